@@ -1,0 +1,1 @@
+"""Checked results from language models."""

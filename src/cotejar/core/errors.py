@@ -1,0 +1,54 @@
+"""Every error that Cotejar raises on purpose. Their messages hold ids and reasons, never a user's text."""
+
+
+class CotejarError(Exception):
+    """The root of the tree."""
+
+
+class InputError(CotejarError, ValueError):
+    """An option, file or argument is wrong; the message says what to change."""
+
+
+class SchemaError(InputError):
+    """A schema can't be read or used."""
+
+
+class StorageError(CotejarError):
+    """The ledger, a recording or an output file can't be read or written."""
+
+
+class BudgetExceeded(CotejarError):
+    """The next call would pass a limit on calls, tokens, cost or time."""
+
+
+class ModelError(CotejarError):
+    """A call gave no answer. Unless a subclass says otherwise, asking again won't help."""
+
+
+class ModelUnavailable(ModelError):
+    """A rate limit, server fault, time-out or lost connection: worth asking again."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None, rate_limited: bool = False) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.rate_limited = rate_limited
+
+
+class AuthenticationFailed(ModelError):
+    """The key is missing, wrong or not allowed to use this model."""
+
+
+class QuotaExhausted(ModelError):
+    """The account has no credit or has reached its spending cap."""
+
+
+class PromptTooLong(ModelError):
+    """This one request doesn't fit the model's context; others still may."""
+
+
+class PrefillRefused(ModelError):
+    """The model won't continue a reply that was started for it."""
+
+
+class ReplayMiss(ModelError):
+    """The recording holds no reply to this request."""

@@ -1,0 +1,1 @@
+"""The one gateway to models: ledger, budget, retries and continuation."""

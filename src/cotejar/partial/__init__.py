@@ -1,0 +1,1 @@
+"""Truncated JSON: verdicts, closing and joining, as pure functions."""

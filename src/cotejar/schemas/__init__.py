@@ -1,0 +1,1 @@
+"""Schemas in the three ways that users give them, behind one validator."""
