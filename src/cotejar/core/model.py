@@ -73,6 +73,7 @@ class Traits:
     embedded: bool = False  # runs in this process, so texts go nowhere
     prefill: bool = False  # known to continue `Request.prefill`
     context_tokens: int | None = None  # None where the server refuses a prompt that is too long by itself
+    recorded: bool = False  # replies come from a recording, which every result must say
 
 
 class Model(Protocol):
