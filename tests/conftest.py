@@ -1,0 +1,21 @@
+import os
+
+import pytest
+
+from tests.support.scripted import ScriptedServer
+
+_SETTINGS = ("COTEJAR_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_API_KEY", "OPENROUTER_", "OLLAMA_")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Keep every test away from the user's ledger, keys and servers."""
+    for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("COTEJAR_LEDGER", str(tmp_path / "ledger.sqlite"))
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer() as scripted:
+        yield scripted

@@ -1,0 +1,13 @@
+"""System programs that some tests need."""
+
+import os
+import shutil
+
+import pytest
+
+
+def require_program(name):
+    """The program's path. Without it the test skips, or fails under CI."""
+    if path := shutil.which(name):
+        return path
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
