@@ -1,0 +1,81 @@
+"""JSON and JSON Lines as a table."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+
+from cotejar.core.errors import InputError
+from cotejar.files.columns import choose_text_column, fold, listing
+from cotejar.files.grid import MAX_COLUMNS, grid_table, names_a_column
+from cotejar.files.json_values import json_values
+from cotejar.files.source import MAX_WHOLE_BYTES, Source
+from cotejar.files.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn
+
+
+def read_json(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    values = json_values(source.lines(MAX_WHOLE_BYTES), source.name)
+    top = list(islice(values, 2))
+    how, items = "JSON Lines", chain(top, values)
+    if len(top) == 1 and (listed := _list_in(top[0][1], options, source.name, warn)) is not None:
+        how, items = "JSON", chain(enumerate(listed, 1))
+    how += f", {source.encoding}"
+    sample = list(islice(items, SAMPLE_ROWS))
+    if sample and all(isinstance(item, list) and not any(isinstance(v, dict) for v in item) for _, item in sample):
+        lines = ((number, item if isinstance(item, list) else [item]) for number, item in chain(sample, items))
+        return grid_table(source.name, how, lines, options, warn)
+
+    first_rows = [Row(number, _cells(item, "text", source.name)) for number, item in sample]
+    spellings: dict[str, str] = {}
+    columns: dict[str, None] = {}
+    for row in first_rows:
+        for key in row.cells:
+            if spellings.setdefault(fold(key), key) in (key, *row.cells):
+                columns[key] = None
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(f"{source.name} has more than {MAX_COLUMNS:,} different keys.")
+    text_column, candidates = choose_text_column(list(columns), first_rows, options.text_column, source.name)
+    rows = (Row(number, _cells(item, text_column or "text", source.name)) for number, item in chain(sample, items))
+    return Table(source.name, how, tuple(columns), text_column, candidates, (row for row in rows if row.cells))
+
+
+def _list_in(value: object, options: ReadOptions, name: str, warn: Warn) -> list[object] | None:
+    """The rows of a file that is one value: itself, or the list that it wraps, as in {"messages": [...]}."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    cells = dict(_flat(value))
+    lists = {key: items for key, items in cells.items() if isinstance(items, list)}
+    likely = [key for key, items in lists.items() if _holds_messages(key, items, options)]
+    if not likely and _has_text({key: item for key, item in cells.items() if key not in lists}, options):
+        return None
+    likely = likely or [key for key, items in lists.items() if items] or list(lists)[:1]
+    if len(likely) > 1:
+        raise InputError(f"{name} holds several lists: {listing(likely)}. Save the one with the messages by itself.")
+    if likely and _has_text({key: item for key, item in cells.items() if key not in lists}, options):
+        warn(f"{name}: only the list {likely[0]!r} is read, not the text beside it.")
+    return lists[likely[0]] if likely else None
+
+
+def _holds_messages(key: str, items: list[object], options: ReadOptions) -> bool:
+    return _has_text({key: items}, ReadOptions()) or any(
+        isinstance(item, dict) and _has_text(dict(_flat(item)), options) for item in items[:SAMPLE_ROWS]
+    )
+
+
+def _has_text(cells: Mapping[str, object], options: ReadOptions) -> bool:
+    only_text = ReadOptions(text_column=options.text_column)
+    return any(names_a_column([name], only_text) for key in cells for name in (key, key.rpartition(".")[2]))
+
+
+def _cells(item: object, text_column: str, name: str) -> dict[str, object]:
+    if isinstance(item, list) and any(isinstance(value, dict) for value in item):
+        raise InputError(f"{name} holds lists of objects where rows should be. Save one object a line, or one list.")
+    if isinstance(item, dict):
+        return dict(_flat(item))
+    return {} if item is None else {text_column: item}
+
+
+def _flat(value: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, item in value.items():
+        if isinstance(item, dict) and item:
+            yield from _flat(item, f"{prefix}{key}.")
+        else:
+            yield prefix + key, item

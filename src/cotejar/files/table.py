@@ -1,0 +1,78 @@
+"""What every reader is given and what it gives back."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+Warn = Callable[[str], None]
+Format = Literal["csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx"]
+DateOrder = Literal["dmy", "mdy"]
+
+# The header, the columns and the order of dates are judged on this many rows, so that the rest can stream.
+SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """None leaves a choice to the file."""
+
+    text_column: str | None = None
+    id_column: str | None = None
+    keep_columns: tuple[str, ...] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    reference_date: date | str | None = None
+    date_column: str | None = None
+    date_order: DateOrder | None = None
+    header: bool | None = None
+    read_as: Format | None = None
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [name for name in (self.text_column, self.id_column, self.date_column, *self.keep_columns) if name]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int  # as a spreadsheet or an editor shows it; for mail and JSON lists, the position from 1
+    cells: Mapping[str, object] = field(repr=False)  # JSON values
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """One input as rows. They stream from the open file: read them before asking for the next table."""
+
+    name: str
+    how: str  # for people: "CSV, separated by semicolons, cp1252, header in row 3"
+    columns: tuple[str, ...] = field(repr=False)
+    text_column: str | None = field(repr=False)
+    candidates: tuple[str, ...] = field(repr=False)  # the columns that could hold the text
+    rows: Iterator[Row] = field(repr=False)
+    # Set for mail: the column that is sent above the text, the one that dates it, and other names for columns.
+    subject_column: str | None = None
+    date_column: str | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+
+def as_text(value: object) -> str:
+    """A cell as people would type it."""
+    if value is None:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+class FirstOfEachKind:
+    """Warns of the first row with each fault, since a file that has one often has thousands."""
+
+    def __init__(self, warn: Warn) -> None:
+        self._warn = warn
+        self._said: set[str] = set()
+
+    def __call__(self, kind: str, message: str) -> None:
+        if kind not in self._said:
+            self._said.add(kind)
+            self._warn(f"{message} Later cases are not listed.")

@@ -1,0 +1,64 @@
+"""What the writers share: columns, and values as flat cells."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from cotejar.core.errors import StorageError
+
+Kind = Literal["string", "integer", "number", "boolean", "object", "array", "any"]
+Scalar = str | int | float | bool | None
+WriteRow = Callable[[Mapping[str, object]], None]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    kind: Kind = "any"  # a JSON Schema type, or "any" where it varies or is unknown
+
+
+def json_text(value: object) -> str:
+    """Strict JSON in which accents stay readable."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=str)
+    except ValueError:
+        return json_text(json.loads(json.dumps(value, default=str), parse_constant=lambda _: None))
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def whole_characters(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def scalar(value: object) -> Scalar:
+    """A value for one cell: objects and lists become JSON."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, int):
+        return value
+    return json_text(value) if isinstance(value, dict | list | tuple) else whole_characters(str(value))
+
+
+def typed(value: object, column: Column) -> Scalar:
+    """A value for a format whose columns each have one type, which is text for all but numbers and flags."""
+    value = scalar(value)
+    if value is None:
+        return None
+    if column.kind not in ("integer", "number", "boolean"):
+        return value if isinstance(value, str) else json_text(value)
+    if column.kind == "boolean" and isinstance(value, bool):
+        return value
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if column.kind == "integer" and value == int(value) and -(2**63) <= value < 2**63:
+            return int(value)
+        if column.kind == "number" and abs(value) <= sys.float_info.max and float(value) == value:
+            return float(value)
+    raise StorageError(
+        f"A value of {column.name!r} does not fit a 64-bit {column.kind} column. Write to .json, .csv or .xlsx instead."
+    )

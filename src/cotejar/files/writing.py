@@ -1,0 +1,120 @@
+"""Tables out: in the format of the file's ending, whole or not at all, and never over an input."""
+
+import os
+import secrets
+import stat
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from cotejar.core.errors import InputError, StorageError
+from cotejar.files.inputs import STANDARD_INPUT, input_files, rejects_path
+from cotejar.files.table import Warn
+from cotejar.files.writers import text, typed, xlsx
+from cotejar.files.writers.cells import Column, Kind, WriteRow
+
+__all__ = ["Column", "Kind", "TableWriter", "check_output", "open_table", "rejects_path"]
+
+_Writer = Callable[[Path, Sequence[Column], Warn], AbstractContextManager[WriteRow]]
+_WRITERS: dict[str, _Writer] = {
+    ".json": text.json_list,
+    ".jsonl": text.json_lines,
+    ".ndjson": text.json_lines,
+    ".csv": text.delimited,
+    ".tsv": partial(text.delimited, separator="\t"),
+    ".xlsx": xlsx.workbook,
+    ".sqlite": typed.database,
+    ".sqlite3": typed.database,
+    ".db": typed.database,
+    ".parquet": typed.parquet,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class TableWriter:
+    _path: Path
+    _write: WriteRow
+
+    def write(self, row: Mapping[str, object]) -> None:
+        with _as_storage_error(self._path):
+            self._write(row)
+
+
+@contextmanager
+def open_table(path: str | Path, columns: Sequence[Column], warn: Warn = lambda _: None) -> Iterator[TableWriter]:
+    """Write a draft beside `path`, which it replaces if the block ends without an error."""
+    path = Path(path)
+    writer = _writer(path)
+    target = Path(os.path.realpath(path))  # a link keeps pointing at the result
+    with _as_storage_error(path):
+        draft = _new_draft(target)
+    try:
+        with ExitStack() as stack:
+            with _as_storage_error(path):
+                write = stack.enter_context(writer(draft, columns, lambda message: warn(f"{path.name}: {message}")))
+            yield TableWriter(path, write)
+            with _as_storage_error(path):
+                stack.close()
+                with draft.open("r+b") as file:
+                    os.fsync(file.fileno())
+                draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_output(path: str | Path, inputs: Sequence[str | Path]) -> None:
+    """Raise now what would keep `path` or its rejects file from being written once the calls are paid."""
+    path = Path(path)
+    writer = _writer(path)
+    if writer is typed.parquet:
+        typed.require_parquet()
+    read = [file.stat() for file in input_files(inputs)]
+    if STANDARD_INPUT in inputs:
+        with suppress(OSError, ValueError):  # it is a file under `< in.csv`, and may have no descriptor at all
+            read.append(os.fstat(sys.stdin.fileno()))
+    for output in (path, rejects_path(path)):
+        try:
+            if output.exists():
+                _check_replaceable(output, read)
+            _new_draft(Path(os.path.realpath(output))).unlink()
+        except OSError as error:
+            reason = error.strerror if output.parent.is_dir() else f"there is no folder {output.parent}"
+            raise InputError(f"Can't write {output}: {reason}.") from None
+        if writer is typed.database:
+            typed.check_database(output)
+
+
+def _check_replaceable(output: Path, read: Sequence[os.stat_result]) -> None:
+    existing = output.stat()
+    if any(os.path.samestat(existing, file) for file in read):
+        raise InputError(f"{output} is one of the inputs and would be written over. Choose another name with -o.")
+    if not stat.S_ISREG(existing.st_mode):
+        raise InputError(f"{output} is a folder or a device. Name a file with -o.")
+    output.open("r+b").close()  # fails for a file that is read-only or, on Windows, open in Excel
+
+
+def _writer(path: Path) -> _Writer:
+    try:
+        return _WRITERS[path.suffix.lower()]
+    except KeyError:
+        raise InputError(f"Can't tell a format from the name {path}. End it in {', '.join(_WRITERS)}.") from None
+
+
+def _new_draft(target: Path) -> Path:
+    """Hidden, so that it is never taken for an input, and no more readable than the file it replaces."""
+    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    draft.touch(exist_ok=False)
+    if target.exists():
+        draft.chmod(stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
+    return draft
+
+
+@contextmanager
+def _as_storage_error(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"Can't write {path}: {error.strerror or error}.") from None
