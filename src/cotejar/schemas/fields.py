@@ -1,0 +1,147 @@
+"""`--fields`: a schema on one line, such as "item:str, quantity:int 1..20, urgent:bool, note:str?"."""
+
+import re
+import unicodedata
+from difflib import get_close_matches
+
+from cotejar.core.errors import SchemaError
+from cotejar.core.model import JsonSchema
+
+MAX_SPEC_CHARACTERS = 20_000
+
+_SPELLINGS: list[tuple[str, JsonSchema]] = [
+    ("str string text texto", {"type": "string"}),
+    ("int integer entero", {"type": "integer"}),
+    ("float number decimal número numero", {"type": "number"}),
+    ("bool boolean booleano", {"type": "boolean"}),
+    ("date fecha", {"type": "string", "format": "date"}),
+    ("email correo", {"type": "string", "format": "email"}),
+]
+TYPES = {name: form for names, form in _SPELLINGS for name in names.split()}
+_BOUNDS = {
+    "integer": ("minimum", "maximum"),
+    "number": ("minimum", "maximum"),
+    "string": ("minLength", "maxLength"),
+    "array": ("minItems", "maxItems"),
+}
+_EXAMPLE = 'as in "item:str, quantity:int 1..20, size:small|large, tags:list[str], note:str?"'
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_NUMBER = r"[-+]?\d{1,18}(?:\.\d{1,18})?"
+_RANGE = re.compile(rf"(?<=[\s\]])({_NUMBER})? ?\.\. ?({_NUMBER})?$")
+_DERIVED = re.compile(r" derived$", re.IGNORECASE)
+_LIST = re.compile(r"list ?\[(.*)\]|(.*)\[\]", re.IGNORECASE)
+_MAX_BRACKETS = 16
+
+
+def parse_fields(spec: str) -> JsonSchema:
+    """The JSON Schema that a list of fields stands for."""
+    if len(spec) > MAX_SPEC_CHARACTERS:
+        raise SchemaError(f"The fields are longer than {MAX_SPEC_CHARACTERS:,} characters; use a schema file.")
+    return _record(unicodedata.normalize("NFC", spec))
+
+
+def _record(spec: str) -> JsonSchema:
+    properties: JsonSchema = {}
+    required = []
+    for entry in _split(spec, ",;\n"):
+        name, colon, rest = (part.strip() for part in entry.partition(":"))
+        if not name or not colon or not rest:
+            raise SchemaError(f"Can't read the field {entry!r}: write each as NAME:TYPE, {_EXAMPLE}.")
+        optional = name.endswith("?")
+        name = name.removesuffix("?").strip()
+        if not name or name.casefold() in map(str.casefold, properties):
+            raise SchemaError(f"The field {entry!r} needs a name of its own.")
+        properties[name], optional = _field(name, rest, optional)
+        if not optional:
+            required.append(name)
+    if not properties:
+        raise SchemaError(f"No fields were given: list them {_EXAMPLE}.")
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _field(name: str, spec: str, optional: bool) -> tuple[JsonSchema, bool]:
+    notes: JsonSchema = {}
+    if spec.removesuffix("?").rstrip().endswith(")") and "(" in spec:
+        optional = optional or spec.endswith("?")
+        spec, _, description = spec.removesuffix("?").rstrip()[:-1].partition("(")
+        notes["description"] = description.strip()
+    # The question mark may follow the type, the range or "derived".
+    parts = _split(f"{spec} ", "?", keep_empty=True)
+    optional = optional or len(parts) > 1
+    spec, derived = _DERIVED.subn("", " ".join(" ".join(parts).split()))
+    form = _bounded(name, spec)
+    if optional:
+        form["type"] = [form["type"], "null"]
+        form |= {"enum": [*form["enum"], None]} if "enum" in form else {}
+    return form | notes | ({"x-derived": True} if derived else {}), optional
+
+
+def _bounded(name: str, spec: str) -> JsonSchema:
+    found = _RANGE.search(spec)
+    if not found or not any(found.groups()):
+        return _type(name, spec)
+    form = _type(name, spec[: found.start()].strip())
+    if form["type"] not in _BOUNDS or "enum" in form or "format" in form:
+        raise SchemaError(f"The field {name!r} can't have a range: only int, float, str and lists can.")
+    low, high = (None if end is None else float(end) if "." in end else int(end) for end in found.groups())
+    ends = {keyword: end for keyword, end in zip(_BOUNDS[form["type"]], (low, high), strict=True) if end is not None}
+    if form["type"] != "number" and any(isinstance(end, float) for end in ends.values()):
+        raise SchemaError(f"The range of {name!r} takes whole numbers, written without separators, as in 1..1500.")
+    if low is not None and high is not None and low > high:
+        raise SchemaError(f"The range of {name!r} is empty: {low} is more than {high}.")
+    return form | ends
+
+
+def _type(name: str, spec: str) -> JsonSchema:
+    if spec.casefold() in TYPES:
+        return dict(TYPES[spec.casefold()])
+    if len(choices := _split(spec, "|")) > 1:
+        return _choices(name, choices)
+    if listed := _LIST.fullmatch(spec):
+        return {"type": "array", "items": _bounded(name, (listed[1] or listed[2] or "").strip())}
+    if spec.startswith("{") and spec.endswith("}"):
+        return _record(spec[1:-1])
+    if ":" in spec:
+        raise SchemaError(f"A comma seems to be missing after the field {name!r}.")
+    if spec.casefold().split()[:1] in ([kind] for kind in TYPES):
+        raise SchemaError(
+            f"Can't read {spec!r} for the field {name!r}. After a type may come a range (1..20, 0.5.., ..9), "
+            '"?", "derived" and a description in round brackets.'
+        )
+    guess = "".join(f" Did you mean {close}?" for close in get_close_matches(spec.casefold(), TYPES, n=1))
+    raise SchemaError(
+        f"The field {name!r} has the unknown type {spec!r}.{guess} The types are str, int, float, bool, date, email, "
+        "choices (a|b), list[TYPE] and {NAME:TYPE, ...}."
+    )
+
+
+def _choices(name: str, choices: list[str]) -> JsonSchema:
+    if any(":" in choice and choice.rpartition(":")[2].strip().casefold() in TYPES for choice in choices):
+        raise SchemaError(f"A comma seems to be missing after the field {name!r}.")
+    if any(_RANGE.search(choice) for choice in choices):
+        raise SchemaError(f"The field {name!r} can't have a range: only int, float, str and lists can.")
+    if {"str", "int", "float", "bool", "date", "None", "null"}.issuperset(choices):
+        raise SchemaError(f'The field {name!r} takes one type. Write "?" after it if the value may be missing.')
+    distinct = list(dict.fromkeys(choices))
+    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", choice) for choice in distinct):
+        return {"type": "integer", "enum": [int(choice) for choice in distinct]}
+    return {"type": "string", "enum": distinct}
+
+
+def _split(spec: str, separators: str, *, keep_empty: bool = False) -> list[str]:
+    """The parts between the separators that stand outside all brackets."""
+    parts, start = [], 0
+    expected: list[str] = []
+    for index, character in enumerate(spec):
+        if character in _CLOSERS:
+            expected.append(_CLOSERS[character])
+            if len(expected) > _MAX_BRACKETS:
+                raise SchemaError(f"The fields nest brackets more than {_MAX_BRACKETS} deep.")
+        elif character in _CLOSERS.values() and (not expected or expected.pop() != character):
+            raise SchemaError(f"The fields have a {character!r} that closes nothing, at character {index + 1}.")
+        elif character in separators and not expected:
+            parts.append(spec[start:index].strip())
+            start = index + 1
+    if expected:
+        raise SchemaError(f"The fields lack a closing {expected[-1]!r}.")
+    return [part for part in (*parts, spec[start:].strip()) if part or keep_empty]

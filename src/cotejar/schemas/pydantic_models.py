@@ -1,0 +1,130 @@
+"""A Pydantic model as a schema: its JSON Schema judges the form, then the model itself judges the values."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime, time
+from decimal import Decimal
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, PydanticUserError, RootModel, ValidationError
+from pydantic.errors import PydanticUndefinedAnnotation
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import ErrorDetails, core_schema, to_jsonable_python
+
+from cotejar.core.errors import InputError, SchemaError
+from cotejar.schemas.paths import Path
+from cotejar.schemas.problems import Problem
+from cotejar.schemas.references import subschemas
+from cotejar.schemas.schema import Schema
+
+# Pydantic would read "3" as 3, "yes" as true and 86400 as a date, after grounding had looked at something else.
+_FORM_KEYWORDS = {"type", "null", "required", "additionalProperties", "enum", "format", "depth"}
+
+
+class _Generator(GenerateJsonSchema):
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
+        """A number and never a string, so that an amount is grounded as a number."""
+        form = super().decimal_schema(schema)
+        return next((branch for branch in form.get("anyOf", ()) if branch.get("type") == "number"), form)
+
+
+class PydanticSchema(Schema):
+    def __init__(self, model: type[BaseModel]) -> None:
+        self._model = model
+        try:
+            document = model.model_json_schema(schema_generator=_Generator)
+        except (PydanticUserError, PydanticUndefinedAnnotation) as error:
+            raise SchemaError(f"The model {model.__name__} has no JSON Schema: {error.message}") from None
+        for node, _, _ in subschemas(document):
+            # Under a key that the schema doesn't list, such as a field's other name, a value would go unchecked.
+            if "properties" in node:
+                node.setdefault("additionalProperties", False)
+        # JSON Schema wants a UTC offset, which Pydantic doesn't and a message seldom gives.
+        super().__init__(document, formats={"date-time": _parses(datetime), "time": _parses(time)})
+
+    def problems(self, value: object) -> list[Problem]:
+        problems = super().problems(value)
+        if any(problem.keyword in _FORM_KEYWORDS for problem in problems):
+            return problems
+        try:
+            self._validate(value)
+        except ValidationError as error:
+            known = {problem.path: problem for problem in problems}
+            found = (_problem(details, value) for details in error.errors())
+            return list(dict.fromkeys(known.get(problem.path, problem) for problem in found))
+        except Exception as error:
+            # Pydantic lets anything but a ValueError through, and one odd record must not end the run.
+            return [Problem.at((), "validator", f"a validator raised {type(error).__name__}: {error}", mendable=False)]
+        return []
+
+    def build(self, value: Any) -> BaseModel:
+        try:
+            return self._validate(value)
+        except Exception as error:
+            kind = type(error).__name__
+        # Raised out here so that the error, which quotes the value, is not kept as context.
+        raise InputError(f"The value is not a valid {self._model.__name__} ({kind}).")
+
+    def dump(self, value: Any) -> Any:
+        return _as_json(self.build(value))
+
+    def _validate(self, value: object) -> BaseModel:
+        # As JSON, where even a strict model takes a string for a date or an enum.
+        return self._model.model_validate_json(json.dumps(value), by_alias=True, by_name=True)
+
+
+def _parses(kind: type[datetime] | type[time]) -> Callable[[str], bool]:
+    def check(text: str) -> bool:
+        try:
+            kind.fromisoformat(text)
+        except ValueError:
+            return False
+        # Pydantic reads bare digits as a Unix time.
+        return not text.isdigit()
+
+    return check
+
+
+def _problem(details: ErrorDetails, value: object) -> Problem:
+    given = details["input"]
+    quoted = f" (given {json.dumps(given, ensure_ascii=False)})" if isinstance(given, str | int | float) else ""
+    mendable = details["type"].endswith("_parsing")
+    complaint = details["msg"].removeprefix("Value error, ") + quoted
+    return Problem.at(
+        _within(value, details["loc"]), "format" if mendable else "validator", complaint, mendable=mendable
+    )
+
+
+def _within(value: Any, location: Path) -> Path:
+    """Pydantic's location without the names of union members."""
+    path = []
+    for step in location:
+        if (isinstance(value, dict) and step in value) or (isinstance(value, list) and step in range(len(value))):
+            path.append(step)
+            value = value[step]
+    return tuple(path)
+
+
+def _as_json(value: Any) -> Any:
+    """Unlike `model_dump`, this keeps the schema's keys and types: its aliases, and numbers for Decimals."""
+    if isinstance(value, RootModel):
+        return _as_json(value.root)
+    if isinstance(value, BaseModel):
+        fields = {_key(name, info): getattr(value, name) for name, info in type(value).model_fields.items()}
+        return _as_json({**fields, **(value.model_extra or {})})
+    if isinstance(value, dict):
+        return {str(to_jsonable_python(key)): _as_json(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(inner) for inner in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(_as_json, value), key=json.dumps)
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    return to_jsonable_python(value, fallback=str)
+
+
+def _key(name: str, info: FieldInfo) -> str:
+    alias = info.validation_alias
+    aliases = alias.choices if isinstance(alias, AliasChoices) else [alias]
+    return next((choice for choice in aliases if isinstance(choice, str)), name)

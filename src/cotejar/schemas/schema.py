@@ -1,0 +1,210 @@
+"""A schema as the rest of Cotejar sees it, whatever it was written in."""
+
+import json
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from cotejar.core.errors import SchemaError
+from cotejar.core.model import JsonSchema
+from cotejar.schemas.decoding import decoding_form
+from cotejar.schemas.paths import Path, show_path, walk
+from cotejar.schemas.problems import MAX_VALUE_DEPTH, Problem, explain, json_problem
+from cotejar.schemas.references import resolve_references
+from cotejar.schemas.shapes import Shapes, Variants, children, fitting
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
+__all__ = ["Field", "Leaf", "Path", "Problem", "Schema"]
+
+MAX_SCHEMA_CHARACTERS = 1_000_000
+MAX_SCHEMA_DEPTH = 100
+# Past this, a float no longer says which integer was written.
+_EXACT_INTEGERS = 2**53
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    kinds: frozenset[str]  # JSON Schema's type names, without "null"
+    choices: tuple[Any, ...] | None = None  # without null
+    format: str | None = None
+    nullable: bool = False
+    required: bool = False
+    derived: bool = False  # not copied from the text, so not looked for in it
+    description: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf:
+    path: Path
+    value: str | int | float | bool = field(repr=False)
+    field: Field
+
+
+class Schema:
+    def __init__(self, document: Mapping[str, Any], *, formats: dict[str, Callable[[str], bool]] | None = None) -> None:
+        self.json = _plain_copy(document)
+        self._validator = _compile(self.json, formats)
+        root = Shapes(self.json).of([self.json])
+        self._variants = root.variants
+        self.decoding = decoding_form(root)
+        names = dict.fromkeys(name for variant in self._variants for name in variant.properties)
+        self.fields = {name: self.field_at((name,)) for name in names}
+
+    def field_at(self, path: Path) -> Field:
+        """What the schema says of a place, such as `("lines", 0, "item")`."""
+        variants: Variants = self._variants
+        found = _describe(variants, required=True, derived=False)
+        for step in path:
+            required = _requires(variants, step)
+            variants = children(variants, step)
+            found = _describe(variants, required=required, derived=found.derived)
+        return found
+
+    def problems(self, value: object) -> list[Problem]:
+        """Everything that keeps the value from being valid; nothing for a valid one."""
+        if problem := json_problem(value):
+            return [problem]
+        return [
+            # A flag that nothing mentions is false, so asking again invents nothing.
+            replace(problem, message=f"{problem.message}; it is false unless the text says otherwise", mendable=True)
+            if problem.keyword == "null" and self.field_at(problem.path).kinds == {"boolean"}
+            else problem
+            for problem in explain(self._validator.iter_errors(value))
+        ]
+
+    def normalise(self, value: Any) -> Any:
+        """A copy without the differences of form that need no second reply. It never changes a fact or a type."""
+        return _normalise(value, self._variants, MAX_VALUE_DEPTH)
+
+    def build(self, value: Any) -> Any:
+        """What a program gets for a valid value: an instance of the Pydantic model, or the value itself."""
+        return value
+
+    def dump(self, value: Any) -> Any:
+        """What a file gets for a valid value: JSON, after a Pydantic model's validators and defaults."""
+        return value
+
+    def leaves(self, value: object) -> Iterator[Leaf]:
+        """Every scalar of the value but the nulls, in order."""
+        return _leaves(value, (), self._variants, required=True, derived=False)
+
+
+def _plain_copy(document: Mapping[str, Any]) -> JsonSchema:
+    for count, (path, _) in enumerate(walk(dict(document))):
+        if len(path) > MAX_SCHEMA_DEPTH:
+            raise SchemaError(f"The schema nests more than {MAX_SCHEMA_DEPTH} deep, under {show_path(path[:4])}.")
+        if count > MAX_SCHEMA_CHARACTERS:
+            raise too_large()
+    try:
+        text = json.dumps(dict(document), ensure_ascii=False, allow_nan=False)
+        text.encode()
+    except (TypeError, ValueError) as error:
+        raise SchemaError(f"The schema is not plain JSON: {error}.") from None
+    if len(text) > MAX_SCHEMA_CHARACTERS:
+        raise too_large()
+    copy: JsonSchema = json.loads(text)
+    return copy
+
+
+def too_large() -> SchemaError:
+    return SchemaError(f"The schema is longer than {MAX_SCHEMA_CHARACTERS:,} characters.")
+
+
+def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | None) -> "Validator":
+    import jsonschema_rs
+
+    try:
+        # First, because it names the place of a bad reference and the validator doesn't.
+        resolve_references(document)
+        return jsonschema_rs.validator_for(document, formats=formats, validate_formats=True, offline=True)
+    except SchemaError:
+        raise
+    except jsonschema_rs.ValidationError as error:
+        path = tuple(error.instance_path)
+        complaint = error.message
+        if path[-1:] == ("type",):
+            complaint = "a type is one of string, integer, number, boolean, object, array and null"
+        raise SchemaError(f"The schema is not valid at {show_path(path) or 'its top level'}: {complaint}.") from None
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise SchemaError(f"The schema is not valid: {error}.") from None
+
+
+def _requires(variants: Variants, step: str | int) -> bool:
+    return isinstance(step, int) or all(step in variant.required for variant in variants if "object" in variant.kinds)
+
+
+def _is_derived(variants: Variants) -> bool:
+    valued = [variant for variant in variants if variant.kinds != {"null"}]
+    return bool(valued) and all(variant.first("x-derived") is True for variant in valued)
+
+
+def _describe(variants: Variants, *, required: bool, derived: bool) -> Field:
+    valued = [variant for variant in variants if variant.kinds != {"null"}]
+    listed = bool(valued) and all(variant.choices is not None for variant in valued)
+    choices = (choice for variant in valued for choice in variant.choices or () if choice is not None)
+    formats = {variant.first("format") for variant in valued}
+    return Field(
+        kinds=frozenset(kind for variant in valued for kind in variant.kinds) - {"null"},
+        choices=tuple(choices) if listed else None,
+        format=formats.pop() if len(formats) == 1 else None,
+        nullable=any("null" in variant.kinds for variant in variants),
+        required=required,
+        derived=derived or _is_derived(variants),
+        description=next(filter(None, (variant.first("description") for variant in variants)), None),
+    )
+
+
+def _leaves(value: object, path: Path, variants: Variants, *, required: bool, derived: bool) -> Iterator[Leaf]:
+    fit = fitting(variants, value)
+    if isinstance(value, dict | list):
+        derived = derived or _is_derived(fit)
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(
+                inner, (*path, step), children(fit, step), required=_requires(fit, step), derived=derived
+            )
+    elif isinstance(value, str | int | float):
+        nullable = any("null" in variant.kinds for variant in variants)
+        yield Leaf(path, value, replace(_describe(fit, required=required, derived=derived), nullable=nullable))
+
+
+def _normalise(value: Any, variants: Variants, depth_left: int) -> Any:
+    if isinstance(value, str):
+        return _as_listed(value, variants)
+    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_INTEGERS:
+        kinds = {kind for variant in variants for kind in variant.kinds}
+        return int(value) if "integer" in kinds and "number" not in kinds else value
+    if not isinstance(value, dict | list) or depth_left < 0:
+        return value
+    fit = fitting(variants, value)
+    if isinstance(value, list):
+        return [_normalise(item, children(fit, index), depth_left - 1) for index, item in enumerate(value)]
+    record = {}
+    for key, inner in value.items():
+        allowed = children(fit, key)
+        nullable = any("null" in variant.kinds for variant in allowed)
+        declared = any(key in variant.properties for variant in fit)
+        if not declared or not _says_nothing(inner) or (_requires(fit, key) and not nullable):
+            record[key] = _normalise(inner, allowed, depth_left - 1)
+        elif nullable:
+            record[key] = None
+    return record
+
+
+def _says_nothing(value: object) -> bool:
+    return all(inner is None or (isinstance(inner, dict) and bool(inner)) for _, inner in walk(value))
+
+
+def _as_listed(text: str, variants: Variants) -> str:
+    """The one choice that differs from `text` only in letter case or outer spaces, or else `text`."""
+    if any(variant.takes(text) for variant in variants):
+        return text
+    choices = {choice for variant in variants for choice in variant.choices or () if isinstance(choice, str)}
+    alike = [choice for choice in choices if _caseless(choice) == _caseless(text)]
+    return alike[0] if len(alike) == 1 else text
+
+
+def _caseless(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().casefold()
