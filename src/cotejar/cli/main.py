@@ -1,0 +1,86 @@
+"""The `cotejar` program."""
+
+import importlib
+import io
+import logging
+import sys
+import threading
+from typing import Annotated
+
+import typer
+
+from cotejar.cli.output import BAD_USAGE, DONE, LogToStandardError, conclude, note, set_json_mode
+
+# Each name's function or group, in the module cotejar.cli.NAME_command.
+_COMMANDS = {"extract": "extract", "preview": "preview", "eval": "evaluate", "json": "app", "runs": "app"}
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """The whole program, or, since that starts sooner, the program with just the command named."""
+    app = typer.Typer(
+        help="Checked results from language models: messy messages in, verified records out.",
+        callback=_root,
+        rich_markup_mode=None,
+        add_completion=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in [only] if only in _COMMANDS else _COMMANDS:
+        command = getattr(importlib.import_module(f"cotejar.cli.{name}_command"), _COMMANDS[name])
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"cotejar {version('cotejar')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    arguments = sys.argv[1:] or ["--help"]
+    _keep_streams_clean()
+    # A first guess, for arguments that turn out not to parse.
+    sys.exit(conclude(lambda: _invoke(arguments), as_json="--json" in arguments))
+
+
+def _invoke(arguments: list[str]) -> int:
+    # Not app(): it would turn Ctrl-C and usage errors into exits of its own, without the --json object.
+    command = typer.main.get_command(build_app(only=arguments[0]))
+    try:
+        with command.make_context("cotejar", list(arguments)) as context:
+            command.invoke(context)
+    except typer.Exit as stop:
+        if "--help" in arguments or "-h" in arguments:
+            set_json_mode(False)
+        return stop.exit_code
+    except typer.TyperException as error:
+        # A group that was given no command raises its help as an error.
+        if not error.message.startswith("Usage:"):
+            raise
+        note(error.message)
+        return BAD_USAGE
+    return DONE
+
+
+def _keep_streams_clean() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Other libraries' logs and Python's last-resort reports print tracebacks and reprs, which may hold users' text.
+    logging.getLogger().addHandler(logging.NullHandler())
+    logging.getLogger("cotejar").addHandler(LogToStandardError())
+    sys.unraisablehook = lambda _: None
+    threading.excepthook = lambda failure: note(f"Unexpected {failure.exc_type.__name__} in a background thread.")

@@ -1,0 +1,192 @@
+"""What commands print: text that stays text, and the one place where a command's end becomes its exit status."""
+
+import functools
+import json
+import logging
+import os
+import re
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from cotejar.core.errors import CotejarError, InputError
+from cotejar.core.model import Usage
+from cotejar.engine.meter import Meter, watch_meters
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+DONE, NOT_DONE, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
+
+# Controls other than tab and line feed, marks that reorder a line, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(slots=True)
+class _Invocation:
+    as_json: bool = False
+    fields: dict[str, object] = field(default_factory=dict)
+    meters: list[Meter] = field(default_factory=list)
+
+
+_invocation = _Invocation()
+
+
+def set_json_mode(as_json: bool) -> bool:
+    _invocation.as_json = as_json
+    return as_json
+
+
+def report(fields: Mapping[str, object]) -> None:
+    """Add to the --json object. It is printed once, when the command ends, however it ends."""
+    _invocation.fields.update(fields)
+
+
+def printable(text: object) -> str:
+    """Spell out whatever a terminal would obey instead of showing."""
+    return _UNPRINTABLE.sub(_escape, str(text).replace("\r\n", "\n"))
+
+
+def one_line(text: object, width: int | None = None) -> str:
+    line = printable(" ".join(str(text).split()))
+    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def say(text: object = "") -> None:
+    """Print a result for people. Under --json, standard output is kept for the object."""
+    if not _invocation.as_json:
+        print(printable(text))
+
+
+def note(text: object) -> None:
+    """Print progress or advice on standard error."""
+    print(printable(text), file=sys.stderr)
+
+
+def warn(text: object) -> None:
+    note(f"Warning: {text}")
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
+    """Like `say`, for a table. None is an empty cell, and columns of numbers are aligned right."""
+    if _invocation.as_json:
+        return
+    from rich import box
+    from rich.table import Table
+
+    body = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, header in enumerate(headers):
+        numeric = all(type(row[index]) in (int, float, type(None)) for row in body)
+        table.add_column(one_line(header), justify="right" if numeric else "left", overflow="fold")
+    for row in body:
+        table.add_row(*("" if cell is None else one_line(cell) for cell in row))
+    if title:
+        say(title)
+    # Printed here, since rich would end the process by itself on a closed pipe.
+    with console().capture() as rendered:
+        console().print(table)
+    print("\n".join(line.rstrip() for line in rendered.get().splitlines()))
+
+
+@functools.cache
+def console(*, stderr: bool = False) -> "Console":
+    """A rich console that reads no markup. Pass other people's text through `printable` first."""
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    # A file or a pipe has no edge to wrap at.
+    width = None if stream.isatty() or "COLUMNS" in os.environ else 200
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def describe_cost(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.4f}"
+
+
+def describe_usage(usage: Usage, seconds: float) -> str:
+    return (
+        f"{counted(usage.calls, 'call')}, {usage.input_tokens:,} input and {usage.output_tokens:,} output tokens, "
+        f"cost {describe_cost(usage.cost)}, {seconds:.1f} s"
+    )
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def conclude(command: Callable[[], int], *, as_json: bool) -> int:
+    """Run a command, tell how it ended, and return the exit status."""
+    global _invocation
+    _invocation = _Invocation(as_json)
+    began = time.monotonic()
+    status = DONE
+    try:
+        try:
+            with watch_meters(_invocation.meters):
+                status = command()
+        except BrokenPipeError:
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            status, message = _explain(error)
+            report({"error": message})
+            note(message if status == INTERRUPTED else f"Error: {message}")
+        if _invocation.as_json:
+            _print_object(time.monotonic() - began)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has what it wanted. Python flushes again on exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return status
+
+
+class LogToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    if isinstance(error, BaseExceptionGroup):
+        return _explain(error.exceptions[0])
+    if isinstance(error, KeyboardInterrupt | typer.Abort):
+        kept = " The replies so far are in the ledger, so the same command goes on from here."
+        return INTERRUPTED, "Interrupted." + (kept if _invocation.meters else "")
+    if isinstance(error, typer.TyperException):
+        context = getattr(error, "ctx", None)
+        return BAD_USAGE, error.format_message() + (f"\nSee '{context.command_path} --help'." if context else "")
+    if isinstance(error, CotejarError):
+        return BAD_USAGE if isinstance(error, InputError) else NOT_DONE, str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return NOT_DONE, f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    # Nothing vouches for this message, which may quote a user's text, so only the type and the place are told.
+    places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    return NOT_DONE, f"Unexpected {type(error).__name__} at {' < '.join(reversed(places[-4:]))}."
+
+
+def _print_object(seconds: float) -> None:
+    meters = _invocation.meters
+    usage = sum((meter.usage for meter in meters), Usage())
+    fields = {
+        **_invocation.fields,
+        "calls": usage.calls,
+        "failed_calls": sum(meter.failed_calls for meter in meters),
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cost": None if usage.cost is None else round(usage.cost, 9),
+        "seconds": round(seconds, 3),
+    }
+    if meters:
+        fields.setdefault("run", meters[-1].run_id)
+    is_utf8 = sys.stdout.encoding.lower() == "utf-8"
+    # Outside strings JSON has none of these characters, and inside them the escapes mean the same.
+    print(printable(json.dumps(fields, ensure_ascii=not is_utf8, default=str)))
+
+
+def _escape(match: re.Match[str]) -> str:
+    return f"\\u{ord(match[0]):04x}"

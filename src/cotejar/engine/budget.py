@@ -1,0 +1,98 @@
+"""A run's limits on calls, tokens, cost and time. The most that a call could use is set aside before it is sent."""
+
+import asyncio
+from dataclasses import dataclass
+
+from cotejar.core.errors import BudgetExceeded, InputError
+from cotejar.core.model import Model, Request, Usage
+from cotejar.core.tokens import most_input_tokens
+from cotejar.engine.options import Settings
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Claim:
+    """The most that one call can use."""
+
+    input_tokens: int
+    output_tokens: int
+    cost: float
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class Budget:
+    def __init__(self, settings: Settings) -> None:
+        self._limits = settings
+        self._calls = 0
+        self._tokens = 0
+        self._cost = 0.0
+        self._reserved: set[Claim] = set()
+        self._released = asyncio.Event()
+        # On the event loop's clock.
+        self.ends_at = None if settings.deadline is None else asyncio.get_running_loop().time() + settings.deadline
+
+    def check_price(self, model: Model) -> None:
+        if self._limits.max_cost is not None and not model.traits.recorded and model.price(1, 1) is None:
+            raise InputError(
+                f"--max-cost can't be kept, because the price of {model.name} is not known. "
+                "Use --max-tokens or --max-calls instead."
+            )
+
+    def claim(self, model: Model, request: Request) -> Claim:
+        input_tokens = most_input_tokens(request)
+        cost = None if self._limits.max_cost is None else model.price(input_tokens, request.max_output_tokens)
+        return Claim(input_tokens, request.max_output_tokens, cost or 0.0)
+
+    async def wait_for_room(self, claim: Claim) -> None:
+        """Return once `claim` fits beside the calls in flight; raise if it wouldn't fit even without them."""
+        while True:
+            self._refuse_if_spent(claim)
+            if self._fits_beside_reserved(claim):
+                return
+            self._released.clear()
+            await self._released.wait()
+
+    def reserve(self, claim: Claim) -> None:
+        """Call straight after `wait_for_room`, with no await between them. The call counts from here, come what may."""
+        self._calls += 1
+        self._reserved.add(claim)
+
+    def settle(self, claim: Claim, used: Usage | None) -> None:
+        """Swap a reservation for what was used. None means that nobody knows, so all of it is taken as spent."""
+        self._reserved.remove(claim)
+        self._tokens += claim.tokens if used is None else used.input_tokens + used.output_tokens
+        self._cost += claim.cost if used is None or used.cost is None else used.cost
+        self._released.set()
+
+    def is_out_of_time(self) -> bool:
+        return self.ends_at is not None and asyncio.get_running_loop().time() >= self.ends_at
+
+    def out_of_time(self) -> BudgetExceeded:
+        return BudgetExceeded(f"The {self._limits.deadline:g} s of --deadline are over.")
+
+    def _fits_beside_reserved(self, claim: Claim) -> bool:
+        max_tokens, max_cost = self._limits.max_tokens, self._limits.max_cost
+        held = (claim, *self._reserved)
+        return (max_tokens is None or self._tokens + sum(each.tokens for each in held) <= max_tokens) and (
+            max_cost is None or self._cost + sum(each.cost for each in held) <= max_cost
+        )
+
+    def _refuse_if_spent(self, claim: Claim) -> None:
+        limits = self._limits
+        if self.is_out_of_time():
+            raise self.out_of_time()
+        if limits.max_calls is not None and self._calls >= limits.max_calls:
+            raise BudgetExceeded(f"The limit of --max-calls {limits.max_calls} is reached.")
+        advice = f"Raise it, or lower --max-output-tokens, which sets {claim.output_tokens} tokens aside for a reply."
+        if limits.max_tokens is not None and self._tokens + claim.tokens > limits.max_tokens:
+            raise BudgetExceeded(
+                f"The next call could take {claim.tokens} tokens, and {max(limits.max_tokens - self._tokens, 0)} "
+                f"are left of --max-tokens {limits.max_tokens}. {advice}"
+            )
+        if limits.max_cost is not None and self._cost + claim.cost > limits.max_cost:
+            raise BudgetExceeded(
+                f"The next call could cost ${claim.cost:.4f}, and ${max(limits.max_cost - self._cost, 0):.4f} "
+                f"is left of --max-cost {limits.max_cost:g}. {advice}"
+            )

@@ -1,0 +1,121 @@
+"""Listing, showing and erasing the runs in a ledger."""
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from cotejar.core.errors import InputError, StorageError
+from cotejar.core.model import Usage
+from cotejar.engine.ledger.database import Database, storable
+
+
+@dataclass(frozen=True, slots=True)
+class PastRun:
+    id: str
+    job: str
+    model: str
+    started: datetime
+    status: str
+    seconds: float
+    usage: Usage
+    replies: int  # made or reused
+    counts: dict[str, int]  # of outcomes, by status
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    runs: list[str]
+    erased_replies: int
+    kept_replies: int
+    kept_for: list[str]  # the other runs that used them
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def runs(self, limit: int | None = None) -> list[PastRun]:
+        """Newest first."""
+        rows = self._select("SELECT * FROM runs ORDER BY started DESC LIMIT ?", -1 if limit is None else limit)
+        return [self._past_run(row) for row in rows]
+
+    def count(self) -> int:
+        return int(self._select("SELECT count(*) FROM runs")[0][0])
+
+    def run(self, prefix: str) -> PastRun:
+        """The one run whose id starts so."""
+        start = prefix.strip().lower()
+        rows = self._select("SELECT * FROM runs WHERE instr(id, CAST(? AS TEXT)) = 1 ORDER BY id", storable(start))
+        if not start or not rows:
+            raise InputError(f"No run in {self._database.path} has the id {prefix!r}. See 'cotejar runs list'.")
+        if len(rows) > 1:
+            some = ", ".join(row["id"] for row in rows[:5])
+            raise InputError(f"The ids of {len(rows)} runs start with {prefix!r}, such as {some}. Give more of one.")
+        return self._past_run(rows[0])
+
+    def outcomes(self, run_id: str) -> list[dict[str, object]]:
+        rows = self._select("SELECT id, status, reason FROM outcomes WHERE run = ? ORDER BY rowid", run_id)
+        return [dict(row) for row in rows]
+
+    def replies(self, run_id: str) -> list[dict[str, object]]:
+        rows = self._select(
+            "SELECT model, step, stop, text FROM uses JOIN replies ON id = reply WHERE run = ? ORDER BY reply", run_id
+        )
+        return [dict(row) for row in rows]
+
+    def forget(self, prefixes: Sequence[str] | None) -> Forgotten:
+        """Erase these runs, or all with None, and the replies that no other run used."""
+        with self._database.writing() as connection:
+            if prefixes is None:
+                ids = [row["id"] for row in connection.execute("SELECT id FROM runs")]
+            else:
+                ids = list(dict.fromkeys(self.run(prefix).id for prefix in prefixes))
+            forgotten = _delete(connection, ids)
+        self._scrub()
+        return forgotten
+
+    def _scrub(self) -> None:
+        # secure_delete misses the copies that a row leaves when it moves between pages, and the log holds old pages.
+        try:
+            with self._database.reading() as connection:
+                connection.execute("VACUUM")
+                if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()["busy"]:
+                    raise StorageError("Another process is reading the ledger.")
+        except StorageError as error:
+            raise StorageError(
+                f"The runs are deleted, but the file may still hold traces of them. {error} "
+                "The next 'cotejar runs forget' that succeeds removes those too."
+            ) from None
+
+    def _past_run(self, row: sqlite3.Row) -> PastRun:
+        counts = self._select("SELECT status, count(*) FROM outcomes WHERE run = ? GROUP BY status", row["id"])
+        return PastRun(
+            id=row["id"],
+            job=row["job"],
+            model=row["model"],
+            started=datetime.fromtimestamp(row["started"], UTC),
+            status=row["status"],
+            seconds=row["seconds"],
+            usage=Usage(row["calls"], row["input_tokens"], row["output_tokens"], row["cost"]),
+            replies=self._select("SELECT count(*) FROM uses WHERE run = ?", row["id"])[0][0],
+            counts={count[0]: count[1] for count in counts},
+        )
+
+    def _select(self, query: str, *parameters: object) -> list[sqlite3.Row]:
+        with self._database.reading() as connection:
+            return connection.execute(query, parameters).fetchall()
+
+
+def _delete(connection: sqlite3.Connection, ids: list[str]) -> Forgotten:
+    each_run = [(id,) for id in ids]
+    connection.execute("CREATE TEMP TABLE released (reply INTEGER PRIMARY KEY)")
+    connection.executemany("INSERT OR IGNORE INTO released SELECT reply FROM uses WHERE run = ?", each_run)
+    connection.executemany("DELETE FROM uses WHERE run = ?", each_run)
+    connection.executemany("DELETE FROM outcomes WHERE run = ?", each_run)
+    connection.executemany("DELETE FROM runs WHERE id = ?", each_run)
+    erased = connection.execute("DELETE FROM replies WHERE id NOT IN (SELECT reply FROM uses)").rowcount
+    kept = connection.execute("SELECT count(*) FROM replies WHERE id IN released").fetchone()[0]
+    others = [row[0] for row in connection.execute("SELECT DISTINCT run FROM uses WHERE reply IN released ORDER BY 1")]
+    connection.execute("DROP TABLE released")
+    return Forgotten(ids, erased, kept, others)

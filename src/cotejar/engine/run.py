@@ -1,0 +1,231 @@
+"""The one gateway to a model: ledger first, then a call within the budget, whose reply is stored before it is used."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from cotejar.core.errors import ModelUnavailable, StorageError
+from cotejar.core.model import Model, Reply, Request, Usage
+from cotejar.engine.budget import Budget
+from cotejar.engine.caller import Caller
+from cotejar.engine.ledger.database import Database
+from cotejar.engine.ledger.entries import RunEntries, ledger_key
+from cotejar.engine.meter import Meter, start_meter
+from cotejar.engine.options import RunOptions, Settings
+from cotejar.models.registry import open_model
+from cotejar.models.replay import Recorder
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+# How long an interrupted run waits for replies that are already being paid for.
+INTERRUPT_GRACE_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    reply: Reply  # its usage is what it cost when it was made, also when it comes from the ledger
+    model: str
+    fallback: bool = False
+    recorded: bool = False
+    from_ledger: bool = False
+
+
+@dataclass(slots=True)
+class _Call:
+    """A request on its way, and how many callers wait for it."""
+
+    task: asyncio.Task[Reply]
+    waiting: int = 0
+
+
+class _Models:
+    """The models that a run has opened."""
+
+    def __init__(self, settings: Settings, budget: Budget, cleanup: AsyncExitStack) -> None:
+        self._settings = settings
+        self._budget = budget
+        self._cleanup = cleanup
+        self.main = self.open(settings.model)
+        self.fallback = self.open(settings.fallback) if settings.fallback else None
+
+    def open(self, spec: str) -> Model:
+        # --base-url belongs to one provider, so that another's key is never sent to that server.
+        owner = _provider(self._settings.model)
+        takes_url = _provider(spec) == ("openai" if owner in ("local", "replay") else owner)
+        base_url = self._settings.base_url if takes_url else None
+        model = open_model(spec, base_url=base_url, timeout=self._settings.timeout)
+        self._cleanup.push_async_callback(model.aclose)
+        self._budget.check_price(model)
+        return model
+
+
+def _provider(spec: str) -> str:
+    return spec.partition(":")[0].lower()
+
+
+class Run:
+    def __init__(
+        self,
+        settings: Settings,
+        models: _Models,
+        caller: Caller,
+        meter: Meter,
+        entries: RunEntries,
+        recorder: Recorder | None,
+    ) -> None:
+        self.id = meter.run_id
+        self.model = models.main
+        self.concurrency = settings.concurrency
+        self.max_output_tokens = settings.max_output_tokens
+        self._fresh = settings.fresh
+        self._models = models
+        self._caller = caller
+        self._meter = meter
+        self._entries = entries
+        self._recorder = recorder
+        self._calls: dict[str, _Call] = {}
+        self._fallback_announced = False
+        self._has_pending = False
+
+    @property
+    def usage(self) -> Usage:
+        """What this run has paid for. Ledger hits and recorded replies add nothing."""
+        return self._meter.usage
+
+    @property
+    def usage_by_model(self) -> dict[str, Usage]:
+        return dict(self._meter.by_model)
+
+    @property
+    def seconds(self) -> float:
+        return self._entries.seconds
+
+    def open_model(self, spec: str) -> Model:
+        """Another model under the same budget and ledger, closed with the run."""
+        return self._models.open(spec)
+
+    async def ask(self, request: Request, *, step: str, model: Model | None = None) -> Answer:
+        model = model or self.model
+        key = ledger_key(model, request, step)
+        call = self._calls.get(key)
+        shared = call is not None
+        if call is None:
+            if answer := self._find(key, model, request):
+                # A long stretch of hits would otherwise keep Ctrl-C and the calls in flight waiting.
+                await asyncio.sleep(0)
+                return answer
+            call = self._calls[key] = _Call(asyncio.create_task(self._obtain(key, model, request, step)))
+            call.task.add_done_callback(lambda task: task.cancelled() or task.exception())
+        call.waiting += 1
+        try:
+            return self._answer(model, await asyncio.shield(call.task), from_ledger=shared)
+        finally:
+            call.waiting -= 1
+            # A request that is out is being paid for, so it goes on to the ledger even if nobody waits.
+            if not call.waiting and call.task not in self._caller.sending and call.task.cancel():
+                del self._calls[key]
+
+    async def on_reachable(self, work: Callable[[Model], Awaitable[T]]) -> T:
+        """Do `work` with the run's model, or with the fallback if that can't be reached."""
+        try:
+            return await work(self.model)
+        except ModelUnavailable as error:
+            if self._models.fallback is None:
+                raise
+            if not self._fallback_announced:
+                self._fallback_announced = True
+                log.warning("%s Falling back on %s.", error, self._models.fallback.name)
+        return await work(self._models.fallback)
+
+    def recall(self, request: Request, *, step: str, model: Model | None = None) -> Answer | None:
+        """What `ask` would answer without a call."""
+        model = model or self.model
+        return self._find(ledger_key(model, request, step), model, request)
+
+    async def remember(self, request: Request, reply: Reply, *, step: str, model: Model | None = None) -> None:
+        """Store part of a larger reply as the answer to `request`. It adds nothing to the usage."""
+        model = model or self.model
+        self._store(ledger_key(model, request, step), model, request, reply, step)
+
+    def note_outcome(self, id: str, status: str, reason: str | None = None) -> None:
+        """Say what became of one input, for `runs show`. A "pending" one leaves the run marked as stopped."""
+        self._has_pending |= status == "pending"
+        self._entries.add_outcome(id, status, reason)
+
+    def _find(self, key: str, model: Model, request: Request) -> Answer | None:
+        # A recording may have been edited since an earlier run read it.
+        found = self._entries.find(key, this_run_only=self._fresh or model.traits.recorded)
+        if found is None:
+            return None
+        reply, first_use = found
+        if first_use and self._recorder:
+            self._recorder.add(model, request, reply)
+        return self._answer(model, reply, from_ledger=True)
+
+    async def _obtain(self, key: str, model: Model, request: Request, step: str) -> Reply:
+        call = self._calls[key]
+        try:
+            if model.traits.recorded:
+                reply = await model.complete(request)
+            else:
+                reply = await self._caller.call(model, request, key, wanted=lambda: call.waiting > 0)
+            self._store(key, model, request, reply, step)
+            return reply
+        finally:
+            if self._calls.get(key) is call:
+                del self._calls[key]
+
+    def _store(self, key: str, model: Model, request: Request, reply: Reply, step: str) -> None:
+        try:
+            self._entries.add_reply(key, reply, model=model.name, step=step)
+            if self._recorder:
+                self._recorder.add(model, request, reply)
+        except StorageError as error:
+            # Further replies would be paid for and lost.
+            self._caller.stop(error)
+            raise
+
+    def _answer(self, model: Model, reply: Reply, *, from_ledger: bool) -> Answer:
+        return Answer(reply, model.name, model is self._models.fallback, model.traits.recorded, from_ledger)
+
+    async def _finish(self, error: BaseException | None) -> None:
+        """Let the calls in flight reach the ledger, then say there how the run ended."""
+        interrupted = isinstance(error, asyncio.CancelledError | KeyboardInterrupt)
+        self._caller.stop(StorageError("The run is over, so its ledger is closed."))
+        tasks = [call.task for call in self._calls.values()]
+        try:
+            if in_flight := [task for task in tasks if task in self._caller.sending]:
+                await asyncio.wait(in_flight, timeout=INTERRUPT_GRACE_SECONDS if interrupted else None)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            # The work is stored or has failed by now; a status that can't be written must not hide either.
+            with suppress(StorageError):
+                stopped = error is not None or self._has_pending
+                self._entries.set_status("interrupted" if interrupted else "stopped" if stopped else "done")
+
+
+@asynccontextmanager
+async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
+    """Bad options and an unusable ledger or recording are refused here, before anything is paid."""
+    settings = Settings.of(options)
+    async with AsyncExitStack() as cleanup:
+        budget = Budget(settings)
+        models = _Models(settings, budget, cleanup)
+        database = cleanup.enter_context(closing(Database(settings.ledger)))
+        recorder = Recorder(settings.record) if settings.record else None
+        meter = start_meter(secrets.token_hex(6))
+        entries = RunEntries(database, meter, job=job, model=models.main.name)
+        run = Run(settings, models, Caller(settings, budget, meter), meter, entries, recorder)
+        try:
+            yield run
+        except BaseException as error:
+            await run._finish(error)
+            raise
+        await run._finish(None)

@@ -1,0 +1,50 @@
+"""Running a job from code that is not async."""
+
+import asyncio
+import contextvars
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run to the end, also inside a notebook's running loop. Ctrl-C cancels the job and is raised once it has closed."""
+    return _run_in_thread(coroutine) if _loop_is_running() else asyncio.run(coroutine)
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _run_in_thread(coroutine: Coroutine[Any, Any, T]) -> T:
+    loop = asyncio.new_event_loop()
+    job = loop.create_task(coroutine, context=contextvars.copy_context())
+    # Under asyncio.run, Ctrl-C raises nothing: it asks the caller's task to cancel, which a blocked task can't see.
+    caller = asyncio.current_task()
+    cancellations = caller.cancelling() if caller else 0
+
+    async def await_job() -> T:
+        return await job
+
+    def work() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(await_job())
+
+    with ThreadPoolExecutor(1, thread_name_prefix="cotejar") as thread:
+        outcome = thread.submit(work)
+        try:
+            while not wait([outcome], timeout=0.1).done:
+                if caller and caller.cancelling() > cancellations:
+                    raise asyncio.CancelledError
+        except BaseException:
+            with suppress(RuntimeError):  # the job ended, and its loop closed, just now
+                loop.call_soon_threadsafe(job.cancel)
+            raise
+    return outcome.result()
