@@ -1,1 +1,1 @@
-"""Truncated JSON: verdicts, closing and joining, as pure functions."""
+"""Truncated JSON: verdict, closing and joining. No model and no I/O."""

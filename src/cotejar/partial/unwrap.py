@@ -1,0 +1,218 @@
+"""Finds the JSON in a reply that also holds code fences, prose or reasoning."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+
+from cotejar.partial.scanning import EXTRA_TEXT, WHITESPACE, Scan, Status, scan
+
+NO_JSON = "no JSON was found"
+SEVERAL = "the text holds more than one JSON document"
+
+REASONING_TAG = "(?:think|thinking|thought|reasoning)"
+_REASONING = re.compile(rf"\s*<({REASONING_TAG})>(?:.*?</\1>|.*)", re.DOTALL | re.IGNORECASE)
+# Some chat templates write the opening tag themselves. Beside a line break, a tag can't be part of a JSON string.
+_REASONING_END = re.compile(rf"</{REASONING_TAG}>(?=\r?\n)|\n</{REASONING_TAG}>", re.IGNORECASE)
+# For the same reason, a fence counts only beside a line break.
+_FENCE = re.compile(r"\n[ \t]*(?:`{3,}+|~{3,}+|`{1,2}\Z)([\w+-]*)|(?<!`)`{3,}+([\w+-]*+)(?=[ \t]*\r?\n)")
+_JSON_TAGS = ("", "json", "jsonc", "json5", "jsonl", "js", "javascript", "text", "txt")
+_OPENER = re.compile(r"[\[{]")
+_BRACKET_OR_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{}]')
+_MEANT_AS_JSON = re.compile(r"""\{\s*(?:["'“]|//|\w+\s*:)|\[\s*[\[{"']""")
+_MORE_JSON = re.compile(
+    r"""\w|\s*+(?:[\[\]{}]|[,:]\s*+(?:\Z|[\[\]{}"'\d-]|true\b|false\b|null\b)|"[^"\n]*+"\s*+(?:[:,\]}]|\Z)"""
+    r"|(?:-?\d[\d.]*+|true|false|null)\s*+(?:[,\]}]|\Z))"
+)
+_MEMBER_BEFORE = re.compile(r"""(?:[,\[]|["']\s*:)\Z""")
+_LETTER = re.compile(r"[^\W\d_]")
+_LINE_END = re.compile(r"[ \t]*+(?:[\r\n]|\Z)")
+_NULL_ANSWER = re.compile(r"^[ \t]*(null)[ \t\r.]*$|`(null)`|\A[^:]*+:\s*+(null)[\s.]*\Z|\A[^:]*\s(null)[\s.]*\Z", re.M)
+_FIRST_WINDOW = 512
+# Brackets in prose close within a sentence or two; past that they are taken never to close.
+_PROSE_BRACKET_REACH = 300
+
+
+class Standing(IntEnum):
+    """How plainly a stretch of the reply is offered as the answer."""
+
+    MENTION = 0  # "[1]" in a sentence, or code in another language
+    INLINE_LIST = 1
+    INLINE_OBJECT = 2
+    BLOCK = 3  # on lines of its own
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """`reply[start:end]` is the JSON. The position in `scan` counts from `start`."""
+
+    start: int
+    end: int
+    scan: Scan = field(repr=False)
+    standing: Standing = Standing.BLOCK
+
+
+def json_in(reply: str) -> str | None:
+    """The JSON text in a reply, whole or cut; None where there is none, it is malformed, or there are several."""
+    found = locate(reply)
+    text = reply[found.start : found.end]
+    return text if found.scan.status is not Status.MALFORMED and text.strip() else None
+
+
+def locate(reply: str) -> Found:
+    start = 1 if reply.startswith("\ufeff") else 0
+    whole = Found(start, len(reply), scan(reply[start:]))
+    if whole.scan.status is not Status.MALFORMED or whole.scan.over_limit:
+        return whole
+    start = after_reasoning(reply, start)
+    candidates = [found for part in _parts(reply, start) for found in _candidates(reply, part)]
+    offered = [found for found in candidates if found.standing > Standing.MENTION]
+    if offered:
+        return _choose(offered)
+    if null := _NULL_ANSWER.search(reply[start:]):
+        at = start + null.start(null.lastindex or 0)
+        return Found(at, at + len("null"), scan("null"), Standing.INLINE_LIST)
+    return whole if whole.scan.position > 3 or _begins_as_json(reply) else _refusal(start, NO_JSON)
+
+
+def after_reasoning(reply: str, start: int = 0) -> int:
+    """Where the answer starts: past any reasoning, so at the very end if the reasoning was cut."""
+    while block := _REASONING.match(reply, start):
+        start = block.end()
+    if not start and (end := _REASONING_END.search(reply)):
+        return end.end()
+    return start
+
+
+def goes_on_as_json(text: str, position: int) -> bool:
+    """Whether what follows a whole document is more JSON, which makes it malformed, and not a remark."""
+    return _MORE_JSON.match(text, position) is not None
+
+
+def _begins_as_json(reply: str) -> bool:
+    return re.match(r'\ufeff?\s*[\[{"\d-]', reply) is not None
+
+
+def _refusal(position: int, reason: str) -> Found:
+    return Found(position, position, Scan(Status.MALFORMED, 0, reason))
+
+
+def _choose(candidates: list[Found]) -> Found:
+    best = max(found.standing for found in candidates)
+    last = candidates[-1]
+    if last.scan.status is Status.TRUNCATED and (last.standing == best or best < Standing.BLOCK):
+        return last
+    rivals = [found for found in candidates if found.standing == best]
+    chosen = rivals[-1]
+    # An earlier sketch that isn't JSON is no rival, but another document is: nothing says which one was meant.
+    if chosen.scan.status is Status.COMPLETE and any(
+        rival.scan.status is Status.COMPLETE and repr(rival.scan.value) != repr(chosen.scan.value)
+        for rival in rivals[:-1]
+    ):
+        return _refusal(chosen.start, SEVERAL)
+    return chosen
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    """A stretch between fences. `language` is None outside them."""
+
+    start: int
+    end: int
+    language: str | None
+
+
+def _parts(reply: str, start: int) -> Iterator[_Part]:
+    language: str | None = None
+    for fence in _FENCE.finditer(reply, start):
+        end = fence.start() - (reply[fence.start() - 1 : fence.start() + 1] == "\r\n")
+        yield _Part(start, max(start, end), language)
+        start = fence.end()
+        language = (fence[1] or fence[2] or "").lower() if language is None else None
+    yield _Part(start, len(reply), language)
+
+
+def _candidates(reply: str, part: _Part) -> Iterator[Found]:
+    text = reply[part.start : part.end].lstrip(WHITESPACE)
+    offset = part.end - len(text)
+    if part.language in _JSON_TAGS and not text.startswith(("[", "{")):
+        scalar = scan(text)
+        if scalar.status is Status.COMPLETE or (scalar.status is Status.TRUNCATED and part.language == "json"):
+            yield Found(offset, part.end, scalar)
+            return
+    for found in _bracketed(text):
+        standing = found.standing
+        if part.language is None and found.scan.status is Status.TRUNCATED and part.end < len(reply):
+            standing = min(standing, Standing.INLINE_LIST)
+        elif part.language is not None and part.language not in _JSON_TAGS:
+            standing = Standing.INLINE_LIST if standing is Standing.BLOCK else Standing.MENTION
+        yield Found(offset + found.start, offset + found.end, found.scan, standing)
+
+
+def _bracketed(text: str) -> Iterator[Found]:
+    """Every outermost bracket with what it holds. No piece of a broken document passes for a document."""
+    position = 0
+    after_broken = text.startswith(('"', ","))
+    while opener := _OPENER.search(text, position):
+        start = opener.start()
+        gap = text[position:start]
+        end, reading = _read_from(text, start)
+        standing = _standing(text, gap, start, end, reading)
+        is_piece = after_broken and (_MEMBER_BEFORE.search(gap.rstrip()[-20:]) or not _LETTER.search(gap))
+        if reading.status is Status.COMPLETE and _spills_over(text, end, standing):
+            fault = len(text) - len(text[end:].lstrip())
+            yield Found(start, len(text), Scan(Status.MALFORMED, fault - start, EXTRA_TEXT), standing)
+            return
+        if not is_piece:
+            yield Found(start, end, reading, standing)
+        position = end
+        if reading.status is Status.MALFORMED:
+            meant_as_json = start == 0 or _MEANT_AS_JSON.match(text, start) is not None
+            closed = _past_closer(text, start, len(text) if meant_as_json else start + _PROSE_BRACKET_REACH)
+            if closed is None and meant_as_json:
+                return
+            position = max(closed or 0, end)
+            after_broken = after_broken or closed is None or standing > Standing.MENTION
+
+
+def _read_from(text: str, start: int) -> tuple[int, Scan]:
+    """Reads the document at `start` and says where it stops. Windows grow, so many brackets cost linear time."""
+    size = _FIRST_WINDOW
+    while (reading := scan(text[start : start + size])).status is Status.TRUNCATED and start + size < len(text):
+        size *= 16
+    if reading.status is Status.COMPLETE or reading.reason == EXTRA_TEXT:
+        document = text[start : start + reading.position].rstrip(WHITESPACE)
+        whole = reading if reading.status is Status.COMPLETE else scan(document)
+        return start + len(document), replace(whole, position=len(document))
+    return start + reading.position, reading
+
+
+def _standing(text: str, gap: str, start: int, end: int, reading: Scan) -> Standing:
+    before = gap.rstrip(" \t")
+    starts_line = before.endswith("\n") or (not before and len(gap) == start)
+    body = text[start:end]
+    if reading.status is Status.MALFORMED and not _MEANT_AS_JSON.match(text, start):
+        is_list = "," in body and (starts_line or before.endswith(":"))
+        return Standing.INLINE_LIST if is_list else Standing.MENTION
+    if starts_line and (reading.status is not Status.COMPLETE or _LINE_END.match(text, end)):
+        return Standing.BLOCK
+    if ("{" in body and '"' in body) or reading.status is Status.MALFORMED:
+        return Standing.INLINE_OBJECT
+    is_offered = before.endswith((":", "`", "json", ">")) or reading.status is Status.TRUNCATED
+    return Standing.INLINE_LIST if is_offered or '"' in body or "," in body else Standing.MENTION
+
+
+def _spills_over(text: str, end: int, standing: Standing) -> bool:
+    if standing >= Standing.INLINE_OBJECT:
+        return goes_on_as_json(text, end)
+    # In a sentence, a list may well be followed by a colon or by the answer itself.
+    return standing is Standing.INLINE_LIST and text.startswith((",", "]", "}"), end) and goes_on_as_json(text, end)
+
+
+def _past_closer(text: str, start: int, limit: int) -> int | None:
+    depth = 0
+    for token in _BRACKET_OR_STRING.finditer(text, start, limit):
+        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+        if not depth:
+            return token.end()
+    return None
