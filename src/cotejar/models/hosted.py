@@ -1,0 +1,116 @@
+"""A model behind an HTTP server."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from cotejar.core.errors import ModelUnavailable, PrefillRefused, PromptTooLong
+from cotejar.core.model import Reply, Request, Stop, Traits, Usage
+from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
+from cotejar.models.address import Address
+from cotejar.models.answer import reply_from
+from cotejar.models.failures import Failure, failure_in
+from cotejar.models.prices import Prices
+from cotejar.models.transport import Transport
+from cotejar.models.wire import anthropic, ollama, openai
+from cotejar.models.wire.protocol import Completion, Option, Wire
+
+_WIRES: dict[str, Wire] = {"openai": openai, "anthropic": anthropic, "ollama": ollama}
+# A count below this is no context size: the server is not counting the whole prompt.
+_SMALLEST_CONTEXT = 1024
+
+
+class HostedModel:
+    def __init__(self, name: str, model: str, address: Address, timeout: float) -> None:
+        self.name = name
+        self.endpoint = address.url
+        self.traits = Traits(prefill=address.provider.protocol == "anthropic" and anthropic.takes_prefill(model))
+        self._model = model
+        self._address = address
+        self._wire = _WIRES[address.provider.protocol]
+        self._transport = Transport(address, timeout)
+        self._prices = Prices(address, model)
+        self._refused: set[Option] = set()
+        self._accepted: set[Option] = set()
+
+    async def complete(self, request: Request) -> Reply:
+        # Other servers would answer a prefill with a new turn, and Anthropic refuses one that ends in white space.
+        if request.prefill and (not self.traits.prefill or request.prefill[-1].isspace()):
+            raise PrefillRefused(f"{self.name} can't continue this reply from where it stops.")
+        # Each call steps down from what it sent itself, whatever calls beside it have learnt meanwhile.
+        options = self._options(request) - self._refused
+        dropped: set[Option] = set()
+        while True:
+            response = await self._transport.post(self._wire.ROUTE, self._body(request, options))
+            failure = failure_in(response, request)
+            if failure is None:
+                break
+            if failure.filtered:
+                return Reply("", Stop.FILTER, Usage(calls=1))
+            suspects = self._suspects(failure, request, options)
+            if not suspects:
+                raise failure.error(self.name, self._address, request)
+            options -= suspects
+            dropped |= suspects
+        # Only an answer proves that the options were to blame.
+        self._refused |= dropped
+        self._accepted |= options
+        return self._reply(response.body, request)
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        return self._prices.most(input_tokens, output_tokens)
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    def _options(self, request: Request) -> set[Option]:
+        provider = self._address.provider
+        wanted = {
+            # A schema describes a whole document, not the rest of one.
+            Option.SCHEMA: request.schema is not None and not request.prefill,
+            Option.TEMPERATURE: provider.takes_temperature and request.sample == 0,
+            Option.LOGPROBS: provider.takes_logprobs and request.logprobs,
+            Option.MAX_TOKENS: provider.cap_field == "max_tokens",
+        }
+        return {option for option, sent in wanted.items() if sent}
+
+    def _body(self, request: Request, options: set[Option]) -> dict[str, Any]:
+        fields = self._wire.write(request, options, self._address)
+        return {"model": self._model, **fields, **self._address.provider.fixed_fields}
+
+    def _suspects(self, failure: Failure, request: Request, options: set[Option]) -> set[Option]:
+        """The options to try without: those the server names or, if it names none, the untried ones it may not know."""
+        body = self._body(request, options)
+        sent = {option for option in options if self._body(request, options - {option}) != body}
+        untried = (sent & {Option.SCHEMA, Option.LOGPROBS}) - self._accepted
+        return failure.blames(sent) or (untried if failure.unexplained else set())
+
+    def _reply(self, body: Any, request: Request) -> Reply:
+        completion = self._read(body)
+        if completion.stop is None:
+            raise ModelUnavailable(f"{self.name} at {self.endpoint} gave up in the middle of a reply.")
+        tokens = completion.tokens
+        if not self._address.official and tokens.input >= _SMALLEST_CONTEXT and tokens.input < _fewest_tokens(request):
+            raise PromptTooLong(
+                f"{self.name} at {self.endpoint} read only {tokens.input} tokens of a longer prompt. "
+                "Give the server a larger context."
+            )
+        tokens = replace(
+            tokens,
+            input=tokens.input or estimate_input_tokens(request),
+            output=tokens.output
+            or min(estimate_tokens(completion.reasoning + completion.content), request.max_output_tokens),
+        )
+        usage = Usage(1, tokens.input, tokens.output, self._prices.cost(tokens))
+        return reply_from(completion, completion.stop, request, usage)
+
+    def _read(self, body: Any) -> Completion:
+        with suppress(ValueError):  # its message quotes the body
+            return self._wire.read(body)
+        raise ModelUnavailable(f"{self.endpoint} sent something that is not a model's reply. Check --base-url.")
+
+
+def _fewest_tokens(request: Request) -> int:
+    """A count that tokenizers pass by a wide margin: they spend a token on each word, and one on about four letters."""
+    words = [word for message in request.messages for word in message.content.split()]
+    return min(len(words), sum(map(len, words)) // 5)

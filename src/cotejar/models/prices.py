@@ -1,0 +1,77 @@
+"""What tokens cost, by the table that ships with genai-prices. Nothing is fetched."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from cotejar.models.address import Address
+from cotejar.models.wire.protocol import Tokens
+
+if TYPE_CHECKING:
+    from genai_prices.data_snapshot import DataSnapshot
+    from genai_prices.types import ModelInfo, ModelPrice
+
+_LONGEST_CALL = timedelta(hours=1)
+
+
+class Prices:
+    def __init__(self, address: Address, model: str) -> None:
+        self._address = address
+        self._model = model
+        in_cloud = model.endswith("cloud") or urlsplit(address.url).hostname == "ollama.com"
+        self._free = address.provider.name == "ollama" and not in_cloud
+
+    def cost(self, tokens: Tokens) -> float | None:
+        if self._free:
+            return 0.0
+        return _total(self._entry.get_prices(datetime.now(UTC)), tokens) if self._entry else None
+
+    def most(self, input_tokens: int, output_tokens: int) -> float | None:
+        """The most that a call begun now can cost: its prompt may be written to a cache, and cheap hours may end."""
+        if self._free:
+            return 0.0
+        if self._entry is None:
+            return None
+        now = datetime.now(UTC)
+        first, last = self._entry.get_prices(now), self._entry.get_prices(now + _LONGEST_CALL)
+        return max(
+            _total(rates, Tokens(input_tokens, output_tokens, cache_write=written))
+            for rates in ((first,) if first is last else (first, last))
+            for written in (0, input_tokens)
+        )
+
+    @cached_property
+    def _entry(self) -> "ModelInfo | None":
+        """The model at the provider that owns the address or, behind a gateway, at the one that `--model` names."""
+        table = _table()
+        try:
+            provider = table.find_provider(None, None, self._address.url)
+        except LookupError:
+            if self._address.provider.price_table is None:
+                return None
+            provider = table.find_provider(None, self._address.provider.price_table, None)
+        with suppress(LookupError):
+            return table.find_provider_model(self._model.removeprefix("models/"), provider, None, None)[1]
+        return None
+
+
+@cache
+def _table() -> "DataSnapshot":
+    from genai_prices.data import providers
+    from genai_prices.data_snapshot import DataSnapshot
+
+    return DataSnapshot(providers=providers, from_auto_update=False)
+
+
+def _total(rates: "ModelPrice", tokens: Tokens) -> float:
+    from genai_prices import Usage
+
+    usage = Usage(
+        input_tokens=tokens.input,
+        output_tokens=tokens.output,
+        cache_read_tokens=tokens.cache_read,
+        cache_write_tokens=tokens.cache_write,
+    )
+    return float(rates.calc_price(usage)["total_price"])

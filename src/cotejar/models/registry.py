@@ -1,0 +1,28 @@
+"""From what `--model` says to a model."""
+
+from cotejar.core.errors import InputError
+from cotejar.core.model import Model
+from cotejar.models.address import locate
+from cotejar.models.providers import PROVIDERS
+
+
+def open_model(spec: str, *, base_url: str | None = None, timeout: float = 120) -> Model:
+    """Needs no key, network or weights: those wait for the first call."""
+    kind, _, target = spec.partition(":")
+    kind, target = kind.strip().lower(), target.strip()
+    if kind == "local":
+        if base_url:
+            raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
+        from cotejar.models.local.model import LocalModel
+
+        return LocalModel(target)
+    if kind == "replay" and target:
+        from cotejar.models.replay import ReplayModel
+
+        return ReplayModel(target)
+    if kind in PROVIDERS and target:
+        from cotejar.models.hosted import HostedModel
+
+        return HostedModel(f"{kind}:{target}", target, locate(PROVIDERS[kind], base_url), timeout)
+    forms = ", ".join(f"{name}:NAME" for name in PROVIDERS)
+    raise InputError(f"{spec!r} names no model. Write local, local:ORG/REPO, local:PATH, {forms} or replay:FILE.")

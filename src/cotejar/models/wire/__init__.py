@@ -1,0 +1,1 @@
+"""Each protocol's request and reply bodies. Pure functions: no I/O."""

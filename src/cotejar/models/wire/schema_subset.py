@@ -1,0 +1,82 @@
+"""A schema reduced to the keywords that every provider's constrained decoding takes.
+
+Only the shape is kept. A range or pattern would make the model bend a value to fit, and callers validate anyway.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cotejar.core.model import JsonSchema
+
+_KEPT = ("type", "enum", "const", "description", "$ref")
+_NO_EQUIVALENT = {"allOf", "prefixItems", "patternProperties", "if", "dependentSchemas", "$dynamicRef"}
+
+
+@dataclass(frozen=True, slots=True)
+class Subset:
+    schema: JsonSchema
+    all_required: bool  # as OpenAI's strict mode demands
+
+
+def subset(schema: JsonSchema, *, for_anthropic: bool = False) -> Subset | None:
+    """None where the reduced schema would forbid an answer that the caller wants, such as a map with free keys."""
+    reducer = _Reducer(for_anthropic)
+    try:
+        return Subset(reducer.reduce(schema), reducer.all_required)
+    except _Inexpressible:
+        return None
+
+
+class _Inexpressible(Exception):
+    pass
+
+
+class _Reducer:
+    def __init__(self, for_anthropic: bool) -> None:
+        self._for_anthropic = for_anthropic
+        self.all_required = True
+
+    def reduce(self, node: Any) -> JsonSchema:
+        if not isinstance(node, dict) or node.keys() & _NO_EQUIVALENT:
+            raise _Inexpressible
+        reduced = self._own_keywords(node)
+        if "$defs" in node and not self._for_anthropic:
+            reduced["$defs"] = {name: self.reduce(child) for name, child in node["$defs"].items()}
+        return reduced
+
+    def _own_keywords(self, node: JsonSchema) -> JsonSchema:
+        reduced = {keyword: node[keyword] for keyword in _KEPT if keyword in node}
+        if "$ref" in node:
+            # Callers inline what isn't recursive, and Anthropic takes no recursion.
+            if self._for_anthropic or not (node["$ref"] == "#" or node["$ref"].startswith("#/$defs/")):
+                raise _Inexpressible
+            return {"$ref": node["$ref"]}
+        if "enum" in node or "const" in node:
+            return self._literals(reduced)
+        if "properties" in node:
+            return {"type": "object"} | reduced | self._members(node)
+        if branches := node.get("anyOf") or node.get("oneOf"):
+            reduced.pop("type", None)
+            return reduced | {"anyOf": [self.reduce(branch) for branch in branches]}
+        kinds = node.get("type", ())
+        if not kinds or "object" in kinds:
+            raise _Inexpressible
+        return reduced | {"items": self.reduce(node.get("items"))} if "array" in kinds else reduced
+
+    def _literals(self, reduced: JsonSchema) -> JsonSchema:
+        if any(isinstance(value, dict | list) for value in reduced.get("enum", [reduced.get("const")])):
+            raise _Inexpressible
+        if self._for_anthropic:
+            reduced.pop("type", None)  # as its SDK does
+        return reduced
+
+    def _members(self, node: JsonSchema) -> JsonSchema:
+        properties, required = node["properties"], set(node.get("required", ()))
+        if node.get("additionalProperties", False) is not False or not properties or required - properties.keys():
+            raise _Inexpressible
+        self.all_required &= required == properties.keys()
+        return {
+            "properties": {name: self.reduce(child) for name, child in properties.items()},
+            "required": [name for name in properties if name in required],
+            "additionalProperties": False,
+        }
