@@ -1,0 +1,144 @@
+"""One text, read once, that values are looked up in."""
+
+import math
+import re
+from datetime import date, datetime, time
+from decimal import Decimal
+from functools import cached_property
+
+from cotejar.records.grounding.folding import Folded, Word
+from cotejar.records.grounding.identifiers import Identifier, compact, find_identifiers
+from cotejar.records.grounding.numbers import Number, find_codes, find_numbers, readings
+from cotejar.records.grounding.phrases import PhraseIndex
+from cotejar.records.grounding.spans import Claims, Match, Span
+from cotejar.records.grounding.spelled import Spelled, find_spelled, with_digits
+from cotejar.records.grounding.timeline import Timeline
+
+_ISO = re.compile(
+    r"(?P<day>\d{4}-\d\d-\d\d)?(?:(?(day)[T ])(?P<clock>\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|[+-]\d\d(?::?\d\d)?)?)?",
+    re.IGNORECASE | re.ASCII,
+)
+_COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
+_ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\dt\d\d:\d\d")
+
+
+def read_iso(value: str) -> date | time | datetime | None:
+    """The date, time or both that a string holds in ISO 8601, without its time zone."""
+    match = _ISO.fullmatch(value.strip())
+    try:
+        if match and match["day"] and match["clock"]:
+            return datetime.fromisoformat(f"{match['day']}T{match['clock']}")
+        if match and match["day"]:
+            return date.fromisoformat(match["day"])
+        return time.fromisoformat(match["clock"]) if match and match["clock"] else None
+    except ValueError:
+        return None
+
+
+class Source:
+    """Every span that it gives counts characters of the original text. Each part is read when first needed."""
+
+    def __init__(self, text: str, reference_date: date | None = None) -> None:
+        self.text = text
+        self.reference_date = reference_date
+        self._folded = Folded(text)
+
+    @cached_property
+    def words(self) -> list[Word]:
+        """Its words without case or accents."""
+        return [Word(word.text, *self._folded.locate(word.start, word.end)) for word in self._folded.words]
+
+    @cached_property
+    def numbers(self) -> list[Number]:
+        """Its complete numbers, in order."""
+        return [Number(*self._folded.locate(start, end), value) for start, end, value in self._numbers]
+
+    @property
+    def needs_reference_date(self) -> bool:
+        """Whether it has a date that can't be worked out for want of a reference date."""
+        return self._timeline.needs_reference_date
+
+    def find_text(self, value: str) -> Match | None:
+        """A string as whole words; one that is a number follows the rule for numbers."""
+        wanted = Folded(value.strip())
+        if identifier := self._identifier_spans.get(wanted.plain if "@" in value else compact(wanted.plain)):
+            return self._located(Match(*identifier))
+        if re.fullmatch(r"\S+@\S+\.\w+", wanted.plain):
+            return None
+        if numbers := readings(wanted.plain.removeprefix("-"), self._folded.language):
+            if written := self._numeral_spans.get(wanted.plain):
+                return self._located(Match(*written))
+            # A leading zero makes it a code, which must be written the same.
+            is_code = re.match(r"0\d", wanted.plain)
+            return None if is_code else self.find_number(-numbers[0] if wanted.plain[0] == "-" else numbers[0])
+        return self._located(self._phrases.find(wanted))
+
+    def find_number(self, value: float | Decimal) -> Match | None:
+        if isinstance(value, float) and not math.isfinite(value):
+            return None
+        # A float's shortest spelling is the one that the model wrote.
+        span = self._number_spans.get(Decimal(str(value) if isinstance(value, float) else value))
+        return self._located(Match(*span)) if span else None
+
+    def find_date(self, value: str | date | time | datetime) -> Match | None:
+        """A date, a time or both; a string must be in ISO 8601."""
+        moment = read_iso(value) if isinstance(value, str) else value
+        return None if moment is None else self._located(self._timeline.find(moment))
+
+    def _located(self, match: Match | None) -> Match | None:
+        return match and Match(*self._folded.locate(match.start, match.end), match.quality)
+
+    @cached_property
+    def _identifiers(self) -> list[Identifier]:
+        return find_identifiers(self._folded)
+
+    @cached_property
+    def _identifier_spans(self) -> dict[str, Span]:
+        spans: dict[str, Span] = {}
+        for start, end, kind in self._identifiers:
+            written = self._folded.plain[start:end]
+            spans.setdefault(written if kind == "EMAIL" else compact(written), (start, end))
+            if kind == "PHONE" and (country := _COUNTRY_CODE.match(written)):
+                spans.setdefault(compact(written[country.end() :]), (start, end))
+                spans.setdefault(re.sub("^00", "+", compact(written)), (start, end))
+        return spans
+
+    @cached_property
+    def _codes(self) -> list[Span]:
+        plain = self._folded.plain
+        codes = [span for span in find_codes(self._folded) if not _ISO_STAMP.match(plain, span[0])]
+        return [*codes, *((start, end) for start, end, _ in self._identifiers)]
+
+    @cached_property
+    def _spelled(self) -> list[Spelled]:
+        return find_spelled(self._folded)
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self._folded, with_digits(self._folded.plain, self._spelled), self.reference_date)
+
+    @cached_property
+    def _numbers(self) -> list[Number]:
+        taken = self._claims([*self._codes, *self._timeline.certain_spans])
+        return find_numbers(self._folded, self._spelled, taken)
+
+    @cached_property
+    def _numeral_spans(self) -> dict[str, Span]:
+        return {self._folded.plain[start:end]: (start, end) for start, end, _ in reversed(self._numbers)}
+
+    @cached_property
+    def _number_spans(self) -> dict[Decimal, Span]:
+        # A whole phone number may be asked for as an integer.
+        spans = {Decimal(digits): span for digits, span in self._identifier_spans.items() if digits.isdecimal()}
+        return spans | {value: (start, end) for start, end, value in reversed(self._numbers)}
+
+    @cached_property
+    def _phrases(self) -> PhraseIndex:
+        plain = self._folded.plain
+        spelled = [(number.start, number.end) for number in self._spelled]
+        # A number in digits; the words of a quantity may stand alone, as "kilos" does in "dos kilos y medio".
+        numerals = [span[:2] for span in self._numbers if not re.search("[a-z]", plain[span.start : span.end])]
+        return PhraseIndex(self._folded, self._claims([*self._codes, *spelled, *numerals]), self._claims(self._codes))
+
+    def _claims(self, spans: list[Span]) -> Claims:
+        return Claims(len(self._folded.plain), spans)
