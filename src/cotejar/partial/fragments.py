@@ -16,8 +16,12 @@ _OPENING_WORDS = (
     r"|I (?:apologi[sz]e|can['’]?t|cannot)|I(?:['’]ll| will) (?:now )?(?:continue|finish|complete)|Let me"
     r"|Aquí (?:está|tienes?|va)|A continuación|No puedo)\b"
 )
-_TOPIC_WORDS = r"(?i:\b(?:rest|remain\w+|continu\w+|missing|json|complet\w+|output|answer|rest[oa]\w*|falta\w*|sigue))\b"
-_PREAMBLE = re.compile(rf'\s*+[*(\[]*+(?:{_OPENING_WORDS}|(?=[A-ZÁÉÍÓÚ])[^"\\:\n]{{0,60}}?{_TOPIC_WORDS}[^"\\:\n]{{0,60}}:)')
+_TOPIC_WORDS = (
+    r"(?i:\b(?:rest|remain\w+|continu\w+|missing|json|complet\w+|output|answer|rest[oa]\w*|falta\w*|sigue))\b"
+)
+_PREAMBLE = re.compile(
+    rf'\s*+[*(\[]*+(?:{_OPENING_WORDS}|(?=[A-ZÁÉÍÓÚ])[^"\\:\n]{{0,60}}?{_TOPIC_WORDS}[^"\\:\n]{{0,60}}:)'
+)
 _INTRODUCTION = re.compile(r'\s*+[^\W\d_][^"{}\[\]\n]*:\**[ \t]*\r?\n')
 _ELLIPSIS = re.compile(r"\s*(?:\.\.\.|…)")
 _CUT_FENCE = re.compile(r"\s*(?:`{1,2}|`{3,}\w*)")

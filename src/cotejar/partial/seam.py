@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 PROVING_OVERLAP = 20
 _ANCHOR = 24
 _LONGEST_FIRST_ANCHOR = 80
-_SHORTEST_SECOND_ANCHOR = 6
+_SHORTEST_ANCHOR = 6
 _LONGEST_SECOND_ANCHOR = 2000
 _PROBE = 32
 _MOST_OVERLAPS = 24
@@ -32,7 +32,7 @@ def first_seam(text: str, max_output_tokens: int) -> Seam:
 
 def second_seam(text: str, doubtful_overlap: int, max_output_tokens: int) -> Seam:
     """Moves the cut back past a doubtful overlap. Obeying and writing a bare suffix then come to the same reply."""
-    shortest = max(_SHORTEST_SECOND_ANCHOR, doubtful_overlap + 1)
+    shortest = max(_SHORTEST_ANCHOR, doubtful_overlap + 1)
     return Seam(_anchor(text, shortest, min(_LONGEST_SECOND_ANCHOR, max_output_tokens)), withheld=True)
 
 
@@ -54,8 +54,8 @@ def overlaps(text: str, fragment: str) -> list[int]:
 def is_proof(text: str, fragment: str, length: int, seam: Seam) -> bool:
     """Whether an overlap of this length can only be the model repeating the text, and not the data repeating."""
     if length == len(text) and text.lstrip().startswith(("[", "{", '"')):
-        return length >= PROVING_OVERLAP or text.lstrip() == seam.anchor or len(text.strip()) > 2
-    if not length or (length < PROVING_OVERLAP and length != len(seam.anchor)):
+        return seam.withheld or bool(text.strip('[{" \t\r\n'))
+    if length < PROVING_OVERLAP and not _SHORTEST_ANCHOR <= length == len(seam.anchor):
         return False
     overlap = fragment[:length]
     if _is_periodic(overlap):
@@ -63,7 +63,7 @@ def is_proof(text: str, fragment: str, length: int, seam: Seam) -> bool:
     # The same stretch once more around the overlap, less a separator, is a run of equal items.
     before = _common_length(text[-2 * length : -length][::-1], overlap[::-1])
     after = _common_length(fragment[length : 2 * length], overlap)
-    return before + after < length - len(", ") or length <= len(", ")
+    return before + after < length - len(", ")
 
 
 def _anchor(text: str, shortest: int, longest: int) -> str:
