@@ -26,7 +26,7 @@ _BY_REASON = {
         "otherwise pass those texts to a stronger model with --escalate."
     ),
     Reason.TRUNCATED: "The replies were cut short. Raise --max-output-tokens, or ask for fewer or shorter fields.",
-    Reason.REFUSED: "The model or its provider's filter declined. Explain the job in --instructions, or change --model.",
+    Reason.REFUSED: "The model or a filter declined. Explain the job in --instructions, or change --model.",
     Reason.TOO_LONG: "The prompt doesn't fit. Use fewer --examples, shorter texts or a model with a longer context.",
     Reason.EMPTY: "The texts are blank. Check with `cotejar preview` that --text-column names the messages.",
 }

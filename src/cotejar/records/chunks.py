@@ -15,9 +15,10 @@ _BOUNDARIES = tuple(
         r"[.!?…]\s|[。！？]",
         r"[,;:]\s|[、，；]",
         r"\s",
-        r"(?<!\d)[^\w\s.,'’+\-−\u0300-\u036f]",
+        r"[;|]|,(?!\d)",
     )
 )
+_ANY_BOUNDARY = re.compile("|".join(boundary.pattern for boundary in _BOUNDARIES))
 # Digits that a space or a sign joins, as in "1 500" or "12 / 03".
 _SPACED_DIGITS = re.compile(r"\d(?:[^\S\n]| ?[/:-] ?)(?=\d)")
 
@@ -69,8 +70,8 @@ class _Cutter:
         return max(self._best(low, high), default=None)
 
     def next(self, low: int) -> int:
-        """The first space that can be cut after, or else the end of the text."""
-        return next(self._cuts(_BOUNDARIES[-2], low, len(self._text)), len(self._text))
+        """The first cut of any kind, or else the end of the text."""
+        return next(self._cuts(_ANY_BOUNDARY, low, len(self._text)), len(self._text))
 
     def _best(self, low: int, high: int) -> list[int]:
         return next(filter(None, (list(self._cuts(boundary, low, high)) for boundary in _BOUNDARIES)), [])

@@ -28,8 +28,9 @@ _EXAMPLE = 'as in "item:str, quantity:int 1..20, size:small|large, tags:list[str
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _NUMBER = r"[-+]?\d{1,18}(?:\.\d{1,18})?"
 _RANGE = re.compile(rf"(?<=[\s\]])({_NUMBER})? ?\.\. ?({_NUMBER})?$")
+_DESCRIPTION = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)( ?\??)$")
 _DERIVED = re.compile(r" derived$", re.IGNORECASE)
-_LIST = re.compile(r"list ?\[(.*)\]|(.*)\[\]", re.IGNORECASE)
+_LIST = re.compile(r"list ?\[(.*)\]|(\w+)\[\]", re.IGNORECASE)
 _MAX_BRACKETS = 16
 
 
@@ -61,12 +62,11 @@ def _record(spec: str) -> JsonSchema:
 
 def _field(name: str, spec: str, optional: bool) -> tuple[JsonSchema, bool]:
     notes: JsonSchema = {}
-    if spec.removesuffix("?").rstrip().endswith(")") and "(" in spec:
-        optional = optional or spec.endswith("?")
-        spec, _, description = spec.removesuffix("?").rstrip()[:-1].partition("(")
-        notes["description"] = description.strip()
+    if described := _DESCRIPTION.search(spec):
+        notes["description"] = described[1].strip()
+        spec = spec[: described.start()] + described[2]
     # The question mark may follow the type, the range or "derived".
-    parts = _split(f"{spec} ", "?", keep_empty=True)
+    parts = _split(spec, "?", keep_empty=True)
     optional = optional or len(parts) > 1
     spec, derived = _DERIVED.subn("", " ".join(" ".join(parts).split()))
     form = _bounded(name, spec)
@@ -116,7 +116,7 @@ def _type(name: str, spec: str) -> JsonSchema:
 
 
 def _choices(name: str, choices: list[str]) -> JsonSchema:
-    if any(":" in choice and choice.rpartition(":")[2].strip().casefold() in TYPES for choice in choices):
+    if any(re.search(r" \D\S*:", choice) for choice in choices):
         raise SchemaError(f"A comma seems to be missing after the field {name!r}.")
     if any(_RANGE.search(choice) for choice in choices):
         raise SchemaError(f"The field {name!r} can't have a range: only int, float, str and lists can.")

@@ -11,7 +11,7 @@ from cotejar.core.model import JsonSchema
 from cotejar.schemas.decoding import decoding_form
 from cotejar.schemas.paths import Path, show_path, walk
 from cotejar.schemas.problems import MAX_VALUE_DEPTH, Problem, explain, json_problem
-from cotejar.schemas.references import resolve_references
+from cotejar.schemas.references import resolve_references, subschemas
 from cotejar.schemas.shapes import Shapes, Variants, children, fitting
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ class Field:
     required: bool = False
     derived: bool = False  # not copied from the text, so not looked for in it
     description: str | None = None
+    ordered: bool = False  # a tuple, whose items have their own places
+    defaults: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +121,9 @@ def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | N
     try:
         # First, because it names the place of a bad reference and the validator doesn't.
         resolve_references(document)
+        for node, place, _ in subschemas(document):
+            if not isinstance(node.get("x-derived", False), bool):
+                raise SchemaError(f"The schema's {show_path((*place, 'x-derived'))} must be true or false, unquoted.")
         return jsonschema_rs.validator_for(document, formats=formats, validate_formats=True, offline=True)
     except SchemaError:
         raise
@@ -154,6 +159,8 @@ def _describe(variants: Variants, *, required: bool, derived: bool) -> Field:
         required=required,
         derived=derived or _is_derived(variants),
         description=next(filter(None, (variant.first("description") for variant in variants)), None),
+        ordered=any(variant.first_items for variant in valued),
+        defaults=tuple(default for variant in variants for default in variant.all("default")),
     )
 
 

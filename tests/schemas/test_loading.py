@@ -1,0 +1,71 @@
+import json
+import sys
+
+import pytest
+
+from cotejar.core.errors import InputError
+from cotejar.schemas.loading import load_record_schema, load_schema
+
+DOCUMENT = json.dumps({"properties": {"artículo": {"type": "string"}}}, ensure_ascii=False)
+MODULE = """
+from __future__ import annotations
+from pydantic import BaseModel
+
+class Order(BaseModel):
+    line: Line
+
+class Line(BaseModel):
+    item: str
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "shop_orders.py").write_text(MODULE)
+    (tmp_path / "broken.py").write_text("1 / 0")
+    (tmp_path / "comma.json").write_text('{\n"type": "object",\n}')
+    (tmp_path / "deep.json").write_text("[" * 100_000)
+    (tmp_path / "list.json").write_text("[]")
+    yield tmp_path
+    sys.modules.pop("shop_orders", None)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_as_editors_save_it(folder, encoding):
+    (folder / "schema.json").write_text(DOCUMENT, encoding=encoding)
+    assert list(load_schema("schema.json").fields) == list(load_schema(folder / "schema.json").fields) == ["artículo"]
+
+
+@pytest.mark.parametrize("source", [DOCUMENT, json.loads(DOCUMENT), "artículo:str"])
+def test_a_schema_given_directly(source):
+    assert list(load_schema(source).fields) == ["artículo"]
+
+
+@pytest.mark.parametrize("source", ["shop_orders.py:Order", "shop_orders:Order"])
+def test_a_model_by_name(source):
+    search_path = list(sys.path)
+    assert load_schema(source).build({"line": {"item": "tizas"}}).line.item == "tizas"
+    assert sys.path == search_path
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("gone.json", "Can't read the schema gone.json"),
+        ("comma.json", "not JSON.* line [23]"),
+        ("deep.json", "deep"),
+        ("list.json", "must be a JSON object"),
+        ("shop_orders.py", "which Pydantic model"),
+        ("shop_orders.py:Gone", "defines no Gone"),
+        ("shop_orders.py:annotations", "not an instance of"),
+        ("gone.py:Order", "Can't import gone.py"),
+        ("broken.py:Order", "ZeroDivisionError"),
+        (dict, "not the class dict"),
+        ({"item": "string"}, "names no fields"),
+        ("_id:str", "adds to saved rows"),
+    ],
+)
+def test_mistakes_are_named(source, message):
+    with pytest.raises(InputError, match=message):
+        load_record_schema(source)
