@@ -82,5 +82,6 @@ def _keep_streams_clean() -> None:
     # Other libraries' logs and Python's last-resort reports print tracebacks and reprs, which may hold users' text.
     logging.getLogger().addHandler(logging.NullHandler())
     logging.getLogger("cotejar").addHandler(LogToStandardError())
+    sys.excepthook = lambda kind, *_: note(f"Stopped by {kind.__name__}.")
     sys.unraisablehook = lambda _: None
     threading.excepthook = lambda failure: note(f"Unexpected {failure.exc_type.__name__} in a background thread.")

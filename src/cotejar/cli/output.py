@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import typer
 
@@ -61,12 +61,12 @@ def one_line(text: object, width: int | None = None) -> str:
 def say(text: object = "") -> None:
     """Print a result for people. Under --json, standard output is kept for the object."""
     if not _invocation.as_json:
-        print(printable(text))
+        _write(sys.stdout, printable(text) + "\n")
 
 
 def note(text: object) -> None:
     """Print progress or advice on standard error."""
-    print(printable(text), file=sys.stderr)
+    _write(sys.stderr, printable(text) + "\n")
 
 
 def warn(text: object) -> None:
@@ -92,7 +92,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, tit
     # Printed here, since rich would end the process by itself on a closed pipe.
     with console().capture() as rendered:
         console().print(table)
-    print("\n".join(line.rstrip() for line in rendered.get().splitlines()))
+    say("\n".join(line.rstrip() for line in rendered.get().splitlines()))
 
 
 @functools.cache
@@ -126,23 +126,18 @@ def conclude(command: Callable[[], int], *, as_json: bool) -> int:
     global _invocation
     _invocation = _Invocation(as_json)
     began = time.monotonic()
-    status = DONE
     try:
-        try:
-            with watch_meters(_invocation.meters):
-                status = command()
-        except BrokenPipeError:
-            raise
-        except (Exception, KeyboardInterrupt) as error:
-            status, message = _explain(error)
-            report({"error": message})
-            note(message if status == INTERRUPTED else f"Error: {message}")
-        if _invocation.as_json:
-            _print_object(time.monotonic() - began)
-        sys.stdout.flush()
+        with watch_meters(_invocation.meters):
+            status = command()
+        _write(sys.stdout, _json_object(began))
     except BrokenPipeError:
-        # The reader has what it wanted. Python flushes again on exit, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
+        return NOT_DONE
+    except BaseException as error:
+        status, message = _explain(error)
+        report({"error": message})
+        note(message if status == INTERRUPTED else f"Error: {message}")
+        _write(sys.stdout, _json_object(began))
     return status
 
 
@@ -169,7 +164,23 @@ def _explain(error: BaseException) -> tuple[int, str]:
     return NOT_DONE, f"Unexpected {type(error).__name__} at {' < '.join(reversed(places[-4:]))}."
 
 
-def _print_object(seconds: float) -> None:
+def _write(stream: TextIO, text: str) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, but the command still has its work to finish and its status to give.
+        _discard(stream)
+
+
+def _discard(stream: TextIO) -> None:
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def _json_object(began: float) -> str:
+    if not _invocation.as_json:
+        return ""
     meters = _invocation.meters
     usage = sum((meter.usage for meter in meters), Usage())
     fields = {
@@ -179,13 +190,13 @@ def _print_object(seconds: float) -> None:
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
         "cost": None if usage.cost is None else round(usage.cost, 9),
-        "seconds": round(seconds, 3),
+        "seconds": round(time.monotonic() - began, 3),
     }
     if meters:
         fields.setdefault("run", meters[-1].run_id)
     is_utf8 = sys.stdout.encoding.lower() == "utf-8"
     # Outside strings JSON has none of these characters, and inside them the escapes mean the same.
-    print(printable(json.dumps(fields, ensure_ascii=not is_utf8, default=str)))
+    return printable(json.dumps(fields, ensure_ascii=not is_utf8, default=str)) + "\n"
 
 
 def _escape(match: re.Match[str]) -> str:

@@ -45,7 +45,7 @@ def list_runs(
 @app.command()
 def show(
     run_id: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="A run's id, or its start. Default: the newest run.")
+        str | None, typer.Argument(metavar="RUN", help="A run's id, or its start. Default: the newest run.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List every input, saved ones too.")] = False,
     replies: Annotated[bool, typer.Option("--replies", help="Also print the replies, which may quote texts.")] = False,
@@ -77,7 +77,7 @@ def show(
 @app.command()
 def forget(
     run_ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[RUN]...", help="The ids of runs, or their starts.")
+        list[str] | None, typer.Argument(metavar="RUN", help="The ids of runs, or their starts.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Erase every run and reply.")] = False,
     ledger: LedgerOption = None,

@@ -1,6 +1,8 @@
 """A run's limits on calls, tokens, cost and time. The most that a call could use is set aside before it is sent."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from cotejar.core.errors import BudgetExceeded, InputError
@@ -66,10 +68,17 @@ class Budget:
         self._cost += claim.cost if used is None or used.cost is None else used.cost
         self._released.set()
 
-    def is_out_of_time(self) -> bool:
-        return self.ends_at is not None and asyncio.get_running_loop().time() >= self.ends_at
+    @asynccontextmanager
+    async def until_deadline(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout_at(self.ends_at) as clock:
+                yield
+        except TimeoutError:
+            if not clock.expired():
+                raise
+            raise self._out_of_time() from None
 
-    def out_of_time(self) -> BudgetExceeded:
+    def _out_of_time(self) -> BudgetExceeded:
         return BudgetExceeded(f"The {self._limits.deadline:g} s of --deadline are over.")
 
     def _fits_beside_reserved(self, claim: Claim) -> bool:
@@ -81,8 +90,8 @@ class Budget:
 
     def _refuse_if_spent(self, claim: Claim) -> None:
         limits = self._limits
-        if self.is_out_of_time():
-            raise self.out_of_time()
+        if self.ends_at is not None and asyncio.get_running_loop().time() >= self.ends_at:
+            raise self._out_of_time()
         if limits.max_calls is not None and self._calls >= limits.max_calls:
             raise BudgetExceeded(f"The limit of --max-calls {limits.max_calls} is reached.")
         advice = f"Raise it, or lower --max-output-tokens, which sets {claim.output_tokens} tokens aside for a reply."

@@ -3,13 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from cotejar.core.errors import (
-    AuthenticationFailed,
-    CotejarError,
-    ModelError,
-    ModelUnavailable,
-    QuotaExhausted,
-)
+from cotejar.core.errors import AuthenticationFailed, CotejarError, ModelError, ModelUnavailable, QuotaExhausted
 from cotejar.core.model import Model, Reply, Request, Usage
 from cotejar.engine.budget import Budget, Claim
 from cotejar.engine.meter import Meter
@@ -56,7 +50,7 @@ class Caller:
                     continue
                 sent_at = asyncio.get_running_loop().time()
                 try:
-                    reply = await self._attempt(model, request, claim)
+                    reply = await self._attempt(model, request, claim, sent_at)
                 except ModelUnavailable as error:
                     backoff.failed(attempts, error, sent_at=sent_at)
                     if not wanted():
@@ -78,21 +72,19 @@ class Caller:
                 self._backoffs[identity].stop(self._stopped_by)
         return self._backoffs[identity]
 
-    async def _attempt(self, model: Model, request: Request, claim: Claim) -> Reply:
-        used: Usage | None = Usage()
+    async def _attempt(self, model: Model, request: Request, claim: Claim, sent_at: float) -> Reply:
+        used: Usage | None = None
         self._budget.reserve(claim)
         self.sending.add(asyncio.current_task())
         try:
-            reply = await self._complete_in_time(model, request)
-        except TimeoutError:
-            # The server may have done the work, and may bill it.
-            used = None
+            # --timeout is the hosted model's own to keep, so that an embedded one can download, load and queue.
+            async with self._budget.until_deadline():
+                reply = await model.complete(request)
+        except CotejarError:
             self._meter.failed_calls += 1
-            if self._budget.is_out_of_time():
-                raise self._budget.out_of_time() from None
-            raise ModelUnavailable(f"{model.name} gave no reply within the {self._timeout:g} s of --timeout.") from None
-        except ModelError:
-            self._meter.failed_calls += 1
+            # A call that timed out may have been finished, and billed, all the same.
+            if asyncio.get_running_loop().time() - sent_at < self._timeout:
+                used = Usage()
             raise
         else:
             used = reply.usage
@@ -101,16 +93,3 @@ class Caller:
         finally:
             self.sending.discard(asyncio.current_task())
             self._budget.settle(claim, used)
-
-    async def _complete_in_time(self, model: Model, request: Request) -> Reply:
-        loop = asyncio.get_running_loop()
-        async with asyncio.timeout_at(self._budget.ends_at), asyncio.timeout(None) as timeout:
-            # An embedded model's call includes its download, its loading and its queue.
-            if model.traits.embedded:
-                return await model.complete(request)
-            # The clock starts once the call first waits, which leaves out the import of the provider's SDK.
-            start_clock = loop.call_soon(lambda: timeout.reschedule(loop.time() + self._timeout))
-            try:
-                return await model.complete(request)
-            finally:
-                start_clock.cancel()

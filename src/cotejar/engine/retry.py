@@ -116,11 +116,11 @@ class Backoff:
     def _give_up_if_hopeless(self, attempts: Attempts, silence: _Silence, error: ModelUnavailable) -> None:
         silent_for = self._now() - silence.since
         patience = RATE_LIMIT_PATIENCE if error.rate_limited else OUTAGE_PATIENCE
+        many_failed = len(silence.requests) >= REQUESTS_TO_BLAME_MODEL
         if error.retry_after and error.retry_after > LONGEST_RETRY_AFTER:
             why, model_is_down = f"It asks for a wait of {error.retry_after:.0f} s, which is too long.", True
-        elif silent_for >= patience and silence.rounds >= LEAST_ROUNDS:
-            why = f"Gave up after {silent_for:.0f} s without a reply."
-            model_is_down = len(silence.requests) >= REQUESTS_TO_BLAME_MODEL
+        elif silent_for >= patience and silence.rounds >= LEAST_ROUNDS and (many_failed or attempts.failed > 1):
+            why, model_is_down = f"Gave up after {silent_for:.0f} s without a reply.", many_failed
         elif attempts.faults >= MOST_FAULTS or attempts.failed >= MOST_ATTEMPTS:
             why, model_is_down = f"Gave up on one request after {attempts.failed} attempts.", False
         else:

@@ -2,21 +2,22 @@
 
 import asyncio
 import logging
+import os
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from cotejar.core.errors import ModelUnavailable, StorageError
+from cotejar.core.errors import InputError, ModelUnavailable, StorageError
 from cotejar.core.model import Model, Reply, Request, Usage
 from cotejar.engine.budget import Budget
 from cotejar.engine.caller import Caller
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.ledger.entries import RunEntries, ledger_key
 from cotejar.engine.meter import Meter, start_meter
+from cotejar.engine.opened_models import OpenedModels
 from cotejar.engine.options import RunOptions, Settings
-from cotejar.models.registry import open_model
 from cotejar.models.replay import Recorder
 
 T = TypeVar("T")
@@ -43,36 +44,11 @@ class _Call:
     waiting: int = 0
 
 
-class _Models:
-    """The models that a run has opened."""
-
-    def __init__(self, settings: Settings, budget: Budget, cleanup: AsyncExitStack) -> None:
-        self._settings = settings
-        self._budget = budget
-        self._cleanup = cleanup
-        self.main = self.open(settings.model)
-        self.fallback = self.open(settings.fallback) if settings.fallback else None
-
-    def open(self, spec: str) -> Model:
-        # --base-url belongs to one provider, so that another's key is never sent to that server.
-        owner = _provider(self._settings.model)
-        takes_url = _provider(spec) == ("openai" if owner in ("local", "replay") else owner)
-        base_url = self._settings.base_url if takes_url else None
-        model = open_model(spec, base_url=base_url, timeout=self._settings.timeout)
-        self._cleanup.push_async_callback(model.aclose)
-        self._budget.check_price(model)
-        return model
-
-
-def _provider(spec: str) -> str:
-    return spec.partition(":")[0].lower()
-
-
 class Run:
     def __init__(
         self,
         settings: Settings,
-        models: _Models,
+        models: OpenedModels,
         caller: Caller,
         meter: Meter,
         entries: RunEntries,
@@ -110,6 +86,7 @@ class Run:
         return self._models.open(spec)
 
     async def ask(self, request: Request, *, step: str, model: Model | None = None) -> Answer:
+        self._models.refuse_unused_url()
         model = model or self.model
         key = ledger_key(model, request, step)
         call = self._calls.get(key)
@@ -120,6 +97,7 @@ class Run:
                 await asyncio.sleep(0)
                 return answer
             call = self._calls[key] = _Call(asyncio.create_task(self._obtain(key, model, request, step)))
+            # Reading the error keeps asyncio from logging it when nobody is left to wait for it.
             call.task.add_done_callback(lambda task: task.cancelled() or task.exception())
         call.waiting += 1
         try:
@@ -217,9 +195,9 @@ async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
     settings = Settings.of(options)
     async with AsyncExitStack() as cleanup:
         budget = Budget(settings)
-        models = _Models(settings, budget, cleanup)
+        models = OpenedModels(settings, budget, cleanup)
         database = cleanup.enter_context(closing(Database(settings.ledger)))
-        recorder = Recorder(settings.record) if settings.record else None
+        recorder = _open_recorder(settings)
         meter = start_meter(secrets.token_hex(6))
         entries = RunEntries(database, meter, job=job, model=models.main.name)
         run = Run(settings, models, Caller(settings, budget, meter), meter, entries, recorder)
@@ -229,3 +207,14 @@ async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
             await run._finish(error)
             raise
         await run._finish(None)
+
+
+def _open_recorder(settings: Settings) -> Recorder | None:
+    if settings.record is None:
+        return None
+    if os.path.realpath(settings.record) == os.path.realpath(settings.ledger):
+        raise InputError("--record names the ledger. A recording needs a file of its own.")
+    try:
+        return Recorder(settings.record)
+    except StorageError as error:
+        raise InputError(str(error)) from None

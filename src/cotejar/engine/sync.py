@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run to the end, also inside a notebook's running loop. Ctrl-C cancels the job and is raised once it has closed."""
+    """Run to the end, also inside a notebook's running loop. Ctrl-C cancels the job, then is raised here."""
     return _run_in_thread(coroutine) if _loop_is_running() else asyncio.run(coroutine)
 
 

@@ -126,7 +126,7 @@ class Database:
 
 
 def storable(text: str) -> bytes:
-    """For a `CAST(? AS TEXT)` parameter: replies and file names can hold half a surrogate pair, which str can't bind."""
+    """For a `CAST(? AS TEXT)` parameter: a str that holds half a surrogate pair, as a reply may, won't bind."""
     return text.encode("utf-8", "surrogatepass")
 
 
@@ -137,7 +137,7 @@ def _create_if_missing(path: Path) -> int:
             folder.mkdir(mode=0o700, exist_ok=True)
     # Only ever a new file: closing one that exists would drop the locks of this process's other runs on it.
     with suppress(FileExistsError):
-        os.close(os.open(path.resolve(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        os.close(os.open(os.path.realpath(path), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     if not path.is_file():
         raise UnusableLedger.at(path, "is not a file")
     if not os.access(path, os.W_OK):

@@ -1,0 +1,40 @@
+"""The models that one run has opened."""
+
+from contextlib import AsyncExitStack
+
+from cotejar.core.errors import InputError
+from cotejar.core.model import Model
+from cotejar.engine.budget import Budget
+from cotejar.engine.options import Settings
+from cotejar.models.registry import open_model
+
+
+class OpenedModels:
+    def __init__(self, settings: Settings, budget: Budget, cleanup: AsyncExitStack) -> None:
+        self._settings = settings
+        self._budget = budget
+        self._cleanup = cleanup
+        # --base-url belongs to one provider, so that another's key is never sent to that server.
+        provider = _provider(settings.model)
+        self._url_owner = "openai" if provider in ("local", "replay") else provider
+        self._url_unused = provider == "local" and settings.base_url is not None
+        self.main = self.open(settings.model)
+        self.fallback = self.open(settings.fallback) if settings.fallback else None
+
+    def open(self, spec: str) -> Model:
+        takes_url = _provider(spec) == self._url_owner
+        base_url = self._settings.base_url if takes_url else None
+        model = open_model(spec, base_url=base_url, timeout=self._settings.timeout)
+        self._cleanup.push_async_callback(model.aclose)
+        self._budget.check_price(model)
+        self._url_unused &= not takes_url
+        return model
+
+    def refuse_unused_url(self) -> None:
+        """For the first request: until then, the job may still open a model that the address is meant for."""
+        if self._url_unused:
+            raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
+
+
+def _provider(spec: str) -> str:
+    return spec.partition(":")[0].strip().lower()
