@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from statistics import fmean
 
 from cotejar.core.errors import InputError
 from cotejar.files.table import Row, as_text
@@ -104,6 +103,10 @@ def _own_name(column: str) -> str:
 
 
 def _is_prose(values: Sequence[str]) -> bool:
-    """Several words a cell, not counting the capitalised ones that names and addresses are made of."""
-    counts = [sum(not word.istitle() and word[-1] != "." for word in value.split()[1:]) + 1 for value in values]
-    return fmean(counts) >= _PROSE_WORDS
+    return 2 * sum(map(_is_sentence, values)) >= len(values)
+
+
+def _is_sentence(value: str) -> bool:
+    """Several words, and not mostly the capitalised ones that names and addresses are made of."""
+    words = value.split()
+    return len(words) >= _PROSE_WORDS and 2 * sum(word.istitle() for word in words[1:]) < len(words) - 1

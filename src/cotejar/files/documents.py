@@ -6,6 +6,7 @@ from typing import Any
 
 from cotejar.core.errors import InputError
 from cotejar.files.extras import require
+from cotejar.files.html import html_text
 from cotejar.files.source import Source
 from cotejar.files.table import ReadOptions, Row, Table, Warn
 
@@ -25,14 +26,7 @@ def read_whole(source: Source, options: ReadOptions, warn: Warn) -> Table:
 
 
 def read_html(source: Source, options: ReadOptions, warn: Warn) -> Table:
-    return _document(source, f"HTML, {source.encoding}", html_text(source.text()))
-
-
-def html_text(html: str) -> str:
-    from inscriptis import get_text
-
-    lines = (" ".join(line.split()) for line in get_text(html).splitlines())
-    return "\n".join(line for line in lines if line)
+    return _document(source, f"HTML, {source.encoding}", html_text(source.text(), source.name))
 
 
 def read_pdf(source: Source, options: ReadOptions, warn: Warn) -> Table:

@@ -56,7 +56,7 @@ def format_of(source: Source, ending: str, in_folder: bool, options: ReadOptions
     if binary := _binary_format(source, named):
         return binary
     if named == "lines":
-        return "csv" if has_columns(source, options) else "whole" if in_folder else "lines"
+        return "whole" if in_folder else "csv" if has_columns(source, options) else "lines"
     if named is None:
         return _text_format(source, options)
     if ending == ".xls":  # web applications give this ending to any table that Excel can open
@@ -80,7 +80,7 @@ def _binary_format(source: Source, named: Format | None) -> Format | None:
 def _text_format(source: Source, options: ReadOptions) -> Format:
     """For standard input and files with no known ending."""
     start = source.start(1 << 16)
-    if MAILBOX_LINE.match(start.partition(b"\n")[0] + b"\n"):
+    if MAILBOX_LINE.match(start):
         return "mbox"
     if (headers := _MAIL_HEADERS.match(start)) and re.search(rb"(?im)^from:.*\n? ?.*@", headers[0]):
         return "eml"

@@ -1,38 +1,17 @@
 """From the cells of a CSV file or a sheet to a table: the header, and the rows under it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from cotejar.core.errors import InputError
-from cotejar.files.columns import choose_text_column, fold, is_text_name
+from cotejar.files.columns import choose_text_column
+from cotejar.files.header import filled, header_index, may_be_a_message, names_a_column
 from cotejar.files.table import SAMPLE_ROWS, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text
 
 Line = tuple[int, Sequence[object]]  # a row's number and its cells
 
 MAX_COLUMNS = 16_384
-_MAX_TITLE_ROWS = 20
-_LABEL_WORDS = 4
-# Numbers, dates, times and addresses, which name no column.
-_VALUE = re.compile(r"[-+($€£\s]*\d[\d\s.,:/+\-TZ)%$€£]*|[^\s@]+@[^\s@]+")
-
-
-def filled(cells: Sequence[object]) -> list[str]:
-    return [text for value in cells if (text := as_text(value).strip())]
-
-
-def is_label(text: str) -> bool:
-    return len(text.split()) <= _LABEL_WORDS and not _VALUE.fullmatch(text) and not re.search(r"^\d+ |[.!]$", text)
-
-
-def names_a_column(cells: Sequence[object], options: ReadOptions) -> bool:
-    """Whether a row is certainly a header: it holds a usual name for the text, or a column that was asked for."""
-    texts = filled(cells)
-    asked = {fold(name) for name in options.named_columns}
-    if any(fold(text) in asked for text in texts if len(text) < 1000):
-        return True
-    return any(map(is_text_name, texts)) and 2 * sum(map(is_label, texts)) > len(texts)
 
 
 def grid_table(
@@ -43,7 +22,7 @@ def grid_table(
     sample = list(islice(lines, SAMPLE_ROWS))
     if any(len(cells) > MAX_COLUMNS for _, cells in sample):
         raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns.")
-    at = _header_index([cells for _, cells in sample], options)
+    at = header_index([cells for _, cells in sample], options)
     header_row, header = (0, ()) if at is None else sample[at]
     if at:
         warn(f"{name}: the header is row {header_row}; what stands above it is taken for a title and not read.")
@@ -53,14 +32,16 @@ def grid_table(
     columns = tuple(layout.names[index] for index in layout.used)
     first_rows = [layout.row(number, cells[: len(layout.names)]) for number, cells in body]
     text_column, candidates = choose_text_column(columns, first_rows, options.text_column, name)
-    if header and text_column and options.header is None and _may_be_a_message(header, text_column, options):
+    if not header and body and options.header is None and len(columns) > 1:
+        warn(f"{name}: row {body[0][0]} is read as a message. If it is the header, pass --header.")
+    if header and text_column and options.header is None and may_be_a_message(header, text_column, options):
         warn(f"{name}: row {header_row} is taken for the header. If it is a message, pass --no-header.")
 
     def rows() -> Iterator[Row]:
         warn_once = FirstOfEachKind(warn)
-        heading = filled(header)
+        heading = filled(header) if names_a_column(header, options) else []
         for number, cells in chain(body, lines):
-            if cells[0] == (header or [None])[0] and filled(cells) == heading:
+            if len(heading) > 1 and cells[0] == header[0] and filled(cells) == heading:
                 continue  # exports that were pasted together repeat their header
             if text_column and filled(cells[len(layout.names) :]):
                 where = f"{name}, row {number}, has more cells than the header"
@@ -112,41 +93,3 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 def _unnamed(index: int) -> str:
     return f"column {index + 1}"
-
-
-def _header_index(rows: Sequence[Sequence[object]], options: ReadOptions) -> int | None:
-    """Where the header is. In doubt a row stays a message, since a header read as one is only a reject."""
-    if not rows or options.header is False:
-        return None
-    widths = sorted(len(filled(cells)) for cells in rows)
-    usual = widths[len(widths) * 3 // 4]
-    top = [filled(cells) for cells in rows[:_MAX_TITLE_ROWS]]
-    # A title is narrower than the table; the first row that is not can't be one.
-    first_full = next((index for index, texts in enumerate(top) if len(texts) >= usual), 0)
-    reach = top if usual == 1 else top[: first_full + 1]
-    named = [index for index, texts in enumerate(reach) if names_a_column(texts, options)]
-    if usual == 1:
-        return _single_column_header(top, named, options)
-    if named:
-        return max(named, key=lambda index: len(top[index]))
-    if first_full and all(map(is_label, top[first_full])) and all(len(texts) == 1 for texts in top[:first_full]):
-        return first_full
-    return 0 if options.header or not _holds_data(top[0]) else None
-
-
-def _single_column_header(top: Sequence[list[str]], named: Sequence[int], options: ReadOptions) -> int | None:
-    # Messages above a stray "nota" are not a title, so a title is three rows at most and has no quantities.
-    for index in reversed(named):
-        if index <= 3 and not any(re.search(r"(?<![\d/-])\b\d{1,3} \w", " ".join(texts)) for texts in top[:index]):
-            if index < len(top) - 1 or index == 0:
-                return index
-    one_word = all(len(text.split()) == 1 and is_label(text) for text in top[0])
-    return 0 if options.header or one_word or 0 in named else None
-
-
-def _holds_data(texts: Sequence[str]) -> bool:
-    return any(_VALUE.fullmatch(text) for text in texts)
-
-
-def _may_be_a_message(header: Sequence[object], text_column: str, options: ReadOptions) -> bool:
-    return not names_a_column(header, options) and (len(filled(header)) == 1 or len(text_column.split()) > 1)

@@ -5,7 +5,8 @@ from itertools import chain, islice
 
 from cotejar.core.errors import InputError
 from cotejar.files.columns import choose_text_column, fold, listing
-from cotejar.files.grid import MAX_COLUMNS, grid_table, names_a_column
+from cotejar.files.grid import MAX_COLUMNS, grid_table
+from cotejar.files.header import names_a_column
 from cotejar.files.json_values import json_values
 from cotejar.files.source import MAX_WHOLE_BYTES, Source
 from cotejar.files.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn
@@ -23,7 +24,8 @@ def read_json(source: Source, options: ReadOptions, warn: Warn) -> Table:
         lines = ((number, item if isinstance(item, list) else [item]) for number, item in chain(sample, items))
         return grid_table(source.name, how, lines, options, warn)
 
-    first_rows = [Row(number, _cells(item, "text", source.name)) for number, item in sample]
+    objects = [(number, item) for number, item in sample if isinstance(item, dict) and item]
+    first_rows = [Row(number, _cells(item, "text", source.name)) for number, item in objects or sample]
     spellings: dict[str, str] = {}
     columns: dict[str, None] = {}
     for row in first_rows:
@@ -34,7 +36,7 @@ def read_json(source: Source, options: ReadOptions, warn: Warn) -> Table:
         raise InputError(f"{source.name} has more than {MAX_COLUMNS:,} different keys.")
     text_column, candidates = choose_text_column(list(columns), first_rows, options.text_column, source.name)
     rows = (Row(number, _cells(item, text_column or "text", source.name)) for number, item in chain(sample, items))
-    return Table(source.name, how, tuple(columns), text_column, candidates, (row for row in rows if row.cells))
+    return Table(source.name, how, tuple(columns), text_column, candidates, rows)
 
 
 def _list_in(value: object, options: ReadOptions, name: str, warn: Warn) -> list[object] | None:
@@ -68,9 +70,7 @@ def _has_text(cells: Mapping[str, object], options: ReadOptions) -> bool:
 def _cells(item: object, text_column: str, name: str) -> dict[str, object]:
     if isinstance(item, list) and any(isinstance(value, dict) for value in item):
         raise InputError(f"{name} holds lists of objects where rows should be. Save one object a line, or one list.")
-    if isinstance(item, dict):
-        return dict(_flat(item))
-    return {} if item is None else {text_column: item}
+    return dict(_flat(item)) if isinstance(item, dict) else {text_column: item}
 
 
 def _flat(value: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -12,6 +12,13 @@ from cotejar.files.source import MAX_WHOLE_BYTES, MEGABYTE
 
 MAX_DEPTH = 100
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
+_CAUSES = {
+    "": "it ends in the middle of a value",
+    "`": "remove the code fence",
+    "'": "strings need double quotes",
+    **dict.fromkeys("/#", "comments are not allowed"),
+    **dict.fromkeys("]}", "a bracket closes too early, or has a comma before it"),
+}
 
 
 def _finite(literal: str) -> float | None:
@@ -67,7 +74,8 @@ def _values(text: str, first_line: int, name: str) -> Iterator[tuple[int, object
             value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             at = first_line + text.count("\n", 0, min(error.pos, len(text.rstrip())))
-            raise InputError(f"{name}, line {at}, is not valid JSON: {error.msg.removesuffix(' at')}.") from None
+            cause = _CAUSES.get(text[error.pos : error.pos + 1], error.msg.removesuffix(" at"))
+            raise InputError(f"{name}, line {at}, is not valid JSON: {cause}.") from None
         except ValueError as error:
             raise InputError(f"{name}, from line {line}, can't be read: {str(error).partition(':')[0]}.") from None
         except RecursionError:

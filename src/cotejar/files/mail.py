@@ -1,17 +1,19 @@
 """Mail: one message in a file, or a mailbox of them."""
 
+import codecs
 import email
 import email.policy
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from email.message import EmailMessage
 from email.utils import parsedate_to_datetime
 
 from cotejar.core.decoding import decode
 from cotejar.core.errors import InputError
 from cotejar.files.columns import fold, matching
-from cotejar.files.documents import html_text
-from cotejar.files.source import MAX_WHOLE_BYTES, MEGABYTE, Source
+from cotejar.files.html import html_text
+from cotejar.files.source import MAX_WHOLE_BYTES, MEGABYTE, UTF16_MARKS, Source
 from cotejar.files.table import FirstOfEachKind, ReadOptions, Row, Table, Warn
 
 _COLUMNS = ("subject", "text", "sender", "to", "date", "message_id", "attachments")
@@ -25,15 +27,16 @@ _ALIASES = {
     "body": "text",
     "texto": "text",
 }
-_BOM = b"\xef\xbb\xbf"
-# With a time, since not every program escapes the "From " that starts a line of a body.
-MAILBOX_LINE = re.compile(rb"From \S.{0,300}\d\d:\d\d.{0,40}\s*$|From (-|\S+@\S+|MAILER-DAEMON)? *\r?\n")
+# With an address or a time, since not every program escapes the "From " that starts a line of a body.
+MAILBOX_LINE = re.compile(
+    rb"From (?:(?:[^\s@]*@\S*|-|MAILER-DAEMON)(?:\s|$)|.{0,200}\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b.{0,30}\d:\d\d)"
+)
 _HEADER_LINE = re.compile(rb"[!-9;-~]+:")
 
 
 def read_eml(source: Source, options: ReadOptions, warn: Warn) -> Table:
     source.check_whole()
-    return _table(source.name, "mail", [source.file.read()], options, warn)
+    return _table(source.name, "mail", [b"".join(_lines(source))], options, warn)
 
 
 def read_mbox(source: Source, options: ReadOptions, warn: Warn) -> Table:
@@ -65,11 +68,9 @@ def _column(name: str) -> str | None:
 
 def _split(source: Source) -> Iterator[bytes]:
     """Not the `mailbox` module: it reads only paths, and starts a new mail at any line that starts with "From "."""
-    source.file.seek(0)
     mail = bytearray()
     opening = b""
-    for line in iter(lambda: source.file.readline(MEGABYTE), b""):
-        line = line.removeprefix(_BOM)
+    for line in _lines(source):
         if opening and _HEADER_LINE.match(line):
             if mail.strip():
                 yield bytes(mail)
@@ -85,11 +86,20 @@ def _split(source: Source) -> Iterator[bytes]:
         yield bytes(mail)
 
 
+def _lines(source: Source) -> Iterator[bytes]:
+    """As bytes, since each part of a mail names its own encoding."""
+    if source.start(2) in UTF16_MARKS:
+        raise InputError(f"{source.name} was saved as UTF-16, which mail can't be. Export it again.")
+    for line in replace(source, named_encoding="latin-1").lines(MAX_WHOLE_BYTES):
+        yield line.encode("latin-1").removeprefix(codecs.BOM_UTF8)
+
+
 def _cells(data: bytes, where: str) -> dict[str, str]:
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise InputError(f"{where} was saved as UTF-16, which mail can't be. Export it again from the mail program.")
+    data = data.lstrip()
+    if data and not (_HEADER_LINE.match(data) or MAILBOX_LINE.match(data)):
+        raise InputError(f"{where} does not start with a mail's headers. For plain text, pass --read-as whole.")
     try:
-        mail = email.message_from_bytes(data.removeprefix(_BOM).lstrip(), policy=email.policy.default)
+        mail = email.message_from_bytes(data, policy=email.policy.default)
         text, attachments = _content(mail, where)
     except (RecursionError, IndexError, AttributeError):  # how the standard parser fails on hopeless headers
         raise InputError(f"{where} is a damaged mail, or has parts nested too deeply.") from None
@@ -123,7 +133,7 @@ def _content(part: EmailMessage, where: str) -> tuple[str, list[str]]:
     kind = part.get_content_type()
     if part.is_multipart():
         children = [_content(child, where) for child in part.get_payload() if isinstance(child, EmailMessage)]
-        texts = [text for text, _ in children if text.strip()]
+        texts = [text.strip() for text, _ in children if text.strip()]
         shown = texts[:1] if kind == "multipart/alternative" else texts
         return "\n\n".join(shown), [name for _, names in children for name in names]
     # A multipart mail whose boundary is missing is left as one piece of text.
@@ -132,7 +142,7 @@ def _content(part: EmailMessage, where: str) -> tuple[str, list[str]]:
         return "", [part.get_filename() or kind]
     data = part.get_payload(decode=True)
     text = _decoded(data if isinstance(data, bytes) else b"", part.get_content_charset(), where)
-    return html_text(text) if kind == "text/html" else text, []
+    return html_text(text, where) if kind == "text/html" else text, []
 
 
 def _decoded(data: bytes, charset: str | None, where: str) -> str:

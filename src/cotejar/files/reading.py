@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from cotejar.core.errors import InputError
 from cotejar.core.texts import Text
-from cotejar.files.columns import cell, find_column, fold, listing
+from cotejar.files.columns import cell, find_column, fold, listing, matching
 from cotejar.files.dates import order_shown_by, parse_date
 from cotejar.files.formats import READERS, format_of
 from cotejar.files.inputs import Input, find_inputs, input_files
@@ -83,6 +83,9 @@ class TextMaker:
             return find_column(table.aliases.get(fold(name), name), table.columns, table.name)
 
         options = self._options
+        asked = options.text_column
+        if asked and not matching(table.aliases.get(fold(asked), asked), table.columns):
+            self._warn_once("no column", f"{table.name} has no column {asked!r} and is read as {table.how}.")
         id_column = column(options.id_column) if options.id_column else None
         kept = {name: column(name) for name in options.keep_columns}
         date_column = column(options.date_column) if options.date_column else table.date_column

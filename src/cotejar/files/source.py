@@ -15,6 +15,7 @@ MEGABYTE = 1 << 20
 MAX_WHOLE_BYTES = 256 * MEGABYTE  # of what can't stream: a JSON list, a document, a mail
 MAX_UNPACKED_BYTES = 2048 * MEGABYTE
 MAX_LINE = 16 * MEGABYTE
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _SAMPLE_BYTES = 8 * MEGABYTE
 
 
@@ -39,6 +40,8 @@ class Source:
             except LookupError:
                 raise InputError(f"Unknown encoding {self.named_encoding!r}; try utf-8 or cp1252.") from None
         sample = self.start(_SAMPLE_BYTES)
+        if not sample.startswith(UTF16_MARKS) and 10 * sample.count(0) > len(sample):
+            raise InputError(f"{self.name} is not text. If it is UTF-16, pass --encoding utf-16-le.")
         if len(sample) == _SAMPLE_BYTES:
             end = max(sample.rfind(mark) for mark in (b"\n", b" ", b","))
             sample = sample[: end + end % 2]  # a whole character in UTF-16 too
@@ -56,8 +59,6 @@ class Source:
             for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
                 if len(line) > limit:
                     raise InputError(f"{self.name}, line {number}, is longer than {limit // MEGABYTE} MB.")
-                if number == 1 and line.count("\0") * 10 > len(line):
-                    raise InputError(f"{self.name} is not text. If it is UTF-16, pass --encoding utf-16-le.")
                 yield line.removeprefix("\ufeff")
         except UnicodeError:
             raise InputError(f"{self.name} is not all in {encoding}. Name its encoding with --encoding.") from None

@@ -26,7 +26,9 @@ def read_workbook(source: Source, options: ReadOptions, warn: Warn) -> Table:
             )
     except PasswordError:
         raise InputError(f"{source.name} has a password. Save a copy without it.") from None
-    except CalamineError:
+    except CalamineError as error:
+        if "limit" in str(error):
+            raise InputError(f"{source.name} spans too many cells. Delete stray cells far from the table.") from None
         raise InputError(f"{source.name} is damaged, has a password, or is not a workbook.") from None
     how = f"workbook, sheet {sheet.name!r}" if sheet else "workbook"
     return grid_table(source.name, how, _lines(sheet), options, warn)

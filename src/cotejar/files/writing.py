@@ -4,6 +4,7 @@ import os
 import secrets
 import stat
 import sys
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -51,6 +52,7 @@ def open_table(path: str | Path, columns: Sequence[Column], warn: Warn = lambda 
     target = Path(os.path.realpath(path))  # a link keeps pointing at the result
     with _as_storage_error(path):
         draft = _new_draft(target)
+        started = draft.stat().st_mtime
     try:
         with ExitStack() as stack:
             with _as_storage_error(path):
@@ -61,6 +63,7 @@ def open_table(path: str | Path, columns: Sequence[Column], warn: Warn = lambda 
                 with draft.open("r+b") as file:
                     os.fsync(file.fileno())
                 draft.replace(target)
+            _remove_drafts(target, started)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -105,11 +108,23 @@ def _writer(path: Path) -> _Writer:
 
 def _new_draft(target: Path) -> Path:
     """Hidden, so that it is never taken for an input, and no more readable than the file it replaces."""
-    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    draft = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(4)}.tmp")
     draft.touch(exist_ok=False)
     if target.exists():
         draft.chmod(stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
     return draft
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".cotejar-{zlib.crc32(os.fsencode(target.name)):08x}-"
+
+
+def _remove_drafts(target: Path, before: float) -> None:
+    """Those that a killed run left behind."""
+    for draft in target.parent.glob(f"{_draft_prefix(target)}*.tmp"):
+        with suppress(OSError):
+            if draft.stat().st_mtime < before:
+                draft.unlink()
 
 
 @contextmanager

@@ -1,0 +1,29 @@
+import pytest
+
+from cotejar.files.reading import ReadOptions, read_texts
+
+
+@pytest.fixture
+def warnings():
+    return []
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(name, content, encoding="utf-8"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode(encoding) if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def read(warnings):
+    return lambda *inputs, **options: list(read_texts(inputs, ReadOptions(**options), warnings.append))
+
+
+@pytest.fixture
+def messages(read):
+    return lambda *inputs, **options: [text.text for text in read(*inputs, **options)]

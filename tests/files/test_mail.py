@@ -1,0 +1,74 @@
+from datetime import date
+from email.message import EmailMessage
+
+import pytest
+
+from cotejar.core.errors import InputError
+
+OPENING = "From ana@example.com Mon Jan  1 12:00:00 2024\n"
+
+
+def mail(body="12 lápices", subject="Plástica", **content):
+    message = EmailMessage()
+    message["From"] = "Íñigo <i@example.com>"
+    message["Subject"] = subject
+    message["Date"] = "Mon, 01 Jan 2024 23:30:00 -0800"
+    message.set_content(body, **content)
+    return message
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "iso-8859-1", "utf-16"])
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_a_mail_is_its_subject_and_text_on_the_senders_day(save, read, charset, ending):
+    data = mail(charset=charset, cte="base64").as_bytes().replace(b"\n", ending)
+    [text] = read(save("a.eml", data), keep_columns=("From", "date"))
+    assert (text.id, text.reference_date) == ("a.eml:1", date(2024, 1, 1))
+    assert text.text.startswith("Plástica\n\n12 lápices")
+    assert text.kept == {"From": "Íñigo <i@example.com>", "date": "2024-01-01T23:30:00-08:00"}
+
+
+def test_options_overrule_the_subject_and_the_date(save, read, messages):
+    path = save("a.eml", mail().as_bytes())
+    assert messages(path, text_column="text") == messages(path, keep_columns=("subject",)) == ["12 lápices"]
+    assert messages(path, text_column="Asunto") == ["Plástica"]
+    assert read(path, reference_date="2025-05-05")[0].reference_date == date(2025, 5, 5)
+
+
+def test_html_is_read_only_where_there_is_no_plain_text(save, messages):
+    both, blank = mail(), mail(" ")
+    for message in (both, blank):
+        message.add_alternative("<style>p{}</style><p>3&nbsp;tizas<br>hoy", subtype="html")
+    assert messages(save("a.eml", both.as_bytes())) == ["Plástica\n\n12 lápices"]
+    assert messages(save("b.eml", blank.as_bytes())) == ["Plástica\n\n3 tizas\nhoy"]
+
+
+def test_attachments_are_announced_and_a_forwarded_mail_is_read(save, messages, warnings):
+    message = mail("Te lo reenvío")
+    message.add_attachment("4 gomas", filename="lista.txt")
+    message.add_attachment(mail())
+    assert messages(save("a.eml", message.as_bytes())) == ["Plástica\n\nTe lo reenvío\n\n12 lápices"]
+    assert warnings == ["a.eml:1 has attachments, which are not read."]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("header", ["", "Content-Type: text/plain; charset=nonsense\n", "Date: someday\n"])
+def test_careless_mail(save, read, encoding, header):
+    [text] = read(save("a.eml", f'From: "<@\nSubject: Año\n{header}\n12 lápices', encoding))
+    assert (text.text, text.reference_date) == ("Año\n\n12 lápices", None)
+
+
+def test_a_mailbox_splits_only_between_mails(save, read):
+    first = "Subject: a\n\nFrom Monday at 10:30 on\nwe need chalk\n>From here\n\n"
+    texts = read(save("a.mbox", OPENING + first + OPENING + "Subject: b\n\n" + OPENING + "Subject: c\n\nend"))
+    assert [(text.id, text.text) for text in texts] == [
+        ("a.mbox:1", "a\n\nFrom Monday at 10:30 on\nwe need chalk\nFrom here"),
+        ("a.mbox:2", "b"),
+        ("a.mbox:3", "c\n\nend"),
+    ]
+
+
+def test_what_is_not_mail(save, read):
+    with pytest.raises(InputError, match="headers"):
+        read(save("a.mbox", "3 tizas\n4 gomas\n"))
+    with pytest.raises(InputError, match="nested"):
+        read(save("a.eml", "Content-Type: message/rfc822\n\n" * 2000))
