@@ -1,0 +1,123 @@
+"""A Llama-family folder of safetensors becomes one GGUF file, a tensor at a time and without torch."""
+
+import json
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from cotejar.core.errors import InputError
+
+SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+
+# GGUF names a tokenizer's splitting rules instead of holding them, so only known rules can be converted.
+_SMOLLM_SPLITTING = ["Digits", "ByteLevel"]
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    file: Path
+    offset: int
+
+    def read(self) -> NDArray[np.float32]:
+        stored = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}[self.dtype]
+        values = np.fromfile(self.file, stored, prod(self.shape), offset=self.offset).reshape(self.shape)
+        if self.dtype == "BF16":
+            return (values.astype(np.uint32) << 16).view(np.float32)
+        return values.astype(np.float32)
+
+
+def convert(folder: Path, target: Path) -> None:
+    config, tokenizer, chat = _settings(folder)
+    check_convertible(folder)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    writer = gguf.GGUFWriter(target, "llama")
+    try:
+        _describe_network(writer, config)
+        _describe_tokenizer(writer, config, tokenizer, chat)
+        planned = []
+        for tensor in _tensors(folder):
+            name = names.get_name(tensor.name, try_suffixes=(".weight",)) or tensor.name
+            kind = gguf.GGMLQuantizationType.Q8_0 if len(tensor.shape) == 2 else gguf.GGMLQuantizationType.F32
+            stored_shape = gguf.quants.quant_shape_to_byte_shape(tensor.shape, kind)
+            writer.add_tensor_info(name, stored_shape, np.dtype(np.uint8), prod(stored_shape), kind)
+            planned.append((tensor, kind))
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for tensor, kind in tqdm(planned, "Converting the model, once", unit="tensor", mininterval=1):
+            writer.write_tensor_data(gguf.quants.quantize(_in_rotary_order(tensor, config), kind))
+    finally:
+        writer.close()
+
+
+def check_convertible(folder: Path) -> None:
+    """Needs only `SOURCE_FILES`, so it can refuse a model before its weights are downloaded."""
+    config, tokenizer, _ = _settings(folder)
+    splitting = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
+    if config.get("model_type") != "llama" or config.get("rope_scaling") or splitting != _SMOLLM_SPLITTING:
+        raise InputError("Only SmolLM2 models are converted from safetensors. For any other, name a GGUF file.")
+
+
+def _settings(folder: Path) -> list[dict[str, Any]]:
+    return [json.loads((folder / name).read_bytes()) for name in SOURCE_FILES]
+
+
+def _tensors(folder: Path) -> Iterator[_Tensor]:
+    for file in sorted(folder.glob("*.safetensors")):
+        with file.open("rb") as stream:
+            (header_size,) = struct.unpack("<Q", stream.read(8))
+            header = json.loads(stream.read(header_size))
+        header.pop("__metadata__", None)
+        for name, entry in header.items():
+            yield _Tensor(name, tuple(entry["shape"]), entry["dtype"], file, 8 + header_size + entry["data_offsets"][0])
+
+
+def _in_rotary_order(tensor: _Tensor, config: dict[str, Any]) -> NDArray[np.float32]:
+    """Transformers rotates the two halves of a head together; llama.cpp rotates neighbours."""
+    values = tensor.read()
+    for suffix, key in (("q_proj.weight", "num_attention_heads"), ("k_proj.weight", "num_key_value_heads")):
+        if tensor.name.endswith(suffix):
+            return values.reshape(config[key], 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+    return values
+
+
+def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_vocab_size(config["vocab_size"])
+
+
+def _describe_tokenizer(
+    writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any], chat: dict[str, Any]
+) -> None:
+    ids: dict[str, int] = tokenizer["model"]["vocab"] | {t["content"]: t["id"] for t in tokenizer["added_tokens"]}
+    control = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    tokens = sorted(ids, key=ids.__getitem__)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types([gguf.TokenType.CONTROL if t in control else gguf.TokenType.NORMAL for t in tokens])
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+    if template := chat.get("chat_template"):
+        writer.add_chat_template(template)
