@@ -18,6 +18,7 @@ class WrittenDate(NamedTuple):
     quality: Quality = "exact"
     # False for "3/4" or "en 3 días", whose digits are an amount too.
     is_certain: bool = True
+    needs_reference: bool = True
 
 
 _SPANISH_MONTHS = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
@@ -34,7 +35,8 @@ DAY = rf"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|\.?°|ro|ero)?{PAD}*(?![^\W_]|{P
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?![a-z])"
 _YEAR = rf"(?:\.?(?:,? del?(?: ano)? |,? of |,\s*|\s+|[/-])(?P<year>(?:1[89]|2[01])\d\d){PAD}*(?![.,:]?\d))?"
 _DAY_FIRST = re.compile(
-    rf"(?:\b(?:del|el|los|dias|from|the) (?P<other>{DAY}) (?:al|y|y el|to|to the|and|and the) |{OPENS}(?P<low>{DAY})-|{OPENS})"
+    rf"(?:\b(?:del|el|los|dias|from|the) (?P<other>{DAY}) (?:al|y|y el|to|to the|and|and the) "
+    rf"|{OPENS}(?P<low>{DAY})-|{OPENS})"
     rf"(?P<day>{DAY}|primero|\d\d?(?=[a-z]{{3}}\d))(?P<link>\s+(?:de|of)\s+|\s*|[/-]){_MONTH}"
     rf"(?:[/-](?P<short>\d\d)\b(?![:.]\d)|{_YEAR})"
 )
@@ -79,7 +81,8 @@ def find_dates(text: Folded, figures: str, reference: date | None) -> list[Writt
             year = reference.year - 1
         days = tuple(day for pair in part.months_and_days for day in _days(year, *pair, reference))
         is_sure = len(part.months_and_days) == 1 and bool(year or reference)
-        found.append(WrittenDate(part.start, part.end, days, "exact" if is_sure else "near", part.is_certain))
+        quality: Quality = "exact" if is_sure else "near"
+        found.append(WrittenDate(part.start, part.end, days, quality, part.is_certain, needs_reference=not year))
     return found
 
 

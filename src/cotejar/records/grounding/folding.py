@@ -16,25 +16,26 @@ CURRENCY = "$¢£¥\u20a0-\u20bf"
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 # Vowel signs of Indic scripts and Thai are part of a word, although `\w` leaves them out.
 _WORD = re.compile(
-    rf"(?:[^\W\d_{_UNSPACED}]+|[\u0900-\u0963\u0970-\u0e3a\u0e40-\u0e4e])+|\d+(?:[.,:/]\d+)*|[{_UNSPACED}{CURRENCY}%&@+#]"
+    rf"(?:[^\W\d_{_UNSPACED}]+|[\u0900-\u0963\u0970-\u0e3a\u0e40-\u0e4e])+"
+    rf"|\d+(?:[.,:/]\d+)*|[{_UNSPACED}{CURRENCY}%&@+#]"
 )
 _ACCENT = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
 _PLAIN_FORMS = {
     **dict.fromkeys("‘’´`ʼ", "'"),
     **dict.fromkeys("‐‑‒–—−", "-"),
     **dict.fromkeys("ºª", "°"),
-    **{"×": "x", "⁄": "/", "ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"},
+    **dict(zip("×⁄øłđıæœ", ("x", "/", "o", "l", "d", "i", "ae", "oe"), strict=True)),
 }
 
 _SPANISH = frozenset(
     """al con cuando de del dos el ella en es esta este favor gracias hay hola hoy la las lo los manana mas mi muy
     necesitamos necesito nos o para pero por que quiero se si somos su tengo tres un una unas uno unos y ya
-    enviad enviar faltan pedido""".split()  # noqa: SIM905
+    enviad enviar falta faltan hace ir pedido puede va vamos voy""".split()  # noqa: SIM905
 )
 _ENGLISH = frozenset(
     """again an and are at be book by can for from get have hello hi i in is it just more my need needs not of on one
     only or order our please send thanks that the this three to today tomorrow two us want was we will with would
-    you""".split()  # noqa: SIM905
+    you bring buy could give like near there""".split()  # noqa: SIM905
 )
 _SPANISH_SIGN = re.compile("[¿¡ñáíóú]", re.IGNORECASE)
 

@@ -21,7 +21,8 @@ class Identifier(NamedTuple):
 _MAILBOX = r"(?<!\w)\w[\w.+%'-]{0,63}+"
 _EMAIL = re.compile(
     rf"{_MAILBOX}(?:@(?:[\w-]{{1,63}}+\.){{1,8}}{LETTER}{{2,24}}(?!{LETTER})"
-    r"|(?: ?@ ?| ?[(\[](?:at|arroba)[)\]] ?| arroba )(?:[\w-]{1,63}+(?:[.,]| punto | dot )){1,4}(?:com|es|org|net|edu)\b"
+    r"|(?: ?@ ?| ?[(\[](?:at|arroba)[)\]] ?| arroba )"
+    r"(?:[\w-]{1,63}+(?:[.,]| punto | dot )){1,4}(?:com|es|org|net|edu)\b"
     rf"|@{LETTER}[\w-]{{2,62}})"
 )
 _EMAIL_SIGN = re.compile(r"@|arroba|[(\[]at[)\]]")
@@ -35,7 +36,7 @@ _LABEL_TAIL = (
 )
 _ORDER_LABEL = re.compile(
     r"\b(?:pedido|factura|albaran|ref|referencia|expediente|codigo|lote|serie|order|invoice|reference|tracking|serial"
-    r"|sku|isbn|ean|ticket)(?:[ .:#°-]{1,3}(?:n|no|num|numero|number|es|is))*[ .:#°-]{0,4}$"
+    r"|inv|fra|po|sku|isbn|ean|ticket)(?:[ .:#°-]{1,3}(?:n|no|num|numero|number|es|is))*[ .:#°-]{0,4}$"
 )
 _MONEY_AFTER = re.compile(rf" ?(?:[{CURRENCY}](?! ?\d)|(?:eur|euros|usd|dolares|dollars|pesos|unidades|units)\b)")
 _MONEY_BEFORE = re.compile(rf"(?<![\d ]) ?[{CURRENCY}] ?$|(?<!\d) [{CURRENCY}] ?$")
@@ -44,7 +45,8 @@ _GROUP = re.compile(r"[a-z\d]+")
 _IBAN_HEAD = re.compile(r"(?:(?<![^\W_])|(?<=iban))([a-z]{2})[ -]?\d\d(?=((?:[\s./-]{0,3}[a-z\d]){9,34}))")
 _ACCOUNT = re.compile(rf"{_OPENS}\d{{4}}[ /-]?\d{{4}}[ /-]?(?:\d\d[ /-]?\d{{10}}|\d{{4}} \d{{4}} \d{{4}}){_CLOSES}")
 _CARD = re.compile(
-    rf"{_OPENS}(?=[2-6])(?:\d{{4}}(?P<gap>\s{{1,2}}|[.-]| - )(?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}|\d{{6}}(?P=gap)\d{{4,5}})"
+    rf"{_OPENS}(?=[2-6])(?:\d{{4}}(?P<gap>\s{{1,2}}|[.-]| - )"
+    r"(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}|\d{6}(?P=gap)\d{4,5})"
     rf"|\d{{8}} \d{{8}}|\d{{14,19}}){_CLOSES}"
 )
 _LABELLED_CARD = re.compile(rf"\b(?:tarjeta|card|visa|mastercard|amex){_LABEL_TAIL}(\d(?:[ -]?\d){{12,18}}){_CLOSES}")
@@ -60,7 +62,7 @@ _INTERNATIONAL = re.compile(r"(?<!\d)(?:\(?\+ ?|(?<![\w.,/-])\(?00 ?)[1-9](?:[ (
 _SPANISH_GROUPS = ("333", "3222", "2322", "234", "324", "342", "27", "36", "45", "54", "63", "111111111", "9")
 _SPANISH_PHONE = "|".join(r"(?:\s{1,2}|[.-]| - )".join(rf"\d{{{n}}}" for n in groups) for groups in _SPANISH_GROUPS)
 _NATIONAL = re.compile(
-    rf"(?=[\d(]){_OPENS}(?:(?:34[ -]?|\(34\) ?)?(?=[6-9])(?:{_SPANISH_PHONE})"
+    rf"(?=[\d(]){_OPENS}(?<!\b\d{{3}}-)(?:(?:34[ -]?|\(34\) ?)?(?=[6-9])(?:{_SPANISH_PHONE})"
     r"|(?:1[ -])?\(\d{2,5}\) ?\d{2,4}(?:[ .-]?\d{2,4}){1,2}(?<=\d\d)"
     r"|(?:1[ .-])?[2-9]\d\d[ .-]\d{3}[ .-]\d{4}|[2-9]\d \d{4}[ -]\d{4}"
     r"|0[1-9]\d{1,3}[ -]\d{3,4}[ -]?\d{3,4}|0[1-9](?:[ .]\d\d){4}|0[67]\d{8,9}"
@@ -174,7 +176,7 @@ def _identity_numbers(text: Folded) -> Iterator[Span]:
 
 def _international_phones(text: Folded) -> Iterator[Span]:
     for match in _INTERNATIONAL.finditer(text.plain):
-        start = match.start() + (match[0][0] == "(" and ")" not in match[0])
+        start = match.start() + (match[0][0] == "(" and not re.match(r"\([+\d ]{2,6}\)", match[0]))
         ranked = [
             (rank, end)
             for end in _group_ends(text.plain, start, match.end())

@@ -45,11 +45,11 @@ _DECIMAL_MARKS = {"es": ",", "en": ".", None: ""}
 _MINUS = re.compile(rf"(?:(?<![^\s(:=\[{CURRENCY}])-[{CURRENCY}]?|\b(?:minus|negative) )$")
 _BULLET = re.compile(r"(?:^|\n)[ \t]*-$")
 _BELOW_ZERO = re.compile(r"(?: ?°c?| grados| degrees)? (?:bajo cero|below zero)\b")
-_MULTIPLES = {
-    **{"docena": 12, "dozen": 12, "decena": 10, "quincena": 15, "veintena": 20, "treintena": 30, "centenar": 100},
-    **{"hundred": 100, "mil": 1000, "millar": 1000, "thousand": 1000, "k": 1000},
-    **{"millon": 10**6, "million": 10**6, "billion": 10**9, "mil millon": 10**9},
-}
+_MULTIPLES = (
+    {"docena": 12, "dozen": 12, "decena": 10, "quincena": 15, "veintena": 20, "treintena": 30, "centenar": 100}
+    | {"hundred": 100, "mil": 1000, "millar": 1000, "thousand": 1000, "k": 1000}
+    | {"millon": 10**6, "million": 10**6, "billion": 10**9}
+)
 _MULTIPLE = re.compile(
     rf"(?:(?:\s+(?:of )?an?)?[\s-]+(?!k\b)|(?=k\b))({'|'.join(sorted(_MULTIPLES, key=len, reverse=True))})(?:e?s)?\b"
 )
@@ -65,6 +65,7 @@ _IMPLIED = re.compile(
     rf"\b(?:(?P<half>half|medi[oa](?= {LETTER}))|(?P<article>an?)(?=\s+[^\W_])|(?P<pair>couple(?= of))"
     r"|(?=(?:docena|dozen)\b|(?:kilo|litro|metro|hora) y medi[oa]\b)(?P<unit>\w+))\b"
 )
+_SPANISH_ENDING = re.compile(r"\s+\w*(?:[aos]|[ai]r|cion)\b")
 _NO_HALF = re.compile(r"\b(?:por|en|del?|el|la|y|nota|first|second|other|the) $")
 _NO_DOZEN = re.compile(r"\b(?:few|several|some|per|por|the|la|alguna) $")
 
@@ -96,12 +97,13 @@ def readings(numeral: str, language: Language | None) -> list[Decimal]:
 def find_numbers(text: Folded, spelled: Sequence[Spelled], taken: Claims) -> list[Number]:
     """In order. `taken` holds the stretches whose digits mean something else."""
     bare = [*_numerals(text, taken), *(Number(*n[:3]) for n in spelled if not n.is_ordinal), *_implied(text)]
+    spelled_at = {number.start: number for number in spelled}
     found: list[Number] = []
     last_start = last_end = -1
     for number in sorted(bare, key=lambda number: number.start):
         if last_start < number.start < last_end or not taken.is_free(number.start, number.end):
             continue
-        if whole := _quantity(text, number):
+        if whole := _quantity(text, number, spelled_at):
             found += _signed(text, whole)
             last_start, last_end = number.start, found[-1].end
     return found
@@ -166,10 +168,12 @@ def _is_article(text: Folded, start: int, end: int) -> bool:
     opens_sentence = text.before(start, 4).rstrip(" ")[-1:] in ".!?:\n-"
     if text.as_written(start, end) == "A" and not opens_sentence and not text.as_written(end, end + 2).isupper():
         return False
-    return text.language == "en" or text.as_written(end, end + 2).islower()
+    if text.language == "en":
+        return True
+    return text.as_written(end, end + 2).islower() and not _SPANISH_ENDING.match(text.plain, end)
 
 
-def _quantity(text: Folded, number: Number) -> Number | None:
+def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> Number | None:
     """The number with the words that change it: "dos docenas", "un par", "two and a half"."""
     plain = text.plain
     start, end, value = number
@@ -185,6 +189,9 @@ def _quantity(text: Folded, number: Number) -> Number | None:
         if multiple := _MULTIPLE.match(plain, end):
             size = _MULTIPLES[multiple[1]]
             end, value = multiple.end(), value * size
+            # "A hundred and twenty", "2 mil quinientos".
+            if (rest := spelled_at.get(multiple.start(1))) and size < rest.value < 2 * size:
+                end, value = rest.end, value + rest.value - size
         elif half := _AND_A_HALF.match(plain, end):
             end, value = half.end(), value + size * _HALF
     if 0 < value < 1 and (article := _OF_ONE.match(plain, end)):

@@ -1,5 +1,6 @@
 """Grounds a whole record: each value is found in the source, missing from it, or of a kind that can't be checked."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -12,6 +13,10 @@ from cotejar.schemas.schema import Leaf, Schema
 from cotejar.schemas.shapes import is_among
 
 _DATE_FORMATS = ("date", "time", "date-time")
+_DENIAL_BEFORE = re.compile(
+    r"\b(?:no|ni|sin|nada|nunca|poco|tampoco|not|non|nor|never|nothing|without|\w+n['’]t)\b[^.,;!?\n]*$", re.IGNORECASE
+)
+_DENIAL_AFTER = re.compile(r"[ :=?,-]+(?:no|false|falso)\b", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -76,8 +81,7 @@ def _must_stand_in_text(leaf: Leaf) -> bool:
 def _find(leaf: Leaf, source: Source) -> Match | None:
     value = leaf.value
     if isinstance(value, bool):
-        # Its name may stand in the text with a "no" before it, so a span would prove nothing.
-        return None
+        return _find_flag(leaf, source)
     if not isinstance(value, str):
         return source.find_number(value)
     if leaf.field.choices is not None:
@@ -88,3 +92,16 @@ def _find(leaf: Leaf, source: Source) -> Match | None:
     if leaf.field.format in _DATE_FORMATS:
         return source.find_date(value)
     return source.find_text(value) or source.find_date(value)
+
+
+def _find_flag(leaf: Leaf, source: Source) -> Match | None:
+    """The flag's name: denied for a false one ("no es urgente"), and with no denial near it for a true one."""
+    name = str(leaf.path[-1]) if leaf.path else ""
+    match = source.find_text(name) if len(name) > 2 and not name.isdigit() else None
+    if match is None:
+        return None
+    denial = _DENIAL_BEFORE.search(source.text, max(0, match.start - 40), match.start)
+    answer = _DENIAL_AFTER.match(source.text, match.end)
+    if leaf.value is bool(denial or answer):
+        return None
+    return Match(denial.start() if denial else match.start, answer.end() if answer else match.end, "near")

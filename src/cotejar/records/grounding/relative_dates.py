@@ -49,7 +49,8 @@ _OF_MONTH = re.compile(
 )
 _MONTH_END = re.compile(r"\b(?:fin(?:al)? de(?:l| este)? mes|end of (?:the |this )?month)\b")
 _PAST_TENSE = re.compile(
-    r"\b(?:\w+(?:ó|aron|ieron)|\w{3,}ed|fue|hubo|hice|hizo|pedí|compré|vino|was|were|did|sent|bought|came|paid|since|desde)\b"
+    r"\b(?:\w+(?:ó|aron|ieron)|\w{3,}ed|fue|hubo|hice|hizo|pedí|compré|vino|desde"
+    r"|was|were|did|sent|bought|came|paid|since)\b"
     r"(?![^.!?]*\b(?:para|for|by|until|hasta)\b)[^.!?]*$",
     re.IGNORECASE,
 )
@@ -122,7 +123,7 @@ def _of_month(match: re.Match[str], today: date, is_past: bool) -> list[date]:
     if match["month"]:
         offsets = [0 if re.search("this|este", match["month"]) else 1]
     elif match["weekday"]:
-        offsets = [-1, 0, 1]
+        offsets = [-1, 0, 1] if is_past else [0, 1]
     elif day < today.day:
         offsets = [0, 1] if is_past else [1]
     else:

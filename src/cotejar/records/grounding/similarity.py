@@ -15,9 +15,7 @@ _SAME = {
     **dict.fromkeys(("eur", "euro", "euros"), "€"),
     **dict.fromkeys(("usd", "dollar", "dollars", "dolar", "dolares"), "$"),
     **dict.fromkeys(("gbp", "pounds"), "£"),
-    **{"children": "child", "men": "man", "women": "woman", "mice": "mouse", "feet": "foot", "teeth": "tooth"},
-    **{"las": "la", "los": "el", "mis": "mi", "sus": "su", "tus": "tu"},
-}
+} | {"children": "child", "men": "man", "women": "woman", "mice": "mouse", "feet": "foot", "teeth": "tooth"}
 _PLURALS = [
     (re.compile(pattern), singular)
     for pattern, singular in (
@@ -35,7 +33,7 @@ _VERB_ENDING = re.compile(r"(?<=.{4})(?:[aei]r|[ae]n?|[aei]d|ando|iendo|ing)$")
 _SOUNDS = [
     (re.compile(letters), sound)
     for letters, sound in (
-        ("c(?=[ei])|z", "s"),
+        ("s?c(?=[ei])|z", "s"),
         ("qu|c(?!h)", "k"),
         ("g(?=[ei])", "j"),
         ("v", "b"),

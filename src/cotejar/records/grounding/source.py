@@ -19,6 +19,8 @@ _ISO = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
+_PADDED = re.compile(r"0\d")
+_HOLDS_A_NOUN = re.compile(r"par|pair|couple|y medi|and a half|[cz]ero")
 _ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\dt\d\d:\d\d")
 
 
@@ -68,17 +70,17 @@ class Source:
         if numbers := readings(wanted.plain.removeprefix("-"), self._folded.language):
             if written := self._numeral_spans.get(wanted.plain):
                 return self._located(Match(*written))
+            match = self.find_number(-numbers[0] if wanted.plain[0] == "-" else numbers[0])
             # A leading zero makes it a code, which must be written the same.
-            is_code = re.match(r"0\d", wanted.plain)
-            return None if is_code else self.find_number(-numbers[0] if wanted.plain[0] == "-" else numbers[0])
+            is_code = _PADDED.match(wanted.plain) or (match and _PADDED.match(self.text, match.start))
+            return None if is_code else match
         return self._located(self._phrases.find(wanted))
 
     def find_number(self, value: float | Decimal) -> Match | None:
         if isinstance(value, float) and not math.isfinite(value):
             return None
         # A float's shortest spelling is the one that the model wrote.
-        span = self._number_spans.get(Decimal(str(value) if isinstance(value, float) else value))
-        return self._located(Match(*span)) if span else None
+        return self._located(self._number_matches.get(Decimal(str(value) if isinstance(value, float) else value)))
 
     def find_date(self, value: str | date | time | datetime) -> Match | None:
         """A date, a time or both; a string must be in ISO 8601."""
@@ -127,17 +129,28 @@ class Source:
         return {self._folded.plain[start:end]: (start, end) for start, end, _ in reversed(self._numbers)}
 
     @cached_property
-    def _number_spans(self) -> dict[Decimal, Span]:
+    def _number_matches(self) -> dict[Decimal, Match]:
+        matches: dict[Decimal, Match] = {}
+        for start, end, value in self._numbers:
+            # Most uses of "a" count nothing: "a table for 8".
+            match = Match(start, end, "near" if self._folded.plain[start:end] in ("a", "an") else "exact")
+            if value not in matches or (matches[value].quality, match.quality) == ("near", "exact"):
+                matches[value] = match
         # A whole phone number may be asked for as an integer.
-        spans = {Decimal(digits): span for digits, span in self._identifier_spans.items() if digits.isdecimal()}
-        return spans | {value: (start, end) for start, end, value in reversed(self._numbers)}
+        phones = {Decimal(key): Match(*span) for key, span in self._identifier_spans.items() if key.isdecimal()}
+        return phones | matches
 
     @cached_property
     def _phrases(self) -> PhraseIndex:
         plain = self._folded.plain
         spelled = [(number.start, number.end) for number in self._spelled]
-        # A number in digits; the words of a quantity may stand alone, as "kilos" does in "dos kilos y medio".
-        numerals = [span[:2] for span in self._numbers if not re.search("[a-z]", plain[span.start : span.end])]
+        # A bullet is no part of its number, and "kilos" may be taken from "dos kilos y medio".
+        starts = {number.start for number in self._numbers}
+        numerals = [
+            (start, end)
+            for start, end, _ in self._numbers
+            if start + 1 not in starts and not _HOLDS_A_NOUN.search(plain, start, end)
+        ]
         return PhraseIndex(self._folded, self._claims([*self._codes, *spelled, *numerals]), self._claims(self._codes))
 
     def _claims(self, spans: list[Span]) -> Claims:

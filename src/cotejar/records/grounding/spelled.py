@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from cotejar.records.grounding.folding import Folded, Language, Word
@@ -14,7 +15,7 @@ PAD = "\0"
 # text2num knows these only with their accents, or in their full form.
 _RESPELLED = {"veintidos": "veintidós", "veintitres": "veintitrés", "veintiseis": "veintiséis", "veintiun": "veintiuno"}
 # text2num reads these as numbers, but they state no amount.
-_VAGUE = frozenset({"o", "hundreds", "thousands", "millions", "billions", "cientos", "miles"})
+_VAGUE = frozenset({"o", "oh", "unos", "unas", "cientos", "miles", "ceros"})
 _JOINERS = {"es": ("y", "coma"), "en": ("and", "point")}
 _READING = re.compile(r"(\d+(?:[.,]\d+)?)(st|nd|rd|th)?")
 _GAP = re.compile(r"[ \t]+|-|\r?\n")
@@ -42,7 +43,10 @@ def _language_of(word: str) -> Language | None:
     """The language in which this word is a number."""
     if word in _VAGUE or not word.isalpha():
         return None
-    return "es" if _read((word,), "es") else "en" if _read((word,), "en") else None
+    if _read((word,), "es"):
+        return "es"
+    # "Tens" and "hundreds" are vague too.
+    return "en" if not word.endswith("s") and _read((word,), "en") else None
 
 
 def digits_of(word: str) -> str | None:
@@ -82,7 +86,7 @@ def with_digits(plain: str, spelled: Sequence[Spelled]) -> str:
 
 def _run(plain: str, words: Sequence[Word], language: Language) -> Iterator[Word]:
     yield words[0]
-    for previous, word in zip(words, words[1:], strict=False):  # noqa: RUF007
+    for previous, word in pairwise(words):
         belongs = _language_of(word.text) == language or word.text in _JOINERS[language]
         if not belongs or not _GAP.fullmatch(plain, previous.end, word.start):
             return
@@ -95,8 +99,10 @@ def _is_another_word(text: Folded, index: int) -> bool:
     following = text.words[index + 1].text if index + 1 < len(text.words) else ""
     if word == "once":
         return text.language == "en" or (text.language is None and not following.endswith("s"))
+    if word in ("millones", "billones"):
+        return True
     if word == "ten":
         return text.language == "es"
     if word in ("ciento", "cien"):
         return previous == "por"
-    return (word, previous) in (("one", "no"), ("mil", "gracias")) or (word, following) == ("mil", "gracias")
+    return (previous, word) == ("no", "one") or (word, following) == ("mil", "gracias")

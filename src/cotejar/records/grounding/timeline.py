@@ -31,12 +31,12 @@ class Timeline:
 
     @property
     def needs_reference_date(self) -> bool:
-        return self._reference is None and any(not day.readings or day.quality == "near" for day in self._dates)
+        return self._reference is None and any(written.needs_reference for written in self._dates)
 
     def find(self, value: date | time | datetime) -> Match | None:
-        if not isinstance(value, datetime):
-            return self._matches.get(value.replace(tzinfo=None, microsecond=0) if isinstance(value, time) else value)
-        return self._matches.get(value.replace(tzinfo=None, microsecond=0))
+        if isinstance(value, time | datetime):
+            value = value.replace(tzinfo=None, microsecond=0)
+        return self._matches.get(value)
 
     @cached_property
     def _matches(self) -> dict[date | time | datetime, Match]:

@@ -33,7 +33,7 @@ _TIME = re.compile(
     rf"(?P<clock> ?(?:h|hs|hrs|horas)\b| o'? ?clock\b| en punto\b)?(?P<period>{_PERIOD})?(?:(?<=\d)z)?(?![^\W_])"
 )
 _NAMED = re.compile(r"\b(?:(noon|midday|mediodia)|midnight|medianoche)\b")
-_LATER_PERIOD = re.compile(rf" ?(?:-|to|and|a|y|a las) ?\d\d?{PAD}*(?::\d\d)?({_PERIOD})")
+_LATER_PERIOD = re.compile(rf" ?(?P<link>-|to|and|a|y|a las) ?(?P<hour>1?\d){PAD}*(?::\d\d)?(?P<period>{_PERIOD})")
 _PERIOD_BEFORE = re.compile(r"\b(manana(?<=la manana)|tarde|noche|morning|afternoon|evening|tonight),? $")
 _SPAN_OF_HOURS = re.compile(r"\bde (\d\d?) a (\d\d?)\b(?! ?[a-gi-xz]|[.,:]\d)")
 _COUNTED = re.compile(
@@ -61,22 +61,36 @@ def _clock_times(figures: str, dates: Claims) -> Iterator[WrittenTime]:
         start, end = match.span()
         if not dates.is_free(*match.span("hour")) or _is_zone_offset(figures, start):
             continue
-        if match["lead"] and match["side"] == "to" and _opens_range(match):
-            period = match["period"] or ""
-            if period and (first := match["lead"].rstrip(PAD)).isdigit() and int(first) <= 12:
-                yield WrittenTime(start, match.end("lead"), _readings(first, 0, period), True)
-                yield WrittenTime(match.start("hour"), end, _readings(match["hour"], _seconds(match, 0), period), True)
-            elif match["mark"]:
-                yield WrittenTime(match.start("hour"), end, _readings(match["hour"], _seconds(match, 0), period), True)
+        if match["side"] == "to" and _opens_range(match):
+            yield from _range(match)
             continue
         later = _LATER_PERIOD.match(figures, end)
-        is_certain = _is_certain(match) or bool(later and later.group().lstrip().startswith("-"))
-        is_possible = match["cue"] or later or (match["clock"] or "").strip() == "h"
+        is_certain = _is_certain(match) or bool(later and later["link"] == "-")
+        is_possible = match["cue"] or (match["clock"] or "").strip() == "h"
         if is_certain or (is_possible and not _COUNTED.match(figures, end)):
-            earlier = _PERIOD_BEFORE.search(figures[max(0, start - 14) : start])
+            earlier = _PERIOD_BEFORE.search(figures, max(0, start - 14), start)
             period = match["period"] or (earlier[1] if earlier else "")
             lead = _minutes(match["lead"]) * (-1 if match["side"] == "to" else 1)
-            yield WrittenTime(start, end, _readings(match["hour"], _seconds(match, lead), period), is_certain)
+            readings = _readings(match["hour"], _seconds(match, lead), period)
+            if later:
+                readings = _last_before(readings, _readings(later["hour"], 0, later["period"])[0])
+            yield WrittenTime(start, end, readings, is_certain)
+
+
+def _range(match: re.Match[str]) -> Iterator[WrittenTime]:
+    first, period = match["lead"].rstrip(PAD), match["period"] or ""
+    if period or match["mark"] == ":" or match["cue"]:
+        last = _readings(match["hour"], _seconds(match, 0), period)
+        is_certain = bool(period or match["mark"] == ":")
+        if first.isdigit() and int(first) <= 24:
+            opening = _readings(first, 0, "")
+            yield WrittenTime(*match.span("lead"), _last_before(opening, last[0]) if period else opening, is_certain)
+        yield WrittenTime(match.start("hour"), match.end(), last, is_certain)
+
+
+def _last_before(readings: tuple[time, ...], end: time) -> tuple[time, ...]:
+    """The start of "5 to 7 pm" is in the afternoon, that of "9 to 5 pm" in the morning."""
+    return tuple(sorted(reading for reading in readings if reading <= end))[-1:] or readings
 
 
 def _is_zone_offset(figures: str, start: int) -> bool:
