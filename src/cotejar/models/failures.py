@@ -30,11 +30,11 @@ _NO_CREDIT = re.compile(
     r"insufficient[ _](quota|credit|balance)|billing_(hard_limit|not_active|error)|credit[ _]balance"
     r"|(spend|spending|usage)[ _](limit|cap)|key limit exceeded"
     # Gemini names the quota that ran out, and words a limit per minute as others word an empty account.
-    r"|requestsperday|\blimit: 0\b|^(?!.*(resource_exhausted|rate.limit)).*exceeded your current quota",
+    r"|requestsperday|models-per-day|\blimit: 0\b|^(?!.*(resource_exhausted|rate.limit)).*exceeded your current quota",
     re.DOTALL,
 )
 _WRONG_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|valid[ _]api[ _]key|authentication_error")
-_FILTERED = re.compile(r"content_filter|content_policy|flagged|prohibited_content")
+_FILTERED = re.compile(r"content_filter|content_policy|(input|prompt) was flagged|flagged_input|prohibited_content")
 _NO_PREFILL = re.compile(r"prefill|must end with a user")
 _NO_MODEL = re.compile(r"model_not_found|not a valid model|(unknown|invalid) model|model.{0,120}(not found|not exist)")
 _CAP = re.compile(r"max_(completion_|output_)?tokens")
@@ -95,7 +95,9 @@ class Failure:
 
     @property
     def _too_long(self) -> bool:
-        return self.status == 413 or (self.status in (400, 422, 429, 500) and bool(_TOO_LONG.search(self.words)))
+        # llama.cpp also speaks of the context, with a 500, when other calls have filled the cache that they share.
+        of_this_prompt = self.status in (400, 422, 429) or (self.status == 500 and "exceeds the" in self.words)
+        return self.status == 413 or (of_this_prompt and bool(_TOO_LONG.search(self.words)))
 
     def _advice(self) -> str:
         if _NO_MODEL.search(self.words):

@@ -82,8 +82,9 @@ class HostedModel:
         """The options to try without: those the server names or, if it names none, the untried ones it may not know."""
         body = self._body(request, options)
         sent = {option for option in options if self._body(request, options - {option}) != body}
-        untried = (sent & {Option.SCHEMA, Option.LOGPROBS}) - self._accepted
-        return failure.blames(sent) or (untried if failure.unexplained else set())
+        untried = sent - self._accepted
+        named = failure.blames(untried if failure.status >= 500 else sent)
+        return named or (untried & {Option.SCHEMA, Option.LOGPROBS} if failure.unexplained else set())
 
     def _reply(self, body: Any, request: Request) -> Reply:
         completion = self._read(body)

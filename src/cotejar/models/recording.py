@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
@@ -15,13 +15,16 @@ _FORMAT = 1
 _MARK = "cotejar_recording"
 _OPENING = f'{{"{_MARK}":'
 
+# How a model turned down one request in a run that went on without it.
+Refusal = Literal["too_long", "no_prefill"]
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
     key: str  # of the request, whose text is not kept
     model: str
     traits: Traits
-    reply: Reply
+    reply: Reply | Refusal
 
 
 _ENTRY = TypeAdapter(Entry)

@@ -41,12 +41,11 @@ class Transport:
             self._open()
         content = _Unprintable(json.dumps(body).encode("ascii"))
         try:
-            # The SDK's own limit is on each read, which a server that trickles bytes never reaches.
             async with asyncio.timeout(self._timeout):
                 return _read(await self._client.post(route, cast_to=httpx2.Response, content=content))
         except self._sdk.APIStatusError as error:
             return _read(error.response)
-        except (TimeoutError, self._sdk.APITimeoutError):
+        except TimeoutError:
             problem = f"gave no answer in {self._timeout:g} s (see --timeout)"
         except (self._sdk.APIConnectionError, httpx2.HTTPError) as error:
             problem = f"could not be reached, or dropped the connection ({_root_cause(error)})"
@@ -73,7 +72,8 @@ class Transport:
             "api_key": "unused",  # keeps the SDK from looking for credentials by itself
             "base_url": self._address.url,
             "default_query": self._address.query,
-            "timeout": self._timeout,
+            # The SDK limits each read, not the call, and its aiohttp transport reports a lost connection as a time-out.
+            "timeout": None,
             "max_retries": 0,
         }
         # A redirect would carry the texts to a server that nobody named.
