@@ -1,0 +1,153 @@
+"""`cotejar extract`."""
+
+import os.path
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cotejar.cli import record_options as shared
+from cotejar.cli.options import JsonFlag, with_run_options
+from cotejar.cli.output import counted, report, warn
+from cotejar.cli.record_options import option
+from cotejar.core.errors import CotejarError, InputError
+from cotejar.engine.options import RunOptions
+from cotejar.files.table import ReadOptions
+
+if TYPE_CHECKING:
+    from cotejar.records.summary import Summary
+
+Output = Annotated[
+    Path, typer.Option("-o", "--output", metavar="FILE", help=".json, .jsonl, .csv, .tsv, .xlsx, .sqlite or .parquet.")
+]
+Repairs = Annotated[int, option("--repairs", "N", "Times that a misshapen reply is sent back.")]
+Evidence = Annotated[bool, option("--evidence", None, "Add _evidence: where each value stands in its text.")]
+Escalate = Annotated[str | None, option("--escalate", "MODEL", "Pass what the first model can't settle to this one.")]
+MaxRejectRate = Annotated[float | None, option("--max-reject-rate", "R", "Exit with 1 above this share, from 0 to 1.")]
+MinConfidence = Annotated[float | None, option("--min-confidence", "P", "Reject records below this, from 0 to 1.")]
+MaxErrorRate = Annotated[
+    float | None, option("--max-error-rate", "R", "Choose the confidence that keeps wrong records under this share.")
+]
+Cases = Annotated[Path | None, option("--cases", "FILE", "Labelled cases for --max-error-rate.")]
+
+
+@with_run_options
+def extract(
+    inputs: shared.Inputs,
+    schema: shared.SchemaFile = None,
+    fields: shared.Fields = None,
+    output: Output = Path("records.json"),
+    examples: shared.Examples = None,
+    instructions: shared.Instructions = None,
+    many: shared.Many = False,
+    repairs: Repairs = 1,
+    evidence: Evidence = False,
+    text_column: shared.TextColumn = None,
+    id_column: shared.IdColumn = None,
+    keep_columns: shared.KeepColumns = None,
+    sheet: shared.Sheet = None,
+    encoding: shared.Encoding = None,
+    header: shared.Header = None,
+    read_as: shared.ReadAs = None,
+    reference_date: shared.ReferenceDate = None,
+    date_column: shared.DateColumn = None,
+    date_order: shared.DateOrderOption = None,
+    no_mask: shared.NoMask = False,
+    pack: shared.Pack = 1,
+    escalate: Escalate = None,
+    max_reject_rate: MaxRejectRate = None,
+    min_confidence: MinConfidence = None,
+    max_error_rate: MaxErrorRate = None,
+    cases: Cases = None,
+    as_json: JsonFlag = False,
+    *,
+    options: RunOptions,
+) -> None:
+    """Turn messages into checked records; what fails is kept, with a reason."""
+    from cotejar.cli.extract_display import Display
+    from cotejar.engine.sync import run_sync
+    from cotejar.files.reading import read_texts
+    from cotejar.files.writing import check_output, rejects_path
+    from cotejar.records.job import error_limit, run_extraction
+    from cotejar.records.saving import Layout, collect_results
+    from cotejar.records.summary import Summary
+    from cotejar.records.task import check_share, make_task
+
+    source = shared.schema_source(schema, fields)
+    if source is None:
+        raise InputError('Say what to extract with --schema FILE or --fields "item:str, quantity:int".')
+    check_share("--max-reject-rate", max_reject_rate)
+    task = make_task(
+        source,
+        examples,
+        instructions=instructions,
+        repairs=repairs,
+        many=many,
+        mask=not no_mask,
+        pack=pack,
+        escalate=escalate,
+        min_confidence=min_confidence,
+    )
+    limit = error_limit(task, max_error_rate, cases)
+    kept = shared.column_names(keep_columns)
+    layout = Layout(task.schema, kept, evidence)
+    reading = ReadOptions(
+        text_column, id_column, kept, sheet, encoding, reference_date, date_column, date_order, header, read_as
+    )
+    protected = [*inputs, *_existing(schema, examples, cases, *_replayed(options, escalate))]
+    check_output(output, protected)
+    _refuse_clashes(output, options)
+
+    summary = Summary()
+    display = Display(task.schema, summary)
+    with collect_results(layout) as results:
+        try:
+            with display.progress(_count(inputs, reading)):
+                texts = read_texts(inputs, reading, warn)
+                run_sync(run_extraction(task, texts, limit, options, summary, results.add, display.add))
+        finally:
+            report(summary.as_json())
+        written = results.save(output, protected, warn)
+    report({"output": written, "rejects": written and rejects_path(written)})
+    display.conclude(written)
+    _fail_if_not_done(summary, max_reject_rate)
+
+
+def _count(inputs: list[str], reading: ReadOptions) -> int | None:
+    """A first pass, where the inputs can be read twice, finds a bad row before anything is paid."""
+    from cotejar.files.reading import input_files, read_texts
+
+    if "-" in inputs or not all(path.is_file() for path in input_files(inputs)):
+        return None
+    return sum(1 for _ in read_texts(inputs, reading, lambda _: None))
+
+
+def _existing(*names: str | Path | None) -> list[Path]:
+    return [Path(name) for name in names if name and os.path.isfile(name)]  # noqa: PTH113 - a schema may be no path
+
+
+def _replayed(options: RunOptions, escalate: str | None) -> list[str]:
+    specs = (options.get("model"), options.get("fallback"), escalate)
+    return [spec.partition(":")[2] for spec in specs if spec and spec.lower().startswith("replay:")]
+
+
+def _refuse_clashes(output: Path, options: RunOptions) -> None:
+    from cotejar.engine.options import ledger_path
+    from cotejar.files.writing import rejects_path
+
+    written = {output.resolve(), rejects_path(output).resolve()}
+    for name, path in (("--ledger", ledger_path(options.get("ledger"))), ("--record", options.get("record"))):
+        if path and Path(path).resolve() in written:
+            raise InputError(f"{path} is the file of {name} and would be written over. Choose another name with -o.")
+
+
+def _fail_if_not_done(summary: "Summary", max_reject_rate: float | None) -> None:
+    if summary.pending:
+        pending = counted(summary.pending, "text is", "texts are")
+        raise CotejarError(f"{summary.pending_cause} {pending} pending; the same command goes on from here.")
+    # A text that lost some of its records counts too, or a pile could lose half of each and pass.
+    rate = (summary.rejected + summary.partly_saved) / max(summary.answered, 1)
+    if max_reject_rate is not None and rate > max_reject_rate:
+        raise CotejarError(
+            f"{rate:.1%} of the texts have a reject, which is over --max-reject-rate {max_reject_rate:g}."
+        )

@@ -1,0 +1,169 @@
+"""Extraction from Python."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, Unpack, cast, overload
+
+from cotejar.core.errors import InputError
+from cotejar.core.texts import Text
+from cotejar.engine.options import RunOptions
+from cotejar.engine.sync import run_sync
+from cotejar.files import reading
+from cotejar.files.dates import parse_date
+from cotejar.files.writing import check_output
+from cotejar.records.job import error_limit, run_extraction
+from cotejar.records.outcomes import Outcome
+from cotejar.records.saving import Layout, collect_results
+from cotejar.records.summary import Summary
+from cotejar.records.task import CaseSource, TaskOptions, make_task
+from cotejar.schemas.loading import SchemaSource
+from cotejar.schemas.schema import Schema
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+T = TypeVar("T")
+M = TypeVar("M", bound="BaseModel")
+OneText: TypeAlias = str | Text | Mapping[str, Any]
+Texts: TypeAlias = OneText | Iterable[OneText | None]
+FilePath: TypeAlias = str | os.PathLike[str]
+
+log = logging.getLogger(__name__)
+
+
+class ExtractOptions(TaskOptions, RunOptions, total=False):
+    examples: "CaseSource | None"
+    reference_date: date | str | None
+    max_error_rate: float | None
+    cases: "CaseSource | None"
+
+
+@dataclass(frozen=True, slots=True)
+class Extraction(Generic[T]):
+    """One outcome for each text, in input order."""
+
+    outcomes: list[Outcome[T]] = field(repr=False)
+    summary: Summary
+    _schema: Schema = field(repr=False)
+    _inputs: Sequence[FilePath] = field(repr=False)
+
+    @property
+    def records(self) -> list[T]:
+        return [record.value for outcome in self.outcomes for record in outcome.records]
+
+    @property
+    def rejects(self) -> list[Outcome[T]]:
+        """The texts with a rejection, which under `many` may have saved records too."""
+        return [outcome for outcome in self.outcomes if outcome.rejections]
+
+    @property
+    def pending(self) -> list[Outcome[T]]:
+        return [outcome for outcome in self.outcomes if outcome.status == "pending"]
+
+    def save(self, path: FilePath, *, evidence: bool = False) -> Path | None:
+        """Write the records and the rejects as the command does, and return where the records went."""
+        kept = list(dict.fromkeys(name for outcome in self.outcomes for name in outcome.text.kept))
+        inputs = [Path(name) for name in self._inputs]
+        check_output(Path(path), inputs)
+        with collect_results(Layout(self._schema, kept, evidence)) as results:
+            for outcome in self.outcomes:
+                results.add(outcome)
+            return results.save(Path(path), inputs, _warn)
+
+
+@dataclass(frozen=True, slots=True)
+class _TextsInFiles:
+    inputs: Sequence[str]
+    options: reading.ReadOptions
+
+    def __iter__(self) -> Iterator[Text]:
+        return reading.read_texts(self.inputs, self.options, _warn)
+
+
+def read_texts(*inputs: FilePath, keep_columns: Iterable[str] = (), **options: Any) -> Iterable[Text]:
+    """The texts of files and folders, read as they are needed. The options are the command's, such as `sheet`."""
+    kept = (keep_columns,) if isinstance(keep_columns, str) else tuple(keep_columns)
+    return _TextsInFiles([os.fspath(name) for name in inputs], reading.ReadOptions(keep_columns=kept, **options))
+
+
+@overload
+def extract(texts: Texts, schema: type[M], **options: Unpack[ExtractOptions]) -> Extraction[M]: ...
+@overload
+def extract(
+    texts: Texts, schema: Mapping[str, Any] | str | Path, **options: Unpack[ExtractOptions]
+) -> Extraction[dict[str, Any]]: ...
+def extract(texts: Texts, schema: SchemaSource, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
+    """Turn texts into checked records. An outage or a spent budget raises nothing: it leaves texts `pending`."""
+    return run_sync(_extract(texts, schema, options))
+
+
+@overload
+async def aextract(texts: Texts, schema: type[M], **options: Unpack[ExtractOptions]) -> Extraction[M]: ...
+@overload
+async def aextract(
+    texts: Texts, schema: Mapping[str, Any] | str | Path, **options: Unpack[ExtractOptions]
+) -> Extraction[dict[str, Any]]: ...
+async def aextract(texts: Texts, schema: SchemaSource, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
+    """`extract` for a running event loop."""
+    return await _extract(texts, schema, options)
+
+
+async def _extract(texts: Texts, schema: SchemaSource, options: ExtractOptions) -> Extraction[Any]:
+    rest: dict[str, Any] = dict(options)
+    own = {name: rest.pop(name) for name in TaskOptions.__annotations__ if name in rest}
+    task = make_task(schema, rest.pop("examples", None), **own)
+    limit = error_limit(task, rest.pop("max_error_rate", None), rest.pop("cases", None))
+    stream = _texts(texts, _day(rest.pop("reference_date", None), "reference_date"))
+    outcomes: list[Outcome[Any]] = []
+    summary = Summary()
+    await run_extraction(task, stream, limit, cast(RunOptions, rest), summary, outcomes.append)
+    if summary.pending:
+        log.warning("%d of %d texts are pending. %s", summary.pending, summary.texts, summary.pending_cause)
+    return Extraction(outcomes, summary, task.schema, texts.inputs if isinstance(texts, _TextsInFiles) else ())
+
+
+def _texts(texts: Texts, day: date | None) -> Iterator[Text]:
+    if isinstance(texts, str | Text | Mapping):
+        texts = [texts]
+    # Iterating over a data frame gives the names of its columns, which would pass for texts.
+    if not isinstance(texts, Iterable) or isinstance(texts, bytes) or hasattr(texts, "columns"):
+        raise InputError("Pass the texts themselves, such as a list or one column, or cotejar.read_texts(path).")
+    found = (_text(given, str(number)) for number, given in enumerate(texts, 1))
+    return (_sendable(text, day) for text in found)
+
+
+def _text(given: object, number: str) -> Text:
+    match given:
+        case Text(text=str()):
+            return given
+        case str():
+            return Text(number, given)
+        # An empty cell, as a list and as a data frame have it.
+        case None | float() if given is None or given != given:
+            return Text(number, "")
+        case {"text": str() | None as text, **others}:
+            name, day = others.pop("id", None), others.pop("reference_date", None)
+            kept = {str(key): value for key, value in others.items()}
+            day = _day(day, f"The reference_date of text {number}")
+            return Text(number if name is None else str(name), text or "", day, kept)
+    raise InputError(f'Text {number} must be a string, a Text or a mapping with a "text", not {type(given).__name__}.')
+
+
+def _sendable(text: Text, day: date | None) -> Text:
+    # Half of a surrogate pair is accepted by no model or database.
+    whole = text.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return replace(text, text=whole, reference_date=_day(text.reference_date, "A reference_date") or day)
+
+
+def _day(given: object, subject: str) -> date | None:
+    if isinstance(given, datetime):
+        return given.date()
+    return given if given is None or isinstance(given, date) else parse_date(str(given), None, subject)
+
+
+def _warn(message: str) -> None:
+    log.warning("%s", message)

@@ -1,0 +1,109 @@
+"""One model's answer for one text: in chunks if it is long, each asked, judged and repaired."""
+
+import asyncio
+from dataclasses import replace
+from typing import Any
+
+from cotejar.core.errors import PromptTooLong
+from cotejar.core.model import Model, Request, Traits
+from cotejar.core.texts import Text
+from cotejar.core.tokens import estimate_input_tokens
+from cotejar.engine.continuation import ask_json
+from cotejar.engine.refine import Checked, refine
+from cotejar.engine.run import Answer, Run
+from cotejar.records.assembly import Part, assemble
+from cotejar.records.chunks import Chunk, split_text
+from cotejar.records.claims import Claim
+from cotejar.records.confidence import confidence_of
+from cotejar.records.disclosure import disclose
+from cotejar.records.grounding.folding import Folded
+from cotejar.records.grounding.identifiers import find_identifiers
+from cotejar.records.grounding.source import Source
+from cotejar.records.judging import Judge
+from cotejar.records.outcomes import Outcome, Reason, Rejection
+from cotejar.records.prompt import repair_feedback
+from cotejar.records.task import Task
+
+STEP = "extract"
+
+# In characters. With `many` the reply grows with the chunk, and models skip records in long lists.
+_CHUNK_FOR_ONE, _CHUNK_FOR_MANY, _LEAST_CHUNK = 48_000, 12_000, 300
+# Fewer than in most text, so that a chunk seldom turns out too long.
+_CHARACTERS_PER_TOKEN = 2.5
+
+
+async def ask_model(run: Run, task: Task, text: Text, model: Model) -> Outcome[Any]:
+    source = Source(text.text, text.reference_date)
+    size = chunk_size(task, text, model.traits, run.max_output_tokens)
+    while True:
+        chunks = split(source, size)
+        try:
+            parts, answer = await _ask_chunks(run, task, text, model, source, chunks)
+        except PromptTooLong as error:
+            size = min(size, len(text.text)) // 2
+            if size < _LEAST_CHUNK or len(split(source, size)) == len(chunks):
+                return Outcome(text, rejections=(Rejection(Reason.TOO_LONG, str(error)),), model=model.name)
+        else:
+            records, rejections = assemble(task, source, parts)
+            return Outcome(
+                text, records, rejections, model=answer.model, fallback=answer.fallback, recorded=answer.recorded
+            )
+
+
+def chunk_size(task: Task, text: Text, traits: Traits, max_output_tokens: int) -> int:
+    size = _CHUNK_FOR_MANY if task.many else _CHUNK_FOR_ONE
+    if traits.context_tokens is None or len(text.text) <= _LEAST_CHUNK:
+        return size
+    opening = estimate_input_tokens(disclose(task, replace(text, text=""), traits).request(max_output_tokens))
+    room = traits.context_tokens - opening - min(max_output_tokens, traits.context_tokens // 4)
+    return max(_LEAST_CHUNK, min(size, int(room * _CHARACTERS_PER_TOKEN)))
+
+
+def split(source: Source, size: int) -> list[Chunk]:
+    if len(source.text) <= size:
+        return [Chunk(0, source.text)]
+    # Half of a phone number would not be recognised, and so would go out unmasked.
+    folded = Folded(source.text)
+    whole = [folded.locate(start, end) for start, end, _ in find_identifiers(folded)]
+    whole += [(number.start, number.end) for number in source.numbers]
+    return split_text(source.text, size, whole=whole)
+
+
+async def _ask_chunks(
+    run: Run, task: Task, text: Text, model: Model, source: Source, chunks: list[Chunk]
+) -> tuple[list[Part], Answer]:
+    slots = asyncio.Semaphore(run.concurrency)
+
+    async def ask_chunk(chunk: Chunk) -> tuple[Part, Answer]:
+        async with slots:
+            seen = source if len(chunks) == 1 else Source(chunk.text, text.reference_date)
+            return await _ask_chunk(run, task, replace(text, text=chunk.text), model, chunk, seen, len(chunks) > 1)
+
+    # The first goes alone: if it is too long, the others are not paid for.
+    first, answer = await ask_chunk(chunks[0])
+    parts = [first]
+    for result in await asyncio.gather(*map(ask_chunk, chunks[1:]), return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        parts.append(result[0])
+    return parts, answer
+
+
+async def _ask_chunk(
+    run: Run, task: Task, text: Text, model: Model, chunk: Chunk, source: Source, partial: bool
+) -> tuple[Part, Answer]:
+    shown = disclose(task, text, model.traits)
+    judge = Judge(task, source, shown.restore, partial=partial)
+
+    async def ask(request: Request) -> Answer:
+        return await ask_json(run, request, step=STEP, model=model)
+
+    def check(answer: Answer) -> Checked[Answer]:
+        judge.hear(answer.reply)
+        complaints = judge.complaints
+        return Checked(answer, shown.mask(repair_feedback(complaints)) if complaints else None)
+
+    answer = await refine(shown.request(run.max_output_tokens), ask, check, retries=task.repairs)
+    verdicts = judge.verdicts
+    claims = [(one, confidence_of(one)) for one in verdicts if isinstance(one, Claim)]
+    return Part(chunk, claims, [one for one in verdicts if isinstance(one, Rejection)]), answer

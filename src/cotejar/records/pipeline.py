@@ -1,0 +1,114 @@
+"""A stream of texts in, their outcomes out, in the same order."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from cotejar.core.errors import BudgetExceeded, ModelError
+from cotejar.core.texts import Text
+from cotejar.engine.run import Run
+from cotejar.records.asking import ask_model
+from cotejar.records.outcomes import Outcome, Reason, Rejection
+from cotejar.records.packing import Packer, why_not_packed
+from cotejar.records.task import Task
+
+log = logging.getLogger(__name__)
+
+MAX_TEXT_CHARACTERS = 5_000_000
+# How far reading may run ahead of the oldest unsettled text, so that one slow call doesn't idle the others.
+_WINDOW_PER_CALL = 32
+_WINDOW_CHARACTERS = 20_000_000
+
+
+async def extract_stream(run: Run, task: Task, texts: Iterable[Text]) -> AsyncGenerator[Outcome[Any]]:
+    """A caller that may stop early should close the stream, with `contextlib.aclosing`."""
+    pipeline = _Pipeline(run, task)
+    try:
+        for text in texts:
+            pipeline.start(text)
+            # Lets calls go out, and Ctrl-C come in, while the input is read.
+            await asyncio.sleep(0)
+            while pipeline.is_full or pipeline.is_ready:
+                yield await pipeline.next()
+        while pipeline.window:
+            yield await pipeline.next(last=True)
+    finally:
+        await pipeline.cancel()
+
+
+def unaskable(text: Text) -> Rejection | None:
+    """The rejection that a text gets with no call."""
+    if not text.text.strip():
+        return Rejection(Reason.EMPTY, "the text is blank")
+    if len(text.text) > MAX_TEXT_CHARACTERS:
+        return Rejection(Reason.TOO_LONG, f"the text has more than {MAX_TEXT_CHARACTERS:,} characters")
+    return None
+
+
+class _Pipeline:
+    def __init__(self, run: Run, task: Task) -> None:
+        self._run = run
+        self._task = task
+        self._stronger = run.open_model(task.escalate) if task.escalate else None
+        # A text keeps its slot through its repairs, so that a budget is spent on finishing texts.
+        self._slots = asyncio.Semaphore(run.concurrency)
+        self._packer = None
+        if task.pack > 1 and (obstacle := why_not_packed(task, run.model.traits)):
+            log.warning("--pack is not used: %s.", obstacle)
+        elif task.pack > 1:
+            self._packer = Packer(run, task, self._slots)
+        self._room = run.concurrency * max(_WINDOW_PER_CALL, 4 * task.pack)
+        self._characters = 0
+        # Each text's work, and the pack that it waits for.
+        self.window: deque[tuple[asyncio.Task[Outcome[Any]], asyncio.Task[None] | None]] = deque()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.window) >= self._room or self._characters > _WINDOW_CHARACTERS
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.window) and self.window[0][0].done()
+
+    def start(self, text: Text) -> None:
+        pack = self._packer.offer(text) if self._packer and not unaskable(text) else None
+        self.window.append((asyncio.create_task(self._settle(text, pack)), pack))
+        self._characters += len(text.text)
+
+    async def next(self, *, last: bool = False) -> Outcome[Any]:
+        work, pack = self.window[0]
+        if self._packer and (last or pack):
+            self._packer.flush(None if last else pack)
+        outcome = await work
+        self.window.popleft()
+        self._characters -= len(outcome.text.text)
+        self._run.note_outcome(outcome.id, outcome.status, outcome.reason)
+        return outcome
+
+    async def cancel(self) -> None:
+        tasks = [task for pair in self.window for task in pair if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _settle(self, text: Text, pack: asyncio.Task[None] | None) -> Outcome[Any]:
+        if rejection := unaskable(text):
+            return Outcome(text, rejections=(rejection,))
+        if pack:
+            await pack
+        try:
+            async with self._slots:
+                outcome = await self._run.on_reachable(partial(ask_model, self._run, self._task, text))
+                if self._stronger and any(map(_is_unsettled, outcome.rejections)):
+                    return replace(await ask_model(self._run, self._task, text, self._stronger), escalated=True)
+                return outcome
+        except (ModelError, BudgetExceeded) as error:
+            return Outcome(text, pending=str(error))
+
+
+def _is_unsettled(rejection: Rejection) -> bool:
+    return not rejection.final and rejection.reason is not Reason.NO_RECORD

@@ -1,0 +1,156 @@
+"""Outcomes as two tables: the records, and the rejects beside them."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, cast
+
+from cotejar.core.errors import InputError, StorageError
+from cotejar.files.table import Warn
+from cotejar.files.writing import Column, Kind, check_output, open_table, rejects_path
+from cotejar.records.earlier_output import rows_in
+from cotejar.records.outcomes import Outcome, Rejection
+from cotejar.schemas.schema import Field, Schema
+
+Row = dict[str, Any]
+
+_REJECT_COLUMNS = ("_id", "text", "reason", "detail")
+# These appear only in a table that has a row to mark.
+_MARKS = (Column("_fallback", "string"), Column("_recorded", "boolean"))
+_OWN_COLUMNS = ("_id", "_evidence", *(mark.name for mark in _MARKS))
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    schema: Schema
+    kept: Sequence[str] = ()
+    evidence: bool = False
+
+    def __post_init__(self) -> None:
+        for name in [*self.schema.fields, *self.kept]:
+            if name in _OWN_COLUMNS:
+                raise InputError(f"{name!r} is a column that Cotejar adds; give the field or column another name.")
+        for name in self.kept:
+            if name in self.schema.fields:
+                raise InputError(f"{name!r} is both a field of the schema and a kept column; rename one of them.")
+
+    @property
+    def record_columns(self) -> list[Column]:
+        fields = [Column(name, _kind(field)) for name, field in self.schema.fields.items()]
+        evidence = [Column("_evidence", "object")] if self.evidence else []
+        return [Column("_id", "string"), *fields, *map(Column, self.kept), *evidence]
+
+    @property
+    def reject_columns(self) -> list[Column]:
+        return [*(Column(name, "string") for name in _REJECT_COLUMNS), *(Column(_beside(name)) for name in self.kept)]
+
+    def record_rows(self, outcome: Outcome[Any]) -> Iterator[Row]:
+        for record in outcome.records:
+            evidence = {**record.evidence, "confidence": record.confidence, "model": outcome.model}
+            yield {
+                "_id": outcome.id,
+                **{name: record.data.get(name) for name in self.schema.fields},
+                **{name: outcome.text.kept.get(name) for name in self.kept},
+                **({"_evidence": evidence} if self.evidence else {}),
+                **_marks(outcome),
+            }
+
+    def reject_rows(self, outcome: Outcome[Any]) -> Iterator[Row]:
+        for rejection in outcome.rejections:
+            values = (outcome.id, outcome.text.text, str(rejection.reason), full_detail(outcome, rejection))
+            kept = {_beside(name): outcome.text.kept.get(name) for name in self.kept}
+            yield {**dict(zip(_REJECT_COLUMNS, values, strict=True)), **kept, **_marks(outcome)}
+
+
+def full_detail(outcome: Outcome[Any], rejection: Rejection) -> str:
+    """Whoever enters a rejected text by hand must know that part of it is saved already."""
+    return rejection.detail + (
+        f" (other records of this text saved: {len(outcome.records)})" if outcome.records else ""
+    )
+
+
+class Results:
+    """Rows wait in nameless files until the run ends, when it is known where they belong and with what columns."""
+
+    def __init__(self, layout: Layout, records: IO[bytes], rejects: IO[bytes]) -> None:
+        self._layout = layout
+        self._records = _Spool(records)
+        self._rejects = _Spool(rejects)
+        self._incomplete = False
+
+    def add(self, outcome: Outcome[Any]) -> None:
+        self._incomplete |= outcome.status == "pending"
+        self._records.extend(self._layout.record_rows(outcome))
+        self._rejects.extend(self._layout.reject_rows(outcome))
+
+    def save(self, path: Path, inputs: Sequence[str | Path], warn: Warn) -> Path | None:
+        """Write both tables and say where. An unfinished run leaves a fuller earlier output as it is."""
+        if self._incomplete and self._is_poorer_than(path):
+            kept = f"{path} is left as it was, since it holds more than this unfinished run has"
+            if not self._records.count + self._rejects.count:
+                warn(f"{kept}.")
+                return None
+            path = path.with_name(f"{path.stem}.partial{path.suffix}")
+            check_output(path, inputs)
+            warn(f"{kept}. This run's results are in {path}.")
+        # Nested, so that neither is replaced unless both could be filled.
+        with (
+            open_table(path, self._records.columns(self._layout.record_columns), warn) as records,
+            open_table(rejects_path(path), self._rejects.columns(self._layout.reject_columns), warn) as rejects,
+        ):
+            for row in self._records:
+                records.write(row)
+            for row in self._rejects:
+                rejects.write(row)
+        return path
+
+    def _is_poorer_than(self, path: Path) -> bool:
+        records, rejects = rows_in(path), rows_in(rejects_path(path))
+        return records > self._records.count or records + rejects > self._records.count + self._rejects.count
+
+
+@contextmanager
+def collect_results(layout: Layout) -> Iterator[Results]:
+    with tempfile.TemporaryFile() as records, tempfile.TemporaryFile() as rejects:
+        yield Results(layout, records, rejects)
+
+
+class _Spool:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._marks: set[str] = set()
+        self.count = 0
+
+    def extend(self, rows: Iterator[Row]) -> None:
+        for row in rows:
+            try:
+                pickle.dump(row, self._file)
+            except OSError as error:
+                raise StorageError(f"Can't write to the temporary folder: {error.strerror}.") from None
+            self._marks.update(mark.name for mark in _MARKS if mark.name in row)
+            self.count += 1
+
+    def columns(self, columns: list[Column]) -> list[Column]:
+        return [*columns, *(mark for mark in _MARKS if mark.name in self._marks)]
+
+    def __iter__(self) -> Iterator[Row]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self.count))
+
+
+def _marks(outcome: Outcome[Any]) -> Row:
+    return {
+        **({"_fallback": outcome.model} if outcome.fallback else {}),
+        **({"_recorded": True} if outcome.recorded else {}),
+    }
+
+
+def _beside(name: str) -> str:
+    return f"input_{name}" if name in _REJECT_COLUMNS else name
+
+
+def _kind(field: Field) -> Kind:
+    return cast(Kind, next(iter(field.kinds))) if len(field.kinds) == 1 else "any"
