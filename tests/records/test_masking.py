@@ -36,6 +36,9 @@ def test_personal_data_is_replaced_whole_and_restored(kind, data, frame):
     [
         ("tel. 5550123", "tel. [PHONE_X1]"),
         ("+34 612 345 67 y ES91 2100 0418 4502 0005 133", "[PHONE_X1] y [IBAN_X1]"),
+        ("3,612345678,12,Ana", "3,[PHONE_X1],12,Ana"),
+        ("Ann 4155550132, order 4155550133", "Ann [PHONE_X1], order 4155550133"),
+        ("a ana@x.com.Gracias", "a [EMAIL_X1].Gracias"),
         ("tlf612345678", "tlf[PHONE_X1]"),
         ("call me on 4155550132", "call me on [PHONE_X1]"),
         ("mi DNI es 12345678 y vivo aquí", "mi DNI es [DNI_X1] y vivo aquí"),

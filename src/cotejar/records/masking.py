@@ -31,7 +31,8 @@ class Masker:
         self._stand_ins: dict[str, str] = {}
         self._originals: dict[tuple[str, int], str] = {}
         self._counts: Counter[str] = Counter()
-        self._kinds_by_opening: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self._kinds: dict[str, str] = {}
+        self._lengths_by_opening: defaultdict[str, set[int]] = defaultdict(set)
 
     def mask(self, text: str) -> str:
         pieces: list[str] = []
@@ -55,7 +56,8 @@ class Masker:
         folded = Folded(text)
         found = [Identifier(*folded.locate(start, end), kind) for start, end, kind in find_identifiers(folded)]
         for start, end, kind in found:
-            self._kinds_by_opening[text[start : start + _SHORTEST]][text[start:end]] = kind
+            self._kinds[text[start:end]] = kind
+            self._lengths_by_opening[text[start : start + _SHORTEST]].add(end - start)
         found += self._repeats(text)
         found += (Identifier(*match.span(), "TEXT") for match in STAND_IN.finditer(text))
         claims = Claims(len(text))
@@ -63,13 +65,13 @@ class Masker:
 
     def _repeats(self, text: str) -> Iterator[Identifier]:
         """A number known by its label ("tel. 5550123") is just as personal where it comes again without one."""
-        if not self._kinds_by_opening:
+        if not self._kinds:
             return
         for opening in _OPENING.finditer(text):
             start = opening.start()
-            for original, kind in self._kinds_by_opening.get(text[start : start + _SHORTEST], {}).items():
-                end = start + len(original)
-                if text.startswith(original, start) and not text[end : end + 1].isalnum():
+            for length in sorted(self._lengths_by_opening.get(text[start : start + _SHORTEST], ()), reverse=True):
+                end = min(start + length, len(text))
+                if (kind := self._kinds.get(text[start:end])) and not text[end : end + 1].isalnum():
                     yield Identifier(start, end, kind)
 
     def _stand_in(self, original: str, kind: str) -> str:

@@ -6,6 +6,14 @@ from hypothesis import strategies as st
 
 from cotejar.records.grounding.source import Source
 
+DIFFERENT = (
+    "Mario/María mario/maria mesa/masa pen/pencil June/July june/july monday/sunday tuesday/thursday Marco/Marcos "
+    "Juan/Juana daniel/daniela libro/libra bolso/bolsa puerto/puerta casa/caza carro/caro printer/painter "
+    "grapadora/grabadora carpetas/caretas sesenta/setenta thirteen/thirty possible/impossible book/booking "
+    "Cristina/Cristian A4/A3 AB-1234/AB-1243 modelos2/modelo2 612345678/612345679 ana@x.com/ana@x.es "
+    "ana@x.com/juan.ana@x.com ana.gil@x.com/anagil@x.com £20/$20 007/7 C/C++"
+)
+
 
 def found(text, value):
     match = Source(text).find_text(value)
@@ -82,11 +90,7 @@ def test_an_inflection_or_a_mended_typo_is_near(written, value):
 
 @pytest.mark.parametrize(
     "pair",
-    "Mario/María mario/maria mesa/masa pen/pencil June/July june/july monday/sunday tuesday/thursday Marco/Marcos "
-    "Juan/Juana daniel/daniela libro/libra bolso/bolsa puerto/puerta casa/caza carro/caro printer/painter "
-    "grapadora/grabadora carpetas/caretas sesenta/setenta thirteen/thirty possible/impossible book/booking "
-    "Cristina/Cristian A4/A3 AB-1234/AB-1243 modelos2/modelo2 612345678/612345679 ana@x.com/ana@x.es "
-    "ana@x.com/juan.ana@x.com ana.gil@x.com/anagil@x.com £20/$20 007/7 C/C++".split(),
+    DIFFERENT.split(),
 )
 def test_another_word_never_matches(pair):
     first, second = pair.split("/")

@@ -25,6 +25,7 @@ _EMAIL = re.compile(
     r"(?:[\w-]{1,63}+(?:[.,]| punto | dot )){1,4}(?:com|es|org|net|edu)\b"
     rf"|@{LETTER}[\w-]{{2,62}})"
 )
+_NEXT_SENTENCE = re.compile(r"(?<=\w)\.(?:com|es|org|net)\.[A-Z][^\W\dA-Z]{2,}$")
 _EMAIL_SIGN = re.compile(r"@|arroba|[(\[]at[)\]]")
 _MANY_DIGITS = re.compile(r"\d(?:[\s()./-]{0,3}\d){6}")
 
@@ -47,7 +48,7 @@ _ACCOUNT = re.compile(rf"{_OPENS}\d{{4}}[ /-]?\d{{4}}[ /-]?(?:\d\d[ /-]?\d{{10}}
 _CARD = re.compile(
     rf"{_OPENS}(?=[2-6])(?:\d{{4}}(?P<gap>\s{{1,2}}|[.-]| - )"
     r"(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}|\d{6}(?P=gap)\d{4,5})"
-    rf"|\d{{8}} \d{{8}}|\d{{14,19}}){_CLOSES}"
+    rf"|\d{{4}}(?: ?\d{{4}}){{3}}|\d{{14,19}}){_CLOSES}"
 )
 _LABELLED_CARD = re.compile(rf"\b(?:tarjeta|card|visa|mastercard|amex){_LABEL_TAIL}(\d(?:[ -]?\d){{12,18}}){_CLOSES}")
 _ID_DIGITS = r"\d{1,2}[ .]?\d{3}[ .]?\d{3}"
@@ -68,6 +69,8 @@ _NATIONAL = re.compile(
     r"|0[1-9]\d{1,3}[ -]\d{3,4}[ -]?\d{3,4}|0[1-9](?:[ .]\d\d){4}|0[67]\d{8,9}"
     rf"){_CLOSES}"
 )
+# Unspaced, as in a pasted row: "3,612345678,Ana".
+_UNSPACED_PHONE = re.compile(r"(?<![\w./-])(?<!\b0,)(?:[6-9]\d{8}|[2-9]\d{9})(?![\w/-]|\.\d|,\d\d ?€)")
 _LABELLED_PHONE = re.compile(
     r"\b(?:tel|telf|telef|telefonos?|tf|tfno|tlf|tlfno|movil|cel|celular|fijo|fax|whatsapp|llam[a-z]{1,7}|contacto"
     rf"|mi numero|my number|phone|telephone|mobile|cell|call|text me|reach me){_LABEL_TAIL}"
@@ -105,7 +108,9 @@ def _group_ends(plain: str, start: int, end: int) -> list[int]:
 
 
 def _emails(text: Folded) -> Iterator[Span]:
-    return (match.span() for match in _EMAIL.finditer(text.plain))
+    for match in _EMAIL.finditer(text.plain):
+        next_sentence = _NEXT_SENTENCE.search(text.as_written(*match.span()))
+        yield match.start(), match.start() + match[0].rindex(".") if next_sentence else match.end()
 
 
 @cache
@@ -205,5 +210,10 @@ def _national_phones(text: Folded) -> Iterator[Span]:
     for match in _NATIONAL.finditer(text.plain):
         is_round_amount = match[0].endswith((".000.000", " 000 000"))
         if len(compact(match[0])) >= 9 and not is_round_amount and not _is_order_or_amount(text, *match.span()):
+            yield match.span()
+    for match in _UNSPACED_PHONE.finditer(text.plain):
+        # Ten digits are a phone number in North America and Mexico, if their area code exists.
+        can_be_dialled = len(match[0]) == 9 or 3 in (_phone_rank(f"+1{match[0]}"), _phone_rank(f"+52{match[0]}"))
+        if can_be_dialled and not _is_order_or_amount(text, *match.span()):
             yield match.span()
     yield from (match.span(1) for match in _LABELLED_PHONE.finditer(text.plain) if not _DATE.match(match[1]))

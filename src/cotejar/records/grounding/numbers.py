@@ -3,63 +3,36 @@
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import NamedTuple
 
-from cotejar.records.grounding.folding import CURRENCY, LETTER, Folded, Language
-from cotejar.records.grounding.spans import Claims, Span
+from cotejar.records.grounding.folding import CURRENCY, LETTER, Folded
+from cotejar.records.grounding.numerals import Number, find_numerals
+from cotejar.records.grounding.spans import Claims
 from cotejar.records.grounding.spelled import Spelled
 
-
-class Number(NamedTuple):
-    """An ambiguous spelling such as "1,500" gives one for each reading."""
-
-    start: int
-    end: int
-    value: Decimal
-
-
 _HALF = Decimal("0.5")
-_MOST_DIGITS = 60
-
-_CHUNK = re.compile(r"[^\W_]++(?:(?:[-_/^]|(?<=\d)[.,:](?=\d))[^\W_]++)*+")
-_DIGIT = re.compile(r"\d")
-_AMOUNT = r"\d+(?:[.,:/]\d+)*+"
-_UNIT = (
-    rf"(?:{LETTER}{{3,}}|[kmc]?[glm]|[kmgt]b|[cd]l|kw|hz|oz|lb|ft|in|mi|ud|pc|hr?|st|nd|rd|th|er|[dtrmv]o|[uvwxskp])"
-)
-# Digits joined to letters that still state an amount: "5kg", "3x4", "x2", "3-bedroom", "20m2", "5kg/caja", "EUR20".
-_MEASURE = re.compile(
-    rf"(?:x|eur|usd|gbp)?{_AMOUNT}(?:{_UNIT}?[-x]{_AMOUNT})*+(?:[kcm]?m\^?[23]|{_UNIT})?(?:[-/]{LETTER}+)*"
-)
-_CAPITAL_SUFFIX = re.compile(r"\d[GKPSUT]$")
-
-_NUMERAL = re.compile(
-    r"(?P<whole>\d{1,3} )?(?P<over>\d{1,2})/(?P<under>\d{1,3})(?![.,:/-]?\d)"
-    r"|[1-9]\d{0,2}(?: \d{3})++(?:[.,]\d+)?(?![.,:/]?\d)"
-    r"|(?:(?<![^\s(])\.)?\d+(?:[.,:/'-]\d+)*+"
-)
-_PLAIN = re.compile(r"\d+(?:[.,']\d+)?|\.\d+")
-_GROUPED = re.compile(r"([1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,'](\d+))?")
-_DECIMAL_MARKS = {"es": ",", "en": ".", None: ""}
 
 _MINUS = re.compile(rf"(?:(?<![^\s(:=\[{CURRENCY}])-[{CURRENCY}]?|\b(?:minus|negative) )$")
 _BULLET = re.compile(r"(?:^|\n)[ \t]*-$")
 _BELOW_ZERO = re.compile(r"(?: ?°c?| grados| degrees)? (?:bajo cero|below zero)\b")
 _MULTIPLES = (
     {"docena": 12, "dozen": 12, "decena": 10, "quincena": 15, "veintena": 20, "treintena": 30, "centenar": 100}
-    | {"hundred": 100, "mil": 1000, "millar": 1000, "thousand": 1000, "k": 1000}
+    | {"ciento": 100, "hundred": 100, "mil": 1000, "millar": 1000, "thousand": 1000, "k": 1000}
     | {"millon": 10**6, "million": 10**6, "billion": 10**9}
 )
 _MULTIPLE = re.compile(
     rf"(?:(?:\s+(?:of )?an?)?[\s-]+(?!k\b)|(?=k\b))({'|'.join(sorted(_MULTIPLES, key=len, reverse=True))})(?:e?s)?\b"
 )
 _AND_A_HALF = re.compile(rf"(?: {LETTER}+)??[ -](?:y medi[oa]|and[ -]a[ -]half)\b")
+_TWO_DIGITS = re.compile(r"\d\d\b")
+_CENTS = re.compile(r"€(?=\d\d\b)|(?: euros?| ?€)? con ")
+_AFTER_CENTS = re.compile(r" ?(?:€|euros?\b|centimos\b|$|[.,;\n](?!\d))")
 _PAIR = re.compile(r" (?:par|pair|couple|pareja)\b")
 _PARTS = {"cuarto": 4, "quarter": 4, "tercio": 3, "third": 3, "half": 2}
 _PART = re.compile(r"[ -](cuarto(?=s? de (?:kilo|litro|hora|metro)\b)|quarter|tercio|third(?=s| of)|half)s?\b")
 _OF_ONE = re.compile(r"(?: of)? an?\b")
 _NOT_ONE = re.compile(
     r" (?:few|lot|little|bit|bunch|number|handful|while|poco|poquito|monton|tanto|saludo|abrazo|beso|cordial|favor)\b"
+    r"| (?:total|maxim|minim)(?:o|um)?\b| [\d.,]+ ?%"
 )
 _IMPLIED = re.compile(
     rf"\b(?:(?P<half>half|medi[oa](?= {LETTER}))|(?P<article>an?)(?=\s+[^\W_])|(?P<pair>couple(?= of))"
@@ -70,33 +43,9 @@ _NO_HALF = re.compile(r"\b(?:por|en|del?|el|la|y|nota|first|second|other|the) $"
 _NO_DOZEN = re.compile(r"\b(?:few|several|some|per|por|the|la|alguna) $")
 
 
-def find_codes(text: Folded) -> list[Span]:
-    """Runs such as "A4", "2B" or "INV-2024-17", whose digits are no amount."""
-    if not _DIGIT.search(text.plain):
-        return []
-    return [
-        chunk.span()
-        for chunk in _CHUNK.finditer(text.plain)
-        if not chunk[0].isalpha()
-        and _DIGIT.search(chunk[0])
-        and (not _MEASURE.fullmatch(chunk[0]) or _CAPITAL_SUFFIX.search(text.as_written(*chunk.span())))
-    ]
-
-
-def readings(numeral: str, language: Language | None) -> list[Decimal]:
-    """What one number in digits can mean, the likeliest first."""
-    if len(numeral) > _MOST_DIGITS:
-        return []
-    decimal = [Decimal(re.sub("[,']", ".", numeral))] if _PLAIN.fullmatch(numeral) else []
-    if grouped := _GROUPED.fullmatch(numeral):
-        thousands = Decimal(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or ''}")
-        return [thousands, *decimal] if grouped[2] == _DECIMAL_MARKS[language] else [thousands]
-    return decimal
-
-
 def find_numbers(text: Folded, spelled: Sequence[Spelled], taken: Claims) -> list[Number]:
     """In order. `taken` holds the stretches whose digits mean something else."""
-    bare = [*_numerals(text, taken), *(Number(*n[:3]) for n in spelled if not n.is_ordinal), *_implied(text)]
+    bare = [*find_numerals(text, taken), *(Number(*n[:3]) for n in spelled if not n.is_ordinal), *_implied(text)]
     spelled_at = {number.start: number for number in spelled}
     found: list[Number] = []
     last_start = last_end = -1
@@ -107,40 +56,6 @@ def find_numbers(text: Folded, spelled: Sequence[Spelled], taken: Claims) -> lis
             found += _signed(text, whole)
             last_start, last_end = number.start, found[-1].end
     return found
-
-
-def _numerals(text: Folded, taken: Claims) -> Iterator[Number]:
-    position = 0
-    while match := _NUMERAL.search(text.plain, position):
-        start, position = match.span()
-        is_mixed = match["whole"] and int(match["over"]) < int(match["under"]) <= 8
-        if " " in match[0] and (not taken.is_free(start, position) or (match["whole"] and not is_mixed)):
-            # Neighbours, not one number: "A4 500 folios".
-            position = start + match[0].index(" ")
-            yield from _split(text.plain[start:position], start, text.language)
-        elif match["over"]:
-            if int(match["under"]):
-                yield Number(start, position, int(match["whole"] or 0) + Decimal(match["over"]) / int(match["under"]))
-        elif not text.before(start, 2).endswith(("^", "m")):
-            yield from _split(match[0], start, text.language)
-
-
-def _split(numeral: str, start: int, language: Language | None) -> list[Number]:
-    """One number, the two ends of a range, or the items of a list."""
-    if values := readings(numeral, language):
-        return [Number(start, start + len(numeral), value) for value in values]
-    parts = numeral.split("-" if "-" in numeral else ",")
-    found = []
-    for part in parts:
-        values = readings(part, language)
-        if not values or re.match(r"0\d", part):
-            return []
-        found.append(Number(start, start + len(part), values[0]))
-        start += len(part) + 1
-    if "-" not in numeral:
-        return found
-    is_phone = re.fullmatch(r"\d{3}-\d{3}[1-9]", numeral)
-    return found if len(found) == 2 and found[0].value < found[1].value and not is_phone else []
 
 
 def _implied(text: Folded) -> Iterator[Number]:
@@ -196,7 +111,17 @@ def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> N
             end, value = half.end(), value + size * _HALF
     if 0 < value < 1 and (article := _OF_ONE.match(plain, end)):
         end = article.end()
-    return Number(start, end, value)
+    return _with_cents(plain, Number(start, end, value), spelled_at)
+
+
+def _with_cents(plain: str, number: Number, spelled_at: dict[int, Spelled]) -> Number:
+    """A price as it is said: "doce con cincuenta", "12 euros con 50", "12€50"."""
+    if link := _CENTS.match(plain, number.end):
+        digits, words = _TWO_DIGITS.match(plain, link.end()), spelled_at.get(link.end())
+        end, cents = (digits.end(), Decimal(digits[0])) if digits else (words.end, words.value) if words else (0, 0)
+        if 10 <= cents < 100 and _AFTER_CENTS.match(plain, end):
+            return Number(number.start, end, number.value + cents * Decimal("0.01"))
+    return number
 
 
 def _signed(text: Folded, number: Number) -> list[Number]:

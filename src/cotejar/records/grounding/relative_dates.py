@@ -39,7 +39,8 @@ _ON_WEEKDAY = re.compile(
 )
 _COUNTED = re.compile(
     r"\b(?:(?P<ahead>en|dentro de|in|within) |(?P<back>hace) )?(?<![\d.,/-])"
-    rf"(?P<count>\d{{1,3}}{PAD}*|an?|1{PAD}+ par de|a couple of) (?P<unit>dia|day|semana|week|mes|month|ano|year)(?:e?s)?\b"
+    rf"(?P<count>\d{{1,3}}{PAD}*|an?|1{PAD}+ par de|a couple of) "
+    r"(?P<unit>dia|day|semana|week|mes|month|ano|year)(?:e?s)?\b"
     r"(?: (?P<ago>ago)\b| (?P<hence>from (?:now|today))\b)?(?! y medi| and a half| from )"
 )
 _OF_MONTH = re.compile(

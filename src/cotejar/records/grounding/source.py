@@ -8,7 +8,8 @@ from functools import cached_property
 
 from cotejar.records.grounding.folding import Folded, Word
 from cotejar.records.grounding.identifiers import Identifier, compact, find_identifiers
-from cotejar.records.grounding.numbers import Number, find_codes, find_numbers, readings
+from cotejar.records.grounding.numbers import find_numbers
+from cotejar.records.grounding.numerals import Number, find_codes, readings
 from cotejar.records.grounding.phrases import PhraseIndex
 from cotejar.records.grounding.spans import Claims, Match, Span
 from cotejar.records.grounding.spelled import Spelled, find_spelled, with_digits

@@ -107,10 +107,12 @@ def _is_certain(match: re.Match[str]) -> bool:
     # "Traed 3 por la tarde" counts things.
     if period and (match["cue"] or match["mark"] or not re.search(r"por |en |this|night|in the", period)):
         return True
-    if match["lead"] or match["mark"] in (":", "h") or "clock" in clock or "punto" in clock:
+    if match["mark"] in (":", "h") or (match["mark"] and clock) or "clock" in clock or "punto" in clock:
         return True
+    if _COUNTED.match(match.string, match.end()):
+        return False
     is_spanish_hour = (match["cue"] or "").endswith(("la", "las"))
-    return bool((is_spanish_hour and (match["offset"] or clock)) or (match["cue"] and match["said"]))
+    return bool(match["lead"] or (is_spanish_hour and (match["offset"] or clock)) or (match["cue"] and match["said"]))
 
 
 def _minutes(words: str | None) -> int:
