@@ -38,7 +38,7 @@ def find_inputs(inputs: Sequence[str | Path], warn: Warn) -> list[Input]:
     unique: dict[str | None, Input] = {}
     for given in inputs:
         for found in _expand(given, warn):
-            if unique.setdefault(found.path and os.path.realpath(found.path), found) is not found:
+            if unique.setdefault(os.path.realpath(found.path) if found.path else None, found) is not found:
                 warn(f"{found.name} is given more than once; it is read once.")
     uses = Counter(found.name for found in unique.values())
     return [

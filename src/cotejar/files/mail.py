@@ -6,7 +6,7 @@ import email.policy
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from email.message import EmailMessage
+from email.message import Message
 from email.utils import parsedate_to_datetime
 
 from cotejar.core.decoding import decode
@@ -31,6 +31,7 @@ _ALIASES = {
 MAILBOX_LINE = re.compile(
     rb"From (?:(?:[^\s@]*@\S*|-|MAILER-DAEMON)(?:\s|$)|.{0,200}\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b.{0,30}\d:\d\d)"
 )
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
 _HEADER_LINE = re.compile(rb"[!-9;-~]+:")
 
 
@@ -99,9 +100,9 @@ def _cells(data: bytes, where: str) -> dict[str, str]:
     if data and not (_HEADER_LINE.match(data) or MAILBOX_LINE.match(data)):
         raise InputError(f"{where} does not start with a mail's headers. For plain text, pass --read-as whole.")
     try:
-        mail = email.message_from_bytes(data, policy=email.policy.default)
+        mail = email.message_from_bytes(data)
         text, attachments = _content(mail, where)
-    except (RecursionError, IndexError, AttributeError):  # how the standard parser fails on hopeless headers
+    except (RecursionError, ValueError):
         raise InputError(f"{where} is a damaged mail, or has parts nested too deeply.") from None
     headers = {name.lower(): str(value) for name, value in reversed(list(mail.raw_items()))}
     subject, sender, to, sent, message_id = (
@@ -115,9 +116,11 @@ def _cells(data: bytes, where: str) -> dict[str, str]:
 
 def _header(raw: str, where: str) -> str:
     """As free text, since the parser of addresses raises on those that break its grammar."""
-    if not raw.isascii():
+    if _RAW_BYTE.search(raw):
         raw = decode(raw.encode("utf-8", "surrogateescape"), where)
-    return " ".join(str(email.policy.default.header_factory("subject", " ".join(raw.split()))).split())
+    if "=?" in raw:
+        raw = str(email.policy.default.header_factory("subject", " ".join(raw.split())))
+    return " ".join(raw.split())
 
 
 def _date(header: str) -> str:
@@ -128,18 +131,18 @@ def _date(header: str) -> str:
         return header
 
 
-def _content(part: EmailMessage, where: str) -> tuple[str, list[str]]:
+def _content(part: Message, where: str) -> tuple[str, list[str]]:
     """The text that a reader sees, forwarded mails included, and the names of the attachments."""
     kind = part.get_content_type()
     if part.is_multipart():
-        children = [_content(child, where) for child in part.get_payload() if isinstance(child, EmailMessage)]
+        children = [_content(child, where) for child in part.get_payload() if isinstance(child, Message)]
         texts = [text.strip() for text, _ in children if text.strip()]
         shown = texts[:1] if kind == "multipart/alternative" else texts
         return "\n\n".join(shown), [name for _, names in children for name in names]
     # A multipart mail whose boundary is missing is left as one piece of text.
     is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
-    if part.is_attachment() or not is_text:
-        return "", [part.get_filename() or kind]
+    if part.get_content_disposition() == "attachment" or not is_text:
+        return "", [_header(part.get_filename() or kind, where)]
     data = part.get_payload(decode=True)
     text = _decoded(data if isinstance(data, bytes) else b"", part.get_content_charset(), where)
     return html_text(text, where) if kind == "text/html" else text, []

@@ -92,7 +92,7 @@ class _Borrowed(io.BufferedReader):
     """Leaves the file open for the next reading when its text wrapper is dropped."""
 
     def __init__(self, file: BinaryIO) -> None:
-        super().__init__(file)  # type: ignore[type-var]
+        super().__init__(file)  # type: ignore[arg-type]
 
     def close(self) -> None:
         pass
