@@ -9,7 +9,7 @@ fails loses it. A strict threshold that keeps too few records to pass thus costs
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
@@ -80,12 +80,9 @@ class Calibration:
             "Use a stronger model or better examples, or allow a higher rate."
         )
 
-    def as_json(self) -> dict[str, object]:
-        return {**asdict(self), "message": self.message}
-
 
 def check_error_rate(rate: float) -> None:
-    if not 1 / _MOST_RECORDS <= rate < 1:
+    if not (isinstance(rate, int | float) and 1 / _MOST_RECORDS <= rate < 1):
         raise InputError("--max-error-rate is a share above 0 and below 1: write 0.05 for 5%.")
 
 

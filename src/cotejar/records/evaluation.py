@@ -15,7 +15,7 @@ from cotejar.engine.sync import run_sync
 from cotejar.files.cases import Case
 from cotejar.files.dates import parse_date
 from cotejar.records.advice import advise
-from cotejar.records.calibration import THRESHOLDS, Calibration, calibrate, check_error_rate, curve
+from cotejar.records.calibration import THRESHOLDS, Calibration, Point, calibrate, check_error_rate, curve
 from cotejar.records.labels import check_labels, independent
 from cotejar.records.outcomes import Outcome
 from cotejar.records.pipeline import extract_stream
@@ -30,10 +30,9 @@ OnOutcome = Callable[[Outcome[Any]], None]
 
 
 class EvaluateOptions(TaskOptions, RunOptions, total=False):
-    examples: CaseSource | None
+    examples: "CaseSource | None"
     reference_date: date | str | None
     max_error_rate: float | None
-    on_outcome: OnOutcome | None
 
 
 def evaluate(cases: CaseSource, schema: SchemaSource, **options: Unpack[EvaluateOptions]) -> Evaluation:
@@ -42,29 +41,44 @@ def evaluate(cases: CaseSource, schema: SchemaSource, **options: Unpack[Evaluate
 
 
 async def aevaluate(cases: CaseSource, schema: SchemaSource, **options: Unpack[EvaluateOptions]) -> Evaluation:
-    """`evaluate`, for async code."""
+    """`evaluate` for a running event loop."""
     rest: Any = dict(options)
-    task_options = {name: rest.pop(name) for name in TaskOptions.__annotations__ if name in rest}
-    task = make_task(schema, rest.pop("examples", None), **task_options)
-    rate, given_date, on_outcome = (rest.pop(name, None) for name in ("max_error_rate", "reference_date", "on_outcome"))
-    reference_date = parse_date(str(given_date), None, "--reference-date") if given_date else None
-    if rate is not None:
-        task = _without_threshold(task, rate)
-    labelled = load_cases(cases)
-    warnings = _warn(check_labels(labelled, task))
+    own = {name: rest.pop(name) for name in TaskOptions.__annotations__ if name in rest}
+    task = make_task(schema, rest.pop("examples", None), **own)
+    rate, day = rest.pop("max_error_rate", None), rest.pop("reference_date", None)
+    reference_date = parse_date(str(day), None, "reference_date") if day else None
+    evaluation = await run_evaluation(task, load_cases(cases), rate, reference_date, rest, Summary())
+    if evaluation.pending:
+        log.warning("%d cases are pending, and not scored. %s", evaluation.pending, evaluation.summary.pending_cause)
+    return evaluation
 
-    async with open_run("eval", rest) as run:
-        scored, summary = await _score(run, task, labelled, reference_date, on_outcome)
-    judged = [record for case in scored for record in case.judged]
-    lowest = task.min_confidence or 0.0
-    thresholds = [lowest, *(threshold for threshold in reversed(THRESHOLDS) if threshold > lowest)]
-    points = curve(judged, thresholds) if any(record.confidence is not None for record in judged) else []
-    calibration = None
-    if rate is not None and (obstacle := _calibration_obstacle(summary)):
-        warnings += _warn([obstacle])
-    elif rate is not None:
-        calibration = _calibrate([scored[position] for position in independent(labelled, task)], rate)
-    return Evaluation(scored, summary, points, calibration, warnings)
+
+async def run_evaluation(
+    task: Task,
+    cases: Sequence[Case],
+    max_error_rate: float | None,
+    reference_date: date | None,
+    options: RunOptions,
+    summary: Summary,
+    on_outcome: OnOutcome | None = None,
+) -> Evaluation:
+    """`summary` is kept up to date, so that it is true also after an error or Ctrl-C."""
+    if max_error_rate is not None:
+        task = _without_threshold(task, max_error_rate)
+    warnings = _warn(check_labels(cases, task))
+    async with open_run("eval", options) as run:
+        summary.run = run.id
+        try:
+            scored = await _score(run, task, cases, reference_date, summary, on_outcome)
+        finally:
+            summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
+    summary.advice = _advice(scored, task)
+    if max_error_rate is not None:
+        if obstacle := _calibration_obstacle(summary):
+            warnings += _warn([obstacle])
+        else:
+            summary.calibration = _calibrate([scored[at] for at in independent(cases, task)], max_error_rate)
+    return Evaluation(scored, summary, _curve(scored, task.min_confidence or 0.0), warnings)
 
 
 async def calibrate_run(
@@ -79,8 +93,9 @@ async def calibrate_run(
     """The threshold to give `task` as its `min_confidence`, or why there is none."""
     task = _without_threshold(task, max_error_rate)
     _warn(check_labels(cases, task))
-    fresh = [cases[position] for position in independent(cases, task)]
-    scored, summary = await _score(run, task, fresh, reference_date, on_outcome)
+    summary = Summary()
+    fresh = [cases[at] for at in independent(cases, task)]
+    scored = await _score(run, task, fresh, reference_date, summary, on_outcome)
     if obstacle := _calibration_obstacle(summary):
         raise ModelError(obstacle)
     return _calibrate(scored, max_error_rate)
@@ -88,20 +103,20 @@ async def calibrate_run(
 
 def _without_threshold(task: Task, max_error_rate: float) -> Task:
     check_error_rate(max_error_rate)
-    if task.min_confidence:
-        raise InputError("--max-error-rate chooses the threshold itself, so leave out --min-confidence.")
-    if task.escalate:
-        raise InputError(
-            "--max-error-rate can't vouch for the records of a second model. Leave out --escalate, or use the "
-            "threshold that `cotejar eval --max-error-rate` finds as --min-confidence."
-        )
+    if task.min_confidence or task.escalate:
+        raise InputError("--max-error-rate chooses one model's threshold: leave out --min-confidence and --escalate.")
     return replace(task, min_confidence=0.0)
 
 
 async def _score(
-    run: Run, task: Task, cases: Sequence[Case], reference_date: date | None, on_outcome: OnOutcome | None
-) -> tuple[list[ScoredCase], Summary]:
-    scored, summary = [], Summary(run=run.id)
+    run: Run,
+    task: Task,
+    cases: Sequence[Case],
+    reference_date: date | None,
+    summary: Summary,
+    on_outcome: OnOutcome | None,
+) -> list[ScoredCase]:
+    scored = []
     texts = (Text(case.id, case.text, reference_date) for case in cases)
     async with aclosing(extract_stream(run, task, texts)) as outcomes:
         async for outcome in outcomes:
@@ -110,14 +125,23 @@ async def _score(
             summary.add(outcome)
             if on_outcome:
                 on_outcome(outcome)
-    summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
-    # Rejecting a text that is labelled as holding no record needs no advice.
-    losses = Summary()
+    return scored
+
+
+def _advice(scored: Sequence[ScoredCase], task: Task) -> list[str]:
+    """Rejecting a text that is labelled as holding no record needs none."""
+    with_record = Summary()
     for case in scored:
         if case.score.labelled:
-            losses.add(case.outcome)
-    summary.advice = advise(losses.groups, losses.answered, task.schema, has_examples=bool(task.examples))
-    return scored, summary
+            with_record.add(case.outcome)
+    return advise(with_record.groups, with_record.answered, task.schema, has_examples=bool(task.examples))
+
+
+def _curve(scored: Sequence[ScoredCase], lowest: float) -> list[Point]:
+    judged = [record for case in scored for record in case.judged]
+    if all(record.confidence is None for record in judged):
+        return []
+    return curve(judged, [lowest, *(threshold for threshold in reversed(THRESHOLDS) if threshold > lowest)])
 
 
 def _calibration_obstacle(summary: Summary) -> str | None:

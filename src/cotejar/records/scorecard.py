@@ -53,8 +53,11 @@ class Evaluation:
     summary: Summary
     # From the lowest threshold up; empty for a model that gives no confidences.
     curve: Sequence[Point] = field(default=(), repr=False)
-    calibration: Calibration | None = None
     warnings: Sequence[str] = ()
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.summary.calibration
 
     @property
     def pending(self) -> int:
@@ -119,7 +122,6 @@ class Evaluation:
             "miss_rate": asdict(self.miss_rate),
             "field_errors": self.field_errors,
             "curve": [asdict(point) for point in self.curve],
-            "calibration": self.calibration and self.calibration.as_json(),
             "mistakes": [case.as_json() for case in self.mistakes],
             "warnings": list(self.warnings),
         }
