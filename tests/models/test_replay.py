@@ -107,9 +107,10 @@ def test_two_recorders_share_a_file(path):
     assert replay(path, "a", "b", "c") == ["a", "b", "c"]
 
 
-def test_a_recording_saved_again_on_windows_still_opens(path):
+@pytest.mark.parametrize("ending", [b"\r\n\r\n", b"\r", b",\n"])
+def test_a_recording_saved_again_by_an_editor_still_opens(path, ending):
     record(path, "a", "b")
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", ending))
     assert replay(path, "a", "b") == ["A", "B"]
 
 

@@ -29,7 +29,7 @@ class Prices:
         return _total(self._entry.get_prices(datetime.now(UTC)), tokens) if self._entry else None
 
     def most(self, input_tokens: int, output_tokens: int) -> float | None:
-        """The most that a call begun now can cost: its prompt may be written to a cache, and cheap hours may end."""
+        """The most that a call begun now can cost: a cache may make its prompt dearer, and cheap hours may end."""
         if self._free:
             return 0.0
         if self._entry is None:
@@ -37,9 +37,9 @@ class Prices:
         now = datetime.now(UTC)
         first, last = self._entry.get_prices(now), self._entry.get_prices(now + _LONGEST_CALL)
         return max(
-            _total(rates, Tokens(input_tokens, output_tokens, cache_write=written))
+            _total(rates, Tokens(input_tokens, output_tokens, read, written))
             for rates in ((first,) if first is last else (first, last))
-            for written in (0, input_tokens)
+            for read, written in ((0, 0), (input_tokens, 0), (0, input_tokens))
         )
 
     @cached_property

@@ -1,6 +1,7 @@
 """The stored form of a recording: JSON Lines, each naming its format. Every format must open in all later releases."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +38,7 @@ def line_for(entry: Entry) -> bytes:
 
 def entries_in(content: bytes, path: Path) -> list[Entry]:
     entries = []
-    for number, line in enumerate(content.decode("utf-8-sig", "replace").split("\n"), start=1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", content.decode("utf-8-sig", "replace")), start=1):
         stored = _parsed(line)
         if stored is None and _OPENING.startswith(line.strip()[: len(_OPENING)]):
             continue  # blank, or torn by a crash
@@ -51,14 +52,14 @@ def entries_in(content: bytes, path: Path) -> list[Entry]:
     return entries
 
 
-# These two keep the errors from being chained, since they quote the line.
 def _parsed(line: str) -> Any:
+    """The line's first value, so that a comma left after a whole entry doesn't pass it off as torn."""
     with suppress(ValueError, RecursionError):
-        return json.loads(line)
+        return json.JSONDecoder().raw_decode(line.lstrip())[0]
     return None
 
 
 def _entry(stored: Any) -> Entry | None:
-    with suppress(ValueError):
+    with suppress(ValueError):  # its message quotes the line
         return _ENTRY.validate_python(stored)
     return None
