@@ -9,7 +9,7 @@ fails loses it. A strict threshold that keeps too few records to pass thus costs
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import accumulate
 from typing import Literal
 
@@ -79,6 +79,9 @@ class Calibration:
             f"The model is too weak to keep {goal}: at best {seen} from {self.cases:,} labelled cases. "
             "Use a stronger model or better examples, or allow a higher rate."
         )
+
+    def as_json(self) -> dict[str, object]:
+        return {**asdict(self), "message": self.message}
 
 
 def check_error_rate(rate: float) -> None:

@@ -100,7 +100,8 @@ def _within(value: Any, location: Path) -> Path:
     """Pydantic's location without the names of union members."""
     path = []
     for step in location:
-        if (isinstance(value, dict) and step in value) or (isinstance(value, list) and step in range(len(value))):
+        steps = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+        if step in steps:
             path.append(step)
             value = value[step]
     return tuple(path)

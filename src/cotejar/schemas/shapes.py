@@ -156,7 +156,7 @@ class Shapes:
         if id(node) not in self._expanded:
             self._expanding.add(id(node))
             referred = [self._targets[id(node)]] if id(node) in self._targets else []
-            parts = [[(node,)], *map(self._expand, (*referred, *node.get("allOf", ())))]
+            parts: list[list[Conjunction]] = [[(node,)], *map(self._expand, (*referred, *node.get("allOf", ())))]
             parts += [
                 [conjunction for branch in node[keyword] for conjunction in self._expand(branch)]
                 for keyword in ("anyOf", "oneOf")
