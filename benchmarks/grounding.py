@@ -55,6 +55,7 @@ def measure(folder: Path, show: bool) -> tuple[Counter[str], list[float]]:
                 if match := ground({leaf.path[0]: leaf.value}, schema, source).found.get(leaf.path):
                     written = text[match.start : match.end]
                     kind = "verbatim" if written.lower() == str(leaf.value).lower() else "otherwise"
+                    kind = "article" if kind == "otherwise" and written.lower() in ("a", "an") else kind
                     counts[kind] += 1
                     if show and kind == "otherwise":
                         print(f"passed {leaf.value!r} as {written!r} in {text!r}")
@@ -77,13 +78,13 @@ def measure_long_text(messages: list[str], size: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--show", action="store_true", help="print each refusal, and each pass that isn't verbatim")
+    parser.add_argument("--show", action="store_true", help="print each refusal, and each pass counted as 'otherwise'")
     arguments = parser.parse_args()
     folders = sorted(path.parent for path in arguments.data.glob("*/cases.jsonl"))
     if not folders:
         parser.error("no folder in it has a cases.jsonl")
     results = {folder.name: measure(folder, arguments.show) for folder in folders}
-    columns = ("true", "refused", "swapped", "verbatim", "otherwise")
+    columns = ("true", "refused", "swapped", "verbatim", "article", "otherwise")
     print(f"{'set':24}", *(f"{column:>9}" for column in columns), "median ms")
     for name, (counts, times) in results.items():
         print(f"{name:24}", *(f"{counts[column]:9}" for column in columns), f"{statistics.median(times) * 1000:9.2f}")

@@ -62,6 +62,8 @@ CASES = {
     "1½ cups": [1.5],
     "1 1/2 cups": [1.5],
     "necesito once lápices": [11],
+    "once": [11],
+    "pay once": [],
     "once cuadernos": [11],
     "I need it at once": [],
     "ten en cuenta que faltan": [],

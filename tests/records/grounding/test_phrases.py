@@ -10,6 +10,7 @@ DIFFERENT = (
     "Mario/María mario/maria mesa/masa pen/pencil June/July june/july monday/sunday tuesday/thursday Marco/Marcos "
     "Juan/Juana daniel/daniela libro/libra bolso/bolsa puerto/puerta casa/caza carro/caro printer/painter "
     "grapadora/grabadora carpetas/caretas sesenta/setenta thirteen/thirty possible/impossible book/booking "
+    "cells/sells retire/retries selling/spelling "
     "Cristina/Cristian A4/A3 AB-1234/AB-1243 modelos2/modelo2 612345678/612345679 ana@x.com/ana@x.es "
     "ana@x.com/juan.ana@x.com ana.gil@x.com/anagil@x.com £20/$20 007/7 C/C++"
 )

@@ -126,6 +126,10 @@ def test_a_time_goes_with_its_own_date():
     ("text", "value", "quality"),
     [
         ("2026-03-12T10:30:00+02:00", "2026-03-12T10:30:00+02:00", "exact"),
+        ("2026-03-12T10:30:00Z", "2026-03-12T10:30:00+00:00", "exact"),
+        ("at 10:30 UTC", "10:30:00Z", "exact"),
+        ("at 10:30 GMT+2", "10:30:00+02:00", "exact"),
+        ("10:30-11:30", "10:30:00+02:00", "near"),
         ("mañana", "2026-03-05T00:00:00", "near"),
         ("at 5 pm", "2026-03-04T17:00:00", "near"),
         ("due on 04/05/2026", "2026-04-05", "near"),
@@ -133,6 +137,10 @@ def test_a_time_goes_with_its_own_date():
 )
 def test_what_the_text_leaves_open_is_near(text, value, quality):
     assert Source(text, WEDNESDAY).find_date(value).quality == quality
+
+
+def test_a_zone_that_the_text_gives_must_be_kept():
+    assert Source("2026-03-12T10:30:00+02:00").find_date("2026-03-12T10:30:00Z") is None
 
 
 def test_without_a_reference_date_a_relative_date_is_not_found():

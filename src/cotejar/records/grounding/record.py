@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from cotejar.records.grounding.source import Source, read_iso
+from cotejar.records.grounding.iso import read_iso
+from cotejar.records.grounding.source import Source
 from cotejar.records.grounding.spans import Match
 from cotejar.records.masking import STAND_IN
 from cotejar.schemas.paths import Path, show_path

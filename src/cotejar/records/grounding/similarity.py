@@ -85,13 +85,15 @@ def is_alike(value: str, written: str, *, in_phrase: bool) -> bool:
         return False
     if in_phrase and _is_verb_form(value, written):
         return True
-    if min(len(value), len(written)) >= 5 and {*map(_sound, value_forms)} & {*map(_sound, written_forms)}:
+    is_long = min(len(value), len(written)) >= (5 if value[0] == written[0] else 6)
+    if is_long and {*map(_sound, value_forms)} & {*map(_sound, written_forms)}:
         return True
-    # A plural's "s" doesn't count towards a word's length.
-    singulars = [
-        [form for form in forms if f"{form}s" in forms or len(forms) == 1] for forms in (value_forms, written_forms)
-    ]
-    return any(_is_slip(meant, typed) for meant in singulars[0] for typed in singulars[1])
+    return _is_slip(_without_plural(value), _without_plural(written))
+
+
+def _without_plural(word: str) -> str:
+    """An "s" doesn't count towards a word's length."""
+    return f"{word[:-3]}y" if word.endswith("ies") else re.sub(r"(?<!s)s$", "", word)
 
 
 def _is_verb_form(infinitive: str, written: str) -> bool:
@@ -111,7 +113,7 @@ def _is_slip(meant: str, typed: str) -> bool:
         if longer[at] == longer[at - 1]:
             return len(shorter) >= 6
         is_unsayable = typed == shorter and at >= 3 and bool(_CONSONANTS.search(typed, at - 2, at + 2))
-        return at < len(shorter) and len(shorter) >= (5 if is_unsayable and longer[at] in "aeiou" else 7)
+        return 2 <= at < len(shorter) and len(shorter) >= (5 if is_unsayable and longer[at] in "aeiou" else 7)
     if at >= len(meant) - 1:
         return False
     if meant[at + 1 :] == typed[at + 1 :]:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from cotejar.records.grounding.folding import Folded, Word
 from cotejar.records.grounding.identifiers import Identifier, compact, find_identifiers
+from cotejar.records.grounding.iso import check_zone, read_iso
 from cotejar.records.grounding.numbers import find_numbers
 from cotejar.records.grounding.numerals import Number, find_codes, readings
 from cotejar.records.grounding.phrases import PhraseIndex
@@ -15,27 +16,10 @@ from cotejar.records.grounding.spans import Claims, Match, Span
 from cotejar.records.grounding.spelled import Spelled, find_spelled, with_digits
 from cotejar.records.grounding.timeline import Timeline
 
-_ISO = re.compile(
-    r"(?P<day>\d{4}-\d\d-\d\d)?(?:(?(day)[T ])(?P<clock>\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|[+-]\d\d(?::?\d\d)?)?)?",
-    re.IGNORECASE | re.ASCII,
-)
 _COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
 _PADDED = re.compile(r"0\d")
 _HOLDS_A_NOUN = re.compile(r"par|pair|couple|y medi|and a half|[cz]ero")
 _ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\dt\d\d:\d\d")
-
-
-def read_iso(value: str) -> date | time | datetime | None:
-    """The date, time or both that a string holds in ISO 8601, without its time zone."""
-    match = _ISO.fullmatch(value.strip())
-    try:
-        if match and match["day"] and match["clock"]:
-            return datetime.fromisoformat(f"{match['day']}T{match['clock']}")
-        if match and match["day"]:
-            return date.fromisoformat(match["day"])
-        return time.fromisoformat(match["clock"]) if match and match["clock"] else None
-    except ValueError:
-        return None
 
 
 class Source:
@@ -86,7 +70,8 @@ class Source:
     def find_date(self, value: str | date | time | datetime) -> Match | None:
         """A date, a time or both; a string must be in ISO 8601."""
         moment = read_iso(value) if isinstance(value, str) else value
-        return None if moment is None else self._located(self._timeline.find(moment))
+        match = None if moment is None else self._timeline.find(moment)
+        return self._located(match and check_zone(str(value), self._folded.plain, match))
 
     def _located(self, match: Match | None) -> Match | None:
         return match and Match(*self._folded.locate(match.start, match.end), match.quality)

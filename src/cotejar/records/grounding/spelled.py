@@ -98,7 +98,7 @@ def _is_another_word(text: Folded, index: int) -> bool:
     previous = text.words[index - 1].text if index else ""
     following = text.words[index + 1].text if index + 1 < len(text.words) else ""
     if word == "once":
-        return text.language == "en" or (text.language is None and not following.endswith("s"))
+        return text.language == "en" or (text.language is None and len(text.words) > 1 and not following.endswith("s"))
     if word in ("millones", "billones"):
         return True
     if word == "ten":
