@@ -3,7 +3,7 @@ import time
 import pytest
 
 from cotejar.engine import retry
-from tests.engine.asking import ask_all, ask_in_turn, echo, said
+from tests.engine.asking import ask_all, ask_eight_at_a_time, ask_in_turn, echo, said
 from tests.support.scripted import Fault, Hangup, Say, ScriptedServer
 
 
@@ -42,11 +42,11 @@ def test_a_wait_that_is_too_long_is_not_begun(server, wait, options, cause):
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("ask", [ask_all, ask_in_turn])
+@pytest.mark.parametrize("ask", [ask_all, ask_eight_at_a_time, ask_in_turn])
 def test_an_outage_is_given_up_for_all_requests_at_once(server, ask):
     server.script(lambda request: Fault(503))
     assert said(ask(range(300), **server.options)[0]) == ["ModelUnavailable"] * 300
-    assert len(server.requests) <= 8 * 9
+    assert len(server.requests) <= 8 * 10
 
 
 def test_an_outage_moves_every_request_to_the_fallback(server):
@@ -54,7 +54,7 @@ def test_an_outage_moves_every_request_to_the_fallback(server):
     answers, run = ask_in_turn(range(20), fallback="openai:spare", **server.options)
     assert all(answer.fallback and answer.model == "openai:spare" for answer in answers)
     assert list(run.usage_by_model) == ["openai:spare"]
-    assert len(server.requests) <= 20 + 10
+    assert len(server.requests) <= 20 + 12
 
 
 def test_a_server_that_is_not_listening_is_an_outage():
@@ -69,6 +69,12 @@ def test_requests_that_always_fail_do_not_stop_the_others(server, ask, status):
     server.script(lambda request: Fault(status) if request.last in "ab" else echo(request))
     results, _ = ask("abcde", **server.options)
     assert [isinstance(result, Exception) for result in results] == [True, True, False, False, False]
+
+
+def test_failing_requests_that_fill_every_slot_do_not_pass_for_an_outage(server):
+    server.script(lambda request: Fault(500) if int(request.last) < 12 else Say("ok", delay=0.01))
+    results, _ = ask_eight_at_a_time(range(30), **server.options)
+    assert said(results) == ["ModelUnavailable"] * 12 + ["ok"] * 18
 
 
 def test_a_rate_limit_gets_more_patience_than_an_outage(server):

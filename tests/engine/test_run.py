@@ -145,6 +145,12 @@ def test_ledger_hits_are_recorded_too_and_replay_is_free_and_says_so(server, tmp
     assert run.usage == Usage()
 
 
+def test_a_prompt_that_was_too_long_is_too_long_again_on_replay(server, tmp_path):
+    server.script(Fault(400, code="context_length_exceeded"))
+    ask_all("a", record=tmp_path / "replies.jsonl", **server.options)
+    assert said(ask_all("a", model=f"replay:{tmp_path / 'replies.jsonl'}")[0]) == ["PromptTooLong"]
+
+
 def test_a_recording_that_cannot_be_written_is_refused_before_any_call(server, tmp_path):
     with pytest.raises(InputError, match="recording"):
         ask_all("a", record=tmp_path, **server.options)

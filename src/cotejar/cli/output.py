@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 DONE, NOT_DONE, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
+_WIDEST_UNFOLDED = 24
 
 # Controls other than tab and line feed, marks that reorder a line, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -81,10 +82,12 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, tit
     from rich.table import Table
 
     body = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, header in enumerate(headers):
         numeric = all(type(row[index]) in (int, float, type(None)) for row in body)
-        table.add_column(one_line(header), justify="right" if numeric else "left", overflow="fold")
+        # The first column names the row, and a folded name can't be copied.
+        whole = index == 0 and all(len(str(row[0])) <= _WIDEST_UNFOLDED for row in body)
+        table.add_column(one_line(header), justify="right" if numeric else "left", overflow="fold", no_wrap=whole)
     for row in body:
         table.add_row(*("" if cell is None else one_line(cell) for cell in row))
     if title:

@@ -44,6 +44,8 @@ class _Silence:
     rounds: int = 0
     round_began: float = 0.0
     requests: set[str] = field(default_factory=set)
+    # The round in which, with patience already spent, a request that had not been tried before failed too.
+    probe_round: int | None = None
 
 
 class Backoff:
@@ -116,13 +118,18 @@ class Backoff:
     def _give_up_if_hopeless(self, attempts: Attempts, silence: _Silence, error: ModelUnavailable) -> None:
         silent_for = self._now() - silence.since
         patience = RATE_LIMIT_PATIENCE if error.rate_limited else OUTAGE_PATIENCE
-        many_failed = len(silence.requests) >= REQUESTS_TO_BLAME_MODEL
+        overdue = silent_for >= patience and silence.rounds >= LEAST_ROUNDS
+        # A few requests that always fail can fill every slot, so others get a round before the model is blamed.
+        if overdue and attempts.failed == 1 and silence.probe_round is None:
+            silence.probe_round = silence.rounds
+        probed = silence.probe_round is not None and silence.rounds > silence.probe_round
+        model_is_down = probed and len(silence.requests) >= REQUESTS_TO_BLAME_MODEL
         if error.retry_after and error.retry_after > LONGEST_RETRY_AFTER:
             why, model_is_down = f"It asks for a wait of {error.retry_after:.0f} s, which is too long.", True
-        elif silent_for >= patience and silence.rounds >= LEAST_ROUNDS and (many_failed or attempts.failed > 1):
-            why, model_is_down = f"Gave up after {silent_for:.0f} s without a reply.", many_failed
+        elif model_is_down or (overdue and attempts.failed > 1):
+            why = f"Gave up after {silent_for:.0f} s without a reply."
         elif attempts.faults >= MOST_FAULTS or attempts.failed >= MOST_ATTEMPTS:
-            why, model_is_down = f"Gave up on one request after {attempts.failed} attempts.", False
+            why = f"Gave up on one request after {attempts.failed} attempts."
         else:
             return
         message = f"{_sentence(error)} {why}"

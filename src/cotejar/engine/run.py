@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from cotejar.core.errors import InputError, ModelUnavailable, StorageError
+from cotejar.core.errors import InputError, ModelUnavailable, PrefillRefused, PromptTooLong, StorageError
 from cotejar.core.model import Model, Reply, Request, Usage
 from cotejar.engine.budget import Budget
 from cotejar.engine.caller import Caller
@@ -154,6 +154,11 @@ class Run:
                 reply = await self._caller.call(model, request, key, wanted=lambda: call.waiting > 0)
             self._store(key, model, request, reply, step)
             return reply
+        except (PromptTooLong, PrefillRefused) as refusal:
+            # Jobs act on these two, so a replay has to meet them again.
+            if self._recorder:
+                self._recorder.add_refusal(model, request, refusal)
+            raise
         finally:
             if self._calls.get(key) is call:
                 del self._calls[key]
