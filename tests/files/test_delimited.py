@@ -156,3 +156,8 @@ def test_a_first_row_that_is_plainly_a_message(save, messages, warnings):
     path = save("a.csv", "Ana;Necesito 12 lápices para hoy\nLuis;Unas tizas de colores\n")
     assert messages(path) == ["Necesito 12 lápices para hoy", "Unas tizas de colores"]
     assert "--header" in warnings[0]
+
+
+def test_under_a_lone_header_commas_need_no_space(save, messages):
+    lines = ["Hola,necesito tizas", "Buenas,3 gomas"]
+    assert messages(save("a.csv", "\n".join(["mensaje", *lines]))) == lines

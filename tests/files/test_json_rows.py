@@ -30,6 +30,7 @@ def test_shapes(save, read, name, content):
     ("content", "expected"),
     [
         ('["a", "b"]', ["a", "b"]),
+        ('{"text": "a", "reply": {"text": "b"}}', ["a"]),
         ('{"mensajes": ["a", "b"], "tags": ["x"]}', ["a", "b"]),
         ('{"text": "a", "tags": ["x", "y"]}', ["a"]),
         ('[{"text": null}, {"id": 2}, {"text": 12}, "a", {}, null]', ["", "", "12", "a", "", ""]),

@@ -89,6 +89,7 @@ def _candidates(columns: Sequence[str], sample: Sequence[Row]) -> tuple[list[str
     worded = [c for c in columns if any(_LETTER.search(value) for value in values[c])]
     prose = [c for c in worded if _is_prose(values[c])]
     named = [c for c in columns if _TEXT_NAMES.fullmatch(_own_name(c)) and (c in worded or not prose)]
+    named = [c for c in named if "." not in c] or named  # a row's own text before one nested in it
     if named:
         return named, len(named) == 1
     likely = [c for c in worded if c in prose or _LIKELY_NAMES.fullmatch(_own_name(c))]

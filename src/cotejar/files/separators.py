@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from cotejar.files.columns import fold
 from cotejar.files.header import MAX_TITLE_ROWS, filled, is_heading, names_a_column
 from cotejar.files.source import MAX_LINE
 from cotejar.files.table import ReadOptions
@@ -40,9 +41,9 @@ def best_fit(top: Sequence[str], options: ReadOptions) -> Fit | None:
     fits = [fit for separator in SEPARATORS if (fit := _fit(top, separator, options))]
     best = max(fits, key=lambda fit: (fit.named, fit.headed, fit.regular), default=None)
     first = next((line for line in top if line.strip()), "")
-    # A lone "mensaje" heads one column, unless it is the title of a table with a header of its own.
+    # A lone "mensaje" heads one column; "Mensajes" may be the title of a table with a header of its own.
     if best and not best.named and best.separator not in first and names_a_column([first], options):
-        return best if best.headed and not best.padded else None
+        return best if fold(first).endswith("s") and best.headed and not best.padded else None
     return best
 
 
