@@ -114,6 +114,7 @@ def _show(result: "Closed | JsonResult", method: str, as_json: bool) -> None:
     report({"value": result.value, "text": result.text, "method": method, "partial": result.partial})
     report({"dropped": dropped and asdict(dropped), "open": [asdict(container) for container in containers]})
     if as_json:
+        _refuse_infinity(result.value)
         return
     if result.text:
         _write(result.text)
@@ -122,6 +123,14 @@ def _show(result: "Closed | JsonResult", method: str, as_json: bool) -> None:
         note(f"Dropped at {one_line(format_path(dropped.path), 80)}: {one_line(dropped.text, 80)}")
     if containers:
         note(one_line("Closed: " + ", ".join(f"{each.kind} {format_path(each.path)}" for each in containers), 240))
+
+
+def _refuse_infinity(value: object) -> None:
+    try:
+        json.dumps(value, allow_nan=False)
+    except ValueError:
+        report({"value": None})
+        raise InputError("A number is too large for `value` to hold; `text` has it as it was written.") from None
 
 
 def _write(text: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from cotejar.core.errors import InputError, PrefillRefused
 from cotejar.core.model import Message, Model, Reply, Request, Stop
 from cotejar.engine.run import Answer, Run
+from cotejar.partial.fragments import ANCHOR_TAGS
 from cotejar.partial.joining import Joined, Unjoined, extend, join
 from cotejar.partial.scanning import WHITESPACE, Status
 from cotejar.partial.seam import Seam, first_seam, second_seam
@@ -24,7 +25,7 @@ _FROM_THE_TOP = "Your reply was cut off. Write the JSON from its first character
 _FROM_THE_ANCHOR = (
     "Your JSON was cut off. Write only the rest of it: don't start again, and add no code fence or comment. "
     "Begin your reply with exactly the characters between these tags, without the tags, and go on from there:\n"
-    "<begin>{}</begin>"
+    + "{}".join(ANCHOR_TAGS)
 )
 
 
@@ -104,6 +105,8 @@ class Finisher:
             return cut
         if self._model.traits.embedded:
             outcome = extend(cut.text, addition) or Unjoined("the reply does not fit the cut text")
+        elif seam.withheld and reply.text == self.answers[-2].reply.text:
+            outcome = Unjoined("the reply can be read in two ways, and asking again gave the same", len(seam.anchor))
         else:
             outcome = join(cut, addition, seam, cut_again=reply.stop is Stop.LENGTH)
         ends_number = cut.scan.status is Status.COMPLETE and reply.stop is Stop.END

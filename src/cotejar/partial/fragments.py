@@ -1,14 +1,16 @@
 """Takes the wrapping off a continuation, which unlike a document may start anywhere, even inside a string."""
 
 import re
-from dataclasses import dataclass, field
 
-from cotejar.partial.unwrap import after_reasoning
+from cotejar.partial.unwrap import REASONING_BLOCK, REASONING_TAG
 
-# A string can't hold a raw line break, so a fence beside one is never content.
-_OPENING_FENCE = re.compile(r"(?:`{3,}+|~{3,}+)[\w+-]*+[ \t]*\r?\n")
+ANCHOR_TAGS = ("<begin>", "</begin>")
+
+# A string can't hold a raw line break, so a fence or tag before one is never content.
+_REASONING_END = re.compile(rf"</{REASONING_TAG}>(?=\r?\n)", re.IGNORECASE)
+_OPENING_FENCE = re.compile(r"(?<![`~])(?:`{3,}+|~{3,}+)[\w+-]*+[ \t]*\r?\n")
 _CLOSING_FENCE = re.compile(r"\r?\n[ \t]*(?:```|~~~|`+\Z)")
-_INLINE_CODE = re.compile(r"\s*(`++)(?:json ?)?(.*[^`])\1\s*", re.DOTALL)
+_INLINE_CODE = re.compile(r"\s*+`++(?:json ?)?(.*[^`])`++\s*", re.DOTALL)
 _OPENING_WORDS = (
     r"(?:Sure|Certainly|Of course|Absolutely|Okay|OK|Understood|Got it|Sorry|Apologies|Unfortunately|Claro|Vale"
     r"|Por supuesto|De acuerdo|Entendido|Lo siento|Perdón|Disculpa)[,.!:]"
@@ -16,67 +18,51 @@ _OPENING_WORDS = (
     r"|I (?:apologi[sz]e|can['’]?t|cannot)|I(?:['’]ll| will) (?:now )?(?:continue|finish|complete)|Let me"
     r"|Aquí (?:está|tienes?|va)|A continuación|No puedo)\b"
 )
-_TOPIC_WORDS = (
-    r"(?i:\b(?:rest|remain\w+|continu\w+|missing|json|complet\w+|output|answer|rest[oa]\w*|falta\w*|sigue))\b"
-)
-_PREAMBLE = re.compile(
-    rf'\s*+[*(\[]*+(?:{_OPENING_WORDS}|(?=[A-ZÁÉÍÓÚ])[^"\\:\n]{{0,60}}?{_TOPIC_WORDS}[^"\\:\n]{{0,60}}:)'
-)
-_INTRODUCTION = re.compile(r'\s*+[^\W\d_][^"{}\[\]\n]*:\**[ \t]*\r?\n')
-_ELLIPSIS = re.compile(r"\s*(?:\.\.\.|…)")
-_CUT_FENCE = re.compile(r"\s*(?:`{1,2}|`{3,}\w*)")
-_LONGEST_PREAMBLE = 400
+_TOPIC_WORDS = r"\b(?i:rest|remain\w+|continu\w+|missing|json|complet\w+|output|answer|rest[oa]\w*|falta\w*|sigue)\b"
+_CLAUSE = r'[^"\\:\n]{0,60}'
+_ANNOUNCEMENT = rf"(?=[A-ZÁÉÍÓÚ])(?:{_CLAUSE}?{_TOPIC_WORDS}{_CLAUSE}:|(?:[\w'’,]++ ){{2,12}}\w++:(?:\s|\Z))"
+_OWN_WORDS = re.compile(rf"\s*+[*(\[]*+(?:{_OPENING_WORDS}|{_ANNOUNCEMENT})")
+_PROSE = r'\s*+\**+[^\W\d_][^"{}\[\]\\:\n]{0,300}'
+_PROSE_LINE = re.compile(rf"({_PROSE}[:.!])\**[ \t]*(?:\r?\n)+")
+_LEAD_IN = re.compile(rf"{_PROSE}[:.!]\**\s+|\s*+(?:\.\.\.|…) ?|\s+")
+_MARKUP = re.compile(r"\s*+(?:\.\.\.|…|`{1,2}\Z|`{3,}\w*\Z|</?begin)")
 
 
-@dataclass(frozen=True, slots=True)
-class Fragment:
-    text: str = field(repr=False)
-    # Something was cut off its front by guesswork, so only an overlap can show that the cut was right.
-    needs_proof: bool = False
-
-
-def fragments(reply: str, *, in_string: bool) -> list[Fragment]:
-    """What the model may have meant as the missing text. The first is the plain reading."""
-    reply = reply[after_reasoning(reply) :]
-    plain = _plain(reply, in_string)
-    starts = {len(plain) - len(plain.lstrip())}
-    if ellipsis := _ELLIPSIS.match(plain):
-        starts |= {ellipsis.end(), ellipsis.end() + 1}
-    for boundary in re.finditer(r"[:.!]\s+|\n\s*", plain[:_LONGEST_PREAMBLE].split('"')[0]):
-        starts.add(boundary.end())
-    guesses = [plain[start:] for start in sorted(starts) if start]
-    if code := _INLINE_CODE.fullmatch(plain):
-        guesses.append(code[2])
-    return [Fragment(plain), *(Fragment(guess, needs_proof=True) for guess in guesses)]
-
-
-def reads_as_wrapping(fragment: str) -> bool:
-    """Whether a fragment that would pass for the rest of a string looks like the model's own words or markup."""
-    return bool(
-        _PREAMBLE.match(fragment)
-        or _ELLIPSIS.match(fragment)
-        or _CUT_FENCE.fullmatch(fragment)
-        or _INLINE_CODE.fullmatch(fragment)
-    )
-
-
-def _plain(reply: str, in_string: bool) -> str:
+def plain_fragment(reply: str, *, in_string: bool) -> str:
+    """The reply without the wrapping that can't be part of the JSON."""
+    if reasoning := REASONING_BLOCK.match(reply) or _REASONING_END.search(reply):
+        reply = reply[reasoning.end() :].lstrip("\r\n")
     fence = _OPENING_FENCE.search(reply)
-    if fence and _is_preamble(reply[: fence.start()]) and reply[fence.end() :].strip():
+    if fence and _may_precede_fence(reply[: fence.start()]) and reply[fence.end() :].strip():
         reply = reply[fence.end() :]
-    else:
-        first_line, line_break, rest = reply.lstrip().partition("\n")
-        # Inside a string any line could be content with its line break left unescaped, so the wording must tell.
-        introduces = _INTRODUCTION.match(reply) and (not in_string or first_line[0].isupper())
-        if line_break and (_PREAMBLE.match(first_line) or introduces) and '"' not in first_line:
-            reply = rest.lstrip("\r\n")
+    elif (line := _PROSE_LINE.match(reply)) and _introduces(line[1], in_string):
+        reply = reply[line.end() :]
+    if reply.lstrip().startswith(ANCHOR_TAGS[0]):
+        reply = reply.lstrip().removeprefix(ANCHOR_TAGS[0]).replace(ANCHOR_TAGS[1], "", 1)
     if in_string:
         reply = reply.lstrip("\r\n")
     closing = _CLOSING_FENCE.search(reply)
     return reply[: closing.start()] if closing else reply
 
 
-def _is_preamble(text: str) -> bool:
+def guessed_fragment(fragment: str) -> str | None:
+    """The fragment without a lead-in on its own line. Inside a string, that lead-in may just as well be content."""
+    if code := _INLINE_CODE.fullmatch(fragment):
+        return code[1]
+    lead_in = _LEAD_IN.match(fragment)
+    return fragment[lead_in.end() :] if lead_in else None
+
+
+def reads_as_wrapping(fragment: str) -> bool:
+    """Whether a fragment that would pass for the rest of a string looks like the model's own words or markup."""
+    return bool(_OWN_WORDS.match(fragment) or _MARKUP.match(fragment) or _INLINE_CODE.fullmatch(fragment))
+
+
+def _introduces(line: str, in_string: bool) -> bool:
+    # Inside a string any line could be content with its line break left unescaped, so the wording must tell.
+    return not in_string or _OWN_WORDS.match(line) is not None
+
+
+def _may_precede_fence(text: str) -> bool:
     """Tells an opening fence from a closing one that follows the missing text."""
-    text = text.strip()
-    return not text or text.endswith((":", ":**")) or bool(_PREAMBLE.match(text)) or not re.search(r'["\]}]', text)
+    return text.rstrip().endswith((":", ":**")) or not re.search(r'["\]}]', text)

@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass, field
 
 from cotejar.partial.closing import opening_quote
-from cotejar.partial.fragments import fragments, reads_as_wrapping
+from cotejar.partial.fragments import guessed_fragment, plain_fragment, reads_as_wrapping
 from cotejar.partial.scanning import EXTRA_TEXT, WHITESPACE, Scan, Status, scan
-from cotejar.partial.seam import PROVING_OVERLAP, Seam, is_proof, overlaps
+from cotejar.partial.seam import PROVING_OVERLAP, Seam, is_proof, overlaps, squeezed
 from cotejar.partial.unwrap import goes_on_as_json
 
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.?)*+"?)|[ \t\r\n]+')
 _STRING_CONTENT = re.compile(r'(?:[^"\\]++|\\.?)*+')
-_DOCUMENT_OPENING = re.compile(r'\[*\{"[^"]*"|\[+[^,]{0,3}')
+_DOCUMENT_OPENING = re.compile(r'\{"[^"]*"|\[')
 _LOOSE_OVERLAP = 4
 _ECHO = 10
 _ECHO_REACH = 120
@@ -34,24 +34,26 @@ class Unjoined:
 
 def join(cut: Joined, reply: str, seam: Seam, *, cut_again: bool) -> Joined | Unjoined:
     """`cut_again` says that a limit ended the reply, so that the model did not believe it had finished."""
-    plain, *guesses = fragments(reply, in_string=cut.scan.in_string)
-    readings = _readings(cut.text, plain.text, seam, cut_again)
-    if proven := _proven(cut.text, plain.text, readings, seam):
+    fragment = plain_fragment(reply, in_string=cut.scan.in_string)
+    readings = _readings(cut.text, fragment, seam, cut_again)
+    if proven := _proven(cut.text, fragment, readings, seam) or _reformatted_restart(cut.text, fragment):
         return proven
-    for guess in guesses:
-        if proven := _proven(cut.text, guess.text, _readings(cut.text, guess.text, seam, cut_again), seam):
+    if guess := guessed_fragment(fragment):
+        guessed = _readings(cut.text, guess, seam, cut_again)
+        if not readings and not cut.scan.in_string:
+            fragment, readings = guess, guessed
+        is_asked_for = guess.startswith(seam.anchor) and seam.anchor
+        if (fragment is guess or is_asked_for) and (proven := _proven(cut.text, guess, guessed, seam)):
             return proven
-    if restarted := _reformatted_restart(cut.text, plain.text):
-        return restarted
     if not readings:
-        return Unjoined("the reply does not fit the cut text" if plain.text.strip() else "the reply was empty")
-    length, joined = max(readings.items(), key=lambda reading: reading[0])
+        return Unjoined("the reply does not fit the cut text" if fragment.strip() else "the reply was empty")
+    length = max(readings)
     if seam.prefilled and 0 in readings and length < PROVING_OVERLAP:
-        length, joined = 0, readings[0]
-    elif len({_meaning(reading) for reading in readings.values()}) > 1:
+        length = 0
+    elif len(readings) > 1 and len({_compact(reading.text) for reading in readings.values()}) > 1:
         return Unjoined("the reply may or may not repeat the end of the text", length)
-    doubt = _doubt(cut, plain.text, joined, length, seam, cut_again)
-    return Unjoined(doubt, length) if doubt else joined
+    doubt = _doubt(cut, fragment, readings[length], length, seam, cut_again)
+    return Unjoined(doubt, length) if doubt else readings[length]
 
 
 def extend(text: str, addition: str) -> Joined | None:
@@ -76,11 +78,7 @@ def _readings(text: str, fragment: str, seam: Seam, cut_again: bool) -> dict[int
 
 
 def _proven(text: str, fragment: str, readings: dict[int, Joined], seam: Seam) -> Joined | None:
-    length = max(readings, default=0)
-    # The anchor asked for, then an item equal to the last, reads like a longer overlap. So does a true prefill.
-    asked = len(seam.anchor)
-    contested = asked in readings and asked != length != len(text) and (asked > 0 or seam.prefilled)
-    return readings[length] if readings and not contested and is_proof(text, fragment, length, seam) else None
+    return readings[max(readings)] if readings and is_proof(text, fragment, readings, seam) else None
 
 
 def _reformatted_restart(text: str, fragment: str) -> Joined | None:
@@ -112,13 +110,13 @@ def _doubt(cut: Joined, fragment: str, joined: Joined, length: int, seam: Seam, 
 
 
 def _repeats_loosely(cut: Joined, fragment: str, length: int) -> bool:
-    ending, opening = _loose(cut.text[-4 * _ECHO_REACH :]), _loose(fragment[: 4 * _ECHO_REACH])
+    ending, opening = squeezed(cut.text[-4 * _ECHO_REACH :]), squeezed(fragment[: 4 * _ECHO_REACH])
     if max(overlaps(ending, opening), default=0) >= max(_LOOSE_OVERLAP, length + 1):
         return True
     if not cut.scan.in_string:
         return False
-    written = _loose(cut.text[opening_quote(cut.text, len(cut.text)) + 1 :][-_ECHO_REACH:])
-    added = _loose(_STRING_CONTENT.findall(fragment[length : length + _ECHO_REACH])[0])
+    written = squeezed(cut.text[opening_quote(cut.text, len(cut.text)) + 1 :][-_ECHO_REACH:])
+    added = squeezed(_STRING_CONTENT.findall(fragment[length : length + _ECHO_REACH])[0])
     return len(written) >= _ECHO and (written[-_ECHO:] in added or added[: 2 * _ECHO] in _long_stretches(written))
 
 
@@ -129,18 +127,10 @@ def _long_stretches(text: str) -> set[str]:
 def _starts_again(text: str, fragment: str, seam: Seam) -> bool:
     if seam.anchor.startswith(fragment) or (len(fragment) >= PROVING_OVERLAP and fragment in text):
         return True
-    old, new = _loose(text[: 4 * _ECHO_REACH]), _loose(fragment[: 4 * _ECHO_REACH])
+    old, new = squeezed(text[: 4 * _ECHO_REACH]), squeezed(fragment[: 4 * _ECHO_REACH])
     opening = _DOCUMENT_OPENING.match(old)
     return bool(new and opening and (new.startswith(opening[0]) or opening[0].startswith(new)))
 
 
-def _meaning(joined: Joined) -> str:
-    return _compact(joined.text)
-
-
 def _compact(text: str) -> str:
     return _STRING_OR_SPACE.sub(r"\1", text)
-
-
-def _loose(text: str) -> str:
-    return "".join(text.split()).casefold()

@@ -196,7 +196,7 @@ class JsonReader:
     def _in_preamble(self, text: str, position: int) -> int:
         for mark in _PREAMBLE_MARK.finditer(text, position):
             if mark[1] is not None:
-                self._reasoning = not mark[1]
+                self._reasoning, position = not mark[1], mark.end() - len(">")
             elif not self._reasoning:
                 self._expect = _Expect.VALUE
                 return mark.end()

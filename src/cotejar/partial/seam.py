@@ -1,6 +1,7 @@
 """Where the end of a cut text and the start of its continuation say the same thing."""
 
 from bisect import bisect_left
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 # An overlap this long is no accident, unless the text repeats itself there.
@@ -51,19 +52,31 @@ def overlaps(text: str, fragment: str) -> list[int]:
     return sorted(lengths)
 
 
-def is_proof(text: str, fragment: str, length: int, seam: Seam) -> bool:
-    """Whether an overlap of this length can only be the model repeating the text, and not the data repeating."""
+def is_proof(text: str, fragment: str, lengths: Collection[int], seam: Seam) -> bool:
+    """Whether the longest of these overlaps can only be the model repeating the text, and not the data repeating."""
+    length, asked = max(lengths), len(seam.anchor)
     if length == len(text) and text.lstrip().startswith(("[", "{", '"')):
-        return seam.withheld or bool(text.strip('[{" \t\r\n'))
-    if length < PROVING_OVERLAP and not _SHORTEST_ANCHOR <= length == len(seam.anchor):
+        return seam.withheld or len(lengths) == 1 or bool(text.strip('[{" \t\r\n'))
+    if length < PROVING_OVERLAP and not _SHORTEST_ANCHOR <= length == asked:
         return False
-    overlap = fragment[:length]
-    if _is_periodic(overlap):
+    # What was asked for, followed by an item equal to the last, reads like a longer overlap.
+    if asked in lengths and asked != length:
         return False
-    # The same stretch once more around the overlap, less a separator, is a run of equal items.
-    before = _common_length(text[-2 * length : -length][::-1], overlap[::-1])
-    after = _common_length(fragment[length : 2 * length], overlap)
-    return before + after < length - len(", ")
+    return not any(_is_run(text, fragment, length, shorter) for shorter in lengths if shorter < length)
+
+
+def squeezed(text: str) -> str:
+    """What is left of a text when a model takes liberties with space and letter case."""
+    return "".join(text.split()).casefold()
+
+
+def _is_run(text: str, fragment: str, longer: int, shorter: int) -> bool:
+    """Whether the stretch by which two readings differ stands twice in a row even in the one that leaves it out."""
+    size = longer - shorter
+    stretch = squeezed(fragment[:size])
+    before = _common_length(squeezed(text[-longer - 2 * size : -longer])[::-1], stretch[::-1])
+    after = _common_length(squeezed(fragment[size : longer + 2 * size]), squeezed(fragment[: longer + size]))
+    return before + after >= len(stretch) - len(",")
 
 
 def _anchor(text: str, shortest: int, longest: int) -> str:

@@ -11,7 +11,7 @@ NO_JSON = "no JSON was found"
 SEVERAL = "the text holds more than one JSON document"
 
 REASONING_TAG = "(?:think|thinking|thought|reasoning)"
-_REASONING = re.compile(rf"\s*<({REASONING_TAG})>(?:.*?</\1>|.*)", re.DOTALL | re.IGNORECASE)
+REASONING_BLOCK = re.compile(rf"\s*<({REASONING_TAG})>(?:.*?</\1>|.*)", re.DOTALL | re.IGNORECASE)
 # Some chat templates write the opening tag themselves. Beside a line break, a tag can't be part of a JSON string.
 _REASONING_END = re.compile(rf"</{REASONING_TAG}>(?=\r?\n)|\n</{REASONING_TAG}>", re.IGNORECASE)
 # For the same reason, a fence counts only beside a line break.
@@ -64,7 +64,7 @@ def locate(reply: str) -> Found:
     whole = Found(start, len(reply), scan(reply[start:]))
     if whole.scan.status is not Status.MALFORMED or whole.scan.over_limit:
         return whole
-    start = after_reasoning(reply, start)
+    start = _after_reasoning(reply, start)
     candidates = [found for part in _parts(reply, start) for found in _candidates(reply, part)]
     offered = [found for found in candidates if found.standing > Standing.MENTION]
     if offered:
@@ -75,9 +75,9 @@ def locate(reply: str) -> Found:
     return whole if whole.scan.position > 3 or _begins_as_json(reply) else _refusal(start, NO_JSON)
 
 
-def after_reasoning(reply: str, start: int = 0) -> int:
+def _after_reasoning(reply: str, start: int) -> int:
     """Where the answer starts: past any reasoning, so at the very end if the reasoning was cut."""
-    while block := _REASONING.match(reply, start):
+    while block := REASONING_BLOCK.match(reply, start):
         start = block.end()
     if not start and (end := _REASONING_END.search(reply)):
         return end.end()
