@@ -40,6 +40,11 @@ def test_a_wrong_record_at_the_very_top_does_not_end_the_search():
     assert (result.threshold, result.right, result.wrong) == (0.31, 150, 1)
 
 
+def test_a_threshold_between_the_starting_points_is_found_too():
+    assert calibrate(records(150, 0, 0.855) + records(0, 60, 0.805), 0.1, 210).threshold == 0.81
+    assert calibrate(records(50, 0, 0.855) + records(0, 20, 0.805), 0.1, 70).verdict == "too_few_cases"
+
+
 @pytest.mark.parametrize("confidence", [None, 0.9])
 def test_flawless_cases_suffice_from_the_exact_bound_on(confidence):
     assert calibrate(records(59, 0, confidence), 0.05, 59).threshold == 0

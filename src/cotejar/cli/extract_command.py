@@ -66,6 +66,7 @@ def extract(
     """Turn messages into checked records; what fails is kept, with a reason."""
     from cotejar.cli.extract_display import Display
     from cotejar.engine.sync import run_sync
+    from cotejar.files.dates import parse_date
     from cotejar.files.reading import read_texts
     from cotejar.files.writing import check_output, rejects_path
     from cotejar.records.job import error_limit, run_extraction
@@ -88,13 +89,14 @@ def extract(
         escalate=escalate,
         min_confidence=min_confidence,
     )
-    limit = error_limit(task, max_error_rate, cases)
+    day = parse_date(reference_date, date_order, "--reference-date") if reference_date else None
+    limit = error_limit(task, max_error_rate, cases, day)
     kept = shared.column_names(keep_columns)
     layout = Layout(task.schema, kept, evidence)
     reading = ReadOptions(
         text_column, id_column, kept, sheet, encoding, reference_date, date_column, date_order, header, read_as
     )
-    protected = [*inputs, *_existing(schema, examples, cases, *_replayed(options, escalate))]
+    protected: list[str | Path] = [*inputs, *_existing(schema, examples, cases, *_replayed(options, escalate))]
     check_output(output, protected)
     _refuse_clashes(output, options)
 
@@ -104,7 +106,8 @@ def extract(
         try:
             with display.progress(_count(inputs, reading)):
                 texts = read_texts(inputs, reading, warn)
-                run_sync(run_extraction(task, texts, limit, options, summary, results.add, display.add))
+                receivers = (results.add, display.add)
+                run_sync(run_extraction(task, texts, limit, options, summary, *receivers, on_case=display.add_case))
         finally:
             report(summary.as_json())
         written = results.save(output, protected, warn)

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ class Display:
         self._progress = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
         self._bar = self._progress.add_task("", total=None)
         self._total: int | None = None
+        self._cases = 0
         self._last_line = time.monotonic()
 
     @contextmanager
@@ -48,11 +49,18 @@ class Display:
         for rejection in outcome.rejections[: SHOWN_REJECTS - len(self._rejects)]:
             text, detail = one_line(outcome.text.text, 60), one_line(full_detail(outcome, rejection), 140)
             self._rejects.append([one_line(outcome.id, 40), text, rejection.reason, detail])
-        self._progress.update(self._bar, completed=self._summary.texts, description=self._counts())
+        self._advance(self._counts())
+
+    def add_case(self, _: Outcome[Any]) -> None:
+        self._cases += 1
+        self._advance(f"first measuring on labelled cases, {self._cases:,} done")
+
+    def _advance(self, description: str) -> None:
+        self._progress.update(self._bar, completed=self._summary.texts, description=description)
         # A log file gets a line now and then in place of the bar.
         if self._progress.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            note(f"{self._summary.texts:,}{f' of {self._total:,}' if self._total else ''} texts: {self._counts()}")
+            note(f"{self._summary.texts:,}{f' of {self._total:,}' if self._total else ''} texts: {description}")
 
     def conclude(self, written: Path | None) -> None:
         summary = self._summary
@@ -107,6 +115,6 @@ def _title(name: str, shown: int, total: int) -> str:
     return f"{name} (first {shown} of {total:,})" if shown < total else name
 
 
-def _table(title: str, headers: list[str], rows: list[list[object]]) -> None:
+def _table(title: str, headers: list[str], rows: Sequence[Sequence[object]]) -> None:
     print_table(headers, rows, title=title)
     say()

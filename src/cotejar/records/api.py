@@ -116,8 +116,9 @@ async def _extract(texts: Texts, schema: SchemaSource, options: ExtractOptions) 
     rest: dict[str, Any] = dict(options)
     own = {name: rest.pop(name) for name in TaskOptions.__annotations__ if name in rest}
     task = make_task(schema, rest.pop("examples", None), **own)
-    limit = error_limit(task, rest.pop("max_error_rate", None), rest.pop("cases", None))
-    stream = _texts(texts, _day(rest.pop("reference_date", None), "reference_date"))
+    day = _day(rest.pop("reference_date", None), "reference_date")
+    limit = error_limit(task, rest.pop("max_error_rate", None), rest.pop("cases", None), day)
+    stream = _texts(texts, day)
     outcomes: list[Outcome[Any]] = []
     summary = Summary()
     await run_extraction(task, stream, limit, cast(RunOptions, rest), summary, outcomes.append)

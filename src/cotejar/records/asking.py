@@ -33,21 +33,20 @@ _CHARACTERS_PER_TOKEN = 2.5
 
 
 async def ask_model(run: Run, task: Task, text: Text, model: Model) -> Outcome[Any]:
+    outcome: Outcome[Any] = Outcome(text, model=model.name, recorded=model.traits.recorded)
     source = Source(text.text, text.reference_date)
     size = chunk_size(task, text, model.traits, run.max_output_tokens)
     while True:
         chunks = split(source, size)
         try:
-            parts, answer = await _ask_chunks(run, task, text, model, source, chunks)
+            parts = await _ask_chunks(run, task, text, model, source, chunks)
         except PromptTooLong as error:
             size = min(size, len(text.text)) // 2
             if size < _LEAST_CHUNK or len(split(source, size)) == len(chunks):
-                return Outcome(text, rejections=(Rejection(Reason.TOO_LONG, str(error)),), model=model.name)
+                return replace(outcome, rejections=(Rejection(Reason.TOO_LONG, str(error)),))
         else:
             records, rejections = assemble(task, source, parts)
-            return Outcome(
-                text, records, rejections, model=answer.model, fallback=answer.fallback, recorded=answer.recorded
-            )
+            return replace(outcome, records=records, rejections=rejections)
 
 
 def chunk_size(task: Task, text: Text, traits: Traits, max_output_tokens: int) -> int:
@@ -71,39 +70,38 @@ def split(source: Source, size: int) -> list[Chunk]:
 
 async def _ask_chunks(
     run: Run, task: Task, text: Text, model: Model, source: Source, chunks: list[Chunk]
-) -> tuple[list[Part], Answer]:
+) -> list[Part]:
     slots = asyncio.Semaphore(run.concurrency)
 
-    async def ask_chunk(chunk: Chunk) -> tuple[Part, Answer]:
+    async def ask_chunk(chunk: Chunk) -> Part:
         async with slots:
             seen = source if len(chunks) == 1 else Source(chunk.text, text.reference_date)
             return await _ask_chunk(run, task, replace(text, text=chunk.text), model, chunk, seen, len(chunks) > 1)
 
     # The first goes alone: if it is too long, the others are not paid for.
-    first, answer = await ask_chunk(chunks[0])
-    parts = [first]
+    parts = [await ask_chunk(chunks[0])]
     for result in await asyncio.gather(*map(ask_chunk, chunks[1:]), return_exceptions=True):
         if isinstance(result, BaseException):
             raise result
-        parts.append(result[0])
-    return parts, answer
+        parts.append(result)
+    return parts
 
 
 async def _ask_chunk(
     run: Run, task: Task, text: Text, model: Model, chunk: Chunk, source: Source, partial: bool
-) -> tuple[Part, Answer]:
+) -> Part:
     shown = disclose(task, text, model.traits)
     judge = Judge(task, source, shown.restore, partial=partial)
 
     async def ask(request: Request) -> Answer:
         return await ask_json(run, request, step=STEP, model=model)
 
-    def check(answer: Answer) -> Checked[Answer]:
+    def check(answer: Answer) -> Checked[None]:
         judge.hear(answer.reply)
         complaints = judge.complaints
-        return Checked(answer, shown.mask(repair_feedback(complaints)) if complaints else None)
+        return Checked(None, shown.mask(repair_feedback(complaints)) if complaints else None)
 
-    answer = await refine(shown.request(run.max_output_tokens), ask, check, retries=task.repairs)
+    await refine(shown.request(run.max_output_tokens), ask, check, retries=task.repairs)
     verdicts = judge.verdicts
     claims = [(one, confidence_of(one)) for one in verdicts if isinstance(one, Claim)]
-    return Part(chunk, claims, [one for one in verdicts if isinstance(one, Rejection)]), answer
+    return Part(chunk, claims, [one for one in verdicts if isinstance(one, Rejection)])

@@ -5,7 +5,7 @@ from typing import Any
 
 from cotejar.core.errors import InputError
 from cotejar.records.chunks import Chunk, Span
-from cotejar.records.claims import Claim, invalid, quoted
+from cotejar.records.claims import Claim, about, invalid, quoted
 from cotejar.records.grounding.record import Grounding
 from cotejar.records.grounding.source import Source
 from cotejar.records.grounding.spans import Match
@@ -35,9 +35,14 @@ def assemble(task: Task, source: Source, parts: list[Part]) -> tuple[tuple[Recor
         results = [*accepted, *parts[0].rejections]
     else:
         # Where chunks overlap, both report the same fault.
-        faults = {rejection: part.chunk for part in parts for rejection in part.rejections}
-        results = [_placed(rejection, chunk) for rejection, chunk in faults.items()]
+        results = [
+            _placed(rejection, part.chunk)
+            for part, before in zip(parts, [[], *(part.rejections for part in parts)], strict=False)
+            for rejection in part.rejections
+            if rejection.field is None or rejection not in before
+        ]
         # A single record with a part in doubt is in doubt as a whole.
+        results = results if task.many else results[:1]
         if task.many or not results:
             results += _Merger(task, source, parts).results()
     records = tuple(result for result in results if isinstance(result, Record))
@@ -100,7 +105,7 @@ class _Merger:
         schema = self._task.schema
         data, _ = tidy(finding.data, schema)
         if problems := schema.problems(data):
-            return invalid(problems)
+            return about(data, invalid(problems)) if self._task.many else invalid(problems)
         found = {path: self._matches[span] for path, span in finding.spans.items()}
         unchecked = [leaf for leaf in schema.leaves(data) if leaf.path not in found]
         return _accept(self._task, data, Grounding(self._source, found, unchecked=unchecked), confidence)

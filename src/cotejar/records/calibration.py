@@ -2,8 +2,9 @@
 
 Each threshold is a hypothesis, "its share of wrong records is at least the limit", with an exact binomial test.
 They are tested from the strictest down by the fallback procedure (Wiens, 2003): the 5% chance of a false pass is
-divided among a few fixed starting points, a threshold that passes hands its part on to the next, and one that
-fails loses it. A strict threshold that keeps too few records to pass thus costs only its own part.
+divided among them, a threshold that passes hands its part on to the next, and one that fails loses it. A strict
+threshold that keeps too few records to pass thus costs only its own part. Most of the risk goes to a few starting
+points, where it is enough to matter; the rest is spread thin, so that with enough cases any good threshold passes.
 """
 
 import math
@@ -16,10 +17,12 @@ from typing import Literal
 from cotejar.core.errors import InputError
 from cotejar.records.binomial import CONFIDENCE, at_most
 
-# Both are fixed before any case is seen, which the guarantee depends on.
+# These are fixed before any case is seen, which the guarantee depends on.
 THRESHOLDS = (0.999, 0.995, *(hundredths / 100 for hundredths in range(99, -1, -1)))
 _STARTS = (0.999, 0.98, 0.9, 0.75, 0.5, 0.0)
 _RISK = 1 - CONFIDENCE
+_START_RISK = 0.9 * _RISK / len(_STARTS)
+_SPREAD_RISK = 0.1 * _RISK / len(THRESHOLDS)
 # A good share among fewer records than this is no sign that more cases would pass.
 _LEAST_PROMISING = 10
 _MOST_RECORDS = 100_000
@@ -106,20 +109,23 @@ def calibrate(records: Sequence[Judged], max_error_rate: float, cases: int) -> C
     check_error_rate(max_error_rate)
     confident = any(record.confidence is not None for record in records)
     # With few records no part of the risk could pass, but all of it on one threshold may.
-    divided = confident and len(records) >= _flawless_needed(max_error_rate, _RISK / len(_STARTS))
-    starts = _STARTS if divided else (0.0,)
+    divided = confident and len(records) >= _flawless_needed(max_error_rate, _START_RISK)
     points = curve(records, THRESHOLDS if confident else (0.0,))
 
     chosen, risk = None, 0.0
-    for point in points:
-        risk += _RISK / len(starts) if point.threshold in starts else 0.0
-        if risk and at_most(point.wrong, point.saved, max_error_rate) <= risk:
+    for point in points if divided else points[-1:]:
+        risk += _own_risk(point) if divided else _RISK
+        if at_most(point.wrong, point.saved, max_error_rate) <= risk:
             chosen = point
         else:
             risk = 0.0
     if chosen:
         return Calibration(max_error_rate, "met", chosen.threshold, cases, chosen.right, chosen.wrong)
-    return _explain_failure([point for point in points if point.threshold in _STARTS], max_error_rate, cases)
+    return _explain_failure(points, max_error_rate, cases)
+
+
+def _own_risk(point: Point) -> float:
+    return _SPREAD_RISK + (_START_RISK if point.threshold in _STARTS else 0.0)
 
 
 def _explain_failure(points: list[Point], rate: float, cases: int) -> Calibration:
@@ -144,8 +150,9 @@ def _explain_failure(points: list[Point], rate: float, cases: int) -> Calibratio
 
 
 def _risk_for(point: Point, points: list[Point]) -> float:
-    """The risk that a starting point would be tested at, given more cases like these."""
-    return _RISK if point == points[-1] and not point.wrong else _RISK / len(points)
+    """The risk that a threshold is sure to be tested at, given just enough cases like these."""
+    alone = len(points) == 1 or (point == points[-1] and not point.wrong)
+    return _RISK if alone else _own_risk(point)
 
 
 def _flawless_needed(rate: float, risk: float) -> int:

@@ -1,7 +1,7 @@
 """One record of a reply, held against the schema and the text."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cotejar.core.model import Reply
@@ -64,6 +64,11 @@ def invalid(problems: list[Problem]) -> Rejection:
     final = any(not problem.mendable and problem.keyword != "null" for problem in problems)
     detail = "; ".join(problem.message for problem in problems)
     return Rejection(Reason.INVALID, detail, field_name(problems[0].path) or None, final=final)
+
+
+def about(record: dict[str, Any], rejection: Rejection) -> Rejection:
+    """Where a text has several records, a rejection must say which it is about."""
+    return replace(rejection, detail=f"{rejection.detail}, in {quoted(record)}")
 
 
 def quoted(value: object) -> str:

@@ -1,10 +1,10 @@
 """One extraction from start to end, as the command and the Python functions both do it."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import date
 
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.core.texts import Text
@@ -12,8 +12,7 @@ from cotejar.engine.options import RunOptions
 from cotejar.engine.run import Run, open_run
 from cotejar.files.cases import Case
 from cotejar.records.advice import advise
-from cotejar.records.calibration import check_error_rate
-from cotejar.records.outcomes import Outcome
+from cotejar.records.evaluation import OnOutcome, calibrate_run
 from cotejar.records.pipeline import extract_stream
 from cotejar.records.summary import Summary
 from cotejar.records.task import CaseSource, Task, load_cases
@@ -33,22 +32,22 @@ class ErrorLimit:
     rate: float
     cases: Sequence[Case]
     from_examples: bool
+    reference_date: date | None
 
 
-def error_limit(task: Task, rate: float | None, cases: "CaseSource | None") -> ErrorLimit | None:
+def error_limit(
+    task: Task, rate: float | None, cases: "CaseSource | None", reference_date: date | None
+) -> ErrorLimit | None:
     if rate is None:
         if cases is not None:
             raise InputError("--cases serves --max-error-rate, which is missing.")
         return None
-    check_error_rate(rate)
-    if task.min_confidence is not None:
-        raise InputError("--max-error-rate chooses the threshold, so leave out --min-confidence.")
     if cases is not None:
-        return ErrorLimit(rate, load_cases(cases), from_examples=False)
+        return ErrorLimit(rate, load_cases(cases), False, reference_date)
     if not task.examples:
         raise InputError("--max-error-rate needs labelled cases to measure on: pass --cases FILE.")
     labelled = [Case(str(n), one.text, list(one.records) or None) for n, one in enumerate(task.examples, 1)]
-    return ErrorLimit(rate, labelled, from_examples=True)
+    return ErrorLimit(rate, labelled, True, reference_date)
 
 
 async def run_extraction(
@@ -57,14 +56,15 @@ async def run_extraction(
     limit: ErrorLimit | None,
     options: RunOptions,
     summary: Summary,
-    *receivers: Callable[[Outcome[Any]], None],
+    *receivers: OnOutcome,
+    on_case: OnOutcome | None = None,
 ) -> None:
     """`summary` is kept up to date, so that it is true also after an error or Ctrl-C."""
     async with open_run("extract", options) as run:
         summary.run = run.id
         try:
             if limit:
-                task = await _calibrated(run, task, limit, summary)
+                task = await _calibrated(run, task, limit, summary, on_case)
             async with aclosing(extract_stream(run, task, texts)) as outcomes:
                 async for outcome in outcomes:
                     summary.add(outcome)
@@ -73,19 +73,17 @@ async def run_extraction(
         finally:
             summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
     summary.advice = advise(summary.groups, summary.answered, task.schema, has_examples=bool(task.examples))
-    if limit and (others := summary.escalated + summary.fallback):
-        log.warning("--max-error-rate was measured on %s, not on what answered %d texts.", run.model.name, others)
+    if limit and summary.fallback:
+        log.warning("--max-error-rate doesn't cover the fallback model, which answered %d texts.", summary.fallback)
 
 
-async def _calibrated(run: Run, task: Task, limit: ErrorLimit, summary: Summary) -> Task:
-    from cotejar.records.evaluation import calibrate_run
-
-    # A model that is shown the answers to its cases gets them right, which proves nothing.
+async def _calibrated(run: Run, task: Task, limit: ErrorLimit, summary: Summary, on_case: OnOutcome | None) -> Task:
+    # A model that is shown the answers to its cases gets them right, so those in the prompt don't count.
     if limit.from_examples:
         task = replace(task, examples=task.examples[: min(_MOST_EXAMPLES, len(task.examples) // 2)])
-    prompted = {example.text for example in task.examples}
-    cases = [case for case in limit.cases if case.text not in prompted]
-    summary.calibration = await calibrate_run(run, replace(task, escalate=None), cases, limit.rate)
+    summary.calibration = await calibrate_run(
+        run, task, limit.cases, limit.rate, reference_date=limit.reference_date, on_outcome=on_case
+    )
     if not summary.calibration.met:
         source = " They were taken from --examples: pass more with --cases FILE." if limit.from_examples else ""
         raise ErrorRateNotMet(f"{summary.calibration.message}{source} Nothing was extracted.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from cotejar.core.model import Reply, Stop
-from cotejar.records.claims import Claim, examine, invalid, ungrounded
+from cotejar.records.claims import Claim, about, examine, invalid, ungrounded
 from cotejar.records.grounding.record import ground
 from cotejar.records.grounding.source import Source
 from cotejar.records.laundering import changed_value, records_begun, swapped_number
@@ -91,10 +91,9 @@ class Judge:
 
     def _first(self, claims: list[Claim], reply: Reply) -> list[Verdict]:
         schema = self._task.schema
+        swaps = ([swapped_number(unread, claim, schema) for unread in self._unread] for claim in claims)
         verdicts = [
-            next(filter(None, (swapped_number(unread, claim, schema) for unread in self._unread)), None)
-            or self._decide(claim)
-            for claim in claims
+            self._decide(claim, next(filter(None, found), None)) for claim, found in zip(claims, swaps, strict=True)
         ]
         begun = max((records_begun(unread, schema.fields) for unread in self._unread), default=0)
         if claims and begun > max(len(claims), records_begun(reply.text, schema.fields)):
@@ -122,16 +121,22 @@ class Judge:
             if change is None:
                 unclaimed.remove(repair)
                 return self._decide(repair, unless=swapped_number(claim.reply.text, repair, self._task.schema))
-            refusal = refusal or ungrounded(repair) or change
-        return refusal or self._unmended(claim)
+            # Another record's values say nothing about this one.
+            if repair in in_its_place:
+                refusal = ungrounded(repair) or change
+        return self._about(claim, refusal) if refusal else self._unmended(claim)
 
     def _decide(self, claim: Claim, unless: Rejection | None = None) -> Verdict:
         broken = [problem for problem in claim.problems if not problem.mendable and not self._partial]
-        return ungrounded(claim) or (invalid(broken) if broken else None) or unless or claim
+        rejection = ungrounded(claim) or (invalid(broken) if broken else unless)
+        return self._about(claim, rejection) if rejection else claim
+
+    def _about(self, claim: Claim, rejection: Rejection) -> Rejection:
+        return about(claim.data, rejection) if self._task.many else rejection
 
     def _unmended(self, claim: Claim) -> Rejection:
         rejection = invalid(claim.faults_of_form)
-        return replace(rejection, detail=rejection.detail + self._date_hint(claim))
+        return self._about(claim, replace(rejection, detail=rejection.detail + self._date_hint(claim)))
 
     def _date_hint(self, claim: Claim) -> str:
         about_format = any(problem.keyword == "format" for problem in claim.problems)

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from cotejar.records.claims import Claim, quoted, stands_in
 from cotejar.records.grounding.source import Source
 from cotejar.records.outcomes import Reason, Rejection
-from cotejar.schemas.paths import Path, field_name, show_path, walk
+from cotejar.schemas.paths import Path, field_name, show_path
 from cotejar.schemas.schema import Leaf, Schema
 from cotejar.schemas.shapes import is_among
 
@@ -33,23 +33,18 @@ def changed_value(before: Claim, after: Claim, schema: Schema) -> Rejection | No
 
 
 def swapped_number(unread: str, after: Claim, schema: Schema) -> Rejection | None:
-    """For a reply that could not be read as a record: a number of the text left it, and another came in."""
+    """For what no field could be compared in: a number of the text left the reply, and another came in."""
     source = after.grounding.source
-    said = {number.value for number in Source(re.sub(r'[,{}\[\]"]', " ", unread)).numbers}
-    written = Source(_values_as_text(after))
-    lost = [value for value in said if source.find_number(value) and not written.find_number(value)]
+    # Without JSON's punctuation, "[12,3]" is not read as one number.
+    said = Source(unread + "\n" + re.sub(r'[,{}\[\]"]', " ; ", unread))
+    written = Source(" ; ".join(str(leaf.value) for leaf in schema.leaves(after.data)))
+    numbers = {number.value for number in said.numbers}
+    lost = [value for value in numbers if source.find_number(value) and not written.find_number(value)]
     for leaf in schema.leaves(after.data):
-        if lost and _is_number(leaf.value) and leaf.path in after.grounding.found:
-            match = after.grounding.found[leaf.path]
-            spellings = (str(leaf.value), source.text[match.start : match.end])
-            if not any(re.search(rf"(?<![\w.]){re.escape(spelling)}(?!\w)", unread) for spelling in spellings):
-                change = f"the repair put {leaf.value} where the reply had {min(lost)}"
-                return _laundered(f"{show_path(leaf.path)}: {change}", leaf.path)
+        if lost and _is_number(leaf.value) and leaf.path in after.grounding.found and not stands_in(said, leaf.value):
+            change = f"the repair put {leaf.value} where the reply had {min(lost)}"
+            return _laundered(f"{show_path(leaf.path)}: {change}", leaf.path)
     return None
-
-
-def _values_as_text(claim: Claim) -> str:
-    return " ; ".join(str(value) for _, value in walk(claim.data) if isinstance(value, str | int | float))
 
 
 def records_begun(reply: str, fields: Collection[str]) -> int:
@@ -84,11 +79,11 @@ def _may_go(old: Leaf, schema: Schema, source: Source, *, dropped: bool) -> bool
     """Whether a misshapen value said nothing that its field could have held."""
     kinds = schema.field_at(old.path).kinds
     is_stated = stands_in(source, old.value)
-    has_number = _is_number(old.value) or bool(Source(str(old.value)).numbers)
+    numbers = Source(str(old.value)).numbers
     if not dropped:
-        return not is_stated and not any(source.find_number(found.value) for found in Source(str(old.value)).numbers)
+        return not is_stated and not any(source.find_number(found.value) for found in numbers)
     # "varias" is no quantity, so null is the truth; "N/A" is null by another name.
-    return not has_number and (not is_stated or (bool(kinds) and kinds <= {"integer", "number"}))
+    return not numbers and (not is_stated or (bool(kinds) and kinds <= {"integer", "number"}))
 
 
 def _is_number(value: object) -> bool:

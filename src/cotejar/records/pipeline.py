@@ -5,10 +5,10 @@ import logging
 from collections import deque
 from collections.abc import AsyncGenerator, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from cotejar.core.errors import BudgetExceeded, ModelError
+from cotejar.core.model import Model
 from cotejar.core.texts import Text
 from cotejar.engine.run import Run
 from cotejar.records.asking import ask_model
@@ -98,11 +98,15 @@ class _Pipeline:
     async def _settle(self, text: Text, pack: asyncio.Task[None] | None) -> Outcome[Any]:
         if rejection := unaskable(text):
             return Outcome(text, rejections=(rejection,))
+
+        async def ask(model: Model) -> Outcome[Any]:
+            return replace(await ask_model(self._run, self._task, text, model), fallback=model is not self._run.model)
+
         if pack:
             await pack
         try:
             async with self._slots:
-                outcome = await self._run.on_reachable(partial(ask_model, self._run, self._task, text))
+                outcome = await self._run.on_reachable(ask)
                 if self._stronger and any(map(_is_unsettled, outcome.rejections)):
                     return replace(await ask_model(self._run, self._task, text, self._stronger), escalated=True)
                 return outcome

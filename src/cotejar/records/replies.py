@@ -75,14 +75,15 @@ def records_in(value: Any, fields: Collection[str]) -> list[dict[str, Any]]:
         wrapped = [item for item in value.values() if isinstance(item, list | dict)]
         if len(wrapped) == 1 and (wrapped[0] or len(value) == 1 or "records" in value):
             return records_in(wrapped[0], fields)
-    return [] if _holds_nothing(value, fields) else [value]
+    if not _holds_nothing(value, fields):
+        return [value]
+    if any(name not in value for name in fields) and not all(map(_is_blank, value.values())):
+        raise Unreadable(f"the values are under other keys than the schema's: {', '.join(fields)}")
+    return []
 
 
 def _holds_nothing(record: dict[str, Any], fields: Collection[str]) -> bool:
     values = [record.get(name) for name in fields]
-    if any(name not in record for name in fields):
-        # The values may be there under other names.
-        values += [value for name, value in record.items() if name not in fields]
     # A schema of flags alone has "all false" among its real records.
     return all(map(_is_blank, values)) and any(value is not False for value in values)
 

@@ -1,7 +1,7 @@
 """The counts of a run."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from cotejar.core.model import Usage
@@ -92,7 +92,7 @@ class Summary:
                 for (reason, name), count in self.groups.most_common()
             ],
             "advice": self.advice,
-            "calibration": self.calibration and {**asdict(self.calibration), "message": self.calibration.message},
+            "calibration": self.calibration and self.calibration.as_json(),
             "escalated": self.escalated,
             "fallback": self.fallback,
             "recorded": self.recorded,
