@@ -1,0 +1,96 @@
+"""Right and wrong records, and speed, of Cotejar, instructor and plain prompt-and-repair on the embedded model.
+
+    python benchmarks/extraction.py DATA --peer-python PYTHON
+
+DATA holds `score.py` and `extraction/SET/{schema.json,examples.jsonl,cases.jsonl}`. PYTHON has instructor, whose
+pins clash with Cotejar's. Each method starts cold on each set, and its time includes loading the model.
+"""
+
+import argparse
+import json
+import os
+import runpy
+import secrets
+import subprocess
+import sys
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tqdm import tqdm
+
+from cotejar.models.local.weights import ensure_gguf
+from cotejar.records.api import extract
+
+METHODS = ("cotejar", "instructor", "plain")
+
+
+def with_cotejar(folder, texts):
+    with TemporaryDirectory() as scratch:
+        done = extract(
+            texts, folder / "schema.json", examples=folder / "examples.jsonl", ledger=f"{scratch}/ledger.sqlite"
+        )
+    if done.pending:
+        sys.exit(done.summary.pending_cause)
+    return [outcome.records[0].data if outcome.records else None for outcome in done.outcomes], 0.0
+
+
+def with_peer(python, job):
+    """The records, and the seconds that the peer spent on its imports, which are not held against it."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    import xllamacpp
+
+    key = secrets.token_urlsafe(32)
+    settings = xllamacpp.CommonParams()
+    settings.model.path = str(ensure_gguf(""))
+    settings.hostnames, settings.port, settings.api_keys = ["127.0.0.1"], 0, [key]
+    settings.ui, settings.warmup, settings.verbosity = False, False, -1
+    settings.n_ctx, settings.n_parallel = 8192, 1
+    settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = len(os.sched_getaffinity(0))
+    server = xllamacpp.Server(settings)
+    command = [python, str(Path(__file__).with_name("peers.py"))]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+        json.dump(job | {"url": f"{server.listening_address}/v1", "key": key}, peer.stdin)
+        peer.stdin.close()
+        peer.stdout.readline()
+        imports = time.perf_counter() - started
+        records = [json.loads(line) for line in tqdm(peer.stdout, job["method"], len(job["texts"]), disable=None)]
+    if peer.returncode:
+        sys.exit(f"{job['method']} failed.")
+    return records, imports
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--peer-python", default=sys.executable)
+    parser.add_argument("--start", type=int, default=100, help="the first case; those before 100 are for tuning")
+    parser.add_argument("--count", type=int, default=50, help="cases from each set")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    arguments = parser.parse_args()
+    scorer = runpy.run_path(str(arguments.data / "score.py"))
+    totals = defaultdict(Counter)
+    for folder in sorted(path.parent for path in arguments.data.glob("extraction/*/cases.jsonl")):
+        schema = json.loads((folder / "schema.json").read_text(encoding="utf-8"))
+        cases = scorer["read_lines"](folder / "cases.jsonl")[arguments.start :][: arguments.count]
+        texts = [case["text"] for case in cases]
+        job = {"schema": schema, "examples": scorer["read_lines"](folder / "examples.jsonl"), "texts": texts}
+        for method in arguments.methods:
+            started = time.perf_counter()
+            if method == "cotejar":
+                records, uncounted = with_cotejar(folder, texts)
+            else:
+                records, uncounted = with_peer(arguments.peer_python, job | {"method": method})
+            seconds = time.perf_counter() - started - uncounted
+            saved = [record | {"_id": case["id"]} for case, record in zip(cases, records, strict=True) if record]
+            result = scorer["score"](cases, saved, schema) | {"seconds": round(seconds)}
+            totals[method].update(result)
+            print(folder.name, method, json.dumps(result), flush=True)
+    for method, total in totals.items():
+        print("all", method, json.dumps(total), f"{total['seconds'] / total['texts']:.1f} s a text")
+
+
+if __name__ == "__main__":
+    main()
