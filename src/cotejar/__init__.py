@@ -1,1 +1,86 @@
-"""Checked results from language models."""
+"""Checked results from language models.
+
+The names here are the public interface; every module below this one is private. They load on first use, so that
+`cotejar --help` and `check_json` do not wait for a provider's client.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cotejar.core.errors import AuthenticationFailed as AuthenticationFailed
+    from cotejar.core.errors import BudgetExceeded as BudgetExceeded
+    from cotejar.core.errors import CotejarError as CotejarError
+    from cotejar.core.errors import InputError as InputError
+    from cotejar.core.errors import ModelError as ModelError
+    from cotejar.core.errors import ModelUnavailable as ModelUnavailable
+    from cotejar.core.errors import PromptTooLong as PromptTooLong
+    from cotejar.core.errors import QuotaExhausted as QuotaExhausted
+    from cotejar.core.errors import ReplayMiss as ReplayMiss
+    from cotejar.core.errors import SchemaError as SchemaError
+    from cotejar.core.errors import StorageError as StorageError
+    from cotejar.core.model import Usage as Usage
+    from cotejar.core.texts import Text as Text
+    from cotejar.engine.conversation import achat_json as achat_json
+    from cotejar.engine.conversation import chat_json as chat_json
+    from cotejar.engine.cut_text import acontinue_json as acontinue_json
+    from cotejar.engine.cut_text import continue_json as continue_json
+    from cotejar.engine.json_result import JsonResult as JsonResult
+    from cotejar.engine.options import RunOptions as RunOptions
+    from cotejar.partial.closing import Closed as Closed
+    from cotejar.partial.closing import Container as Container
+    from cotejar.partial.closing import Dropped as Dropped
+    from cotejar.partial.closing import close_json as close_json
+    from cotejar.partial.reader import JsonReader as JsonReader
+    from cotejar.partial.scanning import JsonLimitExceeded as JsonLimitExceeded
+    from cotejar.partial.scanning import MalformedJson as MalformedJson
+    from cotejar.partial.scanning import Status as Status
+    from cotejar.partial.verdict import Verdict as Verdict
+    from cotejar.partial.verdict import check_json as check_json
+    from cotejar.records.api import Extraction as Extraction
+    from cotejar.records.api import aextract as aextract
+    from cotejar.records.api import extract as extract
+    from cotejar.records.api import read_texts as read_texts
+    from cotejar.records.calibration import Calibration as Calibration
+    from cotejar.records.evaluation import aevaluate as aevaluate
+    from cotejar.records.evaluation import evaluate as evaluate
+    from cotejar.records.job import ErrorRateNotMet as ErrorRateNotMet
+    from cotejar.records.outcomes import Outcome as Outcome
+    from cotejar.records.outcomes import Reason as Reason
+    from cotejar.records.outcomes import Record as Record
+    from cotejar.records.outcomes import Rejection as Rejection
+    from cotejar.records.scorecard import Evaluation as Evaluation
+    from cotejar.records.summary import Summary as Summary
+
+_NAMES_BY_MODULE = {
+    "core.errors": ['AuthenticationFailed', 'BudgetExceeded', 'CotejarError', 'InputError', 'ModelError', 'ModelUnavailable', 'PromptTooLong', 'QuotaExhausted', 'ReplayMiss', 'SchemaError', 'StorageError'],
+    "core.model": ['Usage'],
+    "core.texts": ['Text'],
+    "engine.conversation": ['achat_json', 'chat_json'],
+    "engine.cut_text": ['acontinue_json', 'continue_json'],
+    "engine.json_result": ['JsonResult'],
+    "engine.options": ['RunOptions'],
+    "partial.closing": ['Closed', 'Container', 'Dropped', 'close_json'],
+    "partial.reader": ['JsonReader'],
+    "partial.scanning": ['JsonLimitExceeded', 'MalformedJson', 'Status'],
+    "partial.verdict": ['Verdict', 'check_json'],
+    "records.api": ['Extraction', 'aextract', 'extract', 'read_texts'],
+    "records.calibration": ['Calibration'],
+    "records.evaluation": ['aevaluate', 'evaluate'],
+    "records.job": ['ErrorRateNotMet'],
+    "records.outcomes": ['Outcome', 'Reason', 'Record', 'Rejection'],
+    "records.scorecard": ['Evaluation'],
+    "records.summary": ['Summary'],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+if not TYPE_CHECKING:  # a type checker reads the imports above, and then reports a misspelt name
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'cotejar' has no attribute {name!r}")
+        return getattr(import_module(f"cotejar.{_MODULE_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

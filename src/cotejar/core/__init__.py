@@ -1,1 +1,1 @@
-"""The vocabulary that every other package shares. No I/O."""
+"""The vocabulary that every other package shares."""
