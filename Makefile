@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint pins
+
+demo: .venv/.product
+	$(BIN)/cotejar extract examples/requests.csv --schema examples/schema.json --examples examples/examples.jsonl
+
+test: .venv/.tools
+	$(BIN)/python -m pytest -q
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pins: .venv/.tools
+	$(INSTALL) uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml -o requirements.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Cotejar needs Python 3.11 or newer: set PYTHON.")'
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml requirements.txt | $(BIN)/python
+	$(INSTALL) --constraint requirements.txt --editable .
+	@touch $@
+
+.venv/.tools: .venv/.product
+	$(INSTALL) --requirement requirements.txt
+	@touch $@
