@@ -24,7 +24,7 @@ def joined(text, reply, seam=None, cut_again=False):
         ('{"a": 1,', ', "b": 2}', ' "b": 2}'),
         ('{"a": [1,\n  ', "  2]}", "2]}"),
         ('{"a": [1, 2', "Here is the rest: , 3]}", ", 3]}"),
-        (STORY, 'fox jumps over the lazy dog"}', None),
+        (STORY, 'jumps over the lazy dog"}', None),
         (STORY, ' fox jumps over the lazy dog"}', 'zy dog"}'),
         (STORY, '{\n  "title": "The quick brown fox jumps over the lazy dog"\n}', 'zy dog"}'),
         ("[0,0,0", "[0,0,0,0,0]", ",0,0]"),

@@ -35,7 +35,9 @@ def test_damaged_texts_are_judged_as_a_strict_parser_judges_them():
             try:
                 orjson.loads(text)
             except orjson.JSONDecodeError as error:
-                assert reading.status != "complete" or "infinity" in error.msg, text
+                if "infinity" in error.msg:  # valid JSON that this parser can't hold
+                    continue
+                assert reading.status != "complete", text
                 assert reading.status != "truncated" or "end of data" in error.msg or "empty" in error.msg or not text
             else:
                 assert reading.status == "complete", text

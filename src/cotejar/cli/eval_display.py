@@ -21,9 +21,11 @@ def show_evaluation(evaluation: Evaluation) -> None:
     mistakes = sorted(evaluation.mistakes, key=lambda case: case.verdict != "wrong")
     title = "Mistakes" + (f" (first {SHOWN_ROWS} of {len(mistakes):,})" if len(mistakes) > SHOWN_ROWS else "")
     _table(title, ["case", "verdict", "expected", "got"], [_mistake(case) for case in mistakes[:SHOWN_ROWS]])
-    errors = [[name, *kinds.values()] for name, kinds in evaluation.field_errors.items()]
+    errors: list[list[object]] = [[name, *kinds.values()] for name, kinds in evaluation.field_errors.items()]
     _table("Errors by field", ["field", "left null", "not labelled", "different"], errors)
-    rejects = [[reason, name, count] for (reason, name), count in summary.groups.most_common(SHOWN_ROWS)]
+    rejects: list[list[object]] = [
+        [reason, name, count] for (reason, name), count in summary.groups.most_common(SHOWN_ROWS)
+    ]
     _table("Rejects by reason and field", ["reason", "field", "count"], rejects)
     _table("By confidence", ["at least", "right", "wrong", "wrong share", "95% interval"], list(_curve(evaluation)))
     if len(summary.models) > 1:

@@ -180,7 +180,7 @@ class JsonReader:
             return
         for container in reversed(self._stack):
             if isinstance(container.members, list):
-                container.members[container.step :] = [value]  # type: ignore[misc]
+                container.members[container.step :] = [value]  # type: ignore[index]
             else:
                 container.members[container.step] = value
             if container.shown:

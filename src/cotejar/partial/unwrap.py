@@ -199,6 +199,7 @@ def _standing(text: str, gap: str, start: int, end: int, reading: Scan) -> Stand
     if ("{" in body and '"' in body) or reading.status is Status.MALFORMED:
         return Standing.INLINE_OBJECT
     is_offered = before.endswith((":", "`", "json", ">")) or reading.status is Status.TRUNCATED
+    is_offered = is_offered or (start == 0 and body == "[]")
     return Standing.INLINE_LIST if is_offered or '"' in body or "," in body else Standing.MENTION
 
 

@@ -124,7 +124,7 @@ class Judge:
             # Another record's values say nothing about this one.
             if repair in in_its_place:
                 refusal = ungrounded(repair) or change
-        return self._about(claim, refusal) if refusal else self._unmended(claim)
+        return self._with_hint(claim, refusal) if refusal else self._unmended(claim)
 
     def _decide(self, claim: Claim, unless: Rejection | None = None) -> Verdict:
         broken = [problem for problem in claim.problems if not problem.mendable and not self._partial]
@@ -135,7 +135,9 @@ class Judge:
         return about(claim.data, rejection) if self._task.many else rejection
 
     def _unmended(self, claim: Claim) -> Rejection:
-        rejection = invalid(claim.faults_of_form)
+        return self._with_hint(claim, invalid(claim.faults_of_form))
+
+    def _with_hint(self, claim: Claim, rejection: Rejection) -> Rejection:
         return self._about(claim, replace(rejection, detail=rejection.detail + self._date_hint(claim)))
 
     def _date_hint(self, claim: Claim) -> str:

@@ -80,6 +80,8 @@ def _may_go(old: Leaf, schema: Schema, source: Source, *, dropped: bool) -> bool
     kinds = schema.field_at(old.path).kinds
     is_stated = stands_in(source, old.value)
     numbers = Source(str(old.value)).numbers
+    if "boolean" in kinds and str(old.value).casefold() in ("true", "false"):
+        return False
     if not dropped:
         return not is_stated and not any(source.find_number(found.value) for found in numbers)
     # "varias" is no quantity, so null is the truth; "N/A" is null by another name.
