@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import orjson
 import pytest
@@ -38,7 +39,9 @@ def test_damaged_texts_are_judged_as_a_strict_parser_judges_them():
                 if "infinity" in error.msg:  # valid JSON that this parser can't hold
                     continue
                 assert reading.status != "complete", text
-                assert reading.status != "truncated" or "end of data" in error.msg or "empty" in error.msg or not text
+                # Half of a surrogate pair is refused only once its escape is whole.
+                ran_out = re.search("end of data|empty", error.msg) or re.search(r"\\u[0-9a-fA-F]{0,3}\Z", text)
+                assert reading.status != "truncated" or ran_out or not text
             else:
                 assert reading.status == "complete", text
     assert len(seen) == 3
