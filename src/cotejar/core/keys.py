@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import fields
+from dataclasses import asdict, fields
 
 from cotejar.core.model import Request
 
@@ -15,6 +15,8 @@ def request_key(request: Request) -> str:
         field.name: value for field in fields(request) if (value := getattr(request, field.name)) != field.default
     }
     stated["messages"] = [[message.role, message.content] for message in request.messages]
+    if request.form:
+        stated["form"] = asdict(request.form)
     canonical = json.dumps(_with_property_order(stated), sort_keys=True, separators=(",", ":"))
     return f"{_VERSION}:{hashlib.sha256(canonical.encode('ascii')).hexdigest()}"
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, Protocol
 
+from cotejar.core.form import Form
+
 JsonSchema = dict[str, Any]
 
 
@@ -27,6 +29,8 @@ class Request:
     logprobs: bool = False
     # Tells a deliberate second sample of the same prompt from the first.
     sample: int = 0
+    # For the embedded model only, which then chooses each value instead of writing the reply.
+    form: Form | None = None
 
 
 class Stop(StrEnum):

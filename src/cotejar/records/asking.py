@@ -14,7 +14,7 @@ from cotejar.engine.run import Answer, Run
 from cotejar.records.assembly import Part, assemble
 from cotejar.records.chunks import Chunk, split_text
 from cotejar.records.claims import Claim
-from cotejar.records.confidence import confidence_of
+from cotejar.records.confidence import confidence_of, threshold_for
 from cotejar.records.disclosure import disclose
 from cotejar.records.grounding.folding import Folded
 from cotejar.records.grounding.identifiers import find_identifiers
@@ -45,7 +45,7 @@ async def ask_model(run: Run, task: Task, text: Text, model: Model) -> Outcome[A
             if size < _LEAST_CHUNK or len(split(source, size)) == len(chunks):
                 return replace(outcome, rejections=(Rejection(Reason.TOO_LONG, str(error)),))
         else:
-            records, rejections = assemble(task, source, parts)
+            records, rejections = assemble(task, source, parts, threshold_for(task, model.traits))
             return replace(outcome, records=records, rejections=rejections)
 
 
@@ -101,7 +101,9 @@ async def _ask_chunk(
         complaints = judge.complaints
         return Checked(None, shown.mask(repair_feedback(complaints)) if complaints else None)
 
-    await refine(shown.request(run.max_output_tokens), ask, check, retries=task.repairs)
+    request = shown.request(run.max_output_tokens)
+    # What was chosen on a form has no fault of form to mend.
+    await refine(request, ask, check, retries=0 if request.form else task.repairs)
     verdicts = judge.verdicts
     claims = [(one, confidence_of(one)) for one in verdicts if isinstance(one, Claim)]
     return Part(chunk, claims, [one for one in verdicts if isinstance(one, Rejection)])

@@ -6,6 +6,7 @@ from typing import Any
 from cotejar.core.errors import InputError
 from cotejar.records.chunks import Chunk, Span
 from cotejar.records.claims import Claim, about, invalid, quoted
+from cotejar.records.confidence import doubted_field
 from cotejar.records.grounding.record import Grounding
 from cotejar.records.grounding.source import Source
 from cotejar.records.grounding.spans import Match
@@ -29,9 +30,15 @@ class Part:
     rejections: list[Rejection]
 
 
-def assemble(task: Task, source: Source, parts: list[Part]) -> tuple[tuple[Record[Any], ...], tuple[Rejection, ...]]:
+def assemble(
+    task: Task, source: Source, parts: list[Part], threshold: float
+) -> tuple[tuple[Record[Any], ...], tuple[Rejection, ...]]:
     if len(parts) == 1:
-        accepted = [_accept(task, claim.data, claim.grounding, confidence) for claim, confidence in parts[0].claims]
+        accepted = [
+            _doubt(claim.data, confidence, threshold, doubted_field(claim))
+            or _accept(task, claim.data, claim.grounding, confidence)
+            for claim, confidence in parts[0].claims
+        ]
         results = [*accepted, *parts[0].rejections]
     else:
         # Where chunks overlap, both report the same fault.
@@ -44,18 +51,22 @@ def assemble(task: Task, source: Source, parts: list[Part]) -> tuple[tuple[Recor
         # A single record with a part in doubt is in doubt as a whole.
         results = results if task.many else results[:1]
         if task.many or not results:
-            results += _Merger(task, source, parts).results()
+            results += _Merger(task, source, parts, threshold).results()
     records = tuple(result for result in results if isinstance(result, Record))
     rejections = tuple(result for result in results if isinstance(result, Rejection))
     return records, rejections if results else (NO_RECORD,)
 
 
+def _doubt(data: dict[str, Any], confidence: float | None, threshold: float, field: str | None) -> Rejection | None:
+    if not threshold or (confidence is not None and confidence >= threshold):
+        return None
+    if confidence is None:
+        return Rejection(Reason.UNCERTAIN, "the model gave no token probabilities to hold against the threshold")
+    detail = f"confidence {confidence:.3f} is under {threshold:g} for {quoted(data)}"
+    return Rejection(Reason.UNCERTAIN, f"{field}: {detail}" if field else detail, field)
+
+
 def _accept(task: Task, data: dict[str, Any], grounding: Grounding, confidence: float | None) -> Result:
-    if threshold := task.min_confidence:
-        if confidence is None:
-            return Rejection(Reason.UNCERTAIN, "the model gave no token probabilities to hold against the threshold")
-        if confidence < threshold:
-            return Rejection(Reason.UNCERTAIN, f"confidence {confidence:.3f} is under {threshold:g} for {quoted(data)}")
     try:
         return Record(task.schema.build(data), task.schema.dump(data), grounding.evidence(), confidence)
     except InputError as error:
@@ -68,8 +79,9 @@ def _placed(rejection: Rejection, chunk: Chunk) -> Rejection:
 
 
 class _Merger:
-    def __init__(self, task: Task, source: Source, parts: list[Part]) -> None:
+    def __init__(self, task: Task, source: Source, parts: list[Part], threshold: float) -> None:
         self._task = task
+        self._threshold = threshold
         self._source = source
         self._matches: dict[Span, Match] = {}
         self._confidences = {
@@ -108,7 +120,8 @@ class _Merger:
             return about(data, invalid(problems)) if self._task.many else invalid(problems)
         found = {path: self._matches[span] for path, span in finding.spans.items()}
         unchecked = [leaf for leaf in schema.leaves(data) if leaf.path not in found]
-        return _accept(self._task, data, Grounding(self._source, found, unchecked=unchecked), confidence)
+        grounding = Grounding(self._source, found, unchecked=unchecked)
+        return _doubt(data, confidence, self._threshold, None) or _accept(self._task, data, grounding, confidence)
 
 
 def _without_silent_flags(value: Any, schema: Schema, path: Path = ()) -> Any:

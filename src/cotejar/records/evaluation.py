@@ -16,6 +16,7 @@ from cotejar.files.cases import Case
 from cotejar.files.dates import parse_date
 from cotejar.records.advice import advise
 from cotejar.records.calibration import THRESHOLDS, Calibration, Point, calibrate, check_error_rate, curve
+from cotejar.records.confidence import threshold_for
 from cotejar.records.labels import check_labels, independent
 from cotejar.records.outcomes import Outcome
 from cotejar.records.pipeline import extract_stream
@@ -78,7 +79,7 @@ async def run_evaluation(
             warnings += _warn([obstacle])
         else:
             summary.calibration = _calibrate([scored[at] for at in independent(cases, task)], max_error_rate)
-    return Evaluation(scored, summary, _curve(scored, task.min_confidence or 0.0), warnings)
+    return Evaluation(scored, summary, _curve(scored, threshold_for(task, run.model.traits)), warnings)
 
 
 async def calibrate_run(

@@ -7,6 +7,7 @@ from typing import Any
 
 from cotejar.core.model import JsonSchema, Message, Request, Traits
 from cotejar.core.texts import Text
+from cotejar.records.form import form_request
 from cotejar.records.task import Task
 from cotejar.records.tidying import branches
 from cotejar.schemas.paths import Path, field_name
@@ -25,6 +26,8 @@ _RULES = (
 
 def build_request(task: Task, text: Text, traits: Traits, max_output_tokens: int) -> Request:
     """The request for one text, or one chunk of it."""
+    if traits.embedded and (request := form_request(task, text.text, max_output_tokens)):
+        return request
     # A list lets a model say that a text holds several records, or none.
     listed = task.many or not traits.embedded
     return Request(

@@ -4,14 +4,16 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from cotejar.core.model import Reply, Request, Traits
-from cotejar.models.local.weights import cache_folder, ensure_gguf, identity
+from cotejar.models.local.weights import ensure_gguf, identity
 
 if TYPE_CHECKING:
     from cotejar.models.local.server import Server
 
+_CONTEXT_TOKENS = 8192
+
 
 class LocalModel:
-    traits = Traits(embedded=True, prefill=True, context_tokens=8192)
+    traits = Traits(embedded=True, prefill=True, context_tokens=_CONTEXT_TOKENS)
 
     def __init__(self, target: str) -> None:
         self.name = f"local:{target}" if target else "local"
@@ -21,13 +23,16 @@ class LocalModel:
         self._turn = asyncio.Lock()
 
     async def complete(self, request: Request) -> Reply:
+        from cotejar.models.local.filling import fill
         from cotejar.models.local.server import Server
         from cotejar.models.local.writing import write
 
         async with self._turn:
             self._server = self._server or await asyncio.to_thread(
-                lambda: Server(ensure_gguf(self._target), cache_folder())
+                lambda: Server(ensure_gguf(self._target), _CONTEXT_TOKENS)
             )
+            if request.form:
+                return await fill(self._server, request, request.form)
             return await write(self._server, request)
 
     def price(self, input_tokens: int, output_tokens: int) -> float:

@@ -12,12 +12,9 @@ import aiohttp
 
 from cotejar.core.errors import InputError, ModelError, PromptTooLong
 
-CONTEXT_TOKENS = 8192
-SLOTS = 6
-
 
 class Server:
-    def __init__(self, weights: Path, saved_prefixes: Path) -> None:
+    def __init__(self, weights: Path, context_tokens: int) -> None:
         """Blocks while the weights load."""
         # Threads that spin while they wait are many times slower when other programs share the cores.
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -35,13 +32,10 @@ class Server:
         settings.ui = False
         settings.verbosity = -1  # its log may quote a prompt
         settings.warmup = False
-        settings.n_ctx = CONTEXT_TOKENS
+        settings.n_ctx = context_tokens
         settings.n_batch = settings.n_ubatch = 128  # an interruption waits for one batch
-        settings.n_parallel = SLOTS
-        settings.kv_unified = True  # so that one long prompt may take the room of all slots
-        settings.cache_idle_slots = False
+        settings.n_parallel = 1  # one slot, which keeps what a prompt shares with the last
         settings.cache_ram_mib = 0
-        settings.slot_save_path = f"{saved_prefixes}{os.sep}"
         # llama.cpp counts the machine's cores, even where this process may use only some.
         if sys.platform == "linux" and (allowed := len(os.sched_getaffinity(0))) < (os.cpu_count() or 0):
             settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = allowed

@@ -1,0 +1,50 @@
+"""Input tokens a text for a hosted model, alone and in packs.
+
+    python benchmarks/packing.py DATA
+
+DATA holds `extraction/SET/{schema.json,examples.jsonl,cases.jsonl}`. No model answers: the requests, with the schema
+that is sent beside them, are counted with SmolLM2's tokenizer.
+"""
+
+import argparse
+import asyncio
+import json
+from pathlib import Path
+
+from cotejar.core.model import Traits
+from cotejar.core.texts import Text
+from cotejar.models.local.server import Server
+from cotejar.models.local.tokenizer import chat_tokens, tokens_of
+from cotejar.models.local.weights import ensure_gguf
+from cotejar.records.prompt import build_pack_request, build_request
+from cotejar.records.task import load_cases, make_task
+
+CAP = 4096
+
+
+async def count(server, requests):
+    total = 0
+    for request in requests:
+        total += len(await chat_tokens(server, request.messages) + await tokens_of(server, json.dumps(request.schema)))
+    return total
+
+
+async def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--pack", type=int, default=10)
+    arguments = parser.parse_args()
+    server = Server(ensure_gguf("HuggingFaceTB/SmolLM2-135M-Instruct"), context_tokens=512)
+    for path in sorted(arguments.data.glob("extraction/*/cases.jsonl")):
+        texts = [Text(case.id, case.text) for case in load_cases(path)]
+        packs = [texts[start : start + arguments.pack] for start in range(0, len(texts), arguments.pack)]
+        for label, examples in (("with examples", path.with_name("examples.jsonl")), ("schema alone", None)):
+            task = make_task(path.with_name("schema.json"), examples)
+            alone = await count(server, [build_request(task, text, Traits(), CAP) for text in texts]) / len(texts)
+            packed = await count(server, [build_pack_request(task, pack, CAP) for pack in packs]) / len(texts)
+            print(f"{path.parent.name}, {label}: {alone:.0f} alone, {packed:.0f} packed, {packed / alone:.0%}")
+    await server.close()
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
