@@ -47,6 +47,8 @@ def with_peer(python, job):
     settings.hostnames, settings.port, settings.api_keys = ["127.0.0.1"], 0, [key]
     settings.ui, settings.warmup, settings.verbosity = False, False, -1
     settings.n_ctx, settings.n_parallel = 8192, 1
+    # As Cotejar sets it, so that the peers have the same gain.
+    settings.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = len(os.sched_getaffinity(0))
     server = xllamacpp.Server(settings)
     command = [python, str(Path(__file__).with_name("peers.py"))]

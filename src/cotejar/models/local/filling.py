@@ -72,7 +72,8 @@ async def _read_the_rest(reader: "_Reader", form: Form, text: str, record: dict[
         return {}
     words = Words(text, [word for word in form.words if overlaps(word, unused)])
     gate = await reader.begin("".join(text[start:end] for start, end in unused).strip(), words, used)
-    return {blank: await reader.read(blank) for blank in form.blanks} if gate.choice.value else {}
+    last = max(turn for turn, blank in enumerate(form.blanks) if blank.quotes)
+    return {blank: await reader.read(blank) for blank in form.blanks[: last + 1]} if gate.choice.value else {}
 
 
 def _may_be_found(blank: Blank, form: Form, unused: list[Span]) -> bool:

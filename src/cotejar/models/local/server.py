@@ -35,6 +35,8 @@ class Server:
         settings.n_ctx = context_tokens
         settings.n_batch = settings.n_ubatch = 128  # an interruption waits for one batch
         settings.n_parallel = 1  # one slot, which keeps what a prompt shares with the last
+        # On a CPU, flash attention makes the short steps of a reply half as slow again.
+        settings.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         settings.cache_ram_mib = 0
         # llama.cpp counts the machine's cores, even where this process may use only some.
         if sys.platform == "linux" and (allowed := len(os.sched_getaffinity(0))) < (os.cpu_count() or 0):
