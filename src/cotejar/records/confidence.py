@@ -9,7 +9,7 @@ from cotejar.records.form import has_form
 from cotejar.records.task import Task
 
 # Chosen on labelled cases, as docs/accuracy.md tells.
-FORM_THRESHOLD = 0.5
+FORM_THRESHOLD = 0.6
 
 
 def threshold_for(task: Task, traits: Traits) -> float:

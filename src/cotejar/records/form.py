@@ -22,7 +22,7 @@ _NAMED, _NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT = 3.0, 30.0, 0.03
 _HABIT = 0.7
 _TAKEN_NUMBER = 0.02
 _MOST_PLACES = 3
-_WORD = re.compile(r"\w+|[^\w\s]")
+_WORD = re.compile(r"\w+(?:(?<=\d)[:/.,]\d\w*)*|[^\w\s]")
 _CLAUSE_BREAK = re.compile(r"[.,;!?](?:\s|$)|\n|\s(?:y|e|and|&|\+|plus|también|además|also)\s", re.IGNORECASE)
 
 # With fewer examples of a record than this, or none of a text without one, the primer goes first.
@@ -166,13 +166,16 @@ def _blank(task: Task, plan: _Plan, name: str, source: Source) -> Blank:
         choices = [Option(_written(one), one, _places(_written(one), source), *odds) for one in field.choices]
         return replace(blank, options=(*choices, nothing))
     if _is_number(field):
-        return replace(blank, options=(*_numbers(source), nothing), quotes=True)
+        return replace(blank, options=(*_numbers(source, blank.required), nothing), quotes=True)
     return replace(blank, options=(nothing,), copies=True, quotes=True)
 
 
-def _numbers(source: Source) -> Iterator[Option]:
+def _numbers(source: Source, required: bool) -> Iterator[Option]:
     places: dict[Scalar, list[Span]] = {}
     for start, end, value in source.numbers:
+        # "a table" counts nothing, unless something has to be counted.
+        if not required and source.text[start:end].lower() in ("a", "an"):
+            continue
         places.setdefault(int(value) if value == value.to_integral_value() else float(value), []).append((start, end))
     for number, spans in places.items():
         for written in dict.fromkeys([*(source.text[start:end] for start, end in spans), _written(number)]):

@@ -1,22 +1,30 @@
-"""Finds the likeliest value of one blank among those that a form allows, and how sure the model is of it."""
+"""Finds the likeliest value of one blank among those that a form allows, and how sure the model is of it.
 
-import heapq
+The constants correct a small model's habits, and were chosen on labelled cases: see docs/accuracy.md.
+"""
+
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, replace
 
 from cotejar.core.form import Blank, Option, Scalar, Span, overlaps
+from cotejar.models.local.words import Words
 
-# The likely next tokens after some: each one's id, bytes and probability.
-Predict = Callable[[tuple[int, ...]], Awaitable[list[tuple[int, bytes, float]]]]
+# The likely next tokens after what is written so far, each with its probability.
+Predict = Callable[[str], Awaitable[list[tuple[bytes, float]]]]
 
 _MOST_STEPS = 200
 _NEGLIGIBLE = 1e-4
-# Words seldom belong to two fields.
-_TAKEN_WORDS = 0.02
-# How much each kind of doubt counts against a value, where a rival value counts in full.
-_OTHER_CUT = 0.3  # the same words, with more or fewer at an end
-_NOT_OFFERED = 0.3  # the model would rather write something that the form doesn't offer
+# Factors on the model's probabilities.
+_TAKEN_WORDS = 0.02  # words seldom belong to two fields
+_LEFT_NULL = 0.5  # it says null too readily
+_EARLY_END = 0.5  # and ends a copy too soon
+_LEAD_IN = 0.5  # it opens with a short word of its own, as in "a las 6" for "para las 6"
+_INVENTED = 0.1  # wanting words that the text lacks speaks for null
+_OTHER_CUT = 0.3  # the same words with more or fewer at an end are a lesser rival than other words
+# A copy that is under way shares the probability of the tokens that it can't take, up to this factor.
+_MOST_RESCALING = 4.0
+_LONGEST_LEAD_IN = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,56 +37,28 @@ class Choice:
 @dataclass(frozen=True, slots=True)
 class Chosen:
     choice: Choice
-    weight: float
-    # What else the model leaned to: its weight, and its place in the text if it has one.
-    rivals: list[tuple[float, Span | None]]
-    not_offered: float
-
-    @property
-    def confidence(self) -> float:
-        own = [self.choice.place] if self.choice.place else []
-        doubt = sum(weight * (_OTHER_CUT if place and overlaps(place, own) else 1) for weight, place in self.rivals)
-        return self.weight / (self.weight + doubt + _NOT_OFFERED * self.not_offered)
+    confidence: float
 
 
-@dataclass(frozen=True, slots=True, order=True)
+@dataclass(frozen=True, slots=True)
 class _Path:
-    """Tokens that may still become a value."""
+    """The start of a value. The options, and the starts of the runs of words, are those that it may still become."""
 
-    rank: float  # its weight at best, negated for the heap
-    tokens: tuple[int, ...]
     written: bytes
-    probability: float
-    options: list[Option] = field(compare=False)
-    starts: list[int] = field(compare=False)  # of the runs of words that it may be
-
-
-class Words:
-    """A text as the bytes that tokens are made of. Case is ignored, as far as ASCII goes."""
-
-    def __init__(self, text: str, words: Sequence[Span]) -> None:
-        self.text = text
-        self.encoded = text.encode("utf-8", "replace").lower()
-        offsets = [0]
-        for character in text:
-            offsets.append(offsets[-1] + len(character.encode("utf-8", "replace")))
-        self.starts = {offsets[start]: start for start, _ in words}
-        self.ends = {offsets[end]: end for _, end in words}
-
-    def place(self, start: int, length: int) -> Span:
-        """The characters of so many bytes from a word's start."""
-        first = self.starts[start]
-        return first, first + len(self.encoded[start : start + length].decode("utf-8", "ignore"))
+    options: tuple[Option, ...]
+    starts: tuple[int, ...]
+    lead_in: bytes = b""
 
 
 async def choose(predict: Predict, blank: Blank, words: Words, taken: list[Span]) -> Chosen:
     """Best first, so that only as many tokens are read as it takes for one value to be ahead of all the rest."""
     search = _Search(blank, words, taken)
+    if len(blank.options) == 1 and not blank.copies:
+        return Chosen(search.choice(blank.options[0]), 1.0)
     for _ in range(_MOST_STEPS):
-        if search.is_decided:
+        if not (path := search.most_promising()):
             break
-        path = heapq.heappop(search.paths)
-        search.follow(path, await predict(path.tokens))
+        search.follow(path, await predict((path.lead_in + path.written).decode("utf-8", "ignore")))
     return search.result()
 
 
@@ -87,65 +67,82 @@ class _Search:
         self._blank = blank
         self._words = words
         self._taken = taken
-        self.paths = [_Path(-1.0, (), b"", 1.0, list(blank.options), list(words.starts) if blank.copies else [])]
+        self._root = _Path(b"", blank.options, tuple(words.starts) if blank.copies else ())
+        self._paths: dict[_Path, float] = defaultdict(float, {self._root: 1.0})
         self._weights: dict[Choice, float] = defaultdict(float)
-        self._not_offered = 0.0
 
-    @property
-    def is_decided(self) -> bool:
-        return not self.paths or max(self._weights.values(), default=0) >= -self.paths[0].rank
+    def most_promising(self) -> _Path | None:
+        path = max(self._paths, key=self._weight_at_best, default=None)
+        return path if path and self._weight_at_best(path) > max([_NEGLIGIBLE, *self._weights.values()]) else None
 
-    def follow(self, path: _Path, tokens: list[tuple[int, bytes, float]]) -> None:
-        offered = sum(chance for token, piece, chance in tokens if self._step(path, token, piece, chance))
-        self._not_offered += path.probability * max(0.0, 1 - offered)
+    def follow(self, path: _Path, tokens: list[tuple[bytes, float]]) -> None:
+        probability = self._paths.pop(path)
+        steps = [(step, chance * factor) for piece, chance in tokens for step, factor in self._steps(path, piece)]
+        offered = sum(chance for _, chance in steps)
+        if path is self._root and self._blank.quotes:
+            self._weights[self.choice(self._blank.options[-1])] += _INVENTED * max(0.0, 1 - offered)
+        elif offered and self._words.ending(path.starts, path.written[1:]):
+            probability *= min(1 / offered, _MOST_RESCALING)
+        for step, chance in steps:
+            if isinstance(step, _Path):
+                self._paths[step] += probability * chance
+            else:
+                self._weights[step[0]] += probability * chance * step[1]
 
     def result(self) -> Chosen:
-        # With no offered token in sight, the last option stands: the one that claims nothing.
-        weights = self._weights or {self._choice(self._blank.options[-1]): _NEGLIGIBLE}
-        best = max(weights, key=weights.__getitem__)
-        rivals = [(weight, choice.place) for choice, weight in weights.items() if choice != best]
-        rivals += [(-path.rank, self._copy_place(path.starts, path.written)) for path in self.paths]
-        return Chosen(best, weights[best], rivals, self._not_offered)
+        if not self._weights:  # the last option is the one that claims nothing
+            return Chosen(self.choice(self._blank.options[-1]), _NEGLIGIBLE)
+        best = max(self._weights, key=self._weights.__getitem__)
+        rivals = [(weight, [one.place] if one.place else []) for one, weight in self._weights.items() if one != best]
+        rivals += [(self._weight_at_best(path), self._places(path)) for path in self._paths if not path.lead_in]
+        doubt = sum(weight * (_OTHER_CUT if best.place and overlaps(best.place, at) else 1) for weight, at in rivals)
+        return Chosen(best, max(self._weights[best] / (self._weights[best] + doubt), _NEGLIGIBLE))
 
-    def _step(self, path: _Path, token: int, piece: bytes, chance: float) -> bool:
-        """Take one more token, and say whether the form allows it."""
-        probability = path.probability * chance
+    def choice(self, option: Option) -> Choice:
+        """A value may have several spellings, of which the first is the one written."""
+        first = next(one for one in self._blank.options if repr(one.value) == repr(option.value))
+        return Choice(first.value, first.written, self._free_place(first))
+
+    def _steps(self, path: _Path, piece: bytes) -> Iterator[tuple[_Path | tuple[Choice, float], float]]:
+        """Where a token leads: on, or to a value and its odds. Each comes with a factor on the token's chance."""
         if piece.startswith(b"\n"):
-            return self._end(path, probability)
-        written = path.written + piece.lower()
+            if ended := self._ended(path):
+                yield ended, _EARLY_END
+            return
+        written = path.written + piece
         if not piece or not written.startswith(b" "):
-            return False
-        options = [option for option in path.options if _bytes(option).startswith(written)]
-        starts = [start for start in path.starts if self._words.encoded.startswith(written[1:], start)]
-        if not options and not starts:
-            return False
-        if not starts and written.strip() and len({self._choice(option) for option in options}) == 1:
-            self._weights[self._choice(options[0])] += probability * self._odds(options[0])
-            return True
-        place = self._copy_place(starts, written)
-        odds = max([*map(self._odds, options), self._copy_odds(place) if place else 0])
-        if probability * odds > _NEGLIGIBLE:
-            heapq.heappush(
-                self.paths, _Path(-probability * odds, (*path.tokens, token), written, probability, options, starts)
-            )
-        return True
+            return
+        options = tuple(option for option in path.options if _bytes(option).startswith(written.lower()))
+        starts = self._words.beginning(path.starts, written[1:])
+        if starts:
+            copied = self._words.copied(starts, written[1:], finish_word=not options and _is_telling(piece))
+            yield replace(path, written=b" " + copied, options=options, starts=starts), 1.0
+        elif written.strip() and len({self.choice(option) for option in options}) == 1:
+            yield (self.choice(options[0]), self._odds(options[0])), 1.0
+        elif options:
+            yield replace(path, written=written, options=options, starts=()), 1.0
+        is_short_word = piece[1:].isalpha() and piece.islower() and len(piece[1:]) <= _LONGEST_LEAD_IN
+        if path is self._root and path.starts and is_short_word and not self._words.ending(starts, piece[1:]):
+            yield _Path(b"", (), path.starts, piece), _LEAD_IN
 
-    def _end(self, path: _Path, probability: float) -> bool:
+    def _ended(self, path: _Path) -> tuple[Choice, float] | None:
         for option in path.options:
-            if _bytes(option) == path.written:
-                self._weights[self._choice(option)] += probability * self._odds(option)
-                return True
-        length = len(path.written) - 1
-        whole = [start for start in path.starts if length > 0 and start + length in self._words.ends]
-        if place := self._copy_place(whole, path.written):
-            copied = self._words.text[slice(*place)]
-            self._weights[Choice(copied, copied, place)] += probability * self._copy_odds(place)
-        return place is not None
+            if _bytes(option) == path.written.lower():
+                return self.choice(option), self._odds(option) / _EARLY_END
+        places = self._places(replace(path, starts=self._words.ending(path.starts, path.written[1:])))
+        # Where words stand more than once, the first place that no other blank has taken.
+        place = max(places, key=self._copy_odds, default=None)
+        if place is None:
+            return None
+        copied = self._words.text[slice(*place)]
+        return Choice(copied, copied, place), self._copy_odds(place)
 
-    def _copy_place(self, starts: list[int], written: bytes) -> Span | None:
-        """Where words stand more than once, the first place that no other blank has taken."""
-        places = (self._words.place(start, len(written) - 1) for start in starts)
-        return min(places, key=lambda place: overlaps(place, self._taken), default=None)
+    def _weight_at_best(self, path: _Path) -> float:
+        odds = [*map(self._odds, path.options), *map(self._copy_odds, self._places(path))]
+        return self._paths[path] * max(odds, default=0.0)
+
+    def _places(self, path: _Path) -> list[Span]:
+        return [self._words.place(start, len(path.written) - 1) for start in path.starts]
 
     def _copy_odds(self, place: Span) -> float:
         return _TAKEN_WORDS if overlaps(place, self._taken) else 1.0
@@ -154,12 +151,14 @@ class _Search:
         return next((place for place in option.places if not overlaps(place, self._taken)), None)
 
     def _odds(self, option: Option) -> float:
+        if option.value is None and self._blank.quotes:
+            return _LEFT_NULL
         return option.stated if self._free_place(option) else option.unstated
 
-    def _choice(self, option: Option) -> Choice:
-        """A value may have several spellings, of which the first is the one written."""
-        first = next(one for one in self._blank.options if repr(one.value) == repr(option.value))
-        return Choice(first.value, first.written, self._free_place(first))
+
+def _is_telling(piece: bytes) -> bool:
+    """Whether a token shows which word is meant, unlike an "a" that happens to begin "alarma"."""
+    return not piece.startswith(b" ") or len(piece) > 5 or not piece.isascii()
 
 
 def _bytes(option: Option) -> bytes:

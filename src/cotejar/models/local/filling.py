@@ -3,18 +3,19 @@
 import json
 import math
 from collections.abc import AsyncIterator
-from functools import partial
 
 from cotejar.core.form import HAS_NONE, HAS_RECORD, TEXT_LINE, Blank, Form, Option, Span, overlaps
 from cotejar.core.model import Reply, Request, Stop, Usage
-from cotejar.models.local.choosing import Chosen, Words, choose
+from cotejar.models.local.choosing import Chosen, choose
 from cotejar.models.local.server import Server
 from cotejar.models.local.tokenizer import chat_tokens, tokens_of
+from cotejar.models.local.words import Words
 from cotejar.partial.closing import close_json
 
 _TOKENS_SEEN = 60
-_GATE = Blank("", "", (Option(HAS_RECORD, True), Option(HAS_NONE, False)))
-_SURE_OF_ANOTHER = 0.5
+# A text that passes by mistake mostly ends with nothing filled in, so doubt speaks for a record.
+_GATE = Blank("", "", (Option(HAS_RECORD, True, unstated=2.0), Option(HAS_NONE, False)))
+_WORTH_READING, _SURE_OF_ANOTHER = 0.75, 0.5
 
 # A part of the reply, and how sure the model is of it.
 _Piece = tuple[str, float]
@@ -72,8 +73,10 @@ async def _read_the_rest(reader: "_Reader", form: Form, text: str, record: dict[
         return {}
     words = Words(text, [word for word in form.words if overlaps(word, unused)])
     gate = await reader.begin("".join(text[start:end] for start, end in unused).strip(), words, used)
+    if not gate.choice.value or gate.confidence < _WORTH_READING:
+        return {}
     last = max(turn for turn, blank in enumerate(form.blanks) if blank.quotes)
-    return {blank: await reader.read(blank) for blank in form.blanks[: last + 1]} if gate.choice.value else {}
+    return {blank: await reader.read(blank) for blank in form.blanks[: last + 1]}
 
 
 def _may_be_found(blank: Blank, form: Form, unused: list[Span]) -> bool:
@@ -106,19 +109,19 @@ class _Reader:
         return await self._choose(blank)
 
     async def _choose(self, blank: Blank) -> Chosen:
-        prompt = self._opening + await tokens_of(self._server, self._written)
-        self.longest_prompt = max(self.longest_prompt, len(prompt))
-        chosen = await choose(partial(self._predict, prompt), blank, self._words, self._taken)
+        chosen = await choose(self._predict, blank, self._words, self._taken)
         self._written += f" {chosen.choice.written}"
         self._taken += filter(None, [chosen.choice.place])
         return chosen
 
-    async def _predict(self, prompt: list[int], more: tuple[int, ...]) -> list[tuple[int, bytes, float]]:
+    async def _predict(self, value: str) -> list[tuple[bytes, float]]:
+        prompt = self._opening + await tokens_of(self._server, self._written + value)
+        self.longest_prompt = max(self.longest_prompt, len(prompt))
         self.steps += 1
-        return await next_tokens(self._server, [*prompt, *more])
+        return await next_tokens(self._server, prompt)
 
 
-async def next_tokens(server: Server, prompt: list[int]) -> list[tuple[int, bytes, float]]:
+async def next_tokens(server: Server, prompt: list[int]) -> list[tuple[bytes, float]]:
     answer = await server.post("/completion", prompt=prompt, n_predict=1, n_probs=_TOKENS_SEEN, temperature=0)
     likely = answer["completion_probabilities"][0]["top_logprobs"]
-    return [(token["id"], bytes(token["bytes"]), math.exp(token["logprob"])) for token in likely]
+    return [(bytes(token["bytes"]), math.exp(token["logprob"])) for token in likely]
