@@ -15,29 +15,39 @@ import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tqdm import tqdm
 
+from cotejar import extract
 from cotejar.models.local.weights import ensure_gguf
-from cotejar.records.api import extract
 
 METHODS = ("cotejar", "instructor", "plain")
+THRESHOLDS = (0, 0.5, 0.55, 0.65, 0.7, 0.8)
 
 
 def with_cotejar(folder, texts):
+    """The records at default settings and the seconds for those; other thresholds then come from the ledger."""
     with TemporaryDirectory() as scratch:
-        done = extract(
-            texts, folder / "schema.json", examples=folder / "examples.jsonl", ledger=f"{scratch}/ledger.sqlite"
-        )
-    if done.pending:
-        sys.exit(done.summary.pending_cause)
-    return [outcome.records[0].data if outcome.records else None for outcome in done.outcomes], 0.0
+        options = {"examples": folder / "examples.jsonl", "ledger": f"{scratch}/ledger.sqlite"}
+        started = time.perf_counter()
+        runs = {"cotejar": extract(texts, folder / "schema.json", **options)}
+        seconds = time.perf_counter() - started
+        for level in THRESHOLDS:
+            runs[f"cotejar at {level}"] = extract(texts, folder / "schema.json", min_confidence=level, **options)
+    if runs["cotejar"].pending:
+        sys.exit(runs["cotejar"].summary.pending_cause)
+    return {
+        name: [outcome.records[0].data if outcome.records else None for outcome in done.outcomes]
+        for name, done in runs.items()
+    }, seconds
 
 
 def with_peer(python, job):
-    """The records, and the seconds that the peer spent on its imports, which are not held against it."""
+    """The records and the seconds, less those that the peer spent on its imports."""
+    began = time.perf_counter()
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     import xllamacpp
 
@@ -61,7 +71,7 @@ def with_peer(python, job):
         records = [json.loads(line) for line in tqdm(peer.stdout, job["method"], len(job["texts"]), disable=None)]
     if peer.returncode:
         sys.exit(f"{job['method']} failed.")
-    return records, imports
+    return {job["method"]: records}, time.perf_counter() - began - imports
 
 
 def main():
@@ -73,25 +83,25 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     arguments = parser.parse_args()
     scorer = runpy.run_path(str(arguments.data / "score.py"))
+    folders = sorted(path.parent for path in arguments.data.glob("extraction/*/cases.jsonl"))
     totals = defaultdict(Counter)
-    for folder in sorted(path.parent for path in arguments.data.glob("extraction/*/cases.jsonl")):
+    # Cotejar and instructor take turns, so that a change in the machine's load meets both.
+    for folder, method in sorted(product(folders, arguments.methods), key=lambda job: job[1] == "plain"):
         schema = json.loads((folder / "schema.json").read_text(encoding="utf-8"))
         cases = scorer["read_lines"](folder / "cases.jsonl")[arguments.start :][: arguments.count]
         texts = [case["text"] for case in cases]
-        job = {"schema": schema, "examples": scorer["read_lines"](folder / "examples.jsonl"), "texts": texts}
-        for method in arguments.methods:
-            started = time.perf_counter()
-            if method == "cotejar":
-                records, uncounted = with_cotejar(folder, texts)
-            else:
-                records, uncounted = with_peer(arguments.peer_python, job | {"method": method})
-            seconds = time.perf_counter() - started - uncounted
+        if method == "cotejar":
+            variants, seconds = with_cotejar(folder, texts)
+        else:
+            job = {"schema": schema, "examples": scorer["read_lines"](folder / "examples.jsonl"), "texts": texts}
+            variants, seconds = with_peer(arguments.peer_python, job | {"method": method})
+        for name, records in variants.items():
             saved = [record | {"_id": case["id"]} for case, record in zip(cases, records, strict=True) if record]
             result = scorer["score"](cases, saved, schema) | {"seconds": round(seconds)}
-            totals[method].update(result)
-            print(folder.name, method, json.dumps(result), flush=True)
-    for method, total in totals.items():
-        print("all", method, json.dumps(total), f"{total['seconds'] / total['texts']:.1f} s a text")
+            totals[name].update(result)
+            print(folder.name, name, json.dumps(result), flush=True)
+    for name, total in totals.items():
+        print("all", name, json.dumps(total), f"{total['seconds'] / total['texts']:.1f} s a text")
 
 
 if __name__ == "__main__":

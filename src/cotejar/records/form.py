@@ -23,7 +23,8 @@ _HABIT = 0.7
 _TAKEN_NUMBER = 0.02
 _MOST_PLACES = 3
 _WORD = re.compile(r"\w+(?:(?<=\d)[:/.,]\d\w*)*|[^\w\s]")
-_CLAUSE_BREAK = re.compile(r"[.,;!?](?:\s|$)|\n|\s(?:y|e|and|&|\+|plus|también|además|also)\s", re.IGNORECASE)
+_JOINER = r"(?:y|e|and|&|\+|plus|también|además|also)\s"
+_CLAUSE_BREAK = re.compile(rf"(?:[.,;!?](?:\s|$)|\n|\s(?={_JOINER}))(?:{_JOINER}|[-*•]\s)*", re.IGNORECASE)
 
 # With fewer examples of a record than this, or none of a text without one, the primer goes first.
 _ENOUGH_EXAMPLES = 3

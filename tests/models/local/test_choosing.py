@@ -4,7 +4,8 @@ import re
 import pytest
 
 from cotejar.core.form import Blank, Option
-from cotejar.models.local.choosing import Words, choose
+from cotejar.models.local.choosing import choose
+from cotejar.models.local.words import Words
 
 NULL = Option("null", None)
 COPIED = Blank("item", "item", (NULL,), copies=True, quotes=True)
@@ -12,14 +13,10 @@ COPIED = Blank("item", "item", (NULL,), copies=True, quotes=True)
 
 def chosen(blank, text, beliefs, taken=()):
     """`beliefs` has the chance of each next token, by what has been written. A line ends where it has nothing."""
-    pieces = []
 
-    async def predict(tokens):
-        written = b"".join(pieces[token] for token in tokens).decode("utf-8", "replace")
-        likely = beliefs.get(written, {"\n": 1.0})
-        first = len(pieces)
-        pieces.extend(piece if isinstance(piece, bytes) else piece.encode() for piece in likely)
-        return [(first + index, pieces[first + index], chance) for index, chance in enumerate(likely.values())]
+    async def predict(written):
+        likely = beliefs.get(written.lower(), {"\n": 1.0})
+        return [(piece if isinstance(piece, bytes) else piece.encode(), chance) for piece, chance in likely.items()]
 
     words = Words(text, [word.span() for word in re.finditer(r"\w+", text)])
     return asyncio.run(choose(predict, blank, words, list(taken)))
@@ -31,23 +28,36 @@ def test_a_value_is_copied_as_the_text_spells_it():
 
 
 def test_tokens_may_split_a_character():
-    result = chosen(COPIED, "un 日 más", {"": {b" \xe6": 1.0}, " \ufffd": {b"\x97\xa5": 1.0}})
+    result = chosen(COPIED, "un 日 más", {"": {b" \xe6": 1.0}})
     assert result.choice.value == "日"
 
 
-def test_a_word_that_the_text_lacks_is_never_chosen_and_casts_doubt_on_the_rest():
-    result = chosen(COPIED, "3 tizas", {"": {" chalk": 0.95, " tizas": 0.04, " null": 0.01}})
-    assert result.choice.value == "tizas"
-    assert result.confidence < 0.5
+def test_wanting_a_word_that_the_text_lacks_speaks_for_null():
+    assert chosen(COPIED, "3 tizas", {"": {" chalk": 0.97, " tizas": 0.02, " null": 0.01}}).choice.value is None
 
 
 def test_part_of_a_word_is_no_value():
     assert chosen(COPIED, "pencils", {"": {" pen": 0.9, " null": 0.1}}).choice.value is None
 
 
+def test_a_word_that_is_under_way_is_finished():
+    assert chosen(COPIED, "Ana Zumaya", {"": {" Z": 1.0}, " z": {"um": 1.0}}).choice.value == "Zumaya"
+
+
+def test_a_short_word_of_the_models_own_may_open_a_copy():
+    assert chosen(COPIED, "para las 6", {"": {" en": 1.0}, " en": {" las": 1.0}}).choice.value == "las"
+
+
 def test_a_likely_start_that_leads_nowhere_is_left_for_the_next():
     beliefs = {"": {" red": 0.6, " pens": 0.4}, " red": {" ink": 0.9, "\n": 0.1}}
     assert chosen(COPIED, "red pens", beliefs).choice.value == "pens"
+
+
+def test_other_words_cast_more_doubt_than_another_cut_of_the_same():
+    other_words = chosen(COPIED, "red pens, ink", {"": {" pens": 0.6, " ink": 0.4}})
+    other_cut = chosen(COPIED, "red pens, ink", {"": {" pens": 0.6, " red": 0.4}, " red": {" pens": 1.0}})
+    assert other_words.confidence == pytest.approx(0.6)
+    assert other_cut.confidence > 0.6
 
 
 def test_words_that_another_blank_took_count_for_little():
@@ -59,7 +69,7 @@ def test_words_that_another_blank_took_count_for_little():
 def test_the_spellings_of_a_number_add_up():
     blank = Blank("n", "n", (Option("tres", 3, ((0, 4),)), Option("3", 3, ((0, 4),)), NULL), quotes=True)
     result = chosen(blank, "tres", {"": {" tres": 0.3, " 3": 0.3, " null": 0.4}})
-    assert (result.choice.value, result.confidence) == (3, pytest.approx(0.6))
+    assert (result.choice.value, result.confidence) == (3, pytest.approx(0.75))
 
 
 def test_a_choice_that_the_text_names_is_favoured():
@@ -68,6 +78,6 @@ def test_a_choice_that_the_text_names_is_favoured():
 
 
 def test_with_nothing_offered_in_sight_it_claims_nothing_and_is_unsure():
-    result = chosen(COPIED, "tizas", {"": {" chalk": 1.0}})
+    result = chosen(Blank("c", "c", (Option("red", "red"), NULL)), "tizas", {"": {" chalk": 1.0}})
     assert result.choice.value is None
     assert result.confidence < 0.01
