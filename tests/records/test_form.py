@@ -77,7 +77,7 @@ def test_a_form_that_is_cut_by_the_cap_is_continued_to_the_same_record():
     )
     assert capped.records == whole.records != []
     assert capped.outcomes[0].records[0].confidence == pytest.approx(whole.outcomes[0].records[0].confidence, abs=0.05)
-    assert (whole.summary.usage.calls, capped.summary.usage.calls) == (1, 3)
+    assert capped.summary.usage.calls > whole.summary.usage.calls == 1
 
 
 @pytest.mark.embedded

@@ -55,7 +55,7 @@ def test_a_likely_start_that_leads_nowhere_is_left_for_the_next():
 
 def test_other_words_cast_more_doubt_than_another_cut_of_the_same():
     other_words = chosen(COPIED, "red pens, ink", {"": {" pens": 0.6, " ink": 0.4}})
-    other_cut = chosen(COPIED, "red pens, ink", {"": {" pens": 0.6, " red": 0.4}, " red": {" pens": 1.0}})
+    other_cut = chosen(COPIED, "red pens, ink", {"": {" red": 0.6, " pens": 0.4}, " red": {" pens": 1.0}})
     assert other_words.confidence == pytest.approx(0.6)
     assert other_cut.confidence > 0.6
 
