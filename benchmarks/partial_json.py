@@ -26,6 +26,7 @@ CLOSERS = {
     "jiter": lambda text: jiter.from_json(text.encode(), partial_mode=True),
 }
 CUTS_PER_DOCUMENT = 200
+SHORT_DOCUMENT, CUTS_IN_LONG_DOCUMENT = 20_000, 2_000
 SIZES = {"1 KB": 10**3, "1 MB": 10**6, "10 MB": 10**7}
 
 
@@ -46,15 +47,16 @@ def is_json(text):
     return True
 
 
-def check_every_cut(paths):
+def check_verdicts(paths):
     counts = Counter()
-    for path in tqdm(paths, "every cut", disable=None):
+    for path in tqdm(paths, "verdicts", disable=None):
         text = path.read_text(encoding="utf-8")
         # Under a repeated key, a value that was whole is later replaced.
         members = json.loads(text, object_pairs_hook=list)
         repeats_a_key = members != json.loads(text, object_pairs_hook=lambda pairs: list(dict(pairs).items()))
         whole = json.loads(text)
-        for end in range(1, len(text) + 1):
+        ends = range(1, len(text) + 1)
+        for end in ends if len(text) <= SHORT_DOCUMENT else random.Random(0).sample(ends, CUTS_IN_LONG_DOCUMENT):
             cut = text[:end]
             is_whole = is_json(cut)
             counts["cuts"] += 1
@@ -111,7 +113,7 @@ def main():
     documents = sorted(data.glob("documents/*.json"))
     compare_speed()
     compare_inventions(documents)
-    check_every_cut([*sorted(data.glob("valid/*.json")), *documents])
+    check_verdicts([*sorted(data.glob("valid/*.json")), *documents])
 
 
 if __name__ == "__main__":

@@ -39,8 +39,14 @@ class Display:
     def progress(self, total: int | None) -> Iterator[None]:
         self._total = total
         self._progress.update(self._bar, total=total)
-        with self._progress:
+        # The bar starts with the first answer, since the embedded model may first draw bars of its own.
+        if not self._progress.disable:
+            note("Waiting for the first answer…")
+        try:
             yield
+        finally:
+            if self._progress.live.is_started:
+                self._progress.stop()
 
     def add(self, outcome: Outcome[Any]) -> None:
         for record in outcome.records[: SHOWN_RECORDS - len(self._records)]:
@@ -57,6 +63,7 @@ class Display:
 
     def _advance(self, description: str) -> None:
         self._progress.update(self._bar, completed=self._summary.texts, description=description)
+        self._progress.start()
         # A log file gets a line now and then in place of the bar.
         if self._progress.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
