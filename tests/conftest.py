@@ -13,6 +13,8 @@ def isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("COTEJAR_LEDGER", str(tmp_path / "ledger.sqlite"))
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
+    monkeypatch.delenv("DOCKER_CONTEXT", raising=False)
 
 
 @pytest.fixture

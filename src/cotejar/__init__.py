@@ -8,6 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from cotejar.agent.api import CodeOptions as CodeOptions
+    from cotejar.agent.api import acode as acode
+    from cotejar.agent.api import code as code
+    from cotejar.agent.results import Attempt as Attempt
+    from cotejar.agent.results import CheckResult as CheckResult
+    from cotejar.agent.results import CodeResult as CodeResult
+    from cotejar.agent.results import ProgramOutput as ProgramOutput
+    from cotejar.agent.tool import CodeAgent as CodeAgent
     from cotejar.core.errors import AuthenticationFailed as AuthenticationFailed
     from cotejar.core.errors import BudgetExceeded as BudgetExceeded
     from cotejar.core.errors import CotejarError as CotejarError
@@ -17,6 +25,7 @@ if TYPE_CHECKING:
     from cotejar.core.errors import PromptTooLong as PromptTooLong
     from cotejar.core.errors import QuotaExhausted as QuotaExhausted
     from cotejar.core.errors import ReplayMiss as ReplayMiss
+    from cotejar.core.errors import SandboxError as SandboxError
     from cotejar.core.errors import SchemaError as SchemaError
     from cotejar.core.errors import StorageError as StorageError
     from cotejar.core.model import Usage as Usage
@@ -51,8 +60,12 @@ if TYPE_CHECKING:
     from cotejar.records.outcomes import Rejection as Rejection
     from cotejar.records.scorecard import Evaluation as Evaluation
     from cotejar.records.summary import Summary as Summary
+    from cotejar.sandbox.contract import SandboxLimits as SandboxLimits
 
 _NAMES_BY_MODULE = {
+    "agent.api": ["CodeOptions", "acode", "code"],
+    "agent.results": ["Attempt", "CheckResult", "CodeResult", "ProgramOutput"],
+    "agent.tool": ["CodeAgent"],
     "core.errors": [
         "AuthenticationFailed",
         "BudgetExceeded",
@@ -63,6 +76,7 @@ _NAMES_BY_MODULE = {
         "PromptTooLong",
         "QuotaExhausted",
         "ReplayMiss",
+        "SandboxError",
         "SchemaError",
         "StorageError",
     ],
@@ -83,6 +97,7 @@ _NAMES_BY_MODULE = {
     "records.outcomes": ["Outcome", "Reason", "Record", "Rejection"],
     "records.scorecard": ["Evaluation"],
     "records.summary": ["Summary"],
+    "sandbox.contract": ["SandboxLimits"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from cotejar.cli.options import JsonFlag, with_run_options
-from cotejar.cli.output import describe_usage, note, one_line, report, say
+from cotejar.cli.output import describe_origin, describe_usage, note, one_line, report, say
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.engine.options import RunOptions
 
@@ -75,7 +75,7 @@ def continue_(
     _show(result, result.method, as_json)
     report({"error": None, "model": result.model, "fallback": result.fallback, "recorded": result.recorded})
     if result.model and not as_json:
-        origin = " (the fallback)" * result.fallback + " (a recorded sample, not a live model)" * result.recorded
+        origin = describe_origin(result.fallback, result.recorded)
         note(f"Model: {result.model}{origin}. {describe_usage(result.usage, result.seconds)}.")
     if result.error:
         raise CotejarError(result.error)

@@ -12,7 +12,15 @@ import typer
 from cotejar.cli.output import BAD_USAGE, DONE, LogToStandardError, conclude, note, set_json_mode
 
 # Each name's function or group, in the module cotejar.cli.NAME_command.
-_COMMANDS = {"extract": "extract", "preview": "preview", "eval": "evaluate", "json": "app", "runs": "app"}
+_COMMANDS = {
+    "extract": "extract",
+    "preview": "preview",
+    "eval": "evaluate",
+    "code": "code",
+    "doctor": "doctor",
+    "json": "app",
+    "runs": "app",
+}
 
 
 def build_app(only: str | None = None) -> typer.Typer:

@@ -120,6 +120,10 @@ def describe_usage(usage: Usage, seconds: float) -> str:
     )
 
 
+def describe_origin(fallback: bool, recorded: bool) -> str:
+    return " (the fallback)" * fallback + " (a recorded sample, not a live model)" * recorded
+
+
 def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 

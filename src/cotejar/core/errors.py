@@ -17,8 +17,16 @@ class StorageError(CotejarError):
     """The ledger, a recording or an output file can't be read or written."""
 
 
+class SandboxError(CotejarError):
+    """No sandbox can be used, so no code was run; the message says what to install."""
+
+
 class BudgetExceeded(CotejarError):
     """The next call would pass a limit on calls, tokens, cost or time."""
+
+
+class DeadlinePassed(BudgetExceeded):
+    """The limit that was reached is the one on time."""
 
 
 class ModelError(CotejarError):

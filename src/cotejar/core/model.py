@@ -31,6 +31,8 @@ class Request:
     sample: int = 0
     # For the embedded model only, which then chooses each value instead of writing the reply.
     form: Form | None = None
+    # For the embedded model only, which ends its reply once it has written this.
+    end_after: str = ""
 
 
 class Stop(StrEnum):

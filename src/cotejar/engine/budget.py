@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from cotejar.core.errors import BudgetExceeded, InputError
+from cotejar.core.errors import BudgetExceeded, DeadlinePassed, InputError
 from cotejar.core.model import Model, Request, Usage
 from cotejar.core.tokens import most_input_tokens
 from cotejar.engine.options import Settings
@@ -79,7 +79,7 @@ class Budget:
             raise self._out_of_time() from None
 
     def _out_of_time(self) -> BudgetExceeded:
-        return BudgetExceeded(f"The {self._limits.deadline:g} s of --deadline are over.")
+        return DeadlinePassed(f"The {self._limits.deadline:g} s of --deadline are over.")
 
     def _fits_beside_reserved(self, claim: Claim) -> bool:
         max_tokens, max_cost = self._limits.max_tokens, self._limits.max_cost

@@ -21,14 +21,15 @@ class Checked(Generic[T]):
 async def refine(
     request: Request,
     ask: Callable[[Request], Awaitable[Answer]],
-    check: Callable[[Answer], Checked[T]],
+    check: Callable[[Answer], Checked[T] | Awaitable[Checked[T]]],
     *,
     retries: int,
 ) -> T:
     """Ask and check, sending each faulty reply back with its feedback, at most `retries` times."""
     while True:
         answer = await ask(request)
-        checked = check(answer)
+        verdict = check(answer)
+        checked = verdict if isinstance(verdict, Checked) else await verdict
         if checked.feedback is None or retries <= 0:
             return checked.result
         retries -= 1

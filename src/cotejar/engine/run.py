@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from cotejar.core.errors import InputError, ModelUnavailable, PrefillRefused, PromptTooLong, StorageError
-from cotejar.core.model import Model, Reply, Request, Usage
+from cotejar.core.model import Model, Reply, Request, Stop, Usage
 from cotejar.engine.budget import Budget
 from cotejar.engine.caller import Caller
 from cotejar.engine.ledger.database import Database
-from cotejar.engine.ledger.entries import RunEntries, ledger_key
+from cotejar.engine.ledger.entries import RunEntries, Work, ledger_key
 from cotejar.engine.meter import Meter, start_meter
 from cotejar.engine.opened_models import OpenedModels
 from cotejar.engine.options import RunOptions, Settings
@@ -49,7 +49,7 @@ class Run:
         self,
         settings: Settings,
         models: OpenedModels,
-        caller: Caller,
+        budget: Budget,
         meter: Meter,
         entries: RunEntries,
         recorder: Recorder | None,
@@ -60,7 +60,8 @@ class Run:
         self.max_output_tokens = settings.max_output_tokens
         self._fresh = settings.fresh
         self._models = models
-        self._caller = caller
+        self._budget = budget
+        self._caller = Caller(settings, budget, meter)
         self._meter = meter
         self._entries = entries
         self._recorder = recorder
@@ -129,6 +130,15 @@ class Run:
         """Store part of a larger reply as the answer to `request`. It adds nothing to the usage."""
         model = model or self.model
         self._store(ledger_key(model, request, step), model, request, reply, step)
+
+    async def once(self, key: str, do: Callable[[], Awaitable[Work]], *, by: str, step: str) -> tuple[Work, bool]:
+        """Work that needs no model, done within the deadline unless the ledger has it; and whether it had."""
+        if work := self._entries.find_work(key, this_run_only=self._fresh):
+            return work, True
+        async with self._budget.until_deadline():
+            work = await do()
+        self._entries.add_reply(key, Reply(work.text, Stop.END), model=by, step=step, files=work.files)
+        return work, False
 
     def note_outcome(self, id: str, status: str, reason: str | None = None) -> None:
         """Say what became of one input, for `runs show`. A "pending" one leaves the run marked as stopped."""
@@ -205,7 +215,7 @@ async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
         recorder = _open_recorder(settings)
         meter = start_meter(secrets.token_hex(6))
         entries = RunEntries(database, meter, job=job, model=models.main.name)
-        run = Run(settings, models, Caller(settings, budget, meter), meter, entries, recorder)
+        run = Run(settings, models, budget, meter, entries, recorder)
         try:
             yield run
         except BaseException as error:

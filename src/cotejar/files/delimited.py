@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from cotejar.core.errors import InputError
 from cotejar.files.grid import Line, grid_table
@@ -17,16 +18,25 @@ _DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n?', re.IGNORECASE)
 _SNIFFED_LINES = 300
 
 
-def read_delimited(source: Source, options: ReadOptions, warn: Warn) -> Table:
+class Layout(NamedTuple):
+    separator: str | None  # None for a file of one column
+    padded: bool = False  # a space follows each separator
+    declared: bool = False  # the first line is Excel's `sep=;`
+
+
+def layout_of(source: Source, options: ReadOptions) -> Layout:
     top = list(islice(source.lines(), _SNIFFED_LINES))
-    declared = _DECLARATION.fullmatch(top[0]) if top else None
-    if declared:
-        separator, padded = declared[1], False
-    else:
-        fit = best_fit(top, options)
-        separator, padded = (fit.separator, fit.padded) if fit else (_ONE_COLUMN, False)
+    if top and (declared := _DECLARATION.fullmatch(top[0])):
+        return Layout(declared[1], declared=True)
+    fit = best_fit(top, options)
+    return Layout(fit.separator, fit.padded) if fit else Layout(None)
+
+
+def read_delimited(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    found, padded, declared = layout_of(source, options)
+    separator = found or _ONE_COLUMN
     lines = islice(source.lines(), 1 if declared else 0, None)
-    layout = "one column" if separator == _ONE_COLUMN else f"separated by {SEPARATORS.get(separator, repr(separator))}"
+    layout = f"separated by {SEPARATORS.get(found, repr(found))}" if found else "one column"
     records = _records(lines, separator, padded, source.name, warn)
     how = f"CSV, {layout}, {source.encoding}"
     return grid_table(source.name, how, records, options, warn, None if padded else separator)

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
@@ -16,22 +17,26 @@ if TYPE_CHECKING:
 
 
 def read_workbook(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    with opened_workbook(source) as book:
+        sheet = _named_sheet(book, options.sheet, source.name) if options.sheet else _first_sheet(book, source, warn)
+    how = f"workbook, sheet {sheet.name!r}" if sheet else "workbook"
+    return grid_table(source.name, how, sheet_lines(sheet), options, warn)
+
+
+@contextmanager
+def opened_workbook(source: Source) -> Iterator["CalamineWorkbook"]:
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
     source.check_whole()
     try:
         with CalamineWorkbook.from_filelike(source.file) as book:
-            sheet = (
-                _named_sheet(book, options.sheet, source.name) if options.sheet else _first_sheet(book, source, warn)
-            )
+            yield book
     except PasswordError:
         raise InputError(f"{source.name} has a password. Save a copy without it.") from None
     except CalamineError as error:
         if "limit" in str(error):
             raise InputError(f"{source.name} spans too many cells. Delete stray cells far from the table.") from None
         raise InputError(f"{source.name} is damaged, has a password, or is not a workbook.") from None
-    how = f"workbook, sheet {sheet.name!r}" if sheet else "workbook"
-    return grid_table(source.name, how, _lines(sheet), options, warn)
 
 
 def _named_sheet(book: "CalamineWorkbook", name: str, file: str) -> "CalamineSheet":
@@ -41,13 +46,17 @@ def _named_sheet(book: "CalamineWorkbook", name: str, file: str) -> "CalamineShe
     return book.get_sheet_by_name(found[0])
 
 
-def _first_sheet(book: "CalamineWorkbook", source: Source, warn: Warn) -> "CalamineSheet | None":
-    """The first sheet that holds something, and a hidden one only where no other does."""
+def sheets_with_cells(book: "CalamineWorkbook") -> Iterator["CalamineSheet"]:
+    """Hidden ones come last."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     listed = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
     listed.sort(key=lambda about: about.visible != SheetVisibleEnum.Visible)
-    sheets = (sheet for about in listed if (sheet := book.get_sheet_by_name(about.name)).start is not None)
+    return (sheet for about in listed if (sheet := book.get_sheet_by_name(about.name)).start is not None)
+
+
+def _first_sheet(book: "CalamineWorkbook", source: Source, warn: Warn) -> "CalamineSheet | None":
+    sheets = sheets_with_cells(book)
     first = next(sheets, None)
     unread = [sheet.name for sheet in sheets]
     if first and unread:
@@ -55,10 +64,11 @@ def _first_sheet(book: "CalamineWorkbook", source: Source, warn: Warn) -> "Calam
     return first
 
 
-def _lines(sheet: "CalamineSheet | None") -> Iterator[Line]:
+def sheet_lines(sheet: "CalamineSheet | None", *, from_first_column: bool = False) -> Iterator[Line]:
     if sheet is not None and sheet.start is not None:
+        width = sheet.start[1] + sheet.width if from_first_column else 0
         for number, cells in enumerate(sheet.iter_rows(), 1):
-            yield number, [_plain(value) for value in cells]
+            yield number, [""] * (width - len(cells)) + [_plain(value) for value in cells]
 
 
 def _plain(value: object) -> object:

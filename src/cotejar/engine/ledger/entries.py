@@ -4,14 +4,22 @@ import hashlib
 import json
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import astuple
+from dataclasses import astuple, dataclass, field
 
 from cotejar.core.keys import request_key
 from cotejar.core.model import Model, Reply, Request, Stop, Usage
 from cotejar.engine.ledger.database import Database, storable
 from cotejar.engine.meter import Meter
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """What something other than a model answered, such as a sandbox. It is stored and erased as a reply is."""
+
+    text: str = field(repr=False)
+    files: Mapping[str, bytes] = field(repr=False)
 
 
 def ledger_key(model: Model, request: Request, step: str) -> str:
@@ -37,22 +45,36 @@ class RunEntries:
 
     def find(self, key: str, *, this_run_only: bool) -> tuple[Reply, bool] | None:
         """The newest reply under `key`, and whether this is the run's first use of it."""
-        with self._database.reading() as connection:
-            row = connection.execute(
-                "SELECT *, EXISTS (SELECT 1 FROM uses WHERE run = :run AND reply = replies.id) AS used FROM replies "
-                "WHERE key = :key AND (used OR NOT :own) ORDER BY id DESC LIMIT 1",
-                {"run": self._run, "key": key, "own": this_run_only},
-            ).fetchone()
+        row = self._use(key, this_run_only)
         if row is None:
             return None
-        if not row["used"]:
-            with self._writing() as connection:
-                connection.execute("INSERT INTO uses VALUES (?, ?)", (self._run, row["id"]))
         usage = Usage(row["calls"], row["input_tokens"], row["output_tokens"], row["cost"])
         logprobs = tuple((piece, logprob) for piece, logprob in json.loads(row["logprobs"]))
         return Reply(row["text"], Stop(row["stop"]), usage, logprobs), not row["used"]
 
-    def add_reply(self, key: str, reply: Reply, *, model: str, step: str) -> None:
+    def find_work(self, key: str, *, this_run_only: bool) -> Work | None:
+        row = self._use(key, this_run_only)
+        if row is None:
+            return None
+        with self._database.reading() as connection:
+            files = connection.execute("SELECT name, content FROM files WHERE reply = ? ORDER BY rowid", (row["id"],))
+            return Work(row["text"], {file["name"]: file["content"] for file in files})
+
+    def _use(self, key: str, this_run_only: bool) -> sqlite3.Row | None:
+        with self._database.reading() as connection:
+            row: sqlite3.Row | None = connection.execute(
+                "SELECT *, EXISTS (SELECT 1 FROM uses WHERE run = :run AND reply = replies.id) AS used FROM replies "
+                "WHERE key = :key AND (used OR NOT :own) ORDER BY id DESC LIMIT 1",
+                {"run": self._run, "key": key, "own": this_run_only},
+            ).fetchone()
+        if row is not None and not row["used"]:
+            with self._writing() as connection:
+                connection.execute("INSERT INTO uses VALUES (?, ?)", (self._run, row["id"]))
+        return row
+
+    def add_reply(
+        self, key: str, reply: Reply, *, model: str, step: str, files: Mapping[str, bytes] | None = None
+    ) -> None:
         usage = reply.usage
         with self._writing() as connection:
             added = connection.execute(
@@ -65,6 +87,9 @@ class RunEntries:
                 ),
             )
             connection.execute("INSERT INTO uses VALUES (?, ?)", (self._run, added.lastrowid))
+            connection.executemany(
+                "INSERT INTO files VALUES (?, ?, ?)", ((added.lastrowid, *file) for file in (files or {}).items())
+            )
             self._save_totals(connection)
 
     def add_outcome(self, id: str, status: str, reason: str | None) -> None:

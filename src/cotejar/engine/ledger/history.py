@@ -115,6 +115,7 @@ def _delete(connection: sqlite3.Connection, ids: list[str]) -> Forgotten:
     connection.executemany("DELETE FROM outcomes WHERE run = ?", each_run)
     connection.executemany("DELETE FROM runs WHERE id = ?", each_run)
     erased = connection.execute("DELETE FROM replies WHERE id NOT IN (SELECT reply FROM uses)").rowcount
+    connection.execute("DELETE FROM files WHERE reply NOT IN (SELECT id FROM replies)")
     kept = connection.execute("SELECT count(*) FROM replies WHERE id IN released").fetchone()[0]
     others = [row[0] for row in connection.execute("SELECT DISTINCT run FROM uses WHERE reply IN released ORDER BY 1")]
     connection.execute("DROP TABLE released")

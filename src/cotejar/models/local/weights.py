@@ -24,6 +24,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("COTEJAR_CACHE") or user_cache_path("cotejar"))
 
 
+def default_weights() -> Path:
+    """Where the default model is, once it is converted."""
+    return _converted_path(DEFAULT_REPOSITORY.replace("/", "--"))
+
+
 def identity(target: str) -> str:
     """What tells these weights from others, without reading them. Refuses a target that can name none."""
     path = Path(target).expanduser()

@@ -28,10 +28,11 @@ async def write(server: Server, request: Request) -> Reply:
         n_probs=int(request.logprobs),
         temperature=0.7 if request.sample else 0,
         seed=request.sample,
+        stop=[request.end_after] if request.end_after else [],
     )
     is_cut = answer["stop_type"] == "limit"
     # A cut inside a character leaves a replacement mark, which the model never wrote.
-    written = answer["content"].rstrip("\ufffd") if is_cut else answer["content"]
+    written = answer["content"].rstrip("\ufffd") if is_cut else answer["content"] + answer["stopping_word"]
     usage = Usage(1, len(prompt), min(answer["tokens_predicted"], request.max_output_tokens))
     logprobs = _logprobs(answer.get("completion_probabilities", []), len(rewritten), len(written))
     return Reply(written[len(rewritten) :], Stop.LENGTH if is_cut else Stop.END, usage, logprobs)

@@ -1,0 +1,105 @@
+"""The caller's checks. Each runs where the program can't reach it: in this process, or in a box of its own."""
+
+import fnmatch
+import inspect
+import json
+import os
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cotejar.agent.executing import Executor
+from cotejar.agent.replies import parsed
+from cotejar.agent.results import CheckResult, ProgramOutput
+from cotejar.core.decoding import read_text_file
+from cotejar.core.errors import InputError
+from cotejar.sandbox.contract import OUTPUT, Language
+from cotejar.schemas.schema import Schema
+
+# True or None passes. False, a text that says what is wrong, or a failed `assert` doesn't.
+Verdict = bool | str | None
+CheckFunction = Callable[[ProgramOutput], Verdict | Awaitable[Verdict]]
+Check = str | os.PathLike[str] | CheckFunction
+
+ENDINGS: dict[str, Language] = {".py": "python", ".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "sh"}
+_LAST_PYTHON_ERROR = re.compile(r"^Traceback \(most recent call last\):\n(?:(?: .*)?\n)*(.+)", re.MULTILINE)
+_NODE_ERROR = re.compile(r"^\w*Error\b.*", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    name: str
+    code: str = field(repr=False)
+    language: Language
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Script":
+        file = Path(path)
+        language = ENDINGS.get(file.suffix.lower())
+        if language is None:
+            raise InputError(f"The check {file} must be a script that ends in .py, .js or .sh.")
+        code = read_text_file(file).replace("\r\n", "\n")
+        if not code.strip():
+            raise InputError(f"The check {file} is empty, so it would pass anything.")
+        if language == "python" and parsed(code) is None:
+            raise InputError(f"The check {file} is not valid Python.")
+        return cls(file.name, code, language)
+
+
+@dataclass(frozen=True, slots=True)
+class Checks:
+    expected_files: Sequence[str]
+    schema: Schema | None
+    others: Sequence[Script | CheckFunction]
+
+    async def run(self, output: ProgramOutput, executor: Executor) -> AsyncIterator[CheckResult]:
+        """The cheap ones first."""
+        for pattern in self.expected_files:
+            found = any(
+                data for name, data in output.files.items() if name == pattern or fnmatch.fnmatchcase(name, pattern)
+            )
+            yield result(f"file {pattern}", None if found else f"{OUTPUT}/{pattern} is missing or empty.")
+        if self.schema:
+            yield result("schema", _schema_problem(self.schema, output.text))
+        for check in self.others:
+            if isinstance(check, Script):
+                yield result(check.name, await _script_problem(check, output, executor))
+            else:
+                yield result(getattr(check, "__name__", type(check).__name__), await _function_problem(check, output))
+
+
+def result(name: str, problem: str | None) -> CheckResult:
+    return CheckResult(name, problem is None, problem or "")
+
+
+def _schema_problem(schema: Schema, text: str) -> str | None:
+    try:
+        value = json.loads(text, parse_constant=int)  # which refuses NaN and Infinity
+    except (ValueError, RecursionError):
+        return "The output must be one JSON value and nothing else."
+    return "; ".join(problem.message for problem in schema.problems(value)[:10]) or None
+
+
+async def _script_problem(script: Script, output: ProgramOutput, executor: Executor) -> str | None:
+    execution, _ = await executor.execute(script.code, script.language, checking=output)
+    if execution.limit:
+        return f"The check hit {executor.limits.describe(execution.limit)}."
+    if execution.exit_code == 0:
+        return None
+    # A traceback quotes the check's source, from which a model could copy the expected answer.
+    errors = _LAST_PYTHON_ERROR.findall(execution.stderr)[-1:] or _NODE_ERROR.findall(execution.stderr)[:1]
+    said = "\n".join(filter(None, [execution.stdout.strip(), *(errors or [execution.stderr.strip()])]))
+    return said or "The output is not right."
+
+
+async def _function_problem(check: CheckFunction, output: ProgramOutput) -> str | None:
+    try:
+        verdict = check(ProgramOutput(output.text, dict(output.files)))
+        verdict = await verdict if inspect.isawaitable(verdict) else verdict
+    except Exception as error:
+        # Most often it could not parse a wrong output.
+        return f"{type(error).__name__}: {error}".removesuffix(": ")
+    if isinstance(verdict, str):
+        return verdict or None
+    return None if verdict is None or verdict else "The output is not right."

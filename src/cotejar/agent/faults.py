@@ -1,0 +1,39 @@
+"""Why an execution is no answer, whatever the task was. Exit status 0 is not proof."""
+
+import re
+import signal
+
+from cotejar.sandbox.contract import OUTPUT, Execution, SandboxLimits
+
+_NON_VALUES = frozenset({"None", "nan", "NaN", "NaT", "<NA>", "undefined", "[object Object]"})
+_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):$|^\w*Error\b.*\n +at .+:\d+:\d+", re.MULTILINE)
+_CATCHES = re.compile(r"^\s*except\b|\bcatch\b", re.MULTILINE)
+_APOLOGY = re.compile(r"(?:\w*Error|An (?:unexpected )?error occurred|Ocurrió un error)(?:$|:| (?:al|reading|while) )")
+_DRAWS = re.compile(r"\bplt\.(?:show|plot|barh?|pie|hist|scatter|savefig)\(|\.plot(?:\.\w+)?\(")
+
+
+def fault_of(execution: Execution, code: str, instructions: str, limits: SandboxLimits) -> str | None:
+    if execution.limit:
+        return f"The program hit {limits.describe(execution.limit)}."
+    if execution.exit_code is None:
+        return "The sandbox ended before the program had given its result."
+    if execution.exit_code:
+        names = {128 + number: number.name for number in signal.Signals}
+        ending = f" ({names[execution.exit_code]})" if execution.exit_code in names else ""
+        return f"The program failed with exit status {execution.exit_code}{ending}."
+    printed, made = execution.stdout.strip(), any(execution.files.values())
+    left_out = (
+        f" Only regular files with plain names come back, not {execution.left_out[0]!r}." if execution.left_out else ""
+    )
+    if not printed and not made:
+        return f"The program gave no output: it printed nothing and left no file in {OUTPUT}.{left_out}"
+    # A task may well be about errors, or ask for None.
+    is_about_errors = "error" in instructions.lower() or "traceback" in instructions.lower()
+    is_apology = _CATCHES.search(code) and _APOLOGY.match(printed.rpartition("\n")[2]) and not is_about_errors
+    if is_apology or _TRACEBACK.search(execution.stderr):
+        return "The program met an error and went on as if it had not. Mend the cause instead of catching it."
+    if printed in _NON_VALUES and printed.lower() not in instructions.lower():
+        return f"The program printed only {printed}, which is no answer."
+    if not made and _DRAWS.search(code):
+        return f"The program draws a chart that nobody can see. Save it in {OUTPUT}.{left_out}"
+    return None

@@ -1,0 +1,1 @@
+"""What a model is told of an input file: enough to read it right, and never the whole of it."""

@@ -1,0 +1,81 @@
+"""What the cells of a column hold, and how their numbers and dates are spelt."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from cotejar.files.table import as_text
+
+DecimalMark = Literal[".", ","]
+Kind = Literal["empty", "text", "codes", "numbers", "amounts", "mostly numbers", "dates"]
+
+_SPELT = {
+    ".": re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"),
+    ",": re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?|,\d+)(?:[eE][-+]?\d+)?"),
+}
+_UNIT = re.compile(r"[$€£%]|\b(?:EUR|USD)\b|(?<=\d)[ \xa0\u202f](?=\d{3}\b)")
+_MISSING = frozenset({"", "N/A", "NA", "n/a", "NaN", "nan", "null", "NULL", "#N/A"})  # as pandas has it
+_DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:[ T]\d{1,2}:\d\d.*)?")
+_MOST_CATEGORIES, _SELDOM = 8, 3
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    kind: Kind
+    # The decimal mark that its numbers show; None where they fit both, as 12 and 1.500 do.
+    mark: DecimalMark | None = None
+    has_marks: bool = False
+    # For dates: None where no day tells, and the year is not first.
+    order: Literal["ymd", "dmy", "mdy"] | None = None
+    # For text, the few values that it repeats; for mostly numbers, the cells that are not.
+    values: tuple[str, ...] = ()
+    blanks: int = 0
+
+
+def is_value(cell: object) -> bool:
+    """Whether a cell is a number or a date, which a header seldom has."""
+    text = as_text(cell).strip()
+    return bool(_marks(text) or _DATE.fullmatch(text))
+
+
+def study(name: str, cells: Sequence[object]) -> Column:
+    texts = [text for cell in cells if (text := as_text(cell).strip()) not in _MISSING]
+    blanks = len(cells) - len(texts)
+    counts = Counter(texts)
+    if not texts:
+        return Column(name, "empty", blanks=blanks)
+    dates = [_DATE.fullmatch(text) for text in counts]
+    if all(dates) and (order := _order([date for date in dates if date])) != "neither":
+        return Column(name, "dates", order=order, blanks=blanks)
+    if all(map(str.isdecimal, counts)) and any(len(text) > 15 or re.match(r"0\d\d", text) for text in counts):
+        return Column(name, "codes", blanks=blanks)
+    typed = {as_text(cell) for cell in cells if not isinstance(cell, str)}  # a workbook's numbers have no spelling
+    marks = {text: {"."} if text in typed and _marks(text) else _marks(text) for text in counts}
+    others = [text for text, fits in marks.items() if not fits]
+    if 3 * sum(counts[text] for text in others) > len(texts):
+        repeated = len(counts) <= _MOST_CATEGORIES and min(counts.values()) >= _SELDOM
+        return Column(name, "text", values=tuple(counts) if repeated else (), blanks=blanks)
+    told = Counter(min(fits) for text, fits in marks.items() if len(fits) == 1 and not text.lstrip("-").isdecimal())
+    mark: DecimalMark | None = None if not told else "," if told[","] > told["."] else "."
+    others += [text for text, fits in marks.items() if mark and fits and mark not in fits and not text.isdecimal()]
+    kind: Kind = "mostly numbers" if others else "amounts" if any(map(_UNIT.search, counts)) else "numbers"
+    has_marks = any("," in text or "." in text for text in counts if text not in typed)
+    return Column(name, kind, mark, has_marks, values=tuple(others[:3]), blanks=blanks)
+
+
+def _marks(text: str) -> set[str]:
+    """The decimal marks under which this is a number."""
+    bare = _UNIT.sub("", text).strip() if len(text) < 40 else ""
+    return {mark for mark, number in _SPELT.items() if number.fullmatch(bare)}
+
+
+def _order(dates: Sequence[re.Match[str]]) -> Literal["ymd", "dmy", "mdy", "neither"] | None:
+    if all(len(date[1]) == 4 for date in dates):
+        return "ymd"
+    first, second = (max(int(date[part]) for date in dates) for part in (1, 3))
+    if min(first, second) > 12 or max(first, second) > 31 or any(len(date[4]) not in (2, 4) for date in dates):
+        return "neither"
+    return "dmy" if first > 12 else "mdy" if second > 12 else None

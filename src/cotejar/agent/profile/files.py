@@ -1,0 +1,101 @@
+"""Which profile a file gets, and those of JSON, text and anything else."""
+
+import json
+from collections.abc import Callable, Mapping
+from itertools import count, islice
+from pathlib import Path
+
+from cotejar.agent.profile.loading import literal
+from cotejar.agent.profile.tables import profile_csv, profile_workbook
+from cotejar.agent.profile.told import Mask, Profile, masked_under, shortened
+from cotejar.core.errors import InputError
+from cotejar.files.formats import BY_ENDING, format_of
+from cotejar.files.source import MEGABYTE, Source
+from cotejar.files.table import ReadOptions
+
+_LARGEST_PARSED_JSON = 32 * MEGABYTE
+_MOST_KEYS, _DEEPEST_SHOWN, _SHOWN_ITEMS, _LONGEST_LINE = 30, 5, 3, 200
+
+
+def profile_files(files: Mapping[str, Path], mask: Mask) -> list[Profile]:
+    frames, values = _names("df"), _names("data")
+    profiles = []
+    for name, path in files.items():
+        with path.open("rb") as file:
+            source, size = Source(name, file), path.stat().st_size
+            try:
+                profiles.append(_profile(source, size, mask, frames, values))
+            except InputError as error:
+                # The program may still be able to read it, or the task may be to find what is wrong with it.
+                warnings = (f"{error} The model is told only its name and size.",) * (_ending(name) in BY_ENDING)
+                profiles.append(Profile(f"{name}: {size} bytes.", warnings=warnings))
+    return profiles
+
+
+def _names(stem: str) -> Callable[[], str]:
+    return (f"{stem}{number}" if number > 1 else stem for number in count(1)).__next__
+
+
+def _ending(name: str) -> str:
+    return Path(name).suffix.lower()
+
+
+def _profile(source: Source, size: int, mask: Mask, frames: Callable[[], str], values: Callable[[], str]) -> Profile:
+    if not size:
+        return Profile(f"{source.name}: an empty file.", warnings=(f"{source.name} is empty.",))
+    is_code = _ending(source.name) in (".py", ".js", ".mjs", ".sql", ".sh", ".xml")
+    kind = "lines" if is_code else format_of(source, _ending(source.name), False, ReadOptions())
+    if kind == "csv":
+        return profile_csv(source, mask, frames)
+    if kind == "workbook":
+        return profile_workbook(source, mask, frames)
+    if kind in ("pdf", "docx"):
+        return Profile(f"{source.name}: a {kind.upper()} document of {size} bytes.")
+    if kind == "json" and size <= _LARGEST_PARSED_JSON and (profile := _profile_json(source, mask, values)):
+        return profile
+    lines = sum(1 for _ in source.lines(256 * MEGABYTE))
+    top = islice((line for line in source.lines(256 * MEGABYTE) if line.strip()), min(5, max(1, lines // 2)))
+    shown = [shortened(mask(line[:2000].rstrip("\n")), _LONGEST_LINE) for line in top]
+    return Profile("\n".join([f"{source.name}: text, encoding {source.encoding}, {lines} lines. First lines:", *shown]))
+
+
+def _profile_json(source: Source, mask: Mask, values: Callable[[], str]) -> Profile | None:
+    marked = source.start(3) == b"\xef\xbb\xbf"
+    opened = f"open({literal(source.name)}, encoding={literal('utf-8-sig' if marked else source.encoding)})"
+    readings: list[tuple[str, Callable[[], object], str]] = [
+        ("JSON", lambda: json.loads(source.text()), f"json.load({opened})"),
+        (
+            "JSON Lines",
+            lambda: [json.loads(line) for line in source.lines() if line.strip()],
+            f"[json.loads(line) for line in {opened} if line.strip()]",
+        ),
+    ]
+    for label, parse, loading in readings[_ending(source.name) in (".jsonl", ".ndjson") :]:
+        try:
+            value = parse()
+        except (ValueError, RecursionError):
+            continue
+        size = f"a list of {len(value)} items. Its start" if isinstance(value, list) else "Its start"
+        text = f"{source.name}: {label}, {size}:\n{shortened(_start_of(value, mask, _DEEPEST_SHOWN), 1200)}"
+        return Profile(text, (f"{values()} = {loading}",), kind="json")
+    return None
+
+
+def _start_of(value: object, mask: Mask, depth: int, label: str = "") -> str:
+    """The value with only the first items of each list and object."""
+    if isinstance(value, list | dict) and value and not depth:
+        return "…"
+    if isinstance(value, list):
+        most = min(_SHOWN_ITEMS, max(1, len(value) // 2)) if depth == _DEEPEST_SHOWN else _SHOWN_ITEMS
+        items = [_start_of(item, mask, depth - 1, label) for item in value[:most]]
+        return f"[{', '.join(items + ['…'] * (len(value) > most))}]"
+    if isinstance(value, dict):
+        most = _MOST_KEYS if depth >= _DEEPEST_SHOWN - 2 else _SHOWN_ITEMS
+        pairs = [
+            f"{_start_of(key, mask, 0)}: {_start_of(item, mask, depth - 1, key)}"
+            for key, item in islice(value.items(), most)
+        ]
+        return f"{{{', '.join(pairs + ['…'] * (len(value) > most))}}}"
+    is_text = isinstance(value, str)
+    shown = shortened(masked_under(label, value if isinstance(value, str) else json.dumps(value), mask), 80)
+    return literal(shown) if is_text else shown

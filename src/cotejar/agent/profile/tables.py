@@ -1,0 +1,114 @@
+"""Profiles of CSV files and workbooks."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from cotejar.agent.profile.columns import Column
+from cotejar.agent.profile.loading import Spelling, literal, load_csv, load_sheet, name_of
+from cotejar.agent.profile.sheet import Cells, Sheet, find_sheet
+from cotejar.agent.profile.told import Mask, Profile, masked_under, shortened
+from cotejar.core.errors import InputError
+from cotejar.files.delimited import layout_of
+from cotejar.files.separators import split_lines
+from cotejar.files.source import Source
+from cotejar.files.table import ReadOptions, as_text
+from cotejar.files.workbook import opened_workbook, sheet_lines, sheets_with_cells
+
+_MOST_COLUMNS, _MOST_SHEETS, _LONGEST_CELL = 60, 5, 60
+
+
+def profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Profile:
+    layout = layout_of(source, ReadOptions())
+    separator = layout.separator or ("\t" if any("," in line for line in islice(source.lines(), 300)) else ",")
+    rows = split_lines(source.lines(), separator, padded=layout.padded)
+    try:
+        sheet = find_sheet([] if layout.declared and index == 0 else row for index, row in enumerate(rows))
+    except csv.Error:
+        raise InputError(f"{source.name} has a quote that is never closed.") from None
+    if sheet is None:
+        return Profile(f"{source.name}: an empty file.")
+    spelling = Spelling.of(sheet, separator)
+    options: dict[str, object] = {"sep": separator} if separator != "," else {}
+    if source.encoding != "utf-8":
+        options["encoding"] = source.encoding
+    if layout.padded:
+        options["skipinitialspace"] = True
+    mark = ", with a byte order mark" * source.start(3).startswith(b"\xef\xbb\xbf")
+    heading = f"{source.name}: CSV, separator {literal(separator)}, encoding {source.encoding}{mark}"
+    return Profile(
+        _describe(heading, sheet, spelling, separator, mask),
+        tuple(load_csv(new_frame(), source.name, sheet, spelling, options)),
+        tuple(f"{source.name}: {assumption}." for assumption in spelling.assumptions),
+        kind="table",
+    )
+
+
+def profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Profile:
+    texts, loading, warnings = [], [], []
+    with opened_workbook(source) as book:
+        pages = sheets_with_cells(book)
+        for page in islice(pages, _MOST_SHEETS):
+            if sheet := find_sheet(cells for _, cells in sheet_lines(page, from_first_column=True)):
+                spelling = Spelling.of(sheet, None)
+                options: dict[str, object] = {"sheet_name": page.name}
+                if not source.name.lower().endswith((".xlsx", ".xlsm")):
+                    options["engine"] = "calamine"
+                heading = f"{source.name}: workbook, sheet {literal(page.name)}"
+                texts.append(_describe(heading, sheet, spelling, ",", mask))
+                loading += load_sheet(new_frame(), source.name, sheet, spelling, options)
+                warnings += [f"{source.name}: {assumption}." for assumption in spelling.assumptions]
+        if others := [page.name for page in pages]:
+            texts.append(f"Its other sheets: {shortened(literal(others), 500)}")
+    return Profile(
+        "\n".join(texts) or f"{source.name}: an empty workbook.", tuple(loading), tuple(warnings), kind="table"
+    )
+
+
+def _describe(heading: str, sheet: Sheet, spelling: Spelling, separator: str, mask: Mask) -> str:
+    facts = [f"{heading}, {sheet.rows} rows"]
+    if sheet.skipped:
+        facts.append(f"{sheet.skipped} rows of title or blank come first")
+    notes = {
+        "there is no header": sheet.header is None,
+        "some rows are blank": sheet.has_blank_rows,
+        "some rows have more cells than the header": sheet.has_longer_rows,
+        "the header is repeated further down": sheet.repeats_header,
+        "a row of totals follows them": sheet.ends_in_total,
+        f"the types are those of the first {sheet.studied} rows": sheet.studied < sheet.rows,
+    }
+    facts += [note for note, holds in notes.items() if holds]
+    lines = ["; ".join(facts) + ". Columns:"]
+    for index, column in enumerate(sheet.columns[:_MOST_COLUMNS]):
+        lines.append(f"- {literal(shortened(name_of(column, index), 200))}: {_holds(column, spelling, mask)}")
+    if len(sheet.columns) > _MOST_COLUMNS:
+        lines.append(f"- and {len(sheet.columns) - _MOST_COLUMNS} more")
+    shown = io.StringIO()
+    rows = sheet.first_rows[: max(1, sheet.rows // 2)]
+    csv.writer(shown, delimiter=separator, lineterminator="\n").writerows(_cells(row, sheet, mask) for row in rows)
+    return "\n".join([*lines, *(["First rows:", shown.getvalue().rstrip("\n")] if rows else [])])
+
+
+def _holds(column: Column, spelling: Spelling, mask: Mask) -> str:
+    values = ", ".join(literal(_cell(value, column, mask)) for value in column.values)
+    marks = " with a decimal comma" if column.has_marks and spelling.mark_of(column) == "," else ""
+    order = "year" if column.order == "ymd" else "day" if spelling.is_day_first(column) else "month"
+    kind = {
+        "text": f"text, one of {values}" if values else "text",
+        "codes": "digits to keep as text",
+        "numbers": f"numbers{marks}",
+        "amounts": f"numbers{marks}, with a unit or spaces",
+        "mostly numbers": f"text; most are numbers{marks}, but not {values}",
+        "dates": f"dates, {order} first",
+        "empty": "empty",
+    }[column.kind]
+    return kind + f"; {column.blanks} blank" * (column.blanks > 0 and column.kind != "empty")
+
+
+def _cells(row: Cells, sheet: Sheet, mask: Mask) -> Iterator[str]:
+    return (_cell(cell, column, mask) for cell, column in zip(row, sheet.columns[:_MOST_COLUMNS], strict=False))
+
+
+def _cell(cell: object, column: Column, mask: Mask) -> str:
+    return shortened(masked_under(column.name, as_text(cell), mask), _LONGEST_CELL)

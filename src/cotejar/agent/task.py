@@ -1,0 +1,77 @@
+"""A task's settings, checked before anything is paid."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from cotejar.agent.checks import ENDINGS, Check, Checks, Script
+from cotejar.agent.replies import Written, language_of
+from cotejar.core.decoding import read_text_file
+from cotejar.core.errors import InputError
+from cotejar.sandbox.contract import OUTPUT, Language, SandboxLimits
+from cotejar.sandbox.opening import ReadySandbox
+from cotejar.schemas.loading import SchemaSource, load_schema
+
+LanguageChoice = Literal["auto", "python", "node"]
+
+MAX_ITERATIONS = 50
+MAX_CHARACTERS = 200_000  # of the instructions, and of the initial code
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    instructions: str = field(repr=False)
+    languages: Sequence[Language]  # those that the program may be in
+    initial: Written | None
+    max_iterations: int
+    limits: SandboxLimits
+    checks: Checks
+    review: bool
+    mask: bool
+
+
+def checked_instructions(instructions: object) -> str:
+    if not isinstance(instructions, str) or not instructions.strip():
+        raise InputError("Say what the program should do: the instructions are empty.")
+    if len(instructions) > MAX_CHARACTERS:
+        raise InputError(f"The instructions are over {MAX_CHARACTERS:,} characters. Pass data as a file.")
+    return instructions.strip()
+
+
+def checked_iterations(count: object) -> int:
+    if type(count) is not int or not 1 <= count <= MAX_ITERATIONS:
+        raise InputError(f"--max-iterations must be a whole number from 1 to {MAX_ITERATIONS}.")
+    return count
+
+
+def initial_program(initial: str | os.PathLike[str] | None, language: LanguageChoice) -> Written | None:
+    """A text is the code itself, and a path names its file."""
+    if initial is None:
+        return None
+    code = (initial if isinstance(initial, str) else read_text_file(Path(initial))).replace("\r\n", "\n").strip("\n")
+    if len(code) > MAX_CHARACTERS:
+        raise InputError(f"The initial code is over {MAX_CHARACTERS:,} characters.")
+    named = None if isinstance(initial, str) else ENDINGS.get(Path(initial).suffix.lower())
+    found = named if named != "sh" and named else language_of(code)
+    return Written(code, found or ("node" if language == "node" else "python")) if code.strip() else None
+
+
+def load_checks(checks: Check | Sequence[Check], expect_files: Sequence[str], schema: "SchemaSource | None") -> Checks:
+    listed = [checks] if isinstance(checks, str | os.PathLike) or callable(checks) else checks
+    patterns = [expect_files] if isinstance(expect_files, str) else expect_files
+    return Checks(
+        [pattern.removeprefix(f"{OUTPUT}/") for pattern in patterns],
+        None if schema is None else load_schema(schema),
+        [Script.read(check) if isinstance(check, str | os.PathLike) else check for check in listed],
+    )
+
+
+def usable_languages(choice: LanguageChoice, checks: Checks, ready: ReadySandbox) -> list[Language]:
+    if choice not in ("auto", "python", "node"):
+        raise InputError("--language must be auto, python or node.")
+    needed = {choice, *(check.language for check in checks.others if isinstance(check, Script))} - {"auto", "sh"}
+    if missing := sorted(needed - set(ready.languages)):
+        raise InputError(f"The {ready.sandbox.name} sandbox has no {missing[0]}. Install it, or use another image.")
+    return ready.languages if choice == "auto" else [choice]

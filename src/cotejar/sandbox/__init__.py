@@ -1,0 +1,1 @@
+"""Runs a program in a fresh, isolated box: bubblewrap or Docker, behind one interface."""
