@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.sandboxes import require_sandbox
 from tests.support.scripted import ScriptedServer
 
 _SETTINGS = ("COTEJAR_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_API_KEY", "OPENROUTER_", "OLLAMA_")
@@ -21,3 +22,16 @@ def isolated(tmp_path, monkeypatch):
 def server():
     with ScriptedServer() as scripted:
         yield scripted
+
+
+@pytest.fixture(params=["bubblewrap", "docker"])
+def sandbox(request, isolated, monkeypatch):
+    """The name of each sandbox in turn."""
+    return require_sandbox(request.param, monkeypatch)
+
+
+@pytest.fixture
+def bubblewrap(tmp_path, monkeypatch):
+    """For what is the same in any sandbox. The working folder is the test's own, since files are saved there."""
+    monkeypatch.chdir(tmp_path)
+    return require_sandbox("bubblewrap", monkeypatch)

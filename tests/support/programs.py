@@ -10,4 +10,8 @@ def require_program(name):
     """The program's path. Without it the test skips, or fails under CI."""
     if path := shutil.which(name):
         return path
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
+    return lacking(f"{name} is not on PATH")
+
+
+def lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)

@@ -125,7 +125,7 @@ def _result(
     if progress.output and not stopped_by:
         status = "success"
         response = "\n\n".join(
-            filter(None, [last.output.strip("\n"), files and f"Files: {', '.join(map(str, files))}"])
+            filter(None, [last.output.strip("\n"), f"Files: {', '.join(map(str, files))}" * bool(files)])
         )
     else:
         is_late = isinstance(stopped_by, DeadlinePassed) if stopped_by else last.limit == "time"

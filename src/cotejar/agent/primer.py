@@ -30,7 +30,8 @@ _SOLVED = {
         (
             _TABLE + "Show the total cost per city, with a chart.",
             _LOADED.format(_PYPLOT) + 'df["cost"] = df["km"] * df["rate"]\nresult = df.groupby("city")["cost"].sum()\n'
-            f'print(result.round(2).to_string())\nresult.plot(kind="bar")\nplt.tight_layout()\nplt.savefig("{OUTPUT}/chart.png")',
+            'print(result.round(2).to_string())\nresult.plot(kind="bar")\nplt.tight_layout()\n'
+            f'plt.savefig("{OUTPUT}/chart.png")',
         )
     ],
     "table": [

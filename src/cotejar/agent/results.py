@@ -62,6 +62,6 @@ class CodeResult:
 
     def to_json(self) -> dict[str, Any]:
         """As `cotejar code --json` prints it."""
-        values = asdict(self) | {"files": [str(path) for path in self.files]}
+        values: dict[str, Any] = asdict(self) | {"files": [str(path) for path in self.files]}
         usage = values.pop("usage")
         return dict(json.loads(json.dumps(values | usage)))

@@ -34,7 +34,8 @@ def code(
         typer.Option(
             "--check",
             metavar="FILE",
-            help="A .py, .js or .sh script that must exit with 0. It gets the output on standard input and the files in /output. Repeatable.",
+            help="A .py, .js or .sh script that must exit with 0. "
+            "It gets the output on standard input and the files in /output. Repeatable.",
         ),
     ] = None,
     output_schema: Annotated[

@@ -48,5 +48,6 @@ def show_result(result: CodeResult) -> None:
         warn(warning)
     note(
         f"{counted(len(result.iteration_history), 'attempt')} in {result.sandbox}. "
-        f"Model: {result.model}{describe_origin(result.fallback, result.recorded)}. {describe_usage(result.usage, result.seconds)}."
+        f"Model: {result.model}{describe_origin(result.fallback, result.recorded)}. "
+        f"{describe_usage(result.usage, result.seconds)}."
     )

@@ -97,15 +97,21 @@ def _outermost(paths: Iterable[str | Path]) -> list[Path]:
 
 def _over(limits: SandboxLimits, pid: int) -> Limit | None:
     """RLIMIT_DATA is for one process and misses shared memory, so the sum is watched too."""
-    with suppress(psutil.Error):
+    try:
         processes = psutil.Process(pid).children(recursive=True)
-        # The second measure counts once the pages that forks share, but takes longer.
-        for measure in (lambda one: one.memory_info().rss, lambda one: one.memory_full_info().pss):
-            used = 0
-            for process in processes:
-                with suppress(psutil.Error):
-                    used += measure(process)
-            if used <= limits.memory_mb * MEGABYTE:
-                return None
-        return "memory"
-    return None
+    except psutil.Error:
+        return None
+    # The proportional size counts once the pages that forks share, but takes longer to read.
+    is_over = all(_used(processes, proportional) > limits.memory_mb * MEGABYTE for proportional in (False, True))
+    return "memory" if is_over else None
+
+
+def _used(processes: list[psutil.Process], proportional: bool) -> int:
+    total = 0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            size = process.memory_info().rss
+            with suppress(psutil.AccessDenied):
+                size = process.memory_full_info().pss if proportional else size
+            total += size
+    return total
