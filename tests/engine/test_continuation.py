@@ -192,3 +192,16 @@ def test_the_embedded_model_capped_at_a_few_tokens_writes_its_uncapped_record():
     uncapped, capped = asyncio.run(job())
     assert (capped.text, capped.stop) == (uncapped.text, Stop.END)
     assert capped.usage.calls > 3
+
+
+@pytest.mark.parametrize(("most_tokens", "caps"), [(300, [300]), (1200, [500, 500, 500])])
+def test_a_reply_that_never_ends_is_given_up_at_its_bound(server, most_tokens, caps):
+    pieces = (f"{number}00001, " for number in range(1, 99))
+    server.script(Say("[", stop="length"), lambda request: Say(next(pieces), stop="length"))
+
+    async def job():
+        async with open_run("test", server.options) as run:
+            return await ask_json(run, REQUEST, step="test", most_tokens=most_tokens)
+
+    assert asyncio.run(job()).reply.stop is Stop.LENGTH
+    assert [request.cap for request in server.requests] == caps

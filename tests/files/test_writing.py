@@ -1,6 +1,7 @@
 import csv
 import json
 import sqlite3
+import os
 import subprocess
 import sys
 from contextlib import closing
@@ -182,4 +183,5 @@ def test_the_draft_of_a_killed_run_is_removed_by_the_next(tmp_path):
     subprocess.run([sys.executable, "-c", script, tmp_path / "out.json"], check=False)
     [draft] = tmp_path.iterdir()
     assert draft.name.startswith(".")
+    os.utime(draft, (0, 0))  # or both runs could start within one tick of the file system's clock
     assert [write(tmp_path / "out.json", TEXT, [])] == list(tmp_path.iterdir())

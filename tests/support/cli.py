@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -37,6 +38,8 @@ def start_cotejar(*args, env=None, cwd=None):
         encoding="utf-8",
         env=_environment(env),
         cwd=cwd,
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 

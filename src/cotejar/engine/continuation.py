@@ -12,20 +12,29 @@ from cotejar.partial.scanning import Status
 from cotejar.partial.unwrap import Found, Standing, locate
 
 
-async def ask_json(run: Run, request: Request, *, step: str, model: Model | None = None) -> Answer:
-    """`run.ask`, continued where it was cut. `reply.stop` is END only if no cut is left, and LENGTH if one is."""
+async def ask_json(
+    run: Run, request: Request, *, step: str, model: Model | None = None, most_tokens: int | None = None
+) -> Answer:
+    """`run.ask`, continued where it was cut. `reply.stop` is END only if no cut is left, and LENGTH if one is.
+
+    A reply is given up once it has about `most_tokens`.
+    """
     model = model or run.model
+    max_rounds = None
+    if most_tokens:
+        request = replace(request, max_output_tokens=min(request.max_output_tokens, most_tokens))
+        max_rounds = (most_tokens - 1) // request.max_output_tokens
     first = await run.ask(request, step=step, model=model)
     text = request.prefill + written(first.reply)
     found = locate(text)
-    if not is_cut(text, found, first.reply.stop):
+    if max_rounds == 0 or not is_cut(text, found, first.reply.stop):
         return replace(first, reply=replace(first.reply, stop=final_stop(found, first.reply.stop)))
 
     finisher = Finisher(run, model, request, Joined(text[found.start : found.end], found.scan), step=step)
     finished = False
     # Only this request is too long; an outage or a spent budget is the caller's to handle.
     with suppress(PromptTooLong):
-        finished = await finisher.finish(max_setbacks=patience(first.reply.stop)) is None
+        finished = await finisher.finish(max_rounds=max_rounds, max_setbacks=patience(first.reply.stop)) is None
     answers = [first, *finisher.answers]
     usage = sum((answer.reply.usage for answer in answers), Usage())
     last_stop = answers[-1].reply.stop

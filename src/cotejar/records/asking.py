@@ -7,7 +7,7 @@ from typing import Any
 from cotejar.core.errors import PromptTooLong
 from cotejar.core.model import Model, Request, Traits
 from cotejar.core.texts import Text
-from cotejar.core.tokens import estimate_input_tokens
+from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
 from cotejar.engine.continuation import ask_json
 from cotejar.engine.refine import Checked, refine
 from cotejar.engine.run import Answer, Run
@@ -30,6 +30,8 @@ STEP = "extract"
 _CHUNK_FOR_ONE, _CHUNK_FOR_MANY, _LEAST_CHUNK = 48_000, 12_000, 300
 # Fewer than in most text, so that a chunk seldom turns out too long.
 _CHARACTERS_PER_TOKEN = 2.5
+# Past this, for the tokens of its text and for its fields, a small model is repeating itself and would not stop.
+_TOKENS_FOR_ANY_REPLY, _TOKENS_PER_TOKEN = 200, 20
 
 
 async def ask_model(run: Run, task: Task, text: Text, model: Model) -> Outcome[Any]:
@@ -94,7 +96,9 @@ async def _ask_chunk(
     judge = Judge(task, source, shown.restore, partial=partial)
 
     async def ask(request: Request) -> Answer:
-        return await ask_json(run, request, step=STEP, model=model)
+        may_loop = model.traits.embedded and not request.form
+        most = _TOKENS_FOR_ANY_REPLY + _TOKENS_PER_TOKEN * (estimate_tokens(text.text) + len(task.schema.fields))
+        return await ask_json(run, request, step=STEP, model=model, most_tokens=most if may_loop else None)
 
     def check(answer: Answer) -> Checked[None]:
         judge.hear(answer.reply)

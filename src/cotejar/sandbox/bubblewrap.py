@@ -78,7 +78,10 @@ class Bubblewrap:
         """
         if not self._setpriv:
             return []
-        command = [self._bwrap, "--die-with-parent", "--bind", "/proc", "/proc", "--dev", "/dev", "--dir", "/tmp"]
+        # bwrap may not signal another user's processes, but they all end with their process namespace.
+        command = [self._bwrap, "--die-with-parent", "--unshare-pid", "--dev", "/dev", "--dir", "/tmp"]
+        # The second box may mount its /proc only if one is mounted here with nothing covered.
+        command += ["--proc", "/proc", "--bind", "/proc", "/uncovered-proc"]
         for path in _outermost([*self._borrowed, *stage.mounts.values(), self._bwrap]):
             command += ["--dir", str(path.parent), "--ro-bind", str(path), str(path)]
         return [*command, self._setpriv, f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]

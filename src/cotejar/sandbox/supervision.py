@@ -91,7 +91,10 @@ async def _started(
             with suppress(ProcessLookupError):
                 process.kill()
         # The pipes close when the last process that holds them is gone.
-        await process.communicate(b"\n")
+        assert process.stdin and process.stdout and process.stderr
+        process.stdin.close()
+        await asyncio.gather(*(_pump(stream, lambda _: None) for stream in (process.stdout, process.stderr)))
+        await process.wait()
 
 
 async def _pump(stream: asyncio.StreamReader, take: Callable[[bytes], None]) -> None:
