@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.embedded import SMALL
+from tests.support.programs import require_program
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,6 +29,8 @@ def blocks(page, language):
     ids=lambda value: getattr(value, "name", value),
 )
 def test_the_examples_run(page, language, tmp_path):
+    if page.name == "code.md":
+        require_program("bwrap")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     program = ["sh", "-ec"] if language == "sh" else [sys.executable, "-c"]
     settings = {

@@ -16,41 +16,43 @@ _ROLE = f"You write short, correct programs. A program prints its answer, and sa
 _ASKS_FOR_NODE = re.compile(r"\b(?:node\.?js|(?:in|en|with|con) node|javascript)\b", re.IGNORECASE)
 _ASKS_FOR_CHART = re.compile(r"\b(?:charts?|plot|graphs?|histograma?|gr[aá]fic[ao]s?|diagramas?)\b", re.IGNORECASE)
 
-_TABLE = """trips.csv: CSV, 80 rows. Columns:
-- "driver": text
-- "city": text
-- "km": numbers
-- "rate": numbers
-
-Task: """
-_LOADED = 'import pandas as pd\n{}\ndf = pd.read_csv("trips.csv")\n\n'
-_PYPLOT = "import matplotlib.pyplot as plt\n"
+_PANDAS, _PYPLOT, _JSON = "import pandas as pd\n", "import matplotlib.pyplot as plt\n", "import json\n"
+# Without it the model goes on converting columns.
+_READY = "\n\n# The data is ready. Now the task:\n"
+_DRAW = f'print(result.to_string())\nresult.plot(kind="bar")\nplt.tight_layout()\nplt.savefig("{OUTPUT}/chart.png")'
+_TRIPS = 'trips.csv: CSV. Columns:\n- "driver": text\n- "city": text\n- "km": numbers\n- "rate": numbers\n\nTask: '
+_READ_TRIPS = '\ndf = pd.read_csv("trips.csv")' + _READY
 _SOLVED = {
     "chart": [
         (
-            _TABLE + "Show the total cost per city, with a chart.",
-            _LOADED.format(_PYPLOT) + 'df["cost"] = df["km"] * df["rate"]\nresult = df.groupby("city")["cost"].sum()\n'
-            'print(result.round(2).to_string())\nresult.plot(kind="bar")\nplt.tight_layout()\n'
-            f'plt.savefig("{OUTPUT}/chart.png")',
-        )
+            _TRIPS + "Show the total km per driver, with a chart.",
+            f'{_PANDAS}{_PYPLOT}{_READ_TRIPS}result = df.groupby("driver")["km"].sum().round(2)\n{_DRAW}',
+        ),
+        (
+            'obras.csv: CSV. Columns:\n- "día": dates\n- "zona": text\n- "horas": numbers\n- "tarifa": numbers\n\n'
+            "Task: Coste total por zona, con un gráfico.",
+            f'{_PANDAS}{_PYPLOT}\ndf = pd.read_csv("obras.csv"){_READY}df["coste"] = df["horas"] * df["tarifa"]\n'
+            f'result = df.groupby("zona")["coste"].sum().round(2)\n{_DRAW}',
+        ),
     ],
     "table": [
         (
-            _TABLE + "How many trips of over 100 km were in Lima?",
-            _LOADED.format("") + 'rows = df[(df["km"] > 100) & (df["city"] == "Lima")]\nprint(len(rows))',
+            _TRIPS + "How many trips of over 100 km were in Lima?",
+            f'{_PANDAS}{_READ_TRIPS}rows = df[(df["km"] > 100) & (df["city"] == "Lima")]\nprint(len(rows))',
         ),
         (
-            _TABLE + "How many more km did Ana drive than Luis?",
-            _LOADED.format("")
-            + 'ana = df[df["driver"] == "Ana"]["km"].sum()\nluis = df[df["driver"] == "Luis"]["km"].sum()\nprint(ana - luis)',
+            _TRIPS + "How many more km did Ana drive than Luis?",
+            f'{_PANDAS}{_READ_TRIPS}ana = df[df["driver"] == "Ana"]["km"].sum()\n'
+            'luis = df[df["driver"] == "Luis"]["km"].sum()\nprint(ana - luis)',
         ),
     ],
     "json": [
         (
-            "boxes.json: JSON, a list of 9 items. Its start:\n[[2, 3], [4, 1], …]\n\n"
-            "Task: Each item holds a width and a height. Print their areas as JSON.",
-            'import json\n\ndata = json.load(open("boxes.json", encoding="utf-8"))\n\n'
-            "def area(width, height):\n    return width * height\n\nprint(json.dumps([area(*item) for item in data]))",
+            'names.json: JSON, a list of 9 items, each a list of 1. Its start:\n[["Ana Gil"], …]\n\n'
+            "Task: Write a function that gives a name's initials, and print them for every item, as JSON.",
+            f'{_JSON}\ndata = json.load(open("names.json", encoding="utf-8")){_READY}'
+            'def initials(name):\n    return "".join(word[0] for word in name.split())\n\n'
+            "print(json.dumps([initials(*item) for item in data]))",
         )
     ],
 }
@@ -68,11 +70,11 @@ def embedded_request(task: Task, described: str, profiles: Sequence[Profile], ma
     messages = [Message("system", _ROLE)]
     for asked, program in solved:
         messages += [Message("user", asked), Message("assistant", f"```python\n{program}\n```")]
-    imports = "import json\n" * ("json" in kinds) + ("import pandas as pd\n" + _PYPLOT * draws) * ("table" in kinds)
+    imports = _JSON * ("json" in kinds) + (_PANDAS + _PYPLOT * draws) * ("table" in kinds)
     loading = "\n".join(line for profile in profiles for line in profile.loading)
     if max_output_tokens == DEFAULT_MAX_OUTPUT_TOKENS:
         max_output_tokens = _MOST_TOKENS + (len(task.initial.code) // 2 if task.initial else 0)
-    prefill = f"```{TAGS[language]}\n" + (f"{imports}\n{loading}\n\n" if kinds else "")
+    prefill = f"```{TAGS[language]}\n" + (f"{imports}\n{loading}{_READY}" if kinds else "")
     return Request((*messages, Message("user", described)), max_output_tokens, prefill=prefill, end_after="\n```")
 
 

@@ -2,6 +2,7 @@
 PRAGMA application_id = 1129272394;
 PRAGMA user_version = 1;
 BEGIN TRANSACTION;
+CREATE TABLE files (reply INTEGER NOT NULL, name TEXT NOT NULL, content BLOB NOT NULL);
 CREATE TABLE outcomes (run TEXT NOT NULL, id TEXT NOT NULL, status TEXT NOT NULL, reason TEXT);
 INSERT INTO "outcomes" VALUES('8d1ab6f7c38e','pedidos.csv:2','saved',NULL);
 INSERT INTO "outcomes" VALUES('8d1ab6f7c38e','pedidos.csv:3','rejected','empty');
@@ -21,6 +22,7 @@ INSERT INTO "uses" VALUES('8d1ab6f7c38e',1);
 CREATE INDEX replies_by_key ON replies (key);
 CREATE INDEX uses_by_reply ON uses (reply);
 CREATE INDEX outcomes_by_run ON outcomes (run);
+CREATE INDEX files_by_reply ON files (reply);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('replies',1);
 COMMIT;

@@ -27,7 +27,7 @@ class Column:
     kind: Kind
     # The decimal mark that its numbers show; None where they fit both, as 12 and 1.500 do.
     mark: DecimalMark | None = None
-    has_marks: bool = False
+    signs: frozenset[str] = frozenset()  # the points and commas that its numbers are written with
     # For dates: None where no day tells, and the year is not first.
     order: Literal["ymd", "dmy", "mdy"] | None = None
     # For text, the few values that it repeats; for mostly numbers, the cells that are not.
@@ -62,8 +62,8 @@ def study(name: str, cells: Sequence[object]) -> Column:
     mark: DecimalMark | None = None if not told else "," if told[","] > told["."] else "."
     others += [text for text, fits in marks.items() if mark and fits and mark not in fits and not text.isdecimal()]
     kind: Kind = "mostly numbers" if others else "amounts" if any(map(_UNIT.search, counts)) else "numbers"
-    has_marks = any("," in text or "." in text for text in counts if text not in typed)
-    return Column(name, kind, mark, has_marks, values=tuple(others[:3]), blanks=blanks)
+    signs = frozenset(sign for sign in ".," for text in counts if sign in text and text not in typed)
+    return Column(name, kind, mark, signs, values=tuple(others[:3]), blanks=blanks)
 
 
 def _marks(text: str) -> set[str]:

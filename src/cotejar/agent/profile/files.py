@@ -75,10 +75,17 @@ def _profile_json(source: Source, mask: Mask, values: Callable[[], str]) -> Prof
             value = parse()
         except (ValueError, RecursionError):
             continue
-        size = f"a list of {len(value)} items. Its start" if isinstance(value, list) else "Its start"
-        text = f"{source.name}: {label}, {size}:\n{shortened(_start_of(value, mask, _DEEPEST_SHOWN), 1200)}"
+        text = f"{source.name}: {label}, {_shape(value)}. Its start:\n{shortened(_start_of(value, mask, _DEEPEST_SHOWN), 1200)}"
         return Profile(text, (f"{values()} = {loading}",), kind="json")
     return None
+
+
+def _shape(value: object) -> str:
+    if not isinstance(value, list):
+        return "an object" if isinstance(value, dict) else "one value"
+    lengths = {len(item) if isinstance(item, list) else None for item in value}
+    each = f", each a list of {lengths.pop()}" if len(lengths) == 1 and None not in lengths else ""
+    return f"a list of {len(value)} items{each}"
 
 
 def _start_of(value: object, mask: Mask, depth: int, label: str = "") -> str:

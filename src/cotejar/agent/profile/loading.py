@@ -22,7 +22,7 @@ class Spelling:
         # Excel writes semicolons where the comma is the decimal mark.
         mark: DecimalMark = "," if (marks.count(",") > marks.count(".") if marks else separator == ";") else "."
         assumptions = []
-        if not marks and any(column.has_marks for column in sheet.columns):
+        if not marks and any(column.signs for column in sheet.columns):
             assumptions.append(f"no number shows the decimal mark, which is taken to be {literal(mark)}")
         if not orders and any(column.kind == "dates" and not column.order for column in sheet.columns):
             assumptions.append("no date shows whether the day or the month is first, and the day is taken to be")
@@ -46,15 +46,19 @@ def name_of(column: Column, index: int) -> str:
 
 def load_csv(frame: str, name: str, sheet: Sheet, spelling: Spelling, options: dict[str, object]) -> list[str]:
     converted = [column for column in sheet.columns if _is_converted(column, spelling, sheet)]
-    if any(column.kind == "numbers" and column.has_marks and column not in converted for column in sheet.columns):
-        options = options | ({"decimal": ",", "thousands": "."} if spelling.mark == "," else {"thousands": ","})
+    signs = {sign for each in sheet.columns if each.kind == "numbers" and each not in converted for sign in each.signs}
+    thousands = "." if spelling.mark == "," else ","
+    if spelling.mark == ",":
+        options = options | {"decimal": ","}
+    if thousands in signs or sheet.studied < sheet.rows:
+        options = options | {"thousands": thousands}
     if sheet.has_longer_rows:
         options = options | {"index_col": False}
     return _load(frame, "read_csv", name, sheet, spelling, options, converted)
 
 
 def load_sheet(frame: str, name: str, sheet: Sheet, spelling: Spelling, options: dict[str, object]) -> list[str]:
-    converted = [column for column in sheet.columns if column.kind in ("numbers", "amounts") and column.has_marks]
+    converted = [column for column in sheet.columns if column.kind in ("numbers", "amounts") and column.signs]
     return _load(frame, "read_excel", name, sheet, spelling, options, converted)
 
 

@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from cotejar.agent.profile.columns import Column
+from cotejar.agent.profile.columns import Column, is_value
 from cotejar.agent.profile.loading import Spelling, literal, load_csv, load_sheet, name_of
 from cotejar.agent.profile.sheet import Cells, Sheet, find_sheet
 from cotejar.agent.profile.told import Mask, Profile, masked_under, shortened
@@ -21,7 +21,10 @@ _MOST_COLUMNS, _MOST_SHEETS, _LONGEST_CELL = 60, 5, 60
 
 def profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Profile:
     layout = layout_of(source, ReadOptions())
-    separator = layout.separator or ("\t" if any("," in line for line in islice(source.lines(), 300)) else ",")
+    top = [line.strip() for line in islice(source.lines(), 300) if line.strip()]
+    is_one_column = not layout.separator or ("," not in top[0] and all(map(is_value, top[1:])))
+    # A single column gets a separator that its cells don't hold.
+    separator = "\t" if is_one_column and any("," in line for line in top) else layout.separator or ","
     rows = split_lines(source.lines(), separator, padded=layout.padded)
     try:
         sheet = find_sheet([] if layout.declared and index == 0 else row for index, row in enumerate(rows))
@@ -52,9 +55,8 @@ def profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -
         for page in islice(pages, _MOST_SHEETS):
             if sheet := find_sheet(cells for _, cells in sheet_lines(page, from_first_column=True)):
                 spelling = Spelling.of(sheet, None)
-                options: dict[str, object] = {"sheet_name": page.name}
-                if not source.name.lower().endswith((".xlsx", ".xlsm")):
-                    options["engine"] = "calamine"
+                engine = "openpyxl" if source.name.lower().endswith((".xlsx", ".xlsm")) else "calamine"
+                options: dict[str, object] = {"sheet_name": page.name, "engine": engine}
                 heading = f"{source.name}: workbook, sheet {literal(page.name)}"
                 texts.append(_describe(heading, sheet, spelling, ",", mask))
                 loading += load_sheet(new_frame(), source.name, sheet, spelling, options)
@@ -92,7 +94,7 @@ def _describe(heading: str, sheet: Sheet, spelling: Spelling, separator: str, ma
 
 def _holds(column: Column, spelling: Spelling, mask: Mask) -> str:
     values = ", ".join(literal(_cell(value, column, mask)) for value in column.values)
-    marks = " with a decimal comma" if column.has_marks and spelling.mark_of(column) == "," else ""
+    marks = " with a decimal comma" if column.signs and spelling.mark_of(column) == "," else ""
     order = "year" if column.order == "ymd" else "day" if spelling.is_day_first(column) else "month"
     kind = {
         "text": f"text, one of {values}" if values else "text",

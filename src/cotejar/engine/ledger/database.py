@@ -32,8 +32,6 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX uses_by_reply ON uses (reply)",
         "CREATE TABLE outcomes (run TEXT NOT NULL, id TEXT NOT NULL, status TEXT NOT NULL, reason TEXT)",
         "CREATE INDEX outcomes_by_run ON outcomes (run)",
-    ),
-    (
         "CREATE TABLE files (reply INTEGER NOT NULL, name TEXT NOT NULL, content BLOB NOT NULL)",
         "CREATE INDEX files_by_reply ON files (reply)",
     ),
