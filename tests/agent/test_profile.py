@@ -111,3 +111,13 @@ def test_a_profile_is_short_and_masked(name):
 @pytest.mark.parametrize(("name", "content"), [("a.png", b"\x89PNG" + bytes(99)), ("a.xlsx", b"PK\x03\x04x")])
 def test_a_file_that_cant_be_read_is_still_named(name, content):
     assert profile_of(name, content).text == f"{name}: {len(content)} bytes."
+
+
+def test_spaces_make_no_category_of_their_own():
+    assert set(loaded(profile_of("a.csv", "zona;n\nSur;1\nSur ;2\n"))["zona"]) == {"Sur"}
+
+
+@pytest.mark.parametrize(("row", "cause"), [("d,x,#DIV/0!", "text among"), ("Fuente: INE,,", "one cell")])
+def test_a_row_that_could_spoil_a_sum_or_a_count_is_warned_of(row, cause):
+    [warning] = profile_of("a.csv", f"k,m,n\na,x,1\nb,x,2\nc,x,3\n{row}\n").warnings
+    assert cause in warning

@@ -33,6 +33,7 @@ class Column:
     # For text, the few values that it repeats; for mostly numbers, the cells that are not.
     values: tuple[str, ...] = ()
     blanks: int = 0
+    padded: bool = False  # a text has spaces around it, which would make it a category of its own
 
 
 def is_value(cell: object) -> bool:
@@ -57,7 +58,8 @@ def study(name: str, cells: Sequence[object]) -> Column:
     others = [text for text, fits in marks.items() if not fits]
     if 3 * sum(counts[text] for text in others) > len(texts):
         repeated = len(counts) <= _MOST_CATEGORIES and min(counts.values()) >= _SELDOM
-        return Column(name, "text", values=tuple(counts) if repeated else (), blanks=blanks)
+        padded = not typed and any(as_text(cell) != as_text(cell).strip() for cell in cells)
+        return Column(name, "text", values=tuple(counts) if repeated else (), blanks=blanks, padded=padded)
     told = Counter(min(fits) for text, fits in marks.items() if len(fits) == 1 and not text.lstrip("-").isdecimal())
     mark: DecimalMark | None = None if not told else "," if told[","] > told["."] else "."
     others += [text for text, fits in marks.items() if mark and fits and mark not in fits and not text.isdecimal()]

@@ -109,6 +109,8 @@ def _load(
                 mark == ","
             )
             lines.append(f"{cells} = pd.to_numeric({digits})")
+        elif column.padded:
+            lines.append(f"{cells} = {cells}.str.strip()")
         elif column.kind == "dates":
             lines.append(
                 f'{cells} = pd.to_datetime({cells}, format="mixed"{", dayfirst=True" * spelling.is_day_first(column)})'

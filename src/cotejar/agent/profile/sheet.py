@@ -13,6 +13,7 @@ Cells = Sequence[object]
 
 _STUDIED_CELLS = 200_000
 _TOTAL = re.compile(r"(?:(?:grand?|suma) )?total(?:es|s| general)?:?|suma:?", re.IGNORECASE)
+_RULE = re.compile(r"[-=_*]{3,}")
 _YEAR_OR_DATE = re.compile(r"(?:19|20)\d\d|\d+([-/.])\d+\1\d+")
 
 
@@ -28,6 +29,7 @@ class Sheet:
     has_longer_rows: bool
     repeats_header: bool
     ends_in_total: bool
+    notes: int  # rows that look like a note or a rule, and not like data
 
 
 def find_sheet(rows: Iterable[Cells]) -> Sheet | None:
@@ -62,8 +64,21 @@ def find_sheet(rows: Iterable[Cells]) -> Sheet | None:
     )
     has_blank_rows = last_index - skipped + (header is None) > count + repeats
     count -= ends_in_total
+    notes = sum(
+        len(first) > 2 and (len(filled(row)) == 1 or bool(_RULE.fullmatch("".join(filled(row))))) for row in sample
+    )
     return Sheet(
-        skipped, header, columns, sample[:3], count, len(sample), has_blank_rows, longer, repeats > 0, ends_in_total
+        skipped,
+        header,
+        columns,
+        sample[:3],
+        count,
+        len(sample),
+        has_blank_rows,
+        longer,
+        repeats > 0,
+        ends_in_total,
+        notes,
     )
 
 

@@ -43,7 +43,7 @@ def profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Pro
     return Profile(
         _describe(heading, sheet, spelling, separator, mask),
         tuple(load_csv(new_frame(), source.name, sheet, spelling, options)),
-        tuple(f"{source.name}: {assumption}." for assumption in spelling.assumptions),
+        tuple(_warnings(source.name, sheet, spelling)),
         kind="table",
     )
 
@@ -60,12 +60,23 @@ def profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -
                 heading = f"{source.name}: workbook, sheet {literal(page.name)}"
                 texts.append(_describe(heading, sheet, spelling, ",", mask))
                 loading += load_sheet(new_frame(), source.name, sheet, spelling, options)
-                warnings += [f"{source.name}: {assumption}." for assumption in spelling.assumptions]
+                warnings += _warnings(f"{source.name}, sheet {page.name!r}", sheet, spelling)
         if others := [page.name for page in pages]:
             texts.append(f"Its other sheets: {shortened(literal(others), 500)}")
     return Profile(
         "\n".join(texts) or f"{source.name}: an empty workbook.", tuple(loading), tuple(warnings), kind="table"
     )
+
+
+def _warnings(name: str, sheet: Sheet, spelling: Spelling) -> list[str]:
+    doubts = [*spelling.assumptions]
+    if mixed := [repr(shortened(column.name, 40)) for column in sheet.columns if column.kind == "mostly numbers"]:
+        doubts.append(f"there is text among the numbers of {', '.join(mixed[:5])}; see how the program treats it")
+    if sheet.notes:
+        doubts.append(f"{sheet.notes} row(s) hold one cell or only dashes, and may be counted as data")
+    if sheet.has_longer_rows:
+        doubts.append("some rows have more cells than the header")
+    return [f"{name}: {doubt}." for doubt in doubts]
 
 
 def _describe(heading: str, sheet: Sheet, spelling: Spelling, separator: str, mask: Mask) -> str:
@@ -77,6 +88,7 @@ def _describe(heading: str, sheet: Sheet, spelling: Spelling, separator: str, ma
         "some rows are blank": sheet.has_blank_rows,
         "some rows have more cells than the header": sheet.has_longer_rows,
         "the header is repeated further down": sheet.repeats_header,
+        f"{sheet.notes} of them are notes or rules": sheet.notes > 0,
         "a row of totals follows them": sheet.ends_in_total,
         f"the types are those of the first {sheet.studied} rows": sheet.studied < sheet.rows,
     }
