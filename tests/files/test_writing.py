@@ -1,7 +1,7 @@
 import csv
 import json
-import sqlite3
 import os
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing

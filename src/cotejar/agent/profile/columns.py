@@ -18,6 +18,9 @@ _SPELT = {
 _UNIT = re.compile(r"[$€£%]|\b(?:EUR|USD)\b|(?<=\d)[ \xa0\u202f](?=\d{3}\b)")
 _MISSING = frozenset({"", "N/A", "NA", "n/a", "NaN", "nan", "null", "NULL", "#N/A"})  # as pandas has it
 _DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:[ T]\d{1,2}:\d\d.*)?")
+_QUANTITY = re.compile(r"cantidad|unidades|\b(?:cant|uds|qty|units)\b|quantity")
+_PRICE = re.compile(r"precio|price|\bpvp\b")
+_AMOUNT = re.compile(r"importe|total|ingreso|monto|amount|revenue|descuento|discount")
 _MOST_CATEGORIES, _SELDOM = 8, 3
 
 
@@ -66,6 +69,20 @@ def study(name: str, cells: Sequence[object]) -> Column:
     kind: Kind = "mostly numbers" if others else "amounts" if any(map(_UNIT.search, counts)) else "numbers"
     signs = frozenset(sign for sign in ".," for text in counts if sign in text and text not in typed)
     return Column(name, kind, mark, signs, values=tuple(others[:3]), blanks=blanks)
+
+
+def quantity_and_price(columns: Sequence[Column]) -> tuple[str, str] | None:
+    """The two columns whose product is a row's amount, where there is just one of each and nothing else bears on it."""
+    numeric = [column.name.strip() for column in columns if column.kind in ("numbers", "amounts")]
+    quantities, prices, amounts = (
+        [name for name in numeric if words.search(name.lower().replace("_", " "))]
+        for words in (_QUANTITY, _PRICE, _AMOUNT)
+    )
+    return (
+        (quantities[0], prices[0])
+        if len(quantities) == len(prices) == 1 and quantities != prices and not amounts
+        else None
+    )
 
 
 def _marks(text: str) -> set[str]:

@@ -75,7 +75,8 @@ def _profile_json(source: Source, mask: Mask, values: Callable[[], str]) -> Prof
             value = parse()
         except (ValueError, RecursionError):
             continue
-        text = f"{source.name}: {label}, {_shape(value)}. Its start:\n{shortened(_start_of(value, mask, _DEEPEST_SHOWN), 1200)}"
+        start = shortened(_start_of(value, mask, _DEEPEST_SHOWN), 1200)
+        text = f"{source.name}: {label}, {_shape(value)}. Its start:\n{start}"
         return Profile(text, (f"{values()} = {loading}",), kind="json")
     return None
 

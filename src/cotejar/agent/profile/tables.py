@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from cotejar.agent.profile.columns import Column, is_value
+from cotejar.agent.profile.columns import Column, is_value, quantity_and_price
 from cotejar.agent.profile.loading import Spelling, literal, load_csv, load_sheet, name_of
 from cotejar.agent.profile.sheet import Cells, Sheet, find_sheet
 from cotejar.agent.profile.told import Mask, Profile, masked_under, shortened
@@ -98,6 +98,8 @@ def _describe(heading: str, sheet: Sheet, spelling: Spelling, separator: str, ma
         lines.append(f"- {literal(shortened(name_of(column, index), 200))}: {_holds(column, spelling, mask)}")
     if len(sheet.columns) > _MOST_COLUMNS:
         lines.append(f"- and {len(sheet.columns) - _MOST_COLUMNS} more")
+    if factors := quantity_and_price(sheet.columns):
+        lines.append(f"Revenue or cost (ingresos, importe) = {' * '.join(map(literal, factors))}")
     shown = io.StringIO()
     rows = sheet.first_rows[: max(1, sheet.rows // 2)]
     csv.writer(shown, delimiter=separator, lineterminator="\n").writerows(_cells(row, sheet, mask) for row in rows)
