@@ -125,4 +125,5 @@ def test_a_row_that_could_spoil_a_sum_or_a_count_is_warned_of(row, cause):
 
 @pytest.mark.parametrize(("third", "told"), [("aula", True), ("importe", False), ("precio_coste", False)])
 def test_how_to_get_an_amount_is_told_only_where_it_is_plain(third, told):
-    assert ('"Uds" * "PVP"' in profile_of("a.csv", f"Uds,PVP,{third}\n1,2,3\n4,5,6\n").text) == told
+    profile = profile_of("a.csv", f"Uds,PVP,{third}\n1,2,3\n4,5,6\n")
+    assert profile.amounts == ('df["total"] = df["Uds"] * df["PVP"]',) * told

@@ -64,7 +64,7 @@ class Loop:
         profiles = [each.masked(self._mask) for each in profiles]
         versions = self._executor.ready.versions
         if "pandas" not in versions:
-            profiles = [replace(each, loading=()) if each.kind == "table" else each for each in profiles]
+            profiles = [replace(each, loading=(), amounts=()) if each.kind == "table" else each for each in profiles]
         is_begun = self._embedded and not task.initial
         self._described = describe_task(
             task, profiles, inputs.piped, self._mask, loading="python" in task.languages and not is_begun

@@ -14,6 +14,10 @@ from cotejar.sandbox.contract import OUTPUT, Language
 _MOST_TOKENS = 400
 _ROLE = f"You write short, correct programs. A program prints its answer, and saves any file in {OUTPUT}."
 _ASKS_FOR_NODE = re.compile(r"\b(?:node\.?js|(?:in|en|with|con) node|javascript)\b", re.IGNORECASE)
+_ASKS_FOR_MONEY = re.compile(
+    r"\b(?:revenue|income|turnover|spen[dt]|cost|total sales|ingres|factur|importe|gast|recaud|ventas totales)",
+    re.IGNORECASE,
+)
 _ASKS_FOR_CHART = re.compile(r"\b(?:charts?|plot|graphs?|histograma?|gr[aá]fic[ao]s?|diagramas?)\b", re.IGNORECASE)
 
 _PANDAS, _PYPLOT, _JSON = "import pandas as pd\n", "import matplotlib.pyplot as plt\n", "import json\n"
@@ -30,9 +34,9 @@ _SOLVED = {
         ),
         (
             'obras.csv: CSV. Columns:\n- "día": dates\n- "zona": text\n- "horas": numbers\n- "tarifa": numbers\n\n'
-            "Task: Coste total por zona, con un gráfico.",
-            f'{_PANDAS}{_PYPLOT}\ndf = pd.read_csv("obras.csv"){_READY}df["coste"] = df["horas"] * df["tarifa"]\n'
-            f'result = df.groupby("zona")["coste"].sum().round(2)\n{_DRAW}',
+            "Task: Gasto por zona, en una tabla y un gráfico.",
+            f'{_PANDAS}{_PYPLOT}\ndf = pd.read_csv("obras.csv")\ndf["total"] = df["horas"] * df["tarifa"]{_READY}'
+            f'result = df.groupby("zona")["total"].sum().round(2)\n{_DRAW}',
         ),
     ],
     "table": [
@@ -45,6 +49,7 @@ _SOLVED = {
             f'{_PANDAS}{_READ_TRIPS}ana = df[df["driver"] == "Ana"]["km"].sum()\n'
             'luis = df[df["driver"] == "Luis"]["km"].sum()\nprint(ana - luis)',
         ),
+        (_TRIPS + "¿Cuántos viajes hay de Eva?", f'{_PANDAS}{_READ_TRIPS}print(len(df[df["driver"] == "Eva"]))'),
     ],
     "json": [
         (
@@ -71,7 +76,8 @@ def embedded_request(task: Task, described: str, profiles: Sequence[Profile], ma
     for asked, program in solved:
         messages += [Message("user", asked), Message("assistant", f"```python\n{program}\n```")]
     imports = _JSON * ("json" in kinds) + (_PANDAS + _PYPLOT * draws) * ("table" in kinds)
-    loading = "\n".join(line for profile in profiles for line in profile.loading)
+    counts_money = bool(_ASKS_FOR_MONEY.search(task.instructions))
+    loading = "\n".join(line for profile in profiles for line in profile.loading + profile.amounts * counts_money)
     if max_output_tokens == DEFAULT_MAX_OUTPUT_TOKENS:
         max_output_tokens = _MOST_TOKENS + (len(task.initial.code) // 2 if task.initial else 0)
     prefill = f"```{TAGS[language]}\n" + (f"{imports}\n{loading}{_READY}" if kinds else "")

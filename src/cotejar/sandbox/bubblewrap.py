@@ -42,6 +42,9 @@ class Bubblewrap:
         installed = [Path(prefix, part) for prefix in prefixes for part in ("bin", "lib", "lib64")]
         programs = [path for path in self._interpreters.values() if "/" in path]
         self._borrowed = _outermost([*_SYSTEM, *installed, *self._packages, *programs])
+        # What a virtual environment leaves out stays out, with the start-up hooks that slow every Python there.
+        left_out = set(site.getsitepackages([sys.base_prefix])) - set(self._packages)
+        self._covered = _outermost(left_out)
         self._environment = ENVIRONMENT | {
             "PATH": ":".join(dict.fromkeys([*map(os.path.dirname, programs), "/usr/bin", "/bin"])),
             "PYTHON": python,
@@ -67,6 +70,8 @@ class Bubblewrap:
             command += ["--size", str(limits.disk_mb * MEGABYTE), "--tmpfs", folder]
         for place, path in ({path: path for path in self._borrowed} | stage.mounts).items():
             command += ["--ro-bind", str(path), str(place)]
+        for path in self._covered:
+            command += ["--tmpfs", str(path), "--remount-ro", str(path)]
         for name, value in self._environment.items():
             command += ["--setenv", name, value]
         return [*command, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", INPUT]

@@ -5,8 +5,8 @@ import io
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from cotejar.agent.profile.columns import Column, is_value, quantity_and_price
-from cotejar.agent.profile.loading import Spelling, literal, load_csv, load_sheet, name_of
+from cotejar.agent.profile.columns import Column, is_value
+from cotejar.agent.profile.loading import Spelling, amount_lines, literal, load_csv, load_sheet, name_of
 from cotejar.agent.profile.sheet import Cells, Sheet, find_sheet
 from cotejar.agent.profile.told import Mask, Profile, masked_under, shortened
 from cotejar.core.errors import InputError
@@ -40,16 +40,19 @@ def profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Pro
         options["skipinitialspace"] = True
     mark = ", with a byte order mark" * source.start(3).startswith(b"\xef\xbb\xbf")
     heading = f"{source.name}: CSV, separator {literal(separator)}, encoding {source.encoding}{mark}"
+    frame = new_frame()
     return Profile(
         _describe(heading, sheet, spelling, separator, mask),
-        tuple(load_csv(new_frame(), source.name, sheet, spelling, options)),
+        tuple(load_csv(frame, source.name, sheet, spelling, options)),
         tuple(_warnings(source.name, sheet, spelling)),
         kind="table",
+        amounts=amount_lines(frame, sheet),
     )
 
 
 def profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Profile:
     texts, loading, warnings = [], [], []
+    amounts: tuple[str, ...] = ()
     with opened_workbook(source) as book:
         pages = sheets_with_cells(book)
         for page in islice(pages, _MOST_SHEETS):
@@ -59,12 +62,14 @@ def profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -
                 options: dict[str, object] = {"sheet_name": page.name, "engine": engine}
                 heading = f"{source.name}: workbook, sheet {literal(page.name)}"
                 texts.append(_describe(heading, sheet, spelling, ",", mask))
-                loading += load_sheet(new_frame(), source.name, sheet, spelling, options)
+                frame = new_frame()
+                amounts += amount_lines(frame, sheet)
+                loading += load_sheet(frame, source.name, sheet, spelling, options)
                 warnings += _warnings(f"{source.name}, sheet {page.name!r}", sheet, spelling)
         if others := [page.name for page in pages]:
             texts.append(f"Its other sheets: {shortened(literal(others), 500)}")
     return Profile(
-        "\n".join(texts) or f"{source.name}: an empty workbook.", tuple(loading), tuple(warnings), kind="table"
+        "\n".join(texts) or f"{source.name}: an empty workbook.", tuple(loading), tuple(warnings), "table", amounts
     )
 
 
@@ -98,8 +103,6 @@ def _describe(heading: str, sheet: Sheet, spelling: Spelling, separator: str, ma
         lines.append(f"- {literal(shortened(name_of(column, index), 200))}: {_holds(column, spelling, mask)}")
     if len(sheet.columns) > _MOST_COLUMNS:
         lines.append(f"- and {len(sheet.columns) - _MOST_COLUMNS} more")
-    if factors := quantity_and_price(sheet.columns):
-        lines.append(f"Revenue or cost (ingresos, importe) = {' * '.join(map(literal, factors))}")
     shown = io.StringIO()
     rows = sheet.first_rows[: max(1, sheet.rows // 2)]
     csv.writer(shown, delimiter=separator, lineterminator="\n").writerows(_cells(row, sheet, mask) for row in rows)
