@@ -98,7 +98,7 @@ def _open_brackets(text: str) -> str:
     """The brackets still open at the end of a text that stops between tokens. Whole-text passes keep this fast."""
     data = text.encode()
     if b"\\" in data:
-        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+        data = re.sub(rb'\\[\\"]', b"", data)
     data = data.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
     data = re.sub(rb'"[^"]*"', b"", data)
     while len(shorter := data.replace(b"[]", b"").replace(b"{}", b"")) < len(data):

@@ -69,7 +69,7 @@ def scan(text: str) -> Scan:
         return Scan(Status.MALFORMED, MAX_CHARACTERS, TOO_LARGE)
     data = text.encode("utf-8", "surrogatepass")
     try:
-        return Scan(Status.COMPLETE, len(text), value=jiter.from_json(data, allow_inf_nan=False, cache_mode="keys"))
+        return Scan(Status.COMPLETE, len(text), value=jiter.from_json(data, allow_inf_nan=False))
     except ValueError as error:
         reason, line, column = _JITER_ERROR.findall(str(error))[0]
     if not reason.startswith("EOF"):
