@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.embedded import SMALL
-from tests.support.programs import require_program
+from tests.support.sandboxes import require_sandbox
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,9 +28,9 @@ def blocks(page, language):
     [(page, language) for page in PAGES for language in ("sh", "python") if blocks(page, language)],
     ids=lambda value: getattr(value, "name", value),
 )
-def test_the_examples_run(page, language, tmp_path):
+def test_the_examples_run(page, language, tmp_path, monkeypatch):
     if page.name == "code.md":
-        require_program("bwrap")
+        require_sandbox("bubblewrap", monkeypatch)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     program = ["sh", "-ec"] if language == "sh" else [sys.executable, "-c"]
     settings = {

@@ -136,6 +136,7 @@ def test_a_recording_is_announced_and_its_program_really_runs(server):
         ({"files": ["nothing.csv"]}, "no such file"),
         ({"files": ["."]}, "is a folder"),
         ({"files": [__file__, Path("test_loop.py")]}, "Two files"),
+        ({"initial_code": "base.py"}, "Can't read"),
         ({"max_iterations": 0}, "max-iterations"),
         ({"language": "ruby"}, "--language"),
         ({"sandbox": "none"}, "--sandbox"),

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import cotejar
-from tests.support.programs import require_program
 from tests.support.written import javascript, python
 
 SALES = Path(__file__).parents[2] / "examples" / "ventas_2023.csv"
@@ -68,8 +67,6 @@ def assert_right(result):
     ids=["python", "node"],
 )
 def test_a_first_attempt_fails_and_is_mended(sandbox, server, tmp_path, language, first, mended, error):
-    if sandbox == "bubblewrap" and language == "node":
-        require_program("node")
     server.script(first, mended)
     result = cotejar.code(TASK, files=[SALES], sandbox=sandbox, output_dir=tmp_path / "out", **server.options)
     assert_right(result)

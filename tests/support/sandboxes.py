@@ -1,20 +1,35 @@
 """The real sandboxes. Docker is used only where COTEJAR_TEST_DOCKER_HOST names an engine that is meant for tests."""
 
+import asyncio
 import os
 import subprocess
 import time
+from functools import cache
 
 import psutil
 import pytest
 
+from cotejar import SandboxError
+from cotejar.sandbox.opening import open_sandbox
 from tests.support.programs import lacking, require_program
 
 _ENGINE = os.environ.get("COTEJAR_TEST_DOCKER_HOST")
 
 
+@cache
+def _bubblewrap_problem():
+    try:
+        asyncio.run(open_sandbox("bubblewrap"))
+    except SandboxError as error:
+        return str(error)
+    return None
+
+
 def require_sandbox(name, monkeypatch):
     if name == "bubblewrap":
-        require_program("bwrap")
+        require_program("node")
+        if problem := _bubblewrap_problem():
+            lacking(problem)
     elif _ENGINE:
         monkeypatch.setenv("DOCKER_HOST", _ENGINE)
     else:

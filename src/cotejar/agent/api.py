@@ -1,17 +1,16 @@
 """`cotejar.code`: describe a task, get a program that ran, and its result."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, Unpack, cast
+from typing import Unpack, cast
 
 from cotejar.agent.checks import Check
+from cotejar.agent.conclusion import conclude
 from cotejar.agent.executing import Executor
 from cotejar.agent.inputs import checked_paths, copied
 from cotejar.agent.loop import Loop, Observers, Progress
-from cotejar.agent.profile.told import shortened
 from cotejar.agent.results import Attempt, CodeResult
 from cotejar.agent.saving import check_folder, save_files
 from cotejar.agent.task import (
@@ -23,7 +22,7 @@ from cotejar.agent.task import (
     load_checks,
     usable_languages,
 )
-from cotejar.core.errors import BudgetExceeded, DeadlinePassed, ModelError, SandboxError, StorageError
+from cotejar.core.errors import BudgetExceeded, ModelError, SandboxError, StorageError
 from cotejar.engine.options import RunOptions, Settings
 from cotejar.engine.run import open_run
 from cotejar.engine.sync import run_sync
@@ -61,13 +60,11 @@ def code(instructions: str, **options: Unpack[CodeOptions]) -> CodeResult:
 
 async def acode(instructions: str, **options: Unpack[CodeOptions]) -> CodeResult:
     """`code` for async code."""
-    return await solve(instructions, options)
+    on_attempt = options.get("on_attempt")
+    return await solve(instructions, options, Observers(when_over=on_attempt) if on_attempt else Observers())
 
 
-async def solve(
-    instructions: str, options: CodeOptions, on_program: Callable[[Attempt], None] | None = None
-) -> CodeResult:
-    """`on_program` is told of each program before it runs."""
+async def solve(instructions: str, options: CodeOptions, observers: Observers) -> CodeResult:
     run_options = run_options_in(options)
     instructions, iterations = checked_instructions(instructions), checked_iterations(options.get("max_iterations", 5))
     language, data = options.get("language", "auto"), options.get("data")
@@ -88,7 +85,6 @@ async def solve(
         options.get("review", False),
         options.get("mask", True),
     )
-    observers = Observers(on_program or _ignore, options.get("on_attempt") or _ignore)
     progress, files, stopped_by = Progress(), tuple[Path, ...](), None
     with copied(paths, data.encode("utf-8", "replace") if isinstance(data, str) else data) as inputs:
         async with open_run("code", run_options) as run:
@@ -100,7 +96,7 @@ async def solve(
                 stopped_by = error
                 with suppress(StorageError):
                     run.note_outcome(f"attempt {len(progress.attempts) + 1}", "pending")
-            return _result(progress, files, stopped_by, executor)
+            return conclude(progress, files, stopped_by, executor)
 
 
 def run_options_in(options: CodeOptions) -> RunOptions:
@@ -109,50 +105,3 @@ def run_options_in(options: CodeOptions) -> RunOptions:
     rest = cast(RunOptions, {name: value for name, value in options.items() if name not in own})
     Settings.of(rest)
     return rest
-
-
-def _ignore(attempt: Attempt) -> None:
-    pass
-
-
-def _result(
-    progress: Progress, files: tuple[Path, ...], stopped_by: Exception | None, executor: Executor
-) -> CodeResult:
-    attempts, answer = progress.attempts, progress.last_answer
-    last = attempts[-1] if attempts else Attempt(0, None)
-    final = next((attempt for attempt in reversed(attempts) if attempt.code), last)
-    status: Literal["success", "failed", "timeout"]
-    if progress.output and not stopped_by:
-        status = "success"
-        response = "\n\n".join(
-            filter(None, [last.output.strip("\n"), f"Files: {', '.join(map(str, files))}" * bool(files)])
-        )
-    else:
-        is_late = isinstance(stopped_by, DeadlinePassed) if stopped_by else last.limit == "time"
-        status = "timeout" if is_late else "failed"
-        response = f"The task was stopped. {stopped_by}" if stopped_by else _failure(attempts)
-    return CodeResult(
-        status=status,
-        response=response,
-        final_code=final.code,
-        language=final.language,
-        execution_output=last.output,
-        iteration_history=tuple(attempts),
-        files=files,
-        checks=last.checks,
-        warnings=tuple(filter(None, [executor.ready.lacking, *progress.warnings])),
-        error=str(stopped_by) if stopped_by else None,
-        sandbox=executor.ready.sandbox.name,
-        model=answer.model if answer else executor.run.model.name,
-        fallback=bool(answer and answer.fallback),
-        recorded=bool(answer and answer.recorded),
-        usage=executor.run.usage,
-        seconds=executor.run.seconds,
-    )
-
-
-def _failure(attempts: Sequence[Attempt]) -> str:
-    first, *rest = (attempts[-1].error or "").splitlines()
-    named = [line for line in rest if re.match(r"[\w.]*(?:Error|Exception)\b", line)]
-    cause = " ".join(shortened(line, 300) for line in [first, *(named or rest)[-1:]])
-    return f"No answer after {len(attempts)} attempt{'s' * (len(attempts) > 1)}. {cause}"

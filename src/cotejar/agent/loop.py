@@ -28,8 +28,9 @@ _FINDS_FILES = re.compile(r"listdir|scandir|iterdir|glob|walk|readdir|stdin|\bin
 
 @dataclass(frozen=True, slots=True)
 class Observers:
-    before_running: Callable[[Attempt], None]
-    when_over: Callable[[Attempt], None]
+    before_asking: Callable[[int], None] = lambda _: None
+    before_running: Callable[[Attempt], None] = lambda _: None
+    when_over: Callable[[Attempt], None] = lambda _: None
 
 
 @dataclass(slots=True)
@@ -79,6 +80,7 @@ class Loop:
 
     async def _ask(self, request: Request) -> Answer:
         made = len(self._progress.attempts)
+        self._observers.before_asking(made + 1)
         if self._embedded and made:
             # Shown its own program, a small model mostly copies it. So it gets one try at mending, then starts afresh.
             mends = made == 1 and self._progress.attempts[0].executed

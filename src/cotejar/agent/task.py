@@ -47,9 +47,11 @@ def checked_iterations(count: object) -> int:
 
 
 def initial_program(initial: str | os.PathLike[str] | None, language: LanguageChoice) -> Written | None:
-    """A text is the code itself, and a path names its file."""
+    """A text is the code itself, unless it is only the name of a script."""
     if initial is None:
         return None
+    if isinstance(initial, str) and "\n" not in initial and "#" not in initial and initial.endswith(tuple(ENDINGS)):
+        initial = Path(initial)
     code = (initial if isinstance(initial, str) else read_text_file(Path(initial))).replace("\r\n", "\n").strip("\n")
     if len(code) > MAX_CHARACTERS:
         raise InputError(f"The initial code is over {MAX_CHARACTERS:,} characters.")

@@ -62,7 +62,7 @@ def code(
 ) -> None:
     """Have a model write a program for a task, run it in a sandbox, and mend it until it works."""
     from cotejar.agent.api import CodeOptions, solve
-    from cotejar.cli.code_display import show_attempt, show_program, show_result
+    from cotejar.cli.code_display import live_display, show_result
     from cotejar.engine.sync import run_sync
     from cotejar.sandbox.contract import SandboxLimits
 
@@ -84,9 +84,8 @@ def code(
         "review": review,
         "mask": not no_mask,
         "output_dir": output_dir,
-        "on_attempt": lambda attempt: show_attempt(attempt, quiet=as_json),
     }
-    result = run_sync(solve(instructions, settings, on_program=None if as_json else show_program))
+    result = run_sync(solve(instructions, settings, live_display(max_iterations, quiet=as_json)))
     report(result.to_json())
     show_result(result)
     if result.status != "success":

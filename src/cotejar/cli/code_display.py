@@ -2,6 +2,7 @@
 
 import textwrap
 
+from cotejar.agent.loop import Observers
 from cotejar.agent.replies import TAGS
 from cotejar.agent.results import Attempt, CodeResult
 from cotejar.cli.output import console, counted, describe_origin, describe_usage, note, one_line, printable, say, warn
@@ -9,8 +10,16 @@ from cotejar.cli.output import console, counted, describe_origin, describe_usage
 _SHOWN_LINES = 8
 
 
-def show_program(attempt: Attempt) -> None:
-    note(f"Attempt {attempt.attempt}, in {'Python' if attempt.language == 'python' else 'Node.js'}:")
+def live_display(attempts: int, *, quiet: bool) -> Observers:
+    """`quiet` tells how each attempt went, without a word of the program's."""
+    return Observers(
+        before_asking=lambda number: note(f"Attempt {number} of {attempts}: the model is writing a program…"),
+        before_running=lambda attempt: None if quiet else _show_program(attempt),
+        when_over=lambda attempt: _show_attempt(attempt, quiet),
+    )
+
+
+def _show_program(attempt: Attempt) -> None:
     code = textwrap.indent(printable(attempt.code), "    ")
     if console(stderr=True).is_terminal:
         from rich.syntax import Syntax
@@ -22,8 +31,7 @@ def show_program(attempt: Attempt) -> None:
         note(code)
 
 
-def show_attempt(attempt: Attempt, *, quiet: bool) -> None:
-    """`quiet` tells how it ended, without a word of the program's."""
+def _show_attempt(attempt: Attempt, quiet: bool) -> None:
     time = " (an earlier execution, from the ledger)" if attempt.from_ledger else f" in {attempt.seconds:.1f} s"
     note(f"Attempt {attempt.attempt} {'failed' if attempt.error else 'succeeded'}{time * attempt.executed}.")
     if quiet:
