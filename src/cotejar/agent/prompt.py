@@ -66,9 +66,12 @@ def describe_task(task: Task, profiles: Sequence[Profile], piped: str | None, ma
     return "\n\n".join([*parts, mask("\n".join([f"Task: {task.instructions}", *demands]))])
 
 
+def without_noise(error: str) -> str:
+    return _NOISE.sub("", error + "\n")
+
+
 def feedback_on(attempt: Attempt, mask: Mask, most: int) -> str:
-    error = attempt.error or ""
-    parts = [excerpt(_NOISE.sub("", error + "\n"), mask, most)]
+    parts = [excerpt(without_noise(attempt.error or ""), mask, most)]
     if attempt.output.strip():
         parts.append("It printed:\n" + fenced(excerpt(attempt.output, mask, most // 2)))
     parts += [hint for sign, hint in _HINTS.items() if re.search(sign, attempt.stderr)]

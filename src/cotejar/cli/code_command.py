@@ -84,6 +84,7 @@ def code(
         "review": review,
         "mask": not no_mask,
         "output_dir": output_dir,
+        "on_attempt": None,
     }
     result = run_sync(solve(instructions, settings, live_display(max_iterations, quiet=as_json)))
     report(result.to_json())

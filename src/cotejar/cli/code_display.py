@@ -3,6 +3,7 @@
 import textwrap
 
 from cotejar.agent.loop import Observers
+from cotejar.agent.prompt import without_noise
 from cotejar.agent.replies import TAGS
 from cotejar.agent.results import Attempt, CodeResult
 from cotejar.cli.output import console, counted, describe_origin, describe_usage, note, one_line, printable, say, warn
@@ -37,10 +38,10 @@ def _show_attempt(attempt: Attempt, quiet: bool) -> None:
     if quiet:
         return
     if attempt.error:
-        reason, *details = attempt.error.splitlines()
+        reason, *details = without_noise(attempt.error).splitlines()
         printed = [f"printed: {line}" for line in attempt.output.strip().splitlines()[-3:]]
         for line in (reason, *details[-_SHOWN_LINES:], *printed):
-            if line.strip(" ^~"):
+            if line.strip():
                 note(f"    {one_line(line, 200)}")
     note("")
 
