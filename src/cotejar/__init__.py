@@ -46,6 +46,16 @@ if TYPE_CHECKING:
     from cotejar.partial.scanning import Status as Status
     from cotejar.partial.verdict import Verdict as Verdict
     from cotejar.partial.verdict import check_json as check_json
+    from cotejar.planning.api import PlanOptions as PlanOptions
+    from cotejar.planning.api import aplan as aplan
+    from cotejar.planning.api import plan as plan
+    from cotejar.planning.results import Assignment as Assignment
+    from cotejar.planning.results import Deficit as Deficit
+    from cotejar.planning.results import Effort as Effort
+    from cotejar.planning.results import Finding as Finding
+    from cotejar.planning.results import OneShot as OneShot
+    from cotejar.planning.results import PlanResult as PlanResult
+    from cotejar.planning.results import TraceEntry as TraceEntry
     from cotejar.records.api import Extraction as Extraction
     from cotejar.records.api import aextract as aextract
     from cotejar.records.api import extract as extract
@@ -90,6 +100,8 @@ _NAMES_BY_MODULE = {
     "partial.reader": ["JsonReader"],
     "partial.scanning": ["JsonLimitExceeded", "MalformedJson", "Status"],
     "partial.verdict": ["Verdict", "check_json"],
+    "planning.api": ["PlanOptions", "aplan", "plan"],
+    "planning.results": ["Assignment", "Deficit", "Effort", "Finding", "OneShot", "PlanResult", "TraceEntry"],
     "records.api": ["Extraction", "aextract", "extract", "read_texts"],
     "records.calibration": ["Calibration"],
     "records.evaluation": ["aevaluate", "evaluate"],

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Unpack, cast
+from typing import Unpack
 
 from cotejar.agent.checks import Check
 from cotejar.agent.conclusion import conclude
@@ -23,7 +23,7 @@ from cotejar.agent.task import (
     usable_languages,
 )
 from cotejar.core.errors import BudgetExceeded, ModelError, SandboxError, StorageError
-from cotejar.engine.options import RunOptions, Settings
+from cotejar.engine.options import RunOptions, run_options_in
 from cotejar.engine.run import open_run
 from cotejar.engine.sync import run_sync
 from cotejar.sandbox.contract import SandboxLimits
@@ -65,7 +65,7 @@ async def acode(instructions: str, **options: Unpack[CodeOptions]) -> CodeResult
 
 
 async def solve(instructions: str, options: CodeOptions, observers: Observers) -> CodeResult:
-    run_options = run_options_in(options)
+    run_options = run_options_in(options, CodeOptions)
     instructions, iterations = checked_instructions(instructions), checked_iterations(options.get("max_iterations", 5))
     language, data = options.get("language", "auto"), options.get("data")
     paths = checked_paths(options.get("files", ()))
@@ -97,11 +97,3 @@ async def solve(instructions: str, options: CodeOptions, observers: Observers) -
                 with suppress(StorageError):
                     run.note_outcome(f"attempt {len(progress.attempts) + 1}", "pending")
             return conclude(progress, files, stopped_by, executor)
-
-
-def run_options_in(options: CodeOptions) -> RunOptions:
-    """Checked, along with the names of all the others."""
-    own = CodeOptions.__annotations__.keys() - RunOptions.__annotations__.keys()
-    rest = cast(RunOptions, {name: value for name, value in options.items() if name not in own})
-    Settings.of(rest)
-    return rest

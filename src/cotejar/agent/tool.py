@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from cotejar.agent.api import CodeOptions, acode, run_options_in
+from cotejar.agent.api import CodeOptions, acode
 from cotejar.agent.inputs import checked_paths
 from cotejar.agent.profile.told import shortened
 from cotejar.agent.results import CodeResult
 from cotejar.core.errors import InputError
+from cotejar.engine.options import run_options_in
 from cotejar.engine.sync import run_sync
 from cotejar.schemas.schema import Schema
 
@@ -20,7 +21,7 @@ class CodeAgent:
     def __init__(
         self, *, name: str = "run_code", description: str | None = None, **options: Unpack[CodeOptions]
     ) -> None:
-        run_options_in(options)
+        run_options_in(options, CodeOptions)
         self._options = options
         files = ", ".join(checked_paths(options.get("files", ())))
         self.name = name

@@ -17,6 +17,7 @@ _COMMANDS = {
     "preview": "preview",
     "eval": "evaluate",
     "code": "code",
+    "plan": "plan",
     "doctor": "doctor",
     "json": "app",
     "runs": "app",

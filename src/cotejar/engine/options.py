@@ -3,9 +3,10 @@
 import difflib
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from cotejar.core.errors import InputError
 
@@ -73,6 +74,14 @@ class Settings:
             record=_path(options.get("record"), "record"),
             fallback=_name(options, "fallback"),
         )
+
+
+def run_options_in(options: Mapping[str, object], kind: type) -> RunOptions:
+    """Those of a job's options that `kind` doesn't add to `RunOptions`, checked."""
+    own = kind.__annotations__.keys() - RunOptions.__annotations__.keys()
+    rest = cast(RunOptions, {name: value for name, value in options.items() if name not in own})
+    Settings.of(rest)
+    return rest
 
 
 def ledger_path(given: str | os.PathLike[str] | None = None) -> Path:

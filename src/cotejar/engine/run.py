@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import secrets
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
@@ -58,9 +59,11 @@ class Run:
         self.model = models.main
         self.concurrency = settings.concurrency
         self.max_output_tokens = settings.max_output_tokens
+        # Told of each answer: its step, and the seconds that it was waited for.
+        self.on_answer: Callable[[str, Answer, float], None] = lambda *_: None
+        self.until_deadline = budget.until_deadline
         self._fresh = settings.fresh
         self._models = models
-        self._budget = budget
         self._caller = Caller(settings, budget, meter)
         self._meter = meter
         self._entries = entries
@@ -87,8 +90,13 @@ class Run:
         return self._models.open(spec)
 
     async def ask(self, request: Request, *, step: str, model: Model | None = None) -> Answer:
+        began = time.monotonic()
+        answer = await self._ask(request, step, model or self.model)
+        self.on_answer(step, answer, time.monotonic() - began)
+        return answer
+
+    async def _ask(self, request: Request, step: str, model: Model) -> Answer:
         self._models.refuse_unused_url()
-        model = model or self.model
         key = ledger_key(model, request, step)
         call = self._calls.get(key)
         shared = call is not None
@@ -135,7 +143,7 @@ class Run:
         """Work that needs no model, done within the deadline unless the ledger has it; and whether it had."""
         if work := self._entries.find_work(key, this_run_only=self._fresh):
             return work, True
-        async with self._budget.until_deadline():
+        async with self.until_deadline():
             work = await do()
         self._entries.add_reply(key, Reply(work.text, Stop.END), model=by, step=step, files=work.files)
         return work, False

@@ -90,6 +90,30 @@ def check_output(path: str | Path, inputs: Sequence[str | Path]) -> None:
             typed.check_database(output)
 
 
+def check_document(path: Path, others: Sequence[str | Path]) -> None:
+    """Refuse a path for `write_document` that can't be written, or that is one of the other files in use."""
+    target = Path(os.path.realpath(path))
+    if any(os.path.realpath(other) == str(target) for other in others):
+        raise InputError(f"{path} is an input, or another output. Choose another name.")
+    if (
+        (target.exists() and not target.is_file())
+        or not target.parent.is_dir()
+        or not os.access(target.parent, os.W_OK)
+    ):
+        raise InputError(f"{path} is not a file in a folder that can be written.")
+
+
+def write_document(path: Path, text: str) -> None:
+    target = Path(os.path.realpath(path))
+    with _as_storage_error(path):
+        draft = _new_draft(target)
+        try:
+            draft.write_text(text, "utf-8", "replace")
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
 def _check_replaceable(output: Path, read: Sequence[os.stat_result]) -> None:
     existing = output.stat()
     if any(os.path.samestat(existing, file) for file in read):

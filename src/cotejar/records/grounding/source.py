@@ -15,6 +15,7 @@ from cotejar.records.grounding.phrases import PhraseIndex
 from cotejar.records.grounding.spans import Claims, Match, Span
 from cotejar.records.grounding.spelled import Spelled, find_spelled, with_digits
 from cotejar.records.grounding.timeline import Timeline
+from cotejar.records.grounding.times import WrittenTime
 
 _COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
 _PADDED = re.compile(r"0\d")
@@ -39,6 +40,14 @@ class Source:
     def numbers(self) -> list[Number]:
         """Its complete numbers, in order."""
         return [Number(*self._folded.locate(start, end), value) for start, end, value in self._numbers]
+
+    @property
+    def times(self) -> list[WrittenTime]:
+        """Its times of day, in order."""
+        return [
+            WrittenTime(*self._folded.locate(start, end), readings, sure)
+            for start, end, readings, sure in self._timeline.times
+        ]
 
     @property
     def needs_reference_date(self) -> bool:

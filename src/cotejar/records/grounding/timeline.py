@@ -24,6 +24,10 @@ class Timeline:
         self._dates = sorted([*named, *find_relative_dates(text, figures, reference, claims)])
 
     @property
+    def times(self) -> list[WrittenTime]:
+        return self._times
+
+    @property
     def certain_spans(self) -> list[Span]:
         """The stretches whose digits are no amounts."""
         every: list[WrittenDate | WrittenTime] = [*self._dates, *self._times]

@@ -1,0 +1,151 @@
+"""`cotejar.plan`: a mission becomes a plan, with a solver's verdict on it."""
+
+import importlib.util
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields
+from typing import Unpack
+
+from cotejar.core.errors import BudgetExceeded, InputError, ModelError
+from cotejar.core.model import Model
+from cotejar.engine.options import RunOptions, run_options_in
+from cotejar.engine.run import Run, open_run
+from cotejar.engine.sync import run_sync
+from cotejar.planning.constraints import ConstraintSource, load_constraints, read_problem
+from cotejar.planning.extraction import verify_mission
+from cotejar.planning.flow import Flow
+from cotejar.planning.prose import disagreements
+from cotejar.planning.results import OneShot, PlanResult, TraceEntry
+from cotejar.planning.steps import MAX_STEPS, MIN_STEPS
+from cotejar.planning.trace import Trace
+from cotejar.planning.verification import Verification, unsolved, verify
+
+MAX_MISSION_CHARACTERS = 40_000
+
+
+class PlanOptions(RunOptions, total=False):
+    """The options of a plan beside those of any run; docs/planner.md has their defaults."""
+
+    constraints: ConstraintSource | None
+    check: bool
+    compare: bool
+    max_steps: int
+    solver_timeout: float
+    mask: bool
+    on_call: Callable[[TraceEntry], None] | None
+
+
+def plan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
+    """Split a mission into steps, analyse each, and synthesise a plan. The verdict and schedule are a solver's."""
+    return run_sync(aplan(mission, **options))
+
+
+async def aplan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
+    """`plan` for async code."""
+    planning = _Planning(_checked(mission, options), options, Trace(options.get("on_call")))
+    given = None if (source := options.get("constraints")) is None else load_constraints(source)
+    problem = None if given is None else read_problem(given)
+    error = None
+    async with open_run("plan", run_options_in(options, PlanOptions)) as run:
+        run.on_answer = planning.trace.add
+        try:
+            # First, so that the verdict stands whatever becomes of the model.
+            if problem and given:
+                async with run.until_deadline():
+                    planning.verification = await verify(problem, unsolved(problem, given, "given"), planning.seconds)
+            await run.on_reachable(lambda model: planning.work(run, model))
+        except (ModelError, BudgetExceeded) as stop:
+            error = str(stop)
+        run.note_outcome("mission", "pending" if error else planning.verification.verdict)
+        return planning.result(run, error)
+
+
+def _checked(mission: object, options: PlanOptions) -> str:
+    if not isinstance(mission, str) or not mission.strip():
+        raise InputError("The mission is empty.")
+    if len(mission) > MAX_MISSION_CHARACTERS:
+        raise InputError(
+            f"The mission is over {MAX_MISSION_CHARACTERS:,} characters, and every call carries all of it."
+        )
+    steps, seconds = options.get("max_steps", MAX_STEPS), options.get("solver_timeout", 30)
+    if type(steps) is not int or not MIN_STEPS <= steps <= MAX_STEPS:
+        raise InputError(f"--max-steps must be a whole number from {MIN_STEPS} to {MAX_STEPS}.")
+    if type(seconds) not in (int, float) or not 0 < seconds <= 86_400:
+        raise InputError("--solver-timeout must be a number of seconds above 0, and a day at most.")
+    if not options.get("check", True) and options.get("constraints") is not None:
+        raise InputError("Pass --constraints or --no-check, not both.")
+    if options.get("check", True) and not importlib.util.find_spec("ortools"):
+        raise InputError("The solver needs the plan extra: pip install 'cotejar[plan]'. Or pass --no-check.")
+    return mission.strip().replace("\r\n", "\n")
+
+
+@dataclass(slots=True)
+class _Planning:
+    """What stands however the run ends."""
+
+    mission: str
+    options: PlanOptions
+    trace: Trace
+    verification: Verification = field(default_factory=lambda: Verification(reason="The run stopped before the check."))
+    flow: Flow | None = None
+    final_plan: str | None = None
+    direct_answer: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return self.options.get("solver_timeout", 30)
+
+    async def work(self, run: Run, model: Model) -> None:
+        mask = self.options.get("mask", True)
+        self.flow = flow = Flow(run, model, self.mission, mask=mask)
+        if not self.options.get("check", True):
+            self.verification = Verification(reason="The check was turned off.")
+        await flow.split(self.options.get("max_steps", MAX_STEPS))
+        await flow.analyse()
+        if self.options.get("check", True) and self.verification.constraints_source != "given":
+            async with run.until_deadline():
+                self.verification = await verify_mission(run, model, self.mission, mask=mask, seconds=self.seconds)
+        text, fault = await flow.synthesise(self.verification.for_the_synthesis())
+        if not text:
+            raise ModelError(f"There is no final plan: {fault}. --fresh asks again.")
+        self.final_plan, self.warnings = text, [f"The final plan is incomplete: {fault}."] * bool(fault)
+        if self.options.get("compare"):
+            self.direct_answer, fault = await flow.answer_directly()
+            self.warnings += [f"The direct answer is incomplete: {fault}."] * bool(fault)
+
+    def result(self, run: Run, error: str | None) -> PlanResult:
+        verification, answer, direct = self.verification, self.trace.last_answer, self.direct_answer
+        findings = self.flow.findings if self.flow else ()
+        steps = self.flow.steps if self.flow else ()
+        gaps = [
+            f"The analysis of step {steps.index(one.step) + 1} is incomplete: {one.error}."
+            for one in findings
+            if one.error
+        ]
+        shown = {
+            each.name: getattr(verification, each.name) for each in fields(verification) if each.name != "resources"
+        }
+        one_shot = None
+        if direct is not None:
+            one_shot = OneShot(
+                **asdict(self.trace.effort("one_shot")),
+                text=direct,
+                disagreements=tuple(disagreements(direct, verification)),
+            )
+        return PlanResult(
+            **shown | {"warnings": (*verification.warnings, *gaps, *self.warnings)},
+            final_plan=self.final_plan,
+            disagreements=tuple(disagreements(self.final_plan, verification)) if self.final_plan else (),
+            steps=steps,
+            findings=findings,
+            one_shot=one_shot,
+            flow=self.trace.effort("steps", "analysis", "synthesis"),
+            extraction=self.trace.effort("constraints"),
+            trace=tuple(self.trace.entries),
+            error=error,
+            model=answer.model if answer else run.model.name,
+            fallback=bool(answer and answer.fallback),
+            recorded=bool(answer and answer.recorded),
+            usage=run.usage,
+            seconds=run.seconds,
+        )

@@ -1,0 +1,52 @@
+"""Reads the steps that a model split a mission into."""
+
+import json
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from cotejar.partial.unwrap import json_in
+
+MIN_STEPS, MAX_STEPS = 2, 15
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    text: str = field(repr=False)
+    after: tuple[int, ...] = ()  # counted from 1
+
+
+def steps_schema(*, with_order: bool) -> dict[str, Any]:
+    def holding(**fields: Any) -> dict[str, Any]:
+        return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+    text = {"type": "string"}
+    step = holding(step=text, after={"type": "array", "items": {"type": "integer"}}) if with_order else text
+    return holding(steps={"type": "array", "items": step})
+
+
+def steps_in(reply: str, most: int) -> list[Step] | str:
+    """The steps, or what is wrong with the reply. Too many are not cut down, since the last may matter most."""
+    value = json.loads(json_in(reply) or "null")
+    listed = value.get("steps") if isinstance(value, dict) else value
+    if not isinstance(listed, list):
+        return 'it is not JSON like {"steps": ["...", "..."]}'
+    if not MIN_STEPS <= len(listed) <= most:
+        return f"it has {len(listed)} steps, and must have from {MIN_STEPS} to {most}"
+    items = [item if isinstance(item, dict) else {"step": item} for item in listed]
+    texts = [item.get("step") or item.get("description") or item.get("text") for item in items]
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        return "a step has no text"
+    numbers: dict[str, int] = {str(key): number for number, text in enumerate(texts, 1) for key in (text, number)}
+    steps = []
+    for text, item in zip(texts, items, strict=True):
+        earlier = item.get("after") or item.get("depends_on") or []
+        names = [str(name) for name in (earlier if isinstance(earlier, list) else [earlier])]
+        if not numbers.keys() >= set(names):
+            return '"after" must hold the numbers of other steps, counted from 1'
+        steps.append(Step(" ".join(str(text).split()), tuple(sorted({numbers[name] for name in names}))))
+    try:
+        TopologicalSorter({number: step.after for number, step in enumerate(steps, 1)}).prepare()
+    except CycleError:
+        return "its steps depend on each other in a circle"
+    return steps
