@@ -110,7 +110,8 @@ def _show(result: "PlanResult") -> None:
         else:
             say("\n".join({"list": "- ", "prose": "│ "}.get(block.kind, "") + line for line in block.lines))
     note(
-        f"\n{counted(result.flow.calls, 'reply', 'replies')} for the flow and {result.extraction.calls} for the constraints. "
+        f"\n{counted(result.flow.calls, 'reply', 'replies')} for the flow, "
+        f"and {result.extraction.calls} for the constraints. "
         f"Model: {result.model}{describe_origin(result.fallback, result.recorded)}. "
         f"{describe_usage(result.usage, result.seconds)}."
     )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from cotejar.planning.clock import DAY, duration, minute_of_day, weekday
 from cotejar.planning.constraints import same_name
 from cotejar.planning.mission import Mention, Mission
-from cotejar.planning.problem import Problem
+from cotejar.planning.problem import Problem, Resource
 
 _IS_A_TOTAL = re.compile(r"\b(?:in all|total|altogether|between them|combined|entre tod[oa]s)\b")
 _ORDER = re.compile(
@@ -36,8 +36,9 @@ def unaccounted(mission: Mission, document: dict[str, Any], problem: Problem) ->
     # A quantity with no name by it gets what the others have left.
     for mention in sorted(mission.mentions, key=lambda mention: not mission.owners(mention)):
         if not _accounts_for(mention, mission, facts, problem):
-            around = mission.plain[max(0, mention.start - 20) : mention.end + 20]
-            return f'The constraints don\'t account for the "{mission.plain[mention.start : mention.end]}" in "{" ".join(around.split())}".'
+            quantity = mission.plain[mention.start : mention.end]
+            around = " ".join(mission.plain[max(0, mention.start - 20) : mention.end + 20].split())
+            return f'The constraints leave out the "{quantity}" of "…{around}…".'
     for fact in +facts:
         value = f"the time {fact.minutes // 60}:{fact.minutes % 60:02}" if fact.is_time else duration(fact.minutes)
         return f"The constraints give {fact.owner or 'the tasks'} {value}, which the mission doesn't say there."
@@ -64,7 +65,7 @@ def too_lenient(mission: Mission, problem: Problem, working: set[str]) -> str | 
         for skill in needed.intersection(resource.skills):
             if not any(same_name(skill)[:5] in _without_names(sentence, problem) for sentence in sentences):
                 return f"No sentence of the mission gives {name} the skill {skill}."
-        if any(_is_denied(mission, start, bool(resource.busy)) for start in places):
+        if any(_is_denied(mission, start, resource) for start in places):
             return f"The schedule uses {name}, of whom the mission denies something that the constraints don't hold."
     return None
 
@@ -77,13 +78,15 @@ def _without_names(sentence: str, problem: Problem) -> str:
     return sentence
 
 
-def _is_denied(mission: Mission, position: int, has_busy_times: bool) -> bool:
+def _is_denied(mission: Mission, position: int, resource: Resource) -> bool:
+    """Whether the sentence there denies something, other than times that the constraints have as busy."""
     sentence = mission.sentence(position)
-    text = mission.text_of(sentence)
-    gives_a_time = any(day in sentence for day, _ in mission.days) or any(
-        one.times and one.start in sentence for one in mission.mentions
-    )
-    return bool(_DENIAL.search(_FREE.sub("", text))) and not (has_busy_times and gives_a_time)
+    if not _DENIAL.search(_FREE.sub("", mission.text_of(sentence))):
+        return False
+    if any(one.times and one.start in sentence for one in mission.mentions):
+        return not resource.busy
+    days = [day for start, day in mission.days if start in sentence]
+    return not days or not all(any(start <= day * DAY <= end - DAY for start, end in resource.busy) for day in days)
 
 
 def _accounts_for(mention: Mention, mission: Mission, facts: Counter[_Fact], problem: Problem) -> bool:

@@ -125,6 +125,7 @@ class _Planning:
         shown = {
             each.name: getattr(verification, each.name) for each in fields(verification) if each.name != "resources"
         }
+        shown["warnings"] += (*gaps, *self.warnings)
         one_shot = None
         if direct is not None:
             one_shot = OneShot(
@@ -133,7 +134,7 @@ class _Planning:
                 disagreements=tuple(disagreements(direct, verification)),
             )
         return PlanResult(
-            **shown | {"warnings": (*verification.warnings, *gaps, *self.warnings)},
+            **shown,
             final_plan=self.final_plan,
             disagreements=tuple(disagreements(self.final_plan, verification)) if self.final_plan else (),
             steps=steps,

@@ -85,7 +85,7 @@ class Encoding:
     def _demand(self, rule: Rule) -> None:
         problem, always = self._problem, self.model.new_constant(1)
         if rule.kind == "after":
-            earlier = problem.jobs[rule.owner].after[rule.index]
+            earlier = problem.jobs[rule.owner].after[rule.place]
             if rule.owner in self._jobs and earlier in self._jobs:
                 self.model.add(self._starts[rule.owner] >= self._starts[earlier] + problem.jobs[earlier].minutes)
         elif rule.kind == "hours":
@@ -116,7 +116,7 @@ class Encoding:
             self.model.add(sum(job.minutes * takes_part for job, takes_part in self._work[name]) <= room)
 
     def _shorten(self, rule: Rule) -> None:
-        busy = self._problem.resources[rule.owner].busy[rule.index]
+        busy = self._problem.resources[rule.owner].busy[rule.place]
         length = busy.end - busy.start
         self.bends[rule, 0] = head, tail = self._amount(length), self._amount(length)
         for job, takes_part in self._work[rule.owner]:
@@ -134,7 +134,7 @@ class Encoding:
         }
         for rule in rules:
             if rule.kind == "busy" and not self._bending and rule.owner in taken:
-                busy = self._problem.resources[rule.owner].busy[rule.index]
+                busy = self._problem.resources[rule.owner].busy[rule.place]
                 taken[rule.owner].append(self.model.new_fixed_size_interval_var(busy.start, busy.end - busy.start, ""))
         for intervals in taken.values():
             self.model.add_no_overlap(intervals)

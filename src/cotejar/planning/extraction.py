@@ -29,13 +29,15 @@ _SPANS = {
     },
 }
 _LENGTH = {"hours": {"type": ["number", "null"]}, "minutes": {"type": ["number", "null"]}}
-_INSTRUCTIONS = """The message is a mission, and its one record is its scheduling constraints.
-- resources: only those who can take part. `hours` is how long each can work in all. `busy` is when they can't.
-- tasks: each is done in one go, by its `participants` and by one more resource for each skill in `needs`. `after` names \
-the tasks that must end first. Give a length in `hours` or `minutes`, whichever the text uses.
-- windows: when every task must fall. A span has `from` and `to` as "HH:MM", with its weekday in `day` if the text names \
-weekdays, or as numbers of hours from the start. With `day`, leave out an end that the text leaves open.
-- other_rules: quote each demand or limit of the mission that these fields can't hold."""
+_INSTRUCTIONS = (
+    "The message is a mission, and its one record is its scheduling constraints.\n"
+    "- resources: only those who can take part. `hours` is how long each can work in all. `busy` is when they can't.\n"
+    "- tasks: each is done in one go, by its `participants` and by one more resource for each skill in `needs`. "
+    "`after` names the tasks that must end first. Give a length in `hours` or `minutes`, whichever the text uses.\n"
+    '- windows: when every task must fall. A span has `from` and `to` as "HH:MM", with its weekday in `day` if the '
+    "text names weekdays, or as numbers of hours from the start. With `day`, leave out an end that is left open.\n"
+    "- other_rules: quote each demand or limit of the mission that these fields can't hold."
+)
 
 
 def _list_of(fields: dict[str, Any]) -> dict[str, Any]:

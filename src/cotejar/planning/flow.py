@@ -52,7 +52,8 @@ class Flow:
     async def split(self, most: int) -> None:
         with_order = not self._model.traits.embedded
         shape = '{"steps": [{"step": "...", "after": []}, ...]}' if with_order else '{"steps": ["...", "..."]}'
-        role = f"Split the mission into {MIN_STEPS} to {most} short steps, each a thing to work out. Reply with JSON only: {shape}."
+        role = f"Split the mission into {MIN_STEPS} to {most} short steps, each a thing to work out. "
+        role += f"Reply with JSON only: {shape}."
         role += ' "after" has the numbers, from 1, of the steps whose findings a step needs.' * with_order
         request = replace(self._request("steps", role), schema=steps_schema(with_order=with_order))
 

@@ -38,7 +38,7 @@ class Rule(NamedTuple):
 
     kind: Literal["task", "after", "hours", "windows", "all windows", "available", "busy"]
     owner: str = ""
-    index: int = 0  # of the busy span, or of the earlier task in `after`
+    place: int = 0  # of the busy span, or of the earlier task in `after`
 
 
 @dataclass(frozen=True, slots=True)

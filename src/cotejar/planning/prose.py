@@ -11,7 +11,8 @@ _SAYS_NO = re.compile(
     r"\b(?:infeasible|unfeasible|impossible|inviable|imposible|irrealizable"
     r"|(?:not|isn.t) (?:be )?(?:feasible|possible|viable|achievable)|no es (?:factible|posible|viable)"
     r"|(?:cannot|can.t|can not) be (?:done|completed|achieved|accomplished|scheduled)"
-    r"|no (?:se puede|puede) (?:hacer|cumplir|completar|realizar)\w*|no (?:common|suitable|available|feasible) (?:time|slot))\b"
+    r"|no (?:se puede|puede) (?:hacer|cumplir|completar|realizar)\w*"
+    r"|no (?:common|suitable|available|feasible) (?:time|slot))\b"
 )
 _ADMITS_A_LACK = re.compile(
     r"\b(?:deficit|shortfall|short\b|not enough|insufficient|insuficiente|faltan?\b|no hay suficiente)"

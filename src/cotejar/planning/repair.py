@@ -28,7 +28,7 @@ class Repair:
         """A window once widened, or a busy span once shortened."""
         early, late = self.bends.get((rule, index), (0, 0))
         if rule.kind == "busy":
-            busy = self.problem.resources[rule.owner].busy[rule.index]
+            busy = self.problem.resources[rule.owner].busy[rule.place]
             return Span(busy.start + early, busy.end - late)
         span = self.problem.spans_of(rule)[index]
         return Span(span.start - early, span.end + late)

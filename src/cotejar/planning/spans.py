@@ -22,7 +22,7 @@ def minutes_of(amount: Any, where: str, *, per: int = 60) -> int:
         raise InputError(f"{where} must be a number from 0 to {MAX_HOURS * 60 // per:,}.")
     if abs(amount * per - round(amount * per)) > 0.01:
         raise InputError(f"{where} is not a whole number of minutes.")
-    return int(round(amount * per))
+    return round(float(amount) * per)
 
 
 def merged(spans: Iterable[Span]) -> tuple[Span, ...]:

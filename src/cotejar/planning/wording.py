@@ -21,11 +21,11 @@ def in_words(problem: Problem, rule: Rule) -> str:
         who = [*job.participants, *(f"{need} ({_holders(problem, need)})" for need in job.needs)]
         return f"{job.name} takes {duration(job.minutes)} in one go" + (f", with {listed(who)}." if who else ".")
     if rule.kind == "after":
-        return f"{rule.owner} comes after {problem.jobs[rule.owner].after[rule.index]}."
+        return f"{rule.owner} comes after {problem.jobs[rule.owner].after[rule.place]}."
     if rule.kind == "hours":
         return f"{rule.owner} has {duration(problem.resources[rule.owner].minutes or 0)}."
     if rule.kind == "busy":
-        return f"{rule.owner} is busy from {problem.clock.span(*problem.resources[rule.owner].busy[rule.index])}."
+        return f"{rule.owner} is busy from {problem.clock.span(*problem.resources[rule.owner].busy[rule.place])}."
     spans = listed((problem.clock.span(*span) for span in problem.spans_of(rule)), "or")
     if rule.kind == "available":
         return f"{rule.owner} is available only from {spans}."
@@ -53,7 +53,7 @@ def changes_in_words(repair: Repair) -> Iterator[str]:
         if rule.kind == "hours":
             yield f"Give {rule.owner} {duration(extra)} more."
         elif rule.kind == "busy":
-            busy, left = problem.resources[rule.owner].busy[rule.index], repair.bent(rule, index)
+            busy, left = problem.resources[rule.owner].busy[rule.place], repair.bent(rule, index)
             yield f"Free {rule.owner} from {show(*busy)}" + (
                 f", but for {show(*left)}." if left.start < left.end else "."
             )
@@ -63,7 +63,8 @@ def changes_in_words(repair: Repair) -> Iterator[str]:
                 if rule.kind == "available"
                 else f"the window of {rule.owner or 'all tasks'}"
             )
-            yield f"Widen {subject}, {show(*problem.spans_of(rule)[index])}, so that it is {show(*repair.bent(rule, index))}."
+            narrow, wide = problem.spans_of(rule)[index], repair.bent(rule, index)
+            yield f"Widen {subject}, {show(*narrow)}, so that it is {show(*wide)}."
 
 
 def _rows(problem: Problem, schedule: Schedule) -> Iterator[tuple[str, list[str], Span]]:

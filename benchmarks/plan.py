@@ -1,0 +1,122 @@
+"""The planner on meeting problems, and on a variant of each in which one more engagement takes its last free slots.
+
+    python benchmarks/plan.py DATA                  # the solver, on constraints that this script reads from the text
+    python benchmarks/plan.py DATA --from-text N    # a model, on the text of the N shortest problems and their variants
+
+DATA holds `plan/natural_plan_calendar/cases.jsonl`.
+"""
+
+import argparse
+import json
+import re
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cotejar
+from cotejar.planning.constraints import read_problem
+from cotejar.planning.prose import says_it_cannot_be_done
+from cotejar.planning.solver import Search
+
+DAY, TIME = r"(?:Mon|Tues|Wednes|Thurs|Fri)day", r"\d\d?:\d\d"
+OPENING = re.compile(
+    rf"meeting for (.+?) for (half an|one) hour between the work hours of ({TIME}) to ({TIME}) on (.+?)\."
+)
+WISH = re.compile(
+    rf"(\w+) (?:can not|do not want to|would rather not|would like to avoid more) meet\w* on ({DAY})(?: (before|after) ({TIME}))?"
+)
+
+
+def constraints_of(mission):
+    names, length, opens, closes, days = OPENING.search(mission).groups()
+    busy = {name: [] for name in re.split(", | and ", names)}
+    for name, line in re.findall(rf"^(\w+) (.* during {TIME}.*)", mission, re.MULTILINE):
+        for day, times in re.findall(rf"({DAY}) during ((?:{TIME} to {TIME}(?:, )?)+)", line):
+            busy[name] += [f"{day} {span}" for span in re.findall(f"{TIME} to {TIME}", times)]
+    for name, day, side, time_ in WISH.findall(mission):
+        busy[name].append({"day": day} | ({{"before": "to", "after": "from"}[side]: time_} if side else {}))
+    return {
+        "resources": [{"name": name, "busy": spans} for name, spans in busy.items()],
+        "tasks": [{"name": "meeting", "participants": list(busy), "hours": 1 if length == "one" else 0.5}],
+        "windows": [f"{day} {opens} to {closes}" for day in re.findall(DAY, days)],
+    }
+
+
+def variants(case):
+    """The mission with its valid slots, and a mission with none: its first participant is busy in all of them."""
+    mission, slots = case["mission"], case["expected"]["valid_slots"]
+    yield mission, {f"{slot['day']} {slot['start']}" for slot in slots}
+    name, _, _, closes, days = OPENING.search(mission).groups()
+    # Where the earliest slot is asked for, later ones are free but not listed.
+    starts = {
+        day: min((one["start"] for one in slots if one["day"] == day), default=None) for day in re.findall(DAY, days)
+    }
+    taken = ", ".join(f"{day} during {start or '9:00'} to {closes}" for day, start in starts.items())
+    yield mission.replace("; \n", f"; \n{re.split(', | and ', name)[0]} is also busy on {taken}; \n", 1), set()
+
+
+def judged(answer, valid):
+    """`answer` is a slot's start, "infeasible", or None for no answer."""
+    return "unchecked" if answer is None else "right" if answer in (valid or {"infeasible"}) else "wrong"
+
+
+def answer_in_prose(text, mission):
+    """A denial, or else the last span of the meeting's length, on the last day named before it."""
+    if says_it_cannot_be_done(text):
+        return "infeasible"
+    length = 60 if OPENING.search(mission)[2] == "one" else 30
+    for span in reversed(list(re.finditer(r"(\d\d?):(\d\d)\s*(?:[AP]M)?\s*(?:to|-|–|and)\s*(\d\d?):(\d\d)", text))):
+        start, end = (60 * (int(span[at]) + 12 * (int(span[at]) < 8)) + int(span[at + 1]) for at in (1, 3))
+        if end - start == length:
+            day = (re.findall(DAY, text[: span.end() + 20]) or re.findall(DAY, mission)[:1])[-1]
+            return f"{day} {start // 60:02}:{start % 60:02}"
+    return None
+
+
+def from_constraints(mission):
+    problem = read_problem(constraints_of(mission))
+    solution = Search(problem, 30).solution()
+    if solution.schedule:
+        return {"solver": problem.clock.value(solution.schedule["meeting"].start)}
+    return {"solver": "infeasible" if solution.conflict else None}
+
+
+def from_text(mission, options):
+    checked = cotejar.plan(mission, compare=True, **options)
+    # The synthesis differs only if the solver had something to tell it.
+    plain = cotejar.plan(mission, check=False, **options)
+    verdicts = {"feasible": checked.schedule and checked.schedule[0].start, "infeasible": "infeasible"}
+    print("   ", checked.error or checked.reason, flush=True)
+    return {
+        "one-shot": checked.one_shot and answer_in_prose(checked.one_shot.text, mission),
+        "flow": plain.final_plan and answer_in_prose(plain.final_plan, mission),
+        "flow and solver": verdicts.get(checked.verdict),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--from-text", type=int, metavar="N")
+    parser.add_argument("--model", default="local")
+    parser.add_argument("--ledger", help="lets a run that was stopped go on")
+    arguments = parser.parse_args()
+    lines = (arguments.data / "plan/natural_plan_calendar/cases.jsonl").read_text("utf-8").splitlines()
+    cases = sorted(map(json.loads, lines), key=lambda case: len(case["mission"]))[: arguments.from_text]
+    totals = defaultdict(Counter)
+    with TemporaryDirectory() as scratch:
+        options = {"model": arguments.model, "ledger": arguments.ledger or f"{scratch}/ledger"}
+        for case in cases:
+            for mission, valid in variants(case):
+                began, kind = time.perf_counter(), "feasible" if valid else "infeasible"
+                answers = from_text(mission, options) if arguments.from_text else from_constraints(mission)
+                for method, answer in answers.items():
+                    totals[method, kind][judged(answer, valid)] += 1
+                print(case["id"], kind, answers, f"{time.perf_counter() - began:.2f} s", flush=True)
+    for (method, kind), counts in sorted(totals.items()):
+        print(method, kind, json.dumps(counts))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+import pytest
+
+import cotejar
+from tests.support.planning import example, phase_of, planner
+from tests.support.scripted import Fault, Say
+
+MISSION, CONSTRAINTS = example("villains")
+SEVEN = {"steps": [f"Do thing {letter}" for letter in "abcdefg"]}
+
+
+def asked(server, phase):
+    return [request.last for request in server.requests if phase_of(request) == phase]
+
+
+def test_seven_steps_take_nine_calls_that_all_carry_the_mission(server):
+    server.script(planner(steps=SEVEN, analysis=lambda request: Say(f"On {request.last[-1]}\n---\nmore", delay=0.2)))
+    seen = []
+    result = cotejar.plan(MISSION, check=False, on_call=seen.append, **server.options)
+    assert (result.usage.calls, result.flow.calls, result.verdict) == (9, 9, "unchecked")
+    assert all(MISSION.strip() in request.last for request in server.requests)
+    assert server.most_in_flight > 1
+    findings = asked(server, "synthesis")[0].split("\n---\n")
+    assert [f"On {letter}" in finding for letter, finding in zip("abcdefg", findings, strict=True)] == [True] * 7
+    assert [entry.phase for entry in seen] == ["steps", *["analysis"] * 7, "synthesis"]
+    assert tuple(seen) == result.trace
+
+
+def test_a_step_gets_the_findings_that_it_depends_on(server):
+    server.script(planner(steps={"steps": [{"step": "a", "after": [3]}, "b", {"step": "c", "after": []}]}))
+    cotejar.plan(MISSION, check=False, **server.options)
+    [first] = [prompt for prompt in asked(server, "analysis") if prompt.endswith("Step 1: a")]
+    assert ("Finding 3." in first, "Finding 2." in first) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "steps", [SEVEN, {"steps": ["a"]}, "No.", {"steps": [{"step": "a", "after": [2]}, {"step": "b", "after": [1]}]}]
+)
+def test_unusable_steps_are_asked_for_once_more_and_never_cut_down(server, steps):
+    server.script(planner(steps=steps))
+    result = cotejar.plan(MISSION, constraints=CONSTRAINTS, max_steps=5, **server.options)
+    assert (result.usage.calls, result.steps, result.final_plan, result.verdict) == (2, (), None, "infeasible")
+    assert "no steps" in result.error
+
+
+@pytest.mark.parametrize("reply", [Say("No.", stop="refusal"), Say(""), Say("Half a th", stop="length")])
+def test_a_failed_step_is_told_to_the_synthesis_and_the_user(server, reply):
+    server.script(planner(analysis=lambda request: reply if "Step 2" in request.last else "Fine."))
+    result = cotejar.plan(MISSION, check=False, **server.options)
+    assert "Step 2: Share them out" in asked(server, "synthesis")[0]
+    assert result.findings[1].error in asked(server, "synthesis")[0]
+    assert "step 2 is incomplete" in result.warnings[0]
+
+
+def test_a_budget_keeps_the_findings_and_a_rerun_goes_on(server):
+    server.script(planner(steps=SEVEN))
+    stopped = cotejar.plan(MISSION, constraints=CONSTRAINTS, max_calls=4, **server.options)
+    assert (len(stopped.findings), stopped.final_plan, stopped.verdict) == (3, None, "infeasible")
+    assert "--max-calls" in stopped.error
+    assert [cotejar.plan(MISSION, constraints=CONSTRAINTS, **server.options).usage.calls for _ in range(2)] == [5, 0]
+
+
+def test_a_step_that_got_no_answer_stops_the_run_before_the_synthesis(server):
+    server.script(planner(analysis=lambda request: Fault(400) if "Step 1" in request.last else "Fine."))
+    result = cotejar.plan(MISSION, check=False, **server.options)
+    assert result.error
+    assert ([finding.text for finding in result.findings], asked(server, "synthesis")) == (["Fine."], [])
+
+
+def test_compare_adds_one_call_after_the_flow(server):
+    server.script(planner())
+    result = cotejar.plan(MISSION, constraints=CONSTRAINTS, compare=True, **server.options)
+    assert (result.flow.calls, result.one_shot.calls, result.usage.calls) == (4, 1, 5)
+    assert (result.one_shot.text, phase_of(server.requests[-1])) == ("Just do it.", "one_shot")
+    assert result.flow.input_tokens + result.one_shot.input_tokens == result.usage.input_tokens
+    assert result.one_shot.disagreements
+
+
+def test_personal_data_is_masked_and_restored(server):
+    server.script(planner(analysis="Write to [EMAIL_X1].", synthesis=lambda request: request.last))
+    result = cotejar.plan("Invite ana@example.org.", check=False, **server.options)
+    assert not any("example.org" in request.prompt for request in server.requests)
+    assert result.findings[0].text == "Write to ana@example.org."
+    assert "Write to ana@example.org." in result.final_plan
+
+
+@pytest.mark.parametrize(
+    ("mission", "options"),
+    [(" ", {}), ("a" * 50_000, {}), ("a", {"max_steps": 1}), ("a", {"constraints": CONSTRAINTS, "check": False})],
+    ids=["empty", "long", "steps", "both"],
+)
+def test_bad_input_is_refused_before_any_call(server, mission, options):
+    with pytest.raises(cotejar.InputError):
+        cotejar.plan(mission, **options, **server.options)
+    assert not server.requests

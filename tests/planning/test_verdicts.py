@@ -1,0 +1,148 @@
+import copy
+
+import pytest
+
+import cotejar
+from tests.support.planning import example, planner
+
+VILLAINS = ("Doctor Light", "Solomon Grundy", "The Shade")
+ALONE, ALONE_CONSTRAINTS = example("villains")
+HELPED, HELPED_CONSTRAINTS = example("villains-with-superman")
+MEETING = (
+    "Schedule a meeting for Eva and Tom for half an hour, between 9:00 and 13:00 on Monday or Tuesday.\n"
+    "Eva is busy on Monday from 9:00 to 10:00, 10:00 to 10:30 and 10:30 to 11:00, Tuesday from 9:00 to 9:30.\n"
+    "Tom can't meet on Monday after 11:00."
+)
+
+
+def span(day, start=None, end=None):
+    return {"day": day, "from": start, "to": end}
+
+
+MEETING_CONSTRAINTS = {
+    "resources": [
+        {
+            "name": "Eva",
+            "busy": [
+                *(span("Monday", *times) for times in (("09:00", "10:00"), ("10:00", "10:30"), ("10:30", "11:00"))),
+                span("Tuesday", "09:00", "09:30"),
+            ],
+        },
+        {"name": "Tom", "busy": [span("Monday", "11:00")]},
+    ],
+    "tasks": [{"name": "meeting", "participants": ["Eva", "Tom"], "hours": 0.5}],
+    "windows": [span("Monday", "09:00", "13:00"), span("Tuesday", "09:00", "13:00")],
+}
+
+
+@pytest.fixture(params=["given", "extracted"])
+def planned(request, server):
+    def planned(mission, constraints, **replies):
+        server.script(planner(constraints=constraints, **replies))
+        result = cotejar.plan(mission, constraints=constraints if request.param == "given" else None, **server.options)
+        assert result.constraints_source == request.param, result.reason
+        assert (result.flow.calls, result.extraction.calls) == (4, int(request.param == "extracted"))
+        return result
+
+    return planned
+
+
+def test_without_superman_light_is_short_whatever_the_synthesis_says(planned, server):
+    result = planned(ALONE, ALONE_CONSTRAINTS, synthesis="The mission is feasible: Batman brings a torch.")
+    assert (result.verdict, result.schedule) == ("infeasible", ()), result.reason
+    assert result.deficits == (cotejar.Deficit("light", 2, VILLAINS),)
+    assert result.changes == ("Give Green Lantern 2 hours more.",)
+    assert (len(result.conflicts), result.conflicts[-1]) == (4, "Green Lantern has 4 hours.")
+    assert "2 hours of light short" in server.requests[-1].last
+    assert "can be done" in result.disagreements[0]
+
+
+def test_with_superman_there_is_a_schedule(planned):
+    result = planned(HELPED, HELPED_CONSTRAINTS, synthesis="It is impossible.")
+    assert result.verdict == "feasible", result.reason
+    assert sorted(row.task for row in result.schedule) == list(VILLAINS)
+    assert {row.resource for row in result.schedule} == {"Green Lantern", "Superman"}
+    assert [(row.start, row.end) for row in result.schedule] == [(0, 2), (0, 2), (2, 4)]
+    assert result.disagreements
+
+
+def test_a_meeting_gets_its_earliest_slot(planned):
+    result = planned(MEETING, MEETING_CONSTRAINTS)
+    assert {(row.start, row.end) for row in result.schedule} == {("Tuesday 09:30", "Tuesday 10:00")}, result.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "synthesis", "flagged"),
+    [
+        ("villains", "It can't be done: 2 hours short. If Superman came, it is feasible.", False),
+        ("villains", "La misión no es viable.", False),
+        ("villains", "Green Lantern stops all three.", True),
+        ("turnos", "Marta lleva la ventanilla de mañana. Sin Luis sería imposible.", False),
+        ("turnos", "Luis lleva la ventanilla de mañana.", True),
+    ],
+)
+def test_only_prose_that_disagrees_is_flagged(server, name, synthesis, flagged):
+    mission, constraints = example(name)
+    server.script(planner(synthesis=synthesis))
+    assert bool(cotejar.plan(mission, constraints=constraints, **server.options).disagreements) == flagged
+
+
+def edited(constraints, edit):
+    edit(constraints := copy.deepcopy(constraints))
+    return constraints
+
+
+def adding(**resource):
+    return edited(ALONE_CONSTRAINTS, lambda one: one["resources"].append({"skills": ["light"], **resource}))
+
+
+# Each of these readings would make an infeasible mission feasible, or give a schedule that breaks it.
+MISREADINGS = {
+    "an invented hero": (ALONE, adding(name="Superman", hours=4), "not_in_source"),
+    "invented hours": (
+        ALONE,
+        edited(ALONE_CONSTRAINTS, lambda one: one["resources"][0].update(hours=9)),
+        "not_in_source",
+    ),
+    "another's number": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["resources"][0].update(hours=6)), 'the "4"'),
+    "a dropped limit": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["resources"][0].pop("hours")), 'the "4"'),
+    "a dropped villain": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["tasks"].pop()), 'the "6"'),
+    "a dropped villain, with no total": (
+        ALONE.replace(": 6 hours in all", ""),
+        edited(ALONE_CONSTRAINTS, lambda one: one["tasks"].pop()),
+        "leave out The Shade",
+    ),
+    "a dropped need": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["tasks"][0].pop("needs")), "by nobody"),
+    "a hero who is away": (ALONE + "Superman is away.", adding(name="Superman"), "whose hours"),
+    "a hero lent another's hours": (ALONE + "Superman is away.", adding(name="Superman", hours=4), "doesn't say there"),
+    "a skill made up": (ALONE + "Batman has 3 hours.", adding(name="Batman", hours=3), "skill light"),
+    "a skill denied": (ALONE + "Batman has 3 hours, but no light.", adding(name="Batman", hours=3), "denies"),
+    "a dropped order": (HELPED + "The Shade must fall before Solomon Grundy.", HELPED_CONSTRAINTS, "an order"),
+    "a dropped deadline": (HELPED + "Finish within 3 hours.", HELPED_CONSTRAINTS, 'the "3"'),
+    "a rule of another kind": (
+        HELPED + "Spend little.",
+        HELPED_CONSTRAINTS | {"other_rules": ["Spend little"]},
+        "can't hold",
+    ),
+    "a dropped span": (
+        MEETING,
+        edited(MEETING_CONSTRAINTS, lambda one: one["resources"][0]["busy"].pop(1)),
+        "leave out",
+    ),
+    "another day": (
+        MEETING,
+        edited(MEETING_CONSTRAINTS, lambda one: one["resources"][0]["busy"][3].update(day="Monday")),
+        "leave out",
+    ),
+    "a dropped day off": (MEETING + "\nEva does not work on Tuesday.", MEETING_CONSTRAINTS, "denies"),
+    "nothing": ("Write a poem.", None, "no_record"),
+}
+
+
+@pytest.mark.parametrize(("mission", "constraints", "reason"), MISREADINGS.values(), ids=MISREADINGS)
+def test_a_misreading_is_unchecked(server, mission, constraints, reason):
+    server.script(planner(constraints=constraints))
+    result = cotejar.plan(mission, **server.options)
+    assert (result.verdict, result.schedule, result.error) == ("unchecked", (), None)
+    assert reason in result.reason
+    assert "No solver has checked" in server.requests[-1].last
