@@ -24,7 +24,8 @@ OPENING = re.compile(
     rf"meeting for (.+?) for (half an|one) hour between the work hours of ({TIME}) to ({TIME}) on (.+?)\."
 )
 WISH = re.compile(
-    rf"(\w+) (?:can not|do not want to|would rather not|would like to avoid more) meet\w* on ({DAY})(?: (before|after) ({TIME}))?"
+    rf"(\w+) (?:can not|do not want to|would rather not|would like to avoid more) meet\w* "
+    rf"on ({DAY})(?: (before|after) ({TIME}))?"
 )
 
 
