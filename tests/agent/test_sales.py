@@ -79,4 +79,6 @@ def test_a_first_attempt_fails_and_is_mended(sandbox, server, tmp_path, language
 
 @pytest.mark.embedded
 def test_the_embedded_model_does_it(bubblewrap):
-    assert_right(cotejar.code(TASK, files=[SALES]))
+    result = cotejar.code(TASK, files=[SALES])
+    assert_right(result)
+    assert "add a check" in result.warnings[0]

@@ -156,6 +156,8 @@ class Loop:
     def _doubts(self, code: str, left_out: tuple[str, ...]) -> list[str]:
         names = self._executor.inputs.files
         doubts = []
+        if self._embedded and not self._task.checks.others:
+            doubts.append("The embedded model's programs often run and are wrong. Read this one, or add a check.")
         if names and not any(name in code for name in names) and not _FINDS_FILES.search(code):
             doubts.append("The program names none of the input files, so its answer may not come from them.")
         if left_out:
