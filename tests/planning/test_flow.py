@@ -92,3 +92,10 @@ def test_bad_input_is_refused_before_any_call(server, mission, options):
     with pytest.raises(cotejar.InputError):
         cotejar.plan(mission, **options, **server.options)
     assert not server.requests
+
+
+@pytest.mark.embedded
+def test_the_embedded_model_gets_through_the_flow():
+    result = cotejar.plan(MISSION, constraints=CONSTRAINTS, max_steps=2, max_output_tokens=24)
+    assert (result.error, result.verdict, len(result.findings)) == (None, "infeasible", 2)
+    assert result.final_plan

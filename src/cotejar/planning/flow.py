@@ -13,7 +13,7 @@ from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.engine.refine import Checked, refine
 from cotejar.engine.run import Answer, Run
 from cotejar.planning.results import Finding
-from cotejar.planning.steps import MIN_STEPS, Step, steps_in, steps_schema
+from cotejar.planning.steps import Step, steps_in, steps_prompt
 from cotejar.records.masking import Masker
 
 CUT = "it was cut off at --max-output-tokens"
@@ -22,8 +22,8 @@ _DEMANDS = (
     "explain the deficit. Invent no reinforcements, resources or hours. Write in the mission's language."
 )
 _RULE = re.compile(r"^\s*-{3,}\s*$", re.MULTILINE)
-# The embedded model rambles, and fifteen findings have to fit its context.
-_EMBEDDED_TOKENS = {"analysis": 200, "steps": 500, "synthesis": 400, "one_shot": 400}
+# The embedded model rambles, at a few tokens a second.
+_EMBEDDED_TOKENS = {"analysis": 200, "steps": 200, "synthesis": 400, "one_shot": 400}
 
 
 class Flow:
@@ -50,15 +50,12 @@ class Flow:
         return tuple(replace(each, step=self._restore(each.step), text=self._restore(each.text)) for each in found)
 
     async def split(self, most: int) -> None:
-        with_order = not self._model.traits.embedded
-        shape = '{"steps": [{"step": "...", "after": []}, ...]}' if with_order else '{"steps": ["...", "..."]}'
-        role = f"Split the mission into {MIN_STEPS} to {most} short steps, each a thing to work out. "
-        role += f"Reply with JSON only: {shape}."
-        role += ' "after" has the numbers, from 1, of the steps whose findings a step needs.' * with_order
-        request = replace(self._request("steps", role), schema=steps_schema(with_order=with_order))
+        embedded = self._model.traits.embedded
+        role, schema = steps_prompt(most, embedded=embedded)
+        request = replace(self._request("steps", role), schema=schema)
 
         async def ask(request: Request) -> Answer:
-            bound = None if with_order else _EMBEDDED_TOKENS["steps"]
+            bound = _EMBEDDED_TOKENS["steps"] if embedded else None
             return await ask_json(self._run, request, step="steps", model=self._model, most_tokens=bound)
 
         def check(answer: Answer) -> Checked[list[Step] | str]:

@@ -8,6 +8,7 @@ from typing import Any
 from cotejar.partial.unwrap import json_in
 
 MIN_STEPS, MAX_STEPS = 2, 15
+_MOST_EMBEDDED_STEPS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,19 +17,35 @@ class Step:
     after: tuple[int, ...] = ()  # counted from 1
 
 
-def steps_schema(*, with_order: bool) -> dict[str, Any]:
-    def holding(**fields: Any) -> dict[str, Any]:
-        return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
+def steps_prompt(most: int, *, embedded: bool) -> tuple[str, dict[str, Any]]:
+    """The instruction, and the schema of its reply."""
     text = {"type": "string"}
-    step = holding(step=text, after={"type": "array", "items": {"type": "integer"}}) if with_order else text
-    return holding(steps={"type": "array", "items": step})
+    if embedded:
+        # It never ends a list, so it gets a few numbered places.
+        places = {str(number): text for number in range(1, min(most, _MOST_EMBEDDED_STEPS) + 1)}
+        schema = _holding(steps=_holding(**places) | {"required": list(places)[:MIN_STEPS]})
+        most, shape = len(places), '{"steps": {"1": "a short question", "2": "another"}}.'
+    else:
+        step = _holding(step=text, after={"type": "array", "items": {"type": "integer"}})
+        schema = _holding(steps={"type": "array", "items": step})
+        shape = (
+            '{"steps": [{"step": "...", "after": []}, ...]}. '
+            '"after" has the numbers, from 1, of the steps whose findings a step needs.'
+        )
+    task = f"Split the mission into {MIN_STEPS} to {most} short steps, each a thing to work out."
+    return f"{task} Reply with JSON only: {shape}", schema
+
+
+def _holding(**fields: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 def steps_in(reply: str, most: int) -> list[Step] | str:
     """The steps, or what is wrong with the reply. Too many are not cut down, since the last may matter most."""
     value = json.loads(json_in(reply) or "null")
     listed = value.get("steps") if isinstance(value, dict) else value
+    if isinstance(listed, dict) and all(map(str.isdecimal, listed)):
+        listed = list(listed.values())
     if not isinstance(listed, list):
         return 'it is not JSON like {"steps": ["...", "..."]}'
     if not MIN_STEPS <= len(listed) <= most:
