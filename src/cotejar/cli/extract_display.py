@@ -67,7 +67,8 @@ class Display:
         # A log file gets a line now and then in place of the bar.
         if self._progress.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            note(f"{self._summary.texts:,}{f' of {self._total:,}' if self._total else ''} texts: {description}")
+            done = f"{self._summary.texts:,} of " if self._total else ""
+            note(f"{done}{counted(self._total or self._summary.texts, 'text')}: {description}")
 
     def conclude(self, written: Path | None) -> None:
         summary = self._summary

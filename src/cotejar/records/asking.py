@@ -30,8 +30,6 @@ STEP = "extract"
 _CHUNK_FOR_ONE, _CHUNK_FOR_MANY, _LEAST_CHUNK = 48_000, 12_000, 300
 # Fewer than in most text, so that a chunk seldom turns out too long.
 _CHARACTERS_PER_TOKEN = 2.5
-# Past this, for the tokens of its text and for its fields, a small model is repeating itself and would not stop.
-_TOKENS_FOR_ANY_REPLY, _TOKENS_PER_TOKEN = 200, 20
 
 
 async def ask_model(run: Run, task: Task, text: Text, model: Model) -> Outcome[Any]:
@@ -96,9 +94,8 @@ async def _ask_chunk(
     judge = Judge(task, source, shown.restore, partial=partial)
 
     async def ask(request: Request) -> Answer:
-        may_loop = model.traits.embedded and not request.form
-        most = _TOKENS_FOR_ANY_REPLY + _TOKENS_PER_TOKEN * (estimate_tokens(text.text) + len(task.schema.fields))
-        return await ask_json(run, request, step=STEP, model=model, most_tokens=most if may_loop else None)
+        most = _longest_reply(task, text) if model.traits.embedded and not request.form else None
+        return await ask_json(run, request, step=STEP, model=model, most_tokens=most)
 
     def check(answer: Answer) -> Checked[None]:
         judge.hear(answer.reply)
@@ -111,3 +108,8 @@ async def _ask_chunk(
     verdicts = judge.verdicts
     claims = [(one, confidence_of(one)) for one in verdicts if isinstance(one, Claim)]
     return Part(chunk, claims, [one for one in verdicts if isinstance(one, Rejection)])
+
+
+def _longest_reply(task: Task, text: Text) -> int:
+    """In tokens. Past this a small model is repeating itself, and would go on to the end of its context."""
+    return 200 + 20 * len(task.schema.fields) + (20 if task.many else 6) * estimate_tokens(text.text)
