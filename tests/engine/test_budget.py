@@ -27,7 +27,8 @@ def test_ledger_hits_are_served_when_the_budget_is_spent(server, limit):
     server.script(echo)
     ask_all("b", **server.options)
     results, _ = ask_in_turn("abc", **server.options, **{limit: 0})
-    assert said(results) == ["BudgetExceeded", "re b", "BudgetExceeded"]
+    stop = "DeadlinePassed" if "deadline" in limit else "BudgetExceeded"
+    assert said(results) == [stop, "re b", stop]
     assert "--" + limit.replace("_", "-") in str(results[0])
 
 
@@ -82,5 +83,5 @@ def test_the_deadline_cuts_a_call_that_hangs(server):
         async with open_run("test", server.options | {"deadline": 1.5}) as run:
             return [await answer_or_error(run, text) for text in "abc"]
 
-    assert said(asyncio.run(job())) == ["quick", "BudgetExceeded", "BudgetExceeded"]
+    assert said(asyncio.run(job())) == ["quick", "DeadlinePassed", "DeadlinePassed"]
     assert len(server.requests) == 2
