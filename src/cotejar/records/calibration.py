@@ -131,13 +131,15 @@ def _own_risk(point: Point) -> float:
 def _explain_failure(points: list[Point], rate: float, cases: int) -> Calibration:
     everything = points[-1]
     telling = [point for point in points if point.saved >= _LEAST_PROMISING] or [everything]
-    estimates = [
-        (math.ceil(records * cases / point.saved), point)
-        for point in telling
-        if (records := _records_needed(point, rate, _risk_for(point, points)))
-    ]
-    if estimates:
-        needed, point = min(estimates, key=lambda estimate: estimate[0])
+    nearest: tuple[int, Point] | None = None
+    # The cleanest first: one that is barely under the rate takes long to work out, and is then cut short.
+    for point in sorted(telling, key=lambda point: point.wrong / max(point.saved, 1)):
+        most = min(_MOST_RECORDS, nearest[0] * point.saved / cases) if nearest else _MOST_RECORDS
+        if records := _records_needed(point, rate, _risk_for(point, points), most):
+            needed = math.ceil(records * cases / point.saved)
+            nearest = nearest if nearest and nearest[0] <= needed else (needed, point)
+    if nearest:
+        needed, point = nearest
         return Calibration(rate, "too_few_cases", None, cases, point.right, point.wrong, max(needed, cases + 1))
 
     best = min(telling, key=lambda point: point.wrong / max(point.saved, 1))
@@ -159,13 +161,13 @@ def _flawless_needed(rate: float, risk: float) -> int:
     return math.ceil(math.log(risk) / math.log1p(-rate))
 
 
-def _records_needed(point: Point, rate: float, risk: float) -> int | None:
-    """How many records would pass with the share of wrong ones that was seen; None if no number would."""
+def _records_needed(point: Point, rate: float, risk: float, most: float) -> int | None:
+    """How many records would pass with the share of wrong ones that was seen; None if `most` would not."""
     if point.wrong >= rate * point.saved:
         return None
     total = max(point.saved, _flawless_needed(rate, risk))
     while point.wrong and at_most(math.ceil(total * point.wrong / point.saved), total, rate) > risk:
         total = math.ceil(total * 1.05)
-        if total > _MOST_RECORDS:
+        if total > most:
             return None
     return total
