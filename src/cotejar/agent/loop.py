@@ -111,11 +111,12 @@ class Loop:
         attempt = Attempt(number, program.code, program.language)
         if program.language not in self._task.languages:
             return replace(attempt, error=f"The program must be in {TAGS[self._task.languages[0]]}, so it was not run.")
-        if earlier := self._tried.get(_essence(program)):
+        essence = _essence(program)
+        if earlier := self._tried.get(essence):
             error = f"This is the program of attempt {earlier.attempt}, so it was not run again. {earlier.error}"
             return replace(earlier, attempt=number, code=program.code, error=error, executed=False, seconds=0.0)
         self._observers.before_running(attempt)
-        attempt = self._tried[_essence(program)] = await self._run(attempt, program, written.code)
+        attempt = self._tried[essence] = await self._run(attempt, program, written.code)
         return attempt
 
     async def _run(self, attempt: Attempt, program: Written, as_written: str) -> Attempt:

@@ -1,11 +1,11 @@
 """What the code agent gives back."""
 
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from cotejar.core.model import Usage
+from cotejar.core.results import result_as_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +62,4 @@ class CodeResult:
 
     def to_json(self) -> dict[str, Any]:
         """As `cotejar code --json` prints it."""
-        values: dict[str, Any] = asdict(self) | {"files": [str(path) for path in self.files]}
-        usage = values.pop("usage")
-        return dict(json.loads(json.dumps(values | usage)))
+        return result_as_json(self)

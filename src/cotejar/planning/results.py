@@ -1,10 +1,10 @@
 """What the planner gives back."""
 
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from cotejar.core.model import Usage
+from cotejar.core.results import result_as_json
 
 PlanVerdict = Literal["feasible", "infeasible", "unchecked"]
 Phase = Literal["steps", "analysis", "constraints", "synthesis", "one_shot"]
@@ -97,9 +97,7 @@ class PlanResult:
 
     def to_json(self) -> dict[str, Any]:
         """As `cotejar plan --json` prints it."""
-        values = asdict(self)
-        usage = values.pop("usage")
-        return dict(json.loads(json.dumps(values | usage, default=str)))
+        return result_as_json(self)
 
     def to_markdown(self) -> str:
         from cotejar.planning.report import as_markdown, blocks_of
