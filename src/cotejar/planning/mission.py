@@ -73,7 +73,10 @@ class Mission:
 
     def _mentions(self) -> list[Mention]:
         source = Source(self.plain)
-        clocks = {time.start: time for time in source.times}
+        clocks = {
+            clock.start: Mention(clock.start, clock.end, times=tuple(60 * at.hour + at.minute for at in clock.readings))
+            for clock in source.times
+        }
         mentions = []
         for start, end, value in source.numbers:
             written, rest, amount = self.plain[start:end], self.plain[end : end + 12], float(value)
@@ -81,15 +84,12 @@ class Mission:
             if written in _ARTICLES and not (in_hours or _IN_LONGER_UNITS.match(rest)):
                 continue
             clock = clocks.pop(start, None)
-            times = tuple(60 * one.hour + one.minute for one in clock.readings) if clock else ()
+            times = clock.times if clock else ()
             if _IN_LONGER_UNITS.match(rest):
                 mentions.append(Mention(start, end))
             elif in_hours or _IN_MINUTES.match(rest):
                 mentions.append(Mention(start, end, None, (round(amount * (60 if in_hours else 1)),), times))
             else:
                 mentions.append(Mention(start, end, amount, (round(amount * 60),), times))
-        mentions += (
-            Mention(start, clock.end, times=tuple(60 * one.hour + one.minute for one in clock.readings))
-            for start, clock in clocks.items()
-        )
+        mentions += clocks.values()
         return sorted(mentions, key=lambda mention: mention.start)

@@ -10,7 +10,7 @@ from cotejar.agent.profile.tables import profile_csv, profile_workbook
 from cotejar.agent.profile.told import Mask, Profile, masked_under, shortened
 from cotejar.core.errors import InputError
 from cotejar.files.formats import BY_ENDING, format_of
-from cotejar.files.source import MEGABYTE, Source
+from cotejar.files.source import MAX_WHOLE_BYTES, MEGABYTE, Source
 from cotejar.files.table import ReadOptions
 
 _LARGEST_PARSED_JSON = 32 * MEGABYTE
@@ -53,8 +53,8 @@ def _profile(source: Source, size: int, mask: Mask, frames: Callable[[], str], v
         return Profile(f"{source.name}: a {kind.upper()} document of {size} bytes.")
     if kind == "json" and size <= _LARGEST_PARSED_JSON and (profile := _profile_json(source, mask, values)):
         return profile
-    lines = sum(1 for _ in source.lines(256 * MEGABYTE))
-    top = islice((line for line in source.lines(256 * MEGABYTE) if line.strip()), min(5, max(1, lines // 2)))
+    lines = sum(1 for _ in source.lines(MAX_WHOLE_BYTES))
+    top = islice((line for line in source.lines(MAX_WHOLE_BYTES) if line.strip()), min(5, max(1, lines // 2)))
     shown = [shortened(mask(line[:2000].rstrip("\n")), _LONGEST_LINE) for line in top]
     return Profile("\n".join([f"{source.name}: text, encoding {source.encoding}, {lines} lines. First lines:", *shown]))
 
