@@ -1,23 +1,30 @@
 """The planner on meeting problems, and on a variant of each in which one more engagement takes its last free slots.
 
-    python benchmarks/plan.py DATA                  # the solver, on constraints that this script reads from the text
-    python benchmarks/plan.py DATA --from-text N    # a model, on the text of the N shortest problems and their variants
+    python benchmarks/plan.py DATA               # the solver, on constraints that this script reads from the text
+    python benchmarks/plan.py DATA --way flow    # a model, on the text alone; or one-shot, or solver
 
 DATA holds `plan/natural_plan_calendar/cases.jsonl`.
 """
 
 import argparse
+import asyncio
 import json
+import random
 import re
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cotejar
+from cotejar import ModelError
+from cotejar.engine.run import open_run
 from cotejar.planning.constraints import read_problem
+from cotejar.planning.extraction import verify_mission
+from cotejar.planning.flow import Flow
 from cotejar.planning.prose import says_it_cannot_be_done
 from cotejar.planning.solver import Search
+from cotejar.planning.steps import MAX_STEPS
+from cotejar.planning.verification import Verification
 
 DAY, TIME = r"(?:Mon|Tues|Wednes|Thurs|Fri)day", r"\d\d?:\d\d"
 OPENING = re.compile(
@@ -75,48 +82,70 @@ def answer_in_prose(text, mission):
     return None
 
 
-def from_constraints(mission):
+async def from_constraints(run, mission):
     problem = read_problem(constraints_of(mission))
     solution = Search(problem, 30).solution()
     if solution.schedule:
-        return {"solver": problem.clock.value(solution.schedule["meeting"].start)}
-    return {"solver": "infeasible" if solution.conflict else None}
+        return problem.clock.value(solution.schedule["meeting"].start)
+    return "infeasible" if solution.conflict else None
 
 
-def from_text(mission, options):
-    checked = cotejar.plan(mission, compare=True, **options)
-    # The synthesis differs only if the solver had something to tell it.
-    plain = cotejar.plan(mission, check=False, **options)
-    verdicts = {"feasible": checked.schedule and checked.schedule[0].start, "infeasible": "infeasible"}
-    print("   ", checked.error or checked.reason, flush=True)
-    return {
-        "one-shot": checked.one_shot and answer_in_prose(checked.one_shot.text, mission),
-        "flow": plain.final_plan and answer_in_prose(plain.final_plan, mission),
-        "flow and solver": verdicts.get(checked.verdict),
-    }
+async def one_shot(run, mission):
+    text, _ = await Flow(run, run.model, mission, mask=True).answer_directly()
+    return answer_in_prose(text, mission)
+
+
+async def flow(run, mission):
+    calls = Flow(run, run.model, mission, mask=True)
+    try:
+        await calls.split(MAX_STEPS)
+    except ModelError:
+        return None
+    await calls.analyse()
+    text, _ = await calls.synthesise(Verification().for_the_synthesis())
+    return answer_in_prose(text, mission)
+
+
+async def with_solver(run, mission):
+    """The verdict and the slot of `cotejar plan`, which rest on the extraction alone and not on the flow's prose."""
+    checked = await verify_mission(run, run.model, mission, mask=True, seconds=30)
+    if checked.verdict == "unchecked":
+        print("   ", checked.reason)
+        return None
+    return checked.schedule[0].start if checked.schedule else "infeasible"
+
+
+WAYS = {"constraints": from_constraints, "one-shot": one_shot, "flow": flow, "solver": with_solver}
+
+
+async def measure(way, cases, options):
+    totals = defaultdict(Counter)
+    # One run, so that the embedded model reads what the prompts share once.
+    async with open_run("plan", options) as run:
+        for case in cases:
+            for mission, valid in variants(case):
+                began, kind = time.perf_counter(), "feasible" if valid else "infeasible"
+                answer = await WAYS[way](run, mission.strip())
+                totals[kind][judged(answer, valid)] += 1
+                print(
+                    case["id"], kind, answer, judged(answer, valid), f"{time.perf_counter() - began:.1f} s", flush=True
+                )
+    print(way, json.dumps(totals), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--from-text", type=int, metavar="N")
+    parser.add_argument("--way", choices=WAYS, default="constraints")
+    parser.add_argument("--problems", type=int, metavar="N", help="the first N of a seeded shuffle")
     parser.add_argument("--model", default="local")
     parser.add_argument("--ledger", help="lets a run that was stopped go on")
     arguments = parser.parse_args()
     lines = (arguments.data / "plan/natural_plan_calendar/cases.jsonl").read_text("utf-8").splitlines()
-    cases = sorted(map(json.loads, lines), key=lambda case: len(case["mission"]))[: arguments.from_text]
-    totals = defaultdict(Counter)
+    cases = random.Random(0).sample([json.loads(line) for line in lines], len(lines))[: arguments.problems]
     with TemporaryDirectory() as scratch:
         options = {"model": arguments.model, "ledger": arguments.ledger or f"{scratch}/ledger"}
-        for case in cases:
-            for mission, valid in variants(case):
-                began, kind = time.perf_counter(), "feasible" if valid else "infeasible"
-                answers = from_text(mission, options) if arguments.from_text else from_constraints(mission)
-                for method, answer in answers.items():
-                    totals[method, kind][judged(answer, valid)] += 1
-                print(case["id"], kind, answers, f"{time.perf_counter() - began:.2f} s", flush=True)
-    for (method, kind), counts in sorted(totals.items()):
-        print(method, kind, json.dumps(counts))
+        asyncio.run(measure(arguments.way, cases, options))
 
 
 if __name__ == "__main__":

@@ -99,3 +99,12 @@ def test_the_embedded_model_gets_through_the_flow():
     result = cotejar.plan(MISSION, constraints=CONSTRAINTS, max_steps=2, max_output_tokens=24)
     assert (result.error, result.verdict, len(result.findings)) == (None, "infeasible", 2)
     assert result.final_plan
+
+
+def test_a_gap_names_its_own_step_among_steps_that_read_the_same(server):
+    def analysis(request):
+        return "" if "Step 2:" in request.last else "Fine."
+
+    server.script(planner(steps={"steps": ["Count", "Count"]}, analysis=analysis))
+    result = cotejar.plan(MISSION, check=False, **server.options)
+    assert result.warnings == ("The analysis of step 2 is incomplete: the reply was empty.",)

@@ -96,7 +96,7 @@ def adding(**resource):
     return edited(ALONE_CONSTRAINTS, lambda one: one["resources"].append({"skills": ["light"], **resource}))
 
 
-# Each of these readings would make an infeasible mission feasible, or give a schedule that breaks it.
+# Each of these readings would turn the verdict, or give a schedule that breaks the mission.
 MISREADINGS = {
     "an invented hero": (ALONE, adding(name="Superman", hours=4), "not_in_source"),
     "invented hours": (
@@ -115,6 +115,7 @@ MISREADINGS = {
     "a dropped need": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["tasks"][0].pop("needs")), "by nobody"),
     "a hero who is away": (ALONE + "Superman is away.", adding(name="Superman"), "whose hours"),
     "a hero lent another's hours": (ALONE + "Superman is away.", adding(name="Superman", hours=4), "doesn't say there"),
+    "a dropped helper": (ALONE + "Superman can give light too.", ALONE_CONSTRAINTS, "light to nobody"),
     "a skill made up": (ALONE + "Batman has 3 hours.", adding(name="Batman", hours=3), "skill light"),
     "a skill denied": (ALONE + "Batman has 3 hours, but no light.", adding(name="Batman", hours=3), "denies"),
     "a dropped order": (HELPED + "The Shade must fall before Solomon Grundy.", HELPED_CONSTRAINTS, "an order"),

@@ -20,6 +20,9 @@ _DENIAL = re.compile(
     r"\b(?:not|no|cannot|never|without|except|away|absent|unavailable|missing|injured|sick|off|gone|unable|refuses?|lacks?"
     r"|sin|nunca|salvo|excepto|ausente|fuera|enferm[oa]|baja|vacaciones)\b|n['’]t\b"
 )
+_OFFER = re.compile(
+    r"\b(?:can(?! (?:only )?be\b)|has|have|gives?|knows?|does|helps?|puede|tiene|sabe|hace|lleva|ayuda)\b"
+)
 _FREE = re.compile(r"\bno (?:meetings|limit|tiene reuniones)")
 
 
@@ -67,6 +70,20 @@ def too_lenient(mission: Mission, problem: Problem, working: set[str]) -> str | 
                 return f"No sentence of the mission gives {name} the skill {skill}."
         if any(_is_denied(mission, start, resource) for start in places):
             return f"The schedule uses {name}, of whom the mission denies something that the constraints don't hold."
+    return None
+
+
+def too_strict(mission: Mission, problem: Problem) -> str | None:
+    """Why a proof that the mission can't be done may rest on a helper who was left out."""
+    tasks = set(map(same_name, problem.jobs))
+    for skill in sorted({need for job in problem.jobs.values() for need in job.needs}):
+        holders = {same_name(name) for name, one in problem.resources.items() if skill in one.skills}
+        for sentence in mission.sentences:
+            words = mission.text_of(sentence)
+            named = {name for start, _, name in mission.names if start in sentence}
+            offered = same_name(skill)[:5] in _without_names(words, problem) and _OFFER.search(words)
+            if offered and not _DENIAL.search(words) and named.isdisjoint(tasks | holders):
+                return f'The constraints give {skill} to nobody in "{" ".join(words.split())[:80]}".'
     return None
 
 

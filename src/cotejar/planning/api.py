@@ -117,11 +117,7 @@ class _Planning:
         verification, answer, direct = self.verification, self.trace.last_answer, self.direct_answer
         findings = self.flow.findings if self.flow else ()
         steps = self.flow.steps if self.flow else ()
-        gaps = [
-            f"The analysis of step {steps.index(one.step) + 1} is incomplete: {one.error}."
-            for one in findings
-            if one.error
-        ]
+        gaps = self.flow.gaps if self.flow else ()
         shown = {
             each.name: getattr(verification, each.name) for each in fields(verification) if each.name != "resources"
         }

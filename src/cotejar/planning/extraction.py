@@ -10,11 +10,12 @@ from cotejar.core.errors import InputError
 from cotejar.core.model import Model
 from cotejar.core.texts import Text
 from cotejar.engine.run import Run
-from cotejar.planning.accounting import too_lenient, unaccounted
+from cotejar.planning.accounting import too_lenient, too_strict, unaccounted
 from cotejar.planning.constraints import read_problem, same_name
 from cotejar.planning.mission import Mission
 from cotejar.planning.problem import Problem
 from cotejar.planning.verification import Verification, unsolved, verify
+from cotejar.planning.worked_examples import WORKED_EXAMPLES
 from cotejar.records.asking import ask_model
 from cotejar.records.task import make_task
 
@@ -68,9 +69,9 @@ _LIST_OF_NAMES = re.compile(rf"{_CAPITALISED}(?:, {_CAPITALISED})*+,? (?:and|y|e
 
 
 async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, seconds: float) -> Verification:
-    outcome = await ask_model(
-        run, make_task(SCHEMA, instructions=_INSTRUCTIONS, mask=mask), Text("mission", text), model
-    )
+    examples = WORKED_EXAMPLES if model.traits.embedded else None
+    task = make_task(SCHEMA, examples, instructions=_INSTRUCTIONS, mask=mask)
+    outcome = await ask_model(run, task, Text("mission", text), model)
     if not outcome.records:
         return Verification(
             reason=f"No constraints could be drawn from the mission ({outcome.reason}: {outcome.detail})."
@@ -91,6 +92,8 @@ async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, secon
     result = await verify(problem, start, seconds)
     working = {row.resource for row in result.schedule if row.resource}
     if result.verdict == "feasible" and (doubt := too_lenient(mission, problem, working)):
+        return replace(start, reason=doubt)
+    if result.verdict == "infeasible" and (doubt := too_strict(mission, problem)):
         return replace(start, reason=doubt)
     return result
 

@@ -49,6 +49,11 @@ class Flow:
         found = (finding for _, finding in sorted(self._findings.items()))
         return tuple(replace(each, step=self._restore(each.step), text=self._restore(each.text)) for each in found)
 
+    @property
+    def gaps(self) -> list[str]:
+        found = sorted(self._findings.items())
+        return [f"The analysis of step {number} is incomplete: {one.error}." for number, one in found if one.error]
+
     async def split(self, most: int) -> None:
         embedded = self._model.traits.embedded
         role, schema = steps_prompt(most, embedded=embedded)

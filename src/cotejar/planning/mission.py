@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from cotejar.planning.clock import WEEKDAYS
 from cotejar.planning.constraints import same_name
@@ -38,6 +39,10 @@ class Mission:
         self.days = [(start, WEEKDAYS[name]) for start, _, name in self._find(set(WEEKDAYS))]
         found = self._mentions()
         self.mentions = [one for one in found if not any(start <= one.start < end for start, end, _ in self.names)]
+
+    @property
+    def sentences(self) -> list[range]:
+        return [range(*ends) for ends in pairwise(self._breaks)]
 
     def sentence(self, position: int) -> range:
         index = bisect_right(self._breaks, position)
