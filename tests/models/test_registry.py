@@ -11,6 +11,7 @@ from cotejar.models.address import locate
 from cotejar.models.hosted import HostedModel
 from cotejar.models.providers import PROVIDERS
 from cotejar.models.registry import open_model
+from cotejar.models.transport import Transport
 from tests.support.asking import ask
 
 
@@ -73,7 +74,9 @@ def test_the_usual_variable_gives_the_address_unless_the_option_does(monkeypatch
 def test_another_providers_address_never_gets_this_ones_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "of-openai")
     monkeypatch.setenv("OPENROUTER_API_KEY", "of-openrouter")
-    assert locate(PROVIDERS["openai"], PROVIDERS["openrouter"].url).authorization() == "Bearer of-openrouter"
+    assert locate(PROVIDERS["openai"], PROVIDERS["openrouter"].url).headers() == {
+        "Authorization": "Bearer of-openrouter"
+    }
     with pytest.raises(InputError, match="openrouter:NAME"):
         locate(PROVIDERS["anthropic"], PROVIDERS["openrouter"].url)
 
@@ -111,5 +114,5 @@ def test_a_provider_is_not_called_without_a_usable_key(server, monkeypatch, key)
     monkeypatch.setenv("GEMINI_API_KEY", key)
     address = replace(locate(PROVIDERS["gemini"], None), url=server.url)
     with pytest.raises(AuthenticationFailed, match="GEMINI_API_KEY"):
-        ask(HostedModel("gemini:x", "x", address, 5))
+        ask(HostedModel("gemini:x", "x", address, Transport(address, 5)))
     assert not server.requests

@@ -10,6 +10,7 @@ from cotejar.models.address import locate
 from cotejar.models.hosted import HostedModel
 from cotejar.models.providers import PROVIDERS
 from cotejar.models.registry import open_model
+from cotejar.models.transport import Transport
 from tests.support.asking import ORDER, ask, ask_all, request
 from tests.support.scripted import Fault, Say
 
@@ -22,7 +23,7 @@ def sent(server, monkeypatch):
         monkeypatch.setenv(PROVIDERS[name].key_variables[0], "key")
         address = replace(locate(PROVIDERS[name], None), url=server.url)
         server.script("ok")
-        ask(HostedModel(f"{name}:x", "x", address, 5), one)
+        ask(HostedModel(f"{name}:x", "x", address, Transport(address, 5)), one)
         return server.requests[-1].body
 
     return send

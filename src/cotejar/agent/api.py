@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 from cotejar.agent.checks import Check
-from cotejar.agent.conclusion import conclude
+from cotejar.agent.conclusion import conclude, report_of
 from cotejar.agent.executing import Executor
 from cotejar.agent.inputs import checked_paths, copied
 from cotejar.agent.loop import Loop, Observers, Progress
@@ -96,4 +96,6 @@ async def solve(instructions: str, options: CodeOptions, observers: Observers) -
                 stopped_by = error
                 with suppress(StorageError):
                     run.note_outcome(f"attempt {len(progress.attempts) + 1}", "pending")
-            return conclude(progress, files, stopped_by, executor)
+            result = conclude(progress, files, stopped_by, executor)
+            run.keep_report(report_of(result, progress.output))
+            return result

@@ -1,5 +1,6 @@
 """From a run's attempts to its result."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Literal
 from cotejar.agent.executing import Executor
 from cotejar.agent.loop import Progress
 from cotejar.agent.profile.told import shortened
-from cotejar.agent.results import Attempt, CodeResult
+from cotejar.agent.results import Attempt, CodeResult, ProgramOutput
 from cotejar.core.errors import DeadlinePassed
+
+_REPORTED = ("attempt", "code", "output", "error")
 
 
 def conclude(
@@ -46,6 +49,14 @@ def conclude(
         usage=executor.run.usage,
         seconds=executor.run.seconds,
     )
+
+
+def report_of(result: CodeResult, output: ProgramOutput | None) -> dict[str, object]:
+    """The files are in the ledger already, so their hashes stand for them."""
+    made = output.files if output and result.status == "success" else {}
+    attempts = [{name: getattr(one, name) for name in _REPORTED} for one in result.iteration_history]
+    files = {name: hashlib.sha256(content).hexdigest() for name, content in made.items()}
+    return {"status": result.status, "attempts": attempts, "files": files, "warnings": result.warnings}
 
 
 def _failure(attempts: Sequence[Attempt]) -> str:

@@ -18,7 +18,7 @@ from cotejar.records.summary import Summary
 from cotejar.schemas.schema import Schema
 
 SHOWN_RECORDS, SHOWN_REJECTS, SHOWN_FIELDS = 15, 10, 8
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_DRAWINGS = 10, 0.02
 
 
 class Display:
@@ -33,6 +33,7 @@ class Display:
         self._bar = self._progress.add_task("", total=None)
         self._total: int | None = None
         self._cases = 0
+        self._last_drawn = 0.0
         self._last_line = time.monotonic()
 
     @contextmanager
@@ -55,7 +56,9 @@ class Display:
         for rejection in outcome.rejections[: SHOWN_REJECTS - len(self._rejects)]:
             text, detail = one_line(outcome.text.text, 60), one_line(full_detail(outcome, rejection), 140)
             self._rejects.append([one_line(outcome.id, 40), text, rejection.reason, detail])
-        self._advance(self._counts())
+        # Drawing takes longer than a text that the ledger has settled.
+        if time.monotonic() - self._last_drawn > _SECONDS_BETWEEN_DRAWINGS:
+            self._advance(self._counts())
 
     def add_case(self, _: Outcome[Any]) -> None:
         self._cases += 1
@@ -64,6 +67,7 @@ class Display:
     def _advance(self, description: str) -> None:
         self._progress.update(self._bar, completed=self._summary.texts, description=description)
         self._progress.start()
+        self._last_drawn = time.monotonic()
         # A log file gets a line now and then in place of the bar.
         if self._progress.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
@@ -108,6 +112,8 @@ class Display:
             yield f"The fallback model answered {counted(summary.fallback, 'text')}; their rows have _fallback."
         if summary.recorded:
             yield f"Recorded replies, not a live model, answered {counted(summary.recorded, 'text')} (_recorded)."
+        if summary.corrected:
+            yield f"Corrections in the ledger settled {counted(summary.corrected, 'text')}; their rows have _corrected."
         if summary.calibration:
             yield summary.calibration.message
         yield from (f"Hint: {hint}" for hint in summary.advice)

@@ -11,7 +11,7 @@ from cotejar.core.tokens import most_input_tokens
 from cotejar.engine.options import Settings
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Claim:
     """The most that one call can use."""
 
@@ -30,7 +30,9 @@ class Budget:
         self._calls = 0
         self._tokens = 0
         self._cost = 0.0
-        self._reserved: set[Claim] = set()
+        self._reserved = 0
+        self._reserved_tokens = 0
+        self._reserved_cost = 0.0
         self._released = asyncio.Event()
         # On the event loop's clock.
         self.ends_at = None if settings.deadline is None else asyncio.get_running_loop().time() + settings.deadline
@@ -48,22 +50,23 @@ class Budget:
         return Claim(input_tokens, request.max_output_tokens, cost or 0.0)
 
     async def wait_for_room(self, claim: Claim) -> None:
-        """Return once `claim` fits beside the calls in flight; raise if it wouldn't fit even without them."""
-        while True:
-            self._refuse_if_spent(claim)
-            if self._fits_beside_reserved(claim):
-                return
+        while not self.has_room(claim):
             self._released.clear()
             await self._released.wait()
+
+    def has_room(self, claim: Claim) -> bool:
+        """Whether `claim` fits beside the calls in flight. Raises if it wouldn't fit even without them."""
+        self._refuse_if_spent(claim)
+        return self._fits_beside_reserved(claim)
 
     def reserve(self, claim: Claim) -> None:
         """Call straight after `wait_for_room`, with no await between them. The call counts from here, come what may."""
         self._calls += 1
-        self._reserved.add(claim)
+        self._hold(claim, 1)
 
     def settle(self, claim: Claim, used: Usage | None) -> None:
         """Swap a reservation for what was used. None means that nobody knows, so all of it is taken as spent."""
-        self._reserved.remove(claim)
+        self._hold(claim, -1)
         self._tokens += claim.tokens if used is None else used.input_tokens + used.output_tokens
         self._cost += claim.cost if used is None or used.cost is None else used.cost
         self._released.set()
@@ -78,14 +81,19 @@ class Budget:
                 raise
             raise self._out_of_time() from None
 
+    def _hold(self, claim: Claim, count: int) -> None:
+        self._reserved += count
+        self._reserved_tokens += count * claim.tokens
+        # Rounding must not leave a reservation that no call will release.
+        self._reserved_cost = self._reserved_cost + count * claim.cost if self._reserved else 0.0
+
     def _out_of_time(self) -> BudgetExceeded:
         return DeadlinePassed(f"The {self._limits.deadline:g} s of --deadline are over.")
 
     def _fits_beside_reserved(self, claim: Claim) -> bool:
         max_tokens, max_cost = self._limits.max_tokens, self._limits.max_cost
-        held = (claim, *self._reserved)
-        return (max_tokens is None or self._tokens + sum(each.tokens for each in held) <= max_tokens) and (
-            max_cost is None or self._cost + sum(each.cost for each in held) <= max_cost
+        return (max_tokens is None or self._tokens + self._reserved_tokens + claim.tokens <= max_tokens) and (
+            max_cost is None or self._cost + self._reserved_cost + claim.cost <= max_cost
         )
 
     def _refuse_if_spent(self, claim: Claim) -> None:

@@ -1,22 +1,28 @@
 """Sends requests to models: a few at a time, within the budget, and again where that may help."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from cotejar.core.errors import AuthenticationFailed, CotejarError, ModelError, ModelUnavailable, QuotaExhausted
 from cotejar.core.model import Model, Reply, Request, Usage
 from cotejar.engine.budget import Budget, Claim
 from cotejar.engine.meter import Meter
 from cotejar.engine.options import Settings
+from cotejar.engine.pacing import Pace, Slots
 from cotejar.engine.retry import Attempts, Backoff
+from cotejar.engine.telemetry import call_span
 
 
 class Caller:
-    def __init__(self, settings: Settings, budget: Budget, meter: Meter) -> None:
-        self._timeout = settings.timeout
+    def __init__(self, settings: Settings, budget: Budget, meter: Meter, paces: dict[str, Pace]) -> None:
+        self._settings = settings
+        self._paces = paces
         self._budget = budget
         self._meter = meter
-        self._slots = asyncio.Semaphore(settings.concurrency)
+        self._all_slots = asyncio.Semaphore(settings.concurrency)
+        self._slots: defaultdict[str, Slots] = defaultdict(lambda: Slots(settings.concurrency))
         self._backoffs: dict[tuple[str, str], Backoff] = {}
         self._stopped_by: CotejarError | None = None
         # The tasks that have a request with a model right now.
@@ -38,20 +44,21 @@ class Caller:
             raise
 
     async def _call(self, model: Model, request: Request, attempts: Attempts, wanted: Callable[[], bool]) -> Reply:
-        backoff = self._backoff_of(model)
+        backoff, slots, pace = self._backoff_of(model), self._slots[model.name], self._pace_of(model)
         claim = self._budget.claim(model, request)
         while True:
             await backoff.wait(attempts)
-            async with self._slots:
-                if backoff.is_ready():
-                    await self._budget.wait_for_room(claim)
-                # Another call may have failed during either wait.
+            async with slots, self._all_slots:
+                await self._wait_for_turn(claim, pace, backoff)
+                # Another call may have failed during any of these waits.
                 if not backoff.is_ready():
                     continue
                 sent_at = asyncio.get_running_loop().time()
                 try:
-                    reply = await self._attempt(model, request, claim, sent_at)
+                    reply = await self._attempt(model, request, claim, pace)
                 except ModelUnavailable as error:
+                    if error.rate_limited:
+                        slots.limited(sent_at)
                     backoff.failed(attempts, error, sent_at=sent_at)
                     if not wanted():
                         raise
@@ -62,7 +69,25 @@ class Caller:
                     raise
                 else:
                     backoff.answered()
+                    slots.answered()
                     return reply
+
+    async def _wait_for_turn(self, claim: Claim, pace: Pace, backoff: Backoff) -> None:
+        is_paced = bool(self._settings.rpm or self._settings.tpm)
+        async with pace.turn if is_paced else nullcontext():
+            if is_paced and backoff.is_ready():
+                # A spent budget is told at once, and not after a wait for the pace.
+                self._budget.has_room(claim)
+                async with self._budget.until_deadline():
+                    await pace.wait(claim)
+            if backoff.is_ready():
+                await self._budget.wait_for_room(claim)
+
+    def _pace_of(self, model: Model) -> Pace:
+        if model.endpoint not in self._paces:
+            limits = (None, None) if model.traits.embedded else (self._settings.rpm, self._settings.tpm)
+            self._paces[model.endpoint] = Pace(*limits)
+        return self._paces[model.endpoint]
 
     def _backoff_of(self, model: Model) -> Backoff:
         identity = (model.name, model.endpoint)
@@ -72,18 +97,20 @@ class Caller:
                 self._backoffs[identity].stop(self._stopped_by)
         return self._backoffs[identity]
 
-    async def _attempt(self, model: Model, request: Request, claim: Claim, sent_at: float) -> Reply:
+    async def _attempt(self, model: Model, request: Request, claim: Claim, pace: Pace) -> Reply:
         used: Usage | None = None
+        sent = pace.send(claim)
         self._budget.reserve(claim)
         self.sending.add(asyncio.current_task())
         try:
             # --timeout is the hosted model's own to keep, so that an embedded one can download, load and queue.
             async with self._budget.until_deadline():
-                reply = await model.complete(request)
+                with call_span(model, request) as tell:
+                    tell(reply := await model.complete(request))
         except CotejarError:
             self._meter.failed_calls += 1
             # A call that timed out may have been finished, and billed, all the same.
-            if asyncio.get_running_loop().time() - sent_at < self._timeout:
+            if asyncio.get_running_loop().time() - sent.at < self._settings.timeout:
                 used = Usage()
             raise
         else:
@@ -93,3 +120,4 @@ class Caller:
         finally:
             self.sending.discard(asyncio.current_task())
             self._budget.settle(claim, used)
+            pace.settle(sent, used)

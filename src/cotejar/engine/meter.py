@@ -1,5 +1,6 @@
 """What runs have paid, kept where a caller can read it however the job ended."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,6 +16,11 @@ class Meter:
     run_id: str
     by_model: dict[str, Usage] = field(default_factory=dict)
     failed_calls: int = 0
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began
 
     @property
     def usage(self) -> Usage:

@@ -1,19 +1,18 @@
 """The models that one run has opened."""
 
-from contextlib import AsyncExitStack
-
 from cotejar.core.errors import InputError
 from cotejar.core.model import Model
 from cotejar.engine.budget import Budget
 from cotejar.engine.options import Settings
+from cotejar.models.pool import Pool
 from cotejar.models.registry import open_model
 
 
 class OpenedModels:
-    def __init__(self, settings: Settings, budget: Budget, cleanup: AsyncExitStack) -> None:
+    def __init__(self, settings: Settings, budget: Budget, pool: Pool) -> None:
         self._settings = settings
         self._budget = budget
-        self._cleanup = cleanup
+        self._pool = pool
         # --base-url belongs to one provider, so that another's key is never sent to that server.
         provider = _provider(settings.model)
         self._url_owner = "openai" if provider in ("local", "replay") else provider
@@ -24,8 +23,7 @@ class OpenedModels:
     def open(self, spec: str) -> Model:
         takes_url = _provider(spec) == self._url_owner
         base_url = self._settings.base_url if takes_url else None
-        model = open_model(spec, base_url=base_url, timeout=self._settings.timeout)
-        self._cleanup.push_async_callback(model.aclose)
+        model = open_model(spec, base_url=base_url, timeout=self._settings.timeout, pool=self._pool)
         self._budget.check_price(model)
         self._url_unused &= not takes_url
         return model

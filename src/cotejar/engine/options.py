@@ -34,6 +34,8 @@ class RunOptions(TypedDict, total=False):
     fresh: bool | None
     record: str | os.PathLike[str] | None
     fallback: str | None
+    rpm: int | None
+    tpm: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,8 @@ class Settings:
     fresh: bool
     record: Path | None
     fallback: str | None
+    rpm: int | None
+    tpm: int | None
 
     @classmethod
     def of(cls, options: RunOptions) -> "Settings":
@@ -73,6 +77,8 @@ class Settings:
             fresh=bool(options.get("fresh")),
             record=_path(options.get("record"), "record"),
             fallback=_name(options, "fallback"),
+            rpm=_count(options, "rpm", least=1),
+            tpm=_count(options, "tpm", least=1),
         )
 
 

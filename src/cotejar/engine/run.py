@@ -5,20 +5,25 @@ import logging
 import os
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from cotejar.core.errors import InputError, ModelUnavailable, PrefillRefused, PromptTooLong, StorageError
 from cotejar.core.model import Model, Reply, Request, Stop, Usage
 from cotejar.engine.budget import Budget
 from cotejar.engine.caller import Caller
+from cotejar.engine.hosting import Host, current_host
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.ledger.entries import RunEntries, Work, ledger_key
+from cotejar.engine.ledger.leases import Leases, open_leases
 from cotejar.engine.meter import Meter, start_meter
 from cotejar.engine.opened_models import OpenedModels
 from cotejar.engine.options import RunOptions, Settings
+from cotejar.engine.pacing import Pace
+from cotejar.engine.telemetry import run_span
 from cotejar.models.replay import Recorder
 
 T = TypeVar("T")
@@ -26,6 +31,9 @@ log = logging.getLogger(__name__)
 
 # How long an interrupted run waits for replies that are already being paid for.
 INTERRUPT_GRACE_SECONDS = 1.0
+
+# Where it is set, it gets the ledger id of every reply that the task, or one that it starts, is given.
+entries_used: ContextVar[list[int] | None] = ContextVar("entries_used", default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,14 +43,22 @@ class Answer:
     fallback: bool = False
     recorded: bool = False
     from_ledger: bool = False
+    entry: int | None = None  # the reply's id in the ledger
 
 
 @dataclass(slots=True)
 class _Call:
     """A request on its way, and how many callers wait for it."""
 
-    task: asyncio.Task[Reply]
+    task: asyncio.Task[Answer]
     waiting: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Ledger:
+    entries: RunEntries
+    leases: Leases
+    recorder: Recorder | None
 
 
 class Run:
@@ -52,8 +68,8 @@ class Run:
         models: OpenedModels,
         budget: Budget,
         meter: Meter,
-        entries: RunEntries,
-        recorder: Recorder | None,
+        paces: dict[str, Pace],
+        ledger: "_Ledger | None",
     ) -> None:
         self.id = meter.run_id
         self.model = models.main
@@ -62,12 +78,13 @@ class Run:
         # Told of each answer: its step, and the seconds that it was waited for.
         self.on_answer: Callable[[str, Answer, float], None] = lambda *_: None
         self.until_deadline = budget.until_deadline
-        self._fresh = settings.fresh
+        self.settings = settings
+        self.entries = ledger.entries if ledger else None
         self._models = models
-        self._caller = Caller(settings, budget, meter)
+        self._caller = Caller(settings, budget, meter, paces)
         self._meter = meter
-        self._entries = entries
-        self._recorder = recorder
+        self._leases = ledger.leases if ledger else None
+        self._recorder = ledger.recorder if ledger else None
         self._calls: dict[str, _Call] = {}
         self._fallback_announced = False
         self._has_pending = False
@@ -83,7 +100,7 @@ class Run:
 
     @property
     def seconds(self) -> float:
-        return self._entries.seconds
+        return self._meter.seconds
 
     def open_model(self, spec: str) -> Model:
         """Another model under the same budget and ledger, closed with the run."""
@@ -92,6 +109,8 @@ class Run:
     async def ask(self, request: Request, *, step: str, model: Model | None = None) -> Answer:
         began = time.monotonic()
         answer = await self._ask(request, step, model or self.model)
+        if (used := entries_used.get()) is not None and answer.entry:
+            used.append(answer.entry)
         self.on_answer(step, answer, time.monotonic() - began)
         return answer
 
@@ -110,7 +129,8 @@ class Run:
             call.task.add_done_callback(lambda task: task.cancelled() or task.exception())
         call.waiting += 1
         try:
-            return self._answer(model, await asyncio.shield(call.task), from_ledger=shared)
+            answer = await asyncio.shield(call.task)
+            return replace(answer, from_ledger=True) if shared else answer
         finally:
             call.waiting -= 1
             # A request that is out is being paid for, so it goes on to the ledger even if nobody waits.
@@ -141,37 +161,50 @@ class Run:
 
     async def once(self, key: str, do: Callable[[], Awaitable[Work]], *, by: str, step: str) -> tuple[Work, bool]:
         """Work that needs no model, done within the deadline unless the ledger has it; and whether it had."""
-        if work := self._entries.find_work(key, this_run_only=self._fresh):
+        if self.entries and (work := self.entries.find_work(key, this_run_only=self.settings.fresh)):
             return work, True
         async with self.until_deadline():
             work = await do()
-        self._entries.add_reply(key, Reply(work.text, Stop.END), model=by, step=step, files=work.files)
+        if self.entries:
+            self.entries.add_reply(key, Reply(work.text, Stop.END), model=by, step=step, files=work.files)
         return work, False
 
     def note_outcome(self, id: str, status: str, reason: str | None = None) -> None:
         """Say what became of one input, for `runs show`. A "pending" one leaves the run marked as stopped."""
         self._has_pending |= status == "pending"
-        self._entries.add_outcome(id, status, reason)
+        if self.entries:
+            self.entries.add_outcome(id, status, reason)
+
+    def keep_report(self, report: Mapping[str, object]) -> None:
+        """What the service's page shows of a past run. The result doesn't depend on it."""
+        if self.entries:
+            with suppress(StorageError):
+                self.entries.add_report(report)
 
     def _find(self, key: str, model: Model, request: Request) -> Answer | None:
         # A recording may have been edited since an earlier run read it.
-        found = self._entries.find(key, this_run_only=self._fresh or model.traits.recorded)
+        own = self.settings.fresh or model.traits.recorded
+        found = self.entries.find(key, this_run_only=own) if self.entries else None
         if found is None:
             return None
-        reply, first_use = found
-        if first_use and self._recorder:
-            self._recorder.add(model, request, reply)
-        return self._answer(model, reply, from_ledger=True)
+        if found.is_first_use and self._recorder:
+            self._recorder.add(model, request, found.reply)
+        return self._answer(model, found.reply, found.id, from_ledger=True)
 
-    async def _obtain(self, key: str, model: Model, request: Request, step: str) -> Reply:
+    async def _obtain(self, key: str, model: Model, request: Request, step: str) -> Answer:
         call = self._calls[key]
         try:
             if model.traits.recorded:
-                reply = await model.complete(request)
-            else:
+                return self._store(key, model, request, await model.complete(request), step)
+            async with AsyncExitStack() as lease:
+                if self._leases and not self.settings.fresh:
+                    async with self.until_deadline():
+                        await lease.enter_async_context(self._leases.hold(key, 2 * self.settings.timeout))
+                    # Another run on this ledger may have got the reply meanwhile.
+                    if answer := self._find(key, model, request):
+                        return answer
                 reply = await self._caller.call(model, request, key, wanted=lambda: call.waiting > 0)
-            self._store(key, model, request, reply, step)
-            return reply
+                return self._store(key, model, request, reply, step)
         except (PromptTooLong, PrefillRefused) as refusal:
             # Jobs act on these two, so a replay has to meet them again.
             if self._recorder:
@@ -181,18 +214,19 @@ class Run:
             if self._calls.get(key) is call:
                 del self._calls[key]
 
-    def _store(self, key: str, model: Model, request: Request, reply: Reply, step: str) -> None:
+    def _store(self, key: str, model: Model, request: Request, reply: Reply, step: str) -> Answer:
         try:
-            self._entries.add_reply(key, reply, model=model.name, step=step)
+            entry = self.entries.add_reply(key, reply, model=model.name, step=step) if self.entries else None
             if self._recorder:
                 self._recorder.add(model, request, reply)
         except StorageError as error:
             # Further replies would be paid for and lost.
             self._caller.stop(error)
             raise
+        return self._answer(model, reply, entry, from_ledger=False)
 
-    def _answer(self, model: Model, reply: Reply, *, from_ledger: bool) -> Answer:
-        return Answer(reply, model.name, model is self._models.fallback, model.traits.recorded, from_ledger)
+    def _answer(self, model: Model, reply: Reply, entry: int | None, *, from_ledger: bool) -> Answer:
+        return Answer(reply, model.name, model is self._models.fallback, model.traits.recorded, from_ledger, entry)
 
     async def _finish(self, error: BaseException | None) -> None:
         """Let the calls in flight reach the ledger, then say there how the run ended."""
@@ -209,7 +243,8 @@ class Run:
             # The work is stored or has failed by now; a status that can't be written must not hide either.
             with suppress(StorageError):
                 stopped = error is not None or self._has_pending
-                self._entries.set_status("interrupted" if interrupted else "stopped" if stopped else "done")
+                if self.entries:
+                    self.entries.set_status("interrupted" if interrupted else "stopped" if stopped else "done")
 
 
 @asynccontextmanager
@@ -218,18 +253,29 @@ async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
     settings = Settings.of(options)
     async with AsyncExitStack() as cleanup:
         budget = Budget(settings)
-        models = OpenedModels(settings, budget, cleanup)
-        database = cleanup.enter_context(closing(Database(settings.ledger)))
-        recorder = _open_recorder(settings)
-        meter = start_meter(secrets.token_hex(6))
-        entries = RunEntries(database, meter, job=job, model=models.main.name)
-        run = Run(settings, models, budget, meter, entries, recorder)
+        if (host := current_host()) is None:
+            host = Host()
+            cleanup.push_async_callback(host.pool.aclose)
+        models = OpenedModels(settings, budget, host.pool)
+        if host.uses_ledger:
+            database = host.database or cleanup.enter_context(closing(Database(settings.ledger)))
+            recorder = _open_recorder(settings)
+        meter, ledger = start_meter(host.run_id or new_run_id()), None
+        if host.uses_ledger:
+            entries = RunEntries(database, meter, job=job, model=models.main.name)
+            ledger = _Ledger(entries, cleanup.enter_context(open_leases(database.path)), recorder)
+        run = Run(settings, models, budget, meter, host.paces, ledger)
+        cleanup.enter_context(run_span(job, run.id))
         try:
             yield run
         except BaseException as error:
             await run._finish(error)
             raise
         await run._finish(None)
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(6)
 
 
 def _open_recorder(settings: Settings) -> Recorder | None:

@@ -18,7 +18,7 @@ def grid_table(
     name: str, how: str, lines: Iterator[Line], options: ReadOptions, warn: Warn, separator: str | None = None
 ) -> Table:
     """`separator` is what split the cells, where putting it back would restore the line as it was typed."""
-    lines = (line for line in lines if any(as_text(value).strip() for value in line[1]))
+    lines = (line for line in lines if any(map(str.strip, map(as_text, line[1]))))
     sample = list(islice(lines, SAMPLE_ROWS))
     if any(len(cells) > MAX_COLUMNS for _, cells in sample):
         raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns.")
@@ -43,7 +43,7 @@ def grid_table(
         for number, cells in chain(body, lines):
             if len(heading) > 1 and cells[0] == header[0] and filled(cells) == heading:
                 continue  # exports that were pasted together repeat their header
-            if text_column and filled(cells[len(layout.names) :]):
+            if len(cells) > len(layout.names) and text_column and filled(cells[len(layout.names) :]):
                 where = f"{name}, row {number}, has more cells than the header"
                 if separator is None or text_column != layout.names[-1]:
                     raise InputError(f"{where}. Put quotes around the cell that holds a separator, or name the column.")

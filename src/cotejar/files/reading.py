@@ -16,6 +16,7 @@ from cotejar.files.columns import cell, find_column, fold, listing, matching
 from cotejar.files.dates import order_shown_by, parse_date
 from cotejar.files.formats import READERS, format_of
 from cotejar.files.inputs import Input, find_inputs, input_files
+from cotejar.files.seen_ids import SeenIds
 from cotejar.files.source import Source
 from cotejar.files.table import SAMPLE_ROWS, DateOrder, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text
 
@@ -62,7 +63,7 @@ class TextMaker:
         self._options = options
         self._warn = warn
         self._warn_once = FirstOfEachKind(warn)
-        self._ids: set[str] = set()
+        self._ids = SeenIds()
         given = options.reference_date
         self._reference_date = parse_date(str(given), options.date_order, "--reference-date") if given else None
 
@@ -91,10 +92,10 @@ class TextMaker:
         date_column = column(options.date_column) if options.date_column else table.date_column
         order = options.date_order or order_shown_by(_text(row, date_column) for row in sample)
         for row in chain(sample, rows):
-            place = f"{table.name}:{row.number}"
+            place, text, subject = f"{table.name}:{row.number}", _text(row, table.text_column), table.subject_column
             yield Text(
                 self._id(_text(row, id_column), place) if id_column else place,
-                "\n\n".join(filter(None, (_text(row, table.subject_column), _text(row, table.text_column)))),
+                "\n\n".join(filter(None, (_text(row, subject), text))) if subject else text,
                 self._reference_date or (self._date(_text(row, date_column), order, place) if date_column else None),
                 {name: cell(row.cells, source) for name, source in kept.items()},
             )
@@ -103,9 +104,8 @@ class TextMaker:
         if not value:
             self._warn_once("no id", f"{place} has no id, so its _id is its file and row.")
             return place
-        if value in self._ids:
+        if self._ids.is_first_repeat(value):
             self._warn_once("same id", f"{place} has the id of an earlier row; both are read, under the same _id.")
-        self._ids.add(value)
         return value
 
     def _date(self, value: str, order: DateOrder | None, place: str) -> date | None:

@@ -58,11 +58,13 @@ class Table:
 
 def as_text(value: object) -> str:
     """A cell as people would type it."""
+    if isinstance(value, str):
+        return value
     if value is None:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 class FirstOfEachKind:

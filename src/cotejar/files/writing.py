@@ -40,8 +40,10 @@ class TableWriter:
     _write: WriteRow
 
     def write(self, row: Mapping[str, object]) -> None:
-        with _as_storage_error(self._path):
+        try:
             self._write(row)
+        except OSError as error:
+            raise _storage_error(self._path, error) from None
 
 
 @contextmanager
@@ -156,4 +158,8 @@ def _as_storage_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StorageError(f"Can't write {path}: {error.strerror or error}.") from None
+        raise _storage_error(path, error) from None
+
+
+def _storage_error(path: Path, error: OSError) -> StorageError:
+    return StorageError(f"Can't write {path}: {error.strerror or error}.")

@@ -15,6 +15,8 @@ _PASTED_ROUTE = {
     "anthropic": re.compile(r"(/v1(/messages)?|/messages)?/*$"),
     "ollama": re.compile(r"(/v1(/chat/completions)?|/api(/chat)?)?/*$"),
 }
+_ANTHROPIC_VERSION = "2026-10-21"
+_OPENAI_HEADERS = (("Openai-Organization", "OPENAI_ORG_ID"), ("Openai-Project", "OPENAI_PROJECT_ID"))
 _OWNERS = {urlsplit(provider.url).hostname: provider for provider in PROVIDERS.values() if provider.needs_key}
 
 
@@ -26,7 +28,19 @@ class Address:
     query: dict[str, str] = field(repr=False)
     login: str | None = field(repr=False)  # user:password from the URL
 
-    def authorization(self) -> str | None:
+    def headers(self) -> dict[str, str]:
+        """Those that the provider's SDK would take from the environment. No other provider is sent them."""
+        name = self.provider.name
+        headers = {"Anthropic-Version": _ANTHROPIC_VERSION} if name == "anthropic" else {}
+        if name == "openai":
+            headers = {header: os.environ[source] for header, source in _OPENAI_HEADERS if os.environ.get(source)}
+        if name in ("openai", "anthropic"):
+            lines = (line.partition(":") for line in os.environ.get(f"{name.upper()}_CUSTOM_HEADERS", "").splitlines())
+            headers |= {header.strip().title(): value.strip() for header, colon, value in lines if colon}
+        headers.pop("Authorization", None)
+        return headers | ({"Authorization": secret} if (secret := self._authorization()) else {})
+
+    def _authorization(self) -> str | None:
         """The Authorization header, from the URL or from this provider's own variable and no other."""
         if self.login:
             return f"Basic {base64.b64encode(self.login.encode()).decode()}"

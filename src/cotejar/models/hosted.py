@@ -1,5 +1,6 @@
 """A model behind an HTTP server."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from cotejar.models.address import Address
 from cotejar.models.answer import reply_from
 from cotejar.models.failures import Failure, failure_in
 from cotejar.models.prices import Prices
-from cotejar.models.transport import Transport
+from cotejar.models.transport import Response, Transport
 from cotejar.models.wire import anthropic, ollama, openai
 from cotejar.models.wire.protocol import Completion, Option, Wire
 
@@ -21,14 +22,14 @@ _SMALLEST_CONTEXT = 1024
 
 
 class HostedModel:
-    def __init__(self, name: str, model: str, address: Address, timeout: float) -> None:
+    def __init__(self, name: str, model: str, address: Address, transport: Transport) -> None:
         self.name = name
         self.endpoint = address.url
         self.traits = Traits(prefill=address.provider.protocol == "anthropic" and anthropic.takes_prefill(model))
         self._model = model
-        self._address = address
+        self.address = address
         self._wire = _WIRES[address.provider.protocol]
-        self._transport = Transport(address, timeout)
+        self._transport = transport
         self._prices = Prices(address, model)
         self._refused: set[Option] = set()
         self._accepted: set[Option] = set()
@@ -49,13 +50,20 @@ class HostedModel:
                 return Reply("", Stop.FILTER, Usage(calls=1))
             suspects = self._suspects(failure, request, options)
             if not suspects:
-                raise failure.error(self.name, self._address, request)
+                raise failure.error(self.name, self.address, request)
             options -= suspects
             dropped |= suspects
         # Only an answer proves that the options were to blame.
         self._refused |= dropped
         self._accepted |= options
-        return self._reply(response.body, request)
+        return self.reply_in(response.body, request)
+
+    async def forward(self, body: Mapping[str, Any]) -> Response:
+        """Send a request of OpenAI's chat completions as it is. Anthropic and Ollama take those too, under /v1."""
+        provider = self.address.provider
+        own = provider.protocol == "openai"
+        whole = {**body, "model": self._model, **(provider.fixed_fields if own else {})}
+        return await self._transport.post("/v1" * (not own) + openai.ROUTE, whole, stream=bool(body.get("stream")))
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
         return self._prices.most(input_tokens, output_tokens)
@@ -64,7 +72,7 @@ class HostedModel:
         await self._transport.aclose()
 
     def _options(self, request: Request) -> set[Option]:
-        provider = self._address.provider
+        provider = self.address.provider
         wanted = {
             # A schema describes a whole document, not the rest of one.
             Option.SCHEMA: request.schema is not None and not request.prefill,
@@ -75,8 +83,8 @@ class HostedModel:
         return {option for option, sent in wanted.items() if sent}
 
     def _body(self, request: Request, options: set[Option]) -> dict[str, Any]:
-        fields = self._wire.write(request, options, self._address)
-        return {"model": self._model, **fields, **self._address.provider.fixed_fields}
+        fields = self._wire.write(request, options, self.address)
+        return {"model": self._model, **fields, **self.address.provider.fixed_fields}
 
     def _suspects(self, failure: Failure, request: Request, options: set[Option]) -> set[Option]:
         """The options to try without: those the server names or, if it names none, the untried ones it may not know."""
@@ -86,12 +94,12 @@ class HostedModel:
         named = failure.blames(untried if failure.status >= 500 else sent)
         return named or (untried & {Option.SCHEMA, Option.LOGPROBS} if failure.unexplained else set())
 
-    def _reply(self, body: Any, request: Request) -> Reply:
-        completion = self._read(body)
+    def reply_in(self, body: Any, request: Request, wire: Wire | None = None) -> Reply:
+        completion = self._read(body, wire or self._wire)
         if completion.stop is None:
             raise ModelUnavailable(f"{self.name} at {self.endpoint} gave up in the middle of a reply.")
         tokens = completion.tokens
-        if not self._address.official and tokens.input >= _SMALLEST_CONTEXT and tokens.input < _fewest_tokens(request):
+        if not self.address.official and tokens.input >= _SMALLEST_CONTEXT and tokens.input < _fewest_tokens(request):
             raise PromptTooLong(
                 f"{self.name} at {self.endpoint} read only {tokens.input} tokens of a longer prompt. "
                 "Give the server a larger context."
@@ -105,9 +113,9 @@ class HostedModel:
         usage = Usage(1, tokens.input, tokens.output, self._prices.cost(tokens))
         return reply_from(completion, completion.stop, request, usage)
 
-    def _read(self, body: Any) -> Completion:
+    def _read(self, body: Any, wire: Wire) -> Completion:
         with suppress(ValueError):  # its message quotes the body
-            return self._wire.read(body)
+            return wire.read(body)
         raise ModelUnavailable(f"{self.endpoint} sent something that is not a model's reply. Check --base-url.")
 
 

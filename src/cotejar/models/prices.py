@@ -1,8 +1,9 @@
 """What tokens cost, by the table that ships with genai-prices. Nothing is fetched."""
 
+import operator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache, cached_property
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
 _LONGEST_CALL = timedelta(hours=1)
+# By the id of the rates, which are held so that it stays theirs.
+_flat_rates: dict[int, tuple["ModelPrice", tuple[float, ...] | None]] = {}
 
 
 class Prices:
@@ -42,19 +45,24 @@ class Prices:
             for read, written in ((0, 0), (input_tokens, 0), (0, input_tokens))
         )
 
-    @cached_property
+    @property
     def _entry(self) -> "ModelInfo | None":
-        """The model at the provider that owns the address or, behind a gateway, at the one that `--model` names."""
-        table = _table()
-        try:
-            provider = table.find_provider(None, None, self._address.url)
-        except LookupError:
-            if self._address.provider.price_table is None:
-                return None
-            provider = table.find_provider(None, self._address.provider.price_table, None)
-        with suppress(LookupError):
-            return table.find_provider_model(self._model.removeprefix("models/"), provider, None, None)[1]
-        return None
+        return _find(self._address.url, self._address.provider.price_table, self._model)
+
+
+@lru_cache(maxsize=256)
+def _find(url: str, price_table: str | None, model: str) -> "ModelInfo | None":
+    """The model at the provider that owns the address or, behind a gateway, at the one that `--model` names."""
+    table = _table()
+    try:
+        provider = table.find_provider(None, None, url)
+    except LookupError:
+        if price_table is None:
+            return None
+        provider = table.find_provider(None, price_table, None)
+    with suppress(LookupError):
+        return table.find_provider_model(model.removeprefix("models/"), provider, None, None)[1]
+    return None
 
 
 @cache
@@ -66,6 +74,28 @@ def _table() -> "DataSnapshot":
 
 
 def _total(rates: "ModelPrice", tokens: Tokens) -> float:
+    """The library's own sum takes longer than a call, so flat rates are worked out once."""
+    if id(rates) not in _flat_rates:
+        _flat_rates[id(rates)] = rates, _flattened(rates)
+    if (flat := _flat_rates[id(rates)][1]) is None:
+        return _calculated(rates, tokens)
+    counts = (1, tokens.input, tokens.output, tokens.cache_read, tokens.cache_write)
+    return round(sum(map(operator.mul, flat, counts)), 12)
+
+
+def _flattened(rates: "ModelPrice") -> tuple[float, ...] | None:
+    """The price of a call, and what each kind of token adds. None where a long prompt has other rates."""
+    from genai_prices.types import TieredPrices
+
+    if any(isinstance(rate, TieredPrices) for rate in vars(rates).values()):
+        return None
+    n = 1_000_000
+    probes = (Tokens(), Tokens(n), Tokens(0, n), Tokens(n, 0, n), Tokens(n, 0, 0, n))
+    call, read, written, cached, stored = (_calculated(rates, probe) for probe in probes)
+    return call, (read - call) / n, (written - call) / n, (cached - read) / n, (stored - read) / n
+
+
+def _calculated(rates: "ModelPrice", tokens: Tokens) -> float:
     from genai_prices import Usage
 
     usage = Usage(

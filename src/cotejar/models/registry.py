@@ -3,11 +3,13 @@
 from cotejar.core.errors import InputError
 from cotejar.core.model import Model
 from cotejar.models.address import locate
+from cotejar.models.pool import Pool
 from cotejar.models.providers import PROVIDERS
 
 
-def open_model(spec: str, *, base_url: str | None = None, timeout: float = 120) -> Model:
-    """Needs no key, network or weights: those wait for the first call."""
+def open_model(spec: str, *, base_url: str | None = None, timeout: float = 120, pool: Pool | None = None) -> Model:
+    """Needs no key, network or weights: those wait for the first call. With a `pool`, close that and not the model."""
+    pool = pool or Pool()
     kind, _, target = spec.partition(":")
     kind, target = kind.strip().lower(), target.strip()
     if kind == "local":
@@ -15,14 +17,17 @@ def open_model(spec: str, *, base_url: str | None = None, timeout: float = 120) 
             raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
         from cotejar.models.local.model import LocalModel
 
-        return LocalModel(target)
+        return pool.get((kind, target), lambda: LocalModel(target))
     if kind == "replay" and target:
         from cotejar.models.replay import ReplayModel
 
-        return ReplayModel(target)
+        return pool.get((kind, target), lambda: ReplayModel(target))
     if kind in PROVIDERS and target:
         from cotejar.models.hosted import HostedModel
+        from cotejar.models.transport import Transport
 
-        return HostedModel(f"{kind}:{target}", target, locate(PROVIDERS[kind], base_url), timeout)
+        address = locate(PROVIDERS[kind], base_url)
+        transport = pool.get((kind, base_url, address.url, timeout), lambda: Transport(address, timeout))
+        return HostedModel(f"{kind}:{target}", target, address, transport)
     forms = ", ".join(f"{name}:NAME" for name in PROVIDERS)
     raise InputError(f"{spec!r} names no model. Write local, local:ORG/REPO, local:PATH, {forms} or replay:FILE.")

@@ -1,16 +1,20 @@
-"""One POST through a provider's SDK. What the SDK raises quotes the request or the reply, so none of it gets out."""
+"""HTTP to a provider. What the client raises quotes the address or the reply, so none of it gets out."""
 
 import asyncio
 import json
-from collections.abc import Mapping
+import urllib.request
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
 
 from cotejar.core.errors import ModelUnavailable
 from cotejar.models.address import Address
 
-# The OpenAI SDK adds headers from OPENAI_* variables, which are no business of another provider.
-_NEUTRAL_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
+if TYPE_CHECKING:
+    import aiohttp
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,87 +24,82 @@ class Response:
     body: Any = field(repr=False)  # the parsed JSON, or else the text
 
 
-class _Unprintable(bytes):
-    """A request body. The Anthropic SDK writes its repr to the debug log."""
-
-    def __repr__(self) -> str:
-        return f"<{len(self)} bytes>"
-
-
 class Transport:
+    """Plain aiohttp: a provider's SDK takes more CPU for a call than all the checks on its reply."""
+
     def __init__(self, address: Address, timeout: float) -> None:
         self._address = address
         self._timeout = timeout
-        self._sdk: Any = None
-        self._client: Any = None
+        self._session: aiohttp.ClientSession | None = None
 
-    async def post(self, route: str, body: Mapping[str, Any]) -> Response:
-        import httpx2
-
-        if self._client is None:
-            self._open()
-        content = _Unprintable(json.dumps(body).encode("ascii"))
-        try:
-            async with asyncio.timeout(self._timeout):
-                return _read(await self._client.post(route, cast_to=httpx2.Response, content=content))
-        except self._sdk.APIStatusError as error:
-            return _read(error.response)
-        except TimeoutError:
-            problem = f"gave no answer in {self._timeout:g} s (see --timeout)"
-        except (self._sdk.APIConnectionError, httpx2.HTTPError) as error:
-            problem = f"could not be reached, or dropped the connection ({_root_cause(error)})"
-        raise ModelUnavailable(f"{self._address.url} {problem}.")
+    async def post(self, route: str, body: Mapping[str, Any], *, stream: bool = False) -> Response:
+        """With `stream`, an answer that is a stream of events has an iterator of their bytes as its body."""
+        return await self._in_time(self._post(route, body, stream))
 
     async def aclose(self) -> None:
-        if self._client is not None:
-            client, self._client = self._client, None
-            await client.close()
+        if self._session is not None:
+            session, self._session = self._session, None
+            await session.close()
 
-    def _open(self) -> None:
-        provider = self._address.provider
-        authorization = self._address.authorization()
-
-        async def set_credentials(request: Any) -> None:
-            if provider.name not in ("openai", "anthropic"):
-                for name in set(request.headers) - _NEUTRAL_HEADERS:
-                    del request.headers[name]
-            request.headers.pop("authorization", None)
-            if authorization:
-                request.headers["authorization"] = authorization
-
-        settings: dict[str, Any] = {
-            "api_key": "unused",  # keeps the SDK from looking for credentials by itself
-            "base_url": self._address.url,
-            "default_query": self._address.query,
-            # The SDK limits each read, not the call, and its aiohttp transport reports a lost connection as a time-out.
-            "timeout": None,
-            "max_retries": 0,
-        }
+    async def _post(self, route: str, body: Mapping[str, Any], stream: bool) -> Response:
+        self._session = self._session or self._open()
+        url, content = self._address.url + route, json.dumps(body).encode("ascii")
         # A redirect would carry the texts to a server that nobody named.
-        http: dict[str, Any] = {"follow_redirects": False, "event_hooks": {"request": [set_credentials]}}
-        if provider.protocol == "anthropic":
-            import anthropic
+        response = await self._session.post(url, params=self._address.query, data=content, allow_redirects=False)
+        if stream and response.status == 200 and response.content_type == "text/event-stream":
+            return Response(response.status, response.headers, self._pieces(response))
+        async with response:
+            return Response(response.status, response.headers, _parsed(await response.read()))
 
-            self._sdk = anthropic
-            self._client = anthropic.AsyncAnthropic(
-                http_client=anthropic.DefaultAioHttpClient(**http), open_telemetry=False, **settings
-            )
-        else:
-            import openai
+    async def _pieces(self, response: "aiohttp.ClientResponse") -> AsyncIterator[bytes]:
+        async with response:
+            while piece := await self._in_time(response.content.readany()):
+                yield piece
 
-            self._sdk = openai
-            self._client = openai.AsyncOpenAI(http_client=openai.DefaultAioHttpClient(**http), **settings)
+    async def _in_time(self, work: Awaitable[T]) -> T:
+        import aiohttp
+
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await work
+        except TimeoutError:
+            problem = f"gave no answer in {self._timeout:g} s (see --timeout)"
+        except aiohttp.ClientError as error:
+            problem = f"could not be reached, or dropped the connection ({root_cause(error)})"
+        raise ModelUnavailable(f"{self._address.url} {problem}.")
+
+    def _open(self) -> "aiohttp.ClientSession":
+        import aiohttp
+
+        headers = self._address.headers() | {"Content-Type": "application/json"}
+        url = urlsplit(self._address.url)
+        proxies = {} if urllib.request.proxy_bypass(url.netloc) else urllib.request.getproxies()
+        proxy = proxies.get(url.scheme) or proxies.get("all")
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=_trusted() if url.scheme == "https" else True),
+            headers=headers,
+            proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
 
 
-def _read(response: Any) -> Response:
+def _trusted() -> Any:
+    """The certificates that the providers' SDKs trust."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
+
+
+def _parsed(content: bytes) -> Any:
+    text = content.decode("utf-8", "replace")
     try:
-        body = json.loads(response.text)
+        return json.loads(text)
     except (ValueError, RecursionError):
-        body = response.text
-    return Response(response.status_code, response.headers, body)
+        return text
 
 
-def _root_cause(error: BaseException) -> str:
+def root_cause(error: BaseException) -> str:
     while error.__cause__ is not None:
         error = error.__cause__
     return type(error).__name__

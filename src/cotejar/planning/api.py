@@ -20,6 +20,8 @@ from cotejar.planning.trace import Trace
 from cotejar.planning.verification import Verification, unsolved, verify
 
 MAX_MISSION_CHARACTERS = 40_000
+# The solver's part. The prose stays out, as it may hold the personal data that the replies have masked.
+_REPORTED = ("verdict", "schedule", "deficits", "conflicts", "changes", "constraints_source")
 
 
 class PlanOptions(RunOptions, total=False):
@@ -56,7 +58,9 @@ async def aplan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
         except (ModelError, BudgetExceeded) as stop:
             error = str(stop)
         run.note_outcome("mission", "pending" if error else planning.verification.verdict)
-        return planning.result(run, error)
+        result = planning.result(run, error)
+        run.keep_report({name: value for name, value in result.to_json().items() if name in _REPORTED})
+        return result
 
 
 def _checked(mission: object, options: PlanOptions) -> str:

@@ -1,6 +1,5 @@
 """What of a task and a text a model gets to see."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -31,7 +30,7 @@ def disclose(task: Task, text: Text, traits: Traits) -> Disclosure:
     if traits.embedded or not task.mask:
         return Disclosure(task, text, traits, _unchanged, _unchanged)
     masked_task, primed = _masked(task)
-    masker = copy.deepcopy(primed)
+    masker = primed.copy()
     return Disclosure(masked_task, replace(text, text=masker.mask(text.text)), traits, masker.mask, masker.restore)
 
 

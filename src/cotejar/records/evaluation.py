@@ -121,6 +121,7 @@ async def _score(
     texts = (Text(case.id, case.text, reference_date) for case in cases)
     async with aclosing(extract_stream(run, task, texts)) as outcomes:
         async for outcome in outcomes:
+            run.note_outcome(outcome.id, outcome.status, outcome.reason)
             if outcome.status != "pending":
                 scored.append(ScoredCase.of(cases[summary.texts], outcome, task.schema))
             summary.add(outcome)

@@ -13,6 +13,7 @@ from cotejar.engine.run import Run, open_run
 from cotejar.files.cases import Case
 from cotejar.records.advice import advise
 from cotejar.records.evaluation import OnOutcome, calibrate_run
+from cotejar.records.known import Known
 from cotejar.records.pipeline import extract_stream
 from cotejar.records.summary import Summary
 from cotejar.records.task import CaseSource, Task, load_cases
@@ -65,8 +66,10 @@ async def run_extraction(
         try:
             if limit:
                 task = await _calibrated(run, task, limit, summary, on_case)
-            async with aclosing(extract_stream(run, task, texts)) as outcomes:
+            known = Known(run, task)
+            async with aclosing(extract_stream(run, task, map(known.outcome_or, texts), known.keep)) as outcomes:
                 async for outcome in outcomes:
+                    run.note_outcome(outcome.id, outcome.status, outcome.reason)
                     summary.add(outcome)
                     for receive in receivers:
                         receive(outcome)

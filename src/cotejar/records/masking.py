@@ -1,5 +1,6 @@
 """Stand-ins for personal data, so that a model that is not embedded never sees it."""
 
+import copy
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -33,6 +34,12 @@ class Masker:
         self._counts: Counter[str] = Counter()
         self._kinds: dict[str, str] = {}
         self._lengths_by_opening: defaultdict[str, set[int]] = defaultdict(set)
+
+    def copy(self) -> "Masker":
+        twin = Masker()
+        if self._stand_ins or self._kinds:
+            vars(twin).update(copy.deepcopy(vars(self)))
+        return twin
 
     def mask(self, text: str) -> str:
         pieces: list[str] = []

@@ -58,6 +58,8 @@ class Outcome(Generic[T]):
     escalated: bool = False
     fallback: bool = False
     recorded: bool = False
+    # A person settled it, on the service's page.
+    corrected: bool = False
 
     @property
     def id(self) -> str:

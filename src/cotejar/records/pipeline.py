@@ -3,14 +3,14 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 from cotejar.core.errors import BudgetExceeded, ModelError
 from cotejar.core.model import Model
 from cotejar.core.texts import Text
-from cotejar.engine.run import Run
+from cotejar.engine.run import Run, entries_used
 from cotejar.records.asking import ask_model
 from cotejar.records.outcomes import Outcome, Reason, Rejection
 from cotejar.records.packing import Packer, why_not_packed
@@ -22,16 +22,30 @@ MAX_TEXT_CHARACTERS = 5_000_000
 # How far reading may run ahead of the oldest unsettled text, so that one slow call doesn't idle the others.
 _WINDOW_PER_CALL = 32
 _WINDOW_CHARACTERS = 20_000_000
+_TEXTS_BETWEEN_PAUSES = 64
+
+# A text to settle, or the outcome of one that is settled already and only keeps its place.
+Item = Text | Outcome[Any]
+# Gets an outcome with the ledger ids of the replies that it was made from.
+OnSettled = Callable[[Outcome[Any], list[int]], None]
 
 
-async def extract_stream(run: Run, task: Task, texts: Iterable[Text]) -> AsyncGenerator[Outcome[Any]]:
+async def extract_stream(
+    run: Run, task: Task, items: Iterable[Item], on_settled: OnSettled | None = None
+) -> AsyncGenerator[Outcome[Any]]:
     """A caller that may stop early should close the stream, with `contextlib.aclosing`."""
-    pipeline = _Pipeline(run, task)
+    pipeline = _Pipeline(run, task, on_settled)
     try:
-        for text in texts:
-            pipeline.start(text)
+        for count, item in enumerate(items):
             # Lets calls go out, and Ctrl-C come in, while the input is read.
-            await asyncio.sleep(0)
+            if not count % _TEXTS_BETWEEN_PAUSES:
+                await asyncio.sleep(0)
+            if isinstance(item, Outcome) and not pipeline.window:
+                yield item
+                continue
+            pipeline.start(item)
+            if isinstance(item, Text):
+                await asyncio.sleep(0)
             while pipeline.is_full or pipeline.is_ready:
                 yield await pipeline.next()
         while pipeline.window:
@@ -50,8 +64,9 @@ def unaskable(text: Text) -> Rejection | None:
 
 
 class _Pipeline:
-    def __init__(self, run: Run, task: Task) -> None:
+    def __init__(self, run: Run, task: Task, on_settled: OnSettled | None) -> None:
         self._run = run
+        self._on_settled = on_settled
         self._task = task
         self._stronger = run.open_model(task.escalate) if task.escalate else None
         # A text keeps its slot through its repairs, so that a budget is spent on finishing texts.
@@ -64,7 +79,7 @@ class _Pipeline:
         self._room = run.concurrency * max(_WINDOW_PER_CALL, 4 * task.pack)
         self._characters = 0
         # Each text's work, and the pack that it waits for.
-        self.window: deque[tuple[asyncio.Task[Outcome[Any]], asyncio.Task[None] | None]] = deque()
+        self.window: deque[tuple[asyncio.Future[Outcome[Any]], asyncio.Task[None] | None]] = deque()
 
     @property
     def is_full(self) -> bool:
@@ -74,7 +89,12 @@ class _Pipeline:
     def is_ready(self) -> bool:
         return bool(self.window) and self.window[0][0].done()
 
-    def start(self, text: Text) -> None:
+    def start(self, text: Item) -> None:
+        if isinstance(text, Outcome):
+            self.window.append((known := asyncio.get_running_loop().create_future(), None))
+            known.set_result(text)
+            self._characters += len(text.text.text)
+            return
         pack = self._packer.offer(text) if self._packer and not unaskable(text) else None
         self.window.append((asyncio.create_task(self._settle(text, pack)), pack))
         self._characters += len(text.text)
@@ -86,7 +106,6 @@ class _Pipeline:
         outcome = await work
         self.window.popleft()
         self._characters -= len(outcome.text.text)
-        self._run.note_outcome(outcome.id, outcome.status, outcome.reason)
         return outcome
 
     async def cancel(self) -> None:
@@ -104,14 +123,18 @@ class _Pipeline:
 
         if pack:
             await pack
+        used: list[int] = []
+        entries_used.set(used)
         try:
             async with self._slots:
                 outcome = await self._run.on_reachable(ask)
                 if self._stronger and any(map(_is_unsettled, outcome.rejections)):
-                    return replace(await ask_model(self._run, self._task, text, self._stronger), escalated=True)
-                return outcome
+                    outcome = replace(await ask_model(self._run, self._task, text, self._stronger), escalated=True)
         except (ModelError, BudgetExceeded) as error:
             return Outcome(text, pending=str(error))
+        if self._on_settled:
+            self._on_settled(outcome, used)
+        return outcome
 
 
 def _is_unsettled(rejection: Rejection) -> bool:

@@ -1,6 +1,5 @@
 """Outcomes as two tables: the records, and the rejects beside them."""
 
-import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, cast
 
-from cotejar.core.errors import InputError, StorageError
+from cotejar.core.errors import InputError
+from cotejar.files.spool import Spool
 from cotejar.files.table import Warn
 from cotejar.files.writing import Column, Kind, check_output, open_table, rejects_path
 from cotejar.records.earlier_output import rows_in
@@ -19,8 +19,9 @@ Row = dict[str, Any]
 
 _REJECT_COLUMNS = ("_id", "text", "reason", "detail")
 # These appear only in a table that has a row to mark.
-_MARKS = (Column("_fallback", "string"), Column("_recorded", "boolean"))
-_OWN_COLUMNS = ("_id", "_evidence", *(mark.name for mark in _MARKS))
+_MARKS = (Column("_fallback", "string"), Column("_recorded", "boolean"), Column("_corrected", "boolean"))
+_MARK_NAMES = {mark.name for mark in _MARKS}
+_OWN_COLUMNS = ("_id", "_evidence", "_fallback", "_recorded")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,14 +50,13 @@ class Layout:
 
     def record_rows(self, outcome: Outcome[Any]) -> Iterator[Row]:
         for record in outcome.records:
-            evidence = {**record.evidence, "confidence": record.confidence, "model": outcome.model}
-            yield {
-                "_id": outcome.id,
-                **{name: record.data.get(name) for name in self.schema.fields},
-                **{name: outcome.text.kept.get(name) for name in self.kept},
-                **({"_evidence": evidence} if self.evidence else {}),
-                **_marks(outcome),
-            }
+            row: Row = {"_id": outcome.id}
+            row.update(zip(self.schema.fields, map(record.data.get, self.schema.fields), strict=True))
+            for name in self.kept:
+                row[name] = outcome.text.kept.get(name)
+            if self.evidence:
+                row["_evidence"] = {**record.evidence, "confidence": record.confidence, "model": outcome.model}
+            yield row | _marks(outcome)
 
     def reject_rows(self, outcome: Outcome[Any]) -> Iterator[Row]:
         for rejection in outcome.rejections:
@@ -77,14 +77,15 @@ class Results:
 
     def __init__(self, layout: Layout, records: IO[bytes], rejects: IO[bytes]) -> None:
         self._layout = layout
-        self._records = _Spool(records)
-        self._rejects = _Spool(rejects)
+        self._records = _Rows(records)
+        self._rejects = _Rows(rejects)
         self._incomplete = False
 
     def add(self, outcome: Outcome[Any]) -> None:
-        self._incomplete |= outcome.status == "pending"
+        self._incomplete |= outcome.pending is not None
         self._records.extend(self._layout.record_rows(outcome))
-        self._rejects.extend(self._layout.reject_rows(outcome))
+        if outcome.rejections:
+            self._rejects.extend(self._layout.reject_rows(outcome))
 
     def save(self, path: Path, inputs: Sequence[str | Path], warn: Warn) -> Path | None:
         """Write both tables and say where. An unfinished run leaves a fuller earlier output as it is."""
@@ -114,37 +115,29 @@ class Results:
 
 @contextmanager
 def collect_results(layout: Layout) -> Iterator[Results]:
-    with tempfile.TemporaryFile() as records, tempfile.TemporaryFile() as rejects:
+    with tempfile.TemporaryFile(buffering=0) as records, tempfile.TemporaryFile(buffering=0) as rejects:
         yield Results(layout, records, rejects)
 
 
-class _Spool:
+class _Rows(Spool[Row]):
     def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+        super().__init__(file)
         self._marks: set[str] = set()
-        self.count = 0
 
     def extend(self, rows: Iterator[Row]) -> None:
         for row in rows:
-            try:
-                pickle.dump(row, self._file)
-            except OSError as error:
-                raise StorageError(f"Can't write to the temporary folder: {error.strerror}.") from None
-            self._marks.update(mark.name for mark in _MARKS if mark.name in row)
-            self.count += 1
+            self.add(row)
+            self._marks |= row.keys() & _MARK_NAMES
 
     def columns(self, columns: list[Column]) -> list[Column]:
-        return [*columns, *(mark for mark in _MARKS if mark.name in self._marks)]
-
-    def __iter__(self) -> Iterator[Row]:
-        self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self.count))
+        return [*columns, *(mark for mark in _MARKS if mark.name in self._marks - {one.name for one in columns})]
 
 
 def _marks(outcome: Outcome[Any]) -> Row:
     return {
         **({"_fallback": outcome.model} if outcome.fallback else {}),
         **({"_recorded": True} if outcome.recorded else {}),
+        **({"_corrected": True} if outcome.corrected else {}),
     }
 
 

@@ -34,6 +34,7 @@ class Summary:
     calibration: Calibration | None = None
     run: str | None = None
     seconds: float = 0.0
+    corrected: int = 0
 
     @property
     def texts(self) -> int:
@@ -69,7 +70,9 @@ class Summary:
         else:
             self.rejected += 1
             self.reasons[str(outcome.reason)] += 1
-        self.groups.update((rejection.reason, rejection.field) for rejection in outcome.rejections)
+        for rejection in outcome.rejections:
+            self.groups[rejection.reason, rejection.field] += 1
+        self.corrected += outcome.corrected
         self.escalated += outcome.escalated
         self.fallback += outcome.fallback
         self.recorded += outcome.recorded
@@ -96,6 +99,7 @@ class Summary:
             "escalated": self.escalated,
             "fallback": self.fallback,
             "recorded": self.recorded,
+            "corrected": self.corrected,
             "models": {
                 name: {"texts": self.texts_by_model[name], **_spent(self.usage_by_model.get(name, Usage()))}
                 for name in self.models

@@ -31,7 +31,7 @@ class _Generator(GenerateJsonSchema):
 
 class PydanticSchema(Schema):
     def __init__(self, model: type[BaseModel]) -> None:
-        self._model = model
+        self.model = model
         try:
             document = model.model_json_schema(schema_generator=_Generator)
         except (PydanticUserError, PydanticUndefinedAnnotation) as error:
@@ -42,6 +42,9 @@ class PydanticSchema(Schema):
                 node.setdefault("additionalProperties", False)
         # JSON Schema wants a UTC offset, which Pydantic doesn't and a message seldom gives.
         super().__init__(document, formats={"date-time": _parses(datetime), "time": _parses(time)})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PydanticSchema, (self.model,)
 
     def problems(self, value: object) -> list[Problem]:
         problems = super().problems(value)
@@ -64,14 +67,14 @@ class PydanticSchema(Schema):
         except Exception as error:
             kind = type(error).__name__
         # Raised out here so that the error, which quotes the value, is not kept as context.
-        raise InputError(f"The value is not a valid {self._model.__name__} ({kind}).")
+        raise InputError(f"The value is not a valid {self.model.__name__} ({kind}).")
 
     def dump(self, value: Any) -> Any:
         return _as_json(self.build(value))
 
     def _validate(self, value: object) -> BaseModel:
         # As JSON, where even a strict model takes a string for a date or an enum.
-        return self._model.model_validate_json(json.dumps(value), by_alias=True, by_name=True)
+        return self.model.model_validate_json(json.dumps(value), by_alias=True, by_name=True)
 
 
 def _parses(kind: type[datetime] | type[time]) -> Callable[[str], bool]:

@@ -4,6 +4,7 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from cotejar.core.errors import SchemaError
@@ -12,7 +13,7 @@ from cotejar.schemas.decoding import decoding_form
 from cotejar.schemas.paths import Path, show_path, walk
 from cotejar.schemas.problems import MAX_VALUE_DEPTH, Problem, explain, json_problem
 from cotejar.schemas.references import resolve_references, subschemas
-from cotejar.schemas.shapes import Shapes, Variants, children, fitting
+from cotejar.schemas.shapes import Shapes, Variant, Variants, children, fitting
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
@@ -54,6 +55,9 @@ class Schema:
         self.decoding = decoding_form(root)
         names = dict.fromkeys(name for variant in self._variants for name in variant.properties)
         self.fields = {name: self.field_at((name,)) for name in names}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema, (self.json,)
 
     def field_at(self, path: Path) -> Field:
         """What the schema says of a place, such as `("lines", 0, "item")`."""
@@ -147,6 +151,11 @@ def _is_derived(variants: Variants) -> bool:
 
 
 def _describe(variants: Variants, *, required: bool, derived: bool) -> Field:
+    return _described(tuple(variants), required, derived)
+
+
+@lru_cache(maxsize=1024)
+def _described(variants: tuple[Variant, ...], required: bool, derived: bool) -> Field:
     valued = [variant for variant in variants if variant.kinds != {"null"}]
     listed = bool(valued) and all(variant.choices is not None for variant in valued)
     choices = (choice for variant in valued for choice in variant.choices or () if choice is not None)
@@ -174,7 +183,8 @@ def _leaves(value: object, path: Path, variants: Variants, *, required: bool, de
             )
     elif isinstance(value, str | int | float):
         nullable = any("null" in variant.kinds for variant in variants)
-        yield Leaf(path, value, replace(_describe(fit, required=required, derived=derived), nullable=nullable))
+        found = _describe(fit, required=required, derived=derived)
+        yield Leaf(path, value, found if found.nullable == nullable else replace(found, nullable=nullable))
 
 
 def _normalise(value: Any, variants: Variants, depth_left: int) -> Any:

@@ -1,4 +1,4 @@
-"""The ledger's stored format, and opening the file without ever harming one that isn't a sound ledger."""
+"""Opening the ledger, without ever harming a file that isn't a sound ledger."""
 
 import os
 import sqlite3
@@ -9,33 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cotejar.core.errors import InputError, StorageError
+from cotejar.engine.ledger.formats import MIGRATIONS
 
 APPLICATION_ID = int.from_bytes(b"COTJ")
 LOCK_WAIT_SECONDS = 60.0
 # Checking reads the whole file. In a larger one, damage is reported when a damaged page is met.
 LARGEST_CHECKED_BYTES = 32 * 2**20
-
-# Entry N turns format N into format N + 1. A released entry is never edited: a change is a new entry.
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
-    (
-        """CREATE TABLE runs (
-            id TEXT PRIMARY KEY, job TEXT NOT NULL, model TEXT NOT NULL, started REAL NOT NULL,
-            status TEXT NOT NULL DEFAULT 'unfinished', seconds REAL NOT NULL DEFAULT 0,
-            calls INTEGER NOT NULL DEFAULT 0, input_tokens INTEGER NOT NULL DEFAULT 0,
-            output_tokens INTEGER NOT NULL DEFAULT 0, cost REAL DEFAULT 0)""",
-        """CREATE TABLE replies (
-            id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, model TEXT NOT NULL,
-            step TEXT NOT NULL, text TEXT NOT NULL, stop TEXT NOT NULL, logprobs TEXT NOT NULL,
-            calls INTEGER NOT NULL, input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cost REAL)""",
-        "CREATE INDEX replies_by_key ON replies (key)",
-        "CREATE TABLE uses (run TEXT NOT NULL, reply INTEGER NOT NULL, PRIMARY KEY (run, reply)) WITHOUT ROWID",
-        "CREATE INDEX uses_by_reply ON uses (reply)",
-        "CREATE TABLE outcomes (run TEXT NOT NULL, id TEXT NOT NULL, status TEXT NOT NULL, reason TEXT)",
-        "CREATE INDEX outcomes_by_run ON outcomes (run)",
-        "CREATE TABLE files (reply INTEGER NOT NULL, name TEXT NOT NULL, content BLOB NOT NULL)",
-        "CREATE INDEX files_by_reply ON files (reply)",
-    ),
-)
 
 
 class UnusableLedger(StorageError, InputError):
@@ -47,13 +26,19 @@ class UnusableLedger(StorageError, InputError):
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_checked: bool = False) -> None:
+        """`is_checked` is for one more connection to a ledger that this process has open."""
         self.path = path
         try:
             size = _create_if_missing(path)
             self._connection = sqlite3.connect(path.absolute(), timeout=LOCK_WAIT_SECONDS, isolation_level=None)
             try:
-                self._prepare(size)
+                self._connection.row_factory = sqlite3.Row
+                self._connection.text_factory = lambda stored: stored.decode("utf-8", "surrogatepass")
+                if not is_checked:
+                    self._prepare(size)
+                else:
+                    self._tune()
             except BaseException:
                 self._connection.close()
                 raise
@@ -67,7 +52,13 @@ class Database:
         try:
             yield self._connection
         except sqlite3.Error as error:
-            raise StorageError(f"The ledger {self.path} can't be read or written ({error}).") from None
+            raise self._failure(error) from None
+
+    def select(self, query: str, *parameters: object) -> list[sqlite3.Row]:
+        try:
+            return self._connection.execute(query, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -79,10 +70,11 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def _failure(self, error: sqlite3.Error) -> StorageError:
+        return StorageError(f"The ledger {self.path} can't be read or written ({error}).")
+
     def _prepare(self, size: int) -> None:
         connection = self._connection
-        connection.row_factory = sqlite3.Row
-        connection.text_factory = lambda stored: stored.decode("utf-8", "surrogatepass")
         # SQLite takes a file of one byte for an empty database.
         if size == 1:
             raise UnusableLedger.at(self.path, "is not a Cotejar ledger")
@@ -91,9 +83,7 @@ class Database:
             raise UnusableLedger.at(self.path, "is damaged")
         _make_private(self.path)
         self._use_write_ahead_log()
-        # A commit then outlives the process without waiting for the disk.
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("PRAGMA secure_delete = ON")
+        self._tune()
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             # Read again under the lock, since another process may have got here first.
@@ -102,6 +92,12 @@ class Database:
                     connection.execute(statement)
             connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _tune(self) -> None:
+        # A commit then outlives the process without waiting for the disk.
+        self._connection.execute("PRAGMA synchronous = NORMAL")
+        self._connection.execute("PRAGMA secure_delete = ON")
+        self._connection.execute("PRAGMA wal_autocheckpoint = 8000")
 
     def _checked_format(self) -> int:
         application, version, objects = self._connection.execute(

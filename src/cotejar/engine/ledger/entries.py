@@ -4,14 +4,21 @@ import hashlib
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 
 from cotejar.core.keys import request_key
 from cotejar.core.model import Model, Reply, Request, Stop, Usage
 from cotejar.engine.ledger.database import Database, storable
 from cotejar.engine.meter import Meter
+
+_BULK, _BULK_SECONDS = 2000, 1.0
+_TOTALS = "calls, input_tokens, output_tokens, cost, seconds"
+_STANDING_VERDICT = """
+    SELECT replies, verdict FROM verdicts WHERE key = ? AND NOT EXISTS (
+        SELECT 1 FROM json_each(verdicts.replies) AS used WHERE used.value IS NOT (
+            SELECT max(id) FROM replies WHERE key = (SELECT key FROM replies WHERE id = used.value)))"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,92 +35,129 @@ def ledger_key(model: Model, request: Request, step: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: int
+    reply: Reply
+    is_first_use: bool  # by this run
+
+
 class RunEntries:
-    """Every method has committed by the time it returns, and none can be cancelled half way."""
+    """A reply is committed by the time it is added. Outcomes and verdicts, which a rerun makes again, go in bulk."""
 
     def __init__(self, database: Database, meter: Meter, *, job: str, model: str) -> None:
-        self._database = database
+        self.database = database
         self._meter = meter
         self._run = meter.run_id
         self._heading = (meter.run_id, job, storable(model), time.time())
-        self._began = time.monotonic()
+        self._flushed_at = time.monotonic()
+        earlier = database.select(f"SELECT {_TOTALS} FROM runs WHERE id = ?", self._run)
+        *paid, self._seconds_before = earlier[0] if earlier else (0, 0, 0, 0.0, 0.0)
+        self._paid_before = Usage(*paid)
+        self._outcomes: list[tuple[str, bytes, str, str | None]] = []
+        self._verdicts: list[tuple[bytes, str, str]] = []
+        self._reused: list[str] = []
         self.set_status("unfinished")
 
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._began
-
-    def find(self, key: str, *, this_run_only: bool) -> tuple[Reply, bool] | None:
-        """The newest reply under `key`, and whether this is the run's first use of it."""
+    def find(self, key: str, *, this_run_only: bool) -> Entry | None:
+        """The newest reply under `key`."""
         row = self._use(key, this_run_only)
         if row is None:
             return None
         usage = Usage(row["calls"], row["input_tokens"], row["output_tokens"], row["cost"])
         logprobs = tuple((piece, logprob) for piece, logprob in json.loads(row["logprobs"]))
-        return Reply(row["text"], Stop(row["stop"]), usage, logprobs), not row["used"]
+        return Entry(row["id"], Reply(row["text"], Stop(row["stop"]), usage, logprobs), not row["used"])
 
     def find_work(self, key: str, *, this_run_only: bool) -> Work | None:
         row = self._use(key, this_run_only)
         if row is None:
             return None
-        with self._database.reading() as connection:
-            files = connection.execute("SELECT name, content FROM files WHERE reply = ? ORDER BY rowid", (row["id"],))
-            return Work(row["text"], {file["name"]: file["content"] for file in files})
+        files = self.database.select("SELECT name, content FROM files WHERE reply = ? ORDER BY rowid", row["id"])
+        return Work(row["text"], {file["name"]: file["content"] for file in files})
+
+    def find_verdict(self, key: bytes) -> str | None:
+        """What was made of some replies, as long as none of them has been erased or asked for again."""
+        rows = self.database.select(_STANDING_VERDICT, key)
+        if not rows:
+            return None
+        replies, verdict = rows[0]
+        self._reused.append(replies[1:-1])
+        return str(verdict)
 
     def _use(self, key: str, this_run_only: bool) -> sqlite3.Row | None:
-        with self._database.reading() as connection:
-            row: sqlite3.Row | None = connection.execute(
-                "SELECT *, EXISTS (SELECT 1 FROM uses WHERE run = :run AND reply = replies.id) AS used FROM replies "
-                "WHERE key = :key AND (used OR NOT :own) ORDER BY id DESC LIMIT 1",
-                {"run": self._run, "key": key, "own": this_run_only},
-            ).fetchone()
-        if row is not None and not row["used"]:
-            with self._writing() as connection:
-                connection.execute("INSERT INTO uses VALUES (?, ?)", (self._run, row["id"]))
-        return row
+        rows = self.database.select(
+            "SELECT *, EXISTS (SELECT 1 FROM uses WHERE run = ? AND reply = replies.id) AS used FROM replies "
+            "WHERE key = ? AND (used OR NOT ?) ORDER BY id DESC LIMIT 1",
+            *(self._run, key, this_run_only),
+        )
+        if rows and not rows[0]["used"]:
+            with self.writing() as connection:
+                connection.execute("INSERT OR IGNORE INTO uses VALUES (?, ?)", (self._run, rows[0]["id"]))
+        return rows[0] if rows else None
 
     def add_reply(
         self, key: str, reply: Reply, *, model: str, step: str, files: Mapping[str, bytes] | None = None
-    ) -> None:
+    ) -> int:
+        with self.writing() as connection:
+            id = self.insert_reply(connection, key, reply, model=model, step=step)
+            if files:
+                connection.executemany("INSERT INTO files VALUES (?, ?, ?)", ((id, *file) for file in files.items()))
+            return id
+
+    def insert_reply(self, connection: sqlite3.Connection, key: str, reply: Reply, *, model: str, step: str) -> int:
+        """Within `writing`."""
         usage = reply.usage
-        with self._writing() as connection:
-            added = connection.execute(
-                "INSERT INTO replies (key, model, step, text, stop, logprobs, calls, input_tokens, output_tokens, "
-                "cost) VALUES (?, CAST(? AS TEXT), ?, CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)",
-                (
-                    *(key, storable(model), step),
-                    *(storable(reply.text), reply.stop.value, json.dumps(reply.logprobs)),
-                    *(usage.calls, usage.input_tokens, usage.output_tokens, usage.cost),
-                ),
-            )
-            connection.execute("INSERT INTO uses VALUES (?, ?)", (self._run, added.lastrowid))
-            connection.executemany(
-                "INSERT INTO files VALUES (?, ?, ?)", ((added.lastrowid, *file) for file in (files or {}).items())
-            )
-            self._save_totals(connection)
+        added = connection.execute(
+            "INSERT INTO replies (key, model, step, text, stop, logprobs, calls, input_tokens, output_tokens, "
+            "cost) VALUES (?, CAST(? AS TEXT), ?, CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)",
+            (
+                *(key, storable(model), step),
+                *(storable(reply.text), reply.stop.value, json.dumps(reply.logprobs)),
+                *(usage.calls, usage.input_tokens, usage.output_tokens, usage.cost),
+            ),
+        )
+        connection.execute("INSERT INTO uses VALUES (?, ?)", (self._run, added.lastrowid))
+        return added.lastrowid or 0
 
     def add_outcome(self, id: str, status: str, reason: str | None) -> None:
-        with self._writing() as connection:
-            connection.execute(
-                "INSERT INTO outcomes VALUES (?, CAST(? AS TEXT), ?, ?)", (self._run, storable(id), status, reason)
-            )
+        self._outcomes.append((self._run, storable(id), status, reason))
+        if len(self._outcomes) >= _BULK or time.monotonic() - self._flushed_at > _BULK_SECONDS:
+            self._flush()
+
+    def add_verdict(self, key: bytes, replies: Sequence[int], verdict: str) -> None:
+        self._verdicts.append((key, json.dumps(sorted(set(replies))), verdict))
+
+    def add_report(self, report: Mapping[str, object]) -> None:
+        with self.writing() as connection:
+            connection.execute("INSERT OR REPLACE INTO reports VALUES (?, ?)", (self._run, json.dumps(report)))
 
     def set_status(self, status: str) -> None:
-        with self._writing() as connection:
+        self._flush()
+        with self.writing() as connection:
             connection.execute("UPDATE runs SET status = ? WHERE id = ?", (status, self._run))
-            self._save_totals(connection)
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._database.writing() as connection:
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self.database.writing() as connection:
             # Each time, so that what a run writes after it was forgotten can be listed and forgotten in turn.
             connection.execute(
                 "INSERT OR IGNORE INTO runs (id, job, model, started) VALUES (?, ?, CAST(? AS TEXT), ?)", self._heading
             )
             yield connection
+            paid = self._paid_before + self._meter.usage
+            totals = (
+                paid.calls,
+                paid.input_tokens,
+                paid.output_tokens,
+                paid.cost,
+                self._seconds_before + self._meter.seconds,
+            )
+            connection.execute(f"UPDATE runs SET ({_TOTALS}) = (?, ?, ?, ?, ?) WHERE id = ?", (*totals, self._run))
 
-    def _save_totals(self, connection: sqlite3.Connection) -> None:
-        connection.execute(
-            "UPDATE runs SET calls = ?, input_tokens = ?, output_tokens = ?, cost = ?, seconds = ? WHERE id = ?",
-            (*astuple(self._meter.usage), self.seconds, self._run),
-        )
+    def _flush(self) -> None:
+        with self.writing() as connection:
+            connection.executemany("INSERT INTO outcomes VALUES (?, CAST(? AS TEXT), ?, ?)", self._outcomes)
+            connection.executemany("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", self._verdicts)
+            reused = f"[{','.join(self._reused)}]"
+            connection.execute("INSERT OR IGNORE INTO uses SELECT ?, value FROM json_each(?)", (self._run, reused))
+        self._outcomes, self._verdicts, self._reused, self._flushed_at = [], [], [], time.monotonic()

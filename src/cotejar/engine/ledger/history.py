@@ -1,13 +1,23 @@
 """Listing, showing and erasing the runs in a ledger."""
 
+import hashlib
+import json
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from cotejar.core.errors import InputError, StorageError
 from cotejar.core.model import Usage
 from cotejar.engine.ledger.database import Database, storable
+
+# A job of the service has the id of its run.
+_OF_A_RUN = {
+    **dict.fromkeys(("uses", "outcomes", "reports", "corrections", "batches"), "run"),
+    **dict.fromkeys(("job_files", "job_rows", "job_counts", "audits"), "job"),
+    **dict.fromkeys(("runs", "jobs"), "id"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +44,13 @@ class Forgotten:
 class History:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._select = database.select
 
-    def runs(self, limit: int | None = None) -> list[PastRun]:
+    def runs(self, limit: int | None = None, offset: int = 0) -> list[PastRun]:
         """Newest first."""
-        rows = self._select("SELECT * FROM runs ORDER BY started DESC LIMIT ?", -1 if limit is None else limit)
+        rows = self._select(
+            "SELECT * FROM runs ORDER BY started DESC LIMIT ? OFFSET ?", -1 if limit is None else limit, offset
+        )
         return [self._past_run(row) for row in rows]
 
     def count(self) -> int:
@@ -63,6 +76,18 @@ class History:
             "SELECT model, step, stop, text FROM uses JOIN replies ON id = reply WHERE run = ? ORDER BY reply", run_id
         )
         return [dict(row) for row in rows]
+
+    def report(self, run_id: str) -> dict[str, Any] | None:
+        """A code task's attempts, or a plan's verdict and schedule."""
+        rows = self._select("SELECT report FROM reports WHERE run = ?", run_id)
+        return json.loads(rows[0][0]) if rows else None
+
+    def file(self, run_id: str, name: str) -> bytes | None:
+        """One that the run's successful program made."""
+        digest = (self.report(run_id) or {}).get("files", {}).get(name)
+        query = "SELECT content FROM uses JOIN files USING (reply) WHERE run = ? AND name = CAST(? AS TEXT)"
+        contents = (row[0] for row in self._select(query, run_id, storable(name)))
+        return next((content for content in contents if hashlib.sha256(content).hexdigest() == digest), None)
 
     def forget(self, prefixes: Sequence[str] | None) -> Forgotten:
         """Erase these runs, or all with None, and the replies that no other run used."""
@@ -102,20 +127,20 @@ class History:
             counts={count[0]: count[1] for count in counts},
         )
 
-    def _select(self, query: str, *parameters: object) -> list[sqlite3.Row]:
-        with self._database.reading() as connection:
-            return connection.execute(query, parameters).fetchall()
-
 
 def _delete(connection: sqlite3.Connection, ids: list[str]) -> Forgotten:
     each_run = [(id,) for id in ids]
     connection.execute("CREATE TEMP TABLE released (reply INTEGER PRIMARY KEY)")
     connection.executemany("INSERT OR IGNORE INTO released SELECT reply FROM uses WHERE run = ?", each_run)
-    connection.executemany("DELETE FROM uses WHERE run = ?", each_run)
-    connection.executemany("DELETE FROM outcomes WHERE run = ?", each_run)
-    connection.executemany("DELETE FROM runs WHERE id = ?", each_run)
+    connection.executemany("DELETE FROM batched WHERE batch IN (SELECT id FROM batches WHERE run = ?)", each_run)
+    for table, column in _OF_A_RUN.items():
+        connection.executemany(f"DELETE FROM {table} WHERE {column} = ?", each_run)
     erased = connection.execute("DELETE FROM replies WHERE id NOT IN (SELECT reply FROM uses)").rowcount
     connection.execute("DELETE FROM files WHERE reply NOT IN (SELECT id FROM replies)")
+    connection.execute(
+        "DELETE FROM verdicts WHERE EXISTS "
+        "(SELECT 1 FROM json_each(verdicts.replies) WHERE value NOT IN (SELECT id FROM replies))"
+    )
     kept = connection.execute("SELECT count(*) FROM replies WHERE id IN released").fetchone()[0]
     others = [row[0] for row in connection.execute("SELECT DISTINCT run FROM uses WHERE reply IN released ORDER BY 1")]
     connection.execute("DROP TABLE released")

@@ -12,9 +12,10 @@ from cotejar.core.errors import StorageError
 
 Kind = Literal["string", "integer", "number", "boolean", "object", "array", "any"]
 Scalar = str | int | float | bool | None
-WriteRow = Callable[[Mapping[str, object]], None]
+WriteRow = Callable[[Mapping[str, object]], object]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,7 @@ class Column:
 def json_text(value: object) -> str:
     """Strict JSON in which accents stay readable."""
     try:
-        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=str)
+        text = _encode(value)
     except ValueError:
         return json_text(json.loads(json.dumps(value, default=str), parse_constant=lambda _: None))
     return text.encode("utf-8", "backslashreplace").decode()

@@ -20,7 +20,7 @@ _CHANGED_BY_EXCEL = re.compile(rf"0\d+|-?\d{{{MAX_DIGITS + 1},}}")
 @contextmanager
 def json_lines(path: Path, columns: Sequence[Column], warn: Warn) -> Iterator[WriteRow]:
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        yield lambda row: print(_object(row, columns), file=file)
+        yield lambda row: file.write(_object(row, columns) + "\n")
 
 
 @contextmanager

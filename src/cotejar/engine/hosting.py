@@ -1,0 +1,35 @@
+"""What a long-lived program, such as the service, lends to the runs that it starts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from cotejar.engine.ledger.database import Database
+from cotejar.engine.pacing import Pace
+from cotejar.models.pool import Pool
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """All of it belongs to one event loop."""
+
+    pool: Pool = field(default_factory=Pool)
+    paces: dict[str, Pace] = field(default_factory=dict)  # by endpoint
+    database: Database | None = None  # in place of a connection for each run
+    uses_ledger: bool = True
+    # The run goes on under this id, and adds to what it has paid.
+    run_id: str | None = None
+
+
+_host: ContextVar[Host | None] = ContextVar("host", default=None)
+current_host = _host.get
+
+
+@contextmanager
+def hosted_by(host: Host) -> Iterator[None]:
+    token = _host.set(host)
+    try:
+        yield
+    finally:
+        _host.reset(token)

@@ -1,0 +1,60 @@
+"""The ledger's stored format."""
+
+# Entry N turns format N into format N + 1. A released entry is never edited: a change is a new entry.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE runs (
+            id TEXT PRIMARY KEY, job TEXT NOT NULL, model TEXT NOT NULL, started REAL NOT NULL,
+            status TEXT NOT NULL DEFAULT 'unfinished', seconds REAL NOT NULL DEFAULT 0,
+            calls INTEGER NOT NULL DEFAULT 0, input_tokens INTEGER NOT NULL DEFAULT 0,
+            output_tokens INTEGER NOT NULL DEFAULT 0, cost REAL DEFAULT 0)""",
+        """CREATE TABLE replies (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL, model TEXT NOT NULL,
+            step TEXT NOT NULL, text TEXT NOT NULL, stop TEXT NOT NULL, logprobs TEXT NOT NULL,
+            calls INTEGER NOT NULL, input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cost REAL)""",
+        "CREATE INDEX replies_by_key ON replies (key)",
+        "CREATE TABLE uses (run TEXT NOT NULL, reply INTEGER NOT NULL, PRIMARY KEY (run, reply)) WITHOUT ROWID",
+        "CREATE INDEX uses_by_reply ON uses (reply)",
+        "CREATE TABLE outcomes (run TEXT NOT NULL, id TEXT NOT NULL, status TEXT NOT NULL, reason TEXT)",
+        "CREATE INDEX outcomes_by_run ON outcomes (run)",
+        "CREATE TABLE files (reply INTEGER NOT NULL, name TEXT NOT NULL, content BLOB NOT NULL)",
+        "CREATE INDEX files_by_reply ON files (reply)",
+    ),
+    (
+        "CREATE TABLE verdicts (key BLOB NOT NULL UNIQUE, replies TEXT NOT NULL, verdict TEXT NOT NULL)",
+        "CREATE TABLE reports (run TEXT PRIMARY KEY, report TEXT NOT NULL)",
+        """CREATE TABLE corrections (
+            schema TEXT NOT NULL, key BLOB NOT NULL, run TEXT NOT NULL, text TEXT NOT NULL, records TEXT NOT NULL,
+            UNIQUE (schema, key))""",
+        """CREATE TABLE batches (
+            id TEXT PRIMARY KEY, run TEXT NOT NULL, model TEXT NOT NULL, endpoint TEXT NOT NULL,
+            created REAL NOT NULL, owner TEXT, provider_id TEXT)""",
+        """CREATE TABLE batched (
+            key TEXT PRIMARY KEY, batch TEXT NOT NULL, step TEXT NOT NULL, outline TEXT NOT NULL) WITHOUT ROWID""",
+        "CREATE INDEX batched_by_batch ON batched (batch)",
+        """CREATE TABLE jobs (
+            id TEXT PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, created REAL NOT NULL, status TEXT NOT NULL,
+            owner TEXT, error TEXT, warnings TEXT NOT NULL DEFAULT '[]', paid_before TEXT,
+            request TEXT NOT NULL, result TEXT)""",
+        "CREATE TABLE job_files (job TEXT NOT NULL, name TEXT NOT NULL, content BLOB NOT NULL, UNIQUE (job, name))",
+        """CREATE TABLE job_rows (
+            job TEXT NOT NULL, position INTEGER NOT NULL, status TEXT NOT NULL, reason TEXT NOT NULL,
+            records INTEGER NOT NULL, key BLOB NOT NULL, text TEXT NOT NULL, outcome TEXT, correction TEXT,
+            UNIQUE (job, position))""",
+        "CREATE INDEX job_rows_by_key ON job_rows (job, key)",
+        "CREATE INDEX job_rows_by_status ON job_rows (job, status, position)",
+        "CREATE INDEX job_rows_by_reason ON job_rows (job, reason, position) WHERE reason != ''",
+        """CREATE TABLE job_counts (
+            job TEXT NOT NULL, status TEXT NOT NULL, reason TEXT NOT NULL, texts INTEGER NOT NULL,
+            records INTEGER NOT NULL, PRIMARY KEY (job, status, reason)) WITHOUT ROWID""",
+        """CREATE TRIGGER job_rows_counted AFTER UPDATE ON job_rows BEGIN
+            UPDATE job_counts SET texts = texts - 1, records = records - old.records
+                WHERE job = old.job AND status = old.status AND reason = old.reason;
+            INSERT INTO job_counts VALUES (new.job, new.status, new.reason, 1, new.records)
+                ON CONFLICT (job, status, reason) DO UPDATE SET texts = texts + 1, records = records + new.records;
+        END""",
+        """CREATE TABLE audits (
+            job TEXT NOT NULL, position INTEGER NOT NULL, record INTEGER NOT NULL, is_right INTEGER,
+            UNIQUE (job, position, record))""",
+    ),
+)

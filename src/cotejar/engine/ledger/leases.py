@@ -1,0 +1,79 @@
+"""Keeps runs that share a ledger from sending the same request at once.
+
+A lease is a lock on one byte of an empty file, so it costs no write and ends with its process.
+"""
+
+import asyncio
+import os
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+if sys.platform != "win32":
+    import fcntl
+
+_POLL_SECONDS = 0.05
+_guard = threading.Lock()
+# One for each file: the system's locks belong to the process, and closing any descriptor drops them all.
+_opened: dict[str, "Leases"] = {}
+
+
+class Leases:
+    def __init__(self, path: str) -> None:
+        self.users = 0
+        self._held: set[int] = set()
+        self._descriptor: int | None = None
+        # Without the file, only this process's runs are kept apart.
+        with suppress(OSError):
+            self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+
+    @asynccontextmanager
+    async def hold(self, key: str, patience: float) -> AsyncIterator[None]:
+        """Goes on without the lease after `patience` seconds, since its holder may be suspended."""
+        place, give_up_at = int(key[:15], 16), time.monotonic() + patience
+        while not (taken := self._take(place)) and time.monotonic() < give_up_at:  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            if taken:
+                with _guard:
+                    self._lock(place, wanted=False)
+                    self._held.remove(place)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+
+    def _take(self, place: int) -> bool:
+        with _guard:
+            if place in self._held or not self._lock(place, wanted=True):
+                return False
+            self._held.add(place)
+            return True
+
+    def _lock(self, place: int, *, wanted: bool) -> bool:
+        if sys.platform != "win32" and self._descriptor is not None:
+            try:
+                fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if wanted else fcntl.LOCK_UN, 1, place)
+            except OSError as error:
+                return not isinstance(error, BlockingIOError | PermissionError)
+        return True
+
+
+@contextmanager
+def open_leases(ledger: Path) -> Iterator[Leases]:
+    path = f"{os.path.realpath(ledger)}-leases"
+    with _guard:
+        leases = _opened[path] = _opened.get(path) or Leases(path)
+        leases.users += 1
+    try:
+        yield leases
+    finally:
+        with _guard:
+            leases.users -= 1
+            if not leases.users:
+                _opened.pop(path).close()
