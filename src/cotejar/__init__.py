@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from cotejar.agent.results import CodeResult as CodeResult
     from cotejar.agent.results import ProgramOutput as ProgramOutput
     from cotejar.agent.tool import CodeAgent as CodeAgent
+    from cotejar.client import Client as Client
+    from cotejar.client import Completion as Completion
+    from cotejar.client import Job as Job
+    from cotejar.client import ServiceError as ServiceError
     from cotejar.core.errors import AuthenticationFailed as AuthenticationFailed
     from cotejar.core.errors import BudgetExceeded as BudgetExceeded
     from cotejar.core.errors import CotejarError as CotejarError
@@ -76,6 +80,7 @@ _NAMES_BY_MODULE = {
     "agent.api": ["CodeOptions", "acode", "code"],
     "agent.results": ["Attempt", "CheckResult", "CodeResult", "ProgramOutput"],
     "agent.tool": ["CodeAgent"],
+    "client": ["Client", "Completion", "Job", "ServiceError"],
     "core.errors": [
         "AuthenticationFailed",
         "BudgetExceeded",

@@ -18,6 +18,8 @@ _COMMANDS = {
     "eval": "evaluate",
     "code": "code",
     "plan": "plan",
+    "serve": "serve",
+    "mcp": "mcp",
     "doctor": "doctor",
     "json": "app",
     "runs": "app",

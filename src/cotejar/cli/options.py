@@ -3,12 +3,14 @@
 import functools
 import inspect
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 import typer
 
 from cotejar.cli.output import set_json_mode
+from cotejar.core.errors import InputError
 from cotejar.engine.options import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS, DEFAULT_TIMEOUT
 
 JsonFlag = Annotated[
@@ -57,6 +59,11 @@ _RUN_OPTIONS = (
     _option("fresh", bool, None, "Ask again although the ledger holds a reply.", False),
     _option("record", Path | None, "FILE", "Write the replies to this file, for --model replay:FILE."),
 )
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(f"This needs the {extra} extra: pip install 'cotejar[{extra}]'")
 
 
 def with_run_options(command: Callable[..., None]) -> Callable[..., None]:

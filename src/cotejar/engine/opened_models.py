@@ -14,9 +14,8 @@ class OpenedModels:
         self._budget = budget
         self._pool = pool
         # --base-url belongs to one provider, so that another's key is never sent to that server.
-        provider = _provider(settings.model)
-        self._url_owner = "openai" if provider in ("local", "replay") else provider
-        self._url_unused = provider == "local" and settings.base_url is not None
+        self._url_owner = url_owner(settings.model)
+        self._url_unused = _provider(settings.model) == "local" and settings.base_url is not None
         self.main = self.open(settings.model)
         self.fallback = self.open(settings.fallback) if settings.fallback else None
 
@@ -32,6 +31,11 @@ class OpenedModels:
         """For the first request: until then, the job may still open a model that the address is meant for."""
         if self._url_unused:
             raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
+
+
+def url_owner(main_model: str) -> str:
+    provider = _provider(main_model)
+    return "openai" if provider in ("local", "replay") else provider
 
 
 def _provider(spec: str) -> str:

@@ -105,12 +105,15 @@ def check_document(path: Path, others: Sequence[str | Path]) -> None:
         raise InputError(f"{path} is not a file in a folder that can be written.")
 
 
-def write_document(path: Path, text: str) -> None:
+def write_document(path: Path, content: str | bytes) -> None:
     target = Path(os.path.realpath(path))
     with _as_storage_error(path):
         draft = _new_draft(target)
         try:
-            draft.write_text(text, "utf-8", "replace")
+            with draft.open("wb") as file:
+                file.write(content.encode("utf-8", "replace") if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

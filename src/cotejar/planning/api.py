@@ -43,7 +43,7 @@ def plan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
 
 async def aplan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
     """`plan` for async code."""
-    planning = _Planning(_checked(mission, options), options, Trace(options.get("on_call")))
+    planning = _Planning(checked_mission(mission, options), options, Trace(options.get("on_call")))
     given = None if (source := options.get("constraints")) is None else load_constraints(source)
     problem = None if given is None else read_problem(given)
     error = None
@@ -63,7 +63,7 @@ async def aplan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
         return result
 
 
-def _checked(mission: object, options: PlanOptions) -> str:
+def checked_mission(mission: object, options: PlanOptions) -> str:
     if not isinstance(mission, str) or not mission.strip():
         raise InputError("The mission is empty.")
     if len(mission) > MAX_MISSION_CHARACTERS:

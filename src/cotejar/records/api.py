@@ -3,18 +3,17 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, Unpack, cast, overload
 
-from cotejar.core.errors import InputError
 from cotejar.core.texts import Text
 from cotejar.engine.options import RunOptions
 from cotejar.engine.sync import run_sync
 from cotejar.files import reading
-from cotejar.files.dates import parse_date
 from cotejar.files.writing import check_output
+from cotejar.records.given import Texts, given_day, given_texts
 from cotejar.records.job import error_limit, run_extraction
 from cotejar.records.outcomes import Outcome
 from cotejar.records.saving import Layout, collect_results
@@ -28,8 +27,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 M = TypeVar("M", bound="BaseModel")
-OneText: TypeAlias = str | Text | Mapping[str, Any]
-Texts: TypeAlias = OneText | Iterable[OneText | None]
 FilePath: TypeAlias = str | os.PathLike[str]
 
 log = logging.getLogger(__name__)
@@ -116,54 +113,15 @@ async def _extract(texts: Texts, schema: SchemaSource, options: ExtractOptions) 
     rest: dict[str, Any] = dict(options)
     own = {name: rest.pop(name) for name in TaskOptions.__annotations__ if name in rest}
     task = make_task(schema, rest.pop("examples", None), **own)
-    day = _day(rest.pop("reference_date", None), "reference_date")
+    day = given_day(rest.pop("reference_date", None), "reference_date")
     limit = error_limit(task, rest.pop("max_error_rate", None), rest.pop("cases", None), day)
-    stream = _texts(texts, day)
+    stream = given_texts(texts, day)
     outcomes: list[Outcome[Any]] = []
     summary = Summary()
     await run_extraction(task, stream, limit, cast(RunOptions, rest), summary, outcomes.append)
     if summary.pending:
         log.warning("%d of %d texts are pending. %s", summary.pending, summary.texts, summary.pending_cause)
     return Extraction(outcomes, summary, task.schema, texts.inputs if isinstance(texts, _TextsInFiles) else ())
-
-
-def _texts(texts: Texts, day: date | None) -> Iterator[Text]:
-    if isinstance(texts, str | Text | Mapping):
-        texts = [texts]
-    # Iterating over a data frame gives the names of its columns, which would pass for texts.
-    if not isinstance(texts, Iterable) or isinstance(texts, bytes) or hasattr(texts, "columns"):
-        raise InputError("Pass the texts themselves, such as a list or one column, or cotejar.read_texts(path).")
-    found = (_text(given, str(number)) for number, given in enumerate(texts, 1))
-    return (_sendable(text, day) for text in found)
-
-
-def _text(given: object, number: str) -> Text:
-    match given:
-        case Text(text=str()):
-            return given
-        case str():
-            return Text(number, given)
-        # An empty cell, as a list and as a data frame have it.
-        case None | float() if given is None or given != given:
-            return Text(number, "")
-        case {"text": str() | None as text, **others}:
-            name, day = others.pop("id", None), others.pop("reference_date", None)
-            kept = {str(key): value for key, value in others.items()}
-            day = _day(day, f"The reference_date of text {number}")
-            return Text(number if name is None else str(name), text or "", day, kept)
-    raise InputError(f'Text {number} must be a string, a Text or a mapping with a "text", not {type(given).__name__}.')
-
-
-def _sendable(text: Text, day: date | None) -> Text:
-    # Half of a surrogate pair is accepted by no model or database.
-    whole = text.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return replace(text, text=whole, reference_date=_day(text.reference_date, "A reference_date") or day)
-
-
-def _day(given: object, subject: str) -> date | None:
-    if isinstance(given, datetime):
-        return given.date()
-    return given if given is None or isinstance(given, date) else parse_date(str(given), None, subject)
 
 
 def _warn(message: str) -> None:

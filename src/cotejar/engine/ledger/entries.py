@@ -52,8 +52,8 @@ class RunEntries:
         self._heading = (meter.run_id, job, storable(model), time.time())
         self._flushed_at = time.monotonic()
         earlier = database.select(f"SELECT {_TOTALS} FROM runs WHERE id = ?", self._run)
-        *paid, self._seconds_before = earlier[0] if earlier else (0, 0, 0, 0.0, 0.0)
-        self._paid_before = Usage(*paid)
+        self._paid_before = Usage(*earlier[0][:4]) if earlier else Usage()
+        self._seconds_before: float = earlier[0][4] if earlier else 0.0
         self._outcomes: list[tuple[str, bytes, str, str | None]] = []
         self._verdicts: list[tuple[bytes, str, str]] = []
         self._reused: list[str] = []

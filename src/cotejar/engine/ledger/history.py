@@ -77,6 +77,16 @@ class History:
         )
         return [dict(row) for row in rows]
 
+    def steps(self, run_id: str) -> list[dict[str, Any]]:
+        """The replies that the run used, with what they took when they were made."""
+        rows = self._select(
+            "SELECT step, model, count(*) AS replies, sum(input_tokens) AS input_tokens, sum(output_tokens) AS "
+            "output_tokens, iif(count(cost) = count(*), sum(cost), NULL) AS cost FROM uses JOIN replies ON id = reply "
+            "WHERE run = ? GROUP BY step, model ORDER BY min(id)",
+            run_id,
+        )
+        return [dict(row) for row in rows]
+
     def report(self, run_id: str) -> dict[str, Any] | None:
         """A code task's attempts, or a plan's verdict and schedule."""
         rows = self._select("SELECT report FROM reports WHERE run = ?", run_id)
@@ -91,11 +101,14 @@ class History:
 
     def forget(self, prefixes: Sequence[str] | None) -> Forgotten:
         """Erase these runs, or all with None, and the replies that no other run used."""
+        if prefixes is None:
+            return self.forget_exactly(
+                [row[0] for row in self._select("SELECT id FROM runs UNION SELECT id FROM jobs")]
+            )
+        return self.forget_exactly(list(dict.fromkeys(self.run(prefix).id for prefix in prefixes)))
+
+    def forget_exactly(self, ids: list[str]) -> Forgotten:
         with self._database.writing() as connection:
-            if prefixes is None:
-                ids = [row["id"] for row in connection.execute("SELECT id FROM runs")]
-            else:
-                ids = list(dict.fromkeys(self.run(prefix).id for prefix in prefixes))
             forgotten = _delete(connection, ids)
         self._scrub()
         return forgotten

@@ -1,0 +1,67 @@
+"""`cotejar serve`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from cotejar.cli.options import require_extra, with_run_options
+from cotejar.cli.output import note
+from cotejar.cli.record_options import option
+from cotejar.engine.options import RunOptions
+
+Token = Annotated[
+    str | None,
+    typer.Option(
+        "--token", metavar="TOKEN", envvar="COTEJAR_TOKEN", help="What callers must send. Prefer the variable."
+    ),
+]
+AllowModel = Annotated[
+    list[str] | None,
+    option(
+        "--allow-model", "MODEL", "A model or provider that callers may pick. Repeatable. Default: --model's provider."
+    ),
+]
+
+
+@with_run_options
+def serve(
+    host: Annotated[str, option("--host", "ADDRESS", "Any but a loopback address needs a token.")] = "127.0.0.1",
+    port: Annotated[int, option("--port", "PORT", "0 takes a free one.")] = 8000,
+    token: Token = None,
+    allow_host: Annotated[
+        list[str] | None, option("--allow-host", "NAME", "A name for this service. Repeatable.")
+    ] = None,
+    allow_model: AllowModel = None,
+    enable_code: Annotated[bool, option("--enable-code", None, "Let callers use the code agent.")] = False,
+    sandbox: Annotated[Literal["auto", "bubblewrap", "docker"], option("--sandbox", None, "As for code.")] = "auto",
+    sandbox_timeout: Annotated[float, option("--sandbox-timeout", "SECONDS", "The most for one execution.")] = 30,
+    sandbox_memory: Annotated[int, option("--sandbox-memory", "MB", "The most for one execution.")] = 1024,
+    max_upload_mb: Annotated[int, option("--max-upload-mb", "MB", "The largest request with files.")] = 64,
+    max_queue: Annotated[int, option("--max-queue", "N", "Jobs that may wait.")] = 100,
+    jobs: Annotated[int, option("--jobs", "N", "Jobs that run at once.")] = 4,
+    *,
+    options: RunOptions,
+) -> None:
+    """Serve the web page, and every job over HTTP. Budgets are for each job or request."""
+    require_extra("serve", "fastapi", "uvicorn", "python_multipart")
+    from cotejar.engine.sync import run_sync
+    from cotejar.sandbox.contract import SandboxLimits
+    from cotejar.service import app
+    from cotejar.service.settings import ServiceSettings
+
+    settings = ServiceSettings(
+        options,
+        host=host,
+        token=token,
+        allowed_hosts=allow_host or (),
+        allowed_models=allow_model or (),
+        code=enable_code,
+        sandbox=sandbox,
+        limits=SandboxLimits(seconds=sandbox_timeout, memory_mb=sandbox_memory),
+        max_upload_mb=max_upload_mb,
+        max_queue=max_queue,
+        jobs_at_once=jobs,
+    )
+    run_sync(
+        app.serve(settings, port, lambda url: note(f"Cotejar is at {url} and its API at {url}/docs. Ctrl-C stops it."))
+    )

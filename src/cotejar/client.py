@@ -1,0 +1,176 @@
+"""A client for `cotejar serve`."""
+
+import base64
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+from urllib.parse import quote, urlsplit
+
+import httpx2
+from pydantic.alias_generators import to_camel
+
+from cotejar.core.errors import CotejarError, InputError
+from cotejar.files.writing import write_document
+
+T = TypeVar("T", "Completion", "Job")
+Json = dict[str, Any]
+FilePath = str | os.PathLike[str]
+
+_LONGEST_IN_AN_ADDRESS = 4000
+_ROWS_A_PAGE = 500
+
+
+class ServiceError(CotejarError):
+    """The service refused a request, could not answer it, or could not be reached; then `status` is None."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    complete_json: Any = field(repr=False)
+    complete_text: str = field(repr=False)
+    method: Literal["none", "closed", "continued"]
+    partial: bool  # true for anything closed, since the model may have had more to say
+    dropped: Json | None = field(repr=False)
+    open: list[Json] = field(repr=False)
+    fallback: bool
+    recorded: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: str
+    kind: Literal["extract", "code", "plan"]
+    status: Literal["queued", "running", "done", "failed", "cancelled"]
+    error: str | None = field(repr=False)
+    done: int
+    total: int | None
+    result: Json | None = field(repr=False)
+    warnings: list[str] = field(repr=False)
+    calls: int
+    cost: float | None
+
+
+class Client:
+    """`options` are a route's other fields, with underscores: `model_type`, `max_calls`, `text_column` and so on."""
+
+    def __init__(self, url: str = "http://127.0.0.1:8000", *, token: str | None = None, timeout: float = 600) -> None:
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        is_here = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
+        self._http = httpx2.Client(base_url=url, headers=headers, timeout=timeout, trust_env=not is_here)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def is_incomplete(self, text: str) -> bool:
+        """Whether the text is JSON that was cut. Malformed JSON is not."""
+        if len(text) <= _LONGEST_IN_AN_ADDRESS:
+            return bool(self._send("GET", "/api/continuation", params={"json": text}).json()["isIncomplete"])
+        from cotejar.partial.verdict import check_json
+
+        return check_json(text).status == "truncated"
+
+    def attempt_repair(self, text: str, **options: Any) -> Completion:
+        """Close cut JSON with no model, keeping the values that were whole."""
+        return self.continue_generation(text, strategy="close", **options)
+
+    def continue_generation(self, text: str, *, strategy: str = "continue", **options: Any) -> Completion:
+        """Have the model write the rest of cut JSON."""
+        return _typed(Completion, self._post("continuation", incomplete_json=text, strategy=strategy, **options))
+
+    def conversation(self, messages: str | Sequence[Mapping[str, str]], **options: Any) -> Json:
+        """The reply's `content`, and its `json` if it has any."""
+        turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        return self._post("conversation", messages=turns, **options)
+
+    def segments(self, content: str, **options: Any) -> list[Json]:
+        return list(self._post("segments", content=content, **options)["segments"])
+
+    def extract(self, texts: Iterable[str | Json] = (), *, files: Iterable[FilePath] = (), **options: Any) -> Job:
+        """Start a job. Say what to extract with `fields` or `schema`."""
+        listed = [texts] if isinstance(texts, str) else list(texts)
+        return _typed(Job, self._post("extract", texts=listed, files=_uploads(files), **options))
+
+    def code(
+        self, instructions: str, *, files: Iterable[FilePath] = (), checks: Iterable[FilePath] = (), **options: Any
+    ) -> Job:
+        uploads = {"files": _uploads(files), "checks": _uploads(checks)}
+        return _typed(Job, self._post("code", instructions=instructions, **uploads, **options))
+
+    def plan(self, mission: str, **options: Any) -> Job:
+        return _typed(Job, self._post("plan", mission=mission, **options))
+
+    def job(self, job: Job | str, *, wait: float = 0) -> Job:
+        """As it is now, or after up to `wait` seconds (60 at most) if it is still at work."""
+        return _typed(Job, self._send("GET", _route(job), params={"wait": wait}).json())
+
+    def wait(self, job: Job | str) -> Job:
+        """Until it has ended. Look at its `status`: one that failed raises nothing, and can be resumed."""
+        while (now := self.job(job, wait=10)).status in ("queued", "running"):
+            pass
+        return now
+
+    def cancel(self, job: Job | str) -> Job:
+        return _typed(Job, self._send("POST", f"{_route(job)}/cancel").json())
+
+    def resume(self, job: Job | str) -> Job:
+        return _typed(Job, self._send("POST", f"{_route(job)}/resume").json())
+
+    def rows(self, job: Job | str, status: Literal["saved", "rejected", "pending"] | None = None) -> Iterator[Json]:
+        """The texts of an extraction that has ended, each with its `records` and `rejections`."""
+        query: Json = {"limit": _ROWS_A_PAGE, "offset": 0} | ({"status": status} if status else {})
+        while page := self._send("GET", f"{_route(job)}/rows", params=query).json()["rows"]:
+            yield from page
+            query["offset"] += len(page)
+
+    def download(self, job: Job | str, path: FilePath, *, table: Literal["records", "rejects"] = "records") -> None:
+        """Save an extraction's table, in the format of the path's ending."""
+        query = {"format": Path(path).suffix.lower()[1:], "table": table}
+        write_document(Path(path), self._send("GET", f"{_route(job)}/download", params=query).content)
+
+    def file(self, job: Job | str, name: str) -> bytes:
+        """One that a code job made; `job.result["files"]` names them."""
+        return self._send("GET", f"{_route(job)}/files/{quote(name)}").content
+
+    def _post(self, route: str, **body: Any) -> Json:
+        answer: Json = self._send("POST", f"/api/{route}", json={to_camel(key): body[key] for key in body}).json()
+        if answer.get("success") is False:
+            raise ServiceError(answer["error"], 200)
+        return answer
+
+    def _send(self, method: str, route: str, **request: Any) -> httpx2.Response:
+        try:
+            response = self._http.request(method, route, **request)
+        except httpx2.HTTPError as error:
+            raise ServiceError(f"The service can't be reached ({type(error).__name__}).") from None
+        if response.is_success:
+            return response
+        told = response.json() if response.headers.get("content-type") == "application/json" else {}
+        raise ServiceError(told.get("error") or f"The service answered {response.status_code}.", response.status_code)
+
+
+def _typed(kind: type[T], answer: Json) -> T:
+    return kind(**{each.name: answer[to_camel(each.name)] for each in fields(kind)})
+
+
+def _route(job: Job | str) -> str:
+    return f"/api/jobs/{quote(job if isinstance(job, str) else job.id, safe='')}"
+
+
+def _uploads(files: Iterable[FilePath]) -> list[Json]:
+    paths = map(Path, [files] if isinstance(files, str | os.PathLike) else files)
+    try:
+        return [{"name": path.name, "base64": base64.b64encode(path.read_bytes()).decode()} for path in paths]
+    except OSError as error:
+        raise InputError(f"Can't read {error.filename}: {error.strerror}.") from None

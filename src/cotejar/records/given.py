@@ -1,0 +1,60 @@
+"""Texts as a program gives them."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any, TypeAlias
+
+from cotejar.core.errors import InputError
+from cotejar.core.texts import Text
+from cotejar.files.dates import parse_date
+
+OneText: TypeAlias = str | Text | Mapping[str, Any]
+Texts: TypeAlias = OneText | Iterable[OneText | None]
+
+
+def given_texts(texts: Texts, day: date | None) -> Iterator[Text]:
+    if isinstance(texts, str | Text | Mapping):
+        texts = [texts]
+    # Iterating over a data frame gives the names of its columns, which would pass for texts.
+    if not isinstance(texts, Iterable) or isinstance(texts, bytes) or hasattr(texts, "columns"):
+        raise InputError("Pass the texts themselves, such as a list or one column, or cotejar.read_texts(path).")
+    found = (_text(given, str(number)) for number, given in enumerate(texts, 1))
+    return (_sendable(text, day) for text in found)
+
+
+def _text(given: object, number: str) -> Text:
+    match _plain(given):
+        case Text(text=str()) as whole:
+            return whole
+        case str(text):
+            return Text(number, str(text))
+        case None:
+            return Text(number, "")
+        case {"text": cell, **others} if isinstance(text := _plain(cell), str | None):
+            name, day = _plain(others.pop("id", None)), _plain(others.pop("reference_date", None))
+            kept = {str(key): value for key, value in others.items()}
+            day = given_day(day, f"The reference_date of text {number}")
+            return Text(number if name is None else str(name), text or "", day, kept)
+    raise InputError(f'Text {number} must be a string, a Text or a mapping with a "text", not {type(given).__name__}.')
+
+
+def _plain(cell: Any) -> Any:
+    """A cell of pandas, Polars or Arrow as Python has it. An empty one is None."""
+    cell = cell.as_py() if hasattr(cell, "as_py") else cell
+    pandas = sys.modules.get("pandas")
+    is_empty = (isinstance(cell, float) and cell != cell) or (pandas and (cell is pandas.NA or cell is pandas.NaT))
+    return None if is_empty else cell
+
+
+def _sendable(text: Text, day: date | None) -> Text:
+    # Half of a surrogate pair is accepted by no model or database.
+    whole = text.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return replace(text, text=whole, reference_date=given_day(text.reference_date, "A reference_date") or day)
+
+
+def given_day(given: object, subject: str) -> date | None:
+    if isinstance(given, datetime):
+        return given.date()
+    return given if given is None or isinstance(given, date) else parse_date(str(given), None, subject)

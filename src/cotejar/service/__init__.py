@@ -1,0 +1,1 @@
+"""Every job over HTTP, the web page, and the MCP server."""

@@ -1,0 +1,95 @@
+"""The HTTP application, and the server that runs it."""
+
+import socket
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any, cast
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from cotejar.core.errors import InputError
+from cotejar.sandbox.opening import open_sandbox
+from cotejar.service.bodies import invalid
+from cotejar.service.guard import Guard
+from cotejar.service.refusal import Refusal
+from cotejar.service.replies import Failure, error_reply
+from cotejar.service.routes import chat_completions, jobs, json_routes, page, rows, runs
+from cotejar.service.settings import ServiceSettings
+from cotejar.service.state import open_service
+
+# GET /api/continuation has its text in the address.
+_LONGEST_HEAD = 1 << 20
+_SECONDS_TO_SHUT_DOWN = 3
+
+
+async def serve(settings: ServiceSettings, port: int, on_ready: Callable[[str], None]) -> None:
+    settings.check()
+    if settings.code:
+        await open_sandbox(settings.sandbox)
+    with _listener(settings.host, port) as listener:
+        async with open_service(settings) as service:
+            app = _make_app(settings)
+            app.state.service = service
+            config = uvicorn.Config(
+                app,
+                lifespan="off",
+                ws="none",
+                # Its logs hold addresses, and so texts.
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                proxy_headers=False,
+                h11_max_incomplete_event_size=_LONGEST_HEAD,
+                timeout_graceful_shutdown=_SECONDS_TO_SHUT_DOWN,
+                timeout_keep_alive=75,
+            )
+            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            on_ready(f"http://{host}:{listener.getsockname()[1]}")
+            await uvicorn.Server(config).serve([listener])
+
+
+def _make_app(settings: ServiceSettings) -> FastAPI:
+    app = FastAPI(
+        title="Cotejar",
+        summary="Checked results from language models.",
+        description="If the service has a token, send it as `Authorization: Bearer TOKEN`.",
+        version=version("cotejar"),
+        # FastAPI's own pages load from other sites, and its spans hold addresses.
+        docs_url=None,
+        redoc_url=None,
+        telemetry={
+            "tracing": False,
+            "metrics": False,
+            "logs": False,
+            "operation_spans": False,
+            "auto_configure": False,
+        },
+        redirect_slashes=False,
+        exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse},
+    )
+    refused: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure, "description": "Refused, with the reason"}}
+    app.include_router(chat_completions.router, responses={"default": {"description": "OpenAI's error"}})
+    for module in (json_routes, jobs, rows, runs, page):
+        app.include_router(module.router, responses=refused)
+    app.add_middleware(Guard, settings)
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return error_reply(Refusal(error.status_code, error.detail, error.headers), request.url.path)
+    return error_reply(invalid(cast(RequestValidationError, error).errors()), request.url.path)
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError, UnicodeError) as error:
+        raise InputError(f"Can't listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
+    # Its connections inherit this. Without it, the body of each reply waits 40 ms for the head to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,1 @@
+"""Extraction, code and planning as jobs that the ledger keeps."""

@@ -1,0 +1,30 @@
+"""A planning job."""
+
+from cotejar.engine.options import RunOptions
+from cotejar.planning.api import PlanOptions, aplan, checked_mission
+from cotejar.planning.constraints import read_problem
+from cotejar.service.jobs.store import JobStore
+from cotejar.service.requests import PlanRequest
+
+
+def receive(store: JobStore, id: str, request: PlanRequest) -> None:
+    mission = checked_mission(request.mission, _own_options(request))
+    if request.constraints is not None:
+        read_problem(request.constraints)
+    store.receive(id, "plan", mission[:80], request.model_dump(by_alias=True))
+
+
+async def work(store: JobStore, id: str, request: PlanRequest, options: RunOptions) -> str | None:
+    result = await aplan(request.mission, **PlanOptions(**_own_options(request), **options))
+    store.set_result(id, result.to_json() | {"markdown": result.to_markdown()})
+    return result.error
+
+
+def _own_options(request: PlanRequest) -> PlanOptions:
+    return PlanOptions(
+        constraints=request.constraints,
+        check=request.check,
+        compare=request.compare,
+        max_steps=request.max_steps,
+        mask=request.mask,
+    )

@@ -1,0 +1,171 @@
+"""The texts of an extraction job, each in one row, with what the model and people made of it."""
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import islice
+from typing import Any
+
+from cotejar.core.texts import Text
+from cotejar.engine.ledger.database import Database
+from cotejar.records.claims import quoted
+from cotejar.records.corrections import Corrections
+from cotejar.records.outcomes import Outcome, Reason, Rejection
+from cotejar.records.stored import read_outcome, write_outcome
+from cotejar.service.refusal import Refusal
+
+_PAGE = 500
+_WITH_MARKS = """SELECT position, text, outcome, correction, (
+    SELECT json_group_array(record) FROM audits
+    WHERE job = job_rows.job AND position = job_rows.position AND is_right = 0) AS wrong FROM job_rows"""
+
+
+@dataclass(frozen=True, slots=True)
+class JobRow:
+    position: int
+    by_model: Outcome[Any]
+    # After a correction, or without the records that an audit found wrong.
+    outcome: Outcome[Any]
+
+
+class JobRows:
+    def __init__(self, database: Database, job: str) -> None:
+        self._database = database
+        self._job = job
+
+    def add(self, texts: Iterable[Text], corrections: Corrections) -> int:
+        """In short transactions, so that other jobs can write meanwhile."""
+        rows = ((self._job, at, corrections.key(text), _write_text(text)) for at, text in enumerate(texts))
+        count = 0
+        while page := list(islice(rows, _PAGE)):
+            with self._database.writing() as connection:
+                connection.executemany("INSERT INTO job_rows VALUES (?, ?, 'pending', '', 0, ?, ?, NULL, NULL)", page)
+            count += len(page)
+        with self._database.writing() as connection:
+            connection.execute("INSERT INTO job_counts VALUES (?, 'pending', '', ?, 0)", (self._job, count))
+        return count
+
+    def settle(self, outcomes: Sequence[tuple[int, Outcome[Any]]]) -> None:
+        """A row that was corrected meanwhile stays as it is."""
+        stored = ((at, one, write_outcome(one)) for at, one in outcomes)
+        with self._database.writing() as connection:
+            connection.executemany(
+                "UPDATE job_rows SET (status, reason, records, outcome, correction) = (?, ?, ?, ?, ?) "
+                "WHERE job = ? AND position = ? AND +status = 'pending'",
+                [
+                    (*_standing(one), *((None, text) if one.corrected else (text, None)), self._job, at)
+                    for at, one, text in stored
+                ],
+            )
+
+    def restart_outcomes(self) -> None:
+        """So that `cotejar runs show` lists each text once, however often the job was started."""
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM outcomes WHERE run = ?", (self._job,))
+            connection.execute(
+                "INSERT INTO outcomes SELECT job, json_extract(text, '$[0]'), status, nullif(reason, '') FROM job_rows "
+                "WHERE job = ? AND status IN ('saved', 'rejected') ORDER BY position",
+                (self._job,),
+            )
+
+    def correct(self, corrections: Corrections, text: Text, correction: Outcome[Any] | None) -> None:
+        """Every row with that text is corrected, as it would be in a rerun. None takes the correction back."""
+        with self._database.writing() as connection:
+            if correction:
+                corrections.save(connection, correction, self._job)
+            else:
+                corrections.remove(connection, text)
+            same = connection.execute(
+                "UPDATE job_rows SET correction = ? WHERE job = ? AND key = ? RETURNING position",
+                (correction and write_outcome(correction), self._job, corrections.key(text)),
+            )
+            for (position,) in same.fetchall():
+                self.recount(connection, position)
+
+    def recount(self, connection: sqlite3.Connection, position: int) -> None:
+        connection.execute(
+            "UPDATE job_rows SET (status, reason, records) = (?, ?, ?) WHERE job = ? AND position = ?",
+            (*_standing(self.at(position).outcome), self._job, position),
+        )
+
+    def at(self, position: int) -> JobRow:
+        if rows := self._database.select(f"{_WITH_MARKS} WHERE job = ? AND position = ?", self._job, position):
+            return _read(rows[0])
+        raise Refusal(404, "The job has no such row.")
+
+    def page(self, status: str | None, reason: str | None, offset: int, limit: int) -> tuple[int, list[JobRow]]:
+        """How many rows there are of that kind, and some of them. A text that is saved in part is rejected too."""
+        condition, values = _condition(status, reason)
+        total = self._database.select(f"SELECT total(texts) FROM job_counts WHERE {condition}", self._job, *values)
+        positions = self._database.select(
+            f"SELECT position FROM job_rows WHERE {condition} ORDER BY position LIMIT ? OFFSET ?",
+            *(self._job, *values, limit, offset),
+        )
+        return int(total[0][0]), [self.at(position) for (position,) in positions]
+
+    def each(self, status: str) -> Iterator[JobRow]:
+        condition, values = _condition(status, None)
+        # The plus keeps SQLite to the index that is in order of position.
+        query = (
+            f"{_WITH_MARKS} WHERE {condition.replace(' reason', ' +reason')} AND position > ? ORDER BY position LIMIT ?"
+        )
+        last = -1
+        while page := self._database.select(query, self._job, *values, last, _PAGE):
+            yield from map(_read, page)
+            last = page[-1]["position"]
+
+    def counts(self) -> dict[str, Any]:
+        """With the names that `cotejar extract --json` gives them."""
+        rows = self._database.select("SELECT * FROM job_counts WHERE job = ? AND texts > 0", self._job)
+        texts, reasons, groups = Counter[str](), Counter[str](), Counter[str]()
+        for row in rows:
+            texts[row["status"]] += row["texts"]
+            if row["reason"]:
+                groups[row["reason"]] += row["texts"]
+                reasons[row["reason"]] += row["texts"] * (row["status"] == "rejected")
+        return {
+            "texts": texts.total(),
+            **{status: texts[status] for status in ("saved", "rejected", "pending")},
+            "records": sum(row["records"] for row in rows),
+            "partly_saved": groups.total() - reasons.total(),
+            "reject_rate": texts["rejected"] / max(texts["saved"] + texts["rejected"], 1),
+            "reasons": dict((+reasons).most_common()),
+            "texts_with_rejects": dict(groups.most_common()),
+        }
+
+
+def _condition(status: str | None, reason: str | None) -> tuple[str, list[str]]:
+    if reason:
+        return "job = ? AND reason != '' AND reason = ?", [reason]
+    if status == "rejected":
+        return "job = ? AND reason != ''", []
+    return ("job = ? AND status = ?", [status]) if status else ("job = ?", [])
+
+
+def _standing(outcome: Outcome[Any]) -> tuple[str, str, int]:
+    return outcome.status, outcome.reason or "", len(outcome.records)
+
+
+def _write_text(text: Text) -> str:
+    return json.dumps([text.id, text.text, text.reference_date, dict(text.kept)], default=str)
+
+
+def _read(row: sqlite3.Row) -> JobRow:
+    id, words, day, kept = json.loads(row["text"])
+    text = Text(id, words, day and date.fromisoformat(day), kept)
+    by_model = read_outcome(row["outcome"], text) if row["outcome"] else Outcome[Any](text, pending="not asked yet")
+    if row["correction"]:
+        return JobRow(row["position"], by_model, read_outcome(row["correction"], text))
+    wrong = json.loads(row["wrong"])
+    return JobRow(row["position"], by_model, _without(by_model, wrong) if wrong else by_model)
+
+
+def _without(outcome: Outcome[Any], wrong: list[int]) -> Outcome[Any]:
+    marked = [
+        Rejection(Reason.INVALID, f"marked wrong in the audit: {quoted(outcome.records[at].data)}") for at in wrong
+    ]
+    kept = tuple(record for at, record in enumerate(outcome.records) if at not in wrong)
+    return replace(outcome, records=kept, rejections=(*marked, *outcome.rejections))

@@ -1,0 +1,135 @@
+"""Works through the queue, a few jobs at a time."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, cast
+
+from cotejar.core.errors import StorageError
+from cotejar.engine.hosting import Host, hosted_by
+from cotejar.engine.options import RunOptions
+from cotejar.service.jobs import coding, extraction, planning
+from cotejar.service.jobs.store import ACTIVE, JobStore
+from cotejar.service.refusal import Refusal, as_refusal, busy
+from cotejar.service.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest
+from cotejar.service.settings import ServiceSettings
+
+log = logging.getLogger(__name__)
+
+_REQUESTS: dict[str, type[JobRequest]] = {"extract": ExtractRequest, "code": CodeRequest, "plan": PlanRequest}
+_SECONDS_BETWEEN_LOOKS = 1.0
+
+
+class Runner:
+    def __init__(self, settings: ServiceSettings, store: JobStore, host: Host) -> None:
+        self._settings = settings
+        self._store = store
+        self._host = host
+        self._waiting = deque(store.adopt_orphans())
+        self._arriving = 0
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._is_open = True
+        self._start_more()
+
+    def options_for(self, request: JobRequest) -> RunOptions:
+        """Asked at every start, since the operator may have allowed less meanwhile."""
+        settings = self._settings
+        options = settings.run_options(settings.model(request.model_type, request.model_id), request.budget)
+        if isinstance(request, ExtractRequest) and request.escalate:
+            request.escalate = settings.second_model(request.escalate, options)
+        if isinstance(request, CodeRequest):
+            coding.limits_of(request, settings)
+        return options | {"fresh": request.fresh or settings.run.fresh}
+
+    @contextmanager
+    def place_in_queue(self) -> Iterator[None]:
+        if len(self._waiting) + self._arriving >= self._settings.max_queue:
+            raise busy(f"{self._settings.max_queue} jobs are waiting already. Try again when some are done.")
+        self._arriving += 1
+        try:
+            yield
+        finally:
+            self._arriving -= 1
+
+    def add(self, id: str) -> None:
+        self._waiting.append(id)
+        self._start_more()
+
+    def resume(self, id: str) -> None:
+        with self.place_in_queue():
+            if id in self._running or not self._store.requeue(id):
+                raise Refusal(409, "The job is still at work.")
+        self.add(id)
+
+    async def cancel(self, id: str) -> None:
+        if not self._store.move(id, ACTIVE, "cancelled"):
+            return
+        if id in self._waiting:
+            self._waiting.remove(id)
+        if task := self._running.get(id):
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def close(self) -> None:
+        """The jobs stay as they are in the ledger, for the next start."""
+        self._is_open = False
+        for task in self._running.values():
+            task.cancel()
+        await asyncio.gather(*self._running.values(), return_exceptions=True)
+        self._store.release()
+
+    def _start_more(self) -> None:
+        while self._is_open and self._waiting and len(self._running) < self._settings.jobs_at_once:
+            id = self._waiting.popleft()
+            self._running[id] = asyncio.create_task(self._run(id))
+            self._running[id].add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._running = {id: other for id, other in self._running.items() if other is not task}
+        self._start_more()
+
+    async def _run(self, id: str) -> None:
+        watcher = asyncio.create_task(self._watch(id))
+        try:
+            if not self._store.move(id, ["queued"], "running"):
+                return
+            error = await self._work(id)
+        except Exception as fault:
+            error = str(as_refusal(fault))
+        finally:
+            watcher.cancel()
+        # A full disk must not leave a job that has ended running for ever.
+        while True:
+            with suppress(StorageError):
+                self._store.move(id, ACTIVE, "failed" if error else "done", error)
+                break
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        log.info("Job %s %s.", id, "failed" if error else "is done")
+
+    async def _work(self, id: str) -> str | None:
+        job = self._store.get(id)
+        request = _REQUESTS[job.kind].model_validate(job.request)
+        given = cast(dict[str, Any], self.options_for(request))
+        # A restart gives no new budget.
+        left = {name: max(given[name] - spent, 0) for name, spent in self._store.spent(id).items() if given.get(name)}
+        options = cast(RunOptions, given | left)
+        with hosted_by(replace(self._host, run_id=id)):
+            if isinstance(request, ExtractRequest):
+                return await extraction.work(self._store, id, request, options)
+            with self._store.database.writing() as connection:
+                connection.execute("DELETE FROM outcomes WHERE run = ?", (id,))
+            if isinstance(request, CodeRequest):
+                return await coding.work(self._store, id, request, options, self._settings)
+            return await planning.work(self._store, id, cast(PlanRequest, request), options)
+
+    async def _watch(self, id: str) -> None:
+        """Another service on this ledger may cancel the job, and `cotejar runs forget` may erase it."""
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            if self._store.status(id) not in ACTIVE:
+                if not self._running[id].cancelling():
+                    self._running[id].cancel()
+                return

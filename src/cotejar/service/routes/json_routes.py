@@ -1,0 +1,121 @@
+"""Cut JSON, conversations and segments: the routes that answer at once."""
+
+import asyncio
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from cotejar.core import model as core
+from cotejar.core.errors import BudgetExceeded, InputError, ModelError
+from cotejar.engine.conversation import achat_json
+from cotejar.engine.cut_text import acontinue_json
+from cotejar.engine.finishing import NOT_CUT
+from cotejar.engine.json_result import JsonResult
+from cotejar.engine.options import RunOptions
+from cotejar.engine.run import open_run
+from cotejar.partial.scanning import Status
+from cotejar.partial.unwrap import Standing, locate
+from cotejar.partial.verdict import check_json
+from cotejar.service import replies
+from cotejar.service.bodies import documented, read_body
+from cotejar.service.completing import complete_json
+from cotejar.service.replies import paid, reply
+from cotejar.service.requests import ContinuationRequest, ConversationRequest, SegmentsRequest
+from cotejar.service.segments import find_segments, site_text
+from cotejar.service.state import service_of
+
+router = APIRouter(prefix="/api", tags=["JSON"])
+
+
+@router.get("/continuation", response_model=replies.Check)
+async def check(text: Annotated[str, Query(alias="json")]) -> Response:
+    """Say whether a text is whole JSON, cut JSON or neither. It calls no model."""
+    verdict = check_json(text)
+    status: Any = verdict.status.value
+    return reply(
+        replies.Check(
+            is_incomplete=status == "truncated", status=status, position=verdict.position, reason=verdict.reason
+        )
+    )
+
+
+@router.post("/continuation", response_model=replies.Completion, openapi_extra=documented(ContinuationRequest))
+async def complete(request: Request) -> Response:
+    """Complete cut JSON, by closing it or by having a model continue it."""
+    service, body = service_of(request), await read_body(request, ContinuationRequest)
+    site = body.site_url and f"Write a JSON document about the site {body.site_url}."
+    with service.hosting(uses_ledger=True):
+        result = await acontinue_json(
+            body.incomplete_json,
+            strategy=body.strategy,
+            schema=body.json_schema,
+            prompt="\n\n".join(filter(None, [body.prompt, site])),
+            **service.options_for(body),
+        )
+    method: Any = result.method.value
+    return reply(
+        replies.Completion(
+            complete_json=None if result.error else result.value,
+            complete_text=None if result.error else result.text,
+            method=method,
+            dropped=asdict(result.dropped) if result.dropped else None,
+            open=[asdict(container) for container in result.open],
+            partial=result.partial,
+            **_answered(result),
+        )
+    )
+
+
+@router.post("/conversation", response_model=replies.Conversation, openapi_extra=documented(ConversationRequest))
+async def converse(request: Request) -> Response:
+    """Ask a model, and get JSON replies complete. It asks afresh every time, and keeps nothing."""
+    service, body = service_of(request), await read_body(request, ConversationRequest)
+    options = service.options_for(body)
+    if body.messages[-1].role != "user":
+        raise InputError("The last message must be the user's.")
+    with service.hosting(uses_ledger=False):
+        if body.response_format != "json":
+            return reply(await _chat(tuple(core.Message(turn.role, turn.content) for turn in body.messages), options))
+        result = await achat_json([turn.model_dump() for turn in body.messages], **options)
+    content, value = ("", None) if result.error else (result.text, result.value)
+    return reply(replies.Conversation(content=content, json=value, **_answered(result)))
+
+
+@router.post("/segments", response_model=replies.Segments, openapi_extra=documented(SegmentsRequest))
+async def segments(request: Request) -> Response:
+    """Find a site's audience segments, each with a quote that stands in its content."""
+    service, body = service_of(request), await read_body(request, SegmentsRequest)
+    options, text = service.options_for(body), await asyncio.to_thread(site_text, body.content)
+    with service.hosting(uses_ledger=True):
+        return reply(await find_segments(text, body.site_url, options))
+
+
+async def _chat(messages: tuple[core.Message, ...], options: RunOptions) -> replies.Conversation:
+    async with open_run("chat", options) as run:
+        request = core.Request(messages, run.max_output_tokens)
+        said: dict[str, Any] = {"content": "", "json": None, "model": None, "fallback": False, "recorded": False}
+
+        async def work(model: core.Model) -> str | None:
+            answer = await run.ask(request, step="chat", model=model)
+            done = await complete_json(run, model, request, answer.reply)
+            said.update(content=done.text, model=answer.model, fallback=answer.fallback, recorded=answer.recorded)
+            if answer.reply.stop in NOT_CUT:
+                return f"There is no answer: {NOT_CUT[answer.reply.stop]}."
+            if done.is_cut:
+                return done.error or "The reply was cut off at its limit of tokens."
+            found = locate(done.text)
+            if found.scan.status is Status.COMPLETE and found.standing >= Standing.INLINE_OBJECT:
+                said["json"] = found.scan.value
+            return None if done.text.strip() else "The reply was empty."
+
+        try:
+            error = await run.on_reachable(work)
+        except (ModelError, BudgetExceeded) as stop:
+            error = str(stop)
+        return replies.Conversation(success=error is None, error=error, **said, **paid(run.usage))
+
+
+def _answered(result: JsonResult) -> dict[str, Any]:
+    told = {name: getattr(result, name) for name in ("error", "model", "fallback", "recorded")}
+    return {"success": result.error is None, **told, **paid(result.usage)}

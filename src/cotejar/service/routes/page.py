@@ -1,0 +1,29 @@
+"""The page's files. They hold no data, so they need no token."""
+
+from importlib.resources import files
+
+from fastapi import APIRouter, Response
+
+from cotejar.service.refusal import Refusal
+
+router = APIRouter(include_in_schema=False)
+
+_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_FILES = {file.name: file for file in (files("cotejar.service") / "page").iterdir()}
+
+
+@router.get("/")
+async def page() -> Response:
+    return await asset("index.html")
+
+
+@router.get("/docs")
+async def docs() -> Response:
+    return await asset("docs.html")
+
+
+@router.get("/page/{name}")
+async def asset(name: str) -> Response:
+    if name not in _FILES:
+        raise Refusal(404, "There is no such file.")
+    return Response(_FILES[name].read_bytes(), media_type=_TYPES.get(name.rpartition(".")[2]))

@@ -1,0 +1,127 @@
+"""What the operator allows. Nothing in a request can widen it."""
+
+import ipaddress
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import cast
+
+from cotejar.core.errors import InputError
+from cotejar.engine.opened_models import url_owner
+from cotejar.engine.options import RunOptions, Settings
+from cotejar.models.providers import PROVIDERS
+from cotejar.models.registry import open_model
+from cotejar.sandbox.contract import MEGABYTE, SandboxLimits
+from cotejar.sandbox.opening import SandboxName
+from cotejar.service.refusal import Refusal
+
+DEFAULT_MAX_CALLS = 250_000
+MAX_JSON_BYTES = 8 * MEGABYTE
+MAX_REQUESTS_AT_ONCE = 512
+MAX_UPLOADS_AT_ONCE = 4
+SHORTEST_TOKEN = 16
+
+_MODEL_NAME = re.compile(r"\w[\w.:@/+-]{0,199}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    options: RunOptions
+    host: str = "127.0.0.1"
+    token: str | None = field(default=None, repr=False)
+    allowed_hosts: Sequence[str] = ()
+    allowed_models: Sequence[str] = ()
+    code: bool = False
+    sandbox: SandboxName = "auto"
+    limits: SandboxLimits = field(default_factory=SandboxLimits)
+    max_upload_mb: int = 64
+    max_queue: int = 100
+    jobs_at_once: int = 4
+
+    def check(self) -> None:
+        if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
+            raise InputError("A token is letters, digits and punctuation, with no spaces or accents.")
+        if (self.allowed_hosts or not is_loopback(self.host)) and len(self.token or "") < SHORTEST_TOKEN:
+            raise InputError(
+                f"Other machines could reach this service, so it needs a token of {SHORTEST_TOKEN} characters or more. "
+                "Set COTEJAR_TOKEN."
+            )
+        for flag, value, most in (
+            ("--max-upload-mb", self.max_upload_mb, 900),
+            ("--max-queue", self.max_queue, 100_000),
+            ("--jobs", self.jobs_at_once, 64),
+        ):
+            if not 1 <= value <= most:
+                raise InputError(f"{flag} must be from 1 to {most:,}.")
+        if self.run.record:
+            raise InputError("--record would keep the replies of chats, which the service never does.")
+        for spec in filter(None, [*self.models, self.run.fallback]):
+            open_model(spec, base_url=self.run_options(spec).get("base_url"))
+        if self.run.base_url and not any(self.run_options(spec).get("base_url") for spec in self.models):
+            raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
+
+    @cached_property
+    def run(self) -> Settings:
+        return Settings.of(self.options)
+
+    @cached_property
+    def models(self) -> list[str]:
+        """`PROVIDER:*` stands for every model of a hosted provider."""
+        own = _normal(self.run.model)
+        provider = own.partition(":")[0]
+        listed = [f"{name}:*" if name in PROVIDERS else name for name in map(_normal, self.allowed_models)]
+        return list(dict.fromkeys([own, *(listed or [f"{provider}:*"] * (provider in PROVIDERS))]))
+
+    def model(self, kind: str | None, name: str | None) -> str:
+        """The model that a caller's `modelType` and `modelId` name."""
+        own_kind, _, own_name = self.models[0].partition(":")
+        kind = (kind or own_kind).strip().lower()
+        name = (name or "").strip() or (own_name if kind == own_kind else "")
+        spec = f"{kind}:{name}".removesuffix(":")
+        any_name = kind in PROVIDERS and f"{kind}:*" in self.models and _MODEL_NAME.fullmatch(name)
+        if not any_name and (spec not in self.models or name == "*"):
+            raise Refusal(403, f"That model is not enabled. The service has {', '.join(self.models)}.")
+        return spec
+
+    def named(self, spec: str) -> str:
+        kind, _, name = spec.partition(":")
+        return self.model(kind, name)
+
+    def second_model(self, spec: str, first: RunOptions) -> str:
+        """One to escalate to. A run has one address, and gives it only to the provider that it belongs to."""
+        model = self.named(spec)
+        if self.run_options(model).get("base_url") and not first.get("base_url"):
+            raise Refusal(403, f"{model} is on this service's own server, and can't be the second model of that run.")
+        return model
+
+    def run_options(self, model: str, asked: Mapping[str, float | None] | None = None) -> RunOptions:
+        """The operator's budgets are those of each job or request. A caller may ask for less."""
+        options: dict[str, object] = {**self.options, "model": model}
+        if self.run.max_calls is None:
+            options["max_calls"] = DEFAULT_MAX_CALLS
+        for name, value in (asked or {}).items():
+            most = getattr(self.run, name) if options.get(name) is None else options[name]
+            if value is not None and isinstance(most, int | float) and value > most:
+                flag = "--" + name.replace("_", "-")
+                raise Refusal(403, f"{value:g} is more than this service allows: it runs with {flag} {most:g}.")
+            options |= {} if value is None else {name: value}
+        # Another provider's key must not go to the operator's server.
+        if model.partition(":")[0] != url_owner(self.run.model):
+            options["base_url"] = None
+        # Nor may the fallback, without that address, go to the provider's own service.
+        if self.run.base_url and options.get("base_url") is None:
+            options["fallback"] = None
+        return cast(RunOptions, options)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _normal(spec: str) -> str:
+    kind, _, name = spec.partition(":")
+    return f"{kind.strip().lower()}:{name.strip()}".removesuffix(":")

@@ -1,0 +1,63 @@
+"""What a running service has open."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+from dataclasses import replace
+from typing import TypeVar, cast
+
+from starlette.requests import Request
+
+from cotejar.engine.hosting import Host, hosted_by
+from cotejar.engine.ledger.database import Database
+from cotejar.engine.options import RunOptions
+from cotejar.service.jobs.runner import Runner
+from cotejar.service.jobs.store import JobStore
+from cotejar.service.requests import WithModel
+from cotejar.service.settings import MAX_UPLOADS_AT_ONCE, ServiceSettings
+
+T = TypeVar("T")
+
+
+class Service:
+    def __init__(self, settings: ServiceSettings, database: Database, host: Host) -> None:
+        self.settings = settings
+        self.database = database
+        self.jobs = JobStore(database)
+        self.runner = Runner(settings, self.jobs, host)
+        # An upload is held in memory while it is read.
+        self.uploads = asyncio.Semaphore(MAX_UPLOADS_AT_ONCE)
+        self._host = host
+
+    def options_for(self, request: WithModel) -> RunOptions:
+        return self.settings.run_options(self.settings.model(request.model_type, request.model_id), request.budget)
+
+    @contextmanager
+    def hosting(self, *, uses_ledger: bool) -> Iterator[None]:
+        with hosted_by(replace(self._host, uses_ledger=uses_ledger)):
+            yield
+
+    async def in_thread(self, work: Callable[[Database], T]) -> T:
+        """For what grows with a job, and would keep other requests waiting."""
+
+        def connected() -> T:
+            with closing(Database(self.database.path, is_checked=True)) as database:
+                return work(database)
+
+        return await asyncio.to_thread(connected)
+
+
+@asynccontextmanager
+async def open_service(settings: ServiceSettings) -> AsyncIterator[Service]:
+    with closing(Database(settings.run.ledger)) as database:
+        host = Host(database=database)
+        service = Service(settings, database, host)
+        try:
+            yield service
+        finally:
+            await service.runner.close()
+            await host.pool.aclose()
+
+
+def service_of(request: Request) -> Service:
+    return cast(Service, request.app.state.service)

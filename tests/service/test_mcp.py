@@ -1,0 +1,79 @@
+import asyncio
+import json
+import os
+
+import pytest
+from mcp import ClientSession, StdioServerParameters, stdio_client
+
+from tests.support.cli import COMMAND
+from tests.support.orders import FIELDS, order, reader
+from tests.support.planning import example, planner
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "in.txt").write_text("4 gomas\nHola\n")
+    return tmp_path / "work"
+
+
+def with_tools(server, folder, use):
+    async def job():
+        started = StdioServerParameters(
+            command=COMMAND[0], args=[*COMMAND[1:], "mcp", str(folder), *server.args], env=dict(os.environ)
+        )
+        async with stdio_client(started) as streams, ClientSession(*streams) as session:
+            await session.initialize()
+            await use(session)
+
+    asyncio.run(job())
+
+
+def test_the_four_jobs(server, folder, bubblewrap):
+    async def use(session):
+        async def call(name, **arguments):
+            result = await session.call_tool(name, arguments)
+            assert not result.is_error, result.content
+            return result.structured_content
+
+        assert [tool.name for tool in (await session.list_tools()).tools] == [
+            "extract",
+            "complete_json",
+            "code",
+            "plan",
+        ]
+        server.script(reader)
+        done = await call("extract", files=["in.txt"], fields=FIELDS, output="out.json")
+        assert (done["first_records"], done["output"]) == ([{"_id": "in.txt:1", **order("gomas", 4)}], "out.json")
+        assert done["first_records"] == json.loads((folder / "out.json").read_text())
+        for text, value in (('{"a": [1], ', {"a": [1]}), ("[1, 2]", [1, 2])):
+            assert (await call("complete_json", text=text, strategy="close"))["value"] == value
+        server.script("```python\nopen('/output/n.txt', 'w').write(open('in.txt').read()[0]); print('ok')\n```")
+        assert (await call("code", instructions="Copy.", files=["in.txt"]))["files"] == ["output/n.txt"]
+        server.script(planner())
+        mission, constraints = example("villains")
+        assert (await call("plan", mission=mission, constraints=constraints))["verdict"] == "infeasible"
+
+    with_tools(server, folder, use)
+
+
+def test_nothing_outside_the_folder_is_reached(server, folder):
+    (outside := folder.parent / "outside.txt").write_text("9 tizas")
+    (folder / "sub").mkdir()
+    for link in ("link.txt", "sub/link.txt", "out.rejected.csv"):
+        (folder / link).symlink_to(outside)
+    (folder / "mine.csv").write_text("mine")
+    inputs = [{"files": [name]} for name in ("../outside.txt", str(outside), "link.txt", "sub")]
+    others = [{"output": "../out.csv"}, {"output": "out.csv"}, {"examples": "link.txt"}]
+    calls = [("extract", {"fields": FIELDS, "files": ["in.txt"]} | one) for one in inputs + others]
+    calls += [("complete_json", {"file": "link.txt"}), ("plan", {"file": "../outside.txt"})]
+    calls += [("code", {"instructions": "x"} | one) for one in ({"files": ["link.txt"]}, {"output_dir": ".."})]
+
+    async def use(session):
+        for name, arguments in calls:
+            result = await session.call_tool(name, arguments)
+            assert (result.is_error, "outside the folder" in result.content[0].text) == (True, True), arguments
+        assert (await session.call_tool("extract", calls[0][1] | {"files": ["in.txt"], "output": "mine.csv"})).is_error
+
+    with_tools(server, folder, use)
+    assert (server.requests, outside.read_text(), (folder / "mine.csv").read_text()) == ([], "9 tizas", "mine")

@@ -1,0 +1,111 @@
+import pytest
+
+from tests.support.cli import cotejar
+from tests.support.orders import FIELDS, reader
+from tests.support.scripted import Say
+from tests.support.service import Served
+
+ASK = [{"role": "user", "content": "Hi"}]
+TOKEN = "a-token-for-this-test"
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "evil.example"},
+        {"Host": "localhost.evil.example"},
+        {"Origin": "https://evil.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_other_sites_are_refused(service, headers):
+    assert service.get("/api/runs", headers={"Origin": service.url}).status_code == 200
+    assert service.get("/api/runs", headers=headers).status_code == 403
+
+
+@pytest.mark.parametrize(
+    "args", [("--host", "0.0.0.0"), ("--host", "0.0.0.0", "--token", "short"), ("--allow-host", "office")]
+)
+def test_no_other_address_is_served_without_a_token(args):
+    done = cotejar("serve", *args, timeout=60)
+    assert (done.returncode, "needs a token" in done.stderr) == (2, True)
+
+
+def test_a_port_in_use_is_told(service):
+    done = cotejar("serve", "--port", service.url.rpartition(":")[2], timeout=60)
+    assert (done.returncode, "Can't listen" in done.stderr) == (2, True)
+
+
+def test_a_token_guards_every_route_with_data(server):
+    with Served(*server.args, "--allow-host", "office", env={"COTEJAR_TOKEN": TOKEN}) as served:
+        routes = [
+            (method, path) for path, item in served.get("/openapi.json").json()["paths"].items() for method in item
+        ]
+        wrong = {"Authorization": f"Bearer {TOKEN}x"}
+        assert {served.http.request(method, path, headers=wrong).status_code for method, path in routes} == {401}
+        assert (
+            served.get("/api/runs", headers={"Authorization": f"Bearer {TOKEN}", "Host": "office"}).status_code == 200
+        )
+
+
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [
+        ({"modelType": "anthropic", "modelId": "x"}, 403),
+        ({"modelType": "local"}, 403),
+        ({"modelType": "local", "modelId": "someone/model"}, 403),
+        ({"modelType": "replay", "modelId": "recording.jsonl"}, 403),
+        ({"modelId": "a\nb"}, 403),
+        ({"escalate": "local:someone/model"}, 403),
+        ({"maxCalls": 10**6}, 403),
+        ({"baseUrl": "http://127.0.0.1:1"}, 422),
+        ({"ledger": "other.sqlite"}, 422),
+        ({"files": ["examples/requests.csv"]}, 422),
+        ({"fields": None, "schema": "examples/schema.json"}, 422),
+        ({"examples": "examples/examples.jsonl"}, 422),
+        ({"fields": "examples/schema.json"}, 400),
+        ({"fields": None, "schema": {"$ref": "file:examples/schema.json"}}, 400),
+        ({"files": [{"name": "..", "content": "x"}]}, 400),
+        ({"texts": []}, 400),
+    ],
+)
+def test_callers_name_no_endpoint_path_or_download(service, model, fields, status):
+    response = service.post("/api/extract", **{"texts": ["4 gomas"], "fields": FIELDS} | fields)
+    assert (response.status_code, response.json()["success"]) == (status, False)
+    assert (model.requests, service.get("/api/jobs").json()["jobs"]) == ([], [])
+
+
+def test_code_is_off_until_enabled(service):
+    response = service.post("/api/code", instructions="Print 1.")
+    assert (response.status_code, "--enable-code" in response.text) == (403, True)
+
+
+@pytest.mark.parametrize("body", [b"{", b"[" * 100_000, b'{"messages": NaN}', b"\xff", b"[]"], ids=range(5))
+def test_a_bad_body_is_a_4xx(service, body):
+    for route in ("/api/conversation", "/api/extract", "/v1/chat/completions"):
+        assert service.http.post(route, content=body).status_code in (400, 422)
+
+
+def test_the_operators_limits_hold(server):
+    server.script(lambda request: Say("null", delay=60) if "slow" in request.last else reader(request))
+    limits = ("--max-upload-mb", 1, "--max-queue", 1, "--jobs", 1, "--max-calls", 2, "--allow-model", "openai:other")
+    with Served(*server.args, *limits) as served:
+        for content in (b" " * (2**20 + 1), iter([b" " * 2**19] * 3)):
+            assert served.http.post("/api/extract", content=content).status_code == 413
+        statuses = [
+            served.post("/api/conversation", messages=ASK, modelId=name).status_code for name in ("other", "dear")
+        ]
+        assert statuses == [200, 403]
+
+        job = served.submit(texts=["1 gomas", "2 gomas", "3 gomas"], fields=FIELDS)
+        ended = served.ended(job)
+        assert (ended["status"], ended["result"]["pending"], "--max-calls 2" in ended["error"]) == ("failed", 1, True)
+        served.post(f"{job}/resume")
+        assert (served.ended(job)["status"], served.ended(job)["calls"]) == ("done", 3)
+
+        responses = [served.post("/api/extract", texts=["slow"], fields=FIELDS) for _ in range(3)]
+        assert [response.status_code for response in responses] == [202, 202, 429]
+        served.get("/api/continuation", params={"json": '"gomas'})
+        assert "gomas" not in served.kill()
