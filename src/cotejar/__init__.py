@@ -72,6 +72,7 @@ if TYPE_CHECKING:
     from cotejar.records.outcomes import Reason as Reason
     from cotejar.records.outcomes import Record as Record
     from cotejar.records.outcomes import Rejection as Rejection
+    from cotejar.records.partitions import BatchExtractor as BatchExtractor
     from cotejar.records.scorecard import Evaluation as Evaluation
     from cotejar.records.summary import Summary as Summary
     from cotejar.sandbox.contract import SandboxLimits as SandboxLimits
@@ -112,6 +113,7 @@ _NAMES_BY_MODULE = {
     "records.evaluation": ["aevaluate", "evaluate"],
     "records.job": ["ErrorRateNotMet"],
     "records.outcomes": ["Outcome", "Reason", "Record", "Rejection"],
+    "records.partitions": ["BatchExtractor"],
     "records.scorecard": ["Evaluation"],
     "records.summary": ["Summary"],
     "sandbox.contract": ["SandboxLimits"],

@@ -30,10 +30,10 @@ def test_a_stored_reply_comes_back_whole(server):
 
     async def job():
         async with open_run("test", server.options) as run:
-            assert run.recall(question("q"), step="test") is None
+            assert await run.recall(question("q"), step="test") is None
             await run.remember(question("q"), reply, step="test")
         async with open_run("test", server.options) as run:
-            return run.recall(question("q"), step="test"), await run.ask(question("q"), step="test"), run.usage
+            return await run.recall(question("q"), step="test"), await run.ask(question("q"), step="test"), run.usage
 
     recalled, asked, usage = asyncio.run(job())
     assert recalled.reply == asked.reply == reply

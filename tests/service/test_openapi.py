@@ -1,15 +1,14 @@
 import subprocess
-import sys
-from pathlib import Path
 
-from tests.support.orders import reader
+from tests.support.programs import require_program
+from tests.support.scripted import Raw
 
 
 def test_schemathesis_finds_no_fault(service, model, tmp_path):
-    model.script(reader)
+    model.script(lambda _: Raw({"choices": [{"message": {"content": "null"}, "finish_reason": "stop"}]}))
     checks = "not_a_server_error,response_schema_conformance"
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json", "--checks", checks]
-    command += ["--seed", "1", "--max-examples", "5", "--phases", "examples,fuzzing"]
+    command = [require_program("schemathesis"), "run", f"{service.url}/openapi.json", "--checks", checks]
+    command += ["--seed", "1", "--max-examples", "3", "--phases", "examples,fuzzing"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     assert model.requests

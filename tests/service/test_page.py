@@ -51,7 +51,9 @@ def describe_fields(page):
 def correct_by_keyboard(page):
     click(page, "Rejects (3)")
     page.get_by_label("item").first.focus()
-    page.keyboard.type("carpetas\t30\n")
+    page.keyboard.type("carpetas")
+    page.keyboard.press("Tab")
+    page.keyboard.type("30\n")
     expect(page.get_by_role("alert")).to_have_text("quantity must be 20 or less.")
     page.keyboard.press("Control+a")
     page.keyboard.type("3\n")
@@ -59,7 +61,7 @@ def correct_by_keyboard(page):
     look(page, "rejects")
     page.keyboard.press("Control+a")
     page.keyboard.type("2\n")
-    expect(page.get_by_label("item")).to_be_focused()
+    expect(page.locator("article").nth(1).get_by_label("item")).to_be_focused()
     for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_text("Corrected")).to_have_count(2)

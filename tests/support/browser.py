@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import require_program
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=15_000)
 
 
 @contextmanager

@@ -95,14 +95,14 @@ class Received:
 
 
 class ScriptedServer:
-    def __init__(self):
+    def __init__(self, handler=None):
         self.requests = []
         self.most_in_flight = 0
         self._in_flight = 0
         self._steps = deque()
         self._changed = threading.Condition()
         self._closing = threading.Event()
-        self._http = _Http(("127.0.0.1", 0), _Handler)
+        self._http = _Http(("127.0.0.1", 0), handler or Handler)
         self._http.scripted = self
         self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
         self.options = {"model": "openai:test", "base_url": self.url}
@@ -217,7 +217,7 @@ class _Http(ThreadingHTTPServer):
     request_queue_size = 256
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -228,12 +228,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
 
     def do_POST(self):
-        length = int(self.headers["Content-Length"])
+        length = int(self.headers.get("Content-Length", 0))
         sent = self.rfile.read(length)
         if len(sent) < length:
             raise ConnectionAbortedError
         headers = {name.lower(): value for name, value in self.headers.items()}
-        raw = self.server.scripted.answer(Received(self.path, headers, json.loads(sent)))
+        raw = self.answer(headers, sent)
         if isinstance(raw, Hangup):
             raise ConnectionAbortedError
         body = raw.body if isinstance(raw.body, str | bytes) else json.dumps(raw.body)
@@ -243,6 +243,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
+
+    def answer(self, headers, sent):
+        return self.server.scripted.answer(Received(self.path, headers, json.loads(sent)))
 
     def log_message(self, *_):
         pass

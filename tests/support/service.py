@@ -45,5 +45,6 @@ class Served:
         for _ in range(1200):
             if condition(now := self.get(job).json()):
                 return now
+            assert now["status"] in ("queued", "running"), now
             time.sleep(0.05)
         raise AssertionError(now)

@@ -18,8 +18,8 @@ from cotejar.agent.review import review
 from cotejar.agent.task import Task
 from cotejar.core.model import Model, Request, Stop
 from cotejar.engine.finishing import NOT_CUT
+from cotejar.engine.gateway import Answer
 from cotejar.engine.refine import Checked, refine
-from cotejar.engine.run import Answer
 from cotejar.records.masking import Masker
 
 _FEEDBACK_CHARACTERS, _EMBEDDED_FEEDBACK_CHARACTERS = 4000, 500

@@ -2,7 +2,7 @@
 
 import os.path
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -29,6 +29,15 @@ MaxErrorRate = Annotated[
     float | None, option("--max-error-rate", "R", "Choose the confidence that keeps wrong records under this share.")
 ]
 Cases = Annotated[Path | None, option("--cases", "FILE", "Labelled cases for --max-error-rate.")]
+EngineName = Annotated[Literal["local", "ray"], option("--engine", None, "ray spreads the texts over a Ray cluster.")]
+RayAddress = Annotated[
+    str | None, option("--ray-address", "ADDRESS", "Default: RAY_ADDRESS, else a new local cluster.")
+]
+Workers = Annotated[int | None, option("--workers", "N", "On Ray. Default: one a core, or one a node if embedded.")]
+ProviderBatch = Annotated[
+    bool, option("--provider-batch", None, "Use OpenAI's or Anthropic's batch API, at half price.")
+]
+NoWait = Annotated[bool, option("--no-wait", None, "Send the batch and exit with 1; the same command collects it.")]
 
 
 @with_run_options
@@ -59,6 +68,11 @@ def extract(
     min_confidence: MinConfidence = None,
     max_error_rate: MaxErrorRate = None,
     cases: Cases = None,
+    engine: EngineName = "local",
+    ray_address: RayAddress = None,
+    workers: Workers = None,
+    provider_batch: ProviderBatch = False,
+    no_wait: NoWait = False,
     as_json: JsonFlag = False,
     *,
     options: RunOptions,
@@ -69,6 +83,7 @@ def extract(
     from cotejar.files.dates import parse_date
     from cotejar.files.reading import read_texts
     from cotejar.files.writing import check_output, rejects_path
+    from cotejar.records.engines import Engine
     from cotejar.records.job import error_limit, run_extraction
     from cotejar.records.saving import Layout, collect_results
     from cotejar.records.summary import Summary
@@ -89,6 +104,7 @@ def extract(
         escalate=escalate,
         min_confidence=min_confidence,
     )
+    where = Engine(engine, ray_address, workers, provider_batch, wait=not no_wait)
     day = parse_date(reference_date, date_order, "--reference-date") if reference_date else None
     limit = error_limit(task, max_error_rate, cases, day)
     kept = shared.column_names(keep_columns)
@@ -107,7 +123,11 @@ def extract(
             with display.progress(_count(inputs, reading)):
                 texts = read_texts(inputs, reading, warn)
                 receivers = (results.add, display.add)
-                run_sync(run_extraction(task, texts, limit, options, summary, *receivers, on_case=display.add_case))
+                run_sync(
+                    run_extraction(
+                        task, texts, limit, options, summary, *receivers, on_case=display.add_case, engine=where
+                    )
+                )
         finally:
             report(summary.as_json())
         written = results.save(output, protected, warn)

@@ -13,11 +13,16 @@ from cotejar.engine.options import Settings
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """The most that one call can use."""
+    """The most that a call can use, or several."""
 
     input_tokens: int
     output_tokens: int
     cost: float
+    calls: int = 1
+
+    def __add__(self, other: "Claim") -> "Claim":
+        read, written = self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+        return Claim(read, written, self.cost + other.cost, self.calls + other.calls)
 
     @property
     def tokens(self) -> int:
@@ -82,7 +87,7 @@ class Budget:
             raise self._out_of_time() from None
 
     def _hold(self, claim: Claim, count: int) -> None:
-        self._reserved += count
+        self._reserved += count * claim.calls
         self._reserved_tokens += count * claim.tokens
         # Rounding must not leave a reservation that no call will release.
         self._reserved_cost = self._reserved_cost + count * claim.cost if self._reserved else 0.0

@@ -6,14 +6,14 @@ from dataclasses import replace
 from cotejar.core.errors import PromptTooLong
 from cotejar.core.model import Model, Reply, Request, Stop, Usage
 from cotejar.engine.finishing import MAX_SETBACKS, Finisher, stops_in_number, written
-from cotejar.engine.run import Answer, Run
+from cotejar.engine.gateway import Answer, Gateway
 from cotejar.partial.joining import Joined
 from cotejar.partial.scanning import Status
 from cotejar.partial.unwrap import Found, Standing, locate
 
 
 async def ask_json(
-    run: Run, request: Request, *, step: str, model: Model | None = None, most_tokens: int | None = None
+    run: Gateway, request: Request, *, step: str, model: Model | None = None, most_tokens: int | None = None
 ) -> Answer:
     """`run.ask`, continued where it was cut. `reply.stop` is END only if no cut is left, and LENGTH if one is.
 

@@ -7,9 +7,10 @@ from cotejar.core.errors import BudgetExceeded, InputError, ModelError
 from cotejar.core.model import Message, Model, Stop
 from cotejar.engine.continuation import final_stop, is_cut, patience
 from cotejar.engine.finishing import NOT_CUT, Finisher, check_rounds, written
+from cotejar.engine.gateway import Answer
 from cotejar.engine.json_result import JsonResult, Method, accounted, failed, json_request, with_model, without_model
 from cotejar.engine.options import RunOptions
-from cotejar.engine.run import Answer, open_run
+from cotejar.engine.run import open_run
 from cotejar.engine.sync import run_sync
 from cotejar.partial.joining import Joined
 from cotejar.partial.scanning import Status

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from cotejar.core.errors import InputError, PrefillRefused
 from cotejar.core.model import Message, Model, Reply, Request, Stop
-from cotejar.engine.run import Answer, Run
+from cotejar.engine.gateway import Answer, Gateway
 from cotejar.partial.fragments import ANCHOR_TAGS
 from cotejar.partial.joining import Joined, Unjoined, extend, join
 from cotejar.partial.scanning import WHITESPACE, Status
@@ -32,7 +32,7 @@ _FROM_THE_ANCHOR = (
 class Finisher:
     """Finishes `cut`, the start of the reply to `request`. Its attributes hold the progress, also after an error."""
 
-    def __init__(self, run: Run, model: Model, request: Request, cut: Joined, *, step: str) -> None:
+    def __init__(self, run: Gateway, model: Model, request: Request, cut: Joined, *, step: str) -> None:
         self.joined = cut
         self.answers: list[Answer] = []
         self._run = run

@@ -8,7 +8,8 @@ from typing import Any
 from cotejar.core.errors import CotejarError
 from cotejar.core.model import Message, Request, Usage
 from cotejar.engine.finishing import MAX_SETBACKS, Finisher
-from cotejar.engine.run import Answer, Run
+from cotejar.engine.gateway import Answer
+from cotejar.engine.run import Run
 from cotejar.partial.closing import Container, Dropped, close_scanned
 from cotejar.partial.joining import Joined
 from cotejar.partial.scanning import Status

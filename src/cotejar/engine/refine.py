@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from cotejar.core.model import Message, Request
-from cotejar.engine.run import Answer
+from cotejar.engine.gateway import Answer
 
 T = TypeVar("T")
 

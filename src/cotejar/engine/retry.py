@@ -109,11 +109,11 @@ class Backoff:
         retry_after = error.retry_after or 0.0
         self._give_up_if_hopeless(attempts, silence, error)
         # Some jitter, so that processes which share an account don't come back together.
-        pause = max(retry_after, _pause(silence.rounds) * random.uniform(1, 1.1))
-        self._not_before = max(self._not_before, now + pause if new_round else now + retry_after)
-        attempts.not_before = now + _pause(attempts.failed)
-        if new_round and pause >= 1:
-            log.warning("%s Asking again in %.0f s.", _sentence(error), pause)
+        wait = max(retry_after, pause(silence.rounds) * random.uniform(1, 1.1))
+        self._not_before = max(self._not_before, now + wait if new_round else now + retry_after)
+        attempts.not_before = now + pause(attempts.failed)
+        if new_round and wait >= 1:
+            log.warning("%s Asking again in %.0f s.", _sentence(error), wait)
 
     def _give_up_if_hopeless(self, attempts: Attempts, silence: _Silence, error: ModelUnavailable) -> None:
         silent_for = self._now() - silence.since
@@ -138,7 +138,7 @@ class Backoff:
         raise ModelUnavailable(message, retry_after=error.retry_after, rate_limited=error.rate_limited) from None
 
 
-def _pause(failures: int) -> float:
+def pause(failures: int) -> float:
     return min(FIRST_PAUSE * 2.0 ** min(failures - 1, 30), LONGEST_PAUSE)
 
 

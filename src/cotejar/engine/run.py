@@ -1,7 +1,6 @@
 """The one gateway to a model: ledger first, then a call within the budget, whose reply is stored before it is used."""
 
 import asyncio
-import logging
 import os
 import secrets
 import time
@@ -9,12 +8,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
-from cotejar.core.errors import InputError, ModelUnavailable, PrefillRefused, PromptTooLong, StorageError
+from cotejar.core.errors import InputError, PrefillRefused, PromptTooLong, StorageError
 from cotejar.core.model import Model, Reply, Request, Stop, Usage
 from cotejar.engine.budget import Budget
 from cotejar.engine.caller import Caller
+from cotejar.engine.gateway import Answer, Gateway
 from cotejar.engine.hosting import Host, current_host
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.ledger.entries import RunEntries, Work, ledger_key
@@ -26,24 +26,14 @@ from cotejar.engine.pacing import Pace
 from cotejar.engine.telemetry import run_span
 from cotejar.models.replay import Recorder
 
-T = TypeVar("T")
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from cotejar.engine.batching import Batcher
 
 # How long an interrupted run waits for replies that are already being paid for.
 INTERRUPT_GRACE_SECONDS = 1.0
 
 # Where it is set, it gets the ledger id of every reply that the task, or one that it starts, is given.
 entries_used: ContextVar[list[int] | None] = ContextVar("entries_used", default=None)
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    reply: Reply  # its usage is what it cost when it was made, also when it comes from the ledger
-    model: str
-    fallback: bool = False
-    recorded: bool = False
-    from_ledger: bool = False
-    entry: int | None = None  # the reply's id in the ledger
 
 
 @dataclass(slots=True)
@@ -61,7 +51,7 @@ class _Ledger:
     recorder: Recorder | None
 
 
-class Run:
+class Run(Gateway):
     def __init__(
         self,
         settings: Settings,
@@ -71,10 +61,11 @@ class Run:
         paces: dict[str, Pace],
         ledger: "_Ledger | None",
     ) -> None:
+        super().__init__(models.main, models.fallback, settings.concurrency, settings.max_output_tokens)
         self.id = meter.run_id
-        self.model = models.main
-        self.concurrency = settings.concurrency
-        self.max_output_tokens = settings.max_output_tokens
+        self.budget = budget
+        # Where it is set, the requests for its models wait for a provider's batch.
+        self.batcher: Batcher | None = None
         # Told of each answer: its step, and the seconds that it was waited for.
         self.on_answer: Callable[[str, Answer, float], None] = lambda *_: None
         self.until_deadline = budget.until_deadline
@@ -82,28 +73,27 @@ class Run:
         self.entries = ledger.entries if ledger else None
         self._models = models
         self._caller = Caller(settings, budget, meter, paces)
-        self._meter = meter
+        self.meter = meter
+        self.stop_calling = self._caller.stop
         self._leases = ledger.leases if ledger else None
         self._recorder = ledger.recorder if ledger else None
         self._calls: dict[str, _Call] = {}
-        self._fallback_announced = False
         self._has_pending = False
 
     @property
     def usage(self) -> Usage:
         """What this run has paid for. Ledger hits and recorded replies add nothing."""
-        return self._meter.usage
+        return self.meter.usage
 
     @property
     def usage_by_model(self) -> dict[str, Usage]:
-        return dict(self._meter.by_model)
+        return dict(self.meter.by_model)
 
     @property
     def seconds(self) -> float:
-        return self._meter.seconds
+        return self.meter.seconds
 
     def open_model(self, spec: str) -> Model:
-        """Another model under the same budget and ledger, closed with the run."""
         return self._models.open(spec)
 
     async def ask(self, request: Request, *, step: str, model: Model | None = None) -> Answer:
@@ -137,27 +127,11 @@ class Run:
             if not call.waiting and call.task not in self._caller.sending and call.task.cancel():
                 del self._calls[key]
 
-    async def on_reachable(self, work: Callable[[Model], Awaitable[T]]) -> T:
-        """Do `work` with the run's model, or with the fallback if that can't be reached."""
-        try:
-            return await work(self.model)
-        except ModelUnavailable as error:
-            if self._models.fallback is None:
-                raise
-            if not self._fallback_announced:
-                self._fallback_announced = True
-                log.warning("%s Falling back on %s.", error, self._models.fallback.name)
-        return await work(self._models.fallback)
+    async def recall(self, request: Request, *, step: str) -> Answer | None:
+        return self._find(ledger_key(self.model, request, step), self.model, request)
 
-    def recall(self, request: Request, *, step: str, model: Model | None = None) -> Answer | None:
-        """What `ask` would answer without a call."""
-        model = model or self.model
-        return self._find(ledger_key(model, request, step), model, request)
-
-    async def remember(self, request: Request, reply: Reply, *, step: str, model: Model | None = None) -> None:
-        """Store part of a larger reply as the answer to `request`. It adds nothing to the usage."""
-        model = model or self.model
-        self._store(ledger_key(model, request, step), model, request, reply, step)
+    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
+        self._store(ledger_key(self.model, request, step), self.model, request, reply, step)
 
     async def once(self, key: str, do: Callable[[], Awaitable[Work]], *, by: str, step: str) -> tuple[Work, bool]:
         """Work that needs no model, done within the deadline unless the ledger has it; and whether it had."""
@@ -196,6 +170,8 @@ class Run:
         try:
             if model.traits.recorded:
                 return self._store(key, model, request, await model.complete(request), step)
+            if self.batcher and self.batcher.takes(model):
+                raise await self.batcher.defer(model, request, key, step)
             async with AsyncExitStack() as lease:
                 if self._leases and not self.settings.fresh:
                     async with self.until_deadline():

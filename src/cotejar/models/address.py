@@ -4,7 +4,7 @@ import base64
 import os
 import re
 from dataclasses import dataclass, field, replace
-from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
 from cotejar.core.errors import AuthenticationFailed, InputError
 from cotejar.models.providers import PROVIDERS, Provider
@@ -27,6 +27,18 @@ class Address:
     official: bool  # the provider's own service, not a server that speaks its protocol
     query: dict[str, str] = field(repr=False)
     login: str | None = field(repr=False)  # user:password from the URL
+
+    @property
+    def whole_url(self) -> str:
+        """With its secrets, so that `locate` gives this address again."""
+        login = f"{quote(self.login, safe=':')}@" if self.login else ""
+        return self.url.replace("://", f"://{login}", 1) + f"?{urlencode(self.query)}" * bool(self.query)
+
+    @property
+    def variables(self) -> list[str]:
+        """All that `headers` reads."""
+        own = [source for _, source in _OPENAI_HEADERS] * (self.provider.name == "openai")
+        return [*self.provider.key_variables, f"{self.provider.name.upper()}_CUSTOM_HEADERS", *own]
 
     def headers(self) -> dict[str, str]:
         """Those that the provider's SDK would take from the environment. No other provider is sent them."""

@@ -31,18 +31,15 @@ class HostedModel:
         self._wire = _WIRES[address.provider.protocol]
         self._transport = transport
         self._prices = Prices(address, model)
-        self._refused: set[Option] = set()
+        self.refused: set[Option] = set()
         self._accepted: set[Option] = set()
 
     async def complete(self, request: Request) -> Reply:
-        # Other servers would answer a prefill with a new turn, and Anthropic refuses one that ends in white space.
-        if request.prefill and (not self.traits.prefill or request.prefill[-1].isspace()):
-            raise PrefillRefused(f"{self.name} can't continue this reply from where it stops.")
         # Each call steps down from what it sent itself, whatever calls beside it have learnt meanwhile.
-        options = self._options(request) - self._refused
+        options = self.options_for(request)
         dropped: set[Option] = set()
         while True:
-            response = await self._transport.post(self._wire.ROUTE, self._body(request, options))
+            response = await self._transport.post(self._wire.ROUTE, self.body(request, options))
             failure = failure_in(response, request)
             if failure is None:
                 break
@@ -54,7 +51,7 @@ class HostedModel:
             options -= suspects
             dropped |= suspects
         # Only an answer proves that the options were to blame.
-        self._refused |= dropped
+        self.refused |= dropped
         self._accepted |= options
         return self.reply_in(response.body, request)
 
@@ -71,7 +68,10 @@ class HostedModel:
     async def aclose(self) -> None:
         await self._transport.aclose()
 
-    def _options(self, request: Request) -> set[Option]:
+    def options_for(self, request: Request) -> set[Option]:
+        # Other servers would answer a prefill with a new turn, and Anthropic refuses one that ends in white space.
+        if request.prefill and (not self.traits.prefill or request.prefill[-1].isspace()):
+            raise PrefillRefused(f"{self.name} can't continue this reply from where it stops.")
         provider = self.address.provider
         wanted = {
             # A schema describes a whole document, not the rest of one.
@@ -80,16 +80,16 @@ class HostedModel:
             Option.LOGPROBS: provider.takes_logprobs and request.logprobs,
             Option.MAX_TOKENS: provider.cap_field == "max_tokens",
         }
-        return {option for option, sent in wanted.items() if sent}
+        return {option for option, sent in wanted.items() if sent} - self.refused
 
-    def _body(self, request: Request, options: set[Option]) -> dict[str, Any]:
+    def body(self, request: Request, options: set[Option]) -> dict[str, Any]:
         fields = self._wire.write(request, options, self.address)
         return {"model": self._model, **fields, **self.address.provider.fixed_fields}
 
     def _suspects(self, failure: Failure, request: Request, options: set[Option]) -> set[Option]:
         """The options to try without: those the server names or, if it names none, the untried ones it may not know."""
-        body = self._body(request, options)
-        sent = {option for option in options if self._body(request, options - {option}) != body}
+        body = self.body(request, options)
+        sent = {option for option in options if self.body(request, options - {option}) != body}
         untried = sent - self._accepted
         named = failure.blames(untried if failure.status >= 500 else sent)
         return named or (untried & {Option.SCHEMA, Option.LOGPROBS} if failure.unexplained else set())

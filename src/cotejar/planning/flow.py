@@ -9,9 +9,10 @@ from cotejar.core.errors import ModelError, PromptTooLong
 from cotejar.core.model import Message, Model, Reply, Request, Stop
 from cotejar.engine.continuation import ask_json
 from cotejar.engine.finishing import NOT_CUT
+from cotejar.engine.gateway import Answer
 from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.engine.refine import Checked, refine
-from cotejar.engine.run import Answer, Run
+from cotejar.engine.run import Run
 from cotejar.planning.results import Finding
 from cotejar.planning.steps import Step, steps_in, steps_prompt
 from cotejar.records.masking import Masker

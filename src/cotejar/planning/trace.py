@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import cast
 
 from cotejar.core.model import Usage
-from cotejar.engine.run import Answer
+from cotejar.engine.gateway import Answer
 from cotejar.planning.results import Effort, Phase, TraceEntry
 from cotejar.records.asking import STEP
 

@@ -6,19 +6,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, Unpack, overload
 
 from cotejar.core.texts import Text
-from cotejar.engine.options import RunOptions
+from cotejar.engine.options import RunOptions, run_options_in
 from cotejar.engine.sync import run_sync
 from cotejar.files import reading
 from cotejar.files.writing import check_output
+from cotejar.records.engines import Engine, EngineOptions
 from cotejar.records.given import Texts, given_day, given_texts
-from cotejar.records.job import error_limit, run_extraction
+from cotejar.records.job import ErrorLimit, error_limit, run_extraction
 from cotejar.records.outcomes import Outcome
 from cotejar.records.saving import Layout, collect_results
 from cotejar.records.summary import Summary
-from cotejar.records.task import CaseSource, TaskOptions, make_task
+from cotejar.records.task import CaseSource, Task, TaskOptions, make_task
 from cotejar.schemas.loading import SchemaSource
 from cotejar.schemas.schema import Schema
 
@@ -32,7 +33,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 log = logging.getLogger(__name__)
 
 
-class ExtractOptions(TaskOptions, RunOptions, total=False):
+class ExtractOptions(TaskOptions, EngineOptions, RunOptions, total=False):
     examples: "CaseSource | None"
     reference_date: date | str | None
     max_error_rate: float | None
@@ -109,16 +110,25 @@ async def aextract(texts: Texts, schema: SchemaSource, **options: Unpack[Extract
     return await _extract(texts, schema, options)
 
 
-async def _extract(texts: Texts, schema: SchemaSource, options: ExtractOptions) -> Extraction[Any]:
+def prepare(
+    schema: SchemaSource, options: ExtractOptions
+) -> tuple[Task, date | None, ErrorLimit | None, Engine, RunOptions]:
     rest: dict[str, Any] = dict(options)
-    own = {name: rest.pop(name) for name in TaskOptions.__annotations__ if name in rest}
+    own, where = (
+        {name: rest.pop(name) for name in kind.__annotations__ if name in rest} for kind in (TaskOptions, EngineOptions)
+    )
     task = make_task(schema, rest.pop("examples", None), **own)
     day = given_day(rest.pop("reference_date", None), "reference_date")
     limit = error_limit(task, rest.pop("max_error_rate", None), rest.pop("cases", None), day)
+    return task, day, limit, Engine(**where), run_options_in(rest, RunOptions)
+
+
+async def _extract(texts: Texts, schema: SchemaSource, options: ExtractOptions) -> Extraction[Any]:
+    task, day, limit, engine, run_options = prepare(schema, options)
     stream = given_texts(texts, day)
     outcomes: list[Outcome[Any]] = []
     summary = Summary()
-    await run_extraction(task, stream, limit, cast(RunOptions, rest), summary, outcomes.append)
+    await run_extraction(task, stream, limit, run_options, summary, outcomes.append, engine=engine)
     if summary.pending:
         log.warning("%d of %d texts are pending. %s", summary.pending, summary.texts, summary.pending_cause)
     return Extraction(outcomes, summary, task.schema, texts.inputs if isinstance(texts, _TextsInFiles) else ())

@@ -9,8 +9,8 @@ from cotejar.core.model import Model, Request, Traits
 from cotejar.core.texts import Text
 from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
 from cotejar.engine.continuation import ask_json
+from cotejar.engine.gateway import Answer, Gateway
 from cotejar.engine.refine import Checked, refine
-from cotejar.engine.run import Answer, Run
 from cotejar.records.assembly import Part, assemble
 from cotejar.records.chunks import Chunk, split_text
 from cotejar.records.claims import Claim
@@ -32,7 +32,7 @@ _CHUNK_FOR_ONE, _CHUNK_FOR_MANY, _LEAST_CHUNK = 48_000, 12_000, 300
 _CHARACTERS_PER_TOKEN = 2.5
 
 
-async def ask_model(run: Run, task: Task, text: Text, model: Model) -> Outcome[Any]:
+async def ask_model(run: Gateway, task: Task, text: Text, model: Model) -> Outcome[Any]:
     outcome: Outcome[Any] = Outcome(text, model=model.name, recorded=model.traits.recorded)
     source = Source(text.text, text.reference_date)
     size = chunk_size(task, text, model.traits, run.max_output_tokens)
@@ -69,7 +69,7 @@ def split(source: Source, size: int) -> list[Chunk]:
 
 
 async def _ask_chunks(
-    run: Run, task: Task, text: Text, model: Model, source: Source, chunks: list[Chunk]
+    run: Gateway, task: Task, text: Text, model: Model, source: Source, chunks: list[Chunk]
 ) -> list[Part]:
     slots = asyncio.Semaphore(run.concurrency)
 
@@ -88,7 +88,7 @@ async def _ask_chunks(
 
 
 async def _ask_chunk(
-    run: Run, task: Task, text: Text, model: Model, chunk: Chunk, source: Source, partial: bool
+    run: Gateway, task: Task, text: Text, model: Model, chunk: Chunk, source: Source, partial: bool
 ) -> Part:
     shown = disclose(task, text, model.traits)
     judge = Judge(task, source, shown.restore, partial=partial)

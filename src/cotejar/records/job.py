@@ -12,9 +12,8 @@ from cotejar.engine.options import RunOptions
 from cotejar.engine.run import Run, open_run
 from cotejar.files.cases import Case
 from cotejar.records.advice import advise
+from cotejar.records.engines import Engine
 from cotejar.records.evaluation import OnOutcome, calibrate_run
-from cotejar.records.known import Known
-from cotejar.records.pipeline import extract_stream
 from cotejar.records.summary import Summary
 from cotejar.records.task import CaseSource, Task, load_cases
 
@@ -59,6 +58,7 @@ async def run_extraction(
     summary: Summary,
     *receivers: OnOutcome,
     on_case: OnOutcome | None = None,
+    engine: Engine | None = None,
 ) -> None:
     """`summary` is kept up to date, so that it is true also after an error or Ctrl-C."""
     async with open_run("extract", options) as run:
@@ -66,8 +66,7 @@ async def run_extraction(
         try:
             if limit:
                 task = await _calibrated(run, task, limit, summary, on_case)
-            known = Known(run, task)
-            async with aclosing(extract_stream(run, task, map(known.outcome_or, texts), known.keep)) as outcomes:
+            async with aclosing((engine or Engine()).outcomes(run, task, texts)) as outcomes:
                 async for outcome in outcomes:
                     run.note_outcome(outcome.id, outcome.status, outcome.reason)
                     summary.add(outcome)

@@ -14,7 +14,7 @@ from cotejar.core.errors import BudgetExceeded, ModelError
 from cotejar.core.model import Reply, Request, Stop, Traits
 from cotejar.core.texts import Text
 from cotejar.engine.continuation import ask_json
-from cotejar.engine.run import Run
+from cotejar.engine.gateway import Gateway
 from cotejar.records.asking import STEP, chunk_size
 from cotejar.records.claims import Claim
 from cotejar.records.disclosure import Disclosure, disclose
@@ -57,14 +57,14 @@ def can_pack(text: Text, size: int) -> bool:
 
 
 class Packer:
-    def __init__(self, run: Run, task: Task, slots: asyncio.Semaphore) -> None:
+    def __init__(self, run: Gateway, task: Task, slots: asyncio.Semaphore) -> None:
         self._run = run
         self._task = task
         self._slots = slots
         self._open: tuple[_Pack, asyncio.Task[None]] | None = None
         self._unanswered: dict[tuple[str, object], asyncio.Task[None]] = {}
 
-    def offer(self, text: Text) -> asyncio.Task[None] | None:
+    async def offer(self, text: Text) -> asyncio.Task[None] | None:
         """The call that the text should wait for, if any."""
         if sending := self._unanswered.get((text.text, text.reference_date)):
             return sending
@@ -74,7 +74,7 @@ class Packer:
             return None
         shown = disclose(self._task, text, traits)
         request = shown.request(self._run.max_output_tokens)
-        if self._run.recall(request, step=STEP):
+        if await self._run.recall(request, step=STEP):
             return None
         if self._open and self._open[0].characters + len(text.text) > size:
             self.flush()

@@ -10,7 +10,8 @@ from typing import Any
 from cotejar.core.errors import BudgetExceeded, ModelError
 from cotejar.core.model import Model
 from cotejar.core.texts import Text
-from cotejar.engine.run import Run, entries_used
+from cotejar.engine.gateway import Gateway
+from cotejar.engine.run import entries_used
 from cotejar.records.asking import ask_model
 from cotejar.records.outcomes import Outcome, Reason, Rejection
 from cotejar.records.packing import Packer, why_not_packed
@@ -31,7 +32,7 @@ OnSettled = Callable[[Outcome[Any], list[int]], None]
 
 
 async def extract_stream(
-    run: Run, task: Task, items: Iterable[Item], on_settled: OnSettled | None = None
+    run: Gateway, task: Task, items: Iterable[Item], on_settled: OnSettled | None = None
 ) -> AsyncGenerator[Outcome[Any]]:
     """A caller that may stop early should close the stream, with `contextlib.aclosing`."""
     pipeline = _Pipeline(run, task, on_settled)
@@ -43,7 +44,7 @@ async def extract_stream(
             if isinstance(item, Outcome) and not pipeline.window:
                 yield item
                 continue
-            pipeline.start(item)
+            await pipeline.start(item)
             if isinstance(item, Text):
                 await asyncio.sleep(0)
             while pipeline.is_full or pipeline.is_ready:
@@ -64,7 +65,7 @@ def unaskable(text: Text) -> Rejection | None:
 
 
 class _Pipeline:
-    def __init__(self, run: Run, task: Task, on_settled: OnSettled | None) -> None:
+    def __init__(self, run: Gateway, task: Task, on_settled: OnSettled | None) -> None:
         self._run = run
         self._on_settled = on_settled
         self._task = task
@@ -89,13 +90,13 @@ class _Pipeline:
     def is_ready(self) -> bool:
         return bool(self.window) and self.window[0][0].done()
 
-    def start(self, text: Item) -> None:
+    async def start(self, text: Item) -> None:
         if isinstance(text, Outcome):
             self.window.append((known := asyncio.get_running_loop().create_future(), None))
             known.set_result(text)
             self._characters += len(text.text.text)
             return
-        pack = self._packer.offer(text) if self._packer and not unaskable(text) else None
+        pack = await self._packer.offer(text) if self._packer and not unaskable(text) else None
         self.window.append((asyncio.create_task(self._settle(text, pack)), pack))
         self._characters += len(text.text)
 

@@ -82,6 +82,8 @@ class RunEntries:
             return None
         replies, verdict = rows[0]
         self._reused.append(replies[1:-1])
+        if len(self._reused) > _BULK:
+            self._flush()
         return str(verdict)
 
     def _use(self, key: str, this_run_only: bool) -> sqlite3.Row | None:
@@ -126,6 +128,8 @@ class RunEntries:
 
     def add_verdict(self, key: bytes, replies: Sequence[int], verdict: str) -> None:
         self._verdicts.append((key, json.dumps(sorted(set(replies))), verdict))
+        if len(self._verdicts) > _BULK:
+            self._flush()
 
     def add_report(self, report: Mapping[str, object]) -> None:
         with self.writing() as connection:

@@ -156,7 +156,9 @@ def _write_text(text: Text) -> str:
 def _read(row: sqlite3.Row) -> JobRow:
     id, words, day, kept = json.loads(row["text"])
     text = Text(id, words, day and date.fromisoformat(day), kept)
-    by_model = read_outcome(row["outcome"], text) if row["outcome"] else Outcome[Any](text, pending="not asked yet")
+    by_model: Outcome[Any] = (
+        read_outcome(row["outcome"], text) if row["outcome"] else Outcome(text, pending="not asked yet")
+    )
     if row["correction"]:
         return JobRow(row["position"], by_model, read_outcome(row["correction"], text))
     wrong = json.loads(row["wrong"])
