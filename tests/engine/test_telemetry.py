@@ -1,35 +1,28 @@
-import json
-import os
-import re
-import subprocess
-import sys
-from pathlib import Path
-
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
-from tests.support.cli import COMMAND
+from tests.support.cli import cotejar
 from tests.support.orders import FIELDS, reader
-from tests.support.scripted import Fault
+from tests.support.scripted import Fault, Handler, Raw, ScriptedServer
+
+
+class Collector(Handler):
+    def answer(self, headers, sent):
+        self.server.scripted.requests.append(sent)
+        return Raw(b"")
 
 
 def test_spans_follow_the_conventions_and_hold_no_text(server, tmp_path):
     server.script(Fault(500, "4 gomas"), reader)
-    exporters = {"OTEL_TRACES_EXPORTER": "console", "OTEL_METRICS_EXPORTER": "none", "OTEL_LOGS_EXPORTER": "none"}
-    command = [Path(sys.executable).with_name("opentelemetry-instrument"), *COMMAND, "extract", "-", "--fields", FIELDS]
-    printed = subprocess.check_output(
-        [*command, *server.args], input=b"4 gomas", cwd=tmp_path, env=os.environ | exporters
-    )
-    failed, call, run = [json.loads(span) for span in re.findall(rb"(?ms)^\{$.*?^\}$", printed)]
-    assert (call["name"], call["kind"], call["parent_id"]) == (
-        "chat test",
-        "SpanKind.CLIENT",
-        run["context"]["span_id"],
-    )
-    assert (failed["attributes"]["error.type"], call["attributes"]["gen_ai.usage.output_tokens"] > 0) == (
-        "ModelUnavailable",
-        True,
-    )
-    assert {name for name in call["attributes"] if not name.startswith("server.")} <= {
-        *map(str, vars(gen_ai_attributes).values())
-    }
-    assert "gomas" not in json.dumps([failed, call, run])
+    with ScriptedServer(Collector) as collector:
+        env = {"COTEJAR_TRACES": "otlp", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{collector.url}/traces"}
+        done = cotejar("extract", "-", "--fields", FIELDS, *server.args, stdin="4 gomas", cwd=tmp_path, env=env)
+    assert done.returncode == 0, done.stderr
+    sent = b"".join(collector.requests)
+    exported = ExportTraceServiceRequest.FromString(sent).resource_spans
+    failed, call, run = [span for resource in exported for scope in resource.scope_spans for span in scope.spans]
+    assert (call.name, call.kind, call.parent_span_id) == ("chat test", call.SPAN_KIND_CLIENT, run.span_id)
+    assert {one.key: one.value.string_value for one in failed.attributes}["error.type"] == "ModelUnavailable"
+    names = {one.key for one in call.attributes if not one.key.startswith("server.")}
+    assert {"gen_ai.usage.output_tokens"} < names <= set(map(str, vars(gen_ai_attributes).values()))
+    assert b"gomas" not in sent

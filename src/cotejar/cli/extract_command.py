@@ -118,9 +118,10 @@ def extract(
 
     summary = Summary()
     display = Display(task.schema, summary)
+    total = None
     with collect_results(layout) as results:
         try:
-            with display.progress(_count(inputs, reading)):
+            with display.progress(total := _count(inputs, reading)):
                 texts = read_texts(inputs, reading, warn)
                 receivers = (results.add, display.add)
                 run_sync(
@@ -129,6 +130,8 @@ def extract(
                     )
                 )
         finally:
+            # The texts that Ctrl-C or a full disk kept from their turn.
+            summary.pending += max((total or 0) - summary.texts, 0)
             report(summary.as_json())
         written = results.save(output, protected, warn)
     report({"output": written, "rejects": written and rejects_path(written)})

@@ -3,6 +3,7 @@
 import importlib
 import io
 import logging
+import os
 import sys
 import threading
 from typing import Annotated
@@ -68,6 +69,8 @@ def main() -> None:
 
 
 def _invoke(arguments: list[str]) -> int:
+    if os.environ.get("COTEJAR_TRACES") == "otlp":
+        _export_spans()
     # Not app(): it would turn Ctrl-C and usage errors into exits of its own, without the --json object.
     command = typer.main.get_command(build_app(only=arguments[0]))
     try:
@@ -84,6 +87,24 @@ def _invoke(arguments: list[str]) -> int:
         note(error.message)
         return BAD_USAGE
     return DONE
+
+
+def _export_spans() -> None:
+    """To where OpenTelemetry's own variables say."""
+    from cotejar.cli.options import require_extra
+
+    require_extra("otel", "opentelemetry", "opentelemetry.sdk", "opentelemetry.exporter")
+    from opentelemetry import trace
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    provider = TracerProvider(
+        resource=Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "cotejar")})
+    )
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    trace.set_tracer_provider(provider)
 
 
 def _keep_streams_clean() -> None:

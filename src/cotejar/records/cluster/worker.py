@@ -11,6 +11,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
+import aiohttp  # noqa: F401 - now, since a first call that waited for it would leave late, and bunched with the next
 import ray
 
 from cotejar.core.errors import CotejarError, InputError
@@ -158,11 +159,13 @@ class _RemoteGateway(Gateway):
 
 
 class _LazyModel:
-    """Opened at its first call, which a recording never gets: only the driver has that file."""
+    """Only the driver has a recording's file, and no worker is asked to call that."""
 
     def __init__(self, card: ModelCard, timeout: float, pool: Pool) -> None:
         self.name, self.endpoint, self.traits = card.name, card.endpoint, card.traits
         self._open = cache(lambda: open_model(card.name, base_url=card.url, timeout=timeout, pool=pool))
+        if card.url:
+            self._open()
 
     async def complete(self, request: Request) -> Reply:
         if self._open().endpoint != self.endpoint:
