@@ -6,6 +6,8 @@ from typing import Any
 from cotejar.core.texts import Text
 from cotejar.records.outcomes import Outcome, Reason, Record, Rejection
 
+_decode = json.JSONDecoder().raw_decode
+
 
 def write_outcome(outcome: Outcome[Any]) -> str:
     records = [[one.data, one.evidence, one.confidence] for one in outcome.records]
@@ -15,7 +17,7 @@ def write_outcome(outcome: Outcome[Any]) -> str:
 
 
 def read_outcome(stored: str, text: Text) -> Outcome[Any]:
-    records, rejections, *marks = json.loads(stored)
+    records, rejections, *marks = _decode(stored)[0]
     return Outcome(
         text,
         tuple([Record(data, data, evidence, confidence) for data, evidence, confidence in records]),

@@ -79,7 +79,7 @@ def test_the_embedded_model_gives_the_same_rows_there(cluster, tmp_path):
 
 
 def test_every_text_is_settled_once_after_losing_a_node_and_then_the_driver(cluster, server, tmp_path):
-    allowed, stored_when_asked = threading.Semaphore(30), []
+    texts, gates, stored_when_asked = pile(200), {20: threading.Event(), 150: threading.Event()}, []
 
     def stored():
         with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as ledger:
@@ -87,28 +87,28 @@ def test_every_text_is_settled_once_after_losing_a_node_and_then_the_driver(clus
 
     def answer(request):
         stored_when_asked.append(request.last in stored())
-        allowed.acquire(timeout=120)
+        for first, gate in gates.items():
+            gate.wait(120 * (texts.index(request.last) >= first))
         return reader(request) | {"text": request.last}
 
     server.script(answer)
-    (tmp_path / "in.txt").write_text("\n".join(texts := pile(200)))
-    args = ("extract", "in.txt", "--fields", FIELDS, "--json", *server.args, *on(cluster), "--concurrency", 16)
+    (tmp_path / "in.txt").write_text("\n".join(texts))
+    args = ("extract", "in.txt", "--fields", FIELDS, "--json", *server.args, *on(cluster), "--concurrency", 64)
     driver = start_cotejar(*args, cwd=tmp_path)
     try:
-        server.wait_for(46, timeout=180)
+        server.wait_for(40, timeout=180)  # more than one worker takes at a time
         lost = next(node for node in cluster.worker_nodes if workers_of(node))
         doomed = workers_of(lost)
         cluster.remove_node(lost, allow_graceful=False)
         eventually(lambda: not any(one.is_running() and one.status() != "zombie" for one in doomed))
-        allowed.release(120)
-        # Past the lost node's texts, which it holds back until they are settled.
-        eventually(lambda: set(texts[:60]) <= set(stored()))
-        assert "A worker was lost" in driver.stderr.readline()
+        gates[20].set()
+        eventually(lambda: set(texts[:100]) <= set(stored()))
     finally:
         driver.kill()
-        driver.communicate()
+        _, told = driver.communicate()
+    assert "A worker was lost" in told
     assert len(stored()) < 200
-    allowed.release(1000)
+    gates[150].set()
     done = command(*args, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     rows = json.loads((tmp_path / "records.json").read_text())

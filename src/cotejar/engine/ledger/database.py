@@ -98,6 +98,7 @@ class Database:
         self._connection.execute("PRAGMA synchronous = NORMAL")
         self._connection.execute("PRAGMA secure_delete = ON")
         self._connection.execute("PRAGMA wal_autocheckpoint = 8000")
+        self._connection.execute("PRAGMA cache_size = -32000")
 
     def _checked_format(self) -> int:
         application, version, objects = self._connection.execute(

@@ -15,10 +15,13 @@ from cotejar.engine.meter import Meter
 
 _BULK, _BULK_SECONDS = 2000, 1.0
 _TOTALS = "calls, input_tokens, output_tokens, cost, seconds"
-_STANDING_VERDICT = """
-    SELECT replies, verdict FROM verdicts WHERE key = ? AND NOT EXISTS (
-        SELECT 1 FROM json_each(verdicts.replies) AS used WHERE used.value IS NOT (
-            SELECT max(id) FROM replies WHERE key = (SELECT key FROM replies WHERE id = used.value)))"""
+_NEWEST = "(SELECT max(id) FROM replies WHERE key = (SELECT key FROM replies WHERE id = {}))"
+# The first test is a quicker way to the second, for the usual verdict on one reply.
+_STANDING_VERDICT = f"""
+    SELECT replies, verdict FROM verdicts WHERE key = ? AND (
+        replies = '[' || {_NEWEST.format("CAST(substr(verdicts.replies, 2) AS INTEGER)")} || ']'
+        OR NOT EXISTS (SELECT 1 FROM json_each(verdicts.replies) AS used
+            WHERE used.value IS NOT {_NEWEST.format("used.value")}))"""
 
 
 @dataclass(frozen=True, slots=True)

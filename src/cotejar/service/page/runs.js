@@ -33,7 +33,8 @@ export async function pastRuns() {
 /** One that is no job of the service. */
 export async function runView(id) {
   const run = await api(`runs/${id}`);
-  const heading = el("p", { class: "card" }, el("strong", {}, t(run.status)), ` · ${run.model} · ${t("paid", run.calls, money(run.cost))}`);
+  const status = run.status === "done" && run.report?.attempts && run.report.status !== "success" ? "noAnswer" : run.status;
+  const heading = el("p", { class: "card" }, el("strong", {}, t(status)), ` · ${run.model} · ${t("paid", run.calls, money(run.cost))}`);
   return el("div", {}, el("h1", {}, `${t(run.job)}, ${moment(run.started)}`), heading, await details(run));
 }
 
