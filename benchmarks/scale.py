@@ -16,7 +16,18 @@ from quick_model import FIELDS, quick_model, write_pile
 
 
 def extract(folder, url, rows):
-    command = [sys.executable, "-m", "cotejar", "extract", "pile.csv", "--fields", FIELDS, "--id-column", "id", "--json"]
+    command = [
+        sys.executable,
+        "-m",
+        "cotejar",
+        "extract",
+        "pile.csv",
+        "--fields",
+        FIELDS,
+        "--id-column",
+        "id",
+        "--json",
+    ]
     command += ["--model", "openai:gpt-4o-mini", "--base-url", url, "--ledger", "ledger", "-o", "out.jsonl"]
     began = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE)

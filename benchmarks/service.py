@@ -1,0 +1,143 @@
+"""The service against a scripted model: added latency, 64 clients, and the page on a large job that survives kill -9.
+
+python -m benchmarks.service [latency] [load] [large] [--rows 100000]
+"""
+
+import argparse
+import asyncio
+import json
+import statistics
+import time
+from collections import Counter
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import aiohttp
+
+from benchmarks.quick_model import FIELDS, message, quick_model, write_pile
+from tests.support.browser import open_page
+from tests.support.service import Served
+
+CLIENTS, SECONDS = 64, 60
+
+
+def chat(number):
+    return {"model": "quick", "messages": [{"role": "user", "content": message(10 * number + number % 9)}]}
+
+
+def is_its_own(number, record):
+    return record["quantity"] == (10 * number + number % 9) % 20 + 1
+
+
+def spread(seconds):
+    return {
+        "median ms": round(1000 * statistics.median(seconds), 1),
+        "p99 ms": round(1000 * statistics.quantiles(seconds, n=100)[98], 1),
+    }
+
+
+async def latency(served, model_url):
+    routes = {
+        "direct": f"{model_url}/chat/completions",
+        "/v1": f"{served.url}/v1/chat/completions",
+        "/api/conversation": f"{served.url}/api/conversation",
+    }
+    taken = {name: [] for name in routes}
+    async with aiohttp.ClientSession() as session:
+        for number in range(1000):
+            for name, url in routes.items():
+                body, began = chat(number), time.perf_counter()
+                async with session.post(
+                    url, json={"messages": body["messages"]} if "api" in name else body
+                ) as response:
+                    assert response.ok and await response.read()
+                taken[name].append(time.perf_counter() - began)
+    return {name: spread(seconds) for name, seconds in taken.items()}
+
+
+async def load(served, answered):
+    """One client in eight submits jobs of five texts, and the others chat. Each checks that its answer is its own."""
+    numbers, totals, taken, before, end = count(), Counter(), [], answered.value, time.monotonic() + SECONDS
+
+    async def talk(session):
+        number, began = next(numbers), time.perf_counter()
+        async with session.post("/v1/chat/completions", json=chat(number)) as response:
+            said = response.ok and (await response.json())["choices"][0]["message"]["content"]
+        taken.append(time.perf_counter() - began)
+        totals["chats right" if said and is_its_own(number, json.loads(said)) else "lost"] += 1
+
+    async def submit(session):
+        own = [next(numbers) for _ in range(5)]
+        texts = [chat(number)["messages"][0]["content"] for number in own]
+        async with session.post("/api/extract", json={"texts": texts, "fields": FIELDS}) as response:
+            job = response.headers["Location"]
+        await (await session.get(job, params={"wait": 60})).read()
+        records = await (await session.get(f"{job}/download")).json(content_type=None)
+        totals["jobs right" if len(records) == 5 and all(map(is_its_own, own, records)) else "lost"] += 1
+
+    async def client(session, act):
+        while time.monotonic() < end:
+            await act(session)
+
+    async with aiohttp.ClientSession(served.url) as session:
+        await asyncio.gather(*(client(session, talk if at % 8 else submit) for at in range(CLIENTS)))
+    return {"lost": 0, **totals, "model calls": answered.value - before, **spread(taken)}
+
+
+def large(args, folder, rows, answered):
+    write_pile(pile := folder / "pile.csv", rows)
+    times, before = {}, answered.value
+
+    def timed(name, act, page=None, shows=None):
+        began = time.perf_counter()
+        result = act()
+        if page:
+            page.get_by_text(shows, exact=True).first.wait_for(timeout=120_000)
+        times[f"{name} ms"] = round(1000 * (time.perf_counter() - began))
+        return result
+
+    with Served(*args) as served:
+        upload = {"data": {"fields": FIELDS, "idColumn": "id"}, "files": {"files": ("pile.csv", pile.read_bytes())}}
+        job = timed("submit", lambda: served.http.post("/api/extract", **upload)).headers["Location"]
+        while (done := served.get(job, params={"wait": 1}).json()["done"]) < rows // 3:
+            pass
+    with Served(*args) as served, open_page(served.url) as page:
+        address = f"{served.url}/#run/{job.rpartition('/')[2]}"
+        timed("open while it runs", lambda: page.goto(address), page, "r0")
+        page.goto(f"{served.url}/#runs")
+        while served.ended(job)["status"] != "done":
+            pass
+        timed("open", lambda: page.goto(address), page, "r0")
+        page.get_by_label("Page").fill("999999")
+        timed("last page", lambda: page.keyboard.press("Enter"), page, f"r{rows - 2}")
+        timed("rejects", page.get_by_role("button", name="Rejects (").click, page, "r9")
+        timed("correct", page.get_by_role("button", name="It holds no record").first.click, page, "Corrected")
+        page.get_by_role("button", name="Audit").click()
+        timed("deal an audit", page.get_by_role("button", name="Deal").click, page, "Record 1 of 30")
+        timed("xlsx", lambda: served.get(f"{job}/download?format=xlsx").raise_for_status())
+        ids = [
+            row["_id"] for table in ("records", "rejects") for row in served.get(f"{job}/download?table={table}").json()
+        ]
+    assert sorted(ids) == sorted(f"r{number}" for number in range(rows))
+    return {"killed after": done, "rows, each once": len(ids), "model calls": answered.value - before, **times}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["latency", "load", "large"])
+    parser.add_argument("--rows", type=int, default=100_000)
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        with quick_model() as (url, answered), TemporaryDirectory() as folder:
+            args = ("--model", "openai:quick", "--base-url", url, "--ledger", f"{folder}/ledger")
+            if part == "large":
+                figures = large(args, Path(folder), arguments.rows, answered)
+            else:
+                with Served(*args) as served:
+                    figures = asyncio.run(latency(served, url) if part == "latency" else load(served, answered))
+            print(part, json.dumps(figures), flush=True)
+
+
+if __name__ == "__main__":
+    main()
