@@ -8,7 +8,7 @@ demo: .venv/.product
 	$(BIN)/cotejar extract examples/requests.csv --schema examples/schema.json --examples examples/examples.jsonl
 
 test: .venv/.tools
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadgroup
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
@@ -20,6 +20,8 @@ pins: .venv/.tools
 	$(INSTALL) uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml -o requirements.txt
+	echo schemathesis | $(BIN)/uv pip compile --quiet --python-version 3.11 --no-header --no-annotate - \
+		-o .ci/schemathesis.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Cotejar needs Python 3.11 or newer: set PYTHON.")'

@@ -8,6 +8,17 @@ from tests.support.scripted import ScriptedServer
 _SETTINGS = ("COTEJAR_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_API_KEY", "OPENROUTER_", "OLLAMA_")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that must not run side by side share a group: models slow each other down, and Docker has one engine."""
+    for item in items:
+        is_heavy = item.get_closest_marker("embedded") or "cluster" in item.fixturenames
+        if is_heavy or "sandbox" in item.fixturenames or item.path.parent.name == "sandbox":
+            item.add_marker(pytest.mark.xdist_group("heavy" if is_heavy else "sandbox"))
+        elif "service" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Keep every test away from the user's ledger, keys and servers."""

@@ -19,8 +19,6 @@ from tests.support.orders import FIELDS, orders_in, pile, reader
 from tests.support.sandboxes import eventually
 from tests.support.scripted import Fault
 
-pytestmark = pytest.mark.xdist_group("ray")
-
 MODEL = "from pydantic import BaseModel\nclass Order(BaseModel):\n    item: str\n    quantity: int\n    urgent: bool\n"
 
 
