@@ -84,7 +84,7 @@ async def measure(name, url, folder):
     began = time.process_time()
     records = await extract(texts[:TEXTS])
     used = time.process_time() - began
-    assert [type(record) for record in records] == [Order] * TEXTS
+    assert sum(isinstance(record, Order) for record in records) == TEXTS
     print(version(name), 1000 * used / TEXTS)
 
 

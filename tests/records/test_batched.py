@@ -104,6 +104,14 @@ def test_a_batch_that_the_provider_does_not_know_is_not_paid_for_again(provider)
     assert not provider.batches
 
 
+def test_what_is_out_is_collected_though_no_more_can_be_sent(provider):
+    provider.is_holding = True
+    extract(provider, pile(2), wait=False)
+    provider.is_holding, provider.start = False, lambda *_: {}["no more"]
+    summary = extract(provider, pile(3)).summary
+    assert (summary.saved, summary.pending) == (2, 1)
+
+
 def test_budgets_hold(provider):
     assert (extract(provider, pile(5), max_calls=3).summary.pending, provider.sizes) == (2, [3])
     done = extract(provider, pile(6, 10), max_tokens=5000, max_output_tokens=100)

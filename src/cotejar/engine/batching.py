@@ -99,7 +99,8 @@ class Batcher:
         try:
             for name in list(self._gathered):
                 await self._send(self._models[name])
-            if self._stopped_by or not self._awaited:
+            # Also after a stop, since what is out has been paid for.
+            if not self._awaited:
                 return False
             async with self._budget.until_deadline():
                 if await self._collect_all(wait):
@@ -137,17 +138,17 @@ class Batcher:
         if not own:
             self._batches.close(id)
             return
-        provider_id, has_tried = None, False
+        provider_id, tries = None, 0
         with gathered.lines as every, tempfile.TemporaryFile() as lines:
             every.seek(0)
             lines.writelines(line for key, line in zip(gathered.requests, every, strict=True) if key in own)
 
             async def create() -> str:
-                nonlocal has_tried
+                nonlocal tries
+                tries += 1
                 # An attempt whose answer was lost may have started it.
-                if has_tried and (batch := self._batches.get(id)) and (found := await self._find(model.api, batch)):
+                if tries > 1 and (batch := self._batches.get(id)) and (found := await self._find(model.api, batch)):
                     return found
-                has_tried = True
                 lines.seek(0)
                 return await model.api.create(lines, id)
 
@@ -156,7 +157,8 @@ class Batcher:
                 log.warning("Sent batch %s to %s, with %d requests.", provider_id, model.name, len(own))
             except ModelError as error:
                 self.stop(str(error))
-                if not isinstance(error, ModelUnavailable):
+                del self._awaited[id]
+                if tries == 1 and not isinstance(error, ModelUnavailable):
                     self._batches.close(id)
             finally:
                 self._batches.sent(id, provider_id)

@@ -10,13 +10,13 @@ from cotejar.core.model import Model, Reply, Request, Usage
 from cotejar.engine.budget import Budget, Claim
 from cotejar.engine.meter import Meter
 from cotejar.engine.options import Settings
-from cotejar.engine.pacing import Pace, Slots
+from cotejar.engine.pacing import Pace, Paces, Slots
 from cotejar.engine.retry import Attempts, Backoff
 from cotejar.engine.telemetry import call_span
 
 
 class Caller:
-    def __init__(self, settings: Settings, budget: Budget, meter: Meter, paces: dict[str, Pace]) -> None:
+    def __init__(self, settings: Settings, budget: Budget, meter: Meter, paces: Paces) -> None:
         self._settings = settings
         self._paces = paces
         self._budget = budget
@@ -84,10 +84,10 @@ class Caller:
                 await self._budget.wait_for_room(claim)
 
     def _pace_of(self, model: Model) -> Pace:
-        if model.endpoint not in self._paces:
-            limits = (None, None) if model.traits.embedded else (self._settings.rpm, self._settings.tpm)
-            self._paces[model.endpoint] = Pace(*limits)
-        return self._paces[model.endpoint]
+        rpm, tpm = (None, None) if model.traits.embedded else (self._settings.rpm, self._settings.tpm)
+        if (model.endpoint, rpm, tpm) not in self._paces:
+            self._paces[model.endpoint, rpm, tpm] = Pace(rpm, tpm)
+        return self._paces[model.endpoint, rpm, tpm]
 
     def _backoff_of(self, model: Model) -> Backoff:
         identity = (model.name, model.endpoint)

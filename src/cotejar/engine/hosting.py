@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from cotejar.engine.ledger.database import Database
-from cotejar.engine.pacing import Pace
+from cotejar.engine.pacing import Paces
 from cotejar.models.pool import Pool
 
 
@@ -15,7 +15,7 @@ class Host:
     """All of it belongs to one event loop."""
 
     pool: Pool = field(default_factory=Pool)
-    paces: dict[str, Pace] = field(default_factory=dict)  # by endpoint
+    paces: Paces = field(default_factory=dict)
     database: Database | None = None  # in place of a connection for each run
     uses_ledger: bool = True
     # The run goes on under this id, and adds to what it has paid.

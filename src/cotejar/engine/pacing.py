@@ -103,3 +103,7 @@ class Pace:
     def _set_aside(self, claim: Claim) -> int:
         """The whole cap on a reply, unless that would leave room for only a few calls a minute."""
         return claim.input_tokens + min(claim.output_tokens, max((self._tpm or 0) // 10, self._longest_reply))
+
+
+# By endpoint, --rpm and --tpm.
+Paces = dict[tuple[str, int | None, int | None], Pace]

@@ -22,7 +22,7 @@ from cotejar.engine.ledger.leases import Leases, open_leases
 from cotejar.engine.meter import Meter, start_meter
 from cotejar.engine.opened_models import OpenedModels
 from cotejar.engine.options import RunOptions, Settings
-from cotejar.engine.pacing import Pace
+from cotejar.engine.pacing import Paces
 from cotejar.engine.telemetry import run_span
 from cotejar.models.replay import Recorder
 
@@ -58,7 +58,7 @@ class Run(Gateway):
         models: OpenedModels,
         budget: Budget,
         meter: Meter,
-        paces: dict[str, Pace],
+        paces: Paces,
         ledger: "_Ledger | None",
     ) -> None:
         super().__init__(models.main, models.fallback, settings.concurrency, settings.max_output_tokens)
@@ -236,7 +236,8 @@ async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
         if host.uses_ledger:
             database = host.database or cleanup.enter_context(closing(Database(settings.ledger)))
             recorder = _open_recorder(settings)
-        meter, ledger = start_meter(host.run_id or new_run_id()), None
+        # A host starts runs without end, so their meters are not collected.
+        meter, ledger = (Meter if current_host() else start_meter)(host.run_id or new_run_id()), None
         if host.uses_ledger:
             entries = RunEntries(database, meter, job=job, model=models.main.name)
             ledger = _Ledger(entries, cleanup.enter_context(open_leases(database.path)), recorder)

@@ -54,8 +54,6 @@ class ServiceSettings:
         ):
             if not 1 <= value <= most:
                 raise InputError(f"{flag} must be from 1 to {most:,}.")
-        if self.run.record:
-            raise InputError("--record would keep the replies of chats, which the service never does.")
         for spec in filter(None, [*self.models, self.run.fallback]):
             open_model(spec, base_url=self.run_options(spec).get("base_url"))
         if self.run.base_url and not any(self.run_options(spec).get("base_url") for spec in self.models):
