@@ -4,9 +4,11 @@ async function send(method, path, body) {
   const headers = sessionStorage.token ? { Authorization: `Bearer ${sessionStorage.token}` } : {};
   const isJson = body && !(body instanceof FormData);
   if (isJson) headers["Content-Type"] = "application/json";
-  const response = await fetch(`api/${path}`, { method, headers, body: isJson ? JSON.stringify(body) : body }).catch(() => {
-    throw new Error(t("unreachable"));
-  });
+  const response = await fetch(`api/${path}`, { method, headers, body: isJson ? JSON.stringify(body) : body }).catch(
+    () => {
+      throw new Error(t("unreachable"));
+    },
+  );
   if (response.ok) return response;
   const told = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
   throw Object.assign(new Error(told.error), told, { status: response.status });

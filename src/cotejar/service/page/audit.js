@@ -30,20 +30,38 @@ export async function auditView({ path, job, refresh }) {
   function show(index, focus) {
     at = index;
     const { sample, wrong, marked, errorRate, low, high } = audit;
-    fill(rate, marked > 0 && t("rate", wrong, marked, percent(errorRate), percent(low), percent(high)), wrong > 0 && ` ${t("wrongOnes")}`);
+    fill(
+      rate,
+      marked > 0 && t("rate", wrong, marked, percent(errorRate), percent(low), percent(high)),
+      wrong > 0 && ` ${t("wrongOnes")}`,
+    );
     const back = at > 0 && button(t("back"), () => show(at - 1, true));
     const one = sample[at];
-    const choice = (label, right) => button(t(label), marks(right), { "aria-pressed": one.right === null ? null : String(one.right === right) });
+    const choice = (label, right) =>
+      button(t(label), marks(right), { "aria-pressed": one.right === null ? null : String(one.right === right) });
     fill(
       current,
       one && el("p", {}, el("strong", {}, t("ofSample", at + 1, sample.length))),
       one && el("article", { class: "card pair" }, markedText(one.id, one.text, [one.saved]), recordList(one.saved)),
-      el("div", { class: "line" }, one ? [choice("right", true), choice("wrong", false)] : sample.length < job().result.records + wrong && button(t("deal", DEALT), deal, { class: "primary" }), back),
+      el(
+        "div",
+        { class: "line" },
+        one
+          ? [choice("right", true), choice("wrong", false)]
+          : sample.length < job().result.records + wrong && button(t("deal", DEALT), deal, { class: "primary" }),
+        back,
+      ),
     );
     if (focus) current.querySelector("button")?.focus();
   }
 
   show(firstUnmarked(), false);
-  const onkeydown = (event) => ["1", "2"].includes(event.key) && !event.repeat && !event.ctrlKey && !event.altKey && !event.metaKey && marks(event.key === "1")();
+  const onkeydown = (event) =>
+    ["1", "2"].includes(event.key) &&
+    !event.repeat &&
+    !event.ctrlKey &&
+    !event.altKey &&
+    !event.metaKey &&
+    marks(event.key === "1")();
   return el("div", { onkeydown }, el("p", { class: "quiet" }, t("aboutAudit")), rate, current, problem);
 }

@@ -15,15 +15,26 @@ function control(name, form, value) {
   if (form.enum || kind === "boolean") {
     const choices = [null, ...(form.enum ?? [true, false]).filter((choice) => choice !== null)];
     const label = (choice) => (typeof choice === "boolean" ? t(choice ? "yes" : "no") : String(choice ?? ""));
-    const list = select(choices.map((choice, index) => [index, label(choice)]), choices.indexOf(value));
+    const list = select(
+      choices.map((choice, index) => [index, label(choice)]),
+      choices.indexOf(value),
+    );
     // Enter in a list submits nothing by itself.
-    list.addEventListener("keydown", (event) => event.key === "Enter" && !list.matches(":open") && (event.preventDefault(), list.form.requestSubmit()));
+    list.addEventListener(
+      "keydown",
+      (event) => event.key === "Enter" && !list.matches(":open") && (event.preventDefault(), list.form.requestSubmit()),
+    );
     return made(list, () => choices[list.selectedIndex]);
   }
   const isNumber = kind === "integer" || kind === "number";
   const isText = kind === "string";
   const written = isNumber || isText || value == null ? value : JSON.stringify(value);
-  const input = el("input", { type: isNumber ? "number" : form.format === "date" ? "date" : "text", step: isNumber && "any", value: written, autocomplete: "off" });
+  const input = el("input", {
+    type: isNumber ? "number" : form.format === "date" ? "date" : "text",
+    step: isNumber && "any",
+    value: written,
+    autocomplete: "off",
+  });
   return made(input, () => {
     const typed = input.value.trim();
     if (!typed || isText || isNumber) return typed ? (isNumber ? Number(typed) : typed) : null;
@@ -39,23 +50,37 @@ function control(name, form, value) {
 function explain(error, schema) {
   if (error.reason === "not_in_source") return t("notFound", error.field);
   const limit = schema.properties?.[error.field]?.[error.rule];
-  return error.field && hasPhrase(`rule_${error.rule}`) && (limit != null || error.rule === "null") ? t(`rule_${error.rule}`, error.field, limit) : error.message;
+  return error.field && hasPhrase(`rule_${error.rule}`) && (limit != null || error.rule === "null")
+    ? t(`rule_${error.rule}`, error.field, limit)
+    : error.message;
 }
 
 export function correctionForm({ path, job }, row, onSaved) {
   const { schema, many, fields } = job().result;
   const problem = trouble();
   const list = el("div");
-  const anyway = button(t("saveAnyway"), problem.guard(() => save(read(), true)), { hidden: true });
+  const anyway = button(
+    t("saveAnyway"),
+    problem.guard(() => save(read(), true)),
+    { hidden: true },
+  );
 
   function addRecord(data = {}) {
     const controls = Object.entries(fields).map(([name, form]) => labelled(name, control(name, form, data[name])));
-    const record = el("div", { class: "line" }, controls, many && button(t("remove"), () => (record.remove(), submit.focus())));
+    const record = el(
+      "div",
+      { class: "line" },
+      controls,
+      many && button(t("remove"), () => (record.remove(), submit.focus())),
+    );
     list.append(record);
     return record;
   }
 
-  const read = () => [...list.children].map((record) => Object.fromEntries([...record.querySelectorAll("[name]")].map((one) => [one.name, one.read()])));
+  const read = () =>
+    [...list.children].map((record) =>
+      Object.fromEntries([...record.querySelectorAll("[name]")].map((one) => [one.name, one.read()])),
+    );
 
   async function save(records, confirm = false) {
     try {
@@ -84,7 +109,10 @@ export function correctionForm({ path, job }, row, onSaved) {
       submit,
       anyway,
       many && button(t("addRecord"), () => addRecord().querySelector("[name]").focus()),
-      button(t("noRecord"), problem.guard(() => save([]))),
+      button(
+        t("noRecord"),
+        problem.guard(() => save([])),
+      ),
     ),
   );
 }

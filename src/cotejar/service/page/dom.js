@@ -14,7 +14,8 @@ export function fill(node, ...children) {
   return node;
 }
 
-export const button = (label, onclick, attributes = {}) => el("button", { type: "button", onclick, ...attributes }, label);
+export const button = (label, onclick, attributes = {}) =>
+  el("button", { type: "button", onclick, ...attributes }, label);
 
 export const labelled = (label, control) =>
   control.type === "checkbox"
@@ -27,8 +28,18 @@ export function select(options, value, attributes = {}) {
 }
 
 export function table(headers, rows) {
-  const head = el("tr", {}, headers.map((header) => el("th", { scope: "col" }, header)));
-  const body = rows.map((row) => el("tr", {}, row.map((cell) => el("td", {}, cell))));
+  const head = el(
+    "tr",
+    {},
+    headers.map((header) => el("th", { scope: "col" }, header)),
+  );
+  const body = rows.map((row) =>
+    el(
+      "tr",
+      {},
+      row.map((cell) => el("td", {}, cell)),
+    ),
+  );
   return el("div", { class: "scroll", tabindex: 0 }, el("table", {}, el("thead", {}, head), el("tbody", {}, body)));
 }
 

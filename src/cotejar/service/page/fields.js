@@ -6,9 +6,18 @@ const KINDS = ["string", "integer", "number", "boolean", "date", "email", "choic
 const isNumeric = (kind) => kind === "integer" || kind === "number";
 
 function formOf({ name, kind, minimum, maximum, choices, meaning, optional }) {
-  const form = ["date", "email"].includes(kind) ? { type: "string", format: kind } : { type: kind === "choice" ? "string" : kind };
+  const form = ["date", "email"].includes(kind)
+    ? { type: "string", format: kind }
+    : { type: kind === "choice" ? "string" : kind };
   if (kind === "choice") {
-    form.enum = [...new Set(choices.split(/[,;|]/).map((choice) => choice.trim()).filter(Boolean))];
+    form.enum = [
+      ...new Set(
+        choices
+          .split(/[,;|]/)
+          .map((choice) => choice.trim())
+          .filter(Boolean),
+      ),
+    ];
     if (form.enum.length < 2) throw new Error(t("fewChoices", name));
   }
   if (isNumeric(kind) && minimum) form.minimum = Number(minimum);
@@ -21,7 +30,11 @@ function formOf({ name, kind, minimum, maximum, choices, meaning, optional }) {
 
 function fieldRow(given, onRemove) {
   const input = (name, attributes) => el("input", { name, value: given[name], autocomplete: "off", ...attributes });
-  const kind = select(KINDS.map((one) => [one, t(one)]), given.kind, { name: "kind", onchange: fit });
+  const kind = select(
+    KINDS.map((one) => [one, t(one)]),
+    given.kind,
+    { name: "kind", onchange: fit },
+  );
   const range = ["minimum", "maximum"].map((end) => labelled(t(end), input(end, { type: "number", step: "any" })));
   const choices = labelled(t("choices"), input("choices"));
   const row = el(
@@ -44,7 +57,11 @@ function fieldRow(given, onRemove) {
 }
 
 const valuesOf = (row) =>
-  Object.fromEntries([...row.elements].filter((one) => one.name).map((one) => [one.name, one.type === "checkbox" ? one.checked : one.value.trim()]));
+  Object.fromEntries(
+    [...row.elements]
+      .filter((one) => one.name)
+      .map((one) => [one.name, one.type === "checkbox" ? one.checked : one.value.trim()]),
+  );
 
 export function fieldsStep(...extras) {
   const list = el("div", { oninput: keep });

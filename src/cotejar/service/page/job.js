@@ -18,22 +18,45 @@ export function jobView(first, { isTrial = false } = {}) {
   const order = (verb) => problem.guard(async () => update(await api(`${path}/${verb}`, "POST")));
   const cancel = button(t("cancel"), order("cancel"));
   const resume = button(t("resume"), order("resume"), { class: "primary" });
-  const erase = button(t("erase"), problem.guard(async () => {
-    if (!confirm(t("sureToErase"))) return;
-    await api(path, "DELETE");
-    location.hash = "runs";
-  }));
-  const getter = (label, route, attributes) => button(t(label), problem.guard(() => download(`${path}/${route}`)), attributes);
-  const downloads = job.kind === "extract" && !isTrial && [
-    getter("xlsx", "download?format=xlsx", { class: "primary" }),
-    getter("csv", "download?format=csv"),
-    getter("rejectsFile", "download?format=xlsx&table=rejects"),
-    getter("examplesFile", "examples"),
-  ];
+  const erase = button(
+    t("erase"),
+    problem.guard(async () => {
+      if (!confirm(t("sureToErase"))) return;
+      await api(path, "DELETE");
+      location.hash = "runs";
+    }),
+  );
+  const getter = (label, route, attributes) =>
+    button(
+      t(label),
+      problem.guard(() => download(`${path}/${route}`)),
+      attributes,
+    );
+  const downloads = job.kind === "extract" &&
+    !isTrial && [
+      getter("xlsx", "download?format=xlsx", { class: "primary" }),
+      getter("csv", "download?format=csv"),
+      getter("rejectsFile", "download?format=xlsx&table=rejects"),
+      getter("examplesFile", "examples"),
+    ];
 
   const context = { path, job: () => job, refresh: async () => update(await api(path)) };
-  const views = job.kind === "extract" ? { records: recordsView, rejects: rejectsView, ...(isTrial ? {} : { audit: auditView }), calls: () => runDetails(job.id) } : {};
-  const tabs = Object.keys(views).map((name) => button("", problem.guard(() => open(name)), { name }));
+  const views =
+    job.kind === "extract"
+      ? {
+          records: recordsView,
+          rejects: rejectsView,
+          ...(isTrial ? {} : { audit: auditView }),
+          calls: () => runDetails(job.id),
+        }
+      : {};
+  const tabs = Object.keys(views).map((name) =>
+    button(
+      "",
+      problem.guard(() => open(name)),
+      { name },
+    ),
+  );
   let opened = "records";
 
   async function open(name) {
@@ -48,23 +71,42 @@ export function jobView(first, { isTrial = false } = {}) {
     job = now;
     const { saved, rejected, records, partly_saved, advice = [] } = job.result ?? {};
     if (status.textContent !== t(job.status)) fill(status, t(job.status));
-    fill(counts, [job.total && t("counts", job.done, job.total, saved, rejected), t("paid", job.calls, money(job.cost))].filter(Boolean).join(" · "));
+    fill(
+      counts,
+      [job.total && t("counts", job.done, job.total, saved, rejected), t("paid", job.calls, money(job.cost))]
+        .filter(Boolean)
+        .join(" · "),
+    );
     if (job.total) Object.assign(bar, { max: job.total, value: job.done });
     bar.hidden = job.status === "done" || (!job.total && !isActive(job));
-    [cancel.hidden, resume.hidden, erase.hidden] = [!isActive(job), isActive(job) || job.status === "done", isActive(job) || isTrial];
+    [cancel.hidden, resume.hidden, erase.hidden] = [
+      !isActive(job),
+      isActive(job) || job.status === "done",
+      isActive(job) || isTrial,
+    ];
     const waiting = job.status === "running" && !job.done && el("p", { class: "quiet" }, t("firstAnswer"));
-    fill(notes, waiting, job.error && el("p", { class: "error" }, job.error), warnings([...job.warnings, ...(isTrial ? advice : [])]));
+    fill(
+      notes,
+      waiting,
+      job.error && el("p", { class: "error" }, job.error),
+      warnings([...job.warnings, ...(isTrial ? advice : [])]),
+    );
     const sizes = { records, rejects: rejected + partly_saved };
     tabs.forEach((tab) => fill(tab, t(tab.name), tab.name in sizes && ` (${number(sizes[tab.name])})`));
     const hasNews = before.done !== job.done || before.status !== job.status;
     // Never under the hands of someone who is typing.
-    if (hasNews && !panel.contains(document.activeElement) && !panel.firstChild?.isSettled?.()) problem.guard(() => open(opened))();
+    if (hasNews && !panel.contains(document.activeElement) && !panel.firstChild?.isSettled?.())
+      problem.guard(() => open(opened))();
   }
 
   async function follow() {
     // A trial is out of the document while another view is shown, and comes back.
     if (!(isTrial ? view.parentNode : view.isConnected)) return;
-    if (isActive(job)) await context.refresh().then(() => fill(outage), (error) => fill(outage, error.message));
+    if (isActive(job))
+      await context.refresh().then(
+        () => fill(outage),
+        (error) => fill(outage, error.message),
+      );
     setTimeout(follow, POLL_MS);
   }
 
@@ -73,7 +115,16 @@ export function jobView(first, { isTrial = false } = {}) {
     "div",
     {},
     isTrial ? el("h2", {}, t("trial")) : el("h1", {}, job.name || t(job.kind)),
-    el("section", { class: "card" }, el("p", {}, status, " · ", counts), bar, notes, outage, el("div", { class: "line" }, cancel, resume, downloads, erase), problem),
+    el(
+      "section",
+      { class: "card" },
+      el("p", {}, status, " · ", counts),
+      bar,
+      notes,
+      outage,
+      el("div", { class: "line" }, cancel, resume, downloads, erase),
+      problem,
+    ),
     el("div", { class: "tabs" }, tabs),
     panel,
   );

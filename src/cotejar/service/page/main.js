@@ -14,7 +14,14 @@ let form;
 
 function lookChoice(name, choices) {
   const onchange = ({ target }) => (root.dataset[name] = localStorage[name] = target.value);
-  return labelled(t(name), select(choices.map((choice) => [choice, t(choice)]), root.dataset[name], { onchange }));
+  return labelled(
+    t(name),
+    select(
+      choices.map((choice) => [choice, t(choice)]),
+      root.dataset[name],
+      { onchange },
+    ),
+  );
 }
 
 function tokenForm() {
@@ -25,7 +32,14 @@ function tokenForm() {
     show();
   };
   const wrong = sessionStorage.token && el("p", { class: "error", role: "alert" }, t("wrongToken"));
-  return el("form", { class: "card", onsubmit }, el("h1", {}, t("needsToken")), labelled(t("token"), input), wrong, el("button", {}, t("enter")));
+  return el(
+    "form",
+    { class: "card", onsubmit },
+    el("h1", {}, t("needsToken")),
+    labelled(t("token"), input),
+    wrong,
+    el("button", {}, t("enter")),
+  );
 }
 
 async function viewOf(hash) {
@@ -39,7 +53,9 @@ async function viewOf(hash) {
 
 async function show() {
   const { hash } = location;
-  const view = await viewOf(hash).catch((error) => (error.status === 401 ? tokenForm() : fill(trouble(), error.message)));
+  const view = await viewOf(hash).catch((error) =>
+    error.status === 401 ? tokenForm() : fill(trouble(), error.message),
+  );
   if (hash !== location.hash) return;
   links.forEach((link) => (link.ariaCurrent = link.hash === hash ? "page" : null));
   const isFirst = Boolean(main.querySelector("noscript"));
@@ -59,5 +75,6 @@ fill(
 );
 addEventListener("hashchange", show);
 // A file dropped beside its place would otherwise replace the page.
-for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+for (const type of ["dragover", "drop"])
+  addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 show();

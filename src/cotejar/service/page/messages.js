@@ -44,7 +44,8 @@ export function messagesStep(offer) {
 
   function addTo(form) {
     if (!files.length) throw new Error(t("noMessages"));
-    if (files.reduce((sum, file) => sum + file.size, 0) > offer.maxUploadMb * 2 ** 20) throw new Error(t("tooLarge", offer.maxUploadMb));
+    if (files.reduce((sum, file) => sum + file.size, 0) > offer.maxUploadMb * 2 ** 20)
+      throw new Error(t("tooLarge", offer.maxUploadMb));
     for (const file of files) form.append("files", file);
     for (const [name, value] of Object.entries(reading)) if (value) form.append(name, value);
     for (const column of kept) form.append("keepColumns", column);
@@ -76,7 +77,8 @@ export function messagesStep(offer) {
   });
 
   const sheetInput = () =>
-    files.some((file) => /\.(xls.?|ods)$/i.test(file.name)) && labelled(t("sheet"), el("input", { value: reading.sheet, ...option("sheet") }));
+    files.some((file) => /\.(xls.?|ods)$/i.test(file.name)) &&
+    labelled(t("sheet"), el("input", { value: reading.sheet, ...option("sheet") }));
 
   function keepChoice(column) {
     const onchange = ({ target }) => (target.checked ? kept.add(column) : kept.delete(column));
@@ -93,8 +95,16 @@ export function messagesStep(offer) {
       el("p", {}, el("strong", {}, t("read", found.row_count))),
       found.files.slice(0, SHOWN).map((file) => el("p", { class: "quiet" }, `${file.name}: ${file.read_as}`)),
       warnings([...found.warnings, ...(isUnclear ? [t("whichColumn")] : [])]),
-      table(columns, found.rows.slice(0, SHOWN).map((row) => columns.map((column) => clipped(row[column])))),
-      el("div", { class: "line" }, columns.length > 1 && labelled(t("textColumn"), select(choices, found.text_column ?? "", option("textColumn"))), sheetInput()),
+      table(
+        columns,
+        found.rows.slice(0, SHOWN).map((row) => columns.map((column) => clipped(row[column]))),
+      ),
+      el(
+        "div",
+        { class: "line" },
+        columns.length > 1 && labelled(t("textColumn"), select(choices, found.text_column ?? "", option("textColumn"))),
+        sheetInput(),
+      ),
       others.length > 0 && el("fieldset", { class: "line" }, el("legend", {}, t("keep")), others.map(keepChoice)),
     );
   }

@@ -31,7 +31,9 @@ export function newRun(offer) {
     return api("extract", "POST", form);
   }
 
-  const tryTen = problem.guard(async () => fill(trial, jobView(await submit(TRIED), { isTrial: true })).scrollIntoView());
+  const tryTen = problem.guard(async () =>
+    fill(trial, jobView(await submit(TRIED), { isTrial: true })).scrollIntoView(),
+  );
   const runAll = problem.guard(async () => {
     location.hash = `run/${(await submit()).id}`;
     fill(trial);

@@ -6,7 +6,11 @@ export function pager(size, go) {
   let [offset, pages] = [0, 1];
   const previous = button(t("previous"), () => go(Math.max(offset - size, 0)));
   const next = button(t("next"), () => go(offset + size - node.left));
-  const page = el("input", { type: "number", min: 1, onchange: () => go((Math.min(Math.max(Math.trunc(page.value), 1), pages) - 1) * size) });
+  const page = el("input", {
+    type: "number",
+    min: 1,
+    onchange: () => go((Math.min(Math.max(Math.trunc(page.value), 1), pages) - 1) * size),
+  });
   const last = el("span");
   const node = el("div", { class: "line pager" }, previous, labelled(t("page"), page), last, next);
   node.show = (at, total) => {

@@ -23,15 +23,27 @@ function rowCard(context, first, onChange) {
       show(row, true);
       card.querySelector("[name]").focus();
     };
-    const undo = problem.guard(async () => changed(await api(`${context.path}/rows/${row.position}/correction`, "DELETE")));
+    const undo = problem.guard(async () =>
+      changed(await api(`${context.path}/rows/${row.position}/correction`, "DELETE")),
+    );
     const side = el(
       "div",
       {},
       ["corrected", "fallback", "recorded"].map((mark) => row[mark] && el("p", { class: "badge" }, t(mark))),
-      row.rejections.map(({ reason, detail }) => el("p", { class: "reason" }, el("strong", {}, t(reason)), !["no_record", "empty"].includes(reason) && el("small", { lang: "en" }, ` ${detail}`))),
+      row.rejections.map(({ reason, detail }) =>
+        el(
+          "p",
+          { class: "reason" },
+          el("strong", {}, t(reason)),
+          !["no_record", "empty"].includes(reason) && el("small", { lang: "en" }, ` ${detail}`),
+        ),
+      ),
       isEditing
         ? correctionForm(context, row, changed)
-        : [row.records.map(recordList), el("div", { class: "line small" }, button(t("correct"), edit), row.corrected && button(t("undo"), undo))],
+        : [
+            row.records.map(recordList),
+            el("div", { class: "line small" }, button(t("correct"), edit), row.corrected && button(t("undo"), undo)),
+          ],
       problem,
     );
     fill(card, markedText(row.id, row.text, row.records), side);
@@ -56,7 +68,10 @@ async function listing(context, query, belongs) {
 
   async function load(offset, byPerson) {
     const { total, rows } = await api(`${context.path}/rows?${query}&offset=${offset}&limit=${PAGE}`);
-    fill(list, rows.length ? rows.map((row) => rowCard(context, row, onChange)) : el("p", { class: "quiet" }, t("nothing")));
+    fill(
+      list,
+      rows.length ? rows.map((row) => rowCard(context, row, onChange)) : el("p", { class: "quiet" }, t("nothing")),
+    );
     pages.show(offset, total);
     isTouched ||= byPerson;
     if (byPerson) (list.querySelector("form [name]") ?? list.firstChild).focus();
@@ -75,7 +90,13 @@ export async function rejectsView(context) {
   const groups = Object.entries(context.job().result.texts_with_rejects);
   if (!groups.length) return el("p", { class: "quiet" }, t("nothing"));
   const [panel, problem] = [el("div"), trouble()];
-  const choices = groups.map(([reason, count]) => button(`${t(reason)} (${number(count)})`, problem.guard(() => open(reason, true)), { name: reason }));
+  const choices = groups.map(([reason, count]) =>
+    button(
+      `${t(reason)} (${number(count)})`,
+      problem.guard(() => open(reason, true)),
+      { name: reason },
+    ),
+  );
   let isChosen = false;
 
   async function open(reason, byPerson) {
@@ -85,7 +106,14 @@ export async function rejectsView(context) {
   }
 
   await open(groups[0][0], false);
-  const view = el("div", {}, el("div", { class: "line small groups" }, choices), el("p", { class: "quiet" }, t("byKeyboard")), problem, panel);
+  const view = el(
+    "div",
+    {},
+    el("div", { class: "line small groups" }, choices),
+    el("p", { class: "quiet" }, t("byKeyboard")),
+    problem,
+    panel,
+  );
   view.isSettled = () => isChosen || panel.firstChild.isSettled();
   return view;
 }
