@@ -17,7 +17,8 @@ from tests.support.cli import start_cotejar
 from tests.support.orders import FIELDS, orders_in, pile
 from tests.support.scripted import Fault, Hangup, Raw, Say, ScriptedServer
 
-TROUBLES = ("kill", "kill while saving", "interrupt", "full disk", "two runs", "budget")
+# Those that leave no work for another come last.
+TROUBLES = ("budget", "kill", "interrupt", "full disk", "two runs", "kill while saving")
 _FAULTS = {
     "429": Fault(429, retry_after=0),
     "5xx": Fault(503),
@@ -43,7 +44,7 @@ class Storm:
         (self.disk / "in.txt").write_text("\n".join(self.texts), "utf-8")
         with ScriptedServer() as self.server:
             self.server.script(self.answer)
-            for trouble in troubles or self.random.sample(TROUBLES, 2):
+            for trouble in troubles or sorted(self.random.sample(TROUBLES, 2), key=TROUBLES.index):
                 self.seen[trouble] += 1
                 self.suffer(trouble)
                 self.check_outputs()
@@ -58,7 +59,7 @@ class Storm:
         return self.seen
 
     def suffer(self, trouble):
-        asked = len(self.server.requests) + self.random.randrange(1, _TEXTS - 4)
+        asked = len(self.server.requests) + self.random.randint(1, max(_TEXTS - 4 - len(self.recorded()), 1))
         self.fill_at = asked if trouble == "full disk" else None
         extra = ("--max-calls", self.random.randrange(_TEXTS)) if trouble == "budget" else ()
         processes = [self.start(*extra) for _ in range(1 + (trouble == "two runs"))]

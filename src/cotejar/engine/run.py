@@ -175,7 +175,7 @@ class Run(Gateway):
             async with AsyncExitStack() as lease:
                 if self._leases and not self.settings.fresh:
                     async with self.until_deadline():
-                        await lease.enter_async_context(self._leases.hold(key, 2 * self.settings.timeout))
+                        await lease.enter_async_context(self._leases.hold(key, self.settings.timeout))
                     # Another run on this ledger may have got the reply meanwhile.
                     if answer := self._find(key, model, request):
                         return answer

@@ -4,6 +4,7 @@ A lease is a lock on one byte of an empty file, so it costs no write and ends wi
 """
 
 import asyncio
+import logging
 import os
 import sys
 import threading
@@ -15,7 +16,9 @@ from pathlib import Path
 if sys.platform != "win32":
     import fcntl
 
-_POLL_SECONDS = 0.05
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS, _SECONDS_UNTOLD, _SECONDS_FOR_RETRIES = 0.05, 10, 300
 _guard = threading.Lock()
 # One for each file: the system's locks belong to the process, and closing any descriptor drops them all.
 _opened: dict[str, "Leases"] = {}
@@ -24,6 +27,7 @@ _opened: dict[str, "Leases"] = {}
 class Leases:
     def __init__(self, path: str) -> None:
         self.users = 0
+        self._has_told = False
         self._held: set[int] = set()
         self._descriptor: int | None = None
         # Without the file, only this process's runs are kept apart.
@@ -31,10 +35,15 @@ class Leases:
             self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
 
     @asynccontextmanager
-    async def hold(self, key: str, patience: float) -> AsyncIterator[None]:
-        """Goes on without the lease after `patience` seconds, since its holder may be suspended."""
-        place, give_up_at = int(key[:15], 16), time.monotonic() + patience
-        while not (taken := self._take(place)) and time.monotonic() < give_up_at:  # noqa: ASYNC110
+    async def hold(self, key: str, timeout: float) -> AsyncIterator[None]:
+        """In the end it goes on without the lease, since its holder may be suspended."""
+        place, began = int(key[:15], 16), time.monotonic()
+        while (
+            not (taken := self._take(place)) and (waited := time.monotonic() - began) < timeout + _SECONDS_FOR_RETRIES
+        ):
+            if waited > _SECONDS_UNTOLD and not self._has_told:
+                self._has_told = True
+                log.warning("Waiting for another run on this ledger, which has the same request out.")
             await asyncio.sleep(_POLL_SECONDS)
         try:
             yield
