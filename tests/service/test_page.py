@@ -1,5 +1,6 @@
 import json
 import os
+import threading
 from pathlib import Path
 
 import openpyxl
@@ -110,6 +111,22 @@ def test_the_whole_path(service, model, tmp_path):
         assert "carpetas" in downloaded(page, "Download CSV", tmp_path / "a.csv").read_text("utf-8")
         lines = downloaded(page, "Export corrections", tmp_path / "a.jsonl").read_text("utf-8").splitlines()
         assert [json.loads(line)["text"] for line in lines] == MESSAGES[1:3]
+
+
+def test_a_run_is_followed_live_and_no_reject_is_skipped_after_a_correction(service, model):
+    gate = threading.Event()
+    model.script(lambda request: None if request.last == "Nada 0" or gate.wait(60) else "")
+    job = service.submit(texts=[f"Nada {n}" for n in range(30)], fields="word:str")
+    with open_page(service.url) as page:
+        page.goto(f"{service.url}/#run/{job.rpartition('/')[2]}")
+        click(page, "Rejects (1)")
+        page.get_by_label("word").fill("Nada")
+        gate.set()
+        expect(page.locator("article")).to_have_count(25)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name="No record in it (29)")).to_be_visible()
+        click(page, "Next")
+        expect(page.locator(".message")).to_have_text([f"Nada {n}" for n in range(25, 30)])
 
 
 def test_spanish_with_a_token_and_a_look_that_is_chosen_once(server):

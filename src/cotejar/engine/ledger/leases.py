@@ -35,11 +35,12 @@ class Leases:
             self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
 
     @asynccontextmanager
-    async def hold(self, key: str, timeout: float) -> AsyncIterator[None]:
+    async def hold(self, key: str, call_seconds: float) -> AsyncIterator[None]:
         """In the end it goes on without the lease, since its holder may be suspended."""
         place, began = int(key[:15], 16), time.monotonic()
         while (
-            not (taken := self._take(place)) and (waited := time.monotonic() - began) < timeout + _SECONDS_FOR_RETRIES
+            not (taken := self._take(place))
+            and (waited := time.monotonic() - began) < call_seconds + _SECONDS_FOR_RETRIES
         ):
             if waited > _SECONDS_UNTOLD and not self._has_told:
                 self._has_told = True

@@ -58,6 +58,8 @@ export function jobView(first, { isTrial = false } = {}) {
     ),
   );
   let opened = "records";
+  // One after another, so that the last to be shown is the newest.
+  let news = Promise.resolve();
 
   async function open(name) {
     opened = name;
@@ -93,10 +95,12 @@ export function jobView(first, { isTrial = false } = {}) {
     );
     const sizes = { records, rejects: rejected + partly_saved };
     tabs.forEach((tab) => fill(tab, t(tab.name), tab.name in sizes && ` (${number(sizes[tab.name])})`));
-    const hasNews = before.done !== job.done || before.status !== job.status;
-    // Never under the hands of someone who is typing.
-    if (hasNews && !panel.contains(document.activeElement) && !panel.firstChild?.isSettled?.())
-      problem.guard(() => open(opened))();
+    const state = ({ done, status, result }) => JSON.stringify([done, status, result?.texts_with_rejects]);
+    if (state(before) !== state(job)) {
+      const isOutdated = before.done !== job.done || before.status !== job.status;
+      news = news.then(() => (panel.firstChild?.onNews ? panel.firstChild.onNews() : isOutdated && open(opened)));
+      news = news.catch((error) => fill(outage, error.message));
+    }
   }
 
   async function follow() {
@@ -129,7 +133,7 @@ export function jobView(first, { isTrial = false } = {}) {
     panel,
   );
   update(job);
-  problem.guard(() => open(opened))();
+  news = problem.guard(() => open(opened))();
   setTimeout(follow, POLL_MS);
   return view;
 }

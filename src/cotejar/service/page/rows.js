@@ -53,67 +53,83 @@ function rowCard(context, first, onChange) {
   return card;
 }
 
+/** Its `onNews()` is for when the job's counts change. */
 async function listing(context, query, belongs) {
   const [list, problem] = [el("div"), trouble()];
   const pages = pager(PAGE, (offset) => problem.guard(() => load(offset, true))());
-  let isTouched = false;
+  const fetchRows = (offset, limit) => api(`${context.path}/rows?${query}&offset=${offset}&limit=${limit}`);
+  let [at, known] = [0, 0];
+
+  const cards = () => [...list.querySelectorAll("article")];
+  const cardOf = (row) => Object.assign(rowCard(context, row, onChange), { position: row.position });
+  // Rows that left the list moved the later ones up.
+  const left = () => cards().filter((card) => card.hasLeft).length;
+  const showPages = () => pages.show(at, known, left());
 
   function onChange(card, row) {
     card.hasLeft = !belongs(row);
-    // Rows that left the list moved the later ones up.
-    pages.left = [...list.children].filter((one) => one.hasLeft).length;
+    showPages();
     const next = row.corrected && card.nextElementSibling?.querySelector("form [name]");
     (next || card.querySelector("[name], button")).focus();
   }
 
   async function load(offset, byPerson) {
-    const { total, rows } = await api(`${context.path}/rows?${query}&offset=${offset}&limit=${PAGE}`);
-    fill(
-      list,
-      rows.length ? rows.map((row) => rowCard(context, row, onChange)) : el("p", { class: "quiet" }, t("nothing")),
-    );
-    pages.show(offset, total);
-    isTouched ||= byPerson;
+    const { total, rows } = await fetchRows(offset, PAGE);
+    fill(list, rows.length ? rows.map(cardOf) : el("p", { class: "quiet" }, t("nothing")));
+    [at, known] = [offset, total];
+    showPages();
     if (byPerson) (list.querySelector("form [name]") ?? list.firstChild).focus();
   }
 
   await load(0, false);
-  const view = el("div", { oninput: () => (isTouched = true) }, list, problem, pages);
-  // Whether to leave it alone while the job goes on.
-  view.isSettled = () => isTouched || list.children.length === PAGE;
+  const view = el("div", {}, list, problem, pages);
+  // Rows are only ever added, so nothing changes under the hands of someone who is typing.
+  view.onNews = async () => {
+    const [offset, shown, gone] = [at, cards().length, left()];
+    const { total, rows } = await fetchRows(offset + shown - gone, Math.max(PAGE - shown, 1));
+    if (offset !== at || shown !== cards().length || gone !== left()) return;
+    const fresh = rows.filter((row) => row.position > (cards().at(-1)?.position ?? -1)).slice(0, PAGE - shown);
+    if (fresh.length && !shown) fill(list);
+    list.append(...fresh.map(cardOf));
+    known = total;
+    showPages();
+  };
   return view;
 }
 
 export const recordsView = (context) => listing(context, "status=saved", (row) => row.status === "saved");
 
 export async function rejectsView(context) {
-  const groups = Object.entries(context.job().result.texts_with_rejects);
-  if (!groups.length) return el("p", { class: "quiet" }, t("nothing"));
-  const [panel, problem] = [el("div"), trouble()];
-  const choices = groups.map(([reason, count]) =>
-    button(
-      `${t(reason)} (${number(count)})`,
-      problem.guard(() => open(reason, true)),
-      { name: reason },
-    ),
-  );
-  let isChosen = false;
+  const [groups, panel, problem] = [el("div", { class: "line small" }), el("div"), trouble()];
+  const choices = new Map();
+  let opened = null;
 
-  async function open(reason, byPerson) {
-    isChosen ||= byPerson;
-    choices.forEach((choice) => (choice.ariaPressed = choice.name === reason));
-    fill(panel, await listing(context, `reason=${reason}`, (row) => row.rejections[0]?.reason === reason));
+  async function open(reason) {
+    opened = reason;
+    choices.forEach((choice, name) => (choice.ariaPressed = name === reason));
+    const rows = await listing(context, `reason=${reason}`, (row) => row.rejections[0]?.reason === reason);
+    if (opened === reason) fill(panel, rows);
   }
 
-  await open(groups[0][0], false);
-  const view = el(
-    "div",
-    {},
-    el("div", { class: "line small groups" }, choices),
-    el("p", { class: "quiet" }, t("byKeyboard")),
-    problem,
-    panel,
-  );
-  view.isSettled = () => isChosen || panel.firstChild.isSettled();
+  const view = el("div", {}, groups, el("p", { class: "quiet" }, t("byKeyboard")), problem, panel);
+  view.onNews = async () => {
+    const counts = context.job().result.texts_with_rejects;
+    for (const reason of Object.keys(counts).filter((name) => !choices.has(name))) {
+      choices.set(
+        reason,
+        groups.appendChild(
+          button(
+            "",
+            problem.guard(() => open(reason)),
+          ),
+        ),
+      );
+    }
+    choices.forEach((choice, reason) => fill(choice, `${t(reason)} (${number(counts[reason] ?? 0)})`));
+    if (opened) await panel.firstChild?.onNews?.();
+    else if (choices.size) await open(choices.keys().next().value);
+    else fill(panel, el("p", { class: "quiet" }, t("nothing")));
+  };
+  await view.onNews();
   return view;
 }
