@@ -89,7 +89,7 @@ def _listener(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError, UnicodeError) as error:
-        raise InputError(f"Can't listen on {host}, port {port}: {error}. Choose another --host or --port.") from None
+        raise InputError(f"Can't listen on {host}, port {port} ({error}). Choose another --host or --port.") from None
     # Its connections inherit this. Without it, the body of each reply waits 40 ms for the head to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

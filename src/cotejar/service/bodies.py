@@ -31,12 +31,12 @@ async def read_body(request: Request, shape: type[T]) -> T:
         raise invalid(error.errors()) from None
 
 
-def parse(body: bytes | str) -> Any:
+def parse(body: bytes | str, subject: str = "The body") -> Any:
     try:
         return json.loads(body, parse_constant=_refuse, parse_float=_finite)
     except (ValueError, RecursionError) as error:
         place = f": {error.msg}, character {error.pos}" if isinstance(error, json.JSONDecodeError) else ""
-        raise Refusal(400, f"The request holds something that is not JSON, or that nests too deep{place}.") from None
+        raise Refusal(400, f"{subject} is not JSON, or nests too deep{place}.") from None
 
 
 def invalid(errors: Any) -> Refusal:
@@ -75,7 +75,9 @@ async def _form(request: Request) -> dict[str, Any]:
             elif name in _FILE_FIELDS:
                 raise Refusal(422, f"{name} must be uploaded files. The service reads no path of its own machine.")
             else:
-                values[name] = _examples(text) if name == "examples" else parse(text) if name in _JSON_FIELDS else text
+                values[name] = (
+                    _examples(text) if name == "examples" else parse(text, name) if name in _JSON_FIELDS else text
+                )
     return values
 
 

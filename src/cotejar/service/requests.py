@@ -5,7 +5,7 @@ import binascii
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StrictBool
+from pydantic import ConfigDict, Field, StrictBool
 
 from cotejar.core.errors import InputError
 from cotejar.engine.cut_text import Strategy
@@ -89,9 +89,10 @@ class Message(Shape):
 
 
 class Example(Shape):
+    model_config = ConfigDict(extra="ignore")
+
     text: str
     expected: JsonObject | list[JsonObject] | None
-    id: Any = None
 
 
 class JobRequest(WithModel):
