@@ -43,6 +43,11 @@ def test_a_failed_continuation_gives_no_value(service, model):
     assert "HTTP 400" in answer["error"]
 
 
+def test_a_number_too_large_for_a_float_is_still_json(service):
+    response = service.post("/api/continuation", incompleteJson='["Infinity", -1e999, ', strategy="close")
+    assert '"completeJson": ["Infinity", -1e999]' in response.text
+
+
 def test_malformed_json_is_refused(service):
     response = service.post("/api/continuation", incompleteJson='{"a": 1,, ')
     assert (response.status_code, response.json()["success"]) == (400, False)

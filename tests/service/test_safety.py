@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.cli import cotejar
@@ -69,6 +71,8 @@ def test_a_token_guards_every_route_with_data(server):
         ({"fields": None, "schema": {"$ref": "file:examples/schema.json"}}, 400),
         ({"files": [{"name": "..", "content": "x"}]}, 400),
         ({"texts": []}, 400),
+        ({"files": [{"name": "a.csv", "content": "x"}], "encoding": "undefined"}, 400),
+        ({"examples": [{"text": "x", "expected": json.loads('{"a":' * 300 + "1" + "}" * 300)}]}, 400),
     ],
 )
 def test_callers_name_no_endpoint_path_or_download(service, model, fields, status):

@@ -37,7 +37,7 @@ class Source:
             try:
                 "".encode(self.named_encoding)
                 return codecs.lookup(self.named_encoding).name
-            except LookupError:
+            except (LookupError, UnicodeError):
                 raise InputError(f"Unknown encoding {self.named_encoding!r}; try utf-8 or cp1252.") from None
         sample = self.start(_SAMPLE_BYTES)
         if not sample.startswith(UTF16_MARKS) and 10 * sample.count(0) > len(sample):

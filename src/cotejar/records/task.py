@@ -93,7 +93,7 @@ def _plain(expected: Any) -> Any:
 
     try:
         return to_jsonable_python(expected, by_alias=True)
-    except PydanticSerializationError:
+    except (PydanticSerializationError, ValueError):
         raise InputError("An example or case expects a value that JSON can't hold.") from None
 
 

@@ -1,6 +1,7 @@
 """The replies of the routes."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Literal
@@ -13,6 +14,10 @@ from cotejar.core.model import Usage
 from cotejar.records import outcomes
 from cotejar.service.refusal import Refusal
 from cotejar.service.shapes import Shape
+
+# JSON may hold a number that a float can't, which Python would write back as a word that JSON doesn't have.
+_AS_JSON = {"Infinity": "1e999", "NaN": "null"}
+_STRING_OR_NOT_JSON = re.compile(r'"(?:[^"\\]++|\\.)*+"|Infinity|NaN')
 
 JobStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 JobKind = Literal["extract", "code", "plan"]
@@ -178,7 +183,10 @@ def paid(usage: Usage) -> dict[str, Any]:
 
 def as_json(content: object) -> bytes:
     # ASCII, since a reply may hold half of a surrogate pair.
-    return json.dumps(content, default=_fields).encode()
+    text = json.dumps(content, default=_fields)
+    if "Infinity" in text or "NaN" in text:
+        text = _STRING_OR_NOT_JSON.sub(lambda found: _AS_JSON.get(found[0], found[0]), text)
+    return text.encode()
 
 
 def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
