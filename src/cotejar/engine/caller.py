@@ -55,7 +55,8 @@ class Caller:
                     continue
                 sent_at = asyncio.get_running_loop().time()
                 try:
-                    reply = await self._attempt(model, request, claim, pace)
+                    with backoff.sending():
+                        reply = await self._attempt(model, request, claim, pace)
                 except ModelUnavailable as error:
                     if error.rate_limited:
                         slots.limited(sent_at)

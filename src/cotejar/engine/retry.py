@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import random
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from cotejar.core.errors import CotejarError, ModelError, ModelUnavailable
@@ -58,8 +59,17 @@ class Backoff:
         self._not_before = 0.0
         self._silence: _Silence | None = None
         self._refusals = 0
+        self._in_flight = 0
         self._stopped_by: CotejarError | None = None
         self._stopped = asyncio.Event()
+
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        self._in_flight += 1
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
 
     def is_ready(self) -> bool:
         return self._stopped_by is None and self._now() >= self._not_before
@@ -122,7 +132,9 @@ class Backoff:
         # A few requests that always fail can fill every slot, so others get a round before the model is blamed.
         if overdue and attempts.failed == 1 and silence.probe_round is None:
             silence.probe_round = silence.rounds
-        probed = silence.probe_round is not None and silence.rounds > silence.probe_round
+        # A failure comes back sooner than a reply, so calls that are still out get a few rounds more.
+        spare = LEAST_ROUNDS if self._in_flight else 0
+        probed = silence.probe_round is not None and silence.rounds > silence.probe_round + spare
         model_is_down = probed and len(silence.requests) >= REQUESTS_TO_BLAME_MODEL
         if error.retry_after and error.retry_after > LONGEST_RETRY_AFTER:
             why, model_is_down = f"It asks for a wait of {error.retry_after:.0f} s, which is too long.", True
