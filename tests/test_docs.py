@@ -40,6 +40,7 @@ def test_the_examples_run(page, language, tmp_path, monkeypatch):
     code = "\n".join(blocks(page, language))
     done = subprocess.run([*program, code], cwd=tmp_path, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -72,5 +72,8 @@ class Server:
     async def close(self) -> None:
         if self._session:
             await self._session.close()
-        await asyncio.to_thread(delattr, self, "_server")
+        try:
+            await asyncio.to_thread(delattr, self, "_server")
+        except RuntimeError:  # the process is exiting, and starts no more threads
+            del self._server
         self._folder.cleanup()
