@@ -1,6 +1,11 @@
+import ssl
+import subprocess
+
 import pytest
 
 from tests.engine.asking import ask_all, echo, said
+from tests.support.programs import require_program
+from tests.support.scripted import ScriptedServer
 
 
 def test_the_proxy_of_the_environment_is_used_unless_it_is_excepted(server, monkeypatch):
@@ -26,3 +31,17 @@ def test_the_headers_that_a_providers_sdk_would_send(server, monkeypatch, model,
     ask_all(["q"], model=model, base_url=server.url)
     assert server.requests[0].headers[header] == "ours"
     assert ("anthropic-version" in server.requests[0].headers) == model.startswith("anthropic")
+
+
+def test_https_takes_only_a_certificate_that_is_trusted(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    command = [require_program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with ScriptedServer(tls=context) as server:
+        server.script(echo)
+        assert (said(ask_all("a", max_calls=1, **server.options)[0]), server.requests) == (["BudgetExceeded"], [])
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert said(ask_all("a", max_calls=1, **server.options)[0]) == ["re a"]

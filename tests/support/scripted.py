@@ -95,7 +95,7 @@ class Received:
 
 
 class ScriptedServer:
-    def __init__(self, handler=None):
+    def __init__(self, handler=None, tls=None):
         self.requests = []
         self.most_in_flight = 0
         self._in_flight = 0
@@ -104,7 +104,9 @@ class ScriptedServer:
         self._closing = threading.Event()
         self._http = _Http(("127.0.0.1", 0), handler or Handler)
         self._http.scripted = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}/v1"
         self.options = {"model": "openai:test", "base_url": self.url}
         self.args = ("--model", "openai:test", "--base-url", self.url)
 
