@@ -7,7 +7,6 @@ import os
 import re
 import sys
 import time
-import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import typer
 
-from cotejar.core.errors import CotejarError, InputError
+from cotejar.core.errors import CotejarError, InputError, describe_unexpected
 from cotejar.core.model import Usage
 from cotejar.engine.meter import Meter, watch_meters
 
@@ -166,9 +165,7 @@ def _explain(error: BaseException) -> tuple[int, str]:
         return BAD_USAGE if isinstance(error, InputError) else NOT_DONE, str(error)
     if isinstance(error, OSError) and error.strerror:
         return NOT_DONE, f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    # Nothing vouches for this message, which may quote a user's text, so only the type and the place are told.
-    places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
-    return NOT_DONE, f"Unexpected {type(error).__name__} at {' < '.join(reversed(places[-4:]))}."
+    return NOT_DONE, describe_unexpected(error)
 
 
 def _write(stream: TextIO, text: str) -> None:

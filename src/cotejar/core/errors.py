@@ -1,5 +1,8 @@
 """Every error that Cotejar raises on purpose. Their messages hold ids and reasons, never a user's text."""
 
+import traceback
+from pathlib import Path
+
 
 class CotejarError(Exception):
     """The root of the tree."""
@@ -60,3 +63,9 @@ class PrefillRefused(ModelError):
 
 class ReplayMiss(ModelError):
     """The recording holds no reply to this request."""
+
+
+def describe_unexpected(error: BaseException) -> str:
+    """Nothing vouches for its message, which may quote a user's text, so only the type and the place are told."""
+    places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    return f"Unexpected {type(error).__name__} at {' < '.join(reversed(places[-4:]))}."

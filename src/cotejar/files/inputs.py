@@ -29,6 +29,11 @@ def rejects_path(path: str | Path) -> Path:
     return path.with_name(f"{path.stem}{_REJECTS_MARK}{path.suffix}")
 
 
+def partial_path(path: Path) -> Path:
+    """Where the results of an unfinished run go."""
+    return path.with_name(f"{path.stem}.partial{path.suffix}")
+
+
 def input_files(inputs: Sequence[str | Path]) -> list[Path]:
     """The files that would be read."""
     return [found.path for found in find_inputs(inputs, lambda _: None) if found.path]

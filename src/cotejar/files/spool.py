@@ -1,7 +1,9 @@
 """Values that wait in a nameless file, so that memory doesn't grow with them."""
 
 import pickle
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import IO, Generic, TypeVar
 
 from cotejar.core.errors import StorageError
@@ -12,7 +14,7 @@ _PAGE = 64
 
 
 class Spool(Generic[T]):
-    """`file` must be unbuffered: a buffer that a full disk won't take fails again when the file is closed."""
+    """`file` is a `nameless_file`."""
 
     def __init__(self, file: IO[bytes], page_size: int = _PAGE) -> None:
         self.count = 0
@@ -48,3 +50,17 @@ class Spool(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         return (value for number in range(self.pages) for value in self.page(number))
+
+
+def nameless_file() -> IO[bytes]:
+    """Unbuffered: a buffer that a full disk won't take fails again when the file is closed."""
+    return tempfile.TemporaryFile(buffering=0)
+
+
+@contextmanager
+def spooled(values: Iterable[T], page_size: int = _PAGE) -> Iterator[Spool[T]]:
+    with nameless_file() as file:
+        spool = Spool[T](file, page_size)
+        for value in values:
+            spool.add(value)
+        yield spool

@@ -1,6 +1,5 @@
 """Extraction through a provider's batch API: pass after pass over the texts, until none waits for a batch."""
 
-import tempfile
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import AsyncExitStack, aclosing
 from typing import Any
@@ -9,7 +8,7 @@ from cotejar.core.errors import InputError
 from cotejar.core.texts import Text
 from cotejar.engine.batching import Batcher
 from cotejar.engine.run import Run
-from cotejar.files.spool import Spool
+from cotejar.files.spool import spooled
 from cotejar.models.batches.model import BatchedModel
 from cotejar.records.known import Known
 from cotejar.records.outcomes import Outcome
@@ -29,9 +28,7 @@ async def extract_in_batches(
                 batcher.add(batched)
         if not batcher.has_models:
             raise InputError("--provider-batch needs an openai: or anthropic: model.")
-        spool = Spool[Text](cleanup.enter_context(tempfile.TemporaryFile(buffering=0)))  # noqa: SIM115
-        for text in texts:
-            spool.add(text)
+        spool = cleanup.enter_context(spooled(texts))
 
         def one_pass() -> aclosing[AsyncGenerator[Outcome[Any]]]:
             return aclosing(extract_stream(run, task, map(known.outcome_or, spool), known.keep))

@@ -1,6 +1,5 @@
 """Outcomes as two tables: the records, and the rejects beside them."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +7,8 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from cotejar.core.errors import InputError
-from cotejar.files.spool import Spool
+from cotejar.files.inputs import partial_path
+from cotejar.files.spool import Spool, nameless_file
 from cotejar.files.table import Warn
 from cotejar.files.writing import Column, Kind, check_output, open_table, rejects_path
 from cotejar.records.earlier_output import rows_in
@@ -94,7 +94,7 @@ class Results:
             if not self._records.count + self._rejects.count:
                 warn(f"{kept}.")
                 return None
-            path = path.with_name(f"{path.stem}.partial{path.suffix}")
+            path = partial_path(path)
             check_output(path, inputs)
             warn(f"{kept}. This run's results are in {path}.")
         # Nested, so that neither is replaced unless both could be filled.
@@ -115,7 +115,7 @@ class Results:
 
 @contextmanager
 def collect_results(layout: Layout) -> Iterator[Results]:
-    with tempfile.TemporaryFile(buffering=0) as records, tempfile.TemporaryFile(buffering=0) as rejects:
+    with nameless_file() as records, nameless_file() as rejects:
         yield Results(layout, records, rejects)
 
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from cotejar.core.errors import InputError
-from cotejar.files.inputs import input_files, rejects_path
+from cotejar.files.inputs import input_files, partial_path, rejects_path
 
 
 class Folder:
@@ -28,7 +28,7 @@ class Folder:
 
     def output(self, name: str, *, overwrite: bool) -> Path:
         path = self.inside(name)
-        partial = path.with_name(f"{path.stem}.partial{path.suffix}")
+        partial = partial_path(path)
         for written in (rejects_path(path), partial, rejects_path(partial)):
             self.inside(written)
         # A file with rejects beside it is an earlier run's.

@@ -1,11 +1,17 @@
 """A request that the service won't serve, and what any error is as a reply."""
 
 import logging
-import traceback
 from collections.abc import Mapping
-from pathlib import Path
 
-from cotejar.core.errors import BudgetExceeded, CotejarError, InputError, ModelError, ModelUnavailable, StorageError
+from cotejar.core.errors import (
+    BudgetExceeded,
+    CotejarError,
+    InputError,
+    ModelError,
+    ModelUnavailable,
+    StorageError,
+    describe_unexpected,
+)
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +40,6 @@ def as_refusal(error: Exception) -> Refusal:
             return Refusal(429, str(error), {"Retry-After": f"{error.retry_after or 5:.0f}"})
         case CotejarError():
             return Refusal(502 if isinstance(error, ModelError) else 503, str(error))
-    # Nothing vouches for this message, which may quote a text, so only the type and the place are told.
-    places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
-    message = f"Unexpected {type(error).__name__} at {' < '.join(reversed(places[-4:]))}."
+    message = describe_unexpected(error)
     log.error("%s", message)
     return Refusal(500, message)

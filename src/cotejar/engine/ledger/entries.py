@@ -38,6 +38,12 @@ def ledger_key(model: Model, request: Request, step: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
+def paid_so_far(database: Database, run: str) -> tuple[Usage, float]:
+    """With the seconds that it has taken. Nothing, for a run that has not begun."""
+    rows = database.select(f"SELECT {_TOTALS} FROM runs WHERE id = ?", run)
+    return (Usage(*rows[0][:4]), rows[0][4]) if rows else (Usage(), 0.0)
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     id: int
@@ -54,9 +60,7 @@ class RunEntries:
         self._run = meter.run_id
         self._heading = (meter.run_id, job, storable(model), time.time())
         self._flushed_at = time.monotonic()
-        earlier = database.select(f"SELECT {_TOTALS} FROM runs WHERE id = ?", self._run)
-        self._paid_before = Usage(*earlier[0][:4]) if earlier else Usage()
-        self._seconds_before: float = earlier[0][4] if earlier else 0.0
+        self._paid_before, self._seconds_before = paid_so_far(database, self._run)
         self._outcomes: list[tuple[str, bytes, str, str | None]] = []
         self._verdicts: list[tuple[bytes, str, str]] = []
         self._reused: list[str] = []

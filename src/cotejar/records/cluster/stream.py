@@ -5,7 +5,6 @@ import logging
 import math
 import os
 import sys
-import tempfile
 import threading
 from collections.abc import AsyncGenerator, Generator, Iterable
 from concurrent.futures import Future
@@ -20,11 +19,11 @@ from cotejar.core.errors import CotejarError
 from cotejar.core.model import Model
 from cotejar.core.texts import Text
 from cotejar.engine.run import Run
-from cotejar.files.spool import Spool
+from cotejar.files.spool import spooled
 from cotejar.models.hosted import HostedModel
 from cotejar.records.cluster.connection import connected
 from cotejar.records.cluster.dispatcher import Dispatcher
-from cotejar.records.cluster.mail import open_mailbox
+from cotejar.records.cluster.mail import open_mailbox, sealed
 from cotejar.records.cluster.worker import Briefing, ModelCard, Worker
 from cotejar.records.known import Known
 from cotejar.records.outcomes import Outcome
@@ -42,9 +41,7 @@ async def extract_on_ray(
 ) -> AsyncGenerator[Outcome[Any]]:
     with ExitStack() as cleanup:
         # Workers fetch their texts as they need them, so no machine's memory has to hold them all.
-        spool = Spool[Text](cleanup.enter_context(tempfile.TemporaryFile(buffering=0)), max(_PAGE, task.pack))
-        for text in texts:
-            spool.add(text)
+        spool = cleanup.enter_context(spooled(texts, max(_PAGE, task.pack)))
         if not spool.count:
             return
         cleanup.enter_context(connected(address))
@@ -90,7 +87,7 @@ class _Results:
             try:
                 step.set_result(next(self._steps, None))
             except Exception as error:
-                step.set_result(cloudpickle.dumps((CotejarError(f"Ray stopped the run ({type(error).__name__})."),)))
+                step.set_result(sealed(CotejarError(f"Ray stopped the run ({type(error).__name__}).")))
 
         step.set_running_or_notify_cancel()
         self._thread = threading.Thread(target=take, daemon=True)

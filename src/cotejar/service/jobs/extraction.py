@@ -85,7 +85,6 @@ async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOp
     """What kept it from being done, if anything."""
     task, rows, summary = task_of(request), JobRows(store.database, id), Summary()
     settling = _Settling(rows)
-    rows.restart_outcomes()
     try:
         await run_extraction(task, settling.texts(), None, options, summary, settling.add)
     finally:

@@ -62,7 +62,7 @@ class JobRows:
             )
 
     def restart_outcomes(self) -> None:
-        """So that `cotejar runs show` lists each text once, however often the job was started."""
+        """So that `cotejar runs show` lists each input once, however often the job was started."""
         with self._database.writing() as connection:
             connection.execute("DELETE FROM outcomes WHERE run = ?", (self._job,))
             connection.execute(

@@ -12,6 +12,7 @@ from cotejar.core.errors import StorageError
 from cotejar.engine.hosting import Host, hosted_by
 from cotejar.engine.options import RunOptions
 from cotejar.service.jobs import coding, extraction, planning
+from cotejar.service.jobs.rows import JobRows
 from cotejar.service.jobs.store import ACTIVE, JobStore
 from cotejar.service.refusal import Refusal, as_refusal, busy
 from cotejar.service.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest
@@ -116,11 +117,10 @@ class Runner:
         # A restart gives no new budget.
         left = {name: max(given[name] - spent, 0) for name, spent in self._store.spent(id).items() if given.get(name)}
         options = cast(RunOptions, given | left)
+        JobRows(self._store.database, id).restart_outcomes()
         with hosted_by(replace(self._host, run_id=id)):
             if isinstance(request, ExtractRequest):
                 return await extraction.work(self._store, id, request, options)
-            with self._store.database.writing() as connection:
-                connection.execute("DELETE FROM outcomes WHERE run = ?", (id,))
             if isinstance(request, CodeRequest):
                 return await coding.work(self._store, id, request, options, self._settings)
             return await planning.work(self._store, id, cast(PlanRequest, request), options)

@@ -8,8 +8,8 @@ from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from cotejar.core.model import Usage
 from cotejar.engine.ledger.database import Database, storable
+from cotejar.engine.ledger.entries import paid_so_far
 from cotejar.engine.ledger.owners import is_alive, this_process
 from cotejar.service import replies
 from cotejar.service.jobs.rows import JobRows
@@ -77,10 +77,11 @@ class JobStore:
 
     def requeue(self, id: str) -> bool:
         """As running a command again does, this gives the job its whole budget anew."""
+        usage, seconds = paid_so_far(self.database, id)
         return self._write(
             "UPDATE jobs SET status = 'queued', error = NULL, owner = ?, paid_before = ? "
             "WHERE id = ? AND status IN ('done', 'failed', 'cancelled')",
-            *(this_process(), json.dumps([*astuple(self._paid(id)[0]), self._paid(id)[1]]), id),
+            *(this_process(), json.dumps([*astuple(usage), seconds]), id),
         )
 
     def set_result(self, id: str, result: Mapping[str, Any]) -> None:
@@ -89,7 +90,7 @@ class JobStore:
     def spent(self, id: str) -> dict[str, float]:
         """Of each budget, since the job was last started by a caller."""
         calls, read, written, cost, seconds = json.loads(self._row(id, "paid_before")[0] or "[0, 0, 0, 0, 0]")
-        now, elapsed = self._paid(id)
+        now, elapsed = paid_so_far(self.database, id)
         return {
             "max_calls": now.calls - calls,
             "max_tokens": now.input_tokens + now.output_tokens - read - written,
@@ -133,7 +134,7 @@ class JobStore:
             done=done,
             total=total,
             result=result,
-            **replies.paid(self._paid(id)[0]),
+            **replies.paid(paid_so_far(self.database, id)[0]),
         )
 
     def _row(self, id: str, columns: str) -> Any:
@@ -141,12 +142,6 @@ class JobStore:
         if rows := self.database.select(query, storable(id), _RECEIVING):
             return rows[0]
         raise Refusal(404, "There is no such job.")
-
-    def _paid(self, id: str) -> tuple[Usage, float]:
-        rows = self.database.select(
-            "SELECT calls, input_tokens, output_tokens, cost, seconds FROM runs WHERE id = ?", id
-        )
-        return (Usage(*rows[0][:4]), rows[0][4]) if rows else (Usage(), 0.0)
 
     def _write(self, statement: str, *parameters: object) -> bool:
         with self.database.writing() as connection:
