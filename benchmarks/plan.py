@@ -13,6 +13,7 @@ import random
 import re
 import time
 from collections import Counter, defaultdict
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -118,31 +119,32 @@ async def with_solver(run, mission):
 WAYS = {"constraints": from_constraints, "one-shot": one_shot, "flow": flow, "solver": with_solver}
 
 
-async def measure(way, cases, options):
-    totals = defaultdict(Counter)
+async def measure(ways, cases, options):
+    totals = {way: defaultdict(Counter) for way in ways}
     # One run, so that the embedded model reads what the prompts share once.
     async with open_run("plan", options) as run:
         for case in cases:
-            for mission, valid in variants(case):
+            for way, (mission, valid) in product(ways, variants(case)):
                 began, kind = time.perf_counter(), "feasible" if valid else "infeasible"
                 answer = await WAYS[way](run, mission.strip())
-                totals[kind][judged(answer, valid)] += 1
-                print(
-                    case["id"], kind, answer, judged(answer, valid), f"{time.perf_counter() - began:.1f} s", flush=True
-                )
-    print(way, json.dumps(totals), flush=True)
+                totals[way][kind][judged(answer, valid)] += 1
+                took = f"{time.perf_counter() - began:.1f} s"
+                print(case["id"], way, kind, answer, judged(answer, valid), took, flush=True)
+    print(json.dumps(totals), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--way", choices=WAYS, default="constraints")
+    parser.add_argument("--way", choices=WAYS, nargs="+", default=["constraints"])
     parser.add_argument("--problems", type=int, metavar="N", help="the first N of a seeded shuffle")
+    parser.add_argument("--skip", type=int, default=0, metavar="N", help="without the first N of those")
     parser.add_argument("--model", default="local")
     parser.add_argument("--ledger", help="lets a run that was stopped go on")
     arguments = parser.parse_args()
     lines = (arguments.data / "plan/natural_plan_calendar/cases.jsonl").read_text("utf-8").splitlines()
-    cases = random.Random(0).sample([json.loads(line) for line in lines], len(lines))[: arguments.problems]
+    shuffled = random.Random(0).sample([json.loads(line) for line in lines], len(lines))
+    cases = shuffled[arguments.skip : arguments.problems]
     with TemporaryDirectory() as scratch:
         options = {"model": arguments.model, "ledger": arguments.ledger or f"{scratch}/ledger"}
         asyncio.run(measure(arguments.way, cases, options))
