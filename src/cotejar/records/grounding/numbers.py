@@ -22,7 +22,7 @@ _MULTIPLES = (
 _MULTIPLE = re.compile(
     rf"(?:(?:\s+(?:of )?an?)?[\s-]+(?!k\b)|(?=k\b))({'|'.join(sorted(_MULTIPLES, key=len, reverse=True))})(?:e?s)?\b"
 )
-_AND_A_HALF = re.compile(rf"(?: {LETTER}+)??[ -](?:y medi[oa]|and[ -]a[ -]half)\b")
+_AND_A_HALF = re.compile(rf"(?: {LETTER}+)??[ -](?:y medi[oa](?! (?:kilo|litro|metro|hora)\b)|and[ -]a[ -]half)\b")
 _TWO_DIGITS = re.compile(r"\d\d\b")
 _CENTS = re.compile(r"€(?=\d\d\b)|(?: euros?| ?€)? con ")
 _AFTER_CENTS = re.compile(r" ?(?:€|euros?\b|centimos\b|$|[.,;\n](?!\d))")
@@ -39,6 +39,7 @@ _IMPLIED = re.compile(
     r"|(?=(?:docena|dozen)\b|(?:kilo|litro|metro|hora) y medi[oa]\b)(?P<unit>\w+))\b"
 )
 _SPANISH_ENDING = re.compile(r"\s+\w*(?:[aos]|[ai]r|cion)\b")
+_UNIT = re.compile(r" (?:kilo|litro|metro|hora)\b")
 _NO_HALF = re.compile(r"\b(?:por|en|del?|el|la|y|nota|first|second|other|the) $")
 _NO_DOZEN = re.compile(r"\b(?:few|several|some|per|por|the|la|alguna) $")
 
@@ -63,7 +64,8 @@ def _implied(text: Folded) -> Iterator[Number]:
     for match in _IMPLIED.finditer(text.plain):
         start, end = match.span()
         if match["half"]:
-            if _MULTIPLE.match(text.plain, end) or not _NO_HALF.search(text.before(start, 8)):
+            is_of_something = _MULTIPLE.match(text.plain, end) or _UNIT.match(text.plain, end)
+            if is_of_something or not _NO_HALF.search(text.before(start, 8)):
                 yield Number(start, end, _HALF)
         elif match["article"]:
             if _is_article(text, start, end):
