@@ -2,6 +2,7 @@
 
     python benchmarks/plan.py DATA               # the solver, on constraints that this script reads from the text
     python benchmarks/plan.py DATA --way flow    # a model, on the text alone; or one-shot, or solver
+    python benchmarks/plan.py benchmarks/meetings.jsonl --way solver    # other wordings; model-labelled
 
 DATA holds `plan/natural_plan_calendar/cases.jsonl`.
 """
@@ -54,6 +55,9 @@ def constraints_of(mission):
 
 def variants(case):
     """The mission with its valid slots, and a mission with none: its first participant is busy in all of them."""
+    if "earliest" in case:
+        yield case["mission"], {case["earliest"]} - {None}
+        return
     mission, slots = case["mission"], case["expected"]["valid_slots"]
     yield mission, {f"{slot['day']} {slot['start']}" for slot in slots}
     name, _, _, closes, days = OPENING.search(mission).groups()
@@ -142,7 +146,8 @@ def main():
     parser.add_argument("--model", default="local")
     parser.add_argument("--ledger", help="lets a run that was stopped go on")
     arguments = parser.parse_args()
-    lines = (arguments.data / "plan/natural_plan_calendar/cases.jsonl").read_text("utf-8").splitlines()
+    path = arguments.data if arguments.data.is_file() else arguments.data / "plan/natural_plan_calendar/cases.jsonl"
+    lines = path.read_text("utf-8").splitlines()
     shuffled = random.Random(0).sample([json.loads(line) for line in lines], len(lines))
     cases = shuffled[arguments.skip : arguments.problems]
     with TemporaryDirectory() as scratch:

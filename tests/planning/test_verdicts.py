@@ -135,6 +135,16 @@ MISREADINGS = {
         edited(MEETING_CONSTRAINTS, lambda one: one["resources"][0]["busy"][3].update(day="Monday")),
         "leave out",
     ),
+    "busy times taken for free ones": (
+        MEETING,
+        edited(MEETING_CONSTRAINTS, lambda one: one["resources"][0].update(available=one["resources"][0].pop("busy"))),
+        "misread",
+    ),
+    "after taken for before": (
+        MEETING,
+        edited(MEETING_CONSTRAINTS, lambda one: one["resources"][1].update(busy=[span("Monday", None, "11:00")])),
+        "misread",
+    ),
     "a dropped day off": (MEETING + "\nEva does not work on Tuesday.", MEETING_CONSTRAINTS, "denies"),
     "nothing": ("Write a poem.", None, "no_record"),
 }
@@ -147,3 +157,25 @@ def test_a_misreading_is_unchecked(server, mission, constraints, reason):
     assert (result.verdict, result.schedule, result.error) == ("unchecked", (), None)
     assert reason in result.reason
     assert "No solver has checked" in server.requests[-1].last
+
+
+@pytest.mark.parametrize(
+    ("mission", "eva", "start"),
+    [
+        ("Eva y Tom: reunión de media hora el lunes, de 9 a 13. Eva no puede antes de las 10.", [(None, "10:00")], 10),
+        (
+            "Eva y Tom: reunión de media hora el lunes, de 9 a 13. Eva: 9:00-10:00, 10:00-11:00.",
+            [("9:00", "10:00"), ("10:00", "11:00")],
+            11,
+        ),
+    ],
+)
+def test_a_right_reading_passes_however_its_times_are_written(server, mission, eva, start):
+    constraints = {
+        "resources": [{"name": "Eva", "busy": [span("lunes", *times) for times in eva]}, {"name": "Tom"}],
+        "tasks": [{"name": "reunión", "participants": ["Eva", "Tom"], "hours": 0.5}],
+        "windows": [span("lunes", "9:00", "13:00")],
+    }
+    server.script(planner(constraints=constraints))
+    result = cotejar.plan(mission, **server.options)
+    assert {row.start for row in result.schedule} == {f"lunes {start}:00"}, result.reason

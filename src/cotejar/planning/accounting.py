@@ -2,6 +2,7 @@
 asks that it stand by its owner's name, and that no quantity of the text be left over.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -11,19 +12,15 @@ from cotejar.planning.clock import DAY, duration, minute_of_day, weekday
 from cotejar.planning.constraints import same_name
 from cotejar.planning.mission import Mention, Mission
 from cotejar.planning.problem import Problem, Resource
+from cotejar.planning.written_times import denies, frees_from
 
 _IS_A_TOTAL = re.compile(r"\b(?:in all|total|altogether|between them|combined|entre tod[oa]s)\b")
 _ORDER = re.compile(
     r"\b(?:before|after|then|first|until|once|antes|despues|luego|primero|tras)\b(?! (?:de )?(?:las? )?\d)"
 )
-_DENIAL = re.compile(
-    r"\b(?:not|no|cannot|never|without|except|away|absent|unavailable|missing|injured|sick|off|gone|unable|refuses?|lacks?"
-    r"|sin|nunca|salvo|excepto|ausente|fuera|enferm[oa]|baja|vacaciones)\b|n['’]t\b"
-)
 _OFFER = re.compile(
     r"\b(?:can(?! (?:only )?be\b)|has|have|gives?|knows?|does|helps?|puede|tiene|sabe|hace|lleva|ayuda)\b"
 )
-_FREE = re.compile(r"\bno (?:meetings|limit|tiene reuniones)")
 
 
 class _Fact(NamedTuple):
@@ -31,21 +28,24 @@ class _Fact(NamedTuple):
     minutes: int
     is_time: bool = False
     day: int | None = None
+    # Whether a resource's free time starts here, or ends. None for what is no resource's time.
+    frees: bool | None = None
 
 
 def unaccounted(mission: Mission, document: dict[str, Any], problem: Problem) -> str | None:
     """Why no verdict can rest on these constraints, if there is a reason."""
-    facts = Counter(_facts(document))
-    # A quantity with no name by it gets what the others have left.
-    for mention in sorted(mission.mentions, key=lambda mention: not mission.owners(mention)):
+    named = {name for _, _, name in mission.names}
+    facts = Counter(fact if fact.owner in named else fact._replace(owner="") for fact in _facts(document))
+    # A quantity with many names by it, or none, gets what the others have left.
+    for mention in sorted(mission.mentions, key=lambda mention: len(mission.owners(mention)) or math.inf):
         if not _accounts_for(mention, mission, facts, problem):
             quantity = mission.plain[mention.start : mention.end]
             around = " ".join(mission.plain[max(0, mention.start - 20) : mention.end + 20].split())
-            return f'The constraints leave out the "{quantity}" of "…{around}…".'
+            return f'The constraints leave out or misread the "{quantity}" of "…{around}…".'
     for fact in +facts:
         value = f"the time {fact.minutes // 60}:{fact.minutes % 60:02}" if fact.is_time else duration(fact.minutes)
         return f"The constraints give {fact.owner or 'the tasks'} {value}, which the mission doesn't say there."
-    used = {weekday(span["day"]) for _, item in _items(document) for span in _spans(item) if "day" in span}
+    used = {weekday(span["day"]) for _, item in _items(document) for _, span in _spans(item) if "day" in span}
     if used != {day for _, day in mission.days}:
         return "The constraints and the mission don't name the same weekdays."
     return None
@@ -82,7 +82,7 @@ def too_strict(mission: Mission, problem: Problem) -> str | None:
             words = mission.text_of(sentence)
             named = {name for start, _, name in mission.names if start in sentence}
             offered = same_name(skill)[:5] in _without_names(words, problem) and _OFFER.search(words)
-            if offered and not _DENIAL.search(words) and named.isdisjoint(tasks | holders):
+            if offered and not denies(words) and named.isdisjoint(tasks | holders):
                 return f'The constraints give {skill} to nobody in "{" ".join(words.split())[:80]}".'
     return None
 
@@ -98,7 +98,7 @@ def _without_names(sentence: str, problem: Problem) -> str:
 def _is_denied(mission: Mission, position: int, resource: Resource) -> bool:
     """Whether the sentence there denies something, other than times that the constraints have as busy."""
     sentence = mission.sentence(position)
-    if not _DENIAL.search(_FREE.sub("", mission.text_of(sentence))):
+    if not denies(mission.text_of(sentence)):
         return False
     if any(one.times and one.start in sentence for one in mission.mentions):
         return not resource.busy
@@ -110,18 +110,20 @@ def _accounts_for(mention: Mention, mission: Mission, facts: Counter[_Fact], pro
     """Strikes out the facts that the mention states."""
     owners, days = mission.owners(mention), mission.days_of(mention)
     is_total = bool(_IS_A_TOTAL.search(mission.plain, max(0, mention.start - 15), mention.end + 20))
-    tasks = set(map(same_name, problem.jobs))
+    tasks, frees = set(map(same_name, problem.jobs)), frees_from(mission, mention)
     fitting = [
         fact
         for fact in +facts
         if fact.minutes in (mention.times if fact.is_time else mention.minutes)
         and (fact.day is None or not days or fact.day in days)
+        and (fact.frees is None or frees in (None, fact.frees))
         and not (is_total and fact.owner in tasks and len(owners & tasks) != 1 and len(tasks) > 1)
     ]
     stated = [fact for fact in fitting if fact.owner in owners] or [
         fact for fact in fitting if not (owners and fact.owner)
     ]
-    facts.subtract(stated)
+    # Where one span ends as the next starts, each has its own mention.
+    facts.subtract({fact._replace(frees=None): fact for fact in stated}.values())
     return bool(stated) or _is_a_summary(mention, problem, is_total)
 
 
@@ -140,19 +142,20 @@ def _items(document: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     yield from ((same_name(item["name"]), item) for key in ("resources", "tasks") for item in document.get(key, ()))
 
 
-def _spans(item: dict[str, Any]) -> list[dict[str, Any]]:
-    return [span for key in ("windows", "available", "busy") for span in item.get(key, ())]
+def _spans(item: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    return [(kind, span) for kind in ("windows", "available", "busy") for span in item.get(kind, ())]
 
 
 def _facts(document: dict[str, Any]) -> Iterator[_Fact]:
     for owner, item in _items(document):
         yield from (_Fact(owner, round(item[key] * per)) for key, per in (("hours", 60), ("minutes", 1)) if key in item)
-        for span in _spans(item):
+        for kind, span in _spans(item):
             day = weekday(span["day"]) if "day" in span else None
-            for edge in (span[key] for key in ("from", "to") if key in span):
+            for side, edge in ((key, span[key]) for key in ("from", "to") if key in span):
                 minute = minute_of_day(str(edge)) if isinstance(edge, str) or day is not None else None
                 if minute is None and edge:
                     yield _Fact(owner, round(edge * 60))
                 # The ends of a day and the start of a mission go without saying.
                 elif minute and minute != DAY:
-                    yield _Fact(owner, minute, True, day)
+                    frees = None if kind == "windows" else (kind == "busy") == (side == "to")
+                    yield _Fact(owner, minute, True, day, frees)

@@ -27,7 +27,7 @@ class Clock:
         day, time = minute // DAY, f"{minute % DAY // 60:02}:{minute % 60:02}"
         if self.style == "day":
             return f"{time} ({day:+} day)" if day else time
-        return f"{(_SPANISH if self.spanish else _ENGLISH)[day % 7]} {time}" + f" ({day // 7:+} week)" * bool(day // 7)
+        return f"{day_name(day % 7, spanish=self.spanish)} {time}" + f" ({day // 7:+} week)" * bool(day // 7)
 
     def span(self, start: int, end: int) -> str:
         if self.style == "hours":
@@ -49,6 +49,10 @@ def duration(minutes: int) -> str:
 
 def weekday(name: str) -> int | None:
     return WEEKDAYS.get(fold(name))
+
+
+def day_name(day: int, *, spanish: bool) -> str:
+    return (_SPANISH if spanish else _ENGLISH)[day]
 
 
 def is_spanish_day(name: str) -> bool:

@@ -4,6 +4,7 @@ can be checked against its text.
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cotejar.core.errors import InputError
@@ -12,10 +13,13 @@ from cotejar.core.texts import Text
 from cotejar.engine.run import Run
 from cotejar.planning.accounting import too_lenient, too_strict, unaccounted
 from cotejar.planning.constraints import read_problem, same_name
+from cotejar.planning.meeting import is_one_meeting, read_meeting
 from cotejar.planning.mission import Mission
 from cotejar.planning.problem import Problem
+from cotejar.planning.questions import answer
 from cotejar.planning.verification import Verification, unsolved, verify
 from cotejar.planning.worked_examples import WORKED_EXAMPLES
+from cotejar.planning.written_spans import Unclear
 from cotejar.records.asking import ask_model
 from cotejar.records.task import make_task
 
@@ -69,6 +73,12 @@ _LIST_OF_NAMES = re.compile(rf"{_CAPITALISED}(?:, {_CAPITALISED})*+,? (?:and|y|e
 
 
 async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, seconds: float) -> Verification:
+    if model.traits.embedded and is_one_meeting(text):
+        try:
+            if meeting := await read_meeting(partial(answer, run, model), text):
+                return await _verify_document(meeting, text, seconds, named=("resources",))
+        except Unclear as doubt:
+            return Verification(reason=str(doubt))
     examples = WORKED_EXAMPLES if model.traits.embedded else None
     task = make_task(SCHEMA, examples, instructions=_INSTRUCTIONS, mask=mask)
     outcome = await ask_model(run, task, Text("mission", text), model)
@@ -76,7 +86,11 @@ async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, secon
         return Verification(
             reason=f"No constraints could be drawn from the mission ({outcome.reason}: {outcome.detail})."
         )
-    document = _without_blanks(outcome.records[0].data)
+    return await _verify_document(_without_blanks(outcome.records[0].data), text, seconds, named=("resources", "tasks"))
+
+
+async def _verify_document(document: dict[str, Any], text: str, seconds: float, named: tuple[str, ...]) -> Verification:
+    """`named` are the lists whose names come from the text."""
     other_rules = document.pop("other_rules", None)
     try:
         problem = read_problem(document)
@@ -86,7 +100,7 @@ async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, secon
     start = unsolved(problem, document, "extracted")
     if other_rules:
         return replace(start, reason=f'The mission has a rule that the solver can\'t hold: "{other_rules[0]}".')
-    mission = Mission(text, [*problem.resources, *problem.jobs])
+    mission = Mission(text, [item["name"] for key in named for item in document.get(key, ())])
     if doubt := unaccounted(mission, document, problem) or _name_left_out(text, problem):
         return replace(start, reason=doubt)
     result = await verify(problem, start, seconds)

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 from cotejar.planning.clock import WEEKDAYS
 from cotejar.planning.constraints import same_name
@@ -15,6 +15,10 @@ _SENTENCE_END = re.compile(r"(?<!\b[ap]\.m)(?<!\bdr)(?<!\bsr)[.!?](?=\s)|[;\n]")
 _IN_HOURS = re.compile(r"\W*(?:h\b|hrs?\b|hours?\b|horas?\b)")
 _IN_MINUTES = re.compile(r"\W*min")
 _IN_LONGER_UNITS = re.compile(r"\W*(?:days?|dias?|weeks?|semanas?|months?|mes(?:es)?|years?|anos?)\b")
+_BEFORE_A_TIME = re.compile(
+    r"(?:(?:a |sobre |hasta |desde )?las? |(?:at|by|around|until|till|from|before|after|between) )?"
+)
+_BARE_RANGE = re.compile(r"\b(?:de|from|between|entre) (\d\d?) ?(?:a|to|and|y|-) ?(\d\d?)\b")
 _ARTICLES = frozenset({"a", "an", "un", "una"})
 
 
@@ -33,7 +37,9 @@ class Mission:
     """Positions are those of `plain`: the text without case or accents."""
 
     def __init__(self, text: str, names: Iterable[str]) -> None:
-        self.plain = Folded(text).plain
+        self._folded = Folded(text)
+        self.plain = self._folded.plain
+        self.is_spanish = self._folded.language == "es"
         self._breaks = [0, *(end.end() for end in _SENTENCE_END.finditer(self.plain)), len(self.plain) + 1]
         self.names = self._find({same_name(name) for name in names})
         self.days = [(start, WEEKDAYS[name]) for start, _, name in self._find(set(WEEKDAYS))]
@@ -50,6 +56,16 @@ class Mission:
 
     def text_of(self, stretch: range) -> str:
         return self.plain[stretch.start : stretch.stop]
+
+    def as_written(self, stretch: range) -> str:
+        return " ".join(self._folded.as_written(stretch.start, min(stretch.stop, len(self.plain))).split())
+
+    def times_around(self, time: Mention) -> tuple[Mention | None, Mention | None]:
+        """The times of day next to it, on either side."""
+        index = bisect_right(self.mentions, time.start, key=lambda mention: mention.start) - 1
+        around = (self.mentions[at] if 0 <= at < len(self.mentions) else None for at in (index - 1, index + 1))
+        before, after = (one if one and one.times else None for one in around)
+        return before, after
 
     def owners(self, mention: Mention) -> set[str]:
         """The names that a quantity is said of: the last run of them before it in its sentence, or else those after."""
@@ -73,15 +89,21 @@ class Mission:
 
     def _find(self, names: set[str]) -> list[tuple[int, int, str]]:
         patterns = [r"\s+".join(map(re.escape, name.split())) for name in sorted(names, key=len, reverse=True)]
-        matches = re.finditer(rf"(?<!\w)(?:{'|'.join(patterns)})(?!\w)", self.plain)
+        matches = re.finditer(rf"(?<!\w)(?:{'|'.join(patterns)})(?!\w)", self.plain) if names else ()
         return [(*match.span(), " ".join(match[0].split())) for match in matches]
 
     def _mentions(self) -> list[Mention]:
         source = Source(self.plain)
-        clocks = {
-            clock.start: Mention(clock.start, clock.end, times=tuple(60 * at.hour + at.minute for at in clock.readings))
-            for clock in source.times
-        }
+        clocks = {}
+        for written_time in source.times:
+            cue = _BEFORE_A_TIME.match(self.plain, written_time.start)
+            start = cue.end() if cue else written_time.start
+            minutes = tuple(60 * at.hour + at.minute for at in written_time.readings)
+            clocks[start] = Mention(start, written_time.end, times=minutes)
+        for match, edge in product(_BARE_RANGE.finditer(self.plain), (1, 2)):
+            if (hour := int(match[edge])) <= 24:
+                minutes = (60 * hour, 60 * (hour + 12)) if hour < 12 else (60 * hour,)
+                clocks.setdefault(match.start(edge), Mention(*match.span(edge), times=minutes))
         mentions = []
         for start, end, value in source.numbers:
             written, rest, amount = self.plain[start:end], self.plain[end : end + 12], float(value)
