@@ -60,6 +60,8 @@ def test_the_process_may_exit_and_collect_later(provider, tmp_path):
     sent = command(*args, "--base-url", provider.url, "--no-wait", cwd=tmp_path)
     assert (sent.returncode, sent.json["pending"], "still working" in sent.json["error"]) == (1, 5, True)
     assert extract(provider, pile(5), deadline=0.5).summary.pending == 5
+    [at_full_price] = cotejar.extract(pile(1), FIELDS, **provider.options).outcomes
+    assert "collect it with --provider-batch" in at_full_price.pending
     provider.is_holding = False
     assert (extract(provider, pile(6)).summary.saved, provider.sizes) == (6, [5, 1])
 

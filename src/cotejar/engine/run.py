@@ -10,12 +10,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from cotejar.core.errors import InputError, PrefillRefused, PromptTooLong, StorageError
+from cotejar.core.errors import InputError, ModelError, PrefillRefused, PromptTooLong, StorageError
 from cotejar.core.model import Model, Reply, Request, Stop, Usage
 from cotejar.engine.budget import Budget
 from cotejar.engine.caller import Caller
 from cotejar.engine.gateway import Answer, Gateway
 from cotejar.engine.hosting import Host, current_host
+from cotejar.engine.ledger.batches import Batches
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.ledger.entries import RunEntries, Work, ledger_key
 from cotejar.engine.ledger.leases import Leases, open_leases
@@ -172,6 +173,10 @@ class Run(Gateway):
                 return self._store(key, model, request, await model.complete(request), step)
             if self.batcher and self.batcher.takes(model):
                 raise await self.batcher.defer(model, request, key, step)
+            if self.entries and not self.settings.fresh and Batches(self.entries, self.id).holding(key):
+                raise ModelError(
+                    "A provider's batch holds the request: collect it with --provider-batch, or pay again with --fresh."
+                )
             async with AsyncExitStack() as lease:
                 if self._leases and not self.settings.fresh:
                     async with self.until_deadline():
