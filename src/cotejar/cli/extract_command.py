@@ -141,11 +141,11 @@ def extract(
 
 def _count(inputs: list[str], reading: ReadOptions) -> int | None:
     """A first pass, where the inputs can be read twice, finds a bad row before anything is paid."""
-    from cotejar.files.reading import input_files, read_texts
+    from cotejar.files.reading import count_texts, input_files
 
     if "-" in inputs or not all(path.is_file() for path in input_files(inputs)):
         return None
-    return sum(1 for _ in read_texts(inputs, reading, lambda _: None))
+    return count_texts(inputs, reading)
 
 
 def _existing(*names: str | Path | None) -> list[Path]:

@@ -20,13 +20,19 @@ from cotejar.files.seen_ids import SeenIds
 from cotejar.files.source import Source
 from cotejar.files.table import SAMPLE_ROWS, DateOrder, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text
 
-__all__ = ["ReadOptions", "Row", "Table", "TextMaker", "input_files", "read_tables", "read_texts"]
+__all__ = ["ReadOptions", "Row", "Table", "TextMaker", "count_texts", "input_files", "read_tables", "read_texts"]
 
 
 def read_texts(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Text]:
     maker = TextMaker(options, warn)
     for table in read_tables(inputs, options, warn):
         yield from maker.texts(table, table.rows)
+
+
+def count_texts(inputs: Sequence[str | Path], options: ReadOptions) -> int:
+    """Raises as `read_texts` would, and warns of nothing."""
+    maker = TextMaker(options, lambda _: None, notices_repeats=False)
+    return sum(1 for table in read_tables(inputs, options, lambda _: None) for _ in maker.texts(table, table.rows))
 
 
 def read_tables(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Table]:
@@ -55,7 +61,7 @@ def _open(found: Input, stack: ExitStack) -> BinaryIO:
 class TextMaker:
     """Turns rows into texts. One serves a whole run, to notice an id that two files share."""
 
-    def __init__(self, options: ReadOptions, warn: Warn) -> None:
+    def __init__(self, options: ReadOptions, warn: Warn, *, notices_repeats: bool = True) -> None:
         if options.reference_date and options.date_column:
             raise InputError("Pass --reference-date or --date-column, not both.")
         if options.date_order not in (None, "dmy", "mdy"):
@@ -63,7 +69,7 @@ class TextMaker:
         self._options = options
         self._warn = warn
         self._warn_once = FirstOfEachKind(warn)
-        self._ids = SeenIds()
+        self._ids = SeenIds() if notices_repeats else None
         given = options.reference_date
         self._reference_date = parse_date(str(given), options.date_order, "--reference-date") if given else None
 
@@ -104,7 +110,7 @@ class TextMaker:
         if not value:
             self._warn_once("no id", f"{place} has no id, so its _id is its file and row.")
             return place
-        if self._ids.is_first_repeat(value):
+        if self._ids and self._ids.is_first_repeat(value):
             self._warn_once("same id", f"{place} has the id of an earlier row; both are read, under the same _id.")
         return value
 
