@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import threading
 
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
@@ -53,6 +54,22 @@ def test_the_four_jobs(server, folder, bubblewrap):
         server.script(planner())
         mission, constraints = example("villains")
         assert (await call("plan", mission=mission, constraints=constraints))["verdict"] == "infeasible"
+
+    with_tools(server, folder, use)
+
+
+def test_a_long_call_tells_its_progress(server, folder):
+    told, heard = [], threading.Event()
+    server.script(lambda request: reader(request) if "gomas" in request.last or heard.wait(60) else None)
+
+    async def hear(progress, total, message):
+        told.append(message)
+        if message == "Texts done: 1":
+            heard.set()
+
+    async def use(session):
+        result = await session.call_tool("extract", {"files": ["in.txt"], "fields": FIELDS}, progress_callback=hear)
+        assert (result.structured_content["texts"], "Texts done: 1" in told) == (2, True)
 
     with_tools(server, folder, use)
 

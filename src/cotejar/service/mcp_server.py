@@ -1,13 +1,14 @@
 """The four jobs as MCP tools. The operator chose the model, the budget and the folder; a tool's caller can't."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import asdict
 from importlib.metadata import version
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, Literal
 
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from cotejar.agent.api import acode
@@ -44,6 +45,7 @@ class Tools:
 
     async def extract(
         self,
+        context: Context,
         fields: str | None = None,
         schema: Json | None = None,
         files: list[str] | None = None,
@@ -61,13 +63,14 @@ class Tools:
         and a JSON `schema` or `fields` such as "item:str, quantity:int 1..20, note:str?". The first 50 records and
         rejects are returned; name an `output` (.json, .csv, .xlsx) to get them all. `examples` is a JSON Lines file.
         """
-        with self._working():
+        summary = Summary()
+        async with self._working(context, lambda: f"Texts done: {summary.texts:,}"):
             if (fields is None) == (schema is None) or not (files or texts):
                 raise InputError("Give either `fields` or `schema`, and some `files` or `texts`.")
             shown = self._folder.inside(examples) if examples else None
             described = parse_fields(fields or "") if schema is None else schema
             task = make_task(described, shown, instructions=instructions, many=many)
-            paths, layout, summary = self._folder.inputs(files or []), Layout(task.schema), Summary()
+            paths, layout = self._folder.inputs(files or []), Layout(task.schema)
             inputs = [*paths, *filter(None, [shown])]
             if target := self._folder.output(output, overwrite=overwrite) if output else None:
                 check_output(target, inputs)
@@ -90,6 +93,7 @@ class Tools:
 
     async def complete_json(
         self,
+        context: Context,
         text: str | None = None,
         file: str | None = None,
         strategy: Strategy = "auto",
@@ -97,7 +101,7 @@ class Tools:
         prompt: str | None = None,
     ) -> Json:
         """Complete JSON that was cut off, from `text` or a `file`. `partial` is true where it was only closed."""
-        with self._working():
+        async with self._working(context):
             cut = self._text(text, file)
             result = await acontinue_json(cut, strategy=strategy, schema=schema, prompt=prompt, **self._options)
             if result.error:
@@ -107,6 +111,7 @@ class Tools:
 
     async def code(
         self,
+        context: Context,
         instructions: str,
         files: list[str] | None = None,
         language: Literal["auto", "python", "node"] = "auto",
@@ -115,7 +120,7 @@ class Tools:
         """Do a task by writing a program and running it in a sandbox with no network: sums, analyses, charts.
         It reads `files` in the folder, and what it makes is saved in `output_dir`, over no other file.
         """
-        with self._working():
+        async with self._working(context):
             paths, folder = [self._folder.inside(name) for name in files or ()], self._folder.inside(output_dir)
             result = await acode(instructions, files=paths, language=language, output_dir=folder, **self._options)
             response = self._folder.relative(result.response)
@@ -124,12 +129,14 @@ class Tools:
             made = [self._folder.relative(path) for path in result.files]
             return _some(result.to_json(), "status", "final_code") | {"response": response, "files": made}
 
-    async def plan(self, mission: str | None = None, file: str | None = None, constraints: Json | None = None) -> Json:
+    async def plan(
+        self, context: Context, mission: str | None = None, file: str | None = None, constraints: Json | None = None
+    ) -> Json:
         """Plan a `mission`, or the one in a `file`. The verdict and the schedule are a solver's; `final_plan` is prose.
         `constraints` are like {"resources": [{"name", "skills", "hours"}], "tasks": [{"name", "needs", "hours"}]};
         without them, they are drawn from the mission.
         """
-        with self._working():
+        async with self._working(context):
             result = await aplan(self._text(mission, file), constraints=constraints, **self._options)
             if result.error:
                 raise ToolError(result.error)
@@ -140,8 +147,14 @@ class Tools:
             raise InputError("Give either the text itself or a `file`.")
         return read_text_file(self._folder.inside(file or "")) if text is None else text
 
-    @contextmanager
-    def _working(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _working(self, context: Context, status: Callable[[], str] = lambda: "At work") -> AsyncIterator[None]:
+        async def report() -> None:
+            for seconds in count(1):
+                await asyncio.sleep(1)
+                await context.report_progress(seconds, message=status())
+
+        reporting = asyncio.create_task(report())
         try:
             with hosted_by(self.host):
                 yield
@@ -149,6 +162,8 @@ class Tools:
             raise
         except Exception as error:
             raise ToolError(self._folder.relative(as_refusal(error))) from None
+        finally:
+            reporting.cancel()
 
 
 async def serve_tools(folder: Folder, options: RunOptions) -> None:
