@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import cotejar
 from tests.support.browser import open_page
-from tests.support.orders import FIELDS, pile, reader
+from tests.support.orders import FIELDS, order, pile, reader
 from tests.support.planning import example, planner
 from tests.support.service import Served
 
@@ -149,6 +149,30 @@ def test_spanish_with_a_token_and_a_look_that_is_chosen_once(server):
         page.get_by_label("Tamaño del texto").select_option(label="Normal")
         page.set_viewport_size({"width": 380, "height": 800})
         look(page, "cream")
+
+
+def test_the_usual_rejects_are_explained_in_spanish(service, model):
+    replies = {"50 gomas": order("gomas", 50), "0 tizas": order("tizas", 0), "Tizas": order("tizas", None)}
+    replies |= {"3 reglas": order("folios", 4), "1 goma, 2 clips": [order("goma", 1), order("clips", 2)]}
+    model.script(lambda request: replies[request.last])
+    service.ended(job := service.submit(texts=list(replies), fields=FIELDS))
+    with open_page(service.url, "es-ES") as page:
+        page.goto(f"{service.url}/#run/{job.rpartition('/')[2]}")
+        click(page, "Rechazos (5)")
+        expect(page.locator(".reason small")).to_have_text(
+            [
+                "quantity: 50 supera el máximo de 20",
+                "quantity: 0 no llega al mínimo de 1",
+                "quantity: falta este valor",
+                "el mensaje tiene 2 registros",
+                "; marca «Un mensaje puede tener varios registros»",
+            ]
+        )
+        look(page, "rechazos")
+        click(page, "No está en el mensaje")
+        expect(page.locator(".reason small")).to_have_text(
+            ['item: "folios" no está en el mensaje', "; quantity: 4 no es un número del mensaje"]
+        )
 
 
 def test_past_runs_show_charts_and_timelines(service, model, bubblewrap):

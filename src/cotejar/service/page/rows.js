@@ -1,6 +1,7 @@
 // Records and rejects, a page at a time.
 import { api } from "./api.js";
 import { correctionForm } from "./correction.js";
+import { detailInWords } from "./details.js";
 import { button, el, fill, trouble } from "./dom.js";
 import { markedText, recordList } from "./evidence.js";
 import { pager } from "./pager.js";
@@ -35,7 +36,8 @@ function rowCard(context, first, onChange) {
           "p",
           { class: "reason" },
           el("strong", {}, t(reason)),
-          !["no_record", "empty"].includes(reason) && el("small", { lang: "en" }, ` ${detail}`),
+          !["no_record", "empty"].includes(reason) &&
+            detailInWords(detail).map(({ text, lang }, at) => el("small", { lang }, `${at ? ";" : ""} ${text}`)),
         ),
       ),
       isEditing
