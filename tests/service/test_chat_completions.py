@@ -104,6 +104,16 @@ def test_anthropic_answers_an_openai_client(server):
     assert {request.path for request in server.requests} == {"/v1/messages"}
 
 
+@pytest.mark.parametrize("name", ["anthropic:claude-x", "ollama:small"])
+def test_tool_calls_go_to_another_providers_openai_route(server, name):
+    call = {"id": "c1", "type": "function", "function": {"name": "paint", "arguments": "{}"}}
+    sent = {"id": "7", "choices": [{"finish_reason": "tool_calls", "message": {"content": None, "tool_calls": [call]}}]}
+    server.script(Raw(sent))
+    with Served("--model", name, "--base-url", server.url) as served:
+        assert create(served, model=name, tools=TOOLS).to_dict() == sent
+    assert [(request.path, request.body["tools"]) for request in server.requests] == [("/v1/chat/completions", TOOLS)]
+
+
 @pytest.mark.embedded
 def test_the_embedded_model_answers_for_any_name():
     with Served("--model", SMALL) as served:

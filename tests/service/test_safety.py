@@ -1,4 +1,5 @@
 import json
+import secrets
 
 import pytest
 
@@ -33,6 +34,17 @@ def test_other_sites_are_refused(service, headers):
 def test_no_other_address_is_served_without_a_token(args):
     done = cotejar("serve", *args, timeout=60)
     assert (done.returncode, "needs a token" in done.stderr) == (2, True)
+
+
+def test_on_every_address_the_token_is_asked_and_only_names_are_foreign(server):
+    token = secrets.token_hex(16)
+    with Served(*server.args, "--host", "0.0.0.0", env={"COTEJAR_TOKEN": token}) as served:
+
+        def status(host, token):
+            headers = {"Host": host, "Authorization": f"Bearer {token}"}
+            return served.get(f"http://127.0.0.1:{served.url.rpartition(':')[2]}/api/runs", headers=headers).status_code
+
+        assert [status("192.0.2.7", token), status("192.0.2.7", "x"), status("other.example", token)] == [200, 401, 403]
 
 
 def test_a_port_in_use_is_told(service):
