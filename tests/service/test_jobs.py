@@ -8,6 +8,7 @@ import openpyxl
 import pytest
 
 import cotejar as library
+from cotejar import extract
 from tests.support.cli import cotejar
 from tests.support.orders import FIELDS, order, pile, reader
 from tests.support.planning import example, planner
@@ -126,6 +127,24 @@ def test_an_audit_gives_the_error_rate_and_withholds_wrong_records(service, mode
     undealt = min(set(range(40)) - set(dealt))
     assert service.put(f"{job}/audit/{undealt}/0", json={"right": True}).status_code == 404
     assert len(service.post(f"{job}/audit", size=99).json()["sample"]) == 40
+
+
+def test_a_record_marked_wrong_is_not_saved_again(service, model):
+    model.script(reader)
+    service.ended(job := service.submit(texts=["4 gomas"], fields=FIELDS))
+    service.post(f"{job}/audit", size=1)
+
+    def again():
+        return extract(["4 gomas", "5 gomas"], FIELDS, ledger=service.ledger, **model.options).outcomes
+
+    service.put(f"{job}/audit/0/0", json={"right": False})
+    assert [(one.status, "marked wrong" in (one.detail or "")) for one in again()] == [
+        ("rejected", True),
+        ("saved", False),
+    ]
+    assert service.get(f"{job}/examples").text == ""
+    service.put(f"{job}/audit/0/0", json={"right": None})
+    assert [one.status for one in again()] == ["saved", "saved"]
 
 
 def test_erasing_a_job_leaves_none_of_its_text(service, model):

@@ -36,9 +36,9 @@ class Corrections:
     def __init__(self, database: Database, schema: Schema) -> None:
         self._database = database
         self._schema = schema
-        self._schema_key = hashlib.sha256(json.dumps(schema.json, sort_keys=True).encode()).hexdigest()
+        self.schema_key = hashlib.sha256(json.dumps(schema.json, sort_keys=True).encode()).hexdigest()
         self._has_dates = bool(date_fields(schema))
-        self.exist = bool(database.select("SELECT 1 FROM corrections WHERE schema = ? LIMIT 1", self._schema_key))
+        self.exist = bool(database.select("SELECT 1 FROM corrections WHERE schema = ? LIMIT 1", self.schema_key))
 
     def key(self, text: Text) -> bytes:
         # "Mañana" is another date on another day.
@@ -47,7 +47,7 @@ class Corrections:
 
     def find(self, text: Text, *, many: bool) -> Outcome[Any] | None:
         query = "SELECT records FROM corrections WHERE schema = ? AND key = ?"
-        rows = self._database.select(query, self._schema_key, self.key(text))
+        rows = self._database.select(query, self.schema_key, self.key(text))
         try:
             return self.checked(text, json.loads(rows[0][0]), many=many, confirmed=True) if rows else None
         except WrongCorrection:  # under a validator, or without --many, it no longer holds
@@ -65,16 +65,16 @@ class Corrections:
         records = json.dumps([record.data for record in outcome.records])
         connection.execute(
             "INSERT OR REPLACE INTO corrections VALUES (?, ?, ?, CAST(? AS TEXT), ?)",
-            (self._schema_key, self.key(outcome.text), run, storable(outcome.text.text), records),
+            (self.schema_key, self.key(outcome.text), run, storable(outcome.text.text), records),
         )
 
     def remove(self, connection: sqlite3.Connection, text: Text) -> None:
-        connection.execute("DELETE FROM corrections WHERE schema = ? AND key = ?", (self._schema_key, self.key(text)))
+        connection.execute("DELETE FROM corrections WHERE schema = ? AND key = ?", (self.schema_key, self.key(text)))
 
     def as_examples(self) -> list[dict[str, Any]]:
         """As `--examples` and `eval` read them."""
         rows = self._database.select(
-            "SELECT text, records FROM corrections WHERE schema = ? ORDER BY rowid", self._schema_key
+            "SELECT text, records FROM corrections WHERE schema = ? ORDER BY rowid", self.schema_key
         )
         listed = ((text, json.loads(records)) for text, records in rows)
         return [{"text": text, "expected": found[0] if len(found) == 1 else found or None} for text, found in listed]

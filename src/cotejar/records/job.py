@@ -14,6 +14,7 @@ from cotejar.files.cases import Case
 from cotejar.records.advice import advise
 from cotejar.records.engines import Engine
 from cotejar.records.evaluation import OnOutcome, calibrate_run
+from cotejar.records.refutations import Refutations
 from cotejar.records.summary import Summary
 from cotejar.records.task import CaseSource, Task, load_cases
 
@@ -66,8 +67,10 @@ async def run_extraction(
         try:
             if limit:
                 task = await _calibrated(run, task, limit, summary, on_case)
+            refutations = run.entries and Refutations(run.entries.database, task.schema)
             async with aclosing((engine or Engine()).outcomes(run, task, texts)) as outcomes:
-                async for outcome in outcomes:
+                async for settled in outcomes:
+                    outcome = refutations.applied_to(settled) if refutations and refutations.exist else settled
                     run.note_outcome(outcome.id, outcome.status, outcome.reason)
                     summary.add(outcome)
                     for receive in receivers:

@@ -4,6 +4,8 @@ import random
 
 from cotejar.engine.ledger.database import Database
 from cotejar.records.binomial import share
+from cotejar.records.refutations import Refutations
+from cotejar.schemas.schema import Schema
 from cotejar.service import replies
 from cotejar.service.jobs.rows import JobRows
 from cotejar.service.refusal import Refusal
@@ -31,12 +33,15 @@ class Audit:
                 [(self._job, *place) for place in random.sample(left, min(size, len(left)))],
             )
 
-    def mark(self, position: int, record: int, right: bool | None) -> None:
+    def mark(self, position: int, record: int, right: bool | None, schema: Schema) -> None:
         with self._database.writing() as connection:
             update = "UPDATE audits SET is_right = ? WHERE job = ? AND position = ? AND record = ?"
             if not connection.execute(update, (right, self._job, position, record)).rowcount:
                 raise Refusal(404, "That record was not dealt. Marking chosen ones would bias the rate.")
             self._rows.recount(connection, position)
+            outcome = self._rows.at(position).by_model
+            marked = outcome.text, outcome.records[record].data, self._job
+            Refutations(self._database, schema).mark(connection, *marked, wrong=right is False)
 
     def view(self) -> replies.Audit:
         sample = [self._shown(*dealt) for dealt in self._dealt()]

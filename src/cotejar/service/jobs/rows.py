@@ -4,16 +4,16 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 from typing import Any
 
 from cotejar.core.texts import Text
 from cotejar.engine.ledger.database import Database
-from cotejar.records.claims import quoted
 from cotejar.records.corrections import Corrections
-from cotejar.records.outcomes import Outcome, Reason, Rejection
+from cotejar.records.outcomes import Outcome
+from cotejar.records.refutations import without_records
 from cotejar.records.stored import read_outcome, write_outcome
 from cotejar.service.refusal import Refusal
 
@@ -161,13 +161,4 @@ def _read(row: sqlite3.Row) -> JobRow:
     )
     if row["correction"]:
         return JobRow(row["position"], by_model, read_outcome(row["correction"], text))
-    wrong = json.loads(row["wrong"])
-    return JobRow(row["position"], by_model, _without(by_model, wrong) if wrong else by_model)
-
-
-def _without(outcome: Outcome[Any], wrong: list[int]) -> Outcome[Any]:
-    marked = [
-        Rejection(Reason.INVALID, f"marked wrong in the audit: {quoted(outcome.records[at].data)}") for at in wrong
-    ]
-    kept = tuple(record for at, record in enumerate(outcome.records) if at not in wrong)
-    return replace(outcome, records=kept, rejections=(*marked, *outcome.rejections))
+    return JobRow(row["position"], by_model, without_records(by_model, json.loads(row["wrong"])))

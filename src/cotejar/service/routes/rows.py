@@ -101,9 +101,10 @@ async def deal(request: Request, id: str) -> Response:
 
 @router.put("/audit/{position}/{record}", response_model=replies.Audit, openapi_extra=documented(MarkRequest))
 async def mark(request: Request, id: str, position: Position, record: Position) -> Response:
-    """Mark a dealt record. A wrong one goes to the rejects; null takes the mark back."""
-    sample = Audit(_job(request, id)[0].database, id)
-    sample.mark(position, record, (await read_body(request, MarkRequest)).right)
+    """Mark a dealt record. A wrong one goes to the rejects, in later runs too; null takes the mark back."""
+    (service, job), body = _job(request, id), await read_body(request, MarkRequest)
+    sample = Audit(service.database, id)
+    sample.mark(position, record, body.right, _task(job).schema)
     return reply(sample.view())
 
 
