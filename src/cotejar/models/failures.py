@@ -45,7 +45,15 @@ _NAMES_OPTION = {
     Option.MAX_TOKENS: re.compile(r"max_completion_tokens"),
     Option.SCHEMA: re.compile(r"response.format|output_config|schema|grammar|structured.output|json mode|\bformat\b"),
 }
-_STATUS_OF_TYPE = {"invalid_request_error": 400, "authentication_error": 401, "rate_limit_error": 429}
+STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+}
 _SHORTEST_ECHO = 12
 _MOST_WORDS = 20_000
 
@@ -142,7 +150,7 @@ def _inner_status(error: Any) -> int:
     details = error if isinstance(error, dict) else {}
     if re.fullmatch(r"[45][0-9][0-9]", code := str(details.get("code"))):
         return int(code)
-    return 429 if code == "insufficient_quota" else _STATUS_OF_TYPE.get(str(details.get("type")), 500)
+    return 429 if code == "insufficient_quota" else STATUS_OF_TYPE.get(str(details.get("type")), 500)
 
 
 def _strings(error: Any) -> Iterable[str]:

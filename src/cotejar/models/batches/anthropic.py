@@ -8,17 +8,8 @@ from anthropic.types.messages import MessageBatch
 
 from cotejar.models.address import Address
 from cotejar.models.batches.contract import CLOCK_SKEW, BatchApi, Progress, Unprintable
+from cotejar.models.failures import STATUS_OF_TYPE
 from cotejar.models.transport import Response
-
-_STATUS_OF_ERROR = {
-    "invalid_request_error": 400,
-    "authentication_error": 401,
-    "billing_error": 402,
-    "permission_error": 403,
-    "not_found_error": 404,
-    "request_too_large": 413,
-    "rate_limit_error": 429,
-}
 
 
 class AnthropicBatches(BatchApi):
@@ -57,7 +48,7 @@ class AnthropicBatches(BatchApi):
                 if line.result.type == "succeeded":
                     yield line.custom_id, Response(200, {}, line.result.message.to_dict(warnings=False))
                 elif line.result.type == "errored":
-                    status = _STATUS_OF_ERROR.get(line.result.error.error.type, 500)
+                    status = STATUS_OF_TYPE.get(line.result.error.error.type, 500)
                     yield line.custom_id, Response(status, {}, line.result.error.to_dict(warnings=False))
 
     async def aclose(self) -> None:
