@@ -45,6 +45,11 @@ def test_times_are_read_from_the_sentence(sentence, state, spans):
     assert meeting["tasks"] == [{"name": "meeting", "participants": ["Eva", "Tom"], "minutes": 60}]
 
 
+@pytest.mark.parametrize("sentence", ["Eva has no meetings.", "Eva no tiene nada."])
+def test_an_empty_calendar_is_no_limit(sentence):
+    assert read(ASKED + sentence)["resources"][0] == {"name": "Eva"}
+
+
 def test_an_hour_with_no_pm_goes_with_the_meetings_hours():
     meeting = read("Find an hour for Eva and Tom from 6pm to 10pm. Eva is busy from 7 to 8.")
     assert written(meeting["resources"][0]["busy"]) == "19:00-20:00"
@@ -75,6 +80,13 @@ def test_days_and_hours_may_come_in_two_sentences():
         ("The room is painted from 9 to 10.", {"kind": "request"}),
         ("Pau teaches from 9 to 10.", {}),
         ("Tom has resigned.", {"kind": "obstacle"}),
+        ("Everyone but Eva is free from 9 to 10.", {"state": "free"}),
+        ("Ni Eva ni Tom pueden de 9 a 10.", {"state": "free"}),
+        ("Eva doesn't think that she really can from 9 to 10.", {"state": "free"}),
+        ("Eva is busy from 9:00 to 10:00 PST.", {}),
+        ("Eva's class from 9 to 10 is cancelled.", {}),
+        ("Make it two meetings.", {"kind": "request"}),
+        ("It is held daily.", {"kind": "request"}),
         ("They must not be in one room.", {}),
     ],
 )

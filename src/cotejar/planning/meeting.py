@@ -24,6 +24,11 @@ _VAGUE_TIME = re.compile(
     r"\b(?:morning|afternoon|evening|night|lunch|dinner|breakfast|today|tomorrow|weekend|late|later|latest|last|early"
     r"|manana|tarde|noche|comer|comida|almuerzo|hoy|finde|fin de semana|ultim[oa]|temprano)s?\b"
 )
+_BEYOND_A_CALENDAR = re.compile(
+    r"\b(?:utc|gmt|ces?t|[ecmp][sd]t|time ?zone|cancel\w*|moved|postponed|unless|anulad[oa]|aplazad[oa]|a menos que)\b"
+)
+_REPEATED = re.compile(r"\b(?:twice|daily|each day|every|both days|cada|diari[oa]|ambos dias|veces)\b")
+_LEAVES_OUT = re.compile(r"\b(?:neither|nor|nobody|but|unlike|ni|nadie|menos)\b")
 _ONLY = re.compile(r"\b(?:only|solo|solamente)\b")
 _PART_OF_A_DAY = re.compile(r"\b(?:all|whole|entire|todo|toda)\b")
 _JOINT = re.compile(r"(?:,|\b(?:and|but|while|y|e|pero)) $")
@@ -46,7 +51,7 @@ async def read_meeting(ask: Ask, text: str) -> dict[str, Any] | None:
     if not all(map(_NAME.fullmatch, people)):
         return None
     mission = Mission(text, people)
-    _refuse_vague_times(mission)
+    _refuse_what_no_span_holds(mission, length)
     clauses = {clause: spans_in(mission, clause) for clause in _clauses(mission)}
     asking = [one for one in clauses if one.start in opening and len(_names_in(mission, one)) == len(people)][:1]
     asking += [one for one in clauses if length.start in one]
@@ -54,8 +59,9 @@ async def read_meeting(ask: Ask, text: str) -> dict[str, Any] | None:
     hours: list[WrittenSpan] = []
     for clause in (one for one in clauses if one not in diaries):
         kind = "request" if clause in asking else (await ask(KIND_OF_SENTENCE, mission.as_written(clause)))[0]
-        is_unavailable = is_busy_at(mission, clause.stop - 1) or denies(mission.text_of(clause))
-        if is_unavailable or kind == "obstacle" or (clauses[clause] and kind != "request"):
+        words = mission.text_of(clause)
+        is_a_limit = is_busy_at(mission, clause.stop - 1) or denies(words) or _REPEATED.search(words)
+        if is_a_limit or kind == "obstacle" or (clauses[clause] and kind != "request"):
             raise Unclear(mission, clause)
         hours = _joined(hours, clauses[clause], mission, clause)
     if not hours or not all(span.start and span.end for span in hours):
@@ -102,7 +108,10 @@ def _clauses(mission: Mission) -> Iterator[range]:
         yield from (clause for clause in clauses if any(map(str.isalnum, mission.text_of(clause))))
 
 
-def _refuse_vague_times(mission: Mission) -> None:
+def _refuse_what_no_span_holds(mission: Mission, length: Mention) -> None:
+    numbers = [one.start for one in mission.mentions if not one.times and one != length]
+    for position in [*numbers, *(word.start() for word in _BEYOND_A_CALENDAR.finditer(mission.plain))]:
+        raise Unclear(mission, mission.sentence(position))
     for word in _VAGUE_TIME.finditer(mission.plain):
         if not any(one.start <= word.start() < one.end for one in mission.mentions):
             raise Unclear(mission, mission.sentence(word.start()), "has a time that is not on the clock")
@@ -110,6 +119,8 @@ def _refuse_vague_times(mission: Mission) -> None:
 
 def _is_ambiguous(mission: Mission, clause: range, spans: list[WrittenSpan], *, is_free: bool) -> bool:
     words, timed = mission.text_of(clause), [span for span in spans if span.start or span.end]
+    if is_free and (denies(words) or _LEAVES_OUT.search(words)):
+        return True
     if not timed:
         # Who is free on Monday may be free on Tuesday too.
         other_days = {day for _, day in mission.days} - {span.day for span in spans}

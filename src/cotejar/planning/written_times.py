@@ -11,10 +11,11 @@ _DENIAL = re.compile(
     r"\b(?:not|no|cannot|never|without|except|away|absent|unavailable|missing|injured|sick|off|gone|unable|refuses?|lacks?"
     r"|sin|nunca|salvo|excepto|ausente|fuera|enferm[oa]|baja|vacaciones)\b|n['’]t\b"
 )
-_NOTHING_ON = re.compile(r"\bno (?:meetings|plans|limit|tiene (?:nada|reuniones))\b")
+_NOTHING_ON = r"no (?:meetings|plans|limit|tiene (?:nada|reuniones))"
 _CUE = re.compile(
-    r"\b(?:(?P<busy>busy|blocked|booked|away|out|off|absent|unavailable|unable|avoid|ocupad[oa]s?|fuera|ausentes?"
-    r"|(?<=has )meetings|(?<=no )meetings|(?<=tiene )reuni(?:on|ones))"
+    rf"\b(?:(?P<clear>{_NOTHING_ON})"
+    r"|(?P<busy>busy|blocked|booked|away|out|off|absent|unavailable|unable|avoid|ocupad[oa]s?|fuera|ausentes?"
+    r"|(?<=has )meetings|(?<=tiene )reuni(?:on|ones))"
     r"|(?P<free>free|available|can|libres?|disponibles?|pueden?|hueco)"
     r"|(?P<hint>only|prefers?|solo|prefieren?)"
     r"|(?P<denial>not|no|cannot|never|nunca|tampoco)"
@@ -31,7 +32,7 @@ _NEAR = 40
 
 
 def denies(words: str) -> bool:
-    return bool(_DENIAL.search(_NOTHING_ON.sub("", words)))
+    return bool(_DENIAL.search(re.sub(rf"\b{_NOTHING_ON}\b", "", words)))
 
 
 def side_of(mission: Mission, time: Mention) -> Side | None:
