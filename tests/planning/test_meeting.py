@@ -55,6 +55,17 @@ def test_an_hour_with_no_pm_goes_with_the_meetings_hours():
     assert written(meeting["resources"][0]["busy"]) == "19:00-20:00"
 
 
+def test_the_model_is_shown_accents_and_spaces_in_their_usual_form():
+    shown = []
+
+    async def ask(_, text):
+        shown.append(text)
+        return None, 0.0
+
+    asyncio.run(read_meeting(ask, "Jose\u0301 y\u00a0Eva, una hora de 9 a 12."))
+    assert shown == ["José y Eva, una hora de 9 a 12."]
+
+
 def test_days_and_hours_may_come_in_two_sentences():
     meeting = read("Eva y Tom se ven el lunes media hora. Tiene que ser de 9 a 14.", kind="request", people="Eva y Tom")
     assert written(meeting["windows"]) == "lun 9:00-14:00"

@@ -1,6 +1,7 @@
 """Where a mission's text names people, tasks, days and quantities."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ class Mission:
     """Positions are those of `plain`: the text without case or accents."""
 
     def __init__(self, text: str, names: Iterable[str]) -> None:
-        self._folded = Folded(text)
+        self._folded = Folded(unicodedata.normalize("NFC", text))
         self.plain = self._folded.plain
         self.is_spanish = self._folded.language == "es"
         self._breaks = [0, *(end.end() for end in _SENTENCE_END.finditer(self.plain)), len(self.plain) + 1]
