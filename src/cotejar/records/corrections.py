@@ -1,7 +1,5 @@
 """What people said a text holds. It stands for that text and that schema, whatever the model."""
 
-import hashlib
-import json
 import sqlite3
 from collections.abc import Sequence
 from typing import Any
@@ -9,11 +7,11 @@ from typing import Any
 from cotejar.core.errors import InputError
 from cotejar.core.model import Reply, Stop
 from cotejar.core.texts import Text
-from cotejar.engine.ledger.database import Database, storable
+from cotejar.engine.ledger.database import Database
 from cotejar.records.claims import Claim, examine, ungrounded
 from cotejar.records.grounding.source import Source
 from cotejar.records.outcomes import Outcome, Reason, Record, Rejection
-from cotejar.records.prompt import date_fields
+from cotejar.records.records_by_text import RecordsByText
 from cotejar.schemas.paths import field_name
 from cotejar.schemas.schema import Schema
 
@@ -30,26 +28,15 @@ class WrongCorrection(InputError):
         self.reason, self.field, self.rule = reason, field, rule
 
 
-class Corrections:
-    """The keys are part of the stored format."""
-
+class Corrections(RecordsByText):
     def __init__(self, database: Database, schema: Schema) -> None:
-        self._database = database
+        super().__init__(database, schema)
         self._schema = schema
-        self.schema_key = hashlib.sha256(json.dumps(schema.json, sort_keys=True).encode()).hexdigest()
-        self._has_dates = bool(date_fields(schema))
-        self.exist = bool(database.select("SELECT 1 FROM corrections WHERE schema = ? LIMIT 1", self.schema_key))
-
-    def key(self, text: Text) -> bytes:
-        # "Mañana" is another date on another day.
-        day = text.reference_date if self._has_dates else None
-        return hashlib.sha256(storable(f"{day}\n{text.text}")).digest()[:16]
 
     def find(self, text: Text, *, many: bool) -> Outcome[Any] | None:
-        query = "SELECT records FROM corrections WHERE schema = ? AND key = ?"
-        rows = self._database.select(query, self.schema_key, self.key(text))
+        records = self._get(text)
         try:
-            return self.checked(text, json.loads(rows[0][0]), many=many, confirmed=True) if rows else None
+            return None if records is None else self.checked(text, records, many=many, confirmed=True)
         except WrongCorrection:  # under a validator, or without --many, it no longer holds
             return None
 
@@ -62,21 +49,11 @@ class Corrections:
         return Outcome(text, saved, () if saved else (_NO_RECORD,), corrected=True)
 
     def save(self, connection: sqlite3.Connection, outcome: Outcome[Any], run: str) -> None:
-        records = json.dumps([record.data for record in outcome.records])
-        connection.execute(
-            "INSERT OR REPLACE INTO corrections VALUES (?, ?, ?, CAST(? AS TEXT), ?)",
-            (self.schema_key, self.key(outcome.text), run, storable(outcome.text.text), records),
-        )
-
-    def remove(self, connection: sqlite3.Connection, text: Text) -> None:
-        connection.execute("DELETE FROM corrections WHERE schema = ? AND key = ?", (self.schema_key, self.key(text)))
+        self._put(connection, outcome.text, [record.data for record in outcome.records], run, keep_text=True)
 
     def as_examples(self) -> list[dict[str, Any]]:
         """As `--examples` and `eval` read them."""
-        rows = self._database.select(
-            "SELECT text, records FROM corrections WHERE schema = ? ORDER BY rowid", self.schema_key
-        )
-        listed = ((text, json.loads(records)) for text, records in rows)
+        listed = self._all()
         return [{"text": text, "expected": found[0] if len(found) == 1 else found or None} for text, found in listed]
 
     def _claim(self, record: dict[str, Any], source: Source) -> Claim:

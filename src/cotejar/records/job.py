@@ -70,7 +70,7 @@ async def run_extraction(
             refutations = run.entries and Refutations(run.entries.database, task.schema)
             async with aclosing((engine or Engine()).outcomes(run, task, texts)) as outcomes:
                 async for settled in outcomes:
-                    outcome = refutations.applied_to(settled) if refutations and refutations.exist else settled
+                    outcome = refutations.applied_to(settled) if refutations else settled
                     run.note_outcome(outcome.id, outcome.status, outcome.reason)
                     summary.add(outcome)
                     for receive in receivers:
