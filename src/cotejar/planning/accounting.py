@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cotejar.planning.clock import DAY, duration, minute_of_day, weekday
+from cotejar.planning.clock import DAY, duration, minute_of_day, time_of_day, weekday
 from cotejar.planning.constraints import same_name
 from cotejar.planning.mission import Mention, Mission
 from cotejar.planning.problem import Problem, Resource
@@ -43,7 +43,7 @@ def unaccounted(mission: Mission, document: dict[str, Any], problem: Problem) ->
             around = " ".join(mission.plain[max(0, mention.start - 20) : mention.end + 20].split())
             return f'The constraints leave out or misread the "{quantity}" of "…{around}…".'
     for fact in +facts:
-        value = f"the time {fact.minutes // 60}:{fact.minutes % 60:02}" if fact.is_time else duration(fact.minutes)
+        value = f"the time {time_of_day(fact.minutes)}" if fact.is_time else duration(fact.minutes)
         return f"The constraints give {fact.owner or 'the tasks'} {value}, which the mission doesn't say there."
     used = {weekday(span["day"]) for _, item in _items(document) for _, span in _spans(item) if "day" in span}
     if used != {day for _, day in mission.days}:

@@ -59,6 +59,10 @@ def is_spanish_day(name: str) -> bool:
     return fold(name) in map(fold, _SPANISH)
 
 
+def time_of_day(minute: int) -> str:
+    return f"{minute // 60}:{minute % 60:02}"
+
+
 def minute_of_day(text: str) -> int | None:
     match = _TIME.fullmatch(text.strip())
     if not match or (match[3] and not 1 <= int(match[1]) <= 12):

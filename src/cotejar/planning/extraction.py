@@ -14,7 +14,7 @@ from cotejar.engine.run import Run
 from cotejar.planning.accounting import too_lenient, too_strict, unaccounted
 from cotejar.planning.constraints import read_problem, same_name
 from cotejar.planning.meeting import is_one_meeting, read_meeting
-from cotejar.planning.mission import Mission
+from cotejar.planning.mission import Mission, split_names
 from cotejar.planning.problem import Problem
 from cotejar.planning.questions import answer
 from cotejar.planning.verification import Verification, unsolved, verify
@@ -118,7 +118,7 @@ def _name_left_out(text: str, problem: Problem) -> str | None:
     idle = {same_name(name) for name, one in problem.resources.items() if not one.skills}
     idle -= {same_name(name) for job in problem.jobs.values() for name in job.participants}
     for match in _LIST_OF_NAMES.finditer(text):
-        names = re.split(r",? (?:and|y|e) |, ", match[0])
+        names = split_names(match[0])
         held = [
             any(name in same_name(one) or same_name(one) in name for name in known if name not in idle) for one in names
         ]

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from cotejar.planning.constraints import same_name
-from cotejar.planning.mission import Mention, Mission
+from cotejar.planning.mission import Mention, Mission, split_names
 from cotejar.planning.questions import BUSY_OR_FREE, KIND_OF_SENTENCE, WHO_MEETS, Question
 from cotejar.planning.written_spans import Unclear, WrittenSpan, on_the_clock, spans_in
 from cotejar.planning.written_times import denies, is_busy_at
@@ -47,7 +47,7 @@ async def read_meeting(ask: Ask, text: str) -> dict[str, Any] | None:
     [length] = filter(_is_a_length, mission.mentions)
     opening = range(mission.sentence(length.start).stop)
     listed, _ = await ask(WHO_MEETS, mission.as_written(opening))
-    people = list(dict.fromkeys(re.split(r",? (?:and|y|e|&) |, ", listed or "")))
+    people = list(dict.fromkeys(split_names(listed or "")))
     if not all(map(_NAME.fullmatch, people)):
         return None
     mission = Mission(text, people)

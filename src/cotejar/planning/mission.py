@@ -11,14 +11,13 @@ from cotejar.planning.clock import WEEKDAYS
 from cotejar.planning.constraints import same_name
 from cotejar.records.grounding.folding import Folded
 from cotejar.records.grounding.source import Source
+from cotejar.records.grounding.times import TIME_CUE
 
 _SENTENCE_END = re.compile(r"(?<!\b[ap]\.m)(?<!\bdr)(?<!\bsr)[.!?](?=\s)|[;\n]")
 _IN_HOURS = re.compile(r"\W*(?:h\b|hrs?\b|hours?\b|horas?\b)")
 _IN_MINUTES = re.compile(r"\W*min")
 _IN_LONGER_UNITS = re.compile(r"\W*(?:days?|dias?|weeks?|semanas?|months?|mes(?:es)?|years?|anos?)\b")
-_BEFORE_A_TIME = re.compile(
-    r"(?:(?:a |sobre |hasta |desde )?las? |(?:at|by|around|until|till|from|before|after|between) )?"
-)
+_BEFORE_A_TIME = re.compile(rf"(?:{TIME_CUE}) ")
 _BARE_RANGE = re.compile(r"\b(?:de|from|between|entre) (\d\d?) ?(?:a|to|and|y|-) ?(\d\d?)\b")
 _ARTICLES = frozenset({"a", "an", "un", "una"})
 
@@ -34,18 +33,25 @@ class Mention:
     times: tuple[int, ...] = ()  # as a minute of the day
 
 
+def split_names(listed: str) -> list[str]:
+    return re.split(r",? (?:and|y|e|&) |, ", listed)
+
+
 class Mission:
     """Positions are those of `plain`: the text without case or accents."""
 
     def __init__(self, text: str, names: Iterable[str]) -> None:
         self._folded = Folded(unicodedata.normalize("NFC", text))
         self.plain = self._folded.plain
-        self.is_spanish = self._folded.language == "es"
         self._breaks = [0, *(end.end() for end in _SENTENCE_END.finditer(self.plain)), len(self.plain) + 1]
         self.names = self._find({same_name(name) for name in names})
         self.days = [(start, WEEKDAYS[name]) for start, _, name in self._find(set(WEEKDAYS))]
         found = self._mentions()
         self.mentions = [one for one in found if not any(start <= one.start < end for start, end, _ in self.names)]
+
+    @property
+    def is_spanish(self) -> bool:
+        return self._folded.language == "es"
 
     @property
     def sentences(self) -> list[range]:

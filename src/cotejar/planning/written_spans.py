@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
-from cotejar.planning.clock import DAY, WEEKDAYS, day_name, minute_of_day
+from cotejar.planning.clock import DAY, WEEKDAYS, day_name, minute_of_day, time_of_day
 from cotejar.planning.mission import Mention, Mission
 from cotejar.planning.written_times import are_one_span, side_of
 
@@ -66,7 +66,7 @@ def on_the_clock(mission: Mission, spans: list[WrittenSpan], windows: Sequence[d
     written = []
     for span in spans:
         start, end = _reading(mission, span, hours)
-        edges = {"from": _clock(start), "to": _clock(end)}
+        edges = {"from": time_of_day(start), "to": time_of_day(end)}
         days = every_day if span.day is None else [day_name(span.day, spanish=mission.is_spanish)]
         written += [({"day": day} if day else {}) | edges for day in days]
     return written
@@ -88,7 +88,3 @@ def _reading(mission: Mission, span: WrittenSpan, hours: list[tuple[int, int]]) 
     if len(likely) != 1:
         raise Unclear(mission, mission.sentence(span.position), "has a time that may be am or pm")
     return likely[0]
-
-
-def _clock(minute: int) -> str:
-    return f"{minute // 60}:{minute % 60:02}"

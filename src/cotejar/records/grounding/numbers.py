@@ -22,13 +22,14 @@ _MULTIPLES = (
 _MULTIPLE = re.compile(
     rf"(?:(?:\s+(?:of )?an?)?[\s-]+(?!k\b)|(?=k\b))({'|'.join(sorted(_MULTIPLES, key=len, reverse=True))})(?:e?s)?\b"
 )
-_AND_A_HALF = re.compile(rf"(?: {LETTER}+)??[ -](?:y medi[oa](?! (?:kilo|litro|metro|hora)\b)|and[ -]a[ -]half)\b")
+_UNITS = "(?:kilo|litro|metro|hora)"
+_AND_A_HALF = re.compile(rf"(?: {LETTER}+)??[ -](?:y medi[oa](?! {_UNITS}\b)|and[ -]a[ -]half)\b")
 _TWO_DIGITS = re.compile(r"\d\d\b")
 _CENTS = re.compile(r"€(?=\d\d\b)|(?: euros?| ?€)? con ")
 _AFTER_CENTS = re.compile(r" ?(?:€|euros?\b|centimos\b|$|[.,;\n](?!\d))")
 _PAIR = re.compile(r" (?:par|pair|couple|pareja)\b")
 _PARTS = {"cuarto": 4, "quarter": 4, "tercio": 3, "third": 3, "half": 2}
-_PART = re.compile(r"[ -](cuarto(?=s? de (?:kilo|litro|hora|metro)\b)|quarter|tercio|third(?=s| of)|half)s?\b")
+_PART = re.compile(rf"[ -](cuarto(?=s? de {_UNITS}\b)|quarter|tercio|third(?=s| of)|half)s?\b")
 _OF_ONE = re.compile(r"(?: of)? an?\b")
 _NOT_ONE = re.compile(
     r" (?:few|lot|little|bit|bunch|number|handful|while|poco|poquito|monton|tanto|saludo|abrazo|beso|cordial|favor)\b"
@@ -36,10 +37,10 @@ _NOT_ONE = re.compile(
 )
 _IMPLIED = re.compile(
     rf"\b(?:(?P<half>half|medi[oa](?= {LETTER}))|(?P<article>an?)(?=\s+[^\W_])|(?P<pair>couple(?= of))"
-    r"|(?=(?:docena|dozen)\b|(?:kilo|litro|metro|hora) y medi[oa]\b)(?P<unit>\w+))\b"
+    rf"|(?=(?:docena|dozen)\b|{_UNITS} y medi[oa]\b)(?P<unit>\w+))\b"
 )
 _SPANISH_ENDING = re.compile(r"\s+\w*(?:[aos]|[ai]r|cion)\b")
-_UNIT = re.compile(r" (?:kilo|litro|metro|hora)\b")
+_UNIT = re.compile(rf" {_UNITS}\b")
 _NO_HALF = re.compile(r"\b(?:por|en|del?|el|la|y|nota|first|second|other|the) $")
 _NO_DOZEN = re.compile(r"\b(?:few|several|some|per|por|the|la|alguna) $")
 

@@ -23,8 +23,9 @@ _PERIOD = (
     r"| (?:in the|this) (?:morning|afternoon|evening)\b| at night\b| tonight\b"
 )
 _MINUTES = rf"(?:[0-5]?\d{PAD}*|media|cuarto|half|(?:a |1{PAD}+ )?quarter)"
+TIME_CUE = r"(?:a |sobre |hasta |desde )?las?|at|by|around|until|till|from|before|after|between"
 _TIME = re.compile(
-    r"(?:\b(?P<cue>(?:a |sobre |hasta |desde )?las?|at|by|around|until|till|from|before|after|between) "
+    rf"(?:\b(?P<cue>{TIME_CUE}) "
     r"|(?<![^\W_t])(?<![a-z]t)(?<!\d[.,:/]))"
     rf"(?:(?P<lead>{_MINUTES})(?: minutes)? (?P<side>past|to) )?"
     rf"(?P<hour>[01]?\d|2[0-4])(?P<spelled>{PAD}*)"
