@@ -15,10 +15,10 @@ from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
-from cotejar.records.grounding.record import ground
-from cotejar.records.grounding.source import Source
-from cotejar.records.masking import Masker
+from cotejar.records.checks.grounding import ground
 from cotejar.schemas.loading import load_schema
+from cotejar.text.masking import Masker
+from cotejar.text.source import Source
 
 SWAPS = 20
 TODAY = date(2026, 1, 1)

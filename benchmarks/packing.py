@@ -16,7 +16,7 @@ from cotejar.core.texts import Text
 from cotejar.models.local.server import Server
 from cotejar.models.local.tokenizer import chat_tokens, tokens_of
 from cotejar.models.local.weights import ensure_gguf
-from cotejar.records.prompt import build_pack_request, build_request
+from cotejar.records.readers.chat.prompt import build_pack_request, build_request
 from cotejar.records.task import load_cases, make_task
 
 CAP = 4096

@@ -20,13 +20,13 @@ from tempfile import TemporaryDirectory
 
 from cotejar import ModelError
 from cotejar.engine.run import open_run
-from cotejar.planning.constraints import read_problem
-from cotejar.planning.extraction import verify_mission
-from cotejar.planning.flow import Flow
-from cotejar.planning.prose import says_it_cannot_be_done
-from cotejar.planning.solver import Search
-from cotejar.planning.steps import MAX_STEPS
-from cotejar.planning.verification import Verification
+from cotejar.planning.flow.phases import Flow
+from cotejar.planning.flow.prose import says_it_cannot_be_done
+from cotejar.planning.flow.steps import MAX_STEPS
+from cotejar.planning.problem.constraints import read_problem
+from cotejar.planning.reading.extraction import verify_mission
+from cotejar.planning.solving.solver import Search
+from cotejar.planning.solving.verification import Verification
 
 DAY, TIME = r"(?:Mon|Tues|Wednes|Thurs|Fri)day", r"\d\d?:\d\d"
 OPENING = re.compile(

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from cotejar.agent.profile.files import profile_files
-from cotejar.records.masking import Masker
+from cotejar.text.masking import Masker
 
 CLEAN = "día,código,importe\n2023-02-01,007,1234.5\n2023-03-25,012,2.25\n2023-04-02,120,3\n"
 SPANISH = "día;código;importe\r\n01/02/2023;007;1.234,50\r\n25/03/2023;012;2,25\r\n02/04/2023;120;3\r\n"

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 import cotejar
-from cotejar.planning.meeting import is_one_meeting, read_meeting
-from cotejar.planning.questions import BUSY_OR_FREE, WHO_MEETS
-from cotejar.planning.written_spans import Unclear
+from cotejar.planning.reading.meeting import is_one_meeting, read_meeting
+from cotejar.planning.reading.questions import BUSY_OR_FREE, WHO_MEETS
+from cotejar.planning.reading.written_spans import Unclear
 
 ASKED = "Find an hour for Eva and Tom on Monday or Tuesday, from 9:00 to 17:00. "
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from cotejar.planning.checker import faults
-from cotejar.planning.constraints import read_problem
-from cotejar.planning.encoding import Encoding
-from cotejar.planning.problem import Booking, Rule
-from cotejar.planning.solver import Search
-from cotejar.planning.wording import changes_in_words
+from cotejar.planning.problem.constraints import read_problem
+from cotejar.planning.problem.rules import Booking, Rule
+from cotejar.planning.solving.checker import faults
+from cotejar.planning.solving.encoding import Encoding
+from cotejar.planning.solving.solver import Search
+from cotejar.planning.solving.wording import changes_in_words
 from tests.support.planning import example
 
 LAST_HOUR = 5

@@ -20,7 +20,7 @@ from cotejar.core.model import Model, Request, Stop
 from cotejar.engine.finishing import NOT_CUT
 from cotejar.engine.gateway import Answer
 from cotejar.engine.refine import Checked, refine
-from cotejar.records.masking import Masker
+from cotejar.text.masking import Masker
 
 _FEEDBACK_CHARACTERS, _EMBEDDED_FEEDBACK_CHARACTERS = 4000, 500
 _FINDS_FILES = re.compile(r"listdir|scandir|iterdir|glob|walk|readdir|stdin|\binput\(|readFileSync\(0")

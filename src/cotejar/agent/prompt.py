@@ -9,9 +9,9 @@ from cotejar.agent.replies import TAGS
 from cotejar.agent.results import Attempt
 from cotejar.agent.task import Task
 from cotejar.core.model import Message
-from cotejar.records.masking import STAND_IN
 from cotejar.sandbox.contract import OUTPUT
 from cotejar.sandbox.opening import LIBRARIES
+from cotejar.text.masking import STAND_IN
 
 _HINTS = {
     r"Read-only file system|\bEROFS\b": f"Only {OUTPUT} and /tmp can be written.",

@@ -1,11 +1,11 @@
 """Writes the files that a program made. A model chose their names, so none replaces a file that is there."""
 
 import os
-import secrets
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 
+from cotejar.core.atomic import replacing
 from cotejar.core.errors import InputError, StorageError
 
 
@@ -33,12 +33,8 @@ def _save(folder: Path, name: str, content: bytes) -> Path:
     paths = (wanted.with_stem(f"{wanted.stem} ({number})") if number > 1 else wanted for number in count(1))
     path = next(path for path in paths if not os.path.lexists(path) or _holds(path, content))
     if not path.exists():
-        draft = path.with_name(f".{secrets.token_hex(8)}.part")
-        try:
+        with replacing(path) as draft:
             draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     return path
 
 

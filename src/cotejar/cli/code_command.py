@@ -9,8 +9,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from cotejar.cli.options import JsonFlag, with_run_options
+from cotejar.cli.options import JsonFlag
 from cotejar.cli.output import NOT_DONE, note, report, warn
+from cotejar.cli.run_options import with_run_options
 from cotejar.engine.options import RunOptions
 
 _PIPE_PATIENCE_SECONDS = 3

@@ -5,34 +5,26 @@ from typing import Annotated
 
 import typer
 
-from cotejar.cli import record_options as shared
-from cotejar.cli.extract_command import Escalate, MaxErrorRate, MinConfidence, Repairs
-from cotejar.cli.options import JsonFlag, with_run_options
+from cotejar.cli.input_options import DateOrderOption, ReferenceDate
+from cotejar.cli.options import JsonFlag, with_options
 from cotejar.cli.output import counted, report
+from cotejar.cli.run_options import run_options
+from cotejar.cli.task_options import GivenTask, MaxErrorRate, task_options
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.engine.options import RunOptions
 
 Cases = Annotated[Path, typer.Argument(metavar="CASES", help='JSON Lines of {"text", "expected"}.')]
 
 
-@with_run_options
+@with_options(given=task_options, options=run_options)
 def evaluate(
     cases: Cases,
-    schema: shared.SchemaFile = None,
-    fields: shared.Fields = None,
-    examples: shared.Examples = None,
-    instructions: shared.Instructions = None,
-    many: shared.Many = False,
-    repairs: Repairs = 1,
-    reference_date: shared.ReferenceDate = None,
-    date_order: shared.DateOrderOption = None,
-    no_mask: shared.NoMask = False,
-    pack: shared.Pack = 1,
-    escalate: Escalate = None,
-    min_confidence: MinConfidence = None,
+    *,
+    given: GivenTask,
+    reference_date: ReferenceDate = None,
+    date_order: DateOrderOption = None,
     max_error_rate: MaxErrorRate = None,
     as_json: JsonFlag = False,
-    *,
     options: RunOptions,
 ) -> None:
     """Extract from labelled cases, and count right, wrong and missed records."""
@@ -41,24 +33,12 @@ def evaluate(
     from cotejar.engine.sync import run_sync
     from cotejar.files.cases import read_cases
     from cotejar.files.dates import parse_date
-    from cotejar.records.evaluation import run_evaluation
-    from cotejar.records.summary import Summary
-    from cotejar.records.task import make_task
+    from cotejar.records.measure.evaluation import run_evaluation
+    from cotejar.records.measure.summary import Summary
 
-    source = shared.schema_source(schema, fields)
-    if source is None:
+    if not given.has_schema:
         raise InputError("Say what the cases are labelled with, by --schema FILE or --fields.")
-    task = make_task(
-        source,
-        examples,
-        instructions=instructions,
-        repairs=repairs,
-        many=many,
-        mask=not no_mask,
-        pack=pack,
-        escalate=escalate,
-        min_confidence=min_confidence,
-    )
+    task = given.make()
     labelled = read_cases(cases)
     day = parse_date(reference_date, date_order, "--reference-date") if reference_date else None
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from cotejar.cli.output import counted, describe_cost, describe_usage, one_line, print_table, say
 from cotejar.core.model import Usage
-from cotejar.records.binomial import Share, share
-from cotejar.records.scorecard import Evaluation, ScoredCase
-from cotejar.records.scoring import labels_of
-from cotejar.records.summary import Summary
+from cotejar.records.measure.binomial import Share, share
+from cotejar.records.measure.scorecard import Evaluation, ScoredCase
+from cotejar.records.measure.scoring import labels_of
+from cotejar.records.measure.summary import Summary
 
 SHOWN_ROWS = 10
 _SHOWN_THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)

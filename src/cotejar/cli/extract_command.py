@@ -6,28 +6,23 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from cotejar.cli import record_options as shared
-from cotejar.cli.options import JsonFlag, with_run_options
+from cotejar.cli.input_options import Inputs, input_options
+from cotejar.cli.options import JsonFlag, option, with_options
 from cotejar.cli.output import counted, report, warn
-from cotejar.cli.record_options import option
+from cotejar.cli.run_options import run_options
+from cotejar.cli.task_options import GivenTask, MaxErrorRate, task_options
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.engine.options import RunOptions
 from cotejar.files.table import ReadOptions
 
 if TYPE_CHECKING:
-    from cotejar.records.summary import Summary
+    from cotejar.records.measure.summary import Summary
 
 Output = Annotated[
     Path, typer.Option("-o", "--output", metavar="FILE", help=".json, .jsonl, .csv, .tsv, .xlsx, .sqlite or .parquet.")
 ]
-Repairs = Annotated[int, option("--repairs", "N", "Times that a misshapen reply is sent back.")]
 Evidence = Annotated[bool, option("--evidence", None, "Add _evidence: where each value stands in its text.")]
-Escalate = Annotated[str | None, option("--escalate", "MODEL", "Pass what the first model can't settle to this one.")]
 MaxRejectRate = Annotated[float | None, option("--max-reject-rate", "R", "Exit with 1 above this share, from 0 to 1.")]
-MinConfidence = Annotated[float | None, option("--min-confidence", "P", "Reject records below this, from 0 to 1.")]
-MaxErrorRate = Annotated[
-    float | None, option("--max-error-rate", "R", "Choose the confidence that keeps wrong records under this share.")
-]
 Cases = Annotated[Path | None, option("--cases", "FILE", "Labelled cases for --max-error-rate.")]
 EngineName = Annotated[Literal["local", "ray"], option("--engine", None, "ray spreads the texts over a Ray cluster.")]
 RayAddress = Annotated[
@@ -40,32 +35,15 @@ ProviderBatch = Annotated[
 NoWait = Annotated[bool, option("--no-wait", None, "Send the batch and exit with 1; the same command collects it.")]
 
 
-@with_run_options
+@with_options(given=task_options, reading=input_options, options=run_options)
 def extract(
-    inputs: shared.Inputs,
-    schema: shared.SchemaFile = None,
-    fields: shared.Fields = None,
+    inputs: Inputs,
+    *,
+    given: GivenTask,
+    reading: ReadOptions,
     output: Output = Path("records.json"),
-    examples: shared.Examples = None,
-    instructions: shared.Instructions = None,
-    many: shared.Many = False,
-    repairs: Repairs = 1,
     evidence: Evidence = False,
-    text_column: shared.TextColumn = None,
-    id_column: shared.IdColumn = None,
-    keep_columns: shared.KeepColumns = None,
-    sheet: shared.Sheet = None,
-    encoding: shared.Encoding = None,
-    header: shared.Header = None,
-    read_as: shared.ReadAs = None,
-    reference_date: shared.ReferenceDate = None,
-    date_column: shared.DateColumn = None,
-    date_order: shared.DateOrderOption = None,
-    no_mask: shared.NoMask = False,
-    pack: shared.Pack = 1,
-    escalate: Escalate = None,
     max_reject_rate: MaxRejectRate = None,
-    min_confidence: MinConfidence = None,
     max_error_rate: MaxErrorRate = None,
     cases: Cases = None,
     engine: EngineName = "local",
@@ -74,7 +52,6 @@ def extract(
     provider_batch: ProviderBatch = False,
     no_wait: NoWait = False,
     as_json: JsonFlag = False,
-    *,
     options: RunOptions,
 ) -> None:
     """Turn messages into checked records; what fails is kept, with a reason."""
@@ -83,36 +60,20 @@ def extract(
     from cotejar.files.dates import parse_date
     from cotejar.files.reading import read_texts
     from cotejar.files.writing import check_output, rejects_path
-    from cotejar.records.engines import Engine
     from cotejar.records.job import error_limit, run_extraction
-    from cotejar.records.saving import Layout, collect_results
-    from cotejar.records.summary import Summary
-    from cotejar.records.task import check_share, make_task
+    from cotejar.records.measure.summary import Summary
+    from cotejar.records.output.saving import Layout, collect_results
+    from cotejar.records.run.engines import Engine
+    from cotejar.records.task import check_share
 
-    source = shared.schema_source(schema, fields)
-    if source is None:
-        raise InputError('Say what to extract with --schema FILE or --fields "item:str, quantity:int".')
+    task = given.make()
     check_share("--max-reject-rate", max_reject_rate)
-    task = make_task(
-        source,
-        examples,
-        instructions=instructions,
-        repairs=repairs,
-        many=many,
-        mask=not no_mask,
-        pack=pack,
-        escalate=escalate,
-        min_confidence=min_confidence,
-    )
     where = Engine(engine, ray_address, workers, provider_batch, wait=not no_wait)
-    day = parse_date(reference_date, date_order, "--reference-date") if reference_date else None
+    written_day = reading.reference_date
+    day = parse_date(str(written_day), reading.date_order, "--reference-date") if written_day else None
     limit = error_limit(task, max_error_rate, cases, day)
-    kept = shared.column_names(keep_columns)
-    layout = Layout(task.schema, kept, evidence)
-    reading = ReadOptions(
-        text_column, id_column, kept, sheet, encoding, reference_date, date_column, date_order, header, read_as
-    )
-    protected: list[str | Path] = [*inputs, *_existing(schema, examples, cases, *_replayed(options, escalate))]
+    layout = Layout(task.schema, reading.keep_columns, evidence)
+    protected: list[str | Path] = [*inputs, *_existing(*given.files, cases, *_replayed(options, task.escalate))]
     check_output(output, protected)
     _refuse_clashes(output, options)
 

@@ -12,9 +12,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from cotejar.cli.output import console, counted, describe_cost, describe_usage, note, one_line, print_table, say
 from cotejar.core.model import Usage
 from cotejar.files.writing import rejects_path
+from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
-from cotejar.records.saving import full_detail
-from cotejar.records.summary import Summary
+from cotejar.records.output.saving import full_detail
 from cotejar.schemas.schema import Schema
 
 SHOWN_RECORDS, SHOWN_REJECTS, SHOWN_FIELDS = 15, 10, 8

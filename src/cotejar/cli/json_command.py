@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from cotejar.cli.options import JsonFlag, with_run_options
+from cotejar.cli.options import JsonFlag
 from cotejar.cli.output import describe_origin, describe_usage, note, one_line, report, say
+from cotejar.cli.run_options import with_run_options
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.engine.options import RunOptions
 

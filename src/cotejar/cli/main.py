@@ -91,9 +91,9 @@ def _invoke(arguments: list[str]) -> int:
 
 def _export_spans() -> None:
     """To where OpenTelemetry's own variables say."""
-    from cotejar.cli.options import require_extra
+    from cotejar.core.extras import check_extra
 
-    require_extra("otel", "opentelemetry", "opentelemetry.sdk", "opentelemetry.exporter")
+    check_extra("otel", "Tracing", "opentelemetry", "opentelemetry.sdk", "opentelemetry.exporter")
     from opentelemetry import trace
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource

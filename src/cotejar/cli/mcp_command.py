@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cotejar.cli.options import require_extra, with_run_options
+from cotejar.cli.run_options import with_run_options
+from cotejar.core.extras import check_extra
 from cotejar.engine.options import RunOptions, Settings
 
 
@@ -16,7 +17,7 @@ def mcp(
     options: RunOptions,
 ) -> None:
     """Offer the four jobs as MCP tools on standard input and output. Budgets are for each call of a tool."""
-    require_extra("mcp", "mcp")
+    check_extra("mcp", "The MCP server", "mcp")
     from cotejar.engine.sync import run_sync
     from cotejar.models.registry import open_model
     from cotejar.service.folder import Folder

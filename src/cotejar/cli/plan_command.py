@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cotejar.cli.options import JsonFlag, with_run_options
+from cotejar.cli.options import JsonFlag
 from cotejar.cli.output import counted, describe_origin, describe_usage, note, one_line, print_table, report, say
+from cotejar.cli.run_options import with_run_options
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.engine.options import RunOptions
 
 if TYPE_CHECKING:
-    from cotejar.planning.results import PlanResult, TraceEntry
+    from cotejar.planning.report import PlanResult
+    from cotejar.planning.results import TraceEntry
 
 _PHASES = {
     "steps": "Split the mission into steps",

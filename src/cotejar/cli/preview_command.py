@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from cotejar.cli import record_options as shared
-from cotejar.cli.options import JsonFlag
+from cotejar.cli.input_options import Inputs, input_options
+from cotejar.cli.options import JsonFlag, option, with_options
 from cotejar.cli.output import report, warn
-from cotejar.cli.record_options import option
+from cotejar.cli.task_options import GivenTask, task_options
 from cotejar.core.errors import InputError
 from cotejar.files.table import ReadOptions
 
@@ -15,27 +15,14 @@ ModelName = Annotated[str | None, option("--model", "MODEL", "The model to estim
 BaseUrl = Annotated[str | None, option("--base-url", "URL", "As for extract. It is not contacted.")]
 
 
+@with_options(given=task_options, reading=input_options)
 def preview(
-    inputs: shared.Inputs,
+    inputs: Inputs,
+    *,
     show_all: All = False,
     show_prompt: ShowPrompt = False,
-    schema: shared.SchemaFile = None,
-    fields: shared.Fields = None,
-    examples: shared.Examples = None,
-    instructions: shared.Instructions = None,
-    many: shared.Many = False,
-    text_column: shared.TextColumn = None,
-    id_column: shared.IdColumn = None,
-    keep_columns: shared.KeepColumns = None,
-    sheet: shared.Sheet = None,
-    encoding: shared.Encoding = None,
-    header: shared.Header = None,
-    read_as: shared.ReadAs = None,
-    reference_date: shared.ReferenceDate = None,
-    date_column: shared.DateColumn = None,
-    date_order: shared.DateOrderOption = None,
-    no_mask: shared.NoMask = False,
-    pack: shared.Pack = 1,
+    given: GivenTask,
+    reading: ReadOptions,
     model: ModelName = None,
     base_url: BaseUrl = None,
     as_json: JsonFlag = False,
@@ -44,20 +31,13 @@ def preview(
     from cotejar.cli.preview_display import show
     from cotejar.engine.options import Settings
     from cotejar.models.registry import open_model
-    from cotejar.records.preview import make_preview
-    from cotejar.records.task import make_task
+    from cotejar.records.measure.preview import make_preview
 
-    task = None
-    if (source := shared.schema_source(schema, fields)) is not None:
-        task = make_task(source, examples, instructions=instructions, many=many, mask=not no_mask, pack=pack)
-    elif examples or instructions or show_prompt or pack != 1:
+    task, options = given.make() if given.has_schema else None, given.options
+    if not task and (options["examples"] or options["instructions"] or show_prompt or options["pack"] != 1):
         raise InputError("--examples, --instructions, --pack and --prompt need --schema or --fields.")
-    kept = shared.column_names(keep_columns)
-    reading = ReadOptions(
-        text_column, id_column, kept, sheet, encoding, reference_date, date_column, date_order, header, read_as
-    )
     opened = open_model(Settings.of({"model": model}).model, base_url=base_url)
-    found = make_preview(inputs, reading, task, opened, mask=not no_mask, every_row=show_all, warn=warn)
+    found = make_preview(inputs, reading, task, opened, mask=options["mask"], every_row=show_all, warn=warn)
     report(found.as_json())
     if not as_json:
         show(found, with_prompt=show_prompt)

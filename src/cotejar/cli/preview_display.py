@@ -2,7 +2,7 @@
 
 from cotejar.cli.output import counted, describe_cost, one_line, print_table, say
 from cotejar.files.table import as_text
-from cotejar.records.preview import FilePreview, Preview
+from cotejar.records.measure.preview import FilePreview, Preview
 
 _SHOWN_COLUMNS = 8
 

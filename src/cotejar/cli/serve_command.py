@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from cotejar.cli.options import require_extra, with_run_options
+from cotejar.cli.options import option
 from cotejar.cli.output import note
-from cotejar.cli.record_options import option
+from cotejar.cli.run_options import with_run_options
+from cotejar.core.extras import check_extra
 from cotejar.engine.options import RunOptions
 
 Token = Annotated[
@@ -43,7 +44,7 @@ def serve(
     options: RunOptions,
 ) -> None:
     """Serve the web page, and every job over HTTP. Budgets are for each job or request."""
-    require_extra("serve", "fastapi", "uvicorn", "python_multipart")
+    check_extra("serve", "The service", "fastapi", "uvicorn", "python_multipart")
     from cotejar.engine.sync import run_sync
     from cotejar.sandbox.contract import SandboxLimits
     from cotejar.service import app

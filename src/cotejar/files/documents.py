@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from cotejar.core.errors import InputError
-from cotejar.files.extras import require
+from cotejar.core.extras import require
 from cotejar.files.html import html_text
 from cotejar.files.source import Source
 from cotejar.files.table import ReadOptions, Row, Table, Warn

@@ -1,16 +1,15 @@
 """Tables out: in the format of the file's ending, whole or not at all, and never over an input."""
 
 import os
-import secrets
 import stat
 import sys
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from cotejar.core.atomic import new_draft, replacing
 from cotejar.core.errors import InputError, StorageError
 from cotejar.files.inputs import STANDARD_INPUT, input_files, rejects_path
 from cotejar.files.table import Warn
@@ -51,23 +50,13 @@ def open_table(path: str | Path, columns: Sequence[Column], warn: Warn = lambda 
     """Write a draft beside `path`, which it replaces if the block ends without an error."""
     path = Path(path)
     writer = _writer(path)
-    target = Path(os.path.realpath(path))  # a link keeps pointing at the result
-    with _as_storage_error(path):
-        draft = _new_draft(target)
-        started = draft.stat().st_mtime
-    try:
-        with ExitStack() as stack:
-            with _as_storage_error(path):
-                write = stack.enter_context(writer(draft, columns, lambda message: warn(f"{path.name}: {message}")))
-            yield TableWriter(path, write)
-            with _as_storage_error(path):
-                stack.close()
-                with draft.open("r+b") as file:
-                    os.fsync(file.fileno())
-                draft.replace(target)
-            _remove_drafts(target, started)
-    finally:
-        draft.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        with _as_storage_error(path):
+            draft = stack.enter_context(replacing(path))
+            write = stack.enter_context(writer(draft, columns, lambda message: warn(f"{path.name}: {message}")))
+        yield TableWriter(path, write)
+        with _as_storage_error(path):
+            stack.close()
 
 
 def check_output(path: str | Path, inputs: Sequence[str | Path]) -> None:
@@ -84,7 +73,7 @@ def check_output(path: str | Path, inputs: Sequence[str | Path]) -> None:
         try:
             if output.exists():
                 _check_replaceable(output, read)
-            _new_draft(Path(os.path.realpath(output))).unlink()
+            new_draft(Path(os.path.realpath(output))).unlink()
         except OSError as error:
             reason = error.strerror if output.parent.is_dir() else f"there is no folder {output.parent}"
             raise InputError(f"Can't write {output}: {reason}.") from None
@@ -106,17 +95,8 @@ def check_document(path: Path, others: Sequence[str | Path]) -> None:
 
 
 def write_document(path: Path, content: str | bytes) -> None:
-    target = Path(os.path.realpath(path))
-    with _as_storage_error(path):
-        draft = _new_draft(target)
-        try:
-            with draft.open("wb") as file:
-                file.write(content.encode("utf-8", "replace") if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+    with _as_storage_error(path), replacing(path) as draft:
+        draft.write_bytes(content.encode("utf-8", "replace") if isinstance(content, str) else content)
 
 
 def _check_replaceable(output: Path, read: Sequence[os.stat_result]) -> None:
@@ -133,27 +113,6 @@ def _writer(path: Path) -> _Writer:
         return _WRITERS[path.suffix.lower()]
     except KeyError:
         raise InputError(f"Can't tell a format from the name {path}. End it in {', '.join(_WRITERS)}.") from None
-
-
-def _new_draft(target: Path) -> Path:
-    """Hidden, so that it is never taken for an input, and no more readable than the file it replaces."""
-    draft = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(4)}.tmp")
-    draft.touch(exist_ok=False)
-    if target.exists():
-        draft.chmod(stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
-    return draft
-
-
-def _draft_prefix(target: Path) -> str:
-    return f".cotejar-{zlib.crc32(os.fsencode(target.name)):08x}-"
-
-
-def _remove_drafts(target: Path, before: float) -> None:
-    """Those that a killed run left behind."""
-    for draft in target.parent.glob(f"{_draft_prefix(target)}*.tmp"):
-        with suppress(OSError):
-            if draft.stat().st_mtime < before:
-                draft.unlink()
 
 
 @contextmanager

@@ -1,23 +1,24 @@
 """`cotejar.plan`: a mission becomes a plan, with a solver's verdict on it."""
 
-import importlib.util
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Unpack
 
 from cotejar.core.errors import BudgetExceeded, InputError, ModelError
+from cotejar.core.extras import check_extra
 from cotejar.core.model import Model
 from cotejar.engine.options import RunOptions, run_options_in
 from cotejar.engine.run import Run, open_run
 from cotejar.engine.sync import run_sync
-from cotejar.planning.constraints import ConstraintSource, load_constraints, read_problem
-from cotejar.planning.extraction import verify_mission
-from cotejar.planning.flow import Flow
-from cotejar.planning.prose import disagreements
-from cotejar.planning.results import OneShot, PlanResult, TraceEntry
-from cotejar.planning.steps import MAX_STEPS, MIN_STEPS
-from cotejar.planning.trace import Trace
-from cotejar.planning.verification import Verification, unsolved, verify
+from cotejar.planning.flow.phases import Flow
+from cotejar.planning.flow.prose import disagreements
+from cotejar.planning.flow.steps import MAX_STEPS, MIN_STEPS
+from cotejar.planning.flow.trace import Trace
+from cotejar.planning.problem.constraints import ConstraintSource, load_constraints, read_problem
+from cotejar.planning.reading.extraction import verify_mission
+from cotejar.planning.report import PlanResult
+from cotejar.planning.results import OneShot, TraceEntry
+from cotejar.planning.solving.verification import Verification, unsolved, verify
 
 MAX_MISSION_CHARACTERS = 40_000
 # The solver's part. The prose stays out, as it may hold the personal data that the replies have masked.
@@ -77,8 +78,8 @@ def checked_mission(mission: object, options: PlanOptions) -> str:
         raise InputError("--solver-timeout must be a number of seconds above 0, and a day at most.")
     if not options.get("check", True) and options.get("constraints") is not None:
         raise InputError("Pass --constraints or --no-check, not both.")
-    if options.get("check", True) and not importlib.util.find_spec("ortools"):
-        raise InputError("The solver needs the plan extra: pip install 'cotejar[plan]'. Or pass --no-check.")
+    if options.get("check", True):
+        check_extra("plan", "The solver, which --no-check leaves out,", "ortools")
     return mission.strip().replace("\r\n", "\n")
 
 

@@ -1,15 +1,55 @@
-"""A plan's result as a document, which the terminal and Markdown each lay out in their way."""
+"""A plan's result, and the document that the terminal and Markdown each lay out in their way."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-from cotejar.planning.results import Effort, PlanResult
-from cotejar.planning.verification import deficit_in_words
+from cotejar.core.model import Usage
+from cotejar.core.results import result_as_json
+from cotejar.planning.results import Assignment, Deficit, Effort, Finding, OneShot, PlanVerdict, TraceEntry
+from cotejar.planning.solving.verification import deficit_in_words
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~]|^[#+-]")
 # A model's prose keeps its lists and emphasis, but gets no link, image, HTML or code fence.
 _ACTIVE_MARKUP = re.compile(r"[\\`\[<~]")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PlanResult:
+    verdict: PlanVerdict
+    reason: str | None = field(repr=False)  # why it is unchecked
+    schedule: tuple[Assignment, ...] = field(repr=False)
+    timeline: str = field(repr=False)
+    deficits: tuple[Deficit, ...] = field(repr=False)
+    conflicts: tuple[str, ...] = field(repr=False)
+    changes: tuple[str, ...] = field(repr=False)  # all of them together make it feasible
+    constraints: dict[str, Any] | None = field(repr=False)  # as a constraints file has them
+    constraints_source: Literal["given", "extracted"] | None
+    rules: tuple[str, ...] = field(repr=False)  # the constraints in words
+    final_plan: str | None = field(repr=False)
+    disagreements: tuple[str, ...] = field(repr=False)  # between that prose and the solver
+    steps: tuple[str, ...] = field(repr=False)
+    findings: tuple[Finding, ...] = field(repr=False)
+    one_shot: OneShot | None
+    flow: Effort
+    extraction: Effort
+    trace: tuple[TraceEntry, ...] = field(repr=False)
+    warnings: tuple[str, ...]
+    # What stopped the run before its end. The findings so far are kept.
+    error: str | None
+    model: str
+    fallback: bool
+    recorded: bool
+    usage: Usage
+    seconds: float
+
+    def to_json(self) -> dict[str, Any]:
+        """As `cotejar plan --json` prints it."""
+        return result_as_json(self)
+
+    def to_markdown(self) -> str:
+        return as_markdown(blocks_of(self))
 
 
 class Block(NamedTuple):

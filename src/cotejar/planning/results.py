@@ -1,10 +1,7 @@
-"""What the planner gives back."""
+"""The parts of what the planner gives back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
-
-from cotejar.core.model import Usage
-from cotejar.core.results import result_as_json
+from typing import Literal
 
 PlanVerdict = Literal["feasible", "infeasible", "unchecked"]
 Phase = Literal["steps", "analysis", "constraints", "synthesis", "one_shot"]
@@ -64,42 +61,3 @@ class Effort:
 class OneShot(Effort):
     text: str = field(repr=False)
     disagreements: tuple[str, ...] = field(default=(), repr=False)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PlanResult:
-    verdict: PlanVerdict
-    reason: str | None = field(repr=False)  # why it is unchecked
-    schedule: tuple[Assignment, ...] = field(repr=False)
-    timeline: str = field(repr=False)
-    deficits: tuple[Deficit, ...] = field(repr=False)
-    conflicts: tuple[str, ...] = field(repr=False)
-    changes: tuple[str, ...] = field(repr=False)  # all of them together make it feasible
-    constraints: dict[str, Any] | None = field(repr=False)  # as a constraints file has them
-    constraints_source: Literal["given", "extracted"] | None
-    rules: tuple[str, ...] = field(repr=False)  # the constraints in words
-    final_plan: str | None = field(repr=False)
-    disagreements: tuple[str, ...] = field(repr=False)  # between that prose and the solver
-    steps: tuple[str, ...] = field(repr=False)
-    findings: tuple[Finding, ...] = field(repr=False)
-    one_shot: OneShot | None
-    flow: Effort
-    extraction: Effort
-    trace: tuple[TraceEntry, ...] = field(repr=False)
-    warnings: tuple[str, ...]
-    # What stopped the run before its end. The findings so far are kept.
-    error: str | None
-    model: str
-    fallback: bool
-    recorded: bool
-    usage: Usage
-    seconds: float
-
-    def to_json(self) -> dict[str, Any]:
-        """As `cotejar plan --json` prints it."""
-        return result_as_json(self)
-
-    def to_markdown(self) -> str:
-        from cotejar.planning.report import as_markdown, blocks_of
-
-        return as_markdown(blocks_of(self))

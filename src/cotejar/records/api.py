@@ -3,32 +3,28 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 from cotejar.core.texts import Text
 from cotejar.engine.options import RunOptions, run_options_in
 from cotejar.engine.sync import run_sync
 from cotejar.files import reading
-from cotejar.files.writing import check_output
-from cotejar.records.engines import Engine, EngineOptions
 from cotejar.records.given import Texts, given_day, given_texts
 from cotejar.records.job import ErrorLimit, error_limit, run_extraction
+from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
-from cotejar.records.saving import Layout, collect_results
-from cotejar.records.summary import Summary
+from cotejar.records.output.extraction import Extraction, FilePath
+from cotejar.records.run.engines import Engine, EngineOptions
 from cotejar.records.task import CaseSource, Task, TaskOptions, make_task
 from cotejar.schemas.loading import SchemaSource
-from cotejar.schemas.schema import Schema
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-T = TypeVar("T")
 M = TypeVar("M", bound="BaseModel")
-FilePath: TypeAlias = str | os.PathLike[str]
 
 log = logging.getLogger(__name__)
 
@@ -38,39 +34,6 @@ class ExtractOptions(TaskOptions, EngineOptions, RunOptions, total=False):
     reference_date: date | str | None
     max_error_rate: float | None
     cases: "CaseSource | None"
-
-
-@dataclass(frozen=True, slots=True)
-class Extraction(Generic[T]):
-    """One outcome for each text, in input order."""
-
-    outcomes: list[Outcome[T]] = field(repr=False)
-    summary: Summary
-    _schema: Schema = field(repr=False)
-    _inputs: Sequence[FilePath] = field(repr=False)
-
-    @property
-    def records(self) -> list[T]:
-        return [record.value for outcome in self.outcomes for record in outcome.records]
-
-    @property
-    def rejects(self) -> list[Outcome[T]]:
-        """The texts with a rejection, which under `many` may have saved records too."""
-        return [outcome for outcome in self.outcomes if outcome.rejections]
-
-    @property
-    def pending(self) -> list[Outcome[T]]:
-        return [outcome for outcome in self.outcomes if outcome.status == "pending"]
-
-    def save(self, path: FilePath, *, evidence: bool = False) -> Path | None:
-        """Write the records and the rejects as the command does, and return where the records went."""
-        kept = list(dict.fromkeys(name for outcome in self.outcomes for name in outcome.text.kept))
-        inputs = [Path(name) for name in self._inputs]
-        check_output(Path(path), inputs)
-        with collect_results(Layout(self._schema, kept, evidence)) as results:
-            for outcome in self.outcomes:
-                results.add(outcome)
-            return results.save(Path(path), inputs, _warn)
 
 
 @dataclass(frozen=True, slots=True)

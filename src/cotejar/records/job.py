@@ -11,11 +11,11 @@ from cotejar.core.texts import Text
 from cotejar.engine.options import RunOptions
 from cotejar.engine.run import Run, open_run
 from cotejar.files.cases import Case
-from cotejar.records.advice import advise
-from cotejar.records.engines import Engine
-from cotejar.records.evaluation import OnOutcome, calibrate_run
-from cotejar.records.refutations import Refutations
-from cotejar.records.summary import Summary
+from cotejar.records.labels.refutations import Refutations
+from cotejar.records.measure.advice import advise
+from cotejar.records.measure.evaluation import OnOutcome, calibrate_run
+from cotejar.records.measure.summary import Summary
+from cotejar.records.run.engines import Engine
 from cotejar.records.task import CaseSource, Task, load_cases
 
 log = logging.getLogger(__name__)

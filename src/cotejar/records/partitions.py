@@ -8,7 +8,7 @@ from cotejar.core.errors import InputError
 from cotejar.engine.resident import run_resident
 from cotejar.records.api import ExtractOptions, aextract, prepare
 from cotejar.records.outcomes import Outcome
-from cotejar.records.saving import full_detail
+from cotejar.records.output.saving import full_detail
 from cotejar.records.task import load_cases
 from cotejar.schemas.loading import SchemaSource, load_record_schema
 

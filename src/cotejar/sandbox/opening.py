@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cotejar.core.errors import InputError, SandboxError
+from cotejar.core.extras import how_to_install
 from cotejar.sandbox.bubblewrap import Bubblewrap
 from cotejar.sandbox.contract import Language, Program, Sandbox, SandboxLimits
 from cotejar.sandbox.docker import Docker
@@ -49,7 +50,7 @@ class ReadySandbox:
         missing = [name for name in LIBRARIES if name not in self.versions]
         if not missing or self.sandbox.name != "bubblewrap":
             return None
-        return f"Programs can't use {', '.join(missing)} until you install the code extra: pip install 'cotejar[code]'"
+        return f"Programs can't use {', '.join(missing)} without the extra cotejar[code]: {how_to_install('code')}"
 
 
 async def open_sandbox(name: SandboxName = "auto", image: str | None = None) -> ReadySandbox:

@@ -22,9 +22,9 @@ from cotejar.files.writing import check_output, rejects_path
 from cotejar.planning.api import aplan
 from cotejar.records.given import given_texts
 from cotejar.records.job import run_extraction
+from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
-from cotejar.records.saving import Layout, collect_results
-from cotejar.records.summary import Summary
+from cotejar.records.output.saving import Layout, collect_results
 from cotejar.records.task import make_task
 from cotejar.schemas.fields import parse_fields
 from cotejar.service.folder import Folder

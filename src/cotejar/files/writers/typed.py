@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from cotejar.core.errors import InputError, StorageError
-from cotejar.files.extras import require
+from cotejar.core.extras import require
 from cotejar.files.grid import distinct
 from cotejar.files.table import Warn
 from cotejar.files.writers.cells import Column, Scalar, WriteRow, typed, whole_characters

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from cotejar.core.atomic import replacing
 from cotejar.core.errors import CotejarError, InputError, StorageError
 from cotejar.models.local import hub
 
@@ -94,18 +95,12 @@ def _converted(stem: str, source: Callable[[], Path]) -> Path:
         return target
     from cotejar.models.local.conversion import convert
 
-    unfinished = target.with_suffix(".part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():
-                try:
-                    convert(source(), unfinished)
-                    with unfinished.open("rb+") as written:
-                        os.fsync(written.fileno())
-                    unfinished.replace(target)
-                finally:
-                    unfinished.unlink(missing_ok=True)
+                with replacing(target) as draft:
+                    convert(source(), draft)
     except OSError as error:
         raise StorageError(f"The model can't be converted into {target.parent}: {error}.") from None
     except CotejarError:

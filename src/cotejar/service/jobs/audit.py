@@ -3,8 +3,8 @@
 import random
 
 from cotejar.engine.ledger.database import Database
-from cotejar.records.binomial import share
-from cotejar.records.refutations import Refutations
+from cotejar.records.labels.refutations import Refutations
+from cotejar.records.measure.binomial import share
 from cotejar.schemas.schema import Schema
 from cotejar.service import replies
 from cotejar.service.jobs.rows import JobRows

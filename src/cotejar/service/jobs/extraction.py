@@ -16,12 +16,12 @@ from cotejar.engine.options import RunOptions
 from cotejar.files.dates import parse_date
 from cotejar.files.reading import ReadOptions, read_texts
 from cotejar.files.table import Warn
-from cotejar.records.corrections import Corrections
 from cotejar.records.given import given_texts
 from cotejar.records.job import run_extraction
+from cotejar.records.labels.corrections import Corrections
+from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
-from cotejar.records.saving import Layout
-from cotejar.records.summary import Summary
+from cotejar.records.output.saving import Layout
 from cotejar.records.task import Task, make_task
 from cotejar.schemas.fields import parse_fields
 from cotejar.schemas.schema import Field

@@ -2,7 +2,7 @@
 
 from cotejar.engine.options import RunOptions
 from cotejar.planning.api import PlanOptions, aplan, checked_mission
-from cotejar.planning.constraints import read_problem
+from cotejar.planning.problem.constraints import read_problem
 from cotejar.service.jobs.store import JobStore
 from cotejar.service.requests import PlanRequest
 

@@ -11,10 +11,10 @@ from typing import Any
 
 from cotejar.core.texts import Text
 from cotejar.engine.ledger.database import Database
-from cotejar.records.corrections import Corrections
+from cotejar.records.labels.corrections import Corrections
+from cotejar.records.labels.refutations import without_records
 from cotejar.records.outcomes import Outcome
-from cotejar.records.refutations import without_records
-from cotejar.records.stored import read_outcome, write_outcome
+from cotejar.records.run.stored import read_outcome, write_outcome
 from cotejar.service.refusal import Refusal
 
 _PAGE = 500

@@ -13,7 +13,7 @@ from cotejar.engine.ledger.history import History
 from cotejar.engine.run import new_run_id
 from cotejar.files.table import Warn
 from cotejar.models.registry import open_model
-from cotejar.records.preview import make_preview
+from cotejar.records.measure.preview import make_preview
 from cotejar.service import replies
 from cotejar.service.bodies import documented, read_body
 from cotejar.service.jobs import coding, extraction, planning

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Request, Response
 
 from cotejar.engine.ledger.database import Database
 from cotejar.files.writing import rejects_path
-from cotejar.records.corrections import Corrections, WrongCorrection
+from cotejar.records.labels.corrections import Corrections, WrongCorrection
 from cotejar.records.outcomes import Reason
-from cotejar.records.saving import Layout, collect_results
+from cotejar.records.output.saving import Layout, collect_results
 from cotejar.records.task import Task
 from cotejar.service import replies
 from cotejar.service.bodies import documented, read_body

@@ -1,0 +1,28 @@
+"""Libraries that only some jobs need."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+
+from cotejar.core.errors import InputError
+
+
+def how_to_install(extra: str) -> str:
+    return f'in Cotejar\'s source folder, run pip install ".[{extra}]"'
+
+
+def check_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Refuse a job whose libraries are missing, without the time that importing them takes."""
+    if not all(map(find_spec, modules)):
+        raise _missing(extra, purpose)
+
+
+def require(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise _missing(extra, purpose) from None
+
+
+def _missing(extra: str, purpose: str) -> InputError:
+    return InputError(f"{purpose} needs the extra cotejar[{extra}]: {how_to_install(extra)}.")

@@ -1,0 +1,1 @@
+"""The model's analysis of a mission, step by step."""

@@ -1,0 +1,1 @@
+"""A scheduling problem, and its constraints file."""

@@ -1,0 +1,1 @@
+"""From a mission's text to its constraints."""

@@ -1,0 +1,133 @@
+"""Has the model write a mission's constraints, through the records pipeline, and trusts them only as far as they
+can be checked against its text.
+"""
+
+import re
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from cotejar.core.errors import InputError
+from cotejar.core.model import Model
+from cotejar.core.texts import Text
+from cotejar.engine.run import Run
+from cotejar.planning.problem.constraints import read_problem, same_name
+from cotejar.planning.problem.rules import Problem
+from cotejar.planning.reading.accounting import too_lenient, too_strict, unaccounted
+from cotejar.planning.reading.meeting import is_one_meeting, read_meeting
+from cotejar.planning.reading.mission import Mission, split_names
+from cotejar.planning.reading.questions import answer
+from cotejar.planning.reading.worked_examples import WORKED_EXAMPLES
+from cotejar.planning.reading.written_spans import Unclear
+from cotejar.planning.solving.verification import Verification, unsolved, verify
+from cotejar.records.readers.asking import ask_model
+from cotejar.records.task import make_task
+
+_NAMES = {"type": "array", "items": {"type": "string"}}
+# A time may be spelt otherwise than in the text, so `accounting` looks for these instead.
+_EDGE = {"type": ["string", "number", "null"], "x-derived": True}
+_SPANS = {
+    "type": "array",
+    "items": {
+        "type": "object",
+        "properties": {"day": {"type": ["string", "null"], "x-derived": True}, "from": _EDGE, "to": _EDGE},
+    },
+}
+_LENGTH = {"hours": {"type": ["number", "null"]}, "minutes": {"type": ["number", "null"]}}
+_INSTRUCTIONS = (
+    "The message is a mission, and its one record is its scheduling constraints.\n"
+    "- resources: only those who can take part. `hours` is how long each can work in all. `busy` is when they can't.\n"
+    "- tasks: each is done in one go, by its `participants` and by one more resource for each skill in `needs`. "
+    "`after` names the tasks that must end first. Give a length in `hours` or `minutes`, whichever the text uses.\n"
+    '- windows: when every task must fall. A span has `from` and `to` as "HH:MM", with its weekday in `day` if the '
+    "text names weekdays, or as numbers of hours from the start. With `day`, leave out an end that is left open.\n"
+    "- other_rules: quote each demand or limit of the mission that these fields can't hold."
+)
+
+
+def _list_of(fields: dict[str, Any]) -> dict[str, Any]:
+    properties = {"name": {"type": "string"}, **fields}
+    return {"type": "array", "items": {"type": "object", "properties": properties, "required": ["name"]}}
+
+
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "resources": _list_of({"skills": _NAMES, **_LENGTH, "available": _SPANS, "busy": _SPANS}),
+        "tasks": _list_of(
+            {
+                "needs": {"anyOf": [{"type": "string"}, _NAMES]},
+                "participants": _NAMES,
+                **_LENGTH,
+                "windows": _SPANS,
+                "after": _NAMES,
+            }
+        ),
+        "windows": _SPANS,
+        "other_rules": _NAMES,
+    },
+    "required": ["resources", "tasks"],
+}
+_CAPITALISED = r"(?:[Tt]he )?[A-ZÁÉÍÓÚÑ]\w+(?: [A-ZÁÉÍÓÚÑ]\w+)*"
+_LIST_OF_NAMES = re.compile(rf"{_CAPITALISED}(?:, {_CAPITALISED})*+,? (?:and|y|e) {_CAPITALISED}")
+
+
+async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, seconds: float) -> Verification:
+    if model.traits.embedded and is_one_meeting(text):
+        try:
+            if meeting := await read_meeting(partial(answer, run, model), text):
+                return await _verify_document(meeting, text, seconds, named=("resources",))
+        except Unclear as doubt:
+            return Verification(reason=str(doubt))
+    examples = WORKED_EXAMPLES if model.traits.embedded else None
+    task = make_task(SCHEMA, examples, instructions=_INSTRUCTIONS, mask=mask)
+    outcome = await ask_model(run, task, Text("mission", text), model)
+    if not outcome.records:
+        return Verification(
+            reason=f"No constraints could be drawn from the mission ({outcome.reason}: {outcome.detail})."
+        )
+    return await _verify_document(_without_blanks(outcome.records[0].data), text, seconds, named=("resources", "tasks"))
+
+
+async def _verify_document(document: dict[str, Any], text: str, seconds: float, named: tuple[str, ...]) -> Verification:
+    """`named` are the lists whose names come from the text."""
+    other_rules = document.pop("other_rules", None)
+    try:
+        problem = read_problem(document)
+    except InputError as error:
+        reason = f"The constraints drawn from the mission can't be used. {error}"
+        return Verification(reason=reason, constraints=document, constraints_source="extracted")
+    start = unsolved(problem, document, "extracted")
+    if other_rules:
+        return replace(start, reason=f'The mission has a rule that the solver can\'t hold: "{other_rules[0]}".')
+    mission = Mission(text, [item["name"] for key in named for item in document.get(key, ())])
+    if doubt := unaccounted(mission, document, problem) or _name_left_out(text, problem):
+        return replace(start, reason=doubt)
+    result = await verify(problem, start, seconds)
+    working = {row.resource for row in result.schedule if row.resource}
+    if result.verdict == "feasible" and (doubt := too_lenient(mission, problem, working)):
+        return replace(start, reason=doubt)
+    if result.verdict == "infeasible" and (doubt := too_strict(mission, problem)):
+        return replace(start, reason=doubt)
+    return result
+
+
+def _name_left_out(text: str, problem: Problem) -> str | None:
+    """In "Ana, Luis and Eva, 2 hours each", leaving Eva out leaves no number over."""
+    known = [same_name(name) for name in (*problem.resources, *problem.jobs)]
+    idle = {same_name(name) for name, one in problem.resources.items() if not one.skills}
+    idle -= {same_name(name) for job in problem.jobs.values() for name in job.participants}
+    for match in _LIST_OF_NAMES.finditer(text):
+        names = split_names(match[0])
+        held = [
+            any(name in same_name(one) or same_name(one) in name for name in known if name not in idle) for one in names
+        ]
+        if any(held) and not all(held):
+            return f"The constraints leave out {names[held.index(False)]}."
+    return None
+
+
+def _without_blanks(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_blanks(item) for key, item in value.items() if item not in (None, [])}
+    return [_without_blanks(item) for item in value] if isinstance(value, list) else value

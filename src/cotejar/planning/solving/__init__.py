@@ -1,0 +1,1 @@
+"""The solver, its checker, and their verdict in words."""

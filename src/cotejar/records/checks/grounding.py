@@ -1,0 +1,108 @@
+"""Grounds a whole record: each value is found in the source, missing from it, or of a kind that can't be checked."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from cotejar.schemas.paths import Path, show_path
+from cotejar.schemas.schema import Leaf, Schema
+from cotejar.schemas.shapes import is_among
+from cotejar.text.dates.iso import read_iso
+from cotejar.text.masking import STAND_IN
+from cotejar.text.source import Source
+from cotejar.text.spans import Match
+
+_DATE_FORMATS = ("date", "time", "date-time")
+_DENIAL_BEFORE = re.compile(
+    r"\b(?:no|ni|sin|nada|nunca|poco|tampoco|not|non|nor|never|nothing|without|\w+n['’]t)\b[^.,;!?\n]*$", re.IGNORECASE
+)
+_DENIAL_AFTER = re.compile(r"[ :=?,-]+(?:no|false|falso)\b", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Grounding:
+    source: Source = field(repr=False)
+    found: dict[Path, Match] = field(default_factory=dict)
+    missing: list[Leaf] = field(default_factory=list)
+    unchecked: list[Leaf] = field(default_factory=list)
+
+    def evidence(self) -> dict[str, Any]:
+        """What `_evidence` holds."""
+        spans = {
+            show_path(path): {
+                "start": match.start,
+                "end": match.end,
+                "text": self.source.text[match.start : match.end],
+                "match": match.quality,
+            }
+            for path, match in self.found.items()
+        }
+        return {"spans": spans, "unchecked": [show_path(leaf.path) for leaf in self.unchecked]}
+
+    def cause(self, leaf: Leaf) -> str:
+        """Why a value is missing, to follow its field's name. It quotes neither the value nor the text."""
+        if not isinstance(leaf.value, str):
+            return "is not a complete number of the text"
+        if _has_invented_stand_in(leaf, self.source):
+            return "holds a stand-in for personal data that the text doesn't have"
+        moment = read_iso(leaf.value)
+        if isinstance(moment, date) and self.source.needs_reference_date:
+            return "can't be checked without the day the text was written: give --reference-date or --date-column"
+        return "is not in the text" if moment is None else "is not a date or time of the text"
+
+
+def ground(record: object, schema: Schema, source: Source) -> Grounding:
+    """`record` is valid under the schema and has its personal data restored; `source` is the original text."""
+    grounding = Grounding(source)
+    for leaf in schema.leaves(record):
+        if _has_invented_stand_in(leaf, source):
+            grounding.missing.append(leaf)
+        elif not leaf.field.derived and (match := _find(leaf, source)):
+            grounding.found[leaf.path] = match
+        elif _must_stand_in_text(leaf):
+            grounding.missing.append(leaf)
+        else:
+            grounding.unchecked.append(leaf)
+    return grounding
+
+
+def _has_invented_stand_in(leaf: Leaf, source: Source) -> bool:
+    return isinstance(leaf.value, str) and any(match[0] not in source.text for match in STAND_IN.finditer(leaf.value))
+
+
+def _must_stand_in_text(leaf: Leaf) -> bool:
+    """A flag or a choice can be meant in any words, and a default or a constant comes from the schema."""
+    value, choices = leaf.value, leaf.field.choices
+    if leaf.field.derived or isinstance(value, bool) or is_among(value, leaf.field.defaults):
+        return False
+    return choices is None or (len(choices) > 1 and not isinstance(value, str))
+
+
+def _find(leaf: Leaf, source: Source) -> Match | None:
+    value = leaf.value
+    if isinstance(value, bool):
+        return _find_flag(leaf, source)
+    if not isinstance(value, str):
+        return source.find_number(value)
+    if leaf.field.choices is not None:
+        # "A" or "M" would find any article or initial.
+        return source.find_text(value) if len(value) > 1 or value.isdigit() else None
+    if read_iso(value) is None:
+        return source.find_text(value)
+    if leaf.field.format in _DATE_FORMATS:
+        return source.find_date(value)
+    return source.find_text(value) or source.find_date(value)
+
+
+def _find_flag(leaf: Leaf, source: Source) -> Match | None:
+    """The flag's name: denied for a false one ("no es urgente"), and with no denial near it for a true one."""
+    name = str(leaf.path[-1]) if leaf.path else ""
+    match = source.find_text(name) if len(name) > 2 and not name.isdigit() else None
+    if match is None:
+        return None
+    denial = _DENIAL_BEFORE.search(source.text, max(0, match.start - 40), match.start)
+    answer = _DENIAL_AFTER.match(source.text, match.end)
+    if leaf.value is bool(denial or answer):
+        return None
+    return Match(denial.start() if denial else match.start, answer.end() if answer else match.end, "near")

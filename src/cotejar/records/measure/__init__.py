@@ -1,0 +1,1 @@
+"""Counts, scores, thresholds and estimates."""

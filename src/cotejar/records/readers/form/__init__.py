@@ -1,0 +1,1 @@
+"""The embedded model, which chooses each value on a form."""

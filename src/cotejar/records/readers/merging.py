@@ -1,0 +1,167 @@
+"""What the chunks of one text gave, put together: nothing twice, and no silent choice between two readings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise, product
+from typing import Any
+
+from cotejar.records.readers.chunks import Chunk, Span
+from cotejar.schemas.paths import Path, field_name, walk
+from cotejar.schemas.shapes import is_among
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Finding:
+    """A grounded record of one chunk. Findings compare by identity, so they can be the keys of a dict."""
+
+    chunk: Chunk
+    data: Any = field(repr=False)
+    # Where each grounded value stands in the original text, not in the chunk.
+    spans: Mapping[Path, Span]
+
+
+@dataclass(frozen=True, slots=True)
+class Merged:
+    kept: list[Finding]
+    # Records that a neighbouring chunk read differently from the same words.
+    disputed: list[Finding]
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    """Chunks gave different values for one field of a single record."""
+
+    path: Path
+    values: tuple[Any, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class _Fact:
+    name: str
+    value: Any
+    span: Span | None
+
+
+def merge_records(findings: Sequence[Finding]) -> Merged:
+    """Several records in one text. Findings come in their chunks' order; those of one chunk are all distinct."""
+    facts = {finding: _facts(finding) for finding in findings}
+    by_chunk = [list(group) for _, group in groupby(findings, key=lambda finding: finding.chunk.start)]
+    dropped: set[Finding] = set()
+    disputed: set[Finding] = set()
+    # Only neighbours overlap and a chunk holds few records, so the work grows with the text's length.
+    for before, after in pairwise(by_chunk):
+        if before[0].chunk.end <= after[0].chunk.start:
+            continue
+        pairs = [(a, b) for a, b in product(before, after) if a not in dropped and _related(facts[a], facts[b])]
+        paired: set[Finding] = set()
+        # Exact repeats are paired first, so that a cut record can't take the place of one.
+        for a, b in sorted(pairs, key=lambda pair: facts[pair[0]] != facts[pair[1]]):
+            if paired.isdisjoint((a, b)) and (lesser := _lesser(a, b, facts)):
+                paired.update((a, b))
+                dropped.add(lesser)
+        for a, b in pairs:
+            if paired.isdisjoint((a, b)):
+                disputed.update(_disputed(a, b, facts))
+    left = [finding for finding in findings if finding not in dropped]
+    return Merged([one for one in left if one not in disputed], [one for one in left if one in disputed])
+
+
+def combine_record(findings: Sequence[Finding]) -> Finding | Conflict:
+    """One record from the parts that chunks saw of it. Validate the result: a part alone need not be valid."""
+    spans: dict[Path, Span] = {}
+    data = _combine(findings, (), spans)
+    return data if isinstance(data, Conflict) else Finding(findings[0].chunk, data, spans)
+
+
+def _facts(finding: Finding) -> list[_Fact]:
+    return [
+        _Fact(field_name(path), value, finding.spans.get(path))
+        for path, value in walk(finding.data)
+        if isinstance(value, str | int | float)
+    ]
+
+
+def _within(inner: Span | None, outer: Span | None) -> bool:
+    return inner is not None and outer is not None and outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
+def _overlap(a: _Fact, b: _Fact) -> bool:
+    return bool(a.name == b.name and a.span and b.span and a.span[0] < b.span[1] and b.span[0] < a.span[1])
+
+
+def _related(a: list[_Fact], b: list[_Fact]) -> bool:
+    """Whether two records rest on some of the same words. Records of choices alone have only their values."""
+    if not any(fact.span for fact in (*a, *b)):
+        return a == b
+    return any(_overlap(one, other) for one, other in product(a, b))
+
+
+def _seen_by(finding: Finding, chunk: Chunk) -> bool:
+    return all(_within(span, (chunk.start, chunk.end)) for span in finding.spans.values())
+
+
+def _lesser(a: Finding, b: Finding, facts: Mapping[Finding, list[_Fact]]) -> Finding | None:
+    """The one that says nothing that the other doesn't: a repeat, or a record cut by its chunk's edge."""
+    for part, whole in ((b, a), (a, b)):
+        # Equal values outside the other chunk are another mention.
+        if not _seen_by(part, whole.chunk):
+            continue
+        # The words that set a flag may be among those that were cut off.
+        cut = not _seen_by(whole, part.chunk)
+        if all(_stated(fact, facts[whole]) or (cut and fact.value is False) for fact in facts[part]):
+            return part
+    return None
+
+
+def _stated(fact: _Fact, others: list[_Fact]) -> bool:
+    return any(
+        is_among(fact.value, [other.value]) or (isinstance(fact.value, str) and _within(fact.span, other.span))
+        for other in others
+        if other.name == fact.name
+    )
+
+
+def _disputed(a: Finding, b: Finding, facts: Mapping[Finding, list[_Fact]]) -> list[Finding]:
+    """Of two different records that share words, those that can't be trusted."""
+    names = {fact.name for fact in facts[a] if fact.span} & {fact.name for fact in facts[b] if fact.span}
+    if names == {one.name for one, other in product(facts[a], facts[b]) if _overlap(one, other)}:
+        return [a, b]
+    # Records may share a value, such as a sender. But a chunk that saw all of one and didn't give it disagrees.
+    return [one for one, other in ((a, b), (b, a)) if _seen_by(one, other.chunk)]
+
+
+def _part(finding: Finding, step: str | int) -> Finding:
+    spans = {path[1:]: span for path, span in finding.spans.items() if path[:1] == (step,)}
+    return Finding(finding.chunk, finding.data[step], spans)
+
+
+def _combine(findings: Sequence[Finding], path: Path, spans: dict[Path, Span]) -> Any:
+    stated = [finding for finding in findings if finding.data is not None]
+    if not stated:
+        return None
+    if all(isinstance(finding.data, dict) for finding in stated):
+        record = {}
+        for key in dict.fromkeys(key for finding in stated for key in finding.data):
+            record[key] = _combine([_part(one, key) for one in stated if key in one.data], (*path, key), spans)
+            if isinstance(record[key], Conflict):
+                return record[key]
+        return record
+    if all(isinstance(finding.data, list) for finding in stated):
+        merged = merge_records([_part(one, index) for one in stated for index in range(len(one.data))])
+        if merged.disputed:
+            return Conflict(path, tuple(item.data for item in merged.disputed))
+        for index, item in enumerate(merged.kept):
+            spans.update({(*path, index, *inner): span for inner, span in item.spans.items()})
+        return [item.data for item in merged.kept]
+    fullest = max(stated, key=lambda finding: len(str(finding.data)))
+    for other in stated:
+        if not _agrees(other, fullest):
+            return Conflict(path, (fullest.data, other.data))
+    spans.update({(*path, *inner): span for inner, span in fullest.spans.items()})
+    return fullest.data
+
+
+def _agrees(part: Finding, whole: Finding) -> bool:
+    if isinstance(part.data, str) and isinstance(whole.data, str):
+        return part.data.casefold() == whole.data.casefold() or _within(part.spans.get(()), whole.spans.get(()))
+    return is_among(part.data, [whole.data])

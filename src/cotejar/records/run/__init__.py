@@ -1,0 +1,1 @@
+"""A pile of texts on its way through a reader."""

@@ -1,0 +1,149 @@
+"""Several texts in one call.
+
+A pack only fills the ledger: each text's share of the reply is stored as the answer to that text's own request. The
+text then goes the usual way and finds it there, or is asked alone. So no later run depends on how texts were grouped.
+"""
+
+import asyncio
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from cotejar.core.errors import BudgetExceeded, ModelError
+from cotejar.core.model import Reply, Request, Stop, Traits
+from cotejar.core.texts import Text
+from cotejar.engine.continuation import ask_json
+from cotejar.engine.gateway import Gateway
+from cotejar.records.checks.claims import Claim
+from cotejar.records.readers.asking import STEP, chunk_size
+from cotejar.records.readers.chat.disclosure import Disclosure, disclose
+from cotejar.records.readers.chat.judging import Judge
+from cotejar.records.readers.chat.prompt import PACK_TAG, build_pack_request, pack_keys
+from cotejar.records.readers.chat.replies import Unreadable, is_ambiguous, json_values
+from cotejar.records.task import Task
+from cotejar.text.source import Source
+
+
+@dataclass(frozen=True, slots=True)
+class _Member:
+    text: Text
+    shown: Disclosure
+    request: Request
+
+
+@dataclass(slots=True)
+class _Pack:
+    members: list[_Member] = field(default_factory=list)
+    closed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def characters(self) -> int:
+        return sum(len(member.text.text) for member in self.members)
+
+
+def why_not_packed(task: Task, traits: Traits) -> str | None:
+    if traits.embedded:
+        return "the embedded model reads its prompt only once anyway"
+    if task.min_confidence is not None:
+        return "a confidence needs a reply of its own for each text"
+    return None
+
+
+def can_pack(text: Text, size: int) -> bool:
+    """A text that holds the tag could pass for the end of its own message and the start of another."""
+    lower = text.text.lower()
+    return len(text.text) <= size // 2 and f"<{PACK_TAG}" not in lower and f"</{PACK_TAG}" not in lower
+
+
+class Packer:
+    def __init__(self, run: Gateway, task: Task, slots: asyncio.Semaphore) -> None:
+        self._run = run
+        self._task = task
+        self._slots = slots
+        self._open: tuple[_Pack, asyncio.Task[None]] | None = None
+        self._unanswered: dict[tuple[str, object], asyncio.Task[None]] = {}
+
+    async def offer(self, text: Text) -> asyncio.Task[None] | None:
+        """The call that the text should wait for, if any."""
+        if sending := self._unanswered.get((text.text, text.reference_date)):
+            return sending
+        traits = self._run.model.traits
+        size = chunk_size(self._task, text, traits, self._run.max_output_tokens)
+        if not can_pack(text, size):
+            return None
+        shown = disclose(self._task, text, traits)
+        request = shown.request(self._run.max_output_tokens)
+        if await self._run.recall(request, step=STEP):
+            return None
+        if self._open and self._open[0].characters + len(text.text) > size:
+            self.flush()
+        if self._open is None:
+            pack = _Pack()
+            self._open = pack, asyncio.create_task(self._send(pack))
+        pack, sending = self._open
+        pack.members.append(_Member(text, shown, request))
+        self._unanswered[text.text, text.reference_date] = sending
+        if len(pack.members) == self._task.pack:
+            self.flush()
+        return sending
+
+    def flush(self, awaited: asyncio.Task[None] | None = None) -> None:
+        """Send the pack that is being filled; given `awaited`, only if it is that one."""
+        if self._open and awaited in (None, self._open[1]):
+            self._open[0].closed.set()
+            self._open = None
+
+    async def _send(self, pack: _Pack) -> None:
+        await pack.closed.wait()
+        # Whatever went wrong, the texts meet it again one by one, where it is told and a fallback can step in.
+        with suppress(ModelError, BudgetExceeded):
+            if len(pack.members) > 1:
+                async with self._slots:
+                    await self._ask(pack.members)
+        for member in pack.members:
+            del self._unanswered[member.text.text, member.text.reference_date]
+
+    async def _ask(self, members: list[_Member]) -> None:
+        texts = [member.shown.text for member in members]
+        request = build_pack_request(members[0].shown.task, texts, self._run.max_output_tokens)
+        answer = await ask_json(self._run, request, step="pack")
+        if answer.reply.stop is not Stop.END:
+            return
+        shares, numbered = _shares(answer.reply.text, self._task, len(members))
+        replies = {index: Reply(json.dumps(share, ensure_ascii=False), Stop.END) for index, share in shares.items()}
+        settled = {index: reply for index, reply in replies.items() if self._settles(members[index], reply)}
+        # Without numbers, one misfit may mean that all are out of step.
+        if numbered or len(settled) == len(members):
+            for index, reply in settled.items():
+                await self._run.remember(members[index].request, reply, step=STEP)
+
+    def _settles(self, member: _Member, reply: Reply) -> bool:
+        judge = Judge(self._task, Source(member.text.text, member.text.reference_date), member.shown.restore)
+        judge.hear(reply)
+        # Several records may be a neighbour's, so that verdict is reached alone.
+        return all(isinstance(one, Claim) or (one.final and one.field) for one in judge.verdicts)
+
+
+def _shares(reply: str, task: Task, count: int) -> tuple[dict[int, Any], bool]:
+    """Each text's part of a reply, by its place in the pack, and whether the reply said whose it is."""
+    try:
+        values = json_values(reply)
+    except Unreadable:
+        return {}, False
+    entries = values[0] if len(values) == 1 else values
+    if isinstance(entries, dict) and len(entries) == 1 and isinstance(inner := next(iter(entries.values())), list):
+        entries = inner
+    if not isinstance(entries, list) or is_ambiguous(values):
+        return {}, False
+    number_key, _ = pack_keys(task.schema)
+    if not any(isinstance(entry, dict) and number_key in entry for entry in entries):
+        # With `many`, a plain list doesn't show where one text's records end.
+        return (dict(enumerate(entries)) if len(entries) == count and not task.many else {}), False
+    places = {str(index + 1): index for index in range(count)}
+    shares: dict[int, list[Any]] = {}
+    for entry in entries:
+        place = places.get(str(entry.pop(number_key, None))) if isinstance(entry, dict) else None
+        if place is not None and entry:
+            shares.setdefault(place, []).append(entry)
+    return shares, True

@@ -1,0 +1,142 @@
+"""A stream of texts in, their outcomes out, in the same order."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from cotejar.core.errors import BudgetExceeded, ModelError
+from cotejar.core.model import Model
+from cotejar.core.texts import Text
+from cotejar.engine.gateway import Gateway
+from cotejar.engine.run import entries_used
+from cotejar.records.outcomes import Outcome, Reason, Rejection
+from cotejar.records.readers.asking import ask_model
+from cotejar.records.run.packing import Packer, why_not_packed
+from cotejar.records.task import Task
+
+log = logging.getLogger(__name__)
+
+MAX_TEXT_CHARACTERS = 5_000_000
+# How far reading may run ahead of the oldest unsettled text, so that one slow call doesn't idle the others.
+_WINDOW_PER_CALL = 32
+_WINDOW_CHARACTERS = 20_000_000
+_TEXTS_BETWEEN_PAUSES = 64
+
+# A text to settle, or the outcome of one that is settled already and only keeps its place.
+Item = Text | Outcome[Any]
+# Gets an outcome with the ledger ids of the replies that it was made from.
+OnSettled = Callable[[Outcome[Any], list[int]], None]
+
+
+async def extract_stream(
+    run: Gateway, task: Task, items: Iterable[Item], on_settled: OnSettled | None = None
+) -> AsyncGenerator[Outcome[Any]]:
+    """A caller that may stop early should close the stream, with `contextlib.aclosing`."""
+    pipeline = _Pipeline(run, task, on_settled)
+    try:
+        for count, item in enumerate(items):
+            # Lets calls go out, and Ctrl-C come in, while the input is read.
+            if not count % _TEXTS_BETWEEN_PAUSES:
+                await asyncio.sleep(0)
+            if isinstance(item, Outcome) and not pipeline.window:
+                yield item
+                continue
+            await pipeline.start(item)
+            if isinstance(item, Text):
+                await asyncio.sleep(0)
+            while pipeline.is_full or pipeline.is_ready:
+                yield await pipeline.next()
+        while pipeline.window:
+            yield await pipeline.next(last=True)
+    finally:
+        await pipeline.cancel()
+
+
+def unaskable(text: Text) -> Rejection | None:
+    """The rejection that a text gets with no call."""
+    if not text.text.strip():
+        return Rejection(Reason.EMPTY, "the text is blank")
+    if len(text.text) > MAX_TEXT_CHARACTERS:
+        return Rejection(Reason.TOO_LONG, f"the text has more than {MAX_TEXT_CHARACTERS:,} characters")
+    return None
+
+
+class _Pipeline:
+    def __init__(self, run: Gateway, task: Task, on_settled: OnSettled | None) -> None:
+        self._run = run
+        self._on_settled = on_settled
+        self._task = task
+        self._stronger = run.open_model(task.escalate) if task.escalate else None
+        # A text keeps its slot through its repairs, so that a budget is spent on finishing texts.
+        self._slots = asyncio.Semaphore(run.concurrency)
+        self._packer = None
+        if task.pack > 1 and (obstacle := why_not_packed(task, run.model.traits)):
+            log.warning("--pack is not used: %s.", obstacle)
+        elif task.pack > 1:
+            self._packer = Packer(run, task, self._slots)
+        self._room = run.concurrency * max(_WINDOW_PER_CALL, 4 * task.pack)
+        self._characters = 0
+        # Each text's work, and the pack that it waits for.
+        self.window: deque[tuple[asyncio.Future[Outcome[Any]], asyncio.Task[None] | None]] = deque()
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.window) >= self._room or self._characters > _WINDOW_CHARACTERS
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.window) and self.window[0][0].done()
+
+    async def start(self, text: Item) -> None:
+        if isinstance(text, Outcome):
+            self.window.append((known := asyncio.get_running_loop().create_future(), None))
+            known.set_result(text)
+            self._characters += len(text.text.text)
+            return
+        pack = await self._packer.offer(text) if self._packer and not unaskable(text) else None
+        self.window.append((asyncio.create_task(self._settle(text, pack)), pack))
+        self._characters += len(text.text)
+
+    async def next(self, *, last: bool = False) -> Outcome[Any]:
+        work, pack = self.window[0]
+        if self._packer and (last or pack):
+            self._packer.flush(None if last else pack)
+        outcome = await work
+        self.window.popleft()
+        self._characters -= len(outcome.text.text)
+        return outcome
+
+    async def cancel(self) -> None:
+        tasks = [task for pair in self.window for task in pair if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _settle(self, text: Text, pack: asyncio.Task[None] | None) -> Outcome[Any]:
+        if rejection := unaskable(text):
+            return Outcome(text, rejections=(rejection,))
+
+        async def ask(model: Model) -> Outcome[Any]:
+            return replace(await ask_model(self._run, self._task, text, model), fallback=model is not self._run.model)
+
+        if pack:
+            await pack
+        used: list[int] = []
+        entries_used.set(used)
+        try:
+            async with self._slots:
+                outcome = await self._run.on_reachable(ask)
+                if self._stronger and any(map(_is_unsettled, outcome.rejections)):
+                    outcome = replace(await ask_model(self._run, self._task, text, self._stronger), escalated=True)
+        except (ModelError, BudgetExceeded) as error:
+            return Outcome(text, pending=str(error))
+        if self._on_settled:
+            self._on_settled(outcome, used)
+        return outcome
+
+
+def _is_unsettled(rejection: Rejection) -> bool:
+    return not rejection.final and rejection.reason is not Reason.NO_RECORD

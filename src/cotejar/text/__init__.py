@@ -1,0 +1,1 @@
+"""What a text says, found once: its words, numbers, dates and personal data. No I/O."""

@@ -1,0 +1,77 @@
+"""The dates and times of a text, and which time goes with which date."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from functools import cached_property
+
+from cotejar.text.dates.named import WrittenDate, find_dates
+from cotejar.text.dates.relative import find_relative_dates
+from cotejar.text.dates.times import WrittenTime, find_times
+from cotejar.text.folding import Folded
+from cotejar.text.spans import Claims, Match, Span
+
+
+class Timeline:
+    """Positions are those of the folded text; `figures` is that text with its number words as digits."""
+
+    def __init__(self, text: Folded, figures: str, reference: date | None) -> None:
+        self._reference = reference
+        named = find_dates(text, figures, reference)
+        claims = Claims(len(figures), (written[:2] for written in named))
+        self._times = find_times(figures, claims)
+        self._dates = sorted([*named, *find_relative_dates(text, figures, reference, claims)])
+
+    @property
+    def times(self) -> list[WrittenTime]:
+        return self._times
+
+    @property
+    def certain_spans(self) -> list[Span]:
+        """The stretches whose digits are no amounts."""
+        every: list[WrittenDate | WrittenTime] = [*self._dates, *self._times]
+        return [(written.start, written.end) for written in every if written.is_certain]
+
+    @property
+    def needs_reference_date(self) -> bool:
+        return self._reference is None and any(written.needs_reference for written in self._dates)
+
+    def find(self, value: date | time | datetime) -> Match | None:
+        if isinstance(value, time | datetime):
+            value = value.replace(tzinfo=None, microsecond=0)
+        return self._matches.get(value)
+
+    @cached_property
+    def _matches(self) -> dict[date | time | datetime, Match]:
+        matches: dict[date | time | datetime, Match] = {}
+        for clock in self._times:
+            for moment in clock.readings:
+                matches.setdefault(moment, Match(clock.start, clock.end))
+                if self._reference and not self._dates:
+                    matches.setdefault(datetime.combine(self._reference, moment), Match(clock.start, clock.end, "near"))
+        own_times = self._times_by_date()
+        for written in sorted(self._dates, key=lambda written: written.quality):
+            # "El lunes y el martes a las 5": a date with no time of its own shares the nearest.
+            clocks = own_times[written] or ([self._times[_nearest(self._times, written)]] if self._times else [])
+            for day in written.readings:
+                matches.setdefault(day, Match(written.start, written.end, written.quality))
+                for clock in clocks:
+                    both = Match(min(written.start, clock.start), max(written.end, clock.end), written.quality)
+                    for moment in clock.readings:
+                        matches.setdefault(datetime.combine(day, moment), both)
+                if not any(clock.is_certain for clock in own_times[written]):
+                    matches.setdefault(datetime.combine(day, time()), Match(written.start, written.end, "near"))
+        return matches
+
+    def _times_by_date(self) -> defaultdict[WrittenDate, list[WrittenTime]]:
+        times = defaultdict(list)
+        for clock in self._times if self._dates else ():
+            times[self._dates[_nearest(self._dates, clock)]].append(clock)
+        return times
+
+
+def _nearest(others: Sequence[WrittenDate | WrittenTime], to: WrittenDate | WrittenTime) -> int:
+    after = bisect_left(others, to.start, key=lambda other: other.start)
+    neighbours = [index for index in (after - 1, after) if 0 <= index < len(others)]
+    return min(neighbours, key=lambda index: max(others[index].start - to.end, to.start - others[index].end))

@@ -1,0 +1,114 @@
+"""On a real cluster of this machine: a head that does no work, and two nodes that do."""
+
+import json
+import sqlite3
+import threading
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+from ray.cluster_utils import Cluster
+
+import cotejar
+from cotejar.records.run.cluster.connection import private_cluster
+from tests.support.cli import cotejar as command
+from tests.support.cli import start_cotejar
+from tests.support.embedded import SMALL
+from tests.support.orders import FIELDS, orders_in, pile, reader
+from tests.support.sandboxes import eventually
+from tests.support.scripted import Fault
+
+MODEL = "from pydantic import BaseModel\nclass Order(BaseModel):\n    item: str\n    quantity: int\n    urgent: bool\n"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with pytest.MonkeyPatch.context() as patch, private_cluster():
+        patch.setenv("RAY_AUTH_MODE", "disabled")
+        nodes = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "object_store_memory": 10**8})
+        for _ in range(2):
+            nodes.add_node(num_cpus=1, object_store_memory=10**8)
+        yield nodes
+        nodes.shutdown()
+
+
+def on(cluster):
+    return "--engine", "ray", "--ray-address", cluster.address
+
+
+def workers_of(node):
+    children = psutil.Process(node.all_processes["raylet"][0].process.pid).children(recursive=True)
+    return [child for child in children if "MapWorker" in " ".join(child.cmdline())]
+
+
+def test_the_same_rows_within_one_budget_and_one_pace(cluster, server, tmp_path):
+    times = []
+
+    def answer(request):
+        times.append(time.monotonic())
+        return Fault(429, retry_after=0) if len(times) == 3 else reader(request)
+
+    server.script(answer)
+    texts = [*pile(30), "Hola", *pile(5), "Mandad 50 folios a ana@example.com"]
+    (tmp_path / "in.txt").write_text("\n".join(texts))
+    (tmp_path / "order.py").write_text(MODEL)
+    args = ("extract", "in.txt", "--schema", "order.py:Order", "--evidence", "--json", *server.args)
+    key = {"OPENAI_API_KEY": "the-drivers"}
+    first = command(*args, *on(cluster), "--max-calls", 20, "--rpm", 300, cwd=tmp_path, env=key)
+    assert (first.returncode, first.json["calls"], len(server.requests)) == (1, 19, 20), first.stderr
+    # Five a second, with room for a busy machine.
+    assert min(later - earlier for earlier, later in zip(times, times[10:], strict=False)) > 1
+    assert {request.headers["authorization"] for request in server.requests} == {"Bearer the-drivers"}
+    assert command(*args, *on(cluster), "--pack", 3, "-o", "ray.json", cwd=tmp_path).returncode == 0
+    assert command(*args, "--fresh", "-o", "local.json", cwd=tmp_path).json["calls"] == 32
+    for name in ("{}.json", "{}.rejected.json"):
+        assert (tmp_path / name.format("ray")).read_text() == (tmp_path / name.format("local")).read_text()
+
+
+@pytest.mark.embedded
+def test_the_embedded_model_gives_the_same_rows_there(cluster, tmp_path):
+    (tmp_path / "in.txt").write_text("\n".join(pile(9)))
+    args = ("extract", "in.txt", "--fields", FIELDS, "--model", SMALL, "--min-confidence", 0, "--json")
+    done = command(*args, *on(cluster), "--workers", 1, cwd=tmp_path)
+    assert (done.returncode, done.json["calls"] >= 9) == (0, True), done.stderr
+    local = cotejar.extract(pile(9), FIELDS, model=SMALL, min_confidence=0, max_calls=0)
+    assert (local.summary.pending, local.summary.saved) == (0, done.json["saved"])
+
+
+def test_every_text_is_settled_once_after_losing_a_node_and_then_the_driver(cluster, server, tmp_path):
+    texts, gates, stored_when_asked = pile(200), {20: threading.Event(), 150: threading.Event()}, []
+
+    def stored():
+        with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as ledger:
+            return [json.loads(text)["text"] for (text,) in ledger.execute("SELECT text FROM replies")]
+
+    def answer(request):
+        stored_when_asked.append(request.last in stored())
+        for first, gate in gates.items():
+            gate.wait(120 * (texts.index(request.last) >= first))
+        return reader(request) | {"text": request.last}
+
+    server.script(answer)
+    (tmp_path / "in.txt").write_text("\n".join(texts))
+    args = ("extract", "in.txt", "--fields", FIELDS, "--json", *server.args, *on(cluster), "--concurrency", 64)
+    driver = start_cotejar(*args, cwd=tmp_path)
+    try:
+        server.wait_for(40, timeout=180)  # more than one worker takes at a time
+        lost = next(node for node in cluster.worker_nodes if workers_of(node))
+        doomed = workers_of(lost)
+        cluster.remove_node(lost, allow_graceful=False)
+        eventually(lambda: not any(one.is_running() and one.status() != "zombie" for one in doomed))
+        gates[20].set()
+        eventually(lambda: set(texts[:100]) <= set(stored()))
+    finally:
+        driver.kill()
+        _, told = driver.communicate()
+    assert "A worker was lost" in told
+    assert len(stored()) < 200
+    gates[150].set()
+    done = command(*args, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    rows = json.loads((tmp_path / "records.json").read_text())
+    assert rows == [{"_id": f"in.txt:{n}", **orders_in(text)[0]} for n, text in enumerate(texts, 1)]
+    assert (sorted(stored()), any(stored_when_asked)) == (sorted(texts), False)
