@@ -6,6 +6,25 @@ from datetime import date
 
 
 @dataclass(frozen=True, slots=True)
+class Part:
+    """A stretch of a text, `text[start:end]`, that came from an attached file or from one page."""
+
+    start: int
+    end: int
+    file: str
+    page: int | None = None  # from 1
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """A word, `text[start:end]`, that the OCR may have misread."""
+
+    start: int
+    end: int
+    confidence: float  # of its least sure character, from 0 to 1
+
+
+@dataclass(frozen=True, slots=True)
 class Text:
     """A message to extract from. Only `text` is ever sent to a model."""
 
@@ -15,3 +34,14 @@ class Text:
     reference_date: date | None = None
     # Carried to the output beside the record.
     kept: Mapping[str, object] = field(default_factory=dict, repr=False)
+    # The same whenever this message is read again, whatever its file is called and wherever it stands in it.
+    identity: str | None = field(default=None, compare=False, repr=False)
+    # In order, and never overlapping. What lies in no part is the message's own words.
+    parts: tuple[Part, ...] = field(default=(), compare=False, repr=False)
+    doubts: tuple[Doubt, ...] = field(default=(), compare=False, repr=False)
+
+    def part_at(self, offset: int) -> Part | None:
+        return next((part for part in self.parts if part.start <= offset < part.end), None)
+
+    def doubts_within(self, start: int, end: int) -> list[Doubt]:
+        return [doubt for doubt in self.doubts if doubt.start < end and start < doubt.end]

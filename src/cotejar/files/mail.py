@@ -13,6 +13,7 @@ from cotejar.core.decoding import decode
 from cotejar.core.errors import InputError
 from cotejar.files.columns import fold, matching
 from cotejar.files.html import html_text
+from cotejar.files.identity import identity_of
 from cotejar.files.source import MAX_WHOLE_BYTES, MEGABYTE, UTF16_MARKS, Source
 from cotejar.files.table import FirstOfEachKind, ReadOptions, Row, Table, Warn
 
@@ -54,7 +55,7 @@ def _table(name: str, how: str, mails: Iterable[bytes], options: ReadOptions, wa
                 warn_once("attachments", f"{name}:{number} has attachments, which are not read.")
             if "\ufffd" in cells["text"]:
                 warn_once("charset", f"{name}:{number} has characters that are not in the encoding it declares.")
-            yield Row(number, cells)
+            yield Row(number, cells, identity_of("mail", own) if (own := cells["message_id"].strip("<> ")) else None)
 
     asked = _column(options.text_column) if options.text_column else None
     kept = "subject" in map(_column, options.keep_columns)

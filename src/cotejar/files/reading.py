@@ -15,6 +15,7 @@ from cotejar.core.texts import Text
 from cotejar.files.columns import cell, find_column, fold, listing, matching
 from cotejar.files.dates import order_shown_by, parse_date
 from cotejar.files.formats import READERS, format_of
+from cotejar.files.identity import Occurrences, identity_of, row_identity
 from cotejar.files.inputs import Input, find_inputs, input_files
 from cotejar.files.seen_ids import SeenIds
 from cotejar.files.source import Source
@@ -97,13 +98,16 @@ class TextMaker:
         kept = {name: column(name) for name in options.keep_columns}
         date_column = column(options.date_column) if options.date_column else table.date_column
         order = options.date_order or order_shown_by(_text(row, date_column) for row in sample)
+        in_file = Occurrences()
         for row in chain(sample, rows):
+            own_id = _text(row, id_column)
             place, text, subject = f"{table.name}:{row.number}", _text(row, table.text_column), table.subject_column
             yield Text(
-                self._id(_text(row, id_column), place) if id_column else place,
+                self._id(own_id, place) if id_column else place,
                 "\n\n".join(filter(None, (_text(row, subject), text))) if subject else text,
                 self._reference_date or (self._date(_text(row, date_column), order, place) if date_column else None),
                 {name: cell(row.cells, source) for name, source in kept.items()},
+                row.identity or in_file.numbered(identity_of("id", own_id) if own_id else row_identity(row.cells)),
             )
 
     def _id(self, value: str, place: str) -> str:

@@ -1,7 +1,7 @@
 """What every reader is given and what it gives back."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
@@ -28,6 +28,10 @@ class ReadOptions:
     date_order: DateOrder | None = None
     header: bool | None = None
     read_as: Format | None = None
+    attachments: bool = False
+    since: date | str | None = None  # the first day to read, of a mailbox or a chat
+    # Identities that the caller will drop. Such a text may come without its words, to spare a download or the OCR.
+    known: Container[str] = field(default=(), compare=False, repr=False)
 
     @property
     def named_columns(self) -> list[str]:
@@ -38,6 +42,7 @@ class ReadOptions:
 class Row:
     number: int  # as a spreadsheet or an editor shows it; for mail and JSON lists, the position from 1
     cells: Mapping[str, object] = field(repr=False)  # JSON values
+    identity: str | None = None  # where the row has one of its own, as a mail has
 
 
 @dataclass(frozen=True, slots=True)
