@@ -19,7 +19,7 @@ from cotejar.core.errors import (
 )
 from cotejar.core.model import Request
 from cotejar.models.address import Address
-from cotejar.models.transport import Response
+from cotejar.models.transport import PROXY_LOGIN, Response
 from cotejar.models.wire.protocol import Option
 
 _TOO_LONG = re.compile(
@@ -112,6 +112,8 @@ class Failure:
             return "it has no such model. Check the name in --model"
         if self.status in (404, 405):
             return "no such model or address. Check --model, and --base-url, which usually ends in /v1"
+        if self.status == 407:
+            return f"a proxy is in the way, and {PROXY_LOGIN}"
         if self.status < 400:
             return "a redirect, which is not followed. Give the final address in --base-url"
         if _CAP.search(self.words):

@@ -2,19 +2,19 @@
 
 import asyncio
 import json
-import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import urlsplit
 
 from cotejar.core.errors import ModelUnavailable
 from cotejar.models.address import Address
+from cotejar.models.network import proxy_for, trusted_certificates
 
 if TYPE_CHECKING:
     import aiohttp
 
 T = TypeVar("T")
+PROXY_LOGIN = "it wants a login, as in HTTPS_PROXY=http://USER:PASSWORD@proxy:3128"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Transport:
         self._address = address
         self._timeout = timeout
         self._session: aiohttp.ClientSession | None = None
+        self._headers: dict[str, str] = {}
+        self._proxy: str | None = None
 
     async def post(self, route: str, body: Mapping[str, Any], *, stream: bool = False) -> Response:
         """With `stream`, an answer that is a stream of events has an iterator of their bytes as its body."""
@@ -44,8 +46,14 @@ class Transport:
     async def _post(self, route: str, body: Mapping[str, Any], stream: bool) -> Response:
         self._session = self._session or self._open()
         url, content = self._address.url + route, json.dumps(body).encode("ascii")
-        # A redirect would carry the texts to a server that nobody named.
-        response = await self._session.post(url, params=self._address.query, data=content, allow_redirects=False)
+        response = await self._session.post(
+            url,
+            params=self._address.query,
+            data=content,
+            headers=self._headers,  # not the session's, which aiohttp also sends to a proxy, in clear
+            proxy=self._proxy,
+            allow_redirects=False,  # a redirect would carry the texts to a server that nobody named
+        )
         if stream and response.status == 200 and response.content_type == "text/event-stream":
             return Response(response.status, response.headers, self._pieces(response))
         async with response:
@@ -64,6 +72,13 @@ class Transport:
                 return await work
         except TimeoutError:
             problem = f"gave no answer in {self._timeout:g} s (see --timeout)"
+        except aiohttp.ClientConnectorCertificateError:
+            problem = "has a certificate that is not trusted. If your company has its own CA, name it in SSL_CERT_FILE"
+        except aiohttp.ClientProxyConnectionError:
+            problem = "could not be reached, since the proxy doesn't answer. Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
+        except aiohttp.ClientHttpProxyError as error:
+            advice = f": {PROXY_LOGIN}" if error.status == 407 else ""
+            problem = f"could not be reached, since the proxy answered HTTP {error.status}{advice}"
         except aiohttp.ClientError as error:
             problem = f"could not be reached, or dropped the connection ({root_cause(error)})"
         raise ModelUnavailable(f"{self._address.url} {problem}.")
@@ -71,24 +86,15 @@ class Transport:
     def _open(self) -> "aiohttp.ClientSession":
         import aiohttp
 
-        headers = self._address.headers() | {"Content-Type": "application/json"}
-        url = urlsplit(self._address.url)
-        proxies = {} if urllib.request.proxy_bypass(url.netloc) else urllib.request.getproxies()
-        proxy = proxies.get(url.scheme) or proxies.get("all")
+        url = self._address.url
+        self._headers = self._address.headers() | {"Content-Type": "application/json"}
+        self._proxy = proxy_for(url)
+        uses_tls = any(each.startswith("https:") for each in (url, self._proxy or ""))
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=_trusted() if url.scheme == "https" else True),
-            headers=headers,
-            proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
+            connector=aiohttp.TCPConnector(limit=0, ssl=trusted_certificates() if uses_tls else True),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
-
-
-def _trusted() -> Any:
-    """The certificates that the providers' SDKs trust."""
-    import httpx2
-
-    return httpx2.create_ssl_context()
 
 
 def _parsed(content: bytes) -> Any:

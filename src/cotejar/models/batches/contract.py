@@ -13,6 +13,7 @@ from cotejar.core.errors import ModelError, ModelUnavailable
 from cotejar.core.model import Request
 from cotejar.models.address import Address
 from cotejar.models.failures import failure_in
+from cotejar.models.network import proxy_for, trusted_certificates
 from cotejar.models.transport import Response, root_cause
 
 # Between this machine's clock and the provider's.
@@ -79,7 +80,13 @@ class BatchApi(ABC):
             "default_query": self._address.query,
             "timeout": _SECONDS_FOR_A_TRANSFER,
             "max_retries": 0,
-            "http_client": httpx2.AsyncClient(follow_redirects=False, event_hooks={"request": [set_credentials]}),
+            "http_client": httpx2.AsyncClient(
+                follow_redirects=False,
+                event_hooks={"request": [set_credentials]},
+                trust_env=False,
+                proxy=proxy_for(self._address.url),
+                verify=trusted_certificates(),
+            ),
         }
 
     @contextmanager
