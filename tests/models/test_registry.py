@@ -116,3 +116,10 @@ def test_a_provider_is_not_called_without_a_usable_key(server, monkeypatch, key)
     with pytest.raises(AuthenticationFailed, match="GEMINI_API_KEY"):
         ask(HostedModel("gemini:x", "x", address, Transport(address, 5)))
     assert not server.requests
+
+
+def test_the_model_none_loads_nothing_and_refuses_to_be_asked():
+    model = open_model(" None ")
+    assert (model.name, model.price(10, 10)) == ("none", 0)
+    with pytest.raises(InputError, match="needs a language model"):
+        ask(model)

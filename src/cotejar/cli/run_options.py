@@ -8,7 +8,7 @@ from cotejar.engine.options import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKEN
 
 _MODELS = (
     "local, local:ORG/REPO[:FILE.gguf], local:PATH, openai:NAME, anthropic:NAME, ollama:NAME, gemini:NAME, "
-    "openrouter:NAME or replay:FILE. Default: COTEJAR_MODEL, else local, the embedded model."
+    "openrouter:NAME, replay:FILE, or none beside a --reader. Default: COTEJAR_MODEL, else local, the embedded model."
 )
 
 

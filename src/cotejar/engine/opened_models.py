@@ -4,6 +4,7 @@ from cotejar.core.errors import InputError
 from cotejar.core.model import Model
 from cotejar.engine.budget import Budget
 from cotejar.engine.options import Settings
+from cotejar.models.absent import NO_MODEL
 from cotejar.models.pool import Pool
 from cotejar.models.registry import open_model
 
@@ -17,7 +18,8 @@ class OpenedModels:
         self._url_owner = url_owner(settings.model)
         self._url_unused = _provider(settings.model) == "local" and settings.base_url is not None
         self.main = self.open(settings.model)
-        self.fallback = self.open(settings.fallback) if settings.fallback else None
+        fallback = settings.fallback or NO_MODEL
+        self.fallback = None if _provider(fallback) == NO_MODEL else self.open(fallback)
 
     def open(self, spec: str) -> Model:
         takes_url = _provider(spec) == self._url_owner
@@ -35,7 +37,7 @@ class OpenedModels:
 
 def url_owner(main_model: str) -> str:
     provider = _provider(main_model)
-    return "openai" if provider in ("local", "replay") else provider
+    return "openai" if provider in ("local", "replay", NO_MODEL) else provider
 
 
 def _provider(spec: str) -> str:

@@ -2,6 +2,7 @@
 
 from cotejar.core.errors import InputError
 from cotejar.core.model import Model
+from cotejar.models.absent import NO_MODEL, AbsentModel
 from cotejar.models.address import locate
 from cotejar.models.pool import Pool
 from cotejar.models.providers import PROVIDERS
@@ -12,6 +13,8 @@ def open_model(spec: str, *, base_url: str | None = None, timeout: float = 120, 
     pool = pool or Pool()
     kind, _, target = spec.partition(":")
     kind, target = kind.strip().lower(), target.strip()
+    if kind == NO_MODEL and not target:
+        return AbsentModel()
     if kind == "local":
         if base_url:
             raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
