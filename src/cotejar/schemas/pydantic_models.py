@@ -6,14 +6,14 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, PydanticUserError, RootModel, ValidationError
+from pydantic import AliasChoices, BaseModel, PydanticUserError, RootModel
 from pydantic.errors import PydanticUndefinedAnnotation
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import ErrorDetails, core_schema, to_jsonable_python
+from pydantic_core import core_schema, to_jsonable_python
 
 from cotejar.core.errors import InputError, SchemaError
-from cotejar.schemas.paths import Path
+from cotejar.schemas.instances import NotAnInstance, RecursiveModel, instance_of
 from cotejar.schemas.problems import Problem
 from cotejar.schemas.references import subschemas
 from cotejar.schemas.schema import Schema
@@ -42,6 +42,8 @@ class PydanticSchema(Schema):
                 node.setdefault("additionalProperties", False)
         # JSON Schema wants a UTC offset, which Pydantic doesn't and a message seldom gives.
         super().__init__(document, formats={"date-time": _parses(datetime), "time": _parses(time)})
+        # Without recursion, the limit on a schema's fields also limits the branches that Pydantic tries.
+        self._recursive = RecursiveModel(model) if "$defs" in self.decoding else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PydanticSchema, (self.model,)
@@ -52,10 +54,9 @@ class PydanticSchema(Schema):
             return problems
         try:
             self._validate(value)
-        except ValidationError as error:
+        except NotAnInstance as refusal:
             known = {problem.path: problem for problem in problems}
-            found = (_problem(details, value) for details in error.errors())
-            return list(dict.fromkeys(known.get(problem.path, problem) for problem in found))
+            return list(dict.fromkeys(known.get(problem.path, problem) for problem in refusal.problems))
         except Exception as error:
             # Pydantic lets anything but a ValueError through, and one odd record must not end the run.
             return [Problem.at((), "validator", f"a validator raised {type(error).__name__}: {error}", mendable=False)]
@@ -65,7 +66,7 @@ class PydanticSchema(Schema):
         try:
             return self._validate(value)
         except Exception as error:
-            kind = type(error).__name__
+            kind = "ValidationError" if isinstance(error, NotAnInstance) else type(error).__name__
         # Raised out here so that the error, which quotes the value, is not kept as context.
         raise InputError(f"The value is not a valid {self.model.__name__} ({kind}).")
 
@@ -73,8 +74,7 @@ class PydanticSchema(Schema):
         return _as_json(self.build(value))
 
     def _validate(self, value: object) -> BaseModel:
-        # As JSON, where even a strict model takes a string for a date or an enum.
-        return self.model.model_validate_json(json.dumps(value), by_alias=True, by_name=True)
+        return self._recursive.instance(value) if self._recursive else instance_of(self.model, value)
 
 
 def _parses(kind: type[datetime] | type[time]) -> Callable[[str], bool]:
@@ -87,27 +87,6 @@ def _parses(kind: type[datetime] | type[time]) -> Callable[[str], bool]:
         return not text.isdigit()
 
     return check
-
-
-def _problem(details: ErrorDetails, value: object) -> Problem:
-    given = details["input"]
-    quoted = f" (given {json.dumps(given, ensure_ascii=False)})" if isinstance(given, str | int | float) else ""
-    mendable = details["type"].endswith("_parsing")
-    complaint = details["msg"].removeprefix("Value error, ") + quoted
-    return Problem.at(
-        _within(value, details["loc"]), "format" if mendable else "validator", complaint, mendable=mendable
-    )
-
-
-def _within(value: Any, location: Path) -> Path:
-    """Pydantic's location without the names of union members."""
-    path = []
-    for step in location:
-        steps = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-        if step in steps:
-            path.append(step)
-            value = value[step]
-    return tuple(path)
 
 
 def _as_json(value: Any) -> Any:

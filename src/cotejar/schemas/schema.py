@@ -4,11 +4,12 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from cotejar.core.errors import SchemaError
 from cotejar.core.model import JsonSchema
+from cotejar.schemas.branching import Branching, branches_meant
 from cotejar.schemas.decoding import decoding_form
 from cotejar.schemas.paths import Path, show_path, walk
 from cotejar.schemas.problems import MAX_VALUE_DEPTH, Problem, explain, json_problem
@@ -24,6 +25,8 @@ MAX_SCHEMA_CHARACTERS = 1_000_000
 MAX_SCHEMA_DEPTH = 100
 # Past this, a float no longer says which integer was written.
 _EXACT_INTEGERS = 2**53
+# Each try of a branch that fails is kept, with a copy of the value.
+_EXPLAINED_TRIES = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,7 @@ class Leaf:
 class Schema:
     def __init__(self, document: Mapping[str, Any], *, formats: dict[str, Callable[[str], bool]] | None = None) -> None:
         self.json = _plain_copy(document)
+        self._formats = formats
         self._validator = _compile(self.json, formats)
         root = Shapes(self.json).of([self.json])
         self._variants = root.variants
@@ -73,13 +77,27 @@ class Schema:
         """Everything that keeps the value from being valid; nothing for a valid one."""
         if problem := json_problem(value):
             return [problem]
+        if self._validator.is_valid(value):
+            return []
         return [
             # A flag that nothing mentions is false, so asking again invents nothing.
             replace(problem, message=f"{problem.message}; it is false unless the text says otherwise", mendable=True)
             if problem.keyword == "null" and self.field_at(problem.path).kinds == {"boolean"}
             else problem
-            for problem in explain(self._validator.iter_errors(value))
+            for problem in self._explain(value)
         ]
+
+    def _explain(self, value: object) -> list[Problem]:
+        if self._branching.excess(value) <= _EXPLAINED_TRIES:
+            problems = explain(self._validator.iter_errors(value))
+        else:
+            meant = _validator_for(branches_meant(value, self._variants), self._formats)
+            problems = explain(meant.iter_errors(value))
+        return problems or [Problem.at((), "anyOf", "it fits none of the forms that the schema allows", mendable=False)]
+
+    @cached_property
+    def _branching(self) -> Branching:
+        return Branching(self.json)
 
     def normalise(self, value: Any) -> Any:
         """A copy without the differences of form that need no second reply. It never changes a fact or a type."""
@@ -119,6 +137,12 @@ def too_large() -> SchemaError:
     return SchemaError(f"The schema is longer than {MAX_SCHEMA_CHARACTERS:,} characters.")
 
 
+def _validator_for(document: JsonSchema | bool, formats: dict[str, Callable[[str], bool]] | None) -> "Validator":
+    import jsonschema_rs
+
+    return jsonschema_rs.validator_for(document, formats=formats, validate_formats=True, offline=True)
+
+
 def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | None) -> "Validator":
     import jsonschema_rs
 
@@ -128,7 +152,7 @@ def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | N
         for node, place, _ in subschemas(document):
             if not isinstance(node.get("x-derived", False), bool):
                 raise SchemaError(f"The schema's {show_path((*place, 'x-derived'))} must be true or false, unquoted.")
-        return jsonschema_rs.validator_for(document, formats=formats, validate_formats=True, offline=True)
+        return _validator_for(document, formats)
     except SchemaError:
         raise
     except jsonschema_rs.ValidationError as error:
