@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from cotejar.text.folding import CURRENCY, LETTER, Folded, Word
 from cotejar.text.similarity import is_alike, lookup_keys
-from cotejar.text.spans import Claims, Match
+from cotejar.text.spans import Claims, Match, Quality
 
 _MEANINGFUL = re.compile(rf"[^\W_]|[{CURRENCY}%]")
 _NEGATIVE = re.compile(r"(?<!\S)-(?=\d)")
@@ -29,21 +29,17 @@ class PhraseIndex:
         for index, word in enumerate(self._words):
             self._places[word.text].append(index)
 
-    def find(self, value: Folded) -> Match | None:
+    def find(self, value: Folded) -> Iterator[Match]:
+        """Wherever it stands, the best matches first. A stretch may come more than once."""
         if not _MEANINGFUL.search(value.plain) or not value.words:
-            return None
-        for first, last in self._runs([(word.text,) for word in value.words]):
-            if span := self._span(value, first, last):
-                return Match(*span)
-        if _ADDRESS.search(value.plain) and " " not in value.plain:
-            return None
-        for first, last in self._inflected(value):
-            if span := self._span(value, first, last):
-                return Match(*span, "near")
-        for first, last in self._respaced(value):
-            if span := self._span(value, first, last):
-                return Match(*span)
-        return None
+            return
+        yield from self._matches(value, self._runs([(word.text,) for word in value.words]), "exact")
+        if " " in value.plain or not _ADDRESS.search(value.plain):
+            yield from self._matches(value, self._inflected(value), "near")
+            yield from self._matches(value, self._respaced(value), "exact")
+
+    def _matches(self, value: Folded, runs: Iterator[tuple[int, int]], quality: Quality) -> Iterator[Match]:
+        return (Match(*span, quality) for first, last in runs if (span := self._span(value, first, last)))
 
     def _runs(self, choices: Sequence[Collection[str]]) -> Iterator[tuple[int, int]]:
         """Runs of words that are each among their choices, looked for around the rarest."""

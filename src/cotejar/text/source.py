@@ -2,9 +2,12 @@
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
+from itertools import takewhile
 
 from cotejar.text.dates.iso import check_zone, read_iso
 from cotejar.text.dates.timeline import Timeline
@@ -15,7 +18,7 @@ from cotejar.text.numbers.complete import find_numbers
 from cotejar.text.numbers.numerals import Number, find_codes, readings
 from cotejar.text.numbers.spelled import Spelled, find_spelled, with_digits
 from cotejar.text.phrases import PhraseIndex
-from cotejar.text.spans import Claims, Match, Span
+from cotejar.text.spans import Claims, Match, Occurrences, Span
 
 _COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
 _PADDED = re.compile(r"0\d")
@@ -30,6 +33,7 @@ class Source:
         self.text = text
         self.reference_date = reference_date
         self._folded = Folded(text)
+        self._occurrences: dict[tuple[str, object], Occurrences] = {}
 
     @cached_property
     def words(self) -> list[Word]:
@@ -56,49 +60,66 @@ class Source:
 
     def find_text(self, value: str) -> Match | None:
         """A string as whole words; one that is a number follows the rule for numbers."""
-        wanted = Folded(value.strip())
-        if identifier := self._identifier_spans.get(wanted.plain if "@" in value else compact(wanted.plain)):
-            return self._located(Match(*identifier))
-        if re.fullmatch(r"\S+@\S+\.\w+", wanted.plain):
-            return None
-        if numbers := readings(wanted.plain.removeprefix("-"), self._folded.language):
-            if written := self._numeral_spans.get(wanted.plain):
-                return self._located(Match(*written))
-            match = self.find_number(-numbers[0] if wanted.plain[0] == "-" else numbers[0])
-            # A leading zero makes it a code, which must be written the same.
-            is_code = _PADDED.match(wanted.plain) or (match and _PADDED.match(self.text, match.start))
-            return None if is_code else match
-        return self._located(self._phrases.find(wanted))
+        return next(self._located(self._text_matches(Folded(value.strip()))), None)
 
     def find_number(self, value: float | Decimal) -> Match | None:
-        if isinstance(value, float) and not math.isfinite(value):
-            return None
-        # A float's shortest spelling is the one that the model wrote.
-        return self._located(self._number_matches.get(Decimal(str(value) if isinstance(value, float) else value)))
+        return next(self._located(self._number_matches.get(_decimal(value), ())), None)
 
     def find_date(self, value: str | date | time | datetime) -> Match | None:
         """A date, a time or both; a string must be in ISO 8601."""
-        moment = read_iso(value) if isinstance(value, str) else value
-        match = None if moment is None else self._timeline.find(moment)
-        return self._located(match and check_zone(str(value), self._folded.plain, match))
+        return next(iter(self.every_date(value)), None)
 
-    def _located(self, match: Match | None) -> Match | None:
-        return match and Match(*self._folded.locate(match.start, match.end), match.quality)
+    def every_text(self, value: str) -> Occurrences:
+        return self._listed("text", value, lambda: self._text_matches(Folded(value.strip())))
+
+    def every_number(self, value: float | Decimal) -> Occurrences:
+        return self._listed("number", value, lambda: self._number_matches.get(_decimal(value), ()))
+
+    def every_date(self, value: str | date | time | datetime) -> Occurrences:
+        return self._listed("date", value, lambda: self._date_matches(value))
+
+    def _listed(self, kind: str, value: object, matches: Callable[[], Iterable[Match]]) -> Occurrences:
+        if (kind, value) not in self._occurrences:
+            self._occurrences[kind, value] = Occurrences(self._located(matches()))
+        return self._occurrences[kind, value]
+
+    def _located(self, matches: Iterable[Match]) -> Iterator[Match]:
+        return (Match(*self._folded.locate(match.start, match.end), match.quality) for match in matches)
+
+    def _text_matches(self, wanted: Folded) -> Iterator[Match]:
+        yield from self._identifier_matches.get(wanted.plain if "@" in wanted.original else compact(wanted.plain), ())
+        if re.fullmatch(r"\S+@\S+\.\w+", wanted.plain):
+            return
+        if numbers := readings(wanted.plain.removeprefix("-"), self._folded.language):
+            yield from self._numeral_matches.get(wanted.plain, ())
+            equal = self._number_matches.get(-numbers[0] if wanted.plain[0] == "-" else numbers[0], ())
+            # A leading zero makes it a code, which must be written the same.
+            if not _PADDED.match(wanted.plain):
+                yield from takewhile(lambda match: not _PADDED.match(self._folded.plain, match.start), equal)
+        else:
+            yield from self._phrases.find(wanted)
+
+    def _date_matches(self, value: str | date | time | datetime) -> Iterator[Match]:
+        moment = read_iso(value) if isinstance(value, str) else value
+        for match in () if moment is None else self._timeline.find(moment):
+            if zoned := check_zone(str(value), self._folded.plain, match):
+                yield zoned
 
     @cached_property
     def _identifiers(self) -> list[Identifier]:
         return find_identifiers(self._folded)
 
     @cached_property
-    def _identifier_spans(self) -> dict[str, Span]:
-        spans: dict[str, Span] = {}
+    def _identifier_matches(self) -> dict[str, list[Match]]:
+        matches = defaultdict(list)
         for start, end, kind in self._identifiers:
             written = self._folded.plain[start:end]
-            spans.setdefault(written if kind == "EMAIL" else compact(written), (start, end))
+            spellings = {written if kind == "EMAIL" else compact(written)}
             if kind == "PHONE" and (country := _COUNTRY_CODE.match(written)):
-                spans.setdefault(compact(written[country.end() :]), (start, end))
-                spans.setdefault(re.sub("^00", "+", compact(written)), (start, end))
-        return spans
+                spellings |= {compact(written[country.end() :]), re.sub("^00", "+", compact(written))}
+            for spelling in spellings:
+                matches[spelling].append(Match(start, end))
+        return matches
 
     @cached_property
     def _codes(self) -> list[Span]:
@@ -120,20 +141,25 @@ class Source:
         return find_numbers(self._folded, self._spelled, taken)
 
     @cached_property
-    def _numeral_spans(self) -> dict[str, Span]:
-        return {self._folded.plain[start:end]: (start, end) for start, end, _ in reversed(self._numbers)}
+    def _numeral_matches(self) -> dict[str, list[Match]]:
+        matches = defaultdict(list)
+        for start, end, _ in self._numbers:
+            matches[self._folded.plain[start:end]].append(Match(start, end))
+        return matches
 
     @cached_property
-    def _number_matches(self) -> dict[Decimal, Match]:
-        matches: dict[Decimal, Match] = {}
-        for start, end, value in self._numbers:
-            # Most uses of "a" count nothing: "a table for 8".
-            match = Match(start, end, "near" if self._folded.plain[start:end] in ("a", "an") else "exact")
-            if value not in matches or (matches[value].quality, match.quality) == ("near", "exact"):
-                matches[value] = match
+    def _number_matches(self) -> dict[Decimal | None, list[Match]]:
+        matches: defaultdict[Decimal | None, list[Match]] = defaultdict(list)
+        # Most uses of "a" count nothing: "a table for 8".
+        for is_article in (False, True):
+            for start, end, value in self._numbers:
+                if (self._folded.plain[start:end] in ("a", "an")) == is_article:
+                    matches[value].append(Match(start, end, "near" if is_article else "exact"))
         # A whole phone number may be asked for as an integer.
-        phones = {Decimal(key): Match(*span) for key, span in self._identifier_spans.items() if key.isdecimal()}
-        return phones | matches
+        for spelling, phones in self._identifier_matches.items():
+            if spelling.isdecimal():
+                matches[Decimal(spelling)] += phones
+        return matches
 
     @cached_property
     def _phrases(self) -> PhraseIndex:
@@ -150,3 +176,10 @@ class Source:
 
     def _claims(self, spans: list[Span]) -> Claims:
         return Claims(len(self._folded.plain), spans)
+
+
+def _decimal(value: float | Decimal) -> Decimal | None:
+    if isinstance(value, float):
+        # A float's shortest spelling is the one that the model wrote.
+        return Decimal(str(value)) if math.isfinite(value) else None
+    return Decimal(value)

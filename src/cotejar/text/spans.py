@@ -1,7 +1,9 @@
 """Places in a text."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 Span = tuple[int, int]
@@ -15,6 +17,47 @@ class Match:
     start: int
     end: int
     quality: Quality = "exact"
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+
+class Occurrences:
+    """The places where one value stands, the best first. They are looked for only as far as they are asked for."""
+
+    def __init__(self, matches: Iterable[Match] = ()) -> None:
+        self._waiting = iter(matches)
+        self._found: list[Match] = []
+        self._ends: set[int] = set()
+
+    def __iter__(self) -> Iterator[Match]:
+        index = 0
+        while index < len(self._found) or self._find_another():
+            yield self._found[index]
+            index += 1
+
+    def __bool__(self) -> bool:
+        return bool(self._found) or self._find_another()
+
+    def __reduce__(self) -> tuple[type["Occurrences"], tuple[list[Match]]]:
+        return Occurrences, (list(self),)
+
+    @cached_property
+    def in_order(self) -> list[Match]:
+        return sorted(self, key=lambda match: match.end)
+
+    def at(self, start: int, end: int) -> Match | None:
+        """The first that overlaps this stretch."""
+        index = bisect_right(self.in_order, start, key=lambda match: match.end)
+        return next((match for match in self.in_order[index : index + 1] if match.start < end), None)
+
+    def _find_another(self) -> bool:
+        match = next((match for match in self._waiting if match.end not in self._ends), None)
+        if match:
+            self._found.append(match)
+            self._ends.add(match.end)
+        return match is not None
 
 
 class Claims:

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from cotejar.records.checks.grounding import ground
+from cotejar.records.checks.grounding import ground, repeats
 from cotejar.schemas.loading import load_schema
 from cotejar.text.masking import Masker
 from cotejar.text.source import Source
@@ -79,3 +79,21 @@ def test_only_the_texts_own_stand_in_grounds():
     from_an_example, own = masker.mask("eva@example.com"), masker.mask(text).split()[-1]
     for reply in (own, from_an_example, "[EMAIL_X9]"):
         assert bool(check({"type": "string"}, masker.restore(reply), text).missing) == (reply != own)
+
+
+def test_a_readers_place_is_the_evidence_only_where_the_value_stands():
+    text, record = "4 aulas piden 4 gomas ya", {"item": "gomas", "quantity": 4, "urgent": True}
+    places = {("item",): (2, 7), ("quantity",): (14, 15), ("urgent",): (22, 24)}
+    found = ground(record, ORDER, Source(text), places).found
+    assert {path[0]: match.span for path, match in found.items()} == {
+        "item": (16, 21),
+        "quantity": (14, 15),
+        "urgent": (22, 24),
+    }
+    assert ground(record | {"quantity": 5}, ORDER, Source(text), places).missing
+
+
+def test_a_record_repeats_as_often_as_the_text_says_it():
+    record = {"item": "gomas", "quantity": 4}
+    first = ground(record, ORDER, Source("- 4 gomas\n" * 3))
+    assert [again.found["item",].start for again in repeats(record, ORDER, first)] == [14, 24]

@@ -1,7 +1,8 @@
 """Grounds a whole record: each value is found in the source, missing from it, or of a kind that can't be checked."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
@@ -11,7 +12,7 @@ from cotejar.schemas.shapes import is_among
 from cotejar.text.dates.iso import read_iso
 from cotejar.text.masking import STAND_IN
 from cotejar.text.source import Source
-from cotejar.text.spans import Match
+from cotejar.text.spans import Match, Occurrences, Span
 
 _DATE_FORMATS = ("date", "time", "date-time")
 _DENIAL_BEFORE = re.compile(
@@ -52,19 +53,51 @@ class Grounding:
         return "is not in the text" if moment is None else "is not a date or time of the text"
 
 
-def ground(record: object, schema: Schema, source: Source) -> Grounding:
-    """`record` is valid under the schema and has its personal data restored; `source` is the original text."""
+def ground(record: object, schema: Schema, source: Source, places: Mapping[Path, Span] | None = None) -> Grounding:
+    """`record` is valid under the schema and has its personal data restored; `source` is the original text.
+
+    `places` are where a reader says that it took each value. One is the evidence if the value stands there, or is a
+    choice or a flag, which can be meant in any words.
+    """
     grounding = Grounding(source)
     for leaf in schema.leaves(record):
         if _has_invented_stand_in(leaf, source):
             grounding.missing.append(leaf)
-        elif not leaf.field.derived and (match := _find(leaf, source)):
+        elif not leaf.field.derived and (match := _find(leaf, source, places.get(leaf.path) if places else None)):
             grounding.found[leaf.path] = match
         elif _must_stand_in_text(leaf):
             grounding.missing.append(leaf)
         else:
             grounding.unchecked.append(leaf)
     return grounding
+
+
+def repeats(record: object, schema: Schema, first: Grounding) -> Iterator[Grounding]:
+    """The further groundings of a record that comes again, for as long as one of its values has a place left."""
+    unused = {
+        leaf.path: iter([one for one in occurrences(leaf, first.source).in_order if one != first.found[leaf.path]])
+        for leaf in schema.leaves(record)
+        if leaf.path in first.found
+    }
+    while again := {path: match for path, matches in unused.items() if (match := next(matches, None))}:
+        yield replace(first, found=first.found | again)
+
+
+def occurrences(leaf: Leaf, source: Source) -> Occurrences:
+    """Every place where a value stands."""
+    value = leaf.value
+    if isinstance(value, bool):
+        return Occurrences(filter(None, [_find_flag(leaf, source)]))
+    if not isinstance(value, str):
+        return source.every_number(value)
+    if leaf.field.choices is not None:
+        # "A" or "M" would find any article or initial.
+        return source.every_text(value) if len(value) > 1 or value.isdigit() else Occurrences()
+    if read_iso(value) is None:
+        return source.every_text(value)
+    if leaf.field.format in _DATE_FORMATS:
+        return source.every_date(value)
+    return source.every_text(value) or source.every_date(value)
 
 
 def _has_invented_stand_in(leaf: Leaf, source: Source) -> bool:
@@ -79,20 +112,13 @@ def _must_stand_in_text(leaf: Leaf) -> bool:
     return choices is None or (len(choices) > 1 and not isinstance(value, str))
 
 
-def _find(leaf: Leaf, source: Source) -> Match | None:
-    value = leaf.value
-    if isinstance(value, bool):
-        return _find_flag(leaf, source)
-    if not isinstance(value, str):
-        return source.find_number(value)
-    if leaf.field.choices is not None:
-        # "A" or "M" would find any article or initial.
-        return source.find_text(value) if len(value) > 1 or value.isdigit() else None
-    if read_iso(value) is None:
-        return source.find_text(value)
-    if leaf.field.format in _DATE_FORMATS:
-        return source.find_date(value)
-    return source.find_text(value) or source.find_date(value)
+def _find(leaf: Leaf, source: Source, place: Span | None) -> Match | None:
+    every = occurrences(leaf, source)
+    first = next(iter(every), None)
+    if place is None or not 0 <= place[0] < place[1] <= len(source.text) or (first and first.span == place):
+        return first
+    is_chosen = isinstance(leaf.value, bool) or (leaf.field.choices is not None and not _must_stand_in_text(leaf))
+    return every.at(*place) or (Match(*place, "near") if is_chosen else first)
 
 
 def _find_flag(leaf: Leaf, source: Source) -> Match | None:

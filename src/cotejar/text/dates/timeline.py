@@ -37,31 +37,32 @@ class Timeline:
     def needs_reference_date(self) -> bool:
         return self._reference is None and any(written.needs_reference for written in self._dates)
 
-    def find(self, value: date | time | datetime) -> Match | None:
+    def find(self, value: date | time | datetime) -> list[Match]:
+        """Wherever it stands, the best matches first."""
         if isinstance(value, time | datetime):
             value = value.replace(tzinfo=None, microsecond=0)
-        return self._matches.get(value)
+        return self._matches.get(value, [])
 
     @cached_property
-    def _matches(self) -> dict[date | time | datetime, Match]:
-        matches: dict[date | time | datetime, Match] = {}
+    def _matches(self) -> dict[date | time | datetime, list[Match]]:
+        matches: defaultdict[date | time | datetime, list[Match]] = defaultdict(list)
         for clock in self._times:
             for moment in clock.readings:
-                matches.setdefault(moment, Match(clock.start, clock.end))
+                matches[moment].append(Match(clock.start, clock.end))
                 if self._reference and not self._dates:
-                    matches.setdefault(datetime.combine(self._reference, moment), Match(clock.start, clock.end, "near"))
+                    matches[datetime.combine(self._reference, moment)].append(Match(clock.start, clock.end, "near"))
         own_times = self._times_by_date()
         for written in sorted(self._dates, key=lambda written: written.quality):
             # "El lunes y el martes a las 5": a date with no time of its own shares the nearest.
             clocks = own_times[written] or ([self._times[_nearest(self._times, written)]] if self._times else [])
             for day in written.readings:
-                matches.setdefault(day, Match(written.start, written.end, written.quality))
+                matches[day].append(Match(written.start, written.end, written.quality))
                 for clock in clocks:
                     both = Match(min(written.start, clock.start), max(written.end, clock.end), written.quality)
                     for moment in clock.readings:
-                        matches.setdefault(datetime.combine(day, moment), both)
+                        matches[datetime.combine(day, moment)].append(both)
                 if not any(clock.is_certain for clock in own_times[written]):
-                    matches.setdefault(datetime.combine(day, time()), Match(written.start, written.end, "near"))
+                    matches[datetime.combine(day, time())].append(Match(written.start, written.end, "near"))
         return matches
 
     def _times_by_date(self) -> defaultdict[WrittenDate, list[WrittenTime]]:
