@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from cotejar.text.dates.iso import check_zone, read_iso
+from cotejar.text.dates.named import WrittenDate
 from cotejar.text.dates.timeline import Timeline
 from cotejar.text.dates.times import WrittenTime
 from cotejar.text.folding import Folded, Word
@@ -52,6 +53,11 @@ class Source:
             WrittenTime(*self._folded.locate(start, end), readings, sure)
             for start, end, readings, sure in self._timeline.times
         ]
+
+    @property
+    def dates(self) -> list[WrittenDate]:
+        """Its dates, in order."""
+        return [WrittenDate(*self._folded.locate(*written[:2]), *written[2:]) for written in self._timeline.dates]
 
     @property
     def needs_reference_date(self) -> bool:

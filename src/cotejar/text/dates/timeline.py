@@ -20,22 +20,18 @@ class Timeline:
         self._reference = reference
         named = find_dates(text, figures, reference)
         claims = Claims(len(figures), (written[:2] for written in named))
-        self._times = find_times(figures, claims)
-        self._dates = sorted([*named, *find_relative_dates(text, figures, reference, claims)])
-
-    @property
-    def times(self) -> list[WrittenTime]:
-        return self._times
+        self.times = find_times(figures, claims)
+        self.dates = sorted([*named, *find_relative_dates(text, figures, reference, claims)])
 
     @property
     def certain_spans(self) -> list[Span]:
         """The stretches whose digits are no amounts."""
-        every: list[WrittenDate | WrittenTime] = [*self._dates, *self._times]
+        every: list[WrittenDate | WrittenTime] = [*self.dates, *self.times]
         return [(written.start, written.end) for written in every if written.is_certain]
 
     @property
     def needs_reference_date(self) -> bool:
-        return self._reference is None and any(written.needs_reference for written in self._dates)
+        return self._reference is None and any(written.needs_reference for written in self.dates)
 
     def find(self, value: date | time | datetime) -> list[Match]:
         """Wherever it stands, the best matches first."""
@@ -46,15 +42,15 @@ class Timeline:
     @cached_property
     def _matches(self) -> dict[date | time | datetime, list[Match]]:
         matches: defaultdict[date | time | datetime, list[Match]] = defaultdict(list)
-        for clock in self._times:
+        for clock in self.times:
             for moment in clock.readings:
                 matches[moment].append(Match(clock.start, clock.end))
-                if self._reference and not self._dates:
+                if self._reference and not self.dates:
                     matches[datetime.combine(self._reference, moment)].append(Match(clock.start, clock.end, "near"))
         own_times = self._times_by_date()
-        for written in sorted(self._dates, key=lambda written: written.quality):
+        for written in sorted(self.dates, key=lambda written: written.quality):
             # "El lunes y el martes a las 5": a date with no time of its own shares the nearest.
-            clocks = own_times[written] or ([self._times[_nearest(self._times, written)]] if self._times else [])
+            clocks = own_times[written] or ([self.times[_nearest(self.times, written)]] if self.times else [])
             for day in written.readings:
                 matches[day].append(Match(written.start, written.end, written.quality))
                 for clock in clocks:
@@ -67,8 +63,8 @@ class Timeline:
 
     def _times_by_date(self) -> defaultdict[WrittenDate, list[WrittenTime]]:
         times = defaultdict(list)
-        for clock in self._times if self._dates else ():
-            times[self._dates[_nearest(self._dates, clock)]].append(clock)
+        for clock in self.times if self.dates else ():
+            times[self.dates[_nearest(self.dates, clock)]].append(clock)
         return times
 
 
