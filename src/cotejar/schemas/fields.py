@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from cotejar.core.errors import SchemaError
 from cotejar.core.model import JsonSchema
+from cotejar.core.phrases import Phrase
 
 MAX_SPEC_CHARACTERS = 20_000
 
@@ -47,16 +48,26 @@ def _record(spec: str) -> JsonSchema:
     for entry in _split(spec, ",;\n"):
         name, colon, rest = (part.strip() for part in entry.partition(":"))
         if not name or not colon or not rest:
-            raise SchemaError(f"Can't read the field {entry!r}: write each as NAME:TYPE, {_EXAMPLE}.")
+            raise SchemaError(
+                Phrase(
+                    f"Can't read the field {entry!r}: write each as NAME:TYPE, {_EXAMPLE}.",
+                    f"No se entiende el campo {entry!r}: necesita un nombre y un tipo.",
+                )
+            )
         optional = name.endswith("?")
         name = name.removesuffix("?").strip()
         if not name or name.casefold() in map(str.casefold, properties):
-            raise SchemaError(f"The field {entry!r} needs a name of its own.")
+            raise SchemaError(
+                Phrase(
+                    f"The field {entry!r} needs a name of its own.",
+                    f"El campo {entry!r} necesita un nombre que no tenga otro.",
+                )
+            )
         properties[name], optional = _field(name, rest, optional)
         if not optional:
             required.append(name)
     if not properties:
-        raise SchemaError(f"No fields were given: list them {_EXAMPLE}.")
+        raise SchemaError(Phrase(f"No fields were given: list them {_EXAMPLE}.", "No has indicado ningún campo."))
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
@@ -82,13 +93,28 @@ def _bounded(name: str, spec: str) -> JsonSchema:
         return _type(name, spec)
     form = _type(name, spec[: found.start()].strip())
     if form["type"] not in _BOUNDS or "enum" in form or "format" in form:
-        raise SchemaError(f"The field {name!r} can't have a range: only int, float, str and lists can.")
+        raise SchemaError(
+            Phrase(
+                f"The field {name!r} can't have a range: only int, float, str and lists can.",
+                f"El campo {name!r} no admite un rango: solo lo admiten números, textos y listas.",
+            )
+        )
     low, high = (None if end is None else float(end) if "." in end else int(end) for end in found.groups())
     ends = {keyword: end for keyword, end in zip(_BOUNDS[form["type"]], (low, high), strict=True) if end is not None}
     if form["type"] != "number" and any(isinstance(end, float) for end in ends.values()):
-        raise SchemaError(f"The range of {name!r} takes whole numbers, written without separators, as in 1..1500.")
+        raise SchemaError(
+            Phrase(
+                f"The range of {name!r} takes whole numbers, written without separators, as in 1..1500.",
+                f"El rango de {name!r} lleva números enteros, sin separadores, como 1..1500.",
+            )
+        )
     if low is not None and high is not None and low > high:
-        raise SchemaError(f"The range of {name!r} is empty: {low} is more than {high}.")
+        raise SchemaError(
+            Phrase(
+                f"The range of {name!r} is empty: {low} is more than {high}.",
+                f"El rango de {name!r} está vacío: {low} es mayor que {high}.",
+            )
+        )
     return form | ends
 
 
@@ -110,8 +136,11 @@ def _type(name: str, spec: str) -> JsonSchema:
         )
     guess = "".join(f" Did you mean {close}?" for close in get_close_matches(spec.casefold(), TYPES, n=1))
     raise SchemaError(
-        f"The field {name!r} has the unknown type {spec!r}.{guess} The types are str, int, float, bool, date, email, "
-        "choices (a|b), list[TYPE] and {NAME:TYPE, ...}."
+        Phrase(
+            f"The field {name!r} has the unknown type {spec!r}.{guess} The types are str, int, float, bool, date, "
+            "email, choices (a|b), list[TYPE] and {NAME:TYPE, ...}.",
+            f"El campo {name!r} tiene un tipo desconocido: {spec!r}.",
+        )
     )
 
 
@@ -119,7 +148,12 @@ def _choices(name: str, choices: list[str]) -> JsonSchema:
     if any(re.search(r" \D\S*:", choice) for choice in choices):
         raise SchemaError(f"A comma seems to be missing after the field {name!r}.")
     if any(_RANGE.search(choice) for choice in choices):
-        raise SchemaError(f"The field {name!r} can't have a range: only int, float, str and lists can.")
+        raise SchemaError(
+            Phrase(
+                f"The field {name!r} can't have a range: only int, float, str and lists can.",
+                f"El campo {name!r} no admite un rango: solo lo admiten números, textos y listas.",
+            )
+        )
     if {"str", "int", "float", "bool", "date", "None", "null"}.issuperset(choices):
         raise SchemaError(f'The field {name!r} takes one type. Write "?" after it if the value may be missing.')
     distinct = list(dict.fromkeys(choices))
@@ -138,10 +172,17 @@ def _split(spec: str, separators: str, *, keep_empty: bool = False) -> list[str]
             if len(expected) > _MAX_BRACKETS:
                 raise SchemaError(f"The fields nest brackets more than {_MAX_BRACKETS} deep.")
         elif character in _CLOSERS.values() and (not expected or expected.pop() != character):
-            raise SchemaError(f"The fields have a {character!r} that closes nothing, at character {index + 1}.")
+            raise SchemaError(
+                Phrase(
+                    f"The fields have a {character!r} that closes nothing, at character {index + 1}.",
+                    f"En los campos sobra un {character!r}.",
+                )
+            )
         elif character in separators and not expected:
             parts.append(spec[start:index].strip())
             start = index + 1
     if expected:
-        raise SchemaError(f"The fields lack a closing {expected[-1]!r}.")
+        raise SchemaError(
+            Phrase(f"The fields lack a closing {expected[-1]!r}.", f"En los campos falta cerrar con {expected[-1]!r}.")
+        )
     return [part for part in (*parts, spec[start:].strip()) if part or keep_empty]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cotejar.core.decoding import read_text_file
 from cotejar.core.errors import SchemaError
+from cotejar.core.phrases import Phrase
 from cotejar.schemas.fields import TYPES, parse_fields
 from cotejar.schemas.schema import MAX_SCHEMA_CHARACTERS, MAX_SCHEMA_DEPTH, Schema, too_large
 
@@ -41,11 +42,19 @@ def load_record_schema(source: SchemaSource) -> Schema:
     schema = load_schema(source)
     if not schema.fields:
         raise SchemaError(
-            'The schema names no fields. It describes one record, as in {"type": "object", "properties": '
-            '{"item": {"type": "string"}}}; for several records in a text, add --many.'
+            Phrase(
+                'The schema names no fields. It describes one record, as in {"type": "object", "properties": '
+                '{"item": {"type": "string"}}}; for several records in a text, add --many.',
+                "El esquema no nombra ningún campo.",
+            )
         )
     if taken := [name for name in _RESERVED_FIELDS if name in schema.fields]:
-        raise SchemaError(f"The field name {taken[0]!r} is one that Cotejar adds to saved rows; choose another.")
+        raise SchemaError(
+            Phrase(
+                f"The field name {taken[0]!r} is one that Cotejar adds to saved rows; choose another.",
+                f"Cotejar añade {taken[0]!r} a las filas que guarda; elige otro nombre para ese campo.",
+            )
+        )
     return schema
 
 

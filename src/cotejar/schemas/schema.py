@@ -4,11 +4,12 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import TYPE_CHECKING, Any
 
 from cotejar.core.errors import SchemaError
 from cotejar.core.model import JsonSchema
+from cotejar.core.phrases import Phrase
 from cotejar.schemas.branching import Branching, branches_meant
 from cotejar.schemas.decoding import decoding_form
 from cotejar.schemas.paths import Path, show_path, walk
@@ -55,7 +56,7 @@ class Schema:
         self._formats = formats
         self._validator = _compile(self.json, formats)
         root = Shapes(self.json).of([self.json])
-        self._variants = root.variants
+        self._variants: Variants = root.variants
         self.decoding = decoding_form(root)
         names = dict.fromkeys(name for variant in self._variants for name in variant.properties)
         self.fields = {name: self.field_at((name,)) for name in names}
@@ -72,6 +73,11 @@ class Schema:
             variants = children(variants, step)
             found = _describe(variants, required=required, derived=found.derived)
         return found
+
+    def keys_at(self, path: Path) -> dict[str, bool]:
+        """The keys that are declared for the object at a place, and whether each is required."""
+        variants: Variants = reduce(children, path, self._variants)
+        return {name: _requires(variants, name) for variant in variants for name in variant.properties}
 
     def problems(self, value: object) -> list[Problem]:
         """Everything that keeps the value from being valid; nothing for a valid one."""
@@ -160,7 +166,12 @@ def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | N
         complaint = error.message
         if path[-1:] == ("type",):
             complaint = "a type is one of string, integer, number, boolean, object, array and null"
-        raise SchemaError(f"The schema is not valid at {show_path(path) or 'its top level'}: {complaint}.") from None
+        raise SchemaError(
+            Phrase(
+                f"The schema is not valid at {show_path(path) or 'its top level'}: {complaint}.",
+                f"El esquema no es válido en {show_path(path) or 'su primer nivel'}.",
+            )
+        ) from None
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise SchemaError(f"The schema is not valid: {error}.") from None
 
