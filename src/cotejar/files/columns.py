@@ -59,6 +59,20 @@ def cell(cells: Mapping[str, object], column: str) -> object:
     return next((cells[key] for key in matching(column, cells)), None)
 
 
+def distinct(names: Sequence[str]) -> list[str]:
+    """The names, with a number after each that repeats an earlier one in any letter case."""
+    counts: dict[str, int] = {}
+    result = []
+    for name in names:
+        unique = name
+        while unique.casefold() in counts:
+            counts[name.casefold()] += 1
+            unique = f"{name} ({counts[name.casefold()]})"
+        counts[unique.casefold()] = 1
+        result.append(unique)
+    return result
+
+
 def listing(names: Sequence[str]) -> str:
     shown = [repr(name if len(name) <= _LISTED_LENGTH else name[:_LISTED_LENGTH] + "…") for name in names]
     hidden = len(shown) - _LISTED_COLUMNS

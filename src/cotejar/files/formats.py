@@ -5,13 +5,13 @@ from collections.abc import Callable
 from itertools import islice
 
 from cotejar.core.errors import InputError
-from cotejar.files.delimited import has_columns, read_delimited
-from cotejar.files.documents import read_docx, read_html, read_lines, read_pdf, read_whole
-from cotejar.files.json_rows import read_json
-from cotejar.files.mail import MAILBOX_LINE, read_eml, read_mbox
+from cotejar.files.documents.plain import read_docx, read_html, read_lines, read_pdf, read_whole
+from cotejar.files.mail.mailbox import MAILBOX_LINE, read_eml, read_mbox
 from cotejar.files.source import MAX_WHOLE_BYTES, Source
 from cotejar.files.table import Format, ReadOptions, Table, Warn
-from cotejar.files.workbook import read_workbook
+from cotejar.files.tables.delimited import has_columns, read_delimited
+from cotejar.files.tables.json_rows import read_json
+from cotejar.files.tables.workbook import read_workbook
 
 READERS: dict[Format, Callable[[Source, ReadOptions, Warn], Table]] = {
     "csv": read_delimited,

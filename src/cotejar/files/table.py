@@ -59,6 +59,10 @@ class Table:
     subject_column: str | None = None
     date_column: str | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
+    has_header: bool | None = None  # None where the format has no such thing
+    # Set for a workbook: the sheet that is read, and all that have cells.
+    sheet: str | None = None
+    sheets: tuple[str, ...] = ()
 
 
 def as_text(value: object) -> str:

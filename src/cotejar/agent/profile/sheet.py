@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from cotejar.agent.profile.columns import Column, is_value, study
-from cotejar.files.header import MAX_TITLE_ROWS, filled, is_heading
 from cotejar.files.table import as_text
+from cotejar.files.tables.header import MAX_TITLE_ROWS, filled, is_heading
 
 Cells = Sequence[object]
 

@@ -10,11 +10,11 @@ from cotejar.agent.profile.loading import Spelling, amount_lines, literal, load_
 from cotejar.agent.profile.sheet import Cells, Sheet, find_sheet
 from cotejar.agent.profile.told import Mask, Profile, masked_under, shortened
 from cotejar.core.errors import InputError
-from cotejar.files.delimited import layout_of
-from cotejar.files.separators import split_lines
 from cotejar.files.source import Source
 from cotejar.files.table import ReadOptions, as_text
-from cotejar.files.workbook import opened_workbook, sheet_lines, sheets_with_cells
+from cotejar.files.tables.delimited import layout_of
+from cotejar.files.tables.separators import split_lines
+from cotejar.files.tables.workbook import opened_workbook, sheet_lines, sheets_with_cells
 
 _MOST_COLUMNS, _MOST_SHEETS, _LONGEST_CELL = 60, 5, 60
 

@@ -7,11 +7,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from cotejar.core.errors import InputError
-from cotejar.files.grid import Line, grid_table
-from cotejar.files.header import names_a_column
-from cotejar.files.separators import SEPARATORS, best_fit, split_lines
 from cotejar.files.source import Source
 from cotejar.files.table import FirstOfEachKind, ReadOptions, Table, Warn
+from cotejar.files.tables.grid import Line, grid_table
+from cotejar.files.tables.header import names_a_column
+from cotejar.files.tables.separators import SEPARATORS, best_fit, split_lines
 
 _ONE_COLUMN = "\x1f"  # a separator that nobody types
 _DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n?', re.IGNORECASE)

@@ -9,9 +9,9 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from cotejar.files.columns import fold
-from cotejar.files.header import MAX_TITLE_ROWS, filled, is_heading, names_a_column
 from cotejar.files.source import MAX_LINE
 from cotejar.files.table import ReadOptions
+from cotejar.files.tables.header import MAX_TITLE_ROWS, filled, is_heading, names_a_column
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from cotejar.core.errors import InputError
 from cotejar.files.columns import listing, matching
-from cotejar.files.grid import Line, grid_table
 from cotejar.files.source import Source
 from cotejar.files.table import ReadOptions, Table, Warn
+from cotejar.files.tables.grid import Line, grid_table
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook

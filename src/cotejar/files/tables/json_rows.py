@@ -5,11 +5,11 @@ from itertools import chain, islice
 
 from cotejar.core.errors import InputError
 from cotejar.files.columns import choose_text_column, fold, listing
-from cotejar.files.grid import MAX_COLUMNS, grid_table
-from cotejar.files.header import names_a_column
 from cotejar.files.json_values import json_values
 from cotejar.files.source import MAX_WHOLE_BYTES, Source
 from cotejar.files.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn
+from cotejar.files.tables.grid import MAX_COLUMNS, grid_table
+from cotejar.files.tables.header import names_a_column
 
 
 def read_json(source: Source, options: ReadOptions, warn: Warn) -> Table:

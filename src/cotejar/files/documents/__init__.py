@@ -1,0 +1,1 @@
+"""Files that are one text: documents, scans and photos."""
