@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from cotejar.core.errors import InputError, ModelError, PrefillRefused, PromptTooLong, StorageError
+from cotejar.core.errors import InputError, ModelError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
 from cotejar.core.model import Model, Reply, Request, Stop, Usage
 from cotejar.engine.budget import Budget
 from cotejar.engine.caller import Caller
@@ -24,6 +24,7 @@ from cotejar.engine.meter import Meter, start_meter
 from cotejar.engine.opened_models import OpenedModels
 from cotejar.engine.options import RunOptions, Settings
 from cotejar.engine.pacing import Paces
+from cotejar.engine.shelved import Shelved
 from cotejar.engine.telemetry import run_span
 from cotejar.models.replay import Recorder
 
@@ -107,6 +108,8 @@ class Run(Gateway):
 
     async def _ask(self, request: Request, step: str, model: Model) -> Answer:
         self._models.refuse_unused_url()
+        if isinstance(model, Shelved):
+            return model.given(self._stored(request, step, model))
         key = ledger_key(model, request, step)
         call = self._calls.get(key)
         shared = call is not None
@@ -128,8 +131,13 @@ class Run(Gateway):
             if not call.waiting and call.task not in self._caller.sending and call.task.cancel():
                 del self._calls[key]
 
-    async def recall(self, request: Request, *, step: str) -> Answer | None:
-        return self._find(ledger_key(self.model, request, step), self.model, request)
+    async def recall(self, request: Request, *, step: str, model: Model | None = None) -> Answer | None:
+        model = model or self.model
+        if not model.traits.recorded:
+            return self._stored(request, step, model)
+        with suppress(ReplayMiss):
+            return await self._ask(request, step, model)
+        return None
 
     async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
         self._store(ledger_key(self.model, request, step), self.model, request, reply, step)
@@ -155,6 +163,10 @@ class Run(Gateway):
         if self.entries:
             with suppress(StorageError):
                 self.entries.add_report(report)
+
+    def _stored(self, request: Request, step: str, model: Model) -> Answer | None:
+        key = ledger_key(model.as_stored if isinstance(model, Shelved) else model, request, step)
+        return self._find(key, model, request)
 
     def _find(self, key: str, model: Model, request: Request) -> Answer | None:
         # A recording may have been edited since an earlier run read it.

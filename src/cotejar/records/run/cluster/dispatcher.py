@@ -106,8 +106,8 @@ class Dispatcher:
         match verb, arguments:
             case "page", (number,):
                 return self._page(number)
-            case "recall", (request, step):
-                return await self._run.recall(request, step=step)
+            case "recall", (request, step, name):
+                return await self._run.recall(request, step=step, model=self._models[name])
             case "remember", (request, reply, step):
                 return await self._run.remember(request, reply, step=step)
             case "ask", (request, step, name):

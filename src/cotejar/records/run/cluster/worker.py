@@ -150,8 +150,8 @@ class _RemoteGateway(Gateway):
         answer: Answer = await self._driver.request("ask", request, step, model.name, model=model)
         return answer
 
-    async def recall(self, request: Request, *, step: str) -> Answer | None:
-        answer: Answer | None = await self._driver.request("recall", request, step)
+    async def recall(self, request: Request, *, step: str, model: Model | None = None) -> Answer | None:
+        answer: Answer | None = await self._driver.request("recall", request, step, (model or self.model).name)
         return answer
 
     async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
