@@ -85,3 +85,10 @@ def test_a_fault_is_raised_with_its_position_and_stays(text, position):
 def test_nesting_has_the_same_limit():
     with pytest.raises(JsonLimitExceeded, match="200 levels"):
         JsonReader().feed("[" * 1000)
+
+
+@pytest.mark.parametrize("size", [1, 5, 1000])
+@pytest.mark.parametrize("remark", ["", " no, that is the room"])
+def test_a_draft_that_was_handed_over_as_the_answer_is_owned_up_to(remark, size):
+    with pytest.raises(MalformedJson, match="draft"):
+        read(f'{{"quantity": 14}}{remark}</think>{{"quantity": 6}}', size)

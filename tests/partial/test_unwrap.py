@@ -111,3 +111,24 @@ def test_a_cut_answer_wins_over_an_earlier_draft():
 def test_long_json_is_found_after_many_brackets():
     document = '{"a": [' + "1, " * 50_000 + "1]}"
     assert json_in("see [a] or (b] and [c " * 2000 + "\nResult:\n" + document + "\nDone.") == document
+
+
+@pytest.mark.parametrize(
+    "reasoning",
+    [
+        'maybe {"quantity": 14} no, that is the room</think>',
+        '{"quantity": 14} no, that is the room</THINK> ',
+        '[{"quantity": 14}]</reasoning>',
+        'maybe {"item": "tiz... no</think>',
+        'it says: "fourteen</thinking>',
+        '<think>one</think>{"quantity": 14} or not</think>',
+        'first {"quantity": 1}</think>then {"quantity": 2}</think>',
+    ],
+)
+def test_a_lone_closing_tag_needs_no_line_break(reasoning):
+    assert json_in(reasoning + RECORD) == RECORD
+
+
+def test_a_stray_tag_after_bare_json_hides_nothing():
+    assert json_in(RECORD + "</think>") == RECORD
+    assert json_in('maybe {"quantity": 14} no</think>') is None

@@ -75,6 +75,9 @@ def continue_(
     result = continue_json(text, strategy=strategy, schema=schema, prompt=prompt, max_rounds=max_rounds, **options)
     _show(result, result.method, as_json)
     report({"error": None, "model": result.model, "fallback": result.fallback, "recorded": result.recorded})
+    report({"proven": result.proven})
+    if not result.proven and not as_json:
+        note("The join is not proven: the model didn't repeat the end of the text, so it may have skipped something.")
     if result.model and not as_json:
         origin = describe_origin(result.fallback, result.recorded)
         note(f"Model: {result.model}{origin}. {describe_usage(result.usage, result.seconds)}.")

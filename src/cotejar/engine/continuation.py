@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 
 from cotejar.core.errors import PromptTooLong
 from cotejar.core.model import Model, Reply, Request, Stop, Usage
@@ -9,7 +10,7 @@ from cotejar.engine.finishing import MAX_SETBACKS, Finisher, stops_in_number, wr
 from cotejar.engine.gateway import Answer, Gateway
 from cotejar.partial.joining import Joined
 from cotejar.partial.scanning import Status
-from cotejar.partial.unwrap import Found, Standing, locate
+from cotejar.partial.unwrap import Found, Standing, after_reasoning, locate
 
 
 async def ask_json(
@@ -25,6 +26,8 @@ async def ask_json(
         request = replace(request, max_output_tokens=min(request.max_output_tokens, most_tokens))
         max_rounds = (most_tokens - 1) // request.max_output_tokens
     first = await run.ask(request, step=step, model=model)
+    if not request.prefill:
+        first = replace(first, reply=_without_reasoning(first.reply))
     text = request.prefill + written(first.reply)
     found = locate(text)
     if max_rounds == 0 or not is_cut(text, found, first.reply.stop):
@@ -68,6 +71,16 @@ def final_stop(found: Found, stop: Stop) -> Stop:
 def patience(stop: Stop) -> int:
     """A reply that claims to be finished gets one try."""
     return MAX_SETBACKS if stop is Stop.LENGTH else 1
+
+
+def _without_reasoning(reply: Reply) -> Reply:
+    if not (start := after_reasoning(reply.text)):
+        return reply
+    ends = accumulate(len(piece) for piece, _ in reply.logprobs)
+    kept = ((piece[start - end :], p) for (piece, p), end in zip(reply.logprobs, ends, strict=True) if end > start)
+    text = reply.text[start:]
+    stop = Stop.REASONING if reply.stop is Stop.LENGTH and not text.strip() else reply.stop
+    return replace(reply, text=text, stop=stop, logprobs=tuple(kept))
 
 
 def _joined_logprobs(answers: list[Answer], text: str) -> tuple[tuple[str, float], ...]:

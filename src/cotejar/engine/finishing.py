@@ -1,9 +1,11 @@
 """Asks a model for the missing end of a JSON text, round after round, until it is whole or can't be."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from cotejar.core.errors import InputError, PrefillRefused
+from cotejar.core.errors import BudgetExceeded, InputError, ModelError, PrefillRefused
 from cotejar.core.model import Message, Model, Reply, Request, Stop
+from cotejar.engine.evidence import Evidence
 from cotejar.engine.gateway import Answer, Gateway
 from cotejar.partial.fragments import ANCHOR_TAGS
 from cotejar.partial.joining import Joined, Unjoined, extend, join
@@ -46,13 +48,18 @@ class Finisher:
         max_rounds = max_rounds or (MAX_EMBEDDED_ROUNDS if self._model.traits.embedded else MAX_ROUNDS)
         setback: Unjoined | None = None
         setbacks = 0
-        for _ in range(max_rounds):
+        last_round = len(self.answers) + max_rounds
+        while len(self.answers) < last_round:
             seam, reply = await self._ask(setback, setbacks)
             if reply.stop in NOT_CUT:
                 return NOT_CUT[reply.stop]
             outcome = self._join(seam, reply)
             if isinstance(outcome, Joined):
-                self.joined, setback, setbacks = outcome, None, 0
+                # A model that has just failed to follow the anchor is not taken on trust.
+                if not outcome.proven and (outcome.odd or setback) and len(self.answers) < last_round:
+                    outcome, reply = await self._proven_instead(setbacks + 1) or (outcome, reply)
+                self.joined = replace(outcome, proven=outcome.proven and self.joined.proven)
+                setback, setbacks = None, 0
                 if outcome.scan.status is Status.COMPLETE and not stops_in_number(outcome.text, reply.stop):
                     return None
                 continue
@@ -62,6 +69,15 @@ class Finisher:
             if setbacks >= max_setbacks or self._model.traits.embedded:
                 return outcome.reason
         return f"the JSON was still cut after {max_rounds} rounds"
+
+    async def _proven_instead(self, setbacks: int) -> tuple[Joined, Reply] | None:
+        """One try with the cut moved back, where even a model that ignores the anchor has to repeat it."""
+        seam = second_seam(self.joined.text, 0, self._request.max_output_tokens)
+        with suppress(ModelError, BudgetExceeded):
+            reply = await self._call(self._user_turn(seam, setbacks))
+            if reply.stop not in NOT_CUT and isinstance(outcome := self._join(seam, reply), Joined) and outcome.proven:
+                return outcome, reply
+        return None
 
     async def _ask(self, setback: Unjoined | None, setbacks: int) -> tuple[Seam, Reply]:
         if prefilled := self._prefilled():
@@ -108,7 +124,8 @@ class Finisher:
         elif seam.withheld and reply.text == self.answers[-2].reply.text:
             outcome = Unjoined("the reply can be read in two ways, and asking again gave the same", len(seam.anchor))
         else:
-            outcome = join(cut, addition, seam, cut_again=reply.stop is Stop.LENGTH)
+            weigh = Evidence(cut, self._request.schema).weigh
+            outcome = join(cut, addition, seam, cut_again=reply.stop is Stop.LENGTH, weigh=weigh)
         ends_number = cut.scan.status is Status.COMPLETE and reply.stop is Stop.END
         if isinstance(outcome, Joined) and outcome.text == cut.text and not ends_number:
             return Unjoined("the reply added nothing")

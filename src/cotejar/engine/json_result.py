@@ -41,6 +41,7 @@ class JsonResult:
     recorded: bool = False
     usage: Usage = field(default_factory=Usage)  # paid for this result: replies from the ledger add nothing
     seconds: float = 0.0
+    proven: bool = True  # false where a join rests on the grammar, so that the model may have skipped something
 
 
 def json_request(messages: tuple[Message, ...], schema: Schema | None, max_output_tokens: int) -> Request:
@@ -59,7 +60,9 @@ def without_model(given: Joined, schema: Schema | None) -> JsonResult:
     closed = close_scanned(given.text, given.scan)
     method = Method.NONE if given.scan.status is Status.COMPLETE else Method.CLOSED
     error = schema_error(closed.value, schema) if closed.text else "The text holds no whole value."
-    return JsonResult(closed.value, closed.text, method, closed.dropped, closed.open, closed.partial, error)
+    return JsonResult(
+        closed.value, closed.text, method, closed.dropped, closed.open, closed.partial, error, proven=given.proven
+    )
 
 
 async def with_model(
@@ -72,12 +75,12 @@ async def with_model(
     whole = finisher.joined
     if error := schema_error(whole.scan.value, schema):
         return failed(given, error)
-    return JsonResult(whole.scan.value, whole.text, Method.CONTINUED)
+    return JsonResult(whole.scan.value, whole.text, Method.CONTINUED, proven=whole.proven)
 
 
 def failed(given: Joined, error: str | CotejarError) -> JsonResult:
     # A bare number that a limit cut is whole only to the grammar.
-    cut = Joined(given.text, replace(given.scan, status=Status.TRUNCATED))
+    cut = replace(given, scan=replace(given.scan, status=Status.TRUNCATED))
     return replace(without_model(cut, None), error=str(error))
 
 

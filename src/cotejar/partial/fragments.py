@@ -2,12 +2,12 @@
 
 import re
 
-from cotejar.partial.unwrap import REASONING_BLOCK, REASONING_TAG
+from cotejar.partial.unwrap import REASONING_BLOCK, REASONING_END
 
 ANCHOR_TAGS = ("<begin>", "</begin>")
 
 # A string can't hold a raw line break, so a fence or tag before one is never content.
-_REASONING_END = re.compile(rf"</{REASONING_TAG}>(?=\r?\n)", re.IGNORECASE)
+_REASONING_LINE_END = re.compile(rf"{REASONING_END.pattern}(?=\r?\n)", re.IGNORECASE)
 _OPENING_FENCE = re.compile(r"(?<![`~])(?:`{3,}+|~{3,}+)[\w+-]*+[ \t]*\r?\n")
 _CLOSING_FENCE = re.compile(r"\r?\n[ \t]*(?:```|~~~|`+\Z)")
 _INLINE_CODE = re.compile(r"\s*+`++(?:json ?)?(.*[^`])`++\s*", re.DOTALL)
@@ -30,7 +30,7 @@ _MARKUP = re.compile(r"\s*+(?:\.\.\.|…|`{1,2}\Z|`{3,}\w*\Z|</?begin)")
 
 def plain_fragment(reply: str, *, in_string: bool) -> str:
     """The reply without the wrapping that can't be part of the JSON."""
-    if reasoning := REASONING_BLOCK.match(reply) or _REASONING_END.search(reply):
+    if reasoning := REASONING_BLOCK.match(reply) or _REASONING_LINE_END.search(reply):
         reply = reply[reasoning.end() :].lstrip("\r\n")
     fence = _OPENING_FENCE.search(reply)
     if fence and _may_precede_fence(reply[: fence.start()]) and reply[fence.end() :].strip():
@@ -47,6 +47,8 @@ def plain_fragment(reply: str, *, in_string: bool) -> str:
 
 def guessed_fragment(fragment: str) -> str | None:
     """The fragment without a lead-in on its own line. Inside a string, that lead-in may just as well be content."""
+    if reasoning := REASONING_END.search(fragment):
+        return plain_fragment(fragment[reasoning.end() :], in_string=True)
     if code := _INLINE_CODE.fullmatch(fragment):
         return code[1]
     lead_in = _LEAD_IN.match(fragment)
@@ -55,7 +57,8 @@ def guessed_fragment(fragment: str) -> str | None:
 
 def reads_as_wrapping(fragment: str) -> bool:
     """Whether a fragment that would pass for the rest of a string looks like the model's own words or markup."""
-    return bool(_OWN_WORDS.match(fragment) or _MARKUP.match(fragment) or _INLINE_CODE.fullmatch(fragment))
+    is_markup = _MARKUP.match(fragment) or _INLINE_CODE.fullmatch(fragment)
+    return bool(_OWN_WORDS.match(fragment) or is_markup or REASONING_END.search(fragment.partition('"')[0]))
 
 
 def _introduces(line: str, in_string: bool) -> bool:

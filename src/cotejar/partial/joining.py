@@ -1,7 +1,9 @@
 """Joins a continuation to a cut text, or says why no join can be trusted."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
 from cotejar.partial.closing import opening_quote
 from cotejar.partial.fragments import guessed_fragment, plain_fragment, reads_as_wrapping
@@ -23,6 +25,18 @@ class Joined:
 
     text: str = field(repr=False)
     scan: Scan
+    # False once a join rests on the grammar, and not on the model repeating the text or being made to go on from it.
+    proven: bool = True
+    # The last join is unproven, and there is some reason to ask for a better one.
+    odd: bool = False
+
+
+class Weight(IntEnum):
+    """What speaks against a join that the grammar allows."""
+
+    NOTHING = 0
+    ODD = 1
+    AGAINST = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +46,14 @@ class Unjoined:
     doubtful_overlap: int | None = None
 
 
-def join(cut: Joined, reply: str, seam: Seam, *, cut_again: bool) -> Joined | Unjoined:
+def join(
+    cut: Joined,
+    reply: str,
+    seam: Seam,
+    *,
+    cut_again: bool,
+    weigh: Callable[[Joined], Weight] = lambda _: Weight.NOTHING,
+) -> Joined | Unjoined:
     """`cut_again` says that a limit ended the reply, so that the model did not believe it had finished."""
     fragment = plain_fragment(reply, in_string=cut.scan.in_string)
     readings = _readings(cut.text, fragment, seam, cut_again)
@@ -47,13 +68,20 @@ def join(cut: Joined, reply: str, seam: Seam, *, cut_again: bool) -> Joined | Un
             return proven
     if not readings:
         return Unjoined("the reply does not fit the cut text" if fragment.strip() else "the reply was empty")
-    length = max(readings)
-    if seam.prefilled and 0 in readings and length < PROVING_OVERLAP:
-        length = 0
-    elif len(readings) > 1 and len({_compact(reading.text) for reading in readings.values()}) > 1:
-        return Unjoined("the reply may or may not repeat the end of the text", length)
-    doubt = _doubt(cut, fragment, readings[length], length, seam, cut_again)
-    return Unjoined(doubt, length) if doubt else readings[length]
+    longest = max(readings)
+    follows_prefill = seam.prefilled and 0 in readings and longest < PROVING_OVERLAP
+    readings = {0: readings[0]} if follows_prefill else readings
+    weights = {length: weigh(reading) for length, reading in readings.items()}
+    likely = [length for length in readings if weights[length] < Weight.AGAINST]
+    if not likely:
+        return Unjoined("the reply seems to skip or repeat a stretch, by the keys around the cut", longest)
+    if len({_compact(readings[length].text) for length in likely}) > 1:
+        return Unjoined("the reply may or may not repeat the end of the text", longest)
+    length = max(likely)
+    if doubt := _doubt(cut, fragment, readings[length], length, seam, cut_again):
+        return Unjoined(doubt, max(readings))
+    odd = weights[length] is Weight.ODD or len(likely) < len(readings)
+    return replace(readings[length], proven=follows_prefill, odd=odd and not follows_prefill)
 
 
 def extend(text: str, addition: str) -> Joined | None:

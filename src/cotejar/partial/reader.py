@@ -18,7 +18,7 @@ from cotejar.partial.scanning import (
     Status,
     scan,
 )
-from cotejar.partial.unwrap import REASONING_TAG
+from cotejar.partial.unwrap import REASONING_END, REASONING_TAG
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _STRING_BODY = re.compile(r'(?:[^"\\\x00-\x1f]++|\\.)*+', re.DOTALL)
@@ -27,6 +27,7 @@ _LITERALS = ("true", "false", "null")
 # In a stream there is no looking ahead, so wrapped JSON must start a line, or follow a colon, fence or reasoning.
 _PREAMBLE_MARK = re.compile(rf"<(/?){REASONING_TAG}>|(?:\n|:|```(?:json)?|(?<=>))[ \t]{{0,40}}(?=[\[{{])")
 _PREAMBLE_MEMORY = 60
+_ANSWER_AFTER_REASONING = re.compile(rf"{REASONING_END.pattern}\s{{0,40}}\S", re.IGNORECASE)
 
 
 class _Expect(Enum):
@@ -104,7 +105,7 @@ class JsonReader:
         if self._expect is _Expect.PREAMBLE:
             return self._in_preamble(text, position)
         if self._expect is _Expect.REMARK:
-            return len(text)
+            return self._in_remark(text, position)
         position = _end_of(_SPACE, text, position)
         if position == len(text):
             return position
@@ -116,7 +117,7 @@ class JsonReader:
             self._expect = _Expect.DOCUMENT
         else:
             self._on_character(text[position], self._offset + position)
-        return position + 1
+        return position + (self._expect is not _Expect.REMARK)
 
     def _on_character(self, character: str, position: int) -> None:
         expect, may_close, self._may_close = self._expect, self._may_close, False
@@ -200,6 +201,12 @@ class JsonReader:
             elif not self._reasoning:
                 self._expect = _Expect.VALUE
                 return mark.end()
+        self._held = text[max(position, len(text) - _PREAMBLE_MEMORY) :]
+        return len(text)
+
+    def _in_remark(self, text: str, position: int) -> int:
+        if end := _ANSWER_AFTER_REASONING.search(text, position):
+            self._fail("what was handed over was a draft, within reasoning that ends", self._offset + end.start())
         self._held = text[max(position, len(text) - _PREAMBLE_MEMORY) :]
         return len(text)
 

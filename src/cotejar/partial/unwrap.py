@@ -12,9 +12,14 @@ SEVERAL = "the text holds more than one JSON document"
 
 REASONING_TAG = "(?:think|thinking|thought|reasoning)"
 REASONING_BLOCK = re.compile(rf"\s*<({REASONING_TAG})>(?:.*?</\1>|.*)", re.DOTALL | re.IGNORECASE)
-# Some chat templates write the opening tag themselves. Beside a line break, a tag can't be part of a JSON string.
-_REASONING_END = re.compile(rf"</{REASONING_TAG}>(?=\r?\n)|\n</{REASONING_TAG}>", re.IGNORECASE)
-# For the same reason, a fence counts only beside a line break.
+# Some chat templates write the opening tag themselves.
+REASONING_END = re.compile(rf"</{REASONING_TAG}>", re.IGNORECASE)
+# A string is known by what stands on both sides of it, since reasoning may leave a quotation mark open.
+_STRING_OR_REASONING_END = re.compile(
+    rf'(?:\A|(?<=[{{\[,:]))\s*+"(?:[^"\\\n]++|\\.)*+(?:"\s*+(?=[,:\]}}]|\Z)|\\?\Z)|({REASONING_END.pattern})',
+    re.IGNORECASE,
+)
+# Beside a line break, a fence can't be part of a JSON string.
 _FENCE = re.compile(r"\n[ \t]*(?:`{3,}+|~{3,}+|`{1,2}\Z)([\w+-]*)|(?<!`)`{3,}+([\w+-]*+)(?=[ \t]*\r?\n)")
 _JSON_TAGS = ("", "json", "jsonc", "json5", "jsonl", "js", "javascript", "text", "txt")
 _OPENER = re.compile(r"[\[{]")
@@ -25,6 +30,7 @@ _MORE_JSON = re.compile(
     r"|(?:-?\d[\d.]*+|true|false|null)\s*+(?:[,\]}]|\Z))"
 )
 _MEMBER_BEFORE = re.compile(r"""(?:[,\[]|["']\s*:)\Z""")
+_VISIBLE = re.compile(r"\S")
 _LETTER = re.compile(r"[^\W\d_]")
 _LINE_END = re.compile(r"[ \t]*+(?:[\r\n]|\Z)")
 _NULL_ANSWER = re.compile(r"^[ \t]*(null)[ \t\r.]*$|`(null)`|\A[^:]*+:\s*+(null)[\s.]*\Z|\A[^:]*\s(null)[\s.]*\Z", re.M)
@@ -64,7 +70,7 @@ def locate(reply: str) -> Found:
     whole = Found(start, len(reply), scan(reply[start:]))
     if whole.scan.status is not Status.MALFORMED or whole.scan.over_limit:
         return whole
-    start = _after_reasoning(reply, start)
+    start = after_reasoning(reply, start)
     candidates = [found for part in _parts(reply, start) for found in _candidates(reply, part)]
     offered = [found for found in candidates if found.standing > Standing.MENTION]
     if offered:
@@ -75,12 +81,16 @@ def locate(reply: str) -> Found:
     return whole if whole.scan.position > 3 or _begins_as_json(reply) else _refusal(start, NO_JSON)
 
 
-def _after_reasoning(reply: str, start: int) -> int:
+def after_reasoning(reply: str, start: int = 0) -> int:
     """Where the answer starts: past any reasoning, so at the very end if the reasoning was cut."""
     while block := REASONING_BLOCK.match(reply, start):
         start = block.end()
-    if not start and (end := _REASONING_END.search(reply)):
-        return end.end()
+    if not REASONING_END.search(reply, start):
+        return start
+    for end in (mark for mark in _STRING_OR_REASONING_END.finditer(reply, start) if mark[1]):
+        # A stray tag after a reply that is nothing but JSON ends no reasoning.
+        is_stray = not _VISIBLE.search(reply, end.end()) and scan(reply[start : end.start()]).status is Status.COMPLETE
+        start = start if is_stray else end.end()
     return start
 
 
