@@ -81,7 +81,7 @@ def test_another_providers_address_never_gets_this_ones_key(monkeypatch):
         locate(PROVIDERS["anthropic"], PROVIDERS["openrouter"].url)
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("name", [name for name in PROVIDERS if not PROVIDERS[name].key_header])
 def test_each_provider_sends_its_own_key_and_no_other(server, monkeypatch, name):
     for provider in PROVIDERS.values():
         monkeypatch.setenv(provider.key_variables[0], f" secret-{provider.name}\n")

@@ -72,7 +72,8 @@ class Received:
     def messages(self):
         """(role, content) pairs, with Anthropic's separate system prompt first."""
         system = [("system", self.body["system"])] if "system" in self.body else []
-        return system + [(message["role"], message["content"]) for message in self.body["messages"]]
+        turns = system + [(message["role"], message["content"]) for message in self.body["messages"]]
+        return [(role, _text_of(content)) for role, content in turns]
 
     @property
     def last(self):
@@ -92,6 +93,10 @@ class Received:
     def cap(self):
         native = self.body.get("options", {}).get("num_predict")
         return self.body.get("max_completion_tokens") or self.body.get("max_tokens") or native
+
+
+def _text_of(content):
+    return "".join(part.get("text", "") for part in content) if isinstance(content, list) else content
 
 
 class ScriptedServer:

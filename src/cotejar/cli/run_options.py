@@ -7,8 +7,13 @@ from cotejar.cli.options import LedgerOption, option, with_options
 from cotejar.engine.options import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS, DEFAULT_TIMEOUT, RunOptions
 
 _MODELS = (
-    "local, local:ORG/REPO[:FILE.gguf], local:PATH, openai:NAME, anthropic:NAME, ollama:NAME, gemini:NAME, "
-    "openrouter:NAME, replay:FILE, or none beside a --reader. Default: COTEJAR_MODEL, else local, the embedded model."
+    "local, local:small, local:ORG/REPO[:FILE.gguf], local:PATH, openai:NAME, azure:DEPLOYMENT, anthropic:NAME, "
+    "ollama:NAME, gemini:NAME, openrouter:NAME, replay:FILE, or none beside a --reader. "
+    "Default: COTEJAR_MODEL, else local, the embedded model."
+)
+_EFFORTS = (
+    "How much a hosted model thinks: none, minimal, low, medium, high, xhigh, max, or default for the provider's own. "
+    "Without it, the least that the model takes."
 )
 
 
@@ -19,6 +24,13 @@ def run_options(
     ] = None,
     fallback: Annotated[
         str | None, option("--fallback", "MODEL", "Use this model when the first can't be reached.")
+    ] = None,
+    reasoning_effort: Annotated[str | None, option("--reasoning-effort", "LEVEL", _EFFORTS)] = None,
+    extra_body: Annotated[
+        str | None, option("--extra-body", "JSON", "Fields to add to each request to the hosted model.")
+    ] = None,
+    http_header: Annotated[
+        list[str] | None, option("--http-header", "NAME:VALUE", "A header for the hosted model's server. Repeatable.")
     ] = None,
     concurrency: Annotated[int, option("--concurrency", "N", "Calls in flight at most.")] = DEFAULT_CONCURRENCY,
     rpm: Annotated[int | None, option("--rpm", "N", "Requests a minute at most.")] = None,
@@ -35,6 +47,9 @@ def run_options(
     ] = None,
     max_cost: Annotated[
         float | None, option("--max-cost", "DOLLARS", "Budget: the cost of the whole run, in US dollars.")
+    ] = None,
+    price: Annotated[
+        str | None, option("--price", "IN,OUT", "US dollars for a million tokens, in place of the listed price.")
     ] = None,
     deadline: Annotated[float | None, option("--deadline", "SECONDS", "Budget: time for the whole run.")] = None,
     ledger: LedgerOption = None,

@@ -61,6 +61,17 @@ class PrefillRefused(ModelError):
     """The model won't continue a reply that was started for it."""
 
 
+class NoProbabilities(ModelError):
+    """The job holds replies to a threshold, and the model gives no token probabilities."""
+
+    @classmethod
+    def of(cls, model: str) -> "NoProbabilities":
+        return cls(
+            f"{model} gives no token probabilities (logprobs), so no record could meet --min-confidence. "
+            "Leave that out, or use another model. Some give them only with --reasoning-effort none."
+        )
+
+
 class ReplayMiss(ModelError):
     """The recording holds no reply to this request."""
 

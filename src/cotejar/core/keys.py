@@ -11,9 +11,8 @@ _VERSION = 1
 
 def request_key(request: Request) -> str:
     """A hash of the request. Fields at their default are left out, so adding one changes no stored key."""
-    stated = {
-        field.name: value for field in fields(request) if (value := getattr(request, field.name)) != field.default
-    }
+    keyed = (field for field in fields(request) if field.compare)
+    stated = {field.name: value for field in keyed if (value := getattr(request, field.name)) != field.default}
     stated["messages"] = [[message.role, message.content] for message in request.messages]
     if request.form:
         stated["form"] = asdict(request.form)

@@ -33,6 +33,8 @@ class Request:
     form: Form | None = None
     # For the embedded model only, which ends its reply once it has written this.
     end_after: str = ""
+    # A reply without `logprobs` is of no use, so a model that has none is not paid again. No part of the key.
+    needs_logprobs: bool = field(default=False, compare=False)
 
 
 class Stop(StrEnum):
@@ -80,6 +82,10 @@ class Traits:
     prefill: bool = False  # known to continue `Request.prefill`
     context_tokens: int | None = None  # None where the server refuses a prompt that is too long by itself
     recorded: bool = False  # replies come from a recording, which every result must say
+    # The confidence from which a record on a form is saved.
+    form_threshold: float = 0.6
+    # Which requests the embedded model gets. At 1, as first released: forms for flat schemas only, and one program.
+    edition: int = 1
 
 
 class Model(Protocol):
@@ -89,7 +95,7 @@ class Model(Protocol):
 
     @property
     def endpoint(self) -> str:
-        """What else tells this model from another of its name: a URL without credentials, or a fingerprint."""
+        """What else tells this model from another of its name: a URL without credentials, a fingerprint, or both."""
 
     @property
     def traits(self) -> Traits: ...

@@ -19,6 +19,7 @@ from cotejar.core.errors import BudgetExceeded, ModelError, ModelUnavailable
 from cotejar.core.model import Model, Request, Usage
 from cotejar.engine import retry
 from cotejar.engine.budget import Budget, Claim
+from cotejar.engine.gateway import Answer
 from cotejar.engine.ledger.batches import Batches, OpenBatch
 from cotejar.engine.ledger.entries import RunEntries
 from cotejar.engine.ledger.owners import is_alive
@@ -31,6 +32,8 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 MOST_BATCHES_FOR_A_REQUEST = 3
+# One for the parameters, and one more if its reply shows that the model must be told to think less.
+MOST_TRIALS = 2
 FIRST_POLL, LONGEST_POLL = 0.5, 60.0
 _ATTEMPTS = 6
 _RESULTS_A_COMMIT = 500
@@ -62,6 +65,7 @@ class Batcher:
         self._models: dict[str, BatchedModel] = {}
         self._gathered: dict[str, _Gathered] = {}
         self._turn = asyncio.Lock()
+        self._trials: Counter[str] = Counter()
         self._awaited: dict[str, BatchedModel] = {}
         self._claims: dict[str, Claim] = {}
         self._failures: Counter[str] = Counter()
@@ -81,6 +85,22 @@ class Batcher:
     def stop(self, cause: str) -> None:
         """Gather nothing more. `cause` is what pending texts are told."""
         self._stopped_by = self._stopped_by or cause
+
+    async def answer(
+        self, model: Model, request: Request, key: str, step: str, at_once: Callable[[], Awaitable[Answer]]
+    ) -> Answer:
+        """Raises why there is no reply yet, unless the request is sent `at_once` to see what the model takes."""
+        async with self._turn:
+            may_try = self._trials[model.name] < MOST_TRIALS and not (self._stopped_by or key in self._errors)
+            if may_try and not self._batches.holding(key) and self._models[model.name].needs_trial(request):
+                try:
+                    answer = await at_once()
+                except ModelUnavailable:  # batches have limits of their own, and may work all the same
+                    self._trials[model.name] = MOST_TRIALS
+                else:
+                    self._trials[model.name] += 1
+                    return answer
+        raise await self.defer(model, request, key, step)
 
     async def defer(self, model: Model, request: Request, key: str, step: str) -> Exception:
         """The reason why there is no reply."""

@@ -5,12 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from cotejar.core.errors import AuthenticationFailed, CotejarError, ModelError, ModelUnavailable, QuotaExhausted
+from cotejar.core.errors import (
+    AuthenticationFailed,
+    CotejarError,
+    ModelError,
+    ModelUnavailable,
+    NoProbabilities,
+    QuotaExhausted,
+)
 from cotejar.core.model import Model, Reply, Request, Usage
 from cotejar.engine.budget import Budget, Claim
 from cotejar.engine.meter import Meter
 from cotejar.engine.options import Settings
-from cotejar.engine.pacing import Pace, Paces, Slots
+from cotejar.engine.pacing import Pace, Paces, Slots, Trial
 from cotejar.engine.retry import Attempts, Backoff
 from cotejar.engine.telemetry import call_span
 
@@ -23,6 +30,7 @@ class Caller:
         self._meter = meter
         self._all_slots = asyncio.Semaphore(settings.concurrency)
         self._slots: defaultdict[str, Slots] = defaultdict(lambda: Slots(settings.concurrency))
+        self._trials: defaultdict[str, Trial] = defaultdict(Trial)
         self._backoffs: dict[tuple[str, str], Backoff] = {}
         self._stopped_by: CotejarError | None = None
         # The tasks that have a request with a model right now.
@@ -42,13 +50,17 @@ class Caller:
         except (AuthenticationFailed, QuotaExhausted) as error:
             self.stop(error)
             raise
+        except NoProbabilities as error:
+            self._backoff_of(model).stop(error)
+            raise
 
     async def _call(self, model: Model, request: Request, attempts: Attempts, wanted: Callable[[], bool]) -> Reply:
         backoff, slots, pace = self._backoff_of(model), self._slots[model.name], self._pace_of(model)
         claim = self._budget.claim(model, request)
+        trial = self._trials[model.name] if request.needs_logprobs and not model.traits.embedded else None
         while True:
             await backoff.wait(attempts)
-            async with slots, self._all_slots:
+            async with trial.turn() if trial else nullcontext(), slots, self._all_slots:
                 await self._wait_for_turn(claim, pace, backoff)
                 # Another call may have failed during any of these waits.
                 if not backoff.is_ready():
@@ -58,7 +70,7 @@ class Caller:
                     with backoff.sending():
                         reply = await self._attempt(model, request, claim, pace)
                 except ModelUnavailable as error:
-                    if error.rate_limited:
+                    if error.rate_limited or self._timed_out(sent_at):
                         slots.limited(sent_at)
                     backoff.failed(attempts, error, sent_at=sent_at)
                     if not wanted():
@@ -71,7 +83,12 @@ class Caller:
                 else:
                     backoff.answered()
                     slots.answered()
+                    if trial and not trial.passed:
+                        _judge(trial, reply, model, backoff)
                     return reply
+
+    def _timed_out(self, sent_at: float) -> bool:
+        return asyncio.get_running_loop().time() - sent_at >= self._settings.timeout
 
     async def _wait_for_turn(self, claim: Claim, pace: Pace, backoff: Backoff) -> None:
         is_paced = bool(self._settings.rpm or self._settings.tpm)
@@ -86,9 +103,10 @@ class Caller:
 
     def _pace_of(self, model: Model) -> Pace:
         rpm, tpm = (None, None) if model.traits.embedded else (self._settings.rpm, self._settings.tpm)
-        if (model.endpoint, rpm, tpm) not in self._paces:
-            self._paces[model.endpoint, rpm, tpm] = Pace(rpm, tpm)
-        return self._paces[model.endpoint, rpm, tpm]
+        limits = model.endpoint.partition("#")[0], rpm, tpm
+        if limits not in self._paces:
+            self._paces[limits] = Pace(rpm, tpm)
+        return self._paces[limits]
 
     def _backoff_of(self, model: Model) -> Backoff:
         identity = (model.name, model.endpoint)
@@ -111,7 +129,7 @@ class Caller:
         except CotejarError:
             self._meter.failed_calls += 1
             # A call that timed out may have been finished, and billed, all the same.
-            if asyncio.get_running_loop().time() - sent.at < self._settings.timeout:
+            if not self._timed_out(sent.at):
                 used = Usage()
             raise
         else:
@@ -122,3 +140,10 @@ class Caller:
             self.sending.discard(asyncio.current_task())
             self._budget.settle(claim, used)
             pace.settle(sent, used)
+
+
+def _judge(trial: Trial, reply: Reply, model: Model, backoff: Backoff) -> None:
+    """Many servers leave the probabilities out without a word."""
+    trial.passed = bool(reply.logprobs)
+    if reply.text and not trial.passed:
+        backoff.stop(NoProbabilities.of(model.name))

@@ -3,12 +3,13 @@
 import difflib
 import math
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from cotejar.core.errors import InputError
+from cotejar.models.tuning import read_effort, read_extra_body, read_headers, read_price
 
 DEFAULT_MODEL = "local"
 DEFAULT_CONCURRENCY = 8
@@ -36,6 +37,10 @@ class RunOptions(TypedDict, total=False):
     fallback: str | None
     rpm: int | None
     tpm: int | None
+    reasoning_effort: str | None
+    extra_body: Mapping[str, Any] | str | None
+    http_header: Mapping[str, str] | Sequence[str] | str | None
+    price: tuple[float, float] | str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +62,10 @@ class Settings:
     fallback: str | None
     rpm: int | None
     tpm: int | None
+    reasoning_effort: str | None
+    extra_body: Mapping[str, Any] = field(repr=False)
+    http_header: tuple[tuple[str, str], ...] = field(repr=False)
+    price: tuple[float, float] | None
 
     @classmethod
     def of(cls, options: RunOptions) -> "Settings":
@@ -79,6 +88,10 @@ class Settings:
             fallback=_name(options, "fallback"),
             rpm=_count(options, "rpm", least=1),
             tpm=_count(options, "tpm", least=1),
+            reasoning_effort=read_effort(options.get("reasoning_effort")),
+            extra_body=read_extra_body(options.get("extra_body")),
+            http_header=read_headers(options.get("http_header")),
+            price=read_price(options.get("price")),
         )
 
 
@@ -100,7 +113,7 @@ def ledger_path(given: str | os.PathLike[str] | None = None) -> Path:
 
 
 def _refuse_unknown(options: RunOptions) -> None:
-    known = [field.name for field in fields(Settings)]
+    known = [each.name for each in fields(Settings)]
     for name in options:
         if name not in known:
             similar = difflib.get_close_matches(name, known, n=1)

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from cotejar.core.errors import BudgetExceeded
@@ -15,7 +16,7 @@ _SLACK = 1.02
 
 
 class Slots:
-    """Calls in flight to one model. A rate limit halves them, and each full round of answers adds one back."""
+    """Calls in flight to one model. A rate limit or time-out halves them; each round of answers adds one back."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -43,6 +44,22 @@ class Slots:
         # Calls that were in flight together tell of the same excess.
         if sent_at > self._halved_at:
             self._limit, self._halved_at = max(1.0, self._limit / 2), asyncio.get_running_loop().time()
+
+
+class Trial:
+    """Calls go one at a time until one has passed."""
+
+    def __init__(self) -> None:
+        self.passed = False
+        self._turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._turn:
+            if not self.passed:
+                yield
+                return
+        yield
 
 
 @dataclass(slots=True)

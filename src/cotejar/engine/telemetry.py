@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from cotejar.core.model import Model, Reply, Request, Stop
 
-_PROVIDERS = {"gemini": "gcp.gemini", "local": "llama.cpp"}
+_PROVIDERS = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "local": "llama.cpp"}
 _FINISH_REASONS = {Stop.END: "stop", Stop.LENGTH: "length", Stop.REASONING: "length"}
 
 

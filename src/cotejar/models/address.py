@@ -17,7 +17,10 @@ _PASTED_ROUTE = {
 }
 _ANTHROPIC_VERSION = "2026-10-21"
 _OPENAI_HEADERS = (("Openai-Organization", "OPENAI_ORG_ID"), ("Openai-Project", "OPENAI_PROJECT_ID"))
-_OWNERS = {urlsplit(provider.url).hostname: provider for provider in PROVIDERS.values() if provider.needs_key}
+_OWNERS = {urlsplit(each.url).hostname: each for each in PROVIDERS.values() if each.needs_key and each.url}
+_AZURE_HOST = re.compile(r".+\.(openai|cognitiveservices|services\.ai|api\.cognitive)\.(azure|microsoft)\.(com|us|cn)")
+# Azure's portal shows a resource's address with any of these after it.
+_AZURE_ROUTE = re.compile(r"(/openai(/deployments/[^/]+|(?P<v1>/v1))?|/api/projects/[^/]+|/models)?(/responses)?$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,7 @@ class Address:
     official: bool  # the provider's own service, not a server that speaks its protocol
     query: dict[str, str] = field(repr=False)
     login: str | None = field(repr=False)  # user:password from the URL
+    own_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @property
     def whole_url(self) -> str:
@@ -46,41 +50,61 @@ class Address:
         headers = {"Anthropic-Version": _ANTHROPIC_VERSION} if name == "anthropic" else {}
         if name == "openai":
             headers = {header: os.environ[source] for header, source in _OPENAI_HEADERS if os.environ.get(source)}
-        if name in ("openai", "anthropic"):
-            lines = (line.partition(":") for line in os.environ.get(f"{name.upper()}_CUSTOM_HEADERS", "").splitlines())
-            headers |= {header.strip().title(): value.strip() for header, colon, value in lines if colon}
+        lines = (line.partition(":") for line in os.environ.get(f"{name.upper()}_CUSTOM_HEADERS", "").splitlines())
+        headers |= {header.strip().title(): value.strip() for header, colon, value in lines if colon}
         headers.pop("Authorization", None)
-        return headers | ({"Authorization": secret} if (secret := self._authorization()) else {})
+        own = dict(self.own_headers)
+        return headers | ({} if own.keys() & {"Authorization", self.provider.key_header} else self._key()) | own
 
-    def _authorization(self) -> str | None:
-        """The Authorization header, from the URL or from this provider's own variable and no other."""
+    def _key(self) -> dict[str, str]:
+        """Its header, from the URL or from this provider's own variable and no other."""
         if self.login:
-            return f"Basic {base64.b64encode(self.login.encode()).decode()}"
+            return {"Authorization": f"Basic {base64.b64encode(self.login.encode()).decode()}"}
         for variable in self.provider.key_variables:
             if key := os.environ.get(variable, "").strip():
                 if not (key.isascii() and key.isprintable()):
                     raise AuthenticationFailed(f"{variable} holds characters that no key has. Copy the key again.")
-                return f"Bearer {key}"
-        if self.official:
+                if self.provider.key_header and variable == self.provider.key_variables[0]:
+                    return {self.provider.key_header: key}
+                return {"Authorization": f"Bearer {key}"}
+        if self.official and not self.own_headers:
             raise AuthenticationFailed(f"No key for {self.provider.name}. Set {self.provider.key_variables[0]}.")
-        return None
+        return {}
 
 
-def locate(provider: Provider, base_url: str | None) -> Address:
+def locate(provider: Provider, base_url: str | None, model: str = "") -> Address:
     source, url = "--base-url", (base_url or "").strip()
     if not url and provider.url_variable:
         source, url = provider.url_variable, os.environ.get(provider.url_variable, "").strip()
+    if not (url or provider.url):
+        raise InputError(f"Set {provider.url_variable}, or give --base-url, such as https://NAME.openai.azure.com.")
     parts = _split(url or provider.url, source, provider)
     owner = _OWNERS.get(parts.hostname)
     if owner and owner is not provider and provider.name != "openai":
         raise InputError(f"{source} is an address of {owner.name}. Use --model {owner.name}:NAME.")
-    # `openai:` stands for any compatible server. A known one gets its own key and settings, and others the cap
-    # field that all of them read.
-    provider = owner or replace(provider, cap_field="max_tokens")
     login, _, host = parts.netloc.rpartition("@")
-    path = _PASTED_ROUTE[provider.protocol].sub("", parts.path, count=1)
-    url = f"{parts.scheme}://{host.lower()}{path}"
-    return Address(provider, url, owner is not None, dict(parse_qsl(parts.query)), unquote(login) or None)
+    path, query = _PASTED_ROUTE[provider.protocol].sub("", parts.path, count=1), dict(parse_qsl(parts.query))
+    if provider.name == "azure":
+        path, query = _azure_route(path, query, model)
+        is_official = bool(_AZURE_HOST.fullmatch(parts.hostname or ""))
+        provider = replace(provider, cap_field="max_tokens") if "/deployments/" in path else provider
+    else:
+        # `openai:` stands for any compatible server. A known one gets its own key and settings, and others the cap
+        # field that all of them read.
+        provider, is_official = owner or replace(provider, cap_field="max_tokens"), owner is not None
+    return Address(provider, f"{parts.scheme}://{host.lower()}{path}", is_official, query, unquote(login) or None)
+
+
+def _azure_route(path: str, query: dict[str, str], deployment: str) -> tuple[str, dict[str, str]]:
+    """The v1 API, unless a dated version is named: that has the deployment in its path."""
+    route = _AZURE_ROUTE.search(path)
+    assert route
+    root = path[: route.start()]
+    if route["v1"] or root.endswith("/v1"):
+        return path.removesuffix("/responses"), query
+    if version := query.get("api-version") or os.environ.get("OPENAI_API_VERSION", "").strip():
+        return f"{root}/openai/deployments/{quote(deployment, safe='')}", query | {"api-version": version}
+    return f"{root}/openai/v1", query
 
 
 def _split(url: str, source: str, provider: Provider) -> SplitResult:

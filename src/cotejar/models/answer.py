@@ -2,14 +2,30 @@
 
 import codecs
 import re
+from dataclasses import replace
 
 from cotejar.core.model import Reply, Request, Stop, Usage
 from cotejar.models.wire.protocol import Completion
+from cotejar.partial.scanning import Status, scan
 
 _THINKING = re.compile(r"\s*<(think|thinking|thought)>.*?(</\1>\s*|\Z)", re.DOTALL)
 # Some chat templates open the block themselves. The line break shows that the tag is not inside a JSON string.
 _THINKING_OPENED_BY_TEMPLATE = re.compile(r"(?!\s*[{\[`]).*?</think>[ \t]*\r?\n\s*", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def with_answer_in_place(completion: Completion, request: Request) -> Completion:
+    """LM Studio holds a model's thinking to the schema, so the answer comes as reasoning, with nothing else in it."""
+    is_bare = completion.reasoning.lstrip().startswith(("{", "[")) and not completion.content.strip()
+    if is_bare and (request.schema or request.wants_json) and not request.prefill:
+        status = scan(completion.reasoning).status
+        if status is Status.COMPLETE or (status is Status.TRUNCATED and completion.stop is Stop.LENGTH):
+            return replace(completion, content=completion.reasoning, reasoning="", reasoning_tokens=0)
+    return completion
+
+
+def has_thought(completion: Completion) -> bool:
+    return bool(completion.reasoning.strip() or completion.reasoning_tokens or _THINKING.match(completion.content))
 
 
 def reply_from(completion: Completion, stop: Stop, request: Request, usage: Usage) -> Reply:

@@ -25,7 +25,15 @@ from cotejar.models.wire.protocol import Option
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|exceed_context|maximum model length|(prompt|input) is too long"
     r"|input token count.{0,40}exceeds|request[ _]too[ _]large|string_above_max_length"
+    r"|max_model_len|max_new_tokens. must be <"
 )
+_CONTEXT = re.compile(
+    r"(?:context length (?:is|of) (?:only )?|max_model_len=(?:max_total_tokens=)?|must be <= )(\d{1,9})"
+)
+_UNKNOWN_FIELD = re.compile(
+    r"unrecognized|unknown (field|name|param)|unsupported.?param|extra (inputs|fields)|not support thinking"
+)
+_NO_MEMORY = re.compile(r"more system memory|out of memory|unable to allocate|cannot be allocated")
 _NO_CREDIT = re.compile(
     r"insufficient[ _](quota|credit|balance)|billing_(hard_limit|not_active|error)|credit[ _]balance"
     r"|(spend|spending|usage)[ _](limit|cap)|key limit exceeded"
@@ -36,7 +44,9 @@ _NO_CREDIT = re.compile(
 _WRONG_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|valid[ _]api[ _]key|authentication_error")
 _FILTERED = re.compile(r"content_filter|content_policy|(input|prompt) was flagged|flagged_input|prohibited_content")
 _NO_PREFILL = re.compile(r"prefill|must end with a user")
-_NO_MODEL = re.compile(r"model_not_found|not a valid model|(unknown|invalid) model|model.{0,120}(not found|not exist)")
+_NO_MODEL = re.compile(
+    r"model_not_found|deploymentnotfound|not a valid model|(unknown|invalid) model|model.{0,120}(not found|not exist)"
+)
 _CAP = re.compile(r"max_(completion_|output_)?tokens")
 _RETRY_DELAY = re.compile(r"retrydelay (\d{1,9}(?:\.\d+)?)s")
 _NAMES_OPTION = {
@@ -44,8 +54,11 @@ _NAMES_OPTION = {
     Option.LOGPROBS: re.compile(r"log.?prob"),
     Option.MAX_TOKENS: re.compile(r"max_completion_tokens"),
     Option.SCHEMA: re.compile(r"response.format|output_config|schema|grammar|structured.output|json mode|\bformat\b"),
+    Option.REASONING: re.compile(r"effort|\breasoning (is|can)|\bthink(ing)?(?![\w-])|thinking_"),
+    Option.TEMPLATE_SWITCH: re.compile(r"chat_template_kwargs|enable_thinking"),
+    Option.CACHE: re.compile(r"cache_control"),
 }
-STATUS_OF_TYPE = {
+_STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
     "billing_error": 402,
@@ -71,9 +84,30 @@ class Failure:
 
     def blames(self, sent: Iterable[Option]) -> set[Option]:
         """The options that the server names as its reason. llama.cpp says so with a 500, and OpenAI with a 403."""
-        if self.status not in (400, 403, 404, 422, 500, 501) or self._too_long:
+        if self.status not in (400, 403, 404, 422, 500, 501) or self.too_long:
             return set()
-        return {option for option in sent if _NAMES_OPTION[option].search(self.words)}
+        named = {option for option in sent if option in _NAMES_OPTION and _NAMES_OPTION[option].search(self.words)}
+        if Option.REASONING not in named:
+            return named
+        # Reasoning is often the reason why another is refused. Anthropic has its level beside the schema.
+        return named - {Option.REASONING, Option.SCHEMA} or {Option.REASONING}
+
+    @property
+    def unknown_field(self) -> bool:
+        """It is the field that is refused, whatever its value."""
+        return bool(_UNKNOWN_FIELD.search(self.words))
+
+    @property
+    def out_of_memory(self) -> bool:
+        return bool(_NO_MEMORY.search(self.words))
+
+    @property
+    def context_tokens(self) -> int | None:
+        return int(found[1]) if (found := _CONTEXT.search(self.words)) else None
+
+    def counts(self, cap: int) -> bool:
+        """Whether the cap on the reply is among the numbers by which the request is too long."""
+        return self.status in (400, 422) and str(cap) in re.findall(r"\d+", self.words)
 
     @property
     def unexplained(self) -> bool:
@@ -91,7 +125,7 @@ class Failure:
             return QuotaExhausted(f"{said}: the account has no credit left or has used up its quota.")
         if self.status == 403:
             return AuthenticationFailed(f"{said}: the key in {address.provider.key_variables[0]} may not use it.")
-        if self._too_long:
+        if self.too_long:
             return PromptTooLong(f"{said}: the prompt and its reply don't fit the model's context.")
         if self.status in (408, 409, 429) or self.status >= 500:
             limited = self.status == 429
@@ -102,7 +136,7 @@ class Failure:
         return ModelError(f"{said}: {self._advice()}.")
 
     @property
-    def _too_long(self) -> bool:
+    def too_long(self) -> bool:
         # llama.cpp also speaks of the context, with a 500, when other calls have filled the cache that they share.
         of_this_prompt = self.status in (400, 422, 429) or (self.status == 500 and "exceeds the" in self.words)
         return self.status == 413 or (of_this_prompt and bool(_TOO_LONG.search(self.words)))
@@ -152,7 +186,7 @@ def _inner_status(error: Any) -> int:
     details = error if isinstance(error, dict) else {}
     if re.fullmatch(r"[45][0-9][0-9]", code := str(details.get("code"))):
         return int(code)
-    return 429 if code == "insufficient_quota" else STATUS_OF_TYPE.get(str(details.get("type")), 500)
+    return 429 if code == "insufficient_quota" else _STATUS_OF_TYPE.get(str(details.get("type")), 500)
 
 
 def _strings(error: Any) -> Iterable[str]:

@@ -3,6 +3,7 @@
 import operator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -20,11 +21,12 @@ _flat_rates: dict[int, tuple["ModelPrice", tuple[float, ...] | None]] = {}
 
 
 class Prices:
-    def __init__(self, address: Address, model: str) -> None:
+    def __init__(self, address: Address, model: str, given: tuple[float, float] | None = None) -> None:
         self._address = address
         self._model = model
+        self._given = given
         in_cloud = model.endswith("cloud") or urlsplit(address.url).hostname == "ollama.com"
-        self._free = address.provider.name == "ollama" and not in_cloud
+        self._free = address.provider.name == "ollama" and not in_cloud and not given
 
     def cost(self, tokens: Tokens) -> float | None:
         if self._free:
@@ -47,6 +49,8 @@ class Prices:
 
     @property
     def _entry(self) -> "ModelInfo | None":
+        if self._given:
+            return _priced_by_hand(*self._given)
         return _find(self._address.url, self._address.provider.price_table, self._model)
 
 
@@ -60,9 +64,22 @@ def _find(url: str, price_table: str | None, model: str) -> "ModelInfo | None":
         if price_table is None:
             return None
         provider = table.find_provider(None, price_table, None)
-    with suppress(LookupError):
-        return table.find_provider_model(model.removeprefix("models/"), provider, None, None)[1]
+    # Anthropic lists Mythos at the price of Fable, and the table has only some of the former.
+    for name in (model.removeprefix("models/"), model.replace("claude-mythos-", "claude-fable-")):
+        with suppress(LookupError):
+            return table.find_provider_model(name, provider, None, None)[1]
     return None
+
+
+@cache
+def _priced_by_hand(read: float, written: float) -> "ModelInfo":
+    """With no discount for a cache, and the usual quarter more for writing to one."""
+    from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice
+
+    rates = ModelPrice(
+        input_mtok=Decimal(str(read)), output_mtok=Decimal(str(written)), cache_write_mtok=Decimal(str(read * 1.25))
+    )
+    return ModelInfo(id="given", match=ClauseEquals("given"), prices=rates)
 
 
 @cache

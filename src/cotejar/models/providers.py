@@ -12,6 +12,7 @@ class Provider:
     key_variables: tuple[str, ...]
     url_variable: str | None = None
     needs_key: bool = True
+    key_header: str | None = None  # for the first variable's key, if it is no bearer token
     price_table: str | None = None  # its id in genai-prices
     cap_field: str = "max_tokens"
     takes_temperature: bool = True
@@ -30,6 +31,16 @@ PROVIDERS = {
             ("OPENAI_API_KEY",),
             url_variable="OPENAI_BASE_URL",
             price_table="openai",
+            cap_field="max_completion_tokens",
+        ),
+        Provider(
+            "azure",
+            "openai",
+            "",  # each resource has its own
+            ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
+            url_variable="AZURE_OPENAI_ENDPOINT",
+            key_header="Api-Key",
+            price_table="azure",
             cap_field="max_completion_tokens",
         ),
         Provider(

@@ -1,14 +1,24 @@
 """From what `--model` says to a model."""
 
+from dataclasses import replace
+
 from cotejar.core.errors import InputError
 from cotejar.core.model import Model
 from cotejar.models.absent import NO_MODEL, AbsentModel
 from cotejar.models.address import locate
 from cotejar.models.pool import Pool
 from cotejar.models.providers import PROVIDERS
+from cotejar.models.tuning import Tuning
 
 
-def open_model(spec: str, *, base_url: str | None = None, timeout: float = 120, pool: Pool | None = None) -> Model:
+def open_model(
+    spec: str,
+    *,
+    base_url: str | None = None,
+    timeout: float = 120,
+    pool: Pool | None = None,
+    tuning: Tuning | None = None,
+) -> Model:
     """Needs no key, network or weights: those wait for the first call. With a `pool`, close that and not the model."""
     pool = pool or Pool()
     kind, _, target = spec.partition(":")
@@ -29,8 +39,12 @@ def open_model(spec: str, *, base_url: str | None = None, timeout: float = 120, 
         from cotejar.models.hosted import HostedModel
         from cotejar.models.transport import Transport
 
-        address = locate(PROVIDERS[kind], base_url)
-        transport = pool.get((kind, base_url, address.url, timeout), lambda: Transport(address, timeout))
-        return HostedModel(f"{kind}:{target}", target, address, transport)
+        address = replace(locate(PROVIDERS[kind], base_url, target), own_headers=tuning.headers if tuning else ())
+        route = (kind, base_url, address.url, address.own_headers, timeout)
+        return HostedModel(
+            f"{kind}:{target}", target, address, pool.get(route, lambda: Transport(address, timeout)), tuning
+        )
     forms = ", ".join(f"{name}:NAME" for name in PROVIDERS)
-    raise InputError(f"{spec!r} names no model. Write local, local:ORG/REPO, local:PATH, {forms} or replay:FILE.")
+    raise InputError(
+        f"{spec!r} names no model. Write local, local:small, local:ORG/REPO, local:PATH, {forms} or replay:FILE."
+    )

@@ -1,8 +1,10 @@
 """HTTP to a provider. What the client raises quotes the address or the reply, so none of it gets out."""
 
 import asyncio
+import io
 import json
 from collections.abc import AsyncIterator, Awaitable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -33,28 +35,47 @@ class Transport:
         self._session: aiohttp.ClientSession | None = None
         self._headers: dict[str, str] = {}
         self._proxy: str | None = None
+        self._in_flight = self._most_in_flight = self._answers = 0
+        self._answered_at = 0.0
 
     async def post(self, route: str, body: Mapping[str, Any], *, stream: bool = False) -> Response:
         """With `stream`, an answer that is a stream of events has an iterator of their bytes as its body."""
-        return await self._in_time(self._post(route, body, stream))
+        return await self.send("POST", route, json.dumps(body).encode("ascii"), stream="text/event-stream" * stream)
+
+    async def send(
+        self, method: str, route: str, content: Any = None, *, query: Mapping[str, str] | None = None, stream: str = ""
+    ) -> Response:
+        """`content` is JSON, or aiohttp's form. An answer of the type `stream`, or of any with *, is streamed."""
+        self._in_flight += 1
+        self._most_in_flight = max(self._most_in_flight, self._in_flight)
+        try:
+            response = await self._in_time(self._send(method, route, content, query or {}, stream))
+        finally:
+            self._in_flight -= 1
+        if response.status == 200:
+            self._answers += 1
+            self._answered_at = asyncio.get_running_loop().time()
+        return response
 
     async def aclose(self) -> None:
         if self._session is not None:
             session, self._session = self._session, None
             await session.close()
 
-    async def _post(self, route: str, body: Mapping[str, Any], stream: bool) -> Response:
+    async def _send(self, method: str, route: str, content: Any, query: Mapping[str, str], stream: str) -> Response:
         self._session = self._session or self._open()
-        url, content = self._address.url + route, json.dumps(body).encode("ascii")
-        response = await self._session.post(
-            url,
-            params=self._address.query,
+        is_json = isinstance(content, bytes | io.BytesIO)
+        response = await self._session.request(
+            method,
+            self._address.url + route,
+            params={**self._address.query, **query},
             data=content,
-            headers=self._headers,  # not the session's, which aiohttp also sends to a proxy, in clear
+            # Not the session's headers, which aiohttp also sends to a proxy, in clear.
+            headers=self._headers | ({"Content-Type": "application/json"} if is_json else {}),
             proxy=self._proxy,
             allow_redirects=False,  # a redirect would carry the texts to a server that nobody named
         )
-        if stream and response.status == 200 and response.content_type == "text/event-stream":
+        if response.status == 200 and stream in ("*", response.content_type):
             return Response(response.status, response.headers, self._pieces(response))
         async with response:
             return Response(response.status, response.headers, _parsed(await response.read()))
@@ -68,7 +89,7 @@ class Transport:
         import aiohttp
 
         try:
-            async with asyncio.timeout(self._timeout):
+            async with self._clock():
                 return await work
         except TimeoutError:
             problem = f"gave no answer in {self._timeout:g} s (see --timeout)"
@@ -80,14 +101,36 @@ class Transport:
             advice = f": {PROXY_LOGIN}" if error.status == 407 else ""
             problem = f"could not be reached, since the proxy answered HTTP {error.status}{advice}"
         except aiohttp.ClientError as error:
-            problem = f"could not be reached, or dropped the connection ({root_cause(error)})"
+            problem = f"could not be reached, or dropped the connection ({_root_cause(error)})"
         raise ModelUnavailable(f"{self._address.url} {problem}.")
+
+    @asynccontextmanager
+    async def _clock(self) -> AsyncIterator[None]:
+        """Time in a queue behind our own calls doesn't count: Ollama and others answer one at a time."""
+        loop, before = asyncio.get_running_loop(), self._answers
+        alarm: asyncio.TimerHandle
+
+        def check() -> None:
+            nonlocal alarm
+            # A call that many later ones have overtaken is in no queue.
+            is_queued = 0 < self._answers - before < 2 * self._most_in_flight
+            if is_queued and (due := self._answered_at + self._timeout) > loop.time():
+                alarm = loop.call_at(due, check)
+            else:
+                limit.reschedule(loop.time())
+
+        async with asyncio.timeout(None) as limit:
+            alarm = loop.call_later(self._timeout, check)
+            try:
+                yield
+            finally:
+                alarm.cancel()
 
     def _open(self) -> "aiohttp.ClientSession":
         import aiohttp
 
         url = self._address.url
-        self._headers = self._address.headers() | {"Content-Type": "application/json"}
+        self._headers = self._address.headers()
         self._proxy = proxy_for(url)
         uses_tls = any(each.startswith("https:") for each in (url, self._proxy or ""))
         return aiohttp.ClientSession(
@@ -105,7 +148,7 @@ def _parsed(content: bytes) -> Any:
         return text
 
 
-def root_cause(error: BaseException) -> str:
+def _root_cause(error: BaseException) -> str:
     while error.__cause__ is not None:
         error = error.__cause__
     return type(error).__name__

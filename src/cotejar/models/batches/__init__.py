@@ -1,1 +1,1 @@
-"""The providers' batch APIs, through their SDKs."""
+"""The providers' batch APIs."""

@@ -2,19 +2,20 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, Any, ClassVar
+from typing import IO, Any, ClassVar, Generic, TypeVar
 
-import httpx2
+from pydantic import BaseModel
 
 from cotejar.core.errors import ModelError, ModelUnavailable
 from cotejar.core.model import Request
 from cotejar.models.address import Address
 from cotejar.models.failures import failure_in
-from cotejar.models.network import proxy_for, trusted_certificates
-from cotejar.models.transport import Response, root_cause
+from cotejar.models.transport import Response, Transport
+
+Shape = TypeVar("Shape", bound=BaseModel)
 
 # Between this machine's clock and the provider's.
 CLOCK_SKEW = 300
@@ -33,16 +34,28 @@ class Progress:
     refusal: str | None = None
 
 
+class Identified(BaseModel):
+    id: str
+
+
+Item = TypeVar("Item", bound=Identified)
+
+
+class Page(BaseModel, Generic[Item]):
+    data: list[Item]
+    has_more: bool = False
+
+
 class BatchApi(ABC):
     """Each method makes one attempt. A request's id is its key in the ledger, so a result says what it answers."""
 
     MAX_REQUESTS: ClassVar[int]
     MAX_BYTES: ClassVar[int]
 
-    def __init__(self, name: str, address: Address, sdk: Any) -> None:
+    def __init__(self, name: str, address: Address) -> None:
         self._name = name
         self._address = address
-        self._sdk = sdk
+        self._transport = Transport(address, _SECONDS_FOR_A_TRANSFER)
 
     @abstractmethod
     def entry(self, key: str, body: dict[str, Any]) -> dict[str, Any]: ...
@@ -62,62 +75,46 @@ class BatchApi(ABC):
     def results(self, id: str) -> AsyncIterator[tuple[str, Response]]:
         """In any order. A request that expired or was cancelled has none."""
 
-    @abstractmethod
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        await self._transport.aclose()
 
-    def _client_settings(self) -> dict[str, Any]:
-        own, headers = httpx2.URL(self._address.url), self._address.headers()
+    async def _fetch(
+        self, shape: type[Shape], route: str, content: Any = None, query: Mapping[str, str] | None = None
+    ) -> Shape:
+        response = await self._transport.send("GET" if content is None else "POST", route, content, query=query)
+        return self._read(shape, self._body(response))
 
-        async def set_credentials(request: httpx2.Request) -> None:
-            request.headers.pop("authorization", None)
-            # Anthropic names the address of the results, which need not be its own.
-            if (request.url.scheme, request.url.netloc) == (own.scheme, own.netloc):
-                request.headers.update(headers)
+    async def _listed(self, page: type[Page[Item]], route: str, cursor: str) -> AsyncIterator[Item]:
+        query = {"limit": "100"}
+        while (found := await self._fetch(page, route, query=query)).data:
+            for item in found.data:
+                yield item
+            if not found.has_more:
+                return
+            query[cursor] = found.data[-1].id
 
-        return {
-            "api_key": "unused",  # keeps the SDK from looking for credentials by itself
-            "base_url": self._address.url,
-            "default_query": self._address.query,
-            "timeout": _SECONDS_FOR_A_TRANSFER,
-            "max_retries": 0,
-            "http_client": httpx2.AsyncClient(
-                follow_redirects=False,
-                event_hooks={"request": [set_credentials]},
-                trust_env=False,
-                proxy=proxy_for(self._address.url),
-                verify=trusted_certificates(),
-            ),
-        }
+    async def _lines(self, shape: type[Shape], route: str) -> AsyncIterator[Shape]:
+        rest = b""
+        async for piece in self._body(await self._transport.send("GET", route, stream="*")):
+            *lines, rest = (rest + piece).split(b"\n")
+            for line in filter(bytes.strip, lines):
+                yield self._read(shape, line)
+        if rest.strip():
+            yield self._read(shape, rest)
 
-    @contextmanager
-    def _own_errors(self) -> Iterator[None]:
-        """What the SDK raises quotes the request or the reply."""
-        try:
-            yield
-        except self._sdk.APIStatusError as error:
-            if error.status_code == 404:
-                raise NoSuchBatch(f"{self._address.url} has no such batch, or no batch API.") from None
-            request = Request((), 1)
-            failure = failure_in(Response(error.status_code, error.response.headers, error.body), request)
-            assert failure
-            raise failure.error(self._name, self._address, request) from None
-        except (self._sdk.APIError, httpx2.HTTPError, ValueError, AttributeError, TypeError) as error:
-            raise ModelUnavailable(f"{self._address.url} gave no usable answer ({root_cause(error)}).") from None
+    def _body(self, response: Response) -> Any:
+        if response.status == 200:
+            return response.body
+        if response.status == 404:
+            raise NoSuchBatch(f"{self._address.url} has no such batch, or no batch API.")
+        request = Request((), 1)
+        failure = failure_in(response, request)
+        raise failure.error(self._name, self._address, request) if failure else self._unusable()
 
+    def _read(self, shape: type[Shape], body: Any) -> Shape:
+        with suppress(ValueError, RecursionError):  # its message quotes the body
+            return shape.model_validate(json.loads(body) if isinstance(body, bytes) else body)
+        raise self._unusable()
 
-class Unprintable(bytes):
-    """A request body. The SDKs write its repr to the debug log."""
-
-    def __repr__(self) -> str:
-        return f"<{len(self)} bytes>"
-
-
-async def json_lines(pieces: AsyncIterator[bytes]) -> AsyncIterator[Any]:
-    """Not the SDKs' `iter_lines`, which also ends a line at characters that JSON may hold, such as U+2028."""
-    rest = b""
-    async for piece in pieces:
-        *lines, rest = (rest + piece).split(b"\n")
-        for line in filter(bytes.strip, lines):
-            yield json.loads(line)
-    if rest.strip():
-        yield json.loads(rest)
+    def _unusable(self) -> ModelUnavailable:
+        return ModelUnavailable(f"{self._address.url} gave no usable answer about a batch.")

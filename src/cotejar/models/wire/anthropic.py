@@ -1,14 +1,13 @@
 """Anthropic's messages."""
 
 import re
-from collections.abc import Set
 from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt
 
 from cotejar.core.model import Request, Stop
 from cotejar.models.address import Address
-from cotejar.models.wire.protocol import Completion, Option, Tokens
+from cotejar.models.wire.protocol import Completion, Option, Plan, Tokens
 from cotejar.models.wire.schema_subset import subset
 
 ROUTE = "/v1/messages"
@@ -20,6 +19,9 @@ _STOPS = {
     "refusal": Stop.REFUSAL,
 }
 _UP_TO_4_5 = re.compile(r"claude-(3-.+|(haiku|sonnet|opus)-4([-.][0-5])?(-\d{8}|-latest)?)")
+# Models up to 4.5 take no level, but a number of tokens within the cap.
+_SHARE_OF_CAP = {"minimal": 0.1, "low": 0.25, "medium": 0.5, "high": 0.75, "xhigh": 0.8, "max": 0.9}
+_LEAST_BUDGET = 1024
 
 
 class _Block(BaseModel):
@@ -41,25 +43,50 @@ class _Body(BaseModel):
     usage: _Usage | None = None
 
 
-def takes_prefill(model: str) -> bool:
+def is_claude(model: str) -> bool:
+    return "claude" in model.lower()
+
+
+def is_up_to_4_5(model: str) -> bool:
     return bool(_UP_TO_4_5.fullmatch(model))
 
 
-def write(request: Request, options: Set[Option], address: Address) -> dict[str, Any]:
-    # A blank turn is refused, and a repair has to quote a blank reply.
-    turns = [
-        {"role": message.role, "content": message.content if message.content.strip() else "(empty)"}
-        for message in request.messages
-        if message.role != "system"
-    ]
+def cached(text: str) -> list[dict[str, Any]]:
+    """As the end of the prefix that the prompt cache keeps."""
+    return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
+
+
+def write(request: Request, plan: Plan, address: Address) -> dict[str, Any]:
+    last_shared = request.messages[plan.shared_turns - 1] if Option.CACHE in plan.options else None
+    turns: list[dict[str, Any]] = []
+    for place, message in enumerate(request.messages, 1):
+        if message.role != "system":
+            # A blank turn is refused, and a repair has to quote a blank reply.
+            text = message.content if message.content.strip() else "(empty)"
+            is_marked = last_shared and place == plan.shared_turns
+            turns.append({"role": message.role, "content": cached(text) if is_marked else text})
     if request.prefill:
         turns.append({"role": "assistant", "content": request.prefill})
     body: dict[str, Any] = {"messages": turns, "max_tokens": request.max_output_tokens}
     if system := "\n\n".join(message.content for message in request.messages if message.role == "system"):
-        body["system"] = system
-    if Option.SCHEMA in options and request.schema and (reduced := subset(request.schema, for_anthropic=True)):
-        body["output_config"] = {"format": {"type": "json_schema", "schema": reduced.schema}}
+        body["system"] = cached(system) if last_shared and last_shared.role == "system" else system
+    # A reply that is already begun has no place for thinking.
+    if Option.REASONING in plan.options and not request.prefill:
+        body |= _thinking(plan, request.max_output_tokens)
+    if Option.SCHEMA in plan.options and request.schema and (reduced := subset(request.schema, for_anthropic=True)):
+        body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": reduced.schema}
     return body
+
+
+def _thinking(plan: Plan, cap: int) -> dict[str, Any]:
+    if plan.effort == "none":
+        return {"thinking": {"type": "disabled"}}
+    if is_up_to_4_5(plan.model):
+        budget = max(_LEAST_BUDGET, int(cap * _SHARE_OF_CAP[plan.effort]))
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+    if plan.effort == "minimal":
+        return {"thinking": {"type": "between_tools"}}  # and there are no tools
+    return {"thinking": {"type": "adaptive"}, "output_config": {"effort": plan.effort}}
 
 
 def read(body: Any) -> Completion:

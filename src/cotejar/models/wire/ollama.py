@@ -1,6 +1,5 @@
 """Ollama's own chat route. Its OpenAI-compatible one can't be told to leave a long prompt uncut."""
 
-from collections.abc import Set
 from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt
@@ -8,10 +7,12 @@ from pydantic import BaseModel, NonNegativeInt
 from cotejar.core.model import Request, Stop
 from cotejar.models.address import Address
 from cotejar.models.wire.openai import Logprob, read_logprobs
-from cotejar.models.wire.protocol import Completion, Option, Tokens
+from cotejar.models.wire.protocol import Completion, Option, Plan, Tokens
 from cotejar.models.wire.schema_subset import subset
 
 ROUTE = "/api/chat"
+
+_THINK = {"none": False, "minimal": "low", "xhigh": "high", "max": "high"}
 
 
 class _Message(BaseModel):
@@ -28,16 +29,18 @@ class _Body(BaseModel):
     logprobs: list[Logprob] | None = None
 
 
-def write(request: Request, options: Set[Option], address: Address) -> dict[str, Any]:
+def write(request: Request, plan: Plan, address: Address) -> dict[str, Any]:
     body: dict[str, Any] = {
         "messages": [{"role": message.role, "content": message.content} for message in request.messages],
-        "options": {"num_predict": request.max_output_tokens},
+        "options": {"num_predict": request.max_output_tokens, "num_ctx": plan.context},
     }
-    if Option.TEMPERATURE in options:
+    if Option.REASONING in plan.options:
+        body["think"] = _THINK.get(plan.effort, plan.effort)
+    if Option.TEMPERATURE in plan.options:
         body["options"]["temperature"] = 0
-    if Option.LOGPROBS in options:
+    if Option.LOGPROBS in plan.options:
         body["logprobs"] = True
-    if Option.SCHEMA in options and request.schema and (reduced := subset(request.schema)):
+    if Option.SCHEMA in plan.options and request.schema and (reduced := subset(request.schema)):
         body["format"] = reduced.schema
     return body
 

@@ -1,13 +1,13 @@
 """OpenAI's chat completions, which Gemini, OpenRouter, vLLM and llama.cpp speak too."""
 
-from collections.abc import Set
 from typing import Any
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from cotejar.core.model import JsonSchema, Request, Stop
 from cotejar.models.address import Address
-from cotejar.models.wire.protocol import Completion, Option, Tokens
+from cotejar.models.wire.anthropic import cached, is_claude
+from cotejar.models.wire.protocol import Completion, Option, Plan, Tokens
 from cotejar.models.wire.schema_subset import subset
 
 ROUTE = "/chat/completions"
@@ -60,11 +60,16 @@ class _Cached(BaseModel):
     cache_write_tokens: NonNegativeInt | None = None
 
 
+class _Written(BaseModel):
+    reasoning_tokens: NonNegativeInt | None = None
+
+
 class _Usage(BaseModel):
     prompt_tokens: NonNegativeInt | None = None
     completion_tokens: NonNegativeInt | None = None
     total_tokens: NonNegativeInt | None = None
     prompt_tokens_details: _Cached | None = None
+    completion_tokens_details: _Written | None = None
 
 
 class _Body(BaseModel):
@@ -72,22 +77,35 @@ class _Body(BaseModel):
     usage: _Usage | None = None
 
 
-def write(request: Request, options: Set[Option], address: Address) -> dict[str, Any]:
+def write(request: Request, plan: Plan, address: Address) -> dict[str, Any]:
+    options = plan.options
     body: dict[str, Any] = {
-        "messages": [{"role": message.role, "content": message.content} for message in request.messages],
-        "max_tokens" if Option.MAX_TOKENS in options else "max_completion_tokens": request.max_output_tokens,
+        "messages": [{"role": message.role, "content": message.content} for message in request.messages]
     }
+    if Option.CAP in options:
+        body["max_tokens" if Option.MAX_TOKENS in options else "max_completion_tokens"] = request.max_output_tokens
+    if Option.CACHE in options:
+        last_shared = body["messages"][plan.shared_turns - 1]
+        last_shared["content"] = cached(last_shared["content"])
     if Option.TEMPERATURE in options:
         body["temperature"] = 0
     if Option.LOGPROBS in options:
         body["logprobs"] = True
-    if Option.SCHEMA in options and request.schema and (described := _json_schema(request.schema, address)):
+    if Option.REASONING in options:
+        body |= effort_fields(plan.effort, address)
+    if Option.TEMPLATE_SWITCH in options:
+        body["chat_template_kwargs"] = {"enable_thinking": False}
+    if Option.SCHEMA in options and request.schema and (described := _json_schema(request.schema, plan, address)):
         body["response_format"] = {"type": "json_schema", "json_schema": described}
     return body
 
 
-def _json_schema(schema: JsonSchema, address: Address) -> dict[str, Any] | None:
-    reduced = subset(schema)
+def effort_fields(effort: str, address: Address) -> dict[str, Any]:
+    return {"reasoning": {"effort": effort}} if address.provider.name == "openrouter" else {"reasoning_effort": effort}
+
+
+def _json_schema(schema: JsonSchema, plan: Plan, address: Address) -> dict[str, Any] | None:
+    reduced = subset(schema, for_anthropic=is_claude(plan.model), for_any_host=address.provider.name == "openrouter")
     if reduced is None:
         return None
     object_root = reduced.schema.get("type") == "object"
@@ -105,12 +123,14 @@ def read(body: Any) -> Completion:
         content = "".join(part.text for part in content if part.type == "text")
     # Gemini adds the cause after a colon.
     reason = (choice.finish_reason or "").partition(":")[0].lower()
+    usage = parsed.usage or _Usage()
     return Completion(
         content,
         Stop.REFUSAL if message.refusal else _STOPS.get(reason, Stop.END),
-        _tokens(parsed.usage or _Usage()),
+        _tokens(usage),
         str(message.reasoning or message.reasoning_content or ""),
         read_logprobs(choice.logprobs.content if choice.logprobs else None),
+        (usage.completion_tokens_details or _Written()).reasoning_tokens or 0,
     )
 
 
@@ -127,8 +147,8 @@ def _tokens(usage: _Usage) -> Tokens:
     if prompt:
         # Gemini bills thinking as output but may count it only in the total.
         output = max(output, (usage.total_tokens or 0) - prompt)
-    cached = usage.prompt_tokens_details or _Cached()
-    cache_read, cache_write = cached.cached_tokens or 0, cached.cache_write_tokens or 0
+    details = usage.prompt_tokens_details or _Cached()
+    cache_read, cache_write = details.cached_tokens or 0, details.cache_write_tokens or 0
     if cache_read + cache_write > prompt:  # a gateway that passes on Anthropic's way of counting
         prompt += cache_read + cache_write
     return Tokens(prompt, output, cache_read, cache_write)

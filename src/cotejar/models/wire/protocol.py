@@ -1,7 +1,7 @@
 """What every protocol module provides."""
 
 from collections.abc import Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Protocol
 
@@ -16,6 +16,24 @@ class Option(Enum):
     TEMPERATURE = auto()
     LOGPROBS = auto()
     MAX_TOKENS = auto()  # the cap under its older name; without it, the cap goes under the newer one
+    CAP = auto()
+    REASONING = auto()
+    TEMPLATE_SWITCH = auto()  # how the chat templates of open models turn thinking off
+    CACHE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """How one request is put to a server."""
+
+    model: str
+    options: frozenset[Option]
+    effort: str  # with REASONING
+    shared_turns: int  # with CACHE
+    context: int  # for Ollama
+
+    def without(self, options: Set[Option]) -> "Plan":
+        return replace(self, options=self.options - options)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +55,13 @@ class Completion:
     tokens: Tokens
     reasoning: str = field(default="", repr=False)
     logprobs: tuple[tuple[bytes, float], ...] = field(default=(), repr=False)
+    reasoning_tokens: int = 0  # some servers count them and show none
 
 
 class Wire(Protocol):
     ROUTE: str
 
-    def write(self, request: Request, options: Set[Option], address: Address) -> dict[str, Any]:
+    def write(self, request: Request, plan: Plan, address: Address) -> dict[str, Any]:
         """The body, but for the model's name and the provider's fixed fields."""
 
     def read(self, body: Any) -> Completion:

@@ -10,6 +10,9 @@ from cotejar.core.model import JsonSchema
 
 _KEPT = ("type", "enum", "const", "description", "$ref")
 _NO_EQUIVALENT = {"allOf", "prefixItems", "patternProperties", "if", "dependentSchemas", "$dynamicRef"}
+# Anthropic's limits for a whole schema. To get under them a field would have to lose its null, and the model would
+# then make a value up, or become optional, which Claude may skip though the text has it.
+_MOST_UNIONS, _MOST_OPTIONAL = 16, 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,13 +21,16 @@ class Subset:
     all_required: bool  # as OpenAI's strict mode demands
 
 
-def subset(schema: JsonSchema, *, for_anthropic: bool = False) -> Subset | None:
+def subset(schema: JsonSchema, *, for_anthropic: bool = False, for_any_host: bool = False) -> Subset | None:
     """None where the reduced schema would forbid an answer that the caller wants, such as a map with free keys."""
-    reducer = _Reducer(for_anthropic)
+    reducer = _Reducer(for_anthropic, for_any_host)
     try:
-        return Subset(reducer.reduce(schema), reducer.all_required)
+        reduced = reducer.reduce(schema)
     except _Inexpressible:
         return None
+    if for_anthropic and (reducer.unions > _MOST_UNIONS or reducer.optional > _MOST_OPTIONAL):
+        return None
+    return Subset(reduced, not reducer.optional)
 
 
 class _Inexpressible(Exception):
@@ -32,14 +38,17 @@ class _Inexpressible(Exception):
 
 
 class _Reducer:
-    def __init__(self, for_anthropic: bool) -> None:
+    def __init__(self, for_anthropic: bool, for_any_host: bool) -> None:
         self._for_anthropic = for_anthropic
-        self.all_required = True
+        self._for_any_host = for_any_host
+        self.optional = 0
+        self.unions = 0
 
     def reduce(self, node: Any) -> JsonSchema:
         if not isinstance(node, dict) or node.keys() & _NO_EQUIVALENT:
             raise _Inexpressible
         reduced = self._own_keywords(node)
+        self.unions += "anyOf" in reduced or isinstance(reduced.get("type"), list)
         if "$defs" in node and not self._for_anthropic:
             reduced["$defs"] = {name: self.reduce(child) for name, child in node["$defs"].items()}
         return reduced
@@ -68,13 +77,19 @@ class _Reducer:
             raise _Inexpressible
         if self._for_anthropic:
             reduced.pop("type", None)  # as its SDK does
+        elif self._for_any_host and None in reduced.get("enum", ()) and isinstance(reduced.get("type"), list):
+            # Several hosts hold each choice against the list of types, as if that were one type.
+            kinds, choices = [kind for kind in reduced["type"] if kind != "null"], reduced["enum"]
+            if len(kinds) == 1 and (stated := [choice for choice in choices if choice is not None]):
+                del reduced["type"], reduced["enum"]
+                reduced["anyOf"] = [{"type": kinds[0], "enum": stated}, {"type": "null"}]
         return reduced
 
     def _members(self, node: JsonSchema) -> JsonSchema:
         properties, required = node["properties"], set(node.get("required", ()))
         if node.get("additionalProperties", False) is not False or not properties or required - properties.keys():
             raise _Inexpressible
-        self.all_required &= required == properties.keys()
+        self.optional += len(properties) - len(required)
         return {
             "properties": {name: self.reduce(child) for name, child in properties.items()},
             "required": [name for name in properties if name in required],
