@@ -121,3 +121,45 @@ def test_the_embedded_model_answers_for_any_name():
         assert (answer.model, bool(answer.choices[0].message.content)) == (SMALL, True)
         with pytest.raises(openai.BadRequestError, match="no tools"):
             create(served, tools=TOOLS)
+
+
+def streamed(*deltas, reason="length", usage=None, line="\n"):
+    """As OpenAI sends it; the last piece shares a chunk with the reason, as on vLLM."""
+    last = {"id": "1", "choices": [{"index": 0, "delta": {"content": deltas[-1]}, "finish_reason": reason}]}
+    chunks = [last, *([{"id": "1", "choices": [], "usage": usage}] if usage else [])]
+    body = ": waiting\n\n" + events(*deltas[:-1]) + "".join(f"data: {json.dumps(one)}\n\n" for one in chunks)
+    return Raw((body + "data: [DONE]\n\n").replace("\n", line), headers={"Content-Type": "text/event-stream"})
+
+
+def heard(chunks):
+    choices = [chunk.choices[0] for chunk in chunks if chunk.choices]
+    return "".join(one.delta.content for one in choices), [one.finish_reason for one in choices if one.finish_reason]
+
+
+@pytest.mark.parametrize("line", ["\n", "\r\n"])
+@pytest.mark.parametrize("before", ["", "<think>Say [1].</think>\n"])
+def test_streamed_json_is_completed_and_usage_summed(service, model, before, line):
+    usage = {"prompt_tokens": 10, "completion_tokens": 7, "total_tokens": 17}
+    model.script(
+        streamed(before + WHOLE[:9], WHOLE[9:16], WHOLE[16:20], usage=usage, line=line),
+        Say(WHOLE, input_tokens=30, output_tokens=5),
+    )
+    chunks = create(service, stream=True, stream_options={"include_usage": True})
+    assert heard(chunks) == (before + WHOLE, ["stop"])
+    assert chunks[0].choices[0].delta.content == before + WHOLE[:9]
+    assert (chunks[-2].choices[0].proven, chunks[-1].usage.total_tokens) == (True, 52)
+
+
+def test_half_a_character_is_not_streamed(service, model):
+    model.script(streamed('{"a": "l', "\ufffd", ""), 'ápiz"}')
+    chunks = create(service, stream=True)
+    assert (heard(chunks), chunks[-1].choices[0].proven) == (('{"a": "lápiz"}', ["stop"]), False)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason", "told"),
+    [(WHOLE[:20], "stop", "length"), ("As I wa", "length", "length"), (WHOLE, "stop", "stop")],
+)
+def test_a_stream_that_is_not_completed_ends_as_what_it_is(service, model, text, reason, told):
+    model.script(streamed(text[:5], text[5:], reason=reason), lambda _: "Sorry, I lost the thread.")
+    assert heard(create(service, stream=True)) == (text, [told])

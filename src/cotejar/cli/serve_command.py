@@ -40,12 +40,19 @@ def serve(
     max_upload_mb: Annotated[int, option("--max-upload-mb", "MB", "The largest request with files.")] = 64,
     max_queue: Annotated[int, option("--max-queue", "N", "Jobs that may wait.")] = 100,
     jobs: Annotated[int, option("--jobs", "N", "Jobs that run at once.")] = 4,
+    total_calls: Annotated[int | None, option("--total-calls", "N", "Budget: calls of all jobs and requests.")] = None,
+    total_tokens: Annotated[int | None, option("--total-tokens", "N", "Budget: their tokens.")] = None,
+    total_cost: Annotated[float | None, option("--total-cost", "DOLLARS", "Budget: their cost, in US dollars.")] = None,
+    total_per: Annotated[
+        Literal["day", "month", "ever"], option("--total-per", None, "When those three start again from nothing.")
+    ] = "ever",
     *,
     options: RunOptions,
 ) -> None:
-    """Serve the web page, and every job over HTTP. Budgets are for each job or request."""
+    """Serve the web page, and every job over HTTP. The --max budgets are for each job or request."""
     check_extra("serve", "The service", "fastapi", "uvicorn", "python_multipart")
     from cotejar.engine.sync import run_sync
+    from cotejar.engine.total_budget import Totals
     from cotejar.sandbox.contract import SandboxLimits
     from cotejar.service import app
     from cotejar.service.settings import ServiceSettings
@@ -62,6 +69,7 @@ def serve(
         max_upload_mb=max_upload_mb,
         max_queue=max_queue,
         jobs_at_once=jobs,
+        totals=Totals(total_calls, total_tokens, total_cost, total_per),
     )
     run_sync(
         app.serve(settings, port, lambda url: note(f"Cotejar is at {url} and its API at {url}/docs. Ctrl-C stops it."))

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from cotejar.core.errors import BudgetExceeded, DeadlinePassed, InputError
 from cotejar.core.model import Model, Request, Usage
+from cotejar.core.phrases import Phrase
 from cotejar.core.tokens import most_input_tokens
 from cotejar.engine.options import Settings
+from cotejar.engine.total_budget import TotalBudget
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,30 +30,48 @@ class Claim:
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def amounts(self) -> dict[str, float]:
+        return {"calls": self.calls, "tokens": self.tokens, "cost": self.cost}
+
+
+def require_price(model: Model, prefix: str) -> None:
+    if not model.traits.recorded and model.price(1, 1) is None:
+        raise InputError(
+            Phrase(
+                f"--{prefix}-cost can't be kept, because the price of {model.name} is not known. "
+                f"Use --{prefix}-tokens or --{prefix}-calls instead.",
+                f"No se puede limitar el gasto, porque no se conoce el precio de {model.name}.",
+                f"The cost can't be limited, because the price of {model.name} is not known.",
+            )
+        )
+
 
 class Budget:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, total: TotalBudget | None = None) -> None:
+        """`total` is shared with other runs, and holds as well."""
         self._limits = settings
+        self._total = total
+        in_total = total.totals.limits if total else {}
+        self._counts_cost = settings.max_cost is not None or "cost" in in_total
+        self.counts_tokens = self._counts_cost or settings.max_tokens is not None or "tokens" in in_total
         self._calls = 0
         self._tokens = 0
         self._cost = 0.0
         self._reserved = 0
         self._reserved_tokens = 0
         self._reserved_cost = 0.0
-        self._released = asyncio.Event()
+        self._released = total.released if total else asyncio.Event()
         # On the event loop's clock.
         self.ends_at = None if settings.deadline is None else asyncio.get_running_loop().time() + settings.deadline
 
     def check_price(self, model: Model) -> None:
-        if self._limits.max_cost is not None and not model.traits.recorded and model.price(1, 1) is None:
-            raise InputError(
-                f"--max-cost can't be kept, because the price of {model.name} is not known. "
-                "Use --max-tokens or --max-calls instead."
-            )
+        if self._counts_cost:
+            require_price(model, "total" if self._limits.max_cost is None else "max")
 
     def claim(self, model: Model, request: Request) -> Claim:
         input_tokens = most_input_tokens(request)
-        cost = None if self._limits.max_cost is None else model.price(input_tokens, request.max_output_tokens)
+        cost = model.price(input_tokens, request.max_output_tokens) if self._counts_cost else None
         return Claim(input_tokens, request.max_output_tokens, cost or 0.0)
 
     async def wait_for_room(self, claim: Claim) -> None:
@@ -62,18 +82,24 @@ class Budget:
     def has_room(self, claim: Claim) -> bool:
         """Whether `claim` fits beside the calls in flight. Raises if it wouldn't fit even without them."""
         self._refuse_if_spent(claim)
-        return self._fits_beside_reserved(claim)
+        return (not self._total or self._total.has_room(claim.amounts)) and self._fits_beside_reserved(claim)
 
     def reserve(self, claim: Claim) -> None:
         """Call straight after `wait_for_room`, with no await between them. The call counts from here, come what may."""
         self._calls += 1
         self._hold(claim, 1)
+        if self._total:
+            self._total.reserve(claim.amounts)
 
     def settle(self, claim: Claim, used: Usage | None) -> None:
         """Swap a reservation for what was used. None means that nobody knows, so all of it is taken as spent."""
         self._hold(claim, -1)
-        self._tokens += claim.tokens if used is None else used.input_tokens + used.output_tokens
-        self._cost += claim.cost if used is None or used.cost is None else used.cost
+        tokens = claim.tokens if used is None else used.input_tokens + used.output_tokens
+        cost = claim.cost if used is None or used.cost is None else used.cost
+        self._tokens += tokens
+        self._cost += cost
+        if self._total:
+            self._total.settle(claim.amounts, claim.amounts | {"tokens": tokens, "cost": cost})
         self._released.set()
 
     @asynccontextmanager
@@ -93,7 +119,14 @@ class Budget:
         self._reserved_cost = self._reserved_cost + count * claim.cost if self._reserved else 0.0
 
     def _out_of_time(self) -> BudgetExceeded:
-        return DeadlinePassed(f"The {self._limits.deadline:g} s of --deadline are over.")
+        seconds = f"{self._limits.deadline:g} s"
+        return DeadlinePassed(
+            Phrase(
+                f"The {seconds} of --deadline are over.",
+                f"Se acabó el plazo de {seconds}.",
+                f"The {seconds} allowed are over.",
+            )
+        )
 
     def _fits_beside_reserved(self, claim: Claim) -> bool:
         max_tokens, max_cost = self._limits.max_tokens, self._limits.max_cost
@@ -106,15 +139,23 @@ class Budget:
         if self.ends_at is not None and asyncio.get_running_loop().time() >= self.ends_at:
             raise self._out_of_time()
         if limits.max_calls is not None and self._calls >= limits.max_calls:
-            raise BudgetExceeded(f"The limit of --max-calls {limits.max_calls} is reached.")
+            raise _spent(f"The limit of --max-calls {limits.max_calls} is reached.", "calls", "llamadas")
         advice = f"Raise it, or lower --max-output-tokens, which sets {claim.output_tokens} tokens aside for a reply."
         if limits.max_tokens is not None and self._tokens + claim.tokens > limits.max_tokens:
-            raise BudgetExceeded(
+            raise _spent(
                 f"The next call could take {claim.tokens} tokens, and {max(limits.max_tokens - self._tokens, 0)} "
-                f"are left of --max-tokens {limits.max_tokens}. {advice}"
+                f"are left of --max-tokens {limits.max_tokens}. {advice}",
+                "tokens",
+                "tokens",
             )
         if limits.max_cost is not None and self._cost + claim.cost > limits.max_cost:
-            raise BudgetExceeded(
+            raise _spent(
                 f"The next call could cost ${claim.cost:.4f}, and ${max(limits.max_cost - self._cost, 0):.4f} "
-                f"is left of --max-cost {limits.max_cost:g}. {advice}"
+                f"is left of --max-cost {limits.max_cost:g}. {advice}",
+                "cost",
+                "gasto",
             )
+
+
+def _spent(message: str, what: str, what_es: str) -> BudgetExceeded:
+    return BudgetExceeded(Phrase(message, f"Se ha llegado al límite de {what_es}.", f"The limit on {what} is reached."))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.pacing import Paces
+from cotejar.engine.total_budget import TotalBudget
 from cotejar.models.pool import Pool
 
 
@@ -20,6 +21,7 @@ class Host:
     uses_ledger: bool = True
     # The run goes on under this id, and adds to what it has paid.
     run_id: str | None = None
+    total_budget: TotalBudget | None = None
 
 
 _host: ContextVar[Host | None] = ContextVar("host", default=None)

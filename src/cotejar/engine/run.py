@@ -245,10 +245,10 @@ async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
     """Bad options and an unusable ledger or recording are refused here, before anything is paid."""
     settings = Settings.of(options)
     async with AsyncExitStack() as cleanup:
-        budget = Budget(settings)
         if (host := current_host()) is None:
             host = Host()
             cleanup.push_async_callback(host.pool.aclose)
+        budget = Budget(settings, host.total_budget)
         models = OpenedModels(settings, budget, host.pool)
         if host.uses_ledger:
             database = host.database or cleanup.enter_context(closing(Database(settings.ledger)))

@@ -21,6 +21,7 @@ class Completed:
     continued: bool = False
     # Why JSON that was cut is cut still.
     error: str | None = None
+    proven: bool = True
 
 
 async def complete_json(
@@ -41,4 +42,6 @@ async def complete_json(
         return Completed(reply.text, True, error=str(error))
     if result.error:
         return Completed(reply.text, True, error=result.error)
-    return Completed(before + result.text + "\n```" * (before.count("```") % 2), False, continued=True)
+    return Completed(
+        before + result.text + "\n```" * (before.count("```") % 2), False, continued=True, proven=result.proven
+    )

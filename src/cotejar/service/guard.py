@@ -9,10 +9,18 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cotejar.core.phrases import Phrase
 from cotejar.sandbox.contract import MEGABYTE
+from cotejar.service.receiving import Bodies, too_large
 from cotejar.service.refusal import Refusal, as_refusal, busy
 from cotejar.service.replies import error_reply
-from cotejar.service.settings import MAX_JSON_BYTES, MAX_REQUESTS_AT_ONCE, ServiceSettings, is_loopback
+from cotejar.service.settings import (
+    MAX_JSON_BYTES,
+    MAX_REQUESTS_AT_ONCE,
+    MAX_UPLOADS_WAITING,
+    ServiceSettings,
+    is_loopback,
+)
 
 UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code")
 
@@ -38,6 +46,7 @@ class Guard:
         own = [settings.host, socket.gethostname()] if self._is_public else []
         self._names = {name.lower() for name in (*settings.allowed_hosts, *own)}
         self._at_once = 0
+        self._bodies = Bodies(MAX_UPLOADS_WAITING * settings.max_upload_mb * MEGABYTE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -54,7 +63,8 @@ class Guard:
         try:
             headers = Headers(scope=scope)
             self._admit(headers, is_api=scope["path"].startswith(("/api", "/v1")))
-            await self._app(scope, self._limited(receive, headers, scope["path"]), send_safely)
+            async with self._bodies.received(receive, self._most_bytes(headers, scope["path"])) as whole:
+                await self._app(scope, whole, send_safely)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -78,7 +88,12 @@ class Guard:
             if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
                 raise Refusal(401, "Send the token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"})
         if self._at_once > MAX_REQUESTS_AT_ONCE:
-            raise busy(f"The service is answering {MAX_REQUESTS_AT_ONCE} requests already.")
+            raise busy(
+                Phrase(
+                    f"The service is answering {MAX_REQUESTS_AT_ONCE} requests already.",
+                    "El servicio está ocupado. Inténtalo dentro de un momento.",
+                )
+            )
 
     def _is_own(self, host: str) -> bool:
         """A name could be one that another site has pointed here. An address can't."""
@@ -91,20 +106,9 @@ class Guard:
             is_address = False
         return is_loopback(name) or name in self._names or (is_address and self._is_public)
 
-    def _limited(self, receive: Receive, headers: Headers, path: str) -> Receive:
+    def _most_bytes(self, headers: Headers, path: str) -> int:
         most = self._settings.max_upload_mb * MEGABYTE
         most = most if path in UPLOAD_ROUTES else min(most, MAX_JSON_BYTES)
-        too_large = Refusal(413, f"The request is over this route's limit of {most // MEGABYTE} MB.")
         if int(headers.get("content-length", 0)) > most:
-            raise too_large
-        received = 0
-
-        async def counting() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > most:
-                raise too_large
-            return message
-
-        return counting
+            raise too_large(most)
+        return most

@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import cast
 
 from cotejar.core.errors import InputError
+from cotejar.engine.budget import require_price
 from cotejar.engine.opened_models import url_owner
 from cotejar.engine.options import RunOptions, Settings
+from cotejar.engine.total_budget import Totals
 from cotejar.models.providers import PROVIDERS
 from cotejar.models.registry import open_model
 from cotejar.sandbox.contract import MEGABYTE, SandboxLimits
@@ -20,6 +22,8 @@ DEFAULT_MAX_CALLS = 250_000
 MAX_JSON_BYTES = 8 * MEGABYTE
 MAX_REQUESTS_AT_ONCE = 512
 MAX_UPLOADS_AT_ONCE = 4
+# Of the largest size, in the temporary folder.
+MAX_UPLOADS_WAITING = 32
 SHORTEST_TOKEN = 16
 
 _MODEL_NAME = re.compile(r"\w[\w.:@/+-]{0,199}", re.ASCII)
@@ -38,6 +42,7 @@ class ServiceSettings:
     max_upload_mb: int = 64
     max_queue: int = 100
     jobs_at_once: int = 4
+    totals: Totals = field(default_factory=Totals)
 
     def check(self) -> None:
         if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
@@ -55,7 +60,9 @@ class ServiceSettings:
             if not 1 <= value <= most:
                 raise InputError(f"{flag} must be from 1 to {most:,}.")
         for spec in filter(None, [*self.models, self.run.fallback]):
-            open_model(spec, base_url=self.run_options(spec).get("base_url"))
+            model = open_model(spec, base_url=self.run_options(spec).get("base_url"))
+            if self.totals.cost is not None and not spec.endswith("*"):
+                require_price(model, "total")
         if self.run.base_url and not any(self.run_options(spec).get("base_url") for spec in self.models):
             raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
 

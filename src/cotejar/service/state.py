@@ -11,6 +11,7 @@ from starlette.requests import Request
 from cotejar.engine.hosting import Host, hosted_by
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.options import RunOptions
+from cotejar.engine.total_budget import TotalBudget
 from cotejar.service.jobs.runner import Runner
 from cotejar.service.jobs.store import JobStore
 from cotejar.service.requests import WithModel
@@ -50,7 +51,8 @@ class Service:
 @asynccontextmanager
 async def open_service(settings: ServiceSettings) -> AsyncIterator[Service]:
     with closing(Database(settings.run.ledger)) as database:
-        host = Host(database=database)
+        total = TotalBudget(settings.totals, database) if settings.totals.limits else None
+        host = Host(database=database, total_budget=total)
         service = Service(settings, database, host)
         try:
             yield service

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from cotejar.core.errors import StorageError
+from cotejar.core.phrases import Phrase
 from cotejar.engine.hosting import Host, hosted_by
 from cotejar.engine.options import RunOptions
 from cotejar.service.jobs import coding, extraction, planning
@@ -48,7 +49,12 @@ class Runner:
     @contextmanager
     def place_in_queue(self) -> Iterator[None]:
         if len(self._waiting) + self._arriving >= self._settings.max_queue:
-            raise busy(f"{self._settings.max_queue} jobs are waiting already. Try again when some are done.")
+            raise busy(
+                Phrase(
+                    f"{self._settings.max_queue} jobs are waiting already. Try again when some are done.",
+                    f"Ya hay {self._settings.max_queue} trabajos en espera. Inténtalo cuando terminen algunos.",
+                )
+            )
         self._arriving += 1
         try:
             yield

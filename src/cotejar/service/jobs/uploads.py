@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cotejar.core.errors import InputError, StorageError
+from cotejar.core.phrases import Phrase
 from cotejar.service.requests import Upload
 
 
@@ -11,7 +12,12 @@ def by_name(uploads: Iterable[Upload]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for upload in uploads:
         if upload.base_name in files:
-            raise InputError(f"Two files are named {upload.base_name}. Rename one.")
+            raise InputError(
+                Phrase(
+                    f"Two files are named {upload.base_name}. Rename one.",
+                    f"Hay dos archivos llamados {upload.base_name}. Cambia el nombre de uno.",
+                )
+            )
         files[upload.base_name] = upload.data
     return files
 
