@@ -180,11 +180,16 @@ class Run(Gateway):
 
     async def _obtain(self, key: str, model: Model, request: Request, step: str) -> Answer:
         call = self._calls[key]
+
+        async def call_and_store() -> Answer:
+            reply = await self._caller.call(model, request, key, wanted=lambda: call.waiting > 0)
+            return self._store(key, model, request, reply, step)
+
         try:
             if model.traits.recorded:
                 return self._store(key, model, request, await model.complete(request), step)
             if self.batcher and self.batcher.takes(model):
-                raise await self.batcher.defer(model, request, key, step)
+                return await self.batcher.answer(model, request, key, step, call_and_store)
             if self.entries and not self.settings.fresh and Batches(self.entries, self.id).holding(key):
                 raise ModelError(
                     "A provider's batch holds the request: collect it with --provider-batch, or pay again with --fresh."
@@ -196,8 +201,7 @@ class Run(Gateway):
                     # Another run on this ledger may have got the reply meanwhile.
                     if answer := self._find(key, model, request):
                         return answer
-                reply = await self._caller.call(model, request, key, wanted=lambda: call.waiting > 0)
-                return self._store(key, model, request, reply, step)
+                return await call_and_store()
         except (PromptTooLong, PrefillRefused) as refusal:
             # Jobs act on these two, so a replay has to meet them again.
             if self._recorder:

@@ -28,6 +28,7 @@ class Bodies:
     async def received(self, receive: Receive, most: int) -> AsyncIterator[Receive]:
         """Gives a `receive` that never waits for the body."""
         size = on_disk = 0
+        is_replayed = False
         with SpooledTemporaryFile(_IN_MEMORY) as body:
 
             async def replay() -> Message:
@@ -38,7 +39,6 @@ class Bodies:
                 is_replayed = body.tell() == size
                 return {"type": "http.request", "body": piece, "more_body": not is_replayed}
 
-            is_replayed = False
             try:
                 async for piece in _pieces(receive):
                     size += len(piece)

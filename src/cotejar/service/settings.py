@@ -9,7 +9,7 @@ from typing import cast
 
 from cotejar.core.errors import InputError
 from cotejar.engine.budget import require_price
-from cotejar.engine.opened_models import url_owner
+from cotejar.engine.opened_models import options_with_model
 from cotejar.engine.options import RunOptions, Settings
 from cotejar.engine.total_budget import Totals
 from cotejar.models.providers import PROVIDERS
@@ -96,27 +96,22 @@ class ServiceSettings:
     def second_model(self, spec: str, first: RunOptions) -> str:
         """One to escalate to. A run has one address, and gives it only to the provider that it belongs to."""
         model = self.named(spec)
-        if self.run_options(model).get("base_url") and not first.get("base_url"):
+        own = self.run_options(model)
+        if any(own.get(name) and not first.get(name) for name in ("base_url", "http_header", "extra_body")):
             raise Refusal(403, f"{model} is on this service's own server, and can't be the second model of that run.")
         return model
 
-    def run_options(self, model: str, asked: Mapping[str, float | None] | None = None) -> RunOptions:
+    def run_options(self, model: str, asked: Mapping[str, float | str | None] | None = None) -> RunOptions:
         """The operator's budgets are those of each job or request. A caller may ask for less."""
-        options: dict[str, object] = {**self.options, "model": model}
+        options: dict[str, object] = {**options_with_model(self.options, self.models[0], model)}
         if self.run.max_calls is None:
             options["max_calls"] = DEFAULT_MAX_CALLS
         for name, value in (asked or {}).items():
             most = getattr(self.run, name) if options.get(name) is None else options[name]
-            if value is not None and isinstance(most, int | float) and value > most:
+            if isinstance(value, int | float) and isinstance(most, int | float) and value > most:
                 flag = "--" + name.replace("_", "-")
                 raise Refusal(403, f"{value:g} is more than this service allows: it runs with {flag} {most:g}.")
             options |= {} if value is None else {name: value}
-        # Another provider's key must not go to the operator's server.
-        if model.partition(":")[0] != url_owner(self.run.model):
-            options["base_url"] = None
-        # Nor may the fallback, without that address, go to the provider's own service.
-        if self.run.base_url and options.get("base_url") is None:
-            options["fallback"] = None
         return cast(RunOptions, options)
 
 
