@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from cotejar.cli.options import JsonFlag
 from cotejar.cli.output import print_table, report, say
+from cotejar.core.errors import InputError, SandboxError, StorageError
 from cotejar.engine.options import DEFAULT_MODEL, ledger_path
+from cotejar.models.local.builtin import DEFAULT, SMALL, Builtin
 
 
 class _State(NamedTuple):
@@ -33,11 +35,9 @@ def doctor(as_json: JsonFlag = False) -> None:
 
 
 def _models() -> Iterator[_State]:
-    from cotejar.models.local.weights import DEFAULT_REPOSITORY, default_weights
     from cotejar.models.providers import PROVIDERS
 
-    where = f"is in {default_weights().parent}" if default_weights().exists() else "is downloaded on first use"
-    yield _State("local", True, f"{DEFAULT_REPOSITORY} {where}.")
+    yield from map(_embedded, (DEFAULT, SMALL))
     for provider in PROVIDERS.values():
         key = next((name for name in provider.key_variables if os.environ.get(name, "").strip()), None)
         if key:
@@ -48,8 +48,22 @@ def _models() -> Iterator[_State]:
             yield _State(provider.name, True, "It needs no key; the server was not tried.")
 
 
+def _embedded(model: Builtin) -> _State:
+    from cotejar.models.local.room import check_library, check_memory
+    from cotejar.models.local.weights import converted_path, gigabytes_to_fetch
+
+    try:
+        check_library()
+        check_memory(model)
+        if (path := converted_path(model)).exists():
+            return _State(model.name, True, f"{model.repository} is in {path.parent}.")
+        missing = gigabytes_to_fetch(model)
+    except (InputError, StorageError) as error:
+        return _State(model.name, False, str(error))
+    return _State(model.name, True, f"{model.repository} is downloaded on first use: {missing:.1f} GB to go.")
+
+
 async def _sandbox(name: str) -> _State:
-    from cotejar.core.errors import SandboxError
     from cotejar.sandbox.docker import ImageNotBuilt
     from cotejar.sandbox.opening import advice, probe
 

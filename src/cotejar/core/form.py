@@ -1,12 +1,17 @@
-"""A record as a form, which the embedded model fills in by choosing: it can't write what the form doesn't offer."""
+"""A record as a form, which the embedded model fills in by choosing: it can't write what the form doesn't offer.
+
+A form is part of its request's key, field by field. So what a new kind of blank needs goes in a class of its own.
+"""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 Span = tuple[int, int]
 Scalar = str | int | float | bool | None
 
 # How a form is written, in its examples and for the text at hand.
 TEXT_LINE = "Text: {}\nHas a record:"
+FIRST_LINE, NEXT_LINE = "Has {}:", "Has more {}:"
 HAS_RECORD, HAS_NONE, NULL = "yes", "no", "null"
 
 
@@ -34,14 +39,60 @@ class Blank:
 
 
 @dataclass(frozen=True, slots=True)
+class DateBlank(Blank):
+    """Its words are copied, and then stand for one of the `readings` that they overlap: a date, a time or both."""
+
+    readings: tuple[Option, ...] = ()
+    # One for each word of a reading as it is written, asked where the readings that are left differ in that word.
+    questions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class FreeBlank(Blank):
+    """The model writes one line in its own words."""
+
+    is_number: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A record within a record."""
+
+    name: str
+    label: str
+    parts: tuple["Part", ...]
+    required: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """A list: before each item, the model says whether there is one."""
+
+    name: str
+    label: str
+    item: "Part"
+    required: bool = False
+
+
+Part = Blank | Group | Series
+
+
+@dataclass(frozen=True, slots=True)
 class Form:
     """The request's last message is the text, on one line; the one before holds the forms filled in as examples."""
 
-    blanks: tuple[Blank, ...]
+    blanks: tuple[Part, ...]
     # Where a copied value may start and end.
     words: tuple[Span, ...]
     # Stretches that could each hold a record.
     clauses: tuple[Span, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ManyForm(Form):
+    """It is filled in once for each of the text's records."""
+
+    LABEL: ClassVar[str] = "records"
 
 
 def overlaps(one: Span, others: list[Span]) -> bool:

@@ -3,11 +3,13 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from cotejar.core.errors import ModelUnavailable
 from cotejar.core.model import Model, Reply, Request
+from cotejar.engine.shelved import NotShelved, predecessor
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ class Gateway(ABC):
         self.fallback = fallback
         self.concurrency = concurrency
         self.max_output_tokens = max_output_tokens
-        self._fallback_announced = False
+        self._fallback_announced = self._predecessor_announced = False
 
     @abstractmethod
     def open_model(self, spec: str) -> Model:
@@ -39,7 +41,7 @@ class Gateway(ABC):
     async def ask(self, request: Request, *, step: str, model: Model | None = None) -> Answer: ...
 
     @abstractmethod
-    async def recall(self, request: Request, *, step: str) -> Answer | None:
+    async def recall(self, request: Request, *, step: str, model: Model | None = None) -> Answer | None:
         """What `ask` would answer without a call."""
 
     @abstractmethod
@@ -49,11 +51,26 @@ class Gateway(ABC):
     async def on_reachable(self, work: Callable[[Model], Awaitable[T]]) -> T:
         """Do `work` with the run's model, or with the fallback if that can't be reached."""
         try:
-            return await work(self.model)
+            return await self.on_model(self.model, work)
         except ModelUnavailable as error:
             if self.fallback is None:
                 raise
             if not self._fallback_announced:
                 self._fallback_announced = True
                 log.warning("%s Falling back on %s.", error, self.fallback.name)
-        return await work(self.fallback)
+        return await self.on_model(self.fallback, work)
+
+    async def on_model(self, model: Model, work: Callable[[Model], Awaitable[T]]) -> T:
+        """Do `work` with a model, unless the ledger has all of it from the one that it replaced."""
+        if earlier := await predecessor(model, work):
+            with suppress(NotShelved):
+                done = await work(earlier)
+                if earlier.name != model.name and not self._predecessor_announced:
+                    self._predecessor_announced = True
+                    log.warning(
+                        "The ledger has answers of the earlier default model, now %s, and they are used. "
+                        "To ask today's, add --fresh.",
+                        earlier.name,
+                    )
+                return done
+        return await work(model)

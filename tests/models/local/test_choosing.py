@@ -5,6 +5,7 @@ import pytest
 
 from cotejar.core.form import Blank, Option
 from cotejar.models.local.choosing import choose
+from cotejar.models.local.profile import SMOLLM2
 from cotejar.models.local.words import Words
 
 NULL = Option("null", None)
@@ -19,7 +20,7 @@ def chosen(blank, text, beliefs, taken=()):
         return [(piece if isinstance(piece, bytes) else piece.encode(), chance) for piece, chance in likely.items()]
 
     words = Words(text, [word.span() for word in re.finditer(r"\w+", text)])
-    return asyncio.run(choose(predict, blank, words, list(taken)))
+    return asyncio.run(choose(predict, blank, words, list(taken), SMOLLM2))
 
 
 def test_a_value_is_copied_as_the_text_spells_it():

@@ -1,13 +1,11 @@
-"""Finds the likeliest value of one blank among those that a form allows, and how sure the model is of it.
-
-The constants correct a small model's habits, and were chosen on labelled cases: see docs/accuracy.md.
-"""
+"""Finds the likeliest value of one blank among those that a form allows, and how sure the model is of it."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 
 from cotejar.core.form import Blank, Option, Scalar, Span, overlaps
+from cotejar.models.local.profile import Profile
 from cotejar.models.local.words import Words
 
 # The likely next tokens after what is written so far, each with its probability.
@@ -15,15 +13,6 @@ Predict = Callable[[str], Awaitable[list[tuple[bytes, float]]]]
 
 _MOST_STEPS = 200
 _NEGLIGIBLE = 1e-4
-# Factors on the model's probabilities.
-_TAKEN_WORDS = 0.02  # words seldom belong to two fields
-_LEFT_NULL = 0.5  # it says null too readily
-_EARLY_END = 0.5  # and ends a copy too soon
-_LEAD_IN = 0.5  # it opens with a short word of its own, as in "a las 6" for "para las 6"
-_INVENTED = 0.1  # wanting words that the text lacks speaks for null
-_OTHER_CUT = 0.3  # the same words with more or fewer at an end are a lesser rival than other words
-# A copy that is under way shares the probability of the tokens that it can't take, up to this factor.
-_MOST_RESCALING = 4.0
 _LONGEST_LEAD_IN = 3
 
 
@@ -50,9 +39,9 @@ class _Path:
     lead_in: bytes = b""
 
 
-async def choose(predict: Predict, blank: Blank, words: Words, taken: list[Span]) -> Chosen:
+async def choose(predict: Predict, blank: Blank, words: Words, taken: list[Span], profile: Profile) -> Chosen:
     """Best first, so that only as many tokens are read as it takes for one value to be ahead of all the rest."""
-    search = _Search(blank, words, taken)
+    search = _Search(blank, words, taken, profile)
     if len(blank.options) == 1 and not blank.copies:
         return Chosen(search.choice(blank.options[0]), 1.0)
     for _ in range(_MOST_STEPS):
@@ -63,7 +52,8 @@ async def choose(predict: Predict, blank: Blank, words: Words, taken: list[Span]
 
 
 class _Search:
-    def __init__(self, blank: Blank, words: Words, taken: list[Span]) -> None:
+    def __init__(self, blank: Blank, words: Words, taken: list[Span], profile: Profile) -> None:
+        self._profile = profile
         self._blank = blank
         self._words = words
         self._taken = taken
@@ -80,9 +70,9 @@ class _Search:
         steps = [(step, chance * factor) for piece, chance in tokens for step, factor in self._steps(path, piece)]
         offered = sum(chance for _, chance in steps)
         if path is self._root and self._blank.quotes:
-            self._weights[self.choice(self._blank.options[-1])] += _INVENTED * max(0.0, 1 - offered)
+            self._weights[self.choice(self._blank.options[-1])] += self._profile.invented * max(0.0, 1 - offered)
         elif offered and self._words.ending(path.starts, path.written[1:]):
-            probability *= min(1 / offered, _MOST_RESCALING)
+            probability *= min(1 / offered, self._profile.most_rescaling)
         for step, chance in steps:
             if isinstance(step, _Path):
                 self._paths[step] += probability * chance
@@ -95,7 +85,8 @@ class _Search:
         best = max(self._weights, key=self._weights.__getitem__)
         rivals = [(weight, [one.place] if one.place else []) for one, weight in self._weights.items() if one != best]
         rivals += [(self._weight_at_best(path), self._places(path)) for path in self._paths if not path.lead_in]
-        doubt = sum(weight * (_OTHER_CUT if best.place and overlaps(best.place, at) else 1) for weight, at in rivals)
+        other_cut = self._profile.other_cut
+        doubt = sum(weight * (other_cut if best.place and overlaps(best.place, at) else 1) for weight, at in rivals)
         return Chosen(best, max(self._weights[best] / (self._weights[best] + doubt), _NEGLIGIBLE))
 
     def choice(self, option: Option) -> Choice:
@@ -107,7 +98,7 @@ class _Search:
         """Where a token leads: on, or to a value and its odds. Each comes with a factor on the token's chance."""
         if piece.startswith(b"\n"):
             if ended := self._ended(path):
-                yield ended, _EARLY_END
+                yield ended, self._profile.early_end
             return
         written = path.written + piece
         if not piece or not written.startswith(b" "):
@@ -123,12 +114,12 @@ class _Search:
             yield replace(path, written=written, options=options, starts=()), 1.0
         is_short_word = piece[1:].isalpha() and piece.islower() and len(piece[1:]) <= _LONGEST_LEAD_IN
         if path is self._root and path.starts and is_short_word and not self._words.ending(starts, piece[1:]):
-            yield _Path(b"", (), path.starts, piece), _LEAD_IN
+            yield _Path(b"", (), path.starts, piece), self._profile.lead_in
 
     def _ended(self, path: _Path) -> tuple[Choice, float] | None:
         for option in path.options:
             if _bytes(option) == path.written.lower():
-                return self.choice(option), self._odds(option) / _EARLY_END
+                return self.choice(option), self._odds(option) / self._profile.early_end
         places = self._places(replace(path, starts=self._words.ending(path.starts, path.written[1:])))
         # Where words stand more than once, the first place that no other blank has taken.
         place = max(places, key=self._copy_odds, default=None)
@@ -145,14 +136,14 @@ class _Search:
         return [self._words.place(start, len(path.written) - 1) for start in path.starts]
 
     def _copy_odds(self, place: Span) -> float:
-        return _TAKEN_WORDS if overlaps(place, self._taken) else 1.0
+        return self._profile.taken_words if overlaps(place, self._taken) else 1.0
 
     def _free_place(self, option: Option) -> Span | None:
         return next((place for place in option.places if not overlaps(place, self._taken)), None)
 
     def _odds(self, option: Option) -> float:
         if option.value is None and self._blank.quotes:
-            return _LEFT_NULL
+            return self._profile.left_null
         return option.stated if self._free_place(option) else option.unstated
 
 

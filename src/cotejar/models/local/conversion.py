@@ -1,4 +1,4 @@
-"""A Llama-family folder of safetensors becomes one GGUF file, a tensor at a time and without torch."""
+"""A SmolLM folder of safetensors becomes one GGUF file, a tensor at a time and without torch."""
 
 import json
 import struct
@@ -14,11 +14,22 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from cotejar.core.errors import InputError
+from cotejar.models.local.quantising import quantised, stored_as
 
 SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 # GGUF names a tokenizer's splitting rules instead of holding them, so only known rules can be converted.
-_SMOLLM_SPLITTING = ["Digits", "ByteLevel"]
+_SPLITTING: dict[tuple[Any, ...], str] = {
+    ("llama", "Digits", "ByteLevel"): "smollm",
+    ("smollm3", "Split", "ByteLevel"): "smaug-bpe",
+}
+# SmolLM3's own template writes today's date into every prompt. This one doesn't, and leaves no room for thinking.
+_WITHOUT_THINKING = (
+    "{% for message in messages %}{{ '<|im_start|>' + message.role + '\\n' }}"
+    "{% if message.role == 'assistant' %}{{ '<think>\\n\\n</think>\\n' }}{% endif %}"
+    "{{ message.content + '<|im_end|>\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n<think>\\n\\n</think>\\n' }}{% endif %}"
+)
 
 
 @dataclass(frozen=True)
@@ -33,22 +44,24 @@ class _Tensor:
         stored = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}[self.dtype]
         values = np.fromfile(self.file, stored, prod(self.shape), offset=self.offset).reshape(self.shape)
         if self.dtype == "BF16":
-            return (values.astype(np.uint32) << 16).view(np.float32)
+            widened = values.astype(np.uint32)
+            widened <<= 16
+            return widened.view(np.float32)
         return values.astype(np.float32)
 
 
-def convert(folder: Path, target: Path) -> None:
+def convert(folder: Path, target: Path, bits: int = 8) -> None:
     config, tokenizer, chat = _settings(folder)
     check_convertible(folder)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     try:
         _describe_network(writer, config)
         _describe_tokenizer(writer, config, tokenizer, chat)
         planned = []
         for tensor in _tensors(folder):
             name = names.get_name(tensor.name, try_suffixes=(".weight",)) or tensor.name
-            kind = gguf.GGMLQuantizationType.Q8_0 if len(tensor.shape) == 2 else gguf.GGMLQuantizationType.F32
+            kind = stored_as(name, tensor.shape, bits, config["num_hidden_layers"])
             stored_shape = gguf.quants.quant_shape_to_byte_shape(tensor.shape, kind)
             writer.add_tensor_info(name, stored_shape, np.dtype(np.uint8), prod(stored_shape), kind)
             planned.append((tensor, kind))
@@ -56,7 +69,7 @@ def convert(folder: Path, target: Path) -> None:
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
         for tensor, kind in tqdm(planned, "Converting the model, once", unit="tensor", mininterval=1):
-            writer.write_tensor_data(gguf.quants.quantize(_in_rotary_order(tensor, config), kind))
+            writer.write_tensor_data(quantised(_in_rotary_order(tensor, config), kind))
     finally:
         writer.close()
 
@@ -64,9 +77,13 @@ def convert(folder: Path, target: Path) -> None:
 def check_convertible(folder: Path) -> None:
     """Needs only `SOURCE_FILES`, so it can refuse a model before its weights are downloaded."""
     config, tokenizer, _ = _settings(folder)
-    splitting = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
-    if config.get("model_type") != "llama" or config.get("rope_scaling") or splitting != _SMOLLM_SPLITTING:
-        raise InputError("Only SmolLM2 models are converted from safetensors. For any other, name a GGUF file.")
+    if config.get("rope_scaling") or not _splitting(config, tokenizer):
+        raise InputError("Only SmolLM2 and SmolLM3 are converted from safetensors. For any other, name a GGUF file.")
+
+
+def _splitting(config: dict[str, Any], tokenizer: dict[str, Any]) -> str:
+    steps = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
+    return _SPLITTING.get((config.get("model_type"), *steps), "")
 
 
 def _settings(folder: Path) -> list[dict[str, Any]]:
@@ -112,12 +129,12 @@ def _describe_tokenizer(
     control = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
     tokens = sorted(ids, key=ids.__getitem__)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_splitting(config, tokenizer))
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if t in control else gguf.TokenType.NORMAL for t in tokens])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    if template := chat.get("chat_template"):
+    if template := _WITHOUT_THINKING if config["model_type"] == "smollm3" else chat.get("chat_template"):
         writer.add_chat_template(template)

@@ -22,6 +22,17 @@ def list_files(repository: str) -> list[str]:
         return [file.rfilename for file in model_info(repository).siblings or []]
 
 
+def folder() -> Path:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return Path(HF_HUB_CACHE)
+
+
+def gigabytes_held(repository: str) -> float:
+    files = (folder() / f"models--{repository.replace('/', '--')}").glob("snapshots/*/*.safetensors")
+    return sum({file.name: file.stat().st_size for file in files if file.exists()}.values()) / 1e9
+
+
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -9,12 +9,6 @@ from cotejar.models.local.choosing import Choice, Chosen
 from cotejar.models.local.reader import Reader
 from cotejar.models.local.words import Words
 
-_SURE_OF_FLAG = 0.98
-# In log-odds: how far to false the answer belongs when nothing mentions a flag, and how much of any more is undone.
-_FAIR_LEANING, _LEANING_REMOVED = 1.0, 0.8
-_WORTH_READING = 0.75
-_SURE_OF_ANOTHER = 0.5
-
 
 @dataclass(frozen=True, slots=True)
 class Rest:
@@ -27,13 +21,13 @@ async def weigh_flag(reader: Reader, blank: Blank, chosen: Chosen) -> Chosen:
 
     The record's values alone mention no flag, so its answer for those shows how far it leans.
     """
-    if chosen.confidence < _SURE_OF_FLAG:
+    profile = reader.profile
+    if chosen.confidence < profile.sure_of_flag:
         bare = " ".join(reader.words.text[start:end] for start, end in sorted(reader.places))
         unmentioned = await reader.read(replace(blank, options=_unplaced(blank)), shown=bare)
-        leaning = min(0.0, _log_odds(unmentioned) + _FAIR_LEANING)
-        odds = _log_odds(chosen) - _LEANING_REMOVED * leaning
-        # Its odds on a flag are timid, so they count twice.
-        chosen = Chosen(Choice(odds > 0, json.dumps(odds > 0)), 1 / (1 + math.exp(-2 * abs(odds))))
+        leaning = min(0.0, _log_odds(unmentioned) + profile.fair_leaning)
+        odds = _log_odds(chosen) - profile.leaning_removed * leaning
+        chosen = Chosen(Choice(odds > 0, json.dumps(odds > 0)), 1 / (1 + math.exp(-profile.flag_boldness * abs(odds))))
     # False is what a text says by saying nothing, so it needs less support.
     return chosen if chosen.choice.value else replace(chosen, confidence=(1 + chosen.confidence) / 2)
 
@@ -48,9 +42,11 @@ def _log_odds(flag: Chosen) -> float:
 
 
 async def read_the_rest(first: Reader, form: Form) -> Rest:
+    """For a form of blanks alone, all of which `first` has filled in."""
+    blanks = list(first.record)
     used = [clause for clause in form.clauses if overlaps(clause, first.places)]
     unused = [clause for clause in form.clauses if clause not in used]
-    quoting = [blank for blank in form.blanks if blank.quotes]
+    quoting = [blank for blank in blanks if blank.quotes]
     counts = [blank for blank in quoting if blank.required and not blank.copies]
     has_its_counts = all(any(overlaps(at, unused) for one in blank.options for at in one.places) for blank in counts)
     has_gaps = any(first.record[blank].choice.value is None for blank in quoting)
@@ -62,11 +58,11 @@ async def read_the_rest(first: Reader, form: Form) -> Rest:
     second = Reader(first.predictor, "".join(text[start:end] for start, end in unused).strip(), words, used)
     # The "3 gomas" of a list doesn't look like a message, but it has what a record needs.
     is_listed = bool(counts) and has_its_counts
-    looks_like_record = await second.chance_of_record() >= _WORTH_READING
+    looks_like_record = await second.chance_of_record() >= first.profile.worth_reading
     if not (looks_like_record or is_listed):
         return Rest()
-    for blank in form.blanks[: form.blanks.index(quoting[-1]) + 1]:
-        second.record[blank] = await second.read(blank)
+    for blank in blanks[: blanks.index(quoting[-1]) + 1]:
+        second.enter(blank, await second.read(blank))
     stated = {blank: at for blank in quoting if (at := second.record[blank].choice.place) and overlaps(at, unused)}
     opens_a_clause = any(start == clause[0] for start, _ in stated.values() for clause in unused)
     if (looks_like_record or opens_a_clause) and _is_another(first, second, stated):
@@ -82,5 +78,5 @@ def _is_another(first: Reader, second: Reader, stated: dict[Blank, Span]) -> boo
         bool(again)
         and all(blank in stated for blank in first.record if blank.required and blank.quotes)
         and sorted(again, key=again.__getitem__) == sorted(again, key=stated.__getitem__)
-        and min(second.record[blank].confidence for blank in again) >= _SURE_OF_ANOTHER
+        and min(second.record[blank].confidence for blank in again) >= first.profile.sure_of_another
     )

@@ -1,16 +1,25 @@
 """llama.cpp's server, inside this process and reachable by it alone."""
 
 import asyncio
+import math
 import os
 import secrets
 import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import aiohttp
 
 from cotejar.core.errors import InputError, ModelError, PromptTooLong
+from cotejar.core.scratch import scratch_folder
+from cotejar.models.local.states import States
+from cotejar.models.local.weights import cache_folder, identity
+
+# A shorter opening is read sooner than its state is fetched.
+_WORTH_KEEPING = 64
+_MOST_THREADS = 512
 
 
 class Server:
@@ -21,9 +30,12 @@ class Server:
         import xllamacpp
 
         self._key = secrets.token_urlsafe(32)
-        self._folder = TemporaryDirectory(prefix="cotejar-")
-        self._socket = None if sys.platform == "win32" else f"{self._folder.name}/model.sock"
+        threads, self._cleanup = _threads(), ExitStack()
+        self._folder = self._cleanup.enter_context(scratch_folder())
+        self._socket = None if sys.platform == "win32" else f"{self._folder}/model.sock"
         self._session: aiohttp.ClientSession | None = None
+        self._states = States(cache_folder() / "states", f"{xllamacpp.__version__} {identity(str(weights))}")
+        self._prompt: list[int] = []  # the last one, which llama.cpp still holds
         settings = xllamacpp.CommonParams()
         settings.model.path = str(weights)
         settings.hostnames = [self._socket or "127.0.0.1"]
@@ -38,18 +50,50 @@ class Server:
         # On a CPU, flash attention makes the short steps of a reply half as slow again.
         settings.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         settings.cache_ram_mib = 0
-        # llama.cpp counts the machine's cores, even where this process may use only some.
-        if sys.platform == "linux" and (allowed := len(os.sched_getaffinity(0))) < (os.cpu_count() or 0):
-            settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = allowed
+        settings.swa_full = True  # or a model with a sliding window would read each prompt from its start
+        settings.slot_save_path = f"{self._folder}{os.sep}"
+        if threads:
+            settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = threads
         try:
             self._server = xllamacpp.Server(settings)
         except RuntimeError:
-            self._folder.cleanup()
+            self._cleanup.close()
             raise InputError(
                 f"{weights} can't be loaded: it is no GGUF model that llama.cpp knows, or memory is short."
             ) from None
 
+    async def recall(self, opening: list[int]) -> None:
+        """Get ready for prompts that start with `opening`, without reading it if an earlier run has."""
+        is_held = self._prompt and opening[: len(self._prompt)] == self._prompt[: len(opening)]
+        if is_held or len(opening) < _WORTH_KEEPING:
+            return
+        state = self._folder / "state"
+        try:
+            with suppress(ModelError):
+                if await asyncio.to_thread(self._states.fetch, opening, state):
+                    await self.post("/slots/0?action=restore", filename=state.name)
+                    self._prompt = opening
+                    return
+            await self.post("/completion", prompt=opening, n_predict=1)
+            with suppress(ModelError):
+                await self.post("/slots/0?action=save", filename=state.name)
+                await asyncio.to_thread(self._states.keep, opening, state)
+        finally:
+            await asyncio.to_thread(state.unlink, missing_ok=True)
+
+    async def next_tokens(self, prompt: Sequence[int | str], count: int) -> tuple[list[tuple[bytes, float]], int]:
+        """The likeliest, with their probabilities, and the prompt's size. A direct call, which can't be interrupted."""
+        body = {"prompt": prompt, "n_predict": 1, "n_probs": count, "temperature": 0}
+        answer = await asyncio.to_thread(self._server.handle_completions, body)
+        if "choices" not in answer:
+            raise _refusal(answer.get("error", answer).get("type"))
+        likely = answer["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
+        return [(bytes(token["bytes"]), math.exp(token["logprob"])) for token in likely], answer["usage"][
+            "prompt_tokens"
+        ]
+
     async def post(self, path: str, **body: Any) -> Any:
+        self._prompt = body.get("prompt", self._prompt)
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 "http://model" if self._socket else self._server.listening_address,
@@ -64,10 +108,7 @@ class Server:
             raise ModelError(f"The embedded model stopped answering ({type(error).__name__}).") from None
         if response.ok:
             return answer
-        kind = answer.get("error", {}).get("type", response.status)
-        if kind == "exceed_context_size_error":
-            raise PromptTooLong("The prompt is longer than the embedded model's context.")
-        raise ModelError(f"The embedded model refused a request ({kind}).")
+        raise _refusal(answer.get("error", {}).get("type", response.status))
 
     async def close(self) -> None:
         if self._session:
@@ -76,4 +117,21 @@ class Server:
             await asyncio.to_thread(delattr, self, "_server")
         except RuntimeError:  # the process is exiting, and starts no more threads
             del self._server
-        self._folder.cleanup()
+        self._cleanup.close()
+
+
+def _refusal(kind: object) -> ModelError:
+    if kind == "exceed_context_size_error":
+        return PromptTooLong("The prompt is longer than the embedded model's context.")
+    return ModelError(f"The embedded model refused a request ({kind}).")
+
+
+def _threads() -> int | None:
+    """None leaves it to llama.cpp, which counts the machine's cores even where this process may use only some."""
+    if asked := os.environ.get("COTEJAR_THREADS", "").strip():
+        if not (asked.isdecimal() and 1 <= int(asked) <= _MOST_THREADS):
+            raise InputError(f"COTEJAR_THREADS must be a whole number from 1 to {_MOST_THREADS}.")
+        return int(asked)
+    if sys.platform == "linux" and (allowed := len(os.sched_getaffinity(0))) < (os.cpu_count() or 0):
+        return allowed
+    return None

@@ -13,11 +13,18 @@ async def tokens_of(server: Server, text: str, *, control: bool = False, opening
     return list(answer["tokens"])
 
 
+async def is_plain(server: Server, text: str) -> bool:
+    """Whether it is well formed and spells no control token."""
+    return text == _encodable(text) and await tokens_of(server, text) == await tokens_of(server, text, control=True)
+
+
 async def chat_tokens(server: Server, messages: Sequence[Message]) -> list[int]:
     """The conversation, up to the start of the model's reply."""
     mark = secrets.token_hex(8)
     marked = [{"role": message.role, "content": f"{mark}{index}."} for index, message in enumerate(messages)]
-    template = (await server.post("/apply-template", messages=marked))["prompt"]
+    answer = await server.post("/apply-template", messages=marked, chat_template_kwargs={"enable_thinking": False})
+    # Some templates open a thought whatever they are told.
+    template = re.sub(r"<think>\s*\Z", "<think>\n\n</think>\n\n", answer["prompt"])
     tokens: list[int] = []
     for position, part in enumerate(re.split(rf"{mark}(\d+)\.", template)):
         if position % 2:

@@ -1,9 +1,11 @@
 """From what follows `local:` to a GGUF file on disk, downloading and converting once."""
 
 import hashlib
+import logging
 import os
 import re
 import struct
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,39 +15,44 @@ from platformdirs import user_cache_path
 from cotejar.core.atomic import replacing
 from cotejar.core.errors import CotejarError, InputError, StorageError
 from cotejar.models.local import hub
-
-DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+from cotejar.models.local.builtin import Builtin, builtin
+from cotejar.models.local.room import check_disk
 
 _HUB_TARGET = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(.+\.gguf))?")
 _SHARD = re.compile(r"-(\d{5})-of-\d{5}\.gguf$")
-_PREFERRED_QUANTISATIONS = ("q8_0", "q4_k_m")
+_QUANTISATIONS = {8: "q8_0", 4: "q4_k_m"}  # the preferred one first
+
+log = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("COTEJAR_CACHE") or user_cache_path("cotejar"))
 
 
-def default_weights() -> Path:
-    """Where the default model is, once it is converted."""
-    return _converted_path(DEFAULT_REPOSITORY.replace("/", "--"))
+def converted_path(model: Builtin) -> Path:
+    return _converted_path(model.repository, _bits(model))
 
 
 def identity(target: str) -> str:
     """What tells these weights from others, without reading them. Refuses a target that can name none."""
+    if model := builtin(target):
+        return model.identity
     path = Path(target).expanduser()
-    if target and path.exists():
+    if path.exists():
         files = sorted([*path.glob("*.gguf"), *path.glob("*.safetensors")]) if path.is_dir() else [path]
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         return hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
-    if target and not (_HUB_TARGET.fullmatch(target) and (":" in target or not target.endswith(".gguf"))):
+    if not (_HUB_TARGET.fullmatch(target) and (":" in target or not target.endswith(".gguf"))):
         raise InputError(f"{target!r} is no file or folder, and no hub model (ORG/REPO or ORG/REPO:FILE.gguf).")
-    return target or DEFAULT_REPOSITORY
+    return target
 
 
 def ensure_gguf(target: str) -> Path:
+    if model := builtin(target):
+        return _converted(model.repository, lambda: _download_builtin(model), _bits(model))
     name = identity(target)
     path = Path(target).expanduser()
-    if not (target and path.exists()):
+    if not path.exists():
         repository, _, file = name.partition(":")
         return _from_hub(repository, file)
     if not path.is_dir():
@@ -58,15 +65,14 @@ def ensure_gguf(target: str) -> Path:
 
 
 def _from_hub(repository: str, file: str) -> Path:
-    stem = repository.replace("/", "--")
     # Remembered so that later runs need no network.
-    choice = cache_folder() / f"{stem}.choice"
+    choice = cache_folder() / f"{_stem(repository)}.choice"
     if not file and choice.exists():
         file = choice.read_text("utf-8")
     if file:
         return _download_gguf(repository, file)
-    if _converted_path(stem).exists():
-        return _converted_path(stem)
+    if _converted_path(repository).exists():
+        return _converted_path(repository)
     files = hub.list_files(repository)
     if not any(name.endswith(".safetensors") for name in files):
         file = _choose([name for name in files if name.endswith(".gguf")], f"local:{repository}:FILE.gguf")
@@ -74,23 +80,32 @@ def _from_hub(repository: str, file: str) -> Path:
         choice.parent.mkdir(parents=True, exist_ok=True)
         choice.write_text(file, "utf-8")
         return path
-    return _converted(stem, lambda: _download_source(repository, files))
+    return _converted(repository, lambda: _download_source(repository, files))
 
 
 def _choose(files: list[str], how_to_name: str) -> str:
     whole = sorted(file for file in files if not (shard := _SHARD.search(file)) or int(shard[1]) == 1)
-    for candidates in (whole, *([f for f in whole if kind in f.lower()] for kind in _PREFERRED_QUANTISATIONS)):
+    for candidates in (whole, *([f for f in whole if kind in f.lower()] for kind in _QUANTISATIONS.values())):
         if len(candidates) == 1:
             return candidates[0]
     raise InputError(f"Name the model's file, as {how_to_name}. GGUF files there: {', '.join(whole) or 'none'}.")
 
 
-def _converted_path(stem: str) -> Path:
-    return cache_folder() / f"{stem}.q8_0.gguf"
+def _bits(model: Builtin) -> int:
+    """On Windows the binding's library exports no quantiser."""
+    return 8 if sys.platform == "win32" else model.bits
 
 
-def _converted(stem: str, source: Callable[[], Path]) -> Path:
-    target = _converted_path(stem)
+def _stem(name: str) -> str:
+    return name.replace("/", "--")
+
+
+def _converted_path(name: str, bits: int = 8) -> Path:
+    return cache_folder() / f"{_stem(name)}.{_QUANTISATIONS[bits]}.gguf"
+
+
+def _converted(name: str, source: Callable[[], Path], bits: int = 8) -> Path:
+    target = _converted_path(name, bits)
     if target.exists():
         return target
     from cotejar.models.local.conversion import convert
@@ -100,7 +115,7 @@ def _converted(stem: str, source: Callable[[], Path]) -> Path:
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():
                 with replacing(target) as draft:
-                    convert(source(), draft)
+                    convert(source(), draft, bits)
     except OSError as error:
         raise StorageError(f"The model can't be converted into {target.parent}: {error}.") from None
     except CotejarError:
@@ -108,6 +123,19 @@ def _converted(stem: str, source: Callable[[], Path]) -> Path:
     except (ValueError, KeyError, struct.error):
         raise InputError("The model's files are damaged or incomplete, so it can't be converted.") from None
     return target
+
+
+def gigabytes_to_fetch(model: Builtin) -> float:
+    """Refuses a model that the disk has no room for."""
+    missing = max(0.0, model.download_gb - hub.gigabytes_held(model.repository))
+    check_disk(model, {"HF_HOME": (hub.folder(), missing), "COTEJAR_CACHE": (cache_folder(), model.file_gb)})
+    return missing
+
+
+def _download_builtin(model: Builtin) -> Path:
+    if (missing := gigabytes_to_fetch(model)) > 0.1:
+        log.warning("The first run downloads %s, %.1f GB, and converts it.%s", model.repository, missing, model.lighter)
+    return _download_source(model.repository, hub.list_files(model.repository))
 
 
 def _download_source(repository: str, files: list[str]) -> Path:

@@ -1,8 +1,9 @@
 """The embedded model writes a reply token by token, under a grammar where JSON is wanted."""
 
+from itertools import takewhile
 from typing import Any
 
-from cotejar.core.model import Reply, Request, Stop, Usage
+from cotejar.core.model import Message, Reply, Request, Stop, Usage
 from cotejar.models.local.grammar import Chars, Grammar, Repeat
 from cotejar.models.local.json_grammar import grammar_after
 from cotejar.models.local.server import Server
@@ -13,6 +14,11 @@ _ANY_TEXT = Grammar(Repeat(Chars(("\0",), outside=True)), {})
 
 async def write(server: Server, request: Request) -> Reply:
     prompt = await chat_tokens(server, request.messages)
+    # All that comes before the last message, which other requests of its kind share.
+    other = await chat_tokens(server, (*request.messages[:-1], Message("user", "")))
+    await server.recall(
+        [one for one, _ in takewhile(lambda pair: pair[0] == pair[1], zip(prompt, other, strict=False))]
+    )
     grammar = grammar_after(request.prefill, request.schema) if request.schema or request.wants_json else None
     rewritten = ""
     if request.prefill:
