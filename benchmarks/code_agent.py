@@ -1,18 +1,20 @@
-"""Right, wrongly reported and failed tasks of the code agent, at its first attempt and at its last.
+"""Right and wrong answers of the code agent, verified or not, and the tasks that it failed.
 
     python benchmarks/code_agent.py DATA
 
-DATA holds `code/SET/cases.jsonl`. The agent gets no check, so a success is any program that ran and printed.
+DATA holds `code/SET/cases.jsonl`. The agent gets no check, so only agreement verifies. The sets take turns.
 """
 
 import argparse
 import json
 import math
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cotejar
+from cotejar import acode
+from cotejar.engine.resident import run_resident
 
 
 def is_right(printed, expected):
@@ -35,26 +37,33 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--attempts", type=int, default=5)
+    parser.add_argument("--agree", type=int)
+    parser.add_argument("--count", type=int, help="the first so many tasks of each set")
     parser.add_argument("--model", default="local")
     parser.add_argument("--ledger", help="lets a run that was stopped go on")
     arguments = parser.parse_args()
     totals = defaultdict(Counter)
+    cases = [
+        (number, path.parent, json.loads(line))
+        for path in arguments.data.glob("code/*/cases.jsonl")
+        for number, line in enumerate(path.read_text("utf-8").strip().split("\n")[: arguments.count])
+    ]
     with TemporaryDirectory() as scratch:
         options = {"model": arguments.model, "ledger": arguments.ledger or f"{scratch}/ledger", "output_dir": scratch}
-        for path in sorted(arguments.data.glob("code/*/cases.jsonl"), reverse=True):
-            for case in map(json.loads, path.read_text("utf-8").strip().split("\n")):
-                files = [path.parent / name for name in case["files"]]
-                result = cotejar.code(case["instructions"], files=files, max_iterations=arguments.attempts, **options)
-                if result.error:
-                    raise SystemExit(result.error)
-                outcome = "right" if is_right(result.execution_output, case["expected"]) else "wrong"
-                outcome, attempts = outcome if result.status == "success" else "failed", len(result.iteration_history)
-                totals[path.parent.name, 1][outcome if attempts == 1 else "failed"] += 1
-                if arguments.attempts > 1:
-                    totals[path.parent.name, arguments.attempts][outcome] += 1
-                print(case["id"], outcome, f"after {attempts}, {result.seconds:.0f} s", flush=True)
-    for (name, attempts), counts in totals.items():
-        print(name, f"at {attempts}:", json.dumps(counts))
+        options |= {"max_iterations": arguments.attempts, "agree": arguments.agree}
+        for _, folder, case in sorted(cases, key=lambda entry: entry[:2]):
+            started = time.process_time()
+            files = [folder / name for name in case["files"]]
+            result = run_resident(acode(case["instructions"], files=files, **options))
+            if result.error:
+                raise SystemExit(result.error)
+            outcome = "right" if is_right(result.execution_output, case["expected"]) else "wrong"
+            outcome = f"{outcome}, {'not ' * (not result.verified)}verified" if result.status == "success" else "failed"
+            totals[folder.name][outcome] += 1
+            seconds = time.process_time() - started
+            print(case["id"], outcome, f"after {len(result.iteration_history)}, {seconds:.0f} CPU s", flush=True)
+    for name, counts in totals.items():
+        print(name, json.dumps(counts))
 
 
 if __name__ == "__main__":

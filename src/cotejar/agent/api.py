@@ -16,6 +16,7 @@ from cotejar.agent.saving import check_folder, save_files
 from cotejar.agent.task import (
     LanguageChoice,
     Task,
+    checked_agreement,
     checked_instructions,
     checked_iterations,
     initial_program,
@@ -48,6 +49,7 @@ class CodeOptions(RunOptions, total=False):
     output_schema: "SchemaSource | None"
     expect_files: Sequence[str]
     review: bool
+    agree: int | None
     mask: bool
     output_dir: FilePath
     on_attempt: Callable[[Attempt], None] | None
@@ -67,6 +69,7 @@ async def acode(instructions: str, **options: Unpack[CodeOptions]) -> CodeResult
 async def solve(instructions: str, options: CodeOptions, observers: Observers) -> CodeResult:
     run_options = run_options_in(options, CodeOptions)
     instructions, iterations = checked_instructions(instructions), checked_iterations(options.get("max_iterations", 5))
+    agree = checked_agreement(options.get("agree"))
     language, data = options.get("language", "auto"), options.get("data")
     paths = checked_paths(options.get("files", ()))
     initial = initial_program(options.get("initial_code"), language)
@@ -84,6 +87,7 @@ async def solve(instructions: str, options: CodeOptions, observers: Observers) -
         checks,
         options.get("review", False),
         options.get("mask", True),
+        agree,
     )
     progress, files, stopped_by = Progress(), tuple[Path, ...](), None
     with copied(paths, data.encode("utf-8", "replace") if isinstance(data, str) else data) as inputs:
@@ -91,11 +95,11 @@ async def solve(instructions: str, options: CodeOptions, observers: Observers) -
             executor = Executor(run, ready, limits, inputs)
             try:
                 await run.on_reachable(lambda model: Loop(task, executor, model, progress, observers).work())
-                files = save_files(progress.output.files, folder) if progress.output else ()
+                files = save_files(chosen.output.files, folder) if (chosen := progress.chosen) else ()
             except (ModelError, BudgetExceeded, SandboxError, StorageError) as error:
                 stopped_by = error
                 with suppress(StorageError):
                     run.note_outcome(f"attempt {len(progress.attempts) + 1}", "pending")
-            result = conclude(progress, files, stopped_by, executor)
-            run.keep_report(report_of(result, progress.output))
+            result = conclude(task, progress, files, stopped_by, executor)
+            run.keep_report(report_of(result, progress))
             return result

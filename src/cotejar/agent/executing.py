@@ -20,9 +20,12 @@ class Executor:
     inputs: Inputs
 
     async def execute(
-        self, code: str, language: Language, *, checking: ProgramOutput | None = None
+        self, code: str, language: Language, *, checking: ProgramOutput | None = None, writer: int = 0
     ) -> tuple[Execution, bool]:
-        """The execution, and whether the ledger had it. A check gets the output on its standard input."""
+        """The execution, and whether the ledger had it. A check gets the output on its standard input.
+
+        Each writer's program is run anew, or one that gives a random answer would agree with its twin.
+        """
         sandbox = self.ready.sandbox
         if checking:
             program = Program(code, language, self.inputs.files, checking.text.encode(), checking.files)
@@ -35,11 +38,12 @@ class Executor:
             return Work(json.dumps(facts, ensure_ascii=False), execution.files)
 
         step = "check" if checking else "execution"
-        work, from_ledger = await self.run.once(self._key(program, checking), do, by=sandbox.name, step=step)
+        key = self._key(program, checking, writer)
+        work, from_ledger = await self.run.once(key, do, by=sandbox.name, step=step)
         stored = json.loads(work.text)
         return Execution(**stored | {"files": work.files, "left_out": tuple(stored["left_out"])}), from_ledger
 
-    def _key(self, program: Program, checking: ProgramOutput | None) -> str:
+    def _key(self, program: Program, checking: ProgramOutput | None, writer: int) -> str:
         """Part of the stored format: all that could change what a program does."""
         checked = checking and [
             checking.text,
@@ -56,5 +60,6 @@ class Executor:
             checked,
             box,
             limits,
+            *([writer] if writer else []),
         ]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
+from cotejar.core.scratch import scratch_folder
 from cotejar.files.formats import format_of
 from cotejar.files.source import MEGABYTE, Source
 from cotejar.files.table import ReadOptions
@@ -37,14 +38,24 @@ def checked_paths(files: Sequence[str | os.PathLike[str]] | str | os.PathLike[st
     """The files by their base names."""
     paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     if len(paths) > MAX_INPUT_FILES:
-        raise InputError(f"A task can have {MAX_INPUT_FILES} files at most. Put more in a zip archive.")
+        raise InputError(
+            Phrase(
+                f"A task can have {MAX_INPUT_FILES} files at most. Put more in a zip archive.",
+                f"Una tarea admite {MAX_INPUT_FILES} archivos como mucho. Si son más, ponlos en un zip.",
+            )
+        )
     named: dict[str, Path] = {}
     for path in paths:
         if not os.path.isfile(path):  # noqa: PTH113
             problem = "it is a folder; name the files in it" if os.path.isdir(path) else "there is no such file"  # noqa: PTH112
             raise InputError(f"Can't read {path}: {problem}.")
         if _UNSAYABLE.search(path.name) or path.stem == PROGRAM_STEM:
-            raise InputError(f"A program could not open a file named {path.name!r}. Rename it.")
+            raise InputError(
+                Phrase(
+                    f"A program could not open a file named {path.name!r}. Rename it.",
+                    f"Un programa no podría abrir un archivo llamado {path.name!r}. Cámbiale el nombre.",
+                )
+            )
         if not named.setdefault(path.name, path).samefile(path):
             raise InputError(f"Two files are named {path.name}, and a program knows them by name alone. Rename one.")
     return named
@@ -52,11 +63,16 @@ def checked_paths(files: Sequence[str | os.PathLike[str]] | str | os.PathLike[st
 
 @contextmanager
 def copied(paths: dict[str, Path], data: bytes | None) -> Iterator[Inputs]:
-    with TemporaryDirectory(prefix="cotejar-") as folder:
-        files = {name: Path(folder, name) for name in paths}
+    with scratch_folder() as folder:
+        files = {name: folder / name for name in paths}
         try:
             if len(data or b"") + sum(path.stat().st_size for path in paths.values()) > MAX_INPUT_BYTES:
-                raise InputError(f"The inputs are over {MAX_INPUT_BYTES // MEGABYTE} MB in all.")
+                raise InputError(
+                    Phrase(
+                        f"The inputs are over {MAX_INPUT_BYTES // MEGABYTE} MB in all.",
+                        f"Los archivos pasan de {MAX_INPUT_BYTES // MEGABYTE} MB en total.",
+                    )
+                )
             for name, path in paths.items():
                 shutil.copyfile(path, files[name])
         except OSError as error:
@@ -65,7 +81,7 @@ def copied(paths: dict[str, Path], data: bytes | None) -> Iterator[Inputs]:
         if piped in files:
             raise InputError(f"Piped data is saved as {piped}, which is the name of a file too. Rename the file.")
         if piped and data:
-            files[piped] = Path(folder, piped)
+            files[piped] = folder / piped
             files[piped].write_bytes(data)
         yield Inputs(files, piped, {name: _digest(path) for name, path in files.items()})
 

@@ -1,4 +1,4 @@
-"""Write, run, check, mend."""
+"""Write, run, check, mend; and again from another prompt, until enough programs agree."""
 
 import ast
 import asyncio
@@ -6,20 +6,27 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from cotejar.agent import worked
+from cotejar.agent.agreement import Agreement, Candidate
 from cotejar.agent.checks import result
+from cotejar.agent.comparing import Said, said
 from cotejar.agent.executing import Executor
 from cotejar.agent.faults import fault_of
 from cotejar.agent.primer import embedded_request
 from cotejar.agent.profile.files import profile_files
+from cotejar.agent.profile.told import Profile
 from cotejar.agent.prompt import describe_task, excerpt, feedback_on, opening_messages
 from cotejar.agent.replies import TAGS, Written, parsed, program_in
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
 from cotejar.agent.review import review
-from cotejar.agent.task import Task
+from cotejar.agent.task import MAX_AGREE, MAX_ITERATIONS, Task
+from cotejar.core.errors import BudgetExceeded
 from cotejar.core.model import Model, Request, Stop
+from cotejar.core.phrases import Phrase
 from cotejar.engine.finishing import NOT_CUT
 from cotejar.engine.gateway import Answer
 from cotejar.engine.refine import Checked, refine
+from cotejar.engine.shelved import Shelved
 from cotejar.text.masking import Masker
 
 _FEEDBACK_CHARACTERS, _EMBEDDED_FEEDBACK_CHARACTERS = 4000, 500
@@ -28,7 +35,7 @@ _FINDS_FILES = re.compile(r"listdir|scandir|iterdir|glob|walk|readdir|stdin|\bin
 
 @dataclass(frozen=True, slots=True)
 class Observers:
-    before_asking: Callable[[int], None] = lambda _: None
+    before_asking: Callable[[int, int], None] = lambda _attempt, _answers_so_far: None
     before_running: Callable[[Attempt], None] = lambda _: None
     when_over: Callable[[Attempt], None] = lambda _: None
 
@@ -40,7 +47,12 @@ class Progress:
     attempts: list[Attempt] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     last_answer: Answer | None = None
-    output: ProgramOutput | None = None  # of the attempt that succeeded
+    candidates: list[Candidate] = field(default_factory=list)
+    agreement: Agreement | None = None  # among the candidates
+
+    @property
+    def chosen(self) -> Candidate | None:
+        return self.agreement.chosen if self.agreement else None
 
 
 class Loop:
@@ -56,35 +68,66 @@ class Loop:
         self._masker = Masker() if task.mask and not self._embedded else None
         self._mask = self._masker.mask if self._masker else str
         self._described = ""
-        self._tried: dict[tuple[str, str], Attempt] = {}
+        self._examples = worked.examples_in(task.instructions)
+        self._failed: dict[tuple[str, str], Attempt] = {}
+        # A caller's own check is worth more than a second opinion.
+        usual = 2 if self._embedded and model.traits.edition > 1 and not task.checks.others else 1
+        self._agreement = Agreement(task.agree or usual, bool(task.agree), not self._embedded, progress.candidates)
+
+    @property
+    def _writer(self) -> int:
+        """Each writer starts from a prompt of its own, sees nothing of the others, and ends with one candidate."""
+        return len(self._progress.candidates)
 
     async def work(self) -> None:
-        task, run, inputs = self._task, self._executor.run, self._executor.inputs
+        progress, agreement = self._progress, self._agreement
+        progress.agreement = agreement
+        profiles = await self._describe()
+        try:
+            while True:
+                writer, self._first = self._writer, self._opening(profiles)
+                await refine(self._first, self._ask, self._check, retries=self._attempts_left() - 1)
+                if self._writer == writer or agreement.is_reached or self._attempts_left() < 1:
+                    return
+        except BudgetExceeded:
+            if not agreement.chosen:
+                raise
+
+    def _attempts_left(self) -> int:
+        return self._task.most_attempts - len(self._progress.attempts)
+
+    async def _describe(self) -> list[Profile]:
+        task, inputs = self._task, self._executor.inputs
         profiles = await asyncio.to_thread(profile_files, inputs.files, self._mask)
         self._progress.warnings[:] = [warning for profile in profiles for warning in profile.warnings]
         profiles = [each.masked(self._mask) for each in profiles]
-        versions = self._executor.ready.versions
-        if "pandas" not in versions:
-            profiles = [replace(each, loading=(), amounts=()) if each.kind == "table" else each for each in profiles]
+        if "pandas" not in self._executor.ready.versions:
+            profiles = [replace(each, loading=()) if each.kind == "table" else each for each in profiles]
         is_begun = self._embedded and not task.initial
         self._described = describe_task(
             task, profiles, inputs.piped, self._mask, loading="python" in task.languages and not is_begun
         )
+        return profiles
+
+    def _opening(self, profiles: list[Profile]) -> Request:
+        task, writer, cap = self._task, self._writer, self._executor.run.max_output_tokens
         if self._embedded:
-            self._first = embedded_request(task, self._described, profiles, run.max_output_tokens)
-        else:
-            self._first = Request(opening_messages(task, self._described, versions), run.max_output_tokens)
-        await refine(
-            self._first, self._ask, self._check, retries=task.max_iterations - len(self._progress.attempts) - 1
+            request = embedded_request(task, self._described, profiles, cap, writer)
+            # Past its two manners it has to differ by chance, and from every sample of an earlier writer.
+            return replace(request, sample=writer // 2 * (MAX_ITERATIONS + MAX_AGREE))
+        return Request(
+            opening_messages(task, self._described, self._executor.ready.versions, writer), cap, sample=writer
         )
 
     async def _ask(self, request: Request) -> Answer:
-        made = len(self._progress.attempts)
-        self._observers.before_asking(made + 1)
-        if self._embedded and made:
+        attempts, candidates = self._progress.attempts, self._progress.candidates
+        if not isinstance(self._model, Shelved):
+            self._observers.before_asking(len(attempts) + 1, self._writer)
+        own = attempts[candidates[-1].attempt.attempt if candidates else 0 :]
+        if self._embedded and own:
             # Shown its own program, a small model mostly copies it. So it gets one try at mending, then starts afresh.
-            mends = made == 1 and self._progress.attempts[0].executed
-            request = replace(request if mends else self._first, sample=made)
+            mends = len(own) == 1 and own[0].executed
+            request = replace(request if mends else self._first, sample=self._first.sample + len(own))
         answer = await self._executor.run.ask(request, step="program", model=self._model)
         self._progress.last_answer = answer
         return answer
@@ -112,26 +155,26 @@ class Loop:
         if program.language not in self._task.languages:
             return replace(attempt, error=f"The program must be in {TAGS[self._task.languages[0]]}, so it was not run.")
         essence = _essence(program)
-        if earlier := self._tried.get(essence):
+        if earlier := self._failed.get(essence):
             error = f"This is the program of attempt {earlier.attempt}, so it was not run again. {earlier.error}"
             return replace(earlier, attempt=number, code=program.code, error=error, executed=False, seconds=0.0)
         self._observers.before_running(attempt)
-        attempt = self._tried[essence] = await self._run(attempt, program, written.code)
+        attempt = await self._run(attempt, program, written.code, answer)
+        if attempt.error:
+            self._failed[essence] = attempt
         return attempt
 
-    async def _run(self, attempt: Attempt, program: Written, as_written: str) -> Attempt:
-        execution, from_ledger = await self._executor.execute(program.code, program.language)
+    async def _run(self, attempt: Attempt, program: Written, as_written: str, answer: Answer) -> Attempt:
+        execution, from_ledger = await self._executor.execute(program.code, program.language, writer=self._writer)
         fault = fault_of(execution, program.code, self._task.instructions, self._task.limits)
         output = ProgramOutput(execution.stdout, dict(execution.files))
-        checks = () if fault else await self._run_checks(output, as_written)
-        if fault:
-            error = f"{fault}\n{execution.stderr}".strip()
-        else:
-            error = "\n".join(f"The check {each.name!r} failed: {each.detail}" for each in checks if not each.passed)
-        if not error:
-            self._progress.output = output
-            self._progress.warnings += self._doubts(program.code, execution.left_out)
-        return replace(
+        checks = () if fault else await self._run_checks(output, program, as_written)
+        failed = [one for one in checks if not one.passed]
+        error = fault + f"\n{execution.stderr}".rstrip() if fault else ""
+        for one in failed:
+            told = Phrase(f"The check {one.name!r} failed: ", f"La comprobación {one.name!r} falló: ")
+            error += "\n" * bool(error) + told + one.detail
+        attempt = replace(
             attempt,
             output=execution.stdout,
             error=error or None,
@@ -143,9 +186,16 @@ class Loop:
             seconds=round(execution.seconds, 3),
             checks=checks,
         )
+        if not error:
+            gist = said(output, program.code, self._task.instructions) if self._agreement.needed > 1 else Said([], [])
+            doubts = self._doubts(program.code, execution.left_out)
+            self._progress.candidates.append(Candidate(attempt, output, answer, gist, doubts))
+        return attempt
 
-    async def _run_checks(self, output: ProgramOutput, as_written: str) -> tuple[CheckResult, ...]:
+    async def _run_checks(self, output: ProgramOutput, program: Written, as_written: str) -> tuple[CheckResult, ...]:
         checks = [check async for check in self._task.checks.run(output, self._executor)]
+        if (failures := await worked.failures(self._examples, program, self._executor)) is not None:
+            checks.append(result(worked.CHECK, "\n".join(failures) or None))
         if self._task.review and all(check.passed for check in checks):
             printed, files = (
                 excerpt(text, self._mask, _FEEDBACK_CHARACTERS) for text in (output.text, ", ".join(output.files))
@@ -156,13 +206,29 @@ class Loop:
 
     def _doubts(self, code: str, left_out: tuple[str, ...]) -> list[str]:
         names = self._executor.inputs.files
-        doubts = []
+        doubts: list[str] = []
         if self._embedded and not self._task.checks.others:
-            doubts.append("The embedded model's programs often run and are wrong. Read this one, or add a check.")
+            doubts.append(
+                Phrase(
+                    "The embedded model's programs can be wrong, even two that agree. Read this one, or add a check.",
+                    "Los programas del modelo integrado pueden estar mal, aunque coincidan. Revisa este.",
+                )
+            )
         if names and not any(name in code for name in names) and not _FINDS_FILES.search(code):
-            doubts.append("The program names none of the input files, so its answer may not come from them.")
+            doubts.append(
+                Phrase(
+                    "The program names none of the input files, so its answer may not come from them.",
+                    "El programa no nombra ninguno de los archivos, así que su respuesta puede no salir de ellos.",
+                )
+            )
         if left_out:
-            doubts.append(f"Only regular files with plain names come back, not {', '.join(map(repr, left_out[:5]))}.")
+            listed = ", ".join(map(repr, left_out[:5]))
+            doubts.append(
+                Phrase(
+                    f"Only regular files with plain names come back, not {listed}.",
+                    f"Solo se devuelven archivos normales con nombres sencillos, no {listed}.",
+                )
+            )
         return doubts
 
 

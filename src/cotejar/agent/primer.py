@@ -14,10 +14,6 @@ from cotejar.sandbox.contract import OUTPUT, Language
 _MOST_TOKENS = 400
 _ROLE = f"You write short, correct programs. A program prints its answer, and saves any file in {OUTPUT}."
 _ASKS_FOR_NODE = re.compile(r"\b(?:node\.?js|(?:in|en|with|con) node|javascript)\b", re.IGNORECASE)
-_ASKS_FOR_MONEY = re.compile(
-    r"\b(?:revenue|income|turnover|spen[dt]|cost|total sales|ingres|factur|importe|gast|recaud|ventas totales)",
-    re.IGNORECASE,
-)
 _ASKS_FOR_CHART = re.compile(r"\b(?:charts?|plot|graphs?|histograma?|gr[aá]fic[ao]s?|diagramas?)\b", re.IGNORECASE)
 
 _PANDAS, _PYPLOT, _JSON = "import pandas as pd\n", "import matplotlib.pyplot as plt\n", "import json\n"
@@ -61,9 +57,44 @@ _SOLVED = {
         )
     ],
 }
+# The other manner: a line of thought, and then plain loops.
+_ROWS = 'rows = df.to_dict("records")\n'
+_PLAN = {"python": "# Plan:", "node": "// Plan:"}
+_PLANNED = {
+    "chart": [
+        (
+            _TRIPS + "Show what was charged per city, with a chart.",
+            f"{_PANDAS}{_PYPLOT}{_READ_TRIPS}{_ROWS}"
+            "# Plan: a trip is charged its km times its rate; add that by city.\ntotals = {}\nfor row in rows:\n"
+            '    totals[row["city"]] = totals.get(row["city"], 0) + row["km"] * row["rate"]\n'
+            f"result = pd.Series(totals).sort_index().round(2)\n{_DRAW}",
+        )
+    ],
+    "table": [
+        (
+            _TRIPS + "How many more trips did Ana make in Lima than in Quito?",
+            f"{_PANDAS}{_READ_TRIPS}{_ROWS}# Plan: take Ana's rows, count those of each city, and subtract.\n"
+            'cities = [str(row["city"]).lower() for row in rows if "ana" in str(row["driver"]).lower()]\n'
+            'print(sum("lima" in city for city in cities) - sum("quito" in city for city in cities))',
+        )
+    ],
+    "json": [
+        (
+            "pairs.json: JSON, a list of 7 items, each a list of 2. Its start:\n[[[4, 9], 5], …]\n\n"
+            "Task: Write a function that counts the numbers above a limit, and print that for every item, as JSON.",
+            f'{_JSON}\ndata = json.load(open("pairs.json", encoding="utf-8")){_READY}'
+            "# Plan: go through the numbers; one that equals the limit is not above it.\n"
+            "def count_above(numbers, limit):\n    count = 0\n    for number in numbers:\n        if number > limit:\n"
+            "            count += 1\n    return count\n\nprint(json.dumps([count_above(*item) for item in data]))",
+        )
+    ],
+}
 
 
-def embedded_request(task: Task, described: str, profiles: Sequence[Profile], max_output_tokens: int) -> Request:
+def embedded_request(
+    task: Task, described: str, profiles: Sequence[Profile], max_output_tokens: int, writer: int
+) -> Request:
+    """Writers take turns between the two manners."""
     language = _language(task)
     kinds = (
         {profile.kind for profile in profiles if profile.loading}
@@ -71,16 +102,19 @@ def embedded_request(task: Task, described: str, profiles: Sequence[Profile], ma
         else set()
     )
     draws = bool(_ASKS_FOR_CHART.search(task.instructions))
-    solved = _SOLVED["chart" if draws else "table"] if "table" in kinds else _SOLVED["json"] if kinds else []
+    plans = writer % 2 == 1
+    kind = ("chart" if draws else "table") if "table" in kinds else "json" if kinds else ""
+    solved = (_PLANNED if plans else _SOLVED).get(kind, [])
     messages = [Message("system", _ROLE)]
     for asked, program in solved:
         messages += [Message("user", asked), Message("assistant", f"```python\n{program}\n```")]
     imports = _JSON * ("json" in kinds) + (_PANDAS + _PYPLOT * draws) * ("table" in kinds)
-    counts_money = bool(_ASKS_FOR_MONEY.search(task.instructions))
-    loading = "\n".join(line for profile in profiles for line in profile.loading + profile.amounts * counts_money)
+    loading = "\n".join(line for profile in profiles for line in profile.loading)
     if max_output_tokens == DEFAULT_MAX_OUTPUT_TOKENS:
         max_output_tokens = _MOST_TOKENS + (len(task.initial.code) // 2 if task.initial else 0)
     prefill = f"```{TAGS[language]}\n" + (f"{imports}\n{loading}{_READY}" if kinds else "")
+    if plans:
+        prefill += _ROWS * (kind in ("chart", "table") and "df = " in loading) + _PLAN[language]
     return Request((*messages, Message("user", described)), max_output_tokens, prefill=prefill, end_after="\n```")
 
 

@@ -21,7 +21,7 @@ class Attempt:
     code: str | None = field(repr=False)  # None where the reply held no program
     language: str | None = None
     output: str = field(default="", repr=False)
-    # Why it failed, with what the program wrote on standard error. None for the attempt that succeeded.
+    # Why it failed, with what the program wrote on standard error. None for an attempt that succeeded.
     error: str | None = field(default=None, repr=False)
     stderr: str = field(default="", repr=False)
     exit_code: int | None = None
@@ -43,13 +43,15 @@ class ProgramOutput:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CodeResult:
     status: Literal["success", "failed", "timeout"]
+    # A check on the answer passed: one of the caller's, or agreement. Never for merely running.
+    verified: bool = False
     response: str = field(repr=False)
     final_code: str | None = field(repr=False)
     language: str | None
     execution_output: str = field(repr=False)
     iteration_history: tuple[Attempt, ...]
     files: tuple[Path, ...]  # where they were saved; only a success has any
-    checks: tuple[CheckResult, ...]  # those that ran on the last attempt
+    checks: tuple[CheckResult, ...]  # those that ran on the answer, or else on the last attempt
     warnings: tuple[str, ...] = field(repr=False)
     # What stopped the run before its attempts were used up: an outage, the budget or the sandbox.
     error: str | None

@@ -10,13 +10,14 @@ from cotejar.agent.checks import ENDINGS, Check, Checks, Script
 from cotejar.agent.replies import Written, language_of
 from cotejar.core.decoding import read_text_file
 from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 from cotejar.sandbox.contract import OUTPUT, Language, SandboxLimits
 from cotejar.sandbox.opening import ReadySandbox
 from cotejar.schemas.loading import SchemaSource, load_schema
 
 LanguageChoice = Literal["auto", "python", "node"]
 
-MAX_ITERATIONS = 50
+MAX_ITERATIONS, MAX_AGREE = 50, 10
 MAX_CHARACTERS = 200_000  # of the instructions, and of the initial code
 
 
@@ -30,13 +31,30 @@ class Task:
     checks: Checks
     review: bool
     mask: bool
+    agree: int | None  # None leaves it to the model
+
+    @property
+    def most_attempts(self) -> int:
+        return most_attempts(self.max_iterations, self.agree)
+
+
+def most_attempts(max_iterations: int, agree: int | None) -> int:
+    """Each program that is demanded beside the first brings one more."""
+    return max_iterations + (agree or 1) - 1
 
 
 def checked_instructions(instructions: object) -> str:
     if not isinstance(instructions, str) or not instructions.strip():
-        raise InputError("Say what the program should do: the instructions are empty.")
+        raise InputError(
+            Phrase("Say what the program should do: the instructions are empty.", "Escribe qué debe hacer el programa.")
+        )
     if len(instructions) > MAX_CHARACTERS:
-        raise InputError(f"The instructions are over {MAX_CHARACTERS:,} characters. Pass data as a file.")
+        raise InputError(
+            Phrase(
+                f"The instructions are over {MAX_CHARACTERS:,} characters. Pass data as a file.",
+                f"Las instrucciones pasan de {MAX_CHARACTERS} caracteres. Adjunta los datos como archivo.",
+            )
+        )
     return instructions.strip()
 
 
@@ -44,6 +62,12 @@ def checked_iterations(count: object) -> int:
     if type(count) is not int or not 1 <= count <= MAX_ITERATIONS:
         raise InputError(f"--max-iterations must be a whole number from 1 to {MAX_ITERATIONS}.")
     return count
+
+
+def checked_agreement(count: object) -> int | None:
+    if count is None or (type(count) is int and 1 <= count <= MAX_AGREE):
+        return count
+    raise InputError(f"--agree must be a whole number from 1 to {MAX_AGREE}.")
 
 
 def initial_program(initial: str | os.PathLike[str] | None, language: LanguageChoice) -> Written | None:

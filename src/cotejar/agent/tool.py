@@ -27,7 +27,8 @@ class CodeAgent:
         self.name = name
         self.description = description or (
             "Does a task by writing a program and running it in a sandbox with no network. Use it to calculate, to "
-            "analyse data, and to make charts or files. Only a status of success comes with an answer."
+            "analyse data, and to make charts or files. Only a status of success comes with an answer, and "
+            "unless it is verified that answer is only what a program printed."
             + f" It can read: {files}."
             * bool(files)
         )
@@ -61,7 +62,14 @@ class CodeAgent:
             result = await self.arun(**given)
         except InputError as error:
             # The calling model can mend its call if it is told.
-            return {"status": "failed", "response": str(error), "final_code": None, "files": [], "warnings": []}
+            return {
+                "status": "failed",
+                "verified": False,
+                "response": str(error),
+                "final_code": None,
+                "files": [],
+                "warnings": [],
+            }
         whole = result.to_json() | {"response": shortened(result.response, _LONGEST_RESPONSE)}
-        brief = {name: whole[name] for name in ("status", "response", "final_code", "files", "warnings")}
+        brief = {name: whole[name] for name in ("status", "verified", "response", "final_code", "files", "warnings")}
         return brief | {name: True for name in ("recorded", "fallback") if whole[name]}

@@ -46,6 +46,13 @@ def code(
         list[str] | None,
         typer.Option("--expect-file", metavar="NAME", help="A file that must be made, such as '*.png'. Repeatable."),
     ] = None,
+    agree: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="N programs, written apart, must give the same answer. The embedded model tries for 2; 1 is for none.",
+        ),
+    ] = None,
     review: Annotated[bool, typer.Option("--review", help="Have the model review a result, at one more call.")] = False,
     no_mask: Annotated[bool, typer.Option("--no-mask", help="Send personal data to a hosted model as it is.")] = False,
     sandbox: Annotated[
@@ -63,11 +70,12 @@ def code(
 ) -> None:
     """Have a model write a program for a task, run it in a sandbox, and mend it until it works."""
     from cotejar.agent.api import CodeOptions, solve
+    from cotejar.agent.task import most_attempts
     from cotejar.cli.code_display import live_display, show_result
     from cotejar.engine.sync import run_sync
     from cotejar.sandbox.contract import SandboxLimits
 
-    report({"status": "failed"})
+    report({"status": "failed", "verified": False})
     named = [file for file in files or () if file != "-"]
     settings: CodeOptions = {
         **options,
@@ -83,11 +91,12 @@ def code(
         "output_schema": output_schema,
         "expect_files": expect_files or (),
         "review": review,
+        "agree": agree,
         "mask": not no_mask,
         "output_dir": output_dir,
         "on_attempt": None,
     }
-    result = run_sync(solve(instructions, settings, live_display(max_iterations, quiet=as_json)))
+    result = run_sync(solve(instructions, settings, live_display(most_attempts(max_iterations, agree), quiet=as_json)))
     report(result.to_json())
     show_result(result)
     if result.status != "success":

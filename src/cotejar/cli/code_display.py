@@ -14,7 +14,9 @@ _SHOWN_LINES = 8
 def live_display(attempts: int, *, quiet: bool) -> Observers:
     """`quiet` tells how each attempt went, without a word of the program's."""
     return Observers(
-        before_asking=lambda number: note(f"Attempt {number} of {attempts}: the model is writing a program…"),
+        before_asking=lambda number, answers: note(
+            f"Attempt {number} of {attempts}: the model is writing a{' further' * bool(answers)} program…"
+        ),
         before_running=lambda attempt: None if quiet else _show_program(attempt),
         when_over=lambda attempt: _show_attempt(attempt, quiet),
     )
@@ -49,8 +51,9 @@ def _show_attempt(attempt: Attempt, quiet: bool) -> None:
 def show_result(result: CodeResult) -> None:
     if result.status == "success":
         say(result.response)
-        checks = ", ".join(check.name for check in result.checks)
-        note(f"\nPassed: {checks}." if checks else "\nThe program ran, but nothing checked that its answer is right.")
+        checks = ", ".join(check.name for check in result.checks if check.passed)
+        verdict = "Verified." if result.verified else "It ran, not verified: nothing checked that its answer is right."
+        note(f"\n{verdict}" + f" Passed: {checks}." * bool(checks))
     else:
         say(f"{result.status.capitalize()}: {result.response}")
     for warning in result.warnings:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from cotejar.core.scratch import scratch_folder
 from cotejar.sandbox.contract import INPUT, OUTPUT, STANDARD_INPUT, Program
 
 PROGRAM_STEM = "_program"
@@ -24,8 +24,7 @@ class Stage:
 @contextmanager
 def staged(program: Program) -> Iterator[Stage]:
     # The outer folder is private. What is inside must be readable by the box's user, who is not its owner.
-    with TemporaryDirectory(prefix="cotejar-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         script = PROGRAM_STEM + _ending(program)
         contents: dict[str, Path | bytes] = {f"{INPUT}/{name}": path for name, path in program.inputs.items()}
         contents |= {f"{INPUT}/{script}": program.code.encode("utf-8", "replace"), STANDARD_INPUT: program.stdin}

@@ -1,0 +1,132 @@
+"""Worked examples in a task, such as `area(2, 3) == 6`, are run as tests of the function that they call."""
+
+import ast
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from cotejar.agent.executing import Executor
+from cotejar.agent.replies import Written, parsed
+
+CHECK = "worked examples"
+_MOST_EXAMPLES, _LONGEST_LINE, _MOST_TOLD = 50, 2000, 3
+_CALL = re.compile(r"(?<![\w.])[^\W\d]\w*\(")
+_GIVES = re.compile(
+    r"\)[`\s]*(?:#\s*)?(?:==?>?|-+>|[➞→⇒]"
+    r"|(?:(?:should|must|debe|debería) )?(?:returns?|gives?|devuelve|devolver|dar?)\b)[:`\s]*"
+)
+_JSON_WORDS = {"true": True, "false": False, "null": None}
+_MARK = "\n--- worked examples ---\n"
+
+# Each runs the program as it is, and then calls its functions.
+_PYTHON = """
+import json
+space = {{"__name__": "__main__", "__file__": __file__}}
+try:
+    exec(compile({code!r}, "program", "exec"), space)
+except SystemExit:
+    pass
+results = []
+for name, arguments, named in {calls!r}:
+    try:
+        results.append([json.loads(json.dumps(space[name](*arguments, **named), default=lambda value: value.tolist()))])
+    except Exception as error:
+        results.append(type(error).__name__ if name in space else None)
+print({mark!r} + json.dumps(results))
+"""
+_NODE = """{code}
+;console.log({mark} + JSON.stringify({calls}.map(([name, values]) => {{
+  if (eval(`typeof ${{name}}`) !== "function") return null;
+  try {{ return [eval(name)(...values)]; }} catch (error) {{ return String(error?.name); }}
+}})));
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    call: str = field(repr=False)
+    name: str
+    arguments: list[Any] = field(repr=False)
+    named: dict[str, Any] = field(repr=False)
+    expected: Any = field(repr=False)
+
+
+def examples_in(instructions: str) -> list[Example]:
+    """Calls whose arguments and result are plain values: in a doctest, or on one line."""
+    lines = [line.strip() for line in instructions.splitlines() if len(line) <= _LONGEST_LINE]
+    found = []
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        readings = [*_on_one_line(line), *([(line[3:].strip(), following)] if line.startswith(">>>") else [])]
+        if example := next(filter(None, (_example(*reading) for reading in readings)), None):
+            found.append(example)
+        if len(found) == _MOST_EXAMPLES:
+            break
+    return found
+
+
+async def failures(examples: list[Example], program: Written, executor: Executor) -> list[str] | None:
+    """None if the program has no function that the examples call."""
+    calls = [(one.name, one.arguments, one.named) for one in examples]
+    if not any(re.search(rf"\b{one.name}\b", program.code) for one in examples):
+        return None
+    if program.language == "python":
+        test = _PYTHON.format(code=program.code, calls=calls, mark=_MARK)
+    else:
+        listed = json.dumps([(name, [*arguments, *named.values()]) for name, arguments, named in calls])
+        test = _NODE.format(code=program.code, calls=listed, mark=json.dumps(_MARK))
+    execution, _ = await executor.execute(test, program.language)
+    if execution.limit:
+        return [f"They hit {executor.limits.describe(execution.limit)}."]
+    with suppress(ValueError, TypeError, RecursionError):
+        results, _ = json.JSONDecoder().raw_decode(execution.stdout.rpartition(_MARK)[2] * (_MARK in execution.stdout))
+        called = [(one, result) for one, result in zip(examples, results, strict=True) if result is not None]
+        wrong = [_told(one, result) for one, result in called if not _same([one.expected], result)]
+        return wrong[:_MOST_TOLD] if called else None
+    return None
+
+
+def _on_one_line(line: str) -> Iterator[tuple[str, str]]:
+    for sign in list(_GIVES.finditer(line))[:5]:
+        for call in list(_CALL.finditer(line, 0, sign.start() + 1))[:5]:
+            yield line[call.start() : sign.start() + 1], line[sign.end() :].rstrip(".,;`")
+
+
+def _example(call: str, result: str) -> Example | None:
+    match [tree.body if (tree := parsed(text)) else None for text in (call, result)]:
+        case [[ast.Expr(ast.Call(ast.Name(name), arguments, keywords))], [ast.Expr(expected)]]:
+            with suppress(ValueError, TypeError, RecursionError):
+                named = {str(one.arg): _value(one.value) for one in keywords}
+                example = Example(
+                    call, name, [*map(_value, arguments)], named, json.loads(json.dumps(_value(expected)))
+                )
+                json.dumps([example.arguments, named], allow_nan=False)
+                return example
+    return None
+
+
+class _JsonWords(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(_JSON_WORDS[node.id]) if node.id in _JSON_WORDS else node
+
+
+def _value(node: ast.expr) -> Any:
+    return ast.literal_eval(_JsonWords().visit(node))
+
+
+def _same(expected: Any, got: Any) -> bool:
+    if isinstance(expected, list) and isinstance(got, list):
+        return len(expected) == len(got) and all(map(_same, expected, got))
+    if isinstance(expected, dict) and isinstance(got, dict):
+        return expected.keys() == got.keys() and all(_same(value, got[key]) for key, value in expected.items())
+    if isinstance(expected, float) and isinstance(got, float):
+        # An example's 0.33 may be rounded.
+        return round(got, max(len(repr(expected).partition(".")[2]), 2)) == expected or expected == got
+    return bool(expected == got)
+
+
+def _told(example: Example, result: object) -> str:
+    got = f"gives {result[0]!r:.200}" if isinstance(result, list) else f"raises {result!s:.50}"
+    return f"{example.call} {got}, and must give {example.expected!r}."
