@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from array import array
+from bisect import bisect_left
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
@@ -89,6 +90,10 @@ class Folded:
             end += 1
         return start, end
 
+    def position(self, original: int) -> int:
+        """The way there: where a position of the original is in `plain`."""
+        return original if self._origins is None else bisect_left(self._origins, original)
+
     def as_written(self, start: int, end: int) -> str:
         start, end = self.locate(start, end)
         return self.original[start:end]
@@ -99,6 +104,14 @@ class Folded:
     @cached_property
     def words(self) -> list[Word]:
         return [Word(match[0], *match.span()) for match in _WORD.finditer(self.plain)]
+
+    def words_in(self, start: int, end: int) -> list[Word]:
+        """Those that start in this stretch."""
+        return self.words[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [word.start for word in self.words]
 
     @cached_property
     def language(self) -> Language | None:

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from cotejar.text.folding import CURRENCY, LETTER, Folded, Word
 from cotejar.text.similarity import is_alike, lookup_keys
@@ -38,7 +38,19 @@ class PhraseIndex:
             yield from self._matches(value, self._inflected(value), "near")
             yield from self._matches(value, self._respaced(value), "exact")
 
-    def _matches(self, value: Folded, runs: Iterator[tuple[int, int]], quality: Quality) -> Iterator[Match]:
+    def find_broken(self, value: Folded, may_break: Callable[[str, str, str], bool]) -> Iterator[Match]:
+        """Where its words are broken only as `may_break` allows, given the letters before, the gap and those after."""
+        ends = set(accumulate(len(word.text) for word in value.words))
+        for first, last in self._same_letters(value):
+            words = self._words[first : last + 1]
+            breaks = zip(pairwise(words), accumulate(len(word.text) for word in words), strict=False)
+            if all(
+                offset in ends or may_break(one.text, self._text.plain[one.end : other.start], other.text)
+                for (one, other), offset in breaks
+            ):
+                yield from self._matches(value, [(first, last)], "exact")
+
+    def _matches(self, value: Folded, runs: Iterable[tuple[int, int]], quality: Quality) -> Iterator[Match]:
         return (Match(*span, quality) for first, last in runs if (span := self._span(value, first, last)))
 
     def _runs(self, choices: Sequence[Collection[str]]) -> Iterator[tuple[int, int]]:
@@ -89,8 +101,7 @@ class PhraseIndex:
         offsets = accumulate(map(len, pieces), initial=0)
         return "".join(pieces), {offset: index for index, offset in enumerate(offsets)}
 
-    def _respaced(self, value: Folded) -> Iterator[tuple[int, int]]:
-        """The same letters divided otherwise: "sacapuntas" for "saca puntas", but not "alas" for "a las"."""
+    def _same_letters(self, value: Folded) -> Iterator[tuple[int, int]]:
         wanted = "".join(_kept_apart(word.text) for word in value.words)
         if len(wanted) < 3:
             return
@@ -98,12 +109,17 @@ class PhraseIndex:
         offset = -1
         while (offset := letters.find(wanted, offset + 1)) >= 0:
             first, after = word_at.get(offset), word_at.get(offset + len(wanted))
-            if first is None or after is None:
-                continue
-            written = self._text.plain[self._words[first].start : self._words[after - 1].end]
-            is_compound = len(wanted) >= 6 and all(len(word.text) >= 3 for word in self._words[first:after])
-            if is_compound or len(written.split()) <= len(value.words):
+            if first is not None and after is not None:
                 yield first, after - 1
+
+    def _respaced(self, value: Folded) -> Iterator[tuple[int, int]]:
+        """The same letters divided otherwise: "sacapuntas" for "saca puntas", but not "alas" for "a las"."""
+        for first, last in self._same_letters(value):
+            lengths = [len(word.text) for word in self._words[first : last + 1]]
+            written = self._text.plain[self._words[first].start : self._words[last].end]
+            size = sum(len(_kept_apart(word.text)) for word in value.words)
+            if (size >= 6 and min(lengths) >= 3) or len(written.split()) <= len(value.words):
+                yield first, last
 
     def _span(self, value: Folded, first: int, last: int) -> tuple[int, int] | None:
         """Where these words stand, unless what lies around and between them makes them say something else."""

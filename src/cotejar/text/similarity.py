@@ -47,7 +47,7 @@ _LONGEST = 30
 
 
 @lru_cache(maxsize=8192)
-def _base_forms(word: str) -> frozenset[str]:
+def base_forms(word: str) -> frozenset[str]:
     if same := _SAME.get(word) or digits_of(word):
         return frozenset((word, same))
     forms = {word}
@@ -66,9 +66,9 @@ def _sound(word: str) -> str:
 @lru_cache(maxsize=8192)
 def lookup_keys(word: str) -> frozenset[str]:
     """Words that are alike share a key, so a text needn't be searched word by word."""
-    keys = set(_base_forms(word))
+    keys = set(base_forms(word))
     if word.isalpha() and len(word) <= _LONGEST:
-        for form in _base_forms(word):
+        for form in base_forms(word):
             keys.add(_sound(form))
             if len(form) >= 6:
                 keys.update(form[:at] + form[at + 1 :] for at in range(1, len(form)))
@@ -78,7 +78,7 @@ def lookup_keys(word: str) -> frozenset[str]:
 
 def is_alike(value: str, written: str, *, in_phrase: bool) -> bool:
     """A verb's forms count only in a phrase, where the other words agree: alone, "book" is not "booking"."""
-    value_forms, written_forms = _base_forms(value), _base_forms(written)
+    value_forms, written_forms = base_forms(value), base_forms(written)
     if value_forms & written_forms:
         return True
     if not (value.isalpha() and written.isalpha()) or digits_of(value) or digits_of(written):

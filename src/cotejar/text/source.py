@@ -8,7 +8,9 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
 from itertools import takewhile
+from typing import Any
 
+from cotejar.core.texts import Text
 from cotejar.text.dates.iso import check_zone, read_iso
 from cotejar.text.dates.named import WrittenDate
 from cotejar.text.dates.timeline import Timeline
@@ -16,10 +18,14 @@ from cotejar.text.dates.times import WrittenTime
 from cotejar.text.folding import Folded, Word
 from cotejar.text.identifiers import Identifier, compact, find_identifiers
 from cotejar.text.numbers.complete import find_numbers
+from cotejar.text.numbers.further import find_further_numbers, find_products
 from cotejar.text.numbers.numerals import Number, find_codes, readings
 from cotejar.text.numbers.spelled import Spelled, find_spelled, with_digits
 from cotejar.text.phrases import PhraseIndex
+from cotejar.text.pieced import PiecedIndex
 from cotejar.text.spans import Claims, Match, Occurrences, Span
+from cotejar.text.structure.rows import Cell, find_cells
+from cotejar.text.unspaced import blank_unspaced, find_verbatim
 
 _COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
 _PADDED = re.compile(r"0\d")
@@ -28,41 +34,55 @@ _ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\dt\d\d:\d\d")
 
 
 class Source:
-    """Every span that it gives counts characters of the original text. Each part is read when first needed."""
+    """Each side of it is read when first needed.
+
+    `find_text`, `find_number` and `numbers` go into the embedded model's requests, so what they give must not change.
+    Checks use the `every_` look-ups, which know more readings. All of these count characters of the original text.
+    """
 
     def __init__(self, text: str, reference_date: date | None = None) -> None:
         self.text = text
         self.reference_date = reference_date
-        self._folded = Folded(text)
-        self._occurrences: dict[tuple[str, object], Occurrences] = {}
+        self.folded = Folded(text)
+        self._occurrences: dict[tuple[object, object], Occurrences] = {}
+
+    @classmethod
+    def of(cls, text: Text) -> "Source":
+        source = cls(text.text, text.reference_date)
+        source.origin = text
+        return source
+
+    @cached_property
+    def origin(self) -> Text:
+        return Text("", self.text, self.reference_date)
 
     @cached_property
     def words(self) -> list[Word]:
         """Its words without case or accents."""
-        return [Word(word.text, *self._folded.locate(word.start, word.end)) for word in self._folded.words]
+        return [Word(word.text, *self.folded.locate(word.start, word.end)) for word in self.folded.words]
 
     @cached_property
     def numbers(self) -> list[Number]:
         """Its complete numbers, in order."""
-        return [Number(*self._folded.locate(start, end), value) for start, end, value in self._numbers]
+        return [Number(*self.folded.locate(start, end), value) for start, end, value in self.plain_numbers]
 
     @property
     def times(self) -> list[WrittenTime]:
         """Its times of day, in order."""
         return [
-            WrittenTime(*self._folded.locate(start, end), readings, sure)
-            for start, end, readings, sure in self._timeline.times
+            WrittenTime(*self.folded.locate(start, end), readings, sure)
+            for start, end, readings, sure in self.timeline.times
         ]
 
     @property
     def dates(self) -> list[WrittenDate]:
         """Its dates, in order."""
-        return [WrittenDate(*self._folded.locate(*written[:2]), *written[2:]) for written in self._timeline.dates]
+        return [WrittenDate(*self.folded.locate(*written[:2]), *written[2:]) for written in self.timeline.dates]
 
     @property
     def needs_reference_date(self) -> bool:
         """Whether it has a date that can't be worked out for want of a reference date."""
-        return self._timeline.needs_reference_date
+        return self.timeline.needs_reference_date
 
     def find_text(self, value: str) -> Match | None:
         """A string as whole words; one that is a number follows the rule for numbers."""
@@ -76,50 +96,103 @@ class Source:
         return next(iter(self.every_date(value)), None)
 
     def every_text(self, value: str) -> Occurrences:
-        return self._listed("text", value, lambda: self._text_matches(Folded(value.strip())))
+        return self._listed(Source._every_text, value.strip())
 
     def every_number(self, value: float | Decimal) -> Occurrences:
-        return self._listed("number", value, lambda: self._number_matches.get(_decimal(value), ()))
+        return self._listed(Source._every_number, _decimal(value))
 
     def every_date(self, value: str | date | time | datetime) -> Occurrences:
-        return self._listed("date", value, lambda: self._date_matches(value))
+        return self._listed(Source._every_date, value)
 
-    def _listed(self, kind: str, value: object, matches: Callable[[], Iterable[Match]]) -> Occurrences:
-        if (kind, value) not in self._occurrences:
-            self._occurrences[kind, value] = Occurrences(self._located(matches()))
-        return self._occurrences[kind, value]
+    def _listed(self, find: Callable[["Source", Any], Iterator[Match]], value: object) -> Occurrences:
+        if (find, value) not in self._occurrences:
+            self._occurrences[find, value] = Occurrences(find(self, value))
+        return self._occurrences[find, value]
+
+    def _every_text(self, value: str) -> Iterator[Match]:
+        wanted, match = Folded(value), None
+        for match in self._located(self._text_matches(wanted)):
+            yield match
+        if match is None:
+            yield from self._located(self._pieced.find(wanted))
+            for number in readings(wanted.plain, self.folded.language)[: not _PADDED.match(wanted.plain)]:
+                yield from self._located(self._further_matches.get(number, ()))
+        if self._without_unspaced:
+            yield from find_verbatim(value, self.text) or self._without_unspaced.every_text(value)
+
+    def _every_number(self, value: Decimal | None) -> Iterator[Match]:
+        yield from self._located(self._number_matches.get(value, ()))
+        yield from self._located(self._further_matches.get(value, ()))
+        if value is not None and 1000 <= value < 10**30 and "/" in self.text:
+            yield from self._located(self._pieced.in_addresses.get(str(value), ()))
+        if value is not None and self._without_unspaced:
+            yield from self._without_unspaced.every_number(value)
+
+    def _every_date(self, value: str | date | time | datetime) -> Iterator[Match]:
+        yield from self._located(self._date_matches(value))
+        if self._without_unspaced:
+            yield from self._without_unspaced.every_date(value)
 
     def _located(self, matches: Iterable[Match]) -> Iterator[Match]:
-        return (Match(*self._folded.locate(match.start, match.end), match.quality) for match in matches)
+        return (Match(*self.folded.locate(match.start, match.end), match.quality) for match in matches)
 
     def _text_matches(self, wanted: Folded) -> Iterator[Match]:
         yield from self._identifier_matches.get(wanted.plain if "@" in wanted.original else compact(wanted.plain), ())
         if re.fullmatch(r"\S+@\S+\.\w+", wanted.plain):
             return
-        if numbers := readings(wanted.plain.removeprefix("-"), self._folded.language):
+        if numbers := readings(wanted.plain.removeprefix("-"), self.folded.language):
             yield from self._numeral_matches.get(wanted.plain, ())
             equal = self._number_matches.get(-numbers[0] if wanted.plain[0] == "-" else numbers[0], ())
             # A leading zero makes it a code, which must be written the same.
             if not _PADDED.match(wanted.plain):
-                yield from takewhile(lambda match: not _PADDED.match(self._folded.plain, match.start), equal)
+                yield from takewhile(lambda match: not _PADDED.match(self.folded.plain, match.start), equal)
         else:
             yield from self._phrases.find(wanted)
 
     def _date_matches(self, value: str | date | time | datetime) -> Iterator[Match]:
         moment = read_iso(value) if isinstance(value, str) else value
-        for match in () if moment is None else self._timeline.find(moment):
-            if zoned := check_zone(str(value), self._folded.plain, match):
+        for match in () if moment is None else self.timeline.find(moment):
+            if zoned := check_zone(str(value), self.folded.plain, match):
                 yield zoned
 
+    # What follows counts positions of the folded text.
+
     @cached_property
-    def _identifiers(self) -> list[Identifier]:
-        return find_identifiers(self._folded)
+    def cells(self) -> list[Cell]:
+        return find_cells(self.folded.plain)
+
+    @cached_property
+    def further_numbers(self) -> list[Number]:
+        return list(find_further_numbers(self.folded, self.plain_numbers, self.cells))
+
+    @cached_property
+    def _further_matches(self) -> dict[Decimal | None, list[Match]]:
+        matches: defaultdict[Decimal | None, list[Match]] = defaultdict(list)
+        for start, end, value in self.further_numbers:
+            matches[value].append(Match(start, end))
+        for outer, inner in find_products(self.folded, self.plain_numbers):
+            matches[outer.value * inner.value].append(Match(outer.start, inner.end, "near"))
+        return matches
+
+    @cached_property
+    def _pieced(self) -> PiecedIndex:
+        return PiecedIndex(self.folded, self._phrases, self.plain_numbers)
+
+    @cached_property
+    def _without_unspaced(self) -> "Source | None":
+        """The text less any script that has no spaces, whose letters would make a code of the number between them."""
+        blanked = self.text if self.text.isascii() else blank_unspaced(self.text)
+        return None if blanked == self.text else Source(blanked, self.reference_date)
+
+    @cached_property
+    def identifiers(self) -> list[Identifier]:
+        return find_identifiers(self.folded)
 
     @cached_property
     def _identifier_matches(self) -> dict[str, list[Match]]:
         matches = defaultdict(list)
-        for start, end, kind in self._identifiers:
-            written = self._folded.plain[start:end]
+        for start, end, kind in self.identifiers:
+            written = self.folded.plain[start:end]
             spellings = {written if kind == "EMAIL" else compact(written)}
             if kind == "PHONE" and (country := _COUNTRY_CODE.match(written)):
                 spellings |= {compact(written[country.end() :]), re.sub("^00", "+", compact(written))}
@@ -128,29 +201,29 @@ class Source:
         return matches
 
     @cached_property
-    def _codes(self) -> list[Span]:
-        plain = self._folded.plain
-        codes = [span for span in find_codes(self._folded) if not _ISO_STAMP.match(plain, span[0])]
-        return [*codes, *((start, end) for start, end, _ in self._identifiers)]
+    def codes(self) -> list[Span]:
+        plain = self.folded.plain
+        codes = [span for span in find_codes(self.folded) if not _ISO_STAMP.match(plain, span[0])]
+        return [*codes, *((start, end) for start, end, _ in self.identifiers)]
 
     @cached_property
     def _spelled(self) -> list[Spelled]:
-        return find_spelled(self._folded)
+        return find_spelled(self.folded)
 
     @cached_property
-    def _timeline(self) -> Timeline:
-        return Timeline(self._folded, with_digits(self._folded.plain, self._spelled), self.reference_date)
+    def timeline(self) -> Timeline:
+        return Timeline(self.folded, with_digits(self.folded.plain, self._spelled), self.reference_date)
 
     @cached_property
-    def _numbers(self) -> list[Number]:
-        taken = self._claims([*self._codes, *self._timeline.certain_spans])
-        return find_numbers(self._folded, self._spelled, taken)
+    def plain_numbers(self) -> list[Number]:
+        taken = self._claims([*self.codes, *self.timeline.certain_spans])
+        return find_numbers(self.folded, self._spelled, taken)
 
     @cached_property
     def _numeral_matches(self) -> dict[str, list[Match]]:
         matches = defaultdict(list)
-        for start, end, _ in self._numbers:
-            matches[self._folded.plain[start:end]].append(Match(start, end))
+        for start, end, _ in self.plain_numbers:
+            matches[self.folded.plain[start:end]].append(Match(start, end))
         return matches
 
     @cached_property
@@ -158,8 +231,8 @@ class Source:
         matches: defaultdict[Decimal | None, list[Match]] = defaultdict(list)
         # Most uses of "a" count nothing: "a table for 8".
         for is_article in (False, True):
-            for start, end, value in self._numbers:
-                if (self._folded.plain[start:end] in ("a", "an")) == is_article:
+            for start, end, value in self.plain_numbers:
+                if (self.folded.plain[start:end] in ("a", "an")) == is_article:
                     matches[value].append(Match(start, end, "near" if is_article else "exact"))
         # A whole phone number may be asked for as an integer.
         for spelling, phones in self._identifier_matches.items():
@@ -169,19 +242,19 @@ class Source:
 
     @cached_property
     def _phrases(self) -> PhraseIndex:
-        plain = self._folded.plain
+        plain = self.folded.plain
         spelled = [(number.start, number.end) for number in self._spelled]
         # A bullet is no part of its number, and "kilos" may be taken from "dos kilos y medio".
-        starts = {number.start for number in self._numbers}
+        starts = {number.start for number in self.plain_numbers}
         numerals = [
             (start, end)
-            for start, end, _ in self._numbers
+            for start, end, _ in self.plain_numbers
             if start + 1 not in starts and not _HOLDS_A_NOUN.search(plain, start, end)
         ]
-        return PhraseIndex(self._folded, self._claims([*self._codes, *spelled, *numerals]), self._claims(self._codes))
+        return PhraseIndex(self.folded, self._claims([*self.codes, *spelled, *numerals]), self._claims(self.codes))
 
     def _claims(self, spans: list[Span]) -> Claims:
-        return Claims(len(self._folded.plain), spans)
+        return Claims(len(self.folded.plain), spans)
 
 
 def _decimal(value: float | Decimal) -> Decimal | None:

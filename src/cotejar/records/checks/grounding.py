@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
-from cotejar.schemas.paths import Path, show_path
+from cotejar.schemas.paths import Path, field_name, show_path
 from cotejar.schemas.schema import Leaf, Schema
 from cotejar.schemas.shapes import is_among
 from cotejar.text.dates.iso import read_iso
 from cotejar.text.masking import STAND_IN
 from cotejar.text.source import Source
 from cotejar.text.spans import Match, Occurrences, Span
+from cotejar.text.structure.naming import find_absences, name_words
 
 _DATE_FORMATS = ("date", "time", "date-time")
 _DENIAL_BEFORE = re.compile(
@@ -30,22 +31,21 @@ class Grounding:
 
     def evidence(self) -> dict[str, Any]:
         """What `_evidence` holds."""
-        spans = {
-            show_path(path): {
-                "start": match.start,
-                "end": match.end,
-                "text": self.source.text[match.start : match.end],
-                "match": match.quality,
-            }
-            for path, match in self.found.items()
-        }
+        spans = {show_path(path): self._shown(match) for path, match in self.found.items()}
         return {"spans": spans, "unchecked": [show_path(leaf.path) for leaf in self.unchecked]}
+
+    def _shown(self, match: Match) -> dict[str, Any]:
+        text = self.source.text[match.start : match.end]
+        shown: dict[str, Any] = {"start": match.start, "end": match.end, "text": text, "match": match.quality}
+        if part := self.source.origin.part_at(match.start):
+            shown |= {"file": part.file} | ({} if part.page is None else {"page": part.page})
+        return shown
 
     def cause(self, leaf: Leaf) -> str:
         """Why a value is missing, to follow its field's name. It quotes neither the value nor the text."""
         if not isinstance(leaf.value, str):
             return "is not a complete number of the text"
-        if _has_invented_stand_in(leaf, self.source):
+        if has_invented_stand_in(leaf, self.source):
             return "holds a stand-in for personal data that the text doesn't have"
         moment = read_iso(leaf.value)
         if isinstance(moment, date) and self.source.needs_reference_date:
@@ -61,7 +61,7 @@ def ground(record: object, schema: Schema, source: Source, places: Mapping[Path,
     """
     grounding = Grounding(source)
     for leaf in schema.leaves(record):
-        if _has_invented_stand_in(leaf, source):
+        if has_invented_stand_in(leaf, source):
             grounding.missing.append(leaf)
         elif not leaf.field.derived and (match := _find(leaf, source, places.get(leaf.path) if places else None)):
             grounding.found[leaf.path] = match
@@ -89,7 +89,8 @@ def occurrences(leaf: Leaf, source: Source) -> Occurrences:
     if isinstance(value, bool):
         return Occurrences(filter(None, [_find_flag(leaf, source)]))
     if not isinstance(value, str):
-        return source.every_number(value)
+        every = source.every_number(value)
+        return every if value or every else Occurrences(find_absences(source.folded, name_words(field_name(leaf.path))))
     if leaf.field.choices is not None:
         # "A" or "M" would find any article or initial.
         return source.every_text(value) if len(value) > 1 or value.isdigit() else Occurrences()
@@ -100,7 +101,7 @@ def occurrences(leaf: Leaf, source: Source) -> Occurrences:
     return source.every_text(value) or source.every_date(value)
 
 
-def _has_invented_stand_in(leaf: Leaf, source: Source) -> bool:
+def has_invented_stand_in(leaf: Leaf, source: Source) -> bool:
     return isinstance(leaf.value, str) and any(match[0] not in source.text for match in STAND_IN.finditer(leaf.value))
 
 
@@ -122,7 +123,10 @@ def _find(leaf: Leaf, source: Source, place: Span | None) -> Match | None:
 
 
 def _find_flag(leaf: Leaf, source: Source) -> Match | None:
-    """The flag's name: denied for a false one ("no es urgente"), and with no denial near it for a true one."""
+    """The flag's name: denied for a false one ("no es urgente"), and with no denial near it for a true one.
+
+    The embedded model's form is built from this, so it must not change. `meaning/flags.py` judges a flag.
+    """
     name = str(leaf.path[-1]) if leaf.path else ""
     match = source.find_text(name) if len(name) > 2 and not name.isdigit() else None
     if match is None:

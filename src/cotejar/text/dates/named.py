@@ -23,7 +23,7 @@ class WrittenDate(NamedTuple):
 
 _SPANISH_MONTHS = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
 _ENGLISH_MONTHS = "january february march april may june july august september october november december"
-_MONTHS = {"setiembre": 9, "sept": 9} | {
+MONTHS = {"setiembre": 9, "sept": 9} | {
     form: number
     for names in (_SPANISH_MONTHS, _ENGLISH_MONTHS)
     for number, name in enumerate(names.split(), 1)
@@ -32,7 +32,7 @@ _MONTHS = {"setiembre": 9, "sept": 9} | {
 
 OPENS = r"(?<![^\W_])(?<!\d[.,:/])"
 DAY = rf"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|\.?°|ro|ero)?{PAD}*(?![^\W_]|{PAD}|[.:]\d)"
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?![a-z])"
+_MONTH = rf"(?P<month>{'|'.join(MONTHS)})(?![a-z])"
 _YEAR = rf"(?:\.?(?:,? del?(?: ano)? |,? of |,\s*|\s+|[/-])(?P<year>(?:1[89]|2[01])\d\d){PAD}*(?![.,:]?\d))?"
 _DAY_FIRST = re.compile(
     rf"(?:\b(?:del|el|los|dias|from|the) (?P<other>{DAY}) (?:al|y|y el|to|to the|and|and the) "
@@ -79,7 +79,11 @@ def find_dates(text: Folded, figures: str, reference: date | None) -> list[Writt
             year = reference.year + 1
         elif year is None and reference and _LAST_YEAR.match(figures, part.end):
             year = reference.year - 1
-        days = tuple(day for pair in part.months_and_days for day in _days(year, *pair, reference))
+        days = tuple(
+            day
+            for pair in part.months_and_days
+            for day in (real_date(year, *pair) if year else yearless_days(*pair, reference))
+        )
         is_sure = len(part.months_and_days) == 1 and bool(year or reference)
         quality: Quality = "exact" if is_sure else "near"
         found.append(WrittenDate(part.start, part.end, days, quality, part.is_certain, needs_reference=not year))
@@ -94,10 +98,8 @@ def real_date(year: int, month: int, day: int) -> list[date]:
         return []
 
 
-def _days(year: int | None, month: int, day: int, reference: date | None) -> list[date]:
-    """With no year: this year's, the next to come, or one of the last half year."""
-    if year:
-        return real_date(year, month, day)
+def yearless_days(month: int, day: int, reference: date | None) -> list[date]:
+    """This year's, the next to come, or one of the last half year."""
     today = reference or date.today()
     around = [found for offset in (-1, 0, 1) for found in real_date(today.year + offset, month, day)]
     if reference is None:
@@ -146,7 +148,7 @@ def _month_first(figures: str) -> Iterator[_Parts]:
 
 def _each_day(match: re.Match[str], year: int | None, start: int) -> Iterator[_Parts]:
     """A date, and the other day of a range such as "del 3 al 5 de mayo" or "May 3-5"."""
-    month = _MONTHS[match["month"]]
+    month = MONTHS[match["month"]]
     end = match.end()
     for group in ("other", "low"):
         if match.groupdict().get(group):

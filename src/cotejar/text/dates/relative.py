@@ -115,7 +115,7 @@ def _counted(match: re.Match[str], today: date, is_past: bool) -> list[date]:
     count = (int(words) if words.isdigit() else 2 if " " in words else 1) * (-1 if is_back else 1)
     if days := {"dia": 1, "day": 1, "semana": 7, "week": 7}.get(match["unit"]):
         return [today + timedelta(count * days)]
-    last = _last_of_month(today, count * (12 if match["unit"] in ("ano", "year") else 1))
+    last = last_of_month(today, count * (12 if match["unit"] in ("ano", "year") else 1))
     return [last.replace(day=min(today.day, last.day))]
 
 
@@ -129,15 +129,15 @@ def _of_month(match: re.Match[str], today: date, is_past: bool) -> list[date]:
         offsets = [0, 1] if is_past else [1]
     else:
         offsets = [-1, 0] if is_past else [0]
-    months = [_last_of_month(today, offset) for offset in offsets]
+    months = [last_of_month(today, offset) for offset in offsets]
     days = [found for month in months for found in real_date(month.year, month.month, day)]
     return [found for found in days if not match["weekday"] or found.weekday() == _WEEKDAYS[match["weekday"]]]
 
 
 def _month_end(match: re.Match[str], today: date, is_past: bool) -> list[date]:
-    return [_last_of_month(today, 0)]
+    return [last_of_month(today, 0)]
 
 
-def _last_of_month(today: date, months_ahead: int) -> date:
+def last_of_month(today: date, months_ahead: int) -> date:
     year, month = divmod(today.year * 12 + today.month - 1 + months_ahead, 12)
     return date(year, month + 1, calendar.monthrange(year, month + 1)[1])

@@ -4,9 +4,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, datetime, time
-from functools import cached_property
+from functools import cached_property, partial
 
 from cotejar.text.dates.named import WrittenDate, find_dates
+from cotejar.text.dates.office import find_office_dates
 from cotejar.text.dates.relative import find_relative_dates
 from cotejar.text.dates.times import WrittenTime, find_times
 from cotejar.text.folding import Folded
@@ -21,12 +22,17 @@ class Timeline:
         named = find_dates(text, figures, reference)
         claims = Claims(len(figures), (written[:2] for written in named))
         self.times = find_times(figures, claims)
-        self.dates = sorted([*named, *find_relative_dates(text, figures, reference, claims)])
+        self._plain_dates = [*named, *find_relative_dates(text, figures, reference, claims)]
+        self._office_dates = partial(find_office_dates, figures, reference, named, claims)
+
+    @cached_property
+    def dates(self) -> list[WrittenDate]:
+        return sorted([*self._plain_dates, *self._office_dates()])
 
     @property
     def certain_spans(self) -> list[Span]:
         """The stretches whose digits are no amounts."""
-        every: list[WrittenDate | WrittenTime] = [*self.dates, *self.times]
+        every: list[WrittenDate | WrittenTime] = [*self._plain_dates, *self.times]
         return [(written.start, written.end) for written in every if written.is_certain]
 
     @property
@@ -45,7 +51,7 @@ class Timeline:
         for clock in self.times:
             for moment in clock.readings:
                 matches[moment].append(Match(clock.start, clock.end))
-                if self._reference and not self.dates:
+                if self._reference and not self._plain_dates:
                     matches[datetime.combine(self._reference, moment)].append(Match(clock.start, clock.end, "near"))
         own_times = self._times_by_date()
         for written in sorted(self.dates, key=lambda written: written.quality):
@@ -63,8 +69,9 @@ class Timeline:
 
     def _times_by_date(self) -> defaultdict[WrittenDate, list[WrittenTime]]:
         times = defaultdict(list)
-        for clock in self.times if self.dates else ():
-            times[self.dates[_nearest(self.dates, clock)]].append(clock)
+        dates = sorted(self._plain_dates) or self.dates
+        for clock in self.times if dates else ():
+            times[dates[_nearest(dates, clock)]].append(clock)
         return times
 
 
