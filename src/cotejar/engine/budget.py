@@ -102,6 +102,10 @@ class Budget:
             self._total.settle(claim.amounts, claim.amounts | {"tokens": tokens, "cost": cost})
         self._released.set()
 
+    def overdue(self) -> BudgetExceeded | None:
+        is_late = self.ends_at is not None and asyncio.get_running_loop().time() >= self.ends_at
+        return self._out_of_time() if is_late else None
+
     @asynccontextmanager
     async def until_deadline(self) -> AsyncIterator[None]:
         try:
@@ -136,8 +140,8 @@ class Budget:
 
     def _refuse_if_spent(self, claim: Claim) -> None:
         limits = self._limits
-        if self.ends_at is not None and asyncio.get_running_loop().time() >= self.ends_at:
-            raise self._out_of_time()
+        if overdue := self.overdue():
+            raise overdue
         if limits.max_calls is not None and self._calls >= limits.max_calls:
             raise _spent(f"The limit of --max-calls {limits.max_calls} is reached.", "calls", "llamadas")
         advice = f"Raise it, or lower --max-output-tokens, which sets {claim.output_tokens} tokens aside for a reply."

@@ -1,7 +1,7 @@
 """What a long-lived program, such as the service, lends to the runs that it starts."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -22,6 +22,10 @@ class Host:
     # The run goes on under this id, and adds to what it has paid.
     run_id: str | None = None
     total_budget: TotalBudget | None = None
+    # Its loop has requests to answer, so texts are checked on another.
+    checks_apart: bool = False
+    # Entered while a run waits for a model or a sandbox.
+    waiting: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 _host: ContextVar[Host | None] = ContextVar("host", default=None)

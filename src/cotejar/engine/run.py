@@ -23,8 +23,8 @@ from cotejar.engine.ledger.leases import Leases, open_leases
 from cotejar.engine.meter import Meter, start_meter
 from cotejar.engine.opened_models import OpenedModels
 from cotejar.engine.options import RunOptions, Settings
-from cotejar.engine.pacing import Paces
 from cotejar.engine.shelved import Shelved
+from cotejar.engine.side_loop import on_loop
 from cotejar.engine.telemetry import run_span
 from cotejar.models.replay import Recorder
 
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 # How long an interrupted run waits for replies that are already being paid for.
 INTERRUPT_GRACE_SECONDS = 1.0
+_OVER = "The run is over, so its ledger is closed."
 
 # Where it is set, it gets the ledger id of every reply that the task, or one that it starts, is given.
 entries_used: ContextVar[list[int] | None] = ContextVar("entries_used", default=None)
@@ -54,13 +55,15 @@ class _Ledger:
 
 
 class Run(Gateway):
+    """What `Gateway` offers may be awaited from any event loop. The rest belongs to the one that opened it."""
+
     def __init__(
         self,
         settings: Settings,
         models: OpenedModels,
         budget: Budget,
         meter: Meter,
-        paces: Paces,
+        host: Host,
         ledger: "_Ledger | None",
     ) -> None:
         super().__init__(models.main, models.fallback, settings.concurrency, settings.max_output_tokens)
@@ -73,14 +76,17 @@ class Run(Gateway):
         self.until_deadline = budget.until_deadline
         self.settings = settings
         self.entries = ledger.entries if ledger else None
+        self.host = host
+        self._loop = asyncio.get_running_loop()
         self._models = models
-        self._caller = Caller(settings, budget, meter, paces)
+        self._caller = Caller(settings, budget, meter, host.paces)
         self.meter = meter
         self.stop_calling = self._caller.stop
         self._leases = ledger.leases if ledger else None
         self._recorder = ledger.recorder if ledger else None
         self._calls: dict[str, _Call] = {}
         self._has_pending = False
+        self._is_over = False
 
     @property
     def usage(self) -> Usage:
@@ -99,6 +105,8 @@ class Run(Gateway):
         return self._models.open(spec)
 
     async def ask(self, request: Request, *, step: str, model: Model | None = None) -> Answer:
+        if asyncio.get_running_loop() is not self._loop:
+            return await on_loop(self._loop, self.ask(request, step=step, model=model))
         began = time.monotonic()
         answer = await self._ask(request, step, model or self.model)
         if (used := entries_used.get()) is not None and answer.entry:
@@ -107,6 +115,9 @@ class Run(Gateway):
         return answer
 
     async def _ask(self, request: Request, step: str, model: Model) -> Answer:
+        if self._is_over:
+            # Another loop's task may ask once more before it hears that it was cancelled.
+            raise StorageError(_OVER)
         self._models.refuse_unused_url()
         if isinstance(model, Shelved):
             return model.given(self._stored(request, step, model))
@@ -132,6 +143,8 @@ class Run(Gateway):
                 del self._calls[key]
 
     async def recall(self, request: Request, *, step: str, model: Model | None = None) -> Answer | None:
+        if asyncio.get_running_loop() is not self._loop:
+            return await on_loop(self._loop, self.recall(request, step=step, model=model))
         model = model or self.model
         if not model.traits.recorded:
             return self._stored(request, step, model)
@@ -140,14 +153,18 @@ class Run(Gateway):
         return None
 
     async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
+        if asyncio.get_running_loop() is not self._loop:
+            return await on_loop(self._loop, self.remember(request, reply, step=step))
         self._store(ledger_key(self.model, request, step), self.model, request, reply, step)
+        return None
 
     async def once(self, key: str, do: Callable[[], Awaitable[Work]], *, by: str, step: str) -> tuple[Work, bool]:
         """Work that needs no model, done within the deadline unless the ledger has it; and whether it had."""
         if self.entries and (work := self.entries.find_work(key, this_run_only=self.settings.fresh)):
             return work, True
         async with self.until_deadline():
-            work = await do()
+            with self.host.waiting():
+                work = await do()
         if self.entries:
             self.entries.add_reply(key, Reply(work.text, Stop.END), model=by, step=step, files=work.files)
         return work, False
@@ -182,7 +199,8 @@ class Run(Gateway):
         call = self._calls[key]
 
         async def call_and_store() -> Answer:
-            reply = await self._caller.call(model, request, key, wanted=lambda: call.waiting > 0)
+            with self.host.waiting():
+                reply = await self._caller.call(model, request, key, wanted=lambda: call.waiting > 0)
             return self._store(key, model, request, reply, step)
 
         try:
@@ -227,8 +245,9 @@ class Run(Gateway):
 
     async def _finish(self, error: BaseException | None) -> None:
         """Let the calls in flight reach the ledger, then say there how the run ended."""
+        self._is_over = True
         interrupted = isinstance(error, asyncio.CancelledError | KeyboardInterrupt)
-        self._caller.stop(StorageError("The run is over, so its ledger is closed."))
+        self._caller.stop(StorageError(_OVER))
         tasks = [call.task for call in self._calls.values()]
         try:
             if in_flight := [task for task in tasks if task in self._caller.sending]:
@@ -262,7 +281,7 @@ async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
         if host.uses_ledger:
             entries = RunEntries(database, meter, job=job, model=models.main.name)
             ledger = _Ledger(entries, cleanup.enter_context(open_leases(database.path)), recorder)
-        run = Run(settings, models, budget, meter, host.paces, ledger)
+        run = Run(settings, models, budget, meter, host, ledger)
         cleanup.enter_context(run_span(job, run.id))
         try:
             yield run

@@ -52,7 +52,7 @@ class Service:
 async def open_service(settings: ServiceSettings) -> AsyncIterator[Service]:
     with closing(Database(settings.run.ledger)) as database:
         total = TotalBudget(settings.totals, database) if settings.totals.limits else None
-        host = Host(database=database, total_budget=total)
+        host = Host(database=database, total_budget=total, checks_apart=True)
         service = Service(settings, database, host)
         try:
             yield service

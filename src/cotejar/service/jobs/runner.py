@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -15,6 +15,7 @@ from cotejar.engine.options import RunOptions
 from cotejar.service.jobs import coding, extraction, planning
 from cotejar.service.jobs.rows import JobRows
 from cotejar.service.jobs.store import ACTIVE, JobStore
+from cotejar.service.jobs.suspicion import SET_ASIDE, Suspicion
 from cotejar.service.refusal import Refusal, as_refusal, busy
 from cotejar.service.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest
 from cotejar.service.settings import ServiceSettings
@@ -34,6 +35,8 @@ class Runner:
         self._arriving = 0
         self._running: dict[str, asyncio.Task[None]] = {}
         self._is_open = True
+        # Jobs under suspicion take turns, so that one can't bring the blame on another.
+        self._one_suspect = asyncio.Lock()
         self._start_more()
 
     def options_for(self, request: JobRequest) -> RunOptions:
@@ -103,7 +106,7 @@ class Runner:
         try:
             if not self._store.move(id, ["queued"], "running"):
                 return
-            error = await self._work(id)
+            error = await self._work_unless_set_aside(id)
         except Exception as fault:
             error = str(as_refusal(fault))
         finally:
@@ -116,7 +119,16 @@ class Runner:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
         log.info("Job %s %s.", id, "failed" if error else "is done")
 
-    async def _work(self, id: str) -> str | None:
+    async def _work_unless_set_aside(self, id: str) -> str | None:
+        with closing(Suspicion(self._store.database.path, id)) as suspicion:
+            error: str | None = SET_ASIDE
+            if not suspicion.is_proved:
+                async with self._one_suspect if suspicion.is_suspect else nullcontext():
+                    error = await self._work(id, suspicion)
+            suspicion.forget()
+            return error
+
+    async def _work(self, id: str, suspicion: Suspicion) -> str | None:
         job = self._store.get(id)
         request = _REQUESTS[job.kind].model_validate(job.request)
         given = cast(dict[str, Any], self.options_for(request))
@@ -124,9 +136,10 @@ class Runner:
         left = {name: max(given[name] - spent, 0) for name, spent in self._store.spent(id).items() if given.get(name)}
         options = cast(RunOptions, given | left)
         JobRows(self._store.database, id).restart_outcomes()
-        with hosted_by(replace(self._host, run_id=id)):
+        with hosted_by(replace(self._host, run_id=id, waiting=suspicion.waiting)):
             if isinstance(request, ExtractRequest):
                 return await extraction.work(self._store, id, request, options)
+            suspicion.take_the_blame()
             if isinstance(request, CodeRequest):
                 return await coding.work(self._store, id, request, options, self._settings)
             return await planning.work(self._store, id, cast(PlanRequest, request), options)
