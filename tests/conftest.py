@@ -5,7 +5,7 @@ import pytest
 from tests.support.sandboxes import require_sandbox
 from tests.support.scripted import ScriptedServer
 
-_SETTINGS = ("COTEJAR_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_API_KEY", "OPENROUTER_", "OLLAMA_")
+_SETTINGS = ("COTEJAR_", "OPENAI_", "ANTHROPIC_", "AZURE_", "GEMINI_", "GOOGLE_API_KEY", "OPENROUTER_", "OLLAMA_")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -20,11 +20,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
     """Keep every test away from the user's ledger, keys and servers."""
     for name in [name for name in os.environ if name.startswith(_SETTINGS)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("COTEJAR_LEDGER", str(tmp_path / "ledger.sqlite"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no-engine")
     monkeypatch.delenv("DOCKER_CONTEXT", raising=False)
 

@@ -13,7 +13,7 @@ from cotejar.cli.task_options import GivenTask, MaxErrorRate, task_options
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.engine.options import RunOptions
 
-Cases = Annotated[Path, typer.Argument(metavar="CASES", help='JSON Lines of {"text", "expected"}.')]
+Cases = Annotated[Path, typer.Argument(metavar="CASES", help='JSON Lines of {"text", "expected"}, or a table.')]
 
 
 @with_options(given=task_options, options=run_options)
@@ -31,15 +31,15 @@ def evaluate(
     from cotejar.cli.eval_display import show_evaluation
     from cotejar.cli.extract_display import Display
     from cotejar.engine.sync import run_sync
-    from cotejar.files.cases import read_cases
     from cotejar.files.dates import parse_date
     from cotejar.records.measure.evaluation import run_evaluation
     from cotejar.records.measure.summary import Summary
+    from cotejar.records.preparing import cases_in
 
     if not given.has_schema:
         raise InputError("Say what the cases are labelled with, by --schema FILE or --fields.")
     task = given.make()
-    labelled = read_cases(cases)
+    labelled = cases_in(cases, task.schema)
     day = parse_date(reference_date, date_order, "--reference-date") if reference_date else None
 
     summary = Summary()

@@ -108,12 +108,18 @@ class Display:
 
     def _remarks(self) -> Iterator[str]:
         summary = self._summary
+        if summary.no_record:
+            failed = f"{summary.failed:,} failed, {summary.failure_rate:.0%} of the rest"
+            yield f"{counted(summary.no_record, 'text holds', 'texts hold')} no record; {failed}."
+        if summary.read_by["reader"]:
+            reader, model = summary.read_by["reader"], summary.read_by["model"]
+            yield f"The learnt reader read {counted(reader, 'text')}, and the language model {model:,}."
         if summary.fallback:
             yield f"The fallback model answered {counted(summary.fallback, 'text')}; their rows have _fallback."
         if summary.recorded:
             yield f"Recorded replies, not a live model, answered {counted(summary.recorded, 'text')} (_recorded)."
         if summary.corrected:
-            yield f"Corrections in the ledger settled {counted(summary.corrected, 'text')}; their rows have _corrected."
+            yield f"Labels in the ledger settled {counted(summary.corrected, 'text')}; their rows have _corrected."
         if summary.calibration:
             yield summary.calibration.message
         yield from (f"Hint: {hint}" for hint in summary.advice)

@@ -24,6 +24,7 @@ _COMMANDS = {
     "doctor": "doctor",
     "json": "app",
     "runs": "app",
+    "labels": "app",
 }
 
 

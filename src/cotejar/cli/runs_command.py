@@ -1,5 +1,6 @@
 """`cotejar runs`: what the ledger holds, and erasing it."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -79,11 +80,11 @@ def forget(
     run_ids: Annotated[
         list[str] | None, typer.Argument(metavar="RUN", help="The ids of runs, or their starts.")
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Erase every run and reply.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Erase every run, reply and label.")] = False,
     ledger: LedgerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Erase runs, and the replies that no other run used."""
+    """Erase runs, with the replies and labels that nothing else used."""
     if bool(run_ids) == everything:
         raise InputError("Name the runs to forget, or give --all, but not both. 'cotejar runs list' shows their ids.")
     with _history(ledger_path(ledger)) as history:
@@ -93,6 +94,11 @@ def forget(
     if forgotten.kept_for:
         say(f"Kept {counted(forgotten.kept_replies, 'reply', 'replies')} that other runs used too. To erase those:")
         say(f"  cotejar runs forget {' '.join(forgotten.kept_for)}")
+    if forgotten.erased_labels:
+        say(f"Erased {counted(forgotten.erased_labels, 'label')}.")
+    for task, kept in forgotten.kept_labels.items():
+        say(f"Kept {counted(kept, 'label')} that something else has used. To erase all the labels of that task:")
+        say(f"  cotejar labels forget --task {shlex.quote(task)}")
 
 
 @contextmanager

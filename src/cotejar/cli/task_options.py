@@ -23,6 +23,12 @@ Pack = Annotated[int, option("--pack", "N", "Send N texts in one call to a hoste
 NoMask = Annotated[bool, option("--no-mask", None, "Send emails, phones, IBANs, cards and DNI/NIE as they are.")]
 Escalate = Annotated[str | None, option("--escalate", "MODEL", "Pass what the first model can't settle to this one.")]
 MinConfidence = Annotated[float | None, option("--min-confidence", "P", "Reject records below this, from 0 to 1.")]
+TaskName = Annotated[
+    str | None, option("--task", "NAME", "The name that the labels are kept under. Default: one made of the fields.")
+]
+ReaderFile = Annotated[
+    Path | None, option("--reader", "READER", "Made by 'cotejar learn'. It reads first; --model gets its doubts.")
+]
 MaxErrorRate = Annotated[
     float | None, option("--max-error-rate", "R", "Choose the confidence that keeps wrong records under this share.")
 ]
@@ -41,10 +47,10 @@ class GivenTask:
     @property
     def files(self) -> list[str | Path | None]:
         """What may name a file that the task is read from."""
-        return [self.schema, self.options["examples"]]
+        return [self.schema, self.options["examples"], self.options["reader"]]
 
     def make(self) -> "Task":
-        from cotejar.records.task import make_task
+        from cotejar.records.preparing import prepare_task
         from cotejar.schemas.fields import parse_fields
 
         if self.schema is not None and self.fields is not None:
@@ -52,7 +58,7 @@ class GivenTask:
         source = self.schema if self.fields is None else parse_fields(self.fields)
         if source is None:
             raise InputError('Say what to extract with --schema FILE or --fields "item:str, quantity:int".')
-        return make_task(source, **self.options)
+        return prepare_task(source, **self.options)
 
 
 def task_options(
@@ -66,6 +72,8 @@ def task_options(
     pack: Pack = 1,
     escalate: Escalate = None,
     min_confidence: MinConfidence = None,
+    task: TaskName = None,
+    reader: ReaderFile = None,
 ) -> GivenTask:
     options = dict(locals())
     options["mask"] = not options.pop("no_mask")

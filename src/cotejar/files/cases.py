@@ -1,6 +1,7 @@
 """Examples and labelled cases: JSON Lines of {"text", "expected"}."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from cotejar.core.decoding import read_text_file
 from cotejar.core.errors import InputError
 from cotejar.files.columns import cell, matching
+from cotejar.files.dates import parse_date
 from cotejar.files.json_values import json_values
 from cotejar.files.table import as_text
 
@@ -17,6 +19,11 @@ class Case:
     id: str
     text: str = field(repr=False)
     expected: Any = field(repr=False)  # a record, a list of them, or None for a text that holds none
+    reference_date: date | None = None
+
+    @property
+    def records(self) -> list[Any]:
+        return [] if self.expected is None else self.expected if isinstance(self.expected, list) else [self.expected]
 
 
 def read_cases(path: str | Path) -> list[Case]:
@@ -38,4 +45,6 @@ def _case(value: object, place: str, where: str) -> Case:
         raise InputError(f'{where} needs a "text" that is a string.')
     if not matching("expected", value) or not isinstance(expected, dict | list | None):
         raise InputError(f'{where} needs an "expected": the record, or null if the text holds none.')
-    return Case(as_text(cell(value, "id")) or place, text, expected)
+    day = as_text(cell(value, "reference_date"))
+    reference_date = parse_date(day, None, f"{where} reference_date") if day else None
+    return Case(as_text(cell(value, "id")) or place, text, expected, reference_date)

@@ -17,8 +17,9 @@ from cotejar.records.job import ErrorLimit, error_limit, run_extraction
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
 from cotejar.records.output.extraction import Extraction, FilePath
+from cotejar.records.preparing import TaskOptions, take_task
 from cotejar.records.run.engines import Engine, EngineOptions
-from cotejar.records.task import CaseSource, Task, TaskOptions, make_task
+from cotejar.records.task import CaseSource, Task
 from cotejar.schemas.loading import SchemaSource
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ log = logging.getLogger(__name__)
 
 
 class ExtractOptions(TaskOptions, EngineOptions, RunOptions, total=False):
-    examples: "CaseSource | None"
     reference_date: date | str | None
     max_error_rate: float | None
     cases: "CaseSource | None"
@@ -77,10 +77,8 @@ def prepare(
     schema: SchemaSource, options: ExtractOptions
 ) -> tuple[Task, date | None, ErrorLimit | None, Engine, RunOptions]:
     rest: dict[str, Any] = dict(options)
-    own, where = (
-        {name: rest.pop(name) for name in kind.__annotations__ if name in rest} for kind in (TaskOptions, EngineOptions)
-    )
-    task = make_task(schema, rest.pop("examples", None), **own)
+    task = take_task(schema, rest)
+    where = {name: rest.pop(name) for name in EngineOptions.__annotations__ if name in rest}
     day = given_day(rest.pop("reference_date", None), "reference_date")
     limit = error_limit(task, rest.pop("max_error_rate", None), rest.pop("cases", None), day)
     return task, day, limit, Engine(**where), run_options_in(rest, RunOptions)

@@ -11,12 +11,13 @@ from cotejar.core.texts import Text
 from cotejar.engine.options import RunOptions
 from cotejar.engine.run import Run, open_run
 from cotejar.files.cases import Case
-from cotejar.records.labels.refutations import Refutations
+from cotejar.records.labels.answers import Answers
 from cotejar.records.measure.advice import advise
-from cotejar.records.measure.evaluation import OnOutcome, calibrate_run
+from cotejar.records.measure.evaluation import OnOutcome, calibrate_run, with_labels_as_examples
 from cotejar.records.measure.summary import Summary
+from cotejar.records.preparing import cases_in
 from cotejar.records.run.engines import Engine
-from cotejar.records.task import CaseSource, Task, load_cases
+from cotejar.records.task import CaseSource, Task
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def error_limit(
             raise InputError("--cases serves --max-error-rate, which is missing.")
         return None
     if cases is not None:
-        return ErrorLimit(rate, load_cases(cases), False, reference_date)
+        return ErrorLimit(rate, cases_in(cases, task.schema), False, reference_date)
     if not task.examples:
         raise InputError("--max-error-rate needs labelled cases to measure on: pass --cases FILE.")
     labelled = [Case(str(n), one.text, list(one.records) or None) for n, one in enumerate(task.examples, 1)]
@@ -65,12 +66,13 @@ async def run_extraction(
     async with open_run("extract", options) as run:
         summary.run = run.id
         try:
+            task = with_labels_as_examples(run, task, limit.cases if limit else ())
             if limit:
                 task = await _calibrated(run, task, limit, summary, on_case)
-            refutations = run.entries and Refutations(run.entries.database, task.schema)
+            answers = run.entries and Answers(run.entries.database, task, run.id)
             async with aclosing((engine or Engine()).outcomes(run, task, texts)) as outcomes:
                 async for settled in outcomes:
-                    outcome = refutations.applied_to(settled) if refutations else settled
+                    outcome = answers.applied_to(settled) if answers else settled
                     run.note_outcome(outcome.id, outcome.status, outcome.reason)
                     summary.add(outcome)
                     for receive in receivers:

@@ -1,30 +1,23 @@
 """What became of one text."""
 
+import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
+from cotejar.core.phrases import Language, worded
 from cotejar.core.texts import Text
+from cotejar.records import objections as wording
+from cotejar.records.objections import KINDS, Objection
+from cotejar.records.objections import Reason as Reason
 
 T = TypeVar("T")
-
-
-class Reason(StrEnum):
-    """Why a text, or one of its records, was not saved."""
-
-    NO_RECORD = "no_record"
-    INVALID = "invalid"
-    NOT_IN_SOURCE = "not_in_source"
-    UNCERTAIN = "uncertain"
-    TRUNCATED = "truncated"
-    REFUSED = "refused"
-    TOO_LONG = "too_long"
-    EMPTY = "empty"
+ReadBy = Literal["reader", "model"]
 
 
 @dataclass(frozen=True, slots=True)
 class Record(Generic[T]):
-    """A record that passed every check."""
+    """A record that passed every check, unless `review` names fields."""
 
     # An instance of the Pydantic model, or `data` itself for any other schema.
     value: T = field(repr=False)
@@ -32,6 +25,14 @@ class Record(Generic[T]):
     data: dict[str, Any] = field(repr=False)
     evidence: dict[str, Any] = field(repr=False)
     confidence: float | None = None
+    # Under `keep_doubtful`, what spoke against it.
+    objections: tuple[Objection, ...] = ()
+
+    @property
+    def review(self) -> list[str]:
+        """The fields that a person should look at."""
+        named = [one.path for one in self.objections]
+        return list(dict.fromkeys(named if all(named) else [*filter(None, named)] or self.data))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,22 @@ class Rejection:
     field: str | None = None
     # The text itself decided the matter, so another model could only get round it by being wrong.
     final: bool = False
+    # The record as it was read.
+    draft: dict[str, Any] | None = dataclasses.field(default=None, repr=False)
+    objections: tuple[Objection, ...] = ()
+
+    @classmethod
+    def of(cls, objections: Sequence[Objection], draft: dict[str, Any] | None = None, *, many: bool = False) -> Self:
+        """The first objection gives the reason. With `many`, the detail says which record it is about."""
+        kinds = [KINDS[one.code] for one in objections]
+        reason = kinds[0].reason
+        final = any(kind.final for kind in kinds if kind.reason is reason)
+        detail = wording.worded(objections, draft if many else None)
+        return cls(reason, detail, objections[0].field, final, draft, tuple(objections))
+
+    def worded(self, language: Language) -> str:
+        """The detail in English ("en") or Spanish ("es"), for people who have no terminal."""
+        return worded(self.detail, language)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +75,10 @@ class Outcome(Generic[T]):
     escalated: bool = False
     fallback: bool = False
     recorded: bool = False
-    # A person settled it, on the service's page.
+    # A person's label settled it.
     corrected: bool = False
+    # Whether a learnt reader or a language model settled it.
+    read_by: ReadBy | None = None
 
     @property
     def id(self) -> str:

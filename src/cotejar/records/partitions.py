@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from cotejar.core.errors import InputError
 from cotejar.engine.resident import run_resident
 from cotejar.records.api import ExtractOptions, aextract, prepare
 from cotejar.records.outcomes import Outcome
 from cotejar.records.output.saving import full_detail
-from cotejar.records.task import load_cases
+from cotejar.records.preparing import cases_in, loaded
 from cotejar.schemas.loading import SchemaSource, load_record_schema
 
 
@@ -29,11 +29,9 @@ class BatchExtractor:
         """Files are read and options checked here, so that workers need neither."""
         self._schema: Any = load_record_schema(schema)
         self._columns = {"text": text_column} | ({"id": id_column} if id_column else {})
-        self._options = options.copy()
-        if (examples := options.get("examples")) is not None:
-            self._options["examples"] = load_cases(examples)
+        self._options = cast(ExtractOptions, loaded(self._schema, options))
         if (cases := options.get("cases")) is not None:
-            self._options["cases"] = load_cases(cases)
+            self._options["cases"] = cases_in(cases, self._schema)
         prepare(self._schema, self._options)
 
     def __call__(self, batch: Any) -> Any:

@@ -2,18 +2,23 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypedDict, Unpack
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, TypeAlias
 
 from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 from cotejar.files.cases import Case, read_cases
-from cotejar.records.tidying import tidy
+from cotejar.records.given import given_day
+from cotejar.records.tidying import date_fields, tidy
 from cotejar.schemas.loading import SchemaSource, load_record_schema
 from cotejar.schemas.paths import show_path
 from cotejar.schemas.schema import Schema
 
 MAX_REPAIRS = 10
 MAX_PACK = 100
+MAX_TASK_NAME = 200
+NAMED_BY_FIELDS = "fields:"
 
 CaseSource: TypeAlias = "str | os.PathLike[str] | Iterable[Case | Mapping[str, Any] | tuple[str, Any]]"
 
@@ -24,7 +29,19 @@ class Example:
     records: tuple[dict[str, Any], ...] = field(repr=False)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+class Learnt(Protocol):
+    """A learnt reader, as a task holds it."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def check_fits(self, schema: Schema, many: bool) -> None: ...
+
+    def bound(self, task: "Task") -> Any:
+        """The reader of this task's texts."""
+
+
+@dataclass(frozen=True, eq=False)
 class Task:
     schema: Schema
     examples: tuple[Example, ...] = ()
@@ -36,6 +53,11 @@ class Task:
     escalate: str | None = None
     # Any threshold, 0 included, makes hosted models give their token probabilities.
     min_confidence: float | None = None
+    # The name that its labels are kept under. None stands for one made of its fields.
+    task: str | None = None
+    reader: "Learnt | None" = None
+    # The examples are the task's labels, oldest first, and more may come.
+    examples_grow: bool = False
 
     def __post_init__(self) -> None:
         _check_count("--repairs", self.repairs, 0, MAX_REPAIRS)
@@ -44,22 +66,24 @@ class Task:
         for name, text in (("--instructions", self.instructions), ("--escalate", self.escalate)):
             if not isinstance(text, str | None):
                 raise InputError(f"{name} must be text.")
+        check_task_name(self.task)
+        if self.reader:
+            self.reader.check_fits(self.schema, self.many)
+
+    @cached_property
+    def has_dates(self) -> bool:
+        return bool(date_fields(self.schema))
+
+    @cached_property
+    def for_models(self) -> "Task":
+        """Behind a learnt reader, `min_confidence` is that reader's, and the models keep their own thresholds."""
+        return replace(self, min_confidence=None) if self.reader else self
 
 
-class TaskOptions(TypedDict, total=False):
-    instructions: str | None
-    repairs: int
-    many: bool
-    mask: bool
-    pack: int
-    escalate: str | None
-    min_confidence: float | None
-
-
-def make_task(schema: SchemaSource, examples: "CaseSource | None" = None, **options: Unpack[TaskOptions]) -> Task:
+def make_task(schema: SchemaSource, examples: "CaseSource | None" = None, **options: Any) -> Task:
     loaded = load_record_schema(schema)
     cases = [] if examples is None else load_cases(examples)
-    return Task(loaded, tuple(_example(case, loaded, options.get("many", False)) for case in cases), **options)
+    return Task(loaded, tuple(example_of(case, loaded, options.get("many", False)) for case in cases), **options)
 
 
 def load_cases(source: CaseSource) -> list[Case]:
@@ -74,6 +98,14 @@ def check_share(name: str, value: object) -> None:
         raise InputError(f"{name} is a share from 0 to 1, such as 0.05 for 5%.")
 
 
+def check_task_name(name: object) -> None:
+    if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
+        raise InputError(Phrase("A task's name must be a line of text.", "La tarea necesita un nombre de una línea."))
+    if name and len(name) > MAX_TASK_NAME and not name.startswith(NAMED_BY_FIELDS):
+        most = MAX_TASK_NAME
+        raise InputError(Phrase(f"A task's name has {most} characters at most.", f"El nombre pasa de {most} letras."))
+
+
 def _check_count(name: str, value: object, least: int, most: int) -> None:
     if type(value) is not int or not least <= value <= most:
         raise InputError(f"{name} must be a whole number from {least} to {most}.")
@@ -83,6 +115,8 @@ def _case(given: object, number: str) -> Case:
     match given:
         case Case():
             return given
+        case {"text": str(text), "expected": expected, "reference_date": day}:
+            return Case(number, text, _plain(expected), given_day(day, f"The reference_date of case {number}"))
         case {"text": str(text), "expected": expected} | (str(text), expected):
             return Case(number, text, _plain(expected))
     raise InputError(f'Example or case {number} must be {{"text": ..., "expected": ...}} or a pair of the two.')
@@ -97,12 +131,11 @@ def _plain(expected: Any) -> Any:
         raise InputError("An example or case expects a value that JSON can't hold.") from None
 
 
-def _example(case: Case, schema: Schema, many: bool) -> Example:
-    expected = [] if case.expected is None else case.expected if isinstance(case.expected, list) else [case.expected]
-    if len(expected) > 1 and not many:
+def example_of(case: Case, schema: Schema, many: bool) -> Example:
+    if len(case.records) > 1 and not many:
         raise InputError(f"Example {case.id} holds several records. Add --many, or leave that example out.")
     records = []
-    for record in expected:
+    for record in case.records:
         if not isinstance(record, dict):
             raise InputError(f"Example {case.id} must expect a record, a list of records or null.")
         data, strays = tidy(record, schema)

@@ -1,10 +1,12 @@
 """The differences between a reply and its schema that need no second call, since mending them changes no fact."""
 
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from cotejar.core.model import JsonSchema
-from cotejar.schemas.paths import Path
-from cotejar.schemas.schema import Schema
+from cotejar.schemas.paths import Path, field_name
+from cotejar.schemas.schema import Field, Schema
 
 
 def tidy(record: dict[str, Any], schema: Schema) -> tuple[dict[str, Any], dict[Path, Any]]:
@@ -18,6 +20,27 @@ def branches(form: JsonSchema, schema: Schema) -> list[JsonSchema]:
     if "$ref" in form:
         return branches(schema.decoding["$defs"][form["$ref"].rpartition("/")[2]], schema)
     return [inner for branch in form["anyOf"] for inner in branches(branch, schema)] if "anyOf" in form else [form]
+
+
+@lru_cache(maxsize=32)
+def date_fields(schema: Schema) -> dict[str, str]:
+    """The format of each field that holds a date, by name."""
+    return {name: field.format for name, field in named_fields(schema) if field.format in ("date", "date-time")}
+
+
+def named_fields(schema: Schema) -> list[tuple[str, Field]]:
+    """Every field, nested ones too, under a name such as `lines.item`."""
+    found = ((field_name(path), schema.field_at(path)) for path in _paths(schema.decoding, (), schema, ()))
+    return list({name: field for name, field in found if name}.items())
+
+
+def _paths(form: JsonSchema, path: Path, schema: Schema, enclosing: tuple[int, ...]) -> Iterator[Path]:
+    yield path
+    for branch in branches(form, schema):
+        if id(branch) not in enclosing:
+            inner = {**branch.get("properties", {}), **({0: branch["items"]} if "items" in branch else {})}
+            for step, child in inner.items():
+                yield from _paths(child, (*path, step), schema, (*enclosing, id(branch)))
 
 
 class _Tidier:

@@ -61,11 +61,13 @@ class Completion(Answered):
     dropped: dict[str, Any] | None
     open: list[dict[str, Any]]
     partial: bool = Field(description="True for anything closed, since the model may have had more to say")
+    proven: bool = Field(True, description="False when a join rests on the grammar alone")
 
 
 class Conversation(Answered):
     content: str
     value: Any = Field(alias="json", description="The reply's JSON, if it has any")
+    proven: bool = Field(True, description="False when a join rests on the grammar alone")
 
 
 class Segment(Shape):
@@ -79,10 +81,14 @@ class Reject(Shape):
     reason: str
     detail: str
     field: str | None
+    draft: dict[str, Any] | None = Field(None, description="The record as it was read")
+    objections: list[dict[str, Any]] = Field([], description="Each has `path`, `code`, `params` and `spans`")
 
     @classmethod
     def of(cls, rejection: outcomes.Rejection) -> "Reject":
-        return cls(reason=rejection.reason, detail=rejection.detail, field=rejection.field)
+        told = {name: getattr(rejection, name) for name in ("reason", "detail", "field", "draft")}
+        # Not validated, which would make the detail a plain string, in one language.
+        return cls.model_construct(**told, objections=[one.as_json() for one in rejection.objections])
 
 
 class Segments(Answered):

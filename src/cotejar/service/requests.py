@@ -112,6 +112,7 @@ class ExtractRequest(JobRequest):
     pack: int = 1
     escalate: Name | None = None
     min_confidence: float | None = None
+    task: Name | None = Field(None, description="The name that its labels are kept under")
     limit: int | None = Field(None, ge=1, le=_MOST, description="Take only the first so many texts")
     text_column: str | None = None
     id_column: str | None = None

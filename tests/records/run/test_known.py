@@ -1,7 +1,8 @@
 import pytest
 
 import cotejar
-from cotejar.records.run import known, pipeline
+from cotejar.records.readers import asking
+from cotejar.records.run import known
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, order, reader
 
@@ -11,9 +12,9 @@ TEXTS = ["4 gomas", "Hola", "50 folios"]
 @pytest.fixture
 def checked(monkeypatch):
     """The texts that went through the checks."""
-    texts, ask = [], pipeline.ask_model
+    texts, read = [], asking.ModelReader.read
     monkeypatch.setattr(
-        pipeline, "ask_model", lambda run, task, text, model: texts.append(text.text) or ask(run, task, text, model)
+        asking.ModelReader, "read", lambda self, source: texts.append(source.text) or read(self, source)
     )
     return texts
 

@@ -88,8 +88,8 @@ class Database:
             connection.execute("BEGIN IMMEDIATE")
             # Read again under the lock, since another process may have got here first.
             for migration in MIGRATIONS[self._checked_format() :]:
-                for statement in migration:
-                    connection.execute(statement)
+                for step in migration:
+                    step(connection) if callable(step) else connection.execute(step)
             connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 

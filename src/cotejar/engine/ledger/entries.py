@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from cotejar.core.keys import request_key
 from cotejar.core.model import Model, Reply, Request, Stop, Usage
+from cotejar.core.phrases import stored
 from cotejar.engine.ledger.database import Database, storable
 from cotejar.engine.meter import Meter
 
@@ -140,7 +141,7 @@ class RunEntries:
 
     def add_report(self, report: Mapping[str, object]) -> None:
         with self.writing() as connection:
-            connection.execute("INSERT OR REPLACE INTO reports VALUES (?, ?)", (self._run, json.dumps(report)))
+            connection.execute("INSERT OR REPLACE INTO reports VALUES (?, ?)", (self._run, json.dumps(stored(report))))
 
     def set_status(self, status: str) -> None:
         self._flush()

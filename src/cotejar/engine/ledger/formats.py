@@ -1,7 +1,12 @@
 """The ledger's stored format."""
 
+import sqlite3
+from collections.abc import Callable
+
+from cotejar.engine.ledger.format3 import keep_corrections_as_labels, name_the_parts_of_rows
+
 # Entry N turns format N into format N + 1. A released entry is never edited: a change is a new entry.
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] = (
     (
         """CREATE TABLE runs (
             id TEXT PRIMARY KEY, job TEXT NOT NULL, model TEXT NOT NULL, started REAL NOT NULL,
@@ -56,5 +61,28 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE audits (
             job TEXT NOT NULL, position INTEGER NOT NULL, record INTEGER NOT NULL, is_right INTEGER,
             UNIQUE (job, position, record))""",
+    ),
+    (
+        """CREATE TABLE labels (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, task TEXT NOT NULL, text TEXT NOT NULL, day TEXT,
+            fields TEXT NOT NULL, records TEXT NOT NULL, is_right INTEGER NOT NULL, author TEXT NOT NULL,
+            made REAL NOT NULL, run TEXT)""",
+        "CREATE INDEX labels_by_text ON labels (task, text)",
+        "CREATE TABLE label_uses (run TEXT NOT NULL, label INTEGER NOT NULL, PRIMARY KEY (run, label)) WITHOUT ROWID",
+        "CREATE INDEX label_uses_by_label ON label_uses (label)",
+        """CREATE TABLE spending (
+            day TEXT PRIMARY KEY, calls INTEGER NOT NULL, tokens INTEGER NOT NULL, cost REAL NOT NULL) WITHOUT ROWID""",
+        """CREATE TABLE tasks (
+            name TEXT PRIMARY KEY, changed REAL NOT NULL, request TEXT NOT NULL, taught TEXT, reader BLOB,
+            meter TEXT)""",
+        "ALTER TABLE job_rows ADD COLUMN words TEXT",
+        "ALTER TABLE job_rows ADD COLUMN facts TEXT",
+        "ALTER TABLE job_rows ADD COLUMN confidence REAL",
+        "ALTER TABLE job_rows ADD COLUMN failure TEXT",
+        keep_corrections_as_labels,
+        "DROP TABLE corrections",
+        name_the_parts_of_rows,
+        # They were only a cache, for checks that have changed.
+        "DELETE FROM verdicts",
     ),
 )

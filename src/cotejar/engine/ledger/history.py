@@ -4,17 +4,18 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from cotejar.core.errors import InputError, StorageError
 from cotejar.core.model import Usage
+from cotejar.core.phrases import revived
 from cotejar.engine.ledger.database import Database, storable
 
 # A job of the service has the id of its run.
 _OF_A_RUN = {
-    **dict.fromkeys(("uses", "outcomes", "reports", "corrections", "batches"), "run"),
+    **dict.fromkeys(("uses", "outcomes", "reports", "label_uses", "batches"), "run"),
     **dict.fromkeys(("job_files", "job_rows", "job_counts", "audits"), "job"),
     **dict.fromkeys(("runs", "jobs"), "id"),
 }
@@ -39,6 +40,9 @@ class Forgotten:
     erased_replies: int
     kept_replies: int
     kept_for: list[str]  # the other runs that used them
+    erased_labels: int = 0
+    # Of the labels made in those runs, how many something else has used, by task.
+    kept_labels: dict[str, int] = field(default_factory=dict)
 
 
 class History:
@@ -90,7 +94,7 @@ class History:
     def report(self, run_id: str) -> dict[str, Any] | None:
         """A code task's attempts, or a plan's verdict and schedule."""
         rows = self._select("SELECT report FROM reports WHERE run = ?", run_id)
-        return json.loads(rows[0][0]) if rows else None
+        return json.loads(rows[0][0], object_hook=revived) if rows else None
 
     def file(self, run_id: str, name: str) -> bytes | None:
         """One that the run's successful program made."""
@@ -100,20 +104,19 @@ class History:
         return next((content for content in contents if hashlib.sha256(content).hexdigest() == digest), None)
 
     def forget(self, prefixes: Sequence[str] | None) -> Forgotten:
-        """Erase these runs, or all with None, and the replies that no other run used."""
+        """Erase these runs, with the replies and labels that nothing else used; or everything, with None."""
         if prefixes is None:
-            return self.forget_exactly(
-                [row[0] for row in self._select("SELECT id FROM runs UNION SELECT id FROM jobs")]
-            )
+            ids = [row[0] for row in self._select("SELECT id FROM runs UNION SELECT id FROM jobs")]
+            return self.forget_exactly(ids, every_label=True)
         return self.forget_exactly(list(dict.fromkeys(self.run(prefix).id for prefix in prefixes)))
 
-    def forget_exactly(self, ids: list[str]) -> Forgotten:
+    def forget_exactly(self, ids: list[str], *, every_label: bool = False) -> Forgotten:
         with self._database.writing() as connection:
-            forgotten = _delete(connection, ids)
-        self._scrub()
+            forgotten = _delete(connection, ids, every_label)
+        self.scrub()
         return forgotten
 
-    def _scrub(self) -> None:
+    def scrub(self) -> None:
         # secure_delete misses the copies that a row leaves when it moves between pages, and the log holds old pages.
         try:
             with self._database.reading() as connection:
@@ -122,7 +125,7 @@ class History:
                     raise StorageError("Another process is reading the ledger.")
         except StorageError as error:
             raise StorageError(
-                f"The runs are deleted, but the file may still hold traces of them. {error} "
+                f"They are deleted, but the file may still hold traces of them. {error} "
                 "The next 'cotejar runs forget' that succeeds removes those too."
             ) from None
 
@@ -141,7 +144,7 @@ class History:
         )
 
 
-def _delete(connection: sqlite3.Connection, ids: list[str]) -> Forgotten:
+def _delete(connection: sqlite3.Connection, ids: list[str], every_label: bool) -> Forgotten:
     each_run = [(id,) for id in ids]
     connection.execute("CREATE TEMP TABLE released (reply INTEGER PRIMARY KEY)")
     connection.executemany("INSERT OR IGNORE INTO released SELECT reply FROM uses WHERE run = ?", each_run)
@@ -157,4 +160,17 @@ def _delete(connection: sqlite3.Connection, ids: list[str]) -> Forgotten:
     kept = connection.execute("SELECT count(*) FROM replies WHERE id IN released").fetchone()[0]
     others = [row[0] for row in connection.execute("SELECT DISTINCT run FROM uses WHERE reply IN released ORDER BY 1")]
     connection.execute("DROP TABLE released")
-    return Forgotten(ids, erased, kept, others)
+    return Forgotten(ids, erased, kept, others, *_delete_labels(connection, ids, every_label))
+
+
+def _delete_labels(connection: sqlite3.Connection, ids: list[str], every_label: bool) -> tuple[int, dict[str, int]]:
+    """A label goes once the run that it was made in, and every run that used it, have gone."""
+    erased = connection.execute(
+        "DELETE FROM labels WHERE ? OR (run NOT IN (SELECT id FROM runs UNION SELECT id FROM jobs) "
+        "AND run NOT NULL AND id NOT IN (SELECT label FROM label_uses))",
+        (every_label,),
+    )
+    connection.execute("DELETE FROM tasks WHERE ?", (every_label,))
+    connection.execute("DELETE FROM label_uses WHERE label NOT IN (SELECT id FROM labels)")
+    query = "SELECT task, count(*) FROM labels WHERE run IN (SELECT value FROM json_each(?)) GROUP BY task"
+    return erased.rowcount, dict(map(tuple, connection.execute(query, (json.dumps(ids),))))

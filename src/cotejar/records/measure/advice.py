@@ -28,6 +28,13 @@ _BY_REASON = {
     Reason.TRUNCATED: "The replies were cut short. Raise --max-output-tokens, or ask for fewer or shorter fields.",
     Reason.REFUSED: "The model or a filter declined. Explain the job in --instructions, or change --model.",
     Reason.TOO_LONG: "The prompt doesn't fit. Use fewer --examples, shorter texts or a model with a longer context.",
+    Reason.CONTRADICTED: (
+        "The texts deny or replace those values, or give them to something else. Show such texts in --examples, or "
+        "pass them to a stronger model with --escalate."
+    ),
+    Reason.INCOMPLETE: "The texts hold more than was read. Say in --instructions what counts, or use --escalate.",
+    Reason.BROKEN_RULE: "The details name the values. If the texts themselves are right, check the rule.",
+    Reason.NOT_IN_CATALOGUE: "The details name the nearest rows. Add the missing ones, or a column of other names.",
     Reason.EMPTY: "The texts are blank. Check with `cotejar preview` that --text-column names the messages.",
 }
 _HELPED_BY_EXAMPLES = {Reason.NO_RECORD, Reason.INVALID, Reason.NOT_IN_SOURCE, Reason.UNCERTAIN}

@@ -9,9 +9,8 @@ points, where it is enough to matter; the rest is spread thin, so that with enou
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
-from itertools import accumulate
 from typing import Literal
 
 from cotejar.core.errors import InputError
@@ -34,6 +33,8 @@ class Judged:
 
     confidence: float | None
     right: bool
+    # In a cascade, its reader gets the text only at thresholds above this.
+    above: float = -1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,14 +95,15 @@ def check_error_rate(rate: float) -> None:
 
 def curve(records: Sequence[Judged], thresholds: Iterable[float] = THRESHOLDS) -> list[Point]:
     """Right and wrong records at each threshold. One without a confidence passes only a threshold of 0."""
-    ranked = sorted((record.confidence or 0.0, record.right) for record in records)
-    right_below = [0, *accumulate(right for _, right in ranked)]
-    points = []
-    for threshold in thresholds:
-        below = bisect_left(ranked, (threshold, False))
-        right = right_below[-1] - right_below[below]
-        points.append(Point(threshold, right, len(ranked) - below - right))
-    return points
+    saved = [record for record in records if record.above < (record.confidence or 0.0)]
+
+    def saved_at(right: bool) -> Callable[[float], int]:
+        ends = sorted(record.confidence or 0.0 for record in saved if record.right == right)
+        starts = sorted(record.above for record in saved if record.right == right)
+        return lambda threshold: bisect_left(starts, threshold) - bisect_left(ends, threshold)
+
+    right, wrong = saved_at(True), saved_at(False)
+    return [Point(threshold, right(threshold), wrong(threshold)) for threshold in thresholds]
 
 
 def calibrate(records: Sequence[Judged], max_error_rate: float, cases: int) -> Calibration:

@@ -9,8 +9,9 @@ from cotejar.core.model import Model, Usage
 from cotejar.core.texts import Text
 from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
 from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
+from cotejar.records.labels.examples import with_chosen_examples
 from cotejar.records.readers.asking import chunk_size, split
-from cotejar.records.readers.chat.prompt import build_pack_request, build_request, date_fields
+from cotejar.records.readers.chat.prompt import build_pack_request, build_request
 from cotejar.records.run.packing import can_pack, why_not_packed
 from cotejar.records.run.pipeline import unaskable
 from cotejar.records.task import Task
@@ -24,7 +25,7 @@ class Estimate:
     """One record a text, with no repairs, no reasoning and nothing in the ledger. Without a task, the texts alone."""
 
     def __init__(self, task: Task | None, model: Model) -> None:
-        self._task = task
+        self._task = task and with_chosen_examples(task)[0]
         self._model = model
         self._seen: set[bytes] = set()
         self._alone = self._packed = self._text_tokens = 0
@@ -35,7 +36,7 @@ class Estimate:
         if unaskable(text):
             self.unasked += 1
             return
-        day = text.reference_date if self._task and date_fields(self._task.schema) else None
+        day = text.reference_date if self._task and self._task.has_dates else None
         digest = blake2b(f"{day} {text.text}".encode(), digest_size=12).digest()
         if digest in self._seen:
             self.repeats += 1

@@ -14,15 +14,21 @@ from cotejar.engine.run import Run, open_run
 from cotejar.engine.sync import run_sync
 from cotejar.files.cases import Case
 from cotejar.files.dates import parse_date
+from cotejar.models.absent import NO_MODEL
+from cotejar.records.labels.answers import Answers
 from cotejar.records.measure.advice import advise
 from cotejar.records.measure.calibration import THRESHOLDS, Calibration, Point, calibrate, check_error_rate, curve
+from cotejar.records.measure.cascades import judge_cascade
 from cotejar.records.measure.cases import check_labels, independent
 from cotejar.records.measure.scorecard import Evaluation, ScoredCase
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
-from cotejar.records.readers.confidence import threshold_for
+from cotejar.records.preparing import TaskOptions, cases_in, take_task
+from cotejar.records.readers.asking import threshold_for
+from cotejar.records.readers.choosing import choose_readers
+from cotejar.records.readers.contract import Reader
 from cotejar.records.run.pipeline import extract_stream
-from cotejar.records.task import CaseSource, Task, TaskOptions, load_cases, make_task
+from cotejar.records.task import CaseSource, Task
 from cotejar.schemas.loading import SchemaSource
 
 log = logging.getLogger(__name__)
@@ -31,7 +37,6 @@ OnOutcome = Callable[[Outcome[Any]], None]
 
 
 class EvaluateOptions(TaskOptions, RunOptions, total=False):
-    examples: "CaseSource | None"
     reference_date: date | str | None
     max_error_rate: float | None
 
@@ -44,11 +49,10 @@ def evaluate(cases: CaseSource, schema: SchemaSource, **options: Unpack[Evaluate
 async def aevaluate(cases: CaseSource, schema: SchemaSource, **options: Unpack[EvaluateOptions]) -> Evaluation:
     """`evaluate` for a running event loop."""
     rest: Any = dict(options)
-    own = {name: rest.pop(name) for name in TaskOptions.__annotations__ if name in rest}
-    task = make_task(schema, rest.pop("examples", None), **own)
+    task = take_task(schema, rest)
     rate, day = rest.pop("max_error_rate", None), rest.pop("reference_date", None)
     reference_date = parse_date(str(day), None, "reference_date") if day else None
-    evaluation = await run_evaluation(task, load_cases(cases), rate, reference_date, rest, Summary())
+    evaluation = await run_evaluation(task, cases_in(cases, task.schema), rate, reference_date, rest, Summary())
     if evaluation.pending:
         log.warning("%d cases are pending, and not scored. %s", evaluation.pending, evaluation.summary.pending_cause)
     return evaluation
@@ -70,16 +74,30 @@ async def run_evaluation(
     async with open_run("eval", options) as run:
         summary.run = run.id
         try:
+            task = with_labels_as_examples(run, task, cases)
             scored = await _score(run, task, cases, reference_date, summary, on_outcome)
+            if max_error_rate is not None:
+                try:
+                    _refuse_obstacle(summary)
+                    fresh = [scored[at] for at in independent(cases, task)]
+                    summary.calibration = await _calibrate(run, task, fresh, max_error_rate, reference_date)
+                except _NoThreshold as obstacle:
+                    warnings += _warn([str(obstacle)])
         finally:
             summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
     summary.advice = _advice(scored, task)
-    if max_error_rate is not None:
-        if obstacle := _calibration_obstacle(summary):
-            warnings += _warn([obstacle])
-        else:
-            summary.calibration = _calibrate([scored[at] for at in independent(cases, task)], max_error_rate)
-    return Evaluation(scored, summary, _curve(scored, threshold_for(task, run.model.traits)), warnings)
+    # A higher threshold would pass texts on to the next reader, which this run did not ask.
+    is_cascade = len(choose_readers(run, task).readers) > 1
+    points = [] if is_cascade else _curve(scored, threshold_for(task, run.model.traits))
+    return Evaluation(scored, summary, points, warnings)
+
+
+def with_labels_as_examples(run: Run, task: Task, cases: Sequence[Case]) -> Task:
+    """A named task with no examples of its own shows the model its labels, but for those that it is measured on."""
+    if task.task is None or task.examples or not run.entries or run.model.name == NO_MODEL:
+        return task
+    examples = Answers(run.entries.database, task, run.id).as_examples(unless={case.text for case in cases})
+    return replace(task, examples=examples, examples_grow=True) if examples else task
 
 
 async def calibrate_run(
@@ -97,15 +115,14 @@ async def calibrate_run(
     summary = Summary()
     fresh = [cases[at] for at in independent(cases, task)]
     scored = await _score(run, task, fresh, reference_date, summary, on_outcome)
-    if obstacle := _calibration_obstacle(summary):
-        raise ModelError(obstacle)
-    return _calibrate(scored, max_error_rate)
+    _refuse_obstacle(summary)
+    return await _calibrate(run, task, scored, max_error_rate, reference_date, on_outcome)
 
 
 def _without_threshold(task: Task, max_error_rate: float) -> Task:
     check_error_rate(max_error_rate)
-    if task.min_confidence or task.escalate:
-        raise InputError("--max-error-rate chooses one model's threshold: leave out --min-confidence and --escalate.")
+    if task.min_confidence:
+        raise InputError("--max-error-rate chooses the threshold: leave out --min-confidence.")
     return replace(task, min_confidence=0.0)
 
 
@@ -116,12 +133,14 @@ async def _score(
     reference_date: date | None,
     summary: Summary,
     on_outcome: OnOutcome | None,
+    reader: Reader | None = None,
 ) -> list[ScoredCase]:
     scored = []
-    texts = (Text(case.id, case.text, reference_date) for case in cases)
-    async with aclosing(extract_stream(run, task, texts)) as outcomes:
+    texts = (Text(case.id, case.text, case.reference_date or reference_date) for case in cases)
+    async with aclosing(extract_stream(run, task, texts, reader=reader)) as outcomes:
         async for outcome in outcomes:
-            run.note_outcome(outcome.id, outcome.status, outcome.reason)
+            if reader is None:
+                run.note_outcome(outcome.id, outcome.status, outcome.reason)
             if outcome.status != "pending":
                 scored.append(ScoredCase.of(cases[summary.texts], outcome, task.schema))
             summary.add(outcome)
@@ -146,16 +165,37 @@ def _curve(scored: Sequence[ScoredCase], lowest: float) -> list[Point]:
     return curve(judged, [lowest, *(threshold for threshold in reversed(THRESHOLDS) if threshold > lowest)])
 
 
-def _calibration_obstacle(summary: Summary) -> str | None:
+class _NoThreshold(ModelError):
+    """The cases were not all answered by the readers that the threshold is for."""
+
+
+def _refuse_obstacle(summary: Summary) -> None:
     if summary.pending:
-        return f"No threshold was chosen: labelled cases are pending ({summary.pending:,}). {summary.pending_cause}"
+        cause = f"labelled cases are pending ({summary.pending:,}). {summary.pending_cause}"
+        raise _NoThreshold(f"No threshold was chosen: {cause}")
     if summary.fallback:
-        return f"No threshold was chosen: the fallback model answered labelled cases ({summary.fallback:,})."
-    return None
+        cause = f"the fallback model answered labelled cases ({summary.fallback:,})."
+        raise _NoThreshold(f"No threshold was chosen: {cause}")
 
 
-def _calibrate(scored: Sequence[ScoredCase], max_error_rate: float) -> Calibration:
-    return calibrate([record for case in scored for record in case.judged], max_error_rate, len(scored))
+async def _calibrate(
+    run: Run,
+    task: Task,
+    scored: Sequence[ScoredCase],
+    max_error_rate: float,
+    reference_date: date | None,
+    on_outcome: OnOutcome | None = None,
+) -> Calibration:
+    async def score(cases: Sequence[Case], reader: Reader) -> list[ScoredCase]:
+        found = await _score(run, task, cases, reference_date, summary := Summary(), on_outcome, reader)
+        _refuse_obstacle(summary)
+        return found
+
+    if len((cascade := choose_readers(run, task)).readers) > 1:
+        judged = await judge_cascade(task, cascade, [one.case for one in scored], score)
+    else:
+        judged = [record for case in scored for record in case.judged]
+    return calibrate(judged, max_error_rate, len(scored))
 
 
 def _warn(warnings: list[str]) -> list[str]:

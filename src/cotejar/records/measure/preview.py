@@ -9,6 +9,7 @@ from cotejar.core.texts import Text
 from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.files.reading import TextMaker, read_tables
 from cotejar.files.table import ReadOptions, Row, Table, Warn
+from cotejar.records.labels.examples import with_chosen_examples
 from cotejar.records.measure.estimate import Estimate
 from cotejar.records.readers.asking import chunk_size, split
 from cotejar.records.readers.chat.disclosure import disclose
@@ -84,6 +85,7 @@ def make_preview(
     warn: Warn,
 ) -> Preview:
     preview = Preview(model, task is not None, mask and not model.traits.embedded, Estimate(task, model))
+    task = task and with_chosen_examples(task)[0]
     maker = TextMaker(options, warn)
     for table in read_tables(inputs, options, warn):
         file = FilePreview(table)

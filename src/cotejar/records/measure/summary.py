@@ -10,7 +10,7 @@ from cotejar.records.outcomes import Outcome, Reason
 
 
 @dataclass(slots=True)
-class Summary:
+class Counts:
     """`saved`, `rejected` and `pending` count texts, and add up to `texts`."""
 
     saved: int = 0
@@ -21,20 +21,6 @@ class Summary:
     partly_saved: int = 0
     # Rejected texts, by their first reason.
     reasons: Counter[str] = field(default_factory=Counter)
-    # Every rejection, by reason and field.
-    groups: Counter[tuple[Reason, str | None]] = field(default_factory=Counter)
-    # What left the first pending text without an answer.
-    pending_cause: str | None = None
-    escalated: int = 0
-    fallback: int = 0
-    recorded: int = 0
-    texts_by_model: Counter[str] = field(default_factory=Counter)
-    usage_by_model: dict[str, Usage] = field(default_factory=dict)
-    advice: list[str] = field(default_factory=list)
-    calibration: Calibration | None = None
-    run: str | None = None
-    seconds: float = 0.0
-    corrected: int = 0
 
     @property
     def texts(self) -> int:
@@ -50,6 +36,58 @@ class Summary:
         return self.rejected / self.answered if self.answered else 0.0
 
     @property
+    def no_record(self) -> int:
+        """Rejected texts that are blank or about something else, which is no failure."""
+        return self.reasons[Reason.NO_RECORD] + self.reasons[Reason.EMPTY]
+
+    @property
+    def failed(self) -> int:
+        return self.rejected - self.no_record
+
+    @property
+    def failure_rate(self) -> float:
+        """Among the answered texts that seem to hold a record."""
+        return self.failed / max(self.saved + self.failed, 1)
+
+    def count(self, status: str, reason: str | None, records: int, texts: int = 1) -> None:
+        self.records += records
+        if status == "pending":
+            self.pending += texts
+        elif status == "saved":
+            self.saved += texts
+            self.partly_saved += texts * bool(reason)
+        else:
+            self.rejected += texts
+            self.reasons[str(reason)] += texts
+
+    def as_json(self) -> dict[str, Any]:
+        numbers = ("texts", "saved", "rejected", "pending", "records", "partly_saved", "reject_rate")
+        told = {name: getattr(self, name) for name in (*numbers, "no_record", "failed", "failure_rate")}
+        return told | {"reasons": dict(self.reasons.most_common())}
+
+
+@dataclass(slots=True)
+class Summary(Counts):
+    """What a run made of its texts, and what that took."""
+
+    # Every rejection, by reason and field.
+    groups: Counter[tuple[Reason, str | None]] = field(default_factory=Counter)
+    # What left the first pending text without an answer.
+    pending_cause: str | None = None
+    escalated: int = 0
+    fallback: int = 0
+    recorded: int = 0
+    texts_by_model: Counter[str] = field(default_factory=Counter)
+    usage_by_model: dict[str, Usage] = field(default_factory=dict)
+    advice: list[str] = field(default_factory=list)
+    calibration: Calibration | None = None
+    run: str | None = None
+    seconds: float = 0.0
+    corrected: int = 0
+    # Texts settled by a learnt reader, and by a language model.
+    read_by: Counter[str] = field(default_factory=lambda: Counter(reader=0, model=0))
+
+    @property
     def usage(self) -> Usage:
         """What this run paid for; replies from the ledger add nothing."""
         return sum(self.usage_by_model.values(), Usage())
@@ -59,37 +97,25 @@ class Summary:
         return list(dict.fromkeys([*self.usage_by_model, *self.texts_by_model]))
 
     def add(self, outcome: Outcome[Any]) -> None:
+        self.count(outcome.status, outcome.reason, len(outcome.records))
         if outcome.status == "pending":
-            self.pending += 1
             self.pending_cause = self.pending_cause or outcome.pending
             return
-        if outcome.records:
-            self.saved += 1
-            self.records += len(outcome.records)
-            self.partly_saved += bool(outcome.rejections)
-        else:
-            self.rejected += 1
-            self.reasons[str(outcome.reason)] += 1
         for rejection in outcome.rejections:
             self.groups[rejection.reason, rejection.field] += 1
         self.corrected += outcome.corrected
         self.escalated += outcome.escalated
         self.fallback += outcome.fallback
         self.recorded += outcome.recorded
+        if outcome.read_by:
+            self.read_by[outcome.read_by] += 1
         if outcome.model:
             self.texts_by_model[outcome.model] += 1
 
     def as_json(self) -> dict[str, Any]:
         """The object that `cotejar extract --json` prints."""
         return {
-            "texts": self.texts,
-            "saved": self.saved,
-            "rejected": self.rejected,
-            "pending": self.pending,
-            "records": self.records,
-            "partly_saved": self.partly_saved,
-            "reject_rate": self.reject_rate,
-            "reasons": dict(self.reasons.most_common()),
+            **Counts.as_json(self),
             "rejects_by_field": [
                 {"reason": str(reason), "field": name, "count": count}
                 for (reason, name), count in self.groups.most_common()
@@ -100,6 +126,7 @@ class Summary:
             "fallback": self.fallback,
             "recorded": self.recorded,
             "corrected": self.corrected,
+            "read_by": dict(self.read_by),
             "models": {
                 name: {"texts": self.texts_by_model[name], **_spent(self.usage_by_model.get(name, Usage()))}
                 for name in self.models

@@ -1,6 +1,7 @@
-"""One model's answer for one text: in chunks if it is long, each asked, judged and repaired."""
+"""A language model as a reader: a long text goes in chunks, each one asked in a chat or on a form, and repaired."""
 
 import asyncio
+import json
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +12,16 @@ from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
 from cotejar.engine.continuation import ask_json
 from cotejar.engine.gateway import Answer, Gateway
 from cotejar.engine.refine import Checked, refine
-from cotejar.records.checks.claims import Claim
-from cotejar.records.outcomes import Outcome, Reason, Rejection
+from cotejar.records.checks.decide import Reading
+from cotejar.records.labels.examples import with_chosen_examples
+from cotejar.records.objections import Kind, Reason
+from cotejar.records.outcomes import Outcome
 from cotejar.records.readers.assembly import Part, assemble
 from cotejar.records.readers.chat.disclosure import disclose
 from cotejar.records.readers.chat.judging import Judge
 from cotejar.records.readers.chat.prompt import repair_feedback
 from cotejar.records.readers.chunks import Chunk, split_text
-from cotejar.records.readers.confidence import confidence_of, threshold_for
+from cotejar.records.readers.form.request import has_form
 from cotejar.records.task import Task
 from cotejar.text.folding import Folded
 from cotejar.text.identifiers import find_identifiers
@@ -30,23 +33,67 @@ STEP = "extract"
 _CHUNK_FOR_ONE, _CHUNK_FOR_MANY, _LEAST_CHUNK = 48_000, 12_000, 300
 # Fewer than in most text, so that a chunk seldom turns out too long.
 _CHARACTERS_PER_TOKEN = 2.5
+PROMPT_TOO_LONG = Kind("prompt_too_long", Reason.TOO_LONG, "{message}", "el mensaje es demasiado largo para el modelo")
+
+
+class ModelReader:
+    def __init__(self, run: Gateway, task: Task, model: Model | None, slots: asyncio.Semaphore) -> None:
+        """With no `model` it asks the run's own, or the fallback."""
+        self._run = run
+        self._task = task
+        self._model = model
+        self._slots = slots
+
+    @property
+    def fingerprint(self) -> str | None:
+        model = self._model or self._run.model
+        return None if model.traits.recorded else json.dumps([model.name, model.endpoint, self._run.max_output_tokens])
+
+    async def read(self, source: Source) -> Reading:
+        async def ask(model: Model) -> Reading:
+            task = await answered_before(self._run, self._task, source, model) or with_chosen_examples(self._task)[0]
+            return await _read(self._run, task, source, model)
+
+        # A text keeps its slot through its repairs, so that a budget is spent on finishing texts.
+        async with self._slots:
+            return await (self._run.on_model(self._model, ask) if self._model else self._run.on_reachable(ask))
 
 
 async def ask_model(run: Gateway, task: Task, text: Text, model: Model) -> Outcome[Any]:
-    outcome: Outcome[Any] = Outcome(text, model=model.name, recorded=model.traits.recorded)
-    source = Source(text.text, text.reference_date)
-    size = chunk_size(task, text, model.traits, run.max_output_tokens)
+    return (await _read(run, task, Source.of(text), model)).outcome(text)
+
+
+async def answered_before(run: Gateway, task: Task, source: Source, model: Model) -> Task | None:
+    """The task with the examples under which the text has its answer already, where it has had several choices."""
+    choices = with_chosen_examples(task)
+    for choice in choices if len(choices) > 1 else ():
+        first = split(source, chunk_size(choice, source.origin, model.traits, run.max_output_tokens))[0]
+        shown = disclose(choice, replace(source.origin, text=first.text), model.traits)
+        if await run.recall(shown.request(run.max_output_tokens), step=STEP, model=model):
+            return choice
+    return None
+
+
+def threshold_for(task: Task, traits: Traits) -> float:
+    if task.min_confidence is not None:
+        return task.min_confidence
+    return traits.form_threshold if traits.embedded and has_form(task) else 0.0
+
+
+async def _read(run: Gateway, task: Task, source: Source, model: Model) -> Reading:
+    size = chunk_size(task, source.origin, model.traits, run.max_output_tokens)
     while True:
         chunks = split(source, size)
         try:
-            parts = await _ask_chunks(run, task, text, model, source, chunks)
+            drafts, failures = assemble(task, source, await _ask_chunks(run, task, model, source, chunks))
+            break
         except PromptTooLong as error:
-            size = min(size, len(text.text)) // 2
+            size = min(size, len(source.text)) // 2
             if size < _LEAST_CHUNK or len(split(source, size)) == len(chunks):
-                return replace(outcome, rejections=(Rejection(Reason.TOO_LONG, str(error)),))
-        else:
-            records, rejections = assemble(task, source, parts, threshold_for(task, model.traits))
-            return replace(outcome, records=records, rejections=rejections)
+                drafts, failures = [], [PROMPT_TOO_LONG.at(message=str(error))]
+                break
+    threshold, fallback, recorded = threshold_for(task, model.traits), model is run.fallback, model.traits.recorded
+    return Reading(task, source, drafts, failures, threshold, model=model.name, fallback=fallback, recorded=recorded)
 
 
 def chunk_size(task: Task, text: Text, traits: Traits, max_output_tokens: int) -> int:
@@ -68,15 +115,13 @@ def split(source: Source, size: int) -> list[Chunk]:
     return split_text(source.text, size, whole=whole)
 
 
-async def _ask_chunks(
-    run: Gateway, task: Task, text: Text, model: Model, source: Source, chunks: list[Chunk]
-) -> list[Part]:
+async def _ask_chunks(run: Gateway, task: Task, model: Model, source: Source, chunks: list[Chunk]) -> list[Part]:
     slots = asyncio.Semaphore(run.concurrency)
 
     async def ask_chunk(chunk: Chunk) -> Part:
         async with slots:
-            seen = source if len(chunks) == 1 else Source(chunk.text, text.reference_date)
-            return await _ask_chunk(run, task, replace(text, text=chunk.text), model, chunk, seen, len(chunks) > 1)
+            seen = source if len(chunks) == 1 else Source(chunk.text, source.reference_date)
+            return await _ask_chunk(run, task, model, chunk, seen, len(chunks) > 1)
 
     # The first goes alone: if it is too long, the others are not paid for.
     parts = [await ask_chunk(chunks[0])]
@@ -87,14 +132,12 @@ async def _ask_chunks(
     return parts
 
 
-async def _ask_chunk(
-    run: Gateway, task: Task, text: Text, model: Model, chunk: Chunk, source: Source, partial: bool
-) -> Part:
-    shown = disclose(task, text, model.traits)
+async def _ask_chunk(run: Gateway, task: Task, model: Model, chunk: Chunk, source: Source, partial: bool) -> Part:
+    shown = disclose(task, source.origin, model.traits)
     judge = Judge(task, source, shown.restore, partial=partial)
 
     async def ask(request: Request) -> Answer:
-        most = _longest_reply(task, text) if model.traits.embedded and not request.form else None
+        most = _longest_reply(task, source.origin) if model.traits.embedded and not request.form else None
         return await ask_json(run, request, step=STEP, model=model, most_tokens=most)
 
     def check(answer: Answer) -> Checked[None]:
@@ -105,9 +148,7 @@ async def _ask_chunk(
     request = shown.request(run.max_output_tokens)
     # What was chosen on a form has no fault of form to mend.
     await refine(request, ask, check, retries=0 if request.form else task.repairs)
-    verdicts = judge.verdicts
-    claims = [(one, confidence_of(one)) for one in verdicts if isinstance(one, Claim)]
-    return Part(chunk, claims, [one for one in verdicts if isinstance(one, Rejection)])
+    return Part(chunk, judge.drafts, judge.failures)
 
 
 def _longest_reply(task: Task, text: Text) -> int:

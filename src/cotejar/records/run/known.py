@@ -1,9 +1,9 @@
-"""Outcomes that need no work: a person's correction, or the verdict that the same checks gave the same replies."""
+"""Outcomes that need no work: a person's label, or the verdict that the same checks gave the same replies."""
 
 import hashlib
 import json
 import sys
-from dataclasses import astuple, fields
+from dataclasses import fields
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -12,9 +12,11 @@ from typing import Any
 from cotejar.core.texts import Text
 from cotejar.engine.ledger.database import storable
 from cotejar.engine.run import Run
-from cotejar.records.labels.corrections import Corrections
+from cotejar.records.labels.answers import Answers
+from cotejar.records.labels.examples import with_chosen_examples
 from cotejar.records.outcomes import Outcome, Reason
 from cotejar.records.readers.chat.disclosure import disclose
+from cotejar.records.readers.choosing import choose_readers
 from cotejar.records.run.pipeline import Item
 from cotejar.records.run.stored import read_outcome, write_outcome
 from cotejar.records.task import Task
@@ -26,19 +28,20 @@ _LIBRARIES_THAT_CHECK = ("dateparser", "jiter", "jsonschema-rs", "phonenumbers",
 class Known:
     def __init__(self, run: Run, task: Task) -> None:
         self._task = task
-        self._run = run
         self._entries = run.entries
-        corrections = run.entries and Corrections(run.entries.database, task.schema)
-        self._corrections = corrections if corrections and corrections.exist else None
+        self._answers = run.entries and Answers(run.entries.database, task, run.id)
         self._models = [run.model, *([run.open_model(task.escalate)] if task.escalate else [])]
-        self._keeps = self._is_repeatable()
+        readers = choose_readers(run, task).fingerprint
+        # A Pydantic model's validators can change unseen.
+        self._keeps = readers is not None and type(task.schema) is Schema
         # A recording needs the replies themselves.
         self._reuses = self._keeps and not run.settings.fresh and not run.settings.record
-        self._checks = hashlib.sha256(self._described().encode() if self._keeps else b"")
+        described = json.dumps([_code_digest(), readers, task], default=_described) if self._keeps else ""
+        self._checks = hashlib.sha256(described.encode())
 
     def outcome_or(self, text: Text) -> Item:
-        if self._corrections and (corrected := self._corrections.find(text, many=self._task.many)):
-            return corrected
+        if self._answers and (labelled := self._answers.find(text)):
+            return labelled
         if self._reuses and self._entries and (verdict := self._entries.find_verdict(self._key(text))):
             return read_outcome(verdict, text)
         return text
@@ -51,22 +54,20 @@ class Known:
 
     def _was_masked(self, text: Text) -> bool:
         """Then the verdict has personal data that the ledger's replies don't."""
-        return any(disclose(self._task, text, model.traits).text.text != text.text for model in self._models)
+        shown = with_chosen_examples(self._task.for_models)[0]
+        return any(disclose(shown, text, model.traits).text.text != text.text for model in self._models)
 
     def _key(self, text: Text) -> bytes:
         digest = self._checks.copy()
-        digest.update(storable(f"{text.reference_date}\n{text.text}"))
+        digest.update(storable(f"{text.reference_date} {text.parts} {text.doubts}\n{text.text}"))
         return digest.digest()[:16]
 
-    def _is_repeatable(self) -> bool:
-        """A Pydantic model's validators and a recording can change unseen."""
-        return type(self._task.schema) is Schema and not any(model.traits.recorded for model in self._models)
 
-    def _described(self) -> str:
-        task = {each.name: getattr(self._task, each.name) for each in fields(self._task)}
-        task |= {"schema": self._task.schema.json, "examples": [astuple(one) for one in self._task.examples]}
-        models = [(model.name, model.endpoint) for model in self._models]
-        return json.dumps([_code_digest(), task, models, self._run.max_output_tokens])
+def _described(part: Any) -> object:
+    """A task, or a part of one, as JSON."""
+    if isinstance(part, Schema):
+        return part.json
+    return getattr(part, "fingerprint", None) or [getattr(part, each.name) for each in fields(part)]
 
 
 @cache

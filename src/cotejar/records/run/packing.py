@@ -15,8 +15,10 @@ from cotejar.core.model import Reply, Request, Stop, Traits
 from cotejar.core.texts import Text
 from cotejar.engine.continuation import ask_json
 from cotejar.engine.gateway import Gateway
-from cotejar.records.checks.claims import Claim
-from cotejar.records.readers.asking import STEP, chunk_size
+from cotejar.records.checks.decide import Reading
+from cotejar.records.labels.examples import with_chosen_examples
+from cotejar.records.outcomes import Record
+from cotejar.records.readers.asking import STEP, answered_before, chunk_size
 from cotejar.records.readers.chat.disclosure import Disclosure, disclose
 from cotejar.records.readers.chat.judging import Judge
 from cotejar.records.readers.chat.prompt import PACK_TAG, build_pack_request, pack_keys
@@ -45,6 +47,8 @@ class _Pack:
 def why_not_packed(task: Task, traits: Traits) -> str | None:
     if traits.embedded:
         return "the embedded model reads its prompt only once anyway"
+    if task.reader:
+        return "a learnt reader passes its texts on one by one"
     if task.min_confidence is not None:
         return "a confidence needs a reply of its own for each text"
     return None
@@ -59,7 +63,8 @@ def can_pack(text: Text, size: int) -> bool:
 class Packer:
     def __init__(self, run: Gateway, task: Task, slots: asyncio.Semaphore) -> None:
         self._run = run
-        self._task = task
+        self._given = task
+        self._task = with_chosen_examples(task)[0]
         self._slots = slots
         self._open: tuple[_Pack, asyncio.Task[None]] | None = None
         self._unanswered: dict[tuple[str, object], asyncio.Task[None]] = {}
@@ -75,6 +80,8 @@ class Packer:
         shown = disclose(self._task, text, traits)
         request = shown.request(self._run.max_output_tokens)
         if await self._run.recall(request, step=STEP):
+            return None
+        if await answered_before(self._run, self._given, Source.of(text), self._run.model):
             return None
         if self._open and self._open[0].characters + len(text.text) > size:
             self.flush()
@@ -119,10 +126,12 @@ class Packer:
                 await self._run.remember(members[index].request, reply, step=STEP)
 
     def _settles(self, member: _Member, reply: Reply) -> bool:
-        judge = Judge(self._task, Source(member.text.text, member.text.reference_date), member.shown.restore)
+        judge = Judge(self._task, source := Source.of(member.text), member.shown.restore)
         judge.hear(reply)
+        results = Reading(self._task, source, judge.drafts, judge.failures).results
         # Several records may be a neighbour's, so that verdict is reached alone.
-        return all(isinstance(one, Claim) or (one.final and one.field) for one in judge.verdicts)
+        is_none = not judge.drafts and not judge.failures
+        return is_none or all(isinstance(one, Record) or (one.final and one.field) for one in results)
 
 
 def _shares(reply: str, task: Task, count: int) -> tuple[dict[int, Any], bool]:

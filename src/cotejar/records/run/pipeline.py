@@ -4,18 +4,19 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterable
-from dataclasses import replace
 from typing import Any
 
 from cotejar.core.errors import BudgetExceeded, ModelError
-from cotejar.core.model import Model
 from cotejar.core.texts import Text
 from cotejar.engine.gateway import Gateway
 from cotejar.engine.run import entries_used
-from cotejar.records.outcomes import Outcome, Reason, Rejection
-from cotejar.records.readers.asking import ask_model
+from cotejar.records.objections import Kind, Reason
+from cotejar.records.outcomes import Outcome, Rejection
+from cotejar.records.readers.choosing import choose_readers
+from cotejar.records.readers.contract import Reader
 from cotejar.records.run.packing import Packer, why_not_packed
 from cotejar.records.task import Task
+from cotejar.text.source import Source
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,14 @@ _WINDOW_PER_CALL = 32
 _WINDOW_CHARACTERS = 20_000_000
 _TEXTS_BETWEEN_PAUSES = 64
 
+BLANK = Kind("blank", Reason.EMPTY, "the text is blank", "el mensaje está vacío")
+TEXT_TOO_LONG = Kind(
+    "text_too_long",
+    Reason.TOO_LONG,
+    "the text has more than {most:,} characters",
+    "el mensaje pasa de {most} caracteres",
+)
+
 # A text to settle, or the outcome of one that is settled already and only keeps its place.
 Item = Text | Outcome[Any]
 # Gets an outcome with the ledger ids of the replies that it was made from.
@@ -32,10 +41,10 @@ OnSettled = Callable[[Outcome[Any], list[int]], None]
 
 
 async def extract_stream(
-    run: Gateway, task: Task, items: Iterable[Item], on_settled: OnSettled | None = None
+    run: Gateway, task: Task, items: Iterable[Item], on_settled: OnSettled | None = None, reader: Reader | None = None
 ) -> AsyncGenerator[Outcome[Any]]:
     """A caller that may stop early should close the stream, with `contextlib.aclosing`."""
-    pipeline = _Pipeline(run, task, on_settled)
+    pipeline = _Pipeline(run, task, on_settled, reader)
     try:
         for count, item in enumerate(items):
             # Lets calls go out, and Ctrl-C come in, while the input is read.
@@ -58,25 +67,22 @@ async def extract_stream(
 def unaskable(text: Text) -> Rejection | None:
     """The rejection that a text gets with no call."""
     if not text.text.strip():
-        return Rejection(Reason.EMPTY, "the text is blank")
+        return Rejection.of([BLANK.at()])
     if len(text.text) > MAX_TEXT_CHARACTERS:
-        return Rejection(Reason.TOO_LONG, f"the text has more than {MAX_TEXT_CHARACTERS:,} characters")
+        return Rejection.of([TEXT_TOO_LONG.at(most=MAX_TEXT_CHARACTERS)])
     return None
 
 
 class _Pipeline:
-    def __init__(self, run: Gateway, task: Task, on_settled: OnSettled | None) -> None:
-        self._run = run
+    def __init__(self, run: Gateway, task: Task, on_settled: OnSettled | None, reader: Reader | None) -> None:
         self._on_settled = on_settled
-        self._task = task
-        self._stronger = run.open_model(task.escalate) if task.escalate else None
-        # A text keeps its slot through its repairs, so that a budget is spent on finishing texts.
-        self._slots = asyncio.Semaphore(run.concurrency)
+        slots = asyncio.Semaphore(run.concurrency)
+        self._reader = reader or choose_readers(run, task, slots)
         self._packer = None
         if task.pack > 1 and (obstacle := why_not_packed(task, run.model.traits)):
             log.warning("--pack is not used: %s.", obstacle)
         elif task.pack > 1:
-            self._packer = Packer(run, task, self._slots)
+            self._packer = Packer(run, task, slots)
         self._room = run.concurrency * max(_WINDOW_PER_CALL, 4 * task.pack)
         self._characters = 0
         # Each text's work, and the pack that it waits for.
@@ -119,24 +125,14 @@ class _Pipeline:
         if rejection := unaskable(text):
             return Outcome(text, rejections=(rejection,))
 
-        async def ask(model: Model) -> Outcome[Any]:
-            return replace(await ask_model(self._run, self._task, text, model), fallback=model is not self._run.model)
-
         if pack:
             await pack
         used: list[int] = []
         entries_used.set(used)
         try:
-            async with self._slots:
-                outcome = await self._run.on_reachable(ask)
-                if self._stronger and any(map(_is_unsettled, outcome.rejections)):
-                    outcome = replace(await ask_model(self._run, self._task, text, self._stronger), escalated=True)
+            outcome = (await self._reader.read(Source.of(text))).outcome(text)
         except (ModelError, BudgetExceeded) as error:
             return Outcome(text, pending=str(error))
         if self._on_settled:
             self._on_settled(outcome, used)
         return outcome
-
-
-def _is_unsettled(rejection: Rejection) -> bool:
-    return not rejection.final and rejection.reason is not Reason.NO_RECORD

@@ -3,9 +3,8 @@
 import random
 
 from cotejar.engine.ledger.database import Database
-from cotejar.records.labels.refutations import Refutations
+from cotejar.records.labels.answers import Answers
 from cotejar.records.measure.binomial import share
-from cotejar.schemas.schema import Schema
 from cotejar.service import replies
 from cotejar.service.jobs.rows import JobRows
 from cotejar.service.refusal import Refusal
@@ -24,7 +23,7 @@ class Audit:
         dealt = {(position, record) for position, record, _ in self._dealt()}
         if len(dealt) + size > MAX_AUDITED:
             raise Refusal(409, f"An audit has {MAX_AUDITED:,} records at most.")
-        query = "SELECT position, json_array_length(outcome, '$[0]') FROM job_rows WHERE job = ? AND outcome NOT NULL"
+        query = "SELECT position, ifnull(json_array_length(outcome, '$.records'), 0) FROM job_rows WHERE job = ?"
         saved = ((at, record) for at, count in self._database.select(query, self._job) for record in range(count))
         left = [place for place in saved if place not in dealt]
         with self._database.writing() as connection:
@@ -33,15 +32,20 @@ class Audit:
                 [(self._job, *place) for place in random.sample(left, min(size, len(left)))],
             )
 
-    def mark(self, position: int, record: int, right: bool | None, schema: Schema) -> None:
+    def mark(self, position: int, record: int, right: bool | None, answers: Answers) -> None:
         with self._database.writing() as connection:
             update = "UPDATE audits SET is_right = ? WHERE job = ? AND position = ? AND record = ?"
             if not connection.execute(update, (right, self._job, position, record)).rowcount:
                 raise Refusal(404, "That record was not dealt. Marking chosen ones would bias the rate.")
             self._rows.recount(connection, position)
             outcome = self._rows.at(position).by_model
-            marked = outcome.text, outcome.records[record].data, self._job
-            Refutations(self._database, schema).mark(connection, *marked, wrong=right is False)
+            answers.mark(connection, outcome.text, outcome.records[record].data, wrong=right is False)
+            # A text's right answer is known once all that was read of it is approved.
+            approved = sum(bool(right) for at, _, right in self._dealt() if at == position)
+            if approved == len(outcome.records) and not outcome.rejections:
+                answers.save(connection, outcome.text, [one.data for one in outcome.records], by="audit")
+            else:
+                answers.remove(connection, outcome.text, by="audit")
 
     def view(self) -> replies.Audit:
         sample = [self._shown(*dealt) for dealt in self._dealt()]

@@ -18,11 +18,12 @@ from cotejar.files.reading import ReadOptions, read_texts
 from cotejar.files.table import Warn
 from cotejar.records.given import given_texts
 from cotejar.records.job import run_extraction
-from cotejar.records.labels.corrections import Corrections
+from cotejar.records.labels.answers import Answers
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
 from cotejar.records.output.saving import Layout
-from cotejar.records.task import Task, make_task
+from cotejar.records.preparing import TaskOptions, prepare_task
+from cotejar.records.task import Task
 from cotejar.schemas.fields import parse_fields
 from cotejar.schemas.schema import Field
 from cotejar.service.jobs.rows import JobRows
@@ -38,15 +39,12 @@ def task_of(request: ExtractRequest) -> Task:
     # Never a string as the schema, which could name a file or a module.
     if (request.fields is None) == (request.json_schema is None):
         raise InputError("Say what to extract with either `fields` or `schema`.")
-    return make_task(
-        parse_fields(request.fields or "") if request.json_schema is None else request.json_schema,
-        [(example.text, example.expected) for example in request.examples],
-        **request.model_dump(include={"instructions", "repairs", "many", "mask", "pack", "escalate", "min_confidence"}),
-    )
+    schema = parse_fields(request.fields or "") if request.json_schema is None else request.json_schema
+    return prepare_task(schema, **request.model_dump(include=set(TaskOptions.__annotations__)))
 
 
 def reading_of(request: ExtractRequest) -> ReadOptions:
-    given = {each.name: getattr(request, each.name) for each in fields(ReadOptions)}
+    given = request.model_dump(include={each.name for each in fields(ReadOptions)})
     return replace(ReadOptions(**given), keep_columns=tuple(dict.fromkeys(request.keep_columns)))
 
 
@@ -67,7 +65,7 @@ def receive(store: JobStore, id: str, request: ExtractRequest, warn: Warn) -> No
     pasted = given_texts([one if isinstance(one, str) else one.model_dump() for one in request.texts], day)
     with uploaded(request) as paths:
         texts = islice(chain(read_texts(paths, reading, warn), pasted), min(request.limit or 10**9, MAX_TEXTS + 1))
-        count = JobRows(store.database, id).add(texts, Corrections(store.database, task.schema))
+        count = JobRows(store.database, id).add(texts, Answers(store.database, task, id))
     if not 0 < count <= MAX_TEXTS:
         raise InputError(f"A job takes from 1 to {MAX_TEXTS:,} texts, in `files` or `texts`.")
     forms = {name: _form(field) for name, field in task.schema.fields.items()}

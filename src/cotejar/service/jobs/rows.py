@@ -4,15 +4,15 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date
 from itertools import islice
 from typing import Any
 
-from cotejar.core.texts import Text
+from cotejar.core.texts import Doubt, Part, Text
 from cotejar.engine.ledger.database import Database
-from cotejar.records.labels.corrections import Corrections
-from cotejar.records.labels.refutations import without_records
+from cotejar.records.labels.answers import Answers, without_records
+from cotejar.records.measure.summary import Counts
 from cotejar.records.outcomes import Outcome
 from cotejar.records.run.stored import read_outcome, write_outcome
 from cotejar.service.refusal import Refusal
@@ -36,13 +36,17 @@ class JobRows:
         self._database = database
         self._job = job
 
-    def add(self, texts: Iterable[Text], corrections: Corrections) -> int:
+    def add(self, texts: Iterable[Text], answers: Answers) -> int:
         """In short transactions, so that other jobs can write meanwhile."""
-        rows = ((self._job, at, corrections.key(text), _write_text(text)) for at, text in enumerate(texts))
+        rows = ((self._job, at, answers.key(text), _write_text(text)) for at, text in enumerate(texts))
         count = 0
         while page := list(islice(rows, _PAGE)):
             with self._database.writing() as connection:
-                connection.executemany("INSERT INTO job_rows VALUES (?, ?, 'pending', '', 0, ?, ?, NULL, NULL)", page)
+                connection.executemany(
+                    "INSERT INTO job_rows (job, position, status, reason, records, key, text) "
+                    "VALUES (?, ?, 'pending', '', 0, ?, ?)",
+                    page,
+                )
             count += len(page)
         with self._database.writing() as connection:
             connection.execute("INSERT INTO job_counts VALUES (?, 'pending', '', ?, 0)", (self._job, count))
@@ -66,21 +70,21 @@ class JobRows:
         with self._database.writing() as connection:
             connection.execute("DELETE FROM outcomes WHERE run = ?", (self._job,))
             connection.execute(
-                "INSERT INTO outcomes SELECT job, json_extract(text, '$[0]'), status, nullif(reason, '') FROM job_rows "
+                "INSERT INTO outcomes SELECT job, json_extract(text, '$.id'), status, nullif(reason, '') FROM job_rows "
                 "WHERE job = ? AND status IN ('saved', 'rejected') ORDER BY position",
                 (self._job,),
             )
 
-    def correct(self, corrections: Corrections, text: Text, correction: Outcome[Any] | None) -> None:
+    def correct(self, answers: Answers, text: Text, correction: Outcome[Any] | None) -> None:
         """Every row with that text is corrected, as it would be in a rerun. None takes the correction back."""
         with self._database.writing() as connection:
             if correction:
-                corrections.save(connection, correction, self._job)
+                answers.save(connection, text, [record.data for record in correction.records])
             else:
-                corrections.remove(connection, text)
+                answers.remove(connection, text)
             same = connection.execute(
                 "UPDATE job_rows SET correction = ? WHERE job = ? AND key = ? RETURNING position",
-                (correction and write_outcome(correction), self._job, corrections.key(text)),
+                (correction and write_outcome(correction), self._job, answers.key(text)),
             )
             for (position,) in same.fetchall():
                 self.recount(connection, position)
@@ -120,21 +124,11 @@ class JobRows:
     def counts(self) -> dict[str, Any]:
         """With the names that `cotejar extract --json` gives them."""
         rows = self._database.select("SELECT * FROM job_counts WHERE job = ? AND texts > 0", self._job)
-        texts, reasons, groups = Counter[str](), Counter[str](), Counter[str]()
+        counts, with_rejects = Counts(), Counter[str]()
         for row in rows:
-            texts[row["status"]] += row["texts"]
-            if row["reason"]:
-                groups[row["reason"]] += row["texts"]
-                reasons[row["reason"]] += row["texts"] * (row["status"] == "rejected")
-        return {
-            "texts": texts.total(),
-            **{status: texts[status] for status in ("saved", "rejected", "pending")},
-            "records": sum(row["records"] for row in rows),
-            "partly_saved": groups.total() - reasons.total(),
-            "reject_rate": texts["rejected"] / max(texts["saved"] + texts["rejected"], 1),
-            "reasons": dict((+reasons).most_common()),
-            "texts_with_rejects": dict(groups.most_common()),
-        }
+            counts.count(row["status"], row["reason"], row["records"], row["texts"])
+            with_rejects[row["reason"]] += row["texts"] * bool(row["reason"])
+        return counts.as_json() | {"texts_with_rejects": dict((+with_rejects).most_common())}
 
 
 def _condition(status: str | None, reason: str | None) -> tuple[str, list[str]]:
@@ -150,12 +144,24 @@ def _standing(outcome: Outcome[Any]) -> tuple[str, str, int]:
 
 
 def _write_text(text: Text) -> str:
-    return json.dumps([text.id, text.text, text.reference_date, dict(text.kept)], default=str)
+    given = {"id": text.id, "text": text.text, "reference_date": text.reference_date, "kept": dict(text.kept)}
+    found = {"identity": text.identity, "parts": [*map(asdict, text.parts)], "doubts": [*map(asdict, text.doubts)]}
+    return json.dumps(given | {name: value for name, value in found.items() if value}, default=str)
+
+
+def _read_text(stored: str) -> Text:
+    found = json.loads(stored)
+    day, parts, doubts = found.pop("reference_date"), found.pop("parts", ()), found.pop("doubts", ())
+    return Text(
+        **found,
+        reference_date=day and date.fromisoformat(day),
+        parts=tuple(Part(**part) for part in parts),
+        doubts=tuple(Doubt(**doubt) for doubt in doubts),
+    )
 
 
 def _read(row: sqlite3.Row) -> JobRow:
-    id, words, day, kept = json.loads(row["text"])
-    text = Text(id, words, day and date.fromisoformat(day), kept)
+    text = _read_text(row["text"])
     by_model: Outcome[Any] = (
         read_outcome(row["outcome"], text) if row["outcome"] else Outcome(text, pending="not asked yet")
     )

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 
 from cotejar.engine.ledger.database import Database
 from cotejar.files.writing import rejects_path
-from cotejar.records.labels.corrections import Corrections, WrongCorrection
+from cotejar.records.labels.answers import Answers, WrongCorrection
 from cotejar.records.outcomes import Reason
 from cotejar.records.output.saving import Layout, collect_results
 from cotejar.records.task import Task
@@ -48,12 +48,10 @@ async def rows(
 async def correct(request: Request, id: str, position: Position) -> Response:
     """Say what a text holds. It is checked against the schema and the text, and later runs on this ledger use it."""
     (service, job), body = _job(request, id), await read_body(request, CorrectionRequest)
-    task, job_rows = _task(job), JobRows(service.database, id)
-    corrections, text = Corrections(service.database, task.schema), job_rows.at(position).outcome.text
+    answers, job_rows = _answers(service, job), JobRows(service.database, id)
+    text = job_rows.at(position).outcome.text
     try:
-        job_rows.correct(
-            corrections, text, corrections.checked(text, body.records, many=task.many, confirmed=body.confirm)
-        )
+        job_rows.correct(answers, text, answers.checked(text, body.records, confirmed=body.confirm))
     except WrongCorrection as error:
         raise Refusal(422, str(error), reason=error.reason, field=error.field, rule=error.rule) from None
     return reply(_shown(job_rows.at(position)))
@@ -67,7 +65,7 @@ async def take_back(request: Request, id: str, position: Position) -> Response:
     row = job_rows.at(position)
     if row.by_model.status == "pending" and row.outcome.corrected and job.status == "running":
         raise Refusal(409, "Wait until the job has ended, or cancel it.")
-    job_rows.correct(Corrections(service.database, _task(job).schema), row.outcome.text, None)
+    job_rows.correct(_answers(service, job), row.outcome.text, None)
     if job.status == "done" and job_rows.counts()["pending"]:
         service.jobs.move(id, ["done"], "failed", "A correction was taken back, so its text is pending.")
         service.runner.resume(id)
@@ -76,9 +74,9 @@ async def take_back(request: Request, id: str, position: Position) -> Response:
 
 @router.get("/examples", **A_FILE)
 async def examples(request: Request, id: str) -> Response:
-    """Download every correction for this job's schema, as JSON Lines for --examples and eval."""
+    """Download the corrections and imported labels of this job's task, as JSON Lines for --examples and eval."""
     service, job = _job(request, id)
-    listed = Corrections(service.database, _task(job).schema).as_examples()
+    listed = [label.as_json() for label in _answers(service, job).all() if label.by != "audit"]
     lines = "".join(json.dumps(example, ensure_ascii=False) + "\n" for example in listed)
     return Response(lines.encode("utf-8", "backslashreplace"), headers=attachment("examples.jsonl"))
 
@@ -104,7 +102,7 @@ async def mark(request: Request, id: str, position: Position, record: Position) 
     """Mark a dealt record. A wrong one goes to the rejects, in later runs too; null takes the mark back."""
     (service, job), body = _job(request, id), await read_body(request, MarkRequest)
     sample = Audit(service.database, id)
-    sample.mark(position, record, body.right, _task(job).schema)
+    sample.mark(position, record, body.right, _answers(service, job))
     return reply(sample.view())
 
 
@@ -142,6 +140,10 @@ def _job(request: Request, id: str) -> tuple[Service, StoredJob]:
 
 def _task(job: StoredJob) -> Task:
     return task_of(ExtractRequest.model_validate(job.request))
+
+
+def _answers(service: Service, job: StoredJob) -> Answers:
+    return Answers(service.database, _task(job), job.id)
 
 
 def _shown(row: JobRow) -> replies.Row:

@@ -34,7 +34,7 @@ def disclose(task: Task, text: Text, traits: Traits) -> Disclosure:
     return Disclosure(masked_task, replace(text, text=masker.mask(text.text)), traits, masker.mask, masker.restore)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def _masked(task: Task) -> tuple[Task, Masker]:
     masker = Masker()
     examples = tuple(

@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection
 from difflib import SequenceMatcher
 
-from cotejar.records.checks.claims import Claim, quoted, stands_in
-from cotejar.records.outcomes import Reason, Rejection
-from cotejar.schemas.paths import Path, field_name, show_path
+from cotejar.records.checks.drafts import Draft, stands_in
+from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.schemas.schema import Leaf, Schema
 from cotejar.schemas.shapes import is_among
 from cotejar.text.source import Source
@@ -15,7 +14,17 @@ from cotejar.text.source import Source
 _SPELLING_RATIO = 0.75
 
 
-def changed_value(before: Claim, after: Claim, schema: Schema) -> Rejection | None:
+def _kind(code: str, en: str, es: str) -> Kind:
+    en, es = f"the repair {en}; a repair may only mend form", f"al corregir la forma, el modelo {es}"
+    return Kind(code, Reason.INVALID, en, es)
+
+
+SWAPPED_BY_REPAIR = _kind("swapped_by_repair", "turned {before!r} into {value!r}", "cambió {before!r} por {value!r}")
+DROPPED_BY_REPAIR = _kind("dropped_by_repair", "dropped {before!r}", "quitó {before!r}")
+PUT_BY_REPAIR = _kind("put_by_repair", "put {value} where the reply had {before}", "puso {value} en vez de {before}")
+
+
+def changed_value(before: Draft, after: Draft, schema: Schema) -> Objection | None:
     """The first value of `before` that its repair swapped or dropped."""
     now = {leaf.path: leaf for leaf in schema.leaves(after.data)}
     for old in schema.leaves(before.data):
@@ -25,14 +34,13 @@ def changed_value(before: Claim, after: Claim, schema: Schema) -> Rejection | No
             continue
         if before.is_misshapen(old.path) and _may_go(old, schema, before.grounding.source, dropped=not heirs):
             continue
-        change = (
-            f"turned {quoted(old.value)} into {quoted(heirs[0].value)}" if heirs else f"dropped {quoted(old.value)}"
-        )
-        return _laundered(f"{show_path(old.path)}: the repair {change}", old.path)
+        if heirs:
+            return SWAPPED_BY_REPAIR.at(old.path, before.spans(old.path), before=old.value, value=heirs[0].value)
+        return DROPPED_BY_REPAIR.at(old.path, before.spans(old.path), before=old.value)
     return None
 
 
-def swapped_number(unread: str, after: Claim, schema: Schema) -> Rejection | None:
+def swapped_number(unread: str, after: Draft, schema: Schema) -> Objection | None:
     """For what no field could be compared in: a number of the text left the reply, and another came in."""
     source = after.grounding.source
     # Without JSON's punctuation, "[12,3]" is not read as one number.
@@ -42,8 +50,7 @@ def swapped_number(unread: str, after: Claim, schema: Schema) -> Rejection | Non
     lost = [value for value in numbers if source.find_number(value) and not written.find_number(value)]
     for leaf in schema.leaves(after.data):
         if lost and _is_number(leaf.value) and leaf.path in after.grounding.found and not stands_in(said, leaf.value):
-            change = f"the repair put {leaf.value} where the reply had {min(lost)}"
-            return _laundered(f"{show_path(leaf.path)}: {change}", leaf.path)
+            return PUT_BY_REPAIR.at(leaf.path, after.spans(leaf.path), before=str(min(lost)), value=leaf.value)
     return None
 
 
@@ -54,7 +61,7 @@ def records_begun(reply: str, fields: Collection[str]) -> int:
     )
 
 
-def _says_the_same(old: Leaf, new: Leaf, before: Claim, after: Claim) -> bool:
+def _says_the_same(old: Leaf, new: Leaf, before: Draft, after: Draft) -> bool:
     if is_among(old.value, [new.value]):
         return True
     source = before.grounding.source
@@ -90,7 +97,3 @@ def _may_go(old: Leaf, schema: Schema, source: Source, *, dropped: bool) -> bool
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def _laundered(detail: str, path: Path) -> Rejection:
-    return Rejection(Reason.INVALID, f"{detail}; a repair may only mend form", field_name(path))

@@ -32,13 +32,15 @@ class Reading:
 def read_records(reply: str, fields: Collection[str]) -> Reading:
     """No records and no fault means that the model found none."""
     try:
-        values = json_values(reply)
+        values = [value for value in json_values(reply) if not _is_schema(value, fields)]
         if not values:
-            return Reading() if _says_null(reply, fields) else Reading(fault="the reply holds no JSON record")
+            says_null = not _JSON_START.search(reply) and _says_null(reply, fields)
+            return Reading() if says_null else Reading(fault="the reply holds no JSON record")
         records: list[dict[str, Any]] = []
         for value in values:
             # A reply may show the same record twice, as a draft and as the answer.
-            records += [record for record in records_in(value, fields) if record not in records]
+            earlier = set(map(_spelling, records)) if len(values) > 1 else set()
+            records += [one for one in records_in(value, fields) if not earlier or _spelling(one) not in earlier]
     except Unreadable as error:
         return Reading(fault=str(error))
     return Reading(records, "a key appears more than once, with different values" if is_ambiguous(values) else None)
@@ -80,6 +82,18 @@ def records_in(value: Any, fields: Collection[str]) -> list[dict[str, Any]]:
     if any(name not in value for name in fields) and not all(map(_is_blank, value.values())):
         raise Unreadable(f"the values are under other keys than the schema's: {', '.join(fields)}")
     return []
+
+
+def _spelling(record: dict[str, Any]) -> str:
+    return json.dumps(record, sort_keys=True)
+
+
+def _is_schema(value: Any, fields: Collection[str]) -> bool:
+    """The prompt's schema said back, whose "title", "description" or "type" could pass for a field of that name."""
+    described = value.get("properties") if isinstance(value, dict) else None
+    if not isinstance(described, dict) or not described or not all(isinstance(one, dict) for one in described.values()):
+        return False
+    return described.keys() == set(fields) or any(_is_schema(one.get("items"), fields) for one in described.values())
 
 
 def _holds_nothing(record: dict[str, Any], fields: Collection[str]) -> bool:

@@ -1,0 +1,75 @@
+"""Each value must stand in the text."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from cotejar.records.checks.drafts import Draft
+from cotejar.records.checks.grounding import has_invented_stand_in
+from cotejar.records.objections import Kind, Objection, Reason
+from cotejar.records.task import Task
+from cotejar.schemas.schema import Leaf
+from cotejar.text.dates.iso import read_iso
+from cotejar.text.source import Source
+
+TEXT_NOT_FOUND = Kind(
+    "text_not_found", Reason.NOT_IN_SOURCE, "{value!r} is not in the text", "{value!r} no está en el mensaje"
+)
+NUMBER_NOT_FOUND = Kind(
+    "number_not_found",
+    Reason.NOT_IN_SOURCE,
+    "{value!r} is not a complete number of the text",
+    "{value!r} no es un número del mensaje",
+)
+DATE_NOT_FOUND = Kind(
+    "date_not_found",
+    Reason.NOT_IN_SOURCE,
+    "{value!r} is not a date or time of the text",
+    "{value!r} no es una fecha ni una hora del mensaje",
+)
+UNDATED_TEXT = Kind(
+    "undated_text",
+    Reason.NOT_IN_SOURCE,
+    "{value!r} can't be checked without the day the text was written",
+    "{value!r} no se puede comprobar sin la fecha del mensaje",
+    hint=": give --reference-date or --date-column",
+)
+INVENTED_STAND_IN = Kind(
+    "invented_stand_in",
+    Reason.NOT_IN_SOURCE,
+    "{value!r} holds a stand-in for personal data that the text doesn't have",
+    "{value!r} lleva la marca de un dato personal que el mensaje no tiene",
+)
+HARD_TO_READ = Kind(
+    "hard_to_read",
+    Reason.UNCERTAIN,
+    "{value!r} may be misread from the picture",
+    "{value!r} puede estar mal leído de la imagen",
+    final=True,
+)
+
+
+def stated(task: Task, draft: Draft) -> Iterator[Objection]:
+    """A value of the wrong form is not looked for yet: "3 cajas" for a number may still be mended."""
+    for leaf in draft.grounding.missing:
+        if not draft.is_misshapen(leaf.path):
+            yield _absence(leaf, draft.source).at(leaf.path, value=leaf.value)
+
+
+def legible(task: Task, draft: Draft) -> Iterator[Objection]:
+    """In a scan, a value stands only in what the OCR made of it."""
+    origin = draft.source.origin
+    for leaf in task.schema.leaves(draft.data) if origin.doubts else ():
+        if doubts := [doubt for span in draft.spans(leaf.path) for doubt in origin.doubts_within(*span)]:
+            spans, least = [(one.start, one.end) for one in doubts], min(one.confidence for one in doubts)
+            yield HARD_TO_READ.at(leaf.path, spans, value=leaf.value, confidence=least)
+
+
+def _absence(leaf: Leaf, source: Source) -> Kind:
+    if not isinstance(leaf.value, str):
+        return NUMBER_NOT_FOUND
+    if has_invented_stand_in(leaf, source):
+        return INVENTED_STAND_IN
+    moment = read_iso(leaf.value)
+    if isinstance(moment, date) and source.needs_reference_date:
+        return UNDATED_TEXT
+    return TEXT_NOT_FOUND if moment is None else DATE_NOT_FOUND
