@@ -1,7 +1,7 @@
 import pytest
 
 import cotejar
-from cotejar.records.readers import asking
+from cotejar.records.readers import model
 from cotejar.records.run import known
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, order, reader
@@ -12,10 +12,8 @@ TEXTS = ["4 gomas", "Hola", "50 folios"]
 @pytest.fixture
 def checked(monkeypatch):
     """The texts that went through the checks."""
-    texts, read = [], asking.ModelReader.read
-    monkeypatch.setattr(
-        asking.ModelReader, "read", lambda self, source: texts.append(source.text) or read(self, source)
-    )
+    texts, read = [], model.ModelReader.read
+    monkeypatch.setattr(model.ModelReader, "read", lambda self, source: texts.append(source.text) or read(self, source))
     return texts
 
 

@@ -1,19 +1,18 @@
-"""A language model as a reader: a long text goes in chunks, each one asked in a chat or on a form, and repaired."""
+"""One model's reading of one text: in chunks if it is long, each asked in a chat or on a form, and repaired."""
 
 import asyncio
-import json
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from cotejar.core.errors import PromptTooLong
-from cotejar.core.model import Model, Request, Traits
+from cotejar.core.model import Message, Model, Request, Traits
 from cotejar.core.texts import Text
 from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
 from cotejar.engine.continuation import ask_json
 from cotejar.engine.gateway import Answer, Gateway
 from cotejar.engine.refine import Checked, refine
 from cotejar.records.checks.decide import Reading
-from cotejar.records.labels.examples import with_chosen_examples
 from cotejar.records.objections import Kind, Reason
 from cotejar.records.outcomes import Outcome
 from cotejar.records.readers.assembly import Part, assemble
@@ -36,42 +35,8 @@ _CHARACTERS_PER_TOKEN = 2.5
 PROMPT_TOO_LONG = Kind("prompt_too_long", Reason.TOO_LONG, "{message}", "el mensaje es demasiado largo para el modelo")
 
 
-class ModelReader:
-    def __init__(self, run: Gateway, task: Task, model: Model | None, slots: asyncio.Semaphore) -> None:
-        """With no `model` it asks the run's own, or the fallback."""
-        self._run = run
-        self._task = task
-        self._model = model
-        self._slots = slots
-
-    @property
-    def fingerprint(self) -> str | None:
-        model = self._model or self._run.model
-        return None if model.traits.recorded else json.dumps([model.name, model.endpoint, self._run.max_output_tokens])
-
-    async def read(self, source: Source) -> Reading:
-        async def ask(model: Model) -> Reading:
-            task = await answered_before(self._run, self._task, source, model) or with_chosen_examples(self._task)[0]
-            return await _read(self._run, task, source, model)
-
-        # A text keeps its slot through its repairs, so that a budget is spent on finishing texts.
-        async with self._slots:
-            return await (self._run.on_model(self._model, ask) if self._model else self._run.on_reachable(ask))
-
-
 async def ask_model(run: Gateway, task: Task, text: Text, model: Model) -> Outcome[Any]:
-    return (await _read(run, task, Source.of(text), model)).outcome(text)
-
-
-async def answered_before(run: Gateway, task: Task, source: Source, model: Model) -> Task | None:
-    """The task with the examples under which the text has its answer already, where it has had several choices."""
-    choices = with_chosen_examples(task)
-    for choice in choices if len(choices) > 1 else ():
-        first = split(source, chunk_size(choice, source.origin, model.traits, run.max_output_tokens))[0]
-        shown = disclose(choice, replace(source.origin, text=first.text), model.traits)
-        if await run.recall(shown.request(run.max_output_tokens), step=STEP, model=model):
-            return choice
-    return None
+    return (await read_text(run, task, Source.of(text), model)).outcome(text)
 
 
 def threshold_for(task: Task, traits: Traits) -> float:
@@ -80,12 +45,13 @@ def threshold_for(task: Task, traits: Traits) -> float:
     return traits.form_threshold if traits.embedded and has_form(task) else 0.0
 
 
-async def _read(run: Gateway, task: Task, source: Source, model: Model) -> Reading:
+async def read_text(run: Gateway, task: Task, source: Source, model: Model, then: Sequence[Message] = ()) -> Reading:
+    """`then` are further turns of the chat, for a second reading."""
     size = chunk_size(task, source.origin, model.traits, run.max_output_tokens)
     while True:
         chunks = split(source, size)
         try:
-            drafts, failures = assemble(task, source, await _ask_chunks(run, task, model, source, chunks))
+            drafts, failures = assemble(task, source, await _ask_chunks(run, task, model, source, chunks, then))
             break
         except PromptTooLong as error:
             size = min(size, len(source.text)) // 2
@@ -115,13 +81,15 @@ def split(source: Source, size: int) -> list[Chunk]:
     return split_text(source.text, size, whole=whole)
 
 
-async def _ask_chunks(run: Gateway, task: Task, model: Model, source: Source, chunks: list[Chunk]) -> list[Part]:
+async def _ask_chunks(
+    run: Gateway, task: Task, model: Model, source: Source, chunks: list[Chunk], then: Sequence[Message]
+) -> list[Part]:
     slots = asyncio.Semaphore(run.concurrency)
 
     async def ask_chunk(chunk: Chunk) -> Part:
         async with slots:
             seen = source if len(chunks) == 1 else Source(chunk.text, source.reference_date)
-            return await _ask_chunk(run, task, model, chunk, seen, len(chunks) > 1)
+            return await _ask_chunk(run, task, model, chunk, seen, len(chunks) > 1, then)
 
     # The first goes alone: if it is too long, the others are not paid for.
     parts = [await ask_chunk(chunks[0])]
@@ -132,7 +100,9 @@ async def _ask_chunks(run: Gateway, task: Task, model: Model, source: Source, ch
     return parts
 
 
-async def _ask_chunk(run: Gateway, task: Task, model: Model, chunk: Chunk, source: Source, partial: bool) -> Part:
+async def _ask_chunk(
+    run: Gateway, task: Task, model: Model, chunk: Chunk, source: Source, partial: bool, then: Sequence[Message]
+) -> Part:
     shown = disclose(task, source.origin, model.traits)
     judge = Judge(task, source, shown.restore, partial=partial)
 
@@ -146,6 +116,9 @@ async def _ask_chunk(run: Gateway, task: Task, model: Model, chunk: Chunk, sourc
         return Checked(None, shown.mask(repair_feedback(complaints)) if complaints else None)
 
     request = shown.request(run.max_output_tokens)
+    if then and not request.form and not partial:
+        turns = (replace(turn, content=shown.mask(turn.content)) for turn in then)
+        request = replace(request, messages=(*request.messages, *turns))
     # What was chosen on a form has no fault of form to mend.
     await refine(request, ask, check, retries=0 if request.form else task.repairs)
     return Part(chunk, judge.drafts, judge.failures)

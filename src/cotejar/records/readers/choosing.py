@@ -5,9 +5,9 @@ import asyncio
 from cotejar.core.errors import InputError
 from cotejar.engine.gateway import Gateway
 from cotejar.models.absent import NO_MODEL
-from cotejar.records.readers.asking import ModelReader
 from cotejar.records.readers.cascade import Cascade
 from cotejar.records.readers.contract import Reader
+from cotejar.records.readers.model import ModelReader
 from cotejar.records.task import Task
 
 

@@ -18,11 +18,12 @@ from cotejar.engine.gateway import Gateway
 from cotejar.records.checks.decide import Reading
 from cotejar.records.labels.examples import with_chosen_examples
 from cotejar.records.outcomes import Record
-from cotejar.records.readers.asking import STEP, answered_before, chunk_size
+from cotejar.records.readers.asking import STEP, chunk_size
 from cotejar.records.readers.chat.disclosure import Disclosure, disclose
 from cotejar.records.readers.chat.judging import Judge
 from cotejar.records.readers.chat.prompt import PACK_TAG, build_pack_request, pack_keys
 from cotejar.records.readers.chat.replies import Unreadable, is_ambiguous, json_values
+from cotejar.records.readers.model import answered_before
 from cotejar.records.task import Task
 from cotejar.text.source import Source
 
