@@ -1,0 +1,1 @@
+"""Teaches a reader: from labels, or from a language model while a run goes on."""

@@ -1,0 +1,1 @@
+"""A reader that is learnt from labelled texts: linear scores over a frozen encoder."""

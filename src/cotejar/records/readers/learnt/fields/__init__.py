@@ -1,0 +1,1 @@
+"""Between records and the tagger: which slot or question stands for each field, in both directions."""

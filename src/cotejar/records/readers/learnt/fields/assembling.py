@@ -1,0 +1,171 @@
+"""From the tagger's scores for a text to its records, and how likely they are."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cotejar.records.readers.learnt.features import Page
+from cotejar.records.readers.learnt.fields.grouping import grouped, stretches
+from cotejar.records.readers.learnt.fields.plan import HOLDS_A_RECORD, RECORD, Pattern, Plan, item_of
+from cotejar.records.readers.learnt.fields.values import Value, as_json, value_at
+from cotejar.records.readers.learnt.tagger.lattice import Floats, Stretch
+from cotejar.records.readers.learnt.tagger.model import pooled, softmax
+from cotejar.records.readers.learnt.tagger.search import Marking, Tag, likeliest
+from cotejar.schemas.paths import Path, walk
+from cotejar.schemas.schema import Schema
+from cotejar.text.spans import Span
+
+# Labellers differ on where a text value stops, so spans this close are not rivals.
+_SPARE_WORDS = 2
+# How much it counts against a reading that the tagger would rather have marked something that makes no record.
+_IMPOSSIBLE_WEIGHT = 0.15
+
+
+@dataclass(slots=True)
+class Guess:
+    """Paths start at the list of records."""
+
+    records: list[dict[str, Any]] = field(default_factory=list)
+    # That all of it is right, or that there is no record. It ranks guesses well, but is too sure of them.
+    chance: float = 1.0
+    chances: dict[Path, float] = field(default_factory=dict)
+    places: dict[Path, Span] = field(default_factory=dict)
+
+
+def assemble(page: Page, scores: Floats, plan: Plan, schema: Schema) -> Guess:
+    return _Assembly(page, scores, plan, schema).guess
+
+
+class _Assembly:
+    def __init__(self, page: Page, scores: Floats, plan: Plan, schema: Schema) -> None:
+        self._page, self._plan, self._schema = page, plan, schema
+        spans, self._best, self._mean = plan.layout.split(scores)
+        self._answers: dict[Stretch, list[Floats]] = {}
+        markings = likeliest(spans, self._value, plan.single)
+        possible = sum(marking.chance for marking in markings)
+        self._markings = [Marking(marking.chance / possible, marking.tags) for marking in markings]
+        whole, tags = (0, len(page.words)), markings[0].tags
+        holds = float(self._answered(whole)[HOLDS_A_RECORD][1])
+        unmarked = sum(marking.chance for marking in self._markings if not marking.tags)
+
+        self.guess = guess = Guess()
+        guess.records = self._list(RECORD, (), tags, whole) or [self._item(RECORD, (0,), (), whole, whole)]
+        is_blank = all(value is None or isinstance(value, dict | list) for _, value in walk(guess.records))
+        alike = sum(marking.chance for marking in self._markings if self._all_alike(marking.tags, tags))
+        guess.chance *= alike * possible**_IMPOSSIBLE_WEIGHT
+        if holds < 0.5 or (is_blank and plan.blank_is_none):
+            blank = guess.chance if is_blank else unmarked * (len(plan.questions) == 1)
+            self.guess = Guess(chance=1 - holds + holds * blank * plan.blank_is_none)
+        else:
+            guess.chance *= holds
+
+    def _value(self, start: int, end: int, slot: int) -> Value | None:
+        return value_at((start, end), self._plan.slots[slot], self._page, self._schema)
+
+    def _answered(self, stretch: Stretch) -> list[Floats]:
+        if stretch not in self._answers:
+            rows = slice(*stretch)
+            scores = pooled(self._best[rows], self._mean[rows], np.array([stretch[1] - stretch[0]]))[0][0]
+            self._answers[stretch] = [softmax(scores[options]) for options in self._plan.layout.options]
+        return self._answers[stretch]
+
+    def _list(self, item: Pattern, path: Path, tags: Sequence[Tag], around: Stretch) -> list[Any]:
+        slots = self._plan.slots
+        if not self._plan.repeats(item):
+            return [self._item(item, (0,), tags, around, around)]
+        shared = [tag for tag in tags if slots[tag.slot].shared and item_of(slots[tag.slot].pattern) == item]
+        groups, chance = grouped(self._plan, item, [tag for tag in tags if tag not in shared], self._page)
+        self.guess.chance *= chance
+        if not groups:
+            return [self._item(item, (*path, 0), shared, around, around)] if shared else []
+        items = []
+        for at, (group, own) in enumerate(zip(groups, stretches(groups, around, self._page), strict=True)):
+            # Of several, the last that is written before the item's words end; failing that, the first.
+            ordered = [*reversed(shared), *(tag for tag in shared if tag.start < own[1])]
+            lent = {tag.slot: tag for tag in ordered}.values()
+            items.append(self._item(item, (*path, at), [*group, *lent], own, around))
+        return items
+
+    def _item(self, item: Pattern, path: Path, tags: Sequence[Tag], own: Stretch, around: Stretch) -> Any:
+        plan, depth = self._plan, len(item)
+        values = {pattern[depth:]: blank for pattern, blank in plan.blanks if item_of(pattern) == item}
+        values |= self._copied(item, path, tags)
+        for steps, value, member in self._chosen(item, path, own, around):
+            values[steps] = [*(values.get(steps) or ()), value] if member else value
+        below = [tag for tag in tags if item_of(plan.slots[tag.slot].pattern) != item]
+        inner = {tag: (one := plan.slots[tag.slot].pattern)[: one.index(None, depth) + 1] for tag in below}
+        for listed in dict.fromkeys(inner.values()):
+            steps = listed[depth:-1]
+            within = [tag for tag in below if inner[tag] == listed]
+            values[steps] = self._list(listed, _joined(path, steps), within, own)
+        return _nested(values)
+
+    def _copied(self, item: Pattern, path: Path, tags: Sequence[Tag]) -> dict[Pattern, Any]:
+        values: dict[Pattern, Any] = {}
+        by_slot = {tag.slot: tag for tag in tags}
+        for at, slot in enumerate(self._plan.slots):
+            if item_of(slot.pattern) != item:
+                continue
+            steps, tag = slot.pattern[len(item) :], by_slot.get(at)
+            value, place = as_json(tag.value.value, slot) if tag else None, _joined(path, steps)
+            if steps in values:  # the time that goes with a date
+                value = values[steps] and f"{values[steps]}T{value or '00:00' + slot.suffix}"
+            values[steps] = slot.default if value is None else value
+            if tag:
+                self.guess.places.setdefault(place, self._page.span(tag.start, tag.end))
+                self.guess.chance *= tag.value.chance
+            self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), self._chance_of(at, tag))
+        return values
+
+    def _chosen(self, item: Pattern, path: Path, own: Stretch, around: Stretch) -> Iterator[tuple[Pattern, Any, bool]]:
+        for at, question in enumerate(self._plan.questions):
+            if at == HOLDS_A_RECORD or item_of(question.pattern) != item:
+                continue
+            start, end = around if question.shared else own
+            chances, steps = self._answered((start, end))[at], question.pattern[len(item) :]
+            best, place = int(chances.argmax()), _joined(path, steps)
+            self.guess.chance *= float(chances[best])
+            self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), float(chances[best]))
+            if question.member is None:
+                yield steps, question.options[best], False
+            elif best:
+                yield steps, question.member, True
+
+    def _chance_of(self, slot: int, tag: Tag | None) -> float:
+        """Of one value, or of a slot's being empty."""
+        if tag:
+            among = (one for one in self._markings if any(self._alike(tag, other) for other in one.tags))
+            return float(tag.value.chance * sum(one.chance for one in among))
+        if slot not in self._plan.single:
+            return 1.0
+        return math.fsum(one.chance for one in self._markings if all(other.slot != slot for other in one.tags))
+
+    def _all_alike(self, ones: Sequence[Tag], others: Sequence[Tag]) -> bool:
+        by_slot = (sorted(tags, key=lambda tag: tag.slot) for tags in (ones, others))
+        return len(ones) == len(others) and all(map(self._alike, *by_slot))
+
+    def _alike(self, one: Tag, other: Tag) -> bool:
+        if one.slot != other.slot or one.value.value == other.value.value:
+            return one.slot == other.slot
+        before, after = one.start - other.start, other.end - one.end
+        is_text = self._plan.slots[one.slot].kind == "text"
+        return is_text and before * after >= 0 and abs(before + after) <= _SPARE_WORDS
+
+
+def _joined(path: Path, steps: Pattern) -> Path:
+    return (*path, *(step for step in steps if step is not None))
+
+
+def _nested(values: dict[Pattern, Any]) -> Any:
+    """The object, tuple or plain value that has these values at these places."""
+    children: dict[Any, dict[Pattern, Any]] = {}
+    for steps, value in values.items():
+        if steps:
+            children.setdefault(steps[0], {})[steps[1:]] = value
+    if not children:
+        return [] if values.get(()) == [] else values.get((), {})
+    built = {step: _nested(inner) for step, inner in children.items()}
+    return [built.get(at) for at in range(max(built) + 1)] if all(isinstance(at, int) for at in built) else built

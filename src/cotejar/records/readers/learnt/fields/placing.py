@@ -1,0 +1,205 @@
+"""Labels hold values. This finds the words that they were read from, which is what the tagger is taught."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cotejar.records.readers.learnt.fields.grouping import note_steps, stretches
+from cotejar.records.readers.learnt.fields.plan import HOLDS_A_RECORD, RECORD, Cause, Pattern, Plan, item_of
+from cotejar.records.readers.learnt.fields.planning import Lesson, filled_in
+from cotejar.records.readers.learnt.fields.values import doubt_between, part_of, places_of, readings_at, written_at
+from cotejar.records.readers.learnt.tagger.fitting import Marked
+from cotejar.records.readers.learnt.tagger.lattice import Stretch
+from cotejar.records.readers.learnt.tagger.model import Features
+from cotejar.records.readers.learnt.tagger.search import Tag
+from cotejar.schemas.paths import Path
+from cotejar.schemas.schema import Schema
+from cotejar.schemas.shapes import is_among
+from cotejar.text.folding import Folded
+
+_USES_OF_A_SPELLING = 2
+# A line or a sentence between two values sets them as far apart as this many words.
+_BREAK = 6
+
+
+@dataclass(slots=True, eq=False)
+class _Wanted:
+    path: Path
+    slot: int
+    value: Any
+    candidates: list[Stretch]
+    # The path of its list's item; None for a value that the text has once.
+    item: Path | None
+    places: list[Stretch] = field(default_factory=list)
+    # Its place is also an earlier item's.
+    borrowed: bool = False
+
+
+class Placement:
+    def __init__(self, lesson: Lesson, plan: Plan, schema: Schema) -> None:
+        self.lesson, self._plan, self._page = lesson, plan, lesson.page
+        self._wanted = list(self._wanted_values(schema))
+        self._owners: dict[int, _Wanted] = {}
+        # The surest first, since they narrow down the rest.
+        waiting = sorted(self._wanted, key=lambda one: (len(one.candidates), -len(str(one.value))))
+        for one in waiting:
+            if len(one.candidates) == 1:
+                self._take(one, self._free(one))
+        self._place_items([one for one in waiting if one.item is not None and len(one.candidates) > 1])
+        for one in waiting:
+            if not one.places:
+                self._place_last(one)
+
+    @property
+    def unplaced(self) -> list[tuple[Path, Cause]]:
+        """Each path is within a record."""
+        undated = self._page.source.needs_reference_date
+        return [
+            (one.path[1:], "overlaps" if one.candidates else "needs_reference_date" if is_day else "not_in_text")
+            for one in self._wanted
+            if not one.places
+            for is_day in [undated and self._plan.slots[one.slot].kind == "date"]
+        ]
+
+    def marked(self, features: Features) -> Marked:
+        plan, lesson, whole = self._plan, self.lesson, (0, len(self._page.words))
+        marked = Marked(features, weight=lesson.weight, answers={whole: {HOLDS_A_RECORD: bool(lesson.records)}})
+        if not lesson.records:
+            marked.is_blank = plan.blank_is_none and not lesson.skipped
+            marked.unknown = set() if marked.is_blank else set(range(len(plan.slots)))
+            return marked
+        marked.unknown = {one.slot for one in self._wanted if not one.places}
+        marked.unknown |= {at for at, slot in enumerate(plan.slots) if slot.pattern[1] in lesson.skipped}
+        taught = [one for one in self._wanted if one.slot not in marked.unknown and not one.borrowed]
+        marked.spans = [(one.slot, one.places) for one in taught]
+        for item, value, own, around in self._items(RECORD, (), lesson.records, whole):
+            for at, question in enumerate(plan.questions):
+                if at and item_of(question.pattern) == item and question.pattern[1] not in lesson.skipped:
+                    answer = _at(value, question.pattern[len(item) :])
+                    answer = answer if question.member is None else is_among(question.member, answer or ())
+                    if is_among(answer, question.options):
+                        asked = marked.answers.setdefault(around if question.shared else own, {})
+                        asked[at] = question.options.index(answer)
+        return marked
+
+    def note_steps(self) -> None:
+        lists: dict[tuple[Pattern, Path], dict[int | str, list[Tag]]] = defaultdict(lambda: defaultdict(list))
+        for one, tag in self._tags():
+            pattern = self._plan.slots[one.slot].pattern
+            for at, step in enumerate(pattern):
+                if step is None and self._plan.repeats(pattern[: at + 1]):
+                    lists[pattern[: at + 1], one.path[:at]][one.path[at]].append(tag)
+        for (item, _), groups in lists.items():
+            note_steps(self._plan, item, list(groups.values()), self._page)
+
+    def found(self) -> Iterator[tuple[int, Any, Stretch]]:
+        return ((one.slot, one.value, one.places[0]) for one in self._wanted if one.places)
+
+    def _wanted_values(self, schema: Schema) -> Iterator[_Wanted]:
+        for pattern, (_, path, value) in filled_in(self.lesson, schema):
+            for at, slot in enumerate(self._plan.slots):
+                if slot.pattern == pattern and not isinstance(value, list):
+                    candidates = places_of(value, slot.kind, self._page)
+                    is_midnight = slot.kind == "time" and "T00:00" in str(value)
+                    if candidates or not (value == slot.default or is_midnight):
+                        item = None if at in self._plan.single else path[: len(item_of(pattern))]
+                        yield _Wanted(path, at, value, candidates, item)
+
+    def _free(self, one: _Wanted) -> list[Stretch]:
+        return [place for place in one.candidates if self._owners.keys().isdisjoint(range(*place))]
+
+    def _take(self, one: _Wanted, places: list[Stretch]) -> None:
+        one.places = places
+        self._owners.update((word, one) for place in places for word in range(*place))
+
+    def _place_items(self, waiting: list[_Wanted]) -> None:
+        """Each value goes to its place nearest the rest of its item, the closest pairs first."""
+        settled: dict[Path | None, list[Stretch]] = defaultdict(list)
+        for one in self._wanted:
+            settled[one.item] += one.places
+        for one in waiting:
+            if not settled[one.item]:
+                self._take(one, self._free(one)[:1])
+                settled[one.item] += one.places
+        pairs = (
+            (min(self._distance(place, other) for other in settled[one.item]), place, at)
+            for at, one in enumerate(waiting)
+            if settled[one.item] and not one.places
+            for place in one.candidates
+        )
+        for _, place, at in sorted(pairs):
+            if not waiting[at].places and place in self._free(waiting[at]):
+                self._take(waiting[at], [place])
+
+    def _place_last(self, one: _Wanted) -> None:
+        """A value that stands several times may be any of them: the fit finds out which."""
+        if one.item is None:
+            rivals = (other for other in self._wanted if other is not one and not other.places)
+            free, contested = self._free(one), {place for other in rivals for place in other.candidates}
+            self._take(one, free[:1] if contested.intersection(free) else free)
+        else:
+            owners = (self._owners.get(start) for start, _ in one.candidates)
+            alike = [other for other in owners if other and (other.slot, other.value) == (one.slot, one.value)]
+            one.places, one.borrowed = alike[0].places if alike else [], True
+
+    def _distance(self, one: Stretch, other: Stretch) -> int:
+        between = range(min(one[1], other[1]), max(one[0], other[0]) + 1)
+        return len(between) + _BREAK * sum(self._page.opens(at) for at in between if at < len(self._page.words))
+
+    def _tags(self) -> Iterator[tuple[_Wanted, Tag]]:
+        for one in self._wanted:
+            if one.places and not one.borrowed and not self._plan.slots[one.slot].shared:
+                yield one, Tag(*one.places[0], one.slot, None)
+
+    def _items(
+        self, item: Pattern, path: Path, values: Sequence[Any], around: Stretch
+    ) -> Iterator[tuple[Pattern, Any, Stretch, Stretch]]:
+        """Each item at or under this list that has a place, with its words and those of what holds it."""
+        groups = defaultdict(list)
+        for one, tag in self._tags():
+            if one.path[: len(path)] == path:
+                groups[int(one.path[len(path)])].append(tag)
+        order = sorted(groups, key=lambda at: min(groups[at])) if len(values) > 1 else [0]
+        inner = {pattern[: pattern.index(None, len(item)) + 1] for pattern in self._asked_under(item)}
+        for at, own in zip(order, stretches([groups[at] for at in order], around, self._page), strict=False):
+            yield item, values[at], own, around
+            for below in sorted(inner, key=str):
+                steps = tuple(step for step in below[len(item) :] if step is not None)
+                if isinstance(listed := _at(values[at], steps), list) and listed:
+                    yield from self._items(below, (*path, at, *steps), listed, own)
+
+    def _asked_under(self, item: Pattern) -> Iterator[Pattern]:
+        patterns = (question.pattern for question in self._plan.questions)
+        return (pattern for pattern in patterns if pattern[: len(item)] == item and None in pattern[len(item) :])
+
+
+def learn_habits(plan: Plan, placements: Sequence[Placement]) -> None:
+    """Note in the plan how the labels divide items, spell values and settle doubts."""
+    spellings: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
+    for placement in placements:
+        placement.note_steps()
+        page = placement.lesson.page
+        for at, value, place in placement.found():
+            slot = plan.slots[at]
+            if slot.kind == "text":
+                spellings[at, Folded(written_at(place, page)).plain][value] += 1
+            elif slot.kind != "named" and len(readings := readings_at(place, slot.kind, page)) > 1:
+                counts = slot.habits.setdefault(doubt_between(readings, page), [0] * len(readings))
+                if (taken := part_of(value, slot.kind)) in readings:
+                    counts[readings.index(taken)] += 1
+    for (at, written), values in spellings.items():
+        value, count = values.most_common(1)[0]
+        # Only inflections: a code, a number or an address is never kept.
+        is_word = written.replace(" ", "").isalpha() and value.islower()
+        if is_word and count >= _USES_OF_A_SPELLING and Folded(value).plain != written:
+            plan.slots[at].spellings[written] = value
+
+
+def _at(value: Any, steps: Pattern) -> Any:
+    for step in steps:
+        if isinstance(value, list) and isinstance(step, int):
+            value = value[step] if step < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value

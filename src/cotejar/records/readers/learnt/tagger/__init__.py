@@ -1,0 +1,1 @@
+"""Scores for spans and choices, and how they are fitted. It knows nothing of schemas."""

@@ -1,0 +1,64 @@
+"""The likeliest ways of marking one text's spans."""
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cotejar.records.readers.learnt.tagger.lattice import END, INSIDE, START, Floats, Lattice
+
+_LEAST_CHANCE = 1e-3
+_LONGEST_SPAN = 200
+_BEAM = 60
+
+
+class Tag(NamedTuple):
+    start: int
+    end: int
+    slot: int
+    value: Any
+
+
+class Marking(NamedTuple):
+    chance: float
+    tags: tuple[Tag, ...]
+
+
+def likeliest(scores: Floats, value_of: Callable[[int, int, int], Any], single: Collection[int]) -> list[Marking]:
+    """The best first. A span counts only if it has a value, and a `single` slot takes one span at most."""
+    total, spans = _likely_spans(scores)
+    # Each is a score, the word where its last span ends, its single slots as bits, and its tags.
+    beam: list[tuple[float, int, int, tuple[Tag, ...]]] = [(0.0, 0, 0, ())]
+    for start, end, slot, score in sorted(spans):
+        if (value := value_of(start, end, slot)) is None:
+            continue
+        tag, bit = Tag(start, end, slot, value), (slot in single) << slot
+        beam += [
+            (so_far + score, end, used | bit, (*tags, tag))
+            for so_far, reach, used, tags in beam
+            if reach <= start and not used & bit
+        ]
+        if len(beam) > 3 * _BEAM:
+            # Those that end before this span have yet to meet its rivals, so they don't compete with the others.
+            beam.sort(key=lambda way: -way[0])
+            beam = [way for is_open in (0, 1) for way in [one for one in beam if (one[1] > start) == is_open][:_BEAM]]
+    beam.sort(key=lambda way: -way[0])
+    return [Marking(math.exp(max(score - total, -300)), tags) for score, _, _, tags in beam[:_BEAM]]
+
+
+def _likely_spans(scores: Floats) -> tuple[float, Iterator[tuple[int, int, int, float]]]:
+    """The log of the sum over all markings, and the start, end, slot and score of each span worth weighing."""
+    sums = Lattice([len(scores)]).sums(scores)
+    inside = np.cumsum(scores[:, INSIDE], axis=0, dtype=np.float64)
+    opening, closing = scores[:, START] + scores[:, INSIDE] - inside, scores[:, END] + inside
+    grown = np.cumsum(sums.growth)
+    firsts, slots = np.nonzero(sums.chances[:, START] > _LEAST_CHANCE)
+    lasts, their_slots = np.nonzero(sums.chances[:, END] > _LEAST_CHANCE)
+    lengths = lasts - firsts[:, None]
+    left, right = np.nonzero((slots[:, None] == their_slots) & (lengths >= 0) & (lengths < _LONGEST_SPAN))
+    first, last, slot = firsts[left], lasts[right], slots[left]
+    score = opening[first, slot] + closing[last, slot]
+    chance = np.exp(score + grown[first] - sums.growth[first] - grown[last]) * sums.closed[last]
+    kept = chance > _LEAST_CHANCE
+    return float(grown[-1]), zip(*(part[kept].tolist() for part in (first, last + 1, slot, score)), strict=True)
