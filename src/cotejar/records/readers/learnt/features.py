@@ -68,7 +68,9 @@ class Page:
         # The encoder knows few words in capitals, and would spell them out.
         shouts = self.source.text.isupper()
         return [
-            Word(word.capitalize() if shouts or (len(word) > 3 and word.isupper()) else word, bool(gap) or not at, opens)
+            Word(
+                word.capitalize() if shouts or (len(word) > 3 and word.isupper()) else word, bool(gap) or not at, opens
+            )
             for at, (word, gap) in enumerate(zip(self.words, self.gaps, strict=True))
             for opens in [self.opens(at)]
         ]

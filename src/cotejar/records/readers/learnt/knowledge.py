@@ -21,10 +21,11 @@ from cotejar.schemas.schema import Schema
 
 # Any change to the features, the encoder's layers or the meaning of a weight makes a new version.
 VERSION = 1
+SIGNATURE = b"cotejar reader"
 # No confidence is higher, so that a threshold of 1 saves nothing.
 SUREST = 0.9999
 
-_FIRST_LINES = re.compile(rb"cotejar reader (\d{1,9})\n([0-9a-f]{64})\n")
+_FIRST_LINES = re.compile(SIGNATURE + rb" (\d{1,9})\n([0-9a-f]{64})\n")
 _DEEPEST_FIELD = 6
 _MOST_FIELDS = 2000
 
@@ -99,7 +100,7 @@ def packed(knowledge: Knowledge) -> bytes:
         "taught": knowledge.taught,
     }
     body = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-    return f"cotejar reader {VERSION}\n{hashlib.sha256(body).hexdigest()}\n".encode() + body
+    return SIGNATURE + f" {VERSION}\n{hashlib.sha256(body).hexdigest()}\n".encode() + body
 
 
 def unpacked(content: bytes, name: str) -> Knowledge:
@@ -112,7 +113,7 @@ def unpacked(content: bytes, name: str) -> Knowledge:
     )
     if not (first := _FIRST_LINES.match(content)):
         stranger = Phrase(f"{name} is not a reader. 'cotejar learn' makes one.", f"{name} no es un lector.")
-        raise InputError(damaged if content.startswith(b"cotejar reader") else stranger)
+        raise InputError(damaged if content.startswith(SIGNATURE) else stranger)
     if int(first[1]) != VERSION:
         english = f"{name} was made by another version of Cotejar. Use that version, or teach the reader again."
         raise InputError(Phrase(english, f"{name} es de otra versión de Cotejar. Vuelve a enseñar al lector."))

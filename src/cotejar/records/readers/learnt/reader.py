@@ -9,7 +9,7 @@ from typing import Any
 from cotejar.core.atomic import replacing
 from cotejar.core.errors import InputError, StorageError
 from cotejar.core.phrases import Phrase
-from cotejar.records.readers.learnt.knowledge import Knowledge, outline, packed, text_hash, unpacked
+from cotejar.records.readers.learnt.knowledge import SIGNATURE, Knowledge, outline, packed, text_hash, unpacked
 from cotejar.records.readers.learnt.reading import BoundReader
 from cotejar.records.readers.learnt.report import Report
 from cotejar.records.task import Task
@@ -84,3 +84,14 @@ class Reader:
 
     def __repr__(self) -> str:
         return f"<Reader of {', '.join(self.report.fields)}, from {self.report.labels:,} labels>"
+
+
+def check_target(path: str | os.PathLike[str]) -> None:
+    """Before the work: that a reader can be saved there, and takes the place of nothing but a reader."""
+    target = Path(path)
+    if target.is_dir() or not target.resolve().parent.is_dir():
+        raise InputError(f"The reader can't be written to {target}: name a file in a folder that exists.")
+    if target.is_file() and target.stat().st_size:
+        with target.open("rb") as file:
+            if file.read(len(SIGNATURE)) != SIGNATURE:
+                raise InputError(f"{target} is no reader, and would be written over. Choose another name.")

@@ -115,7 +115,9 @@ class Report:
     def _about_places(self) -> list[Phrase]:
         phrases = []
         for (name, cause), count in Counter((one.field, one.cause) for one in self.unplaced).items():
-            numbers = [*dict.fromkeys(str(one.label) for one in self.unplaced if (one.field, one.cause) == (name, cause))]
+            numbers = [
+                *dict.fromkeys(str(one.label) for one in self.unplaced if (one.field, one.cause) == (name, cause))
+            ]
             listed, (english, spanish) = ", ".join(numbers[:_NAMED]) + "…" * (len(numbers) > _NAMED), _CAUSES[cause]
             phrases.append(
                 Phrase(

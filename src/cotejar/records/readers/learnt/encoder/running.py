@@ -76,7 +76,9 @@ class Encoder:
             for at in range(0, len(alike), _PIECES_IN_A_CALL // length)
         ]
         results = self._threads.map(self._run, ([windows[at][1] for at in call] for call in calls))
-        found = {at: rows for call, made in zip(calls, results, strict=True) for at, rows in zip(call, made, strict=True)}
+        found = {
+            at: rows for call, made in zip(calls, results, strict=True) for at, rows in zip(call, made, strict=True)
+        }
         parts: list[list[Vectors]] = [[] for _ in texts]
         for at, (number, _) in enumerate(windows):
             parts[number].append(found[at])

@@ -8,7 +8,6 @@ import numpy as np
 
 from cotejar.records.readers.learnt.tagger.lattice import Floats, Whole
 
-
 # The mean of many words is small, so that its weights would be held back more than the rest.
 MEAN_WEIGHT = 2
 
