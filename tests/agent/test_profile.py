@@ -121,9 +121,3 @@ def test_spaces_make_no_category_of_their_own():
 def test_a_row_that_could_spoil_a_sum_or_a_count_is_warned_of(row, cause):
     [warning] = profile_of("a.csv", f"k,m,n\na,x,1\nb,x,2\nc,x,3\n{row}\n").warnings
     assert cause in warning
-
-
-@pytest.mark.parametrize(("third", "told"), [("aula", True), ("importe", False), ("precio_coste", False)])
-def test_how_to_get_an_amount_is_told_only_where_it_is_plain(third, told):
-    profile = profile_of("a.csv", f"Uds,PVP,{third}\n1,2,3\n4,5,6\n")
-    assert profile.amounts == ('df["total"] = df["Uds"] * df["PVP"]',) * told

@@ -1,3 +1,4 @@
+from base64 import b64encode
 from datetime import date
 from email.message import EmailMessage
 
@@ -47,7 +48,7 @@ def test_attachments_are_announced_and_a_forwarded_mail_is_read(save, messages, 
     message.add_attachment("4 gomas", filename="lista.txt")
     message.add_attachment(mail())
     assert messages(save("a.eml", message.as_bytes())) == ["Plástica\n\nTe lo reenvío\n\n12 lápices"]
-    assert warnings == ["a.eml:1 has attachments, which are not read."]
+    assert warnings == ["1 attachment was left unread: lista.txt (a.eml:1). Pass --attachments to read them."]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -72,3 +73,64 @@ def test_what_is_not_mail(save, read):
         read(save("a.mbox", "3 tizas\n4 gomas\n"))
     with pytest.raises(InputError, match="nested"):
         read(save("a.eml", "Content-Type: message/rfc822\n\n" * 2000))
+
+
+@pytest.mark.parametrize(
+    ("plain", "html", "best"),
+    [
+        ("Este mensaje necesita un lector con HTML.", "<p>12 lápices", "12 lápices"),
+        ("Pedido: 12 lápices y", "<p>Pedido: 12 lápices y<br>3 tizas", "Pedido: 12 lápices y\n3 tizas"),
+        ("Quiero 12 lápices rojos", "<p>Quiero 15 lápices rojos", "Quiero 15 lápices rojos"),
+        ("Son *12* lápices <https://example.com/7>", "<p>Son <b>12</b> lápices", None),
+        ("- tizas\n- gomas", "<ol><li>tizas<li>gomas</ol>", None),
+        ("Quiero 12 lápices", "<p>Ver en el navegador", None),
+    ],
+)
+def test_the_best_alternative_is_read(save, messages, plain, html, best):
+    message = mail(plain)
+    message.add_alternative(html, subtype="html")
+    assert messages(save("a.eml", message.as_bytes()), text_column="text") == [best or plain]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "body", "text"),
+    [
+        ("", "Son 12 \nlápices\n From Ana\n-- \nAna", "Son 12 lápices\nFrom Ana\n-- \nAna"),
+        ("; DelSp=Yes", "Son 1 \n2 lá \npices  \nrojos", "Son 12 lápices rojos"),
+        ("", "Sí \n> son \n> 12 \n>> tizas", "Sí \n> son 12 \n>> tizas"),
+    ],
+)
+def test_flowed_lines_are_joined(save, messages, parameters, body, text):
+    data = f"Content-Type: text/plain; charset=utf-8; format=Flowed{parameters}\n\n{body}".replace("\n", "\r\n")
+    assert messages(save("a.eml", data)) == [text]
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "words"),
+    [
+        ("gb2312", "gbk", "朱镕基"),
+        ("iso-8859-8-i", "iso8859-8", "שלום"),
+        ("ks_c_5601-1987", "cp949", "똠방"),
+        ("latin1", "cp1252", "12 €"),
+        ("x-sjis", "cp932", "①個"),
+        ("iso-2022-kr", "iso2022_kr", "연필"),
+    ],
+)
+def test_a_charset_means_what_browsers_take_it_to(save, messages, warnings, label, codec, words):
+    data = b64encode(words.encode(codec)).decode()
+    headers = f"Date: 2 Mar 2026 9:00 +0100\nSubject: =?{label}?B?{data}?=\nContent-Type: text/plain; charset={label}"
+    assert messages(save("a.eml", f"{headers}\nContent-Transfer-Encoding: base64\n\n{data}")) == [f"{words}\n\n{words}"]
+    assert not warnings
+
+
+@pytest.mark.parametrize(
+    ("header", "subject"),
+    [
+        ("Re: =?utf-8?Q?12_l=C3?=\n =?UTF-8?B?oXBpY2Vz?= ya", "Re: 12 lápices ya"),
+        ("=?gb2312?B?1uzp?= =?gb2312?B?Rrv5?=", "朱镕基"),
+        ("año =?utf-8*es?q?n=C3=BAm?= =?iso-8859-1?q?_ca=F1a?=", "año núm caña"),
+        ("=?nonsense?q?a=F1o?= y =?utf-8?b?A?=", "año y =?utf-8?b?A?="),
+    ],
+)
+def test_encoded_words(save, messages, header, subject):
+    assert messages(save("a.eml", f"Subject: {header}\n\n")) == [subject]

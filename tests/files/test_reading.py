@@ -179,3 +179,34 @@ def test_a_text_column_does_not_stop_files_without_columns(save, messages, warni
     inputs = save("a.csv", "qué\ngomas\n"), save("b.eml", MAIL)
     assert messages(*inputs, text_column="que") == ["gomas", "3 tizas"]
     assert "b.eml has no column 'que'" in warnings[0]
+
+
+def test_a_pattern_is_expanded_as_a_shell_would(save, read, tmp_path):
+    for name in ["[x]/10.eml", "[x]/2.eml", "[x]/~$2.eml", "[x]/a.txt"]:
+        save(name, MAIL)
+    assert [text.id for text in read(str(tmp_path / "[x]" / "*.eml"))] == ["2.eml:1", "10.eml:1"]
+    with pytest.raises(InputError, match="No file matches"):
+        read(str(tmp_path / "*.msg"))
+
+
+@pytest.mark.parametrize(
+    ("content", "is_document"),
+    [
+        ("Estimados señores:\nnecesito 3 tizas.\nUn saludo\n", True),
+        ("Necesito 3 tizas.\n\nLas recojo mañana.\n", True),
+        ("FACTURA 12\n3 tizas 4,50\n", True),
+        ("Les escribo porque en el aula de plástica nos hacen falta doce\nlápices para el martes.\n", True),
+        ("Hola, necesito 3 tizas\nPor favor, 12 lápices para mañana.\n4 gomas, gracias\n", False),
+    ],
+)
+def test_a_document_is_not_cut_into_lines_without_a_word(save, read, warnings, content, is_document):
+    read(path := save("a.txt", content))
+    read(path, read_as="lines")
+    assert ["--read-as whole" in warning for warning in warnings] == [True] * is_document
+
+
+def test_a_document_among_mails_leaves_their_columns_blank(save, read, warnings):
+    save("in/a.eml", MAIL)
+    texts = read(save("in/b.txt", "gomas").parent, keep_columns=("from",))
+    assert [text.kept["from"] for text in texts] == ["a@example.com", None]
+    assert "b.txt has no column 'from'" in warnings[-1]

@@ -7,7 +7,10 @@ import typer
 from cotejar.cli.options import option
 from cotejar.files.table import DateOrder, Format, ReadOptions
 
-Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files or folders; - is standard input.")]
+Inputs = Annotated[
+    list[str],
+    typer.Argument(metavar="INPUT...", help="Files, folders or imaps://USER@HOST/FOLDER; - is standard input."),
+]
 
 TextColumn = Annotated[str | None, option("--text-column", "C", "The column that holds the messages.")]
 IdColumn = Annotated[str | None, option("--id-column", "C", "The column for _id. Default: file:row.")]
@@ -23,8 +26,11 @@ DateColumn = Annotated[str | None, option("--date-column", "C", "The column that
 DateOrderOption = Annotated[DateOrder | None, option("--date-order", None, "How to read a reference date like 01/02.")]
 Header = Annotated[bool | None, option("--header/--no-header", None, "Whether a table has a header row.")]
 ReadAs = Annotated[
-    Format | None, option("--read-as", "FORMAT", "csv, workbook, json, eml, mbox, lines, whole, html, pdf or docx.")
+    Format | None,
+    option("--read-as", "FORMAT", "csv, workbook, json, eml, mbox, lines, whole, html, pdf, docx, msg, chat or scan."),
 ]
+Attachments = Annotated[bool, option("--attachments", None, "Read the files attached to a mail or a chat with it.")]
+Since = Annotated[str | None, option("--since", "DATE", "Leave out mails, chats and dated rows from before this day.")]
 
 
 def input_options(
@@ -38,6 +44,8 @@ def input_options(
     reference_date: ReferenceDate = None,
     date_column: DateColumn = None,
     date_order: DateOrderOption = None,
+    attachments: Attachments = False,
+    since: Since = None,
 ) -> ReadOptions:
     given = dict(locals())
     names = (name.strip() for group in keep_columns or () for name in group.split(","))

@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from cotejar.core.errors import InputError
-from cotejar.files.table import Row, as_text
+from cotejar.files.table import Row, as_text, refusal
 
 # These can only mean the message itself.
 _TEXT_NAMES = re.compile(
@@ -48,8 +47,14 @@ def find_column(name: str, columns: Sequence[str], file: str) -> str:
     if len(found) == 1:
         return found[0]
     if found:
-        raise InputError(f"{file} has several columns like {name!r}: {listing(found)}. Name one exactly.")
-    raise InputError(f"{file} has no column {name!r}. Its columns are {listing(columns)}.")
+        raise refusal(
+            f"{file} has several columns like {name!r}: {listing(found)}. Name one exactly.",
+            f"{file} tiene varias columnas como {name!r}: {listing(found)}. Elige una.",
+        )
+    raise refusal(
+        f"{file} has no column {name!r}. Its columns are {listing(columns)}.",
+        f"{file} no tiene la columna {name!r}. Sus columnas son {listing(columns)}.",
+    )
 
 
 def cell(cells: Mapping[str, object], column: str) -> object:

@@ -1,30 +1,19 @@
 """Which reader a file needs."""
 
 import re
-from collections.abc import Callable
 from itertools import islice
+from typing import get_args
 
 from cotejar.core.errors import InputError
-from cotejar.files.documents.plain import read_docx, read_html, read_lines, read_pdf, read_whole
-from cotejar.files.mail.mailbox import MAILBOX_LINE, read_eml, read_mbox
-from cotejar.files.source import MAX_WHOLE_BYTES, Source
-from cotejar.files.table import Format, ReadOptions, Table, Warn
-from cotejar.files.tables.delimited import has_columns, read_delimited
-from cotejar.files.tables.json_rows import read_json
-from cotejar.files.tables.workbook import read_workbook
+from cotejar.files.documents.pictures import picture_format
+from cotejar.files.limits import MAX_WHOLE_BYTES
+from cotejar.files.mail.chat_lines import chat_in
+from cotejar.files.mail.mime import MAILBOX_LINE
+from cotejar.files.mail.outlook import is_outlook_mail
+from cotejar.files.source import Source
+from cotejar.files.table import Format, ReadOptions, refusal
+from cotejar.files.tables.delimited import has_columns
 
-READERS: dict[Format, Callable[[Source, ReadOptions, Warn], Table]] = {
-    "csv": read_delimited,
-    "workbook": read_workbook,
-    "json": read_json,
-    "eml": read_eml,
-    "mbox": read_mbox,
-    "lines": read_lines,
-    "whole": read_whole,
-    "html": read_html,
-    "pdf": read_pdf,
-    "docx": read_docx,
-}
 _ENDINGS: dict[Format, str] = {
     "csv": ".csv .tsv .tab",
     "workbook": ".xlsx .xlsm .xlsb .xls .ods",
@@ -35,11 +24,15 @@ _ENDINGS: dict[Format, str] = {
     "html": ".html .htm",
     "pdf": ".pdf",
     "docx": ".docx",
+    "msg": ".msg",
+    "chat": ".zip",
+    "scan": ".jpg .jpeg .png .tif .tiff .webp .heic .heif .bmp .gif",
 }
 BY_ENDING = {ending: kind for kind, endings in _ENDINGS.items() for ending in endings.split()}
+SYSTEM_FILES = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE | re.DOTALL)
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-_EXPORT_FIRST = {".doc": ".docx", ".rtf": ".docx", ".odt": ".docx", ".msg": ".eml", ".pst": ".mbox", ".xml": ".csv"}
+_EXPORT_FIRST = {".doc": ".docx", ".rtf": ".docx", ".odt": ".docx", ".pst": ".mbox", ".xml": ".csv"}
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{"\]]')
 _HTML_START = re.compile(r"<(!doctype html|html|head|body|table|meta)\b", re.IGNORECASE)
 _MAIL_HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*){2,}\r?\n")
@@ -47,31 +40,54 @@ _MAIL_HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*){2,}\r?\n")
 
 def format_of(source: Source, ending: str, in_folder: bool, options: ReadOptions) -> Format:
     if options.read_as:
-        if options.read_as not in READERS:
-            raise InputError(f"--read-as must be one of {', '.join(READERS)}.")
-        return options.read_as
+        if options.read_as not in get_args(Format):
+            raise InputError(f"--read-as must be one of {', '.join(get_args(Format))}.")
+        return "pdf" if options.read_as == "scan" and source.start(5) == b"%PDF-" else options.read_as
     if ending in _EXPORT_FIRST:
-        raise InputError(f"{source.name} is of a kind that is not read. Save it as {_EXPORT_FIRST[ending]}.")
+        raise refusal(
+            f"{source.name} is of a kind that is not read. Save it as {_EXPORT_FIRST[ending]}.",
+            f"{source.name} es de un tipo que no se lee. Guárdalo como {_EXPORT_FIRST[ending]}.",
+        )
     named = BY_ENDING.get(ending)
-    if binary := _binary_format(source, named):
+    if is_plain_archive(source):
+        if chat_in(source):
+            return "chat"
+        raise refusal(
+            f"{source.name} is an archive with no WhatsApp chat in it. Unpack it and pass the folder.",
+            f"{source.name} es un archivo comprimido sin un chat de WhatsApp. Descomprímelo primero.",
+        )
+    if binary := binary_format(source, named):
         return binary
+    if named == "lines" and chat_in(source):
+        return "chat"
     if named == "lines":
         return "whole" if in_folder else "csv" if has_columns(source, options) else "lines"
     if named is None:
         return _text_format(source, options)
     if ending == ".xls":  # web applications give this ending to any table that Excel can open
         if source.start(1024).lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"<"):
-            raise InputError(f"{source.name} is a web page named as a workbook. Open it and save it as .xlsx.")
+            raise refusal(
+                f"{source.name} is a web page named as a workbook. Open it and save it as .xlsx.",
+                f"{source.name} es una página web con nombre de libro. Ábrelo y guárdalo como .xlsx.",
+            )
         return "csv"
     return named
 
 
-def _binary_format(source: Source, named: Format | None) -> Format | None:
-    start = source.start(8)
+def is_plain_archive(source: Source) -> bool:
+    """Office files are zip archives too."""
+    names = [member.filename.lower() for member in source.members()]
+    return bool(names) and not any(name.startswith(("xl/", "xl\\", "word/", "ppt/", "content.xml")) for name in names)
+
+
+def binary_format(source: Source, named: Format | None) -> Format | None:
+    start = source.start(16)
+    if picture_format(start):
+        return "scan"
     if start.startswith(b"%PDF-"):
         return "pdf"
     if start.startswith(_OLD_OFFICE):
-        return "docx" if named == "docx" else "workbook"
+        return "msg" if named == "msg" or is_outlook_mail(source) else "docx" if named == "docx" else "workbook"
     if members := source.members():
         return "docx" if any(member.filename.startswith("word/") for member in members) else "workbook"
     return None
@@ -85,6 +101,8 @@ def _text_format(source: Source, options: ReadOptions) -> Format:
     if (headers := _MAIL_HEADERS.match(start)) and re.search(rb"(?im)^from:.*\n? ?.*@", headers[0]):
         return "eml"
     top = "".join(line[:1000] for line in islice(source.lines(MAX_WHOLE_BYTES), 20)).lstrip()
+    if chat_in(source):
+        return "chat"
     if _JSON_START.match(top):
         return "json"
     if _HTML_START.match(top):

@@ -1,27 +1,34 @@
 """Which files the inputs stand for, and what each is called in an id."""
 
+import glob
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cotejar.core.errors import InputError
-from cotejar.files.formats import BY_ENDING
-from cotejar.files.table import Warn
+from cotejar.core.extras import how_to_install
+from cotejar.files.documents.pictures import check_ocr, has_ocr, picture_format
+from cotejar.files.formats import BY_ENDING, SYSTEM_FILES
+from cotejar.files.mail.chat_lines import chat_in
+from cotejar.files.mail.imap_session import Address
+from cotejar.files.source import Source
+from cotejar.files.table import LISTED_NAMES, Warn
 
 STANDARD_INPUT = "-"
 _REJECTS_MARK = ".rejected"
-_SYSTEM_FILES = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE | re.DOTALL)
-_LISTED_FILES = 10
+_UNREAD_KIND = "of a kind that is not read"
 
 
 @dataclass(frozen=True, slots=True)
 class Input:
     name: str
-    path: Path | None  # None for standard input
+    path: Path | None  # None for standard input and a mail server
     in_folder: bool = False
+    server: Address | None = None
 
 
 def rejects_path(path: str | Path) -> Path:
@@ -40,10 +47,10 @@ def input_files(inputs: Sequence[str | Path]) -> list[Path]:
 
 
 def find_inputs(inputs: Sequence[str | Path], warn: Warn) -> list[Input]:
-    unique: dict[str | None, Input] = {}
+    unique: dict[str, Input] = {}
     for given in inputs:
         for found in _expand(given, warn):
-            if unique.setdefault(os.path.realpath(found.path) if found.path else None, found) is not found:
+            if unique.setdefault(os.path.realpath(found.path) if found.path else found.name, found) is not found:
                 warn(f"{found.name} is given more than once; it is read once.")
     uses = Counter(found.name for found in unique.values())
     return [
@@ -57,7 +64,12 @@ def _expand(given: str | Path, warn: Warn) -> list[Input]:
         return [Input("stdin", None)]
     if given == "":
         raise InputError("An input's name is empty.")
+    if isinstance(given, str) and given.lower().startswith(("imap://", "imaps://")):
+        server = Address.of(given)
+        return [Input(str(server), None, server=server)]
     path = Path(given)
+    if isinstance(given, str) and {"*", "?"} & set(given) and not os.path.lexists(given):
+        return [found for match in _matches(given) for found in _expand(match, warn)]
     try:
         path.stat()
         return _folder(path, warn) if path.is_dir() else [Input(_printable(Path(path.name)), path)]
@@ -65,28 +77,54 @@ def _expand(given: str | Path, warn: Warn) -> list[Input]:
         raise InputError(f"Can't read {error.filename}: {error.strerror}.") from None
 
 
+def _matches(pattern: str) -> list[Path]:
+    """Windows leaves `*.eml` to the program. Brackets are common in names, and so are no wildcard."""
+    found = map(Path, glob.glob(pattern.replace("[", "[[]"), recursive=True))  # noqa: PTH207 - it may be absolute
+    if paths := [path for path in found if not SYSTEM_FILES.fullmatch(path.name)]:
+        return sorted(paths, key=lambda path: (path.parent, _natural_order(path)))
+    raise InputError(f"No file matches {pattern}.")
+
+
 def _folder(folder: Path, warn: Warn) -> list[Input]:
     found = []
     skipped: dict[str, list[str]] = {}
     for path in _walk(folder):
         name = _printable(path.relative_to(folder))
-        if path.suffix.lower() not in BY_ENDING or not path.is_file():
-            skipped.setdefault("of a kind that is not read", []).append(name)
-        elif path.stem.endswith(_REJECTS_MARK) or rejects_path(path).exists():
-            skipped.setdefault("written by an earlier run", []).append(name)
+        if reason := _why_skipped(path):
+            skipped.setdefault(reason, []).append(name)
         else:
             found.append(Input(name, path, in_folder=True))
     for reason, names in skipped.items():
-        more = ", …" if len(names) > _LISTED_FILES else ""
-        warn(f"{folder}: skipped {len(names)} file(s) {reason}: {', '.join(names[:_LISTED_FILES])}{more}")
+        more = ", …" if len(names) > LISTED_NAMES else ""
+        warn(f"{folder}: skipped {len(names)} file(s) {reason}: {', '.join(names[:LISTED_NAMES])}{more}")
     if not found:
+        if any("OCR" in reason for reason in skipped):
+            check_ocr(f"the pictures in {folder}")
         raise InputError(f"{folder} holds no file to read. The endings that are read are {' '.join(BY_ENDING)}")
     return found
 
 
+def _why_skipped(path: Path) -> str | None:
+    kind = BY_ENDING.get(path.suffix.lower())
+    if not kind or not path.is_file():
+        return _UNREAD_KIND
+    if path.stem.endswith(_REJECTS_MARK) or rejects_path(path).exists():
+        return "written by an earlier run"
+    if kind not in ("scan", "chat"):
+        return None
+    # Folders hold all sorts of archives and pictures, and those that can't be read must not stop the rest.
+    with path.open("rb") as file, suppress(InputError):
+        source = Source(path.name, file)
+        if kind == "chat" and chat_in(source):
+            return None
+        if kind == "scan" and picture_format(source.start(16)):
+            return None if has_ocr() else f"that need OCR, from the extra cotejar[ocr] ({how_to_install('ocr')})"
+    return _UNREAD_KIND
+
+
 def _walk(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir(), key=_natural_order):
-        if _SYSTEM_FILES.fullmatch(path.name):
+        if SYSTEM_FILES.fullmatch(path.name):
             continue
         if path.is_dir() and not path.is_symlink():
             yield from _walk(path)

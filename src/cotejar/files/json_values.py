@@ -9,6 +9,7 @@ from itertools import chain
 
 from cotejar.core.errors import InputError
 from cotejar.files.source import MAX_WHOLE_BYTES, MEGABYTE
+from cotejar.files.table import refusal
 
 MAX_DEPTH = 100
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
@@ -75,7 +76,9 @@ def _values(text: str, first_line: int, name: str) -> Iterator[tuple[int, object
         except json.JSONDecodeError as error:
             at = first_line + text.count("\n", 0, min(error.pos, len(text.rstrip())))
             cause = _CAUSES.get(text[error.pos : error.pos + 1], error.msg.removesuffix(" at"))
-            raise InputError(f"{name}, line {at}, is not valid JSON: {cause}.") from None
+            raise refusal(
+                f"{name}, line {at}, is not valid JSON: {cause}.", f"La línea {at} de {name} no es JSON válido."
+            ) from None
         except ValueError as error:
             raise InputError(f"{name}, from line {line}, can't be read: {str(error).partition(':')[0]}.") from None
         except RecursionError:

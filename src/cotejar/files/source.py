@@ -1,22 +1,27 @@
 """An open input, as bytes or as a stream of text."""
 
 import codecs
+import hashlib
 import io
 import zipfile
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import BinaryIO
 
 from cotejar.core.decoding import find_encoding
 from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
+from cotejar.files.limits import MAX_LINE, MAX_MEMBERS, MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES, MEGABYTE, Allowance
+from cotejar.files.table import refusal
 
-MEGABYTE = 1 << 20
-MAX_WHOLE_BYTES = 256 * MEGABYTE  # of what can't stream: a JSON list, a document, a mail
-MAX_UNPACKED_BYTES = 2048 * MEGABYTE
-MAX_LINE = 16 * MEGABYTE
+__all__ = ["MAX_UNPACKED_BYTES", "MAX_WHOLE_BYTES", "MEGABYTE", "UTF16_MARKS", "ZIP_FAULTS", "Source"]
+
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _SAMPLE_BYTES = 8 * MEGABYTE
+# What zipfile raises for a member that is damaged, locked or packed in a way that it lacks.
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 @dataclass
@@ -24,12 +29,17 @@ class Source:
     name: str
     file: BinaryIO  # seekable
     named_encoding: str | None = None
+    allowance: Allowance = field(default_factory=Allowance)  # shared by a message and all that it encloses
 
     def start(self, size: int) -> bytes:
         self.file.seek(0)
         data = self.file.read(size)
         self.file.seek(0)
         return data
+
+    def digest(self) -> str:
+        self.file.seek(0)
+        return hashlib.sha256(self.file.read()).hexdigest()
 
     @cached_property
     def encoding(self) -> str:
@@ -41,14 +51,16 @@ class Source:
                 raise InputError(f"Unknown encoding {self.named_encoding!r}; try utf-8 or cp1252.") from None
         sample = self.start(_SAMPLE_BYTES)
         if not sample.startswith(UTF16_MARKS) and 10 * sample.count(0) > len(sample):
-            raise InputError(f"{self.name} is not text. If it is UTF-16, pass --encoding utf-16-le.")
+            raise refusal(
+                f"{self.name} is not text. If it is UTF-16, pass --encoding utf-16-le.", f"{self.name} no es texto."
+            )
         if len(sample) == _SAMPLE_BYTES:
             end = max(sample.rfind(mark) for mark in (b"\n", b" ", b","))
             sample = sample[: end + end % 2]  # a whole character in UTF-16 too
         try:
             return find_encoding(sample, self.name)
         except InputError as error:
-            raise InputError(f"{error} Or name its encoding with --encoding.") from None
+            raise InputError(str(error) + Phrase(" Or name its encoding with --encoding.", "", "")) from None
 
     def lines(self, limit: int = MAX_LINE) -> Iterator[str]:
         """From the top, each ending in a line feed whatever the file has. One reading at a time."""
@@ -58,10 +70,16 @@ class Source:
         try:
             for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
                 if len(line) > limit:
-                    raise InputError(f"{self.name}, line {number}, is longer than {limit // MEGABYTE} MB.")
+                    raise refusal(
+                        f"{self.name}, line {number}, is longer than {limit // MEGABYTE} MB.",
+                        f"La línea {number} de {self.name} pasa de {limit // MEGABYTE} MB.",
+                    )
                 yield line.removeprefix("\ufeff")
         except UnicodeError:
-            raise InputError(f"{self.name} is not all in {encoding}. Name its encoding with --encoding.") from None
+            raise refusal(
+                f"{self.name} is not all in {encoding}. Name its encoding with --encoding.",
+                f"{self.name} no está todo en {encoding}. Guárdalo como UTF-8.",
+            ) from None
 
     def text(self) -> str:
         self.check_whole()
@@ -70,22 +88,55 @@ class Source:
     def check_whole(self) -> None:
         """Refuse a file that is too big to hold in memory, as it is or once unpacked."""
         if self.file.seek(0, io.SEEK_END) > MAX_WHOLE_BYTES:
-            raise InputError(
-                f"{self.name} is over {MAX_WHOLE_BYTES // MEGABYTE} MB. Split it, or save it as CSV or JSON Lines."
+            raise refusal(
+                f"{self.name} is over {MAX_WHOLE_BYTES // MEGABYTE} MB. Split it, or save it as CSV or JSON Lines.",
+                f"{self.name} pasa de {MAX_WHOLE_BYTES // MEGABYTE} MB. Divídelo o guárdalo como CSV.",
             )
-        if sum(member.file_size for member in self.members()) > MAX_UNPACKED_BYTES:
-            raise InputError(f"{self.name} unpacks to over {MAX_UNPACKED_BYTES // MEGABYTE} MB. Split it.")
+        if self.unpacked_size() > MAX_UNPACKED_BYTES:
+            raise refusal(
+                f"{self.name} unpacks to over {MAX_UNPACKED_BYTES // MEGABYTE} MB. Split it.",
+                f"{self.name} pasa de {MAX_UNPACKED_BYTES // MEGABYTE} MB al descomprimirlo. Divídelo.",
+            )
         self.file.seek(0)
+
+    def unpacked_size(self) -> int:
+        return sum(member.file_size for member in self.members())
 
     def members(self) -> list[zipfile.ZipInfo]:
         """What a zip archive holds, which is what office files are."""
-        if self.start(4) != b"PK\x03\x04":
-            return []
+        return self.archive.infolist() if self.start(4) == b"PK\x03\x04" else []
+
+    @cached_property
+    def archive(self) -> zipfile.ZipFile:
+        # The archive's last record counts its members, which spares listing a million of them.
+        self.file.seek(max(0, self.file.seek(0, io.SEEK_END) - 1024))
+        _, mark, record = self.file.read().rpartition(b"PK\x05\x06")
+        if not mark or int.from_bytes(record[6:8], "little") <= MAX_MEMBERS:
+            try:
+                archive = zipfile.ZipFile(self.file)
+            except ZIP_FAULTS:
+                raise refusal(
+                    f"{self.name} is damaged or incomplete.", f"{self.name} está dañado o incompleto."
+                ) from None
+            if len(archive.infolist()) <= MAX_MEMBERS:
+                return archive
+        raise refusal(
+            f"{self.name} holds over {MAX_MEMBERS:,} files. Split it.",
+            f"{self.name} contiene más de {MAX_MEMBERS} archivos. Divídelo.",
+        )
+
+    def unpack(self, member: zipfile.ZipInfo) -> bytes:
+        name = f"{self.name}/{member.filename}"
+        if member.file_size > MAX_WHOLE_BYTES:
+            raise refusal(
+                f"{name} unpacks to over {MAX_WHOLE_BYTES // MEGABYTE} MB.",
+                f"{name} pasa de {MAX_WHOLE_BYTES // MEGABYTE} MB al descomprimirlo.",
+            )
         try:
-            with zipfile.ZipFile(self.file) as archive:
-                return archive.infolist()
-        except (zipfile.BadZipFile, NotImplementedError, ValueError):
-            raise InputError(f"{self.name} is damaged or incomplete.") from None
+            with self.archive.open(member) as packed:
+                return packed.read(member.file_size + 1)  # with no size, it would unpack all before it checks
+        except ZIP_FAULTS:
+            raise refusal(f"{name} is damaged or has a password.", f"{name} está dañado o tiene contraseña.") from None
 
 
 class _Borrowed(io.BufferedReader):

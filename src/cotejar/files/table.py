@@ -6,12 +6,19 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
+from cotejar.files.content import Content
+
 Warn = Callable[[str], None]
-Format = Literal["csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx"]
+Format = Literal[
+    "csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx", "msg", "chat", "scan"
+]
 DateOrder = Literal["dmy", "mdy"]
 
 # The header, the columns and the order of dates are judged on this many rows, so that the rest can stream.
 SAMPLE_ROWS = 1000
+LISTED_NAMES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +36,7 @@ class ReadOptions:
     header: bool | None = None
     read_as: Format | None = None
     attachments: bool = False
-    since: date | str | None = None  # the first day to read, of a mailbox or a chat
+    since: date | str | None = None  # texts dated before this day are left out
     # Identities that the caller will drop. Such a text may come without its words, to spare a download or the OCR.
     known: Container[str] = field(default=(), compare=False, repr=False)
 
@@ -43,6 +50,19 @@ class Row:
     number: int  # as a spreadsheet or an editor shows it; for mail and JSON lists, the position from 1
     cells: Mapping[str, object] = field(repr=False)  # JSON values
     identity: str | None = None  # where the row has one of its own, as a mail has
+    content: Content | None = None  # the cell "text", where it came from pages or attachments
+
+
+@dataclass(slots=True)
+class Unread:
+    """The attachments that were left for want of --attachments."""
+
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    def add(self, name: str) -> None:
+        self.count += 1
+        self.first += [name] * (len(self.first) < LISTED_NAMES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +75,7 @@ class Table:
     text_column: str | None = field(repr=False)
     candidates: tuple[str, ...] = field(repr=False)  # the columns that could hold the text
     rows: Iterator[Row] = field(repr=False)
-    # Set for mail: the column that is sent above the text, the one that dates it, and other names for columns.
+    # For mail and chats: the column that is sent above the text, the one that dates it, and other names for columns.
     subject_column: str | None = None
     date_column: str | None = None
     aliases: Mapping[str, str] = field(default_factory=dict)
@@ -63,6 +83,13 @@ class Table:
     # Set for a workbook: the sheet that is read, and all that have cells.
     sheet: str | None = None
     sheets: tuple[str, ...] = ()
+    # A document or a chat leaves blank a column that it lacks, since it shares a folder with files that have it.
+    leaves_blank: bool = False
+    unread: Unread = field(default_factory=Unread)  # fills as the rows are read
+
+
+def refusal(text: str, es: str) -> InputError:
+    return InputError(Phrase(text, es))
 
 
 def as_text(value: object) -> str:
@@ -86,4 +113,4 @@ class FirstOfEachKind:
     def __call__(self, kind: str, message: str) -> None:
         if kind not in self._said:
             self._said.add(kind)
-            self._warn(f"{message} Later cases are not listed.")
+            self._warn(message + Phrase(" Later cases are not listed.", " No se listan los casos siguientes."))

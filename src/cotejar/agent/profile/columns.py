@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from cotejar.files.dates import is_numeric_date, is_year_first, orders_shown_by
 from cotejar.files.table import as_text
 
 DecimalMark = Literal[".", ","]
@@ -17,10 +18,7 @@ _SPELT = {
 }
 _UNIT = re.compile(r"[$€£%]|\b(?:EUR|USD)\b|(?<=\d)[ \xa0\u202f](?=\d{3}\b)")
 _MISSING = frozenset({"", "N/A", "NA", "n/a", "NaN", "nan", "null", "NULL", "#N/A"})  # as pandas has it
-_DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:[ T]\d{1,2}:\d\d.*)?")
-_QUANTITY = re.compile(r"cantidad|unidades|\b(?:cant|uds|qty|units)\b|quantity")
-_PRICE = re.compile(r"precio|price|\bpvp\b")
-_AMOUNT = re.compile(r"importe|total|ingreso|monto|amount|revenue|descuento|discount")
+_DATE_ALONE = re.compile(r"\d+([-/.])\d+\1\d+(?:[ T]\d{1,2}:\d\d.*)?")  # with no words, which pandas wouldn't take
 _MOST_CATEGORIES, _SELDOM = 8, 3
 
 
@@ -39,21 +37,19 @@ class Column:
     padded: bool = False  # a text has spaces around it, which would make it a category of its own
 
 
-def is_value(cell: object) -> bool:
-    """Whether a cell is a number or a date, which a header seldom has."""
-    text = as_text(cell).strip()
-    return bool(_marks(text) or _DATE.fullmatch(text))
-
-
 def study(name: str, cells: Sequence[object]) -> Column:
     texts = [text for cell in cells if (text := as_text(cell).strip()) not in _MISSING]
     blanks = len(cells) - len(texts)
     counts = Counter(texts)
     if not texts:
         return Column(name, "empty", blanks=blanks)
-    dates = [_DATE.fullmatch(text) for text in counts]
-    if all(dates) and (order := _order([date for date in dates if date])) != "neither":
-        return Column(name, "dates", order=order, blanks=blanks)
+    if all(_DATE_ALONE.fullmatch(text) and is_numeric_date(text) for text in counts):
+        shown = orders_shown_by(counts)
+        if len(shown) < 2:
+            order: Literal["ymd", "dmy", "mdy"] | None = (
+                "ymd" if all(map(is_year_first, counts)) else min(shown, default=None)
+            )
+            return Column(name, "dates", order=order, blanks=blanks)
     if all(map(str.isdecimal, counts)) and any(len(text) > 15 or re.match(r"0\d\d", text) for text in counts):
         return Column(name, "codes", blanks=blanks)
     typed = {as_text(cell) for cell in cells if not isinstance(cell, str)}  # a workbook's numbers have no spelling
@@ -71,30 +67,7 @@ def study(name: str, cells: Sequence[object]) -> Column:
     return Column(name, kind, mark, signs, values=tuple(others[:3]), blanks=blanks)
 
 
-def quantity_and_price(columns: Sequence[Column]) -> tuple[str, str] | None:
-    """The two columns whose product is a row's amount, where there is just one of each and nothing else bears on it."""
-    numeric = [column.name.strip() for column in columns if column.kind in ("numbers", "amounts")]
-    quantities, prices, amounts = (
-        [name for name in numeric if words.search(name.lower().replace("_", " "))]
-        for words in (_QUANTITY, _PRICE, _AMOUNT)
-    )
-    return (
-        (quantities[0], prices[0])
-        if len(quantities) == len(prices) == 1 and quantities != prices and not amounts
-        else None
-    )
-
-
 def _marks(text: str) -> set[str]:
     """The decimal marks under which this is a number."""
     bare = _UNIT.sub("", text).strip() if len(text) < 40 else ""
     return {mark for mark, number in _SPELT.items() if number.fullmatch(bare)}
-
-
-def _order(dates: Sequence[re.Match[str]]) -> Literal["ymd", "dmy", "mdy", "neither"] | None:
-    if all(len(date[1]) == 4 for date in dates):
-        return "ymd"
-    first, second = (max(int(date[part]) for date in dates) for part in (1, 3))
-    if min(first, second) > 12 or max(first, second) > 31 or any(len(date[4]) not in (2, 4) for date in dates):
-        return "neither"
-    return "dmy" if first > 12 else "mdy" if second > 12 else None

@@ -27,7 +27,8 @@ def profile_files(files: Mapping[str, Path], mask: Mask) -> list[Profile]:
                 profiles.append(_profile(source, size, mask, frames, values))
             except InputError as error:
                 # The program may still be able to read it, or the task may be to find what is wrong with it.
-                warnings = (f"{error} The model is told only its name and size.",) * (_ending(name) in BY_ENDING)
+                is_ours = BY_ENDING.get(_ending(name)) not in (None, "scan", "chat", "msg")
+                warnings = (f"{error} The model is told only its name and size.",) * is_ours
                 profiles.append(Profile(f"{name}: {size} bytes.", warnings=warnings))
     return profiles
 
@@ -49,6 +50,8 @@ def _profile(source: Source, size: int, mask: Mask, frames: Callable[[], str], v
         return profile_csv(source, mask, frames)
     if kind == "workbook":
         return profile_workbook(source, mask, frames)
+    if kind in ("scan", "msg") or (kind == "chat" and source.members()):
+        return Profile(f"{source.name}: {size} bytes.")
     if kind in ("pdf", "docx"):
         return Profile(f"{source.name}: a {kind.upper()} document of {size} bytes.")
     if kind == "json" and size <= _LARGEST_PARSED_JSON and (profile := _profile_json(source, mask, values)):

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from cotejar.agent.profile.columns import Column, DecimalMark, quantity_and_price
+from cotejar.agent.profile.columns import Column, DecimalMark
 from cotejar.agent.profile.sheet import Sheet
 
 
@@ -116,10 +116,3 @@ def _load(
                 f'{cells} = pd.to_datetime({cells}, format="mixed"{", dayfirst=True" * spelling.is_day_first(column)})'
             )
     return lines
-
-
-def amount_lines(frame: str, sheet: Sheet) -> tuple[str, ...]:
-    factors = quantity_and_price(sheet.columns)
-    if not factors or any(column.name.strip() == "total" for column in sheet.columns):
-        return ()
-    return (f'{frame}["total"] = ' + " * ".join(f"{frame}[{literal(factor)}]" for factor in factors),)

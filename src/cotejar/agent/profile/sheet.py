@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from cotejar.agent.profile.columns import Column, is_value, study
-from cotejar.files.table import as_text
-from cotejar.files.tables.header import MAX_TITLE_ROWS, filled, is_heading
+from cotejar.agent.profile.columns import Column, study
+from cotejar.files.table import ReadOptions, as_text
+from cotejar.files.tables.grid import Line
+from cotejar.files.tables.header import MAX_TITLE_ROWS, filled, first_wide_row, header_index
 
 Cells = Sequence[object]
 
 _STUDIED_CELLS = 200_000
 _TOTAL = re.compile(r"(?:(?:grand?|suma) )?total(?:es|s| general)?:?|suma:?", re.IGNORECASE)
 _RULE = re.compile(r"[-=_*]{3,}")
-_YEAR_OR_DATE = re.compile(r"(?:19|20)\d\d|\d+([-/.])\d+\1\d+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,15 +32,16 @@ class Sheet:
     notes: int  # rows that look like a note or a rule, and not like data
 
 
-def find_sheet(rows: Iterable[Cells]) -> Sheet | None:
+def find_sheet(lines: Iterable[Line]) -> Sheet | None:
     """None where every row is blank."""
-    numbered = ((index, row) for index, row in enumerate(rows) if filled(row))
+    numbered = ((number - 1, row) for number, row in lines if filled(row))
     top = list(islice(numbered, 5 * MAX_TITLE_ROWS))
     if not top:
         return None
-    at = _first_of_table([row for _, row in top])
-    skipped, first = top[at]
-    header = first if _is_header(first, [row for _, row in top[at + 1 :]]) else None
+    rows = [row for _, row in top]
+    found = header_index(rows, ReadOptions(), of_messages=False)
+    skipped, first = top[at := first_wide_row(rows) if found is None else found]
+    header = None if found is None else first
     sample: list[Cells] = []
     count = repeats = 0
     last_index, last, longer = skipped, first, False
@@ -80,27 +81,3 @@ def find_sheet(rows: Iterable[Cells]) -> Sheet | None:
         ends_in_total,
         notes,
     )
-
-
-def _first_of_table(top: Sequence[Cells]) -> int:
-    """A title is narrower than the table, and has the table's header under it."""
-    widths = sorted(len(filled(row)) for row in top)
-    usual = widths[len(widths) * 3 // 4]
-    for index, row in enumerate(top[:MAX_TITLE_ROWS]):
-        if 2 * len(filled(row)) > usual:
-            is_ragged = len(top[0]) < len(row)
-            return index if is_ragged or is_heading(filled(row)) or _is_header(row, top[index + 1 :]) else 0
-    return 0
-
-
-def _is_header(first: Cells, below: Sequence[Cells]) -> bool:
-    """In doubt it is one. Years and dates name columns too, unless they stand over more of their kind."""
-    over_their_kind = []
-    for index, cell in enumerate(first):
-        if is_value(cell):
-            under = [as_text(row[index]).strip() for row in below if index < len(row)]
-            is_name = _YEAR_OR_DATE.fullmatch(as_text(cell).strip()) and not all(map(_YEAR_OR_DATE.fullmatch, under))
-            over_their_kind.append(not is_name and any(map(is_value, under)))
-        elif filled([cell]) and below and all(index < len(row) and is_value(row[index]) for row in below):
-            return True
-    return not any(over_their_kind)

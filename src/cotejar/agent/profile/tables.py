@@ -5,16 +5,17 @@ import io
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from cotejar.agent.profile.columns import Column, is_value
-from cotejar.agent.profile.loading import Spelling, amount_lines, literal, load_csv, load_sheet, name_of
+from cotejar.agent.profile.columns import Column
+from cotejar.agent.profile.loading import Spelling, literal, load_csv, load_sheet, name_of
 from cotejar.agent.profile.sheet import Cells, Sheet, find_sheet
 from cotejar.agent.profile.told import Mask, Profile, masked_under, shortened
 from cotejar.core.errors import InputError
 from cotejar.files.source import Source
 from cotejar.files.table import ReadOptions, as_text
 from cotejar.files.tables.delimited import layout_of
+from cotejar.files.tables.header import is_value
 from cotejar.files.tables.separators import split_lines
-from cotejar.files.tables.workbook import opened_workbook, sheet_lines, sheets_with_cells
+from cotejar.files.tables.workbook import opened_workbook, stored_lines
 
 _MOST_COLUMNS, _MOST_SHEETS, _LONGEST_CELL = 60, 5, 60
 
@@ -27,7 +28,7 @@ def profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Pro
     separator = "\t" if is_one_column and any("," in line for line in top) else layout.separator or ","
     rows = split_lines(source.lines(), separator, padded=layout.padded)
     try:
-        sheet = find_sheet([] if layout.declared and index == 0 else row for index, row in enumerate(rows))
+        sheet = find_sheet(islice(enumerate(rows, 1), layout.declared, None))
     except csv.Error:
         raise InputError(f"{source.name} has a quote that is never closed.") from None
     if sheet is None:
@@ -46,31 +47,26 @@ def profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Pro
         tuple(load_csv(frame, source.name, sheet, spelling, options)),
         tuple(_warnings(source.name, sheet, spelling)),
         kind="table",
-        amounts=amount_lines(frame, sheet),
     )
 
 
 def profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Profile:
     texts, loading, warnings = [], [], []
-    amounts: tuple[str, ...] = ()
-    with opened_workbook(source) as book:
-        pages = sheets_with_cells(book)
+    with opened_workbook(source) as sheets:
+        pages = (page for page in sheets if page.has_cells())
         for page in islice(pages, _MOST_SHEETS):
-            if sheet := find_sheet(cells for _, cells in sheet_lines(page, from_first_column=True)):
+            if sheet := find_sheet(stored_lines(page)):
                 spelling = Spelling.of(sheet, None)
                 engine = "openpyxl" if source.name.lower().endswith((".xlsx", ".xlsm")) else "calamine"
                 options: dict[str, object] = {"sheet_name": page.name, "engine": engine}
                 heading = f"{source.name}: workbook, sheet {literal(page.name)}"
                 texts.append(_describe(heading, sheet, spelling, ",", mask))
                 frame = new_frame()
-                amounts += amount_lines(frame, sheet)
                 loading += load_sheet(frame, source.name, sheet, spelling, options)
                 warnings += _warnings(f"{source.name}, sheet {page.name!r}", sheet, spelling)
         if others := [page.name for page in pages]:
             texts.append(f"Its other sheets: {shortened(literal(others), 500)}")
-    return Profile(
-        "\n".join(texts) or f"{source.name}: an empty workbook.", tuple(loading), tuple(warnings), "table", amounts
-    )
+    return Profile("\n".join(texts) or f"{source.name}: an empty workbook.", tuple(loading), tuple(warnings), "table")
 
 
 def _warnings(name: str, sheet: Sheet, spelling: Spelling) -> list[str]:

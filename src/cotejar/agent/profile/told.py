@@ -18,8 +18,6 @@ class Profile:
     # What the file left open, and how that was settled.
     warnings: tuple[str, ...] = ()
     kind: Literal["table", "json", "other"] = "other"
-    # Further lines that work out each row's amount, which the embedded model would forget to.
-    amounts: tuple[str, ...] = field(default=(), repr=False)
 
     def masked(self, mask: Mask) -> "Profile":
         """Its values are masked already, but the names of files, sheets and columns can be personal too."""

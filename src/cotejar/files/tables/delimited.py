@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 from cotejar.files.source import Source
-from cotejar.files.table import FirstOfEachKind, ReadOptions, Table, Warn
+from cotejar.files.table import FirstOfEachKind, ReadOptions, Table, Warn, refusal
 from cotejar.files.tables.grid import Line, grid_table
 from cotejar.files.tables.header import names_a_column
 from cotejar.files.tables.separators import SEPARATORS, best_fit, split_lines
@@ -36,9 +36,13 @@ def read_delimited(source: Source, options: ReadOptions, warn: Warn) -> Table:
     found, padded, declared = layout_of(source, options)
     separator = found or _ONE_COLUMN
     lines = islice(source.lines(), 1 if declared else 0, None)
-    layout = f"separated by {SEPARATORS.get(found, repr(found))}" if found else "one column"
+    layout = (
+        Phrase("separated by ", "separado por ") + SEPARATORS.get(found, repr(found))
+        if found
+        else Phrase("one column", "una columna")
+    )
     records = _records(lines, separator, padded, source.name, warn)
-    how = f"CSV, {layout}, {source.encoding}"
+    how = "CSV, " + layout + f", {source.encoding}"
     return grid_table(source.name, how, records, options, warn, None if padded else separator)
 
 
@@ -73,14 +77,19 @@ def _records(lines: Iterable[str], separator: str, padded: bool, name: str, warn
             return
         except csv.Error:
             if len(taken) > 1 or taken[0].count('"') % 2:
-                raise InputError(
+                raise refusal(
                     f"{name}, row {number} (line {reader.line_num - len(taken) + 1}): a quote opens a cell and is not"
-                    " closed at its end, so the next rows would be read as part of it. Close or remove the quote."
+                    " closed at its end, so the next rows would be read as part of it. Close or remove the quote.",
+                    f"En la fila {number} de {name} se abren unas comillas que no se cierran. Ciérralas o quítalas.",
                 ) from None
             cells = _with_inner_quotes(taken[0], separator, padded)
         if len(taken) > 1 and len(cells) > 1 and all(_looks_like_a_row(line, separator, len(cells)) for line in taken):
             warn_once(
-                "quote", f"{name}, row {number}: a quoted cell holds lines that look like rows. Check its quotes."
+                "quote",
+                Phrase(
+                    f"{name}, row {number}: a quoted cell holds lines that look like rows. Check its quotes.",
+                    f"En la fila {number} de {name}, una celda contiene líneas que parecen filas. Revisa sus comillas.",
+                ),
             )
         yield number, cells
 

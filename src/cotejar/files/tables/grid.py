@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 from cotejar.files.columns import choose_text_column, distinct
-from cotejar.files.table import SAMPLE_ROWS, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text
+from cotejar.files.table import SAMPLE_ROWS, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text, refusal
 from cotejar.files.tables.header import filled, header_index, may_be_a_message, names_a_column
 
 Line = tuple[int, Sequence[object]]  # a row's number and its cells
@@ -21,11 +21,16 @@ def grid_table(
     lines = (line for line in lines if any(map(str.strip, map(as_text, line[1]))))
     sample = list(islice(lines, SAMPLE_ROWS))
     if any(len(cells) > MAX_COLUMNS for _, cells in sample):
-        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns.")
+        raise refusal(f"{name} has more than {MAX_COLUMNS:,} columns.", f"{name} tiene más de {MAX_COLUMNS} columnas.")
     at = header_index([cells for _, cells in sample], options)
     header_row, header = (0, ()) if at is None else sample[at]
     if at:
-        warn(f"{name}: the header is row {header_row}; what stands above it is taken for a title and not read.")
+        warn(
+            Phrase(
+                f"{name}: the header is row {header_row}; what stands above it is taken for a title and not read.",
+                f"{name}: la cabecera es la fila {header_row}; lo que hay encima se toma por un título y no se lee.",
+            )
+        )
     body = sample if at is None else sample[at + 1 :]
 
     layout = _Layout.of(header, body)
@@ -33,9 +38,19 @@ def grid_table(
     first_rows = [layout.row(number, cells[: len(layout.names)]) for number, cells in body]
     text_column, candidates = choose_text_column(columns, first_rows, options.text_column, name)
     if not header and body and options.header is None and len(columns) > 1:
-        warn(f"{name}: row {body[0][0]} is read as a message. If it is the header, pass --header.")
+        warn(
+            Phrase(
+                f"{name}: row {body[0][0]} is read as a message. If it is the header, pass --header.",
+                f"{name}: la fila {body[0][0]} se lee como un mensaje.",
+            )
+        )
     if header and text_column and options.header is None and may_be_a_message(header, text_column, options):
-        warn(f"{name}: row {header_row} is taken for the header. If it is a message, pass --no-header.")
+        warn(
+            Phrase(
+                f"{name}: row {header_row} is taken for the header. If it is a message, pass --no-header.",
+                f"{name}: la fila {header_row} se toma por la cabecera.",
+            )
+        )
 
     def rows() -> Iterator[Row]:
         warn_once = FirstOfEachKind(warn)
@@ -45,13 +60,27 @@ def grid_table(
                 continue  # exports that were pasted together repeat their header
             if len(cells) > len(layout.names) and text_column and filled(cells[len(layout.names) :]):
                 where = f"{name}, row {number}, has more cells than the header"
+                donde = f"La fila {number} de {name} tiene más celdas que la cabecera"
                 if separator is None or text_column != layout.names[-1]:
-                    raise InputError(f"{where}. Put quotes around the cell that holds a separator, or name the column.")
+                    raise refusal(
+                        f"{where}. Put quotes around the cell that holds a separator, or name the column.",
+                        f"{donde}. Pon entre comillas la celda que lleva un separador, o da nombre a la columna.",
+                    )
                 cells = [*cells[: len(layout.names) - 1], separator.join(map(str, cells[len(layout.names) - 1 :]))]
-                warn_once("long", f"{where}; they are read as the rest of its text.")
+                warn_once(
+                    "long",
+                    Phrase(
+                        f"{where}; they are read as the rest of its text.",
+                        f"{donde}; se leen como el resto de su texto.",
+                    ),
+                )
             yield layout.row(number, cells)
 
-    how += f", header in row {header_row}" if header else ", no header"
+    how += (
+        Phrase(f", header in row {header_row}", f", cabecera en la fila {header_row}")
+        if header
+        else Phrase(", no header", ", sin cabecera")
+    )
     return Table(name, how, columns, text_column, candidates, rows(), has_header=bool(header))
 
 

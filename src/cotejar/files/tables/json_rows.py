@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 
-from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 from cotejar.files.columns import choose_text_column, fold, listing
 from cotejar.files.json_values import json_values
 from cotejar.files.source import MAX_WHOLE_BYTES, Source
-from cotejar.files.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn
+from cotejar.files.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn, refusal
 from cotejar.files.tables.grid import MAX_COLUMNS, grid_table
 from cotejar.files.tables.header import names_a_column
 
@@ -33,7 +33,10 @@ def read_json(source: Source, options: ReadOptions, warn: Warn) -> Table:
             if spellings.setdefault(fold(key), key) in (key, *row.cells):
                 columns[key] = None
     if len(columns) > MAX_COLUMNS:
-        raise InputError(f"{source.name} has more than {MAX_COLUMNS:,} different keys.")
+        raise refusal(
+            f"{source.name} has more than {MAX_COLUMNS:,} different keys.",
+            f"{source.name} tiene más de {MAX_COLUMNS} claves distintas.",
+        )
     text_column, candidates = choose_text_column(list(columns), first_rows, options.text_column, source.name)
     rows = (Row(number, _cells(item, text_column or "text", source.name)) for number, item in chain(sample, items))
     return Table(source.name, how, tuple(columns), text_column, candidates, rows)
@@ -50,9 +53,17 @@ def _list_in(value: object, options: ReadOptions, name: str, warn: Warn) -> list
         return None
     likely = likely or [key for key, items in lists.items() if items] or list(lists)[:1]
     if len(likely) > 1:
-        raise InputError(f"{name} holds several lists: {listing(likely)}. Save the one with the messages by itself.")
+        raise refusal(
+            f"{name} holds several lists: {listing(likely)}. Save the one with the messages by itself.",
+            f"{name} contiene varias listas: {listing(likely)}. Guarda aparte la de los mensajes.",
+        )
     if likely and _has_text({key: item for key, item in cells.items() if key not in lists}, options):
-        warn(f"{name}: only the list {likely[0]!r} is read, not the text beside it.")
+        warn(
+            Phrase(
+                f"{name}: only the list {likely[0]!r} is read, not the text beside it.",
+                f"{name}: solo se lee la lista {likely[0]!r}, no el texto que la acompaña.",
+            )
+        )
     return lists[likely[0]] if likely else None
 
 
@@ -69,7 +80,10 @@ def _has_text(cells: Mapping[str, object], options: ReadOptions) -> bool:
 
 def _cells(item: object, text_column: str, name: str) -> dict[str, object]:
     if isinstance(item, list) and any(isinstance(value, dict) for value in item):
-        raise InputError(f"{name} holds lists of objects where rows should be. Save one object a line, or one list.")
+        raise refusal(
+            f"{name} holds lists of objects where rows should be. Save one object a line, or one list.",
+            f"{name} tiene listas de objetos en lugar de filas. Guarda un objeto por línea, o una sola lista.",
+        )
     return dict(_flat(item)) if isinstance(item, dict) else {text_column: item}
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from cotejar.core.phrases import Phrase
 from cotejar.files.columns import fold
-from cotejar.files.source import MAX_LINE
+from cotejar.files.limits import MAX_LINE
 from cotejar.files.table import ReadOptions
 from cotejar.files.tables.header import MAX_TITLE_ROWS, filled, is_heading, names_a_column
 
@@ -17,7 +18,12 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 # In order of preference: the rarer a mark is in prose, the likelier that it separates.
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+SEPARATORS = {
+    "\t": Phrase("tabs", "tabuladores"),
+    ";": Phrase("semicolons", "punto y coma"),
+    "|": Phrase("bars", "barras"),
+    ",": Phrase("commas", "comas"),
+}
 
 
 @dataclass(frozen=True, slots=True)

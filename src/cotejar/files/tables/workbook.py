@@ -2,81 +2,130 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from xml.parsers.expat import ExpatError
 
 from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 from cotejar.files.columns import listing, matching
-from cotejar.files.source import Source
-from cotejar.files.table import ReadOptions, Table, Warn
+from cotejar.files.limits import MAX_LINE, MEGABYTE
+from cotejar.files.source import ZIP_FAULTS, Source
+from cotejar.files.table import ReadOptions, Table, Warn, as_text, refusal
+from cotejar.files.tables.calamine import open_book, sheets_in
+from cotejar.files.tables.cells import Cells, Merge, Sheet, Shown, too_many_cells
 from cotejar.files.tables.grid import Line, grid_table
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet, CalamineWorkbook
+from cotejar.files.tables.ods import CONTENT, ods_sheets
+from cotejar.files.tables.xlsx import WORKBOOK, xlsx_sheets
 
 
 def read_workbook(source: Source, options: ReadOptions, warn: Warn) -> Table:
-    with opened_workbook(source) as book:
-        sheet = _named_sheet(book, options.sheet, source.name) if options.sheet else _first_sheet(book, source, warn)
-    how = f"workbook, sheet {sheet.name!r}" if sheet else "workbook"
-    return grid_table(source.name, how, sheet_lines(sheet), options, warn)
+    name = source.name
+    with opened_workbook(source) as sheets:
+        filled = [sheet for sheet in sheets if sheet.has_cells()]
+        sheet = _named_sheet(sheets, options.sheet, name) if options.sheet else next(iter(filled), None)
+        cells = sheet.cells() if sheet else Cells(iter(()))
+    names = tuple(one.name for one in filled)
+    if len(names) > 1 and not options.sheet:
+        warn(
+            Phrase(
+                f"{name}: only sheet {names[0]!r} is read, not {listing(names[1:])}. Choose another with --sheet.",
+                f"{name}: solo se lee la hoja {names[0]!r}, no {listing(names[1:])}.",
+            )
+        )
+    how = Phrase("workbook", "libro") + (Phrase(f", sheet {sheet.name!r}", f", hoja {sheet.name!r}") if sheet else "")
+    table = grid_table(name, how, _as_shown(cells), options, warn)
+    return replace(table, sheet=sheet.name if sheet else None, sheets=names)
+
+
+def workbook_text(source: Source) -> str:
+    """Every sheet that a person would see: a line for each row, with tabs between its cells."""
+    with opened_workbook(source) as sheets:
+        seen = [sheet for sheet in sheets if not sheet.is_hidden and sheet.has_cells()]
+        lines, size = [], 0
+        for sheet in seen:
+            lines += ["", f"{sheet.name}:"] * (len(seen) > 1)
+            for _, cells in _as_shown(sheet.cells()):
+                if line := "\t".join(" ".join(as_text(value).split()) for value in cells).rstrip():
+                    lines.append(line)
+                if (size := size + len(line)) > MAX_LINE:
+                    raise refusal(
+                        f"{source.name} holds over {MAX_LINE // MEGABYTE} MB of text.",
+                        f"{source.name} contiene más de {MAX_LINE // MEGABYTE} MB de texto.",
+                    )
+    return "\n".join(lines)
 
 
 @contextmanager
-def opened_workbook(source: Source) -> Iterator["CalamineWorkbook"]:
-    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+def opened_workbook(source: Source) -> Iterator[list[Sheet]]:
+    """Its sheets, the hidden ones last."""
+    from lxml.etree import LxmlError
+    from python_calamine import CalamineError, PasswordError
 
     source.check_whole()
+    name, members = source.name, {member.filename for member in source.members()}
     try:
-        with CalamineWorkbook.from_filelike(source.file) as book:
-            yield book
+        if CONTENT in members:
+            sheets = ods_sheets(source)
+        else:
+            sheets = xlsx_sheets(source) if WORKBOOK in members else sheets_in(open_book(source.file))
+        yield sorted(sheets, key=lambda sheet: sheet.is_hidden)
+    except InputError:
+        raise
     except PasswordError:
-        raise InputError(f"{source.name} has a password. Save a copy without it.") from None
-    except CalamineError as error:
+        raise refusal(
+            f"{name} has a password. Save a copy without it.", f"{name} tiene contraseña. Guarda una copia sin ella."
+        ) from None
+    except (CalamineError, ExpatError, LxmlError, LookupError, OverflowError, *ZIP_FAULTS) as error:
         if "limit" in str(error):
-            raise InputError(f"{source.name} spans too many cells. Delete stray cells far from the table.") from None
-        raise InputError(f"{source.name} is damaged, has a password, or is not a workbook.") from None
+            raise too_many_cells(name) from None
+        raise refusal(
+            f"{name} is damaged, has a password, or is not a workbook.",
+            f"{name} está dañado, tiene contraseña o no es un libro de cálculo.",
+        ) from None
 
 
-def _named_sheet(book: "CalamineWorkbook", name: str, file: str) -> "CalamineSheet":
-    found = matching(name, book.sheet_names)
+def _named_sheet(sheets: list[Sheet], name: str, file: str) -> Sheet:
+    by_name = {sheet.name: sheet for sheet in sheets}
+    found = matching(name, by_name)
     if len(found) != 1:
-        raise InputError(f"{file} has no sheet {name!r}. Its sheets are {listing(book.sheet_names)}.")
-    return book.get_sheet_by_name(found[0])
+        raise refusal(
+            f"{file} has no sheet {name!r}. Its sheets are {listing(list(by_name))}.",
+            f"{file} no tiene la hoja {name!r}. Sus hojas son {listing(list(by_name))}.",
+        )
+    return by_name[found[0]]
 
 
-def sheets_with_cells(book: "CalamineWorkbook") -> Iterator["CalamineSheet"]:
-    """Hidden ones come last."""
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    listed = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
-    listed.sort(key=lambda about: about.visible != SheetVisibleEnum.Visible)
-    return (sheet for about in listed if (sheet := book.get_sheet_by_name(about.name)).start is not None)
+def stored_lines(sheet: Sheet) -> Iterator[Line]:
+    """As pandas would find them: from column A, with no regard to formats or merged cells."""
+    for number, cells in sheet.cells().rows:
+        yield number, [_plain(value.number if isinstance(value, Shown) else value) for value in cells]
 
 
-def _first_sheet(book: "CalamineWorkbook", source: Source, warn: Warn) -> "CalamineSheet | None":
-    sheets = sheets_with_cells(book)
-    first = next(sheets, None)
-    unread = [sheet.name for sheet in sheets]
-    if first and unread:
-        warn(f"{source.name}: only sheet {first.name!r} is read, not {listing(unread)}. Choose another with --sheet.")
-    return first
-
-
-def sheet_lines(sheet: "CalamineSheet | None", *, from_first_column: bool = False) -> Iterator[Line]:
-    if sheet is not None and sheet.start is not None:
-        width = sheet.start[1] + sheet.width if from_first_column else 0
-        for number, cells in enumerate(sheet.iter_rows(), 1):
-            yield number, [""] * (width - len(cells)) + [_plain(value) for value in cells]
+def _as_shown(sheet: Cells) -> Iterator[Line]:
+    """A merged cell's value holds for each of its rows, but makes no row of one that has nothing else."""
+    waiting = sorted((merge for merge in sheet.merges if merge.bottom > merge.top), reverse=True)
+    held: list[tuple[Merge, object]] = []
+    for number, cells in sheet.rows:
+        held = [(merge, value) for merge, value in held if number <= merge.bottom]
+        for merge, value in held:
+            cells[merge.column] = value
+        while waiting and waiting[-1].top <= number:
+            merge = waiting.pop()
+            if merge.top == number and merge.column < len(cells):
+                held.append((merge, cells[merge.column]))
+        yield number, [_plain(value) for value in cells[sheet.first_column :]]
 
 
 def _plain(value: object) -> object:
     """A workbook keeps every number as a float, and a day as its midnight."""
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n")
+    if isinstance(value, Shown):
+        return value.text
     if isinstance(value, float) and value.is_integer():
         return int(Decimal(repr(value)))
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
-    if isinstance(value, date | time | timedelta):
-        return str(value)
-    return value.replace("\r\n", "\n") if isinstance(value, str) else value
+    return str(value) if isinstance(value, date | time | timedelta) else value

@@ -1,0 +1,44 @@
+"""A text in the making, which knows the file and page of each stretch and the words that the OCR doubted."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from cotejar.core.texts import Doubt, Part
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    text: str = field(default="", repr=False)
+    parts: tuple[Part, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+
+    @classmethod
+    def of(cls, text: str) -> "Content":
+        return cls(tidy(text))
+
+    def within(self, file: str, page: int | None = None) -> "Content":
+        """With every stretch that has no file yet given to this one."""
+        ends = [0, *(part.end for part in self.parts)]
+        starts = [*(part.start for part in self.parts), len(self.text)]
+        gaps = [Part(a, b, file, page) for a, b in zip(ends, starts, strict=True) if self.text[a:b].strip()]
+        return replace(self, parts=tuple(sorted([*self.parts, *gaps], key=lambda part: part.start)))
+
+
+def joined(contents: Iterable[Content], separator: str = "\n\n") -> Content:
+    """Those that have text."""
+    texts: list[str] = []
+    parts: list[Part] = []
+    doubts: list[Doubt] = []
+    at = 0
+    for content in contents:
+        if content.text:
+            texts.append(content.text)
+            parts += (replace(part, start=at + part.start, end=at + part.end) for part in content.parts)
+            doubts += (replace(doubt, start=at + doubt.start, end=at + doubt.end) for doubt in content.doubts)
+            at += len(content.text) + len(separator)
+    return Content(separator.join(texts), tuple(parts), tuple(doubts))
+
+
+def tidy(text: str) -> str:
+    """JSON and PDF can spell half a character, which no model or database accepts."""
+    return text.strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,163 @@
+"""A WhatsApp chat as a table, in which what one person wrote in one go is one text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from itertools import accumulate, islice, pairwise
+
+from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
+from cotejar.files.columns import fold, matching
+from cotejar.files.content import Content
+from cotejar.files.dates import order_shown_by, parse_date
+from cotejar.files.identity import Occurrences, identity_of
+from cotejar.files.mail.attachments import Unpacker
+from cotejar.files.mail.chat_lines import Message, chat_in, chat_messages
+from cotejar.files.mail.message import Attachment
+from cotejar.files.mail.rows import ALIASES
+from cotejar.files.source import Source
+from cotejar.files.table import DateOrder, FirstOfEachKind, ReadOptions, Row, Table, Unread, Warn, refusal
+from cotejar.text.folding import Folded
+
+BURST_GAP = timedelta(minutes=5)
+_COLUMNS = ("sender", "date", "text", "attachments")
+_JUDGED_MESSAGES = 200
+
+Burst = list[tuple[datetime, Message]]
+
+
+def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    if not (chat := chat_in(source)):
+        raise refusal(
+            f"{source.name} is not a chat that WhatsApp exported, whose lines start like '25/1/24, 9:05 - Ana:'.",
+            f"{source.name} no es un chat exportado de WhatsApp.",
+        )
+    written = dict.fromkeys(message.day for message in chat_messages(chat))
+    order = order_shown_by(written) or options.date_order or _likely_order(chat, list(written), warn)
+    days = {
+        day: parse_date(day, order, Phrase(f"A date in {source.name}", f"Una fecha de {source.name}"))
+        for day in written
+    }
+    rows = _Rows(source, options, warn)
+    asked = matching(ALIASES.get(fold(name := options.text_column or "text"), name), _COLUMNS)
+    how = Phrase("WhatsApp chat", "chat de WhatsApp") + f", {chat.encoding}"
+    bursts = rows.of(_bursts(chat_messages(chat), days))
+    return Table(
+        source.name,
+        how,
+        _COLUMNS,
+        (*asked, "text")[0],
+        ("text",),
+        bursts,
+        None,
+        "date",
+        ALIASES,
+        leaves_blank=True,
+        unread=rows.unread,
+    )
+
+
+def _likely_order(chat: Source, days: Sequence[str], warn: Warn) -> DateOrder | None:
+    """For a chat with no day past the 12th. None where nothing tells, which a date that could be either refuses."""
+    orders: tuple[DateOrder, ...] = ("dmy", "mdy")
+    try:
+        read = {order: [parse_date(day, order, "") for day in days] for order in orders}
+    except InputError:
+        return None
+    rising = [order for order in orders if all(before <= after for before, after in pairwise(read[order]))]
+    if len(rising) == 1 or read["dmy"] == read["mdy"]:
+        return (*rising, None)[0]
+    top = list(islice(chat_messages(chat), _JUDGED_MESSAGES))
+    is_spanish = (
+        Folded(" ".join(message.text[:200] for message in top)).language == "es" or len(top[0].half.split()) > 1
+    )
+    # The United States are alone in writing 3/2/26 and PM. Elsewhere the day comes first, mostly with a zero.
+    is_bare = all(re.fullmatch(r"[1-9]\d?/[1-9]\d?/\d\d", day) for day in days)
+    order: DateOrder
+    if top[0].half in ("AM", "PM"):
+        if not is_bare:
+            return None
+        order = "mdy"
+    elif is_spanish or not is_bare:
+        order = "dmy"
+    else:
+        return None
+    day = read[order][0]
+    warn(
+        Phrase(
+            f"{chat.name}: no date shows whether the day or the month is first. By its language and clock,"
+            f" {days[0]} is taken for {day}. If it is not, pass --date-order.",
+            f"{chat.name}: ninguna fecha indica si va primero el día o el mes. Se toma {days[0]} por el {day}.",
+        )
+    )
+    return order
+
+
+def _bursts(messages: Iterable[Message], days: dict[str, date]) -> Iterator[Burst]:
+    burst: Burst = []
+    for message in messages:
+        if message.sender:
+            moment = datetime.combine(days[message.day], message.time)
+            if burst:
+                before, last = burst[-1]
+                if last.sender != message.sender or before.date() != moment.date() or abs(moment - before) > BURST_GAP:
+                    yield burst
+                    burst = []
+            burst.append((moment, message))
+    if burst:
+        yield burst
+
+
+class _Rows:
+    def __init__(self, source: Source, options: ReadOptions, warn: Warn) -> None:
+        self._source, self._options, self._warn = source, options, warn
+        self._warn_once = FirstOfEachKind(warn)
+        self._members = {member.filename.rpartition("/")[2]: member for member in source.members()}
+        self.unread = Unread()
+
+    def of(self, bursts: Iterable[Burst]) -> Iterator[Row]:
+        seen, known = Occurrences(), self._options.known
+        for burst in bursts:
+            moment, first = burst[0]
+            start = seen.numbered(identity_of("chat", fold(first.sender), f"{moment:%F %R}", first.text.split()))
+            # An export may end in mid-burst. The next one then adds only the rest, or an order would count twice.
+            so_far = list(accumulate((message.text.split() for _, message in burst[1:]), identity_of, initial=start))
+            is_known = so_far[-1] in known
+            done = 0 if is_known else next((at for at in range(len(burst) - 1, 0, -1) if so_far[at - 1] in known), 0)
+            if row := self._row(burst[done:], is_known):
+                yield replace(row, identity=so_far[-1])
+
+    def _row(self, burst: Burst, is_known: bool) -> Row | None:
+        moment, first = burst[0]
+        where = f"{self._source.name}:{first.line}"
+        content = Content.of("\n".join(message.text for _, message in burst if message.text))
+        names = [name for _, message in burst for name in message.files]
+        here = [name for name in names if name in self._members]
+        if len(here) < len(names) and not is_known:
+            self._warn_once(
+                "left out",
+                Phrase(
+                    f"{where} has a picture, voice note or file that is not in this export and is not read.",
+                    f"{where} tiene una imagen, un audio o un archivo que no viene en la exportación y no se lee.",
+                ),
+            )
+        reads_files = bool(here) and self._options.attachments
+        if reads_files and not is_known:
+            content = Unpacker(where, self._warn).content(self._pieces(content.text, here))
+        elif not is_known:
+            for name in here:
+                self.unread.add(f"{name} ({where})")
+        if not (content.text or reads_files):
+            return None
+        content = Content() if is_known else content
+        values = first.sender, moment.isoformat(), content.text, ", ".join(filter(None, names))
+        return Row(first.line, dict(zip(_COLUMNS, values, strict=True)), content=content)
+
+    def _pieces(self, text: str, names: Iterable[str]) -> Iterator[str | Attachment]:
+        yield text
+        for name in names:
+            try:
+                yield Attachment(name, self._source.unpack(self._members[name]), is_inline=True)
+            except InputError as error:
+                self._warn(str(error))

@@ -1,0 +1,144 @@
+"""A read-only connection to one folder of a mail server, which comes back when it is dropped."""
+
+import os
+import re
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from cotejar.core.errors import CotejarError, InputError
+from cotejar.files.columns import listing, matching
+
+T = TypeVar("T")
+
+PASSWORD, TOKEN = "COTEJAR_IMAP_PASSWORD", "COTEJAR_IMAP_TOKEN"
+_ADDRESS = re.compile(r"imap(s?)://([^/\s]+)@(\[[\da-f:]+\]|[\w.-]+)(?::(\d{1,5}))?(?:/(.*))?", re.IGNORECASE)
+_TIMEOUT = 60
+_PAUSES = (0, 1, 3)  # in seconds, before each new try
+_PASSING = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]")
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    user: str
+    host: str
+    port: int
+    folder: str
+    starts_encrypted: bool
+
+    @classmethod
+    def of(cls, given: str) -> "Address":
+        """Errors don't quote it, since it may hold a password."""
+        if re.match(r"\w+://[^/:]*:.*@", given, re.DOTALL) and not re.match(r"\w+://[^/:]*@[^/@]*/", given):
+            raise InputError(f"Leave the password out of the mailbox's address, and put it in {PASSWORD}.")
+        found = _ADDRESS.fullmatch(given)
+        if not found or int(found[4] or 0) > 0xFFFF or not unquote(given).isprintable():
+            raise InputError("Write a mailbox as imaps://USER@HOST/FOLDER, or imaps://USER@HOST:PORT/FOLDER.")
+        secure, user, host, port, folder = found.groups("")
+        port = port or ("993" if secure else "143")
+        return cls(unquote(user), host.strip("[]"), int(port), unquote(folder).strip("/") or "INBOX", bool(secure))
+
+    def __str__(self) -> str:
+        return f"{self.user}@{self.host}/{self.folder}"
+
+
+class Renumbered(Exception):
+    """The server has given the folder's mails new numbers (UIDVALIDITY), so the old ones mean nothing."""
+
+
+class Session:
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._client: Any = None
+        self._numbering: int | None = None
+        self._token, self._password = os.environ.get(TOKEN, "").strip(), os.environ.get(PASSWORD, "")
+        if not (self._token or self._password):
+            raise InputError(f"Reading {address} needs its password in {PASSWORD}, or an OAuth token in {TOKEN}.")
+
+    def ask(self, command: Callable[[Any], T]) -> T:
+        from imapclient.exceptions import IMAPClientError
+
+        pauses = iter(_PAUSES)
+        while True:
+            try:
+                if self._client is None:
+                    self._open()
+                return command(self._client)
+            except ssl.SSLCertVerificationError as error:
+                raise InputError(
+                    f"The certificate of {self._address.host} is not trusted: {error.verify_message}."
+                    " For a company's own authority, name its file in SSL_CERT_FILE."
+                ) from None
+            except (OSError, IMAPClientError) as error:
+                self.close()
+                if (pause := next(pauses, None)) is None:
+                    raise CotejarError(
+                        f"Can't read {self._address}: {self._without_secret(error)}."
+                        " No mail is lost; the same command goes on from here."
+                    ) from None
+                time.sleep(pause)
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            with suppress(Exception):  # it may be broken already, in any way
+                client.socket().settimeout(2)
+                client.logout()
+            with suppress(OSError):
+                client.shutdown()
+
+    def _open(self) -> None:
+        from imapclient import IMAPClient
+
+        address, context = self._address, ssl.create_default_context()
+        self._client = client = IMAPClient(
+            address.host, address.port, ssl=address.starts_encrypted, ssl_context=context, timeout=_TIMEOUT
+        )
+        if not address.starts_encrypted:
+            if not client.has_capability("STARTTLS"):
+                raise InputError(f"{address.host} offers no encryption, so no password is sent. Try imaps://.")
+            client.starttls(context)
+        self._log_in(client)
+        # Opened like this, the server itself refuses any change to the folder.
+        numbering = client.select_folder(self._folder(client), readonly=True).get(b"UIDVALIDITY")
+        before, self._numbering = self._numbering, numbering
+        if before not in (None, numbering):
+            raise Renumbered
+
+    def _log_in(self, client: Any) -> None:
+        from imapclient.exceptions import LoginError
+
+        user = self._address.user
+        try:
+            if self._token:
+                is_standard = client.has_capability("AUTH=OAUTHBEARER") and not client.has_capability("AUTH=XOAUTH2")
+                (client.oauthbearer_login if is_standard else client.oauth2_login)(user, self._token)
+            else:
+                is_simple = (user + self._password).isascii() and self._password.isprintable()
+                (client.login if is_simple else client.plain_login)(user, self._password)
+        except LoginError as error:
+            # The library calls a connection that drops at this point a refusal.
+            if _PASSING.search(str(error)) or "socket error" in str(error):
+                raise
+            raise InputError(
+                f"{self._address.host} refused {user} with the secret in {TOKEN if self._token else PASSWORD}."
+                " Gmail needs an app password or a token, and Microsoft 365 a token."
+            ) from None
+
+    def _folder(self, client: Any) -> str:
+        wanted = self._address.folder
+        if wanted.upper() == "INBOX":
+            return wanted
+        names = [str(name) for flags, _, name in client.list_folders() if b"\\Noselect" not in flags]
+        found = matching(wanted, names) or matching(f"INBOX/{wanted}", names)
+        if len(found) != 1:
+            raise InputError(f"{self._address.host} has no folder {wanted!r}. Its folders are {listing(names)}.")
+        return found[0]
+
+    def _without_secret(self, error: Exception) -> str:
+        said = getattr(error, "strerror", None) or str(error)
+        return said.replace(self._token or self._password, "…")[:200].rstrip(".")

@@ -1,0 +1,76 @@
+"""A mail in the Internet's format: an .eml file, an entry of a mailbox, or what a server sends."""
+
+import email
+import re
+from email.message import Message
+
+from cotejar.files.content import tidy
+from cotejar.files.html import html_text
+from cotejar.files.mail.alternatives import best_version
+from cotejar.files.mail.decoding import decoded, header_date, header_text, unflowed
+from cotejar.files.mail.message import Attachment, Mail, Piece
+from cotejar.files.table import Warn, refusal
+
+# With an address or a time, since not every program escapes the "From " that starts a line of a body.
+MAILBOX_LINE = re.compile(
+    rb"From (?:(?:[^\s@]*@\S*|-|MAILER-DAEMON)(?:\s|$)|.{0,200}\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b.{0,30}\d:\d\d)"
+)
+HEADER_LINE = re.compile(rb"[!-9;-~]+:")
+
+
+def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
+    data = data.lstrip()
+    if data and not (HEADER_LINE.match(data) or MAILBOX_LINE.match(data)):
+        raise refusal(
+            f"{where} does not start with a mail's headers. For plain text, pass --read-as whole.",
+            f"{where} no empieza con las cabeceras de un correo.",
+        )
+    try:
+        message = email.message_from_bytes(data)
+        return mail_of(message, _pieces(message, where, warn), where)
+    except (RecursionError, ValueError):
+        raise refusal(
+            f"{where} is a damaged mail, or has parts nested too deeply.",
+            f"{where} es un correo dañado o con demasiadas partes una dentro de otra.",
+        ) from None
+
+
+def mail_of(message: Message, pieces: list[Piece], where: str, name: str = "") -> Mail:
+    headers = {name.lower(): str(value) for name, value in reversed(list(message.raw_items()))}
+    subject, sender, to, sent, message_id = (
+        header_text(headers.get(name, ""), where) for name in ("subject", "from", "to", "date", "message-id")
+    )
+    return Mail(subject, sender, to, header_date(sent), message_id, tuple(pieces), name)
+
+
+def _pieces(part: Message, where: str, warn: Warn) -> list[Piece]:
+    kind = part.get_content_type()
+    if not part.is_multipart():
+        return [_leaf(part, where)]
+    children = [child for child in part.get_payload() if isinstance(child, Message)]
+    groups = [_pieces(child, where, warn) for child in children]
+    if kind in ("message/rfc822", "message/global"):
+        name = header_text(part.get_filename() or "", where)
+        return [mail_of(child, group, where, name) for child, group in zip(children, groups, strict=True)]
+    if kind != "multipart/alternative":
+        return [piece for group in groups for piece in group]
+    texts = [Mail("", "", "", "", "", tuple(group)).text for group in groups]
+    worded = [index for index, text in enumerate(texts) if text]
+    best = worded[best_version([texts[index] for index in worded], where, warn)] if worded else None
+    return [one for at, group in enumerate(groups) for one in group if at == best or not isinstance(one, str)]
+
+
+def _leaf(part: Message, where: str) -> Piece:
+    kind, charset = part.get_content_type(), part.get_content_charset()
+    data = payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""
+    # A multipart mail whose boundary is missing is left as one piece of text.
+    is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
+    is_inline = part.get_content_disposition() != "attachment"
+    if not (is_inline and is_text):
+        return Attachment(header_text(part.get_filename() or kind, where), data, kind, charset, is_inline)
+    text = decoded(data, charset, where).replace("\r\n", "\n")
+    if kind == "text/html":
+        text = html_text(text, where)
+    elif str(part.get_param("format")).lower() == "flowed":
+        text = unflowed(text, drops_space=str(part.get_param("delsp")).lower() == "yes")
+    return tidy(text)

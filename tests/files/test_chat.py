@@ -1,0 +1,128 @@
+import zipfile
+from datetime import date
+
+import pytest
+
+from cotejar.core.errors import InputError
+from tests.support.documents import drawn, lines, pdf_bytes
+
+ANDROID_ES = """\
+25/3/26, 9:00 - Los mensajes y las llamadas están cifrados de extremo a extremo. Más información
+25/3/26, 9:01 - Ana cambió el nombre del grupo a "Pedidos: marzo"
+25/3/26, 9:05 - Ana: Hola
+25/3/26, 9:06 - Ana: <Multimedia omitido>
+25/3/26, 9:07 - Ana: necesito:
+12 lápices
+
+Nota: rojos <Se editó este mensaje.>
+25/3/26, 9:08 - Luis se unió usando el enlace de invitación
+25/3/26, 9:08 - +34 600 11 22 33: 3 tizas
+25/3/26, 9:09 - +34 600 11 22 33: Se eliminó este mensaje.
+25/3/26, 12:30 - +34 600 11 22 33: 4 gomas
+"""
+ANDROID_EN = """\
+3/25/26, 9:00\u202fAM - Messages and calls are end-to-end encrypted. Tap to learn more.
+3/25/26, 9:05\u202fAM - Ana: Hola
+3/25/26, 9:07\u202fAM - Ana: IMG-20260325-WA0001.jpg (file attached)
+necesito:
+12 lápices
+
+Nota: rojos
+3/25/26, 9:08\u202fAM - +34 600 11 22 33: 3 tizas <This message was edited>
+3/25/26, 9:09\u202fAM - Luis: Missed voice call
+3/25/26, 12:30\u202fPM - +34 600 11 22 33: 4 gomas
+"""
+IPHONE_ES = """\
+[25/3/26, 9:00:01 a.\xa0m.] Pedidos: \u200eLos mensajes y las llamadas están cifrados de extremo a extremo.\r
+[25/3/26, 9:01:00 a.\xa0m.] Luis: \u200eAna añadió a Luis\r
+[25/3/26, 9:05:00 a.\xa0m.] ~\u202fAna: Hola\r
+\u200e[25/3/26, 9:06:10 a.\xa0m.] ~\u202fAna: \u200eimagen omitida\r
+[25/3/26, 9:07:00 a.\xa0m.] ~\u202fAna: necesito:
+12 lápices
+
+Nota: rojos \u200e<Se editó este mensaje.>\r
+[25/3/26, 9:08:00 a.\xa0m.] \u202a+34\xa0600\xa011\xa022\xa033\u202c: 3 tizas\r
+[25/3/26, 12:30:00 p.\xa0m.] \u202a+34\xa0600\xa011\xa022\xa033\u202c: 4 gomas\r
+"""
+IPHONE_EN = """\
+[25/03/2026, 09:05:00] Ana: Hola \u200eimage omitted
+[25/03/2026, 09:07:00] Ana: necesito:
+12 lápices
+
+Nota: rojos
+[25/03/2026, 09:07:30] Ana: \u200eThis message was deleted.
+[25/03/2026, 09:08:00] +34 600 11 22 33: 3 tizas
+\u200e[25/03/2026, 09:09:00] Luis: a.pdf • \u200e2 pages \u200edocument omitted
+[25/03/2026, 12:30:00] +34 600 11 22 33: 4 gomas
+"""
+
+
+def zipped(path, files):
+    path.parent.mkdir(exist_ok=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return path
+
+
+@pytest.mark.parametrize("chat", [ANDROID_ES, ANDROID_EN, IPHONE_ES, IPHONE_EN], ids=range(4))
+def test_every_export_gives_the_same_texts(save, read, tmp_path, warnings, chat):
+    text, archive = save("a/chat.txt", chat), zipped(tmp_path / "b/x.zip", {"notas.txt": "x", "_chat.txt": chat})
+    for given in (text, text.parent, archive, archive.parent, save("chat", chat, "utf-16")):
+        assert [(*one.kept.values(), one.text) for one in read(given, keep_columns=("remitente", "date"))] == [
+            ("Ana", "2026-03-25T09:05:00", "Hola\nnecesito:\n12 lápices\n\nNota: rojos"),
+            ("+34 600 11 22 33", "2026-03-25T09:08:00", "3 tizas"),
+            ("+34 600 11 22 33", "2026-03-25T12:30:00", "4 gomas"),
+        ]
+    assert "is not in this export" in warnings[0]
+    assert read(text)[2].identity == read(save("other.txt", ANDROID_ES))[2].identity
+
+
+@pytest.mark.parametrize(
+    ("stamps", "words", "day", "is_told"),
+    [
+        (["2/3/26, 9:05"], "quiero una caja de tizas", date(2026, 3, 2), True),
+        (["02/03/2026, 09:05"], "chalk", date(2026, 3, 2), True),
+        (["2/3/26, 9:05 AM"], "chalk", date(2026, 2, 3), True),
+        (["2/3/26, 9:05 AM", "1/4/26, 9:05 AM"], "chalk", date(2026, 3, 2), False),
+        (["2026-03-02, 9:05 a.m."], "chalk", date(2026, 3, 2), False),
+    ],
+)
+def test_the_order_of_dates_where_no_day_shows_it(save, read, warnings, stamps, words, day, is_told):
+    path = save("a.txt", "".join(f"{stamp} - Ana: {words}\n" for stamp in stamps))
+    assert (read(path)[0].reference_date, any("--date-order" in warning for warning in warnings)) == (day, is_told)
+
+
+@pytest.mark.parametrize("stamp", ["2/3/26, 9:05", "02/03/2026, 9:05 AM"])
+def test_dates_that_nothing_settles_need_the_option(save, read, stamp):
+    path = save("a.txt", f"{stamp} - Ana: the chalk, please")
+    with pytest.raises(InputError, match=r"could be 2026-03-02 or 2026-02-03.*--date-order"):
+        read(path)
+    assert read(path, date_order="mdy")[0].reference_date == date(2026, 2, 3)
+
+
+def test_a_burst_that_goes_on_in_the_next_export_adds_only_its_rest(save, read):
+    monday = "25/3/26, 9:05 - Ana: 12 lápices\n"
+    tuesday = save("b.txt", monday + "25/3/26, 9:06 - Ana: y 3 tizas\n26/3/26, 9:05 - Ana: 12 lápices\n")
+    known = {text.identity for text in read(save("a.txt", monday))}
+    new = read(tuesday, known=known)
+    assert [(text.text, text.identity in known) for text in new] == [("y 3 tizas", False), ("12 lápices", False)]
+    assert [text.identity for text in read(tuesday)] == [text.identity for text in new]
+    assert [text.text for text in read(tuesday, since="26/3/2026")] == ["12 lápices"]
+
+
+def test_the_files_of_an_export_are_attachments(tmp_path, messages, warnings):
+    chat = "25/3/26, 9:05 - Ana: pedido.pdf (archivo adjunto)\npedido.pdf\n25/3/26, 9:06 - Luis: vale\n"
+    path = zipped(tmp_path / "a.zip", {"Chat.txt": chat, "pedido.pdf": pdf_bytes(drawn(lines("3 tizas")))})
+    assert messages(path, attachments=True) == ["[pedido.pdf]\n3 tizas", "vale"]
+    assert messages(path) == ["vale"]
+    assert warnings[0].startswith("1 attachment was left unread: pedido.pdf")
+
+
+def test_what_is_no_chat(save, read, messages, tmp_path):
+    log = save("a.txt", "[2026-03-25 09:05:00] INFO: 3 tizas\n25/3/26 9:05 - Ana: gomas\n")
+    assert len(messages(log, read_as="lines")) == len(messages(log)) == 2
+    with pytest.raises(InputError, match="not a chat"):
+        read(log, read_as="chat")
+    with pytest.raises(InputError, match="Unpack it"):
+        read(zipped(tmp_path / "a.zip", {"a.txt": "3 tizas"}))
