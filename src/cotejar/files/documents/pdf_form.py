@@ -38,7 +38,7 @@ def form_answers(reader: Any) -> list[Answer]:
     # Where pypdf's own list is whole, its labels and order stay: a changed text would be paid for again.
     try:
         listed = [(label, str(value)) for label, value in reader.get_form_text_fields().items() if value]
-    except (KeyError, TypeError, AttributeError):  # it expects every button to have a drawing
+    except Exception:  # it refuses buttons that have no drawing, among other things
         return answers
     if sorted(value for _, value in listed) != sorted(answer.value for answer in answers):
         return answers
