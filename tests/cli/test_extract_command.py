@@ -43,7 +43,7 @@ def test_three_messages(run, rows, server):
         [("_id", "m2"), *order("tizas", 3, True).items()],
     ]
     (reject,) = rows("records.rejected.json")
-    assert list(reject) == ["_id", "text", "reason", "detail"]
+    assert list(reject) == ["_id", "text", "reason", "detail", "draft", "objections"]
     assert (reject["_id"], reject["text"], reject["reason"]) == ("m3", THREE_MESSAGES[2], "no_record")
     for shown in ("lápices", "no_record", "sala de profesores", "Reject rate 33%"):
         assert shown in done.stdout
@@ -144,3 +144,19 @@ def test_standard_input(server, rows, tmp_path):
     server.script(reader)
     assert cotejar("extract", "-", "--fields", FIELDS, *server.args, stdin="3 tizas\n", cwd=tmp_path).returncode == 0
     assert rows("records.json") == [{"_id": "stdin:1", **order("tizas", 3)}]
+
+
+def test_appending_pays_only_for_what_the_output_lacks_even_with_another_ledger(server, tmp_path):
+    server.script(reader)
+
+    def day(name, lines, *args):
+        (tmp_path / name).write_text("\n".join(["de,mensaje", *lines]), encoding="utf-8")
+        options = ("--fields", FIELDS, "-o", "out.csv", "--append", "--ledger", f"{name}.ledger", *server.args, *args)
+        return cotejar("extract", name, *options, cwd=tmp_path)
+
+    assert "Added 2 records" in day("lunes.csv", ["Ana,3 tizas", "Luis,2 gomas", "Eva,hola"]).stdout
+    done = day("martes.csv", ["Eva,3 tizas", "Luis,2 gomas", "Eva,hola", "Ana,3 tizas"], "--json")
+    assert [done.json[key] for key in ("texts", "added", "already_there", "pending", "calls")] == [2, 1, 2, 0, 2]
+    assert [line[:12] for line in (tmp_path / "out.csv").read_text().splitlines()[1:]] == [
+        *("lunes.csv:2,", "lunes.csv:3,", "martes.csv:2")
+    ]

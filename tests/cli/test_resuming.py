@@ -33,6 +33,8 @@ def test_the_same_command_repeats_only_the_calls_in_flight(server, tmp_path, sto
     assert "Traceback" not in err
     if stop == signal.SIGINT:
         assert json.loads(out)["calls"] == ANSWERED
+        assert "not in records.json yet. The replies are in the ledger" in err
+        assert (json.loads(out)["output"], json.loads(out)["ledger"]) == (None, str(tmp_path / "ledger.sqlite"))
     (run,) = cotejar("runs", "list", "--json").json["runs"]
     assert (run["status"], run["calls"]) == (listed, ANSWERED)
 

@@ -1,27 +1,26 @@
 """`cotejar extract`."""
 
 import os.path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
 from cotejar.cli.input_options import Inputs, input_options
 from cotejar.cli.options import JsonFlag, option, with_options
-from cotejar.cli.output import counted, report, warn
+from cotejar.cli.output import counted, note, report, say, warn
+from cotejar.cli.output_options import GivenOutput, output_options
 from cotejar.cli.run_options import run_options
 from cotejar.cli.task_options import GivenTask, MaxErrorRate, task_options
 from cotejar.core.errors import CotejarError, InputError
-from cotejar.engine.options import RunOptions
+from cotejar.engine.options import RunOptions, ledger_path
 from cotejar.files.table import ReadOptions
 
 if TYPE_CHECKING:
     from cotejar.records.measure.summary import Summary
+    from cotejar.records.output.sink import Saved, Sink
 
-Output = Annotated[
-    Path, typer.Option("-o", "--output", metavar="FILE", help=".json, .jsonl, .csv, .tsv, .xlsx, .sqlite or .parquet.")
-]
-Evidence = Annotated[bool, option("--evidence", None, "Add _evidence: where each value stands in its text.")]
 MaxRejectRate = Annotated[float | None, option("--max-reject-rate", "R", "Exit with 1 above this share, from 0 to 1.")]
 Cases = Annotated[Path | None, option("--cases", "FILE", "Labelled cases for --max-error-rate.")]
 EngineName = Annotated[Literal["local", "ray"], option("--engine", None, "ray spreads the texts over a Ray cluster.")]
@@ -35,14 +34,13 @@ ProviderBatch = Annotated[
 NoWait = Annotated[bool, option("--no-wait", None, "Send the batch and exit with 1; the same command collects it.")]
 
 
-@with_options(given=task_options, reading=input_options, options=run_options)
+@with_options(given=task_options, reading=input_options, output=output_options, options=run_options)
 def extract(
     inputs: Inputs,
     *,
     given: GivenTask,
     reading: ReadOptions,
-    output: Output = Path("records.json"),
-    evidence: Evidence = False,
+    output: GivenOutput,
     max_reject_rate: MaxRejectRate = None,
     max_error_rate: MaxErrorRate = None,
     cases: Cases = None,
@@ -59,10 +57,10 @@ def extract(
     from cotejar.engine.sync import run_sync
     from cotejar.files.dates import parse_date
     from cotejar.files.reading import read_texts
-    from cotejar.files.writing import check_output, rejects_path
     from cotejar.records.job import error_limit, run_extraction
     from cotejar.records.measure.summary import Summary
-    from cotejar.records.output.saving import Layout, collect_results
+    from cotejar.records.output.layout import Layout
+    from cotejar.records.output.sink import Destination, open_sink
     from cotejar.records.run.engines import Engine
     from cotejar.records.task import check_share
 
@@ -72,19 +70,20 @@ def extract(
     written_day = reading.reference_date
     day = parse_date(str(written_day), reading.date_order, "--reference-date") if written_day else None
     limit = error_limit(task, max_error_rate, cases, day)
-    layout = Layout(task.schema, reading.keep_columns, evidence)
+    layout = Layout.of(task, reading.keep_columns, **output.layout)
+    destination = Destination(**output.destination)
     protected: list[str | Path] = [*inputs, *_existing(*given.files, cases, *_replayed(options, task.escalate))]
-    check_output(output, protected)
-    _refuse_clashes(output, options)
+    _refuse_clashes(destination.files, options)
 
     summary = Summary()
     display = Display(task.schema, summary)
     total = None
-    with collect_results(layout) as results:
+    with open_sink(destination, layout, protected, warn) as sink, _telling_where(summary, sink, options):
+        reading = replace(reading, known=sink.known)
         try:
             with display.progress(total := _count(inputs, reading)):
-                texts = read_texts(inputs, reading, warn)
-                receivers = (results.add, display.add)
+                texts = sink.missing(read_texts(inputs, reading, warn))
+                receivers = (sink.add, display.add)
                 run_sync(
                     run_extraction(
                         task, texts, limit, options, summary, *receivers, on_case=display.add_case, engine=where
@@ -92,11 +91,12 @@ def extract(
                 )
         finally:
             # The texts that Ctrl-C or a full disk kept from their turn.
-            summary.pending += max((total or 0) - summary.texts, 0)
-            report(summary.as_json())
-        written = results.save(output, protected, warn)
-    report({"output": written, "rejects": written and rejects_path(written)})
-    display.conclude(written)
+            summary.pending += max((total or 0) - summary.texts - sink.already_there, 0)
+            report(summary.as_json() | {"already_there": sink.already_there})
+        saved = sink.save()
+    report(saved.as_json())
+    display.conclude(None)
+    _tell(saved, "row" if layout.rows_from else "record", destination.append)
     _fail_if_not_done(summary, max_reject_rate)
 
 
@@ -118,11 +118,32 @@ def _replayed(options: RunOptions, escalate: str | None) -> list[str]:
     return [spec.partition(":")[2] for spec in specs if spec and spec.lower().startswith("replay:")]
 
 
-def _refuse_clashes(output: Path, options: RunOptions) -> None:
-    from cotejar.engine.options import ledger_path
-    from cotejar.files.writing import rejects_path
+@contextmanager
+def _telling_where(summary: "Summary", sink: "Sink", options: RunOptions) -> Iterator[None]:
+    """A run that ends before it has written its output has "saved" records all the same."""
+    try:
+        yield
+    except BaseException:
+        ledger = ledger_path(options.get("ledger"))
+        report({"output": None, "rejects": None, "ledger": ledger})
+        if summary.records:
+            note(
+                f"{counted(summary.records, 'saved record is', 'saved records are')} not in {sink.name} yet."
+                f" The replies are in the ledger, {ledger}, and the same command writes them without paying again."
+            )
+        raise
 
-    written = {output.resolve(), rejects_path(output).resolve()}
+
+def _tell(saved: "Saved", unit: str, append: bool) -> None:
+    if saved.output:
+        rejects = f" and {counted(saved.added_rejects, 'reject')} to {saved.rejects}" if saved.added_rejects else ""
+        there = f" {counted(saved.already_there, 'text was', 'texts were')} there already." if append else ""
+        there += f" {counted(saved.updated, 'text has', 'texts have')} other words now: updated." * bool(saved.updated)
+        say(f"{'Added' if append else 'Wrote'} {counted(saved.added, unit)} to {saved.output}{rejects}.{there}")
+
+
+def _refuse_clashes(outputs: Sequence[Path], options: RunOptions) -> None:
+    written = {path.resolve() for path in outputs}
     for name, path in (("--ledger", ledger_path(options.get("ledger"))), ("--record", options.get("record"))):
         if path and Path(path).resolve() in written:
             raise InputError(f"{path} is the file of {name} and would be written over. Choose another name with -o.")

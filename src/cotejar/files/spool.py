@@ -1,6 +1,7 @@
 """Values that wait in a nameless file, so that memory doesn't grow with them."""
 
 import pickle
+import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -38,9 +39,12 @@ class Spool(Generic[T]):
             while unwritten:
                 unwritten = unwritten[self._file.write(unwritten) :]
         except OSError as error:
-            raise StorageError(f"Can't write to the temporary folder: {error.strerror}.") from None
+            raise no_room(error.strerror) from None
         self._ends.append(self._file.tell())
         self._waiting = []
+
+    def __len__(self) -> int:
+        return self.count
 
     def page(self, number: int) -> list[T]:
         if number == len(self._ends) - 1:
@@ -55,6 +59,18 @@ class Spool(Generic[T]):
 def nameless_file() -> IO[bytes]:
     """Unbuffered: a buffer that a full disk won't take fails again when the file is closed."""
     return tempfile.TemporaryFile(buffering=0)
+
+
+def scratch_database() -> sqlite3.Connection:
+    """With no name, SQLite keeps what doesn't fit its small cache in a private file, which it removes by itself."""
+    connection = sqlite3.connect("", check_same_thread=False)
+    connection.execute("PRAGMA journal_mode = OFF")
+    return connection
+
+
+def no_room(cause: object) -> StorageError:
+    folder = tempfile.gettempdir()
+    return StorageError(f"Can't write to the temporary folder {folder}: {cause}. Make room there, or set TMPDIR.")
 
 
 @contextmanager

@@ -1,36 +1,51 @@
 """Tables out: in the format of the file's ending, whole or not at all, and never over an input."""
 
+import errno
 import os
+import sqlite3
 import stat
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from cotejar.core.atomic import new_draft, replacing
 from cotejar.core.errors import InputError, StorageError
 from cotejar.files.inputs import STANDARD_INPUT, input_files, rejects_path
 from cotejar.files.table import Warn
 from cotejar.files.writers import text, typed, xlsx
-from cotejar.files.writers.cells import Column, Kind, WriteRow
+from cotejar.files.writers.cells import Column, Kind, Row, Style, WriteRow
 
 __all__ = ["Column", "Kind", "TableWriter", "check_output", "open_table", "rejects_path"]
 
-_Writer = Callable[[Path, Sequence[Column], Warn], AbstractContextManager[WriteRow]]
-_WRITERS: dict[str, _Writer] = {
-    ".json": text.json_list,
-    ".jsonl": text.json_lines,
-    ".ndjson": text.json_lines,
-    ".csv": text.delimited,
-    ".tsv": partial(text.delimited, separator="\t"),
-    ".xlsx": xlsx.workbook,
-    ".sqlite": typed.database,
-    ".sqlite3": typed.database,
-    ".db": typed.database,
-    ".parquet": typed.parquet,
+T = TypeVar("T")
+
+_ENDINGS = {
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".xlsx": "xlsx",
+    ".sqlite": "sqlite",
+    ".sqlite3": "sqlite",
+    ".db": "sqlite",
+    ".parquet": "parquet",
 }
+_WRITERS: dict[str, Callable[[Path, Sequence[Column], Style, Warn], AbstractContextManager[WriteRow]]] = {
+    "json": text.json_list,
+    "jsonl": text.json_lines,
+    "csv": text.delimited,
+    "tsv": partial(text.delimited, separator="\t"),
+    "xlsx": xlsx.workbook,
+    "sqlite": typed.database,
+    "parquet": typed.parquet,
+}
+_PLAIN = Style()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,32 +53,50 @@ class TableWriter:
     _path: Path
     _write: WriteRow
 
-    def write(self, row: Mapping[str, object]) -> None:
+    def write(self, row: Row) -> None:
         try:
             self._write(row)
-        except OSError as error:
+        except (OSError, sqlite3.Error) as error:
             raise _storage_error(self._path, error) from None
 
 
+def format_of(path: Path) -> str:
+    try:
+        return _ENDINGS[path.suffix.lower()]
+    except KeyError:
+        raise InputError(f"Can't tell a format from the name {path}. End it in {', '.join(_ENDINGS)}.") from None
+
+
 @contextmanager
-def open_table(path: str | Path, columns: Sequence[Column], warn: Warn = lambda _: None) -> Iterator[TableWriter]:
+def open_table(
+    path: str | Path, columns: Sequence[Column], warn: Warn = lambda _: None, style: Style = _PLAIN
+) -> Iterator[TableWriter]:
     """Write a draft beside `path`, which it replaces if the block ends without an error."""
-    path = Path(path)
-    writer = _writer(path)
-    with ExitStack() as stack:
-        with _as_storage_error(path):
-            draft = stack.enter_context(replacing(path))
-            write = stack.enter_context(writer(draft, columns, lambda message: warn(f"{path.name}: {message}")))
+    with drafting(Path(path)) as draft, filling(draft, Path(path), columns, style, warn) as table:
+        yield table
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    with _naming(path, replacing(path)) as draft:
+        yield draft
+
+
+@contextmanager
+def filling(draft: Path, path: Path, columns: Sequence[Column], style: Style, warn: Warn) -> Iterator[TableWriter]:
+    with _naming(path, _WRITERS[format_of(path)](draft, columns, style, about(path, warn))) as write:
         yield TableWriter(path, write)
-        with _as_storage_error(path):
-            stack.close()
 
 
-def check_output(path: str | Path, inputs: Sequence[str | Path]) -> None:
+def about(path: Path, warn: Warn) -> Warn:
+    return lambda message: warn(f"{path.name}: " + message)
+
+
+def check_output(path: str | Path, inputs: Sequence[str | Path], *, keeps_tables: bool = False) -> None:
     """Raise now what would keep `path` or its rejects file from being written once the calls are paid."""
     path = Path(path)
-    writer = _writer(path)
-    if writer is typed.parquet:
+    kind = format_of(path)
+    if kind == "parquet":
         typed.require_parquet()
     read = [file.stat() for file in input_files(inputs)]
     if STANDARD_INPUT in inputs:
@@ -77,7 +110,7 @@ def check_output(path: str | Path, inputs: Sequence[str | Path]) -> None:
         except OSError as error:
             reason = error.strerror if output.parent.is_dir() else f"there is no folder {output.parent}"
             raise InputError(f"Can't write {output}: {reason}.") from None
-        if writer is typed.database:
+        if kind == "sqlite" and not keeps_tables:
             typed.check_database(output)
 
 
@@ -95,7 +128,7 @@ def check_document(path: Path, others: Sequence[str | Path]) -> None:
 
 
 def write_document(path: Path, content: str | bytes) -> None:
-    with _as_storage_error(path), replacing(path) as draft:
+    with as_storage_error(path), replacing(path) as draft:
         draft.write_bytes(content.encode("utf-8", "replace") if isinstance(content, str) else content)
 
 
@@ -108,20 +141,28 @@ def _check_replaceable(output: Path, read: Sequence[os.stat_result]) -> None:
     output.open("r+b").close()  # fails for a file that is read-only or, on Windows, open in Excel
 
 
-def _writer(path: Path) -> _Writer:
-    try:
-        return _WRITERS[path.suffix.lower()]
-    except KeyError:
-        raise InputError(f"Can't tell a format from the name {path}. End it in {', '.join(_WRITERS)}.") from None
-
-
 @contextmanager
-def _as_storage_error(path: Path) -> Iterator[None]:
+def as_storage_error(path: Path) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except (OSError, sqlite3.Error) as error:
         raise _storage_error(path, error) from None
 
 
-def _storage_error(path: Path, error: OSError) -> StorageError:
-    return StorageError(f"Can't write {path}: {error.strerror or error}.")
+@contextmanager
+def _naming(path: Path, manager: AbstractContextManager[T]) -> Iterator[T]:
+    """Blames `path` for what fails on the way in and out, but not for what the block itself does."""
+    with ExitStack() as stack:
+        with as_storage_error(path):
+            value = stack.enter_context(manager)
+        yield value
+        with as_storage_error(path):
+            stack.close()
+
+
+def _storage_error(path: Path, error: OSError | sqlite3.Error) -> StorageError:
+    cause = getattr(error, "strerror", None) or error
+    # A new workbook is put together in the temporary folder.
+    if getattr(error, "errno", None) == errno.ENOSPC and path.suffix.lower() == ".xlsx":
+        cause = f"{cause}, there or in {tempfile.gettempdir()}"
+    return StorageError(f"Can't write {path}: {cause}.")

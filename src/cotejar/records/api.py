@@ -17,6 +17,7 @@ from cotejar.records.job import ErrorLimit, error_limit, run_extraction
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
 from cotejar.records.output.extraction import Extraction, FilePath
+from cotejar.records.output.frames import index_of
 from cotejar.records.preparing import TaskOptions, take_task
 from cotejar.records.run.engines import Engine, EngineOptions
 from cotejar.records.task import CaseSource, Task
@@ -92,7 +93,8 @@ async def _extract(texts: Texts, schema: SchemaSource, options: ExtractOptions) 
     await run_extraction(task, stream, limit, run_options, summary, outcomes.append, engine=engine)
     if summary.pending:
         log.warning("%d of %d texts are pending. %s", summary.pending, summary.texts, summary.pending_cause)
-    return Extraction(outcomes, summary, task.schema, texts.inputs if isinstance(texts, _TextsInFiles) else ())
+    inputs = texts.inputs if isinstance(texts, _TextsInFiles) else ()
+    return Extraction(outcomes, summary, task, inputs, index_of(texts))
 
 
 def _warn(message: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from cotejar.core.errors import InputError
 from cotejar.core.texts import Text
 from cotejar.files.dates import parse_date
+from cotejar.files.identity import Occurrences, identity_of
 
 OneText: TypeAlias = str | Text | Mapping[str, Any]
 Texts: TypeAlias = OneText | Iterable[OneText | None]
@@ -20,14 +21,19 @@ def given_texts(texts: Texts, day: date | None) -> Iterator[Text]:
     # Iterating over a data frame gives the names of its columns, which would pass for texts.
     if not isinstance(texts, Iterable) or isinstance(texts, bytes) or hasattr(texts, "columns"):
         raise InputError("Pass the texts themselves, such as a list or one column, or cotejar.read_texts(path).")
-    found = (_text(given, str(number)) for number, given in enumerate(texts, 1))
+    seen = Occurrences()
+    found = (_text(given, str(number), seen) for number, given in enumerate(texts, 1))
     return (_sendable(text, day) for text in found)
 
 
-def _text(given: object, number: str) -> Text:
+def _text(given: object, number: str, seen: Occurrences) -> Text:
+    def identified(text: Text) -> Text:
+        """An id that is given tells the text from others, as an id column does. A position doesn't."""
+        return text if text.identity else replace(text, identity=seen.numbered(identity_of("id", str(text.id))))
+
     match _plain(given):
         case Text(text=str()) as whole:
-            return whole
+            return identified(whole)
         case str(text):
             return Text(number, str(text))
         case None:
@@ -36,7 +42,8 @@ def _text(given: object, number: str) -> Text:
             name, day = _plain(others.pop("id", None)), _plain(others.pop("reference_date", None))
             kept = {str(key): value for key, value in others.items()}
             day = given_day(day, f"The reference_date of text {number}")
-            return Text(number if name is None else str(name), text or "", day, kept)
+            found = Text(number if name is None else str(name), text or "", day, kept)
+            return found if name is None else identified(found)
     raise InputError(f'Text {number} must be a string, a Text or a mapping with a "text", not {type(given).__name__}.')
 
 

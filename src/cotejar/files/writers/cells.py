@@ -6,15 +6,20 @@ import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from datetime import date, datetime
 from typing import Literal
 
 from cotejar.core.errors import StorageError
 
 Kind = Literal["string", "integer", "number", "boolean", "object", "array", "any"]
 Scalar = str | int | float | bool | None
-WriteRow = Callable[[Mapping[str, object]], object]
+Row = Mapping[str, object]
+WriteRow = Callable[[Row], object]
+
+ID, KEY, ITEM = "_id", "_key", "_item"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+\-Z]*)?", re.IGNORECASE)
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
 
 
@@ -22,6 +27,27 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).enc
 class Column:
     name: str
     kind: Kind = "any"  # a JSON Schema type, or "any" where it varies or is unknown
+    format: str | None = None  # JSON Schema's, or "decimal" for a number that may be given as text
+    items: tuple["Column", ...] = ()  # of a list: the fields of its objects, or one column of the list's own name
+    holds_objects: bool = False
+    choices: tuple[str, ...] = ()
+
+    def item_rows(self, items: object) -> list[Row]:
+        """The items of this list, under the names of `items`."""
+        listed = items if isinstance(items, list | tuple) else ()
+        return [(item or {}) if self.holds_objects else {self.name: item} for item in listed]
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """The choices that a format leaves open."""
+
+    table: str | None = None  # of a database, or the sheet of a workbook
+    spanish_csv: bool = False
+
+    @property
+    def table_name(self) -> str:
+        return self.table or "records"
 
 
 def json_text(value: object) -> str:
@@ -44,6 +70,16 @@ def scalar(value: object) -> Scalar:
     if value is None or isinstance(value, int):
         return value
     return json_text(value) if isinstance(value, dict | list | tuple) else whole_characters(str(value))
+
+
+def moment(value: object) -> date | None:
+    """The day, or the day and time, that a value spells in ISO 8601."""
+    if not isinstance(value, str) or not (found := _ISO_DATE.fullmatch(value)):
+        return None
+    try:
+        return datetime.fromisoformat(value.upper()) if found[1] else date.fromisoformat(value)
+    except ValueError:
+        return None
 
 
 def typed(value: object, column: Column) -> Scalar:

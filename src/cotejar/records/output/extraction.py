@@ -5,13 +5,18 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
-from cotejar.files.writing import check_output
+from cotejar.core.phrases import Language
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
-from cotejar.records.output.saving import Layout, collect_results
-from cotejar.schemas.schema import Schema
+from cotejar.records.output.frames import frame
+from cotejar.records.output.layout import MARKS, Layout
+from cotejar.records.output.sink import Destination, open_sink
+from cotejar.records.task import Task
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 T = TypeVar("T")
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -25,8 +30,9 @@ class Extraction(Generic[T]):
 
     outcomes: list[Outcome[T]] = field(repr=False)
     summary: Summary
-    _schema: Schema = field(repr=False)
+    _task: Task = field(repr=False)
     _inputs: Sequence[FilePath] = field(repr=False)
+    _index: Any = field(default=None, repr=False, compare=False)
 
     @property
     def records(self) -> list[T]:
@@ -41,12 +47,44 @@ class Extraction(Generic[T]):
     def pending(self) -> list[Outcome[T]]:
         return [outcome for outcome in self.outcomes if outcome.status == "pending"]
 
-    def save(self, path: FilePath, *, evidence: bool = False) -> Path | None:
-        """Write the records and the rejects as the command does, and return where the records went."""
-        kept = list(dict.fromkeys(name for outcome in self.outcomes for name in outcome.text.kept))
-        inputs = [Path(name) for name in self._inputs]
-        check_output(Path(path), inputs)
-        with collect_results(Layout(self._schema, kept, evidence)) as results:
+    def save(
+        self,
+        path: FilePath,
+        *,
+        evidence: bool = False,
+        append: bool = False,
+        table: str | None = None,
+        rows_from: str | None = None,
+        with_text: bool = False,
+        spanish_csv: bool = False,
+        language: Language = "en",
+    ) -> Path | None:
+        """Write the records and the rejects as the command does, to a file or to the URL of a database.
+
+        Returns the file that the records went to, if any.
+        """
+        layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, language=language)
+        destination, inputs = Destination(path, append, table, spanish_csv), [os.fspath(name) for name in self._inputs]
+        with open_sink(destination, layout, inputs, lambda message: log.warning("%s", message)) as sink:
             for outcome in self.outcomes:
-                results.add(outcome)
-            return results.save(Path(path), inputs, lambda message: log.warning("%s", message))
+                sink.add(outcome)
+            saved = sink.save()
+        if append:
+            log.info("Added %d rows to %s; %d texts were there already.", saved.added, sink.name, saved.already_there)
+        return saved.output if isinstance(saved.output, Path) else None
+
+    def to_pandas(
+        self, *, rejects: bool = False, evidence: bool = False, rows_from: str | None = None, with_text: bool = False
+    ) -> "DataFrame":
+        """The rows that `save` writes, typed by the schema, each under its text's index or else its position."""
+        layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text)
+        rows_of = layout.reject_rows if rejects else layout.record_rows
+        found = [(position, row) for position, outcome in enumerate(self.outcomes) for row in rows_of(outcome)]
+        rows = [row for _, row in found]
+        marks = [mark for mark in MARKS if any(mark.name in row for row in rows)]
+        columns = [*(layout.reject_columns if rejects else layout.record_columns), *marks]
+        return frame(columns, rows, [position for position, _ in found], self._index)
+
+    def _layout(self, **options: Any) -> Layout:
+        kept = list(dict.fromkeys(name for outcome in self.outcomes for name in outcome.text.kept))
+        return Layout.of(self._task, kept, **options)

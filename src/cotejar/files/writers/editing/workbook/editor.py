@@ -1,0 +1,142 @@
+"""The editor of `.xlsx` files."""
+
+import re
+import sqlite3
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+
+from lxml import etree
+
+from cotejar.core.errors import CotejarError
+from cotejar.files.spool import Spool, nameless_file, scratch_database
+from cotejar.files.writers import xlsx
+from cotejar.files.writers.cells import KEY, Column, Row, Style
+from cotejar.files.writers.editing.contract import Edits, Place, no_header, unnamed, unreadable
+from cotejar.files.writers.editing.files import FileEditor
+from cotejar.files.writers.editing.workbook.change import SheetChange
+from cotejar.files.writers.editing.workbook.package import Package
+from cotejar.files.writers.editing.workbook.sheet import Sheet, text_of
+from cotejar.files.writers.editing.workbook.styles import Styles
+from cotejar.files.writers.editing.workbook.survey import Header, find_header, formulas
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
+_A_PERSONS_PART = re.compile(r"drawing|comment|table|chart", re.IGNORECASE)
+_LAST_DAY = 2_950_000
+
+
+class Workbook(FileEditor):
+    def names(self) -> list[str]:
+        with self._opened() as book:
+            header = book.ours(self.columns, self.style)[1]
+            return [header.names[index] for index in sorted(header.filled)] if header else []
+
+    def rows(self) -> Iterator[tuple[Place | None, Row]]:
+        """With the rows that were moved to another sheet, header and all."""
+        with self._opened() as book:
+            ours, header = book.ours(self.columns, self.style)
+            if header:
+                yield from book.rows(ours, header)
+            for name in book.package.sheets if not self.style.table else ():
+                if name != ours and (other := book.header(name, self.columns)) and KEY in other.names:
+                    yield from ((None, row) for _, row in book.rows(name, other) if KEY in row)
+
+    def holds_more(self) -> bool:
+        with self._opened() as book:
+            ours, header = book.ours(self.columns, self.style)
+            return (
+                not header
+                or header.number > 1
+                or bool(set(book.package.sheet_names) - {ours, xlsx.LONG_VALUES})
+                or any(map(_A_PERSONS_PART.search, book.package.parts))
+                or next(formulas(book.sheet(ours)), None) is not None
+            )
+
+    def write(self, draft: Path, edits: Edits) -> None:
+        with (
+            self._opened() as book,
+            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as to,
+            nameless_file() as file,
+        ):
+            package, styles, long_values = book.package, Styles(book.package), Spool[Row](file)
+
+            def change(name: str, header: Header | None, edits: Edits) -> None:
+                part = package.sheets.get(name) or package.add_sheet(name)
+                pieces = SheetChange(package, styles, name, header, edits, book.epoch).pieces(
+                    long_values.add, self.warn
+                )
+                package.write(to, part, pieces)
+
+            change(*book.ours(self.columns, self.style), edits)
+            if long_values:
+                change(*book.ours(xlsx.LONG_COLUMNS, Style(xlsx.LONG_VALUES)), Edits(xlsx.LONG_COLUMNS, long_values))
+                self.warn(xlsx.TOO_LONG)
+            package.recalculate_on_opening()
+            package.write_the_rest(to)
+
+    @contextmanager
+    def _opened(self) -> Iterator["_Book"]:
+        try:
+            with zipfile.ZipFile(self.path) as archive, closing(scratch_database()) as strings:
+                yield _Book(self.path, Package(archive), strings)
+        except CotejarError:
+            raise
+        except _DAMAGE as error:
+            cause = error if type(error) is ValueError else "it is not a workbook, is damaged, or has a password"
+            raise unreadable(self.path, str(cause)) from None
+
+
+class _Book:
+    def __init__(self, path: Path, package: Package, strings: sqlite3.Connection) -> None:
+        self._path, self.package = path, package
+        settings = package.tree(package.book).find("{*}workbookPr")
+        is_1904 = settings is not None and settings.get("date1904") in ("1", "true")
+        self.epoch = datetime(1904, 1, 1) if is_1904 else xlsx.EPOCH
+        # A header needs only the first of them.
+        self._strings, self._unread, self._read = strings, map(text_of, package.shared_strings()), 0
+        strings.execute("CREATE TABLE strings (number INTEGER PRIMARY KEY, text)")
+        self._shared = lru_cache(1024)(self._string)
+
+    def sheet(self, name: str) -> Sheet:
+        return Sheet(self.package, self.package.sheets[name])
+
+    def header(self, name: str, columns: Sequence[Column]) -> Header | None:
+        return find_header(self.sheet(name), columns, self._shared)
+
+    def ours(self, columns: Sequence[Column], style: Style) -> tuple[str, Header | None]:
+        """The sheet of that name, or with none given the first that has the columns. It may be empty, or missing."""
+        names = list(self.package.sheets)
+        wanted = [name for name in names if name.casefold() == style.table_name.casefold()]
+        for name in wanted or (names if not style.table else ()):
+            if header := self.header(name, columns):
+                return name, header
+        for name in wanted or (names if len(names) == 1 and not style.table else ()):
+            sheet = self.sheet(name)
+            if not any(len(cell) for _, xml in sheet.rows() for cell in sheet.line(xml).cells.values()):
+                return name, None
+        if wanted:
+            raise no_header(f"The sheet {wanted[0]!r} of {self._path}", " Name another sheet with --table.")
+        return style.table_name, None
+
+    def rows(self, name: str, header: Header) -> Iterator[tuple[int, Row]]:
+        sheet, names = self.sheet(name), header.names
+        dates = Styles(self.package).of_dates()
+        for number, xml in sheet.rows():
+            line = sheet.line(xml)
+            if number > header.number and (values := line.values(self._shared)):
+                for index, value in values.items():
+                    if isinstance(value, float) and 0 < value < _LAST_DAY and line.cells[index].get("s") in dates:
+                        values[index] = self.epoch + timedelta(seconds=round(value * 86_400))
+                yield number, {names[at] if at < len(names) else unnamed(at): one for at, one in values.items()}
+
+    def _string(self, number: int) -> str:
+        while self._read <= number:
+            if (text := next(self._unread, None)) is None:
+                raise ValueError("a cell's text is missing")
+            self._strings.execute("INSERT INTO strings VALUES (?, ?)", (self._read, text))
+            self._read += 1
+        return str(self._strings.execute("SELECT text FROM strings WHERE number = ?", (number,)).fetchone()[0])

@@ -1,0 +1,69 @@
+"""The cell formats of a workbook."""
+
+import re
+from copy import deepcopy
+from typing import Any
+
+from lxml import etree
+
+from cotejar.files.writers.editing.workbook.package import Package, add_child
+from cotejar.files.writers.xlsx import GENERAL, TEXT, NumberFormat
+
+_FIRST_OWN_FORMAT = 164
+_BUILT_IN_DATES = (14, 15, 16, 17, 22)
+_LITERAL = re.compile(r'"[^"]*"|\[[^]]*]|\\.')
+
+
+class Styles:
+    def __init__(self, package: Package) -> None:
+        parts = list(package.related(package.book, "styles").values())
+        if not parts:
+            raise ValueError("it has no styles; open it in a spreadsheet and save it")
+        self._root = package.change(parts[0])
+        self._listed = self._root.find("{*}cellXfs")
+        self._styles = self._listed.findall("{*}xf")
+        self._codes = {int(one.get("numFmtId")): one.get("formatCode") for one in self._root.iterfind("{*}numFmts/*")}
+        self._made: dict[tuple[int, NumberFormat], int] = {}
+
+    def format_of(self, style: int) -> int:
+        number = int(self._styles[style].get("numFmtId", GENERAL))
+        # LibreOffice gives even these a number of its own.
+        return {"general": GENERAL, "@": TEXT}.get(self._codes.get(number, "").lower(), number)
+
+    def of_dates(self) -> set[str]:
+        """The styles that show a date, as cells name them."""
+        dates = {number for number, code in self._codes.items() if re.search("(?i)[dy]", _LITERAL.sub("", code))}
+        dates.update(_BUILT_IN_DATES)
+        return {str(style) for style in range(len(self._styles)) if self.format_of(style) in dates}
+
+    def with_format(self, style: int, number_format: NumberFormat) -> int:
+        """A style that differs in that alone. It is added only if there is none, since Excel's number is limited."""
+        if (style, number_format) not in self._made:
+            wanted = deepcopy(self._styles[style])
+            wanted.set("numFmtId", str(self._numbered(number_format)))
+            wanted.set("applyNumberFormat", "1")
+            alike = (index for index, other in enumerate(self._styles) if _described(other) == _described(wanted))
+            index = self._made[style, number_format] = next(alike, len(self._styles))
+            if index == len(self._styles):
+                self._styles.append(wanted)
+                self._listed.append(wanted)
+                self._listed.set("count", str(len(self._styles)))
+        return self._made[style, number_format]
+
+    def _numbered(self, number_format: NumberFormat) -> int:
+        if isinstance(number_format, int):
+            return number_format
+        if (formats := self._root.find("{*}numFmts")) is None:
+            self._root.insert(0, formats := add_child(self._root, "numFmts"))
+        for known in formats:
+            if known.get("formatCode") == number_format:
+                return int(known.get("numFmtId"))
+        number = max([_FIRST_OWN_FORMAT - 1, *(int(one.get("numFmtId")) for one in self._root.iter("{*}numFmt"))]) + 1
+        add_child(formats, "numFmt", numFmtId=str(number), formatCode=number_format)
+        formats.set("count", str(len(formats)))
+        return number
+
+
+def _described(style: Any) -> list[object]:
+    own = {key: value for key, value in style.items() if not key.startswith("apply")}
+    return [own, *((etree.QName(part).localname, dict(part.attrib)) for part in style)]

@@ -1,0 +1,70 @@
+"""Where a sheet's table is, and where it has room."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from cotejar.files.writers.cells import Column
+from cotejar.files.writers.editing.contract import TOP_ROWS, header_index, named
+from cotejar.files.writers.editing.workbook.sheet import Area, Sheet, formula_of
+
+Shared = Callable[[int], str]
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    number: int
+    names: Sequence[str]
+    filled: frozenset[int]
+
+
+def find_header(sheet: Sheet, columns: Sequence[Column], shared: Shared) -> Header | None:
+    top = [(number, sheet.line(xml).values(shared)) for number, xml in islice(sheet.rows(), TOP_ROWS)]
+    cells = [[values.get(index) for index in range(max(values, default=-1) + 1)] for _, values in top]
+    at = header_index(cells, columns)
+    return None if at is None else Header(top[at][0], named(cells[at], columns), frozenset(top[at][1]))
+
+
+@dataclass(slots=True)
+class Survey:
+    last: int  # the last row that is taken
+    last_record: int
+    taken_columns: set[int]
+    # By column, the style of the last number in a record.
+    number_styles: dict[int, int] = field(default_factory=dict)
+
+
+def survey(sheet: Sheet, header: Header, own: set[int], totals: Area | None) -> Survey:
+    """`own` are the columns that are written. The last row of `totals` is a table's total row, which can be moved."""
+    found = Survey(header.number, header.number, set(header.filled))
+    for number, xml in sheet.rows():
+        if number <= header.number:
+            continue
+        cells = {index: cell for index, cell in sheet.line(xml).cells.items() if len(cell)}
+        found.taken_columns.update(cells)
+        if totals and number == totals.bottom:
+            cells = {index: cell for index, cell in cells.items() if not totals.left <= index <= totals.right}
+        if not own.isdisjoint(cells) or not all(_waits_for_a_record(cell, number) for cell in cells.values()):
+            found.last = number
+        if (filled := own.intersection(cells)) and all(formula_of(cells[index]) is None for index in filled):
+            found.last_record = number
+            numbers = (index for index, cell in cells.items() if cell.get("t", "n") == "n")
+            found.number_styles.update((index, int(cells[index].get("s", 0))) for index in numbers)
+    return found
+
+
+def formulas(sheet: Sheet) -> Iterator[str]:
+    for _, xml in sheet.rows():
+        if re.search(rb"<(\w+:)?f\b", xml):
+            found = map(formula_of, sheet.line(xml).cells.values())
+            yield from (formula.text or "" for formula in found if formula is not None)
+
+
+def _waits_for_a_record(cell: Any, number: int) -> bool:
+    """A formula that was filled down past the rows that there are."""
+    formula = formula_of(cell)
+    return formula is not None and (
+        not formula.text or bool(re.search(rf"[A-Z]{number}\b|\[#This Row\]", formula.text))
+    )

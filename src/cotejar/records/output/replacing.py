@@ -1,0 +1,109 @@
+"""Replacing an output, without losing what only the old one holds."""
+
+import filecmp
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from datetime import datetime
+from itertools import count
+from math import inf
+from pathlib import Path
+
+from cotejar.core.errors import CotejarError
+from cotejar.files.table import Warn
+from cotejar.files.writers.cells import ID, KEY, Row
+from cotejar.files.writers.editing.comparing import row_digest
+from cotejar.files.writers.editing.contract import Editor
+from cotejar.files.writing import as_storage_error, drafting, filling, rejects_path
+from cotejar.records.output.entries import RECORDS, REJECTS, SIDES, Entries
+from cotejar.records.output.held import Scratch
+from cotejar.records.output.layout import MARKS
+from cotejar.records.output.stores import Files, Tables
+
+_BOOKKEEPING = {KEY, *(mark.name for mark in MARKS)}
+
+
+def holds_more_rows(store: Files | Tables, entries: Entries) -> bool:
+    """What can't be counted is taken to hold more than any run, so that it is never replaced by less."""
+    try:
+        with store.opened(entries.columns, writing=False) as tables:
+            old: list[float] = [sum(1 for _ in table.rows()) for table in tables]
+    except CotejarError:
+        old = [inf, inf]
+    return old[RECORDS] > entries.counts[RECORDS] or sum(old) > sum(entries.counts)
+
+
+def replace_files(files: Files, entries: Entries, warn: Warn) -> Path | None:
+    """Neither is replaced unless both could be filled. Returns the copy of the old one, if that was needed."""
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(drafting(path)) for path in files.files]
+        for side, draft, path in zip(SIDES, drafts, files.files, strict=True):
+            with filling(draft, path, entries.columns[side], files.style, warn) as table:
+                for row in entries.rows(side):
+                    table.write({name: value for name, value in row.items() if name != KEY})
+        with as_storage_error(files.files[RECORDS]):
+            pairs = zip(drafts, files.files, strict=True)
+            if all(not path.exists() or filecmp.cmp(draft, path, shallow=False) for draft, path in pairs):
+                return None
+        try:
+            with files.opened(entries.columns, writing=False) as tables:
+                if not would_lose(tables, entries):
+                    return None
+        except CotejarError:
+            pass  # it is not a table, and may be anything
+        return _keep_copy(files.files)
+
+
+def would_lose(tables: Sequence[Editor], entries: Entries, *, in_place: bool = False) -> bool:
+    """Whether the old tables have a row, a value or a column that the new ones lack.
+
+    Tables that are edited `in_place` keep their other columns, in the rows whose key stays.
+    """
+    names = [[name for name in table.names() if name not in _BOOKKEEPING] for table in tables]
+    written = [{column.name for column in columns} for columns in entries.columns]
+    if any(table.holds_more() for table in tables):
+        return True
+    if not in_place and any(not own.issuperset(old) for old, own in zip(names, written, strict=True)):
+        return True
+    with closing(Scratch("CREATE TABLE new (digest)", "CREATE INDEX digests ON new (digest)")) as run:
+
+        def note(rows: Iterable[Row], compared: Sequence[str]) -> None:
+            for row in rows:
+                run("INSERT INTO new VALUES (?)", row_digest(row, compared))
+
+        def find(row: Row, compared: Sequence[str]) -> list[tuple[int]]:
+            return run("SELECT rowid FROM new WHERE digest = ? LIMIT 1", row_digest(row, compared))
+
+        compared = [name for name in names[RECORDS] if name in written[RECORDS]] + [KEY] * in_place
+        known = [{*own, *_BOOKKEEPING} for own in names]
+        note(entries.rows(RECORDS), compared)
+        for _, row in tables[RECORDS].rows():
+            if not (found := find(row, compared)) or _has_strays(row, known[RECORDS]):
+                return True
+            run("DELETE FROM new WHERE rowid = ?", *found[0])
+        # A reject is not lost if its text is rejected again, for whatever reason, or is now saved.
+        texts = [column.name for column in entries.columns[REJECTS][:2]]
+        note(entries.rows(RECORDS), [ID])
+        note(entries.rows(REJECTS), texts)
+        return any(
+            not (find(row, texts) or find(row, [ID])) or _has_strays(row, known[REJECTS])
+            for _, row in tables[REJECTS].rows()
+        )
+
+
+def _has_strays(row: Row, names: set[str]) -> bool:
+    """Cells beyond the header."""
+    return any(row[name] not in (None, "") for name in row.keys() - names)
+
+
+def _keep_copy(paths: Sequence[Path]) -> Path:
+    """With its rejects, by which a folder of inputs tells that it is not one of them."""
+    path, stamp = paths[RECORDS], f"before-{datetime.now():%Y%m%d-%H%M%S}"
+    names = (path.with_name(f"{path.stem}.{stamp}{f'-{n}' * (n > 1)}{path.suffix}") for n in count(1))
+    copy = next(name for name in names if not name.exists() and not rejects_path(name).exists())
+    for old, new in zip(paths, (copy, rejects_path(copy)), strict=True):
+        if old.exists():
+            with drafting(new) as draft, as_storage_error(new):
+                shutil.copymode(old, draft)
+                shutil.copyfile(old, draft)
+    return copy if path.exists() else rejects_path(copy)

@@ -1,0 +1,153 @@
+"""The two tables that a destination stands for: two files, or two tables of a database."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from cotejar.core.errors import InputError
+from cotejar.core.extras import require
+from cotejar.files.table import Warn
+from cotejar.files.writers.cells import Column, Row, Style
+from cotejar.files.writers.editing.contract import Editor, Edits, InPlace, Place
+from cotejar.files.writers.editing.files import version, why_in_use
+from cotejar.files.writers.xlsx import check_sheet_name
+from cotejar.files.writing import about, as_storage_error, check_output, format_of, open_table, rejects_path
+from cotejar.records.output.state import locked
+
+Columns = Sequence[Sequence[Column]]
+
+# Also a mistyped one, whose password must not be quoted as a file's name.
+_URL = re.compile(r"[a-z][\w+]+:(//|.*@)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, repr=False)  # a URL may hold a password
+class Destination:
+    target: str | os.PathLike[str]  # a file, or as a str the URL of a database
+    append: bool = False
+    table: str | None = None
+    spanish_csv: bool = False
+
+    @property
+    def files(self) -> Sequence[Path]:
+        return store_of(self, lambda _: None).files
+
+
+def store_of(destination: Destination, warn: Warn) -> "Files | Tables":
+    target = destination.target
+    if destination.table is not None and not (isinstance(destination.table, str) and destination.table.strip()):
+        raise InputError("--table needs a name.")
+    store = Tables(target, destination) if isinstance(target, str) and _URL.match(target) else None
+    kind = None if store else format_of(Path(target))
+    if destination.spanish_csv and kind not in ("csv", "tsv"):
+        raise InputError("--spanish-csv is for an output that ends in .csv.")
+    if destination.table and kind not in (None, "sqlite", "xlsx"):
+        raise InputError("--table names a table of a database or a sheet of a workbook, and the output is neither.")
+    return store or Files(Path(target), destination, warn)
+
+
+class Files:
+    """`names` are for people. `in_place` tables stand among others, and so are edited also when they are replaced."""
+
+    def __init__(self, path: Path, destination: Destination, warn: Warn) -> None:
+        self.names = self.files = (path, rejects_path(path))
+        self.style = Style(destination.table, destination.spanish_csv)
+        self._kind, self._append, self._warn = format_of(path), destination.append, warn
+        self.in_place = self._kind == "sqlite" and bool(destination.table)
+
+    def check(self, columns: Columns, inputs: Sequence[str | Path]) -> None:
+        """Raise now what would keep it from being written once the calls are paid."""
+        check_output(self.files[0], inputs, keeps_tables=self._append or self.in_place)
+        if self._kind == "xlsx":
+            check_sheet_name(self.style.table_name)
+        for reason in filter(None, map(why_in_use, self.files if self._append else ())):
+            raise InputError(reason)
+
+    @contextmanager
+    def opened(self, columns: Columns, *, writing: bool) -> Iterator[Sequence[Editor]]:
+        """While it is written, other runs wait."""
+        with as_storage_error(self.files[0]), locked(self.files[0]) if writing else nullcontext():
+            yield [self._editor(path, own) for path, own in zip(self.files, columns, strict=True)]
+
+    def version(self) -> object:
+        """Equal only as long as nothing has changed. SQLite may have written to its log alone."""
+        return object() if self._kind == "sqlite" else list(map(version, self.files))
+
+    def _editor(self, path: Path, columns: Sequence[Column]) -> Editor:
+        if version(path) is None:
+            return _NewFile(path, self.style, self._warn)
+        return _editor_class(self._kind)(path, columns, self.style, about(path, self._warn))
+
+
+@dataclass(frozen=True, slots=True)
+class _NewFile:
+    path: Path
+    style: Style
+    warn: Warn
+
+    def names(self) -> list[str]:
+        return []
+
+    def rows(self) -> Iterator[tuple[Place | None, Row]]:
+        return iter(())
+
+    def holds_more(self) -> bool:
+        return False
+
+    def edit(self, edits: Edits) -> None:
+        with open_table(self.path, edits.columns, self.warn, self.style) as table:
+            for row in edits.add:
+                table.write(row)
+
+
+class Tables:
+    in_place = True
+
+    def __init__(self, url: str, destination: Destination) -> None:
+        require("sqlalchemy", "sql", "Writing to a database")
+        from cotejar.files.writers.editing.database import Database
+
+        self._database, name = Database(url), Style(destination.table).table_name
+        self._tables = (name, f"{name}_rejected")
+        self.names = [f"{self._database.name}, table {table}" for table in self._tables]
+        self.files = [Path(self._database.file)] if self._database.file else []
+
+    def check(self, columns: Columns, inputs: Sequence[str | Path]) -> None:
+        """By making the tables, and taking that back."""
+        with self.opened(columns, writing=False) as tables:
+            for table, own in zip(tables, columns, strict=True):
+                table.edit(Edits(own))
+
+    @contextmanager
+    def opened(self, columns: Columns, *, writing: bool) -> Iterator[Sequence[Editor]]:
+        from cotejar.files.writers.editing.database import DatabaseTable
+
+        with self._database.transaction(self._tables[0], commits=writing) as connection:
+            yield [DatabaseTable(connection, name, own) for name, own in zip(self._tables, columns, strict=True)]
+
+    def version(self) -> object:
+        return object()
+
+
+def is_missing(table: Editor) -> bool:
+    return (
+        version(table.path) is None if isinstance(table, _NewFile) else isinstance(table, InPlace) and not table.names()
+    )
+
+
+def _editor_class(kind: str) -> Callable[[Path, Sequence[Column], Style, Warn], Editor]:
+    from cotejar.files.writers.editing import text, typed
+    from cotejar.files.writers.editing.workbook.editor import Workbook
+
+    editors: dict[str, Callable[[Path, Sequence[Column], Style, Warn], Editor]] = {
+        "json": text.JsonList,
+        "jsonl": text.JsonLines,
+        "csv": text.Delimited,
+        "tsv": text.Delimited,
+        "xlsx": Workbook,
+        "sqlite": typed.Sqlite,
+        "parquet": typed.Parquet,
+    }
+    return editors[kind]

@@ -1,0 +1,178 @@
+import sys
+import threading
+from datetime import UTC, date, datetime
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+
+from cotejar.core.errors import InputError, StorageError
+from cotejar.records.outcomes import Outcome
+from tests.support.cli import cotejar
+from tests.support.orders import FIELDS, order, reader
+from tests.support.postgres import PASSWORD, postgres
+from tests.support.tables import outcome, save
+
+pytestmark = pytest.mark.xdist_group("postgres")
+
+TIZAS, GOMAS, HOLA = outcome("a", "3 tizas"), outcome("b", "2 gomas"), outcome("c", "hola")
+INVOICE = "number:str, total:float, day:date, lines:list[{item:str, amount:float}], tags:list[str], to:{city:str}?"
+
+
+@pytest.fixture(scope="module")
+def running():
+    with postgres() as url:
+        yield url
+
+
+@pytest.fixture
+def pg(running):
+    with psycopg.connect(running) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return running
+
+
+@pytest.fixture(params=["postgresql", "sqlite"])
+def url(request, tmp_path):
+    return request.getfixturevalue("pg") if request.param == "postgresql" else f"sqlite:///{tmp_path}/office.db"
+
+
+def query(url, statement):
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        result = connection.execute(sa.text(statement))
+        return [tuple(row) for row in result] if result.returns_rows else None
+
+
+def tables(url):
+    return sorted(sa.inspect(sa.create_engine(url, poolclass=sa.NullPool)).get_table_names())
+
+
+def invoice(name, *amounts, words="factura"):
+    lines = [{"item": "tizas", "amount": amount} for amount in amounts]
+    record = {"number": "007", "total": sum(amounts), "day": "2024-01-25", "lines": lines, "tags": ["x"]}
+    return outcome(name, words, record)
+
+
+def test_columns_are_typed(pg):
+    kinds = {"n": {"type": "integer"}, "x": {"type": "number"}, "ok": {"type": "boolean"}, "to": {"type": "object"}}
+    kinds |= {"day": {"type": "string", "format": "date"}, "at": {"type": "string", "format": "date-time"}}
+    record = {
+        "n": 2**40,
+        "x": 0.1,
+        "ok": True,
+        "to": {"é": [1]},
+        "day": "2024-01-25",
+        "at": "2024-01-25T10:30:00+01:00",
+    }
+    rows = (outcome("a", "x", record, note="a\0b"), outcome("b", "y", {"n": 1}))
+    save(pg, *rows, fields={"type": "object", "properties": kinds}, kept=["note"])
+    assert query(pg, 'SELECT n, x, ok, "to", day, at, note FROM records ORDER BY _id') == [
+        (2**40, 0.1, True, {"é": [1]}, date(2024, 1, 25), datetime(2024, 1, 25, 9, 30, tzinfo=UTC), "a\ufffdb"),
+        (1, *[None] * 6),
+    ]
+    assert query(pg, 'SELECT _id FROM records WHERE "to" IS NULL') == [("b",)]
+
+
+def test_appending_keeps_peoples_work_and_upserts_a_text_that_changed(url):
+    save(url, invoice("a", 1.5, 2.5), invoice("b", 3.0), HOLA, fields=INVOICE)
+    query(url, "ALTER TABLE records ADD paid TEXT")
+    query(url, "UPDATE records SET paid = 'sí', number = 'F-007'")
+    day = (invoice("a", 1.5, 2.5), invoice("b", 4.0, 5.0, words="corregida"), invoice("c", words="hola"))
+    saved = save(url, *day, fields=INVOICE)
+    assert (saved.added, saved.already_there, saved.updated) == (1, 1, 1)
+    assert query(url, "SELECT _id, number, total, paid FROM records ORDER BY _id") == [
+        ("a", "F-007", 4.0, "sí"),
+        ("b", "007", 9.0, "sí"),
+        ("c", "007", 0.0, None),
+    ]
+    lines = "SELECT _id, _item, amount FROM records_lines LEFT JOIN records USING (_key) ORDER BY amount"
+    assert query(url, lines) == [("a", 1, 1.5), ("a", 2, 2.5), ("b", 1, 4.0), ("b", 2, 5.0)]
+    assert (query(url, "SELECT tags FROM records_tags"), query(url, "SELECT * FROM records_rejected")) == (
+        [("x",)] * 3,
+        [],
+    )
+
+
+def test_replacing_keeps_a_copy_only_of_what_would_be_lost(url):
+    for rows in ([invoice("a", 1.0)], [invoice("a", 1.0), invoice("b", 2.0), invoice("b", 2.0), HOLA]):
+        assert save(url, *rows, fields=INVOICE, append=False).old_copy is None
+    query(url, "CREATE VIEW totals AS SELECT total FROM records")
+    copy = save(url, invoice("c", 3.0), fields=INVOICE, append=False).old_copy.split()[-1]
+    assert (query(url, "SELECT * FROM totals"), query(url, "SELECT amount FROM records_lines")) == ([(3.0,)], [(3.0,)])
+    assert query(url, f"SELECT _id FROM {copy} ORDER BY 1") == [("a",), ("b",)]
+    assert len(query(url, f"SELECT * FROM {copy.replace('records', 'records_lines')}")) == 2
+    assert save(url, Outcome(TIZAS.text, pending="outage"), fields=INVOICE, append=False).output is None
+    assert query(url, "SELECT _id FROM records") == [("c",)]
+
+
+def test_any_name_is_a_name(url):
+    names = ["order", 'a"); DROP TABLE x; --', "Item", "item", "100% (IVA) :x", "é" * 40 + "1", "é" * 40 + "2", "place"]
+    table = 'Pedidos "2024"; 5% :y'
+    for count in (3, len(names), len(names)):
+        fields = {"type": "object", "properties": {name: {"type": "string"} for name in names[:count]}}
+        save(url, outcome(str(count), "x", {name: name for name in names}), fields=fields, table=table)
+    assert save(url, outcome("z", "x", {"order": "1"}), fields=fields, table=table, append=False).old_copy
+    [copy] = [name for name in tables(url) if name.startswith(f"{table}_before")]
+    rows = query(url, 'SELECT * FROM "{}" ORDER BY 1'.format(copy.replace('"', '""').replace(":", "\\:")))
+    assert [[cell for cell in row if cell in names] for row in rows] == [names[:3], names]
+
+
+def test_a_failure_changes_nothing(url):
+    save(url, TIZAS, HOLA)
+    query(url, "CREATE UNIQUE INDEX one_each ON records (item)")
+    with pytest.raises(StorageError, match="Nothing in it was changed") as raised:
+        save(url, GOMAS, outcome("x", "adiós"), outcome("c", "4 tizas"))
+    assert "tizas" not in str(raised.value)
+    assert [query(url, f"SELECT _id FROM {name}") for name in tables(url)] == [[("a",)], [("c",)]]
+
+
+def test_another_programs_table_is_added_to_but_never_replaced(pg):
+    query(
+        pg, "CREATE TABLE orders (id serial PRIMARY KEY, item varchar(20), quantity numeric, seen date DEFAULT now())"
+    )
+    query(pg, "INSERT INTO orders (item, quantity) VALUES ('folios', 1)")
+    with pytest.raises(InputError, match="didn't write"):
+        save(pg, TIZAS, table="orders", append=False)
+    with pytest.raises(InputError, match="'id' of the table 'orders' is INTEGER"):
+        save(pg, TIZAS, table="orders", fields="id:str")
+    assert tables(pg) == ["orders"]
+    assert [save(pg, TIZAS, table="orders").added for _ in range(2)] == [1, 0]
+    assert query(pg, "SELECT id, item, quantity, seen IS NULL FROM orders") == [
+        (1, "folios", 1, False),
+        (2, "tizas", 3, False),
+    ]
+
+
+def test_runs_at_the_same_time_lose_and_double_nothing(url):
+    runs = [threading.Thread(target=save, args=(url, TIZAS, outcome(str(n), f"{n} gomas"))) for n in range(1, 4)]
+    for run in runs:
+        run.start()
+    for run in runs:
+        run.join()
+    assert query(url, "SELECT _id FROM records ORDER BY 1") == [("1",), ("2",), ("3",), ("a",)]
+
+
+def test_no_error_has_the_password(pg):
+    wrong = [pg.replace(PASSWORD, f"{PASSWORD}{more}") for more in ("x", "@x")]
+    wrong += [pg.replace("://", ":/"), pg.replace("postgresql", "nonsense"), pg.replace("postgresql", "mysql+pymysql")]
+    wrong += [f"{pg}x", f"{pg.replace(f':{PASSWORD}', '')}?password={PASSWORD}x", pg.replace("@127.0.0.1", "")]
+    for url in wrong:
+        with pytest.raises((InputError, StorageError)) as raised:
+            save(url, TIZAS)
+        assert PASSWORD not in str(raised.value)
+
+
+def test_the_command(pg, server, tmp_path):
+    server.script(reader)
+    args = ("extract", "-", "--fields", FIELDS, *server.args, "-o", pg.replace("postgresql", "postgres", 1))
+    done = cotejar(*args, "--table", "pedidos", "--json", stdin="3 tizas\nhola\n", cwd=tmp_path)
+    assert (done.returncode, done.json["rejects"].endswith("/postgres, table pedidos_rejected")) == (0, True)
+    assert query(pg, "SELECT item, quantity, urgent FROM pedidos") == [tuple(order("tizas", 3).values())]
+    files = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert PASSWORD not in done.stdout + done.stderr + files.decode("latin-1")
+
+
+def test_without_the_extra_the_message_names_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sqlalchemy", None)
+    with pytest.raises(InputError, match=r"\[sql\]"):
+        save("sqlite:///x.db", TIZAS)

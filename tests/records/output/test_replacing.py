@@ -1,0 +1,75 @@
+import sqlite3
+from contextlib import closing
+
+import openpyxl
+import pytest
+
+from cotejar.core.errors import InputError
+from cotejar.files.reading import input_files
+from cotejar.files.writing import rejects_path
+from tests.support.orders import FIELDS, order
+from tests.support.tables import column, load, outcome, save, set_cell
+
+TIZAS, GOMAS, HOLA = outcome("a", "3 tizas"), outcome("b", "2 gomas"), outcome("c", "hola")
+
+
+def replace(out, *outcomes, **options):
+    return save(out, *outcomes, append=False, **options)
+
+
+def test_no_copy_is_kept_of_what_is_written_again(out):
+    fields = f"{FIELDS}, price:float, day:date, at:str, tags:list[str], phone:str"
+    more = {"price": 2.0, "day": "2024-01-25", "at": "2024-01-25T10:30:00+01:00", "tags": ["é"], "phone": "+34 6\r\n"}
+    full = outcome("a", "3 tizas", order("tizas", 3, True) | more, sent="2024-01-25 00:00:00", n=7)
+    options = {"fields": fields, "kept": ["sent", "n"], "evidence": True}
+    replace(out, full, HOLA, outcome("d", "adiós"), **options)
+    saved = replace(out, GOMAS, full, outcome("c", "hola", order("tizas", 1)), outcome("d", "adiós"), **options)
+    assert (saved.old_copy, column(out, "_id")) == (None, ["b", "a", "c"])
+
+
+@pytest.mark.parametrize("loss", ["a row", "a twin", "a column", "a cell", "a reject", "a note on a reject"])
+def test_the_old_file_is_kept_when_something_would_be_lost(out, warnings, loss):
+    replace(out, TIZAS, TIZAS, GOMAS, HOLA)
+    again = {"a row": [TIZAS, TIZAS, HOLA], "a twin": [TIZAS, GOMAS, HOLA], "a reject": [TIZAS, TIZAS, GOMAS]}
+    if loss not in again:
+        set_cell(rejects_path(out) if "note" in loss else out, 0, "item" if loss == "a cell" else "nota", "ya")
+    before = [path.read_bytes() for path in (out, rejects_path(out))]
+    copy = replace(out, *again.get(loss, [TIZAS, TIZAS, GOMAS, HOLA]), warn=warnings.append).old_copy
+    assert [path.read_bytes() for path in (copy, rejects_path(copy))] == before
+    assert (copy.parent, copy.suffix, str(copy) in warnings[0]) == (out.parent, out.suffix, True)
+    assert "nota" not in load(out)[0]
+
+
+def test_copies_are_never_written_over_nor_read_as_inputs(tmp_path):
+    (message := tmp_path / "a.txt").write_text("3 tizas")
+    copies = [replace(tmp_path / "out.csv", outcome(str(n), f"{n} gomas")).old_copy for n in range(1, 5)]
+    assert [column(copy, "_id") for copy in copies[1:]] == [["1"], ["2"], ["3"]]
+    assert input_files([tmp_path]) == [message]
+
+
+def test_a_file_that_is_no_table_is_kept(tmp_path):
+    (out := tmp_path / "out.json").write_text("mine")
+    out.chmod(0o600)
+    copy = replace(out, TIZAS).old_copy
+    assert (copy.read_text(), copy.stat().st_mode & 0o777) == ("mine", 0o600)
+
+
+def test_another_sheet_is_kept(tmp_path):
+    replace(out := tmp_path / "out.xlsx", TIZAS)
+    book = openpyxl.load_workbook(out)
+    book.create_sheet("Resumen")["A1"] = "mío"
+    book.save(out)
+    assert openpyxl.load_workbook(replace(out, TIZAS).old_copy).sheetnames == ["records", "Resumen"]
+
+
+def test_a_named_table_of_sqlite_leaves_the_others(tmp_path):
+    out = tmp_path / "school.db"
+    with closing(sqlite3.connect(out, isolation_level=None)) as database:
+        database.execute("CREATE TABLE pupils AS SELECT 'Ana' AS name")
+        with pytest.raises(InputError, match="didn't write"):
+            replace(out, TIZAS, table="pupils")
+        assert replace(out, TIZAS, table='my "orders"').old_copy is None
+        copy = replace(out, GOMAS, table='my "orders"').old_copy.removeprefix("the table ")
+        save(out, TIZAS)
+        for table, wanted in [("pupils", "Ana"), ('my "orders"', "b"), (copy, "a"), ("records", "a")]:
+            assert [row[0] for row in database.execute(f"SELECT * FROM [{table}]")] == [wanted]

@@ -1,0 +1,211 @@
+import re
+import zipfile
+from datetime import datetime
+
+import openpyxl
+import pytest
+import xlsxwriter
+from openpyxl.styles import PatternFill
+from python_calamine import CalamineWorkbook
+
+from cotejar.core.errors import InputError, StorageError
+from cotejar.files.writers import xlsx
+from cotejar.files.writing import rejects_path
+from tests.support.tables import column, load, outcome, save
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*extension is not supported")
+
+FIELDS = "item:str, quantity:int, price:float, day:date"
+HEADER = ["_id", "item", "quantity", "price", "day"]
+# One pixel.
+PICTURE = bytes.fromhex(
+    "89504e470d0a1a0a0000000d4948445200000001000000010806000000"
+    "1f15c4890000000d49444154789c6360606060000000050001a5f645400000000049454e44ae426082"
+)
+
+
+def order(name, item="tizas", quantity=3):
+    return outcome(name, name, {"item": item, "quantity": quantity, "price": 1.5, "day": "2024-01-25"})
+
+
+def add(out, *outcomes, **options):
+    return save(out, *outcomes, fields=FIELDS, **options)
+
+
+def parts(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def office_workbook(path, summary="=SUM(Pedidos[quantity])"):
+    """What an office makes of a table in a month, in the XML that Excel itself writes."""
+    with xlsxwriter.Workbook(path) as book:
+        totals, sheet = book.add_worksheet("Resumen"), book.add_worksheet("Pedidos 2024")
+        euros, day = book.add_format({"num_format": '#,##0.00 "€"'}), book.add_format({"num_format": "dd/mm/yyyy"})
+        sheet.merge_range("A1:G1", "Pedidos del colegio", book.add_format({"bold": True, "font_size": 16}))
+        columns = [{"header": name} for name in HEADER]
+        columns[0]["total_string"], columns[2]["total_function"] = "Total", "sum"
+        columns[3]["format"], columns[4]["format"] = euros, day
+        columns += [
+            {"header": "importe", "formula": "=Pedidos[@quantity]*Pedidos[@price]", "format": euros},
+            {"header": "estado"},
+        ]
+        rows = [["a", "tizas blancas", 3, 1.5, 45316], ["b", "gomas", 2, 0.25, 45317]]
+        sheet.add_table("A3:G6", {"name": "Pedidos", "columns": columns, "data": rows, "total_row": True})
+        sheet.write("G4", "servido")
+        sheet.write("C5", 2, book.add_format({"bg_color": "yellow"}))
+        sheet.write_comment("B4", "Las de siempre")
+        sheet.write_url("J4", "https://example.com/", string="Proveedor")
+        sheet.data_validation("G4:G500", {"validate": "list", "source": ["servido", "anulado"]})
+        sheet.conditional_format("C4:C500", {"type": "data_bar", "data_bar_2010": True})
+        sheet.set_column("A:G", 15)
+        sheet.freeze_panes(3, 0)
+        chart = book.add_chart({"type": "column"})
+        chart.add_series({"values": "='Pedidos 2024'!$C$4:$C$5"})
+        totals.insert_chart("C3", chart)
+        (picture := path.with_suffix(".png")).write_bytes(PICTURE)
+        totals.insert_image("A5", picture)
+        totals.insert_textbox("A20", "Revisar los lunes")
+        totals.add_sparkline("B1", {"range": "'Pedidos 2024'!C4:C5"})
+        totals.write_formula("A1", summary)
+        book.define_name("IVA", "=0.21")
+    return path
+
+
+def test_an_offices_workbook_loses_nothing(tmp_path):
+    before = parts(out := office_workbook(tmp_path / "out.xlsx"))
+    assert add(out, order("a"), order("c", "reglas", 5), order("d", "folios", 7)).added == 2
+    after = parts(out)
+    changed = {name for name in before if after[name] != before[name]}
+    assert changed == {"xl/worksheets/sheet2.xml", "xl/tables/table1.xml", "xl/styles.xml", "xl/workbook.xml"}
+    old, new = (re.split(b"sheetData>", one["xl/worksheets/sheet2.xml"]) for one in (before, after))
+    assert (new[2], new[1].startswith(old[1][: old[1].index(b'<row r="3"')])) == (old[2], True)
+    assert old[1][old[1].index(b'<row r="4"') : old[1].index(b'<row r="6"')] in new[1]
+
+    book = openpyxl.load_workbook(out)
+    sheet, table = book["Pedidos 2024"], book["Pedidos 2024"].tables["Pedidos"]
+    assert (table.ref, table.autoFilter.ref, table.column_names[-2:]) == ("A3:H8", "A3:H7", ["estado", "_key"])
+    assert [cell.value for cell in sheet[6][:7]] == [
+        *("c", "reglas", 5, 1.5, datetime(2024, 1, 25)),
+        *(table.tableColumns[5].calculatedColumnFormula.attr_text.join(("=", "")), None),
+    ]
+    assert [cell.number_format for cell in sheet[7][3:6]] == ['#,##0.00 "€"', "dd/mm/yyyy", '#,##0.00 "€"']
+    assert (sheet["C5"].fill.fill_type, sheet["C6"].fill.fill_type) == ("solid", None)
+    assert (sheet["A8"].value, sheet["C8"].value) == ("Total", "=SUBTOTAL(109,[quantity])")
+    assert (book.calculation.fullCalcOnLoad, sheet.column_dimensions["H"].hidden) == (True, True)
+    assert add(out, order("c"), order("e")).added == 1
+    assert parts(out)["xl/styles.xml"] == after["xl/styles.xml"]
+
+
+def test_a_total_that_a_formula_points_at_is_not_moved(tmp_path, warnings):
+    out = office_workbook(tmp_path / "out.xlsx", "='Pedidos 2024'!$C$6")
+    add(out, order("c"), warn=warnings.append)
+    sheet = openpyxl.load_workbook(out)["Pedidos 2024"]
+    assert (sheet["A6"].value, sheet["A7"].value, sheet.tables["Pedidos"].ref) == ("Total", "c", "A3:H6")
+    assert "under row 6" in warnings[0]
+
+
+def edited(out, change):
+    book = openpyxl.load_workbook(out)
+    change(book)
+    book.save(out)
+
+
+def test_new_rows_go_beside_formulas_that_wait_for_them_but_not_beside_a_note(tmp_path):
+    add(out := tmp_path / "out.xlsx", order("a"))
+
+    def change(book):
+        book.active["G1"], book.active["H3"] = "importe", "pagado"
+        for number in range(2, 50):
+            book.active[f"G{number}"] = f"=C{number}*D{number}"
+        book.active["B5"].fill = PatternFill("solid", "FF0000")
+
+    edited(out, change)
+    add(out, order("b"), order("c"))
+    sheet = openpyxl.load_workbook(out).active
+    assert [cell.value for cell in sheet["A"][:6]] == ["_id", "a", None, "b", "c", None]
+    assert (sheet["G5"].value, sheet["G49"].value, sheet["B5"].fill.fill_type) == ("=C5*D5", "=C49*D49", "solid")
+    assert sheet.auto_filter.ref == "A1:F5"
+
+
+def test_a_row_that_was_moved_to_another_sheet_is_still_there(tmp_path):
+    add(out := tmp_path / "out.xlsx", order("a"), order("b"))
+
+    def change(book):
+        done = book.create_sheet("Servidos")
+        for row in list(book.active.values)[:2]:
+            done.append(row)
+        book.active.delete_rows(2, 2)
+
+    edited(out, change)
+    assert (add(out, order("a"), order("b")).already_there, column(out, "_id")) == (1, ["b"])
+
+
+def test_a_reject_leaves_a_gap_where_a_formula_could_point_past_it(tmp_path):
+    add(out := tmp_path / "out.xlsx", outcome("a", "hola"), outcome("b", "adiós"))
+    edited(rejects_path(out), lambda book: book.create_sheet("Mío").cell(1, 1, "=records!B3"))
+    add(out, order("a"))
+    assert column(rejects_path(out), "text") == [None, "adiós"]
+
+
+def test_a_sheet_is_added_or_an_empty_one_used(tmp_path):
+    openpyxl.Workbook().save(out := tmp_path / "out.xlsx")
+    add(out, order("a"))
+    for _ in range(2):
+        add(out, order("a"), order("b"), table="Año & más")
+    book = CalamineWorkbook.from_path(out)
+    assert book.sheet_names == ["Sheet", "Año & más"]
+    assert [[row[0] for row in book.get_sheet_by_index(n).to_python()] for n in (0, 1)] == [
+        ["_id", "a"],
+        ["_id", "a", "b"],
+    ]
+    with pytest.raises(InputError, match="can't name a sheet"):
+        add(out, order("a"), table="1/2")
+
+
+def test_added_cells_are_text_exactly_as_given(tmp_path, warnings):
+    values = ["=1+1", " a\x00\r\n_x0041_ <&> ", "007", "2024-01-25", "ab😀" * 10_000]
+    add(out := tmp_path / "out.xlsx", order("first"))
+    add(out, *(order(str(n), value) for n, value in enumerate(values)), warn=warnings.append)
+    book = CalamineWorkbook.from_path(out)
+    *short, long = [row[1] for row in book.get_sheet_by_index(0).to_python()[2:]]
+    assert (short, long.endswith("'long values', record 6]")) == (values[:-1], True)
+    assert "".join(row[3] for row in book.get_sheet_by_name("long values").to_python()[1:]) == values[-1]
+    assert openpyxl.load_workbook(out).active["B3"].data_type == "s"
+
+
+def test_the_calendar_of_old_macs_and_xml_with_prefixes(tmp_path):
+    with xlsxwriter.Workbook(out := tmp_path / "out.xlsx", {"date_1904": True}) as book:
+        book.add_worksheet().write_row(0, 0, HEADER)
+    content = parts(out)
+    sheet = re.sub(rb"<(/?)(\w)", rb"<\1x:\2", content["xl/worksheets/sheet1.xml"]).replace(b"xmlns=", b"xmlns:x=")
+    with zipfile.ZipFile(out, "w") as archive:
+        for name, data in (content | {"xl/worksheets/sheet1.xml": re.sub(rb' r="\w+"', b"", sheet)}).items():
+            archive.writestr(name, data)
+    add(out, order("a"))
+    assert [(row["_id"], row["day"]) for row in load(out)] == [("a", datetime(2024, 1, 25))]
+
+
+def test_a_full_sheet_is_refused_whole(tmp_path, monkeypatch):
+    add(out := tmp_path / "out.xlsx", order("a"))
+    monkeypatch.setattr(xlsx, "MAX_ROWS", 3)
+    with pytest.raises(StorageError, match="no room for more rows"):
+        add(out, order("b"), order("c"))
+    assert column(out, "_id") == ["a"]
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_dates_and_numbers_are_real(tmp_path, append):
+    kinds = {"day": {"type": "string", "format": "date"}, "at": {"type": "string", "format": "date-time"}}
+    kinds |= {"money": {"anyOf": [{"type": "number"}, {"type": "string"}]}, "code": {"type": "string"}}
+    options = {"fields": {"type": "object", "properties": kinds}, "kept": ["sent"], "with_text": True}
+    record = {"day": "2024-01-25", "at": "2024-01-25T10:30:00+01:00", "money": "12.50", "code": "2024-01-25"}
+    save(out := tmp_path / "out.xlsx", outcome("old", "x", {"day": "1850-01-01", "money": "0012"}), **options)
+    save(out, outcome("a", "Hola", record, sent="2024-01-24"), append=append, **options)
+    *old, row = load(out)
+    assert [row[name] for name in (*record, "sent", "_text")] == [
+        *(datetime(2024, 1, 25), datetime(2024, 1, 25, 10, 30), 12.5, "2024-01-25", datetime(2024, 1, 24), "Hola")
+    ]
+    assert [(one["day"], one["money"]) for one in old] == [("1850-01-01", "0012")] * append
+    formats = [cell.number_format for cell in openpyxl.load_workbook(out).active[2 + append][2:5]]
+    assert formats == ['yyyy-mm-dd hh:mm:ss "+0100"', "General", "@"]
