@@ -26,7 +26,7 @@ from cotejar.engine.resident import run_resident
 from cotejar.models.local.weights import ensure_gguf
 
 METHODS = ("cotejar", "instructor", "plain")
-THRESHOLDS = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+THRESHOLDS = (0, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 0.95)
 TEXTS_A_TURN = 10
 
 

@@ -1,7 +1,7 @@
 """Finds the likeliest value of one blank among those that a form allows, and how sure the model is of it."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cotejar.core.form import Blank, Option, Scalar, Span, overlaps
@@ -12,7 +12,7 @@ from cotejar.models.local.words import Words
 Predict = Callable[[str], Awaitable[list[tuple[bytes, float]]]]
 
 _MOST_STEPS = 200
-_NEGLIGIBLE = 1e-4
+_NEGLIGIBLE, _SLIGHT = 1e-4, 0.1
 _LONGEST_LEAD_IN = 3
 
 
@@ -45,10 +45,20 @@ async def choose(predict: Predict, blank: Blank, words: Words, taken: list[Span]
     if len(blank.options) == 1 and not blank.copies:
         return Chosen(search.choice(blank.options[0]), 1.0)
     for _ in range(_MOST_STEPS):
-        if not (path := search.most_promising()):
+        if not (path := search.most_promising(over=max([_NEGLIGIBLE, *search.weights.values()]))):
             break
         search.follow(path, await predict((path.lead_in + path.written).decode("utf-8", "ignore")))
     return search.result()
+
+
+async def chances(predict: Predict, names: Sequence[str], words: Words, profile: Profile) -> dict[str, float]:
+    """The model's own probability of going on with each name, where that is not slight."""
+    search = _Search(Blank("", "", tuple(Option(name, name) for name in names)), words, [], profile)
+    for _ in range(_MOST_STEPS):
+        if not (path := search.most_promising(over=_SLIGHT)):
+            break
+        search.follow(path, await predict(path.written.decode("utf-8", "ignore")))
+    return {choice.written: weight for choice, weight in search.weights.items()}
 
 
 class _Search:
@@ -59,35 +69,35 @@ class _Search:
         self._taken = taken
         self._root = _Path(b"", blank.options, tuple(words.starts) if blank.copies else ())
         self._paths: dict[_Path, float] = defaultdict(float, {self._root: 1.0})
-        self._weights: dict[Choice, float] = defaultdict(float)
+        self.weights: dict[Choice, float] = defaultdict(float)
 
-    def most_promising(self) -> _Path | None:
+    def most_promising(self, over: float) -> _Path | None:
         path = max(self._paths, key=self._weight_at_best, default=None)
-        return path if path and self._weight_at_best(path) > max([_NEGLIGIBLE, *self._weights.values()]) else None
+        return path if path and self._weight_at_best(path) > over else None
 
     def follow(self, path: _Path, tokens: list[tuple[bytes, float]]) -> None:
         probability = self._paths.pop(path)
         steps = [(step, chance * factor) for piece, chance in tokens for step, factor in self._steps(path, piece)]
         offered = sum(chance for _, chance in steps)
         if path is self._root and self._blank.quotes:
-            self._weights[self.choice(self._blank.options[-1])] += self._profile.invented * max(0.0, 1 - offered)
+            self.weights[self.choice(self._blank.options[-1])] += self._profile.invented * max(0.0, 1 - offered)
         elif offered and self._words.ending(path.starts, path.written[1:]):
             probability *= min(1 / offered, self._profile.most_rescaling)
         for step, chance in steps:
             if isinstance(step, _Path):
                 self._paths[step] += probability * chance
             else:
-                self._weights[step[0]] += probability * chance * step[1]
+                self.weights[step[0]] += probability * chance * step[1]
 
     def result(self) -> Chosen:
-        if not self._weights:  # the last option is the one that claims nothing
+        if not self.weights:  # the last option is the one that claims nothing
             return Chosen(self.choice(self._blank.options[-1]), _NEGLIGIBLE)
-        best = max(self._weights, key=self._weights.__getitem__)
-        rivals = [(weight, [one.place] if one.place else []) for one, weight in self._weights.items() if one != best]
+        best = max(self.weights, key=self.weights.__getitem__)
+        rivals = [(weight, [one.place] if one.place else []) for one, weight in self.weights.items() if one != best]
         rivals += [(self._weight_at_best(path), self._places(path)) for path in self._paths if not path.lead_in]
         other_cut = self._profile.other_cut
         doubt = sum(weight * (other_cut if best.place and overlaps(best.place, at) else 1) for weight, at in rivals)
-        return Chosen(best, max(self._weights[best] / (self._weights[best] + doubt), _NEGLIGIBLE))
+        return Chosen(best, max(self.weights[best] / (self.weights[best] + doubt), _NEGLIGIBLE))
 
     def choice(self, option: Option) -> Choice:
         """A value may have several spellings, of which the first is the one written."""

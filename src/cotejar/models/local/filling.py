@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 from cotejar.core.form import Blank, Form, Group, ManyForm, Series
 from cotejar.core.model import Reply, Request, Stop, Usage
-from cotejar.models.local.parts import Piece, items, member, settle
+from cotejar.models.local.parts import Piece, items, members, settle
 from cotejar.models.local.profile import Profile
 from cotejar.models.local.reader import Predictor, Reader
 from cotejar.models.local.second_look import Rest, read_the_rest
@@ -50,7 +50,8 @@ def _is_flat(form: Form) -> bool:
 async def _pieces(reader: Reader, form: Form) -> AsyncIterator[Piece]:
     chance, profile = await reader.chance_of_record(), reader.profile
     needs_words = any(isinstance(part, Blank) and part.required and part.quotes for part in form.blanks)
-    odds = profile.whole_record_odds if needs_words else 1.0
+    needs_nothing = not any(part.required for part in form.blanks)
+    odds = profile.whole_record_odds if needs_words else profile.optional_record_odds if needs_nothing else 1.0
     if_whole = odds * chance / (odds * chance + 1 - chance)
     if if_whole < 0.5 or (chance < profile.sure_of_faulty_record and await _lacks_a_required_value(reader, form)):
         yield "[]", 1 - chance
@@ -60,9 +61,8 @@ async def _pieces(reader: Reader, form: Form) -> AsyncIterator[Piece]:
             yield piece
     else:
         yield "[{", if_whole
-        for part in form.blanks:
-            for piece in await member(reader, part, is_last=part is form.blanks[-1]):
-                yield piece
+        for piece in await members(reader, form.blanks):
+            yield piece
         rest = await read_the_rest(reader, form) if _is_flat(form) else Rest()
         another = {blank.name: chosen.choice.value for blank, chosen in rest.another_record.items()}
         yield f", {json.dumps(another, ensure_ascii=False)}]" if another else "]", 1 - rest.chance_of_missed_value

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from cotejar.core.form import FIRST_LINE, HAS_NONE, HAS_RECORD, NEXT_LINE, Blank, Group, Part, Series, Span, overlaps
 from cotejar.models.local.reader import Reader
-from cotejar.models.local.second_look import weigh_flag
+from cotejar.models.local.second_look import reassign, weigh_flag
 
 Piece = tuple[str, float]
 
@@ -25,10 +25,20 @@ class _Item:
         return "".join(text for text, _ in self.pieces)
 
 
-async def member(reader: Reader, part: Part, *, is_last: bool) -> list[Piece]:
-    return _between(
-        f"{json.dumps(part.name, ensure_ascii=False)}: ", await _value(reader, part), "}" if is_last else ", "
-    )
+async def members(reader: Reader, parts: Sequence[Part]) -> list[Piece]:
+    """A record, less its opening brace."""
+    inner: dict[Part, list[Piece]] = {}
+    for part in parts:
+        if not isinstance(part, Blank):
+            inner[part] = await _value(reader, part)
+        elif part not in reader.record:
+            await settle(reader, part)
+    await reassign(reader, [part for part in parts if isinstance(part, Blank)])
+    pieces: list[Piece] = []
+    for part in parts:
+        name, ending = json.dumps(part.name, ensure_ascii=False), "}" if part is parts[-1] else ", "
+        pieces += _between(f"{name}: ", inner.get(part) or await _value(reader, part), ending)
+    return pieces
 
 
 async def items(reader: Reader, series: Series, first_chance: float | None = None) -> list[Piece]:
@@ -39,12 +49,12 @@ async def items(reader: Reader, series: Series, first_chance: float | None = Non
     around = [*reader.places]
     while True:
         question = (NEXT_LINE if earlier else FIRST_LINE).format(series.label)
-        is_asked = first_chance is not None and not earlier
-        chance = first_chance if first_chance is not None and is_asked else await reader.chance_of(question)
+        known = None if earlier else first_chance
+        chance = known or await reader.chance_of(question)
         if chance < 0.5:
             break
         inner = reader.for_item(around)
-        inner.lines += [] if is_asked else [f"{question} {HAS_RECORD}"]
+        inner.lines += [] if known else [f"{question} {HAS_RECORD}"]
         item = _Item(await _value(inner, series.item), inner.places)
         # The list then ends against the model's word, and is as doubtful as that word was sure.
         if not _is_new(item, earlier):
@@ -82,9 +92,7 @@ async def _record(reader: Reader, group: Group) -> list[Piece]:
         reader.lines.append(f"{question} {HAS_NONE if chance < 0.5 else HAS_RECORD}")
         if chance < 0.5:
             return [("null", 1 - chance)]
-    (text, confidence), *rest = [
-        piece for part in group.parts for piece in await member(reader, part, is_last=part is group.parts[-1])
-    ]
+    (text, confidence), *rest = await members(reader, group.parts)
     return [("{" + text, min(chance, confidence)), *rest]
 
 

@@ -23,6 +23,8 @@ class Profile:
     # Factors on the odds that a text holds a record: for any text, and for one that has every required value.
     record_odds: float = 1.0
     whole_record_odds: float = 1.0
+    # And where no value is required, so that a text which passes by mistake mostly ends with nothing filled in.
+    optional_record_odds: float = 1.0
     # Under this chance, a text that lacks a required value is about something else, and no faulty record.
     sure_of_faulty_record: float = 0.8
 
@@ -33,6 +35,10 @@ class Profile:
     leaning_removed: float = 0.8
     flag_boldness: float = 1.0
 
+    # A copied value under this confidence is asked again, for its field. Its first odds count, to this power.
+    sure_of_field: float = 0.0
+    first_word: float = 0.15
+
     # The chance of a record from which unused clauses are read, and the confidence that makes them a second record.
     worth_reading: float = 0.75
     sure_of_another: float = 0.5
@@ -42,7 +48,18 @@ NEUTRAL = Profile()
 SMOLLM2 = Profile(
     left_null=0.5, early_end=0.5, record_odds=2.0, whole_record_odds=2.0, sure_of_flag=0.98, flag_boldness=2.0
 )
-SMOLLM3 = SMOLLM2
+SMOLLM3 = Profile(
+    threshold=0.75,
+    left_null=0.15,
+    early_end=0.5,
+    record_odds=4.0,
+    optional_record_odds=16.0,
+    sure_of_faulty_record=0.89,
+    sure_of_flag=0.98,
+    flag_boldness=2.0,
+    sure_of_field=0.999,
+    worth_reading=0.85,
+)
 
 _BY_NAME = {"smollm2-1.7b": SMOLLM2, "smollm3-3b": SMOLLM3}
 

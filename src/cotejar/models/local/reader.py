@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from cotejar.core.form import HAS_NONE, HAS_RECORD, NULL, TEXT_LINE, Blank, DateBlank, FreeBlank, Option, Span, overlaps
-from cotejar.models.local.choosing import Choice, Chosen, choose
+from cotejar.models.local.choosing import Choice, Chosen, chances, choose
 from cotejar.models.local.profile import Profile
 from cotejar.models.local.server import Server
 from cotejar.models.local.tokenizer import tokens_of
@@ -88,6 +88,12 @@ class Reader:
             return _worded(blank, *await self.predictor.line_after(written))
         chosen = await self._choose(written, blank)
         return await self._dated(blank, chosen) if isinstance(blank, DateBlank) else chosen
+
+    async def whose(self, value: str, blanks: list[Blank]) -> list[float]:
+        """The chance that the model names each blank, when it is shown the value first and nothing of the record."""
+        asked, labels = f"{TEXT_LINE.format(self._shown)} {HAS_RECORD}\n{value} = the", [one.label for one in blanks]
+        named = await chances(lambda label: self.predictor.after(asked + label), labels, self.words, self.profile)
+        return [named.get(label, 0.0) for label in labels]
 
     async def _dated(self, blank: DateBlank, copied: Chosen) -> Chosen:
         """Words that are no date stay as they are, for the checks to refuse."""

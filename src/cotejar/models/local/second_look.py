@@ -1,13 +1,17 @@
-"""What the embedded model is asked again: a doubtful flag, and the clauses that gave its record nothing."""
+"""What the embedded model is asked again: a doubtful flag, a value's field, and the clauses that gave nothing."""
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from cotejar.core.form import Blank, Form, Option, Span, overlaps
+from cotejar.core.form import NULL, Blank, Form, Option, Span, overlaps
 from cotejar.models.local.choosing import Choice, Chosen
 from cotejar.models.local.reader import Reader
 from cotejar.models.local.words import Words
+
+# A value stays where it is if the model names no field for it.
+_UNNAMED = 0.03
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,28 @@ def _unplaced(blank: Blank) -> tuple[Option, ...]:
 def _log_odds(flag: Chosen) -> float:
     sureness = min(flag.confidence, 0.999)
     return math.log(sureness / (1 - sureness)) * (1 if flag.choice.value else -1)
+
+
+async def reassign(reader: Reader, blanks: Sequence[Blank]) -> None:
+    """Asked in turn, a model gives words to the first field that could have them: a country goes in as a city.
+
+    So where a later field got nothing, it is asked the other way round.
+    """
+    profile, record = reader.profile, reader.record
+    copying = [blank for blank in blanks if type(blank) is Blank and blank.copies]
+    for turn, blank in enumerate(copying):
+        chosen = record[blank]
+        rivals = [later for later in copying[turn + 1 :] if record[later].choice.value is None]
+        if not rivals or blank.required or not chosen.choice.place or chosen.confidence >= profile.sure_of_field:
+            continue
+        own, *others = await reader.whose(chosen.choice.written, [blank, *rivals])
+        own = (own + _UNNAMED) * (chosen.confidence / (1 - chosen.confidence)) ** profile.first_word
+        share = max(own, *others) / (own + sum(others))
+        if own >= max(others):
+            record[blank] = replace(chosen, confidence=min(chosen.confidence, share))
+        else:
+            record[blank] = Chosen(Choice(None, NULL), share)
+            record[rivals[others.index(max(others))]] = replace(chosen, confidence=share)
 
 
 async def read_the_rest(first: Reader, form: Form) -> Rest:

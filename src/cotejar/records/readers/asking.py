@@ -10,6 +10,7 @@ from cotejar.core.model import Message, Model, Request, Traits
 from cotejar.core.texts import Text
 from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
 from cotejar.engine.continuation import ask_json
+from cotejar.engine.deaths import as_part
 from cotejar.engine.gateway import Answer, Gateway
 from cotejar.engine.refine import Checked, refine
 from cotejar.records.checks.decide import Reading
@@ -42,7 +43,7 @@ async def ask_model(run: Gateway, task: Task, text: Text, model: Model) -> Outco
 def threshold_for(task: Task, traits: Traits) -> float:
     if task.min_confidence is not None:
         return task.min_confidence
-    return traits.form_threshold if traits.embedded and has_form(task) else 0.0
+    return traits.form_threshold if has_form(task, traits) else 0.0
 
 
 async def read_text(run: Gateway, task: Task, source: Source, model: Model, then: Sequence[Message] = ()) -> Reading:
@@ -93,7 +94,7 @@ async def _ask_chunks(
 
     # The first goes alone: if it is too long, the others are not paid for.
     parts = [await ask_chunk(chunks[0])]
-    for result in await asyncio.gather(*map(ask_chunk, chunks[1:]), return_exceptions=True):
+    for result in await asyncio.gather(*(as_part(ask_chunk(one)) for one in chunks[1:]), return_exceptions=True):
         if isinstance(result, BaseException):
             raise result
         parts.append(result)
@@ -111,7 +112,7 @@ async def _ask_chunk(
         return await ask_json(run, request, step=STEP, model=model, most_tokens=most)
 
     def check(answer: Answer) -> Checked[None]:
-        judge.hear(answer.reply)
+        judge.hear(answer.reply, on_form=bool(request.form))
         complaints = judge.complaints
         return Checked(None, shown.mask(repair_feedback(complaints)) if complaints else None)
 

@@ -1,8 +1,7 @@
 """The drafts in a model's replies to one text: the first, and each repair of it."""
 
-import json
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -15,6 +14,7 @@ from cotejar.records.checks.stated import stated
 from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.records.readers.chat.laundering import changed_value, records_begun, swapped_number
 from cotejar.records.readers.chat.replies import read_records
+from cotejar.records.readers.form.confidences import confidences_on_form
 from cotejar.records.task import Task
 from cotejar.schemas.paths import Path
 from cotejar.schemas.problems import Problem
@@ -107,7 +107,7 @@ class Judge:
     def failures(self) -> list[Objection]:
         return [UNREADABLE.at(fault=self._fault or "")] if self._drafts is None else self._failures
 
-    def hear(self, reply: Reply) -> None:
+    def hear(self, reply: Reply, *, on_form: bool = False) -> None:
         self._fault = None
         if unusable := _UNUSABLE.get(reply.stop):
             self._failures += [] if self._drafts else [unusable.at()]
@@ -118,7 +118,9 @@ class Judge:
             self._fault = reading.fault
             self._unread.append(self._restore(reply.text))
             return
-        drafts = [*self._drafted(map(self._restore, reading.records), reply)]
+        records = [*map(self._restore, reading.records)]
+        sureness = confidences_on_form(records, reply) if on_form else [_confidences(reply)] * len(records)
+        drafts = [*self._drafted(records, sureness)]
         if reading.fault:
             ambiguous = Problem((), "duplicate", reading.fault, mendable=True)
             drafts = [replace(draft, problems=[ambiguous, *draft.problems]) for draft in drafts]
@@ -130,12 +132,11 @@ class Judge:
             self._drafts = self._repaired(self._drafts, drafts)
         self._last_read = reply.text
 
-    def _drafted(self, records: Iterable[dict[str, Any]], reply: Reply) -> Iterator[Draft]:
+    def _drafted(self, records: list[dict[str, Any]], sureness: list[dict[Path, float]]) -> Iterator[Draft]:
         """A record that comes twice counts twice only if the text says it twice: models fall into loops."""
         schema = self._task.schema
-        confidences = _confidences(reply, schema.fields)
         mentions: dict[str, Iterator[Grounding]] = {}
-        for record in records:
+        for record, confidences in zip(records, sureness, strict=True):
             draft = make_draft(record, schema, self._source, confidences)
             if (key := repr(draft.data)) not in mentions:
                 mentions[key] = repeats(draft.data, schema, draft.grounding)
@@ -200,13 +201,6 @@ def _is_open(draft: Draft) -> bool:
     return not draft.objections and bool(draft.faults_of_form)
 
 
-def _confidences(reply: Reply, fields: Iterable[str]) -> dict[Path, float]:
-    """The whole is as sure as the reply's least likely piece. On a form, a piece is a field with its value."""
-    if not reply.logprobs:
-        return {}
-    chances = [(piece, math.exp(min(0.0, logprob))) for piece, logprob in reply.logprobs]
-    openings = {name: f"{json.dumps(name, ensure_ascii=False)}: " for name in fields}
-    by_field: dict[Path, float] = {
-        (name,): chance for piece, chance in chances for name, key in openings.items() if piece.startswith(key)
-    }
-    return by_field | {(): min(chance for _, chance in chances)}
+def _confidences(reply: Reply) -> dict[Path, float]:
+    """A reply that was written is as sure as its least likely piece."""
+    return {(): math.exp(min(0.0, *(logprob for _, logprob in reply.logprobs)))} if reply.logprobs else {}

@@ -25,7 +25,7 @@ _RULES = (
 
 def build_request(task: Task, text: Text, traits: Traits, max_output_tokens: int) -> Request:
     """The request for one text, or one chunk of it."""
-    if traits.embedded and (request := form_request(task, text.text, max_output_tokens)):
+    if request := form_request(task, text, traits, max_output_tokens):
         return request
     # A list lets a model say that a text holds several records, or none.
     listed = task.many or not traits.embedded

@@ -1,22 +1,36 @@
-"""Turns a flat schema and a text into a form for the embedded model, which is too small to be left to write JSON."""
+"""Turns a schema and a text into a form for the embedded model, which is too small to be left to write JSON."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
-from cotejar.core.form import HAS_NONE, HAS_RECORD, NULL, TEXT_LINE, Blank, Form, Option, Scalar, Span
-from cotejar.core.model import Message, Request
+from cotejar.core.form import (
+    NULL,
+    Blank,
+    DateBlank,
+    Form,
+    FreeBlank,
+    Group,
+    ManyForm,
+    Option,
+    Part,
+    Scalar,
+    Series,
+    Span,
+)
+from cotejar.core.model import Message, Request, Traits
+from cotejar.core.texts import Text
 from cotejar.records.checks.grounding import ground
+from cotejar.records.readers.form import moments
+from cotejar.records.readers.form.opening import turns
 from cotejar.records.readers.form.primer import primer
-from cotejar.records.task import Example, Task
-from cotejar.schemas.schema import Field
+from cotejar.records.readers.form.slots import FLAT, Kind, NoForm, Slot, every, is_number, slots_of, spaced, written
+from cotejar.records.task import Task
+from cotejar.schemas.paths import Path
+from cotejar.schemas.schema import Schema
 from cotejar.text.source import Source
 
-_NUMBERS = frozenset({"integer", "number"})
-_REWRITTEN_FORMATS = ("date", "time", "date-time", "duration")
 # The odds of a choice that the text names, and of one that it doesn't where the examples name theirs.
 _NAMED, _NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT = 3.0, 30.0, 0.03
 _HABIT = 0.7
@@ -34,141 +48,88 @@ _ENOUGH_EXAMPLES = 3
 class _Plan:
     """What all the forms of a task share."""
 
-    fields: dict[str, Field]  # in the order of asking
-    named_by_habit: frozenset[str]
+    slots: tuple[Slot, ...]
+    named_by_habit: frozenset[Path]
     opening: tuple[Message, ...]
 
 
-def form_request(task: Task, text: str, max_output_tokens: int) -> Request | None:
-    """None where the task needs values that can't be chosen: lists, nested objects, dates or derived text."""
-    plan = _plan(task)
+def form_request(task: Task, text: Text, traits: Traits, max_output_tokens: int) -> Request | None:
+    """None where the model gets no form for this task."""
+    plan = _plan(task, traits.edition) if traits.embedded else None
     if plan is None:
         return None
-    lines = _spaced(text)
+    lines = spaced(text.text)
     source = Source(lines.replace("\n", " "))
-    blanks = tuple(_blank(task, plan, name, source) for name in plan.fields)
-    form = Form(blanks, tuple(word.span() for word in _WORD.finditer(lines)), tuple(_clauses(lines)))
+    dated = Source(source.text, text.reference_date)
+    parts = tuple(_part(task, plan, slot, source, dated) for slot in plan.slots)
+    words = tuple(word.span() for word in _WORD.finditer(lines))
+    form = (ManyForm if task.many else Form)(parts, words, tuple(_clauses(lines)))
     return Request((*plan.opening, Message("user", source.text)), max_output_tokens, form=form)
 
 
-def has_form(task: Task) -> bool:
-    return _plan(task) is not None
+def has_form(task: Task, traits: Traits) -> bool:
+    return traits.embedded and _plan(task, traits.edition) is not None
 
 
 @lru_cache(maxsize=8)
-def _plan(task: Task) -> _Plan | None:
-    if (
-        task.many
-        or "properties" not in task.schema.decoding
-        or not all(map(_can_be_chosen, task.schema.fields.values()))
-    ):
+def _plan(task: Task, edition: int) -> _Plan | None:
+    try:
+        slots = slots_of(task.schema)
+    except NoForm:
         return None
-    fields = _in_turn(task)
-    habits = frozenset(name for name, field in fields.items() if _is_named_by_habit(task, name, field))
+    kinds = {slot.kind for slot in every(slots)}
+    if edition == 1 and (task.many or kinds - FLAT):
+        return None
+    habits = frozenset(slot.path for slot in every(slots) if _is_named_by_habit(task, slot))
     with_record = sum(bool(example.records) for example in task.examples)
     needs_primer = with_record < _ENOUGH_EXAMPLES or with_record == len(task.examples)
-    return _Plan(fields, habits, (*(_turns(primer()) if needs_primer else ()), *_turns(task)))
+    shown = turns(primer(many=task.many, has_lists=Kind.LIST in kinds)) if needs_primer else ()
+    return _Plan(slots, habits, (*shown, *turns(task)))
 
 
-def _turns(task: Task) -> tuple[Message, Message]:
-    fields = _in_turn(task)
-    examples = "".join(_filled_in(example, fields) for example in task.examples)
-    return Message("user", _heading(task, fields)), Message("assistant", examples)
-
-
-def _in_turn(task: Task) -> dict[str, Field]:
-    return dict(sorted(task.schema.fields.items(), key=lambda item: _turn(item[1])))
-
-
-def _can_be_chosen(field: Field) -> bool:
-    if field.choices is not None:
-        return all(isinstance(choice, str | int | float) for choice in field.choices)
-    if field.kinds == {"boolean"}:
-        return True
-    is_text = field.kinds == {"string"} and field.format not in _REWRITTEN_FORMATS
-    return not field.derived and (is_text or _is_number(field))
-
-
-def _is_number(field: Field) -> bool:
-    return field.choices is None and bool(field.kinds) and field.kinds <= _NUMBERS
-
-
-def _is_needed(field: Field) -> bool:
-    return field.required and not field.nullable
-
-
-def _turn(field: Field) -> int:
-    """What is sure to be there goes first, and takes its words out of the way of what may not be."""
-    if field.kinds == {"boolean"}:
-        return 6
-    if field.choices is not None:
-        return 0 if _is_needed(field) else 5
-    if _is_number(field):
-        return 1 if _is_needed(field) else 4
-    return 2 if _is_needed(field) else 3
-
-
-def _is_named_by_habit(task: Task, name: str, field: Field) -> bool:
+def _is_named_by_habit(task: Task, slot: Slot) -> bool:
     """Whether the examples show that an optional choice is made in its own words."""
-    if field.choices is None or _is_needed(field):
+    if slot.field.choices is None or slot.is_needed:
         return False
     named = [
-        bool(Source(example.text).find_text(_written(record[name])))
+        bool(Source(example.text).find_text(written(leaf.value)))
         for example in task.examples
         for record in example.records
-        if record[name] is not None
+        for leaf in task.schema.leaves(record)
+        if tuple(step if isinstance(step, str) else 0 for step in leaf.path) == slot.path
     ]
     return bool(named) and sum(named) >= _HABIT * len(named)
 
 
-def _heading(task: Task, fields: dict[str, Field]) -> str:
-    about = " ".join(
-        f"{task.schema.json[key]}".rstrip(".") + "." for key in ("title", "description") if key in task.schema.json
-    )
-    lines = [f"- {_spaced(name)}: {_meaning(field)}".rstrip() for name, field in fields.items()]
-    rule = (
-        "For each text, say whether it has a record and fill in its fields. "
-        f"Copy values word for word from the text. Write {NULL} for what the text doesn't state."
-    )
-    return "\n\n".join(filter(None, [rule, about, "\n".join(lines), task.instructions]))
-
-
-def _meaning(field: Field) -> str:
-    if field.choices is not None:
-        kind = f"One of: {', '.join(map(_written, field.choices))}."
-    else:
-        kind = "A number." if _is_number(field) else "true or false." if field.kinds == {"boolean"} else ""
-    return f"{field.description or ''} {kind}".strip()
-
-
-def _filled_in(example: Example, fields: dict[str, Field]) -> str:
-    source = Source(" ".join(example.text.split()))
-    lines = [f"{TEXT_LINE.format(source.text)} {HAS_RECORD if example.records else HAS_NONE}"]
-    for record in example.records:
-        for name, field in fields.items():
-            # A number is shown as the text spells it, since copying is easier than converting.
-            match = source.find_number(record[name]) if _is_number(field) and record[name] is not None else None
-            lines.append(
-                f"{_spaced(name)}: {source.text[match.start : match.end] if match else _written(record[name])}"
-            )
-    return "\n".join(lines) + "\n\n"
-
-
-def _blank(task: Task, plan: _Plan, name: str, source: Source) -> Blank:
-    field = plan.fields[name]
-    blank = Blank(name, _spaced(name), (), required=_is_needed(field))
+def _part(task: Task, plan: _Plan, slot: Slot, source: Source, dated: Source) -> Part:
+    """`dated` is `source` with its reference date, which is kept out of the forms that have no use for it."""
+    name, label, required, field = slot.name, slot.label, slot.is_needed, slot.field
+    inner = tuple(_part(task, plan, one, source, dated) for one in slot.inner)
     nothing = Option(NULL, None)
-    if field.kinds == {"boolean"}:
-        flags = [Option(_written(flag), flag, _flag_places(task, name, flag, source), _NAMED) for flag in (True, False)]
-        # A flag that can't be null is false when nothing mentions it.
-        return replace(blank, options=(*flags, replace(flags[1], written=NULL) if blank.required else nothing))
-    if field.choices is not None:
-        odds = (_NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT) if name in plan.named_by_habit else (_NAMED, 1.0)
-        choices = [Option(_written(one), one, _places(_written(one), source), *odds) for one in field.choices]
-        return replace(blank, options=(*choices, nothing))
-    if _is_number(field):
-        return replace(blank, options=(*_numbers(source, blank.required), nothing), quotes=True)
-    return replace(blank, options=(nothing,), copies=True, quotes=True)
+    match slot.kind:
+        case Kind.RECORD:
+            return Group(name, label, inner, required)
+        case Kind.LIST:
+            return Series(name, label, inner[0], required)
+        case Kind.FREE:
+            return FreeBlank(name, label, (nothing,), required=required, is_number=is_number(field))
+        case Kind.DATE:
+            # JSON Schema's formats demand a time zone, where a Pydantic model does without.
+            readings = moments.readings(str(field.format), dated, needs_zone=type(task.schema) is Schema)
+            questions = moments.questions(str(field.format), dated.reference_date)
+            return DateBlank(name, label, (nothing,), True, True, required, tuple(readings), questions)
+        case Kind.FLAG:
+            flags = [Option(written(one), one, _flag_places(task, slot, one, source), _NAMED) for one in (True, False)]
+            # A flag that can't be null is false when nothing mentions it.
+            unsaid = replace(flags[1], written=NULL) if required else nothing
+            return Blank(name, label, (*flags, unsaid), required=required)
+        case Kind.CHOICE:
+            odds = (_NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT) if slot.path in plan.named_by_habit else (_NAMED, 1.0)
+            choices = [Option(written(one), one, _places(written(one), source), *odds) for one in field.choices or ()]
+            return Blank(name, label, (*choices, nothing), required=required)
+        case Kind.NUMBER:
+            return Blank(name, label, (*_numbers(source, required), nothing), quotes=True, required=required)
+    return Blank(name, label, (nothing,), copies=True, quotes=True, required=required)
 
 
 def _numbers(source: Source, required: bool) -> Iterator[Option]:
@@ -179,8 +140,8 @@ def _numbers(source: Source, required: bool) -> Iterator[Option]:
             continue
         places.setdefault(int(value) if value == value.to_integral_value() else float(value), []).append((start, end))
     for number, spans in places.items():
-        for written in dict.fromkeys([*(source.text[start:end] for start, end in spans), _written(number)]):
-            yield Option(written, number, tuple(spans), unstated=_TAKEN_NUMBER)
+        for spelling in dict.fromkeys([*(source.text[start:end] for start, end in spans), written(number)]):
+            yield Option(spelling, number, tuple(spans), unstated=_TAKEN_NUMBER)
 
 
 def _places(choice: str, source: Source) -> tuple[Span, ...]:
@@ -192,8 +153,11 @@ def _places(choice: str, source: Source) -> tuple[Span, ...]:
     return tuple(places)
 
 
-def _flag_places(task: Task, name: str, flag: bool, source: Source) -> tuple[Span, ...]:
-    return tuple((match.start, match.end) for match in ground({name: flag}, task.schema, source).found.values())
+def _flag_places(task: Task, slot: Slot, flag: bool, source: Source) -> tuple[Span, ...]:
+    record: object = flag
+    for step in reversed(slot.path):
+        record = {step: record} if isinstance(step, str) else [record]
+    return tuple((match.start, match.end) for match in ground(record, task.schema, source).found.values())
 
 
 def _clauses(text: str) -> Iterator[Span]:
@@ -203,11 +167,3 @@ def _clauses(text: str) -> Iterator[Span]:
         start = mark.end()
     if start < len(text):
         yield start, len(text)
-
-
-def _spaced(text: str) -> str:
-    return re.sub(r"\s+", lambda space: "\n" if "\n" in space[0] else " ", text.strip())
-
-
-def _written(value: Any) -> str:
-    return " ".join(value.split()) if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,112 @@
+"""A schema as the places of a form, in the order of asking."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from cotejar.core.model import JsonSchema
+from cotejar.schemas.paths import Path
+from cotejar.schemas.schema import Field, Schema
+
+_NUMBERS = frozenset({"integer", "number"})
+_DATE_FORMATS = ("date", "time", "date-time")
+
+
+class Kind(Enum):
+    CHOICE = auto()
+    FLAG = auto()
+    NUMBER = auto()
+    TEXT = auto()
+    DATE = auto()
+    FREE = auto()  # not taken from the text, but written
+    RECORD = auto()
+    LIST = auto()
+
+
+# What the first release's forms had.
+FLAT = frozenset({Kind.CHOICE, Kind.FLAG, Kind.NUMBER, Kind.TEXT})
+
+
+class NoForm(Exception):
+    """The schema leaves a value's shape open: any JSON, free keys, a tuple, rival records, or itself again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    path: Path
+    kind: Kind
+    field: Field
+    inner: tuple["Slot", ...] = ()  # a record's fields, or a list's item
+
+    @property
+    def name(self) -> str:
+        return str(self.path[-1])
+
+    @property
+    def label(self) -> str:
+        return ".".join(spaced(step) for step in self.path if isinstance(step, str))
+
+    @property
+    def is_needed(self) -> bool:
+        return self.field.required and not self.field.nullable
+
+
+def slots_of(schema: Schema) -> tuple[Slot, ...]:
+    return _members(schema, (), schema.decoding)
+
+
+def every(slots: tuple[Slot, ...]) -> Iterator[Slot]:
+    for slot in slots:
+        yield slot
+        yield from every(slot.inner)
+
+
+def is_number(field: Field) -> bool:
+    return field.choices is None and bool(field.kinds) and field.kinds <= _NUMBERS
+
+
+def spaced(text: str) -> str:
+    return re.sub(r"\s+", lambda space: "\n" if "\n" in space[0] else " ", text.strip())
+
+
+def written(value: Any) -> str:
+    return " ".join(value.split()) if isinstance(value, str) else json.dumps(value)
+
+
+def _members(schema: Schema, path: Path, shape: JsonSchema) -> tuple[Slot, ...]:
+    if "properties" not in shape:
+        raise NoForm
+    return tuple(sorted((_slot(schema, (*path, name), one) for name, one in shape["properties"].items()), key=_turn))
+
+
+def _slot(schema: Schema, path: Path, shape: JsonSchema) -> Slot:
+    field = schema.field_at(path)
+    if field.choices is None and field.kinds == {"object"}:
+        return Slot(path, Kind.RECORD, field, _members(schema, path, shape))
+    if field.choices is None and field.kinds == {"array"} and "items" in shape:
+        return Slot(path, Kind.LIST, field, (_slot(schema, (*path, 0), shape["items"]),))
+    return Slot(path, _kind(field), field)
+
+
+def _kind(field: Field) -> Kind:
+    if field.choices is not None and all(isinstance(choice, str | int | float) for choice in field.choices):
+        return Kind.FLAG if field.kinds == {"boolean"} else Kind.CHOICE
+    if field.kinds == {"boolean"}:
+        return Kind.FLAG
+    if not (field.kinds == {"string"} or is_number(field)):
+        raise NoForm
+    if field.derived or (field.format == "duration" and not is_number(field)):
+        return Kind.FREE
+    return Kind.NUMBER if is_number(field) else Kind.DATE if field.format in _DATE_FORMATS else Kind.TEXT
+
+
+# What is sure to be there goes first, and takes its words out of the way of what may not be.
+_NEEDED_TURNS = {Kind.CHOICE: 0, Kind.DATE: 1, Kind.NUMBER: 2, Kind.TEXT: 3}
+_OTHER_TURNS = {Kind.RECORD: 4, Kind.LIST: 4, Kind.DATE: 5, Kind.TEXT: 6, Kind.NUMBER: 7, Kind.CHOICE: 8, Kind.FLAG: 9}
+
+
+def _turn(slot: Slot) -> int:
+    return (_OTHER_TURNS | (_NEEDED_TURNS if slot.is_needed else {})).get(slot.kind, 10)

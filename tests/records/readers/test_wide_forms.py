@@ -1,0 +1,137 @@
+"""Forms for dates, lists, nested records and several records, filled in by a model whose beliefs are written out."""
+
+import math
+import re
+from datetime import date, datetime
+
+import pydantic
+import pytest
+
+import cotejar
+from cotejar.models.local.model import LocalModel
+from tests.support.embedded import SMALL
+
+TODAY = date(2026, 3, 4)
+LINES = "customer:str?, lines:list[{item:str, quantity:int}]"
+
+
+class Believer:
+    """Stands in for llama.cpp, with a token for each character. It goes on with any of its forms that fits."""
+
+    def __init__(self, forms):
+        self.forms = forms
+
+    async def post(self, path, **body):
+        if path == "/completion":
+            [(line, _)] = self._going_on("".join(map(chr, body["prompt"])), r".*")[:1] or [("", 1)]
+            return {"content": line, "tokens_predicted": 1, "stop_type": "word"}
+        return {"prompt": "", "tokens": [*map(ord, body.get("content", ""))]}
+
+    async def next_tokens(self, prompt, count):
+        written = "".join(one if isinstance(one, str) else chr(one) for one in prompt)
+        return [(piece.encode(), chance) for piece, chance in self._going_on(written, r"\n| ?[^\s]+")], len(written)
+
+    def _going_on(self, written, token):
+        begun = written.rpartition("Has a record:")[2]
+        fitting = {form: chance for form, chance in self.forms.items() if form.startswith(begun)}
+        total = math.fsum(fitting.values())
+        return [(re.match(token, f"{form}\n"[len(begun) :])[0], chance / total) for form, chance in fitting.items()]
+
+    async def recall(self, opening):
+        pass
+
+    async def close(self):
+        pass
+
+
+@pytest.fixture
+def read(monkeypatch):
+    def read(text, schema, forms, **options):
+        """A form's lines are parted by bars."""
+        chances = {forms: 1.0} if isinstance(forms, str) else forms
+        believer = Believer({" yes\n" + form.replace("|", "\n"): chance for form, chance in chances.items()})
+        monkeypatch.setattr(LocalModel, "_load", lambda _: believer)
+        return cotejar.extract([text], schema, **options).outcomes[0]
+
+    return read
+
+
+def records(outcome):
+    return [record.data for record in outcome.records]
+
+
+def test_a_date_is_copied_and_then_worked_out(read):
+    outcome = read("Tizas para el viernes", "item:str, due:date", "due: el viernes|item: Tizas", reference_date=TODAY)
+    assert records(outcome) == [{"item": "Tizas", "due": "2026-03-06"}]
+
+
+@pytest.mark.parametrize(("words", "today"), [("el viernes", None), ("cuando puedas", TODAY)])
+def test_a_date_that_cant_be_worked_out_is_not_saved_as_null(read, words, today):
+    outcome = read(f"Tizas {words}", "item:str, due:date?", f"item: Tizas|due: {words}", reference_date=today)
+    assert (records(outcome), outcome.field) == ([], "due")
+
+
+class Visit(pydantic.BaseModel):
+    at: datetime
+
+
+@pytest.mark.parametrize(
+    ("schema", "saved"),
+    [
+        (Visit, "2026-03-05T17:00:00"),
+        ({"type": "object", "properties": {"at": {"type": "string", "format": "date-time"}}}, "2026-03-05T17:00:00Z"),
+    ],
+)
+def test_the_model_says_which_hour_is_meant(read, schema, saved):
+    form = "at: mañana a las 5|at as HH:MM on the 24-hour clock: 17:00"
+    assert records(read("Paso mañana a las 5", schema, form, reference_date=TODAY)) == [{"at": saved}]
+
+
+def test_a_list_of_records(read):
+    form = (
+        "Has lines: yes|lines.quantity: 2|lines.item: tizas|Has more lines: yes|lines.quantity: 2|lines.item: gomas|"
+        "Has more lines: no|customer: Ana"
+    )
+    lines = [{"item": "tizas", "quantity": 2}, {"item": "gomas", "quantity": 2}]
+    assert records(read("Ana: 2 tizas y 2 gomas", LINES, form)) == [{"customer": "Ana", "lines": lines}]
+
+
+def test_a_list_that_repeats_itself_ends_and_is_not_trusted(read):
+    form = "name: Ana|Has tags: yes|tags: rojo|Has more tags: yes|tags: rojo|Has more tags: yes"
+    outcome = read("Ana, rojo y azul", "name:str, tags:list[str]", form)
+    assert (outcome.reason, outcome.field) == ("uncertain", "tags")
+
+
+def test_a_nested_record_may_be_absent(read):
+    outcome = read("3 tizas", "item:str, to:{room:str, upstairs:bool}?", "item: tizas|Has to: no")
+    assert records(outcome) == [{"item": "tizas", "to": None}]
+
+
+def test_each_of_many_records_has_its_own_confidence_and_they_may_share_words(read):
+    start = "quantity: 3|item: tizas|who: Ana|Has more records: yes|quantity: 2|item: "
+    forms = {f"{start}{item}|who: Ana|Has more records: no": 0.5 for item in ("gomas", "colas")}
+    outcome = read("Ana: 3 tizas, 2 gomas o colas", "item:str, quantity:int, who:str?", forms, many=True)
+    assert records(outcome) == [{"item": "tizas", "quantity": 3, "who": "Ana"}]
+    assert [(one.reason, one.draft["who"]) for one in outcome.rejections] == [("uncertain", "Ana")]
+
+
+def test_derived_values_are_written(read):
+    derived = {"gist": {"type": "string", "x-derived": True}, "score": {"type": "integer", "x-derived": True}}
+    outcome = read("Nothing works", {"type": "object", "properties": derived}, "gist: A complaint.|score: 1")
+    assert records(outcome) == [{"gist": "A complaint.", "score": 1}]
+
+
+def test_words_go_to_the_field_that_the_model_names_for_them(read):
+    forms = {"city: Togo|country: null": 0.9, "city: null": 0.01, "Togo = the country": 0.5}
+    assert records(read("A table in Togo", "city:str?, country:str?", forms)) == [{"city": None, "country": "Togo"}]
+
+
+@pytest.mark.embedded
+def test_a_real_model_fills_in_any_shape_with_the_texts_own_values():
+    text = "Ana quiere 2 tizas y 5 gomas para mañana."
+    for fields, many in ((f"{LINES}, due:date?", False), ("item:str, quantity:int", True)):
+        done = cotejar.extract([text], fields, model=SMALL, many=many, min_confidence=0, reference_date=TODAY)
+        drafts = [*done.records, *(one.draft for one in done.outcomes[0].rejections if one.draft)]
+        assert drafts
+        assert done.summary.usage.calls == 1
+        assert all(line["quantity"] in (2, 5, None) for draft in drafts for line in draft.get("lines", [draft]))
