@@ -23,7 +23,9 @@ from cotejar.text.numbers.numerals import Number, find_codes, readings
 from cotejar.text.numbers.spelled import Spelled, find_spelled, with_digits
 from cotejar.text.phrases import PhraseIndex
 from cotejar.text.pieced import PiecedIndex
+from cotejar.text.sides import Sided
 from cotejar.text.spans import Claims, Match, Occurrences, Span
+from cotejar.text.structure.naming import find_absences
 from cotejar.text.structure.rows import Cell, find_cells
 from cotejar.text.unspaced import blank_unspaced, find_verbatim
 
@@ -33,7 +35,7 @@ _HOLDS_A_NOUN = re.compile(r"par|pair|couple|y medi|and a half|[cz]ero")
 _ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\dt\d\d:\d\d")
 
 
-class Source:
+class Source(Sided):
     """Each side of it is read when first needed.
 
     `find_text`, `find_number` and `numbers` go into the embedded model's requests, so what they give must not change.
@@ -41,6 +43,7 @@ class Source:
     """
 
     def __init__(self, text: str, reference_date: date | None = None) -> None:
+        super().__init__()
         self.text = text
         self.reference_date = reference_date
         self.folded = Folded(text)
@@ -77,7 +80,7 @@ class Source:
     @property
     def dates(self) -> list[WrittenDate]:
         """Its dates, in order."""
-        return [WrittenDate(*self.folded.locate(*written[:2]), *written[2:]) for written in self.timeline.dates]
+        return [written.moved(*self.folded.locate(written.start, written.end)) for written in self.timeline.dates]
 
     @property
     def needs_reference_date(self) -> bool:
@@ -104,6 +107,10 @@ class Source:
     def every_date(self, value: str | date | time | datetime) -> Occurrences:
         return self._listed(Source._every_date, value)
 
+    def every_absence(self, name: str) -> Occurrences:
+        """Where it says that there is none of what a field of this name counts."""
+        return self._listed(Source._every_absence, name)
+
     def _listed(self, find: Callable[["Source", Any], Iterator[Match]], value: object) -> Occurrences:
         if (find, value) not in self._occurrences:
             self._occurrences[find, value] = Occurrences(find(self, value))
@@ -117,6 +124,8 @@ class Source:
             yield from self._located(self._pieced.find(wanted))
             for number in readings(wanted.plain, self.folded.language)[: not _PADDED.match(wanted.plain)]:
                 yield from self._located(self._further_matches.get(number, ()))
+                # "8.30" is no number in "at 8.30", but it is that word.
+                yield from self._located(() if value.isdigit() else self._phrases.find(wanted))
         if self._without_unspaced:
             yield from find_verbatim(value, self.text) or self._without_unspaced.every_text(value)
 
@@ -127,6 +136,9 @@ class Source:
             yield from self._located(self._pieced.in_addresses.get(str(value), ()))
         if value is not None and self._without_unspaced:
             yield from self._without_unspaced.every_number(value)
+
+    def _every_absence(self, name: str) -> Iterator[Match]:
+        return self._located(find_absences(self.folded, name))
 
     def _every_date(self, value: str | date | time | datetime) -> Iterator[Match]:
         yield from self._located(self._date_matches(value))

@@ -2,7 +2,11 @@ from datetime import date
 
 import pytest
 
+from cotejar.records.checks.drafts import make_draft
 from cotejar.records.checks.grounding import ground, repeats
+from cotejar.records.checks.stated import stated
+from cotejar.records.objections import worded
+from cotejar.records.task import Task
 from cotejar.schemas.loading import load_schema
 from cotejar.text.masking import Masker
 from cotejar.text.source import Source
@@ -70,8 +74,9 @@ def test_each_kind_of_field_has_its_rule(field, value, text, verdict):
 
 def test_the_cause_names_a_missing_reference_date():
     for reference in (None, date(2020, 1, 1)):
-        grounding = check({"type": "string", "format": "date"}, "2026-03-05", "para mañana", reference)
-        assert ("--reference-date" in grounding.cause(grounding.missing[0])) == (reference is None)
+        task = Task(load_schema("due:date"))
+        draft = make_draft({"due": "2026-03-05"}, task.schema, Source("para mañana", reference))
+        assert ("--reference-date" in worded([*stated(task, draft)])) == (reference is None)
 
 
 def test_only_the_texts_own_stand_in_grounds():

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
 from typing import Any
 
 from cotejar.schemas.paths import Path, field_name, show_path
@@ -13,7 +12,6 @@ from cotejar.text.dates.iso import read_iso
 from cotejar.text.masking import STAND_IN
 from cotejar.text.source import Source
 from cotejar.text.spans import Match, Occurrences, Span
-from cotejar.text.structure.naming import find_absences, name_words
 
 _DATE_FORMATS = ("date", "time", "date-time")
 _DENIAL_BEFORE = re.compile(
@@ -40,17 +38,6 @@ class Grounding:
         if part := self.source.origin.part_at(match.start):
             shown |= {"file": part.file} | ({} if part.page is None else {"page": part.page})
         return shown
-
-    def cause(self, leaf: Leaf) -> str:
-        """Why a value is missing, to follow its field's name. It quotes neither the value nor the text."""
-        if not isinstance(leaf.value, str):
-            return "is not a complete number of the text"
-        if has_invented_stand_in(leaf, self.source):
-            return "holds a stand-in for personal data that the text doesn't have"
-        moment = read_iso(leaf.value)
-        if isinstance(moment, date) and self.source.needs_reference_date:
-            return "can't be checked without the day the text was written: give --reference-date or --date-column"
-        return "is not in the text" if moment is None else "is not a date or time of the text"
 
 
 def ground(record: object, schema: Schema, source: Source, places: Mapping[Path, Span] | None = None) -> Grounding:
@@ -90,7 +77,7 @@ def occurrences(leaf: Leaf, source: Source) -> Occurrences:
         return Occurrences(filter(None, [_find_flag(leaf, source)]))
     if not isinstance(value, str):
         every = source.every_number(value)
-        return every if value or every else Occurrences(find_absences(source.folded, name_words(field_name(leaf.path))))
+        return every if value or every else source.every_absence(field_name(leaf.path))
     if leaf.field.choices is not None:
         # "A" or "M" would find any article or initial.
         return source.every_text(value) if len(value) > 1 or value.isdigit() else Occurrences()

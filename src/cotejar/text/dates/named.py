@@ -20,6 +20,9 @@ class WrittenDate(NamedTuple):
     is_certain: bool = True
     needs_reference: bool = True
 
+    def moved(self, start: int, end: int) -> "WrittenDate":
+        return self._replace(start=start, end=end)
+
 
 _SPANISH_MONTHS = "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"
 _ENGLISH_MONTHS = "january february march april may june july august september october november december"

@@ -18,6 +18,11 @@ from cotejar.text.structure.words import CONTAINERS, is_light
 CURRENCY_NAME = rf"(?:[{CURRENCY}]|\b(?:eur|usd|gbp|chf|mxn|inr|rs|rm)\b|(?:euros?|dollars?|dolares|pounds|pesos)\b)"
 
 _LAKH = re.compile(r"(?<![\w,])(?<!\d\.)[1-9]\d?(?:,\d\d){1,4},\d{3}(?:\.\d+)?(?![.,]?\d)")
+# Letters that touch an amount would make it a code: "RM8.20", "CHF45", "12.50SR".
+_WITH_LETTERS = re.compile(
+    r"(?<![\w./-])(?:(?:rm|rs|chf|mxn|inr|aed|kr|zl|s/)\.?(\d[\d,]*(?:\.\d\d)?)|(\d[\d,]*\.\d\d)[a-z]{1,3})(?![\w/]"
+    r"|[.-]\d)"
+)
 _GROUPED = re.compile(r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
 _FIGURE_BEFORE = re.compile(rf"\d[ {CURRENCY}%]* $")
 _FIGURE_AFTER = re.compile(rf"[ {CURRENCY}%]* [{CURRENCY}]?\d")
@@ -29,7 +34,7 @@ _TIMES = re.compile(
 _UNIT_AFTER = re.compile(rf" ?(?:(?P<money>{CURRENCY_NAME})|(?P<word>{LETTER}+|%))")
 _OPENING = re.compile(rf"\((?:{CURRENCY_NAME} ?)?$")
 _CLOSING = re.compile(rf"(?: ?{CURRENCY_NAME})?\)")
-_SIGN_BEFORE = re.compile(rf"(?:(?<![^\s:=])- ?{CURRENCY_NAME} ?|(?<=[:=] )- |\bmenos )$")
+_SIGN_BEFORE = re.compile(rf"(?:(?<![^\s:=])- ?{CURRENCY_NAME} ?|(?<=[:=] )- |(?<!al )(?<!lo )\bmenos )$")
 _SIGN_AFTER = re.compile(rf"(?: ?{CURRENCY_NAME})?(?:-(?![^\s)])| ?cr\b| negativos?\b)")
 _CENTS = re.compile(r"[.,]\d\d$")
 
@@ -39,6 +44,9 @@ def find_further_numbers(text: Folded, numbers: Sequence[Number], cells: Sequenc
     lakhs = [Number(*found.span(), Decimal(found[0].replace(",", ""))) for found in _LAKH.finditer(plain)]
     in_columns = {cell.start for cell in cells}
     yield from lakhs
+    for found in _WITH_LETTERS.finditer(plain):
+        start, end = found.span(1) if found[1] else found.span(2)
+        yield from (Number(start, end, value) for value in readings(plain[start:end], None))
     for number in (*numbers, *lakhs):
         if _GROUPED.fullmatch(plain, *number[:2]) and (number.start in in_columns or _is_in_a_row(text, number)):
             yield from _pieces(text, number)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from inspect import isfunction
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -29,12 +30,20 @@ class Spelled(NamedTuple):
     is_ordinal: bool
 
 
-@lru_cache(maxsize=4096)
-def _read(words: tuple[str, ...], language: Language) -> tuple[Decimal, bool] | None:
+def _in_digits(phrase: str, language: Language) -> str:
     from text_to_num import alpha2digit
 
-    digits = alpha2digit(" ".join(_RESPELLED.get(word, word) for word in words), language, 0)
-    reading = _READING.fullmatch(digits)
+    # text2num 3 has no build for Intel Macs or Windows on ARM, which get version 2, in pure Python.
+    if not isfunction(alpha2digit):
+        return str(alpha2digit(phrase, language, 0))
+    phrase = re.sub(r"(?<=hundred|housand|million) and\b", "", phrase)
+    phrase = phrase.replace("veintiséis", "veintiseis").replace("veintiuna", "veintiuno")
+    return str(alpha2digit(phrase, language, ordinal_threshold=0))
+
+
+@lru_cache(maxsize=4096)
+def _read(words: tuple[str, ...], language: Language) -> tuple[Decimal, bool] | None:
+    reading = _READING.fullmatch(_in_digits(" ".join(_RESPELLED.get(word, word) for word in words), language))
     return (Decimal(reading[1].replace(",", ".")), bool(reading[2])) if reading else None
 
 

@@ -11,7 +11,9 @@ from cotejar.text.spans import Claims
 from cotejar.text.structure.words import JOINERS, TURNS
 
 _SENTENCE_END = re.compile(r"(?<!\b[ap]\.m)(?<!\bdr)(?<!\bsr)[.!?](?=\s)|[;\n]")
-_ABBREVIATION = re.compile(r"\b(?:mr|mrs|ms|sra|dra|ext|ref|tel|num|hab|aprox|approx|cant|p\.[sd]|no(?=\. \d))\. ")
+_ABBREVIATION = re.compile(
+    r"\b(?:mr|mrs|ms|sra|dra|ext|ref|tel|num|hab|aprox|approx|cant|incl?|excl?|dto|p\.[sd]|no(?=\. \d))\. "
+)
 _PAUSE = re.compile(r",(?!\d)|(?<!\d),|[()]| -+ |\.\.\.|[。、]")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n|\f")
 _WRAPPED_LINE = 55

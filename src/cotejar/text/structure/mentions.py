@@ -128,7 +128,7 @@ class Mention:
         if self.kind == "name":
             return [self.label.text] if self.label else []
         if self.kind in ("count", "measure") and self.noun:
-            return self.head
+            return [*lead, "", *self.head] if self.kind == "measure" and self.label else self.head
         if self.kind == "money":
             after = [word.text for word in self.text.words_in(self.end, min(self.item.stop, self.end + 24))]
             each = [word for word in after if not _MONEY_BEFORE.fullmatch(word)][:2]
@@ -171,6 +171,8 @@ def in_sequence(mentions: Sequence[Mention]) -> list[Mention]:
     kept: list[Mention] = []
     for mention in sorted(mentions, key=lambda mention: mention.start):
         if not kept or kept[-1].end <= mention.start:
-            mention.since = kept[-1].end if kept else 0
+            # The label of "VAT 21% 42.00" is said of both.
+            is_a_rate = bool(kept) and "%" in mention.text.plain[kept[-1].end : kept[-1].end + 2]
+            mention.since = kept[-1].since if is_a_rate else kept[-1].end if kept else 0
             kept.append(mention)
     return kept

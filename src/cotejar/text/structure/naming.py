@@ -8,6 +8,7 @@ from cotejar.text.folding import LETTER, Folded
 from cotejar.text.similarity import base_forms
 from cotejar.text.spans import Match
 from cotejar.text.structure.topics import topics_of
+from cotejar.text.structure.words import is_light
 
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # These say what kind of value a field holds, and not which.
@@ -37,16 +38,15 @@ def telling(words: Iterable[str]) -> list[str]:
 
 @lru_cache(maxsize=8192)
 def senses(words: tuple[str, ...]) -> frozenset[str]:
-    """The topics of these words, and the forms of those that have none. Words that share a sense name one thing."""
-    topics = topics_of(words)
-    plain = [word for word in telling(words) if word and not topics_of([word])]
-    return topics | {f"={form}" for word in plain for form in base_forms(word)}
+    """The topics of these words, and their forms. Words that share a sense name one thing."""
+    plain = [word for word in telling(words) if word and word != "total" and not is_light(word)]
+    return topics_of(words) | {f"={form}" for word in plain for form in base_forms(word)}
 
 
-def find_absences(text: Folded, name: tuple[str, ...]) -> Iterator[Match]:
-    """Where the text says that there is none of what a field counts: "sin niños". Positions are the original's."""
-    wanted = senses(name)
+def find_absences(text: Folded, name: str) -> Iterator[Match]:
+    """Where the text says that there is none of what a field counts: "sin niños"."""
+    wanted = senses(name_words(name))
     for pattern in (_NONE_BEFORE, _NONE_AFTER):
         for found in pattern.finditer(text.plain):
             if wanted & senses((found["noun"],)):
-                yield Match(*text.locate(*found.span()), "near")
+                yield Match(*found.span(), "near")

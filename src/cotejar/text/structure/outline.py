@@ -83,7 +83,8 @@ class Outline:
         for start, end, _, is_certain in source.timeline.times:
             if is_certain or _ON_THE_CLOCK.match(self.plain, start):
                 yield (start, end), "time"
-        yield from ((span, "code") for span in source.codes)
+        amounts = Claims(len(self.plain), (number[:2] for number in source.further_numbers))
+        yield from ((span, "code") for span in source.codes if amounts.is_free(*span))
 
     def _numbers(self) -> Iterator[Mention]:
         """A number that runs over two cells gives way to what each of them holds."""

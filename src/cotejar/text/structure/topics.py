@@ -29,9 +29,10 @@ _WORDS = {
     "volume": "volume volumen l ml cl litro litros litre litres liter liters",
     "length": "length longitud mm cm km metro metros metre metres meter meters miles inch inches pulgadas ft",
     "temperature": "temperature temperatura degrees grados",
-    "percent": "% percent percentage pct porcentaje porciento",
-    "price": "price precio pvp rate tarifa each unitario cadauno cadauna launidad perunit apiece",
-    "total": "total totals importe amount monto apagar topay balance saldo",
+    "percent": "% rate percent percentage pct porcentaje porciento",
+    "price": "price precio pvp cost coste costo tarifa each unitario unitprice unitcost cadauno "
+    "cadauna launidad perunit apiece",
+    "total": "total totals importe amount monto incl inclusive including incluido apagar topay balance saldo",
     "subtotal": "subtotal baseimponible base neto beforetax siniva",
     "tax": "tax taxes vat gst iva igic impuesto impuestos irpf retencion",
     "discount": "discount disc descuento dto rebaja",
@@ -90,6 +91,10 @@ MONEY = frozenset({"price", "total", "subtotal", "tax", "discount", "shipping", 
 DOCUMENTS = frozenset({"order", "invoice", "booking", "ticket", "account", "reference"})
 # A number right after one of these names it, and counts nothing.
 NUMBERED = DOCUMENTS | {"room", "table", "floor", "place", "size", "page", "phone", "postcode"}
+QUALITIES = frozenset(
+    {"urgent", "paid", "breakfast", "parking", "confirmed", "insurance", "warranty", "gift", "smoking", "resolved"}
+    | {"pets", "invoice"}
+)
 MOMENTS = frozenset({"issued", "due", "arrival", "departure", "start", "end"})
 
 

@@ -4,46 +4,46 @@ import re
 from functools import lru_cache
 
 
-def _words(listed: str) -> frozenset[str]:
+def word_set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
-DETERMINERS = _words(
+DETERMINERS = word_set(
     """the a an this that these those my our your his her their its some any all both el la los las un una unos unas
     este esta estos estas ese esa esos esas aquel aquellos aquellas mi mis tu tus su sus nuestro nuestra nuestros
     nuestras vuestro vuestra vuestros vuestras todo toda todos todas"""
 )
-PREPOSITIONS = _words(
+PREPOSITIONS = word_set(
     """of to for in on at by from with without into per about around within until till before after since between near
     over under during than as via de del al a para por en con sin desde hasta sobre entre hacia antes despues dentro
     durante tras segun como cerca"""
 )
-JOINERS = _words("and or plus nor y e o u ni &")
-TURNS = _words("but so because although though however while whereas pero sino porque aunque mientras pues")
-SUBJECTS = _words("i we you yo nosotros nosotras")
-OBJECTS = _words("it them that those these this one ones lo la los las eso esto ello esos esas")
-PRONOUNS = SUBJECTS | OBJECTS | _words("he she they me us him there which who nos os te se le les que")
-COPULAS = _words(
+JOINERS = word_set("and or plus nor y e o u ni &")
+TURNS = word_set("but so because although though however while whereas pero sino porque aunque mientras pues")
+SUBJECTS = word_set("i we you yo nosotros nosotras")
+OBJECTS = word_set("it them that those these this one ones lo la los las eso esto ello esos esas")
+PRONOUNS = SUBJECTS | OBJECTS | word_set("he she they me us him there which who nos os te se le les que")
+COPULAS = word_set(
     """is are was were be been being am isn aren wasn weren isnt arent s re m es son era eran sera seran sea sean ser
     somos seremos seriamos eramos seria serian fue fueron sido esta estan estamos estoy estaba estaban queda quedan"""
 )
-AUXILIARIES = _words(
+AUXILIARIES = word_set(
     """do does did don doesn didn will won would wouldn shall should shouldn can could couldn must may might ll d ve
     have has had haven hasn hadn going gonna let voy vas va vamos vais van hay he has ha hemos habeis han habia
     puedo puedes puede podemos podeis pueden podria podrias podriais podrian debe deben deberia"""
 )
-HOLDING = _words("have has had got left stock tengo tiene tenemos tienen teniamos hay habia queda quedan quedaban")
-NEGATORS = _words(
+HOLDING = word_set("have has had got left stock tengo tiene tenemos tienen teniamos hay habia queda quedan quedaban")
+NEGATORS = word_set(
     "no not t never cannot dont doesnt didnt cant wont isnt arent nor neither nothing nunca jamas tampoco ni nada"
 )
-LACKING = _words("no without non none zero sin ningun ninguna ninguno")
-ADDING = _words("also too another additional extra more plus well tambien ademas otro otra otros otras mas aparte")
-FILLERS = _words(
+LACKING = word_set("no without non none zero sin ningun ninguna ninguno")
+ADDING = word_set("also too another additional extra more plus well tambien ademas otro otra otros otras mas aparte")
+FILLERS = word_set(
     """please pls kindly just only really then now still already again longer anymore yet ok okay yes thanks thank
     hi hello well actually finally instead rather sorry x each enough definitely favor porfa gracias hola solo
     solamente ya aun todavia ahora entonces bueno vale si final finalmente mejor perdon realmente cada"""
 )
-CONTAINERS = _words(
+CONTAINERS = word_set(
     """box boxes pack packs packet packets package packages case cases carton cartons crate crates bag bags sack sacks
     pallet pallets tray trays roll rolls ream reams set sets bundle bundles lot lots pair pairs bottle bottles can cans
     tin tins jar jars tub tubs caja cajas paquete paquetes bolsa bolsas saco sacos pale pales palet palets bandeja
@@ -76,7 +76,7 @@ _ACT = re.compile(
 
 _CLOSED = (
     DETERMINERS | PREPOSITIONS | JOINERS | TURNS | PRONOUNS | COPULAS | AUXILIARIES | NEGATORS | FILLERS | ADDING
-) | _words("if when where cuando donde")
+) | word_set("if when where cuando donde")
 
 
 @lru_cache(maxsize=8192)

@@ -1,0 +1,345 @@
+"""What a text denies or cancels, and how far each denial reaches. Positions are the folded text's.
+
+A negation alone denies no value: "the projector doesn't work" and "no han llegado las 4 cajas" report on theirs. It
+does when what it negates is a wish or an order, or when it stands against the value itself ("not 55120").
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from cotejar.text.folding import Word
+from cotejar.text.spans import Span
+from cotejar.text.structure.mentions import Mention
+from cotejar.text.structure.outline import Outline
+from cotejar.text.structure.words import (
+    AUXILIARIES,
+    COPULAS,
+    DETERMINERS,
+    ENGLISH_ACT,
+    FILLERS,
+    FORBIDDEN_ACT,
+    JOINERS,
+    LACKING,
+    NEGATORS,
+    OBJECTS,
+    PREPOSITIONS,
+    SUBJECTS,
+    TURNS,
+    WISH,
+    asks,
+    is_light,
+    word_set,
+)
+
+# What is "refused" is not wanted, and what is "denied" is not so. What is "lacking" is said not to be there ("sin
+# tóner"), which may be the very reason for asking for it.
+Force = Literal["cancelled", "refused", "denied", "lacking", "replaced"]
+
+NEGATION = r"\b(?:not|no|cannot|never|nunca|tampoco)\b|n?'t\b"
+EXCEPTION = r"\b(?:except|salvo|excepto)\b"
+ABSENT = r"away|absent|unavailable|unable|off|ausentes?|fuera"
+CANCELLING = re.compile(
+    r"\b(?:(?P<done>cancell?ed|scrapped|voided|withdrawn|called off|(?:(?<=is )|(?<=are )|(?<='s ))(?:off|void)(?! \w)"
+    r"|(?:anul|cancel|descart|desestim|aplaz(?=ad\w+ sin))ad[oa]s?|suspendid[oa]s?|sin efecto|sobran?)"
+    r"|cancel(?:l?ing|s)?|(?:cancell?ation|withdrawal)(?= of)|(?:anul|cancel)acion(?= del?\b)"
+    r"|scrap|scratch(?= th)|strike(?= th)|drop(?! off| by| in\b| me| us| (?:\w+ ){1,4}(?:off|at|to|in)\b)|skip|omit"
+    r"|remove|delete|exclude|withdraw|void|ignore|disregard|forget|never ?mind|hold off|call off|leave (?:out|off)"
+    r"|cross (?:out|off)|take (?:off|out)|(?:take|leave|cross)(?= (?:\w+ ){1,5}(?:off|out of) (?:the|my|our)\b)"
+    r"|(?:anul|cancel|quit|elimin|borr|retir|descart|ignor|tach|desestim)(?:a[dr]?|en?|eis|amos|o)(?:me"
+    r"|nos)?(?:l[oa]s?)?|(?:suprim|prescind|exclu)(?:i[dr]|e|an?|imos)|olvid(?:a[dr]?|ate|aos|aros|en(?:se)?"
+    r"|ese)(?:l[oa])?|d(?:ar|ad|en?) de baja)\b"
+)
+_EXCEPTED = re.compile(rf"{EXCEPTION}(?: for)?|(?<=tod[oa] )menos\b|(?<=tod[oa]s )menos\b|\bmenos(?= (?:el|l[oa]s?) )")
+_IN_PLACE_OF = re.compile(
+    r"\b(?:instead of|rather than|in place of|as opposed to|en (?:vez|lugar) del?|donde (?:dice|pone|ponia|decia)"
+    r"|where it (?:says|said|reads)|(?:replac|supersed)(?:es|ing)|sustituye al?|en sustitucion del?)\b"
+)
+# Negated, these ask for the thing all the more.
+_URGING = re.compile(
+    r"forget\w*|hesitate|miss|delay|fail|wait|late|run|lose|mind|cancel\w*|change|remove|drop|skip|leave|olvid\w+"
+    r"|dud[ea]\w*|tard[ea]\w*|retras\w+|falten?|esper\w+|pierd\w+|perd[ae]\w*|import[ae]|anul\w+|quit\w+|cambi\w+"
+    r"|qued\w+"
+)
+# What is denied is then a manner or a limit: "not before Friday", "no más de 10".
+_LIMITING = word_set(
+    """before until till unless without than only just more else later earlier after too antes hasta sin solo solamente
+    mas menos despues nada nothing demasiado separately separado"""
+)
+_CONDITIONS = word_set("if unless whether why when otherwise si cuando")
+_BEFORE_THE_VERB = word_set(
+    """lo la los las le les me nos os se te longer really actually even going gonna to be es son sera seran ser vamos
+    voy va van a hay que ya"""
+)
+_STATING = word_set("teneis habeis podeis sabeis estais vais sois veis creeis haceis contestais respondeis cogeis")
+_PAST = word_set("did didn didnt have haven has hasn had hadn was wasn were weren")
+_PRESENT = word_set("do don dont")
+_FUTURE = word_set("will won wont ll shall should shouldn are aren re am m rather better s must")
+_THE_ORDER = word_set(
+    "order booking reservation request whole entire lot everything pedido reserva encargo solicitud peticion entero"
+)
+_UNSUITABLE = re.compile(
+    r"(?:\bcan ?not|\bcan'?t|\bunable to|\b(?:not|won't be) able to)(?: (?:make|do|come|attend|manage|be)\b| on\b| ?$"
+    r"|(?=\W*$))|(?:\b(?:not|no)|n't) (?:good|possible|convenient|available|free|suit\w*|an option|work for"
+    r"|going to work)\b|\bno (?:\w+ )?(?:pued[eo]n?|podemos|podre(?:mos)?|podria(?:mos)?)(?: (?:ir|venir|asistir|acudir"
+    r"|ser|el|la|a las)\b|(?=\W*$))|\bno (?:me|nos|le|les) (?:viene|va|vale|sirve|conviene|encaja|cuadra)\b"
+    r"|\bno es posible|\bim?posible\b|\bimpossible\b"
+)
+_OPEN_ENDED = re.compile(r"\b(?:since|until|till|before|after|from|desde|hasta|antes|despues|partir)\b[\w ]{0,9}$")
+_REACH = 200
+_MOST_ITEMS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Withdrawal:
+    """A stretch whose values the text takes back."""
+
+    start: int
+    end: int
+    cue: Span
+    force: Force
+    # What stands in its place.
+    heir: Mention | None = None
+    # False where the two may be separate facts: "10 pens for Ana, but 5 for Luis".
+    is_sure: bool = True
+
+
+def find_denials(outline: Outline) -> Iterator[Withdrawal]:
+    plain = outline.plain
+    if not outline.vocabulary.isdisjoint(NEGATORS | LACKING):
+        for word in outline.text.words:
+            if is_negator(outline, word) or word.text in LACKING:
+                yield from _negation(outline, word)
+        yield from _unsuitable_dates(outline)
+    for cue in CANCELLING.finditer(plain):
+        yield from _cancellation(outline, cue)
+    for cue in _EXCEPTED.finditer(plain):
+        yield from _over(_phrase(outline, cue.end()), cue.span(), "denied")
+    for cue in _IN_PLACE_OF.finditer(plain):
+        yield from _over(_phrase(outline, cue.end()), cue.span(), "replaced")
+
+
+def is_negator(outline: Outline, word: Word) -> bool:
+    return word.text in NEGATORS and (word.text != "t" or outline.text.before(word.start, 2) == "n'")
+
+
+def is_asserted(outline: Outline, position: int) -> bool:
+    """False in a question or a condition."""
+    clause = outline.clauses.clauses.at(position)
+    is_asked = outline.plain[max(position, clause.stop - 2) : clause.stop].rstrip().endswith("?")
+    return not is_asked and _CONDITIONS.isdisjoint(_before(outline, position))
+
+
+def is_negated(outline: Outline, position: int) -> bool | None:
+    """Whether the word there is, as in "no es urgente". None where a negation near it may be about something else."""
+    words = outline.text.words_in(max(outline.clauses.items.at(position).start, position - _REACH), position)
+    found = [at for at, word in enumerate(words) if is_negator(outline, word) or word.text in LACKING | {"poco"}]
+    if not found:
+        return False
+    between = [word.text for word in words[found[-1] + 1 :]]
+    if any(map(_URGING.fullmatch, between)):
+        return False if len(found) == 1 else None
+    is_double = len(found) > 1 and words[found[-1]].text in ("sin", "without", "not")
+    is_close = sum(not is_light(word) for word in between) <= 1 and len(between) <= 5
+    is_cut_off = ":" in outline.plain[words[found[-1]].end : position] or not _LIMITING.isdisjoint(between)
+    return True if is_close and not is_double and not is_cut_off else None
+
+
+def _before(outline: Outline, position: int) -> list[str]:
+    return outline.words(range(max(outline.clauses.clauses.at(position).start, position - _REACH), position))
+
+
+def _after(outline: Outline, position: int) -> list[Word]:
+    """The rest of its item."""
+    return outline.text.words_in(position, min(outline.clauses.items.at(position - 1).stop, position + _REACH))
+
+
+def _over(words: list[Word], cue: Span, force: Force) -> Iterator[Withdrawal]:
+    if words:
+        yield Withdrawal(words[0].start, words[-1].end, cue, force)
+
+
+def _phrase(outline: Outline, position: int) -> list[Word]:
+    """The one phrase that starts there: "on Monday", "the 7 red pens", "el pedido de 12 carpetas"."""
+    phrase: list[Word] = []
+    has_content = False
+    for word in _after(outline, position):
+        is_inside = any(one.start < word.start for one in outline.mentions_in(word.start, word.end))
+        if has_content and is_light(word.text) and word.text not in ("de", "of") and not is_inside:
+            break
+        has_content = has_content or not is_light(word.text)
+        phrase.append(word)
+    return phrase if has_content else []
+
+
+def _negation(outline: Outline, negator: Word) -> Iterator[Withdrawal]:
+    before, after = _before(outline, negator.start), _after(outline, negator.end)
+    if not is_asserted(outline, negator.start):
+        return
+    cue = (negator.start, negator.end)
+    rest = next((after[at:] for at, word in enumerate(after) if word.text not in _BEFORE_THE_VERB), [])
+    if rest and negator.text in NEGATORS and _refuses(outline, before, after, rest):
+        is_passive = rest[0].text in ("needed", "required", "wanted", "necessary")
+        yield from _object_of(outline, (negator.start, rest[0].end), "refused", is_passive=is_passive)
+    elif all(word.text in FILLERS for word in after):
+        opening = next((word for word in before if word not in JOINERS | TURNS), "")
+        if negator.text in ("no", "tampoco") and opening in ("el", "la", "los", "las", "del", "de"):
+            yield from _over(outline.text.words_in(outline.clauses.items.at(cue[0]).start, cue[0])[-30:], cue, "denied")
+    elif after[0].text not in _LIMITING and NEGATORS.isdisjoint(before[:-1]):
+        phrase = _phrase(outline, negator.end)
+        head = next((word for word in phrase if not is_light(word.text)), None)
+        if head and not _URGING.fullmatch(head.text):
+            is_contrast = _contrasts(outline, negator, before, head)
+            yield from _over(phrase, cue, "denied") if is_contrast else _over([head], cue, "lacking")
+
+
+def _refuses(outline: Outline, before: list[str], after: list[Word], rest: list[Word]) -> bool:
+    """Whether the negated verb, the first of `rest`, is a wish or an order."""
+    verb, following = rest[0].text, rest[1].text if len(rest) > 1 else ""
+    auxiliary = before[-1] if before else ""
+    if auxiliary in _PAST or _URGING.fullmatch(verb) or (verb.startswith("dej") and following == "de"):
+        return False
+    if verb.startswith(("hac", "har", "hag")) or verb == "falta":
+        return following == "falta"
+    if WISH.fullmatch(verb):
+        return True
+    if FORBIDDEN_ACT.fullmatch(verb) or (verb.endswith(("eis", "ais")) and verb not in _STATING):
+        return not outline.text.as_written(rest[0].start, rest[0].end).endswith(("é", "\u0301")) or verb.endswith("re")
+    subject = [word for word in before[:-1] if word not in FILLERS | JOINERS | TURNS]
+    if auxiliary in _PRESENT or not subject + before[-1:]:
+        is_order = not subject or (subject[-1] not in SUBJECTS and rest[-1].text in OBJECTS and asks(verb))
+        return is_order and (auxiliary in _PRESENT or bool(ENGLISH_ACT.fullmatch(verb))) and verb != "have"
+    is_ours = auxiliary in _FUTURE and not SUBJECTS.isdisjoint(subject[-2:])
+    return bool(ENGLISH_ACT.fullmatch(verb)) and (is_ours or after[0].text in ("to", "longer"))
+
+
+def _contrasts(outline: Outline, negator: Word, before: list[str], head: Word) -> bool:
+    """Whether it stands against a value with no verb between them but "to be": "not York", "no es el 13"."""
+    between = outline.words(range(negator.end, head.start))
+    if any(word in AUXILIARIES or asks(word) for word in between) or negator.text in ("nothing", "nada", "never"):
+        return False
+    opens = all(word in JOINERS | TURNS | FILLERS | {"que"} for word in before)
+    has_copula = bool(before and before[-1] in COPULAS) or not COPULAS.isdisjoint(between)
+    is_figure = bool(outline.mentions_in(head.start, head.end))
+    written = outline.text.as_written(head.start, head.end)
+    if negator.text in LACKING - {"no"}:
+        return is_figure and negator.text in ("sin", "without") and not DETERMINERS.isdisjoint(between)
+    if negator.text == "no" and not between:
+        # "No 12" may be a number's sign.
+        is_next = outline.text.before(negator.start, 2) in (", ", "y ", " (") and outline.text.language != "en"
+        return is_next and opens and (is_figure or written.istitle()) and outline.text.as_written(*negator[1:]) == "no"
+    if opens and not has_copula:
+        return negator.text == "not" or is_figure or between[:1] in ([word] for word in DETERMINERS | PREPOSITIONS)
+    follows_a_figure = bool(outline.mentions_in(max(0, negator.start - 2), negator.start))
+    is_a_place = not PREPOSITIONS.isdisjoint(between) and not is_figure
+    is_valued = is_figure or (written.istitle() and not is_a_place)
+    return is_valued and (has_copula or (negator.text == "not" and (follows_a_figure or before[-1] not in AUXILIARIES)))
+
+
+def _cancellation(outline: Outline, cue: re.Match[str]) -> Iterator[Withdrawal]:
+    sentence = outline.clauses.sentences.at(cue.start())
+    before = _before(outline, cue.start())
+    earlier = outline.words(range(max(sentence.start, cue.start() - _REACH), cue.start()))
+    is_a_fallback = not _CONDITIONS.isdisjoint(earlier) and not (NEGATORS | {"otherwise"}).isdisjoint(earlier)
+    is_a_noun = bool(before) and before[-1] in DETERMINERS - OBJECTS and not cue[0].endswith(("ion", "al"))
+    is_past = outline.text.as_written(*cue.span()).endswith(("é", "ó")) and cue[0].startswith(("borr", "elim", "quit"))
+    if not (is_a_fallback or is_a_noun or is_past) and (NEGATORS | {"if", "si", "until", "unless", "hasta"}).isdisjoint(
+        before[-5:]
+    ):
+        yield from _object_of(outline, cue.span(), "cancelled", is_passive=bool(cue["done"]))
+
+
+def _object_of(outline: Outline, cue: Span, force: Force, *, is_passive: bool) -> Iterator[Withdrawal]:
+    """What follows the verb or, where nothing or only a pronoun does, what the text was speaking of."""
+    words = _governed(outline, cue[1])
+    said = [word.text for word in words if not outline.plain.startswith("any more", word.start - 4)]
+    is_limited = not _LIMITING.isdisjoint(said) and "after all" not in " ".join(said)
+    if force == "refused" and (is_limited or any(map(_URGING.fullmatch, said[:4]))):
+        return
+    clause = outline.clauses.clauses.at(cue[0])
+    subject = outline.text.words_in(max(clause.start, cue[0] - _REACH), cue[0])
+    if _names_something(words) and not (is_passive and _names_something(subject)):
+        yield from _over(words, cue, force)
+    elif _names_something(subject):
+        yield from _over(_last_named(outline, subject), cue, force)
+    elif {"que", "to"}.isdisjoint(said) or any(map(asks, said)):
+        yield from _over(_antecedent(outline, clause.start), cue, force)
+
+
+def _governed(outline: Outline, position: int) -> list[Word]:
+    """A verb's object, with the items listed after it."""
+    words = _after(outline, position)
+    for at, word in enumerate(words):
+        is_verb = asks(word.text) and at and not is_light(words[at - 1].text) and word.text not in _THE_ORDER
+        if is_verb or (at and ":" in outline.plain[words[at - 1].end : word.start] and _names_something(words[:at])):
+            return words[:at]
+    items, stop = outline.clauses.items, outline.clauses.sentences.at(position - 1).stop
+    first = items.index(position - 1) + 1
+    is_a_heading = outline.plain[max(position, stop - 3) : stop].rstrip().endswith(":")
+    listed: list[Word] = []
+    for item in map(items.__getitem__, range(first, first + _MOST_ITEMS)):
+        more = outline.text.words_in(item.start, min(item.stop, item.start + _REACH))
+        if not more or (item.start >= stop and not is_a_heading) or not _is_only_a_noun(more):
+            break
+        listed += more
+        if more[0].text in JOINERS or is_a_heading:
+            words, listed = words + listed, []
+    return words
+
+
+def _is_only_a_noun(words: list[Word]) -> bool:
+    said = [word.text for word in words if word.text not in JOINERS]
+    has_verb = any(asks(word) or word in COPULAS | AUXILIARIES | FILLERS | SUBJECTS | NEGATORS for word in said)
+    return bool(said) and not has_verb and (len(said) == 1 or said[0] in DETERMINERS or said[0][0].isdigit())
+
+
+def _names_something(words: list[Word]) -> bool:
+    return any(not is_light(word.text) and word.text not in _THE_ORDER for word in words)
+
+
+def _last_named(outline: Outline, words: list[Word]) -> list[Word]:
+    """The subject of a clause, without a request before it: "send 5 pens and the 4 maps are cancelled"."""
+    start = outline.clauses.items.at(words[-1].start).start
+    has_request = any(asks(word.text) and word.text not in _THE_ORDER for word in words if word.start < start)
+    last = [word for word in words if word.start >= start]
+    return last if has_request and _names_something(last) else words
+
+
+def _antecedent(outline: Outline, position: int) -> list[Word]:
+    """The clause before, or the whole sentence before where there is none."""
+    clauses, sentences = outline.clauses.clauses, outline.clauses.sentences
+    sentence, index = sentences.index(position), clauses.index(position)
+    earlier = [clauses[at] for at in (index - 1, index - 2) if clauses[at].start >= sentences[sentence].start]
+    for stretch in (*earlier, sentences[sentence - 1], sentences[sentence - 2]):
+        words = outline.text.words_in(max(stretch.start, stretch.stop - 2 * _REACH), stretch.stop)
+        if _names_something(words):
+            return words
+    return []
+
+
+def _unsuitable_dates(outline: Outline) -> Iterator[Withdrawal]:
+    """A day or time in a clause that says it won't do: "el 16 no puedo"."""
+    for mention in outline.mentions:
+        if mention.given_kind in ("date", "time") and not is_open_ended(outline, mention):
+            clause = outline.clauses.clauses.at(mention.start)
+            start, end = max(clause.start, mention.start - 60), min(clause.stop, mention.end + 60)
+            cue = _UNSUITABLE.search(outline.plain, start, end)
+            if cue and is_asserted(outline, cue.start()) and _is_about(outline, cue, mention):
+                yield Withdrawal(mention.start, mention.end, cue.span(), "refused")
+
+
+def _is_about(outline: Outline, cue: re.Match[str], mention: Mention) -> bool:
+    """Not where the mention has a verb of its own: "no puedo el 16 y el 17 vale"."""
+    if cue.start() in mention.item:
+        return True
+    words = outline.text.words_in(mention.item.start, min(mention.item.stop, mention.end + _REACH))
+    return all(
+        word.text in JOINERS | DETERMINERS | PREPOSITIONS
+        for word in words
+        if not mention.start <= word.start < mention.end
+    )
+
+
+def is_open_ended(outline: Outline, mention: Mention) -> bool:
+    return bool(_OPEN_ENDED.search(outline.text.before(mention.start, 20)))
