@@ -17,6 +17,7 @@ _COMMANDS = {
     "extract": "extract",
     "preview": "preview",
     "eval": "evaluate",
+    "learn": "learn",
     "code": "code",
     "plan": "plan",
     "serve": "serve",
