@@ -80,8 +80,7 @@ class Deaths:
         self._note[:] = subject or _IDLE
 
     async def watch(self, subject: bytes, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """The calling task, and those that it starts with `as_part`, are about `subject` from here on."""
-        _watched.set((self, subject))
+        """Do `work`, naming `subject` in each of its steps, and in those of the tasks that it starts `as_part`."""
         result = await self.stepped(subject, work())
         self.clear(subject)
         return result
@@ -98,12 +97,14 @@ class Deaths:
         while True:
             with turn:
                 self.name(subject)
+                token = _watched.set((self, subject))
                 try:
                     awaited = work.throw(thrown) if thrown else work.send(None)
                 except StopIteration as end:
                     result: T = end.value
                     return result
                 finally:
+                    _watched.reset(token)
                     self.name(None)
             try:
                 thrown = yield awaited

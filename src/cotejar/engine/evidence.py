@@ -34,9 +34,10 @@ class Evidence:
     def _weights(self, joined: Joined) -> Iterator[Weight]:
         after = close_scanned(joined.text, joined.scan)
         still_open = {container.path for container in after.open}
+        schema = self._schema if self._schema and _is_meant_for(self._schema, after.value) else None
         for path, members in _objects_along(self._place, after.value):
             siblings = self._siblings(path)
-            declared = self._schema.keys_at(path) if self._schema else {}
+            declared = schema.keys_at(path) if schema else {}
             usual = [key for key in siblings[0] if all(key in other for other in siblings)] if siblings else []
             if _lacks(members, usual, is_open=path in still_open):
                 # One object is no pattern.
@@ -45,8 +46,8 @@ class Evidence:
                 yield Weight.ODD
             if path == self._place:
                 yield self._weigh_cut_key(joined.text, {*declared, *(key for other in siblings for key in other)})
-        if self._schema and joined.scan.status is Status.COMPLETE and self._place:
-            problems = self._schema.problems(joined.scan.value)
+        if schema and joined.scan.status is Status.COMPLETE and self._place:
+            problems = schema.problems(joined.scan.value)
             yield Weight.ODD if any(problem.path == self._place for problem in problems) else Weight.NOTHING
 
     def _weigh_cut_key(self, text: str, known: set[str]) -> Weight:
@@ -92,6 +93,11 @@ class Evidence:
         with suppress(SchemaError):
             return Schema(self._document) if self._document else None
         return None
+
+
+def _is_meant_for(schema: Schema, value: object) -> bool:
+    """A server may ignore the schema, and give a bare record where it asks for a list of them."""
+    return not schema.fields or (isinstance(value, dict) and not value.keys().isdisjoint(schema.fields))
 
 
 def _objects_along(path: JsonPath, value: Any) -> Iterator[tuple[JsonPath, dict[str, Any]]]:

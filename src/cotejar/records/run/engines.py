@@ -67,5 +67,5 @@ class Engine:
             os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it prints its own notices over the progress bar
             from cotejar.records.run.cluster.stream import extract_on_ray
 
-            return extract_on_ray(run, task, texts, known, self.ray_address, self.workers)
-        return extract_stream(run, task, map(known.outcome_or, texts), known.keep)
+            return known.halt.following(extract_on_ray(run, task, texts, known, self.ray_address, self.workers))
+        return known.halt.following(extract_stream(run, task, map(known.outcome_or, texts), known.keep))

@@ -17,6 +17,7 @@ from cotejar.records.labels.examples import with_chosen_examples
 from cotejar.records.outcomes import Outcome, Reason
 from cotejar.records.readers.chat.disclosure import disclose
 from cotejar.records.readers.choosing import choose_readers
+from cotejar.records.run.halting import Halt
 from cotejar.records.run.pipeline import Item
 from cotejar.records.run.stored import read_outcome, write_outcome
 from cotejar.records.task import Task
@@ -27,6 +28,7 @@ _LIBRARIES_THAT_CHECK = ("dateparser", "jiter", "jsonschema-rs", "phonenumbers",
 
 class Known:
     def __init__(self, run: Run, task: Task) -> None:
+        self.halt = Halt(run, task)
         self._task = task
         self._entries = run.entries
         self._answers = run.entries and Answers(run.entries.database, task, run.id)
@@ -44,7 +46,7 @@ class Known:
             return labelled
         if self._reuses and self._entries and (verdict := self._entries.find_verdict(self._key(text))):
             return read_outcome(verdict, text)
-        return text
+        return self.halt.outcome_or(text)
 
     def keep(self, outcome: Outcome[Any], replies: list[int]) -> None:
         # A server's context may grow, and the first model may come back.

@@ -24,6 +24,7 @@ from cotejar.records.readers.chat.judging import Judge
 from cotejar.records.readers.chat.prompt import PACK_TAG, build_pack_request, pack_keys
 from cotejar.records.readers.chat.replies import Unreadable, is_ambiguous, json_values
 from cotejar.records.readers.model import answered_before
+from cotejar.records.run.isolation import Isolation, SetAside
 from cotejar.records.task import Task
 from cotejar.text.source import Source
 
@@ -62,7 +63,8 @@ def can_pack(text: Text, size: int) -> bool:
 
 
 class Packer:
-    def __init__(self, run: Gateway, task: Task, slots: asyncio.Semaphore) -> None:
+    def __init__(self, run: Gateway, task: Task, slots: asyncio.Semaphore, isolation: Isolation) -> None:
+        self._isolation = isolation
         self._run = run
         self._given = task
         self._task = with_chosen_examples(task)[0]
@@ -105,10 +107,12 @@ class Packer:
     async def _send(self, pack: _Pack) -> None:
         await pack.closed.wait()
         # Whatever went wrong, the texts meet it again one by one, where it is told and a fallback can step in.
-        with suppress(ModelError, BudgetExceeded):
+        with suppress(ModelError, BudgetExceeded, SetAside):
             if len(pack.members) > 1:
                 async with self._slots:
-                    await self._ask(pack.members)
+                    await self._isolation.do(
+                        "pack", [one.text for one in pack.members], lambda: self._ask(pack.members)
+                    )
         for member in pack.members:
             del self._unanswered[member.text.text, member.text.reference_date]
 

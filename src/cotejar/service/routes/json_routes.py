@@ -17,6 +17,7 @@ from cotejar.engine.run import open_run
 from cotejar.partial.scanning import Status
 from cotejar.partial.unwrap import Standing, locate
 from cotejar.partial.verdict import check_json
+from cotejar.schemas.loading import load_schema
 from cotejar.service import replies
 from cotejar.service.bodies import documented, read_body
 from cotejar.service.completing import complete_json
@@ -45,11 +46,12 @@ async def complete(request: Request) -> Response:
     """Complete cut JSON, by closing it or by having a model continue it."""
     service, body = service_of(request), await read_body(request, ContinuationRequest)
     site = body.site_url and f"Write a JSON document about the site {body.site_url}."
+    schema = None if body.json_schema is None else await asyncio.to_thread(load_schema, body.json_schema)
     with service.hosting(uses_ledger=True):
         result = await acontinue_json(
             body.incomplete_json,
             strategy=body.strategy,
-            schema=body.json_schema,
+            schema=schema,
             prompt="\n\n".join(filter(None, [body.prompt, site])),
             **service.options_for(body),
         )
@@ -100,6 +102,7 @@ async def _chat(messages: tuple[core.Message, ...], options: RunOptions) -> repl
             answer = await run.ask(request, step="chat", model=model)
             done = await complete_json(run, model, request, answer.reply)
             said.update(content=done.text, model=answer.model, fallback=answer.fallback, recorded=answer.recorded)
+            said["proven"] = done.proven
             if answer.reply.stop in NOT_CUT:
                 return f"There is no answer: {NOT_CUT[answer.reply.stop]}."
             if done.is_cut:
@@ -117,5 +120,5 @@ async def _chat(messages: tuple[core.Message, ...], options: RunOptions) -> repl
 
 
 def _answered(result: JsonResult) -> dict[str, Any]:
-    told = {name: getattr(result, name) for name in ("error", "model", "fallback", "recorded")}
+    told = {name: getattr(result, name) for name in ("error", "model", "fallback", "recorded", "proven")}
     return {"success": result.error is None, **told, **paid(result.usage)}

@@ -12,6 +12,7 @@ from cotejar.core.errors import CotejarError, ModelError
 from cotejar.core.model import Model, Reply, Request
 from cotejar.engine.gateway import Answer
 from cotejar.engine.run import INTERRUPT_GRACE_SECONDS, Run
+from cotejar.engine.shelved import Shelved
 from cotejar.records.run.cluster.mail import DRIVER, HEARTBEAT_SECONDS, Line
 from cotejar.records.run.cluster.worker import Briefing
 from cotejar.records.run.pipeline import Item
@@ -106,6 +107,10 @@ class Dispatcher:
         match verb, arguments:
             case "page", (number,):
                 return self._page(number)
+            case "recall", (request, step, Shelved() as model):
+                return await self._run.recall(request, step=step, model=model)
+            case "ask", (request, step, Shelved() as model):
+                return await self._run.ask(request, step=step, model=model)
             case "recall", (request, step, name):
                 return await self._run.recall(request, step=step, model=self._models[name])
             case "remember", (request, reply, step):

@@ -132,8 +132,8 @@ def _default_workers(is_embedded: bool) -> int:
 
 def _briefing(run: Run, task: Task, stronger: Model | None, models: list[Model]) -> Briefing:
     def card(model: Model) -> ModelCard:
-        url = model.address.whole_url if isinstance(model, HostedModel) else None
-        return ModelCard(model.name, model.endpoint, model.traits, url)
+        url, tuning = (model.address.whole_url, model.tuning) if isinstance(model, HostedModel) else (None, None)
+        return ModelCard(model.name, model.endpoint, model.traits, url, tuning)
 
     variables = [name for model in models if isinstance(model, HostedModel) for name in model.address.variables]
     return Briefing(

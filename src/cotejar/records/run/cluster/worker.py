@@ -18,8 +18,10 @@ from cotejar.core.errors import CotejarError, InputError
 from cotejar.core.model import Model, Reply, Request, Traits
 from cotejar.engine.gateway import Answer, Gateway
 from cotejar.engine.resident import run_resident
+from cotejar.engine.shelved import Shelved
 from cotejar.models.pool import Pool
 from cotejar.models.registry import open_model
+from cotejar.models.tuning import Tuning
 from cotejar.records.outcomes import Outcome
 from cotejar.records.run.cluster.mail import DRIVER, HEARTBEAT_SECONDS, Line, sealed
 from cotejar.records.run.pipeline import extract_stream
@@ -34,6 +36,7 @@ class ModelCard:
     endpoint: str
     traits: Traits
     url: str | None = field(repr=False)
+    tuning: Tuning | None = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,15 +150,20 @@ class _RemoteGateway(Gateway):
 
     async def ask(self, request: Request, *, step: str, model: Model | None = None) -> Answer:
         model = model or self.model
-        answer: Answer = await self._driver.request("ask", request, step, model.name, model=model)
+        answer: Answer = await self._driver.request("ask", request, step, _named(model), model=model)
         return answer
 
     async def recall(self, request: Request, *, step: str, model: Model | None = None) -> Answer | None:
-        answer: Answer | None = await self._driver.request("recall", request, step, (model or self.model).name)
+        answer: Answer | None = await self._driver.request("recall", request, step, _named(model or self.model))
         return answer
 
     async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
         await self._driver.request("remember", request, reply, step)
+
+
+def _named(model: Model) -> Shelved | str:
+    """The driver knows the run's models by name. A shelved one is only data, and goes whole."""
+    return model if isinstance(model, Shelved) else model.name
 
 
 class _LazyModel:
@@ -163,7 +171,9 @@ class _LazyModel:
 
     def __init__(self, card: ModelCard, timeout: float, pool: Pool) -> None:
         self.name, self.endpoint, self.traits = card.name, card.endpoint, card.traits
-        self._open = cache(lambda: open_model(card.name, base_url=card.url, timeout=timeout, pool=pool))
+        self._open = cache(
+            lambda: open_model(card.name, base_url=card.url, timeout=timeout, pool=pool, tuning=card.tuning)
+        )
         if card.url:
             self._open()
 
