@@ -1,6 +1,6 @@
 """Awkward input at one size and ten times that, each case in a process of its own under a cap on memory.
 
-python -m benchmarks.strain [unions] [stopping] [service] [--megabytes 2000]
+python -m benchmarks.strain [unions] [stopping] [repeats] [service] [--megabytes 2000]
 """
 
 import argparse
@@ -44,15 +44,16 @@ class Tree(BaseModel):
 """
 
 
-def extract(folder, server, megabytes, texts, *args):
-    (folder / "in.txt").write_text("\n".join(texts), "utf-8")
+def extract(folder, server, megabytes, name, *args):
+    for earlier in folder.glob("out.*"):
+        earlier.unlink()
     began, cap = time.monotonic(), megabytes * 2**20
     with TemporaryDirectory() as ledger:
         process = subprocess.Popen(
             [
                 *COMMAND,
                 "extract",
-                "in.txt",
+                name,
                 "-o",
                 "out.jsonl",
                 "--ledger",
@@ -79,21 +80,32 @@ def unions(folder, server, megabytes):
     """A reply nests at most 64 deep, so the sizes are 6 and 60, beside the two that were fatal."""
     (folder / "tree.json").write_text(json.dumps(SCHEMA))
     (folder / "tree.py").write_text(MODELS)
+    (folder / "in.txt").write_text("z of 50")
     for schema in ("tree.json", "tree.py:Tree"):
         for depth in (6, 9, 12, 60):
             value = 50
             for _ in range(depth):
                 value = {"of": value, "op": "z"}
             server.script(lambda _, value=value: {"tree": value})
-            yield f"{schema}, depth {depth}", extract(folder, server, megabytes, ["z of 50"], "--schema", schema)
+            yield f"{schema}, depth {depth}", extract(folder, server, megabytes, "in.txt", "--schema", schema)
 
 
 def stopping(folder, server, megabytes):
     for limit, delay in ((("--deadline", "3"), 0.2), (("--max-calls", "20"), 0)):
         server.script(lambda request, delay=delay: Say(json.dumps(reader(request)), delay=delay))
         for count in (10_000, 100_000):
-            figures = extract(folder, server, megabytes, pile(count), "--fields", FIELDS, *limit)
+            (folder / "in.txt").write_text("\n".join(pile(count)), "utf-8")
+            figures = extract(folder, server, megabytes, "in.txt", "--fields", FIELDS, *limit)
             yield f"{' '.join(limit)}, {count:,} texts", figures
+
+
+def repeats(folder, server, megabytes):
+    server.script(reader)
+    for lines in (500, 5000):
+        (folder / "list.eml").write_text("Subject: Pedido\n\n" + "- 4 gomas\n" * lines, "utf-8")
+        figures = extract(folder, server, megabytes, "list.eml", "--fields", FIELDS, "--many")
+        written = sum(path.stat().st_size for path in folder.glob("out.*"))
+        yield f"{lines:,} repeated lines", figures | {"KB written": written // 1024}
 
 
 def service(folder, server, megabytes):
@@ -133,7 +145,7 @@ def stall(connection):
 
 
 def main():
-    parts = {"unions": unions, "stopping": stopping, "service": service}
+    parts = {"unions": unions, "stopping": stopping, "repeats": repeats, "service": service}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--megabytes", type=int, default=2000, help="of address space")
