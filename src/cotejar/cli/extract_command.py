@@ -20,6 +20,7 @@ from cotejar.files.table import ReadOptions
 if TYPE_CHECKING:
     from cotejar.records.measure.summary import Summary
     from cotejar.records.output.sink import Saved, Sink
+    from cotejar.records.task import Task
 
 MaxRejectRate = Annotated[float | None, option("--max-reject-rate", "R", "Exit with 1 above this share, from 0 to 1.")]
 Cases = Annotated[Path | None, option("--cases", "FILE", "Labelled cases for --max-error-rate.")]
@@ -56,7 +57,7 @@ def extract(
     from cotejar.cli.extract_display import Display
     from cotejar.engine.sync import run_sync
     from cotejar.files.dates import parse_date
-    from cotejar.files.reading import read_texts
+    from cotejar.files.reading import count_texts, read_texts
     from cotejar.records.job import error_limit, run_extraction
     from cotejar.records.measure.summary import Summary
     from cotejar.records.output.layout import Layout
@@ -79,9 +80,12 @@ def extract(
     display = Display(task.schema, summary)
     total = None
     with open_sink(destination, layout, protected, warn) as sink, _telling_where(summary, sink, options):
-        reading = replace(reading, known=sink.known)
+        reading = replace(reading, known=sink)
+        # Or most of an inbox would be downloaded again every day.
+        if any(name.lower().startswith("imaps://") for name in inputs) and not options.get("fresh"):
+            sink.skip_settled(_conditions(task, reading, options))
         try:
-            with display.progress(total := _count(inputs, reading)):
+            with display.progress(total := count_texts(inputs, reading)):
                 texts = sink.missing(read_texts(inputs, reading, warn))
                 receivers = (sink.add, display.add)
                 run_sync(
@@ -100,13 +104,14 @@ def extract(
     _fail_if_not_done(summary, max_reject_rate)
 
 
-def _count(inputs: list[str], reading: ReadOptions) -> int | None:
-    """A first pass, where the inputs can be read twice, finds a bad row before anything is paid."""
-    from cotejar.files.reading import count_texts, input_files
+def _conditions(task: "Task", reading: ReadOptions, options: RunOptions) -> str:
+    """What could turn a text that held no record into one that does."""
+    from cotejar.files.identity import identity_of
 
-    if "-" in inputs or not all(path.is_file() for path in input_files(inputs)):
-        return None
-    return count_texts(inputs, reading)
+    asked = (task.schema.json, task.instructions, task.many, [(one.text, one.records) for one in task.examples])
+    readers = (options.get("model") or os.environ.get("COTEJAR_MODEL"), task.reader and task.reader.fingerprint)
+    read = (reading.attachments, reading.text_column, reading.keep_columns)
+    return identity_of(asked, readers, read, str(ledger_path(options.get("ledger"))))
 
 
 def _existing(*names: str | Path | None) -> list[Path]:

@@ -47,7 +47,7 @@ def office_workbook(path, summary="=SUM(Pedidos[quantity])"):
         columns[0]["total_string"], columns[2]["total_function"] = "Total", "sum"
         columns[3]["format"], columns[4]["format"] = euros, day
         columns += [
-            {"header": "importe", "formula": "=Pedidos[@quantity]*Pedidos[@price]", "format": euros},
+            {"header": "importe", "formula": "=Pedidos[@[quantity]]*Pedidos[@[price]]", "format": euros},
             {"header": "estado"},
         ]
         rows = [["a", "tizas blancas", 3, 1.5, 45316], ["b", "gomas", 2, 0.25, 45317]]
@@ -77,7 +77,10 @@ def test_an_offices_workbook_loses_nothing(tmp_path):
     assert add(out, order("a"), order("c", "reglas", 5), order("d", "folios", 7)).added == 2
     after = parts(out)
     changed = {name for name in before if after[name] != before[name]}
-    assert changed == {"xl/worksheets/sheet2.xml", "xl/tables/table1.xml", "xl/styles.xml", "xl/workbook.xml"}
+    sheets = {f"xl/worksheets/sheet{n}.xml" for n in (1, 2)}
+    assert changed == {*sheets, "xl/tables/table1.xml", "xl/styles.xml", "xl/workbook.xml"}
+    summary = [one["xl/worksheets/sheet1.xml"].partition(b"\n")[2] for one in (before, after)]
+    assert summary[1] == summary[0].replace(b"<v>0</v>", b"").replace(b' spans="1:1"', b"")
     old, new = (re.split(b"sheetData>", one["xl/worksheets/sheet2.xml"]) for one in (before, after))
     assert (new[2], new[1].startswith(old[1][: old[1].index(b'<row r="3"')])) == (old[2], True)
     assert old[1][old[1].index(b'<row r="4"') : old[1].index(b'<row r="6"')] in new[1]
@@ -103,6 +106,33 @@ def test_a_total_that_a_formula_points_at_is_not_moved(tmp_path, warnings):
     sheet = openpyxl.load_workbook(out)["Pedidos 2024"]
     assert (sheet["A6"].value, sheet["A7"].value, sheet.tables["Pedidos"].ref) == ("Total", "c", "A3:H6")
     assert "under row 6" in warnings[0]
+
+
+def test_only_the_stored_results_that_new_rows_could_make_false_are_dropped(tmp_path):
+    local = ["=C{0}*D{0}", "=SUM(C{0}:D{0})+LOG10(D{0})", '=IF(B{0}="A1:A9",VLOOKUP(B{0},Precios!$A:$B,2,0))']
+    wider = ["=SUM(C:C)", "=SUM($C$2:$C$99)", "=C{0}/$J$1", "=Resumen!A1", "=Vendido", "=COUNT(records!C:C)"]
+    with xlsxwriter.Workbook(out := tmp_path / "out.xlsx") as book:
+        sheet = book.add_worksheet("records")
+        sheet.write_row(0, 0, HEADER)
+        for row, formula in enumerate([*local, *wider], 1):
+            sheet.write(row, 0, str(row))
+            sheet.write_formula(row, 5, formula.format(row + 1), value=7)
+        book.define_name("Vendido", "=records!$C:$C")
+        for name, formula in [("Precios", "=B1*2"), ("Informe", "=Resumen!A1"), ("Resumen", "=SUM(Vendido)")]:
+            book.add_worksheet(name).write_formula("A1", formula, value=7)
+    add(out, order("a"))
+    sheet, *others = openpyxl.load_workbook(out, data_only=True)
+    assert [cell.value for cell in sheet["F"][1:-1]] == [7] * len(local) + [None] * len(wider)
+    assert [other["A1"].value for other in others] == [7, None, None]
+
+
+def test_a_format_that_libreoffice_calls_general_is_not_taken_for_a_dates(tmp_path):
+    with xlsxwriter.Workbook(out := tmp_path / "out.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADER)
+        sheet.set_column("A:E", 12, book.add_format({"num_format": "GENERAL"}))
+    add(out, order("a"))
+    assert column(out, "day") == [datetime(2024, 1, 25)]
 
 
 def edited(out, change):
@@ -197,15 +227,15 @@ def test_a_full_sheet_is_refused_whole(tmp_path, monkeypatch):
 @pytest.mark.parametrize("append", [False, True])
 def test_dates_and_numbers_are_real(tmp_path, append):
     kinds = {"day": {"type": "string", "format": "date"}, "at": {"type": "string", "format": "date-time"}}
-    kinds |= {"money": {"anyOf": [{"type": "number"}, {"type": "string"}]}, "code": {"type": "string"}}
+    kinds |= {"money": {"type": "number"}, "code": {"type": "string"}}
     options = {"fields": {"type": "object", "properties": kinds}, "kept": ["sent"], "with_text": True}
-    record = {"day": "2024-01-25", "at": "2024-01-25T10:30:00+01:00", "money": "12.50", "code": "2024-01-25"}
-    save(out := tmp_path / "out.xlsx", outcome("old", "x", {"day": "1850-01-01", "money": "0012"}), **options)
+    record = {"day": "2024-01-25", "at": "2024-01-25T10:30:00+01:00", "money": 12.5, "code": "2024-01-25"}
+    save(out := tmp_path / "out.xlsx", outcome("old", "x", {"day": "1850-01-01"}), **options)
     save(out, outcome("a", "Hola", record, sent="2024-01-24"), append=append, **options)
     *old, row = load(out)
     assert [row[name] for name in (*record, "sent", "_text")] == [
         *(datetime(2024, 1, 25), datetime(2024, 1, 25, 10, 30), 12.5, "2024-01-25", datetime(2024, 1, 24), "Hola")
     ]
-    assert [(one["day"], one["money"]) for one in old] == [("1850-01-01", "0012")] * append
+    assert [one["day"] for one in old] == ["1850-01-01"] * append
     formats = [cell.number_format for cell in openpyxl.load_workbook(out).active[2 + append][2:5]]
     assert formats == ['yyyy-mm-dd hh:mm:ss "+0100"', "General", "@"]

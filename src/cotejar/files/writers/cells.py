@@ -27,7 +27,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).enc
 class Column:
     name: str
     kind: Kind = "any"  # a JSON Schema type, or "any" where it varies or is unknown
-    format: str | None = None  # JSON Schema's, or "decimal" for a number that may be given as text
+    format: str | None = None  # JSON Schema's, such as "date"
     items: tuple["Column", ...] = ()  # of a list: the fields of its objects, or one column of the list's own name
     holds_objects: bool = False
     choices: tuple[str, ...] = ()

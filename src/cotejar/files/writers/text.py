@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cotejar.files.table import Warn
 from cotejar.files.writers.cells import Column, Row, Style, WriteRow, json_text, scalar
-from cotejar.files.writers.xlsx import MAX_CELL, MAX_DIGITS, MAX_ROWS, number_or_same
+from cotejar.files.writers.xlsx import MAX_CELL, MAX_DIGITS, MAX_ROWS
 
 # Where a spreadsheet could start a formula: at the start of a cell and, where Excel is set to split lines at
 # semicolons and so pays no heed to the quotes, after one of those or a line break.
@@ -69,7 +69,7 @@ class TextCells:
         for index, (column, cell) in enumerate(zip(self._columns, cells, strict=True)):
             if len(cell) > MAX_CELL or _CHANGED_BY_EXCEL.fullmatch(cell):
                 self._at_risk[repr(column.name)] = None
-            if self._spanish and isinstance(value := number_or_same(row.get(column.name), column), bool | float):
+            if self._spanish and isinstance(value := row.get(column.name), bool | float):
                 cells[index] = _SPANISH_FLAGS[value] if isinstance(value, bool) else cell.replace(".", ",")
         self._count += 1
         return cells

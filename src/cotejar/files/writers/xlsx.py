@@ -31,7 +31,6 @@ NumberFormat = int | str
 GENERAL, _INTEGER, _DAY, TEXT = 0, 1, 14, 49
 
 _FIRST_YEAR = 1904  # the first that both of Excel's calendars have
-_DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _WIDEST = 60
 
 
@@ -45,15 +44,8 @@ class Cell:
         return len(str(self.value)) if self.format in (GENERAL, TEXT, _INTEGER) else max(len(str(self.format)), 10)
 
 
-def number_or_same(value: object, column: Column) -> object:
-    """A decimal that is given as text is a number, if Excel can hold all its digits."""
-    if column.format == "decimal" and isinstance(value, str) and _DECIMAL.fullmatch(value) and len(value) <= MAX_DIGITS:
-        return float(value)
-    return value
-
-
 def cell_of(value: object, column: Column, epoch: datetime = EPOCH) -> Cell | None:
-    value = scalar(number_or_same(value, column))
+    value = scalar(value)
     if value is None:
         return None
     if isinstance(value, bool | float):

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
 
 from cotejar.core.extras import require
@@ -31,12 +30,10 @@ def _series(pandas: Any, column: Column, values: list[Any]) -> Any:
             days = [value and (moment(value) or value) for value in values]
             zoned = any(getattr(day, "tzinfo", None) for day in days)
             return pandas.Series(days, dtype="datetime64[us, UTC]" if zoned else "datetime64[us]")
-        if column.format == "decimal":
-            return pandas.Series([None if value is None else Decimal(str(value)) for value in values], dtype=object)
         if column.choices and column.kind == "string" and {*values} <= {None, *column.choices}:
             return plain.astype(pandas.CategoricalDtype(column.choices))
         if column.kind in _DTYPES:
             return plain.astype(_DTYPES[column.kind])
-    except (ArithmeticError, TypeError, ValueError):
+    except (OverflowError, TypeError, ValueError):
         return plain  # such as a number past 64 bits, which stays whole
     return plain.astype("Float64") if {*map(type, values)} - {type(None)} == {float} else plain.convert_dtypes()

@@ -85,6 +85,9 @@ class Held:
     def note(self, side: int, key: str, place: Place | None) -> None:
         self._run("INSERT INTO keyed VALUES (?, ?, ?, ?)", Key.of(key).identity, side, key, place)
 
+    def has_had(self, purpose: str, identity: object) -> bool:
+        return bool(self._run("SELECT 1 FROM seen WHERE purpose = ? AND identity = ?", purpose, identity))
+
     def is_repeat(self, purpose: str, identity: str, words: str, id: str) -> bool:
         """Whether this run has had that text already."""
         if earlier := self._run("SELECT words FROM seen WHERE purpose = ? AND identity = ?", purpose, identity):

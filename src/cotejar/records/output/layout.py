@@ -210,11 +210,9 @@ def _marks(outcome: Outcome[Any]) -> Row:
 
 def _column(schema: Schema, path: Path, name: str) -> Column:
     field = schema.field_at(path)
-    kinds = field.kinds - {"integer"} if "number" in field.kinds else field.kinds
-    kind = cast(Kind, next(iter(kinds))) if len(field.kinds) == 1 else "any"
+    kind = cast(Kind, next(iter(field.kinds))) if len(field.kinds) == 1 else "any"
     choices = tuple(dict.fromkeys(field.choices or ())) if kind == "string" else ()
-    # Pydantic describes a Decimal so, and dumps it as text.
-    column = Column(name, kind, "decimal" if kinds == {"number", "string"} else field.format, choices=choices)
+    column = Column(name, kind, field.format, choices=choices)
     if kind != "array" or len(path) > 1 or field.ordered:
         return column
     item = _column(schema, (*path, 0), name)

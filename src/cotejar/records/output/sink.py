@@ -1,6 +1,6 @@
 """Where a run's outcomes go: the one way in which the command, Python, the service and MCP write them."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -17,7 +17,7 @@ from cotejar.files.spool import Spool, nameless_file
 from cotejar.files.table import Warn
 from cotejar.files.writers.cells import ID, KEY, Row
 from cotejar.files.writers.editing.contract import Editor, Edits, InPlace
-from cotejar.records.outcomes import Outcome
+from cotejar.records.outcomes import Outcome, Reason
 from cotejar.records.output import state
 from cotejar.records.output.entries import RECORDS, REJECTS, SIDES, Entries, Identities, Key, differ, words
 from cotejar.records.output.held import Held
@@ -82,6 +82,8 @@ class Sink:
         )
         self._held, self._identities = stack.enter_context(closing(Held())), Identities()
         self._is_unfinished = False
+        self._conditions: str | None = None
+        self._settled: set[str] = set()
         self.already_there = 0
         store.check(self._entries.columns, inputs)
         self._version: object = None
@@ -93,10 +95,17 @@ class Sink:
     def name(self) -> Path | str:
         return self._store.names[RECORDS]
 
-    @property
-    def known(self) -> Container[str]:
-        """The identities of the texts that the output holds whole, which a reader need not fetch."""
-        return self._held if self._destination.append else frozenset()
+    def __contains__(self, identity: object) -> bool:
+        """Whether `missing` will leave out a text of that identity, so that it need not be fetched."""
+        held = self._held
+        return self._destination.append and (
+            identity in held or self._is_settled(str(identity)) or held.has_had("asked", identity)
+        )
+
+    def skip_settled(self, conditions: str) -> None:
+        """Leave out a text that is among the rejects for holding no record, while the conditions are the same."""
+        if self._destination.append:
+            self._conditions, self._settled = conditions, state.settled(self.name, conditions)
 
     def missing(self, texts: Iterable[Text]) -> Iterator[Text]:
         """Those that need reading. One that was rejected, wholly or in part, is tried again."""
@@ -106,7 +115,7 @@ class Sink:
         held = self._held
         for text in texts:
             identity, said = self._identities.of(text), words(text)
-            is_there = held.is_repeat("asked", identity, said, text.id)
+            is_there = held.is_repeat("asked", identity, said, text.id) or self._is_settled(identity)
             if not is_there and identity in held:
                 differs = differ(Key.of(held.of(RECORDS, identity)[0][0]).words, said)
                 is_there = not (differs and self._upserts)
@@ -122,6 +131,8 @@ class Sink:
             self._is_unfinished = True
         else:
             self._entries.add(outcome, identity)
+            if self._conditions and outcome.reason is Reason.NO_RECORD and not outcome.fallback:
+                self._settled.add(identity)
 
     def save(self) -> Saved:
         saved = self._append() if self._destination.append else self._replace()
@@ -205,8 +216,13 @@ class Sink:
                 tables[REJECTS].edit(Edits(columns[REJECTS], (), held.changes[REJECTS]))
         for path in self._store.files:
             state.forget(path)
+        if self._conditions:
+            state.settle(self.name, self._conditions, self._settled)
         there = self.already_there + merge.already_there
         return _saved(self._store, list(map(len, new)), already_there=there, updated=merge.updated)
+
+    def _is_settled(self, identity: str) -> bool:
+        return identity in self._settled and bool(self._held.of(REJECTS, identity))
 
     def _load(self, tables: Sequence[Editor]) -> None:
         """Again when it is saved, if a person or another run has changed it meanwhile."""

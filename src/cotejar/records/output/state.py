@@ -16,15 +16,7 @@ _DAYS_KEPT = 90
 
 def remember(output: Path, rows: Iterable[Row]) -> None:
     """The keys of rows that were written with none, so that a later `--append` knows them exactly."""
-    path = _path(output)
-    with suppress(OSError):
-        path.unlink(missing_ok=True)
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
-            file.writelines(f"{row_digest(row, [ID]).hex()} {row[KEY]}\n" for row in rows)
-        for other in path.parent.iterdir():
-            if not other.suffix and other.stat().st_mtime < time.time() - _DAYS_KEPT * 86_400:
-                other.unlink()
+    _write(_path(output), (f"{row_digest(row, [ID]).hex()} {row[KEY]}" for row in rows))
 
 
 def recall(output: Path) -> Iterator[tuple[str, str]]:
@@ -33,6 +25,18 @@ def recall(output: Path) -> Iterator[tuple[str, str]]:
         for line in file:
             id, key = line.split()
             yield id, key
+
+
+def settled(output: Path | str, conditions: str) -> set[str]:
+    """The identities of the texts that held no record, if that was found under these same conditions."""
+    with suppress(OSError, ValueError):
+        earlier, *identities = _path(output).with_suffix(".settled").read_text("ascii").split()
+        return set(identities if earlier == conditions else ())
+    return set()
+
+
+def settle(output: Path | str, conditions: str, identities: Iterable[str]) -> None:
+    _write(_path(output).with_suffix(".settled"), [conditions, *identities])
 
 
 def forget(output: Path) -> None:
@@ -51,8 +55,21 @@ def locked(output: Path) -> Iterator[None]:
         yield
 
 
-def _path(output: Path) -> Path:
+def _write(path: Path, lines: Iterable[str]) -> None:
+    with suppress(OSError):
+        path.unlink(missing_ok=True)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
+            file.writelines(f"{line}\n" for line in lines)
+        for other in path.parent.iterdir():
+            if other.suffix != ".lock" and other.stat().st_mtime < time.time() - _DAYS_KEPT * 86_400:
+                other.unlink()
+
+
+def _path(output: Path | str) -> Path:
     import platformdirs
 
-    name = hashlib.blake2b(os.fsencode(os.path.realpath(output)), digest_size=12).hexdigest()
+    name = hashlib.blake2b(
+        os.fsencode(os.path.realpath(output) if isinstance(output, Path) else output), digest_size=12
+    ).hexdigest()
     return platformdirs.user_state_path("cotejar", appauthor=False) / "outputs" / name

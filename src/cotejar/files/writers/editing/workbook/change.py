@@ -19,10 +19,12 @@ from cotejar.files.writers.editing.workbook.sheet import (
     Sheet,
     escaped,
     formula_of,
+    formulas,
     put_value,
 )
+from cotejar.files.writers.editing.workbook.stale import StaleResults
 from cotejar.files.writers.editing.workbook.styles import Styles
-from cotejar.files.writers.editing.workbook.survey import Header, formulas, survey
+from cotejar.files.writers.editing.workbook.survey import Header, survey
 
 # What is tied to a cell by its address.
 _TIED = ("mergeCells", "hyperlinks", "drawing", "legacyDrawing", "conditionalFormatting", "dataValidations", "extLst")
@@ -38,6 +40,7 @@ class SheetChange:
         """A sheet with no `header` is empty."""
         self._package, self._styles, self._name, self._edits, self._epoch = package, styles, name, edits, epoch
         self._sheet = Sheet(package, package.sheets[name])
+        self.stale = StaleResults(package, name)
         self._header = header = header or Header(1, (), frozenset())
         self._at = {one.name: header.names.index(one.name) for one in edits.columns if one.name in header.names}
         self._own = set(self._at.values())
@@ -67,7 +70,7 @@ class SheetChange:
         return self._sheet.around(self._frame, self._rows(keep_long))
 
     def _rows(self, keep_long: WriteRow) -> Iterator[bytes]:
-        last, old = self._found.last, chain(self._sheet.rows(), [(xlsx.MAX_ROWS + 1, b"")])
+        last, old = self._found.last, chain(self.stale.in_own_sheet(self._sheet), [(xlsx.MAX_ROWS + 1, b"")])
         number, xml = next(old)
         if not self._header.names:
             yield self._with_header(self._sheet.line(xml if number == 1 else None)).xml(1)

@@ -20,9 +20,10 @@ from cotejar.files.writers.editing.contract import Edits, Place, no_header, unna
 from cotejar.files.writers.editing.files import FileEditor
 from cotejar.files.writers.editing.workbook.change import SheetChange
 from cotejar.files.writers.editing.workbook.package import Package
-from cotejar.files.writers.editing.workbook.sheet import Sheet, text_of
+from cotejar.files.writers.editing.workbook.sheet import Sheet, formulas, text_of
+from cotejar.files.writers.editing.workbook.stale import without_results
 from cotejar.files.writers.editing.workbook.styles import Styles
-from cotejar.files.writers.editing.workbook.survey import Header, find_header, formulas
+from cotejar.files.writers.editing.workbook.survey import Header, find_header
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
 _A_PERSONS_PART = re.compile(r"drawing|comment|table|chart", re.IGNORECASE)
@@ -64,14 +65,16 @@ class Workbook(FileEditor):
         ):
             package, styles, long_values = book.package, Styles(book.package), Spool[Row](file)
 
-            def change(name: str, header: Header | None, edits: Edits) -> None:
+            def change(name: str, header: Header | None, edits: Edits) -> list[str]:
                 part = package.sheets.get(name) or package.add_sheet(name)
-                pieces = SheetChange(package, styles, name, header, edits, book.epoch).pieces(
-                    long_values.add, self.warn
-                )
-                package.write(to, part, pieces)
+                changed = SheetChange(package, styles, name, header, edits, book.epoch)
+                package.write(to, part, changed.pieces(long_values.add, self.warn))
+                return changed.stale.sheets
 
-            change(*book.ours(self.columns, self.style), edits)
+            for sheet in map(book.sheet, change(*book.ours(self.columns, self.style), edits)):
+                if any(without_results(sheet, *row) != row[1] for row in sheet.rows()):
+                    rows = (without_results(sheet, *row) for row in sheet.rows())
+                    package.write(to, sheet.part, sheet.around(sheet.frame(), rows))
             if long_values:
                 change(*book.ours(xlsx.LONG_COLUMNS, Style(xlsx.LONG_VALUES)), Edits(xlsx.LONG_COLUMNS, long_values))
                 self.warn(xlsx.TOO_LONG)

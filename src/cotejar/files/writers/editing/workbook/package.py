@@ -96,7 +96,6 @@ class Package:
         return part
 
     def recalculate_on_opening(self) -> None:
-        """The results that are stored with formulas don't count the new rows."""
         book = self.change(self.book)
         if (setting := book.find("{*}calcPr")) is None:
             setting = add_child(book, "calcPr")

@@ -1,6 +1,7 @@
 """A worksheet's XML, one row at a time."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +17,7 @@ _CHUNK = 1 << 18
 _DATA = re.compile(rb"<((?:[\w.-]+:)?)sheetData\b[^>]*?(/?)>")
 _ROOT = re.compile(rb"<(?:[\w.-]+:)?worksheet\b[^>]*>")
 _NUMBER = re.compile(rb"""\sr\s*=\s*["'](\d+)""")
+_FORMULA = re.compile(rb"[<:]f[\s/>]")
 _ADDRESS = re.compile(r"\$?([A-Z]+)\$?(\d+)")
 # How a workbook spells the characters that XML can't hold.
 _ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
@@ -86,7 +88,9 @@ class Sheet:
             self._tail = text[at:] + file.read(MAX_WHOLE_BYTES)
 
     def frame(self) -> Any:
-        """The sheet without its rows, once they have all been read."""
+        """The sheet without its rows."""
+        if not self._tail:
+            deque(self.rows(), 0)
         return parse(self._head + b"<%bsheetData/>" % self._prefix + self._tail)
 
     def around(self, frame: Any, rows: Iterator[bytes]) -> Iterator[bytes]:
@@ -111,6 +115,10 @@ class Line:
             index = column_index(address.rstrip("0123456789")) if (address := cell.get("r")) else index + 1
             self.cells[index] = cell
 
+    @property
+    def formulas(self) -> list[Any]:
+        return [formula for cell in self.cells.values() if (formula := formula_of(cell)) is not None]
+
     def cell(self, index: int) -> Any:
         if index not in self.cells:
             self.cells[index] = add_child(self._element, "c")
@@ -132,6 +140,14 @@ class Line:
         # Cut from its parent's text, or each row would declare the namespaces again.
         text: bytes = etree.tostring(row.getparent(), encoding="UTF-8")
         return text[text.index(b">") + 1 : text.rindex(b"<")]
+
+
+def has_formula(row: bytes) -> bool:
+    return bool(_FORMULA.search(row))
+
+
+def formulas(sheet: Sheet) -> Iterator[str]:
+    return (one.text or "" for _, xml in sheet.rows() if has_formula(xml) for one in sheet.line(xml).formulas)
 
 
 def formula_of(cell: Any) -> Any:

@@ -1,7 +1,7 @@
 """Where a sheet's table is, and where it has room."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -53,13 +53,6 @@ def survey(sheet: Sheet, header: Header, own: set[int], totals: Area | None) -> 
             numbers = (index for index, cell in cells.items() if cell.get("t", "n") == "n")
             found.number_styles.update((index, int(cells[index].get("s", 0))) for index in numbers)
     return found
-
-
-def formulas(sheet: Sheet) -> Iterator[str]:
-    for _, xml in sheet.rows():
-        if re.search(rb"<(\w+:)?f\b", xml):
-            found = map(formula_of, sheet.line(xml).cells.values())
-            yield from (formula.text or "" for formula in found if formula is not None)
 
 
 def _waits_for_a_record(cell: Any, number: int) -> bool:
