@@ -16,6 +16,7 @@ from .core.errors import CotejarError as CotejarError
 from .core.errors import InputError as InputError
 from .core.errors import ModelError as ModelError
 from .core.errors import ModelUnavailable as ModelUnavailable
+from .core.errors import NoProbabilities as NoProbabilities
 from .core.errors import PromptTooLong as PromptTooLong
 from .core.errors import QuotaExhausted as QuotaExhausted
 from .core.errors import ReplayMiss as ReplayMiss
@@ -23,6 +24,8 @@ from .core.errors import SandboxError as SandboxError
 from .core.errors import SchemaError as SchemaError
 from .core.errors import StorageError as StorageError
 from .core.model import Usage as Usage
+from .core.texts import Doubt as Doubt
+from .core.texts import Part as Part
 from .core.texts import Text as Text
 from .engine.conversation import achat_json as achat_json
 from .engine.conversation import chat_json as chat_json
@@ -54,15 +57,18 @@ from .records.api import aextract as aextract
 from .records.api import extract as extract
 from .records.api import read_texts as read_texts
 from .records.job import ErrorRateNotMet as ErrorRateNotMet
+from .records.learning.api import learn as learn
 from .records.measure.calibration import Calibration as Calibration
 from .records.measure.evaluation import aevaluate as aevaluate
 from .records.measure.evaluation import evaluate as evaluate
 from .records.measure.scorecard import Evaluation as Evaluation
 from .records.measure.summary import Summary as Summary
+from .records.objections import Objection as Objection
 from .records.outcomes import Outcome as Outcome
 from .records.outcomes import Reason as Reason
 from .records.outcomes import Record as Record
 from .records.outcomes import Rejection as Rejection
 from .records.output.extraction import Extraction as Extraction
 from .records.partitions import BatchExtractor as BatchExtractor
+from .records.readers.learnt.reader import Reader as Reader
 from .sandbox.contract import SandboxLimits as SandboxLimits

@@ -29,6 +29,19 @@ TaskName = Annotated[
 ReaderFile = Annotated[
     Path | None, option("--reader", "READER", "Made by 'cotejar learn'. It reads first; --model gets its doubts.")
 ]
+Rules = Annotated[
+    list[str] | None, option("--rule", "EXPRESSION", 'What a record must keep: "amount == quantity * price".')
+]
+Computed = Annotated[
+    list[str] | None, option("--compute", "NAME=EXPRESSION", "A field that is worked out, and not read.")
+]
+Catalogues = Annotated[
+    list[str] | None,
+    option("--catalogue", "FIELD=FILE", "Match the field to a row of this table, and add its columns."),
+]
+KeepDoubtful = Annotated[
+    bool, option("--keep-doubtful", None, "Save what fits the schema in spite of objections; _review names the fields.")
+]
 MaxErrorRate = Annotated[
     float | None, option("--max-error-rate", "R", "Choose the confidence that keeps wrong records under this share.")
 ]
@@ -47,7 +60,8 @@ class GivenTask:
     @property
     def files(self) -> list[str | Path | None]:
         """What may name a file that the task is read from."""
-        return [self.schema, self.options["examples"], self.options["reader"]]
+        catalogues = (given.partition("=")[2].strip() for given in self.options["catalogue"] or ())
+        return [self.schema, self.options["examples"], self.options["reader"], *catalogues]
 
     def make(self) -> "Task":
         from cotejar.records.preparing import prepare_task
@@ -74,6 +88,10 @@ def task_options(
     min_confidence: MinConfidence = None,
     task: TaskName = None,
     reader: ReaderFile = None,
+    rule: Rules = None,
+    compute: Computed = None,
+    catalogue: Catalogues = None,
+    keep_doubtful: KeepDoubtful = False,
 ) -> GivenTask:
     options = dict(locals())
     options["mask"] = not options.pop("no_mask")

@@ -48,6 +48,12 @@ class Objection:
         """Its path without list positions, under which rejects are counted."""
         return _INDEX.sub("", self.path).removeprefix(".") or None
 
+    @property
+    def paths(self) -> list[str]:
+        """Of every value that it is about."""
+        values = self.params.get("values")
+        return [*values] if isinstance(values, dict) else [self.path] * bool(self.path)
+
     def as_json(self) -> dict[str, Any]:
         return {"path": self.path, "code": self.code, "params": dict(self.params), "spans": [*map(list, self.spans)]}
 

@@ -31,8 +31,8 @@ class Record(Generic[T]):
     @property
     def review(self) -> list[str]:
         """The fields that a person should look at."""
-        named = [one.path for one in self.objections]
-        return list(dict.fromkeys(named if all(named) else [*filter(None, named)] or self.data))
+        named = [path for one in self.objections for path in one.paths]
+        return list(dict.fromkeys(named or self.data if self.objections else ()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +79,8 @@ class Outcome(Generic[T]):
     corrected: bool = False
     # Whether a learnt reader or a language model settled it.
     read_by: ReadBy | None = None
+    # The learnt reader found the text unlike those that it was taught from.
+    unfamiliar: bool = False
 
     @property
     def id(self) -> str:

@@ -8,7 +8,7 @@ from cotejar.core.errors import InputError
 from cotejar.engine.resident import run_resident
 from cotejar.records.api import ExtractOptions, aextract, prepare
 from cotejar.records.outcomes import Outcome
-from cotejar.records.output.saving import full_detail
+from cotejar.records.output.layout import full_detail
 from cotejar.records.preparing import cases_in, loaded
 from cotejar.schemas.loading import SchemaSource, load_record_schema
 

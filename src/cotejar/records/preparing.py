@@ -2,14 +2,18 @@
 
 import logging
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 from cotejar.files.cases import Case
 from cotejar.files.table import ReadOptions
+from cotejar.records.checks.catalogue.table import CatalogueSource, load_catalogue
 from cotejar.records.labels.files import as_cases, is_table, load_labels
 from cotejar.records.task import CaseSource, Task, load_cases, make_task
+from cotejar.schemas.arithmetic import Additions
 from cotejar.schemas.loading import SchemaSource, load_record_schema
 from cotejar.schemas.schema import Schema
 
@@ -17,6 +21,9 @@ if TYPE_CHECKING:
     from cotejar.records.task import Learnt
 
 log = logging.getLogger(__name__)
+
+
+Catalogues: TypeAlias = "str | Sequence[str] | Mapping[str, CatalogueSource] | None"
 
 
 class TaskOptions(TypedDict, total=False):
@@ -30,11 +37,23 @@ class TaskOptions(TypedDict, total=False):
     min_confidence: float | None
     task: str | None
     reader: "Learnt | str | os.PathLike[str] | None"
+    keep_doubtful: bool
+    # Each may be given once or many times, as the command takes it, and under either name.
+    rule: str | Sequence[str] | None
+    rules: str | Sequence[str] | None
+    compute: str | Sequence[str] | Mapping[str, str] | None
+    catalogue: "Catalogues"
+    catalogues: "Catalogues"
 
 
 def prepare_task(schema: SchemaSource, **options: Unpack[TaskOptions]) -> Task:
     described = load_record_schema(schema)
-    return make_task(described, **loaded(described, options))
+    found = loaded(described, options)
+    rules = [rule for name in ("rule", "rules") for rule in _listed(found.pop(name, None))]
+    computed = _by_name(found.pop("compute", None), "--compute NAME=EXPRESSION")
+    if rules or computed or found["catalogues"]:
+        described = described.extended(Additions(rules, computed, found["catalogues"]))
+    return make_task(described, **found)
 
 
 def take_task(schema: SchemaSource, options: dict[str, Any]) -> Task:
@@ -47,6 +66,8 @@ def loaded(schema: Schema, options: TaskOptions) -> dict[str, Any]:
     found: dict[str, Any] = dict(options)
     if (examples := options.get("examples")) is not None:
         found["examples"] = cases_in(examples, schema)
+    named = (_by_name(found.pop(name, None), "--catalogue FIELD=FILE") for name in ("catalogue", "catalogues"))
+    found["catalogues"] = {field: load_catalogue(source, _warn) for given in named for field, source in given.items()}
     if isinstance(reader := options.get("reader"), str | os.PathLike):
         from cotejar.records.readers.learnt.reader import Reader
 
@@ -59,5 +80,22 @@ def loaded(schema: Schema, options: TaskOptions) -> dict[str, Any]:
 def cases_in(source: CaseSource, schema: Schema) -> list[Case]:
     """Examples or labelled cases, which may also be a table with a column for each field."""
     if isinstance(source, str | os.PathLike) and is_table(path := Path(source)):
-        return as_cases(load_labels(path, schema, ReadOptions(), lambda message: log.warning("%s", message)), path.name)
+        return as_cases(load_labels(path, schema, ReadOptions(), _warn), path.name)
     return load_cases(source)
+
+
+def _listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str) else list(given or ())
+
+
+def _by_name(given: Any, form: str) -> dict[str, Any]:
+    if isinstance(given, Mapping):
+        return dict(given)
+    pairs = [str(one).partition("=") for one in _listed(given)]
+    if not all(name.strip() and value.strip() and not value.startswith("=") for name, _, value in pairs):
+        raise InputError(Phrase(f"Write {form}, with one equals sign.", "Escríbelo como nombre = expresión."))
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _warn(message: str) -> None:
+    log.warning("%s", message)

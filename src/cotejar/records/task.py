@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
@@ -29,6 +29,15 @@ class Example:
     records: tuple[dict[str, Any], ...] = field(repr=False)
 
 
+class AddedColumn(NamedTuple):
+    """A computed field, or a column of a catalogue."""
+
+    name: str
+    kind: str
+    # The fields that lead to the object that it is in.
+    within: tuple[str, ...]
+
+
 class Learnt(Protocol):
     """A learnt reader, as a task holds it."""
 
@@ -36,6 +45,14 @@ class Learnt(Protocol):
     def fingerprint(self) -> str: ...
 
     def check_fits(self, schema: Schema, many: bool) -> None: ...
+
+    @property
+    def threshold(self) -> float: ...
+
+    @property
+    def report(self) -> Any: ...
+
+    def was_taught(self, text: str) -> bool: ...
 
     def bound(self, task: "Task") -> Any:
         """The reader of this task's texts."""
@@ -56,6 +73,9 @@ class Task:
     # The name that its labels are kept under. None stands for one made of its fields.
     task: str | None = None
     reader: "Learnt | None" = None
+    keep_doubtful: bool = False
+    # By the field whose values name their rows. The schema adds their columns.
+    catalogues: Mapping[str, Any] = field(default_factory=dict)
     # The examples are the task's labels, oldest first, and more may come.
     examples_grow: bool = False
 
@@ -69,6 +89,10 @@ class Task:
         check_task_name(self.task)
         if self.reader:
             self.reader.check_fits(self.schema, self.many)
+
+    @property
+    def added_columns(self) -> tuple[AddedColumn, ...]:
+        return tuple(AddedColumn(name, "any", tuple(within)) for *within, name in self.schema.added)
 
     @cached_property
     def has_dates(self) -> bool:

@@ -85,5 +85,7 @@ class _Tidier:
             elif (field := self._schema.field_at((*path, key))).required and field.nullable:
                 record[key] = None
         if known.keys() - value.keys():
-            self.strays |= {(*path, key): item for key, item in value.items() if key not in known and item is not None}
+            at = tuple(step for step in path if isinstance(step, str))
+            unknown = (key for key in value if key not in known and (*at, key) not in self._schema.added)
+            self.strays |= {(*path, key): value[key] for key in unknown if value[key] is not None}
         return record

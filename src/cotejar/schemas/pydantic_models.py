@@ -13,13 +13,14 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema, to_jsonable_python
 
 from cotejar.core.errors import InputError, SchemaError
+from cotejar.schemas.arithmetic import Additions
 from cotejar.schemas.instances import NotAnInstance, RecursiveModel, instance_of
 from cotejar.schemas.problems import Problem
 from cotejar.schemas.references import subschemas
 from cotejar.schemas.schema import Schema
 
 # Pydantic would read "3" as 3, "yes" as true and 86400 as a date, after grounding had looked at something else.
-_FORM_KEYWORDS = {"type", "null", "required", "additionalProperties", "enum", "format", "depth"}
+_FORM_KEYWORDS = {"type", "null", "required", "additionalProperties", "enum", "format", "depth", "x-compute"}
 
 
 class _Generator(GenerateJsonSchema):
@@ -30,7 +31,7 @@ class _Generator(GenerateJsonSchema):
 
 
 class PydanticSchema(Schema):
-    def __init__(self, model: type[BaseModel]) -> None:
+    def __init__(self, model: type[BaseModel], additions: Additions | None = None) -> None:
         self.model = model
         try:
             document = model.model_json_schema(schema_generator=_Generator)
@@ -41,12 +42,15 @@ class PydanticSchema(Schema):
             if "properties" in node:
                 node.setdefault("additionalProperties", False)
         # JSON Schema wants a UTC offset, which Pydantic doesn't and a message seldom gives.
-        super().__init__(document, formats={"date-time": _parses(datetime), "time": _parses(time)})
+        super().__init__(document, additions, formats={"date-time": _parses(datetime), "time": _parses(time)})
         # Without recursion, the limit on a schema's fields also limits the branches that Pydantic tries.
         self._recursive = RecursiveModel(model) if "$defs" in self.decoding else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PydanticSchema, (self.model,)
+        return PydanticSchema, (self.model, self._additions)
+
+    def extended(self, additions: Additions) -> Schema:
+        return PydanticSchema(self.model, additions)
 
     def problems(self, value: object) -> list[Problem]:
         problems = super().problems(value)
@@ -71,10 +75,11 @@ class PydanticSchema(Schema):
         raise InputError(f"The value is not a valid {self.model.__name__} ({kind}).")
 
     def dump(self, value: Any) -> Any:
-        return _as_json(self.build(value))
+        return self.completed(_as_json(self.build(value)))
 
     def _validate(self, value: object) -> BaseModel:
-        return self._recursive.instance(value) if self._recursive else instance_of(self.model, value)
+        whole = self.completed(value, only_declared=True)
+        return self._recursive.instance(whole) if self._recursive else instance_of(self.model, whole)
 
 
 def _parses(kind: type[datetime] | type[time]) -> Callable[[str], bool]:

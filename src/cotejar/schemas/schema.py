@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, reduce
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,8 @@ from cotejar.schemas.shapes import Shapes, Variant, Variants, children, fitting
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
+
+    from cotejar.schemas.arithmetic import Additions, Arithmetic, Lookup, Verdict
 
 __all__ = ["Field", "Leaf", "Path", "Problem", "Schema"]
 
@@ -51,18 +53,37 @@ class Leaf:
 
 
 class Schema:
-    def __init__(self, document: Mapping[str, Any], *, formats: dict[str, Callable[[str], bool]] | None = None) -> None:
+    def __init__(
+        self,
+        document: Mapping[str, Any],
+        additions: "Additions | None" = None,
+        *,
+        formats: dict[str, Callable[[str], bool]] | None = None,
+    ) -> None:
         self.json = _plain_copy(document)
         self._formats = formats
         self._validator = _compile(self.json, formats)
         root = Shapes(self.json).of([self.json])
         self._variants: Variants = root.variants
+        self._additions = additions
+        self._arithmetic = _arithmetic_of(self.json, root.variants, additions)
+        # The keys that are worked out and not read, each with the fields that lead to its object.
+        self.added = tuple(self._arithmetic.added) if self._arithmetic else ()
         self.decoding = decoding_form(root)
         names = dict.fromkeys(name for variant in self._variants for name in variant.properties)
         self.fields = {name: self.field_at((name,)) for name in names}
+        self.columns = (*self.fields, *(path[0] for path in self.added if len(path) == 1))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schema, (self.json,)
+        return Schema, (self.json, self._additions)
+
+    def extended(self, additions: "Additions") -> "Schema":
+        return Schema(self.json, additions)
+
+    @property
+    def fingerprint(self) -> str:
+        given = self._additions
+        return json.dumps([self.json, given and [given.rules, given.computed, given.lookups]], default=_fingerprint)
 
     def field_at(self, path: Path) -> Field:
         """What the schema says of a place, such as `("lines", 0, "item")`."""
@@ -83,6 +104,33 @@ class Schema:
         """Everything that keeps the value from being valid; nothing for a valid one."""
         if problem := json_problem(value):
             return [problem]
+        if not self._arithmetic or not self.added:
+            return self._problems(value)
+        whole, worked = self._arithmetic.completed(value, only_declared=True)
+        problems = self._problems(whole)
+        # A fault in what is read comes first, and may well be the cause of one in what is worked out.
+        return [problem for problem in problems if problem.path not in worked] or [
+            *(
+                Problem.at(path, "x-compute", "it can't be worked out", mendable=False)
+                for path in worked
+                if not worked[path]
+            ),
+            *(replace(problem, mendable=False) for problem in problems if worked[problem.path]),
+        ]
+
+    def verdicts(self, value: object) -> "Iterable[Verdict]":
+        """On each of its rules, for a valid value."""
+        return self._arithmetic.verdicts(value) if self._arithmetic else ()
+
+    def completed(self, value: Any, *, only_declared: bool = False) -> Any:
+        """With its computed fields and its catalogues' columns, or only those that the schema itself declares."""
+        return (
+            self._arithmetic.completed(value, only_declared=only_declared)[0]
+            if self._arithmetic and self.added
+            else value
+        )
+
+    def _problems(self, value: object) -> list[Problem]:
         if self._validator.is_valid(value):
             return []
         return [
@@ -111,15 +159,27 @@ class Schema:
 
     def build(self, value: Any) -> Any:
         """What a program gets for a valid value: an instance of the Pydantic model, or the value itself."""
-        return value
+        return self.completed(value)
 
     def dump(self, value: Any) -> Any:
         """What a file gets for a valid value: JSON, after a Pydantic model's validators and defaults."""
-        return value
+        return self.completed(value)
 
     def leaves(self, value: object) -> Iterator[Leaf]:
         """Every scalar of the value but the nulls, in order."""
         return _leaves(value, (), self._variants, required=True, derived=False)
+
+
+def _arithmetic_of(document: JsonSchema, root: Variants, additions: "Additions | None") -> "Arithmetic | None":
+    if not additions and not any("x-rules" in node or "x-compute" in node for node, _, _ in subschemas(document)):
+        return None
+    from cotejar.schemas.arithmetic import Additions, Arithmetic
+
+    return Arithmetic(root, additions or Additions())
+
+
+def _fingerprint(lookup: "Lookup") -> str:
+    return lookup.fingerprint
 
 
 def _plain_copy(document: Mapping[str, Any]) -> JsonSchema:

@@ -64,7 +64,7 @@ class Variant:
         return frozenset(name for names in self.all("required") for name in names)
 
     @cached_property
-    def properties(self) -> dict[str, "Shape"]:
+    def declared(self) -> dict[str, list[Node]]:
         declared: dict[str, list[Node]] = {}
         # Inherited properties come first, as a reader of the schema expects.
         for properties in sorted(self.all("properties"), key=lambda found: found is self._nodes[0].get("properties")):
@@ -75,7 +75,22 @@ class Variant:
         for branch in (*self.all("then"), *self.all("else"), *dependent):
             for name, node in branch.get("properties", {}).items() if isinstance(branch, dict) else ():
                 declared.setdefault(name, [node])
-        return {name: self._shapes.of(nodes) for name, nodes in declared.items()}
+        return declared
+
+    @cached_property
+    def computed(self) -> dict[str, str]:
+        """The expression of each field that is worked out, and not read."""
+        nodes = ((name, node) for name, listed in self.declared.items() for node in listed if isinstance(node, dict))
+        return {name: node["x-compute"] for name, node in nodes if "x-compute" in node}
+
+    @cached_property
+    def properties(self) -> dict[str, "Shape"]:
+        """The fields that are read."""
+        return {name: self._shapes.of(nodes) for name, nodes in self.declared.items() if name not in self.computed}
+
+    def compute(self, name: str, expression: str) -> None:
+        self.computed[name] = expression
+        self.properties.pop(name, None)
 
     @cached_property
     def other_properties(self) -> "Shape":
@@ -116,7 +131,7 @@ class Variant:
             for key, inner in value.items()
             if inner is not None
         )
-        return unfit + len(self.required - value.keys())
+        return unfit + len(self.required - value.keys() - self.computed.keys())
 
 
 Variants = Sequence[Variant]

@@ -7,8 +7,10 @@ from typing import Any
 
 from cotejar.core.errors import InputError
 from cotejar.core.texts import Text
+from cotejar.records.checks.catalogue.listed import choice_is_named, in_catalogue
 from cotejar.records.checks.drafts import Draft
 from cotejar.records.checks.fitting import NOT_ALLOWED, fits
+from cotejar.records.checks.rules import keeps_rules
 from cotejar.records.checks.stated import legible, stated
 from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.records.outcomes import Outcome, ReadBy, Record, Rejection
@@ -22,7 +24,7 @@ TextCheck = Callable[[Task, Sequence[Draft]], Iterable[Objection]]
 # The first objection gives the reason, so the plainest faults come first.
 CHECKS_OF_FORM: tuple[Check, ...] = (stated, fits)
 # These see only drafts that fit the schema.
-CHECKS: tuple[Check, ...] = (legible,)
+CHECKS: tuple[Check, ...] = (legible, keeps_rules, in_catalogue, choice_is_named)
 # These see a text's drafts together, and give the objections to each.
 JOINT_CHECKS: tuple[JointCheck, ...] = ()
 # These see all the drafts of a text under `many`. Each objection is a rejection of its own, beside what is saved.
@@ -72,6 +74,8 @@ class Reading:
     escalated: bool = False
     fallback: bool = False
     recorded: bool = False
+    # A learnt reader found the text unlike those that it was taught from.
+    unfamiliar: bool = False
 
     @cached_property
     def results(self) -> list[Record[Any] | Rejection]:
@@ -81,7 +85,7 @@ class Reading:
         records = tuple(one for one in self.results if isinstance(one, Record))
         rejections = tuple(one for one in self.results if isinstance(one, Rejection))
         marks = self.model, self.escalated, self.fallback, self.recorded
-        return Outcome(text, records, rejections, None, *marks, read_by=self.read_by)
+        return Outcome(text, records, rejections, None, *marks, read_by=self.read_by, unfamiliar=self.unfamiliar)
 
 
 def decide(reading: Reading) -> list[Record[Any] | Rejection]:
@@ -124,9 +128,9 @@ def record_of(task: Task, draft: Draft, objections: Sequence[Objection] = ()) ->
 def _result(reading: Reading, draft: Draft, objections: list[Objection]) -> Record[Any] | Rejection:
     task, doubts = reading.task, [*_doubts(draft, reading.threshold)]
     objections = [*doubts, *objections] if reading.abstains else [*objections, *doubts]
-    if not objections:
+    if not objections or (task.keep_doubtful and not draft.problems and not draft.is_partial):
         try:
-            return record_of(task, draft)
+            return record_of(task, draft, objections)
         except InputError as error:
             # A validator with a state of its own may fail on the value that it passed a moment ago.
             objections = [NOT_ALLOWED.at(keyword="validator", message=str(error))]

@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, ItemsView, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -12,15 +12,18 @@ from cotejar.core.phrases import Phrase
 from cotejar.core.texts import Text
 from cotejar.engine.ledger.database import Database, storable
 from cotejar.files.cases import Case
+from cotejar.records.checks.catalogue.listed import in_catalogue
 from cotejar.records.checks.decide import record_of
-from cotejar.records.checks.drafts import make_draft
+from cotejar.records.checks.drafts import Draft, make_draft
 from cotejar.records.checks.fitting import fits
+from cotejar.records.checks.rules import keeps_rules
 from cotejar.records.checks.stated import stated
 from cotejar.records.labels.label import By, Label
 from cotejar.records.labels.store import LabelStore
 from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.records.outcomes import Outcome, Record, Rejection
 from cotejar.records.task import Example, Task, example_of
+from cotejar.schemas.paths import field_name, walk
 from cotejar.text.source import Source
 
 Records = Sequence[dict[str, Any]]
@@ -60,6 +63,8 @@ class Answers:
         self._task = task
         self._run = run
         self._exist = not self.store.is_empty
+        if self._exist and task.catalogues:
+            self.store.note_use(run, [label for label in self.all() if sum(map(self._choose_rows, label.records))])
 
     def key(self, text: Text) -> bytes:
         """The same for the texts that one label answers. Part of the stored format."""
@@ -129,7 +134,7 @@ class Answers:
             self.store.put(connection, self._label(text, [data], "audit", is_right=False))
 
     def _label(self, text: Text, records: Records, by: By, *, is_right: bool) -> Label:
-        fields = tuple(self._task.schema.fields)
+        fields = self._task.schema.columns
         own = tuple({name: record.get(name) for name in fields} for record in records)
         return Label(text.text, own, fields, text.reference_date, by, is_right, self._run)
 
@@ -144,18 +149,32 @@ class Answers:
     def _against(self, labels: Iterable[Label], data: dict[str, Any]) -> list[Label]:
         """The marks on a record with these values in every field that both have."""
         marks = ((label, label.under(self._task.schema)) for label in labels if not label.is_right)
-        return [label for label, mark in marks if mark and any(one.items() <= data.items() for one in mark.records)]
+        return [label for label, mark in marks if mark and any(self._read(one) <= data.items() for one in mark.records)]
+
+    def _read(self, record: dict[str, Any]) -> ItemsView[str, Any]:
+        return {name: value for name, value in record.items() if name in self._task.schema.fields}.items()
 
     def _record(self, record: dict[str, Any], source: Source, confirmed: bool) -> Record[Any]:
         schema = self._task.schema
-        if unknown := [name[:80] for name in record if name not in schema.fields]:
+        if unknown := [name[:80] for name in record if name not in schema.columns]:
             message = Phrase(f"The schema has no field {unknown[0]!r}.", f"No hay ningún campo {unknown[0]!r}.")
             raise WrongCorrection(message, Reason.INVALID, None)
+        self._choose_rows(record)
         draft = make_draft(dict.fromkeys(schema.fields) | record, schema, source)
-        if objections := [*fits(self._task, draft)][:1] or ([] if confirmed else [*stated(self._task, draft)]):
+        if objections := [*fits(self._task, draft)][:1] or ([] if confirmed else _doubts(self._task, draft)):
             refusal = Rejection.of(objections)
             raise WrongCorrection(refusal.detail, refusal.reason, refusal.field, objections[0].params.get("keyword"))
         return record_of(self._task, draft)
+
+    def _choose_rows(self, record: dict[str, Any]) -> int:
+        """A catalogue's column beside a value says which row that value names, in any text."""
+        chosen = 0
+        for path, owner in walk(record) if self._task.catalogues else ():
+            for name, value in owner.items() if isinstance(owner, dict) else ():
+                if value is not None and (catalogue := self._task.catalogues.get(field_name((*path, name)))):
+                    cells = {column: owner.get(f"{name}_{column}") for column in catalogue.columns}  # type: ignore[attr-defined]
+                    chosen += catalogue.choose(str(value), cells)
+        return chosen
 
     def _completed(self, label: Label, outcome: Outcome[Any]) -> Outcome[Any]:
         """The label's records, with the fields that they lack from the drafts that are most like them."""
@@ -172,10 +191,11 @@ class Answers:
                 data = {name: nearest[0].get(name) for name in unlabelled} | known
                 objections = [one for one in nearest[1] if (one.field or "").partition(".")[0] not in label.fields]
             draft = make_draft(data, task.schema, source)
-            if objections := objections or [*fits(task, draft)]:
+            objections = objections or [*fits(task, draft)] or [*keeps_rules(task, draft)]
+            if objections and (draft.problems or not task.keep_doubtful):
                 rejections.append(Rejection.of(objections, draft.data, many=task.many))
             else:
-                records.append(record_of(task, draft))
+                records.append(record_of(task, draft, objections))
         return replace(outcome, records=tuple(records), rejections=tuple(rejections), corrected=bool(records))
 
 
@@ -186,6 +206,11 @@ def without_records(outcome: Outcome[Any], wrong: Collection[int]) -> Outcome[An
     marked = [Rejection.of([MARKED_WRONG.at(record=data)], data) for data in refuted]
     kept = tuple(record for at, record in enumerate(outcome.records) if at not in wrong)
     return replace(outcome, records=kept, rejections=(*marked, *outcome.rejections))
+
+
+def _doubts(task: Task, draft: Draft) -> list[Objection]:
+    """Meaning is for the person to judge; a slip of theirs shows in the text, a rule or a catalogue."""
+    return [objection for check in (stated, keeps_rules, in_catalogue) for objection in check(task, draft)]
 
 
 def _agreeing(known: dict[str, Any], data: dict[str, Any]) -> int:

@@ -52,7 +52,7 @@ def _read(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn) -
         sample = list(islice(table.rows, SAMPLE_ROWS)) if table else []
     if table is None or (path.suffix.lower() in _JSON and (matching("expected", table.columns) or not table.columns)):
         return _of_cases(read_cases(path))
-    named = [] if schema is None else [column for name in schema.fields for column in matching(name, table.columns)]
+    named = [] if schema is None else [column for name in schema.columns for column in matching(name, table.columns)]
     text_column = _text_column(table, sample, named, options)
     not_fields = {text_column, *(found for name in options.named_columns for found in matching(name, table.columns))}
     fields = tuple(column for column in table.columns if column not in not_fields)

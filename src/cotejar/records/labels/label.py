@@ -41,10 +41,10 @@ class Label:
     def covers(self, schema: Schema) -> bool:
         return schema.fields.keys() <= set(self.fields)
 
-    def under(self, schema: Schema, added: Iterable[str] = ()) -> "Label | None":
-        """With only the fields that the schema has, and the `added` columns, in its spelling and its types."""
-        names = {name: found[0] for name in (*schema.fields, *added) if (found := matching(name, self.fields))}
-        if self.fields and not names:
+    def under(self, schema: Schema) -> "Label | None":
+        """With only the fields that the schema has or adds, in its spelling and its types."""
+        names = {name: found[0] for name in schema.columns if (found := matching(name, self.fields))}
+        if self.fields and names.keys().isdisjoint(schema.fields):
             return None
         source = Source(self.text, self.reference_date)
         records = [

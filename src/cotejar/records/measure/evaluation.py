@@ -123,6 +123,8 @@ def _without_threshold(task: Task, max_error_rate: float) -> Task:
     check_error_rate(max_error_rate)
     if task.min_confidence:
         raise InputError("--max-error-rate chooses the threshold: leave out --min-confidence.")
+    if task.keep_doubtful:
+        raise InputError("--max-error-rate can't vouch for what --keep-doubtful saves: leave one of them out.")
     return replace(task, min_confidence=0.0)
 
 

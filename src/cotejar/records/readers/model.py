@@ -10,6 +10,7 @@ from cotejar.records.labels.examples import with_chosen_examples
 from cotejar.records.readers.asking import STEP, chunk_size, read_text, split
 from cotejar.records.readers.chat.disclosure import disclose
 from cotejar.records.readers.contract import Reading
+from cotejar.records.readers.second_reading import read_again
 from cotejar.records.task import Task
 from cotejar.text.source import Source
 
@@ -30,7 +31,7 @@ class ModelReader:
     async def read(self, source: Source) -> Reading:
         async def ask(model: Model) -> Reading:
             task = await answered_before(self._run, self._task, source, model) or with_chosen_examples(self._task)[0]
-            return await read_text(self._run, task, source, model)
+            return await read_again(self._run, await read_text(self._run, task, source, model), model)
 
         # A text keeps its slot through its repairs, so that a budget is spent on finishing texts.
         async with self._slots:

@@ -9,7 +9,7 @@ from cotejar.records.objections import KINDS, Objection, Reason, worded
 from cotejar.records.outcomes import Outcome, Record, Rejection
 
 VERSION = 1
-_MARKS = ("pending", "model", "escalated", "fallback", "recorded", "corrected", "read_by")
+_MARKS = ("pending", "model", "escalated", "fallback", "recorded", "corrected", "read_by", "unfamiliar")
 
 _decode = json.JSONDecoder().raw_decode
 

@@ -1,0 +1,1 @@
+"""Matching a value to a row of the user's own list."""

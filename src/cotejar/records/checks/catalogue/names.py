@@ -1,0 +1,154 @@
+"""Finds a name among many, by its code, or by its words however they are inflected, ordered or mistyped."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA
+
+from cotejar.files.columns import fold
+from cotejar.text.similarity import base_forms, is_alike
+
+CANDIDATES = 3
+# A word that more names have than this finds no candidates by itself.
+_MOST_WEIGHED = 2000
+_LONGEST = 300
+_WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*")
+_COMPANY = re.compile(
+    r"[ ,]+(?:s\.? ?l\.? ?u?|s\.? ?a\.? ?u?|ltda?|limited|inc|llc|plc|gmbh|corp|co)\.?$", re.IGNORECASE
+)
+# What follows one of these says what the thing is for, or made of.
+_LINKS = frozenset({"de", "del", "para", "con", "en", "of", "for", "with", "in"})
+_IDLE = _LINKS | {"el", "la", "los", "las", "the", "y", "and"}
+_PACKAGING = frozenset(
+    {"caja", "paquete", "bolsa", "bote", "rollo", "unidad", "box", "pack", "packet", "bag", "roll", "unit"}
+)
+
+Words = frozenset[str]
+
+
+class Found(NamedTuple):
+    # None where no row matches, or more than one.
+    row: int | None
+    candidates: Sequence[int] = ()
+    # Some row has one of the value's words.
+    shares_words: bool = True
+
+
+class _Name(NamedTuple):
+    row: int
+    text: str
+    words: Words
+    head: Words
+
+
+class NameIndex:
+    def __init__(self, names: Iterable[tuple[int, str]]) -> None:
+        """Each row may have several names."""
+        self._by_code: defaultdict[str, set[int]] = defaultdict(set)
+        self._by_word: defaultdict[str, set[int]] = defaultdict(set)
+        # Each base form, with the one that stands for them all: "lapices" may be of "lapice" or "lapiz".
+        self._spellings: dict[str, str] = {}
+        self.names: list[_Name] = []
+        for row, name in names:
+            self._by_code[code_of(name)].add(row)
+            written = words_of(name)
+            words = [self._learnt(word) for word in written]
+            link = next((at for at, word in enumerate(written) if at and word in _LINKS), len(written))
+            head = _telling(words[:link]) - _PACKAGING or _telling(words)
+            for word in (telling := _telling(words)):
+                self._by_word[word].add(len(self.names))
+            self.names.append(_Name(row, name, telling, head))
+        self._vocabulary = [word for word in self._by_word if word.isalpha()]
+
+    def exactly(self, value: str) -> set[int]:
+        return self._by_code.get(code_of(value), set())
+
+    def find(self, value: str) -> Found:
+        value = value[:_LONGEST]
+        if rows := self.exactly(value) or self._coded(value):
+            return _one_of(rows)
+        words = self.words_in(value)
+        for wanted in (words, words - _PACKAGING):
+            having = self._having(wanted)
+            # "gomas" may name "Goma de borrar", but "portátil" doesn't name "Funda para portátil".
+            rows = {name.row for name in having if name.words == wanted} or {
+                name.row for name in having if 2 * len(name.head & wanted) >= len(name.head)
+            }
+            if rows:
+                return _one_of(rows)
+        return self._nearest(value, words)
+
+    def words_in(self, text: str) -> Words:
+        """As the names spell them."""
+        return _telling(self._known(word) for word in words_of(text))
+
+    def _coded(self, value: str) -> set[int]:
+        """A code beside other words, as in "ref. GM-204"."""
+        codes = (part for part in value.split() if re.search(r"\d", part) and len(code_of(part)) > 3)
+        return {row for code in codes if not code.isdigit() for row in self.exactly(code)}
+
+    def _having(self, words: Words) -> list[_Name]:
+        postings = sorted((self._by_word.get(word, set()) for word in words), key=len)
+        return [self.names[at] for at in set.intersection(*postings)] if postings else []
+
+    def _nearest(self, value: str, words: Words) -> Found:
+        postings = sorted(filter(None, map(self._by_word.get, words)), key=len)
+        shared = postings[0] if postings else set(range(len(self.names)) if len(self.names) <= _MOST_WEIGHED else ())
+        for posting in postings[1:]:
+            shared = shared & posting or shared
+        texts = {at: self.names[at].text for at in sorted(shared)[:_MOST_WEIGHED]}
+        best = process.extract(value, texts, scorer=fuzz.token_sort_ratio, processor=str.casefold, limit=2 * CANDIDATES)
+        return Found(None, [*dict.fromkeys(self.names[at].row for _, _, at in best)][:CANDIDATES], bool(postings))
+
+    def _learnt(self, word: str) -> str:
+        if word not in self._spellings:
+            forms = sorted(base_forms(word))
+            same = next((self._spellings[form] for form in forms if form in self._spellings), word)
+            same = word if word in _IDLE else next((form for form in forms if form in _PACKAGING), same)
+            self._spellings |= {form: same for form in forms if form not in self._spellings}
+        return self._spellings[word]
+
+    def _known(self, word: str) -> str:
+        forms = sorted(base_forms(word))
+        if known := next((self._spellings[form] for form in (word, *forms) if form in self._spellings), None):
+            return known
+        if word.isalpha() and len(word) > 4:
+            near = process.extract(word, self._vocabulary, scorer=OSA.distance, score_cutoff=3, limit=10)
+            if len(alike := [one for one, _, _ in near if _is_mistyped(one, word)]) == 1:
+                return alike[0]
+        return next((form for form in forms if form in _PACKAGING), word)
+
+
+def code_of(value: str) -> str:
+    """Without case, accents, spaces and signs, but for a decimal mark: 1.5 is not 15."""
+    return ".".join(map(fold, re.split(r"(?<=\d)[.,](?=\d{1,2}(?!\d))", value))).replace(" ", "")
+
+
+def words_of(name: str) -> list[str]:
+    return [_folded(word) for word in _WORD.findall(_COMPANY.sub("", name))]
+
+
+@lru_cache(maxsize=65536)
+def _folded(word: str) -> str:
+    return fold(word) if word.isalpha() else word.replace(",", ".")
+
+
+def _telling(words: Iterable[str]) -> Words:
+    return frozenset(words) - _IDLE
+
+
+def _is_mistyped(meant: str, typed: str) -> bool:
+    """In a long word, any one slip but in its first or last letter, which tell "Alberto" from "Alberta"."""
+    forms = ((one, other) for one in base_forms(meant) for other in base_forms(typed))
+    return is_alike(meant, typed, in_phrase=False) or any(
+        len(one) > 7 and (one[0], one[-1]) == (other[0], other[-1]) and OSA.distance(one, other) == 1
+        for one, other in forms
+    )
+
+
+def _one_of(rows: set[int]) -> Found:
+    return Found(next(iter(rows))) if len(rows) == 1 else Found(None, sorted(rows)[:CANDIDATES])
