@@ -67,8 +67,6 @@ class Known:
 
 def _described(part: Any) -> object:
     """A task, or a part of one, as JSON."""
-    if isinstance(part, Schema):
-        return part.json
     return getattr(part, "fingerprint", None) or [getattr(part, each.name) for each in fields(part)]
 
 
