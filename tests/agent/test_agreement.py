@@ -112,8 +112,8 @@ def test_a_third_program_settles_a_disagreement_which_is_told(server):
 
 
 def test_two_among_many_that_differ_are_no_agreement_and_no_file_is_saved(server):
-    server.script(*(python(f"print({n}); open('/output/a', 'w').write('a')") for n in (41, 42, 43, 41)))
-    done = command("code", "Add up.", "--agree", 2, "--max-iterations", 3, "--json", *server.args)
+    server.script(*(python(f"print({n}); open('/output/a', 'w').write('a')") for n in (41, 42, 43, 41, 44)))
+    done = command("code", "Add up.", "--agree", 2, "--max-iterations", 4, "--json", *server.args)
     assert (done.returncode, done.json["status"], done.json["verified"]) == (1, "failed", False)
     assert all(answer in done.json["response"] for answer in ("41", "42", "43"))
     assert not Path("output").exists()

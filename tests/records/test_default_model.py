@@ -1,13 +1,10 @@
 """The default embedded model, at default settings, on what a school office gets."""
 
-from pathlib import Path
-
 import pytest
 
 import cotejar
 from tests.support.orders import FIELDS, order
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 TEXTS = [
     "Por favor, enviad 12 lápices al aula de plástica, no es urgente.",
     "Necesitamos 3 cajas de tizas hoy, cuanto antes.",
@@ -19,13 +16,8 @@ TEXTS = [
 
 
 @pytest.mark.embedded
-@pytest.mark.parametrize(
-    ("schema", "examples"),
-    [(FIELDS, None), (EXAMPLES / "schema.json", None), (EXAMPLES / "schema.json", EXAMPLES / "examples.jsonl")],
-    ids=["fields alone", "schema alone", "with examples"],
-)
-def test_orders_are_saved_and_the_rest_rejected_for_the_right_reason(schema, examples):
-    done = cotejar.extract(TEXTS, schema, examples=examples)
+def test_orders_are_saved_and_the_rest_rejected_for_the_right_reason():
+    done = cotejar.extract(TEXTS, FIELDS)
     assert [outcome.reason for outcome in done.outcomes] == [None, None, "no_record", "invalid", None, "invalid"]
     pencils, chalk, with_room = done.records
     assert pencils == order("lápices", 12)

@@ -47,8 +47,11 @@ class Agreement:
     @property
     def is_reached(self) -> bool:
         """Enough programs agree, and they are more than all the others."""
-        most = max(map(len, self.camps), default=0)
-        return most >= self.needed and 2 * most > len(self.candidates)
+        return self.can_be_reached(0)
+
+    def can_be_reached(self, further: int) -> bool:
+        most = max(map(len, self.camps), default=0) + further
+        return most >= self.needed and 2 * most > len(self.candidates) + further
 
     @property
     def chosen(self) -> Candidate | None:
@@ -68,10 +71,10 @@ class Agreement:
         if not self.is_reached and len(camps) > 1:
             return Phrase("The programs disagree.", "Los programas no coinciden.") + _listed(camps)
         if not self.is_reached:
-            count = f"{len(self.candidates)} of the {self.needed}"
+            count, needed = len(self.candidates), self.needed
             return Phrase(
-                f"Only {count} programs that have to agree gave an answer.",
-                f"Solo {count.replace('of the', 'de los')} programas que deben coincidir dieron una respuesta.",
+                f"Only {count} of the {needed} programs that have to agree gave an answer.",
+                f"Solo {count} de los {needed} programas que deben coincidir dieron una respuesta.",
             )
         if not camps[0][0].said.is_whole:
             return Phrase(

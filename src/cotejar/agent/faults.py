@@ -3,6 +3,7 @@
 import re
 import signal
 
+from cotejar.core.phrases import Phrase
 from cotejar.sandbox.contract import OUTPUT, Execution, SandboxLimits
 
 _NON_VALUES = frozenset({"None", "nan", "NaN", "NaT", "<NA>", "undefined", "[object Object]"})
@@ -10,30 +11,52 @@ _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):$|^\w*Error\b.*\n
 _CATCHES = re.compile(r"^\s*except\b|\bcatch\b", re.MULTILINE)
 _APOLOGY = re.compile(r"(?:\w*Error|An (?:unexpected )?error occurred|Ocurrió un error)(?:$|:| (?:al|reading|while) )")
 _DRAWS = re.compile(r"\bplt\.(?:show|plot|barh?|pie|hist|scatter|savefig)\(|\.plot(?:\.\w+)?\(")
+_LIMITS = {"time": "tiempo", "memory": "memoria", "processes": "procesos", "disk": "disco", "output": "texto"}
 
 
 def fault_of(execution: Execution, code: str, instructions: str, limits: SandboxLimits) -> str | None:
     if execution.limit:
-        return f"The program hit {limits.describe(execution.limit)}."
+        return Phrase(
+            f"The program hit {limits.describe(execution.limit)}.",
+            f"El programa llegó al límite de {_LIMITS[execution.limit]}.",
+        )
     if execution.exit_code is None:
-        return "The sandbox ended before the program had given its result."
+        return Phrase(
+            "The sandbox ended before the program had given its result.",
+            "El entorno aislado terminó antes que el programa.",
+        )
     if execution.exit_code:
         names = {128 + number: number.name for number in signal.Signals}
         ending = f" ({names[execution.exit_code]})" if execution.exit_code in names else ""
-        return f"The program failed with exit status {execution.exit_code}{ending}."
+        return Phrase(
+            f"The program failed with exit status {execution.exit_code}{ending}.",
+            f"El programa falló, con el código {execution.exit_code}{ending}.",
+        )
     printed, made = execution.stdout.strip(), any(execution.files.values())
     left_out = (
         f" Only regular files with plain names come back, not {execution.left_out[0]!r}." if execution.left_out else ""
     )
     if not printed and not made:
-        return f"The program gave no output: it printed nothing and left no file in {OUTPUT}.{left_out}"
+        return Phrase(
+            f"The program gave no output: it printed nothing and left no file in {OUTPUT}.{left_out}",
+            "El programa no escribió nada ni dejó ningún archivo.",
+        )
     # A task may well be about errors, or ask for None.
     is_about_errors = "error" in instructions.lower() or "traceback" in instructions.lower()
     is_apology = _CATCHES.search(code) and _APOLOGY.match(printed.rpartition("\n")[2]) and not is_about_errors
     if is_apology or _TRACEBACK.search(execution.stderr):
-        return "The program met an error and went on as if it had not. Mend the cause instead of catching it."
+        return Phrase(
+            "The program met an error and went on as if it had not. Mend the cause instead of catching it.",
+            "El programa encontró un error y siguió como si nada.",
+        )
     if printed in _NON_VALUES and printed.lower() not in instructions.lower():
-        return f"The program printed only {printed}, which is no answer."
+        return Phrase(
+            f"The program printed only {printed}, which is no answer.",
+            f"El programa solo escribió {printed}, que no es una respuesta.",
+        )
     if not made and _DRAWS.search(code):
-        return f"The program draws a chart that nobody can see. Save it in {OUTPUT}.{left_out}"
+        return Phrase(
+            f"The program draws a chart that nobody can see. Save it in {OUTPUT}.{left_out}",
+            "El programa dibuja un gráfico, pero no lo guarda.",
+        )
     return None

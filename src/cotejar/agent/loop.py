@@ -87,7 +87,11 @@ class Loop:
             while True:
                 writer, self._first = self._writer, self._opening(profiles)
                 await refine(self._first, self._ask, self._check, retries=self._attempts_left() - 1)
-                if self._writer == writer or agreement.is_reached or self._attempts_left() < 1:
+                if (
+                    self._writer == writer
+                    or agreement.is_reached
+                    or not agreement.can_be_reached(max(self._attempts_left(), 0))
+                ):
                     return
         except BudgetExceeded:
             if not agreement.chosen:

@@ -114,7 +114,7 @@ def embedded_request(
         max_output_tokens = _MOST_TOKENS + (len(task.initial.code) // 2 if task.initial else 0)
     prefill = f"```{TAGS[language]}\n" + (f"{imports}\n{loading}{_READY}" if kinds else "")
     if plans:
-        prefill += _ROWS * (kind in ("chart", "table") and "df = " in loading) + _PLAN[language]
+        prefill += _ROWS * (kind in ("chart", "table") and "\ndf = " in prefill) + _PLAN[language]
     return Request((*messages, Message("user", described)), max_output_tokens, prefill=prefill, end_after="\n```")
 
 

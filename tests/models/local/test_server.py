@@ -8,6 +8,7 @@ import gguf
 import numpy as np
 import pytest
 
+from cotejar.core.errors import PromptTooLong
 from cotejar.core.model import Message
 from cotejar.models.local.server import Server
 from cotejar.models.local.tokenizer import chat_tokens, tokens_of
@@ -120,3 +121,8 @@ def test_another_model_does_not_think_and_keeps_a_prompt_beyond_its_window(other
 
     prompt, read = with_server(work, other_model, 2048)
     assert (prompt.replace("▁", ""), read) == ("Hola<think>\n\n</think>\n\n", 1)
+
+
+def test_a_step_past_the_context_is_refused_as_too_long(other_model):
+    with pytest.raises(PromptTooLong):
+        with_server(lambda server: server.next_tokens([50] * 600, 5), other_model)

@@ -88,9 +88,8 @@ class Server:
         if "choices" not in answer:
             raise _refusal(answer.get("error", answer).get("type"))
         likely = answer["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
-        return [(bytes(token["bytes"]), math.exp(token["logprob"])) for token in likely], answer["usage"][
-            "prompt_tokens"
-        ]
+        tokens = [(bytes(token["bytes"]), math.exp(token["logprob"])) for token in likely]
+        return tokens, answer["usage"]["prompt_tokens"]
 
     async def post(self, path: str, **body: Any) -> Any:
         self._prompt = body.get("prompt", self._prompt)
