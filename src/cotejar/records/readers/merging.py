@@ -48,11 +48,12 @@ def merge_records(findings: Sequence[Finding]) -> Merged:
     by_chunk = [list(group) for _, group in groupby(findings, key=lambda finding: finding.chunk.start)]
     dropped: set[Finding] = set()
     disputed: set[Finding] = set()
-    # Only neighbours overlap and a chunk holds few records, so the work grows with the text's length.
+    # Only neighbours overlap, and only at their edges, so the work grows with the text's length.
     for before, after in pairwise(by_chunk):
         if before[0].chunk.end <= after[0].chunk.start:
             continue
-        pairs = [(a, b) for a, b in product(before, after) if a not in dropped and _related(facts[a], facts[b])]
+        edges = _reaching(before, after[0].chunk), _reaching(after, before[0].chunk)
+        pairs = [(a, b) for a, b in product(*edges) if a not in dropped and _related(facts[a], facts[b])]
         paired: set[Finding] = set()
         # Exact repeats are paired first, so that a cut record can't take the place of one.
         for a, b in sorted(pairs, key=lambda pair: facts[pair[0]] != facts[pair[1]]):
@@ -71,6 +72,15 @@ def combine_record(findings: Sequence[Finding]) -> Finding | Conflict:
     spans: dict[Path, Span] = {}
     data = _combine(findings, (), spans)
     return data if isinstance(data, Conflict) else Finding(findings[0].chunk, data, spans)
+
+
+def _reaching(findings: list[Finding], chunk: Chunk) -> list[Finding]:
+    """Those that could rest on words of `chunk`."""
+    return [
+        one
+        for one in findings
+        if not one.spans or any(start < chunk.end and chunk.start < end for start, end in one.spans.values())
+    ]
 
 
 def _facts(finding: Finding) -> list[_Fact]:
