@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,11 @@ import cotejar
 @pytest.mark.parametrize("name", cotejar.__all__)
 def test_every_public_name_loads(name):
     assert getattr(cotejar, name).__name__ == name
+
+
+def test_the_reference_lists_every_public_name():
+    reference = (Path(__file__).parents[1] / "docs" / "python.md").read_text("utf-8")
+    assert [name for name in cotejar.__all__ if f"`{name}`" not in reference] == []
 
 
 def test_an_unknown_name_is_an_attribute_error():

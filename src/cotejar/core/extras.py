@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from types import ModuleType
 
 from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 
 
 def how_to_install(extra: str) -> str:
@@ -25,4 +26,6 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
 
 
 def _missing(extra: str, purpose: str) -> InputError:
-    return InputError(f"{purpose} needs the extra cotejar[{extra}]: {how_to_install(extra)}.")
+    english, ask = f"{purpose} needs the extra cotejar[{extra}]", "Ask whoever installed Cotejar to add it."
+    spanish = f"Para esto hace falta el complemento cotejar[{extra}]. Pide a quien instaló Cotejar que lo añada."
+    return InputError(Phrase(f"{english}: {how_to_install(extra)}.", spanish, f"{english}. {ask}"))

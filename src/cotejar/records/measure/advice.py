@@ -1,7 +1,9 @@
 """What to change when many texts are rejected."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import reduce
 
+from cotejar.core.phrases import Phrase
 from cotejar.records.outcomes import Reason
 from cotejar.schemas.schema import Field, Schema
 
@@ -12,33 +14,65 @@ _LEAST_SHARE = 0.15
 _MOST_HINTS = 3
 
 _BY_REASON = {
-    Reason.NO_RECORD: (
+    Reason.NO_RECORD: Phrase(
         "That is right for texts about something else. If they do hold records, check the text column with "
-        "`cotejar preview`, and say in --instructions what counts as a record."
+        "`cotejar preview`, and say in --instructions what counts as a record.",
+        "Es lo correcto si tratan de otra cosa. Si no, revisa la columna y di en las instrucciones qué es un registro.",
     ),
-    Reason.INVALID: (
+    Reason.INVALID: Phrase(
         "The replies don't fit the schema; the rejects' details say how. If a text holds several records, add "
-        "--many; otherwise describe the fields, or pass those texts to a stronger model with --escalate."
+        "--many; otherwise describe the fields, or pass those texts to a stronger model with --escalate.",
+        "No encajan en los campos; cada rechazo dice por qué. Admite varios registros por mensaje, o describe los campos.",
     ),
-    Reason.NOT_IN_SOURCE: "The model gives values that the texts don't hold. Ask in --instructions for exact copies.",
-    Reason.UNCERTAIN: (
-        "The model was in doubt; the rejects' details say about what. If a text holds several records, add --many; "
-        "otherwise pass those texts to a stronger model with --escalate."
+    Reason.NOT_IN_SOURCE: Phrase(
+        "The model gives values that the texts don't hold. Ask in --instructions for exact copies.",
+        "El modelo da valores que no están en los mensajes. Pide en las instrucciones que los copie tal cual.",
     ),
-    Reason.TRUNCATED: "The replies were cut short. Raise --max-output-tokens, or ask for fewer or shorter fields.",
-    Reason.REFUSED: "The model or a filter declined. Explain the job in --instructions, or change --model.",
-    Reason.TOO_LONG: "The prompt doesn't fit. Use fewer --examples, shorter texts or a model with a longer context.",
-    Reason.CONTRADICTED: (
+    Reason.UNCERTAIN: Phrase(
+        "The reader was in doubt; the rejects' details say about what. If a text holds several records, add --many; "
+        "otherwise pass those texts to a stronger model with --escalate.",
+        "El lector dudó; cada rechazo dice de qué. Corrige algunos para que aprenda.",
+    ),
+    Reason.TRUNCATED: Phrase(
+        "The replies were cut short. Raise --max-output-tokens, or ask for fewer or shorter fields.",
+        "Las respuestas se cortaron. Pide menos campos, o más cortos.",
+    ),
+    Reason.REFUSED: Phrase(
+        "The model or a filter declined. Explain the job in --instructions, or change --model.",
+        "El modelo o un filtro se negó. Explica el trabajo en las instrucciones, o cambia de modelo.",
+    ),
+    Reason.TOO_LONG: Phrase(
+        "The prompt doesn't fit. Use fewer --examples, shorter texts or a model with a longer context.",
+        "No caben en el modelo. Usa menos ejemplos, o mensajes más cortos.",
+    ),
+    Reason.CONTRADICTED: Phrase(
         "The texts deny or replace those values, or give them to something else. Show such texts in --examples, or "
-        "pass them to a stronger model with --escalate."
+        "pass them to a stronger model with --escalate.",
+        "Los mensajes niegan o cambian esos valores, o los dan a otra cosa. Corrige algunos para que aprenda.",
     ),
-    Reason.INCOMPLETE: "The texts hold more than was read. Say in --instructions what counts, or use --escalate.",
-    Reason.BROKEN_RULE: "The details name the values. If the texts themselves are right, check the rule.",
-    Reason.NOT_IN_CATALOGUE: "The details name the nearest rows. Add the missing ones, or a column of other names.",
-    Reason.EMPTY: "The texts are blank. Check with `cotejar preview` that --text-column names the messages.",
+    Reason.INCOMPLETE: Phrase(
+        "The texts hold more than was read. Say in --instructions what counts, or use --escalate.",
+        "Los mensajes tienen más de lo que se leyó. Di en las instrucciones qué cuenta.",
+    ),
+    Reason.BROKEN_RULE: Phrase(
+        "The details name the values. If the texts themselves are right, check the rule.",
+        "Cada rechazo nombra los valores. Si los mensajes están bien, revisa la regla.",
+    ),
+    Reason.NOT_IN_CATALOGUE: Phrase(
+        "The details name the nearest rows. Add the missing ones, or a column of other names.",
+        "Cada rechazo nombra las filas más parecidas. Añade las que falten, o una columna con otros nombres.",
+    ),
+    Reason.EMPTY: Phrase(
+        "The texts are blank. Check with `cotejar preview` that --text-column names the messages.",
+        "Los mensajes están vacíos. Revisa que la columna sea la suya.",
+    ),
 }
 _HELPED_BY_EXAMPLES = {Reason.NO_RECORD, Reason.INVALID, Reason.NOT_IN_SOURCE, Reason.UNCERTAIN}
-_ADD_EXAMPLES = "Add a few --examples of these texts with their records, and one with none."
+_ADD_EXAMPLES = Phrase(
+    "Add a few --examples of these texts with their records, and one with none.",
+    "Añade unos ejemplos de estos mensajes con sus registros, y uno sin ninguno.",
+    "Add a few examples of these texts with their records, and one with none.",
+)
 
 
 def advise(
@@ -52,12 +86,13 @@ def advise(
     common = sorted((group for group in groups if groups[group] >= least), key=lambda group: -groups[group])
     if not common:
         common = [(reason, None) for reason in Reason if _count(groups, reason) >= least]
-    hints = [
-        f"{groups[reason, name]} {reason} in {name}: {_for_field(reason, _field(schema, name))}"
-        if name
-        else f"{groups.get((reason, None)) or _count(groups, reason)} {reason}: {_BY_REASON[reason]}"
-        for reason, name in common[:_MOST_HINTS]
-    ]
+    hints: list[str] = []
+    for reason, name in common[:_MOST_HINTS]:
+        count = groups.get((reason, name)) or _count(groups, reason)
+        heading = Phrase(
+            f"{count} {reason}{f' in {name}' * bool(name)}: ", f"{count} rechazos{f' en {name}' * bool(name)}: "
+        )
+        hints.append(heading + _for_field(reason, _field(schema, name) if name else None))
     if not has_examples and any(reason in _HELPED_BY_EXAMPLES for reason, _ in common):
         hints.append(_ADD_EXAMPLES)
     return hints
@@ -83,28 +118,52 @@ def _field(schema: Schema, name: str) -> Field | None:
 def _for_field(reason: Reason, field: Field | None) -> str:
     if field is None or reason not in _HELPED_BY_EXAMPLES:
         return _BY_REASON[reason]
-    hints = []
+    hints = [Phrase(*wording) for wording in _hints(reason, field)]
+    return reduce(lambda first, second: first + " " + second, hints) if hints else _BY_REASON[reason]
+
+
+def _hints(reason: Reason, field: Field) -> Iterator[tuple[str, str]]:
     if reason is Reason.NOT_IN_SOURCE:
-        hints.append(_not_in_source(field))
+        yield _not_in_source(field)
     elif reason is Reason.INVALID and field.choices:
-        hints.append("If the texts name something that its choices lack, add that choice.")
+        yield "If the texts name something that its choices lack, add that choice.", "Si falta una opción, añádela."
     elif reason is Reason.INVALID:
-        hints.append("If the values in the rejects' details are acceptable, loosen its range, pattern or validator.")
+        yield (
+            "If the values in the rejects' details are acceptable, loosen its range, pattern or validator.",
+            "Si los valores rechazados son aceptables, amplía sus límites.",
+        )
     elif reason is Reason.UNCERTAIN:
-        hints.append("Show it in more --examples, or pass those texts to a stronger model with --escalate.")
+        yield (
+            "Show it in more --examples, or pass those texts to a stronger model with --escalate.",
+            "Corrige algunos para que aprenda.",
+        )
     if field.required and not field.nullable and reason is not Reason.UNCERTAIN:
-        hints.append('If texts often leave it out, make it optional ("?" in --fields, or allow null).')
+        yield (
+            'If texts often leave it out, make it optional ("?" in --fields, or allow null).',
+            "Si suele faltar en los mensajes, hazlo opcional.",
+        )
     if not field.description:
-        hints.append("A description of the field tells the model what belongs in it.")
-    return " ".join(hints) or _BY_REASON[reason]
+        yield "A description of the field tells the model what belongs in it.", "Describir el campo ayuda al modelo."
 
 
-def _not_in_source(field: Field) -> str:
+def _not_in_source(field: Field) -> tuple[str, str]:
     opt_out = 'mark it "x-derived": true ("derived" in --fields), which leaves it unchecked'
     if field.format in ("date", "date-time"):
-        return 'Dates such as "mañana" count from --reference-date or --date-column: check that day.'
+        return (
+            'Dates such as "mañana" count from --reference-date or --date-column: check that day.',
+            "Fechas como «mañana» se cuentan desde la fecha del mensaje: revísala.",
+        )
     if field.choices or field.kinds == {"boolean"}:
-        return f"Name its values as the texts do. If it is a judgement that no words state, {opt_out}."
+        return (
+            f"Name its values as the texts do. If it is a judgement that no words state, {opt_out}.",
+            "Nombra sus valores como lo hacen los mensajes.",
+        )
     if field.kinds <= {"integer", "number"}:
-        return f"If it is a total, a count or a conversion that the texts don't state, {opt_out}."
-    return f"Ask in --instructions for the text's own words. If it is a summary or a translation, {opt_out}."
+        return (
+            f"If it is a total, use --compute. If it is a count or a conversion that the texts don't state, {opt_out}.",
+            "Si es un total que los mensajes no dan, hazlo un campo calculado.",
+        )
+    return (
+        f"Ask in --instructions for the text's own words. If it is a summary or a translation, {opt_out}.",
+        "Pide en las instrucciones las palabras del propio mensaje.",
+    )
