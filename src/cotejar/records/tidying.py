@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from cotejar.core.model import JsonSchema
 from cotejar.schemas.paths import Path, field_name
 from cotejar.schemas.schema import Field, Schema
+
+_MOST_PATHS = 50_000
 
 
 def tidy(record: dict[str, Any], schema: Schema) -> tuple[dict[str, Any], dict[Path, Any]]:
@@ -28,19 +31,30 @@ def date_fields(schema: Schema) -> dict[str, str]:
     return {name: field.format for name, field in named_fields(schema) if field.format in ("date", "date-time")}
 
 
+@lru_cache(maxsize=32)
 def named_fields(schema: Schema) -> list[tuple[str, Field]]:
     """Every field, nested ones too, under a name such as `lines.item`."""
-    found = ((field_name(path), schema.field_at(path)) for path in _paths(schema.decoding, (), schema, ()))
-    return list({name: field for name, field in found if name}.items())
+    paths = list(islice(_paths(schema, each_branch_once=False), _MOST_PATHS + 1))
+    # The members of a recursive union can enclose one another in too many orders to list.
+    paths = paths if len(paths) <= _MOST_PATHS else list(_paths(schema, each_branch_once=True))
+    named = {field_name(path): path for path in paths}
+    return [(name, schema.field_at(path)) for name, path in named.items() if name]
 
 
-def _paths(form: JsonSchema, path: Path, schema: Schema, enclosing: tuple[int, ...]) -> Iterator[Path]:
-    yield path
-    for branch in branches(form, schema):
-        if id(branch) not in enclosing:
+def _paths(schema: Schema, *, each_branch_once: bool) -> Iterator[Path]:
+    """Recursion is followed until a branch would stand within itself."""
+    entered: set[int] = set()
+
+    def below(form: JsonSchema, path: Path, enclosing: tuple[int, ...]) -> Iterator[Path]:
+        yield path
+        new = [one for one in branches(form, schema) if id(one) not in (entered if each_branch_once else enclosing)]
+        entered.update(map(id, new))
+        for branch in new:
             inner = {**branch.get("properties", {}), **({0: branch["items"]} if "items" in branch else {})}
             for step, child in inner.items():
-                yield from _paths(child, (*path, step), schema, (*enclosing, id(branch)))
+                yield from below(child, (*path, step), (*enclosing, id(branch)))
+
+    return below(schema.decoding, (), ())
 
 
 class _Tidier:

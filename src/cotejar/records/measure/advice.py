@@ -22,7 +22,7 @@ _BY_REASON = {
     Reason.INVALID: Phrase(
         "The replies don't fit the schema; the rejects' details say how. If a text holds several records, add "
         "--many; otherwise describe the fields, or pass those texts to a stronger model with --escalate.",
-        "No encajan en los campos; cada rechazo dice por qué. Admite varios registros por mensaje, o describe los campos.",
+        "No encajan en los campos; cada rechazo dice por qué. Admite varios registros, o describe los campos.",
     ),
     Reason.NOT_IN_SOURCE: Phrase(
         "The model gives values that the texts don't hold. Ask in --instructions for exact copies.",
