@@ -105,6 +105,24 @@ def test_replacing_keeps_a_copy_only_of_what_would_be_lost(url):
     assert query(url, "SELECT _id FROM records") == [("c",)]
 
 
+def test_a_deleted_record_comes_back_with_its_items(url):
+    for _ in range(2):
+        assert save(url, invoice("a", 1.0), fields=INVOICE).added == 1
+        assert query(url, "SELECT amount FROM records_lines") == [(1.0,)]
+        query(url, "DELETE FROM records")
+
+
+def test_a_time_is_the_same_in_any_zone(url):
+    fields = {"type": "object", "properties": {"at": {"type": "string", "format": "date-time"}}}
+    timed = outcome("a", "x", {"at": "2024-01-25T10:30:00+01:00"})
+    assert [save(url, timed, fields=fields, append=False).old_copy for _ in range(2)] == [None, None]
+
+
+def test_a_file_that_was_written_by_its_name_is_not_doubled_by_its_url(tmp_path):
+    save(path := tmp_path / "out.db", outcome("x", "3 tizas", id="in.csv:2"), HOLA, append=False)
+    assert save(f"sqlite:///{path}", outcome("x", "3 tizas", id="in.csv:2"), GOMAS).added == 1
+
+
 def test_any_name_is_a_name(url):
     names = ["order", 'a"); DROP TABLE x; --', "Item", "item", "100% (IVA) :x", "é" * 40 + "1", "é" * 40 + "2", "place"]
     table = 'Pedidos "2024"; 5% :y'

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
 from typing import Literal
 
 from cotejar.core.errors import StorageError
@@ -80,6 +80,10 @@ def moment(value: object) -> date | None:
         return datetime.fromisoformat(value.upper()) if found[1] else date.fromisoformat(value)
     except ValueError:
         return None
+
+
+def in_universal_time(when: datetime) -> datetime:
+    return when.astimezone(UTC) if when.tzinfo and MINYEAR < when.year < MAXYEAR else when
 
 
 def typed(value: object, column: Column) -> Scalar:

@@ -121,7 +121,8 @@ class _Sheets:
     def __init__(self, book: Any, name: str, columns: Sequence[Column]) -> None:
         self._book, self._name, self._columns = book, name, columns
         self._bold = book.add_format({"bold": True, "num_format": "@"})
-        self._style = cache(lambda number_format: book.add_format({"num_format": number_format or "General"}))
+        # At the top, or LibreOffice shows a message's last line.
+        self._style = cache(lambda shown: book.add_format({"num_format": shown or "General", "valign": "top"}))
         self.count = 0
         self._start(name)
 
@@ -138,7 +139,9 @@ class _Sheets:
 
     def finish(self) -> None:
         for index, (column, width) in enumerate(zip(self._columns, self._widths, strict=True)):
-            self._sheet.set_column(index, index, min(width + 3, _WIDEST), None, {"hidden": column.name == KEY})
+            self._sheet.set_column(
+                index, index, min(width + 3, _WIDEST), self._style(GENERAL), {"hidden": column.name == KEY}
+            )
         self._sheet.autofilter(0, 0, self._row, max(len(self._columns) - 1, 0))
 
     def _start(self, name: str) -> None:

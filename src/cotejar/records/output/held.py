@@ -59,12 +59,13 @@ class Held:
         for name in ("keyed", "keyless", "changes", "remembered"):
             self._run(f"DELETE FROM {name} WHERE side = ?", side)
         self.keyless[side], self._compared[side] = 0, ()
-        for place, row in table.rows():
+        for number, (place, row) in enumerate(table.rows(), 1):
             if is_key(key := row.get(KEY)):
                 self.note(side, str(key), place)
                 continue
-            if place is None or not row.get(ID):
+            if not row.get(ID):
                 continue
+            place = -number if place is None else place
             if not self._compared[side]:
                 names = table.names()
                 self._compared[side] = [ID, *(name for name in compared if name in names)]
@@ -131,6 +132,9 @@ class Changes(Mapping[Place, Row | None]):
         self._any = False
 
     def set(self, place: Place, row: Row | None) -> None:
+        """A negative place is that of a row that can't be changed."""
+        if isinstance(place, int) and place < 0:
+            return
         self._any = True
         self._run("INSERT OR REPLACE INTO changes VALUES (?, ?, ?)", self._side, place, pickle.dumps(row))
 

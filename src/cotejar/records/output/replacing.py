@@ -69,10 +69,10 @@ def would_lose(tables: Sequence[Editor], entries: Entries, *, in_place: bool = F
 
         def note(rows: Iterable[Row], compared: Sequence[str]) -> None:
             for row in rows:
-                run("INSERT INTO new VALUES (?)", row_digest(row, compared))
+                run("INSERT INTO new VALUES (?)", row_digest(row, compared, in_utc=in_place))
 
         def find(row: Row, compared: Sequence[str]) -> list[tuple[int]]:
-            return run("SELECT rowid FROM new WHERE digest = ? LIMIT 1", row_digest(row, compared))
+            return run("SELECT rowid FROM new WHERE digest = ? LIMIT 1", row_digest(row, compared, in_utc=in_place))
 
         compared = [name for name in names[RECORDS] if name in written[RECORDS]] + [KEY] * in_place
         known = [{*own, *_BOOKKEEPING} for own in names]

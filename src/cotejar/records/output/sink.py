@@ -236,8 +236,10 @@ class Sink:
     def _refuse_others(self, tables: Sequence[Editor]) -> None:
         """Deleting the rows of another program's table could take more with it than a copy brings back."""
         for name, table in zip(self._store.names, tables, strict=True):
-            if any(not row.get(ID) for _, row in islice(table.rows(), 1)) and KEY not in table.names():
-                raise InputError(f"{name} holds rows that Cotejar didn't write. Pass --append, or another --table.")
+            if KEY not in table.names() and any(at is None or not row.get(ID) for at, row in islice(table.rows(), 1)):
+                raise InputError(
+                    f"{name} holds rows that Cotejar didn't write there. Pass --append, or another --table."
+                )
 
     def _spools(self) -> list[Spool[Row]]:
         return [Spool(self._stack.enter_context(nameless_file())) for _ in SIDES]

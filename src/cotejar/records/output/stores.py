@@ -107,10 +107,10 @@ class Tables:
 
     def __init__(self, url: str, destination: Destination) -> None:
         require("sqlalchemy", "sql", "Writing to a database")
-        from cotejar.files.writers.editing.database import Database
+        from cotejar.files.writers.editing.database import Database, rejects_table
 
         self._database, name = Database(url), Style(destination.table).table_name
-        self._tables = (name, f"{name}_rejected")
+        self._tables = (name, rejects_table(name))
         self.names = [f"{self._database.name}, table {table}" for table in self._tables]
         self.files = [Path(self._database.file)] if self._database.file else []
 

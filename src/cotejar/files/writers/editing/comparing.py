@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time
 
-from cotejar.files.writers.cells import Row, moment, whole_characters
+from cotejar.files.writers.cells import Row, in_universal_time, moment, whole_characters
 from cotejar.files.writers.xlsx import PIECE
 
 _FLAGS = {"true": "true", "verdadero": "true", "false": "false", "falso": "false"}
@@ -16,13 +16,15 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?(e[-+]\d+)?")
 _FORM_ONLY = str.maketrans("", "", "'\r\0\ufffd")
 
 
-def row_digest(row: Row, names: Iterable[str]) -> bytes:
-    return hashlib.blake2b(repr([_plain(row.get(name)) for name in names]).encode(), digest_size=12).digest()
+def row_digest(row: Row, names: Iterable[str], *, in_utc: bool = False) -> bytes:
+    """A database has times `in_utc`, and a workbook as the writer's clock showed them."""
+    return hashlib.blake2b(repr([_plain(row.get(name), in_utc) for name in names]).encode(), digest_size=12).digest()
 
 
-def _plain(value: object) -> str:
+def _plain(value: object, in_utc: bool) -> str:
     value = moment(value) or value
     if isinstance(value, datetime):
+        value = in_universal_time(value) if in_utc else value
         value = value.date() if value.time() == time() else value.replace(tzinfo=None, microsecond=0)
     if isinstance(value, str) and value.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from cotejar.core.errors import InputError, StorageError
 from cotejar.core.extras import how_to_install
-from cotejar.files.writers.cells import ITEM, KEY, Column, Row, json_text, moment, typed
+from cotejar.files.writers.cells import ITEM, KEY, Column, Row, in_universal_time, json_text, moment, typed
 from cotejar.files.writers.editing.contract import Edits, Place, named
 from cotejar.files.writers.typed import sql_names
 
@@ -93,7 +93,7 @@ class DatabaseTable:
         self._connection, self.name, self._columns = connection, _short(name), columns
         self._lists = {
             column: DatabaseTable(
-                connection, f"{name}_{sql_names([column])[0]}", [Column(KEY), Column(ITEM, "integer"), *column.items]
+                connection, _child_name(name, column), [Column(KEY), Column(ITEM, "integer"), *column.items]
             )
             for column in columns
             if column.items
@@ -138,6 +138,7 @@ class DatabaseTable:
 
     def _add_items(self, rows: Sequence[Row]) -> None:
         for column, child in self._lists.items():
+            child._delete(str(row[KEY]) for row in rows)  # SQLite leaves them when a person deletes their record
             items = (
                 {**item, KEY: row[KEY], ITEM: number}
                 for row in rows
@@ -164,7 +165,8 @@ class DatabaseTable:
             if column.name in self._stored:
                 self._check_type(column)
                 continue
-            links = [sa.ForeignKey(parent, ondelete="CASCADE")] if column.name == KEY and parent is not None else []
+            follows: dict[str, Any] = {"ondelete": "CASCADE", "onupdate": "CASCADE"}
+            links = [sa.ForeignKey(parent, **follows)] if column.name == KEY and parent is not None else []
             is_key = column.name == KEY or (column.name == ITEM and parent is not None)
             kind = sa.String(_LONGEST_NAME) if column.name == KEY else _TYPES.get(_kind(column), sa.Text)
             options: dict[str, Any] = {
@@ -210,6 +212,15 @@ class DatabaseTable:
         self._connection.exec_driver_sql(statement)
 
 
+def rejects_table(name: str) -> str:
+    return f"{name}_rejected"
+
+
+def _child_name(table: str, column: Column) -> str:
+    name = f"{table}_{sql_names([column])[0]}"
+    return f"{name}_items" if name.casefold() == rejects_table(table).casefold() else name
+
+
 def _kind(column: Column) -> str:
     return str(column.format if column.kind == "string" and column.format in ("date", "date-time") else column.kind)
 
@@ -225,7 +236,7 @@ def _value(value: object, column: Column, stored: Any) -> object:
     if isinstance(stored, sa.JSON):
         return json.loads(json_text(value))
     if _python_type(stored) in (date, datetime) and (when := moment(value)):
-        return when
+        return in_universal_time(when) if isinstance(when, datetime) else when
     cell = typed(value, column)
     return cell.replace("\0", "\ufffd") if isinstance(cell, str) else cell
 
