@@ -86,6 +86,29 @@ def test_texts_from_python_are_told_apart(server, tmp_path):
     assert add(Text("2", "2 gomas"), {"id": 3, "text": "2 gomas"}) == 9
 
 
+def test_what_is_worked_out_is_typed_by_its_values(server, tmp_path):
+    server.script(reader)
+    options = {"catalogue": {"item": [{"name": "tizas", "price": 1.5}]}, "compute": ["total=quantity * item_price"]}
+    for texts in ([], ["2 tizas"]):
+        done = extract(texts, FIELDS, keep_doubtful=True, **options, **server.options)
+        done.save(out := tmp_path / "out.parquet", append=True)
+    [row] = load(out)
+    assert [row[name] for name in ("item_name", "item_price", "total", "_review")] == ["tizas", 1.5, 3.0, None]
+    assert done.to_pandas()["total"].dtype == "Float64"
+
+
+def test_computed_fields_of_items_have_columns(server, tmp_path):
+    server.script(lambda _: {"lines": [{"quantity": 3}]})
+    done = extract(["3 tizas"], "lines:list[{quantity:int}]", compute=["lines.twice=quantity * 2"], **server.options)
+    done.save(out := tmp_path / "out.sqlite", rows_from="lines")
+    assert load(out) == [{"_id": "1", "quantity": 3, "twice": 6, "_item": 1}]
+
+
+def test_a_doubtful_record_names_its_fields(server):
+    server.script(lambda _: order("folios", 3))
+    assert list(extract(["3 tizas"], FIELDS, keep_doubtful=True, **server.options).to_pandas()["_review"]) == [["item"]]
+
+
 class Line(BaseModel):
     item: str
     quantity: int | None

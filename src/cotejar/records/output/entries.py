@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, Any, NamedTuple
 
 from cotejar.core.texts import Text
@@ -12,6 +13,7 @@ from cotejar.files.spool import Spool
 from cotejar.files.writers.cells import ID, KEY, Column, json_text
 from cotejar.files.writers.xlsx import PIECE
 from cotejar.records.outcomes import Outcome
+from cotejar.records.output.columns import SeenTypes, declared
 from cotejar.records.output.layout import MARKS, Layout, Row
 
 RECORDS, REJECTS = SIDES = range(2)
@@ -75,6 +77,7 @@ class Entries:
         self._layout, self._keyed = layout, keyed
         self._spool = Spool[Entry](file)
         self._marks: tuple[set[str], set[str]] = (set(), set())
+        self._types = SeenTypes(layout.schema)
         self.counts = [0, 0]
 
     def add(self, outcome: Outcome[Any], identity: str) -> None:
@@ -87,6 +90,7 @@ class Entries:
         records, rejects = [], list(self._layout.reject_rows(outcome)) if outcome.rejections else []
         for record, rows in zip(outcome.records, self._layout.rows_by_record(outcome), strict=True):
             own = key(record.data)
+            self._types.see(record.data)
             for number, row in enumerate(rows, 1):
                 row[KEY] = f"{own}-{number}" if self._layout.rows_from else own
             records += rows
@@ -109,7 +113,10 @@ class Entries:
         return [self._columns(side) for side in SIDES]
 
     def _columns(self, side: int) -> list[Column]:
-        own = self._layout.reject_columns if side == REJECTS else self._layout.record_columns
+        layout = replace(self._layout, types=self._types)
+        own = layout.reject_columns if side == REJECTS else layout.record_columns
+        if side == RECORDS and self._keyed and not self.counts[RECORDS]:
+            own = declared(own, layout.schema)  # the others wait for a value, since a table's types are for good
         marks = self._marks[side] - {column.name for column in own}
         return [*own, *(mark for mark in MARKS if mark.name in marks), *[Column(KEY, "string")] * self._keyed]
 

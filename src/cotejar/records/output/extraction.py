@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 from cotejar.core.phrases import Language
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
+from cotejar.records.output.columns import SeenTypes
 from cotejar.records.output.frames import frame
 from cotejar.records.output.layout import MARKS, Layout
 from cotejar.records.output.sink import Destination, open_sink
@@ -77,7 +78,10 @@ class Extraction(Generic[T]):
         self, *, rejects: bool = False, evidence: bool = False, rows_from: str | None = None, with_text: bool = False
     ) -> "DataFrame":
         """The rows that `save` writes, typed by the schema, each under its text's index or else its position."""
-        layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text)
+        types = SeenTypes(self._task.schema)
+        for record in (record for outcome in self.outcomes for record in outcome.records):
+            types.see(record.data)
+        layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, types=types)
         rows_of = layout.reject_rows if rejects else layout.record_rows
         found = [(position, row) for position, outcome in enumerate(self.outcomes) for row in rows_of(outcome)]
         rows = [row for _, row in found]

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Language, Phrase, worded
 from cotejar.files.columns import listing, matching
 from cotejar.files.writers.cells import ID, ITEM, KEY, Column, Kind
 from cotejar.records.outcomes import Outcome, Record, Rejection
+from cotejar.records.output.columns import SeenTypes, columns_of
 from cotejar.records.task import Task
-from cotejar.schemas.paths import Path
 from cotejar.schemas.schema import Schema
 
 Row = dict[str, Any]
@@ -56,21 +56,22 @@ class Layout:
     with_text: bool = False
     rows_from: str | None = None
     language: Language = "en"
+    types: SeenTypes | None = None
 
     def __post_init__(self) -> None:
         if self.language not in ("en", "es"):
             raise InputError("--language must be en or es.")
         own = {ID, KEY, _EVIDENCE, "_fallback", "_recorded", *(column.name for column in self._asked_for)}
-        for name in [*self.schema.fields, *self.kept]:
+        for name in [*self.schema.columns, *self.kept]:
             if name in own:
                 raise InputError(f"{name!r} is a column that Cotejar adds; give the field or column another name.")
         for name in self.kept:
-            if name in self.schema.fields:
+            if name in self.schema.columns:
                 raise InputError(f"{name!r} is both a field of the schema and a kept column; rename one of them.")
 
     @classmethod
     def of(cls, task: Task, kept: Sequence[str] = (), **options: Any) -> "Layout":
-        return cls(task.schema, kept, many=task.many, **options)
+        return cls(task.schema, kept, many=task.many, review=task.keep_doubtful, **options)
 
     @cached_property
     def values(self) -> list[Column]:
@@ -100,7 +101,8 @@ class Layout:
         found = [self._rows(outcome, record, number) for number, record in enumerate(outcome.records, 1)]
         if self.with_text:
             rows = [row for rows in found for row in rows]
-            for row, text in zip(rows, self._texts(outcome, [0] * len(rows)), strict=True):
+            starts = [_start(record) for record, own in zip(outcome.records, found, strict=True) for _ in own]
+            for row, text in zip(rows, self._texts(outcome, starts), strict=True):
                 row[self._text_column] = text
         return found
 
@@ -117,7 +119,7 @@ class Layout:
 
     @cached_property
     def _fields(self) -> list[Column]:
-        return [_column(self.schema, (name,), name) for name in self.schema.fields]
+        return columns_of(self.schema, self.types or SeenTypes(self.schema))
 
     @cached_property
     def _list(self) -> Column | None:
@@ -134,7 +136,7 @@ class Layout:
         """An item's field that is named like another column has the list's name before its own."""
         if not (listed := self._list):
             return {}
-        taken = {name.casefold() for name in (*self.schema.fields, *self.kept) if name != listed.name}
+        taken = {name.casefold() for name in (*self.schema.columns, *self.kept) if name != listed.name}
         names = (one.name for one in listed.items)
         return {
             name: f"{listed.name}.{name}" if name.casefold() in taken or name[:1] == "_" else name for name in names
@@ -142,7 +144,7 @@ class Layout:
 
     @cached_property
     def _text_column(self) -> str:
-        is_free = not matching("Mensaje", [*self.schema.fields, *self.kept, *self._item_names])
+        is_free = not matching("Mensaje", [*self.schema.columns, *self.kept, *self._item_names])
         return "Mensaje" if self.language == "es" and is_free else "_text"
 
     @cached_property
@@ -200,22 +202,13 @@ def full_detail(outcome: Outcome[Any], rejection: Rejection) -> str:
     )
 
 
+def _start(record: Record[Any]) -> int:
+    return min((int(span["start"]) for span in record.evidence.get("spans", {}).values()), default=0)
+
+
 def _marks(outcome: Outcome[Any]) -> Row:
     return {
         **({"_fallback": outcome.model} if outcome.fallback else {}),
         **({"_recorded": True} if outcome.recorded else {}),
         **({"_corrected": True} if outcome.corrected else {}),
     }
-
-
-def _column(schema: Schema, path: Path, name: str) -> Column:
-    field = schema.field_at(path)
-    kind = cast(Kind, next(iter(field.kinds))) if len(field.kinds) == 1 else "any"
-    choices = tuple(dict.fromkeys(field.choices or ())) if kind == "string" else ()
-    column = Column(name, kind, field.format, choices=choices)
-    if kind != "array" or len(path) > 1 or field.ordered:
-        return column
-    item = _column(schema, (*path, 0), name)
-    if item.kind == "object" and (keys := schema.keys_at((*path, 0))):
-        return replace(column, items=tuple(_column(schema, (*path, 0, key), key) for key in keys), holds_objects=True)
-    return replace(column, items=(item,))

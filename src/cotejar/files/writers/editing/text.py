@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import re
+from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -34,11 +35,9 @@ _decode = json.JSONDecoder().raw_decode
 
 
 class _TextFile(FileEditor):
-    @cached_property
-    def _encoding(self) -> str:
-        with self.path.open("rb") as file:
-            source = Source(str(self.path), file)
-            return "utf-8-sig" if source.start(3) == codecs.BOM_UTF8 else source.encoding
+    @property
+    @abstractmethod
+    def _encoding(self) -> str: ...
 
     def _forget(self) -> None:
         super()._forget()
@@ -51,6 +50,11 @@ class _TextFile(FileEditor):
 
 class JsonLines(_TextFile):
     _START, _BETWEEN, _END, _EMPTY = "", "\n", "\n", ""
+
+    @cached_property
+    def _encoding(self) -> str:
+        with self.path.open("rb") as file:
+            return json.detect_encoding(file.read(4))
 
     def names(self) -> list[str]:
         return list({name: None for _, row in self.rows() for name in row})
@@ -126,6 +130,12 @@ class JsonList(JsonLines):
 
 class Delimited(_TextFile):
     """Keeps the file's separator, line ends and encoding, since Excel may have saved it again in its own."""
+
+    @cached_property
+    def _encoding(self) -> str:
+        with self.path.open("rb") as file:
+            source = Source(str(self.path), file)
+            return "utf-8-sig" if source.start(3) == codecs.BOM_UTF8 else source.encoding
 
     @cached_property
     def _layout(self) -> tuple[str, int, list[str], str]:
