@@ -18,7 +18,7 @@ def test_a_rejection_has_its_draft_and_every_objection_as_data(server):
         ("item", "text_not_found", ()),
         ("quantity", "too_high", ((7, 9),)),
     ]
-    assert rejection.worded("es") == 'item: "sillas" no está en el mensaje; quantity: supera el máximo de 20'
+    assert rejection.worded("es") == 'item: "sillas" no está en el mensaje; quantity: 50 supera el máximo de 20'
 
 
 @pytest.mark.parametrize("many", [False, True])
@@ -35,7 +35,7 @@ def test_no_wording_for_people_names_a_flag_or_a_parameter_that_the_english_lack
     assert cotejar.extract and len(KINDS) > 20
     for kind in KINDS.values():
         english, spanish = ({name for _, name, _, _ in Formatter().parse(text) if name} for text in (kind.en, kind.es))
-        assert spanish <= english | {"limit"}, kind.code
+        assert spanish <= english | {"value", "limit", "keyword"}, kind.code
         assert "--" not in kind.en + kind.es, kind.code
 
 

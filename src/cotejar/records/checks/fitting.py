@@ -18,9 +18,9 @@ def _kind(code: str, es: str, *, final: bool) -> Kind:
 MISSING = _kind("missing", "falta este valor", final=False)
 MISSHAPEN = _kind("misshapen", "el valor no tiene la forma que se pide", final=False)
 NOT_A_CHOICE = _kind("not_a_choice", "el valor no está entre las opciones", final=False)
-TOO_HIGH = _kind("too_high", "supera el máximo de {limit}", final=True)
-TOO_LOW = _kind("too_low", "no llega al mínimo de {limit}", final=True)
-NOT_ALLOWED = _kind("not_allowed", "el valor no está permitido ({message})", final=True)
+TOO_HIGH = _kind("too_high", "{value} supera el máximo de {limit}", final=True)
+TOO_LOW = _kind("too_low", "{value} no llega al mínimo de {limit}", final=True)
+NOT_ALLOWED = _kind("not_allowed", "el valor no cumple lo que se pide ({keyword})", final=True)
 
 _LIMITS = {"maximum": TOO_HIGH, "minimum": TOO_LOW}
 
@@ -32,7 +32,8 @@ def fits(task: Task, draft: Draft) -> Iterator[Objection]:
 def misfits(draft: Draft, problems: Iterable[Problem]) -> Iterator[Objection]:
     for problem in problems:
         message = problem.message.removeprefix(f"{show_path(problem.path)}: ")
-        limit = {"limit": message.rpartition(" ")[2]} if problem.keyword in _LIMITS else {}
+        words = message.split()
+        limit = {"value": words[0], "limit": words[-1]} if problem.keyword in _LIMITS else {}
         spans = draft.spans(problem.path) if problem.path else []
         yield _kind_of(problem).at(problem.path, spans, keyword=problem.keyword, message=message, **limit)
 
