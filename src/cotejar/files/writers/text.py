@@ -40,7 +40,7 @@ def json_list(path: Path, columns: Sequence[Column], style: Style, warn: Warn) -
 
 def json_object(row: Row, columns: Sequence[Column]) -> str:
     """The columns come first. A key that the row lacks stays out, since a schema may not allow it to be null."""
-    return json_text({column.name: None for column in columns if column.name in row} | dict(row))
+    return json_text({**{column.name: None for column in columns if column.name in row}, **row})
 
 
 @contextmanager

@@ -2,14 +2,15 @@
 
 import hashlib
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import IO, Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from cotejar.core.texts import Text
 from cotejar.files.identity import Occurrences, identity_of, row_identity
 from cotejar.files.spool import Spool
+from cotejar.files.table import as_text
 from cotejar.files.writers.cells import ID, KEY, Column, json_text
 from cotejar.files.writers.xlsx import PIECE
 from cotejar.records.outcomes import Outcome
@@ -18,6 +19,7 @@ from cotejar.records.output.layout import MARKS, Layout, Row
 
 RECORDS, REJECTS = SIDES = range(2)
 
+_MARK_NAMES = {mark.name for mark in MARKS}
 _IDENTITY = re.compile("t[0-9a-f]{20}")
 _KEY = re.compile(rf"{_IDENTITY.pattern}-[0-9a-f]{{6}}-[0-9a-f]{{10}}(-\d+)?")
 
@@ -55,6 +57,11 @@ def words(text: Text) -> str:
     return _digest(" ".join(text.text.split()), 3)
 
 
+def id_digest(cell: object) -> str:
+    """Without the quote by which CSV guards against formulas."""
+    return _digest(as_text(cell).replace("'", ""), 8)
+
+
 def differ(words: str, others: str) -> bool:
     """There are none to compare for a row that is known by its id alone, or a text that was known and not fetched."""
     return words != others and not {words, others} & {"", _BLANK}
@@ -71,42 +78,57 @@ class Entry(NamedTuple):
 
 
 class Entries:
-    """They wait in a nameless file until the run ends, when it is known where they belong and with what columns."""
+    """They wait in nameless files until the run ends, when it is known where they belong and with what columns."""
 
-    def __init__(self, layout: Layout, file: IO[bytes], *, keyed: bool) -> None:
+    def __init__(self, layout: Layout, new_spool: Callable[[], Spool[Any]], *, keyed: bool) -> None:
+        """The keys of rows that are not `keyed` stand apart, each after the digest of its `_id`."""
         self._layout, self._keyed = layout, keyed
-        self._spool = Spool[Entry](file)
+        self.rows: list[Spool[Row]] = [new_spool() for _ in SIDES]
+        self.keys: list[Spool[str]] = [new_spool() for _ in SIDES]
+        self._texts: Spool[tuple[int, int, str, str, str, str]] = new_spool()
         self._marks: tuple[set[str], set[str]] = (set(), set())
         self._types = SeenTypes(layout.schema)
-        self.counts = [0, 0]
+
+    @property
+    def counts(self) -> list[int]:
+        return list(map(len, self.rows))
 
     def add(self, outcome: Outcome[Any], identity: str) -> None:
-        said, seen = words(outcome.text), Counter[str]()
+        said, before = words(outcome.text), (self.rows[RECORDS].count, self.rows[REJECTS].count)
+        start, seen = f"{identity}-{said}", dict[str, int]()
 
         def key(*content: object) -> str:
-            seen[text := json_text(content)] += 1
-            return f"{identity}-{said}-{_digest(f'{text}{seen[text]}', 5)}"
+            text = json_text(content)
+            seen[text] = seen.get(text, 0) + 1
+            return f"{start}-{_digest(f'{text}{seen[text]}', 5)}"
 
-        records, rejects = [], list(self._layout.reject_rows(outcome)) if outcome.rejections else []
-        for record, rows in zip(outcome.records, self._layout.rows_by_record(outcome), strict=True):
-            own = key(record.data)
-            self._types.see(record.data)
+        for place, rows in enumerate(self._layout.rows_by_record(outcome)):
+            self._types.see(data := outcome.records[place].data)
+            # Only a table of keys, or a text that may be completed later, needs the dearer kind.
+            own = key(data) if self._keyed or outcome.rejections else f"{start}-{place:010x}"
             for number, row in enumerate(rows, 1):
-                row[KEY] = f"{own}-{number}" if self._layout.rows_from else own
-            records += rows
-        for place, (one, row) in enumerate(zip(outcome.rejections, rejects, strict=True)):
-            row[KEY] = key(one.reason, one.field, one.draft, len(outcome.records), not place)
-        as_reject = {ID: outcome.id, self._layout.header("text"): outcome.text.text[:PIECE]} if self._keyed else {}
-        self._spool.add(Entry(records, rejects, identity, said, outcome.id, as_reject))
-        for side, rows in enumerate((records, rejects)):
-            self.counts[side] += len(rows)
-            self._marks[side].update(mark.name for mark in MARKS if rows and mark.name in rows[0])
+                self._put(RECORDS, row, f"{own}-{number}" if self._layout.rows_from else own)
+        for place, row in enumerate(self._layout.reject_rows(outcome) if outcome.rejections else ()):
+            one = outcome.rejections[place]
+            self._put(REJECTS, row, key(one.reason, one.field, one.draft, len(outcome.records), not place))
+        if self._keyed:
+            records, rejects = (now - then for now, then in zip(self.counts, before, strict=True))
+            self._texts.add((records, rejects, identity, said, outcome.id, outcome.text.text[:PIECE]))
 
     def __iter__(self) -> Iterator[Entry]:
-        return iter(self._spool)
+        """Of rows that are keyed."""
+        records, rejects = map(iter, self.rows)
+        for saved, rejected, identity, said, id, text in self._texts:
+            as_reject = {ID: id, self._layout.header("text"): text}
+            yield Entry([*islice(records, saved)], [*islice(rejects, rejected)], identity, said, id, as_reject)
 
-    def rows(self, side: int) -> Iterator[Row]:
-        return (row for entry in self._spool for row in (entry.rejects if side == REJECTS else entry.records))
+    def _put(self, side: int, row: Row, key: str) -> None:
+        if self._keyed:
+            row[KEY] = key
+        else:
+            self.keys[side].add(f"{id_digest(row[ID])} {key}")
+        self.rows[side].add(row)
+        self._marks[side].update(_MARK_NAMES.intersection(row))
 
     @property
     def columns(self) -> list[list[Column]]:

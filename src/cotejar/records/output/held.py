@@ -12,7 +12,7 @@ from cotejar.files.table import as_text
 from cotejar.files.writers.cells import ID, KEY, Row
 from cotejar.files.writers.editing.comparing import row_digest
 from cotejar.files.writers.editing.contract import Editor, Place
-from cotejar.records.output.entries import RECORDS, SIDES, Key, differ, is_key
+from cotejar.records.output.entries import RECORDS, SIDES, Key, differ, id_digest, is_key
 
 
 class Scratch:
@@ -118,7 +118,7 @@ class Held:
     def _recall(self, side: int, row: Row, place: Place) -> bool:
         """A row more than was written under an `_id` is a person's copy, and gets no key."""
         query = "SELECT rowid, key FROM remembered WHERE side = ? AND id = ? LIMIT 1"
-        for number, key in self._run(query, side, row_digest(row, [ID]).hex()):
+        for number, key in self._run(query, side, id_digest(row[ID])):
             self._run("DELETE FROM remembered WHERE rowid = ?", number)
             self.note(side, key, place)
             self.changes[side].set(place, {KEY: key})

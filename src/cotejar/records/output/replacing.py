@@ -39,8 +39,8 @@ def replace_files(files: Files, entries: Entries, warn: Warn) -> Path | None:
         drafts = [stack.enter_context(drafting(path)) for path in files.files]
         for side, draft, path in zip(SIDES, drafts, files.files, strict=True):
             with filling(draft, path, entries.columns[side], files.style, warn) as table:
-                for row in entries.rows(side):
-                    table.write({name: value for name, value in row.items() if name != KEY})
+                for row in entries.rows[side]:
+                    table.write(row)
         with as_storage_error(files.files[RECORDS]):
             pairs = zip(drafts, files.files, strict=True)
             if all(not path.exists() or filecmp.cmp(draft, path, shallow=False) for draft, path in pairs):
@@ -76,15 +76,15 @@ def would_lose(tables: Sequence[Editor], entries: Entries, *, in_place: bool = F
 
         compared = [name for name in names[RECORDS] if name in written[RECORDS]] + [KEY] * in_place
         known = [{*own, *_BOOKKEEPING} for own in names]
-        note(entries.rows(RECORDS), compared)
+        note(entries.rows[RECORDS], compared)
         for _, row in tables[RECORDS].rows():
             if not (found := find(row, compared)) or _has_strays(row, known[RECORDS]):
                 return True
             run("DELETE FROM new WHERE rowid = ?", *found[0])
         # A reject is not lost if its text is rejected again, for whatever reason, or is now saved.
         texts = [column.name for column in entries.columns[REJECTS][:2]]
-        note(entries.rows(RECORDS), [ID])
-        note(entries.rows(REJECTS), texts)
+        note(entries.rows[RECORDS], [ID])
+        note(entries.rows[REJECTS], texts)
         return any(
             not (find(row, texts) or find(row, [ID])) or _has_strays(row, known[REJECTS])
             for _, row in tables[REJECTS].rows()

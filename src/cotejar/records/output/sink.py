@@ -15,7 +15,7 @@ from cotejar.files.columns import listing
 from cotejar.files.inputs import partial_path
 from cotejar.files.spool import Spool, nameless_file
 from cotejar.files.table import Warn
-from cotejar.files.writers.cells import ID, KEY, Row
+from cotejar.files.writers.cells import ID, KEY
 from cotejar.files.writers.editing.contract import Editor, Edits, InPlace
 from cotejar.records.outcomes import Outcome, Reason
 from cotejar.records.output import state
@@ -77,9 +77,7 @@ class Sink:
         self._store = store = store_of(destination, warn)
         # A database updates the rows of a text whose words have changed. A file's are people's to edit.
         self._upserts = isinstance(store, Tables)
-        self._entries = Entries(
-            layout, stack.enter_context(nameless_file()), keyed=destination.append or store.in_place
-        )
+        self._entries = Entries(layout, self._new_spool, keyed=destination.append or store.in_place)
         self._held, self._identities = stack.enter_context(closing(Held())), Identities()
         self._is_unfinished = False
         self._conditions: str | None = None
@@ -169,11 +167,11 @@ class Sink:
     def _replace_files(self, files: Files) -> Saved:
         copy = replace_files(files, self._entries, self._warn)
         for side, path in zip(SIDES, files.files if self._remembers else (), strict=False):
-            state.remember(path, self._entries.rows(side))
+            state.remember(path, self._entries.keys[side])
         return _saved(files, self._entries.counts, old_copy=copy)
 
     def _replace_rows(self) -> Saved:
-        entries, held, new, copy = self._entries, self._held, self._spools(), None
+        entries, held, new, copy = self._entries, self._held, [self._new_spool() for _ in SIDES], None
         with self._store.opened(entries.columns, writing=True) as tables:
             self._load(tables)
             if would_lose(tables, entries, in_place=True):
@@ -199,7 +197,7 @@ class Sink:
         return _saved(self._store, written, old_copy=copy)
 
     def _append(self) -> Saved:
-        columns, held, new = self._entries.columns, self._held, self._spools()
+        columns, held, new = self._entries.columns, self._held, [self._new_spool() for _ in SIDES]
         with self._store.opened(columns, writing=True) as tables:
             self._load(tables)
             merge = Merge(held, new, self._upserts)
@@ -241,8 +239,8 @@ class Sink:
                     f"{name} holds rows that Cotejar didn't write there. Pass --append, or another --table."
                 )
 
-    def _spools(self) -> list[Spool[Row]]:
-        return [Spool(self._stack.enter_context(nameless_file())) for _ in SIDES]
+    def _new_spool(self) -> Spool[Any]:
+        return Spool(self._stack.enter_context(nameless_file()))
 
     def _warn_of_new_columns(self, table: Editor) -> None:
         """One may have been renamed. Objects of JSON have no header that could be."""

@@ -8,15 +8,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from cotejar.core.atomic import replacing
-from cotejar.files.writers.cells import ID, KEY, Row
-from cotejar.files.writers.editing.comparing import row_digest
 
 _DAYS_KEPT = 90
 
 
-def remember(output: Path, rows: Iterable[Row]) -> None:
+def remember(output: Path, keys: Iterable[str]) -> None:
     """The keys of rows that were written with none, so that a later `--append` knows them exactly."""
-    _write(_path(output), (f"{row_digest(row, [ID]).hex()} {row[KEY]}" for row in rows))
+    _write(_path(output), keys)
 
 
 def recall(output: Path) -> Iterator[tuple[str, str]]:
