@@ -4,11 +4,12 @@ import re
 import sqlite3
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from lxml import etree
 
@@ -20,7 +21,7 @@ from cotejar.files.writers.editing.contract import Edits, Place, no_header, unna
 from cotejar.files.writers.editing.files import FileEditor
 from cotejar.files.writers.editing.workbook.change import SheetChange
 from cotejar.files.writers.editing.workbook.package import Package
-from cotejar.files.writers.editing.workbook.sheet import Sheet, formulas, text_of
+from cotejar.files.writers.editing.workbook.sheet import Sheet, formulas, text_of, value_of
 from cotejar.files.writers.editing.workbook.stale import without_results
 from cotejar.files.writers.editing.workbook.styles import Styles
 from cotejar.files.writers.editing.workbook.survey import Header, find_header
@@ -44,7 +45,7 @@ class Workbook(FileEditor):
                 yield from book.rows(ours, header)
             for name in book.package.sheets if not self.style.table else ():
                 if name != ours and (other := book.header(name, self.columns)) and KEY in other.names:
-                    yield from ((None, row) for _, row in book.rows(name, other) if KEY in row)
+                    yield from ((None, row) for _, row in book.rows(name, other) if row.get(KEY))
 
     def holds_more(self) -> bool:
         with self._opened() as book:
@@ -93,6 +94,22 @@ class Workbook(FileEditor):
             raise unreadable(self.path, str(cause)) from None
 
 
+class _LazyRow(Mapping[str, object]):
+    """Of most rows only the key is asked for."""
+
+    def __init__(self, places: Mapping[str, int], cells: Mapping[int, Any], read: Callable[[Any], object]) -> None:
+        self._places, self._cells, self._read = places, cells, read
+
+    def __getitem__(self, name: str) -> object:
+        return self._read(self._cells[self._places[name]])
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, index in self._places.items() if index in self._cells)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
 class _Book:
     def __init__(self, path: Path, package: Package, strings: sqlite3.Connection) -> None:
         self._path, self.package = path, package
@@ -126,15 +143,20 @@ class _Book:
         return style.table_name, None
 
     def rows(self, name: str, header: Header) -> Iterator[tuple[int, Row]]:
-        sheet, names = self.sheet(name), header.names
-        dates = Styles(self.package).of_dates()
+        sheet, dates = self.sheet(name), Styles(self.package).of_dates()
+        places = {name: index for index, name in enumerate(header.names)}
+
+        def read(cell: Any) -> object:
+            value = value_of(cell, self._shared)
+            if isinstance(value, float) and 0 < value < _LAST_DAY and cell.get("s") in dates:
+                return self.epoch + timedelta(seconds=round(value * 86_400))
+            return value
+
         for number, xml in sheet.rows():
-            line = sheet.line(xml)
-            if number > header.number and (values := line.values(self._shared)):
-                for index, value in values.items():
-                    if isinstance(value, float) and 0 < value < _LAST_DAY and line.cells[index].get("s") in dates:
-                        values[index] = self.epoch + timedelta(seconds=round(value * 86_400))
-                yield number, {names[at] if at < len(names) else unnamed(at): one for at, one in values.items()}
+            cells = sheet.line(xml).cells
+            if number > header.number and any(map(len, cells.values())):
+                places.update((unnamed(index), index) for index in cells if index >= len(header.names))
+                yield number, _LazyRow(places, cells, read)
 
     def _string(self, number: int) -> str:
         while self._read <= number:

@@ -13,6 +13,7 @@ from lxml import etree
 
 from cotejar.files.source import MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES
 
+_PARSER = etree.XMLParser(resolve_entities=False)
 _TYPES = "[Content_Types].xml"
 _SHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.worksheet+xml"
 # Excel mends a workbook whose elements are out of order. These are the ones that follow calcPr.
@@ -23,7 +24,7 @@ _AFTER_CALCULATION = (
 
 
 def parse(xml: bytes) -> Any:
-    return etree.fromstring(xml, etree.XMLParser(resolve_entities=False))
+    return etree.fromstring(xml, _PARSER)
 
 
 def add_child(parent: Any, tag: str, /, **attributes: str) -> Any:

@@ -8,9 +8,11 @@ from typing import Any
 
 from cotejar.files.writers.cells import Column
 from cotejar.files.writers.editing.contract import TOP_ROWS, header_index, named
-from cotejar.files.writers.editing.workbook.sheet import Area, Sheet, formula_of
+from cotejar.files.writers.editing.workbook.sheet import Area, Sheet, formula_of, has_formula
 
 Shared = Callable[[int], str]
+
+_CELL_TAG = re.compile(rb"<(?:\w+:)?c\b[^>]*>(?:</)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +41,14 @@ class Survey:
 def survey(sheet: Sheet, header: Header, own: set[int], totals: Area | None) -> Survey:
     """`own` are the columns that are written. The last row of `totals` is a table's total row, which can be moved."""
     found = Survey(header.number, header.number, set(header.filled))
+    record_form = None
     for number, xml in sheet.rows():
         if number <= header.number:
+            continue
+        # Most rows differ from the record above only in their values, and need no parsing.
+        form = b"".join(_CELL_TAG.findall(xml)).replace(b'%d"' % number, b"")
+        if form == record_form and not has_formula(xml) and not (totals and number == totals.bottom):
+            found.last = found.last_record = number
             continue
         cells = {index: cell for index, cell in sheet.line(xml).cells.items() if len(cell)}
         found.taken_columns.update(cells)
@@ -49,7 +57,7 @@ def survey(sheet: Sheet, header: Header, own: set[int], totals: Area | None) -> 
         if not own.isdisjoint(cells) or not all(_waits_for_a_record(cell, number) for cell in cells.values()):
             found.last = number
         if (filled := own.intersection(cells)) and all(formula_of(cells[index]) is None for index in filled):
-            found.last_record = number
+            found.last_record, record_form = number, form
             numbers = (index for index, cell in cells.items() if cell.get("t", "n") == "n")
             found.number_styles.update((index, int(cells[index].get("s", 0))) for index in numbers)
     return found
