@@ -122,6 +122,12 @@ def test_a_csv_that_spanish_excel_saved_again(tmp_path, item, encoding):
     assert [cell for at, cell in enumerate(added.split(";")) if at != 2] == ["b", item, "0,25", "FALSO", ""]
 
 
+def test_a_key_is_found_under_another_header(tmp_path):
+    save(out := tmp_path / "out.csv", outcome("a", "3 tizas", id="in.csv:2"))
+    out.write_text(out.read_text().replace("_key", "Clave").replace(",", ", "))
+    assert save(out, outcome("a", "3 tizas", id="other.csv:2")).already_there == 1
+
+
 def test_a_note_beyond_the_header_stays_out_of_new_columns(tmp_path):
     (out := tmp_path / "out.csv").write_text("_id,item,quantity\nold,tizas,1,pagado\n")
     save(out, GOMAS)

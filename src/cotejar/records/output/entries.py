@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from cotejar.core.texts import Text
@@ -36,8 +36,10 @@ class Key(NamedTuple):
         return cls(*str(cell).split("-")[:3])
 
 
-def is_key(cell: object) -> bool:
-    return isinstance(cell, str) and bool(_KEY.fullmatch(cell))
+def key_in(row: Mapping[str, object]) -> str | None:
+    """In whatever column, since a person may have renamed that one."""
+    cells = (row.get(name) for name in chain([KEY], row))
+    return next((found[0] for cell in cells if isinstance(cell, str) and (found := _KEY.match(cell.lstrip()))), None)
 
 
 class Identities:

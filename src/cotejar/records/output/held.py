@@ -12,7 +12,7 @@ from cotejar.files.table import as_text
 from cotejar.files.writers.cells import ID, KEY, Row
 from cotejar.files.writers.editing.comparing import row_digest
 from cotejar.files.writers.editing.contract import Editor, Place
-from cotejar.records.output.entries import RECORDS, SIDES, Key, differ, id_digest, is_key
+from cotejar.records.output.entries import RECORDS, SIDES, Key, differ, id_digest, key_in
 
 
 class Scratch:
@@ -60,8 +60,8 @@ class Held:
             self._run(f"DELETE FROM {name} WHERE side = ?", side)
         self.keyless[side], self._compared[side] = 0, ()
         for number, (place, row) in enumerate(table.rows(), 1):
-            if is_key(key := row.get(KEY)):
-                self.note(side, str(key), place)
+            if key := key_in(row):
+                self.note(side, key, place)
                 continue
             if not row.get(ID):
                 continue
