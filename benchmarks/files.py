@@ -25,10 +25,10 @@ BIG_FILES = {
 MEASURE = """
 import resource, sys, time
 from cotejar.files.reading import ReadOptions, read_texts
-start = time.perf_counter()
+start = time.process_time()
 count = sum(1 for _ in read_texts([sys.argv[1]], ReadOptions(), lambda _: None))
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-print(f"{count:>9,} texts {count / (time.perf_counter() - start):>9,.0f} a second, peak {peak:.0f} MB")
+print(f"{count:>9,} texts {count / (time.process_time() - start):>9,.0f} a CPU second, peak {peak:.0f} MB")
 """
 
 

@@ -40,14 +40,16 @@ def main() -> int:
     parser.add_argument("folder", type=Path, help="holds cases.jsonl and scans/ID.jpg")
     folder = parser.parse_args().folder
     cases = {case["id"]: case for case in map(json.loads, (folder / "cases.jsonl").read_text("utf-8").splitlines())}
-    total, start = Counter(), time.process_time()
-    for path in sorted((folder / "scans").iterdir()):
+    total, unseen, start = Counter(), Counter(), time.process_time()
+    for number, path in enumerate(sorted((folder / "scans").iterdir())):
         [text] = read_texts([path], ReadOptions(), print)
         counts = score(text, cases[path.stem])
         total.update(counts)
+        unseen.update(counts if number % 2 else {})  # the thresholds were chosen on the first, third, fifth...
         print(f"{path.name}: date {bool(counts['date'])}, total {bool(counts['total'])}")
+    print(f"{'':26}{'all':>5}{'unseen':>8}")
     for name, count in sorted(total.items()):
-        print(f"{name:26}{count}")
+        print(f"{name:26}{count:5}{unseen[name]:8}")
     print(f"{(time.process_time() - start) / total['scans']:.1f} CPU seconds a page, loading the models included")
     return 0 if total["both"] >= TARGET * total["scans"] else 1
 

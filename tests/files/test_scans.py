@@ -46,9 +46,10 @@ def test_a_fax_of_two_pages_keeps_its_table(save, read):
     assert not text.doubts
 
 
-def test_a_smudged_figure_is_doubted(save, read):
+@pytest.mark.parametrize(("patch", "ink"), [((135, 72, 142, 86), "white"), ((135, 72, 146, 86), "black")])
+def test_a_faded_or_blotted_figure_is_doubted(save, read, patch, ink):
     picture = scanned(lines("Total a pagar", "Importe 183,40"))
-    ImageDraw.Draw(picture).rectangle((137, 74, 141, 86), fill="white")  # the left of the 8, which may now be a 3
+    ImageDraw.Draw(picture).rectangle(patch, fill=ink)  # over the 8
     [text] = read(save("a.png", picture_bytes(picture)))
     assert [text.text[doubt.start : doubt.end] for doubt in text.doubts] == [text.text.split()[-1]]
 

@@ -3,6 +3,7 @@ from datetime import date, datetime
 
 import openpyxl
 import pytest
+import xlwt
 
 from cotejar.core.errors import InputError
 
@@ -134,4 +135,22 @@ def test_open_document_with_merged_cells_codes_and_a_far_cell(tmp_path, read):
     assert [(text.id, text.reference_date, text.text) for text in read(path, id_column="id", date_column="día")] == [
         ("00042", date(2026, 3, 2), "tizas"),
         ("7", date(2026, 3, 2), "4 gomas"),
+    ]
+
+
+def test_an_old_workbook_with_merged_cells_codes_dates_and_a_far_cell(tmp_path, read):
+    sheet = (book := xlwt.Workbook()).add_sheet("Hoja")
+    for row, values in enumerate([["id", None, "día", "text"], [None, None, None, "tizas"], [7, None, True, "gomas"]]):
+        for column, value in enumerate(values):
+            if value is not None:
+                sheet.write(row, column, value)
+    sheet.write(0, 1, "quién")
+    sheet.write(1, 0, 42, xlwt.easyxf(num_format_str="00000"))
+    sheet.write(1, 2, date(2026, 3, 2), xlwt.easyxf(num_format_str="dd/mm/yyyy"))
+    sheet.write_merge(1, 2, 1, 1, "Ana")
+    sheet.write(65535, 255, " ")
+    book.save(path := tmp_path / "a.xls")
+    assert [(text.id, *text.kept.values()) for text in read(path, id_column="id", keep_columns=("quién", "día"))] == [
+        ("00042", "Ana", "2026-03-02"),
+        ("7", "Ana", True),
     ]

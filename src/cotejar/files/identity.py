@@ -6,8 +6,8 @@ import sqlite3
 import weakref
 from collections.abc import Mapping
 
-from cotejar.core.errors import StorageError
 from cotejar.files.columns import fold
+from cotejar.files.spool import no_room
 from cotejar.files.table import as_text
 
 _KEPT_IN_MEMORY = 10_000
@@ -47,7 +47,7 @@ class Occurrences:
             self._rest.execute("UPDATE seen SET times = times + 1 WHERE key = ?", (key,))
             return int(self._rest.execute("SELECT times FROM seen WHERE key = ?", (key,)).fetchone()[0])
         except sqlite3.OperationalError as error:
-            raise StorageError(f"Can't write to the temporary folder: {error}.") from None
+            raise no_room(error) from None
 
     def numbered(self, identity: str) -> str:
         """The same words twice in one file are two orders."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from itertools import groupby
 from cotejar.files.content import Content, joined
 
 _CELL_GAP = 0.8  # in heights of the line: a wider gap than this is no space between words
-_PROSE_WORDS = 5
+_PROSE_LENGTH = 18
 _ADDRESS_LINES = 5
 _FIGURE = re.compile(r"[^\w\s]? ?\d[\d\s.,/:-]*(?:[^\w\s]|[A-Za-z]{1,3})?")
 _SUM = re.compile(r"\W*((sub)?total|suma?|base|i\.?v\.?a|vat|tax|importe|amount)", re.IGNORECASE)
@@ -43,7 +44,7 @@ class Layout:
         lines: list[Content] = []
         for block in self._blocks:
             grid = _grid(block)
-            if _is_prose(block):
+            if len(block) > 2 and _is_prose(block):
                 columns = sorted((at, number, cell) for number, row in enumerate(grid) for at, cell in row.items())
                 lines += (cell.content for *_, cell in columns)
             else:
@@ -52,18 +53,23 @@ class Layout:
 
     def is_kept_by(self, text: str) -> bool:
         """Whether a plainer reading of the page has each row of its tables on one line, and loses no empty cell."""
-        lines = " \n ".join(" ".join(line.split()) for line in text.splitlines())
-        plain = f" {lines} "
+        plain = "\n".join(map(_bare, text.splitlines()))
         for block in self._blocks:
             if _is_prose(block):
                 continue
             # Two short blocks side by side, such as the addresses of an invoice, read as well one after the other.
             rows = [line for line in block if len(line) > 1 and (len(block) > _ADDRESS_LINES or _is_row(line))]
-            if any(f" {' '.join(cell.content.text for cell in row)} " not in plain for row in rows):
+            if any(_bare(" ".join(cell.content.text for cell in row)) not in plain for row in rows):
                 return False
             if len(rows) > 1 and _has_empty_cells(rows):
                 return False
         return True
+
+
+def _bare(line: str) -> str:
+    """Two readers of a PDF may spell bullets, ligatures and spaces apart; only a space between digits counts."""
+    words = " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKD", line).lower()))
+    return re.sub(r"(?<!\d) | (?!\d)", "", words)
 
 
 def _lines(words: Iterable[Box]) -> Iterator[Line]:
@@ -116,9 +122,10 @@ def _with_tabs(row: dict[int, Box]) -> Content:
 
 
 def _is_prose(block: Sequence[Line]) -> bool:
+    """Its pieces are long, and most start in mid-sentence."""
     cells = [cell.content.text for line in block for cell in line]
-    long = sum(len(cell.split()) >= _PROSE_WORDS for cell in cells)
-    return len(block) > 2 and 4 * long >= 3 * len(cells)
+    long = sum(len(cell) >= _PROSE_LENGTH and " " in cell for cell in cells)
+    return 4 * long >= 3 * len(cells) and 2 * sum(cell[:1].islower() for cell in cells) >= len(cells)
 
 
 def _is_row(line: Line) -> bool:

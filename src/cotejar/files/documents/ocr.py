@@ -9,8 +9,9 @@ import os
 import re
 import threading
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean, median, median_low
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,12 +25,14 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 # A word is doubted when one of its characters is less sure than this. Nothing around a figure shows that it is wrong.
-SURE_OF_A_FIGURE, SURE_OF_A_WORD = 0.9, 0.6
+SURE_OF_A_FIGURE, SURE_OF_A_WORD = 0.85, 0.65
 
-_SEARCHED_PIXELS, _SEARCHED_SIDE, _MARGIN = 1_500_000, 6000, 16
+_SEARCHED_PIXELS, _SEARCHED_SIDE, _MARGIN = 2_000_000, 6000, 16
 _LINE_HEIGHT, _LONGEST_LINE = 48, 4800
 _UPRIGHT, _NOISE = 0.9, 0.5  # a line's mean confidence
 _TOKEN = re.compile(r"(?P<figure>\d(?:[\d.,:/-]*\d)?)|[^\W\d_]+")
+# At either end, and beside the point of an amount, which a till prints as wide as a digit.
+_SPARE_SPACE = re.compile(r"^\s+|\s+$|(?<=\d) (?=\. ?\d\d\s*$)|(?<=\d\.) (?=\d\d\s*$)|(?<=\d \.) (?=\d\d\s*$)")
 _ONE_AT_A_TIME = threading.Lock()
 
 Quad = np.ndarray[Any, Any]  # a line's corners, clockwise from the top left
@@ -108,6 +111,7 @@ def _recognise(line: "Image") -> Reading:
     best = [alphabet[at] for at in slices.argmax(axis=1)]
     characters: list[str] = []
     sure: list[float] = []
+    starts: list[int] = []
     missed: dict[int, float] = {}
     for at, (character, odds) in enumerate(zip(best, likely, strict=True)):
         # Between "a", "A" and "á" there is nothing that would change a value.
@@ -117,24 +121,34 @@ def _recognise(line: "Image") -> Reading:
         elif character:
             characters.append(character)
             sure.append(share)
+            starts.append(at)
         if not character.strip() and sure:
             beside = {"", " ", *best[max(at - 1, 0) : at + 2]}
             rival = sum(p for other, p in odds.items() if other not in beside)
             missed[len(sure) - 1] = max(missed.get(len(sure) - 1, 0), rival)
+    # It passes over a blot or a lost point without a doubt, but the digits on either side then stand far apart.
+    steps = [after - before for before, after in pairwise(starts)]
+    usual = median_low(steps or [0])
+    for at, step in enumerate(steps):
+        if (characters[at] + characters[at + 1]).isdecimal() and step >= max(1.6 * usual, usual + 2):
+            missed[at] = max(missed.get(at, 0), 0.5)
     return "".join(characters), [min(share, 1 - missed.get(at, 0)) for at, share in enumerate(sure)]
 
 
 def _content(reading: Reading) -> Content:
     line, sure = reading
-    sure = sure[len(line) - len(line.lstrip()) :]
-    line = line.strip()
+    spare = {at for match in _SPARE_SPACE.finditer(line) for at in range(*match.span())}
+    sure = [share for at, share in enumerate(sure) if at not in spare]
+    line = _SPARE_SPACE.sub("", line)
     if not line or (fmean(sure) < _NOISE and not any(map(str.isdigit, line))):
         return Content()
-    doubts = [
-        Doubt(*token.span(), round(least, 3))
-        for token in _TOKEN.finditer(line)
-        if (least := min(sure[token.start() : token.end()])) < (SURE_OF_A_FIGURE if token["figure"] else SURE_OF_A_WORD)
-    ]
+    doubts = []
+    for token in _TOKEN.finditer(line):
+        start, end = token.span()
+        if token["figure"]:  # a letter that touches it may be one of its digits
+            start, end = start - line[start - 1 : start].isalpha(), end + line[end : end + 1].isalpha()
+        if (least := min(sure[start:end])) < (SURE_OF_A_FIGURE if token["figure"] else SURE_OF_A_WORD):
+            doubts.append(Doubt(*token.span(), round(least, 3)))
     return Content(line, doubts=tuple(doubts))
 
 
@@ -156,6 +170,9 @@ def _models() -> tuple[Any, Any, list[str]]:
             "Det.limit_type": "max",
             "Det.limit_side_len": 2 * _SEARCHED_SIDE,
             "Det.max_candidates": 5000,
+            # Lower than its own, which miss a faint 1 that stands alone in its column.
+            "Det.thresh": 0.2,
+            "Det.box_thresh": 0.35,
             "EngineConfig.onnxruntime.intra_op_num_threads": threads or -1,
         }
     )

@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cotejar.core.extras import require
 from cotejar.files.content import Content, joined
@@ -18,6 +18,18 @@ if TYPE_CHECKING:
 _DOTS_AN_INCH, _MOST_PIXELS, _LONGEST_SIDE = 250, 16_000_000, 16_000
 _WORD_GAP = 0.25  # in heights of the line
 _PDFIUM = threading.Lock()  # it serves one thread at a time, whatever the document
+
+
+class _Letter(NamedTuple):
+    """Placed as if its line were level."""
+
+    written: str  # with the space before it, if any
+    piece: bytes  # tells apart the strings that the page draws
+    angle: int
+    left: float
+    right: float
+    middle: float
+    height: float
 
 
 class Pages:
@@ -63,7 +75,7 @@ class Pages:
     def content(self, index: int, plain: str) -> Content:
         """`plain`, the text in the order in which it was drawn, unless that takes a table apart."""
         with self._page(index) as page, closing(page.get_textpage()) as text:
-            words = list(self._words(text))
+            words = list(self._phrases(text))
         main = Counter(angle for angle, _ in words).most_common(1)
         layout = Layout(box for angle, box in words if angle == main[0][0])
         if plain and layout.is_kept_by(plain):
@@ -72,29 +84,45 @@ class Pages:
         askew = joined((box.content for angle, box in words if angle != main[0][0]), " ")
         return joined([layout.content(), askew], "\n")
 
-    def _words(self, text: Any) -> Iterator[tuple[int, Box]]:
-        """Each with the degrees at which it runs, and placed as if that were level."""
-        raw, matrix = self._pdfium.raw, self._pdfium.raw.FS_MATRIX()
-        word, place, last = "", (0, 0.0, 0.0, 0.0), 0.0
-        for index in range(text.count_chars() + 1):
+    def _phrases(self, text: Any) -> Iterator[tuple[int, Box]]:
+        """What was written in one go, with the degrees at which it runs."""
+        raw = self._pdfium.raw
+        run: list[_Letter] = []
+        spaces = ""
+        for index in range(text.count_chars()):
             code = raw.FPDFText_GetUnicode(text, index)
             character = "-" if code in (2, 0xFFFE) else chr(code) if 32 < code < 0x110000 else " "
-            if is_ink := not character.isspace():
-                raw.FPDFText_GetMatrix(text, index, matrix)
-                angle = round(math.degrees(math.atan2(matrix.b, matrix.a)) / 5) * 5 % 360
-                x0, y0, x1, y1 = text.get_charbox(index, loose=True)
-                (left, right), (low, high) = map(
-                    sorted, zip(*(turned(x, y, math.radians(angle)) for x, y in ((x0, y0), (x1, y1))), strict=True)
-                )
-                middle, height = -(low + high) / 2, high - low
-            # Cells that are drawn one after the other may have no space between them.
-            if word and not (
-                is_ink
-                and angle == place[0]
-                and (angle % 90 or (-height < left - last < _WORD_GAP * height and abs(middle - place[2]) < height / 2))
-            ):
-                yield place[0], Box(Content.of(word), place[1], last, *place[2:])
-                word = ""
-            if is_ink:
-                place = place if word else (angle, left, middle, height)
-                word, last = word + character, right
+            if character.isspace():
+                spaces += "?" if raw.FPDFText_IsGenerated(text, index) else " "
+                continue
+            letter = self._letter(text, index, " " * bool(spaces) + character)
+            is_typed = spaces == " " and bool(run) and letter.piece == run[-1].piece
+            if run and not _goes_on(run[-1], letter, is_typed):
+                yield _boxed(run)
+                run = []
+            run.append(letter)
+            spaces = ""
+        if run:
+            yield _boxed(run)
+
+    def _letter(self, text: Any, index: int, written: str) -> _Letter:
+        raw = self._pdfium.raw
+        raw.FPDFText_GetMatrix(text, index, matrix := raw.FS_MATRIX())
+        angle = round(math.degrees(math.atan2(matrix.b, matrix.a)) / 5) * 5 % 360
+        x0, y0, x1, y1 = text.get_charbox(index, loose=True)
+        (x0, y0), (x1, y1) = turned(x0, y0, math.radians(angle)), turned(x1, y1, math.radians(angle))
+        piece = bytes(raw.FPDFText_GetTextObject(text, index))
+        return _Letter(written, piece, angle, min(x0, x1), max(x0, x1), -(y0 + y1) / 2, abs(y1 - y0))
+
+
+def _goes_on(last: _Letter, letter: _Letter, after_a_typed_space: bool) -> bool:
+    """Justified text stretches a space as far as it likes, and cells may be drawn with no space between them."""
+    if letter.angle != last.angle or letter.angle % 90:
+        return letter.angle == last.angle
+    widest = math.inf if after_a_typed_space else _WORD_GAP * letter.height
+    return -letter.height < letter.left - last.right < widest and abs(letter.middle - last.middle) < letter.height / 2
+
+
+def _boxed(run: list[_Letter]) -> tuple[int, Box]:
+    words = Content.of("".join(letter.written for letter in run))
+    return run[0].angle, Box(words, run[0].left, run[-1].right, run[0].middle, run[0].height)

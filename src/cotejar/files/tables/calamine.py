@@ -1,9 +1,9 @@
-"""The values in any of Excel's kinds of workbook."""
+"""The values in an .xlsx or .xlsb workbook."""
 
 from functools import partial
 from typing import TYPE_CHECKING, BinaryIO
 
-from cotejar.files.tables.cells import Cells, Merge, Sheet
+from cotejar.files.tables.cells import Cells, Sheet
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -26,9 +26,7 @@ def sheets_in(book: "CalamineWorkbook") -> list[Sheet]:
             return True
 
     def cells(name: str) -> Cells:
-        sheet = book.get_sheet_by_name(name)
-        merges = [Merge(top + 1, bottom + 1, left) for (top, left), (bottom, _) in sheet.merged_cell_ranges or ()]
-        return cells_of(sheet)._replace(merges=merges)
+        return cells_of(book.get_sheet_by_name(name))
 
     return [
         Sheet(one.name, one.visible != SheetVisibleEnum.Visible, partial(has_cells, one.name), partial(cells, one.name))

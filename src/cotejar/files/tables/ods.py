@@ -8,13 +8,13 @@ from xml.parsers import expat
 
 from cotejar.files.source import Source
 from cotejar.files.tables.cells import (
-    FEW_CELLS,
     MOST_SPARSE_CELLS,
     Cells,
     Merge,
     Sheet,
     Shown,
-    closed_up,
+    spread,
+    time_or_span,
     too_many_cells,
 )
 
@@ -51,21 +51,7 @@ class _Table:
         return bool(self.rows)
 
     def cells(self) -> Cells:
-        columns = {column for _, row in self.rows for column in row}
-        height = sum(len(numbers) for numbers, _ in self.rows)
-        is_wide = height * max(columns, default=0) > FEW_CELLS
-        places = closed_up(columns) if is_wide else {column: column for column in columns}
-        width = max(places.values(), default=-1) + 1
-        if height * width > MOST_SPARSE_CELLS:
-            raise too_many_cells(self.file)
-        at = {place: column for column, place in places.items()}
-        rows = (
-            (number, [row.get(at.get(place, -1), "") for place in range(width)])
-            for numbers, row in self.rows
-            for number in numbers
-        )
-        merges = [merge._replace(column=places[merge.column]) for merge in self.merges if merge.column in places]
-        return Cells(rows, min(at, default=0), merges)
+        return spread(self.rows, self.merges, self.file)
 
 
 class _Reader:
@@ -136,7 +122,7 @@ def _value(cell: Mapping[str, str], shown: str) -> object:
         return datetime.fromisoformat(written)
     if span := _DURATION.fullmatch(cell.get("office:time-value", "")):
         length = timedelta(hours=int(span[1]), minutes=int(span[2]), seconds=float(span[3]))
-        return length if length.days else (datetime.min + length).time()
+        return time_or_span(length)
     if written := cell.get("office:boolean-value"):
         return written.lower() == "true"
     return cell.get("office:string-value", shown)

@@ -17,6 +17,7 @@ from cotejar.files.tables.calamine import open_book, sheets_in
 from cotejar.files.tables.cells import Cells, Merge, Sheet, Shown, too_many_cells
 from cotejar.files.tables.grid import Line, grid_table
 from cotejar.files.tables.ods import CONTENT, ods_sheets
+from cotejar.files.tables.xls import xls_sheets
 from cotejar.files.tables.xlsx import WORKBOOK, xlsx_sheets
 
 
@@ -61,22 +62,20 @@ def workbook_text(source: Source) -> str:
 def opened_workbook(source: Source) -> Iterator[list[Sheet]]:
     """Its sheets, the hidden ones last."""
     from lxml.etree import LxmlError
-    from python_calamine import CalamineError, PasswordError
+    from python_calamine import CalamineError
 
     source.check_whole()
     name, members = source.name, {member.filename for member in source.members()}
     try:
         if CONTENT in members:
             sheets = ods_sheets(source)
+        elif not members:
+            sheets = xls_sheets(source)
         else:
             sheets = xlsx_sheets(source) if WORKBOOK in members else sheets_in(open_book(source.file))
         yield sorted(sheets, key=lambda sheet: sheet.is_hidden)
     except InputError:
         raise
-    except PasswordError:
-        raise refusal(
-            f"{name} has a password. Save a copy without it.", f"{name} tiene contraseña. Guarda una copia sin ella."
-        ) from None
     except (CalamineError, ExpatError, LxmlError, LookupError, OverflowError, *ZIP_FAULTS) as error:
         if "limit" in str(error):
             raise too_many_cells(name) from None

@@ -25,21 +25,22 @@ from cotejar.files.tables.cells import (
     Cells,
     Merge,
     Sheet,
-    Shown,
     closed_up,
+    code_format,
+    moved,
+    shown,
     too_many_cells,
 )
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
-WORKBOOK = "xl/workbook.xml"
+WORKBOOK, _STYLES = "xl/workbook.xml", "xl/styles.xml"
 # A cell that holds something: what stands before its column, its column, its row, and the rest of its tag.
 _CELL = re.compile(rb"""(<(?:\w+:)?c\s(?:[^<>]*?\s)?r=["'])([A-Z]{1,3})(\d{1,7})([^<>]*+)(?<!/)>""")
 _VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)(?:\s[^<>]*)?(?<!/)>")
 _STYLE = re.compile(rb"""\ss=["'](\d+)""")
 _MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})""")
-_FORMAT_PIECE = re.compile(r'"([^"]*)"|\\(.)|([-/ ()])|([0#])')
 
 
 def xlsx_sheets(source: Source) -> list[Sheet]:
@@ -91,11 +92,10 @@ class _Package:
                 number = numbers[at - 1] if numbers else at
                 for column, form in survey.codes.get(number, ()):
                     if places[column] < len(cells):
-                        cells[places[column]] = _shown(cells[places[column]], form)
+                        cells[places[column]] = shown(cells[places[column]], form)
                 yield number, cells
 
-        merges = [merge._replace(column=places[merge.column]) for merge in survey.merges if merge.column in places]
-        return Cells(rows(), found.first_column, merges)
+        return Cells(rows(), found.first_column, moved(survey.merges, places))
 
     def _survey(self, sheet: str) -> _Survey:
         survey, forms = _Survey(), self._code_formats()
@@ -111,30 +111,23 @@ class _Package:
         return survey
 
     def _code_formats(self) -> dict[int, str]:
-        """By the number of a style: formats such as 00000 and "F-"0000."""
-        codes = {
-            one.get("numFmtId"): re.sub(r"\[[^]]*\]", "", one.get("formatCode", "")).partition(";")[0]
-            for one in self._find("xl/styles.xml", "{*}numFmts/{*}numFmt")
-        }
-        forms = (codes.get(style.get("numFmtId"), "") for style in self._find("xl/styles.xml", "{*}cellXfs/{*}xf"))
-        return {
-            number: form
-            for number, form in enumerate(forms)
-            if not _FORMAT_PIECE.sub("", form) and [piece[3] for piece in _FORMAT_PIECE.findall(form)].count("0") > 1
-        }
+        """By the number of their style."""
+        codes = {one.get("numFmtId"): one.get("formatCode", "") for one in self._find(_STYLES, "{*}numFmts/{*}numFmt")}
+        styles = enumerate(self._find(_STYLES, "{*}cellXfs/{*}xf"))
+        return {number: form for number, style in styles if (form := code_format(codes.get(style.get("numFmtId"), "")))}
 
     def _closed_up(self, sheet: str, rows: Mapping[int, int], columns: Mapping[int, int]) -> "CalamineSheet":
         from xlsxwriter.utility import xl_col_to_name
 
         letters = {column: xl_col_to_name(place).encode() for column, place in columns.items()}
 
-        def moved(cell: re.Match[bytes]) -> bytes:
+        def renamed(cell: re.Match[bytes]) -> bytes:
             return b"%b%b%d%b>" % (cell[1], letters[_column(cell[2])], rows[int(cell[3])], cell[4])
 
         with tempfile.TemporaryFile() as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
                 with copy.open(self._spelt[self._paths[sheet]], "w") as target:
-                    target.writelines(_CELL.sub(moved, chunk) for chunk in self._chunks(sheet))
+                    target.writelines(_CELL.sub(renamed, chunk) for chunk in self._chunks(sheet))
                 for path in self._spelt.keys() - self._paths.values():
                     if path.endswith((".xml", ".rels")):
                         with self._archive.open(self._spelt[path]) as part, copy.open(self._spelt[path], "w") as target:
@@ -164,17 +157,3 @@ class _Package:
 @cache
 def _column(letters: bytes) -> int:
     return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters))) - 1
-
-
-def _shown(value: object, form: str) -> object:
-    if isinstance(value, bool) or not isinstance(value, int | float) or value < 0 or value % 1:
-        return value
-    pieces = _FORMAT_PIECE.findall(form)
-    first = next(at for at, piece in enumerate(pieces) if piece[3])
-    digits, shown = str(int(value)), []
-    for at, (*words, slot) in reversed(list(enumerate(pieces))):
-        # The leftmost place takes all the digits that remain.
-        taken = "" if not slot else digits if at == first else digits[-1:]
-        digits = digits.removesuffix(taken)
-        shown.append("".join(words) or taken or slot.strip("#"))
-    return Shown(value, "".join(reversed(shown)).strip())

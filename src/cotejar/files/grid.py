@@ -1,3 +1,0 @@
-from cotejar.files.columns import distinct
-
-__all__ = ["distinct"]
