@@ -1,5 +1,6 @@
 // The OpenAPI description as a page.
-import { el, table } from "./dom.js";
+import { html, Table } from "./shared/ui.js";
+import { render } from "./vendor/preact.js";
 
 const spec = await (await fetch("openapi.json")).json();
 const resolved = (schema) => (schema?.$ref ? spec.components.schemas[schema.$ref.split("/").pop()] : schema);
@@ -15,31 +16,31 @@ function typeOf(given) {
 function fields(title, given) {
   const schema = resolved(given);
   const rows = Object.entries(schema?.properties ?? {}).map(([name, field]) => [
-    el("code", {}, name),
+    html`<code>${name}</code>`,
     typeOf(field),
     schema.required?.includes(name) ? "required" : JSON.stringify(field.default ?? undefined),
     field.description,
   ]);
-  return rows.length > 0 && table([title, "Type", "Default", "Meaning"], rows);
+  return rows.length > 0 && html`<${Table} headers=${[title, "Type", "Default", "Meaning"]} rows=${rows} />`;
 }
 
 function operation(path, method, about) {
   const query = (about.parameters ?? []).filter((one) => one.in === "query");
   const reply = about.responses[200] ?? about.responses[202];
-  return el(
-    "details",
-    { class: "card" },
-    el("summary", {}, el("code", {}, `${method.toUpperCase()} ${path}`), " ", about.description),
-    fields("Query", {
-      properties: Object.fromEntries(query.map((one) => [one.name, one.schema])),
-      required: query.filter((one) => one.required).map((one) => one.name),
-    }),
-    about.requestBody && el("p", {}, `Body: ${Object.keys(about.requestBody.content).join(" or ")}`),
-    fields("Request", about.requestBody?.content["application/json"].schema),
-    fields("Reply", reply?.content?.["application/json"]?.schema),
-  );
+  const parameters = {
+    properties: Object.fromEntries(query.map((one) => [one.name, one.schema])),
+    required: query.filter((one) => one.required).map((one) => one.name),
+  };
+  return html`<details class="card">
+    <summary><code>${method.toUpperCase()} ${path}</code> ${about.description}</summary>
+    ${fields("Query", parameters)}
+    ${about.requestBody && html`<p>Body: ${Object.keys(about.requestBody.content).join(" or ")}</p>`}
+    ${fields("Request", about.requestBody?.content["application/json"].schema)}
+    ${fields("Reply", reply?.content?.["application/json"]?.schema)}
+  </details>`;
 }
 
-for (const [path, methods] of Object.entries(spec.paths)) {
-  document.querySelector("main").append(...Object.entries(methods).map((pair) => operation(path, ...pair)));
-}
+render(
+  Object.entries(spec.paths).map(([path, methods]) => Object.entries(methods).map((pair) => operation(path, ...pair))),
+  document.querySelector("#operations"),
+);

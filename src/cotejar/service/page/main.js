@@ -1,80 +1,98 @@
-// The header, the token, and which view an address stands for.
-import { api } from "./api.js";
-import { button, el, fill, labelled, select, trouble } from "./dom.js";
-import { jobView } from "./job.js";
-import { newRun } from "./new-run.js";
-import { pastRuns, runView } from "./runs.js";
-import { language, t } from "./words.js";
+// The header, the token, and which screen an address stands for.
+import { PastRuns } from "./lists/runs.js";
+import { Tasks } from "./lists/tasks.js";
+import { RunScreen } from "./run/screen.js";
+import { useAddress } from "./shared/address.js";
+import { api } from "./shared/api.js";
+import { useLayoutEffect, useListener, useLoaded, useRef, useState } from "./shared/hooks.js";
+import { Button, Choice, html, Input, Problem } from "./shared/ui.js";
+import { language, t } from "./shared/words.js";
+import { StartScreen } from "./start/screen.js";
+import { render } from "./vendor/preact.js";
 
 const root = document.documentElement;
-const main = document.querySelector("main");
-const links = [el("a", { href: "#" }, t("new")), el("a", { href: "#runs" }, t("past"))];
-// Kept, so that the files and the trial are still there after a look at a run.
-let form;
+const LINKS = [
+  ["", t("New run", "Empezar")],
+  ["tasks", t("Tasks", "Tareas")],
+  ["runs", t("Past runs", "Historial")],
+];
+const SIZES = [
+  ["normal", "Normal"],
+  ["large", t("Large", "Grande")],
+  ["huge", t("Very large", "Muy grande")],
+];
+const THEMES = [
+  ["light", t("Light", "Claros")],
+  ["cream", t("Cream", "Crema")],
+  ["contrast", t("High contrast", "Alto contraste")],
+];
 
-function lookChoice(name, choices) {
-  const onchange = ({ target }) => (root.dataset[name] = localStorage[name] = target.value);
-  return labelled(
-    t(name),
-    select(
-      choices.map((choice) => [choice, t(choice)]),
-      root.dataset[name],
-      { onchange },
-    ),
-  );
+function Look({ name, ...choice }) {
+  const [value, setValue] = useState(root.dataset[name]);
+  const choose = (chosen) => setValue((root.dataset[name] = localStorage[name] = chosen));
+  return html`<${Choice} value=${value} onValue=${choose} ...${choice} />`;
 }
 
-function tokenForm() {
-  const input = el("input", { type: "password", required: true, autocomplete: "off", pattern: "[!-~]+" });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    sessionStorage.token = input.value;
-    show();
-  };
-  const wrong = sessionStorage.token && el("p", { class: "error", role: "alert" }, t("wrongToken"));
-  return el(
-    "form",
-    { class: "card", onsubmit },
-    el("h1", {}, t("needsToken")),
-    labelled(t("token"), input),
-    wrong,
-    el("button", {}, t("enter")),
-  );
+function TokenForm({ onToken }) {
+  const [token, setToken] = useState("");
+  const onSubmit = (event) => (event.preventDefault(), onToken(token));
+  return html`<form class="card" onSubmit=${onSubmit}>
+    <h1>${t("Whoever runs this service has its token.", "La clave la tiene quien administra este servicio.")}</h1>
+    <${Input}
+      label=${t("Access token", "Clave de acceso")}
+      type="password"
+      required
+      pattern="[!-~]+"
+      value=${token}
+      onValue=${setToken}
+    />
+    <${Problem} error=${sessionStorage.token && t("That token is wrong.", "Esa clave no es correcta.")} />
+    <button>${t("Enter", "Entrar")}</button>
+  </form>`;
 }
 
-async function viewOf(hash) {
-  const offer = await api("service");
-  const [, kind, id] = /^#(runs?)(?:\/(\w+))?$/.exec(hash) ?? [];
-  if (!kind) return (form ??= newRun(offer));
-  if (!id) return pastRuns();
-  const job = await api(`jobs/${id}`).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
-  return job ? jobView(job) : runView(id);
+function Screen({ path, ...given }) {
+  const [, id] = /^runs?\/(\w+)$/.exec(path) ?? [];
+  if (id) return html`<${RunScreen} key=${id} id=${id} ...${given} />`;
+  return html`<${{ runs: PastRuns, tasks: Tasks }[path] ?? StartScreen} ...${given} />`;
 }
 
-async function show() {
-  const { hash } = location;
-  const view = await viewOf(hash).catch((error) =>
-    error.status === 401 ? tokenForm() : fill(trouble(), error.message),
-  );
-  if (hash !== location.hash) return;
-  links.forEach((link) => (link.ariaCurrent = link.hash === hash ? "page" : null));
-  const isFirst = Boolean(main.querySelector("noscript"));
-  fill(main, view);
-  if (!isFirst) main.focus({ preventScroll: true });
-  scrollTo(0, 0);
+function App() {
+  const [path, place, go] = useAddress();
+  const [token, setToken] = useState(sessionStorage.token);
+  const [offer, error] = useLoaded(() => api("service"), [token]);
+  const [main, shown] = [useRef(), useRef(path)];
+  useLayoutEffect(() => {
+    if (shown.current === path) return;
+    shown.current = path;
+    main.current.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [path]);
+  // A file dropped beside its place would otherwise replace the page.
+  for (const type of ["dragover", "drop"])
+    useListener(window, type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+
+  return html`<header>
+      <${Button} class="skip" onClick=${() => main.current.focus()}>
+        ${t("Skip to the content", "Saltar al contenido")}
+      <//>
+      <strong>Cotejar</strong>
+      <nav>
+        ${LINKS.map(([to, label]) => html`<a href="#${to}" aria-current=${to === path ? "page" : null}>${label}</a>`)}
+      </nav>
+      <${Look} name="size" label=${t("Text size", "Tamaño del texto")} options=${SIZES} />
+      <${Look} name="theme" label=${t("Colours", "Colores")} options=${THEMES} />
+    </header>
+    <main tabindex="-1" ref=${main}>
+      ${
+        error?.status === 401
+          ? html`<${TokenForm} onToken=${(given) => setToken((sessionStorage.token = given))} />`
+          : html`<${Problem} error=${error} />`
+      }
+      ${offer && html`<${Screen} path=${path} place=${place} go=${go} offer=${offer} />`}
+    </main>`;
 }
 
 root.lang = language;
-fill(
-  document.querySelector("header"),
-  button(t("skip"), () => main.focus(), { class: "skip" }),
-  el("strong", {}, "Cotejar"),
-  el("nav", {}, links),
-  lookChoice("size", ["normal", "large", "huge"]),
-  lookChoice("theme", ["light", "cream", "contrast"]),
-);
-addEventListener("hashchange", show);
-// A file dropped beside its place would otherwise replace the page.
-for (const type of ["dragover", "drop"])
-  addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-show();
+document.body.replaceChildren();
+render(html`<${App} />`, document.body);

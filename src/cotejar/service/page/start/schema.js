@@ -1,0 +1,91 @@
+// The fields of the form as a JSON Schema, and back.
+import { typedNumber } from "../shared/numbers.js";
+import { exact, t } from "../shared/words.js";
+
+export const isNumeric = (kind) => kind === "integer" || kind === "number";
+
+/** Commas separate only where nothing surer does, and then not the one in "0,5". */
+export function choicesOf(typed = "") {
+  const separator = [/[;|]/, /,(?!\d)|(?<!\d),/].find((one) => one.test(typed)) ?? ",";
+  return [...new Set(typed.split(separator).map((choice) => choice.trim()))].filter(Boolean);
+}
+
+function formOf({ name, kind = "string", meaning, optional, formula, given, ...field }) {
+  if (kind === "given") return given;
+  const form = ["date", "email"].includes(kind)
+    ? { type: "string", format: kind }
+    : { type: { choice: "string", catalogue: "string", computed: "number" }[kind] ?? kind };
+  if (kind === "choice") {
+    form.enum = choicesOf(field.choices);
+    if (form.enum.length < 2)
+      throw new Error(t(`${name} needs two choices or more.`, `${name} necesita dos opciones o más.`));
+  }
+  if (kind === "computed") {
+    if (!formula?.trim()) throw new Error(t(`${name} needs a formula.`, `${name} necesita una fórmula.`));
+    form["x-compute"] = formula.trim();
+  }
+  for (const end of isNumeric(kind) ? ["minimum", "maximum"] : [])
+    if (field[end]?.trim()) form[end] = typedNumber(field[end], name, { whole: kind === "integer" });
+  if (form.minimum > form.maximum)
+    throw new Error(t(`The least of ${name} is above its most.`, `El mínimo de ${name} es mayor que su máximo.`));
+  if (optional) form.type = [form.type, "null"];
+  if (optional) form.enum?.push(null);
+  return meaning?.trim() ? { ...form, description: meaning.trim() } : form;
+}
+
+export function schemaOf(typed, rules = "") {
+  const all = typed.map((field) => ({ ...field, name: field.name?.trim() }));
+  const fields = all.filter((field) => field.name);
+  if (!fields.length) throw new Error(t("Name at least one field.", "Pon nombre a un campo al menos."));
+  const nameless = all.findIndex((field) => !field.name) + 1;
+  if (nameless)
+    throw new Error(
+      t(
+        `Field ${nameless} has no name. Name it or remove it.`,
+        `El campo ${nameless} no tiene nombre. Pónselo o quítalo.`,
+      ),
+    );
+  const names = fields.map((field) => field.name.toLowerCase());
+  const twice = fields.find((_, index) => names.indexOf(names[index]) < index);
+  if (twice) throw new Error(t(`Two fields are named ${twice.name}.`, `Hay dos campos llamados ${twice.name}.`));
+  const listed = rules
+    .split("\n")
+    .map((rule) => rule.trim())
+    .filter(Boolean);
+  return {
+    type: "object",
+    properties: Object.fromEntries(fields.map((field) => [field.name, formOf(field)])),
+    required: fields.filter((field) => !field.optional).map((field) => field.name),
+    additionalProperties: false,
+    ...(listed.length && { "x-rules": listed }),
+  };
+}
+
+/** A limit of 1.125 must not come back as a question. */
+const limitOf = (value) => (value == null ? "" : exact(value).replace(/[.,]\d{3}$/, "$&0"));
+const sorted = (form) => JSON.stringify(Object.entries(form).sort());
+
+function fieldOf(name, form, optional) {
+  const field = {
+    name,
+    kind: form["x-compute"] ? "computed" : form.enum ? "choice" : (form.format ?? [form.type].flat()[0]),
+    minimum: limitOf(form.minimum),
+    maximum: limitOf(form.maximum),
+    choices: form.enum?.filter((choice) => choice !== null).join("; "),
+    formula: form["x-compute"],
+    meaning: form.description,
+    optional,
+  };
+  try {
+    if (!["array", "object"].includes(field.kind) && sorted(formOf(field)) === sorted(form)) return field;
+  } catch {
+    // As below: a program gave the task a field that the form has no controls for.
+  }
+  return { name, kind: "given", given: form, optional };
+}
+
+export const fieldsOf = ({ properties = {}, required = [] }, catalogued = []) =>
+  Object.entries(properties).map(([name, form]) => ({
+    ...fieldOf(name, form, !required.includes(name)),
+    ...(catalogued.includes(name) && { kind: "catalogue" }),
+  }));
