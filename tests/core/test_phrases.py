@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from cotejar.core.errors import InputError
+from cotejar.core.errors import InputError, QuotaExhausted
 from cotejar.core.phrases import Phrase, for_people, revived, stored, worded
 
 ENGLISH = "a.csv: row 1 is read as a message. If it is the header, pass --header."
@@ -42,3 +42,9 @@ def test_phrases_and_names_are_joined_in_each_language():
 def test_plain_english_loses_its_flags_but_never_its_cause():
     assert for_people("There is no plan. --fresh asks again.", "es") == "There is no plan."
     assert for_people("--max-steps is too low.", "en") == "--max-steps is too low."
+
+
+def test_an_error_with_no_spanish_is_named_by_its_kind():
+    message = str(QuotaExhausted("No credit. Pass --model."))
+    spanish = "La cuenta del modelo no tiene saldo o ha llegado a su tope.\nNo credit."
+    assert said(message) == ("No credit. Pass --model.", "No credit.", spanish)
