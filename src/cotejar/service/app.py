@@ -16,7 +16,7 @@ from cotejar.service.bodies import invalid
 from cotejar.service.guard import Guard
 from cotejar.service.refusal import Refusal
 from cotejar.service.replies import Failure, error_reply
-from cotejar.service.routes import chat_completions, jobs, json_routes, page, rows, runs
+from cotejar.service.routes import chat_completions, jobs, json_routes, page, rows, runs, teaching
 from cotejar.service.settings import ServiceSettings
 from cotejar.service.state import open_service
 
@@ -72,7 +72,7 @@ def _make_app(settings: ServiceSettings) -> FastAPI:
     )
     refused: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure, "description": "Refused, with the reason"}}
     app.include_router(chat_completions.router, responses={"default": {"description": "OpenAI's error"}})
-    for module in (json_routes, jobs, rows, runs, page):
+    for module in (json_routes, jobs, rows, teaching, runs, page):
         app.include_router(module.router, responses=refused)
     app.add_middleware(Guard, settings)
     return app

@@ -19,8 +19,8 @@ T = TypeVar("T", bound=BaseModel)
 
 MAX_FILES = 1000
 _FILE_FIELDS = ("files", "checks")
-_JSON_FIELDS = ("schema", "outputSchema", "constraints")
-_REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles")
+_JSON_FIELDS = ("schema", "outputSchema", "constraints", "perFile")
+_REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles", "rule", "rules", "compute")
 
 
 async def read_body(request: Request, shape: type[T]) -> T:
@@ -65,19 +65,24 @@ async def _form(request: Request) -> dict[str, Any]:
     values: dict[str, Any] = {}
     async with request.form(max_files=MAX_FILES, max_part_size=MAX_JSON_BYTES) as form:
         for given, part in form.multi_items():
-            name = "files" if given == "file" else to_camel(given)
-            if isinstance(part, UploadFile) and name in _FILE_FIELDS:
-                values.setdefault(name, []).append({"name": part.filename or "", "content": await part.read()})
+            head, _, field = given.partition(".")
+            name = "files" if given == "file" else to_camel(head if head == "catalogue" else given)
+            if isinstance(part, UploadFile) and name in (*_FILE_FIELDS, "catalogue", "reader"):
+                upload = {"name": part.filename or "", "content": await part.read()}
+                if name == "catalogue":
+                    values.setdefault(name, {})[field] = upload
+                else:
+                    values[name] = upload if name == "reader" else [*values.get(name, ()), upload]
                 continue
             text = decode(await part.read(), name) if isinstance(part, UploadFile) else part
             if name in _REPEATED_FIELDS:
                 values.setdefault(name, []).append(text)
-            elif name in _FILE_FIELDS:
+            elif name in (*_FILE_FIELDS, "catalogue"):
                 raise Refusal(422, f"{name} must be uploaded files. The service reads no path of its own machine.")
+            elif name in ("examples", "labels"):
+                values[name] = _examples(text)
             else:
-                values[name] = (
-                    _examples(text) if name == "examples" else parse(text, name) if name in _JSON_FIELDS else text
-                )
+                values[name] = parse(text, name) if name in _JSON_FIELDS else text
     return values
 
 

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cotejar.core.phrases import Phrase
 from cotejar.sandbox.contract import MEGABYTE
+from cotejar.service import language
 from cotejar.service.receiving import Bodies, too_large
 from cotejar.service.refusal import Refusal, as_refusal, busy
 from cotejar.service.replies import error_reply
@@ -22,7 +23,7 @@ from cotejar.service.settings import (
     is_loopback,
 )
 
-UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code")
+UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code", "/api/learn")
 
 _HOST = re.compile(r"(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d+)?")
 _POLICY = (
@@ -62,6 +63,7 @@ class Guard:
         self._at_once += 1
         try:
             headers = Headers(scope=scope)
+            language.choose(headers)
             self._admit(headers, is_api=scope["path"].startswith(("/api", "/v1")))
             async with self._bodies.received(receive, self._most_bytes(headers, scope["path"])) as whole:
                 await self._app(scope, whole, send_safely)
@@ -108,7 +110,7 @@ class Guard:
 
     def _most_bytes(self, headers: Headers, path: str) -> int:
         most = self._settings.max_upload_mb * MEGABYTE
-        most = most if path in UPLOAD_ROUTES else min(most, MAX_JSON_BYTES)
+        most = most if path in UPLOAD_ROUTES or path.endswith("/download") else min(most, MAX_JSON_BYTES)
         if int(headers.get("content-length", 0)) > most:
             raise too_large(most)
         return most

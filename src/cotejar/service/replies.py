@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field
@@ -12,6 +12,7 @@ from starlette.responses import Response
 
 from cotejar.core.model import Usage
 from cotejar.records import outcomes
+from cotejar.service.language import Said, WithPhrases, said
 from cotejar.service.refusal import Refusal
 from cotejar.service.shapes import Shape
 
@@ -19,7 +20,7 @@ from cotejar.service.shapes import Shape
 _AS_JSON = {"Infinity": "1e999", "NaN": "null"}
 _STRING_OR_NOT_JSON = re.compile(r'"(?:[^"\\]++|\\.)*+"|Infinity|NaN')
 
-JobStatus = Literal["queued", "running", "done", "failed", "cancelled"]
+JobStatus = Literal["held", "queued", "running", "done", "failed", "cancelled"]
 JobKind = Literal["extract", "code", "plan"]
 RowStatus = Literal["saved", "rejected", "pending"]
 
@@ -27,9 +28,10 @@ RowStatus = Literal["saved", "rejected", "pending"]
 class Failure(Shape):
     success: Literal[False] = False
     error: str
-    reason: str | None = Field(None, description="For a correction: invalid or not_in_source")
+    reason: str | None = Field(None, description="For a correction, as for a reject")
     field: str | None = None
     rule: str | None = Field(None, description="The JSON Schema keyword that a correction breaks")
+    confirmable: bool | None = Field(None, description="Whether `confirm` would save that correction")
 
 
 class Paid(Shape):
@@ -79,7 +81,7 @@ class Segment(Shape):
 
 class Reject(Shape):
     reason: str
-    detail: str
+    detail: Said
     field: str | None
     draft: dict[str, Any] | None = Field(None, description="The record as it was read")
     objections: list[dict[str, Any]] = Field([], description="Each has `path`, `code`, `params` and `spans`")
@@ -87,8 +89,7 @@ class Reject(Shape):
     @classmethod
     def of(cls, rejection: outcomes.Rejection) -> "Reject":
         told = {name: getattr(rejection, name) for name in ("reason", "detail", "field", "draft")}
-        # Not validated, which would make the detail a plain string, in one language.
-        return cls.model_construct(**told, objections=[one.as_json() for one in rejection.objections])
+        return cls(**told, objections=[one.as_json() for one in rejection.objections])
 
 
 class Segments(Answered):
@@ -102,11 +103,11 @@ class Job(Paid):
     name: str
     created: str
     status: JobStatus
-    error: str | None
-    warnings: list[str]
+    error: Said | None
+    warnings: list[Said]
     done: int = Field(description="Texts settled, or for code and plans, replies and executions so far")
     total: int | None
-    result: dict[str, Any] | None = Field(description="As the command prints it with --json")
+    result: WithPhrases | None = Field(description="As the command prints it with --json")
 
 
 class Jobs(Shape):
@@ -117,10 +118,11 @@ class Record(Shape):
     data: dict[str, Any]
     evidence: dict[str, Any] = Field(description="`spans` count Unicode code points of the text")
     confidence: float | None
+    review: list[str] = Field([], description="Under `keepDoubtful`, the fields that a person should look at")
 
     @classmethod
     def of(cls, record: outcomes.Record[Any]) -> "Record":
-        return cls(data=record.data, evidence=record.evidence, confidence=record.confidence)
+        return cls(data=record.data, evidence=record.evidence, confidence=record.confidence, review=record.review)
 
 
 class Row(Shape):
@@ -133,10 +135,30 @@ class Row(Shape):
     corrected: bool
     fallback: bool
     recorded: bool
+    read_by: outcomes.ReadBy | None
+    failure: Said | None = Field(description="Why a pending text got no answer when it was tried")
+
+    @classmethod
+    def of(cls, position: int, outcome: outcomes.Outcome[Any], **more: Any) -> Self:
+        marks = ("id", "status", "corrected", "fallback", "recorded", "read_by")
+        return cls(
+            position=position,
+            text=outcome.text.text,
+            records=[Record.of(record) for record in outcome.records],
+            rejections=[Reject.of(rejection) for rejection in outcome.rejections],
+            failure=outcome.pending or None,
+            **{name: getattr(outcome, name) for name in marks},
+            **more,
+        )
+
+
+class Value(Shape):
+    value: Any
 
 
 class Rows(Shape):
     total: int
+    offset: int = Field(description="How many of the `total` come before these")
     rows: list[Row]
 
 
@@ -147,10 +169,12 @@ class Dealt(Shape):
     text: str
     saved: Record
     right: bool | None
+    corrected: bool = Field(description="A person has since saved something else for its text")
 
 
 class Audit(Shape):
     sample: list[Dealt]
+    left: int = Field(description="Saved records that have not been dealt")
     marked: int
     wrong: int
     error_rate: float | None
@@ -158,15 +182,54 @@ class Audit(Shape):
     high: float
 
 
+class Meter(Shape):
+    settled: float | None = Field(description="The share of texts that the reader would settle; null with few labels")
+    wrong: float | None = Field(description="The share of those that would be wrong, by cross-validation")
+    fields: dict[str, float] = Field(description="The share that it gets right of each")
+    notes: list[Said]
+
+
+class Task(Shape):
+    name: str
+    changed: str
+    fields: list[str]
+    labels: int
+    meter: Meter | None = Field(description="Null while it has no reader")
+    lesson: str | None = Field(description="Its newest job that is held for teaching")
+    learning: bool = False
+    error: Said | None = Field(None, description="Why no reader could be learnt")
+
+
+class Tasks(Shape):
+    tasks: list[Task]
+
+
+class Learnt(Task):
+    added: int = Field(description="Labels that the request held")
+    warnings: list[Said]
+
+
+class Taught(Row):
+    guess: list[Record] | None = Field(description="The reader's best guess; empty for no record, null for none")
+
+
+class Lesson(Shape):
+    task: Task
+    rows: list[Taught] = Field(description="The texts to label next, the most useful first")
+
+
 class PastRun(Paid):
     id: str
     job: str
+    name: str = Field(description="A job's name, or what a run of the command read or planned")
+    trial: bool = Field(description="It took only the first texts")
+    job_status: JobStatus | None = Field(description="Null for a run that is no job of a service")
     model: str
     started: str
     status: str
     seconds: float
     counts: dict[str, int]
-    report: dict[str, Any] | None = Field(None, description="A code task's attempts, or a plan's verdict and schedule")
+    report: WithPhrases | None = Field(None, description="A code task's attempts, or a plan's verdict and schedule")
     steps: list[dict[str, Any]] | None = Field(None, description="Replies used, by step and model")
 
 
@@ -201,7 +264,7 @@ def reply(content: object, status: int = 200, headers: Mapping[str, str] | None 
 
 def error_reply(refusal: Refusal, path: str) -> Response:
     if not path.startswith("/v1/"):
-        return reply({"success": False, "error": str(refusal), **refusal.details}, refusal.status, refusal.headers)
+        return reply({"success": False, "error": said(str(refusal)), **refusal.details}, refusal.status, refusal.headers)
     kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
     error = {"message": str(refusal), "type": kind, "param": None, "code": None}
     return reply({"error": error}, refusal.status, refusal.headers)

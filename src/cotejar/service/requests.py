@@ -5,7 +5,7 @@ import binascii
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, StrictBool
+from pydantic import AliasChoices, ConfigDict, Field, StrictBool, model_serializer
 
 from cotejar.core.errors import InputError
 from cotejar.engine.cut_text import Strategy
@@ -19,6 +19,7 @@ _MOST = 10**12
 _UNUSABLE_NAME = re.compile(r"\.*|.*[\x00-\x1f\ud800-\udfff].*", re.DOTALL)
 
 JsonObject = dict[str, Any]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max", "default"]
 Name = Annotated[str, Field(max_length=200)]
 SiteUrl = Annotated[str | None, Field(max_length=2000, description="Context for the prompt. It is never fetched")]
 
@@ -31,10 +32,11 @@ class WithModel(Shape):
     max_tokens: int | None = Field(None, ge=0, le=_MOST)
     max_cost: float | None = Field(None, ge=0, le=_MOST)
     deadline: float | None = Field(None, ge=0, le=_MOST)
+    reasoning_effort: Effort | None = None
 
     @property
-    def budget(self) -> dict[str, float | None]:
-        return self.model_dump(include={"max_output_tokens", "max_calls", "max_tokens", "max_cost", "deadline"})
+    def budget(self) -> dict[str, float | str | None]:
+        return self.model_dump(include=WithModel.model_fields.keys() - {"model_type", "model_id"})
 
 
 class ContinuationRequest(WithModel):
@@ -81,6 +83,10 @@ class Upload(Shape):
         except (binascii.Error, ValueError):
             raise InputError(f"The `base64` of {self.base_name} is not base64.") from None
 
+    @model_serializer
+    def _as_json(self) -> dict[str, str]:
+        return {"name": self.name, "base64": base64.b64encode(self.data).decode()}
+
 
 class Message(Shape):
     text: str | None
@@ -93,6 +99,7 @@ class Example(Shape):
 
     text: str
     expected: JsonObject | list[JsonObject] | None
+    reference_date: Name | None = None
 
 
 class JobRequest(WithModel):
@@ -100,20 +107,28 @@ class JobRequest(WithModel):
     mask: bool = True
 
 
-class ExtractRequest(JobRequest):
-    files: list[Upload] = Field([], max_length=MAX_FILES)
-    texts: list[str | Message] = Field([], examples=[["Mandad 4 gomas."]])
+class Definition(Shape):
+    """What a task keeps under its name."""
+
     fields: str | None = Field(None, examples=["item:str, quantity:int 1..20"])
     json_schema: JsonObject | None = Field(None, alias="schema")
-    examples: list[Example] = Field([])
     instructions: str | None = None
     many: bool = False
-    repairs: int = 1
-    pack: int = 1
-    escalate: Name | None = None
-    min_confidence: float | None = None
-    task: Name | None = Field(None, description="The name that its labels are kept under")
-    limit: int | None = Field(None, ge=1, le=_MOST, description="Take only the first so many texts")
+    rule: list[str] = Field([], validation_alias=AliasChoices("rule", "rules"), examples=[["quantity <= 20"]])
+    compute: dict[str, str] | list[str] = Field({}, description="Expressions by field, or NAME=EXPRESSION")
+    catalogue: dict[Name, Upload] = Field(
+        {},
+        validation_alias=AliasChoices("catalogue", "catalogues"),
+        description="A table for each field. In a form, the file `catalogue.FIELD`",
+    )
+    keep_doubtful: bool = False
+
+
+class TaskRequest(Definition):
+    task: Name | None = Field(None, description="Keeps the fields and labels. Alone, it stands for the kept fields")
+
+
+class Reading(Shape):
     text_column: str | None = None
     id_column: str | None = None
     keep_columns: list[str] = Field([])
@@ -124,6 +139,34 @@ class ExtractRequest(JobRequest):
     date_order: DateOrder | None = None
     header: bool | None = None
     read_as: Format | None = None
+    attachments: bool = False
+    since: Name | None = Field(None, description="The first day to read, of mail or a chat")
+
+
+class Files(Shape):
+    files: list[Upload] = Field([], max_length=MAX_FILES)
+
+
+class ExtractRequest(Reading, TaskRequest, Files, JobRequest):
+    texts: list[str | Message] = Field([], examples=[["Mandad 4 gomas."]])
+    per_file: dict[str, Reading] = Field({}, description="By a file's name, the options of reading that differ for it")
+    examples: list[Example] = Field([])
+    repairs: int = 1
+    pack: int = 1
+    escalate: Name | None = None
+    min_confidence: float | None = None
+    reader: bool | Upload = Field(False, description="A reader's file, or true for one learnt from the task's labels")
+    learn: bool = Field(False, description="Teach a reader from the model's records as the job goes on")
+    limit: int | None = Field(None, ge=1, le=_MOST, description="Take only the first so many texts")
+    start: bool = Field(True, description="False holds the texts unread, for teaching")
+
+
+class LearnRequest(Reading, TaskRequest, Files):
+    labels: list[Example] = Field([], description="With those in `files`, they are added to the task's")
+
+
+class RereadRequest(Shape):
+    model: bool = Field(False, description="Give the language model what the reader is unsure of")
 
 
 class CodeRequest(JobRequest):
@@ -136,6 +179,7 @@ class CodeRequest(JobRequest):
     output_schema: JsonObject | None = None
     expect_files: list[Name] = Field([])
     review: bool = False
+    agree: int | None = Field(None, description="So many programs, written apart, must give the same answer")
     sandbox_timeout: float | None = Field(None, description="No more than the service's")
     sandbox_memory: int | None = Field(None, description="In MB; no more than the service's")
 
@@ -159,3 +203,15 @@ class DealRequest(Shape):
 
 class MarkRequest(Shape):
     right: StrictBool | None
+
+
+class DownloadQuery(Shape):
+    model_config = ConfigDict(extra="ignore")
+
+    format: Literal["json", "jsonl", "csv", "tsv", "xlsx"] = "json"
+    table: Literal["records", "rejects"] = "records"
+    evidence: bool = False
+    with_text: bool = Field(False, description="Each record beside its message")
+    rows_from: Name | None = Field(None, description="A row for each item of this list")
+    spanish_csv: bool = Field(False, description="Semicolons and decimal commas")
+    keyed: bool = Field(False, description="With the column `_key`, by which a later job adds to the file exactly")

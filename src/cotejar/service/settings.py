@@ -12,6 +12,7 @@ from cotejar.engine.budget import require_price
 from cotejar.engine.opened_models import options_with_model
 from cotejar.engine.options import RunOptions, Settings
 from cotejar.engine.total_budget import Totals
+from cotejar.models.absent import NO_MODEL
 from cotejar.models.providers import PROVIDERS
 from cotejar.models.registry import open_model
 from cotejar.sandbox.contract import MEGABYTE, SandboxLimits
@@ -82,6 +83,8 @@ class ServiceSettings:
         """The model that a caller's `modelType` and `modelId` name."""
         own_kind, _, own_name = self.models[0].partition(":")
         kind = (kind or own_kind).strip().lower()
+        if kind == NO_MODEL:
+            return NO_MODEL
         name = (name or "").strip() or (own_name if kind == own_kind else "")
         spec = f"{kind}:{name}".removesuffix(":")
         any_name = kind in PROVIDERS and f"{kind}:*" in self.models and _MODEL_NAME.fullmatch(name)

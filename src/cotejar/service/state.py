@@ -8,16 +8,24 @@ from typing import TypeVar, cast
 
 from starlette.requests import Request
 
+from cotejar.core.phrases import Phrase
+from cotejar.engine.ledger.history import History
+from cotejar.records.task import Task
+from cotejar.service.jobs.inputs import task_of
+from cotejar.service.refusal import Refusal
+from cotejar.service.teaching.lessons import Lessons
 from cotejar.engine.hosting import Host, hosted_by
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.options import RunOptions
 from cotejar.engine.total_budget import TotalBudget
 from cotejar.service.jobs.runner import Runner
-from cotejar.service.jobs.store import JobStore
-from cotejar.service.requests import WithModel
+from cotejar.service.jobs.store import ACTIVE, JobStore
+from cotejar.service.requests import ExtractRequest, WithModel
 from cotejar.service.settings import MAX_UPLOADS_AT_ONCE, ServiceSettings
 
 T = TypeVar("T")
+
+_KEPT_TASKS = 8
 
 
 class Service:
@@ -28,7 +36,9 @@ class Service:
         self.runner = Runner(settings, self.jobs, host)
         # An upload is held in memory while it is read.
         self.uploads = asyncio.Semaphore(MAX_UPLOADS_AT_ONCE)
+        self.lessons = Lessons(self.in_thread)
         self._host = host
+        self._extractions: dict[str, tuple[ExtractRequest, Task]] = {}
 
     def options_for(self, request: WithModel) -> RunOptions:
         return self.settings.run_options(self.settings.model(request.model_type, request.model_id), request.budget)
@@ -37,6 +47,22 @@ class Service:
     def hosting(self, *, uses_ledger: bool) -> Iterator[None]:
         with hosted_by(replace(self._host, uses_ledger=uses_ledger)):
             yield
+
+    async def extraction(self, id: str) -> tuple[ExtractRequest, Task]:
+        """A job's request and task, without its reader. The last few are kept, since a catalogue is slow to load."""
+        self.jobs.head(id, "extract")
+        if not (found := self._extractions.pop(id, None)):
+            request = ExtractRequest.model_validate(self.jobs.get(id).request | {"reader": False})
+            found = request, await asyncio.to_thread(task_of, request)
+        self._extractions = dict([*self._extractions.items(), (id, found)][-_KEPT_TASKS:])
+        return found
+
+    async def erase(self, id: str) -> None:
+        if self.jobs.status(id) in ACTIVE:
+            raise Refusal(409, Phrase("The job is still at work. Cancel it first.", "Sigue en marcha. Cancélala antes."))
+        self._extractions.pop(id, None)
+        self.lessons.forget(id)
+        await self.in_thread(lambda database: History(database).forget_exactly([id]))
 
     async def in_thread(self, work: Callable[[Database], T]) -> T:
         """For what grows with a job, and would keep other requests waiting."""

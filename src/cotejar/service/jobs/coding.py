@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cotejar.agent.api import acode
 from cotejar.agent.inputs import checked_paths
-from cotejar.agent.task import checked_instructions, checked_iterations, initial_program, load_checks
+from cotejar.agent.task import checked_agreement, checked_instructions, checked_iterations, initial_program, load_checks
+from cotejar.core.scratch import scratch_folder
 from cotejar.engine.options import RunOptions
 from cotejar.sandbox.contract import SandboxLimits
 from cotejar.service.jobs.store import JobStore
@@ -32,13 +32,14 @@ def limits_of(request: CodeRequest, settings: ServiceSettings) -> SandboxLimits:
 
 def receive(store: JobStore, id: str, request: CodeRequest) -> None:
     name = checked_instructions(request.instructions)[:80]
+    checked_agreement(request.agree)
     checked_iterations(request.max_iterations)
     initial_program(_initial_code(request), request.language)
     files = {
         f"{kind}/{name}": data for kind in ("files", "checks") for name, data in by_name(getattr(request, kind)).items()
     }
-    with TemporaryDirectory(prefix="cotejar-") as folder:
-        paths = write_files(files.items(), Path(folder))
+    with scratch_folder() as folder:
+        paths = write_files(files.items(), folder)
         checked_paths(_among(paths, "files"))
         load_checks(_among(paths, "checks"), request.expect_files, request.output_schema)
     store.receive(id, "code", name, request.model_dump(by_alias=True, exclude={"files", "checks"}))
@@ -49,8 +50,8 @@ def receive(store: JobStore, id: str, request: CodeRequest) -> None:
 async def work(
     store: JobStore, id: str, request: CodeRequest, options: RunOptions, settings: ServiceSettings
 ) -> str | None:
-    with TemporaryDirectory(prefix="cotejar-") as folder:
-        paths, output = write_files(store.files(id), Path(folder)), Path(folder, "output")
+    with scratch_folder() as folder:
+        paths, output = write_files(store.files(id), folder), folder / "output"
         result = await acode(
             request.instructions,
             files=_among(paths, "files"),
@@ -60,7 +61,7 @@ async def work(
             limits=limits_of(request, settings),
             output_dir=output,
             **request.model_dump(
-                include={"language", "max_iterations", "output_schema", "expect_files", "review", "mask"}
+                include={"language", "max_iterations", "output_schema", "expect_files", "review", "agree", "mask"}
             ),
             **options,
         )

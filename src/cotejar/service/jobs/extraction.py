@@ -3,73 +3,80 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import fields, replace
+from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from cotejar.core.errors import InputError, StorageError
+from cotejar.core.phrases import Phrase
 from cotejar.core.texts import Text
+from cotejar.engine.ledger.database import Database
 from cotejar.engine.options import RunOptions
 from cotejar.files.dates import parse_date
-from cotejar.files.reading import ReadOptions, read_texts
 from cotejar.files.table import Warn
+from cotejar.models.absent import NO_MODEL
 from cotejar.records.given import given_texts
 from cotejar.records.job import run_extraction
 from cotejar.records.labels.answers import Answers
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
-from cotejar.records.output.saving import Layout
-from cotejar.records.preparing import TaskOptions, prepare_task
+from cotejar.records.output.layout import Layout
 from cotejar.records.task import Task
-from cotejar.schemas.fields import parse_fields
 from cotejar.schemas.schema import Field
+from cotejar.service.jobs.inputs import kept_columns, task_of, texts_in_files
 from cotejar.service.jobs.rows import JobRows
 from cotejar.service.jobs.store import JobStore
-from cotejar.service.jobs.uploads import by_name, write_files
 from cotejar.service.requests import ExtractRequest
+from cotejar.service.teaching.readers import taught_reader
+from cotejar.service.teaching.tasks import TaskStore
 
 MAX_TEXTS = 1_000_000
 _SECONDS_BETWEEN_WRITES = 0.1
-
-
-def task_of(request: ExtractRequest) -> Task:
-    # Never a string as the schema, which could name a file or a module.
-    if (request.fields is None) == (request.json_schema is None):
-        raise InputError("Say what to extract with either `fields` or `schema`.")
-    schema = parse_fields(request.fields or "") if request.json_schema is None else request.json_schema
-    return prepare_task(schema, **request.model_dump(include=set(TaskOptions.__annotations__)))
-
-
-def reading_of(request: ExtractRequest) -> ReadOptions:
-    given = request.model_dump(include={each.name for each in fields(ReadOptions)})
-    return replace(ReadOptions(**given), keep_columns=tuple(dict.fromkeys(request.keep_columns)))
-
-
-@contextmanager
-def uploaded(request: ExtractRequest) -> Iterator[list[str]]:
-    """The paths of its files, for as long as they are read."""
-    with TemporaryDirectory(prefix="cotejar-") as folder:
-        yield [str(path) for path in write_files(by_name(request.files).items(), Path(folder))]
+_NAMED_FILES = 3
 
 
 def receive(store: JobStore, id: str, request: ExtractRequest, warn: Warn) -> None:
-    task, reading = task_of(request), reading_of(request)
-    Layout(task.schema, reading.keep_columns)
-    names = [file.base_name for file in request.files]
-    name = ", ".join(names[:3]) + ", …" * (len(names) > 3)
-    store.receive(id, "extract", name, request.model_dump(by_alias=True, exclude={"files", "texts"}))
+    tasks = TaskStore(store.database)
+    request = tasks.completed(request)
+    task = task_of(request)
+    Layout.of(task, kept_columns(request))
+    answers = Answers(store.database, task, id)
+    _check_readers(request, answers)
+    store.receive(id, "extract", _name(request), request.model_dump(by_alias=True, exclude={"files", "texts"}))
     day = parse_date(request.reference_date, request.date_order, "referenceDate") if request.reference_date else None
     pasted = given_texts([one if isinstance(one, str) else one.model_dump() for one in request.texts], day)
-    with uploaded(request) as paths:
-        texts = islice(chain(read_texts(paths, reading, warn), pasted), min(request.limit or 10**9, MAX_TEXTS + 1))
-        count = JobRows(store.database, id).add(texts, Answers(store.database, task, id))
+    with closing(texts_in_files(request, warn)) as read:
+        texts = islice(chain(read, pasted), min(request.limit or 10**9, MAX_TEXTS + 1))
+        count = JobRows(store.database, id).add(texts, answers)
     if not 0 < count <= MAX_TEXTS:
-        raise InputError(f"A job takes from 1 to {MAX_TEXTS:,} texts, in `files` or `texts`.")
-    forms = {name: _form(field) for name, field in task.schema.fields.items()}
-    store.set_result(id, {"schema": task.schema.json, "fields": forms, "many": task.many, "limit": request.limit})
+        english = f"A job takes from 1 to {MAX_TEXTS:,} texts, in `files` or `texts`."
+        if count:
+            raise InputError(Phrase(english, "Hay más de un millón de mensajes. Divídelos.", "There are over a million messages. Split them."))
+        raise InputError(Phrase(english, "No hay ningún mensaje: los archivos están vacíos.", "There is no message: the files are empty."))
+    if request.task:
+        tasks.define(answers.store.name, request)
+    store.add_to_result(
+        id,
+        schema=task.schema.json,
+        fields={name: _form(field) for name, field in task.schema.fields.items()},
+        task=answers.store.name,
+        reader=request.reader is True,
+        **request.model_dump(include={"many", "limit"}),
+    )
+
+
+def _check_readers(request: ExtractRequest, answers: Answers) -> None:
+    if request.model_type == NO_MODEL and not request.reader:
+        raise InputError("`modelType` none leaves nobody to read the texts. Add a `reader`.")
+    if request.reader is True and answers.store.is_empty:
+        raise InputError(Phrase("The task has no labels to learn from.", "A esta tarea aún no se le ha enseñado nada."))
+
+
+def _name(request: ExtractRequest) -> str:
+    names = [file.base_name for file in request.files]
+    files = ", ".join(names[:_NAMED_FILES]) + ", …" * (len(names) > _NAMED_FILES)
+    return " · ".join(filter(None, [request.task, files]))
 
 
 def _form(field: Field) -> dict[str, Any]:
@@ -81,14 +88,24 @@ def _form(field: Field) -> dict[str, Any]:
 
 async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOptions) -> str | None:
     """What kept it from being done, if anything."""
-    task, rows, summary = task_of(request), JobRows(store.database, id), Summary()
+
+    def prepared() -> Task:
+        task = task_of(request)
+        if request.reader is not True:
+            return task
+        with closing(Database(store.database.path, is_checked=True)) as database:
+            return replace(task, reader=taught_reader(database, task, request))
+
+    task, rows, summary = await asyncio.to_thread(prepared), JobRows(store.database, id), Summary()
     settling = _Settling(rows)
     try:
         await run_extraction(task, settling.texts(), None, options, summary, settling.add)
     finally:
         settling.write()
-    store.set_result(id, (store.view(id).result or {}) | {"advice": summary.advice})
-    return summary.pending_cause
+    by_reader = {"read_by": rows.read_by()} if request.reader or request.learn else {}
+    store.add_to_result(id, advice=summary.advice, **by_reader)
+    # A person may have answered meanwhile for the text that failed.
+    return summary.pending_cause if rows.counts()["pending"] else None
 
 
 class _Settling:
@@ -104,10 +121,8 @@ class _Settling:
             yield row.outcome.text
 
     def add(self, outcome: Outcome[Any]) -> None:
-        position = self._positions.popleft()
-        if outcome.status != "pending":
-            self._settled.append((position, outcome))
-            self._timer = self._timer or asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_WRITES, self._on_time)
+        self._settled.append((self._positions.popleft(), outcome))
+        self._timer = self._timer or asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_WRITES, self._on_time)
 
     def write(self) -> None:
         if self._timer:

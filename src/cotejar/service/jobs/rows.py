@@ -2,30 +2,35 @@
 
 import json
 import sqlite3
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from cotejar.core.phrases import revived, stored
 from cotejar.core.texts import Doubt, Part, Text
 from cotejar.engine.ledger.database import Database
 from cotejar.records.labels.answers import Answers, without_records
 from cotejar.records.measure.summary import Counts
 from cotejar.records.outcomes import Outcome
 from cotejar.records.run.stored import read_outcome, write_outcome
+from cotejar.service.jobs.search import Wanted, searchable
 from cotejar.service.refusal import Refusal
 
 _PAGE = 500
-_WITH_MARKS = """SELECT position, text, outcome, correction, (
-    SELECT json_group_array(record) FROM audits
-    WHERE job = job_rows.job AND position = job_rows.position AND is_right = 0) AS wrong FROM job_rows"""
+_SELECT = "SELECT position, key, text, outcome, correction, failure FROM job_rows"
+_STANDING = "status, reason, records, words, facts, confidence"
 
 
 @dataclass(frozen=True, slots=True)
 class JobRow:
     position: int
+    # The same for the rows that one label answers.
+    key: bytes
     by_model: Outcome[Any]
     # After a correction, or without the records that an audit found wrong.
     outcome: Outcome[Any]
@@ -38,15 +43,15 @@ class JobRows:
 
     def add(self, texts: Iterable[Text], answers: Answers) -> int:
         """In short transactions, so that other jobs can write meanwhile."""
-        rows = ((self._job, at, answers.key(text), _write_text(text)) for at, text in enumerate(texts))
+        rows = (
+            (self._job, at, answers.key(text), _write_text(text), *_standing(_unread(text)))
+            for at, text in enumerate(texts)
+        )
+        insert = f"INSERT INTO job_rows (job, position, key, text, {_STANDING}) VALUES ({', '.join('?' * 10)})"
         count = 0
         while page := list(islice(rows, _PAGE)):
             with self._database.writing() as connection:
-                connection.executemany(
-                    "INSERT INTO job_rows (job, position, status, reason, records, key, text) "
-                    "VALUES (?, ?, 'pending', '', 0, ?, ?)",
-                    page,
-                )
+                connection.executemany(insert, page)
             count += len(page)
         with self._database.writing() as connection:
             connection.execute("INSERT INTO job_counts VALUES (?, 'pending', '', ?, 0)", (self._job, count))
@@ -54,15 +59,21 @@ class JobRows:
 
     def settle(self, outcomes: Sequence[tuple[int, Outcome[Any]]]) -> None:
         """A row that was corrected meanwhile stays as it is."""
-        stored = ((at, one, write_outcome(one)) for at, one in outcomes)
         with self._database.writing() as connection:
             connection.executemany(
-                "UPDATE job_rows SET (status, reason, records, outcome, correction) = (?, ?, ?, ?, ?) "
+                f"UPDATE job_rows SET ({_STANDING}, outcome, correction, failure) = ({', '.join('?' * 9)}) "
                 "WHERE job = ? AND position = ? AND +status = 'pending'",
-                [
-                    (*_standing(one), *((None, text) if one.corrected else (text, None)), self._job, at)
-                    for at, one, text in stored
-                ],
+                [(*_standing(one), *_write_answer(one), self._job, at) for at, one in outcomes],
+            )
+
+    def unsettle(self) -> None:
+        """Rows with a reject, unless a person settled them, are to be read again. An audit would then be stale."""
+        with self._database.writing() as connection:
+            connection.execute("DELETE FROM audits WHERE job = ?", (self._job,))
+            connection.execute(
+                "UPDATE job_rows SET (status, reason, records, outcome, facts, confidence) = "
+                "('pending', '', 0, NULL, '{}', NULL) WHERE job = ? AND reason != '' AND correction IS NULL",
+                (self._job,),
             )
 
     def restart_outcomes(self) -> None:
@@ -82,44 +93,63 @@ class JobRows:
                 answers.save(connection, text, [record.data for record in correction.records])
             else:
                 answers.remove(connection, text)
-            same = connection.execute(
-                "UPDATE job_rows SET correction = ? WHERE job = ? AND key = ? RETURNING position",
-                (correction and write_outcome(correction), self._job, answers.key(text)),
-            )
-            for (position,) in same.fetchall():
-                self.recount(connection, position)
+            self.put_correction(connection, answers.key(text), correction)
 
-    def recount(self, connection: sqlite3.Connection, position: int) -> None:
-        connection.execute(
-            "UPDATE job_rows SET (status, reason, records) = (?, ?, ?) WHERE job = ? AND position = ?",
-            (*_standing(self.at(position).outcome), self._job, position),
+    def put_correction(self, connection: sqlite3.Connection, key: bytes, correction: Outcome[Any] | None) -> None:
+        update = "UPDATE job_rows SET correction = ? WHERE job = ? AND key = ?"
+        connection.execute(update, (correction and write_outcome(correction), self._job, key))
+        self.recount(connection, "key = ?", key)
+
+    def recount(self, connection: sqlite3.Connection, condition: str, *values: object) -> None:
+        self.__dict__.pop("_marked_wrong", None)
+        rows = map(self._read, self._database.select(f"{_SELECT} WHERE job = ? AND {condition}", self._job, *values))
+        connection.executemany(
+            f"UPDATE job_rows SET ({_STANDING}) = (?, ?, ?, ?, ?, ?) WHERE job = ? AND position = ?",
+            [(*_standing(row.outcome), self._job, row.position) for row in rows],
         )
 
     def at(self, position: int) -> JobRow:
-        if rows := self._database.select(f"{_WITH_MARKS} WHERE job = ? AND position = ?", self._job, position):
-            return _read(rows[0])
+        if rows := self._database.select(f"{_SELECT} WHERE job = ? AND position = ?", self._job, position):
+            return self._read(rows[0])
         raise Refusal(404, "The job has no such row.")
 
-    def page(self, status: str | None, reason: str | None, offset: int, limit: int) -> tuple[int, list[JobRow]]:
-        """How many rows there are of that kind, and some of them. A text that is saved in part is rejected too."""
-        condition, values = _condition(status, reason)
-        total = self._database.select(f"SELECT total(texts) FROM job_counts WHERE {condition}", self._job, *values)
-        positions = self._database.select(
-            f"SELECT position FROM job_rows WHERE {condition} ORDER BY position LIMIT ? OFFSET ?",
-            *(self._job, *values, limit, offset),
-        )
-        return int(total[0][0]), [self.at(position) for (position,) in positions]
+    def page(self, wanted: Wanted, after: int | None, offset: int, limit: int) -> tuple[int, int, list[JobRow]]:
+        """How many rows are wanted, how many of them come before this page, and its rows."""
+        select, (condition, values) = self._database.select, wanted.condition()
+        among = f"FROM job_rows WHERE job = ? AND {condition}"
+        if wanted.is_search:
+            self._make_searchable()
+            found = sorted(json.loads(select(f"SELECT json_group_array(position) {among}", self._job, *values)[0][0]))
+            before = offset + (0 if after is None else bisect_right(found, after))
+            return len(found), before, [self.at(position) for position in found[before : before + limit]]
+        total = select(f"SELECT total(texts) FROM job_counts WHERE job = ? AND {condition}", self._job, *values)[0][0]
+        given = (self._job, *values, -1 if after is None else after)
+        passed = select(f"SELECT count(*) {among} AND position <= ?", *given)[0][0]
+        rows = select(f"SELECT position {among} AND position > ? ORDER BY position LIMIT ? OFFSET ?", *given, limit, offset)
+        return int(total), passed + offset, [self.at(position) for (position,) in rows]
 
-    def each(self, status: str) -> Iterator[JobRow]:
-        condition, values = _condition(status, None)
+    def each(self, status: str | None = None) -> Iterator[JobRow]:
+        condition, values = Wanted(status).condition()
         # The plus keeps SQLite to the index that is in order of position.
-        query = (
-            f"{_WITH_MARKS} WHERE {condition.replace(' reason', ' +reason')} AND position > ? ORDER BY position LIMIT ?"
-        )
+        query = f"{_SELECT} WHERE job = ? AND {condition.replace('reason', '+reason')} AND position > ? ORDER BY position LIMIT ?"
         last = -1
         while page := self._database.select(query, self._job, *values, last, _PAGE):
-            yield from map(_read, page)
+            yield from map(self._read, page)
             last = page[-1]["position"]
+
+    def sample(self, size: int) -> list[JobRow]:
+        """Different texts that no person has settled, at random. Those that no reader has settled come first."""
+        query = (
+            "SELECT position FROM job_rows WHERE job = ? AND correction IS NULL "
+            "ORDER BY status = 'saved' OR reason IN ('no_record', 'empty'), random() LIMIT ?"
+        )
+        rows = (self.at(position) for (position,) in self._database.select(query, self._job, size))
+        return [*{row.key: row for row in rows if row.outcome.text.text.strip()}.values()]
+
+    def read_by(self) -> dict[str, int]:
+        query = "SELECT json_extract(outcome, '$.read_by'), count(*) FROM job_rows WHERE job = ? GROUP BY 1"
+        counts = dict(map(tuple, self._database.select(query, self._job)))
+        return {name: counts.get(name, 0) for name in ("reader", "model")}
 
     def counts(self) -> dict[str, Any]:
         """With the names that `cotejar extract --json` gives them."""
@@ -130,17 +160,51 @@ class JobRows:
             with_rejects[row["reason"]] += row["texts"] * bool(row["reason"])
         return counts.as_json() | {"texts_with_rejects": dict((+with_rejects).most_common())}
 
+    @cached_property
+    def _marked_wrong(self) -> dict[bytes, list[dict[str, Any]]]:
+        """The records that the audit found wrong, by their text's key, so that a mark holds for its twins."""
+        query = (
+            "SELECT key, json_extract(outcome, '$.records[' || record || '].data') FROM audits CROSS JOIN job_rows "
+            "USING (job, position) WHERE job = ? AND is_right = 0"
+        )
+        marked: dict[bytes, list[dict[str, Any]]] = {}
+        for key, data in self._database.select(query, self._job):
+            marked.setdefault(key, []).append(json.loads(data))
+        return marked
 
-def _condition(status: str | None, reason: str | None) -> tuple[str, list[str]]:
-    if reason:
-        return "job = ? AND reason != '' AND reason = ?", [reason]
-    if status == "rejected":
-        return "job = ? AND reason != ''", []
-    return ("job = ? AND status = ?", [status]) if status else ("job = ?", [])
+    def _read(self, row: sqlite3.Row) -> JobRow:
+        text = _read_text(row["text"])
+        by_model = read_outcome(row["outcome"], text) if row["outcome"] else _unread(text, row["failure"])
+        if row["correction"]:
+            return JobRow(row["position"], row["key"], by_model, read_outcome(row["correction"], text))
+        marked = self._marked_wrong.get(row["key"], ())
+        wrong = [at for at, record in enumerate(by_model.records) if record.data in marked]
+        return JobRow(row["position"], row["key"], by_model, without_records(by_model, wrong))
+
+    def _make_searchable(self) -> None:
+        """For a job of an earlier release, at its first search."""
+        ends = "SELECT words FROM job_rows WHERE job = ? ORDER BY position DESC LIMIT ?"
+        if all(words is not None for (words,) in self._database.select(ends, self._job, _PAGE)):
+            return
+        query = "SELECT position FROM job_rows WHERE job = ? AND words IS NULL"
+        for first in sorted({at - at % _PAGE for (at,) in self._database.select(query, self._job)}):
+            with self._database.writing() as connection:
+                self.recount(connection, "position BETWEEN ? AND ?", first, first + _PAGE - 1)
 
 
-def _standing(outcome: Outcome[Any]) -> tuple[str, str, int]:
-    return outcome.status, outcome.reason or "", len(outcome.records)
+def _standing(outcome: Outcome[Any]) -> tuple[object, ...]:
+    return outcome.status, outcome.reason or "", len(outcome.records), *searchable(outcome)
+
+
+def _unread(text: Text, failure: str | None = None) -> Outcome[Any]:
+    return Outcome(text, pending=json.loads(failure, object_hook=revived) if failure else "")
+
+
+def _write_answer(outcome: Outcome[Any]) -> tuple[str | None, str | None, str | None]:
+    """As a reader's outcome, a person's, or a failure."""
+    if outcome.pending is not None:
+        return None, None, json.dumps(stored(outcome.pending))
+    return (None, write_outcome(outcome), None) if outcome.corrected else (write_outcome(outcome), None, None)
 
 
 def _write_text(text: Text) -> str:
@@ -158,13 +222,3 @@ def _read_text(stored: str) -> Text:
         parts=tuple(Part(**part) for part in parts),
         doubts=tuple(Doubt(**doubt) for doubt in doubts),
     )
-
-
-def _read(row: sqlite3.Row) -> JobRow:
-    text = _read_text(row["text"])
-    by_model: Outcome[Any] = (
-        read_outcome(row["outcome"], text) if row["outcome"] else Outcome(text, pending="not asked yet")
-    )
-    if row["correction"]:
-        return JobRow(row["position"], by_model, read_outcome(row["correction"], text))
-    return JobRow(row["position"], by_model, without_records(by_model, json.loads(row["wrong"])))

@@ -8,6 +8,8 @@ from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from cotejar.core.errors import CotejarError
+from cotejar.core.phrases import Phrase, revived, stored
 from cotejar.engine.ledger.database import Database, storable
 from cotejar.engine.ledger.entries import paid_so_far
 from cotejar.engine.ledger.owners import is_alive, this_process
@@ -17,6 +19,8 @@ from cotejar.service.refusal import Refusal
 from cotejar.service.replies import JobKind
 
 ACTIVE = ("queued", "running")
+# Its texts wait for a person to teach a reader.
+HELD = "held"
 # Its input is still being stored, and no caller knows of it.
 _RECEIVING = "receiving"
 _MOST_WARNINGS = 20
@@ -42,9 +46,9 @@ class JobStore:
             *(id, kind, storable(name), time.time(), _RECEIVING, this_process(), json.dumps(request)),
         )
 
-    def accept(self, id: str, warnings: Sequence[str] = ()) -> None:
-        listed = json.dumps(warnings[:_MOST_WARNINGS])
-        self._write("UPDATE jobs SET status = 'queued', warnings = ? WHERE id = ?", listed, id)
+    def accept(self, id: str, warnings: Sequence[str] = (), *, start: bool = True) -> None:
+        listed = json.dumps(stored(warnings[:_MOST_WARNINGS]))
+        self._write("UPDATE jobs SET status = ?, warnings = ? WHERE id = ?", "queued" if start else HELD, listed, id)
 
     def discard(self, id: str) -> None:
         with self.database.writing() as connection:
@@ -58,10 +62,17 @@ class JobStore:
         return [(name, content) for name, content in rows]
 
     def get(self, id: str, kind: JobKind | None = None) -> StoredJob:
-        row = self._row(id, "kind, name, status, request")
+        return StoredJob(id, *self.head(id, kind), json.loads(self._row(id, "request")[0]))
+
+    def head(self, id: str, kind: JobKind | None = None) -> tuple[JobKind, str, str]:
+        """Its kind, name and status, without its request, which may hold a catalogue."""
+        row = self._row(id, "kind, name, status")
         if kind and row["kind"] != kind:
             raise Refusal(404, f"Only a job of the kind {kind} has that.")
-        return StoredJob(id, row["kind"], row["name"], row["status"], json.loads(row["request"]))
+        return row["kind"], row["name"], row["status"]
+
+    def change_request(self, id: str, changes: Mapping[str, Any]) -> None:
+        self._write("UPDATE jobs SET request = ? WHERE id = ?", json.dumps(self.get(id).request | dict(changes)), id)
 
     def status(self, id: str) -> str | None:
         rows = self.database.select("SELECT status FROM jobs WHERE id = ?", id)
@@ -70,9 +81,9 @@ class JobStore:
     def move(self, id: str, old: Sequence[str], new: str, error: str | None = None) -> bool:
         """Whether the job had one of the `old` statuses."""
         return self._write(
-            "UPDATE jobs SET status = ?, error = CAST(? AS TEXT) "
+            "UPDATE jobs SET status = ?, error = ? "
             "WHERE id = ? AND status IN (SELECT value FROM json_each(?))",
-            *(new, error and storable(error), id, json.dumps(old)),
+            *(new, error and _written(error), id, json.dumps(old)),
         )
 
     def requeue(self, id: str) -> bool:
@@ -80,12 +91,15 @@ class JobStore:
         usage, seconds = paid_so_far(self.database, id)
         return self._write(
             "UPDATE jobs SET status = 'queued', error = NULL, owner = ?, paid_before = ? "
-            "WHERE id = ? AND status IN ('done', 'failed', 'cancelled')",
+            "WHERE id = ? AND status IN ('held', 'done', 'failed', 'cancelled')",
             *(this_process(), json.dumps([*astuple(usage), seconds]), id),
         )
 
     def set_result(self, id: str, result: Mapping[str, Any]) -> None:
-        self._write("UPDATE jobs SET result = ? WHERE id = ?", json.dumps(result), id)
+        self._write("UPDATE jobs SET result = ? WHERE id = ?", json.dumps(stored(result)), id)
+
+    def add_to_result(self, id: str, **more: Any) -> None:
+        self.set_result(id, (_read(self._row(id, "result")[0]) or {}) | more)
 
     def spent(self, id: str) -> dict[str, float]:
         """Of each budget, since the job was last started by a caller."""
@@ -120,7 +134,7 @@ class JobStore:
 
     def view(self, id: str) -> replies.Job:
         row = self._row(id, "kind, name, created, status, error, warnings, result")
-        result, total = json.loads(row["result"] or "null"), None
+        result, total = _read(row["result"]), None
         if row["kind"] == "extract":
             result = (result or {}) | JobRows(self.database, id).counts()
             done, total = result["texts"] - result["pending"], result["texts"]
@@ -128,9 +142,10 @@ class JobStore:
             done = self.database.select("SELECT count(*) FROM uses WHERE run = ?", id)[0][0]
         return replies.Job(
             id=id,
-            **{name: row[name] for name in ("kind", "name", "status", "error")},
+            **{name: row[name] for name in ("kind", "name", "status")},
+            error=_read_error(row["error"]),
             created=datetime.fromtimestamp(row["created"], UTC).isoformat(timespec="seconds"),
-            warnings=json.loads(row["warnings"]),
+            warnings=_read(row["warnings"]),
             done=done,
             total=total,
             result=result,
@@ -141,11 +156,24 @@ class JobStore:
         query = f"SELECT {columns} FROM jobs WHERE id = CAST(? AS TEXT) AND status != ?"
         if rows := self.database.select(query, storable(id), _RECEIVING):
             return rows[0]
-        raise Refusal(404, "There is no such job.")
+        raise Refusal(404, Phrase("There is no such job.", "Esa ejecución no existe, o se ha borrado."))
 
     def _write(self, statement: str, *parameters: object) -> bool:
         with self.database.writing() as connection:
             return connection.execute(statement, parameters).rowcount > 0
+
+
+def _read(text: str | None) -> Any:
+    return json.loads(text or "null", object_hook=revived)
+
+
+def _written(error: str) -> str:
+    return json.dumps(stored(error if isinstance(error, Phrase) else str(CotejarError(error))))
+
+
+def _read_error(text: str | None) -> Any:
+    """Earlier releases stored the bare English."""
+    return _read(text) if text and text.startswith('{"$phrase"') else text
 
 
 def _discard(connection: sqlite3.Connection, id: str) -> None:

@@ -16,8 +16,9 @@ from cotejar.models.registry import open_model
 from cotejar.records.measure.preview import make_preview
 from cotejar.service import replies
 from cotejar.service.bodies import documented, read_body
-from cotejar.service.jobs import coding, extraction, planning
+from cotejar.service.jobs import coding, extraction, inputs, planning
 from cotejar.service.jobs.store import ACTIVE, JobStore
+from cotejar.service.language import said
 from cotejar.service.refusal import Refusal
 from cotejar.service.replies import as_json, reply
 from cotejar.service.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest
@@ -64,11 +65,15 @@ async def preview(request: Request) -> Response:
             raise InputError("Send the files to look at in `files`.")
         options, warnings = service.options_for(body), list[str]()
         model = open_model(options["model"] or "", base_url=options.get("base_url"))
-        task = extraction.task_of(body) if body.fields or body.json_schema else None
-        with extraction.uploaded(body) as paths:
-            reading = extraction.reading_of(body)
+        task = inputs.task_of(body) if body.fields or body.json_schema else None
+        with inputs.uploaded(body.files) as paths:
+            reading = inputs.reading_of(body)
             found = make_preview(paths, reading, task, model, mask=body.mask, every_row=False, warn=warnings.append)
-        return found.as_json() | {"warnings": warnings[:20]}
+        shown = found.as_json()
+        for described, file in zip(shown["files"], found.files, strict=True):
+            described |= {name: getattr(file.table, name) for name in ("has_header", "sheet", "sheets")}
+            described["read_as"] = said(file.table.how)
+        return shown | {"warnings": [*map(said, warnings[:20])]}
 
     async with service.uploads:
         return reply(await asyncio.to_thread(read, await read_body(request, ExtractRequest)))
@@ -131,9 +136,8 @@ async def resume(request: Request, id: str) -> Response:
 async def erase(request: Request, id: str) -> Response:
     """Erase a job that has ended, with its texts, its corrections and the replies that no other run used."""
     service = service_of(request)
-    if service.jobs.get(id).status in ACTIVE:
-        raise Refusal(409, "The job is still at work. Cancel it first.")
-    await service.in_thread(lambda database: History(database).forget_exactly([id]))
+    service.jobs.head(id)
+    await service.erase(id)
     return Response(status_code=204)
 
 
@@ -144,6 +148,7 @@ async def _submit(request: Request, shape: type[T], receive: Callable[[JobStore,
             body = await read_body(request, shape)
             # Stored by name, since a later operator may make another one the default.
             body.model_type, _, body.model_id = (service.runner.options_for(body)["model"] or "").partition(":")
+            starts = not isinstance(body, ExtractRequest) or body.start
 
             def store_input(database: Database) -> None:
                 store, warnings = JobStore(database), list[str]()
@@ -152,8 +157,9 @@ async def _submit(request: Request, shape: type[T], receive: Callable[[JobStore,
                 except BaseException:
                     store.discard(id)
                     raise
-                store.accept(id, warnings)
+                store.accept(id, warnings, start=starts)
 
             await service.in_thread(store_input)
-    service.runner.add(id)
+    if starts:
+        service.runner.add(id)
     return reply(service.jobs.view(id), 202, {"Location": f"/api/jobs/{id}"})

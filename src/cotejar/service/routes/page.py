@@ -1,6 +1,7 @@
 """The page's files. They hold no data, so they need no token."""
 
 from importlib.resources import files
+from pathlib import Path
 
 from fastapi import APIRouter, Response
 
@@ -9,7 +10,8 @@ from cotejar.service.refusal import Refusal
 router = APIRouter(include_in_schema=False)
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
-_FILES = {file.name: file for file in (files("cotejar.service") / "page").iterdir()}
+_FOLDER = Path(str(files("cotejar.service") / "page"))
+_FILES = {file.relative_to(_FOLDER).as_posix(): file for file in _FOLDER.rglob("*.*")}
 
 
 @router.get("/")
@@ -22,8 +24,8 @@ async def docs() -> Response:
     return await asset("docs.html")
 
 
-@router.get("/page/{name}")
+@router.get("/page/{name:path}")
 async def asset(name: str) -> Response:
     if name not in _FILES:
         raise Refusal(404, "There is no such file.")
-    return Response(_FILES[name].read_bytes(), media_type=_TYPES.get(name.rpartition(".")[2]))
+    return Response(_FILES[name].read_bytes(), media_type=_TYPES.get(name.rpartition(".")[2], "text/plain"))

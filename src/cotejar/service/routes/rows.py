@@ -1,32 +1,34 @@
-"""An extraction job's rows: reading, correcting, auditing and downloading them."""
+"""An extraction job's rows: finding, correcting, auditing and downloading them."""
 
 import json
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Literal
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
+from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 from cotejar.engine.ledger.database import Database
-from cotejar.files.writing import rejects_path
 from cotejar.records.labels.answers import Answers, WrongCorrection
+from cotejar.records.labels.label import Label
 from cotejar.records.outcomes import Reason
-from cotejar.records.output.saving import Layout, collect_results
-from cotejar.records.task import Task
-from cotejar.service import replies
+from cotejar.service import language, replies
 from cotejar.service.bodies import documented, read_body
 from cotejar.service.jobs.audit import Audit
-from cotejar.service.jobs.extraction import reading_of, task_of
-from cotejar.service.jobs.rows import JobRow, JobRows
-from cotejar.service.jobs.store import StoredJob
+from cotejar.service.jobs.downloads import Download
+from cotejar.service.jobs.rows import JobRows
+from cotejar.service.jobs.search import Wanted
 from cotejar.service.refusal import Refusal
 from cotejar.service.replies import RowStatus, attachment, reply
-from cotejar.service.requests import CorrectionRequest, DealRequest, ExtractRequest, MarkRequest
+from cotejar.service.requests import CorrectionRequest, DealRequest, DownloadQuery, Files, MarkRequest
 from cotejar.service.routes.paging import Limit, Offset, Position
 from cotejar.service.routes.runs import A_FILE
 from cotejar.service.state import Service, service_of
 
 router = APIRouter(prefix="/api/jobs/{id}", tags=["Records"])
+
+Words = Annotated[str | None, Query(max_length=200)]
 
 
 @router.get("/rows", response_model=replies.Rows)
@@ -35,123 +37,131 @@ async def rows(
     id: str,
     status: RowStatus | None = None,
     reason: Reason | None = None,
+    q: Annotated[Words, Query(description="Words that the text, its id or its values all hold")] = None,
+    field: Annotated[Words, Query(description="Where to look for `q`; alone, the field that is filled or doubted")] = None,
+    confidence_under: Annotated[float | None, Query(alias="confidenceUnder", ge=0, le=1)] = None,
+    after: Annotated[int | None, Query(ge=0, le=10**12, description="Start after this position")] = None,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> Response:
     """List texts in input order, each with its records, their evidence and its rejections."""
-    service, _ = _job(request, id)
-    total, found = JobRows(service.database, id).page(status, reason, offset, limit)
-    return reply(replies.Rows(total=total, rows=[_shown(row) for row in found]))
+    service, wanted = _service(request, id), Wanted(status, reason, q, field, confidence_under)
+
+    def read(database: Database) -> replies.Rows:
+        total, before, found = JobRows(database, id).page(wanted, after, offset, limit)
+        return replies.Rows(total=total, offset=before, rows=[replies.Row.of(one.position, one.outcome) for one in found])
+
+    return reply(await service.in_thread(read) if wanted.is_search else read(service.database))
+
+
+@router.get("/rows/{position}", response_model=replies.Row)
+async def row(request: Request, id: str, position: Position) -> Response:
+    """Get one text as it stands now."""
+    return reply(replies.Row.of(position, JobRows(_service(request, id).database, id).at(position).outcome))
 
 
 @router.put("/rows/{position}/correction", response_model=replies.Row, openapi_extra=documented(CorrectionRequest))
 async def correct(request: Request, id: str, position: Position) -> Response:
-    """Say what a text holds. It is checked against the schema and the text, and later runs on this ledger use it."""
-    (service, job), body = _job(request, id), await read_body(request, CorrectionRequest)
-    answers, job_rows = _answers(service, job), JobRows(service.database, id)
+    """Say what a text holds. It is checked against the schema and the text, and kept as a label of the job's task."""
+    service, body = _service(request, id), await read_body(request, CorrectionRequest)
+    answers, job_rows = await _answers(service, id), JobRows(service.database, id)
     text = job_rows.at(position).outcome.text
     try:
         job_rows.correct(answers, text, answers.checked(text, body.records, confirmed=body.confirm))
     except WrongCorrection as error:
-        raise Refusal(422, str(error), reason=error.reason, field=error.field, rule=error.rule) from None
-    return reply(_shown(job_rows.at(position)))
+        told = {"reason": error.reason, "field": error.field, "rule": error.rule}
+        raise Refusal(422, str(error), None, **told, confirmable=error.reason is not Reason.INVALID) from None
+    if not job_rows.counts()["pending"]:
+        service.jobs.move(id, ["failed"], "done")
+    return await row(request, id, position)
 
 
 @router.delete("/rows/{position}/correction", response_model=replies.Row)
 async def take_back(request: Request, id: str, position: Position) -> Response:
-    """Take a correction back. If the model never answered for that text, it is asked now."""
-    service, job = _job(request, id)
-    job_rows = JobRows(service.database, id)
-    row = job_rows.at(position)
-    if row.by_model.status == "pending" and row.outcome.corrected and job.status == "running":
-        raise Refusal(409, "Wait until the job has ended, or cancel it.")
-    job_rows.correct(_answers(service, job), row.outcome.text, None)
-    if job.status == "done" and job_rows.counts()["pending"]:
-        service.jobs.move(id, ["done"], "failed", "A correction was taken back, so its text is pending.")
+    """Take a correction back. If no reader ever answered for that text, it is read now."""
+    service = _service(request, id)
+    answers, job_rows, status = await _answers(service, id), JobRows(service.database, id), service.jobs.status(id)
+    found = job_rows.at(position)
+    if found.by_model.status == "pending" and found.outcome.corrected and status == "running":
+        raise Refusal(409, Phrase("Wait until the job has ended, or cancel it.", "Espera a que termine, o cancélala."))
+    job_rows.correct(answers, found.outcome.text, None)
+    if status == "done" and job_rows.counts()["pending"]:
+        cause = Phrase("A correction was taken back, so its text is pending.", "Falta leer un mensaje sin corrección.")
+        service.jobs.move(id, ["done"], "failed", cause)
         service.runner.resume(id)
-    return reply(_shown(job_rows.at(position)))
+    return await row(request, id, position)
 
 
 @router.get("/examples", **A_FILE)
 async def examples(request: Request, id: str) -> Response:
     """Download the corrections and imported labels of this job's task, as JSON Lines for --examples and eval."""
-    service, job = _job(request, id)
-    listed = [label.as_json() for label in _answers(service, job).all() if label.by != "audit"]
-    lines = "".join(json.dumps(example, ensure_ascii=False) + "\n" for example in listed)
-    return Response(lines.encode("utf-8", "backslashreplace"), headers=attachment("examples.jsonl"))
+    labels = (await _answers(_service(request, id), id)).all()
+    return labels_file((label for label in labels if label.by != "audit"), "examples")
 
 
 @router.get("/audit", response_model=replies.Audit)
 async def audit(request: Request, id: str) -> Response:
     """Get the sample that was dealt, and the error rate among its marked records."""
-    return reply(Audit(_job(request, id)[0].database, id).view())
+    return reply(Audit(_service(request, id).database, id).view())
 
 
 @router.post("/audit", response_model=replies.Audit, openapi_extra=documented(DealRequest))
 async def deal(request: Request, id: str) -> Response:
     """Deal more saved records, at random."""
-    (service, job), body = _job(request, id), await read_body(request, DealRequest)
-    if job.status != "done":
+    service, body = _service(request, id), await read_body(request, DealRequest)
+    if service.jobs.status(id) != "done":
         raise Refusal(409, "The job is not done, so a sample would not stand for all its records.")
     await service.in_thread(lambda database: Audit(database, id).deal(body.size))
-    return reply(Audit(service.database, id).view())
+    return await audit(request, id)
 
 
 @router.put("/audit/{position}/{record}", response_model=replies.Audit, openapi_extra=documented(MarkRequest))
 async def mark(request: Request, id: str, position: Position, record: Position) -> Response:
-    """Mark a dealt record. A wrong one goes to the rejects, in later runs too; null takes the mark back."""
-    (service, job), body = _job(request, id), await read_body(request, MarkRequest)
-    sample = Audit(service.database, id)
-    sample.mark(position, record, body.right, _answers(service, job))
-    return reply(sample.view())
+    """Mark a dealt record. A wrong one goes to the rejects, with its twins and in later runs; null takes that back."""
+    service, body = _service(request, id), await read_body(request, MarkRequest)
+    Audit(service.database, id).mark(position, record, body.right, await _answers(service, id))
+    return await audit(request, id)
 
 
 @router.get("/download", **A_FILE)
-async def download(
-    request: Request,
-    id: str,
-    format: Literal["json", "jsonl", "csv", "tsv", "xlsx"] = "json",
-    table: Literal["records", "rejects"] = "records",
-    evidence: bool = False,
-) -> Response:
+async def download(request: Request, id: str, query: Annotated[DownloadQuery, Query()]) -> Response:
     """Download the records or the rejects, as `cotejar extract` writes them. The name says if texts are pending."""
-    service, job = _job(request, id)
-    layout = Layout(_task(job).schema, reading_of(ExtractRequest.model_validate(job.request)).keep_columns, evidence)
-
-    def write(database: Database) -> tuple[str, bytes]:
-        job_rows = JobRows(database, id)
-        with TemporaryDirectory(prefix="cotejar-") as folder, collect_results(layout) as results:
-            path = Path(folder, f"records{'.partial' * bool(job_rows.counts()['pending'])}.{format}")
-            for row in job_rows.each("saved" if table == "records" else "rejected"):
-                results.add(row.outcome)
-            results.save(path, [], lambda _: None)
-            wanted = path if table == "records" else rejects_path(path)
-            return wanted.name, wanted.read_bytes()
-
+    service, spoken = service_of(request), language.chosen()
+    given, task = await service.extraction(id)
+    title = given.task or (PurePath(service.jobs.head(id)[1].partition(", ")[0]).stem if spoken else "")
     async with service.uploads:
-        name, content = await service.in_thread(write)
+        name, content = await service.in_thread(
+            lambda database: Download(database, id, given, task, query, spoken or "en").new(title)
+        )
     return Response(content, headers=attachment(name))
 
 
-def _job(request: Request, id: str) -> tuple[Service, StoredJob]:
+@router.post("/download", **A_FILE, openapi_extra=documented(Files, as_form=True))
+async def append(request: Request, id: str, query: Annotated[DownloadQuery, Query()]) -> Response:
+    """Send an earlier table, and get it back with the records that it lacked. All else in it stays."""
+    service, spoken = service_of(request), language.chosen() or "en"
+    given, task = await service.extraction(id)
+    async with service.uploads:
+        if len(files := (await read_body(request, Files)).files) != 1:
+            raise InputError("Send the one table to add to in `files`.")
+        saved, content = await service.in_thread(
+            lambda database: Download(database, id, given, task, query, spoken).added_to(files[0])
+        )
+    counts = {"X-Cotejar-Added": str(saved.added), "X-Cotejar-Already-There": str(saved.already_there)}
+    return Response(content, headers=attachment(files[0].base_name) | counts)
+
+
+def labels_file(labels: Iterable[Label], stem: str) -> Response:
+    lines = "".join(json.dumps(label.as_json(), ensure_ascii=False) + "\n" for label in labels)
+    return Response(lines.encode("utf-8", "backslashreplace"), headers=attachment(f"{stem}.jsonl"))
+
+
+def _service(request: Request, id: str) -> Service:
+    """Once it is known to have that extraction."""
     service = service_of(request)
-    return service, service.jobs.get(id, "extract")
+    service.jobs.head(id, "extract")
+    return service
 
 
-def _task(job: StoredJob) -> Task:
-    return task_of(ExtractRequest.model_validate(job.request))
-
-
-def _answers(service: Service, job: StoredJob) -> Answers:
-    return Answers(service.database, _task(job), job.id)
-
-
-def _shown(row: JobRow) -> replies.Row:
-    outcome = row.outcome
-    return replies.Row(
-        position=row.position,
-        text=outcome.text.text,
-        records=[replies.Record.of(record) for record in outcome.records],
-        rejections=[replies.Reject.of(rejection) for rejection in outcome.rejections],
-        **{name: getattr(outcome, name) for name in ("id", "status", "corrected", "fallback", "recorded")},
-    )
+async def _answers(service: Service, id: str) -> Answers:
+    return Answers(service.database, (await service.extraction(id))[1], id)

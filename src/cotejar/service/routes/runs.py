@@ -1,11 +1,16 @@
 """The ledger's runs, those of the command line too, and what the service offers."""
 
 from importlib.metadata import version
-from typing import Any
+from datetime import UTC, datetime
+from textwrap import shorten
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from cotejar.core.errors import InputError
+from cotejar.core.model import Usage
+from cotejar.core.phrases import Phrase
+from cotejar.service.jobs.rows import JobRows
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.ledger.history import History, PastRun
 from cotejar.service import replies
@@ -15,6 +20,9 @@ from cotejar.service.routes.paging import Limit, Offset
 from cotejar.service.state import service_of
 
 A_FILE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"application/octet-stream": {}}}}}
+
+_NO_SUCH_RUN = Phrase("There is no such run.", "Esa ejecución no existe, o se ha borrado.")
+_LONGEST_NAME = 80
 
 router = APIRouter(prefix="/api", tags=["Runs"])
 
@@ -35,12 +43,18 @@ async def offer(request: Request) -> Response:
 
 
 @router.get("/runs", response_model=replies.PastRuns)
-async def runs(request: Request, limit: Limit = 20, offset: Offset = 0) -> Response:
+async def runs(
+    request: Request,
+    limit: Limit = 20,
+    offset: Offset = 0,
+    unstarted: Annotated[bool, Query(description="Put first the jobs that have no run yet")] = False,
+) -> Response:
     """List runs, newest first."""
 
     def read(database: Database) -> replies.PastRuns:
         history = History(database)
-        return replies.PastRuns(total=history.count(), runs=[_shown(run) for run in history.runs(limit, offset)])
+        listed = [*(_unstarted(database) if unstarted and not offset else ()), *history.runs(limit, offset)]
+        return replies.PastRuns(total=history.count(), runs=[_shown(database, run) for run in listed])
 
     return reply(await service_of(request).in_thread(read))
 
@@ -50,14 +64,20 @@ async def run(request: Request, id: str) -> Response:
     """Get what a run paid, by step, and a code task's attempts or a plan's schedule."""
 
     def read(database: Database) -> replies.PastRun:
-        history = History(database)
-        try:
-            found = history.run(id)
-        except InputError:
-            raise Refusal(404, "There is no such run.") from None
-        return _shown(found, report=history.report(found.id), steps=history.steps(found.id))
+        history, found = History(database), _run(database, id)
+        return _shown(database, found, report=history.report(found.id), steps=history.steps(found.id))
 
     return reply(await service_of(request).in_thread(read))
+
+
+@router.delete("/runs/{id}", status_code=204)
+async def erase(request: Request, id: str) -> Response:
+    """Erase a run by its whole id, be it a job or the command's, with the replies that no other run used."""
+    service = service_of(request)
+    if service.jobs.status(id) is None and _run(service.database, id).id != id:
+        raise Refusal(404, _NO_SUCH_RUN)
+    await service.erase(id)
+    return Response(status_code=204)
 
 
 @router.get("/jobs/{id}/files/{name:path}", **A_FILE)
@@ -70,10 +90,46 @@ async def file(request: Request, id: str, name: str) -> Response:
     return Response(content, headers=attachment(name))
 
 
-def _shown(run: PastRun, **details: Any) -> replies.PastRun:
+def _run(database: Database, id: str) -> PastRun:
+    try:
+        return History(database).run(id)
+    except InputError:
+        raise Refusal(404, _NO_SUCH_RUN) from None
+
+
+def _unstarted(database: Database) -> list[PastRun]:
+    rows = database.select(
+        "SELECT id, kind, created FROM jobs WHERE status != 'receiving' AND id NOT IN (SELECT id FROM runs) "
+        "ORDER BY created DESC"
+    )
+    return [PastRun(id, kind, "", datetime.fromtimestamp(at, UTC), "unfinished", 0, Usage(), 0, {}) for id, kind, at in rows]
+
+
+def _shown(database: Database, run: PastRun, **details: Any) -> replies.PastRun:
+    query = "SELECT name, status, json_extract(result, '$.limit') FROM jobs WHERE id = ? AND status != 'receiving'"
+    name, status, limit = next(iter(database.select(query, run.id)), None) or (_about(database, run), None, None)
+    counts = run.counts
+    if status and run.job == "extract":
+        now = JobRows(database, run.id).counts()
+        counts = {one: now[one] for one in ("saved", "rejected", "pending") if now[one]}
     return replies.PastRun(
         started=run.started.isoformat(timespec="seconds"),
-        **{name: getattr(run, name) for name in ("id", "job", "model", "status", "seconds", "counts")},
+        **{name: getattr(run, name) for name in ("id", "job", "model", "status", "seconds")},
+        name=name,
+        trial=bool(limit),
+        job_status=status,
+        counts=counts,
         **paid(run.usage),
         **details,
     )
+
+
+def _about(database: Database, run: PastRun) -> str:
+    """What tells a run of the command from the next: the file that it read, or the start of its answer."""
+    if report := History(database).report(run.id):
+        answer = [attempt["output"] for attempt in report.get("attempts", ())[-1:]]
+        names = [*(row["task"] for row in report.get("schedule", ())), *report.get("files", ())] or answer
+    else:
+        ids = database.select("SELECT id FROM outcomes WHERE run = ? ORDER BY rowid LIMIT 1", run.id)
+        names = [id.rpartition(":")[0] or id for (id,) in ids]
+    return shorten(", ".join(dict.fromkeys(names))[:1000], _LONGEST_NAME, placeholder="…")

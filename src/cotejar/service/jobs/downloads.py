@@ -1,0 +1,60 @@
+"""An extraction job's tables as a file, new or added to one that the caller has."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from cotejar.core.phrases import Language
+from cotejar.core.scratch import scratch_folder
+from cotejar.engine.ledger.database import Database
+from cotejar.records.output.layout import Layout
+from cotejar.records.output.sink import Destination, Saved, open_sink
+from cotejar.records.task import Task
+from cotejar.service.jobs.inputs import kept_columns
+from cotejar.service.jobs.rows import JobRows
+from cotejar.service.jobs.uploads import write_files
+from cotejar.service.requests import DownloadQuery, ExtractRequest, Upload
+
+_NOT_IN_A_NAME = re.compile(r'[\\/:*?"<>|\x00-\x1f]+')
+_ENDINGS: dict[Language, dict[Literal["partial", "rejects"], str]] = {
+    "en": {"partial": ".partial", "rejects": ".rejected"},
+    "es": {"partial": ".parcial", "rejects": ".rechazos"},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    database: Database
+    job: str
+    request: ExtractRequest
+    task: Task
+    query: DownloadQuery
+    language: Language
+
+    def new(self, title: str) -> tuple[str, bytes]:
+        """Its name says if texts are pending."""
+        query, endings = self.query, _ENDINGS[self.language]
+        is_records = query.table == "records"
+        with scratch_folder() as folder:
+            path = folder / f"records.{query.format}"
+            saved = self._save(path, query.keyed, "saved" if is_records else "rejected")
+            content = Path(str(saved.output if is_records else saved.rejects)).read_bytes()
+        is_partial = JobRows(self.database, self.job).counts()["pending"] > 0
+        stem = _NOT_IN_A_NAME.sub(" ", title).strip(" .")[:100] or "records"
+        return f"{stem}{endings['partial'] * is_partial}{endings['rejects'] * (not is_records)}.{query.format}", content
+
+    def added_to(self, earlier: Upload) -> tuple[Saved, bytes]:
+        with scratch_folder() as folder:
+            [path] = write_files([(earlier.base_name, earlier.data)], folder)
+            return self._save(path, True, "saved"), path.read_bytes()
+
+    def _save(self, path: Path, append: bool, status: str) -> Saved:
+        query = self.query
+        options = query.model_dump(include={"evidence", "with_text", "rows_from"})
+        layout = Layout.of(self.task, kept_columns(self.request), language=self.language, **options)
+        where = Destination(path, append, spanish_csv=query.spanish_csv and path.suffix.lower() in (".csv", ".tsv"))
+        with open_sink(where, layout, [], lambda _: None, remembers=False) as sink:
+            for row in JobRows(self.database, self.job).each(status):
+                sink.add(row.outcome)
+            return sink.save()

@@ -1,0 +1,71 @@
+"""What a request's uploads stand for: a task, and texts."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from cotejar.core.errors import InputError
+from cotejar.core.model import JsonSchema
+from cotejar.core.scratch import scratch_folder
+from cotejar.core.texts import Text
+from cotejar.files.reading import ReadOptions, read_texts
+from cotejar.files.table import Warn
+from cotejar.records.preparing import TaskOptions, prepare_task
+from cotejar.records.task import Task
+from cotejar.schemas.fields import parse_fields
+from cotejar.service.jobs.uploads import by_name, write_files
+from cotejar.service.requests import Definition, ExtractRequest, Reading, Upload
+
+
+def schema_of(fields: str | None, schema: JsonSchema | None) -> JsonSchema:
+    """Never a string, which could name a file or a module."""
+    if (fields is None) == (schema is None):
+        raise InputError("Say what to extract with either `fields` or `schema`.")
+    return parse_fields(fields or "") if schema is None else schema
+
+
+def task_of(request: Definition) -> Task:
+    """A reader that is still to be learnt from the task's labels is left out."""
+    options: Any = request.model_dump(include=TaskOptions.__annotations__.keys() - {"reader", "catalogue"})
+    reader = request.reader if isinstance(request, ExtractRequest) and isinstance(request.reader, Upload) else None
+    given = [*request.catalogue.values(), *filter(None, [reader])]
+    with _written([(f"{at}/{one.base_name}", one.data) for at, one in enumerate(given)]) as paths:
+        if request.catalogue:
+            options["catalogue"] = dict(zip(request.catalogue, paths, strict=False))
+        return prepare_task(schema_of(request.fields, request.json_schema), reader=reader and paths[-1], **options)
+
+
+def reading_of(request: Reading, own: Reading | None = None) -> ReadOptions:
+    given = request.model_dump(include=set(Reading.model_fields))
+    given |= own.model_dump(exclude_defaults=True) if own else {}
+    return ReadOptions(**given | {"keep_columns": tuple(dict.fromkeys(given["keep_columns"]))})
+
+
+def kept_columns(request: ExtractRequest) -> list[str]:
+    return [*{name: None for one in (request, *request.per_file.values()) for name in one.keep_columns}]
+
+
+def texts_in_files(request: ExtractRequest, warn: Warn) -> Generator[Text, None, None]:
+    with uploaded(request.files) as paths:
+        if strays := request.per_file.keys() - {path.name for path in paths}:
+            raise InputError(f"`perFile` names {min(strays)[:80]!r}, which is not among the `files`.")
+        for options, alike in groupby(paths, lambda path: reading_of(request, request.per_file.get(path.name))):
+            yield from read_texts(list(alike), options, warn)
+
+
+@contextmanager
+def uploaded(files: Sequence[Upload]) -> Iterator[list[Path]]:
+    """Their paths, for as long as they are read."""
+    with _written([*by_name(files).items()]) as paths:
+        yield paths
+
+
+@contextmanager
+def _written(files: Sequence[tuple[str, bytes]]) -> Iterator[list[Path]]:
+    if not files:
+        yield []
+        return
+    with scratch_folder() as folder:
+        yield write_files(files, folder)
