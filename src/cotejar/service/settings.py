@@ -62,7 +62,7 @@ class ServiceSettings:
                 raise InputError(f"{flag} must be from 1 to {most:,}.")
         for spec in filter(None, [*self.models, self.run.fallback]):
             model = open_model(spec, base_url=self.run_options(spec).get("base_url"))
-            if self.totals.cost is not None and not spec.endswith("*"):
+            if self.totals.cost is not None and not spec.endswith("*") and not self.run_options(spec).get("price"):
                 require_price(model, "total")
         if self.run.base_url and not any(self.run_options(spec).get("base_url") for spec in self.models):
             raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")

@@ -36,7 +36,7 @@ class Service:
         self.runner = Runner(settings, self.jobs, host)
         # An upload is held in memory while it is read.
         self.uploads = asyncio.Semaphore(MAX_UPLOADS_AT_ONCE)
-        self.lessons = Lessons(self.in_thread)
+        self.lessons = Lessons(database, self.in_thread)
         self._host = host
         self._extractions: dict[str, tuple[ExtractRequest, Task]] = {}
 

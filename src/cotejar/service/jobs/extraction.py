@@ -28,7 +28,7 @@ from cotejar.service.jobs.inputs import kept_columns, task_of, texts_in_files
 from cotejar.service.jobs.rows import JobRows
 from cotejar.service.jobs.store import JobStore
 from cotejar.service.requests import ExtractRequest
-from cotejar.service.teaching.readers import taught_reader
+from cotejar.service.teaching.readers import NO_LABELS, taught_reader
 from cotejar.service.teaching.tasks import TaskStore
 
 MAX_TEXTS = 1_000_000
@@ -70,7 +70,7 @@ def _check_readers(request: ExtractRequest, answers: Answers) -> None:
     if request.model_type == NO_MODEL and not request.reader:
         raise InputError("`modelType` none leaves nobody to read the texts. Add a `reader`.")
     if request.reader is True and answers.store.is_empty:
-        raise InputError(Phrase("The task has no labels to learn from.", "A esta tarea aún no se le ha enseñado nada."))
+        raise InputError(NO_LABELS)
 
 
 def _name(request: ExtractRequest) -> str:

@@ -11,11 +11,11 @@ const HEADERS = t(
   ["Ejecución", "Inicio", "Modelo", "Estado", "Llamadas", "Coste", ""],
 );
 
-function About({ run: { id, job, name, trial, fromCommand, counts } }) {
+function About({ run: { id, job, name, trial, jobStatus, counts } }) {
   const [saved, rejected] = [counts.saved ?? 0, counts.rejected ?? 0].map((count) => number(count));
   const facts = [
     job === "extract" && t(`saved: ${saved} · rejected: ${rejected}`, `guardados: ${saved} · rechazados: ${rejected}`),
-    fromCommand && t("from outside the page", "desde fuera de la página"),
+    !jobStatus && t("from outside the page", "desde fuera de la página"),
     id.slice(0, 8),
   ];
   return html`<a href="#run/${id}">${[kindName(trial ? "trial" : job), name].filter(Boolean).join(": ")}</a>

@@ -1,7 +1,7 @@
 // A random sample of saved records, marked one at a time.
 import { api } from "../shared/api.js";
 import { useAction, useFocus, useKeys, useLatest, useLoaded, useRef, useState } from "../shared/hooks.js";
-import { Button, html, Problem } from "../shared/ui.js";
+import { Button, html, Problem, Warnings } from "../shared/ui.js";
 import { number, percent, t } from "../shared/words.js";
 import { marksOfRecords, Message, Record } from "./evidence.js";
 
@@ -80,7 +80,8 @@ export function Audit({ job, refresh }) {
         <article class="card pair">
           <${Message} id=${one.id} text=${one.text} marks=${marksOfRecords([one.saved])} />
           <${Record} record=${one.saved} fields=${job.result.fields} />
-        </article>`
+        </article>
+        <${Warnings} lines=${[one.corrected && t("Its text has been put right since, and that answer stays.", "Este mensaje se ha arreglado después, y ese arreglo se queda.")]} />`
     }
     <div class="line" tabindex="-1" ref=${buttons}>
       ${one && [choice(t("Right (key 1)", "Bien (tecla 1)"), true), choice(t("Wrong (key 2)", "Mal (tecla 2)"), false)]}

@@ -27,7 +27,7 @@ export function Downloads({ job }) {
   });
   const lists = Object.entries(job.result.fields).filter(([, one]) => kindOf(one) === "array");
   return html`<div class="line">
-      ${getter(t("Excel with the messages", "Excel con los mensajes"), route({ format: "xlsx" }), { class: "primary" })}
+      ${getter(t("Excel with the messages", "Excel con los mensajes"), route({ format: "xlsx", keyed: true }), { class: "primary" })}
       ${getter(t("Download Excel, records alone", "Descargar Excel, solo registros"), route({ format: "xlsx", withText: false }))}
       ${getter(t("Download CSV", "Descargar CSV"), route({ format: "csv" }))}
     </div>

@@ -68,7 +68,7 @@ function useSelected(message) {
 /** `start` holds the records that it opens with. `focusOn` is "field", "save" or "none". */
 export function Editor({ job, row, start, focusOn, saveLabel, onSaved, onCancel, above, children }) {
   const { schema, many, fields: all } = job.result;
-  const fields = Object.entries(all).filter(([, form]) => !form.computed);
+  const fields = Object.entries(all);
   const path = `jobs/${job.id}/rows/${row.position}`;
   const opened = (start.length ? start : [{ data: {} }]).slice(0, many ? undefined : 1);
   const [entries, setEntries] = useState(opened.map((record) => ({ ...record, typed: {} })));

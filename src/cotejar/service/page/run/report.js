@@ -9,13 +9,14 @@ const PICTURE = /\.(png|jpe?g|gif|webp)$/i;
 const MOST_PICTURES = 20;
 const STEPS = {
   extract: t("Reading", "Lectura"),
-  repair: t("Second reading", "Segunda lectura"),
+  pack: t("Reading", "Lectura"),
   steps: t("Steps", "Pasos"),
   analysis: t("Analysis", "Análisis"),
   constraints: t("Constraints", "Restricciones"),
   synthesis: t("Writing the plan", "Redacción del plan"),
-  write: t("Writing the program", "Escritura del programa"),
-  execute: t("Running it", "Ejecución"),
+  program: t("Writing the program", "Escritura del programa"),
+  execution: t("Running it", "Ejecución"),
+  check: t("Checking it", "Comprobación"),
   review: t("Review", "Revisión"),
 };
 
@@ -61,7 +62,7 @@ export function Report({ id, result, news }) {
   if (!run) return html`<${Problem} error=${error} />`;
   const { report, steps } = run;
   const rows = steps.map((one) => [
-    STEPS[one.step] ?? one.step,
+    one.step.replace(/^\w+/, (name) => STEPS[name] ?? name),
     one.model,
     ...[one.replies, one.input_tokens, one.output_tokens].map((count) => number(count)),
     money(one.cost),

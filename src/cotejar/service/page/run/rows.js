@@ -90,7 +90,8 @@ export function Rows({ job, tab, place, go, refresh, isTrial }) {
   commonest.current ??= Object.keys(counts)[0];
   const reason = place.reason ?? (isSearch ? "all" : commonest.current);
   const filter = { status: STATUS_OF[tab], reason: reason === "all" ? null : reason, q, field, confidenceUnder: under };
-  const news = JSON.stringify([job.done, job.status, result.records, result.texts_with_rejects]);
+  const [changes, setChanges] = useState(0);
+  const news = JSON.stringify([changes, job.done, job.status, result.records, result.texts_with_rejects]);
   const [page, error, replace, isCurrent] = usePage(job, filter, { after, offset }, news);
   const [focus, view, hasTurned] = [useFocus(), useRef(), useRef(false)];
 
@@ -100,7 +101,7 @@ export function Rows({ job, tab, place, go, refresh, isTrial }) {
     hasTurned.current = false;
     (view.current.querySelector("article form [name]") ?? view.current.querySelector("article"))?.focus();
   }, [page?.key]);
-  const find = (changes) => go({ ...place, after: null, offset: null, ...changes });
+  const find = (more) => go({ ...place, after: null, offset: null, ...more });
   const turn = (start) => ((hasTurned.current = true), find({ reason: tab === "rejects" ? reason : null, ...start }));
 
   async function onChange(row) {
@@ -118,6 +119,7 @@ export function Rows({ job, tab, place, go, refresh, isTrial }) {
         cardAt(row.position).querySelector("[name], button"),
     );
     await refresh();
+    setChanges((count) => count + 1);
   }
 
   const reasons = [...new Set([...Object.keys(counts), commonest.current, place.reason])].filter(

@@ -9,6 +9,7 @@ import { Report } from "./report.js";
 
 function CommandRun({ run }) {
   const isUnanswered = run.status === "done" && run.report?.attempts && run.report.status !== "success";
+  const facts = ["", moment(run.started), run.model, paid(run)].join(" · ");
   const noRows = t(
     "A run of the command keeps its rows in its own output.",
     "Una ejecución del comando guarda sus filas en su propia salida.",
@@ -16,10 +17,7 @@ function CommandRun({ run }) {
   return html`<h1>${[kindName(run.job), run.name].filter(Boolean).join(": ")}</h1>
     <section class="card">
       <div class="line small spread">
-        <p>
-          <strong>${statusName(isUnanswered ? "noAnswer" : run.status)}</strong> · ${moment(run.started)} · ${run.model}
-          · ${paid(run)}
-        </p>
+        <p><strong>${statusName(isUnanswered ? "noAnswer" : run.status)}</strong>${facts}</p>
         <${Erase} id=${run.id} onErased=${() => (location.hash = "runs")} />
       </div>
       ${run.job === "extract" && html`<p class="quiet">${noRows}</p>`}

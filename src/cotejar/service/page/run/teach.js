@@ -22,7 +22,7 @@ export function useLesson(job, isOn, skip = []) {
       setError(failure);
     }
   }
-  useLayoutEffect(() => void (isOn && load()), [isOn, job.done, job.result.corrected, skip.length]);
+  useLayoutEffect(() => void (isOn && load()), [isOn, job.done, job.result.rejected, job.result.records, skip.length]);
   usePolling(isOn && Boolean(error ?? lesson?.task.learning), POLL_MS, load);
   return [lesson, error];
 }
@@ -36,7 +36,7 @@ export function ReadPile({ job, task, offer, onJob }) {
   return html`<section class="card">
     <${Meter} task=${task} />
     <div class="line">
-      <${Button} class=${isHeld ? "primary" : null} disabled=${!task.meter} onClick=${read}>
+      <${Button} class=${isHeld ? "primary" : null} disabled=${!task.meter && !withModel} onClick=${read}>
         ${isHeld ? t("Read the whole pile", "Leer todo el montón") : t("Read the unsettled ones again", "Volver a leer los no resueltos")}
       <//>
       <${Check}

@@ -75,20 +75,12 @@ export function Extraction({ offer, place, go }) {
   });
 
   const open = guard(async (name) => {
-    const { schema, catalogues, many, instructions, keepDoubtful } = await api(`task?${query({ name })}`);
-    setFields(fieldsOf(schema, Object.keys(catalogues)));
-    const rules = schema["x-rules"]?.join("\n");
-    setOptions({
-      attachments: options.attachments,
-      task: name,
-      many,
-      instructions: instructions ?? "",
-      keepDoubtful,
-      rules,
-    });
-    setExtras({
-      catalogues: Object.fromEntries(Object.entries(catalogues).map(([field, one]) => [field, fileOf(one)])),
-    });
+    const { schema, catalogue, rule, compute, many, instructions, keepDoubtful } = await api(`task?${query({ name })}`);
+    setFields(fieldsOf(schema, Object.keys(catalogue), compute));
+    const rules = [...(schema["x-rules"] ?? []), ...rule].join("\n");
+    const kept = { task: name, many, instructions: instructions ?? "", keepDoubtful, rules };
+    setOptions({ attachments: options.attachments, ...kept });
+    setExtras({ catalogues: Object.fromEntries(Object.entries(catalogue).map(([field, one]) => [field, fileOf(one)])) });
     setImported();
   });
   useLayoutEffect(() => void (place.task && open(place.task).then(() => go({}))), [place.task]);
@@ -99,7 +91,7 @@ export function Extraction({ offer, place, go }) {
     const lacking = catalogued.find((name) => !extras.catalogues[name]);
     if (lacking) throw new Error(t(`Choose the catalogue of ${lacking}.`, `Elige el catálogo de ${lacking}.`));
     const { many, instructions, keepDoubtful } = options;
-    const catalogues = catalogued.map((name) => [`catalogues.${name}`, extras.catalogues[name]]);
+    const catalogues = catalogued.map((name) => [`catalogue.${name}`, extras.catalogues[name]]);
     return { task: title, schema, many, instructions, keepDoubtful, ...Object.fromEntries(catalogues) };
   }
 
@@ -141,7 +133,7 @@ export function Extraction({ offer, place, go }) {
   });
   const learnFrom = guard(async (labels) => {
     needTitle();
-    setImported(await api("learn", "POST", form({ ...definition(), files: labels })));
+    setImported(await api("learn", "POST", form({ ...definition(), files: labels, referenceDate: options.referenceDate })));
     setVersion(version + 1);
   });
   const setCatalogue = (name, file) => setExtras({ ...extras, catalogues: { ...extras.catalogues, [name]: file } });

@@ -84,8 +84,12 @@ function fieldOf(name, form, optional) {
   return { name, kind: "given", given: form, optional };
 }
 
-export const fieldsOf = ({ properties = {}, required = [] }, catalogued = []) =>
-  Object.entries(properties).map(([name, form]) => ({
+/** `computed` is as the service takes it: formulas by name, or a list of NAME=FORMULA. */
+export function fieldsOf({ properties = {}, required = [] }, catalogued, computed) {
+  const formulas = Array.isArray(computed) ? computed.map((one) => one.split(/=(.*)/s)) : Object.entries(computed);
+  const described = Object.entries(properties).map(([name, form]) => ({
     ...fieldOf(name, form, !required.includes(name)),
     ...(catalogued.includes(name) && { kind: "catalogue" }),
   }));
+  return [...described, ...formulas.map(([name, formula]) => ({ name, kind: "computed", formula }))];
+}

@@ -1,0 +1,1 @@
+"""Tasks that keep their fields, and the readers that people teach them."""
