@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx2
 from pydantic.alias_generators import to_camel
 
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.files.writing import write_document
+from cotejar.models.network import is_this_machine
 
 T = TypeVar("T", "Completion", "Job")
 Json = dict[str, Any]
@@ -40,13 +41,14 @@ class Completion:
     open: list[Json] = field(repr=False)
     fallback: bool
     recorded: bool
+    proven: bool = True  # false when a join rests on the grammar alone
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
     id: str
     kind: Literal["extract", "code", "plan"]
-    status: Literal["queued", "running", "done", "failed", "cancelled"]
+    status: Literal["held", "queued", "running", "done", "failed", "cancelled"]
     error: str | None = field(repr=False)
     done: int
     total: int | None
@@ -61,8 +63,7 @@ class Client:
 
     def __init__(self, url: str = "http://127.0.0.1:8000", *, token: str | None = None, timeout: float = 600) -> None:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        is_here = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
-        self._http = httpx2.Client(base_url=url, headers=headers, timeout=timeout, trust_env=not is_here)
+        self._http = httpx2.Client(base_url=url, headers=headers, timeout=timeout, trust_env=not is_this_machine(url))
 
     def __enter__(self) -> Self:
         return self
@@ -98,9 +99,22 @@ class Client:
         return list(self._post("segments", content=content, **options)["segments"])
 
     def extract(self, texts: Iterable[str | Json] = (), *, files: Iterable[FilePath] = (), **options: Any) -> Job:
-        """Start a job. Say what to extract with `fields` or `schema`."""
+        """Start a job. Say what to extract with `fields` or `schema`, or name a `task` that the service has kept.
+
+        `catalogue` maps fields to files. `reader` is a file, or True for one learnt from the task's labels.
+        """
         listed = [texts] if isinstance(texts, str) else list(texts)
-        return _typed(Job, self._post("extract", texts=listed, files=_uploads(files), **options))
+        return _typed(Job, self._post("extract", texts=listed, files=_uploads(files), **_with_uploads(options)))
+
+    def learn(self, labels: Iterable[Json] = (), *, files: Iterable[FilePath] = (), **options: Any) -> Json:
+        """Add labels to a `task`, and have its reader learnt. The reply's `meter` says how well it does."""
+        return self._post("learn", labels=list(labels), files=_uploads(files), **_with_uploads(options))
+
+    def tasks(self) -> list[Json]:
+        return list(self._send("GET", "/api/tasks").json()["tasks"])
+
+    def save_reader(self, task: str, path: FilePath) -> None:
+        write_document(Path(path), self._send("GET", "/api/task/reader", params={"name": task}).content)
 
     def code(
         self, instructions: str, *, files: Iterable[FilePath] = (), checks: Iterable[FilePath] = (), **options: Any
@@ -127,24 +141,44 @@ class Client:
     def resume(self, job: Job | str) -> Job:
         return _typed(Job, self._send("POST", f"{_route(job)}/resume").json())
 
-    def rows(self, job: Job | str, status: Literal["saved", "rejected", "pending"] | None = None) -> Iterator[Json]:
-        """The texts of an extraction that has ended, each with its `records` and `rejections`."""
-        query: Json = {"limit": _ROWS_A_PAGE, "offset": 0} | ({"status": status} if status else {})
+    def rows(
+        self, job: Job | str, status: Literal["saved", "rejected", "pending"] | None = None, **search: Any
+    ) -> Iterator[Json]:
+        """The texts of an extraction that has ended, each with its `records` and `rejections`.
+
+        `search` is any of `q`, `field`, `reason` and `confidence_under`.
+        """
+        query = _named(search) | {"limit": _ROWS_A_PAGE, "offset": 0} | ({"status": status} if status else {})
         while page := self._send("GET", f"{_route(job)}/rows", params=query).json()["rows"]:
             yield from page
             query["offset"] += len(page)
 
-    def download(self, job: Job | str, path: FilePath, *, table: Literal["records", "rejects"] = "records") -> None:
-        """Save an extraction's table, in the format of the path's ending."""
-        query = {"format": Path(path).suffix.lower()[1:], "table": table}
-        write_document(Path(path), self._send("GET", f"{_route(job)}/download", params=query).content)
+    def download(
+        self,
+        job: Job | str,
+        path: FilePath,
+        *,
+        table: Literal["records", "rejects"] = "records",
+        append: bool = False,
+        **options: Any,
+    ) -> None:
+        """Save an extraction's table, in the format of the path's ending. `append` keeps the records that it holds.
+
+        `options` are any of `evidence`, `with_text`, `rows_from` and `spanish_csv`.
+        """
+        if append and table != "records":
+            raise InputError("Only the records can be appended.")
+        query = _named(options) | {"format": Path(path).suffix.lower()[1:], "table": table, "keyed": append}
+        earlier = {"json": {"files": _uploads(path)}} if append and Path(path).exists() else {}
+        response = self._send("POST" if earlier else "GET", f"{_route(job)}/download", params=query, **earlier)
+        write_document(Path(path), response.content)
 
     def file(self, job: Job | str, name: str) -> bytes:
         """One that a code job made; `job.result["files"]` names them."""
         return self._send("GET", f"{_route(job)}/files/{quote(name)}").content
 
     def _post(self, route: str, **body: Any) -> Json:
-        answer: Json = self._send("POST", f"/api/{route}", json={to_camel(key): body[key] for key in body}).json()
+        answer: Json = self._send("POST", f"/api/{route}", json=_named(body)).json()
         if answer.get("success") is False:
             raise ServiceError(answer["error"], 200)
         return answer
@@ -161,14 +195,28 @@ class Client:
 
 
 def _typed(kind: type[T], answer: Json) -> T:
-    return kind(**{each.name: answer[to_camel(each.name)] for each in fields(kind)})
+    return kind(**{each.name: answer[key] for each in fields(kind) if (key := to_camel(each.name)) in answer})
+
+
+def _named(options: Mapping[str, Any]) -> Json:
+    return {to_camel(name): value for name, value in options.items()}
+
+
+def _with_uploads(options: Json) -> Json:
+    if catalogue := options.get("catalogue"):
+        options["catalogue"] = dict(zip(catalogue, _uploads(catalogue.values()), strict=True))
+    if isinstance(reader := options.get("reader"), str | os.PathLike):
+        [options["reader"]] = _uploads(reader)
+    if options.get("model") == "none":
+        options["model_type"] = options.pop("model")
+    return options
 
 
 def _route(job: Job | str) -> str:
     return f"/api/jobs/{quote(job if isinstance(job, str) else job.id, safe='')}"
 
 
-def _uploads(files: Iterable[FilePath]) -> list[Json]:
+def _uploads(files: Iterable[FilePath] | FilePath) -> list[Json]:
     paths = map(Path, [files] if isinstance(files, str | os.PathLike) else files)
     try:
         return [{"name": path.name, "base64": base64.b64encode(path.read_bytes()).decode()} for path in paths]

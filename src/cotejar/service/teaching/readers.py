@@ -9,7 +9,7 @@ from cotejar.core.phrases import Phrase
 from cotejar.engine.ledger.database import Database
 from cotejar.records.labels.answers import Answers
 from cotejar.records.learning.api import learn_from
-from cotejar.records.readers.learnt.encoder.weights import encoder_name
+from cotejar.records.readers.learnt.encoder.weights import chosen_encoder
 from cotejar.records.readers.learnt.reader import Reader
 from cotejar.records.readers.learnt.report import Report
 from cotejar.records.task import Task
@@ -26,7 +26,7 @@ def state_of(answers: Answers, task: Task) -> str:
     """It changes with anything that a reader is learnt from."""
     query = "SELECT count(*), total(made), max(made) FROM labels WHERE task = ? AND is_right"
     labels = tuple(answers.store.database.select(query, answers.store.name)[0])
-    return hashlib.sha256(json.dumps([labels, task.schema.json, task.many, encoder_name()]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([labels, task.schema.json, task.many, chosen_encoder()]).encode()).hexdigest()
 
 
 def taught_reader(database: Database, task: Task, request: Definition) -> Reader:

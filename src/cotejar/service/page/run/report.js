@@ -29,6 +29,8 @@ function Answer({ id, report }) {
   const [guard, error] = useAction();
   const names = Object.keys(report.files);
   const route = (name) => `runs/${id}/files/${name.split("/").map(encodeURIComponent).join("/")}`;
+  // Its last line is where the command saved the files.
+  const printed = names.length ? report.response?.replace(/(^|\n\n)Files: .*$/, "") : report.response;
   const unverified = t(
     "The program ended without a fault, but nothing has checked its answer.",
     "El programa terminó sin fallos, pero nada ha comprobado su resultado.",
@@ -36,6 +38,7 @@ function Answer({ id, report }) {
   return html`<section class="card">
     <h2>${report.verified ? t("Verified", "Verificado") : t("Ran, not verified", "Ejecutado, sin verificar")}</h2>
     <${Warnings} lines=${[!report.verified && unverified]} />
+    <p class="lines">${printed}</p>
     ${names
       .filter((name) => PICTURE.test(name))
       .slice(0, MOST_PICTURES)

@@ -20,6 +20,7 @@ function CommandRun({ run }) {
         <p><strong>${statusName(isUnanswered ? "noAnswer" : run.status)}</strong>${facts}</p>
         <${Erase} id=${run.id} onErased=${() => (location.hash = "runs")} />
       </div>
+      <${Problem} error=${isUnanswered && run.report.response} />
       ${run.job === "extract" && html`<p class="quiet">${noRows}</p>`}
     </section>
     <${Report} id=${run.id} />`;
