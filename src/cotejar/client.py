@@ -148,10 +148,10 @@ class Client:
 
         `search` is any of `q`, `field`, `reason` and `confidence_under`.
         """
-        query = _named(search) | {"limit": _ROWS_A_PAGE, "offset": 0} | ({"status": status} if status else {})
+        query: Json = _named(search) | {"limit": _ROWS_A_PAGE} | ({"status": status} if status else {})
         while page := self._send("GET", f"{_route(job)}/rows", params=query).json()["rows"]:
             yield from page
-            query["offset"] += len(page)
+            query["after"] = page[-1]["position"]
 
     def download(
         self,

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from itertools import chain, count, islice
+from pathlib import Path
 from typing import Any, Literal
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -18,21 +19,25 @@ from cotejar.engine.cut_text import Strategy, acontinue_json
 from cotejar.engine.hosting import Host, hosted_by
 from cotejar.engine.options import RunOptions
 from cotejar.files.reading import ReadOptions, read_texts
-from cotejar.files.writing import check_output, rejects_path
+from cotejar.files.table import Format, Warn
+from cotejar.models.absent import NO_MODEL
 from cotejar.planning.api import aplan
 from cotejar.records.given import given_texts
 from cotejar.records.job import run_extraction
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
-from cotejar.records.output.saving import Layout, collect_results
-from cotejar.records.task import make_task
-from cotejar.schemas.fields import parse_fields
+from cotejar.records.output.layout import Layout
+from cotejar.records.output.sink import Destination, open_sink
+from cotejar.records.preparing import TaskOptions, prepare_task
+from cotejar.records.task import Task
 from cotejar.service.folder import Folder
+from cotejar.service.jobs.inputs import schema_of
 from cotejar.service.refusal import as_refusal
 
 ROWS_RETURNED = 50
 _OF_A_PLAN = ("verdict", "reason", "schedule", "deficits", "conflicts", "changes", "final_plan", "disagreements")
 _OF_ANY_RESULT = ("warnings", "model", "fallback", "recorded", "calls", "cost")
+_NOT_VERIFIED = "It ran, not verified: nothing has checked this answer. `agree` 2 has a second program confirm it."
 
 Json = dict[str, Any]
 
@@ -58,38 +63,80 @@ class Tools:
         examples: str | None = None,
         instructions: str | None = None,
         many: bool = False,
+        task: str | None = None,
+        labels: list[str] | None = None,
+        reader: str | None = None,
+        model: Literal["none"] | None = None,
+        min_confidence: float | None = None,
+        rule: list[str] | None = None,
+        compute: dict[str, str] | None = None,
+        catalogue: dict[str, str] | None = None,
+        keep_doubtful: bool = False,
+        attachments: bool = False,
+        read_as: Format | None = None,
+        append: bool = False,
+        table: str | None = None,
+        rows_from: str | None = None,
+        with_text: bool = False,
     ) -> Json:
         """Turn messages into records, each value checked against its message. Give `files` in the folder or `texts`,
         and a JSON `schema` or `fields` such as "item:str, quantity:int 1..20, note:str?". The first 50 records and
-        rejects are returned; name an `output` (.json, .csv, .xlsx) to get them all. `examples` is a JSON Lines file.
+        rejects are returned; name an `output` (.json, .csv, .xlsx) to get them all, and `append` to keep its rows.
+        `examples` is a JSON Lines file. A small reader goes first if you name its file in `reader`, or in `labels`
+        tables with a text column and a column for each field to learn one from; with `model` "none" it reads alone.
+        A `rule` is like "amount == quantity * price"; `compute` maps new fields to such expressions, and `catalogue`
+        maps fields to tables that they must match. `task` names the stored corrections to use.
         """
-        summary = Summary()
+        given = {name: value for name, value in locals().items() if value is not None}
+        summary, first = Summary(), dict[str, list[Any]](first_records=[], first_rejects=[], warnings=[])
+        warn = first["warnings"].append
         async with self._working(context, lambda: f"Texts done: {summary.texts:,}"):
             if (fields is None) == (schema is None) or not (files or texts):
                 raise InputError("Give either `fields` or `schema`, and some `files` or `texts`.")
-            shown = self._folder.inside(examples) if examples else None
-            described = parse_fields(fields or "") if schema is None else schema
-            task = make_task(described, shown, instructions=instructions, many=many)
-            paths, layout = self._folder.inputs(files or []), Layout(task.schema)
-            inputs = [*paths, *filter(None, [shown])]
-            if target := self._folder.output(output, overwrite=overwrite) if output else None:
-                check_output(target, inputs)
-            first: dict[str, list[Any]] = {"first_records": [], "first_rejects": [], "warnings": []}
+            paths = self._folder.inputs(files or [])
+            described, used = await asyncio.to_thread(self._task, schema_of(fields, schema), given, warn)
+            layout = Layout.of(described, rows_from=rows_from, with_text=with_text)
 
             def keep_first(outcome: Outcome[Any]) -> None:
                 for name, rows in (("first_records", layout.record_rows), ("first_rejects", layout.reject_rows)):
                     first[name] += islice(rows(outcome), ROWS_RETURNED - len(first[name]))
 
-            reading = ReadOptions(text_column=text_column, sheet=sheet, reference_date=reference_date)
+            reading = ReadOptions(**{name: given[name] for name in given.keys() & ReadOptions.__dataclass_fields__})
             pasted = given_texts([{"text": text, "reference_date": reference_date} for text in texts or ()], None)
-            with collect_results(layout) as results:
-                all_texts = chain(read_texts(paths, reading, first["warnings"].append), pasted)
-                await run_extraction(task, all_texts, None, self._options, summary, results.add, keep_first)
-                written = target and results.save(target, inputs, first["warnings"].append)
+            all_texts = chain(read_texts(paths, reading, warn), pasted)
+            options = self._options | ({"model": NO_MODEL, "base_url": None, "fallback": None} if model else {})
+            saved: Json = {}
+            if output:
+                where = Destination(self._folder.output(output, overwrite=overwrite or append), append, table)
+                with open_sink(where, layout, [*paths, *used], warn) as sink:
+                    await run_extraction(
+                        described, sink.missing(all_texts), None, options, summary, sink.add, keep_first
+                    )
+                    saved = sink.save().as_json()
+            else:
+                await run_extraction(described, all_texts, None, options, summary, keep_first)
             if summary.pending:
                 raise ToolError(f"{summary.pending_cause} {summary.pending} texts are pending; the same call goes on.")
-            where = {"output": written, "rejects": rejects_path(written)} if written else {}
-            return summary.as_json() | first | {name: self._folder.relative(path) for name, path in where.items()}
+            named = {name: self._folder.relative(one) for name, one in saved.items() if isinstance(one, Path)}
+            return summary.as_json() | first | saved | named
+
+    def _task(self, schema: Json, given: Json, warn: Warn) -> tuple[Task, list[Path]]:
+        """With the files that it was made from, all in the folder."""
+        options: Any = {name: given[name] for name in given.keys() & TaskOptions.__annotations__}
+        files = {name: self._folder.inside(options[name]) for name in ("examples", "reader") if name in options}
+        tables = {field: self._folder.inside(name) for field, name in options.pop("catalogue", {}).items()}
+        labels = [self._folder.inside(name) for name in given.get("labels", ())]
+        if labels and "reader" in files:
+            raise InputError("Give either a `reader`, or `labels` to learn one from.")
+        task = prepare_task(schema, **options | files | ({"catalogue": tables} if tables else {}))
+        if labels:
+            from cotejar.records.learning.api import gather, learn_from
+
+            reader = learn_from(gather(labels, task, ReadOptions(), None, warn), task, None, None, warn)
+            for warning in reader.report.warnings:
+                warn(warning)
+            task = replace(task, reader=reader)
+        return task, [*files.values(), *tables.values(), *labels]
 
     async def complete_json(
         self,
@@ -106,7 +153,9 @@ class Tools:
             result = await acontinue_json(cut, strategy=strategy, schema=schema, prompt=prompt, **self._options)
             if result.error:
                 raise ToolError(result.error)
-            told = {name: getattr(result, name) for name in ("value", "method", "partial", "fallback", "recorded")}
+            told = {
+                name: getattr(result, name) for name in ("value", "method", "partial", "proven", "fallback", "recorded")
+            }
             return told | {"dropped": result.dropped and asdict(result.dropped), **asdict(result.usage)}
 
     async def code(
@@ -116,18 +165,23 @@ class Tools:
         files: list[str] | None = None,
         language: Literal["auto", "python", "node"] = "auto",
         output_dir: str = "output",
+        agree: int | None = None,
     ) -> Json:
         """Do a task by writing a program and running it in a sandbox with no network: sums, analyses, charts.
         It reads `files` in the folder, and what it makes is saved in `output_dir`, over no other file.
+        The answer is `verified` only if a check passed: with `agree`, so many programs written apart gave it.
         """
         async with self._working(context):
             paths, folder = [self._folder.inside(name) for name in files or ()], self._folder.inside(output_dir)
-            result = await acode(instructions, files=paths, language=language, output_dir=folder, **self._options)
+            result = await acode(
+                instructions, files=paths, language=language, output_dir=folder, agree=agree, **self._options
+            )
             response = self._folder.relative(result.response)
             if result.status != "success":
                 raise ToolError(response)
             made = [self._folder.relative(path) for path in result.files]
-            return _some(result.to_json(), "status", "final_code") | {"response": response, "files": made}
+            told = {"response": response, "files": made} | ({} if result.verified else {"note": _NOT_VERIFIED})
+            return _some(result.to_json(), "status", "verified", "final_code") | told
 
     async def plan(
         self, context: Context, mission: str | None = None, file: str | None = None, constraints: Json | None = None

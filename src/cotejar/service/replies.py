@@ -118,7 +118,7 @@ class Record(Shape):
     data: dict[str, Any]
     evidence: dict[str, Any] = Field(description="`spans` count Unicode code points of the text")
     confidence: float | None
-    review: list[str] = Field([], description="Under `keepDoubtful`, the fields that a person should look at")
+    review: list[str] = Field(default=[], description="Under `keepDoubtful`, the fields that a person should look at")
 
     @classmethod
     def of(cls, record: outcomes.Record[Any]) -> "Record":
@@ -264,7 +264,9 @@ def reply(content: object, status: int = 200, headers: Mapping[str, str] | None 
 
 def error_reply(refusal: Refusal, path: str) -> Response:
     if not path.startswith("/v1/"):
-        return reply({"success": False, "error": said(str(refusal)), **refusal.details}, refusal.status, refusal.headers)
+        return reply(
+            {"success": False, "error": said(str(refusal)), **refusal.details}, refusal.status, refusal.headers
+        )
     kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
     error = {"message": str(refusal), "type": kind, "param": None, "code": None}
     return reply({"error": error}, refusal.status, refusal.headers)

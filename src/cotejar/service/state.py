@@ -9,19 +9,19 @@ from typing import TypeVar, cast
 from starlette.requests import Request
 
 from cotejar.core.phrases import Phrase
-from cotejar.engine.ledger.history import History
-from cotejar.records.task import Task
-from cotejar.service.jobs.inputs import task_of
-from cotejar.service.refusal import Refusal
-from cotejar.service.teaching.lessons import Lessons
 from cotejar.engine.hosting import Host, hosted_by
 from cotejar.engine.ledger.database import Database
+from cotejar.engine.ledger.history import History
 from cotejar.engine.options import RunOptions
 from cotejar.engine.total_budget import TotalBudget
+from cotejar.records.task import Task
+from cotejar.service.jobs.inputs import task_of
 from cotejar.service.jobs.runner import Runner
 from cotejar.service.jobs.store import ACTIVE, JobStore
+from cotejar.service.refusal import Refusal
 from cotejar.service.requests import ExtractRequest, WithModel
 from cotejar.service.settings import MAX_UPLOADS_AT_ONCE, ServiceSettings
+from cotejar.service.teaching.lessons import Lessons
 
 T = TypeVar("T")
 
@@ -59,7 +59,9 @@ class Service:
 
     async def erase(self, id: str) -> None:
         if self.jobs.status(id) in ACTIVE:
-            raise Refusal(409, Phrase("The job is still at work. Cancel it first.", "Sigue en marcha. Cancélala antes."))
+            raise Refusal(
+                409, Phrase("The job is still at work. Cancel it first.", "Sigue en marcha. Cancélala antes.")
+            )
         self._extractions.pop(id, None)
         self.lessons.forget(id)
         await self.in_thread(lambda database: History(database).forget_exactly([id]))

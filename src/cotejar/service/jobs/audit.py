@@ -17,7 +17,7 @@ from cotejar.service.requests import MAX_AUDITED
 
 
 class Audit:
-    """The rate is that of the records nobody had looked at: corrected ones are not dealt, and later ones don't count."""
+    """The rate is the reader's: corrected records are not dealt, and a later correction doesn't change it."""
 
     def __init__(self, database: Database, job: str) -> None:
         self._database = database
@@ -27,7 +27,13 @@ class Audit:
     def deal(self, size: int) -> None:
         dealt = {(position, record) for position, record, _ in self._dealt()}
         if len(dealt) + size > MAX_AUDITED:
-            raise Refusal(409, Phrase(f"An audit has {MAX_AUDITED:,} records at most.", f"Una auditoría tiene {MAX_AUDITED} registros como mucho."))
+            raise Refusal(
+                409,
+                Phrase(
+                    f"An audit has {MAX_AUDITED:,} records at most.",
+                    f"Una auditoría tiene {MAX_AUDITED} registros como mucho.",
+                ),
+            )
         query = (
             "SELECT position, ifnull(json_array_length(outcome, '$.records'), 0) FROM job_rows "
             "WHERE job = ? AND correction IS NULL"
@@ -64,7 +70,13 @@ class Audit:
         rate = share(marks.count(False), len(marks))
         undealt = self._rows.counts()["records"] - sum(one.right is not False for one in sample)
         return replies.Audit(
-            sample=sample, left=max(undealt, 0), marked=rate.total, wrong=rate.count, error_rate=rate.value, low=rate.low, high=rate.high
+            sample=sample,
+            left=max(undealt, 0),
+            marked=rate.total,
+            wrong=rate.count,
+            error_rate=rate.value,
+            low=rate.low,
+            high=rate.high,
         )
 
     def _take_out(self, connection: sqlite3.Connection, row: JobRow, data: dict[str, Any], answers: Answers) -> None:

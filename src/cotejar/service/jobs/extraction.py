@@ -52,8 +52,20 @@ def receive(store: JobStore, id: str, request: ExtractRequest, warn: Warn) -> No
     if not 0 < count <= MAX_TEXTS:
         english = f"A job takes from 1 to {MAX_TEXTS:,} texts, in `files` or `texts`."
         if count:
-            raise InputError(Phrase(english, "Hay más de un millón de mensajes. Divídelos.", "There are over a million messages. Split them."))
-        raise InputError(Phrase(english, "No hay ningún mensaje: los archivos están vacíos.", "There is no message: the files are empty."))
+            raise InputError(
+                Phrase(
+                    english,
+                    "Hay más de un millón de mensajes. Divídelos.",
+                    "There are over a million messages. Split them.",
+                )
+            )
+        raise InputError(
+            Phrase(
+                english,
+                "No hay ningún mensaje: los archivos están vacíos.",
+                "There is no message: the files are empty.",
+            )
+        )
     if request.task:
         tasks.define(answers.store.name, request)
     store.add_to_result(

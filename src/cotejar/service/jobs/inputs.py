@@ -34,13 +34,15 @@ def task_of(request: Definition) -> Task:
     with _written([(f"{at}/{one.base_name}", one.data) for at, one in enumerate(given)]) as paths:
         if request.catalogue:
             options["catalogue"] = dict(zip(request.catalogue, paths, strict=False))
-        return prepare_task(schema_of(request.fields, request.json_schema), reader=reader and paths[-1], **options)
+        options["reader"] = paths[-1] if reader else None
+        return prepare_task(schema_of(request.fields, request.json_schema), **options)
 
 
 def reading_of(request: Reading, own: Reading | None = None) -> ReadOptions:
     given = request.model_dump(include=set(Reading.model_fields))
     given |= own.model_dump(exclude_defaults=True) if own else {}
-    return ReadOptions(**given | {"keep_columns": tuple(dict.fromkeys(given["keep_columns"]))})
+    given["keep_columns"] = tuple(dict.fromkeys(given["keep_columns"]))
+    return ReadOptions(**given)
 
 
 def kept_columns(request: ExtractRequest) -> list[str]:

@@ -125,13 +125,16 @@ class JobRows:
         total = select(f"SELECT total(texts) FROM job_counts WHERE job = ? AND {condition}", self._job, *values)[0][0]
         given = (self._job, *values, -1 if after is None else after)
         passed = select(f"SELECT count(*) {among} AND position <= ?", *given)[0][0]
-        rows = select(f"SELECT position {among} AND position > ? ORDER BY position LIMIT ? OFFSET ?", *given, limit, offset)
+        rows = select(
+            f"SELECT position {among} AND position > ? ORDER BY position LIMIT ? OFFSET ?", *given, limit, offset
+        )
         return int(total), passed + offset, [self.at(position) for (position,) in rows]
 
     def each(self, status: str | None = None) -> Iterator[JobRow]:
         condition, values = Wanted(status).condition()
         # The plus keeps SQLite to the index that is in order of position.
-        query = f"{_SELECT} WHERE job = ? AND {condition.replace('reason', '+reason')} AND position > ? ORDER BY position LIMIT ?"
+        condition = condition.replace("reason", "+reason")
+        query = f"{_SELECT} WHERE job = ? AND {condition} AND position > ? ORDER BY position LIMIT ?"
         last = -1
         while page := self._database.select(query, self._job, *values, last, _PAGE):
             yield from map(self._read, page)

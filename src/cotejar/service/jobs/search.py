@@ -64,7 +64,8 @@ def searchable(outcome: Outcome[Any]) -> tuple[str, str, float | None]:
                 shown = _FLAGS[value] if isinstance(value, bool) else str(value).removesuffix(".0")
                 values[str(path[0])] = f"{values.get(str(path[0]), '')} {shown}"
                 written += [] if isinstance(value, bool) else [shown]
-    objections = [one for result in (*outcome.records, *outcome.rejections) for one in result.objections]
+    objections = [one for record in outcome.records for one in record.objections]
+    objections += [one for rejection in outcome.rejections for one in rejection.objections]
     doubted = {_DOUBTED + one.field.partition(".")[0]: "" for one in objections if one.field}
     facts = json.dumps({name: _terms(value) for name, value in values.items()} | doubted, ensure_ascii=False)
     confidences = [*(one.confidence for one in outcome.records), *(one.params.get("confidence") for one in objections)]

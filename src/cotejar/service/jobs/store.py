@@ -81,8 +81,7 @@ class JobStore:
     def move(self, id: str, old: Sequence[str], new: str, error: str | None = None) -> bool:
         """Whether the job had one of the `old` statuses."""
         return self._write(
-            "UPDATE jobs SET status = ?, error = ? "
-            "WHERE id = ? AND status IN (SELECT value FROM json_each(?))",
+            "UPDATE jobs SET status = ?, error = ? WHERE id = ? AND status IN (SELECT value FROM json_each(?))",
             *(new, error and _written(error), id, json.dumps(old)),
         )
 
@@ -99,7 +98,8 @@ class JobStore:
         self._write("UPDATE jobs SET result = ? WHERE id = ?", json.dumps(stored(result)), id)
 
     def add_to_result(self, id: str, **more: Any) -> None:
-        self.set_result(id, (_read(self._row(id, "result")[0]) or {}) | more)
+        for (result,) in self.database.select("SELECT result FROM jobs WHERE id = ?", id):
+            self.set_result(id, (_read(result) or {}) | more)
 
     def spent(self, id: str) -> dict[str, float]:
         """Of each budget, since the job was last started by a caller."""

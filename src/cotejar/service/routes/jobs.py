@@ -9,7 +9,6 @@ from fastapi.responses import StreamingResponse
 
 from cotejar.core.errors import InputError
 from cotejar.engine.ledger.database import Database
-from cotejar.engine.ledger.history import History
 from cotejar.engine.run import new_run_id
 from cotejar.files.table import Warn
 from cotejar.models.registry import open_model
@@ -19,7 +18,6 @@ from cotejar.service.bodies import documented, read_body
 from cotejar.service.jobs import coding, extraction, inputs, planning
 from cotejar.service.jobs.store import ACTIVE, JobStore
 from cotejar.service.language import said
-from cotejar.service.refusal import Refusal
 from cotejar.service.replies import as_json, reply
 from cotejar.service.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest
 from cotejar.service.routes.paging import Limit, Offset
@@ -66,8 +64,8 @@ async def preview(request: Request) -> Response:
         options, warnings = service.options_for(body), list[str]()
         model = open_model(options["model"] or "", base_url=options.get("base_url"))
         task = inputs.task_of(body) if body.fields or body.json_schema else None
-        with inputs.uploaded(body.files) as paths:
-            reading = inputs.reading_of(body)
+        with inputs.uploaded(body.files) as uploaded:
+            paths, reading = [*map(str, uploaded)], inputs.reading_of(body)
             found = make_preview(paths, reading, task, model, mask=body.mask, every_row=False, warn=warnings.append)
         shown = found.as_json()
         for described, file in zip(shown["files"], found.files, strict=True):

@@ -38,7 +38,9 @@ async def rows(
     status: RowStatus | None = None,
     reason: Reason | None = None,
     q: Annotated[Words, Query(description="Words that the text, its id or its values all hold")] = None,
-    field: Annotated[Words, Query(description="Where to look for `q`; alone, the field that is filled or doubted")] = None,
+    field: Annotated[
+        Words, Query(description="Where to look for `q`; alone, the field that is filled or doubted")
+    ] = None,
     confidence_under: Annotated[float | None, Query(alias="confidenceUnder", ge=0, le=1)] = None,
     after: Annotated[int | None, Query(ge=0, le=10**12, description="Start after this position")] = None,
     limit: Limit = 50,
@@ -49,7 +51,9 @@ async def rows(
 
     def read(database: Database) -> replies.Rows:
         total, before, found = JobRows(database, id).page(wanted, after, offset, limit)
-        return replies.Rows(total=total, offset=before, rows=[replies.Row.of(one.position, one.outcome) for one in found])
+        return replies.Rows(
+            total=total, offset=before, rows=[replies.Row.of(one.position, one.outcome) for one in found]
+        )
 
     return reply(await service.in_thread(read) if wanted.is_search else read(service.database))
 

@@ -1,7 +1,7 @@
 """The ledger's runs, those of the command line too, and what the service offers."""
 
-from importlib.metadata import version
 from datetime import UTC, datetime
+from importlib.metadata import version
 from textwrap import shorten
 from typing import Annotated, Any
 
@@ -10,10 +10,10 @@ from fastapi import APIRouter, Query, Request, Response
 from cotejar.core.errors import InputError
 from cotejar.core.model import Usage
 from cotejar.core.phrases import Phrase
-from cotejar.service.jobs.rows import JobRows
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.ledger.history import History, PastRun
 from cotejar.service import replies
+from cotejar.service.jobs.rows import JobRows
 from cotejar.service.refusal import Refusal
 from cotejar.service.replies import attachment, paid, reply
 from cotejar.service.routes.paging import Limit, Offset
@@ -102,7 +102,9 @@ def _unstarted(database: Database) -> list[PastRun]:
         "SELECT id, kind, created FROM jobs WHERE status != 'receiving' AND id NOT IN (SELECT id FROM runs) "
         "ORDER BY created DESC"
     )
-    return [PastRun(id, kind, "", datetime.fromtimestamp(at, UTC), "unfinished", 0, Usage(), 0, {}) for id, kind, at in rows]
+    return [
+        PastRun(id, kind, "", datetime.fromtimestamp(at, UTC), "unfinished", 0, Usage(), 0, {}) for id, kind, at in rows
+    ]
 
 
 def _shown(database: Database, run: PastRun, **details: Any) -> replies.PastRun:

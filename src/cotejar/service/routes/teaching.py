@@ -11,6 +11,7 @@ from cotejar.models.absent import NO_MODEL
 from cotejar.records.labels.answers import Answers
 from cotejar.records.labels.files import load_labels
 from cotejar.records.labels.store import LabelStore
+from cotejar.records.task import CaseSource
 from cotejar.service import replies
 from cotejar.service.bodies import documented, read_body
 from cotejar.service.jobs.inputs import reading_of, task_of, uploaded
@@ -31,7 +32,6 @@ router = APIRouter(prefix="/api", tags=["Teaching"])
 
 # In the query, since a name may hold a slash.
 TaskName = Annotated[str, Query(max_length=2000)]
-
 
 
 @router.get("/tasks", response_model=replies.Tasks)
@@ -56,7 +56,9 @@ async def erase(request: Request, name: TaskName) -> Response:
 @router.get("/task/labels", **A_FILE)
 async def labels(request: Request, name: TaskName) -> Response:
     """Download a task's labels, as JSON Lines for `cotejar learn`, --examples and eval."""
-    listed = await service_of(request).in_thread(lambda database: LabelStore(database, TaskStore(database).view(name).name).all())
+    listed = await service_of(request).in_thread(
+        lambda database: LabelStore(database, TaskStore(database).view(name).name).all()
+    )
     return labels_file((label for label in listed if label.is_right), name.replace("/", " "))
 
 
@@ -79,8 +81,11 @@ async def learn(request: Request) -> Response:
         described = task_of(body)
         kept = Answers(database, described, "learn").store
         with uploaded(body.files) as paths:
-            sources = filter(None, [*paths, [label.model_dump() for label in body.labels]])
-            found = [one for source in sources for one in load_labels(source, described.schema, reading_of(body), warnings.append)]
+            sources: list[CaseSource] = [*paths, [label.model_dump() for label in body.labels]]
+            reading = reading_of(body)
+            found = [
+                one for each in sources if each for one in load_labels(each, described.schema, reading, warnings.append)
+            ]
         if not found and kept.is_empty:
             raise InputError(NO_LABELS)
         store.define(kept.name, body)

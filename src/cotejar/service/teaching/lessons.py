@@ -59,7 +59,11 @@ class Lessons:
     def next(self, job: str, request: Definition, task: Task, skipped: Collection[int]) -> replies.Lesson:
         lesson = self._of_job.pop(job, None) or _Lesson()
         self._of_job = dict([*self._of_job.items(), (job, lesson)][-_KEPT_LESSONS:])
-        answers, rows, tasks = Answers(self._database, task, job), JobRows(self._database, job), TaskStore(self._database)
+        answers, rows, tasks = (
+            Answers(self._database, task, job),
+            JobRows(self._database, job),
+            TaskStore(self._database),
+        )
         tasks.define(answers.store.name, request, replace=False)
         if not lesson.work and lesson.last.state != (state := state_of(answers, task)):
             lesson.work = asyncio.create_task(self._go_round(lesson, state, job, request, task))
@@ -121,7 +125,9 @@ def _unlabelled(rows: list[JobRow], labelled: list[str]) -> list[JobRow]:
 
 def _guess(reading: Reading) -> list[replies.Record]:
     drafts = reading.drafts
-    return [replies.Record(data=one.data, evidence=one.grounding.evidence(), confidence=one.confidence) for one in drafts]
+    return [
+        replies.Record(data=one.data, evidence=one.grounding.evidence(), confidence=one.confidence) for one in drafts
+    ]
 
 
 def _is_settled(reading: Reading, threshold: float) -> bool:

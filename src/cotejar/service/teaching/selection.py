@@ -19,6 +19,9 @@ def selected_value(words: str, name: str, schema: Schema, text: Text) -> Any:
         days = {day for written in Source(words, text.reference_date).dates for day in written.readings}
         value = days.pop().isoformat() if len(days) == 1 else value
     if any(one.path == (name,) and one.keyword in ("type", "format", "enum") for one in schema.problems({name: value})):
-        english, spanish = f"{name}: “{words}” gives no one value for it.", f"{name}: de «{words}» no sale un valor claro."
+        english, spanish = (
+            f"{name}: “{words}” gives no one value for it.",
+            f"{name}: de «{words}» no sale un valor claro.",
+        )
         raise InputError(Phrase(f"{english} Type it.", f"{spanish} Escríbelo."))
     return value

@@ -81,7 +81,9 @@ export function Audit({ job, refresh }) {
           <${Message} id=${one.id} text=${one.text} marks=${marksOfRecords([one.saved])} />
           <${Record} record=${one.saved} fields=${job.result.fields} />
         </article>
-        <${Warnings} lines=${[one.corrected && t("Its text has been put right since, and that answer stays.", "Este mensaje se ha arreglado después, y ese arreglo se queda.")]} />`
+        <${Warnings}
+          lines=${[one.corrected && t("Its text has been put right since, and that answer stays.", "Este mensaje se ha arreglado después, y ese arreglo se queda.")]}
+        />`
     }
     <div class="line" tabindex="-1" ref=${buttons}>
       ${one && [choice(t("Right (key 1)", "Bien (tecla 1)"), true), choice(t("Wrong (key 2)", "Mal (tecla 2)"), false)]}

@@ -80,7 +80,9 @@ export function Extraction({ offer, place, go }) {
     const rules = [...(schema["x-rules"] ?? []), ...rule].join("\n");
     const kept = { task: name, many, instructions: instructions ?? "", keepDoubtful, rules };
     setOptions({ attachments: options.attachments, ...kept });
-    setExtras({ catalogues: Object.fromEntries(Object.entries(catalogue).map(([field, one]) => [field, fileOf(one)])) });
+    setExtras({
+      catalogues: Object.fromEntries(Object.entries(catalogue).map(([field, one]) => [field, fileOf(one)])),
+    });
     setImported();
   });
   useLayoutEffect(() => void (place.task && open(place.task).then(() => go({}))), [place.task]);
@@ -133,7 +135,9 @@ export function Extraction({ offer, place, go }) {
   });
   const learnFrom = guard(async (labels) => {
     needTitle();
-    setImported(await api("learn", "POST", form({ ...definition(), files: labels, referenceDate: options.referenceDate })));
+    setImported(
+      await api("learn", "POST", form({ ...definition(), files: labels, referenceDate: options.referenceDate })),
+    );
     setVersion(version + 1);
   });
   const setCatalogue = (name, file) => setExtras({ ...extras, catalogues: { ...extras.catalogues, [name]: file } });
