@@ -128,7 +128,7 @@ class Tools:
         labels = [self._folder.inside(name) for name in given.get("labels", ())]
         if labels and "reader" in files:
             raise InputError("Give either a `reader`, or `labels` to learn one from.")
-        task = prepare_task(schema, **options | files | ({"catalogue": tables} if tables else {}))
+        task = prepare_task(schema, **options | files | {"catalogue": tables})
         if labels:
             from cotejar.records.learning.api import gather, learn_from
 

@@ -32,8 +32,7 @@ def task_of(request: Definition) -> Task:
     reader = request.reader if isinstance(request, ExtractRequest) and isinstance(request.reader, Upload) else None
     given = [*request.catalogue.values(), *filter(None, [reader])]
     with _written([(f"{at}/{one.base_name}", one.data) for at, one in enumerate(given)]) as paths:
-        if request.catalogue:
-            options["catalogue"] = dict(zip(request.catalogue, paths, strict=False))
+        options["catalogue"] = dict(zip(request.catalogue, paths, strict=False))
         options["reader"] = paths[-1] if reader else None
         return prepare_task(schema_of(request.fields, request.json_schema), **options)
 

@@ -20,7 +20,9 @@ const MOST_SELECTED = 500;
 /** What the form opens with: the saved records, and the drafts of those that were not. */
 export const startOf = (row) => [
   ...row.records,
-  ...row.rejections.filter(({ draft }) => draft && typeof draft === "object").map(({ draft }) => ({ data: draft })),
+  ...row.rejections
+    .filter(({ draft }) => draft && typeof draft === "object")
+    .map(({ draft, objections }) => ({ data: draft, objections })),
 ];
 
 function explained({ reason, field, rule, message }, schema) {
@@ -91,7 +93,8 @@ export function Editor({ job, row, start, focusOn, saveLabel, onSaved, onCancel,
   }
   const type = (at, name, value) => change(at, ({ typed }) => ({ typed: { ...typed, [name]: value } }));
   function put(at, name, value) {
-    change(at, ({ data, typed: { [name]: _, ...typed }, evidence }) => ({
+    change(at, ({ data, typed: { [name]: _, ...typed }, evidence, objections }) => ({
+      objections: objections?.filter(({ path }) => path !== name),
       data: { ...data, [name]: value },
       typed,
       evidence: evidence && { spans: { ...evidence.spans, [name]: null } },
@@ -117,7 +120,7 @@ export function Editor({ job, row, start, focusOn, saveLabel, onSaved, onCancel,
         throw Object.assign(failure, { field: name, at });
       }
     };
-    return Object.fromEntries(fields.map(pairOf));
+    return { ...Object.fromEntries(fields.map(pairOf)), ...entry.matched };
   }
   const save = (records, confirm = false) =>
     guard(async () => {
@@ -145,12 +148,29 @@ export function Editor({ job, row, start, focusOn, saveLabel, onSaved, onCancel,
     setEntries(entries.toSpliced(at, 1));
     focus(() => form.current.querySelector("[value=save]"));
   }
-  const doubted = row.rejections.flatMap((one) => one.objections);
-  const offered = doubted.filter(({ path: name, params }) => name in all && params.candidates?.length);
-  const offer = (at, name, values) =>
+  const offer = (choices) =>
     html`<div class="line small">
-      ${values.map((one) => html`<${Button} onClick=${() => put(at, name, one)}>${typeof one === "boolean" ? yesOrNo(one) : one}<//>`)}
+      ${choices.map(([label, onClick, isOn]) => html`<${Button} onClick=${onClick} aria-pressed=${isOn}>${label}<//>`)}
     </div>`;
+  // A catalogue's row is named in a column of its own, and the field stays as it is written.
+  function candidatesFor(entry, at) {
+    const match = (column, key) => () => {
+      change(at, ({ matched }) => ({ matched: { ...matched, [column]: key } }));
+      focus(() => form.current.querySelector("[value=save]"));
+    };
+    const offering = (entry.objections ?? []).filter(({ path, params }) => path in all && params.candidates);
+    return offering.map(({ path, params: { candidates, nearest, column } }) =>
+      offer(
+        candidates.map((one, place) =>
+          column
+            ? [nearest[place], match(column, one), entry.matched?.[column] === one]
+            : [one, () => put(at, path, one)],
+        ),
+      ),
+    );
+  }
+  const isDoubted = ({ objections = [], typed }, name) =>
+    objections.some(({ path }) => path === name) && !(name in typed);
 
   return html`<${Message}
       id=${row.id}
@@ -177,7 +197,7 @@ export function Editor({ job, row, start, focusOn, saveLabel, onSaved, onCancel,
                   name=${name}
                   form=${one}
                   entry=${entry}
-                  aria-invalid=${doubted.some(({ path }) => path === name) && !(name in entry.typed)}
+                  aria-invalid=${isDoubted(entry, name)}
                   onValue=${(value) => type(at, name, value)}
                   onPointerDown=${aim(at, name)}
                   onKeyUp=${(event) => event.key === "Tab" && aim(at, name)()}
@@ -186,9 +206,9 @@ export function Editor({ job, row, start, focusOn, saveLabel, onSaved, onCancel,
             ${many && html`<${Button} onClick=${() => remove(at)}>${t("Remove", "Quitar")}<//>`}
           </div>`,
       )}
-      ${offered.map(({ path: name, params }) => offer(active.current, name, params.candidates))}
+      ${entries.map(candidatesFor)}
       <${Problem} error=${error} />
-      ${error?.options && offer(error.at, error.field, error.options)}
+      ${error?.options && offer(error.options.map((one) => [yesOrNo(one), () => put(error.at, error.field, one)]))}
       <div class="line">
         <button class="primary" value="save">${saveLabel ?? t("Save", "Guardar")}</button>
         ${error?.confirmable && html`<${Button} onClick=${save(null, true)}>${t("Save it all the same", "Guardar de todos modos")}<//>`}

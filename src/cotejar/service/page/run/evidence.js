@@ -70,13 +70,20 @@ export function Record({ record: { data, evidence, confidence, review = [] }, fi
   </div>`;
 }
 
+const SEVERAL = t("tick “A message may hold several records”", "marca «Un mensaje puede tener varios registros»");
+
+function partsOf({ reason, detail, objections }) {
+  if (reason === "no_record" || reason === "empty") return [];
+  return [...detail.split("; "), ...(objections.some(({ code }) => code.startsWith("several")) ? [SEVERAL] : [])];
+}
+
 /** Why a row is not saved. */
 export function Reasons({ row }) {
-  const parts = (detail) => detail.split("; ").map((part, at) => html`<small>${at ? ";" : ""} ${part}</small>`);
   return row.rejections.map(
-    ({ reason, detail }) =>
+    (rejection) =>
       html`<p class="reason">
-        <strong>${reasonName(reason)}</strong>${!["no_record", "empty"].includes(reason) && parts(detail)}
+        <strong>${reasonName(rejection.reason)}</strong>
+        ${partsOf(rejection).map((part, at) => html`<small>${at ? "; " : " "}${part}</small>`)}
       </p>`,
   );
 }

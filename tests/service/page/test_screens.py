@@ -1,0 +1,100 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import open_page, screenshot
+from tests.support.orders import pile
+from tests.support.page import button, choose, cut_off, describe, paste, started
+from tests.support.planning import example, planner
+from tests.support.service import Served
+
+pytestmark = pytest.mark.xdist_group("page")
+
+ENGLISH = re.compile(r"\b(the|and|of|is|with|not)\b|--[a-z]|\*\*|##")
+PROSE = (
+    "## Reparto\n\n- **Ana** revisa\n- <img src=x onerror=alert(1)>\n\n| Quién | Qué |\n|---|---|\n| Luis | Cierra |"
+)
+
+
+def narrow(page):
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.get_by_label("Tamaño del texto").select_option("huge")
+
+
+def is_whole_and_spanish(page, name):
+    screenshot(page, f"narrow-{name}")
+    assert cut_off(page) == []
+    assert not ENGLISH.findall(page.locator("body").inner_text())
+
+
+def test_every_screen_of_an_extraction_is_spanish_and_whole_at_380_px_with_the_largest_text(site, visit):
+    texts = ["Buenas tardes", *(f"Mandad {n} gomas" for n in (51, 52, 53)), *pile(26, 500)]
+    page = visit(locale="es-ES")
+    narrow(page)
+    page.get_by_label("Título de la tarea").fill("Estrecha")
+    choose(
+        page,
+        "Elegir archivos",
+        "pedidos_del_primer_trimestre.csv",
+        "\n".join(f"{n};{one}" for n, one in enumerate(texts)),
+    )
+    describe(page, item="string", quantity="integer", urgent="boolean")["quantity"].get_by_label("Máximo").fill("20")
+    page.get_by_text("Más opciones").click()
+    button(page, "Probar con diez").click()
+    expect(page.get_by_text("10 de 10")).to_be_visible()
+    is_whole_and_spanish(page, "start")
+    started(page, "Ejecutar todo")
+    expect(page.locator("article")).to_have_count(25)
+    is_whole_and_spanish(page, "records")
+    for name, shown in (
+        ("Rechazos", "article form"),
+        ("Llamadas", "td"),
+        ("Auditoría", "text=Sacar"),
+        ("Sacar", "article"),
+    ):
+        page.get_by_role("button", name=re.compile(f"^{name}")).click()
+        page.locator(shown).first.wait_for()
+        is_whole_and_spanish(page, name)
+    page.get_by_role("link", name="Historial").click()
+    page.get_by_role("link", name="Extracción: Estrecha").wait_for()
+    screenshot(page, "narrow-runs")
+    assert cut_off(page) == []
+
+
+def test_a_plan_is_started_here_and_has_an_axis_and_no_raw_markdown(site, visit):
+    mission = "Ana tiene 4 horas y Luis tiene 3 horas. Ana debe revisar durante 2 horas. Luis debe cerrar en 1 hora."
+    site.model.script(planner(synthesis=PROSE, constraints="No sé."))
+    page = visit(locale="es-ES")
+    narrow(page)
+    button(page, "Planificar").click()
+    paste(page, mission)
+    started(page, "Hacer el plan")
+    expect(page.locator(".prose strong")).to_have_text("Ana")
+    expect(page.locator(".prose li").last).to_have_text("<img src=x onerror=alert(1)>")
+    is_whole_and_spanish(page, "unchecked-plan")
+
+    for name, shown in (("turnos", "lun, 08:00"), ("villains", "Inviable")):
+        mission, constraints = example(name)
+        site.ended(job := site.submit("plan", mission=mission, constraints=constraints))
+        page.goto(f"{site.url}/#run/{job.rpartition('/')[2]}")
+        expect(page.locator(".axis li, h2").filter(has_text=shown)).to_be_visible()
+        screenshot(page, f"narrow-{name}")
+        assert cut_off(page) == []
+    expect(page.locator(".card li").first).not_to_contain_text(re.compile(" (takes|has|hours?) "))
+
+
+def test_a_code_task_is_started_where_it_is_enabled_and_is_not_called_verified(visit, server, bubblewrap):
+    expect(visit().locator(".tabs button")).to_have_text(["Read messages", "Plan some work"])
+    server.script("No.", "```python\nprint(len(open('datos.txt').read()))\n```")
+    with Served(*server.args, "--enable-code") as served, open_page(served.url, "es-ES") as page:
+        narrow(page)
+        button(page, "Calcular con archivos").click()
+        paste(page, "Cuenta las letras.")
+        choose(page, "Elegir sus archivos", "datos.txt", "hola")
+        expect(page.get_by_text("datos.txt")).to_be_visible()
+        started(page, "Escribirlo y ejecutarlo")
+        expect(page.get_by_role("heading", name="Ejecutado, sin verificar")).to_be_visible(timeout=60_000)
+        expect(page.locator("p.lines")).to_have_text("4")
+        page.get_by_text("Intento 1").click()
+        is_whole_and_spanish(page, "code")
