@@ -31,7 +31,7 @@ def saved(site, job, name):
 def test_a_reject_opens_with_its_draft_and_its_flag_is_never_guessed(site, visit):
     replies = {
         "Urgente: 50 gomas, digo 15": order("gomas", 50, urgent=True),
-        "Urgen 70 tizas": order("tizas", 70, None),
+        "Urgen 7 tizas": None,
     }
     job = finished(site, replies, repairs=0)
     page = visit(job, "?tab=rejects&reason=all")
@@ -44,12 +44,10 @@ def test_a_reject_opens_with_its_draft_and_its_flag_is_never_guessed(site, visit
     screenshot(page, "review")
     page.keyboard.press("Enter")
     expect(second.get_by_label("item")).to_be_focused()
-    second.get_by_label("quantity").fill("7")
-    page.keyboard.press("Enter")
+    page.keyboard.type("tizas\t7\n")
     expect(page.get_by_role("alert")).to_have_text("urgent: yes or no?")
     button(second, "Yes").click()
     page.keyboard.press("Enter")
-    button(second, "Save it all the same").click()
     expect(page.get_by_text("saved: 2")).to_be_visible()
     assert saved(site, job, "urgent") == [True, True]
 
@@ -156,18 +154,18 @@ def test_downloads_are_named_typed_and_in_spanish_and_can_be_added_to(site, visi
 
 def test_the_keyboard_alone_can_cancel_and_never_loses_its_place(site, visit):
     page = visit(finished(site, ["19 folios", "Diecinueve cosas"], "item:str"))
-    button(page, "Correct").press("Enter")
+    button(page.locator("article"), "Correct").press("Enter")
     page.keyboard.type("x")
     page.keyboard.press("Escape")
-    expect(button(page, "Correct")).to_be_focused()
+    expect(button(page.locator("article"), "Correct")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.get_by_label("item")).to_have_value("folios")
     button(page, "Cancel").press("Enter")
-    expect(button(page, "Correct")).to_be_focused()
+    expect(button(page.locator("article"), "Correct")).to_be_focused()
 
     button(page, "Rejects").press("Enter")
     page.get_by_label("item").press_sequentially("cosas\n")
-    expect(button(page, "Correct")).to_be_focused()
+    expect(button(page.locator("article"), "Correct")).to_be_focused()
 
     button(page, "Audit").press("Enter")
     button(page, "Deal").press("Enter")

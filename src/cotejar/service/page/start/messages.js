@@ -14,6 +14,7 @@ const TEXT_SPLITS = [
   ["whole", t("All of it", "Todo el texto")],
   ["chat", t("Each chat message", "Cada turno del chat")],
 ];
+const EMPTY = t("It holds no messages.", "No contiene ningún mensaje.");
 const ONE_MESSAGE = t("One message is", "Un mensaje es");
 
 function clipped(value) {
@@ -103,7 +104,7 @@ function Source({ source, isOpen, onRemove }) {
       <${Button} onClick=${onRemove}>${t("Remove", "Quitar")}<//>
     </div>
     <${Problem} error=${error} />
-    <${Warnings} lines=${[...(found?.warnings ?? []), unclear && WHICH_COLUMN]} />
+    <${Warnings} lines=${[...(found?.warnings ?? []), unclear && WHICH_COLUMN, found?.row_count === 0 && EMPTY]} />
     ${
       (isOpen || unclear || isChosen) &&
       html`${rows?.length > 0 && html`<${Table} headers=${found.columns} rows=${rows} />`}
