@@ -1,6 +1,7 @@
 """What a person does on the page."""
 
 import io
+import re
 
 import openpyxl
 from playwright.sync_api import expect
@@ -68,7 +69,7 @@ def describe(page, **kinds):
     rows = {}
     for number, (name, kind) in enumerate(kinds.items()):
         if number:
-            page.get_by_role("button", name="Add a field").or_(page.get_by_role("button", name="Añadir un campo")).click()
+            button(page, re.compile("Add a field|Añadir un campo")).click()
         rows[name] = page.locator("fieldset.field").nth(number)
         rows[name].locator("input").first.fill(name)
         rows[name].locator("select").select_option(kind)
