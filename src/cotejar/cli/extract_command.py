@@ -135,6 +135,8 @@ def _telling_where(summary: "Summary", sink: "Sink", options: RunOptions) -> Ite
             note(
                 f"{counted(summary.records, 'saved record is', 'saved records are')} not in {sink.name} yet."
                 f" The replies are in the ledger, {ledger}, and the same command writes them without paying again."
+                + " Leave out --fresh."
+                * bool(options.get("fresh"))
             )
         raise
 

@@ -75,6 +75,17 @@ def test_an_output_written_without_append_is_known_exactly(out):
     assert save(out, outcome("b", "2 gomas", id="new.csv:8")).already_there == 1
 
 
+@pytest.mark.parametrize("aside", ["by the run", "by a person"])
+def test_mondays_file_put_back_over_tuesdays_is_not_taken_for_it(tmp_path, aside):
+    out, shared = tmp_path / "out.csv", [TIZAS] * (aside == "by the run")
+    monday, tuesday = (outcome(name, f"{n} gomas", id="in.csv:2") for name, n in (("m", 1), ("t", 2)))
+    save(out, *shared, monday, append=False)
+    moved = out.rename(tmp_path / "monday.csv") if aside == "by a person" else None
+    copy = save(out, *shared, tuesday, append=False).old_copy
+    (moved or copy).replace(out)
+    assert (save(out, *shared, tuesday).added, column(out, "quantity")[-2:]) == (1, ["1", "2"])
+
+
 def test_rows_with_no_key_and_no_memory_are_known_by_id_and_values(out):
     fields = f"{FIELDS}, price:float, day:date, note:str"
     record = order("tizas", 3, True) | {"price": 2.5, "day": "2024-01-25", "note": "=+34 600"}

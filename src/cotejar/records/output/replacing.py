@@ -1,6 +1,7 @@
 """Replacing an output, without losing what only the old one holds."""
 
 import filecmp
+import glob
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
@@ -10,13 +11,14 @@ from math import inf
 from pathlib import Path
 
 from cotejar.core.errors import CotejarError
+from cotejar.files.spool import Spool
 from cotejar.files.table import Warn
 from cotejar.files.writers.cells import ID, KEY, Row
 from cotejar.files.writers.editing.comparing import row_digest
-from cotejar.files.writers.editing.contract import Editor
+from cotejar.files.writers.editing.contract import Editor, Edits, InPlace
 from cotejar.files.writing import as_storage_error, drafting, filling, rejects_path
 from cotejar.records.output.entries import RECORDS, REJECTS, SIDES, Entries
-from cotejar.records.output.held import Scratch
+from cotejar.records.output.held import Held, Scratch
 from cotejar.records.output.layout import MARKS
 from cotejar.records.output.stores import Files, Tables
 
@@ -52,6 +54,37 @@ def replace_files(files: Files, entries: Entries, warn: Warn) -> Path | None:
         except CotejarError:
             pass  # it is not a table, and may be anything
         return _keep_copy(files.files)
+
+
+def replace_rows(tables: Sequence[Editor], entries: Entries, held: Held, new: Sequence[Spool[Row]]) -> list[int]:
+    """A row that is written again is updated, so that it keeps the columns that others added. Returns the counts."""
+    for changes, table in zip(held.changes, tables, strict=True):
+        for place, _ in table.rows():
+            if place is not None:
+                changes.set(place, None)
+    written = [0, 0]
+    for entry in (one for one in entries if not held.is_repeat("merged", one.identity, one.words, one.id)):
+        for side, rows in zip(SIDES, (entry.records, entry.rejects), strict=True):
+            old = dict(held.of(side, entry.identity))
+            written[side] += len(rows)
+            for row in rows:
+                if (place := old.get(row[KEY])) is None:
+                    new[side].add(row)
+                else:
+                    held.changes[side].set(place, row)
+    for side, table in zip(SIDES, tables, strict=True):
+        table.edit(Edits(entries.columns[side], new[side], held.changes[side]))
+    return written
+
+
+def copy_tables(tables: Sequence[Editor]) -> str:
+    suffix = f"_before_{datetime.now():%Y%m%d_%H%M%S_%f}"[:-3]
+    copies = [table.keep_copy(suffix) for table in tables if isinstance(table, InPlace) and table.names()]
+    return f"the table {copies[0]}"
+
+
+def has_copies(path: Path) -> bool:
+    return any(path.parent.glob(f"{glob.escape(path.stem)}.before-*{path.suffix}"))
 
 
 def would_lose(tables: Sequence[Editor], entries: Entries, *, in_place: bool = False) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,14 +15,21 @@ from cotejar.files.inputs import partial_path
 from cotejar.files.spool import Spool, nameless_file
 from cotejar.files.table import Warn
 from cotejar.files.writers.cells import ID, KEY
-from cotejar.files.writers.editing.contract import Editor, Edits, InPlace
+from cotejar.files.writers.editing.contract import Editor, Edits
 from cotejar.records.outcomes import Outcome, Reason
 from cotejar.records.output import state
 from cotejar.records.output.entries import RECORDS, REJECTS, SIDES, Entries, Identities, Key, differ, words
 from cotejar.records.output.held import Held
 from cotejar.records.output.layout import Layout
 from cotejar.records.output.merging import Merge
-from cotejar.records.output.replacing import holds_more_rows, replace_files, would_lose
+from cotejar.records.output.replacing import (
+    copy_tables,
+    has_copies,
+    holds_more_rows,
+    replace_files,
+    replace_rows,
+    would_lose,
+)
 from cotejar.records.output.stores import Destination, Files, Tables, is_missing, store_of
 
 __all__ = ["Destination", "Saved", "Sink", "open_sink"]
@@ -79,6 +85,8 @@ class Sink:
         self._upserts = isinstance(store, Tables)
         self._entries = Entries(layout, self._new_spool, keyed=destination.append or store.in_place)
         self._held, self._identities = stack.enter_context(closing(Held())), Identities()
+        # With `_id`, what a row that has no key is known by.
+        self._compared = ([column.name for column in layout.values], [layout.header("text")])
         self._is_unfinished = False
         self._conditions: str | None = None
         self._settled: set[str] = set()
@@ -166,34 +174,20 @@ class Sink:
 
     def _replace_files(self, files: Files) -> Saved:
         copy = replace_files(files, self._entries, self._warn)
+        # An old copy may be put back, with other texts under these same ids.
+        is_sure = not has_copies(files.files[RECORDS])
         for side, path in zip(SIDES, files.files if self._remembers else (), strict=False):
-            state.remember(path, self._entries.keys[side])
+            if is_sure:
+                state.remember(path, self._entries.keys[side], self._entries.rows[side], self._compared[side])
+            else:
+                state.forget(path)
         return _saved(files, self._entries.counts, old_copy=copy)
 
     def _replace_rows(self) -> Saved:
-        entries, held, new, copy = self._entries, self._held, [self._new_spool() for _ in SIDES], None
-        with self._store.opened(entries.columns, writing=True) as tables:
+        with self._store.opened(self._entries.columns, writing=True) as tables:
             self._load(tables)
-            if would_lose(tables, entries, in_place=True):
-                suffix = f"_before_{datetime.now():%Y%m%d_%H%M%S_%f}"[:-3]
-                copies = [table.keep_copy(suffix) for table in tables if isinstance(table, InPlace) and table.names()]
-                copy = f"the table {copies[0]}"
-            for side, table in zip(SIDES, tables, strict=True):
-                for place, _ in table.rows():
-                    if place is not None:
-                        held.changes[side].set(place, None)
-            written = [0, 0]
-            for entry in (one for one in entries if not held.is_repeat("merged", one.identity, one.words, one.id)):
-                for side, rows in zip(SIDES, (entry.records, entry.rejects), strict=True):
-                    old = dict(held.of(side, entry.identity))
-                    written[side] += len(rows)
-                    for row in rows:
-                        if (place := old.get(row[KEY])) is None:
-                            new[side].add(row)
-                        else:
-                            held.changes[side].set(place, row)
-            for side, table in zip(SIDES, tables, strict=True):
-                table.edit(Edits(entries.columns[side], new[side], held.changes[side]))
+            copy = copy_tables(tables) if would_lose(tables, self._entries, in_place=True) else None
+            written = replace_rows(tables, self._entries, self._held, [self._new_spool() for _ in SIDES])
         return _saved(self._store, written, old_copy=copy)
 
     def _append(self) -> Saved:
@@ -225,10 +219,9 @@ class Sink:
     def _load(self, tables: Sequence[Editor]) -> None:
         """Again when it is saved, if a person or another run has changed it meanwhile."""
         if (version := self._store.version()) != self._version:
-            compared = ([column.name for column in self._layout.values], [self._layout.header("text")])
-            for side, name in zip(SIDES, self._store.names, strict=True):
-                recalled = state.recall(name) if isinstance(name, Path) and self._remembers else ()
-                self._held.load(side, tables[side], compared[side], recalled)
+            for side, name, table, compared in zip(SIDES, self._store.names, tables, self._compared, strict=True):
+                recalled = state.recall(name, table, compared) if isinstance(name, Path) and self._remembers else ()
+                self._held.load(side, table, compared, recalled)
             self._version = version
 
     def _refuse_others(self, tables: Sequence[Editor]) -> None:

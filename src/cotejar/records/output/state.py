@@ -3,26 +3,37 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 
 from cotejar.core.atomic import replacing
+from cotejar.files.writers.cells import ID, Row
+from cotejar.files.writers.editing.comparing import row_digest
+from cotejar.files.writers.editing.contract import Editor
+from cotejar.records.output.entries import id_digest
 
 _DAYS_KEPT = 90
+_SAMPLE = 50
 
 
-def remember(output: Path, keys: Iterable[str]) -> None:
+def remember(output: Path, keys: Iterable[str], rows: Iterable[Row], compared: Sequence[str]) -> None:
     """The keys of rows that were written with none, so that a later `--append` knows them exactly."""
-    _write(_path(output), keys)
+    sample = " ".join(":".join(_digests(row, compared)) for row in islice(rows, _SAMPLE))
+    _write(_path(output), chain([sample], keys))
 
 
-def recall(output: Path) -> Iterator[tuple[str, str]]:
-    """The digest of each row's `_id`, and its key."""
+def recall(output: Path, table: Editor, compared: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The digest of each row's `_id`, and its key. Nothing if another file, with the same ids, has taken its place."""
     with suppress(OSError, ValueError), _path(output).open(encoding="ascii") as file:
-        for line in file:
-            id, key = line.split()
-            yield id, key
+        sample = {tuple(pair.split(":")) for pair in file.readline().split()}
+        ids = {id for id, _ in sample}
+        found = {_digests(row, compared) for _, row in table.rows() if id_digest(row.get(ID)) in ids}
+        if found and 2 * len(found & sample) >= min(len(found), len(sample)):
+            for line in file:
+                id, key = line.split()
+                yield id, key
 
 
 def settled(output: Path | str, conditions: str) -> set[str]:
@@ -53,6 +64,10 @@ def locked(output: Path) -> Iterator[None]:
         yield
 
 
+def _digests(row: Row, compared: Sequence[str]) -> tuple[str, str]:
+    return id_digest(row.get(ID)), row_digest(row, compared).hex()
+
+
 def _write(path: Path, lines: Iterable[str]) -> None:
     with suppress(OSError):
         path.unlink(missing_ok=True)
@@ -60,14 +75,13 @@ def _write(path: Path, lines: Iterable[str]) -> None:
         with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
             file.writelines(f"{line}\n" for line in lines)
         for other in path.parent.iterdir():
-            if other.suffix != ".lock" and other.stat().st_mtime < time.time() - _DAYS_KEPT * 86_400:
+            if other.stat().st_mtime < time.time() - _DAYS_KEPT * 86_400:
                 other.unlink()
 
 
 def _path(output: Path | str) -> Path:
     import platformdirs
 
-    name = hashlib.blake2b(
-        os.fsencode(os.path.realpath(output) if isinstance(output, Path) else output), digest_size=12
-    ).hexdigest()
+    place = os.path.realpath(output) if isinstance(output, Path) else output
+    name = hashlib.blake2b(os.fsencode(place), digest_size=12).hexdigest()
     return platformdirs.user_state_path("cotejar", appauthor=False) / "outputs" / name
