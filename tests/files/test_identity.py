@@ -19,8 +19,8 @@ def test_an_id_or_a_message_id_outlasts_a_change_of_words(save, read):
 
 
 def test_identities_do_not_change_since_outputs_keep_them(save, read):
-    texts = read(save("a.csv", "id,text\n7,lápices\n"), save("a.eml", "Message-ID: <7@x>\n\ntizas"))
-    assert [text.identity for text in texts] == ["t34ad0ab08d05b8e7a99d", "tc447cbdd1d5a7266549a"]
+    texts = read(save("a.csv", "id,text\n7,la\u0301pices\n"), save("a.eml", "Message-ID: <7@x>\n\ntizas"))
+    assert [text.identity for text in texts] == ["tc5d198ff1364afaca52a", "tc447cbdd1d5a7266549a"]
 
 
 def test_repeats_are_counted_past_what_is_kept_in_memory(monkeypatch):

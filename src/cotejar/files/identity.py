@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+import unicodedata
 import weakref
 from collections.abc import Mapping
 
@@ -11,11 +12,13 @@ from cotejar.files.spool import no_room
 from cotejar.files.table import as_text
 
 _KEPT_IN_MEMORY = 10_000
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def identity_of(*facts: object) -> str:
     """Outputs keep these, so what goes into one must not change. The letter keeps Excel from seeing a number."""
-    return "t" + hashlib.blake2b(json.dumps(facts).encode(), digest_size=10).hexdigest()
+    composed = unicodedata.normalize("NFC", _as_json(facts))
+    return "t" + hashlib.blake2b(composed.encode("utf-8", "surrogatepass"), digest_size=10).hexdigest()
 
 
 def row_identity(cells: Mapping[str, object]) -> str:

@@ -2,10 +2,10 @@
 
 import logging
 import re
-from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from collections.abc import Container
+from contextlib import closing
 
-from cotejar.core.errors import CotejarError, InputError
+from cotejar.core.errors import InputError
 from cotejar.core.extras import require
 from cotejar.core.phrases import Phrase
 from cotejar.files.content import Content, joined, tidy
@@ -35,13 +35,14 @@ def pdf_content(
     """Also its number of pages and, where it has scans, an identity that doesn't depend on the OCR."""
     name = source.name
     texts, form = _drawn_text(source)
-    with _damage_named(name), Pages(source) as pages:
-        found = [Content() if all_scanned else pages.content(index, text) for index, text in enumerate(texts)]
-        scans = [index for index, one in enumerate(found) if _lacks_text(one) and not pages.is_blank(index)]
+    with closing(Pages(source)) as pages:
+        read = [pages.read(index, text) for index, text in enumerate(texts)]
+        found = [Content() if all_scanned else page.content for page in read]
+        scans = [index for index, page in enumerate(read) if _lacks_text(found[index]) and not page.is_blank]
         captioned = [
             index
-            for index, one in enumerate(found)
-            if not _lacks_text(one) and len(one.text.split()) < _CAPTION_WORDS and pages.is_mostly_picture(index)
+            for index, page in enumerate(read)
+            if page.is_mostly_picture and index not in scans and len(found[index].text.split()) < _CAPTION_WORDS
         ]
         identity = identity_of("file", source.digest()) if scans else None
         if scans and _can_scan(name, scans, warn, is_asked=all_scanned):
@@ -75,36 +76,28 @@ def _drawn_text(source: Source) -> tuple[list[str], Content]:
     source.check_whole()
     # Its complaints about a damaged file quote the file.
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-    with _damage_named(name):
-        try:
-            reader = pypdf.PdfReader(source.file)
-            if len(reader.pages) > MAX_PAGES:
-                raise refusal(
-                    f"{name} has over {MAX_PAGES:,} pages. Split it.", f"{name} pasa de {MAX_PAGES} páginas. Divídelo."
-                )
-            texts = [page.extract_text().strip() for page in reader.pages]
-            answers = form_answers(reader)
-        except pypdf.errors.FileNotDecryptedError:
+    try:
+        reader = pypdf.PdfReader(source.file)
+        if len(reader.pages) > MAX_PAGES:
             raise refusal(
-                f"{name} has a password. Save a copy without it.",
-                f"{name} tiene contraseña. Guarda una copia sin ella.",
-            ) from None
-        except pypdf.errors.DependencyError:
-            raise InputError(f"{name} is encrypted. Reading it needs: pip install cryptography") from None
+                f"{name} has over {MAX_PAGES:,} pages. Split it.", f"{name} pasa de {MAX_PAGES} páginas. Divídelo."
+            )
+        texts = [page.extract_text().strip() for page in reader.pages]
+        answers = form_answers(reader)
+    except InputError:
+        raise
+    except pypdf.errors.FileNotDecryptedError:
+        raise refusal(
+            f"{name} has a password. Save a copy without it.", f"{name} tiene contraseña. Guarda una copia sin ella."
+        ) from None
+    except pypdf.errors.DependencyError:
+        raise InputError(f"{name} is encrypted. Reading it needs: pip install cryptography") from None
+    except Exception:  # a damaged file can fail anywhere in the parser, with any error
+        raise refusal(f"{name} is damaged or is not a PDF.", f"{name} está dañado o no es un PDF.") from None
     # A value keeps the spaces at its end, unless it ends the text.
     lines = [Content(tidy(f"{label}: {value}|")[:-1]).within(name, page) for label, value, page in answers[:-1]]
     lines += [Content.of(f"{label}: {value}").within(name, page) for label, value, page in answers[-1:]]
     return texts, joined(lines, "\n")
-
-
-@contextmanager
-def _damage_named(name: str) -> Iterator[None]:
-    try:
-        yield
-    except CotejarError:
-        raise
-    except Exception:  # a damaged file can fail anywhere in the parser, with any error
-        raise refusal(f"{name} is damaged or is not a PDF.", f"{name} está dañado o no es un PDF.") from None
 
 
 def _lacks_text(page: Content) -> bool:

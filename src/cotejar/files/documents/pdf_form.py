@@ -23,8 +23,7 @@ def form_answers(reader: Any) -> list[Answer]:
         if widget.get("/Subtype") == "/Widget"
     ]
     pages = {id(field): number for widget, number in reversed(widgets) for field in _lineage(widget)}
-    root = reader.root_object
-    tops = _listed(root["/AcroForm"], "/Fields") if root.get("/AcroForm") else []
+    tops = _listed(_entry(reader.root_object, "/AcroForm") or {}, "/Fields")
     seen: set[int] = set()
     # Pages that were joined from several files have fields that the form itself doesn't list.
     fields = [field for top in (*tops, *(_lineage(w)[-1] for w, _ in widgets)) for field in _fields(top, seen)]

@@ -32,6 +32,12 @@ class _Letter(NamedTuple):
     height: float
 
 
+class Page(NamedTuple):
+    content: Content
+    is_blank: bool
+    is_mostly_picture: bool
+
+
 class Pages:
     """Counted from 0."""
 
@@ -39,30 +45,33 @@ class Pages:
         self._pdfium = require("pypdfium2", "documents", f"Reading {source.name}")
         source.file.seek(0)
         self._data = source.file.read()
+        self._document: Any = None
 
-    def __enter__(self) -> "Pages":
+    def close(self) -> None:
         with _PDFIUM:
-            self._document = self._pdfium.PdfDocument(self._data)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with _PDFIUM:
-            self._document.close()
+            if self._document is not None:
+                self._document.close()
 
     @contextmanager
     def _page(self, index: int) -> Iterator[Any]:
-        with _PDFIUM, closing(self._document[index]) as page:
-            yield page
+        with _PDFIUM:
+            if self._document is None:
+                self._document = self._pdfium.PdfDocument(self._data)
+            with closing(self._document[index]) as page:
+                yield page
 
-    def is_blank(self, index: int) -> bool:
-        with self._page(index) as page:
-            return not self._pdfium.raw.FPDFPage_CountObjects(page)
-
-    def is_mostly_picture(self, index: int) -> bool:
-        with self._page(index) as page:
-            bounds = [image.get_bounds() for image in page.get_objects([self._pdfium.raw.FPDF_PAGEOBJ_IMAGE])]
-            covered = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
-            return bool(2 * covered > math.prod(page.get_size()))
+    def read(self, index: int, plain: str) -> Page:
+        """Its text is `plain`, which has the order in which it was drawn, unless that takes a table apart."""
+        raw = self._pdfium.raw
+        try:
+            with self._page(index) as page, closing(page.get_textpage()) as text:
+                phrases = list(self._phrases(text))
+                bounds = [image.get_bounds() for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+                area, is_blank = math.prod(page.get_size()), not raw.FPDFPage_CountObjects(page)
+        except self._pdfium.PdfiumError:  # pypdf mends more of a damaged file
+            return Page(Content.of(plain), not plain, False)
+        covered = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
+        return Page(_content(phrases, plain), is_blank, 2 * covered > area)
 
     def picture(self, index: int) -> "Image":
         with self._page(index) as page:
@@ -71,18 +80,6 @@ class Pages:
             with closing(page.render(scale)) as bitmap:
                 picture: Image = bitmap.to_pil().convert("RGB")
                 return picture
-
-    def content(self, index: int, plain: str) -> Content:
-        """`plain`, the text in the order in which it was drawn, unless that takes a table apart."""
-        with self._page(index) as page, closing(page.get_textpage()) as text:
-            words = list(self._phrases(text))
-        main = Counter(angle for angle, _ in words).most_common(1)
-        layout = Layout(box for angle, box in words if angle == main[0][0])
-        if plain and layout.is_kept_by(plain):
-            return Content.of(plain)
-        # A watermark, or a note up the margin, would land in the middle of the rows.
-        askew = joined((box.content for angle, box in words if angle != main[0][0]), " ")
-        return joined([layout.content(), askew], "\n")
 
     def _phrases(self, text: Any) -> Iterator[tuple[int, Box]]:
         """What was written in one go, with the degrees at which it runs."""
@@ -113,6 +110,16 @@ class Pages:
         (x0, y0), (x1, y1) = turned(x0, y0, math.radians(angle)), turned(x1, y1, math.radians(angle))
         piece = bytes(raw.FPDFText_GetTextObject(text, index))
         return _Letter(written, piece, angle, min(x0, x1), max(x0, x1), -(y0 + y1) / 2, abs(y1 - y0))
+
+
+def _content(phrases: list[tuple[int, Box]], plain: str) -> Content:
+    main = Counter(angle for angle, box in phrases for _ in box.content.text).most_common(1)
+    layout = Layout(box for angle, box in phrases if angle == main[0][0])
+    if plain and layout.is_kept_by(plain):
+        return Content.of(plain)
+    # A watermark, or a note up the margin, would land in the middle of the rows.
+    askew = joined((box.content for angle, box in phrases if angle != main[0][0]), " ")
+    return joined([layout.content(), askew], "\n")
 
 
 def _goes_on(last: _Letter, letter: _Letter, after_a_typed_space: bool) -> bool:
