@@ -177,7 +177,7 @@ class Delimited(_TextFile):
         # A note beyond the header's last column must not fall under a new one.
         width = max(len(cells) for _, cells in self._lines(separator)) if labels else len(names)
         names = [*names, *map(unnamed, range(len(names), width)), *labels]
-        cells_of = TextCells(edits.columns, self.style.spanish_csv or separator == ";")
+        cells_of = TextCells(edits.columns, separator == ";" or (self.style.spanish_csv and separator != ","))
         with draft.open("w", encoding=encoding, newline="") as file:
             buffer = io.StringIO()
             writer = csv.writer(buffer, delimiter=separator)  # with its own line end it quotes both kinds of break
