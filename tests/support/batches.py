@@ -71,6 +71,8 @@ class _BatchHandler(Handler):
     def answer(self, headers, sent):
         server, parts = self.server.scripted, self.path.partition("?")[0].split("/")[2:]
         server.last_headers = headers
+        if parts[-1] in ("completions", "messages"):
+            return super().answer(headers, sent)
         if self.command == "GET" and parts[-1] == "batches":
             describe = self.anthropic if parts[0] == "messages" else self.openai
             return Raw({"data": [describe(one) for one in reversed(server.batches.values())], "has_more": False})

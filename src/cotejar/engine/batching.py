@@ -26,6 +26,7 @@ from cotejar.engine.ledger.owners import is_alive
 from cotejar.engine.meter import Meter
 from cotejar.models.batches.contract import BatchApi, NoSuchBatch
 from cotejar.models.batches.model import BatchedModel
+from cotejar.models.failures import NO_ROUTE
 from cotejar.models.transport import Response
 
 T = TypeVar("T")
@@ -90,29 +91,21 @@ class Batcher:
         self, model: Model, request: Request, key: str, step: str, at_once: Callable[[], Awaitable[Answer]]
     ) -> Answer:
         """Raises why there is no reply yet, unless the request is sent `at_once` to see what the model takes."""
-        async with self._turn:
-            may_try = self._trials[model.name] < MOST_TRIALS and not (self._stopped_by or key in self._errors)
-            if may_try and not self._batches.holding(key) and self._models[model.name].needs_trial(request):
-                try:
-                    answer = await at_once()
-                except ModelUnavailable:  # batches have limits of their own, and may work all the same
-                    self._trials[model.name] = MOST_TRIALS
-                else:
-                    self._trials[model.name] += 1
-                    return answer
-        raise await self.defer(model, request, key, step)
-
-    async def defer(self, model: Model, request: Request, key: str, step: str) -> Exception:
-        """The reason why there is no reply."""
         if error := self._errors.get(key):
-            return type(error)(*error.args)
+            raise type(error)(*error.args)
         async with self._turn:
             batched = self._models[model.name]
             if id := self._batches.holding(key):
                 self._awaited[id] = batched
             elif not self._stopped_by:
-                await self._gather(batched, request, key, step)
-        return Deferred(self._stopped_by or "The request waits for a batch.")
+                try:
+                    if answer := await self._try(batched, request, at_once):
+                        return answer
+                    await self._gather(batched, request, key, step)
+                except ModelError as error:
+                    self._errors[key] = type(error)(*error.args)  # for the later passes
+                    raise
+        raise Deferred(self._stopped_by or "The request waits for a batch.")
 
     async def advance(self, *, wait: bool) -> bool:
         """After a pass: send what was gathered, and collect what has ended. True if another pass can get further."""
@@ -129,6 +122,25 @@ class Batcher:
         except (ModelError, BudgetExceeded) as error:
             self.stop(str(error))
         return False
+
+    async def _try(
+        self, model: BatchedModel, request: Request, at_once: Callable[[], Awaitable[Answer]]
+    ) -> Answer | None:
+        if self._trials[model.name] >= MOST_TRIALS or not model.needs_trial(request):
+            return None
+        # A call would wait for the room that batches hold, and they wait for this turn.
+        if not self._budget.has_room(self._budget.claim(model.model, request)):
+            return None
+        try:
+            answer = await at_once()
+        except ModelError as error:
+            # Batches have a route and limits of their own, and may work all the same.
+            if not isinstance(error, ModelUnavailable) and NO_ROUTE not in str(error):
+                raise
+            self._trials[model.name] = MOST_TRIALS
+            return None
+        self._trials[model.name] += 1
+        return answer
 
     async def _gather(self, model: BatchedModel, request: Request, key: str, step: str) -> None:
         gathered = self._gathered.get(model.name)

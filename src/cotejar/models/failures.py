@@ -67,6 +67,7 @@ _STATUS_OF_TYPE = {
     "request_too_large": 413,
     "rate_limit_error": 429,
 }
+NO_ROUTE = "no such model or address. Check --model, and --base-url, which usually ends in /v1"
 _SHORTEST_ECHO = 12
 _MOST_WORDS = 20_000
 
@@ -145,7 +146,7 @@ class Failure:
         if _NO_MODEL.search(self.words):
             return "it has no such model. Check the name in --model"
         if self.status in (404, 405):
-            return "no such model or address. Check --model, and --base-url, which usually ends in /v1"
+            return NO_ROUTE
         if self.status == 407:
             return f"a proxy is in the way, and {PROXY_LOGIN}"
         if self.status < 400:
