@@ -146,6 +146,7 @@ def test_new_rows_go_beside_formulas_that_wait_for_them_but_not_beside_a_note(tm
 
     def change(book):
         book.active["G1"], book.active["H3"] = "importe", "pagado"
+        book.active["K4"], book.active["K9"] = "IVA", "Notas"
         for number in range(2, 50):
             book.active[f"G{number}"] = f"=C{number}*D{number}"
         book.active["B5"].fill = PatternFill("solid", "FF0000")
@@ -155,7 +156,15 @@ def test_new_rows_go_beside_formulas_that_wait_for_them_but_not_beside_a_note(tm
     sheet = openpyxl.load_workbook(out).active
     assert [cell.value for cell in sheet["A"][:6]] == ["_id", "a", None, "b", "c", None]
     assert (sheet["G5"].value, sheet["G49"].value, sheet["B5"].fill.fill_type) == ("=C5*D5", "=C49*D49", "solid")
-    assert sheet.auto_filter.ref == "A1:F5"
+    assert (sheet.auto_filter.ref, sheet["K4"].value, sheet["K9"].value) == ("A1:F5", "IVA", "Notas")
+
+
+def test_a_number_is_not_shown_as_what_stood_above_it(tmp_path):
+    for name, value in (("a", 2), ("b", 2.5), ("c", "2024-01-25"), ("d", 3.5)):
+        add(out := tmp_path / "out.xlsx", outcome(name, name, {"item": "x"}, sent=value), kept=["sent"])
+    assert [cell.number_format for cell in openpyxl.load_workbook(out).active["F"][1:]] == [
+        *("0", "General", "mm-dd-yy", "General")
+    ]
 
 
 def test_a_row_that_was_moved_to_another_sheet_is_still_there(tmp_path):

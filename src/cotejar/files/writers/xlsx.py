@@ -28,7 +28,7 @@ EPOCH = datetime(1899, 12, 30)
 
 # The number of one of Excel's own formats, or a pattern. Its own day follows the reader's regional settings.
 NumberFormat = int | str
-GENERAL, _INTEGER, _DAY, TEXT = 0, 1, 14, 49
+GENERAL, INTEGER, DAY, TEXT = 0, 1, 14, 49
 
 _FIRST_YEAR = 1904  # the first that both of Excel's calendars have
 _WIDEST = 60
@@ -41,7 +41,7 @@ class Cell:
 
     @property
     def width(self) -> int:
-        return len(str(self.value)) if self.format in (GENERAL, TEXT, _INTEGER) else max(len(str(self.format)), 10)
+        return len(str(self.value)) if self.format in (GENERAL, TEXT, INTEGER) else max(len(str(self.format)), 10)
 
 
 def cell_of(value: object, column: Column, epoch: datetime = EPOCH) -> Cell | None:
@@ -51,10 +51,10 @@ def cell_of(value: object, column: Column, epoch: datetime = EPOCH) -> Cell | No
     if isinstance(value, bool | float):
         return Cell(value)
     if isinstance(value, int) and abs(value) < 10**MAX_DIGITS:
-        return Cell(value, _INTEGER)  # not 6E+11
+        return Cell(value, GENERAL if column.kind == "number" and abs(value) < 10**11 else INTEGER)  # not 6E+11
     if may_hold_dates(column) and (when := moment(value)) and when.year >= _FIRST_YEAR:
         if not isinstance(when, datetime):
-            return Cell((when - epoch.date()).days, _DAY)
+            return Cell((when - epoch.date()).days, DAY)
         # A cell has no time zone, so it holds the time on the writer's clock, and its format shows the offset.
         zone = f' "{when:%z}"' if when.tzinfo else ""
         return Cell((when.replace(tzinfo=None) - epoch) / timedelta(days=1), f"yyyy-mm-dd hh:mm:ss{zone}")

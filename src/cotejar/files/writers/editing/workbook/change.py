@@ -92,8 +92,8 @@ class SheetChange:
             return xml
         line = self._sheet.line(xml)
         if change is None:
-            for cell in line.cells.values():
-                if formula_of(cell) is None:
+            for index, cell in line.cells.items():
+                if index in self._found.span and formula_of(cell) is None:
                     put_value(cell, None)
         elif is_new_header:
             self._with_header(line)
@@ -134,8 +134,9 @@ class SheetChange:
     def _style(self, index: int, style: int, new: xlsx.Cell) -> int:
         """The column's look, with the format of the numbers above. A row's own colour may mean "done", so not that."""
         if not isinstance(new.value, str | bool) and isinstance(new.format, int):
-            for chosen in map(self._styles.format_of, (style, self._found.number_styles.get(index, 0))):
-                if chosen not in (xlsx.GENERAL, xlsx.TEXT):
+            for like in (style, self._found.number_styles.get(index, 0)):
+                chosen, is_day = self._styles.format_of(like), new.format == xlsx.DAY
+                if chosen not in (xlsx.GENERAL, xlsx.INTEGER, xlsx.TEXT) and self._styles.shows_date(like) == is_day:
                     return self._styles.with_format(style, chosen)
         return self._styles.with_format(style, new.format)
 
@@ -238,7 +239,8 @@ class SheetChange:
     def _is_plain(self) -> bool:
         """Then rows can move up into a gap."""
         is_tied = any(self._frame.find(f"{{*}}{name}") is not None for name in _TIED)
-        return not is_tied and not self._totals and next(self._formulas(), None) is None
+        has_side_block = any(index not in self._found.span for index in self._found.taken_columns)
+        return not is_tied and not has_side_block and not self._totals and next(self._formulas(), None) is None
 
     def _formulas(self) -> Iterator[str]:
         for name in self._package.tree(self._package.book).iter("{*}definedName"):

@@ -7,7 +7,7 @@ from typing import Any
 from lxml import etree
 
 from cotejar.files.writers.editing.workbook.package import Package, add_child
-from cotejar.files.writers.xlsx import GENERAL, TEXT, NumberFormat
+from cotejar.files.writers.xlsx import GENERAL, INTEGER, TEXT, NumberFormat
 
 _FIRST_OWN_FORMAT = 164
 _BUILT_IN_DATES = (14, 15, 16, 17, 22)
@@ -28,13 +28,15 @@ class Styles:
     def format_of(self, style: int) -> int:
         number = int(self._styles[style].get("numFmtId", GENERAL))
         # LibreOffice gives even these a number of its own.
-        return {"general": GENERAL, "@": TEXT}.get(self._codes.get(number, "").lower(), number)
+        return {"general": GENERAL, "0": INTEGER, "@": TEXT}.get(self._codes.get(number, "").lower(), number)
+
+    def shows_date(self, style: int) -> bool:
+        number = self.format_of(style)
+        return number in _BUILT_IN_DATES or bool(re.search("(?i)[dy]", _LITERAL.sub("", self._codes.get(number, ""))))
 
     def of_dates(self) -> set[str]:
         """The styles that show a date, as cells name them."""
-        dates = {number for number, code in self._codes.items() if re.search("(?i)[dy]", _LITERAL.sub("", code))}
-        dates.update(_BUILT_IN_DATES)
-        return {str(style) for style in range(len(self._styles)) if self.format_of(style) in dates}
+        return {str(style) for style in range(len(self._styles)) if self.shows_date(style)}
 
     def with_format(self, style: int, number_format: NumberFormat) -> int:
         """A style that differs in that alone. It is added only if there is none, since Excel's number is limited."""

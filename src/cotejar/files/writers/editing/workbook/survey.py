@@ -9,6 +9,7 @@ from typing import Any
 from cotejar.files.writers.cells import Column
 from cotejar.files.writers.editing.contract import TOP_ROWS, header_index, named
 from cotejar.files.writers.editing.workbook.sheet import Area, Sheet, formula_of, has_formula
+from cotejar.files.writers.xlsx import MAX_COLUMNS
 
 Shared = Callable[[int], str]
 
@@ -34,13 +35,20 @@ class Survey:
     last: int  # the last row that is taken
     last_record: int
     taken_columns: set[int]
+    # The table's columns, and the next. What stands further off is something else.
+    span: range
     # By column, the style of the last number in a record.
     number_styles: dict[int, int] = field(default_factory=dict)
 
 
 def survey(sheet: Sheet, header: Header, own: set[int], totals: Area | None) -> Survey:
     """`own` are the columns that are written. The last row of `totals` is a table's total row, which can be moved."""
-    found = Survey(header.number, header.number, set(header.filled))
+    left, right = min(own, default=0), max(own, default=MAX_COLUMNS)
+    while left - 1 in header.filled:
+        left -= 1
+    while right + 1 in header.filled:
+        right += 1
+    found = Survey(header.number, header.number, set(header.filled), range(left - 1, right + 2))
     record_form = None
     for number, xml in sheet.rows():
         if number <= header.number:
@@ -52,6 +60,7 @@ def survey(sheet: Sheet, header: Header, own: set[int], totals: Area | None) -> 
             continue
         cells = {index: cell for index, cell in sheet.line(xml).cells.items() if len(cell)}
         found.taken_columns.update(cells)
+        cells = {index: cell for index, cell in cells.items() if index in found.span}
         if totals and number == totals.bottom:
             cells = {index: cell for index, cell in cells.items() if not totals.left <= index <= totals.right}
         if not own.isdisjoint(cells) or not all(_waits_for_a_record(cell, number) for cell in cells.values()):
