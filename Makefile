@@ -17,7 +17,6 @@ lint: .venv/.tools
 	$(BIN)/lint-imports
 
 pins: .venv/.tools
-	$(INSTALL) uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml -o requirements.txt
 	echo schemathesis | $(BIN)/uv pip compile --quiet --python-version 3.11 --no-header --no-annotate - \
