@@ -12,13 +12,13 @@ from threadpoolctl import threadpool_limits
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
+from cotejar.models.encoder.running import cores, open_encoder
 from cotejar.records.job import ErrorRateNotMet
 from cotejar.records.labels.label import Label
 from cotejar.records.learning.threshold import DEFAULT_ERROR_RATE, LEAST_RECORDS, NEVER, aimed_threshold, fit_scale
 from cotejar.records.measure.calibration import Judged, calibrate
 from cotejar.records.measure.scoring import TextScore, score_text
 from cotejar.records.outcomes import Record
-from cotejar.records.readers.learnt.encoder.running import cores, open_encoder
 from cotejar.records.readers.learnt.familiarity import Familiarity, usual_limit
 from cotejar.records.readers.learnt.features import Page, is_readable, remembered
 from cotejar.records.readers.learnt.fields.assembling import Guess, assemble

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from cotejar.records.readers.learnt.encoder.running import Encoder, Vectors, Word
+from cotejar.models.encoder.running import Encoder, Vectors, Word
 from cotejar.records.readers.learnt.tagger.lattice import Stretch, Whole
 from cotejar.records.readers.learnt.tagger.model import Features
 from cotejar.text.folding import Folded

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
+from cotejar.models.encoder.running import Encoder, open_encoder
+from cotejar.models.encoder.weights import chosen_encoder
 from cotejar.records.checks.drafts import make_draft
 from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.records.readers.contract import Reading
-from cotejar.records.readers.learnt.encoder.running import Encoder, open_encoder
-from cotejar.records.readers.learnt.encoder.weights import chosen_encoder
 from cotejar.records.readers.learnt.features import MAX_CHARACTERS, Page, features_of, is_readable, remembered
 from cotejar.records.readers.learnt.fields.assembling import Guess, assemble
 from cotejar.records.readers.learnt.fields.plan import Plan

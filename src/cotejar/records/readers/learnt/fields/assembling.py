@@ -20,8 +20,8 @@ from cotejar.text.spans import Span
 
 # Labellers differ on where a text value stops, so spans this close are not rivals.
 _SPARE_WORDS = 2
-# How much it counts against a reading that the tagger would rather have marked something that makes no record.
-_IMPOSSIBLE_WEIGHT = 0.15
+# How much it counts against a guess that the tagger would rather have marked too much for a record, or too little.
+_IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.15, 0.5
 
 
 @dataclass(slots=True)
@@ -44,23 +44,28 @@ class _Assembly:
         self._page, self._plan, self._schema = page, plan, schema
         spans, self._best, self._mean = plan.layout.split(scores)
         self._answers: dict[Stretch, list[Floats]] = {}
-        markings = likeliest(spans, self._value, plan.single)
-        possible = sum(marking.chance for marking in markings)
-        self._markings = [Marking(marking.chance / possible, marking.tags) for marking in markings]
-        whole, tags = (0, len(page.words)), markings[0].tags
+        markings = likeliest(spans, self._value, plan.single, plan.needed)
+        complete = [marking for marking in markings if self._is_complete(marking.tags)] or markings
+        possible, kept = (sum(marking.chance for marking in some) for some in (markings, complete))
+        self._markings = [Marking(marking.chance / kept, marking.tags) for marking in complete]
+        whole, tags = (0, len(page.words)), complete[0].tags
         holds = float(self._answered(whole)[HOLDS_A_RECORD][1])
-        unmarked = sum(marking.chance for marking in self._markings if not marking.tags)
 
         self.guess = guess = Guess()
         guess.records = self._list(RECORD, (), tags, whole) or [self._item(RECORD, (0,), (), whole, whole)]
-        is_blank = all(value is None or isinstance(value, dict | list) for _, value in walk(guess.records))
         alike = sum(marking.chance for marking in self._markings if self._all_alike(marking.tags, tags))
-        guess.chance *= alike * possible**_IMPOSSIBLE_WEIGHT
-        if holds < 0.5 or (is_blank and plan.blank_is_none):
-            blank = guess.chance if is_blank else unmarked * (len(plan.questions) == 1)
-            self.guess = Guess(chance=1 - holds + holds * blank * plan.blank_is_none)
-        else:
-            guess.chance *= holds
+        forced = (kept / possible) ** _INCOMPLETE_WEIGHT
+        guess.chance *= holds * alike * forced * possible**_IMPOSSIBLE_WEIGHT
+        if plan.blank_is_none:
+            is_blank = all(value is None or isinstance(value, dict | list) for _, value in walk(guess.records))
+            holds = min(holds * (1 - guess.chance), 0.499) if is_blank else holds * forced
+        if holds < 0.5:
+            self.guess = Guess(chance=1 - holds)
+
+    def _is_complete(self, tags: Sequence[Tag]) -> bool:
+        if self._plan.blank_is_none and len(self._plan.questions) == 1:
+            return bool(tags)
+        return {tag.slot for tag in tags}.issuperset(self._plan.needed)
 
     def _value(self, start: int, end: int, slot: int) -> Value | None:
         return value_at((start, end), self._plan.slots[slot], self._page, self._schema)

@@ -66,8 +66,8 @@ class Placement:
         plan, lesson, whole = self._plan, self.lesson, (0, len(self._page.words))
         marked = Marked(features, weight=lesson.weight, answers={whole: {HOLDS_A_RECORD: bool(lesson.records)}})
         if not lesson.records:
-            marked.is_blank = plan.blank_is_none and not lesson.skipped
-            marked.unknown = set() if marked.is_blank else set(range(len(plan.slots)))
+            # Another kind of text may well hold a day or a place. It is the first question that tells it apart.
+            marked.unknown = set(range(len(plan.slots)))
             return marked
         marked.unknown = {one.slot for one in self._wanted if not one.places}
         marked.unknown |= {at for at, slot in enumerate(plan.slots) if slot.pattern[1] in lesson.skipped}

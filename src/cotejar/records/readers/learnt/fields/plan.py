@@ -37,6 +37,8 @@ class Slot:
     kind: Kind
     # The items of its list have one between them, as the day of an order for several things.
     shared: bool = False
+    # Every labelled record has it.
+    always: bool = False
     # The value where the text has none.
     default: Any = None
     # What the labels write after the time, such as a zone.
@@ -77,6 +79,11 @@ class Plan:
     def single(self) -> frozenset[int]:
         """The slots that a text fills once at most."""
         return frozenset(at for at, slot in enumerate(self.slots) if not self.repeats(item_of(slot.pattern)))
+
+    @cached_property
+    def needed(self) -> list[int]:
+        """The slots that a text fills exactly once, if it holds a record."""
+        return [at for at in sorted(self.single) if self.slots[at].always]
 
     def repeats(self, item: Pattern) -> bool:
         return self.many or item != RECORD

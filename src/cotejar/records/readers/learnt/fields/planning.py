@@ -87,6 +87,10 @@ def make_plan(lessons: Sequence[Lesson], schema: Schema, many: bool) -> Plan:
             plan.blanks.append((pattern, [] if is_listed else None))
     _leave_unplaceable(plan, lessons)
     records = [record for lesson in lessons for record in lesson.records]
+    for slot in plan.slots:
+        field = schema.field_at(in_record(slot.pattern))
+        is_optional = field.nullable or not field.required or slot.default is not None or slot.kind == "time"
+        slot.always = not is_optional and len(found[slot.pattern]) == len(records)
     plan.blank_is_none = bool(plan.slots) and not any(
         all(record.get(name) is not None for record in records) for name in schema.fields
     )
@@ -106,7 +110,7 @@ def _plan_field(plan: Plan, pattern: Pattern, uses: list[Filled], schema: Schema
         default = next(iter(field.defaults), None)
         kinds = _kinds_of([use.value for use in uses])
         if _share_stated([use for use in uses if use.value != default] or uses, kinds[0]) >= _STATED:
-            plan.slots += [Slot(pattern, kind, shared, default, _suffix(uses, kind)) for kind in kinds]
+            plan.slots += [Slot(pattern, kind, shared, default=default, suffix=_suffix(uses, kind)) for kind in kinds]
             return None
     elif options and item != pattern and plan.repeats(item) and _share_stated(uses, "named") >= _NAMED:
         plan.slots.append(Slot(pattern, "named", shared))

@@ -27,10 +27,8 @@ class Marked:
     spans: list[tuple[int, list[Stretch]]] = field(default_factory=list)
     # Slots of which this text teaches nothing.
     unknown: set[int] = field(default_factory=set)
-    # The right option of each question that is asked of a stretch. The whole text comes first.
+    # The right option of each question that is asked of a stretch.
     answers: dict[Stretch, dict[int, int]] = field(default_factory=dict)
-    # Either the first question's first option is right, or its second with no span: the label can't tell which.
-    is_blank: bool = False
     weight: float = 1.0
 
 
@@ -70,8 +68,7 @@ class _Misfit:
         self._lengths = np.array([len(text.features.keys) for text in texts])
         self._firsts = np.cumsum(self._lengths) - self._lengths
         self._lattice = Lattice(self._lengths.tolist())
-        self._weights = np.array([text.weight for text in texts])
-        self._blank = np.array([text.is_blank for text in texts])
+        self._weights = np.repeat([text.weight for text in texts], self._lengths)
         self._index_spans(texts)
         self._index_answers(texts)
 
@@ -79,26 +76,18 @@ class _Misfit:
         spans, best, mean = self._layout.split(scores)
         spans = spans + self._offsets
         sums = self._lattice.sums(spans)
-        totals = np.add.reduceat(sums.growth, self._firsts)
         placed = (self._places @ spans.ravel())[:, None]
         values, place_shares = pooled(placed, np.zeros_like(placed), self._place_counts)
         options, word_shares = pooled(best[self._rows], mean[self._rows], self._sizes)
         options -= _ANSWER_MARGIN * (self._right > 0)
         chances = np.concatenate([softmax(options[:, one]) for one in self._layout.options], axis=1)
-
-        # A blank text teaches each of its two explanations as far as that one is believed.
-        first, second = chances[self._blank_rows, 0], chances[self._blank_rows, 1] * np.exp(-totals[self._blank])
-        weights, right = self._weights.copy(), self._right.copy()
-        weights[self._blank] *= second / (first + second)
-        right[self._blank_rows, 0] = self._weights[self._blank] - weights[self._blank]
-        right[self._blank_rows, 1] = weights[self._blank]
-        value = (totals * self._weights)[~self._blank].sum() - np.log(first + second) @ self._weights[self._blank]
-        value -= values[:, 0] @ self._value_weights + (self._right * np.log(chances + 1e-300)).sum()
+        value = sums.growth @ self._weights - values[:, 0] @ self._value_weights
+        value -= (self._right * np.log(chances + 1e-300)).sum()
 
         wanted = self._places.T @ (place_shares[:, 0] * np.repeat(self._value_weights, self._place_counts))
-        of_spans = sums.chances.reshape(len(scores), -1) * np.repeat(weights, self._lengths)[:, None]
+        of_spans = sums.chances.reshape(len(scores), -1) * self._weights[:, None]
         of_spans -= wanted.reshape(of_spans.shape)
-        of_options = chances * self._asked - right
+        of_options = chances * self._asked - self._right
         of_best = np.repeat(of_options, self._sizes, axis=0) * word_shares
         of_mean = np.repeat(MEAN_WEIGHT * of_options / self._sizes[:, None], self._sizes, axis=0)
         slopes = [of_spans, self._to_words @ of_best, self._to_words @ of_mean]
@@ -130,11 +119,10 @@ class _Misfit:
         ]
         self._rows = np.concatenate([rows for rows, _, _ in asked])
         self._sizes = np.array([len(rows) for rows, _, _ in asked])
-        self._blank_rows = np.flatnonzero([text.is_blank for _, _, text in asked])
         count, options = len(self._rows), self._layout.options
         self._to_words = csr_array((np.ones(count), (self._rows, np.arange(count))), (self._lengths.sum(), count))
         self._right, self._asked = np.zeros((2, len(asked), sum(self._layout.questions)))
         for row, (_, answers, text) in enumerate(asked):
             for question, option in answers.items():
                 self._asked[row, options[question]] = text.weight
-                self._right[row, options[question].start + option] = 0 if text.is_blank else text.weight
+                self._right[row, options[question].start + option] = text.weight

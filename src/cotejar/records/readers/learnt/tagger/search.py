@@ -25,9 +25,14 @@ class Marking(NamedTuple):
     tags: tuple[Tag, ...]
 
 
-def likeliest(scores: Floats, value_of: Callable[[int, int, int], Any], single: Collection[int]) -> list[Marking]:
-    """The best first. A span counts only if it has a value, and a `single` slot takes one span at most."""
-    total, spans = _likely_spans(scores)
+def likeliest(
+    scores: Floats, value_of: Callable[[int, int, int], Any], single: Collection[int], needed: list[int]
+) -> list[Marking]:
+    """The best first. A span counts only if it has a value, and a `single` slot takes one span at most.
+
+    The best spans of a `needed` slot are weighed however unlikely they are.
+    """
+    total, spans = _likely_spans(scores, needed)
     # Each is a score, the word where its last span ends, its single slots as bits, and its tags.
     beam: list[tuple[float, int, int, tuple[Tag, ...]]] = [(0.0, 0, 0, ())]
     for start, end, slot, score in sorted(spans):
@@ -47,18 +52,20 @@ def likeliest(scores: Floats, value_of: Callable[[int, int, int], Any], single: 
     return [Marking(math.exp(max(score - total, -300)), tags) for score, _, _, tags in beam[:_BEAM]]
 
 
-def _likely_spans(scores: Floats) -> tuple[float, Iterator[tuple[int, int, int, float]]]:
+def _likely_spans(scores: Floats, needed: list[int]) -> tuple[float, Iterator[tuple[int, int, int, float]]]:
     """The log of the sum over all markings, and the start, end, slot and score of each span worth weighing."""
     sums = Lattice([len(scores)]).sums(scores)
     inside = np.cumsum(scores[:, INSIDE], axis=0, dtype=np.float64)
     opening, closing = scores[:, START] + scores[:, INSIDE] - inside, scores[:, END] + inside
     grown = np.cumsum(sums.growth)
-    firsts, slots = np.nonzero(sums.chances[:, START] > _LEAST_CHANCE)
-    lasts, their_slots = np.nonzero(sums.chances[:, END] > _LEAST_CHANCE)
+    least = np.full(scores.shape[2], _LEAST_CHANCE)
+    least[needed] *= sums.chances[:, START, needed].max(axis=0)
+    firsts, slots = np.nonzero(sums.chances[:, START] > least)
+    lasts, their_slots = np.nonzero(sums.chances[:, END] > least)
     lengths = lasts - firsts[:, None]
     left, right = np.nonzero((slots[:, None] == their_slots) & (lengths >= 0) & (lengths < _LONGEST_SPAN))
     first, last, slot = firsts[left], lasts[right], slots[left]
     score = opening[first, slot] + closing[last, slot]
     chance = np.exp(score + grown[first] - sums.growth[first] - grown[last]) * sums.closed[last]
-    kept = chance > _LEAST_CHANCE
+    kept = chance > least[slot]
     return float(grown[-1]), zip(*(part[kept].tolist() for part in (first, last + 1, slot, score)), strict=True)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ WINDOW = 128
 LAYERS = (0, 4, 8, 10)
 
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
-_CONVERSION = 1
+_CONVERSION = 2
 
 
 def chosen_encoder() -> str:
@@ -30,7 +31,7 @@ def chosen_encoder() -> str:
 
 
 def converted(source: str) -> Path:
-    """A folder with `graph.onnx`, `embeddings.npy` and `tables.npz`."""
+    """A folder with `words.onnx`, `rest.onnx` for the later layers, `embeddings.npy` and `tables.npz`."""
     given = Path(source).expanduser()
     if given.is_dir():
         if missing := [name for name in _FILES if not (given / name).is_file()]:
@@ -72,14 +73,15 @@ def _cached(identity: str, find: Callable[[str], Path]) -> Path:
 def _convert(config_file: Path, tokenizer_file: Path, weights_file: Path, folder: Path) -> None:
     from safetensors import SafetensorError, safe_open
 
-    from cotejar.records.readers.learnt.encoder.graph import build_graph
+    from cotejar.models.encoder.graph import build_graph
 
     try:
         config, tokenizer = json.loads(config_file.read_bytes()), json.loads(tokenizer_file.read_bytes())["model"]
         if (config["model_type"], tokenizer["type"]) != ("bert", "Unigram"):
             raise ValueError
         with safe_open(weights_file, "numpy") as weights:
-            graph = build_graph(lambda name: weights.get_tensor(name).astype(np.float32), config, LAYERS)
+            build = partial(build_graph, lambda name: weights.get_tensor(name).astype(np.float32), config)
+            graphs = {"words": build(LAYERS), "rest": build([config["num_hidden_layers"]], LAYERS[-1])}
             table = weights.get_slice("embeddings.word_embeddings.weight")
             rows = table.get_shape()[0]
             words = np.concatenate([table[at : min(at + 8192, rows)].astype(np.float16) for at in range(0, rows, 8192)])
@@ -88,8 +90,9 @@ def _convert(config_file: Path, tokenizer_file: Path, weights_file: Path, folder
         pieces, scores = zip(*tokenizer["vocab"], strict=True)
     except (ValueError, KeyError, TypeError, SafetensorError):
         raise InputError(f"The encoder must be a BERT with a Unigram tokenizer, as {DEFAULT_ENCODER} is.") from None
-    with replacing(folder / "graph.onnx") as draft:
-        draft.write_bytes(graph)
+    for name, graph in graphs.items():
+        with replacing(folder / f"{name}.onnx") as draft:
+            draft.write_bytes(graph)
     with replacing(folder / "embeddings.npy") as draft, draft.open("wb") as file:
         np.save(file, words)
     with weights_file.open("rb") as original:

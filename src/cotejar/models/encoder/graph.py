@@ -18,15 +18,18 @@ _CONTRIB = "com.microsoft"
 _WEIGHT_RANGE = 63
 
 
-def build_graph(tensor: Tensors, config: Mapping[str, Any], layers: Sequence[int]) -> bytes:
-    """From `embedded`, [texts, pieces, width], to the states after `layers`. A call's texts are of one length."""
+def build_graph(tensor: Tensors, config: Mapping[str, Any], layers: Sequence[int], after: int | None = None) -> bytes:
+    """From `given`, [texts, pieces, width], to the states after `layers`. A call's texts are of one length.
+
+    What is given is the embeddings, or the state `after` that many layers.
+    """
     graph = _Graph(tensor, config)
-    states = [graph.normalised("embedded", "embeddings.LayerNorm")]
-    for layer in range(max(layers)):
-        states.append(graph.layer(states[-1], f"encoder.layer.{layer}"))
+    states = {after: "given"} if after else {0: graph.normalised("given", "embeddings.LayerNorm")}
+    for layer in range(after or 0, max(layers)):
+        states[layer + 1] = graph.layer(states[layer], f"encoder.layer.{layer}")
     names = [states[layer] for layer in layers]
     shape = ["texts", "pieces", config["hidden_size"]]
-    given, *made = (helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in ("embedded", *names))
+    given, *made = (helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in ("given", *names))
     model = helper.make_model(
         helper.make_graph(graph.nodes, "encoder", [given], made, graph.constants),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)],

@@ -3,21 +3,23 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cotejar.core.errors import StorageError
-from cotejar.records.readers.learnt.encoder.pieces import Vocabulary
-from cotejar.records.readers.learnt.encoder.weights import WINDOW, chosen_encoder, converted
+from cotejar.models.encoder.pieces import Vocabulary
+from cotejar.models.encoder.weights import WINDOW, chosen_encoder, converted
 
 Vectors = NDArray[np.float16]
+# The pieces of each word.
+_Window = list[tuple[int, ...]]
 
 # More would no longer fit the processor's cache.
 _PIECES_IN_A_CALL = 256
@@ -49,15 +51,7 @@ def open_encoder() -> "Encoder":
 
 class Encoder:
     def __init__(self, folder: Path) -> None:
-        # It reports to its makers unless this is set when it is first imported.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False
-        self._session = onnxruntime.InferenceSession(folder / "graph.onnx", options, ["CPUExecutionProvider"])
+        self._words, self._rest = _session(folder / "words.onnx"), _session(folder / "rest.onnx")
         self._embeddings = np.load(folder / "embeddings.npy", mmap_mode="r")
         with np.load(folder / "tables.npz") as tables:
             self.digest, self._places = str(tables["digest"]), tables["places"]
@@ -65,26 +59,32 @@ class Encoder:
         self._threads = ThreadPoolExecutor(cores(), "cotejar-encoder")
 
     def encode(self, texts: Sequence[Sequence[Word]]) -> list[Vectors]:
-        """A row for each word. Only windows of one length go together, so no padding can touch a result."""
-        windows = [(number, window) for number, words in enumerate(texts) for window in self._windows(words)]
+        """A row for each word."""
+        windows = [list(self._windows(words)) for words in texts]
+        found = iter(self._each([window for own in windows for window in own], self._word_vectors))
+        return [np.concatenate([next(found) for _ in own]) for own in windows]
+
+    def meanings(self, phrases: Sequence[str]) -> NDArray[np.float32]:
+        """A unit vector for each phrase, as sentence-transformers gives it. A long one is read from its start."""
+        windows = [next(self._windows([Word(word, True, False) for word in one.split()[:WINDOW]])) for one in phrases]
+        means = np.array(self._each(windows, self._means), np.float32).reshape(-1, self._places.shape[1])
+        return np.divide(means, np.linalg.norm(means, axis=1, keepdims=True), out=means)
+
+    def _each(self, windows: list[_Window], run: Callable[[list[_Window]], Iterable[Any]]) -> list[Any]:
+        """Only windows of one length go together, so that no padding can touch a result."""
         by_length = defaultdict(list)
-        for at, (_, window) in enumerate(windows):
+        for at, window in enumerate(windows):
             by_length[2 + sum(map(len, window))].append(at)
         calls = [
             alike[at : at + _PIECES_IN_A_CALL // length]
             for length, alike in sorted(by_length.items(), reverse=True)
             for at in range(0, len(alike), _PIECES_IN_A_CALL // length)
         ]
-        results = self._threads.map(self._run, ([windows[at][1] for at in call] for call in calls))
-        found = {
-            at: rows for call, made in zip(calls, results, strict=True) for at, rows in zip(call, made, strict=True)
-        }
-        parts: list[list[Vectors]] = [[] for _ in texts]
-        for at, (number, _) in enumerate(windows):
-            parts[number].append(found[at])
-        return [np.concatenate(rows) for rows in parts]
+        results = self._threads.map(run, ([windows[at] for at in call] for call in calls))
+        found = dict(zip(chain(*calls), chain(*results), strict=True))
+        return [found[at] for at in range(len(windows))]
 
-    def _windows(self, words: Sequence[Word]) -> Iterator[list[tuple[int, ...]]]:
+    def _windows(self, words: Sequence[Word]) -> Iterator[_Window]:
         pieces = [self._vocabulary.split(word.text, word.spaced) for word in words]
         before = list(accumulate(map(len, pieces), initial=0))
         start = cut = 0
@@ -96,17 +96,34 @@ class Encoder:
                 start = end
         yield pieces[start:]
 
-    def _run(self, windows: list[list[tuple[int, ...]]]) -> list[Vectors]:
+    def _states(self, windows: list[_Window]) -> Any:
         first, last = self._vocabulary.first, self._vocabulary.last
         numbers = np.array([[first, *(piece for word in window for piece in word), last] for window in windows])
         embedded = self._embeddings[numbers].astype(np.float32) + self._places[: numbers.shape[1]]
-        states = np.stack(self._session.run(None, {"embedded": embedded}), axis=2)
+        return self._words.run(None, {"given": embedded})
+
+    def _means(self, windows: list[_Window]) -> Any:
+        return self._rest.run(None, {"given": self._states(windows)[-1]})[0].mean(axis=1)
+
+    def _word_vectors(self, windows: list[_Window]) -> list[Vectors]:
         vectors = []
-        for window, state in zip(windows, states, strict=True):
+        for window, state in zip(windows, np.stack(self._states(windows), axis=2), strict=True):
             words = np.add.reduceat(state[1:-1], list(accumulate(map(len, window[:-1]), initial=0)))
             words *= _LAYER_LENGTH / np.linalg.norm(words, axis=2, keepdims=True)
             vectors.append(words.reshape(len(window), -1).astype(np.float16))
         return vectors
+
+
+def _session(path: Path) -> Any:
+    # It reports to its makers unless this is set when it is first imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
 @cache
