@@ -114,6 +114,12 @@ class Display:
         if summary.read_by["reader"]:
             reader, model = summary.read_by["reader"], summary.read_by["model"]
             yield f"The learnt reader read {counted(reader, 'text')}, and the language model {model:,}."
+        if summary.learning:
+            yield summary.learning.message
+            if summary.learning.saved_as:
+                yield f"Wrote the reader to {summary.learning.saved_as}."
+        if summary.doubtful:
+            yield f"{counted(summary.doubtful, 'record is', 'records are')} doubtful; _review names their fields."
         if summary.fallback:
             yield f"The fallback model answered {counted(summary.fallback, 'text')}; their rows have _fallback."
         if summary.recorded:

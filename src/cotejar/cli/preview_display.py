@@ -52,6 +52,8 @@ def _show_estimate(preview: Preview) -> None:
         f"{count:,} {kind}" for count, kind in ((estimate.repeats, "repeated"), (estimate.unasked, "blank")) if count
     ]
     texts = counted(estimate.texts, "text") + (f" (no call for {' and '.join(free)})" if free else "")
+    if estimate.reader_share:
+        say(f"If the texts are like its labels, the learnt reader settles about {estimate.reader_share:.0%} of them.")
     say(f"{texts}: {counted(usage.calls, 'call')} to {preview.model.name}.")
     if preview.has_schema:
         tokens = f"{usage.input_tokens:,} input and {usage.output_tokens:,} output tokens"

@@ -1,20 +1,27 @@
 """One extraction from start to end, as the command and the Python functions both do it."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
+from typing import Any
 
-from cotejar.core.errors import CotejarError, InputError
+from cotejar.core.errors import InputError
 from cotejar.core.texts import Text
 from cotejar.engine.options import RunOptions
 from cotejar.engine.run import Run, open_run
 from cotejar.files.cases import Case
+from cotejar.models.absent import NO_MODEL
 from cotejar.records.labels.answers import Answers
 from cotejar.records.measure.advice import advise
+from cotejar.records.measure.agreement import Agreement
+from cotejar.records.measure.calibration import ErrorRateNotMet as ErrorRateNotMet
 from cotejar.records.measure.evaluation import OnOutcome, calibrate_run, with_labels_as_examples
 from cotejar.records.measure.summary import Summary
+from cotejar.records.outcomes import Outcome
 from cotejar.records.preparing import cases_in
 from cotejar.records.run.engines import Engine
 from cotejar.records.task import CaseSource, Task
@@ -23,10 +30,6 @@ log = logging.getLogger(__name__)
 
 # Where the examples must serve as labelled cases too, no more than these stay in the prompt.
 _MOST_EXAMPLES = 8
-
-
-class ErrorRateNotMet(CotejarError):
-    """The labelled cases don't show that any threshold keeps to `max_error_rate`, so nothing was extracted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +55,22 @@ def error_limit(
     return ErrorLimit(rate, labelled, True, reference_date)
 
 
+@dataclass(frozen=True, slots=True)
+class Learning:
+    save_as: Path | None
+
+
+def learning_of(learn: bool, save_reader: str | os.PathLike[str] | None) -> Learning | None:
+    if save_reader is None:
+        return Learning(None) if learn else None
+    if not learn:
+        raise InputError("--save-reader keeps the reader that --learn teaches, and --learn is missing.")
+    from cotejar.records.readers.learnt.reader import check_target
+
+    check_target(save_reader)
+    return Learning(Path(save_reader))
+
+
 async def run_extraction(
     task: Task,
     texts: Iterable[Text],
@@ -61,8 +80,12 @@ async def run_extraction(
     *receivers: OnOutcome,
     on_case: OnOutcome | None = None,
     engine: Engine | None = None,
+    learning: Learning | None = None,
 ) -> None:
     """`summary` is kept up to date, so that it is true also after an error or Ctrl-C."""
+    engine = engine or Engine()
+    if learning:
+        _check_learning(limit, engine)
     async with open_run("extract", options) as run:
         summary.run = run.id
         try:
@@ -70,7 +93,8 @@ async def run_extraction(
             if limit:
                 task = await _calibrated(run, task, limit, summary, on_case)
             answers = run.entries and Answers(run.entries.database, task, run.id)
-            async with aclosing((engine or Engine()).outcomes(run, task, texts)) as outcomes:
+            stream = _learning(run, task, texts, learning, summary) if learning else engine.outcomes(run, task, texts)
+            async with aclosing(stream) as outcomes:
                 async for settled in outcomes:
                     outcome = answers.applied_to(settled) if answers else settled
                     run.note_outcome(outcome.id, outcome.status, outcome.reason)
@@ -80,8 +104,32 @@ async def run_extraction(
         finally:
             summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
     summary.advice = advise(summary.groups, summary.answered, task.schema, has_examples=bool(task.examples))
+    if summary.drift:
+        log.warning("%s", summary.drift)
     if limit and summary.fallback:
         log.warning("--max-error-rate doesn't cover the fallback model, which answered %d texts.", summary.fallback)
+
+
+def _check_learning(limit: ErrorLimit | None, engine: Engine) -> None:
+    instead = "First run --learn --save-reader FILE on a part of the pile, and then pass --reader FILE."
+    if limit:
+        raise InputError(f"--max-error-rate can't vouch for a reader that changes during the run. {instead}")
+    if engine != Engine():
+        raise InputError(f"--learn works in rounds, so it doesn't go with --engine ray or --provider-batch. {instead}")
+
+
+def _learning(
+    run: Run, task: Task, texts: Iterable[Text], learning: Learning, summary: Summary
+) -> AsyncGenerator[Outcome[Any]]:
+    from cotejar.models.encoder.running import open_encoder
+    from cotejar.records.learning.on_the_run import Apprentice
+
+    if run.model.name == NO_MODEL:
+        raise InputError("--learn needs a language model to learn from. With labels, use 'cotejar learn'.")
+    # Before any call is paid for.
+    open_encoder()
+    summary.learning = Agreement()
+    return Apprentice(run, task, summary.learning, learning.save_as).outcomes(texts)
 
 
 async def _calibrated(run: Run, task: Task, limit: ErrorLimit, summary: Summary, on_case: OnOutcome | None) -> Task:

@@ -1,8 +1,9 @@
 """Fits a reader to labels, and finds out by cross-validation how far it can be trusted."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,10 +14,9 @@ from threadpoolctl import threadpool_limits
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
 from cotejar.models.encoder.running import cores, open_encoder
-from cotejar.records.job import ErrorRateNotMet
 from cotejar.records.labels.label import Label
 from cotejar.records.learning.threshold import DEFAULT_ERROR_RATE, LEAST_RECORDS, NEVER, aimed_threshold, fit_scale
-from cotejar.records.measure.calibration import Judged, calibrate
+from cotejar.records.measure.calibration import ErrorRateNotMet, Judged, calibrate
 from cotejar.records.measure.scoring import TextScore, score_text
 from cotejar.records.outcomes import Record
 from cotejar.records.readers.learnt.familiarity import Familiarity, usual_limit
@@ -51,6 +51,8 @@ class Taught(NamedTuple):
     label: Label
     # What it counts for beside the others.
     weight: float = 1.0
+    # How many texts of the pile it was sampled from.
+    stands_for: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +115,9 @@ def teach(
     whole: list[_Trial] = []
     half: list[_Trial] = []
     # One thread a fit gives the same weights on any number of cores.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(cores(), _MOST_FITS_AT_ONCE)) as threads:
+    with threadpool_limits(1, "blas"), ExitStack() as stack:
+        threads = ThreadPoolExecutor(min(cores(), _MOST_FITS_AT_ONCE))
+        stack.callback(threads.shutdown, cancel_futures=True)
         parts = [examples, *([examples[at] for at in split.taught] for split in splits)]
         fits = threads.map(lambda part: _fitted(part, plan), parts)
         final = next(fits)
@@ -124,15 +128,12 @@ def teach(
 
     verdict = _Verdict(whole, aim, max_error_rate)
     report = replace(
-        verdict.report(list(lessons.values()), task, half),
-        unlearnt=plan.unlearnt,
+        verdict.report(list(lessons.values()), task, plan, half),
         unplaced=[
             Unplaced(one.number, field_name(path), cause) for one in examples for path, cause in one.placement.unplaced
         ],
         unused=len(labels) - len(lessons),
     )
-    if plan.unlearnt:
-        report = replace(report, settled=verdict.settled_as_none / len(lessons), saved=0, wrong=0)
     scales = verdict.of_records, verdict.of_none
     header = Header(encoder.digest, outline(task.schema), task.many, final.plan, *scales, verdict.limit, report)
     taught = np.unique(np.array([text_hash(one.label.text) for one in labels], np.uint32))
@@ -142,11 +143,12 @@ def teach(
 def _lessons(labels: Sequence[Taught], task: Task) -> dict[int, Lesson]:
     """By their numbers. Past the most words, the weightiest and then the newest are kept."""
     lessons, words = {}, 0
-    for number, (label, weight) in sorted(enumerate(labels, 1), key=lambda one: (-one[1].weight, -one[0])):
+    for number, (label, weight, stands_for) in sorted(enumerate(labels, 1), key=lambda one: (-one[1].weight, -one[0])):
         if words < MAX_WORDS and is_readable(label.text):
             skipped = frozenset(task.schema.fields.keys() - label.fields)
-            lessons[number] = Lesson(Page(Source(label.text, label.reference_date)), label.records, skipped, weight)
-            words += len(lessons[number].page.words)
+            page = Page(Source(label.text, label.reference_date))
+            lessons[number] = Lesson(page, label.records, skipped, weight, stands_for)
+            words += len(page.words)
     return dict(sorted(lessons.items()))
 
 
@@ -209,7 +211,9 @@ class _Verdict:
         empty = [trial for trial in trials if not trial.guess.records]
         self.of_none = fit_scale([trial.guess.chance for trial in empty], [trial.is_right for trial in empty])
         judged = [Judged(self._confidence(trial), right) for trial in passing for right in trial.passed.right]
-        self.threshold = aimed_threshold([self._confidence(trial) for trial in passing], aim)
+        self.threshold = aimed_threshold(
+            [*map(self._confidence, passing)], [one.lesson.stands_for for one in passing], aim
+        )
         if max_error_rate is not None:
             calibration = calibrate(judged, max_error_rate, len(trials))
             if calibration.threshold is None:
@@ -218,10 +222,9 @@ class _Verdict:
             # Never 0, which would let in texts that are unlike the labels.
             self.threshold = max(calibration.threshold, 0.01)
         self._sure = [trial for trial in trials if self._confidence(trial) >= self.threshold]
-        self.settled_as_none = sum(not trial.guess.records for trial in self._sure)
 
-    def report(self, lessons: Sequence[Lesson], task: Task, half: Sequence[_Trial]) -> Report:
-        trials, sure = self._trials, self._sure
+    def report(self, lessons: Sequence[Lesson], task: Task, plan: Plan, half: Sequence[_Trial]) -> Report:
+        trials, sure = self._trials, [one for one in self._sure if not (plan.unlearnt and one.guess.records)]
         labelled = Counter(
             name
             for lesson in lessons
@@ -240,7 +243,8 @@ class _Verdict:
             labels=len(lessons),
             records=sum(len(trial.lesson.records) for trial in trials),
             threshold=self.threshold,
-            settled=(sum(trial.is_clean for trial in sure) + self.settled_as_none) / max(len(trials), 1),
+            settled=_stood_for(one for one in sure if one.is_clean or not one.guess.records)
+            / max(_stood_for(trials), 1),
             saved=sum(len(trial.passed.right) for trial in sure),
             wrong=sum(trial.passed.right.count(False) for trial in sure),
             missed=sum(trial.passed.missed for trial in sure if trial.is_clean or not trial.guess.records),
@@ -248,11 +252,16 @@ class _Verdict:
             right_drafts_with_half=sum(sum(trial.drafted.right) for trial in half) if half else None,
             too_few_labels=self.threshold == NEVER,
             fields={name: FieldResult(labelled[name], drafted[name], saved[name]) for name in names},
+            unlearnt=plan.unlearnt,
         )
 
     def _confidence(self, trial: _Trial) -> float:
         scale = self.of_records if trial.guess.records else self.of_none
         return 0.0 if trial.strangeness > self.limit else scale.confidence(trial.guess.chance)
+
+
+def _stood_for(trials: Iterable[_Trial]) -> float:
+    return sum(trial.lesson.stands_for for trial in trials)
 
 
 def _top(name: str, fields: Sequence[str]) -> str:

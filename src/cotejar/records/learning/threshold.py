@@ -32,13 +32,14 @@ def fit_scale(chances: Sequence[float], right: Sequence[bool]) -> Scale:
     return Scale(round(max(float(weights[0]), _LEAST_SLOPE), 4), round(float(weights[1]), 4))
 
 
-def aimed_threshold(confidences: Sequence[float], error_rate: float) -> float:
+def aimed_threshold(confidences: Sequence[float], weights: Sequence[float], error_rate: float) -> float:
     """The lowest at which the records above it are expected to be no more wrong than this.
 
     Counting the wrong ones instead would let the two or three nearest the threshold decide it.
     """
-    ordered = np.sort(confidences)[::-1]
-    within = np.cumsum(1 - ordered) <= error_rate * np.arange(1, len(ordered) + 1)
+    order = np.argsort(confidences)[::-1]
+    ordered, counts = np.array(confidences)[order], np.array(weights)[order]
+    within = np.cumsum((1 - ordered) * counts) <= error_rate * np.cumsum(counts)
     if len(ordered) < LEAST_RECORDS or not within.any():
         return NEVER
     return _LOWEST if within.all() else max(float(ordered[within][-1]), _LOWEST)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from cotejar.core.errors import InputError
+from cotejar.core.errors import CotejarError, InputError
 from cotejar.records.measure.binomial import CONFIDENCE, at_most
 
 # These are fixed before any case is seen, which the guarantee depends on.
@@ -25,6 +25,10 @@ _SPREAD_RISK = 0.1 * _RISK / len(THRESHOLDS)
 # A good share among fewer records than this is no sign that more cases would pass.
 _LEAST_PROMISING = 10
 _MOST_RECORDS = 100_000
+
+
+class ErrorRateNotMet(CotejarError):
+    """The labelled cases don't show that any threshold keeps to `max_error_rate`, so nothing was made."""
 
 
 @dataclass(frozen=True, slots=True)

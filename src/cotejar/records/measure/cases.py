@@ -28,6 +28,7 @@ def check_labels(cases: Sequence[Case], task: Task) -> list[str]:
     examples = {_folded(example.text) for example in task.examples}
     faults = {
         "are also examples, which flatters the result": [case for case in cases if _folded(case.text) in examples],
+        "the reader was taught from, which flatters the result": [case for case in cases if _was_taught(case, task)],
         "repeat an earlier text, which makes the intervals too narrow": _repeats(cases),
         "leave out fields, which are then not scored (label them null if the text lacks them)": partial,
         "break the schema, so no saved record may match them": invalid,
@@ -39,11 +40,11 @@ def check_labels(cases: Sequence[Case], task: Task) -> list[str]:
 
 
 def independent(cases: Sequence[Case], task: Task) -> list[int]:
-    """The positions of the cases that are fresh evidence: neither an example nor a repeat."""
+    """The positions of the cases that are fresh evidence: not an example, a text that was taught, or a repeat."""
     seen = {_folded(example.text) for example in task.examples}
     positions = []
     for position, case in enumerate(cases):
-        if _folded(case.text) not in seen:
+        if _folded(case.text) not in seen and not _was_taught(case, task):
             seen.add(_folded(case.text))
             positions.append(position)
     return positions
@@ -56,6 +57,10 @@ def _refuse_unscorable(case: Case, label: object, task: Task) -> None:
     if unknown := [name for name in label if name not in task.schema.fields]:
         fields = ", ".join(task.schema.fields)
         raise InputError(f"Case {case.id} labels the field {unknown[0][:40]!r}, but the schema's fields are {fields}.")
+
+
+def _was_taught(case: Case, task: Task) -> bool:
+    return task.reader is not None and task.reader.was_taught(case.text)
 
 
 def _folded(text: str) -> str:

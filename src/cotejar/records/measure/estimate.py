@@ -9,6 +9,7 @@ from cotejar.core.model import Model, Usage
 from cotejar.core.texts import Text
 from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
 from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
+from cotejar.models.absent import NO_MODEL
 from cotejar.records.labels.examples import with_chosen_examples
 from cotejar.records.readers.asking import chunk_size, split
 from cotejar.records.readers.chat.prompt import build_pack_request, build_request
@@ -30,6 +31,8 @@ class Estimate:
         self._seen: set[bytes] = set()
         self._alone = self._packed = self._text_tokens = 0
         self.texts = self.repeats = self.unasked = 0
+        # What a learnt reader settled in cross-validation, and so is expected to settle here.
+        self.reader_share: float = task.reader.report.settled if task and task.reader else 0.0
 
     def add(self, text: Text) -> None:
         self.texts += 1
@@ -62,6 +65,8 @@ class Estimate:
             prompts = self._alone * estimate_input_tokens(build_request(task, blank, self._model.traits, _CAP))
             prompts += packs * estimate_input_tokens(build_pack_request(task, [blank] * task.pack, _CAP))
             usage += Usage(packs, prompts, (self._alone + self._packed) * _reply_tokens(task))
+        left = 0 if self._model.name == NO_MODEL else 1 - self.reader_share
+        usage = Usage(*(math.ceil(left * count) for count in (usage.calls, usage.input_tokens, usage.output_tokens)))
         # Priced call by call, since some models charge more for each token of a long prompt.
         calls = max(usage.calls, 1)
         price = self._model.price(round(usage.input_tokens / calls), round(usage.output_tokens / calls))

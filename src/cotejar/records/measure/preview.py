@@ -68,6 +68,7 @@ class Preview:
             "estimate": {
                 "model": self.model.name,
                 "texts": self.estimate.texts,
+                "reader_share": self.estimate.reader_share,
                 "includes_prompt": self.has_schema,
                 **asdict(self.estimate.usage),
             },

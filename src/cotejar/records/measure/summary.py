@@ -5,8 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cotejar.core.model import Usage
+from cotejar.core.phrases import Phrase
+from cotejar.records.measure.agreement import Agreement
 from cotejar.records.measure.calibration import Calibration
 from cotejar.records.outcomes import Outcome, Reason
+
+# A pile has drifted when this share of it, and more than the odd text, is unfamiliar.
+_DRIFTED, _LEAST_DRIFTED = 0.2, 3
 
 
 @dataclass(slots=True)
@@ -86,6 +91,15 @@ class Summary(Counts):
     corrected: int = 0
     # Texts settled by a learnt reader, and by a language model.
     read_by: Counter[str] = field(default_factory=lambda: Counter(reader=0, model=0))
+    # Texts that a learnt reader found unlike those that it was taught from.
+    unfamiliar: int = 0
+    # Records that were kept in spite of objections.
+    doubtful: int = 0
+    learning: Agreement | None = None
+
+    @property
+    def drift(self) -> Phrase | None:
+        return drift_warning(self.unfamiliar, self.answered)
 
     @property
     def usage(self) -> Usage:
@@ -103,6 +117,8 @@ class Summary(Counts):
             return
         for rejection in outcome.rejections:
             self.groups[rejection.reason, rejection.field] += 1
+        self.unfamiliar += outcome.unfamiliar
+        self.doubtful += sum(bool(record.objections) for record in outcome.records)
         self.corrected += outcome.corrected
         self.escalated += outcome.escalated
         self.fallback += outcome.fallback
@@ -127,6 +143,10 @@ class Summary(Counts):
             "recorded": self.recorded,
             "corrected": self.corrected,
             "read_by": dict(self.read_by),
+            "unfamiliar": self.unfamiliar,
+            "drift": self.drift,
+            "doubtful": self.doubtful,
+            "learning": self.learning and self.learning.as_json(),
             "models": {
                 name: {"texts": self.texts_by_model[name], **_spent(self.usage_by_model.get(name, Usage()))}
                 for name in self.models
@@ -134,6 +154,17 @@ class Summary(Counts):
             **_spent(self.usage),
             "seconds": self.seconds,
         }
+
+
+def drift_warning(unfamiliar: int, texts: int) -> Phrase | None:
+    if unfamiliar < max(min(_LEAST_DRIFTED, texts), _DRIFTED * texts, 1):
+        return None
+    return Phrase(
+        f"The pile has drifted: {unfamiliar:,} of {texts:,} texts are unlike those that the reader was taught from, "
+        "so it abstained on them. Label some of them and teach it again.",
+        f"Los mensajes han cambiado: {unfamiliar} de {texts} no se parecen a los que aprendió el lector, así que no "
+        "los ha dado por buenos. Etiqueta algunos y vuelve a enseñarle.",
+    )
 
 
 def _spent(usage: Usage) -> dict[str, Any]:

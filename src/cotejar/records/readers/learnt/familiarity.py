@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cotejar.core.phrases import Phrase
+from cotejar.models.encoder.weights import LAYERS
 from cotejar.records.readers.learnt.tagger.lattice import Floats
 
 _DIRECTIONS = 24
@@ -13,8 +13,6 @@ _MOST_WORDS = 1500
 # The share of the labels' own texts that fall within the limit, before the margin.
 _USUAL = 0.97
 _MARGIN = 1.06
-_DRIFTED = 0.2
-_LEAST_DRIFTED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,16 +40,5 @@ def usual_limit(held_out: Sequence[float]) -> float:
     return float(np.quantile(held_out, _USUAL)) * _MARGIN
 
 
-def drift_warning(unfamiliar: int, texts: int) -> Phrase | None:
-    if unfamiliar < max(min(_LEAST_DRIFTED, texts), _DRIFTED * texts, 1):
-        return None
-    return Phrase(
-        f"The pile has drifted: {unfamiliar:,} of {texts:,} texts are unlike those that the reader was taught from, "
-        "so it abstained on them. Label some of them and teach it again.",
-        f"Los mensajes han cambiado: {unfamiliar} de {texts} no se parecen a los que aprendió el lector, así que no "
-        "los ha dado por buenos. Etiqueta algunos y vuelve a enseñarle.",
-    )
-
-
 def _last_layer(vectors: Floats) -> Floats:
-    return vectors[:, -vectors.shape[1] // 4 :].astype(np.float32)
+    return vectors[:, -vectors.shape[1] // len(LAYERS) :].astype(np.float32)

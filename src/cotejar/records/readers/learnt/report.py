@@ -74,7 +74,7 @@ class Report:
 
     @property
     def warnings(self) -> list[Phrase]:
-        return [*self._about_labels(), *self._about_fields(), *self._about_places()]
+        return [*self._about_labels(), *self.about_unlearnt, *self._about_empty_fields(), *self._about_places()]
 
     def as_json(self) -> dict[str, Any]:
         worked_out = {name: getattr(self, name) for name in ("error_rate", "more_labels_would_help", "warnings")}
@@ -93,8 +93,9 @@ class Report:
         )
         return [few] * self.too_few_labels + [unused] * bool(self.unused)
 
-    def _about_fields(self) -> list[Phrase]:
-        unlearnt = [
+    @property
+    def about_unlearnt(self) -> list[Phrase]:
+        return [
             Phrase(
                 f"{name} can't be learnt: {_OBSTACLES[obstacle][0]}. Every text with a record is therefore left to "
                 "the language model. Without that field, the reader would settle them.",
@@ -103,7 +104,9 @@ class Report:
             )
             for name, obstacle in self.unlearnt.items()
         ]
-        return unlearnt + [
+
+    def _about_empty_fields(self) -> list[Phrase]:
+        return [
             Phrase(
                 f"No label fills {name}, so the reader will always leave it empty.",
                 f"Ninguna etiqueta rellena {name}, así que el lector lo dejará siempre vacío.",

@@ -21,7 +21,7 @@ from cotejar.text.spans import Span
 # Labellers differ on where a text value stops, so spans this close are not rivals.
 _SPARE_WORDS = 2
 # How much it counts against a guess that the tagger would rather have marked too much for a record, or too little.
-_IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.15, 0.5
+_IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.1, 0.5
 
 
 @dataclass(slots=True)

@@ -41,6 +41,7 @@ class Lesson:
     # The fields that its label says nothing of.
     skipped: frozenset[str] = frozenset()
     weight: float = 1.0
+    stands_for: float = 1.0
 
 
 class Filled(NamedTuple):
