@@ -11,6 +11,7 @@ from cotejar.records.readers.choosing import choose_readers
 from cotejar.records.task import make_task
 from cotejar.text.source import Source
 from tests.support.embedded import SMALL
+from tests.support.lessons import taught
 from tests.support.orders import FIELDS, order, reader
 
 TEXTS = ["Mandad 4 gomas.", "¿Hay reunión hoy?", "Para el aula de música, 12 tizas.", "🙂"]
@@ -30,7 +31,11 @@ def cascade(server):
     return {"escalate": "openai:strong"}, server.options
 
 
-READERS = [chat, cascade, pytest.param(form, marks=pytest.mark.embedded)]
+def learnt(server):
+    return {"reader": taught()}, {"model": "none"}
+
+
+READERS = [chat, cascade, learnt, pytest.param(form, marks=pytest.mark.embedded)]
 
 
 def read(task, options, *piles):

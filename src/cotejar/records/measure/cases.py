@@ -54,7 +54,7 @@ def _refuse_unscorable(case: Case, label: object, task: Task) -> None:
     # An empty label would match any record.
     if not isinstance(label, dict) or not label or json_problem(label):
         raise InputError(f"Case {case.id} must expect a record, a list of records, or null if the text holds none.")
-    if unknown := [name for name in label if name not in task.schema.fields]:
+    if unknown := [name for name in label if name not in task.schema.columns]:
         fields = ", ".join(task.schema.fields)
         raise InputError(f"Case {case.id} labels the field {unknown[0][:40]!r}, but the schema's fields are {fields}.")
 

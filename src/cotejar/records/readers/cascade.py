@@ -25,7 +25,8 @@ class Cascade:
             if not any(map(is_unsettled, reading.results)):
                 break
             # Only a stronger model is an escalation: behind a learnt reader, a model is the usual thing.
-            reading = replace(await reader.read(source), escalated=reading.read_by == "model")
+            escalated = reading.read_by == "model"
+            reading = replace(await reader.read(source), escalated=escalated, unfamiliar=reading.unfamiliar)
         return reading
 
 

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from cotejar.core.errors import InputError
+from cotejar.models.encoder.pieces import Vocabulary
+from cotejar.models.encoder.running import Word, open_encoder
+
+
+def words(text):
+    return [Word(word, True, False) for word in text.split()]
+
+
+def test_a_text_gets_the_same_vectors_whatever_its_neighbours():
+    texts = [words(f"Mandad {n} gomas {end}") for n in range(9) for end in ("ya", "!!!! 🙂", "hoy")]
+    together = open_encoder().encode(texts)
+    assert all(np.array_equal(open_encoder().encode([texts[at]])[0], together[at]) for at in (0, 4, 26))
+
+
+def test_a_text_of_several_windows_has_a_vector_for_each_word():
+    [vectors] = open_encoder().encode([words("uno dos tres " * 50 + "x" * 5000)])
+    assert len(vectors) == 151
+    assert np.isfinite(vectors).all()
+
+
+def test_a_translation_is_nearer_than_another_thing():
+    pen, translated, other = open_encoder().meanings(["blue pen", "bolígrafo azul", "office chair"])
+    assert pen @ translated > 0.9 > 0.5 > pen @ other
+
+
+def test_a_word_takes_its_likeliest_pieces():
+    vocabulary = Vocabulary(["<s>", "</s>", "<unk>", "▁a", "▁ab", "b", "c", "bc"], [0, 0, 0, -1, -5, -9, -2, -3])
+    assert vocabulary.split("abc", True) == (3, 7)
+    assert vocabulary.split("ｃ?", False) == (6, 2)
+
+
+@pytest.mark.parametrize(("files", "said"), [((), "has no config.json"), (("{}",) * 3, "must be a BERT")])
+def test_a_folder_that_holds_no_encoder_is_refused(files, said, tmp_path, monkeypatch):
+    for name, content in zip(("config.json", "tokenizer.json", "model.safetensors"), files, strict=False):
+        (tmp_path / name).write_text(content)
+    monkeypatch.setenv("COTEJAR_ENCODER", str(tmp_path))
+    monkeypatch.setenv("COTEJAR_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(InputError, match=said):
+        open_encoder()
