@@ -24,6 +24,10 @@ def test_an_empty_cell_keeps_its_column(save, messages):
     assert messages(path) == [f"{TABLE}\nReglas\t\t5"]
 
 
+def test_two_cells_do_not_become_one_number(save, messages):
+    assert messages(save("a.pdf", pdf_bytes(drawn(cells([["Mesas", "2", "150,00"]]))))) == ["Mesas\t2\t150,00"]
+
+
 PROSE = [(20 + 210 * x, 30 + 14 * y, f"esta es la línea {y} de la columna {x}") for x in (0, 1) for y in range(8)]
 ADDRESSES = sorted(cells([["Papelería Sol", "Colegio Luna"], ["Calle Mayor", "Avenida Norte"]]))
 

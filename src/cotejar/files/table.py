@@ -98,7 +98,7 @@ def as_text(value: object) -> str:
         return value
     if value is None:
         return ""
-    if isinstance(value, float) and value.is_integer():
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
         return str(int(value))
     return json.dumps(value, ensure_ascii=False, default=str)
 

@@ -14,6 +14,7 @@ _CELL_GAP = 0.8  # in heights of the line: a wider gap than this is no space bet
 _PROSE_LENGTH = 18
 _ADDRESS_LINES = 5
 _FIGURE = re.compile(r"[^\w\s]? ?\d[\d\s.,/:-]*(?:[^\w\s]|[A-Za-z]{1,3})?")
+_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}\t\d{3}(?!\d)")  # two cells that a space would make one number
 _SUM = re.compile(r"\W*((sub)?total|suma?|base|i\.?v\.?a|vat|tax|importe|amount)", re.IGNORECASE)
 
 
@@ -52,7 +53,7 @@ class Layout:
         return joined(lines, "\n")
 
     def is_kept_by(self, text: str) -> bool:
-        """Whether a plainer reading of the page has each row of its tables on one line, and loses no empty cell."""
+        """Whether a plainer reading of the page has each row of its tables on one line, with its cells told apart."""
         plain = "\n".join(map(_bare, text.splitlines()))
         for block in self._blocks:
             if _is_prose(block):
@@ -62,6 +63,8 @@ class Layout:
             if any(_bare(" ".join(cell.content.text for cell in row)) not in plain for row in rows):
                 return False
             if len(rows) > 1 and _has_empty_cells(rows):
+                return False
+            if any(_THOUSANDS.search("\t".join(cell.content.text for cell in row)) for row in rows):
                 return False
         return True
 

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 WORKBOOK, _STYLES = "xl/workbook.xml", "xl/styles.xml"
 # A cell that holds something: what stands before its column, its column, its row, and the rest of its tag.
-_CELL = re.compile(rb"""(<(?:\w+:)?c\s(?:[^<>]*?\s)?r=["'])([A-Z]{1,3})(\d{1,7})([^<>]*+)(?<!/)>""")
+_CELL = re.compile(rb"""(<(?:\w+:)?c\s(?:[^<>]*?\s)??r=["'])([A-Z]{1,3})(\d{1,7})([^<>]*+)(?<!/)>""")
 _VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)(?:\s[^<>]*)?(?<!/)>")
 _STYLE = re.compile(rb"""\ss=["'](\d+)""")
 _MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})""")
