@@ -1,9 +1,10 @@
 """Awkward input at one size and ten times that, each case in a process of its own under a cap on memory.
 
-python -m benchmarks.strain [unions] [stopping] [repeats] [service] [--megabytes 2000]
+python -m benchmarks.strain [unions] [stopping] [repeats] [service] [isolation] [--megabytes 2000]
 """
 
 import argparse
+import asyncio
 import json
 import os
 import resource
@@ -14,8 +15,14 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
+from benchmarks.quick_model import FIELDS as QUICK_FIELDS
+from benchmarks.quick_model import message, quick_model
+from cotejar import aextract
+from cotejar.engine.deaths import Deaths
+from cotejar.engine.hosting import Host, hosted_by
 from tests.support.cli import COMMAND
 from tests.support.orders import FIELDS, pile, reader
 from tests.support.scripted import Say, ScriptedServer
@@ -139,13 +146,40 @@ def service(folder, server, megabytes):
             )
 
 
+def isolation(folder, server, megabytes):
+    """What it costs a record to keep the note, and to be checked on another thread. The model has its own process."""
+    ways = {"no note": (False, unwatched), "note": (False, Deaths.watch), "note and thread": (True, Deaths.watch)}
+    taken = {way: [] for way in ways}
+    with quick_model() as (url, _):
+
+        async def run(apart, texts):
+            with hosted_by(host := Host(checks_apart=apart)):
+                await aextract(
+                    texts, QUICK_FIELDS, model="openai:quick", base_url=url, ledger=folder / f"{time.time()}"
+                )
+            await host.pool.aclose()
+
+        for _ in range(7):
+            for way, (apart, watch) in ways.items():
+                with patch.object(Deaths, "watch", watch):
+                    began = time.process_time()
+                    asyncio.run(run(apart, [message(number) for number in range(1000)]))
+                    taken[way].append(time.process_time() - began)
+    for way, seconds in taken.items():
+        yield way, {"CPU ms a record": round(statistics.median(seconds), 2)}
+
+
+def unwatched(deaths, subject, work):
+    return work()
+
+
 def stall(connection):
     head = "POST /api/extract HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2000000\r\n\r\n"
     connection.sendall(head.encode() + b" " * 1_000_000)
 
 
 def main():
-    parts = {"unions": unions, "stopping": stopping, "repeats": repeats, "service": service}
+    parts = {"unions": unions, "stopping": stopping, "repeats": repeats, "service": service, "isolation": isolation}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--megabytes", type=int, default=2000, help="of address space")
