@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cotejar.cli.input_options import Inputs, input_options
+from cotejar.cli.learn_command import Learn, SaveReader
 from cotejar.cli.options import JsonFlag, option, with_options
 from cotejar.cli.output import counted, note, report, say, warn
 from cotejar.cli.output_options import GivenOutput, output_options
@@ -50,6 +51,8 @@ def extract(
     workers: Workers = None,
     provider_batch: ProviderBatch = False,
     no_wait: NoWait = False,
+    learn: Learn = False,
+    save_reader: SaveReader = None,
     as_json: JsonFlag = False,
     options: RunOptions,
 ) -> None:
@@ -58,7 +61,7 @@ def extract(
     from cotejar.engine.sync import run_sync
     from cotejar.files.dates import parse_date
     from cotejar.files.reading import count_texts, read_texts
-    from cotejar.records.job import error_limit, run_extraction
+    from cotejar.records.job import error_limit, learning_of, run_extraction
     from cotejar.records.measure.summary import Summary
     from cotejar.records.output.layout import Layout
     from cotejar.records.output.sink import Destination, open_sink
@@ -71,10 +74,13 @@ def extract(
     written_day = reading.reference_date
     day = parse_date(str(written_day), reading.date_order, "--reference-date") if written_day else None
     limit = error_limit(task, max_error_rate, cases, day)
+    learning = learning_of(learn, save_reader)
     layout = Layout.of(task, reading.keep_columns, **output.layout)
     destination = Destination(**output.destination)
     protected: list[str | Path] = [*inputs, *_existing(*given.files, cases, *_replayed(options, task.escalate))]
-    _refuse_clashes(destination.files, options)
+    _refuse_clashes([*destination.files, *filter(None, [save_reader])], options)
+    if save_reader and save_reader.resolve() in [path.resolve() for path in destination.files]:
+        raise InputError("--save-reader and -o name the same file.")
 
     summary = Summary()
     display = Display(task.schema, summary)
@@ -85,12 +91,20 @@ def extract(
         if any(name.lower().startswith("imaps://") for name in inputs) and not options.get("fresh"):
             sink.skip_settled(_conditions(task, reading, options))
         try:
-            with display.progress(total := count_texts(inputs, reading)):
+            with display.progress(total := count_texts(inputs, reading), lambda: sink.already_there):
                 texts = sink.missing(read_texts(inputs, reading, warn))
                 receivers = (sink.add, display.add)
                 run_sync(
                     run_extraction(
-                        task, texts, limit, options, summary, *receivers, on_case=display.add_case, engine=where
+                        task,
+                        texts,
+                        limit,
+                        options,
+                        summary,
+                        *receivers,
+                        on_case=display.add_case,
+                        engine=where,
+                        learning=learning,
                     )
                 )
         finally:
@@ -99,7 +113,7 @@ def extract(
             report(summary.as_json() | {"already_there": sink.already_there})
         saved = sink.save()
     report(saved.as_json())
-    display.conclude(None)
+    display.conclude()
     _tell(saved, "row" if layout.rows_from else "record", destination.append)
     _fail_if_not_done(summary, max_reject_rate)
 

@@ -2,19 +2,17 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from cotejar.cli.output import console, counted, describe_cost, describe_usage, note, one_line, print_table, say
 from cotejar.core.model import Usage
-from cotejar.files.writing import rejects_path
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
-from cotejar.records.output.saving import full_detail
+from cotejar.records.output.layout import full_detail
 from cotejar.schemas.schema import Schema
 
 SHOWN_RECORDS, SHOWN_REJECTS, SHOWN_FIELDS = 15, 10, 8
@@ -32,13 +30,14 @@ class Display:
         self._progress = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
         self._bar = self._progress.add_task("", total=None)
         self._total: int | None = None
+        self._skipped: Callable[[], int] = lambda: 0
         self._cases = 0
         self._last_drawn = 0.0
         self._last_line = time.monotonic()
 
     @contextmanager
-    def progress(self, total: int | None) -> Iterator[None]:
-        self._total = total
+    def progress(self, total: int | None, skipped: Callable[[], int] = lambda: 0) -> Iterator[None]:
+        self._total, self._skipped = total, skipped
         self._progress.update(self._bar, total=total)
         # The bar starts with the first answer, since the embedded model may first draw bars of its own.
         if not self._progress.disable:
@@ -65,7 +64,7 @@ class Display:
         self._advance(f"first measuring on labelled cases, {self._cases:,} done")
 
     def _advance(self, description: str) -> None:
-        self._progress.update(self._bar, completed=self._summary.texts, description=description)
+        self._progress.update(self._bar, completed=self._summary.texts + self._skipped(), description=description)
         self._progress.start()
         self._last_drawn = time.monotonic()
         # A log file gets a line now and then in place of the bar.
@@ -74,7 +73,7 @@ class Display:
             done = f"{self._summary.texts:,} of " if self._total else ""
             note(f"{done}{counted(self._total or self._summary.texts, 'text')}: {description}")
 
-    def conclude(self, written: Path | None) -> None:
+    def conclude(self) -> None:
         summary = self._summary
         rejects = summary.groups.total()
         if self._records:
@@ -92,9 +91,6 @@ class Display:
         for line in self._remarks():
             say(line)
         say(f"{describe_usage(summary.usage, summary.seconds)}.")
-        if written:
-            others = f" and {counted(rejects, 'reject')} to {rejects_path(written)}" if rejects else ""
-            say(f"Wrote {counted(summary.records, 'record')} to {written}{others}.")
 
     def _counts(self) -> str:
         summary = self._summary

@@ -13,7 +13,7 @@ from cotejar.engine.options import RunOptions, run_options_in
 from cotejar.engine.sync import run_sync
 from cotejar.files import reading
 from cotejar.records.given import Texts, given_day, given_texts
-from cotejar.records.job import ErrorLimit, error_limit, run_extraction
+from cotejar.records.job import ErrorLimit, error_limit, learning_of, run_extraction
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
 from cotejar.records.output.extraction import Extraction, FilePath
@@ -35,6 +35,8 @@ class ExtractOptions(TaskOptions, EngineOptions, RunOptions, total=False):
     reference_date: date | str | None
     max_error_rate: float | None
     cases: "CaseSource | None"
+    learn: bool
+    save_reader: FilePath | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,11 +88,12 @@ def prepare(
 
 
 async def _extract(texts: Texts, schema: SchemaSource, options: ExtractOptions) -> Extraction[Any]:
+    learning = learning_of(options.pop("learn", False), options.pop("save_reader", None))
     task, day, limit, engine, run_options = prepare(schema, options)
     stream = given_texts(texts, day)
     outcomes: list[Outcome[Any]] = []
     summary = Summary()
-    await run_extraction(task, stream, limit, run_options, summary, outcomes.append, engine=engine)
+    await run_extraction(task, stream, limit, run_options, summary, outcomes.append, engine=engine, learning=learning)
     if summary.pending:
         log.warning("%d of %d texts are pending. %s", summary.pending, summary.texts, summary.pending_cause)
     inputs = texts.inputs if isinstance(texts, _TextsInFiles) else ()

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from importlib.util import find_spec
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cotejar.core.errors import StorageError
+from cotejar.core.errors import InputError, StorageError
 from cotejar.models.encoder.pieces import Vocabulary
 from cotejar.models.encoder.weights import WINDOW, chosen_encoder, converted
 
@@ -45,6 +46,11 @@ def cores() -> int:
 
 def open_encoder() -> "Encoder":
     """One for the whole process. The first use on a machine downloads it."""
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise InputError(
+            "A learnt reader needs onnx and onnxruntime, which are not installed: they have no build for Alpine Linux. "
+            "See docs/install.md."
+        )
     with _opening:
         return _opened(converted(chosen_encoder()))
 
