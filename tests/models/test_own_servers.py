@@ -1,8 +1,11 @@
 """Ollama, vLLM and LM Studio, as they behave."""
 
+import asyncio
+import time
+
 import pytest
 
-from cotejar.core.errors import PromptTooLong
+from cotejar.core.errors import ModelUnavailable, PromptTooLong
 from cotejar.core.model import Stop
 from cotejar.models.registry import open_model
 from cotejar.models.tuning import Tuning
@@ -22,18 +25,34 @@ def test_time_in_a_queue_behind_our_own_calls_is_no_time_out(server):
     assert (asking.said(answers), len(server.requests)) == ([f"re {number}" for number in range(10)], 10)
 
 
-def test_a_call_that_others_overtake_still_times_out(server):
-    stuck = {"0"}
+def test_a_call_that_others_overtake_times_out_while_they_go_on(server):
+    server.script(lambda received: Say("ok", delay=60 if received.last == "stuck" else 0.02))
+    model = open_model("openai:x", base_url=server.url, timeout=1)
+
+    async def others_until_it_ends():
+        stuck = asyncio.create_task(model.complete(request("stuck")))
+        while not stuck.done() and len(server.requests) < 200:
+            await model.complete(request())
+        error = stuck.exception()
+        await model.aclose()
+        return error
+
+    assert type(asyncio.run(others_until_it_ends())) is ModelUnavailable
+
+
+def test_after_a_time_out_fewer_calls_go_at_once(server):
+    serving, counts = set(), []
 
     def answer(received):
-        delay = 30 if received.last in stuck else 0.05
-        stuck.discard(received.last)
-        return Say("ok", delay=delay)
+        serving.add(received.last)
+        counts.append(len(serving))
+        time.sleep(0.1)
+        serving.remove(received.last)
+        return "ok"
 
-    server.script(answer)
-    answers, _ = asking.ask_all(range(30), concurrency=2, timeout=0.5, **server.options)
-    assert set(asking.said(answers)) == {"ok"}
-    assert [each.last for each in server.requests].index("0", 2) < 30
+    server.script(*[Say("late", delay=60)] * 4, answer)
+    answers, _ = asking.ask_all("abcd", concurrency=4, timeout=1, **server.options)
+    assert (asking.said(answers), max(counts) < 4) == (["ok"] * 4, True)
 
 
 def contexts(server):

@@ -41,7 +41,8 @@ def about_thinking(received):
         ("openai:gpt-6-luna", "default", {}),
         ("openai:gpt-6-luna", "high", {"reasoning_effort": "high"}),
         ("openai:Qwen/Qwen3-8B", None, {"reasoning_effort": "none", **SWITCH}),
-        ("gemini:gemini-3.8-flash", None, {"reasoning_effort": "none"}),
+        ("openai:gpt-6.2-sol", None, {"reasoning_effort": "low"}),
+        ("gemini:gemini-3.5-flash", None, {"reasoning_effort": "minimal"}),
         ("openrouter:openai/gpt-oss-20b", None, {"reasoning": {"effort": "low"}}),
         ("ollama:qwen3:4b", None, {"think": False}),
         ("ollama:x", "max", {"think": "high"}),
@@ -59,7 +60,7 @@ def test_a_level_in_each_providers_words(server, spec, effort, fields):
 
 def test_the_least_that_a_model_takes_is_found_once(server):
     server.script(reasoning_gpt(lambda _: "ok"))
-    replies = ask_all(open_model("openai:gpt-6.2-sol", base_url=server.url), *[request(schema=ORDER)] * 2)
+    replies = ask_all(open_model("openai:gpt-7", base_url=server.url), *[request(schema=ORDER)] * 2)
     assert [(reply.text, reply.usage.calls) for reply in replies] == [("ok", 1)] * 2
     assert [each.body["reasoning_effort"] for each in server.requests] == ["none", "minimal", "low", "low", "low"]
     assert "response_format" in server.requests[-1].body
@@ -67,7 +68,7 @@ def test_the_least_that_a_model_takes_is_found_once(server):
 
 def test_claude_keeps_its_schema_while_it_refuses_to_stop_thinking(server):
     server.script(always_thinking_claude(lambda _: "ok"))
-    ask_all(open_model("anthropic:claude-opus-5-6", base_url=server.url), *[request(schema=ORDER)] * 2)
+    ask_all(open_model("anthropic:claude-opus-6", base_url=server.url), *[request(schema=ORDER)] * 2)
     last = server.requests[-1].body["output_config"]
     assert (len(server.requests), last["effort"], last["format"]["type"]) == (4, "low", "json_schema")
 
@@ -86,6 +87,15 @@ def test_a_level_that_was_asked_for_and_refused_is_told_once(server, caplog, spe
     assert ([reply.text for reply in replies], len(server.requests)) == (["ok", "ok"], 3)
     assert server.requests[0].body.keys() - server.requests[-1].body.keys() == {field}
     assert caplog.text.count("doesn't take --reasoning-effort max") == 1
+
+
+def test_the_template_is_still_told_where_the_server_knows_only_levels(server):
+    refusal = Fault(
+        400, "[{'loc': ('body', 'reasoning_effort'), 'msg': \"Input should be 'low', 'medium' or 'high'\"}]"
+    )
+    server.script(lambda received: "ok" if received.body["reasoning_effort"] == "low" else refusal)
+    ask_all(open_model("openai:qwen3", base_url=server.url), request(), request())
+    assert about_thinking(server.requests[-1]) == {"reasoning_effort": "low", **SWITCH}
 
 
 COUNTED = {"choices": [{"message": {"content": "a"}}], "usage": {"completion_tokens_details": {"reasoning_tokens": 9}}}

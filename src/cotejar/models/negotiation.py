@@ -45,6 +45,7 @@ class Negotiation:
             raise PrefillRefused(f"{self._name} can't continue this reply from where it stops.")
         provider, shared = self._address.provider, self._shared_turns(request)
         is_open = provider.name == "openai" and not self._address.official and not _CLOSED_WEIGHTS.search(self._model)
+        wants_none = self._effort is not None and self._tuning.reasoning_effort in (None, "none")
         wanted = {
             # A schema describes a whole document, not the rest of one.
             Option.SCHEMA: request.schema is not None and not request.prefill,
@@ -53,7 +54,7 @@ class Negotiation:
             Option.MAX_TOKENS: provider.cap_field == "max_tokens",
             Option.CAP: self._idle_cap is None or request.max_output_tokens < self._idle_cap,
             Option.REASONING: self._effort is not None,
-            Option.TEMPLATE_SWITCH: is_open and self._effort == "none",
+            Option.TEMPLATE_SWITCH: is_open and wants_none,
             Option.CACHE: shared > 0,
         }
         options = frozenset(option for option, sent in wanted.items() if sent) - self._refused
