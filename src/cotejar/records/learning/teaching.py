@@ -16,7 +16,7 @@ from cotejar.core.phrases import Phrase
 from cotejar.models.encoder.running import cores, open_encoder
 from cotejar.records.labels.label import Label
 from cotejar.records.learning.threshold import DEFAULT_ERROR_RATE, LEAST_RECORDS, NEVER, aimed_threshold, fit_scale
-from cotejar.records.measure.calibration import ErrorRateNotMet, Judged, calibrate
+from cotejar.records.measure.calibration import Calibration, ErrorRateNotMet, Judged, calibrate
 from cotejar.records.measure.scoring import TextScore, score_text
 from cotejar.records.outcomes import Record
 from cotejar.records.readers.learnt.familiarity import Familiarity, usual_limit
@@ -217,8 +217,7 @@ class _Verdict:
         if max_error_rate is not None:
             calibration = calibrate(judged, max_error_rate, len(trials))
             if calibration.threshold is None:
-                message = calibration.message.replace("The model is", "The reader is").partition(" Use a stronger")[0]
-                raise ErrorRateNotMet(f"{message} No reader was made: label more texts, or allow a higher rate.")
+                raise ErrorRateNotMet(_not_met(calibration))
             # Never 0, which would let in texts that are unlike the labels.
             self.threshold = max(calibration.threshold, 0.01)
         self._sure = [trial for trial in trials if self._confidence(trial) >= self.threshold]
@@ -258,6 +257,15 @@ class _Verdict:
     def _confidence(self, trial: _Trial) -> float:
         scale = self.of_records if trial.guess.records else self.of_none
         return 0.0 if trial.strangeness > self.limit else scale.confidence(trial.guess.chance)
+
+
+def _not_met(calibration: Calibration) -> str:
+    seen = f"at best {calibration.wrong:,} wrong among {calibration.right + calibration.wrong:,} saved"
+    needed = f" About {calibration.cases_needed:,} are needed." if calibration.cases_needed else ""
+    return (
+        f"{calibration.cases:,} labels are too few to show wrong records under {calibration.max_error_rate * 100:g}% "
+        f"of those saved, at 95% confidence: {seen}.{needed} No reader was made. Label more, or allow a higher rate."
+    )
 
 
 def _stood_for(trials: Iterable[_Trial]) -> float:

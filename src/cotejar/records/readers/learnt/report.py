@@ -83,9 +83,9 @@ class Report:
     def _about_labels(self) -> list[Phrase]:
         few = Phrase(
             f"Too few labels: {self.labels:,} don't show when the reader is right, so it will settle nothing by "
-            "itself. It starts to pay at about 50, and does well at 200.",
+            "itself. Most tasks need 50 to 200, and a hard one more.",
             f"Hay muy pocas etiquetas: con {self.labels} no se sabe cuándo acierta el lector, así que no dará nada "
-            "por bueno. Empieza a servir con unas 50 y va bien con 200.",
+            "por bueno. Suelen hacer falta de 50 a 200, y más si la tarea es difícil.",
         )
         unused = Phrase(
             f"Labels left out, being blank, too long or more than can be used: {self.unused:,}.",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cotejar.records.readers.learnt.fields.grouping import note_steps, stretches
-from cotejar.records.readers.learnt.fields.plan import HOLDS_A_RECORD, RECORD, Cause, Pattern, Plan, item_of
+from cotejar.records.readers.learnt.fields.plan import HOLDS_A_RECORD, RECORD, Cause, Pattern, Plan, item_of, value_in
 from cotejar.records.readers.learnt.fields.planning import Lesson, filled_in
 from cotejar.records.readers.learnt.fields.values import doubt_between, part_of, places_of, readings_at, written_at
 from cotejar.records.readers.learnt.tagger.fitting import Marked
@@ -76,7 +76,7 @@ class Placement:
         for item, value, own, around in self._items(RECORD, (), lesson.records, whole):
             for at, question in enumerate(plan.questions):
                 if at and item_of(question.pattern) == item and question.pattern[1] not in lesson.skipped:
-                    answer = _at(value, question.pattern[len(item) :])
+                    answer = value_in(value, question.pattern[len(item) :])
                     answer = answer if question.member is None else is_among(question.member, answer or ())
                     if is_among(answer, question.options):
                         asked = marked.answers.setdefault(around if question.shared else own, {})
@@ -166,7 +166,7 @@ class Placement:
             yield item, values[at], own, around
             for below in sorted(inner, key=str):
                 steps = tuple(step for step in below[len(item) :] if step is not None)
-                if isinstance(listed := _at(values[at], steps), list) and listed:
+                if isinstance(listed := value_in(values[at], steps), list) and listed:
                     yield from self._items(below, (*path, at, *steps), listed, own)
 
     def _asked_under(self, item: Pattern) -> Iterator[Pattern]:
@@ -194,12 +194,3 @@ def learn_habits(plan: Plan, placements: Sequence[Placement]) -> None:
         is_word = written.replace(" ", "").isalpha() and value.islower()
         if is_word and count >= _USES_OF_A_SPELLING and Folded(value).plain != written:
             plan.slots[at].spellings[written] = value
-
-
-def _at(value: Any, steps: Pattern) -> Any:
-    for step in steps:
-        if isinstance(value, list) and isinstance(step, int):
-            value = value[step] if step < len(value) else None
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
-    return value

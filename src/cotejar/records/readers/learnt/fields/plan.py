@@ -28,6 +28,15 @@ def in_record(pattern: Pattern) -> Path:
     return tuple(0 if step is None else step for step in pattern[1:])
 
 
+def value_in(value: Any, steps: Pattern) -> Any:
+    for step in steps:
+        if isinstance(value, list) and isinstance(step, int):
+            value = value[step] if step < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
 @dataclass(slots=True)
 class Slot:
     """A value that is copied. A date with a time has two slots."""

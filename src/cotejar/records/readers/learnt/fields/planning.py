@@ -18,6 +18,7 @@ from cotejar.records.readers.learnt.fields.plan import (
     Slot,
     in_record,
     item_of,
+    value_in,
 )
 from cotejar.records.readers.learnt.fields.values import part_of, places_of
 from cotejar.schemas.paths import Path, field_name
@@ -150,10 +151,13 @@ def _suffix(uses: list[Filled], kind: Kind) -> str:
 
 def _is_shared(pattern: Pattern, uses: list[Filled]) -> bool:
     """Whether the items of one list nearly always have the same value."""
-    lists = defaultdict(list)
-    for use in uses:
-        lists[id(use.lesson), use.path[: len(item_of(pattern)) - 1]].append(use.value)
-    agree = [len(set(values)) == 1 for values in lists.values() if len(values) > 1]
+    depth = len(item_of(pattern))
+    lists = {
+        (id(use.lesson), use.path[: depth - 1]): value_in(list(use.lesson.records), use.path[: depth - 1])
+        for use in uses
+    }
+    values = ([repr(value_in(item, pattern[depth:])) for item in items] for items in lists.values())
+    agree = [len(set(own)) == 1 for own in values if len(own) > 1]
     return item_of(pattern) != pattern and bool(agree) and sum(agree) >= _SHARED * len(agree)
 
 
