@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 FIELDS = "item:str, quantity:int 1..20, urgent:bool"
 _ITEMS = ("lápices", "gomas", "tizas", "reglas", "cuadernos")
-_ORDER = re.compile(rf"(\d+) ({'|'.join(_ITEMS)})")
+ORDER = re.compile(rf"(\d+) ({'|'.join(_ITEMS)})")
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 
 
@@ -27,7 +27,7 @@ def write_pile(path, rows):
 
 
 def _reply(request):
-    found = _ORDER.search(request["messages"][-1]["content"])
+    found = ORDER.search(request["messages"][-1]["content"])
     record = {"item": found and found[2], "quantity": found and int(found[1]), "urgent": False}
     choice = {"index": 0, "message": {"role": "assistant", "content": json.dumps(record)}, "finish_reason": "stop"}
     usage = {"prompt_tokens": 200, "completion_tokens": 20, "total_tokens": 220}

@@ -1,6 +1,6 @@
-"""The service against a scripted model: added latency, 64 clients, and the page on a large job that survives kill -9.
+"""The service against a scripted model: added latency, 64 clients, a large job under kill -9, and the page on one.
 
-python -m benchmarks.service [latency] [load] [large] [--rows 100000]
+python -m benchmarks.service [latency] [load] [large] [page] [--rows 100000]
 """
 
 import argparse
@@ -9,17 +9,28 @@ import json
 import statistics
 import time
 from collections import Counter
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import aiohttp
+import psutil
 
-from benchmarks.quick_model import FIELDS, message, quick_model, write_pile
+from benchmarks.quick_model import FIELDS, ORDER, message, quick_model, write_pile
+from cotejar.engine.ledger.database import Database
+from cotejar.records.outcomes import Outcome, Reason, Record, Rejection
+from cotejar.service.jobs.rows import JobRows
+from cotejar.service.jobs.store import JobStore
 from tests.support.browser import open_page
 from tests.support.service import Served
 
 CLIENTS, SECONDS = 64, 60
+SEARCHES = {
+    "by words": {"q": "necesitamos lapices"},
+    "by field": {"q": "7", "field": "quantity"},
+    "by confidence": {"confidenceUnder": 0.5},
+}
 
 
 def chat(number):
@@ -87,45 +98,81 @@ async def load(served, answered):
 
 def large(args, folder, rows, answered):
     write_pile(pile := folder / "pile.csv", rows)
-    times, before = {}, answered.value
-
-    def timed(name, act, page=None, shows=None):
-        began = time.perf_counter()
-        result = act()
-        if page:
-            page.get_by_text(shows, exact=True).first.wait_for(timeout=120_000)
-        times[f"{name} ms"] = round(1000 * (time.perf_counter() - began))
-        return result
-
+    before = answered.value
     with Served(*args) as served:
         upload = {"data": {"fields": FIELDS, "idColumn": "id"}, "files": {"files": ("pile.csv", pile.read_bytes())}}
-        job = timed("submit", lambda: served.http.post("/api/extract", **upload)).headers["Location"]
+        job = served.http.post("/api/extract", **upload).headers["Location"]
         while (done := served.get(job, params={"wait": 1}).json()["done"]) < rows // 3:
             pass
-    with Served(*args) as served, open_page(served.url) as page:
-        address = f"{served.url}/#run/{job.rpartition('/')[2]}"
-        timed("open while it runs", lambda: page.goto(address), page, "r0")
-        page.goto(f"{served.url}/#runs")
+    with Served(*args) as served:
         while served.ended(job)["status"] != "done":
             pass
-        timed("open", lambda: page.goto(address), page, "r0")
-        page.get_by_label("Page").fill("999999")
-        timed("last page", lambda: page.keyboard.press("Enter"), page, f"r{rows - 2}")
-        timed("rejects", page.get_by_role("button", name="Rejects (").click, page, "r9")
-        timed("correct", page.get_by_role("button", name="It holds no record").first.click, page, "Corrected")
-        page.get_by_role("button", name="Audit").click()
-        timed("deal an audit", page.get_by_role("button", name="Deal").click, page, "Record 1 of 30")
-        timed("xlsx", lambda: served.get(f"{job}/download?format=xlsx").raise_for_status())
         ids = [
             row["_id"] for table in ("records", "rejects") for row in served.get(f"{job}/download?table={table}").json()
         ]
     assert sorted(ids) == sorted(f"r{number}" for number in range(rows))
-    return {"killed after": done, "rows, each once": len(ids), "model calls": answered.value - before, **times}
+    return {"killed after": done, "rows, each once": len(ids), "model calls": answered.value - before}
+
+
+def settle_with_no_calls(ledger, job):
+    """Each order gets a record with evidence and a confidence, as a reader's has."""
+
+    def outcome(row):
+        text, found = row.outcome.text, ORDER.search(row.outcome.text.text)
+        if not found:
+            return Outcome(text, rejections=(Rejection(Reason.NO_RECORD, "no record"),))
+        data = {"item": found[2], "quantity": int(found[1]), "urgent": False}
+        spans = {
+            name: {"start": found.start(at), "end": found.end(at), "text": found[at]}
+            for at, name in ((1, "quantity"), (2, "item"))
+        }
+        return Outcome(text, (Record(data, data, {"spans": spans, "unchecked": ["urgent"]}, row.position % 100 / 100),))
+
+    with closing(Database(ledger)) as database:
+        rows = JobRows(database, job)
+        rows.settle([(row.position, outcome(row)) for row in rows.each("pending")])
+        JobStore(database).move(job, ["held"], "done")
+
+
+def page_on(args, folder, rows):
+    """Each step's milliseconds of the service's CPU, and in all."""
+    write_pile(pile := folder / "pile.csv", rows)
+    times = {}
+
+    def timed(name, act, shows=None):
+        process = psutil.Process(served.process.pid)
+        began, spent = time.perf_counter(), sum(process.cpu_times()[:2])
+        result = act()
+        if shows:
+            page.get_by_text(shows, exact=True).first.wait_for(timeout=120_000)
+        times[name] = [round(1000 * one) for one in (sum(process.cpu_times()[:2]) - spent, time.perf_counter() - began)]
+        return result
+
+    with Served(*args) as served, open_page(served.url) as page:
+        form = {"fields": FIELDS, "idColumn": "id", "start": "false"}
+        sent = timed(
+            "submit",
+            lambda: served.http.post("/api/extract", data=form, files={"files": ("pile.csv", pile.read_bytes())}),
+        )
+        settle_with_no_calls(folder / "ledger", job := sent.json()["id"])
+        timed("open", lambda: page.goto(f"{served.url}/#run/{job}"), "r0")
+        page.get_by_label("Page").fill("999999")
+        timed("last page", lambda: page.keyboard.press("Enter"), f"r{rows - 2}")
+        timed("find one", lambda: page.get_by_label("Search").fill(f"r{rows // 2}"), "Found: 1")
+        for name, search in SEARCHES.items():
+            found = timed(name, lambda search=search: served.get(f"/api/jobs/{job}/rows", params=search))
+            times[name].append(f"{found.json()['total']} rows")
+        timed("rejects", page.get_by_role("button", name="Rejects (").click, "r9")
+        timed("correct", page.get_by_role("button", name="It holds no record").first.click, "Corrected")
+        page.get_by_role("button", name="Audit").click()
+        timed("deal an audit", page.get_by_role("button", name="Deal").click, "Record 1 of 30")
+        timed("xlsx", lambda: served.get(f"/api/jobs/{job}/download?format=xlsx").raise_for_status())
+    return times
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["latency", "load", "large"])
+    parser.add_argument("parts", nargs="*", default=["latency", "load", "large", "page"])
     parser.add_argument("--rows", type=int, default=100_000)
     arguments = parser.parse_args()
     for part in arguments.parts:
@@ -133,6 +180,8 @@ def main():
             args = ("--model", "openai:quick", "--base-url", url, "--ledger", f"{folder}/ledger")
             if part == "large":
                 figures = large(args, Path(folder), arguments.rows, answered)
+            elif part == "page":
+                figures = page_on(args, Path(folder), arguments.rows)
             else:
                 with Served(*args) as served:
                     figures = asyncio.run(latency(served, url) if part == "latency" else load(served, answered))

@@ -8,6 +8,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from tests.support.cli import COMMAND
 from tests.support.orders import FIELDS, order, reader
+from tests.support.piles import labelled, sheet_of
 from tests.support.planning import example, planner
 
 
@@ -50,7 +51,9 @@ def test_the_four_jobs(server, folder, bubblewrap):
         for text, value in (('{"a": [1], ', {"a": [1]}), ("[1, 2]", [1, 2])):
             assert (await call("complete_json", text=text, strategy="close"))["value"] == value
         server.script("```python\nopen('/output/n.txt', 'w').write(open('in.txt').read()[0]); print('ok')\n```")
-        assert (await call("code", instructions="Copy.", files=["in.txt"]))["files"] == ["output/n.txt"]
+        copied = await call("code", instructions="Copy.", files=["in.txt"])
+        assert copied["files"] == ["output/n.txt"]
+        assert (copied["verified"], "ran, not verified" in copied["note"]) == (False, True)
         server.script(planner())
         mission, constraints = example("villains")
         assert (await call("plan", mission=mission, constraints=constraints))["verdict"] == "infeasible"
@@ -94,3 +97,24 @@ def test_nothing_outside_the_folder_is_reached(server, folder):
 
     with_tools(server, folder, use)
     assert (server.requests, outside.read_text(), (folder / "mine.csv").read_text()) == ([], "9 tizas", "mine")
+
+
+def test_a_reader_learnt_from_a_table_reads_alone_and_its_output_is_appended_to(server, folder):
+    rows = sheet_of(labelled(30, seed=5))
+    (folder / "done.csv").write_text("\n".join(";".join(map(str, row)) for row in rows), "utf-8")
+    (folder / "list.csv").write_text("ref;name\nG;gomas\nT;tizas\n")
+    texts = ["Necesitamos 4 gomas para el aula 7.", "Necesitamos 5 tizas para el aula 7."]
+    given = {"fields": "item:str, quantity:int", "labels": ["done.csv"], "model": "none", "min_confidence": 0}
+    given |= {"catalogue": {"item": "list.csv"}, "output": "out.json", "append": True}
+
+    async def use(session):
+        await session.call_tool("extract", given | {"texts": texts[:1]})
+        done = (await session.call_tool("extract", given | {"texts": texts})).structured_content
+        assert (done["added"], done["already_there"], done["output"]) == (1, 1, "out.json")
+        for outside in ({"reader": "../a"}, {"labels": ["../a.csv"]}, {"catalogue": {"item": "../a.csv"}}):
+            refused = await session.call_tool("extract", given | {"texts": texts} | outside)
+            assert "outside the folder" in refused.content[0].text
+
+    with_tools(server, folder, use)
+    saved = json.loads((folder / "out.json").read_text())
+    assert ([(row["item_ref"], row["quantity"]) for row in saved], server.requests) == ([("G", 4), ("T", 5)], [])

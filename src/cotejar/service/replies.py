@@ -206,6 +206,7 @@ class Tasks(Shape):
 
 class Learnt(Task):
     added: int = Field(description="Labels that the request held")
+    no_record: int = Field(description="Those of them that say that a text holds none, as a row left empty does")
     warnings: list[Said]
 
 

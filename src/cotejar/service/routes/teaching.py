@@ -91,7 +91,12 @@ async def learn(request: Request) -> Response:
         store.define(kept.name, body)
         kept.add(found)
         taught_reader(database, described, body)
-        return replies.Learnt(**dict(store.view(kept.name)), added=len(found), warnings=warnings[:20])
+        return replies.Learnt(
+            **dict(store.view(kept.name)),
+            added=len(found),
+            no_record=sum(not one.records for one in found),
+            warnings=warnings[:20],
+        )
 
     async with service.uploads:
         body = await read_body(request, LearnRequest)

@@ -45,6 +45,15 @@ function Trial({ id, isOld }) {
   );
 }
 
+function Imported({ added, noRecord, warnings }) {
+  const empty = t(
+    `Rows with nothing filled in, which teach that their message holds no record: ${number(noRecord)}. If they were only still to do, erase the task and send the sheet without them.`,
+    `Filas sin rellenar, que enseñan que su mensaje no tiene registro: ${number(noRecord)}. Si solo estaban por hacer, borra la tarea y envía la hoja sin ellas.`,
+  );
+  return html`<p role="status">${t(`Answers read: ${number(added)}`, `Respuestas leídas: ${number(added)}`)}</p>
+    <${Warnings} lines=${[noRecord > 0 && empty, ...warnings]} />`;
+}
+
 function whereTheyGo(offer, who) {
   if (offer.embedded || who === "reader")
     return t("The messages don't leave the service's machine.", "Los mensajes no salen del equipo del servicio.");
@@ -226,9 +235,7 @@ export function Extraction({ offer, place, go }) {
           onFiles=${learnFrom}
         />
       </div>
-      ${imported && html`<p role="status">${t(`Answers read: ${number(imported.added)}`, `Respuestas leídas: ${number(imported.added)}`)}</p>`}
-      <${Warnings} lines=${imported?.warnings ?? []} />
-      ${task?.labels > 0 && html`<${Meter} task=${task} />`}
+      ${imported && html`<${Imported} ...${imported} />`} ${task?.labels > 0 && html`<${Meter} task=${task} />`}
       <hr />
       ${task?.meter && html`<${Choice} label=${t("Who reads", "Quién lee")} options=${READERS} ...${bound("who")} />`}
       <p class="quiet">${whereTheyGo(offer, who)}</p>
