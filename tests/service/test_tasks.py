@@ -15,6 +15,8 @@ from tests.support.orders import FIELDS, order, reader
 from tests.support.piles import labelled
 from tests.support.scripted import Fault, Say
 
+PILE = 130
+
 
 @pytest.fixture
 def client(service):
@@ -46,6 +48,17 @@ def test_a_task_learns_a_reader_that_works_alone_by_name_or_as_a_file(client, mo
         job = client.wait(client.extract([text], model="none", min_confidence=0, **options))
         assert [row["records"][0]["data"] for row in client.rows(job)] == [record]
         assert (job.result["read_by"], model.requests) == ({"reader": 1, "model": 0}, [])
+
+
+def test_a_job_that_learns_as_it_goes_ends_with_a_reader(service, model):
+    answers = labelled(PILE, seed=6)
+    model.script(lambda request: answers[request.last])
+    job = service.submit(texts=list(answers), fields="item:str, quantity:int", learn=True)
+    while (ended := service.ended(job))["status"] == "running":
+        pass
+    assert ended["result"]["read_by"]["reader"] > 0
+    assert cotejar.Reader.from_bytes(service.get(f"{job}/reader").content).report.labels > 0
+    assert sum(service.get(job.replace("jobs", "runs")).json()["counts"].values()) == PILE
 
 
 def test_erasing_a_task_erases_its_labels_and_reader(service):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.metadata import version
 from itertools import chain, count, islice
 from pathlib import Path
@@ -23,7 +24,7 @@ from cotejar.files.table import Format, Warn
 from cotejar.models.absent import NO_MODEL
 from cotejar.planning.api import aplan
 from cotejar.records.given import given_texts
-from cotejar.records.job import run_extraction
+from cotejar.records.job import learning_of, run_extraction
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
 from cotejar.records.output.layout import Layout
@@ -66,6 +67,7 @@ class Tools:
         task: str | None = None,
         labels: list[str] | None = None,
         reader: str | None = None,
+        learn: bool = False,
         model: Literal["none"] | None = None,
         min_confidence: float | None = None,
         rule: list[str] | None = None,
@@ -84,6 +86,7 @@ class Tools:
         rejects are returned; name an `output` (.json, .csv, .xlsx) to get them all, and `append` to keep its rows.
         `examples` is a JSON Lines file. A small reader goes first if you name its file in `reader`, or in `labels`
         tables with a text column and a column for each field to learn one from; with `model` "none" it reads alone.
+        `learn` has one learn from the model as it goes, which pays on thousands of texts.
         A `rule` is like "amount == quantity * price"; `compute` maps new fields to such expressions, and `catalogue`
         maps fields to tables that they must match. `task` names the stored corrections to use.
         """
@@ -105,16 +108,15 @@ class Tools:
             pasted = given_texts([{"text": text, "reference_date": reference_date} for text in texts or ()], None)
             all_texts = chain(read_texts(paths, reading, warn), pasted)
             options = self._options | ({"model": NO_MODEL, "base_url": None, "fallback": None} if model else {})
+            run = partial(run_extraction, described, learning=learning_of(learn, None))
             saved: Json = {}
             if output:
                 where = Destination(self._folder.output(output, overwrite=overwrite or append), append, table)
                 with open_sink(where, layout, [*paths, *used], warn) as sink:
-                    await run_extraction(
-                        described, sink.missing(all_texts), None, options, summary, sink.add, keep_first
-                    )
+                    await run(sink.missing(all_texts), None, options, summary, sink.add, keep_first)
                     saved = sink.save().as_json()
             else:
-                await run_extraction(described, all_texts, None, options, summary, keep_first)
+                await run(all_texts, None, options, summary, keep_first)
             if summary.pending:
                 raise ToolError(f"{summary.pending_cause} {summary.pending} texts are pending; the same call goes on.")
             named = {name: self._folder.relative(one) for name, one in saved.items() if isinstance(one, Path)}

@@ -185,6 +185,7 @@ class Audit(Shape):
 class Meter(Shape):
     settled: float | None = Field(description="The share of texts that the reader would settle; null with few labels")
     wrong: float | None = Field(description="The share of those that would be wrong, by cross-validation")
+    tested: int = Field(description="The records that cross-validation saved, of which `wrong` is a share")
     fields: dict[str, float] = Field(description="The share that it gets right of each")
     notes: list[Said]
 

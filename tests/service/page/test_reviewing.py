@@ -44,7 +44,8 @@ def test_a_reject_opens_with_its_draft_and_its_flag_is_never_guessed(site, visit
     screenshot(page, "review")
     page.keyboard.press("Enter")
     expect(second.get_by_label("item")).to_be_focused()
-    page.keyboard.type("tizas\t7\n")
+    page.keyboard.type("tizas")
+    second.get_by_label("quantity").press_sequentially("7\n")
     expect(page.get_by_role("alert")).to_have_text("urgent: yes or no?")
     button(second, "Yes").click()
     page.keyboard.press("Enter")
@@ -163,7 +164,7 @@ def test_the_keyboard_alone_can_cancel_and_never_loses_its_place(site, visit):
     button(page, "Cancel").press("Enter")
     expect(button(page.locator("article"), "Correct")).to_be_focused()
 
-    button(page, "Rejects").press("Enter")
+    button(page, "Rejects (").press("Enter")
     page.get_by_label("item").press_sequentially("cosas\n")
     expect(button(page.locator("article"), "Correct")).to_be_focused()
 

@@ -1,4 +1,5 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
@@ -7,6 +8,7 @@ from tests.support.browser import open_page, screenshot
 from tests.support.orders import pile
 from tests.support.page import button, choose, cut_off, describe, paste, started
 from tests.support.planning import example, planner
+from tests.support.sandboxes import require_sandbox
 from tests.support.service import Served
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -84,7 +86,10 @@ def test_a_plan_is_started_here_and_has_an_axis_and_no_raw_markdown(site, visit)
     expect(page.locator(".card li").first).not_to_contain_text(re.compile(" (takes|has|hours?) "))
 
 
-def test_a_code_task_is_started_where_it_is_enabled_and_is_not_called_verified(visit, server, bubblewrap):
+def test_a_code_task_is_started_where_it_is_enabled_and_is_not_called_verified(visit, server, monkeypatch):
+    # The check needs an event loop of its own, and the browser holds this thread's.
+    with ThreadPoolExecutor() as apart:
+        apart.submit(require_sandbox, "bubblewrap", monkeypatch).result()
     expect(visit().locator(".tabs button")).to_have_text(["Read messages", "Plan some work"])
     server.script("No.", "```python\nprint(len(open('datos.txt').read()))\n```")
     with Served(*server.args, "--enable-code") as served, open_page(served.url, "es-ES") as page:

@@ -70,18 +70,19 @@ def test_a_spreadsheet_teaches_a_task_that_reads_next_weeks_pile_and_learns_from
     read = {row["text"]: row["records"][0]["data"] for row in site.get(f"{job}/rows?status=saved").json()["rows"]}
     assert (len(read) >= 24, read.items() <= pile.items(), site.model.requests) == (True, True, [])
 
-    button(page, "Rejects").click()
+    before = site.get("/api/task/reader?name=Material").content
+    button(page, "Rejects (").click()
     page.get_by_label("Search").fill("60 gomas")
-    expect(page.locator(".message")).to_have_text(odd)
+    expect(page.locator(".message")).to_have_text([odd])
     screenshot(page, "doubtful")
     page.get_by_label("item").fill("gomas")
     page.get_by_label("quantity").fill("12")
     page.keyboard.press("Enter")
     expect(page.locator(".meter")).to_contain_text("Messages taught: 51")
-    before = site.get("/api/task/reader?name=Material").content
-    button(page, "Read the unsettled ones again").click()
-    expect(page.get_by_text("At work")).to_be_visible()
-    expect(page.get_by_text("41 of 41")).to_be_visible(**LEARNING)
+    with page.expect_response("**/reread"):
+        button(page, "Read the unsettled ones again").click()
+    assert site.ended(job)["status"] == "done"
+    expect(page.get_by_text("41 of 41")).to_be_visible()
     assert site.get("/api/task/reader?name=Material").content != before
 
 

@@ -3,13 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from cotejar.core.errors import InputError, StorageError
 from cotejar.core.phrases import Phrase
+from cotejar.core.scratch import scratch_folder
 from cotejar.core.texts import Text
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.options import RunOptions
@@ -17,7 +18,7 @@ from cotejar.files.dates import parse_date
 from cotejar.files.table import Warn
 from cotejar.models.absent import NO_MODEL
 from cotejar.records.given import given_texts
-from cotejar.records.job import run_extraction
+from cotejar.records.job import Learning, run_extraction
 from cotejar.records.labels.answers import Answers
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
@@ -32,6 +33,8 @@ from cotejar.service.teaching.readers import NO_LABELS, taught_reader
 from cotejar.service.teaching.tasks import TaskStore
 
 MAX_TEXTS = 1_000_000
+# Among a job's files, the reader that `learn` ended with.
+READER = "reader"
 _SECONDS_BETWEEN_WRITES = 0.1
 _NAMED_FILES = 3
 
@@ -109,26 +112,35 @@ async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOp
             return replace(task, reader=taught_reader(database, task, request))
 
     task, rows, summary = await asyncio.to_thread(prepared), JobRows(store.database, id), Summary()
-    settling = _Settling(rows)
-    try:
-        await run_extraction(task, settling.texts(), None, options, summary, settling.add)
-    finally:
-        settling.write()
-    by_reader = {"read_by": rows.read_by()} if request.reader or request.learn else {}
-    store.add_to_result(id, advice=summary.advice, **by_reader)
+    # Learning goes through every text again, so that it comes to the same reader. The replies are in the ledger.
+    settling = _Settling(rows, None if request.learn else "pending")
+    with scratch_folder() if request.learn else nullcontext() as folder:
+        learning = Learning(folder / READER) if folder else None
+        try:
+            await run_extraction(task, settling.texts(), None, options, summary, settling.add, learning=learning)
+        finally:
+            settling.write()
+            if learning:
+                rows.restart_outcomes()
+        if folder and (folder / READER).exists():
+            store.add_file(id, READER, (folder / READER).read_bytes())
+            store.add_to_result(id, learnt=True)
+    told = {name: value for name, value in summary.as_json().items() if name in ("advice", "drift", "learning")}
+    store.add_to_result(id, **told, **({"read_by": rows.read_by()} if request.reader or request.learn else {}))
     # A person may have answered meanwhile for the text that failed.
     return summary.pending_cause if rows.counts()["pending"] else None
 
 
 class _Settling:
-    def __init__(self, rows: JobRows) -> None:
+    def __init__(self, rows: JobRows, status: str | None) -> None:
         self._rows = rows
+        self._status = status
         self._positions: deque[int] = deque()
         self._settled: list[tuple[int, Outcome[Any]]] = []
         self._timer: asyncio.TimerHandle | None = None
 
     def texts(self) -> Iterator[Text]:
-        for row in self._rows.each("pending"):
+        for row in self._rows.each(self._status):
             self._positions.append(row.position)
             yield row.outcome.text
 

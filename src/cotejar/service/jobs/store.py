@@ -55,7 +55,7 @@ class JobStore:
             _discard(connection, id)
 
     def add_file(self, id: str, name: str, content: bytes) -> None:
-        self._write("INSERT INTO job_files VALUES (?, ?, ?)", id, name, content)
+        self._write("INSERT OR REPLACE INTO job_files VALUES (?, ?, ?)", id, name, content)
 
     def files(self, id: str) -> list[tuple[str, bytes]]:
         rows = self.database.select("SELECT name, content FROM job_files WHERE job = ? ORDER BY rowid", id)

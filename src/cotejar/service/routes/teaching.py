@@ -14,6 +14,7 @@ from cotejar.records.labels.store import LabelStore
 from cotejar.records.task import CaseSource
 from cotejar.service import replies
 from cotejar.service.bodies import documented, read_body
+from cotejar.service.jobs.extraction import READER
 from cotejar.service.jobs.inputs import reading_of, task_of, uploaded
 from cotejar.service.jobs.rows import JobRows
 from cotejar.service.jobs.store import ACTIVE
@@ -101,6 +102,16 @@ async def learn(request: Request) -> Response:
     async with service.uploads:
         body = await read_body(request, LearnRequest)
         return reply(await service.in_thread(lambda database: work(database, body)))
+
+
+@router.get("/jobs/{id}/reader", **A_FILE)
+async def learnt_reader(request: Request, id: str) -> Response:
+    """Download the reader that a job with `learn` ended with, for --reader."""
+    store = service_of(request).jobs
+    store.head(id, "extract")
+    if not (content := dict(store.files(id)).get(READER)):
+        raise Refusal(404, "The job has learnt no reader.")
+    return Response(content, headers=attachment(f"{id}.reader"))
 
 
 @router.get("/jobs/{id}/lesson", response_model=replies.Lesson)

@@ -51,6 +51,7 @@ def _meter(report: Report, notes: list[str]) -> dict[str, Any]:
     return {
         "settled": report.settled if is_known else None,
         "wrong": report.error_rate if is_known else None,
+        "tested": report.saved,
         "fields": {name: max(right, 0) for name, right in rights.items() if is_known},
         "notes": [*report.warnings, *notes],
     }

@@ -39,6 +39,7 @@ export function Downloads({ job }) {
       />
       ${getter(t("Download rejects", "Descargar rechazos"), route({ format: "xlsx", table: "rejects" }))}
       ${getter(t("Export corrections", "Exportar correcciones"), `jobs/${job.id}/examples`)}
+      ${job.result.learnt && getter(t("Download the reader", "Descargar el lector"), `jobs/${job.id}/reader`)}
       ${
         lists.length > 0 &&
         html`<${Choice}

@@ -29,6 +29,8 @@ function explained({ reason, field, rule, message }, schema) {
   const limit = schema.properties?.[field]?.[rule];
   if (reason === "not_in_source")
     return t(`${field}: that value is not in the message.`, `${field}: ese valor no está en el mensaje.`);
+  if (rule === "null") return t(`${field} needs a value.`, `Falta el valor de ${field}.`);
+  if (rule === "type" || rule === "format") return t(`${field} is not well written.`, `${field} no está bien escrito.`);
   if (rule === "minimum" && limit != null)
     return t(`${field} must be ${exact(limit)} or more.`, `${field} debe ser ${exact(limit)} o más.`);
   if (rule === "maximum" && limit != null)

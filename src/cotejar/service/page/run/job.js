@@ -109,7 +109,9 @@ export function Job({ first, isTrial, ...given }) {
       }
       ${job.status === "running" && !job.done && html`<p class="quiet">${waiting}</p>`}
       <${Problem} error=${outage ?? error ?? job.error} />
-      <${Warnings} lines=${[...job.warnings, ...((isTrial && job.result.advice) || [])]} />
+      <${Warnings}
+        lines=${[...job.warnings, job.result?.drift, job.result?.learning?.message, ...((isTrial && job.result.advice) || [])]}
+      />
       <div class="line">
         ${isActive(job) && html`<${Button} onClick=${order("cancel")}>${t("Cancel", "Cancelar")}<//>`}
         ${hasStopped && html`<${Button} class="primary" onClick=${order("resume")}>${t("Go on", "Continuar")}<//>`}

@@ -2,12 +2,12 @@
 import { html, Table, Warnings } from "./ui.js";
 import { number, percent, t } from "./words.js";
 
-function verdict({ settled, wrong }) {
-  if (!settled) return t("It is not yet sure of any message.", "Aún no está seguro de ningún mensaje.");
-  const [share, errors] = [percent(settled, 0), percent(wrong ?? 0, 0)];
+function verdict({ settled, wrong, tested }) {
+  if (!settled || !tested) return t("It is not yet sure of any record.", "Aún no está seguro de ningún registro.");
+  const [share, errors] = [percent(settled, 0), `${number(Math.round(wrong * tested))} (${percent(wrong, 0)})`];
   return t(
-    `It would settle about ${share} of the messages, and get about ${errors} of those wrong.`,
-    `Resolvería cerca del ${share} de los mensajes, y fallaría en cerca del ${errors} de ellos.`,
+    `It would settle about ${share} of the messages. Tested on your answers, it saved ${number(tested)} records, and got ${errors} wrong.`,
+    `Resolvería cerca del ${share} de los mensajes. Probado con tus respuestas, guardó ${number(tested)} registros, y falló en ${errors}.`,
   );
 }
 

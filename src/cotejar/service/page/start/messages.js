@@ -17,6 +17,9 @@ const TEXT_SPLITS = [
 const EMPTY = t("It holds no messages.", "No contiene ningún mensaje.");
 const ONE_MESSAGE = t("One message is", "Un mensaje es");
 
+// The service names a column that has no header in English.
+const titled = (column) => column.replace(/^column (?=\d+$)/, t("Column ", "Columna "));
+
 function clipped(value) {
   const text = typeof value === "string" ? value : JSON.stringify(value ?? "");
   return html`<span class="lines">${text.length > 200 ? `${text.slice(0, 200)}…` : text}</span>`;
@@ -26,7 +29,7 @@ function Reading({ source: { file, paste, options, choose }, found }) {
   const { columns = [], sheets = [], text_column: textColumn } = found ?? {};
   const anew = (name) => (value) => choose({ ...NO_COLUMNS, [name]: value });
   const header = paste?.header ?? options.header ?? found?.has_header;
-  const choices = [[undefined, ""], ...columns.map((column) => [column, column])];
+  const choices = [[undefined, ""], ...columns.map((column) => [column, titled(column)])];
   const [others, kept] = [columns.filter((column) => column !== textColumn), options.keepColumns ?? []];
   const keep = (column) => (isKept) =>
     choose({ keepColumns: others.filter((one) => (one === column ? isKept : kept.includes(one))) });
@@ -80,7 +83,7 @@ function Reading({ source: { file, paste, options, choose }, found }) {
         <legend>
           ${t("Columns to copy to the result (not sent to the model)", "Columnas que se copian al resultado (no se envían al modelo)")}
         </legend>
-        ${others.map((one) => html`<${Check} label=${one} value=${kept.includes(one)} onValue=${keep(one)} />`)}
+        ${others.map((one) => html`<${Check} label=${titled(one)} value=${kept.includes(one)} onValue=${keep(one)} />`)}
       </fieldset>`
     }`;
 }
@@ -107,7 +110,7 @@ function Source({ source, isOpen, onRemove }) {
     <${Warnings} lines=${[...(found?.warnings ?? []), unclear && WHICH_COLUMN, found?.row_count === 0 && EMPTY]} />
     ${
       (isOpen || unclear || isChosen) &&
-      html`${rows?.length > 0 && html`<${Table} headers=${found.columns} rows=${rows} />`}
+      html`${rows?.length > 0 && html`<${Table} headers=${found.columns.map(titled)} rows=${rows} />`}
         <${Reading} source=${source} found=${found} />`
     }
   </section>`;

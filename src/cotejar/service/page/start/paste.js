@@ -64,6 +64,6 @@ export function readPaste(text, chosen) {
   const lines = rows
     .slice(Number(header))
     .map((row) => JSON.stringify(Object.fromEntries(names.map((name, at) => [name, row[at] ?? ""]))));
-  const file = new File([lines.join("\n")], `${t("Pasted messages", "Mensajes pegados")}.jsonl`, { lastModified: 0 });
+  const file = new File([lines.join("\n")], t("Pasted messages", "Mensajes pegados"), { lastModified: 0 });
   return { file, split, header, onlyColumn: width > 1 ? undefined : names[0] };
 }

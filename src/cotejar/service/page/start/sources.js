@@ -87,7 +87,14 @@ export function useSources(offer, attachments) {
   const forget = (key) => setChosen(({ [key]: _, ...rest }) => rest);
   const list = usePreviews([
     ...(paste
-      ? [source("", paste.file, { ...ofPaste, textColumn: paste.onlyColumn ?? ofPaste.textColumn }, { paste })]
+      ? [
+          source(
+            "",
+            paste.file,
+            { ...ofPaste, readAs: "json", textColumn: paste.onlyColumn ?? ofPaste.textColumn },
+            { paste },
+          ),
+        ]
       : []),
     ...files.map((file) => source(file.name, file, chosen[file.name] ?? {})),
   ]);
