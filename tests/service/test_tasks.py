@@ -15,7 +15,7 @@ from tests.support.orders import FIELDS, order, reader
 from tests.support.piles import labelled
 from tests.support.scripted import Fault, Say
 
-PILE = 130
+PILE = 200
 
 
 @pytest.fixture

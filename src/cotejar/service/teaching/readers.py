@@ -7,9 +7,9 @@ from typing import Any
 
 from cotejar.core.phrases import Phrase
 from cotejar.engine.ledger.database import Database
+from cotejar.models.encoder.weights import chosen_encoder
 from cotejar.records.labels.answers import Answers
 from cotejar.records.learning.api import learn_from
-from cotejar.records.readers.learnt.encoder.weights import chosen_encoder
 from cotejar.records.readers.learnt.reader import Reader
 from cotejar.records.readers.learnt.report import Report
 from cotejar.records.task import Task
