@@ -19,7 +19,7 @@ from cotejar.records.learning.threshold import DEFAULT_ERROR_RATE, LEAST_RECORDS
 from cotejar.records.measure.calibration import Calibration, ErrorRateNotMet, Judged, calibrate
 from cotejar.records.measure.scoring import TextScore, score_text
 from cotejar.records.outcomes import Record
-from cotejar.records.readers.learnt.familiarity import Familiarity, usual_limit
+from cotejar.records.readers.learnt.familiarity import Familiarity, Limits, Strangeness
 from cotejar.records.readers.learnt.features import Page, is_readable, remembered
 from cotejar.records.readers.learnt.fields.assembling import Guess, assemble
 from cotejar.records.readers.learnt.fields.placing import Placement, learn_habits
@@ -74,7 +74,7 @@ class _Trial:
 
     lesson: Lesson
     guess: Guess
-    strangeness: float
+    strangeness: Strangeness
     # Of all its drafts, and of those that passed the checks.
     drafted: TextScore
     passed: TextScore
@@ -135,7 +135,7 @@ def teach(
         unused=len(labels) - len(lessons),
     )
     scales = verdict.of_records, verdict.of_none
-    header = Header(encoder.digest, outline(task.schema), task.many, final.plan, *scales, verdict.limit, report)
+    header = Header(encoder.digest, outline(task.schema), task.many, final.plan, *scales, verdict.limits, report)
     taught = np.unique(np.array([text_hash(one.label.text) for one in labels], np.uint32))
     return Reader(Knowledge(header, final.tagger, final.familiarity, taught))
 
@@ -202,7 +202,8 @@ class _Verdict:
 
     def __init__(self, trials: Sequence[_Trial], aim: float, max_error_rate: float | None) -> None:
         self._trials = trials
-        self.limit = usual_limit([trial.strangeness for trial in trials]) if len(trials) >= LEAST_RECORDS else 1e9
+        records, none = ([one.strangeness for one in trials if bool(one.lesson.records) == held] for held in (1, 0))
+        self.limits = Limits.of(records, none) if len(records) >= LEAST_RECORDS else Limits()
         passing = [trial for trial in trials if trial.passed.right]
         self.of_records = fit_scale(
             [trial.guess.chance for trial in passing],
@@ -256,7 +257,8 @@ class _Verdict:
 
     def _confidence(self, trial: _Trial) -> float:
         scale = self.of_records if trial.guess.records else self.of_none
-        return 0.0 if trial.strangeness > self.limit else scale.confidence(trial.guess.chance)
+        is_strange = self.limits.are_passed_by(trial.strangeness, bool(trial.guess.records))
+        return 0.0 if is_strange else scale.confidence(trial.guess.chance)
 
 
 def _not_met(calibration: Calibration) -> str:

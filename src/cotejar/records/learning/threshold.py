@@ -11,8 +11,8 @@ DEFAULT_ERROR_RATE = 0.05
 NEVER = 1.0
 
 # The scale that most tasks turn out to have, and how many guesses' worth of doubt it takes to move each part of it.
-_USUAL = np.array([0.65, 0.0])
-_FIRMNESS = np.diag([12.0, 0.7])
+_USUAL = np.array([0.65, -0.25])
+_FIRMNESS = np.diag([20.0, 1.5])
 _LEAST_SLOPE = 0.1
 _NEWTON_STEPS = 20
 # A guess that is likelier wrong than right is never worth saving, however good the others are.

@@ -11,7 +11,7 @@ import numpy as np
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
-from cotejar.records.readers.learnt.familiarity import Familiarity
+from cotejar.records.readers.learnt.familiarity import Familiarity, Limits
 from cotejar.records.readers.learnt.fields.plan import Plan
 from cotejar.records.readers.learnt.report import Report
 from cotejar.records.readers.learnt.tagger.lattice import Whole
@@ -54,7 +54,7 @@ class Header:
     plan: Plan
     of_records: Scale
     of_none: Scale
-    strangeness_limit: float
+    limits: Limits
     report: Report
 
 
@@ -96,7 +96,7 @@ def packed(knowledge: Knowledge) -> bytes:
         "bias": tagger.bias,
         "keys": tagger.keys,
         "centre": familiarity.centre,
-        "directions": familiarity.directions,
+        "directions": familiarity.directions.astype(np.float16),
         "taught": knowledge.taught,
     }
     body = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
@@ -127,6 +127,7 @@ def unpacked(content: bytes, name: str) -> Knowledge:
         dense = arrays["dense"].astype(np.float32).reshape(-1, layout.columns)
         sparse = arrays["sparse"].astype(np.float32).reshape(len(keys), layout.columns)
         tagger = Tagger(layout, dense, arrays["bias"].reshape(layout.columns), keys, sparse)
-        return Knowledge(header, tagger, Familiarity(arrays["centre"], arrays["directions"]), arrays["taught"])
+        familiarity = Familiarity(arrays["centre"], arrays["directions"].astype(np.float32))
+        return Knowledge(header, tagger, familiarity, arrays["taught"])
     except (SafetensorError, ValueError, KeyError):
         raise InputError(damaged) from None

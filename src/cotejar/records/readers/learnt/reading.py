@@ -17,6 +17,7 @@ from cotejar.records.readers.learnt.features import MAX_CHARACTERS, Page, featur
 from cotejar.records.readers.learnt.fields.assembling import Guess, assemble
 from cotejar.records.readers.learnt.fields.plan import Plan
 from cotejar.records.readers.learnt.knowledge import Knowledge, Scale
+from cotejar.records.readers.learnt.tagger.model import Features
 from cotejar.records.task import Task
 from cotejar.text.source import Source
 
@@ -70,16 +71,9 @@ class BoundReader:
 
     def see(self, sources: Sequence[Source], *, remember: bool = False) -> list[Seen]:
         """Blocks. `remember` is for texts that may soon be taught from, or looked at again."""
-        knowledge, header = self._knowledge, self._knowledge.header
         pages = [Page(source) for source in sources if is_readable(source.text)]
         features = (remembered.features_of if remember else features_of)(pages, self._encoder())
-        seen = (
-            Seen(
-                assemble(page, knowledge.tagger.scores(one), header.plan, self._task.schema),
-                knowledge.familiarity.strangeness(one.vectors) > header.strangeness_limit,
-            )
-            for page, one in zip(pages, features, strict=True)
-        )
+        seen = map(self._seen, pages, features)
         return [next(seen) if is_readable(one.text) else Seen(None if one.text.strip() else Guess()) for one in sources]
 
     def reading(self, source: Source, seen: Seen) -> Reading:
@@ -88,6 +82,12 @@ class BoundReader:
         header = self._knowledge.header
         scale = header.of_records if seen.guess.records else header.of_none
         return reading_of(self._task, source, seen.guess, header.plan, scale, self.threshold, seen.unfamiliar)
+
+    def _seen(self, page: Page, features: Features) -> Seen:
+        knowledge, header = self._knowledge, self._knowledge.header
+        guess = assemble(page, knowledge.tagger.scores(features), header.plan, self._task.schema)
+        strangeness = knowledge.familiarity.strangeness(features.vectors)
+        return Seen(guess, header.limits.are_passed_by(strangeness, bool(guess.records)))
 
     def _encoder(self) -> Encoder:
         encoder = open_encoder()

@@ -1,0 +1,163 @@
+"""The learnt reader: right and wrong records by the number of labels, alone, beside spaCy and before a language model.
+
+    python benchmarks/learning.py DATA curve [--labels 10 50 200] [--spacy PYTHON]
+    python benchmarks/learning.py DATA receipts [--spacy PYTHON]
+    python benchmarks/learning.py DATA cascade [--model local] [--ledger FILE]
+    python benchmarks/learning.py DATA apprentice
+
+DATA holds `score.py`, `extraction/SET/{schema.json,examples.jsonl,cases.jsonl,pile.jsonl}` and
+`documents/sroie_receipts`. The labels are the first of a set's pile, and the score is on its cases. A set with no pile
+is read a quarter at a time, by readers taught from the rest. PYTHON has spaCy.
+"""
+
+import argparse
+import json
+import runpy
+import subprocess
+import sys
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cotejar
+from cotejar.engine.resident import run_resident
+
+sys.path.append(str(Path(__file__).parents[1]))
+from tests.support.scripted import ScriptedServer
+
+FOLDS = 4
+USUAL = slice(100, 150)
+RECEIPT_LABELS = 150
+
+
+class Tally:
+    def __init__(self, data):
+        self._score = runpy.run_path(str(data / "score.py"))["score"]
+        self._totals = defaultdict(Counter)
+
+    def add(self, name, folder, cases, records, **more):
+        saved = [record | {"_id": case["id"]} for case, record in zip(cases, records, strict=True) if record]
+        for where in ("all", folder.name):
+            self._totals[where, name].update(self._score(cases, saved, schema_of(folder)) | more)
+
+    def show(self):
+        for (where, name), total in sorted(self._totals.items()):
+            right, wrong = total["right"], total["wrong"]
+            shares = f"{right / max(total['with_record'], 1):.1%} right, {wrong / max(right + wrong, 1):.1%} wrong"
+            print(where, name, shares, json.dumps(total), sep=" | ", flush=True)
+        self._totals.clear()
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def schema_of(folder):
+    return json.loads((folder / "schema.json").read_text(encoding="utf-8"))
+
+
+def splits(folder, part=slice(None)):
+    """Labels to learn from, and the cases to read with them."""
+    cases = lines(folder / "cases.jsonl")
+    if (folder / "pile.jsonl").exists():
+        return [(lines(folder / "pile.jsonl"), cases[part])]
+    size, examples = len(cases) // FOLDS, lines(folder / "examples.jsonl")
+    folds = ([case for case in cases[at : at + size] if case in cases[part]] for at in range(0, len(cases), size))
+    return [(examples + [case for case in cases if case not in fold], fold) for fold in folds if fold]
+
+
+def first_records(done, least=0):
+    assert not done.pending, done.summary.pending_cause
+    kept = (outcome.records for outcome in done.outcomes)
+    return [records[0].data if records and (records[0].confidence or 0) >= least else None for records in kept]
+
+
+def both_readers(folder, labels, cases, spacy):
+    """Each method's name, its records, and its CPU seconds to learn and to read."""
+    schema, texts, began = schema_of(folder), [case["text"] for case in cases], time.process_time()
+    reader = cotejar.learn(labels, schema)
+    learning, began = time.process_time() - began, time.process_time()
+    done = cotejar.extract(texts, schema, reader=reader, model="none", min_confidence=0)
+    seconds = {"learning": round(learning), "reading": round(time.process_time() - began, 1)}
+    yield "every draft", first_records(done), seconds
+    yield "default threshold", first_records(done, reader.threshold), {"unfamiliar": done.summary.unfamiliar}
+    if spacy:
+        job = json.dumps({"schema": schema, "labels": labels, "texts": texts})
+        peer = json.loads(
+            subprocess.check_output([spacy, Path(__file__).with_name("spacy_peer.py")], input=job.encode())
+        )
+        yield "spaCy", peer.pop("records"), peer
+
+
+def curve(arguments, tally, folders):
+    for count in arguments.labels:
+        for folder in folders:
+            for labels, cases in splits(folder):
+                for name, records, more in both_readers(folder, labels[:count], cases, arguments.spacy):
+                    tally.add(f"{count} labels, {name}", folder, cases, records, **more)
+        tally.show()
+
+
+def receipts(arguments, tally, _):
+    folder = arguments.data / "documents/sroie_receipts"
+    every = lines(folder / "cases.jsonl")
+    labels, cases = every[:RECEIPT_LABELS], every[RECEIPT_LABELS:]
+    shops = {label["expected"]["company"] for label in labels}
+    unseen = [at for at, case in enumerate(cases) if case["expected"]["company"] not in shops]
+    for name, records, more in both_readers(folder, labels, cases, arguments.spacy):
+        tally.add(name, folder, cases, records, **more)
+        tally.add(f"{name}, unseen shops", folder, [cases[at] for at in unseen], [records[at] for at in unseen])
+    tally.show()
+
+
+def cascade(arguments, tally, folders):
+    for folder in folders:
+        options = {"examples": folder / "examples.jsonl", "model": arguments.model, "ledger": arguments.ledger}
+        for labels, cases in splits(folder, USUAL):
+            reader, texts = cotejar.learn(labels[:200], schema_of(folder)), [case["text"] for case in cases]
+            for name, own in {
+                "model": {},
+                "reader": {"reader": reader, "model": "none"},
+                "both": {"reader": reader},
+            }.items():
+                done = run_resident(cotejar.aextract(texts, folder / "schema.json", **options | own))
+                tally.add(name, folder, cases, first_records(done), to_model=done.summary.read_by["model"])
+    tally.show()
+
+
+def apprentice(_, tally, folders):
+    """`--learn` on a pile and its cases, with a teacher that gives the labels."""
+    for folder in (folder for folder in folders if (folder / "pile.jsonl").exists()):
+        cases = lines(folder / "pile.jsonl") + lines(folder / "cases.jsonl")
+        answers = {case["text"]: case["expected"] for case in cases}
+
+        def teacher(request, answers=answers):
+            record = answers[max((text for text in answers if text.strip() in request.last), key=len)]
+            return {"records": [record] if record else []}
+
+        with ScriptedServer() as server, TemporaryDirectory() as scratch:
+            server.script(teacher)
+            options = server.options | {"ledger": f"{scratch}/ledger", "mask": False}
+            done = cotejar.extract([case["text"] for case in cases], schema_of(folder), learn=True, **options)
+        counts = {name: getattr(done.summary.learning, name) for name in ("checked", "agreed", "handed_back")}
+        tally.add("--learn", folder, cases, first_records(done), to_model=done.summary.read_by["model"], **counts)
+    tally.show()
+
+
+def main():
+    measures = {measure.__name__: measure for measure in (curve, receipts, cascade, apprentice)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("--labels", type=int, nargs="+", default=[10, 50, 100, 200, 1500])
+    parser.add_argument("--spacy", metavar="PYTHON")
+    parser.add_argument("--model", default="local")
+    parser.add_argument("--ledger")
+    arguments = parser.parse_args()
+    folders = sorted(path.parent for path in arguments.data.glob("extraction/*/cases.jsonl"))
+    measures[arguments.measure](arguments, Tally(arguments.data), folders)
+
+
+if __name__ == "__main__":
+    main()
