@@ -12,17 +12,16 @@ import socket
 import statistics
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from benchmarks.quick_model import FIELDS as QUICK_FIELDS
-from benchmarks.quick_model import message, quick_model
-from cotejar import aextract
 from cotejar.engine.deaths import Deaths
-from cotejar.engine.hosting import Host, hosted_by
+from cotejar.engine.side_loop import SideLoop, on_loop
+from cotejar.records.given import given_texts
+from cotejar.records.run.isolation import Isolation
+from cotejar.records.task import make_task
 from tests.support.cli import COMMAND
 from tests.support.orders import FIELDS, pile, reader
 from tests.support.scripted import Say, ScriptedServer
@@ -147,30 +146,27 @@ def service(folder, server, megabytes):
 
 
 def isolation(folder, server, megabytes):
-    """What it costs a record to keep the note, and to be checked on another thread. The model has its own process."""
-    ways = {"no note": (False, unwatched), "note": (False, Deaths.watch), "note and thread": (True, Deaths.watch)}
-    taken = {way: [] for way in ways}
-    with quick_model() as (url, _):
+    """What it costs a text to keep the note, and to be checked on another thread, with no check or model behind it."""
 
-        async def run(apart, texts):
-            with hosted_by(host := Host(checks_apart=apart)):
-                await aextract(
-                    texts, QUICK_FIELDS, model="openai:quick", base_url=url, ledger=folder / f"{time.time()}"
-                )
-            await host.pool.aclose()
+    async def text(home):
+        await on_loop(home, asyncio.sleep(0))
 
-        for _ in range(7):
-            for way, (apart, watch) in ways.items():
-                with patch.object(Deaths, "watch", watch):
-                    began = time.process_time()
-                    asyncio.run(run(apart, [message(number) for number in range(1000)]))
-                    taken[way].append(time.process_time() - began)
-    for way, seconds in taken.items():
-        yield way, {"CPU ms a record": round(statistics.median(seconds), 2)}
+    async def seconds(apart, deaths):
+        home = asyncio.get_running_loop()
+        with closing(SideLoop()) as side:
+            one = Isolation(make_task(FIELDS, []), side.loop if apart else home, deaths)
+            began = time.process_time()
+            for given in given_texts(pile(5000), None):
+                await one.do("read", [given], lambda: text(home))
+            return time.process_time() - began
 
-
-def unwatched(deaths, subject, work):
-    return work()
+    with closing(Deaths(folder / "ledger", "run")) as deaths:
+        for way, given in {
+            "neither": (False, None),
+            "note": (False, deaths),
+            "note and thread": (True, deaths),
+        }.items():
+            yield way, {"CPU µs a text": round(asyncio.run(seconds(*given)) / 5000 * 1e6)}
 
 
 def stall(connection):

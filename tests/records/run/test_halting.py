@@ -30,9 +30,12 @@ def test_a_spent_budget_leaves_the_rest_pending_without_working_on_it(server, mo
 
 def test_a_later_stretch_that_the_ledger_can_answer_is_found(server):
     server.script(reader)
-    texts = pile(900)
-    cotejar.extract(texts[700:], Order, **server.options)
-    assert cotejar.extract(texts, Order, max_calls=0, **server.options).summary.saved >= 200 - TRIED_ONE_IN
+    texts = pile(500)
+    cotejar.extract(texts[380:], Order, **server.options)
+    # One call at a time keeps the pipeline from reading far ahead.
+    options = {**server.options, "concurrency": 1}
+    assert cotejar.extract(texts, Order, max_calls=0, **options).summary.saved == 120
+    assert 120 - TRIED_ONE_IN < cotejar.extract(texts, Order, max_calls=1, **options).summary.saved < 120
 
 
 def test_a_slow_input_is_read_while_no_call_could_time_out(server, monkeypatch):

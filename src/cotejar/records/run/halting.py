@@ -19,6 +19,8 @@ class Halt:
     def __init__(self, run: Run, task: Task) -> None:
         # A learnt reader asks for no budget, so nothing else would hold it to the deadline.
         self._overdue = run.budget.overdue if task.reader else lambda: None
+        # With no call allowed, the ledger's answers are all that the run is for.
+        self._tries_all = run.settings.max_calls == 0
         self._in_a_row = 0
         self._passed = 0
         self._cause = ""
@@ -26,7 +28,7 @@ class Halt:
     def outcome_or(self, text: Text) -> Item:
         if overdue := self._overdue():
             return Outcome(text, pending=str(overdue))
-        if self._in_a_row < PENDING_IN_A_ROW or unaskable(text):
+        if self._tries_all or self._in_a_row < PENDING_IN_A_ROW or unaskable(text):
             return text
         self._passed += 1
         return Outcome(text, pending=self._cause) if self._passed % TRIED_ONE_IN else text
