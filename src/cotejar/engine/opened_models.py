@@ -45,7 +45,7 @@ class OpenedModels:
     def _tuning_for(self, spec: str) -> Tuning:
         """Headers and fields may hold secrets, so they go to one provider. A price is that of one model."""
         settings = self._settings
-        if _provider(spec) in PROVIDERS:
+        if _provider(spec) in ((self._url_owner,) if settings.base_url else PROVIDERS):
             self._first_hosted = self._first_hosted or spec
         if _provider(spec) != _provider(self._first_hosted or ""):
             return Tuning(settings.reasoning_effort)
