@@ -36,10 +36,13 @@ class Tally:
         self._score = runpy.run_path(str(data / "score.py"))["score"]
         self._totals = defaultdict(Counter)
 
-    def add(self, name, folder, cases, records, **more):
+    def score(self, folder, cases, records):
         saved = [record | {"_id": case["id"]} for case, record in zip(cases, records, strict=True) if record]
+        return self._score(cases, saved, schema_of(folder))
+
+    def add(self, name, folder, cases, records, **more):
         for where in ("all", folder.name):
-            self._totals[where, name].update(self._score(cases, saved, schema_of(folder)) | more)
+            self._totals[where, name].update(self.score(folder, cases, records) | more)
 
     def show(self):
         for (where, name), total in sorted(self._totals.items()):

@@ -123,3 +123,10 @@ def test_values_that_are_not_in_their_texts_are_reported_by_label():
     report = learnt(FIELDS, pairs).report
     assert [(one.label, one.field, one.cause) for one in report.unplaced] == [(11, "item", "not_in_text")]
     assert "(label 11)" in report.warnings[-1]
+
+
+def test_a_choice_that_no_label_took_is_doubted_where_the_text_names_it():
+    schema = record(colour={"enum": ["rojo", "azul", "verde"]})
+    pairs = [(f"Quiero {n} en {colour}", {"colour": colour}) for n in range(2, 14) for colour in ("rojo", "azul")]
+    done = extract(["Quiero 20 en azul", "Quiero 20 en verde"], schema, reader=learnt(schema, pairs), model="none")
+    assert [outcome.reason for outcome in done.outcomes] == [None, "uncertain"]

@@ -14,9 +14,9 @@ _DIRECTIONS = 64
 _MOST_WORDS = 3000
 # The share of the labels' own texts that fall within a limit, before the margin.
 _USUAL = 0.98
-_MARGIN = 1.1
+_MARGIN = 1.25
 # However alike the labels are, a few new names don't make a text strange.
-_LEAST_LIMIT = 1.5
+_LEAST_LIMIT = 1.9
 # Past this many, more words are no more evidence: they are about the same things.
 _TELLING_WORDS = 12
 

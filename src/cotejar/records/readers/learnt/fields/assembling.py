@@ -22,6 +22,8 @@ from cotejar.text.spans import Span
 _SPARE_WORDS = 2
 # How much it counts against a guess that the tagger would rather have marked too much for a record, or too little.
 _IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.1, 0.5
+# The chance of any answer where the text names a choice that the tagger has never seen taken.
+_UNTAUGHT = 0.05
 
 
 @dataclass(slots=True)
@@ -132,8 +134,9 @@ class _Assembly:
             start, end = around if question.shared else own
             chances, steps = self._answered((start, end))[at], question.pattern[len(item) :]
             best, place = int(chances.argmax()), _joined(path, steps)
-            self.guess.chance *= float(chances[best])
-            self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), float(chances[best]))
+            chance = _UNTAUGHT if any(map(self._page.source.find_text, question.untaught)) else float(chances[best])
+            self.guess.chance *= chance
+            self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), chance)
             if question.member is None:
                 yield steps, question.options[best], False
             elif best:

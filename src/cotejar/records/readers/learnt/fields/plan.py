@@ -65,6 +65,8 @@ class Question:
     shared: bool = False
     # Where the pattern is that of a list of choices: the one that it asks about, with the options no and yes.
     member: Any = None
+    # Choices that no label took.
+    untaught: tuple[str, ...] = ()
 
 
 @dataclass

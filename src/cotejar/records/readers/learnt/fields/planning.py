@@ -122,12 +122,13 @@ def _plan_field(plan: Plan, pattern: Pattern, uses: list[Filled], schema: Schema
         options = tuple(value for value, count in counts.items() if count >= _USES_OF_A_CHOICE)
         if sum(counts[value] for value in options) < _NAMED * len(uses) or len(options) > _MOST_CHOICES:
             return "derived" if field.derived else "not_stated"
+    taken = [option for option in options if is_among(option, (use.value for use in uses))]
+    untaught = tuple(one for one in options if isinstance(one, str) and len(one) > 1 and one not in taken)
     if item == pattern:
-        members = [option for option in options if is_among(option, (use.value for use in uses))]
-        plan.questions += [Question(pattern[:-1], (False, True), member=member) for member in members]
+        plan.questions += [Question(pattern[:-1], (False, True), False, member, untaught) for member in taken]
     else:
         may_lack = field.nullable or not field.required or isinstance(pattern[-2], str)
-        plan.questions.append(Question(pattern, (*options, *[None] * may_lack), shared))
+        plan.questions.append(Question(pattern, (*options, *[None] * may_lack), shared, None, untaught))
     return None
 
 
