@@ -64,10 +64,20 @@ class Layout:
         own = {ID, KEY, _EVIDENCE, "_fallback", "_recorded", *(column.name for column in self._asked_for)}
         for name in [*self.schema.columns, *self.kept]:
             if name in own:
-                raise InputError(f"{name!r} is a column that Cotejar adds; give the field or column another name.")
+                raise InputError(
+                    Phrase(
+                        f"{name!r} is a column that Cotejar adds; give the field or column another name.",
+                        f"«{name}» es una columna que añade Cotejar; pon otro nombre al campo o a la columna.",
+                    )
+                )
         for name in self.kept:
             if name in self.schema.columns:
-                raise InputError(f"{name!r} is both a field of the schema and a kept column; rename one of them.")
+                raise InputError(
+                    Phrase(
+                        f"{name!r} is both a field of the schema and a kept column; rename one of them.",
+                        f"«{name}» es a la vez un campo y una columna que se copia; renombra uno, o no la copies.",
+                    )
+                )
 
     @classmethod
     def of(cls, task: Task, kept: Sequence[str] = (), **options: Any) -> "Layout":
