@@ -146,7 +146,7 @@ class Client:
     ) -> Iterator[Json]:
         """The texts of an extraction that has ended, each with its `records` and `rejections`.
 
-        `search` is any of `q`, `field`, `reason` and `confidence_under`.
+        `search` is any of `q`, `field`, `reason`, `doubted` and `confidence_under`.
         """
         query: Json = _named(search) | {"limit": _ROWS_A_PAGE} | ({"status": status} if status else {})
         while page := self._send("GET", f"{_route(job)}/rows", params=query).json()["rows"]:

@@ -102,6 +102,7 @@ def test_a_doubtful_record_is_kept_for_review_and_found_by_its_field(client, mod
     records = [row["records"][0] for row in client.rows(client.wait(job))]
     assert [(one["data"]["twice"], one["review"]) for one in records] == [(18, ["quantity"]), (4, [])]
     assert [row["text"] for row in client.rows(job, q="18", field="twice")] == ["9 gomas"]
+    assert [row["text"] for row in client.rows(job, doubted=True)] == ["9 gomas"]
 
 
 def test_a_download_is_appended_to_and_has_a_row_for_each_item(client, model, tmp_path):

@@ -77,7 +77,7 @@ def receive(store: JobStore, id: str, request: ExtractRequest, warn: Warn) -> No
         fields={name: _form(field) for name, field in task.schema.fields.items()},
         task=answers.store.name,
         reader=request.reader is True,
-        **request.model_dump(include={"many", "limit"}),
+        **request.model_dump(include={"many", "limit", "keep_doubtful"}),
     )
 
 

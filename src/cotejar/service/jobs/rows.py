@@ -16,7 +16,7 @@ from cotejar.core.texts import Doubt, Part, Text
 from cotejar.engine.ledger.database import Database
 from cotejar.records.labels.answers import Answers, without_records
 from cotejar.records.measure.summary import Counts
-from cotejar.records.outcomes import Outcome
+from cotejar.records.outcomes import Outcome, Reason
 from cotejar.records.run.stored import read_outcome, write_outcome
 from cotejar.service.jobs.search import Wanted, searchable
 from cotejar.service.refusal import Refusal
@@ -34,6 +34,10 @@ class JobRow:
     by_model: Outcome[Any]
     # After a correction, or without the records that an audit found wrong.
     outcome: Outcome[Any]
+
+    @property
+    def is_unsettled(self) -> bool:
+        return not self.outcome.records and self.outcome.reason not in (Reason.NO_RECORD, Reason.EMPTY)
 
 
 class JobRows:

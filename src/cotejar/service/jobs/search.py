@@ -26,10 +26,11 @@ class Wanted:
     words: str | None = None
     field: str | None = None
     confidence_under: float | None = None
+    doubted: bool = False
 
     @property
     def is_search(self) -> bool:
-        return bool(self.words or self.field) or self.confidence_under is not None
+        return bool(self.words or self.field or self.doubted) or self.confidence_under is not None
 
     def condition(self) -> tuple[str, list[object]]:
         """On `job_rows`; unless it is a search, on `job_counts` too."""
@@ -40,10 +41,12 @@ class Wanted:
             parts.append(("reason != ''",) if self.status == "rejected" else ("status = ?", self.status))
         if self.confidence_under is not None:
             parts.append(("confidence < ?", self.confidence_under))
+        if self.doubted:
+            parts.append(("instr(facts, ?)", f'"{_DOUBTED}'))
         # 4 is not in 14, but goma is in gomas.
         terms = [f" {term} " if term[0].isdigit() else term for term in _terms(self.words or "").split()[:_MOST_TERMS]]
         if self.field:
-            is_about_doubts = not terms and (self.reason or self.status == "rejected")
+            is_about_doubts = not terms and (self.doubted or self.reason or self.status == "rejected")
             key = _DOUBTED * bool(is_about_doubts) + self.field
             parts += [("instr(facts, ?)", term) for term in terms]
             holds = "".join(" AND instr(value, ?)" for _ in terms)
@@ -66,7 +69,7 @@ def searchable(outcome: Outcome[Any]) -> tuple[str, str, float | None]:
                 written += [] if isinstance(value, bool) else [shown]
     objections = [one for record in outcome.records for one in record.objections]
     objections += [one for rejection in outcome.rejections for one in rejection.objections]
-    doubted = {_DOUBTED + one.field.partition(".")[0]: "" for one in objections if one.field}
+    doubted = {_DOUBTED + (one.field or "").partition(".")[0]: "" for one in objections}
     facts = json.dumps({name: _terms(value) for name, value in values.items()} | doubted, ensure_ascii=False)
     confidences = [*(one.confidence for one in outcome.records), *(one.params.get("confidence") for one in objections)]
     lowest = min((one for one in confidences if one is not None), default=None)

@@ -42,12 +42,13 @@ async def rows(
         Words, Query(description="Where to look for `q`; alone, the field that is filled or doubted")
     ] = None,
     confidence_under: Annotated[float | None, Query(alias="confidenceUnder", ge=0, le=1)] = None,
+    doubted: Annotated[bool, Query(description="Only those with an objection, as `keepDoubtful` saves them")] = False,
     after: Annotated[int | None, Query(ge=0, le=10**12, description="Start after this position")] = None,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> Response:
     """List texts in input order, each with its records, their evidence and its rejections."""
-    service, wanted = _service(request, id), Wanted(status, reason, q, field, confidence_under)
+    service, wanted = _service(request, id), Wanted(status, reason, q, field, confidence_under, doubted)
 
     def read(database: Database) -> replies.Rows:
         total, before, found = JobRows(database, id).page(wanted, after, offset, limit)

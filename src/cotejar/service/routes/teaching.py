@@ -142,12 +142,15 @@ async def reread(request: Request, id: str) -> Response:
         raise InputError(NO_LABELS)
     if service.jobs.status(id) in ACTIVE:
         raise Refusal(409, Phrase("The job is still at work.", "Sigue en marcha."))
-    # The job's own model, or the service's if it had none.
-    own = {} if given.model_type == NO_MODEL else given.model_dump(by_alias=True, include={"model_type", "model_id"})
-    model = {"modelType": None if body.model else NO_MODEL, "modelId": None} | (own if body.model else {})
+    model = given.model_dump(by_alias=True, include={"model_type", "model_id", "escalate"})
+    if not body.model:
+        model = {"modelType": NO_MODEL, "modelId": None, "escalate": None}
+    elif given.model_type == NO_MODEL:
+        model["modelType"] = None
     with service.runner.place_in_queue():
         service.jobs.change_request(id, {"reader": is_taught, "learn": False, **model})
         service.jobs.add_to_result(id, reader=is_taught)
         JobRows(service.database, id).unsettle()
+    service.lessons.forget(id)
     service.runner.resume(id)
     return reply(service.jobs.view(id))

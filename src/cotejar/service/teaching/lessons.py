@@ -8,7 +8,6 @@ from typing import Any
 from cotejar.engine.ledger.database import Database
 from cotejar.records.checks.decide import Reading
 from cotejar.records.labels.answers import Answers
-from cotejar.records.learning.choosing import best_guesses, most_useful
 from cotejar.records.outcomes import Record
 from cotejar.records.task import Task
 from cotejar.service import replies
@@ -39,7 +38,7 @@ class _Round:
     # Positions: the chosen first, best first, and then the other candidates.
     order: list[int] = field(default_factory=list)
     guesses: dict[int, list[replies.Record]] = field(default_factory=dict)
-    # Of the candidates, where they are a fair sample of the pile.
+    # The share of the pile that would be settled if the reader read what is left of it.
     settled: float | None = None
     error: str | None = None
 
@@ -101,6 +100,8 @@ def _in_turn(rows: JobRows, order: list[int], spare: int) -> Iterator[JobRow]:
 
 
 def _round(database: Database, job: str, request: Definition, task: Task, earlier: list[JobRow]) -> _Round:
+    from cotejar.records.learning.choosing import best_guesses, most_useful
+
     labels = Answers(database, task, job).all()
     labelled = [label.text for label in labels]
     candidates = _unlabelled(earlier, labelled)
@@ -114,8 +115,19 @@ def _round(database: Database, job: str, request: Definition, task: Task, earlie
         return _Round(None, candidates, order)
     readings = best_guesses(task, sources)
     guesses = {row.position: _guess(reading) for row, reading in zip(candidates, readings, strict=True)}
-    settled = sum(_is_settled(one, reader.threshold) for one in readings) / len(readings)
-    return _Round(None, candidates, order, guesses, settled if JobStore(database).status(job) == HELD else None)
+    left = [
+        _is_settled(one, reader.threshold) for row, one in zip(candidates, readings, strict=True) if row.is_unsettled
+    ]
+    return _Round(None, candidates, order, guesses, _share_settled(JobStore(database).view(job), left))
+
+
+def _share_settled(job: replies.Job, sample: list[bool]) -> float | None:
+    """`sample` says which of some unsettled texts the reader would settle. What a model settled says nothing of it."""
+    counts = job.result or {}
+    if job.status != HELD and (not counts.get("reader") or job.calls):
+        return None
+    doubted = sample.count(False) / len(sample) if sample else 0
+    return float(1 - doubted * (counts["pending"] + counts["failed"]) / counts["texts"])
 
 
 def _unlabelled(rows: list[JobRow], labelled: list[str]) -> list[JobRow]:

@@ -3,18 +3,18 @@
 import hashlib
 import json
 import threading
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cotejar.core.phrases import Phrase
 from cotejar.engine.ledger.database import Database
-from cotejar.models.encoder.weights import chosen_encoder
 from cotejar.records.labels.answers import Answers
-from cotejar.records.learning.api import learn_from
-from cotejar.records.readers.learnt.reader import Reader
-from cotejar.records.readers.learnt.report import Report
 from cotejar.records.task import Task
 from cotejar.service.requests import Definition
 from cotejar.service.teaching.tasks import TaskStore
+
+if TYPE_CHECKING:
+    from cotejar.records.readers.learnt.reader import Reader
+    from cotejar.records.readers.learnt.report import Report
 
 NO_LABELS = Phrase("The task has no labels to learn from.", "A esta tarea aún no se le ha enseñado nada.")
 
@@ -24,13 +24,18 @@ _ONE_AT_A_TIME = threading.Lock()
 
 def state_of(answers: Answers, task: Task) -> str:
     """It changes with anything that a reader is learnt from."""
+    from cotejar.models.encoder.weights import chosen_encoder
+
     query = "SELECT count(*), total(made), max(made) FROM labels WHERE task = ? AND is_right"
     labels = tuple(answers.store.database.select(query, answers.store.name)[0])
     return hashlib.sha256(json.dumps([labels, task.schema.json, task.many, chosen_encoder()]).encode()).hexdigest()
 
 
-def taught_reader(database: Database, task: Task, request: Definition) -> Reader:
+def taught_reader(database: Database, task: Task, request: Definition) -> "Reader":
     """Blocks. `request` is kept as the task's definition, if it has none."""
+    from cotejar.records.learning.api import learn_from
+    from cotejar.records.readers.learnt.reader import Reader
+
     tasks, answers = TaskStore(database), Answers(database, task, "learn")
     name = answers.store.name
     with _ONE_AT_A_TIME:
@@ -45,7 +50,7 @@ def taught_reader(database: Database, task: Task, request: Definition) -> Reader
         return reader
 
 
-def _meter(report: Report, notes: list[str]) -> dict[str, Any]:
+def _meter(report: "Report", notes: list[str]) -> dict[str, Any]:
     is_known = not report.too_few_labels
     rights = {name: 1 - one.wrong_drafts / max(report.records, 1) for name, one in report.fields.items()}
     return {

@@ -53,6 +53,12 @@ function marksOf(entries, text) {
   );
 }
 
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.matches("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 function useSelected(message) {
   const [words, setWords] = useState("");
   function selected() {
@@ -136,6 +142,8 @@ export function Editor({ job, row, start, focusOn, saveLabel, onSaved, onCancel,
 
   function onKeyDown(event) {
     if (event.key === "Escape") onCancel?.();
+    // A key that is held, like a double click, would answer for the next message unseen.
+    if (event.key === "Enter" && event.repeat) return event.preventDefault();
     // Enter in a list submits nothing by itself.
     if (event.key !== "Enter" || !event.target.matches("select")) return;
     event.preventDefault();
@@ -188,7 +196,7 @@ export function Editor({ job, row, start, focusOn, saveLabel, onSaved, onCancel,
         </div>`
       }
     <//>
-    <form ref=${form} onSubmit=${save()} onKeyDown=${onKeyDown}>
+    <form ref=${form} onSubmit=${save()} onKeyDown=${onKeyDown} onClickCapture=${ignoreSecondClick}>
       ${above}
       ${entries.map(
         (entry, at) =>

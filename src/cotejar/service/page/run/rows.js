@@ -1,7 +1,7 @@
 // Records, rejects and unread messages: found by words, field, reason and confidence, a page at a time.
 import { api, query } from "../shared/api.js";
 import { useFocus, useLatest, useLayoutEffect, useRef, useState } from "../shared/hooks.js";
-import { Button, Choice, counted, html, Input, Nothing, Pager, Problem, Tabs } from "../shared/ui.js";
+import { Button, Check, Choice, counted, html, Input, Nothing, Pager, Problem, Tabs } from "../shared/ui.js";
 import { number, percent, reasonName, t } from "../shared/words.js";
 import { Card } from "./card.js";
 
@@ -77,19 +77,27 @@ function Search({ job, place, find }) {
       value=${place.under}
       onValue=${(under) => find({ under })}
     />
+    ${job.result.keep_doubtful && html`<${Check} label=${t("Only those to review", "Solo los que hay que revisar")} value=${place.doubted} onValue=${(isOn) => find({ doubted: isOn || null })} />`}
   </div>`;
 }
 
 export function Rows({ job, tab, place, go, refresh, isTrial }) {
   const { result } = job;
-  const { q, field, under, after, offset } = place;
+  const { q, field, under, doubted, after, offset } = place;
   const counts = tab === "rejects" ? result.texts_with_rejects : {};
-  const isSearch = Boolean(q || field || under);
+  const isSearch = Boolean(q || field || under || doubted);
   // The commonest reason opens first, and stays open when its last row leaves. A search looks in all.
   const commonest = useRef();
   commonest.current ??= Object.keys(counts)[0];
   const reason = place.reason ?? (isSearch ? "all" : commonest.current);
-  const filter = { status: STATUS_OF[tab], reason: reason === "all" ? null : reason, q, field, confidenceUnder: under };
+  const filter = {
+    status: STATUS_OF[tab],
+    reason: reason === "all" ? null : reason,
+    q,
+    field,
+    doubted,
+    confidenceUnder: under,
+  };
   const [changes, setChanges] = useState(0);
   const news = JSON.stringify([changes, job.done, job.status, result.records, result.texts_with_rejects]);
   const [page, error, replace, isCurrent] = usePage(job, filter, { after, offset }, news);

@@ -60,7 +60,8 @@ function usePreviews(sources) {
       );
       isAsking.current = false;
       setPreviews((before) => {
-        const kept = [...before].filter(([file]) => latest.current.some((source) => source.file === file));
+        const files = new Set(latest.current.map((source) => source.file));
+        const kept = [...before].filter(([file]) => files.has(file));
         return new Map([...kept, [next.file, { asked: next.asked, ...answer }]]);
       });
     }
