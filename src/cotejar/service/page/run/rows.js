@@ -86,10 +86,10 @@ export function Rows({ job, tab, place, go, refresh, isTrial }) {
   const { q, field, under, doubted, after, offset } = place;
   const counts = tab === "rejects" ? result.texts_with_rejects : {};
   const isSearch = Boolean(q || field || under || doubted);
-  // The commonest reason opens first, and stays open when its last row leaves. A search looks in all.
-  const commonest = useRef();
-  commonest.current ??= Object.keys(counts)[0];
-  const reason = place.reason ?? (isSearch ? "all" : commonest.current);
+  // A taught reader's doubts open first, or else the commonest reason, and stay open when the last row leaves.
+  const first = useRef();
+  first.current ??= result.reader && counts.uncertain ? "uncertain" : Object.keys(counts)[0];
+  const reason = place.reason ?? (isSearch ? "all" : first.current);
   const filter = {
     status: STATUS_OF[tab],
     reason: reason === "all" ? null : reason,
@@ -130,7 +130,7 @@ export function Rows({ job, tab, place, go, refresh, isTrial }) {
     setChanges((count) => count + 1);
   }
 
-  const reasons = [...new Set([...Object.keys(counts), commonest.current, place.reason])].filter(
+  const reasons = [...new Set([...Object.keys(counts), first.current, place.reason])].filter(
     (one) => one && one !== "all",
   );
   const groups = reasons.map((one) => [one, counted(reasonName(one), counts[one] ?? 0)]);

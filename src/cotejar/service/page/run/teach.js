@@ -32,6 +32,7 @@ export function ReadPile({ job, task, offer, onJob }) {
   const [withModel, setWithModel] = useState(false);
   const [guard, error] = useAction();
   const read = guard(async () => onJob(await api(`jobs/${job.id}/reread`, "POST", { model: withModel })));
+  const model = offer.embedded ? t("the embedded model", "el modelo integrado") : offer.models[0];
   const isHeld = job.status === "held";
   return html`<section class="card">
     <${Meter} task=${task} />
@@ -42,7 +43,7 @@ export function ReadPile({ job, task, offer, onJob }) {
       <${Check}
         value=${withModel}
         onValue=${setWithModel}
-        label=${t(`Ask ${offer.models[0]} where it is unsure`, `Preguntar a ${offer.models[0]} cuando dude`)}
+        label=${t(`Give what it doubts to ${model}`, `Que lo dudoso lo lea ${model}`)}
       />
     </div>
     <${Problem} error=${error} />
