@@ -166,7 +166,7 @@ def isolation(folder, server, megabytes):
             "note": (False, deaths),
             "note and thread": (True, deaths),
         }.items():
-            yield way, {"CPU µs a text": round(asyncio.run(seconds(*given)) / 5000 * 1e6)}
+            yield way, {"CPU microseconds a text": round(asyncio.run(seconds(*given)) / 5000 * 1e6)}
 
 
 def stall(connection):

@@ -40,7 +40,7 @@ def require_price(model: Model, prefix: str) -> None:
         raise InputError(
             Phrase(
                 f"--{prefix}-cost can't be kept, because the price of {model.name} is not known. "
-                f"Use --{prefix}-tokens or --{prefix}-calls instead.",
+                f"Give it with --price IN,OUT, or use --{prefix}-tokens or --{prefix}-calls instead.",
                 f"No se puede limitar el gasto, porque no se conoce el precio de {model.name}.",
                 f"The cost can't be limited, because the price of {model.name} is not known.",
             )

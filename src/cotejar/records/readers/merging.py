@@ -1,6 +1,7 @@
 """What the chunks of one text gave, put together: nothing twice, and no silent choice between two readings."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise, product
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from cotejar.records.readers.chunks import Chunk, Span
 from cotejar.schemas.paths import Path, field_name, walk
 from cotejar.schemas.shapes import is_among
+
+_STRETCH = 32  # characters
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,12 +51,11 @@ def merge_records(findings: Sequence[Finding]) -> Merged:
     by_chunk = [list(group) for _, group in groupby(findings, key=lambda finding: finding.chunk.start)]
     dropped: set[Finding] = set()
     disputed: set[Finding] = set()
-    # Only neighbours overlap, and only at their edges, so the work grows with the text's length.
+    # A record is compared only with those near it, so the work grows with the text's length.
     for before, after in pairwise(by_chunk):
         if before[0].chunk.end <= after[0].chunk.start:
             continue
-        edges = _reaching(before, after[0].chunk), _reaching(after, before[0].chunk)
-        pairs = [(a, b) for a, b in product(*edges) if a not in dropped and _related(facts[a], facts[b])]
+        pairs = [(a, b) for a, b in _near(before, after) if a not in dropped and _related(facts[a], facts[b])]
         paired: set[Finding] = set()
         # Exact repeats are paired first, so that a cut record can't take the place of one.
         for a, b in sorted(pairs, key=lambda pair: facts[pair[0]] != facts[pair[1]]):
@@ -74,13 +76,20 @@ def combine_record(findings: Sequence[Finding]) -> Finding | Conflict:
     return data if isinstance(data, Conflict) else Finding(findings[0].chunk, data, spans)
 
 
-def _reaching(findings: list[Finding], chunk: Chunk) -> list[Finding]:
-    """Those that could rest on words of `chunk`."""
-    return [
-        one
-        for one in findings
-        if not one.spans or any(start < chunk.end and chunk.start < end for start, end in one.spans.values())
-    ]
+def _near(before: list[Finding], after: list[Finding]) -> Iterator[tuple[Finding, Finding]]:
+    """The pairs, in order, that rest on the same stretch of the text, or both on none."""
+    by_stretch: defaultdict[int | None, list[int]] = defaultdict(list)
+    for index, finding in enumerate(after):
+        for stretch in _stretches(finding):
+            by_stretch[stretch].append(index)
+    for finding in before:
+        near = {index for stretch in _stretches(finding) for index in by_stretch[stretch]}
+        yield from ((finding, after[index]) for index in sorted(near))
+
+
+def _stretches(finding: Finding) -> set[int | None]:
+    spans = finding.spans.values()
+    return {at for start, end in spans for at in range(start // _STRETCH, end // _STRETCH + 1)} or {None}
 
 
 def _facts(finding: Finding) -> list[_Fact]:

@@ -48,7 +48,8 @@ async def chat_completions(request: Request) -> Response:
         raise invalid(error.errors()) from None
     if unknown := sorted((chat.model_extra or {}).keys() - PASSED_FIELDS):
         raise InputError(f"The field {unknown[0][:40]!r} is not one of OpenAI's, and is not passed on.")
-    options = service.settings.run_options(_model(service.settings, chat.model))
+    effort = {"reasoning_effort": body.get("reasoning_effort")}
+    options = service.settings.run_options(_model(service.settings, chat.model), effort)
     return _Answering(request, chat, body, options)
 
 
