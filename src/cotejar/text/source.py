@@ -18,7 +18,7 @@ from cotejar.text.dates.times import WrittenTime
 from cotejar.text.folding import Folded, Word
 from cotejar.text.identifiers import Identifier, compact, find_identifiers
 from cotejar.text.numbers.complete import find_numbers
-from cotejar.text.numbers.further import find_further_numbers, find_products
+from cotejar.text.numbers.further import find_further_numbers, find_lakhs, find_products
 from cotejar.text.numbers.numerals import Number, find_codes, readings
 from cotejar.text.numbers.spelled import Spelled, find_spelled, with_digits
 from cotejar.text.phrases import PhraseIndex
@@ -130,7 +130,8 @@ class Source(Sided):
             yield from find_verbatim(value, self.text) or self._without_unspaced.every_text(value)
 
     def _every_number(self, value: Decimal | None) -> Iterator[Match]:
-        yield from self._located(self._number_matches.get(value, ()))
+        whole = self._number_matches.get(value, ())
+        yield from self._located(one for one in whole if not self._lakhs.is_cut_by(one.start, one.end))
         yield from self._located(self._further_matches.get(value, ()))
         if value is not None and 1000 <= value < 10**30 and "/" in self.text:
             yield from self._located(self._pieced.in_addresses.get(str(value), ()))
@@ -185,6 +186,11 @@ class Source(Sided):
         for outer, inner in find_products(self.folded, self.plain_numbers):
             matches[outer.value * inner.value].append(Match(outer.start, inner.end, "near"))
         return matches
+
+    @cached_property
+    def _lakhs(self) -> Claims:
+        """The groups of "1,24,800" are no list of numbers."""
+        return self._claims([number[:2] for number in find_lakhs(self.folded.plain)])
 
     @cached_property
     def _pieced(self) -> PiecedIndex:

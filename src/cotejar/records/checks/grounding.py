@@ -26,6 +26,8 @@ class Grounding:
     found: dict[Path, Match] = field(default_factory=dict)
     missing: list[Leaf] = field(default_factory=list)
     unchecked: list[Leaf] = field(default_factory=list)
+    # All of the record's, where `ground` has listed them already.
+    leaves: list[Leaf] | None = field(default=None, repr=False, compare=False)
 
     def evidence(self) -> dict[str, Any]:
         """What `_evidence` holds."""
@@ -46,8 +48,9 @@ def ground(record: object, schema: Schema, source: Source, places: Mapping[Path,
     `places` are where a reader says that it took each value. One is the evidence if the value stands there, or is a
     choice or a flag, which can be meant in any words.
     """
-    grounding = Grounding(source)
-    for leaf in schema.leaves(record):
+    leaves = list(schema.leaves(record))
+    grounding = Grounding(source, leaves=leaves)
+    for leaf in leaves:
         if has_invented_stand_in(leaf, source):
             grounding.missing.append(leaf)
         elif not leaf.field.derived and (match := _find(leaf, source, places.get(leaf.path) if places else None)):

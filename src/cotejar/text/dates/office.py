@@ -10,7 +10,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from cotejar.text.dates.named import DAY, MONTHS, WrittenDate, day_number, real_date, yearless_days
-from cotejar.text.dates.relative import last_of_month
+from cotejar.text.dates.relative import WEEKDAYS, last_of_month
 from cotejar.text.numbers.spelled import PAD
 from cotejar.text.spans import Claims
 
@@ -26,8 +26,9 @@ _DAY_END = re.compile(
     r"|fin(?:al)? (?:del dia|de (?:la )?jornada)|cierre del dia)\b"
 )
 _PART_OF = re.compile(
-    r"\b(?:(?:(?P<end>end|last day|fin(?:al(?:es)?)?|fines|ultimos|ultimo dia)|(?P<middle>mid|middle|mediados)"
-    r"|start|beginning|first day|primeros|principios?|comienzos?)(?: of| del?)?[ -](?:the |this |la |est[ae] )?"
+    r"\b(?:(?:(?P<end>end|last day|acabe|termine|finalice|fin(?:al(?:es)?)?|fines|ultimos|ultimo dia)|(?P<middle>mid"
+    r"|middle|mediados)|start|beginning|first day|primeros|principios?|comienzos?)(?: of| del?)?[ -](?:the |this |el "
+    r"|la |est[ae] )?"
     rf"(?P<next>next |proxim[oa] )?(?P<period>week|semana|month|mes|quarter|trimestre|year|ano|{'|'.join(MONTHS)})"
     r"(?P<next2> que viene| proxim[oa]| siguiente)?(?: (?:de )?(?P<year>20\d\d))?|eo(?P<letter>[wmqy])"
     r"|(?P<closing>month|year|quarter)[ -]end)\b"
@@ -35,6 +36,10 @@ _PART_OF = re.compile(
 _AHEAD = re.compile(
     rf"\b(?:{_COUNT} ?(?:(?P<hours>h|hrs?|hours|horas)|(?P<working>(?:working|business) days?"
     r"|dias? (?:habil(?:es)?|laborables?))|(?P<days>days|dias)|(?P<weeks>weeks?|semanas?))|fortnight|quincena)\b"
+)
+_WEEKS_FROM = re.compile(
+    rf"\b(?:(?:an?|{_COUNT}) weeks? (?:on|from)|(?=\w+day week\b)|de(?= hoy en (?:8|15))) ?(?P<day>{'|'.join(WEEKDAYS)}"
+    rf"|today|tomorrow|hoy)(?: week| en (?P<spanish>8|15){PAD}*)?"
 )
 _FROM_NOW = re.compile(
     r"\b(?:in|within|next|allow|up to|have|takes?|en|dentro de|plazo(?: maximo)?(?: de| es de|:)?|antes de|proxim[oa]s"
@@ -55,8 +60,8 @@ _AFTER_AN_ORDINAL = re.compile(
     r"|and|at|in|for|please|sounds|looks|should|can)"
 )
 _SIGNS = re.compile(
-    r"\d|end|eo[bdwmqy]|cob|close of|fin|cierre|ultimo|last day|mid|mediados|start|beginning|first day|primeros"
-    r"|principio|comienzo|fortnight|quincena"
+    r"\d|end|eo[bdwmqy]|cob|close of|fin|acabe|termine|cierre|week|ultimo|last day|mid|mediados|start|beginning"
+    r"|first day|primeros|principio|comienzo|fortnight|quincena"
 )
 _MONTHS_IN = {"m": 1, "q": 3, "t": 3, "y": 12, "a": 12}
 _NEAR = 60
@@ -78,6 +83,7 @@ def find_office_dates(
         (_DAY_END, _day_end),
         (_PART_OF, _part_of),
         (_AHEAD, _ahead),
+        (_WEEKS_FROM, _weeks_from),
         (_TERMS, _terms),
         (_BARE_DAY, _bare_day),
     ]
@@ -143,6 +149,13 @@ def _ahead(match: re.Match[str], setting: _Setting) -> list[date]:
     else:
         offsets = {14} if match[0] == "fortnight" else {14, 15}
     return [setting.today + timedelta(offset) for offset in sorted(offsets)]
+
+
+def _weeks_from(match: re.Match[str], setting: _Setting) -> list[date]:
+    """ "A week on Friday", "de hoy en ocho"."""
+    today, weeks = setting.today, int(match["count"] or int(match["spanish"] or 7) // 7)
+    days = (WEEKDAYS[match["day"]] - today.weekday()) % 7 if match["day"] in WEEKDAYS else match["day"] == "tomorrow"
+    return [today + timedelta(days + 7 * weeks)]
 
 
 def _terms(match: re.Match[str], setting: _Setting) -> list[date]:

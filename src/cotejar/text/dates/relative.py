@@ -10,7 +10,7 @@ from cotejar.text.folding import Folded
 from cotejar.text.numbers.spelled import PAD
 from cotejar.text.spans import Claims
 
-_WEEKDAYS = {"tues": 1, "thurs": 3, "fri": 4} | {
+WEEKDAYS = {"tues": 1, "thurs": 3, "fri": 4} | {
     name: number
     for names in (
         "lunes martes miercoles jueves viernes sabado domingo",
@@ -18,7 +18,7 @@ _WEEKDAYS = {"tues": 1, "thurs": 3, "fri": 4} | {
     )
     for number, name in enumerate(names.split())
 }
-_WEEKDAY = "|".join(_WEEKDAYS)
+_WEEKDAY = "|".join(WEEKDAYS)
 _OFFSETS = {
     r"pasado\s+manana|day after tomorrow": 2,
     r"anteayer|antier|anteanoche|antes de ayer|day before yesterday": -2,
@@ -92,7 +92,7 @@ def _named(match: re.Match[str], today: date, is_past: bool) -> list[date]:
 
 
 def _on_weekday(match: re.Match[str], today: date, is_past: bool) -> list[date]:
-    this_week = _WEEKDAYS[match["weekday"]] - today.weekday()
+    this_week = WEEKDAYS[match["weekday"]] - today.weekday()
     coming, previous = this_week % 7 or 7, this_week % 7 - 7
     if match["next_week"] or match["next_week2"]:
         offsets = [this_week + 7]
@@ -131,7 +131,7 @@ def _of_month(match: re.Match[str], today: date, is_past: bool) -> list[date]:
         offsets = [-1, 0] if is_past else [0]
     months = [last_of_month(today, offset) for offset in offsets]
     days = [found for month in months for found in real_date(month.year, month.month, day)]
-    return [found for found in days if not match["weekday"] or found.weekday() == _WEEKDAYS[match["weekday"]]]
+    return [found for found in days if not match["weekday"] or found.weekday() == WEEKDAYS[match["weekday"]]]
 
 
 def _month_end(match: re.Match[str], today: date, is_past: bool) -> list[date]:

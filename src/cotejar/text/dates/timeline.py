@@ -22,17 +22,17 @@ class Timeline:
         named = find_dates(text, figures, reference)
         claims = Claims(len(figures), (written[:2] for written in named))
         self.times = find_times(figures, claims)
-        self._plain_dates = [*named, *find_relative_dates(text, figures, reference, claims)]
+        self.plain_dates = [*named, *find_relative_dates(text, figures, reference, claims)]
         self._office_dates = partial(find_office_dates, figures, reference, named, claims)
 
     @cached_property
     def dates(self) -> list[WrittenDate]:
-        return sorted([*self._plain_dates, *self._office_dates()])
+        return sorted([*self.plain_dates, *self._office_dates()])
 
     @property
     def certain_spans(self) -> list[Span]:
         """The stretches whose digits are no amounts."""
-        every: list[WrittenDate | WrittenTime] = [*self._plain_dates, *self.times]
+        every: list[WrittenDate | WrittenTime] = [*self.plain_dates, *self.times]
         return [(written.start, written.end) for written in every if written.is_certain]
 
     @property
@@ -51,7 +51,7 @@ class Timeline:
         for clock in self.times:
             for moment in clock.readings:
                 matches[moment].append(Match(clock.start, clock.end))
-                if self._reference and not self._plain_dates:
+                if self._reference and not self.plain_dates:
                     matches[datetime.combine(self._reference, moment)].append(Match(clock.start, clock.end, "near"))
         own_times = self._times_by_date()
         for written in sorted(self.dates, key=lambda written: written.quality):
@@ -69,7 +69,7 @@ class Timeline:
 
     def _times_by_date(self) -> defaultdict[WrittenDate, list[WrittenTime]]:
         times = defaultdict(list)
-        dates = sorted(self._plain_dates) or self.dates
+        dates = sorted(self.plain_dates) or self.dates
         for clock in self.times if dates else ():
             times[dates[_nearest(dates, clock)]].append(clock)
         return times

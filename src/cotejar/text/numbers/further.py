@@ -35,13 +35,13 @@ _UNIT_AFTER = re.compile(rf" ?(?:(?P<money>{CURRENCY_NAME})|(?P<word>{LETTER}+|%
 _OPENING = re.compile(rf"\((?:{CURRENCY_NAME} ?)?$")
 _CLOSING = re.compile(rf"(?: ?{CURRENCY_NAME})?\)")
 _SIGN_BEFORE = re.compile(rf"(?:(?<![^\s:=])- ?{CURRENCY_NAME} ?|(?<=[:=] )- |(?<!al )(?<!lo )\bmenos )$")
-_SIGN_AFTER = re.compile(rf"(?: ?{CURRENCY_NAME})?(?:-(?![^\s)])| ?cr\b| negativos?\b)")
+_SIGN_AFTER = re.compile(rf"(?: ?{CURRENCY_NAME})?(?:-(?![^\s)])| ?cr\b| (?:en )?negativos?\b)")
 _CENTS = re.compile(r"[.,]\d\d$")
 
 
 def find_further_numbers(text: Folded, numbers: Sequence[Number], cells: Sequence[Cell]) -> Iterator[Number]:
     plain = text.plain
-    lakhs = [Number(*found.span(), Decimal(found[0].replace(",", ""))) for found in _LAKH.finditer(plain)]
+    lakhs = find_lakhs(plain)
     in_columns = {cell.start for cell in cells}
     yield from lakhs
     for found in _WITH_LETTERS.finditer(plain):
@@ -52,6 +52,11 @@ def find_further_numbers(text: Folded, numbers: Sequence[Number], cells: Sequenc
             yield from _pieces(text, number)
         if span := negative_span(text, number.start, number.end):
             yield Number(*span, -abs(number.value))
+
+
+def find_lakhs(plain: str) -> list[Number]:
+    """Numbers grouped as in India."""
+    return [Number(*found.span(), Decimal(found[0].replace(",", ""))) for found in _LAKH.finditer(plain)]
 
 
 def find_products(text: Folded, numbers: Sequence[Number]) -> Iterator[tuple[Number, Number]]:

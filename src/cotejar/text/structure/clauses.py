@@ -12,8 +12,9 @@ from cotejar.text.structure.words import JOINERS, TURNS
 
 _SENTENCE_END = re.compile(r"(?<!\b[ap]\.m)(?<!\bdr)(?<!\bsr)[.!?](?=\s)|[;\n]")
 _ABBREVIATION = re.compile(
-    r"\b(?:mr|mrs|ms|sra|dra|ext|ref|tel|num|hab|aprox|approx|cant|incl?|excl?|dto|p\.[sd]|no(?=\. \d))\. "
+    r"\b(?:mr|mrs|ms|sra|dra|ext|ref|tel|num|hab|aprox|approx|cant|incl?|excl?|dto|avda|ctra|p\.[sd]|no(?=\. \d))\. "
 )
+_LIST_MARK = re.compile(r"^[ \t]*\d{1,3}[.)](?= )", re.MULTILINE)
 _PAUSE = re.compile(r",(?!\d)|(?<!\d),|[()]| -+ |\.\.\.|[。、]")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n|\f")
 _WRAPPED_LINE = 55
@@ -61,12 +62,14 @@ class Clauses:
     @cached_property
     def sentences(self) -> Stretches:
         abbreviated = {found.end() - 1 for found in _ABBREVIATION.finditer(self._plain)}
+        abbreviated |= {mark.end() for mark in _LIST_MARK.finditer(self._plain)}
         ends = sentences_and_lines(self._plain).breaks[1:-1]
         return self._cut(end for end in ends if end not in abbreviated and not self._is_wrapped(end))
 
     @cached_property
     def clauses(self) -> Stretches:
-        pauses = (pause.end() for pause in _PAUSE.finditer(self._plain))
+        marks = {mark.end() for mark in _LIST_MARK.finditer(self._plain)}
+        pauses = {pause.end() for pause in _PAUSE.finditer(self._plain)} - marks
         return self._cut([*self.sentences.breaks[:-1], *pauses, *self._before(TURNS)])
 
     @cached_property

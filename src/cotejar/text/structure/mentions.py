@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from typing import Literal
@@ -19,8 +19,11 @@ Kind = Literal["count", "money", "measure", "name", "date", "time", "code", "add
 
 _MONEY_BEFORE = re.compile(rf"{CURRENCY_NAME} ?$")
 _MONEY_AFTER = re.compile(rf" ?{CURRENCY_NAME}(?!\d)")
+_PER = re.compile(r" ?(?:/|per |each\b|an? |por |l[ao] |cada |el )")
 _IS_MONEY = re.compile(rf"[{CURRENCY}]|\d[.,]\d\d\b")
 _NUMBER_SIGN = re.compile(r"(?:\bn\.? ?°|\bnum\.?|\bnumero|\bnumber|\bno\.|#)[ :]*$")
+_STREET_BEFORE = re.compile(r"\b(?:calle|c/|avda|avenida|plaza|paseo|ctra|carretera)\b\.?(?: [a-z]+){1,4},? $")
+_STREET_AFTER = re.compile(r",?(?: [a-z]+){1,2} (?:road|rd|street|st|avenue|ave|lane|square)\b(?! [a-z]+s\b)")
 _NUMBER_WORDS = frozenset({"n", "no", "num", "numero", "number", "#"})
 _TOUCHING = re.compile(r"\.?[ :#°=-]{0,3}")
 _IN_A_PHRASE = re.compile(r"[ \t-]{0,3}|\r?\n")
@@ -40,8 +43,7 @@ class Mention:
     value: Decimal | None = None
     # The heading of its column, in a table.
     heading: tuple[str, ...] | None = None
-    # Where the mention before it ends.
-    since: int = 0
+    previous: "Mention | None" = field(default=None, repr=False)
 
     @property
     def written(self) -> str:
@@ -50,6 +52,14 @@ class Mention:
     @cached_property
     def item(self) -> range:
         return self.clauses.items.at(self.start)
+
+    def around(self, before: int, after: int) -> range:
+        """Its item, as far as so many characters on either side."""
+        return range(max(self.item.start, self.start - before), min(self.item.stop, self.end + after))
+
+    @property
+    def phrase_end(self) -> int:
+        return self.noun[-1].end if self.noun else self.end
 
     @cached_property
     def noun(self) -> list[Word]:
@@ -79,7 +89,12 @@ class Mention:
     @cached_property
     def lead(self) -> list[Word]:
         """The words before it in its item, back to the mention before."""
-        words = self.text.words_in(max(self.item.start, self.since, self.start - 60), self.start)
+        previous = self.previous
+        # The label of "VAT 21% 42.00" is said of both.
+        if previous and "%" in self.text.plain[previous.end : previous.end + 2]:
+            previous = previous.previous
+        since = 0 if previous is None else previous.phrase_end if previous.phrase_end < self.start - 1 else previous.end
+        words = self.text.words_in(max(self.item.start, since, self.start - 60), self.start)
         return [word for word in words if not _MONEY_BEFORE.fullmatch(word.text)][-_LONGEST_LABEL:]
 
     @cached_property
@@ -112,6 +127,8 @@ class Mention:
                 else "count"
             )
         if _MONEY_BEFORE.search(self.text.before(self.start, 9)) or _MONEY_AFTER.match(plain, self.end):
+            return "money"
+        if _PER.match(plain, self.end) and self.lead[-1:] and self.lead[-1].text in ("at", "a"):
             return "money"
         if topics_of(self.head[:1]) & MEASURES:
             return "measure"
@@ -157,6 +174,11 @@ class Mention:
         return (word.text for word in self.noun if not is_light(word.text))
 
     def _is_a_name(self) -> bool:
+        street = _STREET_AFTER.match(self.text.plain, self.end)
+        if street and self.text.as_written(*street.span()).istitle():
+            return True
+        if not self.noun and _STREET_BEFORE.search(self.text.before(self.start, 50)):
+            return True
         if self.noun and self.head and self.head[0].endswith("s"):
             return False
         if self.label and topics_of([self.label.text]) & NUMBERED:
@@ -171,8 +193,6 @@ def in_sequence(mentions: Sequence[Mention]) -> list[Mention]:
     kept: list[Mention] = []
     for mention in sorted(mentions, key=lambda mention: mention.start):
         if not kept or kept[-1].end <= mention.start:
-            # The label of "VAT 21% 42.00" is said of both.
-            is_a_rate = bool(kept) and "%" in mention.text.plain[kept[-1].end : kept[-1].end + 2]
-            mention.since = kept[-1].since if is_a_rate else kept[-1].end if kept else 0
+            mention.previous = kept[-1] if kept else None
             kept.append(mention)
     return kept

@@ -19,7 +19,7 @@ _GENERIC = frozenset(
 _NONE_BEFORE = re.compile(
     rf"(?:\b(?:no (?:hay|{LETTER}+mos|(?:van|vienen|iran|vendran))(?: ningun[oa]?)?"
     r"|sin|no|without|ningun[oa]?|ni|nor|nada de|free)"
-    rf"|(?:\bnot|n't) (?:{LETTER}+ ){{1,2}}any) (?P<noun>{LETTER}+)"
+    rf"|(?:\bnot|n't) (?:be )?(?:have|need|bring\w*|got|taking|want)(?: any)?) (?P<noun>{LETTER}+)"
 )
 _NONE_AFTER = re.compile(
     rf"\b(?P<noun>{LETTER}+)[:?]? (?:none|nil|ningun[oa]|gratis|gratuit[oa]|free|exent[oa]|no(?! ?\w))\b"

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
 
-from cotejar.text.numbers.further import find_products
+from cotejar.text.numbers.further import find_lakhs, find_products
+from cotejar.text.numbers.numerals import Number
 from cotejar.text.source import Source
 from cotejar.text.spans import Claims, Match, Span
 from cotejar.text.structure.clauses import Clauses
@@ -15,6 +16,7 @@ from cotejar.text.structure.parts import Parts
 from cotejar.text.structure.rows import Cell
 
 _ON_THE_CLOCK = re.compile(r"(?:at|(?:a|sobre|hasta|desde) las?) ")
+_PRONOUN = re.compile(r"\b(?:the|this|that|which|wrong|other|another|each)(?: [a-z]+)? one$")
 _SPACED = re.compile(r"\d \d")
 
 
@@ -44,6 +46,15 @@ class Outline:
         others = [Mention(self.text, self.clauses, *span, kind) for span, kind in self._other_than_numbers()]
         return in_sequence([*others, *self._numbers()])
 
+    @property
+    def has_rivals(self) -> bool:
+        """Whether it may have two mentions of one kind. This is quicker to tell than what they are."""
+        source = self.source
+        return (
+            len(self._whole_numbers) + len(source.codes) + len(source.timeline.plain_dates) > 1
+            or len(source.timeline.times) > 1
+        )
+
     @cached_property
     def pack_sizes(self) -> dict[int, Decimal]:
         """By where the size of a pack is written, how many packs there are."""
@@ -65,6 +76,12 @@ class Outline:
         return cells[index] if index < len(cells) and cells[index].start <= position else None
 
     @cached_property
+    def _whole_numbers(self) -> list[Number]:
+        """Less the articles and pronouns: "a table", "that's the one"."""
+        numbers = (one for one in self.source.plain_numbers if self.plain[one.start : one.end] not in ("a", "an"))
+        return [one for one in numbers if not _PRONOUN.search(self.plain, max(0, one.start - 24), one.end)]
+
+    @cached_property
     def _starts(self) -> list[int]:
         return [mention.start for mention in self.mentions]
 
@@ -78,7 +95,7 @@ class Outline:
         yield from (
             (written[:2], "date")
             for written in source.timeline.dates
-            if not self.cell_at(written.start) or written.is_certain
+            if not self.cell_at(written.end - 1) or written.is_certain
         )
         for start, end, _, is_certain in source.timeline.times:
             if is_certain or _ON_THE_CLOCK.match(self.plain, start):
@@ -88,10 +105,7 @@ class Outline:
 
     def _numbers(self) -> Iterator[Mention]:
         """A number that runs over two cells gives way to what each of them holds."""
-        whole = [
-            number for number in self.source.plain_numbers if self.plain[number.start : number.end] not in ("a", "an")
-        ]
-        for start, end, value in (*whole, *self.source.further_numbers):
+        for start, end, value in (*find_lakhs(self.plain), *self._whole_numbers, *self.source.further_numbers):
             cell = self.cell_at(end - 1) or self.cell_at(start)
             if cell is None or not _SPACED.search(self.plain, start, end) or cell.start <= start < end <= cell.end:
                 yield Mention(self.text, self.clauses, start, end, None, value, cell and cell.heading)

@@ -30,8 +30,8 @@ _WORDS = {
     "length": "length longitud mm cm km metro metros metre metres meter meters miles inch inches pulgadas ft",
     "temperature": "temperature temperatura degrees grados",
     "percent": "% rate percent percentage pct porcentaje porciento",
-    "price": "price precio pvp cost coste costo tarifa each unitario unitprice unitcost cadauno "
-    "cadauna launidad perunit apiece",
+    "price": "price precio pvp cost coste costo rate tarifa each unitario unitprice unitcost cadauno "
+    "cadauna launidad perunit perhour pernight porhora lahora lanoche apiece",
     "total": "total totals importe amount monto incl inclusive including incluido apagar topay balance saldo",
     "subtotal": "subtotal baseimponible base neto beforetax siniva",
     "tax": "tax taxes vat gst iva igic impuesto impuestos irpf retencion",
@@ -45,7 +45,8 @@ _WORDS = {
     "table": "table mesa",
     "floor": "floor level planta piso",
     "place": "gate dock bay door desk unit flat apartment apt building block platform aisle stand site ward line route "
-    "puerta muelle nave local portal edificio bloque anden pasillo puesto obra linea ruta grupo group curso grade",
+    "puerta muelle nave local portal edificio bloque anden pasillo puesto obra linea ruta job bin shelf grupo group "
+    "curso grade",
     "size": "size talla model modelo version type tipo",
     "page": "page pagina pag chapter capitulo",
     "phone": "phone telephone tel telefono tfno tlf mobile movil cell fax ext extension",
@@ -61,8 +62,8 @@ _WORDS = {
     "antes delivery deliver entrega entregar needed",
     "arrival": "checkin arrival arrive arrives arriving llegada llegamos llego llegaremos entrada entramos",
     "departure": "checkout departure depart departs departing leave leaves leaving salida salimos salgo saldremos",
-    "start": "start starts starting begin begins from checkin inicio comienzo empieza desde del",
-    "end": "end ends ending finish until till to checkout fin termina hasta al",
+    "start": "start starts starting begin begins from checkin origin origen inicio comienzo empieza desde del",
+    "end": "end ends ending finish until till to checkout destination destino fin termina hasta al",
     "urgent": "urgent urgente urgentes urgently urgentemente urgency urgencia urge urgen asap rush hurry prisa "
     "cuantoantes emergency emergencia",
     "paid": "paid pagado pagada pagados pagadas abonado abonada settled",
@@ -74,7 +75,7 @@ _WORDS = {
     "gift": "gift regalo",
     "smoking": "smoking smoker fumador fumadores fumadora",
     "resolved": "resolved solved fixed resuelto resuelta solucionado solucionada",
-    "item": "item items product products article producto productos articulo articulos material description "
+    "item": "item items product products article producto productos articulo articulos part pieza material description "
     "descripcion concepto concept goods service servicio detalle",
     "contact": "name nombre apellido apellidos surname customer cliente client sender remitente contact contacto user "
     "usuario company empresa address direccion street calle email correo author autor requester solicitante",

@@ -8,6 +8,12 @@ def word_set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
+def any_of(listed: str) -> str:
+    """A pattern for whole words, from patterns listed with commas. A line may also break before a bar."""
+    patterns = re.split(r",\s+", re.sub(r"\n *\|", "|", listed))
+    return rf"\b(?=\w)(?:{'|'.join(patterns)})\b"
+
+
 DETERMINERS = word_set(
     """the a an this that these those my our your his her their its some any all both el la los las un una unos unas
     este esta estos estas ese esa esos esas aquel aquellos aquellas mi mis tu tus su sus nuestro nuestra nuestros
@@ -39,9 +45,9 @@ NEGATORS = word_set(
 LACKING = word_set("no without non none zero sin ningun ninguna ninguno")
 ADDING = word_set("also too another additional extra more plus well tambien ademas otro otra otros otras mas aparte")
 FILLERS = word_set(
-    """please pls kindly just only really then now still already again longer anymore yet ok okay yes thanks thank
-    hi hello well actually finally instead rather sorry x each enough definitely favor porfa gracias hola solo
-    solamente ya aun todavia ahora entonces bueno vale si final finalmente mejor perdon realmente cada"""
+    """please pls kindly just only really then now still already again longer anymore yet ok okay yes thanks thank hi
+    hello well actually finally instead rather sorry x each enough definitely favor porfa gracias hola solo solamente
+    ya aun todavia ahora entonces bueno vale si final finalmente mejor perdon realmente cada basta bastan plenty"""
 )
 CONTAINERS = word_set(
     """box boxes pack packs packet packets package packages case cases carton cartons crate crates bag bags sack sacks

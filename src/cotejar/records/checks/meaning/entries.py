@@ -20,7 +20,7 @@ from cotejar.text.structure.mentions import Mention
 from cotejar.text.structure.naming import name_words, senses, telling
 from cotejar.text.structure.outline import Outline
 from cotejar.text.structure.topics import DURATIONS, MONEY, PEOPLE, topics_of
-from cotejar.text.structure.withdrawals import Withdrawals
+from cotejar.text.withdrawal.index import Withdrawals
 
 Level = Literal["items", "sentences", "paragraphs"]
 
@@ -40,6 +40,9 @@ class Name:
     counts: bool
     counts_the_item: bool
     is_money: bool
+
+    def is_said_of(self, mention: Mention) -> bool:
+        return not self.senses.isdisjoint(senses(tuple(mention.role)))
 
 
 @lru_cache(maxsize=4096)
@@ -161,6 +164,11 @@ class Scene(Sided):
     def withdrawals(self) -> Withdrawals:
         return Withdrawals(self.outline)
 
+    @property
+    def pairs_in_turn(self) -> bool:
+        """Whether it lists things first and their values after, so that none stands by its own."""
+        return not self.outline.vocabulary.isdisjoint(("respectively", "respectivamente"))
+
     def groups(self, task: Task, drafts: Sequence[Draft]) -> list[Group]:
         """That of the records comes first."""
         records = Group(())
@@ -168,7 +176,7 @@ class Scene(Sided):
         for draft in drafts:
             entries: dict[Path, Entry] = {(): Entry(draft, records)}
             records.entries.append(entries[()])
-            for leaf in task.schema.leaves(draft.data):
+            for leaf in draft.grounding.leaves or task.schema.leaves(draft.data):
                 if leaf.field.derived or not (isinstance(leaf.value, bool) or leaf.path in draft.grounding.found):
                     continue
                 depth = max((at + 1 for at, step in enumerate(leaf.path) if isinstance(step, int)), default=0)

@@ -1,5 +1,6 @@
 """A flag that goes against every place where the text speaks of it."""
 
+import os.path
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,9 +8,9 @@ from collections.abc import Iterator
 from cotejar.records.checks.meaning.entries import MOST_PLACES, Entry, Name, Scene, Value
 from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.text.spans import Span
-from cotejar.text.structure.denial import is_asserted, is_negated
 from cotejar.text.structure.naming import telling
 from cotejar.text.structure.topics import QUALITIES, topics_of
+from cotejar.text.withdrawal.denial import is_asserted, is_negated
 
 AGAINST_THE_TEXT = Kind(
     "flag_contradicted", Reason.CONTRADICTED, "{value!r} goes against {words!r}", "{value!r} contradice {words!r}"
@@ -41,6 +42,12 @@ def against_the_text(scene: Scene, entry: Entry, value: Value) -> Objection | No
     if stances and all(said is (not value.leaf.value) for said, _ in stances):
         return scene.objection(AGAINST_THE_TEXT, value, stances[0][1], stances[0][1])
     return None
+
+
+def _is_derived(word: str, name: str) -> bool:
+    """As "amueblar" is from "amueblado"."""
+    shared = len(os.path.commonprefix((word, name)))  # noqa: RUF071
+    return shared >= max(6, len(name) - 3, len(word) - 3)
 
 
 class _Stances:
@@ -94,7 +101,7 @@ class _Stances:
             yield from ((self._outline.span(match), False) for match in self._scene.source.every_text(" ".join(words)))
         for word in self._outline.text.words if len(words) == 1 or qualities else ():
             stem = opposite[1] if (opposite := _OPPOSITE.fullmatch(word.text)) else None
-            if qualities & topics_of([word.text]):
+            if qualities & topics_of([word.text]) or (len(words) == 1 and _is_derived(word.text, words[0])):
                 yield (word.start, word.end), False
             elif stem and (stem == words[0] or qualities & topics_of([stem])):
                 yield (word.start, word.end), True

@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import NamedTuple
 
 from cotejar.records.checks.meaning.entries import Group, Scene
 from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.text.folding import Word
-from cotejar.text.spans import Claims
-from cotejar.text.structure.denial import is_asserted, is_negator
+from cotejar.text.spans import Claims, Span
 from cotejar.text.structure.mentions import Mention
 from cotejar.text.structure.topics import DURATIONS, MOMENTS, MONEY, NUMBERED, PEOPLE, topics_of
 from cotejar.text.structure.words import ADDING, COPULAS, HOLDING, JOINERS, PREPOSITIONS, asks, is_light
+from cotejar.text.withdrawal.denial import is_asserted, is_negator
+from cotejar.text.withdrawal.rivals import is_remarked_on
 
 LEFT_OUT = Kind(
     "left_out",
@@ -22,181 +21,180 @@ LEFT_OUT = Kind(
 )
 
 _BULLET = re.compile(r"[ \t]*(?:[-*•·]|\d{1,3}[.)]) ")
-_SUMMING = MONEY - {"price"} | NUMBERED | MOMENTS - {"start", "end"} | {"paid", "count"}
+# What such lines and nouns give is said of the whole list.
+_SUMS = (MONEY | NUMBERED | MOMENTS | {"paid", "count"}) - {"price", "start", "end"}
+_CIRCUMSTANCES = PEOPLE | DURATIONS | {"percent"}
+_COUNTED = ("counted", "")
 _MOST_SHOWN = 5
 _LONGEST_ITEM = 300
 
 
-class _Shape(NamedTuple):
-    # Of the first mention that matters in the item: what it is, and the word that leads to it.
-    kind: str
-    link: str
-
-
 def left_out(scene: Scene, group: Group, groups: Sequence[Group]) -> Iterator[Objection]:
     """`groups` are all those of the text: what any of them holds was read."""
-    unread = _Listing(scene, group, groups).unread() if group.fields else []
-    if unread:
-        text = scene.outline.text
-        spans = [text.locate(words[0].start, words[-1].end) for words in unread]
+    if not group.fields:
+        return
+    listing = _Listing(scene, group, groups)
+    unread = _Figures(listing).unread() if listing.models else _unread_words(listing)
+    text = scene.outline.text
+    if spans := [text.locate(*span) for span in sorted(set(unread))]:
         shown = [" ".join(text.original[start:end].split()) for start, end in spans[:_MOST_SHOWN]]
         yield LEFT_OUT.at(group.path, spans, words=shown, count=len(spans))
 
 
 class _Listing:
+    """The items of a text, and which of them were read."""
+
     def __init__(self, scene: Scene, group: Group, groups: Sequence[Group]) -> None:
-        self._scene, self._group, self._outline = scene, group, scene.outline
-        self._items = scene.outline.clauses.items
-        every = {places for one in groups for found in one.fields.values() for places in found}
-        self._own = Claims(
-            len(self._outline.plain), (span for found in group.fields.values() for one in found for span in one)
-        )
-        self._taken = Claims(len(self._outline.plain), (span for one in every for span in one))
-        self._has_phrases = any(entry.phrases for entry in group.entries)
-        self._named = group.stretches(group.anchor_field or next(iter(group.fields)), "items")
+        self.scene, self.outline, self.items = scene, scene.outline, scene.outline.clauses.items
+        self.own, self.taken = self._claims([group]), self._claims(groups)
+        self.has_phrases = any(entry.phrases for entry in group.entries)
+        self.named = group.stretches(group.anchor_field or next(iter(group.fields)), "items")
+        read = (one for one in self.outline.mentions if not self.own.is_free(one.start, one.end))
+        # By its item, the first figure that was read there. The others must be like these.
+        self.models = {at: one for one in reversed([*read]) if (at := self.items.index(one.start)) in self.named}
 
-    def unread(self) -> list[list[Word]]:
-        models = {index: mention for index in sorted(self._named) if (mention := self._read_mention(index))}
-        found = self._unread_figures(models) if models else self._unread_words()
-        return [words[words[0].text in JOINERS :] for words in map(self._words, sorted(found))]
+    def _claims(self, groups: Sequence[Group]) -> Claims:
+        every = {places for group in groups for found in group.fields.values() for places in found}
+        return Claims(len(self.outline.plain), (span for places in every for span in places))
 
-    def _words(self, index: int) -> list[Word]:
-        item = self._items[index]
-        return self._outline.text.words_in(item.start, min(item.stop, item.start + _LONGEST_ITEM))
+    def words(self, index: int) -> list[Word]:
+        """Of an item, less the "and" that opens it."""
+        item = self.items[index][:_LONGEST_ITEM]
+        words = self.outline.text.words_in(item.start, item.stop)
+        return words[1:] if words and words[0].text in JOINERS else words
 
-    def _mentions(self, index: int) -> list[Mention]:
-        item = self._items[index]
-        return self._outline.mentions_in(item.start, min(item.stop, item.start + _LONGEST_ITEM))
+    def is_joined_on(self, index: int) -> bool:
+        return not JOINERS.isdisjoint(self.outline.words(self.items[index][:6])[:1])
 
-    def _read_mention(self, index: int) -> Mention | None:
-        return next((one for one in self._mentions(index) if not self._own.is_free(one.start, one.end)), None)
+    def opens_a_line(self, position: int) -> bool:
+        return self.outline.clauses.lines.at(position).start == self.items.at(position).start
 
-    def _shape(self, mention: Mention) -> _Shape:
+
+class _Figures:
+    """A list whose entries each have a number, date or code."""
+
+    def __init__(self, listing: _Listing) -> None:
+        self._listing, self._outline, self._clauses = listing, listing.outline, listing.outline.clauses
+        models = listing.models.values()
+        self._shapes = set(map(self._shape, models))
+        self._topics = {topic for one in models for topic in one.topics}
+        self._leads = {_lead(one) for one in models} - {()}
+        self._parts = {self._outline.parts.kind_at(one.start) for one in models}
+        self._sentences = {self._clauses.sentences.index(one.start) for one in models}
+        self._blocks = {self._clauses.paragraphs.index(one.start) for one in models if listing.opens_a_line(one.start)}
+
+    def unread(self) -> Iterator[Span]:
+        for one in self._outline.mentions:
+            is_like = self._shape(one) in self._shapes and self._outline.parts.kind_at(one.start) in self._parts
+            if is_like and self._is_unread(one) and self._is_listed(one) and self._is_asked_for(one):
+                words = self._listing.words(self._listing.items.index(one.start))
+                is_counted = self._shape(one) == _COUNTED or not words
+                yield (one.start, one.phrase_end) if is_counted else (words[0].start, words[-1].end)
+        yield from self._single_things() if _COUNTED in self._shapes else ()
+
+    def _shape(self, mention: Mention) -> tuple[str, str]:
+        """What it is, and the word or kind of word that leads to it."""
         if mention.heading is not None:
-            return _Shape("cell", " ".join(mention.heading))
+            return "cell", " ".join(mention.heading)
         if mention.kind in ("count", "measure") and mention.noun:
-            return _Shape("counted", "")
-        lead = [word.text for word in mention.lead if word.text not in JOINERS]
-        link = (
-            ""
-            if not lead or (not self._has_phrases and lead[-1] not in PREPOSITIONS)
-            else lead[-1]
-            if is_light(lead[-1])
-            else "word"
+            return _COUNTED
+        link = next((word for word in reversed(_lead(mention)) if word not in JOINERS), "")
+        if not self._listing.has_phrases:
+            return mention.kind, ""
+        kind = "number" if mention.kind in ("count", "money") else mention.kind
+        return kind, link if is_light(link) or not link else "word"
+
+    def _is_unread(self, mention: Mention) -> bool:
+        listing, index = self._listing, self._listing.items.index(mention.start)
+        is_taken = not listing.taken.is_free(mention.start, mention.end)
+        if listing.scene.withdrawals.forebear(mention) or not listing.has_phrases:
+            return not is_taken and not listing.has_phrases
+        if index in listing.models:
+            is_next = self._follows_a_count(mention)
+            return is_next and not is_taken and listing.taken.is_free(mention.end, mention.phrase_end)
+        # A figure that was read may be another thing's too, if this one's words were not.
+        words = [word for word in listing.words(index) if not is_light(word.text) and not word.text[0].isdigit()]
+        is_continued = index - 1 in listing.named and index - 1 not in listing.models
+        is_named = any(not listing.taken.is_free(word.start, word.end) for word in words)
+        return bool(words) and not (is_taken and (is_continued or is_named))
+
+    def _follows_a_count(self, mention: Mention) -> bool:
+        """As in "3 mops 6 buckets", with nothing between them."""
+        previous = mention.previous
+        is_next = previous and previous.noun and mention.start - previous.phrase_end == 1
+        return bool(is_next and mention.kind == "count" and mention.noun)
+
+    def _is_listed(self, mention: Mention) -> bool:
+        listing, lead = self._listing, _lead(mention)
+        is_in_a_line = listing.opens_a_line(mention.start)
+        is_with_them = self._clauses.sentences.index(mention.start) in self._sentences or (
+            is_in_a_line and self._clauses.paragraphs.index(mention.start) in self._blocks
         )
-        return _Shape(
-            "number"
-            if mention.kind in ("count", "money")
-            and mention.heading is None
-            and link == "word"
-            and self._is_a_line(mention.start)
-            else mention.kind,
-            link,
-        )
+        if self._shape(mention) != _COUNTED:
+            index = listing.items.index(mention.start)
+            is_beside = index - 1 in listing.models or index + 1 in listing.models
+            return is_with_them or (is_beside and self._shape(mention)[1] not in ("", "word"))
+        if lead in self._leads or self._follows_a_count(mention):
+            return True
+        is_requested = any(asks(word) or word in ADDING | JOINERS for word in lead)
+        is_plain = all(map(is_light, lead)) or asks(lead[-1])
+        is_governed = not (COPULAS | HOLDING | PREPOSITIONS).isdisjoint(lead[-2:]) and not asks(lead[-1])
+        return is_plain and not is_governed and (is_with_them or is_requested or (is_in_a_line and not lead))
 
-    def _is_a_line(self, position: int) -> bool:
-        return self._outline.clauses.lines.at(position).start == self._items.at(position).start
-
-    def _unread_figures(self, models: dict[int, Mention]) -> Iterator[int]:
-        clauses = self._outline.clauses
-        shapes = {self._shape(one) for one in models.values()}
-        topics = {topic for one in models.values() for topic in one.topics}
-        leads = {tuple(word.text for word in one.lead) for one in models.values()}
-        sentences = {clauses.sentences.index(one.start) for one in models.values()}
-        blocks = {clauses.paragraphs.index(one.start) for one in models.values() if self._is_a_line(one.start)}
-        parts = {self._outline.parts.kind_at(one.start) for one in models.values()}
-        for index in dict.fromkeys(self._items.index(one.start) for one in self._outline.mentions):
-            mention = next((one for one in self._mentions(index) if self._shape(one) in shapes), None)
-            if (
-                mention is None
-                or not self._is_unread(index, mention, models)
-                or not self._is_asked_for(mention, topics)
-            ):
-                continue
-            is_in_the_list = clauses.sentences.index(mention.start) in sentences
-            is_in_the_block = self._is_a_line(mention.start) and clauses.paragraphs.index(mention.start) in blocks
-            lead = tuple(word.text for word in mention.lead)
-            if self._shape(mention).kind == "counted":
-                is_plain = all(map(is_light, lead)) and (COPULAS | HOLDING | PREPOSITIONS).isdisjoint(lead[-2:])
-                is_requested = any(asks(word) or word in ADDING | JOINERS for word in lead)
-                is_listed = (bool(lead) and lead in leads) or (
-                    is_plain and (is_in_the_list or is_in_the_block or is_requested or self._is_a_line(mention.start))
-                )
-            else:
-                is_listed = (
-                    is_in_the_list
-                    or is_in_the_block
-                    or (self._shape(mention).link not in ("", "word") and self._is_beside(index, models))
-                )
-            if is_listed and self._outline.parts.kind_at(mention.start) in parts:
-                yield index
-
-    def _is_beside(self, index: int, models: dict[int, Mention]) -> bool:
-        return index - 1 in models or index + 1 in models
-
-    def _is_unread(self, index: int, mention: Mention, models: dict[int, Mention]) -> bool:
-        if index in models or self._scene.withdrawals.forebear(mention):
-            return False
-        if not self._has_phrases:
-            return self._taken.is_free(mention.start, mention.end)
-        # Its own words are new, or else its figure is.
-        words = [word for word in self._words(index) if not is_light(word.text) and not word.text[0].isdigit()]
-        is_taken = not self._taken.is_free(mention.start, mention.end)
-        is_continued = index - 1 in self._named and index - 1 not in models
-        return bool(words) and not (
-            is_taken and (is_continued or any(not self._taken.is_free(*word[1:]) for word in words))
-        )
-
-    def _is_asked_for(self, mention: Mention, topics: set[str]) -> bool:
+    def _is_asked_for(self, mention: Mention) -> bool:
         """Not a sum, a delay or the people whom the rest is for, unless the entries are such things too."""
-        words = self._words(self._items.index(mention.start))
-        role = mention.topics if mention.heading is None else topics_of([word.text for word in words[:2]]) & MONEY
-        is_other = (role - topics) & (
-            PEOPLE | DURATIONS | {"percent"} if mention.noun and mention.kind != "money" else _SUMMING
-        )
-        is_a_size = mention.kind == "measure" and len(mention.noun) == 1
-        end = mention.noun[-1].end if mention.noun else mention.end
-        is_a_subject = bool(mention.noun) and any(word.text in COPULAS | HOLDING for word in words if word.start >= end)
-        is_negated = any(is_negator(self._outline, word) for word in words)
-        is_plain = self._scene.stands(mention) and (
-            is_asserted(self._outline, mention.start)
-            or any(asks(word.text) for word in words)
-            or words[0].text in JOINERS
-        )
-        return is_plain and not (is_other or is_a_size or is_a_subject or is_negated)
+        words = self._listing.words(self._listing.items.index(mention.start))
+        topics = mention.topics if mention.heading is None else topics_of([word.text for word in words[:2]]) & MONEY
+        if (topics - self._topics) & (_CIRCUMSTANCES if self._shape(mention) == _COUNTED else _SUMS):
+            return False
+        is_a_size = mention.kind == "measure" and len(mention.noun) == 1 and not mention.topics & self._topics
+        is_remark = bool(mention.noun) and is_remarked_on(self._outline, mention)
+        if is_a_size or is_remark or any(is_negator(self._outline, word) for word in words):
+            return False
+        is_in_their_sentence = self._clauses.sentences.index(mention.start) in self._sentences
+        is_meant = is_in_their_sentence or any(map(asks, _lead(mention))) or is_asserted(self._outline, mention.start)
+        return is_meant and self._listing.scene.stands(mention)
 
-    def _unread_words(self) -> Iterator[int]:
-        """In a list of bare words: another bullet, or the word that "and" or a comma joins to one that was read."""
-        for index in {at + step for at in self._named for step in (-1, 1)} - self._named:
-            words = [word for word in self._words(index) if word.text not in JOINERS]
-            if not words or not self._taken.is_free(words[0].start, words[-1].end):
+    def _single_things(self) -> Iterator[Span]:
+        """ "3 mops and a bucket": the article is no mention."""
+        listing = self._listing
+        for index in {at + step for at in listing.models for step in (-1, 1)} - listing.named:
+            words = listing.words(index)
+            noun = [word for word in words if not is_light(word.text)]
+            if not 0 < len(noun) <= 2 or noun != words[-len(noun) :] or len(words) == len(noun):
                 continue
-            beside = [near for near in (index - 1, index + 1) if near in self._whole]
-            item, sentences = self._items[index], self._outline.clauses.sentences
-            is_a_bullet = _BULLET.match(self._outline.plain, item.start) and any(
-                _BULLET.match(self._outline.plain, self._items[near].start) for near in beside
-            )
-            in_sentence = [
-                near
-                for near in (index - 1, index + 1)
-                if near in self._named and self._items[near].start in sentences.at(item.start)
-            ]
-            is_joined = (
-                len(in_sentence) == 2 or (self._words(index)[0].text in JOINERS and index - 1 in in_sentence)
-            ) and any(near in self._whole for near in in_sentence)
-            is_short = len(words) <= 3 and not any(is_light(word.text) for word in words[-2:])
-            is_standing = not any(self._scene.withdrawals.over(words[0].start, words[-1].end))
-            if (is_a_bullet or (is_joined and is_short)) and is_standing:
-                yield index
+            lead, span = [word.text for word in words[: -len(noun)]], (words[-len(noun) - 1].start, noun[-1].end)
+            is_last = len(lead) == 1 and listing.is_joined_on(index) and index - 1 in listing.models
+            is_first = any(map(asks, lead)) and listing.is_joined_on(index + 1) and index + 1 in listing.models
+            is_standing = listing.taken.is_free(*span) and not any(listing.scene.withdrawals.over(*span))
+            is_a_thing = not topics_of([word.text for word in noun]) & (_SUMS | _CIRCUMSTANCES)
+            if lead[-1] in ("a", "an") and (is_last or is_first) and is_standing and is_a_thing:
+                yield span
 
-    @cached_property
-    def _whole(self) -> set[int]:
-        """The items that hold a value and little else."""
-        return {
-            index
-            for index in self._named
-            if all(
-                is_light(word.text) or word.text.isdigit() or not self._own.is_free(*word[1:])
-                for word in self._words(index)
-            )
-        }
+
+def _lead(mention: Mention) -> tuple[str, ...]:
+    return tuple(word.text for word in mention.lead if not word.text.isdigit())
+
+
+def _unread_words(listing: _Listing) -> Iterator[Span]:
+    """In a list of bare words: another bullet, or a word that commas or "and" join to those that were read."""
+    plain, items = listing.outline.plain, listing.items
+
+    def is_only_a_value(index: int) -> bool:
+        words = listing.words(index) if index in listing.named else []
+        rest = [word.text for word in words if listing.own.is_free(word.start, word.end)]
+        return bool(words) and all(is_light(word) or word.isdigit() for word in rest)
+
+    for index in {at + step for at in listing.named for step in (-1, 1)} - listing.named:
+        words = listing.words(index)
+        span = (words[0].start, words[-1].end) if words else None
+        if span is None or not listing.taken.is_free(*span) or any(listing.scene.withdrawals.over(*span)):
+            continue
+        beside = [near for near in (index - 1, index + 1) if is_only_a_value(near)]
+        is_a_bullet = any(all(_BULLET.match(plain, items[at].start) for at in (index, near)) for near in beside)
+        sentence = listing.outline.clauses.sentences.at(span[0])
+        with_it = [near for near in (index - 1, index + 1) if near in listing.named and items[near].start in sentence]
+        is_joined = len(with_it) == 2 or (listing.is_joined_on(index) and index - 1 in with_it)
+        is_short = len(words) <= 3 and not any(is_light(word.text) for word in words[-2:])
+        if is_a_bullet or (is_joined and is_short and beside):
+            yield span

@@ -10,10 +10,10 @@ from cotejar.schemas.paths import field_name
 from cotejar.schemas.schema import Leaf
 from cotejar.text.folding import Folded
 from cotejar.text.spans import Span
-from cotejar.text.structure.denial import Withdrawal
 from cotejar.text.structure.naming import name_words
 from cotejar.text.structure.topics import DOCUMENTS
 from cotejar.text.structure.words import word_set
+from cotejar.text.withdrawal.denial import Withdrawal
 
 DENIED = Kind(
     "denied",

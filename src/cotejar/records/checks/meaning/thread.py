@@ -8,12 +8,13 @@ from cotejar.records.checks.meaning.taken_back import DENIED, REPLACED, says_it_
 from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.records.task import Task
 from cotejar.text.spans import Span
-from cotejar.text.structure.corrections import is_plainly_offered, replaced_by
-from cotejar.text.structure.denial import CANCELLING, is_negated
 from cotejar.text.structure.mentions import Mention
 from cotejar.text.structure.naming import senses
 from cotejar.text.structure.topics import DOCUMENTS
 from cotejar.text.structure.words import ADDING, asks
+from cotejar.text.withdrawal.cues import CANCELLING
+from cotejar.text.withdrawal.denial import is_negated
+from cotejar.text.withdrawal.rivals import is_plainly_offered, replaced_by
 
 ONLY_QUOTED = Kind(
     "only_quoted",

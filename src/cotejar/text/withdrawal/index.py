@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cotejar.text.spans import Claims
-from cotejar.text.structure.corrections import earlier_mentions, find_corrections, is_plainly_offered, replaced_by
-from cotejar.text.structure.denial import Withdrawal, find_denials
 from cotejar.text.structure.mentions import Mention
 from cotejar.text.structure.outline import Outline
 from cotejar.text.structure.words import PREPOSITIONS, asks, is_light
+from cotejar.text.withdrawal.corrections import find_corrections
+from cotejar.text.withdrawal.denial import Withdrawal, find_denials
+from cotejar.text.withdrawal.rivals import earlier_mentions, is_plainly_offered, replaced_by
 
 # The same thing asked for again, in another way: "..., send them to room 6", "... sino por correo".
 _TAKEN_UP = re.compile(
@@ -35,6 +36,8 @@ class Withdrawals:
             if outline.parts.kind_at(one.cue[0]) not in ("own", outline.parts.kind_at(one.start)):
                 continue
             if one.heir and outline.parts.kind_at(one.heir.start) not in ("own", outline.parts.kind_at(one.start)):
+                continue
+            if one.heir and one.heir in map(self.forebear, outline.mentions_in(one.start, one.end)):
                 continue
             for block in range(one.start // _BLOCK, one.end // _BLOCK + 1):
                 self._by_block[block].append(one)

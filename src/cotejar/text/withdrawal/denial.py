@@ -32,36 +32,12 @@ from cotejar.text.structure.words import (
     is_light,
     word_set,
 )
+from cotejar.text.withdrawal.cues import CANCELLING, EXCEPTING, FAILING, IN_PLACE_OF, UNSUITABLE, URGING
 
 # What is "refused" is not wanted, and what is "denied" is not so. What is "lacking" is said not to be there ("sin
 # tóner"), which may be the very reason for asking for it.
 Force = Literal["cancelled", "refused", "denied", "lacking", "replaced"]
 
-NEGATION = r"\b(?:not|no|cannot|never|nunca|tampoco)\b|n?'t\b"
-EXCEPTION = r"\b(?:except|salvo|excepto)\b"
-ABSENT = r"away|absent|unavailable|unable|off|ausentes?|fuera"
-CANCELLING = re.compile(
-    r"\b(?:(?P<done>cancell?ed|scrapped|voided|withdrawn|called off|(?:(?<=is )|(?<=are )|(?<='s ))(?:off|void)(?! \w)"
-    r"|(?:anul|cancel|descart|desestim|aplaz(?=ad\w+ sin))ad[oa]s?|suspendid[oa]s?|sin efecto|sobran?)"
-    r"|cancel(?:l?ing|s)?|(?:cancell?ation|withdrawal)(?= of)|(?:anul|cancel)acion(?= del?\b)"
-    r"|scrap|scratch(?= th)|strike(?= th)|drop(?! off| by| in\b| me| us| (?:\w+ ){1,4}(?:off|at|to|in)\b)|skip|omit"
-    r"|remove|delete|exclude|withdraw|void|ignore|disregard|forget|never ?mind|hold off|call off|leave (?:out|off)"
-    r"|cross (?:out|off)|take (?:off|out)|(?:take|leave|cross)(?= (?:\w+ ){1,5}(?:off|out of) (?:the|my|our)\b)"
-    r"|(?:anul|cancel|quit|elimin|borr|retir|descart|ignor|tach|desestim)(?:a[dr]?|en?|eis|amos|o)(?:me"
-    r"|nos)?(?:l[oa]s?)?|(?:suprim|prescind|exclu)(?:i[dr]|e|an?|imos)|olvid(?:a[dr]?|ate|aos|aros|en(?:se)?"
-    r"|ese)(?:l[oa])?|d(?:ar|ad|en?) de baja)\b"
-)
-_EXCEPTED = re.compile(rf"{EXCEPTION}(?: for)?|(?<=tod[oa] )menos\b|(?<=tod[oa]s )menos\b|\bmenos(?= (?:el|l[oa]s?) )")
-_IN_PLACE_OF = re.compile(
-    r"\b(?:instead of|rather than|in place of|as opposed to|en (?:vez|lugar) del?|donde (?:dice|pone|ponia|decia)"
-    r"|where it (?:says|said|reads)|(?:replac|supersed)(?:es|ing)|sustituye al?|en sustitucion del?)\b"
-)
-# Negated, these ask for the thing all the more.
-_URGING = re.compile(
-    r"forget\w*|hesitate|miss|delay|fail|wait|late|run|lose|mind|cancel\w*|change|remove|drop|skip|leave|olvid\w+"
-    r"|dud[ea]\w*|tard[ea]\w*|retras\w+|falten?|esper\w+|pierd\w+|perd[ae]\w*|import[ae]|anul\w+|quit\w+|cambi\w+"
-    r"|qued\w+"
-)
 # What is denied is then a manner or a limit: "not before Friday", "no más de 10".
 _LIMITING = word_set(
     """before until till unless without than only just more else later earlier after too antes hasta sin solo solamente
@@ -74,18 +50,15 @@ _BEFORE_THE_VERB = word_set(
 )
 _STATING = word_set("teneis habeis podeis sabeis estais vais sois veis creeis haceis contestais respondeis cogeis")
 _PAST = word_set("did didn didnt have haven has hasn had hadn was wasn were weren")
+_ABLE = word_set("can could couldn does doesn")
+_HARDLY = word_set("hardly barely poco apenas")
 _PRESENT = word_set("do don dont")
 _FUTURE = word_set("will won wont ll shall should shouldn are aren re am m rather better s must")
 _THE_ORDER = word_set(
     "order booking reservation request whole entire lot everything pedido reserva encargo solicitud peticion entero"
 )
-_UNSUITABLE = re.compile(
-    r"(?:\bcan ?not|\bcan'?t|\bunable to|\b(?:not|won't be) able to)(?: (?:make|do|come|attend|manage|be)\b| on\b| ?$"
-    r"|(?=\W*$))|(?:\b(?:not|no)|n't) (?:good|possible|convenient|available|free|suit\w*|an option|work for"
-    r"|going to work)\b|\bno (?:\w+ )?(?:pued[eo]n?|podemos|podre(?:mos)?|podria(?:mos)?)(?: (?:ir|venir|asistir|acudir"
-    r"|ser|el|la|a las)\b|(?=\W*$))|\bno (?:me|nos|le|les) (?:viene|va|vale|sirve|conviene|encaja|cuadra)\b"
-    r"|\bno es posible|\bim?posible\b|\bimpossible\b"
-)
+# "Lo de las 8 freidoras, nada."
+_TOPIC = re.compile(r"\s*(?:lo de |de |sobre )?(?:el|l[oa]s?) \d")
 _OPEN_ENDED = re.compile(r"\b(?:since|until|till|before|after|from|desde|hasta|antes|despues|partir)\b[\w ]{0,9}$")
 _REACH = 200
 _MOST_ITEMS = 40
@@ -114,9 +87,9 @@ def find_denials(outline: Outline) -> Iterator[Withdrawal]:
         yield from _unsuitable_dates(outline)
     for cue in CANCELLING.finditer(plain):
         yield from _cancellation(outline, cue)
-    for cue in _EXCEPTED.finditer(plain):
+    for cue in EXCEPTING.finditer(plain):
         yield from _over(_phrase(outline, cue.end()), cue.span(), "denied")
-    for cue in _IN_PLACE_OF.finditer(plain):
+    for cue in IN_PLACE_OF.finditer(plain):
         yield from _over(_phrase(outline, cue.end()), cue.span(), "replaced")
 
 
@@ -134,11 +107,11 @@ def is_asserted(outline: Outline, position: int) -> bool:
 def is_negated(outline: Outline, position: int) -> bool | None:
     """Whether the word there is, as in "no es urgente". None where a negation near it may be about something else."""
     words = outline.text.words_in(max(outline.clauses.items.at(position).start, position - _REACH), position)
-    found = [at for at, word in enumerate(words) if is_negator(outline, word) or word.text in LACKING | {"poco"}]
+    found = [at for at, word in enumerate(words) if is_negator(outline, word) or word.text in LACKING | _HARDLY]
     if not found:
         return False
     between = [word.text for word in words[found[-1] + 1 :]]
-    if any(map(_URGING.fullmatch, between)):
+    if any(map(URGING.fullmatch, between)):
         return False if len(found) == 1 else None
     is_double = len(found) > 1 and words[found[-1]].text in ("sin", "without", "not")
     is_close = sum(not is_light(word) for word in between) <= 1 and len(between) <= 5
@@ -179,18 +152,27 @@ def _negation(outline: Outline, negator: Word) -> Iterator[Withdrawal]:
         return
     cue = (negator.start, negator.end)
     rest = next((after[at:] for at, word in enumerate(after) if word.text not in _BEFORE_THE_VERB), [])
-    if rest and negator.text in NEGATORS and _refuses(outline, before, after, rest):
-        is_passive = rest[0].text in ("needed", "required", "wanted", "necessary")
-        yield from _object_of(outline, (negator.start, rest[0].end), "refused", is_passive=is_passive)
+    verb = None
+    if rest and negator.text in NEGATORS:
+        verb = rest[0] if _refuses(outline, before, after, rest) else _refused_further_on(before, after)
+    if verb:
+        is_passive = verb.text in ("needed", "required", "wanted", "necessary")
+        yield from _object_of(outline, (negator.start, verb.end), "refused", is_passive=is_passive)
     elif all(word.text in FILLERS for word in after):
+        if (
+            negator.text in ("nada", "no")
+            and not before
+            and _TOPIC.match(outline.plain, outline.clauses.sentences.at(cue[0]).start)
+        ):
+            yield from _over(_antecedent(outline, negator.start), cue, "refused")
         opening = next((word for word in before if word not in JOINERS | TURNS), "")
         if negator.text in ("no", "tampoco") and opening in ("el", "la", "los", "las", "del", "de"):
             yield from _over(outline.text.words_in(outline.clauses.items.at(cue[0]).start, cue[0])[-30:], cue, "denied")
     elif after[0].text not in _LIMITING and NEGATORS.isdisjoint(before[:-1]):
         phrase = _phrase(outline, negator.end)
         head = next((word for word in phrase if not is_light(word.text)), None)
-        if head and not _URGING.fullmatch(head.text):
-            is_contrast = _contrasts(outline, negator, before, head)
+        if head and not URGING.fullmatch(head.text):
+            is_contrast = _contrasts(outline, negator, head)
             yield from _over(phrase, cue, "denied") if is_contrast else _over([head], cue, "lacking")
 
 
@@ -198,7 +180,7 @@ def _refuses(outline: Outline, before: list[str], after: list[Word], rest: list[
     """Whether the negated verb, the first of `rest`, is a wish or an order."""
     verb, following = rest[0].text, rest[1].text if len(rest) > 1 else ""
     auxiliary = before[-1] if before else ""
-    if auxiliary in _PAST or _URGING.fullmatch(verb) or (verb.startswith("dej") and following == "de"):
+    if auxiliary in _PAST or URGING.fullmatch(verb):
         return False
     if verb.startswith(("hac", "har", "hag")) or verb == "falta":
         return following == "falta"
@@ -214,8 +196,23 @@ def _refuses(outline: Outline, before: list[str], after: list[Word], rest: list[
     return bool(ENGLISH_ACT.fullmatch(verb)) and (is_ours or after[0].text in ("to", "longer"))
 
 
-def _contrasts(outline: Outline, negator: Word, before: list[str], head: Word) -> bool:
+def _refused_further_on(before: list[str], after: list[Word]) -> Word | None:
+    """A request's verb that hangs from what is negated: "no point sending", "no merece la pena pedir"."""
+    if not _PAST.isdisjoint(before[-1:]) or not _ABLE.isdisjoint(before[-1:]):
+        return None
+    for at, word in enumerate(after[:6]):
+        if URGING.fullmatch(word.text) or word.text in _LIMITING or FAILING.fullmatch(word.text):
+            return None
+        lead = after[at - 1].text if at else ""
+        is_bound = word.text.endswith(("ing", "ar", "er", "ir")) or lead in ("to", "we", "ll", "you", "que")
+        if at and is_bound and asks(word.text) and lead not in ("for", "para"):
+            return word
+    return None
+
+
+def _contrasts(outline: Outline, negator: Word, head: Word) -> bool:
     """Whether it stands against a value with no verb between them but "to be": "not York", "no es el 13"."""
+    before = outline.words(range(max(outline.clauses.items.at(negator.start).start, negator.start - 60), negator.start))
     between = outline.words(range(negator.end, head.start))
     if any(word in AUXILIARIES or asks(word) for word in between) or negator.text in ("nothing", "nada", "never"):
         return False
@@ -255,7 +252,7 @@ def _object_of(outline: Outline, cue: Span, force: Force, *, is_passive: bool) -
     words = _governed(outline, cue[1])
     said = [word.text for word in words if not outline.plain.startswith("any more", word.start - 4)]
     is_limited = not _LIMITING.isdisjoint(said) and "after all" not in " ".join(said)
-    if force == "refused" and (is_limited or any(map(_URGING.fullmatch, said[:4]))):
+    if force == "refused" and (is_limited or any(map(URGING.fullmatch, said[:4]))):
         return
     clause = outline.clauses.clauses.at(cue[0])
     subject = outline.text.words_in(max(clause.start, cue[0] - _REACH), cue[0])
@@ -324,7 +321,7 @@ def _unsuitable_dates(outline: Outline) -> Iterator[Withdrawal]:
         if mention.given_kind in ("date", "time") and not is_open_ended(outline, mention):
             clause = outline.clauses.clauses.at(mention.start)
             start, end = max(clause.start, mention.start - 60), min(clause.stop, mention.end + 60)
-            cue = _UNSUITABLE.search(outline.plain, start, end)
+            cue = UNSUITABLE.search(outline.plain, start, end)
             if cue and is_asserted(outline, cue.start()) and _is_about(outline, cue, mention):
                 yield Withdrawal(mention.start, mention.end, cue.span(), "refused")
 
@@ -342,4 +339,4 @@ def _is_about(outline: Outline, cue: re.Match[str], mention: Mention) -> bool:
 
 
 def is_open_ended(outline: Outline, mention: Mention) -> bool:
-    return bool(_OPEN_ENDED.search(outline.text.before(mention.start, 20)))
+    return mention.given_kind in ("date", "time") and bool(_OPEN_ENDED.search(outline.text.before(mention.start, 20)))

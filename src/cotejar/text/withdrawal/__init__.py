@@ -1,0 +1,1 @@
+"""What a text takes back: by denying it, cancelling it or putting something else in its place."""
