@@ -1,6 +1,7 @@
 import pytest
 
 import cotejar
+from tests.support.embedded import SMALL
 from tests.support.planning import example, phase_of, planner
 from tests.support.scripted import Fault, Say
 
@@ -96,7 +97,7 @@ def test_bad_input_is_refused_before_any_call(server, mission, options):
 
 @pytest.mark.embedded
 def test_the_embedded_model_gets_through_the_flow():
-    result = cotejar.plan(MISSION, constraints=CONSTRAINTS, max_steps=2, max_output_tokens=24)
+    result = cotejar.plan(MISSION, constraints=CONSTRAINTS, model=SMALL, max_steps=2, max_output_tokens=24)
     assert (result.error, result.verdict, len(result.findings)) == (None, "infeasible", 2)
     assert result.final_plan
 

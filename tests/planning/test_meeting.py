@@ -117,5 +117,5 @@ def test_the_embedded_model_finds_a_slot():
     mission = (
         "Eva y Tom necesitan media hora el lunes de 9 a 13. Eva está ocupada de 9 a 11. Tom no puede hasta las 12."
     )
-    result = cotejar.plan(mission, max_steps=2, max_output_tokens=24)
+    result = cotejar.plan(mission, model="local:small", max_steps=2, max_output_tokens=24)
     assert {(row.resource, row.start) for row in result.schedule} == {("Eva", "lunes 12:00"), ("Tom", "lunes 12:00")}

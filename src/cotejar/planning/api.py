@@ -15,6 +15,7 @@ from cotejar.planning.flow.prose import disagreements
 from cotejar.planning.flow.steps import MAX_STEPS, MIN_STEPS
 from cotejar.planning.flow.trace import Trace
 from cotejar.planning.problem.constraints import ConstraintSource, load_constraints, read_problem
+from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.extraction import verify_mission
 from cotejar.planning.report import PlanResult
 from cotejar.planning.results import OneShot, TraceEntry
@@ -66,10 +67,14 @@ async def aplan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
 
 def checked_mission(mission: object, options: PlanOptions) -> str:
     if not isinstance(mission, str) or not mission.strip():
-        raise InputError("The mission is empty.")
+        raise InputError(say("The mission is empty.", "La misión está vacía."))
     if len(mission) > MAX_MISSION_CHARACTERS:
         raise InputError(
-            f"The mission is over {MAX_MISSION_CHARACTERS:,} characters, and every call carries all of it."
+            say(
+                "The mission is over {:,} characters, and every call carries all of it.",
+                "La misión pasa de {} caracteres, y cada llamada la lleva entera.",
+                MAX_MISSION_CHARACTERS,
+            )
         )
     steps, seconds = options.get("max_steps", MAX_STEPS), options.get("solver_timeout", 30)
     if type(steps) is not int or not MIN_STEPS <= steps <= MAX_STEPS:
@@ -90,7 +95,11 @@ class _Planning:
     mission: str
     options: PlanOptions
     trace: Trace
-    verification: Verification = field(default_factory=lambda: Verification(reason="The run stopped before the check."))
+    verification: Verification = field(
+        default_factory=lambda: Verification(
+            reason=say("The run stopped before the check.", "La ejecución se detuvo antes de la comprobación.")
+        )
+    )
     flow: Flow | None = None
     final_plan: str | None = None
     direct_answer: str | None = None
@@ -104,7 +113,9 @@ class _Planning:
         mask = self.options.get("mask", True)
         self.flow = flow = Flow(run, model, self.mission, mask=mask)
         if not self.options.get("check", True):
-            self.verification = Verification(reason="The check was turned off.")
+            self.verification = Verification(
+                reason=say("The check was turned off.", "La comprobación estaba desactivada.")
+            )
         await flow.split(self.options.get("max_steps", MAX_STEPS))
         await flow.analyse()
         if self.options.get("check", True) and self.verification.constraints_source != "given":
@@ -113,10 +124,15 @@ class _Planning:
         text, fault = await flow.synthesise(self.verification.for_the_synthesis())
         if not text:
             raise ModelError(f"There is no final plan: {fault}. --fresh asks again.")
-        self.final_plan, self.warnings = text, [f"The final plan is incomplete: {fault}."] * bool(fault)
+        self.final_plan, self.warnings = (
+            text,
+            [say("The final plan is incomplete: {}.", "El plan final está incompleto.", fault)] * bool(fault),
+        )
         if self.options.get("compare"):
             self.direct_answer, fault = await flow.answer_directly()
-            self.warnings += [f"The direct answer is incomplete: {fault}."] * bool(fault)
+            self.warnings += [
+                say("The direct answer is incomplete: {}.", "La respuesta directa está incompleta.", fault)
+            ] * bool(fault)
 
     def result(self, run: Run, error: str | None) -> PlanResult:
         verification, answer, direct = self.verification, self.trace.last_answer, self.direct_answer

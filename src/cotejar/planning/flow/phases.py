@@ -14,6 +14,7 @@ from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.engine.refine import Checked, refine
 from cotejar.engine.run import Run
 from cotejar.planning.flow.steps import Step, steps_in, steps_prompt
+from cotejar.planning.problem.saying import say
 from cotejar.planning.results import Finding
 from cotejar.text.masking import Masker
 
@@ -53,7 +54,16 @@ class Flow:
     @property
     def gaps(self) -> list[str]:
         found = sorted(self._findings.items())
-        return [f"The analysis of step {number} is incomplete: {one.error}." for number, one in found if one.error]
+        return [
+            say(
+                "The analysis of step {} is incomplete: {}.",
+                "El análisis del paso {0} está incompleto.",
+                number,
+                one.error,
+            )
+            for number, one in found
+            if one.error
+        ]
 
     async def split(self, most: int) -> None:
         embedded = self._model.traits.embedded

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from cotejar.planning.problem.constraints import same_name
+from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.mission import Mission
 from cotejar.planning.solving.verification import Verification
 
@@ -31,12 +32,27 @@ def disagreements(text: str, verification: Verification) -> list[str]:
     if verification.verdict == "infeasible":
         plain = [sentence for sentence in _sentences(text) if not _CONDITION.search(sentence)]
         if any(_SAYS_YES.search(_SAYS_NO.sub("", sentence)) for sentence in plain):
-            return ["It says that the mission can be done; the solver proved that it can't."]
+            return [
+                say(
+                    "It says that the mission can be done; the solver proved that it can't.",
+                    "Dice que la misión es viable, y está demostrado que no.",
+                )
+            ]
         if not (_SAYS_NO.search(same_name(text)) or _ADMITS_A_LACK.search(same_name(text))):
-            return ["It doesn't say that the mission can't be done, which the solver proved."]
+            return [
+                say(
+                    "It doesn't say that the mission can't be done, which the solver proved.",
+                    "No dice que la misión es inviable, y está demostrado que lo es.",
+                )
+            ]
     if verification.verdict != "feasible":
         return []
-    denial = ["It says that the mission can't be done; the solver found a schedule."] * says_it_cannot_be_done(text)
+    denial = [
+        say(
+            "It says that the mission can't be done; the solver found a schedule.",
+            "Dice que la misión es inviable, pero hay un horario.",
+        )
+    ] * says_it_cannot_be_done(text)
     return denial + _other_crews(text, verification)
 
 
@@ -57,5 +73,7 @@ def _other_crews(text: str, verification: Verification) -> list[str]:
         who = [resource for resource in verification.resources if same_name(resource) in names]
         for task, crew in crews.items():
             if who and same_name(task) in names and crew.isdisjoint(who):
-                found[task] = f"It puts {who[0]} with {task}; the schedule doesn't."
+                found[task] = say(
+                    "It puts {} with {}; the schedule doesn't.", "Pone a {} en {}, y el horario no.", who[0], task
+                )
     return list(found.values())

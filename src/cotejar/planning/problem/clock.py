@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cotejar.files.columns import fold
+from cotejar.planning.problem.saying import say
 
 DAY = 24 * 60
 Style = Literal["hours", "day", "week"]
@@ -31,10 +32,9 @@ class Clock:
 
     def span(self, start: int, end: int) -> str:
         if self.style == "hours":
-            return f"hour {hours(start):g} to {hours(end):g}"
-        return (
-            f"{self.value(start)} to {Clock('day').value(end % DAY) if start // DAY == end // DAY else self.value(end)}"
-        )
+            return say("hour {:g} to {:g}", "la hora {:g} a la {:g}", hours(start), hours(end))
+        last = Clock("day").value(end % DAY) if start // DAY == end // DAY else self.value(end)
+        return say("{} to {}", "{} a {}", self.value(start), last)
 
 
 def hours(minutes: int) -> float:
@@ -43,8 +43,8 @@ def hours(minutes: int) -> float:
 
 def duration(minutes: int) -> str:
     if minutes % 30 or 0 < minutes < 60:
-        return f"{minutes} minute{'s' * (minutes != 1)}"
-    return f"{hours(minutes):g} hour{'s' * (minutes != 60)}"
+        return say("{} minute{}", "{} minuto{}", minutes, "s" * (minutes != 1))
+    return say("{:g} hour{}", "{:g} hora{}", hours(minutes), "s" * (minutes != 60))
 
 
 def weekday(name: str) -> int | None:

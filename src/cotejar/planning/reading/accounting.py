@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from cotejar.planning.problem.clock import DAY, duration, minute_of_day, time_of_day, weekday
 from cotejar.planning.problem.constraints import same_name
 from cotejar.planning.problem.rules import Problem, Resource
+from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.mission import Mention, Mission
 from cotejar.planning.reading.written_times import denies, frees_from
 
@@ -41,35 +42,65 @@ def unaccounted(mission: Mission, document: dict[str, Any], problem: Problem) ->
         if not _accounts_for(mention, mission, facts, problem):
             quantity = mission.plain[mention.start : mention.end]
             around = " ".join(mission.plain[max(0, mention.start - 20) : mention.end + 20].split())
-            return f'The constraints leave out or misread the "{quantity}" of "…{around}…".'
+            return say(
+                'The constraints leave out or misread the "{}" of "…{}…".',
+                "Las condiciones omiten o leen mal el «{}» de «…{}…».",
+                quantity,
+                around,
+            )
     for fact in +facts:
-        value = f"the time {time_of_day(fact.minutes)}" if fact.is_time else duration(fact.minutes)
-        return f"The constraints give {fact.owner or 'the tasks'} {value}, which the mission doesn't say there."
+        value = say("the time {}", "la hora {}", time_of_day(fact.minutes)) if fact.is_time else duration(fact.minutes)
+        owner = fact.owner or say("the tasks", "las tareas")
+        return say(
+            "The constraints give {} {}, which the mission doesn't say there.",
+            "Las condiciones dan a {} {}, y la misión no lo dice ahí.",
+            owner,
+            value,
+        )
     used = {weekday(span["day"]) for _, item in _items(document) for _, span in _spans(item) if "day" in span}
     if used != {day for _, day in mission.days}:
-        return "The constraints and the mission don't name the same weekdays."
+        return say(
+            "The constraints and the mission don't name the same weekdays.",
+            "Las condiciones y la misión no nombran los mismos días.",
+        )
     return None
 
 
 def too_lenient(mission: Mission, problem: Problem, working: set[str]) -> str | None:
     """Why a schedule that uses `working` may rest on a rule that was left out or a skill that was made up."""
     if not any(job.after for job in problem.jobs.values()) and len(problem.jobs) > 1 and _ORDER.search(mission.plain):
-        return "The mission speaks of an order, and the constraints have none."
+        return say(
+            "The mission speaks of an order, and the constraints have none.",
+            "La misión habla de un orden, y las condiciones no.",
+        )
     for job in problem.jobs.values():
         if not job.needs and not job.participants:
-            return f"The constraints let {job.name} be done by nobody."
+            return say("The constraints let {} be done by nobody.", "Según las condiciones, nadie hace {}.", job.name)
     needed = {need for job in problem.jobs.values() for need in job.needs}
     for name in sorted(working):
         resource = problem.resources[name]
         places = [start for start, _, found in mission.names if found == same_name(name)]
         sentences = [mission.text_of(mission.sentence(start)) for start in places]
         if resource.minutes is None and any(other.minutes is not None for other in problem.resources.values()):
-            return f"The schedule uses {name}, whose hours the mission doesn't give."
+            return say(
+                "The schedule uses {}, whose hours the mission doesn't give.",
+                "El horario cuenta con {}, cuyas horas no da la misión.",
+                name,
+            )
         for skill in needed.intersection(resource.skills):
             if not any(same_name(skill)[:5] in _without_names(sentence, problem) for sentence in sentences):
-                return f"No sentence of the mission gives {name} the skill {skill}."
+                return say(
+                    "No sentence of the mission gives {} the skill {}.",
+                    "Ninguna frase de la misión atribuye a {} la habilidad {}.",
+                    name,
+                    skill,
+                )
         if any(_is_denied(mission, start, resource) for start in places):
-            return f"The schedule uses {name}, of whom the mission denies something that the constraints don't hold."
+            return say(
+                "The schedule uses {}, of whom the mission denies something that the constraints don't hold.",
+                "El horario cuenta con {}, de quien la misión niega algo que las condiciones no recogen.",
+                name,
+            )
     return None
 
 
@@ -83,7 +114,12 @@ def too_strict(mission: Mission, problem: Problem) -> str | None:
             named = {name for start, _, name in mission.names if start in sentence}
             offered = same_name(skill)[:5] in _without_names(words, problem) and _OFFER.search(words)
             if offered and not denies(words) and named.isdisjoint(tasks | holders):
-                return f'The constraints give {skill} to nobody in "{" ".join(words.split())[:80]}".'
+                return say(
+                    'The constraints give {} to nobody in "{}".',
+                    "Las condiciones no dan {} a nadie de «{}».",
+                    skill,
+                    " ".join(words.split())[:80],
+                )
     return None
 
 

@@ -13,6 +13,7 @@ from cotejar.core.texts import Text
 from cotejar.engine.run import Run
 from cotejar.planning.problem.constraints import read_problem, same_name
 from cotejar.planning.problem.rules import Problem
+from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.accounting import too_lenient, too_strict, unaccounted
 from cotejar.planning.reading.meeting import is_one_meeting, read_meeting
 from cotejar.planning.reading.mission import Mission, split_names
@@ -20,6 +21,8 @@ from cotejar.planning.reading.questions import answer
 from cotejar.planning.reading.worked_examples import WORKED_EXAMPLES
 from cotejar.planning.reading.written_spans import Unclear
 from cotejar.planning.solving.verification import Verification, unsolved, verify
+from cotejar.records.objections import KINDS, Reason
+from cotejar.records.outcomes import Outcome
 from cotejar.records.readers.asking import ask_model
 from cotejar.records.task import make_task
 
@@ -82,11 +85,21 @@ async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, secon
     examples = WORKED_EXAMPLES if model.traits.embedded else None
     task = make_task(SCHEMA, examples, instructions=_INSTRUCTIONS, mask=mask)
     outcome = await ask_model(run, task, Text("mission", text), model)
-    if not outcome.records:
+    if (document := _document(outcome)) is None:
+        english = "No constraints could be drawn from the mission ({}: {})."
         return Verification(
-            reason=f"No constraints could be drawn from the mission ({outcome.reason}: {outcome.detail})."
+            reason=say(english, "No se pudieron sacar condiciones de la misión ({1}).", outcome.reason, outcome.detail)
         )
-    return await _verify_document(_without_blanks(outcome.records[0].data), text, seconds, named=("resources", "tasks"))
+    return await _verify_document(_without_blanks(document), text, seconds, named=("resources", "tasks"))
+
+
+def _document(outcome: Outcome[Any]) -> Any:
+    """What the fields mean is left to `accounting`, which knows them: "Eva can't on Monday" is a constraint."""
+    if outcome.records:
+        return outcome.records[0].data
+    refused = outcome.rejections[0] if outcome.rejections else None
+    reasons = {KINDS[one.code].reason for one in refused.objections} if refused else set()
+    return refused.draft if refused and reasons <= {Reason.CONTRADICTED, Reason.INCOMPLETE} else None
 
 
 async def _verify_document(document: dict[str, Any], text: str, seconds: float, named: tuple[str, ...]) -> Verification:
@@ -95,11 +108,22 @@ async def _verify_document(document: dict[str, Any], text: str, seconds: float, 
     try:
         problem = read_problem(document)
     except InputError as error:
-        reason = f"The constraints drawn from the mission can't be used. {error}"
+        reason = say(
+            "The constraints drawn from the mission can't be used. {}",
+            "Las condiciones sacadas de la misión no sirven. {}",
+            error,
+        )
         return Verification(reason=reason, constraints=document, constraints_source="extracted")
     start = unsolved(problem, document, "extracted")
     if other_rules:
-        return replace(start, reason=f'The mission has a rule that the solver can\'t hold: "{other_rules[0]}".')
+        return replace(
+            start,
+            reason=say(
+                'The mission has a rule that the solver can\'t hold: "{}".',
+                "La misión tiene una regla que no se puede comprobar: «{}».",
+                other_rules[0],
+            ),
+        )
     mission = Mission(text, [item["name"] for key in named for item in document.get(key, ())])
     if doubt := unaccounted(mission, document, problem) or _name_left_out(text, problem):
         return replace(start, reason=doubt)
@@ -123,7 +147,7 @@ def _name_left_out(text: str, problem: Problem) -> str | None:
             any(name in same_name(one) or same_name(one) in name for name in known if name not in idle) for one in names
         ]
         if any(held) and not all(held):
-            return f"The constraints leave out {names[held.index(False)]}."
+            return say("The constraints leave out {}.", "Las condiciones dejan fuera a {}.", names[held.index(False)])
     return None
 
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from cotejar.planning.problem.constraints import same_name
+from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.mission import Mention, Mission, split_names
 from cotejar.planning.reading.questions import BUSY_OR_FREE, KIND_OF_SENTENCE, WHO_MEETS, Question
 from cotejar.planning.reading.written_spans import Unclear, WrittenSpan, on_the_clock, spans_in
@@ -65,7 +66,11 @@ async def read_meeting(ask: Ask, text: str) -> dict[str, Any] | None:
             raise Unclear(mission, clause)
         hours = _joined(hours, clauses[clause], mission, clause)
     if not hours or not all(span.start and span.end for span in hours):
-        raise Unclear(mission, mission.sentence(length.start), "gives no hours to hold the meeting between")
+        raise Unclear(
+            mission,
+            mission.sentence(length.start),
+            say("gives no hours to hold the meeting between", "no dice entre qué horas debe ser la reunión"),
+        )
     windows = on_the_clock(mission, hours, ())
     resources: dict[str, dict[str, Any]] = {same_name(name): {"name": name} for name in people}
     for clause, spans in diaries.items():
@@ -114,7 +119,11 @@ def _refuse_what_no_span_holds(mission: Mission, length: Mention) -> None:
         raise Unclear(mission, mission.sentence(position))
     for word in _VAGUE_TIME.finditer(mission.plain):
         if not any(one.start <= word.start() < one.end for one in mission.mentions):
-            raise Unclear(mission, mission.sentence(word.start()), "has a time that is not on the clock")
+            raise Unclear(
+                mission,
+                mission.sentence(word.start()),
+                say("has a time that is not on the clock", "habla de un momento sin dar la hora"),
+            )
 
 
 def _is_ambiguous(mission: Mission, clause: range, spans: list[WrittenSpan], *, is_free: bool) -> bool:

@@ -5,15 +5,15 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import product
 
 from cotejar.planning.problem.clock import WEEKDAYS
 from cotejar.planning.problem.constraints import same_name
 from cotejar.text.dates.times import TIME_CUE
 from cotejar.text.folding import Folded
 from cotejar.text.source import Source
+from cotejar.text.structure.clauses import sentences_and_lines
 
-_SENTENCE_END = re.compile(r"(?<!\b[ap]\.m)(?<!\bdr)(?<!\bsr)[.!?](?=\s)|[;\n]")
 _IN_HOURS = re.compile(r"\W*(?:h\b|hrs?\b|hours?\b|horas?\b)")
 _IN_MINUTES = re.compile(r"\W*min")
 _IN_LONGER_UNITS = re.compile(r"\W*(?:days?|dias?|weeks?|semanas?|months?|mes(?:es)?|years?|anos?)\b")
@@ -43,7 +43,7 @@ class Mission:
     def __init__(self, text: str, names: Iterable[str]) -> None:
         self._folded = Folded(unicodedata.normalize("NFC", text))
         self.plain = self._folded.plain
-        self._breaks = [0, *(end.end() for end in _SENTENCE_END.finditer(self.plain)), len(self.plain) + 1]
+        self.sentences = sentences_and_lines(self.plain)
         self.names = self._find({same_name(name) for name in names})
         self.days = [(start, WEEKDAYS[name]) for start, _, name in self._find(set(WEEKDAYS))]
         found = self._mentions()
@@ -53,13 +53,8 @@ class Mission:
     def is_spanish(self) -> bool:
         return self._folded.language == "es"
 
-    @property
-    def sentences(self) -> list[range]:
-        return [range(*ends) for ends in pairwise(self._breaks)]
-
     def sentence(self, position: int) -> range:
-        index = bisect_right(self._breaks, position)
-        return range(self._breaks[index - 1], self._breaks[index])
+        return self.sentences.at(position)
 
     def text_of(self, stretch: range) -> str:
         return self.plain[stretch.start : stretch.stop]

@@ -6,9 +6,11 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from cotejar.planning.problem.clock import DAY, WEEKDAYS, day_name, minute_of_day, time_of_day
+from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.mission import Mention, Mission
 from cotejar.planning.reading.written_times import are_one_span, side_of
 
+_UNCERTAIN = say("can't be read for certain", "no se puede leer con seguridad")
 _DAYTIME = range(7 * 60, 19 * 60)
 _RANGE_OF_DAYS = re.compile(
     rf"(?:\b(?:to|through|until|till|before|after|from|between|a|al|hasta|desde|entre"
@@ -19,8 +21,8 @@ _RANGE_OF_DAYS = re.compile(
 class Unclear(Exception):
     """Its message is the reason for leaving the mission unchecked."""
 
-    def __init__(self, mission: Mission, clause: range, fault: str = "can't be read for certain") -> None:
-        super().__init__(f'"{mission.as_written(clause)[:120]}" {fault}.')
+    def __init__(self, mission: Mission, clause: range, fault: str = _UNCERTAIN) -> None:
+        super().__init__(say('"{}" {}.', "«{}» {}.", mission.as_written(clause)[:120], fault))
 
 
 class WrittenSpan(NamedTuple):
@@ -35,7 +37,7 @@ def spans_in(mission: Mission, clause: range) -> list[WrittenSpan]:
     parts = sorted([*days, *_times_in(mission, clause)], key=lambda span: span.position)
     runs = [list(run) for _, run in groupby(parts, key=lambda span: span.day is None)]
     if _RANGE_OF_DAYS.search(mission.text_of(clause)):
-        raise Unclear(mission, clause, "has a range of days")
+        raise Unclear(mission, clause, say("has a range of days", "tiene un intervalo de días"))
     if len(runs) < 2:
         return parts
     if len(runs) == 2 and runs[0][0].day is None:
@@ -56,7 +58,11 @@ def _times_in(mission: Mission, clause: range) -> Iterator[WrittenSpan]:
         elif side := side_of(mission, time):
             yield WrittenSpan(time.start, None, *((time, None) if side == "from" else (None, time)))
         else:
-            raise Unclear(mission, clause, "has a time that starts and ends nothing")
+            raise Unclear(
+                mission,
+                clause,
+                say("has a time that starts and ends nothing", "tiene una hora que no abre ni cierra nada"),
+            )
 
 
 def on_the_clock(mission: Mission, spans: list[WrittenSpan], windows: Sequence[dict[str, str]]) -> list[dict[str, str]]:
@@ -86,5 +92,9 @@ def _reading(mission: Mission, span: WrittenSpan, hours: list[tuple[int, int]]) 
     within = [one for one in readings if any(first <= edge <= last for edge in edges(one) for first, last in hours)]
     likely = within or [one for one in readings if any(edge in _DAYTIME for edge in edges(one)[:1])] or readings
     if len(likely) != 1:
-        raise Unclear(mission, mission.sentence(span.position), "has a time that may be am or pm")
+        raise Unclear(
+            mission,
+            mission.sentence(span.position),
+            say("has a time that may be am or pm", "tiene una hora que puede ser de mañana o de tarde"),
+        )
     return likely[0]

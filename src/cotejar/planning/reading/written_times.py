@@ -4,22 +4,21 @@ import re
 from typing import Literal
 
 from cotejar.planning.reading.mission import Mention, Mission
+from cotejar.text.withdrawal.cues import ABSENCE, EXCEPTION, NEGATION
 
 Side = Literal["from", "to"]
 
 _DENIAL = re.compile(
-    r"\b(?:not|no|cannot|never|without|except|away|absent|unavailable|missing|injured|sick|off|gone|unable|refuses?|lacks?"
-    r"|sin|nunca|salvo|excepto|ausente|fuera|enferm[oa]|baja|vacaciones)\b|n['’]t\b"
+    rf"{NEGATION}|{EXCEPTION}|{ABSENCE}"
+    r"|\b(?:without|missing|injured|sick|gone|refuses?|lacks?|sin|enferm[oa]|baja|vacaciones)\b"
 )
 _NOTHING_ON = r"no (?:meetings|plans|limit|tiene (?:nada|reuniones))"
 _CUE = re.compile(
     rf"\b(?:(?P<clear>{_NOTHING_ON})"
-    r"|(?P<busy>busy|blocked|booked|away|out|off|absent|unavailable|unable|avoid|ocupad[oa]s?|fuera|ausentes?"
-    r"|(?<=has )meetings|(?<=tiene )reuni(?:on|ones))"
+    rf"|(?P<busy>{ABSENCE}|busy|blocked|booked|out|avoid|ocupad[oa]s?|(?<=has )meetings|(?<=tiene )reuni(?:on|ones))"
     r"|(?P<free>free|available|can|libres?|disponibles?|pueden?|hueco)"
     r"|(?P<hint>only|prefers?|solo|prefieren?)"
-    r"|(?P<denial>not|no|cannot|never|nunca|tampoco)"
-    r"|(?P<exception>except|salvo|excepto|menos(?! (?:cuarto|\d))))\b|(?P<contracted>n?'t\b)"
+    rf"|(?P<exception>{EXCEPTION}|menos(?! (?:cuarto|\d))))\b|(?P<denial>{NEGATION})"
     r"|(?P<turn>\b(?:but|pero|sino|though|aunque)\b)"
 )
 _LINK = re.compile(r" ?h? ?(?:-|to|until|till|a|hasta)(?: las?)? ?")
@@ -58,7 +57,7 @@ def is_busy_at(mission: Mission, position: int) -> bool | None:
     denied_at = None
     for cue in _CUE.finditer(mission.plain, mission.sentence(position).start, position):
         is_denied = denied_at is not None and mission.plain.count(" ", denied_at, cue.start()) <= 2
-        if cue.lastgroup in ("denial", "contracted"):
+        if cue.lastgroup == "denial":
             busy, denied_at = True, cue.end()
         elif cue.lastgroup == "exception":
             busy = not busy

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from ortools.sat.python import cp_model
 
 from cotejar.planning.problem.rules import Problem, Rule, Schedule
+from cotejar.planning.problem.saying import say
 from cotejar.planning.solving.checker import faults
 from cotejar.planning.solving.encoding import Encoding
 from cotejar.planning.solving.repair import Repair
@@ -55,7 +56,13 @@ class Search:
         if status == cp_model.INFEASIBLE:
             return self._explained(rules)
         if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-            return Solution(doubt=f"The solver found neither a schedule nor a conflict in {self._seconds:g} s.")
+            return Solution(
+                doubt=say(
+                    "The solver found neither a schedule nor a conflict in {:g} s.",
+                    "No se encontró ni un horario ni un conflicto en {:g} s.",
+                    self._seconds,
+                )
+            )
         schedule = encoding.schedule(self._solver)
         for index, value in enumerate(self._solver.response_proto.solution):
             encoding.model.add_hint(encoding.model.get_int_var_from_proto_index(index), value)
@@ -64,8 +71,18 @@ class Search:
         if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
             schedule = encoding.schedule(self._solver)
         if broken := faults(self._problem, schedule):
-            return Solution(doubt=f"The solver's schedule failed the independent check ({broken[0]}).")
-        return Solution(schedule, caveats=("A schedule that ends earlier may exist.",) * (status != cp_model.OPTIMAL))
+            return Solution(
+                doubt=say(
+                    "The solver's schedule failed the independent check ({}).",
+                    "El horario no pasó la comprobación independiente ({}).",
+                    broken[0],
+                )
+            )
+        return Solution(
+            schedule,
+            caveats=(say("A schedule that ends earlier may exist.", "Puede haber un horario que acabe antes."),)
+            * (status != cp_model.OPTIMAL),
+        )
 
     def _explained(self, rules: list[Rule]) -> Solution:
         encoding = Encoding(self._problem, rules, bending=True)
@@ -82,9 +99,16 @@ class Search:
             repair = None
         solution = Solution(conflict=tuple(self._needed([], rules)), repair=repair)
         caveats = {
-            "No change that makes it feasible was found in time.": repair is None,
-            "A smaller change may exist.": repair is not None and status != cp_model.OPTIMAL,
-            "Some of the conflicting constraints may not be needed.": not self._is_minimal,
+            say(
+                "No change that makes it feasible was found in time.",
+                "No se encontró a tiempo un cambio que la haga viable.",
+            ): repair is None,
+            say("A smaller change may exist.", "Puede haber un cambio menor."): repair is not None
+            and status != cp_model.OPTIMAL,
+            say(
+                "Some of the conflicting constraints may not be needed.",
+                "Puede que sobre alguna de las condiciones en conflicto.",
+            ): not self._is_minimal,
         }
         return replace(solution, caveats=tuple(caveat for caveat, holds in caveats.items() if holds))
 

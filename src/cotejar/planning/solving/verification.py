@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from cotejar.planning.problem.rules import Problem
+from cotejar.planning.problem.saying import listed
 from cotejar.planning.results import Assignment, Deficit, PlanVerdict
-from cotejar.planning.solving.wording import all_in_words, assignments, changes_in_words, in_words, listed, timeline
+from cotejar.planning.solving.wording import all_in_words, assignments, changes_in_words, in_words, timeline
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,35 +1,38 @@
 """Rules, changes and schedules in plain words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from cotejar.planning.problem.clock import duration
 from cotejar.planning.problem.rules import Problem, Rule, Schedule, Span
+from cotejar.planning.problem.saying import listed, say
 from cotejar.planning.results import Assignment
 from cotejar.planning.solving.repair import Repair
 
 _TIMELINE_WIDTH, _LONGEST_LABEL = 48, 28
 
 
-def listed(names: Iterable[str], joiner: str = "and") -> str:
-    *first, last = names
-    return f"{', '.join(first)} {joiner} {last}" if first else last
-
-
 def in_words(problem: Problem, rule: Rule) -> str:
     if rule.kind == "task":
         job = problem.jobs[rule.owner]
-        who = [*job.participants, *(f"{need} ({_holders(problem, need)})" for need in job.needs)]
-        return f"{job.name} takes {duration(job.minutes)} in one go" + (f", with {listed(who)}." if who else ".")
+        who = [*job.participants, *(say("{} ({})", "{} ({})", need, _holders(problem, need)) for need in job.needs)]
+        return say("{} takes {} in one go", "{} lleva {} de un tirón", job.name, duration(job.minutes)) + (
+            say(", with {}.", ", con {}.", listed(who)) if who else "."
+        )
     if rule.kind == "after":
-        return f"{rule.owner} comes after {problem.jobs[rule.owner].after[rule.place]}."
+        return say("{} comes after {}.", "{} va después de {}.", rule.owner, problem.jobs[rule.owner].after[rule.place])
     if rule.kind == "hours":
-        return f"{rule.owner} has {duration(problem.resources[rule.owner].minutes or 0)}."
+        return say("{} has {}.", "{} tiene {}.", rule.owner, duration(problem.resources[rule.owner].minutes or 0))
     if rule.kind == "busy":
-        return f"{rule.owner} is busy from {problem.clock.span(*problem.resources[rule.owner].busy[rule.place])}."
+        return say(
+            "{} is busy from {}.",
+            "{} no puede de {}.",
+            rule.owner,
+            problem.clock.span(*problem.resources[rule.owner].busy[rule.place]),
+        )
     spans = listed((problem.clock.span(*span) for span in problem.spans_of(rule)), "or")
     if rule.kind == "available":
-        return f"{rule.owner} is available only from {spans}."
-    return f"{rule.owner or 'Every task'} must fall within {spans}."
+        return say("{} is available only from {}.", "{} solo puede de {}.", rule.owner, spans)
+    return say("{} must fall within {}.", "{} debe ir de {}.", rule.owner or say("Every task", "Toda tarea"), spans)
 
 
 def all_in_words(problem: Problem) -> list[str]:
@@ -37,34 +40,50 @@ def all_in_words(problem: Problem) -> list[str]:
     is_partial = 0 < len(unlimited) < len(problem.resources)
     return [
         *(in_words(problem, rule) for rule in problem.rules()),
-        *(f"{name} has no limit of hours." for name in unlimited if is_partial),
+        *(say("{} has no limit of hours.", "{} no tiene límite de horas.", name) for name in unlimited if is_partial),
     ]
 
 
 def _holders(problem: Problem, need: str) -> str:
-    return f"from {listed(able, 'or')}" if (able := problem.able(need)) else "which nobody has"
+    return (
+        say("from {}", "de {}", listed(able, "or"))
+        if (able := problem.able(need))
+        else say("which nobody has", "que nadie tiene")
+    )
 
 
 def changes_in_words(repair: Repair) -> Iterator[str]:
     problem, show = repair.problem, repair.problem.clock.span
     for need, name in repair.unmet:
-        yield f"Find someone else with {need} for {name}, for {duration(problem.jobs[name].minutes)}."
+        yield say(
+            "Find someone else with {} for {}, for {}.",
+            "Busca a alguien más con {} para {}, durante {}.",
+            need,
+            name,
+            duration(problem.jobs[name].minutes),
+        )
     for (rule, index), (_, extra) in repair.bends.items():
         if rule.kind == "hours":
-            yield f"Give {rule.owner} {duration(extra)} more."
+            yield say("Give {} {} more.", "Da a {} {} más.", rule.owner, duration(extra))
         elif rule.kind == "busy":
             busy, left = problem.resources[rule.owner].busy[rule.place], repair.bent(rule, index)
-            yield f"Free {rule.owner} from {show(*busy)}" + (
-                f", but for {show(*left)}." if left.start < left.end else "."
+            yield say("Free {} from {}", "Libera a {} de {}", rule.owner, show(*busy)) + (
+                say(", but for {}.", ", salvo de {}.", show(*left)) if left.start < left.end else "."
             )
         else:
             subject = (
-                f"{rule.owner}'s availability"
+                say("{}'s availability", "la disponibilidad de {}", rule.owner)
                 if rule.kind == "available"
-                else f"the window of {rule.owner or 'all tasks'}"
+                else say("the window of {}", "la franja de {}", rule.owner or say("all tasks", "todas las tareas"))
             )
             narrow, wide = problem.spans_of(rule)[index], repair.bent(rule, index)
-            yield f"Widen {subject}, {show(*narrow)}, so that it is {show(*wide)}."
+            yield say(
+                "Widen {}, {}, so that it is {}.",
+                "Amplía {}, de {}, para que vaya de {}.",
+                subject,
+                show(*narrow),
+                show(*wide),
+            )
 
 
 def _rows(problem: Problem, schedule: Schedule) -> Iterator[tuple[str, list[str], Span]]:

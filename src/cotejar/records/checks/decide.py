@@ -10,6 +10,7 @@ from cotejar.core.texts import Text
 from cotejar.records.checks.catalogue.listed import choice_is_named, in_catalogue
 from cotejar.records.checks.drafts import Draft
 from cotejar.records.checks.fitting import NOT_ALLOWED, fits
+from cotejar.records.checks.meaning.judging import misreadings, omissions
 from cotejar.records.checks.rules import keeps_rules
 from cotejar.records.checks.stated import legible, stated
 from cotejar.records.objections import Kind, Objection, Reason
@@ -26,9 +27,9 @@ CHECKS_OF_FORM: tuple[Check, ...] = (stated, fits)
 # These see only drafts that fit the schema.
 CHECKS: tuple[Check, ...] = (legible, keeps_rules, in_catalogue, choice_is_named)
 # These see a text's drafts together, and give the objections to each.
-JOINT_CHECKS: tuple[JointCheck, ...] = ()
+JOINT_CHECKS: tuple[JointCheck, ...] = (misreadings,)
 # These see all the drafts of a text under `many`. Each objection is a rejection of its own, beside what is saved.
-TEXT_CHECKS: tuple[TextCheck, ...] = ()
+TEXT_CHECKS: tuple[TextCheck, ...] = (omissions,)
 
 NO_RECORD = Kind(
     "no_record", Reason.NO_RECORD, "the {reader} found no record in the text", "no se encontró ningún registro"
