@@ -24,7 +24,7 @@ _LIGATURES = ("ff", "fi", "fl", "ft")
 _CELL_END = r"(?: {2}|[ ]?[\t|]|[ \r]*\n)"
 _REST_OF_ROW = re.compile(rf"(?:{_CELL_END}[^\n]*+| +[{CURRENCY}]?\d(?:[^\n\w]|\d|\b{LETTER}{{1,3}}\b)*+)(?=\n)")
 _TO_THE_PIECE = re.compile(r"\n[ \t|]*|\n[^\n]*?(?: {2}|[\t|]) *")
-_ELIDED = re.compile(r" ?(?:x |(?:de |en |in |of )(?:color )?)?")
+_ELIDED = re.compile(r" ?(?:x |(?:de |en |in |of )(?:color |l[oa]s |the )?)?")
 _PHRASE_END = re.compile(rf"(?: ones?\b)?(?: ({LETTER}+)| *(?:$|[^\w ]))")
 _MOST_WORDS = 24
 _MOST_TRIES = 400

@@ -24,9 +24,10 @@ _CALLED_OFF = any_of(
 _CALLING_OFF = any_of(
     rf"""cancel(?:l?ing|s)?, (?:cancell?ation|withdrawal)(?= of), (?:anul|cancel)acion(?= del?\b), scrap(?:ping)?,
     withdraw(?:ing)?, scratch, strike, skip, omit, remove, delete, exclude, void, ignore, disregard, forget, abort,
-    revoke, retract, rescind, ditch, axe, nix, shelve, decline, suspend, never ?mind, hold off, call(?:ing)? off,
-    drop(?! (?:off|by|in|me|us)\b| (?:\w+ ){{1,4}}(?:off|at|to|in|round)\b), (?:leave|cross|take|knock) (?:out|off),
-    (?:take|leave|cross|knock|call)(?= (?:\w+ ){{1,5}}(?:off|out)(?: of| from)?(?: the| my| our| please|\W*$|[.;!])),
+    revoke, retract, rescind, ditch, axe, nix, shelve, decline, suspend, never ?mind, hold (?:off|fire|back),
+    call(?:ing)? off, drop(?! (?:off|by|in|me|us)\b| (?:\w+ ){{1,4}}(?:off|at|to|in|round)\b),
+    (?:leave|cross|take|knock) (?:out|off), (?:take|leave|cross|knock|call)(?= (?:\w+ ){{1,5}}(?:off|out)(?: of
+    | from)?(?: the| my| our| please|\W*$|[.;!])),
     (?:stop|halt|pause|hold)(?= (?:the |my |our |that )?(?:order|shipment|delivery|dispatch|sending|booking)),
     decided? against, (?:do|manage|go|live) without, (?:ll|will|to) pass on, back(?:ing)? out of,
     pull(?:ing)? out of, changed (?:my|our) minds? (?:about|on), (?:anul|cancel|quit|elimin|borr|retir|descart
@@ -88,7 +89,7 @@ _SURE = any_of(
     should (?:be|read|say|have (?:been|said|read)), my (?:mistake|bad|error), second thoughts?, on reflection,
     changed? (?:of plans?|(?:my|our) minds?), (?:correct|right) \w+ is, que sean?, corrijo, correccion, rectific\w+,
     erratas?, (?:me|nos) (?:he |hemos )?(?:equivo|confund)\w+, debe(?:ria)?n? (?:decir|ser|poner), cambio de planes,
-    pensandolo (?:bien|mejor), dejad?l[oa]s? en, (?:correct|buen)[oa] es"""
+    pensandolo (?:bien|mejor), dejad?l[oa]s? en, (?:correct|buen)[oa] (?:es|son|eran?)"""
 )
 _APOLOGY = any_of(
     "sorry, oops, whoops, apologies, wait, hang on, perdon, perdonad?, disculpad?, disculpen?, uy, ups, esperad?"
@@ -124,8 +125,8 @@ FORMER = re.compile(
 )
 MISTAKEN = re.compile(
     any_of(
-        r"""wrong, incorrect, mistaken?, error, typo, outdated, no longer (?:valid|in use|works?), errone[oa], errata,
-        incorrect[oa], equivocad[oa], mal, obsolet[eoa], ya no (?:vale|sirve|existe|funciona),
+        r"""wrong, incorrect, mistaken?, error, typo, outdated, dead, obsolete, no longer (?:valid|in use|works?),
+        errone[oa], errata, incorrect[oa], equivocad[oa], mal, obsolet[eoa], ya no (?:vale|sirve|existe|funciona),
         (?:didn't|did not|never) (?:order|ask|book|say|want), no (?:pedi|pedimos|he pedido|hemos pedido|dije|reserve)"""
     )
 )

@@ -52,6 +52,7 @@ _STATING = word_set("teneis habeis podeis sabeis estais vais sois veis creeis ha
 _PAST = word_set("did didn didnt have haven has hasn had hadn was wasn were weren")
 _ABLE = word_set("can could couldn does doesn")
 _HARDLY = word_set("hardly barely poco apenas")
+_NONE_LEFT = NEGATORS | LACKING | {"out", "agotado", "agotados", "agotadas", "tarde", "late"}
 _PRESENT = word_set("do don dont")
 _FUTURE = word_set("will won wont ll shall should shouldn are aren re am m rather better s must")
 _THE_ORDER = word_set(
@@ -84,7 +85,12 @@ def find_denials(outline: Outline) -> Iterator[Withdrawal]:
         for word in outline.text.words:
             if is_negator(outline, word) or word.text in LACKING:
                 yield from _negation(outline, word)
-        yield from _unsuitable_dates(outline)
+    if (
+        outline.source.timeline.plain_dates
+        or outline.source.timeline.times
+        or not outline.vocabulary.isdisjoint(NEGATORS)
+    ):
+        yield from _unsuitable_dates(outline) if UNSUITABLE.search(plain) else ()
     for cue in CANCELLING.finditer(plain):
         yield from _cancellation(outline, cue)
     for cue in EXCEPTING.finditer(plain):
@@ -101,7 +107,9 @@ def is_asserted(outline: Outline, position: int) -> bool:
     """False in a question or a condition."""
     clause = outline.clauses.clauses.at(position)
     is_asked = outline.plain[max(position, clause.stop - 2) : clause.stop].rstrip().endswith("?")
-    return not is_asked and _CONDITIONS.isdisjoint(_before(outline, position))
+    words = outline.text.words_in(max(clause.start, position - _REACH), position)
+    conditions = (word for word in words if word.text in _CONDITIONS)
+    return not is_asked and all(outline.text.as_written(*word[1:]).lower() == "sí" for word in conditions)
 
 
 def is_negated(outline: Outline, position: int) -> bool | None:
@@ -235,20 +243,17 @@ def _contrasts(outline: Outline, negator: Word, head: Word) -> bool:
 
 
 def _cancellation(outline: Outline, cue: re.Match[str]) -> Iterator[Withdrawal]:
-    sentence = outline.clauses.sentences.at(cue.start())
     before = _before(outline, cue.start())
-    earlier = outline.words(range(max(sentence.start, cue.start() - _REACH), cue.start()))
-    is_a_fallback = not _CONDITIONS.isdisjoint(earlier) and not (NEGATORS | {"otherwise"}).isdisjoint(earlier)
     is_a_noun = bool(before) and before[-1] in DETERMINERS - OBJECTS and not cue[0].endswith(("ion", "al"))
     is_past = outline.text.as_written(*cue.span()).endswith(("é", "ó")) and cue[0].startswith(("borr", "elim", "quit"))
-    if not (is_a_fallback or is_a_noun or is_past) and (NEGATORS | {"if", "si", "until", "unless", "hasta"}).isdisjoint(
-        before[-5:]
-    ):
+    if not (is_a_noun or is_past) and (NEGATORS | {"if", "si", "until", "unless", "hasta"}).isdisjoint(before[-5:]):
         yield from _object_of(outline, cue.span(), "cancelled", is_passive=bool(cue["done"]))
 
 
 def _object_of(outline: Outline, cue: Span, force: Force, *, is_passive: bool) -> Iterator[Withdrawal]:
     """What follows the verb or, where nothing or only a pronoun does, what the text was speaking of."""
+    if _is_a_fallback(outline, cue[0]):
+        return
     words = _governed(outline, cue[1])
     said = [word.text for word in words if not outline.plain.startswith("any more", word.start - 4)]
     is_limited = not _LIMITING.isdisjoint(said) and "after all" not in " ".join(said)
@@ -262,6 +267,13 @@ def _object_of(outline: Outline, cue: Span, force: Force, *, is_passive: bool) -
         yield from _over(_last_named(outline, subject), cue, force)
     elif {"que", "to"}.isdisjoint(said) or any(map(asks, said)):
         yield from _over(_antecedent(outline, clause.start), cue, force)
+
+
+def _is_a_fallback(outline: Outline, position: int) -> bool:
+    """As in "if there are none, cancel it"."""
+    start = max(outline.clauses.sentences.at(position).start, position - _REACH)
+    earlier = set(outline.words(range(start, position)))
+    return "otherwise" in earlier or bool(earlier & _CONDITIONS and earlier & _NONE_LEFT)
 
 
 def _governed(outline: Outline, position: int) -> list[Word]:

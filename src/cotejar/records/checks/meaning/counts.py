@@ -7,7 +7,7 @@ from cotejar.records.checks.meaning.entries import MOST_PLACES, Entry, Scene, Va
 from cotejar.text.spans import Span
 from cotejar.text.structure.mentions import Mention
 from cotejar.text.structure.topics import DURATIONS, NUMBERED, PEOPLE
-from cotejar.text.structure.words import JOINERS, PREPOSITIONS, asks, word_set
+from cotejar.text.structure.words import JOINERS, PREPOSITIONS, asks, is_light, word_set
 from cotejar.text.withdrawal.rivals import is_plainly_offered
 
 _UNCOUNTED = word_set("some a an unos unas un una algo algunos algunas")
@@ -17,7 +17,11 @@ _NO_AMOUNT_OF_GOODS = PEOPLE | {"percent", "temperature", "minutes", "weeks", "m
 def counts_something_else(scene: Scene, entry: Entry, value: Value, mention: Mention, place: Span) -> bool:
     name = value.name
     if mention.kind == "name":
-        return not (name.is_said_of(mention) and mention.topics & {"size", "people"})
+        # "For the lab 1 microscope."
+        is_counting = mention.noun and any(one.places.overlap(*mention.noun[0][1:]) for one in _things(entry))
+        return not (is_counting or (name.is_said_of(mention) and mention.topics & {"size", "people"}))
+    if name.counts_the_item and mention.heading is None and _describes(mention):
+        return True
     if name.is_said_of(mention) or scene.pairs_in_turn:
         return False
     if mention.kind == "money":
@@ -54,6 +58,15 @@ def _hangs_on(mention: Mention, thing: Value) -> bool:
     return bool(mention.label and is_free and thing.places.overlap(mention.label.start, mention.label.end))
 
 
+def _describes(mention: Mention) -> bool:
+    """Whether it is a size, or closes a name that is counted already: "tubos de 40 mm", "3 iPhone 15"."""
+    lead, previous = [word.text for word in mention.lead], mention.previous
+    if mention.kind == "measure":
+        return len(mention.noun) == 1 and len(lead) > 1 and lead[-1] in ("de", "of") and not is_light(lead[-2])
+    is_counted = previous and previous.kind == "count" and not previous.label and previous.noun
+    return bool(previous and is_counted and not mention.noun and 0 <= mention.start - previous.phrase_end <= 1)
+
+
 def _is_inside(mention: Mention, thing: Value) -> bool:
     """As the 500 of "paquetes de 500 folios"."""
     start, end = thing.places.first or (0, 0)
@@ -65,7 +78,7 @@ def _is_anothers(scene: Scene, entry: Entry, value: Value, mention: Mention) -> 
     things = _things(entry)
     is_governed = not PREPOSITIONS.isdisjoint(word.text for word in mention.lead[-2:])
     is_labelled = mention.label is not None and not _may_be_a_verb(mention)
-    if mention.is_bare and not is_governed and not is_labelled:
+    if mention.is_bare and not (is_governed or is_labelled or mention.topics & PEOPLE):
         return False
     better = [*(one for thing in things for one in _counts_of(scene, thing)), *_loose_counts(scene, value, mention)]
     rivals = (one for one in better if one.value != mention.value and not entry.holds(one.start, one.end, value))
@@ -101,7 +114,9 @@ def _loose_counts(scene: Scene, value: Value, mention: Mention) -> Iterator[Ment
         is_asked_for = any(asks(word.text) for word in one.lead) and is_plainly_offered(scene.outline, one)
         is_of_it = scene.outline.plain.startswith((" of them", " of those", " de ell"), one.end)
         is_loose = one.is_bare and not one.label and not one.noun and (is_asked_for or is_of_it)
-        if one.heading is None and (value.name.is_said_of(one) or (is_loose and not mention.is_bare)):
+        if one.heading is None and (
+            value.name.is_said_of(one) or (is_loose and (not mention.is_bare or mention.topics & PEOPLE))
+        ):
             yield one
 
 

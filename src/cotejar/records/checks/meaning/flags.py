@@ -20,8 +20,9 @@ _OPPOSITE = re.compile(r"(?:un|non|im|in|des)(\w{4,})")
 _ANSWER = re.compile(
     r" ?[:=?|\t-][ \t]*(?:(?P<no>no|n|none|not \w+|false|falso|0|nope|low|baja|ningun[oa])|yes|y|si|true|1)\b(?= ?(?:$"
     r"|[^\w ]))|,? (?P<no2>no|not)(?= ?(?:$|[^\w :])| thanks| gracias)"
-    r"| (?:(?:is|are|was|will|ya|lo|la) )?(?P<no3>not|isn't|aren't|won't|no longer|no) (?:be |es |esta |va |l[oa] )?"
-    r"(?:includ|inclu|need|neces|requir|want|quer|quier|hace falta|allow|permit|admit|welcome|availab|disponib|es\b)"
+    r"|(?: [a-z]{4,})? (?:(?:is|are|was|will|ya|lo|la) )?(?P<no3>not|isn't|aren't|won't|no longer|no) (?:be |es |esta "
+    r"|va |l[oa] )?(?:includ|inclu|need|neces|requir|want|quer|quier|hace falta|allow|permit|admit|welcome|availab"
+    r"|disponib|es\b)"
 )
 _UNDECIDED_AFTER = re.compile(
     r" ?[:=|\t] ?(?:$|\n|n/a|\?|pend|tb[cd])|(?: \w+)? (?:not|isn't|aren't|no|free)\b|[ -]free\b"

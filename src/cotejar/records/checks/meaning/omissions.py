@@ -139,7 +139,17 @@ class _Figures:
         is_requested = any(asks(word) or word in ADDING | JOINERS for word in lead)
         is_plain = all(map(is_light, lead)) or asks(lead[-1])
         is_governed = not (COPULAS | HOLDING | PREPOSITIONS).isdisjoint(lead[-2:]) and not asks(lead[-1])
-        return is_plain and not is_governed and (is_with_them or is_requested or (is_in_a_line and not lead))
+        return is_plain and not is_governed and (is_with_them or is_requested or self._opens_a_sentence(mention))
+
+    def _opens_a_sentence(self, mention: Mention) -> bool:
+        """With nothing before it but "also" and the like."""
+        start = self._clauses.sentences.at(mention.start).start
+        is_an_article = mention.written in ("un", "una", "one") and not self._listing.opens_a_line(mention.start)
+        return (
+            mention.start - start < 30
+            and not is_an_article
+            and all(map(is_light, self._outline.words(range(start, mention.start))))
+        )
 
     def _is_asked_for(self, mention: Mention) -> bool:
         """Not a sum, a delay or the people whom the rest is for, unless the entries are such things too."""
