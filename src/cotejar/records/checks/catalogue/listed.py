@@ -15,8 +15,9 @@ from cotejar.schemas.schema import Leaf
 
 # Fewer choices than this are a judgement, such as a priority, which can be meant in any words.
 LEAST_NAMES = 10
-# How near in meaning some words of the text must be to a name that it doesn't spell.
-_NEAR = 0.7
+# Some words of the text must be this near in meaning to a name that it doesn't spell, and this much nearer than to any
+# other. It is less than a catalogue asks, since the reader has chosen that name too.
+_NEAR, _NEARER = 0.7, 0.1
 _MOST_PHRASES = 300
 _NAME = re.compile(r"(?=.*[a-záéíóúñ])[^_]{3,}")
 
@@ -93,4 +94,5 @@ def _phrases(text: str) -> list[str]:
 
 
 def _is_meant(nearness: Any, chosen: int) -> bool:
-    return bool(((nearness.argmax(axis=1) == chosen) & (nearness[:, chosen] >= _NEAR)).any())
+    near, others = nearness[:, chosen], nearness[:, [at for at in range(nearness.shape[1]) if at != chosen]]
+    return bool(((near >= _NEAR) & (near - others.max(axis=1) >= _NEARER)).any())

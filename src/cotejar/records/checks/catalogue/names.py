@@ -1,15 +1,14 @@
 """Finds a name among many, by its code, or by its words however they are inflected, ordered or mistyped."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
-from cotejar.files.columns import fold
 from cotejar.text.similarity import base_forms, is_alike
 
 CANDIDATES = 3
@@ -17,6 +16,9 @@ CANDIDATES = 3
 _MOST_WEIGHED = 2000
 _LONGEST = 300
 _WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*")
+_CODE = re.compile(r"[A-Za-z]{0,4}\W?\d[\w./-]*")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_SIGNS = re.compile(r"(?!(?<=\d)[.,]\d{1,2}(?!\d))[\W_]")
 _COMPANY = re.compile(
     r"[ ,]+(?:s\.? ?l\.? ?u?|s\.? ?a\.? ?u?|ltda?|limited|inc|llc|plc|gmbh|corp|co)\.?$", re.IGNORECASE
 )
@@ -41,38 +43,51 @@ class Found(NamedTuple):
 class _Name(NamedTuple):
     row: int
     text: str
-    words: Words
-    head: Words
+    in_order: tuple[str, ...]
+
+    @property
+    def words(self) -> Words:
+        return _telling(self.in_order)
+
+    @property
+    def head(self) -> Words:
+        """The words that say what it is."""
+        link = next((at for at, word in enumerate(self.in_order) if at and word in _LINKS), None)
+        return _telling(self.in_order[:link]) - _PACKAGING or self.words
 
 
 class NameIndex:
     def __init__(self, names: Iterable[tuple[int, str]]) -> None:
         """Each row may have several names."""
-        self._by_code: defaultdict[str, set[int]] = defaultdict(set)
+        self._by_code: defaultdict[str, list[int]] = defaultdict(list)
         self._by_word: defaultdict[str, set[int]] = defaultdict(set)
         # Each base form, with the one that stands for them all: "lapices" may be of "lapice" or "lapiz".
         self._spellings: dict[str, str] = {}
         self.names: list[_Name] = []
         for row, name in names:
-            self._by_code[code_of(name)].add(row)
-            written = words_of(name)
-            words = [self._learnt(word) for word in written]
-            link = next((at for at, word in enumerate(written) if at and word in _LINKS), len(written))
-            head = _telling(words[:link]) - _PACKAGING or _telling(words)
-            for word in (telling := _telling(words)):
+            self._by_code[code_of(name)].append(row)
+            # The parts of a code name nothing.
+            words = (
+                []
+                if _CODE.fullmatch(name)
+                else [self._spellings.get(one) or self._learnt(one) for one in words_of(name)]
+            )
+            for word in words:
                 self._by_word[word].add(len(self.names))
-            self.names.append(_Name(row, name, telling, head))
+            self.names.append(_Name(row, name, tuple(words)))
+        for word in _IDLE:
+            self._by_word.pop(word, None)
         self._vocabulary = [word for word in self._by_word if word.isalpha()]
 
     def exactly(self, value: str) -> set[int]:
-        return self._by_code.get(code_of(value), set())
+        return set(self._by_code.get(code_of(value), ()))
 
     def find(self, value: str) -> Found:
         value = value[:_LONGEST]
         if rows := self.exactly(value) or self._coded(value):
             return _one_of(rows)
         words = self.words_in(value)
-        for wanted in (words, words - _PACKAGING):
+        for wanted in dict.fromkeys((words, words - _PACKAGING)):
             having = self._having(wanted)
             # "gomas" may name "Goma de borrar", but "portátil" doesn't name "Funda para portátil".
             rows = {name.row for name in having if name.words == wanted} or {
@@ -125,16 +140,15 @@ class NameIndex:
 
 def code_of(value: str) -> str:
     """Without case, accents, spaces and signs, but for a decimal mark: 1.5 is not 15."""
-    return ".".join(map(fold, re.split(r"(?<=\d)[.,](?=\d{1,2}(?!\d))", value))).replace(" ", "")
+    return _SIGNS.sub("", _bare(value)).replace(",", ".")
 
 
 def words_of(name: str) -> list[str]:
-    return [_folded(word) for word in _WORD.findall(_COMPANY.sub("", name))]
+    return _WORD.findall(_bare(_COMPANY.sub("", name)).replace(",", "."))
 
 
-@lru_cache(maxsize=65536)
-def _folded(word: str) -> str:
-    return fold(word) if word.isalpha() else word.replace(",", ".")
+def _bare(text: str) -> str:
+    return text.lower() if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
 
 
 def _telling(words: Iterable[str]) -> Words:

@@ -20,7 +20,9 @@ CatalogueSource: TypeAlias = "Catalogue | str | os.PathLike[str] | Iterable[Mapp
 
 MAX_ROWS = 1_000_000
 # A match by meaning alone must be this near, and this much nearer than any other row. docs/catalogues.md has the trial.
-_NEAR, _NEARER = 0.9, 0.1
+_NEAR, _NEARER = 0.75, 0.2
+# Among fewer rows, being the nearest shows little.
+_LEAST_RIVALS = 5
 # In a column that names its rows, few cells are the same; in one of families or units, most are.
 _LEAST_DISTINCT = 0.6
 _AMOUNT = re.compile(r"-?\d+(?:[.,]\d{3})*([.,]\d{1,2})?")
@@ -74,15 +76,17 @@ class Catalogue:
     def _search_anew(self, value: str) -> Found:
         found = self._index.find(value)
         # Where rows have some of its words, the others say what differs, such as a colour or a size.
-        if found.row is not None or found.shares_words or (nearness := self._meanings.nearness([value])) is None:
+        if found.row is not None or found.shares_words or any(map(str.isdigit, value)):
+            return found
+        if (nearness := self._meanings.nearness([value])) is None:
             return found
         by_row: dict[int, float] = {}
-        for at in nearness[0].argsort()[::-1][: 4 * CANDIDATES]:
+        for at in nearness[0].argsort()[::-1][: 8 * _LEAST_RIVALS]:
             by_row.setdefault(self._worded[at][0], float(nearness[0][at]))
-        (row, near), (_, second), *_ = *by_row.items(), (None, 0.0)
-        has_number = any(map(str.isdigit, value))
-        if not has_number and near >= _NEAR and near - second >= _NEARER:
-            return Found(row)
+        if len(by_row) >= _LEAST_RIVALS:
+            (row, near), (_, second), *_ = by_row.items()
+            if near >= _NEAR and near - second >= _NEARER:
+                return Found(row)
         return Found(None, list(by_row)[:CANDIDATES])
 
     @cached_property
@@ -100,7 +104,7 @@ class Catalogue:
     @cached_property
     def _index(self) -> NameIndex:
         cells = ((at, as_text(row.get(column))) for at, row in enumerate(self._rows) for column in self._naming)
-        return NameIndex((at, name.strip()) for at, cell in cells for name in _OTHER_NAMES.split(cell) if code_of(name))
+        return NameIndex((at, name.strip()) for at, cell in cells for name in _OTHER_NAMES.split(cell) if name.strip())
 
     @cached_property
     def _worded(self) -> list[tuple[int, str]]:
