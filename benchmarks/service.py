@@ -149,6 +149,7 @@ def page_on(args, folder, rows):
         return result
 
     with Served(*args) as served, open_page(served.url) as page:
+        served.http.timeout = None
         form = {"fields": FIELDS, "idColumn": "id", "start": "false"}
         sent = timed(
             "submit",
@@ -166,7 +167,6 @@ def page_on(args, folder, rows):
         timed("correct", page.get_by_role("button", name="It holds no record").first.click, "Corrected")
         page.get_by_role("button", name="Audit").click()
         timed("deal an audit", page.get_by_role("button", name="Deal").click, "Record 1 of 30")
-        timed("xlsx", lambda: served.get(f"/api/jobs/{job}/download?format=xlsx").raise_for_status())
     return times
 
 
