@@ -1,10 +1,16 @@
 import pickle
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 import cotejar
 from cotejar import InputError, Reader, extract
+from cotejar.engine.ledger.database import Database
+from cotejar.engine.options import ledger_path
+from cotejar.files.table import ReadOptions
+from cotejar.records.labels.files import load_labels
+from cotejar.records.labels.store import LabelStore
 from cotejar.records.learning.choosing import best_guesses, most_useful
 from cotejar.records.measure.calibration import ErrorRateNotMet
 from cotejar.records.task import make_task
@@ -130,3 +136,12 @@ def test_the_next_text_to_label_is_a_doubtful_one_and_never_one_that_is_labelled
     assert (chosen[0], sorted(chosen)) == (6, [5, 6, 8])
     assert sorted(most_useful(make_task(FIELDS), known, sources, 9)) == [5, 6, 8]
     assert best_guesses(task, sources[5:6])[0].drafts[0].data == order("gomas", 7)
+
+
+def test_with_no_labels_given_it_takes_the_tasks_own():
+    with pytest.raises(InputError, match="no stored labels"):
+        cotejar.learn(None, FIELDS, task="orders")
+    labels = load_labels(labelled(4), None, ReadOptions(), print)
+    with closing(Database(ledger_path(None))) as database:
+        LabelStore(database, "orders").add(labels)
+    assert cotejar.learn(None, FIELDS, task="orders").report.labels == 4

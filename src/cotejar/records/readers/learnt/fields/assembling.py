@@ -1,6 +1,6 @@
 """From the tagger's scores for a text to its records, and how likely they are."""
 
-import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,13 +49,18 @@ class _Assembly:
         markings = likeliest(spans, self._value, plan.single, plan.needed)
         complete = [marking for marking in markings if self._is_complete(marking.tags)] or markings
         possible, kept = (sum(marking.chance for marking in some) for some in (markings, complete))
-        self._markings = [Marking(marking.chance / kept, marking.tags) for marking in complete]
+        weighed = [Marking(marking.chance / kept, marking.tags) for marking in complete]
+        # The chance of each span, by its slot.
+        self._rivals: dict[int, dict[Tag, float]] = defaultdict(lambda: defaultdict(float))
+        for marking in weighed:
+            for tag in marking.tags:
+                self._rivals[tag.slot][tag] += marking.chance
         whole, tags = (0, len(page.words)), complete[0].tags
         holds = float(self._answered(whole)[HOLDS_A_RECORD][1])
 
         self.guess = guess = Guess()
         guess.records = self._list(RECORD, (), tags, whole) or [self._item(RECORD, (0,), (), whole, whole)]
-        alike = sum(marking.chance for marking in self._markings if self._all_alike(marking.tags, tags))
+        alike = sum(marking.chance for marking in weighed if self._all_alike(marking.tags, tags))
         forced = (kept / possible) ** _INCOMPLETE_WEIGHT
         guess.chance *= holds * alike * forced * possible**_IMPOSSIBLE_WEIGHT
         if plan.blank_is_none:
@@ -144,12 +149,10 @@ class _Assembly:
 
     def _chance_of(self, slot: int, tag: Tag | None) -> float:
         """Of one value, or of a slot's being empty."""
+        rivals = self._rivals[slot]
         if tag:
-            among = (one for one in self._markings if any(self._alike(tag, other) for other in one.tags))
-            return float(tag.value.chance * sum(one.chance for one in among))
-        if slot not in self._plan.single:
-            return 1.0
-        return math.fsum(one.chance for one in self._markings if all(other.slot != slot for other in one.tags))
+            return min(tag.value.chance * sum(chance for one, chance in rivals.items() if self._alike(tag, one)), 1.0)
+        return max(1 - sum(rivals.values()), 0.0) if slot in self._plan.single else 1.0
 
     def _all_alike(self, ones: Sequence[Tag], others: Sequence[Tag]) -> bool:
         by_slot = (sorted(tags, key=lambda tag: tag.slot) for tags in (ones, others))

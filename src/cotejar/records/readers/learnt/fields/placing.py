@@ -83,7 +83,7 @@ class Placement:
                         asked[at] = question.options.index(answer)
         return marked
 
-    def note_steps(self) -> None:
+    def note_steps(self, plan: Plan) -> None:
         lists: dict[tuple[Pattern, Path], dict[int | str, list[Tag]]] = defaultdict(lambda: defaultdict(list))
         for one, tag in self._tags():
             pattern = self._plan.slots[one.slot].pattern
@@ -91,7 +91,7 @@ class Placement:
                 if step is None and self._plan.repeats(pattern[: at + 1]):
                     lists[pattern[: at + 1], one.path[:at]][one.path[at]].append(tag)
         for (item, _), groups in lists.items():
-            note_steps(self._plan, item, list(groups.values()), self._page)
+            note_steps(plan, item, list(groups.values()), self._page)
 
     def found(self) -> Iterator[tuple[int, Any, Stretch]]:
         return ((one.slot, one.value, one.places[0]) for one in self._wanted if one.places)
@@ -178,7 +178,7 @@ def learn_habits(plan: Plan, placements: Sequence[Placement]) -> None:
     """Note in the plan how the labels divide items, spell values and settle doubts."""
     spellings: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
     for placement in placements:
-        placement.note_steps()
+        placement.note_steps(plan)
         page = placement.lesson.page
         for at, value, place in placement.found():
             slot = plan.slots[at]

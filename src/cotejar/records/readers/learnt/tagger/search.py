@@ -5,12 +5,15 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cotejar.records.readers.learnt.tagger.lattice import END, INSIDE, START, Floats, Lattice
 
 _LEAST_CHANCE = 1e-3
 _LONGEST_SPAN = 200
 _BEAM = 60
+# Of starts, of ends and of spans. A reader that is lost in a long text would otherwise weigh every pair of words.
+_MOST_CANDIDATES = 3000
 
 
 class Tag(NamedTuple):
@@ -60,12 +63,19 @@ def _likely_spans(scores: Floats, needed: list[int]) -> tuple[float, Iterator[tu
     grown = np.cumsum(sums.growth)
     least = np.full(scores.shape[2], _LEAST_CHANCE)
     least[needed] *= sums.chances[:, START, needed].max(axis=0)
-    firsts, slots = np.nonzero(sums.chances[:, START] > least)
-    lasts, their_slots = np.nonzero(sums.chances[:, END] > least)
+    firsts, slots = np.nonzero(_best(sums.chances[:, START], least))
+    lasts, their_slots = np.nonzero(_best(sums.chances[:, END], least))
     lengths = lasts - firsts[:, None]
     left, right = np.nonzero((slots[:, None] == their_slots) & (lengths >= 0) & (lengths < _LONGEST_SPAN))
     first, last, slot = firsts[left], lasts[right], slots[left]
     score = opening[first, slot] + closing[last, slot]
     chance = np.exp(score + grown[first] - sums.growth[first] - grown[last]) * sums.closed[last]
-    kept = chance > least[slot]
+    kept = _best(chance, least[slot])
     return float(grown[-1]), zip(*(part[kept].tolist() for part in (first, last + 1, slot, score)), strict=True)
+
+
+def _best(chances: Floats, least: Floats) -> NDArray[np.bool_]:
+    kept = chances > least
+    if kept.sum() > _MOST_CANDIDATES:
+        kept.flat[np.argsort(chances, axis=None)[:-_MOST_CANDIDATES]] = False
+    return kept
