@@ -1,5 +1,7 @@
 """A planning job."""
 
+from textwrap import shorten
+
 from cotejar.engine.options import RunOptions
 from cotejar.planning.api import PlanOptions, aplan, checked_mission
 from cotejar.planning.problem.constraints import read_problem
@@ -11,7 +13,7 @@ def receive(store: JobStore, id: str, request: PlanRequest) -> None:
     mission = checked_mission(request.mission, _own_options(request))
     if request.constraints is not None:
         read_problem(request.constraints)
-    store.receive(id, "plan", mission[:80], request.model_dump(by_alias=True))
+    store.receive(id, "plan", shorten(mission, 80, placeholder="…"), request.model_dump(by_alias=True))
 
 
 async def work(store: JobStore, id: str, request: PlanRequest, options: RunOptions) -> str | None:

@@ -47,11 +47,11 @@ class JobRows:
 
     def add(self, texts: Iterable[Text], answers: Answers) -> int:
         """In short transactions, so that other jobs can write meanwhile."""
-        rows = (
-            (self._job, at, answers.key(text), _write_text(text), *_standing(_unread(text)))
-            for at, text in enumerate(texts)
+        rows = ((self._job, at, answers.key(text), _write_text(text)) for at, text in enumerate(texts))
+        insert = (
+            "INSERT INTO job_rows (job, position, key, text, status, reason, records) "
+            "VALUES (?, ?, ?, ?, 'pending', '', 0)"
         )
-        insert = f"INSERT INTO job_rows (job, position, key, text, {_STANDING}) VALUES ({', '.join('?' * 10)})"
         count = 0
         while page := list(islice(rows, _PAGE)):
             with self._database.writing() as connection:
@@ -189,7 +189,7 @@ class JobRows:
         return JobRow(row["position"], row["key"], by_model, without_records(by_model, wrong))
 
     def _make_searchable(self) -> None:
-        """For a job of an earlier release, at its first search."""
+        """Rows get their words as they are settled. Unread ones, and those of earlier releases, at the first search."""
         ends = "SELECT words FROM job_rows WHERE job = ? ORDER BY position DESC LIMIT ?"
         if all(words is not None for (words,) in self._database.select(ends, self._job, _PAGE)):
             return
