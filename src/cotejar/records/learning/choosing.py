@@ -14,7 +14,6 @@ from cotejar.text.source import Source
 
 # Only so many of the newest labels are compared with the candidates.
 _MOST_LABELLED = 300
-_NOVELTY = 1.0
 
 
 def best_guesses(task: Task, sources: Sequence[Source]) -> list[Reading]:
@@ -49,7 +48,7 @@ def most_useful(task: Task, labelled: Sequence[str], candidates: Sequence[Source
     for _ in range(min(count, len(sources))):
         # How much nearer to a label each candidate would bring the doubtful ones, itself among them.
         gains = doubts @ np.maximum(likeness[:, : len(sources)] - covered[:, None], 0)
-        gains *= doubts**_NOVELTY
+        gains *= doubts
         gains[chosen] = -1
         chosen.append(best := int(gains.argmax()))
         covered = np.maximum(covered, likeness[:, best])
