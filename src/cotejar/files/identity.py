@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Mapping
 
 from cotejar.files.columns import fold
-from cotejar.files.spool import no_room
+from cotejar.files.spool import no_room, scratch_database
 from cotejar.files.table import as_text
 
 _KEPT_IN_MEMORY = 10_000
@@ -41,8 +41,7 @@ class Occurrences:
             return self._first[key]
         try:
             if self._rest is None:
-                # With no name, SQLite keeps a private file that it removes by itself.
-                self._rest = sqlite3.connect("", check_same_thread=False)
+                self._rest = scratch_database()
                 weakref.finalize(self, self._rest.close)
                 self._rest.execute("CREATE TABLE seen (key PRIMARY KEY, times) WITHOUT ROWID")
             if self._rest.execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", (key,)).rowcount:
