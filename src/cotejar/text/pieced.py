@@ -17,7 +17,7 @@ from cotejar.text.spans import Match
 from cotejar.text.structure.words import is_light
 
 _URL = re.compile(r"(?:https?://|www\.)[^\s/]+([^\s<>\"')\]]+)")
-_URL_PIECE = re.compile(r"[^/?&=#;,]*[^/?&=#;,.!:]")
+_URL_PIECE = re.compile(r"[^/?&=#;,]{0,200}[^/?&=#;,.!:]")
 _SPACED_CODE = re.compile(r"(?<![\w-])(?:[a-z]{1,4}[ .-]?){0,2}\d+(?:[ .-]\d+)*+(?:[ .-]?[a-z]{1,2}\d{0,3}\b)?")
 _CODE_GAP = re.compile(r"[ ./-]")
 _LIGATURES = ("ff", "fi", "fl", "ft")

@@ -40,9 +40,6 @@ class Occurrences:
     def __bool__(self) -> bool:
         return bool(self._found) or self._find_another()
 
-    def __reduce__(self) -> tuple[type["Occurrences"], tuple[list[Match]]]:
-        return Occurrences, (list(self),)
-
     @cached_property
     def in_order(self) -> list[Match]:
         return sorted(self, key=lambda match: match.end)

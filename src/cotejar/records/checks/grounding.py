@@ -65,7 +65,7 @@ def ground(record: object, schema: Schema, source: Source, places: Mapping[Path,
 def repeats(record: object, schema: Schema, first: Grounding) -> Iterator[Grounding]:
     """The further groundings of a record that comes again, for as long as one of its values has a place left."""
     unused = {
-        leaf.path: iter([one for one in occurrences(leaf, first.source).in_order if one != first.found[leaf.path]])
+        leaf.path: filter(first.found[leaf.path].__ne__, occurrences(leaf, first.source).in_order)
         for leaf in schema.leaves(record)
         if leaf.path in first.found
     }

@@ -59,10 +59,6 @@ _AFTER_AN_ORDINAL = re.compile(
     r" (?:is|isn|was|works?|suits?|would|will|won|does|doesn|then|or|but|instead|rather|i|we|if|not|to|until|as|so"
     r"|and|at|in|for|please|sounds|looks|should|can)"
 )
-_SIGNS = re.compile(
-    r"\d|end|eo[bdwmqy]|cob|close of|fin|acabe|termine|cierre|week|ultimo|last day|mid|mediados|start|beginning"
-    r"|first day|primeros|principio|comienzo|fortnight|quincena"
-)
 _MONTHS_IN = {"m": 1, "q": 3, "t": 3, "y": 12, "a": 12}
 _NEAR = 60
 
@@ -77,20 +73,21 @@ def find_office_dates(
     figures: str, reference: date | None, named: Sequence[WrittenDate], dated: Claims
 ) -> Iterator[WrittenDate]:
     """`named` are the dates that name their month, and `dated` holds the relative ones too."""
-    kinds: list[tuple[re.Pattern[str], Callable[[re.Match[str], _Setting], list[date]]]] = [
-        (_UNSEPARATED, _in_digits),
-        (_EAST_ASIAN, _in_digits),
-        (_DAY_END, _day_end),
-        (_PART_OF, _part_of),
-        (_AHEAD, _ahead),
-        (_WEEKS_FROM, _weeks_from),
-        (_TERMS, _terms),
-        (_BARE_DAY, _bare_day),
+    # A pattern is tried only on a text that holds one of its signs, which are far quicker to look for.
+    kinds: list[tuple[str, re.Pattern[str], Callable[[re.Match[str], _Setting], list[date]]]] = [
+        ("19,20", _UNSEPARATED, _in_digits),
+        ("月,\u110b", _EAST_ASIAN, _in_digits),
+        ("eod,cob,eob,close of,end of,fin,cierre", _DAY_END, _day_end),
+        ("end,eo,mid,st day,start,begin,fin,ultim,acab,termin,mediados,prim,princip,comienz", _PART_OF, _part_of),
+        ("in ,en ,next,allow,up to,have,take,de ,plazo,proxim,tien,tene,tarda,from ,time", _AHEAD, _ahead),
+        ("week,hoy en", _WEEKS_FROM, _weeks_from),
+        ("net,n/,days,dias", _TERMS, _terms),
+        ("l ,the ", _BARE_DAY, _bare_day),
     ]
     setting = _Setting(reference or date.today(), named, dated)
     has_a_year = any(not written.needs_reference for written in named[:3])
-    for pattern, resolve in kinds if _SIGNS.search(figures) else ():
-        for match in pattern.finditer(figures):
+    for signs, pattern, resolve in kinds:
+        for match in pattern.finditer(figures) if any(map(figures.__contains__, signs.split(","))) else ():
             try:
                 days = resolve(match, setting)
             except (OverflowError, ValueError):  # Past the ends of the calendar.

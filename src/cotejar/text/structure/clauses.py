@@ -15,7 +15,7 @@ _ABBREVIATION = re.compile(
     r"\b(?:mr|mrs|ms|sra|dra|ext|ref|tel|num|hab|aprox|approx|cant|incl?|excl?|dto|avda|ctra|p\.[sd]|no(?=\. \d))\. "
 )
 _LIST_MARK = re.compile(r"^[ \t]*\d{1,3}[.)](?= )", re.MULTILINE)
-_PAUSE = re.compile(r",(?!\d)|(?<!\d),|[()]| -+ |\.\.\.|[。、]")
+_PAUSE = re.compile(r",(?!\d)|(?<!\d),|[()]| -+ (?![\d£$€])|\.\.\.|[。、]")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n|\f")
 _WRAPPED_LINE = 55
 

@@ -46,15 +46,6 @@ class Outline:
         others = [Mention(self.text, self.clauses, *span, kind) for span, kind in self._other_than_numbers()]
         return in_sequence([*others, *self._numbers()])
 
-    @property
-    def has_rivals(self) -> bool:
-        """Whether it may have two mentions of one kind. This is quicker to tell than what they are."""
-        source = self.source
-        return (
-            len(self._whole_numbers) + len(source.codes) + len(source.timeline.plain_dates) > 1
-            or len(source.timeline.times) > 1
-        )
-
     @cached_property
     def pack_sizes(self) -> dict[int, Decimal]:
         """By where the size of a pack is written, how many packs there are."""
@@ -76,10 +67,10 @@ class Outline:
         return cells[index] if index < len(cells) and cells[index].start <= position else None
 
     @cached_property
-    def _whole_numbers(self) -> list[Number]:
+    def whole_numbers(self) -> list[Number]:
         """Less the articles and pronouns: "a table", "that's the one"."""
         numbers = (one for one in self.source.plain_numbers if self.plain[one.start : one.end] not in ("a", "an"))
-        return [one for one in numbers if not _PRONOUN.search(self.plain, max(0, one.start - 24), one.end)]
+        return [one for one in numbers if one.value != 1 or not _PRONOUN.search(self.text.before(one.end, 27))]
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -105,7 +96,7 @@ class Outline:
 
     def _numbers(self) -> Iterator[Mention]:
         """A number that runs over two cells gives way to what each of them holds."""
-        for start, end, value in (*find_lakhs(self.plain), *self._whole_numbers, *self.source.further_numbers):
+        for start, end, value in (*find_lakhs(self.plain), *self.whole_numbers, *self.source.further_numbers):
             cell = self.cell_at(end - 1) or self.cell_at(start)
             if cell is None or not _SPACED.search(self.plain, start, end) or cell.start <= start < end <= cell.end:
                 yield Mention(self.text, self.clauses, start, end, None, value, cell and cell.heading)

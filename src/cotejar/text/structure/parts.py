@@ -11,7 +11,7 @@ from cotejar.text.structure.words import ADDING, asks
 PartKind = Literal["own", "signature", "quoted", "forwarded", "subject", "attachment"]
 
 _SIGNS = re.compile(
-    r"^\s*(?:>|--|__|\[|(?:re|fwd?|rv|subject|asunto|from|de) ?:)|wrote|escribio|forwarded|reenviad"
+    r"^[ \t]*(?:>|--|__|\[|(?:re|fwd?|rv|subject|asunto|from|de) ?:)|wrote|escribio|forwarded|reenviad"
     r"|sent from|enviado desde"
     r"|regards|wishes|best|thank|cheers|sincerely|faithfully|yours|salud|atentamente|atte|cordial|gracias|abrazo",
     re.MULTILINE,
@@ -59,7 +59,6 @@ class Parts:
             if part.kind != self._parts[-1].kind:
                 self._parts.append(part)
         self._parts.append(Part(self._end, "attachment"))
-        self.kinds = {part.kind for part in self._parts}
 
     def kind_at(self, position: int) -> PartKind:
         return self._parts[bisect_right(self._parts, position, key=lambda part: part.start) - 1].kind

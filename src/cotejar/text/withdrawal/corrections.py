@@ -5,6 +5,7 @@ A cue alone replaces nothing: there must be two values of one kind. So the cues 
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from cotejar.text.folding import Word
 from cotejar.text.spans import Span
@@ -23,7 +24,7 @@ from cotejar.text.structure.words import (
     word_set,
 )
 from cotejar.text.withdrawal.cues import BUSY, CHANGING, CORRECTING, FORMER, IN_STOCK, MISTAKEN, SUITING
-from cotejar.text.withdrawal.denial import Withdrawal, is_asserted, is_open_ended
+from cotejar.text.withdrawal.denial import Withdrawal, is_a_number_sign, is_asserted, is_open_ended
 from cotejar.text.withdrawal.rivals import (
     MOST_RIVALS,
     REACH,
@@ -39,6 +40,8 @@ from cotejar.text.withdrawal.rivals import (
 _INTO = word_set("to into until a al para hasta")
 _IN_EXCHANGE = word_set("for with by por")
 _SWAPPED = re.compile(r" (?:the|l[oa]s?|el) ((?:\w+ ){0,3}?\w+) (?:for|with|por) (?!favor)")
+# Another clause begins, and the number is not alone in its line.
+_IN_PROSE = re.compile(r"(?:[,.;!?] |\n| (?:and|but|y|pero) )[a-z', ]*(?<=[a-z,.] )$")
 _SETTLED_AT = re.compile(r"\b(?:(?:qued|dej)\w+ en|(?:settle|go|went|manage|do|stick)\w* (?:for|with|on|to)|con) $")
 
 
@@ -47,8 +50,12 @@ def find_corrections(outline: Outline) -> Iterator[Withdrawal]:
         yield from list(_corrected(outline, cue)) or _restated(outline, cue)
     for cue in CHANGING.finditer(outline.plain):
         yield from _changed(outline, cue)
-    if outline.has_rivals:
+    # The mentions are costly to work out, and most texts have no use for them.
+    source = outline.source
+    figures = len(outline.whole_numbers) + len(source.codes) + len(source.timeline.plain_dates)
+    if figures > 1 or len(source.timeline.times) > 1:
         yield from _outdated(outline)
+    if len(outline.whole_numbers) > 1:
         yield from _said_again(outline)
 
 
@@ -137,9 +144,10 @@ def _is_a_name(outline: Outline, word: Word) -> bool:
 
 def _changed(outline: Outline, cue: re.Match[str]) -> Iterator[Withdrawal]:
     """A verb of change, and then what something is changed into: "move it from 10 April to 17 April"."""
-    if not NEGATORS.isdisjoint(outline.words(range(cue.start() - 12, cue.start()))):
-        return
     stop = min(outline.clauses.sentences.at(cue.start()).stop, cue.end() + REACH)
+    is_negated = not NEGATORS.isdisjoint(outline.words(range(cue.start() - 12, cue.start())))
+    if is_negated or (_INTO | _IN_EXCHANGE).isdisjoint(outline.words(range(cue.end(), stop))):
+        return
     for new in outline.mentions_in(cue.end(), stop)[:MOST_RIVALS]:
         link = _preposition(outline, new)
         if link not in _INTO and not (cue["swap"] and link in _IN_EXCHANGE):
@@ -169,21 +177,24 @@ def _preposition(outline: Outline, mention: Mention) -> str | None:
 
 def _outdated(outline: Outline) -> Iterator[Withdrawal]:
     """A value that its item calls past, mistaken or unsuitable, where another is offered near it."""
-    mentions = outline.mentions
-    doubts = [_doubt(outline, mention) for mention in mentions]
-    for at, (old, cue) in enumerate(zip(mentions, doubts, strict=True)):
-        near = (mentions[i] for i in (at + 1, at + 2, at + 3, at - 1, at - 2) if 0 <= i < len(doubts) and not doubts[i])
-        if cue and (new := next((one for one in near if _is_preferred(outline, one, old, cue)), None)):
+    doubts: dict[Mention, re.Match[str]] = {}
+    for pattern, is_of_dates in ((MISTAKEN, None), (FORMER, False), (IN_STOCK, False), (BUSY, True)):
+        for cue in pattern.finditer(outline.plain):
+            if not is_a_number_sign(outline, cue.start()):
+                doubts |= {one: cue for one in _doubted(outline, cue, is_of_dates) if one not in doubts}
+    for old, cue in sorted(doubts.items(), key=lambda doubt: doubt[0].start):
+        near = [*outline.mentions_in(old.end, old.end + REACH)[:3], *earlier_mentions(outline, old.start)[:-3:-1]]
+        if new := next((one for one in near if one not in doubts and _is_preferred(outline, one, old, cue)), None):
             yield _replacing(old, new, cue.span())
 
 
-def _doubt(outline: Outline, mention: Mention) -> re.Match[str] | None:
-    if mention.heading is not None or is_open_ended(outline, mention):
-        return None
-    patterns = [BUSY] if mention.given_kind in ("date", "time") else [] if mention.given_kind else [FORMER, IN_STOCK]
-    near = mention.around(60, 40)
-    cue = next(filter(None, (one.search(outline.plain, near.start, near.stop) for one in (MISTAKEN, *patterns))), None)
-    return cue if cue and is_asserted(outline, cue.start()) else None
+def _doubted(outline: Outline, cue: re.Match[str], is_of_dates: bool | None) -> Iterator[Mention]:
+    """Those of the cue's item: its dates and times, its numbers, or with None all of them."""
+    item = outline.clauses.items.at(cue.start())
+    for one in outline.mentions_in(max(item.start, cue.start() - 40), min(item.stop, cue.end() + 60)):
+        is_meant = is_of_dates is None or (one.given_kind in ("date", "time") if is_of_dates else not one.given_kind)
+        if is_meant and one.heading is None and not is_open_ended(outline, one) and is_asserted(outline, cue.start()):
+            yield one
 
 
 def _is_preferred(outline: Outline, new: Mention, old: Mention, doubt: re.Match[str]) -> bool:
@@ -206,15 +217,12 @@ def _is_settled_at(outline: Outline, mention: Mention) -> bool:
 
 def _said_again(outline: Outline) -> Iterator[Withdrawal]:
     """With no cue that is known: a later count of the same thing, or of nothing, that is all its clause says."""
-    for new in outline.mentions:
-        if (
-            new.previous is None
-            or new.previous.start in new.item
-            or new.kind != "count"
-            or new.heading is not None
-            or new.topics
-            or not _is_all_that_is_said(outline, new)
-        ):
+    for previous, number in pairwise(outline.whole_numbers):
+        between = outline.plain[previous.end : number.start]
+        if number.value % 1 or len(between) > REACH or not _IN_PROSE.search(between):
+            continue
+        new = next(iter(outline.mentions_in(number.start, number.end)), None)
+        if new is None or new.kind != "count" or new.heading is not None or not _is_all_that_is_said(outline, new):
             continue
         paragraph = outline.clauses.paragraphs.at(new.start)
         counts = [
@@ -234,8 +242,4 @@ def _is_all_that_is_said(outline: Outline, mention: Mention) -> bool:
     is_priced = {"they", "each", "cada", "there"} & {*lead, *rest}
     is_last = bool(SUITING.search(" ".join(rest))) or (all(map(is_light, rest)) and PREPOSITIONS.isdisjoint(rest))
     is_plain = is_plainly_offered(outline, mention) and mention.label is None and not is_remarked_on(outline, mention)
-    return is_plain and is_last and not is_governed and not is_priced and _opens_no_line(outline, mention)
-
-
-def _opens_no_line(outline: Outline, mention: Mention) -> bool:
-    return "\n" not in outline.text.before(mention.start, 4) or bool(mention.lead)
+    return is_plain and is_last and not (is_governed or is_priced or mention.topics)

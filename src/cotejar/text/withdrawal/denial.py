@@ -53,6 +53,7 @@ _PAST = word_set("did didn didnt have haven has hasn had hadn was wasn were were
 _ABLE = word_set("can could couldn does doesn")
 _HARDLY = word_set("hardly barely poco apenas")
 _NONE_LEFT = NEGATORS | LACKING | {"out", "agotado", "agotados", "agotadas", "tarde", "late"}
+_NEGATIVE = NEGATORS | LACKING | word_set("impossible imposible unable ruled")
 _PRESENT = word_set("do don dont")
 _FUTURE = word_set("will won wont ll shall should shouldn are aren re am m rather better s must")
 _THE_ORDER = word_set(
@@ -60,6 +61,7 @@ _THE_ORDER = word_set(
 )
 # "Lo de las 8 freidoras, nada."
 _TOPIC = re.compile(r"\s*(?:lo de |de |sobre )?(?:el|l[oa]s?) \d")
+_NUMBER_SIGN = re.compile(r"no(?:\.? ?:|\. ?\d)")
 _OPEN_ENDED = re.compile(r"\b(?:since|until|till|before|after|from|desde|hasta|antes|despues|partir)\b[\w ]{0,9}$")
 _REACH = 200
 _MOST_ITEMS = 40
@@ -81,15 +83,10 @@ class Withdrawal:
 
 def find_denials(outline: Outline) -> Iterator[Withdrawal]:
     plain = outline.plain
-    if not outline.vocabulary.isdisjoint(NEGATORS | LACKING):
+    if not outline.vocabulary.isdisjoint(_NEGATIVE):
         for word in outline.text.words:
-            if is_negator(outline, word) or word.text in LACKING:
+            if (is_negator(outline, word) or word.text in LACKING) and not is_a_number_sign(outline, word.start):
                 yield from _negation(outline, word)
-    if (
-        outline.source.timeline.plain_dates
-        or outline.source.timeline.times
-        or not outline.vocabulary.isdisjoint(NEGATORS)
-    ):
         yield from _unsuitable_dates(outline) if UNSUITABLE.search(plain) else ()
     for cue in CANCELLING.finditer(plain):
         yield from _cancellation(outline, cue)
@@ -103,10 +100,15 @@ def is_negator(outline: Outline, word: Word) -> bool:
     return word.text in NEGATORS and (word.text != "t" or outline.text.before(word.start, 2) == "n'")
 
 
+def is_a_number_sign(outline: Outline, position: int) -> bool:
+    return bool(_NUMBER_SIGN.match(outline.plain, position))
+
+
 def is_asserted(outline: Outline, position: int) -> bool:
     """False in a question or a condition."""
     clause = outline.clauses.clauses.at(position)
     is_asked = outline.plain[max(position, clause.stop - 2) : clause.stop].rstrip().endswith("?")
+    is_asked = is_asked or outline.plain[clause.start : clause.start + 3].lstrip().startswith("¿")
     words = outline.text.words_in(max(clause.start, position - _REACH), position)
     conditions = (word for word in words if word.text in _CONDITIONS)
     return not is_asked and all(outline.text.as_written(*word[1:]).lower() == "sí" for word in conditions)

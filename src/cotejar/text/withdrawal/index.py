@@ -32,20 +32,12 @@ class Withdrawals:
         self._by_block: defaultdict[int, list[Withdrawal]] = defaultdict(list)
         self._forebears: dict[Mention, Mention] = {}
         for one in (*(part for denial in denials for part in self._narrowed(denial)), *corrections):
-            # What is only quoted takes back nothing that the writer says.
-            if outline.parts.kind_at(one.cue[0]) not in ("own", outline.parts.kind_at(one.start)):
-                continue
-            if one.heir and outline.parts.kind_at(one.heir.start) not in ("own", outline.parts.kind_at(one.start)):
-                continue
-            if one.heir and one.heir in map(self.forebear, outline.mentions_in(one.start, one.end)):
+            if not self._has_a_say(one):
                 continue
             for block in range(one.start // _BLOCK, one.end // _BLOCK + 1):
                 self._by_block[block].append(one)
             if one.heir and (old := outline.mentions_in(one.start, one.end)):
                 self._forebears[one.heir] = self._forebears.get(old[0], old[0])
-
-    def __bool__(self) -> bool:
-        return bool(self._by_block)
 
     def over(self, start: int, end: int) -> Iterator[Withdrawal]:
         """Those that reach this stretch. It is spared by one whose cue it holds, as "not urgent" does."""
@@ -57,6 +49,13 @@ class Withdrawals:
     def forebear(self, mention: Mention) -> Mention | None:
         """The first of those whose place it takes."""
         return self._forebears.get(mention)
+
+    def _has_a_say(self, one: Withdrawal) -> bool:
+        """What is only quoted takes back nothing that the writer says, and what was corrected doesn't come back."""
+        kind_at = self._outline.parts.kind_at
+        speakers = {kind_at(one.cue[0]), kind_at(one.heir.start if one.heir else one.cue[0])}
+        corrected = map(self.forebear, self._outline.mentions_in(one.start, one.end)) if one.heir else ()
+        return speakers <= {"own", kind_at(one.start)} and one.heir not in corrected
 
     def _is_denied(self, mention: Mention) -> bool:
         return not self._denied.is_free(mention.start, mention.end)

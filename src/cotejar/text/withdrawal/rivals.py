@@ -32,7 +32,7 @@ def may_replace(new: Mention, old: Mention) -> bool:
     roles = [one.topics if old.kind == "name" else one.topics & _ROLES for one in (old, new)]
     if all(roles) and roles[0].isdisjoint(roles[1]):
         return False
-    if new.kind == "date" and 0 <= new.start - old.end <= 2:
+    if new.kind == "date" and 0 <= new.start - old.end <= 3:
         # "December 19th, Wednesday" is one date.
         return False
     if new.kind != "count":

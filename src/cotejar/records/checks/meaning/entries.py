@@ -55,6 +55,10 @@ def _name(written: str) -> Name:
     return Name(words, topics, senses(words), counts, of_the_item, bool(topics & MONEY) and not counts)
 
 
+def _is_words(value: str) -> bool:
+    return "@" not in value and sum(map(str.isalpha, value)) > sum(map(str.isdigit, value))
+
+
 class Places:
     """Where one value stands, for all the entries that have it."""
 
@@ -107,6 +111,9 @@ class Entry:
 
     draft: Draft
     group: "Group"
+    record: "Entry | None" = None
+    # All of them, and then those that stand in the text.
+    leaves: list[Leaf] = field(default_factory=list)
     values: list[Value] = field(default_factory=list)
     # Its strings that are words, and no date or code.
     phrases: list[Value] = field(default_factory=list)
@@ -177,14 +184,14 @@ class Scene(Sided):
             entries: dict[Path, Entry] = {(): Entry(draft, records)}
             records.entries.append(entries[()])
             for leaf in draft.grounding.leaves or task.schema.leaves(draft.data):
-                if leaf.field.derived or not (isinstance(leaf.value, bool) or leaf.path in draft.grounding.found):
-                    continue
                 depth = max((at + 1 for at, step in enumerate(leaf.path) if isinstance(step, int)), default=0)
                 if (path := leaf.path[:depth]) not in entries:
                     group = groups.setdefault((draft, path[:-1]), Group(path[:-1]))
-                    entries[path] = Entry(draft, group)
+                    entries[path] = Entry(draft, group, entries[()])
                     group.entries.append(entries[path])
-                self._add(leaf, entries[path])
+                entries[path].leaves.append(leaf)
+                if not leaf.field.derived and (isinstance(leaf.value, bool) or leaf.path in draft.grounding.found):
+                    self._add(leaf, entries[path])
         return list(groups.values())
 
     def _add(self, leaf: Leaf, entry: Entry) -> None:
@@ -194,8 +201,8 @@ class Scene(Sided):
         name = field_name(leaf.path)
         value = Value(leaf, name, _name(name), self._places[every])
         entry.values.append(value)
-        if isinstance(leaf.value, str) and sum(map(str.isalpha, leaf.value)) > sum(map(str.isdigit, leaf.value)):
-            entry.phrases += [value] if leaf.field.format is None else []
+        if isinstance(leaf.value, str) and leaf.field.format is None and _is_words(leaf.value):
+            entry.phrases.append(value)
 
     def mention_at(self, value: Value, place: Span) -> Mention | None:
         """The number, date or code that the value is there. None for words, even if they hold one."""

@@ -3,7 +3,7 @@
 import os.path
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cotejar.records.checks.meaning.entries import MOST_PLACES, Entry, Name, Scene, Value
 from cotejar.records.objections import Kind, Objection, Reason
@@ -39,10 +39,12 @@ _Stance = tuple[bool | None, Span]
 
 
 def against_the_text(scene: Scene, entry: Entry, value: Value) -> Objection | None:
-    stances = scene.side(_Stances).of(value.name, entry)
-    if stances and all(said is (not value.leaf.value) for said, _ in stances):
-        return scene.objection(AGAINST_THE_TEXT, value, stances[0][1], stances[0][1])
-    return None
+    opposed = None
+    for said, span in scene.side(_Stances).of(value.name, entry):
+        if said is not (not value.leaf.value):
+            return None
+        opposed = opposed or span
+    return opposed and scene.objection(AGAINST_THE_TEXT, value, opposed, opposed)
 
 
 def _is_derived(word: str, name: str) -> bool:
@@ -59,13 +61,13 @@ class _Stances:
         self._found: dict[Name, list[_Stance]] = {}
         self._by_item: dict[object, dict[int, list[_Stance]]] = {}
 
-    def of(self, name: Name, entry: Entry) -> list[_Stance]:
+    def of(self, name: Name, entry: Entry) -> Iterable[_Stance]:
         """Where there are several entries, only what is said beside this one's name."""
+        if all(len(one.group.entries) == 1 for one in (entry, entry.record or entry)):
+            return self._stances(name)
         if name not in self._found:
             self._found[name] = list(self._stances(name))
-        if len(entry.group.entries) == 1 or not self._found[name]:
-            return self._found[name]
-        if entry.anchor is None:
+        if entry.anchor is None or not self._found[name]:
             return []
         if (name, entry.group) not in self._by_item:
             self._by_item[name, entry.group] = self._placed(name, entry.group.stretches(entry.anchor.field, "items"))

@@ -40,7 +40,8 @@ def misreadings(task: Task, drafts: Sequence[Draft]) -> list[list[Objection]]:
             found[entry.draft] += (replace(one, path=show_path(value.leaf.path)) for value, one in faults if one)
     for group in lists if len(drafts) == 1 and not _is_selective(task) else ():
         draft = group.entries[0].draft
-        if not (found[draft] or draft.grounding.missing or draft.objections):
+        is_nested = any(isinstance(step, int) for step in group.path)
+        if not (is_nested or found[draft] or draft.grounding.missing or draft.objections):
             found[draft] += left_out(scene, group, [records, *lists])
     return list(found.values())
 

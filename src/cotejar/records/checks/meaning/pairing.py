@@ -29,6 +29,8 @@ _LEVELS: tuple[Level, ...] = ("items", "sentences", "paragraphs")
 
 
 def misattached(task: Task, scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
+    if not value.is_number and (value.leaf.field.choices or not value.name.senses):
+        return None
     mention = scene.mention_at(value, place)
     if mention is None:
         is_wrong = is_swapped(scene, entry, value, place)

@@ -42,6 +42,8 @@ _PURPOSE = word_set(
     estado motivo resumen problema incidencia categoria tema solicitud peticion asunto"""
 )
 _VERBATIM = re.compile(r"as written|word for word|verbatim|tal (?:y )?como|palabra por palabra|literalmente", re.I)
+# A string with more than these around a number, such as an address, is not replaced by another number.
+_MOST_OTHER_CHARACTERS = 24
 _AGREEING = re.compile(r"attend|asist|confirm|accept|acept|availab|disponib|activ|want|quiere|need|necesit|coming|keep")
 
 
@@ -68,6 +70,8 @@ def _holds_against(task: Task, scene: Scene, entry: Entry, value: Value, place: 
         return not is_named and not says_it_is_off(task, entry)
     if one.heir is None:
         return True
+    if not one.is_sure and (place[1] - place[0]) - (one.end - one.start) > _MOST_OTHER_CHARACTERS:
+        return False
     if entry.holds(one.heir.start, one.heir.end, besides=value):
         return not _LATTER.isdisjoint(name.words)
     heir_item = scene.outline.clauses.items.index(one.heir.start)
@@ -96,7 +100,8 @@ def _quotes(entry: Entry, cue: Span) -> bool:
 
 def says_it_is_off(task: Task, entry: Entry) -> bool:
     """Whether the record is one of a cancellation, or leaves room to be."""
-    return _is_about_endings(task) or any(map(_tells_of_an_ending, task.schema.leaves(entry.draft.data)))
+    leaves = [*entry.leaves, *(entry.record.leaves if entry.record else ())]
+    return _is_about_endings(task) or any(map(_tells_of_an_ending, leaves))
 
 
 def _tells_of_an_ending(leaf: Leaf) -> bool:

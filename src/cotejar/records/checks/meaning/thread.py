@@ -50,9 +50,9 @@ _CLOSED = re.compile(
     r"|arreglad[oa]|ya (?:esta\w*|l[oa]s? \w+|tenemos))\b"
 )
 _REFUSED = re.compile(
-    r"(?:^|\n)\W*(?:no|nope)\b(?=[,.!]|\s*$| thanks| thank you| gracias)|\b(?:no longer|ya no|not (?:needed|necessary"
-    r"|any ?more|this time|now)|no (?:need|hace\w* falta|necesit\w+|quer\w+|es necesario)|(?:do not|don't) (?:need|want"
-    r"|send|order|bother)|mejor no|lo dejamos)\b"
+    r"(?:^|\n)[^\w\n]*(?:no|nope)\b(?=[,.!]|\s*$| thanks| thank you| gracias)|\b(?:no longer|ya no|not (?:needed"
+    r"|necessary|any ?more|this time|now)|no (?:need|hace\w* falta|necesit\w+|quer\w+|es necesario)|(?:do not"
+    r"|don't) (?:need|want|send|order|bother)|mejor no|lo dejamos)\b"
 )
 
 
