@@ -163,7 +163,16 @@ def _negation(outline: Outline, negator: Word) -> Iterator[Withdrawal]:
     cue = (negator.start, negator.end)
     rest = next((after[at:] for at, word in enumerate(after) if word.text not in _BEFORE_THE_VERB), [])
     verb = None
-    if rest and negator.text in NEGATORS:
+    # "No I want a table" answers a question.
+    is_an_answer = (
+        negator.text == "no"
+        and rest
+        and (
+            rest[0].text in ("i", "we", "please", "just")
+            or (after[0] == rest[0] and ENGLISH_ACT.fullmatch(rest[0].text))
+        )
+    )
+    if rest and negator.text in NEGATORS and not is_an_answer:
         verb = rest[0] if _refuses(outline, before, after, rest) else _refused_further_on(before, after)
     if verb:
         is_passive = verb.text in ("needed", "required", "wanted", "necessary")
