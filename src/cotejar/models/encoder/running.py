@@ -74,7 +74,8 @@ class Encoder:
         """A unit vector for each phrase, as sentence-transformers gives it. A long one is read from its start."""
         windows = [next(self._windows([Word(word, True, False) for word in one.split()[:WINDOW]])) for one in phrases]
         means = np.array(self._each(windows, self._means), np.float32).reshape(-1, self._places.shape[1])
-        return np.divide(means, np.linalg.norm(means, axis=1, keepdims=True), out=means)
+        means /= np.linalg.norm(means, axis=1, keepdims=True)
+        return means
 
     def _each(self, windows: list[_Window], run: Callable[[list[_Window]], Iterable[Any]]) -> list[Any]:
         """Only windows of one length go together, so that no padding can touch a result."""

@@ -64,13 +64,13 @@ def _cached(identity: str, find: Callable[[str], Path]) -> Path:
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / "lock"):
                 if not written_last.exists():
-                    _convert(*map(find, _FILES), folder)
+                    _convert(folder, *map(find, _FILES))
     except OSError as error:
         raise StorageError(f"The encoder can't be stored in {folder}: {error.strerror}.") from None
     return folder
 
 
-def _convert(config_file: Path, tokenizer_file: Path, weights_file: Path, folder: Path) -> None:
+def _convert(folder: Path, config_file: Path, tokenizer_file: Path, weights_file: Path) -> None:
     from safetensors import SafetensorError, safe_open
 
     from cotejar.models.encoder.graph import build_graph

@@ -81,7 +81,7 @@ class Apprentice:
 
     async def _round(self, texts: Sequence[Text]) -> AsyncGenerator[Outcome[Any]]:
         read = await self._read(texts)
-        sure = {at: one for at, one in read.items() if not any(map(is_unsettled, (*one.records, *one.rejections)))}
+        sure = {at: one for at, one in read.items() if _is_settled(one)}
         checked, fallen = await self._check(sure)
         self._agreement.handed_back += len(sure.keys() - checked) * fallen
         for outcome in checked.values():
@@ -180,6 +180,10 @@ def _some(texts: Iterator[Text], count: int) -> Iterator[Text]:
     while count and characters < _ROUND_CHARACTERS and (text := next(texts, None)) is not None:
         count, characters = count - 1, characters + len(text.text)
         yield text
+
+
+def _is_settled(outcome: Outcome[Any]) -> bool:
+    return not any(map(is_unsettled, outcome.records)) and not any(map(is_unsettled, outcome.rejections))
 
 
 def _is_lesson(outcome: Outcome[Any]) -> bool:

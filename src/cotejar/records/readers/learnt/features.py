@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -140,7 +141,8 @@ def _spelling(word: str) -> tuple[int, ...]:
 def _note_readings(page: Page, attributes: Whole) -> None:
     """What the checks make of a word, and for a number how it compares with the others of its shape."""
     source = page.source
-    for kind, found in enumerate((source.numbers, source.times, source.dates), 1):
+    kinds: list[Sequence[Any]] = [source.numbers, source.times, source.dates]
+    for kind, found in enumerate(kinds, 1):
         for written in found:
             start, end = page.stretch(written.start, written.end)
             attributes[start:end, READS_AS] = 2 * kind + 1

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
+from itertools import islice
 from typing import Any, NamedTuple
 
 from cotejar.records.readers.learnt.features import Page
@@ -42,8 +43,11 @@ def places_of(value: Any, kind: Kind, page: Page) -> list[Stretch]:
     source, part = page.source, part_of(value, kind)
     if part is None:
         return []
-    every = {"number": source.every_number, "date": source.every_date, "time": source.every_date}
-    matches = [match for _, match in zip(range(_MOST_PLACES), every.get(kind, source.every_text)(part), strict=False)]
+    if kind in ("text", "named"):
+        every = source.every_text(part)
+    else:
+        every = source.every_number(part) if kind == "number" else source.every_date(part)
+    matches = [*islice(every, _MOST_PLACES)]
     spans = [match.span for match in matches if match.quality == "exact"] or [match.span for match in matches]
     if kind == "text":
         spans = [_with_its_marks(part.strip(), source.text, span) for span in spans]
