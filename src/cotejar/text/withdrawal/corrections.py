@@ -232,8 +232,8 @@ def _said_again(outline: Outline) -> Iterator[Withdrawal]:
         if old is None or (len(counts) > 1 and not new.noun) or new.things - old.things:
             continue
         # Something must stand between them, or they are a list: "3, 4 y 5".
-        if between := [word for word in outline.text.words_in(old.phrase_end, new.start) if word.text not in JOINERS]:
-            yield _replacing(old, new, (between[0].start, between[-1].end))
+        if words := [word for word in outline.text.words_in(old.phrase_end, new.start) if word.text not in JOINERS]:
+            yield _replacing(old, new, (words[0].start, words[-1].end))
 
 
 def _is_all_that_is_said(outline: Outline, mention: Mention) -> bool:

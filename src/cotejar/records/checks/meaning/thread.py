@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import islice
 
 from cotejar.records.checks.meaning.entries import MOST_PLACES, Entry, Scene, Value
 from cotejar.records.checks.meaning.taken_back import DENIED, REPLACED, says_it_is_off
@@ -49,6 +50,7 @@ _CLOSED = re.compile(
     r"|closed|already|llegaron|llego|llegado|recibid[oa]s?|recibimos|recibi|entregad[oa]s?|resuelt[oa]|solucionad[oa]"
     r"|arreglad[oa]|ya (?:esta\w*|l[oa]s? \w+|tenemos))\b"
 )
+_THANKING = re.compile(r"\b(?:thanks|thank you|gracias) (?:\w+ ){0,2}(?:for|por)\b")
 _REFUSED = re.compile(
     r"(?:^|\n)[^\w\n]*(?:no|nope)\b(?=[,.!]|\s*$| thanks| thank you| gracias)|\b(?:no longer|ya no|not (?:needed"
     r"|necessary|any ?more|this time|now)|no (?:need|hace\w* falta|necesit\w+|quer\w+|es necesario)|(?:do not"
@@ -101,7 +103,7 @@ def out_of_place(task: Task, scene: Scene, entry: Entry, value: Value, place: Sp
     for new in reply.mentions if mention else ():
         is_rival = mention and replaced_by(new, [mention]) and is_plainly_offered(scene.outline, new)
         if is_rival and (part != "forwarded" or new.kind == "count") and not entry.holds(new.start, new.end, value):
-            return scene.objection(REPLACED, value, place, (new.start, new.noun[-1].end if new.noun else new.end))
+            return scene.objection(REPLACED, value, place, (new.start, new.phrase_end))
     if says_it_is_off(task, entry) and (reply.refusal or not reply.is_closing):
         return None
     if reply.refusal:
@@ -116,13 +118,9 @@ def out_of_place(task: Task, scene: Scene, entry: Entry, value: Value, place: Sp
 
 def _is_continued(scene: Scene, entry: Entry) -> bool:
     """Whether the writer names the record's own thing: "the chairs go to room 4"."""
-    places = (
-        place
-        for phrase in entry.phrases
-        if not phrase.name.topics & {"contact"}
-        for place, _ in zip(phrase.places, range(MOST_PLACES), strict=False)
-    )
-    is_thanks = re.search(r"\b(?:thanks|thank you|gracias) (?:\w+ ){0,2}(?:for|por)\b", scene.outline.plain[:2000])
+    things = (phrase for phrase in entry.phrases if "contact" not in phrase.name.topics)
+    places = (place for thing in things for place in islice(thing.places, MOST_PLACES))
+    is_thanks = _THANKING.search(scene.outline.plain, 0, 2000)
     return not is_thanks and any(scene.outline.parts.kind_at(start) == "own" for start, _ in places)
 
 
