@@ -21,7 +21,8 @@ AMOUNT = re.compile(r"\d(?:[\d.,:/-]*\d)?")
 
 def score(text: Text, case: dict) -> Counter:
     source, expected = Source(text.text), case["expected"]
-    found = {"date": source.find_text(expected["date"]), "total": source.find_number(expected["total"])}
+    places = {"date": source.every_text(expected["date"]), "total": source.every_number(expected["total"])}
+    found = {name: next(iter(matches), None) for name, matches in places.items()}
     counts = Counter(scans=1, both=all(found.values()))
     for name, match in found.items():
         counts[name] += bool(match)
