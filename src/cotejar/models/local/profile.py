@@ -61,7 +61,7 @@ SMOLLM3 = Profile(
     worth_reading=0.85,
 )
 
-_BY_NAME = {"smollm2-1.7b": SMOLLM2, "smollm3-3b": SMOLLM3}
+_BY_NAME = {"smollm2": SMOLLM2, "smollm3-3b": SMOLLM3}
 
 
 def profile_of(weights: str) -> Profile:
