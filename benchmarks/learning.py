@@ -2,7 +2,7 @@
 
     python benchmarks/learning.py DATA curve [--labels 10 50 200] [--spacy PYTHON]
     python benchmarks/learning.py DATA receipts [--spacy PYTHON]
-    python benchmarks/learning.py DATA cascade [--model local] [--ledger FILE]
+    python benchmarks/learning.py DATA cascade [--model local] [--ledger FILE] [--count 50]
     python benchmarks/learning.py DATA apprentice
 
 DATA holds `score.py`, `extraction/SET/{schema.json,examples.jsonl,cases.jsonl,pile.jsonl}` and
@@ -22,12 +22,15 @@ from tempfile import TemporaryDirectory
 
 import cotejar
 from cotejar.engine.resident import run_resident
+from cotejar.records.measure.scoring import score_text
+from cotejar.schemas.loading import load_record_schema
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.scripted import ScriptedServer
 
 FOLDS = 4
-USUAL = slice(100, 150)
+# As in extraction.py, so that its ledger serves.
+FIRST_CASE = 100
 RECEIPT_LABELS = 150
 
 
@@ -83,7 +86,7 @@ def both_readers(folder, labels, cases, spacy):
     learning, began = time.process_time() - began, time.process_time()
     done = cotejar.extract(texts, schema, reader=reader, model="none", min_confidence=0)
     seconds = {"learning": round(learning), "reading": round(time.process_time() - began, 1)}
-    yield "every draft", first_records(done), seconds
+    yield "every draft", first_records(done), seconds | done.summary.reasons
     yield "default threshold", first_records(done, reader.threshold), {"unfamiliar": done.summary.unfamiliar}
     if spacy:
         job = json.dumps({"schema": schema, "labels": labels, "texts": texts})
@@ -114,18 +117,33 @@ def receipts(arguments, tally, _):
     tally.show()
 
 
+def draft_of(outcome):
+    return outcome.records[0].data if outcome.records else outcome.rejections[0].draft
+
+
+def second_opinions(done, schema):
+    """The cascade's records, had the reader's draft been allowed to confirm a doubted answer, or to refuse any."""
+    confirming, refusing = first_records(done["both"]), first_records(done["both"])
+    for at, (ours, theirs) in enumerate(zip(done["reader"].outcomes, done["both"].outcomes, strict=True)):
+        if theirs.read_by == "model" and (answer := draft_of(theirs)):
+            agrees = all(score_text([answer], draft_of(ours), schema).right)
+            confirming[at] = answer if agrees and theirs.reason == "uncertain" else confirming[at]
+            refusing[at] = refusing[at] if agrees else None
+    return {"both, confirming": confirming, "both, refusing": refusing}
+
+
 def cascade(arguments, tally, folders):
     for folder in folders:
         options = {"examples": folder / "examples.jsonl", "model": arguments.model, "ledger": arguments.ledger}
-        for labels, cases in splits(folder, USUAL):
+        for labels, cases in splits(folder, slice(FIRST_CASE, FIRST_CASE + arguments.count)):
             reader, texts = cotejar.learn(labels[:200], schema_of(folder)), [case["text"] for case in cases]
-            for name, own in {
-                "model": {},
-                "reader": {"reader": reader, "model": "none"},
-                "both": {"reader": reader},
-            }.items():
-                done = run_resident(cotejar.aextract(texts, folder / "schema.json", **options | own))
-                tally.add(name, folder, cases, first_records(done), to_model=done.summary.read_by["model"])
+            ways = {"model": {}, "reader": {"reader": reader, "model": "none"}, "both": {"reader": reader}}
+            done = {}
+            for name, own in ways.items():
+                done[name] = run_resident(cotejar.aextract(texts, folder / "schema.json", **options | own))
+                tally.add(name, folder, cases, first_records(done[name]), to_model=done[name].summary.read_by["model"])
+            for name, records in second_opinions(done, load_record_schema(schema_of(folder))).items():
+                tally.add(name, folder, cases, records)
     tally.show()
 
 
@@ -157,6 +175,7 @@ def main():
     parser.add_argument("--spacy", metavar="PYTHON")
     parser.add_argument("--model", default="local")
     parser.add_argument("--ledger")
+    parser.add_argument("--count", type=int, default=50, help="cases from each set, for the cascade")
     arguments = parser.parse_args()
     folders = sorted(path.parent for path in arguments.data.glob("extraction/*/cases.jsonl"))
     measures[arguments.measure](arguments, Tally(arguments.data), folders)

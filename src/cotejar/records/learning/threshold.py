@@ -1,6 +1,5 @@
 """From held-out guesses to a confidence that means what it says, and the threshold on it."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,8 +17,6 @@ _LEAST_SLOPE = 0.1
 _NEWTON_STEPS = 20
 # A guess that is likelier wrong than right is never worth saving, however good the others are.
 _LOWEST = 0.5
-# In standard errors of the rate.
-_CAUTION, _LEAST_FOR_CAUTION = 0.4, 100
 # A share among fewer records than this shows nothing.
 LEAST_RECORDS = 20
 
@@ -42,8 +39,6 @@ def aimed_threshold(confidences: Sequence[float], weights: Sequence[float], erro
     """
     order = np.argsort(confidences)[::-1]
     ordered, counts = np.array(confidences)[order], np.array(weights)[order]
-    # The scale is an estimate too. Aiming at the rate itself gave 6.5% for 5%, at 200 labels.
-    error_rate -= _CAUTION * math.sqrt(error_rate * (1 - error_rate) / max(len(ordered), _LEAST_FOR_CAUTION))
     within = np.cumsum((1 - ordered) * counts) <= error_rate * np.cumsum(counts)
     if len(ordered) < LEAST_RECORDS or not within.any():
         return NEVER

@@ -87,9 +87,9 @@ class _Misfit:
         wanted = self._places.T @ (place_shares[:, 0] * np.repeat(self._value_weights, self._place_counts))
         of_spans = sums.chances.reshape(len(scores), -1) * self._weights[:, None]
         of_spans -= wanted.reshape(of_spans.shape)
-        of_options = chances * self._asked - self._right
+        of_options = (chances * self._asked - self._right).astype(np.float32)
         of_best = np.repeat(of_options, self._sizes, axis=0) * word_shares
-        of_mean = np.repeat(MEAN_WEIGHT * of_options / self._sizes[:, None], self._sizes, axis=0)
+        of_mean = np.repeat(MEAN_WEIGHT * of_options / self._sizes[:, None].astype(np.float32), self._sizes, axis=0)
         slopes = [of_spans, self._to_words @ of_best, self._to_words @ of_mean]
         return float(value), np.concatenate(slopes, axis=1, dtype=np.float32)
 
@@ -120,7 +120,8 @@ class _Misfit:
         self._rows = np.concatenate([rows for rows, _, _ in asked])
         self._sizes = np.array([len(rows) for rows, _, _ in asked])
         count, options = len(self._rows), self._layout.options
-        self._to_words = csr_array((np.ones(count), (self._rows, np.arange(count))), (self._lengths.sum(), count))
+        ones = np.ones(count, np.float32)
+        self._to_words = csr_array((ones, (self._rows, np.arange(count))), (self._lengths.sum(), count))
         self._right, self._asked = np.zeros((2, len(asked), sum(self._layout.questions)))
         for row, (_, answers, text) in enumerate(asked):
             for question, option in answers.items():
