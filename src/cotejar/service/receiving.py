@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
@@ -51,7 +51,9 @@ class Bodies:
                     try:
                         body.write(piece)
                     except OSError as error:
-                        raise StorageError(f"Can't write to the temporary folder: {error.strerror}.") from None
+                        raise StorageError(
+                            f"Can't write to the temporary folder {gettempdir()}: {error.strerror}."
+                        ) from None
                 body.seek(0)
                 yield replay
             finally:

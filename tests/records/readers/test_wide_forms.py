@@ -98,7 +98,7 @@ def test_a_list_of_records(read):
 
 def test_a_list_that_repeats_itself_ends_and_is_not_trusted(read):
     form = "name: Ana|Has tags: yes|tags: rojo|Has more tags: yes|tags: rojo|Has more tags: yes"
-    outcome = read("Ana, rojo y azul", "name:str, tags:list[str]", form)
+    outcome = read("Ana, de rojo", "name:str, tags:list[str]", form)
     assert (outcome.reason, outcome.field) == ("uncertain", "tags")
 
 

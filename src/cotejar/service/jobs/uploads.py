@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import gettempdir
 
 from cotejar.core.errors import InputError, StorageError
 from cotejar.core.phrases import Phrase
@@ -30,5 +31,5 @@ def write_files(files: Iterable[tuple[str, bytes]], folder: Path) -> list[Path]:
             paths[-1].parent.mkdir(exist_ok=True)
             paths[-1].write_bytes(content)
     except OSError as error:
-        raise StorageError(f"Can't write to the temporary folder: {error.strerror}.") from None
+        raise StorageError(f"Can't write to the temporary folder {gettempdir()}: {error.strerror}.") from None
     return paths
