@@ -63,6 +63,16 @@ def test_a_value_names_one_row_or_none(products, value, code):
     assert (catalogue.row_for(value) or {}).get("Código") == code
 
 
+def test_a_column_of_prices_becomes_numbers_and_one_of_codes_does_not():
+    rows = [{"code": "007", "price": "1 250,50 €"}, {"code": "8", "price": "3"}, {"code": "9", "price": "n/a"}]
+    catalogue = load_catalogue(rows, print)
+    assert [tuple(catalogue.row_for(code).values()) for code in ("007", "8", "9")] == [
+        ("007", 1250.5),
+        ("8", 3),
+        ("9", "n/a"),
+    ]
+
+
 def test_a_customer_is_known_without_its_legal_form_but_not_by_a_like_name():
     customers = load_catalogue(["Talleres Núñez, S.L.", "Alberto Gil", "Acme Ltd"], print)
     assert [customers.find(name).row for name in ("talleres nunez", "ACME", "Alberta Gil")] == [0, 2, None]

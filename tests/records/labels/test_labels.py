@@ -142,6 +142,23 @@ def test_a_tables_cells_take_the_types_of_their_fields(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("1.25E+01", 12.5),
+        ("1\xa0200", 1200),
+        ("$12.50", 12.5),
+        ("3 cajas", 3),
+        ("doce", 12),
+        ("#DIV/0!", "#DIV/0!"),
+        ("3 o 4", "3 o 4"),
+    ],
+)
+def test_a_number_is_read_whole_or_left_for_the_schema_to_refuse(tmp_path, cell, value):
+    content = f"text,total\nLo que quedó pendiente del mes,{cell}\n"
+    assert labels_in(tmp_path / "a.csv", content, "total:float")[0][1] == {"total": value}
+
+
 def test_the_rows_of_one_text_are_its_records(tmp_path):
     content = "text,item,quantity\n4 gomas y 2 tizas,gomas,4\nHola a todos,,\n4 gomas y 2 tizas,tizas,2\n"
     assert labels_in(tmp_path / "a.csv", content, "item:str, quantity:int") == [

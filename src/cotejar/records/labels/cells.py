@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -19,7 +20,10 @@ _FLAGS = dict.fromkeys(["si", "s", "yes", "y", "true", "verdadero", "x", "1"], T
     ["no", "n", "false", "falso", "0"], False
 )
 _SAYS_NOTHING = {"", "-", "–", "—"}
-_NUMERAL = re.compile(r"\D*?(-?)\W{0,2}?(\d[\d.,' \xa0\u202f]*)\D*")
+# With a currency's sign or a unit beside it.
+_NUMERAL = re.compile(
+    r"(?:[A-Z]{2,3} ?)?(-?)[$€£]? ?(-?)(\d[\d.,' ]*?)(?:[eE]([-+]?\d{1,2}))? ?(?:[$€£%]|[^\W\d]+\.?)?"
+)
 
 
 def typed(value: Any, schema: Schema, path: Path, source: Source) -> Any:
@@ -50,11 +54,14 @@ def typed(value: Any, schema: Schema, path: Path, source: Source) -> Any:
 
 
 def _number(written: str, source: Source) -> Any:
-    if found := _NUMERAL.fullmatch(written):
-        sign, digits = -1 if found[1] else 1, found[2].strip()
-        values = {sign * value for language in ("es", "en") for value in readings(digits, language)}
+    if found := _NUMERAL.fullmatch(unicodedata.normalize("NFKC", written)):
+        scale, digits = (
+            Decimal(-1 if found[1] or found[2] else 1).scaleb(int(found[4] or 0)),
+            re.sub("[ ']", "", found[3]),
+        )
+        values = {scale * value for language in ("es", "en") for value in readings(digits, language)}
     else:
-        values = {number.value for number in Source(written).numbers}
+        values = set() if re.search(r"\d", written) else {number.value for number in Source(written).numbers}
     value = _the_one(values, {value for value in values if source.find_number(value)})
     if not isinstance(value, Decimal):
         return written

@@ -50,7 +50,9 @@ def _read(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn) -
     with closing(read_tables([path], options, lambda _: None)) as tables:  # type: ignore[type-var]
         table = next(tables, None)
         sample = list(islice(table.rows, SAMPLE_ROWS)) if table else []
-    if table is None or (path.suffix.lower() in _JSON and (matching("expected", table.columns) or not table.columns)):
+    if table is None or not sample:
+        raise InputError(Phrase(f"{path.name} holds no labels.", f"{path.name} no tiene etiquetas."))
+    if path.suffix.lower() in _JSON and matching("expected", table.columns):
         return _of_cases(read_cases(path))
     named = [] if schema is None else [column for name in schema.columns for column in matching(name, table.columns)]
     text_column = _text_column(table, sample, named, options)

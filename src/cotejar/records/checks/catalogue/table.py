@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
@@ -25,7 +26,7 @@ _NEAR, _NEARER = 0.75, 0.2
 _LEAST_RIVALS = 5
 # In a column that names its rows, few cells are the same; in one of families or units, most are.
 _LEAST_DISTINCT = 0.6
-_AMOUNT = re.compile(r"-?\d+(?:[.,]\d{3})*([.,]\d{1,2})?")
+_AMOUNT = re.compile(r"[$€£]? ?(-?\d+(?:[., ]\d{3})*([.,]\d{1,2})?) ?[$€£]?")
 _OTHER_NAMES = re.compile(r"[;|\n]")
 
 
@@ -148,13 +149,14 @@ def load_catalogue(source: CatalogueSource, warn: Warn) -> Catalogue:
 
 def _read_amounts(rows: list[dict[str, Any]], column: str) -> None:
     """A column of prices becomes numbers. One of whole numbers may hold codes, and stays as it is written."""
-    filled = [row for row in rows if row.get(column) is not None]
-    marks: set[str] = set()
-    for row in filled:
-        if not (isinstance(row[column], str) and (amount := _AMOUNT.fullmatch(row[column].strip()))):
-            return
-        marks.update((amount[1] or "")[:1])
-    if len(marks) == 1:
-        thousands = "," if marks == {"."} else "."
-        for row in filled:
-            row[column] = float(row[column].replace(thousands, "").replace(",", "."))
+    written = ((row, row.get(column)) for row in rows)
+    amounts = [
+        (row, _AMOUNT.fullmatch(normalize("NFKC", cell).strip())) for row, cell in written if isinstance(cell, str)
+    ]
+    marks = {amount[2][0] for _, amount in amounts if amount and amount[2]}
+    # A row of units, or an "n/a", stays as it is.
+    if len(marks) == 1 and 2 * sum(bool(amount) for _, amount in amounts) > len(amounts):
+        thousands = ", " if marks == {"."} else ". "
+        for row, amount in amounts:
+            if amount:
+                row[column] = float(re.sub(f"[{thousands}]", "", amount[1]).replace(",", "."))
