@@ -159,6 +159,12 @@ def test_a_number_is_read_whole_or_left_for_the_schema_to_refuse(tmp_path, cell,
     assert labels_in(tmp_path / "a.csv", content, "total:float")[0][1] == {"total": value}
 
 
+@pytest.mark.parametrize("record", [{"expected": order("gomas", 4)}, order("gomas", 4)], ids=["nested", "flat"])
+def test_json_lines_hold_a_record_under_expected_or_beside_the_text(tmp_path, record):
+    content = json.dumps({"text": "Mandad 4 gomas"} | record)
+    assert labels_in(tmp_path / "a.jsonl", content) == [("Mandad 4 gomas", order("gomas", 4))]
+
+
 def test_the_rows_of_one_text_are_its_records(tmp_path):
     content = "text,item,quantity\n4 gomas y 2 tizas,gomas,4\nHola a todos,,\n4 gomas y 2 tizas,tizas,2\n"
     assert labels_in(tmp_path / "a.csv", content, "item:str, quantity:int") == [

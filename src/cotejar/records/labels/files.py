@@ -52,7 +52,8 @@ def _read(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn) -
         sample = list(islice(table.rows, SAMPLE_ROWS)) if table else []
     if table is None or not sample:
         raise InputError(Phrase(f"{path.name} holds no labels.", f"{path.name} no tiene etiquetas."))
-    if path.suffix.lower() in _JSON and matching("expected", table.columns):
+    # As a table's columns, the keys of a record are "expected.item" and so on.
+    if path.suffix.lower() in _JSON and matching("expected", {column.partition(".")[0] for column in table.columns}):
         return _of_cases(read_cases(path))
     named = [] if schema is None else [column for name in schema.columns for column in matching(name, table.columns)]
     text_column = _text_column(table, sample, named, options)
