@@ -91,7 +91,7 @@ def both_readers(folder, labels, cases, spacy):
     if spacy:
         job = json.dumps({"schema": schema, "labels": labels, "texts": texts})
         peer = json.loads(
-            subprocess.check_output([spacy, Path(__file__).with_name("spacy_peer.py")], input=job.encode())
+            subprocess.check_output([spacy, "-I", Path(__file__).with_name("spacy_peer.py")], input=job.encode())
         )
         yield "spaCy", peer.pop("records"), peer
 
