@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from cotejar.core.phrases import Phrase
 from cotejar.records.measure.binomial import at_most
 
 # The share of the reader's records that is expected to differ from the model's.
@@ -41,14 +42,23 @@ class Agreement:
         return any(at_most(sum(some), len(some), 1 - 2 * AIM) < _UNLIKELY for some in (latest, self._recent))
 
     @property
-    def message(self) -> str:
+    def message(self) -> Phrase:
         if not self.checked:
-            return "No reader took over from the model: the texts were too few, or too hard to learn from."
-        fell = f" Agreement fell, so {self.handed_back:,} texts went back to the model." * bool(self.handed_back)
-        return (
+            return Phrase(
+                "No reader took over from the model: the texts were too few, or too hard to learn from.",
+                "Ningún lector relevó al modelo: había pocos mensajes, o eran difíciles de aprender.",
+            )
+        agreed = Phrase(
             f"The reader agreed with the model on {self.agreed:,} of {self.checked:,} sampled texts. "
-            f"That is agreement, not truth: it learns the model's mistakes too.{fell}"
+            "That is agreement, not truth: it learns the model's mistakes too.",
+            f"El lector coincidió con el modelo en {self.agreed} de {self.checked} mensajes de muestra. "
+            "Coincidir no es acertar: también aprende los errores del modelo.",
         )
+        fell = Phrase(
+            f" Agreement fell, so {self.handed_back:,} texts went back to the model.",
+            f" La coincidencia bajó, así que {self.handed_back} mensajes volvieron al modelo.",
+        )
+        return agreed + fell if self.handed_back else agreed
 
     def as_json(self) -> dict[str, Any]:
         told = {name: value for name, value in asdict(self).items() if not name.startswith("_")}
