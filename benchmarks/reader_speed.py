@@ -11,7 +11,7 @@ import os
 import subprocess
 import sys
 import time
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,8 +40,9 @@ def main():
         measured("learn", 200, "learn", labels, *common, "-o", reader)
         for count in arguments.texts:
             with texts.open("w", encoding="utf-8") as file:
-                for number, line in zip(range(count), cycle(pile[200:])):
-                    print(json.dumps({"text": f"{json.loads(line)['text']} #{number // 1300}"}), file=file)
+                # A text that comes again is read again: the ledger keeps nothing of a reader's.
+                for line in islice(cycle(pile[200:]), count):
+                    print(json.dumps({"text": json.loads(line)["text"]}), file=file)
             alone = "--reader", reader, "--model", "none"
             measured("extract", count, "extract", texts, *common, *alone, "-o", f"{scratch}/{count}.csv")
 

@@ -29,7 +29,7 @@ def new_draft(target: Path) -> Path:
     """Hidden, so that it is never taken for an input, and no more readable than the file it replaces."""
     draft = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(4)}.tmp")
     draft.touch(exist_ok=False)
-    if target.exists():
+    with suppress(FileNotFoundError):
         draft.chmod(stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
     return draft
 

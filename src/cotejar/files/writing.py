@@ -106,7 +106,8 @@ def check_output(path: str | Path, inputs: Sequence[str | Path], *, keeps_tables
         try:
             if output.exists():
                 _check_replaceable(output, read)
-            new_draft(Path(os.path.realpath(output))).unlink()
+            # Another run that has just saved may have taken it for one that was left behind.
+            new_draft(Path(os.path.realpath(output))).unlink(missing_ok=True)
         except OSError as error:
             reason = error.strerror if output.parent.is_dir() else f"there is no folder {output.parent}"
             raise InputError(f"Can't write {output}: {reason}.") from None

@@ -148,3 +148,8 @@ def test_no_jumble_of_these_texts_breaks_a_check():
         text = " ".join(words)
         for refusal in refusals(case["fields"], text, case["wrong"] or case["right"]):
             assert all(0 <= start < end <= len(text) for one in refusal.objections for start, end in one.spans)
+
+
+@pytest.mark.parametrize(("written", "count"), [("seven", 7), ("twenty-five", 25), ("300", 300)])
+def test_a_count_after_the_verb_order_is_no_order_number(written, count):
+    assert codes(ORDER, f"We've run out of erasers. Can you order {written}?", order("erasers", count)) == []

@@ -43,7 +43,9 @@ def test_a_fall_in_agreement_hands_the_pile_back(server):
     changed = {text: one and one | {"urgent": not one["urgent"]} for text, one in list(ANSWERS.items())[60:]}
     server.script(teacher(ANSWERS | changed))
     done = extract(TEXTS, FIELDS, learn=True, **server.options)
-    assert rows(done)[60:] == [("model", [one] * bool(one)) for one in changed.values()]
+    for row, outcome, answer in zip(rows(done)[60:], done.outcomes[60:], changed.values(), strict=True):
+        # Where the text speaks of urgency, the checks refuse the changed flag.
+        assert row == ("model", [answer] * bool(answer and outcome.reason != "contradicted"))
     assert "Agreement fell" in done.summary.learning.message
 
 

@@ -94,8 +94,11 @@ class Sink:
         store.check(self._entries.columns, inputs)
         self._version: object = None
         if destination.append or store.in_place:
+            # Taken first: this reading has no lock, so another run may write while it is being opened.
+            version = store.version()
             with store.opened(self._entries.columns, writing=False) as tables:
                 (self._load if destination.append else self._refuse_others)(tables)
+            self._version = version if destination.append else None
 
     @property
     def name(self) -> Path | str:

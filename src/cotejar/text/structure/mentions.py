@@ -183,7 +183,7 @@ class Mention:
             return False
         if self.label and topics_of([self.label.text]) & NUMBERED:
             # "Order 12" may be a verb and a count.
-            is_a_verb = is_light(self.label.text) and len(self.written) < 4
+            is_a_verb = is_light(self.label.text) and sum(map(str.isdigit, self.written)) < 4
             return not is_a_verb or bool(_NUMBER_SIGN.search(self.text.before(self.start, 9)))
         return bool(_NUMBER_SIGN.search(self.text.before(self.start, 9))) and not self.noun
 
