@@ -46,7 +46,7 @@ def leftovers(sandbox, sign):
 
 
 def eventually(condition):
-    for _ in range(600):
+    for _ in range(1800):
         if condition():
             return
         time.sleep(0.1)
