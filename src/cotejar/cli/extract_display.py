@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_DRAWINGS = 10, 0.02
 
 class Display:
     def __init__(self, schema: Schema, summary: Summary) -> None:
-        self._fields = list(schema.fields)
+        self._fields = list(schema.columns)
         self._summary = summary
         self._records: list[list[object]] = []
         self._rejects: list[list[object]] = []
