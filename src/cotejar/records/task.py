@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
@@ -27,15 +27,6 @@ CaseSource: TypeAlias = "str | os.PathLike[str] | Iterable[Case | Mapping[str, A
 class Example:
     text: str = field(repr=False)
     records: tuple[dict[str, Any], ...] = field(repr=False)
-
-
-class AddedColumn(NamedTuple):
-    """A computed field, or a column of a catalogue."""
-
-    name: str
-    kind: str
-    # The fields that lead to the object that it is in.
-    within: tuple[str, ...]
 
 
 class Learnt(Protocol):
@@ -89,10 +80,6 @@ class Task:
         check_task_name(self.task)
         if self.reader:
             self.reader.check_fits(self.schema, self.many)
-
-    @property
-    def added_columns(self) -> tuple[AddedColumn, ...]:
-        return tuple(AddedColumn(name, "any", tuple(within)) for *within, name in self.schema.added)
 
     @cached_property
     def has_dates(self) -> bool:
