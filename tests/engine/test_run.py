@@ -201,7 +201,7 @@ def test_a_run_keeps_nothing_per_request(server):
     async def job():
         async with open_run("test", server.options | {"max_calls": 0}) as run:
             sizes = []
-            for batch in range(3):
+            for batch in range(4):
                 for number in range(400):
                     request = question(f"{batch} {number}")
                     with pytest.raises(BudgetExceeded):
@@ -209,9 +209,11 @@ def test_a_run_keeps_nothing_per_request(server):
                     await run.remember(request, Reply("ok", Stop.END), step="test")
                     await run.ask(request, step="test")
                     run.note_outcome(str(number), "saved", None)
+                run.entries.set_status("unfinished")  # or the outcomes that wait for a timed write would count
                 gc.collect()
                 sizes.append(tracemalloc.get_traced_memory()[0])
-            return sizes[2] - sizes[1]
+            # A leak grows in every batch. sqlite3's list of used cursors fills and empties.
+            return min(sizes[2] - sizes[1], sizes[3] - sizes[2])
 
     tracemalloc.start()
     try:
