@@ -7,7 +7,6 @@ from cotejar.cli.output import counted, describe_cost, describe_usage, one_line,
 from cotejar.core.model import Usage
 from cotejar.records.measure.binomial import Share, share
 from cotejar.records.measure.scorecard import Evaluation, ScoredCase
-from cotejar.records.measure.scoring import labels_of
 from cotejar.records.measure.summary import Summary
 
 SHOWN_ROWS = 10
@@ -45,7 +44,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
 
 def _mistake(case: ScoredCase) -> list[object]:
     saved = [record.data for record in case.outcome.records]
-    labels = labels_of(case.case.expected)
+    labels = case.case.records
     if len(saved) == len(labels) == 1:
         differing = [name for name in labels[0] if any(_is_under(error.field, name) for error in case.score.errors)]
         saved, labels = ([{name: records[0].get(name) for name in differing}] for records in (saved, labels))

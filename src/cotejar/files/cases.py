@@ -23,7 +23,11 @@ class Case:
 
     @property
     def records(self) -> list[Any]:
-        return [] if self.expected is None else self.expected if isinstance(self.expected, list) else [self.expected]
+        return records_of(self.expected)
+
+
+def records_of(expected: Any) -> list[Any]:
+    return [] if expected is None else expected if isinstance(expected, list) else [expected]
 
 
 def read_cases(path: str | Path) -> list[Case]:

@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from tempfile import SpooledTemporaryFile, gettempdir
+from tempfile import SpooledTemporaryFile
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
-from cotejar.core.errors import StorageError
 from cotejar.core.phrases import Phrase
+from cotejar.files.spool import no_room
 from cotejar.sandbox.contract import MEGABYTE
 from cotejar.service.refusal import Refusal, busy
 
@@ -51,9 +51,7 @@ class Bodies:
                     try:
                         body.write(piece)
                     except OSError as error:
-                        raise StorageError(
-                            f"Can't write to the temporary folder {gettempdir()}: {error.strerror}."
-                        ) from None
+                        raise no_room(error.strerror) from None
                 body.seek(0)
                 yield replay
             finally:

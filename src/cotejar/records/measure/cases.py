@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from cotejar.core.errors import InputError
 from cotejar.files.cases import Case
-from cotejar.records.measure.scoring import labels_of
 from cotejar.records.task import Task
 from cotejar.schemas.problems import json_problem
 
@@ -17,7 +16,7 @@ def check_labels(cases: Sequence[Case], task: Task) -> list[str]:
         raise InputError("There are no labelled cases.")
     partial, invalid = [], []
     for case in cases:
-        labels = labels_of(case.expected)
+        labels = case.records
         for label in labels:
             _refuse_unscorable(case, label, task)
         if any(task.schema.fields.keys() - label.keys() for label in labels):
@@ -32,9 +31,7 @@ def check_labels(cases: Sequence[Case], task: Task) -> list[str]:
         "repeat an earlier text, which makes the intervals too narrow": _repeats(cases),
         "leave out fields, which are then not scored (label them null if the text lacks them)": partial,
         "break the schema, so no saved record may match them": invalid,
-        "hold several records, which takes --many": [
-            case for case in cases if len(labels_of(case.expected)) > 1 and not task.many
-        ],
+        "hold several records, which takes --many": [case for case in cases if len(case.records) > 1 and not task.many],
     }
     return [f"Cases that {fault}: {_listed(found)}." for fault, found in faults.items() if found]
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from cotejar.files.cases import records_of
 from cotejar.schemas.paths import Path, field_name
 from cotejar.schemas.schema import Schema
 
@@ -43,13 +44,9 @@ class TextScore:
         return max(len(self.right) - self.labelled, 0)
 
 
-def labels_of(expected: Any) -> list[Any]:
-    return [] if expected is None else expected if isinstance(expected, list) else [expected]
-
-
 def score_text(saved: Sequence[Any], expected: Any, schema: Schema) -> TextScore:
     """Score the records saved from one text; `expected` is a record, a list of them or None."""
-    labels = labels_of(expected)
+    labels = records_of(expected)
     errors = [[_errors(record, label, (), schema) for label in labels] for record in saved]
     matched = _pair_off(errors)
     return TextScore(tuple(index in matched for index in range(len(saved))), len(labels), (*_nearest(errors, matched),))

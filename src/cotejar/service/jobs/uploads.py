@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import gettempdir
 
-from cotejar.core.errors import InputError, StorageError
+from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
+from cotejar.files.spool import no_room
 from cotejar.service.requests import Upload
 
 
@@ -31,5 +31,5 @@ def write_files(files: Iterable[tuple[str, bytes]], folder: Path) -> list[Path]:
             paths[-1].parent.mkdir(exist_ok=True)
             paths[-1].write_bytes(content)
     except OSError as error:
-        raise StorageError(f"Can't write to the temporary folder {gettempdir()}: {error.strerror}.") from None
+        raise no_room(error.strerror) from None
     return paths
