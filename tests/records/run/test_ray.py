@@ -37,9 +37,9 @@ def on(cluster):
     return "--engine", "ray", "--ray-address", cluster.address
 
 
-def workers_of(node):
+def actors_of(node, kind="MapWorker"):
     children = psutil.Process(node.all_processes["raylet"][0].process.pid).children(recursive=True)
-    return [child for child in children if "MapWorker" in " ".join(child.cmdline())]
+    return [child for child in children if kind in " ".join(child.cmdline())]
 
 
 def test_the_same_rows_within_one_budget_and_one_pace(cluster, server, tmp_path):
@@ -95,8 +95,9 @@ def test_every_text_is_settled_once_after_losing_a_node_and_then_the_driver(clus
     driver = start_cotejar(*args, cwd=tmp_path)
     try:
         server.wait_for(40, timeout=180)  # more than one worker takes at a time
-        lost = next(node for node in cluster.worker_nodes if workers_of(node))
-        doomed = workers_of(lost)
+        assert actors_of(cluster.head_node, "_Mailbox")
+        lost = next(node for node in cluster.worker_nodes if actors_of(node))
+        doomed = actors_of(lost)
         cluster.remove_node(lost, allow_graceful=False)
         eventually(lambda: not any(one.is_running() and one.status() != "zombie" for one in doomed))
         gates[20].set()

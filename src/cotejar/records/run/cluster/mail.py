@@ -31,7 +31,8 @@ class _Mailbox:
 
 def open_mailbox() -> Any:
     """Beside the driver, so that losing a worker's node doesn't lose it. It ends with the driver."""
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+    # Asked softly, Ray moves it off a head node that has no CPUs.
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     return ray.remote(_Mailbox).options(num_cpus=0, scheduling_strategy=here, max_concurrency=100_000).remote()
 
 
