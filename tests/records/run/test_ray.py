@@ -86,7 +86,8 @@ def test_every_text_is_settled_once_after_losing_a_node_and_then_the_driver(clus
     def answer(request):
         stored_when_asked.append(request.last in stored())
         for first, gate in gates.items():
-            gate.wait(120 * (texts.index(request.last) >= first))
+            # Ray may give all the first pages to one worker, so the first gate also opens by itself, each time.
+            gate.wait(first * 0.8 * (texts.index(request.last) >= first))
         return reader(request) | {"text": request.last}
 
     server.script(answer)
