@@ -3,6 +3,7 @@
     python benchmarks/plan.py DATA               # the solver, on constraints that this script reads from the text
     python benchmarks/plan.py DATA --way flow    # a model, on the text alone; or one-shot, or solver
     python benchmarks/plan.py benchmarks/meetings.jsonl --way solver    # other wordings; model-labelled
+    python benchmarks/plan.py benchmarks/missions.jsonl --way solver    # other trades; model-labelled
 
 DATA holds `plan/natural_plan_calendar/cases.jsonl`.
 """
@@ -55,8 +56,8 @@ def constraints_of(mission):
 
 def variants(case):
     """The mission with its valid slots, and a mission with none: its first participant is busy in all of them."""
-    if "earliest" in case:
-        yield case["mission"], {case["earliest"]} - {None}
+    if "expected" not in case:
+        yield case["mission"], {case.get("earliest", case.get("ends"))} - {None}
         return
     mission, slots = case["mission"], case["expected"]["valid_slots"]
     yield mission, {f"{slot['day']} {slot['start']}" for slot in slots}
@@ -111,13 +112,15 @@ async def flow(run, mission):
     return answer_in_prose(text, mission)
 
 
-async def with_solver(run, mission):
+async def with_solver(run, mission, *, by_its_end=False):
     """The verdict and the slot of `cotejar plan`, which rest on the extraction alone and not on the flow's prose."""
     checked = await verify_mission(run, run.model, mission, mask=True, seconds=30)
     if checked.verdict == "unchecked":
         print("   ", checked.reason)
         return None
-    return checked.schedule[0].start if checked.schedule else "infeasible"
+    if not checked.schedule:
+        return "infeasible"
+    return max(row.end for row in checked.schedule) if by_its_end else checked.schedule[0].start
 
 
 WAYS = {"constraints": from_constraints, "one-shot": one_shot, "flow": flow, "solver": with_solver}
@@ -130,7 +133,7 @@ async def measure(ways, cases, options):
         for case in cases:
             for way, (mission, valid) in product(ways, variants(case)):
                 began, kind = time.perf_counter(), "feasible" if valid else "infeasible"
-                answer = await WAYS[way](run, mission.strip())
+                answer = await WAYS[way](run, mission.strip(), **{"by_its_end": True} if "ends" in case else {})
                 totals[way][kind][judged(answer, valid)] += 1
                 took = f"{time.perf_counter() - began:.1f} s"
                 print(case["id"], way, kind, answer, judged(answer, valid), took, flush=True)

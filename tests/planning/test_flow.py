@@ -109,3 +109,12 @@ def test_a_gap_names_its_own_step_among_steps_that_read_the_same(server):
     server.script(planner(steps={"steps": ["Count", "Count"]}, analysis=analysis))
     result = cotejar.plan(MISSION, check=False, **server.options)
     assert result.warnings == ("The analysis of step 2 is incomplete: the reply was empty.",)
+
+
+def test_a_step_does_not_wait_for_a_guess_between_steps_that_read_the_same(server):
+    by_text, by_number = (["Count", "Count", {"step": "Share", "after": [earlier]}] for earlier in ("Count", 1))
+    lists = iter((by_text, by_number))
+    server.script(planner(steps=lambda _: {"steps": next(lists)}))
+    cotejar.plan(MISSION, check=False, **server.options)
+    [last] = [prompt for prompt in asked(server, "analysis") if prompt.endswith("Step 3: Share")]
+    assert ("Finding 1." in last, "Finding 2." in last) == (True, False)

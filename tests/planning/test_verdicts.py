@@ -119,6 +119,19 @@ MISREADINGS = {
     "a skill made up": (ALONE + "Batman has 3 hours.", adding(name="Batman", hours=3), "skill light"),
     "a skill denied": (ALONE + "Batman has 3 hours, but no light.", adding(name="Batman", hours=3), "denies"),
     "a dropped order": (HELPED + "The Shade must fall before Solomon Grundy.", HELPED_CONSTRAINTS, "an order"),
+    "one of two orders dropped": (
+        HELPED + "The Shade must fall before Solomon Grundy. Doctor Light comes after Solomon Grundy.",
+        edited(HELPED_CONSTRAINTS, lambda one: one["tasks"][1].update(after=["The Shade"])),
+        "Solomon Grundy before Doctor Light",
+    ),
+    "a dropped participant": (
+        MEETING,
+        edited(MEETING_CONSTRAINTS, lambda one: one["tasks"][0].update(participants=["Eva"])),
+        "leave out Tom",
+    ),
+    "a participant named apart": (MEETING + "\nPau must come too.", MEETING_CONSTRAINTS, "leave out Pau"),
+    "a dropped head count": (HELPED + "Each fight takes two people.", HELPED_CONSTRAINTS, 'the "two"'),
+    "a dropped date": (MEETING + "\nEva is away on 5 May.", MEETING_CONSTRAINTS, "Eva"),
     "a dropped deadline": (HELPED + "Finish within 3 hours.", HELPED_CONSTRAINTS, 'the "3"'),
     "a rule of another kind": (
         HELPED + "Spend little.",
@@ -179,3 +192,15 @@ def test_a_right_reading_passes_however_its_times_are_written(server, mission, e
     server.script(planner(constraints=constraints))
     result = cotejar.plan(mission, **server.options)
     assert {row.start for row in result.schedule} == {f"lunes {start}:00"}, result.reason
+
+
+@pytest.mark.parametrize(
+    "aside", ["The damage is 900 euros", "They were last seen at pier 17", "The city is 200 years old"]
+)
+@pytest.mark.parametrize(("name", "verdict"), [("villains", "infeasible"), ("villains-with-superman", "feasible")])
+def test_a_number_with_no_bearing_is_quoted_beside_the_verdict(server, name, verdict, aside):
+    mission, constraints = example(name)
+    server.script(planner(constraints=constraints))
+    result = cotejar.plan(f"{mission}{aside}.", **server.options)
+    assert result.verdict == verdict, result.reason
+    assert aside in result.warnings[0]

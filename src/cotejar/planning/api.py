@@ -116,12 +116,10 @@ class _Planning:
             self.verification = Verification(
                 reason=say("The check was turned off.", "La comprobación estaba desactivada.")
             )
-        await flow.split(self.options.get("max_steps", MAX_STEPS))
-        await flow.analyse()
-        if self.options.get("check", True) and self.verification.constraints_source != "given":
+        elif self.verification.constraints_source != "given":
             async with run.until_deadline():
                 self.verification = await verify_mission(run, model, self.mission, mask=mask, seconds=self.seconds)
-        text, fault = await flow.synthesise(self.verification.for_the_synthesis())
+        text, fault = await self._prose(flow, model)
         if not text:
             raise ModelError(f"There is no final plan: {fault}. --fresh asks again.")
         self.final_plan, self.warnings = (
@@ -133,6 +131,16 @@ class _Planning:
             self.warnings += [
                 say("The direct answer is incomplete: {}.", "La respuesta directa está incompleta.", fault)
             ] * bool(fault)
+
+    async def _prose(self, flow: Flow, model: Model) -> tuple[str, str | None]:
+        solved = self.verification
+        is_read = solved.constraints_source == "extracted" and solved.verdict != "unchecked"
+        # The embedded model's analyses take minutes, and add nothing to the solver's answer.
+        if model.traits.embedded and is_read and not self.options.get("compare"):
+            return await flow.explain(solved.for_the_synthesis())
+        await flow.split(self.options.get("max_steps", MAX_STEPS))
+        await flow.analyse()
+        return await flow.synthesise(solved.for_the_synthesis())
 
     def result(self, run: Run, error: str | None) -> PlanResult:
         verification, answer, direct = self.verification, self.trace.last_answer, self.direct_answer

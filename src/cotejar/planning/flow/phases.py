@@ -16,6 +16,7 @@ from cotejar.engine.run import Run
 from cotejar.planning.flow.steps import Step, steps_in, steps_prompt
 from cotejar.planning.problem.saying import say
 from cotejar.planning.results import Finding
+from cotejar.text.folding import Folded
 from cotejar.text.masking import Masker
 
 CUT = "it was cut off at --max-output-tokens"
@@ -25,7 +26,7 @@ _DEMANDS = (
 )
 _RULE = re.compile(r"^\s*-{3,}\s*$", re.MULTILINE)
 # The embedded model rambles, at a few tokens a second.
-_EMBEDDED_TOKENS = {"analysis": 200, "steps": 200, "synthesis": 400, "one_shot": 400}
+_EMBEDDED_TOKENS = {"analysis": 200, "steps": 200, "synthesis": 400, "explanation": 200, "one_shot": 400}
 
 
 class Flow:
@@ -113,6 +114,11 @@ class Flow:
         role = f"Write the final plan for the mission from the findings. Resolve their contradictions. {_DEMANDS}"
         findings = f"Findings:\n{self._joined(tuple(sorted(self._findings)))}"
         return await self._write("synthesis", self._request("synthesis", role, findings, self._mask(solver_says)))
+
+    async def explain(self, solver_says: str) -> tuple[str, str | None]:
+        language = "Spanish" if Folded(self._mission).language == "es" else "English"
+        role = f"Tell the solver's answer in {language}, in three short sentences at most. Add nothing to it."
+        return await self._write("synthesis", self._request("explanation", role, self._mask(solver_says)))
 
     async def answer_directly(self) -> tuple[str, str | None]:
         return await self._write("one_shot", self._request("one_shot", f"Write a plan for the mission. {_DEMANDS}"))

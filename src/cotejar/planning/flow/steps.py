@@ -54,7 +54,9 @@ def steps_in(reply: str, most: int) -> list[Step] | str:
     texts = [item.get("step") or item.get("description") or item.get("text") for item in items]
     if not all(isinstance(text, str) and text.strip() for text in texts):
         return "a step has no text"
-    numbers: dict[str, int] = {str(key): number for number, text in enumerate(texts, 1) for key in (text, number)}
+    # A text names a step only if no other step has it, and never in place of a number.
+    numbers = {str(text): number for number, text in enumerate(texts, 1) if texts.count(text) == 1}
+    numbers |= {str(number): number for number in range(1, len(texts) + 1)}
     steps = []
     for text, item in zip(texts, items, strict=True):
         earlier = item.get("after") or item.get("depends_on") or []

@@ -160,3 +160,9 @@ def _length(item: dict[str, Any], where: str) -> int | None:
         minutes_of(item[key], f"{where}.{key}", per=per) for key, per in (("hours", 60), ("minutes", 1)) if key in item
     ]
     return sum(parts) if parts else None
+
+
+def without_blanks(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_blanks(item) for key, item in value.items() if item not in (None, [])}
+    return [without_blanks(item) for item in value] if isinstance(value, list) else value

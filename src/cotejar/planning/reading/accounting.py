@@ -1,5 +1,5 @@
 """Whether extracted constraints say what the mission says. Grounding finds each value somewhere in the text; this
-asks that it stand by its owner's name, and that no quantity of the text be left over.
+asks that it stand by its owner's name, and that no quantity that bears on the work be left over.
 """
 
 import math
@@ -10,18 +10,13 @@ from typing import Any, NamedTuple
 
 from cotejar.planning.problem.clock import DAY, duration, minute_of_day, time_of_day, weekday
 from cotejar.planning.problem.constraints import same_name
-from cotejar.planning.problem.rules import Problem, Resource
+from cotejar.planning.problem.rules import Problem
 from cotejar.planning.problem.saying import say
+from cotejar.planning.reading.asides import is_an_aside
 from cotejar.planning.reading.mission import Mention, Mission
-from cotejar.planning.reading.written_times import denies, frees_from
+from cotejar.planning.reading.written_times import frees_from
 
-_IS_A_TOTAL = re.compile(r"\b(?:in all|total|altogether|between them|combined|entre tod[oa]s)\b")
-_ORDER = re.compile(
-    r"\b(?:before|after|then|first|until|once|antes|despues|luego|primero|tras)\b(?! (?:de )?(?:las? )?\d)"
-)
-_OFFER = re.compile(
-    r"\b(?:can(?! (?:only )?be\b)|has|have|gives?|knows?|does|helps?|puede|tiene|sabe|hace|lleva|ayuda)\b"
-)
+_DEMANDS = re.compile(r"\b(?:needs?|takes?|requires?|necesitan?|falta|requieren?|piden?|entre) $")
 
 
 class _Fact(NamedTuple):
@@ -33,21 +28,22 @@ class _Fact(NamedTuple):
     frees: bool | None = None
 
 
-def unaccounted(mission: Mission, document: dict[str, Any], problem: Problem) -> str | None:
-    """Why no verdict can rest on these constraints, if there is a reason."""
+def unaccounted(mission: Mission, document: dict[str, Any], problem: Problem, asides: list[range]) -> str | None:
+    """Why no verdict can rest on these constraints, if there is a reason. `asides` gets what has no bearing."""
     named = {name for _, _, name in mission.names}
     facts = Counter(fact if fact.owner in named else fact._replace(owner="") for fact in _facts(document))
     # A quantity with many names by it, or none, gets what the others have left.
     for mention in sorted(mission.mentions, key=lambda mention: len(mission.owners(mention)) or math.inf):
-        if not _accounts_for(mention, mission, facts, problem):
-            quantity = mission.plain[mention.start : mention.end]
-            around = " ".join(mission.plain[max(0, mention.start - 20) : mention.end + 20].split())
+        if _accounts_for(mention, mission, facts, problem):
+            continue
+        if not is_an_aside(mission, mention, [need for job in problem.jobs.values() for need in job.needs]):
             return say(
-                'The constraints leave out or misread the "{}" of "…{}…".',
-                "Las condiciones omiten o leen mal el «{}» de «…{}…».",
-                quantity,
-                around,
+                'The constraints leave out or misread the "{}" of "{}".',
+                "Las condiciones omiten o leen mal el «{}» de «{}».",
+                mission.as_written(range(mention.start, mention.end)),
+                mission.quoted(mission.item(mention.start)),
             )
+        asides.append(mission.item(mention.start))
     for fact in +facts:
         value = say("the time {}", "la hora {}", time_of_day(fact.minutes)) if fact.is_time else duration(fact.minutes)
         owner = fact.owner or say("the tasks", "las tareas")
@@ -66,86 +62,10 @@ def unaccounted(mission: Mission, document: dict[str, Any], problem: Problem) ->
     return None
 
 
-def too_lenient(mission: Mission, problem: Problem, working: set[str]) -> str | None:
-    """Why a schedule that uses `working` may rest on a rule that was left out or a skill that was made up."""
-    if not any(job.after for job in problem.jobs.values()) and len(problem.jobs) > 1 and _ORDER.search(mission.plain):
-        return say(
-            "The mission speaks of an order, and the constraints have none.",
-            "La misión habla de un orden, y las condiciones no.",
-        )
-    for job in problem.jobs.values():
-        if not job.needs and not job.participants:
-            return say("The constraints let {} be done by nobody.", "Según las condiciones, nadie hace {}.", job.name)
-    needed = {need for job in problem.jobs.values() for need in job.needs}
-    for name in sorted(working):
-        resource = problem.resources[name]
-        places = [start for start, _, found in mission.names if found == same_name(name)]
-        sentences = [mission.text_of(mission.sentence(start)) for start in places]
-        if resource.minutes is None and any(other.minutes is not None for other in problem.resources.values()):
-            return say(
-                "The schedule uses {}, whose hours the mission doesn't give.",
-                "El horario cuenta con {}, cuyas horas no da la misión.",
-                name,
-            )
-        for skill in needed.intersection(resource.skills):
-            if not any(same_name(skill)[:5] in _without_names(sentence, problem) for sentence in sentences):
-                return say(
-                    "No sentence of the mission gives {} the skill {}.",
-                    "Ninguna frase de la misión atribuye a {} la habilidad {}.",
-                    name,
-                    skill,
-                )
-        if any(_is_denied(mission, start, resource) for start in places):
-            return say(
-                "The schedule uses {}, of whom the mission denies something that the constraints don't hold.",
-                "El horario cuenta con {}, de quien la misión niega algo que las condiciones no recogen.",
-                name,
-            )
-    return None
-
-
-def too_strict(mission: Mission, problem: Problem) -> str | None:
-    """Why a proof that the mission can't be done may rest on a helper who was left out."""
-    tasks = set(map(same_name, problem.jobs))
-    for skill in sorted({need for job in problem.jobs.values() for need in job.needs}):
-        holders = {same_name(name) for name, one in problem.resources.items() if skill in one.skills}
-        for sentence in mission.sentences:
-            words = mission.text_of(sentence)
-            named = {name for start, _, name in mission.names if start in sentence}
-            offered = same_name(skill)[:5] in _without_names(words, problem) and _OFFER.search(words)
-            if offered and not denies(words) and named.isdisjoint(tasks | holders):
-                return say(
-                    'The constraints give {} to nobody in "{}".',
-                    "Las condiciones no dan {} a nadie de «{}».",
-                    skill,
-                    " ".join(words.split())[:80],
-                )
-    return None
-
-
-def _without_names(sentence: str, problem: Problem) -> str:
-    """The "light" of "Doctor Light" is nobody's skill."""
-    for name in (*problem.jobs, *problem.resources):
-        if " " in name and name.istitle():
-            sentence = sentence.replace(same_name(name), " ")
-    return sentence
-
-
-def _is_denied(mission: Mission, position: int, resource: Resource) -> bool:
-    """Whether the sentence there denies something, other than times that the constraints have as busy."""
-    sentence = mission.sentence(position)
-    if not denies(mission.text_of(sentence)):
-        return False
-    if any(one.times and one.start in sentence for one in mission.mentions):
-        return not resource.busy
-    days = [day for start, day in mission.days if start in sentence]
-    return not days or not all(any(start <= day * DAY <= end - DAY for start, end in resource.busy) for day in days)
-
-
 def _accounts_for(mention: Mention, mission: Mission, facts: Counter[_Fact], problem: Problem) -> bool:
     """Strikes out the facts that the mention states."""
     owners, days = mission.owners(mention), mission.days_of(mention)
-    is_total = bool(_IS_A_TOTAL.search(mission.plain, max(0, mention.start - 15), mention.end + 20))
+    is_total = mission.is_a_total(mention)
     tasks, frees = set(map(same_name, problem.jobs)), frees_from(mission, mention)
     fitting = [
         fact
@@ -160,6 +80,8 @@ def _accounts_for(mention: Mention, mission: Mission, facts: Counter[_Fact], pro
     ]
     # Where one span ends as the next starts, each has its own mention.
     facts.subtract({fact._replace(frees=None): fact for fact in stated}.values())
+    if not stated and mention.count and _DEMANDS.search(mission.plain, max(0, mention.start - 20), mention.start):
+        return any(len(job.needs) + len(job.participants) == mention.count for job in problem.jobs.values())
     return bool(stated) or _is_a_summary(mention, problem, is_total)
 
 

@@ -2,7 +2,6 @@
 can be checked against its text.
 """
 
-import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,16 +10,15 @@ from cotejar.core.errors import InputError
 from cotejar.core.model import Model
 from cotejar.core.texts import Text
 from cotejar.engine.run import Run
-from cotejar.planning.problem.constraints import read_problem, same_name
-from cotejar.planning.problem.rules import Problem
+from cotejar.planning.problem.constraints import read_problem, without_blanks
 from cotejar.planning.problem.saying import say
-from cotejar.planning.reading.accounting import too_lenient, too_strict, unaccounted
-from cotejar.planning.reading.meeting import is_one_meeting, read_meeting
-from cotejar.planning.reading.mission import Mission, split_names
-from cotejar.planning.reading.questions import answer
-from cotejar.planning.reading.worked_examples import WORKED_EXAMPLES
-from cotejar.planning.reading.written_spans import Unclear
-from cotejar.planning.solving.verification import Verification, unsolved, verify
+from cotejar.planning.reading.accounting import unaccounted
+from cotejar.planning.reading.asides import passed_over
+from cotejar.planning.reading.interview.asking import answer
+from cotejar.planning.reading.interview.verdict import verify_by_asking
+from cotejar.planning.reading.mission import Mission
+from cotejar.planning.reading.omissions import name_left_out, too_lenient, too_strict
+from cotejar.planning.solving.verification import Verification, unsolved, unusable, verify
 from cotejar.records.objections import KINDS, Reason
 from cotejar.records.outcomes import Outcome
 from cotejar.records.readers.asking import ask_model
@@ -71,26 +69,19 @@ SCHEMA = {
     },
     "required": ["resources", "tasks"],
 }
-_CAPITALISED = r"(?:[Tt]he )?[A-ZÁÉÍÓÚÑ]\w+(?: [A-ZÁÉÍÓÚÑ]\w+)*"
-_LIST_OF_NAMES = re.compile(rf"{_CAPITALISED}(?:, {_CAPITALISED})*+,? (?:and|y|e) {_CAPITALISED}")
 
 
 async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, seconds: float) -> Verification:
-    if model.traits.embedded and is_one_meeting(text):
-        try:
-            if meeting := await read_meeting(partial(answer, run, model), text):
-                return await _verify_document(meeting, text, seconds, named=("resources",))
-        except Unclear as doubt:
-            return Verification(reason=str(doubt))
-    examples = WORKED_EXAMPLES if model.traits.embedded else None
-    task = make_task(SCHEMA, examples, instructions=_INSTRUCTIONS, mask=mask)
+    if model.traits.embedded:
+        return await verify_by_asking(partial(answer, run, model), text, seconds)
+    task = make_task(SCHEMA, instructions=_INSTRUCTIONS, mask=mask)
     outcome = await ask_model(run, task, Text("mission", text), model)
     if (document := _document(outcome)) is None:
         english = "No constraints could be drawn from the mission ({}: {})."
         return Verification(
             reason=say(english, "No se pudieron sacar condiciones de la misión ({1}).", outcome.reason, outcome.detail)
         )
-    return await _verify_document(_without_blanks(document), text, seconds, named=("resources", "tasks"))
+    return await _verify_document(without_blanks(document), text, seconds)
 
 
 def _document(outcome: Outcome[Any]) -> Any:
@@ -102,18 +93,12 @@ def _document(outcome: Outcome[Any]) -> Any:
     return refused.draft if refused and reasons <= {Reason.CONTRADICTED, Reason.INCOMPLETE} else None
 
 
-async def _verify_document(document: dict[str, Any], text: str, seconds: float, named: tuple[str, ...]) -> Verification:
-    """`named` are the lists whose names come from the text."""
+async def _verify_document(document: dict[str, Any], text: str, seconds: float) -> Verification:
     other_rules = document.pop("other_rules", None)
     try:
         problem = read_problem(document)
     except InputError as error:
-        reason = say(
-            "The constraints drawn from the mission can't be used. {}",
-            "Las condiciones sacadas de la misión no sirven. {}",
-            error,
-        )
-        return Verification(reason=reason, constraints=document, constraints_source="extracted")
+        return unusable(document, error)
     start = unsolved(problem, document, "extracted")
     if other_rules:
         return replace(
@@ -124,34 +109,12 @@ async def _verify_document(document: dict[str, Any], text: str, seconds: float, 
                 other_rules[0],
             ),
         )
-    mission = Mission(text, [item["name"] for key in named for item in document.get(key, ())])
-    if doubt := unaccounted(mission, document, problem) or _name_left_out(text, problem):
+    mission, asides = Mission(text, [*problem.resources, *problem.jobs]), list[range]()
+    if doubt := unaccounted(mission, document, problem, asides) or name_left_out(mission, problem):
         return replace(start, reason=doubt)
     result = await verify(problem, start, seconds)
-    working = {row.resource for row in result.schedule if row.resource}
-    if result.verdict == "feasible" and (doubt := too_lenient(mission, problem, working)):
+    if result.verdict == "feasible" and (doubt := too_lenient(mission, problem, result.schedule)):
         return replace(start, reason=doubt)
     if result.verdict == "infeasible" and (doubt := too_strict(mission, problem)):
         return replace(start, reason=doubt)
-    return result
-
-
-def _name_left_out(text: str, problem: Problem) -> str | None:
-    """In "Ana, Luis and Eva, 2 hours each", leaving Eva out leaves no number over."""
-    known = [same_name(name) for name in (*problem.resources, *problem.jobs)]
-    idle = {same_name(name) for name, one in problem.resources.items() if not one.skills}
-    idle -= {same_name(name) for job in problem.jobs.values() for name in job.participants}
-    for match in _LIST_OF_NAMES.finditer(text):
-        names = split_names(match[0])
-        held = [
-            any(name in same_name(one) or same_name(one) in name for name in known if name not in idle) for one in names
-        ]
-        if any(held) and not all(held):
-            return say("The constraints leave out {}.", "Las condiciones dejan fuera a {}.", names[held.index(False)])
-    return None
-
-
-def _without_blanks(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_blanks(item) for key, item in value.items() if item not in (None, [])}
-    return [_without_blanks(item) for item in value] if isinstance(value, list) else value
+    return replace(result, warnings=result.warnings + passed_over(mission, asides))

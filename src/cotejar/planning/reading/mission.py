@@ -3,16 +3,19 @@
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
+from typing import Generic, NamedTuple, TypeVar
 
 from cotejar.planning.problem.clock import WEEKDAYS
 from cotejar.planning.problem.constraints import same_name
 from cotejar.text.dates.times import TIME_CUE
 from cotejar.text.folding import Folded
 from cotejar.text.source import Source
-from cotejar.text.structure.clauses import sentences_and_lines
+from cotejar.text.structure.clauses import Stretches, sentences_and_lines
+from cotejar.text.structure.words import is_closed
 
 _IN_HOURS = re.compile(r"\W*(?:h\b|hrs?\b|hours?\b|horas?\b)")
 _IN_MINUTES = re.compile(r"\W*min")
@@ -20,6 +23,13 @@ _IN_LONGER_UNITS = re.compile(r"\W*(?:days?|dias?|weeks?|semanas?|months?|mes(?:
 _BEFORE_A_TIME = re.compile(rf"(?:{TIME_CUE}) ")
 _BARE_RANGE = re.compile(r"\b(?:de|from|between|entre) (\d\d?) ?(?:a|to|and|y|-) ?(\d\d?)\b")
 _ARTICLES = frozenset({"a", "an", "un", "una"})
+_IS_A_TOTAL = re.compile(r"\b(?:in all|total|altogether|between them|combined|entre tod[oa]s|entre l[oa]s dos)\b")
+_ENDING = re.compile(r"(?<=\w{3})(?:ings?|e?d|e?s|ers?|[aei]r(?:l[oa]s?|se)?|[ai]d[oa]s?|[aeo][sn]?)$")
+_CAPITALISED = re.compile(r"\b[A-ZÁÉÍÓÚÑ][^\W\d]+(?:-\w+)?")
+_BETWEEN_NAMES = re.compile(r", |,? (?:and|y|e|&) ")
+_ITEM_END = re.compile(r"[,:()](?!\d)| (?=(?:and|but|so|because|though|y|pero|porque|aunque) )")
+_LEADS_IN = re.compile(r"first|next|lastly|afterwards|primero|luego|ultimo|tienen?|tenemos|hacen?|falta|needs?")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +43,22 @@ class Mention:
     times: tuple[int, ...] = ()  # as a minute of the day
 
 
+class Place(NamedTuple, Generic[T]):
+    at: range
+    of: T
+
+
 def split_names(listed: str) -> list[str]:
     return re.split(r",? (?:and|y|e|&) |, ", listed)
+
+
+def stems(words: str) -> list[str]:
+    """Of those that name something, so that "the lorry is unloaded" speaks of "unloading"."""
+    found = (word for word in re.findall(r"[^\W\d]{2,}|\d+", same_name(words)) if not is_closed(word))
+    return [re.sub(r"(\D)\1$", r"\1", _ENDING.sub("", word))[:5] for word in found]
+
+
+ANYONE = frozenset(stems("people person worker hands staff us both personas gente trabajadores someone alguien anyone"))
 
 
 class Mission:
@@ -44,8 +68,11 @@ class Mission:
         self._folded = Folded(unicodedata.normalize("NFC", text))
         self.plain = self._folded.plain
         self.sentences = sentences_and_lines(self.plain)
-        self.names = self._find({same_name(name) for name in names})
-        self.days = [(start, WEEKDAYS[name]) for start, _, name in self._find(set(WEEKDAYS))]
+        self._items = Stretches(
+            [*self.sentences.breaks[:-1], *(cut.end() for cut in _ITEM_END.finditer(self.plain))], len(self.plain)
+        )
+        self.names = self.find({same_name(name) for name in names})
+        self.days = [(start, WEEKDAYS[name]) for start, _, name in self.find(set(WEEKDAYS))]
         found = self._mentions()
         self.mentions = [one for one in found if not any(start <= one.start < end for start, end, _ in self.names)]
 
@@ -61,6 +88,74 @@ class Mission:
 
     def as_written(self, stretch: range) -> str:
         return " ".join(self._folded.as_written(stretch.start, min(stretch.stop, len(self.plain))).split())
+
+    def quoted(self, stretch: range) -> str:
+        return self.as_written(stretch).strip(" ,.;:()")[:120]
+
+    def word_end(self, start: int) -> int:
+        return self._folded.words_in(start, start + 1)[0].end
+
+    def locate(self, words: str | None, within: range, *, near: int) -> range | None:
+        found = [range(*at) for *at, _ in self.find({same_name(words.strip(" .,;:[]"))})] if words else []
+        return min((at for at in found if at and at.start in within), key=lambda at: abs(at.stop - near), default=None)
+
+    def proper_names(self) -> list[range]:
+        """Runs of words with a capital, but for weekdays and the words that only have it for opening a sentence."""
+        small = set(re.findall(r"\b[a-záéíóúñ]\w+", self._folded.original))
+        runs: list[range] = []
+        for word in _CAPITALISED.finditer(self._folded.original):
+            at, plain = range(*map(self._folded.position, word.span())), same_name(word[0])
+            opens = not any(map(str.isalnum, self.plain[self.sentence(at.start).start : at.start]))
+            if runs and self.plain[runs[-1].stop : at.start] == " " and plain not in WEEKDAYS:
+                runs[-1] = range(runs[-1].start, at.stop)
+            elif plain not in WEEKDAYS and not (opens and (is_closed(plain) or word[0].lower() in small)):
+                runs.append(at)
+        return runs
+
+    def lists_of_names(self) -> list[list[range]]:
+        lists: list[list[range]] = []
+        for name in self.proper_names():
+            if lists and _BETWEEN_NAMES.fullmatch(self.plain, lists[-1][-1].stop, name.start):
+                lists[-1].append(name)
+            else:
+                lists.append([name])
+        return [names for names in lists if names[1:] and self.plain[names[-2].stop : names[-1].start] != ", "]
+
+    def places_of(self, names: Mapping[T, str]) -> list[Place[T]]:
+        """Where each is spoken of: in full if it is a proper name, else by any word that no other name has."""
+        proper = {same_name(name): one for one, name in names.items() if name.istitle() and " " in name}
+        places = [Place(range(start, end), proper[name]) for start, end, name in self.find(set(proper))]
+        shared = Counter(stem for name in names.values() for stem in set(stems(name)))
+        owners = {stem: one for one, name in names.items() if same_name(name) not in proper for stem in stems(name)}
+        for word, start, end in self._folded.words:
+            places += [
+                Place(range(start, end), owners[one]) for one in stems(word) if one in owners and shared[one] == 1
+            ]
+        return sorted(places, key=lambda place: place.at.start)
+
+    def naming_words(self, within: range) -> list[range]:
+        words = self._folded.words_in(within.start, within.stop) if within else ()
+        return [range(start, end) for word, start, end in words if stems(word) and not _LEADS_IN.fullmatch(word)]
+
+    def places_of_stem(self, stem: str, within: range) -> list[range]:
+        words = self._folded.words_in(within.start, within.stop)
+        return [range(start, end) for word, start, end in words if stems(word) == [stem]]
+
+    def item(self, position: int) -> range:
+        """The least stretch that says something: between commas, or words such as "and"."""
+        return self._items.at(position)
+
+    def items(self, within: range) -> list[range]:
+        return [item for item in self._items if item.start < within.stop and within.start < item.stop]
+
+    def is_a_length(self, mention: Mention) -> bool:
+        """ "2 h" is one, unless it stands where a time of day does."""
+        around = self.plain[max(0, mention.start - 12) : mention.start], self.plain[mention.end : mention.end + 6]
+        is_a_time = re.search(rf"\b(?:{TIME_CUE}|to|a) $|- ?$", around[0]) or re.match(r" ?h? ?(?:-|a |to )", around[1])
+        return bool(mention.minutes) and mention.count is None and not (mention.times and is_a_time)
+
+    def is_a_total(self, mention: Mention) -> bool:
+        return bool(_IS_A_TOTAL.search(self.plain, max(0, mention.start - 15), mention.end + 20))
 
     def times_around(self, time: Mention) -> tuple[Mention | None, Mention | None]:
         """The times of day next to it, on either side."""
@@ -89,7 +184,7 @@ class Mission:
         since = max((other.start for other in self.mentions if other.times and other.start < before[-1]), default=-1)
         return {day for start, day in days if since < start < mention.start}
 
-    def _find(self, names: set[str]) -> list[tuple[int, int, str]]:
+    def find(self, names: set[str]) -> list[tuple[int, int, str]]:
         patterns = [r"\s+".join(map(re.escape, name.split())) for name in sorted(names, key=len, reverse=True)]
         matches = re.finditer(rf"(?<!\w)(?:{'|'.join(patterns)})(?!\w)", self.plain) if names else ()
         return [(*match.span(), " ".join(match[0].split())) for match in matches]

@@ -25,13 +25,18 @@ _LINK = re.compile(r" ?h? ?(?:-|to|until|till|a|hasta)(?: las?)? ?")
 _BETWEEN = re.compile(r"\b(?:between|entre)(?: las?)? $")
 _AND = re.compile(r" ?h? (?:and|y)(?: las?)? ")
 _OPEN_END = re.compile(
-    r"\b(?:(?P<to>before|until|till|antes de|hasta)|after|from|desde|despues de|a partir de)(?: las?)? $"
+    r"\b(?:(?P<to>before|until|till|by|later than|antes de|hasta|para)"
+    r"|after|from|since|desde|despues de|a partir de)(?: las?)? $"
 )
 _NEAR = 40
 
 
 def denies(words: str) -> bool:
     return bool(_DENIAL.search(re.sub(rf"\b{_NOTHING_ON}\b", "", words)))
+
+
+def says_free_or_busy(word: str) -> bool:
+    return bool(_CUE.fullmatch(word))
 
 
 def side_of(mission: Mission, time: Mention) -> Side | None:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from cotejar.core.errors import InputError
 from cotejar.planning.problem.rules import Problem
-from cotejar.planning.problem.saying import listed
+from cotejar.planning.problem.saying import listed, say
 from cotejar.planning.results import Assignment, Deficit, PlanVerdict
 from cotejar.planning.solving.wording import all_in_words, assignments, changes_in_words, in_words, timeline
 
@@ -47,6 +48,12 @@ def deficit_in_words(deficit: Deficit) -> str:
 def unsolved(problem: Problem, constraints: dict[str, Any], source: Literal["given", "extracted"]) -> Verification:
     rules, resources = tuple(all_in_words(problem)), tuple(problem.resources)
     return Verification(constraints=constraints, constraints_source=source, rules=rules, resources=resources)
+
+
+def unusable(drawn: dict[str, Any], error: InputError) -> Verification:
+    english = "The constraints drawn from the mission can't be used. {}"
+    reason = say(english, "Las condiciones sacadas de la misión no sirven. {}", error)
+    return Verification(reason=reason, constraints=drawn, constraints_source="extracted")
 
 
 async def verify(problem: Problem, start: Verification, seconds: float) -> Verification:

@@ -91,6 +91,10 @@ def asks(word: str) -> bool:
     return bool(WISH.fullmatch(word) or _ACT.fullmatch(word))
 
 
+def is_closed(word: str) -> bool:
+    return word in _CLOSED
+
+
 @lru_cache(maxsize=8192)
 def is_light(word: str) -> bool:
     """Whether it names nothing."""

@@ -1,17 +1,22 @@
 """The spans of time that a clause writes, such as "on Monday from 9 to 11 and after 4 pm"."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from itertools import groupby, product
 from typing import NamedTuple
 
-from cotejar.planning.problem.clock import DAY, WEEKDAYS, day_name, minute_of_day, time_of_day
+from cotejar.planning.problem.clock import DAY, WEEKDAYS
 from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.mission import Mention, Mission
-from cotejar.planning.reading.written_times import are_one_span, side_of
+from cotejar.planning.reading.written_times import are_one_span
 
 _UNCERTAIN = say("can't be read for certain", "no se puede leer con seguridad")
 _DAYTIME = range(7 * 60, 19 * 60)
+_EARLIEST_HOUR = 6
+_HALF_OF_THE_DAY = re.compile(r"\d ?[ap]\.?m\b|\d (?:de la|in the) ")
+_LEAD_IN = re.compile(
+    r"\b(?:from|between|before|after|until|till|by|at|de|desde|entre|hasta|(?:antes|despues|a partir) de|a)(?: las?)? $"
+)
 _RANGE_OF_DAYS = re.compile(
     rf"(?:\b(?:to|through|until|till|before|after|from|between|a|al|hasta|desde|entre"
     rf"|(?:antes|despues|partir) del?) (?:el )?|- ?)(?:{'|'.join(WEEKDAYS)})\b"
@@ -32,9 +37,10 @@ class WrittenSpan(NamedTuple):
     end: Mention | None = None
 
 
-def spans_in(mission: Mission, clause: range) -> list[WrittenSpan]:
+def spans_in(mission: Mission, clause: range, sides: Mapping[Mention, str]) -> list[WrittenSpan]:
+    """`sides` has the times that count, each with the end of a span that it is."""
     days = [WrittenSpan(start, day) for start, day in mission.days if start in clause]
-    parts = sorted([*days, *_times_in(mission, clause)], key=lambda span: span.position)
+    parts = sorted([*days, *_times_in(mission, clause, sides)], key=lambda span: span.position)
     runs = [list(run) for _, run in groupby(parts, key=lambda span: span.day is None)]
     if _RANGE_OF_DAYS.search(mission.text_of(clause)):
         raise Unclear(mission, clause, say("has a range of days", "tiene un intervalo de días"))
@@ -49,40 +55,34 @@ def spans_in(mission: Mission, clause: range) -> list[WrittenSpan]:
     return [span._replace(day=day.day) for pair in pairs for day, span in product(*pair)]
 
 
-def _times_in(mission: Mission, clause: range) -> Iterator[WrittenSpan]:
-    times = [one for one in mission.mentions if one.times and one.start in clause]
+def _times_in(mission: Mission, clause: range, sides: Mapping[Mention, str]) -> Iterator[WrittenSpan]:
+    times = [one for one in sides if one.start in clause]
     while times:
         time = times.pop(0)
         if times and are_one_span(mission, time, times[0]):
             yield WrittenSpan(time.start, None, time, times.pop(0))
-        elif side := side_of(mission, time):
-            yield WrittenSpan(time.start, None, *((time, None) if side == "from" else (None, time)))
         else:
-            raise Unclear(
-                mission,
-                clause,
-                say("has a time that starts and ends nothing", "tiene una hora que no abre ni cierra nada"),
-            )
+            yield WrittenSpan(time.start, None, *((time, None) if sides[time] == "from" else (None, time)))
 
 
-def on_the_clock(mission: Mission, spans: list[WrittenSpan], windows: Sequence[dict[str, str]]) -> list[dict[str, str]]:
-    """As a constraints file has them. A span with no day holds on every day of the `windows`."""
-    hours = [(minute_of_day(window["from"]) or 0, minute_of_day(window["to"]) or DAY) for window in windows]
-    every_day = list(dict.fromkeys(window.get("day") for window in windows)) or [None]
-    written = []
-    for span in spans:
-        start, end = _reading(mission, span, hours)
-        edges = {"from": time_of_day(start), "to": time_of_day(end)}
-        days = every_day if span.day is None else [day_name(span.day, spanish=mission.is_spanish)]
-        written += [({"day": day} if day else {}) | edges for day in days]
-    return written
+def stretch_of(mission: Mission, spans: list[WrittenSpan]) -> range:
+    """With the word that leads into them."""
+    times = [time for span in spans for time in (span.start, span.end) if time]
+    start = min(span.position for span in spans)
+    end = max((time.end for time in times), default=mission.word_end(max(span.position for span in spans)))
+    lead = _LEAD_IN.search(mission.plain, max(0, start - 20), start)
+    return range(lead.start() if lead else start, end)
 
 
-def _reading(mission: Mission, span: WrittenSpan, hours: list[tuple[int, int]]) -> tuple[int, int]:
-    """ "From 3 to 4" is in the half of the day that has the meeting's hours, or else in daytime."""
+def on_the_clock(mission: Mission, span: WrittenSpan, hours: list[tuple[int, int]]) -> tuple[int, int]:
+    """In minutes of its day. "From 3 to 4" is in the half of the day with the work's `hours`, or else in daytime."""
     starts = span.start.times if span.start else (0,)
     ends = [end or DAY for end in span.end.times] if span.end else [DAY]
     readings = [(start, end) for start, end in product(starts, ends) if start < end]
+    as_written = [_as_written(mission, time) for time in (span.start, span.end) if time]
+    for reading in readings:
+        if [edge for edge, time in zip(reading, (span.start, span.end), strict=True) if time] == as_written:
+            return reading
     if span.start and span.end:
         readings = [(start, end) for start, end in readings if end - start < DAY // 2] or readings
 
@@ -98,3 +98,13 @@ def _reading(mission: Mission, span: WrittenSpan, hours: list[tuple[int, int]]) 
             say("has a time that may be am or pm", "tiene una hora que puede ser de mañana o de tarde"),
         )
     return likely[0]
+
+
+def _as_written(mission: Mission, time: Mention) -> int | None:
+    """Where nothing is am or pm, "6:00" is on the 24-hour clock, and so is the "6" of "6 to 14"."""
+    hour = re.match(r"(\d\d?)(:)?", mission.plain[time.start : time.end])
+    if not hour or int(hour[1]) < _EARLIEST_HOUR or _HALF_OF_THE_DAY.search(mission.plain):
+        return None
+    _, next_time = mission.times_around(time)
+    is_plain = hour[2] or int(hour[1]) > 12 or (next_time and next_time.times[1:] == ())
+    return next((at or DAY for at in time.times if (at or DAY) // 60 == int(hour[1])), None) if is_plain else None

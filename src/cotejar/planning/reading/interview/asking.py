@@ -1,0 +1,70 @@
+"""A small question as a record of one or two fields, which the embedded model fills in on a form."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from cotejar.core.model import Model
+from cotejar.core.texts import Text
+from cotejar.engine.run import Run
+from cotejar.records.readers.asking import STEP
+from cotejar.records.readers.chat.judging import Judge
+from cotejar.records.readers.form.request import form_request
+from cotejar.records.task import Task, make_task
+from cotejar.text.source import Source
+
+# Without a text that has no record, a form opens with a longer primer.
+_NO_RECORD = ("Thanks!", None)
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """It is asked of a `focus` in a text. An example is those two, then its kind and its words, as far as asked."""
+
+    about: str
+    examples: list[tuple[str | None, ...]]
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    words: str | None = None  # the name of a field that is copied from the text
+
+    @cached_property
+    def task(self) -> Task:
+        meanings = " ".join(f"{kind}: {meaning}." for kind, meaning in self.kinds.items())
+        fields: dict[str, Any] = {"kind": {"enum": [*self.kinds], "description": meanings}} if self.kinds else {}
+        fields |= {self.words: {"type": ["string", "null"]}} if self.words else {}
+        schema = {"type": "object", "description": self.about, "properties": fields, "required": [*fields]}
+        examples = [
+            (worded(str(text), focus), dict(zip(fields, values, strict=True))) for text, focus, *values in self.examples
+        ]
+        return make_task(schema, [_NO_RECORD, *examples])
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    kind: str | None = None
+    sureness: float = 0.0  # of the kind
+    words: str | None = None
+
+
+Ask = Callable[[Question, str, str | None], Awaitable[Answer]]
+
+
+def worded(text: str, focus: str | None) -> str:
+    return f"{text} [{focus}]" if focus else text
+
+
+async def answer(run: Run, model: Model, question: Question, text: str, focus: str | None) -> Answer:
+    asked = Text("mission", worded(text, focus))
+    request = form_request(question.task, asked, model.traits, run.max_output_tokens)
+    assert request
+    assert request.form
+    # The other clauses get questions of their own, so the model need not search them for a second record.
+    reply = (await run.ask(replace(request, form=replace(request.form, clauses=())), step=STEP, model=model)).reply
+    judge = Judge(question.task, Source.of(asked), lambda value: value)
+    judge.hear(reply, on_form=True)
+    for draft in judge.drafts:
+        if not draft.objections:
+            return Answer(
+                draft.data.get("kind"), draft.confidences.get(("kind",), 0), draft.data.get(question.words or "")
+            )
+    return Answer()

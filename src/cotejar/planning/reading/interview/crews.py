@@ -1,0 +1,184 @@
+"""Who can do each task: what it needs, who has that, and who is told to do it."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from cotejar.planning.problem.constraints import MAX_NEEDS, same_name
+from cotejar.planning.reading.interview.cast import TAKES, name_at
+from cotejar.planning.reading.interview.notes import ALL_OF_THEM, SURE, Chore, Notes, Person, Run, overlap, without
+from cotejar.planning.reading.interview.questions import KIND_OF_NEED, NEED, ROLE, SKILL
+from cotejar.planning.reading.mission import ANYONE, split_names, stems
+from cotejar.planning.reading.order import ORDER_CUE
+from cotejar.planning.reading.written_times import denies
+
+_DEMAND = re.compile(
+    r"\b(?:need\w*|requir\w+|calls? for|only|must|(?:has|have) to|necesit\w+|hacen? falta|requi?er\w+|piden?|exigen?"
+    r"|solo|deben?|tienen? que|entre)\b"
+)
+_MAY = re.compile(r"\b(?:can|could|able|knows?|pueden?|saben?)\b")
+_EITHER = re.compile(r" (?:or|o|u) ")
+_ONLY = re.compile(r"\b(?:only|solo|solamente|unic[oa])\b")
+_BOTH = re.compile(r"\b(?:both|amb[oa]s|l[oa]s dos)\b")
+_TOGETHER = re.compile(r"\b(?:together|junt[oa]s|meet\w*|call|reun\w+|vean|verse|llamada)\b")
+_ENDS_A_PHRASE = re.compile(r"[,.;]| [ye] |$")
+
+
+async def read_needs(notes: Notes) -> None:
+    mission = notes.mission
+    for part, chores in [*_parts(notes)]:
+        demand = _DEMAND.search(mission.plain, part.start, part.stop)
+        if len(notes.new_words(part)) <= len(TAKES.findall(mission.text_of(part))) or not (demand or chores):
+            continue
+        found = mission.locate((await notes.ask(NEED, part)).words, part, near=part.stop)
+        if not found or any(overlap(found, run.place) for run in notes.runs):
+            continue
+        # Of "2 hours of welding", the welding.
+        *_, needed = without(found, [one for chore in notes.chores for one in (chore.stated, chore.words)])
+        if not notes.new_words(needed) or ORDER_CUE.search(mission.text_of(needed)):
+            continue
+        if denies(mission.plain[part.start : needed.start]):
+            continue
+        for name in split_names(mission.plain[mission.naming_words(needed)[0].start : needed.stop]):
+            at = mission.locate(name, needed, near=needed.start)
+            if at and (demand or any(_holdings(notes, at))):
+                await _read_need(notes, at, dict.fromkeys(chores, True) or _tasks_referred_to(notes, part))
+
+
+def _tasks_referred_to(notes: Notes, part: range) -> dict[Chore, bool]:
+    """By "both" or "each", or by no word at all; each with whether it is sure."""
+    chores = [chore for chore in notes.chores if chore.stated.start < part.start] or notes.chores
+    words = notes.mission.text_of(part)
+    if _BOTH.search(words) and len(chores) != 2:
+        return dict.fromkeys(chores, False)
+    return dict.fromkeys(chores, bool(ALL_OF_THEM.search(words)) or not chores[1:])
+
+
+def _parts(notes: Notes) -> Iterator[tuple[range, list[Chore]]]:
+    """Each sentence up to its first person, cut where it turns to another task."""
+    named = notes.tasks_named()
+    for sentence in notes.mission.sentences:
+        here = [one for one in named if one.at.start in sentence]
+        turns = [
+            later.at.start
+            for earlier, later in pairwise(here)
+            if later.at == later.of.words and earlier.of.stated != later.of.stated
+        ]
+        for start, stop in pairwise([sentence.start, *turns, sentence.stop]):
+            part = range(
+                start, min([stop, *(run.place.start for run in notes.runs if start <= run.place.start < stop)])
+            )
+            own = [chore for chore in notes.chores if start <= chore.stated.start < stop]
+            if not notes.subject(start) and part and (own or part.stop == stop):
+                yield part, own or [one.of for one in here if one.at.start in part][:1]
+
+
+async def _read_need(notes: Notes, at: range, chores: dict[Chore, bool]) -> None:
+    mission = notes.mission
+    count = next((one for one in mission.mentions if one.count and at.start - 1 <= one.end < at.stop), None)
+    if count and count.count and (count.count > MAX_NEEDS or not all(chores.values())):
+        return
+    at = range(count.end + 1, at.stop) if count else at
+    notes.used.append(range(count.start if count else at.start, at.stop))
+    need = name_at(mission, at)
+    need = next((one for other in notes.chores for one in other.needs if stems(one) == stems(need)), need)
+    for chore, is_sure in chores.items():
+        chore.crew = int(count.count or 1) if count else chore.crew
+        if not ANYONE.issuperset(stems(need)):
+            chore.needs[need] = is_sure
+
+
+def _stretches(notes: Notes) -> Iterator[tuple[Run, range]]:
+    """What a sentence says of each run of people: up to the next, and for the first, from its start."""
+    for sentence in notes.mission.sentences:
+        runs = [run for run in notes.runs if run.place.start in sentence]
+        edges = [sentence.start, *(run.place.start for run in runs[1:]), sentence.stop]
+        yield from zip(runs, (range(*ends) for ends in pairwise(edges)), strict=False)
+
+
+def _holdings(notes: Notes, need: range | str) -> Iterator[tuple[Run, range]]:
+    """Where the words of a need stand in what is said of someone: all of them, or the first with no other after it."""
+    mission = notes.mission
+    wanted = stems(mission.text_of(need) if isinstance(need, range) else need)
+    names = [one.words for one in notes.chores if one.name.istitle() and " " in one.name]
+    names += [run.place for run in notes.runs if not run.people[0].name.islower()]
+    for run, stretch in _stretches(notes) if wanted else ():
+        free = [
+            [at for at in mission.places_of_stem(stem, stretch) if not any(overlap(at, one) for one in names)]
+            for stem in wanted
+        ]
+        places = [at for each in free for at in each[:1] if not notes.is_used(at)]
+        is_short = free[0] and places == free[0][:1] and _ENDS_A_PHRASE.match(mission.plain, places[0].stop)
+        if len(places) == len(wanted) or (is_short and mission.is_spanish):
+            yield run, range(min(at.start for at in places), max(at.stop for at in places))
+
+
+async def read_skills(notes: Notes) -> None:
+    needs = dict.fromkeys(need for chore in notes.chores for need in chore.needs)
+    holdings = {need: [*_holdings(notes, need)] for need in needs}
+    for need, held in holdings.items():
+        for run, at in held:
+            clause = range(notes.mission.item(at.start).start, at.stop)
+            notes.used.append(clause)
+            for person in () if denies(notes.mission.text_of(clause)) else run.people:
+                person.skills[need] = True
+    for need, held in holdings.items():
+        if not held and (await notes.ask(KIND_OF_NEED, need)).kind != "trade":
+            notes.people.setdefault(same_name(need), Person(need, is_thing=True)).skills[need] = True
+            continue
+        for run, stretch in _stretches(notes):
+            others = [one for one in run.people if not any(one in holder.people for holder, _ in held)]
+            if others and _may_tell_of_a_skill(notes, run, stretch):
+                before = notes.mission.sentence(notes.mission.sentence(stretch.start).start - 1)
+                focus = f"{notes.mission.as_written(run.place)}: {need}"
+                answer = await notes.ask(SKILL, range(before.start, stretch.stop), focus)
+                for person in others if answer.kind != "no" or answer.sureness < SURE else ():
+                    person.skills.setdefault(need, False)
+
+
+def _may_tell_of_a_skill(notes: Notes, run: Run, stretch: range) -> bool:
+    items = [item for item in notes.mission.items(stretch) if not notes.is_used(item)]
+    return any(not denies(notes.mission.text_of(item)) and item.stop > run.place.stop + 2 for item in items)
+
+
+async def read_roles(notes: Notes) -> None:
+    named = [
+        one
+        for one in notes.tasks_named()
+        if not ORDER_CUE.search(notes.mission.plain[max(0, one.at.start - 16) : one.at.start].rpartition(",")[2])
+        or one.at == one.of.words
+    ]
+    for run, stretch in [*_stretches(notes)]:
+        earlier = [
+            one for one in named if notes.mission.sentence(stretch.start).start <= one.at.start < run.place.start
+        ]
+        later = [one for one in named if run.place.stop <= one.at.start < stretch.stop]
+        for chore, at in {one.of: one.at for one in later or earlier[-1:]}.items():
+            if not any(need for need in chore.needs if set(stems(need)) & set(stems(notes.mission.text_of(at)))):
+                await _read_role(notes, run, chore, at, stretch)
+
+
+async def _read_role(notes: Notes, run: Run, chore: Chore, at: range, stretch: range) -> None:
+    mission = notes.mission
+    first, last = sorted((run.place, at), key=lambda one: one.start)
+    said = range(mission.item(run.place.start).start, max(at.stop, mission.item(run.place.stop - 1).stop))
+    words = mission.plain[said.start : at.stop if at.start > run.place.start else said.stop]
+    is_one_of_them = _EITHER.search(mission.text_of(run.place))
+    are_together = run.people[1:] and not is_one_of_them
+    is_a_meeting = are_together and (chore.words == chore.stated or _TOGETHER.search(mission.text_of(stretch)))
+    may = is_one_of_them or (_MAY.search(words) and not _ONLY.search(words) and not is_a_meeting)
+    by_words = "cannot" if denies(words) else "can" if may else "does"
+    focus = f"{mission.as_written(run.place)}: {chore.name}"
+    answer = await notes.ask(ROLE, mission.sentence(stretch.start), focus)
+    own_times = [
+        one for one in mission.mentions if first.stop <= one.start < last.start and one.start not in chore.stated
+    ]
+    is_plain = by_words == "does" and (is_a_meeting or (are_together and _BOTH.search(mission.text_of(stretch))))
+    is_sure = bool(is_plain or (answer.kind == by_words and not own_times))
+    notes.used += [run.place, at] if is_sure else [run.place]
+    for person in run.people:
+        person.is_at_hand = True
+        if by_words == "can":
+            chore.able.append(person)
+        else:
+            (chore.barred if by_words == "cannot" else chore.doers)[person] = is_sure

@@ -1,0 +1,169 @@
+"""What each time of a mission is: someone's, a shift, or when the work must be done."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from cotejar.planning.reading.interview.cast import name_at, unnamed_people
+from cotejar.planning.reading.interview.notes import PRONOUN, SURE, Chore, Notes, Person, Timing, overlap
+from cotejar.planning.reading.interview.questions import MOMENT, OTHER_TIME, OWN_TIME
+from cotejar.planning.reading.interview.written_spans import WrittenSpan, spans_in, stretch_of
+from cotejar.planning.reading.mission import Mention, stems
+from cotejar.planning.reading.written_times import denies, is_busy_at, side_of
+
+_OPENS = re.compile(r"\b(?:arriv|start|begin|open|lleg|empie|comien|entra|abre)\w* (?:at|a las?) $")
+_CLOSES = re.compile(r"\b(?:leav|finish|end|clos|ready|va|sale|march|termin|acab|cierra|list[oa])\w* (?:at|a las?) $")
+_AT = re.compile(r"\b(?:at|around|(?:a|sobre|hacia) las?|al?) $")
+_NEW_SUBJECT = re.compile(r"(?:and|but|y|pero) (?:todo|everything|it|the|el|l[oa]s?) (?!\d)")
+_WITH = re.compile(r"\b(?:with|con) $")
+_WHOLE_DAY = re.compile(r"\b(?:all|whole|entire|todo|toda)\b")
+_LEAVES_OUT = re.compile(r"\b(?:neither|nor|nobody|but|unlike|ni|nadie|menos)\b")
+
+
+async def read_times(notes: Notes) -> None:
+    times = [one for one in notes.mission.mentions if one.times and not notes.is_used(range(one.start, one.end))]
+    times = [one for one in times if side_of(notes.mission, one) or _AT.search(notes.mission.plain, 0, one.start)]
+    sides = {one: side_of(notes.mission, one) or await _side_of_moment(notes, one) for one in times}
+    is_one_day = len({day for _, day in notes.mission.days}) < 2
+    for clause in _clauses(notes, [*(one.start for one in times), *(start for start, _ in notes.mission.days)]):
+        spans = spans_in(notes.mission, clause, {one: side for one, side in sides.items() if side})
+        if (
+            is_one_day
+            and not any(span.start or span.end for span in spans)
+            and not (times and notes.subject(clause.stop - 1))
+        ):
+            continue
+        for run in _runs(notes, spans):
+            await _read_run(notes, clause, run, is_moment=not any(_has_side(notes, span) for span in run))
+
+
+def _has_side(notes: Notes, span: WrittenSpan) -> bool:
+    time = span.start or span.end
+    return not time or bool(side_of(notes.mission, time))
+
+
+async def _side_of_moment(notes: Notes, time: Mention) -> str | None:
+    """Of a time that opens and closes nothing by itself, as in "arrives at 10"."""
+    sentence = notes.mission.sentence(time.start)
+    answer = await notes.ask(MOMENT, sentence, range(time.start, time.end))
+    before = notes.mission.plain[sentence.start : time.start]
+    by_words = "start" if _OPENS.search(before) else "end" if _CLOSES.search(before) else None
+    if denies(before) or (answer.kind != by_words if by_words else answer.sureness < SURE):
+        raise notes.unclear(time.start)
+    return {"start": "from", "end": "to"}.get(answer.kind or "")
+
+
+def _clauses(notes: Notes, marks: list[int]) -> Iterator[range]:
+    """Sentences, cut where one person's times give way to the next person."""
+    for sentence in notes.mission.sentences:
+        names = [run.place.start for run in notes.runs if run.place.start in sentence]
+        cuts = [later for earlier, later in pairwise(names) if any(earlier < mark < later for mark in marks)]
+        cuts += _new_subjects(notes, sentence) if names else []
+        yield from (range(*ends) for ends in pairwise([sentence.start, *sorted(cuts), sentence.stop]))
+
+
+def _new_subjects(notes: Notes, sentence: range) -> list[int]:
+    """As in "Eva starts at 9, and everything must be done by 12"."""
+    starts = [start for start, _ in notes.mission.days]
+    return [
+        turn.start()
+        for turn in _NEW_SUBJECT.finditer(notes.mission.plain, sentence.start, sentence.stop)
+        if turn.end() not in starts
+    ]
+
+
+def _runs(notes: Notes, spans: list[WrittenSpan]) -> Iterator[list[WrittenSpan]]:
+    """Spans with no word of substance between them, which therefore mean the same."""
+    number, end, numbered = 0, 0, []
+    for span in sorted(spans, key=lambda span: span.position):
+        at = stretch_of(notes.mission, [span])
+        between = notes.mission.plain[end : at.start]
+        days = sum(end <= start < at.start for start, _ in notes.mission.days)
+        number += len(stems(between)) > days or denies(between)
+        numbered.append((number, span))
+        end = max(end, at.stop)
+    return ([span for _, span in run] for _, run in groupby(numbered, key=lambda pair: pair[0]))
+
+
+async def _read_run(notes: Notes, clause: range, spans: list[WrittenSpan], *, is_moment: bool) -> None:
+    mission, at = notes.mission, stretch_of(notes.mission, spans)
+    subject, is_busy = notes.subject(at.start), is_busy_at(mission, at.start)
+    subject = subject if subject and subject.place.start in clause else None
+    since = subject.place.stop if subject else clause.start
+    stated = [chore for chore in notes.chores if since <= chore.stated.start < at.start]
+    is_asked_for = len(notes.chores) == 1 and notes.chores[0].stated.start in clause and is_busy is None
+    if subject and not stated and not is_asked_for:
+        await _read_own(notes, clause, spans, subject.people, is_moment=is_moment)
+    else:
+        answer = await notes.ask(OTHER_TIME, mission.sentence(at.start), at)
+        words = mission.locate(answer.words, mission.sentence(at.start), near=at.start)
+        words = words if words and not overlap(words, at) else None
+        is_closed = all(span.start and span.end for span in spans)
+        if PRONOUN.search(mission.text_of(clause)) or (answer.kind == "person" and not subject):
+            if not (people := notes.meant(at.start) or unnamed_people(notes, words)):
+                raise notes.unclear(at.start)
+            await _read_own(notes, clause, spans, people, is_moment=is_moment)
+        elif answer.kind == "shift" and is_closed and not is_asked_for and (not words or _is_new(notes, words)):
+            for span in spans:
+                name = name_at(mission, words) if words else mission.as_written(stretch_of(mission, [span]))
+                notes.add_chore(name, words or at, at).timings.append(Timing([span], is_free=True))
+        elif answer.kind is None or (is_busy is not None and is_busy != (answer.kind == "blocked") and is_closed):
+            raise notes.unclear(at.start)
+        else:
+            is_free = is_moment or is_asked_for or not (answer.kind == "blocked" if is_busy is None else is_busy)
+            _read_window(notes, clause, at, Timing(spans, is_free))
+    notes.used += [at, *(range(start, start + 3) for start, _ in mission.days if start in clause)]
+
+
+def _is_new(notes: Notes, words: range) -> bool:
+    return not any(overlap(words, one.at) for one in notes.tasks_named() if one.of.minutes)
+
+
+async def _read_own(
+    notes: Notes, clause: range, spans: list[WrittenSpan], people: list[Person], *, is_moment: bool
+) -> None:
+    """The model must agree with the words that say free or busy, and be sure where there are none."""
+    mission, at = notes.mission, stretch_of(notes.mission, spans)
+    is_free, words = True, mission.text_of(clause)
+    if not is_moment:
+        answer, is_busy = await notes.ask(OWN_TIME, clause, at), is_busy_at(mission, at.start)
+        is_free = answer.kind == "free"
+        if answer.kind is None or (answer.sureness < SURE if is_busy is None else is_busy == is_free):
+            raise notes.unclear(at.start)
+    is_timed = any(span.start or span.end for span in spans)
+    # "On Monday and on Tuesday until 11" may be all of Monday.
+    is_open = any(bool(span.start) != bool(span.end) for span in spans)
+    is_shared = len({span.position for span in spans}) < len(spans) and (is_open or _WHOLE_DAY.search(words))
+    is_denied = _LEAVES_OUT.search(mission.plain, clause.start, at.start) or denies(
+        mission.plain[mission.item(at.start).start : at.start]
+    )
+    if is_shared or (is_free and is_denied):
+        raise notes.unclear(at.start)
+    for run in () if is_free else notes.runs:
+        if run.place.start in mission.sentence(at.start) and _WITH.search(mission.plain, 0, run.place.start):
+            for companion in run.people:
+                companion.timings.append(Timing(spans, is_free, is_sure=False))
+    # "Paco must bring the cake by 12" may limit Paco, or only the cake.
+    subject = notes.subject(at.start)
+    tasks = [one.of for one in notes.tasks_named() if subject and subject.place.stop <= one.at.start < at.start]
+    is_sure = not (tasks and notes.chores[1:]) and (is_timed or not is_free or "only" in words or "solo" in words)
+    owners: list[Person | Chore] = [*people, *tasks * (not is_sure and is_free)]
+    for owner in owners:
+        owner.timings.append(Timing(spans, is_free, is_sure))
+
+
+def _read_window(notes: Notes, clause: range, at: range, timing: Timing) -> None:
+    """It is a task's own where the clause says what is done. A word of its name may as well be the place of all."""
+    meant = _tasks_meant(notes, clause, at)
+    for chore in meant:
+        chore.timings.append(timing)
+    said = stems(notes.mission.text_of(clause))
+    if not any(chore.stated.start in clause or stems(chore.name)[0] in said for chore in meant):
+        notes.timings.append(timing._replace(is_sure=timing.is_sure and not meant))
+
+
+def _tasks_meant(notes: Notes, clause: range, at: range) -> list[Chore]:
+    """The last one named before the time, with any that share its length; or else those named after it."""
+    named = [one for one in notes.tasks_named() if one.at.start in clause]
+    before = [one.of for one in named if one.at.start < at.start]
+    return list(dict.fromkeys(one.of for one in named if not before or one.of.stated == before[-1].stated))
