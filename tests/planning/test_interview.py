@@ -19,7 +19,7 @@ USUAL = {
     "own_time": "busy",
     "other_time": "window",
     "moment": "other",
-    "need": lambda text, _: Answer(words=(found := re.search(r"needs (?:an? |the )?([\w ]+)", text)) and found[1]),
+    "need": lambda text, _: Answer(words=(found := re.search(r"needs? (?:an? |the )?([\w ]+)", text)) and found[1]),
     "kind_of_need": "trade",
     "skill": "no",
     "role": "does",
@@ -123,11 +123,16 @@ def test_what_could_be_read_in_two_ways_is_quoted(sentence, answers):
     ("rest", "answers", "end"),
     [
         ("Eva has 5 hours.", {}, 5),
-        ("Eva has 4 hours.", {}, None),
+        ("Eva has at most 4 hours.", {}, None),
+        ("Oiling takes 1 hour and a quarter. Eva has 6 hours.", {}, None),
+        ("Oiling takes 1 hour and the gate 2 hours. Eva has 8 hours.", {"length": "other"}, 8),
+        ("Painting needs a painter. Eva has 9 hours.", {"length": "wait"}, None),
         ("Eva has 3 hours and Tom 2.", {}, 3),
         ("Eva and Tom have 3 hours each. Painting comes after sanding.", {"first": saying("Sanding")}, 5),
         ("Painting needs a painter. Eva is a painter and has 2 hours. Tom has 9 hours.", {}, None),
         ("Painting needs a painter. Eva is a painter and has 3 hours. Tom has 9 hours.", {}, 3),
+        ("Sanding and painting need a licence. Eva has a licence and has 4 hours. Tom has 9 hours.", {}, None),
+        ("Eva and Tom have 5 hours each. Sanding and painting need the ladder.", {"kind_of_need": "thing"}, 5),
         ("Painting needs two people. Eva has 9 hours.", {}, None),
         ("Only Eva can do the painting. Eva has 2 hours. Tom has 9 hours.", {}, None),
         ("Eva works from 9:00 to 13:00.", {"own_time": "free"}, None),
@@ -148,6 +153,14 @@ def test_hours_skills_crews_and_order_decide_the_verdict(rest, answers, end):
         ("Eva has 4 hours. More hands can be hired.", {"rest": "help"}, "More hands can be hired"),
         ("Eva has 5 hours. Painting comes after sanding.", {"first": saying("Painting")}, "comes after sanding"),
         ("Eva has 4 hours. Tom has 1 hour.", {}, "changes hands"),
+        ("Eva has 3 hours. Sanding is already done.", {}, "already done"),
+        ("Eva has 3 hours. The sanding isn't wanted.", {"rest": "rule"}, "isn't wanted"),
+        ("Eva has 4 hours. Her brother is happy to help.", {}, "Her brother"),
+        ("Eva and Tom have 5 hours each. Sanding and painting need the ladder.", {"need": saying(None)}, "the ladder"),
+        ("Eva works from 9:00 to 15:00. Painting must start by 10:00.", {"own_time": "free"}, "start by"),
+        ("Eva works from 9:00 to 15:00. Painting starts at 10:00.", {"own_time": "free", "moment": "start"}, "starts"),
+        ("Eva works from 9:00 to 15:00 with lunch from 11:00 to 12:00.", {"own_time": "free"}, "with lunch"),
+        ("Eva has 9 hours. Oiling takes 1h30.", {}, "1h30"),
         ("Eva has 5 hours if it is dry.", {}, "if it is dry"),
     ],
 )
@@ -155,6 +168,13 @@ def test_what_could_turn_the_verdict_is_named(rest, answers, reason):
     result = verified(JOBS + rest, **answers)
     assert (result.verdict, result.schedule) == ("unchecked", ())
     assert reason in result.reason
+
+
+def test_shifts_of_one_sentence_keep_their_own_names_and_times():
+    mission = "We have two shifts. The early one runs from 6:00 to 12:00, the late one from 12:00 to 18:00. "
+    result = verified(mission + "Eva has 12 hours.", rest="job", other_time=saying("The early one", "shift"))
+    assert [(row.start, row.end) for row in result.schedule] == [("06:00", "12:00"), ("12:00", "18:00")], result.reason
+    assert [row.task.split()[0] for row in result.schedule] == ["early", "late"]
 
 
 def test_a_doubt_that_cannot_turn_the_verdict_does_not_withhold_it():

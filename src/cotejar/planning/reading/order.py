@@ -14,7 +14,8 @@ ORDER_CUE = re.compile(
     r"|despues(?! del?\b)|a continuacion|por ultimo|seguid[oa] de)"
     r"|(?P<after>after|once|until|follows?|following|when|despues del?|tras|una vez|hasta que|cuando)"
     r"|(?P<before>before|prior to|antes (?:del?|que))"
-    r"|(?P<first>first(?! (?:aid|floor|slot|shift|time|availab))|primero|antes)|(?P<last>last(?=\W*$|\.)|lo ultimo))\b"
+    r"|(?P<first>first(?! (?:aid|floor|slot|shift|time|availab))|primero|antes(?! del?\b))"
+    r"|(?P<last>last(?=\W*$|\.)|lo ultimo))\b"
     r"(?! (?:las? )?\d| noon| (?:el )?mediodia)"
 )
 

@@ -14,12 +14,13 @@ _LINK = re.compile(
     rf",? (?:(?:which|that|que) )?(?:{TAKES.pattern}|is|are|es|son) (?:about |around |un[oa]s )?$|[,:] $| \($"
 )
 _AND = re.compile(r" (?:and|y|e) ")
-_HAS = re.compile(r"\b(?:has|have|work|spare|give|tienen?|disponen? de|quedan?|trabajar?) (?:\w+ )?$")
-_EACH = re.compile(r"\b(?:each|apiece|per|cada|por (?!la|lo|el|ultimo|favor)\w+)\b")
+_HAS = re.compile(r"\b(?:has|have|work|spare|give|tienen?|disponen? de|quedan?|trabajar?) (?:\w+ |at most |up to )?$")
+_EACH = re.compile(r"\b(?:each(?: one)?|apiece|per|cada(?: un[oa])?|por (?!la|lo|el|ultimo|favor)\w+)\b")
 _UNIT = re.compile(r"\W?(?:h|hrs?|hours?|horas?|min\w*)\b")
+_AND_A_QUARTER = re.compile(r" (?:y cuarto|and a quarter)\b")
 _MEMBER = r"[^\W\d]+(?: (?!(?:and|y|e)\b)[^\W\d]+){0,4}"
 _LIST = re.compile(rf"{_MEMBER}(?:, {_MEMBER})*,? (?:and|y|e) {_MEMBER}")
-_ARTICLE = re.compile(r"^(?:the|an?|el|l[oa]s?|una?) (?=\w)")
+_ARTICLE = re.compile(r"^(?:(?:and|y|the|an?|el|l[oa]s?|una?) )+(?:de )?(?=\w)")
 _NEAR = 16
 
 
@@ -63,6 +64,8 @@ def _lengths(notes: Notes) -> list[Mention]:
         last, unit = found[-1] if found else None, _UNIT.match(plain, one.end)
         if notes.mission.is_a_length(one):
             one = replace(one, end=unit.end() if unit else one.end, times=())
+            if rest := _AND_A_QUARTER.match(plain, one.end):
+                one = replace(one, end=rest.end(), minutes=(one.minutes[0] + 15,))
             if last and "min" in plain[one.start : one.end] and plain[last.end : one.start] in (" ", " and ", " y "):
                 one = replace(one, start=found.pop().start, minutes=(last.minutes[0] + one.minutes[0],))
             found.append(one)
@@ -108,9 +111,11 @@ def _named_before(notes: Notes, shown: range, length: Mention) -> range | None:
     """The "mopping" of "mopping takes 1 hour" or of "mopping (1 hour)"."""
     mission = notes.mission
     link = _LINK.search(mission.plain, shown.start, length.start)
-    if not link or link.start() == shown.start:
+    # "…and the gate 2 hours" leaves its verb out.
+    end = link.start() if link else length.start if notes.chores and _AND.match(mission.plain, shown.start - 1) else 0
+    if end <= shown.start:
         return None
-    stretch = range(max(shown.start, mission.item(link.start() - 1).start), link.start())
+    stretch = range(max(shown.start, mission.item(end - 1).start), end)
     names = [run.place for run in notes.runs if run.place.stop < stretch.stop]
     words = [at for part in without(stretch, names) for at in mission.naming_words(part)]
     return range(words[0].start, words[-1].stop) if words else None

@@ -8,15 +8,15 @@ from cotejar.planning.problem.constraints import MAX_NEEDS, same_name
 from cotejar.planning.reading.interview.cast import TAKES, name_at
 from cotejar.planning.reading.interview.notes import ALL_OF_THEM, SURE, Chore, Notes, Person, Run, overlap, without
 from cotejar.planning.reading.interview.questions import KIND_OF_NEED, NEED, ROLE, SKILL
-from cotejar.planning.reading.mission import ANYONE, split_names, stems
+from cotejar.planning.reading.mission import ANYONE, Place, split_names, stems
 from cotejar.planning.reading.order import ORDER_CUE
 from cotejar.planning.reading.written_times import denies
 
-_DEMAND = re.compile(
+DEMAND = re.compile(
     r"\b(?:need\w*|requir\w+|calls? for|only|must|(?:has|have) to|necesit\w+|hacen? falta|requi?er\w+|piden?|exigen?"
     r"|solo|deben?|tienen? que|entre)\b"
 )
-_MAY = re.compile(r"\b(?:can|could|able|knows?|pueden?|saben?)\b")
+MAY = re.compile(r"\b(?:can|could|able|knows?|pueden?|saben?)\b")
 _EITHER = re.compile(r" (?:or|o|u) ")
 _ONLY = re.compile(r"\b(?:only|solo|solamente|unic[oa])\b")
 _BOTH = re.compile(r"\b(?:both|amb[oa]s|l[oa]s dos)\b")
@@ -27,7 +27,7 @@ _ENDS_A_PHRASE = re.compile(r"[,.;]| [ye] |$")
 async def read_needs(notes: Notes) -> None:
     mission = notes.mission
     for part, chores in [*_parts(notes)]:
-        demand = _DEMAND.search(mission.plain, part.start, part.stop)
+        demand = DEMAND.search(mission.plain, part.start, part.stop)
         if len(notes.new_words(part)) <= len(TAKES.findall(mission.text_of(part))) or not (demand or chores):
             continue
         found = mission.locate((await notes.ask(NEED, part)).words, part, near=part.stop)
@@ -70,7 +70,17 @@ def _parts(notes: Notes) -> Iterator[tuple[range, list[Chore]]]:
             )
             own = [chore for chore in notes.chores if start <= chore.stated.start < stop]
             if not notes.subject(start) and part and (own or part.stop == stop):
-                yield part, own or [one.of for one in here if one.at.start in part][:1]
+                yield part, own or _tasks_spoken_of(notes, part, here)
+
+
+def _tasks_spoken_of(notes: Notes, part: range, here: list[Place[Chore]]) -> list[Chore]:
+    """Those before the word that demands, or else the first. In "each shift needs a nurse", none in particular."""
+    words, named = notes.mission.text_of(part), [one for one in here if one.at.start in part]
+    cue = DEMAND.search(words)
+    is_listed = cue and not ORDER_CUE.search(words, 0, cue.start())
+    before = [one for one in named if cue and is_listed and one.at.start < part.start + cue.start()]
+    chores = list(dict.fromkeys(one.of for one in before or named[:1]))
+    return [] if ALL_OF_THEM.search(words) and not chores[1:] else chores
 
 
 async def _read_need(notes: Notes, at: range, chores: dict[Chore, bool]) -> None:
@@ -123,7 +133,7 @@ async def read_skills(notes: Notes) -> None:
             for person in () if denies(notes.mission.text_of(clause)) else run.people:
                 person.skills[need] = True
     for need, held in holdings.items():
-        if not held and (await notes.ask(KIND_OF_NEED, need)).kind != "trade":
+        if not held and await _is_a_thing(notes, need):
             notes.people.setdefault(same_name(need), Person(need, is_thing=True)).skills[need] = True
             continue
         for run, stretch in _stretches(notes):
@@ -134,6 +144,14 @@ async def read_skills(notes: Notes) -> None:
                 answer = await notes.ask(SKILL, range(before.start, stretch.stop), focus)
                 for person in others if answer.kind != "no" or answer.sureness < SURE else ():
                     person.skills.setdefault(need, False)
+
+
+async def _is_a_thing(notes: Notes, need: str) -> bool:
+    """A tool that nobody is said to have is taken to be there, and a trade is not, so a doubt works both ways."""
+    answer = await notes.ask(KIND_OF_NEED, need)
+    if answer.sureness < SURE:
+        raise notes.unclear(next(chore for chore in notes.chores if need in chore.needs).stated.start)
+    return answer.kind == "thing"
 
 
 def _may_tell_of_a_skill(notes: Notes, run: Run, stretch: range) -> bool:
@@ -166,7 +184,7 @@ async def _read_role(notes: Notes, run: Run, chore: Chore, at: range, stretch: r
     is_one_of_them = _EITHER.search(mission.text_of(run.place))
     are_together = run.people[1:] and not is_one_of_them
     is_a_meeting = are_together and (chore.words == chore.stated or _TOGETHER.search(mission.text_of(stretch)))
-    may = is_one_of_them or (_MAY.search(words) and not _ONLY.search(words) and not is_a_meeting)
+    may = is_one_of_them or (MAY.search(words) and not _ONLY.search(words) and not is_a_meeting)
     by_words = "cannot" if denies(words) else "can" if may else "does"
     focus = f"{mission.as_written(run.place)}: {chore.name}"
     answer = await notes.ask(ROLE, mission.sentence(stretch.start), focus)

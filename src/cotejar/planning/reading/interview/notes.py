@@ -23,6 +23,7 @@ ALL_OF_THEM = re.compile(
     r"\b(?:each|both|all|every\w*|they|them|either|cada|amb[oa]s|tod[oa]s?|l[oa]s (?:dos|tres|cuatro)|cualquiera)\b"
 )
 PRONOUN = re.compile(r"\b(?:he|she|his|her|ella)\b")
+_A_TRADE = re.compile(r"\b(?:an?|two|three|\d) (?:\w+er|cook)s?$")
 _IN_A_LIST = re.compile(r",? ?(?:(?:and|or|nor|y|e|o|ni|&) )?")
 
 
@@ -140,6 +141,12 @@ class Notes:
         own = [Place(chore.words, chore) for chore in self.chores]
         found = self.mission.places_of({chore: chore.name for chore in self.chores})
         found = [one for one in found if not says_free_or_busy(self.mission.text_of(one.at))]
+        # In "painting needs a painter", the second word names a trade.
+        found = [
+            one
+            for one in found
+            if self.subject(one.at.start) or not _A_TRADE.search(self.mission.plain, 0, one.at.stop)
+        ]
         names = [run.place for run in self.runs]
         again = [one for one in found if not any(overlap(one.at, at) for at in (*names, *(place.at for place in own)))]
         return sorted([*own, *again], key=lambda place: place.at.start)

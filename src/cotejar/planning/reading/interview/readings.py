@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import combinations, groupby
 from typing import Any
 
 from cotejar.planning.problem.clock import DAY, day_name, hours, time_of_day
@@ -47,7 +47,8 @@ class Reading:
     def _task(self, chore: Chore) -> Document:
         doers, windows = self._kept(chore.doers), self._allowed(chore.timings)
         minutes = chore.minutes or self._length_of_shift(chore)
-        needs = [] if chore.is_wait and not self._is_strict else [*self._needs(chore, doers)]
+        is_unattended = chore.is_wait and not (self._is_strict or doers or any(chore.needs.values()))
+        needs = [] if is_unattended else [*self._needs(chore, doers)]
         return {
             "name": chore.name,
             "needs": needs,
@@ -92,6 +93,11 @@ class Reading:
 
     def _resource(self, person: Person) -> Document:
         free = [one for one in person.timings if one.is_free]
+        # In "works from 9 to 14, with lunch from 12 to 13", one of the two was misread.
+        closed = [one for one in free if all(span.start and span.end for span in one.spans)]
+        for one, other in combinations(closed, 2):
+            if self._all_minutes(one) & self._all_minutes(other):
+                raise self._notes.unclear(other.spans[0].position)
         busy = {at for one in self._timings(person.timings) if not one.is_free for at in self._all_minutes(one)}
         return {
             "name": person.name,

@@ -4,25 +4,29 @@ import re
 from itertools import combinations
 
 from cotejar.planning.reading.asides import is_an_aside
+from cotejar.planning.reading.interview.cast import TAKES
+from cotejar.planning.reading.interview.crews import DEMAND, MAY
 from cotejar.planning.reading.interview.notes import SURE, Chore, Notes, without
 from cotejar.planning.reading.interview.questions import FIRST, REST
-from cotejar.planning.reading.mission import stems
+from cotejar.planning.reading.mission import Mention, stems
 from cotejar.planning.reading.order import written_orders
 from cotejar.planning.reading.written_times import denies, is_busy_at
 
 # With one of these, even a clause that gave a fact may say more than the fact holds.
 _CONDITION = re.compile(
     r"\b(?:if|unless|maybe|might|perhaps|probably|instead|cancel\w*|moved|postponed|utc|gmt|ces?t|[ecmp][sd]t"
-    r"|time ?zone|si|a menos que|quizas?|tal vez|en vez de|anulad[oa]|aplazad[oa])\b"
+    r"|time ?zone|si|a menos que|quizas?|tal vez|en vez de|anulad[oa]|aplazad[oa]"
+    r"|already|optional|skip\w*|no longer|opcional|ya (?:no|estan?|se))\b"
 )
 _LIMIT = re.compile(
     r"\b(?:while|same time|together with|twice|daily|every day|each day|both days|times|breaks?|in a row|mientras"
-    r"|a la vez|mismo tiempo|veces|cada dia|diari[oa]|descansos?|seguidas|fin de semana|days|weeks|dias|semanas"
-    r"|(?<!\d in the )(?:morning|afternoon|evening|night|weekend)s?|(?<!\d de )las? (?:manana|tarde|noche)s?)\b"
+    r"|a la vez|mismo tiempo|veces|cada dia|diari[oa]|descansos?|seguidas|fin de semana|(?<!the )days|weeks|dias"
+    r"|semanas|(?<!\d in the )(?:morning|afternoon|evening|night|weekend)s?|(?<!\d de )las? (?:manana|tarde|noche)s?)\b"
 )
 # The solver does that unasked.
 _HURRY = re.compile(r"\b(?:as (?:soon|early|fast|quickly) as|asap|earliest|cuanto antes|lo antes posible)\b")
-_WORDS_OF_HURRY = 4
+_FEW_WORDS = 4
+_HELPS = re.compile(r"\b(?:help\w*|a hand|ayud\w+|una mano)\b")
 _DUTY = re.compile(r"\b(?:must|shall|only|debe\w*|solo|tienen? que)\b")
 
 
@@ -78,33 +82,62 @@ def _says_something(notes: Notes, item: range) -> bool:
     return bool(has_a_subject or has_a_number or notes.new_words(item) or denies(notes.mission.text_of(item)))
 
 
+def _adds_nothing(notes: Notes, item: range, numbers: list[Mention]) -> bool:
+    """A heading over the tasks, or a wish to be done soon."""
+    words = notes.mission.text_of(item)
+    if numbers:
+        return item.start < notes.chores[0].stated.start and 1 < len(notes.chores) == numbers[-1].count
+    is_short = len(notes.new_words(item)) <= _FEW_WORDS
+    return is_short and bool(_HURRY.search(words) or (words.rstrip().endswith(":") and not _DUTY.search(words)))
+
+
 async def _read_item(notes: Notes, item: range) -> None:
     mission, words = notes.mission, notes.mission.text_of(item)
     run = notes.subject(item.stop - 1)
     people, numbers = run.people if run else [], [one for one in mission.mentions if one.start in item]
     has_time, is_denied = any(one.times for one in numbers), denies(words)
-    counts_the_tasks = notes.chores[1:] and [one.count for one in numbers][-1:] == [len(notes.chores)]
-    if not (people or is_denied or has_time) and (counts_the_tasks or _HURRY.search(words)):
-        is_a_heading = counts_the_tasks and item.start < notes.chores[0].stated.start
-        if is_a_heading or len(notes.new_words(item)) <= _WORDS_OF_HURRY:
-            return
+    if not (people or is_denied or has_time) and _adds_nothing(notes, item, numbers):
+        return
     answer = await notes.ask(REST, mission.sentence(item.start), mission.quoted(item))
-    work = [name for chore in notes.chores for name in (chore.name, *chore.needs)]
-    bears = (
-        is_denied
-        or _DUTY.search(words)
-        or (people and (has_time or is_busy_at(mission, item.stop - 1)))
-        or not all(is_an_aside(mission, one, work) for one in numbers if not one.times)
-    )
-    if people and answer.kind == "absent" and answer.sureness >= SURE and not has_time:
+    kind, is_sure = _kind_of(notes, item, answer.kind), answer.sureness >= SURE
+    is_limited = bool(people) and (has_time or is_busy_at(mission, item.stop - 1))
+    if people and kind == "absent" and is_sure and not has_time:
         for person in people:
             person.minutes = 0
-    elif people and answer.kind == "help" and not (is_denied or has_time or is_busy_at(mission, item.stop - 1)):
+    elif kind == "help" and not (is_denied or is_limited):
+        notes.unread_help += [notes.left_out(item)] * (not people)
         for person in people:
             person.is_at_hand = True
-    elif answer.kind == "help" and not people and not is_denied:
-        notes.unread_help.append(notes.left_out(item))
-    elif answer.kind != "remark" or bears:
-        notes.unread_limits.append(notes.left_out(item))
-    else:
+    elif kind == "remark" and not (is_limited or _bears(notes, item, numbers, is_sure=is_sure)):
         notes.remarks.append(item)
+    else:
+        notes.unread_limits.append(notes.left_out(item))
+        # "The painting isn't needed" takes work away.
+        if is_denied and not people and _names_a_task_again(notes, mission.sentence(item.start)):
+            notes.unread_help.append(notes.left_out(item))
+
+
+def _kind_of(notes: Notes, item: range, kind: str | None) -> str | None:
+    """The model calls much a job: one that is known already, and what someone may do."""
+    words = notes.mission.text_of(item)
+    if kind == "job" and any(chore.words.start in item for chore in notes.chores):
+        return "remark"
+    is_offered = (kind == "job" and MAY.search(words)) or (kind in ("job", "remark") and _HELPS.search(words))
+    return "help" if is_offered and not _DUTY.search(words) else kind
+
+
+def _bears(notes: Notes, item: range, numbers: list[Mention], *, is_sure: bool) -> bool:
+    """Whether the words of what the model takes for a remark say otherwise."""
+    mission, words = notes.mission, notes.mission.text_of(item)
+    work = [name for chore in notes.chores for name in (chore.name, *chore.needs)]
+    is_demanding = DEMAND.search(words) or TAKES.search(words)
+    return bool(
+        denies(re.sub(r"\b(?:without|sin)\b", "", words) if is_sure else words)
+        or _DUTY.search(words)
+        or (is_demanding and (numbers or _names_a_task_again(notes, item)))
+        or not all(is_an_aside(mission, one, work) for one in numbers if not one.times)
+    )
+
+
+def _names_a_task_again(notes: Notes, stretch: range) -> bool:
+    return any(one.at.start in stretch and one.at != one.of.words for one in notes.tasks_named())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from cotejar.planning.reading.interview.cast import name_at, unnamed_people
+from cotejar.planning.reading.interview.cast import TAKES, name_at, unnamed_people
 from cotejar.planning.reading.interview.notes import PRONOUN, SURE, Chore, Notes, Person, Timing, overlap
 from cotejar.planning.reading.interview.questions import MOMENT, OTHER_TIME, OWN_TIME
 from cotejar.planning.reading.interview.written_spans import WrittenSpan, spans_in, stretch_of
@@ -15,6 +15,8 @@ _OPENS = re.compile(r"\b(?:arriv|start|begin|open|lleg|empie|comien|entra|abre)\
 _CLOSES = re.compile(r"\b(?:leav|finish|end|clos|ready|va|sale|march|termin|acab|cierra|list[oa])\w* (?:at|a las?) $")
 _AT = re.compile(r"\b(?:at|around|(?:a|sobre|hacia) las?|al?) $")
 _NEW_SUBJECT = re.compile(r"(?:and|but|y|pero) (?:todo|everything|it|the|el|l[oa]s?) (?!\d)")
+_EVERYTHING = re.compile(r"\b(?:everything|it all|todo(?! el dia))\b")
+_STARTS = re.compile(r"\b(?:start|begin|empie|empez|comien|comenz)\w*")
 _WITH = re.compile(r"\b(?:with|con) $")
 _WHOLE_DAY = re.compile(r"\b(?:all|whole|entire|todo|toda)\b")
 _LEAVES_OUT = re.compile(r"\b(?:neither|nor|nobody|but|unlike|ni|nadie|menos)\b")
@@ -91,19 +93,23 @@ async def _read_run(notes: Notes, clause: range, spans: list[WrittenSpan], *, is
     subject = subject if subject and subject.place.start in clause else None
     since = subject.place.stop if subject else clause.start
     stated = [chore for chore in notes.chores if since <= chore.stated.start < at.start]
-    is_asked_for = len(notes.chores) == 1 and notes.chores[0].stated.start in clause and is_busy is None
+    is_asked_for = is_busy is None and [bool(one.minutes) and one.stated.start in clause for one in notes.chores] == [
+        True
+    ]
     if subject and not stated and not is_asked_for:
         await _read_own(notes, clause, spans, subject.people, is_moment=is_moment)
     else:
         answer = await notes.ask(OTHER_TIME, mission.sentence(at.start), at)
         words = mission.locate(answer.words, mission.sentence(at.start), near=at.start)
         words = words if words and not overlap(words, at) else None
+        is_of_all = _EVERYTHING.search(mission.plain, clause.start, at.start)
         is_closed = all(span.start and span.end for span in spans)
-        if PRONOUN.search(mission.text_of(clause)) or (answer.kind == "person" and not subject):
+        if PRONOUN.search(mission.text_of(clause)) or (answer.kind == "person" and not subject and not is_of_all):
             if not (people := notes.meant(at.start) or unnamed_people(notes, words)):
                 raise notes.unclear(at.start)
             await _read_own(notes, clause, spans, people, is_moment=is_moment)
         elif answer.kind == "shift" and is_closed and not is_asked_for and (not words or _is_new(notes, words)):
+            words = _name_of_shift(notes, at, words)
             for span in spans:
                 name = name_at(mission, words) if words else mission.as_written(stretch_of(mission, [span]))
                 notes.add_chore(name, words or at, at).timings.append(Timing([span], is_free=True))
@@ -113,6 +119,17 @@ async def _read_run(notes: Notes, clause: range, spans: list[WrittenSpan], *, is
             is_free = is_moment or is_asked_for or not (answer.kind == "blocked" if is_busy is None else is_busy)
             _read_window(notes, clause, at, Timing(spans, is_free))
     notes.used += [at, *(range(start, start + 3) for start, _ in mission.days if start in clause)]
+
+
+def _name_of_shift(notes: Notes, at: range, words: range | None) -> range | None:
+    """Among several shifts, the model may take a name from beside another."""
+    mission = notes.mission
+    item = mission.item(at.start)
+    if not words or item.start <= words.start < item.stop:
+        return words
+    before = mission.naming_words(range(item.start, at.start))
+    before = [word for word in before if not TAKES.fullmatch(mission.text_of(word))]
+    return range(before[0].start, before[-1].stop) if before else words
 
 
 def _is_new(notes: Notes, words: range) -> bool:
@@ -155,6 +172,10 @@ async def _read_own(
 def _read_window(notes: Notes, clause: range, at: range, timing: Timing) -> None:
     """It is a task's own where the clause says what is done. A word of its name may as well be the place of all."""
     meant = _tasks_meant(notes, clause, at)
+    # A window holds the whole task, so it can't say "start at 10" or "start by 10".
+    is_from = all(not span.end and _has_side(notes, span) for span in timing.spans)
+    if meant and timing.is_free and not is_from and _STARTS.search(notes.mission.plain, clause.start, at.start):
+        raise notes.unclear(at.start)
     for chore in meant:
         chore.timings.append(timing)
     said = stems(notes.mission.text_of(clause))
