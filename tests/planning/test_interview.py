@@ -1,7 +1,8 @@
-"""The embedded model's way to a verdict. Its answers are given here, right or wrong, but for one test."""
+"""The embedded model's way to a verdict. Its answers are given here, right or wrong, but for two tests."""
 
 import asyncio
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ import cotejar
 from cotejar.planning.reading.interview import questions
 from cotejar.planning.reading.interview.asking import Answer
 from cotejar.planning.reading.interview.verdict import MOST_CHARACTERS, verify_by_asking
+from tests.support.embedded import SMALL
 from tests.support.planning import example
 
 ASKED = "Find an hour for Eva and Tom on Monday or Tuesday, from 9:00 to 17:00. "
@@ -192,9 +194,17 @@ def test_a_mission_past_the_limit_is_asked_nothing():
     assert "4,000 characters" in result.reason
 
 
-@pytest.mark.embedded
-def test_the_embedded_model_finds_the_examples_deficit_from_its_text_alone():
-    result = cotejar.plan(example("villains")[0], model="local", max_output_tokens=24)
-    assert result.verdict == "infeasible", result.reason
+def test_the_default_models_own_answers_give_the_examples_deficit():
+    """Reading the questions' openings takes minutes, so these are recorded: `cotejar plan MISSION --record FILE`."""
+    recording = Path(__file__).with_name("villains-recording.jsonl")
+    result = cotejar.plan(example("villains")[0], model=f"replay:{recording}")
+    assert (result.verdict, result.error) == ("infeasible", None), result.reason
     assert result.deficits == (cotejar.Deficit("light", 2, ("Doctor Light", "Solomon Grundy", "The Shade")),)
-    assert (result.flow.calls, result.steps) == (1, ())
+    assert (result.flow.calls, result.steps, result.warnings) == (1, (), ())
+
+
+@pytest.mark.embedded
+def test_a_model_too_small_for_the_questions_gives_no_wrong_verdict():
+    result = cotejar.plan("Sanding takes 2 hours. Eva has 1 hour.", model=SMALL, max_steps=2, max_output_tokens=24)
+    assert (result.error, result.verdict != "feasible") == (None, True)
+    assert result.extraction.calls >= 3

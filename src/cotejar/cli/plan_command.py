@@ -2,6 +2,9 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
 _PHASES = {
     "steps": "Split the mission into steps",
     "analysis": "Analysed step",
-    "constraints": "Drew constraints from the mission",
+    "constraints": "Read the mission, question",
     "synthesis": "Wrote the plan",
     "one_shot": "Wrote the direct answer",
 }
@@ -64,7 +67,7 @@ def plan(
         max_steps=max_steps,
         solver_timeout=solver_timeout,
         mask=not no_mask,
-        on_call=_show_call,
+        on_call=partial(_show_call, count(1)),
         **options,
     )
     report(result.to_json())
@@ -92,9 +95,10 @@ def _read(source: str, most_bytes: int) -> str:
     return decode(data, "The mission") if data else ""
 
 
-def _show_call(entry: "TraceEntry") -> None:
+def _show_call(questions: Iterator[int], entry: "TraceEntry") -> None:
+    number = next(questions) if entry.phase == "constraints" else entry.step
     note(
-        f"{_PHASES[entry.phase]} {entry.step or ''}".strip()
+        f"{_PHASES[entry.phase]} {number or ''}".strip()
         + (", from the ledger." if entry.from_ledger else f" in {entry.seconds:.1f} s.")
     )
 

@@ -109,7 +109,7 @@ async def _read_item(notes: Notes, item: range) -> None:
         for person in people:
             person.is_at_hand = True
     elif kind == "remark" and not (is_limited or _bears(notes, item, numbers, is_sure=is_sure)):
-        notes.remarks.append(item)
+        notes.remarks += [item] * all(chore.words.start not in item for chore in notes.chores)
     else:
         notes.unread_limits.append(notes.left_out(item))
         # "The painting isn't needed" takes work away.
