@@ -139,7 +139,7 @@ def test_what_could_be_read_in_two_ways_is_quoted(sentence, answers):
         ("Only Eva can do the painting. Eva has 2 hours. Tom has 9 hours.", {}, None),
         ("Eva works from 9:00 to 13:00.", {"own_time": "free"}, None),
         ("Eva works from 9:00 to 14:00.", {"own_time": "free"}, "14:00"),
-        ("Eva has 5 hours. Tom has 5 hours. Tom is in hospital.", {"rest": "absent"}, 5),
+        ("Eva has 5 hours. Tom has 5 hours. Tom is off sick.", {"rest": "absent"}, 5),
     ],
 )
 def test_hours_skills_crews_and_order_decide_the_verdict(rest, answers, end):
@@ -162,6 +162,10 @@ def test_hours_skills_crews_and_order_decide_the_verdict(rest, answers, end):
         ("Eva works from 9:00 to 15:00. Painting must start by 10:00.", {"own_time": "free"}, "start by"),
         ("Eva works from 9:00 to 15:00. Painting starts at 10:00.", {"own_time": "free", "moment": "start"}, "starts"),
         ("Eva works from 9:00 to 15:00 with lunch from 11:00 to 12:00.", {"own_time": "free"}, "with lunch"),
+        ("Eva and Tom have 3 hours each. Eva and Tom do the sanding and the painting.", {}, "doesn't make clear"),
+        ("Only Eva comes. Eva has 5 hours.", {"rest": "absent"}, "Only Eva comes"),
+        ("Oiling takes 1 hour of a joiner's. Eva is a joiner. Tom has 9 hours.", {"rest": "help"}, "joiner"),
+        ("Oiling takes 3 hours, and the tour, from 11:00 to 12:00. Eva has 9 hours.", {"rest": "job"}, "the tour"),
         ("Eva has 9 hours. Oiling takes 1h30.", {}, "1h30"),
         ("Eva has 5 hours if it is dry.", {}, "if it is dry"),
     ],
@@ -177,6 +181,17 @@ def test_shifts_of_one_sentence_keep_their_own_names_and_times():
     result = verified(mission + "Eva has 12 hours.", rest="job", other_time=saying("The early one", "shift"))
     assert [(row.start, row.end) for row in result.schedule] == [("06:00", "12:00"), ("12:00", "18:00")], result.reason
     assert [row.task.split()[0] for row in result.schedule] == ["early", "late"]
+
+
+def test_a_shift_beside_a_task_is_not_that_tasks_window():
+    mission = "Oiling takes 3 hours, and the tour is from 11:00 to 12:00. Eva works from 9:00 to 15:00."
+    result = verified(mission, own_time="free", other_time=saying("the tour", "shift"))
+    assert [(row.task, row.start) for row in result.schedule] == [("tour", "11:00"), ("Oiling", "12:00")], result.reason
+
+
+def test_hours_that_a_task_needs_are_nobodys_own():
+    result = verified("Oiling needs 3 hours. Eva has 2 hours.", length=saying("Oiling", "hours"))
+    assert result.verdict == "infeasible", result.reason
 
 
 def test_a_doubt_that_cannot_turn_the_verdict_does_not_withhold_it():

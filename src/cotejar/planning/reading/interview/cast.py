@@ -9,7 +9,7 @@ from cotejar.planning.reading.interview.questions import LENGTH, NAME
 from cotejar.planning.reading.mission import Mention, Mission, split_names, stems
 
 TAKES = re.compile(r"\b(?:takes?|taking|needs?|lasts?|runs?|llevan?|duran?|tardan?|cuestan?|necesitan?)\b")
-_IS_WORK = re.compile(r"\b(?:takes?|taking|llevan?|tardan?|cuestan?) (?:\w+ )?$")
+_IS_WORK = re.compile(r"\b(?:takes?|taking|needs?|llevan?|tardan?|cuestan?|necesitan?|requieren?) (?:\w+ )?$")
 _LINK = re.compile(
     rf",? (?:(?:which|that|que) )?(?:{TAKES.pattern}|is|are|es|son) (?:about |around |un[oa]s )?$|[,:] $| \($"
 )
@@ -93,7 +93,8 @@ async def _read_length(notes: Notes, length: Mention, shown: range, last_kind: s
         for name, at in _chores(notes, words, place):
             notes.add_chore(name, at, place, minutes).is_wait = kind == "wait"
     elif kind == "hours" and not _IS_WORK.search(before):
-        people = notes.meant(length.start) or unnamed_people(notes, words)
+        is_plain = _HAS.search(before) or answer.sureness >= SURE
+        people = notes.meant(length.start) or unnamed_people(notes, words if is_plain else None)
         if not people or any(one.minutes for one in people) or (people[1:] and mission.is_a_total(length)):
             raise notes.unclear(length.start)
         for person in people:

@@ -19,8 +19,10 @@ DEMAND = re.compile(
 MAY = re.compile(r"\b(?:can|could|able|knows?|pueden?|saben?)\b")
 _EITHER = re.compile(r" (?:or|o|u) ")
 _ONLY = re.compile(r"\b(?:only|solo|solamente|unic[oa])\b")
+_ALL_NEEDED = re.compile(r"\b(?:both|amb[oa]s|l[oa]s dos|(?:must|have to) (?:all )?be|(?:tienen que|deben) estar)\b")
 _BOTH = re.compile(r"\b(?:both|amb[oa]s|l[oa]s dos)\b")
 _TOGETHER = re.compile(r"\b(?:together|junt[oa]s|meet\w*|call|reun\w+|vean|verse|llamada)\b")
+_SAID_OF_ANY = frozenset(stems("takes needs lasts work time today free lleva necesita dura tiene hace trabajo hoy"))
 _ENDS_A_PHRASE = re.compile(r"[,.;]| [ye] |$")
 
 
@@ -39,7 +41,8 @@ async def read_needs(notes: Notes) -> None:
             continue
         if denies(mission.plain[part.start : needed.start]):
             continue
-        for name in split_names(mission.plain[mission.naming_words(needed)[0].start : needed.stop]):
+        written = mission.plain[mission.naming_words(needed)[0].start : needed.stop]
+        for name in split_names(re.sub(r"'s(?: time)?\W*$", "", written)):
             at = mission.locate(name, needed, near=needed.start)
             if at and (demand or any(_holdings(notes, at))):
                 await _read_need(notes, at, dict.fromkeys(chores, True) or _tasks_referred_to(notes, part))
@@ -159,6 +162,16 @@ def _may_tell_of_a_skill(notes: Notes, run: Run, stretch: range) -> bool:
     return any(not denies(notes.mission.text_of(item)) and item.stop > run.place.stop + 2 for item in items)
 
 
+def note_unread_trades(notes: Notes) -> None:
+    """A word that no fact has used, and that stands both by a task and by a person, may be what the task needs."""
+    mission = notes.mission
+    said = [range(run.place.stop, stretch.stop) for run, stretch in _stretches(notes)]
+    of_people = {stem for stretch in said for stem in notes.new_words(stretch)} - _SAID_OF_ANY
+    for part, chores in _parts(notes):
+        if chores and not of_people.isdisjoint(notes.new_words(part)):
+            notes.unread_limits.append(notes.left_out(mission.sentence(part.start)))
+
+
 async def read_roles(notes: Notes) -> None:
     named = [
         one
@@ -171,9 +184,13 @@ async def read_roles(notes: Notes) -> None:
             one for one in named if notes.mission.sentence(stretch.start).start <= one.at.start < run.place.start
         ]
         later = [one for one in named if run.place.stop <= one.at.start < stretch.stop]
-        for chore, at in {one.of: one.at for one in later or earlier[-1:]}.items():
+        tasks = {one.of: one.at for one in later or earlier[-1:]}
+        for chore, at in tasks.items():
             if not any(need for need in chore.needs if set(stems(need)) & set(stems(notes.mission.text_of(at)))):
                 await _read_role(notes, run, chore, at, stretch)
+            # "Eva and Tom sand and paint" may leave them to share the tasks out.
+            if run.people[1:] and len(tasks) > 1 and not _TOGETHER.search(notes.mission.text_of(stretch)):
+                chore.doers |= {person: False for person in run.people if person in chore.doers}
 
 
 async def _read_role(notes: Notes, run: Run, chore: Chore, at: range, stretch: range) -> None:
@@ -191,7 +208,7 @@ async def _read_role(notes: Notes, run: Run, chore: Chore, at: range, stretch: r
     own_times = [
         one for one in mission.mentions if first.stop <= one.start < last.start and one.start not in chore.stated
     ]
-    is_plain = by_words == "does" and (is_a_meeting or (are_together and _BOTH.search(mission.text_of(stretch))))
+    is_plain = by_words == "does" and (is_a_meeting or (are_together and _ALL_NEEDED.search(mission.text_of(stretch))))
     is_sure = bool(is_plain or (answer.kind == by_words and not own_times))
     notes.used += [run.place, at] if is_sure else [run.place]
     for person in run.people:

@@ -26,6 +26,7 @@ _LIMIT = re.compile(
 # The solver does that unasked.
 _HURRY = re.compile(r"\b(?:as (?:soon|early|fast|quickly) as|asap|earliest|cuanto antes|lo antes posible)\b")
 _FEW_WORDS = 4
+_CERTAIN = 0.95
 _HELPS = re.compile(r"\b(?:help\w*|a hand|ayud\w+|una mano)\b")
 _DUTY = re.compile(r"\b(?:must|shall|only|debe\w*|solo|tienen? que)\b")
 
@@ -101,7 +102,7 @@ async def _read_item(notes: Notes, item: range) -> None:
     answer = await notes.ask(REST, mission.sentence(item.start), mission.quoted(item))
     kind, is_sure = _kind_of(notes, item, answer.kind), answer.sureness >= SURE
     is_limited = bool(people) and (has_time or is_busy_at(mission, item.stop - 1))
-    if people and kind == "absent" and is_sure and not has_time:
+    if people and kind == "absent" and not has_time and answer.sureness >= (SURE if is_denied else _CERTAIN):
         for person in people:
             person.minutes = 0
     elif kind == "help" and not (is_denied or is_limited):
@@ -112,8 +113,10 @@ async def _read_item(notes: Notes, item: range) -> None:
         notes.remarks += [item] * all(chore.words.start not in item for chore in notes.chores)
     else:
         notes.unread_limits.append(notes.left_out(item))
-        # "The painting isn't needed" takes work away.
-        if is_denied and not people and _names_a_task_again(notes, mission.sentence(item.start)):
+        # "The painting isn't needed" takes work away, and a job that was missed may own the time that another got.
+        sentence = mission.sentence(item.start)
+        has_a_window = any(span.position in sentence for span in notes.spans(of_people=False))
+        if not people and (has_a_window or (is_denied and _names_a_task_again(notes, sentence))):
             notes.unread_help.append(notes.left_out(item))
 
 

@@ -93,9 +93,7 @@ async def _read_run(notes: Notes, clause: range, spans: list[WrittenSpan], *, is
     subject = subject if subject and subject.place.start in clause else None
     since = subject.place.stop if subject else clause.start
     stated = [chore for chore in notes.chores if since <= chore.stated.start < at.start]
-    is_asked_for = is_busy is None and [bool(one.minutes) and one.stated.start in clause for one in notes.chores] == [
-        True
-    ]
+    is_asked_for = is_busy is None and _is_a_meetings_time(notes, clause)
     if subject and not stated and not is_asked_for:
         await _read_own(notes, clause, spans, subject.people, is_moment=is_moment)
     else:
@@ -104,7 +102,10 @@ async def _read_run(notes: Notes, clause: range, spans: list[WrittenSpan], *, is
         words = words if words and not overlap(words, at) else None
         is_of_all = _EVERYTHING.search(mission.plain, clause.start, at.start)
         is_closed = all(span.start and span.end for span in spans)
-        if PRONOUN.search(mission.text_of(clause)) or (answer.kind == "person" and not subject and not is_of_all):
+        has_a_pronoun, is_someones = PRONOUN.search(mission.text_of(clause)), answer.kind == "person" and not subject
+        if is_someones and not (has_a_pronoun or is_of_all) and answer.sureness < SURE:
+            raise notes.unclear(at.start)
+        if has_a_pronoun or (is_someones and not is_of_all):
             if not (people := notes.meant(at.start) or unnamed_people(notes, words)):
                 raise notes.unclear(at.start)
             await _read_own(notes, clause, spans, people, is_moment=is_moment)
@@ -119,6 +120,12 @@ async def _read_run(notes: Notes, clause: range, spans: list[WrittenSpan], *, is
             is_free = is_moment or is_asked_for or not (answer.kind == "blocked" if is_busy is None else is_busy)
             _read_window(notes, clause, at, Timing(spans, is_free))
     notes.used += [at, *(range(start, start + 3) for start, _ in mission.days if start in clause)]
+
+
+def _is_a_meetings_time(notes: Notes, clause: range) -> bool:
+    """In "find an hour for Eva and Tom from 9 to 12", the time is neither theirs nor a shift."""
+    asked_for = [bool(chore.minutes) and chore.stated.start in clause for chore in notes.chores]
+    return asked_for == [True] and any(run.people[1:] and run.place.start in clause for run in notes.runs)
 
 
 def _name_of_shift(notes: Notes, at: range, words: range | None) -> range | None:
@@ -141,7 +148,7 @@ async def _read_own(
 ) -> None:
     """The model must agree with the words that say free or busy, and be sure where there are none."""
     mission, at = notes.mission, stretch_of(notes.mission, spans)
-    is_free, words = True, mission.text_of(clause)
+    is_free, words, subject = True, mission.text_of(clause), notes.subject(at.start)
     if not is_moment:
         answer, is_busy = await notes.ask(OWN_TIME, clause, at), is_busy_at(mission, at.start)
         is_free = answer.kind == "free"
@@ -151,7 +158,7 @@ async def _read_own(
     # "On Monday and on Tuesday until 11" may be all of Monday.
     is_open = any(bool(span.start) != bool(span.end) for span in spans)
     is_shared = len({span.position for span in spans}) < len(spans) and (is_open or _WHOLE_DAY.search(words))
-    is_denied = _LEAVES_OUT.search(mission.plain, clause.start, at.start) or denies(
+    is_denied = _LEAVES_OUT.search(mission.plain, clause.start, subject.place.stop if subject else at.start) or denies(
         mission.plain[mission.item(at.start).start : at.start]
     )
     if is_shared or (is_free and is_denied):
@@ -161,7 +168,6 @@ async def _read_own(
             for companion in run.people:
                 companion.timings.append(Timing(spans, is_free, is_sure=False))
     # "Paco must bring the cake by 12" may limit Paco, or only the cake.
-    subject = notes.subject(at.start)
     tasks = [one.of for one in notes.tasks_named() if subject and subject.place.stop <= one.at.start < at.start]
     is_sure = not (tasks and notes.chores[1:]) and (is_timed or not is_free or "only" in words or "solo" in words)
     owners: list[Person | Chore] = [*people, *tasks * (not is_sure and is_free)]

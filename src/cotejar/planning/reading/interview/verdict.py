@@ -8,7 +8,7 @@ from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.asides import passed_over
 from cotejar.planning.reading.interview.asking import Ask
 from cotejar.planning.reading.interview.cast import read_lengths, read_people
-from cotejar.planning.reading.interview.crews import read_needs, read_roles, read_skills
+from cotejar.planning.reading.interview.crews import note_unread_trades, read_needs, read_roles, read_skills
 from cotejar.planning.reading.interview.notes import Notes
 from cotejar.planning.reading.interview.readings import Document, Reading, handed_over
 from cotejar.planning.reading.interview.rest import read_order, read_the_rest
@@ -38,6 +38,7 @@ async def verify_by_asking(ask: Ask, text: str, seconds: float) -> Verification:
             return Verification(reason=_NO_TASK)
         for read in (read_needs, read_skills, read_roles, read_order, read_the_rest):
             await read(notes)
+        note_unread_trades(notes)
         solved = await _verdict(notes, seconds)
         return replace(solved, warnings=solved.warnings + passed_over(notes.mission, notes.remarks))
     except Unclear as doubt:
