@@ -7,7 +7,7 @@ lenient one takes all help and only the limits that are sure.
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from cotejar.planning.problem.constraints import same_name
@@ -119,6 +119,13 @@ class Notes:
                 self.runs[-1] = Run(range(last.place.start, end), [*last.people, self.people[name]])
             else:
                 self.runs.append(Run(range(start, end), [self.people[name]]))
+
+    def stretches(self) -> Iterator[tuple[Run, range]]:
+        """What a sentence says of each run of people: up to the next, and for the first, from its start."""
+        for sentence in self.mission.sentences:
+            runs = [run for run in self.runs if run.place.start in sentence]
+            edges = [sentence.start, *(run.place.start for run in runs[1:]), sentence.stop]
+            yield from zip(runs, (range(*ends) for ends in pairwise(edges)), strict=False)
 
     def subject(self, position: int) -> Run | None:
         """Those last named before a place in its sentence."""

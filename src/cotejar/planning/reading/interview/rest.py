@@ -5,9 +5,10 @@ from itertools import combinations
 
 from cotejar.planning.reading.asides import is_an_aside
 from cotejar.planning.reading.interview.cast import TAKES
-from cotejar.planning.reading.interview.crews import DEMAND, MAY
+from cotejar.planning.reading.interview.needs import DEMAND
 from cotejar.planning.reading.interview.notes import SURE, Chore, Notes, without
 from cotejar.planning.reading.interview.questions import FIRST, REST
+from cotejar.planning.reading.interview.roles import MAY
 from cotejar.planning.reading.mission import Mention, stems
 from cotejar.planning.reading.order import written_orders
 from cotejar.planning.reading.written_times import denies, is_busy_at

@@ -1,4 +1,4 @@
-"""Who can do each task: what it needs, who has that, and who is told to do it."""
+"""What each task needs, and who has that."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from itertools import pairwise
 from cotejar.planning.problem.constraints import MAX_NEEDS, same_name
 from cotejar.planning.reading.interview.cast import TAKES, name_at
 from cotejar.planning.reading.interview.notes import ALL_OF_THEM, SURE, Chore, Notes, Person, Run, overlap, without
-from cotejar.planning.reading.interview.questions import KIND_OF_NEED, NEED, ROLE, SKILL
+from cotejar.planning.reading.interview.questions import KIND_OF_NEED, NEED, SKILL
 from cotejar.planning.reading.mission import ANYONE, Place, split_names, stems
 from cotejar.planning.reading.order import ORDER_CUE
 from cotejar.planning.reading.written_times import denies
@@ -16,12 +16,7 @@ DEMAND = re.compile(
     r"\b(?:need\w*|requir\w+|calls? for|only|must|(?:has|have) to|necesit\w+|hacen? falta|requi?er\w+|piden?|exigen?"
     r"|solo|deben?|tienen? que|entre)\b"
 )
-MAY = re.compile(r"\b(?:can|could|able|knows?|pueden?|saben?)\b")
-_EITHER = re.compile(r" (?:or|o|u) ")
-_ONLY = re.compile(r"\b(?:only|solo|solamente|unic[oa])\b")
-_ALL_NEEDED = re.compile(r"\b(?:both|amb[oa]s|l[oa]s dos|(?:must|have to) (?:all )?be|(?:tienen que|deben) estar)\b")
 _BOTH = re.compile(r"\b(?:both|amb[oa]s|l[oa]s dos)\b")
-_TOGETHER = re.compile(r"\b(?:together|junt[oa]s|meet\w*|call|reun\w+|vean|verse|llamada)\b")
 _SAID_OF_ANY = frozenset(stems("takes needs lasts work time today free lleva necesita dura tiene hace trabajo hoy"))
 _ENDS_A_PHRASE = re.compile(r"[,.;]| [ye] |$")
 
@@ -37,12 +32,14 @@ async def read_needs(notes: Notes) -> None:
             continue
         # Of "2 hours of welding", the welding.
         *_, needed = without(found, [one for chore in notes.chores for one in (chore.stated, chore.words)])
+        if ORDER_CUE.search(mission.text_of(needed)):
+            needed = range(needed.start, min(needed.stop, mission.item(needed.start).stop))
         if not notes.new_words(needed) or ORDER_CUE.search(mission.text_of(needed)):
             continue
         if denies(mission.plain[part.start : needed.start]):
             continue
         written = mission.plain[mission.naming_words(needed)[0].start : needed.stop]
-        for name in split_names(re.sub(r"'s(?: time)?\W*$", "", written)):
+        for name in split_names(re.sub(r"(?:'s(?: time)?)?\W*$", "", written)):
             at = mission.locate(name, needed, near=needed.start)
             if at and (demand or any(_holdings(notes, at))):
                 await _read_need(notes, at, dict.fromkeys(chores, True) or _tasks_referred_to(notes, part))
@@ -101,21 +98,13 @@ async def _read_need(notes: Notes, at: range, chores: dict[Chore, bool]) -> None
             chore.needs[need] = is_sure
 
 
-def _stretches(notes: Notes) -> Iterator[tuple[Run, range]]:
-    """What a sentence says of each run of people: up to the next, and for the first, from its start."""
-    for sentence in notes.mission.sentences:
-        runs = [run for run in notes.runs if run.place.start in sentence]
-        edges = [sentence.start, *(run.place.start for run in runs[1:]), sentence.stop]
-        yield from zip(runs, (range(*ends) for ends in pairwise(edges)), strict=False)
-
-
 def _holdings(notes: Notes, need: range | str) -> Iterator[tuple[Run, range]]:
     """Where the words of a need stand in what is said of someone: all of them, or the first with no other after it."""
     mission = notes.mission
     wanted = stems(mission.text_of(need) if isinstance(need, range) else need)
     names = [one.words for one in notes.chores if one.name.istitle() and " " in one.name]
     names += [run.place for run in notes.runs if not run.people[0].name.islower()]
-    for run, stretch in _stretches(notes) if wanted else ():
+    for run, stretch in notes.stretches() if wanted else ():
         free = [
             [at for at in mission.places_of_stem(stem, stretch) if not any(overlap(at, one) for one in names)]
             for stem in wanted
@@ -139,7 +128,7 @@ async def read_skills(notes: Notes) -> None:
         if not held and await _is_a_thing(notes, need):
             notes.people.setdefault(same_name(need), Person(need, is_thing=True)).skills[need] = True
             continue
-        for run, stretch in _stretches(notes):
+        for run, stretch in notes.stretches():
             others = [one for one in run.people if not any(one in holder.people for holder, _ in held)]
             if others and _may_tell_of_a_skill(notes, run, stretch):
                 before = notes.mission.sentence(notes.mission.sentence(stretch.start).start - 1)
@@ -165,55 +154,8 @@ def _may_tell_of_a_skill(notes: Notes, run: Run, stretch: range) -> bool:
 def note_unread_trades(notes: Notes) -> None:
     """A word that no fact has used, and that stands both by a task and by a person, may be what the task needs."""
     mission = notes.mission
-    said = [range(run.place.stop, stretch.stop) for run, stretch in _stretches(notes)]
+    said = [range(run.place.stop, stretch.stop) for run, stretch in notes.stretches()]
     of_people = {stem for stretch in said for stem in notes.new_words(stretch)} - _SAID_OF_ANY
     for part, chores in _parts(notes):
         if chores and not of_people.isdisjoint(notes.new_words(part)):
             notes.unread_limits.append(notes.left_out(mission.sentence(part.start)))
-
-
-async def read_roles(notes: Notes) -> None:
-    named = [
-        one
-        for one in notes.tasks_named()
-        if not ORDER_CUE.search(notes.mission.plain[max(0, one.at.start - 16) : one.at.start].rpartition(",")[2])
-        or one.at == one.of.words
-    ]
-    for run, stretch in [*_stretches(notes)]:
-        earlier = [
-            one for one in named if notes.mission.sentence(stretch.start).start <= one.at.start < run.place.start
-        ]
-        later = [one for one in named if run.place.stop <= one.at.start < stretch.stop]
-        tasks = {one.of: one.at for one in later or earlier[-1:]}
-        for chore, at in tasks.items():
-            if not any(need for need in chore.needs if set(stems(need)) & set(stems(notes.mission.text_of(at)))):
-                await _read_role(notes, run, chore, at, stretch)
-            # "Eva and Tom sand and paint" may leave them to share the tasks out.
-            if run.people[1:] and len(tasks) > 1 and not _TOGETHER.search(notes.mission.text_of(stretch)):
-                chore.doers |= {person: False for person in run.people if person in chore.doers}
-
-
-async def _read_role(notes: Notes, run: Run, chore: Chore, at: range, stretch: range) -> None:
-    mission = notes.mission
-    first, last = sorted((run.place, at), key=lambda one: one.start)
-    said = range(mission.item(run.place.start).start, max(at.stop, mission.item(run.place.stop - 1).stop))
-    words = mission.plain[said.start : at.stop if at.start > run.place.start else said.stop]
-    is_one_of_them = _EITHER.search(mission.text_of(run.place))
-    are_together = run.people[1:] and not is_one_of_them
-    is_a_meeting = are_together and (chore.words == chore.stated or _TOGETHER.search(mission.text_of(stretch)))
-    may = is_one_of_them or (MAY.search(words) and not _ONLY.search(words) and not is_a_meeting)
-    by_words = "cannot" if denies(words) else "can" if may else "does"
-    focus = f"{mission.as_written(run.place)}: {chore.name}"
-    answer = await notes.ask(ROLE, mission.sentence(stretch.start), focus)
-    own_times = [
-        one for one in mission.mentions if first.stop <= one.start < last.start and one.start not in chore.stated
-    ]
-    is_plain = by_words == "does" and (is_a_meeting or (are_together and _ALL_NEEDED.search(mission.text_of(stretch))))
-    is_sure = bool(is_plain or (answer.kind == by_words and not own_times))
-    notes.used += [run.place, at] if is_sure else [run.place]
-    for person in run.people:
-        person.is_at_hand = True
-        if by_words == "can":
-            chore.able.append(person)
-        else:
-            (chore.barred if by_words == "cannot" else chore.doers)[person] = is_sure
