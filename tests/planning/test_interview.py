@@ -77,6 +77,8 @@ def test_times_are_read_from_the_sentence(sentence, state, spans):
         (ASKED + "Eva is busy from 9 to 10. She also teaches from 10 to 12.", {}, "Monday 12:00"),
         (ASKED + "Eva has a class from 9 to 10 with Tom.", {}, "Monday 10:00"),
         ("Eva and Tom can meet for an hour from 9:00 to 12:00. Tom is busy until 10.", {"role": "can"}, "10:00"),
+        (ASKED + "Eva is on holiday on Monday.", {"own_time": lambda *_: Answer("busy", 0.6)}, "Tuesday 09:00"),
+        ("We need 90 minutes for Eva and Tom from 13:00 to 18:00.", {"length": "hours"}, "13:00"),
         (ASKED + "The room is painted from 9 to 10.", {"other_time": "blocked"}, "Monday 10:00"),
         ("Find an hour for Eva and Tom from 6pm to 10pm. Eva is busy from 6 to 8.", {}, "20:00"),
         ("Eva y Tom se reúnen el lunes media hora. Tiene que ser de 9 a 14.", {}, "lunes 09:00"),

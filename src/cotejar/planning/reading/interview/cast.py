@@ -86,13 +86,13 @@ async def _read_length(notes: Notes, length: Mention, shown: range, last_kind: s
     kind, is_elided = answer.kind, not (named or TAKES.search(before))
     if subject and (_HAS.search(before) or (last_kind == "hours" and is_elided and subject.place.start in shown)):
         kind = "hours"
-    elif named and kind in (None, "other", "hours"):
-        kind = "job" if _IS_WORK.search(before) or (last_kind == "job" and not subject) else kind
+    elif kind in (None, "other", "hours"):
+        kind = "job" if _IS_WORK.search(before) or (named and last_kind == "job" and not subject) else kind
     if kind in ("job", "wait"):
         words = words if words and named and overlap(words, named) and words.stop <= length.start else named or words
         for name, at in _chores(notes, words, place):
             notes.add_chore(name, at, place, minutes).is_wait = kind == "wait"
-    elif kind == "hours" and not _IS_WORK.search(before):
+    elif kind == "hours":
         is_plain = _HAS.search(before) or answer.sureness >= SURE
         people = notes.meant(length.start) or unnamed_people(notes, words if is_plain else None)
         if not people or any(one.minutes for one in people) or (people[1:] and mission.is_a_total(length)):

@@ -17,6 +17,11 @@ _AT = re.compile(r"\b(?:at|around|(?:a|sobre|hacia) las?|al?) $")
 _NEW_SUBJECT = re.compile(r"(?:and|but|y|pero) (?:todo|everything|it|the|el|l[oa]s?) (?!\d)")
 _EVERYTHING = re.compile(r"\b(?:everything|it all|todo(?! el dia))\b")
 _STARTS = re.compile(r"\b(?:start|begin|empie|empez|comien|comenz)\w*")
+# These only bear the model out: "the class can have Eva from 9" doesn't make her busy.
+_ENGAGED = re.compile(
+    r"\b(?:holiday|vacation|leave|travel\w*|trip|appointment|dentist|class|lunch"
+    r"|vacaciones|viaje|cita|dentista|clases?|comiendo)\b"
+)
 _WITH = re.compile(r"\b(?:with|con) $")
 _WHOLE_DAY = re.compile(r"\b(?:all|whole|entire|todo|toda)\b")
 _LEAVES_OUT = re.compile(r"\b(?:neither|nor|nobody|but|unlike|ni|nadie|menos)\b")
@@ -152,6 +157,7 @@ async def _read_own(
     if not is_moment:
         answer, is_busy = await notes.ask(OWN_TIME, clause, at), is_busy_at(mission, at.start)
         is_free = answer.kind == "free"
+        is_busy = True if is_busy is None and not is_free and _ENGAGED.search(words) else is_busy
         if answer.kind is None or (answer.sureness < SURE if is_busy is None else is_busy == is_free):
             raise notes.unclear(at.start)
     is_timed = any(span.start or span.end for span in spans)
