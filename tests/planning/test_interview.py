@@ -101,6 +101,8 @@ def test_a_meeting_gets_its_earliest_slot(mission, answers, start):
         ("Eva arrives at 11:00.", {"moment": "end"}),
         ("Eva has the dentist at 11:00.", {}),
         ("Eva is busy.", {}),
+        ("Eva works the bar from 9 to 12.", {"own_time": "free"}),
+        ("The hall is being waxed from 10 to 12.", {"other_time": "window"}),
         ("Eva is busy 9:00-10:00 on Monday, Tuesday 11:00-12:00.", {}),
         ("Eva is busy from Monday to Wednesday.", {}),
         ("She is busy from 9 to 10.", {}),

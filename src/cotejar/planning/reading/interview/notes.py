@@ -19,6 +19,8 @@ from cotejar.planning.reading.written_times import says_free_or_busy
 
 # How sure the model must be, where no word of the text bears it out.
 SURE = 0.75
+# And where the opposite would give another schedule, not just a doubt.
+CERTAIN = 0.95
 ALL_OF_THEM = re.compile(
     r"\b(?:each|both|all|every\w*|they|them|either|cada|amb[oa]s|tod[oa]s?|l[oa]s (?:dos|tres|cuatro)|cualquiera)\b"
 )

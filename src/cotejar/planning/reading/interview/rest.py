@@ -6,7 +6,7 @@ from itertools import combinations
 from cotejar.planning.reading.asides import is_an_aside
 from cotejar.planning.reading.interview.cast import TAKES
 from cotejar.planning.reading.interview.needs import DEMAND
-from cotejar.planning.reading.interview.notes import SURE, Chore, Notes, without
+from cotejar.planning.reading.interview.notes import CERTAIN, SURE, Chore, Notes, without
 from cotejar.planning.reading.interview.questions import FIRST, REST
 from cotejar.planning.reading.interview.roles import MAY
 from cotejar.planning.reading.mission import Mention, stems
@@ -27,7 +27,6 @@ _LIMIT = re.compile(
 # The solver does that unasked.
 _HURRY = re.compile(r"\b(?:as (?:soon|early|fast|quickly) as|asap|earliest|cuanto antes|lo antes posible)\b")
 _FEW_WORDS = 4
-_CERTAIN = 0.95
 _HELPS = re.compile(r"\b(?:help\w*|a hand|ayud\w+|una mano)\b")
 _DUTY = re.compile(r"\b(?:must|shall|only|debe\w*|solo|tienen? que)\b")
 
@@ -103,7 +102,7 @@ async def _read_item(notes: Notes, item: range) -> None:
     answer = await notes.ask(REST, mission.sentence(item.start), mission.quoted(item))
     kind, is_sure = _kind_of(notes, item, answer.kind), answer.sureness >= SURE
     is_limited = bool(people) and (has_time or is_busy_at(mission, item.stop - 1))
-    if people and kind == "absent" and not has_time and answer.sureness >= (SURE if is_denied else _CERTAIN):
+    if people and kind == "absent" and not has_time and answer.sureness >= (SURE if is_denied else CERTAIN):
         for person in people:
             person.minutes = 0
     elif kind == "help" and not (is_denied or is_limited):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from cotejar.planning.reading.interview.cast import TAKES, name_at, unnamed_people
-from cotejar.planning.reading.interview.notes import PRONOUN, SURE, Chore, Notes, Person, Timing, overlap
+from cotejar.planning.reading.interview.notes import CERTAIN, PRONOUN, SURE, Chore, Notes, Person, Timing, overlap
 from cotejar.planning.reading.interview.questions import MOMENT, OTHER_TIME, OWN_TIME
 from cotejar.planning.reading.interview.written_spans import WrittenSpan, spans_in, stretch_of
 from cotejar.planning.reading.mission import Mention, stems
@@ -21,6 +21,11 @@ _STARTS = re.compile(r"\b(?:start|begin|empie|empez|comien|comenz)\w*")
 _ENGAGED = re.compile(
     r"\b(?:holiday|vacation|leave|travel\w*|trip|appointment|dentist|class|lunch"
     r"|vacaciones|viaje|cita|dentista|clases?|comiendo)\b"
+)
+_PRESENT = frozenset(stems("works working around present duty site stays trabaja trabajan viene vienen presente turno"))
+_FRAMES = re.compile(
+    r"\b(?:open\w*|must|should|(?:has|have|needs?) to|we have|ours|between|within|hours"
+    r"|abr[ei]\w*|abiert[oa]s?|debe\w*|tienen? que|tenemos|entre|horario)\b"
 )
 _WITH = re.compile(r"\b(?:with|con) $")
 _WHOLE_DAY = re.compile(r"\b(?:all|whole|entire|todo|toda)\b")
@@ -123,6 +128,10 @@ async def _read_run(notes: Notes, clause: range, spans: list[WrittenSpan], *, is
             raise notes.unclear(at.start)
         else:
             is_free = is_moment or is_asked_for or not (answer.kind == "blocked" if is_busy is None else is_busy)
+            is_borne_out = is_asked_for or is_busy is not None or _FRAMES.search(mission.text_of(clause))
+            is_borne_out = is_borne_out or _says_present(notes, range(clause.start, at.start))
+            if is_closed and not is_borne_out and answer.sureness < (CERTAIN if is_free else SURE):
+                raise notes.unclear(at.start)
             _read_window(notes, clause, at, Timing(spans, is_free))
     notes.used += [at, *(range(start, start + 3) for start, _ in mission.days if start in clause)]
 
@@ -158,7 +167,8 @@ async def _read_own(
         answer, is_busy = await notes.ask(OWN_TIME, clause, at), is_busy_at(mission, at.start)
         is_free = answer.kind == "free"
         is_busy = True if is_busy is None and not is_free and _ENGAGED.search(words) else is_busy
-        if answer.kind is None or (answer.sureness < SURE if is_busy is None else is_busy == is_free):
+        least = CERTAIN if is_free and not _says_present(notes, range(mission.item(at.start).start, at.start)) else SURE
+        if answer.kind is None or (answer.sureness < least if is_busy is None else is_busy == is_free):
             raise notes.unclear(at.start)
     is_timed = any(span.start or span.end for span in spans)
     # "On Monday and on Tuesday until 11" may be all of Monday.
@@ -179,6 +189,12 @@ async def _read_own(
     owners: list[Person | Chore] = [*people, *tasks * (not is_sure and is_free)]
     for owner in owners:
         owner.timings.append(Timing(spans, is_free, is_sure))
+
+
+def _says_present(notes: Notes, before: range) -> bool:
+    """Whether the words before a time say no more than "works". "Works the bar" may as well take someone away."""
+    days = {stem for start, _ in notes.mission.days for stem in stems(notes.mission.plain[start:].split()[0])}
+    return (_PRESENT | days).issuperset(notes.new_words(before))
 
 
 def _read_window(notes: Notes, clause: range, at: range, timing: Timing) -> None:
