@@ -4,6 +4,7 @@
     python benchmarks/plan.py DATA --way flow    # a model, on the text alone; or one-shot, or solver
     python benchmarks/plan.py benchmarks/meetings.jsonl --way solver    # other wordings; model-labelled
     python benchmarks/plan.py benchmarks/missions.jsonl --way solver    # other trades; model-labelled
+    python benchmarks/plan.py benchmarks/missions_apart.jsonl --way solver    # more of those
 
 DATA holds `plan/natural_plan_calendar/cases.jsonl`.
 """
