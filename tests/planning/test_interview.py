@@ -167,6 +167,7 @@ def test_hours_skills_crews_and_order_decide_the_verdict(rest, answers, end):
         ("Eva works from 9:00 to 15:00. Painting starts at 10:00.", {"own_time": "free", "moment": "start"}, "starts"),
         ("Eva works from 9:00 to 15:00 with lunch from 11:00 to 12:00.", {"own_time": "free"}, "with lunch"),
         ("Eva and Tom have 3 hours each. Eva and Tom do the sanding and the painting.", {}, "doesn't make clear"),
+        ("Zed has 1 hour.", {"length": saying("Zed", "job")}, "Zed has 1 hour"),
         ("Only Eva comes. Eva has 5 hours.", {"rest": "absent"}, "Only Eva comes"),
         ("Oiling takes 1 hour of a joiner's. Eva is a joiner. Tom has 9 hours.", {"rest": "help"}, "joiner"),
         ("Oiling takes 3 hours, and the tour, from 11:00 to 12:00. Eva has 9 hours.", {"rest": "job"}, "the tour"),

@@ -89,6 +89,9 @@ async def _read_length(notes: Notes, length: Mention, shown: range, last_kind: s
     elif kind in (None, "other", "hours"):
         kind = "job" if _IS_WORK.search(before) or (named and last_kind == "job" and not subject) else kind
     if kind in ("job", "wait"):
+        # Whoever "has 1 hour" is no task, though the model didn't know the name.
+        if _HAS.search(before) and not mission.plain.startswith((" of ", " de "), length.end):
+            raise notes.unclear(length.start)
         words = words if words and named and overlap(words, named) and words.stop <= length.start else named or words
         for name, at in _chores(notes, words, place):
             notes.add_chore(name, at, place, minutes).is_wait = kind == "wait"
