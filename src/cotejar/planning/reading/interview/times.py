@@ -128,7 +128,7 @@ async def _read_run(notes: Notes, clause: range, spans: list[WrittenSpan], *, is
             raise notes.unclear(at.start)
         else:
             is_free = is_moment or is_asked_for or not (answer.kind == "blocked" if is_busy is None else is_busy)
-            is_borne_out = is_asked_for or is_busy is not None or _FRAMES.search(mission.text_of(clause))
+            is_borne_out = is_asked_for or is_busy is not None or bool(_FRAMES.search(mission.text_of(clause)))
             is_borne_out = is_borne_out or _says_present(notes, range(clause.start, at.start))
             if is_closed and not is_borne_out and answer.sureness < (CERTAIN if is_free else SURE):
                 raise notes.unclear(at.start)
