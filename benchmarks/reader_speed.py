@@ -1,8 +1,8 @@
 """CPU time and peak memory of the whole command with a learnt reader: checks, ledger and output included.
 
-    python benchmarks/reader_speed.py DATA [--texts 5000 100000]
+    python benchmarks/reader_speed.py DATA [--texts 5000 100000] [--beside 20]
 
-The reader is taught from 200 labels of the restaurant pile. The texts are that pile's, each made different by a number.
+The reader is taught from 200 labels of the restaurant pile. The texts are that pile's, over and over.
 """
 
 import argparse
@@ -30,6 +30,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--texts", type=int, nargs="+", default=[5000, 100_000])
+    parser.add_argument("--beside", type=int, metavar="N", help="also time the small embedded model, on N texts")
     arguments = parser.parse_args()
     folder = arguments.data / "extraction/restaurant8k"
     pile = (folder / "pile.jsonl").read_text(encoding="utf-8").splitlines()
@@ -45,6 +46,14 @@ def main():
                     print(json.dumps({"text": json.loads(line)["text"]}), file=file)
             alone = "--reader", reader, "--model", "none"
             measured("extract", count, "extract", texts, *common, *alone, "-o", f"{scratch}/{count}.csv")
+        small = "--model", "local:small", "--examples", folder / "examples.jsonl"
+        # The first run reads the prompt's opening, which is kept.
+        for name, start, count in (("opening", 199, 1), ("local:small", 200, arguments.beside)) * bool(
+            arguments.beside
+        ):
+            lines = (json.dumps({"text": json.loads(line)["text"]}) for line in pile[start : start + count])
+            texts.write_text("\n".join(lines), encoding="utf-8")
+            measured(name, count, "extract", texts, *common, *small, "-o", f"{scratch}/{start}-small.csv")
 
 
 if __name__ == "__main__":
