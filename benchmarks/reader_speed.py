@@ -46,11 +46,11 @@ def main():
                     print(json.dumps({"text": json.loads(line)["text"]}), file=file)
             alone = "--reader", reader, "--model", "none"
             measured("extract", count, "extract", texts, *common, *alone, "-o", f"{scratch}/{count}.csv")
+        if not arguments.beside:
+            return
         small = "--model", "local:small", "--examples", folder / "examples.jsonl"
         # The first run reads the prompt's opening, which is kept.
-        for name, start, count in (("opening", 199, 1), ("local:small", 200, arguments.beside)) * bool(
-            arguments.beside
-        ):
+        for name, start, count in (("opening", 199, 1), ("local:small", 200, arguments.beside)):
             lines = (json.dumps({"text": json.loads(line)["text"]}) for line in pile[start : start + count])
             texts.write_text("\n".join(lines), encoding="utf-8")
             measured(name, count, "extract", texts, *common, *small, "-o", f"{scratch}/{start}-small.csv")

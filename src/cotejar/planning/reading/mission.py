@@ -26,7 +26,7 @@ _ARTICLES = frozenset({"a", "an", "un", "una"})
 _IS_A_TOTAL = re.compile(r"\b(?:in all|total|altogether|between them|combined|entre tod[oa]s|entre l[oa]s dos)\b")
 _ENDING = re.compile(r"(?<=\w{3})(?:ings?|e?d|e?s|ers?|[aei]r(?:l[oa]s?|se)?|[ai]d[oa]s?|[aeo][sn]?)$")
 _CAPITALISED = re.compile(r"\b[A-ZÁÉÍÓÚÑ][^\W\d]+(?:-\w+)?")
-_BETWEEN_NAMES = re.compile(r", |,? (?:and|y|e|&) ")
+_BETWEEN_NAMES = re.compile(r",? (?:and|y|e|&) |, ")
 _ITEM_END = re.compile(r"[,:()](?!\d)| (?=(?:and|but|so|because|though|y|pero|porque|aunque) )")
 _LEADS_IN = re.compile(r"first|next|lastly|afterwards|primero|luego|ultimo|tienen?|tenemos|hacen?|falta|needs?")
 T = TypeVar("T")
@@ -48,8 +48,12 @@ class Place(NamedTuple, Generic[T]):
     of: T
 
 
+def overlap(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop
+
+
 def split_names(listed: str) -> list[str]:
-    return re.split(r",? (?:and|y|e|&) |, ", listed)
+    return _BETWEEN_NAMES.split(listed)
 
 
 def stems(words: str) -> list[str]:
@@ -91,6 +95,10 @@ class Mission:
 
     def quoted(self, stretch: range) -> str:
         return self.as_written(stretch).strip(" ,.;:()")[:120]
+
+    def follows(self, ending: re.Pattern[str], position: int) -> bool:
+        """Whether the words of its sentence up to a place end so."""
+        return bool(ending.search(self.plain, self.sentence(max(position - 1, 0)).start, position))
 
     def word_end(self, start: int) -> int:
         return self._folded.words_in(start, start + 1)[0].end
@@ -146,7 +154,7 @@ class Mission:
         return self._items.at(position)
 
     def items(self, within: range) -> list[range]:
-        return [item for item in self._items if item.start < within.stop and within.start < item.stop]
+        return [item for item in self._items if overlap(item, within)]
 
     def is_a_length(self, mention: Mention) -> bool:
         """ "2 h" is one, unless it stands where a time of day does."""

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from cotejar.planning.problem.constraints import MAX_TASKS, same_name
-from cotejar.planning.reading.interview.notes import SURE, Notes, Person, Run, overlap, without
+from cotejar.planning.reading.interview.notes import SURE, Notes, Person, Run, without
 from cotejar.planning.reading.interview.questions import LENGTH, NAME
-from cotejar.planning.reading.mission import Mention, Mission, split_names, stems
+from cotejar.planning.reading.mission import Mention, Mission, overlap, split_names, stems
 
 TAKES = re.compile(r"\b(?:takes?|taking|needs?|lasts?|runs?|llevan?|duran?|tardan?|cuestan?|necesitan?)\b")
 _IS_WORK = re.compile(r"\b(?:takes?|taking|needs?|llevan?|tardan?|cuestan?|necesitan?|requieren?) (?:\w+ )?$")

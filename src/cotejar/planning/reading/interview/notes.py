@@ -14,7 +14,7 @@ from cotejar.planning.problem.constraints import same_name
 from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.interview.asking import Answer, Ask, Question
 from cotejar.planning.reading.interview.written_spans import Unclear, WrittenSpan
-from cotejar.planning.reading.mission import Mission, Place, stems
+from cotejar.planning.reading.mission import Mission, Place, overlap, stems
 from cotejar.planning.reading.written_times import says_free_or_busy
 
 # How sure the model must be, where no word of the text bears it out.
@@ -151,11 +151,7 @@ class Notes:
         found = self.mission.places_of({chore: chore.name for chore in self.chores})
         found = [one for one in found if not says_free_or_busy(self.mission.text_of(one.at))]
         # In "painting needs a painter", the second word names a trade.
-        found = [
-            one
-            for one in found
-            if self.subject(one.at.start) or not _A_TRADE.search(self.mission.plain, 0, one.at.stop)
-        ]
+        found = [one for one in found if self.subject(one.at.start) or not self.mission.follows(_A_TRADE, one.at.stop)]
         names = [run.place for run in self.runs]
         again = [one for one in found if not any(overlap(one.at, at) for at in (*names, *(place.at for place in own)))]
         return sorted([*own, *again], key=lambda place: place.at.start)
@@ -164,10 +160,6 @@ class Notes:
         """Its stems that no fact has used."""
         known = [*self.used, *(run.place for run in self.runs), *(place.at for place in self.tasks_named())]
         return stems(" ".join(self.mission.text_of(part) for part in without(stretch, known)))
-
-
-def overlap(one: range, other: range) -> bool:
-    return one.start < other.stop and other.start < one.stop
 
 
 def without(stretch: range, holes: Iterable[range]) -> Iterator[range]:

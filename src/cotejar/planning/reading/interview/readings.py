@@ -19,7 +19,7 @@ class Reading:
     def __init__(self, notes: Notes, *, is_strict: bool) -> None:
         self._notes, self._mission, self._is_strict = notes, notes.mission, is_strict
         common = notes.spans(of_people=False)
-        self._hours = [on_the_clock(self._mission, span, []) for span in common if span.start and span.end]
+        self._hours = [on_the_clock(self._mission, span, []) for span in common if span.is_closed]
         self._days: list[int | None] = [*sorted({day for _, day in self._mission.days})] or [None]
         everyone = [*notes.people.values()]
         self._people = [one for one in everyone if not is_strict or self._is_surely_there(one, everyone)]
@@ -94,7 +94,7 @@ class Reading:
     def _resource(self, person: Person) -> Document:
         free = [one for one in person.timings if one.is_free]
         # In "works from 9 to 14, with lunch from 12 to 13", one of the two was misread.
-        closed = [one for one in free if all(span.start and span.end for span in one.spans)]
+        closed = [one for one in free if all(span.is_closed for span in one.spans)]
         for one, other in combinations(closed, 2):
             if self._all_minutes(one) & self._all_minutes(other):
                 raise self._notes.unclear(other.spans[0].position)
@@ -159,7 +159,7 @@ class Reading:
             {at for day in (self._days if span.day is None else [span.day]) for at in self._minutes(span, day)}
             for span in timing.spans
         ]
-        is_open = all(bool(span.start) != bool(span.end) for span in timing.spans)
+        is_open = all(span.is_open for span in timing.spans)
         return (is_open and timing.is_free and set.intersection(*parts)) or set.union(*parts)
 
     def _minutes(self, span: WrittenSpan, day: int | None) -> range:

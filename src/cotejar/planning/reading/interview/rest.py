@@ -1,16 +1,14 @@
-"""The order of the tasks, and then whatever no fact has accounted for."""
+"""Whatever no fact has accounted for."""
 
 import re
-from itertools import combinations
 
 from cotejar.planning.reading.asides import is_an_aside
 from cotejar.planning.reading.interview.cast import TAKES
 from cotejar.planning.reading.interview.needs import DEMAND
-from cotejar.planning.reading.interview.notes import CERTAIN, SURE, Chore, Notes, without
-from cotejar.planning.reading.interview.questions import FIRST, REST
+from cotejar.planning.reading.interview.notes import CERTAIN, SURE, Notes, without
+from cotejar.planning.reading.interview.questions import REST
 from cotejar.planning.reading.interview.roles import MAY
-from cotejar.planning.reading.mission import Mention, stems
-from cotejar.planning.reading.order import written_orders
+from cotejar.planning.reading.mission import Mention
 from cotejar.planning.reading.written_times import denies, is_busy_at
 
 # With one of these, even a clause that gave a fact may say more than the fact holds.
@@ -29,37 +27,6 @@ _HURRY = re.compile(r"\b(?:as (?:soon|early|fast|quickly) as|asap|earliest|cuant
 _FEW_WORDS = 4
 _HELPS = re.compile(r"\b(?:help\w*|a hand|ayud\w+|una mano)\b")
 _DUTY = re.compile(r"\b(?:must|shall|only|debe\w*|solo|tienen? que)\b")
-
-
-async def read_order(notes: Notes) -> None:
-    """The model is a second witness to the words, and the only one where they have no word of order."""
-    mission, named = notes.mission, notes.tasks_named()
-    orders = [*written_orders(mission, named)]
-    for cue, pairs in orders:
-        sentence = mission.sentence(cue.start)
-        if not pairs:
-            notes.unread_limits.append(notes.left_out(sentence))
-        for earlier, later in pairs:
-            places = [one.at.start for one in named if one.of in (earlier, later) and one.at.start in sentence]
-            start = sentence.start if len(places) > 1 else mission.sentence(sentence.start - 1).start
-            first = await _first(notes, range(start, sentence.stop), earlier, later)
-            later.after[earlier] = first is earlier or later.after.get(earlier, False)
-            if first is later:
-                notes.unread_limits.append(notes.left_out(sentence))
-        notes.used.append(cue)
-    for sentence in mission.sentences:
-        here = {one.of: one.at for one in named if one.at.start in sentence}
-        for one, other in () if any(order.cue.start in sentence for order in orders) else combinations(here, 2):
-            is_told_again = here[one] != one.words or here[other] != other.words
-            if is_told_again and (first := await _first(notes, sentence, one, other)):
-                (other if first is one else one).after.setdefault(first, False)
-
-
-async def _first(notes: Notes, text: range, one: Chore, other: Chore) -> Chore | None:
-    pair = sorted((one, other), key=lambda chore: chore.words.start)
-    answer = await notes.ask(FIRST, text, " / ".join(chore.name for chore in pair))
-    shared = [len(set(stems(answer.words or "")) & set(stems(chore.name))) for chore in pair]
-    return None if shared[0] == shared[1] else pair[shared[1] > shared[0]]
 
 
 async def read_the_rest(notes: Notes) -> None:
@@ -106,11 +73,13 @@ async def _read_item(notes: Notes, item: range) -> None:
         for person in people:
             person.minutes = 0
     elif kind == "help" and not (is_denied or is_limited):
-        notes.unread_help += [notes.left_out(item)] * (not people)
+        if not people:
+            notes.unread_help.append(notes.left_out(item))
         for person in people:
             person.is_at_hand = True
     elif kind == "remark" and not (is_limited or _bears(notes, item, numbers, is_sure=is_sure)):
-        notes.remarks += [item] * all(chore.words.start not in item for chore in notes.chores)
+        if not _states_a_task(notes, item):
+            notes.remarks.append(item)
     else:
         notes.unread_limits.append(notes.left_out(item))
         # "The painting isn't needed" takes work away, and a job that was missed may own the time that another got.
@@ -123,7 +92,7 @@ async def _read_item(notes: Notes, item: range) -> None:
 def _kind_of(notes: Notes, item: range, kind: str | None) -> str | None:
     """The model calls much a job: one that is known already, and what someone may do."""
     words = notes.mission.text_of(item)
-    if kind == "job" and any(chore.words.start in item for chore in notes.chores):
+    if kind == "job" and _states_a_task(notes, item):
         return "remark"
     is_offered = (kind == "job" and MAY.search(words)) or (kind in ("job", "remark") and _HELPS.search(words))
     return "help" if is_offered and not _DUTY.search(words) else kind
@@ -140,6 +109,10 @@ def _bears(notes: Notes, item: range, numbers: list[Mention], *, is_sure: bool) 
         or (is_demanding and (numbers or _names_a_task_again(notes, item)))
         or not all(is_an_aside(mission, one, work) for one in numbers if not one.times)
     )
+
+
+def _states_a_task(notes: Notes, item: range) -> bool:
+    return any(chore.words.start in item for chore in notes.chores)
 
 
 def _names_a_task_again(notes: Notes, stretch: range) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from cotejar.planning.reading.interview.cast import TAKES, name_at, unnamed_people
-from cotejar.planning.reading.interview.notes import CERTAIN, PRONOUN, SURE, Chore, Notes, Person, Timing, overlap
+from cotejar.planning.reading.interview.notes import CERTAIN, PRONOUN, SURE, Chore, Notes, Person, Timing
 from cotejar.planning.reading.interview.questions import MOMENT, OTHER_TIME, OWN_TIME
 from cotejar.planning.reading.interview.written_spans import WrittenSpan, spans_in, stretch_of
-from cotejar.planning.reading.mission import Mention, stems
+from cotejar.planning.reading.mission import Mention, overlap, stems
 from cotejar.planning.reading.written_times import denies, is_busy_at, side_of
 
 _OPENS = re.compile(r"\b(?:arriv|start|begin|open|lleg|empie|comien|entra|abre)\w* (?:at|a las?) $")
@@ -34,16 +34,12 @@ _LEAVES_OUT = re.compile(r"\b(?:neither|nor|nobody|but|unlike|ni|nadie|menos)\b"
 
 async def read_times(notes: Notes) -> None:
     times = [one for one in notes.mission.mentions if one.times and not notes.is_used(range(one.start, one.end))]
-    times = [one for one in times if side_of(notes.mission, one) or _AT.search(notes.mission.plain, 0, one.start)]
-    sides = {one: side_of(notes.mission, one) or await _side_of_moment(notes, one) for one in times}
+    times = [one for one in times if side_of(notes.mission, one) or notes.mission.follows(_AT, one.start)]
+    sides = {one: side for one in times if (side := side_of(notes.mission, one) or await _side_of_moment(notes, one))}
     is_one_day = len({day for _, day in notes.mission.days}) < 2
     for clause in _clauses(notes, [*(one.start for one in times), *(start for start, _ in notes.mission.days)]):
-        spans = spans_in(notes.mission, clause, {one: side for one, side in sides.items() if side})
-        if (
-            is_one_day
-            and not any(span.start or span.end for span in spans)
-            and not (times and notes.subject(clause.stop - 1))
-        ):
+        spans = spans_in(notes.mission, clause, sides)
+        if is_one_day and not any(span.is_timed for span in spans) and not (times and notes.subject(clause.stop - 1)):
             continue
         for run in _runs(notes, spans):
             await _read_run(notes, clause, run, is_moment=not any(_has_side(notes, span) for span in run))
@@ -111,7 +107,7 @@ async def _read_run(notes: Notes, clause: range, spans: list[WrittenSpan], *, is
         words = mission.locate(answer.words, mission.sentence(at.start), near=at.start)
         words = words if words and not overlap(words, at) else None
         is_of_all = _EVERYTHING.search(mission.plain, clause.start, at.start)
-        is_closed = all(span.start and span.end for span in spans)
+        is_closed = all(span.is_closed for span in spans)
         has_a_pronoun, is_someones = PRONOUN.search(mission.text_of(clause)), answer.kind == "person" and not subject
         if is_someones and not (has_a_pronoun or is_of_all) and answer.sureness < SURE:
             raise notes.unclear(at.start)
@@ -170,9 +166,9 @@ async def _read_own(
         least = CERTAIN if is_free and not _says_present(notes, range(mission.item(at.start).start, at.start)) else SURE
         if answer.kind is None or (answer.sureness < least if is_busy is None else is_busy == is_free):
             raise notes.unclear(at.start)
-    is_timed = any(span.start or span.end for span in spans)
+    is_timed = any(span.is_timed for span in spans)
     # "On Monday and on Tuesday until 11" may be all of Monday.
-    is_open = any(bool(span.start) != bool(span.end) for span in spans)
+    is_open = any(span.is_open for span in spans)
     is_shared = len({span.position for span in spans}) < len(spans) and (is_open or _WHOLE_DAY.search(words))
     is_denied = _LEAVES_OUT.search(mission.plain, clause.start, subject.place.stop if subject else at.start) or denies(
         mission.plain[mission.item(at.start).start : at.start]
@@ -180,7 +176,7 @@ async def _read_own(
     if is_shared or (is_free and is_denied):
         raise notes.unclear(at.start)
     for run in () if is_free else notes.runs:
-        if run.place.start in mission.sentence(at.start) and _WITH.search(mission.plain, 0, run.place.start):
+        if run.place.start in mission.sentence(at.start) and mission.follows(_WITH, run.place.start):
             for companion in run.people:
                 companion.timings.append(Timing(spans, is_free, is_sure=False))
     # "Paco must bring the cake by 12" may limit Paco, or only the cake.

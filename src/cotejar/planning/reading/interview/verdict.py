@@ -10,8 +10,9 @@ from cotejar.planning.reading.interview.asking import Ask
 from cotejar.planning.reading.interview.cast import read_lengths, read_people
 from cotejar.planning.reading.interview.needs import note_unread_trades, read_needs, read_skills
 from cotejar.planning.reading.interview.notes import Notes
+from cotejar.planning.reading.interview.ordering import read_order
 from cotejar.planning.reading.interview.readings import Document, Reading, handed_over
-from cotejar.planning.reading.interview.rest import read_order, read_the_rest
+from cotejar.planning.reading.interview.rest import read_the_rest
 from cotejar.planning.reading.interview.roles import read_roles
 from cotejar.planning.reading.interview.times import read_times
 from cotejar.planning.reading.interview.written_spans import Unclear
@@ -58,7 +59,8 @@ async def _verdict(notes: Notes, seconds: float) -> Verification:
         return lenient
     if notes.unread_limits:
         return _unchecked(lenient, notes.unread_limits[0])
-    strict = await _solved(Reading(notes, is_strict=True).document(), seconds)
+    stricter = Reading(notes, is_strict=True).document()
+    strict = lenient if stricter == document else await _solved(stricter, seconds)
     if strict.verdict != "infeasible":
         return strict
     doubted = next((rule for rule in strict.conflicts if rule not in lenient.rules), strict.conflicts[0])

@@ -36,6 +36,18 @@ class WrittenSpan(NamedTuple):
     start: Mention | None = None
     end: Mention | None = None
 
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.start or self.end)
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(self.start and self.end)
+
+    @property
+    def is_open(self) -> bool:
+        return self.is_timed and not self.is_closed
+
 
 def spans_in(mission: Mission, clause: range, sides: Mapping[Mention, str]) -> list[WrittenSpan]:
     """`sides` has the times that count, each with the end of a span that it is."""
@@ -76,18 +88,19 @@ def stretch_of(mission: Mission, spans: list[WrittenSpan]) -> range:
 
 def on_the_clock(mission: Mission, span: WrittenSpan, hours: list[tuple[int, int]]) -> tuple[int, int]:
     """In minutes of its day. "From 3 to 4" is in the half of the day with the work's `hours`, or else in daytime."""
+
+    def edges(reading: tuple[int, int]) -> list[int]:
+        return [edge for edge, written in zip(reading, (span.start, span.end), strict=True) if written]
+
     starts = span.start.times if span.start else (0,)
     ends = [end or DAY for end in span.end.times] if span.end else [DAY]
     readings = [(start, end) for start, end in product(starts, ends) if start < end]
     as_written = [_as_written(mission, time) for time in (span.start, span.end) if time]
     for reading in readings:
-        if [edge for edge, time in zip(reading, (span.start, span.end), strict=True) if time] == as_written:
+        if edges(reading) == as_written:
             return reading
-    if span.start and span.end:
+    if span.is_closed:
         readings = [(start, end) for start, end in readings if end - start < DAY // 2] or readings
-
-    def edges(reading: tuple[int, int]) -> list[int]:
-        return [edge for edge, written in zip(reading, (span.start, span.end), strict=True) if written]
 
     within = [one for one in readings if any(first <= edge <= last for edge in edges(one) for first, last in hours)]
     likely = within or [one for one in readings if any(edge in _DAYTIME for edge in edges(one)[:1])] or readings
