@@ -173,6 +173,41 @@ def test_worked_examples_are_read_as_people_write_them(text):
     assert [(one.name, one.arguments, one.expected) for one in examples_in(text)] == [("area", [2, [3]], 6)]
 
 
+@pytest.mark.parametrize(
+    ("text", "arguments", "expected"),
+    [
+        ('Input: w = [1, 2], h = "a b"\n\nOutput: 3', [[1, 2], "a b"], 3),
+        ("Input: h=1, w=2 Output: true", [2, 1], True),
+        ("Input: 3, 4\nOutput: [1]", [3, 4], [1]),
+        ('For w = 5, h = 2, it is ten, so the output should be "10".', [5, 2], "10"),
+        ("For w = 1 and h = 2 the output should be area(w, h) = 3", [1, 2], 3),
+        ("Para w = 3 y h = 4.5, el resultado debe ser 13.5.", [3, 4.5], 13.5),
+    ],
+)
+def test_worked_examples_may_name_the_parameters(text, arguments, expected):
+    (example,) = examples_in(f"Write a function area(w, h).\n{text}")
+    assert (example.name, example.arguments, example.expected) == ("area", arguments, expected)
+
+
+def test_a_word_without_quotes_is_a_text_unless_it_stands_for_any():
+    found = examples_in("def is_code(text):\nis_code(ab12) => True\nis_code(text) -> 0\nis_code(x) == 1")
+    assert [one.arguments for one in found] == [["ab12"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "For n = 1, 2 or 3 the result is 4",
+        "For n = 2 * 3 the result is 4",
+        "For n = 3 the result is the sum",
+        "For n > 3 the result is 0",
+        "Input: n\nOutput: 1",
+    ],
+)
+def test_a_rule_is_no_worked_example(text):
+    assert examples_in(f"Write a function f(n).\n{text}") == []
+
+
 def test_what_is_not_plain_values_is_no_example():
     assert examples_in("area(w, h) == 6\nf(__import__('os')) -> 1\nf(1) = f(0) + 1\nf(2) returns the area") == []
 

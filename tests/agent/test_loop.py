@@ -20,6 +20,7 @@ NO_ANSWERS = {
     "a caught error": (python("try: 1/0\nexcept Exception as e: print('Error:', e)"), "went on"),
     "a thread's error": (python("import threading; threading.Thread(target=lambda: 1/0).start(); print(0)"), "went on"),
     "not a number": (python("print(float('nan'))"), "no answer"),
+    "a generator": (python("print(n for n in [1])"), "no answer"),
     "an unsaved chart": (python("print(1)\nif 0: plt.show()"), "nobody can see"),
     "the working folder": (python("open('chart.png', 'w')"), "Only /output and /tmp"),
     "prose": ("I would add them up.", "no program"),

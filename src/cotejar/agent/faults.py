@@ -7,6 +7,8 @@ from cotejar.core.phrases import Phrase
 from cotejar.sandbox.contract import OUTPUT, Execution, SandboxLimits
 
 _NON_VALUES = frozenset({"None", "nan", "NaN", "NaT", "<NA>", "undefined", "[object Object]"})
+# How Python shows a generator, a function or the like.
+_UNREAD = re.compile(r"<[^\n]{1,200} at 0x[0-9a-f]+>")
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):$|^\w*Error\b.*\n +at .+:\d+:\d+", re.MULTILINE)
 _CATCHES = re.compile(r"^\s*except\b|\bcatch\b", re.MULTILINE)
 _APOLOGY = re.compile(r"(?:\w*Error|An (?:unexpected )?error occurred|Ocurrió un error)(?:$|:| (?:al|reading|while) )")
@@ -49,7 +51,7 @@ def fault_of(execution: Execution, code: str, instructions: str, limits: Sandbox
             "The program met an error and went on as if it had not. Mend the cause instead of catching it.",
             "El programa encontró un error y siguió como si nada.",
         )
-    if printed in _NON_VALUES and printed.lower() not in instructions.lower():
+    if (printed in _NON_VALUES or _UNREAD.fullmatch(printed)) and printed.lower() not in instructions.lower():
         return Phrase(
             f"The program printed only {printed}, which is no answer.",
             f"El programa solo escribió {printed}, que no es una respuesta.",

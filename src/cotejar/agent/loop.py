@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from cotejar.agent import worked
 from cotejar.agent.agreement import Agreement, Candidate
+from cotejar.agent.cells import misspelt
 from cotejar.agent.checks import result
 from cotejar.agent.comparing import Said, said
 from cotejar.agent.executing import Executor
@@ -65,13 +66,16 @@ class Loop:
         self._progress = progress
         self._observers = observers
         self._embedded = model.traits.embedded
+        # The first release's requests stay as they were, so that its ledgers answer them.
+        self._is_coached = self._embedded and model.traits.edition > 1
         self._masker = Masker() if task.mask and not self._embedded else None
         self._mask = self._masker.mask if self._masker else str
         self._described = ""
+        self._profiles: list[Profile] = []
         self._examples = worked.examples_in(task.instructions)
         self._failed: dict[tuple[str, str], Attempt] = {}
         # A caller's own check is worth more than a second opinion.
-        usual = 2 if self._embedded and model.traits.edition > 1 and not task.checks.others else 1
+        usual = 2 if self._is_coached and not task.checks.others else 1
         self._agreement = Agreement(task.agree or usual, bool(task.agree), not self._embedded, progress.candidates)
 
     @property
@@ -82,10 +86,10 @@ class Loop:
     async def work(self) -> None:
         progress, agreement = self._progress, self._agreement
         progress.agreement = agreement
-        profiles = await self._describe()
+        await self._describe()
         try:
             while True:
-                writer, self._first = self._writer, self._opening(profiles)
+                writer, self._first = self._writer, self._opening()
                 await refine(self._first, self._ask, self._check, retries=self._attempts_left() - 1)
                 if (
                     self._writer == writer
@@ -100,23 +104,23 @@ class Loop:
     def _attempts_left(self) -> int:
         return self._task.most_attempts - len(self._progress.attempts)
 
-    async def _describe(self) -> list[Profile]:
+    async def _describe(self) -> None:
         task, inputs = self._task, self._executor.inputs
         profiles = await asyncio.to_thread(profile_files, inputs.files, self._mask)
         self._progress.warnings[:] = [warning for profile in profiles for warning in profile.warnings]
         profiles = [each.masked(self._mask) for each in profiles]
         if "pandas" not in self._executor.ready.versions:
             profiles = [replace(each, loading=()) if each.kind == "table" else each for each in profiles]
-        is_begun = self._embedded and not task.initial
+        loading = "python" in task.languages and not (self._embedded and not task.initial)
+        self._profiles = profiles
         self._described = describe_task(
-            task, profiles, inputs.piped, self._mask, loading="python" in task.languages and not is_begun
+            task, profiles, inputs.piped, self._mask, loading=loading, cells=self._is_coached
         )
-        return profiles
 
-    def _opening(self, profiles: list[Profile]) -> Request:
+    def _opening(self) -> Request:
         task, writer, cap = self._task, self._writer, self._executor.run.max_output_tokens
         if self._embedded:
-            request = embedded_request(task, self._described, profiles, cap, writer)
+            request = embedded_request(task, self._described, self._profiles, cap, writer, self._is_coached)
             # Past its two manners it has to differ by chance, and from every sample of an earlier writer.
             return replace(request, sample=writer // 2 * (MAX_ITERATIONS + MAX_AGREE))
         return Request(
@@ -130,7 +134,9 @@ class Loop:
         own = attempts[candidates[-1].attempt.attempt if candidates else 0 :]
         if self._embedded and own:
             # Shown its own program, a small model mostly copies it. So it gets one try at mending, then starts afresh.
-            mends = len(own) == 1 and own[0].executed
+            # A wrong result for a worked example tells it too little even for that.
+            is_lost = self._is_coached and any(one.name == worked.CHECK and not one.passed for one in own[0].checks)
+            mends = len(own) == 1 and own[0].executed and not is_lost
             request = replace(request if mends else self._first, sample=self._first.sample + len(own))
         answer = await self._executor.run.ask(request, step="program", model=self._model)
         self._progress.last_answer = answer
@@ -146,7 +152,7 @@ class Loop:
         if attempt.error is None or answer.reply.stop in NOT_CUT:
             return Checked(None)
         most = _EMBEDDED_FEEDBACK_CHARACTERS if self._embedded else _FEEDBACK_CHARACTERS
-        return Checked(None, feedback_on(attempt, self._mask, most))
+        return Checked(None, feedback_on(attempt, self._mask, most, self._is_coached))
 
     async def _attempt(self, number: int, answer: Answer) -> Attempt:
         if answer.reply.stop in NOT_CUT:
@@ -171,10 +177,11 @@ class Loop:
     async def _run(self, attempt: Attempt, program: Written, as_written: str, answer: Answer) -> Attempt:
         execution, from_ledger = await self._executor.execute(program.code, program.language, writer=self._writer)
         fault = fault_of(execution, program.code, self._task.instructions, self._task.limits)
+        slip = misspelt(program.code, self._profiles, loosely=self._embedded) if program.language == "python" else None
         output = ProgramOutput(execution.stdout, dict(execution.files))
-        checks = () if fault else await self._run_checks(output, program, as_written)
+        checks = () if slip or fault else await self._run_checks(output, program, as_written)
         failed = [one for one in checks if not one.passed]
-        error = fault + f"\n{execution.stderr}".rstrip() if fault else ""
+        error = slip or (fault + f"\n{execution.stderr}".rstrip() if fault else "")
         for one in failed:
             told = Phrase(f"The check {one.name!r} failed: ", f"La comprobación {one.name!r} falló: ")
             error += "\n" * bool(error) + told + one.detail

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from cotejar.agent.cells import NAMED
 from cotejar.agent.profile.told import Profile
 from cotejar.agent.replies import TAGS
 from cotejar.agent.task import Task
@@ -57,6 +58,18 @@ _SOLVED = {
         )
     ],
 }
+# Shown after those, but never in the first release's requests.
+_SOLVED_TOO = {
+    "table": [
+        (
+            _TRIPS.replace("Task:", f'{NAMED}\n- "driver": "Eva Gil*", "Luis (cover)"\n\nTask:')
+            + "what is the difference in km between eva gil and luis?",
+            f'{_PANDAS}{_READ_TRIPS}eva = df[df["driver"] == "Eva Gil*"]["km"].sum()\n'
+            'luis = df[df["driver"] == "Luis (cover)"]["km"].sum()\nprint(abs(eva - luis))',
+        ),
+        (_TRIPS + "How many trips have no city?", f'{_PANDAS}{_READ_TRIPS}print(df["city"].isna().sum())'),
+    ]
+}
 # The other manner: a line of thought, and then plain loops.
 _ROWS = 'rows = df.to_dict("records")\n'
 _PLAN = {"python": "# Plan:", "node": "// Plan:"}
@@ -76,7 +89,14 @@ _PLANNED = {
             f"{_PANDAS}{_READ_TRIPS}{_ROWS}# Plan: take Ana's rows, count those of each city, and subtract.\n"
             'cities = [str(row["city"]).lower() for row in rows if "ana" in str(row["driver"]).lower()]\n'
             'print(sum("lima" in city for city in cities) - sum("quito" in city for city in cities))',
-        )
+        ),
+        (
+            _TRIPS.replace("Task:", f'{NAMED}\n- "city": "La Paz (BO)"\n\nTask:')
+            + "what's the difference between the km to la paz and those of trips with no city?",
+            f"{_PANDAS}{_READ_TRIPS}{_ROWS}# Plan: add the km of each, and take the smaller from the larger.\n"
+            'paz = sum(row["km"] for row in rows if row["city"] == "La Paz (BO)")\n'
+            'blank = sum(row["km"] for row in rows if pd.isna(row["city"]))\nprint(abs(paz - blank))',
+        ),
     ],
     "json": [
         (
@@ -92,7 +112,7 @@ _PLANNED = {
 
 
 def embedded_request(
-    task: Task, described: str, profiles: Sequence[Profile], max_output_tokens: int, writer: int
+    task: Task, described: str, profiles: Sequence[Profile], max_output_tokens: int, writer: int, is_coached: bool
 ) -> Request:
     """Writers take turns between the two manners."""
     language = _language(task)
@@ -104,7 +124,7 @@ def embedded_request(
     draws = bool(_ASKS_FOR_CHART.search(task.instructions))
     plans = writer % 2 == 1
     kind = ("chart" if draws else "table") if "table" in kinds else "json" if kinds else ""
-    solved = (_PLANNED if plans else _SOLVED).get(kind, [])
+    solved = _PLANNED.get(kind, []) if plans else _SOLVED.get(kind, []) + _SOLVED_TOO.get(kind, []) * is_coached
     messages = [Message("system", _ROLE)]
     for asked, program in solved:
         messages += [Message("user", asked), Message("assistant", f"```python\n{program}\n```")]

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
+from cotejar.agent.cells import named_by
 from cotejar.agent.profile.told import Mask, Profile
 from cotejar.agent.replies import TAGS
 from cotejar.agent.results import Attempt
@@ -17,6 +18,11 @@ _HINTS = {
     r"Read-only file system|\bEROFS\b": f"Only {OUTPUT} and /tmp can be written.",
     r"ModuleNotFoundError|Cannot find (?:module|package)": "Nothing can be installed. Do without that module.",
     r"\bEOFError\b": "Nobody can type an answer to the program.",
+}
+_PLAINER_HINTS = {
+    r"(?m)^(?:Type|Attribute)Error: .*(?:'list'|positional argument)": (
+        "If an item of the data is a list of arguments, the call needs a star: write (*item), not (item)."
+    )
 }
 # For the programs that must agree with the first, so that they don't all make its mistake.
 _APPROACHES = (
@@ -59,9 +65,13 @@ def opening_messages(task: Task, described: str, versions: dict[str, str], write
     return Message("system", "\n".join(rules)), Message("user", described)
 
 
-def describe_task(task: Task, profiles: Sequence[Profile], piped: str | None, mask: Mask, *, loading: bool) -> str:
+def describe_task(
+    task: Task, profiles: Sequence[Profile], piped: str | None, mask: Mask, *, loading: bool, cells: bool
+) -> str:
     """`profiles` are masked already."""
     parts = [profile.text for profile in profiles]
+    if cells and (named := named_by(task.instructions, profiles)):
+        parts.append(mask(named))
     if piped:
         parts.append(f"{piped} was piped in, and is on standard input too.")
     if loading and (lines := [line for profile in profiles for line in profile.loading]):
@@ -80,11 +90,12 @@ def without_noise(error: str) -> str:
     return _NOISE.sub("", error + "\n")
 
 
-def feedback_on(attempt: Attempt, mask: Mask, most: int) -> str:
+def feedback_on(attempt: Attempt, mask: Mask, most: int, is_coached: bool) -> str:
     parts = [excerpt(without_noise(attempt.error or ""), mask, most)]
     if attempt.output.strip():
         parts.append("It printed:\n" + fenced(excerpt(attempt.output, mask, most // 2)))
-    parts += [hint for sign, hint in _HINTS.items() if re.search(sign, attempt.stderr)]
+    hints = _HINTS | _PLAINER_HINTS if is_coached else _HINTS
+    parts += [hint for sign, hint in hints.items() if re.search(sign, attempt.stderr)]
     return "\n\n".join([*parts, "Write the whole program again, mended."])
 
 

@@ -6,18 +6,26 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from cotejar.agent.executing import Executor
 from cotejar.agent.replies import Written, parsed
 
 CHECK = "worked examples"
-_MOST_EXAMPLES, _LONGEST_LINE, _MOST_TOLD = 50, 2000, 3
+_MOST_EXAMPLES, _LONGEST_LINE, _MOST_TOLD, _MOST_WORDS_IN_A_VALUE = 50, 2000, 3, 50
 _CALL = re.compile(r"(?<![\w.])[^\W\d]\w*\(")
 _GIVES = re.compile(
     r"\)[`\s]*(?:#\s*)?(?:==?>?|-+>|[➞→⇒]"
     r"|(?:(?:should|must|debe|debería) )?(?:returns?|gives?|devuelve|devolver|dar?)\b)[:`\s]*"
 )
+_SIGNATURE = re.compile(r"\b(?:def|function|funci[oó]n) `?([^\W\d]\w*)\(([^\W\d]\w*(?:, ?\w+)*)\)", re.IGNORECASE)
+_INPUT = re.compile(r"\W*(?:input|entrada|for|para)\b[:\s]*", re.IGNORECASE)
+_OUTPUT = re.compile(
+    r"\b(?:output|result|salida|resultado)(?: (?:should be|must be|will be|is|debe ser|debería ser|es)\b:?| ?[:=])",
+    re.IGNORECASE,
+)
+_VALUE_ENDS = re.compile(r"[,;.`]*(?:\s|$)")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _MARK = "\n--- worked examples ---\n"
 
@@ -55,12 +63,16 @@ class Example:
 
 
 def examples_in(instructions: str) -> list[Example]:
-    """Calls whose arguments and result are plain values: in a doctest, or on one line."""
-    lines = [line.strip() for line in instructions.splitlines() if len(line) <= _LONGEST_LINE]
+    """Calls whose arguments and result are plain values: in a doctest, on one line, or by the parameters' names."""
+    lines = [line.strip() for line in instructions.splitlines() if line.strip() and len(line) <= _LONGEST_LINE]
+    signature = next(filter(None, map(_SIGNATURE.search, lines)), None)
+    parameters = re.findall(r"\w+", signature[2]) if signature else []
     found = []
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         readings = [*_on_one_line(line), *([(line[3:].strip(), following)] if line.startswith(">>>") else [])]
-        if example := next(filter(None, (_example(*reading) for reading in readings)), None):
+        if signature:
+            readings += _told_apart(signature[1], parameters, line, following)
+        if example := next(filter(None, (_example(*reading, parameters) for reading in readings)), None):
             found.append(example)
         if len(found) == _MOST_EXAMPLES:
             break
@@ -94,9 +106,37 @@ def _on_one_line(line: str) -> Iterator[tuple[str, str]]:
             yield line[call.start() : sign.start() + 1], line[sign.end() :].rstrip(".,;`")
 
 
-def _example(call: str, result: str) -> Example | None:
+def _told_apart(name: str, parameters: list[str], line: str, following: str) -> Iterator[tuple[str, str]]:
+    """As in "Input: n = 3" above "Output: 6", or "For n = 3 the result should be 6"."""
+    if not (start := _INPUT.match(line)):
+        return
+    given, *results = _OUTPUT.split(line[start.end() :] + f" {following}" * (not _OUTPUT.search(line)))
+    if len(results) != 1:
+        return
+    result = results[0].strip(" .,;`")
+    named = [re.search(rf"\b{one} ?= ?", given) for one in parameters]
+    values = [_first_value(given[sign.end() :]) for sign in named if sign] if all(named) else [given.strip(" ,;`")]
+    if all(values):
+        yield f"{name}({', '.join(values)})", result
+        yield f"{name}({', '.join(values)})", result.partition("=")[2].strip(" =")
+
+
+def _first_value(text: str) -> str:
+    for end in islice(_VALUE_ENDS.finditer(text), _MOST_WORDS_IN_A_VALUE):
+        match tree.body if (tree := parsed(text[: end.start()])) else None:
+            case [ast.Expr()]:
+                # What follows mustn't be more of it, as in "n = 2 * 3" or "n = 1, 2 or 3".
+                return "" if re.match(r"[-+*/^\d]|(?:or|o|to|a)\b", text[end.end() :]) else text[: end.start()]
+    return ""
+
+
+def _example(call: str, result: str, parameters: list[str]) -> Example | None:
     match [tree.body if (tree := parsed(text)) else None for text in (call, result)]:
         case [[ast.Expr(ast.Call(ast.Name(name), arguments, keywords))], [ast.Expr(expected)]]:
+            match arguments:
+                # A word whose quotes were left out. A single letter is likelier to stand for any value.
+                case [ast.Name(word)] if len(parameters) == 1 < len(word) and word not in (*parameters, *_JSON_WORDS):
+                    arguments = [ast.Constant(word)]
             with suppress(ValueError, TypeError, RecursionError):
                 named = {str(one.arg): _value(one.value) for one in keywords}
                 example = Example(

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from cotejar.files.dates import is_numeric_date, is_year_first, orders_shown_by
@@ -35,6 +35,8 @@ class Column:
     values: tuple[str, ...] = ()
     blanks: int = 0
     padded: bool = False  # a text has spaces around it, which would make it a category of its own
+    # Where it is read as text: each different cell.
+    texts: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
 
 def study(name: str, cells: Sequence[object]) -> Column:
@@ -58,7 +60,8 @@ def study(name: str, cells: Sequence[object]) -> Column:
     if 3 * sum(counts[text] for text in others) > len(texts):
         repeated = len(counts) <= _MOST_CATEGORIES and min(counts.values()) >= _SELDOM
         padded = not typed and any(as_text(cell) != as_text(cell).strip() for cell in cells)
-        return Column(name, "text", values=tuple(counts) if repeated else (), blanks=blanks, padded=padded)
+        values = tuple(counts) if repeated else ()
+        return Column(name, "text", values=values, blanks=blanks, padded=padded, texts=tuple(counts))
     told = Counter(min(fits) for text, fits in marks.items() if len(fits) == 1 and not text.lstrip("-").isdecimal())
     mark: DecimalMark | None = None if not told else "," if told[","] > told["."] else "."
     others += [text for text, fits in marks.items() if mark and fits and mark not in fits and not text.isdecimal()]

@@ -46,16 +46,18 @@ def profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Pro
         _describe(heading, sheet, spelling, separator, mask),
         tuple(load_csv(frame, source.name, sheet, spelling, options)),
         tuple(_warnings(source.name, sheet, spelling)),
-        kind="table",
+        "table",
+        *_texts([sheet]),
     )
 
 
 def profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Profile:
-    texts, loading, warnings = [], [], []
+    texts, loading, warnings, found = [], [], [], []
     with opened_workbook(source) as sheets:
         pages = (page for page in sheets if page.has_cells())
         for page in islice(pages, _MOST_SHEETS):
             if sheet := find_sheet(stored_lines(page)):
+                found.append(sheet)
                 spelling = Spelling.of(sheet, None)
                 engine = "openpyxl" if source.name.lower().endswith((".xlsx", ".xlsm")) else "calamine"
                 options: dict[str, object] = {"sheet_name": page.name, "engine": engine}
@@ -66,7 +68,13 @@ def profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -
                 warnings += _warnings(f"{source.name}, sheet {page.name!r}", sheet, spelling)
         if others := [page.name for page in pages]:
             texts.append(f"Its other sheets: {shortened(literal(others), 500)}")
-    return Profile("\n".join(texts) or f"{source.name}: an empty workbook.", tuple(loading), tuple(warnings), "table")
+    text = "\n".join(texts) or f"{source.name}: an empty workbook."
+    return Profile(text, tuple(loading), tuple(warnings), "table", *_texts(found))
+
+
+def _texts(sheets: list[Sheet]) -> tuple[tuple[tuple[str, tuple[str, ...]], ...], bool]:
+    columns = (column for sheet in sheets for column in sheet.columns if column.texts)
+    return tuple((one.name.strip(), one.texts) for one in columns), all(one.studied >= one.rows for one in sheets)
 
 
 def _warnings(name: str, sheet: Sheet, spelling: Spelling) -> list[str]:

@@ -18,6 +18,9 @@ class Profile:
     # What the file left open, and how that was settled.
     warnings: tuple[str, ...] = ()
     kind: Literal["table", "json", "other"] = "other"
+    # The name and the different cells of each column of text, unmasked, and whether every row was looked at.
+    cells: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), repr=False)
+    is_whole: bool = True
 
     def masked(self, mask: Mask) -> "Profile":
         """Its values are masked already, but the names of files, sheets and columns can be personal too."""
