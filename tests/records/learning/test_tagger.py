@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cotejar.records.readers.learnt.tagger.fitting import Marked, _Misfit
-from cotejar.records.readers.learnt.tagger.lattice import Lattice
+from cotejar.records.readers.learnt.tagger.lattice import Lattice, sums_of_each
 from cotejar.records.readers.learnt.tagger.model import Features, Layout
 from cotejar.records.readers.learnt.tagger.search import likeliest
 
@@ -35,7 +35,7 @@ def test_the_search_finds_the_best_marking_that_uses_a_single_slot_once(seed):
     scores = np.random.default_rng(seed).normal(size=(5, 3, 2))
     every = sorted(every_marking(scores), reverse=True)
     score, spans = next(one for one in every if [slot for *_, slot in one[1]].count(0) < 2)
-    best = likeliest(scores, lambda *_: "value", {0}, [])[0]
+    best = likeliest(scores, sums_of_each([scores[::-1], scores])[1], lambda *_: "value", {0}, [])[0]
     assert tuple(tag[:3] for tag in best.tags) == spans
     assert best.chance == pytest.approx(math.exp(score) / sum(math.exp(score) for score, _ in every))
 

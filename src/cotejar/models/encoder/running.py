@@ -24,6 +24,7 @@ _Window = list[tuple[int, ...]]
 
 # More would no longer fit the processor's cache.
 _PIECES_IN_A_CALL = 256
+_CALLS_AHEAD = 64
 _LAYER_LENGTH = 2
 
 _opening = threading.Lock()
@@ -67,18 +68,23 @@ class Encoder:
     def encode(self, texts: Sequence[Sequence[Word]]) -> list[Vectors]:
         """A row for each word."""
         windows = [list(self._windows(words)) for words in texts]
-        found = iter(self._each([window for own in windows for window in own], self._word_vectors))
+        found = iter(self._each([window for own in windows for window in own], self._states, _word_vectors))
         return [np.concatenate([next(found) for _ in own]) for own in windows]
 
     def meanings(self, phrases: Sequence[str]) -> NDArray[np.float32]:
         """A unit vector for each phrase, as sentence-transformers gives it. A long one is read from its start."""
         windows = [next(self._windows([Word(word, True, False) for word in one.split()[:WINDOW]])) for one in phrases]
-        means = np.array(self._each(windows, self._means), np.float32).reshape(-1, self._places.shape[1])
+        means = np.array(self._each(windows, self._last_state, _means), np.float32).reshape(-1, self._places.shape[1])
         means /= np.linalg.norm(means, axis=1, keepdims=True)
         return means
 
-    def _each(self, windows: list[_Window], run: Callable[[list[_Window]], Iterable[Any]]) -> list[Any]:
-        """Only windows of one length go together, so that no padding can touch a result."""
+    def _each(
+        self, windows: list[_Window], run: Callable[[Any], Any], finish: Callable[[list[_Window], Any], Iterable[Any]]
+    ) -> list[Any]:
+        """Only windows of one length go together, so that no padding can touch a result.
+
+        The encoder's threads do nothing but `run`: each step in Python would wait there for the interpreter.
+        """
         by_length = defaultdict(list)
         for at, window in enumerate(windows):
             by_length[2 + sum(map(len, window))].append(at)
@@ -87,8 +93,12 @@ class Encoder:
             for length, alike in sorted(by_length.items(), reverse=True)
             for at in range(0, len(alike), _PIECES_IN_A_CALL // length)
         ]
-        results = self._threads.map(run, ([windows[at] for at in call] for call in calls))
-        found = dict(zip(chain(*calls), chain(*results), strict=True))
+        found: dict[int, Any] = {}
+        for first in range(0, len(calls), _CALLS_AHEAD):
+            some = calls[first : first + _CALLS_AHEAD]
+            groups = [[windows[at] for at in call] for call in some]
+            results = map(finish, groups, self._threads.map(run, map(self._embedded, groups)))
+            found.update(zip(chain(*some), chain(*results), strict=True))
         return [found[at] for at in range(len(windows))]
 
     def _windows(self, words: Sequence[Word]) -> Iterator[_Window]:
@@ -103,22 +113,31 @@ class Encoder:
                 start = end
         yield pieces[start:]
 
-    def _states(self, windows: list[_Window]) -> Any:
+    def _embedded(self, windows: list[_Window]) -> Any:
         first, last = self._vocabulary.first, self._vocabulary.last
         numbers = np.array([[first, *(piece for word in window for piece in word), last] for window in windows])
-        embedded = self._embeddings[numbers].astype(np.float32) + self._places[: numbers.shape[1]]
+        return self._embeddings[numbers].astype(np.float32) + self._places[: numbers.shape[1]]
+
+    def _states(self, embedded: Any) -> Any:
         return self._words.run(None, {"given": embedded})
 
-    def _means(self, windows: list[_Window]) -> Any:
-        return self._rest.run(None, {"given": self._states(windows)[-1]})[0].mean(axis=1)
+    def _last_state(self, embedded: Any) -> Any:
+        return self._rest.run(None, {"given": self._states(embedded)[-1]})[0]
 
-    def _word_vectors(self, windows: list[_Window]) -> list[Vectors]:
-        vectors = []
-        for window, state in zip(windows, np.stack(self._states(windows), axis=2), strict=True):
-            words = np.add.reduceat(state[1:-1], list(accumulate(map(len, window[:-1]), initial=0)))
-            words *= _LAYER_LENGTH / np.linalg.norm(words, axis=2, keepdims=True)
-            vectors.append(words.reshape(len(window), -1).astype(np.float16))
-        return vectors
+
+def _means(_: list[_Window], state: Any) -> Any:
+    return state.mean(axis=1)
+
+
+def _word_vectors(windows: list[_Window], states: Any) -> list[Vectors]:
+    pieces = np.stack([state[:, 1:-1] for state in states], axis=2)
+    sizes = np.array([len(word) for window in windows for word in window])
+    firsts, rows = np.cumsum(sizes) - sizes, pieces.reshape(-1, *pieces.shape[2:])
+    words = rows[firsts]
+    for piece in range(1, sizes.max()):
+        words[sizes > piece] += rows[firsts[sizes > piece] + piece]
+    words *= _LAYER_LENGTH / np.sqrt(np.einsum("wlv,wlv->wl", words, words))[..., None]
+    return np.split(words.reshape(len(words), -1).astype(np.float16), np.cumsum([*map(len, windows[:-1])], dtype=int))
 
 
 def _session(path: Path) -> Any:
@@ -130,7 +149,9 @@ def _session(path: Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False
-    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    # That fused step takes four times as long as its two parts.
+    slow = ["SkipLayerNormFusion"]
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"], disabled_optimizers=slow)
 
 
 @cache

@@ -16,7 +16,7 @@ from cotejar.core.phrases import Phrase
 from cotejar.models.encoder.running import cores, open_encoder
 from cotejar.records.labels.label import Label
 from cotejar.records.learning.threshold import DEFAULT_ERROR_RATE
-from cotejar.records.learning.validation import Fitted, Trial, Verdict, splits_of, trial_of
+from cotejar.records.learning.validation import Fitted, Trial, Verdict, splits_of, trials_of
 from cotejar.records.readers.learnt.familiarity import Familiarity
 from cotejar.records.readers.learnt.features import Page, is_readable, remembered
 from cotejar.records.readers.learnt.fields.placing import Placement, learn_habits
@@ -91,10 +91,9 @@ def teach(
         final = next(fits)
         on_step(next(steps), total)
         for split, fitted in zip(splits, fits, strict=True):
-            (half if split.is_half else whole).extend(
-                trial_of(examples[at].placement.lesson, examples[at].marked.features, fitted, task)
-                for at in split.held_out
-            )
+            held_out = [examples[at] for at in split.held_out]
+            texts = [one.placement.lesson for one in held_out], [one.marked.features for one in held_out]
+            (half if split.is_half else whole).extend(trials_of(*texts, fitted, task))
             on_step(next(steps), total)
 
     verdict = Verdict(whole, aim, max_error_rate)

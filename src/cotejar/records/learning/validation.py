@@ -69,9 +69,14 @@ def splits_of(lessons: Sequence[Lesson], with_half: bool) -> Iterator[Split]:
             yield Split([at for at in taught if rank[hashes[at]] // folds % 2], held_out, True)
 
 
-def trial_of(lesson: Lesson, features: Features, fitted: Fitted, task: Task) -> Trial:
+def trials_of(lessons: Sequence[Lesson], features: Sequence[Features], fitted: Fitted, task: Task) -> list[Trial]:
+    scores = [fitted.tagger.scores(one) for one in features]
+    guesses = assemble([lesson.page for lesson in lessons], scores, fitted.plan, task.schema)
+    return [_trial(*text, fitted, task) for text in zip(lessons, features, guesses, strict=True)]
+
+
+def _trial(lesson: Lesson, features: Features, guess: Guess, fitted: Fitted, task: Task) -> Trial:
     """A field that can't be learnt is left out, to show how the others would do."""
-    guess = assemble(lesson.page, fitted.tagger.scores(features), fitted.plan, task.schema)
     reading = reading_of(task, lesson.page.source, guess, replace(fitted.plan, unlearnt={}), Scale(), 0)
     left_out = lesson.skipped | {name.partition(".")[0] for name in fitted.plan.unlearnt}
     expected = [{name: one.get(name) for name in task.schema.fields.keys() - left_out} for one in lesson.records]

@@ -72,4 +72,5 @@ class Limits(NamedTuple):
 
 def _early_layer(vectors: Floats) -> Floats:
     """The second, which still tells one language from another."""
-    return np.split(vectors, len(LAYERS), axis=1)[1]
+    width = vectors.shape[1] // len(LAYERS)
+    return vectors[:, width : 2 * width]

@@ -73,7 +73,8 @@ class BoundReader:
         """Blocks. `remember` is for texts that may soon be taught from, or looked at again."""
         pages = [Page(source) for source in sources if is_readable(source.text)]
         features = (remembered.features_of if remember else features_of)(pages, self._encoder())
-        seen = map(self._seen, pages, features)
+        scores = [self._knowledge.tagger.scores(one) for one in features]
+        seen = map(self._seen, assemble(pages, scores, self._knowledge.header.plan, self._task.schema), features)
         return [next(seen) if is_readable(one.text) else Seen(None if one.text.strip() else Guess()) for one in sources]
 
     def reading(self, source: Source, seen: Seen) -> Reading:
@@ -83,11 +84,9 @@ class BoundReader:
         scale = header.of_records if seen.guess.records else header.of_none
         return reading_of(self._task, source, seen.guess, header.plan, scale, self.threshold, seen.unfamiliar)
 
-    def _seen(self, page: Page, features: Features) -> Seen:
-        knowledge, header = self._knowledge, self._knowledge.header
-        guess = assemble(page, knowledge.tagger.scores(features), header.plan, self._task.schema)
-        strangeness = knowledge.familiarity.strangeness(features.vectors)
-        return Seen(guess, header.limits.are_passed_by(strangeness, bool(guess.records)))
+    def _seen(self, guess: Guess, features: Features) -> Seen:
+        strangeness = self._knowledge.familiarity.strangeness(features.vectors)
+        return Seen(guess, self._knowledge.header.limits.are_passed_by(strangeness, bool(guess.records)))
 
     def _encoder(self) -> Encoder:
         encoder = open_encoder()

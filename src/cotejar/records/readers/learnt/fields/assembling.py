@@ -11,7 +11,7 @@ from cotejar.records.readers.learnt.features import Page
 from cotejar.records.readers.learnt.fields.grouping import grouped, stretches
 from cotejar.records.readers.learnt.fields.plan import HOLDS_A_RECORD, RECORD, Pattern, Plan, item_of
 from cotejar.records.readers.learnt.fields.values import Value, as_json, value_at
-from cotejar.records.readers.learnt.tagger.lattice import Floats, Stretch
+from cotejar.records.readers.learnt.tagger.lattice import Floats, Stretch, Sums, sums_of_each
 from cotejar.records.readers.learnt.tagger.model import pooled, softmax
 from cotejar.records.readers.learnt.tagger.search import Marking, Tag, likeliest
 from cotejar.schemas.paths import Path, walk
@@ -37,16 +37,17 @@ class Guess:
     places: dict[Path, Span] = field(default_factory=dict)
 
 
-def assemble(page: Page, scores: Floats, plan: Plan, schema: Schema) -> Guess:
-    return _Assembly(page, scores, plan, schema).guess
+def assemble(pages: Sequence[Page], scores: Sequence[Floats], plan: Plan, schema: Schema) -> list[Guess]:
+    sums = sums_of_each([plan.layout.split(one)[0] for one in scores])
+    return [_Assembly(*text, plan, schema).guess for text in zip(pages, scores, sums, strict=True)]
 
 
 class _Assembly:
-    def __init__(self, page: Page, scores: Floats, plan: Plan, schema: Schema) -> None:
+    def __init__(self, page: Page, scores: Floats, sums: Sums, plan: Plan, schema: Schema) -> None:
         self._page, self._plan, self._schema = page, plan, schema
         spans, self._best, self._mean = plan.layout.split(scores)
         self._answers: dict[Stretch, list[Floats]] = {}
-        markings = likeliest(spans, self._value, plan.single, plan.needed)
+        markings = likeliest(spans, sums, self._value, plan.single, plan.needed)
         complete = [marking for marking in markings if self._is_complete(marking.tags)] or markings
         possible, kept = (sum(marking.chance for marking in some) for some in (markings, complete))
         weighed = [Marking(marking.chance / kept, marking.tags) for marking in complete]

@@ -4,6 +4,7 @@ A span of a slot scores its first word's start, each word's inside and its last 
 """
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,3 +65,12 @@ class Lattice:
             after_open[:count] = rest * inside[rows]
         chances = np.stack([onward * start, onward * running, running * end * closed], axis=1)
         return Sums(np.log(growth[self._back, 0]), closed[self._back, 0], chances[self._back])
+
+
+def sums_of_each(texts: Sequence[Floats]) -> list[Sums]:
+    """A step costs about as much for many texts as for one."""
+    if not texts:
+        return []
+    lengths = [len(scores) for scores in texts]
+    sums = Lattice(lengths).sums(np.concatenate(texts))
+    return [Sums(*(part[start:end] for part in sums)) for start, end in pairwise(accumulate(lengths, initial=0))]

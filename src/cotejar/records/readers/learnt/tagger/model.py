@@ -37,8 +37,8 @@ class Layout:
         return [slice(*ends) for ends in pairwise(accumulate(self.questions, initial=0))]
 
     def split(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
-        best, mean = np.split(scores[:, 3 * self.slots :], 2, axis=1)
-        return scores[:, : 3 * self.slots].reshape(len(scores), 3, self.slots), best, mean
+        best, mean = 3 * self.slots, 3 * self.slots + sum(self.questions)
+        return scores[:, :best].reshape(len(scores), 3, self.slots), scores[:, best:mean], scores[:, mean:]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cotejar.records.readers.learnt.tagger.lattice import END, INSIDE, START, Floats, Lattice
+from cotejar.records.readers.learnt.tagger.lattice import END, INSIDE, START, Floats, Sums
 
 _LEAST_CHANCE = 1e-3
 _LONGEST_SPAN = 200
@@ -29,13 +29,13 @@ class Marking(NamedTuple):
 
 
 def likeliest(
-    scores: Floats, value_of: Callable[[int, int, int], Any], single: Collection[int], needed: list[int]
+    scores: Floats, sums: Sums, value_of: Callable[[int, int, int], Any], single: Collection[int], needed: list[int]
 ) -> list[Marking]:
     """The best first. A span counts only if it has a value, and a `single` slot takes one span at most.
 
     The best spans of a `needed` slot are weighed however unlikely they are.
     """
-    total, spans = _likely_spans(scores, needed)
+    total, spans = _likely_spans(scores, sums, needed)
     # Each is a score, the word where its last span ends, its single slots as bits, and its tags.
     beam: list[tuple[float, int, int, tuple[Tag, ...]]] = [(0.0, 0, 0, ())]
     for start, end, slot, score in sorted(spans):
@@ -55,9 +55,8 @@ def likeliest(
     return [Marking(math.exp(max(score - total, -300)), tags) for score, _, _, tags in beam[:_BEAM]]
 
 
-def _likely_spans(scores: Floats, needed: list[int]) -> tuple[float, Iterator[tuple[int, int, int, float]]]:
+def _likely_spans(scores: Floats, sums: Sums, needed: list[int]) -> tuple[float, Iterator[tuple[int, int, int, float]]]:
     """The log of the sum over all markings, and the start, end, slot and score of each span worth weighing."""
-    sums = Lattice([len(scores)]).sums(scores)
     inside = np.cumsum(scores[:, INSIDE], axis=0, dtype=np.float64)
     opening, closing = scores[:, START] + scores[:, INSIDE] - inside, scores[:, END] + inside
     grown = np.cumsum(sums.growth)
