@@ -236,3 +236,11 @@ def test_a_named_tasks_labels_are_its_examples_and_more_of_them_cost_nothing_aga
         correct(text, order("gomas", number + 1), task="pedidos")
     cotejar.evaluate([("1 gomas", order("gomas", 1))], FIELDS, task="pedidos", **server.options)
     assert server.requests[-1].prompt.count("1 gomas") == 1
+
+
+def test_a_last_row_of_totals_is_no_label(tmp_path):
+    path, warnings = tmp_path / "labels.csv", []
+    path.write_text("mensaje;item;quantity\nMandad 4 gomas;gomas;4\nTotal: 2 reglas;reglas;2\nTOTAL;;6\n")
+    labels = load_labels(path, make_task(FIELDS).schema, ReadOptions(), warnings.append)
+    assert [label.text for label in labels] == ["Mandad 4 gomas", "Total: 2 reglas"]
+    assert any("totals" in warning for warning in warnings)

@@ -8,12 +8,11 @@ from itertools import chain, islice
 from cotejar.agent.profile.columns import Column, study
 from cotejar.files.table import ReadOptions, as_text
 from cotejar.files.tables.grid import Line
-from cotejar.files.tables.header import MAX_TITLE_ROWS, filled, first_wide_row, header_index
+from cotejar.files.tables.header import MAX_TITLE_ROWS, TOTAL, filled, first_wide_row, header_index
 
 Cells = Sequence[object]
 
 _STUDIED_CELLS = 200_000
-_TOTAL = re.compile(r"(?:(?:grand?|suma) )?total(?:es|s| general)?:?|suma:?", re.IGNORECASE)
 _RULE = re.compile(r"[-=_*]{3,}")
 
 
@@ -53,7 +52,7 @@ def find_sheet(lines: Iterable[Line]) -> Sheet | None:
         count += 1
         if len(sample) * len(first) < _STUDIED_CELLS:
             sample.append(last)
-    ends_in_total = count > 1 and bool(_TOTAL.fullmatch(filled(last)[0]))
+    ends_in_total = count > 1 and bool(TOTAL.fullmatch(filled(last)[0]))
     if ends_in_total and sample[-1] is last:
         sample.pop()
     columns = tuple(

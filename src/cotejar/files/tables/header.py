@@ -7,6 +7,8 @@ from cotejar.files.columns import fold, is_text_name
 from cotejar.files.table import ReadOptions, as_text
 
 MAX_TITLE_ROWS = 20
+# How a row of totals starts.
+TOTAL = re.compile(r"(?:(?:grand?|suma) )?total(?:es|s| general)?:?|suma:?", re.IGNORECASE)
 _LABEL_WORDS = 4
 # Numbers, dates, times and addresses, which name no column.
 _VALUE = re.compile(r"[-+($€£\s]*\d[\d\s.,:/+\-TZ)%$€£]*(?:EUR|USD)?|[^\s@]+@[^\s@]+")

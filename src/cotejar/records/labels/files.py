@@ -15,6 +15,7 @@ from cotejar.files.cases import Case, read_cases
 from cotejar.files.columns import listing, matching
 from cotejar.files.reading import read_tables, read_texts
 from cotejar.files.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn, as_text
+from cotejar.files.tables.header import TOTAL
 from cotejar.records.labels.label import Label
 from cotejar.records.task import CaseSource, load_cases
 from cotejar.schemas.schema import Schema
@@ -70,6 +71,10 @@ def _read(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn) -
             record = {name: text.kept[name] for name in named or fields if name in text.kept}
             if record not in records and any(value not in (None, "") for value in record.values()):
                 records.append(record)
+    if len(grouped) > 1 and TOTAL.fullmatch(next(reversed(grouped))[0].strip()):
+        grouped.popitem()
+        english = f"{path.name}: the last row holds totals, and is no label."
+        warn(Phrase(english, f"{path.name}: la última fila es de totales, y no es una etiqueta."))
     return [Label(text, tuple(records), tuple(named) or fields, day) for (text, day), records in grouped.items()]
 
 
