@@ -145,6 +145,10 @@ def test_a_bad_count_is_refused(count):
         (["print(0)", "print(0)"], {}, "success", False),
         (["print(42)"], {"max_calls": 1}, "success", False),
         (["print(42)"], {"agree": 1}, "success", False),
+        # The first and third programs come from one prompt.
+        (["print(41)", "print(42)", "print(41)"], {}, "failed", False),
+        (["print(41)", "print(42)", "print(42)"], {}, "success", True),
+        (["print(41)", "print(42)", "print(41)", "print(41)"], {}, "success", True),
     ],
 )
 def test_the_embedded_model_seeks_agreement_unasked(monkeypatch, programs, options, status, verified):
@@ -154,7 +158,7 @@ def test_the_embedded_model_seeks_agreement_unasked(monkeypatch, programs, optio
         return Reply(f"\n{next(replies)}\n```", Stop.END, Usage(1, 1, 1))
 
     monkeypatch.setattr(LocalModel, "complete", complete)
-    result = cotejar.code("Add up.", max_iterations=2, **options)
+    result = cotejar.code("Add up.", max_iterations=max(len(programs), 2), **options)
     assert (result.status, result.verified, result.usage.calls) == (status, verified, len(programs))
 
 

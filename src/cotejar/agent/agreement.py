@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from cotejar.agent.comparing import Said
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
+from cotejar.core.model import Request
 from cotejar.core.phrases import Phrase
 from cotejar.engine.gateway import Answer
 
@@ -21,6 +22,7 @@ class Candidate:
     answer: Answer
     said: Said = field(repr=False)
     doubts: list[str]
+    prompt: Request = field(repr=False)  # what its writer began from, whatever the sample
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,11 @@ class Agreement:
     @property
     def is_reached(self) -> bool:
         """Enough programs agree, and they are more than all the others."""
-        return self.can_be_reached(0)
+        if not self.can_be_reached(0):
+            return False
+        # Asked the same thing twice, a model repeats its mistake.
+        first, *others = self.camps[0]
+        return self.needed == 1 or any(one.prompt != first.prompt for one in others)
 
     def can_be_reached(self, further: int) -> bool:
         most = max(map(len, self.camps), default=0) + further

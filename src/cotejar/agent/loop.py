@@ -94,7 +94,8 @@ class Loop:
                 if (
                     self._writer == writer
                     or agreement.is_reached
-                    or not agreement.can_be_reached(max(self._attempts_left(), 0))
+                    or self._attempts_left() <= 0
+                    or not agreement.can_be_reached(self._attempts_left())
                 ):
                     return
         except BudgetExceeded:
@@ -200,7 +201,8 @@ class Loop:
         if not error:
             gist = said(output, program.code, self._task.instructions) if self._agreement.needed > 1 else Said([], [])
             doubts = self._doubts(program.code, execution.left_out)
-            self._progress.candidates.append(Candidate(attempt, output, answer, gist, doubts))
+            prompt = replace(self._first, sample=0)
+            self._progress.candidates.append(Candidate(attempt, output, answer, gist, doubts, prompt))
         return attempt
 
     async def _run_checks(self, output: ProgramOutput, program: Written, as_written: str) -> tuple[CheckResult, ...]:
