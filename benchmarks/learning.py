@@ -1,7 +1,7 @@
 """The learnt reader: right and wrong records by the number of labels, alone, beside spaCy and before a language model.
 
     python benchmarks/learning.py DATA curve [--labels 10 50 200] [--spacy PYTHON]
-    python benchmarks/learning.py DATA receipts [--spacy PYTHON]
+    python benchmarks/learning.py DATA receipts [--spacy PYTHON] [--beside 20] [--ledger FILE]
     python benchmarks/learning.py DATA cascade [--model local] [--ledger FILE] [--count 50]
     python benchmarks/learning.py DATA apprentice
 
@@ -111,9 +111,17 @@ def receipts(arguments, tally, _):
     labels, cases = every[:RECEIPT_LABELS], every[RECEIPT_LABELS:]
     shops = {label["expected"]["company"] for label in labels}
     unseen = [at for at, case in enumerate(cases) if case["expected"]["company"] not in shops]
+    first = cases[: arguments.beside]
     for name, records, more in both_readers(folder, labels, cases, arguments.spacy):
         tally.add(name, folder, cases, records, **more)
+        if first:
+            tally.add(f"{name}, first {len(first)}", folder, first, records[: len(first)])
         tally.add(f"{name}, unseen shops", folder, [cases[at] for at in unseen], [records[at] for at in unseen])
+    if arguments.beside:
+        options = {"examples": folder / "examples.jsonl", "model": arguments.model, "ledger": arguments.ledger}
+        texts, began = [case["text"] for case in first], time.process_time()
+        records = first_records(cotejar.extract(texts, schema_of(folder), min_confidence=0, **options))
+        tally.add(f"the model, first {len(first)}", folder, first, records, reading=round(time.process_time() - began))
     tally.show()
 
 
@@ -137,7 +145,7 @@ def cascade(arguments, tally, folders):
         options = {"examples": folder / "examples.jsonl", "model": arguments.model, "ledger": arguments.ledger}
         for labels, cases in splits(folder, slice(FIRST_CASE, FIRST_CASE + arguments.count)):
             reader, texts = cotejar.learn(labels[:200], schema_of(folder)), [case["text"] for case in cases]
-            ways = {"model": {}, "reader": {"reader": reader, "model": "none"}, "both": {"reader": reader}}
+            ways = {"reader": {"reader": reader, "model": "none"}, "both": {"reader": reader}}
             done = {}
             for name, own in ways.items():
                 done[name] = run_resident(cotejar.aextract(texts, folder / "schema.json", **options | own))
@@ -175,6 +183,7 @@ def main():
     parser.add_argument("--spacy", metavar="PYTHON")
     parser.add_argument("--model", default="local")
     parser.add_argument("--ledger")
+    parser.add_argument("--beside", type=int, default=0, metavar="N", help="also give the model the first N receipts")
     parser.add_argument("--count", type=int, default=50, help="cases from each set, for the cascade")
     arguments = parser.parse_args()
     folders = sorted(path.parent for path in arguments.data.glob("extraction/*/cases.jsonl"))

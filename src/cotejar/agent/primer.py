@@ -58,6 +58,14 @@ _SOLVED = {
         )
     ],
 }
+# With a single parameter, the model is apt to pass the list of arguments in place of the argument.
+_SPREAD = (
+    "scores.json: JSON, a list of 5 items, each a list of 1. Its start:\n[[[7, 2, 9]], …]\n\n"
+    "Task: Write a function spread(scores) that gives the highest score less the lowest. Each item is the list of "
+    "arguments for one call. Print the results as JSON."
+)
+_READ_SCORES = f'{_JSON}\ndata = json.load(open("scores.json", encoding="utf-8")){_READY}'
+_CALL_SPREAD = "\n\nprint(json.dumps([spread(*item) for item in data]))"
 # Shown after those, but never in the first release's requests.
 _SOLVED_TOO = {
     "table": [
@@ -68,7 +76,8 @@ _SOLVED_TOO = {
             'luis = df[df["driver"] == "Luis (cover)"]["km"].sum()\nprint(abs(eva - luis))',
         ),
         (_TRIPS + "How many trips have no city?", f'{_PANDAS}{_READ_TRIPS}print(df["city"].isna().sum())'),
-    ]
+    ],
+    "json": [(_SPREAD, f"{_READ_SCORES}def spread(scores):\n    return max(scores) - min(scores){_CALL_SPREAD}")],
 }
 # The other manner: a line of thought, and then plain loops.
 _ROWS = 'rows = df.to_dict("records")\n'
@@ -106,7 +115,12 @@ _PLANNED = {
             "# Plan: go through the numbers; one that equals the limit is not above it.\n"
             "def count_above(numbers, limit):\n    count = 0\n    for number in numbers:\n        if number > limit:\n"
             "            count += 1\n    return count\n\nprint(json.dumps([count_above(*item) for item in data]))",
-        )
+        ),
+        (
+            _SPREAD,
+            f"{_READ_SCORES}# Plan: put the scores in order, and take the first from the last.\n"
+            f"def spread(scores):\n    ordered = sorted(scores)\n    return ordered[-1] - ordered[0]{_CALL_SPREAD}",
+        ),
     ],
 }
 
