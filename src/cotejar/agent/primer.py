@@ -58,17 +58,22 @@ _SOLVED = {
         )
     ],
 }
-# With a single parameter, the model is apt to pass the list of arguments in place of the argument.
-_SPREAD = (
+_PAIRS = (
+    "pairs.json: JSON, a list of 7 items, each a list of 2. Its start:\n[[[4, 9], 5], …]\n\n"
+    "Task: Write a function that counts the numbers above a limit, and print that for every item, as JSON."
+)
+_SCORES = (
     "scores.json: JSON, a list of 5 items, each a list of 1. Its start:\n[[[7, 2, 9]], …]\n\n"
     "Task: Write a function spread(scores) that gives the highest score less the lowest. Each item is the list of "
     "arguments for one call. Print the results as JSON."
 )
-_READ_SCORES = f'{_JSON}\ndata = json.load(open("scores.json", encoding="utf-8")){_READY}'
-_CALL_SPREAD = "\n\nprint(json.dumps([spread(*item) for item in data]))"
-# Shown after those, but never in the first release's requests.
-_SOLVED_TOO = {
+_READ_JSON = _JSON + '\ndata = json.load(open("{}.json", encoding="utf-8"))' + _READY
+# In a comprehension the call comes before its item is named, and the model leaves out the star.
+_CALL_EACH = "\n\nresults = []\nfor args in data:\n    results.append({}(*args))\nprint(json.dumps(results))"
+# The first release's requests keep those above.
+_SOLVED_NOW = _SOLVED | {
     "table": [
+        *_SOLVED["table"],
         (
             _TRIPS.replace("Task:", f'{NAMED}\n- "driver": "Eva Gil*", "Luis (cover)"\n\nTask:')
             + "what is the difference in km between eva gil and luis?",
@@ -77,7 +82,20 @@ _SOLVED_TOO = {
         ),
         (_TRIPS + "How many trips have no city?", f'{_PANDAS}{_READ_TRIPS}print(df["city"].isna().sum())'),
     ],
-    "json": [(_SPREAD, f"{_READ_SCORES}def spread(scores):\n    return max(scores) - min(scores){_CALL_SPREAD}")],
+    "json": [
+        (
+            _PAIRS,
+            _READ_JSON.format("pairs")
+            + "def count_above(numbers, limit):\n    return sum(number > limit for number in numbers)"
+            + _CALL_EACH.format("count_above"),
+        ),
+        (
+            _SCORES,
+            _READ_JSON.format("scores")
+            + "def spread(scores):\n    return max(scores) - min(scores)"
+            + _CALL_EACH.format("spread"),
+        ),
+    ],
 }
 # The other manner: a line of thought, and then plain loops.
 _ROWS = 'rows = df.to_dict("records")\n'
@@ -109,17 +127,16 @@ _PLANNED = {
     ],
     "json": [
         (
-            "pairs.json: JSON, a list of 7 items, each a list of 2. Its start:\n[[[4, 9], 5], …]\n\n"
-            "Task: Write a function that counts the numbers above a limit, and print that for every item, as JSON.",
-            f'{_JSON}\ndata = json.load(open("pairs.json", encoding="utf-8")){_READY}'
-            "# Plan: go through the numbers; one that equals the limit is not above it.\n"
+            _PAIRS,
+            _READ_JSON.format("pairs") + "# Plan: go through the numbers; one that equals the limit is not above it.\n"
             "def count_above(numbers, limit):\n    count = 0\n    for number in numbers:\n        if number > limit:\n"
-            "            count += 1\n    return count\n\nprint(json.dumps([count_above(*item) for item in data]))",
+            "            count += 1\n    return count" + _CALL_EACH.format("count_above"),
         ),
         (
-            _SPREAD,
-            f"{_READ_SCORES}# Plan: put the scores in order, and take the first from the last.\n"
-            f"def spread(scores):\n    ordered = sorted(scores)\n    return ordered[-1] - ordered[0]{_CALL_SPREAD}",
+            _SCORES,
+            _READ_JSON.format("scores") + "# Plan: put the scores in order, and take the first from the last.\n"
+            "def spread(scores):\n    ordered = sorted(scores)\n    return ordered[-1] - ordered[0]"
+            + _CALL_EACH.format("spread"),
         ),
     ],
 }
@@ -138,7 +155,7 @@ def embedded_request(
     draws = bool(_ASKS_FOR_CHART.search(task.instructions))
     plans = writer % 2 == 1
     kind = ("chart" if draws else "table") if "table" in kinds else "json" if kinds else ""
-    solved = _PLANNED.get(kind, []) if plans else _SOLVED.get(kind, []) + _SOLVED_TOO.get(kind, []) * is_coached
+    solved = (_PLANNED if plans else _SOLVED_NOW if is_coached else _SOLVED).get(kind, [])
     messages = [Message("system", _ROLE)]
     for asked, program in solved:
         messages += [Message("user", asked), Message("assistant", f"```python\n{program}\n```")]
