@@ -1,5 +1,6 @@
 """The `cotejar` program."""
 
+import gc
 import importlib
 import io
 import logging
@@ -66,6 +67,8 @@ def _root(
 def main() -> None:
     arguments = sys.argv[1:] or ["--help"]
     _keep_streams_clean()
+    # At the usual 700, a pile spends a tenth of the interpreter's time looking for cycles.
+    gc.set_threshold(20_000)
     # A first guess, for arguments that turn out not to parse.
     sys.exit(conclude(lambda: _invoke(arguments), as_json="--json" in arguments))
 

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
+from cotejar.records.readers.learnt.blas import one_blas_thread
 from cotejar.records.readers.learnt.tagger.fitting import Marked, _Misfit
 from cotejar.records.readers.learnt.tagger.lattice import Lattice, sums_of_each
 from cotejar.records.readers.learnt.tagger.model import Features, Layout
@@ -50,3 +52,17 @@ def test_the_slope_is_that_of_the_loss():
     scores, step = np.random.default_rng(0).normal(size=(2, 8, layout.columns))
     measured = (misfit(scores + 1e-5 * step)[0] - misfit(scores - 1e-5 * step)[0]) / 2e-5
     assert (misfit(scores)[1] * step).sum() == pytest.approx(measured, rel=1e-4)
+
+
+def test_blas_gets_its_threads_back_when_overlapping_readers_have_all_ended():
+    blas = ThreadpoolController().select(user_api="blas")
+    if not blas.info():
+        pytest.skip("This numpy has no BLAS whose threads can be set.")
+    first, second = one_blas_thread(), one_blas_thread()
+    with blas.limit(limits=2):
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert {one["num_threads"] for one in blas.info()} == {1}
+        second.__exit__(None, None, None)
+        assert {one["num_threads"] for one in blas.info()} == {2}

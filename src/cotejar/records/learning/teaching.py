@@ -9,7 +9,6 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
@@ -17,6 +16,7 @@ from cotejar.models.encoder.running import cores, open_encoder
 from cotejar.records.labels.label import Label
 from cotejar.records.learning.threshold import DEFAULT_ERROR_RATE
 from cotejar.records.learning.validation import Fitted, Trial, Verdict, splits_of, trials_of
+from cotejar.records.readers.learnt.blas import one_blas_thread
 from cotejar.records.readers.learnt.familiarity import Familiarity
 from cotejar.records.readers.learnt.features import Page, is_readable, remembered
 from cotejar.records.readers.learnt.fields.placing import Placement, learn_habits
@@ -83,7 +83,7 @@ def teach(
     whole: list[Trial] = []
     half: list[Trial] = []
     # One thread a fit gives the same weights on any number of cores.
-    with threadpool_limits(1, "blas"), ExitStack() as stack:
+    with one_blas_thread(), ExitStack() as stack:
         threads = ThreadPoolExecutor(min(cores(), _MOST_FITS_AT_ONCE))
         stack.callback(threads.shutdown, cancel_futures=True)
         parts = [examples, *([examples[at] for at in split.taught] for split in splits)]

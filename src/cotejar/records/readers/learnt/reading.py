@@ -13,6 +13,7 @@ from cotejar.models.encoder.weights import chosen_encoder
 from cotejar.records.checks.drafts import make_draft
 from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.records.readers.contract import Reading
+from cotejar.records.readers.learnt.blas import one_blas_thread
 from cotejar.records.readers.learnt.features import MAX_CHARACTERS, Page, features_of, is_readable, remembered
 from cotejar.records.readers.learnt.fields.assembling import Guess, assemble
 from cotejar.records.readers.learnt.fields.plan import Plan
@@ -69,6 +70,7 @@ class BoundReader:
             self._workers.add(asyncio.create_task(self._work()))
         return self.reading(source, await seen)
 
+    @one_blas_thread()
     def see(self, sources: Sequence[Source], *, remember: bool = False) -> list[Seen]:
         """Blocks. `remember` is for texts that may soon be taught from, or looked at again."""
         pages = [Page(source) for source in sources if is_readable(source.text)]
