@@ -231,6 +231,16 @@ def test_a_program_that_fails_a_worked_example_is_mended(server, program):
     assert "area(2, 3) gives 5, and must give 6." in server.requests[1].last
 
 
+def test_the_embedded_model_cant_escape_the_examples_by_renaming_the_function(monkeypatch):
+    async def complete(self, request):
+        return Reply("\ndef size(w, h):\n    return w + h\nprint(size(5, 5))\n```", Stop.END, Usage(1, 1, 1))
+
+    monkeypatch.setattr(LocalModel, "complete", complete)
+    result = cotejar.code("Write a function area(w, h), and print it for 5 and 5.\narea(2, 3) == 6", max_iterations=2)
+    assert (result.status, result.verified) == ("failed", False)
+    assert "no function area" in result.iteration_history[0].error
+
+
 def test_a_kill_leaves_no_copy_of_the_inputs(server, tmp_path):
     temporary = tmp_path / "temporary"
     temporary.mkdir()

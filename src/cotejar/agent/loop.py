@@ -207,7 +207,8 @@ class Loop:
 
     async def _run_checks(self, output: ProgramOutput, program: Written, as_written: str) -> tuple[CheckResult, ...]:
         checks = [check async for check in self._task.checks.run(output, self._executor)]
-        if (failures := await worked.failures(self._examples, program, self._executor)) is not None:
+        lacking = worked.lacking(self._examples, self._task.instructions, program) if self._is_coached else []
+        if (failures := lacking or await worked.failures(self._examples, program, self._executor)) is not None:
             checks.append(result(worked.CHECK, "\n".join(failures) or None))
         if self._task.review and all(check.passed for check in checks):
             printed, files = (

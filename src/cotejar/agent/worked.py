@@ -79,6 +79,13 @@ def examples_in(instructions: str) -> list[Example]:
     return found
 
 
+def lacking(examples: list[Example], instructions: str, program: Written) -> list[str]:
+    """The function that the task declares and gives examples of, if the program would escape them by another name."""
+    declared = {found[1] for found in _SIGNATURE.finditer(instructions)} & {one.name for one in examples}
+    absent = [name for name in sorted(declared) if not re.search(rf"\b{name}\b", program.code)]
+    return [f"The program has no function {name}, which they call." for name in absent]
+
+
 async def failures(examples: list[Example], program: Written, executor: Executor) -> list[str] | None:
     """None if the program has no function that the examples call."""
     calls = [(one.name, one.arguments, one.named) for one in examples]
