@@ -117,7 +117,7 @@ def receipts(arguments, tally, _):
         if first:
             tally.add(f"{name}, first {len(first)}", folder, first, records[: len(first)])
         tally.add(f"{name}, unseen shops", folder, [cases[at] for at in unseen], [records[at] for at in unseen])
-    if arguments.beside:
+    if first:
         options = {"examples": folder / "examples.jsonl", "model": arguments.model, "ledger": arguments.ledger}
         texts, began = [case["text"] for case in first], time.process_time()
         records = first_records(cotejar.extract(texts, schema_of(folder), min_confidence=0, **options))

@@ -23,6 +23,7 @@ _READY = "\n\n# The data is ready. Now the task:\n"
 _DRAW = f'print(result.to_string())\nresult.plot(kind="bar")\nplt.tight_layout()\nplt.savefig("{OUTPUT}/chart.png")'
 _TRIPS = 'trips.csv: CSV. Columns:\n- "driver": text\n- "city": text\n- "km": numbers\n- "rate": numbers\n\nTask: '
 _READ_TRIPS = '\ndf = pd.read_csv("trips.csv")' + _READY
+_READ_JSON = _JSON + '\ndata = json.load(open("{}.json", encoding="utf-8"))' + _READY
 _SOLVED = {
     "chart": [
         (
@@ -52,8 +53,7 @@ _SOLVED = {
         (
             'names.json: JSON, a list of 9 items, each a list of 1. Its start:\n[["Ana Gil"], …]\n\n'
             "Task: Write a function that gives a name's initials, and print them for every item, as JSON.",
-            f'{_JSON}\ndata = json.load(open("names.json", encoding="utf-8")){_READY}'
-            'def initials(name):\n    return "".join(word[0] for word in name.split())\n\n'
+            _READ_JSON.format("names") + 'def initials(name):\n    return "".join(word[0] for word in name.split())\n\n'
             "print(json.dumps([initials(*item) for item in data]))",
         )
     ],
@@ -67,7 +67,6 @@ _SCORES = (
     "Task: Write a function spread(scores) that gives the highest score less the lowest. Each item is the list of "
     "arguments for one call. Print the results as JSON."
 )
-_READ_JSON = _JSON + '\ndata = json.load(open("{}.json", encoding="utf-8"))' + _READY
 # In a comprehension the call comes before its item is named, and the model leaves out the star.
 _CALL_EACH = "\n\nresults = []\nfor args in data:\n    results.append({}(*args))\nprint(json.dumps(results))"
 # The first release's requests keep those above.

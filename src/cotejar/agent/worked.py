@@ -82,14 +82,14 @@ def examples_in(instructions: str) -> list[Example]:
 def lacking(examples: list[Example], instructions: str, program: Written) -> list[str]:
     """The function that the task declares and gives examples of, if the program would escape them by another name."""
     declared = {found[1] for found in _SIGNATURE.finditer(instructions)} & {one.name for one in examples}
-    absent = [name for name in sorted(declared) if not re.search(rf"\b{name}\b", program.code)]
+    absent = [name for name in sorted(declared) if not _is_in(program, name)]
     return [f"The program has no function {name}, which they call." for name in absent]
 
 
 async def failures(examples: list[Example], program: Written, executor: Executor) -> list[str] | None:
     """None if the program has no function that the examples call."""
     calls = [(one.name, one.arguments, one.named) for one in examples]
-    if not any(re.search(rf"\b{one.name}\b", program.code) for one in examples):
+    if not any(_is_in(program, one.name) for one in examples):
         return None
     if program.language == "python":
         test = _PYTHON.format(code=program.code, calls=calls, mark=_MARK)
@@ -105,6 +105,10 @@ async def failures(examples: list[Example], program: Written, executor: Executor
         wrong = [_told(one, result) for one, result in called if not _same([one.expected], result)]
         return wrong[:_MOST_TOLD] if called else None
     return None
+
+
+def _is_in(program: Written, name: str) -> bool:
+    return bool(re.search(rf"\b{name}\b", program.code))
 
 
 def _on_one_line(line: str) -> Iterator[tuple[str, str]]:
