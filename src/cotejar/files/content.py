@@ -3,7 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from cotejar.core.errors import InputError
+from cotejar.core.phrases import Phrase
 from cotejar.core.texts import Doubt, Part
+
+
+class Unreadable(InputError):
+    """A file or a mail is damaged, locked or past a limit. Among others it is rejected, and stops nothing."""
+
+
+def unreadable(text: str, es: str) -> Unreadable:
+    return Unreadable(Phrase(text, es))
 
 
 @dataclass(frozen=True, slots=True)
@@ -11,6 +21,7 @@ class Content:
     text: str = field(default="", repr=False)
     parts: tuple[Part, ...] = ()
     doubts: tuple[Doubt, ...] = ()
+    fault: str | None = None  # why there is no text, where the file or the mail could not be read
 
     @classmethod
     def of(cls, text: str) -> "Content":

@@ -2,7 +2,7 @@
 
 import re
 
-from cotejar.files.table import refusal
+from cotejar.files.content import unreadable
 
 # The parser drops whatever follows these, where browsers show it and mail servers append it.
 _PAGE_END = re.compile(r"</(html|body)\s*>", re.IGNORECASE)
@@ -18,7 +18,7 @@ def html_text(html: str, name: str) -> str:
         page = document_fromstring(_PAGE_END.sub("", html).encode("utf-8", "replace"), parser)
     except ParserError:  # raised for a page with nothing in it
         return ""
-    too_deep = refusal(
+    too_deep = unreadable(
         f"{name} has HTML that is nested too deeply to be read.",
         f"{name} tiene un HTML con demasiados niveles para leerlo.",
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cotejar.files.table import refusal
+from cotejar.files.content import unreadable
 
 MEGABYTE = 1 << 20
 MAX_WHOLE_BYTES = 256 * MEGABYTE  # of what can't stream: a JSON list, a document, a mail
@@ -28,7 +28,7 @@ class Allowance:
 
     def scan(self, name: str, pages: int) -> None:
         if self.pages + pages > MAX_SCANNED_PAGES:
-            raise refusal(
+            raise unreadable(
                 f"{name} is past the limit of {MAX_SCANNED_PAGES} scanned pages for one text. Split it.",
                 f"{name} pasa del límite de {MAX_SCANNED_PAGES} páginas escaneadas por texto. Divídelo.",
             )
@@ -38,7 +38,7 @@ class Allowance:
         self.files += 1
         if self.files > MAX_ATTACHMENTS or self.size + size > MAX_ATTACHED_BYTES or depth > MAX_ATTACHED_DEPTH:
             megabytes = MAX_ATTACHED_BYTES // MEGABYTE
-            raise refusal(
+            raise unreadable(
                 f"{name} is past the limits for one message: {MAX_ATTACHMENTS} files, {megabytes} MB unpacked,"
                 f" {MAX_ATTACHED_DEPTH} levels of one inside another.",
                 f"{name} pasa de los límites de un mensaje: {MAX_ATTACHMENTS} archivos, {megabytes} MB descomprimidos,"

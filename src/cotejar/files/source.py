@@ -13,6 +13,7 @@ from typing import BinaryIO
 from cotejar.core.decoding import find_encoding
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
+from cotejar.files.content import Unreadable, unreadable
 from cotejar.files.limits import MAX_LINE, MAX_MEMBERS, MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES, MEGABYTE, Allowance
 from cotejar.files.table import refusal
 
@@ -39,7 +40,7 @@ class Source:
 
     def digest(self) -> str:
         self.file.seek(0)
-        return hashlib.sha256(self.file.read()).hexdigest()
+        return hashlib.file_digest(self.file, "sha256").hexdigest()  # type: ignore[arg-type]
 
     @cached_property
     def encoding(self) -> str:
@@ -51,7 +52,7 @@ class Source:
                 raise InputError(f"Unknown encoding {self.named_encoding!r}; try utf-8 or cp1252.") from None
         sample = self.start(_SAMPLE_BYTES)
         if not sample.startswith(UTF16_MARKS) and 10 * sample.count(0) > len(sample):
-            raise refusal(
+            raise unreadable(
                 f"{self.name} is not text. If it is UTF-16, pass --encoding utf-16-le.", f"{self.name} no es texto."
             )
         if len(sample) == _SAMPLE_BYTES:
@@ -60,7 +61,7 @@ class Source:
         try:
             return find_encoding(sample, self.name)
         except InputError as error:
-            raise InputError(str(error) + Phrase(" Or name its encoding with --encoding.", "", "")) from None
+            raise Unreadable(str(error) + Phrase(" Or name its encoding with --encoding.", "", "")) from None
 
     def lines(self, limit: int = MAX_LINE) -> Iterator[str]:
         """From the top, each ending in a line feed whatever the file has. One reading at a time."""
@@ -88,12 +89,12 @@ class Source:
     def check_whole(self) -> None:
         """Refuse a file that is too big to hold in memory, as it is or once unpacked."""
         if self.file.seek(0, io.SEEK_END) > MAX_WHOLE_BYTES:
-            raise refusal(
+            raise unreadable(
                 f"{self.name} is over {MAX_WHOLE_BYTES // MEGABYTE} MB. Split it, or save it as CSV or JSON Lines.",
                 f"{self.name} pasa de {MAX_WHOLE_BYTES // MEGABYTE} MB. Divídelo o guárdalo como CSV.",
             )
         if self.unpacked_size() > MAX_UNPACKED_BYTES:
-            raise refusal(
+            raise unreadable(
                 f"{self.name} unpacks to over {MAX_UNPACKED_BYTES // MEGABYTE} MB. Split it.",
                 f"{self.name} pasa de {MAX_UNPACKED_BYTES // MEGABYTE} MB al descomprimirlo. Divídelo.",
             )
@@ -115,12 +116,12 @@ class Source:
             try:
                 archive = zipfile.ZipFile(self.file)
             except ZIP_FAULTS:
-                raise refusal(
+                raise unreadable(
                     f"{self.name} is damaged or incomplete.", f"{self.name} está dañado o incompleto."
                 ) from None
             if len(archive.infolist()) <= MAX_MEMBERS:
                 return archive
-        raise refusal(
+        raise unreadable(
             f"{self.name} holds over {MAX_MEMBERS:,} files. Split it.",
             f"{self.name} contiene más de {MAX_MEMBERS} archivos. Divídelo.",
         )
@@ -128,7 +129,7 @@ class Source:
     def unpack(self, member: zipfile.ZipInfo) -> bytes:
         name = f"{self.name}/{member.filename}"
         if member.file_size > MAX_WHOLE_BYTES:
-            raise refusal(
+            raise unreadable(
                 f"{name} unpacks to over {MAX_WHOLE_BYTES // MEGABYTE} MB.",
                 f"{name} pasa de {MAX_WHOLE_BYTES // MEGABYTE} MB al descomprimirlo.",
             )
@@ -136,7 +137,9 @@ class Source:
             with self.archive.open(member) as packed:
                 return packed.read(member.file_size + 1)  # with no size, it would unpack all before it checks
         except ZIP_FAULTS:
-            raise refusal(f"{name} is damaged or has a password.", f"{name} está dañado o tiene contraseña.") from None
+            raise unreadable(
+                f"{name} is damaged or has a password.", f"{name} está dañado o tiene contraseña."
+            ) from None
 
 
 class _Borrowed(io.BufferedReader):

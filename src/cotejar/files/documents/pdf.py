@@ -8,7 +8,7 @@ from contextlib import closing
 from cotejar.core.errors import InputError
 from cotejar.core.extras import require
 from cotejar.core.phrases import Phrase
-from cotejar.files.content import Content, joined, tidy
+from cotejar.files.content import Content, Unreadable, joined, tidy, unreadable
 from cotejar.files.documents.pdf_form import form_answers
 from cotejar.files.documents.pdf_pages import Pages
 from cotejar.files.documents.pictures import check_ocr
@@ -16,7 +16,7 @@ from cotejar.files.documents.plain import document_table
 from cotejar.files.identity import identity_of
 from cotejar.files.limits import MAX_PAGES
 from cotejar.files.source import Source
-from cotejar.files.table import ReadOptions, Table, Warn, refusal
+from cotejar.files.table import ReadOptions, Table, Warn
 
 _SCANNER_STAMP = re.compile(
     r"(?:scanned (?:with|by)|(?:escaneado|digitalizado) (?:con|por)) [\w ]{1,30}", re.IGNORECASE
@@ -79,7 +79,7 @@ def _drawn_text(source: Source) -> tuple[list[str], Content]:
     try:
         reader = pypdf.PdfReader(source.file)
         if len(reader.pages) > MAX_PAGES:
-            raise refusal(
+            raise unreadable(
                 f"{name} has over {MAX_PAGES:,} pages. Split it.", f"{name} pasa de {MAX_PAGES} páginas. Divídelo."
             )
         texts = [page.extract_text().strip() for page in reader.pages]
@@ -87,13 +87,13 @@ def _drawn_text(source: Source) -> tuple[list[str], Content]:
     except InputError:
         raise
     except pypdf.errors.FileNotDecryptedError:
-        raise refusal(
+        raise unreadable(
             f"{name} has a password. Save a copy without it.", f"{name} tiene contraseña. Guarda una copia sin ella."
         ) from None
     except pypdf.errors.DependencyError:
-        raise InputError(f"{name} is encrypted. Reading it needs: pip install cryptography") from None
+        raise Unreadable(f"{name} is encrypted. Reading it needs: pip install cryptography") from None
     except Exception:  # a damaged file can fail anywhere in the parser, with any error
-        raise refusal(f"{name} is damaged or is not a PDF.", f"{name} está dañado o no es un PDF.") from None
+        raise unreadable(f"{name} is damaged or is not a PDF.", f"{name} está dañado o no es un PDF.") from None
     # A value keeps the spaces at its end, unless it ends the text.
     lines = [Content(tidy(f"{label}: {value}|")[:-1]).within(name, page) for label, value, page in answers[:-1]]
     lines += [Content.of(f"{label}: {value}").within(name, page) for label, value, page in answers[-1:]]

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.core.extras import check_extra, require
 from cotejar.core.phrases import Phrase
-from cotejar.files.content import Content, joined
+from cotejar.files.content import Content, joined, unreadable
 from cotejar.files.documents.plain import document_table
 from cotejar.files.identity import identity_of
 from cotejar.files.limits import MAX_PIXELS, MAX_SCANNED_PAGES
 from cotejar.files.source import Source
-from cotejar.files.table import ReadOptions, Table, Warn, refusal
+from cotejar.files.table import ReadOptions, Table, Warn
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -110,14 +110,14 @@ def _opened(source: Source) -> Iterator[tuple["Image", int]]:
     except CotejarError:
         raise
     except Exception:  # a damaged file can fail anywhere in a decoder, with any error
-        raise refusal(
+        raise unreadable(
             f"{source.name} is damaged: it is not text, nor a picture that can be opened.",
             f"{source.name} está dañado: no es texto ni una imagen que se pueda abrir.",
         ) from None
 
 
 def _too_large(name: str) -> InputError:
-    return refusal(
+    return unreadable(
         f"{name} has over {MAX_PIXELS // 10**6} million pixels. Save a smaller copy.",
         f"{name} tiene más de {MAX_PIXELS // 10**6} millones de píxeles. Guarda una copia más pequeña.",
     )

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import islice, pairwise
 
 from cotejar.core.phrases import Phrase
-from cotejar.files.content import Content
+from cotejar.files.content import Content, Unreadable
 from cotejar.files.html import html_text
+from cotejar.files.identity import identity_of
 from cotejar.files.source import Source
 from cotejar.files.table import ReadOptions, Row, Table, Warn
 
@@ -54,6 +55,12 @@ def read_html(source: Source, options: ReadOptions, warn: Warn) -> Table:
 
 def document_table(source: Source, how: str, content: Content, identity: str | None = None) -> Table:
     return replace(_table(source, how, [Row(1, {"text": content.text}, identity, content)]), leaves_blank=True)
+
+
+def unreadable_table(source: Source, error: Unreadable) -> Table:
+    """One text with no words, under an identity that the file loses when it is mended or can be opened."""
+    identity = identity_of("unreadable", source.name, source.digest())
+    return document_table(source, Phrase("not readable", "ilegible"), Content(fault=str(error)), identity)
 
 
 def _table(source: Source, how: str, rows: Iterable[Row]) -> Table:

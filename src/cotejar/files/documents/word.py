@@ -4,10 +4,10 @@ from typing import Any
 
 from cotejar.core.extras import require
 from cotejar.core.phrases import Phrase
-from cotejar.files.content import Content
+from cotejar.files.content import Content, unreadable
 from cotejar.files.documents.plain import document_table
 from cotejar.files.source import Source
-from cotejar.files.table import ReadOptions, Table, Warn, refusal
+from cotejar.files.table import ReadOptions, Table, Warn
 
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _WORD_MARKS = {f"{_WORD}br": "\n", f"{_WORD}cr": "\n", f"{_WORD}tab": "\t", f"{_WORD}noBreakHyphen": "-"}
@@ -31,7 +31,7 @@ def word_content(source: Source, warn: Warn) -> Content:
         )
         parts = [_word_text(element).strip() for element in (*headers, document.element.body, *footers)]
     except Exception:  # a damaged file can fail anywhere in the parser, with any error
-        raise refusal(
+        raise unreadable(
             f"{source.name} is damaged, has a password, or is not a Word document.",
             f"{source.name} está dañado, tiene contraseña o no es un documento de Word.",
         ) from None

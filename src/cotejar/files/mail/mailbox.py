@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cotejar.core.phrases import Phrase
+from cotejar.files.content import unreadable
 from cotejar.files.limits import MAX_WHOLE_BYTES, MEGABYTE
 from cotejar.files.mail.mime import HEADER_LINE, MAILBOX_LINE, parse_mime
 from cotejar.files.mail.outlook import parse_outlook
@@ -57,7 +58,7 @@ def _split(source: Source) -> Iterator[bytes]:
 def _lines(source: Source) -> Iterator[bytes]:
     """As bytes, since each part of a mail names its own encoding."""
     if source.start(2) in UTF16_MARKS:
-        raise refusal(
+        raise unreadable(
             f"{source.name} was saved as UTF-16, which mail can't be. Export it again.",
             f"{source.name} se guardó como UTF-16, que no vale para correos. Expórtalo de nuevo.",
         )

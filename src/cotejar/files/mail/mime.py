@@ -4,12 +4,12 @@ import email
 import re
 from email.message import Message
 
-from cotejar.files.content import tidy
+from cotejar.files.content import tidy, unreadable
 from cotejar.files.html import html_text
 from cotejar.files.mail.alternatives import best_version
 from cotejar.files.mail.decoding import decoded, header_date, header_text, unflowed
 from cotejar.files.mail.message import Attachment, Mail, Piece
-from cotejar.files.table import Warn, refusal
+from cotejar.files.table import Warn
 
 # With an address or a time, since not every program escapes the "From " that starts a line of a body.
 MAILBOX_LINE = re.compile(
@@ -21,7 +21,7 @@ HEADER_LINE = re.compile(rb"[!-9;-~]+:")
 def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
     data = data.lstrip()
     if data and not (HEADER_LINE.match(data) or MAILBOX_LINE.match(data)):
-        raise refusal(
+        raise unreadable(
             f"{where} does not start with a mail's headers. For plain text, pass --read-as whole.",
             f"{where} no empieza con las cabeceras de un correo.",
         )
@@ -29,7 +29,7 @@ def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
         message = email.message_from_bytes(data)
         return mail_of(message, _pieces(message, where, warn), where)
     except (RecursionError, ValueError):
-        raise refusal(
+        raise unreadable(
             f"{where} is a damaged mail, or has parts nested too deeply.",
             f"{where} es un correo dañado o con demasiadas partes una dentro de otra.",
         ) from None

@@ -9,14 +9,14 @@ from typing import Any
 
 from cotejar.core.errors import CotejarError
 from cotejar.core.extras import require
-from cotejar.files.content import tidy
+from cotejar.files.content import tidy, unreadable
 from cotejar.files.html import html_text
 from cotejar.files.mail.alternatives import best_version
 from cotejar.files.mail.decoding import decoded
 from cotejar.files.mail.message import Attachment, Mail, Piece
 from cotejar.files.mail.mime import mail_of
 from cotejar.files.source import Source
-from cotejar.files.table import Warn, refusal
+from cotejar.files.table import Warn
 
 _PROPERTIES = "__properties_version1.0"
 _SUBJECT, _HEADERS, _MESSAGE_ID, _SENT, _RECEIVED, _TO = 0x0037, 0x007D, 0x1035, 0x0039, 0x0E06, 0x0E04
@@ -49,7 +49,7 @@ def parse_outlook(source: Source, warn: Warn) -> Mail:
     except CotejarError:
         raise
     except Exception:  # as above
-        raise refusal(
+        raise unreadable(
             f"{source.name} is damaged or is not an Outlook mail. Save it as .eml.",
             f"{source.name} está dañado o no es un correo de Outlook. Guárdalo como .eml.",
         ) from None

@@ -10,6 +10,7 @@ from xml.parsers.expat import ExpatError
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
 from cotejar.files.columns import listing, matching
+from cotejar.files.content import unreadable
 from cotejar.files.limits import MAX_LINE, MEGABYTE
 from cotejar.files.source import ZIP_FAULTS, Source
 from cotejar.files.table import ReadOptions, Table, Warn, as_text, refusal
@@ -79,7 +80,7 @@ def opened_workbook(source: Source) -> Iterator[list[Sheet]]:
     except (CalamineError, ExpatError, LxmlError, LookupError, OverflowError, *ZIP_FAULTS) as error:
         if "limit" in str(error):
             raise too_many_cells(name) from None
-        raise refusal(
+        raise unreadable(
             f"{name} is damaged, has a password, or is not a workbook.",
             f"{name} está dañado, tiene contraseña o no es un libro de cálculo.",
         ) from None
