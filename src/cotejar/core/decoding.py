@@ -1,24 +1,32 @@
 """Bytes to text."""
 
 import codecs
-import math
+from contextlib import suppress
 from pathlib import Path
 
 from cotejar.core.errors import InputError
 
-_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # best first; UTF-16 counts only with a byte order mark
+# chardet holds all encodings equally likely, and so reads a short list of Spanish surnames as Hungarian.
+_ODDS = {"cp1252": 1, "cp1250": 1 / 2, "cp1251": 1 / 5, "cp1253": 1 / 5, "cp850": 1 / 2, "mac-roman": 1 / 2}
+_USUAL, _USUAL_LEAD = "cp1252", 0.005
 
 
 def find_encoding(sample: bytes, name: str) -> str:
     """The encoding of the file called `name`, from a sample that ends on a whole character."""
-    from charset_normalizer import from_bytes
+    unicode = "utf-16" if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    with suppress(UnicodeError):
+        sample.decode(unicode)
+        return unicode
+    import chardet
 
-    # Its own ranking is for prose: it refuses short or symbol-laden text, and can put valid UTF-8 second.
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return codecs.lookup(match.encoding).name
+    telling = b"\n".join(line for line in sample.splitlines() if not line.isascii())
+    guesses = chardet.detect_all(telling, ignore_threshold=True, include_encodings=_ODDS, compat_names=False)
+    scores = {guess["encoding"]: guess["confidence"] for guess in guesses}
+    best = max(_ODDS, key=lambda one: scores.get(one, 0) * _ODDS[one] + _USUAL_LEAD * (one == _USUAL))
+    with suppress(UnicodeError):
+        sample.decode(best)
+        return best
+    raise InputError(f"{name} is not text in an encoding that can be recognised. Save it as UTF-8.")
 
 
 def decode(data: bytes, name: str) -> str:

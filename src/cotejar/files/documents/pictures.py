@@ -70,7 +70,7 @@ def picture_content(source: Source, warn: Warn) -> Content:
 
 def _pages(source: Source) -> Iterator["Image"]:
     with _opened(source) as (picture, pages):
-        from PIL import Image, ImageOps
+        from PIL import ImageOps
 
         source.allowance.scan(source.name, pages)
         for number in range(pages):
@@ -78,9 +78,16 @@ def _pages(source: Source) -> Iterator["Image"]:
             page = ImageOps.exif_transpose(picture)
             if page.mode.startswith("I"):  # 16 bits, which a conversion would clip to white
                 page = page.point(lambda shade: shade / 256)
-            if page.has_transparency_data:
-                page = Image.alpha_composite(Image.new("RGBA", page.size, "white"), page.convert("RGBA"))
-            yield page.convert("RGB")
+            yield (_on_a_backdrop(page.convert("RGBA")) if page.has_transparency_data else page).convert("RGB")
+
+
+def _on_a_backdrop(page: "Image") -> "Image":
+    """White, black or grey: the first that hides nothing of what borders on the transparent part."""
+    from PIL import Image, ImageFilter
+
+    outline = page.convert("L").histogram(page.getchannel("A").filter(ImageFilter.FIND_EDGES))
+    shade = min((255, 0, 128), key=lambda shade: max(sum(outline[max(shade - 64, 0) : shade + 64]), sum(outline) / 100))
+    return Image.alpha_composite(Image.new("RGBA", page.size, (shade, shade, shade)), page)
 
 
 @contextmanager

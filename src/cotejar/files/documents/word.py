@@ -4,13 +4,14 @@ from typing import Any
 
 from cotejar.core.extras import require
 from cotejar.core.phrases import Phrase
-from cotejar.files.content import Content, unreadable
+from cotejar.files.content import LEVEL, RAISED, Content, on_one_level, unreadable
 from cotejar.files.documents.plain import document_table
 from cotejar.files.source import Source
 from cotejar.files.table import ReadOptions, Table, Warn
 
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _WORD_MARKS = {f"{_WORD}br": "\n", f"{_WORD}cr": "\n", f"{_WORD}tab": "\t", f"{_WORD}noBreakHyphen": "-"}
+_WORD_RAISED = f"{_WORD}rPr/{_WORD}vertAlign[@{_WORD}val='superscript']"
 # Settings, text that was deleted or moved away, and the second copy that Word keeps of a text box.
 _WORD_UNSEEN = ("}pPr", "}del", "}moveFrom", "}Fallback")
 
@@ -29,7 +30,7 @@ def word_content(source: Source, warn: Warn) -> Content:
             [docx.oxml.parse_xml(link.target_part.blob) for kind, link in related if kind in kinds]
             for kinds in (("header",), ("footnotes", "endnotes", "footer"))
         )
-        parts = [_word_text(element).strip() for element in (*headers, document.element.body, *footers)]
+        parts = [on_one_level(_word_text(element)).strip() for element in (*headers, document.element.body, *footers)]
     except Exception:  # a damaged file can fail anywhere in the parser, with any error
         raise unreadable(
             f"{source.name} is damaged, has a password, or is not a Word document.",
@@ -53,6 +54,8 @@ def _word_text(element: Any) -> str:
     if tag in _WORD_MARKS or tag.endswith(_WORD_UNSEEN):
         return _WORD_MARKS.get(tag, "")
     text = "".join(map(_word_text, element))
+    if tag == f"{_WORD}r" and element.find(_WORD_RAISED) is not None:
+        return RAISED + text + LEVEL
     if tag == f"{_WORD}tc":
         return text.strip() + "\t"
     return text.rstrip("\t") + "\n" if tag in (f"{_WORD}p", f"{_WORD}tr") else text

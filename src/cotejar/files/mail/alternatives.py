@@ -7,7 +7,7 @@ from cotejar.core.phrases import Phrase
 from cotejar.files.table import Warn
 
 # What one version has and another lacks for no reason of content: links, and the numbers of a list.
-_DRESSING = re.compile(r"https?://\S+|^\s*\d{1,3}[.)] ", re.MULTILINE)
+_DRESSING = re.compile(r"https?://\S+|^[> \t]*\d{1,3}[.)] ", re.MULTILINE)
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _QUANTITY = re.compile(r"(?<![\w/.-])\d{1,3} [^\W\d]")
 

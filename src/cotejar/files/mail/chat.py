@@ -1,10 +1,11 @@
 """A WhatsApp chat as a table, in which what one person wrote in one go is one text."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
@@ -13,11 +14,11 @@ from cotejar.files.content import Content
 from cotejar.files.dates import order_shown_by, parse_date
 from cotejar.files.identity import Occurrences, identity_of
 from cotejar.files.mail.attachments import Unpacker
-from cotejar.files.mail.chat_lines import Message, chat_in, chat_messages
+from cotejar.files.mail.chat_lines import Message, chat_in, in_own_style, stamped_lines, whole_messages
 from cotejar.files.mail.message import Attachment
 from cotejar.files.mail.rows import ALIASES
 from cotejar.files.source import Source
-from cotejar.files.table import DateOrder, FirstOfEachKind, ReadOptions, Row, Table, Unread, Warn, refusal
+from cotejar.files.table import LISTED_NAMES, DateOrder, ReadOptions, Row, Table, Unread, Warn, refusal
 from cotejar.text.folding import Folded
 
 BURST_GAP = timedelta(minutes=5)
@@ -33,16 +34,19 @@ def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
             f"{source.name} is not a chat that WhatsApp exported, whose lines start like '25/1/24, 9:05 - Ana:'.",
             f"{source.name} no es un chat exportado de WhatsApp.",
         )
-    written = dict.fromkeys(message.day for message in chat_messages(chat))
-    order = order_shown_by(written) or options.date_order or _likely_order(chat, list(written), warn)
+    stamped = list(stamped_lines(chat))
+    starts = in_own_style(stamped)
+    written = dict.fromkeys(message.day for message in starts)
+    order = order_shown_by(written) or options.date_order or _likely_order(chat.name, starts, warn)
     days = {
         day: parse_date(day, order, Phrase(f"A date in {source.name}", f"Una fecha de {source.name}"))
         for day in written
     }
+    messages = whole_messages(stamped, starts, days)
     rows = _Rows(source, options, warn)
     asked = matching(ALIASES.get(fold(name := options.text_column or "text"), name), _COLUMNS)
     how = Phrase("WhatsApp chat", "chat de WhatsApp") + f", {chat.encoding}"
-    bursts = rows.of(_bursts(chat_messages(chat), days))
+    bursts = rows.of(messages, days, _saved_by_stamp(stamped, days, order, options.known))
     return Table(
         source.name,
         how,
@@ -58,8 +62,9 @@ def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
     )
 
 
-def _likely_order(chat: Source, days: Sequence[str], warn: Warn) -> DateOrder | None:
+def _likely_order(name: str, messages: Sequence[Message], warn: Warn) -> DateOrder | None:
     """For a chat with no day past the 12th. None where nothing tells, which a date that could be either refuses."""
+    days = list(dict.fromkeys(message.day for message in messages))
     orders: tuple[DateOrder, ...] = ("dmy", "mdy")
     try:
         read = {order: [parse_date(day, order, "") for day in days] for order in orders}
@@ -68,7 +73,7 @@ def _likely_order(chat: Source, days: Sequence[str], warn: Warn) -> DateOrder | 
     rising = [order for order in orders if all(before <= after for before, after in pairwise(read[order]))]
     if len(rising) == 1 or read["dmy"] == read["mdy"]:
         return (*rising, None)[0]
-    top = list(islice(chat_messages(chat), _JUDGED_MESSAGES))
+    top = messages[:_JUDGED_MESSAGES]
     is_spanish = (
         Folded(" ".join(message.text[:200] for message in top)).language == "es" or len(top[0].half.split()) > 1
     )
@@ -86,9 +91,9 @@ def _likely_order(chat: Source, days: Sequence[str], warn: Warn) -> DateOrder | 
     day = read[order][0]
     warn(
         Phrase(
-            f"{chat.name}: no date shows whether the day or the month is first. By its language and clock,"
+            f"{name}: no date shows whether the day or the month is first. By its language and clock,"
             f" {days[0]} is taken for {day}. If it is not, pass --date-order.",
-            f"{chat.name}: ninguna fecha indica si va primero el día o el mes. Se toma {days[0]} por el {day}.",
+            f"{name}: ninguna fecha indica si va primero el día o el mes. Se toma {days[0]} por el {day}.",
         )
     )
     return order
@@ -109,24 +114,64 @@ def _bursts(messages: Iterable[Message], days: dict[str, date]) -> Iterator[Burs
         yield burst
 
 
+def _identities(burst: Burst, seen: Occurrences) -> list[str]:
+    """Of its first message, of its first two, and so on."""
+    moment, first = burst[0]
+    start = seen.numbered(identity_of("chat", fold(first.sender), f"{moment:%F %R}", first.text.split()))
+    return list(accumulate((message.text.split() for _, message in burst[1:]), identity_of, initial=start))
+
+
+def _saved_by_stamp(
+    stamped: Sequence[Message], days: dict[str, date], order: DateOrder | None, known: Container[str]
+) -> dict[int, str]:
+    """The known identity of each line, in outputs of version 0.1: it joined plain messages, one for every stamp."""
+    days, seen, saved = dict(days), Occurrences(), dict[int, str]()
+    for day in {message.day for message in stamped} - days.keys():
+        with suppress(InputError):
+            days[day] = parse_date(day, order, "")
+    for burst in _bursts((one for one in stamped if one.is_plain and one.day in days), days) if known != () else ():
+        for size, identity in reversed(list(enumerate(_identities(burst, seen), 1))):
+            if identity in known:
+                saved |= {message.line: identity for _, message in burst[:size]}
+                break
+    return saved
+
+
 class _Rows:
     def __init__(self, source: Source, options: ReadOptions, warn: Warn) -> None:
         self._source, self._options, self._warn = source, options, warn
-        self._warn_once = FirstOfEachKind(warn)
         self._members = {member.filename.rpartition("/")[2]: member for member in source.members()}
         self.unread = Unread()
 
-    def of(self, bursts: Iterable[Burst]) -> Iterator[Row]:
+    def of(self, messages: Sequence[Message], days: dict[str, date], saved: dict[int, str]) -> Iterator[Row]:
         seen, known = Occurrences(), self._options.known
-        for burst in bursts:
-            moment, first = burst[0]
-            start = seen.numbered(identity_of("chat", fold(first.sender), f"{moment:%F %R}", first.text.split()))
+        for burst in _bursts(messages, days):
             # An export may end in mid-burst. The next one then adds only the rest, or an order would count twice.
-            so_far = list(accumulate((message.text.split() for _, message in burst[1:]), identity_of, initial=start))
-            is_known = so_far[-1] in known
-            done = 0 if is_known else next((at for at in range(len(burst) - 1, 0, -1) if so_far[at - 1] in known), 0)
-            if row := self._row(burst[done:], is_known):
-                yield replace(row, identity=so_far[-1])
+            so_far = _identities(burst, seen)
+            done = next((at for at in range(len(burst), 0, -1) if so_far[at - 1] in known), 0)
+            rest = [(moment, message) for moment, message in burst[done:] if message.line not in saved]
+            if row := self._row(rest or burst, is_known=not rest):
+                yield replace(row, identity=so_far[-1] if rest or done == len(burst) else saved[burst[-1][1].line])
+        self._tell(
+            [one.line for one in messages if any(name not in self._members for name in one.files)],
+            Phrase(
+                "message(s) with a picture, voice note or file that is not in this export and is not read",
+                "mensaje(s) con una imagen, un audio o un archivo que no viene en la exportación y no se lee",
+            ),
+        )
+        self._tell(
+            [one.line for one in messages if not one.sender],
+            Phrase("notice(s) by WhatsApp itself left out", "aviso(s) del propio WhatsApp sin leer"),
+        )
+
+    def _tell(self, lines: Sequence[int], what: Phrase) -> None:
+        if lines:
+            listed = ", ".join(map(str, lines[:LISTED_NAMES])) + ", …" * (len(lines) > LISTED_NAMES)
+            self._warn(
+                f"{self._source.name}: {len(lines)} "
+                + what
+                + Phrase(f", at line {listed}.", f", en la línea {listed}.")
+            )
 
     def _row(self, burst: Burst, is_known: bool) -> Row | None:
         moment, first = burst[0]
@@ -134,14 +179,6 @@ class _Rows:
         content = Content.of("\n".join(message.text for _, message in burst if message.text))
         names = [name for _, message in burst for name in message.files]
         here = [name for name in names if name in self._members]
-        if len(here) < len(names) and not is_known:
-            self._warn_once(
-                "left out",
-                Phrase(
-                    f"{where} has a picture, voice note or file that is not in this export and is not read.",
-                    f"{where} tiene una imagen, un audio o un archivo que no viene en la exportación y no se lee.",
-                ),
-            )
         reads_files = bool(here) and self._options.attachments
         if reads_files and not is_known:
             content = Unpacker(where, self._warn).content(self._pieces(content.text, here))

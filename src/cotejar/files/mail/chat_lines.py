@@ -1,10 +1,14 @@
-"""The messages in a chat that WhatsApp exported, on Android or iPhone, in Spanish or English."""
+"""The messages in a chat that WhatsApp exported, on Android or iPhone, in Spanish or English.
+
+An export escapes nothing, so a line of a message may look like the start of another. Such a line is known by a stamp
+that is spelt unlike the export's, or by a time that doesn't fit between its neighbours.
+"""
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import time
+from datetime import date, datetime, time, timedelta
 from itertools import islice
 
 from cotejar.files.limits import MAX_WHOLE_BYTES
@@ -13,17 +17,29 @@ from cotejar.files.source import Source
 _MARK = "\u200e"  # invisible; an iPhone puts it before whatever it wrote itself
 _UNSEEN = dict.fromkeys(map(ord, "\u200e\u200f\u202a\u202b\u202c\u2066\u2068\u2069\ufeff"))
 _STAMP = re.compile(
-    r"[\s\u200e\u200f\ufeff]*(?P<bracket>\[)?(?P<day>\d\d?[/.-]\d\d?[/.-](?:\d{4}|\d\d)|\d{4}[/-]\d\d?[/-]\d\d?(?=,)),?\s"
-    r"(?P<hour>[01]?\d|2[0-3])[:.](?P<minute>[0-5]\d)(?(bracket)(?:[:.](?P<second>[0-5]\d))?)"
+    r"[\s\u200e\u200f\ufeff]*(?P<bracket>\[)?(?P<day>\d\d?[/.-]\d\d?[/.-](?:\d{4}|\d\d)|\d{4}[/-]\d\d?[/-]\d\d?(?=,))"
+    r"(?P<comma>,)?\s(?P<hour>[01]?\d|2[0-3])[:.](?P<minute>[0-5]\d)(?(bracket)(?:[:.](?P<second>[0-5]\d))?)"
     r"(?:\s?(?P<half>[AaPp]\.?\s?[Mm]\.?|de\sla\s(?:madrugada|mañana|tarde|noche)|del\smediodía))?"
     r"(?(bracket)\]|\s[-–])\s"
 )
-_SENDER = re.compile(r"([^:\"“«]{1,80}?):(?: |$)")
+_SENDER = re.compile(r"([^:\n]{1,100}?):(?: |$)", re.MULTILINE)
+_PLAIN_SENDER = re.compile(r"[^:\"“«\n]{1,80}?:(?: |$)", re.MULTILINE)
 # Android writes what happens to a group as a line with no sender, but a new name or description may hold a colon.
-_EVENT = re.compile(
+_COLON_IN_QUOTES = re.compile(r"[^:]*\s[\"“«][^\"”»:]*:.*[\"”»]\W*")
+_OPENING = re.compile(r"end-to-end|extremo a extremo")
+_CHANGE = re.compile(
     r" (?:changed|created|added|removed|pinned|cambió|cambiaste|creó|creaste|añadió|añadiste|eliminó|fijó) "
-    r"|end-to-end|extremo a extremo"
+    rf"|{_OPENING.pattern}"
 )
+_EVENT = re.compile(
+    rf"{_CHANGE.pattern}|^\W*\+\d|\b(?:left|joined|were added|deleted|blocked|unblocked|admin|call|contact"
+    r"|security code|(?:disappearing|new) messages|message timer|business account|this (?:chat|group|business)"
+    r"|salió|saliste|unió|uniste|se añadió|eliminaste|(?:des)?bloqueaste|administradora?|(?:video)?llamada|contacto"
+    r"|código de seguridad|mensajes (?:temporales|nuevos)|cuenta de empresa|est[ae] (?:chat|grupo|empresa))\b",
+    re.IGNORECASE,
+)
+# What an iPhone writes for a person: a location, a poll or an event, each under a label.
+_SHARED = re.compile(r"[^\W\d][^\n\d:]{0,40}:\s|.*https?://")
 _NOTICE = re.compile(
     r"(?:(?:this message was|you) deleted(?: this message| by admin.*)?|(?:se eliminó|eliminaste) este mensaje"
     r"|este mensaje fue eliminado"
@@ -43,17 +59,24 @@ _FILE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _TOP_LINES = 50
+_LATEST = timedelta(minutes=65)  # how far back a real message may be dated: it came late, or the clocks went back
+_LONGEST_PASTE = 50
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """A stamped line and the lines under it."""
+
     line: int
     day: str  # as it is written
     time: time
     half: str  # "PM", "p. m." or nothing, as it is written
-    sender: str  # empty for what WhatsApp wrote itself
-    text: str = field(repr=False)
+    style: tuple[object, ...]  # how its stamp is spelt
+    written: str = field(repr=False)
+    sender: str = ""  # empty for what WhatsApp wrote itself
+    text: str = field(default="", repr=False)
     files: tuple[str, ...] = ()  # an empty name for each that the export left out
+    is_plain: bool = False  # typed words or files, from a sender with no quote mark in the name
 
 
 def chat_in(source: Source) -> Source | None:
@@ -68,38 +91,113 @@ def chat_in(source: Source) -> Source | None:
     top = [line for line in islice(source.lines(MAX_WHOLE_BYTES), _TOP_LINES) if line.strip()]
     stamped = [(at, stamp) for at, line in enumerate(top) if (stamp := _STAMP.match(line))]
     starts_it = bool(stamped) and stamped[0][0] <= (2 if len(stamped) > 1 else 0)
-    is_talk = any(_SENDER.match(top[at], stamp.end()) or _EVENT.search(top[at]) for at, stamp in stamped)
+    is_talk = any(_SENDER.match(top[at], stamp.end()) or _CHANGE.search(top[at]) for at, stamp in stamped)
     return source if starts_it and is_talk else None
 
 
-def chat_messages(source: Source) -> Iterator[Message]:
-    opening: tuple[int, re.Match[str]] | None = None
-    lines: list[str] = []
+def stamped_lines(source: Source) -> Iterator[Message]:
+    """As if every stamp started a message."""
+    first, lines = 0, list[str]()
     for number, line in enumerate(source.lines(), 1):
-        if stamp := _STAMP.match(line):
-            if opening:
-                yield _message(*opening, "".join(lines))
-            opening, lines = (number, stamp), []
-        lines.append(line[stamp.end() if stamp else 0 :])
-    if opening:
-        yield _message(*opening, "".join(lines))
+        if _STAMP.match(line):
+            if first:
+                yield _message(first, "".join(lines))
+            first, lines = number, []
+        lines.append(line)
+    if first:
+        yield _message(first, "".join(lines))
 
 
-def _message(line: int, stamp: re.Match[str], said: str) -> Message:
-    half = stamp["half"] or ""
+def in_own_style(stamped: Sequence[Message]) -> list[Message]:
+    """A phone spells all its stamps alike. Another phone's export may follow, from its line on encryption."""
+    runs: list[list[Message]] = []
+    for message in stamped:
+        if not runs or _opens_an_export(message):
+            runs.append([])
+        runs[-1].append(message)
+    styles = [next((one for one in run if one.sender), run[0]).style for run in runs]
+    return [one for run, style in zip(runs, styles, strict=True) for one in run if one.style == style or one is run[0]]
+
+
+def whole_messages(stamped: Sequence[Message], starts: Sequence[Message], days: Mapping[str, date]) -> list[Message]:
+    """Each with the stamped lines that are its own. `starts` are those that may start one."""
+    real = set(_in_order([(datetime.combine(days[one.day], one.time), one) for one in starts]))
+    groups: list[list[Message]] = []
+    for message in stamped:
+        # WhatsApp's own lines have no lines under them that a person wrote.
+        if message.line in real or not groups or (message.sender and not groups[-1][0].sender and message.day in days):
+            groups.append([])
+        groups[-1].append(message)
+    return [
+        _message(first.line, first.written + "".join(one.written for one in rest)) if rest else first
+        for first, *rest in groups
+    ]
+
+
+def _in_order(dated: Sequence[tuple[datetime, Message]]) -> Iterator[int]:
+    """The lines at which a message really starts."""
+    now, senders, said = datetime.min, set[str](), set[tuple[datetime, str, str]]()
+    for at, (moment, message) in enumerate(dated):
+        key = moment, message.sender, message.text
+        if _opens_an_export(message):
+            now, is_real = datetime.min, True
+        elif not message.sender:
+            after = next((later for later, one in dated[at : at + _LONGEST_PASTE] if one.sender), moment)
+            fits = max(now - moment, moment - after) <= _LATEST
+            is_real = not senders or (fits and _is_event(message, senders))
+        elif moment < now:
+            following = dated[at : at + _LONGEST_PASTE]
+            if len(following) == _LONGEST_PASTE and all(later < now for later, _ in following):
+                now = moment  # no paste: the clock was wrong, or another chat starts
+            is_real = now == moment or (now - moment <= _LATEST and key not in said)
+        elif senders and message.sender not in senders:
+            # "28/3/26, 10:00 - Entrega: 12 sillas", after which the chat goes on from where it was.
+            following = dated[at + 1 : at + _LONGEST_PASTE]
+            behind = [one for later, one in following if now <= later < moment - _LATEST]
+            is_real = len(behind) < 3 and not any(one.sender in senders for one in behind)
+        else:
+            is_real = True
+        if is_real:
+            yield message.line
+        if is_real and message.sender:
+            now = max(now, moment)
+            senders.add(message.sender)
+            said.add(key)
+
+
+def _opens_an_export(message: Message) -> bool:
+    return not message.sender and bool(_OPENING.search(message.text))
+
+
+def _is_event(message: Message, senders: set[str]) -> bool:
+    """Words that are not known for WhatsApp's are kept, as a person's."""
+    first = message.text.partition("\n")[0]
+    return bool(_SENDER.match(first) or _EVENT.search(first)) or first.startswith((_MARK, "~", *senders))
+
+
+def _message(line: int, written: str) -> Message:
+    stamp = _STAMP.match(written)
+    assert stamp
+    half, said = stamp["half"] or "", written[stamp.end() :]
     clock = time(_hour(int(stamp["hour"]), half), int(stamp["minute"]), int(stamp["second"] or 0))
-    event = Message(line, stamp["day"], clock, half, "", said)
-    named = _SENDER.match(said.partition("\n")[0])
-    if not named or (not stamp["bracket"] and _EVENT.search(named[1])):
+    spelling = re.sub(r"(?<!\d)\d\d?(?!\d)|\d", "9", stamp["day"])
+    style = spelling, *map(bool, stamp.group("bracket", "comma", "second", "half"))
+    event = Message(line, stamp["day"], clock, half, style, written, text=said)
+    named, is_iphone = _SENDER.match(said), bool(stamp["bracket"])
+    if not named or (not is_iphone and (_CHANGE.search(named[1]) or _COLON_IN_QUOTES.fullmatch(said))):
         return event
-    said = said[named.end() :].strip()
-    files = tuple(found["iphone"] or found["android"] or "" for found in _FILE.finditer(said))
-    words = _EDITED.sub("", _FILE.sub("", said).translate(_UNSEEN)).strip()
-    if not files and ((stamp["bracket"] and said.startswith(_MARK)) or _NOTICE.fullmatch(words)):
+    body = said[named.end() :].strip()
+    files = tuple(found["iphone"] or found["android"] or "" for found in _FILE.finditer(body))
+    words = _EDITED.sub("", _FILE.sub("", body).translate(_UNSEEN)).strip()
+    is_marked = is_iphone and body.startswith(_MARK) and not files
+    shared = _SHARED.match(words)
+    if (is_marked and (not shared or _CHANGE.search(shared[0]))) or (not files and _NOTICE.fullmatch(words)):
         return event
     # Android repeats a document's name under it.
     words = "\n".join(one.rstrip() for one in words.split("\n") if not (one and one in files))
-    return replace(event, sender=" ".join(named[1].translate(_UNSEEN).lstrip("~").split()), text=words, files=files)
+    sender = " ".join(named[1].translate(_UNSEEN).lstrip("~").split())
+    is_plain = not is_marked and bool(_PLAIN_SENDER.match(said))
+    return replace(event, sender=sender, text=words, files=files, is_plain=is_plain)
 
 
 def _hour(hour: int, half: str) -> int:

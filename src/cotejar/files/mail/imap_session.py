@@ -1,5 +1,7 @@
 """A read-only connection to one folder of a mail server, which comes back when it is dropped."""
 
+import imaplib
+import math
 import os
 import re
 import ssl
@@ -10,8 +12,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
-from cotejar.core.errors import CotejarError, InputError
+from cotejar.core.errors import InputError
 from cotejar.files.columns import listing, matching
+from cotejar.files.content import Stopped
 
 T = TypeVar("T")
 
@@ -20,6 +23,10 @@ _ADDRESS = re.compile(r"imap(s?)://([^/\s]+)@(\[[\da-f:]+\]|[\w.-]+)(?::(\d{1,5}
 _TIMEOUT = 60
 _PAUSES = (0, 1, 3)  # in seconds, before each new try
 _PASSING = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]")
+_THROTTLED = re.compile(r"throttled|\[(?:LIMIT|OVERQUOTA)\]|bandwidth limits", re.IGNORECASE)
+_WAIT = re.compile(r"Backoff Time: (\d{1,9}) milliseconds", re.IGNORECASE)  # Microsoft 365's
+_EXPIRED = re.compile(r"token ?(?:has |is )?expired|\[EXPIRED\]", re.IGNORECASE)
+_LONGEST_LINE = 128 << 20  # a search gives all its numbers in one line: over ten million fit
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +57,10 @@ class Renumbered(Exception):
     """The server has given the folder's mails new numbers (UIDVALIDITY), so the old ones mean nothing."""
 
 
+class Refused(Stopped):
+    """The server takes a new connection, but fails this command again. It may be the fault of one mail."""
+
+
 class Session:
     def __init__(self, address: Address) -> None:
         self._address = address
@@ -60,13 +71,15 @@ class Session:
             raise InputError(f"Reading {address} needs its password in {PASSWORD}, or an OAuth token in {TOKEN}.")
 
     def ask(self, command: Callable[[Any], T]) -> T:
-        from imapclient.exceptions import IMAPClientError
+        from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
 
-        pauses = iter(_PAUSES)
+        pauses, was_answered = iter(_PAUSES), False
         while True:
+            is_open = False
             try:
                 if self._client is None:
                     self._open()
+                is_open = True
                 return command(self._client)
             except ssl.SSLCertVerificationError as error:
                 raise InputError(
@@ -75,12 +88,28 @@ class Session:
                 ) from None
             except (OSError, IMAPClientError) as error:
                 self.close()
-                if (pause := next(pauses, None)) is None:
-                    raise CotejarError(
-                        f"Can't read {self._address}: {self._without_secret(error)}."
-                        " No mail is lost; the same command goes on from here."
-                    ) from None
+                said = self._without_secret(error)
+                self._stop_if_told_to(said)
+                # A plain NO gets one more try, on a new connection; a dropped line gets them all.
+                is_answer = is_open and not isinstance(error, OSError | IMAPClientAbortError)
+                if (is_answer and was_answered) or (pause := next(pauses, None)) is None:
+                    if is_open:
+                        raise Refused(said) from None
+                    raise self.stop(said) from None
+                was_answered = is_answer
                 time.sleep(pause)
+
+    def stop(self, cause: str) -> Stopped:
+        return Stopped(f"Can't read {self._address}: {cause}. No mail is lost.", str(self._address))
+
+    def _stop_if_told_to(self, said: str) -> None:
+        if wait := _WAIT.search(said):
+            minutes = math.ceil(int(wait[1]) / 60_000)
+            raise self.stop(f"the server is throttling requests, and asks for a wait of {minutes} minute(s)") from None
+        if _THROTTLED.search(said):
+            raise self.stop(f"the server is throttling requests, so wait before the next run ({said})") from None
+        if self._token and _EXPIRED.search(said):
+            raise self.stop(f"the token in {TOKEN} has expired. Put a new one there") from None
 
     def close(self) -> None:
         client, self._client = self._client, None
@@ -94,6 +123,7 @@ class Session:
     def _open(self) -> None:
         from imapclient import IMAPClient
 
+        imaplib._MAXLINE = max(imaplib._MAXLINE, _LONGEST_LINE)  # type: ignore[attr-defined]  # it has no option for this
         address, context = self._address, ssl.create_default_context()
         self._client = client = IMAPClient(
             address.host, address.port, ssl=address.starts_encrypted, ssl_context=context, timeout=_TIMEOUT
@@ -124,6 +154,10 @@ class Session:
             # The library calls a connection that drops at this point a refusal.
             if _PASSING.search(str(error)) or "socket error" in str(error):
                 raise
+            self._stop_if_told_to(self._without_secret(error))
+            if self._numbering is not None:  # it was accepted earlier in this run
+                secret = f"the token in {TOKEN}" if self._token else f"the password in {PASSWORD}"
+                raise self.stop(f"{secret} has expired or was withdrawn. Put a new one there") from None
             raise InputError(
                 f"{self._address.host} refused {user} with the secret in {TOKEN if self._token else PASSWORD}."
                 " Gmail needs an app password or a token, and Microsoft 365 a token."

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cotejar.core.phrases import Phrase
 from cotejar.files.content import unreadable
 from cotejar.files.limits import MAX_WHOLE_BYTES, MEGABYTE
-from cotejar.files.mail.mime import HEADER_LINE, MAILBOX_LINE, parse_mime
+from cotejar.files.mail.mime import HEADER_LINE, MAILBOX_LINE, parse_among_many, parse_mime
 from cotejar.files.mail.outlook import parse_outlook
 from cotejar.files.mail.rows import MailRows
 from cotejar.files.source import UTF16_MARKS, Source
@@ -26,9 +26,11 @@ def read_msg(source: Source, options: ReadOptions, warn: Warn) -> Table:
 
 
 def read_mbox(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    if source.start(5) != b"From ":
+        parse_mime(next(_split(source), b""), source.name, lambda _: None)  # which refuses what is no mail at all
     rows = MailRows(source.name, options, warn, are_many=True)
     numbered = enumerate(_split(source), 1)
-    mails = (rows.row(number, parse_mime(data, f"{source.name}:{number}", warn)) for number, data in numbered)
+    mails = (rows.row(number, parse_among_many(data, f"{source.name}:{number}", warn)) for number, data in numbered)
     return rows.table(Phrase("mailbox", "buzón"), mails)
 
 

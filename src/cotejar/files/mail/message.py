@@ -26,6 +26,7 @@ class Mail:
     message_id: str
     pieces: tuple["Piece", ...]
     name: str = ""  # of the file, where it is attached to another
+    fault: str | None = None  # why only its headers could be read, if even those
 
     @property
     def text(self) -> str:

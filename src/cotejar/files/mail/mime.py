@@ -2,9 +2,11 @@
 
 import email
 import re
+from dataclasses import replace
 from email.message import Message
+from email.parser import BytesHeaderParser
 
-from cotejar.files.content import tidy, unreadable
+from cotejar.files.content import Unreadable, tidy, unreadable
 from cotejar.files.html import html_text
 from cotejar.files.mail.alternatives import best_version
 from cotejar.files.mail.decoding import decoded, header_date, header_text, unflowed
@@ -16,6 +18,7 @@ MAILBOX_LINE = re.compile(
     rb"From (?:(?:[^\s@]*@\S*|-|MAILER-DAEMON)(?:\s|$)|.{0,200}\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b.{0,30}\d:\d\d)"
 )
 HEADER_LINE = re.compile(rb"[!-9;-~]+:")
+_SIGNED = re.compile(r"^multipart/signed|pkcs7-mime|\.p7m$", re.IGNORECASE)
 
 
 def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
@@ -35,6 +38,14 @@ def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
         ) from None
 
 
+def parse_among_many(data: bytes, where: str, warn: Warn) -> Mail:
+    """A damaged mail gives its headers and its fault, so that it can't stop every run."""
+    try:
+        return parse_mime(data, where, warn)
+    except Unreadable as error:
+        return replace(mail_of(BytesHeaderParser().parsebytes(data), [], where), fault=str(error))
+
+
 def mail_of(message: Message, pieces: list[Piece], where: str, name: str = "") -> Mail:
     headers = {name.lower(): str(value) for name, value in reversed(list(message.raw_items()))}
     subject, sender, to, sent, message_id = (
@@ -43,10 +54,28 @@ def mail_of(message: Message, pieces: list[Piece], where: str, name: str = "") -
     return Mail(subject, sender, to, header_date(sent), message_id, tuple(pieces), name)
 
 
+def signed_pieces(piece: Piece, where: str, warn: Warn) -> list[Piece]:
+    """What S/MIME has wrapped in smime.p7m; nothing for another piece, or an encrypted one. No signature is checked."""
+    if not isinstance(piece, Attachment) or not _SIGNED.search(f"{piece.media_type} {piece.name}"):
+        return []
+    data = piece.data
+    if not HEADER_LINE.match(data):
+        from asn1crypto.cms import ContentInfo
+
+        try:
+            data = bytes(ContentInfo.load(data)["content"]["encap_content_info"]["content"])
+        except (ValueError, TypeError, KeyError):
+            return []
+    if piece.name.lower().endswith(".p7m") and "." in piece.name[:-4]:  # a signed file, as factura.pdf.p7m
+        return [Attachment(piece.name[:-4], data)]
+    return _pieces(email.message_from_bytes(data), where, warn)
+
+
 def _pieces(part: Message, where: str, warn: Warn) -> list[Piece]:
     kind = part.get_content_type()
     if not part.is_multipart():
-        return [_leaf(part, where)]
+        leaf = _leaf(part, where)
+        return signed_pieces(leaf, where, warn) or [leaf]
     children = [child for child in part.get_payload() if isinstance(child, Message)]
     groups = [_pieces(child, where, warn) for child in children]
     if kind in ("message/rfc822", "message/global"):

@@ -1,7 +1,9 @@
 """A mail that Outlook saved as .msg: a compound file with a stream for each property ([MS-OXMSG])."""
 
+import re
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from email.parser import HeaderParser
@@ -14,7 +16,7 @@ from cotejar.files.html import html_text
 from cotejar.files.mail.alternatives import best_version
 from cotejar.files.mail.decoding import decoded
 from cotejar.files.mail.message import Attachment, Mail, Piece
-from cotejar.files.mail.mime import mail_of
+from cotejar.files.mail.mime import mail_of, signed_pieces
 from cotejar.files.source import Source
 from cotejar.files.table import Warn
 
@@ -67,8 +69,7 @@ class _Storage:
         self.charset = self.charset_in(_CODE_PAGE) or charset
 
     def charset_in(self, tag: int) -> str | None:
-        page = self.numbers.get(tag, 0) & 0xFFFFFFFF
-        return _CHARSETS.get(page, f"cp{page}") if page else None
+        return _charset(self.numbers.get(tag, 0) & 0xFFFFFFFF)
 
     def stream(self, tag: int, kind: int = _BINARY) -> bytes:
         name = f"__substg1.0_{tag:04x}{kind:04x}"
@@ -86,9 +87,18 @@ class _Storage:
                 yield _Storage(self._file, self._kids[name], [*self._path, name], header, self.where, self.charset)
 
 
+def _charset(page: int) -> str | None:
+    return _CHARSETS.get(page, f"cp{page}") if page else None
+
+
 def _mail(message: _Storage, warn: Warn, name: str = "") -> Mail:
-    attached = (_attachment(one, warn) for one in message.inside("__attach_version1.0_", 8))
-    pieces: list[Piece] = [_body(message, warn), *attached]
+    body = _body(message, warn)
+    attached = [_attachment(one, warn) for one in message.inside("__attach_version1.0_", 8)]
+    pieces = [piece for one in attached for piece in signed_pieces(one, message.where, warn) or [one]]
+    # Outlook may keep a signed mail's body twice: by itself, and in what was signed.
+    signed = " ".join(piece for piece in pieces if isinstance(piece, str))
+    if not signed or not set(re.findall(r"\w+", body)) <= set(re.findall(r"\w+", signed)):
+        pieces.insert(0, body)
     # A mail that was received keeps its Internet headers; a sent one, or one from a colleague, has none.
     headers = HeaderParser().parsestr(
         message.text(_HEADERS).removeprefix("Microsoft Mail Internet Headers Version 2.0\n")
@@ -123,9 +133,22 @@ def _body(message: _Storage, warn: Warn) -> str:
     html = message.text(_HTML) or decoded(message.stream(_HTML), message.charset_in(_BODY_CODE_PAGE), where)
     if versions := [text for text in (message.text(_BODY), html and tidy(html_text(html, where))) if text]:
         return versions[best_version(versions, where, warn)]
-    if not (packed := message.stream(_RTF)):
-        return ""
-    rtf = require("compressed_rtf", "documents", f"Reading {where}").decompress(packed).decode("latin-1")
+    packed = message.stream(_RTF)
+    return (
+        _rtf_text(require("compressed_rtf", "documents", f"Reading {where}").decompress(packed), where)
+        if packed
+        else ""
+    )
+
+
+def _rtf_text(data: bytes, where: str) -> str:
+    """striprtf decodes only the bytes that are escaped, and those by their font's charset, of which none is UTF-8."""
+    page = re.search(rb"\\ansicpg(\d{1,5})", data)
+    rtf = decoded(data, charset := _charset(int(page[1]) if page else 0), where)
+    if charset == "utf-8":
+        with suppress(UnicodeError):
+            bytes.fromhex("".join(re.findall(r"\\'([0-9a-fA-F]{2})", rtf))).decode()
+            rtf = re.sub(r"\\fcharset\d+", "", rtf)
     return tidy(require("striprtf.striprtf", "documents", f"Reading {where}").rtf_to_text(rtf, errors="replace"))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cotejar.core.phrases import Phrase
 from cotejar.files.columns import fold, matching
+from cotejar.files.content import Content
 from cotejar.files.identity import Occurrences, identity_of, row_identity
 from cotejar.files.mail.attachments import Unpacker
 from cotejar.files.mail.message import Mail
@@ -60,6 +61,9 @@ class MailRows:
 
     def completed(self, row: Row, mail: Mail) -> Row:
         where = f"{self._name}:{row.number}"
+        if mail.fault:
+            self._warn_once("unreadable", mail.fault)
+            return replace(row, content=Content(fault=mail.fault))
         if row.identity and row.identity in self._options.known:
             is_whole = not self._options.attachments or all(isinstance(piece, str) for piece in mail.pieces)
             return row if is_whole else replace(row, cells={**row.cells, "subject": "", "text": ""})
