@@ -98,12 +98,12 @@ async def from_constraints(run, mission):
 
 
 async def one_shot(run, mission):
-    text, _ = await Flow(run, run.model, mission, mask=True).answer_directly()
+    text, _ = await Flow(run.model, mission, mask=True).answer_directly()
     return answer_in_prose(text, mission)
 
 
 async def flow(run, mission):
-    calls = Flow(run, run.model, mission, mask=True)
+    calls = Flow(run.model, mission, mask=True)
     try:
         await calls.split(MAX_STEPS)
     except ModelError:

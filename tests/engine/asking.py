@@ -17,7 +17,7 @@ def echo(request):
 
 async def answer_or_error(run, text, cap=100):
     try:
-        return await run.on_reachable(lambda model: run.ask(question(text, cap), step="test", model=model))
+        return await run.model.on_reachable(lambda model: model.ask(question(text, cap), step="test"))
     except CotejarError as error:
         return error
 

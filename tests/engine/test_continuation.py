@@ -37,7 +37,7 @@ REPETITIVE = json.dumps([{"item": "pencil box", "n": 1}] * 4 + [[0] * 12, "ha" *
 def ask(request=REQUEST, **options):
     async def job():
         async with open_run("test", options) as run:
-            return await ask_json(run, request, step="test")
+            return await ask_json(run.model, request, step="test")
 
     return asyncio.run(job())
 
@@ -48,7 +48,7 @@ def replies_at_many_cuts(server, behaviour, document):
             for cut in random.Random(len(document)).sample(range(1, len(document)), 14):
                 server.script(Say(document[:cut], stop="length"), playing(behaviour, document))
                 request = Request((Message("user", f"Write document {cut}."),), 500, wants_json=True)
-                yield document[:cut], (await ask_json(run, request, step="test")).reply
+                yield document[:cut], (await ask_json(run.model, request, step="test")).reply
 
     async def collect():
         return [pair async for pair in job()]
@@ -187,7 +187,7 @@ def test_the_embedded_model_capped_at_a_few_tokens_writes_its_uncapped_record():
 
     async def job():
         async with open_run("test", {"model": "local:HuggingFaceTB/SmolLM2-135M-Instruct"}) as run:
-            return [(await ask_json(run, Request(messages, cap, SCHEMA), step="test")).reply for cap in (200, 3)]
+            return [(await ask_json(run.model, Request(messages, cap, SCHEMA), step="test")).reply for cap in (200, 3)]
 
     uncapped, capped = asyncio.run(job())
     assert (capped.text, capped.stop) == (uncapped.text, Stop.END)
@@ -201,7 +201,7 @@ def test_a_reply_that_never_ends_is_given_up_at_its_bound(server, most_tokens, c
 
     async def job():
         async with open_run("test", server.options) as run:
-            return await ask_json(run, REQUEST, step="test", most_tokens=most_tokens)
+            return await ask_json(run.model, REQUEST, step="test", most_tokens=most_tokens)
 
     assert asyncio.run(job()).reply.stop is Stop.LENGTH
     assert [request.cap for request in server.requests] == caps

@@ -14,7 +14,9 @@ def refined(server, retries):
 
     async def job():
         async with open_run("test", server.options) as run:
-            return await refine(question("q"), lambda request: run.ask(request, step="test"), check, retries=retries)
+            return await refine(
+                question("q"), lambda request: run.model.ask(request, step="test"), check, retries=retries
+            )
 
     return asyncio.run(job())
 

@@ -30,10 +30,14 @@ def test_a_stored_reply_comes_back_whole(server):
 
     async def job():
         async with open_run("test", server.options) as run:
-            assert await run.recall(question("q"), step="test") is None
-            await run.remember(question("q"), reply, step="test")
+            assert await run.model.recall(question("q"), step="test") is None
+            await run.model.remember(question("q"), reply, step="test")
         async with open_run("test", server.options) as run:
-            return await run.recall(question("q"), step="test"), await run.ask(question("q"), step="test"), run.usage
+            return (
+                await run.model.recall(question("q"), step="test"),
+                await run.model.ask(question("q"), step="test"),
+                run.usage,
+            )
 
     recalled, asked, usage = asyncio.run(job())
     assert recalled.reply == asked.reply == reply
@@ -44,7 +48,7 @@ def test_a_stored_reply_comes_back_whole(server):
 def test_the_key_covers_model_endpoint_request_and_step(server):
     async def job(options, request, step):
         async with open_run("test", options) as run:
-            return (await run.ask(request, step=step)).from_ledger
+            return (await run.model.ask(request, step=step)).from_ledger
 
     with ScriptedServer() as other:
         server.script(echo)
@@ -205,9 +209,9 @@ def test_a_run_keeps_nothing_per_request(server):
                 for number in range(400):
                     request = question(f"{batch} {number}")
                     with pytest.raises(BudgetExceeded):
-                        await run.ask(request, step="test")
-                    await run.remember(request, Reply("ok", Stop.END), step="test")
-                    await run.ask(request, step="test")
+                        await run.model.ask(request, step="test")
+                    await run.model.remember(request, Reply("ok", Stop.END), step="test")
+                    await run.model.ask(request, step="test")
                     run.note_outcome(str(number), "saved", None)
                 run.entries.set_status("unfinished")  # or the outcomes that wait for a timed write would count
                 gc.collect()

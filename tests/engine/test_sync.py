@@ -38,7 +38,7 @@ def test_a_job_runs_inside_a_running_loop(server):
 
     async def job():
         async with open_run("test", server.options) as run:
-            return await run.ask(question("q"), step="test")
+            return await run.model.ask(question("q"), step="test")
 
     async def cell():
         return run_sync(job())

@@ -12,8 +12,8 @@ import pytest
 
 from cotejar.core.errors import AuthenticationFailed, PrefillRefused, PromptTooLong
 from cotejar.core.model import Stop
+from cotejar.models.recording import Recorder
 from cotejar.models.registry import open_model
-from cotejar.models.replay import Recorder
 from tests.support.asking import ask, ask_all, request
 from tests.support.programs import require_program
 from tests.support.scripted import Fault, Say
@@ -94,7 +94,7 @@ def model(request, server, tmp_path, monkeypatch):
         source, path = open_model("anthropic:claude-haiku-4-5", base_url=server.url), tmp_path / "replies.jsonl"
         recorder, requests = Recorder(path), (RECORD, CUT, PREFILLED, TOO_LONG)
         for one, reply in zip(requests, ask_all(source, *requests), strict=True):
-            (recorder.add_refusal if isinstance(reply, PromptTooLong) else recorder.add)(source, one, reply)
+            recorder.add(source, one, "too_long" if isinstance(reply, PromptTooLong) else reply)
         return open_model(f"replay:{path}")
     return open_model(request.param, base_url=server.url)
 

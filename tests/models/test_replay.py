@@ -6,8 +6,8 @@ import pytest
 
 from cotejar.core.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
 from cotejar.core.model import Message, Reply, Request, Stop, Traits, Usage
+from cotejar.models.recording import Recorder
 from cotejar.models.registry import open_model
-from cotejar.models.replay import Recorder
 from tests.support.asking import ask, ask_all, request
 
 # Written by the first release. Never regenerate it.
@@ -50,7 +50,7 @@ def test_format_1_holds_refusals_too():
 
 @pytest.mark.parametrize("kind", [PromptTooLong, PrefillRefused])
 def test_a_refusal_is_replayed(path, kind):
-    Recorder(path).add_refusal(MODEL, request(), kind())
+    Recorder(path).add(MODEL, request(), "too_long" if kind is PromptTooLong else "no_prefill")
     with pytest.raises(kind):
         ask(open_model(f"replay:{path}"))
 

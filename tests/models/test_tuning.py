@@ -1,6 +1,5 @@
 """--extra-body, --http-header and --price."""
 
-import asyncio
 import logging
 
 import pytest
@@ -9,7 +8,6 @@ import cotejar
 from cotejar.engine import retry
 from cotejar.engine.opened_models import options_with_model
 from cotejar.engine.options import Settings
-from cotejar.engine.run import open_run
 from cotejar.models.registry import open_model
 from cotejar.models.tuning import Tuning
 from tests.engine.asking import ask_all, echo, said
@@ -67,12 +65,10 @@ def test_another_provider_gets_neither(server, monkeypatch):
 
 
 def test_they_go_with_the_address_though_another_provider_is_opened_first(server):
-    async def headers():
-        options = {"model": "none", "fallback": "ollama:x", "base_url": server.url, "http_header": "A: b"}
-        async with open_run("test", options) as run:
-            return run.fallback.address.own_headers, run.open_model("openai:x").address.own_headers
-
-    assert asyncio.run(headers()) == ((), (("A", "b"),))
+    server.script(reader)
+    options = {"model": "none", "fallback": "ollama:x", "base_url": server.url, "http_header": "A: b"}
+    cotejar.extract(pile(1), FIELDS, escalate="openai:x", **options)
+    assert server.requests[0].headers["a"] == "b"
 
 
 def test_what_keeps_a_prompt_whole_cant_be_undone(server):

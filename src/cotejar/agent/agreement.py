@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from cotejar.agent.comparing import Said
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
-from cotejar.core.model import Request
+from cotejar.core.model import Answer, Request
 from cotejar.core.phrases import Phrase
-from cotejar.engine.gateway import Answer
 
 CHECK = "agreement"
 _SHOWN_CHARACTERS = 300

@@ -94,7 +94,7 @@ async def solve(instructions: str, options: CodeOptions, observers: Observers) -
         async with open_run("code", run_options) as run:
             executor = Executor(run, ready, limits, inputs)
             try:
-                await run.on_reachable(lambda model: Loop(task, executor, model, progress, observers).work())
+                await run.model.on_reachable(lambda model: Loop(task, executor, model, progress, observers).work())
                 files = save_files(chosen.output.files, folder) if (chosen := progress.chosen) else ()
             except (ModelError, BudgetExceeded, SandboxError, StorageError) as error:
                 stopped_by = error

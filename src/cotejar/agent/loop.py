@@ -22,12 +22,10 @@ from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
 from cotejar.agent.review import review
 from cotejar.agent.task import MAX_AGREE, MAX_ITERATIONS, Task
 from cotejar.core.errors import BudgetExceeded
-from cotejar.core.model import Model, Request, Stop
+from cotejar.core.model import Answer, Model, Request, Stop
 from cotejar.core.phrases import Phrase
 from cotejar.engine.finishing import NOT_CUT
-from cotejar.engine.gateway import Answer
 from cotejar.engine.refine import Checked, refine
-from cotejar.engine.shelved import Shelved
 from cotejar.text.masking import Masker
 
 _FEEDBACK_CHARACTERS, _EMBEDDED_FEEDBACK_CHARACTERS = 4000, 500
@@ -66,8 +64,6 @@ class Loop:
         self._progress = progress
         self._observers = observers
         self._embedded = model.traits.embedded
-        # The first release's requests stay as they were, so that its ledgers answer them.
-        self._is_coached = self._embedded and model.traits.edition > 1
         self._masker = Masker() if task.mask and not self._embedded else None
         self._mask = self._masker.mask if self._masker else str
         self._described = ""
@@ -75,7 +71,7 @@ class Loop:
         self._examples = worked.examples_in(task.instructions)
         self._failed: dict[tuple[str, str], Attempt] = {}
         # A caller's own check is worth more than a second opinion.
-        usual = 2 if self._is_coached and not task.checks.others else 1
+        usual = 2 if self._embedded and not task.checks.others else 1
         self._agreement = Agreement(task.agree or usual, bool(task.agree), not self._embedded, progress.candidates)
 
     @property
@@ -114,14 +110,12 @@ class Loop:
             profiles = [replace(each, loading=()) if each.kind == "table" else each for each in profiles]
         loading = "python" in task.languages and not (self._embedded and not task.initial)
         self._profiles = profiles
-        self._described = describe_task(
-            task, profiles, inputs.piped, self._mask, loading=loading, cells=self._is_coached
-        )
+        self._described = describe_task(task, profiles, inputs.piped, self._mask, loading=loading, cells=self._embedded)
 
     def _opening(self) -> Request:
-        task, writer, cap = self._task, self._writer, self._executor.run.max_output_tokens
+        task, writer, cap = self._task, self._writer, self._model.max_output_tokens
         if self._embedded:
-            request = embedded_request(task, self._described, self._profiles, cap, writer, self._is_coached)
+            request = embedded_request(task, self._described, self._profiles, cap, writer)
             # Past its two manners it has to differ by chance, and from every sample of an earlier writer.
             return replace(request, sample=writer // 2 * (MAX_ITERATIONS + MAX_AGREE))
         return Request(
@@ -130,16 +124,15 @@ class Loop:
 
     async def _ask(self, request: Request) -> Answer:
         attempts, candidates = self._progress.attempts, self._progress.candidates
-        if not isinstance(self._model, Shelved):
-            self._observers.before_asking(len(attempts) + 1, self._writer)
+        self._observers.before_asking(len(attempts) + 1, self._writer)
         own = attempts[candidates[-1].attempt.attempt if candidates else 0 :]
         if self._embedded and own:
             # Shown its own program, a small model mostly copies it. So it gets one try at mending, then starts afresh.
             # A wrong result for a worked example tells it too little even for that.
-            is_lost = self._is_coached and any(one.name == worked.CHECK and not one.passed for one in own[0].checks)
+            is_lost = any(one.name == worked.CHECK and not one.passed for one in own[0].checks)
             mends = len(own) == 1 and own[0].executed and not is_lost
             request = replace(request if mends else self._first, sample=self._first.sample + len(own))
-        answer = await self._executor.run.ask(request, step="program", model=self._model)
+        answer = await self._model.ask(request, step="program")
         self._progress.last_answer = answer
         return answer
 
@@ -153,7 +146,7 @@ class Loop:
         if attempt.error is None or answer.reply.stop in NOT_CUT:
             return Checked(None)
         most = _EMBEDDED_FEEDBACK_CHARACTERS if self._embedded else _FEEDBACK_CHARACTERS
-        return Checked(None, feedback_on(attempt, self._mask, most, self._is_coached))
+        return Checked(None, feedback_on(attempt, self._mask, most, self._embedded))
 
     async def _attempt(self, number: int, answer: Answer) -> Attempt:
         if answer.reply.stop in NOT_CUT:
@@ -207,14 +200,14 @@ class Loop:
 
     async def _run_checks(self, output: ProgramOutput, program: Written, as_written: str) -> tuple[CheckResult, ...]:
         checks = [check async for check in self._task.checks.run(output, self._executor)]
-        lacking = worked.lacking(self._examples, self._task.instructions, program) if self._is_coached else []
+        lacking = worked.lacking(self._examples, self._task.instructions, program) if self._embedded else []
         if (failures := lacking or await worked.failures(self._examples, program, self._executor)) is not None:
             checks.append(result(worked.CHECK, "\n".join(failures) or None))
         if self._task.review and all(check.passed for check in checks):
             printed, files = (
                 excerpt(text, self._mask, _FEEDBACK_CHARACTERS) for text in (output.text, ", ".join(output.files))
             )
-            problem = await review(self._executor.run, self._model, self._described, as_written, printed, files)
+            problem = await review(self._model, self._described, as_written, printed, files)
             checks.append(result("review", self._masker.restore(problem) if self._masker else problem))
         return tuple(checks)
 

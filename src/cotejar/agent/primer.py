@@ -7,8 +7,7 @@ from cotejar.agent.cells import NAMED
 from cotejar.agent.profile.told import Profile
 from cotejar.agent.replies import TAGS
 from cotejar.agent.task import Task
-from cotejar.core.model import Message, Request
-from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
+from cotejar.core.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Request
 from cotejar.sandbox.contract import OUTPUT, Language
 
 # Past this it is repeating itself, at a few tokens a second.
@@ -24,6 +23,17 @@ _DRAW = f'print(result.to_string())\nresult.plot(kind="bar")\nplt.tight_layout()
 _TRIPS = 'trips.csv: CSV. Columns:\n- "driver": text\n- "city": text\n- "km": numbers\n- "rate": numbers\n\nTask: '
 _READ_TRIPS = '\ndf = pd.read_csv("trips.csv")' + _READY
 _READ_JSON = _JSON + '\ndata = json.load(open("{}.json", encoding="utf-8"))' + _READY
+_PAIRS = (
+    "pairs.json: JSON, a list of 7 items, each a list of 2. Its start:\n[[[4, 9], 5], …]\n\n"
+    "Task: Write a function that counts the numbers above a limit, and print that for every item, as JSON."
+)
+_SCORES = (
+    "scores.json: JSON, a list of 5 items, each a list of 1. Its start:\n[[[7, 2, 9]], …]\n\n"
+    "Task: Write a function spread(scores) that gives the highest score less the lowest. Each item is the list of "
+    "arguments for one call. Print the results as JSON."
+)
+# In a comprehension the call comes before its item is named, and the model leaves out the star.
+_CALL_EACH = "\n\nresults = []\nfor args in data:\n    results.append({}(*args))\nprint(json.dumps(results))"
 _SOLVED = {
     "chart": [
         (
@@ -48,31 +58,6 @@ _SOLVED = {
             'luis = df[df["driver"] == "Luis"]["km"].sum()\nprint(ana - luis)',
         ),
         (_TRIPS + "¿Cuántos viajes hay de Eva?", f'{_PANDAS}{_READ_TRIPS}print(len(df[df["driver"] == "Eva"]))'),
-    ],
-    "json": [
-        (
-            'names.json: JSON, a list of 9 items, each a list of 1. Its start:\n[["Ana Gil"], …]\n\n'
-            "Task: Write a function that gives a name's initials, and print them for every item, as JSON.",
-            _READ_JSON.format("names") + 'def initials(name):\n    return "".join(word[0] for word in name.split())\n\n'
-            "print(json.dumps([initials(*item) for item in data]))",
-        )
-    ],
-}
-_PAIRS = (
-    "pairs.json: JSON, a list of 7 items, each a list of 2. Its start:\n[[[4, 9], 5], …]\n\n"
-    "Task: Write a function that counts the numbers above a limit, and print that for every item, as JSON."
-)
-_SCORES = (
-    "scores.json: JSON, a list of 5 items, each a list of 1. Its start:\n[[[7, 2, 9]], …]\n\n"
-    "Task: Write a function spread(scores) that gives the highest score less the lowest. Each item is the list of "
-    "arguments for one call. Print the results as JSON."
-)
-# In a comprehension the call comes before its item is named, and the model leaves out the star.
-_CALL_EACH = "\n\nresults = []\nfor args in data:\n    results.append({}(*args))\nprint(json.dumps(results))"
-# The first release's requests keep those above.
-_SOLVED_NOW = _SOLVED | {
-    "table": [
-        *_SOLVED["table"],
         (
             _TRIPS.replace("Task:", f'{NAMED}\n- "driver": "Eva Gil*", "Luis (cover)"\n\nTask:')
             + "what is the difference in km between eva gil and luis?",
@@ -142,7 +127,7 @@ _PLANNED = {
 
 
 def embedded_request(
-    task: Task, described: str, profiles: Sequence[Profile], max_output_tokens: int, writer: int, is_coached: bool
+    task: Task, described: str, profiles: Sequence[Profile], max_output_tokens: int, writer: int
 ) -> Request:
     """Writers take turns between the two manners."""
     language = _language(task)
@@ -154,7 +139,7 @@ def embedded_request(
     draws = bool(_ASKS_FOR_CHART.search(task.instructions))
     plans = writer % 2 == 1
     kind = ("chart" if draws else "table") if "table" in kinds else "json" if kinds else ""
-    solved = (_PLANNED if plans else _SOLVED_NOW if is_coached else _SOLVED).get(kind, [])
+    solved = (_PLANNED if plans else _SOLVED).get(kind, [])
     messages = [Message("system", _ROLE)]
     for asked, program in solved:
         messages += [Message("user", asked), Message("assistant", f"```python\n{program}\n```")]

@@ -90,11 +90,11 @@ def without_noise(error: str) -> str:
     return _NOISE.sub("", error + "\n")
 
 
-def feedback_on(attempt: Attempt, mask: Mask, most: int, is_coached: bool) -> str:
+def feedback_on(attempt: Attempt, mask: Mask, most: int, is_embedded: bool) -> str:
     parts = [excerpt(without_noise(attempt.error or ""), mask, most)]
     if attempt.output.strip():
         parts.append("It printed:\n" + fenced(excerpt(attempt.output, mask, most // 2)))
-    hints = _HINTS | _PLAINER_HINTS if is_coached else _HINTS
+    hints = _HINTS | _PLAINER_HINTS if is_embedded else _HINTS
     parts += [hint for sign, hint in hints.items() if re.search(sign, attempt.stderr)]
     return "\n\n".join([*parts, "Write the whole program again, mended."])
 

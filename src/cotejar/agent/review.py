@@ -5,7 +5,6 @@ import json
 from cotejar.agent.prompt import fenced
 from cotejar.core.model import Message, Model, Request, Stop
 from cotejar.engine.continuation import ask_json
-from cotejar.engine.run import Run
 from cotejar.partial.unwrap import json_in
 
 _ROLE = (
@@ -20,11 +19,11 @@ _SHAPE = {
 }
 
 
-async def review(run: Run, model: Model, task: str, code: str, printed: str, files: str) -> str | None:
+async def review(model: Model, task: str, code: str, printed: str, files: str) -> str | None:
     """What is wrong, if anything. The texts are as the model may see them. No clear yes is a no."""
     shown = f"{task}\n\nProgram:\n{fenced(code)}\n\nIt printed:\n{fenced(printed)}\n\nFiles made: {files or 'none'}"
-    request = Request((Message("system", _ROLE), Message("user", shown)), run.max_output_tokens, schema=_SHAPE)
-    reply = (await ask_json(run, request, step="review", model=model)).reply
+    request = Request((Message("system", _ROLE), Message("user", shown)), model.max_output_tokens, schema=_SHAPE)
+    reply = (await ask_json(model, request, step="review")).reply
     try:
         verdict = json.loads(json_in(reply.text) or "") if reply.stop is Stop.END else None
     except ValueError:

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Annotated, cast
 
 from cotejar.cli.options import LedgerOption, option, with_options
-from cotejar.engine.options import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS, DEFAULT_TIMEOUT, RunOptions
+from cotejar.core.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
+from cotejar.engine.options import DEFAULT_TIMEOUT, RunOptions
 
 _MODELS = (
     "local, local:small, local:ORG/REPO[:FILE.gguf], local:PATH, openai:NAME, azure:DEPLOYMENT, anthropic:NAME, "

@@ -55,6 +55,10 @@ class DeadlinePassed(BudgetExceeded):
     _in_spanish = "Se ha llegado al límite de tiempo."
 
 
+class Deferred(BudgetExceeded):
+    """The request waits for a provider's batch, and has no reply yet."""
+
+
 class ModelError(CotejarError):
     """A call gave no answer. Unless a subclass says otherwise, asking again won't help."""
 

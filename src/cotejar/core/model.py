@@ -1,12 +1,19 @@
 """What is said to a model, what it answers, and the interface between the two."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, TypeVar
 
 from cotejar.core.form import Form
 
+T = TypeVar("T")
 JsonSchema = dict[str, Any]
+
+DEFAULT_CONCURRENCY = 8
+# Reasoning counts against the cap, and can take thousands of tokens before the answer starts.
+DEFAULT_MAX_OUTPUT_TOKENS = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,22 +95,65 @@ class Traits:
     edition: int = 1
 
 
-class Model(Protocol):
-    @property
-    def name(self) -> str:
-        """As `--model` spells it."""
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A reply, and where it came from."""
 
-    @property
-    def endpoint(self) -> str:
-        """What else tells this model from another of its name: a URL without credentials, a fingerprint, or both."""
+    reply: Reply  # its usage is what it cost when it was made, also when it comes from the ledger
+    model: str
+    fallback: bool = False
+    recorded: bool = False
+    from_ledger: bool = False
+    entry: int | None = None  # the reply's id in the ledger
 
-    @property
-    def traits(self) -> Traits: ...
 
+class Model(ABC):
+    """A provider writes `complete`, and a job calls `ask`. Between the two, a run puts its wrappers."""
+
+    name: str  # as `--model` spells it
+    # What else tells this model from another of its name: a URL without credentials, a fingerprint, or both.
+    endpoint: str = ""
+    traits: Traits = Traits()
+    max_output_tokens: int = DEFAULT_MAX_OUTPUT_TOKENS
+    concurrency: int = DEFAULT_CONCURRENCY
+    fallback: "Model | None" = None
+    is_fallback: bool = False
+
+    @abstractmethod
     async def complete(self, request: Request) -> Reply:
         """Make one attempt, with no retries. Failures are `ModelError`s."""
 
+    async def ask(self, request: Request, *, step: str) -> Answer:
+        """`step` names the part of the job that asks. It is part of the reply's key in the ledger."""
+        return self.answer_of(await self.complete(request))
+
+    async def recall(self, request: Request, *, step: str) -> Answer | None:
+        """What `ask` would answer without a call."""
+        return None
+
+    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
+        """Store part of a larger reply as the answer to `request`. It adds nothing to the usage."""
+        return
+
+    async def on_reachable(self, work: Callable[["Model"], Awaitable[T]]) -> T:
+        """Do `work` with this model or, if it can't be reached and has one, with its fallback."""
+        return await work(self)
+
+    def answer_of(self, reply: Reply, *, from_ledger: bool = False, entry: int | None = None) -> Answer:
+        return Answer(reply, self.name, self.is_fallback, self.traits.recorded, from_ledger, entry)
+
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
         """The cost in US dollars of so many tokens, or None where it is unknown."""
+        return 0.0
 
-    async def aclose(self) -> None: ...
+    @property
+    def bare(self) -> "Model":
+        """The provider's own model, without any wrapper."""
+        return self
+
+    def around(self, bare: "Model") -> "Model":
+        """The same wrappers, with their ledger, budget and pauses, around another way to make an attempt."""
+        return bare
+
+    async def aclose(self) -> None:
+        return

@@ -15,11 +15,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import IO, TypeVar
 
-from cotejar.core.errors import BudgetExceeded, ModelError, ModelUnavailable
-from cotejar.core.model import Model, Request, Usage
+from cotejar.core.errors import BudgetExceeded, Deferred, ModelError, ModelUnavailable
+from cotejar.core.model import Model, Reply, Request, Usage
 from cotejar.engine import retry
 from cotejar.engine.budget import Budget, Claim
-from cotejar.engine.gateway import Answer
+from cotejar.engine.calls import current_call
 from cotejar.engine.ledger.batches import Batches, OpenBatch
 from cotejar.engine.ledger.entries import RunEntries
 from cotejar.engine.ledger.owners import is_alive
@@ -28,6 +28,7 @@ from cotejar.models.batches.contract import BatchApi, NoSuchBatch
 from cotejar.models.batches.model import BatchedModel
 from cotejar.models.failures import NO_ROUTE
 from cotejar.models.transport import Response
+from cotejar.models.wrapper import Wrapper
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -42,10 +43,6 @@ _RESULTS_A_COMMIT = 500
 _SECONDS_KEPT = 31 * 86_400
 
 
-class Deferred(BudgetExceeded):
-    """The request has no reply yet."""
-
-
 @dataclass(slots=True)
 class _Gathered:
     lines: IO[bytes]
@@ -53,12 +50,25 @@ class _Gathered:
     claim: Claim = field(default_factory=lambda: Claim(0, 0, 0.0, calls=0))
 
 
+class Batched(Wrapper):
+    """Its attempts raise `Deferred`, but for the few that are sent at once to see what the model takes."""
+
+    def __init__(self, wrapped: Model, batcher: "Batcher") -> None:
+        super().__init__(wrapped)
+        self._batcher = batcher
+
+    async def complete(self, request: Request) -> Reply:
+        return await self._batcher.answer(self.wrapped, request)
+
+
 class Batcher:
+    """The batches of one run."""
+
     def __init__(
         self, entries: RunEntries, meter: Meter, budget: Budget, cleanup: AsyncExitStack, *, fresh: bool
     ) -> None:
         self._entries = entries
-        self._batches = Batches(entries, meter.run_id)
+        self._batches = Batches(entries)
         self._meter = meter
         self._budget = budget
         self._cleanup = cleanup
@@ -73,24 +83,25 @@ class Batcher:
         self._errors: dict[str, ModelError] = {}
         self._stopped_by: str | None = None
 
-    def add(self, model: BatchedModel) -> None:
-        self._models[model.name] = model
+    def wrap(self, model: Model) -> Batched | None:
+        """None for a model whose provider has no batch API that is known here."""
+        if (batched := BatchedModel.of(model.bare)) is None:
+            return None
+        self._cleanup.push_async_callback(batched.api.aclose)
+        self._models[model.name] = batched
+        return Batched(model, self)
 
     @property
     def has_models(self) -> bool:
         return bool(self._models)
 
-    def takes(self, model: Model) -> bool:
-        return model.name in self._models
-
     def stop(self, cause: str) -> None:
         """Gather nothing more. `cause` is what pending texts are told."""
         self._stopped_by = self._stopped_by or cause
 
-    async def answer(
-        self, model: Model, request: Request, key: str, step: str, at_once: Callable[[], Awaitable[Answer]]
-    ) -> Answer:
-        """Raises why there is no reply yet, unless the request is sent `at_once` to see what the model takes."""
+    async def answer(self, model: Model, request: Request) -> Reply:
+        """Raises why there is no reply yet, unless `model` is asked at once."""
+        key, step = current_call.get().key, current_call.get().step
         if error := self._errors.get(key):
             raise type(error)(*error.args)
         async with self._turn:
@@ -99,8 +110,8 @@ class Batcher:
                 self._awaited[id] = batched
             elif not self._stopped_by:
                 try:
-                    if answer := await self._try(batched, request, at_once):
-                        return answer
+                    if reply := await self._try(batched, request, model):
+                        return reply
                     await self._gather(batched, request, key, step)
                 except ModelError as error:
                     self._errors[key] = type(error)(*error.args)  # for the later passes
@@ -115,7 +126,7 @@ class Batcher:
             # Also after a stop, since what is out has been paid for.
             if not self._awaited:
                 return False
-            async with self._budget.until_deadline():
+            async with self._budget.deadline.kept():
                 if await self._collect_all(wait):
                     return True
             self.stop("The provider is still working on the batch.")
@@ -123,16 +134,14 @@ class Batcher:
             self.stop(str(error))
         return False
 
-    async def _try(
-        self, model: BatchedModel, request: Request, at_once: Callable[[], Awaitable[Answer]]
-    ) -> Answer | None:
+    async def _try(self, model: BatchedModel, request: Request, at_once: Model) -> Reply | None:
         if self._trials[model.name] >= MOST_TRIALS or not model.needs_trial(request):
             return None
         # A call would wait for the room that batches hold, and they wait for this turn.
         if not self._budget.has_room(self._budget.claim(model.model, request)):
             return None
         try:
-            answer = await at_once()
+            reply = await at_once.complete(request)
         except ModelError as error:
             # Batches have a route and limits of their own, and may work all the same.
             if not isinstance(error, ModelUnavailable) and NO_ROUTE not in str(error):
@@ -140,7 +149,7 @@ class Batcher:
             self._trials[model.name] = MOST_TRIALS
             return None
         self._trials[model.name] += 1
-        return answer
+        return reply
 
     async def _gather(self, model: BatchedModel, request: Request, key: str, step: str) -> None:
         gathered = self._gathered.get(model.name)

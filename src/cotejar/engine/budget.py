@@ -1,16 +1,16 @@
 """A run's limits on calls, tokens, cost and time. The most that a call could use is set aside before it is sent."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from cotejar.core.errors import BudgetExceeded, DeadlinePassed, InputError
+from cotejar.core.errors import BudgetExceeded
 from cotejar.core.model import Model, Request, Usage
 from cotejar.core.phrases import Phrase
 from cotejar.core.tokens import most_input_tokens
+from cotejar.engine.meter import Deadline
 from cotejar.engine.options import Settings
 from cotejar.engine.total_budget import TotalBudget
+from cotejar.models.registry import require_price as require_price
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,21 +35,10 @@ class Claim:
         return {"calls": self.calls, "tokens": self.tokens, "cost": self.cost}
 
 
-def require_price(model: Model, prefix: str) -> None:
-    if not model.traits.recorded and model.price(1, 1) is None:
-        raise InputError(
-            Phrase(
-                f"--{prefix}-cost can't be kept, because the price of {model.name} is not known. "
-                f"Give it with --price IN,OUT, or use --{prefix}-tokens or --{prefix}-calls instead.",
-                f"No se puede limitar el gasto, porque no se conoce el precio de {model.name}.",
-                f"The cost can't be limited, because the price of {model.name} is not known.",
-            )
-        )
-
-
 class Budget:
-    def __init__(self, settings: Settings, total: TotalBudget | None = None) -> None:
+    def __init__(self, settings: Settings, deadline: Deadline, total: TotalBudget | None) -> None:
         """`total` is shared with other runs, and holds as well."""
+        self.deadline = deadline
         self._limits = settings
         self._total = total
         in_total = total.totals.limits if total else {}
@@ -62,12 +51,6 @@ class Budget:
         self._reserved_tokens = 0
         self._reserved_cost = 0.0
         self._released = total.released if total else asyncio.Event()
-        # On the event loop's clock.
-        self.ends_at = None if settings.deadline is None else asyncio.get_running_loop().time() + settings.deadline
-
-    def check_price(self, model: Model) -> None:
-        if self._counts_cost:
-            require_price(model, "total" if self._limits.max_cost is None else "max")
 
     def claim(self, model: Model, request: Request) -> Claim:
         input_tokens = most_input_tokens(request)
@@ -102,35 +85,11 @@ class Budget:
             self._total.settle(claim.amounts, claim.amounts | {"tokens": tokens, "cost": cost})
         self._released.set()
 
-    def overdue(self) -> BudgetExceeded | None:
-        is_late = self.ends_at is not None and asyncio.get_running_loop().time() >= self.ends_at
-        return self._out_of_time() if is_late else None
-
-    @asynccontextmanager
-    async def until_deadline(self) -> AsyncIterator[None]:
-        try:
-            async with asyncio.timeout_at(self.ends_at) as clock:
-                yield
-        except TimeoutError:
-            if not clock.expired():
-                raise
-            raise self._out_of_time() from None
-
     def _hold(self, claim: Claim, count: int) -> None:
         self._reserved += count * claim.calls
         self._reserved_tokens += count * claim.tokens
         # Rounding must not leave a reservation that no call will release.
         self._reserved_cost = self._reserved_cost + count * claim.cost if self._reserved else 0.0
-
-    def _out_of_time(self) -> BudgetExceeded:
-        seconds = f"{self._limits.deadline:g} s"
-        return DeadlinePassed(
-            Phrase(
-                f"The {seconds} of --deadline are over.",
-                f"Se acabó el plazo de {seconds}.",
-                f"The {seconds} allowed are over.",
-            )
-        )
 
     def _fits_beside_reserved(self, claim: Claim) -> bool:
         max_tokens, max_cost = self._limits.max_tokens, self._limits.max_cost
@@ -140,7 +99,7 @@ class Budget:
 
     def _refuse_if_spent(self, claim: Claim) -> None:
         limits = self._limits
-        if overdue := self.overdue():
+        if overdue := self.deadline.overdue():
             raise overdue
         if limits.max_calls is not None and self._calls >= limits.max_calls:
             raise _spent(f"The limit of --max-calls {limits.max_calls} is reached.", "calls", "llamadas")

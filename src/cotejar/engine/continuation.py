@@ -5,27 +5,27 @@ from dataclasses import replace
 from itertools import accumulate
 
 from cotejar.core.errors import PromptTooLong
-from cotejar.core.model import Model, Reply, Request, Stop, Usage
+from cotejar.core.model import Answer, Model, Reply, Request, Stop, Usage
 from cotejar.engine.finishing import MAX_SETBACKS, Finisher, stops_in_number, written
-from cotejar.engine.gateway import Answer, Gateway
+from cotejar.engine.gateway import Gateway
 from cotejar.partial.joining import Joined
 from cotejar.partial.scanning import Status
 from cotejar.partial.unwrap import Found, Standing, after_reasoning, locate
 
 
 async def ask_json(
-    run: Gateway, request: Request, *, step: str, model: Model | None = None, most_tokens: int | None = None
+    run: Gateway | Model, request: Request, *, step: str, model: Model | None = None, most_tokens: int | None = None
 ) -> Answer:
     """`run.ask`, continued where it was cut. `reply.stop` is END only if no cut is left, and LENGTH if one is.
 
     A reply is given up once it has about `most_tokens`.
     """
-    model = model or run.model
+    model = model or (run if isinstance(run, Model) else run.model)
     max_rounds = None
     if most_tokens:
         request = replace(request, max_output_tokens=min(request.max_output_tokens, most_tokens))
         max_rounds = (most_tokens - 1) // request.max_output_tokens
-    first = await run.ask(request, step=step, model=model)
+    first = await model.ask(request, step=step)
     if not request.prefill:
         first = replace(first, reply=_without_reasoning(first.reply))
     text = request.prefill + written(first.reply)
@@ -33,7 +33,7 @@ async def ask_json(
     if max_rounds == 0 or not is_cut(text, found, first.reply.stop):
         return replace(first, reply=replace(first.reply, stop=final_stop(found, first.reply.stop)))
 
-    finisher = Finisher(run, model, request, Joined(text[found.start : found.end], found.scan), step=step)
+    finisher = Finisher(model, request, Joined(text[found.start : found.end], found.scan), step=step)
     finished = False
     # Only this request is too long; an outage or a spent budget is the caller's to handle.
     with suppress(PromptTooLong):

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from cotejar.core.errors import BudgetExceeded, InputError, ModelError
-from cotejar.core.model import Message, Model, Stop
+from cotejar.core.model import Answer, Message, Model, Stop
 from cotejar.engine.continuation import final_stop, is_cut, patience
 from cotejar.engine.finishing import NOT_CUT, Finisher, check_rounds, written
-from cotejar.engine.gateway import Answer
 from cotejar.engine.json_result import JsonResult, Method, accounted, failed, json_request, with_model, without_model
 from cotejar.engine.options import RunOptions
 from cotejar.engine.run import open_run
@@ -44,22 +43,22 @@ async def achat_json(
     check_rounds(max_rounds)
     loaded = None if schema is None else load_schema(schema)
     async with open_run("json chat", options) as run:
-        request = json_request(turns, loaded, run.max_output_tokens)
+        request = json_request(turns, loaded, run.model.max_output_tokens)
         answers: list[Answer] = []
         finishers: list[Finisher] = []
 
         async def work(model: Model) -> JsonResult:
-            answers.append(await run.ask(request, step="chat", model=model))
+            answers.append(await model.ask(request, step="chat"))
             text, stop = written(answers[-1].reply), answers[-1].reply.stop
             found = locate(text)
             given = Joined(text[found.start : found.end], found.scan)
             if not is_cut(text, found, stop):
                 return _uncontinued(given, found, final_stop(found, stop), loaded)
-            finishers.append(Finisher(run, model, request, given, step="chat"))
+            finishers.append(Finisher(model, request, given, step="chat"))
             return await with_model(finishers[-1], loaded, max_rounds=max_rounds, max_setbacks=patience(stop))
 
         try:
-            result = await run.on_reachable(work)
+            result = await run.model.on_reachable(work)
         except (ModelError, BudgetExceeded) as error:
             result = failed(finishers[-1].joined, error) if finishers else _nothing(str(error))
         return accounted(result, run, answers)

@@ -71,12 +71,12 @@ async def _continue(
         finishers: list[Finisher] = []
 
         async def work(model: Model) -> JsonResult:
-            request = json_request((Message("user", prompt or _DEFAULT_PROMPT),), schema, run.max_output_tokens)
-            finishers.append(Finisher(run, model, request, finishers[-1].joined if finishers else given, step="json"))
+            request = json_request((Message("user", prompt or _DEFAULT_PROMPT),), schema, model.max_output_tokens)
+            finishers.append(Finisher(model, request, finishers[-1].joined if finishers else given, step="json"))
             return await with_model(finishers[-1], schema, max_rounds=max_rounds)
 
         try:
-            result = await run.on_reachable(work)
+            result = await run.model.on_reachable(work)
         except (ModelError, BudgetExceeded) as error:
             result = failed(finishers[-1].joined, error)
         return accounted(result, run, [answer for finisher in finishers for answer in finisher.answers])

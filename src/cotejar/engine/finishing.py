@@ -4,9 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cotejar.core.errors import BudgetExceeded, InputError, ModelError, PrefillRefused
-from cotejar.core.model import Message, Model, Reply, Request, Stop
+from cotejar.core.model import Answer, Message, Model, Reply, Request, Stop
 from cotejar.engine.evidence import Evidence
-from cotejar.engine.gateway import Answer, Gateway
 from cotejar.partial.fragments import ANCHOR_TAGS
 from cotejar.partial.joining import Joined, Unjoined, extend, join
 from cotejar.partial.scanning import WHITESPACE, Status
@@ -34,10 +33,9 @@ _FROM_THE_ANCHOR = (
 class Finisher:
     """Finishes `cut`, the start of the reply to `request`. Its attributes hold the progress, also after an error."""
 
-    def __init__(self, run: Gateway, model: Model, request: Request, cut: Joined, *, step: str) -> None:
+    def __init__(self, model: Model, request: Request, cut: Joined, *, step: str) -> None:
         self.joined = cut
         self.answers: list[Answer] = []
-        self._run = run
         self._model = model
         self._request = request
         self._step = f"{step}.continue"
@@ -93,7 +91,7 @@ class Finisher:
         return seam, await self._call(self._user_turn(seam, setbacks))
 
     async def _call(self, request: Request) -> Reply:
-        self.answers.append(await self._run.ask(request, step=self._step, model=self._model))
+        self.answers.append(await self._model.ask(request, step=self._step))
         return self.answers[-1].reply
 
     def _prefilled(self) -> Request | None:

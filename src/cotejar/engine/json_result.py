@@ -6,9 +6,8 @@ from enum import StrEnum
 from typing import Any
 
 from cotejar.core.errors import CotejarError
-from cotejar.core.model import Message, Request, Usage
+from cotejar.core.model import Answer, Message, Request, Usage
 from cotejar.engine.finishing import MAX_SETBACKS, Finisher
-from cotejar.engine.gateway import Answer
 from cotejar.engine.run import Run
 from cotejar.partial.closing import Container, Dropped, close_scanned
 from cotejar.partial.joining import Joined

@@ -1,12 +1,15 @@
-"""What runs have paid, kept where a caller can read it however the job ended."""
+"""What a run has paid, kept where a caller can read it however the job ended, and the time that it has left."""
 
+import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from cotejar.core.errors import DeadlinePassed
 from cotejar.core.model import Usage
+from cotejar.core.phrases import Phrase
 
 
 @dataclass(slots=True)
@@ -33,11 +36,10 @@ class Meter:
 _watched: ContextVar[list[Meter] | None] = ContextVar("watched_meters", default=None)
 
 
-def start_meter(run_id: str) -> Meter:
-    meter = Meter(run_id)
+def show_meter(meter: Meter) -> None:
+    """To whoever is in `watch_meters`."""
     if (meters := _watched.get()) is not None:
         meters.append(meter)
-    return meter
 
 
 @contextmanager
@@ -48,3 +50,34 @@ def watch_meters(meters: list[Meter]) -> Iterator[None]:
         yield
     finally:
         _watched.reset(token)
+
+
+class Deadline:
+    def __init__(self, seconds: float | None) -> None:
+        self._seconds = seconds
+        self._now = asyncio.get_running_loop().time
+        self.ends_at = None if seconds is None else self._now() + seconds
+
+    def overdue(self) -> DeadlinePassed | None:
+        return self._passed() if self.ends_at is not None and self._now() >= self.ends_at else None
+
+    @asynccontextmanager
+    async def kept(self) -> AsyncIterator[None]:
+        """Ends the block with `DeadlinePassed` when the time is over."""
+        try:
+            async with asyncio.timeout_at(self.ends_at) as clock:
+                yield
+        except TimeoutError:
+            if not clock.expired():
+                raise
+            raise self._passed() from None
+
+    def _passed(self) -> DeadlinePassed:
+        seconds = f"{self._seconds:g} s"
+        return DeadlinePassed(
+            Phrase(
+                f"The {seconds} of --deadline are over.",
+                f"Se acabó el plazo de {seconds}.",
+                f"The {seconds} allowed are over.",
+            )
+        )

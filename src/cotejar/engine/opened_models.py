@@ -1,28 +1,24 @@
-"""The models that one run has opened."""
+"""Opens the models that a run names, giving each only the address, secrets and price that are meant for it."""
 
 from cotejar.core.errors import InputError
 from cotejar.core.model import Model
-from cotejar.engine.budget import Budget
+from cotejar.engine.hosting import Host
 from cotejar.engine.options import RunOptions, Settings
 from cotejar.models.absent import NO_MODEL
-from cotejar.models.pool import Pool
 from cotejar.models.providers import PROVIDERS
-from cotejar.models.registry import open_model
+from cotejar.models.registry import open_model, require_price
 from cotejar.models.tuning import Tuning
 
 
-class OpenedModels:
-    def __init__(self, settings: Settings, budget: Budget, pool: Pool) -> None:
+class Opener:
+    def __init__(self, settings: Settings, host: Host) -> None:
         self._settings = settings
-        self._budget = budget
-        self._pool = pool
+        self._pool = host.pool
+        self._has_total_cost = host.total_budget is not None and host.total_budget.totals.cost is not None
         # --base-url belongs to one provider, so that another's key is never sent to that server.
         self._url_owner = url_owner(settings.model)
         self._url_unused = _provider(settings.model) == "local" and settings.base_url is not None
         self._first_hosted: str | None = None
-        self.main = self.open(settings.model)
-        fallback = settings.fallback or NO_MODEL
-        self.fallback = None if _provider(fallback) == NO_MODEL else self.open(fallback)
 
     def open(self, spec: str) -> Model:
         takes_url = _provider(spec) == self._url_owner
@@ -30,11 +26,12 @@ class OpenedModels:
         model = open_model(
             spec, base_url=base_url, timeout=self._settings.timeout, pool=self._pool, tuning=self._tuning_for(spec)
         )
-        self._budget.check_price(model)
+        if self._settings.max_cost is not None or self._has_total_cost:
+            require_price(model, "total" if self._settings.max_cost is None else "max")
         self._url_unused &= not takes_url
         return model
 
-    def refuse_unused_url(self) -> None:
+    def refuse_unused(self) -> None:
         """For the first request: until then, the job may still open a model that the address is meant for."""
         if self._url_unused:
             raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")

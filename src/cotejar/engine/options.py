@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from cotejar.core.errors import InputError
+from cotejar.core.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.models.tuning import read_effort, read_extra_body, read_headers, read_price
 
 DEFAULT_MODEL = "local"
-DEFAULT_CONCURRENCY = 8
 DEFAULT_TIMEOUT = 120.0
-# Reasoning counts against the cap, and can take thousands of tokens before the answer starts.
-DEFAULT_MAX_OUTPUT_TOKENS = 4096
 MAX_CONCURRENCY = 1024
 
 

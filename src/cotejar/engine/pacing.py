@@ -1,18 +1,92 @@
-"""How fast calls go out: as many at once as the provider takes, and within --rpm and --tpm."""
+"""When an attempt may go out: as many at once as the provider takes, within --rpm, --tpm and the budget."""
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
-from cotejar.core.errors import BudgetExceeded
-from cotejar.core.model import Usage
-from cotejar.engine.budget import Claim
+from cotejar.core.errors import BudgetExceeded, CotejarError, ModelUnavailable
+from cotejar.core.model import Model, Reply, Request, Usage
+from cotejar.engine.budget import Budget, Claim
+from cotejar.engine.calls import current_call
+from cotejar.engine.meter import Meter
+from cotejar.engine.options import Settings
+from cotejar.engine.retry import Backoff, Paused
+from cotejar.engine.telemetry import call_span
+from cotejar.models.wrapper import Wrapper
 
 MINUTE = 60.0
 # A provider counts a call when it arrives, which for one call may take longer than for the next.
 _SLACK = 1.02
+
+
+class Limited(Wrapper):
+    """Pace and budget are one wrapper, since nothing may be awaited between finding room in both and taking it."""
+
+    def __init__(
+        self,
+        wrapped: Model,
+        settings: Settings,
+        budget: Budget,
+        meter: Meter,
+        all_slots: asyncio.Semaphore,
+        pace: "Pace",
+        backoff: Backoff,
+    ) -> None:
+        super().__init__(wrapped)
+        self._timeout = settings.timeout
+        self._is_paced = bool(settings.rpm or settings.tpm)
+        self._budget = budget
+        self._meter = meter
+        self._slots = Slots(settings.concurrency)
+        self._all_slots = all_slots
+        self._pace = pace
+        self._backoff = backoff
+
+    async def complete(self, request: Request) -> Reply:
+        call, claim = current_call.get(), self._budget.claim(self.wrapped, request)
+        async with self._slots, self._all_slots:
+            await self._wait_for_turn(claim)
+            used: Usage | None = None
+            sent = self._pace.send(claim)
+            self._budget.reserve(claim)
+            call.is_out, call.sent_at = True, sent.at
+            try:
+                # --timeout is the hosted model's own to keep, so that an embedded one can download, load and queue.
+                async with self._budget.deadline.kept():
+                    with self._backoff.sending(), call_span(self, request) as tell:
+                        tell(reply := await self.wrapped.complete(request))
+            except CotejarError as error:
+                self._meter.failed_calls += 1
+                timed_out = asyncio.get_running_loop().time() - sent.at >= self._timeout
+                # A call that timed out may have been finished, and billed, all the same.
+                used = None if timed_out else Usage()
+                if isinstance(error, ModelUnavailable) and (error.rate_limited or timed_out):
+                    self._slots.limited(sent.at)
+                raise
+            else:
+                used = reply.usage
+                self._meter.add(self.name, used)
+                self._slots.answered()
+                return reply
+            finally:
+                call.is_out = False
+                self._budget.settle(claim, used)
+                self._pace.settle(sent, used)
+
+    async def _wait_for_turn(self, claim: Claim) -> None:
+        is_ready = self._backoff.is_ready
+        async with self._pace.turn if self._is_paced else nullcontext():
+            if self._is_paced and is_ready():
+                # A spent budget is told at once, and not after a wait for the pace.
+                self._budget.has_room(claim)
+                async with self._budget.deadline.kept():
+                    await self._pace.wait(claim)
+            if is_ready():
+                await self._budget.wait_for_room(claim)
+        # Another call may have failed during any of these waits.
+        if not is_ready():
+            raise Paused
 
 
 class Slots:
@@ -44,22 +118,6 @@ class Slots:
         # Calls that were in flight together tell of the same excess.
         if sent_at > self._halved_at:
             self._limit, self._halved_at = max(1.0, self._limit / 2), asyncio.get_running_loop().time()
-
-
-class Trial:
-    """Calls go one at a time until one has passed."""
-
-    def __init__(self) -> None:
-        self.passed = False
-        self._turn = asyncio.Lock()
-
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        async with self._turn:
-            if not self.passed:
-                yield
-                return
-        yield
 
 
 @dataclass(slots=True)

@@ -3,11 +3,21 @@
 import asyncio
 import logging
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
-from cotejar.core.errors import CotejarError, ModelError, ModelUnavailable
+from cotejar.core.errors import (
+    AuthenticationFailed,
+    CotejarError,
+    ModelError,
+    ModelUnavailable,
+    NoProbabilities,
+    QuotaExhausted,
+)
+from cotejar.core.model import Model, Reply, Request
+from cotejar.engine.calls import current_call
+from cotejar.models.wrapper import Wrapper
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +35,72 @@ REFUSALS_TO_BLAME_MODEL = 25
 # For a request that keeps failing while others are answered.
 MOST_FAULTS = 7
 MOST_ATTEMPTS = 20
+
+
+class Paused(Exception):
+    """The attempt was not sent, because the model's calls were paused or stopped while it waited for its turn."""
+
+
+class Retried(Wrapper):
+    """Repeats an attempt that failed for a passing reason, while somebody still wants its reply."""
+
+    def __init__(self, wrapped: Model, backoff: "Backoff", stop_all: Callable[[CotejarError], None]) -> None:
+        super().__init__(wrapped)
+        self._backoff = backoff
+        self._stop_all = stop_all
+        self._trial = _Trial()
+
+    async def complete(self, request: Request) -> Reply:
+        call, backoff = current_call.get(), self._backoff
+        attempts = Attempts(call.key)
+        trial = self._trial if request.needs_logprobs and not self.traits.embedded else None
+        while True:
+            await backoff.wait(attempts)
+            try:
+                async with trial.turn() if trial else nullcontext():
+                    reply = await self.wrapped.complete(request)
+            except Paused:
+                continue
+            except ModelUnavailable as error:
+                backoff.failed(attempts, error, sent_at=call.sent_at)
+                if not call.waiting:
+                    raise
+            except ModelError as error:
+                self._note_refusal(error)
+                raise
+            else:
+                backoff.answered()
+                if trial and not trial.passed:
+                    # Many servers leave the probabilities out without a word.
+                    trial.passed = bool(reply.logprobs)
+                    if reply.text and not trial.passed:
+                        backoff.stop(NoProbabilities.of(self.name))
+                return reply
+
+    def _note_refusal(self, error: ModelError) -> None:
+        """The other subclasses say what is wrong with one request, and are dealt with by whoever asked."""
+        if isinstance(error, AuthenticationFailed | QuotaExhausted):
+            self._stop_all(error)
+        elif isinstance(error, NoProbabilities):
+            self._backoff.stop(error)
+        elif type(error) is ModelError:
+            self._backoff.refused(error)
+
+
+class _Trial:
+    """Calls go one at a time until one has passed."""
+
+    def __init__(self) -> None:
+        self.passed = False
+        self._turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._turn:
+            if not self.passed:
+                yield
+                return
+        yield
 
 
 @dataclass(slots=True)

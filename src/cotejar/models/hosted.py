@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cotejar.core.errors import ModelError, ModelUnavailable, PromptTooLong
-from cotejar.core.model import Reply, Request, Stop, Traits, Usage
+from cotejar.core.model import Model, Reply, Request, Stop, Traits, Usage
 from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
 from cotejar.models.address import Address
 from cotejar.models.answer import has_thought, reply_from, with_answer_in_place
@@ -24,7 +24,7 @@ _WIRES: dict[str, Wire] = {"openai": openai, "anthropic": anthropic, "ollama": o
 _SMALLEST_CONTEXT = 1024
 
 
-class HostedModel:
+class HostedModel(Model):
     def __init__(
         self, name: str, model: str, address: Address, transport: Transport, tuning: Tuning | None = None
     ) -> None:

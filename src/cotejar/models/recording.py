@@ -1,17 +1,28 @@
-"""The stored form of a recording: JSON Lines, each naming its format. Every format must open in all later releases."""
+"""Writing replies to a recording, and answering from one.
 
+A recording is JSON Lines, each naming its format. Every format must open in all later releases.
+"""
+
+import hashlib
 import json
+import os
 import re
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
-from pydantic import TypeAdapter
+from cotejar.core.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
+from cotejar.core.keys import request_key
+from cotejar.core.model import Answer, Model, Reply, Request, Traits
+from cotejar.models.wrapper import Wrapper
 
-from cotejar.core.errors import InputError
-from cotejar.core.model import Reply, Traits
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
+_PRIVATE = 0o600
 _FORMAT = 1
 _MARK = "cotejar_recording"
 _OPENING = f'{{"{_MARK}":'
@@ -28,11 +39,15 @@ class Entry:
     reply: Reply | Refusal
 
 
-_ENTRY = TypeAdapter(Entry)
+@cache
+def _adapter() -> "TypeAdapter[Entry]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Entry)
 
 
 def line_for(entry: Entry) -> bytes:
-    stored = {_MARK: _FORMAT, **_ENTRY.dump_python(entry)}
+    stored = {_MARK: _FORMAT, **_adapter().dump_python(entry)}
     return json.dumps(stored, separators=(",", ":")).encode("ascii") + b"\n"
 
 
@@ -61,5 +76,109 @@ def _parsed(line: str) -> Any:
 
 def _entry(stored: Any) -> Entry | None:
     with suppress(ValueError):  # its message quotes the line
-        return _ENTRY.validate_python(stored)
+        return _adapter().validate_python(stored)
     return None
+
+
+class Recorder:
+    """Adds to a recording. It opens the file at once, so that a bad path is found before anything is paid."""
+
+    def __init__(self, path: str | Path) -> None:
+        self._path = Path(path).expanduser()
+        with self._opened() as file:
+            if not self._path.is_file():
+                raise InputError(f"The recording {self._path} must be an ordinary file.")
+            file.seek(0)
+            self._held = {entry.key: _gist(entry.reply) for entry in entries_in(file.read(), self._path)}
+            self._path.chmod(_PRIVATE)
+
+    def add(self, model: Model, request: Request, reply: Reply | Refusal) -> None:
+        key = request_key(request)
+        if self._held.get(key) == _gist(reply):
+            return
+        line = line_for(Entry(key, model.name, model.traits, reply))
+        with self._opened() as file:
+            file.seek(max(file.tell() - 1, 0))
+            torn = file.read(1) not in (b"", b"\n")
+            # One write in append mode, so that two runs' lines don't mix.
+            file.write(b"\n" + line if torn else line)
+        self._held[key] = _gist(reply)
+
+    @contextmanager
+    def _opened(self) -> Iterator[BinaryIO]:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, _PRIVATE)) as file:
+                yield file
+        except OSError as error:
+            raise StorageError(f"The recording {self._path} can't be written: {error.strerror or error}.") from None
+
+
+class Recorded(Wrapper):
+    """Adds to a recording every reply that a job is given, also one from the ledger."""
+
+    def __init__(self, wrapped: Model, recorder: Recorder, stop: Callable[[StorageError], None]) -> None:
+        """`stop` is told when the recording can't be written."""
+        super().__init__(wrapped)
+        self._recorder = recorder
+        self._stop = stop
+
+    async def ask(self, request: Request, *, step: str) -> Answer:
+        try:
+            answer = await self.wrapped.ask(request, step=step)
+        except (PromptTooLong, PrefillRefused) as refusal:
+            # A job goes on after these two, so its replay has to meet them too.
+            self._add(request, "too_long" if isinstance(refusal, PromptTooLong) else "no_prefill")
+            raise
+        self._add(request, answer.reply)
+        return answer
+
+    async def recall(self, request: Request, *, step: str) -> Answer | None:
+        if answer := await self.wrapped.recall(request, step=step):
+            self._add(request, answer.reply)
+        return answer
+
+    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
+        await self.wrapped.remember(request, reply, step=step)
+        self._add(request, reply)
+
+    def _add(self, request: Request, reply: Reply | Refusal) -> None:
+        try:
+            self._recorder.add(self, request, reply)
+        except StorageError as error:
+            self._stop(error)
+            raise
+
+
+class ReplayModel(Model):
+    """Answers as the recorded model did, for nothing. Its traits are that model's, so jobs write the same requests."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.name = f"replay:{path}"
+        self._path = Path(path).expanduser()
+        try:
+            content = self._path.read_bytes()
+        except OSError as error:
+            raise InputError(f"The recording {self._path} can't be read: {error.strerror}.") from None
+        entries = entries_in(content, self._path)
+        # By content, so that the ledger never answers for a recording that has changed.
+        self.endpoint = f"sha256:{hashlib.sha256(content).hexdigest()}"
+        self.traits = replace(entries[0].traits if entries else Traits(), recorded=True)
+        self._replies = {entry.key: entry.reply for entry in entries}
+
+    async def complete(self, request: Request) -> Reply:
+        reply = self._replies.get(request_key(request))
+        if reply is None:
+            raise ReplayMiss(
+                f"The recording {self._path} holds no reply to this request. "
+                "The text, schema, examples and options must be those it was recorded with."
+            )
+        if reply == "too_long":
+            raise PromptTooLong("The prompt didn't fit the context of the recorded model.")
+        if reply == "no_prefill":
+            raise PrefillRefused("The recorded model didn't continue this reply.")
+        return replace(reply, usage=replace(reply.usage, calls=1, cost=0.0))
+
+
+def _gist(reply: Reply | Refusal) -> int:
+    return hash((reply.text, reply.stop) if isinstance(reply, Reply) else reply)

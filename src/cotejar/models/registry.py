@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cotejar.core.errors import InputError
 from cotejar.core.model import Model
+from cotejar.core.phrases import Phrase
 from cotejar.models.absent import NO_MODEL, AbsentModel
 from cotejar.models.address import locate
 from cotejar.models.pool import Pool
@@ -32,7 +33,7 @@ def open_model(
 
         return pool.get((kind, target), lambda: LocalModel(target))
     if kind == "replay" and target:
-        from cotejar.models.replay import ReplayModel
+        from cotejar.models.recording import ReplayModel
 
         return pool.get((kind, target), lambda: ReplayModel(target))
     if kind in PROVIDERS and target:
@@ -48,3 +49,15 @@ def open_model(
     raise InputError(
         f"{spec!r} names no model. Write local, local:small, local:ORG/REPO, local:PATH, {forms} or replay:FILE."
     )
+
+
+def require_price(model: Model, prefix: str) -> None:
+    if not model.traits.recorded and model.price(1, 1) is None:
+        raise InputError(
+            Phrase(
+                f"--{prefix}-cost can't be kept, because the price of {model.name} is not known. "
+                f"Give it with --price IN,OUT, or use --{prefix}-tokens or --{prefix}-calls instead.",
+                f"No se puede limitar el gasto, porque no se conoce el precio de {model.name}.",
+                f"The cost can't be limited, because the price of {model.name} is not known.",
+            )
+        )

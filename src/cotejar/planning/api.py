@@ -13,7 +13,7 @@ from cotejar.engine.sync import run_sync
 from cotejar.planning.flow.phases import Flow
 from cotejar.planning.flow.prose import disagreements
 from cotejar.planning.flow.steps import MAX_STEPS, MIN_STEPS
-from cotejar.planning.flow.trace import Trace
+from cotejar.planning.flow.trace import Trace, Traced
 from cotejar.planning.problem.constraints import ConstraintSource, load_constraints, read_problem
 from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.extraction import verify_mission
@@ -50,13 +50,12 @@ async def aplan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
     problem = None if given is None else read_problem(given)
     error = None
     async with open_run("plan", run_options_in(options, PlanOptions)) as run:
-        run.on_answer = planning.trace.add
         try:
             # First, so that the verdict stands whatever becomes of the model.
             if problem and given:
                 async with run.until_deadline():
                     planning.verification = await verify(problem, unsolved(problem, given, "given"), planning.seconds)
-            await run.on_reachable(lambda model: planning.work(run, model))
+            await run.model.on_reachable(lambda model: planning.work(run, Traced(model, planning.trace)))
         except (ModelError, BudgetExceeded) as stop:
             error = str(stop)
         run.note_outcome("mission", "pending" if error else planning.verification.verdict)
@@ -111,7 +110,7 @@ class _Planning:
 
     async def work(self, run: Run, model: Model) -> None:
         mask = self.options.get("mask", True)
-        self.flow = flow = Flow(run, model, self.mission, mask=mask)
+        self.flow = flow = Flow(model, self.mission, mask=mask)
         if not self.options.get("check", True):
             self.verification = Verification(
                 reason=say("The check was turned off.", "La comprobación estaba desactivada.")

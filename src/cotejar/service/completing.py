@@ -7,7 +7,6 @@ from cotejar.core.model import Model, Reply, Request, Stop
 from cotejar.engine.continuation import is_cut, patience
 from cotejar.engine.finishing import Finisher, written
 from cotejar.engine.json_result import with_model
-from cotejar.engine.run import Run
 from cotejar.partial.joining import Joined
 from cotejar.partial.scanning import Status
 from cotejar.partial.unwrap import Standing, locate
@@ -24,9 +23,7 @@ class Completed:
     proven: bool = True
 
 
-async def complete_json(
-    run: Run, model: Model, request: Request, reply: Reply, schema: Schema | None = None
-) -> Completed:
+async def complete_json(model: Model, request: Request, reply: Reply, schema: Schema | None = None) -> Completed:
     text = written(reply)
     found = locate(text)
     before, given, after = text[: found.start], text[found.start : found.end], text[found.end :]
@@ -35,7 +32,7 @@ async def complete_json(
     if not is_json or not is_cut(text, found, reply.stop):
         is_whole = is_json and found.scan.status is Status.COMPLETE and not (before + after).strip()
         return Completed(reply.text, reply.stop in (Stop.LENGTH, Stop.REASONING) and not is_whole)
-    finisher = Finisher(run, model, request, Joined(given, found.scan), step="chat")
+    finisher = Finisher(model, request, Joined(given, found.scan), step="chat")
     try:
         result = await with_model(finisher, schema, max_rounds=None, max_setbacks=patience(reply.stop))
     except (ModelError, BudgetExceeded) as error:

@@ -10,16 +10,17 @@ from cotejar.models.failures import failure_in
 from cotejar.models.hosted import HostedModel
 from cotejar.models.transport import Response
 from cotejar.models.wire import openai
+from cotejar.models.wrapper import Wrapper
 from cotejar.service.streaming import Stream
 
 
-class Relay:
+class Relay(Wrapper):
     """`response` is what the provider last sent."""
 
     response: Response
 
     def __init__(self, model: HostedModel, body: Mapping[str, Any], stream: Stream) -> None:
-        self.name, self.endpoint, self.traits = model.name, model.endpoint, model.traits
+        super().__init__(model)
         self._model = model
         self._body = body
         self._stream = stream
@@ -44,9 +45,3 @@ class Relay:
             # The caller has the reply, whatever it is worth, so it is never asked for again.
             self._stream.may_be_continued = False
             return Reply("", Stop.END, Usage(1, most_input_tokens(request), request.max_output_tokens, None))
-
-    def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        return self._model.price(input_tokens, output_tokens)
-
-    async def aclose(self) -> None:
-        pass

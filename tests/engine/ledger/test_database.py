@@ -25,7 +25,8 @@ from cotejar.engine.run import open_run
 async def job():
     async with open_run("test", {"model": "openai:gpt-4o", "max_calls": 0}) as run:
         for number in range(200):
-            await run.remember(Request((Message("user", f"{run.id} {number}"),), 9), Reply("ok", Stop.END), step="test")
+            request = Request((Message("user", f"{run.id} {number}"),), 9)
+            await run.model.remember(request, Reply("ok", Stop.END), step="test")
 
 print("ready", flush=True)
 sys.stdin.read()
@@ -69,7 +70,7 @@ def test_a_format_1_ledger_still_answers(tmp_path, monkeypatch, later):
 
     async def job():
         async with open_run("test", {"model": "openai:gpt-4o", "max_calls": 0}) as run:
-            return await run.ask(question("12 lápices", schema={"type": "object"}), step="extract")
+            return await run.model.ask(question("12 lápices", schema={"type": "object"}), step="extract")
 
     logprobs = (('{"item": "', -0.01), ('lápices"}', -0.5))
     assert asyncio.run(job()).reply == Reply('{"item": "lápices"}', Stop.END, Usage(1, 20, 8, 0.00013), logprobs)

@@ -30,7 +30,7 @@ def test_forgetting_leaves_no_trace_in_the_files(history, tmp_path):
             for number in range(300):
                 for run, word in ((one, "Remedios"), (other, "kept")):
                     reply = Reply(f"{word} " * (number * 7 % 900), Stop.END)
-                    await run.remember(question(f"{word} {number}"), reply, step="test")
+                    await run.model.remember(question(f"{word} {number}"), reply, step="test")
                     run.note_outcome(f"{word}:{number}", "saved", None)
             return one.id, other.id
 
@@ -76,7 +76,7 @@ def test_a_run_that_is_forgotten_while_it_works_can_be_forgotten_again(history):
     async def job():
         async with open_run("test", OFFLINE) as run:
             history.forget(None)
-            await run.remember(question("a"), Reply("later", Stop.END), step="test")
+            await run.model.remember(question("a"), Reply("later", Stop.END), step="test")
             return run.id
 
     assert history.forget([asyncio.run(job())]).erased_replies == 1

@@ -25,10 +25,9 @@ class OpenBatch:
 
 
 class Batches:
-    def __init__(self, entries: RunEntries, run: str) -> None:
+    def __init__(self, entries: RunEntries) -> None:
         self._entries = entries
         self._select = entries.database.select
-        self._run = run
 
     def holding(self, key: str) -> str | None:
         rows = self._select("SELECT batch FROM batched WHERE key = ?", key)
@@ -46,7 +45,7 @@ class Batches:
         """Note a batch before it is sent. Returns its id, and the keys that no other run has taken meanwhile."""
         id = secrets.token_hex(8)
         with self._entries.writing() as connection:
-            heading = (id, self._run, model.name, model.endpoint, time.time(), this_process())
+            heading = (id, self._entries.run, model.name, model.endpoint, time.time(), this_process())
             connection.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, NULL)", heading)
             connection.executemany(
                 "INSERT OR IGNORE INTO batched SELECT ?, ?, ?, ? "

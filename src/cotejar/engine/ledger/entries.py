@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from cotejar.core.keys import request_key
@@ -23,6 +24,9 @@ _STANDING_VERDICT = f"""
         replies = '[' || {_NEWEST.format("CAST(substr(verdicts.replies, 2) AS INTEGER)")} || ']'
         OR NOT EXISTS (SELECT 1 FROM json_each(verdicts.replies) AS used
             WHERE used.value IS NOT {_NEWEST.format("used.value")}))"""
+
+# Where it is set, it gets the ledger id of every reply that the task, or one that it starts, is given.
+entries_used: ContextVar[list[int] | None] = ContextVar("entries_used", default=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +53,6 @@ def paid_so_far(database: Database, run: str) -> tuple[Usage, float]:
 class Entry:
     id: int
     reply: Reply
-    is_first_use: bool  # by this run
 
 
 class RunEntries:
@@ -58,10 +61,10 @@ class RunEntries:
     def __init__(self, database: Database, meter: Meter, *, job: str, model: str) -> None:
         self.database = database
         self._meter = meter
-        self._run = meter.run_id
+        self.run = meter.run_id
         self._heading = (meter.run_id, job, storable(model), time.time())
         self._flushed_at = time.monotonic()
-        self._paid_before, self._seconds_before = paid_so_far(database, self._run)
+        self._paid_before, self._seconds_before = paid_so_far(database, self.run)
         self._outcomes: list[tuple[str, bytes, str, str | None]] = []
         self._verdicts: list[tuple[bytes, str, str]] = []
         self._reused: list[str] = []
@@ -74,7 +77,7 @@ class RunEntries:
             return None
         usage = Usage(row["calls"], row["input_tokens"], row["output_tokens"], row["cost"])
         logprobs = tuple((piece, logprob) for piece, logprob in json.loads(row["logprobs"]))
-        return Entry(row["id"], Reply(row["text"], Stop(row["stop"]), usage, logprobs), not row["used"])
+        return Entry(row["id"], Reply(row["text"], Stop(row["stop"]), usage, logprobs))
 
     def find_work(self, key: str, *, this_run_only: bool) -> Work | None:
         row = self._use(key, this_run_only)
@@ -98,11 +101,11 @@ class RunEntries:
         rows = self.database.select(
             "SELECT *, EXISTS (SELECT 1 FROM uses WHERE run = ? AND reply = replies.id) AS used FROM replies "
             "WHERE key = ? AND (used OR NOT ?) ORDER BY id DESC LIMIT 1",
-            *(self._run, key, this_run_only),
+            *(self.run, key, this_run_only),
         )
         if rows and not rows[0]["used"]:
             with self.writing() as connection:
-                connection.execute("INSERT OR IGNORE INTO uses VALUES (?, ?)", (self._run, rows[0]["id"]))
+                connection.execute("INSERT OR IGNORE INTO uses VALUES (?, ?)", (self.run, rows[0]["id"]))
         return rows[0] if rows else None
 
     def add_reply(
@@ -126,11 +129,11 @@ class RunEntries:
                 *(usage.calls, usage.input_tokens, usage.output_tokens, usage.cost),
             ),
         )
-        connection.execute("INSERT INTO uses VALUES (?, ?)", (self._run, added.lastrowid))
+        connection.execute("INSERT INTO uses VALUES (?, ?)", (self.run, added.lastrowid))
         return added.lastrowid or 0
 
     def add_outcome(self, id: str, status: str, reason: str | None) -> None:
-        self._outcomes.append((self._run, storable(id), status, reason))
+        self._outcomes.append((self.run, storable(id), status, reason))
         if len(self._outcomes) >= _BULK or time.monotonic() - self._flushed_at > _BULK_SECONDS:
             self._flush()
 
@@ -141,12 +144,12 @@ class RunEntries:
 
     def add_report(self, report: Mapping[str, object]) -> None:
         with self.writing() as connection:
-            connection.execute("INSERT OR REPLACE INTO reports VALUES (?, ?)", (self._run, json.dumps(stored(report))))
+            connection.execute("INSERT OR REPLACE INTO reports VALUES (?, ?)", (self.run, json.dumps(stored(report))))
 
     def set_status(self, status: str) -> None:
         self._flush()
         with self.writing() as connection:
-            connection.execute("UPDATE runs SET status = ? WHERE id = ?", (status, self._run))
+            connection.execute("UPDATE runs SET status = ? WHERE id = ?", (status, self.run))
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -164,12 +167,12 @@ class RunEntries:
                 paid.cost,
                 self._seconds_before + self._meter.seconds,
             )
-            connection.execute(f"UPDATE runs SET ({_TOTALS}) = (?, ?, ?, ?, ?) WHERE id = ?", (*totals, self._run))
+            connection.execute(f"UPDATE runs SET ({_TOTALS}) = (?, ?, ?, ?, ?) WHERE id = ?", (*totals, self.run))
 
     def _flush(self) -> None:
         with self.writing() as connection:
             connection.executemany("INSERT INTO outcomes VALUES (?, CAST(? AS TEXT), ?, ?)", self._outcomes)
             connection.executemany("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", self._verdicts)
             reused = f"[{','.join(self._reused)}]"
-            connection.execute("INSERT OR IGNORE INTO uses SELECT ?, value FROM json_each(?)", (self._run, reused))
+            connection.execute("INSERT OR IGNORE INTO uses SELECT ?, value FROM json_each(?)", (self.run, reused))
         self._outcomes, self._verdicts, self._reused, self._flushed_at = [], [], [], time.monotonic()

@@ -3,7 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from cotejar.core.model import Reply, Request, Traits
+from cotejar.core.model import Model, Reply, Request, Traits
 from cotejar.models.local.builtin import builtin
 from cotejar.models.local.profile import profile_of
 from cotejar.models.local.room import check_library, check_memory
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _CONTEXT_TOKENS = 8192
 
 
-class LocalModel:
+class LocalModel(Model):
     def __init__(self, target: str) -> None:
         self._target = target
         self._builtin = builtin(target)
@@ -49,9 +49,6 @@ class LocalModel:
         if self._builtin:
             check_memory(self._builtin)
         return Server(ensure_gguf(self._target), _CONTEXT_TOKENS)
-
-    def price(self, input_tokens: int, output_tokens: int) -> float:
-        return 0.0
 
     async def aclose(self) -> None:
         if self._server:

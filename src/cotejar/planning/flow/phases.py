@@ -6,13 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cotejar.core.errors import ModelError, PromptTooLong
-from cotejar.core.model import Message, Model, Reply, Request, Stop
+from cotejar.core.model import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop
 from cotejar.engine.continuation import ask_json
 from cotejar.engine.finishing import NOT_CUT
-from cotejar.engine.gateway import Answer
-from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.engine.refine import Checked, refine
-from cotejar.engine.run import Run
 from cotejar.planning.flow.steps import Step, steps_in, steps_prompt
 from cotejar.planning.problem.saying import say
 from cotejar.planning.results import Finding
@@ -32,8 +29,7 @@ _EMBEDDED_TOKENS = {"analysis": 200, "steps": 200, "synthesis": 400, "explanatio
 class Flow:
     """`steps` and `findings` hold what there is so far, however it ends."""
 
-    def __init__(self, run: Run, model: Model, mission: str, *, mask: bool) -> None:
-        self._run = run
+    def __init__(self, model: Model, mission: str, *, mask: bool) -> None:
         self._model = model
         masker = Masker()
         self._mask: Callable[[str], str] = masker.mask if mask and not model.traits.embedded else str
@@ -73,7 +69,7 @@ class Flow:
 
         async def ask(request: Request) -> Answer:
             bound = _EMBEDDED_TOKENS["steps"] if embedded else None
-            return await ask_json(self._run, request, step="steps", model=self._model, most_tokens=bound)
+            return await ask_json(self._model, request, step="steps", most_tokens=bound)
 
         def check(answer: Answer) -> Checked[list[Step] | str]:
             if answer.reply.stop in NOT_CUT:
@@ -98,7 +94,7 @@ class Flow:
             given = [f"Findings that it builds on:\n{self._joined(step.after)}"] if step.after else []
             request = self._request("analysis", role, *given, f"Step {number}: {step.text}")
             try:
-                text, error = _read((await self._run.ask(request, step=f"analysis {number}", model=self._model)).reply)
+                text, error = _read((await self._model.ask(request, step=f"analysis {number}")).reply)
             except PromptTooLong:
                 text, error = "", "its prompt is too long for the model"
             self._findings[number] = Finding(step.text, text, error, step.after)
@@ -124,7 +120,7 @@ class Flow:
         return await self._write("one_shot", self._request("one_shot", f"Write a plan for the mission. {_DEMANDS}"))
 
     async def _write(self, phase: str, request: Request) -> tuple[str, str | None]:
-        text, error = _read((await self._run.ask(request, step=phase, model=self._model)).reply)
+        text, error = _read((await self._model.ask(request, step=phase)).reply)
         return self._restore(text), error
 
     def _joined(self, numbers: tuple[int, ...]) -> str:
@@ -138,7 +134,7 @@ class Flow:
         return "\n---\n".join(parts)
 
     def _request(self, phase: str, role: str, *parts: str) -> Request:
-        cap = self._run.max_output_tokens
+        cap = self._model.max_output_tokens
         if self._model.traits.embedded and cap == DEFAULT_MAX_OUTPUT_TOKENS:
             cap = _EMBEDDED_TOKENS[phase]
         return Request((Message("system", role), Message("user", "\n\n".join([self._mission, *parts]))), cap)

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from typing import cast
 
-from cotejar.core.model import Usage
-from cotejar.engine.gateway import Answer
+from cotejar.core.model import Answer, Model, Request, Usage
+from cotejar.models.wrapper import Wrapper
 from cotejar.planning.results import Effort, Phase, TraceEntry
 from cotejar.records.readers.asking import STEP
 
@@ -40,3 +40,15 @@ class Trace:
                 usage += Usage(1, entry.input_tokens, entry.output_tokens, entry.cost)
                 seconds, reached = seconds + max(0.0, ended - max(began, reached)), max(reached, ended)
         return Effort(usage.calls, usage.input_tokens, usage.output_tokens, usage.cost, round(seconds, 3))
+
+
+class Traced(Wrapper):
+    def __init__(self, wrapped: Model, trace: Trace) -> None:
+        super().__init__(wrapped)
+        self._trace = trace
+
+    async def ask(self, request: Request, *, step: str) -> Answer:
+        began = time.monotonic()
+        answer = await self.wrapped.ask(request, step=step)
+        self._trace.add(step, answer, time.monotonic() - began)
+        return answer

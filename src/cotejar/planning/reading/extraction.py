@@ -73,7 +73,7 @@ SCHEMA = {
 
 async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, seconds: float) -> Verification:
     if model.traits.embedded:
-        return await verify_by_asking(partial(answer, run, model), text, seconds)
+        return await verify_by_asking(partial(answer, model), text, seconds)
     task = make_task(SCHEMA, instructions=_INSTRUCTIONS, mask=mask)
     outcome = await ask_model(run, task, Text("mission", text), model)
     if (document := _document(outcome)) is None:

@@ -65,11 +65,12 @@ class _Answering(Response):
         schema = await asyncio.to_thread(chat.schema_of_reply) if chat.response_format else None
 
         async def answer(model: Model) -> None:
-            marks = {"Fallback": model is not run.model, "Recorded": model.traits.recorded}
+            marks = {"Fallback": model.is_fallback, "Recorded": model.traits.recorded}
             headers = {f"X-Cotejar-{name}": "true" for name, is_so in marks.items() if is_so}
-            if isinstance(model, HostedModel) and (model.address.provider.protocol == "openai" or not chat.is_plain):
+            bare = model.bare
+            if isinstance(bare, HostedModel) and (bare.address.provider.protocol == "openai" or not chat.is_plain):
                 stream = Stream(self._request, send, headers)
-                response = await _relayed(run, model, chat, self._body, schema, stream)
+                response = await _relayed(run, model, bare, chat, self._body, schema, stream)
             else:
                 response = await _asked(run, model, chat, schema)
             if response:
@@ -78,7 +79,7 @@ class _Answering(Response):
 
         with service_of(self._request).hosting(uses_ledger=False):
             async with open_run("chat", self._options) as run:
-                await run.on_reachable(answer)
+                await run.model.on_reachable(answer)
 
 
 def _model(settings: ServiceSettings, given: str | None) -> str:
@@ -91,18 +92,24 @@ def _model(settings: ServiceSettings, given: str | None) -> str:
 
 
 async def _relayed(
-    run: Run, model: HostedModel, chat: ChatRequest, body: dict[str, Any], schema: Schema | None, stream: Stream
+    run: Run,
+    model: Model,
+    bare: HostedModel,
+    chat: ChatRequest,
+    body: dict[str, Any],
+    schema: Schema | None,
+    stream: Stream,
 ) -> Response | None:
     """None where the reply went to `stream`."""
-    request = chat.as_request(run.max_output_tokens, schema)
+    request = chat.as_request(model.max_output_tokens, schema)
     claimed = replace(request, max_output_tokens=request.max_output_tokens * (chat.n or 1))
-    if run.budget.counts_tokens:
+    if run.counts_tokens:
         # A budget can be kept only for a reply with a cap, and must count the tools and images too.
-        body = body if chat.cap else body | {model.address.provider.cap_field: request.max_output_tokens}
+        body = body if chat.cap else body | {bare.address.provider.cap_field: request.max_output_tokens}
         claimed = replace(claimed, messages=(Message("user", json.dumps(body)),))
-    relay = Relay(model, body, stream)
+    relay = Relay(bare, body, stream)
     try:
-        first = (await run.ask(claimed, step="chat", model=relay)).reply
+        first = (await model.around(relay).ask(claimed, step="chat")).reply
     except CotejarError as error:
         if not stream.has_begun:
             raise
@@ -110,7 +117,7 @@ async def _relayed(
     # What a model said of an image can't be continued without the image.
     if stream.has_begun:
         if stream.may_be_continued and chat.is_text:
-            _end_stream(stream, await complete_json(run, model, request, first, schema), first, run.usage)
+            _end_stream(stream, await complete_json(model, request, first, schema), first, run.usage)
         await stream.close()
         return None
     status, sent = relay.response.status, relay.response.body
@@ -120,7 +127,7 @@ async def _relayed(
     message = choice.get("message") or {}
     if len(sent["choices"]) > 1 or message.get("tool_calls") or message.get("function_call") or not chat.is_text:
         return reply(sent)
-    done = await complete_json(run, model, request, first, schema)
+    done = await complete_json(model, request, first, schema)
     if done.continued:
         choice |= {"message": message | {"content": done.text}, "logprobs": None} | _ending(first.stop, done)
     elif done.error:
@@ -140,9 +147,9 @@ def _end_stream(stream: Stream, done: Completed, first: Reply, usage: Usage) -> 
 async def _asked(run: Run, model: Model, chat: ChatRequest, schema: Schema | None) -> Response:
     if not chat.is_plain:
         raise InputError(f"{model.name} takes text alone: no tools, images, stop sequences, logprobs or n above 1.")
-    request = chat.as_request(run.max_output_tokens, schema)
-    first = (await run.ask(request, step="chat", model=model)).reply
-    done = await complete_json(run, model, request, first, schema)
+    request = chat.as_request(model.max_output_tokens, schema)
+    first = (await model.ask(request, step="chat")).reply
+    done = await complete_json(model, request, first, schema)
     heading = {"id": f"chatcmpl-{secrets.token_hex(12)}", "created": int(time.time()), "model": model.name}
     message = {"role": "assistant", "content": done.text}
     ending = {"index": 0} | _ending(first.stop, done)

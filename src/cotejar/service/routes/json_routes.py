@@ -95,12 +95,12 @@ async def segments(request: Request) -> Response:
 
 async def _chat(messages: tuple[core.Message, ...], options: RunOptions) -> replies.Conversation:
     async with open_run("chat", options) as run:
-        request = core.Request(messages, run.max_output_tokens)
+        request = core.Request(messages, run.model.max_output_tokens)
         said: dict[str, Any] = {"content": "", "json": None, "model": None, "fallback": False, "recorded": False}
 
         async def work(model: core.Model) -> str | None:
-            answer = await run.ask(request, step="chat", model=model)
-            done = await complete_json(run, model, request, answer.reply)
+            answer = await model.ask(request, step="chat")
+            done = await complete_json(model, request, answer.reply)
             said.update(content=done.text, model=answer.model, fallback=answer.fallback, recorded=answer.recorded)
             said["proven"] = done.proven
             if answer.reply.stop in NOT_CUT:
@@ -113,7 +113,7 @@ async def _chat(messages: tuple[core.Message, ...], options: RunOptions) -> repl
             return None if done.text.strip() else "The reply was empty."
 
         try:
-            error = await run.on_reachable(work)
+            error = await run.model.on_reachable(work)
         except (ModelError, BudgetExceeded) as stop:
             error = str(stop)
         return replies.Conversation(success=error is None, error=error, **said, **paid(run.usage))

@@ -7,7 +7,6 @@ from typing import Any
 
 from cotejar.core.model import Model
 from cotejar.core.texts import Text
-from cotejar.engine.run import Run
 from cotejar.records.readers.asking import STEP
 from cotejar.records.readers.chat.judging import Judge
 from cotejar.records.readers.form.request import form_request
@@ -53,13 +52,13 @@ def worded(text: str, focus: str | None) -> str:
     return f"{text} [{focus}]" if focus else text
 
 
-async def answer(run: Run, model: Model, question: Question, text: str, focus: str | None) -> Answer:
+async def answer(model: Model, question: Question, text: str, focus: str | None) -> Answer:
     asked = Text("mission", worded(text, focus))
-    request = form_request(question.task, asked, model.traits, run.max_output_tokens)
+    request = form_request(question.task, asked, model.traits, model.max_output_tokens)
     assert request
     assert request.form
     # The other clauses get questions of their own, so the model need not search them for a second record.
-    reply = (await run.ask(replace(request, form=replace(request.form, clauses=())), step=STEP, model=model)).reply
+    reply = (await model.ask(replace(request, form=replace(request.form, clauses=())), step=STEP)).reply
     judge = Judge(question.task, Source.of(asked), lambda value: value)
     judge.hear(reply, on_form=True)
     for draft in judge.drafts:

@@ -1,4 +1,4 @@
-"""The driver's side. A worker's request goes through the one `Run`, which has that worker make the call."""
+"""The driver's side. A worker's request goes through the run's wrappers, which have that worker make the call."""
 
 import asyncio
 import logging
@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cotejar.core.errors import CotejarError, ModelError
-from cotejar.core.model import Model, Reply, Request
-from cotejar.engine.gateway import Answer
-from cotejar.engine.run import INTERRUPT_GRACE_SECONDS, Run
-from cotejar.engine.shelved import Shelved
+from cotejar.core.model import Answer, Model, Reply, Request
+from cotejar.engine.calls import INTERRUPT_GRACE_SECONDS
+from cotejar.engine.run import Run
+from cotejar.models.wrapper import Wrapper
 from cotejar.records.run.cluster.mail import DRIVER, HEARTBEAT_SECONDS, Line
-from cotejar.records.run.cluster.worker import Briefing
+from cotejar.records.run.cluster.worker import Briefing, Role
 from cotejar.records.run.pipeline import Item
 
 log = logging.getLogger(__name__)
@@ -38,11 +38,11 @@ class _Talk:
 
 class Dispatcher:
     def __init__(
-        self, run: Run, mailbox: Any, briefing: Briefing, models: list[Model], page: Callable[[int], list[Item]]
+        self, run: Run, mailbox: Any, briefing: Briefing, models: dict[Role, Model], page: Callable[[int], list[Item]]
     ) -> None:
         self._run = run
         self._briefing = briefing
-        self._models = {model.name: model for model in models}
+        self._models = models
         self._page = page
         self._line = Line(mailbox, DRIVER, self._hear)
         self._talks: dict[tuple[str, int], _Talk] = {}
@@ -107,31 +107,26 @@ class Dispatcher:
         match verb, arguments:
             case "page", (number,):
                 return self._page(number)
-            case "recall", (request, step, Shelved() as model):
-                return await self._run.recall(request, step=step, model=model)
-            case "ask", (request, step, Shelved() as model):
-                return await self._run.ask(request, step=step, model=model)
-            case "recall", (request, step, name):
-                return await self._run.recall(request, step=step, model=self._models[name])
-            case "remember", (request, reply, step):
-                return await self._run.remember(request, reply, step=step)
-            case "ask", (request, step, name):
-                return await self._ask(talk, request, step, self._models[name])
+            case "recall", (request, step, role):
+                return await self._models[role].recall(request, step=step)
+            case "remember", (request, reply, step, role):
+                return await self._models[role].remember(request, reply, step=step)
+            case "ask", (request, step, role):
+                return await self._ask(talk, request, step, self._models[role])
         return self._briefing
 
     async def _ask(self, talk: _Talk, request: Request, step: str, model: Model) -> Answer:
-        caller = model if model.traits.recorded else _OnWorker(model, talk, self._line)
+        caller = model if model.traits.recorded else model.around(_OnWorker(model.bare, talk, self._line))
         while not talk.is_lost:
             # The same request may be out already, with a worker that turns out to be lost.
             with suppress(_WorkerLost):
-                return await self._run.ask(request, step=step, model=caller)
+                return await caller.ask(request, step=step)
         raise ModelError("The worker lost touch with the driver.")
 
 
-class _OnWorker:
+class _OnWorker(Wrapper):
     def __init__(self, model: Model, talk: _Talk, line: Line) -> None:
-        self.name, self.endpoint, self.traits = model.name, model.endpoint, model.traits
-        self._model = model
+        super().__init__(model)
         self._talk = talk
         self._line = line
 
@@ -143,9 +138,3 @@ class _OnWorker:
         if isinstance(outcome := await self._talk.call, CotejarError):
             raise outcome
         return outcome
-
-    def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        return self._model.price(input_tokens, output_tokens)
-
-    async def aclose(self) -> None:
-        pass

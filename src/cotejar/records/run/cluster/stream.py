@@ -25,7 +25,7 @@ from cotejar.records.outcomes import Outcome
 from cotejar.records.run.cluster.connection import connected
 from cotejar.records.run.cluster.dispatcher import Dispatcher
 from cotejar.records.run.cluster.mail import open_mailbox, sealed
-from cotejar.records.run.cluster.worker import Briefing, ModelCard, Worker
+from cotejar.records.run.cluster.worker import Briefing, ModelCard, Role, Worker
 from cotejar.records.run.known import Known
 from cotejar.records.task import Task
 
@@ -54,9 +54,10 @@ async def extract_on_ray(
             pages = range(number * step, min((number + 1) * step, spool.pages))
             return [known.outcome_or(text) for page in pages for text in spool.page(page)]
 
-        mailbox, stronger = open_mailbox(), run.open_model(task.escalate) if task.escalate else None
-        models = [model for model in (run.model, run.fallback, stronger) if model]
-        dispatcher = Dispatcher(run, mailbox, _briefing(run, task, stronger, models), models, items)
+        stronger = run.open_model(task.escalate) if task.escalate else None
+        named: dict[Role, Model | None] = {"main": run.model, "fallback": run.model.fallback, "stronger": stronger}
+        mailbox, models = open_mailbox(), {role: model for role, model in named.items() if model}
+        dispatcher = Dispatcher(run, mailbox, _briefing(run, task, models), models, items)
         dispatching, results = (
             asyncio.create_task(dispatcher.work()),
             _Results(mailbox, math.ceil(spool.pages / step), workers),
@@ -130,19 +131,18 @@ def _default_workers(is_embedded: bool) -> int:
     return max(sum(map(bool, cores)) if is_embedded else sum(cores), 1)
 
 
-def _briefing(run: Run, task: Task, stronger: Model | None, models: list[Model]) -> Briefing:
+def _briefing(run: Run, task: Task, models: dict[Role, Model]) -> Briefing:
     def card(model: Model) -> ModelCard:
         url, tuning = (model.address.whole_url, model.tuning) if isinstance(model, HostedModel) else (None, None)
         return ModelCard(model.name, model.endpoint, model.traits, url, tuning)
 
-    variables = [name for model in models if isinstance(model, HostedModel) for name in model.address.variables]
+    bare = {role: model.bare for role, model in models.items()}
+    variables = [name for model in bare.values() if isinstance(model, HostedModel) for name in model.address.variables]
     return Briefing(
         task,
-        card(run.model),
-        card(run.fallback) if run.fallback else None,
-        card(stronger) if stronger else None,
-        run.concurrency,
-        run.max_output_tokens,
+        {role: card(model) for role, model in bare.items()},
+        run.settings.concurrency,
+        run.settings.max_output_tokens,
         run.settings.timeout,
         {name: os.environ[name] for name in variables if name in os.environ},
     )

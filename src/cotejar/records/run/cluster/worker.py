@@ -1,4 +1,4 @@
-"""A worker: the pipeline, with a gateway that asks the driver before every call."""
+"""A worker: the pipeline, with models that ask the driver before every call."""
 
 import asyncio
 import os
@@ -9,23 +9,25 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 import aiohttp  # noqa: F401 - now, since a first call that waited for it would leave late, and bunched with the next
 import ray
 
 from cotejar.core.errors import CotejarError, InputError
-from cotejar.core.model import Model, Reply, Request, Traits
-from cotejar.engine.gateway import Answer, Gateway
+from cotejar.core.model import Answer, Model, Reply, Request, Traits
+from cotejar.engine.gateway import Gateway
 from cotejar.engine.resident import run_resident
-from cotejar.engine.shelved import Shelved
 from cotejar.models.pool import Pool
 from cotejar.models.registry import open_model
 from cotejar.models.tuning import Tuning
+from cotejar.models.wrapper import WithFallback
 from cotejar.records.outcomes import Outcome
 from cotejar.records.run.cluster.mail import DRIVER, HEARTBEAT_SECONDS, Line, sealed
 from cotejar.records.run.pipeline import extract_stream
 from cotejar.records.task import Task
+
+Role = Literal["main", "fallback", "stronger"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +44,7 @@ class ModelCard:
 @dataclass(frozen=True, slots=True)
 class Briefing:
     task: Task
-    model: ModelCard
-    fallback: ModelCard | None
-    stronger: ModelCard | None
+    models: dict[Role, ModelCard]
     concurrency: int
     max_output_tokens: int
     timeout: float
@@ -94,13 +94,21 @@ class _Driver:
         self._line = Line(mailbox, name, self._hear)
         self._listening = asyncio.create_task(self._line.work())
         self._listening.add_done_callback(self._hung_up)
-        self._gateway: _RemoteGateway | None = None
+        self._briefed: tuple[Task, Model, Model | None] | None = None
 
     async def settle(self, page: int) -> list[Outcome[Any]]:
-        self._gateway = self._gateway or _RemoteGateway(self, await self.request("briefing"))
+        task, model, stronger = self._briefed = self._briefed or self._prepare(await self.request("briefing"))
         items = await self.request("page", page)
-        async with aclosing(extract_stream(self._gateway, self._gateway.task, items)) as outcomes:
+        gateway = Gateway(model, model.concurrency, model.max_output_tokens, stronger)
+        async with aclosing(extract_stream(gateway, task, items)) as outcomes:
             return [outcome async for outcome in outcomes]
+
+    def _prepare(self, briefing: Briefing) -> tuple[Task, Model, Model | None]:
+        os.environ.update(briefing.environment)
+        pool = Pool()
+        models = {role: _Remote(self, role, briefing, pool) for role in briefing.models}
+        main = WithFallback(models["main"], models["fallback"]) if "fallback" in models else models["main"]
+        return briefing.task, main, models.get("stronger")
 
     async def request(self, verb: str, *arguments: Any, model: Model | None = None) -> Any:
         """For an `ask`, the driver may first have this worker make the call, once for each attempt."""
@@ -129,50 +137,21 @@ class _Driver:
             self._hear(number, "error", CotejarError("The driver is gone."))
 
 
-class _RemoteGateway(Gateway):
-    def __init__(self, driver: _Driver, briefing: Briefing) -> None:
-        os.environ.update(briefing.environment)
-        self.task = briefing.task
-        self._driver = driver
-        pool = Pool()
-        model, fallback, self._stronger = (
-            _LazyModel(card, briefing.timeout, pool) if card else None
-            for card in (briefing.model, briefing.fallback, briefing.stronger)
-        )
-        assert model
-        # An embedded model answers one at a time, and must not hold places that other workers could use.
-        concurrency = 1 if model.traits.embedded else briefing.concurrency
-        super().__init__(model, fallback, concurrency, briefing.max_output_tokens)
+class _Remote(Model):
+    """A model whose wrappers are on the driver. When they let an attempt go out, this worker makes it."""
 
-    def open_model(self, spec: str) -> Model:
-        assert self._stronger
-        return self._stronger
-
-    async def ask(self, request: Request, *, step: str, model: Model | None = None) -> Answer:
-        model = model or self.model
-        answer: Answer = await self._driver.request("ask", request, step, _named(model), model=model)
-        return answer
-
-    async def recall(self, request: Request, *, step: str, model: Model | None = None) -> Answer | None:
-        answer: Answer | None = await self._driver.request("recall", request, step, _named(model or self.model))
-        return answer
-
-    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
-        await self._driver.request("remember", request, reply, step)
-
-
-def _named(model: Model) -> Shelved | str:
-    """The driver knows the run's models by name. A shelved one is only data, and goes whole."""
-    return model if isinstance(model, Shelved) else model.name
-
-
-class _LazyModel:
-    """Only the driver has a recording's file, and no worker is asked to call that."""
-
-    def __init__(self, card: ModelCard, timeout: float, pool: Pool) -> None:
+    def __init__(self, driver: _Driver, role: Role, briefing: Briefing, pool: Pool) -> None:
+        card = briefing.models[role]
         self.name, self.endpoint, self.traits = card.name, card.endpoint, card.traits
+        self.max_output_tokens = briefing.max_output_tokens
+        # An embedded model answers one at a time, and must not hold places that other workers could use.
+        self.concurrency = 1 if card.traits.embedded else briefing.concurrency
+        self.is_fallback = role == "fallback"
+        self._driver = driver
+        self._role = role
+        # Only the driver has a recording's file, and no worker is asked to call that.
         self._open = cache(
-            lambda: open_model(card.name, base_url=card.url, timeout=timeout, pool=pool, tuning=card.tuning)
+            lambda: open_model(card.name, base_url=card.url, timeout=briefing.timeout, pool=pool, tuning=card.tuning)
         )
         if card.url:
             self._open()
@@ -182,8 +161,13 @@ class _LazyModel:
             raise InputError(f"On a worker, {self.name} is another model than on the driver.")
         return await self._open().complete(request)
 
-    def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        return self._open().price(input_tokens, output_tokens)
+    async def ask(self, request: Request, *, step: str) -> Answer:
+        answer: Answer = await self._driver.request("ask", request, step, self._role, model=self)
+        return answer
 
-    async def aclose(self) -> None:
-        pass
+    async def recall(self, request: Request, *, step: str) -> Answer | None:
+        answer: Answer | None = await self._driver.request("recall", request, step, self._role)
+        return answer
+
+    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
+        await self._driver.request("remember", request, reply, step, self._role)
