@@ -39,6 +39,7 @@ class Budget:
     def __init__(self, settings: Settings, deadline: Deadline, total: TotalBudget | None) -> None:
         """`total` is shared with other runs, and holds as well."""
         self.deadline = deadline
+        self.overdue = deadline.overdue
         self._limits = settings
         self._total = total
         in_total = total.totals.limits if total else {}

@@ -22,6 +22,7 @@ from cotejar.models.absent import NO_MODEL
 
 if TYPE_CHECKING:
     from cotejar.engine.batching import Batcher
+    from cotejar.engine.budget import Budget
     from cotejar.engine.stack import Stack
     from cotejar.models.recording import Recorder
 
@@ -76,8 +77,16 @@ class Run(Gateway):
         return self._wrappers().budget.counts_tokens
 
     @property
-    def budget(self):  # type: ignore[no-untyped-def]
-        return self._deadline
+    def budget(self) -> "Budget":
+        return self._wrappers().budget
+
+    @property
+    def batcher(self) -> "Batcher":
+        return self.use_batches()
+
+    @batcher.setter
+    def batcher(self, batcher: "Batcher") -> None:
+        self._wrappers().use_batches(batcher)
 
     def open_model(self, spec: str) -> Model:
         """Another model under the same budget and ledger, closed with the run."""
