@@ -1,11 +1,13 @@
 import io
 import zipfile
+from base64 import b64encode
 from email.message import EmailMessage
 
 import compressed_rtf
 import docx
 import openpyxl
 import pytest
+from asn1crypto.cms import ContentInfo
 
 from cotejar.core.errors import InputError
 from tests.support.documents import drawn, lines, pdf_bytes, picture_bytes, scanned
@@ -142,3 +144,45 @@ def test_an_outlook_mail_from_a_colleague_with_a_file_and_a_mail_attached(save, 
 )
 def test_an_outlook_body_in_any_of_its_forms(save, messages, body):
     assert messages(save("a.msg", compound_file(message(body)))) == ["12 lápices"]
+
+
+@pytest.mark.parametrize(
+    ("page", "charset", "words", "text"),
+    [
+        (65001, 0, rb"l\'c3\'a1pices", "lápices"),
+        (65001, 0, "lápices".encode(), "lápices"),
+        (65001, 0, rb"l\'e1pices", "lápices"),
+        (1250, 238, rb"o\'b3\'f3wki", "ołówki"),
+        (1250, 238, "ołówki".encode("cp1250"), "ołówki"),
+        (1252, 204, rb"\'ec\'e5\'eb", "мел"),
+    ],
+)
+def test_an_rtf_body_is_read_in_its_code_page(save, messages, page, charset, words, text):
+    rtf = rb"{\rtf1\ansi\ansicpg%d{\fonttbl{\f0\fswiss\fcharset%d Arial;}}\f0 %b\par}" % (page, charset, words)
+    assert messages(save("a.msg", compound_file(message({0x10090102: compressed_rtf.compress(rtf)})))) == [text]
+
+
+@pytest.mark.parametrize("is_opaque", [False, True])
+def test_a_signed_mail_gives_its_body_and_its_files(save, messages, warnings, is_opaque):
+    content = mail(("f.pdf", INVOICE)).as_bytes()
+    if is_opaque:
+        signed = {"version": "v1", "digest_algorithms": [], "signer_infos": []}
+        signed["encap_content_info"] = {"content_type": "data", "content": content}
+        kind, data = "application/pkcs7-mime", ContentInfo({"content_type": "signed_data", "content": signed}).dump()
+        eml = f"Content-Type: {kind}\nContent-Transfer-Encoding: base64\n\n".encode() + b64encode(data)
+    else:
+        kind = "multipart/signed"
+        parts = b"--b\n%b\n--b\nContent-Type: application/pkcs7-signature\n\nx\n--b--\n" % content
+        eml = data = b"Content-Type: multipart/signed; boundary=b\n\n" + parts
+    wrapped = {0x3707001F: "smime.p7m", 0x370E001F: kind, 0x37010102: data}
+    bodies = {"a.msg": {}, "b.msg": {BODY: "Va adjunto\r\n"}}
+    paths = [save("a.eml", eml), *(save(name, compound_file(message(one, wrapped))) for name, one in bodies.items())]
+    assert messages(*paths, attachments=True) == ["Va adjunto\n\n[f.pdf]\nFactura 7\n\nTotal 18,50"] * 3
+    assert messages(paths[1]) == ["Va adjunto"]
+    assert warnings[-1].startswith("1 attachment was left unread: f.pdf")
+
+
+def test_raised_cents_in_word(save, messages):
+    letter = docx.Document()
+    letter.add_paragraph("Total 24").add_run("50").font.superscript = True
+    assert messages(save("a.docx", saved(letter))) == ["Total 24.50"]

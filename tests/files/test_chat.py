@@ -126,3 +126,73 @@ def test_what_is_no_chat(save, read, messages, tmp_path):
         read(log, read_as="chat")
     with pytest.raises(InputError, match="Unpack it"):
         read(zipped(tmp_path / "a.zip", {"a.txt": "3 tizas"}))
+
+
+def said(texts):
+    return [(text.kept["sender"], text.reference_date.day, text.text) for text in texts]
+
+
+@pytest.mark.parametrize("name", ['Bar "La Plaza"', "Bar «La Plaza»", "“El Rubio”", 'Tubos 3"'])
+@pytest.mark.parametrize("stamp", ["25/3/26, 9:05 - ", "[25/3/26, 9:05:00] "])
+def test_a_name_may_hold_quote_marks(save, read, name, stamp):
+    assert said(read(save("a.txt", f'{stamp}{name}: 4 de 2"\n'), keep_columns=("sender",))) == [(name, 25, '4 de 2"')]
+
+
+def test_an_iphones_locations_and_polls_are_read_and_its_notices_counted(save, messages, warnings):
+    chat = """\
+[25/3/26, 9:00:00] Ana: \u200eAna es un contacto.
+[25/3/26, 9:05:00] Ana: 3 sillas aquí
+\u200e[25/3/26, 9:05:10] Ana: \u200eUbicación: https://maps.google.com/?q=40.4,-3.7
+[25/3/26, 9:06:00] Luis: \u200ePOLL:
+Chairs?
+\u200eOPTION: 12 (2 votes)
+[25/3/26, 9:07:00] Luis: \u200eLuis changed the group name to “Pedidos: marzo”
+[25/3/26, 9:08:00] Luis: \u200eVoice call, \u200e3 min
+"""
+    assert messages(save("a.txt", chat)) == [
+        "3 sillas aquí\nUbicación: https://maps.google.com/?q=40.4,-3.7",
+        "POLL:\nChairs?\nOPTION: 12 (2 votes)",
+    ]
+    assert warnings == ["a.txt: 3 notice(s) by WhatsApp itself left out, at line 1, 7, 8."]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "20/3/26 10:00 - 12 sillas\n21/3/26 10:00 - 3 mesas",
+        "20/3/26, 10:00 - 12 sillas",
+        "25/3/26, 10:00 - 12 sillas",
+        "28/3/26, 10:00 - call before, 12 sillas",
+        "28/3/26 10:00 - Entrega: 12 sillas",
+        "28/3/26, 10:00 - Entrega: 12 sillas\n29/3/26, 10:00 - Recogida: 12 sillas",
+        "[20/3/26, 10:00] Luis: 12 sillas",
+        "[3/20/26, 10:00:00 AM] Luis: 12 sillas",
+        "20/3/26, 10:00 - Luis: 12 sillas\n20/3/26, 10:01 - Eva: y 2 mesas",
+        "25/3/26, 9:00 - Luis: 2 gomas",
+    ],
+)
+def test_a_line_that_only_looks_like_a_message_stays_in_its_own(save, read, warnings, own):
+    chat = f"25/3/26, 9:00 - Luis: 2 gomas\n25/3/26, 9:05 - Ana: mirad\n{own}\ngracias\n26/3/26, 8:00 - Luis: vale\n"
+    assert said(read(save("a.txt", chat), keep_columns=("sender",))) == [
+        ("Luis", 25, "2 gomas"),
+        ("Ana", 25, f"mirad\n{own}\ngracias"),
+        ("Luis", 26, "vale"),
+    ]
+    assert "pasted into the message above, at line 3" in warnings[0]
+
+
+def test_a_message_that_came_late_and_a_second_export_keep_their_senders(save, read):
+    chat = "25/3/26, 9:05 - Ana: 3 tizas\n25/3/26, 8:40 - Luis: 2 gomas\n" + IPHONE_ES.replace("25/3", "14/3")
+    assert [one[:2] for one in said(read(save("a.txt", chat), keep_columns=("sender",)))[:3]] == [
+        ("Ana", 25),
+        ("Luis", 25),
+        ("Ana", 14),
+    ]
+
+
+def test_an_output_of_the_first_version_gains_only_what_it_lacked(save, read):
+    ana = "25/3/26, 9:05 - Ana: 3 tizas\n", "25/3/26, 9:07 - Ana: y 2 gomas\n"
+    known = {"tf3ef4ff46758e8152d9e"}  # the two lines of Ana's, as one text
+    texts = read(save("a.txt", '25/3/26, 9:06 - Bar "Sol": 4 sillas\n'.join(ana)), known=known)
+    assert [text.text for text in texts if text.identity not in known] == ["4 sillas"]
+    assert [text.identity for text in read(save("b.txt", "".join(ana)))] == [*known]

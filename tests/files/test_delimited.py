@@ -131,6 +131,22 @@ def test_rows_come_before_the_file_has_been_read(save):
     assert next(read_texts([path], ReadOptions(), print)).text == "tizas"
 
 
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", "12 ołówki"),
+        ("cp1250", "Prosím 12 tužek a 3 sešity, děkuji"),
+        ("cp1251", "12 карандашей"),
+        ("cp1252", "Mañana 3 m³ de arena"),
+        ("cp1252", "Muñoz, Ordóñez y Yáñez"),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 2000])
+def test_windows_encodings_are_told_apart(save, messages, encoding, words, plain_rows):
+    content = "id;text\n" + "1;Send the usual order\n" * plain_rows + f"2;{words}\n"
+    assert messages(save("a.csv", content, encoding))[-1] == words
+
+
 def test_other_encodings_are_named(save, messages):
     assert messages(save("a.csv", "text\nдва мела\n", "cp1251"), encoding="windows-1251") == ["два мела"]
     with pytest.raises(InputError, match="utf-16-le"):

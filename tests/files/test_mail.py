@@ -1,3 +1,4 @@
+import json
 from base64 import b64encode
 from datetime import date
 from email.message import EmailMessage
@@ -5,6 +6,8 @@ from email.message import EmailMessage
 import pytest
 
 from cotejar.core.errors import InputError
+from tests.support.cli import cotejar
+from tests.support.orders import FIELDS, order
 
 OPENING = "From ana@example.com Mon Jan  1 12:00:00 2024\n"
 
@@ -134,3 +137,30 @@ def test_a_charset_means_what_browsers_take_it_to(save, messages, warnings, labe
 )
 def test_encoded_words(save, messages, header, subject):
     assert messages(save("a.eml", f"Subject: {header}\n\n")) == [subject]
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("24<sup>50</sup> €", "24.50 €"),
+        ("<b>24</b><sup><b>,50</b></sup>", "24.50"),
+        ('$1,299<span style="vertical-align: super">99</span>', "$1,299.99"),
+        ("1.299€<sup>00</sup>", "1.299,00€"),
+        ("24,<sup>50</sup> y 24,5<sup>1</sup>", "24,50 y 24,5^1"),
+        ("10<sup>3</sup> m<sup>2</sup>, 1<sup>st</sup>, H<sub>2</sub>O", "10^3 m2, 1st, H2O"),
+        ("2<sup>1</sup>/<sub>2</sub> y <sup>1</sup>24", "2 1/2 y 1 24"),
+        ("Sí<blockquote>3 tizas<br>hoy<blockquote><p>no</blockquote></blockquote>5", "Sí\n> 3 tizas\n> hoy\n>> no\n5"),
+        ('Quiero:<blockquote style="margin:0 0 0 40px;border:none">3 tizas</blockquote>', "Quiero:\n3 tizas"),
+    ],
+)
+def test_html_keeps_what_its_layout_says(save, messages, html, text):
+    assert messages(save("a.eml", mail(html, subtype="html").as_bytes()), text_column="text") == [text]
+
+
+@pytest.mark.parametrize(("record", "is_saved"), [(order("tizas", 3), True), (order("lápices", 12), False)])
+def test_an_order_under_a_quotation_is_the_senders_own(save, server, record, is_saved):
+    html = "<div>El 2 mar 2026, Luis escribió:</div><blockquote>Mandad 12 lápices</blockquote><p>Mandad 3 tizas"
+    path = save("a.eml", mail(html, subject="Re: pedido", subtype="html").as_bytes())
+    server.script(lambda _: record)
+    done = cotejar("extract", path, "--fields", FIELDS, *server.args, "-o", "o.json", cwd=path.parent)
+    assert (done.returncode, bool(json.loads((path.parent / "o.json").read_bytes()))) == (0, is_saved)

@@ -101,3 +101,18 @@ def test_too_many_pages_are_refused(save, read, monkeypatch):
     monkeypatch.setattr(pdf, "MAX_PAGES", 1)
     with pytest.raises(InputError, match="over 1 pages"):
         read(save("a.pdf", form()))
+
+
+def test_what_is_typed_over_a_page_is_read(save, messages):
+    writer = drawn(lines("Pedido:"))
+    notes = [("/FreeText", 4, "12 lápices\rrojos"), ("/Text", 0, "mejor 15"), ("/Text", 2, "hidden"), ("/Link", 0, "x")]
+    writer.pages[0].update(pdf_object({"Annots": [{"Subtype": a, "F": b, "Contents": c} for a, b, c in notes]}))
+    assert messages(save("a.pdf", pdf_bytes(writer))) == ["Pedido:\n\nComment: 12 lápices\nrojos\nComment: mejor 15"]
+
+
+def test_a_form_that_keeps_its_values_as_xfa(save, messages):
+    writer, stream = drawn(lines("Please wait")), pypdf.generic.DecodedStreamObject()
+    data = "<x:data><form><item>lápices</item><note/><quantity>12</quantity></form></x:data>"
+    stream.set_data(f'<x:datasets xmlns:x="http://www.xfa.org/schema/xfa-data/1.0/">{data}</x:datasets>'.encode())
+    writer.root_object.update(pdf_object({"AcroForm": {"Fields": [], "XFA": ["datasets", writer._add_object(stream)]}}))
+    assert messages(save("a.pdf", pdf_bytes(writer))) == ["Please wait\n\nitem: lápices\nquantity: 12"]

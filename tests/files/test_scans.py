@@ -36,6 +36,14 @@ def test_ink_on_a_clear_ground_and_in_16_bits(save, messages):
     assert messages(save("a.png", picture_bytes(clear)), save("b.png", picture_bytes(deep))) == [WORDS] * 2
 
 
+@pytest.mark.parametrize("inks", [("white", "white"), ("white", "black")])
+def test_light_ink_on_a_clear_ground(save, messages, inks):
+    clear = Image.new("RGBA", PICTURE.size, inks[0])
+    clear.paste(inks[1], (0, 63, *PICTURE.size))
+    clear.putalpha(PICTURE.convert("L").point(lambda shade: 255 - shade))
+    assert messages(save("a.png", picture_bytes(clear))) == [WORDS]
+
+
 def test_a_fax_of_two_pages_keeps_its_table(save, read):
     table = scanned([(20, 25, "Tizas"), (120, 25, "12"), (20, 43, "Gomas"), (120, 43, "150")])
     [text] = read(save("fax.tif", picture_bytes(PICTURE, "TIFF", save_all=True, append_images=[table])))
@@ -65,14 +73,15 @@ def test_only_a_pdfs_pages_without_text_go_through_ocr(save, read, monkeypatch):
     assert ([text.text for text in again], len(pictures)) == (["", ""], 2)
 
 
-def test_a_scan_with_a_few_typed_words_is_announced_and_read_on_request(save, messages, warnings):
+def test_a_scan_with_a_few_typed_words_is_read_or_else_announced(save, messages, warnings, monkeypatch):
     writer = drawn()
     writer.append(io.BytesIO(with_a_scan()))
     writer.pages[0].merge_page(drawn([(150, 66, "Copia")], size=(220, 70)).pages[0])
     path = save("a.pdf", pdf_bytes(writer))
+    assert messages(path) == messages(path, read_as="scan") == [f"{WORDS}\nCopia"]
+    monkeypatch.setitem(sys.modules, "rapidocr", None)
     assert messages(path) == ["Copia"]
     assert "--read-as scan" in warnings[0]
-    assert messages(path, read_as="scan") == [f"{WORDS}\nCopia"]
 
 
 def test_without_the_extra_the_message_names_it(save, read, messages, warnings, monkeypatch):

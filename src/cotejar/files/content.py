@@ -36,7 +36,7 @@ class Content:
     text: str = field(default="", repr=False)
     parts: tuple[Part, ...] = ()
     doubts: tuple[Doubt, ...] = ()
-    fault: str | None = None  # why there is no text, where the file or the mail could not be read
+    fault: str | None = None  # why the file, the mail or one of its attachments could not be read
 
     @classmethod
     def of(cls, text: str) -> "Content":

@@ -11,10 +11,10 @@ from cotejar.core.phrases import Phrase
 from cotejar.files.content import Content, Unreadable, joined, tidy, unreadable
 from cotejar.files.documents.pdf_form import form_answers
 from cotejar.files.documents.pdf_pages import Pages
-from cotejar.files.documents.pictures import check_ocr
+from cotejar.files.documents.pictures import check_ocr, has_ocr
 from cotejar.files.documents.plain import document_table
-from cotejar.files.identity import identity_of
-from cotejar.files.limits import MAX_PAGES
+from cotejar.files.identity import identity_of, row_identity
+from cotejar.files.limits import MAX_PAGES, MAX_SCANNED_PAGES
 from cotejar.files.source import Source
 from cotejar.files.table import ReadOptions, Table, Warn
 
@@ -44,6 +44,11 @@ def pdf_content(
             for index, page in enumerate(read)
             if page.is_mostly_picture and index not in scans and len(found[index].text.split()) < _CAPTION_WORDS
         ]
+        # An output may hold it by its typed words alone, from a run without OCR.
+        is_typed = not scans and row_identity({"text": joined([*found, form]).text}) in known
+        has_room = source.allowance.pages + len(scans) + len(captioned) <= MAX_SCANNED_PAGES
+        if captioned and (is_typed or (has_room and has_ocr())):
+            scans, captioned = sorted(scans + captioned * (not is_typed)), []
         identity = identity_of("file", source.digest()) if scans else None
         if scans and _can_scan(name, scans, warn, is_asked=all_scanned):
             from cotejar.files.documents.ocr import read_picture
@@ -52,7 +57,10 @@ def pdf_content(
             if identity and identity in known:
                 return Content(), len(texts), identity
             for index in scans:
-                found[index] = read_picture(pages.picture(index))
+                # Typed words are exact, so they stay unless the picture adds to them.
+                seen = read_picture(pages.picture(index))
+                if _lacks_text(found[index]) or len(seen.text.split()) > len(found[index].text.split()):
+                    found[index] = seen
             scans = []
     if blank := [index for index, one in enumerate(found) if not one.text and index not in scans]:
         where, donde = ("any page", "ninguna página") if len(blank) == len(found) else _named(blank)

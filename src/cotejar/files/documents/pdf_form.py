@@ -1,10 +1,11 @@
-"""What was filled in, chosen and ticked in a PDF's form."""
+"""What was filled in, chosen and ticked in a PDF's form, or typed over its pages."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _PUSH_BUTTON, _RADIO = 1 << 16, 1 << 15
+_HIDDEN = 1 << 1
 _DEEPEST = 50
 
 
@@ -15,6 +16,37 @@ class Answer(NamedTuple):
 
 
 def form_answers(reader: Any) -> list[Answer]:
+    return [*(_field_answers(reader) or _xfa_answers(reader)), *_comments(reader)]
+
+
+def _comments(reader: Any) -> Iterator[Answer]:
+    """People fill in a form that has no fields with text boxes, and amend an order with a note."""
+    for number, page in enumerate(reader.pages, 1):
+        for note in _listed(page, "/Annots"):
+            is_seen = (
+                note.get("/Subtype") not in ("/Widget", "/Link", "/Popup") and not (_entry(note, "/F") or 0) & _HIDDEN
+            )
+            if is_seen and (words := _entry(note, "/Contents")) and (text := _words(words).strip()):
+                yield Answer("Comment", "\n".join(text.splitlines()), number)
+
+
+def _xfa_answers(reader: Any) -> list[Answer]:
+    """Of a form that Adobe's reader draws from XML, and whose pages only say "Please wait"."""
+    from lxml import etree
+
+    packets = _entry(_entry(reader.root_object, "/AcroForm") or {}, "/XFA")
+    streams = [one.get_object() for one in (packets[1::2] if isinstance(packets, list) else [packets] * bool(packets))]
+    xml = b"".join(stream.get_data() for stream in streams).strip()
+    root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, recover=True)) if xml else None
+    nodes = () if root is None else root.iterfind(".//{http://www.xfa.org/schema/xfa-data/1.0/}data//*")
+    # A picture or a file is kept as Base64, under its media type.
+    filled = (
+        node for node in nodes if (node.text or "").strip() and not any("contentType" in key for key in node.attrib)
+    )
+    return [Answer(etree.QName(node).localname, node.text.strip(), None) for node in filled]
+
+
+def _field_answers(reader: Any) -> list[Answer]:
     """In the form's own order. Fields that share a name each give their value."""
     widgets = [
         (widget, number)

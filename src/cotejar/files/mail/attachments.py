@@ -3,6 +3,7 @@
 import io
 import mimetypes
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from cotejar.core.errors import InputError
@@ -19,7 +20,7 @@ from cotejar.files.mail.message import Attachment, Mail, Piece
 from cotejar.files.mail.mime import parse_mime
 from cotejar.files.mail.outlook import parse_outlook
 from cotejar.files.source import Source
-from cotejar.files.table import Warn, refusal
+from cotejar.files.table import Format, Warn, refusal
 from cotejar.files.tables.workbook import workbook_text
 
 
@@ -30,16 +31,17 @@ class Unpacker:
         self._where = where
         self._warn = warn
         self._allowance = Allowance()
+        self._fault: str | None = None
 
     def content(self, pieces: Iterable[Piece], depth: int = 0) -> Content:
-        """The message's own words, then each file under its name."""
+        """The message's own words, then each file under its name. Its fault is the first file that was not read."""
         own, files = [], []
         for piece in pieces:
             if isinstance(piece, str):
                 own.append(Content(piece))
             elif isinstance(piece, Mail) or not piece.is_signature:
                 files.append(self._named(piece, depth + 1))
-        return joined([*own, *files])
+        return replace(joined([*own, *files]), fault=self._fault)
 
     def _named(self, piece: Attachment | Mail, depth: int) -> Content:
         name = piece.name or (piece.subject if isinstance(piece, Mail) else "") or "attachment"
@@ -48,7 +50,9 @@ class Unpacker:
                 self._allowance.attach(name, 0, depth)
             content = self._mail(piece, depth) if isinstance(piece, Mail) else self._file(piece, depth)
         except InputError as error:
-            self._say(Phrase("an attachment is not read. ", "no se lee un adjunto. ") + str(error))
+            self._say(why := Phrase("an attachment is not read. ", "no se lee un adjunto. ") + str(error))
+            if not (isinstance(piece, Attachment) and piece.is_inline and _kind(piece) == "scan"):  # a logo, a sticker
+                self._fault = self._fault or f"{self._where}: " + why
             return Content()
         return joined([Content.of(f"[{name}]"), content], "\n").within(name) if content.text else content
 
@@ -64,8 +68,7 @@ class Unpacker:
         self._allowance.attach(name, source.unpacked_size() or len(file.data), depth)
         if not file.data:
             raise refusal(f"{name} is empty.", f"{name} está vacío.")
-        endings = PurePosixPath(name).suffix.lower(), mimetypes.guess_extension(file.media_type) or ""
-        named = next((BY_ENDING[ending] for ending in endings if ending in BY_ENDING), None)
+        named = _kind(file)
         if is_plain_archive(source):
             return self.content(self._members(source), depth)
         match binary_format(source, named) or named:
@@ -90,3 +93,8 @@ class Unpacker:
         for member in archive.members():
             if not member.is_dir() and not any(map(SYSTEM_FILES.fullmatch, member.filename.split("/"))):
                 yield Attachment(f"{archive.name}/{member.filename}", archive.unpack(member))
+
+
+def _kind(file: Attachment) -> Format | None:
+    endings = PurePosixPath(file.name).suffix.lower(), mimetypes.guess_extension(file.media_type) or ""
+    return next((BY_ENDING[ending] for ending in endings if ending in BY_ENDING), None)

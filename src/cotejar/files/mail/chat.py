@@ -43,6 +43,7 @@ def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
         for day in written
     }
     messages = whole_messages(stamped, starts, days)
+    _tell_of_the_rest(source, stamped, messages, warn)
     rows = _Rows(source, options, warn)
     asked = matching(ALIASES.get(fold(name := options.text_column or "text"), name), _COLUMNS)
     how = Phrase("WhatsApp chat", "chat de WhatsApp") + f", {chat.encoding}"
@@ -99,6 +100,28 @@ def _likely_order(name: str, messages: Sequence[Message], warn: Warn) -> DateOrd
     return order
 
 
+def _tell_of_the_rest(source: Source, stamped: Sequence[Message], messages: Sequence[Message], warn: Warn) -> None:
+    """Counts and places whatever starts with a stamp and is not read as a message."""
+    files = {member.filename.rpartition("/")[2] for member in source.members()}
+    lines = {
+        Phrase(
+            "message(s) with a picture, voice note or file that is not in this export and is not read",
+            "mensaje(s) con una imagen, un audio o un archivo que no viene en la exportación y no se lee",
+        ): [one.line for one in messages if not files.issuperset(one.files)],
+        Phrase("notice(s) by WhatsApp itself left out", "aviso(s) del propio WhatsApp sin leer"): [
+            one.line for one in messages if not one.sender
+        ],
+        Phrase(
+            "dated line(s) taken as typed or pasted into the message above",
+            "línea(s) con fecha que se toman por escritas o pegadas en el mensaje anterior",
+        ): sorted({one.line for one in stamped} - {one.line for one in messages}),
+    }
+    for what, numbers in lines.items():
+        if numbers:
+            listed = ", ".join(map(str, numbers[:LISTED_NAMES])) + ", …" * (len(numbers) > LISTED_NAMES)
+            warn(f"{source.name}: {len(numbers)} " + what + Phrase(f", at line {listed}.", f", en la línea {listed}."))
+
+
 def _bursts(messages: Iterable[Message], days: dict[str, date]) -> Iterator[Burst]:
     burst: Burst = []
     for message in messages:
@@ -152,26 +175,6 @@ class _Rows:
             rest = [(moment, message) for moment, message in burst[done:] if message.line not in saved]
             if row := self._row(rest or burst, is_known=not rest):
                 yield replace(row, identity=so_far[-1] if rest or done == len(burst) else saved[burst[-1][1].line])
-        self._tell(
-            [one.line for one in messages if any(name not in self._members for name in one.files)],
-            Phrase(
-                "message(s) with a picture, voice note or file that is not in this export and is not read",
-                "mensaje(s) con una imagen, un audio o un archivo que no viene en la exportación y no se lee",
-            ),
-        )
-        self._tell(
-            [one.line for one in messages if not one.sender],
-            Phrase("notice(s) by WhatsApp itself left out", "aviso(s) del propio WhatsApp sin leer"),
-        )
-
-    def _tell(self, lines: Sequence[int], what: Phrase) -> None:
-        if lines:
-            listed = ", ".join(map(str, lines[:LISTED_NAMES])) + ", …" * (len(lines) > LISTED_NAMES)
-            self._warn(
-                f"{self._source.name}: {len(lines)} "
-                + what
-                + Phrase(f", at line {listed}.", f", en la línea {listed}.")
-            )
 
     def _row(self, burst: Burst, is_known: bool) -> Row | None:
         moment, first = burst[0]

@@ -138,7 +138,7 @@ def _in_order(dated: Sequence[tuple[datetime, Message]]) -> Iterator[int]:
     """The lines at which a message really starts."""
     now, senders, said = datetime.min, set[str](), set[tuple[datetime, str, str]]()
     for at, (moment, message) in enumerate(dated):
-        key = moment, message.sender, message.text
+        key = moment, message.sender, message.text.partition("\n")[0]
         if _opens_an_export(message):
             now, is_real = datetime.min, True
         elif not message.sender:

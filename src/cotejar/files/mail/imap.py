@@ -19,7 +19,7 @@ from cotejar.files.limits import MAX_WHOLE_BYTES, MEGABYTE
 from cotejar.files.mail.imap_session import Refused, Renumbered, Session
 from cotejar.files.mail.message import Mail
 from cotejar.files.mail.mime import mail_of, parse_among_many
-from cotejar.files.mail.rows import MailRows, mail_identity
+from cotejar.files.mail.rows import MailRows
 from cotejar.files.table import ReadOptions, Row, Table, Warn
 
 _LISTED_AT_ONCE = 500
@@ -52,7 +52,7 @@ class _Folder:
 
     def _rows_but(self, given: set[str | None]) -> Iterator[Row]:
         for uid, listed, size in self._listing():
-            identity = mail_identity(listed)
+            identity = self.maker.identity(listed)
             if identity and identity in given:
                 continue
             is_wanted = not (identity and identity in self._options.known) and not self._is_early(listed)

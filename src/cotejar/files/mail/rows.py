@@ -25,17 +25,20 @@ ALIASES = {
 _COLUMNS = ("subject", "text", "sender", "to", "date", "message_id", "attachments")
 
 
-def mail_identity(mail: Mail) -> str | None:
-    own = mail.message_id.strip("<> ")
-    return identity_of("mail", own) if own else None
-
-
 class MailRows:
     def __init__(self, name: str, options: ReadOptions, warn: Warn, *, are_many: bool = False) -> None:
         self._name, self._options, self._warn = name, options, warn
         self._warn_once = FirstOfEachKind(warn) if are_many else lambda _, message: warn(message)
         self._unread = Unread()
         self._seen = Occurrences()
+        self._first_dates: dict[int, int] = {}  # hashes, since a mailbox may be of any size
+
+    def identity(self, mail: Mail) -> str | None:
+        """Some scanners and web forms give all their mails one Message-ID. Their dates tell them apart."""
+        if not (own := mail.message_id.strip("<> ")):
+            return None
+        is_first = self._first_dates.setdefault(hash(own), hash(mail.date)) == hash(mail.date)
+        return identity_of("mail", own) if is_first else identity_of("mail", own, mail.date)
 
     def table(self, how: str, rows: Iterator[Row]) -> Table:
         asked = _column(self._options.text_column) if self._options.text_column else None
@@ -54,7 +57,7 @@ class MailRows:
         names = ", ".join(file.name for file in files)
         values = mail.subject, mail.text, mail.sender, mail.to, mail.date, mail.message_id, names
         cells = dict(zip(_COLUMNS, values, strict=True))
-        identity = mail_identity(mail) or self._seen.numbered(
+        identity = self.identity(mail) or self._seen.numbered(
             row_identity(cells | {"sizes": [len(file.data) for file in files]})
         )
         return Row(number, cells, identity)
