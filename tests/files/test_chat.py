@@ -162,6 +162,8 @@ Chairs?
         "20/3/26 10:00 - 12 sillas\n21/3/26 10:00 - 3 mesas",
         "20/3/26, 10:00 - 12 sillas",
         "25/3/26, 10:00 - 12 sillas",
+        "25/3/26, 10:00 - Luis recoge 12 sillas",
+        "31/2/26, 10:00 - 12 sillas",
         "28/3/26, 10:00 - call before, 12 sillas",
         "28/3/26 10:00 - Entrega: 12 sillas",
         "28/3/26, 10:00 - Entrega: 12 sillas\n29/3/26, 10:00 - Recogida: 12 sillas",
@@ -179,6 +181,13 @@ def test_a_line_that_only_looks_like_a_message_stays_in_its_own(save, read, warn
         ("Luis", 26, "vale"),
     ]
     assert "pasted into the message above, at line 3" in warnings[0]
+
+
+@pytest.mark.parametrize("pasted", ["20/3/26, 10:00 - Luis: 12 sillas", "22/3/26, 10:00 - Luis: 2 mesas"])
+def test_a_newcomer_may_paste_a_line_from_days_before(save, read, pasted):
+    chat = f"20/3/26, 10:00 - Luis: 12 sillas\n25/3/26, 9:05 - Ana: mirad\n{pasted}\n25/3/26, 9:06 - Ana: eso\n"
+    texts = read(save("a.txt", chat), keep_columns=("sender",))
+    assert said(texts) == [("Luis", 20, "12 sillas"), ("Ana", 25, f"mirad\n{pasted}\neso")]
 
 
 def test_a_message_that_came_late_and_a_second_export_keep_their_senders(save, read):

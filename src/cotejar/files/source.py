@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from cotejar.core.decoding import find_encoding
 from cotejar.core.errors import InputError
@@ -40,7 +40,7 @@ class Source:
 
     def digest(self) -> str:
         self.file.seek(0)
-        return hashlib.file_digest(self.file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(cast(io.BufferedReader, self.file), "sha256").hexdigest()
 
     @cached_property
     def encoding(self) -> str:

@@ -36,18 +36,22 @@ def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
         )
     stamped = list(stamped_lines(chat))
     starts = in_own_style(stamped)
-    written = dict.fromkeys(message.day for message in starts)
-    order = order_shown_by(written) or options.date_order or _likely_order(chat.name, starts, warn)
+    spoken = [message for message in starts if message.sender] or starts
+    written = dict.fromkeys(message.day for message in spoken)
+    order = order_shown_by(written) or options.date_order or _likely_order(chat.name, spoken, warn)
     days = {
         day: parse_date(day, order, Phrase(f"A date in {source.name}", f"Una fecha de {source.name}"))
         for day in written
     }
+    for day in {message.day for message in stamped} - days.keys():
+        with suppress(InputError):  # a person may type anything
+            days[day] = parse_date(day, order, "")
     messages = whole_messages(stamped, starts, days)
     _tell_of_the_rest(source, stamped, messages, warn)
     rows = _Rows(source, options, warn)
     asked = matching(ALIASES.get(fold(name := options.text_column or "text"), name), _COLUMNS)
     how = Phrase("WhatsApp chat", "chat de WhatsApp") + f", {chat.encoding}"
-    bursts = rows.of(messages, days, _saved_by_stamp(stamped, days, order, options.known))
+    bursts = rows.of(messages, days, _saved_by_stamp(stamped, days, options.known))
     return Table(
         source.name,
         how,
@@ -144,14 +148,9 @@ def _identities(burst: Burst, seen: Occurrences) -> list[str]:
     return list(accumulate((message.text.split() for _, message in burst[1:]), identity_of, initial=start))
 
 
-def _saved_by_stamp(
-    stamped: Sequence[Message], days: dict[str, date], order: DateOrder | None, known: Container[str]
-) -> dict[int, str]:
+def _saved_by_stamp(stamped: Sequence[Message], days: dict[str, date], known: Container[str]) -> dict[int, str]:
     """The known identity of each line, in outputs of version 0.1: it joined plain messages, one for every stamp."""
-    days, seen, saved = dict(days), Occurrences(), dict[int, str]()
-    for day in {message.day for message in stamped} - days.keys():
-        with suppress(InputError):
-            days[day] = parse_date(day, order, "")
+    seen, saved = Occurrences(), dict[int, str]()
     for burst in _bursts((one for one in stamped if one.is_plain and one.day in days), days) if known != () else ():
         for size, identity in reversed(list(enumerate(_identities(burst, seen), 1))):
             if identity in known:

@@ -25,17 +25,18 @@ _STAMP = re.compile(
 _SENDER = re.compile(r"([^:\n]{1,100}?):(?: |$)", re.MULTILINE)
 _PLAIN_SENDER = re.compile(r"[^:\"“«\n]{1,80}?:(?: |$)", re.MULTILINE)
 # Android writes what happens to a group as a line with no sender, but a new name or description may hold a colon.
-_COLON_IN_QUOTES = re.compile(r"[^:]*\s[\"“«][^\"”»:]*:.*[\"”»]\W*")
+_COLON_IN_QUOTES = re.compile(r"[^:]*\s[\"“«][^\"”»:]*:[^\"“«]*[\"”»]\W*")
 _OPENING = re.compile(r"end-to-end|extremo a extremo")
 _CHANGE = re.compile(
     r" (?:changed|created|added|removed|pinned|cambió|cambiaste|creó|creaste|añadió|añadiste|eliminó|fijó) "
     rf"|{_OPENING.pattern}"
 )
 _EVENT = re.compile(
-    rf"{_CHANGE.pattern}|^\W*\+\d|\b(?:left|joined|were added|deleted|blocked|unblocked|admin|call|contact"
-    r"|security code|(?:disappearing|new) messages|message timer|business account|this (?:chat|group|business)"
-    r"|salió|saliste|unió|uniste|se añadió|eliminaste|(?:des)?bloqueaste|administradora?|(?:video)?llamada|contacto"
-    r"|código de seguridad|mensajes (?:temporales|nuevos)|cuenta de empresa|est[ae] (?:chat|grupo|empresa))\b",
+    rf"{_CHANGE.pattern}|^\W*\+\d|\b(?:left$|joined|were added|deleted|(?:un)?blocked|an admin|a (?:video )?call"
+    r"|is a contact|security code|(?:disappearing|new) messages|message timer|business account"
+    r"|this (?:chat|group|business)|salió|saliste|unió|uniste|se añadió|eliminaste|(?:des)?bloqueaste|administradora?"
+    r"|una (?:video)?llamada|es un contacto|código de seguridad|mensajes (?:temporales|nuevos)|cuenta de empresa"
+    r"|est[ae] (?:chat|grupo|empresa))\b",
     re.IGNORECASE,
 )
 # What an iPhone writes for a person: a location, a poll or an event, each under a label.
@@ -60,7 +61,7 @@ _FILE = re.compile(
 )
 _TOP_LINES = 50
 _LATEST = timedelta(minutes=65)  # how far back a real message may be dated: it came late, or the clocks went back
-_LONGEST_PASTE = 50
+_LONGEST_PASTE, _FEWEST_TO_OUTVOTE = 50, 10  # in messages
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +78,14 @@ class Message:
     text: str = field(default="", repr=False)
     files: tuple[str, ...] = ()  # an empty name for each that the export left out
     is_plain: bool = False  # typed words or files, from a sender with no quote mark in the name
+
+    @property
+    def is_iphones(self) -> bool:
+        return self.written.lstrip(_MARK).startswith("[")
+
+    @property
+    def opening(self) -> object:
+        return self.day, self.time, self.sender, self.text.partition("\n")[0]
 
 
 def chat_in(source: Source) -> Source | None:
@@ -121,10 +130,10 @@ def in_own_style(stamped: Sequence[Message]) -> list[Message]:
 
 def whole_messages(stamped: Sequence[Message], starts: Sequence[Message], days: Mapping[str, date]) -> list[Message]:
     """Each with the stamped lines that are its own. `starts` are those that may start one."""
-    real = set(_in_order([(datetime.combine(days[one.day], one.time), one) for one in starts]))
+    real = set(_in_order([(datetime.combine(days[one.day], one.time), one) for one in starts if one.day in days]))
     groups: list[list[Message]] = []
     for message in stamped:
-        # WhatsApp's own lines have no lines under them that a person wrote.
+        # Under one of WhatsApp's own lines, a person's would be left out with it.
         if message.line in real or not groups or (message.sender and not groups[-1][0].sender and message.day in days):
             groups.append([])
         groups[-1].append(message)
@@ -136,33 +145,47 @@ def whole_messages(stamped: Sequence[Message], starts: Sequence[Message], days: 
 
 def _in_order(dated: Sequence[tuple[datetime, Message]]) -> Iterator[int]:
     """The lines at which a message really starts."""
-    now, senders, said = datetime.min, set[str](), set[tuple[datetime, str, str]]()
+    now, senders, said = datetime.min, set[str](), set[object]()
     for at, (moment, message) in enumerate(dated):
-        key = moment, message.sender, message.text.partition("\n")[0]
+        following = dated[at + 1 : at + _LONGEST_PASTE]
         if _opens_an_export(message):
             now, is_real = datetime.min, True
         elif not message.sender:
-            after = next((later for later, one in dated[at : at + _LONGEST_PASTE] if one.sender), moment)
-            fits = max(now - moment, moment - after) <= _LATEST
-            is_real = not senders or (fits and _is_event(message, senders))
+            after = next((later for later, one in following if one.sender), moment)
+            is_real = not senders or (max(now - moment, moment - after) <= _LATEST and _is_event(message, senders))
         elif moment < now:
-            following = dated[at : at + _LONGEST_PASTE]
-            if len(following) == _LONGEST_PASTE and all(later < now for later, _ in following):
+            if len(following) == _LONGEST_PASTE - 1 and all(later < now for later, _ in following):
                 now = moment  # no paste: the clock was wrong, or another chat starts
-            is_real = now == moment or (now - moment <= _LATEST and key not in said)
-        elif senders and message.sender not in senders:
-            # "28/3/26, 10:00 - Entrega: 12 sillas", after which the chat goes on from where it was.
-            following = dated[at + 1 : at + _LONGEST_PASTE]
-            behind = [one for later, one in following if now <= later < moment - _LATEST]
-            is_real = len(behind) < 3 and not any(one.sender in senders for one in behind)
-        else:
+            is_real = now == moment or (now - moment <= _LATEST and message.opening not in said)
+        elif not senders or message.is_iphones or moment - now <= _LATEST:
             is_real = True
+        else:
+            is_real = not _is_ahead(
+                moment, message, [one for one in following if one[0] >= now and one[1].opening not in said], senders
+            )
         if is_real:
             yield message.line
         if is_real and message.sender:
             now = max(now, moment)
             senders.add(message.sender)
-            said.add(key)
+            said.add(message.opening)
+
+
+def _is_ahead(
+    moment: datetime, message: Message, following: Sequence[tuple[datetime, Message]], senders: set[str]
+) -> bool:
+    """As "28/3/26, 10:00 - Entrega: 12 sillas" is, when the chat then goes on from where it was."""
+    behind = [one for later, one in following if one.sender and later < moment - _LATEST]
+    if not behind or len(behind) >= _FEWEST_TO_OUTVOTE:
+        return bool(behind)
+    writes_on = any(
+        one.sender == message.sender and one.line > behind[0].line for later, one in following if later >= moment
+    )
+    return (
+        message.sender not in senders
+        and not writes_on
+        and (len(behind) > 2 or any(one.sender in senders for one in behind))
+    )
 
 
 def _opens_an_export(message: Message) -> bool:
@@ -172,7 +195,8 @@ def _opens_an_export(message: Message) -> bool:
 def _is_event(message: Message, senders: set[str]) -> bool:
     """Words that are not known for WhatsApp's are kept, as a person's."""
     first = message.text.partition("\n")[0]
-    return bool(_SENDER.match(first) or _EVENT.search(first)) or first.startswith((_MARK, "~", *senders))
+    is_about_someone = first.startswith(("~", *senders)) and not re.search(r"\d", first)
+    return is_about_someone or first.startswith(_MARK) or bool(_SENDER.match(first) or _EVENT.search(first))
 
 
 def _message(line: int, written: str) -> Message:
