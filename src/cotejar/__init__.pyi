@@ -27,11 +27,11 @@ from .core.model import Usage as Usage
 from .core.texts import Doubt as Doubt
 from .core.texts import Part as Part
 from .core.texts import Text as Text
-from .engine.conversation import achat_json as achat_json
-from .engine.conversation import chat_json as chat_json
+from .engine.cut_text import JsonResult as JsonResult
+from .engine.cut_text import achat_json as achat_json
 from .engine.cut_text import acontinue_json as acontinue_json
+from .engine.cut_text import chat_json as chat_json
 from .engine.cut_text import continue_json as continue_json
-from .engine.json_result import JsonResult as JsonResult
 from .engine.options import RunOptions as RunOptions
 from .partial.closing import Closed as Closed
 from .partial.closing import Container as Container

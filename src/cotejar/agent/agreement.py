@@ -1,15 +1,147 @@
-"""Programs that were written apart, and what their answers come to."""
+"""Whether programs that were written apart gave the same answer. Layout may differ; in doubt, they did not."""
 
+import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import PurePosixPath
 
-from cotejar.agent.comparing import Said
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
 from cotejar.core.model import Answer, Request
 from cotejar.core.phrases import Phrase
 
+Token = str | Decimal
+Rows = list[list[Token]]
+
+_PICTURES = frozenset({".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"})
+# A larger file is compared byte for byte.
+_MOST_READ = 2**20
+_TOKEN = re.compile(
+    r"(?P<number>(?<![\w.])-?(?:[1-9]\d{0,2}(?:,\d{3}){1,9}\.\d{1,99}|(?:0|[1-9]\d{0,99})(?:\.\d{1,99})?"
+    r"(?:[eE][+-]?\d\d?)?)(?!\w|\.\d))|\w+|[^\s,;:=|\"'$€]"
+)
+_SAME_WORDS = {"True": "true", "False": "false", "None": "null", "Yes": "yes", "No": "no", "Sí": "sí"}
+_DECORATION = re.compile(r"[-=+|: ]*[-=]{3}[-=+|: ]*|(?:Name: .*, )?dtype: \w+")
+_LABEL = re.compile(r"([^\W\d][^:=]{0,80})[:=] +(?=\S)")
+_ASKS_FOR_ORDER = re.compile(
+    r"\b(?:sort|order|orden|rank|top|first|last|primer|[uú]ltim|[ad]e?scend|revers|alphabet|alfab|chronol|cronol"
+    r"|highest|lowest|largest|smallest|mayor|menor)",
+    re.IGNORECASE,
+)
+
 CHECK = "agreement"
 _SHOWN_CHARACTERS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """What a program gave, in the form that is compared."""
+
+    printed: Rows
+    # By ending, since programs name their files as they like. Nothing stands for what can't be read.
+    files: list[tuple[str, Rows | bytes | None]]
+
+    def agrees_with(self, other: "Said") -> bool:
+        return _same([self.printed, self.files], [other.printed, other.files])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether agreeing on it is agreeing on the answer. Figures that are printed answer for their chart."""
+        unread = {ending for ending, content in self.files if content is None}
+        has_figures = any(map(_has_number, self.printed)) or any(content for _, content in self.files)
+        return unread <= _PICTURES and has_figures if unread else bool(self.printed or self.files)
+
+    @property
+    def is_empty(self) -> bool:
+        """What any filter gives that matches nothing."""
+        tokens = [token for row in self.printed for token in row]
+        return not self.files and all(token in (0, "[", "]", "{", "}", "null") for token in tokens)
+
+
+def said(output: ProgramOutput, code: str, instructions: str) -> Said:
+    is_ordered = bool(_ASKS_FOR_ORDER.search(instructions))
+    lines = [
+        line
+        for line in map(str.strip, _canonical(output.text).splitlines())
+        if line and not _DECORATION.fullmatch(line) and not _only_names_a_file(line, list(output.files))
+    ]
+    files = [(PurePosixPath(name).suffix.lower(), content) for name, content in sorted(output.files.items())]
+    read = [(ending, _content(ending, content, is_ordered)) for ending, content in files]
+    return Said(
+        _rows([_unlabelled(lines[0], code)] if len(lines) == 1 else lines, is_ordered), sorted(read, key=_ending)
+    )
+
+
+def _ending(file: tuple[str, object]) -> str:
+    return file[0]
+
+
+def _only_names_a_file(line: str, names: list[str]) -> bool:
+    rest = line
+    for name in names:
+        rest = rest.replace(name, "")
+    return rest != line and not re.search(r"\d", rest)
+
+
+def _unlabelled(line: str, code: str) -> str:
+    """A label that the program spells out is its wording. One that it doesn't comes from the data."""
+    label = _LABEL.match(line)
+    return line[label.end() :] if label and label[0].rstrip() in code else line
+
+
+def _content(ending: str, content: bytes, is_ordered: bool) -> Rows | bytes | None:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+    if ending in _PICTURES:
+        return None
+    return content if len(content) > _MOST_READ else _rows(_canonical(text).splitlines(), is_ordered)
+
+
+def _canonical(text: str) -> str:
+    try:
+        return json.dumps(json.loads(text), sort_keys=True, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _rows(lines: Sequence[str], is_ordered: bool) -> Rows:
+    rows = [row for line in lines if (row := [*map(_token, _TOKEN.finditer(line))])]
+    first = next((index for index, row in enumerate(rows) if _has_number(row)), len(rows))
+    body = rows[first:]
+    # Only a table of names and figures has a heading to leave out, and rows that mean the same in any order.
+    if first > 2 or len(body) < 2 or not all(_has_number(row) and len(row) > 1 for row in body):
+        return rows
+    return body if is_ordered else sorted(body, key=lambda row: [one for one in row if isinstance(one, str)])
+
+
+def _token(match: re.Match[str]) -> Token:
+    return Decimal(match[0].replace(",", "")) if match["number"] else _SAME_WORDS.get(match[0], match[0])
+
+
+def _has_number(row: list[Token]) -> bool:
+    return any(isinstance(token, Decimal) for token in row)
+
+
+def _same(one: object, other: object) -> bool:
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_same, one, other))
+    if isinstance(one, Decimal) and isinstance(other, Decimal):
+        return _same_number(one, other)
+    return one == other
+
+
+def _same_number(one: Decimal, other: Decimal) -> bool:
+    """But for floating point's noise, or for rounding to two decimals or more that keeps the size."""
+    coarse, fine = sorted(-int(number.as_tuple().exponent) for number in (one, other))
+    gap, size = abs(one - other), max(abs(one), abs(other))
+    if fine <= 0 or coarse == fine < 9:
+        return not gap
+    # Python prints 12.5 for 12.50.
+    is_rounded = coarse > 0 and gap <= Decimal(10) ** -max(coarse, 2) / 2 and gap <= size / 50
+    return is_rounded or gap <= size / 10**12
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,18 +1,20 @@
 """`cotejar.code`: describe a task, get a program that ran, and its result."""
 
+import hashlib
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Unpack
+from typing import Literal, Unpack
 
 from cotejar.agent.checks import Check
-from cotejar.agent.conclusion import conclude, report_of
-from cotejar.agent.executing import Executor
+from cotejar.agent.execution import Executor
 from cotejar.agent.inputs import checked_paths, copied
 from cotejar.agent.loop import Loop, Observers, Progress
+from cotejar.agent.profile import shortened
 from cotejar.agent.results import Attempt, CodeResult
-from cotejar.agent.saving import check_folder, save_files
 from cotejar.agent.task import (
     LanguageChoice,
     Task,
@@ -23,7 +25,9 @@ from cotejar.agent.task import (
     load_checks,
     usable_languages,
 )
-from cotejar.core.errors import BudgetExceeded, ModelError, SandboxError, StorageError
+from cotejar.core.atomic import replacing
+from cotejar.core.errors import BudgetExceeded, DeadlinePassed, InputError, ModelError, SandboxError, StorageError
+from cotejar.core.phrases import Phrase
 from cotejar.engine.options import RunOptions, run_options_in
 from cotejar.engine.run import open_run
 from cotejar.engine.sync import run_sync
@@ -32,6 +36,8 @@ from cotejar.sandbox.opening import SandboxName, open_sandbox
 from cotejar.schemas.loading import SchemaSource
 
 FilePath = str | os.PathLike[str]
+
+_REPORTED = ("attempt", "code", "output", "error")
 
 
 class CodeOptions(RunOptions, total=False):
@@ -103,3 +109,108 @@ async def solve(instructions: str, options: CodeOptions, observers: Observers) -
             result = conclude(task, progress, files, stopped_by, executor)
             run.keep_report(report_of(result, progress))
             return result
+
+
+def conclude(
+    task: Task, progress: Progress, files: tuple[Path, ...], stopped_by: Exception | None, executor: Executor
+) -> CodeResult:
+    attempts, chosen = progress.attempts, None if stopped_by else progress.chosen
+    answer = chosen.answer if chosen else progress.last_answer
+    last = chosen.attempt if chosen else attempts[-1] if attempts else Attempt(0, None)
+    final = last if last.code else next((attempt for attempt in reversed(attempts) if attempt.code), last)
+    agreed = progress.agreement.check if progress.agreement and not stopped_by else None
+    warnings = [executor.ready.lacking, *progress.warnings]
+    status: Literal["success", "failed", "timeout"] = "failed"
+    if chosen:
+        status = "success"
+        response = "\n\n".join(
+            filter(None, [last.output.strip("\n"), f"Files: {', '.join(map(str, files))}" * bool(files)])
+        )
+        warnings += [*chosen.doubts, agreed.detail if agreed else None]
+    elif agreed:
+        response = agreed.detail
+    else:
+        if isinstance(stopped_by, DeadlinePassed) if stopped_by else last.limit == "time":
+            status = "timeout"
+        stopped = Phrase("The task was stopped. ", "La tarea se detuvo. ")
+        response = stopped + str(stopped_by) if stopped_by else _failure(attempts)
+    return CodeResult(
+        status=status,
+        verified=bool(chosen and (task.checks.others or (agreed and agreed.passed))),
+        response=response,
+        final_code=final.code,
+        language=final.language,
+        execution_output=last.output,
+        iteration_history=tuple(attempts),
+        files=files,
+        checks=(*last.checks, *filter(None, [agreed])),
+        warnings=tuple(filter(None, warnings)),
+        error=str(stopped_by) if stopped_by else None,
+        sandbox=executor.ready.sandbox.name,
+        model=answer.model if answer else executor.run.model.name,
+        fallback=bool(answer and answer.fallback),
+        recorded=bool(answer and answer.recorded),
+        usage=executor.run.usage,
+        seconds=executor.run.seconds,
+    )
+
+
+def report_of(result: CodeResult, progress: Progress) -> dict[str, object]:
+    """The files are in the ledger already, so their hashes stand for them."""
+    made = progress.chosen.output.files if progress.chosen and result.status == "success" else {}
+    attempts = [{name: getattr(one, name) for name in _REPORTED} for one in result.iteration_history]
+    files = {name: hashlib.sha256(content).hexdigest() for name, content in made.items()}
+    return {
+        "status": result.status,
+        "verified": result.verified,
+        "response": result.response,
+        "attempts": attempts,
+        "files": files,
+        "warnings": result.warnings,
+    }
+
+
+def _failure(attempts: Sequence[Attempt]) -> str:
+    first, *rest = (attempts[-1].error or "").splitlines()
+    named = [line for line in rest if re.match(r"[\w.]*(?:Error|Exception)\b", line)]
+    cause = " ".join(shortened(line, 300) for line in [first, *(named or rest)[-1:]])
+    count, s = len(attempts), "s" * (len(attempts) > 1)
+    return Phrase(f"No answer after {count} attempt{s}. {cause}", f"Sin respuesta tras {count} intento{s}.")
+
+
+def check_folder(folder: Path) -> None:
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Files can't be saved in {folder}: {nearest} is not a folder that can be written.")
+
+
+def save_files(files: Mapping[str, bytes], folder: Path) -> tuple[Path, ...]:
+    try:
+        return tuple(_save(folder, name, content) for name, content in files.items())
+    except OSError as error:
+        raise StorageError(
+            f"The files can't be saved in {folder}: {error.strerror}. They are in the ledger, so the same command "
+            "with another --output-dir gives them at no cost."
+        ) from None
+
+
+def _save(folder: Path, name: str, content: bytes) -> Path:
+    wanted = folder / name
+    if not wanted.parent.resolve().is_relative_to(folder.resolve()):  # through a link that the folder holds
+        wanted = folder / name.replace("/", "_")
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    paths = (wanted.with_stem(f"{wanted.stem} ({number})") if number > 1 else wanted for number in count(1))
+    path = next(path for path in paths if not os.path.lexists(path) or _holds(path, content))
+    if not path.exists():
+        with replacing(path) as draft:
+            draft.write_bytes(content)
+    return path
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return (
+        path.is_file()
+        and not path.is_symlink()
+        and path.stat().st_size == len(content)
+        and path.read_bytes() == content
+    )

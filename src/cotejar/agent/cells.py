@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rapidfuzz import fuzz, process
 
-from cotejar.agent.profile.loading import literal
-from cotejar.agent.profile.told import Profile
+from cotejar.agent.profile import Profile
+from cotejar.agent.profile.tables import literal
 from cotejar.agent.replies import parsed
 from cotejar.core.phrases import Phrase
 from cotejar.text.folding import Folded

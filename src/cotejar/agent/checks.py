@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cotejar.agent.executing import Executor
+from cotejar.agent.execution import Executor
 from cotejar.agent.replies import parsed
 from cotejar.agent.results import CheckResult, ProgramOutput
 from cotejar.core.decoding import read_text_file

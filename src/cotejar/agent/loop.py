@@ -7,15 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from cotejar.agent import worked
-from cotejar.agent.agreement import Agreement, Candidate
+from cotejar.agent.agreement import Agreement, Candidate, Said, said
 from cotejar.agent.cells import misspelt
 from cotejar.agent.checks import result
-from cotejar.agent.comparing import Said, said
-from cotejar.agent.executing import Executor
-from cotejar.agent.faults import fault_of
+from cotejar.agent.execution import Executor, fault_of
 from cotejar.agent.primer import embedded_request
+from cotejar.agent.profile import Profile
 from cotejar.agent.profile.files import profile_files
-from cotejar.agent.profile.told import Profile
 from cotejar.agent.prompt import describe_task, excerpt, feedback_on, opening_messages
 from cotejar.agent.replies import TAGS, Written, parsed, program_in
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
@@ -24,7 +22,7 @@ from cotejar.agent.task import MAX_AGREE, MAX_ITERATIONS, Task
 from cotejar.core.errors import BudgetExceeded
 from cotejar.core.model import Answer, Model, Request, Stop
 from cotejar.core.phrases import Phrase
-from cotejar.engine.finishing import NOT_CUT
+from cotejar.engine.continuation import NOT_CUT
 from cotejar.engine.refine import Checked, refine
 from cotejar.text.masking import Masker
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from cotejar.agent.cells import NAMED
-from cotejar.agent.profile.told import Profile
+from cotejar.agent.profile import Profile
 from cotejar.agent.replies import TAGS
 from cotejar.agent.task import Task
 from cotejar.core.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Request

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from cotejar.agent.cells import named_by
-from cotejar.agent.profile.told import Mask, Profile
+from cotejar.agent.profile import Mask, Profile
 from cotejar.agent.replies import TAGS
 from cotejar.agent.results import Attempt
 from cotejar.agent.task import Task

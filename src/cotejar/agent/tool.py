@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from cotejar.agent.api import CodeOptions, acode
 from cotejar.agent.inputs import checked_paths
-from cotejar.agent.profile.told import shortened
+from cotejar.agent.profile import shortened
 from cotejar.agent.results import CodeResult
 from cotejar.core.errors import InputError
 from cotejar.engine.options import run_options_in

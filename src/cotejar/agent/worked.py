@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from cotejar.agent.executing import Executor
+from cotejar.agent.execution import Executor
 from cotejar.agent.replies import Written, parsed
 
 CHECK = "worked examples"

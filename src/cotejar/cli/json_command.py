@@ -17,7 +17,7 @@ from cotejar.core.errors import CotejarError, InputError
 from cotejar.engine.options import RunOptions
 
 if TYPE_CHECKING:
-    from cotejar.engine.json_result import JsonResult
+    from cotejar.engine.cut_text import JsonResult
     from cotejar.partial.closing import Closed
 
 app = typer.Typer(help="Check, close or continue JSON that a limit may have cut.", no_args_is_help=True)

@@ -205,7 +205,7 @@ class Ledgered(Shared):
 
     def _find(self, key: str) -> Answer | None:
         found = self._entries.find(key, this_run_only=self._this_run_only)
-        return found and self.answer_of(found.reply, from_ledger=True, entry=found.id)
+        return self.answer_of(found.reply, from_ledger=True, entry=found.id) if found else None
 
     def _store(self, key: str, step: str, reply: Reply) -> Answer:
         try:

@@ -10,7 +10,7 @@ from cotejar.engine.ledger.database import Database
 from cotejar.models.pool import Pool
 
 if TYPE_CHECKING:
-    from cotejar.engine.pacing import Paces
+    from cotejar.engine.limits import Paces
     from cotejar.engine.total_budget import TotalBudget
 
 

@@ -16,9 +16,9 @@ from cotejar.engine.calls import Calls, Ledgered, Shared
 from cotejar.engine.hosting import Host
 from cotejar.engine.ledger.entries import RunEntries
 from cotejar.engine.ledger.leases import open_leases
+from cotejar.engine.limits import Limited, Pace
 from cotejar.engine.meter import Deadline, Meter
 from cotejar.engine.options import Settings
-from cotejar.engine.pacing import Limited, Pace
 from cotejar.engine.retry import Backoff, Retried
 from cotejar.models.recording import Recorded, Recorder
 

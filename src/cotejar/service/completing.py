@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from cotejar.core.errors import BudgetExceeded, ModelError
 from cotejar.core.model import Model, Reply, Request, Stop
-from cotejar.engine.continuation import is_cut, patience
-from cotejar.engine.finishing import Finisher, written
-from cotejar.engine.json_result import with_model
+from cotejar.engine.continuation import Finisher, is_cut, patience, written
+from cotejar.engine.cut_text import with_model
 from cotejar.partial.joining import Joined
 from cotejar.partial.scanning import Status
 from cotejar.partial.unwrap import Standing, locate

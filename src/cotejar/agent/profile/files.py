@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from itertools import count, islice
 from pathlib import Path
 
-from cotejar.agent.profile.loading import literal
-from cotejar.agent.profile.tables import profile_csv, profile_workbook
-from cotejar.agent.profile.told import Mask, Profile, masked_under, shortened
+from cotejar.agent.profile import Mask, Profile, masked_under, shortened
+from cotejar.agent.profile.tables import literal, profile_csv, profile_workbook
 from cotejar.core.errors import InputError
 from cotejar.files.formats import BY_ENDING, format_of
 from cotejar.files.source import MAX_WHOLE_BYTES, MEGABYTE, Source

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from cotejar.core.errors import ModelError, PromptTooLong
 from cotejar.core.model import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop
-from cotejar.engine.continuation import ask_json
-from cotejar.engine.finishing import NOT_CUT
+from cotejar.engine.continuation import NOT_CUT, ask_json
 from cotejar.engine.refine import Checked, refine
 from cotejar.planning.flow.steps import Step, steps_in, steps_prompt
 from cotejar.planning.problem.saying import say

@@ -13,8 +13,7 @@ from cotejar.planning.problem.constraints import same_name
 from cotejar.planning.problem.rules import Problem
 from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.asides import is_an_aside
-from cotejar.planning.reading.mission import Mention, Mission
-from cotejar.planning.reading.written_times import frees_from
+from cotejar.planning.reading.mission import Mention, Mission, frees_from
 
 _DEMANDS = re.compile(r"\b(?:needs?|takes?|requires?|necesitan?|falta|requieren?|piden?|entre) $")
 

@@ -1,13 +1,13 @@
-"""Where a mission's text names people, tasks, days and quantities."""
+"""What the words of a mission say: its people, tasks, days, quantities and times, and the order of its tasks."""
 
 import re
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Generic, NamedTuple, TypeVar
+from itertools import pairwise, product
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from cotejar.planning.problem.clock import WEEKDAYS
 from cotejar.planning.problem.constraints import same_name
@@ -16,6 +16,7 @@ from cotejar.text.folding import Folded
 from cotejar.text.source import Source
 from cotejar.text.structure.clauses import Stretches, sentences_and_lines
 from cotejar.text.structure.words import is_closed
+from cotejar.text.withdrawal.cues import ABSENCE, EXCEPTION, NEGATION
 
 _IN_HOURS = re.compile(r"\W*(?:h\b|hrs?\b|hours?\b|horas?\b)")
 _IN_MINUTES = re.compile(r"\W*min")
@@ -30,6 +31,42 @@ _BETWEEN_NAMES = re.compile(r",? (?:and|y|e|&) |, ")
 _ITEM_END = re.compile(r"[,:()](?!\d)| (?=(?:and|but|so|because|though|y|pero|porque|aunque) )")
 _LEADS_IN = re.compile(r"first|next|lastly|afterwards|primero|luego|ultimo|tienen?|tenemos|hacen?|falta|needs?")
 T = TypeVar("T")
+
+Side = Literal["from", "to"]
+
+_DENIAL = re.compile(
+    rf"{NEGATION}|{EXCEPTION}|{ABSENCE}"
+    r"|\b(?:without|missing|injured|sick|gone|refuses?|lacks?|sin|enferm[oa]|baja|vacaciones)\b"
+)
+_NOTHING_ON = r"no (?:meetings|plans|limit|tiene (?:nada|reuniones))"
+_CUE = re.compile(
+    rf"\b(?:(?P<clear>{_NOTHING_ON})"
+    rf"|(?P<busy>{ABSENCE}|busy|blocked|booked|out|avoid|ocupad[oa]s?|(?<=has )meetings|(?<=tiene )reuni(?:on|ones))"
+    r"|(?P<free>free|available|can|libres?|disponibles?|pueden?|hueco)"
+    r"|(?P<hint>only|prefers?|solo|prefieren?)"
+    rf"|(?P<exception>{EXCEPTION}|menos(?! (?:cuarto|\d))))\b|(?P<denial>{NEGATION})"
+    r"|(?P<turn>\b(?:but|pero|sino|though|aunque)\b)"
+)
+_LINK = re.compile(r" ?h? ?(?:-|to|until|till|a|hasta)(?: las?)? ?")
+_BETWEEN = re.compile(r"\b(?:between|entre)(?: las?)? $")
+_AND = re.compile(r" ?h? (?:and|y)(?: las?)? ")
+_OPEN_END = re.compile(
+    r"\b(?:(?P<to>before|until|till|by|later than|antes de|hasta|para)"
+    r"|after|from|since|desde|despues de|a partir de)(?: las?)? $"
+)
+_NEAR = 40
+
+ORDER_CUE = re.compile(
+    r"\b(?:(?P<chain>in th(?:at|is) order|one after (?:the other|another)"
+    r"|(?:en|por) es[et]e? orden|un[oa] tras otr[oa])"
+    r"|(?P<next>then|after (?:that|this|which)|afterwards?|next(?=,)|finally|lastly|followed by|luego"
+    r"|despues(?! del?\b)|a continuacion|por ultimo|seguid[oa] de)"
+    r"|(?P<after>after|once|until|follows?|following|when|despues del?|tras|una vez|hasta que|cuando)"
+    r"|(?P<before>before|prior to|antes (?:del?|que))"
+    r"|(?P<first>first(?! (?:aid|floor|slot|shift|time|availab))|primero|antes(?! del?\b))"
+    r"|(?P<last>last(?=\W*$|\.)|lo ultimo))\b"
+    r"(?! (?:las? )?\d| noon| (?:el )?mediodia)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,3 +262,80 @@ class Mission:
                 mentions.append(Mention(start, end, amount, (round(amount * 60),), times))
         mentions += clocks.values()
         return sorted(mentions, key=lambda mention: mention.start)
+
+
+def denies(words: str) -> bool:
+    return bool(_DENIAL.search(re.sub(rf"\b{_NOTHING_ON}\b", "", words)))
+
+
+def says_free_or_busy(word: str) -> bool:
+    return bool(_CUE.fullmatch(word))
+
+
+def side_of(mission: Mission, time: Mention) -> Side | None:
+    """None for a time that opens and closes nothing, as in "arrives at 10"."""
+    before, after = mission.times_around(time)
+    if after and are_one_span(mission, time, after):
+        return "from"
+    if before and are_one_span(mission, before, time):
+        return "to"
+    open_end = _OPEN_END.search(mission.plain, max(0, time.start - _NEAR), time.start)
+    return None if open_end is None else "to" if open_end["to"] else "from"
+
+
+def are_one_span(mission: Mission, first: Mention, last: Mention) -> bool:
+    gap = mission.plain[first.end : last.start]
+    is_between = _BETWEEN.search(mission.plain, max(0, first.start - _NEAR), first.start)
+    return bool(_LINK.fullmatch(gap) or (is_between and _AND.fullmatch(gap)))
+
+
+def is_busy_at(mission: Mission, position: int) -> bool | None:
+    """By the last words before `position` in its sentence that say either. None if none do."""
+    busy: bool | None = None
+    denied_at = None
+    for cue in _CUE.finditer(mission.plain, mission.sentence(position).start, position):
+        is_denied = denied_at is not None and mission.plain.count(" ", denied_at, cue.start()) <= 2
+        if cue.lastgroup == "denial":
+            busy, denied_at = True, cue.end()
+        elif cue.lastgroup == "exception":
+            busy = not busy
+        elif cue.lastgroup == "hint":
+            busy = bool(busy)
+        elif cue.lastgroup == "turn":
+            busy, denied_at = None, None
+        else:
+            busy = (cue.lastgroup == "busy") != is_denied
+    return busy
+
+
+def frees_from(mission: Mission, time: Mention) -> bool | None:
+    """Whether someone's free time starts at `time` or ends there, where the words tell."""
+    side, busy = (side_of(mission, time), is_busy_at(mission, time.start)) if time.times else (None, None)
+    return None if side is None or busy is None else busy == (side == "to")
+
+
+class WrittenOrder(NamedTuple, Generic[T]):
+    cue: range
+    # Each is the earlier task and the later. None where the words don't tell which tasks they mean.
+    pairs: list[tuple[T, T]]
+
+
+def written_orders(mission: Mission, named: Sequence[Place[T]]) -> Iterator[WrittenOrder[T]]:
+    tasks = list(dict.fromkeys(one.of for one in named))
+    for cue in ORDER_CUE.finditer(mission.plain) if tasks[1:] else ():
+        sentence = mission.sentence(cue.start())
+        earlier = [one.of for one in reversed(named) if one.at.start < cue.start()]
+        before = [one.of for one in reversed(named) if sentence.start <= one.at.start < cue.start()]
+        after = [one.of for one in named if cue.end() <= one.at.start < sentence.stop]
+        pairs: list[tuple[T, T]] = []
+        if cue["chain"]:
+            pairs = [*pairwise(dict.fromkeys(reversed(before or earlier)))]
+        elif cue["next"] and after:
+            pairs = [(one, after[0]) for one in earlier if one != after[0]][:1]
+        elif (cue["after"] or cue["before"]) and after:
+            pairs = [(after[0], one) for one in (*before, *after) if one != after[0]][:1]
+            pairs = [pair[::-1] for pair in pairs] if cue["before"] else pairs
+        elif cue["first"] or cue["last"]:
+            near = [one.of for one in named if one.at.start in mission.item(cue.start())] or after or before
+            pairs = [(task, one) if cue["first"] else (one, task) for task in near[:1] for one in tasks if one != task]
+        yield WrittenOrder(range(*cue.span()), pairs)

@@ -7,9 +7,7 @@ from cotejar.planning.problem.clock import DAY
 from cotejar.planning.problem.constraints import same_name
 from cotejar.planning.problem.rules import Problem, Resource
 from cotejar.planning.problem.saying import say
-from cotejar.planning.reading.mission import Mission, Place
-from cotejar.planning.reading.order import written_orders
-from cotejar.planning.reading.written_times import denies
+from cotejar.planning.reading.mission import Mission, Place, denies, written_orders
 from cotejar.planning.results import Assignment
 
 _OFFER = re.compile(

@@ -2,19 +2,155 @@
 
 import asyncio
 import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from ortools.sat.python import cp_model
 
-from cotejar.planning.problem.rules import Problem, Rule, Schedule
+from cotejar.planning.problem.rules import Booking, Job, Problem, Rule, Schedule
 from cotejar.planning.problem.saying import say
 from cotejar.planning.solving.checker import faults
-from cotejar.planning.solving.encoding import Encoding
 from cotejar.planning.solving.repair import Repair
+
+Amount = cp_model.IntVar | int
 
 # Improving an answer is bounded by work and not by the clock, so that a rerun gets the same one and pays for no new
 # synthesis. A unit of work takes a few seconds.
 _WORK_PER_SECOND = 0.05
+
+
+class Encoding:
+    """With `bending`, each rule on hours and times gets amounts by which it may give way."""
+
+    def __init__(self, problem: Problem, rules: Collection[Rule], *, bending: bool = False) -> None:
+        self.model = cp_model.CpModel()
+        # By rule and by span: the minutes at its start and at its end. Extra hours count as the second.
+        self.bends: dict[tuple[Rule, int], tuple[Amount, Amount]] = {}
+        self.unmet: list[cp_model.IntVar] = []
+        self._problem = problem
+        self._bending = bending
+        self._jobs = {rule.owner: problem.jobs[rule.owner] for rule in rules if rule.kind == "task"}
+        # Past the last time named, all the tasks fit one after another.
+        self.horizon = max((span.end for span in problem.spans), default=0) + sum(
+            job.minutes for job in self._jobs.values()
+        )
+        self._starts = {
+            name: self.model.new_int_var(problem.begins, self.horizon - job.minutes, "")
+            for name, job in self._jobs.items()
+        }
+        self._crews: dict[str, list[dict[str, cp_model.IntVar]]] = {}
+        self._work: defaultdict[str, list[tuple[Job, cp_model.IntVar]]] = defaultdict(list)
+        for job in self._jobs.values():
+            self._staff(job)
+        for rule in rules:
+            self._demand(rule)
+        self._keep_apart(rules)
+
+    def finish_earliest(self) -> None:
+        finish = self.model.new_int_var(0, self.horizon, "")
+        for name, job in self._jobs.items():
+            self.model.add(finish >= self._starts[name] + job.minutes)
+        # Implied, but without it the solver can't tell that it has the best.
+        for work in self._work.values():
+            self.model.add(sum(job.minutes * takes_part for job, takes_part in work) <= finish - self._problem.begins)
+        self.model.minimize(finish)
+
+    def bend_least(self) -> None:
+        # A new resource is the last resort, and at a tie more hours are simpler than other times.
+        minutes = sum(
+            (1000 + (rule.kind != "hours")) * (early + late) for (rule, _), (early, late) in self.bends.items()
+        )
+        self.model.minimize(minutes + 2002 * self.horizon * (len(self.bends) + 1) * sum(self.unmet))
+
+    def schedule(self, solver: cp_model.CpSolver) -> Schedule:
+        return {
+            name: Booking(
+                solver.value(start),
+                tuple(
+                    next((who for who, chosen in slot.items() if solver.value(chosen)), None)
+                    for slot in self._crews[name]
+                ),
+            )
+            for name, start in self._starts.items()
+        }
+
+    def _staff(self, job: Job) -> None:
+        model = self.model
+        self._crews[job.name] = slots = [
+            {name: model.new_bool_var("") for name in self._problem.able(need) if name not in job.participants}
+            for need in job.needs
+        ]
+        for slot in slots:
+            nobody = [model.new_bool_var("")] if self._bending and len(slot) < len(slots) else []
+            self.unmet += nobody
+            model.add_exactly_one([*slot.values(), *nobody])
+        for name in job.participants:
+            self._work[name].append((job, model.new_constant(1)))
+        for name in dict.fromkeys(name for slot in slots for name in slot):
+            takes_part = model.new_bool_var("")
+            model.add(takes_part == sum(slot[name] for slot in slots if name in slot))
+            self._work[name].append((job, takes_part))
+
+    def _demand(self, rule: Rule) -> None:
+        problem, always = self._problem, self.model.new_constant(1)
+        if rule.kind == "after":
+            earlier = problem.jobs[rule.owner].after[rule.place]
+            if rule.owner in self._jobs and earlier in self._jobs:
+                self.model.add(self._starts[rule.owner] >= self._starts[earlier] + problem.jobs[earlier].minutes)
+        elif rule.kind == "hours":
+            worked = sum(job.minutes * takes_part for job, takes_part in self._work[rule.owner])
+            self.bends[rule, 0] = 0, self._amount(self.horizon)
+            self.model.add(worked <= (problem.resources[rule.owner].minutes or 0) + self.bends[rule, 0][1])
+        elif rule.kind == "available":
+            self._keep_within(rule, self._work[rule.owner])
+        elif rule.kind in ("windows", "all windows"):
+            self._keep_within(rule, [(job, always) for job in self._jobs.values() if rule.owner in ("", job.name)])
+        elif rule.kind == "busy" and self._bending:
+            self._shorten(rule)
+
+    def _keep_within(self, rule: Rule, work: Sequence[tuple[Job, cp_model.IntVar]]) -> None:
+        spans = self._problem.spans_of(rule)
+        for index in range(len(spans)):
+            self.bends[rule, index] = self._amount(self.horizon), self._amount(self.horizon)
+        room = sum(span.end - span.start + sum(self.bends[rule, index]) for index, span in enumerate(spans))
+        for job, takes_part in work:
+            choices = [self.model.new_bool_var("") for _ in spans]
+            self.model.add(sum(choices) == takes_part)
+            for index, (span, chosen) in enumerate(zip(spans, choices, strict=True)):
+                early, late = self.bends[rule, index]
+                self.model.add(self._starts[job.name] >= span.start - early).only_enforce_if(chosen)
+                self.model.add(self._starts[job.name] + job.minutes <= span.end + late).only_enforce_if(chosen)
+        # Implied, but a plain shortage of time would otherwise be proved by trying every order.
+        for name in {"available": [rule.owner], "all windows": list(self._work)}.get(rule.kind, []):
+            self.model.add(sum(job.minutes * takes_part for job, takes_part in self._work[name]) <= room)
+
+    def _shorten(self, rule: Rule) -> None:
+        busy = self._problem.resources[rule.owner].busy[rule.place]
+        length = busy.end - busy.start
+        self.bends[rule, 0] = head, tail = self._amount(length), self._amount(length)
+        for job, takes_part in self._work[rule.owner]:
+            before, after, dropped = (self.model.new_bool_var("") for _ in range(3))
+            self.model.add(self._starts[job.name] + job.minutes <= busy.start + head).only_enforce_if(before)
+            self.model.add(self._starts[job.name] >= busy.end - tail).only_enforce_if(after)
+            self.model.add(head + tail >= length).only_enforce_if(dropped)
+            self.model.add_bool_or([before, after, dropped]).only_enforce_if(takes_part)
+
+    def _keep_apart(self, rules: Collection[Rule]) -> None:
+        interval = self.model.new_optional_fixed_size_interval_var
+        taken = {
+            name: [interval(self._starts[job.name], job.minutes, takes_part, "") for job, takes_part in work]
+            for name, work in self._work.items()
+        }
+        for rule in rules:
+            if rule.kind == "busy" and not self._bending and rule.owner in taken:
+                busy = self._problem.resources[rule.owner].busy[rule.place]
+                taken[rule.owner].append(self.model.new_fixed_size_interval_var(busy.start, busy.end - busy.start, ""))
+        for intervals in taken.values():
+            self.model.add_no_overlap(intervals)
+
+    def _amount(self, most: int) -> Amount:
+        return self.model.new_int_var(0, most, "") if self._bending else 0
 
 
 @dataclass(frozen=True, slots=True)

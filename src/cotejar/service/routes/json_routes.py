@@ -8,10 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from cotejar.core import model as core
 from cotejar.core.errors import BudgetExceeded, InputError, ModelError
-from cotejar.engine.conversation import achat_json
-from cotejar.engine.cut_text import acontinue_json
-from cotejar.engine.finishing import NOT_CUT
-from cotejar.engine.json_result import JsonResult
+from cotejar.engine.continuation import NOT_CUT
+from cotejar.engine.cut_text import JsonResult, achat_json, acontinue_json
 from cotejar.engine.options import RunOptions
 from cotejar.engine.run import open_run
 from cotejar.partial.scanning import Status

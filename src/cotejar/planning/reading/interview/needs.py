@@ -8,9 +8,7 @@ from cotejar.planning.problem.constraints import MAX_NEEDS, same_name
 from cotejar.planning.reading.interview.cast import TAKES, name_at
 from cotejar.planning.reading.interview.notes import ALL_OF_THEM, SURE, Chore, Notes, Person, Run, without
 from cotejar.planning.reading.interview.questions import KIND_OF_NEED, NEED, SKILL
-from cotejar.planning.reading.mission import ANYONE, Place, overlap, split_names, stems
-from cotejar.planning.reading.order import ORDER_CUE
-from cotejar.planning.reading.written_times import denies
+from cotejar.planning.reading.mission import ANYONE, ORDER_CUE, Place, denies, overlap, split_names, stems
 
 DEMAND = re.compile(
     r"\b(?:need\w*|requir\w+|calls? for|only|must|(?:has|have) to|necesit\w+|hacen? falta|requi?er\w+|piden?|exigen?"

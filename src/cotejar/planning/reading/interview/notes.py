@@ -14,8 +14,7 @@ from cotejar.planning.problem.constraints import same_name
 from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.interview.asking import Answer, Ask, Question
 from cotejar.planning.reading.interview.written_spans import Unclear, WrittenSpan
-from cotejar.planning.reading.mission import Mission, Place, overlap, stems
-from cotejar.planning.reading.written_times import says_free_or_busy
+from cotejar.planning.reading.mission import Mission, Place, overlap, says_free_or_busy, stems
 
 # How sure the model must be, where no word of the text bears it out.
 SURE = 0.75

@@ -8,8 +8,7 @@ from cotejar.planning.reading.interview.needs import DEMAND
 from cotejar.planning.reading.interview.notes import CERTAIN, SURE, Notes, without
 from cotejar.planning.reading.interview.questions import REST
 from cotejar.planning.reading.interview.roles import MAY
-from cotejar.planning.reading.mission import Mention
-from cotejar.planning.reading.written_times import denies, is_busy_at
+from cotejar.planning.reading.mission import Mention, denies, is_busy_at
 
 # With one of these, even a clause that gave a fact may say more than the fact holds.
 _CONDITION = re.compile(

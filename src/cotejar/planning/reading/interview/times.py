@@ -8,8 +8,7 @@ from cotejar.planning.reading.interview.cast import TAKES, name_at, unnamed_peop
 from cotejar.planning.reading.interview.notes import CERTAIN, PRONOUN, SURE, Chore, Notes, Person, Timing
 from cotejar.planning.reading.interview.questions import MOMENT, OTHER_TIME, OWN_TIME
 from cotejar.planning.reading.interview.written_spans import WrittenSpan, spans_in, stretch_of
-from cotejar.planning.reading.mission import Mention, overlap, stems
-from cotejar.planning.reading.written_times import denies, is_busy_at, side_of
+from cotejar.planning.reading.mission import Mention, denies, is_busy_at, overlap, side_of, stems
 
 _OPENS = re.compile(r"\b(?:arriv|start|begin|open|lleg|empie|comien|entra|abre)\w* (?:at|a las?) $")
 _CLOSES = re.compile(r"\b(?:leav|finish|end|clos|ready|va|sale|march|termin|acab|cierra|list[oa])\w* (?:at|a las?) $")

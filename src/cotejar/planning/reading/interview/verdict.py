@@ -10,10 +10,9 @@ from cotejar.planning.reading.interview.asking import Ask
 from cotejar.planning.reading.interview.cast import read_lengths, read_people
 from cotejar.planning.reading.interview.needs import note_unread_trades, read_needs, read_skills
 from cotejar.planning.reading.interview.notes import Notes
-from cotejar.planning.reading.interview.ordering import read_order
 from cotejar.planning.reading.interview.readings import Document, Reading, handed_over
 from cotejar.planning.reading.interview.rest import read_the_rest
-from cotejar.planning.reading.interview.roles import read_roles
+from cotejar.planning.reading.interview.roles import read_order, read_roles
 from cotejar.planning.reading.interview.times import read_times
 from cotejar.planning.reading.interview.written_spans import Unclear
 from cotejar.planning.solving.verification import Verification, unsolved, unusable, verify

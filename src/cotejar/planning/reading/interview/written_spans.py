@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from cotejar.planning.problem.clock import DAY, WEEKDAYS
 from cotejar.planning.problem.saying import say
-from cotejar.planning.reading.mission import Mention, Mission
-from cotejar.planning.reading.written_times import are_one_span
+from cotejar.planning.reading.mission import Mention, Mission, are_one_span
 
 _UNCERTAIN = say("can't be read for certain", "no se puede leer con seguridad")
 _DAYTIME = range(7 * 60, 19 * 60)
