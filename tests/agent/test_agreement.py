@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import cotejar
-from cotejar.agent.comparing import said
+from cotejar.agent.agreement import said
 from cotejar.agent.results import ProgramOutput
 from cotejar.agent.worked import examples_in
 from cotejar.core.model import Reply, Stop, Usage

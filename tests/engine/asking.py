@@ -32,29 +32,6 @@ def ask_all(texts, *, cap=100, **options):
     return asyncio.run(job())
 
 
-def ask_in_turn(texts, **options):
-    async def job():
-        async with open_run("test", options) as run:
-            return [await answer_or_error(run, text) for text in texts], run
-
-    return asyncio.run(job())
-
-
-def ask_eight_at_a_time(texts, **options):
-    """As a job does that keeps a slot for each text through its retries."""
-
-    async def ask(run, slots, text):
-        async with slots:
-            return await answer_or_error(run, text)
-
-    async def job():
-        slots = asyncio.Semaphore(8)
-        async with open_run("test", options) as run:
-            return await asyncio.gather(*(ask(run, slots, text) for text in texts)), run
-
-    return asyncio.run(job())
-
-
 def said(results):
     """Each reply's text, or the name of the error."""
     return [type(each).__name__ if isinstance(each, Exception) else each.reply.text for each in results]

@@ -6,8 +6,7 @@ import pytest
 
 from cotejar.core.errors import BudgetExceeded
 from cotejar.core.model import Message, Request, Stop
-from cotejar.engine.continuation import ask_json
-from cotejar.engine.finishing import MAX_ROUNDS
+from cotejar.engine.continuation import MAX_ROUNDS, ask_json
 from cotejar.engine.run import open_run
 from cotejar.partial.unwrap import json_in
 from tests.engine.misbehaving import MAY_FAIL, MUST_JOIN, playing, reworded

@@ -1,7 +1,6 @@
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.engine.conversation import chat_json
+from cotejar import InputError, chat_json
 from tests.support.scripted import Fault, Say
 
 MESSAGES = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "List three numbers."}]

@@ -1,9 +1,7 @@
 import pytest
 from pydantic import BaseModel, Field
 
-from cotejar.core.errors import InputError
-from cotejar.engine.cut_text import continue_json
-from cotejar.partial.scanning import MalformedJson
+from cotejar import InputError, MalformedJson, continue_json
 from tests.support.scripted import Fault, Say
 
 CUT = '{"item": "pencils", "quantity": 1'

@@ -1,9 +1,7 @@
-from pathlib import Path
-
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.engine.options import RunOptions, Settings
+from cotejar import InputError, RunOptions, chat_json, extract
+from tests.support.cli import cotejar
 
 
 @pytest.mark.parametrize(
@@ -29,24 +27,31 @@ from cotejar.engine.options import RunOptions, Settings
 )
 def test_a_bad_value_is_refused_by_name(name, value):
     with pytest.raises(InputError, match=name.replace("_", "-")):
-        Settings.of({name: value})
+        chat_json("q", **{name: value})
 
 
 def test_an_unknown_option_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean 'max_calls'"):
-        Settings.of({"max_call": 3})
+        chat_json("q", max_call=3)
 
 
-def test_none_means_the_default():
-    assert Settings.of(dict.fromkeys(RunOptions.__annotations__)) == Settings.of({})
+def test_none_means_the_default(server):
+    server.script("[1]")
+    chat_json("q", **server.options)
+    again = chat_json("q", **dict.fromkeys(RunOptions.__annotations__) | server.options)
+    assert (again.value, again.usage.calls) == ([1], 0)
 
 
-def test_an_option_beats_the_environment_which_beats_the_default(monkeypatch):
+def test_an_option_beats_the_environment_which_beats_the_default(server, monkeypatch, tmp_path):
+    server.script(lambda _: "[1]")
     monkeypatch.delenv("COTEJAR_LEDGER")
-    default = Settings.of({})
-    assert (default.model, default.ledger.parts[-2:]) == ("local", ("cotejar", "ledger.sqlite"))
+    for name in ("HOME", "XDG_DATA_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert extract([], "item:str").outcomes == []
+    assert cotejar("runs", "list", "--json").json["runs"][0]["model"] == "local"
+    assert list(tmp_path.rglob("cotejar/ledger.sqlite"))
     monkeypatch.setenv("COTEJAR_MODEL", "openai:a")
     monkeypatch.setenv("COTEJAR_LEDGER", "~/a.db")
-    assert (Settings.of({}).model, Settings.of({}).ledger) == ("openai:a", Path.home() / "a.db")
-    given = Settings.of({"model": "openai:b", "ledger": "b.db"})
-    assert (given.model, given.ledger) == ("openai:b", Path("b.db"))
+    assert chat_json("q", base_url=server.url).model == "openai:a"
+    assert chat_json("q", base_url=server.url, model="openai:b", ledger=tmp_path / "b.db").model == "openai:b"
+    assert {path.name for path in tmp_path.glob("*.db")} == {"a.db", "b.db"}

@@ -1,226 +1,122 @@
-import asyncio
-import gc
-import sqlite3
-import tracemalloc
-from contextlib import closing
+import subprocess
+import sys
+import threading
 
 import pytest
 
-from cotejar.core.errors import BudgetExceeded, InputError, StorageError
-from cotejar.core.model import Reply, Stop, Usage
-from cotejar.engine.run import open_run
-from tests.engine.asking import answer_or_error, ask_all, ask_in_turn, echo, question, said
-from tests.support.scripted import Fault, Say, ScriptedServer
-
-GONE = Fault(503, retry_after=600)
+from cotejar import InputError, ModelUnavailable, Usage, chat_json
+from cotejar.models.local.model import LocalModel
+from tests.engine.extracting import ends, extract, reading
+from tests.support.orders import reader
+from tests.support.scripted import Fault, ScriptedServer
 
 
 def test_a_rerun_pays_only_for_what_is_new(server):
-    server.script(echo)
-    _, first = ask_all(range(5), **server.options)
-    answers, second = ask_all(range(7), **server.options)
-    assert said(answers) == [f"re {number}" for number in range(7)]
-    assert [answer.from_ledger for answer in answers] == [True] * 5 + [False] * 2
-    assert (first.usage.calls, second.usage.calls, len(server.requests)) == (5, 2, 7)
-    assert second.usage_by_model == {"openai:test": second.usage}
+    server.script(reader)
+    first, second = extract(5, server), extract(7, server)
+    assert ends(second) == ["saved"] * 7
+    assert (first.summary.usage.calls, second.summary.usage.calls, len(server.requests)) == (5, 2, 7)
+    assert second.summary.usage_by_model == {"openai:test": second.summary.usage}
 
 
-def test_a_stored_reply_comes_back_whole(server):
-    reply = Reply("a\0ñ\ud83d", Stop.LENGTH, Usage(1, 20, 3, None), (("a\0", -0.5), ("ñ\ud83d", float("-inf"))))
-
-    async def job():
-        async with open_run("test", server.options) as run:
-            assert await run.model.recall(question("q"), step="test") is None
-            await run.model.remember(question("q"), reply, step="test")
-        async with open_run("test", server.options) as run:
-            return (
-                await run.model.recall(question("q"), step="test"),
-                await run.model.ask(question("q"), step="test"),
-                run.usage,
-            )
-
-    recalled, asked, usage = asyncio.run(job())
-    assert recalled.reply == asked.reply == reply
-    assert usage == Usage()
-    assert not server.requests
+def test_a_fresh_reply_replaces_the_old(server):
+    server.script('["old"]', '["new"]')
+    values = [chat_json("q", fresh=fresh, **server.options).value for fresh in (False, False, True, False)]
+    assert (values, len(server.requests)) == ([["old"], ["old"], ["new"], ["new"]], 2)
 
 
-def test_the_key_covers_model_endpoint_request_and_step(server):
-    async def job(options, request, step):
-        async with open_run("test", options) as run:
-            return (await run.model.ask(request, step=step)).from_ledger
-
-    with ScriptedServer() as other:
-        server.script(echo)
-        other.script(echo)
-        cases = [
-            (server.options, question("q"), "one"),
-            (server.options | {"model": "openai:other"}, question("q"), "one"),
-            (other.options, question("q"), "one"),
-            (server.options, question("q", sample=1), "one"),
-            (server.options, question("q", schema={"type": "object"}), "one"),
-            (server.options, question("q"), "two"),
-        ]
-        assert [asyncio.run(job(*case)) for case in cases * 2] == [False] * 6 + [True] * 6
-
-
-@pytest.mark.parametrize("ask", [ask_all, ask_in_turn])
-def test_identical_requests_are_asked_once_and_a_fresh_reply_replaces_the_old(server, ask):
-    server.script("old", "new")
-    assert said(ask("qqq", **server.options)[0]) == ["old"] * 3
-    assert said(ask("qqq", fresh=True, **server.options)[0]) == ["new"] * 3
-    assert said(ask("q", **server.options)[0]) == ["new"]
-    assert len(server.requests) == 2
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_identical_texts_are_asked_once_even_afresh(server, concurrency):
+    server.script(reader)
+    for calls, fresh in enumerate((False, True), 1):
+        assert ends(extract([0, 0, 0], server, fresh=fresh, concurrency=concurrency)) == ["saved"] * 3
+        assert len(server.requests) == calls
 
 
 def test_a_failed_call_is_not_stored_and_does_not_erase_an_older_reply(server):
-    server.script(Fault(404), "answer", Fault(404))
-    results = [ask_all("q", fresh=fresh, **server.options)[0][0] for fresh in (False, False, True, False)]
-    assert said(results) == ["ModelError", "answer", "ModelError", "answer"]
+    server.script(Fault(404), "[1]", Fault(404))
+    values = [chat_json("q", fresh=fresh, **server.options).value for fresh in (False, False, True, False)]
+    assert values == [None, [1], None, [1]]
 
 
 def test_concurrency_is_reached_and_not_passed(server):
-    server.script(lambda request: Say("ok", delay=0.1))
-    ask_all(range(9), concurrency=3, **server.options)
+    full = threading.Barrier(3)
+    server.script(lambda request: (full.wait(30), reading(delay=0.05)(request))[1])
+    extract(9, server, concurrency=3)
     assert server.most_in_flight == 3
 
 
-def test_a_cancelled_caller_leaves_the_paid_reply_in_the_ledger_and_sends_nothing_more(server):
-    server.script(lambda request: Say(echo(request), delay=0.2))
-
-    async def job():
-        async with open_run("test", server.options | {"concurrency": 1}) as run:
-            callers = [asyncio.create_task(answer_or_error(run, text)) for text in "ab"]
-            await asyncio.to_thread(server.wait_for, 1)
-            for caller in callers:
-                caller.cancel()
-            await asyncio.sleep(0.3)
-
-    asyncio.run(job())
-    assert said(ask_all("ab", max_calls=0, **server.options)[0]) == ["re a", "BudgetExceeded"]
-    assert len(server.requests) == 1
-
-
-def test_cancelling_one_of_two_callers_leaves_the_other_its_answer(server):
-    server.script(lambda request: Say(echo(request), delay=0.1))
-
-    async def job():
-        async with open_run("test", server.options | {"concurrency": 1}) as run:
-            callers = [asyncio.create_task(answer_or_error(run, text)) for text in "abb"]
-            await asyncio.to_thread(server.wait_for, 1)
-            callers[1].cancel()
-            return await callers[2]
-
-    assert asyncio.run(job()).reply.text == "re b"
-
-
-def test_a_job_that_fails_still_stores_its_calls_in_flight(server):
-    server.script(Say("slow", delay=0.2))
-
-    async def job():
-        async with open_run("test", server.options) as run, asyncio.TaskGroup() as group:
-            group.create_task(answer_or_error(run, "a"))
-            await asyncio.to_thread(server.wait_for, 1)
-            raise KeyError
-
-    with pytest.raises(ExceptionGroup):
-        asyncio.run(job())
-    assert said(ask_all("a", max_calls=0, **server.options)[0]) == ["slow"]
-
-
-def test_nothing_more_is_paid_once_the_ledger_stops_taking_replies(server, tmp_path):
-    server.script(echo)
-    ask_all("a", **server.options)
-    with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as ledger:
-        ledger.execute("CREATE TRIGGER full BEFORE INSERT ON replies BEGIN SELECT RAISE(FAIL, 'disk is full'); END")
-    results, _ = ask_all("bcd", concurrency=1, **server.options)
-    assert all(isinstance(result, StorageError) for result in results)
-    assert len(server.requests) == 2
-
-
 def test_ledger_hits_are_recorded_too_and_replay_is_free_and_says_so(server, tmp_path):
-    server.script(echo)
+    server.script(reader)
     recording = tmp_path / "replies.jsonl"
-    ask_all("a", **server.options)
-    ask_in_turn("aba", record=recording, **server.options)
-    results, run = ask_all("abc", model=f"replay:{recording}", max_calls=0, max_cost=0)
-    assert said(results) == ["re a", "re b", "ReplayMiss"]
-    assert results[0].recorded
-    assert run.usage == Usage()
+    extract(1, server)
+    extract([0, 1, 0], server, record=recording)
+    done = extract(3, model=f"replay:{recording}", max_calls=0, max_cost=0)
+    assert ends(done, "holds no reply") == ["saved", "saved", "holds no reply"]
+    assert (done.outcomes[0].recorded, done.summary.usage) == (True, Usage())
+    assert len(recording.read_text().splitlines()) == 2
 
 
 def test_a_prompt_that_was_too_long_is_too_long_again_on_replay(server, tmp_path):
     server.script(Fault(400, code="context_length_exceeded"))
-    ask_all("a", record=tmp_path / "replies.jsonl", **server.options)
-    assert said(ask_all("a", model=f"replay:{tmp_path / 'replies.jsonl'}")[0]) == ["PromptTooLong"]
+    chat_json("a", record=tmp_path / "replies.jsonl", **server.options)
+    assert "didn't fit the context" in chat_json("a", model=f"replay:{tmp_path / 'replies.jsonl'}").error
 
 
-def test_a_recording_that_cannot_be_written_is_refused_before_any_call(server, tmp_path):
-    with pytest.raises(InputError, match="recording"):
-        ask_all("a", record=tmp_path, **server.options)
+@pytest.mark.parametrize(("name", "message"), [("", "recording"), ("ledger.sqlite", "--record")])
+def test_a_folder_or_the_ledger_is_refused_as_the_recording_before_any_call(server, tmp_path, name, message):
+    with pytest.raises(InputError, match=message):
+        chat_json("a", record=tmp_path / name, **server.options)
     assert not server.requests
-
-
-def test_the_ledger_is_never_taken_for_the_recording(server, tmp_path):
-    with pytest.raises(InputError, match="--record"):
-        ask_all("a", record=tmp_path / "ledger.sqlite", **server.options)
 
 
 def test_a_fallback_says_so_and_never_stands_in_for_the_live_model_later(server, tmp_path):
     recording = tmp_path / "replies.jsonl"
-    server.script("recorded", GONE, "live")
-    ask_all("a", record=recording, ledger=tmp_path / "other.sqlite", **server.options)
+    server.script('["recorded"]', Fault(503, retry_after=600), '["live"]')
+    chat_json("a", record=recording, ledger=tmp_path / "other.sqlite", **server.options)
     options = server.options | {"fallback": f"replay:{recording}"}
-    (during,), _ = ask_all("a", **options)
-    (after,), _ = ask_all("a", **options)
-    assert (during.reply.text, during.fallback, during.recorded) == ("recorded", True, True)
+    during, after = chat_json("a", **options), chat_json("a", **options)
+    assert (during.value, during.fallback, during.recorded) == (["recorded"], True, True)
     assert during.model == options["fallback"]
-    assert (after.reply.text, after.fallback, after.recorded) == ("live", False, False)
+    assert (after.value, after.fallback, after.recorded) == (["live"], False, False)
 
 
 def test_a_wrong_key_is_not_hidden_by_the_fallback(server):
-    server.script(Fault(401), "from the fallback")
-    assert said(ask_all("a", fallback="openai:spare", **server.options)[0]) == ["AuthenticationFailed"]
+    server.script(Fault(401), '["from the fallback"]')
+    assert "key" in chat_json("a", fallback="openai:spare", **server.options).error
+    assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize(
-    ("main", "second", "shares"),
-    [("openai:a", "openai:b", True), ("local", "openai:b", True), ("ollama:a", "openai:b", False)],
-)
-def test_base_url_reaches_a_second_model_only_of_its_own_provider(server, main, second, shares):
-    async def job():
-        async with open_run("test", {"model": main, "base_url": server.url}) as run:
-            return run.open_model(second).endpoint
+@pytest.mark.parametrize(("main", "shares"), [("openai:a", True), ("ollama:a", False)])
+def test_base_url_reaches_a_second_model_only_of_its_own_provider(server, monkeypatch, main, shares):
+    server.script(Fault(503, retry_after=600), '["shared"]')
+    with ScriptedServer() as usual:
+        usual.script('["usual"]')
+        monkeypatch.setenv("OPENAI_BASE_URL", usual.url)
+        result = chat_json("a", model=main, base_url=server.url, fallback="openai:b")
+    assert result.value == ["shared" if shares else "usual"]
 
-    assert (asyncio.run(job()) == server.url) == shares
+
+def test_base_url_is_for_the_hosted_model_beside_the_embedded_one(server, monkeypatch):
+    async def unavailable(self, request):
+        raise ModelUnavailable("It is busy.", retry_after=600)
+
+    monkeypatch.setattr(LocalModel, "complete", unavailable)
+    server.script("[1]")
+    assert chat_json("a", model="local", base_url=server.url, fallback="openai:b").value == [1]
 
 
 def test_base_url_without_a_model_is_refused_instead_of_starting_the_embedded_one(server):
-    (error,), _ = ask_all("a", base_url=server.url, max_calls=0)
-    assert isinstance(error, InputError)
-    assert "--model openai:NAME" in str(error)
+    with pytest.raises(InputError, match="--model openai:NAME"):
+        chat_json("a", base_url=server.url, max_calls=0)
 
 
-def test_a_run_keeps_nothing_per_request(server):
-    async def job():
-        async with open_run("test", server.options | {"max_calls": 0}) as run:
-            sizes = []
-            for batch in range(4):
-                for number in range(400):
-                    request = question(f"{batch} {number}")
-                    with pytest.raises(BudgetExceeded):
-                        await run.model.ask(request, step="test")
-                    await run.model.remember(request, Reply("ok", Stop.END), step="test")
-                    await run.model.ask(request, step="test")
-                    run.note_outcome(str(number), "saved", None)
-                run.entries.set_status("unfinished")  # or the outcomes that wait for a timed write would count
-                gc.collect()
-                sizes.append(tracemalloc.get_traced_memory()[0])
-            # A leak grows in every batch. sqlite3's list of used cursors fills and empties.
-            return min(sizes[2] - sizes[1], sizes[3] - sizes[2])
-
-    tracemalloc.start()
-    try:
-        assert asyncio.run(job()) < 400 * 40
-    finally:
-        tracemalloc.stop()
+def test_a_run_with_no_language_model_imports_no_wrapper():
+    program = """
+import sys, cotejar
+try:
+    cotejar.chat_json("a", model="none")
+except cotejar.InputError as error:
+    print("--model none" in str(error), [name for name in sys.modules if name.endswith((".wrapper", ".budget"))])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True []\n"

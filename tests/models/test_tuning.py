@@ -10,11 +10,11 @@ from cotejar.engine.opened_models import options_with_model
 from cotejar.engine.options import Settings
 from cotejar.models.registry import open_model
 from cotejar.models.tuning import Tuning
-from tests.engine.asking import ask_all, echo, said
+from tests.engine.extracting import ends, extract, reading
 from tests.support.asking import ask
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, pile, reader
-from tests.support.scripted import Fault, Say, ScriptedServer
+from tests.support.scripted import Fault, ScriptedServer
 
 
 def test_they_reach_the_server_and_nothing_that_is_kept_or_shown(server, tmp_path):
@@ -35,7 +35,8 @@ def test_nor_a_log_or_an_error(server, caplog):
     caplog.set_level(logging.DEBUG)
     server.script(lambda received: Fault(400, f"{received.body} {received.headers}"))
     options = {"extra_body": {"gateway": "hunter2"}, "http_header": {"X-Team": "hunter2"}, **server.options}
-    [error], _ = ask_all("a", **options)
+    error = cotejar.chat_json("a", **options).error
+    assert error
     assert "hunter2" not in f"{error} {caplog.text} {Settings.of(options)}"
 
 
@@ -57,10 +58,10 @@ def test_another_provider_gets_neither(server, monkeypatch):
     server.script(Fault(503))
     own = {"http_header": ["X-Team: a"], "extra_body": {"seed": 1}, "price": "1,2", **server.options}
     with ScriptedServer() as other:
-        other.script(echo)
+        other.script("[1]", "[2]")
         monkeypatch.setenv("OLLAMA_HOST", other.url)
-        assert said(ask_all("a", fallback="ollama:x", **own)[0]) == ["re a"]
-        assert said(ask_all("b", **options_with_model(own, "openai:test", "ollama:x"))[0]) == ["re b"]
+        assert cotejar.chat_json("a", fallback="ollama:x", **own).value == [1]
+        assert cotejar.chat_json("b", **options_with_model(own, "openai:test", "ollama:x")).value == [2]
     assert [("x-team" in one.headers, "seed" in one.body) for one in other.requests] == [(False, False)] * 2
 
 
@@ -90,16 +91,17 @@ def test_what_keeps_a_prompt_whole_cant_be_undone(server):
 )
 def test_a_bad_value_is_refused_without_quoting_it(name, value):
     with pytest.raises(cotejar.InputError, match=f"--{name.replace('_', '-')}") as error:
-        Settings.of({name: value})
+        cotejar.chat_json("a", **{name: value})
     assert ("hunter2" in str(error.value), error.value.__context__) == (False, None)
 
 
 def test_they_are_not_ignored_for_the_embedded_model():
-    assert "for a hosted model" in str(ask_all("a", model="local", http_header="A: b")[0][0])
+    with pytest.raises(cotejar.InputError, match="for a hosted model"):
+        cotejar.chat_json("a", model="local", http_header="A: b")
 
 
 def test_a_stated_price_lets_a_budget_hold(server):
-    server.script(lambda _: Say("ok", input_tokens=10, output_tokens=90))
-    answers, run = ask_all("abc", price="$10, $100", max_cost=0.025, concurrency=1, **server.options)
-    assert said(answers) == ["ok", "ok", "BudgetExceeded"]
-    assert run.usage.cost == pytest.approx(2 * (10 * 10 + 90 * 100) / 1e6)
+    server.script(reading(input_tokens=10, output_tokens=9000))
+    done = extract(3, server, price="$10, $100", max_cost=2.5, max_output_tokens=10_000, concurrency=1)
+    assert ends(done, "--max-cost") == ["saved", "saved", "--max-cost"]
+    assert done.summary.usage.cost == pytest.approx(2 * (10 * 10 + 9000 * 100) / 1e6)

@@ -10,8 +10,7 @@ import pytest
 from cotejar.planning.problem.constraints import read_problem
 from cotejar.planning.problem.rules import Booking, Rule
 from cotejar.planning.solving.checker import faults
-from cotejar.planning.solving.encoding import Encoding
-from cotejar.planning.solving.solver import Search
+from cotejar.planning.solving.solver import Encoding, Search
 from cotejar.planning.solving.wording import changes_in_words
 from tests.support.planning import example
 
