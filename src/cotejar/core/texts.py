@@ -39,6 +39,8 @@ class Text:
     # In order, and never overlapping. What lies in no part is the message's own words.
     parts: tuple[Part, ...] = field(default=(), compare=False, repr=False)
     doubts: tuple[Doubt, ...] = field(default=(), compare=False, repr=False)
+    # Why the file or the mail could not be read. The text is then blank.
+    fault: str | None = field(default=None, compare=False)
 
     def part_at(self, offset: int) -> Part | None:
         return next((part for part in self.parts if part.start <= offset < part.end), None)

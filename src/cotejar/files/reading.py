@@ -12,9 +12,10 @@ from typing import BinaryIO
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
 from cotejar.core.texts import Text
+from cotejar.files.content import Unreadable
 from cotejar.files.documents.pdf import read_pdf
 from cotejar.files.documents.pictures import read_scan
-from cotejar.files.documents.plain import read_html, read_lines, read_whole
+from cotejar.files.documents.plain import read_html, read_lines, read_whole, unreadable_table
 from cotejar.files.documents.word import read_docx
 from cotejar.files.formats import format_of
 from cotejar.files.inputs import Input, find_inputs, input_files
@@ -66,13 +67,15 @@ def count_texts(inputs: Sequence[str | Path], options: ReadOptions) -> int | Non
     if not all(one.path and one.path.is_file() for one in found):
         return None
     maker = TextMaker(options, _silence, only_counts=True)
-    tables = read_tables(inputs, replace(options, known=_Everything()), _silence)
+    tables = read_tables(inputs, replace(options, known=_Everything(), lack_attachments=()), _silence)
     return sum(1 for table in tables for _ in maker.texts(table, table.rows))
 
 
 def read_tables(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Table]:
     unread, names = 0, list[str]()
-    for found in find_inputs(inputs, warn):
+    all_found = find_inputs(inputs, warn)
+    options = replace(options, among_others=options.among_others or len(all_found) > 1)
+    for found in all_found:
         with ExitStack() as stack:
             yield (table := _table(found, stack, options, warn))
         unread, names = unread + table.unread.count, (names + table.unread.first)[:LISTED_NAMES]
@@ -91,10 +94,16 @@ def _table(found: Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> 
     if found.server:
         return read_imap(found.name, stack.enter_context(closing(Session(found.server))), options, warn)
     source = Source(found.name, _open(found, stack), options.encoding)
-    kind = format_of(source, found.path.suffix.lower() if found.path else "", found.in_folder, options)
-    if options.sheet and kind != "workbook" and not found.in_folder:
-        warn(f"{found.name} is not a workbook, so --sheet does not apply to it.")
-    return _READERS[kind](source, options, warn)
+    try:
+        kind = format_of(source, found.path.suffix.lower() if found.path else "", found.in_folder, options)
+        if options.sheet and kind != "workbook" and not found.in_folder:
+            warn(f"{found.name} is not a workbook, so --sheet does not apply to it.")
+        return _READERS[kind](source, options, warn)
+    except Unreadable as error:
+        if not (options.among_others or found.in_folder):
+            raise
+        warn(error.args[0])
+        return unreadable_table(source, error)
 
 
 def _open(found: Input, stack: ExitStack) -> BinaryIO:

@@ -39,6 +39,16 @@ class ReadOptions:
     since: date | str | None = None  # texts dated before this day are left out
     # Identities that the caller will drop. Such a text may come without its words, to spare a download or the OCR.
     known: Container[str] = field(default=(), compare=False, repr=False)
+    # Those of them that may have been saved without their attachments.
+    lack_attachments: Container[str] = field(default=(), compare=False, repr=False)
+    # Other files are read in the same run, so one that can't be read is a reject and no error.
+    among_others: bool = False
+
+    def can_skip(self, identity: str | None) -> bool:
+        """Whether the caller has no use for the words of that mail or message."""
+        return bool(
+            identity and identity in self.known and not (self.attachments and identity in self.lack_attachments)
+        )
 
     @property
     def named_columns(self) -> list[str]:

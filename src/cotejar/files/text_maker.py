@@ -52,7 +52,8 @@ class TextMaker:
             identity = row.identity
             if not (identity or self._only_counts):
                 identity = in_file.numbered(identity_of("id", own_id) if own_id else row_identity(row.cells))
-            day = self._date(_text(row, date_column), order, place) if is_dated else None
+            fault = row.content.fault if row.content else None
+            day = self._date(_text(row, date_column), order, place) if is_dated and not fault else None
             if day and self._since and day < self._since:
                 early += 1
                 continue
@@ -65,6 +66,7 @@ class TextMaker:
                 identity,
                 content.parts,
                 content.doubts,
+                fault,
             )
         if early:
             self._warn(f"{table.name}: --since leaves out {early:,} text(s) dated before {self._since}.")

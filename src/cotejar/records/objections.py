@@ -31,6 +31,8 @@ class Reason(StrEnum):
     INCOMPLETE = "incomplete"
     BROKEN_RULE = "broken_rule"
     NOT_IN_CATALOGUE = "not_in_catalogue"
+    UNREADABLE = "unreadable"
+    DUPLICATE = "duplicate"
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,6 +39,8 @@ _SPANISH_REASONS = {
     "incomplete": "incompleto",
     "broken_rule": "incumple una regla",
     "not_in_catalogue": "no está en el catálogo",
+    "unreadable": "ilegible",
+    "duplicate": "posible duplicado",
 }
 # The rows of one text repeat it up to this many characters in all. Past that, only the first has it whole.
 _MOST_REPEATED = 10_000

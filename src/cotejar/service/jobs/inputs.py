@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def texts_in_files(request: ExtractRequest, warn: Warn) -> Generator[Text, None,
         if strays := request.per_file.keys() - {path.name for path in paths}:
             raise InputError(f"`perFile` names {min(strays)[:80]!r}, which is not among the `files`.")
         for options, alike in groupby(paths, lambda path: reading_of(request, request.per_file.get(path.name))):
-            yield from read_texts(list(alike), options, warn)
+            yield from read_texts(list(alike), replace(options, among_others=len(paths) > 1), warn)
 
 
 @contextmanager

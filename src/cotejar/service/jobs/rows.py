@@ -216,6 +216,7 @@ def _write_answer(outcome: Outcome[Any]) -> tuple[str | None, str | None, str | 
 
 def _write_text(text: Text) -> str:
     given = {"id": text.id, "text": text.text, "reference_date": text.reference_date, "kept": dict(text.kept)}
+    given["fault"] = text.fault
     found = {"identity": text.identity, "parts": [*map(asdict, text.parts)], "doubts": [*map(asdict, text.doubts)]}
     return json.dumps(given | {name: value for name, value in found.items() if value}, default=str)
 

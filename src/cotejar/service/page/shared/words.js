@@ -56,6 +56,8 @@ export const reasonName = named({
   refused: t("The model refused", "El modelo se negó"),
   too_long: t("Too long", "Demasiado largo"),
   empty: t("Empty", "Vacío"),
+  unreadable: t("Can't be read", "No se puede leer"),
+  duplicate: t("May be a duplicate", "Posible duplicado"),
 });
 
 /** What a row or a result says of where it came from. */
