@@ -26,6 +26,7 @@ MinConfidence = Annotated[float | None, option("--min-confidence", "P", "Reject 
 TaskName = Annotated[
     str | None, option("--task", "NAME", "The name that the labels are kept under. Default: one made of the fields.")
 ]
+SendLabels = Annotated[bool, option("--send-labels", None, "Let a hosted model see the task's labels, as examples.")]
 ReaderFile = Annotated[
     Path | None, option("--reader", "READER", "Made by 'cotejar learn'. It reads first; --model gets its doubts.")
 ]
@@ -87,6 +88,7 @@ def task_options(
     escalate: Escalate = None,
     min_confidence: MinConfidence = None,
     task: TaskName = None,
+    send_labels: SendLabels = False,
     reader: ReaderFile = None,
     rule: Rules = None,
     compute: Computed = None,

@@ -36,6 +36,7 @@ class TaskOptions(TypedDict, total=False):
     escalate: str | None
     min_confidence: float | None
     task: str | None
+    send_labels: bool
     reader: "Learnt | str | os.PathLike[str] | None"
     keep_doubtful: bool
     # Each may be given once or many times, as the command takes it, and under either name.

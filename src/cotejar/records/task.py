@@ -27,6 +27,8 @@ CaseSource: TypeAlias = "str | os.PathLike[str] | Iterable[Case | Mapping[str, A
 class Example:
     text: str = field(repr=False)
     records: tuple[dict[str, Any], ...] = field(repr=False)
+    # A stored label, which may not leave the machine.
+    private: bool = False
 
 
 class Learnt(Protocol):
@@ -69,6 +71,7 @@ class Task:
     catalogues: Mapping[str, Any] = field(default_factory=dict)
     # The examples are the task's labels, oldest first, and more may come.
     examples_grow: bool = False
+    send_labels: bool = False
 
     def __post_init__(self) -> None:
         _check_count("--repairs", self.repairs, 0, MAX_REPAIRS)
@@ -77,6 +80,8 @@ class Task:
         for name, text in (("--instructions", self.instructions), ("--escalate", self.escalate)):
             if not isinstance(text, str | None):
                 raise InputError(f"{name} must be text.")
+        if not isinstance(self.send_labels, bool):
+            raise InputError("send_labels must be True or False.")
         check_task_name(self.task)
         if self.reader:
             self.reader.check_fits(self.schema, self.many)

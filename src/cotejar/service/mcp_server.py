@@ -65,6 +65,7 @@ class Tools:
         instructions: str | None = None,
         many: bool = False,
         task: str | None = None,
+        send_labels: bool = False,
         labels: list[str] | None = None,
         reader: str | None = None,
         learn: bool = False,
@@ -88,7 +89,8 @@ class Tools:
         tables with a text column and a column for each field to learn one from; with `model` "none" it reads alone.
         `learn` has one learn from the model as it goes, which pays on thousands of texts.
         A `rule` is like "amount == quantity * price"; `compute` maps new fields to such expressions, and `catalogue`
-        maps fields to tables that they must match. `task` names the stored corrections to use.
+        maps fields to tables that they must match. `task` names the stored corrections to use; set `send_labels` only
+        if the user allows a hosted model to see them as examples.
         """
         given = {name: value for name, value in locals().items() if value is not None}
         summary, first = Summary(), dict[str, list[Any]](first_records=[], first_rejects=[], warnings=[])

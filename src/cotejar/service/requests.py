@@ -154,6 +154,7 @@ class ExtractRequest(Reading, TaskRequest, Files, JobRequest):
     repairs: int = 1
     pack: int = 1
     escalate: Name | None = None
+    send_labels: bool = Field(False, description="Let a hosted model see the task's labels, as examples")
     min_confidence: float | None = None
     reader: bool | Upload = Field(False, description="A reader's file, or true for one learnt from the task's labels")
     learn: bool = Field(False, description="Teach a reader from the model's records as the job goes on")

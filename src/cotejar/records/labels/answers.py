@@ -83,7 +83,8 @@ class Answers:
             # A prompt's example has no date to count "mañana" from.
             if label.covers(task.schema) and label.text not in unless and not (task.has_dates and label.reference_date):
                 with suppress(InputError):
-                    examples[label.id] = label, example_of(Case("", label.text, label.expected), task.schema, task.many)
+                    example = example_of(Case("", label.text, label.expected), task.schema, task.many)
+                    examples[label.id] = label, replace(example, private=not task.send_labels)
         self.store.note_use(self._run, (label for label, _ in examples.values()))
         return tuple(example for _, example in examples.values())
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from math import sqrt
 
+from cotejar.core.model import Traits
 from cotejar.records.task import Example, Task
 from cotejar.schemas.paths import field_name
 from cotejar.schemas.schema import Schema
@@ -32,6 +33,20 @@ def with_chosen_examples(task: Task) -> tuple[Task, ...]:
     else:
         return (task,)
     return tuple(replace(task, examples=choice, examples_grow=False) for choice in choices)
+
+
+@lru_cache(maxsize=32)
+def without_private(task: Task, traits: Traits) -> Task:
+    """The task as this model may see it. A recording is sent nothing, and needs the prompt that it was made with."""
+    if traits.embedded or traits.recorded or not any(example.private for example in task.examples):
+        return task
+    return replace(task, examples=tuple(example for example in task.examples if not example.private))
+
+
+@lru_cache(maxsize=32)
+def with_private_shown(task: Task) -> Task:
+    """As `--send-labels` shows it. Only for finding replies in the ledger: never ask a model with it."""
+    return replace(task, examples=tuple(replace(example, private=False) for example in task.examples))
 
 
 def choose(examples: Sequence[Example], schema: Schema) -> tuple[Example, ...]:

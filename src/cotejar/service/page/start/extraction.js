@@ -108,10 +108,11 @@ export function Extraction({ offer, place, go }) {
 
   async function submit(more) {
     const { attachments, referenceDate } = options;
+    const sendLabels = !offer.embedded && task?.labels > 0 && options.sendLabels;
     const readers = { reader: who !== "model", modelType: who === "reader" ? "none" : null };
     const learn = who === "model" && options.learn;
     const values = { ...sources.request(), ...definition(), ...readers, learn, attachments, referenceDate };
-    return api("extract", "POST", form({ ...values, examples: extras.examples, ...more }));
+    return api("extract", "POST", form({ ...values, examples: extras.examples, sendLabels, ...more }));
   }
 
   function needTitle() {
@@ -239,6 +240,15 @@ export function Extraction({ offer, place, go }) {
       <hr />
       ${task?.meter && html`<${Choice} label=${t("Who reads", "Quién lee")} options=${READERS} ...${bound("who")} />`}
       <p class="quiet">${whereTheyGo(offer, who)}</p>
+      ${
+        task?.labels > 0 &&
+        !offer.embedded &&
+        who !== "reader" &&
+        html`<${Check}
+          label=${t("Also send it some of the messages that I taught, as examples", "Enviarle también algunos de los mensajes que he enseñado, como ejemplos")}
+          ...${bound("sendLabels")}
+        />`
+      }
       <div class="line">
         <${Button} onClick=${tryTen}>${t("Try ten", "Probar con diez")}<//>
         <${Button} class="primary" onClick=${runAll}>${t("Run all", "Ejecutar todo")}<//>
