@@ -205,3 +205,8 @@ def test_an_output_of_the_first_version_gains_only_what_it_lacked(save, read):
     texts = read(save("a.txt", '25/3/26, 9:06 - Bar "Sol": 4 sillas\n'.join(ana)), known=known)
     assert [text.text for text in texts if text.identity not in known] == ["4 sillas"]
     assert [text.identity for text in read(save("b.txt", "".join(ana)))] == [*known]
+
+
+def test_a_damaged_export_in_a_folder_is_named(save, read):
+    [text] = read(save("in/chat.zip", b"PK\x03\x04").parent)
+    assert text.fault == "chat.zip is damaged or incomplete."

@@ -5,12 +5,12 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cotejar.core.errors import InputError
 from cotejar.core.extras import how_to_install
+from cotejar.files.content import Unreadable
 from cotejar.files.documents.pictures import check_ocr, has_ocr, picture_format
 from cotejar.files.formats import BY_ENDING, SYSTEM_FILES
 from cotejar.files.mail.chat_lines import chat_in
@@ -112,11 +112,14 @@ def _why_skipped(path: Path) -> str | None:
         return "written by an earlier run"
     if kind not in ("scan", "chat"):
         return None
-    # Folders hold all sorts of archives and pictures, and those that can't be read must not stop the rest.
-    with path.open("rb") as file, suppress(InputError):
+    # Folders hold all sorts of archives and pictures. A damaged archive may be a chat, and goes on to be rejected.
+    with path.open("rb") as file:
         source = Source(path.name, file)
-        if kind == "chat" and chat_in(source):
-            return None
+        try:
+            if kind == "chat" and chat_in(source):
+                return None
+        except InputError as error:
+            return None if isinstance(error, Unreadable) else _UNREAD_KIND
         if kind == "scan" and picture_format(source.start(16)):
             return None if has_ocr() else f"that need OCR, from the extra cotejar[ocr] ({how_to_install('ocr')})"
     return _UNREAD_KIND

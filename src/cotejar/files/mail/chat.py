@@ -170,10 +170,15 @@ class _Rows:
         for burst in _bursts(messages, days):
             # An export may end in mid-burst. The next one then adds only the rest, or an order would count twice.
             so_far = _identities(burst, seen)
-            done = next((at for at in range(len(burst), 0, -1) if so_far[at - 1] in known), 0)
-            rest = [(moment, message) for moment, message in burst[done:] if message.line not in saved]
-            if row := self._row(rest or burst, is_known=not rest):
-                yield replace(row, identity=so_far[-1] if rest or done == len(burst) else saved[burst[-1][1].line])
+            ends = [at for at in range(1, len(burst)) if so_far[at - 1] in known]
+            for start, end in pairwise([0, *ends, len(burst)]):
+                piece, identity = burst[start:end], so_far[end - 1]
+                if identity not in known:
+                    rest = [(moment, message) for moment, message in piece if message.line not in saved]
+                    piece, identity = (rest, identity) if rest else (piece, saved[piece[-1][1].line])
+                is_known = self._options.can_skip(identity)
+                if (end == len(burst) or not is_known) and (row := self._row(piece, is_known)):
+                    yield replace(row, identity=identity)
 
     def _row(self, burst: Burst, is_known: bool) -> Row | None:
         moment, first = burst[0]

@@ -55,7 +55,7 @@ class _Folder:
             identity = self.maker.identity(listed)
             if identity and identity in given:
                 continue
-            is_wanted = not (identity and identity in self._options.known) and not self._is_early(listed)
+            is_wanted = not self._options.can_skip(identity) and not self._is_early(listed)
             mail = self._download(uid, listed, size) if is_wanted else listed
             if mail and (row := self.maker.bare(uid, mail)).identity not in given:
                 self._given.add(row.identity)

@@ -67,7 +67,7 @@ class MailRows:
         if mail.fault:
             self._warn_once("unreadable", mail.fault)
             return replace(row, content=Content(fault=mail.fault))
-        if row.identity and row.identity in self._options.known:
+        if self._options.can_skip(row.identity):
             is_whole = not self._options.attachments or all(isinstance(piece, str) for piece in mail.pieces)
             return row if is_whole else replace(row, cells={**row.cells, "subject": "", "text": ""})
         if "\ufffd" in str(row.cells["text"]):
