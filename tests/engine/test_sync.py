@@ -5,10 +5,7 @@ import sys
 
 import pytest
 
-from cotejar.engine.meter import watch_meters
-from cotejar.engine.run import open_run
-from cotejar.engine.sync import run_sync
-from tests.engine.asking import question
+from cotejar import InputError, chat_json
 
 INTERRUPTED_PROGRAM = """
 import asyncio, signal
@@ -34,27 +31,19 @@ except KeyboardInterrupt:
 
 
 def test_a_job_runs_inside_a_running_loop(server):
-    server.script("answer")
-
-    async def job():
-        async with open_run("test", server.options) as run:
-            return await run.model.ask(question("q"), step="test")
+    server.script("[1]")
 
     async def cell():
-        return run_sync(job())
+        return chat_json("q", **server.options)
 
-    with watch_meters(meters := []):
-        assert asyncio.run(cell()).reply.text == "answer"
-    assert meters[0].usage.calls == 1
+    result = asyncio.run(cell())
+    assert (result.value, result.usage.calls) == ([1], 1)
 
 
 def test_an_error_reaches_the_caller_inside_a_running_loop():
-    async def job():
-        raise LookupError
-
     async def cell():
-        with pytest.raises(LookupError):
-            run_sync(job())
+        with pytest.raises(InputError):
+            chat_json([])
 
     asyncio.run(cell())
 

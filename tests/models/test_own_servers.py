@@ -9,8 +9,9 @@ from cotejar.core.errors import ModelUnavailable, PromptTooLong
 from cotejar.core.model import Stop
 from cotejar.models.registry import open_model
 from cotejar.models.tuning import Tuning
-from tests.engine import asking
+from tests.engine.extracting import ends, extract
 from tests.support.asking import ORDER, ask, ask_all, request
+from tests.support.orders import reader
 from tests.support.providers import ollama, vllm
 from tests.support.scripted import Say
 
@@ -20,9 +21,9 @@ def ok(_):
 
 
 def test_time_in_a_queue_behind_our_own_calls_is_no_time_out(server):
-    server.script(ollama(asking.echo, seconds=0.25))
-    answers, _ = asking.ask_all(range(10), model="ollama:x", base_url=server.url, timeout=1.5)
-    assert (asking.said(answers), len(server.requests)) == ([f"re {number}" for number in range(10)], 10)
+    server.script(ollama(reader, seconds=0.25))
+    done = extract(10, server, model="ollama:x", timeout=1.5)
+    assert (ends(done), len(server.requests)) == (["saved"] * 10, 10)
 
 
 def test_a_call_that_others_overtake_times_out_while_they_go_on(server):
@@ -48,11 +49,11 @@ def test_after_a_time_out_fewer_calls_go_at_once(server):
         counts.append(len(serving))
         time.sleep(0.1)
         serving.remove(received.last)
-        return "ok"
+        return reader(received)
 
     server.script(*[Say("late", delay=60)] * 4, answer)
-    answers, _ = asking.ask_all("abcd", concurrency=4, timeout=1, **server.options)
-    assert (asking.said(answers), max(counts) < 4) == (["ok"] * 4, True)
+    assert ends(extract(4, server, concurrency=4, timeout=1)) == ["saved"] * 4
+    assert max(counts) < 4
 
 
 def contexts(server):

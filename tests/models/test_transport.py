@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
+from cotejar import chat_json
 from cotejar.core.errors import InputError, ModelError, ModelUnavailable
 from cotejar.models.network import proxy_for
 from cotejar.models.registry import open_model
-from tests.engine.asking import ask_all, echo, said
 from tests.support.asking import ask
 from tests.support.programs import require_program
 from tests.support.proxy import Proxy
@@ -16,6 +16,10 @@ from tests.support.scripted import ScriptedServer
 
 # Only the test's proxy is asked for this name, and it takes every name to the scripted server.
 FAR = "models.invalid"
+
+
+def echo(request):
+    return [request.last]
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +53,7 @@ def test_a_proxy_is_told_the_host_and_its_own_login_and_nothing_else(tls_server,
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private")
     with Proxy(tls_server, login) as proxy:
         monkeypatch.setenv("HTTPS_PROXY", proxy.url)
-        assert said(ask_all(["private"], model="openai:x", base_url=f"https://{FAR}/v1?k=private")[0]) == ["re private"]
+        assert chat_json("private", model="openai:x", base_url=f"https://{FAR}/v1?k=private").value == ["private"]
     assert proxy.heard.startswith(f"CONNECT {FAR}:443 ".encode())
     assert b"private" not in proxy.heard
     assert base64.b64encode(login.encode()) in proxy.heard
@@ -63,7 +67,7 @@ def test_plain_http_to_another_machine_goes_through_the_proxy(server, monkeypatc
     monkeypatch.setenv("OPENAI_API_KEY", "sk-private")
     with Proxy(server) as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)
-        assert said(ask_all("a", model="openai:x", base_url=f"http://{FAR}/v1")[0]) == ["re a"]
+        assert chat_json("a", model="openai:x", base_url=f"http://{FAR}/v1").value == ["a"]
     assert server.requests[0].path == f"http://{FAR}/v1/chat/completions"
     assert "proxy-authorization" not in server.requests[0].headers
 
@@ -73,7 +77,7 @@ def test_a_model_on_this_machine_is_called_without_the_proxy(server, monkeypatch
     server.script(echo)
     with Proxy(server) as proxy:
         monkeypatch.setenv(variable, proxy.url)
-        assert said(ask_all("a", **server.options)[0]) == ["re a"]
+        assert chat_json("a", **server.options).value == ["a"]
     assert proxy.heard == b""
 
 
@@ -118,17 +122,18 @@ def test_a_proxy_that_wants_a_login_says_so(server, monkeypatch, scheme):
 def test_the_headers_that_a_providers_sdk_would_send(server, monkeypatch, model, variable, value, header):
     server.script(echo)
     monkeypatch.setenv(variable, value)
-    ask_all(["q"], model=model, base_url=server.url)
+    chat_json("q", model=model, base_url=server.url)
     assert server.requests[0].headers[header] == "ours"
     assert ("anthropic-version" in server.requests[0].headers) == model.startswith("anthropic")
 
 
 def test_https_takes_only_a_certificate_that_is_trusted(tls_server, certificate, monkeypatch):
-    assert (said(ask_all("a", max_calls=1, **tls_server.options)[0]), tls_server.requests) == (["BudgetExceeded"], [])
+    assert "--max-calls" in chat_json("a", max_calls=1, **tls_server.options).error
+    assert not tls_server.requests
     with pytest.raises(ModelUnavailable, match=r"not trusted.*SSL_CERT_FILE"):
         ask(open_model("openai:x", base_url=tls_server.url))
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate.with_name("missing.pem")))
     with pytest.raises(InputError, match=r"SSL_CERT_FILE names .*missing\.pem"):
         ask(open_model("openai:x", base_url=tls_server.url))
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-    assert said(ask_all("a", max_calls=1, **tls_server.options)[0]) == ["re a"]
+    assert chat_json("a", max_calls=1, **tls_server.options).value == ["a"]

@@ -1,1 +1,1 @@
-"""The one gateway to models: ledger, budget, retries and continuation."""
+"""A run, the wrappers that it puts around its models, its ledger, and the continuation of cut JSON."""

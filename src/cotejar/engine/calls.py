@@ -39,8 +39,13 @@ current_call: contextvars.ContextVar[Call] = contextvars.ContextVar("current_cal
 class Calls:
     """The calls of one run, to all of its models. They are made on the event loop that opened it."""
 
-    def __init__(self, check_options: Callable[[], None], waiting: Callable[[], AbstractContextManager[None]]) -> None:
-        self.loop = asyncio.get_running_loop()
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        check_options: Callable[[], None],
+        waiting: Callable[[], AbstractContextManager[None]],
+    ) -> None:
+        self.loop = loop
         self.pending: dict[str, tuple[Call, asyncio.Task[Answer]]] = {}
         self.waiting = waiting
         self._check_options = check_options

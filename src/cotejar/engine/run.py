@@ -34,12 +34,13 @@ class Run(Gateway):
         self.id = meter.run_id
         self.settings = settings
         self.host = host
+        self.loop = asyncio.get_running_loop()
         self.meter = meter
         self.entries: RunEntries | None = None
-        self._deadline = Deadline(settings.deadline)
-        self.until_deadline, self.overdue = self._deadline.kept, self._deadline.overdue
+        self.deadline = Deadline(settings.deadline)
+        self.until_deadline, self.overdue = self.deadline.kept, self.deadline.overdue
         self._cleanup = cleanup
-        self._recorder: Recorder | None = None
+        self.recorder: Recorder | None = None
         self._stack: Stack | None = None
         self._has_pending = False
 
@@ -48,7 +49,7 @@ class Run(Gateway):
         main, fallback = self._opener.open(settings.model), self._opener.open(settings.fallback or NO_MODEL)
         if host.uses_ledger:
             database = host.database or cleanup.enter_context(closing(Database(settings.ledger)))
-            self._recorder = _open_recorder(settings)
+            self.recorder = _open_recorder(settings)
             self.entries = RunEntries(database, meter, job=job, model=main.name)
         self.model = self._wrapped(main)
         self._models = {settings.model: self.model}
@@ -133,8 +134,7 @@ class Run(Gateway):
         if self._stack is None:
             from cotejar.engine.stack import Stack
 
-            ours = self.settings, self.host, self.meter, self._deadline, self.entries, self._recorder
-            self._stack = Stack(*ours, self._opener.refuse_unused, self._cleanup)
+            self._stack = Stack(self, self._opener.refuse_unused, self._cleanup)
         return self._stack
 
     async def _finish(self, error: BaseException | None) -> None:

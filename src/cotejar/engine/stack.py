@@ -13,41 +13,28 @@ from cotejar.core.errors import CotejarError
 from cotejar.core.model import Model
 from cotejar.engine.budget import Budget
 from cotejar.engine.calls import Calls, Ledgered, Shared
-from cotejar.engine.hosting import Host
-from cotejar.engine.ledger.entries import RunEntries
 from cotejar.engine.ledger.leases import open_leases
 from cotejar.engine.limits import Limited, Pace
-from cotejar.engine.meter import Deadline, Meter
-from cotejar.engine.options import Settings
 from cotejar.engine.retry import Backoff, Retried
-from cotejar.models.recording import Recorded, Recorder
+from cotejar.models.recording import Recorded
 
 if TYPE_CHECKING:
     from cotejar.engine.batching import Batcher
+    from cotejar.engine.run import Run
 
 
 class Stack:
     """What the wrappers of one run share."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        host: Host,
-        meter: Meter,
-        deadline: Deadline,
-        entries: RunEntries | None,
-        recorder: Recorder | None,
-        check_options: Callable[[], None],
-        cleanup: AsyncExitStack,
-    ) -> None:
-        self.calls = Calls(check_options, host.waiting)
-        self.budget = Budget(settings, deadline, host.total_budget)
-        self._settings = settings
-        self._paces = host.paces
-        self._meter = meter
-        self._entries = entries
-        self._leases = entries and cleanup.enter_context(open_leases(entries.database.path))
-        self._recorder = recorder
+    def __init__(self, run: "Run", check_options: Callable[[], None], cleanup: AsyncExitStack) -> None:
+        self.calls = Calls(run.loop, check_options, run.host.waiting)
+        self.budget = Budget(run.settings, run.deadline, run.host.total_budget)
+        self._settings = settings = run.settings
+        self._paces = run.host.paces
+        self._meter = run.meter
+        self._entries = run.entries
+        self._leases = cleanup.enter_context(open_leases(run.entries.database.path)) if run.entries else None
+        self._recorder = run.recorder
         self._cleanup = cleanup
         self._all_slots = asyncio.Semaphore(settings.concurrency)
         self._retried: dict[tuple[str, str], Model] = {}
