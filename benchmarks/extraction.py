@@ -22,7 +22,7 @@ from tempfile import TemporaryDirectory
 from tqdm import tqdm
 
 from cotejar import aextract
-from cotejar.engine.resident import run_resident
+from cotejar.engine.hosting import run_resident
 from cotejar.models.local.weights import ensure_gguf
 
 METHODS = ("cotejar", "instructor", "plain")

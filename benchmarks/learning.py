@@ -21,7 +21,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cotejar
-from cotejar.engine.resident import run_resident
+from cotejar.engine.hosting import run_resident
 from cotejar.records.measure.scoring import score_text
 from cotejar.schemas.loading import load_record_schema
 

@@ -13,7 +13,7 @@ from cotejar.engine.ledger.entries import RunEntries, entries_used, ledger_key
 from cotejar.engine.ledger.leases import Leases
 from cotejar.engine.meter import Deadline
 from cotejar.engine.options import Settings
-from cotejar.engine.side_loop import on_loop
+from cotejar.engine.sync import on_loop
 from cotejar.models.wrapper import Wrapper
 
 # How long an interrupted run waits for replies that are already being paid for.
