@@ -68,6 +68,7 @@ def test_names_and_separators_as_people_type_them():
         ("a:int 1-20", "may come a range"),
         ("a:int 20..1", "empty"),
         ("a:int 1..1.500", "whole numbers"),
+        ("a:float 1.000..", "Write 1000, or for decimals"),
         ("a:bool 1..2", "can't have a range"),
         ("a:x|y 1..2", "can't have a range"),
         ("a:str|None", "one type"),

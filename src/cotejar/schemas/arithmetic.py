@@ -134,6 +134,7 @@ class Arithmetic:
             if taken := [name for name in own.added if name in variant.properties]:
                 english = f"{taken[0]!r} is both a field and a column of a catalogue; rename one of them."
                 raise SchemaError(Phrase(english, f"{taken[0]!r} es a la vez un campo y una columna del catálogo."))
+            _check_apart([*variant.properties, *own.added, *variant.computed])
             names = outer | dict.fromkeys(map(_identifier, own.added), ())
             names |= {_identifier(name): shape.variants for name, shape in variant.properties.items()}
             for name, shape in variant.properties.items():
@@ -141,7 +142,9 @@ class Arithmetic:
             names |= dict.fromkeys(map(_identifier, variant.computed), ())
             own.computed = _in_order({name: self._parsed(source, names) for name, source in variant.computed.items()})
             for source in (*(rule for listed in variant.all("x-rules") for rule in _listed(listed)), *rules):
-                tree, _ = self._parsed(source, names)
+                tree, used = self._parsed(source, names)
+                if not used:
+                    raise refusal(source, "names no field, so it checks nothing", "no nombra ningún campo")
                 # Each part of "a and b" is judged even where the other rests on a null.
                 parts = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) else [tree]
                 own.rules += [(part, [*dict.fromkeys(self._used(part, names, source))]) for part in parts]
@@ -211,8 +214,7 @@ class Arithmetic:
         own, typed = self._own_of(fit), dict[str, Any]()
         scope = outer.new_child(typed)
         for name, table in own.lookups.items():
-            row = (value.get(name) is not None and table.row_for(str(value[name]))) or {}
-            typed |= {_identifier(f"{name}_{column}"): _scalar(row.get(column), ()) for column in table.columns}
+            typed |= {_identifier(f"{name}_{column}"): cell for column, cell in _cells(table, value.get(name)).items()}
             worked |= {(*path, f"{name}_{column}"): True for column in table.columns}
         # Lists and objects come last, since their expressions may use the values beside them.
         for key in sorted(value, key=lambda key: isinstance(value[key], dict | list)):
@@ -258,6 +260,15 @@ def _objects(variants: Variants) -> Variants:
     return [one for one in (*variants, *listed) if "object" in one.kinds and one.declared]
 
 
+def _cells(table: Lookup, value: Any) -> dict[str, Any]:
+    """Of the row that a value names. A list of values has a list in each column."""
+    if isinstance(value, list):
+        rows = [_cells(table, one) for one in value]
+        return {column: [row[column] for row in rows] for column in table.columns}
+    row = (value is not None and table.row_for(str(value))) or {}
+    return {column: _scalar(row.get(column), ()) for column in table.columns}
+
+
 def _listed(rules: object) -> Sequence[Any]:
     return rules if isinstance(rules, list) else [rules]
 
@@ -272,6 +283,15 @@ def _in_order(parsed: dict[str, tuple[ast.expr, list[str]]]) -> dict[str, ast.ex
         raise SchemaError(
             Phrase(f"{name} is computed from itself.", f"{name} se calcula a partir de sí mismo.")
         ) from None
+
+
+def _check_apart(names: Sequence[str]) -> None:
+    """`price (€)` and `price ($)` would share one value."""
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(_identifier(name), name)) != name:
+            english = f"{other!r} and {name!r} differ only in their signs; rename one of them."
+            raise SchemaError(Phrase(english, f"{other!r} y {name!r} solo se distinguen por sus signos; cambia uno."))
 
 
 def _identifier(name: str) -> str:
@@ -294,6 +314,6 @@ def _plain(value: Any) -> Any:
         return {key: _plain(inner) for key, inner in value.items()}
     if isinstance(value, Decimal):
         return None if not value.is_finite() else int(value) if value == value.to_integral_value() else float(value)
-    return (
-        value if isinstance(value, str | int | None) else value.isoformat() if isinstance(value, date | time) else None
-    )
+    if isinstance(value, str | date | time):
+        return str(value) if isinstance(value, str) else value.isoformat()
+    return value if isinstance(value, int) else None

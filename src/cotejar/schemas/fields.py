@@ -29,6 +29,8 @@ _EXAMPLE = 'as in "item:str, quantity:int 1..20, size:small|large, tags:list[str
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _NUMBER = r"[-+]?\d{1,18}(?:\.\d{1,18})?"
 _RANGE = re.compile(rf"(?<=[\s\]])({_NUMBER})? ?\.\. ?({_NUMBER})?$")
+# "1.000" is a thousand to half of the people who write it.
+THOUSANDS = re.compile(r"(?<![\w.])[1-9]\d{0,2}(?:\.\d{3})+(?!\w)")
 _DESCRIPTION = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)( ?\??)$")
 _DERIVED = re.compile(r" derived$", re.IGNORECASE)
 _LIST = re.compile(r"list ?\[(.*)\]|(\w+)\[\]", re.IGNORECASE)
@@ -106,6 +108,14 @@ def _bounded(name: str, spec: str) -> JsonSchema:
             Phrase(
                 f"The range of {name!r} takes whole numbers, written without separators, as in 1..1500.",
                 f"El rango de {name!r} lleva números enteros, sin separadores, como 1..1500.",
+            )
+        )
+    if end := next((end for end in found.groups() if end and THOUSANDS.search(end)), None):
+        whole = end.replace(".", "")
+        raise SchemaError(
+            Phrase(
+                f"The range of {name!r} has {end}. Write {whole}, or for decimals add a 0: {end}0.",
+                f"El rango de {name!r} tiene {end}. Escribe {whole} o, si son decimales, {end}0.",
             )
         )
     if low is not None and high is not None and low > high:

@@ -1,12 +1,12 @@
 import pickle
 from contextlib import closing
 
+import pandas
 import pytest
 
 import cotejar
 from cotejar.core.texts import Text
 from cotejar.engine.ledger.database import Database
-from cotejar.records.checks.catalogue.table import load_catalogue
 from cotejar.records.labels.answers import Answers
 from cotejar.records.preparing import prepare_task
 
@@ -26,7 +26,7 @@ TI-010;Tijeras;;Papelería;2,10
 """
 NAMES = [
     *("Grapadora", "Goma de borrar", "Bolígrafo azul", "Bolígrafo rojo", "Lápiz", "Tijeras"),
-    *("Cuaderno", "Carpeta", "Regla", "Calculadora", "Tiza", "Pegamento"),
+    *("Cuaderno", "Carpeta", "Regla", "Calculadora", "Tiza", "Pegamento", "Mesa de ping pong", "Pan sin gluten"),
 ]
 
 
@@ -34,6 +34,18 @@ NAMES = [
 def products(tmp_path):
     (path := tmp_path / "products.csv").write_text(PRODUCTS, "cp1252")
     return path
+
+
+@pytest.fixture
+def match(server):
+    """The record of an order of two, or the reason why there is none."""
+
+    def outcome(value, catalogue, **options):
+        server.script({"item": value, "quantity": 2})
+        done = cotejar.extract(f"{value} (x2)", FIELDS, catalogue={"item": catalogue}, **options, **server.options)
+        return done.records[0] if done.records else {"reason": done.outcomes[0].reason}
+
+    return outcome
 
 
 @pytest.mark.parametrize(
@@ -58,33 +70,100 @@ def products(tmp_path):
         ("GM-205", None),
     ],
 )
-def test_a_value_names_one_row_or_none(products, value, code):
-    catalogue = pickle.loads(pickle.dumps(load_catalogue(products, print)))
-    assert (catalogue.row_for(value) or {}).get("Código") == code
+def test_a_value_names_one_row_or_none(match, products, value, code):
+    found = match(value, products)
+    assert (found.get("item_Código"), found.get("reason")) == (code, None if code else "not_in_catalogue")
 
 
-def test_a_column_of_prices_becomes_numbers_and_one_of_codes_does_not():
-    rows = [{"code": "007", "price": "1 250,50 €"}, {"code": "8", "price": "3"}, {"code": "9", "price": "n/a"}]
-    catalogue = load_catalogue(rows, print)
-    assert [tuple(catalogue.row_for(code).values()) for code in ("007", "8", "9")] == [
-        ("007", 1250.5),
-        ("8", 3),
-        ("9", "n/a"),
+@pytest.mark.parametrize(
+    ("value", "name", "is_it"),
+    [
+        ("leche con lactosa", "Leche sin lactosa", False),
+        ("leche sin lactosa", "Leche con lactosa", False),
+        ("leche", "Leche sin lactosa", False),
+        ("leches sin lactosa", "Leche entera sin lactosa", True),
+        ("café sin leche con azúcar", "Café con leche sin azúcar", False),
+        ("pan con lactosa sin gluten", "Pan sin gluten ni lactosa", False),
+        ("bread with gluten", "Gluten-free bread", False),
+        ("bread without gluten", "Gluten-free bread", True),
+        ("mesa", "Mesa de ping pong", False),
+        ("mesas de ping-pong", "Mesa de ping pong", True),
+        ("sillas", "Silla de ruedas", False),
+        ("café", "Café con leche", False),
+        ("caja", "Caja de herramientas", False),
+        ("funda para portátil", "Portátil con funda", False),
+        ("cinta", "Cinta de embalar", True),
+        ("leche", "Leche de 1 L", True),
+        ("gomas", "Caja de 12 gomas de borrar", True),
+        ("bolígrafos azules", "Bolígrafo azul de punta fina", True),
+        ("talleres nunez", "Talleres Núñez, S.L.", True),
+        ("ACME", "Acme Ltd", True),
+        ("Alberta Gil", "Alberto Gil", False),
+    ],
+)
+def test_some_of_a_names_words_are_not_enough_where_the_rest_make_it_another_thing(match, value, name, is_it):
+    found = match(value, [name, "Grapadora"])
+    assert found.get("item_name", found.get("reason")) == (name if is_it else "not_in_catalogue")
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.200", "950"], [1200, 950]),
+        (["1,200", "950 €"], [1200, 950]),
+        (["1200", "950"], [1200, 950]),
+        (["1.200", "0,40"], [1200, 0.4]),
+        (["1.200", "0.40"], [1.2, 0.4]),
+        (["1,125", "0,125"], [1.125, 0.125]),
+        (["$1,200.50", "-$3"], [1200.5, -3]),
+        (["EUR 1.200", "950 euros"], [1200, 950]),
+        (["21 %", "4%"], [21, 4]),
+        ([1.125, "950 €"], [1.125, 950]),
+        (["1 250,50 €", "3", "n/a", "-"], [1250.5, 3, "n/a", None]),
+        (["12'50", "1'200"], [12.5, 1200]),
+        (["38 40", "42 44"], ["38 40", "42 44"]),
+        (["612 345 678", "655 000 111"], ["612 345 678", "655 000 111"]),
+        (["007", "8"], ["007", "8"]),
+        (["8412345678905", "8412345678912"], ["8412345678905", "8412345678912"]),
+        (["950 €", "20 $"], ["950 €", "20 $"]),
+        (["500 hojas", "REF 204"], ["500 hojas", "REF 204"]),
+    ],
+)
+def test_a_column_of_amounts_becomes_numbers_and_one_of_codes_does_not(match, cells, values):
+    rows = [{"code": str(1001 + at), "cell": cell} for at, cell in enumerate(cells)]
+    found = [match(row["code"], rows) for row in rows]
+    assert [(one["item_code"], one["item_cell"]) for one in found] == [
+        (row["code"], value) for row, value in zip(rows, values, strict=True)
     ]
 
 
-def test_a_customer_is_known_without_its_legal_form_but_not_by_a_like_name():
-    customers = load_catalogue(["Talleres Núñez, S.L.", "Alberto Gil", "Acme Ltd"], print)
-    assert [customers.find(name).row for name in ("talleres nunez", "ACME", "Alberta Gil")] == [0, 2, None]
+def test_prices_are_multiplied_and_added_as_numbers(match, tmp_path):
+    (table := tmp_path / "prices.csv").write_text(
+        "name;price;vat\nPortátil;1.200;252\nMonitor;950 €;200\nServidor;consultar;consultar\n", "utf-8"
+    )
+    found = match("portátil", table, compute={"net": "quantity * item_price", "gross": "item_price + item_vat"})
+    assert (found["net"], found["gross"]) == (2400, 1452)
+    assert match("servidor", table, compute="gross=item_price + item_vat") == {"reason": "invalid"}
+
+
+def test_the_other_columns_settle_a_mark_and_a_table_that_uses_both_is_refused(match):
+    assert match("harina", [{"name": "Harina", "price": "0,95", "kilos": "1,250"}])["item_kilos"] == 1.25
+    rows = [{"name": name, "price": price} for name, price in [("Sal", "0,40"), ("Té", "0.95"), ("Horno", "1.200")]]
+    with pytest.raises(cotejar.InputError, match=r"'price': 1.200 may be 1200 or 1.200"):
+        match("horno", rows)
 
 
 @pytest.mark.embedded
-def test_a_name_in_another_language_matches_by_meaning_and_another_thing_does_not(products):
-    catalogue = load_catalogue(products, print)
-    assert [(catalogue.row_for(value) or {}).get("Código") for value in ("blue pen", "microscopios")] == [
-        "BO-101",
-        None,
-    ]
+def test_a_name_in_another_language_matches_by_meaning_and_another_thing_does_not(match, products):
+    assert [match(value, products).get("item_Código") for value in ("blue pen", "microscopios")] == ["BO-101", None]
+    names = [*NAMES, "Leche sin lactosa"]
+    assert match("milk with lactose", names) == {"reason": "not_in_catalogue"}
+
+
+def test_a_catalogue_goes_to_another_process_with_its_extractor(server, products):
+    server.script({"item": "gomas", "quantity": 2})
+    extractor = cotejar.BatchExtractor(FIELDS, catalogue={"item": products}, **server.options)
+    assert "GM-204" in pickle.loads(pickle.dumps(extractor))(pandas.DataFrame({"text": ["2 gomas"]})).to_csv()
 
 
 def test_the_rows_columns_are_added_and_expressions_can_use_them(server, products):
@@ -93,6 +172,13 @@ def test_the_rows_columns_are_added_and_expressions_can_use_them(server, product
     [record] = cotejar.extract("3 lápices", f"lines:list[{{{FIELDS}}}]", **options, **server.options).records
     [line] = record["lines"]
     assert (line["item"], line["item_Código"], line["item_Precio"], record["total"]) == ("lápices", "LP-001", 0.3, 0.9)
+
+
+def test_a_list_of_values_gets_a_list_for_each_column(server, products):
+    server.script({"items": ["gomas", "lápices"]})
+    options = {"catalogue": {"items": products}, "compute": "total=sum(items_Precio)"}
+    [record] = cotejar.extract("gomas y lápices", "items:list[str]", **options, **server.options).records
+    assert (record["items_Código"], record["total"]) == (["GM-204", "LP-001"], 0.7)
 
 
 def test_a_doubtful_match_has_its_candidates_and_a_persons_choice_serves_other_texts(server, products, tmp_path):
@@ -118,6 +204,9 @@ def test_a_doubtful_match_has_its_candidates_and_a_persons_choice_serves_other_t
     [
         ("Mandad 2 gomas", "Goma de borrar", None),
         ("Mandad 2 bolígrafos, que sean rojos", "Bolígrafo rojo", None),
+        ("Mandad 2 panes sin gluten", "Pan sin gluten", None),
+        ("Mandad 2 panes con gluten", "Pan sin gluten", "not_in_catalogue"),
+        ("Mandad 2 mesas", "Mesa de ping pong", "not_in_catalogue"),
         ("Send 2 calculators", "Calculadora", None),
         ("Mandad 2 microscopios", "Grapadora", "not_in_catalogue"),
         ("Mandad 2 bolígrafos", "Bolígrafo rojo", "not_in_catalogue"),

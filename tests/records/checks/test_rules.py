@@ -4,12 +4,12 @@ import pytest
 from pydantic import BaseModel, Field
 
 import cotejar
-from cotejar.records.preparing import prepare_task
 from cotejar.schemas.fields import parse_fields
 from tests.support.cli import cotejar as command
 
 LINE = "quantity:float, price:float, amount:float?"
 INVOICE = "lines:list[{item:str, quantity:int, price:float}], total:float?"
+SOME_PRICES = INVOICE.replace("price:float", "price:float?")
 STAY = "start:date, end:date, nights:int?"
 RULE = "amount == quantity * price"
 TEXT = "3 a 12.50 = 37.50. Portes 50"
@@ -35,6 +35,26 @@ def stay(start, end, nights=None):
         (LINE, RULE, line(3, 19.99, 59.98), False),
         (LINE, RULE, line(2, 0.001, 0.004), False),
         (LINE, RULE, line(3, 2, None), None),
+        (LINE, "price <= 0.01", line(1, 0.014, None), False),
+        (LINE, "price <= 0.01", line(1, 0.01, None), True),
+        (LINE, "price >= 100", line(1, 99.996, None), False),
+        (LINE, "price == 0.01", line(1, 0.014, None), False),
+        (LINE, "price != 0", line(1, 0.004, None), True),
+        (LINE, "price <= amount", line(1, 0.504, 0.5), False),
+        (LINE, "price / quantity <= 0.5", line(1000, 504, None), False),
+        (LINE, "price / quantity <= amount", line(1000, 14, 0.01), False),
+        (LINE, "amount <= quantity * price", line(2.5, 1.99, 4.98), True),
+        (LINE, "quantity * price == 4.98", line(2.5, 1.99, None), True),
+        (LINE, "abs(amount - price) <= 0.02", line(1, 1, 1.024), False),
+        (LINE, "amount <= price <= 10", line(1, 50, None), False),
+        (LINE, "amount <= price <= 10", line(1, 5, None), None),
+        (LINE, "quantity in [1,2,3] or price < 1.1250", line(4, 1.2, None), False),
+        (LINE, "price == round(quantity * 1.21,2)", line(10, 12.1, None), True),
+        ("price:str", "price < 5", {"price": "1.200"}, False),
+        ("code:str", "code != '1.000' and code != '2,5'", {"code": "A"}, True),
+        (SOME_PRICES, "all(one.price < 5 for one in lines)", invoice(1, (1, None), (1, 9)), False),
+        (SOME_PRICES, "all(one.price < 5 for one in lines)", invoice(1, (1, None), (1, 2)), None),
+        (SOME_PRICES, "all(one.price < 5 and one.quantity < 5 for one in lines)", invoice(1, (9, None)), False),
         (LINE, "amount != None", line(3, 2, None), False),
         (LINE, "(amount or 0) < price", line(3, 2, None), True),
         (LINE, "amount / quantity == price", line(0, 2, 4), False),
@@ -44,6 +64,11 @@ def stay(start, end, nights=None):
         (INVOICE, "total == sum(line.quantity * line.price for line in lines)", invoice(8, (2, 1.5), (1, 4)), False),
         (INVOICE, "all(one.quantity <= len(lines) for one in lines)", invoice(1, (2, 1), (3, 1)), False),
         (INVOICE, "lines[0].item.upper() in ['X', 'Y']", invoice(1, (2, 1)), True),
+        (STAY, "start not in ['2026-03-09', '2026-03-19']", stay(9, 10), False),
+        (STAY, "start != 9/3/2026", stay(9, 10), False),
+        (STAY, "start.weekday != 0", stay(9, 10), False),
+        (STAY, "start.weekday() == 0", stay(9, 10), True),
+        (LINE, "(quantity - price) % 24 == amount and -7 // 2 == amount - 12", line(6, 22, 8), True),
         (STAY, "end >= start", stay(9, 10), True),
         (STAY, "end >= start", stay(10, 9), False),
         (STAY, "nights == (end - start).days", stay(9, 12, 3), True),
@@ -57,8 +82,19 @@ def stay(start, end, nights=None):
         ),
     ],
 )
-def test_a_rule_holds_is_broken_or_rests_on_a_null(fields, rule, record, holds):
-    assert [verdict.holds for verdict in prepare_task(fields, rule=rule).schema.verdicts(record)] == [holds]
+def test_a_rule_holds_is_broken_or_rests_on_a_null(fields, rule, record, holds, server):
+    schema = parse_fields(fields)
+    for field in schema["properties"].values():
+        field["x-derived"] = True
+    server.script(lambda request: record)
+    # A rule that rests on a null is not broken, and nor is its opposite.
+    reasons = [
+        cotejar.extract("A text.", schema, rule=one, **server.options).outcomes[0].reason
+        for one in (rule, f"not ({rule})")
+    ]
+    assert reasons[0] == ("broken_rule" if holds is False else None)
+    if holds is not False:
+        assert reasons[1] == ("broken_rule" if holds else None)
 
 
 @pytest.mark.parametrize(
@@ -72,14 +108,27 @@ def test_a_rule_holds_is_broken_or_rests_on_a_null(fields, rule, record, holds):
         ({"rule": "(lambda: 1)()"}, "uses more than"),
         ({"rule": "1 + " * 400 + "1"}, "longer than"),
         ({"rule": "-" * 200 + "1"}, "nests more"),
+        ({"rule": "total < 99,5"}, r"has 99,5. Write decimals with a point \(99.5\)"),
+        ({"rule": "total < 1,000"}, "thousands with no mark"),
+        ({"compute": "gross=round(total * 1,21)"}, "has 1,21"),
+        ({"compute": "least=max(total, 0,05)"}, "has 0,05"),
+        ({"rule": "total in [1,5, 2,5]"}, "has 1,5"),
+        ({"rule": "total < 1.000"}, "Write 1000, or for decimals add a 0: 1.0000"),
+        ({"rule": "total < 1.200,50"}, "has 1.200"),
+        ({"rule": "total > 0, total < 5"}, "Join conditions with and"),
+        ({"rule": "total == 1 or 2"}, "where a comparison belongs"),
+        ({"compute": "gross=total * 21% + total"}, "Write 21% as 0.21"),
+        ({"rule": "'total < 5'"}, "names no field"),
+        ({"compute": ["net (€)=total", "net ($)=total * 2"]}, "differ only in their signs"),
         ({"compute": "total"}, "NAME=EXPRESSION"),
         ({"compute": ["a=b", "b=a"]}, "computed from itself"),
         ({"compute": "rows.amount=1"}, "no field 'rows.amount'"),
     ],
 )
-def test_a_bad_expression_is_refused_before_any_call(options, cause):
+def test_a_bad_expression_is_refused_before_any_call(options, cause, server):
     with pytest.raises(cotejar.InputError, match=cause):
-        prepare_task(INVOICE, **options)
+        cotejar.extract(TEXT, INVOICE, **options, **server.options)
+    assert not server.requests
 
 
 def test_a_broken_rule_earns_one_second_reading(server):

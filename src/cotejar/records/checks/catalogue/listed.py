@@ -70,7 +70,7 @@ class _Names:
         said = own.words & words
         # Another name that has the same words of the text is as likely: "bolígrafos", in red and in blue.
         rivals = [name.row for name in names if name is not own and said <= name.words and own.words - words]
-        if own.head & said and not rivals:
+        if own.is_same_thing(words) and not rivals:
             return
         nearness = None if own.head & said else self._meanings.nearness(_phrases(text))
         if nearness is not None and _is_meant(nearness, chosen):

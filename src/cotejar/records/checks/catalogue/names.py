@@ -15,7 +15,7 @@ CANDIDATES = 3
 # A word that more names have than this finds no candidates by itself.
 _MOST_WEIGHED = 2000
 _LONGEST = 300
-_WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)*")
+_WORD = re.compile(r"¬?[^\W\d_]+|\d+(?:[.,]\d+)*")
 _CODE = re.compile(r"[A-Za-z]{0,4}\W?\d[\w./-]*")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _SIGNS = re.compile(r"(?!(?<=\d)[.,]\d{1,2}(?!\d))[\W_]")
@@ -25,9 +25,15 @@ _COMPANY = re.compile(
 # What follows one of these says what the thing is for, or made of.
 _LINKS = frozenset({"de", "del", "para", "con", "en", "of", "for", "with", "in"})
 _IDLE = _LINKS | {"el", "la", "los", "las", "the", "y", "and"}
+# The word that a name denies: "sin gluten ni lactosa", "non-slip", "sugar-free".
+_DENIAL = re.compile(r"\b(?:(?:sin|ni|no|non|without|libres? de)[ -]+([a-z]{3,})|([a-z]{3,}+)[ -]free\b(?! of))")
+_WITHOUT = "¬"
+# A use, a measure or a packing leaves a thing what it is: "goma de borrar", "leche de 1 l". "Mesa de ping pong" is not.
+_USE_OR_MEASURE = re.compile(r"[a-z]{3,}[aei]r|\d.*")
 _PACKAGING = frozenset(
     {"caja", "paquete", "bolsa", "bote", "rollo", "unidad", "box", "pack", "packet", "bag", "roll", "unit"}
 )
+_WRAPPING = _IDLE | _PACKAGING
 
 Words = frozenset[str]
 
@@ -52,8 +58,16 @@ class _Name(NamedTuple):
     @property
     def head(self) -> Words:
         """The words that say what it is."""
-        link = next((at for at, word in enumerate(self.in_order) if at and word in _LINKS), None)
-        return _telling(self.in_order[:link]) - _PACKAGING or self.words
+        return _head_and_rest(self.in_order)[0]
+
+    def is_same_thing(self, said: Words) -> bool:
+        """Whether some of its words, as they are said, can stand for it and not for another thing."""
+        head, rest = _head_and_rest(self.in_order)
+        unsaid = self.words - said
+        if any(word.startswith(_WITHOUT) or _WITHOUT + word in said for word in unsaid):
+            return False
+        is_plain = not rest or rest[0] in _PACKAGING or bool(_USE_OR_MEASURE.fullmatch(rest[0]))
+        return bool(head & said) and (is_plain or len(self.words & said) > 1)
 
 
 class NameIndex:
@@ -86,13 +100,18 @@ class NameIndex:
         value = value[:_LONGEST]
         if rows := self.exactly(value) or self._coded(value):
             return _one_of(rows)
-        words = self.words_in(value)
+        in_order = tuple(map(self._known, words_of(value)))
+        words, (head, rest) = _telling(in_order), _head_and_rest(in_order)
         for wanted in dict.fromkeys((words, words - _PACKAGING)):
-            having = self._having(wanted)
+            # "funda para portátil" has the words of "Portátil con funda", and is another thing.
+            having = [name for name in self._having(wanted) if name.head & head] if rest else self._having(wanted)
             # "gomas" may name "Goma de borrar", but "portátil" doesn't name "Funda para portátil".
             rows = {name.row for name in having if name.words == wanted} or {
                 name.row for name in having if 2 * len(name.head & wanted) >= len(name.head)
             }
+            # Each of those rows is a rival, even one that the value could not name alone.
+            if len(rows) == 1 and not any(name.row in rows and name.is_same_thing(wanted) for name in having):
+                return Found(None, [*rows])
             if rows:
                 return _one_of(rows)
         return self._nearest(value, words)
@@ -144,7 +163,21 @@ def code_of(value: str) -> str:
 
 
 def words_of(name: str) -> list[str]:
-    return _WORD.findall(_bare(_COMPANY.sub("", name)).replace(",", "."))
+    """A word that is denied is another word: "sin lactosa" gives "¬lactosa"."""
+    bare = _bare(_COMPANY.sub("", name)).replace(",", ".")
+    return _WORD.findall(_DENIAL.sub(lambda denial: f" {_WITHOUT}{denial[1] or denial[2]}", bare))
+
+
+def denies(name: str) -> bool:
+    return bool(_DENIAL.search(_bare(name)))
+
+
+def _head_and_rest(words: Sequence[str]) -> tuple[Words, list[str]]:
+    """What a thing is, its packing aside; and what it is said to be for, of or with."""
+    start = next((at for at, word in enumerate(words) if word not in _WRAPPING and not word[0].isdigit()), 0)
+    link = next((at for at, word in enumerate(words) if at > start and word in _LINKS), len(words))
+    head = _telling(words[start:link])
+    return head - _PACKAGING or head, [word for word in words[link:] if word not in _IDLE]
 
 
 def _bare(text: str) -> str:

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
-from unicodedata import normalize
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
 from cotejar.files.reading import read_tables
 from cotejar.files.table import ReadOptions, Warn, as_text
+from cotejar.records.checks.catalogue.amounts import read_amounts
 from cotejar.records.checks.catalogue.meanings import Meanings
-from cotejar.records.checks.catalogue.names import CANDIDATES, Found, NameIndex, code_of
+from cotejar.records.checks.catalogue.names import CANDIDATES, Found, NameIndex, code_of, denies
 
 CatalogueSource: TypeAlias = "Catalogue | str | os.PathLike[str] | Iterable[Mapping[str, Any] | str]"
 
@@ -26,7 +26,6 @@ _NEAR, _NEARER = 0.75, 0.2
 _LEAST_RIVALS = 5
 # In a column that names its rows, few cells are the same; in one of families or units, most are.
 _LEAST_DISTINCT = 0.6
-_AMOUNT = re.compile(r"[$€£]? ?(-?\d+(?:[., ]\d{3})*([.,]\d{1,2})?) ?[$€£]?")
 _OTHER_NAMES = re.compile(r"[;|\n]")
 
 
@@ -86,7 +85,9 @@ class Catalogue:
             by_row.setdefault(self._worded[at][0], float(nearness[0][at]))
         if len(by_row) >= _LEAST_RIVALS:
             (row, near), (_, second), *_ = by_row.items()
-            if near >= _NEAR and near - second >= _NEARER:
+            # To the encoder, "with sugar" is very near "without sugar".
+            agree = denies(value) == denies(self._worded[nearness[0].argmax()][1])
+            if near >= _NEAR and near - second >= _NEARER and agree:
                 return Found(row)
         return Found(None, list(by_row)[:CANDIDATES])
 
@@ -142,21 +143,5 @@ def load_catalogue(source: CatalogueSource, warn: Warn) -> Catalogue:
             f"debe tener de 1 a {MAX_ROWS} filas",
         )
         raise InputError(Phrase(f"{name} {english}.", f"{name} {spanish}."))
-    for column in rows[0]:
-        _read_amounts(rows, column)
+    read_amounts(rows, name, warn)
     return Catalogue(rows, name)
-
-
-def _read_amounts(rows: list[dict[str, Any]], column: str) -> None:
-    """A column of prices becomes numbers. One of whole numbers may hold codes, and stays as it is written."""
-    written = ((row, row.get(column)) for row in rows)
-    amounts = [
-        (row, _AMOUNT.fullmatch(normalize("NFKC", cell).strip())) for row, cell in written if isinstance(cell, str)
-    ]
-    marks = {amount[2][0] for _, amount in amounts if amount and amount[2]}
-    # A row of units, or an "n/a", stays as it is.
-    if len(marks) == 1 and 2 * sum(bool(amount) for _, amount in amounts) > len(amounts):
-        thousands = ", " if marks == {"."} else ". "
-        for row, amount in amounts:
-            if amount:
-                row[column] = float(re.sub(f"[{thousands}]", "", amount[1]).replace(",", "."))
