@@ -62,7 +62,7 @@ def add(
     if task is None and not labels[0].fields:
         raise InputError(f"No label in {file.name} has a record, so its fields can't name the task. Pass --task.")
     with _ledger(ledger, create=True) as database:
-        store = LabelStore.of(database, task, described.fields if described else labels[0].fields)
+        store = LabelStore.of(database, task, described or labels[0].fields)
         replaced, total = store.add(labels), len(store.all())
     report({"task": store.name, "added": len(labels) - replaced, "replaced": replaced, "labels": total})
     again = f" and replaced {replaced:,}" if replaced else ""
@@ -102,11 +102,12 @@ def list_labels(
 def export(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines, or .json for one list.")],
     task: Which = None,
+    overwrite: Annotated[bool, option("--overwrite", None, "Replace FILE, whatever it holds.")] = False,
     ledger: LedgerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a task's right answers, as --examples, eval, learn and labels add read them."""
-    from cotejar.files.writing import check_document, write_document
+    from cotejar.files.writing import as_storage_error, check_document, write_document
     from cotejar.records.labels.files import is_table
 
     if is_table(file):
@@ -116,6 +117,9 @@ def export(
         store = _named(database, task)
         labels = [json.dumps(label.as_json(), ensure_ascii=False) for label in store.all() if label.is_right]
     is_list = file.suffix.lower() == ".json"
+    with as_storage_error(file):
+        if file.exists() and not overwrite and not _holds_only(file, labels):
+            raise InputError(f"{file} holds something else, which would be lost. Choose another name, or --overwrite.")
     write_document(file, "[\n" + ",\n".join(labels) + "\n]\n" if is_list else "".join(f"{one}\n" for one in labels))
     report({"task": store.name, "labels": len(labels), "output": file})
     say(f"Wrote {counted(len(labels), 'label')} of the task {store.name} to {file}.")
@@ -141,6 +145,13 @@ def forget(
         erased = sum(store.forget() for store in stores)
     report({"tasks": [store.name for store in stores], "erased_labels": erased})
     say(f"Erased {counted(erased, 'label')}.")
+
+
+def _holds_only(file: Path, labels: list[str]) -> bool:
+    """As an earlier export does, of labels that have not changed."""
+    known = {"", "[", "]", *labels}
+    with file.open(encoding="utf-8", errors="replace") as lines:
+        return all(line.rstrip(",\n") in known for line in lines)
 
 
 def _answer(label: "Label") -> str:

@@ -1,10 +1,12 @@
 """What a task's labels say of a text. It stands whatever the reader."""
 
 import hashlib
+import logging
 import sqlite3
 from collections.abc import Collection, ItemsView, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from cotejar.core.errors import InputError
@@ -25,6 +27,8 @@ from cotejar.records.outcomes import Outcome, Record, Rejection
 from cotejar.records.task import Example, Task, example_of
 from cotejar.schemas.paths import field_name, walk
 from cotejar.text.source import Source
+
+log = logging.getLogger(__name__)
 
 Records = Sequence[dict[str, Any]]
 
@@ -59,10 +63,12 @@ class WrongCorrection(InputError):
 
 class Answers:
     def __init__(self, database: Database, task: Task, run: str) -> None:
-        self.store = LabelStore.of(database, task.task, task.schema.fields)
+        self.store = LabelStore.of(database, task.task, task.schema)
         self._task = task
         self._run = run
         self._exist = not self.store.is_empty
+        if self.store.namesake:
+            _warn_of_namesake(self.store.namesake, run)
         if self._exist and task.catalogues:
             self.store.note_use(run, [label for label in self.all() if sum(map(self._choose_rows, label.records))])
 
@@ -207,6 +213,12 @@ def without_records(outcome: Outcome[Any], wrong: Collection[int]) -> Outcome[An
     marked = [Rejection.of([MARKED_WRONG.at(record=data)], data) for data in refuted]
     kept = tuple(record for at, record in enumerate(outcome.records) if at not in wrong)
     return replace(outcome, records=kept, rejections=(*marked, *outcome.rejections))
+
+
+@lru_cache(maxsize=32)
+def _warn_of_namesake(name: str, _run: str) -> None:
+    """Once in a run."""
+    log.warning("Stored labels of these fields had other descriptions. If they mean the same, pass --task '%s'.", name)
 
 
 def _doubts(task: Task, draft: Draft) -> list[Objection]:

@@ -1,13 +1,11 @@
 """A text with its right answer, and what of that answer serves a schema."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, Literal
 
 from cotejar.files.columns import matching
 from cotejar.records.labels.cells import typed
-from cotejar.records.task import NAMED_BY_FIELDS
 from cotejar.schemas.schema import Schema
 from cotejar.text.source import Source
 
@@ -55,15 +53,3 @@ class Label:
         # A row of empty cells is how a table says that there is no record.
         is_blank = served.covers(schema) and all(value is None for record in records for value in record.values())
         return replace(served, records=()) if is_blank else served
-
-
-def name_for(fields: Iterable[str]) -> str:
-    """The name of a task that was given none. Descriptions, types and order don't change it."""
-    return NAMED_BY_FIELDS + ",".join(sorted(fields))
-
-
-def continues(name: str, fields: Iterable[str]) -> int:
-    """How many fields an unnamed task shares with these, if these are its own with a few added or renamed."""
-    old, new = set(name.removeprefix(NAMED_BY_FIELDS).split(",")), set(fields)
-    kept = len(old & new)
-    return kept if name.startswith(NAMED_BY_FIELDS) and len(old) <= len(new) <= 2 * kept and len(old) < 2 * kept else 0

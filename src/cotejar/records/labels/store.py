@@ -9,44 +9,74 @@ from typing import Any
 
 from cotejar.engine.ledger.database import Database, storable
 from cotejar.engine.ledger.history import History
-from cotejar.records.labels.label import Label, continues, name_for
+from cotejar.records.labels.label import Label
+from cotejar.records.labels.naming import Meanings, keeps_meanings, meanings_in, meanings_of, name_for, shared
+from cotejar.records.task import NAMED_BY_FIELDS
+from cotejar.schemas.schema import Schema
 
 _COLUMNS = "text, records, fields, day, author, is_right, run, id"
+_LISTED = "(SELECT value FROM json_each(?))"
 
 
 class LabelStore:
     """One task's labels. Methods that take a connection are for within `database.writing()`."""
 
-    def __init__(self, database: Database, name: str) -> None:
+    def __init__(self, database: Database, name: str, earlier: Iterable[str] = (), foreign: Iterable[str] = ()) -> None:
+        """It also reads the labels of the `earlier` tasks, but for those made in the `foreign` jobs."""
         self.database = database
         self.name = name
+        self._scope = json.dumps([name, *earlier]), json.dumps(list(foreign))
+        # An unnamed task with these fields and other descriptions, whose labels this one lacks.
+        self.namesake: str | None = None
 
     @classmethod
-    def of(cls, database: Database, name: str | None, fields: Iterable[str]) -> "LabelStore":
-        """With no name: the task that is named after these fields, or else after most of them."""
-        if name is None:
-            fields, names = list(fields), [row[0] for row in database.select("SELECT DISTINCT task FROM labels")]
-            nearest = max(names, key=lambda one: continues(one, fields), default="")
-            name = nearest if name_for(fields) not in names and continues(nearest, fields) else name_for(fields)
-        return cls(database, name.strip())
+    def of(cls, database: Database, name: str | None, fields: Schema | Iterable[str]) -> "LabelStore":
+        """With no name: the task that is named after these fields, or else after most of them.
+
+        Labels of fields that had no description yet serve too, but what is added is kept apart from them.
+        """
+        if name is not None:
+            return cls(database, name.strip())
+        own = meanings_of(fields)
+        names = [row[0] for row in database.select("SELECT DISTINCT task FROM labels")]
+        unnamed = {one: meanings_in(one) for one in names if one.startswith(NAMED_BY_FIELDS)}
+        near = {one: old for one, old in unnamed.items() if shared(old, own)}
+        serving = {one: shared(old, own) for one, old in near.items() if keeps_meanings(old, own)}
+        alike = [one for one in serving if all(near[one].get(field) for field, said in own.items() if said)]
+        name = name_for(own) if name_for(own) in names else max(alike, key=serving.__getitem__, default=name_for(own))
+        vaguer = {one: count for one, count in serving.items() if one not in alike}
+        earlier = [one for one, count in vaguer.items() if count == max(vaguer.values())]
+        store = cls(database, name, earlier, _foreign_jobs(database, [name, *earlier], own))
+        store.namesake = None if name in names else next((one for one in near if one not in serving), None)
+        return store
 
     @property
     def is_empty(self) -> bool:
-        return not self.database.select("SELECT 1 FROM labels WHERE task = ? LIMIT 1", self.name)
+        return not self._select("1", "LIMIT 1")
+
+    @property
+    def state(self) -> tuple[Any, ...]:
+        """It changes with the right answers."""
+        return tuple(self._select("count(*), total(made), max(made)", "AND is_right")[0])
 
     def all(self) -> list[Label]:
         """Oldest first."""
-        return [*_read(self.database.select(f"SELECT {_COLUMNS} FROM labels WHERE task = ? ORDER BY id", self.name))]
+        return [*_read(self._select(_COLUMNS, "ORDER BY id"))]
 
     def about(self, text: str) -> list[Label]:
         """Newest first."""
-        query = f"SELECT {_COLUMNS} FROM labels WHERE task = ? AND text = CAST(? AS TEXT) ORDER BY made DESC, id DESC"
-        return [*_read(self.database.select(query, self.name, storable(text)))]
+        rest = "AND text = CAST(? AS TEXT) ORDER BY made DESC, id DESC"
+        return [*_read(self._select(_COLUMNS, rest, storable(text)))]
+
+    def _select(self, columns: str, rest: str, *values: object) -> list[sqlite3.Row]:
+        scope = f"task IN {_LISTED} AND ifnull(run, '') NOT IN {_LISTED}"
+        return self.database.select(f"SELECT {columns} FROM labels WHERE {scope} {rest}", *self._scope, *values)
 
     def put(self, connection: sqlite3.Connection, label: Label, replaced: Iterable[Label] = ()) -> None:
         """It takes the place of the oldest that it replaces, so that the order of the others stays."""
-        ids = sorted(one.id for one in replaced if one.id)
-        connection.executemany("DELETE FROM labels WHERE id = ?", [(id,) for id in ids])
+        # An earlier task's label stays, since it serves other tasks too. The newer one wins here.
+        delete = "DELETE FROM labels WHERE id = ? AND task = ?"
+        ids = sorted(one.id for one in replaced if one.id and connection.execute(delete, (one.id, self.name)).rowcount)
         day, place = label.reference_date and str(label.reference_date), ids[0] if ids else None
         said = storable(label.text), json.dumps(label.records), json.dumps(label.fields), day
         connection.execute(
@@ -91,6 +121,17 @@ def tasks_in(database: Database) -> list[dict[str, Any]]:
         "sum(NOT is_right) AS marked_wrong, sum(author = 'file') AS imported FROM labels GROUP BY task ORDER BY task"
     )
     return [dict(row) for row in rows]
+
+
+def _foreign_jobs(database: Database, tasks: list[str], own: Meanings) -> list[str]:
+    """A stored name may lack the descriptions that its labels were made under, but their job has the schema."""
+    query = (
+        "SELECT json_extract(result, '$.schema') AS schema, json_group_array(id) FROM jobs WHERE schema NOT NULL "
+        f"AND id IN (SELECT run FROM labels WHERE task IN {_LISTED}) GROUP BY schema"
+    )
+    jobs = database.select(query, json.dumps(tasks))
+    others = [ids for schema, ids in jobs if not keeps_meanings(meanings_of(Schema(json.loads(schema))), own)]
+    return [id for ids in others for id in json.loads(ids)]
 
 
 def _read(rows: Iterable[sqlite3.Row]) -> Iterator[Label]:

@@ -26,8 +26,7 @@ def state_of(answers: Answers, task: Task) -> str:
     """It changes with anything that a reader is learnt from."""
     from cotejar.models.encoder.weights import chosen_encoder
 
-    query = "SELECT count(*), total(made), max(made) FROM labels WHERE task = ? AND is_right"
-    labels = tuple(answers.store.database.select(query, answers.store.name)[0])
+    labels = answers.store.state
     return hashlib.sha256(json.dumps([labels, task.schema.json, task.many, chosen_encoder()]).encode()).hexdigest()
 
 
