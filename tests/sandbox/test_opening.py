@@ -1,9 +1,11 @@
 import asyncio
 import secrets
+import shutil
 import subprocess
 
 import pytest
 
+import cotejar
 from cotejar import InputError, SandboxError, SandboxLimits
 from cotejar.sandbox import docker
 from cotejar.sandbox.contract import Program
@@ -44,3 +46,15 @@ def test_the_image_is_built_on_first_use_and_can_be_named(monkeypatch, tmp_path,
 def test_a_limit_must_be_in_its_range(limits):
     with pytest.raises(InputError, match="must be a"):
         SandboxLimits(**limits)
+
+
+@pytest.mark.parametrize(("flag", "limit"), [("--memory", "memory"), ("--pids-limit", "processes")])
+def test_an_engine_that_ignores_a_limit_is_no_sandbox(monkeypatch, tmp_path, server, flag, limit):
+    require_sandbox("docker", monkeypatch)
+    drop = f'for one; do shift; case $one in {flag}*) ;; *) set -- "$@" "$one";; esac; done'
+    (tmp_path / "docker").write_text(f'#!/bin/sh\n{drop}\nexec {shutil.which("docker")} "$@"')
+    (tmp_path / "docker").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    with pytest.raises(SandboxError, match=f"doesn't limit a container's {limit}\\."):
+        cotejar.code("Print 1.", sandbox="docker", output_dir=tmp_path / "output", **server.options)
+    assert not server.requests

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from cotejar.core.errors import SandboxError
-from cotejar.sandbox.contract import INPUT, NOBODY, Execution, Program, SandboxLimits
+from cotejar.sandbox.contract import INPUT, MEGABYTE, NOBODY, Execution, Program, SandboxLimits
 from cotejar.sandbox.staging import Stage, staged
 from cotejar.sandbox.supervision import ENVIRONMENT, SUPERVISOR_PROCESSES, supervise
 
@@ -25,6 +25,14 @@ _SECONDS_TO_ANSWER, _SECONDS_TO_BUILD = 30, 3600
 # The client would copy these from its own settings into the container, passwords included.
 _PROXIES = [case(f"{kind}_proxy") for kind in ("http", "https", "ftp", "all", "no") for case in (str.lower, str.upper)]
 _RUN_WHEN_INPUT_ENDS = "import subprocess, sys; sys.stdin.read(); subprocess.run(sys.argv[1:], timeout=60)"
+# Prints the limits that the kernel has for the box: under cgroup v2, with or without its own namespace, or under v1.
+_SHOW_LIMITS = """
+cd /sys/fs/cgroup || exit
+while IFS=: read -r id _ path; do [ "$id" = 0 ] && cd ".$path"; done </proc/self/cgroup
+for file in memory.max memory/memory.limit_in_bytes pids.max pids/pids.max; do
+    read -r most <$file && echo "${file%%[./]*} $most"
+done
+"""
 
 
 def default_image() -> str:
@@ -70,6 +78,20 @@ class Docker:
             async with self._removed_afterwards(container):
                 box = self._box(container, stage, limits)
                 return await supervise(box, _INTERPRETERS[program.language], stage, limits, environment=None)
+
+    async def check_limits(self) -> None:
+        """An engine without cgroups, as a rootless one on cgroup v1 is, takes the flags and ignores them."""
+        limits = SandboxLimits()
+        held = (await self.run(Program(_SHOW_LIMITS, "sh"), limits)).stdout.splitlines()
+        wanted = {
+            "memory": f"memory {limits.memory_mb * MEGABYTE}",
+            "processes": f"pids {limits.processes + SUPERVISOR_PROCESSES}",
+        }
+        if ignored := [name for name, line in wanted.items() if line not in held]:
+            raise SandboxError(
+                f"Its engine doesn't limit a container's {' or '.join(ignored)}. Rootless Docker needs cgroup v2 and "
+                "systemd for that; bubblewrap doesn't."
+            )
 
     def _box(self, container: str, stage: Stage, limits: SandboxLimits) -> list[str]:
         command = [self._client, "run", "--interactive", "--rm", f"--name={container}", "--label=cotejar"]

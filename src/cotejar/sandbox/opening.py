@@ -70,6 +70,8 @@ async def open_sandbox(name: SandboxName = "auto", image: str | None = None) -> 
 
 async def probe(back_end: str, image: str | None = None, *, build: bool = True) -> ReadySandbox:
     sandbox = Bubblewrap() if back_end == "bubblewrap" else await Docker.open(image, build=build)
+    if isinstance(sandbox, Docker):
+        await sandbox.check_limits()
     execution = await sandbox.run(Program(_PROBE, "sh"), SandboxLimits())
     lines = [line.split() for line in execution.stdout.splitlines()]
     ready = ReadySandbox(sandbox, {line[0]: line[1] for line in lines if len(line) == 2})
