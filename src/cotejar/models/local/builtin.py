@@ -25,7 +25,6 @@ class Builtin:
 
 
 DEFAULT = Builtin("local", "HuggingFaceTB/SmolLM3-3B", 4, download_gb=6.2, file_gb=1.9, memory_gb=4.0)
-# It was the default in the first release.
 SMALL = Builtin("local:small", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 8, download_gb=3.4, file_gb=1.8, memory_gb=3.5)
 
 
