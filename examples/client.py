@@ -3,7 +3,6 @@
 python examples/client.py [URL]
 """
 
-import os
 import sys
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import cotejar
 url = sys.argv[1] if len(sys.argv) > 1 else "http://127.0.0.1:8000"
 cut = '{"colours": ["red", "green", "bl'
 
-with cotejar.Client(url, token=os.environ.get("COTEJAR_TOKEN")) as client:
+with cotejar.Client(url) as client:
     print("Is it cut?", client.is_incomplete(cut))
     closed = client.attempt_repair(cut)
     print("Closed, with no model:", closed.complete_json, "- it dropped", closed.dropped["text"])

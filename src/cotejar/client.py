@@ -2,6 +2,7 @@
 
 import base64
 import os
+import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -11,6 +12,7 @@ from urllib.parse import quote
 import httpx2
 from pydantic.alias_generators import to_camel
 
+from cotejar.core.access import CHALLENGE_HEADER, PROOF_HEADER, kept_token, proof
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.files.writing import write_document
 from cotejar.models.network import is_this_machine
@@ -62,7 +64,9 @@ class Client:
     """`options` are a route's other fields, with underscores: `model_type`, `max_calls`, `text_column` and so on."""
 
     def __init__(self, url: str = "http://127.0.0.1:8000", *, token: str | None = None, timeout: float = 600) -> None:
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        """With no `token`, it finds that of your own service on this machine."""
+        headers = _bearing(token)
+        self._finds_token = not token and is_this_machine(url)
         self._http = httpx2.Client(base_url=url, headers=headers, timeout=timeout, trust_env=not is_this_machine(url))
 
     def __enter__(self) -> Self:
@@ -185,13 +189,29 @@ class Client:
 
     def _send(self, method: str, route: str, **request: Any) -> httpx2.Response:
         try:
-            response = self._http.request(method, route, **request)
+            headers = _bearing(self._own_token()) if self._finds_token else {}
+            response = self._http.request(method, route, headers=headers, **request)
         except httpx2.HTTPError as error:
             raise ServiceError(f"The service can't be reached ({type(error).__name__}).") from None
         if response.is_success:
             return response
         told = response.json() if response.headers.get("content-type") == "application/json" else {}
         raise ServiceError(told.get("error") or f"The service answered {response.status_code}.", response.status_code)
+
+    def _own_token(self) -> str | None:
+        """Only one that the service proves it has. Any user can take a free port, so this is asked every time."""
+        if not (tokens := [*filter(None, [os.environ.get("COTEJAR_TOKEN"), kept_token()])]):
+            return None
+        challenge = secrets.token_hex(16)
+        with self._http.stream("GET", "/api/service", headers={CHALLENGE_HEADER: challenge}) as response:
+            address = response.extensions["network_stream"].get_extra_info("server_addr")
+            response.read()
+        given = response.headers.get(PROOF_HEADER)
+        return next((token for token in tokens if given == proof(token, challenge, address)), None)
+
+
+def _bearing(token: str | None) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"} if token else {}
 
 
 def _typed(kind: type[T], answer: Json) -> T:

@@ -118,3 +118,13 @@ def test_a_reader_learnt_from_a_table_reads_alone_and_its_output_is_appended_to(
     with_tools(server, folder, use)
     saved = json.loads((folder / "out.json").read_text())
     assert ([(row["item_ref"], row["quantity"]) for row in saved], server.requests) == ([("G", 4), ("T", 5)], [])
+
+
+def test_an_unknown_argument_is_refused(server, folder):
+    async def use(session):
+        for name, value in (("rules", ["quantity < 2"]), ("apend", True)):
+            result = await session.call_tool("extract", {"texts": ["4 gomas"], "fields": FIELDS, name: value})
+            assert (result.is_error, f"no argument {name!r}" in result.content[0].text) == (True, True)
+
+    with_tools(server, folder, use)
+    assert not server.requests

@@ -29,7 +29,12 @@ def test_other_sites_are_refused(service, headers):
 
 
 @pytest.mark.parametrize(
-    "args", [("--host", "0.0.0.0"), ("--host", "0.0.0.0", "--token", "short"), ("--allow-host", "office")]
+    "args",
+    [
+        ("--host", "0.0.0.0", "--no-token"),
+        ("--host", "0.0.0.0", "--token", "short"),
+        ("--allow-host", "office", "--no-token"),
+    ],
 )
 def test_no_other_address_is_served_without_a_token(args):
     done = cotejar("serve", *args, timeout=60)
@@ -91,6 +96,15 @@ def test_callers_name_no_endpoint_path_or_download(service, model, fields, statu
     response = service.post("/api/extract", **{"texts": ["4 gomas"], "fields": FIELDS} | fields)
     assert (response.status_code, response.json()["success"]) == (status, False)
     assert (model.requests, service.get("/api/jobs").json()["jobs"]) == ([], [])
+
+
+def test_a_misspelt_parameter_is_refused(service, model):
+    model.script(reader)
+    service.ended(job := service.submit(texts=["4 gomas"], fields=FIELDS))
+    asked = ["rows?status=saved", "rows?state=saved", "download?withText=1", "download?tabel=rejects"]
+    assert [service.get(f"{job}/{route}").status_code for route in asked] == [200, 422, 200, 422]
+    assert service.post("/api/extract", texts=["4 gomas"], fields=FIELDS, rulez=["quantity < 2"]).status_code == 422
+    service.delete(job)
 
 
 def test_code_is_off_until_enabled(service):

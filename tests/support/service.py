@@ -9,12 +9,16 @@ from tests.support.cli import start_cotejar
 
 
 class Served:
-    def __init__(self, *args, env=None):
+    def __init__(self, *args, env=None, keeps_token=False):
+        """It wants no token unless it is given one, or `keeps_token` as it does by default."""
+        is_open = not (keeps_token or "--token" in args or "COTEJAR_TOKEN" in (env or {}))
+        args = (*args, "--no-token") if is_open else args
         self.process = start_cotejar("serve", "--port", 0, *args, env=env)
         greeting = self.process.stderr.readline()
         found = re.search(r"http://\S+", greeting)
         assert found, greeting + self.process.stderr.read()
         self.url = found[0]
+        self.link = self.process.stderr.readline().split()[-1] if keeps_token else None
         self.http = httpx2.Client(base_url=self.url, timeout=120, trust_env=False)
         self.get, self.put, self.delete = self.http.get, self.http.put, self.http.delete
 

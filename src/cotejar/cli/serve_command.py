@@ -1,19 +1,24 @@
 """`cotejar serve`."""
 
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 import typer
 
 from cotejar.cli.options import option
 from cotejar.cli.output import note
 from cotejar.cli.run_options import with_run_options
+from cotejar.core.errors import InputError
 from cotejar.core.extras import check_extra
 from cotejar.engine.options import RunOptions
 
 Token = Annotated[
     str | None,
     typer.Option(
-        "--token", metavar="TOKEN", envvar="COTEJAR_TOKEN", help="What callers must send. Prefer the variable."
+        "--token",
+        metavar="TOKEN",
+        envvar="COTEJAR_TOKEN",
+        help="What callers must send. Prefer the variable. Default: one that is made and kept for you.",
     ),
 ]
 AllowModel = Annotated[
@@ -26,9 +31,12 @@ AllowModel = Annotated[
 
 @with_run_options
 def serve(
-    host: Annotated[str, option("--host", "ADDRESS", "Any but a loopback address needs a token.")] = "127.0.0.1",
+    host: Annotated[
+        str, option("--host", "ADDRESS", "Any but a loopback address lets other machines in.")
+    ] = "127.0.0.1",
     port: Annotated[int, option("--port", "PORT", "0 takes a free one.")] = 8000,
     token: Token = None,
+    no_token: Annotated[bool, option("--no-token", None, "Let every user of this machine in. Loopback only.")] = False,
     allow_host: Annotated[
         list[str] | None, option("--allow-host", "NAME", "A name for this service. Repeatable.")
     ] = None,
@@ -51,16 +59,19 @@ def serve(
 ) -> None:
     """Serve the web page, and every job over HTTP. The --max budgets are for each job or request."""
     check_extra("serve", "The service", "fastapi", "uvicorn", "python_multipart")
+    from cotejar.core.access import keep_token
     from cotejar.engine.sync import run_sync
     from cotejar.engine.total_budget import Totals
     from cotejar.sandbox.contract import SandboxLimits
     from cotejar.service import app
     from cotejar.service.settings import ServiceSettings
 
+    if no_token and token is not None:
+        raise InputError("--no-token can't go with --token or COTEJAR_TOKEN.")
     settings = ServiceSettings(
         options,
         host=host,
-        token=token,
+        token=keep_token() if token is None and not no_token else token,
         allowed_hosts=allow_host or (),
         allowed_models=allow_model or (),
         code=enable_code,
@@ -71,6 +82,12 @@ def serve(
         jobs_at_once=jobs,
         totals=Totals(total_calls, total_tokens, total_cost, total_per),
     )
-    run_sync(
-        app.serve(settings, port, lambda url: note(f"Cotejar is at {url} and its API at {url}/docs. Ctrl-C stops it."))
-    )
+
+    def greet(url: str) -> None:
+        lines = [f"Cotejar is at {url} and its API at {url}/docs. Ctrl-C stops it."]
+        # The operator's secret for other machines stays out of a server's log.
+        if settings.token and not (token and settings.is_reachable):
+            lines.append(f"This link signs the page in, so keep it private: {url}/#token={quote(settings.token, '')}")
+        note("\n".join(lines))
+
+    run_sync(app.serve(settings, port, greet))

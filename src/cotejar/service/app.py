@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any, cast
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
@@ -55,7 +55,7 @@ def _make_app(settings: ServiceSettings) -> FastAPI:
     app = FastAPI(
         title="Cotejar",
         summary="Checked results from language models.",
-        description="If the service has a token, send it as `Authorization: Bearer TOKEN`.",
+        description="Send the service's token as `Authorization: Bearer TOKEN`.",
         version=version("cotejar"),
         # FastAPI's own pages load from other sites, and its spans hold addresses.
         docs_url=None,
@@ -73,9 +73,25 @@ def _make_app(settings: ServiceSettings) -> FastAPI:
     refused: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure, "description": "Refused, with the reason"}}
     app.include_router(chat_completions.router, responses={"default": {"description": "OpenAI's error"}})
     for module in (json_routes, jobs, rows, teaching, runs, page):
-        app.include_router(module.router, responses=refused)
+        app.include_router(module.router, responses=refused, dependencies=[] if module is page else [Depends(_known)])
     app.add_middleware(Guard, settings)
     return app
+
+
+async def _known(request: Request) -> None:
+    """A misspelt filter or option in the query would otherwise be ignored."""
+    listed = {
+        name
+        for field in request.scope["route"].dependant.query_params
+        for name in _names(field.field_info.annotation) or [field.alias]
+    }
+    if unknown := request.query_params.keys() - listed:
+        raise Refusal(422, f"{min(unknown)[:40]}: there is no such parameter.")
+
+
+def _names(kind: object) -> list[str | None]:
+    """Of parameters that are declared as one model."""
+    return [name for own, field in getattr(kind, "model_fields", {}).items() for name in (own, field.alias)]
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

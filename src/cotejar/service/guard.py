@@ -9,6 +9,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cotejar.core.access import CHALLENGE_HEADER, PROOF_HEADER, proof
 from cotejar.core.phrases import Phrase
 from cotejar.sandbox.contract import MEGABYTE
 from cotejar.service import language
@@ -25,6 +26,10 @@ from cotejar.service.settings import (
 
 UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code", "/api/learn")
 
+_WHERE_THE_TOKEN_IS = (
+    "Send the token as Authorization: Bearer TOKEN. It is the service's COTEJAR_TOKEN, or else ends the link that "
+    "'cotejar serve' printed."
+)
 _HOST = re.compile(r"(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d+)?")
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' blob:; "
@@ -64,7 +69,7 @@ class Guard:
         try:
             headers = Headers(scope=scope)
             language.choose(headers)
-            self._admit(headers, is_api=scope["path"].startswith(("/api", "/v1")))
+            self._admit(headers, scope)
             async with self._bodies.received(receive, self._most_bytes(headers, scope["path"])) as whole:
                 await self._app(scope, whole, send_safely)
         except ClientDisconnect:
@@ -77,7 +82,8 @@ class Guard:
             self._at_once -= 1
         return None
 
-    def _admit(self, headers: Headers, *, is_api: bool) -> None:
+    def _admit(self, headers: Headers, scope: Scope) -> None:
+        is_api = scope["path"].startswith(("/api", "/v1"))
         host = headers.get("host", "").lower()
         if not self._is_own(host):
             raise Refusal(403, "The Host header names another site. The operator can allow it with --allow-host.")
@@ -88,7 +94,10 @@ class Guard:
         if is_api and (token := self._settings.token):
             scheme, _, given = headers.get("authorization", "").partition(" ")
             if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
-                raise Refusal(401, "Send the token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"})
+                told = {"WWW-Authenticate": "Bearer"}
+                if (challenge := headers.get(CHALLENGE_HEADER)) and is_loopback(scope["server"][0]):
+                    told[PROOF_HEADER] = proof(token, challenge, scope["server"])
+                raise Refusal(401, _WHERE_THE_TOKEN_IS, told)
         if self._at_once > MAX_REQUESTS_AT_ONCE:
             raise busy(
                 Phrase(

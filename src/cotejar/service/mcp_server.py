@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import Tool
 
 from cotejar.agent.api import acode
 from cotejar.core.decoding import read_text_file
@@ -224,10 +225,26 @@ class Tools:
             reporting.cancel()
 
 
+class _Server(MCPServer[Any]):
+    """It refuses an argument that a tool doesn't have. Ignored, a misspelt `rule` would skip its check."""
+
+    async def list_tools(self) -> list[Tool]:
+        tools = await super().list_tools()
+        for tool in tools:
+            tool.input_schema["additionalProperties"] = False
+        return tools
+
+    async def call_tool(self, name: str, arguments: Json, context: Context[Any, Any] | None = None) -> Any:
+        for known in (tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name):
+            if unknown := arguments.keys() - known.keys():
+                raise ToolError(f"{name} has no argument {min(unknown)[:80]!r}. It has {', '.join(known)}.")
+        return await super().call_tool(name, arguments, context)
+
+
 async def serve_tools(folder: Folder, options: RunOptions) -> None:
     tools = Tools(folder, options)
     about = "Checked results from language models. Paths are relative to the one folder that these tools may use."
-    server = MCPServer("cotejar", instructions=about, version=version("cotejar"), log_level="CRITICAL")
+    server = _Server("cotejar", instructions=about, version=version("cotejar"), log_level="CRITICAL")
     for tool in (tools.extract, tools.complete_json, tools.code, tools.plan):
         server.add_tool(tool)
     try:

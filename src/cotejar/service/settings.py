@@ -8,13 +8,12 @@ from functools import cached_property
 from typing import cast
 
 from cotejar.core.errors import InputError
-from cotejar.engine.budget import require_price
 from cotejar.engine.opened_models import options_with_model
 from cotejar.engine.options import RunOptions, Settings
 from cotejar.engine.total_budget import Totals
 from cotejar.models.absent import NO_MODEL
 from cotejar.models.providers import PROVIDERS
-from cotejar.models.registry import open_model
+from cotejar.models.registry import open_model, require_price
 from cotejar.sandbox.contract import MEGABYTE, SandboxLimits
 from cotejar.sandbox.opening import SandboxName
 from cotejar.service.refusal import Refusal
@@ -48,10 +47,10 @@ class ServiceSettings:
     def check(self) -> None:
         if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
             raise InputError("A token is letters, digits and punctuation, with no spaces or accents.")
-        if (self.allowed_hosts or not is_loopback(self.host)) and len(self.token or "") < SHORTEST_TOKEN:
+        if self.is_reachable and len(self.token or "") < SHORTEST_TOKEN:
             raise InputError(
                 f"Other machines could reach this service, so it needs a token of {SHORTEST_TOKEN} characters or more. "
-                "Set COTEJAR_TOKEN."
+                "Set COTEJAR_TOKEN to one, or leave out that, --token and --no-token to have one made."
             )
         for flag, value, most in (
             ("--max-upload-mb", self.max_upload_mb, 900),
@@ -66,6 +65,11 @@ class ServiceSettings:
                 require_price(model, "total")
         if self.run.base_url and not any(self.run_options(spec).get("base_url") for spec in self.models):
             raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
+
+    @property
+    def is_reachable(self) -> bool:
+        """From other machines."""
+        return bool(self.allowed_hosts) or not is_loopback(self.host)
 
     @cached_property
     def run(self) -> Settings:

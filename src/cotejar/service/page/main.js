@@ -38,6 +38,12 @@ function TokenForm({ onToken }) {
   const onSubmit = (event) => (event.preventDefault(), onToken(token));
   return html`<form class="card" onSubmit=${onSubmit}>
     <h1>${t("Whoever runs this service has its token.", "La clave la tiene quien administra este servicio.")}</h1>
+    <p>
+      ${t(
+        "If that is you, open the link that “cotejar serve” printed.",
+        "Si eres tú, abre el enlace que mostró «cotejar serve».",
+      )}
+    </p>
     <${Input}
       label=${t("Access token", "Clave de acceso")}
       type="password"
@@ -93,6 +99,16 @@ function App() {
     </main>`;
 }
 
+/** The link that the service prints. Its token leaves the address, so that it is not copied or bookmarked. */
+function signIn() {
+  if (!location.hash.startsWith("#token=")) return false;
+  sessionStorage.token = new URLSearchParams(location.hash.slice(1)).get("token");
+  history.replaceState(null, "", location.pathname);
+  return true;
+}
+
+signIn();
+addEventListener("hashchange", () => signIn() && location.reload());
 root.lang = language;
 document.body.replaceChildren();
 render(html`<${App} />`, document.body);
