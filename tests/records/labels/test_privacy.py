@@ -8,7 +8,7 @@ import pytest
 
 import cotejar
 from tests.support.cli import cotejar as command
-from tests.support.orders import FIELDS, order, reader
+from tests.support.orders import order
 from tests.support.service import Served
 
 TRIP = "De Madrid a Sevilla"
