@@ -13,7 +13,9 @@ from python_calamine import CalamineWorkbook
 
 from cotejar.core.errors import InputError, StorageError
 from cotejar.files.writers import xlsx
-from cotejar.files.writing import Column, check_output, open_table, rejects_path
+from cotejar.files.writers.cells import Column, Style
+from cotejar.files.writers.editing.contract import Edits
+from cotejar.files.writing import check_output, open_editor, rejects_path
 
 ENDINGS = [".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".sqlite", ".parquet"]
 COLUMNS = [Column("_id", "string"), Column("n", "integer"), Column("ok", "boolean"), Column("más", "array")]
@@ -24,9 +26,9 @@ FORMULAS = ["=1+1", "+34 600", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "http:
 
 
 def write(path, columns, rows, warn=print):
-    with open_table(path, columns, warn) as table:
-        for row in rows:
-            table.write(row)
+    editor = open_editor(path, columns, Style(), warn)
+    editor.clear()
+    editor.edit(Edits(columns, rows))
     return path
 
 
@@ -67,9 +69,13 @@ def test_zero_rows(tmp_path, ending):
 def test_a_failure_leaves_the_old_file_and_no_draft(tmp_path, ending):
     path = tmp_path / f"out{ending}"
     path.write_text("old")
-    with pytest.raises(KeyboardInterrupt), open_table(path, COLUMNS) as table:
-        table.write(ROW)
+
+    def rows():
+        yield ROW
         raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write(path, COLUMNS, rows())
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
 
 
@@ -179,7 +185,7 @@ def test_outputs_that_are_refused_before_the_work(tmp_path, monkeypatch):
 
 
 def test_the_draft_of_a_killed_run_is_removed_by_the_next(tmp_path):
-    script = "import os, sys, cotejar.files.writing as w\nwith w.open_table(sys.argv[1], []): os._exit(9)"
+    script = "import os, sys, cotejar.core.atomic as a\nwith a.replacing(a.Path(sys.argv[1])): os._exit(9)"
     subprocess.run([sys.executable, "-c", script, tmp_path / "out.json"], check=False)
     [draft] = tmp_path.iterdir()
     assert draft.name.startswith(".")

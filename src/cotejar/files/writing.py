@@ -7,22 +7,18 @@ import stat
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from cotejar.core.atomic import new_draft, replacing
 from cotejar.core.errors import InputError, StorageError
 from cotejar.files.inputs import STANDARD_INPUT, input_files, rejects_path
 from cotejar.files.table import Warn
-from cotejar.files.writers import text, typed, xlsx
-from cotejar.files.writers.cells import Column, Kind, Row, Style, WriteRow
+from cotejar.files.writers.cells import Column, Style
+from cotejar.files.writers.editing import typed
+from cotejar.files.writers.editing.contract import FileEditor
 
-__all__ = ["Column", "Kind", "TableWriter", "check_output", "open_table", "rejects_path"]
-
-T = TypeVar("T")
+__all__ = ["check_output", "open_editor", "rejects_path"]
 
 _ENDINGS = {
     ".json": "json",
@@ -36,28 +32,6 @@ _ENDINGS = {
     ".db": "sqlite",
     ".parquet": "parquet",
 }
-_WRITERS: dict[str, Callable[[Path, Sequence[Column], Style, Warn], AbstractContextManager[WriteRow]]] = {
-    "json": text.json_list,
-    "jsonl": text.json_lines,
-    "csv": text.delimited,
-    "tsv": partial(text.delimited, separator="\t"),
-    "xlsx": xlsx.workbook,
-    "sqlite": typed.database,
-    "parquet": typed.parquet,
-}
-_PLAIN = Style()
-
-
-@dataclass(frozen=True, slots=True)
-class TableWriter:
-    _path: Path
-    _write: WriteRow
-
-    def write(self, row: Row) -> None:
-        try:
-            self._write(row)
-        except (OSError, sqlite3.Error) as error:
-            raise _storage_error(self._path, error) from None
 
 
 def format_of(path: Path) -> str:
@@ -67,29 +41,23 @@ def format_of(path: Path) -> str:
         raise InputError(f"Can't tell a format from the name {path}. End it in {', '.join(_ENDINGS)}.") from None
 
 
-@contextmanager
-def open_table(
-    path: str | Path, columns: Sequence[Column], warn: Warn = lambda _: None, style: Style = _PLAIN
-) -> Iterator[TableWriter]:
-    """Write a draft beside `path`, which it replaces if the block ends without an error."""
-    with drafting(Path(path)) as draft, filling(draft, Path(path), columns, style, warn) as table:
-        yield table
+def open_editor(
+    path: Path, columns: Sequence[Column], style: Style, warn: Warn, *, like: Path | None = None
+) -> FileEditor:
+    """For the format of the file's ending. The file need not exist."""
+    from cotejar.files.writers.editing import text
+    from cotejar.files.writers.editing.workbook.editor import Workbook
 
-
-@contextmanager
-def drafting(path: Path) -> Iterator[Path]:
-    with _naming(path, replacing(path)) as draft:
-        yield draft
-
-
-@contextmanager
-def filling(draft: Path, path: Path, columns: Sequence[Column], style: Style, warn: Warn) -> Iterator[TableWriter]:
-    with _naming(path, _WRITERS[format_of(path)](draft, columns, style, about(path, warn))) as write:
-        yield TableWriter(path, write)
-
-
-def about(path: Path, warn: Warn) -> Warn:
-    return lambda message: warn(f"{path.name}: " + message)
+    editors: dict[str, Callable[..., FileEditor]] = {
+        "json": text.JsonList,
+        "jsonl": text.JsonLines,
+        "csv": text.Delimited,
+        "tsv": text.Delimited,
+        "xlsx": Workbook,
+        "sqlite": typed.Sqlite,
+        "parquet": typed.Parquet,
+    }
+    return editors[format_of(path)](path, columns, style, lambda message: warn(f"{path.name}: " + message), like=like)
 
 
 def check_output(path: str | Path, inputs: Sequence[str | Path], *, keeps_tables: bool = False) -> None:
@@ -147,23 +115,8 @@ def as_storage_error(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:
-        raise _storage_error(path, error) from None
-
-
-@contextmanager
-def _naming(path: Path, manager: AbstractContextManager[T]) -> Iterator[T]:
-    """Blames `path` for what fails on the way in and out, but not for what the block itself does."""
-    with ExitStack() as stack:
-        with as_storage_error(path):
-            value = stack.enter_context(manager)
-        yield value
-        with as_storage_error(path):
-            stack.close()
-
-
-def _storage_error(path: Path, error: OSError | sqlite3.Error) -> StorageError:
-    cause = getattr(error, "strerror", None) or error
-    # A new workbook is put together in the temporary folder.
-    if getattr(error, "errno", None) == errno.ENOSPC and path.suffix.lower() == ".xlsx":
-        cause = f"{cause}, there or in {tempfile.gettempdir()}"
-    return StorageError(f"Can't write {path}: {cause}.")
+        cause = getattr(error, "strerror", None) or error
+        # A new workbook is put together in the temporary folder.
+        if getattr(error, "errno", None) == errno.ENOSPC and path.suffix.lower() == ".xlsx":
+            cause = f"{cause}, there or in {tempfile.gettempdir()}"
+        raise StorageError(f"Can't write {path}: {cause}.") from None

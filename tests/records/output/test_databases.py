@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from cotejar.core.errors import InputError, StorageError
 from cotejar.records.outcomes import Outcome
 from tests.support.cli import cotejar
+from tests.support.mariadb import mariadb
 from tests.support.orders import FIELDS, order, reader
 from tests.support.postgres import PASSWORD, postgres
 from tests.support.tables import outcome, save
@@ -32,13 +33,28 @@ def pg(running):
     return running
 
 
-@pytest.fixture(params=["postgresql", "sqlite"])
+@pytest.fixture(scope="module")
+def running_mariadb():
+    with mariadb() as url:
+        yield url
+
+
+@pytest.fixture
+def maria(running_mariadb):
+    for statement in ("DROP DATABASE IF EXISTS office", "CREATE DATABASE office"):
+        query(running_mariadb.replace("/office?", "/mysql?"), statement)
+    return running_mariadb
+
+
+@pytest.fixture(params=["pg", "maria", "sqlite"])
 def url(request, tmp_path):
-    return request.getfixturevalue("pg") if request.param == "postgresql" else f"sqlite:///{tmp_path}/office.db"
+    return f"sqlite:///{tmp_path}/office.db" if request.param == "sqlite" else request.getfixturevalue(request.param)
 
 
 def query(url, statement):
     with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        if url.startswith("mysql"):
+            connection.execute(sa.text("SET sql_mode = 'ANSI_QUOTES'"))
         result = connection.execute(sa.text(statement))
         return [tuple(row) for row in result] if result.returns_rows else None
 
@@ -137,10 +153,11 @@ def test_any_name_is_a_name(url):
 
 def test_a_failure_changes_nothing(url):
     save(url, TIZAS, HOLA)
-    query(url, "CREATE UNIQUE INDEX one_each ON records (item)")
-    with pytest.raises(StorageError, match="Nothing in it was changed") as raised:
-        save(url, GOMAS, outcome("x", "adiós"), outcome("c", "4 tizas"))
-    assert "tizas" not in str(raised.value)
+    query(url, "CREATE UNIQUE INDEX one_each ON records (quantity)")
+    with pytest.raises(StorageError, match=r"(Nothing|No row) in it was changed") as raised:
+        save(url, GOMAS, outcome("x", "adiós"), outcome("c", "3 folios"))
+    assert "folios" not in str(raised.value)
+    assert "'3'" not in str(raised.value)
     assert [query(url, f"SELECT _id FROM {name}") for name in tables(url)] == [[("a",)], [("c",)]]
 
 
@@ -170,9 +187,59 @@ def test_runs_at_the_same_time_lose_and_double_nothing(url):
     assert query(url, "SELECT _id FROM records ORDER BY 1") == [("1",), ("2",), ("3",), ("a",)]
 
 
+def test_mariadb_holds_flags_long_texts_and_any_character(maria):
+    fields = f"{FIELDS}, price:float, to:{{city:str}}"
+    record = order("ołówki 😀" * 10_000, 3, True) | {"price": 0.1234567890123, "to": {"city": "León"}}
+    for _ in range(2):
+        assert save(maria, outcome("a", "x", record), fields=fields, append=False).old_copy is None
+    assert save(maria, GOMAS, fields=fields).added == 1
+    assert query(maria, "SELECT item, urgent, price FROM records ORDER BY _id") == [
+        (record["item"], 1, record["price"]),
+        ("gomas", 0, None),
+    ]
+
+
+def test_mariadb_is_left_as_it_was_by_a_run_that_is_refused(maria):
+    query(maria, "CREATE TABLE orders (id int, item varchar(3)) ENGINE InnoDB")
+    query(maria, "CREATE TABLE old (item text) ENGINE MyISAM")
+    query(maria, "INSERT INTO orders VALUES (1, 'sal')")
+    for options, cause in [
+        ({"table": "orders", "append": False}, "didn't write"),
+        ({"table": "orders", "fields": "id:str"}, "is INTEGER"),
+        ({"table": "old"}, "MyISAM"),
+        ({"kept": ["😀"]}, "Nothing in it was changed"),
+    ]:
+        with pytest.raises((InputError, StorageError), match=cause):
+            save(maria, TIZAS, **options)
+    assert (tables(maria), query(maria, "SELECT * FROM orders")) == (["old", "orders"], [(1, "sal")])
+    with pytest.raises(StorageError, match=r"too long.* No row in it was changed, but any table or column"):
+        save(maria, HOLA, TIZAS, table="orders")
+    assert (query(maria, "SELECT item FROM orders"), query(maria, "SELECT * FROM orders_rejected")) == ([("sal",)], [])
+
+
+def test_a_table_of_ones_own_gains_a_table_of_items(url):
+    query(url, "CREATE TABLE bills (number TEXT)" + " ENGINE InnoDB" * url.startswith("mysql"))
+    assert [save(url, invoice("a", 1.0), fields=INVOICE, table="bills").added for _ in range(2)] == [1, 0]
+    assert query(url, "SELECT amount FROM bills_lines") == [(1.0,)]
+
+
+def test_a_user_who_may_only_read_is_refused_before_any_call(pg):
+    save(pg, TIZAS)
+    query(pg, "DROP ROLE IF EXISTS clerk; CREATE ROLE clerk LOGIN PASSWORD 'x9'")
+    query(pg, "GRANT USAGE ON SCHEMA public TO clerk; GRANT SELECT ON ALL TABLES IN SCHEMA public TO clerk")
+    with pytest.raises(StorageError, match="permission denied"):
+        save(pg.replace(f"office:{PASSWORD}", "clerk:x9"))
+
+
+def test_a_kind_of_database_that_is_not_supported_is_refused_before_any_call(server, tmp_path):
+    args = ("extract", "-", "--fields", FIELDS, *server.args, "-o", "oracle+oracledb://office@/school")
+    done = cotejar(*args, stdin="3 tizas\n", cwd=tmp_path)
+    assert ("Use PostgreSQL, MySQL" in done.stderr, server.requests) == (True, [])
+
+
 def test_no_error_has_the_password(pg):
     wrong = [pg.replace(PASSWORD, f"{PASSWORD}{more}") for more in ("x", "@x")]
-    wrong += [pg.replace("://", ":/"), pg.replace("postgresql", "nonsense"), pg.replace("postgresql", "mysql+pymysql")]
+    wrong += [pg.replace("://", ":/"), pg.replace("postgresql", "nonsense"), pg.replace("postgresql", "mssql+pyodbc")]
     wrong += [f"{pg}x", f"{pg.replace(f':{PASSWORD}', '')}?password={PASSWORD}x", pg.replace("@127.0.0.1", "")]
     for url in wrong:
         with pytest.raises((InputError, StorageError)) as raised:

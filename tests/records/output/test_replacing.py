@@ -1,8 +1,13 @@
+import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import openpyxl
 import pytest
+from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+from openpyxl.worksheet.datavalidation import DataValidation
 
 from cotejar.core.errors import InputError
 from cotejar.files.reading import input_files
@@ -73,3 +78,79 @@ def test_a_named_table_of_sqlite_leaves_the_others(tmp_path):
         save(out, TIZAS)
         for table, wanted in [("pupils", "Ana"), ('my "orders"', "b"), (copy, "a"), ("records", "a")]:
             assert [row[0] for row in database.execute(f"SELECT * FROM [{table}]")] == [wanted]
+
+
+MARKS = {
+    "nothing": lambda sheet: None,
+    "fill": lambda sheet: setattr(sheet["B2"], "fill", PatternFill("solid", "FFFF00")),
+    "bold": lambda sheet: setattr(sheet["B2"], "font", sheet["A1"].font.copy()),
+    "strike": lambda sheet: setattr(sheet["B2"], "font", Font(strike=True)),
+    "border": lambda sheet: setattr(sheet["B2"], "border", Border(top=Side("thin"))),
+    "centre": lambda sheet: setattr(sheet["B2"], "alignment", Alignment("center")),
+    "euros": lambda sheet: setattr(sheet["C2"], "number_format", '0.00 "€"'),
+    "link": lambda sheet: setattr(sheet["B2"], "hyperlink", "https://example.com/"),
+    "validation": lambda sheet: sheet.add_data_validation(DataValidation("list", '"a,b"', sqref="B2:B9")),
+    "merged": lambda sheet: sheet.merge_cells("F5:G5"),
+    "hidden row": lambda sheet: setattr(sheet.row_dimensions[2], "hidden", True),
+    "hidden column": lambda sheet: setattr(sheet.column_dimensions["B"], "hidden", True),
+    "print area": lambda sheet: setattr(sheet, "print_area", "A1:C9"),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Call to deprecated function copy")
+@pytest.mark.parametrize("mark", MARKS)
+def test_a_workbook_that_a_person_marked_is_kept(tmp_path, mark):
+    replace(out := tmp_path / "out.xlsx", TIZAS)
+    book = openpyxl.load_workbook(out)
+    MARKS[mark](book.active)
+    book.save(out)
+    before, copy = out.read_bytes(), replace(out, TIZAS).old_copy
+    assert (copy and copy.read_bytes()) == (None if mark == "nothing" else before)
+
+
+def test_a_database_with_a_persons_trigger_is_kept(tmp_path):
+    replace(out := tmp_path / "out.db", TIZAS)
+    with closing(sqlite3.connect(out)) as database:
+        database.execute("CREATE TRIGGER noted AFTER INSERT ON records BEGIN SELECT 1; END")
+    assert replace(out, TIZAS).old_copy
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_a_file_keeps_its_owner_group_mode_and_links(out, append):
+    save(out, TIZAS)
+    rejects_path(out).unlink()
+    owner = (1234, 4321) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    os.chown(out, *owner)
+    out.chmod(0o660)
+    (link := out.with_stem("link")).hardlink_to(out)
+    copy = save(out, GOMAS, append=append).old_copy
+    for path in filter(None, (out, rejects_path(out), copy)):
+        assert (path.stat().st_uid, path.stat().st_gid, path.stat().st_mode & 0o777) == (*owner, 0o660)
+    assert (link.samefile(out), column(link, "_id")) == (True, ["a", "b"] if append else ["b"])
+    assert not list(out.parent.glob(".*"))
+
+
+def test_users_who_create_one_output_at_once_lose_nothing(tmp_path):
+    """Each has a state folder of their own, and starts saving when all are ready."""
+    script = """
+import sys
+from tests.support.tables import outcome, save
+rows = [outcome(f"{sys.argv[2]}{n}", "3 tizas") for n in range(300)]
+print(flush=True), input()
+print(save(sys.argv[1], *rows).added)
+"""
+    out, pipes = tmp_path / "out.csv", {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    users = [
+        subprocess.Popen(
+            [sys.executable, "-c", script, out, name],
+            env=os.environ | {"XDG_STATE_HOME": f"{tmp_path}/{name}"},
+            **pipes,
+        )
+        for name in "ab"
+    ]
+    for user in users:
+        user.stdout.readline()
+    for user in users:
+        user.stdin.write(b"\n")
+        user.stdin.flush()
+    assert ([int(user.communicate()[0]) for user in users], len(load(out))) == ([300, 300], 600)

@@ -108,6 +108,79 @@ def test_a_total_that_a_formula_points_at_is_not_moved(tmp_path, warnings):
     assert "under row 6" in warnings[0]
 
 
+def table_with(path, more, **options):
+    """A table in A1:E3, and what `more` puts near it."""
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet("records")
+        rows = [["a", "tizas", 3, 1.5, 45316], ["b", "gomas", 2, 0.25, 45317]]
+        columns = [{"header": name} for name in HEADER]
+        sheet.add_table(0, 0, 2 + bool(options), 4, {"name": "Pedidos", "columns": columns, "data": rows, **options})
+        more(sheet)
+    return path
+
+
+# Each takes up rows 7 and 8.
+UNDER = {
+    "table": lambda sheet: sheet.add_table("A7:C8", {"name": "Precios", "data": [["x", 1, 2]]}),
+    "merged note": lambda sheet: sheet.merge_range("B7:D8", "Revisado"),
+    "empty merged cells": lambda sheet: sheet.merge_range("B7:D8", ""),
+    "note": lambda sheet: sheet.write_column("A7", ["Revisado", "por Ana"]),
+    "sum": lambda sheet: sheet.write_column("C7", ["=SUM(Pedidos[quantity])", "=SUM(C2:C3)"]),
+    "list": lambda sheet: [sheet.write_row(row, 0, ["x", "y", 1, 2, 3]) for row in (6, 7)],
+}
+
+
+@pytest.mark.parametrize("totals", [{}, {"total_row": True}])
+@pytest.mark.parametrize("thing", UNDER)
+def test_a_table_grows_only_as_far_as_what_stands_under_it(tmp_path, warnings, thing, totals):
+    def under(sheet):
+        cells = [[cell.value for cell in row] for row in sheet["A7:E8"]]
+        return cells, str(sheet.merged_cells), [table.ref for table in sheet.tables.values()][1:]
+
+    out = table_with(tmp_path / "out.xlsx", UNDER[thing], **totals)
+    before = under(openpyxl.load_workbook(out).active)
+    add(out, order("c"), warn=warnings.append)
+    assert warnings == []
+    for day in ("def", "ghi"):
+        assert add(out, *map(order, f"c{day}"), warn=warnings.append).added == 3
+    sheet = openpyxl.load_workbook(out).active
+    ids = [cell.value for cell in sheet["A"]]
+    assert (under(sheet), ids[3], [one for one in ids[8:] if one]) == (before, "c", list("defghi"))
+    assert sheet.tables["Pedidos"].ref == f"A1:F{4 + len(totals)}"
+    assert ["'Pedidos' has no room to grow" in warning for warning in warnings] == [True, True]
+
+
+def test_a_table_grows_past_what_stands_beside_it(tmp_path, warnings):
+    def beside(sheet):
+        sheet.add_table("F1:G9", {"name": "Precios", "data": [["x", 1]] * 8})
+        sheet.merge_range("H2:H9", "")
+
+    add(out := table_with(tmp_path / "out.xlsx", beside), order("c"), warn=warnings.append)
+    sheet = openpyxl.load_workbook(out).active
+    assert [table.ref for table in sheet.tables.values()] == ["A1:E4", "F1:G9"]
+    assert (sheet["A4"].value, sheet["F4"].value, sheet["I1"].value, warnings) == ("c", "x", "_key", [])
+
+
+def test_new_rows_never_fall_in_merged_cells(tmp_path):
+    add(out := tmp_path / "out.xlsx", order("a"))
+    edited(out, lambda book: book.active.merge_cells("A4:C5"))
+    add(out, order("b"), order("c"))
+    assert column(out, "_id") == ["a", None, None, None, "b", "c"]
+    assert openpyxl.load_workbook(out).active.auto_filter.ref == "A1:F2"
+
+
+def test_an_array_formula_is_filled_down_as_one(tmp_path):
+    with xlsxwriter.Workbook(out := tmp_path / "out.xlsx") as book:
+        sheet = book.add_worksheet("records")
+        columns = [*({"header": name} for name in HEADER), {"header": "importe", "formula": "=SUM(C2:D2*2)"}]
+        sheet.add_table("A1:F3", {"columns": columns, "data": [["a", "tizas", 3, 1.5]], "total_row": True})
+        sheet.write_array_formula("F2", "{=SUM(C2:D2*2)}")
+        sheet.write_array_formula("F3", "{=SUM(C:C*2)}")
+    add(out, order("c"))
+    formulas = [cell.value for cell in openpyxl.load_workbook(out).active["F"][2:]]
+    assert [(one.ref, one.text) for one in formulas] == [("F3", "=SUM(C3:D3*2)"), ("F4", "=SUM(C:C*2)")]
+
+
 def test_only_the_stored_results_that_new_rows_could_make_false_are_dropped(tmp_path):
     local = ["=C{0}*D{0}", "=SUM(C{0}:D{0})+LOG10(D{0})", '=IF(B{0}="A1:A9",VLOOKUP(B{0},Precios!$A:$B,2,0))']
     wider = ["=SUM(C:C)", "=SUM($C$2:$C$99)", "=C{0}/$J$1", "=Resumen!A1", "=Vendido", "=COUNT(records!C:C)"]

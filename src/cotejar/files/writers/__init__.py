@@ -1,1 +1,1 @@
-"""One writer for each output format. Each is a context manager that gives the function that writes a row."""
+"""Tables out: their columns and cells, and an editor for each format."""

@@ -1,9 +1,8 @@
-"""Excel workbooks."""
+"""Values as Excel's cells, and a new workbook of them."""
 
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
@@ -29,6 +28,7 @@ EPOCH = datetime(1899, 12, 30)
 # The number of one of Excel's own formats, or a pattern. Its own day follows the reader's regional settings.
 NumberFormat = int | str
 GENERAL, INTEGER, DAY, TEXT = 0, 1, 14, 49
+MOMENT = "yyyy-mm-dd hh:mm:ss"
 
 _FIRST_YEAR = 1904  # the first that both of Excel's calendars have
 _WIDEST = 60
@@ -57,7 +57,7 @@ def cell_of(value: object, column: Column, epoch: datetime = EPOCH) -> Cell | No
             return Cell((when - epoch.date()).days, DAY)
         # A cell has no time zone, so it holds the time on the writer's clock, and its format shows the offset.
         zone = f' "{when:%z}"' if when.tzinfo else ""
-        return Cell((when.replace(tzinfo=None) - epoch) / timedelta(days=1), f"yyyy-mm-dd hh:mm:ss{zone}")
+        return Cell((when.replace(tzinfo=None) - epoch) / timedelta(days=1), MOMENT + zone)
     # Text stays text when someone edits the cell, but older versions show a long cell of that format as ####.
     return Cell(str(value), TEXT if len(str(value)) < 256 else GENERAL)
 
@@ -83,8 +83,7 @@ def check_sheet_name(name: str) -> None:
         raise InputError(f"{name!r} can't name a sheet: use up to 28 characters, and none of [ ] : * ? / \\.")
 
 
-@contextmanager
-def workbook(path: Path, columns: Sequence[Column], style: Style, warn: Warn) -> Iterator[WriteRow]:
+def write_workbook(path: Path, columns: Sequence[Column], rows: Iterable[Row], style: Style, warn: Warn) -> None:
     import xlsxwriter
 
     if len(columns) > MAX_COLUMNS:
@@ -100,7 +99,8 @@ def workbook(path: Path, columns: Sequence[Column], style: Style, warn: Warn) ->
             long_values.add(piece)
 
         try:
-            yield lambda row: records.add(shortened(row, columns, records.count + 1, keep))
+            for row in rows:
+                records.add(shortened(row, columns, records.count + 1, keep))
         finally:
             records.finish()
             if long_values:

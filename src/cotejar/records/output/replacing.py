@@ -4,19 +4,20 @@ import filecmp
 import glob
 import shutil
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from itertools import count
 from math import inf
 from pathlib import Path
 
+from cotejar.core.atomic import replacing
 from cotejar.core.errors import CotejarError
 from cotejar.files.spool import Spool
 from cotejar.files.table import Warn
 from cotejar.files.writers.cells import ID, KEY, Row
 from cotejar.files.writers.editing.comparing import row_digest
 from cotejar.files.writers.editing.contract import Editor, Edits, InPlace
-from cotejar.files.writing import as_storage_error, drafting, filling, rejects_path
+from cotejar.files.writing import as_storage_error, rejects_path
 from cotejar.records.output.entries import RECORDS, REJECTS, SIDES, Entries
 from cotejar.records.output.held import Held, Scratch
 from cotejar.records.output.layout import MARKS
@@ -37,22 +38,21 @@ def holds_more_rows(store: Files | Tables, entries: Entries) -> bool:
 
 def replace_files(files: Files, entries: Entries, warn: Warn) -> Path | None:
     """Neither is replaced unless both could be filled. Returns the copy of the old one, if that was needed."""
-    with ExitStack() as stack:
-        drafts = [stack.enter_context(drafting(path)) for path in files.files]
-        for side, draft, path in zip(SIDES, drafts, files.files, strict=True):
-            with filling(draft, path, entries.columns[side], files.style, warn) as table:
-                for row in entries.rows[side]:
-                    table.write(row)
-        with as_storage_error(files.files[RECORDS]):
-            pairs = zip(drafts, files.files, strict=True)
-            if all(not path.exists() or filecmp.cmp(draft, path, shallow=False) for draft, path in pairs):
+    output = files.files[RECORDS]
+    with files.opened(entries.columns, writing=True) as tables, ExitStack() as stack:
+        drafts = []
+        for side, table in zip(SIDES, tables, strict=True):
+            with as_storage_error(table.path):
+                drafts.append(stack.enter_context(replacing(table.path, like=output)))
+                table.clear()
+                table.write(drafts[side], Edits(entries.columns[side], entries.rows[side]))
+        pairs = zip(drafts, files.files, strict=True)
+        if all(not path.exists() or filecmp.cmp(draft, path, shallow=False) for draft, path in pairs):
+            return None
+        # What is not a table may be anything.
+        with suppress(CotejarError), files.opened(entries.columns, writing=False) as old:
+            if not would_lose(old, entries):
                 return None
-        try:
-            with files.opened(entries.columns, writing=False) as tables:
-                if not would_lose(tables, entries):
-                    return None
-        except CotejarError:
-            pass  # it is not a table, and may be anything
         return _keep_copy(files.files)
 
 
@@ -94,7 +94,7 @@ def would_lose(tables: Sequence[Editor], entries: Entries, *, in_place: bool = F
     """
     names = [[name for name in table.names() if name not in _BOOKKEEPING] for table in tables]
     written = [{column.name for column in columns} for columns in entries.columns]
-    if any(table.holds_more() for table in tables):
+    if not in_place and any(table.holds_more() for table in tables):
         return True
     if not in_place and any(not own.issuperset(old) for old, own in zip(names, written, strict=True)):
         return True
@@ -136,7 +136,6 @@ def _keep_copy(paths: Sequence[Path]) -> Path:
     copy = next(name for name in names if not name.exists() and not rejects_path(name).exists())
     for old, new in zip(paths, (copy, rejects_path(copy)), strict=True):
         if old.exists():
-            with drafting(new) as draft, as_storage_error(new):
-                shutil.copymode(old, draft)
+            with as_storage_error(new), replacing(new, like=old) as draft:
                 shutil.copyfile(old, draft)
     return copy if path.exists() else rejects_path(copy)

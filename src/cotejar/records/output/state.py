@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
@@ -51,17 +51,6 @@ def settle(output: Path | str, conditions: str, identities: Iterable[str]) -> No
 def forget(output: Path) -> None:
     with suppress(OSError):
         _path(output).unlink()
-
-
-@contextmanager
-def locked(output: Path) -> Iterator[None]:
-    """Against this user's other runs. A change by anyone else is noticed before the file is replaced."""
-    from filelock import FileLock
-
-    with ExitStack() as stack:
-        with suppress(OSError):
-            stack.enter_context(FileLock(_path(output).with_suffix(".lock")))
-        yield
 
 
 def _digests(row: Row, compared: Sequence[str]) -> tuple[str, str]:

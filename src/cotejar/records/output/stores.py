@@ -2,20 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from cotejar.core.atomic import locked
 from cotejar.core.errors import InputError
 from cotejar.core.extras import require
 from cotejar.files.table import Warn
-from cotejar.files.writers.cells import Column, Row, Style
-from cotejar.files.writers.editing.contract import Editor, Edits, InPlace, Place
-from cotejar.files.writers.editing.files import version, why_in_use
+from cotejar.files.writers.cells import Column, Style
+from cotejar.files.writers.editing.contract import Editor, FileEditor, InPlace, version, why_in_use
 from cotejar.files.writers.xlsx import check_sheet_name
-from cotejar.files.writing import about, as_storage_error, check_output, format_of, open_table, rejects_path
-from cotejar.records.output.state import locked
+from cotejar.files.writing import as_storage_error, check_output, format_of, open_editor, rejects_path
 
 Columns = Sequence[Sequence[Column]]
 
@@ -66,40 +65,16 @@ class Files:
             raise InputError(reason)
 
     @contextmanager
-    def opened(self, columns: Columns, *, writing: bool) -> Iterator[Sequence[Editor]]:
-        """While it is written, other runs wait."""
-        with as_storage_error(self.files[0]), locked(self.files[0]) if writing else nullcontext():
-            yield [self._editor(path, own) for path, own in zip(self.files, columns, strict=True)]
+    def opened(self, columns: Columns, *, writing: bool) -> Iterator[Sequence[FileEditor]]:
+        """While it is written, other runs wait, whoever's they are."""
+        output = self.files[0]
+        with as_storage_error(output), locked(output) if writing else nullcontext():
+            pairs = zip(self.files, columns, strict=True)
+            yield [open_editor(path, own, self.style, self._warn, like=output) for path, own in pairs]
 
     def version(self) -> object:
         """Equal only as long as nothing has changed. SQLite may have written to its log alone."""
         return object() if self._kind == "sqlite" else list(map(version, self.files))
-
-    def _editor(self, path: Path, columns: Sequence[Column]) -> Editor:
-        if version(path) is None:
-            return _NewFile(path, self.style, self._warn)
-        return _editor_class(self._kind)(path, columns, self.style, about(path, self._warn))
-
-
-@dataclass(frozen=True, slots=True)
-class _NewFile:
-    path: Path
-    style: Style
-    warn: Warn
-
-    def names(self) -> list[str]:
-        return []
-
-    def rows(self) -> Iterator[tuple[Place | None, Row]]:
-        return iter(())
-
-    def holds_more(self) -> bool:
-        return False
-
-    def edit(self, edits: Edits) -> None:
-        with open_table(self.path, edits.columns, self.warn, self.style) as table:
-            for row in edits.add:
-                table.write(row)
 
 
 class Tables:
@@ -115,39 +90,16 @@ class Tables:
         self.files = [Path(self._database.file)] if self._database.file else []
 
     def check(self, columns: Columns, inputs: Sequence[str | Path]) -> None:
-        """By making the tables, and taking that back."""
-        with self.opened(columns, writing=False) as tables:
-            for table, own in zip(tables, columns, strict=True):
-                table.edit(Edits(own))
+        self._database.try_out(dict(zip(self._tables, columns, strict=True)))
 
     @contextmanager
     def opened(self, columns: Columns, *, writing: bool) -> Iterator[Sequence[Editor]]:
-        from cotejar.files.writers.editing.database import DatabaseTable
-
-        with self._database.transaction(self._tables[0], commits=writing) as connection:
-            yield [DatabaseTable(connection, name, own) for name, own in zip(self._tables, columns, strict=True)]
+        with self._database.opened(dict(zip(self._tables, columns, strict=True)), commits=writing) as tables:
+            yield tables
 
     def version(self) -> object:
         return object()
 
 
 def is_missing(table: Editor) -> bool:
-    return (
-        version(table.path) is None if isinstance(table, _NewFile) else isinstance(table, InPlace) and not table.names()
-    )
-
-
-def _editor_class(kind: str) -> Callable[[Path, Sequence[Column], Style, Warn], Editor]:
-    from cotejar.files.writers.editing import text, typed
-    from cotejar.files.writers.editing.workbook.editor import Workbook
-
-    editors: dict[str, Callable[[Path, Sequence[Column], Style, Warn], Editor]] = {
-        "json": text.JsonList,
-        "jsonl": text.JsonLines,
-        "csv": text.Delimited,
-        "tsv": text.Delimited,
-        "xlsx": Workbook,
-        "sqlite": typed.Sqlite,
-        "parquet": typed.Parquet,
-    }
-    return editors[kind]
+    return not table.names() if isinstance(table, InPlace) else isinstance(table, FileEditor) and table.is_empty

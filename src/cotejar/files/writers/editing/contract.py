@@ -1,13 +1,21 @@
-"""What every editor does, and how a table's header is matched to the columns that are written."""
+"""What every editor does, and how a table's header is matched to the columns that are written.
 
+A table is written by editing one that is empty. A file is changed in a draft, and never over someone else's change.
+"""
+
+import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from cotejar.core.errors import InputError
+from cotejar.core.atomic import replacing
+from cotejar.core.errors import InputError, StorageError
 from cotejar.core.phrases import Phrase
 from cotejar.files.columns import fold
-from cotejar.files.writers.cells import ID, KEY, Column, Row
+from cotejar.files.table import Warn
+from cotejar.files.writers.cells import ID, KEY, Column, Row, Style
 
 # Where a row stands: its number, or in a database its key.
 Place = int | str
@@ -52,6 +60,69 @@ class InPlace(Editor, Protocol):
 
     def keep_copy(self, suffix: str) -> str:
         """Copy it to a table beside it, and say which."""
+
+
+class FileEditor(ABC):
+    def __init__(
+        self, path: Path, columns: Sequence[Column], style: Style, warn: Warn, *, like: Path | None = None
+    ) -> None:
+        """If there is no such file yet, it gets the owner and permissions of `like`."""
+        self.path, self.columns, self.style, self.warn, self._like = path, columns, style, warn, like
+        self._forget()
+
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    @abstractmethod
+    def rows(self) -> Iterator[tuple[Place | None, Row]]: ...
+
+    @abstractmethod
+    def write(self, draft: Path, edits: Edits) -> None:
+        """Fill `draft` with the file as it is after the edits."""
+
+    def holds_more(self) -> bool:
+        return False
+
+    def clear(self) -> None:
+        """Take the file for empty, so that the next edit replaces it."""
+        self.is_empty = True
+
+    def edit(self, edits: Edits) -> None:
+        with replacing(self.path, self._like) as draft:
+            self.write(draft, edits)
+            if version(self.path) != self._version:
+                raise StorageError(
+                    f"Someone saved {self.path} just now, so it is left as it is. Run the command again."
+                )
+            if reason := why_in_use(self.path):
+                raise StorageError(reason)
+        self._forget()
+
+    def _forget(self) -> None:
+        """What was learnt of the file before it changed."""
+        self._version = version(self.path)
+        self.is_empty = self._version is None
+
+
+def version(path: Path) -> tuple[int, ...] | None:
+    """Differs once the file has been saved again. An empty file is as good as none."""
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return None
+    return (found.st_ino, found.st_size, found.st_mtime_ns) if found.st_size else None
+
+
+def why_in_use(path: Path) -> str | None:
+    """Whoever has the file open would save it over the new rows. Windows refuses the write by itself."""
+    target = Path(os.path.realpath(path))
+    for name in (f"~${target.name}", f".~lock.{target.name}#") if os.name != "nt" and target.exists() else ():
+        if os.path.lexists(mark := target.parent / name):
+            return (
+                f"{path} is open in Excel or LibreOffice, so it is left as it is. Close it and run the same command"
+                f" again. If nobody has it open, delete {mark}."
+            )
+    return None
 
 
 def named(header: Sequence[object], columns: Sequence[Column]) -> list[str]:

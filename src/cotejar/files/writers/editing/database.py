@@ -1,25 +1,48 @@
-"""Tables in any database that SQLAlchemy reaches."""
+"""Tables in PostgreSQL, MySQL, MariaDB, SQL Server or SQLite, through SQLAlchemy."""
 
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
 
 from cotejar.core.errors import InputError, StorageError
 from cotejar.core.extras import how_to_install
 from cotejar.files.writers.cells import ITEM, KEY, Column, Row, in_universal_time, json_text, moment, typed
 from cotejar.files.writers.editing.contract import Edits, Place, named
-from cotejar.files.writers.typed import sql_names
+from cotejar.files.writers.editing.typed import sql_names
 
 _BATCH = 500
 _LONGEST_NAME = 63  # in bytes, as PostgreSQL has it
+_LONGEST_KEY = 190  # what MySQL can index in any of its row formats
 _SECONDS_TO_CONNECT = 15
+# Their statements that make or alter a table commit at once, with every row that was written before.
+_MYSQL = ("mysql", "mariadb")
+# What begins a run's transaction, and has it wait for the other runs on the table that `:lock` stands for.
+_BEGIN = {
+    "postgresql": ["SELECT pg_advisory_xact_lock(hashtext(:lock))"],
+    "sqlite": ["BEGIN IMMEDIATE"],  # its driver would begin after the tables are made
+    "mssql": [
+        "SELECT TOP 0 1 FROM sys.objects",  # the lock needs a transaction, which the first read of a table begins
+        "EXEC sp_getapplock @Resource = :lock, @LockMode = 'Exclusive'",
+    ],
+    **{
+        name: [
+            "SET SESSION sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')",  # or it cuts what doesn't fit
+            "SELECT GET_LOCK(SHA1(CONCAT(DATABASE(), :lock)), 31536000)",
+        ]
+        for name in _MYSQL
+    },
+}
+_QUOTED_VALUE = re.compile(r"(?<=entry )'.*'(?= for )|(?<=value: )'.*'|(?<=key value is )\(.*\)")
+_TEXT = sa.Text().with_variant(mysql.LONGTEXT(), *_MYSQL).with_variant(sa.NVARCHAR(), "mssql")
 _TYPES: dict[str, Any] = {
     "integer": sa.BigInteger,
     "number": sa.Double,
@@ -27,7 +50,7 @@ _TYPES: dict[str, Any] = {
     "object": sa.JSON,
     "array": sa.JSON,
     "date": sa.Date,
-    "date-time": sa.DateTime(timezone=True),
+    "date-time": sa.DateTime(timezone=True).with_variant(mysql.DATETIME(fsp=6), *_MYSQL),
 }
 # What a column of each type can be given.
 _TAKES = {int: ("integer",), float: ("integer", "number"), bool: ("boolean",), date: ("date",)}
@@ -49,6 +72,12 @@ class Database:
         self._secrets = [url.password, *(value for key, value in url.query.items() if re.search("pass|pwd|token", key))]
         self.name = str(sa.URL.create(url.drivername, url.username, None, url.host, url.port, url.database))
         backend = url.get_backend_name()
+        if backend not in _BEGIN:
+            raise InputError(
+                f"Can't write to a database of the kind {backend!r}. Use PostgreSQL, MySQL, MariaDB, SQL Server or"
+                " SQLite, or write a file and load that."
+            )
+        self._commits_ddl = backend in _MYSQL
         self.file = url.database if backend == "sqlite" else None
         if backend == "sqlite" and self.file in (None, "", ":memory:"):
             raise InputError("A database in memory would be gone with the run. Name a file: sqlite:///records.db.")
@@ -66,31 +95,63 @@ class Database:
         except sa.exc.ArgumentError:
             raise InputError(f"SQLAlchemy knows no database of the kind {url.drivername!r}.") from None
 
+    def try_out(self, columns: Mapping[str, Sequence[Column]]) -> None:
+        """Raise what would keep these tables from being written, by making them and taking that back."""
+        with self.opened(columns, commits=False) as tables:
+            for table in tables:
+                if self._commits_ddl:
+                    table.try_on_a_stand_in()
+                else:
+                    table.prepare()
+                table.try_inserting()
+
     @contextmanager
-    def transaction(self, table: str, *, commits: bool) -> Iterator[sa.Connection]:
-        """Other runs on this table wait for its end."""
+    def opened(self, columns: Mapping[str, Sequence[Column]], *, commits: bool) -> Iterator[list["DatabaseTable"]]:
+        """The tables of those names, in one transaction. Other runs on the first wait for its end."""
+        tables: list[DatabaseTable] = []
+        is_altered = False
+
+        def prepare_all() -> None:
+            """Before the first row of any, or making one table would commit the rows of another."""
+            nonlocal is_altered
+            for table in tables if self._commits_ddl else ():
+                is_altered = True
+                table.prepare()
+
         try:
             with self._engine.connect() as connection:
-                if connection.dialect.name == "sqlite":
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")  # its driver would begin after the tables are made
-                elif connection.dialect.name == "postgresql":
-                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"cotejar {table}"))))
-                yield connection
+                for statement in _BEGIN[connection.dialect.name]:
+                    connection.execute(sa.text(statement), {"lock": f"cotejar {next(iter(columns))}"}).close()
+                tables += [DatabaseTable(connection, name, own, prepare_all) for name, own in columns.items()]
+                yield tables
                 if commits:
                     connection.commit()
         except sa.exc.SQLAlchemyError as error:
-            # The later lines quote the row.
-            cause = str(getattr(error, "orig", None) or type(error).__name__).partition("\n")[0]
-            for secret in filter(None, self._secrets):
-                cause = cause.replace(str(secret), "***")
-            raise StorageError(f"Can't write to {self.name}: {cause.rstrip('.')}. Nothing in it was changed.") from None
+            outcome = "Nothing in it was changed"
+            if is_altered:
+                outcome = "No row in it was changed, but any table or column that this run added stays"
+            raise StorageError(f"Can't write to {self.name}: {self._cause(error)}. {outcome}.") from None
+
+    def _cause(self, error: sa.exc.SQLAlchemyError) -> str:
+        """Without the password, or the row that most databases quote."""
+        said = getattr(getattr(error, "orig", None), "args", None) or [type(error).__name__]
+        cause = _QUOTED_VALUE.sub("…", str(said[-1])).partition("\n")[0]
+        for secret in filter(None, self._secrets):
+            cause = cause.replace(str(secret), "***")
+        return cause.rstrip(".")
 
 
 class DatabaseTable:
     """Its rows are found by `_key`. Each list with items of a known form has a child table."""
 
-    def __init__(self, connection: sa.Connection, name: str, columns: Sequence[Column]) -> None:
-        self._connection, self.name, self._columns = connection, _short(name), columns
+    def __init__(
+        self,
+        connection: sa.Connection,
+        name: str,
+        columns: Sequence[Column],
+        before_edit: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._connection, self.name, self._columns, self._before_edit = connection, _short(name), columns, before_edit
         self._lists = {
             column: DatabaseTable(
                 connection, _child_name(name, column), [Column(KEY), Column(ITEM, "integer"), *column.items]
@@ -109,20 +170,22 @@ class DatabaseTable:
     def rows(self) -> Iterator[tuple[Place | None, Row]]:
         if self._stored:
             query = sa.select(*self._stored.values()).execution_options(yield_per=_BATCH)
-            for cells in self._connection.execute(query):
-                row = dict(zip(self._stored, cells, strict=True))
-                yield row.get(KEY), row
+            with self._connection.execute(query) as found:
+                for cells in found:
+                    row = dict(zip(self._stored, cells, strict=True))
+                    yield row.get(KEY), row
 
     def keep_copy(self, suffix: str) -> str:
         for child in self._lists.values():
             child.keep_copy(suffix)
         name = _short(self.name + suffix)
         if self._stored:
-            self._run(f"CREATE TABLE {self._quoted(name)} AS SELECT * FROM {self._quoted(self.name)}")
+            self._connection.execute(sa.select(self._table).into(sa.quoted_name(name, quote=True)))
         return name
 
     def edit(self, edits: Edits) -> None:
-        self._prepare(edits.columns)
+        self._before_edit()
+        self.prepare()
         key = self._stored[KEY]
         for changes in _batches(edits.change.items()):
             for child in self._lists.values():
@@ -135,6 +198,43 @@ class DatabaseTable:
         for rows in _batches(edits.add):
             self._insert(rows, edits.columns)
             self._add_items(rows)
+
+    def prepare(self, parent: sa.Column[Any] | None = None) -> None:
+        """Make the table and its children, or add the columns that they lack."""
+        missing = self._missing(parent)
+        if not self._stored:
+            self._new_table(self.name, missing).create(self._connection)
+        for new in missing if self._stored else ():
+            quoted = self._connection.dialect.identifier_preparer.quote_identifier
+            kind = new.type.compile(self._connection.dialect)
+            self._connection.exec_driver_sql(f"ALTER TABLE {quoted(self.name)} ADD {quoted(new.name)} {kind}")
+        if missing:
+            self._table, self._stored = self._reflected(self._columns)
+        for child in self._lists.values():
+            child.prepare(self._stored[KEY])
+
+    def try_on_a_stand_in(self) -> None:
+        """For MySQL, which could not take `prepare` back."""
+        inspector = sa.inspect(self._connection)
+        options = inspector.get_table_options(self.name) if self._stored else {}
+        if (engine := options.get(f"{self._connection.dialect.name}_engine")) in ("MyISAM", "Aria", "MEMORY", "CSV"):
+            raise InputError(
+                f"The table {self.name!r} is stored by {engine}, which can't take back a run that fails."
+                " Change its engine to InnoDB, or name a new table with --table."
+            )
+        if missing := self._missing(None):
+            stand_in = self._new_table(f"cotejar_trial_{secrets.token_hex(4)}", missing)
+            drop = sa.schema.DropTable(stand_in, if_exists=True)
+            self._connection.execute(drop)  # a user who may not drop it must not make it
+            stand_in.create(self._connection)
+            self._connection.execute(drop)
+        for child in self._lists.values():
+            child.try_on_a_stand_in()
+
+    def try_inserting(self) -> None:
+        """No rows, which a user who may only read is refused too."""
+        if key := [stored for name, stored in self._stored.items() if name == KEY]:
+            self._connection.execute(sa.insert(self._table).from_select(key, sa.select(*key).where(sa.false())))
 
     def _add_items(self, rows: Sequence[Row]) -> None:
         for column, child in self._lists.items():
@@ -157,32 +257,30 @@ class DatabaseTable:
         own = ((column, self._stored[column.name]) for column in columns if column not in self._lists)
         return {stored.key: _value(row.get(column.name), column, stored.type) for column, stored in own}
 
-    def _prepare(self, columns: Sequence[Column], parent: sa.Column[Any] | None = None) -> None:
-        """Make the table, or add the columns that it lacks."""
-        own = [column for column in columns if column not in self._lists]
+    def _missing(self, parent: sa.Column[Any] | None) -> list[sa.Column[Any]]:
+        """The columns to make. The types of the others are checked."""
+        own = [column for column in self._columns if column not in self._lists]
         missing = []
         for column, name in zip(own, sql_names(own), strict=True):
             if column.name in self._stored:
                 self._check_type(column)
                 continue
-            follows: dict[str, Any] = {"ondelete": "CASCADE", "onupdate": "CASCADE"}
-            links = [sa.ForeignKey(parent, **follows)] if column.name == KEY and parent is not None else []
-            is_key = column.name == KEY or (column.name == ITEM and parent is not None)
-            kind = sa.String(_LONGEST_NAME) if column.name == KEY else _TYPES.get(_kind(column), sa.Text)
-            options: dict[str, Any] = {
-                "primary_key": is_key and not self._stored,
-                "autoincrement": False,
-                "quote": True,
-            }
-            missing.append(sa.Column(_short(name), kind, *links, **options))
-        if not self._stored:
-            sa.Table(self.name, sa.MetaData(), *missing, quote=True).create(self._connection)
-        for new in missing if self._stored else ():
-            kind = new.type.compile(self._connection.dialect)
-            self._run(f"ALTER TABLE {self._quoted(self.name)} ADD {self._quoted(new.name)} {kind}")
-        self._table, self._stored = self._reflected(columns)
-        for child in self._lists.values():
-            child._prepare(child._columns, self._stored[KEY])
+            # Nothing can refer to a `_key` that was added to a table of someone's own, since it isn't unique there.
+            is_linked = column.name == KEY and parent is not None and parent.primary_key
+            links = (
+                [sa.ForeignKey(parent, ondelete="CASCADE", onupdate="CASCADE")]
+                if parent is not None and is_linked
+                else []
+            )
+            is_key = not self._stored and (column.name == KEY or (column.name == ITEM and parent is not None))
+            kind = sa.String(_LONGEST_KEY) if column.name == KEY else _TYPES.get(_kind(column), _TEXT)
+            missing.append(sa.Column(_short(name), kind, *links, primary_key=is_key, autoincrement=False, quote=True))
+        return missing
+
+    def _new_table(self, name: str, columns: Sequence[sa.Column[Any]]) -> sa.Table:
+        settings = {"engine": "InnoDB", "charset": "utf8mb4"}
+        options: dict[str, Any] = {f"{kind}_{key}": value for kind in _MYSQL for key, value in settings.items()}
+        return sa.Table(name, sa.MetaData(), *columns, quote=True, **options)
 
     def _check_type(self, column: Column) -> None:
         stored = self._stored[column.name].type
@@ -196,20 +294,21 @@ class DatabaseTable:
     def _reflected(self, columns: Sequence[Column]) -> tuple[sa.Table, dict[str, sa.Column[Any]]]:
         inspector = sa.inspect(self._connection)
         found = inspector.get_columns(self.name) if inspector.has_table(self.name) else []
+        keys = inspector.get_pk_constraint(self.name)["constrained_columns"] if found else []
         # Parameters go by the key, so that a name may hold anything.
-        stored = [sa.Column(one["name"], one["type"], key=f"c{at}", quote=True) for at, one in enumerate(found)]
-        for column in stored:
-            if isinstance(column.type, sa.JSON):
-                column.type.none_as_null = True
+        stored = [
+            sa.Column(
+                one["name"],
+                _as_meant(one["type"]),
+                key=f"c{at}",
+                primary_key=keys == [one["name"]] == [KEY],
+                quote=True,
+            )
+            for at, one in enumerate(found)
+        ]
         own = {_short(name): column.name for name, column in zip(sql_names(columns), columns, strict=True)}
         names = named([own.get(one.name, str(one.name)) for one in stored], columns)
         return sa.Table(self.name, sa.MetaData(), *stored, quote=True), dict(zip(names, stored, strict=True))
-
-    def _quoted(self, name: str) -> str:
-        return self._connection.dialect.identifier_preparer.quote_identifier(name)
-
-    def _run(self, statement: str) -> None:
-        self._connection.exec_driver_sql(statement)
 
 
 def rejects_table(name: str) -> str:
@@ -223,6 +322,17 @@ def _child_name(table: str, column: Column) -> str:
 
 def _kind(column: Column) -> str:
     return str(column.format if column.kind == "string" and column.format in ("date", "date-time") else column.kind)
+
+
+def _as_meant(stored: Any) -> Any:
+    """MySQL's flags are reflected as small integers, and its doubles as decimals of ten places."""
+    if isinstance(stored, mysql.TINYINT) and stored.display_width == 1:
+        return sa.Boolean()
+    if isinstance(stored, sa.Float):
+        stored.asdecimal = False
+    if isinstance(stored, sa.JSON):
+        stored.none_as_null = True
+    return stored
 
 
 def _python_type(stored: Any) -> Any:

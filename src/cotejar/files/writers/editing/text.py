@@ -11,14 +11,17 @@ from contextlib import closing
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 from cotejar.files.source import MAX_WHOLE_BYTES, Source
+from cotejar.files.table import Warn
 from cotejar.files.tables.separators import SEPARATORS, split_lines
-from cotejar.files.writers.cells import Row, json_text
+from cotejar.files.writers.cells import Column, Row, json_text, scalar
 from cotejar.files.writers.editing.contract import (
     TOP_ROWS,
     Edits,
+    FileEditor,
     Place,
     header_index,
     named,
@@ -26,12 +29,17 @@ from cotejar.files.writers.editing.contract import (
     unnamed,
     unreadable,
 )
-from cotejar.files.writers.editing.files import FileEditor
-from cotejar.files.writers.text import TextCells, json_object, text_cell
+from cotejar.files.writers.xlsx import MAX_CELL, MAX_DIGITS, MAX_ROWS
 
 _CHUNK = 1 << 16
 _SPACE = re.compile(r"\s*")
 _decode = json.JSONDecoder().raw_decode
+# Where a spreadsheet could start a formula: at the start of a cell and, where Excel is set to split lines at
+# semicolons and so pays no heed to the quotes, after one of those or a line break.
+_FORMULA_START = re.compile(r'^(?=\s*[=+\-@＝＋－＠]|[\t\r])|(?<=;)(?="*[=+\-@])|(?<=[\n\r])(?="*=)')
+_NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)*")
+_CHANGED_BY_EXCEL = re.compile(rf"0\d+|-?\d{{{MAX_DIGITS + 1},}}")
+_SPANISH_FLAGS = ("FALSO", "VERDADERO")
 
 
 class _TextFile(FileEditor):
@@ -45,7 +53,7 @@ class _TextFile(FileEditor):
             vars(self).pop(name, None)
 
     def _open(self) -> TextIO:
-        return self.path.open(encoding=self._encoding, newline="")
+        return io.StringIO() if self.is_empty else self.path.open(encoding=self._encoding, newline="")
 
 
 class JsonLines(_TextFile):
@@ -70,12 +78,14 @@ class JsonLines(_TextFile):
 
         with draft.open("w", encoding="utf-8", newline="") as file:
             empty = True
-            for text in chain(kept(), (json_object(row, edits.columns) for row in edits.add)):
+            for text in chain(kept(), (_json_object(row, edits.columns) for row in edits.add)):
                 file.write((self._START if empty else self._BETWEEN) + text)
                 empty = False
             file.write(self._EMPTY if empty else self._END)
 
     def _objects(self) -> Iterator[tuple[str, Row]]:
+        if self.is_empty:
+            return
         with self._open() as file:
             count = 0
             try:
@@ -133,6 +143,8 @@ class Delimited(_TextFile):
 
     @cached_property
     def _encoding(self) -> str:
+        if self.is_empty:
+            return "utf-8-sig"  # Excel takes a file for UTF-8 only if it has a byte order mark
         with self.path.open("rb") as file:
             source = Source(str(self.path), file)
             return "utf-8-sig" if source.start(3) == codecs.BOM_UTF8 else source.encoding
@@ -140,8 +152,11 @@ class Delimited(_TextFile):
     @cached_property
     def _layout(self) -> tuple[str, int, list[str], str]:
         """The separator, and the header's place, names and line end."""
+        usual = "\t" if self.path.suffix.lower() == ".tsv" else ";" if self.style.spanish_csv else ","
+        if self.is_empty:
+            return usual, 0, [], "\r\n"
         fits = []
-        for separator in sorted(SEPARATORS, key=lambda mark: mark != ("\t" if self.path.suffix == ".tsv" else ",")):
+        for separator in sorted(SEPARATORS, key=lambda mark: mark != usual):
             with closing(self._lines(separator, strict=False)) as lines:
                 top = list(islice(lines, TOP_ROWS))
             if (at := header_index((cells for _, cells in top), self.columns)) is not None:
@@ -173,23 +188,21 @@ class Delimited(_TextFile):
 
     def _write(self, draft: Path, edits: Edits, encoding: str) -> None:
         separator, header, names, ending = self._layout
-        labels = {column.name: text_cell(column.name) for column in edits.columns if column.name not in names}
+        labels = {column.name: _text_cell(column.name) for column in edits.columns if column.name not in names}
         # A note beyond the header's last column must not fall under a new one.
-        width = max(len(cells) for _, cells in self._lines(separator)) if labels else len(names)
+        width = max((len(cells) for _, cells in self._lines(separator)), default=0) if labels else len(names)
         names = [*names, *map(unnamed, range(len(names), width)), *labels]
-        cells_of = TextCells(edits.columns, separator == ";" or (self.style.spanish_csv and separator != ","))
+        cells_of = _TextCells(edits.columns, separator == ";" or (self.style.spanish_csv and separator != ","))
         with draft.open("w", encoding=encoding, newline="") as file:
-            buffer = io.StringIO()
-            writer = csv.writer(buffer, delimiter=separator)  # with its own line end it quotes both kinds of break
+            # Only with its own line end does the writer quote both kinds of break.
+            lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + ending))
+            write_row = csv.writer(lines, delimiter=separator).writerow
 
             def put(cells: Sequence[str], given: Row) -> None:
                 padded = [*cells, *[""] * (len(names) - len(cells))]
-                writer.writerow([*map(given.get, names, padded), *padded[len(names) :]])
-                file.write(buffer.getvalue()[:-2] + ending)
-                buffer.seek(0)
-                buffer.truncate()
+                write_row([*map(given.get, names, padded), *padded[len(names) :]])
 
-            for place, (text, cells) in enumerate(self._lines(separator)):
+            for place, (text, cells) in enumerate([("", [])] if self.is_empty else self._lines(separator)):
                 if (change := labels if place == header else edits.change.get(place, {})) is None:
                     continue
                 if change or (labels and place > header and cells):
@@ -197,7 +210,7 @@ class Delimited(_TextFile):
                 else:
                     file.write(text if text.endswith(("\n", "\r")) else text + ending)
             for row in edits.add:
-                put([], dict(zip((column.name for column in edits.columns), cells_of.of(row), strict=True)))
+                write_row(map(cells_of.of(row).get, names))
         cells_of.warn_of_excel(self.warn)
 
     def _lines(self, separator: str, *, strict: bool = True) -> Generator[tuple[str, list[str]]]:
@@ -220,3 +233,41 @@ class Delimited(_TextFile):
                 raise unreadable(self.path, f"a quote in line {line} is not closed at its cell's end") from None
             except UnicodeDecodeError:
                 raise unreadable(self.path, f"it is not all in {self._encoding}") from None
+
+
+class _TextCells:
+    """Spells rows, and notes what Excel would make of them."""
+
+    def __init__(self, columns: Sequence[Column], spanish: bool) -> None:
+        self._columns, self._spanish = columns, spanish
+        self._at_risk: dict[str, None] = {}
+        self._count = 1
+
+    def of(self, row: Row) -> dict[str, str]:
+        cells = {column.name: _text_cell(row.get(column.name)) for column in self._columns}
+        for name, cell in cells.items():
+            if len(cell) > MAX_CELL or _CHANGED_BY_EXCEL.fullmatch(cell):
+                self._at_risk[repr(name)] = None
+            if self._spanish and isinstance(value := row.get(name), bool | float):
+                cells[name] = _SPANISH_FLAGS[value] if isinstance(value, bool) else cell.replace(".", ",")
+        self._count += 1
+        return cells
+
+    def warn_of_excel(self, warn: Warn) -> None:
+        if self._at_risk:
+            names = ", ".join(self._at_risk)
+            warn(f"Excel would drop leading zeros or cut long values in {names}. For Excel, write .xlsx.")
+        if self._count > MAX_ROWS:
+            warn(f"Excel would show only the first {MAX_ROWS:,} rows. For Excel, write .xlsx.")
+
+
+def _text_cell(value: object) -> str:
+    value = scalar(value)
+    if not isinstance(value, str):
+        return "" if value is None else json_text(value)
+    return value if _NEGATIVE_NUMBER.fullmatch(value) else _FORMULA_START.sub("'", value)
+
+
+def _json_object(row: Row, columns: Sequence[Column]) -> str:
+    """The columns come first. A key that the row lacks stays out, since a schema may not allow it to be null."""
+    return json_text({**{column.name: None for column in columns if column.name in row}, **row})

@@ -17,6 +17,7 @@ from cotejar.files.writers.editing.workbook.sheet import (
     Area,
     Line,
     Sheet,
+    column_letters,
     escaped,
     formula_of,
     formulas,
@@ -24,7 +25,7 @@ from cotejar.files.writers.editing.workbook.sheet import (
 )
 from cotejar.files.writers.editing.workbook.stale import StaleResults
 from cotejar.files.writers.editing.workbook.styles import Styles
-from cotejar.files.writers.editing.workbook.survey import Header, survey
+from cotejar.files.writers.editing.workbook.survey import Header, Survey, array_area
 
 # What is tied to a cell by its address.
 _TIED = ("mergeCells", "hyperlinks", "drawing", "legacyDrawing", "conditionalFormatting", "dataValidations", "extLst")
@@ -44,14 +45,13 @@ class SheetChange:
         self._header = header = header or Header(1, (), frozenset())
         self._at = {one.name: header.names.index(one.name) for one in edits.columns if one.name in header.names}
         self._own = set(self._at.values())
-        self._table = next(filter(self._is_ours, map(package.change, self._tables())), None)
-        self._calculated = {} if self._table is None else _calculated_columns(self._table)
-        self._totals = self._movable_totals()
-        self._found = survey(self._sheet, header, self._own, self._totals)
-        if self._totals and self._found.last >= self._totals.bottom:
-            self._totals = None
-            self._found = survey(self._sheet, header, self._own, None)
-        self._frame = self._sheet.frame()
+        tables = list(map(package.change, package.related(self._sheet.part, "table").values()))
+        self._table = table = next(filter(self._is_ours, tables), None)
+        self._area = None if table is None else Area.of(table.get("ref"))
+        self._has_totals = table is not None and table.get("totalsRowCount", "0") != "0"
+        others = [Area.of(one.get("ref")) for one in tables if one is not table]
+        self._found = found = Survey(self._sheet, header, self._own, self._area, self._has_totals, others)
+        self._frame = found.frame
         self._new_columns = self._place_new_columns()
         self._column_styles = {
             index: int(one.get("style", 0)) for index in self._at.values() for one in self._cols(index)
@@ -59,18 +59,30 @@ class SheetChange:
         dropped = sum(change is None for change in edits.change.values())
         self._closes_gaps = bool(dropped) and self._is_plain()
         self._removed = dropped * self._closes_gaps
-        self._end = self._found.last - self._removed + len(edits.add)
+        # The new rows go under row `_last`, in the Excel table if it has room to grow, or else under all that is there.
+        self._fills_table = self._table_has_room()
+        under = max(found.last, self._area.bottom if self._area else 0)
+        self._last = found.last_in_table if self._fills_table else found.room(under, len(edits.add))
+        self._end = self._last - self._removed + len(edits.add)
+        self._totals = self._area if self._has_totals and self._fills_table else None
+        self._calculated = self._calculated_columns() if self._fills_table else {}
         if self._end + bool(self._totals) > xlsx.MAX_ROWS:
             raise StorageError(f"The sheet {name!r} has no room for more rows. Name a new one with --table.")
 
     def pieces(self, keep_long: WriteRow, warn: Warn) -> Iterator[bytes]:
-        if self._edits.add and self._found.last > self._found.last_record:
-            warn(f"The new rows are under row {self._found.last}, which is not a record. Check any total above them.")
+        if self._edits.add and self._table is not None and not self._fills_table:
+            warn(
+                f"The table {self._table.get('displayName')!r} has no room to grow, so the new rows are under row"
+                f" {self._last}, outside it, and its totals leave them out. Move what stands under the table to"
+                " another place, and the rows into the table."
+            )
+        elif self._edits.add and self._table is None and self._last > self._found.last_record:
+            warn(f"The new rows are under row {self._last}, which is not a record. Check any total above them.")
         self._stretch()
         return self._sheet.around(self._frame, self._rows(keep_long))
 
     def _rows(self, keep_long: WriteRow) -> Iterator[bytes]:
-        last, old = self._found.last, chain(self.stale.in_own_sheet(self._sheet), [(xlsx.MAX_ROWS + 1, b"")])
+        last, old = self._last, chain(self.stale.in_own_sheet(self._sheet), [(xlsx.MAX_ROWS + 1, b"")])
         number, xml = next(old)
         if not self._header.names:
             yield self._with_header(self._sheet.line(xml if number == 1 else None)).xml(1)
@@ -116,12 +128,14 @@ class SheetChange:
                 self._package.drop_calculation_chain()
             if number > self._end:
                 line.cells |= totals
+                for index in (index for index, cell in totals.items() if array_area(cell)):
+                    formula_of(totals[index]).set("ref", f"{column_letters(index)}{number}")
             else:
                 self._fill(line, xlsx.shortened(next(new), columns, number - self._header.number, keep_long))
                 self._calculate(line, number)
             yield line.xml(number, shown=True)
         for number, xml in chain([waiting] if waiting else [], old):
-            yield self._sheet.line(xml).xml(number) if self._removed else xml
+            yield self._sheet.line(xml).xml(number) if self._removed else self._changed(number, xml, 0)
 
     def _fill(self, line: Line, row: Row) -> None:
         for column in self._edits.columns:
@@ -148,7 +162,12 @@ class SheetChange:
 
         for index, formula in self._calculated.items():
             if not len(cell := line.cell(index)):
-                add_child(cell, "f").text = _RELATIVE_ROW.sub(moved, formula)
+                (written := add_child(cell, "f")).text = _RELATIVE_ROW.sub(moved, formula.text)
+                above = self._found.arrays.get(index)
+                if above is not None or formula.get("array") in ("1", "true"):
+                    written.attrib.update({"t": "array", "ref": f"{column_letters(index)}{number}"})
+                if above is not None and above.get("cm"):
+                    cell.set("cm", above.get("cm"))  # the mark of a dynamic array
                 shown_as = self._styles.format_of(self._found.number_styles.get(index, 0))
                 cell.set("s", str(self._styles.with_format(int(cell.get("s", 0)), shown_as)))
 
@@ -179,7 +198,11 @@ class SheetChange:
         if KEY in self._new_columns and not self._cols(self._at[KEY]):
             self._hide(self._at[KEY])
         if (filtered := frame.find("{*}autoFilter")) is not None and self._is_ours(filtered):
-            filtered.set("ref", (area := self._grown(Area.of(filtered.get("ref")))).spelled())
+            old = Area.of(filtered.get("ref"))
+            area = self._grown(old, self._end)
+            if any(block.top > old.bottom and block.overlaps(area) for block in self._found.blocks):
+                area = self._grown(old, 0)
+            filtered.set("ref", area.spelled())
             position = str(self._package.sheet_names.index(self._name))
             for name in self._package.change(self._package.book).iter("{*}definedName"):
                 if (name.get("name"), name.get("localSheetId")) == ("_xlnm._FilterDatabase", position):
@@ -188,13 +211,11 @@ class SheetChange:
             self._stretch_table(self._table)
 
     def _stretch_table(self, table: Any) -> None:
-        old, has_totals = Area.of(table.get("ref")), _has_totals(table)
-        area = self._grown(replace(old, bottom=old.bottom - has_totals))
-        # Rows that had to go under a total row are outside the table, and a table has at least one row.
-        area = replace(
-            area, bottom=old.bottom - 1 if has_totals and not self._totals else max(area.bottom, area.top + 1)
-        )
-        table.set("ref", replace(area, bottom=area.bottom + has_totals).spelled())
+        old = Area.of(table.get("ref"))
+        # A table has at least one row.
+        bottom = max(self._end, old.top + 1) if self._fills_table else 0
+        area = self._grown(replace(old, bottom=old.bottom - self._has_totals), bottom)
+        table.set("ref", replace(area, bottom=area.bottom + self._has_totals).spelled())
         for filtered in table.iterfind("{*}autoFilter"):
             filtered.set("ref", area.spelled())
         listed = table.find("{*}tableColumns")
@@ -203,13 +224,13 @@ class SheetChange:
             add_child(listed, "tableColumn", id=str(number), name=escaped(whole_characters(name)))
             listed.set("count", str(len(listed)))
 
-    def _grown(self, area: Area) -> Area:
+    def _grown(self, area: Area, bottom: int) -> Area:
         right = area.right
         for name in self._new_columns:
             if self._at[name] != right + 1:
                 break
             right += 1
-        return replace(area, right=right, bottom=max(area.bottom - self._removed, self._end))
+        return replace(area, right=right, bottom=max(area.bottom - self._removed, bottom))
 
     def _cols(self, index: int) -> list[Any]:
         listed = self._frame.iterfind("{*}cols/{*}col")
@@ -221,26 +242,37 @@ class SheetChange:
         add_child(listed, "col", min=str(index + 1), max=str(index + 1), width="30", hidden="1")
         listed[:] = sorted(listed, key=lambda one: int(one.get("min")))
 
-    def _tables(self) -> list[str]:
-        return list(self._package.related(self._sheet.part, "table").values())
-
     def _is_ours(self, element: Any) -> bool:
         area = Area.of(element.get("ref", ""))
         return area.top == self._header.number and any(area.left <= index <= area.right for index in self._own)
 
-    def _movable_totals(self) -> Area | None:
-        """A table's total row makes way for new rows, unless a formula refers to one of its cells by address."""
-        if self._table is None or not _has_totals(self._table):
-            return None
-        area = Area.of(self._table.get("ref"))
-        cells = (Area.of(found) for formula in self._formulas() for found in _SINGLE_CELL.findall(formula))
-        return None if any(one.top == area.bottom and area.left <= one.left <= area.right for one in cells) else area
+    def _table_has_room(self) -> bool:
+        """Its total row makes way for new rows, unless a formula refers to one of its cells by address."""
+        if not (area := self._area):
+            return False
+        found = self._found
+        bottom = found.last_in_table - self._removed + len(self._edits.add) + self._has_totals
+        if bottom <= area.bottom:
+            return True
+        gained = replace(area, top=area.bottom + 1, bottom=bottom)
+        if bottom >= found.first_under_table or any(map(gained.overlaps, found.blocks)):
+            return False
+        totals = replace(area, top=area.bottom)
+        cells = (Area.of(address) for formula in self._formulas() for address in _SINGLE_CELL.findall(formula))
+        return not (self._has_totals and any(map(totals.overlaps, cells)))
+
+    def _calculated_columns(self) -> dict[int, Any]:
+        table: Any = self._table
+        columns = enumerate(table.iterfind("{*}tableColumns/{*}tableColumn"), Area.of(table.get("ref")).left)
+        found = ((index, one.find("{*}calculatedColumnFormula")) for index, one in columns)
+        return {index: formula for index, formula in found if formula is not None and formula.text}
 
     def _is_plain(self) -> bool:
         """Then rows can move up into a gap."""
+        found = self._found
         is_tied = any(self._frame.find(f"{{*}}{name}") is not None for name in _TIED)
-        has_side_block = any(index not in self._found.span for index in self._found.taken_columns)
-        return not is_tied and not has_side_block and not self._totals and next(self._formulas(), None) is None
+        has_more = found.blocks or found.taken_columns - found.span or found.last > found.last_in_table
+        return not (is_tied or has_more or self._has_totals) and next(self._formulas(), None) is None
 
     def _formulas(self) -> Iterator[str]:
         for name in self._package.tree(self._package.book).iter("{*}definedName"):
@@ -248,12 +280,3 @@ class SheetChange:
                 yield name.text or ""
         for part in self._package.sheets.values():
             yield from formulas(Sheet(self._package, part))
-
-
-def _has_totals(table: Any) -> bool:
-    return bool(table.get("totalsRowCount", "0") != "0")
-
-
-def _calculated_columns(table: Any) -> dict[int, str]:
-    columns = enumerate(table.iterfind("{*}tableColumns/{*}tableColumn"), Area.of(table.get("ref")).left)
-    return {index: formula for index, one in columns if (formula := one.findtext("{*}calculatedColumnFormula"))}

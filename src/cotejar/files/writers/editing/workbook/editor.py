@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -17,48 +18,72 @@ from cotejar.core.errors import CotejarError
 from cotejar.files.spool import Spool, nameless_file, scratch_database
 from cotejar.files.writers import xlsx
 from cotejar.files.writers.cells import KEY, Column, Row, Style
-from cotejar.files.writers.editing.contract import Edits, Place, no_header, unnamed, unreadable
-from cotejar.files.writers.editing.files import FileEditor
+from cotejar.files.writers.editing.contract import Edits, FileEditor, Place, no_header, unnamed, unreadable
 from cotejar.files.writers.editing.workbook.change import SheetChange
 from cotejar.files.writers.editing.workbook.package import Package
-from cotejar.files.writers.editing.workbook.sheet import Sheet, formulas, text_of, value_of
+from cotejar.files.writers.editing.workbook.sheet import Sheet, has_formula, text_of, value_of
 from cotejar.files.writers.editing.workbook.stale import without_results
 from cotejar.files.writers.editing.workbook.styles import Styles
 from cotejar.files.writers.editing.workbook.survey import Header, find_header
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
-_A_PERSONS_PART = re.compile(r"drawing|comment|table|chart", re.IGNORECASE)
+# All that Cotejar writes, or that a spreadsheet adds by itself on saving. Anything else is a person's.
+_USUAL_PART = re.compile(
+    r"\[Content_Types]\.xml|.*(\.rels|/)|docProps/.*|xl/(workbook|styles|sharedStrings)\.xml"
+    r"|xl/(theme|worksheets|printerSettings)/[^/]*"
+)
+_USUAL_ELEMENT = re.compile(
+    "worksheet|sheetPr|outlinePr|pageSetUpPr|dimension|sheetViews?|pane|selection|sheetFormatPr|cols?|sheetData"
+    "|autoFilter|phoneticPr|printOptions|pageMargins|pageSetup|headerFooter"
+)
+_STYLE = re.compile(rb"""<(?:\w+:)?(?:c|row)\s[^>]*?\bs=["'](\d+)""")
+_MARKED_ROW = re.compile(rb"""<(?:\w+:)?(?:row\s[^>]*?\b(?:hidden|outlineLevel)=["'][1-9t]|rPr\b)""")
 _LAST_DAY = 2_950_000
 
 
 class Workbook(FileEditor):
     def names(self) -> list[str]:
+        if self.is_empty:
+            return []
         with self._opened() as book:
             header = book.ours(self.columns, self.style)[1]
             return [header.names[index] for index in sorted(header.filled)] if header else []
 
     def rows(self) -> Iterator[tuple[Place | None, Row]]:
-        """With the rows that were moved to another sheet, header and all."""
+        """With the rows that were moved to another sheet."""
+        if self.is_empty:
+            return
         with self._opened() as book:
             ours, header = book.ours(self.columns, self.style)
             if header:
                 yield from book.rows(ours, header)
             for name in book.package.sheets if not self.style.table else ():
-                if name != ours and (other := book.header(name, self.columns)) and KEY in other.names:
-                    yield from ((None, row) for _, row in book.rows(name, other) if row.get(KEY))
+                # Cells that were pasted with no header stand as they did in ours.
+                other = book.header(name, self.columns) or (header and replace(header, number=0))
+                if other and name not in (ours, xlsx.LONG_VALUES):
+                    yield from ((None, row) for _, row in book.rows(name, other))
 
     def holds_more(self) -> bool:
+        if self.is_empty:
+            return False
         with self._opened() as book:
-            ours, header = book.ours(self.columns, self.style)
+            package, (ours, header) = book.package, book.ours(self.columns, self.style)
+            defined = package.tree(package.book).iter("{*}definedName")
             return (
                 not header
                 or header.number > 1
-                or bool(set(book.package.sheet_names) - {ours, xlsx.LONG_VALUES})
-                or any(map(_A_PERSONS_PART.search, book.package.parts))
-                or next(formulas(book.sheet(ours)), None) is not None
+                or bool(set(package.sheet_names) - {ours, xlsx.LONG_VALUES})
+                or not all(map(_USUAL_PART.fullmatch, package.parts))
+                or any(name.get("name") != "_xlnm._FilterDatabase" for name in defined)
+                or any(text.find("{*}r") is not None for text in package.shared_strings())
+                or book.is_marked(ours, header)
             )
 
     def write(self, draft: Path, edits: Edits) -> None:
+        if self.is_empty:
+            # XlsxWriter makes the parts that an empty workbook would need, and fits the columns to their cells.
+            xlsx.write_workbook(draft, edits.columns, edits.add, self.style, self.warn)
+            return
         with (
             self._opened() as book,
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as to,
@@ -157,6 +182,20 @@ class _Book:
             if number > header.number and any(map(len, cells.values())):
                 places.update((unnamed(index), index) for index in cells if index >= len(header.names))
                 yield number, _LazyRow(places, cells, read)
+
+    def is_marked(self, name: str, header: Header) -> bool:
+        """Whether the sheet has more than plain values: a colour, a formula, a link, a rule, a hidden row."""
+        sheet, styles = self.sheet(name), Styles(self.package)
+        in_header, in_rows = styles.of_a_person(in_header=True), styles.of_a_person(in_header=False)
+        for number, xml in sheet.rows():
+            marks = in_header if number == header.number else in_rows
+            if has_formula(xml) or _MARKED_ROW.search(xml) or not marks.isdisjoint(_STYLE.findall(xml)):
+                return True
+        frame, key = sheet.frame(), header.names.index(KEY) + 1 if KEY in header.names else 0
+        columns = [one for one in frame.iter("{*}col") if int(one.get("min")) != key]
+        if any(one.get("style", "").encode() in in_rows or one.get("hidden") in ("1", "true") for one in columns):
+            return True
+        return not all(_USUAL_ELEMENT.fullmatch(etree.QName(one).localname) for one in frame.iter("{*}*"))
 
     def _string(self, number: int) -> str:
         while self._read <= number:

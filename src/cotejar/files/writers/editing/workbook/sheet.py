@@ -38,6 +38,14 @@ class Area:
         corners = [(column_index(letters), int(row)) for letters, row in _ADDRESS.findall(reference)] or [(0, 0)]
         return cls(*corners[0], *corners[-1])
 
+    @property
+    def columns(self) -> range:
+        return range(self.left, self.right + 1)
+
+    def overlaps(self, other: "Area") -> bool:
+        across = self.left <= other.right and other.left <= self.right
+        return across and self.top <= other.bottom and other.top <= self.bottom
+
     def spelled(self, fixed: str = "") -> str:
         corners = ((self.left, self.top), (self.right, self.bottom))
         return ":".join(f"{fixed}{column_letters(column)}{fixed}{row}" for column, row in corners)

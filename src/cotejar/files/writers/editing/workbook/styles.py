@@ -7,10 +7,17 @@ from typing import Any
 from lxml import etree
 
 from cotejar.files.writers.editing.workbook.package import Package, add_child
-from cotejar.files.writers.xlsx import GENERAL, INTEGER, TEXT, NumberFormat
+from cotejar.files.writers.xlsx import DAY, GENERAL, INTEGER, MOMENT, TEXT, NumberFormat
 
 _FIRST_OWN_FORMAT = 164
 _BUILT_IN_DATES = (14, 15, 16, 17, 22)
+_USUAL_SETTINGS = {
+    ("vertical", "top"),
+    ("vertical", "bottom"),
+    ("horizontal", "general"),
+    ("locked", "1"),
+    ("locked", "true"),
+}
 _LITERAL = re.compile(r'"[^"]*"|\[[^]]*]|\\.')
 
 
@@ -37,6 +44,31 @@ class Styles:
     def of_dates(self) -> set[str]:
         """The styles that show a date, as cells name them."""
         return {str(style) for style in range(len(self._styles)) if self.shows_date(style)}
+
+    def of_a_person(self, *, in_header: bool) -> set[bytes]:
+        """The styles that Cotejar gives no cell, as cells name them."""
+        fonts, fills, borders = (self._root.findall(f"{{*}}{name}/*") for name in ("fonts", "fills", "borders"))
+
+        def look(font: Any) -> set[tuple[str, str]]:
+            parts = ((etree.QName(part).localname, part) for part in font)
+            told = {(name, part.get("val") or part.get("rgb") or part.get("theme") or "") for name, part in parts}
+            return {one for one in told if one[0] not in ("family", "charset", "scheme", *["b"] * in_header)}
+
+        def is_own(index: int, style: Any) -> bool:
+            number = self.format_of(index)
+            settings = {pair for part in style for pair in part.items() if pair[1] not in ("0", "false")}
+            return (
+                (number in (GENERAL, INTEGER, DAY, TEXT) or self._codes.get(number, "").startswith(MOMENT))
+                and look(fonts[int(style.get("fontId", 0))]) == look(fonts[0])
+                and all(
+                    fill.get("patternType") in (None, "none") and not len(fill)
+                    for fill in fills[int(style.get("fillId", 0))]
+                )
+                and not any(side.get("style") for side in borders[int(style.get("borderId", 0))])
+                and settings <= _USUAL_SETTINGS
+            )
+
+        return {b"%d" % index for index, style in enumerate(self._styles) if not is_own(index, style)}
 
     def with_format(self, style: int, number_format: NumberFormat) -> int:
         """A style that differs in that alone. It is added only if there is none, since Excel's number is limited."""
