@@ -123,6 +123,7 @@ def test_some_of_a_names_words_are_not_enough_where_the_rest_make_it_another_thi
         (["12'50", "1'200"], [12.5, 1200]),
         (["38 40", "42 44"], ["38 40", "42 44"]),
         (["612 345 678", "655 000 111"], ["612 345 678", "655 000 111"]),
+        (["1.20050E+03", "4,00E-01"], [1200.5, 0.4]),
         (["007", "8"], ["007", "8"]),
         (["8412345678905", "8412345678912"], ["8412345678905", "8412345678912"]),
         (["950 €", "20 $"], ["950 €", "20 $"]),
@@ -148,6 +149,11 @@ def test_prices_are_multiplied_and_added_as_numbers(match, tmp_path):
 
 def test_the_other_columns_settle_a_mark_and_a_table_that_uses_both_is_refused(match):
     assert match("harina", [{"name": "Harina", "price": "0,95", "kilos": "1,250"}])["item_kilos"] == 1.25
+    rows = [
+        {"vat": "21", "name": name, "price": price, "off": "0.05"}
+        for name, price in [("Horno", "1.200"), ("Sal", "950")]
+    ]
+    assert [match("horno", rows)[f"item_{column}"] for column in ("vat", "price", "off")] == [21, 1200, 0.05]
     rows = [{"name": name, "price": price} for name, price in [("Sal", "0,40"), ("Té", "0.95"), ("Horno", "1.200")]]
     with pytest.raises(cotejar.InputError, match=r"'price': 1.200 may be 1200 or 1.200"):
         match("horno", rows)

@@ -14,7 +14,7 @@ from cotejar.text.numbers.numerals import readings
 from cotejar.text.similarity import base_forms
 
 _UNIT = r"([$€£¥%]|[^\W\d]{3,}\.?)?"
-_AMOUNT = re.compile(rf"([-−]?){_UNIT} ?([-−]?)([.,]?\d(?:[\d.,' ]*\d)?) ?{_UNIT}")
+_AMOUNT = re.compile(rf"([-−]?){_UNIT} ?([-−]?)([.,]?\d(?:[\d.,' ]*\d)?)(?:[eE]([-+]\d\d))? ?{_UNIT}")
 _UNITS = frozenset("$€£¥%")
 _DASHES = ("", "-", "–", "—")
 # A column of whole numbers that are all this long holds bar codes or telephones.
@@ -49,14 +49,19 @@ def read_amounts(rows: list[dict[str, Any]], name: str, warn: Warn) -> None:
         amounts = {cell: amount for cell in cells if isinstance(cell, str) and (amount := _amount(cell))}
         numbers = sum(cell in amounts if isinstance(cell, str) else type(cell) in (int, float) for cell in cells)
         units = {amount.unit for amount in amounts.values()} - {""}
+        is_key = place == 0 and len(set(map(str, cells))) == len(cells)
         # Prices in several currencies can't be added up, so they stay as text.
-        if 2 * numbers >= len(cells) and len(units) < 2 and not _are_codes(amounts.values(), is_first=place == 0):
+        if 2 * numbers >= len(cells) and len(units) < 2 and not _are_codes(amounts.values(), is_key=is_key):
             columns[column] = amounts
     elsewhere = _marks(amount for amounts in columns.values() for amount in amounts.values())
     for column, amounts in columns.items():
         mark = _decimal_mark(amounts.values(), elsewhere, f"{name}, {column[:80]!r}", warn)
         # Whole numbers may still be codes, and name their rows.
-        kind = int if all(one.digits.isdigit() and not one.unit for one in amounts.values()) else float
+        is_whole = all(
+            one.digits.isdigit() and not one.unit and one.values[mark] == int(one.values[mark])
+            for one in amounts.values()
+        )
+        kind = int if is_whole else float
         for row in rows:
             if isinstance(cell := row.get(column), str):
                 words = None if cell.strip() in _DASHES else Remark(cell)
@@ -67,21 +72,22 @@ def _amount(cell: str) -> _Amount | None:
     found = _AMOUNT.fullmatch(normalize("NFKC", cell).strip())
     if not found:
         return None
-    word = (found[2] or found[5] or "").casefold().rstrip(".")
+    minus, before, inner_minus, digits, exponent, after = found.groups("")
+    word = (before or after).casefold().rstrip(".")
     unit = "".join(base_forms(word) & _UNITS) if word else ""
-    digits, sign = found[4], -1 if found[1] or found[3] else 1
+    scale = Decimal(-1 if minus or inner_minus else 1).scaleb(int(exponent or 0))
     spanish, english = readings(digits, "es"), readings(digits, "en")
-    if not spanish or not english or (word and not unit) or (found[2] and found[5]):
+    if not spanish or not english or (word and not unit) or (before and after):
         return None
-    return _Amount(digits.replace(" ", ""), unit, {",": sign * spanish[-1], ".": sign * english[-1]})
+    return _Amount(digits.replace(" ", ""), unit, {",": scale * spanish[-1], ".": scale * english[-1]})
 
 
-def _are_codes(amounts: Collection[_Amount], *, is_first: bool) -> bool:
+def _are_codes(amounts: Collection[_Amount], *, is_key: bool) -> bool:
     if any(amount.unit or amount.decimal_mark for amount in amounts):
         return False
     digits = [amount.digits for amount in amounts]
     is_long = bool(digits) and (min(map(len, digits)) >= _CODE_DIGITS or max(map(len, digits)) > _EXACT_DIGITS)
-    return is_first or is_long or any(re.match(r"0\d", one) for one in digits)
+    return is_key or is_long or any(re.match(r"0\d", one) for one in digits)
 
 
 def _decimal_mark(amounts: Collection[_Amount], elsewhere: set[str], where: str, warn: Warn) -> str:
@@ -90,7 +96,10 @@ def _decimal_mark(amounts: Collection[_Amount], elsewhere: set[str], where: str,
     if doubt is None or len(own) == 1:
         return min(own, default=".")
     written = {one.digits[-4] for one in amounts if one.is_ambiguous}
-    marks = own or elsewhere or set(map(_other, written))
+    as_thousands = set(map(_other, written))
+    # Beside 950, the mark of 1.200 is for thousands, whatever the other columns do.
+    has_hundreds = any(one.digits.isdigit() and len(one.digits) == 3 for one in amounts)
+    marks = own or (as_thousands if has_hundreds or not elsewhere else elsewhere)
     if len(marks) > 1:
         first, second = sorted(doubt.values.values())
         raise InputError(
