@@ -85,6 +85,16 @@ def test_control_characters_and_half_an_emoji(tmp_path, ending):
     assert row["v"] == "a\x00\x1b\n😀 _x0041_ " + (chr(0xD83D) if "json" in ending else "\ufffd")
 
 
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_changed_row_is_spelled_as_a_new_one(tmp_path, ending):
+    columns = [*COLUMNS, *TEXT]
+    change = {"_id": "=1+1", "n": None, "más": [{"b": True}], "v": "ab" * 20_000}
+    editor = open_editor(write(tmp_path / f"out{ending}", columns, [ROW]), columns, Style(), print)
+    [(place, _)] = editor.rows()
+    editor.edit(Edits(columns, change={place: change}))
+    assert load(editor.path) == load(write(tmp_path / f"new{ending}", columns, [ROW | change]))
+
+
 def test_json_has_no_nan(tmp_path):
     assert load(write(tmp_path / "out.json", TEXT, [{"v": [float("nan")]}])) == [{"v": [None]}]
 

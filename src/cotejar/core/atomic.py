@@ -71,7 +71,7 @@ else:
                         continue
                 stack.callback(os.close, descriptor)
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
-                if not os.fstat(descriptor).st_nlink:  # the run that held it has removed it
+                if not _is_at(lock, descriptor):  # the run that held it has removed it
                     continue
                 try:
                     yield
@@ -79,6 +79,12 @@ else:
                     with suppress(OSError):
                         lock.unlink()
                 return
+
+    def _is_at(path: Path, descriptor: int) -> bool:
+        try:
+            return os.path.samestat(path.stat(), os.fstat(descriptor))
+        except FileNotFoundError:
+            return False
 
 
 def _copy_access(model: Path, draft: Path) -> None:

@@ -108,6 +108,23 @@ def test_a_workbook_that_a_person_marked_is_kept(tmp_path, mark):
     assert (copy and copy.read_bytes()) == (None if mark == "nothing" else before)
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        "UPDATE records_lines SET amount = 2",
+        "ALTER TABLE records_lines ADD served DEFAULT 'sí'",
+        "ALTER TABLE records_rejected ADD note DEFAULT 'llamar'",
+    ],
+)
+def test_a_database_keeps_a_copy_of_peoples_work_on_items_and_rejects(tmp_path, work):
+    path, fields = tmp_path / "office.db", "lines:list[{amount:float}]"
+    bill = outcome("a", "factura", {"lines": [{"amount": 1.5}]})
+    assert [replace(f"sqlite:///{path}", bill, HOLA, fields=fields).old_copy for _ in range(2)] == [None, None]
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute(work)
+    assert replace(f"sqlite:///{path}", bill, outcome("c", "hola", {"lines": []}), fields=fields).old_copy
+
+
 def test_a_database_with_a_persons_trigger_is_kept(tmp_path):
     replace(out := tmp_path / "out.db", TIZAS)
     with closing(sqlite3.connect(out)) as database:

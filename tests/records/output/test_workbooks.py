@@ -140,7 +140,8 @@ def test_a_table_grows_only_as_far_as_what_stands_under_it(tmp_path, warnings, t
     out = table_with(tmp_path / "out.xlsx", UNDER[thing], **totals)
     before = under(openpyxl.load_workbook(out).active)
     add(out, order("c"), warn=warnings.append)
-    assert warnings == []
+    assert [warning.split()[4] for warning in warnings] == ["C2:C3"] * (thing == "sum")
+    warnings.clear()
     for day in ("def", "ghi"):
         assert add(out, *map(order, f"c{day}"), warn=warnings.append).added == 3
     sheet = openpyxl.load_workbook(out).active
@@ -167,6 +168,22 @@ def test_new_rows_never_fall_in_merged_cells(tmp_path):
     add(out, order("b"), order("c"))
     assert column(out, "_id") == ["a", None, None, None, "b", "c"]
     assert openpyxl.load_workbook(out).active.auto_filter.ref == "A1:F2"
+
+
+@pytest.mark.parametrize(
+    ("sheet", "formula", "is_short"),
+    [
+        ("records", "=SUM(C2:C3)", True),
+        ("Resumen", "=SUM(records!$C$2:$C$3)", True),
+        ("records", "=SUM(C2:C99)+SUM(Resumen!C2:C3)", False),
+        ("Resumen", "=SUM(C2:C3)+SUM(records!C:C)", False),
+    ],
+)
+def test_a_total_that_stops_short_of_the_new_rows_is_named(tmp_path, warnings, sheet, formula, is_short):
+    add(out := tmp_path / "out.xlsx", order("a"), order("b"))
+    edited(out, lambda book: (book.create_sheet("Resumen"), book[sheet].cell(1, 10, formula)))
+    add(out, order("c"), warn=warnings.append)
+    assert ["leaves out new rows" in warning for warning in warnings] == [True] * is_short
 
 
 def test_an_array_formula_is_filled_down_as_one(tmp_path):

@@ -14,7 +14,7 @@ from cotejar.core.atomic import replacing
 from cotejar.core.errors import CotejarError
 from cotejar.files.spool import Spool
 from cotejar.files.table import Warn
-from cotejar.files.writers.cells import ID, KEY, Row
+from cotejar.files.writers.cells import ID, ITEM, KEY, Row
 from cotejar.files.writers.editing.comparing import row_digest
 from cotejar.files.writers.editing.contract import Editor, Edits, InPlace
 from cotejar.files.writing import as_storage_error, rejects_path
@@ -94,9 +94,8 @@ def would_lose(tables: Sequence[Editor], entries: Entries, *, in_place: bool = F
     """
     names = [[name for name in table.names() if name not in _BOOKKEEPING] for table in tables]
     written = [{column.name for column in columns} for columns in entries.columns]
-    if not in_place and any(table.holds_more() for table in tables):
-        return True
-    if not in_place and any(not own.issuperset(old) for old, own in zip(names, written, strict=True)):
+    others = [set(old) - own for old, own in zip(names, written, strict=True)]
+    if not in_place and (any(others) or any(table.holds_more() for table in tables)):
         return True
     with closing(Scratch("CREATE TABLE new (digest)", "CREATE INDEX digests ON new (digest)")) as run:
 
@@ -114,18 +113,29 @@ def would_lose(tables: Sequence[Editor], entries: Entries, *, in_place: bool = F
             if not (found := find(row, compared)) or _has_strays(row, known[RECORDS]):
                 return True
             run("DELETE FROM new WHERE rowid = ?", *found[0])
-        # A reject is not lost if its text is rejected again, for whatever reason, or is now saved.
+        records = tables[RECORDS]
+        for column, table in records.lists().items() if isinstance(records, InPlace) else ():
+            # Items are written anew, so what others changed or added in them would go.
+            fields = [KEY, ITEM, *(one.name for one in column.items if one.name in table.names())]
+            for row in entries.rows[RECORDS]:
+                items = enumerate(column.item_rows(row.get(column.name)), 1)
+                note(({**item, KEY: row[KEY], ITEM: number} for number, item in items), fields)
+            if any(not find(item, fields) or _has_strays(item, set(fields)) for _, item in table.rows()):
+                return True
+        # A reject is not lost if its text is rejected again, for whatever reason, or is now saved. A note on it is.
         texts = [column.name for column in entries.columns[REJECTS][:2]]
         note(entries.rows[RECORDS], [ID])
         note(entries.rows[REJECTS], texts)
+        note(entries.rows[REJECTS] if in_place else (), [KEY])
         return any(
-            not (find(row, texts) or find(row, [ID])) or _has_strays(row, known[REJECTS])
+            not (find(row, texts) or find(row, [ID]))
+            or (_has_strays(row, known[REJECTS] - others[REJECTS]) and not (in_place and find(row, [KEY])))
             for _, row in tables[REJECTS].rows()
         )
 
 
 def _has_strays(row: Row, names: set[str]) -> bool:
-    """Cells beyond the header."""
+    """Filled cells in other columns than those."""
     return any(row[name] not in (None, "") for name in row.keys() - names)
 
 

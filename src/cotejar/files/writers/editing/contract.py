@@ -58,6 +58,9 @@ class Editor(Protocol):
 class InPlace(Editor, Protocol):
     """A table among others, which is edited also when it is replaced."""
 
+    def lists(self) -> Mapping[Column, Editor]:
+        """The tables that hold the items of its lists."""
+
     def keep_copy(self, suffix: str) -> str:
         """Copy it to a table beside it, and say which."""
 

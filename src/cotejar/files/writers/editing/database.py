@@ -21,7 +21,7 @@ from cotejar.files.writers.editing.typed import sql_names
 
 _BATCH = 500
 _LONGEST_NAME = 63  # in bytes, as PostgreSQL has it
-_LONGEST_KEY = 190  # what MySQL can index in any of its row formats
+_LONGEST_KEY = 63
 _SECONDS_TO_CONNECT = 15
 # Their statements that make or alter a table commit at once, with every row that was written before.
 _MYSQL = ("mysql", "mariadb")
@@ -109,13 +109,10 @@ class Database:
     def opened(self, columns: Mapping[str, Sequence[Column]], *, commits: bool) -> Iterator[list["DatabaseTable"]]:
         """The tables of those names, in one transaction. Other runs on the first wait for its end."""
         tables: list[DatabaseTable] = []
-        is_altered = False
 
         def prepare_all() -> None:
             """Before the first row of any, or making one table would commit the rows of another."""
-            nonlocal is_altered
             for table in tables if self._commits_ddl else ():
-                is_altered = True
                 table.prepare()
 
         try:
@@ -128,7 +125,7 @@ class Database:
                     connection.commit()
         except sa.exc.SQLAlchemyError as error:
             outcome = "Nothing in it was changed"
-            if is_altered:
+            if commits and self._commits_ddl:
                 outcome = "No row in it was changed, but any table or column that this run added stays"
             raise StorageError(f"Can't write to {self.name}: {self._cause(error)}. {outcome}.") from None
 
@@ -174,6 +171,9 @@ class DatabaseTable:
                 for cells in found:
                     row = dict(zip(self._stored, cells, strict=True))
                     yield row.get(KEY), row
+
+    def lists(self) -> Mapping[Column, "DatabaseTable"]:
+        return self._lists
 
     def keep_copy(self, suffix: str) -> str:
         for child in self._lists.values():
@@ -233,8 +233,8 @@ class DatabaseTable:
 
     def try_inserting(self) -> None:
         """No rows, which a user who may only read is refused too."""
-        if key := [stored for name, stored in self._stored.items() if name == KEY]:
-            self._connection.execute(sa.insert(self._table).from_select(key, sa.select(*key).where(sa.false())))
+        if own := [self._stored[column.name] for column in self._columns if column.name in self._stored]:
+            self._connection.execute(sa.insert(self._table).from_select(own, sa.select(*own).where(sa.false())))
 
     def _add_items(self, rows: Sequence[Row]) -> None:
         for column, child in self._lists.items():

@@ -203,15 +203,17 @@ class Delimited(_TextFile):
                 write_row([*map(given.get, names, padded), *padded[len(names) :]])
 
             for place, (text, cells) in enumerate([("", [])] if self.is_empty else self._lines(separator)):
-                if (change := labels if place == header else edits.change.get(place, {})) is None:
+                if (change := edits.change.get(place, {})) is None:
                     continue
-                if change or (labels and place > header and cells):
-                    put(cells, change)
+                if place == header and labels:
+                    put(cells, labels)
+                elif change or (labels and place > header and cells):
+                    put(cells, cells_of.of(change))
                 else:
                     file.write(text if text.endswith(("\n", "\r")) else text + ending)
             for row in edits.add:
                 write_row(map(cells_of.of(row).get, names))
-        cells_of.warn_of_excel(self.warn)
+        cells_of.warn_of_excel(len(edits.add), self.warn)
 
     def _lines(self, separator: str, *, strict: bool = True) -> Generator[tuple[str, list[str]]]:
         """Each row as it is written, and its cells."""
@@ -241,23 +243,21 @@ class _TextCells:
     def __init__(self, columns: Sequence[Column], spanish: bool) -> None:
         self._columns, self._spanish = columns, spanish
         self._at_risk: dict[str, None] = {}
-        self._count = 1
 
     def of(self, row: Row) -> dict[str, str]:
-        cells = {column.name: _text_cell(row.get(column.name)) for column in self._columns}
+        cells = {column.name: _text_cell(row[column.name]) for column in self._columns if column.name in row}
         for name, cell in cells.items():
             if len(cell) > MAX_CELL or _CHANGED_BY_EXCEL.fullmatch(cell):
                 self._at_risk[repr(name)] = None
             if self._spanish and isinstance(value := row.get(name), bool | float):
                 cells[name] = _SPANISH_FLAGS[value] if isinstance(value, bool) else cell.replace(".", ",")
-        self._count += 1
         return cells
 
-    def warn_of_excel(self, warn: Warn) -> None:
+    def warn_of_excel(self, added: int, warn: Warn) -> None:
         if self._at_risk:
             names = ", ".join(self._at_risk)
             warn(f"Excel would drop leading zeros or cut long values in {names}. For Excel, write .xlsx.")
-        if self._count > MAX_ROWS:
+        if added >= MAX_ROWS:
             warn(f"Excel would show only the first {MAX_ROWS:,} rows. For Excel, write .xlsx.")
 
 

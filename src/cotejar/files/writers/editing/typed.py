@@ -2,7 +2,7 @@
 
 import io
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from cotejar.core.errors import InputError, StorageError
 from cotejar.core.extras import require
 from cotejar.files.columns import distinct
 from cotejar.files.writers.cells import Column, Row, Style, typed, whole_characters
-from cotejar.files.writers.editing.contract import Edits, FileEditor, Place, named, unreadable
+from cotejar.files.writers.editing.contract import Editor, Edits, FileEditor, Place, named, unreadable
 
 _SQL_TYPES = {"integer": "INTEGER", "number": "REAL", "boolean": "BOOLEAN"}
 _ARROW_TYPES = {"integer": "int64", "number": "float64", "boolean": "bool"}
@@ -44,6 +44,9 @@ class Sqlite(FileEditor):
                 for place, *cells in connection.execute(f"SELECT _rowid_, {listed} FROM {self._table}"):
                     row = dict(zip(stored, cells, strict=True))
                     yield place, row | {name: bool(row[name]) for name in flags if row.get(name) in (0, 1)}
+
+    def lists(self) -> Mapping[Column, Editor]:
+        return {}
 
     def keep_copy(self, suffix: str) -> str:
         name = self.style.table_name + suffix

@@ -1,44 +1,183 @@
 """One sheet with rows added, changed and removed. No formula is rewritten, so nothing moves that one may refer to."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any
 
 from cotejar.core.errors import StorageError
 from cotejar.files.table import Warn
 from cotejar.files.writers import xlsx
-from cotejar.files.writers.cells import KEY, Row, WriteRow, whole_characters
-from cotejar.files.writers.editing.contract import Edits
-from cotejar.files.writers.editing.workbook.package import Package, add_child
+from cotejar.files.writers.cells import KEY, Column, Row, WriteRow, whole_characters
+from cotejar.files.writers.editing.contract import TOP_ROWS, Edits, header_index, named
+from cotejar.files.writers.editing.workbook.package import Package, Styles, add_child
 from cotejar.files.writers.editing.workbook.sheet import (
     Area,
     Line,
     Sheet,
+    StaleResults,
     column_letters,
     escaped,
     formula_of,
     formulas,
+    has_formula,
     put_value,
 )
-from cotejar.files.writers.editing.workbook.stale import StaleResults
-from cotejar.files.writers.editing.workbook.styles import Styles
-from cotejar.files.writers.editing.workbook.survey import Header, Survey, array_area
+from cotejar.files.writers.xlsx import MAX_COLUMNS, MAX_ROWS
 
+Shared = Callable[[int], str]
+
+_FORMULA_TEXT = re.compile(rb"<(?:\w+:)?f\b[^>]*>([^<]*)")
+_CELL_TAG = re.compile(rb"<(?:\w+:)?c\b[^>]*>(?:</)?")
 # What is tied to a cell by its address.
 _TIED = ("mergeCells", "hyperlinks", "drawing", "legacyDrawing", "conditionalFormatting", "dataValidations", "extLst")
 # The first choice passes over texts, sheets' names and columns' names.
 _RELATIVE_ROW = re.compile(r""""[^"]*"|'[^']*'|\[[^]]*]|(?<![\w.])(\$?[A-Z]{1,3})(\d+)(?![\w(!\[])""")
+_RANGE = re.compile(r"(?:('(?:[^']|'')*'|[\w.]+)!|(?<![\w$!]))(\$?[A-Z]{1,3}\$?\d+:\$?[A-Z]{1,3}\$?\d+)")
 _SINGLE_CELL = re.compile(r"(?<![\w:$])\$?[A-Z]{1,3}\$?\d+(?![\w:(])")
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    number: int
+    names: Sequence[str]
+    filled: frozenset[int]
+
+
+def find_header(sheet: Sheet, columns: Sequence[Column], shared: Shared) -> Header | None:
+    top = [(number, sheet.line(xml).values(shared)) for number, xml in islice(sheet.rows(), TOP_ROWS)]
+    cells = [[values.get(index) for index in range(max(values, default=-1) + 1)] for _, values in top]
+    at = header_index(cells, columns)
+    return None if at is None else Header(top[at][0], named(cells[at], columns), frozenset(top[at][1]))
+
+
+class Survey:
+    """What stands in a sheet's rows, under and beside the records."""
+
+    def __init__(
+        self, sheet: Sheet, header: Header, own: set[int], table: Area | None, has_totals: bool, others: Sequence[Area]
+    ) -> None:
+        """`own` are the columns that are written. `table` is the records' Excel table, and `others` the rest."""
+        self._own, self._others = own, others
+        self._key = header.names.index(KEY) if KEY in header.names else None
+        self.frame = sheet.frame()
+        merged = [Area.of(one.get("ref", "")) for one in self.frame.iterfind("{*}mergeCells/{*}mergeCell")]
+        self._merged = {(area.left, area.top) for area in merged}
+        # What no new cell may fall in, though it may look empty.
+        self.blocks = [area for area in (*merged, *others) if area.bottom >= header.number]
+        beside = {index for area in others if own.isdisjoint(area.columns) for index in area.columns}
+        left, right = min(own, default=0), max(own, default=MAX_COLUMNS)
+        while left - 1 in header.filled and left - 1 not in beside:
+            left -= 1
+        while right + 1 in header.filled and right + 1 not in beside:
+            right += 1
+        self.columns = range(left, right + 1)
+        # Those and the next. What stands further off is something else.
+        self.span = set(range(left - 1, right + 2)) - beside
+        self.taken_columns = set(header.filled)
+        self.last = self.last_record = header.number  # the last row that is taken, outside the blocks
+        # The same within the Excel table, which takes in the records right under it, and the next row that is taken.
+        self.last_in_table, self.first_under_table = header.number, MAX_ROWS + 1
+        # By column, the style of the last number in a record, and the last record's cell if it is an array formula.
+        self.number_styles: dict[int, int] = {}
+        self.arrays: dict[int, Any] = {}
+        # The ranges in the sheet's formulas that start at the first record, other than running totals.
+        self.ranges: dict[str, None] = {}
+        self._read(sheet, header, table, has_totals)
+        self.taken_columns.update(index for area in self.blocks for index in area.columns)
+
+    def room(self, after: int, count: int) -> int:
+        """The first row from `after` on, under which `count` rows meet no block."""
+        for block in sorted(self.blocks, key=lambda area: area.top):
+            if count and block.overlaps(Area(self.columns[0], after + 1, self.columns[-1], after + count)):
+                after = block.bottom + (block in self._others)  # or they would pass for that table's
+        return after
+
+    def _read(self, sheet: Sheet, header: Header, table: Area | None, has_totals: bool) -> None:
+        bottom = table.bottom - has_totals if table else MAX_ROWS
+        record_form = None
+        for number, xml in sheet.rows():
+            if has_formula(xml):
+                self._note_ranges(xml, number, header)
+            if number <= header.number:
+                continue
+            # Most rows differ from the record above only in their values, and need no parsing.
+            form = b"".join(_CELL_TAG.findall(xml)).replace(b'%d"' % number, b"")
+            if form == record_form and not has_formula(xml) and number <= bottom and not self._others:
+                self.last = self.last_record = self.last_in_table = number
+                continue
+            cells = self._cells(sheet, number, xml)
+            if table and has_totals and number == table.bottom:
+                cells = {index: cell for index, cell in cells.items() if index not in table.columns}
+            if self._own.isdisjoint(cells) and all(_waits_for_a_record(cell, number) for cell in cells.values()):
+                continue
+            self.last = number
+            filled = self._own.intersection(cells)
+            is_record = bool(filled) and all(formula_of(cells[index]) is None for index in filled)
+            if number > bottom:
+                # Outside the table, a word or two are a note.
+                is_record = is_record and (self._key in filled or 2 * len(filled) > len(self._own))
+                bottom += is_record and not has_totals and number == bottom + 1
+            if number <= bottom:
+                self.last_in_table = number
+            else:
+                self.first_under_table = min(self.first_under_table, number)
+            if is_record:
+                self.last_record, record_form = number, form
+            if is_record and number <= bottom:
+                numbers = (index for index, cell in cells.items() if cell.get("t", "n") == "n")
+                self.number_styles.update((index, int(cells[index].get("s", 0))) for index in numbers)
+                self.arrays = {index: cell for index, cell in cells.items() if array_area(cell)}
+
+    def _note_ranges(self, xml: bytes, number: int, header: Header) -> None:
+        for sheet, address in _RANGE.findall(" ".join(found.decode() for found in _FORMULA_TEXT.findall(xml))):
+            area = Area.of(address)
+            if not sheet and area.top <= header.number + 1 and area.bottom != number:
+                self.ranges[address] = None
+
+    def _cells(self, sheet: Sheet, number: int, xml: bytes) -> dict[int, Any]:
+        """Those in the span that hold something, and are no block's."""
+        cells = {index: cell for index, cell in sheet.line(xml).cells.items() if len(cell)}
+        self.taken_columns.update(cells)
+        if has_formula(xml):
+            self.blocks += [area for area in map(array_area, cells.values()) if area and area.bottom > number]
+        foreign = {index for area in self._others if area.top <= number <= area.bottom for index in area.columns}
+        return {
+            index: cell
+            for index, cell in cells.items()
+            if index in self.span and index not in foreign and (index, number) not in self._merged
+        }
+
+
+def array_area(cell: Any) -> Area | None:
+    """The cells that its formula fills, if that is an array formula."""
+    formula = formula_of(cell)
+    return Area.of(formula.get("ref", "")) if formula is not None and formula.get("t") == "array" else None
+
+
+def _waits_for_a_record(cell: Any, number: int) -> bool:
+    """A formula that was filled down past the rows that there are."""
+    formula = formula_of(cell)
+    return formula is not None and (
+        not formula.text or bool(re.search(rf"[A-Z]{number}\b|\[#This Row\]", formula.text))
+    )
 
 
 class SheetChange:
     def __init__(
-        self, package: Package, styles: Styles, name: str, header: Header | None, edits: Edits, epoch: datetime
+        self,
+        package: Package,
+        styles: Styles,
+        name: str,
+        header: Header | None,
+        edits: Edits,
+        epoch: datetime,
+        keep_long: WriteRow,
     ) -> None:
-        """A sheet with no `header` is empty."""
+        """A sheet with no `header` is empty. `keep_long` is given the values that don't fit a cell."""
+        self._keep_long = keep_long
         self._package, self._styles, self._name, self._edits, self._epoch = package, styles, name, edits, epoch
         self._sheet = Sheet(package, package.sheets[name])
         self.stale = StaleResults(package, name)
@@ -69,7 +208,7 @@ class SheetChange:
         if self._end + bool(self._totals) > xlsx.MAX_ROWS:
             raise StorageError(f"The sheet {name!r} has no room for more rows. Name a new one with --table.")
 
-    def pieces(self, keep_long: WriteRow, warn: Warn) -> Iterator[bytes]:
+    def pieces(self, warn: Warn) -> Iterator[bytes]:
         if self._edits.add and self._table is not None and not self._fills_table:
             warn(
                 f"The table {self._table.get('displayName')!r} has no room to grow, so the new rows are under row"
@@ -78,10 +217,12 @@ class SheetChange:
             )
         elif self._edits.add and self._table is None and self._last > self._found.last_record:
             warn(f"The new rows are under row {self._last}, which is not a record. Check any total above them.")
+        elif self._edits.add and (short := next(self._ranges_left_behind(), None)):
+            warn(f"A formula's range {short} leaves out new rows. Extend it, or use the table or whole columns.")
         self._stretch()
-        return self._sheet.around(self._frame, self._rows(keep_long))
+        return self._sheet.around(self._frame, self._rows())
 
-    def _rows(self, keep_long: WriteRow) -> Iterator[bytes]:
+    def _rows(self) -> Iterator[bytes]:
         last, old = self._last, chain(self.stale.in_own_sheet(self._sheet), [(xlsx.MAX_ROWS + 1, b"")])
         number, xml = next(old)
         if not self._header.names:
@@ -95,7 +236,7 @@ class SheetChange:
                 yield self._changed(number, xml, gone)
             number, xml = next(old)
         rest = chain([(number, xml)], old)
-        yield from self._below(((n - gone, x) for n, x in rest if x), last - gone, keep_long)
+        yield from self._below(((n - gone, x) for n, x in rest if x), last - gone)
 
     def _changed(self, number: int, xml: bytes, gone: int) -> bytes:
         change = self._edits.change.get(number, {})
@@ -110,12 +251,12 @@ class SheetChange:
         elif is_new_header:
             self._with_header(line)
         else:
-            self._fill(line, change)
+            self._fill(line, change, number - gone)
         return line.xml(number - gone)
 
-    def _below(self, old: Iterator[tuple[int, bytes]], last: int, keep_long: WriteRow) -> Iterator[bytes]:
+    def _below(self, old: Iterator[tuple[int, bytes]], last: int) -> Iterator[bytes]:
         """The rows after the last that is taken, which may be there already with formats or formulas."""
-        new, columns = iter(self._edits.add), self._edits.columns
+        new = iter(self._edits.add)
         totals_from = self._totals.bottom if self._totals and self._totals.bottom <= self._end else None
         totals: dict[int, Any] = {}
         waiting = next(old, None)
@@ -131,19 +272,23 @@ class SheetChange:
                 for index in (index for index, cell in totals.items() if array_area(cell)):
                     formula_of(totals[index]).set("ref", f"{column_letters(index)}{number}")
             else:
-                self._fill(line, xlsx.shortened(next(new), columns, number - self._header.number, keep_long))
+                self._fill(line, next(new), number)
                 self._calculate(line, number)
             yield line.xml(number, shown=True)
         for number, xml in chain([waiting] if waiting else [], old):
             yield self._sheet.line(xml).xml(number) if self._removed else self._changed(number, xml, 0)
 
-    def _fill(self, line: Line, row: Row) -> None:
-        for column in self._edits.columns:
-            if new := xlsx.cell_of(row.get(column.name), column, self._epoch):
-                index = self._at[column.name]
+    def _fill(self, line: Line, row: Row, number: int) -> None:
+        columns = [column for column in self._edits.columns if column.name in row]
+        short = xlsx.shortened(row, columns, number - self._header.number, self._keep_long)
+        for column in columns:
+            index = self._at[column.name]
+            if new := xlsx.cell_of(short[column.name], column, self._epoch):
                 cell = line.cell(index)
                 put_value(cell, new.value)
                 cell.set("s", str(self._style(index, int(cell.get("s", self._column_styles.get(index, 0))), new)))
+            elif index in line.cells and formula_of(line.cells[index]) is None:
+                put_value(line.cells[index], None)
 
     def _style(self, index: int, style: int, new: xlsx.Cell) -> int:
         """The column's look, with the format of the numbers above. A row's own colour may mean "done", so not that."""
@@ -261,6 +406,24 @@ class SheetChange:
         cells = (Area.of(address) for formula in self._formulas() for address in _SINGLE_CELL.findall(formula))
         return not (self._has_totals and any(map(totals.overlaps, cells)))
 
+    def _ranges_left_behind(self) -> Iterator[str]:
+        """Those that take in every record that there was, as a total does, and stop short of the new ones."""
+        found = self._found
+        elsewhere = (formulas(Sheet(self._package, self._package.sheets[name])) for name in self.stale.sheets)
+        spelled = (
+            *found.ranges,
+            *(
+                area
+                for formula in chain(self._defined(), *elsewhere)
+                for sheet, area in _RANGE.findall(formula)
+                if sheet.strip("'").replace("''", "'") == self._name
+            ),
+        )
+        for address, area in zip(spelled, map(Area.of, spelled), strict=True):
+            covers = area.top <= self._header.number + 1 and found.last_record <= area.bottom < self._end
+            if covers and area.top < area.bottom and not set(found.columns).isdisjoint(area.columns):
+                yield address
+
     def _calculated_columns(self) -> dict[int, Any]:
         table: Any = self._table
         columns = enumerate(table.iterfind("{*}tableColumns/{*}tableColumn"), Area.of(table.get("ref")).left)
@@ -274,9 +437,12 @@ class SheetChange:
         has_more = found.blocks or found.taken_columns - found.span or found.last > found.last_in_table
         return not (is_tied or has_more or self._has_totals) and next(self._formulas(), None) is None
 
+    def _defined(self) -> list[str]:
+        """What the names that people gave stand for."""
+        names = self._package.tree(self._package.book).iter("{*}definedName")
+        return [name.text or "" for name in names if not name.get("name").startswith("_xlnm.")]
+
     def _formulas(self) -> Iterator[str]:
-        for name in self._package.tree(self._package.book).iter("{*}definedName"):
-            if not name.get("name").startswith("_xlnm."):
-                yield name.text or ""
+        yield from self._defined()
         for part in self._package.sheets.values():
             yield from formulas(Sheet(self._package, part))

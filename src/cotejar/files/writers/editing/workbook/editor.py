@@ -19,12 +19,9 @@ from cotejar.files.spool import Spool, nameless_file, scratch_database
 from cotejar.files.writers import xlsx
 from cotejar.files.writers.cells import KEY, Column, Row, Style
 from cotejar.files.writers.editing.contract import Edits, FileEditor, Place, no_header, unnamed, unreadable
-from cotejar.files.writers.editing.workbook.change import SheetChange
-from cotejar.files.writers.editing.workbook.package import Package
-from cotejar.files.writers.editing.workbook.sheet import Sheet, has_formula, text_of, value_of
-from cotejar.files.writers.editing.workbook.stale import without_results
-from cotejar.files.writers.editing.workbook.styles import Styles
-from cotejar.files.writers.editing.workbook.survey import Header, find_header
+from cotejar.files.writers.editing.workbook.change import Header, SheetChange, find_header
+from cotejar.files.writers.editing.workbook.package import Package, Styles
+from cotejar.files.writers.editing.workbook.sheet import Sheet, has_formula, text_of, value_of, without_results
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
 # All that Cotejar writes, or that a spreadsheet adds by itself on saving. Anything else is a person's.
@@ -93,8 +90,8 @@ class Workbook(FileEditor):
 
             def change(name: str, header: Header | None, edits: Edits) -> list[str]:
                 part = package.sheets.get(name) or package.add_sheet(name)
-                changed = SheetChange(package, styles, name, header, edits, book.epoch)
-                package.write(to, part, changed.pieces(long_values.add, self.warn))
+                changed = SheetChange(package, styles, name, header, edits, book.epoch, long_values.add)
+                package.write(to, part, changed.pieces(self.warn))
                 return changed.stale.sheets
 
             for sheet in map(book.sheet, change(*book.ours(self.columns, self.style), edits)):
