@@ -122,6 +122,7 @@ def table_with(path, more, **options):
 # Each takes up rows 7 and 8.
 UNDER = {
     "table": lambda sheet: sheet.add_table("A7:C8", {"name": "Precios", "data": [["x", 1, 2]]}),
+    "wide table": lambda sheet: sheet.add_table("A7:H8", {"name": "Precios", "data": [range(8)]}),
     "merged note": lambda sheet: sheet.merge_range("B7:D8", "Revisado"),
     "empty merged cells": lambda sheet: sheet.merge_range("B7:D8", ""),
     "note": lambda sheet: sheet.write_column("A7", ["Revisado", "por Ana"]),
@@ -148,6 +149,7 @@ def test_a_table_grows_only_as_far_as_what_stands_under_it(tmp_path, warnings, t
     ids = [cell.value for cell in sheet["A"]]
     assert (under(sheet), ids[3], [one for one in ids[8:] if one]) == (before, "c", list("defghi"))
     assert sheet.tables["Pedidos"].ref == f"A1:F{4 + len(totals)}"
+    assert sheet.column_dimensions["F"].hidden == (thing != "wide table")
     assert ["'Pedidos' has no room to grow" in warning for warning in warnings] == [True, True]
 
 

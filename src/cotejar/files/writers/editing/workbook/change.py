@@ -1,7 +1,7 @@
 """One sheet with rows added, changed and removed. No formula is rewritten, so nothing moves that one may refer to."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, count, islice
@@ -76,7 +76,7 @@ class Survey:
         self.columns = range(left, right + 1)
         # Those and the next. What stands further off is something else.
         self.span = set(range(left - 1, right + 2)) - beside
-        self.taken_columns = set(header.filled)
+        self.taken_from = dict.fromkeys(header.filled, header.number)  # by column, the first row that is taken
         self.last = self.last_record = header.number  # the last row that is taken, outside the blocks
         # The same within the Excel table, which takes in the records right under it, and the next row that is taken.
         self.last_in_table, self.first_under_table = header.number, MAX_ROWS + 1
@@ -86,7 +86,8 @@ class Survey:
         # The ranges in the sheet's formulas that start at the first record, other than running totals.
         self.ranges: dict[str, None] = {}
         self._read(sheet, header, table, has_totals)
-        self.taken_columns.update(index for area in self.blocks for index in area.columns)
+        for area in self.blocks:
+            self._take(area.columns, area.top)
 
     def room(self, after: int, count: int) -> int:
         """The first row from `after` on, under which `count` rows meet no block."""
@@ -131,6 +132,10 @@ class Survey:
                 self.number_styles.update((index, int(cells[index].get("s", 0))) for index in numbers)
                 self.arrays = {index: cell for index, cell in cells.items() if array_area(cell)}
 
+    def _take(self, columns: Iterable[int], number: int) -> None:
+        for index in columns:
+            self.taken_from[index] = min(number, self.taken_from.get(index, number))
+
     def _note_ranges(self, xml: bytes, number: int, header: Header) -> None:
         for sheet, address in _RANGE.findall(" ".join(found.decode() for found in _FORMULA_TEXT.findall(xml))):
             area = Area.of(address)
@@ -140,7 +145,7 @@ class Survey:
     def _cells(self, sheet: Sheet, number: int, xml: bytes) -> dict[int, Any]:
         """Those in the span that hold something, and are no block's."""
         cells = {index: cell for index, cell in sheet.line(xml).cells.items() if len(cell)}
-        self.taken_columns.update(cells)
+        self._take(cells, number)
         if has_formula(xml):
             self.blocks += [area for area in map(array_area, cells.values()) if area and area.bottom > number]
         foreign = {index for area in self._others if area.top <= number <= area.bottom for index in area.columns}
@@ -191,10 +196,6 @@ class SheetChange:
         others = [Area.of(one.get("ref")) for one in tables if one is not table]
         self._found = found = Survey(self._sheet, header, self._own, self._area, self._has_totals, others)
         self._frame = found.frame
-        self._new_columns = self._place_new_columns()
-        self._column_styles = {
-            index: int(one.get("style", 0)) for index in self._at.values() for one in self._cols(index)
-        }
         dropped = sum(change is None for change in edits.change.values())
         self._closes_gaps = bool(dropped) and self._is_plain()
         self._removed = dropped * self._closes_gaps
@@ -205,6 +206,10 @@ class SheetChange:
         self._end = self._last - self._removed + len(edits.add)
         self._totals = self._area if self._has_totals and self._fills_table else None
         self._calculated = self._calculated_columns() if self._fills_table else {}
+        self._new_columns = self._place_new_columns()
+        self._column_styles = {
+            index: int(one.get("style", 0)) for index in self._at.values() for one in self._cols(index)
+        }
         if self._end + bool(self._totals) > xlsx.MAX_ROWS:
             raise StorageError(f"The sheet {name!r} has no room for more rows. Name a new one with --table.")
 
@@ -324,9 +329,14 @@ class SheetChange:
         return line
 
     def _place_new_columns(self) -> list[str]:
-        """In the first empty columns to the right, so that sorting takes them along."""
+        """In the first columns to the right that are empty beside the records, so that sorting takes them along."""
         start = max(self._own or self._header.filled, default=-1) + 1
-        free = (index for index in count(start) if index not in self._found.taken_columns)
+        bottom = max(
+            self._end + self._removed + self._has_totals,
+            self._found.last_record,
+            self._area.bottom if self._area else 0,
+        )
+        free = (index for index in count(start) if self._found.taken_from.get(index, bottom + 1) > bottom)
         new = [column.name for column in self._edits.columns if column.name not in self._at]
         self._at.update(zip(new, free, strict=False))
         if max(self._at.values()) >= xlsx.MAX_COLUMNS:
@@ -340,7 +350,7 @@ class SheetChange:
             old = Area.of(extent.get("ref", ""))
             bottom = max(old.bottom - self._removed, self._end + bool(self._totals))
             extent.set("ref", Area(0, 1, max(old.right, *self._at.values()), bottom).spelled())
-        if KEY in self._new_columns and not self._cols(self._at[KEY]):
+        if KEY in self._new_columns and not (self._cols(self._at[KEY]) or self._at[KEY] in self._found.taken_from):
             self._hide(self._at[KEY])
         if (filtered := frame.find("{*}autoFilter")) is not None and self._is_ours(filtered):
             old = Area.of(filtered.get("ref"))
@@ -434,7 +444,7 @@ class SheetChange:
         """Then rows can move up into a gap."""
         found = self._found
         is_tied = any(self._frame.find(f"{{*}}{name}") is not None for name in _TIED)
-        has_more = found.blocks or found.taken_columns - found.span or found.last > found.last_in_table
+        has_more = found.blocks or found.taken_from.keys() - found.span or found.last > found.last_in_table
         return not (is_tied or has_more or self._has_totals) and next(self._formulas(), None) is None
 
     def _defined(self) -> list[str]:
