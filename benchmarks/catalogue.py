@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from cotejar.records.checks.catalogue.table import load_catalogue
-from cotejar.records.checks.decide import Reading
+from cotejar.records.checks.decide import Reading, check, decide
 from cotejar.records.checks.drafts import make_draft
 from cotejar.records.outcomes import Record
 from cotejar.records.preparing import prepare_task
@@ -40,7 +40,8 @@ def as_typed(row, chance):
 
 def decided(task, value, text):
     source = Source(text)
-    return Reading(task, source, [make_draft({"item": value, "quantity": 3}, task.schema, source)]).results[0]
+    outcome = decide(check(Reading(task, source, [make_draft({"item": value, "quantity": 3}, task.schema, source)])))
+    return [*outcome.records, *outcome.rejections][0]
 
 
 def speed():

@@ -11,7 +11,6 @@ import asyncio
 import json
 from pathlib import Path
 
-from cotejar.core.model import Traits
 from cotejar.core.texts import Text
 from cotejar.models.local.server import Server
 from cotejar.models.local.tokenizer import chat_tokens, tokens_of
@@ -40,7 +39,7 @@ async def main():
         packs = [texts[start : start + arguments.pack] for start in range(0, len(texts), arguments.pack)]
         for label, examples in (("with examples", path.with_name("examples.jsonl")), ("schema alone", None)):
             task = make_task(path.with_name("schema.json"), examples)
-            alone = await count(server, [build_request(task, text, Traits(), CAP) for text in texts]) / len(texts)
+            alone = await count(server, [build_request(task, text, CAP) for text in texts]) / len(texts)
             packed = await count(server, [build_pack_request(task, pack, CAP) for pack in packs]) / len(texts)
             print(f"{path.parent.name}, {label}: {alone:.0f} alone, {packed:.0f} packed, {packed / alone:.0%}")
     await server.close()

@@ -115,7 +115,7 @@ async def flow(run, mission):
 
 async def with_solver(run, mission, *, by_its_end=False):
     """The verdict and the slot of `cotejar plan`, which rest on the extraction alone and not on the flow's prose."""
-    checked = await verify_mission(run, run.model, mission, mask=True, seconds=30)
+    checked = await verify_mission(run.model, mission, mask=True, seconds=30)
     if checked.verdict == "unchecked":
         print("   ", checked.reason)
         return None

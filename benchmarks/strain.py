@@ -17,11 +17,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-from cotejar.engine.deaths import Deaths
-from cotejar.engine.side_loop import SideLoop, on_loop
+from cotejar.engine.deaths import Deaths, marked, working_on
+from cotejar.engine.sync import SideLoop, on_loop
 from cotejar.records.given import given_texts
-from cotejar.records.run.isolation import Isolation
-from cotejar.records.task import make_task
 from tests.support.cli import COMMAND
 from tests.support.orders import FIELDS, pile, reader
 from tests.support.scripted import Say, ScriptedServer
@@ -148,16 +146,19 @@ def service(folder, server, megabytes):
 def isolation(folder, server, megabytes):
     """What it costs a text to keep the note, and to be checked on another thread, with no check or model behind it."""
 
+    work = marked(lambda: None)
+
     async def text(home):
         await on_loop(home, asyncio.sleep(0))
+        work()
 
     async def seconds(apart, deaths):
         home = asyncio.get_running_loop()
         with closing(SideLoop()) as side:
-            one = Isolation(make_task(FIELDS, []), side.loop if apart else home, deaths)
             began = time.process_time()
             for given in given_texts(pile(5000), None):
-                await one.do("read", [given], lambda: text(home))
+                with working_on(deaths, "read", given.text):
+                    await on_loop(side.loop if apart else home, text(home))
             return time.process_time() - began
 
     with closing(Deaths(folder / "ledger", "run")) as deaths:

@@ -34,14 +34,12 @@ class Order(BaseModel):
         return quantity
 """
 FATAL_STEP = """
-import asyncio, os, signal, sys
+import os, signal, sys
 from pathlib import Path
 from cotejar.engine.deaths import Deaths, subject_of
 
-async def die():
-    os.kill(os.getpid(), signal.SIGKILL)
-
-asyncio.run(Deaths(Path(sys.argv[1]), sys.argv[2]).watch(subject_of(sys.argv[3]), die))
+Deaths(Path(sys.argv[1]), sys.argv[2]).name(subject_of(sys.argv[3]))
+os.kill(os.getpid(), signal.SIGKILL)
 """
 
 

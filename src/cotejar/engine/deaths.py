@@ -11,16 +11,17 @@ import os
 import secrets
 import threading
 import time
-import types
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Generator
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import ParamSpec, TypeVar
 
 from cotejar.engine.ledger.owners import is_alive, this_process
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 DEATHS_TO_SET_ASIDE = 2
@@ -37,16 +38,50 @@ def subject_of(*parts: str) -> bytes:
     return hashlib.blake2b("\0".join(parts).encode("utf-8", "surrogatepass"), digest_size=len(_IDLE)).digest()
 
 
-async def as_part(work: Coroutine[Any, Any, T]) -> T:
-    """For a task that watched work starts, whose steps are that work's too."""
-    watched = _watched.get()
-    return await (watched[0].stepped(watched[1], work) if watched else work)
+class SetAside(Exception):
+    """The work has ended the process before, and was not begun."""
+
+
+@contextmanager
+def working_on(deaths: "Deaths | None", *names: str) -> Iterator[None]:
+    """What the `marked` functions name, in this task and in those that it starts."""
+    if deaths is None:
+        yield
+        return
+    subject = subject_of(*names)
+    if deaths.blamed_on(subject) >= DEATHS_TO_SET_ASIDE:
+        raise SetAside
+    token = _watched.set((deaths, subject))
+    try:
+        yield
+    finally:
+        _watched.reset(token)
+    deaths.clear(subject)
+
+
+def marked(function: Callable[P, T]) -> Callable[P, T]:
+    """For a function that works on a text and never waits: the note names that text for as long as it runs."""
+
+    @wraps(function)
+    def with_mark(*args: P.args, **named: P.kwargs) -> T:
+        if (watched := _watched.get()) is None or watched[0].named:
+            return function(*args, **named)
+        deaths, subject = watched
+        with _one_suspect if deaths.blamed_on(subject) else nullcontext():
+            deaths.name(subject)
+            try:
+                return function(*args, **named)
+            finally:
+                deaths.name(None)
+
+    return with_mark
 
 
 class Deaths:
     def __init__(self, ledger: Path, run: str) -> None:
         self._ledger = Path(os.path.realpath(ledger))
         self._run = run
+        self.named: bytes | None = None
         self._notes: defaultdict[bytes, list[Path]] = defaultdict(list)
         self._of_this_run: list[Path] = []
         self._path = Path(f"{self._ledger}{_INFIX}{this_process().replace(':', '_')}-{run}-{secrets.token_hex(4)}")
@@ -77,39 +112,13 @@ class Deaths:
                 path.rename(path.with_name(path.name.replace(f"-{self._run}-", "-none-")))
 
     def name(self, subject: bytes | None) -> None:
+        self.named = subject
         self._note[:] = subject or _IDLE
 
-    async def watch(self, subject: bytes, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """Do `work`, naming `subject` in each of its steps, and in those of the tasks that it starts `as_part`."""
-        result = await self.stepped(subject, work())
-        self.clear(subject)
-        return result
-
     def close(self) -> None:
-        # Another thread may be in a step still, so the mapping is left for the last of them to drop.
+        # Another thread may be at work still, so the mapping is left for the last of them to drop.
         self._note = bytearray(_IDLE)
         _remove(self._path)
-
-    @types.coroutine
-    def stepped(self, subject: bytes, work: Coroutine[Any, Any, T]) -> Generator[Any, None, T]:
-        turn = _one_suspect if subject in self._notes else nullcontext()
-        thrown: BaseException | None = None
-        while True:
-            with turn:
-                self.name(subject)
-                token = _watched.set((self, subject))
-                try:
-                    awaited = work.throw(thrown) if thrown else work.send(None)
-                except StopIteration as end:
-                    result: T = end.value
-                    return result
-                finally:
-                    _watched.reset(token)
-                    self.name(None)
-            try:
-                thrown = yield awaited
-            except BaseException as error:
-                thrown = error
 
     def _read_notes(self) -> None:
         prefix = self._ledger.name + _INFIX

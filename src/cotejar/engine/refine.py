@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-from cotejar.core.model import Message, Request
-from cotejar.engine.gateway import Answer
+from cotejar.core.model import Answer, Message, Request
 
 T = TypeVar("T")
 

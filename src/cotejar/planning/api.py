@@ -117,7 +117,7 @@ class _Planning:
             )
         elif self.verification.constraints_source != "given":
             async with run.until_deadline():
-                self.verification = await verify_mission(run, model, self.mission, mask=mask, seconds=self.seconds)
+                self.verification = await verify_mission(model, self.mission, mask=mask, seconds=self.seconds)
         text, fault = await self._prose(flow, model)
         if not text:
             raise ModelError(f"There is no final plan: {fault}. --fresh asks again.")

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import date
@@ -14,6 +14,7 @@ from cotejar.core.texts import Text
 from cotejar.engine.options import RunOptions
 from cotejar.engine.run import Run, open_run
 from cotejar.files.cases import Case
+from cotejar.files.content import Stopped
 from cotejar.models.absent import NO_MODEL
 from cotejar.records.labels.answers import Answers
 from cotejar.records.measure.advice import advise
@@ -89,18 +90,30 @@ async def run_extraction(
     async with open_run("extract", options) as run:
         summary.run = run.id
         try:
-            task = with_labels_as_examples(run, task, limit.cases if limit else ())
+            answers = Answers(run.entries.database, task, run.id) if run.entries else None
+            task = with_labels_as_examples(run, task, answers, limit.cases if limit else ())
             if limit:
                 task = await _calibrated(run, task, limit, summary, on_case)
-            answers = run.entries and Answers(run.entries.database, task, run.id)
-            stream = _learning(run, task, texts, learning, summary) if learning else engine.outcomes(run, task, texts)
+
+            def deliver(outcome: Outcome[Any]) -> None:
+                run.note_outcome(outcome.id, outcome.status, outcome.reason)
+                summary.add(outcome)
+                for receive in receivers:
+                    receive(outcome)
+
+            stops: list[Stopped] = []
+            texts = _until_stopped(texts, stops)
+            if learning:
+                stream = _learning(run, task, texts, answers, learning, summary)
+            else:
+                stream = engine.outcomes(run, task, texts, answers)
             async with aclosing(stream) as outcomes:
-                async for settled in outcomes:
-                    outcome = answers.applied_to(settled) if answers else settled
-                    run.note_outcome(outcome.id, outcome.status, outcome.reason)
-                    summary.add(outcome)
-                    for receive in receivers:
-                        receive(outcome)
+                async for outcome in outcomes:
+                    deliver(answers.applied_to(outcome) if answers else outcome)
+            for stop in stops:
+                if not summary.texts:
+                    raise stop
+                deliver(Outcome(Text(stop.place, ""), pending=str(stop)))
         finally:
             summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
     summary.advice = advise(summary.groups, summary.answered, task.schema, has_examples=bool(task.examples))
@@ -108,6 +121,14 @@ async def run_extraction(
         log.warning("%s", summary.drift)
     if limit and summary.fallback:
         log.warning("--max-error-rate doesn't cover the fallback model, which answered %d texts.", summary.fallback)
+
+
+def _until_stopped(texts: Iterable[Text], stops: list[Stopped]) -> Iterator[Text]:
+    """What an input gave before it stopped is still worked on and saved."""
+    try:
+        yield from texts
+    except Stopped as stop:
+        stops.append(stop)
 
 
 def _check_learning(limit: ErrorLimit | None, engine: Engine) -> None:
@@ -119,7 +140,7 @@ def _check_learning(limit: ErrorLimit | None, engine: Engine) -> None:
 
 
 def _learning(
-    run: Run, task: Task, texts: Iterable[Text], learning: Learning, summary: Summary
+    run: Run, task: Task, texts: Iterable[Text], answers: Answers | None, learning: Learning, summary: Summary
 ) -> AsyncGenerator[Outcome[Any]]:
     from cotejar.models.encoder.running import open_encoder
     from cotejar.records.learning.on_the_run import Apprentice
@@ -129,7 +150,7 @@ def _learning(
     # Before any call is paid for.
     open_encoder()
     summary.learning = Agreement()
-    return Apprentice(run, task, summary.learning, learning.save_as).outcomes(texts)
+    return Apprentice(run, task, answers, summary.learning, learning.save_as).outcomes(texts)
 
 
 async def _calibrated(run: Run, task: Task, limit: ErrorLimit, summary: Summary, on_case: OnOutcome | None) -> Task:

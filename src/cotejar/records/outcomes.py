@@ -93,6 +93,13 @@ class Outcome(Generic[T]):
         return "saved" if self.records else "rejected"
 
     @property
+    def is_settled(self) -> bool:
+        """Whether another reader could add nothing: whatever was refused, the text itself is the cause."""
+        return all(KINDS[one.code].final for record in self.records for one in record.objections) and all(
+            one.final or one.reason is Reason.NO_RECORD for one in self.rejections
+        )
+
+    @property
     def reason(self) -> Reason | None:
         return self.rejections[0].reason if self.rejections else None
 

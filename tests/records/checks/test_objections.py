@@ -35,7 +35,7 @@ def test_no_wording_for_people_names_a_flag_or_a_parameter_that_the_english_lack
     assert cotejar.extract and len(KINDS) > 20
     for kind in KINDS.values():
         english, spanish = ({name for _, name, _, _ in Formatter().parse(text) if name} for text in (kind.en, kind.es))
-        assert spanish <= english | {"value", "limit", "keyword"}, kind.code
+        assert spanish <= english | {"value", "limit", "keyword", "why_es"}, kind.code
         assert "--" not in kind.en + kind.es, kind.code
 
 

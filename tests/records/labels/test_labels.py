@@ -215,7 +215,7 @@ def test_replies_to_a_prompt_with_all_the_examples_still_answer(server, monkeypa
     options = {"examples": many_examples(), "pack": pack}
     with monkeypatch.context() as released:
         released.setattr("cotejar.records.labels.examples.MOST_SHOWN_WHOLE", 300)
-        released.setattr("cotejar.records.run.known._code_digest", lambda: "released")
+        released.setattr("cotejar.records.run.stored._code_digest", lambda: "released")
         first = cotejar.extract(
             ["5 reglas", "2 tizas"], FIELDS, record=tmp_path / "a.jsonl", **options, **server.options
         )
@@ -227,14 +227,14 @@ def test_replies_to_a_prompt_with_all_the_examples_still_answer(server, monkeypa
 def test_a_named_tasks_labels_are_its_examples_and_more_of_them_cost_nothing_again(correct, server):
     server.script(reader)
     for number, text in enumerate(["1 gomas", "2 gomas", "3 gomas"]):
-        done = cotejar.extract([*pile(number + 1)], FIELDS, task="pedidos", **server.options)
+        done = cotejar.extract([*pile(number + 1)], FIELDS, task="pedidos", send_labels=True, **server.options)
         assert (done.summary.saved, done.summary.usage.calls, len(server.requests[-1].messages)) == (
             number + 1,
             1,
             2 + 2 * number,
         )
         correct(text, order("gomas", number + 1), task="pedidos")
-    cotejar.evaluate([("1 gomas", order("gomas", 1))], FIELDS, task="pedidos", **server.options)
+    cotejar.evaluate([("1 gomas", order("gomas", 1))], FIELDS, task="pedidos", send_labels=True, **server.options)
     assert server.requests[-1].prompt.count("1 gomas") == 1
 
 

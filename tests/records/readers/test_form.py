@@ -2,18 +2,15 @@ import pytest
 
 import cotejar
 from cotejar.core.keys import request_key
-from cotejar.core.model import Traits
 from cotejar.core.texts import Text
 from cotejar.records.readers.form.request import form_request, has_form
 from cotejar.records.task import make_task
 from tests.support.embedded import SMALL
 from tests.support.orders import FIELDS, order
 
-EMBEDDED, AS_RELEASED = Traits(embedded=True, edition=2), Traits(embedded=True)
-
 
 def form_of(text, fields=FIELDS, examples=None):
-    return form_request(make_task(fields, examples), Text("1", text), EMBEDDED, 100)
+    return form_request(make_task(fields, examples), Text("1", text), 100)
 
 
 def schema_of(**properties):
@@ -29,16 +26,14 @@ def schema_of(**properties):
         {"type": "string", "x-derived": True},
     ],
 )
-def test_what_the_first_release_wrote_as_json_has_a_form(value):
+def test_lists_nested_records_dates_and_free_values_have_a_form(value):
     task = make_task(schema_of(item={"type": "string"}, other=value))
-    assert has_form(make_task(schema_of(item={"type": "string"})), AS_RELEASED)
-    assert not has_form(task, AS_RELEASED)
-    assert has_form(task, EMBEDDED)
+    assert has_form(task)
 
 
 @pytest.mark.parametrize("value", [{}, {"type": "object"}, {"$ref": "#"}, {"type": "array", "items": {"$ref": "#"}}])
 def test_a_value_of_no_fixed_shape_leaves_the_model_to_write_json(value):
-    assert not has_form(make_task(schema_of(item={"type": "string"}, other=value)), EMBEDDED)
+    assert not has_form(make_task(schema_of(item={"type": "string"}, other=value)))
 
 
 def test_a_flat_form_has_the_key_that_it_was_released_with():

@@ -3,9 +3,9 @@ import time
 from pydantic import BaseModel
 
 import cotejar
-from cotejar.engine.run import Run
-from cotejar.records.run import pipeline
-from cotejar.records.run.halting import TRIED_ONE_IN
+from cotejar.pipeline import Pipeline
+from cotejar.records.run import stream
+from cotejar.records.run.stream import TRIED_ONE_IN
 from tests.support.orders import FIELDS, pile, reader
 
 
@@ -18,9 +18,9 @@ class Order(BaseModel):
 
 def test_a_spent_budget_leaves_the_rest_pending_without_working_on_it(server, monkeypatch):
     server.script(reader)
-    texts, asked, ask = [*pile(3000), " "], [], Run.ask
+    texts, asked, settle = [*pile(3000), " "], [], Pipeline.settle
     cotejar.extract(texts[2500:2503], FIELDS, **server.options)
-    monkeypatch.setattr(Run, "ask", lambda *args, **named: asked.append(1) or ask(*args, **named))
+    monkeypatch.setattr(Pipeline, "settle", lambda *args: asked.append(1) or settle(*args))
     done = cotejar.extract(texts, FIELDS, max_calls=2, **server.options)
     assert (done.summary.saved, done.summary.rejected, done.summary.pending) == (5, 1, 2995)
     assert [outcome.text.text for outcome in done.outcomes] == texts
@@ -39,7 +39,7 @@ def test_a_later_stretch_that_the_ledger_can_answer_is_found(server):
 
 
 def test_a_slow_input_is_read_while_no_call_could_time_out(server, monkeypatch):
-    monkeypatch.setattr(pipeline, "SLOW_READ_SECONDS", 0.02)
+    monkeypatch.setattr(stream, "SLOW_READ_SECONDS", 0.02)
     server.script(reader)
     answered_when_read = []
 

@@ -1,8 +1,8 @@
 import pytest
 
 import cotejar
-from cotejar.records.readers import model
-from cotejar.records.run import known
+from cotejar.pipeline import Pipeline
+from cotejar.records.run import stored
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, order, reader
 
@@ -12,8 +12,8 @@ TEXTS = ["4 gomas", "Hola", "50 folios"]
 @pytest.fixture
 def checked(monkeypatch):
     """The texts that went through the checks."""
-    texts, read = [], model.ModelReader.read
-    monkeypatch.setattr(model.ModelReader, "read", lambda self, source: texts.append(source.text) or read(self, source))
+    texts, settle = [], Pipeline.settle
+    monkeypatch.setattr(Pipeline, "settle", lambda self, text: texts.append(text.text) or settle(self, text))
     return texts
 
 
@@ -22,7 +22,7 @@ def test_a_replay_skips_the_checks_until_they_change(server, checked, monkeypatc
     first, second = (cotejar.extract(TEXTS, FIELDS, **server.options) for _ in range(2))
     assert (second.outcomes, checked) == (first.outcomes, TEXTS)
     assert cotejar.extract(TEXTS, FIELDS, repairs=2, **server.options).outcomes == first.outcomes
-    monkeypatch.setattr(known, "_code_digest", lambda: "a later release")
+    monkeypatch.setattr(stored, "_code_digest", lambda: "a later release")
     assert cotejar.extract(TEXTS, FIELDS, **server.options).outcomes == first.outcomes
     assert (checked, len(server.requests)) == (TEXTS * 3, 3)
 

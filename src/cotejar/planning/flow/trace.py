@@ -7,7 +7,7 @@ from typing import cast
 from cotejar.core.model import Answer, Model, Request, Usage
 from cotejar.models.wrapper import Wrapper
 from cotejar.planning.results import Effort, Phase, TraceEntry
-from cotejar.records.readers.asking import STEP
+from cotejar.records.readers.model import STEP
 
 
 class Trace:

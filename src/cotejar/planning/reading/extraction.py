@@ -9,7 +9,7 @@ from typing import Any
 from cotejar.core.errors import InputError
 from cotejar.core.model import Model
 from cotejar.core.texts import Text
-from cotejar.engine.run import Run
+from cotejar.pipeline import check_and_retry
 from cotejar.planning.problem.constraints import read_problem, without_blanks
 from cotejar.planning.problem.saying import say
 from cotejar.planning.reading.accounting import unaccounted
@@ -19,10 +19,12 @@ from cotejar.planning.reading.interview.verdict import verify_by_asking
 from cotejar.planning.reading.mission import Mission
 from cotejar.planning.reading.omissions import name_left_out, too_lenient, too_strict
 from cotejar.planning.solving.verification import Verification, unsolved, unusable, verify
+from cotejar.records.checks.decide import decide
 from cotejar.records.objections import KINDS, Reason
 from cotejar.records.outcomes import Outcome
-from cotejar.records.readers.asking import ask_model
+from cotejar.records.readers.cascade import model_reader
 from cotejar.records.task import make_task
+from cotejar.text.source import Source
 
 _NAMES = {"type": "array", "items": {"type": "string"}}
 # A time may be spelt otherwise than in the text, so `accounting` looks for these instead.
@@ -71,11 +73,12 @@ SCHEMA = {
 }
 
 
-async def verify_mission(run: Run, model: Model, text: str, *, mask: bool, seconds: float) -> Verification:
+async def verify_mission(model: Model, text: str, *, mask: bool, seconds: float) -> Verification:
     if model.traits.embedded:
         return await verify_by_asking(partial(answer, model), text, seconds)
     task = make_task(SCHEMA, instructions=_INSTRUCTIONS, mask=mask)
-    outcome = await ask_model(run, task, Text("mission", text), model)
+    reader = model_reader(task, model)
+    outcome = decide(await check_and_retry(reader, await reader.read(Source.of(Text("mission", text)))))
     if (document := _document(outcome)) is None:
         english = "No constraints could be drawn from the mission ({}: {})."
         return Verification(

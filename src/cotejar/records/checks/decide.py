@@ -1,15 +1,14 @@
-"""The one place where drafts become saved records or rejections."""
+"""The checks, in their order, and the one place where drafts become saved records or rejections."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotejar.core.errors import InputError
-from cotejar.core.texts import Text
+from cotejar.engine.deaths import marked
 from cotejar.records.checks.catalogue.listed import choice_is_named, in_catalogue
 from cotejar.records.checks.drafts import Draft
-from cotejar.records.checks.fitting import NOT_ALLOWED, fits
+from cotejar.records.checks.fitting import NOT_ALLOWED, misfits
 from cotejar.records.checks.meaning.judging import misreadings, omissions
 from cotejar.records.checks.rules import keeps_rules
 from cotejar.records.checks.stated import legible, stated
@@ -22,9 +21,8 @@ Check = Callable[[Task, Draft], Iterable[Objection]]
 JointCheck = Callable[[Task, Sequence[Draft]], Sequence[Iterable[Objection]]]
 TextCheck = Callable[[Task, Sequence[Draft]], Iterable[Objection]]
 
-# The first objection gives the reason, so the plainest faults come first.
-CHECKS_OF_FORM: tuple[Check, ...] = (stated, fits)
-# These see only drafts that fit the schema.
+# The first objection gives the reason, so the plainest faults come first: `stated`, the schema, and then these.
+# They see only drafts that fit the schema.
 CHECKS: tuple[Check, ...] = (legible, keeps_rules, in_catalogue, choice_is_named)
 # These see a text's drafts together, and give the objections to each.
 JOINT_CHECKS: tuple[JointCheck, ...] = (misreadings,)
@@ -53,9 +51,16 @@ NO_CONFIDENCE = Kind(
     "the model gave no token probabilities to hold against the threshold",
     "el modelo no dice su confianza, así que no se puede comparar con el umbral",
 )
+RELATIVE_DATE = Kind(
+    "relative_date",
+    Reason.INVALID,
+    "a relative date needs the day the text was written",
+    "una fecha relativa necesita la fecha del mensaje",
+    hint=": give --reference-date or --date-column",
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reading:
     """What a reader made of one text. With no draft and no failure, it found no record there."""
 
@@ -72,53 +77,96 @@ class Reading:
     abstains: bool = False
     read_by: ReadBy = "model"
     model: str | None = None
-    escalated: bool = False
     fallback: bool = False
     recorded: bool = False
     # A learnt reader found the text unlike those that it was taught from.
     unfamiliar: bool = False
+    # A long text is read in chunks, and then these readings stand in place of its drafts until they are joined.
+    chunks: Sequence["Reading"] = ()
+    # Of a chunk, where it starts in the text.
+    start: int | None = None
+    # Whatever its reader needs to read again.
+    notes: Any = field(default=None, repr=False)
 
-    @cached_property
+    @property
     def results(self) -> list[Record[Any] | Rejection]:
-        return decide(self)
-
-    def outcome(self, text: Text) -> Outcome[Any]:
-        records = tuple(one for one in self.results if isinstance(one, Record))
-        rejections = tuple(one for one in self.results if isinstance(one, Rejection))
-        marks = self.model, self.escalated, self.fallback, self.recorded
-        return Outcome(text, records, rejections, None, *marks, read_by=self.read_by, unfamiliar=self.unfamiliar)
+        outcome = decide(check(self))
+        return [*outcome.records, *outcome.rejections]
 
 
-def decide(reading: Reading) -> list[Record[Any] | Rejection]:
-    task, drafts, failures = reading.task, reading.drafts, [*reading.failures]
-    if task.many and drafts and not failures:
-        failures += (objection for check in TEXT_CHECKS for objection in check(task, drafts))
-    if not drafts and not failures:
-        sure = {} if reading.confidence is None else {"confidence": reading.confidence}
-        if sure and sure["confidence"] < reading.threshold:
-            failures.append(MAYBE_NO_RECORD.at((), (), threshold=reading.threshold, **sure))
-        else:
-            failures.append(NO_RECORD.at((), (), reader=reading.read_by, **sure))
-    results = [_result(reading, *judged) for judged in zip(drafts, objections_to(task, drafts), strict=True)]
-    return [*results, *(Rejection.of([failure]) for failure in failures)]
+class Checked(NamedTuple):
+    reading: Reading
+    # To each of its drafts.
+    objections: list[list[Objection]]
+    # To the text as a whole. Each is a rejection of its own, beside what is saved.
+    failures: list[Objection]
+
+    @property
+    def drafts(self) -> Iterator[tuple[Draft, list[Objection]]]:
+        return zip(self.reading.drafts, self.objections, strict=True)
 
 
-def objections_to(task: Task, drafts: Sequence[Draft]) -> list[list[Objection]]:
-    """For each draft, those of its reader, and then those of the checks to any other field."""
-    whole = [draft for draft in drafts if not draft.is_partial]
-    sound = [draft for draft in whole if not draft.problems]
-    found = {draft: [one for check in CHECKS_OF_FORM for one in check(task, draft)] for draft in whole}
+@marked
+def check(reading: Reading) -> Checked:
+    """A chunk's records may be completed by the next chunk, so it is held only to its words and the schema's form."""
+    task, is_chunk = reading.task, reading.start is not None
+    sound = [draft for draft in reading.drafts if not (is_chunk or draft.is_partial or draft.problems)]
+    found: dict[Draft, list[Objection]] = {draft: [] for draft in reading.drafts}
     for joint in JOINT_CHECKS if sound else ():
         for draft, objections in zip(sound, joint(task, sound), strict=True):
             found[draft] += objections
     for draft in sound:
-        found[draft] += (one for check in CHECKS for one in check(task, draft))
-    return [[*draft.objections, *_on_other_fields(draft, found.get(draft, ()))] for draft in drafts]
+        found[draft] += (objection for one in CHECKS for objection in one(task, draft))
+    objections_to_each = [_in_order(reading, draft, found[draft]) for draft in reading.drafts]
+    return Checked(reading, objections_to_each, [*reading.failures] or ([] if is_chunk else _missed(reading)))
 
 
-def _on_other_fields(draft: Draft, objections: Iterable[Objection]) -> Iterator[Objection]:
-    settled = {objection.path for objection in draft.objections}
-    return (objection for objection in objections if objection.path not in settled)
+def _in_order(reading: Reading, draft: Draft, further: list[Objection]) -> list[Objection]:
+    """The reader's own objections, the plain ones, and the rest. A field is not faulted again by a later group."""
+    is_chunk = reading.start is not None
+    objections = [*draft.objections]
+    if not draft.is_partial:
+        broken = [problem for problem in draft.problems if not problem.mendable and not is_chunk]
+        plain = [*stated(reading.task, draft), *misfits(draft, broken)]
+        misshapen = [*misfits(draft, draft.faults_of_form)]
+        about_format = any(problem.keyword == "format" for problem in draft.faults_of_form)
+        if about_format and not plain and draft.source.needs_reference_date:
+            misshapen.append(RELATIVE_DATE.at())
+        for group in (plain, [*misshapen, *further]):
+            faulted = {objection.path for objection in objections}
+            objections += (objection for objection in group if objection.path not in faulted)
+    doubts = [] if is_chunk else [*_doubts(draft, reading.threshold)]
+    return [*doubts, *objections] if reading.abstains else [*objections, *doubts]
+
+
+def _missed(reading: Reading) -> list[Objection]:
+    task, drafts = reading.task, reading.drafts
+    if drafts:
+        return [objection for one in TEXT_CHECKS for objection in one(task, drafts)] if task.many else []
+    sure = {} if reading.confidence is None else {"confidence": reading.confidence}
+    if sure and sure["confidence"] < reading.threshold:
+        return [MAYBE_NO_RECORD.at((), (), threshold=reading.threshold, **sure)]
+    return [NO_RECORD.at((), (), reader=reading.read_by, **sure)]
+
+
+@marked
+def decide(checked: Checked, passed_on: Outcome[Any] | None = None) -> Outcome[Any]:
+    """`passed_on` is what the reader before this one made of the text."""
+    reading = checked.reading
+    results = [_result(reading.task, draft, objections) for draft, objections in checked.drafts]
+    results += (Rejection.of([failure]) for failure in checked.failures)
+    return Outcome(
+        reading.source.origin,
+        tuple(one for one in results if isinstance(one, Record)),
+        tuple(one for one in results if isinstance(one, Rejection)),
+        model=reading.model,
+        # Only a stronger model is an escalation: behind a learnt reader, a model is the usual thing.
+        escalated=bool(passed_on and passed_on.read_by == "model"),
+        fallback=reading.fallback,
+        recorded=reading.recorded,
+        read_by=reading.read_by,
+        unfamiliar=reading.unfamiliar or bool(passed_on and passed_on.unfamiliar),
+    )
 
 
 def record_of(task: Task, draft: Draft, objections: Sequence[Objection] = ()) -> Record[Any]:
@@ -126,9 +174,7 @@ def record_of(task: Task, draft: Draft, objections: Sequence[Objection] = ()) ->
     return Record(value, data, draft.grounding.evidence(), draft.confidence, tuple(objections))
 
 
-def _result(reading: Reading, draft: Draft, objections: list[Objection]) -> Record[Any] | Rejection:
-    task, doubts = reading.task, [*_doubts(draft, reading.threshold)]
-    objections = [*doubts, *objections] if reading.abstains else [*objections, *doubts]
+def _result(task: Task, draft: Draft, objections: list[Objection]) -> Record[Any] | Rejection:
     if not objections or (task.keep_doubtful and not draft.problems and not draft.is_partial):
         try:
             return record_of(task, draft, objections)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cotejar.models.encoder.running import open_encoder
-from cotejar.records.readers.contract import Reading
+from cotejar.records.checks.decide import Reading
 from cotejar.records.readers.learnt.features import Page, is_readable, remembered
 from cotejar.records.readers.learnt.tagger.lattice import Floats
 from cotejar.records.task import Task

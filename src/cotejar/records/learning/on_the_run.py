@@ -16,6 +16,7 @@ from typing import Any
 
 from cotejar.core.texts import Text
 from cotejar.engine.run import Run
+from cotejar.pipeline import open_pipeline
 from cotejar.records.labels.answers import Answers
 from cotejar.records.labels.label import Label
 from cotejar.records.learning.api import usable
@@ -24,12 +25,11 @@ from cotejar.records.learning.threshold import LEAST_RECORDS
 from cotejar.records.measure.agreement import AIM, Agreement
 from cotejar.records.measure.scoring import score_text
 from cotejar.records.outcomes import Outcome, Reason
-from cotejar.records.readers.cascade import is_unsettled
 from cotejar.records.readers.learnt.features import is_readable
 from cotejar.records.readers.learnt.knowledge import text_hash
 from cotejar.records.readers.learnt.reader import Reader
 from cotejar.records.run.engines import Engine
-from cotejar.records.run.pipeline import extract_stream
+from cotejar.records.run.stream import stream
 from cotejar.records.task import Task
 
 log = logging.getLogger(__name__)
@@ -49,10 +49,12 @@ _Settled = dict[int, Outcome[Any]]
 
 
 class Apprentice:
-    def __init__(self, run: Run, task: Task, agreement: Agreement, save_as: Path | None) -> None:
+    def __init__(
+        self, run: Run, task: Task, answers: Answers | None, agreement: Agreement, save_as: Path | None
+    ) -> None:
         self._run, self._agreement, self._save_as = run, agreement, save_as
         self._task, self._reader = replace(task, reader=None), task.reader
-        self._answers = run.entries and Answers(run.entries.database, task, run.id)
+        self._answers = answers
         labels = [Label(one.text, one.records, tuple(task.schema.fields)) for one in task.examples]
         labels += self._answers.all() if self._answers else ()
         self._of_people = {label.text: Taught(label, _A_PERSON_COUNTS) for label in usable(labels, task, log.warning)}
@@ -81,7 +83,7 @@ class Apprentice:
 
     async def _round(self, texts: Sequence[Text]) -> AsyncGenerator[Outcome[Any]]:
         read = await self._read(texts)
-        sure = {at: one for at, one in read.items() if _is_settled(one)}
+        sure = {at: one for at, one in read.items() if one.is_settled}
         checked, fallen = await self._check(sure)
         self._agreement.handed_back += len(sure.keys() - checked) * fallen
         for outcome in checked.values():
@@ -105,8 +107,10 @@ class Apprentice:
             and not (self._answers and (text.text in self._of_model or self._answers.find(text)))
         }
         task = replace(self._task, reader=self._reader, min_confidence=None, pack=1)
-        async with aclosing(extract_stream(self._run, task, fresh.values(), reader=self._reader.bound(task))) as read:
-            return dict(zip(fresh, [outcome async for outcome in read], strict=True))
+        with open_pipeline(self._run, task, [self._reader.bound(task)]) as pipeline:
+            items = (pipeline.known(text) or text for text in fresh.values())
+            async with aclosing(stream(pipeline, items, self._run.settings.concurrency)) as read:
+                return dict(zip(fresh, [outcome async for outcome in read], strict=True))
 
     async def _check(self, sure: _Settled) -> tuple[_Settled, bool]:
         """The model's outcomes for a sample of what the reader settled, and whether agreement has fallen."""
@@ -130,7 +134,7 @@ class Apprentice:
         return all(score.right) and not score.missed
 
     def _ask(self, texts: Iterable[Text]) -> AsyncGenerator[Outcome[Any]]:
-        return Engine().outcomes(self._run, self._task, texts)
+        return Engine().outcomes(self._run, self._task, texts, self._answers)
 
     def _note(self, outcome: Outcome[Any], stands_for: float) -> None:
         # What a person marked wrong teaches nothing.
@@ -180,10 +184,6 @@ def _some(texts: Iterator[Text], count: int) -> Iterator[Text]:
     while count and characters < _ROUND_CHARACTERS and (text := next(texts, None)) is not None:
         count, characters = count - 1, characters + len(text.text)
         yield text
-
-
-def _is_settled(outcome: Outcome[Any]) -> bool:
-    return not any(map(is_unsettled, outcome.records)) and not any(map(is_unsettled, outcome.rejections))
 
 
 def _is_lesson(outcome: Outcome[Any]) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from cotejar.records.checks.decide import check
 from cotejar.records.learning.threshold import LEAST_RECORDS, NEVER, aimed_threshold, fit_scale
 from cotejar.records.measure.calibration import Calibration, ErrorRateNotMet, Judged, calibrate
 from cotejar.records.measure.scoring import TextScore, score_text
-from cotejar.records.outcomes import Record
 from cotejar.records.readers.learnt.familiarity import Familiarity, Limits, Strangeness
 from cotejar.records.readers.learnt.fields.assembling import Guess, assemble
 from cotejar.records.readers.learnt.fields.plan import Plan, in_record
@@ -80,15 +80,19 @@ def _trial(lesson: Lesson, features: Features, guess: Guess, fitted: Fitted, tas
     reading = reading_of(task, lesson.page.source, guess, replace(fitted.plan, unlearnt={}), Scale(), 0)
     left_out = lesson.skipped | {name.partition(".")[0] for name in fitted.plan.unlearnt}
     expected = [{name: one.get(name) for name in task.schema.fields.keys() - left_out} for one in lesson.records]
-    results = zip(reading.drafts, reading.results, strict=False)
-    passed = [draft.data for draft, result in results if isinstance(result, Record) or fitted.plan.unlearnt]
+    checked = check(reading)
+    passed = [
+        draft.data
+        for draft, objections in checked.drafts
+        if not objections or fitted.plan.unlearnt or (task.keep_doubtful and not draft.problems)
+    ]
     return Trial(
         lesson,
         guess,
         fitted.familiarity.strangeness(features.vectors),
         score_text([draft.data for draft in reading.drafts], expected, task.schema),
         score_text(passed, expected, task.schema),
-        len(passed) == len(reading.results),
+        len(passed) == len(reading.drafts) + len(checked.failures),
     )
 
 

@@ -5,27 +5,29 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from cotejar.files.cases import Case
+from cotejar.records.checks.decide import Checked, check, decide
 from cotejar.records.measure.calibration import THRESHOLDS, Judged
 from cotejar.records.measure.scorecard import ScoredCase
-from cotejar.records.readers.cascade import Cascade, is_unsettled
-from cotejar.records.readers.contract import Reader, Reading
+from cotejar.records.readers.contract import Reader
 from cotejar.records.task import Task
-from cotejar.text.source import Source
 
-Score = Callable[[Sequence[Case], Reader], Awaitable[list[ScoredCase]]]
+Score = Callable[[Sequence[Case], Reader, Callable[[Checked], None]], Awaitable[list[ScoredCase]]]
 
 
-async def judge_cascade(task: Task, cascade: Cascade, cases: Sequence[Case], score: Score) -> list[Judged]:
+async def judge_cascade(task: Task, readers: Sequence[Reader], cases: Sequence[Case], score: Score) -> list[Judged]:
     """`task` has a threshold of 0. No two cases have the same text."""
     judged = []
     reached_above = {case.text: -1.0 for case in cases}
-    for reader in cascade.readers:
-        watched, is_last = _Watched(reader), reader is cascade.readers[-1]
-        for scored in await score([case for case in cases if reached_above[case.text] < THRESHOLDS[0]], watched):
-            above, reading = reached_above[scored.case.text], watched.readings.get(scored.case.text)
+    for reader in readers:
+        seen: list[Checked] = []
+        reached = [case for case in cases if reached_above[case.text] < THRESHOLDS[0]]
+        scores = await score(reached, reader, seen.append)
+        by_text = {one.reading.source.text: one for one in seen}
+        for scored in scores:
+            above, checked = reached_above[scored.case.text], by_text.get(scored.case.text)
             # Behind a learnt reader, the threshold is that reader's alone.
-            follows = reading is not None and (reading.read_by == "reader" or not task.reader)
-            keeps = 1.0 if is_last or reading is None else _settles_up_to(reading, follows=follows)
+            follows = checked is not None and (checked.reading.read_by == "reader" or not task.reader)
+            keeps = 1.0 if reader is readers[-1] or checked is None else _settles_up_to(checked, follows=follows)
             for record in scored.judged:
                 confidence = record.confidence if follows else 1.0
                 if keeps >= 0:
@@ -34,23 +36,13 @@ async def judge_cascade(task: Task, cascade: Cascade, cases: Sequence[Case], sco
     return judged
 
 
-def _settles_up_to(reading: Reading, *, follows: bool) -> float:
+def _settles_up_to(checked: Checked, *, follows: bool) -> float:
     """The highest threshold at which the text is not passed on; -1 if it always is."""
-    if any(map(is_unsettled, reading.results)):
+    reading = checked.reading
+    if not decide(checked).is_settled:
         return -1.0
     confidences = [draft.confidence or 0.0 for draft in reading.drafts]
     for confidence in sorted([*confidences, *filter(None, [reading.confidence])]) if follows else ():
-        if any(map(is_unsettled, replace(reading, threshold=math.nextafter(confidence, 2)).results)):
+        if not decide(check(replace(reading, threshold=math.nextafter(confidence, 2)))).is_settled:
             return confidence
     return 1.0
-
-
-class _Watched:
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
-        self.fingerprint = reader.fingerprint
-        self.readings: dict[str, Reading] = {}
-
-    async def read(self, source: Source) -> Reading:
-        reading = self.readings[source.text] = await self._reader.read(source)
-        return reading

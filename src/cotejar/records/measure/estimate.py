@@ -5,28 +5,26 @@ import math
 from dataclasses import replace
 from hashlib import blake2b
 
-from cotejar.core.model import Model, Usage
+from cotejar.core.model import DEFAULT_MAX_OUTPUT_TOKENS, Model, Usage
 from cotejar.core.texts import Text
 from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
-from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.models.absent import NO_MODEL
-from cotejar.records.labels.examples import with_chosen_examples
-from cotejar.records.readers.asking import chunk_size, split
-from cotejar.records.readers.chat.prompt import build_pack_request, build_request
-from cotejar.records.run.packing import can_pack, why_not_packed
-from cotejar.records.run.pipeline import unaskable
+from cotejar.pipeline import unreadable
+from cotejar.records.readers.cascade import model_reader
+from cotejar.records.readers.chat.prompt import build_pack_request
+from cotejar.records.readers.chunks import split
+from cotejar.records.run.packs import can_pack, why_not_packed
 from cotejar.records.task import Task
 from cotejar.text.source import Source
 
 _TOKENS_PER_VALUE = 3
-_CAP = DEFAULT_MAX_OUTPUT_TOKENS
 
 
 class Estimate:
     """One record a text, with no repairs, no reasoning and nothing in the ledger. Without a task, the texts alone."""
 
     def __init__(self, task: Task | None, model: Model) -> None:
-        self._task = task and with_chosen_examples(task)[0]
+        self.reader = task and model_reader(task, model)
         self._model = model
         self._seen: set[bytes] = set()
         self._alone = self._packed = self._text_tokens = 0
@@ -36,19 +34,20 @@ class Estimate:
 
     def add(self, text: Text) -> None:
         self.texts += 1
-        if unaskable(text):
+        if unreadable(text):
             self.unasked += 1
             return
-        day = text.reference_date if self._task and self._task.has_dates else None
+        day = text.reference_date if self.reader and self.reader.task.has_dates else None
         digest = blake2b(f"{day} {text.text}".encode(), digest_size=12).digest()
         if digest in self._seen:
             self.repeats += 1
             return
         self._seen.add(digest)
         pieces = [text.text]
-        if task := self._task:
-            size = chunk_size(task, text, self._model.traits, _CAP)
-            if task.pack > 1 and not why_not_packed(task, self._model.traits) and can_pack(text, size):
+        if reader := self.reader:
+            task = reader.task
+            size = reader.chunk_size(task, text)
+            if task.pack > 1 and not why_not_packed(task, reader) and can_pack(text, size):
                 self._packed += 1
                 self._text_tokens += estimate_tokens(text.text)
                 return
@@ -59,11 +58,13 @@ class Estimate:
     @property
     def usage(self) -> Usage:
         usage = Usage(self._alone, self._text_tokens)
-        if task := self._task:
-            blank = Text("", "")
+        if reader := self.reader:
+            task, blank = reader.task, Text("", "")
             packs = math.ceil(self._packed / task.pack)
-            prompts = self._alone * estimate_input_tokens(build_request(task, blank, self._model.traits, _CAP))
-            prompts += packs * estimate_input_tokens(build_pack_request(task, [blank] * task.pack, _CAP))
+            prompts = self._alone * estimate_input_tokens(reader.request(task, blank))
+            prompts += packs * estimate_input_tokens(
+                build_pack_request(task, [blank] * task.pack, DEFAULT_MAX_OUTPUT_TOKENS)
+            )
             usage += Usage(packs, prompts, (self._alone + self._packed) * _reply_tokens(task))
         left = 0 if self._model.name == NO_MODEL else 1 - self.reader_share
         usage = Usage(*(math.ceil(left * count) for count in (usage.calls, usage.input_tokens, usage.output_tokens)))

@@ -15,7 +15,10 @@ from cotejar.engine.sync import run_sync
 from cotejar.files.cases import Case
 from cotejar.files.dates import parse_date
 from cotejar.models.absent import NO_MODEL
+from cotejar.pipeline import open_pipeline, readers_of
+from cotejar.records.checks.decide import Checked
 from cotejar.records.labels.answers import Answers
+from cotejar.records.labels.examples import without_private
 from cotejar.records.measure.advice import advise
 from cotejar.records.measure.calibration import THRESHOLDS, Calibration, Point, calibrate, check_error_rate, curve
 from cotejar.records.measure.cascades import judge_cascade
@@ -24,10 +27,8 @@ from cotejar.records.measure.scorecard import Evaluation, ScoredCase
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
 from cotejar.records.preparing import TaskOptions, cases_in, take_task
-from cotejar.records.readers.asking import threshold_for
-from cotejar.records.readers.choosing import choose_readers
 from cotejar.records.readers.contract import Reader
-from cotejar.records.run.pipeline import extract_stream
+from cotejar.records.run.stream import stream
 from cotejar.records.task import CaseSource, Task
 from cotejar.schemas.loading import SchemaSource
 
@@ -74,7 +75,8 @@ async def run_evaluation(
     async with open_run("eval", options) as run:
         summary.run = run.id
         try:
-            task = with_labels_as_examples(run, task, cases)
+            answers = Answers(run.entries.database, task, run.id) if run.entries else None
+            task = with_labels_as_examples(run, task, answers, cases)
             scored = await _score(run, task, cases, reference_date, summary, on_outcome)
             if max_error_rate is not None:
                 try:
@@ -87,17 +89,25 @@ async def run_evaluation(
             summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
     summary.advice = _advice(scored, task)
     # A higher threshold would pass texts on to the next reader, which this run did not ask.
-    is_cascade = len(choose_readers(run, task).readers) > 1
-    points = [] if is_cascade else _curve(scored, threshold_for(task, run.model.traits))
+    first, *others = readers_of(run, task)
+    points = [] if others else _curve(scored, (task.min_confidence or 0.0) if task.reader else first.threshold)
     return Evaluation(scored, summary, points, warnings)
 
 
-def with_labels_as_examples(run: Run, task: Task, cases: Sequence[Case]) -> Task:
+def with_labels_as_examples(run: Run, task: Task, answers: Answers | None, cases: Sequence[Case]) -> Task:
     """A named task with no examples of its own shows the model its labels, but for those that it is measured on."""
-    if task.task is None or task.examples or not run.entries or run.model.name == NO_MODEL:
+    if task.task is None or task.examples or not answers or run.model.name == NO_MODEL:
         return task
-    examples = Answers(run.entries.database, task, run.id).as_examples(unless={case.text for case in cases})
-    return replace(task, examples=examples, examples_grow=True) if examples else task
+    examples = answers.as_examples(unless={case.text for case in cases})
+    if not examples:
+        return task
+    task = replace(task, examples=examples, examples_grow=True)
+    models = (run.model, run.model.fallback, run.open_model(task.escalate) if task.escalate else None)
+    if hosted := [model.name for model in models if model and without_private(task, model.traits) is not task]:
+        log.warning(
+            "The task's labels stay on this machine. To show them to %s as examples, pass --send-labels.", hosted[0]
+        )
+    return task
 
 
 async def calibrate_run(
@@ -136,18 +146,22 @@ async def _score(
     summary: Summary,
     on_outcome: OnOutcome | None,
     reader: Reader | None = None,
+    on_checked: Callable[[Checked], None] | None = None,
 ) -> list[ScoredCase]:
     scored = []
     texts = (Text(case.id, case.text, case.reference_date or reference_date) for case in cases)
-    async with aclosing(extract_stream(run, task, texts, reader=reader)) as outcomes:
-        async for outcome in outcomes:
-            if reader is None:
-                run.note_outcome(outcome.id, outcome.status, outcome.reason)
-            if outcome.status != "pending":
-                scored.append(ScoredCase.of(cases[summary.texts], outcome, task.schema))
-            summary.add(outcome)
-            if on_outcome:
-                on_outcome(outcome)
+    with open_pipeline(run, task, [reader] if reader else None) as pipeline:
+        pipeline.on_checked = on_checked
+        items = (pipeline.known(text) or text for text in texts)
+        async with aclosing(stream(pipeline, items, run.settings.concurrency)) as outcomes:
+            async for outcome in outcomes:
+                if reader is None:
+                    run.note_outcome(outcome.id, outcome.status, outcome.reason)
+                if outcome.status != "pending":
+                    scored.append(ScoredCase.of(cases[summary.texts], outcome, task.schema))
+                summary.add(outcome)
+                if on_outcome:
+                    on_outcome(outcome)
     return scored
 
 
@@ -188,13 +202,13 @@ async def _calibrate(
     reference_date: date | None,
     on_outcome: OnOutcome | None = None,
 ) -> Calibration:
-    async def score(cases: Sequence[Case], reader: Reader) -> list[ScoredCase]:
-        found = await _score(run, task, cases, reference_date, summary := Summary(), on_outcome, reader)
+    async def score(cases: Sequence[Case], reader: Reader, on_checked: Callable[[Checked], None]) -> list[ScoredCase]:
+        found = await _score(run, task, cases, reference_date, summary := Summary(), on_outcome, reader, on_checked)
         _refuse_obstacle(summary)
         return found
 
-    if len((cascade := choose_readers(run, task)).readers) > 1:
-        judged = await judge_cascade(task, cascade, [one.case for one in scored], score)
+    if len(readers := readers_of(run, task)) > 1:
+        judged = await judge_cascade(task, readers, [one.case for one in scored], score)
     else:
         judged = [record for case in scored for record in case.judged]
     return calibrate(judged, max_error_rate, len(scored))

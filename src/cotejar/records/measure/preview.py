@@ -6,14 +6,10 @@ from typing import Any
 
 from cotejar.core.model import Message, Model
 from cotejar.core.texts import Text
-from cotejar.engine.options import DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.files.reading import TextMaker, read_tables
 from cotejar.files.table import ReadOptions, Row, Table, Warn
-from cotejar.records.labels.examples import with_chosen_examples
+from cotejar.pipeline import unreadable
 from cotejar.records.measure.estimate import Estimate
-from cotejar.records.readers.asking import chunk_size, split
-from cotejar.records.readers.chat.disclosure import disclose
-from cotejar.records.run.pipeline import unaskable
 from cotejar.records.task import Task
 from cotejar.text.masking import Masker
 from cotejar.text.source import Source
@@ -86,7 +82,7 @@ def make_preview(
     warn: Warn,
 ) -> Preview:
     preview = Preview(model, task is not None, mask and not model.traits.embedded, Estimate(task, model))
-    task = task and with_chosen_examples(task)[0]
+    reader = preview.estimate.reader
     maker = TextMaker(options, warn)
     for table in read_tables(inputs, options, warn):
         file = FilePreview(table)
@@ -99,9 +95,9 @@ def make_preview(
         for text in maker.texts(table, rows):
             preview.estimate.add(text)
             if len(file.sent) < len(file.rows):
-                file.sent.append(_as_sent(text, task, preview))
-            if task and not preview.prompt and not unaskable(text):
-                preview.prompt = _prompt(text, task, model)
+                file.sent.append(_as_sent(text, preview))
+            if reader and not preview.prompt and not unreadable(text):
+                preview.prompt = reader.first_request(reader.task, Source.of(text)).messages
     return preview
 
 
@@ -113,12 +109,7 @@ def _noted(file: FilePreview, most: int | None) -> Iterator[Row]:
         yield row
 
 
-def _as_sent(text: Text, task: Task | None, preview: Preview) -> Text:
-    if task:
-        return disclose(task, text, preview.model.traits).text
+def _as_sent(text: Text, preview: Preview) -> Text:
+    if reader := preview.estimate.reader:
+        return reader.as_sent(text)
     return replace(text, text=Masker().mask(text.text)) if preview.masked else text
-
-
-def _prompt(text: Text, task: Task, model: Model) -> tuple[Message, ...]:
-    first = split(Source(text.text), chunk_size(task, text, model.traits, DEFAULT_MAX_OUTPUT_TOKENS))[0]
-    return disclose(task, replace(text, text=first.text), model.traits).request(DEFAULT_MAX_OUTPUT_TOKENS).messages

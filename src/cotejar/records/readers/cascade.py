@@ -1,36 +1,33 @@
-"""Several readers as one: each gets what the one before could not settle."""
+"""Which readers a task gets. Each is given what the one before could not settle, so the cheapest comes first."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import replace
+import asyncio
 
-from cotejar.records.objections import KINDS
-from cotejar.records.outcomes import Reason, Record, Rejection
-from cotejar.records.readers.contract import Reader, Reading
-from cotejar.text.source import Source
-
-
-class Cascade:
-    def __init__(self, readers: Sequence[Reader]) -> None:
-        self.readers = readers
-
-    @property
-    def fingerprint(self) -> str | None:
-        fingerprints = [reader.fingerprint for reader in self.readers]
-        return None if None in fingerprints else json.dumps(fingerprints)
-
-    async def read(self, source: Source) -> Reading:
-        reading = await self.readers[0].read(source)
-        for reader in self.readers[1:]:
-            if not any(map(is_unsettled, reading.results)):
-                break
-            # Only a stronger model is an escalation: behind a learnt reader, a model is the usual thing.
-            escalated = reading.read_by == "model"
-            reading = replace(await reader.read(source), escalated=escalated, unfamiliar=reading.unfamiliar)
-        return reading
+from cotejar.core.errors import InputError
+from cotejar.core.model import Model
+from cotejar.models.absent import NO_MODEL
+from cotejar.records.readers.chat.reader import ChatReader, EmbeddedChatReader
+from cotejar.records.readers.contract import Reader
+from cotejar.records.readers.form.reader import FormReader
+from cotejar.records.readers.form.request import has_form
+from cotejar.records.readers.model import ModelReader
+from cotejar.records.task import Task
 
 
-def is_unsettled(result: Record[object] | Rejection) -> bool:
-    if isinstance(result, Record):
-        return not all(KINDS[objection.code].final for objection in result.objections)
-    return not result.final and result.reason is not Reason.NO_RECORD
+def readers_for(task: Task, model: Model, stronger: Model | None = None) -> list[Reader]:
+    readers: list[Reader] = [task.reader.bound(task)] if task.reader else []
+    models = [one for one in (model, stronger) if one and one.name != NO_MODEL]
+    slots = asyncio.Semaphore(models[0].concurrency) if models else None
+    for one in models:
+        readers.append(reader := model_reader(task.for_models, one))
+        reader.slots = slots or reader.slots
+        reader.fallback = model_reader(task.for_models, one.fallback) if one.fallback else None
+    if not readers:
+        raise InputError("--model none leaves nobody to read the texts. Add --reader FILE, made by 'cotejar learn'.")
+    return readers
+
+
+def model_reader(task: Task, model: Model) -> ModelReader:
+    """The embedded model is too small to be left to write JSON, so it fills in a form wherever the schema has one."""
+    if not model.traits.embedded:
+        return ChatReader(task, model)
+    return FormReader(task, model) if has_form(task) else EmbeddedChatReader(task, model)

@@ -4,7 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-Span = tuple[int, int]
+from cotejar.engine.deaths import marked
+from cotejar.text.folding import Folded
+from cotejar.text.identifiers import find_identifiers
+from cotejar.text.source import Source
+from cotejar.text.spans import Span
 
 # Each ends where a chunk may end or begin; the most natural come first.
 _BOUNDARIES = tuple(
@@ -31,6 +35,17 @@ class Chunk:
     @property
     def end(self) -> int:
         return self.start + len(self.text)
+
+
+@marked
+def split(source: Source, size: int) -> list[Chunk]:
+    if len(source.text) <= size:
+        return [Chunk(0, source.text)]
+    # Half of a phone number would not be recognised, and so would go out unmasked.
+    folded = Folded(source.text)
+    whole = [folded.locate(start, end) for start, end, _ in find_identifiers(folded)]
+    whole += [(number.start, number.end) for number in source.numbers]
+    return split_text(source.text, size, whole=whole)
 
 
 def split_text(text: str, size: int, *, whole: Iterable[Span] = ()) -> list[Chunk]:

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict
 
@@ -10,9 +11,12 @@ from cotejar.core.errors import InputError
 from cotejar.core.extras import check_extra
 from cotejar.core.texts import Text
 from cotejar.engine.run import Run
+from cotejar.files.spool import spooled
+from cotejar.pipeline import Pipeline, open_pipeline
+from cotejar.records.labels.answers import Answers
 from cotejar.records.outcomes import Outcome
-from cotejar.records.run.known import Known
-from cotejar.records.run.pipeline import extract_stream
+from cotejar.records.run.stored import Verdicts
+from cotejar.records.run.stream import Halt, Item, stream
 from cotejar.records.task import Task
 
 log = logging.getLogger(__name__)
@@ -52,20 +56,54 @@ class Engine:
         if on_ray:
             check_extra("ray", "--engine ray", "ray")
 
-    def outcomes(self, run: Run, task: Task, texts: Iterable[Text]) -> AsyncGenerator[Outcome[Any]]:
-        if self.provider_batch:
-            from cotejar.records.run.batched import extract_in_batches
-
-            if task.pack > 1:
-                log.warning("--pack is not used: a later run could group the texts otherwise, and pay for them again.")
+    async def outcomes(
+        self, run: Run, task: Task, texts: Iterable[Text], answers: Answers | None
+    ) -> AsyncGenerator[Outcome[Any]]:
+        if self.provider_batch and task.pack > 1:
+            log.warning("--pack is not used: a later run could group the texts otherwise, and pay for them again.")
             task = replace(task, pack=1)
-            return extract_in_batches(run, task, texts, Known(run, task), wait=self.wait)
-        known = Known(run, task)
-        if self.engine == "ray":
-            # Or a thread that outlives the run could start a cluster by itself.
-            os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
-            os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it prints its own notices over the progress bar
-            from cotejar.records.run.cluster.stream import extract_on_ray
+        with open_pipeline(run, task) as pipeline:
+            pipeline.answers = answers
+            pipeline.verdicts = Verdicts(run.entries, run.settings, task, pipeline.readers) if run.entries else None
+            halt = Halt(run, pipeline)
+            if self.provider_batch:
+                settled = _in_batches(run, pipeline, texts, halt.item, wait=self.wait)
+            elif self.engine == "ray":
+                # Or a thread that outlives the run could start a cluster by itself.
+                os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
+                os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it prints notices over the progress bar
+                from cotejar.records.run.cluster.stream import extract_on_ray
 
-            return known.halt.following(extract_on_ray(run, task, texts, known, self.ray_address, self.workers))
-        return known.halt.following(extract_stream(run, task, map(known.outcome_or, texts), known.keep))
+                settled = extract_on_ray(run, task, texts, halt.item, self.ray_address, self.workers)
+            else:
+                settled = stream(pipeline, map(halt.item, texts), run.settings.concurrency)
+            async with aclosing(settled):
+                async for outcome in settled:
+                    # A text that waits for a batch says nothing about the next.
+                    if not self.provider_batch:
+                        halt.note(outcome)
+                    yield outcome
+
+
+async def _in_batches(
+    run: Run, pipeline: Pipeline, texts: Iterable[Text], item: Callable[[Text], Item], *, wait: bool
+) -> AsyncGenerator[Outcome[Any]]:
+    """Through a provider's batch API: pass after pass over the texts, until none waits for a batch."""
+    batcher = run.use_batches()
+    if not batcher.has_models:
+        raise InputError("--provider-batch needs an openai: or anthropic: model.")
+    with spooled(texts) as spool:
+
+        def one_pass() -> aclosing[AsyncGenerator[Outcome[Any]]]:
+            return aclosing(stream(pipeline, map(item, spool), run.settings.concurrency))
+
+        can_get_further = True
+        while can_get_further:
+            async with one_pass() as outcomes:
+                async for _ in outcomes:
+                    pass
+            can_get_further = await batcher.advance(wait=wait)
+        batcher.stop("The budget has no room for another batch.")
+        async with one_pass() as outcomes:
+            async for outcome in outcomes:
+                yield outcome

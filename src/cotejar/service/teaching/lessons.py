@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cotejar.engine.ledger.database import Database
-from cotejar.records.checks.decide import Reading
+from cotejar.records.checks.decide import Reading, check, decide
 from cotejar.records.labels.answers import Answers
-from cotejar.records.outcomes import Record
 from cotejar.records.task import Task
 from cotejar.service import replies
 from cotejar.service.jobs.rows import JobRow, JobRows
@@ -145,4 +144,5 @@ def _guess(reading: Reading) -> list[replies.Record]:
 def _is_settled(reading: Reading, threshold: float) -> bool:
     if not reading.drafts:
         return not reading.failures and (reading.confidence or 0) >= threshold
-    return all(isinstance(one, Record) and (one.confidence or 0) >= threshold for one in reading.results)
+    outcome = decide(check(reading))
+    return not outcome.rejections and all((one.confidence or 0) >= threshold for one in outcome.records)

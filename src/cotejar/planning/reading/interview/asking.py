@@ -7,9 +7,9 @@ from typing import Any
 
 from cotejar.core.model import Model
 from cotejar.core.texts import Text
-from cotejar.records.readers.asking import STEP
-from cotejar.records.readers.chat.judging import Judge
-from cotejar.records.readers.form.request import form_request
+from cotejar.records.checks.stated import stated
+from cotejar.records.readers.form.reader import FormReader
+from cotejar.records.readers.model import STEP
 from cotejar.records.task import Task, make_task
 from cotejar.text.source import Source
 
@@ -54,15 +54,13 @@ def worded(text: str, focus: str | None) -> str:
 
 async def answer(model: Model, question: Question, text: str, focus: str | None) -> Answer:
     asked = Text("mission", worded(text, focus))
-    request = form_request(question.task, asked, model.traits, model.max_output_tokens)
-    assert request
+    reader = FormReader(task := question.task, model)
+    request = reader.request(task, asked)
     assert request.form
     # The other clauses get questions of their own, so the model need not search them for a second record.
     reply = (await model.ask(replace(request, form=replace(request.form, clauses=())), step=STEP)).reply
-    judge = Judge(question.task, Source.of(asked), lambda value: value)
-    judge.hear(reply, on_form=True)
-    for draft in judge.drafts:
-        if not draft.objections:
+    for draft in reader.drafted(reader.blank(task, Source.of(asked)), reply).drafts:
+        if not draft.problems and not any(stated(task, draft)):
             return Answer(
                 draft.data.get("kind"), draft.confidences.get(("kind",), 0), draft.data.get(question.words or "")
             )

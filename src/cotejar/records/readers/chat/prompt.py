@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from cotejar.core.model import JsonSchema, Message, Request, Traits
+from cotejar.core.model import JsonSchema, Message, Request
 from cotejar.core.texts import Text
-from cotejar.records.readers.form.request import form_request
 from cotejar.records.task import Task
 from cotejar.records.tidying import date_fields, named_fields
 from cotejar.schemas.schema import Schema
@@ -23,17 +22,13 @@ _RULES = (
 )
 
 
-def build_request(task: Task, text: Text, traits: Traits, max_output_tokens: int) -> Request:
-    """The request for one text, or one chunk of it."""
-    if request := form_request(task, text, traits, max_output_tokens):
-        return request
-    # A list lets a model say that a text holds several records, or none.
-    listed = task.many or not traits.embedded
+def build_request(task: Task, text: Text, max_output_tokens: int, *, listed: bool = True) -> Request:
+    """The request for one text, or one chunk of it. A list lets a model say that it holds several records, or none."""
     return Request(
         (*_opening(task, listed), Message("user", _dated(text, task.schema))),
         max_output_tokens,
         schema=_list_form(task.schema) if listed else task.schema.decoding,
-        logprobs=traits.embedded or task.min_confidence is not None,
+        logprobs=task.min_confidence is not None,
         needs_logprobs=bool(task.min_confidence),
     )
 
@@ -62,6 +57,14 @@ def repair_feedback(problems: Sequence[str]) -> str:
     return (
         f"That reply can't be used:\n{listed}\n"
         "Send the whole reply again, as JSON only. Mend its form and keep every value: change no fact and drop none."
+    )
+
+
+def rules_feedback(broken: Sequence[str]) -> str:
+    listed = "\n".join(f"- {rule}" for rule in broken)
+    return (
+        f"That breaks a rule:\n{listed}\nRead the message again, and send the whole reply again, as JSON only. "
+        "Give only values that the message states. If it really breaks the rule, change nothing."
     )
 
 

@@ -23,27 +23,27 @@ class Unreadable(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Parsed:
     records: list[dict[str, Any]] = field(default_factory=list, repr=False)
     # Set when the reply must be written again; `records` is then whatever could still be made out.
     fault: str | None = None
 
 
-def read_records(reply: str, fields: Collection[str]) -> Reading:
+def read_records(reply: str, fields: Collection[str]) -> Parsed:
     """No records and no fault means that the model found none."""
     try:
         values = [value for value in json_values(reply) if not _is_schema(value, fields)]
         if not values:
             says_null = not _JSON_START.search(reply) and _says_null(reply, fields)
-            return Reading() if says_null else Reading(fault="the reply holds no JSON record")
+            return Parsed() if says_null else Parsed(fault="the reply holds no JSON record")
         records: list[dict[str, Any]] = []
         for value in values:
             # A reply may show the same record twice, as a draft and as the answer.
             earlier = set(map(_spelling, records)) if len(values) > 1 else set()
             records += [one for one in records_in(value, fields) if not earlier or _spelling(one) not in earlier]
     except Unreadable as error:
-        return Reading(fault=str(error))
-    return Reading(records, "a key appears more than once, with different values" if is_ambiguous(values) else None)
+        return Parsed(fault=str(error))
+    return Parsed(records, "a key appears more than once, with different values" if is_ambiguous(values) else None)
 
 
 def json_values(reply: str) -> list[Any]:

@@ -19,13 +19,13 @@ from cotejar.core.form import (
     Series,
     Span,
 )
-from cotejar.core.model import Message, Request, Traits
+from cotejar.core.model import Message, Request
 from cotejar.core.texts import Text
 from cotejar.records.checks.grounding import ground
 from cotejar.records.readers.form import moments
 from cotejar.records.readers.form.opening import turns
 from cotejar.records.readers.form.primer import primer
-from cotejar.records.readers.form.slots import FLAT, Kind, NoForm, Slot, every, is_number, slots_of, spaced, written
+from cotejar.records.readers.form.slots import Kind, NoForm, Slot, every, is_number, slots_of, spaced, written
 from cotejar.records.task import Task
 from cotejar.schemas.paths import Path
 from cotejar.schemas.schema import Schema
@@ -53,11 +53,8 @@ class _Plan:
     opening: tuple[Message, ...]
 
 
-def form_request(task: Task, text: Text, traits: Traits, max_output_tokens: int) -> Request | None:
-    """None where the model gets no form for this task."""
-    plan = _plan(task, traits.edition) if traits.embedded else None
-    if plan is None:
-        return None
+def form_request(task: Task, text: Text, max_output_tokens: int) -> Request:
+    plan = _plan(task)
     lines = spaced(text.text)
     source = Source(lines.replace("\n", " "))
     dated = Source(source.text, text.reference_date)
@@ -67,19 +64,18 @@ def form_request(task: Task, text: Text, traits: Traits, max_output_tokens: int)
     return Request((*plan.opening, Message("user", source.text)), max_output_tokens, form=form)
 
 
-def has_form(task: Task, traits: Traits) -> bool:
-    return traits.embedded and _plan(task, traits.edition) is not None
+def has_form(task: Task) -> bool:
+    try:
+        slots_of(task.schema)
+    except NoForm:
+        return False
+    return True
 
 
 @lru_cache(maxsize=8)
-def _plan(task: Task, edition: int) -> _Plan | None:
-    try:
-        slots = slots_of(task.schema)
-    except NoForm:
-        return None
+def _plan(task: Task) -> _Plan:
+    slots = slots_of(task.schema)
     kinds = {slot.kind for slot in every(slots)}
-    if edition == 1 and (task.many or kinds - FLAT):
-        return None
     habits = frozenset(slot.path for slot in every(slots) if _is_named_by_habit(task, slot))
     with_record = sum(bool(example.records) for example in task.examples)
     needs_primer = with_record < _ENOUGH_EXAMPLES or with_record == len(task.examples)

@@ -26,10 +26,6 @@ class Kind(Enum):
     LIST = auto()
 
 
-# What the first release's forms had.
-FLAT = frozenset({Kind.CHOICE, Kind.FLAG, Kind.NUMBER, Kind.TEXT})
-
-
 class NoForm(Exception):
     """The schema leaves a value's shape open: any JSON, free keys, a tuple, rival records, or itself again."""
 

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from cotejar.core.errors import InputError
 from cotejar.core.phrases import Phrase
+from cotejar.engine.deaths import marked
 from cotejar.models.encoder.running import Encoder, open_encoder
 from cotejar.models.encoder.weights import chosen_encoder
+from cotejar.records.checks.decide import Reading
 from cotejar.records.checks.drafts import make_draft
 from cotejar.records.objections import Kind, Objection, Reason
-from cotejar.records.readers.contract import Reading
+from cotejar.records.readers.contract import Reader
 from cotejar.records.readers.learnt.blas import one_blas_thread
 from cotejar.records.readers.learnt.features import MAX_CHARACTERS, Page, features_of, is_readable, remembered
 from cotejar.records.readers.learnt.fields.assembling import Guess, assemble
@@ -53,8 +55,8 @@ class Seen(NamedTuple):
     unfamiliar: bool = False
 
 
-class BoundReader:
-    """Meets the readers' contract. Texts that are asked for together are read together, off the event loop."""
+class BoundReader(Reader):
+    """Texts that are asked for together are read together, off the event loop."""
 
     def __init__(self, knowledge: Knowledge, fingerprint: str, task: Task) -> None:
         self._knowledge, self._task = knowledge, task
@@ -79,6 +81,7 @@ class BoundReader:
         seen = map(self._seen, assemble(pages, scores, self._knowledge.header.plan, self._task.schema), features)
         return [next(seen) if is_readable(one.text) else Seen(None if one.text.strip() else Guess()) for one in sources]
 
+    @marked
     def reading(self, source: Source, seen: Seen) -> Reading:
         if seen.guess is None:
             return Reading(self._task, source, (), [BEYOND_READER.at(most=MAX_CHARACTERS)], read_by="reader")

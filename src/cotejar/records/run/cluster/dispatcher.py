@@ -15,7 +15,7 @@ from cotejar.engine.run import Run
 from cotejar.models.wrapper import Wrapper
 from cotejar.records.run.cluster.mail import DRIVER, HEARTBEAT_SECONDS, Line
 from cotejar.records.run.cluster.worker import Briefing, Role
-from cotejar.records.run.pipeline import Item
+from cotejar.records.run.stream import Item
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import math
 import os
 import sys
 import threading
-from collections.abc import AsyncGenerator, Generator, Iterable
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -26,7 +26,7 @@ from cotejar.records.run.cluster.connection import connected
 from cotejar.records.run.cluster.dispatcher import Dispatcher
 from cotejar.records.run.cluster.mail import open_mailbox, sealed
 from cotejar.records.run.cluster.worker import Briefing, ModelCard, Role, Worker
-from cotejar.records.run.known import Known
+from cotejar.records.run.stream import Item
 from cotejar.records.task import Task
 
 _PAGE = 4
@@ -37,7 +37,7 @@ _CPUS_A_WORKER = 0.5
 
 
 async def extract_on_ray(
-    run: Run, task: Task, texts: Iterable[Text], known: Known, address: str | None, workers: int | None
+    run: Run, task: Task, texts: Iterable[Text], item: Callable[[Text], Item], address: str | None, workers: int | None
 ) -> AsyncGenerator[Outcome[Any]]:
     with ExitStack() as cleanup:
         # Workers fetch their texts as they need them, so no machine's memory has to hold them all.
@@ -52,7 +52,7 @@ async def extract_on_ray(
 
         def items(number: int) -> list[Any]:
             pages = range(number * step, min((number + 1) * step, spool.pages))
-            return [known.outcome_or(text) for page in pages for text in spool.page(page)]
+            return [item(text) for page in pages for text in spool.page(page)]
 
         stronger = run.open_model(task.escalate) if task.escalate else None
         named: dict[Role, Model | None] = {"main": run.model, "fallback": run.model.fallback, "stronger": stronger}

@@ -16,15 +16,16 @@ import ray
 
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.core.model import Answer, Model, Reply, Request, Traits
-from cotejar.engine.gateway import Gateway
-from cotejar.engine.resident import run_resident
+from cotejar.engine.hosting import run_resident
 from cotejar.models.pool import Pool
 from cotejar.models.registry import open_model
 from cotejar.models.tuning import Tuning
 from cotejar.models.wrapper import WithFallback
+from cotejar.pipeline import Pipeline
 from cotejar.records.outcomes import Outcome
+from cotejar.records.readers.cascade import readers_for
 from cotejar.records.run.cluster.mail import DRIVER, HEARTBEAT_SECONDS, Line, sealed
-from cotejar.records.run.pipeline import extract_stream
+from cotejar.records.run.stream import stream
 from cotejar.records.task import Task
 
 Role = Literal["main", "fallback", "stronger"]
@@ -94,21 +95,19 @@ class _Driver:
         self._line = Line(mailbox, name, self._hear)
         self._listening = asyncio.create_task(self._line.work())
         self._listening.add_done_callback(self._hung_up)
-        self._briefed: tuple[Task, Model, Model | None] | None = None
+        self._briefed: tuple[Pipeline, int] | None = None
 
     async def settle(self, page: int) -> list[Outcome[Any]]:
-        task, model, stronger = self._briefed = self._briefed or self._prepare(await self.request("briefing"))
-        items = await self.request("page", page)
-        gateway = Gateway(model, model.concurrency, model.max_output_tokens, stronger)
-        async with aclosing(extract_stream(gateway, task, items)) as outcomes:
+        pipeline, concurrency = self._briefed = self._briefed or self._prepare(await self.request("briefing"))
+        async with aclosing(stream(pipeline, await self.request("page", page), concurrency)) as outcomes:
             return [outcome async for outcome in outcomes]
 
-    def _prepare(self, briefing: Briefing) -> tuple[Task, Model, Model | None]:
+    def _prepare(self, briefing: Briefing) -> tuple[Pipeline, int]:
         os.environ.update(briefing.environment)
         pool = Pool()
         models = {role: _Remote(self, role, briefing, pool) for role in briefing.models}
         main = WithFallback(models["main"], models["fallback"]) if "fallback" in models else models["main"]
-        return briefing.task, main, models.get("stronger")
+        return Pipeline(briefing.task, readers_for(briefing.task, main, models.get("stronger"))), main.concurrency
 
     async def request(self, verb: str, *arguments: Any, model: Model | None = None) -> Any:
         """For an `ask`, the driver may first have this worker make the call, once for each attempt."""

@@ -6,27 +6,29 @@ text then goes the usual way and finds it there, or is asked alone. So no later 
 
 import asyncio
 import json
+import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from cotejar.core.errors import BudgetExceeded, ModelError
-from cotejar.core.model import Reply, Request, Stop, Traits
+from cotejar.core.model import Reply, Request, Stop
 from cotejar.core.texts import Text
 from cotejar.engine.continuation import ask_json
-from cotejar.engine.gateway import Gateway
-from cotejar.records.checks.decide import Reading
-from cotejar.records.labels.examples import with_chosen_examples
-from cotejar.records.outcomes import Record
-from cotejar.records.readers.asking import STEP, chunk_size
-from cotejar.records.readers.chat.disclosure import Disclosure, disclose
-from cotejar.records.readers.chat.judging import Judge
-from cotejar.records.readers.chat.prompt import PACK_TAG, build_pack_request, pack_keys
+from cotejar.engine.deaths import SetAside, working_on
+from cotejar.engine.sync import on_loop
+from cotejar.pipeline import Pipeline
+from cotejar.records.checks.decide import check, decide
+from cotejar.records.outcomes import Outcome
+from cotejar.records.readers.chat.prompt import PACK_TAG, build_pack_request, build_request, pack_keys
+from cotejar.records.readers.chat.reader import ChatReader, Disclosure
 from cotejar.records.readers.chat.replies import Unreadable, is_ambiguous, json_values
-from cotejar.records.readers.model import answered_before
-from cotejar.records.run.isolation import Isolation, SetAside
+from cotejar.records.readers.contract import Reader
+from cotejar.records.readers.model import STEP
 from cotejar.records.task import Task
 from cotejar.text.source import Source
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +48,11 @@ class _Pack:
         return sum(len(member.text.text) for member in self.members)
 
 
-def why_not_packed(task: Task, traits: Traits) -> str | None:
-    if traits.embedded:
-        return "the embedded model reads its prompt only once anyway"
+def why_not_packed(task: Task, reader: Reader) -> str | None:
     if task.reader:
         return "a learnt reader passes its texts on one by one"
+    if type(reader) is not ChatReader:
+        return "the embedded model reads its prompt only once anyway"
     if task.min_confidence is not None:
         return "a confidence needs a reply of its own for each text"
     return None
@@ -62,32 +64,51 @@ def can_pack(text: Text, size: int) -> bool:
     return len(text.text) <= size // 2 and f"<{PACK_TAG}" not in lower and f"</{PACK_TAG}" not in lower
 
 
+def packer_for(pipeline: Pipeline) -> "Packer | None":
+    if pipeline.task.pack == 1:
+        return None
+    if obstacle := why_not_packed(pipeline.task, reader := pipeline.readers[0]):
+        log.warning("--pack is not used: %s.", obstacle)
+        return None
+    assert isinstance(reader, ChatReader)
+    return Packer(pipeline, reader)
+
+
 class Packer:
-    def __init__(self, run: Gateway, task: Task, slots: asyncio.Semaphore, isolation: Isolation) -> None:
-        self._isolation = isolation
-        self._run = run
-        self._given = task
-        self._task = with_chosen_examples(task)[0]
-        self._slots = slots
+    """Its work is done where the pipeline's is, which may be on another event loop than its caller's."""
+
+    def __init__(self, pipeline: Pipeline, reader: ChatReader) -> None:
+        self._pipeline = pipeline
+        self._reader, self._task, self._model = reader, reader.task, reader.model
+        self._loop = pipeline.loop or asyncio.get_running_loop()
         self._open: tuple[_Pack, asyncio.Task[None]] | None = None
         self._unanswered: dict[tuple[str, object], asyncio.Task[None]] = {}
 
     async def offer(self, text: Text) -> asyncio.Task[None] | None:
         """The call that the text should wait for, if any."""
+        with suppress(SetAside), working_on(self._pipeline.deaths, self._pipeline.subject, "offer", text.text):
+            return await on_loop(self._loop, self._join(text))
+        return None
+
+    async def settle_after(self, pack: asyncio.Task[None], text: Text) -> Outcome[Any]:
+        await on_loop(self._loop, asyncio.wait_for(pack, None))
+        return await self._pipeline.settle(text)
+
+    def flush_soon(self, awaited: asyncio.Task[None] | None) -> None:
+        self._loop.call_soon_threadsafe(self._flush, awaited)
+
+    async def _join(self, text: Text) -> asyncio.Task[None] | None:
         if sending := self._unanswered.get((text.text, text.reference_date)):
             return sending
-        traits = self._run.model.traits
-        size = chunk_size(self._task, text, traits, self._run.max_output_tokens)
+        size = self._reader.chunk_size(self._task, text)
         if not can_pack(text, size):
             return None
-        shown = disclose(self._task, text, traits)
-        request = shown.request(self._run.max_output_tokens)
-        if await self._run.recall(request, step=STEP):
-            return None
-        if await answered_before(self._run, self._given, Source.of(text), self._run.model):
+        shown = self._reader.disclose(self._task, text)
+        request = build_request(shown.task, shown.text, self._model.max_output_tokens)
+        if await self._model.recall(request, step=STEP) or await self._reader.answered_under(Source.of(text)):
             return None
         if self._open and self._open[0].characters + len(text.text) > size:
-            self.flush()
+            self._flush()
         if self._open is None:
             pack = _Pack()
             self._open = pack, asyncio.create_task(self._send(pack))
@@ -95,10 +116,10 @@ class Packer:
         pack.members.append(_Member(text, shown, request))
         self._unanswered[text.text, text.reference_date] = sending
         if len(pack.members) == self._task.pack:
-            self.flush()
+            self._flush()
         return sending
 
-    def flush(self, awaited: asyncio.Task[None] | None = None) -> None:
+    def _flush(self, awaited: asyncio.Task[None] | None = None) -> None:
         """Send the pack that is being filled; given `awaited`, only if it is that one."""
         if self._open and awaited in (None, self._open[1]):
             self._open[0].closed.set()
@@ -109,17 +130,17 @@ class Packer:
         # Whatever went wrong, the texts meet it again one by one, where it is told and a fallback can step in.
         with suppress(ModelError, BudgetExceeded, SetAside):
             if len(pack.members) > 1:
-                async with self._slots:
-                    await self._isolation.do(
-                        "pack", [one.text for one in pack.members], lambda: self._ask(pack.members)
-                    )
+                texts = [member.text.text for member in pack.members]
+                async with self._reader.slots:
+                    with working_on(self._pipeline.deaths, self._pipeline.subject, "pack", *texts):
+                        await self._ask(pack.members)
         for member in pack.members:
             del self._unanswered[member.text.text, member.text.reference_date]
 
     async def _ask(self, members: list[_Member]) -> None:
         texts = [member.shown.text for member in members]
-        request = build_pack_request(members[0].shown.task, texts, self._run.max_output_tokens)
-        answer = await ask_json(self._run, request, step="pack")
+        request = build_pack_request(members[0].shown.task, texts, self._model.max_output_tokens)
+        answer = await ask_json(self._model, request, step="pack")
         if answer.reply.stop is not Stop.END:
             return
         shares, numbered = _shares(answer.reply.text, self._task, len(members))
@@ -128,15 +149,15 @@ class Packer:
         # Without numbers, one misfit may mean that all are out of step.
         if numbered or len(settled) == len(members):
             for index, reply in settled.items():
-                await self._run.remember(members[index].request, reply, step=STEP)
+                await self._model.remember(members[index].request, reply, step=STEP)
 
     def _settles(self, member: _Member, reply: Reply) -> bool:
-        judge = Judge(self._task, source := Source.of(member.text), member.shown.restore)
-        judge.hear(reply)
-        results = Reading(self._task, source, judge.drafts, judge.failures).results
-        # Several records may be a neighbour's, so that verdict is reached alone.
-        is_none = not judge.drafts and not judge.failures
-        return is_none or all(isinstance(one, Record) or (one.final and one.field) for one in results)
+        blank = self._reader.blank(self._task, Source.of(member.text))
+        reading = self._reader.drafted(blank, reply, member.shown.restore)
+        if not reading.drafts:
+            # Several records may be a neighbour's, so that verdict is reached alone.
+            return not reading.failures
+        return all(one.final and one.field for one in decide(check(reading)).rejections)
 
 
 def _shares(reply: str, task: Task, count: int) -> tuple[dict[int, Any], bool]:

@@ -1,0 +1,167 @@
+"""What happens to one text, from top to bottom.
+
+    Is it known already, from a label or a stored verdict?
+    If not, for each reader in turn:
+        read it, and check the drafts
+        give the reader the objections, for as long as it can use them
+        decide, and stop unless something is left that the next reader might settle
+
+Readers only draft, and the checks only object. Many texts go through here side by side: see `records/run/stream.py`.
+"""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from cotejar.core.errors import BudgetExceeded, ModelError, ModelUnavailable
+from cotejar.core.phrases import worded
+from cotejar.core.texts import Text
+from cotejar.engine.deaths import Deaths, SetAside, subject_of, working_on
+from cotejar.engine.ledger.entries import entries_used
+from cotejar.engine.run import Run
+from cotejar.engine.sync import SideLoop, on_loop
+from cotejar.records.checks.decide import Checked, Reading, check, decide
+from cotejar.records.labels.answers import Answers
+from cotejar.records.objections import Kind, Objection, Reason
+from cotejar.records.outcomes import Outcome, Rejection
+from cotejar.records.readers.cascade import readers_for
+from cotejar.records.readers.contract import Reader, side_by_side
+from cotejar.records.readers.merging import join_chunks
+from cotejar.records.run.stored import Verdicts
+from cotejar.records.task import Task
+from cotejar.text.source import Source
+
+MAX_TEXT_CHARACTERS = 5_000_000
+
+BLANK = Kind("blank", Reason.EMPTY, "the text is blank", "el mensaje está vacío")
+FILE_NOT_READ = Kind("file_not_read", Reason.UNREADABLE, "{why}", "{why_es}", final=True)
+TEXT_TOO_LONG = Kind(
+    "text_too_long",
+    Reason.TOO_LONG,
+    "the text has more than {most:,} characters",
+    "el mensaje pasa de {most} caracteres",
+)
+SET_ASIDE = Kind(
+    "set_aside",
+    Reason.INVALID,
+    "the process died twice while it worked on this text, so the text was set aside",
+    "el programa se cayó dos veces con este mensaje, así que se ha apartado",
+    hint="; to try again, delete the -note- files beside the ledger",
+)
+
+
+@dataclass
+class Pipeline:
+    """It needs only a task and its readers. The rest is what a run adds: see `open_pipeline`."""
+
+    task: Task
+    readers: Sequence[Reader]
+    answers: Answers | None = None
+    verdicts: Verdicts | None = None
+    deaths: Deaths | None = None
+    # Where the reading and checking are done, if the caller's event loop has requests to answer.
+    loop: asyncio.AbstractEventLoop | None = None
+    # Is shown what each reader made of a text.
+    on_checked: Callable[[Checked], None] | None = field(default=None, repr=False)
+
+    @cached_property
+    def subject(self) -> str:
+        """A text that ended the process is held against it only under the same schema."""
+        return subject_of(json.dumps(self.task.schema.json)).hex()
+
+    def known(self, text: Text) -> Outcome[Any] | None:
+        """The outcome of a text that needs no reader."""
+        if text.fault and not text.text.strip():
+            return _with_fault(Outcome(text))
+        if self.answers and (labelled := self.answers.find(text)):
+            return labelled
+        if objection := unreadable(text):
+            return _rejected(text, objection)
+        stored = self.verdicts.find(text) if self.verdicts else None
+        return stored and _with_fault(stored)
+
+    async def settle(self, text: Text) -> Outcome[Any]:
+        """The outcome of a text that is not `known`. It is pending if a model can't answer, or the budget is spent."""
+        replies: list[int] = []
+        entries_used.set(replies)
+        try:
+            with working_on(self.deaths, self.subject, "read", text.text):
+                work = self._pass_along(text)
+                outcome = await (on_loop(self.loop, work) if self.loop else work)
+        except SetAside:
+            return _rejected(text, SET_ASIDE.at())
+        except (ModelError, BudgetExceeded) as error:
+            return Outcome(text, pending=str(error))
+        if self.verdicts:
+            self.verdicts.keep(outcome, replies)
+        return _with_fault(outcome)
+
+    async def _pass_along(self, text: Text) -> Outcome[Any]:
+        source = Source.of(text)
+        outcome: Outcome[Any] = Outcome(text)
+        for reader in self.readers:
+            # A text keeps its slot while it is asked again, so that a budget is spent on finishing texts.
+            async with reader.slots:
+                try:
+                    checked = await check_and_retry(reader, await reader.read(source))
+                except ModelUnavailable as error:
+                    fallback = reader.fall_back(error)
+                    checked = await check_and_retry(fallback, await fallback.read(source))
+            if self.on_checked:
+                self.on_checked(checked)
+            outcome = decide(checked, passed_on=outcome)
+            if outcome.is_settled:
+                break
+        return outcome
+
+
+async def check_and_retry(reader: Reader, reading: Reading) -> Checked:
+    """Check a reading, and hand the objections back for as long as its reader has another answer to give."""
+    if reading.chunks:
+        chunks = await side_by_side(check_and_retry(reader, chunk) for chunk in reading.chunks)
+        reading = join_chunks(reading, chunks)
+    checked = check(reading)
+    while again := await reader.read_again(checked):
+        # A new answer is checked as the first was, and replaces only what it mends.
+        checked = check(reader.amend(checked, await check_and_retry(reader, again)))
+    return checked
+
+
+def unreadable(text: Text) -> Objection | None:
+    """Why no reader is given the text, if so."""
+    if not text.text.strip():
+        return BLANK.at()
+    return TEXT_TOO_LONG.at(most=MAX_TEXT_CHARACTERS) if len(text.text) > MAX_TEXT_CHARACTERS else None
+
+
+def _rejected(text: Text, objection: Objection) -> Outcome[Any]:
+    return Outcome(text, rejections=(Rejection.of([objection]),))
+
+
+def _with_fault(outcome: Outcome[Any]) -> Outcome[Any]:
+    """A file that could not be read may hold a record, so its text never passes for one that has none."""
+    if not (fault := outcome.text.fault):
+        return outcome
+    unread = Rejection.of([FILE_NOT_READ.at(why=fault[:], why_es=worded(fault, "es"))])
+    others = (one for one in outcome.rejections if one.reason is not Reason.NO_RECORD)
+    return replace(outcome, rejections=(unread, *others))
+
+
+@contextmanager
+def open_pipeline(run: Run, task: Task, readers: Sequence[Reader] | None = None) -> Iterator[Pipeline]:
+    """A pipeline on a run's models, unless `readers` are given. It knows no labels or verdicts yet."""
+    pipeline = Pipeline(task, readers or readers_of(run, task))
+    with ExitStack() as cleanup:
+        if run.entries:
+            pipeline.deaths = cleanup.enter_context(closing(Deaths(run.entries.database.path, run.id)))
+        if run.host.checks_apart:
+            pipeline.loop = cleanup.enter_context(closing(SideLoop())).loop
+        yield pipeline
+
+
+def readers_of(run: Run, task: Task) -> list[Reader]:
+    return readers_for(task, run.model, run.open_model(task.escalate) if task.escalate else None)
