@@ -3,7 +3,6 @@
 import os.path
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -64,7 +63,7 @@ def extract(
     from cotejar.records.job import error_limit, learning_of, run_extraction
     from cotejar.records.measure.summary import Summary
     from cotejar.records.output.layout import Layout
-    from cotejar.records.output.sink import Destination, open_sink
+    from cotejar.records.output.sink import Destination, Repeats, open_sink
     from cotejar.records.run.engines import Engine
     from cotejar.records.task import check_share
 
@@ -85,8 +84,11 @@ def extract(
     summary = Summary()
     display = Display(task.schema, summary)
     total = None
-    with open_sink(destination, layout, protected, warn) as sink, _telling_where(summary, sink, options):
-        reading = replace(reading, known=sink)
+    there: list[dict[str, str]] = []
+    on_there = (lambda id, row: there.append({"id": id, "row": row})) if output.list_already_there else None
+    repeats = Repeats(on_there, output.let_in)
+    with open_sink(destination, layout, protected, warn, repeats) as sink, _telling_where(summary, sink, options):
+        reading = sink.reading(reading)
         # Or most of an inbox would be downloaded again every day.
         if any(name.lower().startswith("imaps://") for name in inputs) and not options.get("fresh"):
             sink.skip_settled(_conditions(task, reading, options))
@@ -108,12 +110,16 @@ def extract(
                     )
                 )
         finally:
+            for outcome in sink.duplicates:
+                summary.add(outcome)
             # The texts that Ctrl-C or a full disk kept from their turn.
             summary.pending += max((total or 0) - summary.texts - sink.already_there, 0)
             report(summary.as_json() | {"already_there": sink.already_there})
         saved = sink.save()
-    report(saved.as_json())
+    report(saved.as_json() | ({"already_there_texts": there} if on_there else {}))
     display.conclude()
+    for one in there:
+        say(f"{one['id']} is there already, as {one['row']}.")
     _tell(saved, "row" if layout.rows_from else "record", destination.append)
     _fail_if_not_done(summary, max_reject_rate)
 
@@ -158,8 +164,8 @@ def _telling_where(summary: "Summary", sink: "Sink", options: RunOptions) -> Ite
 def _tell(saved: "Saved", unit: str, append: bool) -> None:
     if saved.output:
         rejects = f" and {counted(saved.added_rejects, 'reject')} to {saved.rejects}" if saved.added_rejects else ""
-        there = f" {counted(saved.already_there, 'text was', 'texts were')} there already." if append else ""
-        there += f" {counted(saved.updated, 'text has', 'texts have')} other words now: updated." * bool(saved.updated)
+        there = f" {counted(saved.already_there, 'text was', 'texts were')} there already."
+        there *= append or saved.already_there > 0
         say(f"{'Added' if append else 'Wrote'} {counted(saved.added, unit)} to {saved.output}{rejects}.{there}")
 
 

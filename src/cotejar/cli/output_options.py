@@ -18,6 +18,10 @@ Output = Annotated[
     ),
 ]
 Append = Annotated[bool, option("--append", None, "Keep what the output holds, and add the texts that it lacks.")]
+LetIn = Annotated[bool, option("--let-in", None, "Save the texts that would be held as possible duplicates.")]
+ListAlreadyThere = Annotated[
+    bool, option("--list-already-there", None, "Name each text that is left out, and its row.")
+]
 TableName = Annotated[str | None, option("--table", "NAME", "The database's table or the sheet. Default: records.")]
 RowsFrom = Annotated[str | None, option("--rows-from", "FIELD", "Write a row for each item of this list.")]
 WithText = Annotated[bool, option("--with-text", None, "Add _text: the message beside its record.")]
@@ -32,11 +36,15 @@ class GivenOutput:
 
     destination: dict[str, Any]
     layout: dict[str, Any]
+    let_in: bool
+    list_already_there: bool
 
 
 def output_options(
     output: Output = "records.json",
     append: Append = False,
+    let_in: LetIn = False,
+    list_already_there: ListAlreadyThere = False,
     table: TableName = None,
     rows_from: RowsFrom = None,
     with_text: WithText = False,
@@ -47,4 +55,6 @@ def output_options(
     return GivenOutput(
         {"target": output, "append": append, "table": table, "spanish_csv": spanish_csv},
         {"rows_from": rows_from, "with_text": with_text, "evidence": evidence, "language": language},
+        let_in,
+        list_already_there,
     )

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
+
+from cotejar.core.notation import UNKNOWN, Notation
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,20 @@ class Doubt:
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """What tells a text from another that has the same words."""
+
+    file: str = ""
+    written: datetime | None = None  # by the writer's clock, and never a reference date
+    sender: str = ""
+    cells: tuple[int, ...] = ()  # a digest of each other cell of its row
+    has_id: bool = False  # its identity comes from an id, a Message-ID or a scan's bytes
+    is_mail: bool = False
+    row_identity: str | None = None  # the identity that it has when its id column is not named
+    lacks_attachments: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Text:
     """A message to extract from. Only `text` is ever sent to a model."""
 
@@ -41,6 +57,10 @@ class Text:
     doubts: tuple[Doubt, ...] = field(default=(), compare=False, repr=False)
     # Why the file or the mail could not be read. The text is then blank.
     fault: str | None = field(default=None, compare=False)
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+    # How it writes dates and numbers in digits: by the user's word, and by the habit of the texts around it.
+    notation: Notation = field(default=UNKNOWN, compare=False, repr=False)
+    pile_notation: Notation = field(default=UNKNOWN, compare=False, repr=False)
 
     def part_at(self, offset: int) -> Part | None:
         return next((part for part in self.parts if part.start <= offset < part.end), None)

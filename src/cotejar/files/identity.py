@@ -2,17 +2,32 @@
 
 import hashlib
 import json
+import re
 import sqlite3
 import unicodedata
 import weakref
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime, time
+from functools import lru_cache
+from typing import Any
 
+from cotejar.core.errors import InputError
+from cotejar.core.texts import Origin
 from cotejar.files.columns import fold
+from cotejar.files.dates import parse_date
 from cotejar.files.spool import no_room, scratch_database
-from cotejar.files.table import as_text
+from cotejar.files.table import DateOrder, as_text
 
 _KEPT_IN_MEMORY = 10_000
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
+_SENDERS = {
+    *("sender", "from", "author", "customer", "client", "user", "name", "email", "phone"),
+    *("de", "remitente", "autor", "cliente", "usuario", "nombre", "correo", "telefono"),
+}
+_MAY_BE_A_DATE = re.compile(r"(?=.{6,40}$).*(\d[-/.]\w+[-/.]\d|\d\D+\d{4})")
+_TIME = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?\s*(?:([ap])\.?\s?m)?", re.IGNORECASE)
 
 
 def identity_of(*facts: object) -> str:
@@ -25,6 +40,42 @@ def row_identity(cells: Mapping[str, object]) -> str:
     """The order of the columns, empty cells and spacing make no difference."""
     words = ((fold(name), " ".join(as_text(value).split())) for name, value in cells.items())
     return identity_of("row", sorted(pair for pair in words if pair[1]))
+
+
+def origin_of(
+    cells: Mapping[str, object], order: DateOrder | None = None, date_column: str | None = None, **facts: Any
+) -> Origin:
+    """From the cells beside a text, however they are spelt. With no `date_column`, the earliest date is the text's."""
+    values = {name: value for name, cell in cells.items() if (value := " ".join(as_text(cell).strip('"').split()))}
+    dates = {
+        name: found
+        for name, value in values.items()
+        if _MAY_BE_A_DATE.match(value) and (found := _moment(value, order))
+    }
+    dated = date_column if date_column in dates else min(dates, key=dates.__getitem__, default=None)
+    sender = min((name for name in values if fold(name) in _SENDERS), key=fold, default=None)
+    others = (str(dates.get(name, value)) for name, value in values.items() if name not in (dated, sender))
+    digests = tuple(zlib.crc32(_comparable(value).encode("utf-8", "surrogatepass")) for value in others)
+    written = None if dated is None else dates[dated]
+    return Origin(written=written, sender="" if sender is None else _comparable(values[sender]), cells=digests, **facts)
+
+
+def _comparable(value: str) -> str:
+    return unicodedata.normalize("NFC", value).casefold()
+
+
+@lru_cache(1024)
+def _moment(value: str, order: DateOrder | None) -> datetime | None:
+    day: date | None = None
+    orders: tuple[DateOrder, ...] = (order or "dmy", "mdy" if order != "mdy" else "dmy")
+    for one in orders:
+        with suppress(InputError):
+            day = day or parse_date(value, one, "")
+    hour = minute = 0
+    if clock := _TIME.search(value):
+        hour, minute = int(clock[1]), int(clock[2])
+        hour = hour % 12 + 12 * (clock[3].lower() == "p") if clock[3] else hour
+    return day and datetime.combine(day, time(hour % 24, minute % 60))
 
 
 class Occurrences:

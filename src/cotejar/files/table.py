@@ -7,6 +7,8 @@ from datetime import date
 from typing import Literal
 
 from cotejar.core.errors import InputError
+from cotejar.core.notation import DateOrder as DateOrder
+from cotejar.core.notation import DecimalMark
 from cotejar.core.phrases import Phrase
 from cotejar.files.content import Content
 
@@ -14,7 +16,6 @@ Warn = Callable[[str], None]
 Format = Literal[
     "csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx", "msg", "chat", "scan"
 ]
-DateOrder = Literal["dmy", "mdy"]
 
 # The header, the columns and the order of dates are judged on this many rows, so that the rest can stream.
 SAMPLE_ROWS = 1000
@@ -33,6 +34,7 @@ class ReadOptions:
     reference_date: date | str | None = None
     date_column: str | None = None
     date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
     header: bool | None = None
     read_as: Format | None = None
     attachments: bool = False
@@ -96,6 +98,7 @@ class Table:
     # A document or a chat leaves blank a column that it lacks, since it shares a folder with files that have it.
     leaves_blank: bool = False
     unread: Unread = field(default_factory=Unread)  # fills as the rows are read
+    path: str | None = None  # whole, since two folders may hold the same name
 
 
 def refusal(text: str, es: str) -> InputError:

@@ -5,12 +5,13 @@ from datetime import date
 from itertools import chain, islice
 
 from cotejar.core.errors import InputError
+from cotejar.core.notation import Notation
 from cotejar.core.phrases import Phrase
 from cotejar.core.texts import Text
 from cotejar.files.columns import cell, find_column, fold, listing, matching
 from cotejar.files.content import Content, joined, tidy
 from cotejar.files.dates import first_day, order_shown_by, parse_date
-from cotejar.files.identity import Occurrences, identity_of, row_identity
+from cotejar.files.identity import Occurrences, identity_of, origin_of, row_identity
 from cotejar.files.table import SAMPLE_ROWS, DateOrder, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text, refusal
 
 
@@ -20,8 +21,7 @@ class TextMaker:
     def __init__(self, options: ReadOptions, warn: Warn, *, only_counts: bool = False) -> None:
         if options.reference_date and options.date_column:
             raise InputError("Pass --reference-date or --date-column, not both.")
-        if options.date_order not in (None, "dmy", "mdy"):
-            raise InputError("--date-order must be dmy or mdy.")
+        self._notation = Notation(options.date_order, options.decimal_mark)
         self._options = options
         self._warn = warn
         self._warn_once = FirstOfEachKind(warn)
@@ -47,13 +47,31 @@ class TextMaker:
         order = options.date_order or order_shown_by(_text(row, date_column) for row in sample)
         is_dated = date_column and (self._since or not self._reference_date)
         in_file, early = Occurrences(), 0
+        said = {table.text_column, table.subject_column}
         for row in chain(sample, rows):
             place, own_id = f"{table.name}:{row.number}", _text(row, id_column)
-            identity = row.identity
-            if not (identity or self._only_counts):
-                identity = in_file.numbered(identity_of("id", own_id) if own_id else row_identity(row.cells))
+            identity, origin = row.identity, None
+            if not self._only_counts:
+                by_row = None if identity else in_file.numbered(row_identity(row.cells))
+                is_mail = "message_id" in row.cells and bool(identity)
+                origin = origin_of(
+                    {name: value for name, value in row.cells.items() if name not in said},
+                    order,
+                    date_column,
+                    file=table.path or table.name,
+                    # A chat's identity, and that of a mail with no Message-ID, come from what they say.
+                    has_id=bool(row.cells.get("message_id") or not table.date_column if identity else own_id),
+                    is_mail=is_mail and bool(row.cells["message_id"]),
+                    row_identity=by_row if own_id else None,
+                    lacks_attachments=bool(identity and row.cells.get("attachments") and not options.attachments),
+                )
+                identity = identity or (in_file.numbered(identity_of("id", own_id)) if own_id else by_row)
             fault = row.content.fault if row.content else None
-            day = self._date(_text(row, date_column), order, place) if is_dated and not fault else None
+            day = (
+                self._date(_text(row, date_column), order, place)
+                if is_dated and (not fault or _text(row, date_column))
+                else None
+            )
             if day and self._since and day < self._since:
                 early += 1
                 continue
@@ -67,6 +85,8 @@ class TextMaker:
                 content.parts,
                 content.doubts,
                 fault,
+                origin,
+                self._notation,
             )
         if early:
             self._warn(f"{table.name}: --since leaves out {early:,} text(s) dated before {self._since}.")

@@ -62,6 +62,14 @@ _BY_REASON = {
         "The details name the nearest rows. Add the missing ones, or a column of other names.",
         "Cada rechazo nombra las filas más parecidas. Añade las que falten, o una columna con otros nombres.",
     ),
+    Reason.DUPLICATE: Phrase(
+        "They may be texts that are saved already. An --id-column or a --date-column tells them apart.",
+        "Puede que ya estén guardados. Una columna con el identificador o la fecha los distingue.",
+    ),
+    Reason.UNREADABLE: Phrase(
+        "The files can't be read; the rejects' details say why.",
+        "Los archivos no se pueden leer; cada rechazo dice por qué.",
+    ),
     Reason.EMPTY: Phrase(
         "The texts are blank. Check with `cotejar preview` that --text-column names the messages.",
         "Los mensajes están vacíos. Revisa que la columna sea la suya.",

@@ -1,82 +1,39 @@
 """A run's rows, text by text, each with the key that tells it from every other."""
 
-import hashlib
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 from cotejar.core.texts import Text
-from cotejar.files.identity import Occurrences, identity_of, row_identity
 from cotejar.files.spool import Spool
-from cotejar.files.table import as_text
 from cotejar.files.writers.cells import ID, KEY, Column, json_text
-from cotejar.files.writers.xlsx import PIECE
-from cotejar.records.outcomes import Outcome
+from cotejar.records.outcomes import Outcome, Reason
 from cotejar.records.output.columns import SeenTypes, declared
+from cotejar.records.output.keys import Trace, digest, id_digest, words
 from cotejar.records.output.layout import MARKS, Layout, Row
 
 RECORDS, REJECTS = SIDES = range(2)
 
 _MARK_NAMES = {mark.name for mark in MARKS}
-_IDENTITY = re.compile("t[0-9a-f]{20}")
-_KEY = re.compile(rf"{_IDENTITY.pattern}-[0-9a-f]{{6}}-[0-9a-f]{{10}}(-\d+)?")
-
-
-class Key(NamedTuple):
-    """Outputs keep these, so what goes into one must not change. An item's row has its number after them."""
-
-    identity: str  # of the text
-    words: str  # a digest of its words, which may change under one id
-    content: str  # a digest of the record or the rejection, as it was saved
-
-    @classmethod
-    def of(cls, cell: object) -> "Key":
-        return cls(*str(cell).split("-")[:3])
-
-
-def key_in(row: Mapping[str, object]) -> str | None:
-    """In whatever column, since a person may have renamed that one."""
-    cells = (row.get(name) for name in chain([KEY], row))
-    return next((found[0] for cell in cells if isinstance(cell, str) and (found := _KEY.match(cell.lstrip()))), None)
-
-
-class Identities:
-    """Gives one to the texts that came with none, which must be shown in the order of their input."""
-
-    def __init__(self) -> None:
-        self._occurrences = Occurrences()
-
-    def of(self, text: Text) -> str:
-        if text.identity is None:
-            facts = (text.text.split(), str(text.reference_date), row_identity(text.kept))
-            return self._occurrences.numbered(identity_of("text", *facts))
-        return text.identity if _IDENTITY.fullmatch(text.identity) else identity_of("given", text.identity)
-
-
-def words(text: Text) -> str:
-    return _digest(" ".join(text.text.split()), 3)
-
-
-def id_digest(cell: object) -> str:
-    """Without the quote by which CSV guards against formulas."""
-    return _digest(as_text(cell).replace("'", ""), 8)
-
-
-def differ(words: str, others: str) -> bool:
-    """There are none to compare for a row that is known by its id alone, or a text that was known and not fetched."""
-    return words != others and not {words, others} & {"", _BLANK}
 
 
 class Entry(NamedTuple):
+    text: Text
     records: list[Row]
     rejects: list[Row]
-    identity: str
-    words: str
-    id: str
-    # What a reject of this text is known by if it has no key.
-    as_reject: Row
+
+
+def content_digests(outcome: Outcome[Any]) -> list[str]:
+    """Of each record, and then of each rejection."""
+    contents: list[tuple[object, ...]] = [(record.data,) for record in outcome.records]
+    for place, one in enumerate(outcome.rejections):
+        contents.append((one.reason, one.field, one.draft, len(outcome.records), not place))
+    seen, found = dict[str, int](), []
+    for text in map(json_text, contents):
+        seen[text] = seen.get(text, 0) + 1
+        found.append(digest(f"{text}{seen[text]}", 5))
+    return found
 
 
 class Entries:
@@ -84,10 +41,10 @@ class Entries:
 
     def __init__(self, layout: Layout, new_spool: Callable[[], Spool[Any]], *, keyed: bool) -> None:
         """The keys of rows that are not `keyed` stand apart, each after the digest of its `_id`."""
-        self._layout, self._keyed = layout, keyed
+        self._layout, self._new_spool, self._keyed = layout, new_spool, keyed
         self.rows: list[Spool[Row]] = [new_spool() for _ in SIDES]
         self.keys: list[Spool[str]] = [new_spool() for _ in SIDES]
-        self._texts: Spool[tuple[int, int, str, str, str, str]] = new_spool()
+        self._texts: Spool[tuple[Text, int, int]] = new_spool()
         self._marks: tuple[set[str], set[str]] = (set(), set())
         self._types = SeenTypes(layout.schema)
 
@@ -95,42 +52,43 @@ class Entries:
     def counts(self) -> list[int]:
         return list(map(len, self.rows))
 
-    def add(self, outcome: Outcome[Any], identity: str) -> None:
-        said, before = words(outcome.text), (self.rows[RECORDS].count, self.rows[REJECTS].count)
-        start, seen = f"{identity}-{said}", dict[str, int]()
-
-        def key(*content: object) -> str:
-            text = json_text(content)
-            seen[text] = seen.get(text, 0) + 1
-            return f"{start}-{_digest(f'{text}{seen[text]}', 5)}"
-
-        for place, rows in enumerate(self._layout.rows_by_record(outcome)):
-            self._types.see(data := outcome.records[place].data)
-            # Only a table of keys, or a text that may be completed later, needs the dearer kind.
-            own = key(data) if self._keyed or outcome.rejections else f"{start}-{place:010x}"
+    def entry(self, outcome: Outcome[Any]) -> Entry:
+        """Its rows, each with its key. Their columns are noted, but they are not kept."""
+        text, contents = outcome.text, iter(content_digests(outcome))
+        start = f"{text.identity}-{words(text)}"
+        trace = str(Trace.of(text)._replace(is_held=outcome.reason is Reason.DUPLICATE))
+        records: list[Row] = []
+        for record, rows in zip(outcome.records, self._layout.rows_by_record(outcome), strict=True):
+            self._types.see(record.data)
+            own = f"{start}-{next(contents)}"
             for number, row in enumerate(rows, 1):
-                self._put(RECORDS, row, f"{own}-{number}" if self._layout.rows_from else own)
-        for place, row in enumerate(self._layout.reject_rows(outcome) if outcome.rejections else ()):
-            one = outcome.rejections[place]
-            self._put(REJECTS, row, key(one.reason, one.field, one.draft, len(outcome.records), not place))
+                records.append(row | {KEY: f"{own}-{number}.{trace}" if self._layout.rows_from else f"{own}.{trace}"})
+        rejects = [row | {KEY: f"{start}-{next(contents)}.{trace}"} for row in self._layout.reject_rows(outcome)]
+        for marks, rows in zip(self._marks, (records, rejects), strict=True):
+            marks.update(*map(_MARK_NAMES.intersection, rows))
+        return Entry(text, records, rejects)
+
+    def add(self, outcome: Outcome[Any]) -> None:
+        entry = self.entry(outcome)
+        for side, rows in zip(SIDES, (entry.records, entry.rejects), strict=True):
+            for row in rows:
+                if not self._keyed:
+                    self.keys[side].add(f"{id_digest(row[ID])} {row.pop(KEY)}")
+                self.rows[side].add(row)
         if self._keyed:
-            records, rejects = (now - then for now, then in zip(self.counts, before, strict=True))
-            self._texts.add((records, rejects, identity, said, outcome.id, outcome.text.text[:PIECE]))
+            self._texts.add((entry.text, len(entry.records), len(entry.rejects)))
 
     def __iter__(self) -> Iterator[Entry]:
         """Of rows that are keyed."""
         records, rejects = map(iter, self.rows)
-        for saved, rejected, identity, said, id, text in self._texts:
-            as_reject = {ID: id, self._layout.header("text"): text}
-            yield Entry([*islice(records, saved)], [*islice(rejects, rejected)], identity, said, id, as_reject)
+        for text, saved, rejected in self._texts:
+            yield Entry(text, [*islice(records, saved)], [*islice(rejects, rejected)])
 
-    def _put(self, side: int, row: Row, key: str) -> None:
-        if self._keyed:
-            row[KEY] = key
-        else:
-            self.keys[side].add(f"{id_digest(row[ID])} {key}")
-        self.rows[side].add(row)
-        self._marks[side].update(_MARK_NAMES.intersection(row))
+    def rekey(self, key_for: Callable[[int, str], str]) -> None:
+        for side in SIDES:
+            old, self.rows[side] = self.rows[side], self._new_spool()
+            for row in old:
+                self.rows[side].add(row | {KEY: key_for(side, row[KEY])})
 
     @property
     def columns(self) -> list[list[Column]]:
@@ -143,10 +101,3 @@ class Entries:
             own = declared(own, layout.schema)  # the others wait for a value, since a table's types are for good
         marks = self._marks[side] - {column.name for column in own}
         return [*own, *(mark for mark in MARKS if mark.name in marks), *[Column(KEY, "string")] * self._keyed]
-
-
-def _digest(text: str, size: int) -> str:
-    return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=size).hexdigest()
-
-
-_BLANK = words(Text("", ""))

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
@@ -13,7 +13,7 @@ from cotejar.records.outcomes import Outcome
 from cotejar.records.output.columns import SeenTypes
 from cotejar.records.output.frames import frame
 from cotejar.records.output.layout import MARKS, Layout
-from cotejar.records.output.sink import Destination, open_sink
+from cotejar.records.output.sink import Destination, Repeats, open_sink
 from cotejar.records.task import Task
 
 if TYPE_CHECKING:
@@ -59,16 +59,19 @@ class Extraction(Generic[T]):
         with_text: bool = False,
         spanish_csv: bool = False,
         language: Language = "en",
+        let_in: bool = False,
+        on_already_there: Callable[[str, str], None] | None = None,
     ) -> Path | None:
         """Write the records and the rejects as the command does, to a file or to the URL of a database.
 
+        `on_already_there` is given the id of each text that is left out, and the `_id` of its row.
         Returns the file that the records went to, if any.
         """
         layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, language=language)
         destination, inputs = Destination(path, append, table, spanish_csv), [os.fspath(name) for name in self._inputs]
-        with open_sink(destination, layout, inputs, lambda message: log.warning("%s", message)) as sink:
-            for outcome in self.outcomes:
-                sink.add(outcome)
+        repeats = Repeats(on_already_there, let_in)
+        with open_sink(destination, layout, inputs, lambda message: log.warning("%s", message), repeats) as sink:
+            sink.take(self.outcomes)
             saved = sink.save()
         if append:
             log.info("Added %d rows to %s; %d texts were there already.", saved.added, sink.name, saved.already_there)

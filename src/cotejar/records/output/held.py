@@ -1,129 +1,159 @@
 """An index of the rows that an output holds, on disk, so that memory doesn't grow with the output."""
 
 import pickle
-import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cotejar.files.identity import identity_of
-from cotejar.files.spool import no_room, scratch_database
 from cotejar.files.table import as_text
 from cotejar.files.writers.cells import ID, KEY, Row
 from cotejar.files.writers.editing.comparing import row_digest
 from cotejar.files.writers.editing.contract import Editor, Place
-from cotejar.records.output.entries import RECORDS, SIDES, Key, differ, id_digest, key_in
+from cotejar.records.output.entries import RECORDS, REJECTS, SIDES
+from cotejar.records.output.keys import Key, id_digest, id_number, key_in, stem
+from cotejar.records.output.layout import LET_IN
+from cotejar.records.output.scratch import Scratch
 
-
-class Scratch:
-    def __init__(self, *tables: str) -> None:
-        self._connection = scratch_database()
-        self._lock = threading.Lock()  # the readers of inputs may ask from a thread of their own
-        for table in tables:
-            self(table)
-
-    def __call__(self, statement: str, *values: object) -> list[Any]:
-        try:
-            with self._lock:
-                return self._connection.execute(statement, values).fetchall()
-        except sqlite3.OperationalError as error:
-            raise no_room(error) from None
-
-    def close(self) -> None:
-        self._connection.close()
+_FIRST_ROWS = 50
+_PLACE = re.compile(r"\.\w+:\d+$")
+_NOT_A_YES = {"", "no", "n", "0", "false", "falso"}
 
 
 class Held:
     """As a container, it has the identities of the texts that are saved whole, and so need no more work."""
 
-    def __init__(self) -> None:
+    def __init__(self, compared: Sequence[Sequence[str]]) -> None:
+        """A row that has no key is known by its `_id` and the `compared` columns of its side."""
         self._run = Scratch(
-            "CREATE TABLE keyed (identity, side, key, place)",
+            "CREATE TABLE keyed (identity, side, key, place, id)",
             "CREATE INDEX by_text ON keyed (identity, side)",
-            "CREATE TABLE keyless (side, digest, place, PRIMARY KEY (side, digest, place)) WITHOUT ROWID",
+            "CREATE TABLE keyless (side, digest, id, place, is_told)",
+            "CREATE INDEX by_values ON keyless (side, digest, is_told)",
+            "CREATE INDEX by_row ON keyless (side, digest, id)",
             "CREATE TABLE changes (side, place, row, PRIMARY KEY (side, place)) WITHOUT ROWID",
-            "CREATE TABLE seen (purpose, identity, words, PRIMARY KEY (purpose, identity)) WITHOUT ROWID",
-            "CREATE TABLE remembered (side, id, key)",
-            "CREATE INDEX by_id ON remembered (side, id)",
+            "CREATE TABLE waiting (side, digest, place, is_let_in)",
+            "CREATE INDEX by_message ON waiting (digest)",
         )
-        self.keyless = [0, 0]
-        # The ids of texts that are left out, though their words are not those saved under that id.
-        self.clashes: list[str] = []
         self.changes = [Changes(self._run, side) for side in SIDES]
-        self._compared: list[Sequence[str]] = [(), ()]
+        self.first_rows: list[list[Row]] = [[], []]
+        self._all_compared, self._compared = compared, list(compared)
+        self._keyless = [0, 0]
+        self._any_waits = False
 
-    def load(
-        self, side: int, table: Editor, compared: Sequence[str], remembered: Iterable[tuple[str, str]] = ()
-    ) -> None:
-        """A row with no key gets the one remembered for its `_id`, or is known by that and its `compared` columns."""
-        for name in ("keyed", "keyless", "changes", "remembered"):
+    def load(self, side: int, table: Editor, remembered: Iterable[tuple[str, str]] = ()) -> None:
+        """A row that has lost its key gets one that is `remembered` for its `_id`."""
+        for name in ("keyed", "keyless", "changes", "waiting"):
             self._run(f"DELETE FROM {name} WHERE side = ?", side)
-        self.keyless[side], self._compared[side] = 0, ()
+        names, self.first_rows[side], self._keyless[side] = table.names(), [], 0
+        self._compared[side] = compared = [name for name in self._all_compared[side] if name in names]
         for number, (place, row) in enumerate(table.rows(), 1):
-            if key := key_in(row):
-                self.note(side, key, place)
-                continue
-            if not row.get(ID):
-                continue
-            place = -number if place is None else place
-            if not self._compared[side]:
-                names = table.names()
-                self._compared[side] = [ID, *(name for name in compared if name in names)]
-                for id, key in remembered:
-                    self._run("INSERT INTO remembered VALUES (?, ?, ?)", side, id, key)
-            if not self._recall(side, row, place):
-                self.keyless[side] += 1
-                self._run("INSERT INTO keyless VALUES (?, ?, ?)", side, row_digest(row, self._compared[side]), place)
-                if side == RECORDS:  # it may be the value of an id column
-                    self.note(side, f"{identity_of('id', as_text(row[ID]))}--", place)
+            key, id = key_in(row), _id_of(row)
+            trace = Key.of(key).trace if key else None
+            if number <= _FIRST_ROWS:
+                self.first_rows[side].append(dict(row))
+            answer = as_text(row.get(LET_IN)).strip().lower() if side == REJECTS else ""
+            if side == REJECTS and (answer or (trace and trace.is_held)):
+                self._any_waits = True
+                self._run(
+                    "INSERT INTO waiting VALUES (?, ?, ?, ?)", side, self._message(row), place, answer not in _NOT_A_YES
+                )
+            # Sorting or moving the visible cells alone leaves a key beside another row, or beside none.
+            is_astray = bool(trace and trace.id != id_number(id) and ID in names)
+            if key:
+                self.note(side, key, None if is_astray and isinstance(place, int) else place, "" if is_astray else id)
+            if (not key or is_astray) and (id or any(row.get(name) for name in compared)):
+                place = -number if place is None or key else place
+                self._run("INSERT INTO keyless VALUES (?, ?, ?, ?, 0)", side, row_digest(row, compared), id, place)
+                self._keyless[side] += 1
+        if self._keyless[side]:
+            self._recall(side, remembered)
 
     def __contains__(self, identity: object) -> bool:
         return self._run("SELECT max(side) FROM keyed WHERE identity = ?", identity) == [(RECORDS,)]
 
-    def of(self, side: int, identity: str) -> list[tuple[str, Place | None]]:
+    def of(self, side: int, identity: object) -> list[tuple[str, Place | None]]:
         return self._run("SELECT key, place FROM keyed WHERE identity = ? AND side = ? ORDER BY rowid", identity, side)
 
-    def note(self, side: int, key: str, place: Place | None) -> None:
-        self._run("INSERT INTO keyed VALUES (?, ?, ?, ?)", Key.of(key).identity, side, key, place)
+    def id_of(self, identity: object) -> str:
+        return str(self._run("SELECT max(id) FROM keyed WHERE identity = ?", identity)[0][0] or "")
 
-    def has_had(self, purpose: str, identity: object) -> bool:
-        return bool(self._run("SELECT 1 FROM seen WHERE purpose = ? AND identity = ?", purpose, identity))
+    def keys(self, side: int) -> Iterator[tuple[str, str]]:
+        """Each after the `_id` of its row."""
+        return ((id, key) for _, id, key in self._pages("id, key", "keyed", side))
 
-    def is_repeat(self, purpose: str, identity: str, words: str, id: str) -> bool:
-        """Whether this run has had that text already."""
-        if earlier := self._run("SELECT words FROM seen WHERE purpose = ? AND identity = ?", purpose, identity):
-            self.clashes += [id] * differ(earlier[0][0], words)
-        else:
-            self._run("INSERT INTO seen VALUES (?, ?, ?)", purpose, identity, words)
-        return bool(earlier)
+    def key_for(self, side: int, key: str) -> str:
+        """The key that this very row has already, if it is there."""
+        return next((old for old, _ in self.of(side, Key.of(key).identity) if stem(old) == stem(key)), key)
+
+    def note(self, side: int, key: str, place: Place | None, id: str) -> None:
+        self._run("INSERT INTO keyed VALUES (?, ?, ?, ?, ?)", key.partition("-")[0], side, key, place, id)
+
+    def waiting(self, reject: Callable[[], Row]) -> list[tuple[Place | None, bool]]:
+        """The rows in which that text is held as a duplicate, and whether a person has let it in."""
+        query = "SELECT place, is_let_in FROM waiting WHERE digest = ?"
+        return self._run(query, self._message(reject())) if self._any_waits else []
 
     def claim(self, side: int, rows: Sequence[Row]) -> list[Place]:
-        """The rows with no key that are these, if every one of them is there."""
-        claimed: list[tuple[bytes, Place]] = []
-        for row in rows if self.keyless[side] else ():
-            digest = row_digest(row, self._compared[side])
-            found = self._run("SELECT place FROM keyless WHERE side = ? AND digest = ? LIMIT 1", side, digest)
-            if not found:
-                for pair in claimed:
-                    self._run("INSERT INTO keyless VALUES (?, ?, ?)", side, *pair)
-                return []
-            claimed.append((digest, found[0][0]))
-            self._run("DELETE FROM keyless WHERE side = ? AND digest = ? AND place = ?", side, *claimed[-1])
-        self.keyless[side] -= len(claimed)
-        return [place for _, place in claimed]
+        """The rows with no key that have the `_id` and values of these, if every one of them is there."""
+        found = self._find(side, rows, by_id=True)
+        for number, _, _ in found:
+            self._run("DELETE FROM keyless WHERE rowid = ?", number)
+        return [place for _, _, place in found]
+
+    def look_alike(self, rows: Sequence[Row]) -> str | None:
+        """The `_id` of records with no key that have these values. Each is told once."""
+        found = self._find(RECORDS, rows, by_id=False)
+        for number, _, _ in found:
+            self._run("UPDATE keyless SET is_told = 1 WHERE rowid = ?", number)
+        return next((id or f"#{abs(int(place))}" for _, id, place in found), None)
 
     def close(self) -> None:
         self._run.close()
 
-    def _recall(self, side: int, row: Row, place: Place) -> bool:
+    def _find(self, side: int, rows: Sequence[Row], *, by_id: bool) -> list[tuple[int, str, Place]]:
+        found: dict[int, tuple[int, str, Place]] = {}
+        column = "id" if by_id else "is_told"
+        query = f"SELECT rowid, id, place FROM keyless WHERE side = ? AND digest = ? AND {column} = ? LIMIT ?"
+        for row in rows if self._keyless[side] else ():
+            values = (side, row_digest(row, self._compared[side]), _id_of(row) if by_id else 0, len(rows))
+            if not (free := [one for one in self._run(query, *values) if one[0] not in found]):
+                return []
+            found[free[0][0]] = free[0]
+        return list(found.values())
+
+    def _recall(self, side: int, remembered: Iterable[tuple[str, str]]) -> None:
         """A row more than was written under an `_id` is a person's copy, and gets no key."""
-        query = "SELECT rowid, key FROM remembered WHERE side = ? AND id = ? LIMIT 1"
-        for number, key in self._run(query, side, id_digest(row[ID])):
-            self._run("DELETE FROM remembered WHERE rowid = ?", number)
-            self.note(side, key, place)
-            self.changes[side].set(place, {KEY: key})
-            return True
-        return False
+        self._run("CREATE TABLE IF NOT EXISTS ids (digest, number, PRIMARY KEY (digest, number)) WITHOUT ROWID")
+        self._run("DELETE FROM ids")
+        for number, id in self._pages("id", "keyless", side):
+            self._run("INSERT INTO ids VALUES (?, ?)", id_digest(id), number)
+        query = "SELECT number, id, place FROM ids CROSS JOIN keyless ON keyless.rowid = number WHERE ids.digest = ? LIMIT 1"
+        for digest, key in remembered:
+            at_home = "SELECT 1 FROM keyed WHERE identity = ? AND key = ? AND id != ''"
+            for number, id, place in () if self._run(at_home, Key.of(key).identity, key) else self._run(query, digest):
+                self._run("DELETE FROM keyless WHERE rowid = ?", number)
+                self._run("DELETE FROM ids WHERE digest = ? AND number = ?", digest, number)
+                self._run("DELETE FROM keyed WHERE identity = ? AND key = ?", Key.of(key).identity, key)
+                self.note(side, key, place, id)
+                self.changes[side].set(place, {KEY: key})
+        for _, id, place in self._pages("id, place", "keyless", side) if side == RECORDS else ():
+            if id and not _PLACE.search(id):  # the value of an id column
+                self.note(side, f"{identity_of('id', id)}--", place, id)
+
+    def _pages(self, columns: str, table: str, side: int) -> Iterator[Any]:
+        query, last = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? AND +side = ? ORDER BY rowid LIMIT 1000", 0
+        while page := self._run(query, last, side):
+            yield from page
+            last = page[-1][0]
+
+    def _message(self, reject: Row) -> bytes:
+        return row_digest(reject, [ID, *self._all_compared[REJECTS]])
+
+
+def _id_of(row: Row) -> str:
+    """Without the quote by which CSV guards against formulas."""
+    return as_text(row.get(ID)).removeprefix("'").encode("utf-8", "replace").decode()
 
 
 class Changes(Mapping[Place, Row | None]):

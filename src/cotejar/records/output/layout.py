@@ -9,15 +9,22 @@ from cotejar.core.errors import InputError
 from cotejar.core.phrases import Language, Phrase, worded
 from cotejar.files.columns import listing, matching
 from cotejar.files.writers.cells import ID, ITEM, KEY, Column, Kind
-from cotejar.records.outcomes import Outcome, Record, Rejection
+from cotejar.records.outcomes import Outcome, Reason, Record, Rejection
 from cotejar.records.output.columns import SeenTypes, columns_of
 from cotejar.records.task import Task
 from cotejar.schemas.schema import Schema
 
 Row = dict[str, Any]
 
+# Where a person says that a text which was held as a duplicate is none.
+LET_IN = "_let_in"
 # These appear only in a table that has a row to mark.
-MARKS = (Column("_fallback", "string"), Column("_recorded", "boolean"), Column("_corrected", "boolean"))
+MARKS = (
+    Column("_fallback", "string"),
+    Column("_recorded", "boolean"),
+    Column("_corrected", "boolean"),
+    Column(LET_IN, "string"),
+)
 _RECORD, _REVIEW, _EVIDENCE = "_record", "_review", "_evidence"
 _REJECT_COLUMNS: dict[str, tuple[Kind, str]] = {
     "text": ("string", "Mensaje"),
@@ -127,7 +134,8 @@ class Layout:
                 reason, detail = _SPANISH_REASONS.get(reason, reason), worded(detail, "es")
             values = (text, reason, detail[:], rejection.draft, [one.as_json() for one in rejection.objections])
             own = dict(zip(map(self.header, _REJECT_COLUMNS), values, strict=True))
-            yield {ID: outcome.id, **own, **kept, **_marks(outcome)}
+            asks = {LET_IN: None} if rejection.reason is Reason.DUPLICATE else {}
+            yield {ID: outcome.id, **own, **kept, **_marks(outcome), **asks}
 
     @cached_property
     def _fields(self) -> list[Column]:

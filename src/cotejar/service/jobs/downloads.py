@@ -1,15 +1,17 @@
 """An extraction job's tables as a file, new or added to one that the caller has."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from cotejar.core.phrases import Language
+from cotejar.core.phrases import Language, worded
 from cotejar.core.scratch import scratch_folder
 from cotejar.engine.ledger.database import Database
+from cotejar.files.table import Warn
 from cotejar.records.output.layout import Layout
-from cotejar.records.output.sink import Destination, Saved, open_sink
+from cotejar.records.output.sink import Destination, Repeats, Saved, open_sink
 from cotejar.records.task import Task
 from cotejar.service.jobs.inputs import kept_columns
 from cotejar.service.jobs.rows import JobRows
@@ -44,17 +46,22 @@ class Download:
         stem = _NOT_IN_A_NAME.sub(" ", title).strip(" .")[:100] or "records"
         return f"{stem}{endings['partial'] * is_partial}{endings['rejects'] * (not is_records)}.{query.format}", content
 
-    def added_to(self, earlier: Upload) -> tuple[Saved, bytes]:
+    def added_to(self, earlier: Upload, warn: Warn, *, let_in: bool) -> tuple[Saved, bytes]:
         with scratch_folder() as folder:
             [path] = write_files([(earlier.base_name, earlier.data)], folder)
-            return self._save(path, True, "saved"), path.read_bytes()
 
-    def _save(self, path: Path, append: bool, status: str) -> Saved:
+            def tell(message: str) -> None:
+                warn(worded(message, self.language).replace(f"{path.parent}{os.sep}", ""))
+
+            return self._save(path, True, "saved", tell, let_in=let_in), path.read_bytes()
+
+    def _save(
+        self, path: Path, append: bool, status: str, warn: Warn = lambda _: None, *, let_in: bool = False
+    ) -> Saved:
         query = self.query
         options = query.model_dump(include={"evidence", "with_text", "rows_from"})
         layout = Layout.of(self.task, kept_columns(self.request), language=self.language, **options)
         where = Destination(path, append, spanish_csv=query.spanish_csv and path.suffix.lower() in (".csv", ".tsv"))
-        with open_sink(where, layout, [], lambda _: None, remembers=False) as sink:
-            for row in JobRows(self.database, self.job).each(status):
-                sink.add(row.outcome)
+        with open_sink(where, layout, [], warn, Repeats(let_in=let_in, are_distinct=True), remembers=False) as sink:
+            sink.take(row.outcome for row in JobRows(self.database, self.job).each(status))
             return sink.save()

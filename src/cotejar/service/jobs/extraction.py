@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -15,7 +15,7 @@ from cotejar.core.texts import Text
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.options import RunOptions
 from cotejar.files.dates import parse_date
-from cotejar.files.table import Warn
+from cotejar.files.table import LISTED_NAMES, Warn
 from cotejar.models.absent import NO_MODEL
 from cotejar.records.given import given_texts
 from cotejar.records.job import Learning, run_extraction
@@ -23,6 +23,7 @@ from cotejar.records.labels.answers import Answers
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
 from cotejar.records.output.layout import Layout
+from cotejar.records.output.sameness import Judge, Verdict, duplicate
 from cotejar.records.task import Task
 from cotejar.schemas.schema import Field
 from cotejar.service.jobs.inputs import kept_columns, task_of, texts_in_files
@@ -51,7 +52,7 @@ def receive(store: JobStore, id: str, request: ExtractRequest, warn: Warn) -> No
     pasted = given_texts([one if isinstance(one, str) else one.model_dump() for one in request.texts], day)
     with closing(texts_in_files(request, warn)) as read:
         texts = islice(chain(read, pasted), min(request.limit or 10**9, MAX_TEXTS + 1))
-        count = JobRows(store.database, id).add(texts, answers)
+        count = _add_distinct(JobRows(store.database, id), texts, answers, warn)
     if not 0 < count <= MAX_TEXTS:
         english = f"A job takes from 1 to {MAX_TEXTS:,} texts, in `files` or `texts`."
         if count:
@@ -79,6 +80,34 @@ def receive(store: JobStore, id: str, request: ExtractRequest, warn: Warn) -> No
         reader=request.reader is True,
         **request.model_dump(include={"many", "limit", "keep_doubtful"}),
     )
+
+
+def _add_distinct(rows: JobRows, texts: Iterable[Text], answers: Answers, warn: Warn) -> int:
+    """As the command does, it leaves out a text that comes twice, and holds one that may. Returns how many came."""
+    held: list[tuple[int, Outcome[Any]]] = []
+    repeated: list[str] = []
+
+    def distinct(judge: Judge) -> Iterator[Text]:
+        for at, (text, verdict, other) in enumerate(judge.judged(texts)):
+            if other and verdict is Verdict.SAME:
+                repeated.append(f"{text.id} ({other.id})")
+                continue
+            if other:
+                held.append((at - len(repeated), duplicate(text, other.id)))
+            yield text
+
+    with closing(Judge()) as judge:
+        count = rows.add(distinct(judge), answers)
+    rows.settle(held)
+    if repeated:
+        which = ", ".join(repeated[:LISTED_NAMES]) + ", …" * (len(repeated) > LISTED_NAMES)
+        warn(
+            Phrase(
+                f"{len(repeated):,} message(s) come twice and are read once: {which}.",
+                f"{len(repeated)} mensaje(s) vienen dos veces y se leen una: {which}.",
+            )
+        )
+    return count + len(repeated)
 
 
 def _check_readers(request: ExtractRequest, answers: Answers) -> None:

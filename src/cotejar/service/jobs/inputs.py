@@ -54,7 +54,9 @@ def texts_in_files(request: ExtractRequest, warn: Warn) -> Generator[Text, None,
         if strays := request.per_file.keys() - {path.name for path in paths}:
             raise InputError(f"`perFile` names {min(strays)[:80]!r}, which is not among the `files`.")
         for options, alike in groupby(paths, lambda path: reading_of(request, request.per_file.get(path.name))):
-            yield from read_texts(list(alike), replace(options, among_others=len(paths) > 1), warn)
+            for text in read_texts(list(alike), replace(options, among_others=len(paths) > 1), warn):
+                # An upload's folder is another each time.
+                yield replace(text, origin=text.origin and replace(text.origin, file=Path(text.origin.file).name))
 
 
 @contextmanager

@@ -6,13 +6,13 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from cotejar.core.phrases import revived, stored
-from cotejar.core.texts import Doubt, Part, Text
+from cotejar.core.texts import Doubt, Origin, Part, Text
 from cotejar.engine.ledger.database import Database
 from cotejar.records.labels.answers import Answers, without_records
 from cotejar.records.measure.summary import Counts
@@ -37,7 +37,11 @@ class JobRow:
 
     @property
     def is_unsettled(self) -> bool:
-        return not self.outcome.records and self.outcome.reason not in (Reason.NO_RECORD, Reason.EMPTY)
+        return not self.outcome.records and self.outcome.reason not in (
+            Reason.NO_RECORD,
+            Reason.EMPTY,
+            Reason.DUPLICATE,
+        )
 
 
 class JobRows:
@@ -76,9 +80,19 @@ class JobRows:
             connection.execute("DELETE FROM audits WHERE job = ?", (self._job,))
             connection.execute(
                 "UPDATE job_rows SET (status, reason, records, outcome, facts, confidence) = "
-                "('pending', '', 0, NULL, '{}', NULL) WHERE job = ? AND reason != '' AND correction IS NULL",
+                "('pending', '', 0, NULL, '{}', NULL) WHERE job = ? AND reason NOT IN ('', 'duplicate') "
+                "AND correction IS NULL",
                 (self._job,),
             )
+
+    def let_in(self, position: int) -> None:
+        """A text that was held as a duplicate is to be read, unless a correction answers for it."""
+        with self._database.writing() as connection:
+            connection.execute(
+                "UPDATE job_rows SET outcome = NULL WHERE job = ? AND position = ? AND +reason = 'duplicate'",
+                (self._job, position),
+            )
+            self.recount(connection, "position = ?", position)
 
     def restart_outcomes(self) -> None:
         """So that `cotejar runs show` lists each input once, however often the job was started."""
@@ -182,7 +196,8 @@ class JobRows:
     def _read(self, row: sqlite3.Row) -> JobRow:
         text = _read_text(row["text"])
         by_model = read_outcome(row["outcome"], text) if row["outcome"] else _unread(text, row["failure"])
-        if row["correction"]:
+        # A correction says what a text holds, and not whether it came twice.
+        if row["correction"] and by_model.reason is not Reason.DUPLICATE:
             return JobRow(row["position"], row["key"], by_model, read_outcome(row["correction"], text))
         marked = self._marked_wrong.get(row["key"], ())
         wrong = [at for at, record in enumerate(by_model.records) if record.data in marked]
@@ -216,7 +231,7 @@ def _write_answer(outcome: Outcome[Any]) -> tuple[str | None, str | None, str | 
 
 def _write_text(text: Text) -> str:
     given = {"id": text.id, "text": text.text, "reference_date": text.reference_date, "kept": dict(text.kept)}
-    given["fault"] = text.fault
+    given |= {"fault": text.fault, "origin": text.origin and asdict(text.origin)}
     found = {"identity": text.identity, "parts": [*map(asdict, text.parts)], "doubts": [*map(asdict, text.doubts)]}
     return json.dumps(given | {name: value for name, value in found.items() if value}, default=str)
 
@@ -224,8 +239,12 @@ def _write_text(text: Text) -> str:
 def _read_text(stored: str) -> Text:
     found = json.loads(stored)
     day, parts, doubts = found.pop("reference_date"), found.pop("parts", ()), found.pop("doubts", ())
+    if origin := found.pop("origin", None):
+        written = origin["written"] and datetime.fromisoformat(origin["written"])
+        origin = Origin(**origin | {"written": written, "cells": tuple(origin["cells"])})
     return Text(
         **found,
+        origin=origin,
         reference_date=day and date.fromisoformat(day),
         parts=tuple(Part(**part) for part in parts),
         doubts=tuple(Doubt(**doubt) for doubt in doubts),

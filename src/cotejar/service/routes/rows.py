@@ -29,6 +29,12 @@ from cotejar.service.state import Service, service_of
 router = APIRouter(prefix="/api/jobs/{id}", tags=["Records"])
 
 Words = Annotated[str | None, Query(max_length=200)]
+# Proxies limit the size of headers.
+_MOST_WARNINGS, _LONGEST_WARNING = 5, 500
+
+
+class AppendQuery(DownloadQuery):
+    let_in: bool = False
 
 
 @router.get("/rows", response_model=replies.Rows)
@@ -76,6 +82,7 @@ async def correct(request: Request, id: str, position: Position) -> Response:
     except WrongCorrection as error:
         told = {"reason": error.reason, "field": error.field, "rule": error.rule}
         raise Refusal(422, str(error), None, **told, confirmable=error.reason is not Reason.INVALID) from None
+    job_rows.let_in(position)
     if not job_rows.counts()["pending"]:
         service.jobs.move(id, ["failed"], "done")
     return await row(request, id, position)
@@ -93,6 +100,24 @@ async def take_back(request: Request, id: str, position: Position) -> Response:
     if status == "done" and job_rows.counts()["pending"]:
         cause = Phrase("A correction was taken back, so its text is pending.", "Falta leer un mensaje sin corrección.")
         service.jobs.move(id, ["done"], "failed", cause)
+        service.runner.resume(id)
+    return await row(request, id, position)
+
+
+@router.post("/rows/{position}/let-in", response_model=replies.Row)
+async def let_in(request: Request, id: str, position: Position) -> Response:
+    """Say that a text which is held as a duplicate is another one. It is read now."""
+    service = _service(request, id)
+    job_rows, status = JobRows(service.database, id), service.jobs.status(id)
+    if job_rows.at(position).outcome.reason is not Reason.DUPLICATE:
+        raise Refusal(409, Phrase("That text is not held as a duplicate.", "Ese mensaje no consta como duplicado."))
+    if status == "running":
+        raise Refusal(409, Phrase("Wait until the job has ended, or cancel it.", "Espera a que termine, o cancélala."))
+    job_rows.let_in(position)
+    if status == "done" and job_rows.counts()["pending"]:
+        service.jobs.move(
+            id, ["done"], "failed", Phrase("A text was let in, and is pending.", "Falta leer un mensaje.")
+        )
         service.runner.resume(id)
     return await row(request, id, position)
 
@@ -142,18 +167,29 @@ async def download(request: Request, id: str, query: Annotated[DownloadQuery, Qu
 
 
 @router.post("/download", **A_FILE, openapi_extra=documented(Files, as_form=True))
-async def append(request: Request, id: str, query: Annotated[DownloadQuery, Query()]) -> Response:
-    """Send an earlier table, and get it back with the records that it lacked. All else in it stays."""
-    service, spoken = service_of(request), language.chosen() or "en"
+async def append(request: Request, id: str, query: Annotated[AppendQuery, Query()]) -> Response:
+    """Send an earlier table, and get it back with the records that it lacked. All else in it stays.
+
+    Those that may be there already are left out, unless `letIn` is true. The headers `X-Cotejar-Added`,
+    `-Already-There` and `-Duplicates` count them, and `X-Cotejar-Warnings` is a JSON list.
+    """
+    service, spoken, warnings = service_of(request), language.chosen() or "en", list[str]()
     given, task = await service.extraction(id)
     async with service.uploads:
         if len(files := (await read_body(request, Files)).files) != 1:
             raise InputError("Send the one table to add to in `files`.")
         saved, content = await service.in_thread(
-            lambda database: Download(database, id, given, task, query, spoken).added_to(files[0])
+            lambda database: Download(database, id, given, task, query, spoken).added_to(
+                files[0], warnings.append, let_in=query.let_in
+            )
         )
-    counts = {"X-Cotejar-Added": str(saved.added), "X-Cotejar-Already-There": str(saved.already_there)}
-    return Response(content, headers=attachment(files[0].base_name) | counts)
+    told = {
+        "X-Cotejar-Added": str(saved.added),
+        "X-Cotejar-Already-There": str(saved.already_there),
+        "X-Cotejar-Duplicates": str(saved.duplicates),
+        "X-Cotejar-Warnings": json.dumps([warning[:_LONGEST_WARNING] for warning in warnings[-_MOST_WARNINGS:]]),
+    }
+    return Response(content, headers=attachment(files[0].base_name) | told)
 
 
 def labels_file(labels: Iterable[Label], stem: str) -> Response:

@@ -11,7 +11,8 @@ export function Card({ job, row, onChange }) {
   const [asked, setAsked] = useState();
   const [guard, error] = useAction();
   const [focus, card] = [useFocus(), useRef()];
-  const isEditing = asked ?? (!row.corrected && (row.rejections.length > 0 || Boolean(row.failure)));
+  const isHeld = row.rejections.some((one) => one.reason === "duplicate");
+  const isEditing = asked ?? (!row.corrected && !isHeld && (row.rejections.length > 0 || Boolean(row.failure)));
 
   function close() {
     setAsked(false);
@@ -19,6 +20,7 @@ export function Card({ job, row, onChange }) {
   }
   const changed = (now) => (setAsked(), onChange(now));
   const undo = guard(async () => changed(await api(`jobs/${job.id}/rows/${row.position}/correction`, "DELETE")));
+  const letIn = guard(async () => changed(await api(`jobs/${job.id}/rows/${row.position}/let-in`, "POST")));
 
   const notes = html`${originsOf(row).map((origin) => html`<p class="badge">${origin}</p>`)}
     <${Reasons} row=${row} />
@@ -43,6 +45,7 @@ export function Card({ job, row, onChange }) {
             <div>
               ${notes} ${row.records.map((record) => html`<${Record} record=${record} fields=${job.result.fields} />`)}
               <div class="line small">
+                ${isHeld && html`<${Button} onClick=${letIn}>${t("It is another: let it in", "Es otro: admitirlo")}<//>`}
                 <${Button} onClick=${() => setAsked(true)}>${t("Correct", "Corregir")}<//>
                 ${row.corrected && html`<${Button} onClick=${undo}>${t("Undo", "Deshacer")}<//>`}
               </div>
