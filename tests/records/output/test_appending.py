@@ -113,11 +113,12 @@ def test_a_new_field_is_a_new_column(out, warnings):
     assert "json" in out.suffix or "no column 'aula'" in warnings[0]
 
 
-def test_other_words_under_a_saved_id_are_told(tmp_path, warnings):
+def test_other_words_under_a_saved_id_are_held(tmp_path, warnings):
     save(out := tmp_path / "out.csv", TIZAS)
     saved = save(out, outcome("a", "9 tizas"), GOMAS, outcome("b", "8 gomas"), warn=warnings.append)
     assert (saved.changed, column(out, "quantity")) == (2, ["3", "2"])
-    assert "other words, and are not saved ('a', 'b')" in warnings[0]
+    assert "held among the rejects: a (a), b (b)" in warnings[0]
+    assert column(rejects_path(out), "text") == ["9 tizas", "8 gomas"]
 
 
 @pytest.mark.parametrize(("item", "encoding"), [("lápices", "cp1252"), ("lápices ✏", "utf-8-sig")])

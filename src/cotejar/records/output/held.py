@@ -103,7 +103,7 @@ class Held:
 
     def look_alike(self, rows: Sequence[Row]) -> str | None:
         """The `_id` of records with no key that have these values. Each is told once."""
-        found = self._find(RECORDS, rows, by_id=False)
+        found = self._find(RECORDS, rows, by_id=False) if self._compared[RECORDS] else []
         for number, _, _ in found:
             self._run("UPDATE keyless SET is_told = 1 WHERE rowid = ?", number)
         return next((id or f"#{abs(int(place))}" for _, id, place in found), None)
@@ -128,7 +128,7 @@ class Held:
         self._run("DELETE FROM ids")
         for number, id in self._pages("id", "keyless", side):
             self._run("INSERT INTO ids VALUES (?, ?)", id_digest(id), number)
-        query = "SELECT number, id, place FROM ids CROSS JOIN keyless ON keyless.rowid = number WHERE ids.digest = ? LIMIT 1"
+        query = "SELECT number, id, place FROM ids JOIN keyless ON keyless.rowid = number WHERE ids.digest = ? LIMIT 1"
         for digest, key in remembered:
             at_home = "SELECT 1 FROM keyed WHERE identity = ? AND key = ? AND id != ''"
             for number, id, place in () if self._run(at_home, Key.of(key).identity, key) else self._run(query, digest):

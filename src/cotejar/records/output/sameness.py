@@ -252,7 +252,8 @@ def _compare_origins(new: Trace, old: Trace, origin: Origin) -> tuple[Verdict, b
     cells, total = origin.cells[:_MOST_CELLS], sum(origin.cells)
     notes = chain([0], cells, map(sum, combinations(cells, 2)))
     same_cells = any(old.has_cells(total - note) for note in notes)
-    if new.has_id and old.has_id and not old.has_cells(total):
+    # The same row may come with another of its columns for its id.
+    if new.has_id and old.has_id and not (origin.row_identity and old.has_cells(total)):
         return Verdict.NEW, False
     are_timed, apart = new.dating == old.dating == Dating.MINUTE, abs(new.minute - old.minute)
     is_shifted = are_timed and 0 < apart <= _MOST_CLOCK_SHIFT and (apart % 30 == 0 or apart == 1)

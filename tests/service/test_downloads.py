@@ -1,0 +1,47 @@
+"""A job and each of its downloads agree on which text is which."""
+
+import json
+
+import pytest
+
+from tests.support.orders import FIELDS, reader
+from tests.support.tables import column, load
+
+
+def extracted(service, **files):
+    service.scripted.script(reader)
+    uploads = [("files", (f"{name}.txt", content.encode())) for name, content in files.items()]
+    response = service.http.post("/api/extract", data={"fields": FIELDS}, files=uploads)
+    assert service.ended(job := f"/api/jobs/{response.json()['id']}")["status"] == "done"
+    return job
+
+
+def downloaded(service, job, path, **query):
+    path.write_bytes(service.get(f"{job}/download", params={"format": path.suffix[1:], **query}).content)
+    return path
+
+
+def test_the_same_words_in_two_files_are_held_everywhere_until_they_are_let_in(service, tmp_path):
+    job = extracted(service, a="Mandad 4 gomas\n3 reglas", b="5 tizas\nMandad 4 gomas", copy="Mandad 4 gomas\n3 reglas")
+
+    def counts():
+        files = (downloaded(service, job, tmp_path / name, keyed=name == "a.xlsx") for name in ("a.xlsx", "a.csv"))
+        return [service.get(f"{job}/rows?status=saved").json()["total"], *(len(load(path)) for path in files)]
+
+    [held] = service.get(f"{job}/rows?reason=duplicate").json()["rows"]
+    assert (counts(), held["id"]) == ([3, 3, 3], "b.txt:2")
+    assert service.post(f"{job}/rows/0/let-in").status_code == 409
+    assert service.post(f"{job}/rows/{held['position']}/let-in").status_code == 200
+    assert (service.ended(job)["status"], counts()) == ("done", [4, 4, 4])
+
+
+@pytest.mark.parametrize(("name", "keyed", "held"), [("a.csv", True, 0), ("a.csv", False, 2), ("a.xlsx", False, 2)])
+def test_adding_to_an_earlier_download_doubles_nothing_and_warns(service, tmp_path, name, keyed, held):
+    path = downloaded(service, extracted(service, monday="6 gomas\n7 reglas"), tmp_path / name, keyed=keyed)
+    tuesday, files = extracted(service, tuesday="6 gomas\n7 reglas\n8 tizas"), {"files": (name, path.read_bytes())}
+    added = service.http.post(f"{tuesday}/download", files=files)
+    path.write_bytes(added.content)
+    assert (column(path, "item"), added.headers["X-Cotejar-Duplicates"]) == (["gomas", "reglas", "tizas"], str(held))
+    assert ("tuesday.txt:1 (monday.txt:1)" in "".join(json.loads(added.headers["X-Cotejar-Warnings"]))) == bool(held)
+    forced = service.http.post(f"{tuesday}/download?letIn=true", files=files)
+    assert forced.headers["X-Cotejar-Added"] == str(1 + held)
