@@ -12,7 +12,8 @@ def extracted(service, **files):
     service.scripted.script(reader)
     uploads = [("files", (f"{name}.txt", content.encode())) for name, content in files.items()]
     response = service.http.post("/api/extract", data={"fields": FIELDS}, files=uploads)
-    assert service.ended(job := f"/api/jobs/{response.json()['id']}")["status"] == "done"
+    job = f"/api/jobs/{response.json()['id']}"
+    assert service.ended(job)["status"] == "done"
     return job
 
 

@@ -89,23 +89,23 @@ def test_columns_are_typed(pg):
     assert query(pg, 'SELECT _id FROM records WHERE "to" IS NULL') == [("b",)]
 
 
-def test_appending_keeps_peoples_work_and_upserts_a_text_that_changed(url):
+def test_appending_keeps_peoples_work_and_holds_a_text_that_changed(url):
     save(url, invoice("a", 1.5, 2.5), invoice("b", 3.0), HOLA, fields=INVOICE)
     query(url, "ALTER TABLE records ADD paid TEXT")
     query(url, "UPDATE records SET paid = 'sí', number = 'F-007'")
     day = (invoice("a", 1.5, 2.5), invoice("b", 4.0, 5.0, words="corregida"), invoice("c", words="hola"))
     saved = save(url, *day, fields=INVOICE)
-    assert (saved.added, saved.already_there, saved.updated) == (1, 1, 1)
+    assert (saved.added, saved.already_there, saved.changed) == (1, 1, 1)
     assert query(url, "SELECT _id, number, total, paid FROM records ORDER BY _id") == [
         ("a", "F-007", 4.0, "sí"),
-        ("b", "007", 9.0, "sí"),
+        ("b", "F-007", 3.0, "sí"),
         ("c", "007", 0.0, None),
     ]
     lines = "SELECT _id, _item, amount FROM records_lines LEFT JOIN records USING (_key) ORDER BY amount"
-    assert query(url, lines) == [("a", 1, 1.5), ("a", 2, 2.5), ("b", 1, 4.0), ("b", 2, 5.0)]
-    assert (query(url, "SELECT tags FROM records_tags"), query(url, "SELECT * FROM records_rejected")) == (
+    assert query(url, lines) == [("a", 1, 1.5), ("a", 2, 2.5), ("b", 1, 3.0)]
+    assert (query(url, "SELECT tags FROM records_tags"), query(url, "SELECT text FROM records_rejected")) == (
         [("x",)] * 3,
-        [],
+        [("corregida",)],
     )
 
 

@@ -178,7 +178,11 @@ def test_keys_of_the_first_release_are_recognised(office):
 def test_a_rejects_note_stays_when_its_reason_changes(office):
     office.append("a.txt", "Mandad 50 gomas")
     set_cell(rejects_path(office.out), 0, "nota", "llamar")
-    done = cotejar.extract(cotejar.read_texts(office.folder / "a.txt"), "item:str, quantity:int, urgent:bool",
-        rules=["quantity < 10"], **office.server.options)
+    done = cotejar.extract(
+        cotejar.read_texts(office.folder / "a.txt"),
+        "item:str, quantity:int, urgent:bool",
+        rules=["quantity < 10"],
+        **office.server.options,
+    )
     done.save(office.out, append=True)
     assert [(row["reason"], row["nota"]) for row in load(rejects_path(office.out))] == [("broken_rule", "llamar")]

@@ -77,7 +77,9 @@ class _Seen(NamedTuple):
 
 
 def duplicate(text: Text, other: str) -> Outcome[Any]:
-    return Outcome(text, rejections=(Rejection.of([MAYBE_SAME_TEXT.at(other=other)]),))
+    """Under an identity of its own, so that its reject doesn't pass for one of the other text."""
+    rejection = Rejection.of([MAYBE_SAME_TEXT.at(other=other)])
+    return Outcome(replace(text, identity=_held_identity(text)), rejections=(rejection,))
 
 
 def attachments_of(text: Text) -> Text:
@@ -112,11 +114,14 @@ class Judge:
             "CREATE INDEX by_words ON texts (words, taken, day, sender)",
             "CREATE INDEX by_id ON texts (id) WHERE in_run = 0",
             "CREATE INDEX in_file ON texts (taken) WHERE taken > 0",
+            "CREATE TABLE held (identity PRIMARY KEY)",
         )
 
     def note(self, key: Key, id: str, *, is_saved: bool) -> None:
         """Records come before rejects."""
-        if not (key.trace and key.trace.is_held):
+        if key.trace and key.trace.is_held:
+            self._run("INSERT OR IGNORE INTO held VALUES (?)", key.identity)
+        else:
             self._put(key.identity, key.words, key.trace, id, is_saved, in_run=False)
 
     def has_had(self, identity: object) -> bool:
@@ -154,6 +159,9 @@ class Judge:
     def _judge(self, one: _Seen, after: _Seen | None, follows_known: bool, *, is_alone: bool) -> Judged:
         def in_company(other: Other) -> bool:
             """Whether its file looks like one that was read before, which bare words can't show by themselves."""
+            # The texts around one that was held have been saved since, which shows nothing.
+            if self._run("SELECT 1 FROM held WHERE identity = ?", _held_identity(one.text)):
+                return False
             if follows_known or (after and self._is_known(after)):
                 return True
             if other.in_run:
@@ -293,6 +301,10 @@ def _swapped(trace: Trace) -> Iterator[int]:
 def _second_identity(one: _Seen, identity: str) -> str:
     """For a text whose own identity another has."""
     return identity_of(identity, one.words, one.trace.minute)
+
+
+def _held_identity(text: Text) -> str:
+    return identity_of("held", text.id, text.text.split(), str(text.reference_date))
 
 
 def _origin(one: _Seen) -> Origin:

@@ -228,11 +228,11 @@ class Sink:
         """Unless a person has let it in."""
         if self._repeats.let_in or any(yes for _, yes in self._held.waiting(lambda: self._as_reject(text))):
             return False
-        self._doubted.add((_as_held(text), other))
+        self._doubted.add((text, other))
         return True
 
     def _held_entry(self, text: Text, other: str) -> Entry | None:
-        return self._entries.entry(duplicate(_as_held(text), other)) if self._holds(text, other) else None
+        return self._entries.entry(duplicate(text, other)) if self._holds(text, other) else None
 
     def _found_there(self, text: Text, other: str) -> None:
         self.already_there += 1
@@ -364,11 +364,6 @@ class _Where:
 
     def __contains__(self, identity: object) -> bool:
         return self.holds(identity)
-
-
-def _as_held(text: Text) -> Text:
-    """Its reject must not pass for a reject of the other text, whose identity it may have."""
-    return replace(text, identity=identity_of("held", text.id, text.text.split(), str(text.reference_date)))
 
 
 def _saved(store: Files | Tables, counts: Sequence[int], **others: Any) -> Saved:
