@@ -12,15 +12,13 @@ from pathlib import Path
 
 from cotejar.core.atomic import replacing
 from cotejar.core.errors import CotejarError
-from cotejar.files.spool import Spool
-from cotejar.files.table import Warn
 from cotejar.files.writers.cells import ID, ITEM, KEY, Row
 from cotejar.files.writers.editing.comparing import row_digest
 from cotejar.files.writers.editing.contract import Editor, Edits, InPlace
 from cotejar.files.writing import as_storage_error, rejects_path
 from cotejar.records.output.entries import RECORDS, REJECTS, SIDES, Entries
-from cotejar.records.output.held import Held, Scratch
 from cotejar.records.output.layout import MARKS
+from cotejar.records.output.scratch import Scratch
 from cotejar.records.output.stores import Files, Tables
 
 _BOOKKEEPING = {KEY, *(mark.name for mark in MARKS)}
@@ -36,7 +34,7 @@ def holds_more_rows(store: Files | Tables, entries: Entries) -> bool:
     return old[RECORDS] > entries.counts[RECORDS] or sum(old) > sum(entries.counts)
 
 
-def replace_files(files: Files, entries: Entries, warn: Warn) -> Path | None:
+def replace_files(files: Files, entries: Entries) -> Path | None:
     """Neither is replaced unless both could be filled. Returns the copy of the old one, if that was needed."""
     output = files.files[RECORDS]
     with files.opened(entries.columns, writing=True) as tables, ExitStack() as stack:
@@ -54,27 +52,6 @@ def replace_files(files: Files, entries: Entries, warn: Warn) -> Path | None:
             if not would_lose(old, entries):
                 return None
         return _keep_copy(files.files)
-
-
-def replace_rows(tables: Sequence[Editor], entries: Entries, held: Held, new: Sequence[Spool[Row]]) -> list[int]:
-    """A row that is written again is updated, so that it keeps the columns that others added. Returns the counts."""
-    for changes, table in zip(held.changes, tables, strict=True):
-        for place, _ in table.rows():
-            if place is not None:
-                changes.set(place, None)
-    written = [0, 0]
-    for entry in (one for one in entries if not held.is_repeat("merged", one.identity, one.words, one.id)):
-        for side, rows in zip(SIDES, (entry.records, entry.rejects), strict=True):
-            old = dict(held.of(side, entry.identity))
-            written[side] += len(rows)
-            for row in rows:
-                if (place := old.get(row[KEY])) is None:
-                    new[side].add(row)
-                else:
-                    held.changes[side].set(place, row)
-    for side, table in zip(SIDES, tables, strict=True):
-        table.edit(Edits(entries.columns[side], new[side], held.changes[side]))
-    return written
 
 
 def copy_tables(tables: Sequence[Editor]) -> str:

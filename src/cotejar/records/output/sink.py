@@ -272,7 +272,7 @@ class Sink:
         return saved
 
     def _replace_files(self, files: Files) -> Saved:
-        copy = replace_files(files, self._entries, self._warn)
+        copy = replace_files(files, self._entries)
         # An old copy may be put back, with other texts under these same ids.
         is_sure = not has_copies(files.files[RECORDS])
         for side, path in zip(SIDES, files.files if self._remembers else (), strict=False):
