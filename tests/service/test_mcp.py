@@ -6,7 +6,7 @@ import threading
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from tests.support.cli import COMMAND
+from tests.support.cli import COMMAND, cotejar
 from tests.support.orders import FIELDS, order, reader
 from tests.support.piles import labelled, sheet_of
 from tests.support.planning import example, planner
@@ -128,3 +128,16 @@ def test_an_unknown_argument_is_refused(server, folder):
 
     with_tools(server, folder, use)
     assert not server.requests
+
+
+def test_stored_labels_are_sent_only_when_asked(server, folder):
+    (folder / "labels.csv").write_text("text,item,quantity,urgent\nDos carpetas para Remedios,carpetas,2,no\n")
+    cotejar("labels", "add", folder / "labels.csv", "--task", "pedidos")
+    server.script(reader)
+
+    async def use(session):
+        for text, more in (("4 gomas", {}), ("2 tizas", {"send_labels": True})):
+            await session.call_tool("extract", {"texts": [text], "fields": FIELDS, "task": "pedidos", **more})
+
+    with_tools(server, folder, use)
+    assert ["Remedios" in request.prompt for request in server.requests] == [False, True]

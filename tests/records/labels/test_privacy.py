@@ -7,8 +7,11 @@ from contextlib import closing
 import pytest
 
 import cotejar
+from tests.support.browser import open_page, screenshot
 from tests.support.cli import cotejar as command
-from tests.support.orders import order
+from tests.support.orders import FIELDS, order, reader
+from tests.support.page import paste, started
+from tests.support.scripted import Fault, Say
 from tests.support.service import Served
 
 TRIP = "De Madrid a Sevilla"
@@ -77,3 +80,56 @@ def test_an_export_replaces_only_what_it_writes_again(add, tmp_path, name):
     command("labels", "export", file, "--overwrite")
     add("Tres tizas", order("tizas", 3))
     assert (command("labels", "export", file).returncode, file.read_text("utf-8").count("expected")) == (0, 2)
+
+
+@pytest.fixture
+def taught(add, server):
+    """Gives whether any request has held the task's label."""
+    add(SECRET, order("carpetas", 2), "--task", "pedidos")
+    server.script(reader)
+    return lambda: any(SECRET in request.prompt for request in server.requests)
+
+
+@pytest.mark.parametrize("options", [{}, {"pack": 2}, {"escalate": "openai:second"}, {"fallback": "openai:second"}])
+@pytest.mark.parametrize("send", [False, True])
+def test_no_hosted_model_sees_a_label_unless_allowed(taught, server, options, send):
+    def answer(request):
+        if request.body["model"] == "second" or not options.keys() & {"escalate", "fallback"}:
+            return reader(request)
+        return Say("I can't say.") if "escalate" in options else Fault(429, headers={"Retry-After": "999"})
+
+    server.script(answer)
+    done = cotejar.extract(
+        ["4 gomas", "2 tizas"], FIELDS, task="pedidos", send_labels=send, **options, **server.options
+    )
+    assert (done.summary.saved, taught(), SECRET in server.requests[-1].prompt) == (2, send, send)
+
+
+def test_a_reply_to_a_prompt_with_labels_still_serves_and_its_repair_sends_none(taught, server):
+    def run(**options):
+        return cotejar.extract(["4 gomas", "2 tizas"], FIELDS, task="pedidos", **options, **server.options)
+
+    server.script(lambda request: reader(request) if "gomas" in request.last else Say("I can't say."))
+    run(send_labels=True, repairs=0)
+    server.requests.clear()
+    server.script(lambda _: {"records": [order("tizas", 2)]})
+    assert (run().summary.saved, len(server.requests), taught()) == (2, 1, False)
+
+
+def test_the_command_says_that_it_kept_the_labels(taught, server):
+    arguments = ("extract", "-", "--fields", FIELDS, "--task", "pedidos", *server.args)
+    assert ("--send-labels" in command(*arguments, stdin="4 gomas").stderr, taught()) == (True, False)
+    command(*arguments, "--send-labels", stdin="2 tizas")
+    assert taught()
+
+
+def test_the_page_sends_labels_only_once_it_is_ticked(taught, server):
+    with Served(*server.args) as served:
+        served.ended(served.submit(texts=["4 gomas"], fields=FIELDS, task="pedidos"))
+        assert (len(server.requests), taught()) == (1, False)
+        with open_page(served.url, at="/#?task=pedidos") as page:
+            page.get_by_label("Also send it some of the messages").check()
+            paste(page, "2 tizas")
+            screenshot(page, "send-labels")
+            served.ended(started(page))
+    assert taught()
