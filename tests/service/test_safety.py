@@ -139,3 +139,8 @@ def test_the_operators_limits_hold(server):
         assert [response.status_code for response in responses] == [202, 202, 429]
         served.get("/api/continuation", params={"json": '"gomas'})
         assert "gomas" not in served.kill()
+
+
+def test_a_hosted_fallback_is_not_offered_as_staying_on_the_machine():
+    with Served("--model", "local", "--fallback", "openai:test") as served:
+        assert served.get("/api/service").json()["embedded"] is False

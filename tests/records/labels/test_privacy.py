@@ -96,7 +96,7 @@ def test_no_hosted_model_sees_a_label_unless_allowed(taught, server, options, se
     def answer(request):
         if request.body["model"] == "second" or not options.keys() & {"escalate", "fallback"}:
             return reader(request)
-        return Say("I can't say.") if "escalate" in options else Fault(429, headers={"Retry-After": "999"})
+        return Say("I can't say.") if "escalate" in options else Fault(429, retry_after=999)
 
     server.script(answer)
     done = cotejar.extract(

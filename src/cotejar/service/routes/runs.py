@@ -12,6 +12,7 @@ from cotejar.core.model import Usage
 from cotejar.core.phrases import Phrase
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.ledger.history import History, PastRun
+from cotejar.models.providers import PROVIDERS
 from cotejar.service import replies
 from cotejar.service.jobs.rows import JobRows
 from cotejar.service.refusal import Refusal
@@ -31,11 +32,12 @@ router = APIRouter(prefix="/api", tags=["Runs"])
 async def offer(request: Request) -> Response:
     """Say what this service allows."""
     settings = service_of(request).settings
+    asked = settings.models[0], settings.run.fallback or ""
     return reply(
         replies.Offer(
             version=version("cotejar"),
             models=settings.models,
-            embedded=settings.models[0].startswith("local"),
+            embedded=not any(spec.partition(":")[0].strip().lower() in PROVIDERS for spec in asked),
             code=settings.code,
             max_upload_mb=settings.max_upload_mb,
         )

@@ -57,6 +57,11 @@ function Imported({ added, noRecord, warnings }) {
 function whereTheyGo(offer, who) {
   if (offer.embedded || who === "reader")
     return t("The messages don't leave the service's machine.", "Los mensajes no salen del equipo del servicio.");
+  if (offer.models[0].startsWith("local"))
+    return t(
+      "If the service's own model fails, the messages go to a hosted one. Names are not masked.",
+      "Si falla el modelo del propio servicio, los mensajes se envían a uno externo. Los nombres no se ocultan.",
+    );
   return t(
     `The messages go to ${offer.models[0]}, with emails, phones, IBANs, cards and DNIs masked. Names are not masked.`,
     `Los mensajes se envían a ${offer.models[0]}, con correos, teléfonos, IBAN, tarjetas y DNI ocultos. Los nombres no se ocultan.`,
