@@ -43,12 +43,6 @@ def without_private(task: Task, traits: Traits) -> Task:
     return replace(task, examples=tuple(example for example in task.examples if not example.private))
 
 
-@lru_cache(maxsize=32)
-def with_private_shown(task: Task) -> Task:
-    """As `--send-labels` shows it. Only for finding replies in the ledger: never ask a model with it."""
-    return replace(task, examples=tuple(replace(example, private=False) for example in task.examples))
-
-
 def choose(examples: Sequence[Example], schema: Schema) -> tuple[Example, ...]:
     """Those that together show the most: each field filled and empty, each choice, no record, the usual words."""
     lessons = [_lessons(example, schema) for example in examples]
