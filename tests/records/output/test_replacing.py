@@ -16,6 +16,7 @@ from tests.support.orders import FIELDS, order
 from tests.support.tables import column, load, outcome, save, set_cell
 
 TIZAS, GOMAS, HOLA = outcome("a", "3 tizas"), outcome("b", "2 gomas"), outcome("c", "hola")
+TWIN = outcome("twin", "3 tizas", id="a")
 
 
 def replace(out, *outcomes, **options):
@@ -34,12 +35,12 @@ def test_no_copy_is_kept_of_what_is_written_again(out):
 
 @pytest.mark.parametrize("loss", ["a row", "a twin", "a column", "a cell", "a reject", "a note on a reject"])
 def test_the_old_file_is_kept_when_something_would_be_lost(out, warnings, loss):
-    replace(out, TIZAS, TIZAS, GOMAS, HOLA)
-    again = {"a row": [TIZAS, TIZAS, HOLA], "a twin": [TIZAS, GOMAS, HOLA], "a reject": [TIZAS, TIZAS, GOMAS]}
+    replace(out, TIZAS, TWIN, GOMAS, HOLA)
+    again = {"a row": [TIZAS, TWIN, HOLA], "a twin": [TIZAS, GOMAS, HOLA], "a reject": [TIZAS, TWIN, GOMAS]}
     if loss not in again:
         set_cell(rejects_path(out) if "note" in loss else out, 0, "item" if loss == "a cell" else "nota", "ya")
     before = [path.read_bytes() for path in (out, rejects_path(out))]
-    copy = replace(out, *again.get(loss, [TIZAS, TIZAS, GOMAS, HOLA]), warn=warnings.append).old_copy
+    copy = replace(out, *again.get(loss, [TIZAS, TWIN, GOMAS, HOLA]), warn=warnings.append).old_copy
     assert [path.read_bytes() for path in (copy, rejects_path(copy))] == before
     assert (copy.parent, copy.suffix, str(copy) in warnings[0]) == (out.parent, out.suffix, True)
     assert "nota" not in load(out)[0]
