@@ -1,6 +1,8 @@
 """A client for `cotejar serve`."""
 
 import base64
+import json
+import logging
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,6 +18,8 @@ from cotejar.core.access import CHALLENGE_HEADER, PROOF_HEADER, kept_token, proo
 from cotejar.core.errors import CotejarError, InputError
 from cotejar.files.writing import write_document
 from cotejar.models.network import is_this_machine
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T", "Completion", "Job")
 Json = dict[str, Any]
@@ -164,18 +168,28 @@ class Client:
         *,
         table: Literal["records", "rejects"] = "records",
         append: bool = False,
+        let_in: bool = False,
         **options: Any,
     ) -> None:
         """Save an extraction's table, in the format of the path's ending. `append` keeps the records that it holds.
 
+        It leaves out, with a warning, those that the file may hold already, unless `let_in`.
         `options` are any of `evidence`, `with_text`, `rows_from` and `spanish_csv`.
         """
         if append and table != "records":
             raise InputError("Only the records can be appended.")
         query = _named(options) | {"format": Path(path).suffix.lower()[1:], "table": table, "keyed": append}
         earlier = {"json": {"files": _uploads(path)}} if append and Path(path).exists() else {}
+        query |= {"letIn": let_in} if earlier else {}
         response = self._send("POST" if earlier else "GET", f"{_route(job)}/download", params=query, **earlier)
         write_document(Path(path), response.content)
+        for warning in json.loads(response.headers.get("X-Cotejar-Warnings", "[]")):
+            log.warning("%s", warning)
+
+    def let_in(self, job: Job | str, position: int) -> Json:
+        """Say that the text of a row that is held as a `duplicate` is another one. The job then reads it."""
+        row: Json = self._send("POST", f"{_route(job)}/rows/{position:d}/let-in").json()
+        return row
 
     def file(self, job: Job | str, name: str) -> bytes:
         """One that a code job made; `job.result["files"]` names them."""

@@ -141,3 +141,22 @@ def test_stored_labels_are_sent_only_when_asked(server, folder):
 
     with_tools(server, folder, use)
     assert ["Remedios" in request.prompt for request in server.requests] == [False, True]
+
+
+def test_an_append_tells_what_it_left_out(server, folder):
+    server.script(reader)
+    (folder / "other.txt").write_text("4 gomas\n")
+
+    async def use(session):
+        async def append(file, **more):
+            arguments = {"files": [file], "fields": FIELDS, "output": "out.json", "append": True, **more}
+            return (await session.call_tool("extract", arguments)).structured_content
+
+        await append("in.txt")
+        assert (await append("in.txt"))["first_already_there"] == [{"id": "in.txt:1", "row": "in.txt:1"}]
+        held = await append("other.txt")
+        assert (held["first_records"], "duplicate" in str(held["first_rejects"])) == ([], True)
+        await append("other.txt", let_in=True)
+
+    with_tools(server, folder, use)
+    assert len(json.loads((folder / "out.json").read_text())) == 2

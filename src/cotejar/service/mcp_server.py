@@ -29,7 +29,7 @@ from cotejar.records.job import learning_of, run_extraction
 from cotejar.records.measure.summary import Summary
 from cotejar.records.outcomes import Outcome
 from cotejar.records.output.layout import Layout
-from cotejar.records.output.sink import Destination, open_sink
+from cotejar.records.output.sink import Destination, Repeats, open_sink
 from cotejar.records.preparing import TaskOptions, prepare_task
 from cotejar.records.task import Task
 from cotejar.service.folder import Folder
@@ -79,6 +79,7 @@ class Tools:
         attachments: bool = False,
         read_as: Format | None = None,
         append: bool = False,
+        let_in: bool = False,
         table: str | None = None,
         rows_from: str | None = None,
         with_text: bool = False,
@@ -86,6 +87,7 @@ class Tools:
         """Turn messages into records, each value checked against its message. Give `files` in the folder or `texts`,
         and a JSON `schema` or `fields` such as "item:str, quantity:int 1..20, note:str?". The first 50 records and
         rejects are returned; name an `output` (.json, .csv, .xlsx) to get them all, and `append` to keep its rows.
+        `let_in` saves the texts that would be held as possible duplicates of those.
         `examples` is a JSON Lines file. A small reader goes first if you name its file in `reader`, or in `labels`
         tables with a text column and a column for each field to learn one from; with `model` "none" it reads alone.
         `learn` has one learn from the model as it goes, which pays on thousands of texts.
@@ -115,8 +117,17 @@ class Tools:
             saved: Json = {}
             if output:
                 where = Destination(self._folder.output(output, overwrite=overwrite or append), append, table)
-                with open_sink(where, layout, [*paths, *used], warn) as sink:
+                there = first["first_already_there"] = []
+
+                def note_there(id: str, row: str) -> None:
+                    if len(there) < ROWS_RETURNED:
+                        there.append({"id": id, "row": row})
+
+                with open_sink(where, layout, [*paths, *used], warn, Repeats(note_there, let_in)) as sink:
                     await run(sink.missing(all_texts), None, options, summary, sink.add, keep_first)
+                    for held in sink.duplicates:
+                        summary.add(held)
+                        keep_first(held)
                     saved = sink.save().as_json()
             else:
                 await run(all_texts, None, options, summary, keep_first)
