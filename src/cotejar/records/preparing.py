@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from cotejar.core.errors import InputError
+from cotejar.core.notation import DateOrder, DecimalMark
 from cotejar.core.phrases import Phrase
 from cotejar.files.cases import Case
 from cotejar.files.table import ReadOptions
@@ -39,6 +40,8 @@ class TaskOptions(TypedDict, total=False):
     send_labels: bool
     reader: "Learnt | str | os.PathLike[str] | None"
     keep_doubtful: bool
+    date_order: DateOrder | None
+    decimal_mark: DecimalMark | None
     # Each may be given once or many times, as the command takes it, and under either name.
     rule: str | Sequence[str] | None
     rules: str | Sequence[str] | None

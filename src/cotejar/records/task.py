@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 from cotejar.core.errors import InputError
+from cotejar.core.notation import DateOrder, DecimalMark, Notation
 from cotejar.core.phrases import Phrase
 from cotejar.files.cases import Case, read_cases
 from cotejar.records.given import given_day
@@ -72,6 +73,9 @@ class Task:
     # The examples are the task's labels, oldest first, and more may come.
     examples_grow: bool = False
     send_labels: bool = False
+    # How the texts write 05/04/2026 and 1.500.
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
 
     def __post_init__(self) -> None:
         _check_count("--repairs", self.repairs, 0, MAX_REPAIRS)
@@ -82,6 +86,7 @@ class Task:
                 raise InputError(f"{name} must be text.")
         if not isinstance(self.send_labels, bool):
             raise InputError("send_labels must be True or False.")
+        Notation(self.date_order, self.decimal_mark)  # refuses any other value
         check_task_name(self.task)
         if self.reader:
             self.reader.check_fits(self.schema, self.many)

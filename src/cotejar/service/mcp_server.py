@@ -17,6 +17,7 @@ from mcp.types import Tool
 from cotejar.agent.api import acode
 from cotejar.core.decoding import read_text_file
 from cotejar.core.errors import InputError
+from cotejar.core.notation import DateOrder, DecimalMark
 from cotejar.engine.cut_text import Strategy, acontinue_json
 from cotejar.engine.hosting import Host, hosted_by
 from cotejar.engine.options import RunOptions
@@ -62,6 +63,8 @@ class Tools:
         text_column: str | None = None,
         sheet: str | None = None,
         reference_date: str | None = None,
+        date_order: DateOrder | None = None,
+        decimal_mark: DecimalMark | None = None,
         examples: str | None = None,
         instructions: str | None = None,
         many: bool = False,

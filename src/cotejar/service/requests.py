@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, ConfigDict, Field, StrictBool, model_serializer
 
 from cotejar.core.errors import InputError
+from cotejar.core.notation import DateOrder, DecimalMark
 from cotejar.engine.cut_text import Strategy
-from cotejar.files.table import DateOrder, Format
+from cotejar.files.table import Format
 from cotejar.service.bodies import MAX_FILES
 from cotejar.service.shapes import Shape
 
@@ -137,6 +138,7 @@ class Reading(Shape):
     reference_date: Name | None = None
     date_column: str | None = None
     date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
     header: bool | None = None
     read_as: Format | None = None
     attachments: bool = False
