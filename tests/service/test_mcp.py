@@ -145,7 +145,7 @@ def test_stored_labels_are_sent_only_when_asked(server, folder):
 
 def test_an_append_tells_what_it_left_out(server, folder):
     server.script(reader)
-    (folder / "other.txt").write_text("4 gomas\n")
+    (folder / "other.txt").write_text("4 gomas\n2 tizas\n")
 
     async def use(session):
         async def append(file, **more):
@@ -155,8 +155,8 @@ def test_an_append_tells_what_it_left_out(server, folder):
         await append("in.txt")
         assert (await append("in.txt"))["first_already_there"] == [{"id": "in.txt:1", "row": "in.txt:1"}]
         held = await append("other.txt")
-        assert (held["first_records"], "duplicate" in str(held["first_rejects"])) == ([], True)
+        assert (len(held["first_records"]), "duplicate" in str(held["first_rejects"])) == (1, True), held
         await append("other.txt", let_in=True)
 
     with_tools(server, folder, use)
-    assert len(json.loads((folder / "out.json").read_text())) == 2
+    assert len(json.loads((folder / "out.json").read_text())) == 3
