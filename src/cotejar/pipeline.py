@@ -79,7 +79,7 @@ class Pipeline:
             return _with_fault(Outcome(text))
         if self.answers and (labelled := self.answers.find(text)):
             return labelled
-        if objection := unreadable(text):
+        if objection := why_not_read(text):
             return _rejected(text, objection)
         stored = self.verdicts.find(text) if self.verdicts else None
         return stored and _with_fault(stored)
@@ -131,8 +131,7 @@ async def check_and_retry(reader: Reader, reading: Reading) -> Checked:
     return checked
 
 
-def unreadable(text: Text) -> Objection | None:
-    """Why no reader is given the text, if so."""
+def why_not_read(text: Text) -> Objection | None:
     if not text.text.strip():
         return BLANK.at()
     return TEXT_TOO_LONG.at(most=MAX_TEXT_CHARACTERS) if len(text.text) > MAX_TEXT_CHARACTERS else None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack, cast
 
 from cotejar.core.errors import InputError
-from cotejar.engine.resident import run_resident
+from cotejar.engine.hosting import run_resident
 from cotejar.records.api import ExtractOptions, aextract, prepare
 from cotejar.records.outcomes import Outcome
 from cotejar.records.output.layout import full_detail

@@ -11,7 +11,7 @@ from cotejar.engine.options import ledger_path
 from cotejar.files.table import ReadOptions
 from cotejar.records.labels.files import load_labels
 from cotejar.records.labels.store import LabelStore
-from cotejar.records.learning.choosing import best_guesses, most_useful
+from cotejar.records.learning.suggestions import best_guesses, most_useful
 from cotejar.records.measure.calibration import ErrorRateNotMet
 from cotejar.records.task import make_task
 from cotejar.text.source import Source

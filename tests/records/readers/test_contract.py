@@ -6,7 +6,10 @@ import pytest
 
 from cotejar.core.texts import Text
 from cotejar.engine.run import open_run
-from cotejar.pipeline import open_pipeline
+from cotejar.pipeline import Pipeline, open_pipeline
+from cotejar.records.checks.decide import Reading
+from cotejar.records.checks.drafts import make_draft
+from cotejar.records.readers.contract import Reader
 from cotejar.records.task import make_task
 from tests.support.embedded import SMALL
 from tests.support.lessons import taught
@@ -73,3 +76,27 @@ def test_a_reader_keeps_the_contract(make, server):
         for rejection in outcome.rejections:
             assert rejection.objections
             assert rejection.worded("es") != rejection.worded("en")
+
+
+class Guesser(Reader):
+    """All that a new reader needs. It tries its next record for as long as there are objections."""
+
+    fingerprint = "guesser"
+
+    def __init__(self, task, *records):
+        self.task, self.records, self.told = task, list(records), []
+
+    async def read(self, source):
+        return Reading(self.task, source, [make_draft(self.records.pop(0), self.task.schema, source)])
+
+    async def read_again(self, checked):
+        self.told += [objection.code for objection in checked.objections[0]]
+        return await self.read(checked.reading.source) if checked.objections[0] and self.records else None
+
+
+def test_a_reader_is_given_the_objections_and_then_the_next_reader_the_text():
+    task = make_task(FIELDS)
+    first, second = Guesser(task, order("tizas", 4), order("gomas", 5)), Guesser(task, order("gomas", 4))
+    outcome = asyncio.run(Pipeline(task, [first, second, Guesser(task)]).settle(Text("", TEXTS[0])))
+    assert list(dict.fromkeys(first.told)) == ["text_not_found", "number_not_found"]
+    assert ([record.data for record in outcome.records], outcome.escalated) == ([order("gomas", 4)], True)

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from cotejar.core.texts import Text
-from cotejar.records.api import extract
+from cotejar import Text, extract
 from tests.support.orders import FIELDS, order, orders_in, pile, reader
 from tests.support.scripted import Fault, Say
 
@@ -75,6 +74,22 @@ class TestLongTexts:
         server.script(lambda request: TOO_LONG if len(request.last) > 2000 else reader(request))
         text = self.TEXT[:9000]
         assert extract(text, FIELDS, many=True, **server.options).records == orders_in(text)
+
+    def test_a_repair_that_no_longer_fits_is_read_in_chunks(self, server):
+        text = f"{FILLER * 10}Mandad 4 gomas. {FILLER * 10}"
+
+        def answer(request):
+            if len(request.messages) > 2:
+                return TOO_LONG
+            return order("gomas", "cuatro") if request.last == text else reader(request)
+
+        server.script(answer)
+        assert extract(text, FIELDS, **server.options).records == [order("gomas", 4)]
+
+    def test_a_second_reading_that_does_not_fit_leaves_the_first(self, server):
+        server.script(order("gomas", 4), TOO_LONG)
+        done = extract(f"{FILLER * 20}Mandad 4 gomas.", FIELDS, rule="quantity > 5", **server.options)
+        assert (done.outcomes[0].reason, len(server.requests)) == ("broken_rule", 2)
 
     def test_what_never_fits_is_too_long(self, server):
         server.script(lambda _: TOO_LONG)

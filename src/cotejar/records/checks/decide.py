@@ -8,7 +8,7 @@ from cotejar.core.errors import InputError
 from cotejar.engine.deaths import marked
 from cotejar.records.checks.catalogue.listed import choice_is_named, in_catalogue
 from cotejar.records.checks.drafts import Draft
-from cotejar.records.checks.fitting import NOT_ALLOWED, misfits
+from cotejar.records.checks.fitting import NOT_ALLOWED, fits, misfits
 from cotejar.records.checks.meaning.judging import misreadings, omissions
 from cotejar.records.checks.rules import keeps_rules
 from cotejar.records.checks.stated import legible, stated
@@ -167,6 +167,14 @@ def decide(checked: Checked, passed_on: Outcome[Any] | None = None) -> Outcome[A
         read_by=reading.read_by,
         unfamiliar=reading.unfamiliar or bool(passed_on and passed_on.unfamiliar),
     )
+
+
+def slips(task: Task, draft: Draft, *, confirmed: bool) -> list[Objection]:
+    """In a person's answer. Its meaning is theirs to judge, and once they have `confirmed` it only the schema holds."""
+    unfit = [*fits(task, draft)][:1]
+    if unfit or confirmed:
+        return unfit
+    return [objection for one in (stated, keeps_rules, in_catalogue) for objection in one(task, draft)]
 
 
 def record_of(task: Task, draft: Draft, objections: Sequence[Objection] = ()) -> Record[Any]:

@@ -9,7 +9,7 @@ from cotejar.core.model import DEFAULT_MAX_OUTPUT_TOKENS, Model, Usage
 from cotejar.core.texts import Text
 from cotejar.core.tokens import estimate_input_tokens, estimate_tokens
 from cotejar.models.absent import NO_MODEL
-from cotejar.pipeline import unreadable
+from cotejar.pipeline import why_not_read
 from cotejar.records.readers.cascade import model_reader
 from cotejar.records.readers.chat.prompt import build_pack_request
 from cotejar.records.readers.chunks import split
@@ -34,7 +34,7 @@ class Estimate:
 
     def add(self, text: Text) -> None:
         self.texts += 1
-        if unreadable(text):
+        if why_not_read(text):
             self.unasked += 1
             return
         day = text.reference_date if self.reader and self.reader.task.has_dates else None

@@ -8,7 +8,7 @@ from cotejar.core.model import Message, Model
 from cotejar.core.texts import Text
 from cotejar.files.reading import TextMaker, read_tables
 from cotejar.files.table import ReadOptions, Row, Table, Warn
-from cotejar.pipeline import unreadable
+from cotejar.pipeline import why_not_read
 from cotejar.records.measure.estimate import Estimate
 from cotejar.records.task import Task
 from cotejar.text.masking import Masker
@@ -96,7 +96,7 @@ def make_preview(
             preview.estimate.add(text)
             if len(file.sent) < len(file.rows):
                 file.sent.append(_as_sent(text, preview))
-            if reader and not preview.prompt and not unreadable(text):
+            if reader and not preview.prompt and not why_not_read(text):
                 preview.prompt = reader.first_request(reader.task, Source.of(text)).messages
     return preview
 

@@ -99,7 +99,7 @@ def _in_turn(rows: JobRows, order: list[int], spare: int) -> Iterator[JobRow]:
 
 
 def _round(database: Database, job: str, request: Definition, task: Task, earlier: list[JobRow]) -> _Round:
-    from cotejar.records.learning.choosing import best_guesses, most_useful
+    from cotejar.records.learning.suggestions import best_guesses, most_useful
 
     labels = Answers(database, task, job).all()
     labelled = [label.text for label in labels]

@@ -1,7 +1,7 @@
 """What of a model's second answer may replace its first: only what mends the fault, and changes nothing else."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import chain
@@ -9,6 +9,7 @@ from itertools import chain
 from cotejar.core.model import Reply
 from cotejar.records.checks.decide import Checked, Reading
 from cotejar.records.checks.drafts import Draft, stands_in
+from cotejar.records.checks.fitting import MISSING
 from cotejar.records.checks.rules import BROKEN_RULE, rules_shown
 from cotejar.records.objections import KINDS, Kind, Objection, Reason
 from cotejar.records.readers.model import SEVERAL, UNREADABLE, UNUSABLE
@@ -96,13 +97,13 @@ class Repairs:
 def with_repair(before: Checked, repair: Checked, repairs: Repairs, reply: Reply) -> tuple[Reading, Repairs]:
     old, new = before.reading, repair.reading
     if not old.drafts:
-        return _first_read(new, repairs.unread, reply.text), repairs
+        return _first_read(repair, repairs.unread, reply.text), repairs
     if fault := _fault(new):
         return old, replace(repairs, fault=fault)
     opened = {draft for draft, objections in before.drafts if repairs.is_open(old, draft, objections)}
     if unusable := UNUSABLE.get(reply.stop):
         return replace(
-            old, drafts=[_refused(one, unusable.at()) if one in opened else one for one in old.drafts]
+            old, drafts=[replace(one, objections=(unusable.at(),)) if one in opened else one for one in old.drafts]
         ), repairs
     if new.failures:
         return new, repairs
@@ -121,13 +122,10 @@ def with_repair(before: Checked, repair: Checked, repairs: Repairs, reply: Reply
     return replace(old, drafts=drafts), replace(repairs, given_up=repairs.given_up | opened)
 
 
-def _first_read(reading: Reading, unread: tuple[str, ...], reply: str) -> Reading:
+def _first_read(checked: Checked, unread: tuple[str, ...], reply: str) -> Reading:
     """The first reply that could be read, held against those that could not."""
-    schema = reading.task.schema
-    swaps = ((swapped_number(one, draft, schema) for one in unread) for draft in reading.drafts)
-    drafts = [
-        _refused(draft, next(filter(None, found), None)) for draft, found in zip(reading.drafts, swaps, strict=True)
-    ]
+    reading, schema = checked.reading, checked.reading.task.schema
+    drafts = [_unless_swapped(draft, objections, unread, schema) for draft, objections in checked.drafts]
     begun = max(records_begun(one, schema.fields) for one in unread)
     if not drafts or begun <= max(len(drafts), records_begun(reply, schema.fields)):
         return replace(reading, drafts=drafts)
@@ -143,8 +141,7 @@ def _successor(
     for repair in chain([in_its_place] if in_its_place and in_its_place in unclaimed else [], unclaimed):
         change = changed_value(draft, repair, schema)
         if change is None:
-            del unclaimed[repair]
-            return _refused(repair, swapped_number(last_read, repair, schema))
+            return _unless_swapped(repair, unclaimed.pop(repair), [last_read], schema)
         # Another record's values say nothing about this one.
         if repair is in_its_place:
             refusal = _invented(unclaimed[repair]) or [change]
@@ -166,8 +163,13 @@ def _is_refused(reading: Reading, draft: Draft, objections: list[Objection]) -> 
     return bool(draft.objections or breaks_limit or _invented(objections))
 
 
-def _refused(draft: Draft, objection: Objection | None) -> Draft:
-    return replace(draft, objections=(objection,)) if objection else draft
+def _unless_swapped(draft: Draft, objections: list[Objection], earlier: Iterable[str], schema: Schema) -> Draft:
+    """Refused, if it swapped a number of an earlier reply. A plainer fault still gives the reason."""
+    swap = next(filter(None, (swapped_number(reply, draft, schema) for reply in earlier)), None)
+    if swap is None:
+        return draft
+    broken = (one for one in objections if one.code == MISSING.code or KINDS[one.code].final)
+    return replace(draft, objections=(*_invented(objections), *broken, swap))
 
 
 def changed_value(before: Draft, after: Draft, schema: Schema) -> Objection | None:

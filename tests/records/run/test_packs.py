@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.records.api import extract
+from cotejar import extract
 from tests.support.orders import FIELDS, order, orders_in, packed_texts, pile, reader
 from tests.support.scripted import Fault, Say
 

@@ -6,8 +6,7 @@ from datetime import date
 import pytest
 from pydantic import BaseModel, Field, field_validator
 
-from cotejar.core.texts import Text
-from cotejar.records.api import extract
+from cotejar import Text, extract
 from tests.support.orders import FIELDS, order
 from tests.support.scripted import Say
 
@@ -143,6 +142,11 @@ def test_repairs_are_bounded(settle, repairs, calls):
 )
 def test_a_repair_may_not_launder(settle, text, bad, repair):
     assert settle(text, bad, repair, schema="item:str, quantity:int? 1..20, urgent:bool").reason == "invalid"
+
+
+def test_a_broken_limit_gives_the_reason_also_after_a_swap(settle):
+    outcome = settle("3 lápices, aula 50", '{"item": "lápices", "quantity": 3,}', order("lápices", 50))
+    assert [one.code for one in outcome.rejections[0].objections] == ["too_high", "put_by_repair"]
 
 
 def test_a_word_that_is_no_quantity_may_become_null(settle):

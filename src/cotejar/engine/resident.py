@@ -1,3 +1,0 @@
-"""See `hosting`."""
-
-from cotejar.engine.hosting import run_resident as run_resident
