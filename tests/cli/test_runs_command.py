@@ -14,7 +14,7 @@ def two_runs(server):
     async def job(texts):
         async with open_run("extract", server.options) as run:
             for text in texts:
-                await run.ask(question(text), step="extract")
+                await run.model.ask(question(text), step="extract")
             run.note_outcome("a.csv:2", "saved", None)
             run.note_outcome("[red]\x1b[2J", "rejected", "no_record")
             return run.id

@@ -91,8 +91,6 @@ class Traits:
     recorded: bool = False  # replies come from a recording, which every result must say
     # The confidence from which a record on a form is saved.
     form_threshold: float = 0.6
-    # Which requests the embedded model gets. At 1, as first released: forms for flat schemas only, and one program.
-    edition: int = 1
 
 
 @dataclass(frozen=True, slots=True)

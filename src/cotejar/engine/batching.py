@@ -83,9 +83,6 @@ class Batcher:
         self._errors: dict[str, ModelError] = {}
         self._stopped_by: str | None = None
 
-    def add(self, model: BatchedModel) -> None:
-        self._models[model.name] = model
-
     def wrap(self, model: Model) -> Batched | None:
         """None for a model whose provider has no batch API that is known here."""
         if (batched := BatchedModel.of(model.bare)) is None:

@@ -10,7 +10,6 @@ from cotejar.core.tokens import most_input_tokens
 from cotejar.engine.meter import Deadline
 from cotejar.engine.options import Settings
 from cotejar.engine.total_budget import TotalBudget
-from cotejar.models.registry import require_price as require_price
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +38,6 @@ class Budget:
     def __init__(self, settings: Settings, deadline: Deadline, total: TotalBudget | None) -> None:
         """`total` is shared with other runs, and holds as well."""
         self.deadline = deadline
-        self.overdue = deadline.overdue
         self._limits = settings
         self._total = total
         in_total = total.totals.limits if total else {}

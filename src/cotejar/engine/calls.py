@@ -105,15 +105,21 @@ class Shared(Wrapper):
         calls.check()
         key = ledger_key(self, request, step)
         pending = calls.pending.get(key)
-        if pending and not pending[1].done():
-            answer = replace(await self._wait_for(*pending), from_ledger=True)
-        elif found := self._find(key):
+        if pending and pending[1].done():
+            pending = None
+        if not pending and (answer := self._find(key)):
             # A long stretch of hits would otherwise keep Ctrl-C and the calls in flight waiting.
             await asyncio.sleep(0)
-            answer = found
         else:
-            call = Call(key, step)
-            answer = await self._wait_for(call, self._start(call, request))
+            call, task = pending or self._start(Call(key, step), request)
+            call.waiting += 1
+            try:
+                answer = await asyncio.shield(task)
+            finally:
+                call.waiting -= 1
+                if not call.waiting and not call.is_out and task.cancel():
+                    calls.forget(call)
+            answer = replace(answer, from_ledger=True) if pending else answer
         if answer.entry and (used := entries_used.get()) is not None:
             used.append(answer.entry)
         return answer
@@ -133,7 +139,7 @@ class Shared(Wrapper):
         else:
             self._store(ledger_key(self, request, step), step, reply)
 
-    def _start(self, call: Call, request: Request) -> asyncio.Task[Answer]:
+    def _start(self, call: Call, request: Request) -> tuple[Call, asyncio.Task[Answer]]:
         def ended(task: asyncio.Task[Answer]) -> None:
             self._calls.forget(call)
             # Reading the error keeps asyncio from logging it when nobody is left to wait for it.
@@ -145,16 +151,7 @@ class Shared(Wrapper):
         task = asyncio.create_task(self._obtain(call, request), context=context)
         task.add_done_callback(ended)
         self._calls.pending[call.key] = call, task
-        return task
-
-    async def _wait_for(self, call: Call, task: asyncio.Task[Answer]) -> Answer:
-        call.waiting += 1
-        try:
-            return await asyncio.shield(task)
-        finally:
-            call.waiting -= 1
-            if not call.waiting and not call.is_out and task.cancel():
-                self._calls.forget(call)
+        return call, task
 
     async def _obtain(self, call: Call, request: Request) -> Answer:
         with self._calls.waiting():

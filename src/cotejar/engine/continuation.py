@@ -7,7 +7,6 @@ from itertools import accumulate
 from cotejar.core.errors import BudgetExceeded, InputError, ModelError, PrefillRefused, PromptTooLong
 from cotejar.core.model import Answer, Message, Model, Reply, Request, Stop, Usage
 from cotejar.engine.evidence import Evidence
-from cotejar.engine.gateway import Gateway
 from cotejar.partial.fragments import ANCHOR_TAGS
 from cotejar.partial.joining import Joined, Unjoined, extend, join
 from cotejar.partial.scanning import WHITESPACE, Status
@@ -33,14 +32,11 @@ _FROM_THE_ANCHOR = (
 )
 
 
-async def ask_json(
-    run: Gateway | Model, request: Request, *, step: str, model: Model | None = None, most_tokens: int | None = None
-) -> Answer:
-    """`run.ask`, continued where it was cut. `reply.stop` is END only if no cut is left, and LENGTH if one is.
+async def ask_json(model: Model, request: Request, *, step: str, most_tokens: int | None = None) -> Answer:
+    """`model.ask`, continued where it was cut. `reply.stop` is END only if no cut is left, and LENGTH if one is.
 
     A reply is given up once it has about `most_tokens`.
     """
-    model = model or (run if isinstance(run, Model) else run.model)
     max_rounds = None
     if most_tokens:
         request = replace(request, max_output_tokens=min(request.max_output_tokens, most_tokens))

@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING
 
 from cotejar.core.errors import CotejarError, InputError, StorageError
 from cotejar.core.model import Model, Reply, Stop, Usage
-from cotejar.engine.gateway import Gateway
 from cotejar.engine.hosting import Host, current_host
 from cotejar.engine.ledger.database import Database
 from cotejar.engine.ledger.entries import RunEntries, Work
-from cotejar.engine.ledger.entries import entries_used as entries_used
 from cotejar.engine.meter import Deadline, Meter, show_meter
 from cotejar.engine.opened_models import Opener
 from cotejar.engine.options import RunOptions, Settings
@@ -22,12 +20,11 @@ from cotejar.models.absent import NO_MODEL
 
 if TYPE_CHECKING:
     from cotejar.engine.batching import Batcher
-    from cotejar.engine.budget import Budget
     from cotejar.engine.stack import Stack
     from cotejar.models.recording import Recorder
 
 
-class Run(Gateway):
+class Run:
     """Its models may be asked from any event loop. The rest belongs to the one that opened it."""
 
     def __init__(self, job: str, settings: Settings, host: Host, meter: Meter, cleanup: AsyncExitStack) -> None:
@@ -57,7 +54,6 @@ class Run(Gateway):
             from cotejar.models.wrapper import WithFallback
 
             self.model = WithFallback(self.model, self._wrapped(fallback, is_fallback=True))
-        super().__init__(self.model, settings.concurrency, settings.max_output_tokens)
 
     @property
     def usage(self) -> Usage:
@@ -76,18 +72,6 @@ class Run(Gateway):
     def counts_tokens(self) -> bool:
         """Whether a budget needs to know the most tokens that a call can take."""
         return self._wrappers().budget.counts_tokens
-
-    @property
-    def budget(self) -> "Budget":
-        return self._wrappers().budget
-
-    @property
-    def batcher(self) -> "Batcher":
-        return self.use_batches()
-
-    @batcher.setter
-    def batcher(self, batcher: "Batcher") -> None:
-        self._wrappers().use_batches(batcher)
 
     def open_model(self, spec: str) -> Model:
         """Another model under the same budget and ledger, closed with the run."""

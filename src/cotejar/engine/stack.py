@@ -54,13 +54,11 @@ class Stack:
             model = Shared(model, self.calls, self._settings, is_fallback=is_fallback)
         return Recorded(model, self._recorder, self._stop_soon) if self._recorder else model
 
-    def use_batches(self, given: "Batcher | None" = None) -> "Batcher":
+    def use_batches(self) -> "Batcher":
         from cotejar.engine.batching import Batcher
 
         assert self._entries
-        self._batcher = given or Batcher(
-            self._entries, self._meter, self.budget, self._cleanup, fresh=self._settings.fresh
-        )
+        self._batcher = Batcher(self._entries, self._meter, self.budget, self._cleanup, fresh=self._settings.fresh)
         self._batch()
         return self._batcher
 

@@ -23,11 +23,7 @@ class LocalModel(Model):
         self.name = self._builtin.name if self._builtin else f"local:{target}"
         self.endpoint = identity(target)
         self.traits = Traits(
-            embedded=True,
-            prefill=True,
-            context_tokens=_CONTEXT_TOKENS,
-            form_threshold=self._profile.threshold,
-            edition=2,
+            embedded=True, prefill=True, context_tokens=_CONTEXT_TOKENS, form_threshold=self._profile.threshold
         )
         self._server: Server | None = None
         self._turn = asyncio.Lock()
