@@ -41,3 +41,19 @@ def test_failures_and_refusals_raise(client, model):
     with pytest.raises(cotejar.ServiceError, match="no such job") as raised:
         client.job("nothing")
     assert raised.value.status == 404
+
+
+def test_a_held_text_is_let_in(client, model, tmp_path, caplog):
+    model.script(reader)
+    (first := tmp_path / "a.txt").write_text("11 gomas\n12 reglas\n")
+    (second := tmp_path / "b.txt").write_text("13 tizas\n11 gomas\n14 folios\n")
+    job = client.wait(client.extract(files=[first, second], fields=FIELDS))
+    [held] = client.rows(job, reason="duplicate")
+    client.let_in(job, held["position"])
+    assert len(list(client.rows(client.wait(job), "saved"))) == 5
+
+    saved, counts = tmp_path / "orders.json", []
+    for file, let_in in ((first, True), (second, False), (second, True)):
+        client.download(client.wait(client.extract(files=file, fields=FIELDS)), saved, append=True, let_in=let_in)
+        counts.append(len(json.loads(saved.read_text())))
+    assert (counts, "b.txt:2" in caplog.text) == ([2, 4, 5], True)
