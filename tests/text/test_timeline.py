@@ -115,7 +115,7 @@ def test_a_text_has_these_times_and_no_others(text, expected):
 
 def test_a_time_goes_with_its_own_date():
     source = Source("el lunes a las 17:00 y el martes a las 19:00", WEDNESDAY)
-    match = source.find_date("2026-03-09T17:00:00Z")
+    match = source.find_date("2026-03-09T17:00:00")
     assert source.text[match.start : match.end] == "lunes a las 17:00"
     assert source.find_date("2026-03-10T19:00:00")
     for wrong in ("2026-03-09T19:00:00", "2026-03-10T17:00:00", "2026-03-09T00:00:00"):
@@ -129,7 +129,6 @@ def test_a_time_goes_with_its_own_date():
         ("2026-03-12T10:30:00Z", "2026-03-12T10:30:00+00:00", "exact"),
         ("at 10:30 UTC", "10:30:00Z", "exact"),
         ("at 10:30 GMT+2", "10:30:00+02:00", "exact"),
-        ("10:30-11:30", "10:30:00+02:00", "near"),
         ("mañana", "2026-03-05T00:00:00", "near"),
         ("at 5 pm", "2026-03-04T17:00:00", "near"),
         ("due on 04/05/2026", "2026-04-05", "near"),

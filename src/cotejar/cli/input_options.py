@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from cotejar.cli.options import option
-from cotejar.files.table import DateOrder, Format, ReadOptions
+from cotejar.core.notation import DateOrder, DecimalMark
+from cotejar.files.table import Format, ReadOptions
 
 Inputs = Annotated[
     list[str],
@@ -23,7 +24,12 @@ ReferenceDate = Annotated[
     str | None, option("--reference-date", "D", 'The day that "tomorrow" counts from. Default: a mail\'s own.')
 ]
 DateColumn = Annotated[str | None, option("--date-column", "C", "The column that holds each text's reference date.")]
-DateOrderOption = Annotated[DateOrder | None, option("--date-order", None, "How to read a reference date like 01/02.")]
+DateOrderOption = Annotated[
+    DateOrder | None, option("--date-order", None, "How to read a date like 01/02/2026, in a text or a column.")
+]
+DecimalMarkOption = Annotated[
+    DecimalMark | None, option("--decimal-mark", None, "How to read a number like 1.500 in a text.")
+]
 Header = Annotated[bool | None, option("--header/--no-header", None, "Whether a table has a header row.")]
 ReadAs = Annotated[
     Format | None,
@@ -44,6 +50,7 @@ def input_options(
     reference_date: ReferenceDate = None,
     date_column: DateColumn = None,
     date_order: DateOrderOption = None,
+    decimal_mark: DecimalMarkOption = None,
     attachments: Attachments = False,
     since: Since = None,
 ) -> ReadOptions:

@@ -55,7 +55,7 @@ def load_record_schema(source: SchemaSource) -> Schema:
                 f"Cotejar añade {taken[0]!r} a las filas que guarda; elige otro nombre para ese campo.",
             )
         )
-    return schema
+    return schema.with_local_times()
 
 
 def _named(source: str | Path) -> Schema:

@@ -4,7 +4,7 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from cotejar.core.errors import SchemaError
@@ -57,7 +57,6 @@ class Schema:
         self,
         document: Mapping[str, Any],
         additions: "Additions | None" = None,
-        *,
         formats: dict[str, Callable[[str], bool]] | None = None,
     ) -> None:
         self.json = _plain_copy(document)
@@ -75,10 +74,17 @@ class Schema:
         self.columns = (*self.fields, *(path[0] for path in self.added if len(path) == 1))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schema, (self.json, self._additions)
+        return Schema, (self.json, self._additions, self._formats)
 
     def extended(self, additions: "Additions") -> "Schema":
-        return Schema(self.json, additions)
+        return Schema(self.json, additions, self._formats)
+
+    def with_local_times(self) -> "Schema":
+        """JSON Schema's formats demand a time zone, which a message seldom gives."""
+        formats: dict[str, Callable[[str], bool]] = {
+            name: partial(_is_local_or_zoned, name) for name in ("date-time", "time")
+        }
+        return self if self._formats else Schema(self.json, self._additions, formats)
 
     @property
     def fingerprint(self) -> str:
@@ -207,6 +213,15 @@ def _validator_for(document: JsonSchema | bool, formats: dict[str, Callable[[str
     import jsonschema_rs
 
     return jsonschema_rs.validator_for(document, formats=formats, validate_formats=True, offline=True)
+
+
+@lru_cache
+def _format_validator(name: str) -> "Validator":
+    return _validator_for({"format": name}, None)
+
+
+def _is_local_or_zoned(name: str, text: str) -> bool:
+    return any(map(_format_validator(name).is_valid, (text, f"{text}Z")))
 
 
 def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | None) -> "Validator":

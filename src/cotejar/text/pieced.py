@@ -16,7 +16,7 @@ from cotejar.text.phrases import PhraseIndex
 from cotejar.text.spans import Match
 from cotejar.text.structure.words import is_light
 
-_URL = re.compile(r"(?:https?://|www\.)[^\s/]+([^\s<>\"')\]]+)")
+URL = re.compile(r"(?:https?://|www\.)[^\s/]+([^\s<>\"')\]]+)")
 _URL_PIECE = re.compile(r"[^/?&=#;,]{0,200}[^/?&=#;,.!:]")
 _SPACED_CODE = re.compile(r"(?<![\w-])(?:[a-z]{1,4}[ .-]?){0,2}\d+(?:[ .-]\d+)*+(?:[ .-]?[a-z]{1,2}\d{0,3}\b)?")
 _CODE_GAP = re.compile(r"[ ./-]")
@@ -50,7 +50,7 @@ class PiecedIndex:
     def in_addresses(self) -> dict[str, list[Match]]:
         """The steps and arguments of web addresses that have a digit, and so may be ids."""
         pieces = defaultdict(list)
-        for address in _URL.finditer(self._plain):
+        for address in URL.finditer(self._plain):
             for piece in _URL_PIECE.finditer(self._plain, *address.span(1)):
                 for written in {piece[0], re.sub(r"\.[a-z]{3,4}$", "", piece[0])}:
                     if len(written) >= 3 and re.search(r"\d", written):

@@ -1,13 +1,16 @@
 """Whether two folded words are one word, inflected or mistyped, rather than two.
 
-There is no dictionary to ask, so each kind of change is allowed only from the length at which it seldom makes
-another word: "mesa" and "masa" differ as little as a typo does.
+A word of the dictionary is no typo, however near it is to another: "contracts" is not "contacts". The dictionary lacks
+names, trade words and other languages, so a slip counts only from the length at which it seldom makes a word.
 """
 
 import os.path
 import re
-from functools import lru_cache
+import unicodedata
+from functools import cache, lru_cache
+from typing import get_args
 
+from cotejar.text.folding import Language
 from cotejar.text.numbers.spelled import digits_of
 
 _SAME = {
@@ -86,9 +89,27 @@ def is_alike(value: str, written: str, *, in_phrase: bool) -> bool:
     if in_phrase and _is_verb_form(value, written):
         return True
     is_long = min(len(value), len(written)) >= (5 if value[0] == written[0] else 6)
-    if is_long and {*map(_sound, value_forms)} & {*map(_sound, written_forms)}:
-        return True
-    return _is_slip(_without_plural(value), _without_plural(written))
+    sounds_alike = is_long and bool({*map(_sound, value_forms)} & {*map(_sound, written_forms)})
+    is_near = sounds_alike or _is_slip(_without_plural(value), _without_plural(written))
+    return is_near and not _are_two_words(value, written)
+
+
+@lru_cache(maxsize=8192)
+def _are_two_words(value: str, written: str) -> bool:
+    """Both of one language, since a typo in Spanish may happen to spell a word of English."""
+    dictionaries = map(_dictionary, get_args(Language))
+    return any(
+        all(any(f" {form} " in words for form in base_forms(one)) for one in (value, written)) for words in dictionaries
+    )
+
+
+@cache
+def _dictionary(language: Language) -> str:
+    """Its folded words between spaces, which takes a tenth of a set's memory. Few texts need it."""
+    from spellchecker import SpellChecker
+
+    words = unicodedata.normalize("NFKD", f" {' '.join(SpellChecker(language))} ")
+    return words.encode("ascii", "ignore").decode()
 
 
 def _without_plural(word: str) -> str:

@@ -2,27 +2,40 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
-from itertools import takewhile
-from typing import Any
+from itertools import chain, takewhile
+from typing import Any, get_args
 
+from cotejar.core.notation import DateOrder, DecimalMark
 from cotejar.core.texts import Text
-from cotejar.text.dates.iso import check_zone, read_iso
+from cotejar.text.dates.iso import read_iso, split_zone, written_zone
 from cotejar.text.dates.named import WrittenDate
 from cotejar.text.dates.timeline import Timeline
 from cotejar.text.dates.times import WrittenTime
 from cotejar.text.folding import Folded, Word
 from cotejar.text.identifiers import Identifier, compact, find_identifiers
+from cotejar.text.notation import (
+    MARKS,
+    TWO_WAY_DATE,
+    TWO_WAY_NUMBER,
+    Shown,
+    agreed,
+    is_foreign_money,
+    shown_by,
+    usual_in,
+)
 from cotejar.text.numbers.complete import find_numbers
 from cotejar.text.numbers.further import find_further_numbers, find_lakhs, find_products
 from cotejar.text.numbers.numerals import Number, find_codes, readings
 from cotejar.text.numbers.spelled import Spelled, find_spelled, with_digits
 from cotejar.text.phrases import PhraseIndex
-from cotejar.text.pieced import PiecedIndex
+from cotejar.text.pieced import URL, PiecedIndex
 from cotejar.text.sides import Sided
 from cotejar.text.spans import Claims, Match, Occurrences, Span
 from cotejar.text.structure.naming import find_absences
@@ -38,8 +51,9 @@ _ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\dt\d\d:\d\d")
 class Source(Sided):
     """Each side of it is read when first needed.
 
-    `find_text`, `find_number` and `numbers` go into the embedded model's requests, so what they give must not change.
-    Checks use the `every_` look-ups, which know more readings. All of these count characters of the original text.
+    `numbers`, `dates` and `times` are what a learnt reader takes its features from, so what they give must not change.
+    Checks use the `every_` look-ups, which know more readings and drop those that the text's notation rules out.
+    All of these count characters of the original text.
     """
 
     def __init__(self, text: str, reference_date: date | None = None) -> None:
@@ -48,6 +62,7 @@ class Source(Sided):
         self.reference_date = reference_date
         self.folded = Folded(text)
         self._occurrences: dict[tuple[object, object], Occurrences] = {}
+        self._timelines: dict[DateOrder | None, Timeline] = {}
 
     @classmethod
     def of(cls, text: Text) -> "Source":
@@ -83,6 +98,11 @@ class Source(Sided):
         return [written.moved(*self.folded.locate(written.start, written.end)) for written in self.timeline.dates]
 
     @property
+    def settled_dates(self) -> list[WrittenDate]:
+        """The same, in its own notation."""
+        return [one.moved(*self.folded.locate(one.start, one.end)) for one in self._settled_timeline.dates]
+
+    @property
     def needs_reference_date(self) -> bool:
         """Whether it has a date that can't be worked out for want of a reference date."""
         return self.timeline.needs_reference_date
@@ -111,6 +131,42 @@ class Source(Sided):
         """Where it says that there is none of what a field of this name counts."""
         return self._listed(Source._every_absence, name)
 
+    def zones_at(self, match: Match) -> tuple[int, ...]:
+        """The offsets from UTC, in minutes, that it gives for the time at this place. Mostly none."""
+        start, end = self.folded.position(match.start), self.folded.position(match.end)
+        times = self.timeline.times
+        within = times[bisect_left(times, (start,)) : bisect_left(times, (end,))]
+        ends = [*(one.end for one in within), end]
+        return next(filter(None, (written_zone(self.folded.plain, at) for at in ends)), ())
+
+    def other_reading(self, value: float | Decimal | date | time, match: Match) -> Decimal | date | None:
+        """What else the digits at this place may mean, where nothing settles the notation."""
+        start, end = self.folded.position(match.start), self.folded.position(match.end)
+        if isinstance(value, time):
+            return None
+        if not isinstance(value, date):
+            return next((one for one in self._two_way_numbers.get((start, end), ()) if one != _decimal(value)), None)
+        for order in get_args(DateOrder) if self._has_two_way_date and not self.date_order else ():
+            timeline = self._timeline_in(order)
+            if all(one.span != (start, end) for one in timeline.find(value)):
+                within = timeline.dates[bisect_left(timeline.dates, (start,)) : bisect_left(timeline.dates, (end,))]
+                days = (day for one in within for day in one.readings)
+                return min(days, key=lambda day: abs(day.toordinal() - value.toordinal()), default=None)
+        return None
+
+    def settled(self, numbers: Iterable[Number]) -> list[Number]:
+        """These numbers of it, in its own notation."""
+        spans = ((one, (self.folded.position(one.start), self.folded.position(one.end))) for one in numbers)
+        read = (one._replace(value=to) for one, at in spans for to in self._two_way_numbers.get(at, [one.value]))
+        return list(dict.fromkeys(read))
+
+    def is_ruled_out(self, value: float | Decimal | date) -> bool:
+        """Of a value that isn't found: whether the other notation would give it."""
+        if isinstance(value, date):
+            return bool(self._timeline_in(None).find(value))
+        wanted = _decimal(value)
+        return wanted is not None and any(one in self._two_way_matches for one in (wanted * 1000, wanted / 1000))
+
     def _listed(self, find: Callable[["Source", Any], Iterator[Match]], value: object) -> Occurrences:
         if (find, value) not in self._occurrences:
             self._occurrences[find, value] = Occurrences(find(self, value))
@@ -130,10 +186,12 @@ class Source(Sided):
             yield from find_verbatim(value, self.text) or self._without_unspaced.every_text(value)
 
     def _every_number(self, value: Decimal | None) -> Iterator[Match]:
-        whole = self._number_matches.get(value, ())
-        yield from self._located(one for one in whole if not self._lakhs.is_cut_by(one.start, one.end))
-        yield from self._located(self._further_matches.get(value, ()))
-        if value is not None and 1000 <= value < 10**30 and "/" in self.text:
+        whole = (one for one in self._number_matches.get(value, ()) if not self._lakhs.is_cut_by(*one.span))
+        found = chain(whole, self._further_matches.get(value, ()))
+        every = (one for one in found if self._web_addresses.is_free(*one.span))
+        yield from self._located(one for one in every if one.span not in self._two_way_numbers)
+        yield from self._located(self._two_way_matches.get(value, ()))
+        if value is not None and 100 <= value < 10**30 and "/" in self.text:
             yield from self._located(self._pieced.in_addresses.get(str(value), ()))
         if value is not None and self._without_unspaced:
             yield from self._without_unspaced.every_number(value)
@@ -142,7 +200,7 @@ class Source(Sided):
         return self._located(find_absences(self.folded, name))
 
     def _every_date(self, value: str | date | time | datetime) -> Iterator[Match]:
-        yield from self._located(self._date_matches(value))
+        yield from self._date_matches(value)
         if self._without_unspaced:
             yield from self._without_unspaced.every_date(value)
 
@@ -164,9 +222,27 @@ class Source(Sided):
 
     def _date_matches(self, value: str | date | time | datetime) -> Iterator[Match]:
         moment = read_iso(value) if isinstance(value, str) else value
-        for match in () if moment is None else self.timeline.find(moment):
-            if zoned := check_zone(str(value), self.folded.plain, match):
-                yield zoned
+        zone = split_zone(str(value))[1]
+        for match in self._located(() if moment is None else self._settled_timeline.find(moment)):
+            if zone is None or zone in self.zones_at(match):
+                yield match
+
+    @cached_property
+    def date_order(self) -> DateOrder | None:
+        """By an option, its other dates, the pile or its language, in that order."""
+        usual = self.origin.pile_notation | usual_in(self.folded.language)
+        return self.origin.notation.date_order or agreed(self._shown.date_orders, usual.date_order)
+
+    def _decimal_mark(self, numeral: re.Match[str]) -> DecimalMark | None:
+        """In the same order. Beside foreign money, the mark that is written parts the thousands."""
+        usual = self.origin.pile_notation | usual_in(self.folded.language)
+        if is_foreign_money(self.folded.plain, *numeral.span(), self.folded.language):
+            usual = replace(usual, decimal_mark="point" if numeral[1] == "," else "comma")
+        return self.origin.notation.decimal_mark or agreed(self._shown.decimal_marks, usual.decimal_mark)
+
+    @cached_property
+    def _shown(self) -> Shown:
+        return shown_by(self.folded.plain)
 
     # What follows counts positions of the folded text.
 
@@ -188,6 +264,32 @@ class Source(Sided):
         return matches
 
     @cached_property
+    def _two_way_numbers(self) -> dict[Span, tuple[Decimal, ...]]:
+        """Where one such as "1.500" stands, the readings that the notation leaves it."""
+        plain = self.folded.plain
+        found: dict[Span, tuple[Decimal, ...]] = {}
+        for start, end, value in (*self.plain_numbers, *self.further_numbers) if TWO_WAY_NUMBER.search(plain) else ():
+            numeral = TWO_WAY_NUMBER.search(plain, start, end)
+            # The parsers give the thousands first. In "2 1,500" the mark can only be the decimal one.
+            if numeral and (start, end) not in found and not re.search(r"\d", plain[start : numeral.start()]):
+                mark, both = self._decimal_mark(numeral), (value, value / 1000)
+                found[start, end] = (both[mark == MARKS[numeral[1]]],) if mark else both
+        return found
+
+    @cached_property
+    def _two_way_matches(self) -> dict[Decimal | None, list[Match]]:
+        matches: defaultdict[Decimal | None, list[Match]] = defaultdict(list)
+        for span, values in self._two_way_numbers.items():
+            for value in values:
+                matches[value].append(Match(*span))
+        return matches
+
+    @cached_property
+    def _web_addresses(self) -> Claims:
+        """A long number in one may be an id, but the 2 of "?ref=2" counts nothing."""
+        return self._claims([address.span() for address in URL.finditer(self.folded.plain)])
+
+    @cached_property
     def _lakhs(self) -> Claims:
         """The groups of "1,24,800" are no list of numbers."""
         return self._claims([number[:2] for number in find_lakhs(self.folded.plain)])
@@ -200,7 +302,7 @@ class Source(Sided):
     def _without_unspaced(self) -> "Source | None":
         """The text less any script that has no spaces, whose letters would make a code of the number between them."""
         blanked = self.text if self.text.isascii() else blank_unspaced(self.text)
-        return None if blanked == self.text else Source(blanked, self.reference_date)
+        return None if blanked == self.text else Source.of(replace(self.origin, text=blanked))
 
     @cached_property
     def identifiers(self) -> list[Identifier]:
@@ -230,7 +332,21 @@ class Source(Sided):
 
     @cached_property
     def timeline(self) -> Timeline:
-        return Timeline(self.folded, with_digits(self.folded.plain, self._spelled), self.reference_date)
+        return self._timeline_in(usual_in(self.folded.language).date_order)
+
+    @cached_property
+    def _settled_timeline(self) -> Timeline:
+        return self._timeline_in(self.date_order) if self._has_two_way_date else self.timeline
+
+    @cached_property
+    def _has_two_way_date(self) -> bool:
+        return bool(TWO_WAY_DATE.search(self.folded.plain))
+
+    def _timeline_in(self, order: DateOrder | None) -> Timeline:
+        if order not in self._timelines:
+            figures = with_digits(self.folded.plain, self._spelled)
+            self._timelines[order] = Timeline(self.folded, figures, self.reference_date, order)
+        return self._timelines[order]
 
     @cached_property
     def plain_numbers(self) -> list[Number]:

@@ -9,10 +9,9 @@ import pytest
 
 from cotejar.core.texts import Part, Text
 from cotejar.records.api import extract
-from cotejar.records.checks.decide import Reading
+from cotejar.records.checks.decide import Reading, check, decide
 from cotejar.records.checks.drafts import make_draft
 from cotejar.records.checks.meaning import judging
-from cotejar.records.outcomes import Rejection
 from cotejar.records.task import Task
 from cotejar.schemas.loading import load_record_schema
 from cotejar.text.source import Source
@@ -27,7 +26,7 @@ def refusals(fields, text, reply, **options):
     task = Task(load_record_schema(fields), many=isinstance(reply, list), **options)
     source = Source.of(text) if isinstance(text, Text) else Source(text, TODAY)
     drafts = [make_draft(record, task.schema, source) for record in (reply if task.many else [reply])]
-    return [result for result in Reading(task, source, drafts).results if isinstance(result, Rejection)]
+    return list(decide(check(Reading(task, source, drafts))).rejections)
 
 
 def codes(*arguments, **options):
@@ -115,7 +114,9 @@ def test_instructions_that_pick_among_things_make_it_right_to_leave_some_out():
     assert not codes(ORDER, "4 mapas y 2 globos", [order("mapas", 4)], instructions="Only the maps.")
 
 
-@pytest.mark.parametrize(("action", "expected"), [("cancel", []), ("book", [("day", "denied")])])
+@pytest.mark.parametrize(
+    ("action", "expected"), [("cancel", []), ("book", [("day", "denied"), ("action", "other_choice")])]
+)
 def test_a_cancellation_is_saved_where_the_record_says_that_it_is_one(action, expected):
     fields = {"action": {"enum": ["book", "cancel"]}, "day": {"type": "string", "format": "date"}}
     reply = {"action": action, "day": "2026-03-14"}

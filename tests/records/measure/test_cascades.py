@@ -26,7 +26,7 @@ def by_strength(request):
 
 def test_the_threshold_of_a_cascade_saves_what_it_was_measured_to(server):
     server.script(by_strength)
-    options = {"escalate": "openai:strong", **server.options}
+    options = {"escalate": "openai:strong", "instructions": "Only the first item.", **server.options}
     calibration = cotejar.evaluate(CASES, FIELDS, max_error_rate=0.08, **options).calibration
     assert calibration.met
     assert calibration.threshold == pytest.approx(0.6, abs=0.05)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from cotejar.records.checks.grounding import Grounding, ground
+from cotejar.records.checks.grounding import Grounding, ground, without_unstated_zones
 from cotejar.records.objections import Objection
 from cotejar.records.tidying import tidy
 from cotejar.schemas.paths import Path, walk
@@ -61,6 +61,7 @@ def make_draft(
 ) -> Draft:
     """`places` are where the reader says that it took each value, which is believed only if the value stands there."""
     data, strays = tidy(record, schema)
+    data = without_unstated_zones(data, schema, source)
     misnamed = [
         Problem.at(path, "additionalProperties", "the schema has no such key", mendable=True)
         for path, value in strays.items()

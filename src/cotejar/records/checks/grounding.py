@@ -8,7 +8,7 @@ from typing import Any
 from cotejar.schemas.paths import Path, field_name, show_path
 from cotejar.schemas.schema import Leaf, Schema
 from cotejar.schemas.shapes import is_among
-from cotejar.text.dates.iso import read_iso
+from cotejar.text.dates.iso import read_iso, split_zone
 from cotejar.text.masking import STAND_IN
 from cotejar.text.source import Source
 from cotejar.text.spans import Match, Occurrences, Span
@@ -89,6 +89,20 @@ def occurrences(leaf: Leaf, source: Source) -> Occurrences:
     if leaf.field.format in _DATE_FORMATS:
         return source.every_date(value)
     return source.every_text(value) or source.every_date(value)
+
+
+def without_unstated_zones(record: dict[str, Any], schema: Schema, source: Source) -> dict[str, Any]:
+    """The record, changed in place. A server that enforces `date-time` makes a model give a zone, known or not."""
+    for leaf in list(schema.leaves(record)):
+        if isinstance(leaf.value, str) and not leaf.field.derived and leaf.field.choices is None:
+            local, zone = split_zone(leaf.value)
+            places = () if zone is None else source.every_date(local)
+            if places and not any(map(source.zones_at, places)):
+                holder: Any = record
+                for step in leaf.path[:-1]:
+                    holder = holder[step]
+                holder[leaf.path[-1]] = local
+    return record
 
 
 def has_invented_stand_in(leaf: Leaf, source: Source) -> bool:

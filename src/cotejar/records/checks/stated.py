@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import date
+from decimal import Decimal
 
 from cotejar.records.checks.drafts import Draft
-from cotejar.records.checks.grounding import has_invented_stand_in
+from cotejar.records.checks.grounding import has_invented_stand_in, occurrences
 from cotejar.records.objections import Kind, Objection, Reason
 from cotejar.records.task import Task
 from cotejar.schemas.schema import Leaf
@@ -33,6 +34,22 @@ UNDATED_TEXT = Kind(
     "{value!r} no se puede comprobar sin la fecha del mensaje",
     hint=": give --reference-date or --date-column",
 )
+_NOTATION_HINT = ": --date-order and --decimal-mark say how the texts are written"
+OTHER_NOTATION = Kind(
+    "other_notation",
+    Reason.NOT_IN_SOURCE,
+    "{value!r} is not what the digits mean in the way that this text writes them",
+    "{value!r} no es lo que significan las cifras tal como las escribe el mensaje",
+    hint=_NOTATION_HINT,
+)
+TWO_READINGS = Kind(
+    "two_readings",
+    Reason.UNCERTAIN,
+    "{words!r} may be {value!r} or {other!r}, and nothing says which",
+    "{words!r} puede ser {value!r} o {other!r}, y nada indica cuál",
+    hint=_NOTATION_HINT,
+    final=True,
+)
 INVENTED_STAND_IN = Kind(
     "invented_stand_in",
     Reason.NOT_IN_SOURCE,
@@ -53,6 +70,24 @@ def stated(task: Task, draft: Draft) -> Iterator[Objection]:
     for leaf in draft.grounding.missing:
         if not draft.is_misshapen(leaf.path):
             yield _absence(leaf, draft.source).at(leaf.path, value=leaf.value)
+    for leaf in draft.grounding.leaves or task.schema.leaves(draft.data):
+        if leaf.path in draft.grounding.found and (doubt := _two_readings(leaf, draft.source)):
+            yield doubt
+
+
+def _two_readings(leaf: Leaf, source: Source) -> Objection | None:
+    """Unless the value also stands somewhere with one reading, or the field has room for no other."""
+    value = read_iso(leaf.value) if isinstance(leaf.value, str) else leaf.value
+    if value is None or isinstance(value, bool):
+        return None
+    doubt = None
+    for match in occurrences(leaf, source):
+        other = source.other_reading(value, match)
+        if other is None or (isinstance(other, Decimal) and "number" not in leaf.field.kinds and other % 1):
+            return None
+        said = {"value": leaf.value, "other": float(other) if isinstance(other, Decimal) else str(other)}
+        doubt = doubt or TWO_READINGS.at(leaf.path, [match.span], words=source.text[match.start : match.end], **said)
+    return doubt
 
 
 def legible(task: Task, draft: Draft) -> Iterator[Objection]:
@@ -66,10 +101,12 @@ def legible(task: Task, draft: Draft) -> Iterator[Objection]:
 
 def _absence(leaf: Leaf, source: Source) -> Kind:
     if not isinstance(leaf.value, str):
-        return NUMBER_NOT_FOUND
+        return OTHER_NOTATION if source.is_ruled_out(leaf.value) else NUMBER_NOT_FOUND
     if has_invented_stand_in(leaf, source):
         return INVENTED_STAND_IN
     moment = read_iso(leaf.value)
+    if isinstance(moment, date) and not source.every_date(moment) and source.is_ruled_out(moment):
+        return OTHER_NOTATION
     if isinstance(moment, date) and source.needs_reference_date:
         return UNDATED_TEXT
     return TEXT_NOT_FOUND if moment is None else DATE_NOT_FOUND

@@ -23,7 +23,15 @@ from cotejar.schemas.schema import Schema
 
 VERSION = 1
 _MARKS = ("pending", "model", "escalated", "fallback", "recorded", "corrected", "read_by", "unfamiliar")
-_LIBRARIES_THAT_CHECK = ("dateparser", "jiter", "jsonschema-rs", "phonenumbers", "python-stdnum", "text2num")
+_LIBRARIES_THAT_CHECK = (
+    "dateparser",
+    "jiter",
+    "jsonschema-rs",
+    "phonenumbers",
+    "pyspellchecker",
+    "python-stdnum",
+    "text2num",
+)
 
 _decode = json.JSONDecoder().raw_decode
 
@@ -56,7 +64,8 @@ class Verdicts:
 
     def _key(self, text: Text) -> bytes:
         digest = self._checks.copy()
-        digest.update(storable(f"{text.reference_date} {text.parts} {text.doubts}\n{text.text}"))
+        setting = f"{text.reference_date} {text.parts} {text.doubts} {text.notation} {text.pile_notation}"
+        digest.update(storable(f"{setting}\n{text.text}"))
         return digest.digest()[:16]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
+from cotejar.core.notation import DateOrder
 from cotejar.text.folding import Folded
 from cotejar.text.numbers.spelled import PAD
 from cotejar.text.spans import Claims, Quality
@@ -68,10 +69,10 @@ class _Parts(NamedTuple):
     is_certain: bool = True
 
 
-def find_dates(text: Folded, figures: str, reference: date | None) -> list[WrittenDate]:
+def find_dates(text: Folded, figures: str, reference: date | None, order: DateOrder | None) -> list[WrittenDate]:
     """`figures` is the folded text with its number words as digits."""
     claims = Claims(len(figures))
-    every = (*_in_digits(text), *_day_first(figures), *_month_first(figures))
+    every = (*_in_digits(text, order), *_day_first(figures), *_month_first(figures))
     parts = sorted((part for part in every if claims.take(part.start, part.end)), key=lambda part: part.start)
     found = []
     for part, following in zip(parts, [*parts[1:], None], strict=False):
@@ -120,17 +121,17 @@ def day_number(written: str) -> int:
     return 1 if written == "primero" else int(re.sub(r"\D", "", written))
 
 
-def _in_digits(text: Folded) -> Iterator[_Parts]:
+def _in_digits(text: Folded, order: DateOrder | None) -> Iterator[_Parts]:
     for match in _IN_DIGITS.finditer(text.plain):
         if match["iso"]:
             yield _Parts(*match.span(), int(match["iso"]), ((int(match["month"]), int(match["day"])),))
             continue
         first, second = int(match["first"]), int(match["second"] or match["last"])
-        orders = [order for order in dict.fromkeys([(second, first), (first, second)]) if real_date(2000, *order)]
+        orders = [pair for pair in dict.fromkeys([(second, first), (first, second)]) if real_date(2000, *pair)]
         if orders:
             # A fraction has a small denominator and no leading zero.
             is_fraction = not match["year"] and first < second <= 10 and not re.search(r"\b0", match[0])
-            kept = orders[:1] if text.language == "es" else orders
+            kept = {"dmy": orders[:1], "mdy": orders[-1:], None: orders}[order]
             yield _Parts(*match.span(), _full_year(match["year"]), tuple(kept), not is_fraction)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import date, datetime, time
 from functools import cached_property, partial
 
+from cotejar.core.notation import DateOrder
 from cotejar.text.dates.named import WrittenDate, find_dates
 from cotejar.text.dates.office import find_office_dates
 from cotejar.text.dates.relative import find_relative_dates
@@ -17,9 +18,9 @@ from cotejar.text.spans import Claims, Match, Span
 class Timeline:
     """Positions are those of the folded text; `figures` is that text with its number words as digits."""
 
-    def __init__(self, text: Folded, figures: str, reference: date | None) -> None:
+    def __init__(self, text: Folded, figures: str, reference: date | None, order: DateOrder | None) -> None:
         self._reference = reference
-        named = find_dates(text, figures, reference)
+        named = find_dates(text, figures, reference, order)
         claims = Claims(len(figures), (written[:2] for written in named))
         self.times = find_times(figures, claims)
         self.plain_dates = [*named, *find_relative_dates(text, figures, reference, claims)]

@@ -45,6 +45,17 @@ def counts_something_else(scene: Scene, entry: Entry, value: Value, mention: Men
     return not any(_hangs_on(mention, thing) for thing in things) and _is_anothers(scene, entry, value, mention)
 
 
+def is_a_line(scene: Scene, entry: Entry) -> bool:
+    """Whether it is a thing with its own number, as a line of an order is and a receipt or a booking is not."""
+    return any(
+        value.name.counts_the_item or ((mention := scene.mention_at(value, place)) and _hangs_on(mention, thing))
+        for value in entry.values
+        if value.is_number
+        for place in islice(value.places, MOST_PLACES)
+        for thing in _things(entry)
+    )
+
+
 def _things(entry: Entry) -> list[Value]:
     """The values that may name what is counted."""
     items = [one for one in entry.phrases if "item" in one.name.topics]

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cotejar.records.checks.drafts import Draft
+from cotejar.records.checks.meaning.choices import other_choices
+from cotejar.records.checks.meaning.counts import is_a_line
 from cotejar.records.checks.meaning.direction import in_the_past, sign_lost
 from cotejar.records.checks.meaning.entries import Entry, Scene, Value
 from cotejar.records.checks.meaning.flags import against_the_text
@@ -38,7 +40,11 @@ def misreadings(task: Task, drafts: Sequence[Draft]) -> list[list[Objection]]:
                 judged[key] = [_fault(task, scene, entry, value) for value in entry.values]
             faults = zip(entry.values, judged[key], strict=True)
             found[entry.draft] += (replace(one, path=show_path(value.leaf.path)) for value, one in faults if one)
-    for group in lists if len(drafts) == 1 and not _is_selective(task) else ():
+    for draft, objection in other_choices(scene, [records, *lists]):
+        found[draft].append(objection)
+    # Without `many`, one line of a list would be saved and the others lost.
+    whole_lists = [records, *lists] if not task.many and is_a_line(scene, records.entries[0]) else lists
+    for group in whole_lists if len(drafts) == 1 and not _is_selective(task) else ():
         draft = group.entries[0].draft
         is_nested = any(isinstance(step, int) for step in group.path)
         if not (is_nested or found[draft] or draft.grounding.missing or draft.objections):

@@ -10,7 +10,7 @@ from cotejar.text.spans import Claims, Span
 from cotejar.text.structure.mentions import Mention
 from cotejar.text.structure.topics import DURATIONS, MOMENTS, MONEY, NUMBERED, PEOPLE, topics_of
 from cotejar.text.structure.words import ADDING, COPULAS, HOLDING, JOINERS, PREPOSITIONS, asks, is_light
-from cotejar.text.withdrawal.denial import is_asserted, is_negator
+from cotejar.text.withdrawal.denial import is_asserted, is_negated, is_negator
 from cotejar.text.withdrawal.rivals import is_remarked_on
 
 LEFT_OUT = Kind(
@@ -159,7 +159,10 @@ class _Figures:
             return False
         is_a_size = mention.kind == "measure" and len(mention.noun) == 1 and not mention.topics & self._topics
         is_remark = bool(mention.noun) and is_remarked_on(self._outline, mention)
-        if is_a_size or is_remark or any(is_negator(self._outline, word) for word in words):
+        # "No queda ni una bayeta" is why they are ordered, and no second line.
+        is_read = not self._listing.taken.is_free(mention.end, mention.phrase_end)
+        is_the_reason = is_read and is_negated(self._outline, mention.start)
+        if is_a_size or is_remark or is_the_reason or any(is_negator(self._outline, word) for word in words):
             return False
         is_in_their_sentence = self._clauses.sentences.index(mention.start) in self._sentences
         is_meant = is_in_their_sentence or any(map(asks, _lead(mention))) or is_asserted(self._outline, mention.start)

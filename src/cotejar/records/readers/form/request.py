@@ -28,7 +28,6 @@ from cotejar.records.readers.form.primer import primer
 from cotejar.records.readers.form.slots import Kind, NoForm, Slot, every, is_number, slots_of, spaced, written
 from cotejar.records.task import Task
 from cotejar.schemas.paths import Path
-from cotejar.schemas.schema import Schema
 from cotejar.text.source import Source
 
 # The odds of a choice that the text names, and of one that it doesn't where the examples name theirs.
@@ -57,7 +56,7 @@ def form_request(task: Task, text: Text, max_output_tokens: int) -> Request:
     plan = _plan(task)
     lines = spaced(text.text)
     source = Source(lines.replace("\n", " "))
-    dated = Source(source.text, text.reference_date)
+    dated = Source.of(replace(text, text=source.text, parts=(), doubts=()))
     parts = tuple(_part(task, plan, slot, source, dated) for slot in plan.slots)
     words = tuple(word.span() for word in _WORD.finditer(lines))
     form = (ManyForm if task.many else Form)(parts, words, tuple(_clauses(lines)))
@@ -98,7 +97,7 @@ def _is_named_by_habit(task: Task, slot: Slot) -> bool:
 
 
 def _part(task: Task, plan: _Plan, slot: Slot, source: Source, dated: Source) -> Part:
-    """`dated` is `source` with its reference date, which is kept out of the forms that have no use for it."""
+    """`dated` is `source` with its reference date and notation, which only dates and numbers have a use for."""
     name, label, required, field = slot.name, slot.label, slot.is_needed, slot.field
     inner = tuple(_part(task, plan, one, source, dated) for one in slot.inner)
     nothing = Option(NULL, None)
@@ -110,8 +109,7 @@ def _part(task: Task, plan: _Plan, slot: Slot, source: Source, dated: Source) ->
         case Kind.FREE:
             return FreeBlank(name, label, (nothing,), required=required, is_number=is_number(field))
         case Kind.DATE:
-            # JSON Schema's formats demand a time zone, where a Pydantic model does without.
-            readings = moments.readings(str(field.format), dated, needs_zone=type(task.schema) is Schema)
+            readings = moments.readings(str(field.format), dated)
             questions = moments.questions(str(field.format), dated.reference_date)
             return DateBlank(name, label, (nothing,), True, True, required, tuple(readings), questions)
         case Kind.FLAG:
@@ -124,13 +122,13 @@ def _part(task: Task, plan: _Plan, slot: Slot, source: Source, dated: Source) ->
             choices = [Option(written(one), one, _places(written(one), source), *odds) for one in field.choices or ()]
             return Blank(name, label, (*choices, nothing), required=required)
         case Kind.NUMBER:
-            return Blank(name, label, (*_numbers(source, required), nothing), quotes=True, required=required)
+            return Blank(name, label, (*_numbers(source, dated, required), nothing), quotes=True, required=required)
     return Blank(name, label, (nothing,), copies=True, quotes=True, required=required)
 
 
-def _numbers(source: Source, required: bool) -> Iterator[Option]:
+def _numbers(source: Source, dated: Source, required: bool) -> Iterator[Option]:
     places: dict[Scalar, list[Span]] = {}
-    for start, end, value in source.numbers:
+    for start, end, value in dated.settled(source.numbers):
         # "a table" counts nothing, unless something has to be counted.
         if not required and source.text[start:end].lower() in ("a", "an"):
             continue
