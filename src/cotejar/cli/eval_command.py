@@ -1,11 +1,12 @@
 """`cotejar eval`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cotejar.cli.input_options import DateOrderOption, ReferenceDate
+from cotejar.cli.input_options import DateOrderOption, DecimalMarkOption, ReferenceDate
 from cotejar.cli.options import JsonFlag, with_options
 from cotejar.cli.output import counted, report
 from cotejar.cli.run_options import run_options
@@ -23,6 +24,7 @@ def evaluate(
     given: GivenTask,
     reference_date: ReferenceDate = None,
     date_order: DateOrderOption = None,
+    decimal_mark: DecimalMarkOption = None,
     max_error_rate: MaxErrorRate = None,
     as_json: JsonFlag = False,
     options: RunOptions,
@@ -38,7 +40,7 @@ def evaluate(
 
     if not given.has_schema:
         raise InputError("Say what the cases are labelled with, by --schema FILE or --fields.")
-    task = given.make()
+    task = replace(given.make(), date_order=date_order, decimal_mark=decimal_mark)
     labelled = cases_in(cases, task.schema)
     day = parse_date(reference_date, date_order, "--reference-date") if reference_date else None
 

@@ -93,7 +93,17 @@ async def _extract(texts: Texts, schema: SchemaSource, options: ExtractOptions) 
     stream = given_texts(texts, day)
     outcomes: list[Outcome[Any]] = []
     summary = Summary()
-    await run_extraction(task, stream, limit, run_options, summary, outcomes.append, engine=engine, learning=learning)
+    await run_extraction(
+        task,
+        stream,
+        limit,
+        run_options,
+        summary,
+        outcomes.append,
+        engine=engine,
+        learning=learning,
+        is_live=isinstance(texts, Iterator),
+    )
     if summary.pending:
         log.warning("%d of %d texts are pending. %s", summary.pending, summary.texts, summary.pending_cause)
     inputs = texts.inputs if isinstance(texts, _TextsInFiles) else ()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cotejar.core.errors import InputError
+from cotejar.core.notation import Notation
 from cotejar.core.texts import Text
 from cotejar.engine.options import RunOptions
 from cotejar.engine.run import Run, open_run
@@ -26,6 +27,7 @@ from cotejar.records.outcomes import Outcome
 from cotejar.records.preparing import cases_in
 from cotejar.records.run.engines import Engine
 from cotejar.records.task import CaseSource, Task
+from cotejar.text.pile import with_notation
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +84,9 @@ async def run_extraction(
     on_case: OnOutcome | None = None,
     engine: Engine | None = None,
     learning: Learning | None = None,
+    is_live: bool = False,
 ) -> None:
-    """`summary` is kept up to date, so that it is true also after an error or Ctrl-C."""
+    """`summary` is kept up to date, so that it is true also after an error or Ctrl-C. Live texts are not read ahead."""
     engine = engine or Engine()
     if learning:
         _check_learning(limit, engine)
@@ -102,6 +105,7 @@ async def run_extraction(
                     receive(outcome)
 
             stops: list[Stopped] = []
+            texts = with_notation(texts, Notation(task.date_order, task.decimal_mark), reads_ahead=not is_live)
             texts = _until_stopped(texts, stops)
             if learning:
                 stream = _learning(run, task, texts, answers, learning, summary)

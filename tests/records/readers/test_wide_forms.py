@@ -79,7 +79,7 @@ class Visit(pydantic.BaseModel):
     ("schema", "saved"),
     [
         (Visit, "2026-03-05T17:00:00"),
-        ({"type": "object", "properties": {"at": {"type": "string", "format": "date-time"}}}, "2026-03-05T17:00:00Z"),
+        ({"type": "object", "properties": {"at": {"type": "string", "format": "date-time"}}}, "2026-03-05T17:00:00"),
     ],
 )
 def test_the_model_says_which_hour_is_meant(read, schema, saved):

@@ -8,6 +8,7 @@ from datetime import date
 from typing import Any, Unpack
 
 from cotejar.core.errors import InputError, ModelError
+from cotejar.core.notation import Notation
 from cotejar.core.texts import Text
 from cotejar.engine.options import RunOptions
 from cotejar.engine.run import Run, open_run
@@ -31,6 +32,7 @@ from cotejar.records.readers.contract import Reader
 from cotejar.records.run.stream import stream
 from cotejar.records.task import CaseSource, Task
 from cotejar.schemas.loading import SchemaSource
+from cotejar.text.pile import with_notation
 
 log = logging.getLogger(__name__)
 
@@ -149,7 +151,8 @@ async def _score(
     on_checked: Callable[[Checked], None] | None = None,
 ) -> list[ScoredCase]:
     scored = []
-    texts = (Text(case.id, case.text, case.reference_date or reference_date) for case in cases)
+    dated = (Text(case.id, case.text, case.reference_date or reference_date) for case in cases)
+    texts = with_notation(dated, Notation(task.date_order, task.decimal_mark))
     with open_pipeline(run, task, [reader] if reader else None) as pipeline:
         pipeline.on_checked = on_checked
         items = (pipeline.known(text) or text for text in texts)
