@@ -52,8 +52,10 @@ def test_a_held_text_is_let_in(client, model, tmp_path, caplog):
     client.let_in(job, held["position"])
     assert len(list(client.rows(client.wait(job), "saved"))) == 5
 
-    saved, counts = tmp_path / "orders.json", []
-    for file, let_in in ((first, True), (second, False), (second, True)):
-        client.download(client.wait(client.extract(files=file, fields=FIELDS)), saved, append=True, let_in=let_in)
-        counts.append(len(json.loads(saved.read_text())))
-    assert (counts, "b.txt:2" in caplog.text) == ([2, 4, 5], True)
+    earlier, later = (client.wait(client.extract(files=file, fields=FIELDS)) for file in (first, second))
+    for let_in, count in ((False, 4), (True, 5)):
+        saved = tmp_path / f"{let_in}.json"
+        for job in (earlier, later):
+            client.download(job, saved, append=True, let_in=let_in)
+        assert len(json.loads(saved.read_text())) == count
+    assert "b.txt:2" in caplog.text

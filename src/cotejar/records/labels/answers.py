@@ -14,12 +14,10 @@ from cotejar.core.phrases import Phrase
 from cotejar.core.texts import Text
 from cotejar.engine.ledger.database import Database, storable
 from cotejar.files.cases import Case
-from cotejar.records.checks.catalogue.listed import in_catalogue
-from cotejar.records.checks.decide import record_of
-from cotejar.records.checks.drafts import Draft, make_draft
+from cotejar.records.checks.decide import record_of, slips
+from cotejar.records.checks.drafts import make_draft
 from cotejar.records.checks.fitting import fits
 from cotejar.records.checks.rules import keeps_rules
-from cotejar.records.checks.stated import stated
 from cotejar.records.labels.label import By, Label
 from cotejar.records.labels.store import LabelStore
 from cotejar.records.objections import Kind, Objection, Reason
@@ -168,7 +166,7 @@ class Answers:
             raise WrongCorrection(message, Reason.INVALID, None)
         self._choose_rows(record)
         draft = make_draft(dict.fromkeys(schema.fields) | record, schema, source)
-        if objections := [*fits(self._task, draft)][:1] or ([] if confirmed else _doubts(self._task, draft)):
+        if objections := slips(self._task, draft, confirmed=confirmed):
             refusal = Rejection.of(objections)
             raise WrongCorrection(refusal.detail, refusal.reason, refusal.field, objections[0].params.get("keyword"))
         return record_of(self._task, draft)
@@ -219,11 +217,6 @@ def without_records(outcome: Outcome[Any], wrong: Collection[int]) -> Outcome[An
 def _warn_of_namesake(name: str, _run: str) -> None:
     """Once in a run."""
     log.warning("Stored labels of these fields had other descriptions. If they mean the same, pass --task '%s'.", name)
-
-
-def _doubts(task: Task, draft: Draft) -> list[Objection]:
-    """Meaning is for the person to judge; a slip of theirs shows in the text, a rule or a catalogue."""
-    return [objection for check in (stated, keeps_rules, in_catalogue) for objection in check(task, draft)]
 
 
 def _agreeing(known: dict[str, Any], data: dict[str, Any]) -> int:
