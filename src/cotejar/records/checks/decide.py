@@ -88,11 +88,6 @@ class Reading:
     # Whatever its reader needs to read again.
     notes: Any = field(default=None, repr=False)
 
-    @property
-    def results(self) -> list[Record[Any] | Rejection]:
-        outcome = decide(check(self))
-        return [*outcome.records, *outcome.rejections]
-
 
 class Checked(NamedTuple):
     reading: Reading
