@@ -46,3 +46,10 @@ def test_adding_to_an_earlier_download_doubles_nothing_and_warns(service, tmp_pa
     assert ("tuesday.txt:1 (monday.txt:1)" in "".join(json.loads(added.headers["X-Cotejar-Warnings"]))) == bool(held)
     forced = service.http.post(f"{tuesday}/download?letIn=true", files=files)
     assert forced.headers["X-Cotejar-Added"] == str(1 + held)
+
+
+def test_an_edited_row_with_no_key_is_known_by_the_message_beside_it(service, tmp_path):
+    path = downloaded(service, extracted(service, monday="16 gomas"), tmp_path / "a.csv", withText=True)
+    files = {"files": (path.name, path.read_bytes().replace(b"gomas,16", b"gomas Milan,16"))}
+    added = service.http.post(f"{extracted(service, tuesday='16 gomas')}/download", files=files)
+    assert (added.headers["X-Cotejar-Added"], added.headers["X-Cotejar-Duplicates"]) == ("0", "1")

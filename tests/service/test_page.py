@@ -107,7 +107,7 @@ def test_the_whole_path(service, model, tmp_path):
         look(page, "audit")
 
         rows = list(openpyxl.load_workbook(downloaded(page, "Download Excel", tmp_path / "a.xlsx")).active.values)
-        assert (len(rows), ("pedidos.csv:3", "carpetas", 2, False, True) in rows) == (1 + 37, True)
+        assert (len(rows), ("pedidos.csv:3", "carpetas", 2, False, True) in [row[:5] for row in rows]) == (1 + 37, True)
         assert "carpetas" in downloaded(page, "Download CSV", tmp_path / "a.csv").read_text("utf-8")
         lines = downloaded(page, "Export corrections", tmp_path / "a.jsonl").read_text("utf-8").splitlines()
         assert [json.loads(line)["text"] for line in lines] == MESSAGES[1:3]

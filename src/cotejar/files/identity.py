@@ -75,7 +75,7 @@ def _moment(value: str, order: DateOrder | None) -> datetime | None:
     if clock := _TIME.search(value):
         hour, minute = int(clock[1]), int(clock[2])
         hour = hour % 12 + 12 * (clock[3].lower() == "p") if clock[3] else hour
-    return day and datetime.combine(day, time(hour % 24, minute % 60))
+    return datetime.combine(day, time(hour % 24, minute % 60)) if day else None
 
 
 class Occurrences:

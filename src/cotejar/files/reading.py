@@ -98,7 +98,7 @@ def _table(found: Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> 
         kind = format_of(source, found.path.suffix.lower() if found.path else "", found.in_folder, options)
         if options.sheet and kind != "workbook" and not found.in_folder:
             warn(f"{found.name} is not a workbook, so --sheet does not apply to it.")
-        return replace(_READERS[kind](source, options, warn), path=found.path and str(found.path.absolute()))
+        return replace(_READERS[kind](source, options, warn), path=str(found.path.absolute()) if found.path else None)
     except Unreadable as error:
         if not (options.among_others or found.in_folder):
             raise

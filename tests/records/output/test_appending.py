@@ -96,9 +96,12 @@ def test_rows_with_no_key_and_no_memory_are_known_by_id_and_values(out):
     set_cell(out, 1, "item", "gomas blancas")
     other = outcome("z", "4 tizas", record | {"quantity": 4}, id="in.csv:2")
     saved = save(out, other, first, reject, outcome("own id", "2 gomas"), fields=fields)
-    assert (saved.added, saved.already_there, saved.added_rejects) == (1, 2, 0)
+    assert (saved.added, saved.already_there, saved.duplicates) == (1, 1, 1)
     save(out, replace(first, text=replace(first.text, id="renamed.csv:2")), outcome("y", "1 tizas"), fields=fields)
-    assert (column(out, "_id"), load(rejects_path(out))) == (["in.csv:2", "own id", "in.csv:2", "y"], [])
+    assert (column(out, "_id"), column(rejects_path(out), "_id")) == (
+        ["in.csv:2", "own id", "in.csv:2", "y"],
+        ["own id"],
+    )
 
 
 def test_a_new_field_is_a_new_column(out, warnings):

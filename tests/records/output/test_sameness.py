@@ -89,6 +89,7 @@ CASES = {
         2,
         0,
     ),
+    "a message goes on": (("c.txt", CHAT, {}), ("c.txt", CHAT + "16/3/26, 23:31 - Eva: gracias", {}), 2, 1),
     "next week's chat": (("c.txt", CHAT, {}), ("c.txt", CHAT.replace("16/3", "23/3"), {}), 4, 0),
 }
 

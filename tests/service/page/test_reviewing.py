@@ -147,7 +147,7 @@ def test_downloads_are_named_typed_and_in_spanish_and_can_be_added_to(site, visi
     edited, content = openpyxl.load_workbook(io.BytesIO(book)), io.BytesIO()
     edited.active["G1"], edited.active["G2"] = "Visto", "sí"
     edited.save(content)
-    page = visit(finished(site, {"Sale a 2,50, el 15/03/2026": reply, **monday}, fields), locale="es-ES")
+    page = visit(finished(site, {**monday, "Sale a 2,50, el 15/03/2026": reply}, fields), locale="es-ES")
     name, book = fetched(page, lambda: choose(page, "Añadir a una descarga", "lunes.xlsx", content.getvalue()))
     expect(page.get_by_text("Registros añadidos: 1. Mensajes que ya estaban: 1.")).to_be_visible()
     assert [(row[3][:4], row[6]) for row in rows_of(book)[1:]] == [("A 2,", "sí"), ("Sale", None)]

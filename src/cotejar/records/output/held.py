@@ -1,22 +1,19 @@
 """An index of the rows that an output holds, on disk, so that memory doesn't grow with the output."""
 
 import pickle
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from cotejar.files.identity import identity_of
 from cotejar.files.table import as_text
 from cotejar.files.writers.cells import ID, KEY, Row
 from cotejar.files.writers.editing.comparing import row_digest
 from cotejar.files.writers.editing.contract import Editor, Place
 from cotejar.records.output.entries import RECORDS, REJECTS, SIDES
 from cotejar.records.output.keys import Key, id_digest, id_number, key_in, stem
-from cotejar.records.output.layout import LET_IN
+from cotejar.records.output.layout import LET_IN, TEXT_COLUMNS
 from cotejar.records.output.scratch import Scratch
 
 _FIRST_ROWS = 50
-_PLACE = re.compile(r"\.\w+:\d+$")
 _NOT_A_YES = {"", "no", "n", "0", "false", "falso"}
 
 
@@ -28,9 +25,11 @@ class Held:
         self._run = Scratch(
             "CREATE TABLE keyed (identity, side, key, place, id)",
             "CREATE INDEX by_text ON keyed (identity, side)",
-            "CREATE TABLE keyless (side, digest, id, place, is_told)",
+            "CREATE TABLE keyless (side, digest, id, place, is_told, said)",
             "CREATE INDEX by_values ON keyless (side, digest, is_told)",
             "CREATE INDEX by_row ON keyless (side, digest, id)",
+            "CREATE INDEX by_id ON keyless (side, id)",
+            "CREATE INDEX by_words ON keyless (said, is_told)",
             "CREATE TABLE changes (side, place, row, PRIMARY KEY (side, place)) WITHOUT ROWID",
             "CREATE TABLE waiting (side, digest, place, is_let_in)",
             "CREATE INDEX by_message ON waiting (digest)",
@@ -64,7 +63,12 @@ class Held:
                 self.note(side, key, None if is_astray and isinstance(place, int) else place, "" if is_astray else id)
             if (not key or is_astray) and (id or any(row.get(name) for name in compared)):
                 place = -number if place is None or key else place
-                self._run("INSERT INTO keyless VALUES (?, ?, ?, ?, 0)", side, row_digest(row, compared), id, place)
+                said = next(
+                    (row_digest(row, [name]) for name in TEXT_COLUMNS if side == RECORDS and row.get(name)), None
+                )
+                self._run(
+                    "INSERT INTO keyless VALUES (?, ?, ?, ?, 0, ?)", side, row_digest(row, compared), id, place, said
+                )
                 self._keyless[side] += 1
         if self._keyless[side]:
             self._recall(side, remembered)
@@ -101,12 +105,18 @@ class Held:
             self._run("DELETE FROM keyless WHERE rowid = ?", number)
         return [place for _, _, place in found]
 
-    def look_alike(self, rows: Sequence[Row]) -> str | None:
-        """The `_id` of records with no key that have these values. Each is told once."""
+    def look_alike(self, rows: Sequence[Row], text: str) -> str | None:
+        """The `_id` of records with no key that have these values, or this text beside them. Each is told once."""
         found = self._find(RECORDS, rows, by_id=False) if self._compared[RECORDS] else []
+        if self._keyless[RECORDS] and not found:
+            query = "SELECT rowid, id, place FROM keyless WHERE said = ? AND is_told = 0 LIMIT ?"
+            found = self._run(query, row_digest({"text": text}, ["text"]), len(rows))
         for number, _, _ in found:
             self._run("UPDATE keyless SET is_told = 1 WHERE rowid = ?", number)
-        return next((id or f"#{abs(int(place))}" for _, id, place in found), None)
+        return next((id or f"#{str(place).lstrip('-')}" for _, id, place in found), None)
+
+    def has_keyless(self, id: str) -> bool:
+        return bool(self._keyless[RECORDS] and self._run("SELECT 1 FROM keyless WHERE side = 0 AND id = ?", id))
 
     def close(self) -> None:
         self._run.close()
@@ -137,9 +147,6 @@ class Held:
                 self._run("DELETE FROM keyed WHERE identity = ? AND key = ?", Key.of(key).identity, key)
                 self.note(side, key, place, id)
                 self.changes[side].set(place, {KEY: key})
-        for _, id, place in self._pages("id, place", "keyless", side) if side == RECORDS else ():
-            if id and not _PLACE.search(id):  # the value of an id column
-                self.note(side, f"{identity_of('id', id)}--", place, id)
 
     def _pages(self, columns: str, table: str, side: int) -> Iterator[Any]:
         query, last = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? AND +side = ? ORDER BY rowid LIMIT 1000", 0

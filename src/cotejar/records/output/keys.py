@@ -97,7 +97,7 @@ class Trace(NamedTuple):
         return _EPOCH + timedelta(minutes=self.minute)
 
     def has_cells(self, total: int) -> bool:
-        return (total - self.cells) % 2 ** _BITS[self._fields.index("cells")] == 0
+        return (total - self.cells) % (1 << _BITS[self._fields.index("cells")]) == 0
 
 
 class Key(NamedTuple):
@@ -140,7 +140,7 @@ def id_digest(cell: object) -> str:
 
 
 def id_number(cell: object) -> int:
-    return _number(as_text(cell).replace("'", "")) % 2 ** _BITS[Trace._fields.index("id")]
+    return _number(as_text(cell).replace("'", "")) % (1 << _BITS[Trace._fields.index("id")])
 
 
 def digest(text: str, size: int) -> str:

@@ -18,6 +18,8 @@ Row = dict[str, Any]
 
 # Where a person says that a text which was held as a duplicate is none.
 LET_IN = "_let_in"
+# What the message beside a record may be called.
+TEXT_COLUMNS = ("_text", "Mensaje")
 # These appear only in a table that has a row to mark.
 MARKS = (
     Column("_fallback", "string"),

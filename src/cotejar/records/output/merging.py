@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from cotejar.core.texts import Text
+from cotejar.files.identity import identity_of
 from cotejar.files.spool import Spool
 from cotejar.files.writers.cells import ID, KEY, Row
 from cotejar.files.writers.editing.contract import Editor, Edits, Place
@@ -54,7 +55,9 @@ class Merge:
             else:
                 undecided.add(entry)
         for entry in undecided:
-            other = self.held.look_alike(entry.records)
+            other = self.held.look_alike(entry.records, entry.text.text)
+            if (text := entry.text).identity == identity_of("id", text.id) and self.held.has_keyless(text.id):
+                other = text.id  # its row has been edited, or its id is used again
             self._take((other and self.hold(entry.text, other)) or entry, ())
 
     def _take(self, entry: Entry, old: Old) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
-from itertools import chain, combinations
+from itertools import accumulate, chain, combinations
 from typing import Any, NamedTuple
 
 from cotejar.core.texts import Origin, Text
@@ -184,6 +184,8 @@ class Judge:
                 taken = _Taken.BY_IDENTITY if by_identity else _Taken.BY_WORDS
                 self._run("UPDATE texts SET taken = ?, in_run = 1 WHERE rowid = ?", int(taken), other.number)
                 return Judged(replace(one.text, identity=other.identity), verdict, other)
+        if not nearest and (nearest := self._beginning(one)):
+            verdict = Verdict.UNSURE
         identity = self._free_identity(one)
         if nearest:
             self._run("UPDATE texts SET taken = ? WHERE rowid = ? AND NOT taken", int(_Taken.BY_WORDS), nearest.number)
@@ -209,6 +211,19 @@ class Judge:
             near += self._select(f"{free} AND day = ?", one.words, day)
         yield from ((other, False) for other in near if not other.trace or other.trace.words == trace.words)
 
+    def _beginning(self, one: _Seen) -> Other | None:
+        """Its first lines, saved from an export of a chat that ended while their sender was still writing."""
+        origin, trace = _origin(one), one.trace
+        if origin.has_id or trace.dating != Dating.MINUTE:
+            return None
+        lines = one.text.text.split("\n", _MOST_COMPARED)[:-1]
+        for start in accumulate(lines, lambda before, line: f"{before} {line}"):
+            for other in self._select("words = ? AND taken = 0 AND day = ?", words(Text("", start)), trace.day):
+                is_rival = other.is_saved and not (other.in_run and self._are_distinct)
+                if is_rival and other.trace and _compare_origins(trace, other.trace, origin)[0] is not Verdict.NEW:
+                    return other
+        return None
+
     def _is_known(self, one: _Seen) -> bool:
         query = "SELECT 1 FROM texts WHERE identity = ? OR (words = ? AND taken = 0) LIMIT 1"
         return bool(self._run(query, one.text.identity, one.words))
@@ -221,7 +236,7 @@ class Judge:
 
     def _select(self, condition: str, *values: object) -> list[Other]:
         rows = self._run(f"{_SELECT} WHERE {condition} LIMIT {_MOST_COMPARED}", *values)
-        return [Other(*row[:3], row[3] and Trace.read(row[3]), *row[4:]) for row in rows]
+        return [Other(*row)._replace(trace=row[3] and Trace.read(row[3])) for row in rows]
 
     def _put(self, identity: str, said: str, trace: Trace | None, id: str, is_saved: bool, *, in_run: bool) -> None:
         origin = (str(trace), trace.day, trace.sender) if trace else (None, -1, 0)

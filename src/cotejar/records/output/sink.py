@@ -180,7 +180,7 @@ class Sink:
         for judged in self._judge.judged(texts()):
             outcome = waiting.popleft()
             if text := self._to_read(judged):
-                self.add(replace(outcome, text=text))
+                self.add(replace(outcome, text=replace(judged.text, identity=text.identity)))
 
     @property
     def duplicates(self) -> Iterator[Outcome[Any]]:
@@ -219,7 +219,7 @@ class Sink:
             if text.parts and other.words != words(text):
                 self._messages[(attached := attachments_of(text)).identity] = text.identity
                 return attached
-            if text.text and text.origin and text.origin.is_mail and not text.origin.lacks_attachments:
+            if text.text and text.origin and (text.origin.is_mail or text.parts) and not text.origin.lacks_attachments:
                 self._whole.add(str(text.identity))
         self._found_there(text, other.id)
         return None
@@ -315,7 +315,7 @@ class Sink:
         for path in self._store.files:
             state.forget(path)
         if isinstance(self.name, Path) and not self._store.in_place:
-            old = ((id, key) for id, key in self._held.keys(RECORDS) if id and Key.of(key).words)
+            old = ((id, key) for id, key in self._held.keys(RECORDS) if id)
             keys = (f"{id_digest(id)} {key}" for id, key in chain(old, ((row[ID], row[KEY]) for row in added)))
             state.remember(self.name, keys, chain(self._held.first_rows[RECORDS], added), self._compared[RECORDS])
         if self._conditions:

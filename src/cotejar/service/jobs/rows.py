@@ -231,8 +231,13 @@ def _write_answer(outcome: Outcome[Any]) -> tuple[str | None, str | None, str | 
 
 def _write_text(text: Text) -> str:
     given = {"id": text.id, "text": text.text, "reference_date": text.reference_date, "kept": dict(text.kept)}
-    given |= {"fault": text.fault, "origin": text.origin and asdict(text.origin)}
-    found = {"identity": text.identity, "parts": [*map(asdict, text.parts)], "doubts": [*map(asdict, text.doubts)]}
+    found = {
+        "identity": text.identity,
+        "parts": [*map(asdict, text.parts)],
+        "doubts": [*map(asdict, text.doubts)],
+        "fault": text.fault,
+        "origin": text.origin and asdict(text.origin),
+    }
     return json.dumps(given | {name: value for name, value in found.items() if value}, default=str)
 
 
