@@ -6,8 +6,7 @@ from typing import Any
 
 from cotejar.files.table import as_text
 from cotejar.files.writers.cells import ID, KEY, Row
-from cotejar.files.writers.editing.comparing import row_digest
-from cotejar.files.writers.editing.contract import Editor, Place
+from cotejar.files.writers.editing.contract import Editor, Place, row_digest
 from cotejar.records.output.entries import RECORDS, REJECTS, SIDES
 from cotejar.records.output.keys import Key, id_digest, id_number, key_in, stem
 from cotejar.records.output.layout import LET_IN, TEXT_COLUMNS

@@ -13,8 +13,7 @@ from pathlib import Path
 from cotejar.core.atomic import replacing
 from cotejar.core.errors import CotejarError
 from cotejar.files.writers.cells import ID, ITEM, KEY, Row
-from cotejar.files.writers.editing.comparing import row_digest
-from cotejar.files.writers.editing.contract import Editor, Edits, InPlace
+from cotejar.files.writers.editing.contract import Editor, Edits, InPlace, row_digest
 from cotejar.files.writing import as_storage_error, rejects_path
 from cotejar.records.output.entries import RECORDS, REJECTS, SIDES, Entries
 from cotejar.records.output.layout import MARKS

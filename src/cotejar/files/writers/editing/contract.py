@@ -1,12 +1,17 @@
-"""What every editor does, and how a table's header is matched to the columns that are written.
+"""What every editor does, and how a table's header and rows are matched to those that are written.
 
 A table is written by editing one that is empty. A file is changed in a draft, and never over someone else's change.
 """
 
+import hashlib
+import json
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -15,12 +20,18 @@ from cotejar.core.errors import InputError, StorageError
 from cotejar.core.phrases import Phrase
 from cotejar.files.columns import fold
 from cotejar.files.table import Warn
-from cotejar.files.writers.cells import ID, KEY, Column, Row, Style
+from cotejar.files.writers.cells import ID, KEY, Column, Row, Style, in_universal_time, moment, whole_characters
+from cotejar.files.writers.xlsx import PIECE
 
 # Where a row stands: its number, or in a database its key.
 Place = int | str
 # A header is looked for this far down, under a title.
 TOP_ROWS = 50
+
+_FLAGS = {"true": "true", "verdadero": "true", "false": "false", "falso": "false"}
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?(e[-+]\d+)?")
+# What differs between a text and its cell: CSV's guard against formulas, and characters that a database refuses.
+_FORM_ONLY = str.maketrans("", "", "'\r\0\ufffd")
 
 
 class Rows(Protocol):
@@ -177,3 +188,27 @@ def unreadable(where: object, cause: str) -> InputError:
 def _bare(name: str) -> str:
     """A person's "ID" is not `_id`."""
     return "_" * name.strip().startswith("_") + fold(name)
+
+
+def row_digest(row: Row, names: Iterable[str], *, in_utc: bool = False) -> bytes:
+    """The same for a row that is read and one that would be written, however the format spells its values.
+
+    A database has times `in_utc`, and a workbook as the writer's clock showed them.
+    """
+    return hashlib.blake2b(repr([_plain(row.get(name), in_utc) for name in names]).encode(), digest_size=12).digest()
+
+
+def _plain(value: object, in_utc: bool) -> str:
+    value = moment(value) or value
+    if isinstance(value, datetime):
+        value = in_universal_time(value) if in_utc else value
+        value = value.date() if value.time() == time() else value.replace(tzinfo=None, microsecond=0)
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if isinstance(value, dict | list | tuple):
+        value = json.dumps(value, sort_keys=True, default=str)
+    text = "" if value is None else value.isoformat() if isinstance(value, date) else str(value)
+    if _NUMBER.fullmatch(text) and not text.lstrip("-").isdigit():
+        return f"{float(text.replace(',', '.')):.15g}"
+    return _FLAGS.get(text[:10].lower()) or whole_characters(text[:PIECE]).translate(_FORM_ONLY)[: PIECE // 2]
