@@ -11,7 +11,7 @@ from pathlib import Path
 from cotejar.core.atomic import replacing
 from cotejar.files.writers.cells import ID, Row
 from cotejar.files.writers.editing.contract import Editor, row_digest
-from cotejar.records.output.entries import id_digest
+from cotejar.records.output.keys import id_digest
 
 _DAYS_KEPT = 90
 _SAMPLE = 50
