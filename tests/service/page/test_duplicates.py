@@ -10,7 +10,7 @@ def test_a_person_lets_in_what_is_held(site, visit):
     page = visit(job, "?tab=rejects")
     expect(page.locator("article")).to_contain_text('the same message as "a.txt:1"')
     button(page, "let it in").click()
-    expect(page.get_by_text("May be a duplicate")).to_have_count(0)
+    expect(button(page, "Records (4)")).to_be_visible()
     assert site.ended(job)["status"] == "done"
     page = visit(job)
     earlier = "_id,item,quantity,urgent\nold.txt:9,reglas,13,false\n"

@@ -159,7 +159,7 @@ class Held:
 
 def _id_of(row: Row) -> str:
     """Without the quote by which CSV guards against formulas."""
-    return as_text(row.get(ID)).removeprefix("'").encode("utf-8", "replace").decode()
+    return as_text(row.get(ID)).removeprefix("'")
 
 
 class Changes(Mapping[Place, Row | None]):

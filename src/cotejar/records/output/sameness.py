@@ -76,6 +76,14 @@ class _Seen(NamedTuple):
     trace: Trace
 
 
+class _Around(NamedTuple):
+    """A text's neighbours in its file."""
+
+    is_first: bool
+    follows_known: bool
+    after: _Seen | None
+
+
 def duplicate(text: Text, other: str) -> Outcome[Any]:
     """Under an identity of its own, so that its reject doesn't pass for one of the other text."""
     rejection = Rejection.of([MAYBE_SAME_TEXT.at(other=other)])
@@ -149,33 +157,20 @@ class Judge:
                 self._file = file
                 self._run("UPDATE texts SET taken = 0 WHERE taken > 0")
             after = after if after and _origin(after).file == file else None
-            found = self._judge(one, after, follows_known and not is_first, is_alone=is_first and not after)
+            found = self._judge(one, _Around(is_first, follows_known and not is_first, after))
             follows_known = found.other is not None
             yield found
 
     def close(self) -> None:
         self._run.close()
 
-    def _judge(self, one: _Seen, after: _Seen | None, follows_known: bool, *, is_alone: bool) -> Judged:
-        def in_company(other: Other) -> bool:
-            """Whether its file looks like one that was read before, which bare words can't show by themselves."""
-            # The texts around one that was held have been saved since, which shows nothing.
-            if self._run("SELECT 1 FROM held WHERE identity = ?", _held_identity(one.text)):
-                return False
-            if follows_known or (after and self._is_known(after)):
-                return True
-            if other.in_run:
-                return False
-            if other.id == one.text.id:  # the file has grown, unless its next row has been written over
-                return not (after and self._run("SELECT 1 FROM texts WHERE id = ? AND in_run = 0", after.text.id))
-            return is_alone and (one.trace.dating != Dating.REFERENCE or other.trace is not None)
-
+    def _judge(self, one: _Seen, around: _Around) -> Judged:
         verdict, nearest = Verdict.NEW, None
         for other, by_identity in self._others(one):
             if other.in_run and self._are_distinct:
                 continue
             found, needs_company = _compare(one, other, by_identity)
-            if found is Verdict.SAME and needs_company and not in_company(other):
+            if found is Verdict.SAME and needs_company and not self._is_in_company(one, other, around):
                 found = Verdict.UNSURE
             # What was only rejected can't be doubled.
             if found > verdict and (found is Verdict.SAME or (other.is_saved and one.words != BLANK)):
@@ -194,6 +189,20 @@ class Judge:
         return Judged(
             one.text if identity == one.text.identity else replace(one.text, identity=identity), verdict, nearest
         )
+
+    def _is_in_company(self, one: _Seen, other: Other, around: _Around) -> bool:
+        """Whether its file looks like one that was read before, which bare words can't show by themselves."""
+        after = around.after
+        # The texts around one that was held have been saved since, which shows nothing.
+        if self._run("SELECT 1 FROM held WHERE identity = ?", _held_identity(one.text)):
+            return False
+        if around.follows_known or (after and self._is_known(after)):
+            return True
+        if other.in_run:
+            return False
+        if other.id == one.text.id:  # the file has grown, unless its next row has been written over
+            return not (after and self._run("SELECT 1 FROM texts WHERE id = ? AND in_run = 0", after.text.id))
+        return around.is_first and not after and (one.trace.dating != Dating.REFERENCE or other.trace is not None)
 
     def _others(self, one: _Seen) -> Iterator[tuple[Other, bool]]:
         """Those with its identity, and then those with its words."""
@@ -239,10 +248,10 @@ class Judge:
         return [Other(*row)._replace(trace=row[3] and Trace.read(row[3])) for row in rows]
 
     def _put(self, identity: str, said: str, trace: Trace | None, id: str, is_saved: bool, *, in_run: bool) -> None:
-        origin = (str(trace), trace.day, trace.sender) if trace else (None, -1, 0)
+        written, day, sender = (str(trace), trace.day, trace.sender) if trace else (None, -1, 0)
         self._run(
             "INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(identity, said, origin[0], id.encode("utf-8", "replace").decode(), is_saved, in_run, in_run, *origin[1:]),
+            *(identity, said, written, id, is_saved, in_run, in_run, day, sender),
         )
 
 

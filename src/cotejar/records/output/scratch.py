@@ -17,9 +17,14 @@ class Scratch:
     def __call__(self, statement: str, *values: object) -> list[Any]:
         try:
             with self._lock:
-                return self._connection.execute(statement, values).fetchall()
+                return self._connection.execute(statement, [*map(_storable, values)]).fetchall()
         except sqlite3.OperationalError as error:
             raise no_room(error) from None
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _storable(value: object) -> object:
+    """A file's name, and so an `_id`, may hold half a character."""
+    return value.encode("utf-8", "replace").decode() if isinstance(value, str) and not value.isascii() else value
