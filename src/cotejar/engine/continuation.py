@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from cotejar.core.errors import BudgetExceeded, InputError, ModelError, PrefillRefused, PromptTooLong
 from cotejar.core.model import Answer, Message, Model, Reply, Request, Stop, Usage
+from cotejar.engine.deaths import marked
 from cotejar.engine.evidence import Evidence
 from cotejar.partial.fragments import ANCHOR_TAGS
 from cotejar.partial.joining import Joined, Unjoined, extend, join
@@ -45,7 +46,7 @@ async def ask_json(model: Model, request: Request, *, step: str, most_tokens: in
     if not request.prefill:
         first = replace(first, reply=_without_reasoning(first.reply))
     text = request.prefill + written(first.reply)
-    found = locate(text)
+    found = marked(locate)(text)
     if max_rounds == 0 or not is_cut(text, found, first.reply.stop):
         return replace(first, reply=replace(first.reply, stop=final_stop(found, first.reply.stop)))
 
