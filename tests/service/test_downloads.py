@@ -53,3 +53,13 @@ def test_an_edited_row_with_no_key_is_known_by_the_message_beside_it(service, tm
     files = {"files": (path.name, path.read_bytes().replace(b"gomas,16", b"gomas Milan,16"))}
     added = service.http.post(f"{extracted(service, tuesday='16 gomas')}/download", files=files)
     assert (added.headers["X-Cotejar-Added"], added.headers["X-Cotejar-Duplicates"]) == ("0", "1")
+
+
+def test_a_text_that_a_download_left_out_can_be_let_in_later(service, tmp_path):
+    path = downloaded(service, extracted(service, a="11 gomas\n12 reglas"), tmp_path / "a.csv", keyed=True)
+    job = extracted(service, b="13 tizas\n11 gomas\n14 folios")
+    for let_in, rows in [(False, 4), (False, 4), (True, 5), (False, 5)]:
+        files = {"files": (path.name, path.read_bytes())}
+        added = service.http.post(f"{job}/download", params={"letIn": let_in}, files=files)
+        path.write_bytes(added.content)
+        assert (len(load(path)), added.headers["X-Cotejar-Duplicates"]) == (rows, str(5 - rows))

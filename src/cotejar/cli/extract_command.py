@@ -109,10 +109,10 @@ def extract(
                         learning=learning,
                     )
                 )
+                for outcome in sink.duplicates:
+                    summary.add(outcome)
+                    display.add(outcome)
         finally:
-            for outcome in sink.duplicates:
-                summary.add(outcome)
-                display.add(outcome)
             # The texts that Ctrl-C or a full disk kept from their turn.
             summary.pending += max((total or 0) - summary.texts - sink.already_there, 0)
             report(summary.as_json() | {"already_there": sink.already_there})

@@ -75,6 +75,7 @@ CASES = {
     "a cell changed": (("a.csv", ROWS, {}), ("a.csv", ROWS.replace("1,Ana", "8,Ana"), {}), 2, 1),
     "ISO dates": (("a.csv", ROWS, {}), ("b.csv", ROWS.replace("16/03/2026", "2026-03-16"), {}), 2, 0),
     "dates in words": (("a.csv", ROWS, {}), ("a.csv", ROWS.replace("16/03/2026", "16 de marzo de 2026"), {}), 2, 0),
+    "accents apart": (("a.csv", ROWS, {}), ("a.csv", ROWS.replace("á", "a\u0301"), {}), 2, 0),
     "headers renamed": (("a.csv", ROWS, {}), ("a.csv", ROWS.replace("n,de,fecha", "no,from,date"), {}), 2, 0),
     "an id column": (("a.csv", ROWS, {}), ("a.csv", ROWS, {"id_column": "n"}), 2, 0),
     "no id column": (("a.csv", ROWS, {"id_column": "n"}), ("a.csv", ROWS, {}), 2, 0),

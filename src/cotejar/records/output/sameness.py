@@ -12,6 +12,7 @@ from dataclasses import replace
 from enum import IntEnum
 from itertools import accumulate, chain, combinations
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from cotejar.core.texts import Origin, Text
 from cotejar.files.identity import Occurrences, identity_of, origin_of, row_identity
@@ -79,8 +80,7 @@ class _Seen(NamedTuple):
 class _Around(NamedTuple):
     """A text's neighbours in its file."""
 
-    is_first: bool
-    follows_known: bool
+    before: Judged | None
     after: _Seen | None
 
 
@@ -150,16 +150,14 @@ class Judge:
     def judged(self, texts: Iterable[Text]) -> Iterator[Judged]:
         """A text that is `UNSURE` has an identity to be saved under, should a person let it in."""
         seen = (_Seen(text, words(text), Trace.of(text)) for text in map(self.identified, texts))
-        follows_known = False
+        before = None
         for one, after in _with_next(seen):
             file = _origin(one).file
-            if is_first := file != self._file:
-                self._file = file
+            if file != self._file:
+                self._file, before = file, None
                 self._run("UPDATE texts SET taken = 0 WHERE taken > 0")
             after = after if after and _origin(after).file == file else None
-            found = self._judge(one, _Around(is_first, follows_known and not is_first, after))
-            follows_known = found.other is not None
-            yield found
+            yield (before := self._judge(one, _Around(before, after)))
 
     def close(self) -> None:
         self._run.close()
@@ -192,17 +190,20 @@ class Judge:
 
     def _is_in_company(self, one: _Seen, other: Other, around: _Around) -> bool:
         """Whether its file looks like one that was read before, which bare words can't show by themselves."""
-        after = around.after
-        # The texts around one that was held have been saved since, which shows nothing.
+        before, after = around
         if self._run("SELECT 1 FROM held WHERE identity = ?", _held_identity(one.text)):
             return False
-        if around.follows_known or (after and self._is_known(after)):
+        known = [(before.text.id, before.other.id)] if before and before.other else []
+        known += [(after.text.id, id) for id in self._rows_like(after)] if after else []
+        # Neighbours that were saved from this very file don't show that it repeats another.
+        is_from_here = other.id.rpartition(":")[0] == one.text.id.rpartition(":")[0]
+        if any(is_from_here or own != saved for own, saved in known):
             return True
         if other.in_run:
             return False
         if other.id == one.text.id:  # the file has grown, unless its next row has been written over
             return not (after and self._run("SELECT 1 FROM texts WHERE id = ? AND in_run = 0", after.text.id))
-        return around.is_first and not after and (one.trace.dating != Dating.REFERENCE or other.trace is not None)
+        return not (before or after) and (one.trace.dating != Dating.REFERENCE or other.trace is not None)
 
     def _others(self, one: _Seen) -> Iterator[tuple[Other, bool]]:
         """Those with its identity, and then those with its words."""
@@ -233,9 +234,9 @@ class Judge:
                     return other
         return None
 
-    def _is_known(self, one: _Seen) -> bool:
-        query = "SELECT 1 FROM texts WHERE identity = ? OR (words = ? AND taken = 0) LIMIT 1"
-        return bool(self._run(query, one.text.identity, one.words))
+    def _rows_like(self, one: _Seen) -> list[str]:
+        query = "SELECT id FROM texts WHERE identity = ? OR (words = ? AND taken = 0) LIMIT 1"
+        return [id for (id,) in self._run(query, one.text.identity, one.words)]
 
     def _free_identity(self, one: _Seen) -> str:
         identity = str(one.text.identity)
@@ -258,7 +259,7 @@ class Judge:
 def _compare(one: _Seen, other: Other, by_identity: bool) -> tuple[Verdict, bool]:
     """Also whether `SAME` holds only among other texts that are known."""
     new, old, origin = one.trace, other.trace, _origin(one)
-    if by_identity and other.words != one.words and not {one.words, other.words} & {"", BLANK}:
+    if by_identity and _has_other_words(one, other):
         # Attachments that are read one time and not the other change a mail's words.
         is_same = origin.lacks_attachments or one.text.parts or (origin.is_mail and not other.is_saved)
         return Verdict.SAME if is_same else Verdict.UNSURE, False
@@ -277,6 +278,13 @@ def _compare(one: _Seen, other: Other, by_identity: bool) -> tuple[Verdict, bool
     if by_identity:
         return Verdict.SAME, new.day < 0
     return _compare_origins(new, old, origin)
+
+
+def _has_other_words(one: _Seen, other: Other) -> bool:
+    """A text that was not fetched has none to compare. An accent may be a character of its own, or not."""
+    if one.words == other.words or BLANK in (one.words, other.words):
+        return False
+    return all(words(Text("", normalize(form, one.text.text))) != other.words for form in ("NFC", "NFD"))
 
 
 def _compare_origins(new: Trace, old: Trace, origin: Origin) -> tuple[Verdict, bool]:
