@@ -18,7 +18,7 @@ from typing import Any
 from cotejar.records.checks.drafts import make_draft
 from cotejar.records.checks.meaning.judging import misreadings, omissions
 from cotejar.records.checks.stated import stated
-from cotejar.records.objections import Objection, worded
+from cotejar.records.objections import Objection, describe
 from cotejar.records.task import Task
 from cotejar.schemas.loading import load_record_schema
 from cotejar.text.source import Source
@@ -50,7 +50,7 @@ def score_set(path: Path, show: bool) -> None:
                 is_missed = bool(found) == (side == "right")
                 counts.update([side, *[f"{side} missed"] * is_missed])
                 if show and is_missed:
-                    print(f"  {case['kind']}: {case['text']!r}: {worded(found) if found else case[side]}")
+                    print(f"  {case['kind']}: {case['text']!r}: {describe(found) if found else case[side]}")
     saved, refused = (f"{counts[f'{side} missed']} of {counts[side]}" for side in ("wrong", "right"))
     print(f"{path.parent.name}/{path.stem}: wrong replies saved {saved}, right ones refused {refused}")
 
@@ -73,7 +73,7 @@ def score_labels(folder: Path, half: str, show: bool) -> None:
     absent, every = list(refused(False)), list(refused(True))
     values = sum(1 for case in cases for _ in task.schema.leaves(case["expected"]))
     for text, found in every if show else ():
-        print(f"  {text[:200]!r}: {worded(found)}")
+        print(f"  {text[:200]!r}: {describe(found)}")
     without, with_meaning = (min(seconds(lambda on=on: list(refused(on))) for _ in range(2)) for on in (False, True))
     print(
         f"{folder.name}: of {len(cases)} true records, {len(absent)} not in the text and {len(every) - len(absent)} "

@@ -87,7 +87,7 @@ class Kind:
         return Objection(show_path(path), self.code, params, tuple(spans))
 
 
-def worded(objections: Sequence[Objection], record: object = None) -> Phrase:
+def describe(objections: Sequence[Objection], record: object = None) -> Phrase:
     """`record` is named where a text has several. A parameter `part` places an objection in a long text."""
     detail = Phrase(*("; ".join(parts) for parts in zip(*map(_wordings, objections), strict=True)))
     if record is not None and not any("record" in one.params for one in objections):

@@ -53,7 +53,7 @@ class Rejection:
         kinds = [KINDS[one.code] for one in objections]
         reason = kinds[0].reason
         final = any(kind.final for kind in kinds if kind.reason is reason)
-        detail = wording.worded(objections, draft if many else None)
+        detail = wording.describe(objections, draft if many else None)
         return cls(reason, detail, objections[0].field, final, draft, tuple(objections))
 
     def worded(self, language: Language) -> str:

@@ -5,7 +5,7 @@ import pytest
 from cotejar.records.checks.drafts import make_draft
 from cotejar.records.checks.grounding import ground, repeats
 from cotejar.records.checks.stated import stated
-from cotejar.records.objections import worded
+from cotejar.records.objections import describe
 from cotejar.records.task import Task
 from cotejar.schemas.loading import load_schema
 from cotejar.text.masking import Masker
@@ -77,7 +77,7 @@ def test_the_cause_names_a_missing_reference_date():
     for reference in (None, date(2020, 1, 1)):
         task = Task(load_schema("due:date"))
         draft = make_draft({"due": "2026-03-05"}, task.schema, Source("para mañana", reference))
-        assert ("--reference-date" in worded([*stated(task, draft)])) == (reference is None)
+        assert ("--reference-date" in describe([*stated(task, draft)])) == (reference is None)
 
 
 def test_only_the_texts_own_stand_in_grounds():

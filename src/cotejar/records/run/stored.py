@@ -15,7 +15,7 @@ from cotejar.core.texts import Text
 from cotejar.engine.ledger.database import storable
 from cotejar.engine.ledger.entries import RunEntries
 from cotejar.engine.options import Settings
-from cotejar.records.objections import KINDS, Objection, Reason, worded
+from cotejar.records.objections import KINDS, Objection, Reason, describe
 from cotejar.records.outcomes import Outcome, Record, Rejection
 from cotejar.records.readers.contract import Reader
 from cotejar.records.task import Task
@@ -122,5 +122,5 @@ def _read_rejection(stored: dict[str, Any]) -> Rejection:
     """The detail is worded anew, so that it has both languages."""
     objections, draft, detail = _read_objections(stored), stored.get("draft"), stored["detail"]
     if objections and all(one.code in KINDS for one in objections):
-        detail = alone if (alone := worded(objections)) == detail else worded(objections, draft)
+        detail = alone if (alone := describe(objections)) == detail else describe(objections, draft)
     return Rejection(Reason(stored["reason"]), detail, stored["field"], stored["final"], draft, objections)

@@ -17,7 +17,7 @@ from cotejar.engine.deaths import marked
 from cotejar.models.wrapper import Wrapper
 from cotejar.records.checks.decide import Checked, Reading
 from cotejar.records.labels.examples import without_private
-from cotejar.records.objections import worded
+from cotejar.records.objections import describe
 from cotejar.records.readers.chat.amendments import Repairs, broken_rules, with_repair, with_rules_kept
 from cotejar.records.readers.chat.prompt import build_request, repair_feedback, rules_feedback
 from cotejar.records.readers.model import STEP, ModelReader
@@ -94,7 +94,7 @@ class ChatReader(ModelReader):
         if not chat.is_reread and (broken := broken_rules(checked)):
             reading = checked.reading
             said = json.dumps([draft.data for draft in reading.drafts], ensure_ascii=False)
-            rules = [worded(broken[at], reading.drafts[at].data if reading.task.many else None) for at in broken]
+            rules = [describe(broken[at], reading.drafts[at].data if reading.task.many else None) for at in broken]
             with suppress(PromptTooLong):
                 return await self._ask(
                     _emptied(reading), Message("assistant", said), Message("user", rules_feedback(rules))
