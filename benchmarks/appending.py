@@ -19,11 +19,11 @@ FORMATS = ("csv", "json", "jsonl", "xlsx", RESAVED, "sqlite", "parquet")
 
 def append(target: str, numbers: range, table: str | None) -> tuple[int, float, float]:
     """The rows added, the peak in MB and the CPU seconds."""
-    from cotejar.core.texts import Text
-    from cotejar.records.outcomes import Outcome, Record
-    from cotejar.records.output.layout import Layout
-    from cotejar.records.output.sink import Destination, open_sink
-    from cotejar.schemas.loading import load_record_schema
+    from cotejar.outcome import Outcome, Record
+    from cotejar.outputs.layout import Layout
+    from cotejar.outputs.sink import Destination, open_sink
+    from cotejar.schema.loading import load_record_schema
+    from cotejar.text.message import Text
 
     layout, start = Layout(load_record_schema(FIELDS), with_text=True), time.process_time()
     texts = (Text(f"pedidos.csv:{n}", f"Por favor, enviad {n} lápices al aula.", identity=str(n)) for n in numbers)

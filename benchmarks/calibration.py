@@ -6,7 +6,7 @@ Confidences are uniform on 0 to 1. Run it with `python benchmarks/calibration.py
 import random
 from collections.abc import Callable
 
-from cotejar.records.measure.calibration import Judged, calibrate
+from cotejar.evaluation.calibration import Judged, calibrate
 
 LIMIT, RUNS = 0.1, 1000
 Curve = Callable[[float], float]

@@ -12,11 +12,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from cotejar.records.checks.catalogue.table import load_catalogue
-from cotejar.records.checks.decide import Reading, check, decide
-from cotejar.records.checks.drafts import make_draft
-from cotejar.records.outcomes import Record
-from cotejar.records.preparing import prepare_task
+from cotejar.checks.catalogue.table import load_catalogue
+from cotejar.checks.decide import Reading, check, decide
+from cotejar.checks.draft import make_draft
+from cotejar.extraction.setup import prepare_task
+from cotejar.outcome import Record
 from cotejar.text.source import Source
 
 ROWS, RECORDS, FIELDS = 100_000, 2000, "item:str, quantity:int"

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cotejar import acode
-from cotejar.engine.hosting import run_resident
+from cotejar.run import run_resident
 
 
 def is_right(printed, expected):

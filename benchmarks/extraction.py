@@ -22,8 +22,8 @@ from tempfile import TemporaryDirectory
 from tqdm import tqdm
 
 from cotejar import aextract
-from cotejar.engine.hosting import run_resident
-from cotejar.models.local.weights import ensure_gguf
+from cotejar.models.embedded.weights import ensure_gguf
+from cotejar.run import run_resident
 
 METHODS = ("cotejar", "instructor", "plain")
 THRESHOLDS = (0, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9, 0.95)

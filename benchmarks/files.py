@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cotejar.files.reading import ReadOptions, read_tables
+from cotejar.inputs.api import ReadOptions, read_tables
 
 MESSAGE = "Por favor, enviad {n} lápices al aula de plástica, no es urgente."
 BIG_FILES = {
@@ -24,7 +24,7 @@ BIG_FILES = {
 # In a process of its own, so that the peak is this file's.
 MEASURE = """
 import resource, sys, time
-from cotejar.files.reading import ReadOptions, read_texts
+from cotejar.inputs.api import ReadOptions, read_texts
 start = time.process_time()
 count = sum(1 for _ in read_texts([sys.argv[1]], ReadOptions(), lambda _: None))
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -15,8 +15,8 @@ from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
-from cotejar.records.checks.grounding import ground
-from cotejar.schemas.loading import load_schema
+from cotejar.checks.draft import ground
+from cotejar.schema.loading import load_schema
 from cotejar.text.masking import Masker
 from cotejar.text.source import Source
 

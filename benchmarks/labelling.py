@@ -16,8 +16,8 @@ import numpy as np
 from learning import Tally, lines, schema_of
 
 import cotejar
-from cotejar.records.learning.suggestions import best_guesses, most_useful
-from cotejar.records.task import make_task
+from cotejar.learning.suggestions import best_guesses, most_useful
+from cotejar.task import make_task
 from cotejar.text.source import Source
 
 CANDIDATES = 400

@@ -21,9 +21,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cotejar
-from cotejar.engine.hosting import run_resident
-from cotejar.records.measure.scoring import score_text
-from cotejar.schemas.loading import load_record_schema
+from cotejar.evaluation.scores import score_text
+from cotejar.run import run_resident
+from cotejar.schema.loading import load_record_schema
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.support.scripted import ScriptedServer

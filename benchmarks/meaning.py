@@ -15,12 +15,12 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from cotejar.records.checks.drafts import make_draft
-from cotejar.records.checks.meaning.judging import misreadings, omissions
-from cotejar.records.checks.stated import stated
-from cotejar.records.objections import Objection, describe
-from cotejar.records.task import Task
-from cotejar.schemas.loading import load_record_schema
+from cotejar.checks.draft import make_draft
+from cotejar.checks.meaning.support import misreadings, omissions
+from cotejar.checks.stated import stated
+from cotejar.outcome import Objection, describe
+from cotejar.schema.loading import load_record_schema
+from cotejar.task import Task
 from cotejar.text.source import Source
 
 TODAY = date(2026, 3, 4)

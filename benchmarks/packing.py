@@ -11,12 +11,11 @@ import asyncio
 import json
 from pathlib import Path
 
-from cotejar.core.texts import Text
-from cotejar.models.local.server import Server
-from cotejar.models.local.tokenizer import chat_tokens, tokens_of
-from cotejar.models.local.weights import ensure_gguf
-from cotejar.records.readers.chat.prompt import build_pack_request, build_request
-from cotejar.records.task import load_cases, make_task
+from cotejar.models.embedded.server import Server, chat_tokens, tokens_of
+from cotejar.models.embedded.weights import ensure_gguf
+from cotejar.readers.chat.prompt import build_pack_request, build_request
+from cotejar.task import load_cases, make_task
+from cotejar.text.message import Text
 
 CAP = 4096
 

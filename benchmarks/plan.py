@@ -21,14 +21,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cotejar import ModelError
-from cotejar.engine.run import open_run
-from cotejar.planning.flow.phases import Flow
-from cotejar.planning.flow.prose import says_it_cannot_be_done
-from cotejar.planning.flow.steps import MAX_STEPS
-from cotejar.planning.problem.constraints import read_problem
-from cotejar.planning.reading.extraction import verify_mission
-from cotejar.planning.solving.solver import Search
-from cotejar.planning.solving.verification import Verification
+from cotejar.planner.constraints import read_problem
+from cotejar.planner.flow import MAX_STEPS, Flow, says_it_cannot_be_done
+from cotejar.planner.reading.extraction import verify_mission
+from cotejar.planner.solver import Search
+from cotejar.planner.verification import Verification
+from cotejar.run import open_run
 
 DAY, TIME = r"(?:Mon|Tues|Wednes|Thurs|Fri)day", r"\d\d?:\d\d"
 OPENING = re.compile(

@@ -11,8 +11,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from cotejar.core.texts import Text
-from cotejar.files.reading import ReadOptions, read_texts
+from cotejar.inputs.api import ReadOptions, read_texts
+from cotejar.text.message import Text
 from cotejar.text.source import Source
 
 TARGET = 0.85

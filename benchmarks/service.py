@@ -18,10 +18,10 @@ import aiohttp
 import psutil
 
 from benchmarks.quick_model import FIELDS, ORDER, message, quick_model, write_pile
-from cotejar.engine.ledger.database import Database
-from cotejar.records.outcomes import Outcome, Reason, Record, Rejection
-from cotejar.service.jobs.rows import JobRows
-from cotejar.service.jobs.store import JobStore
+from cotejar.ledger.database import Database
+from cotejar.outcome import Outcome, Reason, Record, Rejection
+from cotejar.server.jobs.rows import JobRows
+from cotejar.server.jobs.store import JobStore
 from tests.support.browser import open_page
 from tests.support.service import Served
 

@@ -17,9 +17,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-from cotejar.engine.deaths import Deaths, marked, working_on
-from cotejar.engine.sync import SideLoop, on_loop
-from cotejar.records.given import given_texts
+from cotejar.inputs.objects import given_texts
+from cotejar.ledger.crashes import Deaths, marked, working_on
+from cotejar.util.loops import SideLoop, on_loop
 from tests.support.cli import COMMAND
 from tests.support.orders import FIELDS, pile, reader
 from tests.support.scripted import Say, ScriptedServer

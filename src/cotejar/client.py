@@ -14,10 +14,10 @@ from urllib.parse import quote
 import httpx2
 from pydantic.alias_generators import to_camel
 
-from cotejar.core.access import CHALLENGE_HEADER, PROOF_HEADER, kept_token, proof
-from cotejar.core.errors import CotejarError, InputError
-from cotejar.files.writing import write_document
-from cotejar.models.network import is_this_machine
+from cotejar.errors import CotejarError, InputError
+from cotejar.models.hosted.transport import is_this_machine
+from cotejar.outputs.tables.formats import write_document
+from cotejar.util.token import CHALLENGE_HEADER, PROOF_HEADER, kept_token, proof
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class Client:
         """Whether the text is JSON that was cut. Malformed JSON is not."""
         if len(text) <= _LONGEST_IN_AN_ADDRESS:
             return bool(self._send("GET", "/api/continuation", params={"json": text}).json()["isIncomplete"])
-        from cotejar.partial.verdict import check_json
+        from cotejar.jsoncut.unwrap import check_json
 
         return check_json(text).status == "truncated"
 

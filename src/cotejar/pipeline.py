@@ -17,23 +17,22 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from cotejar.core.errors import BudgetExceeded, ModelError, ModelUnavailable
-from cotejar.core.phrases import worded
-from cotejar.core.texts import Text
-from cotejar.engine.deaths import Deaths, SetAside, subject_of, working_on
-from cotejar.engine.ledger.entries import entries_used
-from cotejar.engine.run import Run
-from cotejar.engine.sync import SideLoop, on_loop
-from cotejar.records.checks.decide import Checked, Reading, check, decide
-from cotejar.records.labels.answers import Answers
-from cotejar.records.objections import Kind, Objection, Reason
-from cotejar.records.outcomes import Outcome, Rejection
-from cotejar.records.readers.cascade import readers_for
-from cotejar.records.readers.contract import Reader, side_by_side
-from cotejar.records.readers.merging import join_chunks
-from cotejar.records.run.stored import Verdicts
-from cotejar.records.task import Task
+from cotejar.checks.decide import Checked, Reading, check, decide
+from cotejar.errors import BudgetExceeded, ModelError, ModelUnavailable
+from cotejar.extraction.verdicts import Verdicts
+from cotejar.labels.answers import Answers
+from cotejar.ledger.crashes import Deaths, SetAside, subject_of, working_on
+from cotejar.ledger.entries import entries_used
+from cotejar.messages import worded
+from cotejar.outcome import Kind, Objection, Outcome, Reason, Rejection
+from cotejar.readers.base import Reader, side_by_side
+from cotejar.readers.cascade import readers_for
+from cotejar.readers.chunks import join_chunks
+from cotejar.run import Run
+from cotejar.task import Task
+from cotejar.text.message import Text
 from cotejar.text.source import Source
+from cotejar.util.loops import SideLoop, on_loop
 
 MAX_TEXT_CHARACTERS = 5_000_000
 

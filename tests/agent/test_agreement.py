@@ -9,11 +9,11 @@ import pytest
 
 import cotejar
 from cotejar.agent.agreement import said
+from cotejar.agent.checks import examples_in
 from cotejar.agent.results import ProgramOutput
-from cotejar.agent.worked import examples_in
-from cotejar.core.model import Reply, Stop, Usage
-from cotejar.core.scratch import scratch_folder
-from cotejar.models.local.model import LocalModel
+from cotejar.models.base import Reply, Stop, Usage
+from cotejar.models.embedded.model import LocalModel
+from cotejar.util.files import scratch_folder
 from tests.support.cli import cotejar as command
 from tests.support.written import javascript, python
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from cotejar.cli import output
-from cotejar.core.errors import BudgetExceeded, InputError, ModelUnavailable
+from cotejar.cli import terminal as output
+from cotejar.errors import BudgetExceeded, InputError, ModelUnavailable
 from tests.engine.asking import ask_all
 from tests.support.scripted import Fault, Say
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from cotejar.engine.run import open_run
+from cotejar.run import open_run
 from tests.engine.asking import echo, question
 from tests.support.cli import cotejar
 

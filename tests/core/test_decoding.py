@@ -1,7 +1,7 @@
 import pytest
 
-from cotejar.core.decoding import decode
-from cotejar.core.errors import InputError
+from cotejar.errors import InputError
+from cotejar.util.files import decode
 
 
 @pytest.mark.parametrize("text", ["", "ÁÉ", "“sí” – ½", '{"a": "¡¡LÁPICES!!\\n"}\r\n', "charset=koi8-r ñ"])

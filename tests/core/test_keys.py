@@ -1,7 +1,6 @@
 from dataclasses import dataclass, replace
 
-from cotejar.core.keys import request_key
-from cotejar.core.model import Message, Request
+from cotejar.models.base import Message, Request, request_key
 
 PLAIN = Request((Message("user", "12 lápices"),), 64)
 FULL = Request(PLAIN.messages, 64, {"properties": {"b": {}, "a": {}}, "type": "object"}, True, "{", True, 1)

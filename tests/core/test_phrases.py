@@ -4,8 +4,8 @@ import pickle
 
 import pytest
 
-from cotejar.core.errors import InputError, QuotaExhausted
-from cotejar.core.phrases import Phrase, for_people, revived, stored, worded
+from cotejar.errors import InputError, QuotaExhausted
+from cotejar.messages import Phrase, for_people, revived, stored, worded
 
 ENGLISH = "a.csv: row 1 is read as a message. If it is the header, pass --header."
 PHRASE = Phrase(ENGLISH, "a.csv: la fila 1 se lee como un mensaje.")

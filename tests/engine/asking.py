@@ -2,9 +2,9 @@
 
 import asyncio
 
-from cotejar.core.errors import CotejarError
-from cotejar.core.model import Message, Request
-from cotejar.engine.run import open_run
+from cotejar.errors import CotejarError
+from cotejar.models.base import Message, Request
+from cotejar.run import open_run
 
 
 def question(text, cap=100, **fields):

@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.engine import retry
+from cotejar.models.wrappers import retry
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from cotejar.core.errors import BudgetExceeded, StorageError
-from cotejar.core.model import Reply, Stop, Usage
-from cotejar.engine.run import open_run
+from cotejar.errors import BudgetExceeded, StorageError
+from cotejar.models.base import Reply, Stop, Usage
+from cotejar.run import open_run
 from tests.engine.asking import answer_or_error, ask_all, echo, question, said
 from tests.support.scripted import Fault, Say, ScriptedServer
 

@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from cotejar.core.errors import BudgetExceeded
-from cotejar.core.model import Message, Request, Stop
-from cotejar.engine.continuation import MAX_ROUNDS, ask_json
-from cotejar.engine.run import open_run
-from cotejar.partial.unwrap import json_in
+from cotejar.errors import BudgetExceeded
+from cotejar.jsoncut.continuation import MAX_ROUNDS, ask_json
+from cotejar.jsoncut.unwrap import json_in
+from cotejar.models.base import Message, Request, Stop
+from cotejar.run import open_run
 from tests.engine.misbehaving import MAY_FAIL, MUST_JOIN, playing, reworded
 from tests.support.scripted import Fault, Say
 

@@ -3,7 +3,7 @@ import threading
 import time
 
 from cotejar import achat_json
-from cotejar.engine import limits, retry
+from cotejar.models.wrappers import limits, retry
 from tests.engine.extracting import ends, extract, reading
 from tests.support.orders import reader
 from tests.support.scripted import Fault, Say

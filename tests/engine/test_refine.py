@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from cotejar.engine.refine import Checked, refine
-from cotejar.engine.run import open_run
+from cotejar.jsoncut.continuation import Checked, refine
+from cotejar.run import open_run
 from tests.engine.asking import question
 
 

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from cotejar import InputError, ModelUnavailable, Usage, chat_json
-from cotejar.models.local.model import LocalModel
+from cotejar.models.embedded.model import LocalModel
 from tests.engine.extracting import ends, extract, reading
 from tests.support.orders import reader
 from tests.support.scripted import Fault, ScriptedServer

@@ -9,7 +9,7 @@ from cotejar import InputError, chat_json
 
 INTERRUPTED_PROGRAM = """
 import asyncio, signal
-from cotejar.engine.sync import run_sync
+from cotejar.util.loops import run_sync
 
 async def job():
     try:

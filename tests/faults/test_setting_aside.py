@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 import cotejar
-from cotejar.engine.hosting import Host, hosted_by
+from cotejar.run import Host, hosted_by
 from tests.support.cli import cotejar as command
 from tests.support.cli import start_cotejar
 from tests.support.orders import FIELDS, pile, reader
@@ -36,7 +36,7 @@ class Order(BaseModel):
 FATAL_STEP = """
 import os, signal, sys
 from pathlib import Path
-from cotejar.engine.deaths import Deaths, subject_of
+from cotejar.ledger.crashes import Deaths, subject_of
 
 Deaths(Path(sys.argv[1]), sys.argv[2]).name(subject_of(sys.argv[3]))
 os.kill(os.getpid(), signal.SIGKILL)

@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.files.reading import ReadOptions, read_texts
+from cotejar.inputs.api import ReadOptions, read_texts
 
 
 @pytest.fixture

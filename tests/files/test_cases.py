@@ -1,7 +1,7 @@
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.files.cases import Case, read_cases
+from cotejar.errors import InputError
+from cotejar.inputs.objects import Case, read_cases
 
 FIRST = '{"id": 7, "text": "3 lápices", "expected": {"item": "lápices"}}'
 SECOND = '{"Text": "hola", "Expected": null}'

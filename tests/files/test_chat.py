@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from cotejar.core.errors import InputError
+from cotejar.errors import InputError
 from tests.support.documents import drawn, lines, pdf_bytes
 
 ANDROID_ES = """\

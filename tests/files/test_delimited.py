@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.files import source
-from cotejar.files.reading import ReadOptions, read_tables, read_texts
+from cotejar.errors import InputError
+from cotejar.inputs import stream as source
+from cotejar.inputs.api import ReadOptions, read_tables, read_texts
 
 MESSAGES = ["Por favor, enviad 12 lápices; gracias", 'Tres "tizas"\npara mañana', "¿Dónde está la sala?"]
 FORM = ["Marca temporal", "Docente", "¿Qué material necesitas para tu clase?"]

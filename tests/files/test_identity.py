@@ -1,4 +1,4 @@
-from cotejar.files import identity
+from cotejar.inputs import texts as identity
 
 
 def test_a_row_is_known_in_any_file_place_and_order_of_columns(save, read):

@@ -3,9 +3,9 @@ from email.message import EmailMessage
 
 import pytest
 
-from cotejar.core.errors import CotejarError, InputError
-from cotejar.files.mail import imap_session
-from cotejar.files.reading import ReadOptions, count_texts, input_files, read_texts
+from cotejar.errors import CotejarError, InputError
+from cotejar.inputs.api import ReadOptions, count_texts, input_files, read_texts
+from cotejar.inputs.mail import imap as imap_session
 from tests.support.dovecot import PASSWORD, USER, running_dovecot
 
 

@@ -5,7 +5,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from cotejar.core.errors import InputError
+from cotejar.errors import InputError
 from tests.support.cli import cotejar
 from tests.support.orders import FIELDS, order
 

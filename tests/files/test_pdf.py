@@ -1,8 +1,8 @@
 import pypdf
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.files.documents import pdf
+from cotejar.errors import InputError
+from cotejar.inputs.documents import pdf
 from tests.support.documents import drawn, lines, pdf_bytes, pdf_object
 
 ROWS = [["Artículo", "Pedido", "Devuelto"], ["Tizas blancas", "12", "1"], ["Gomas", "150", "2"]]

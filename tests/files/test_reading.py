@@ -6,8 +6,8 @@ from datetime import date
 
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.files.reading import input_files
+from cotejar.errors import InputError
+from cotejar.inputs.api import input_files
 
 MAIL = "From: a@example.com\nTo: b@example.com\n\n3 tizas\n"
 

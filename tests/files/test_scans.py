@@ -6,9 +6,9 @@ import zlib
 import pytest
 from PIL import Image, ImageDraw
 
-from cotejar.core.errors import InputError
-from cotejar.files.documents import ocr
-from cotejar.files.reading import ReadOptions, count_texts
+from cotejar.errors import InputError
+from cotejar.inputs.api import ReadOptions, count_texts
+from cotejar.inputs.documents import ocr
 from tests.support.documents import drawn, lines, pdf_bytes, picture_bytes, scanned
 
 WORDS = "Pedido de Íñigo Muñoz\n12 lápices a 7,45"

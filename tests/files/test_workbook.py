@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 import xlwt
 
-from cotejar.core.errors import InputError
+from cotejar.errors import InputError
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ import pyarrow.parquet
 import pytest
 from python_calamine import CalamineWorkbook
 
-from cotejar.core.errors import InputError, StorageError
-from cotejar.files.writers import xlsx
-from cotejar.files.writers.cells import Column, Style
-from cotejar.files.writers.editing.contract import Edits
-from cotejar.files.writing import check_output, open_editor, rejects_path
+from cotejar.errors import InputError, StorageError
+from cotejar.outputs.tables.base import Edits
+from cotejar.outputs.tables.cells import Column, Style
+from cotejar.outputs.tables.formats import check_output, open_editor, rejects_path
+from cotejar.outputs.tables.workbook import new as xlsx
 
 ENDINGS = [".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".sqlite", ".parquet"]
 COLUMNS = [Column("_id", "string"), Column("n", "integer"), Column("ok", "boolean"), Column("más", "array")]
@@ -195,7 +195,7 @@ def test_outputs_that_are_refused_before_the_work(tmp_path, monkeypatch):
 
 
 def test_the_draft_of_a_killed_run_is_removed_by_the_next(tmp_path):
-    script = "import os, sys, cotejar.core.atomic as a\nwith a.replacing(a.Path(sys.argv[1])): os._exit(9)"
+    script = "import os, sys, cotejar.util.files as a\nwith a.replacing(a.Path(sys.argv[1])): os._exit(9)"
     subprocess.run([sys.executable, "-c", script, tmp_path / "out.json"], check=False)
     [draft] = tmp_path.iterdir()
     assert draft.name.startswith(".")

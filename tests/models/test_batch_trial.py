@@ -3,7 +3,8 @@
 import pytest
 
 import cotejar
-from cotejar.engine import batching, retry
+from cotejar.models.wrappers import batched as batching
+from cotejar.models.wrappers import retry
 from tests.support.batches import BatchServer
 from tests.support.orders import FIELDS, pile, reader
 from tests.support.providers import always_thinking_claude, reasoning_gpt

@@ -10,8 +10,8 @@ from http.client import HTTPConnection
 
 import pytest
 
-from cotejar.core.errors import AuthenticationFailed, PrefillRefused, PromptTooLong
-from cotejar.core.model import Stop
+from cotejar.errors import AuthenticationFailed, PrefillRefused, PromptTooLong
+from cotejar.models.base import Stop
 from cotejar.models.recording import Recorder
 from cotejar.models.registry import open_model
 from tests.support.asking import ask, ask_all, request
@@ -43,7 +43,7 @@ def behave(received):
 @pytest.fixture(scope="module")
 def llama_server(tmp_path_factory):
     """A real llama.cpp server: its URL and its key."""
-    from cotejar.models.local.weights import ensure_gguf
+    from cotejar.models.embedded.weights import ensure_gguf
 
     program, key = require_program("llama-server"), secrets.token_hex()
     with socket.socket() as probe:

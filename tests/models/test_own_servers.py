@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from cotejar.core.errors import ModelUnavailable, PromptTooLong
-from cotejar.core.model import Stop
+from cotejar.errors import ModelUnavailable, PromptTooLong
+from cotejar.models.base import Stop
 from cotejar.models.registry import open_model
-from cotejar.models.tuning import Tuning
+from cotejar.options import Tuning
 from tests.engine.extracting import ends, extract
 from tests.support.asking import ORDER, ask, ask_all, request
 from tests.support.orders import reader

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from cotejar.core.errors import AuthenticationFailed, InputError
-from cotejar.models.address import locate
-from cotejar.models.hosted import HostedModel
-from cotejar.models.providers import PROVIDERS
+from cotejar.errors import AuthenticationFailed, InputError
+from cotejar.models.hosted.model import HostedModel
+from cotejar.models.hosted.providers import PROVIDERS, locate
+from cotejar.models.hosted.transport import Transport
 from cotejar.models.registry import open_model
-from cotejar.models.transport import Transport
 from tests.support.asking import ask
 
 

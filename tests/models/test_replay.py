@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from cotejar.core.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
-from cotejar.core.model import Message, Reply, Request, Stop, Traits, Usage
+from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
+from cotejar.models.base import Message, Reply, Request, Stop, Traits, Usage
 from cotejar.models.recording import Recorder
 from cotejar.models.registry import open_model
 from tests.support.asking import ask, ask_all, request

@@ -2,8 +2,8 @@
 
 import pytest
 
-from cotejar.core.errors import PromptTooLong
-from cotejar.core.model import Stop
+from cotejar.errors import PromptTooLong
+from cotejar.models.base import Stop
 from cotejar.models.registry import open_model
 from tests.support.asking import ask, request
 from tests.support.scripted import Fault, Raw, Say

@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.models.wire.schema_subset import subset
+from cotejar.models.hosted.protocol import subset
 
 
 def record(**properties):

@@ -7,7 +7,7 @@ import pytest
 
 import cotejar
 from cotejar.models.registry import open_model
-from cotejar.models.tuning import Tuning
+from cotejar.options import Tuning
 from tests.support.asking import ORDER, ask, ask_all, request
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, orders_in, pile, reader

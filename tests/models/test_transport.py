@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from cotejar import chat_json
-from cotejar.core.errors import InputError, ModelError, ModelUnavailable
-from cotejar.models.network import proxy_for
+from cotejar.errors import InputError, ModelError, ModelUnavailable
+from cotejar.models.hosted.transport import proxy_for
 from cotejar.models.registry import open_model
 from tests.support.asking import ask
 from tests.support.programs import require_program

@@ -5,11 +5,10 @@ import logging
 import pytest
 
 import cotejar
-from cotejar.engine import retry
-from cotejar.engine.opened_models import options_with_model
-from cotejar.engine.options import Settings
 from cotejar.models.registry import open_model
-from cotejar.models.tuning import Tuning
+from cotejar.models.wrappers import retry
+from cotejar.options import Settings, Tuning
+from cotejar.run import options_with_model
 from tests.engine.extracting import ends, extract, reading
 from tests.support.asking import ask
 from tests.support.cli import cotejar as command

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from cotejar.partial.closing import close_json, format_path
-from cotejar.partial.scanning import MalformedJson
+from cotejar.jsoncut.closing import close_json, format_path
+from cotejar.jsoncut.scanner import MalformedJson
 from tests.partial.documents import documents, is_start_of
 
 

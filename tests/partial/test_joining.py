@@ -1,8 +1,7 @@
 import pytest
 
-from cotejar.partial.joining import Joined, Unjoined, join
-from cotejar.partial.scanning import scan
-from cotejar.partial.seam import Seam, first_seam, second_seam
+from cotejar.jsoncut.joins import Joined, Seam, Unjoined, first_seam, join, second_seam
+from cotejar.jsoncut.scanner import scan
 
 STORY = '{"title": "The quick brown fox jumps over the la'
 

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from cotejar.partial.closing import close_json
-from cotejar.partial.reader import JsonReader
-from cotejar.partial.scanning import EXTRA_TEXT, JsonLimitExceeded, MalformedJson, scan
+from cotejar.jsoncut.closing import close_json
+from cotejar.jsoncut.reader import JsonReader
+from cotejar.jsoncut.scanner import EXTRA_TEXT, JsonLimitExceeded, MalformedJson, scan
 from tests.partial.documents import damaged, documents
 
 

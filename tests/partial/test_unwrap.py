@@ -1,7 +1,6 @@
 import pytest
 
-from cotejar.partial.unwrap import json_in
-from cotejar.partial.verdict import check_json
+from cotejar.jsoncut.unwrap import check_json, json_in
 from tests.partial.documents import documents
 
 RECORD = '{"item": "a ```json\\n fence and </think>", "sizes": [1, 2]}'

@@ -5,8 +5,8 @@ import re
 import orjson
 import pytest
 
-from cotejar.partial.scanning import MAX_CHARACTERS, JsonLimitExceeded, scan
-from cotejar.partial.verdict import check_json
+from cotejar.jsoncut.scanner import MAX_CHARACTERS, JsonLimitExceeded, scan
+from cotejar.jsoncut.unwrap import check_json
 from tests.partial.documents import damaged, documents
 
 

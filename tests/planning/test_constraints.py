@@ -1,7 +1,7 @@
 import pytest
 
 from cotejar import InputError
-from cotejar.planning.problem.constraints import load_constraints, read_problem
+from cotejar.planner.constraints import load_constraints, read_problem
 
 
 def with_task(**task):

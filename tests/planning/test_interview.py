@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import cotejar
-from cotejar.planning.reading.interview import questions
-from cotejar.planning.reading.interview.asking import Answer
-from cotejar.planning.reading.interview.verdict import MOST_CHARACTERS, verify_by_asking
+from cotejar.planner.reading.interview import questions
+from cotejar.planner.reading.interview.questions import Answer
+from cotejar.planner.reading.interview.verdict import MOST_CHARACTERS, verify_by_asking
 from tests.support.embedded import SMALL
 from tests.support.planning import example
 

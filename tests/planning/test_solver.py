@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from cotejar.planning.problem.constraints import read_problem
-from cotejar.planning.problem.rules import Booking, Rule
-from cotejar.planning.solving.checker import faults
-from cotejar.planning.solving.solver import Encoding, Search
-from cotejar.planning.solving.wording import changes_in_words
+from cotejar.planner.checker import faults
+from cotejar.planner.constraints import read_problem
+from cotejar.planner.problem import Booking, Rule
+from cotejar.planner.solver import Encoding, Search
+from cotejar.planner.verification import changes_in_words
 from tests.support.planning import example
 
 LAST_HOUR = 5

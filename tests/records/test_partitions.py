@@ -9,7 +9,7 @@ import pyarrow
 import pytest
 
 import cotejar
-from cotejar.models.local import server as embedded
+from cotejar.models.embedded import server as embedded
 from tests.support.embedded import SMALL
 from tests.support.orders import FIELDS, order, reader
 

@@ -8,8 +8,8 @@ import pytest
 import cotejar
 from cotejar import InputError, SandboxError, SandboxLimits
 from cotejar.sandbox import docker
-from cotejar.sandbox.contract import Program
-from cotejar.sandbox.opening import open_sandbox
+from cotejar.sandbox.base import Program
+from cotejar.sandbox.registry import open_sandbox
 from tests.support.sandboxes import require_sandbox
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from cotejar.schemas.loading import load_schema
+from cotejar.schema.loading import load_schema
 
 DEPTH = 40
 NODE = {"$ref": "#/$defs/node"}

@@ -1,7 +1,7 @@
 import pytest
 
-from cotejar.core.errors import SchemaError
-from cotejar.schemas.fields import parse_fields
+from cotejar.errors import SchemaError
+from cotejar.schema.loading import parse_fields
 
 
 def test_the_usual_list():

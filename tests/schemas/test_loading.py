@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.schemas.loading import load_record_schema, load_schema
+from cotejar.errors import InputError
+from cotejar.schema.loading import load_record_schema, load_schema
 
 DOCUMENT = json.dumps({"properties": {"artículo": {"type": "string"}}}, ensure_ascii=False)
 MODULE = """

@@ -6,8 +6,8 @@ from enum import Enum
 import pytest
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from cotejar.core.errors import InputError, SchemaError
-from cotejar.schemas.loading import load_schema
+from cotejar.errors import InputError, SchemaError
+from cotejar.schema.loading import load_schema
 
 
 class Size(Enum):

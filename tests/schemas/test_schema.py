@@ -3,9 +3,9 @@ import copy
 import jsonschema_rs
 import pytest
 
-from cotejar.core.errors import SchemaError
-from cotejar.schemas.loading import load_schema
-from cotejar.schemas.schema import Field, Schema
+from cotejar.errors import SchemaError
+from cotejar.schema.loading import load_schema
+from cotejar.schema.schema import Field, Schema
 
 
 def record(required=(), **properties):

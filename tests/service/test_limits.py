@@ -5,11 +5,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from cotejar.core.errors import BudgetExceeded
-from cotejar.engine.ledger.database import Database
-from cotejar.engine.total_budget import TotalBudget, Totals
-from cotejar.service import receiving
-from cotejar.service.refusal import Refusal
+from cotejar.errors import BudgetExceeded
+from cotejar.ledger.database import Database
+from cotejar.models.wrappers.budget import TotalBudget, Totals
+from cotejar.server import guard as receiving
+from cotejar.server.errors import Refusal
 from tests.support.orders import FIELDS, pile, reader
 from tests.support.scripted import Say
 from tests.support.service import Served

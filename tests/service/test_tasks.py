@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 
 import cotejar
-from cotejar.records.preparing import TaskOptions
-from cotejar.service.mcp_server import Tools
-from cotejar.service.requests import ExtractRequest
+from cotejar.extraction.setup import TaskOptions
+from cotejar.server.mcp import Tools
+from cotejar.server.requests import ExtractRequest
 from tests.support.orders import FIELDS, order, reader
 from tests.support.piles import labelled
 from tests.support.scripted import Fault, Say

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from cotejar.core.model import Message, Request
+from cotejar.models.base import Message, Request
 
 ORDER = {
     "type": "object",

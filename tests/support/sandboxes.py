@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from cotejar import SandboxError
-from cotejar.sandbox.opening import open_sandbox
+from cotejar.sandbox.registry import open_sandbox
 from tests.support.programs import lacking, require_program
 
 _ENGINE = os.environ.get("COTEJAR_TEST_DOCKER_HOST")

@@ -9,13 +9,13 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 
-from cotejar.core.texts import Text
-from cotejar.files.identity import identity_of
-from cotejar.records.outcomes import Outcome, Reason, Record, Rejection
-from cotejar.records.output.layout import Layout
-from cotejar.records.output.sink import Destination, open_sink
-from cotejar.schemas.fields import parse_fields
-from cotejar.schemas.schema import Schema
+from cotejar.inputs.texts import identity_of
+from cotejar.outcome import Outcome, Reason, Record, Rejection
+from cotejar.outputs.layout import Layout
+from cotejar.outputs.sink import Destination, open_sink
+from cotejar.schema.loading import parse_fields
+from cotejar.schema.schema import Schema
+from cotejar.text.message import Text
 from tests.support.orders import FIELDS, orders_in
 
 ENDINGS = [".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".sqlite", ".parquet"]

@@ -3,9 +3,9 @@ from datetime import date
 
 import pytest
 
+from cotejar.text.folding import Match
 from cotejar.text.masking import Masker
 from cotejar.text.source import Source
-from cotejar.text.spans import Match
 
 CASES = {
     "tres tizas": [3],

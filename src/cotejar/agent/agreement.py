@@ -8,8 +8,8 @@ from decimal import Decimal
 from pathlib import PurePosixPath
 
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
-from cotejar.core.model import Answer, Request
-from cotejar.core.phrases import Phrase
+from cotejar.messages import Phrase
+from cotejar.models.base import Answer, Request
 
 Token = str | Decimal
 Rows = list[list[Token]]

@@ -9,7 +9,7 @@ from rapidfuzz import fuzz, process
 from cotejar.agent.profile import Profile
 from cotejar.agent.profile.tables import literal
 from cotejar.agent.replies import parsed
-from cotejar.core.phrases import Phrase
+from cotejar.messages import Phrase
 from cotejar.text.folding import Folded
 
 NAMED = "Cells with the task's words, spelt exactly so:"

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from cotejar.core.phrases import Phrase
-from cotejar.sandbox.contract import Language
+from cotejar.messages import Phrase
+from cotejar.sandbox.base import Language
 
 TAGS: dict[Language, str] = {"python": "python", "node": "javascript"}
 _LANGUAGE_OF: dict[str, Language] = {

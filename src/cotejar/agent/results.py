@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from cotejar.core.model import Usage
-from cotejar.core.results import result_as_json
+from cotejar.models.base import Usage
+from cotejar.util.extras import result_as_json
 
 
 @dataclass(frozen=True, slots=True)

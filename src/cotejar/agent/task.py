@@ -8,12 +8,12 @@ from typing import Literal
 
 from cotejar.agent.checks import ENDINGS, Check, Checks, Script
 from cotejar.agent.replies import Written, language_of
-from cotejar.core.decoding import read_text_file
-from cotejar.core.errors import InputError
-from cotejar.core.phrases import Phrase
-from cotejar.sandbox.contract import OUTPUT, Language, SandboxLimits
-from cotejar.sandbox.opening import ReadySandbox
-from cotejar.schemas.loading import SchemaSource, load_schema
+from cotejar.errors import InputError
+from cotejar.messages import Phrase
+from cotejar.sandbox.base import OUTPUT, Language, SandboxLimits
+from cotejar.sandbox.registry import ReadySandbox
+from cotejar.schema.loading import SchemaSource, load_schema
+from cotejar.util.files import read_text_file
 
 LanguageChoice = Literal["auto", "python", "node"]
 

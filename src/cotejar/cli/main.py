@@ -11,22 +11,22 @@ from typing import Annotated
 
 import typer
 
-from cotejar.cli.output import BAD_USAGE, DONE, LogToStandardError, conclude, note, set_json_mode
+from cotejar.cli.terminal import BAD_USAGE, DONE, LogToStandardError, conclude, note, set_json_mode
 
-# Each name's function or group, in the module cotejar.cli.NAME_command.
+# Each command's module in this package, and its function or group there.
 _COMMANDS = {
-    "extract": "extract",
-    "preview": "preview",
-    "eval": "evaluate",
-    "learn": "learn",
-    "code": "code",
-    "plan": "plan",
-    "serve": "serve",
-    "mcp": "mcp",
-    "doctor": "doctor",
-    "json": "app",
-    "runs": "app",
-    "labels": "app",
+    "extract": ("extract", "extract"),
+    "preview": ("preview", "preview"),
+    "eval": ("evaluate", "evaluate"),
+    "learn": ("learn", "learn"),
+    "code": ("code", "code"),
+    "plan": ("plan", "plan"),
+    "serve": ("serve", "serve"),
+    "mcp": ("serve", "mcp"),
+    "doctor": ("doctor", "doctor"),
+    "json": ("json", "app"),
+    "runs": ("runs", "app"),
+    "labels": ("labels", "app"),
 }
 
 
@@ -40,7 +40,8 @@ def build_app(only: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name in [only] if only in _COMMANDS else _COMMANDS:
-        command = getattr(importlib.import_module(f"cotejar.cli.{name}_command"), _COMMANDS[name])
+        module, entry = _COMMANDS[name]
+        command = getattr(importlib.import_module(f"cotejar.cli.{module}"), entry)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
@@ -96,7 +97,7 @@ def _invoke(arguments: list[str]) -> int:
 
 def _export_spans() -> None:
     """To where OpenTelemetry's own variables say."""
-    from cotejar.core.extras import check_extra
+    from cotejar.util.extras import check_extra
 
     check_extra("otel", "Tracing", "opentelemetry", "opentelemetry.sdk", "opentelemetry.exporter")
     from opentelemetry import trace

@@ -14,10 +14,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
-from cotejar.core.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
-from cotejar.core.keys import request_key
-from cotejar.core.model import Answer, Model, Reply, Request, Traits
-from cotejar.models.wrapper import Wrapper
+from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
+from cotejar.models.base import Answer, Model, Reply, Request, Traits, request_key
+from cotejar.models.wrappers.base import Wrapper
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter

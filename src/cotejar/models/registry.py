@@ -1,15 +1,55 @@
 """From what `--model` says to a model."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from typing import Any, Protocol, TypeVar, cast
 
-from cotejar.core.errors import InputError
-from cotejar.core.model import Model
-from cotejar.core.phrases import Phrase
-from cotejar.models.absent import NO_MODEL, AbsentModel
-from cotejar.models.address import locate
-from cotejar.models.pool import Pool
-from cotejar.models.providers import PROVIDERS
-from cotejar.models.tuning import Tuning
+from cotejar.errors import InputError
+from cotejar.messages import Phrase
+from cotejar.models.base import Model, Reply, Request
+from cotejar.models.hosted.providers import PROVIDERS, locate
+from cotejar.options import Tuning
+
+# JOINED: `--model none`, for jobs that a learnt reader does alone.
+
+NO_MODEL = "none"
+
+
+class AbsentModel(Model):
+    name = NO_MODEL
+
+    async def complete(self, request: Request) -> Reply:
+        raise InputError(
+            "This needs a language model, and --model none loads none: it is for extracting with a learnt --reader. "
+            "Name a model, or leave --model out for the embedded one."
+        )
+
+
+# JOINED: What is dear to open, kept for many runs on one event loop: connections, and an embedded model's weights.
+
+
+class _Closable(Protocol):
+    async def aclose(self) -> None: ...
+
+
+T = TypeVar("T", bound=_Closable)
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._opened: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._opened:
+            self._opened[key] = make()
+        return cast(T, self._opened[key])
+
+    async def aclose(self) -> None:
+        while self._opened:
+            await self._opened.popitem()[1].aclose()
+
+
+# JOINED: From what `--model` says to a model.
 
 
 def open_model(
@@ -29,7 +69,7 @@ def open_model(
     if kind == "local":
         if base_url:
             raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
-        from cotejar.models.local.model import LocalModel
+        from cotejar.models.embedded.model import LocalModel
 
         return pool.get((kind, target), lambda: LocalModel(target))
     if kind == "replay" and target:
@@ -37,8 +77,8 @@ def open_model(
 
         return pool.get((kind, target), lambda: ReplayModel(target))
     if kind in PROVIDERS and target:
-        from cotejar.models.hosted import HostedModel
-        from cotejar.models.transport import Transport
+        from cotejar.models.hosted.model import HostedModel
+        from cotejar.models.hosted.transport import Transport
 
         address = replace(locate(PROVIDERS[kind], base_url, target), own_headers=tuning.headers if tuning else ())
         route = (kind, base_url, address.url, address.own_headers, timeout)

@@ -11,10 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from cotejar.core.errors import SandboxError
-from cotejar.sandbox.contract import INPUT, MEGABYTE, NOBODY, Execution, Limit, Program, SandboxLimits
-from cotejar.sandbox.staging import Stage, staged
-from cotejar.sandbox.supervision import ENVIRONMENT, SUPERVISOR_PROCESSES, supervise
+from cotejar.errors import SandboxError
+from cotejar.sandbox.base import INPUT, MEGABYTE, NOBODY, Execution, Limit, Program, SandboxLimits, Stage, staged
+from cotejar.sandbox.supervisor import ENVIRONMENT, SUPERVISOR_PROCESSES, supervise
 
 # Folder by folder, since people keep their own work in places such as /usr/src.
 _SYSTEM = [

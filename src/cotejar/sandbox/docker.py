@@ -12,10 +12,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from cotejar.core.errors import SandboxError
-from cotejar.sandbox.contract import INPUT, MEGABYTE, NOBODY, Execution, Program, SandboxLimits
-from cotejar.sandbox.staging import Stage, staged
-from cotejar.sandbox.supervision import ENVIRONMENT, SUPERVISOR_PROCESSES, supervise
+from cotejar.errors import SandboxError
+from cotejar.sandbox.base import INPUT, MEGABYTE, NOBODY, Execution, Program, SandboxLimits, Stage, staged
+from cotejar.sandbox.supervisor import ENVIRONMENT, SUPERVISOR_PROCESSES, supervise
 
 log = logging.getLogger(__name__)
 

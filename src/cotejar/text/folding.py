@@ -1,13 +1,95 @@
-"""Text without its case, accents and typography, and the way back to the original's positions."""
+"""Text without its case, accents and typography, and positions within it."""
 
 import re
 import unicodedata
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from cotejar.text.spans import Span
+# JOINED: Places in a text.
+
+Span = tuple[int, int]
+Quality = Literal["exact", "near"]
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """Where a value stands: `text[start:end]` of the original string."""
+
+    start: int
+    end: int
+    quality: Quality = "exact"
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+
+class Occurrences:
+    """The places where one value stands, the best first. They are looked for only as far as they are asked for."""
+
+    def __init__(self, matches: Iterable[Match] = ()) -> None:
+        self._waiting = iter(matches)
+        self._found: list[Match] = []
+        self._ends: set[int] = set()
+
+    def __iter__(self) -> Iterator[Match]:
+        index = 0
+        while index < len(self._found) or self._find_another():
+            yield self._found[index]
+            index += 1
+
+    def __bool__(self) -> bool:
+        return bool(self._found) or self._find_another()
+
+    @cached_property
+    def in_order(self) -> list[Match]:
+        return sorted(self, key=lambda match: match.end)
+
+    def at(self, start: int, end: int) -> Match | None:
+        """The first that overlaps this stretch."""
+        index = bisect_right(self.in_order, start, key=lambda match: match.end)
+        return next((match for match in self.in_order[index : index + 1] if match.start < end), None)
+
+    def _find_another(self) -> bool:
+        match = next((match for match in self._waiting if match.end not in self._ends), None)
+        if match:
+            self._found.append(match)
+            self._ends.add(match.end)
+        return match is not None
+
+
+class Claims:
+    """The stretches of a text that are taken, each to be read whole or not at all."""
+
+    def __init__(self, length: int, spans: Iterable[Span] = ()) -> None:
+        self._taken = bytearray(length + 1)
+        self._inner = bytearray(length + 1)
+        for span in spans:
+            self.add(*span)
+
+    def add(self, start: int, end: int) -> None:
+        self._taken[start:end] = b"\1" * (end - start)
+        self._inner[start + 1 : end] = b"\1" * (end - start - 1)
+
+    def is_free(self, start: int, end: int) -> bool:
+        return self._taken.find(1, start, end) < 0
+
+    def take(self, start: int, end: int) -> bool:
+        """Claim the stretch unless a part of it is taken already."""
+        free = self.is_free(start, end)
+        if free:
+            self.add(start, end)
+        return free
+
+    def is_cut_by(self, start: int, end: int) -> bool:
+        return bool(self._inner[start] or self._inner[end])
+
+
+# JOINED: Text without its case, accents and typography, and the way back to the original's positions.
 
 Language = Literal["es", "en"]
 
@@ -119,3 +201,22 @@ class Folded:
         lead = sum((word.text in _SPANISH) - (word.text in _ENGLISH) for word in self.words)
         lead += bool(_SPANISH_SIGN.search(unicodedata.normalize("NFC", self.original)))
         return "es" if lead > 0 else "en" if lead < 0 else None
+
+
+# JOINED: Scripts that put no space between words, or between a word and a number: Chinese, Japanese, Korean and Thai.
+
+_LETTER = "[\u0e01-\u0e4e\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]"
+# With the digits of a date, which are no numbers.
+_UNSPACED_UNSPACED = re.compile(rf"(?:\d{{4}} ?[年년] ?)?(?<!\d)\d\d? ?[月월] ?\d\d? ?[日号일]|{_LETTER}")
+_LATIN = re.compile(r"[a-zA-Z\d]{2}")
+
+
+def blank_unspaced(text: str) -> str:
+    """Every position is kept."""
+    return _UNSPACED_UNSPACED.sub(lambda found: "|" * len(found[0]), text)
+
+
+def find_verbatim(value: str, text: str) -> list[Match]:
+    """Where a value in such a script stands letter for letter, and cuts no number or Latin word."""
+    found = re.finditer(re.escape(value), text) if _UNSPACED_UNSPACED.search(value) else ()
+    return [Match(*one.span()) for one in found if not any(at and _LATIN.match(text, at - 1) for at in one.span())]

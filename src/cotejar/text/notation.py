@@ -5,11 +5,10 @@ from collections.abc import Collection
 from datetime import date
 from typing import NamedTuple, TypeVar
 
-from cotejar.core.notation import UNKNOWN, DateOrder, DecimalMark, Notation
-from cotejar.text.dates.named import real_date
-from cotejar.text.dates.relative import WEEKDAYS
-from cotejar.text.dates.times import TIME_CUE
+from cotejar.text.dates import WEEKDAYS, real_date
 from cotejar.text.folding import CURRENCY, LETTER, Language
+from cotejar.text.message import UNKNOWN, DateOrder, DecimalMark, Notation
+from cotejar.text.times import TIME_CUE
 
 T = TypeVar("T")
 

@@ -5,9 +5,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from cotejar.core.notation import UNKNOWN, DateOrder, DecimalMark, Notation
-from cotejar.core.texts import Text
 from cotejar.text.folding import Folded, Language
+from cotejar.text.message import UNKNOWN, DateOrder, DecimalMark, Notation, Text
 from cotejar.text.notation import TWO_WAY_DATE, TWO_WAY_NUMBER, agreed, shown_by, usual_in
 
 # How far a text with two readings looks ahead. The limit on characters keeps the wait for scans short.

@@ -10,16 +10,12 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain, takewhile
-from typing import Any, get_args
+from typing import Any, Self, TypeVar, get_args
 
-from cotejar.core.notation import DateOrder, DecimalMark
-from cotejar.core.texts import Text
-from cotejar.text.dates.iso import read_iso, split_zone, written_zone
-from cotejar.text.dates.named import WrittenDate
-from cotejar.text.dates.timeline import Timeline
-from cotejar.text.dates.times import WrittenTime
-from cotejar.text.folding import Folded, Word
-from cotejar.text.identifiers import Identifier, compact, find_identifiers
+from cotejar.text.dates import WrittenDate, read_iso, split_zone, written_zone
+from cotejar.text.folding import Claims, Folded, Match, Occurrences, Span, Word, blank_unspaced, find_verbatim
+from cotejar.text.masking import Identifier, compact, find_identifiers
+from cotejar.text.message import DateOrder, DecimalMark, Text
 from cotejar.text.notation import (
     MARKS,
     TWO_WAY_DATE,
@@ -30,17 +26,31 @@ from cotejar.text.notation import (
     shown_by,
     usual_in,
 )
-from cotejar.text.numbers.complete import find_numbers
-from cotejar.text.numbers.further import find_further_numbers, find_lakhs, find_products
-from cotejar.text.numbers.numerals import Number, find_codes, readings
-from cotejar.text.numbers.spelled import Spelled, find_spelled, with_digits
-from cotejar.text.phrases import PhraseIndex
-from cotejar.text.pieced import URL, PiecedIndex
-from cotejar.text.sides import Sided
-from cotejar.text.spans import Claims, Match, Occurrences, Span
-from cotejar.text.structure.naming import find_absences
-from cotejar.text.structure.rows import Cell, find_cells
-from cotejar.text.unspaced import blank_unspaced, find_verbatim
+from cotejar.text.numbers import Number, Spelled, find_codes, find_numbers, find_spelled, readings, with_digits
+from cotejar.text.phrases import URL, PhraseIndex, PiecedIndex
+from cotejar.text.quantities import find_further_numbers, find_lakhs, find_products
+from cotejar.text.sections import Cell, find_cells
+from cotejar.text.times import Timeline, WrittenTime
+from cotejar.text.topics import find_absences
+
+# JOINED: Lets a module keep what it has worked out about a text with the text, which knows nothing of that module.
+
+_Side = TypeVar("_Side")
+
+
+class Sided:
+    def __init__(self) -> None:
+        self._sides: dict[object, Any] = {}
+
+    def side(self, make: Callable[[Self], _Side]) -> _Side:
+        """What `make` gives for this object, made once."""
+        if make not in self._sides:
+            self._sides[make] = make(self)
+        made: _Side = self._sides[make]
+        return made
+
+
+# JOINED: One text, read once, that values are looked up in.
 
 _COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
 _PADDED = re.compile(r"0\d")

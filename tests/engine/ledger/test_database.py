@@ -9,18 +9,18 @@ from pathlib import Path
 
 import pytest
 
-from cotejar.core.errors import InputError, StorageError
-from cotejar.core.model import Reply, Stop, Usage
-from cotejar.engine.ledger import database
-from cotejar.engine.ledger.database import Database
-from cotejar.engine.ledger.history import History
-from cotejar.engine.run import open_run
+from cotejar.errors import InputError, StorageError
+from cotejar.ledger import database
+from cotejar.ledger.database import Database
+from cotejar.ledger.history import History
+from cotejar.models.base import Reply, Stop, Usage
+from cotejar.run import open_run
 from tests.engine.asking import ask_all, question
 
 WRITER = """
 import asyncio, sys
-from cotejar.core.model import Message, Reply, Request, Stop
-from cotejar.engine.run import open_run
+from cotejar.models.base import Message, Reply, Request, Stop
+from cotejar.run import open_run
 
 async def job():
     async with open_run("test", {"model": "openai:gpt-4o", "max_calls": 0}) as run:

@@ -3,12 +3,12 @@ from contextlib import closing
 
 import pytest
 
-from cotejar.core.errors import InputError, StorageError
-from cotejar.core.model import Reply, Stop
-from cotejar.engine.ledger import database
-from cotejar.engine.ledger.database import Database
-from cotejar.engine.ledger.history import Forgotten, History
-from cotejar.engine.run import open_run
+from cotejar.errors import InputError, StorageError
+from cotejar.ledger import database
+from cotejar.ledger.database import Database
+from cotejar.ledger.history import Forgotten, History
+from cotejar.models.base import Reply, Stop
+from cotejar.run import open_run
 from tests.engine.asking import ask_all, echo, question, said
 
 OFFLINE = {"model": "openai:gpt-4o", "max_calls": 0}

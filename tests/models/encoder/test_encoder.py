@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.models.encoder.pieces import Vocabulary
-from cotejar.models.encoder.running import Word, open_encoder
+from cotejar.errors import InputError
+from cotejar.models.encoder.model import Vocabulary, Word, open_encoder
 
 
 def words(text):

@@ -3,10 +3,9 @@ import re
 
 import pytest
 
-from cotejar.core.form import Blank, Option
-from cotejar.models.local.choosing import choose
-from cotejar.models.local.profile import SMOLLM2
-from cotejar.models.local.words import Words
+from cotejar.models.embedded.profile import SMOLLM2
+from cotejar.models.embedded.search import Words, choose
+from cotejar.models.form import Blank, Option
 
 NULL = Option("null", None)
 COPIED = Blank("item", "item", (NULL,), copies=True, quotes=True)

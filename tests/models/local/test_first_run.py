@@ -8,11 +8,12 @@ import numpy as np
 import psutil
 import pytest
 
-from cotejar.core.errors import StorageError
-from cotejar.models.local import hub, states
-from cotejar.models.local.profile import NEUTRAL, SMOLLM2, SMOLLM3, profile_of
-from cotejar.models.local.quantising import quantised, stored_as
-from cotejar.models.local.states import States
+from cotejar.errors import StorageError
+from cotejar.models import hub
+from cotejar.models.embedded import server as states
+from cotejar.models.embedded.conversion import quantised, stored_as
+from cotejar.models.embedded.profile import NEUTRAL, SMOLLM2, SMOLLM3, profile_of
+from cotejar.models.embedded.server import States
 from cotejar.models.registry import open_model
 from tests.support.asking import ask
 

@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from cotejar.core.model import Stop
-from cotejar.models.local.json_grammar import grammar_after
+from cotejar.jsoncut.scanner import scan
+from cotejar.models.base import Stop
+from cotejar.models.embedded.grammar import grammar_after
 from cotejar.models.registry import open_model
-from cotejar.partial.scanning import scan
 from tests.partial.documents import damaged, documents
 from tests.support.asking import ask_all, request
 from tests.support.embedded import SMALL

@@ -8,11 +8,10 @@ import gguf
 import numpy as np
 import pytest
 
-from cotejar.core.errors import PromptTooLong
-from cotejar.core.model import Message
-from cotejar.models.local.server import Server
-from cotejar.models.local.tokenizer import chat_tokens, tokens_of
-from cotejar.models.local.weights import ensure_gguf
+from cotejar.errors import PromptTooLong
+from cotejar.models.base import Message
+from cotejar.models.embedded.server import Server, chat_tokens, tokens_of
+from cotejar.models.embedded.weights import ensure_gguf
 from tests.support.embedded import SMALL_REPOSITORY
 
 pytestmark = pytest.mark.embedded
@@ -61,7 +60,7 @@ def test_a_text_cannot_write_a_control_token():
 
 
 def test_a_later_run_does_not_read_the_opening_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("cotejar.models.local.server.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("cotejar.models.embedded.server.cache_folder", lambda: tmp_path)
     opening, asked = list(range(1000, 1100)), []
     post = Server.post
 

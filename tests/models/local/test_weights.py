@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.models.local import hub
-from cotejar.models.local.conversion import SOURCE_FILES
-from cotejar.models.local.weights import ensure_gguf
+from cotejar.errors import InputError
+from cotejar.models import hub
+from cotejar.models.embedded.conversion import SOURCE_FILES
+from cotejar.models.embedded.weights import ensure_gguf
 from cotejar.models.registry import open_model
 from tests.support.asking import ask, request
 from tests.support.embedded import SMALL_REPOSITORY
@@ -15,7 +15,7 @@ from tests.support.embedded import SMALL_REPOSITORY
 
 @pytest.mark.embedded
 def test_two_runs_that_start_together_convert_once(tmp_path):
-    code = f"from cotejar.models.local.weights import ensure_gguf; print(ensure_gguf({SMALL_REPOSITORY!r}))"
+    code = f"from cotejar.models.embedded.weights import ensure_gguf; print(ensure_gguf({SMALL_REPOSITORY!r}))"
     settings = {
         "env": os.environ | {"COTEJAR_CACHE": str(tmp_path)},
         "stdout": subprocess.PIPE,

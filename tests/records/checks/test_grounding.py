@@ -2,12 +2,11 @@ from datetime import date
 
 import pytest
 
-from cotejar.records.checks.drafts import make_draft
-from cotejar.records.checks.grounding import ground, repeats
-from cotejar.records.checks.stated import stated
-from cotejar.records.objections import describe
-from cotejar.records.task import Task
-from cotejar.schemas.loading import load_schema
+from cotejar.checks.draft import ground, make_draft, repeats
+from cotejar.checks.stated import stated
+from cotejar.outcome import describe
+from cotejar.schema.loading import load_schema
+from cotejar.task import Task
 from cotejar.text.masking import Masker
 from cotejar.text.source import Source
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from cotejar.core.texts import Part, Text
-from cotejar.records.api import extract
-from cotejar.records.checks.decide import Reading, check, decide
-from cotejar.records.checks.drafts import make_draft
-from cotejar.records.checks.meaning import judging
-from cotejar.records.task import Task
-from cotejar.schemas.loading import load_record_schema
+from cotejar.checks.decide import Reading, check, decide
+from cotejar.checks.draft import make_draft
+from cotejar.checks.meaning import support as judging
+from cotejar.extraction.api import extract
+from cotejar.schema.loading import load_record_schema
+from cotejar.task import Task
+from cotejar.text.message import Part, Text
 from cotejar.text.source import Source
 
 TODAY = date(2026, 3, 4)

@@ -4,9 +4,9 @@ from string import Formatter
 import pytest
 
 import cotejar
-from cotejar.core.texts import Doubt, Text
-from cotejar.records.objections import KINDS
-from cotejar.records.run.stored import read_outcome, write_outcome
+from cotejar.extraction.verdicts import read_outcome, write_outcome
+from cotejar.outcome import KINDS
+from cotejar.text.message import Doubt, Text
 from tests.support.orders import FIELDS, order
 
 

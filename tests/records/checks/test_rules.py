@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 import cotejar
-from cotejar.schemas.fields import parse_fields
+from cotejar.schema.loading import parse_fields
 from tests.support.cli import cotejar as command
 
 LINE = "quantity:float, price:float, amount:float?"

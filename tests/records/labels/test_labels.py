@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 import cotejar
-from cotejar.core.texts import Text
-from cotejar.engine.ledger.database import Database
-from cotejar.engine.ledger.history import History
-from cotejar.files.table import ReadOptions
-from cotejar.records.labels.answers import Answers
-from cotejar.records.labels.files import load_labels
-from cotejar.records.labels.store import LabelStore, tasks_in
-from cotejar.records.task import make_task
+from cotejar.inputs.table import ReadOptions
+from cotejar.labels.answers import Answers
+from cotejar.labels.sheets import load_labels
+from cotejar.labels.store import LabelStore, tasks_in
+from cotejar.ledger.database import Database
+from cotejar.ledger.history import History
+from cotejar.task import make_task
+from cotejar.text.message import Text
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, order, pile, reader
 
@@ -214,8 +214,8 @@ def test_replies_to_a_prompt_with_all_the_examples_still_answer(server, monkeypa
     server.script(reader)
     options = {"examples": many_examples(), "pack": pack}
     with monkeypatch.context() as released:
-        released.setattr("cotejar.records.labels.examples.MOST_SHOWN_WHOLE", 300)
-        released.setattr("cotejar.records.run.stored._code_digest", lambda: "released")
+        released.setattr("cotejar.labels.examples.MOST_SHOWN_WHOLE", 300)
+        released.setattr("cotejar.extraction.verdicts._code_digest", lambda: "released")
         first = cotejar.extract(
             ["5 reglas", "2 tizas"], FIELDS, record=tmp_path / "a.jsonl", **options, **server.options
         )

@@ -4,9 +4,9 @@ import random
 from datetime import date, timedelta
 
 from cotejar import extract
-from cotejar.records.labels.label import Label
-from cotejar.records.learning.teaching import Taught, teach
-from cotejar.records.task import make_task
+from cotejar.labels.label import Label
+from cotejar.learning.teach import Taught, teach
+from cotejar.task import make_task
 from tests.support.lessons import ITEMS, labelled
 from tests.support.orders import FIELDS
 

@@ -6,14 +6,14 @@ import pytest
 
 import cotejar
 from cotejar import InputError, Reader, extract
-from cotejar.engine.ledger.database import Database
-from cotejar.engine.options import ledger_path
-from cotejar.files.table import ReadOptions
-from cotejar.records.labels.files import load_labels
-from cotejar.records.labels.store import LabelStore
-from cotejar.records.learning.suggestions import best_guesses, most_useful
-from cotejar.records.measure.calibration import ErrorRateNotMet
-from cotejar.records.task import make_task
+from cotejar.evaluation.calibration import ErrorRateNotMet
+from cotejar.inputs.table import ReadOptions
+from cotejar.labels.sheets import load_labels
+from cotejar.labels.store import LabelStore
+from cotejar.learning.suggestions import best_guesses, most_useful
+from cotejar.ledger.database import Database
+from cotejar.options import ledger_path
+from cotejar.task import make_task
 from cotejar.text.source import Source
 from tests.support.lessons import labelled, taught, unseen
 from tests.support.orders import FIELDS, order

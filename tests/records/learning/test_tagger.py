@@ -6,11 +6,8 @@ import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from cotejar.records.readers.learnt.blas import one_blas_thread
-from cotejar.records.readers.learnt.tagger.fitting import Marked, _Misfit
-from cotejar.records.readers.learnt.tagger.lattice import Lattice, sums_of_each
-from cotejar.records.readers.learnt.tagger.model import Features, Layout
-from cotejar.records.readers.learnt.tagger.search import likeliest
+from cotejar.readers.learnt.tagger import Features, Lattice, Layout, likeliest, one_blas_thread, sums_of_each
+from cotejar.readers.learnt.training import Marked, _Misfit
 
 
 def every_marking(scores, at=0):

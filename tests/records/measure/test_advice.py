@@ -1,8 +1,8 @@
 import pytest
 
-from cotejar.records.measure.advice import advise
-from cotejar.records.outcomes import Reason
-from cotejar.schemas.loading import load_schema
+from cotejar.extraction.summary import advise
+from cotejar.outcome import Reason
+from cotejar.schema.loading import load_schema
 
 SCHEMA = load_schema("item:str, quantity:int 1..20, due:date? (When), lines:list[{total:float}], size:s|m")
 

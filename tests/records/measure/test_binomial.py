@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from cotejar.records.measure.binomial import at_most, share
+from cotejar.evaluation.calibration import at_most, share
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.3, 0.5, 0.97])

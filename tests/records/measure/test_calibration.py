@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.records.measure.calibration import Judged, Point, calibrate, curve
+from cotejar.errors import InputError
+from cotejar.evaluation.calibration import Judged, Point, calibrate, curve
 
 
 def records(right, wrong, confidence=None):

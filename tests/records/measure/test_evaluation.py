@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from cotejar.core.errors import InputError
-from cotejar.records.measure.evaluation import aevaluate, evaluate
+from cotejar.errors import InputError
+from cotejar.evaluation.api import aevaluate, evaluate
 from tests.support.scripted import Fault, Say
 
 FIELDS = "item:str, quantity:int 1..20"

@@ -1,7 +1,7 @@
 import pytest
 
-from cotejar.records.measure.scoring import FieldError, score_text
-from cotejar.schemas.loading import load_schema
+from cotejar.evaluation.scores import FieldError, score_text
+from cotejar.schema.loading import load_schema
 
 SCHEMA = load_schema("item:str?, n:int?, rating:high|very high?, lines:list[{item:str, n:int}]?")
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from cotejar.core.errors import InputError, StorageError
-from cotejar.files.writers.editing.text import JsonLines
-from cotejar.files.writing import rejects_path
-from cotejar.records.outcomes import Outcome
-from cotejar.records.output import state
+from cotejar.errors import InputError, StorageError
+from cotejar.outcome import Outcome
+from cotejar.outputs import replace as state
+from cotejar.outputs.tables.formats import rejects_path
+from cotejar.outputs.tables.text import JsonLines
 from tests.support.orders import FIELDS, order
 from tests.support.tables import column, load, outcome, save, set_cell
 

@@ -9,9 +9,9 @@ import pytest
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from cotejar.core.errors import InputError
-from cotejar.files.reading import input_files
-from cotejar.files.writing import rejects_path
+from cotejar.errors import InputError
+from cotejar.inputs.api import input_files
+from cotejar.outputs.tables.formats import rejects_path
 from tests.support.orders import FIELDS, order
 from tests.support.tables import column, load, outcome, save, set_cell
 

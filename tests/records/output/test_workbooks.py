@@ -8,9 +8,9 @@ import xlsxwriter
 from openpyxl.styles import PatternFill
 from python_calamine import CalamineWorkbook
 
-from cotejar.core.errors import InputError, StorageError
-from cotejar.files.writers import xlsx
-from cotejar.files.writing import rejects_path
+from cotejar.errors import InputError, StorageError
+from cotejar.outputs.tables.formats import rejects_path
+from cotejar.outputs.tables.workbook import new as xlsx
 from tests.support.tables import column, load, outcome, save
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*extension is not supported")

@@ -2,7 +2,7 @@ import random
 import re
 from itertools import pairwise
 
-from cotejar.records.readers.chunks import Chunk, split_text
+from cotejar.readers.chunks import Chunk, split_text
 
 WORDS = ["lápices", "1.500", "12,50", "1 500 000", "3/4", "twenty-one", "treinta y cinco", "ana@example.com", "a"]
 GAPS = [" de ", " de ", " de ", ", ", ". ", "\n", "\r\n\r\n"]

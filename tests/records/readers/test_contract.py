@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
-from cotejar.core.texts import Text
-from cotejar.engine.run import open_run
+from cotejar.checks.decide import Reading
+from cotejar.checks.draft import make_draft
 from cotejar.pipeline import Pipeline, open_pipeline
-from cotejar.records.checks.decide import Reading
-from cotejar.records.checks.drafts import make_draft
-from cotejar.records.readers.contract import Reader
-from cotejar.records.task import make_task
+from cotejar.readers.base import Reader
+from cotejar.run import open_run
+from cotejar.task import make_task
+from cotejar.text.message import Text
 from tests.support.embedded import SMALL
 from tests.support.lessons import taught
 from tests.support.orders import FIELDS, order, reader

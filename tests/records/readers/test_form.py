@@ -1,10 +1,10 @@
 import pytest
 
 import cotejar
-from cotejar.core.keys import request_key
-from cotejar.core.texts import Text
-from cotejar.records.readers.form.request import form_request, has_form
-from cotejar.records.task import make_task
+from cotejar.models.base import request_key
+from cotejar.readers.form.request import form_request, has_form
+from cotejar.task import make_task
+from cotejar.text.message import Text
 from tests.support.embedded import SMALL
 from tests.support.orders import FIELDS, order
 

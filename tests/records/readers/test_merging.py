@@ -1,8 +1,7 @@
 import random
 import re
 
-from cotejar.records.readers.chunks import Chunk, split_text
-from cotejar.records.readers.merging import Conflict, Finding, combine_record, merge_records
+from cotejar.readers.chunks import Chunk, Conflict, Finding, combine_record, merge_records, split_text
 
 # They share the characters from 70 to 100.
 FIRST, SECOND = Chunk(0, "x" * 100), Chunk(70, "x" * 100)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cotejar.records.readers.chat.replies import read_records
+from cotejar.readers.chat.replies import read_records
 from tests.support.orders import order
 
 FIELDS = ("item", "quantity", "urgent")

@@ -8,7 +8,7 @@ import pydantic
 import pytest
 
 import cotejar
-from cotejar.models.local.model import LocalModel
+from cotejar.models.embedded.model import LocalModel
 from tests.support.embedded import SMALL
 
 TODAY = date(2026, 3, 4)

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 import cotejar
-from cotejar.engine import batching, retry
-from cotejar.models.batches.anthropic import AnthropicBatches
-from cotejar.models.batches.openai import OpenAiBatches
+from cotejar.models.hosted.batches import AnthropicBatches, OpenAiBatches
+from cotejar.models.wrappers import batched as batching
+from cotejar.models.wrappers import retry
 from tests.support.batches import EXPIRED, BatchServer
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, order, orders_in, pile, reader

@@ -3,9 +3,9 @@ import time
 from pydantic import BaseModel
 
 import cotejar
+from cotejar.extraction import stream
+from cotejar.extraction.stream import TRIED_ONE_IN
 from cotejar.pipeline import Pipeline
-from cotejar.records.run import stream
-from cotejar.records.run.stream import TRIED_ONE_IN
 from tests.support.orders import FIELDS, pile, reader
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 import cotejar
+from cotejar.extraction import verdicts as stored
 from cotejar.pipeline import Pipeline
-from cotejar.records.run import stored
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, order, reader
 

@@ -11,7 +11,7 @@ import pytest
 from ray.cluster_utils import Cluster
 
 import cotejar
-from cotejar.records.run.cluster.connection import private_cluster
+from cotejar.cluster.driver import private_cluster
 from tests.support.cli import cotejar as command
 from tests.support.cli import start_cotejar
 from tests.support.embedded import SMALL

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from cotejar.agent.profile import Mask, Profile, masked_under, shortened
 from cotejar.agent.profile.tables import literal, profile_csv, profile_workbook
-from cotejar.core.errors import InputError
-from cotejar.files.formats import BY_ENDING, format_of
-from cotejar.files.source import MAX_WHOLE_BYTES, MEGABYTE, Source
-from cotejar.files.table import ReadOptions
+from cotejar.errors import InputError
+from cotejar.inputs.formats import BY_ENDING, format_of
+from cotejar.inputs.stream import MAX_WHOLE_BYTES, MEGABYTE, Source
+from cotejar.inputs.table import ReadOptions
 
 _LARGEST_PARSED_JSON = 32 * MEGABYTE
 _MOST_KEYS, _DEEPEST_SHOWN, _SHOWN_ITEMS, _LONGEST_LINE = 30, 5, 3, 200

@@ -11,15 +11,13 @@ from itertools import chain, islice
 from typing import Literal
 
 from cotejar.agent.profile import Mask, Profile, masked_under, shortened
-from cotejar.core.errors import InputError
-from cotejar.files.dates import is_numeric_date, is_year_first, orders_shown_by
-from cotejar.files.source import Source
-from cotejar.files.table import ReadOptions, as_text
-from cotejar.files.tables.delimited import layout_of
-from cotejar.files.tables.grid import Line
-from cotejar.files.tables.header import MAX_TITLE_ROWS, TOTAL, filled, first_wide_row, header_index, is_value
-from cotejar.files.tables.separators import split_lines
-from cotejar.files.tables.workbook import opened_workbook, stored_lines
+from cotejar.errors import InputError
+from cotejar.inputs.dates import is_numeric_date, is_year_first, orders_shown_by
+from cotejar.inputs.stream import Source
+from cotejar.inputs.table import ReadOptions, as_text
+from cotejar.inputs.tables.delimited import layout_of, split_lines
+from cotejar.inputs.tables.grid import MAX_TITLE_ROWS, TOTAL, Line, filled, first_wide_row, header_index, is_value
+from cotejar.inputs.tables.workbook import opened_workbook, stored_lines
 
 DecimalMark = Literal[".", ","]
 Kind = Literal["empty", "text", "codes", "numbers", "amounts", "mostly numbers", "dates"]

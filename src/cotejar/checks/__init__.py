@@ -1,0 +1,1 @@
+"""Ordinary code that holds a draft against its schema and its text."""

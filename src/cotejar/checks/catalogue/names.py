@@ -1,0 +1,237 @@
+"""Finds a name among many, by its code, or by its words however they are inflected, ordered or mistyped."""
+
+import logging
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA
+
+from cotejar.errors import CotejarError
+from cotejar.text.phrases import base_forms, is_alike
+
+# JOINED: Finds a name among many, by its code, or by its words however they are inflected, ordered or mistyped.
+
+CANDIDATES = 3
+# A word that more names have than this finds no candidates by itself.
+_MOST_WEIGHED = 2000
+_LONGEST = 300
+_WORD = re.compile(r"¬?[^\W\d_]+|\d+(?:[.,]\d+)*")
+_CODE = re.compile(r"[A-Za-z]{0,4}\W?\d[\w./-]*")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_SIGNS = re.compile(r"(?!(?<=\d)[.,]\d{1,2}(?!\d))[\W_]")
+_COMPANY = re.compile(
+    r"[ ,]+(?:s\.? ?l\.? ?u?|s\.? ?a\.? ?u?|ltda?|limited|inc|llc|plc|gmbh|corp|co)\.?$", re.IGNORECASE
+)
+# What follows one of these says what the thing is for, or made of.
+_LINKS = frozenset({"de", "del", "para", "con", "en", "of", "for", "with", "in"})
+_IDLE = _LINKS | {"el", "la", "los", "las", "the", "y", "and"}
+# The word that a name denies: "sin gluten ni lactosa", "non-slip", "sugar-free".
+_DENIAL = re.compile(r"\b(?:(?:sin|ni|no|non|without|libres? de)[ -]+([a-z]{3,})|([a-z]{3,}+)[ -]free\b(?! of))")
+_WITHOUT = "¬"
+# A use, a measure or a packing leaves a thing what it is: "goma de borrar", "leche de 1 l". "Mesa de ping pong" is not.
+_USE_OR_MEASURE = re.compile(r"[a-z]{3,}[aei]r|\d.*")
+_PACKAGING = frozenset(
+    {"caja", "paquete", "bolsa", "bote", "rollo", "unidad", "box", "pack", "packet", "bag", "roll", "unit"}
+)
+_WRAPPING = _IDLE | _PACKAGING
+
+Words = frozenset[str]
+
+
+class Found(NamedTuple):
+    # None where no row matches, or more than one.
+    row: int | None
+    candidates: Sequence[int] = ()
+    # Some row has one of the value's words.
+    shares_words: bool = True
+
+
+class _Name(NamedTuple):
+    row: int
+    text: str
+    in_order: tuple[str, ...]
+
+    @property
+    def words(self) -> Words:
+        return _telling(self.in_order)
+
+    @property
+    def head(self) -> Words:
+        """The words that say what it is."""
+        return _head_and_rest(self.in_order)[0]
+
+    def is_same_thing(self, said: Words) -> bool:
+        """Whether some of its words, as they are said, can stand for it and not for another thing."""
+        head, rest = _head_and_rest(self.in_order)
+        unsaid = self.words - said
+        if any(word.startswith(_WITHOUT) or _WITHOUT + word in said for word in unsaid):
+            return False
+        is_plain = not rest or rest[0] in _PACKAGING or bool(_USE_OR_MEASURE.fullmatch(rest[0]))
+        return bool(head & said) and (is_plain or len(self.words & said) > 1)
+
+
+class NameIndex:
+    def __init__(self, names: Iterable[tuple[int, str]]) -> None:
+        """Each row may have several names."""
+        self._by_code: defaultdict[str, list[int]] = defaultdict(list)
+        self._by_word: defaultdict[str, set[int]] = defaultdict(set)
+        # Each base form, with the one that stands for them all: "lapices" may be of "lapice" or "lapiz".
+        self._spellings: dict[str, str] = {}
+        self.names: list[_Name] = []
+        for row, name in names:
+            self._by_code[code_of(name)].append(row)
+            # The parts of a code name nothing.
+            words = (
+                []
+                if _CODE.fullmatch(name)
+                else [self._spellings.get(one) or self._learnt(one) for one in words_of(name)]
+            )
+            for word in words:
+                self._by_word[word].add(len(self.names))
+            self.names.append(_Name(row, name, tuple(words)))
+        for word in _IDLE:
+            self._by_word.pop(word, None)
+        self._vocabulary = [word for word in self._by_word if word.isalpha()]
+
+    def exactly(self, value: str) -> set[int]:
+        return set(self._by_code.get(code_of(value), ()))
+
+    def find(self, value: str) -> Found:
+        value = value[:_LONGEST]
+        if rows := self.exactly(value) or self._coded(value):
+            return _one_of(rows)
+        in_order = tuple(map(self._known, words_of(value)))
+        words, (head, rest) = _telling(in_order), _head_and_rest(in_order)
+        for wanted in dict.fromkeys((words, words - _PACKAGING)):
+            # "funda para portátil" has the words of "Portátil con funda", and is another thing.
+            having = [name for name in self._having(wanted) if name.head & head] if rest else self._having(wanted)
+            # "gomas" may name "Goma de borrar", but "portátil" doesn't name "Funda para portátil".
+            rows = {name.row for name in having if name.words == wanted} or {
+                name.row for name in having if 2 * len(name.head & wanted) >= len(name.head)
+            }
+            # Each of those rows is a rival, even one that the value could not name alone.
+            if len(rows) == 1 and not any(name.row in rows and name.is_same_thing(wanted) for name in having):
+                return Found(None, [*rows])
+            if rows:
+                return _one_of(rows)
+        return self._nearest(value, words)
+
+    def words_in(self, text: str) -> Words:
+        """As the names spell them."""
+        return _telling(self._known(word) for word in words_of(text))
+
+    def _coded(self, value: str) -> set[int]:
+        """A code beside other words, as in "ref. GM-204"."""
+        codes = (part for part in value.split() if re.search(r"\d", part) and len(code_of(part)) > 3)
+        return {row for code in codes if not code.isdigit() for row in self.exactly(code)}
+
+    def _having(self, words: Words) -> list[_Name]:
+        postings = sorted((self._by_word.get(word, set()) for word in words), key=len)
+        return [self.names[at] for at in set.intersection(*postings)] if postings else []
+
+    def _nearest(self, value: str, words: Words) -> Found:
+        postings = sorted(filter(None, map(self._by_word.get, words)), key=len)
+        shared = postings[0] if postings else set(range(len(self.names)) if len(self.names) <= _MOST_WEIGHED else ())
+        for posting in postings[1:]:
+            shared = shared & posting or shared
+        texts = {at: self.names[at].text for at in sorted(shared)[:_MOST_WEIGHED]}
+        best = process.extract(value, texts, scorer=fuzz.token_sort_ratio, processor=str.casefold, limit=2 * CANDIDATES)
+        return Found(None, [*dict.fromkeys(self.names[at].row for _, _, at in best)][:CANDIDATES], bool(postings))
+
+    def _learnt(self, word: str) -> str:
+        if word not in self._spellings:
+            forms = sorted(base_forms(word))
+            same = next((self._spellings[form] for form in forms if form in self._spellings), word)
+            same = word if word in _IDLE else next((form for form in forms if form in _PACKAGING), same)
+            self._spellings |= {form: same for form in forms if form not in self._spellings}
+        return self._spellings[word]
+
+    def _known(self, word: str) -> str:
+        forms = sorted(base_forms(word))
+        if known := next((self._spellings[form] for form in (word, *forms) if form in self._spellings), None):
+            return known
+        if word.isalpha() and len(word) > 4:
+            near = process.extract(word, self._vocabulary, scorer=OSA.distance, score_cutoff=3, limit=10)
+            if len(alike := [one for one, _, _ in near if _is_mistyped(one, word)]) == 1:
+                return alike[0]
+        return next((form for form in forms if form in _PACKAGING), word)
+
+
+def code_of(value: str) -> str:
+    """Without case, accents, spaces and signs, but for a decimal mark: 1.5 is not 15."""
+    return _SIGNS.sub("", _bare(value)).replace(",", ".")
+
+
+def words_of(name: str) -> list[str]:
+    """A word that is denied is another word: "sin lactosa" gives "¬lactosa"."""
+    bare = _bare(_COMPANY.sub("", name)).replace(",", ".")
+    return _WORD.findall(_DENIAL.sub(lambda denial: f" {_WITHOUT}{denial[1] or denial[2]}", bare))
+
+
+def denies(name: str) -> bool:
+    return bool(_DENIAL.search(_bare(name)))
+
+
+def _head_and_rest(words: Sequence[str]) -> tuple[Words, list[str]]:
+    """What a thing is, its packing aside; and what it is said to be for, of or with."""
+    start = next((at for at, word in enumerate(words) if word not in _WRAPPING and not word[0].isdigit()), 0)
+    link = next((at for at, word in enumerate(words) if at > start and word in _LINKS), len(words))
+    head = _telling(words[start:link])
+    return head - _PACKAGING or head, [word for word in words[link:] if word not in _IDLE]
+
+
+def _bare(text: str) -> str:
+    return text.lower() if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+
+
+def _telling(words: Iterable[str]) -> Words:
+    return frozenset(words) - _IDLE
+
+
+def _is_mistyped(meant: str, typed: str) -> bool:
+    """In a long word, any one slip but in its first or last letter, which tell "Alberto" from "Alberta"."""
+    forms = ((one, other) for one in base_forms(meant) for other in base_forms(typed))
+    return is_alike(meant, typed, in_phrase=False) or any(
+        len(one) > 7 and (one[0], one[-1]) == (other[0], other[-1]) and OSA.distance(one, other) == 1
+        for one, other in forms
+    )
+
+
+def _one_of(rows: set[int]) -> Found:
+    return Found(next(iter(rows))) if len(rows) == 1 else Found(None, sorted(rows)[:CANDIDATES])
+
+
+# JOINED: How near in meaning a phrase is to each of some names, in any language, by the encoder.
+
+log = logging.getLogger(__name__)
+
+# Each name takes the encoder a few milliseconds, once in a run.
+MAX_NAMES = 5000
+
+
+class Meanings:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+
+    def nearness(self, phrases: Sequence[str]) -> Any:
+        """A row of cosines for each phrase; None with too many names, or no encoder."""
+        return None if self._vectors is None or not phrases else _encoded(phrases) @ self._vectors.T
+
+    @cached_property
+    def _vectors(self) -> Any:
+        try:
+            return _encoded(self._names) if 0 < len(self._names) <= MAX_NAMES else None
+        except CotejarError as error:
+            log.warning("Names are matched by their spelling alone. %s", error)
+            return None
+
+
+def _encoded(phrases: Sequence[str]) -> Any:
+    from cotejar.models.encoder.model import open_encoder
+
+    return open_encoder().meanings([phrase.lower() for phrase in phrases])

@@ -1,0 +1,197 @@
+"""The checks, in their order, and the one place where drafts become saved records or rejections."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from cotejar.checks.catalogue.listed import choice_is_named, in_catalogue
+from cotejar.checks.draft import Draft
+from cotejar.checks.meaning.support import misreadings, omissions
+from cotejar.checks.rules import NOT_ALLOWED, fits, keeps_rules, misfits
+from cotejar.checks.stated import legible, stated
+from cotejar.errors import InputError
+from cotejar.ledger.crashes import marked
+from cotejar.outcome import Kind, Objection, Outcome, ReadBy, Reason, Record, Rejection
+from cotejar.task import Task
+from cotejar.text.source import Source
+
+Check = Callable[[Task, Draft], Iterable[Objection]]
+JointCheck = Callable[[Task, Sequence[Draft]], Sequence[Iterable[Objection]]]
+TextCheck = Callable[[Task, Sequence[Draft]], Iterable[Objection]]
+
+# The first objection gives the reason, so the plainest faults come first: `stated`, the schema, and then these.
+# They see only drafts that fit the schema.
+CHECKS: tuple[Check, ...] = (legible, keeps_rules, in_catalogue, choice_is_named)
+# These see a text's drafts together, and give the objections to each.
+JOINT_CHECKS: tuple[JointCheck, ...] = (misreadings,)
+# These see all the drafts of a text under `many`. Each objection is a rejection of its own, beside what is saved.
+TEXT_CHECKS: tuple[TextCheck, ...] = (omissions,)
+
+NO_RECORD = Kind(
+    "no_record", Reason.NO_RECORD, "the {reader} found no record in the text", "no se encontró ningún registro"
+)
+MAYBE_NO_RECORD = Kind(
+    "maybe_no_record",
+    Reason.UNCERTAIN,
+    "confidence {confidence:.3f} is under {threshold:g} that the text holds no record",
+    "la confianza en que no hay ningún registro, {confidence:.3f}, no llega a {threshold:g}",
+)
+UNSURE = Kind(
+    "unsure",
+    Reason.UNCERTAIN,
+    "confidence {confidence:.3f} is under {threshold:g} for {record!r}",
+    "la confianza, {confidence:.3f}, no llega a {threshold:g} en {record!r}",
+)
+UNSURE_TOO = Kind("unsure_too", Reason.UNCERTAIN, "confidence {confidence:.3f}", "la confianza es {confidence:.3f}")
+NO_CONFIDENCE = Kind(
+    "no_confidence",
+    Reason.UNCERTAIN,
+    "the model gave no token probabilities to hold against the threshold",
+    "el modelo no dice su confianza, así que no se puede comparar con el umbral",
+)
+RELATIVE_DATE = Kind(
+    "relative_date",
+    Reason.INVALID,
+    "a relative date needs the day the text was written",
+    "una fecha relativa necesita la fecha del mensaje",
+    hint=": give --reference-date or --date-column",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a reader made of one text. With no draft and no failure, it found no record there."""
+
+    task: Task
+    source: Source = field(repr=False)
+    drafts: Sequence[Draft] = ()
+    # Each is why the text, or a part of it, gave no draft.
+    failures: Sequence[Objection] = ()
+    # The confidence that a draft needs.
+    threshold: float = 0.0
+    # How sure the reader is that there is no record, where it found none.
+    confidence: float | None = None
+    # Under its threshold it takes back its answer, so that doubt is the reason whatever else is wrong.
+    abstains: bool = False
+    read_by: ReadBy = "model"
+    model: str | None = None
+    fallback: bool = False
+    recorded: bool = False
+    # A learnt reader found the text unlike those that it was taught from.
+    unfamiliar: bool = False
+    # A long text is read in chunks, and then these readings stand in place of its drafts until they are joined.
+    chunks: Sequence["Reading"] = ()
+    # Of a chunk, where it starts in the text.
+    start: int | None = None
+    # Whatever its reader needs to read again.
+    notes: Any = field(default=None, repr=False)
+
+
+class Checked(NamedTuple):
+    reading: Reading
+    # To each of its drafts.
+    objections: list[list[Objection]]
+    # To the text as a whole. Each is a rejection of its own, beside what is saved.
+    failures: list[Objection]
+
+    @property
+    def drafts(self) -> Iterator[tuple[Draft, list[Objection]]]:
+        return zip(self.reading.drafts, self.objections, strict=True)
+
+
+@marked
+def check(reading: Reading) -> Checked:
+    """A chunk's records may be completed by the next chunk, so it is held only to its words and the schema's form."""
+    task, is_chunk = reading.task, reading.start is not None
+    sound = [draft for draft in reading.drafts if not (is_chunk or draft.is_partial or draft.problems)]
+    found: dict[Draft, list[Objection]] = {draft: [] for draft in reading.drafts}
+    for joint in JOINT_CHECKS if sound else ():
+        for draft, objections in zip(sound, joint(task, sound), strict=True):
+            found[draft] += objections
+    for draft in sound:
+        found[draft] += (objection for one in CHECKS for objection in one(task, draft))
+    objections_to_each = [_in_order(reading, draft, found[draft]) for draft in reading.drafts]
+    return Checked(reading, objections_to_each, [*reading.failures] or ([] if is_chunk else _missed(reading)))
+
+
+def _in_order(reading: Reading, draft: Draft, further: list[Objection]) -> list[Objection]:
+    """The reader's own objections, the plain ones, and the rest. A field is not faulted again by a later group."""
+    is_chunk = reading.start is not None
+    objections = [*draft.objections]
+    if not draft.is_partial:
+        broken = [problem for problem in draft.problems if not problem.mendable and not is_chunk]
+        plain = [*stated(reading.task, draft), *misfits(draft, broken)]
+        misshapen = [*misfits(draft, draft.faults_of_form)]
+        about_format = any(problem.keyword == "format" for problem in draft.faults_of_form)
+        if about_format and not plain and draft.source.needs_reference_date:
+            misshapen.append(RELATIVE_DATE.at())
+        for group in (plain, [*misshapen, *further]):
+            faulted = {objection.path for objection in objections}
+            objections += (objection for objection in group if objection.path not in faulted)
+    doubts = [] if is_chunk else [*_doubts(draft, reading.threshold)]
+    return [*doubts, *objections] if reading.abstains else [*objections, *doubts]
+
+
+def _missed(reading: Reading) -> list[Objection]:
+    task, drafts = reading.task, reading.drafts
+    if drafts:
+        return [objection for one in TEXT_CHECKS for objection in one(task, drafts)] if task.many else []
+    sure = {} if reading.confidence is None else {"confidence": reading.confidence}
+    if sure and sure["confidence"] < reading.threshold:
+        return [MAYBE_NO_RECORD.at((), (), threshold=reading.threshold, **sure)]
+    return [NO_RECORD.at((), (), reader=reading.read_by, **sure)]
+
+
+@marked
+def decide(checked: Checked, passed_on: Outcome[Any] | None = None) -> Outcome[Any]:
+    """`passed_on` is what the reader before this one made of the text."""
+    reading = checked.reading
+    results = [_result(reading.task, draft, objections) for draft, objections in checked.drafts]
+    results += (Rejection.of([failure]) for failure in checked.failures)
+    return Outcome(
+        reading.source.origin,
+        tuple(one for one in results if isinstance(one, Record)),
+        tuple(one for one in results if isinstance(one, Rejection)),
+        model=reading.model,
+        # Only a stronger model is an escalation: behind a learnt reader, a model is the usual thing.
+        escalated=bool(passed_on and passed_on.read_by == "model"),
+        fallback=reading.fallback,
+        recorded=reading.recorded,
+        read_by=reading.read_by,
+        unfamiliar=reading.unfamiliar or bool(passed_on and passed_on.unfamiliar),
+    )
+
+
+def slips(task: Task, draft: Draft, *, confirmed: bool) -> list[Objection]:
+    """In a person's answer. Its meaning is theirs to judge, and once they have `confirmed` it only the schema holds."""
+    unfit = [*fits(task, draft)][:1]
+    if unfit or confirmed:
+        return unfit
+    return [objection for one in (stated, keeps_rules, in_catalogue) for objection in one(task, draft)]
+
+
+def record_of(task: Task, draft: Draft, objections: Sequence[Objection] = ()) -> Record[Any]:
+    value, data = task.schema.build(draft.data), task.schema.dump(draft.data)
+    return Record(value, data, draft.grounding.evidence(), draft.confidence, tuple(objections))
+
+
+def _result(task: Task, draft: Draft, objections: list[Objection]) -> Record[Any] | Rejection:
+    if not objections or (task.keep_doubtful and not draft.problems and not draft.is_partial):
+        try:
+            return record_of(task, draft, objections)
+        except InputError as error:
+            # A validator with a state of its own may fail on the value that it passed a moment ago.
+            objections = [NOT_ALLOWED.at(keyword="validator", message=str(error))]
+    return Rejection.of(objections, draft.data, many=task.many)
+
+
+def _doubts(draft: Draft, threshold: float) -> Iterator[Objection]:
+    confidence = draft.confidence
+    if threshold and confidence is None:
+        yield NO_CONFIDENCE.at()
+    elif confidence is not None and confidence < threshold:
+        doubted = [path for path, sure in draft.confidences.items() if path and sure < threshold]
+        weakest, *others = sorted(doubted, key=draft.confidences.__getitem__) or [()]
+        spans = draft.spans(weakest) if weakest else []
+        yield UNSURE.at(weakest, spans, confidence=confidence, threshold=threshold, record=draft.data)
+        yield from (UNSURE_TOO.at(path, draft.spans(path), confidence=draft.confidences[path]) for path in others)

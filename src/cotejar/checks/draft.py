@@ -1,0 +1,211 @@
+"""A record as a reader gave it, and where each of its values stands in the text."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from cotejar.outcome import Objection
+from cotejar.schema.coercion import tidy
+from cotejar.schema.schema import Leaf, Problem, Schema
+from cotejar.schema.shapes import Path, field_name, is_among, show_path, walk
+from cotejar.text.dates import read_iso, split_zone
+from cotejar.text.folding import Match, Occurrences, Span
+from cotejar.text.masking import STAND_IN
+from cotejar.text.source import Source
+
+# JOINED: Grounds a whole record: each value is found in the source, missing from it, or of a kind that can't be
+# checked.
+
+_DATE_FORMATS = ("date", "time", "date-time")
+_DENIAL_BEFORE = re.compile(
+    r"\b(?:no|ni|sin|nada|nunca|poco|tampoco|not|non|nor|never|nothing|without|\w+n['’]t)\b[^.,;!?\n]*$", re.IGNORECASE
+)
+_DENIAL_AFTER = re.compile(r"[ :=?,-]+(?:no|false|falso)\b", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Grounding:
+    source: Source = field(repr=False)
+    found: dict[Path, Match] = field(default_factory=dict)
+    missing: list[Leaf] = field(default_factory=list)
+    unchecked: list[Leaf] = field(default_factory=list)
+    # All of the record's, where `ground` has listed them already.
+    leaves: list[Leaf] | None = field(default=None, repr=False, compare=False)
+
+    def evidence(self) -> dict[str, Any]:
+        """What `_evidence` holds."""
+        spans = {show_path(path): self._shown(match) for path, match in self.found.items()}
+        return {"spans": spans, "unchecked": [show_path(leaf.path) for leaf in self.unchecked]}
+
+    def _shown(self, match: Match) -> dict[str, Any]:
+        text = self.source.text[match.start : match.end]
+        shown: dict[str, Any] = {"start": match.start, "end": match.end, "text": text, "match": match.quality}
+        if part := self.source.origin.part_at(match.start):
+            shown |= {"file": part.file} | ({} if part.page is None else {"page": part.page})
+        return shown
+
+
+def ground(record: object, schema: Schema, source: Source, places: Mapping[Path, Span] | None = None) -> Grounding:
+    """`record` is valid under the schema and has its personal data restored; `source` is the original text.
+
+    `places` are where a reader says that it took each value. One is the evidence if the value stands there, or is a
+    choice or a flag, which can be meant in any words.
+    """
+    leaves = list(schema.leaves(record))
+    grounding = Grounding(source, leaves=leaves)
+    for leaf in leaves:
+        if has_invented_stand_in(leaf, source):
+            grounding.missing.append(leaf)
+        elif not leaf.field.derived and (match := _find(leaf, source, places.get(leaf.path) if places else None)):
+            grounding.found[leaf.path] = match
+        elif _must_stand_in_text(leaf):
+            grounding.missing.append(leaf)
+        else:
+            grounding.unchecked.append(leaf)
+    return grounding
+
+
+def repeats(record: object, schema: Schema, first: Grounding) -> Iterator[Grounding]:
+    """The further groundings of a record that comes again, for as long as one of its values has a place left."""
+    unused = {
+        leaf.path: filter(first.found[leaf.path].__ne__, occurrences(leaf, first.source).in_order)
+        for leaf in schema.leaves(record)
+        if leaf.path in first.found
+    }
+    while again := {path: match for path, matches in unused.items() if (match := next(matches, None))}:
+        yield replace(first, found=first.found | again)
+
+
+def occurrences(leaf: Leaf, source: Source) -> Occurrences:
+    """Every place where a value stands."""
+    value = leaf.value
+    if isinstance(value, bool):
+        return Occurrences(filter(None, [_find_flag(leaf, source)]))
+    if not isinstance(value, str):
+        every = source.every_number(value)
+        return every if value or every else source.every_absence(field_name(leaf.path))
+    if leaf.field.choices is not None:
+        # "A" or "M" would find any article or initial.
+        return source.every_text(value) if len(value) > 1 or value.isdigit() else Occurrences()
+    if read_iso(value) is None:
+        return source.every_text(value)
+    if leaf.field.format in _DATE_FORMATS:
+        return source.every_date(value)
+    return source.every_text(value) or source.every_date(value)
+
+
+def without_unstated_zones(record: dict[str, Any], schema: Schema, source: Source) -> dict[str, Any]:
+    """The record, changed in place. A server that enforces `date-time` makes a model give a zone, known or not."""
+    for leaf in list(schema.leaves(record)):
+        if isinstance(leaf.value, str) and not leaf.field.derived and leaf.field.choices is None:
+            local, zone = split_zone(leaf.value)
+            places = () if zone is None else source.every_date(local)
+            if places and not any(map(source.zones_at, places)):
+                holder: Any = record
+                for step in leaf.path[:-1]:
+                    holder = holder[step]
+                holder[leaf.path[-1]] = local
+    return record
+
+
+def has_invented_stand_in(leaf: Leaf, source: Source) -> bool:
+    return isinstance(leaf.value, str) and any(match[0] not in source.text for match in STAND_IN.finditer(leaf.value))
+
+
+def _must_stand_in_text(leaf: Leaf) -> bool:
+    """A flag or a choice can be meant in any words, and a default or a constant comes from the schema."""
+    value, choices = leaf.value, leaf.field.choices
+    if leaf.field.derived or isinstance(value, bool) or is_among(value, leaf.field.defaults):
+        return False
+    return choices is None or (len(choices) > 1 and not isinstance(value, str))
+
+
+def _find(leaf: Leaf, source: Source, place: Span | None) -> Match | None:
+    every = occurrences(leaf, source)
+    first = next(iter(every), None)
+    if place is None or not 0 <= place[0] < place[1] <= len(source.text) or (first and first.span == place):
+        return first
+    is_chosen = isinstance(leaf.value, bool) or (leaf.field.choices is not None and not _must_stand_in_text(leaf))
+    return every.at(*place) or (Match(*place, "near") if is_chosen else first)
+
+
+def _find_flag(leaf: Leaf, source: Source) -> Match | None:
+    """The flag's name: denied for a false one ("no es urgente"), and with no denial near it for a true one.
+
+    The embedded model's form is built from this, so it must not change. `meaning/flags.py` judges a flag.
+    """
+    name = str(leaf.path[-1]) if leaf.path else ""
+    match = source.find_text(name) if len(name) > 2 and not name.isdigit() else None
+    if match is None:
+        return None
+    denial = _DENIAL_BEFORE.search(source.text, max(0, match.start - 40), match.start)
+    answer = _DENIAL_AFTER.match(source.text, match.end)
+    if leaf.value is bool(denial or answer):
+        return None
+    return Match(denial.start() if denial else match.start, answer.end() if answer else match.end, "near")
+
+
+# JOINED: A record as a reader gave it, before anything is decided.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Draft:
+    """Its values have their personal data restored, and no validator has changed them."""
+
+    data: dict[str, Any] = field(repr=False)
+    # Where each value stands in the text.
+    grounding: Grounding = field(repr=False)
+    problems: list[Problem]
+    # How sure the reader is of a value, and at `()` of the whole. Empty for a reader that can't tell.
+    confidences: Mapping[Path, float] = field(default_factory=dict)
+    # What the reader itself holds against it.
+    objections: tuple[Objection, ...] = ()
+    # Read from one chunk of a long text.
+    is_partial: bool = False
+
+    @property
+    def source(self) -> Source:
+        return self.grounding.source
+
+    @property
+    def confidence(self) -> float | None:
+        return min(self.confidences.values(), default=None)
+
+    def spans(self, path: Path) -> list[Span]:
+        """Of the value at `path`, or of those within it."""
+        if match := self.grounding.found.get(path):
+            return [(match.start, match.end)]
+        return [(one.start, one.end) for at, one in self.grounding.found.items() if at[: len(path)] == path]
+
+    @property
+    def faults_of_form(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.mendable]
+
+    def is_misshapen(self, path: Path) -> bool:
+        """Whether a fault of form lies at or above `path`."""
+        return any(path[: len(problem.path)] == problem.path for problem in self.faults_of_form if problem.path)
+
+
+def make_draft(
+    record: dict[str, Any],
+    schema: Schema,
+    source: Source,
+    confidences: Mapping[Path, float] | None = None,
+    places: Mapping[Path, Span] | None = None,
+) -> Draft:
+    """`places` are where the reader says that it took each value, which is believed only if the value stands there."""
+    data, strays = tidy(record, schema)
+    data = without_unstated_zones(data, schema, source)
+    misnamed = [
+        Problem.at(path, "additionalProperties", "the schema has no such key", mendable=True)
+        for path, value in strays.items()
+        if any(stands_in(source, inner) for _, inner in walk(value))
+    ]
+    return Draft(data, ground(data, schema, source, places), [*schema.problems(data), *misnamed], confidences or {})
+
+
+def stands_in(source: Source, value: object) -> bool:
+    if isinstance(value, str):
+        return bool(source.find_text(value) or source.find_date(value))
+    return isinstance(value, int | float) and not isinstance(value, bool) and bool(source.find_number(value))

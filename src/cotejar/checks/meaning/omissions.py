@@ -1,0 +1,212 @@
+"""Something of the same shape as the entries, listed with them, that none of them holds."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cotejar.checks.meaning.entries import Group, Scene
+from cotejar.outcome import Kind, Objection, Reason
+from cotejar.text.corrections import is_remarked_on
+from cotejar.text.denials import is_asserted, is_negated, is_negator
+from cotejar.text.folding import Claims, Span, Word
+from cotejar.text.grammar import ADDING, COPULAS, HOLDING, JOINERS, PREPOSITIONS, asks, is_light
+from cotejar.text.outline import Mention
+from cotejar.text.topics import DURATIONS, MOMENTS, MONEY, NUMBERED, PEOPLE, topics_of
+
+LEFT_OUT = Kind(
+    "left_out",
+    Reason.INCOMPLETE,
+    "the text also lists {words!a}, which was not read",
+    "el mensaje también trae {words!a}, que no se ha leído",
+)
+
+_BULLET = re.compile(r"[ \t]*(?:[-*•·]|\d{1,3}[.)]) ")
+# What such lines and nouns give is said of the whole list.
+_SUMS = (MONEY | NUMBERED | MOMENTS | {"paid", "count"}) - {"price", "start", "end"}
+_CIRCUMSTANCES = PEOPLE | DURATIONS | {"percent"}
+_COUNTED = ("counted", "")
+_MOST_SHOWN = 5
+_LONGEST_ITEM = 300
+
+
+def left_out(scene: Scene, group: Group, groups: Sequence[Group]) -> Iterator[Objection]:
+    """`groups` are all those of the text: what any of them holds was read."""
+    if not group.fields:
+        return
+    listing = _Listing(scene, group, groups)
+    unread = _Figures(listing).unread() if listing.models else _unread_words(listing)
+    text = scene.outline.text
+    if spans := [text.locate(*span) for span in sorted(set(unread))]:
+        shown = [" ".join(text.original[start:end].split()) for start, end in spans[:_MOST_SHOWN]]
+        yield LEFT_OUT.at(group.path, spans, words=shown, count=len(spans))
+
+
+class _Listing:
+    """The items of a text, and which of them were read."""
+
+    def __init__(self, scene: Scene, group: Group, groups: Sequence[Group]) -> None:
+        self.scene, self.outline, self.items = scene, scene.outline, scene.outline.clauses.items
+        self.own, self.taken = self._claims([group]), self._claims(groups)
+        self.has_phrases = any(entry.phrases for entry in group.entries)
+        self.named = group.stretches(group.anchor_field or next(iter(group.fields)), "items")
+        read = (one for one in self.outline.mentions if not self.own.is_free(one.start, one.end))
+        # By its item, the first figure that was read there. The others must be like these.
+        self.models = {at: one for one in reversed([*read]) if (at := self.items.index(one.start)) in self.named}
+
+    def _claims(self, groups: Sequence[Group]) -> Claims:
+        every = {places for group in groups for found in group.fields.values() for places in found}
+        return Claims(len(self.outline.plain), (span for places in every for span in places))
+
+    def words(self, index: int) -> list[Word]:
+        """Of an item, less the "and" that opens it."""
+        item = self.items[index][:_LONGEST_ITEM]
+        words = self.outline.text.words_in(item.start, item.stop)
+        return words[1:] if words and words[0].text in JOINERS else words
+
+    def is_joined_on(self, index: int) -> bool:
+        return not JOINERS.isdisjoint(self.outline.words(self.items[index][:6])[:1])
+
+    def opens_a_line(self, position: int) -> bool:
+        return self.outline.clauses.lines.at(position).start == self.items.at(position).start
+
+
+class _Figures:
+    """A list whose entries each have a number, date or code."""
+
+    def __init__(self, listing: _Listing) -> None:
+        self._listing, self._outline, self._clauses = listing, listing.outline, listing.outline.clauses
+        models = listing.models.values()
+        self._shapes = set(map(self._shape, models))
+        self._topics = {topic for one in models for topic in one.topics}
+        self._leads = {_lead(one) for one in models} - {()}
+        self._parts = {self._outline.parts.kind_at(one.start) for one in models}
+        self._sentences = {self._clauses.sentences.index(one.start) for one in models}
+        self._blocks = {self._clauses.paragraphs.index(one.start) for one in models if listing.opens_a_line(one.start)}
+
+    def unread(self) -> Iterator[Span]:
+        for one in self._outline.mentions:
+            is_like = self._shape(one) in self._shapes and self._outline.parts.kind_at(one.start) in self._parts
+            if is_like and self._is_unread(one) and self._is_listed(one) and self._is_asked_for(one):
+                words = self._listing.words(self._listing.items.index(one.start))
+                is_counted = self._shape(one) == _COUNTED or not words
+                yield (one.start, one.phrase_end) if is_counted else (words[0].start, words[-1].end)
+        yield from self._single_things() if _COUNTED in self._shapes else ()
+
+    def _shape(self, mention: Mention) -> tuple[str, str]:
+        """What it is, and the word or kind of word that leads to it."""
+        if mention.heading is not None:
+            return "cell", " ".join(mention.heading)
+        if mention.kind in ("count", "measure") and mention.noun:
+            return _COUNTED
+        link = next((word for word in reversed(_lead(mention)) if word not in JOINERS), "")
+        if not self._listing.has_phrases:
+            return mention.kind, ""
+        kind = "number" if mention.kind in ("count", "money") else mention.kind
+        return kind, link if is_light(link) or not link else "word"
+
+    def _is_unread(self, mention: Mention) -> bool:
+        listing, index = self._listing, self._listing.items.index(mention.start)
+        is_taken = not listing.taken.is_free(mention.start, mention.end)
+        if listing.scene.withdrawals.forebear(mention) or not listing.has_phrases:
+            return not is_taken and not listing.has_phrases
+        if index in listing.models:
+            is_next = self._follows_a_count(mention)
+            return is_next and not is_taken and listing.taken.is_free(mention.end, mention.phrase_end)
+        # A figure that was read may be another thing's too, if this one's words were not.
+        words = [word for word in listing.words(index) if not is_light(word.text) and not word.text[0].isdigit()]
+        is_continued = index - 1 in listing.named and index - 1 not in listing.models
+        is_named = any(not listing.taken.is_free(word.start, word.end) for word in words)
+        return bool(words) and not (is_taken and (is_continued or is_named))
+
+    def _follows_a_count(self, mention: Mention) -> bool:
+        """As in "3 mops 6 buckets", with nothing between them."""
+        previous = mention.previous
+        is_next = previous and previous.noun and mention.start - previous.phrase_end == 1
+        return bool(is_next and mention.kind == "count" and mention.noun)
+
+    def _is_listed(self, mention: Mention) -> bool:
+        listing, lead = self._listing, _lead(mention)
+        is_in_a_line = listing.opens_a_line(mention.start)
+        is_with_them = self._clauses.sentences.index(mention.start) in self._sentences or (
+            is_in_a_line and self._clauses.paragraphs.index(mention.start) in self._blocks
+        )
+        if self._shape(mention) != _COUNTED:
+            index = listing.items.index(mention.start)
+            is_beside = index - 1 in listing.models or index + 1 in listing.models
+            return is_with_them or (is_beside and self._shape(mention)[1] not in ("", "word"))
+        if lead in self._leads or self._follows_a_count(mention):
+            return True
+        is_requested = any(asks(word) or word in ADDING | JOINERS for word in lead)
+        is_plain = all(map(is_light, lead)) or asks(lead[-1])
+        is_governed = not (COPULAS | HOLDING | PREPOSITIONS).isdisjoint(lead[-2:]) and not asks(lead[-1])
+        return is_plain and not is_governed and (is_with_them or is_requested or self._opens_a_sentence(mention))
+
+    def _opens_a_sentence(self, mention: Mention) -> bool:
+        """With nothing before it but "also" and the like."""
+        start = self._clauses.sentences.at(mention.start).start
+        is_an_article = mention.written in ("un", "una", "one") and not self._listing.opens_a_line(mention.start)
+        return (
+            mention.start - start < 30
+            and not is_an_article
+            and all(map(is_light, self._outline.words(range(start, mention.start))))
+        )
+
+    def _is_asked_for(self, mention: Mention) -> bool:
+        """Not a sum, a delay or the people whom the rest is for, unless the entries are such things too."""
+        words = self._listing.words(self._listing.items.index(mention.start))
+        topics = mention.topics if mention.heading is None else topics_of([word.text for word in words[:2]]) & MONEY
+        if (topics - self._topics) & (_CIRCUMSTANCES if self._shape(mention) == _COUNTED else _SUMS):
+            return False
+        is_a_size = mention.kind == "measure" and len(mention.noun) == 1 and not mention.topics & self._topics
+        is_remark = bool(mention.noun) and is_remarked_on(self._outline, mention)
+        # "No queda ni una bayeta" is why they are ordered, and no second line.
+        is_read = not self._listing.taken.is_free(mention.end, mention.phrase_end)
+        is_the_reason = is_read and is_negated(self._outline, mention.start)
+        if is_a_size or is_remark or is_the_reason or any(is_negator(self._outline, word) for word in words):
+            return False
+        is_in_their_sentence = self._clauses.sentences.index(mention.start) in self._sentences
+        is_meant = is_in_their_sentence or any(map(asks, _lead(mention))) or is_asserted(self._outline, mention.start)
+        return is_meant and self._listing.scene.stands(mention)
+
+    def _single_things(self) -> Iterator[Span]:
+        """ "3 mops and a bucket": the article is no mention."""
+        listing = self._listing
+        for index in {at + step for at in listing.models for step in (-1, 1)} - listing.named:
+            words = listing.words(index)
+            noun = [word for word in words if not is_light(word.text)]
+            if not 0 < len(noun) <= 2 or noun != words[-len(noun) :] or len(words) == len(noun):
+                continue
+            lead, span = [word.text for word in words[: -len(noun)]], (words[-len(noun) - 1].start, noun[-1].end)
+            is_last = len(lead) == 1 and listing.is_joined_on(index) and index - 1 in listing.models
+            is_first = any(map(asks, lead)) and listing.is_joined_on(index + 1) and index + 1 in listing.models
+            is_standing = listing.taken.is_free(*span) and not any(listing.scene.withdrawals.over(*span))
+            is_a_thing = not topics_of([word.text for word in noun]) & (_SUMS | _CIRCUMSTANCES)
+            if lead[-1] in ("a", "an") and (is_last or is_first) and is_standing and is_a_thing:
+                yield span
+
+
+def _lead(mention: Mention) -> tuple[str, ...]:
+    return tuple(word.text for word in mention.lead if not word.text.isdigit())
+
+
+def _unread_words(listing: _Listing) -> Iterator[Span]:
+    """In a list of bare words: another bullet, or a word that commas or "and" join to those that were read."""
+    plain, items = listing.outline.plain, listing.items
+
+    def is_only_a_value(index: int) -> bool:
+        words = listing.words(index) if index in listing.named else []
+        rest = [word.text for word in words if listing.own.is_free(word.start, word.end)]
+        return bool(words) and all(is_light(word) or word.isdigit() for word in rest)
+
+    for index in {at + step for at in listing.named for step in (-1, 1)} - listing.named:
+        words = listing.words(index)
+        span = (words[0].start, words[-1].end) if words else None
+        if span is None or not listing.taken.is_free(*span) or any(listing.scene.withdrawals.over(*span)):
+            continue
+        beside = [near for near in (index - 1, index + 1) if is_only_a_value(near)]
+        is_a_bullet = any(all(_BULLET.match(plain, items[at].start) for at in (index, near)) for near in beside)
+        sentence = listing.outline.clauses.sentences.at(span[0])
+        with_it = [near for near in (index - 1, index + 1) if near in listing.named and items[near].start in sentence]
+        is_joined = len(with_it) == 2 or (listing.is_joined_on(index) and index - 1 in with_it)
+        is_short = len(words) <= 3 and not any(is_light(word.text) for word in words[-2:])
+        if is_a_bullet or (is_joined and is_short and beside):
+            yield span

@@ -1,0 +1,77 @@
+"""The record must fit its schema and keep its rules."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from cotejar.checks.draft import Draft
+from cotejar.outcome import Kind, Objection, Reason, quoted
+from cotejar.schema.schema import Problem
+from cotejar.schema.shapes import show_path
+from cotejar.task import Task
+
+# JOINED: The record must keep the rules of its schema.
+
+BROKEN_RULE = Kind(
+    "broken_rule", Reason.BROKEN_RULE, "{rule} doesn't hold, with {said}", "no se cumple {rule}, con {said}"
+)
+
+
+def keeps_rules(task: Task, draft: Draft) -> Iterator[Objection]:
+    for rule, holds, values, sides in task.schema.verdicts(draft.data):
+        if holds is False:
+            named = {show_path(path): value for path, value in values.items()}
+            spans = [span for path in values for span in draft.spans(path)]
+            yield BROKEN_RULE.at(
+                next(iter(values), ()), spans, rule=rule, values=named, sides=sides, said=_said(named, sides)
+            )
+
+
+def rules_shown(task: Task, draft: Draft) -> set[str]:
+    """The rules that its values show to hold, and not just leave unbroken by being null."""
+    verdicts = list(task.schema.verdicts(draft.data))
+    return {one.rule for one in verdicts if one.holds} - {one.rule for one in verdicts if not one.holds}
+
+
+def _said(values: dict[str, Any], sides: list[Any]) -> str:
+    said = ", ".join(f"{name} = {quoted(value)}" for name, value in values.items())
+    return said + f" ({' / '.join(map(quoted, sides))})" * any(side not in values.values() for side in sides)
+
+
+# JOINED: The record must fit its schema.
+
+
+def _kind(code: str, es: str, *, final: bool) -> Kind:
+    """The English is the validator's own message."""
+    return Kind(code, Reason.INVALID, "{message}", es, final=final)
+
+
+# A value that is absent or misshapen may be the reader's failing; one that breaks a limit is the text's.
+MISSING = _kind("missing", "falta este valor", final=False)
+MISSHAPEN = _kind("misshapen", "el valor no tiene la forma que se pide", final=False)
+NOT_A_CHOICE = _kind("not_a_choice", "el valor no está entre las opciones", final=False)
+TOO_HIGH = _kind("too_high", "{value} supera el máximo de {limit}", final=True)
+TOO_LOW = _kind("too_low", "{value} no llega al mínimo de {limit}", final=True)
+NOT_ALLOWED = _kind("not_allowed", "el valor no cumple lo que se pide ({keyword})", final=True)
+
+_LIMITS = {"maximum": TOO_HIGH, "minimum": TOO_LOW}
+
+
+def fits(task: Task, draft: Draft) -> Iterator[Objection]:
+    return misfits(draft, draft.problems)
+
+
+def misfits(draft: Draft, problems: Iterable[Problem]) -> Iterator[Objection]:
+    for problem in problems:
+        message = problem.message.removeprefix(f"{show_path(problem.path)}: ")
+        words = message.split()
+        limit = {"value": words[0], "limit": words[-1]} if problem.keyword in _LIMITS else {}
+        spans = draft.spans(problem.path) if problem.path else []
+        yield _kind_of(problem).at(problem.path, spans, keyword=problem.keyword, message=message, **limit)
+
+
+def _kind_of(problem: Problem) -> Kind:
+    if problem.keyword in ("null", "required"):
+        return MISSING
+    if problem.mendable:
+        return NOT_A_CHOICE if problem.keyword == "enum" else MISSHAPEN
+    return _LIMITS.get(problem.keyword, NOT_ALLOWED)

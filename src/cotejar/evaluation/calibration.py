@@ -1,0 +1,236 @@
+"""The confidence threshold that keeps the share of wrong records under a limit, at 95% confidence.
+
+Each threshold is a hypothesis, "its share of wrong records is at least the limit", with an exact binomial test.
+They are tested from the strictest down by the fallback procedure (Wiens, 2003): the 5% chance of a false pass is
+divided among them, a threshold that passes hands its part on to the next, and one that fails loses it. A strict
+threshold that keeps too few records to pass thus costs only its own part. Most of the risk goes to a few starting
+points, where it is enough to matter; the rest is spread thin, so that with enough cases any good threshold passes."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from cotejar.errors import CotejarError, InputError
+
+# JOINED: Exact statistics of a count of successes among independent trials.
+
+CONFIDENCE = 0.95
+_BISECTIONS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    """`count` of `total`, with its exact (Clopper-Pearson) 95% interval. Of nothing, `value` is None."""
+
+    count: int
+    total: int
+    value: float | None
+    low: float
+    high: float
+
+
+def share(count: int, total: int) -> Share:
+    tail = (1 - CONFIDENCE) / 2
+    low, high = 1 - upper_bound(total - count, total, tail), upper_bound(count, total, tail)
+    return Share(count, total, count / total if total else None, low, high)
+
+
+def at_most(count: int, total: int, rate: float) -> float:
+    """The chance of `count` or fewer among `total`, for a rate between 0 and 1."""
+    if count >= total:
+        return 1.0
+    if count > total * rate:
+        return 1 - at_most(total - count - 1, total, 1 - rate)
+    ways = math.lgamma(total + 1) - math.lgamma(count + 1) - math.lgamma(total - count + 1)
+    term = math.exp(ways + count * math.log(rate) + (total - count) * math.log1p(-rate))
+    chance = term
+    # Below the mean the terms only shrink, so the sum can stop once they no longer count.
+    for fewer in range(count, 0, -1):
+        term *= fewer * (1 - rate) / ((total - fewer + 1) * rate)
+        chance += term
+        if term <= chance * 1e-16:
+            break
+    return chance
+
+
+def upper_bound(count: int, total: int, tail: float) -> float:
+    """The rate at which so low a count has only the chance `tail`."""
+    if count >= total:
+        return 1.0
+    low, high = 0.0, 1.0
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if at_most(count, total, middle) > tail else (low, middle)
+    return high
+
+
+# JOINED: The confidence threshold that keeps the share of wrong records under a limit, at 95% confidence.
+# Each threshold is a hypothesis, "its share of wrong records is at least the limit", with an exact binomial test.
+# They are tested from the strictest down by the fallback procedure (Wiens, 2003): the 5% chance of a false pass is
+# divided among them, a threshold that passes hands its part on to the next, and one that fails loses it. A strict
+# threshold that keeps too few records to pass thus costs only its own part. Most of the risk goes to a few starting
+# points, where it is enough to matter; the rest is spread thin, so that with enough cases any good threshold passes.
+
+# These are fixed before any case is seen, which the guarantee depends on.
+THRESHOLDS = (0.999, 0.995, *(hundredths / 100 for hundredths in range(99, -1, -1)))
+_STARTS = (0.999, 0.98, 0.9, 0.75, 0.5, 0.0)
+_RISK = 1 - CONFIDENCE
+_START_RISK = 0.9 * _RISK / len(_STARTS)
+_SPREAD_RISK = 0.1 * _RISK / len(THRESHOLDS)
+# A good share among fewer records than this is no sign that more cases would pass.
+_LEAST_PROMISING = 10
+_MOST_RECORDS = 100_000
+
+
+class ErrorRateNotMet(CotejarError):
+    """The labelled cases don't show that any threshold keeps to `max_error_rate`, so nothing was made."""
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """A record that would be saved, and whether it matches its label."""
+
+    confidence: float | None
+    right: bool
+    # In a cascade, its reader gets the text only at thresholds above this.
+    above: float = -1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """What is saved when records below the threshold are rejected."""
+
+    threshold: float
+    right: int
+    wrong: int
+
+    @property
+    def saved(self) -> int:
+        return self.right + self.wrong
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    max_error_rate: float
+    verdict: Literal["met", "too_few_cases", "model_too_weak"]
+    # Save the records whose confidence is at least this. None unless the verdict is "met".
+    threshold: float | None
+    cases: int
+    # At the threshold, or else where the model came closest.
+    right: int
+    wrong: int
+    # An estimate, for "too_few_cases".
+    cases_needed: int | None = None
+
+    @property
+    def met(self) -> bool:
+        return self.verdict == "met"
+
+    @property
+    def message(self) -> str:
+        goal = f"wrong records under {self.max_error_rate * 100:g}% of those saved, at {CONFIDENCE:.0%} confidence"
+        seen = f"{self.wrong:,} wrong among {self.right + self.wrong:,} saved"
+        if self.met:
+            means = f"A threshold of {self.threshold:g}" if self.threshold else "Saving all that passes the checks"
+            return f"{means} keeps {goal} ({seen} from {self.cases:,} labelled cases)."
+        if self.verdict == "too_few_cases":
+            return (
+                f"The labelled cases are too few to show {goal}: {self.cases:,} gave {seen}. "
+                f"At least {self.cases_needed:,} or so are needed."
+            )
+        return (
+            f"The model is too weak to keep {goal}: at best {seen} from {self.cases:,} labelled cases. "
+            "Use a stronger model or better examples, or allow a higher rate."
+        )
+
+    def as_json(self) -> dict[str, object]:
+        return {**asdict(self), "message": self.message}
+
+
+def check_error_rate(rate: float) -> None:
+    if not (isinstance(rate, int | float) and 1 / _MOST_RECORDS <= rate < 1):
+        raise InputError("--max-error-rate is a share above 0 and below 1: write 0.05 for 5%.")
+
+
+def curve(records: Sequence[Judged], thresholds: Iterable[float] = THRESHOLDS) -> list[Point]:
+    """Right and wrong records at each threshold. One without a confidence passes only a threshold of 0."""
+    saved = [record for record in records if record.above < (record.confidence or 0.0)]
+
+    def saved_at(right: bool) -> Callable[[float], int]:
+        ends = sorted(record.confidence or 0.0 for record in saved if record.right == right)
+        starts = sorted(record.above for record in saved if record.right == right)
+        return lambda threshold: bisect_left(starts, threshold) - bisect_left(ends, threshold)
+
+    right, wrong = saved_at(True), saved_at(False)
+    return [Point(threshold, right(threshold), wrong(threshold)) for threshold in thresholds]
+
+
+def calibrate(records: Sequence[Judged], max_error_rate: float, cases: int) -> Calibration:
+    """Choose the lowest threshold that passes, from the records that `cases` labelled texts gave without one."""
+    check_error_rate(max_error_rate)
+    confident = any(record.confidence is not None for record in records)
+    # With few records no part of the risk could pass, but all of it on one threshold may.
+    divided = confident and len(records) >= _flawless_needed(max_error_rate, _START_RISK)
+    points = curve(records, THRESHOLDS if confident else (0.0,))
+
+    chosen, risk = None, 0.0
+    for point in points if divided else points[-1:]:
+        risk += _own_risk(point) if divided else _RISK
+        if at_most(point.wrong, point.saved, max_error_rate) <= risk:
+            chosen = point
+        else:
+            risk = 0.0
+    if chosen:
+        return Calibration(max_error_rate, "met", chosen.threshold, cases, chosen.right, chosen.wrong)
+    return _explain_failure(points, max_error_rate, cases)
+
+
+def _own_risk(point: Point) -> float:
+    return _SPREAD_RISK + (_START_RISK if point.threshold in _STARTS else 0.0)
+
+
+def _explain_failure(points: list[Point], rate: float, cases: int) -> Calibration:
+    everything = points[-1]
+    telling = [point for point in points if point.saved >= _LEAST_PROMISING] or [everything]
+    nearest: tuple[int, Point] | None = None
+    # The cleanest first: one that is barely under the rate takes long to work out, and is then cut short.
+    for point in sorted(telling, key=lambda point: point.wrong / max(point.saved, 1)):
+        most = min(_MOST_RECORDS, nearest[0] * point.saved / cases) if nearest else _MOST_RECORDS
+        if records := _records_needed(point, rate, _risk_for(point, points), most):
+            needed = math.ceil(records * cases / point.saved)
+            nearest = nearest if nearest and nearest[0] <= needed else (needed, point)
+    if nearest:
+        needed, point = nearest
+        return Calibration(rate, "too_few_cases", None, cases, point.right, point.wrong, max(needed, cases + 1))
+
+    best = min(telling, key=lambda point: point.wrong / max(point.saved, 1))
+    least = _flawless_needed(rate, _RISK)
+    surely_over = best.saved > 0 and at_most(best.right, best.saved, 1 - rate) <= _RISK
+    if surely_over or cases >= least:
+        return Calibration(rate, "model_too_weak", None, cases, best.right, best.wrong)
+    needed = math.ceil(least * cases / everything.saved) if everything.saved else least
+    return Calibration(rate, "too_few_cases", None, cases, best.right, best.wrong, needed)
+
+
+def _risk_for(point: Point, points: list[Point]) -> float:
+    """The risk that a threshold is sure to be tested at, given just enough cases like these."""
+    alone = len(points) == 1 or (point == points[-1] and not point.wrong)
+    return _RISK if alone else _own_risk(point)
+
+
+def _flawless_needed(rate: float, risk: float) -> int:
+    return math.ceil(math.log(risk) / math.log1p(-rate))
+
+
+def _records_needed(point: Point, rate: float, risk: float, most: float) -> int | None:
+    """How many records would pass with the share of wrong ones that was seen; None if `most` would not."""
+    if point.wrong >= rate * point.saved:
+        return None
+    total = max(point.saved, _flawless_needed(rate, risk))
+    while point.wrong and at_most(math.ceil(total * point.wrong / point.saved), total, rate) > risk:
+        total = math.ceil(total * 1.05)
+        if total > most:
+            return None
+    return total

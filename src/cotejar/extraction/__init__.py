@@ -1,0 +1,1 @@
+"""Many texts through the pipeline, from the options to the summary."""

@@ -1,0 +1,263 @@
+"""One extraction from start to end, as the command and the Python functions both do it."""
+
+import logging
+import os
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+from cotejar.errors import InputError
+from cotejar.evaluation.api import OnOutcome, calibrate_run, with_labels_as_examples
+from cotejar.evaluation.calibration import ErrorRateNotMet as ErrorRateNotMet
+from cotejar.extraction.setup import cases_in
+from cotejar.extraction.stream import Halt, Item, stream
+from cotejar.extraction.summary import Agreement, Summary, advise
+from cotejar.extraction.verdicts import Verdicts
+from cotejar.inputs.objects import Case
+from cotejar.inputs.stream import spooled
+from cotejar.inputs.table import Stopped
+from cotejar.labels.answers import Answers
+from cotejar.models.registry import NO_MODEL
+from cotejar.options import RunOptions
+from cotejar.outcome import Outcome
+from cotejar.pipeline import Pipeline, open_pipeline
+from cotejar.run import Run, open_run
+from cotejar.task import CaseSource, Task
+from cotejar.text.message import Notation, Text
+from cotejar.text.pile import with_notation
+from cotejar.util.extras import check_extra
+
+# JOINED: Where the pipeline runs, and how its requests reach the model.
+
+log = logging.getLogger(__name__)
+
+MAX_WORKERS = 10_000
+
+
+class EngineOptions(TypedDict, total=False):
+    engine: Literal["local", "ray"]
+    ray_address: str | None
+    workers: int | None
+    provider_batch: bool
+    wait: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Engine:
+    engine: Literal["local", "ray"] = "local"
+    ray_address: str | None = None
+    workers: int | None = None
+    provider_batch: bool = False
+    wait: bool = True
+
+    def __post_init__(self) -> None:
+        on_ray = self.engine == "ray"
+        faults = {
+            "--engine must be local or ray.": self.engine not in ("local", "ray"),
+            "--ray-address and --workers need --engine ray.": not on_ray and (self.ray_address or self.workers),
+            f"--workers must be a whole number from 1 to {MAX_WORKERS:,}.": self.workers is not None
+            and (type(self.workers) is not int or not 1 <= self.workers <= MAX_WORKERS),
+            "--provider-batch leaves the work to the provider, so it doesn't go with --engine ray.": on_ray
+            and self.provider_batch,
+            "--no-wait needs --provider-batch.": not self.wait and not self.provider_batch,
+        }
+        for message in filter(faults.get, faults):
+            raise InputError(message)
+        if on_ray:
+            check_extra("ray", "--engine ray", "ray")
+
+    async def outcomes(
+        self, run: Run, task: Task, texts: Iterable[Text], answers: Answers | None
+    ) -> AsyncGenerator[Outcome[Any]]:
+        if self.provider_batch and task.pack > 1:
+            log.warning("--pack is not used: a later run could group the texts otherwise, and pay for them again.")
+            task = replace(task, pack=1)
+        with open_pipeline(run, task) as pipeline:
+            pipeline.answers = answers
+            pipeline.verdicts = Verdicts(run.entries, run.settings, task, pipeline.readers) if run.entries else None
+            halt = Halt(run, pipeline)
+            if self.provider_batch:
+                settled = _in_batches(run, pipeline, texts, halt.item, wait=self.wait)
+            elif self.engine == "ray":
+                # Or a thread that outlives the run could start a cluster by itself.
+                os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
+                os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it prints notices over the progress bar
+                from cotejar.cluster.driver import extract_on_ray
+
+                settled = extract_on_ray(run, task, texts, halt.item, self.ray_address, self.workers)
+            else:
+                settled = stream(pipeline, map(halt.item, texts), run.settings.concurrency)
+            async with aclosing(settled):
+                async for outcome in settled:
+                    # A text that waits for a batch says nothing about the next.
+                    if not self.provider_batch:
+                        halt.note(outcome)
+                    yield outcome
+
+
+async def _in_batches(
+    run: Run, pipeline: Pipeline, texts: Iterable[Text], item: Callable[[Text], Item], *, wait: bool
+) -> AsyncGenerator[Outcome[Any]]:
+    """Through a provider's batch API: pass after pass over the texts, until none waits for a batch."""
+    batcher = run.use_batches()
+    if not batcher.has_models:
+        raise InputError("--provider-batch needs an openai: or anthropic: model.")
+    with spooled(texts) as spool:
+
+        def one_pass() -> aclosing[AsyncGenerator[Outcome[Any]]]:
+            return aclosing(stream(pipeline, map(item, spool), run.settings.concurrency))
+
+        can_get_further = True
+        while can_get_further:
+            async with one_pass() as outcomes:
+                async for _ in outcomes:
+                    pass
+            can_get_further = await batcher.advance(wait=wait)
+        batcher.stop("The budget has no room for another batch.")
+        async with one_pass() as outcomes:
+            async for outcome in outcomes:
+                yield outcome
+
+
+# JOINED: One extraction from start to end, as the command and the Python functions both do it.
+
+# Where the examples must serve as labelled cases too, no more than these stay in the prompt.
+_MOST_EXAMPLES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorLimit:
+    rate: float
+    cases: Sequence[Case]
+    from_examples: bool
+    reference_date: date | None
+
+
+def error_limit(
+    task: Task, rate: float | None, cases: "CaseSource | None", reference_date: date | None
+) -> ErrorLimit | None:
+    if rate is None:
+        if cases is not None:
+            raise InputError("--cases serves --max-error-rate, which is missing.")
+        return None
+    if cases is not None:
+        return ErrorLimit(rate, cases_in(cases, task.schema), False, reference_date)
+    if not task.examples:
+        raise InputError("--max-error-rate needs labelled cases to measure on: pass --cases FILE.")
+    labelled = [Case(str(n), one.text, list(one.records) or None) for n, one in enumerate(task.examples, 1)]
+    return ErrorLimit(rate, labelled, True, reference_date)
+
+
+@dataclass(frozen=True, slots=True)
+class Learning:
+    save_as: Path | None
+
+
+def learning_of(learn: bool, save_reader: str | os.PathLike[str] | None) -> Learning | None:
+    if save_reader is None:
+        return Learning(None) if learn else None
+    if not learn:
+        raise InputError("--save-reader keeps the reader that --learn teaches, and --learn is missing.")
+    from cotejar.readers.learnt.reader import check_target
+
+    check_target(save_reader)
+    return Learning(Path(save_reader))
+
+
+async def run_extraction(
+    task: Task,
+    texts: Iterable[Text],
+    limit: ErrorLimit | None,
+    options: RunOptions,
+    summary: Summary,
+    *receivers: OnOutcome,
+    on_case: OnOutcome | None = None,
+    engine: Engine | None = None,
+    learning: Learning | None = None,
+    is_live: bool = False,
+) -> None:
+    """`summary` is kept up to date, so that it is true also after an error or Ctrl-C. Live texts are not read ahead."""
+    engine = engine or Engine()
+    if learning:
+        _check_learning(limit, engine)
+    async with open_run("extract", options) as run:
+        summary.run = run.id
+        try:
+            answers = Answers(run.entries.database, task, run.id) if run.entries else None
+            task = with_labels_as_examples(run, task, answers, limit.cases if limit else ())
+            if limit:
+                task = await _calibrated(run, task, limit, summary, on_case)
+
+            def deliver(outcome: Outcome[Any]) -> None:
+                run.note_outcome(outcome.id, outcome.status, outcome.reason)
+                summary.add(outcome)
+                for receive in receivers:
+                    receive(outcome)
+
+            stops: list[Stopped] = []
+            texts = with_notation(texts, Notation(task.date_order, task.decimal_mark), reads_ahead=not is_live)
+            texts = _until_stopped(texts, stops)
+            if learning:
+                stream = _learning(run, task, texts, answers, learning, summary)
+            else:
+                stream = engine.outcomes(run, task, texts, answers)
+            async with aclosing(stream) as outcomes:
+                async for outcome in outcomes:
+                    deliver(answers.applied_to(outcome) if answers else outcome)
+            for stop in stops:
+                if not summary.texts:
+                    raise stop
+                deliver(Outcome(Text(stop.place, ""), pending=str(stop)))
+        finally:
+            summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
+    summary.advice = advise(summary.groups, summary.answered, task.schema, has_examples=bool(task.examples))
+    if summary.drift:
+        log.warning("%s", summary.drift)
+    if limit and summary.fallback:
+        log.warning("--max-error-rate doesn't cover the fallback model, which answered %d texts.", summary.fallback)
+
+
+def _until_stopped(texts: Iterable[Text], stops: list[Stopped]) -> Iterator[Text]:
+    """What an input gave before it stopped is still worked on and saved."""
+    try:
+        yield from texts
+    except Stopped as stop:
+        stops.append(stop)
+
+
+def _check_learning(limit: ErrorLimit | None, engine: Engine) -> None:
+    instead = "First run --learn --save-reader FILE on a part of the pile, and then pass --reader FILE."
+    if limit:
+        raise InputError(f"--max-error-rate can't vouch for a reader that changes during the run. {instead}")
+    if engine != Engine():
+        raise InputError(f"--learn works in rounds, so it doesn't go with --engine ray or --provider-batch. {instead}")
+
+
+def _learning(
+    run: Run, task: Task, texts: Iterable[Text], answers: Answers | None, learning: Learning, summary: Summary
+) -> AsyncGenerator[Outcome[Any]]:
+    from cotejar.learning.distillation import Apprentice
+    from cotejar.models.encoder.model import open_encoder
+
+    if run.model.name == NO_MODEL:
+        raise InputError("--learn needs a language model to learn from. With labels, use 'cotejar learn'.")
+    # Before any call is paid for.
+    open_encoder()
+    summary.learning = Agreement()
+    return Apprentice(run, task, answers, summary.learning, learning.save_as).outcomes(texts)
+
+
+async def _calibrated(run: Run, task: Task, limit: ErrorLimit, summary: Summary, on_case: OnOutcome | None) -> Task:
+    # A model that is shown the answers to its cases gets them right, so those in the prompt don't count.
+    if limit.from_examples:
+        task = replace(task, examples=task.examples[: min(_MOST_EXAMPLES, len(task.examples) // 2)])
+    summary.calibration = await calibrate_run(
+        run, task, limit.cases, limit.rate, reference_date=limit.reference_date, on_outcome=on_case
+    )
+    if not summary.calibration.met:
+        source = " They were taken from --examples: pass more with --cases FILE." if limit.from_examples else ""
+        raise ErrorRateNotMet(f"{summary.calibration.message}{source} Nothing was extracted.")
+    return replace(task, min_confidence=summary.calibration.threshold)

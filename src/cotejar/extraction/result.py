@@ -1,0 +1,135 @@
+"""What `extract` gives back."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+
+from cotejar.extraction.summary import Summary
+from cotejar.messages import Language
+from cotejar.outcome import Outcome
+from cotejar.outputs.layout import MARKS, Layout, SeenTypes
+from cotejar.outputs.sink import Destination, Repeats, open_sink
+from cotejar.outputs.tables.cells import Column, Row, moment
+from cotejar.task import Task
+from cotejar.util.extras import require
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+# JOINED: Rows as a pandas data frame.
+
+_DTYPES = {"integer": "Int64", "number": "Float64", "boolean": "boolean", "string": "string"}
+
+
+def index_of(texts: object) -> Any:
+    """Of texts that are a pandas column."""
+    pandas = sys.modules.get("pandas")
+    return texts.index if pandas and isinstance(texts, pandas.Series) else None
+
+
+def frame(columns: Sequence[Column], rows: Sequence[Row], positions: Sequence[int], index: Any) -> Any:
+    """`positions` are those of each row's text in the input."""
+    pandas = require("pandas", "pandas", "to_pandas()")
+    table = pandas.DataFrame({one.name: _series(pandas, one, [row.get(one.name) for row in rows]) for one in columns})
+    return table.set_axis(pandas.Index(positions, dtype="int64") if index is None else index.take(positions))
+
+
+def _series(pandas: Any, column: Column, values: list[Any]) -> Any:
+    plain = pandas.Series(values, dtype=object)
+    try:
+        if column.kind == "string" and column.format in ("date", "date-time"):
+            days = [value and (moment(value) or value) for value in values]
+            zoned = any(getattr(day, "tzinfo", None) for day in days)
+            return pandas.Series(days, dtype="datetime64[us, UTC]" if zoned else "datetime64[us]")
+        if column.choices and column.kind == "string" and {*values} <= {None, *column.choices}:
+            return plain.astype(pandas.CategoricalDtype(column.choices))
+        if column.kind in _DTYPES:
+            return plain.astype(_DTYPES[column.kind])
+    except (OverflowError, TypeError, ValueError):
+        return plain  # such as a number past 64 bits, which stays whole
+    return plain.astype("Float64") if {*map(type, values)} - {type(None)} == {float} else plain.convert_dtypes()
+
+
+# JOINED: What `extract` gives back.
+
+T = TypeVar("T")
+FilePath: TypeAlias = str | os.PathLike[str]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Extraction(Generic[T]):
+    """One outcome for each text, in input order."""
+
+    outcomes: list[Outcome[T]] = field(repr=False)
+    summary: Summary
+    _task: Task = field(repr=False)
+    _inputs: Sequence[FilePath] = field(repr=False)
+    _index: Any = field(default=None, repr=False, compare=False)
+
+    @property
+    def records(self) -> list[T]:
+        return [record.value for outcome in self.outcomes for record in outcome.records]
+
+    @property
+    def rejects(self) -> list[Outcome[T]]:
+        """The texts with a rejection, which under `many` may have saved records too."""
+        return [outcome for outcome in self.outcomes if outcome.rejections]
+
+    @property
+    def pending(self) -> list[Outcome[T]]:
+        return [outcome for outcome in self.outcomes if outcome.status == "pending"]
+
+    def save(
+        self,
+        path: FilePath,
+        *,
+        evidence: bool = False,
+        append: bool = False,
+        table: str | None = None,
+        rows_from: str | None = None,
+        with_text: bool = False,
+        spanish_csv: bool = False,
+        language: Language = "en",
+        let_in: bool = False,
+        on_already_there: Callable[[str, str], None] | None = None,
+    ) -> Path | None:
+        """Write the records and the rejects as the command does, to a file or to the URL of a database.
+
+        `on_already_there` is given the id of each text that is left out, and the `_id` of its row.
+        Returns the file that the records went to, if any.
+        """
+        layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, language=language)
+        destination, inputs = Destination(path, append, table, spanish_csv), [os.fspath(name) for name in self._inputs]
+        repeats = Repeats(on_already_there, let_in)
+        with open_sink(destination, layout, inputs, lambda message: log.warning("%s", message), repeats) as sink:
+            sink.take(self.outcomes)
+            saved = sink.save()
+        if append:
+            log.info("Added %d rows to %s; %d texts were there already.", saved.added, sink.name, saved.already_there)
+        return saved.output if isinstance(saved.output, Path) else None
+
+    def to_pandas(
+        self, *, rejects: bool = False, evidence: bool = False, rows_from: str | None = None, with_text: bool = False
+    ) -> "DataFrame":
+        """The rows that `save` writes, typed by the schema, each under its text's index or else its position."""
+        types = SeenTypes(self._task.schema)
+        for record in (record for outcome in self.outcomes for record in outcome.records):
+            types.see(record.data)
+        layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, types=types)
+        rows_of = layout.reject_rows if rejects else layout.record_rows
+        found = [(position, row) for position, outcome in enumerate(self.outcomes) for row in rows_of(outcome)]
+        rows = [row for _, row in found]
+        marks = [mark for mark in MARKS if any(mark.name in row for row in rows)]
+        columns = [*(layout.reject_columns if rejects else layout.record_columns), *marks]
+        return frame(columns, rows, [position for position, _ in found], self._index)
+
+    def _layout(self, **options: Any) -> Layout:
+        kept = list(dict.fromkeys(name for outcome in self.outcomes for name in outcome.text.kept))
+        return Layout.of(self._task, kept, **options)

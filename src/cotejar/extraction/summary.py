@@ -1,0 +1,408 @@
+"""The counts of a run."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import reduce
+from typing import Any
+
+from cotejar.evaluation.calibration import Calibration, at_most
+from cotejar.messages import Phrase
+from cotejar.models.base import Usage
+from cotejar.outcome import Outcome, Reason
+from cotejar.schema.schema import Field, Schema
+
+# JOINED: How often a reader agrees with the language model that taught it. That says nothing of whether either is
+# right.
+
+# The share of the reader's records that is expected to differ from the model's.
+AIM = 0.04
+
+# Agreement has fallen when the last checks would be this unlikely at twice the aim.
+_UNLIKELY = 0.05
+_REMEMBERED = 60
+
+
+@dataclass(slots=True)
+class Agreement:
+    # Texts that the reader had settled and that the model read too.
+    checked: int = 0
+    agreed: int = 0
+    # Texts that the reader had settled, but that went to the model because agreement fell.
+    handed_back: int = 0
+    times_taught: int = 0
+    labels: int = 0
+    saved_as: str | None = None
+    _recent: deque[bool] = field(default_factory=lambda: deque(maxlen=_REMEMBERED), repr=False)
+
+    def note_reader(self, labels: int) -> None:
+        self.times_taught += 1
+        self.labels = labels
+        self._recent.clear()
+
+    def note(self, agreements: list[bool]) -> None:
+        self.checked += len(agreements)
+        self.agreed += sum(agreements)
+        self._recent += agreements
+
+    def has_fallen(self, latest: list[bool]) -> bool:
+        """In the latest checks by themselves, which is how a sudden change shows, or in the recent ones together."""
+        return any(at_most(sum(some), len(some), 1 - 2 * AIM) < _UNLIKELY for some in (latest, self._recent))
+
+    @property
+    def message(self) -> Phrase:
+        if not self.checked:
+            return Phrase(
+                "No reader took over from the model: the texts were too few, or too hard to learn from.",
+                "Ningún lector relevó al modelo: había pocos mensajes, o eran difíciles de aprender.",
+            )
+        agreed = Phrase(
+            f"The reader agreed with the model on {self.agreed:,} of {self.checked:,} sampled texts. "
+            "That is agreement, not truth: it learns the model's mistakes too.",
+            f"El lector coincidió con el modelo en {self.agreed} de {self.checked} mensajes de muestra. "
+            "Coincidir no es acertar: también aprende los errores del modelo.",
+        )
+        fell = Phrase(
+            f" Agreement fell, so {self.handed_back:,} texts went back to the model.",
+            f" La coincidencia bajó, así que {self.handed_back} mensajes volvieron al modelo.",
+        )
+        return agreed + fell if self.handed_back else agreed
+
+    def as_json(self) -> dict[str, Any]:
+        told = {name: value for name, value in asdict(self).items() if not name.startswith("_")}
+        return told | {"agreement": self.agreed / self.checked if self.checked else None, "message": self.message}
+
+
+# JOINED: The counts of a run.
+
+# A pile has drifted when this share of it, and more than the odd text, is unfamiliar.
+_DRIFTED, _LEAST_DRIFTED = 0.2, 3
+
+
+@dataclass(slots=True)
+class Counts:
+    """`saved`, `rejected` and `pending` count texts, and add up to `texts`."""
+
+    saved: int = 0
+    rejected: int = 0
+    pending: int = 0
+    records: int = 0
+    # Saved texts of which some other record was rejected.
+    partly_saved: int = 0
+    # Rejected texts, by their first reason.
+    reasons: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def texts(self) -> int:
+        return self.answered + self.pending
+
+    @property
+    def answered(self) -> int:
+        return self.saved + self.rejected
+
+    @property
+    def reject_rate(self) -> float:
+        """Among the texts that have an answer."""
+        return self.rejected / self.answered if self.answered else 0.0
+
+    @property
+    def no_record(self) -> int:
+        """Rejected texts that are blank or about something else, which is no failure."""
+        return self.reasons[Reason.NO_RECORD] + self.reasons[Reason.EMPTY]
+
+    @property
+    def failed(self) -> int:
+        return self.rejected - self.no_record
+
+    @property
+    def failure_rate(self) -> float:
+        """Among the answered texts that seem to hold a record."""
+        return self.failed / max(self.saved + self.failed, 1)
+
+    def count(self, status: str, reason: str | None, records: int, texts: int = 1) -> None:
+        self.records += records
+        if status == "pending":
+            self.pending += texts
+        elif status == "saved":
+            self.saved += texts
+            self.partly_saved += texts * bool(reason)
+        else:
+            self.rejected += texts
+            self.reasons[str(reason)] += texts
+
+    def as_json(self) -> dict[str, Any]:
+        numbers = ("texts", "saved", "rejected", "pending", "records", "partly_saved", "reject_rate")
+        told = {name: getattr(self, name) for name in (*numbers, "no_record", "failed", "failure_rate")}
+        return told | {"reasons": dict(self.reasons.most_common())}
+
+
+@dataclass(slots=True)
+class Summary(Counts):
+    """What a run made of its texts, and what that took."""
+
+    # Every rejection, by reason and field.
+    groups: Counter[tuple[Reason, str | None]] = field(default_factory=Counter)
+    # What left the first pending text without an answer.
+    pending_cause: str | None = None
+    escalated: int = 0
+    fallback: int = 0
+    recorded: int = 0
+    texts_by_model: Counter[str] = field(default_factory=Counter)
+    usage_by_model: dict[str, Usage] = field(default_factory=dict)
+    advice: list[str] = field(default_factory=list)
+    calibration: Calibration | None = None
+    run: str | None = None
+    seconds: float = 0.0
+    corrected: int = 0
+    # Texts settled by a learnt reader, and by a language model.
+    read_by: Counter[str] = field(default_factory=lambda: Counter(reader=0, model=0))
+    # Texts that a learnt reader found unlike those that it was taught from.
+    unfamiliar: int = 0
+    # Records that were kept in spite of objections.
+    doubtful: int = 0
+    learning: Agreement | None = None
+
+    @property
+    def drift(self) -> Phrase | None:
+        return drift_warning(self.unfamiliar, self.answered)
+
+    @property
+    def usage(self) -> Usage:
+        """What this run paid for; replies from the ledger add nothing."""
+        return sum(self.usage_by_model.values(), Usage())
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys([*self.usage_by_model, *self.texts_by_model]))
+
+    def add(self, outcome: Outcome[Any]) -> None:
+        self.count(outcome.status, outcome.reason, len(outcome.records))
+        if outcome.status == "pending":
+            self.pending_cause = self.pending_cause or outcome.pending
+            return
+        for rejection in outcome.rejections:
+            self.groups[rejection.reason, rejection.field] += 1
+        self.unfamiliar += outcome.unfamiliar
+        self.doubtful += sum(bool(record.objections) for record in outcome.records)
+        self.corrected += outcome.corrected
+        self.escalated += outcome.escalated
+        self.fallback += outcome.fallback
+        self.recorded += outcome.recorded
+        if outcome.read_by:
+            self.read_by[outcome.read_by] += 1
+        if outcome.model:
+            self.texts_by_model[outcome.model] += 1
+
+    def as_json(self) -> dict[str, Any]:
+        """The object that `cotejar extract --json` prints."""
+        return {
+            **Counts.as_json(self),
+            "rejects_by_field": [
+                {"reason": str(reason), "field": name, "count": count}
+                for (reason, name), count in self.groups.most_common()
+            ],
+            "advice": self.advice,
+            "calibration": self.calibration and self.calibration.as_json(),
+            "escalated": self.escalated,
+            "fallback": self.fallback,
+            "recorded": self.recorded,
+            "corrected": self.corrected,
+            "read_by": dict(self.read_by),
+            "unfamiliar": self.unfamiliar,
+            "drift": self.drift,
+            "doubtful": self.doubtful,
+            "learning": self.learning and self.learning.as_json(),
+            "models": {
+                name: {"texts": self.texts_by_model[name], **_spent(self.usage_by_model.get(name, Usage()))}
+                for name in self.models
+            },
+            **_spent(self.usage),
+            "seconds": self.seconds,
+        }
+
+
+def drift_warning(unfamiliar: int, texts: int) -> Phrase | None:
+    if unfamiliar < max(min(_LEAST_DRIFTED, texts), _DRIFTED * texts, 1):
+        return None
+    return Phrase(
+        f"The pile has drifted: {unfamiliar:,} of {texts:,} texts are unlike those that the reader was taught from, "
+        "so it abstained on them. Label some of them and teach it again.",
+        f"Los mensajes han cambiado: {unfamiliar} de {texts} no se parecen a los que aprendió el lector, así que no "
+        "los ha dado por buenos. Etiqueta algunos y vuelve a enseñarle.",
+    )
+
+
+def _spent(usage: Usage) -> dict[str, Any]:
+    return {name: getattr(usage, name) for name in ("calls", "input_tokens", "output_tokens", "cost")}
+
+
+# JOINED: What to change when many texts are rejected.
+
+HIGH_REJECT_RATE = 0.2
+# Fewer rejects than this, or a smaller share of all rejects, is no pattern.
+_LEAST_REJECTS = 3
+_LEAST_SHARE = 0.15
+_MOST_HINTS = 3
+
+_BY_REASON = {
+    Reason.NO_RECORD: Phrase(
+        "That is right for texts about something else. If they do hold records, check the text column with "
+        "`cotejar preview`, and say in --instructions what counts as a record.",
+        "Es lo correcto si tratan de otra cosa. Si no, revisa la columna y di en las instrucciones qué es un registro.",
+    ),
+    Reason.INVALID: Phrase(
+        "The replies don't fit the schema; the rejects' details say how. If a text holds several records, add "
+        "--many; otherwise describe the fields, or pass those texts to a stronger model with --escalate.",
+        "No encajan en los campos; cada rechazo dice por qué. Admite varios registros, o describe los campos.",
+    ),
+    Reason.NOT_IN_SOURCE: Phrase(
+        "The model gives values that the texts don't hold. Ask in --instructions for exact copies.",
+        "El modelo da valores que no están en los mensajes. Pide en las instrucciones que los copie tal cual.",
+    ),
+    Reason.UNCERTAIN: Phrase(
+        "The reader was in doubt; the rejects' details say about what. If a text holds several records, add --many; "
+        "otherwise pass those texts to a stronger model with --escalate.",
+        "El lector dudó; cada rechazo dice de qué. Corrige algunos para que aprenda.",
+    ),
+    Reason.TRUNCATED: Phrase(
+        "The replies were cut short. Raise --max-output-tokens, or ask for fewer or shorter fields.",
+        "Las respuestas se cortaron. Pide menos campos, o más cortos.",
+    ),
+    Reason.REFUSED: Phrase(
+        "The model or a filter declined. Explain the job in --instructions, or change --model.",
+        "El modelo o un filtro se negó. Explica el trabajo en las instrucciones, o cambia de modelo.",
+    ),
+    Reason.TOO_LONG: Phrase(
+        "The prompt doesn't fit. Use fewer --examples, shorter texts or a model with a longer context.",
+        "No caben en el modelo. Usa menos ejemplos, o mensajes más cortos.",
+    ),
+    Reason.CONTRADICTED: Phrase(
+        "The texts deny or replace those values, or give them to something else. Show such texts in --examples, or "
+        "pass them to a stronger model with --escalate.",
+        "Los mensajes niegan o cambian esos valores, o los dan a otra cosa. Corrige algunos para que aprenda.",
+    ),
+    Reason.INCOMPLETE: Phrase(
+        "The texts hold more than was read. Say in --instructions what counts, or use --escalate.",
+        "Los mensajes tienen más de lo que se leyó. Di en las instrucciones qué cuenta.",
+    ),
+    Reason.BROKEN_RULE: Phrase(
+        "The details name the values. If the texts themselves are right, check the rule.",
+        "Cada rechazo nombra los valores. Si los mensajes están bien, revisa la regla.",
+    ),
+    Reason.NOT_IN_CATALOGUE: Phrase(
+        "The details name the nearest rows. Add the missing ones, or a column of other names.",
+        "Cada rechazo nombra las filas más parecidas. Añade las que falten, o una columna con otros nombres.",
+    ),
+    Reason.DUPLICATE: Phrase(
+        "They may be texts that are saved already. An --id-column or a --date-column tells them apart.",
+        "Puede que ya estén guardados. Una columna con el identificador o la fecha los distingue.",
+    ),
+    Reason.UNREADABLE: Phrase(
+        "The files can't be read; the rejects' details say why.",
+        "Los archivos no se pueden leer; cada rechazo dice por qué.",
+    ),
+    Reason.EMPTY: Phrase(
+        "The texts are blank. Check with `cotejar preview` that --text-column names the messages.",
+        "Los mensajes están vacíos. Revisa que la columna sea la suya.",
+    ),
+}
+_HELPED_BY_EXAMPLES = {Reason.NO_RECORD, Reason.INVALID, Reason.NOT_IN_SOURCE, Reason.UNCERTAIN}
+_ADD_EXAMPLES = Phrase(
+    "Add a few --examples of these texts with their records, and one with none.",
+    "Añade unos ejemplos de estos mensajes con sus registros, y uno sin ninguno.",
+    "Add a few examples of these texts with their records, and one with none.",
+)
+
+
+def advise(
+    groups: Mapping[tuple[Reason, str | None], int], answered: int, schema: Schema, *, has_examples: bool = True
+) -> list[str]:
+    """Hints for the commonest rejects, counted by reason and field among `answered` texts; none at a low rate."""
+    rejects = sum(groups.values())
+    if rejects < HIGH_REJECT_RATE * answered:
+        return []
+    least = max(_LEAST_REJECTS, _LEAST_SHARE * rejects)
+    common = sorted((group for group in groups if groups[group] >= least), key=lambda group: -groups[group])
+    if not common:
+        common = [(reason, None) for reason in Reason if _count(groups, reason) >= least]
+    hints: list[str] = []
+    for reason, name in common[:_MOST_HINTS]:
+        count = groups.get((reason, name)) or _count(groups, reason)
+        heading = Phrase(
+            f"{count} {reason}{f' in {name}' * bool(name)}: ", f"{count} rechazos{f' en {name}' * bool(name)}: "
+        )
+        hints.append(heading + _for_field(reason, _field(schema, name) if name else None))
+    if not has_examples and any(reason in _HELPED_BY_EXAMPLES for reason, _ in common):
+        hints.append(_ADD_EXAMPLES)
+    return hints
+
+
+def _count(groups: Mapping[tuple[Reason, str | None], int], reason: Reason) -> int:
+    return sum(count for (found, _), count in groups.items() if found == reason)
+
+
+def _field(schema: Schema, name: str) -> Field | None:
+    """The field that `item`, `lines.item` or `lines[0].item` names, if the schema has it."""
+    if name in schema.fields:
+        return schema.fields[name]
+    steps = [step.partition("[")[0] for step in name.split(".")]
+    if steps[0] not in schema.fields:
+        return None
+    path: tuple[str | int, ...] = ()
+    for step in steps:
+        path += (step, 0) if schema.field_at((*path, step)).kinds == {"array"} else (step,)
+    return schema.field_at(path)
+
+
+def _for_field(reason: Reason, field: Field | None) -> str:
+    if field is None or reason not in _HELPED_BY_EXAMPLES:
+        return _BY_REASON[reason]
+    hints = [Phrase(*wording) for wording in _hints(reason, field)]
+    return reduce(lambda first, second: first + " " + second, hints) if hints else _BY_REASON[reason]
+
+
+def _hints(reason: Reason, field: Field) -> Iterator[tuple[str, str]]:
+    if reason is Reason.NOT_IN_SOURCE:
+        yield _not_in_source(field)
+    elif reason is Reason.INVALID and field.choices:
+        yield "If the texts name something that its choices lack, add that choice.", "Si falta una opción, añádela."
+    elif reason is Reason.INVALID:
+        yield (
+            "If the values in the rejects' details are acceptable, loosen its range, pattern or validator.",
+            "Si los valores rechazados son aceptables, amplía sus límites.",
+        )
+    elif reason is Reason.UNCERTAIN:
+        yield (
+            "Show it in more --examples, or pass those texts to a stronger model with --escalate.",
+            "Corrige algunos para que aprenda.",
+        )
+    if field.required and not field.nullable and reason is not Reason.UNCERTAIN:
+        yield (
+            'If texts often leave it out, make it optional ("?" in --fields, or allow null).',
+            "Si suele faltar en los mensajes, hazlo opcional.",
+        )
+    if not field.description:
+        yield "A description of the field tells the model what belongs in it.", "Describir el campo ayuda al modelo."
+
+
+def _not_in_source(field: Field) -> tuple[str, str]:
+    opt_out = 'mark it "x-derived": true ("derived" in --fields), which leaves it unchecked'
+    if field.format in ("date", "date-time"):
+        return (
+            'Dates such as "mañana" count from --reference-date or --date-column: check that day.',
+            "Fechas como «mañana» se cuentan desde la fecha del mensaje: revísala.",
+        )
+    if field.choices or field.kinds == {"boolean"}:
+        return (
+            f"Name its values as the texts do. If it is a judgement that no words state, {opt_out}.",
+            "Nombra sus valores como lo hacen los mensajes.",
+        )
+    if field.kinds <= {"integer", "number"}:
+        return (
+            f"If it is a total, use --compute. If it is a count or a conversion that the texts don't state, {opt_out}.",
+            "Si es un total que los mensajes no dan, hazlo un campo calculado.",
+        )
+    return (
+        f"Ask in --instructions for the text's own words. If it is a summary or a translation, {opt_out}.",
+        "Pide en las instrucciones las palabras del propio mensaje.",
+    )

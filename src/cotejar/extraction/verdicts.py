@@ -1,0 +1,126 @@
+"""An outcome as the ledger holds it, without its text. Jobs of the service depend on this form."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from cotejar.errors import StorageError
+from cotejar.ledger.database import storable
+from cotejar.ledger.entries import RunEntries
+from cotejar.options import Settings
+from cotejar.outcome import KINDS, Objection, Outcome, Reason, Record, Rejection, describe
+from cotejar.readers.base import Reader
+from cotejar.schema.schema import Schema
+from cotejar.task import Task
+from cotejar.text.message import Text
+
+VERSION = 1
+_MARKS = ("pending", "model", "escalated", "fallback", "recorded", "corrected", "read_by", "unfamiliar")
+_LIBRARIES_THAT_CHECK = (
+    "dateparser",
+    "jiter",
+    "jsonschema-rs",
+    "phonenumbers",
+    "pyspellchecker",
+    "python-stdnum",
+    "text2num",
+)
+
+_decode = json.JSONDecoder().raw_decode
+
+
+class Verdicts:
+    """The outcomes that the same checks gave the same replies, so that a rerun checks nothing again."""
+
+    def __init__(self, entries: RunEntries, settings: Settings, task: Task, readers: Sequence[Reader]) -> None:
+        self._entries = entries
+        self._readers = readers
+        fingerprints = [reader.fingerprint for reader in readers]
+        # A Pydantic model's validators can change unseen.
+        self._keeps = None not in fingerprints and type(task.schema) is Schema
+        # A recording needs the replies themselves.
+        self._reuses = self._keeps and not settings.fresh and not settings.record
+        described = json.dumps([_code_digest(), fingerprints, task], default=_described) if self._keeps else ""
+        self._checks = hashlib.sha256(described.encode())
+
+    def find(self, text: Text) -> Outcome[Any] | None:
+        verdict = self._entries.find_verdict(self._key(text)) if self._reuses else None
+        return read_outcome(verdict, text) if verdict else None
+
+    def keep(self, outcome: Outcome[Any], replies: list[int]) -> None:
+        """`replies` are the ledger's ids of those that it was made from."""
+        # A server's context may grow, and the first model may come back.
+        may_change = outcome.fallback or any(one.reason is Reason.TOO_LONG for one in outcome.rejections)
+        # The verdict on a masked text has personal data that the ledger's replies don't.
+        if self._keeps and replies and not may_change and not any(one.masks(outcome.text) for one in self._readers):
+            self._entries.add_verdict(self._key(outcome.text), replies, write_outcome(outcome))
+
+    def _key(self, text: Text) -> bytes:
+        digest = self._checks.copy()
+        setting = f"{text.reference_date} {text.parts} {text.doubts} {text.notation} {text.pile_notation}"
+        digest.update(storable(f"{setting}\n{text.text}"))
+        return digest.digest()[:16]
+
+
+def _described(part: Any) -> object:
+    """A task, or a part of one, as JSON."""
+    return getattr(part, "fingerprint", None) or [getattr(part, each.name) for each in fields(part)]
+
+
+@cache
+def _code_digest() -> str:
+    """So that a corrected check, in Cotejar or in a library, is applied to the stored replies."""
+    digest = hashlib.sha256(repr([sys.version_info[:2], *map(version, _LIBRARIES_THAT_CHECK)]).encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*")):
+        if path.suffix in (".py", ".toml"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def write_outcome(outcome: Outcome[Any]) -> str:
+    records = [
+        {"data": one.data, "evidence": one.evidence, "confidence": one.confidence} | _objections(one)
+        for one in outcome.records
+    ]
+    rejections = [
+        {"reason": one.reason, "detail": one.detail, "field": one.field, "final": one.final, "draft": one.draft}
+        | _objections(one)
+        for one in outcome.rejections
+    ]
+    marks = {name: mark for name in _MARKS if (mark := getattr(outcome, name))}
+    named = {"version": VERSION, "records": records, "rejections": rejections, **marks}
+    return json.dumps(named, separators=(",", ":"))
+
+
+def read_outcome(stored: str, text: Text) -> Outcome[Any]:
+    found = _decode(stored)[0]
+    if found.pop("version") > VERSION:
+        raise StorageError("The ledger holds a verdict that needs a newer Cotejar.")
+    records = [
+        Record(one["data"], one["data"], one["evidence"], one["confidence"], _read_objections(one))
+        for one in found.pop("records")
+    ]
+    return Outcome(text, tuple(records), tuple(map(_read_rejection, found.pop("rejections"))), **found)
+
+
+def _objections(result: Record[Any] | Rejection) -> dict[str, Any]:
+    return {"objections": [one.as_json() for one in result.objections]} if result.objections else {}
+
+
+def _read_objections(stored: dict[str, Any]) -> tuple[Objection, ...]:
+    listed = stored.get("objections", ())
+    return tuple([Objection(one["path"], one["code"], one["params"], (*map(tuple, one["spans"]),)) for one in listed])
+
+
+def _read_rejection(stored: dict[str, Any]) -> Rejection:
+    """The detail is worded anew, so that it has both languages."""
+    objections, draft, detail = _read_objections(stored), stored.get("draft"), stored["detail"]
+    if objections and all(one.code in KINDS for one in objections):
+        detail = alone if (alone := describe(objections)) == detail else describe(objections, draft)
+    return Rejection(Reason(stored["reason"]), detail, stored["field"], stored["final"], draft, objections)

@@ -1,1 +1,0 @@
-"""Tables out: their columns and cells, and an editor for each format."""

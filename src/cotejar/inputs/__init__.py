@@ -1,0 +1,1 @@
+"""Texts out of files, folders, mail servers and programs."""

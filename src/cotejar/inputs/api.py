@@ -1,0 +1,261 @@
+"""Texts out of files, folders, mail servers and standard input."""
+
+import glob
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO
+
+from cotejar.errors import InputError
+from cotejar.inputs.documents.pdf import read_pdf
+from cotejar.inputs.documents.pictures import check_ocr, has_ocr, picture_format, read_scan
+from cotejar.inputs.documents.plain import read_docx, read_html, read_lines, read_whole, unreadable_table
+from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, format_of
+from cotejar.inputs.mail.chat import read_chat
+from cotejar.inputs.mail.imap import Address, Session, read_imap
+from cotejar.inputs.mail.mailbox import read_eml, read_mbox, read_msg
+from cotejar.inputs.mail.whatsapp import chat_in
+from cotejar.inputs.stream import Source
+from cotejar.inputs.table import LISTED_NAMES, Format, ReadOptions, Row, Table, Unreadable, Warn
+from cotejar.inputs.tables.delimited import read_delimited
+from cotejar.inputs.tables.json import read_json
+from cotejar.inputs.tables.workbook import read_workbook
+from cotejar.inputs.texts import TextMaker
+from cotejar.messages import Phrase
+from cotejar.text.message import Text
+from cotejar.util.extras import how_to_install
+
+# JOINED: Which files the inputs stand for, and what each is called in an id.
+
+STANDARD_INPUT = "-"
+_REJECTS_MARK = ".rejected"
+_UNREAD_KIND = "of a kind that is not read"
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    name: str
+    path: Path | None  # None for standard input and a mail server
+    in_folder: bool = False
+    server: Address | None = None
+
+
+def rejects_path(path: str | Path) -> Path:
+    path = Path(path)
+    return path.with_name(f"{path.stem}{_REJECTS_MARK}{path.suffix}")
+
+
+def partial_path(path: Path) -> Path:
+    """Where the results of an unfinished run go."""
+    return path.with_name(f"{path.stem}.partial{path.suffix}")
+
+
+def input_files(inputs: Sequence[str | Path]) -> list[Path]:
+    """The files that would be read."""
+    return [found.path for found in find_inputs(inputs, lambda _: None) if found.path]
+
+
+def find_inputs(inputs: Sequence[str | Path], warn: Warn) -> list[Input]:
+    unique: dict[str, Input] = {}
+    for given in inputs:
+        for found in _expand(given, warn):
+            if unique.setdefault(os.path.realpath(found.path) if found.path else found.name, found) is not found:
+                warn(f"{found.name} is given more than once; it is read once.")
+    uses = Counter(found.name for found in unique.values())
+    return [
+        replace(found, name=_printable(found.path)) if found.path and uses[found.name] > 1 else found
+        for found in unique.values()
+    ]
+
+
+def _expand(given: str | Path, warn: Warn) -> list[Input]:
+    if given == STANDARD_INPUT:
+        return [Input("stdin", None)]
+    if given == "":
+        raise InputError("An input's name is empty.")
+    if isinstance(given, str) and given.lower().startswith(("imap://", "imaps://")):
+        server = Address.of(given)
+        return [Input(str(server), None, server=server)]
+    path = Path(given)
+    if isinstance(given, str) and {"*", "?"} & set(given) and not os.path.lexists(given):
+        return [found for match in _matches(given) for found in _expand(match, warn)]
+    try:
+        path.stat()
+        return _folder(path, warn) if path.is_dir() else [Input(_printable(Path(path.name)), path)]
+    except OSError as error:
+        raise InputError(f"Can't read {error.filename}: {error.strerror}.") from None
+
+
+def _matches(pattern: str) -> list[Path]:
+    """Windows leaves `*.eml` to the program. Brackets are common in names, and so are no wildcard."""
+    found = map(Path, glob.glob(pattern.replace("[", "[[]"), recursive=True))  # noqa: PTH207 - it may be absolute
+    if paths := [path for path in found if not SYSTEM_FILES.fullmatch(path.name)]:
+        return sorted(paths, key=lambda path: (path.parent, _natural_order(path)))
+    raise InputError(f"No file matches {pattern}.")
+
+
+def _folder(folder: Path, warn: Warn) -> list[Input]:
+    found = []
+    skipped: dict[str, list[str]] = {}
+    for path in _walk(folder):
+        name = _printable(path.relative_to(folder))
+        if reason := _why_skipped(path):
+            skipped.setdefault(reason, []).append(name)
+        else:
+            found.append(Input(name, path, in_folder=True))
+    for reason, names in skipped.items():
+        more = ", …" if len(names) > LISTED_NAMES else ""
+        warn(f"{folder}: skipped {len(names)} file(s) {reason}: {', '.join(names[:LISTED_NAMES])}{more}")
+    if not found:
+        if any("OCR" in reason for reason in skipped):
+            check_ocr(f"the pictures in {folder}")
+        raise InputError(f"{folder} holds no file to read. The endings that are read are {' '.join(BY_ENDING)}")
+    return found
+
+
+def _why_skipped(path: Path) -> str | None:
+    kind = BY_ENDING.get(path.suffix.lower())
+    if not kind or not path.is_file():
+        return _UNREAD_KIND
+    if path.stem.endswith(_REJECTS_MARK) or rejects_path(path).exists():
+        return "written by an earlier run"
+    if kind not in ("scan", "chat"):
+        return None
+    # Folders hold all sorts of archives and pictures. A damaged archive may be a chat, and goes on to be rejected.
+    with path.open("rb") as file:
+        source = Source(path.name, file)
+        try:
+            if kind == "chat" and chat_in(source):
+                return None
+        except InputError as error:
+            return None if isinstance(error, Unreadable) else _UNREAD_KIND
+        if kind == "scan" and picture_format(source.start(16)):
+            return None if has_ocr() else f"that need OCR, from the extra cotejar[ocr] ({how_to_install('ocr')})"
+    return _UNREAD_KIND
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir(), key=_natural_order):
+        if SYSTEM_FILES.fullmatch(path.name):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from _walk(path)
+        else:
+            yield path
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    """2.txt comes before 10.txt."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.casefold()), path.name
+
+
+def _printable(path: Path) -> str:
+    """A name that is not valid in the system's encoding could not be stored in an id."""
+    return os.fsencode(path.as_posix()).decode("utf-8", "backslashreplace")
+
+
+# JOINED: Texts out of files, folders, mail servers and standard input.
+
+__all__ = ["ReadOptions", "Row", "Table", "TextMaker", "count_texts", "input_files", "read_tables", "read_texts"]
+
+_READERS: dict[Format, Callable[[Source, ReadOptions, Warn], Table]] = {
+    "csv": read_delimited,
+    "workbook": read_workbook,
+    "json": read_json,
+    "eml": read_eml,
+    "mbox": read_mbox,
+    "msg": read_msg,
+    "chat": read_chat,
+    "lines": read_lines,
+    "whole": read_whole,
+    "html": read_html,
+    "pdf": read_pdf,
+    "docx": read_docx,
+    "scan": read_scan,
+}
+
+
+def read_texts(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Text]:
+    maker = TextMaker(options, warn)
+    for table in read_tables(inputs, options, warn):
+        yield from maker.texts(table, table.rows)
+
+
+def count_texts(inputs: Sequence[str | Path], options: ReadOptions) -> int | None:
+    """A first pass that raises as `read_texts` would, but runs no OCR and opens no attachment.
+
+    None where an input can't be read twice, or only at a cost: a pipe or a mail server.
+    """
+    found = find_inputs(inputs, _silence)
+    for one in found:
+        if one.server:
+            Session(one.server)  # which refuses a missing password
+    if not all(one.path and one.path.is_file() for one in found):
+        return None
+    maker = TextMaker(options, _silence, only_counts=True)
+    tables = read_tables(inputs, replace(options, known=_Everything(), lack_attachments=()), _silence)
+    return sum(1 for table in tables for _ in maker.texts(table, table.rows))
+
+
+def read_tables(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Table]:
+    unread, names = 0, list[str]()
+    all_found = find_inputs(inputs, warn)
+    options = replace(options, among_others=options.among_others or len(all_found) > 1)
+    for found in all_found:
+        with ExitStack() as stack:
+            yield (table := _table(found, stack, options, warn))
+        unread, names = unread + table.unread.count, (names + table.unread.first)[:LISTED_NAMES]
+    if unread:
+        listed = ", ".join(names) + ", …" * (unread > len(names))
+        were, se = ("attachment was", "adjunto quedó") if unread == 1 else ("attachments were", "adjuntos quedaron")
+        warn(
+            Phrase(
+                f"{unread:,} {were} left unread: {listed}. Pass --attachments to read them.",
+                f"{unread} {se} sin leer: {listed}.",
+            )
+        )
+
+
+def _table(found: Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> Table:
+    if found.server:
+        return read_imap(found.name, stack.enter_context(closing(Session(found.server))), options, warn)
+    source = Source(found.name, _open(found, stack), options.encoding)
+    try:
+        kind = format_of(source, found.path.suffix.lower() if found.path else "", found.in_folder, options)
+        if options.sheet and kind != "workbook" and not found.in_folder:
+            warn(f"{found.name} is not a workbook, so --sheet does not apply to it.")
+        return replace(_READERS[kind](source, options, warn), path=str(found.path.absolute()) if found.path else None)
+    except Unreadable as error:
+        if not (options.among_others or found.in_folder):
+            raise
+        warn(error.args[0])
+        return unreadable_table(source, error)
+
+
+def _open(found: Input, stack: ExitStack) -> BinaryIO:
+    """A pipe is copied to a nameless private file, since readers look at the top before they start."""
+    try:
+        file = stack.enter_context(found.path.open("rb")) if found.path else sys.stdin.buffer
+        if found.path and file.seekable():
+            return file
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(file, copy)
+    except OSError as error:
+        raise InputError(f"Can't read {found.path or found.name}: {error.strerror}.") from None
+    return copy
+
+
+def _silence(warning: str) -> None:
+    pass
+
+
+class _Everything:
+    def __contains__(self, identity: object) -> bool:
+        return True

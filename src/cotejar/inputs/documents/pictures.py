@@ -1,0 +1,128 @@
+"""Scans and photos."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from cotejar.errors import CotejarError, InputError
+from cotejar.inputs.documents.plain import document_table
+from cotejar.inputs.stream import Source
+from cotejar.inputs.table import MAX_PIXELS, MAX_SCANNED_PAGES, Content, ReadOptions, Table, Warn, joined, unreadable
+from cotejar.inputs.texts import identity_of
+from cotejar.messages import Phrase
+from cotejar.util.extras import check_extra, require
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# How each format starts, by Pillow's name for it. No other of its decoders is ever tried.
+_STARTS = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG",
+    "TIFF": rb"II[*+]\x00|MM\x00[*+]",
+    "WEBP": rb"RIFF....WEBP",
+    "GIF": rb"GIF8[79]a",
+    "BMP": rb"BM....\x00\x00\x00\x00",
+    "HEIF": rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)",
+}
+_SMALLEST_SIDE = 12
+_LIBRARIES = ("rapidocr", "onnxruntime", "PIL")
+
+
+def picture_format(start: bytes) -> str | None:
+    return next((name for name, mark in _STARTS.items() if re.match(mark, start, re.DOTALL)), None)
+
+
+def has_ocr() -> bool:
+    return all(map(find_spec, _LIBRARIES))
+
+
+def check_ocr(name: str) -> None:
+    check_extra("ocr", f"Reading {name} by OCR", *_LIBRARIES)
+
+
+def read_scan(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    with _opened(source) as (_, pages):
+        identity = identity_of("file", source.digest())
+        how = Phrase(f"picture, {pages} page(s) by OCR", f"imagen, {pages} página(s) por OCR")
+    return document_table(
+        source, how, Content() if identity in options.known else picture_content(source, warn), identity
+    )
+
+
+def picture_content(source: Source, warn: Warn) -> Content:
+    from cotejar.inputs.documents.ocr import read_picture
+
+    found = [
+        read_picture(page).within(source.name, number)
+        for number, page in enumerate(_pages(source), 1)
+        if min(page.size) >= _SMALLEST_SIDE
+    ]
+    if not (content := joined(found)).text:
+        warn(Phrase(f"{source.name} has no text that OCR can find.", f"El OCR no encuentra texto en {source.name}."))
+    return content
+
+
+def _pages(source: Source) -> Iterator["Image"]:
+    with _opened(source) as (picture, pages):
+        from PIL import ImageOps
+
+        source.allowance.scan(source.name, pages)
+        for number in range(pages):
+            picture.seek(number)
+            page = ImageOps.exif_transpose(picture)
+            if page.mode.startswith("I"):  # 16 bits, which a conversion would clip to white
+                page = page.point(lambda shade: shade / 256)
+            yield (_on_a_backdrop(page.convert("RGBA")) if page.has_transparency_data else page).convert("RGB")
+
+
+def _on_a_backdrop(page: "Image") -> "Image":
+    """White, black or grey: the first that hides nothing of what borders on the transparent part."""
+    from PIL import Image, ImageFilter
+
+    outline = page.convert("L").histogram(page.getchannel("A").filter(ImageFilter.FIND_EDGES))
+    shade = min((255, 0, 128), key=lambda shade: max(sum(outline[max(shade - 64, 0) : shade + 64]), sum(outline) / 100))
+    return Image.alpha_composite(Image.new("RGBA", page.size, (shade, shade, shade)), page)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[tuple["Image", int]]:
+    """The picture and its number of pages, with the limits checked and nothing decoded yet."""
+    check_ocr(source.name)
+    from PIL import Image
+
+    source.check_whole()
+    kind = picture_format(source.start(16))
+    if kind == "HEIF":
+        require("pi_heif", "ocr", f"Reading {source.name}").register_heif_opener()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            picture = Image.open(source.file, formats=[kind] if kind else [])
+        # Other formats' frames are an animation, or a camera's previews.
+        pages = getattr(picture, "n_frames", 1) if kind == "TIFF" else 1
+        if pages > MAX_SCANNED_PAGES:
+            source.allowance.scan(source.name, pages)
+        for number in range(pages):
+            picture.seek(number)
+            if picture.width * picture.height > MAX_PIXELS:
+                raise _too_large(source.name)
+        yield picture, pages
+    except Image.DecompressionBombError:
+        raise _too_large(source.name) from None
+    except CotejarError:
+        raise
+    except Exception:  # a damaged file can fail anywhere in a decoder, with any error
+        raise unreadable(
+            f"{source.name} is damaged: it is not text, nor a picture that can be opened.",
+            f"{source.name} está dañado: no es texto ni una imagen que se pueda abrir.",
+        ) from None
+
+
+def _too_large(name: str) -> InputError:
+    return unreadable(
+        f"{name} has over {MAX_PIXELS // 10**6} million pixels. Save a smaller copy.",
+        f"{name} tiene más de {MAX_PIXELS // 10**6} millones de píxeles. Guarda una copia más pequeña.",
+    )

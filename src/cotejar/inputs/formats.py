@@ -1,0 +1,109 @@
+"""Which reader a file needs."""
+
+import re
+from itertools import islice
+from typing import get_args
+
+from cotejar.errors import InputError
+from cotejar.inputs.documents.pictures import picture_format
+from cotejar.inputs.mail.message import MAILBOX_LINE
+from cotejar.inputs.mail.outlook import is_outlook_mail
+from cotejar.inputs.mail.whatsapp import chat_in
+from cotejar.inputs.stream import Source
+from cotejar.inputs.table import MAX_WHOLE_BYTES, Format, ReadOptions, refusal
+from cotejar.inputs.tables.delimited import has_columns
+
+_ENDINGS: dict[Format, str] = {
+    "csv": ".csv .tsv .tab",
+    "workbook": ".xlsx .xlsm .xlsb .xls .ods",
+    "json": ".json .jsonl .ndjson",
+    "eml": ".eml",
+    "mbox": ".mbox",
+    "lines": ".txt .text .md",
+    "html": ".html .htm",
+    "pdf": ".pdf",
+    "docx": ".docx",
+    "msg": ".msg",
+    "chat": ".zip",
+    "scan": ".jpg .jpeg .png .tif .tiff .webp .heic .heif .bmp .gif",
+}
+BY_ENDING = {ending: kind for kind, endings in _ENDINGS.items() for ending in endings.split()}
+SYSTEM_FILES = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE | re.DOTALL)
+
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_EXPORT_FIRST = {".doc": ".docx", ".rtf": ".docx", ".odt": ".docx", ".pst": ".mbox", ".xml": ".csv"}
+_JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{"\]]')
+_HTML_START = re.compile(r"<(!doctype html|html|head|body|table|meta)\b", re.IGNORECASE)
+_MAIL_HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*){2,}\r?\n")
+
+
+def format_of(source: Source, ending: str, in_folder: bool, options: ReadOptions) -> Format:
+    if options.read_as:
+        if options.read_as not in get_args(Format):
+            raise InputError(f"--read-as must be one of {', '.join(get_args(Format))}.")
+        return "pdf" if options.read_as == "scan" and source.start(5) == b"%PDF-" else options.read_as
+    if ending in _EXPORT_FIRST:
+        raise refusal(
+            f"{source.name} is of a kind that is not read. Save it as {_EXPORT_FIRST[ending]}.",
+            f"{source.name} es de un tipo que no se lee. Guárdalo como {_EXPORT_FIRST[ending]}.",
+        )
+    named = BY_ENDING.get(ending)
+    if is_plain_archive(source):
+        if chat_in(source):
+            return "chat"
+        raise refusal(
+            f"{source.name} is an archive with no WhatsApp chat in it. Unpack it and pass the folder.",
+            f"{source.name} es un archivo comprimido sin un chat de WhatsApp. Descomprímelo primero.",
+        )
+    if binary := binary_format(source, named):
+        return binary
+    if named == "lines" and chat_in(source):
+        return "chat"
+    if named == "lines":
+        return "whole" if in_folder else "csv" if has_columns(source, options) else "lines"
+    if named is None:
+        return _text_format(source, options)
+    if ending == ".xls":  # web applications give this ending to any table that Excel can open
+        if source.start(1024).lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"<"):
+            raise refusal(
+                f"{source.name} is a web page named as a workbook. Open it and save it as .xlsx.",
+                f"{source.name} es una página web con nombre de libro. Ábrelo y guárdalo como .xlsx.",
+            )
+        return "csv"
+    return named
+
+
+def is_plain_archive(source: Source) -> bool:
+    """Office files are zip archives too."""
+    names = [member.filename.lower() for member in source.members()]
+    return bool(names) and not any(name.startswith(("xl/", "xl\\", "word/", "ppt/", "content.xml")) for name in names)
+
+
+def binary_format(source: Source, named: Format | None) -> Format | None:
+    start = source.start(16)
+    if picture_format(start):
+        return "scan"
+    if start.startswith(b"%PDF-"):
+        return "pdf"
+    if start.startswith(_OLD_OFFICE):
+        return "msg" if named == "msg" or is_outlook_mail(source) else "docx" if named == "docx" else "workbook"
+    if members := source.members():
+        return "docx" if any(member.filename.startswith("word/") for member in members) else "workbook"
+    return None
+
+
+def _text_format(source: Source, options: ReadOptions) -> Format:
+    """For standard input and files with no known ending."""
+    start = source.start(1 << 16)
+    if MAILBOX_LINE.match(start):
+        return "mbox"
+    if (headers := _MAIL_HEADERS.match(start)) and re.search(rb"(?im)^from:.*\n? ?.*@", headers[0]):
+        return "eml"
+    top = "".join(line[:1000] for line in islice(source.lines(MAX_WHOLE_BYTES), 20)).lstrip()
+    if chat_in(source):
+        return "chat"
+    if _JSON_START.match(top):
+        return "json"
+    if _HTML_START.match(top):
+        return "html"
+    return "csv" if has_columns(source, options) else "lines"

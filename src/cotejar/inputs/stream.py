@@ -1,0 +1,241 @@
+"""An open input, as bytes or as a stream of text."""
+
+import codecs
+import hashlib
+import io
+import pickle
+import sqlite3
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import IO, BinaryIO, Generic, TypeVar, cast
+
+from cotejar.errors import InputError, StorageError
+from cotejar.inputs.table import (
+    MAX_LINE,
+    MAX_MEMBERS,
+    MAX_UNPACKED_BYTES,
+    MAX_WHOLE_BYTES,
+    MEGABYTE,
+    Allowance,
+    Unreadable,
+    refusal,
+    unreadable,
+)
+from cotejar.messages import Phrase
+from cotejar.util.files import find_encoding
+
+# JOINED: An open input, as bytes or as a stream of text.
+
+__all__ = ["MAX_UNPACKED_BYTES", "MAX_WHOLE_BYTES", "MEGABYTE", "UTF16_MARKS", "ZIP_FAULTS", "Source"]
+
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_SAMPLE_BYTES = 8 * MEGABYTE
+# What zipfile raises for a member that is damaged, locked or packed in a way that it lacks.
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+
+
+@dataclass
+class Source:
+    name: str
+    file: BinaryIO  # seekable
+    named_encoding: str | None = None
+    allowance: Allowance = field(default_factory=Allowance)  # shared by a message and all that it encloses
+
+    def start(self, size: int) -> bytes:
+        self.file.seek(0)
+        data = self.file.read(size)
+        self.file.seek(0)
+        return data
+
+    def digest(self) -> str:
+        self.file.seek(0)
+        return hashlib.file_digest(cast(io.BufferedReader, self.file), "sha256").hexdigest()
+
+    @cached_property
+    def encoding(self) -> str:
+        if self.named_encoding:
+            try:
+                "".encode(self.named_encoding)
+                return codecs.lookup(self.named_encoding).name
+            except (LookupError, UnicodeError):
+                raise InputError(f"Unknown encoding {self.named_encoding!r}; try utf-8 or cp1252.") from None
+        sample = self.start(_SAMPLE_BYTES)
+        if not sample.startswith(UTF16_MARKS) and 10 * sample.count(0) > len(sample):
+            raise unreadable(
+                f"{self.name} is not text. If it is UTF-16, pass --encoding utf-16-le.", f"{self.name} no es texto."
+            )
+        if len(sample) == _SAMPLE_BYTES:
+            end = max(sample.rfind(mark) for mark in (b"\n", b" ", b","))
+            sample = sample[: end + end % 2]  # a whole character in UTF-16 too
+        try:
+            return find_encoding(sample, self.name)
+        except InputError as error:
+            raise Unreadable(str(error) + Phrase(" Or name its encoding with --encoding.", "", "")) from None
+
+    def lines(self, limit: int = MAX_LINE) -> Iterator[str]:
+        """From the top, each ending in a line feed whatever the file has. One reading at a time."""
+        encoding = self.encoding
+        self.file.seek(0)
+        text = io.TextIOWrapper(_Borrowed(self.file), encoding)
+        try:
+            for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
+                if len(line) > limit:
+                    raise refusal(
+                        f"{self.name}, line {number}, is longer than {limit // MEGABYTE} MB.",
+                        f"La línea {number} de {self.name} pasa de {limit // MEGABYTE} MB.",
+                    )
+                yield line.removeprefix("\ufeff")
+        except UnicodeError:
+            raise refusal(
+                f"{self.name} is not all in {encoding}. Name its encoding with --encoding.",
+                f"{self.name} no está todo en {encoding}. Guárdalo como UTF-8.",
+            ) from None
+
+    def text(self) -> str:
+        self.check_whole()
+        return "".join(self.lines(MAX_WHOLE_BYTES))
+
+    def check_whole(self) -> None:
+        """Refuse a file that is too big to hold in memory, as it is or once unpacked."""
+        if self.file.seek(0, io.SEEK_END) > MAX_WHOLE_BYTES:
+            raise unreadable(
+                f"{self.name} is over {MAX_WHOLE_BYTES // MEGABYTE} MB. Split it, or save it as CSV or JSON Lines.",
+                f"{self.name} pasa de {MAX_WHOLE_BYTES // MEGABYTE} MB. Divídelo o guárdalo como CSV.",
+            )
+        if self.unpacked_size() > MAX_UNPACKED_BYTES:
+            raise unreadable(
+                f"{self.name} unpacks to over {MAX_UNPACKED_BYTES // MEGABYTE} MB. Split it.",
+                f"{self.name} pasa de {MAX_UNPACKED_BYTES // MEGABYTE} MB al descomprimirlo. Divídelo.",
+            )
+        self.file.seek(0)
+
+    def unpacked_size(self) -> int:
+        return sum(member.file_size for member in self.members())
+
+    def members(self) -> list[zipfile.ZipInfo]:
+        """What a zip archive holds, which is what office files are."""
+        return self.archive.infolist() if self.start(4) == b"PK\x03\x04" else []
+
+    @cached_property
+    def archive(self) -> zipfile.ZipFile:
+        # The archive's last record counts its members, which spares listing a million of them.
+        self.file.seek(max(0, self.file.seek(0, io.SEEK_END) - 1024))
+        _, mark, record = self.file.read().rpartition(b"PK\x05\x06")
+        if not mark or int.from_bytes(record[6:8], "little") <= MAX_MEMBERS:
+            try:
+                archive = zipfile.ZipFile(self.file)
+            except ZIP_FAULTS:
+                raise unreadable(
+                    f"{self.name} is damaged or incomplete.", f"{self.name} está dañado o incompleto."
+                ) from None
+            if len(archive.infolist()) <= MAX_MEMBERS:
+                return archive
+        raise unreadable(
+            f"{self.name} holds over {MAX_MEMBERS:,} files. Split it.",
+            f"{self.name} contiene más de {MAX_MEMBERS} archivos. Divídelo.",
+        )
+
+    def unpack(self, member: zipfile.ZipInfo) -> bytes:
+        name = f"{self.name}/{member.filename}"
+        if member.file_size > MAX_WHOLE_BYTES:
+            raise unreadable(
+                f"{name} unpacks to over {MAX_WHOLE_BYTES // MEGABYTE} MB.",
+                f"{name} pasa de {MAX_WHOLE_BYTES // MEGABYTE} MB al descomprimirlo.",
+            )
+        try:
+            with self.archive.open(member) as packed:
+                return packed.read(member.file_size + 1)  # with no size, it would unpack all before it checks
+        except ZIP_FAULTS:
+            raise unreadable(
+                f"{name} is damaged or has a password.", f"{name} está dañado o tiene contraseña."
+            ) from None
+
+
+class _Borrowed(io.BufferedReader):
+    """Leaves the file open for the next reading when its text wrapper is dropped."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file)  # type: ignore[arg-type]
+
+    def close(self) -> None:
+        pass
+
+
+# JOINED: Values that wait in a nameless file, so that memory doesn't grow with them.
+
+T = TypeVar("T")
+
+_PAGE = 64
+
+
+class Spool(Generic[T]):
+    """`file` is a `nameless_file`."""
+
+    def __init__(self, file: IO[bytes], page_size: int = _PAGE) -> None:
+        self.count = 0
+        self._file = file
+        self._page_size = page_size
+        self._ends = [0]
+        self._waiting: list[T] = []
+
+    @property
+    def pages(self) -> int:
+        return len(self._ends) - 1 + bool(self._waiting)
+
+    def add(self, value: T) -> None:
+        self._waiting.append(value)
+        self.count += 1
+        if len(self._waiting) < self._page_size:
+            return
+        unwritten = memoryview(pickle.dumps(self._waiting))
+        try:
+            self._file.seek(self._ends[-1])
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+        except OSError as error:
+            raise no_room(error.strerror) from None
+        self._ends.append(self._file.tell())
+        self._waiting = []
+
+    def __len__(self) -> int:
+        return self.count
+
+    def page(self, number: int) -> list[T]:
+        if number == len(self._ends) - 1:
+            return self._waiting
+        self._file.seek(self._ends[number])
+        return list(pickle.loads(self._file.read(self._ends[number + 1] - self._ends[number])))
+
+    def __iter__(self) -> Iterator[T]:
+        return (value for number in range(self.pages) for value in self.page(number))
+
+
+def nameless_file() -> IO[bytes]:
+    """Unbuffered: a buffer that a full disk won't take fails again when the file is closed."""
+    return tempfile.TemporaryFile(buffering=0)
+
+
+def scratch_database() -> sqlite3.Connection:
+    """With no name, SQLite keeps what doesn't fit its small cache in a private file, which it removes by itself."""
+    connection = sqlite3.connect("", check_same_thread=False)
+    connection.execute("PRAGMA journal_mode = OFF")
+    return connection
+
+
+def no_room(cause: object) -> StorageError:
+    folder = tempfile.gettempdir()
+    return StorageError(f"Can't write to the temporary folder {folder}: {cause}. Make room there, or set TMPDIR.")
+
+
+@contextmanager
+def spooled(values: Iterable[T], page_size: int = _PAGE) -> Iterator[Spool[T]]:
+    with nameless_file() as file:
+        spool = Spool[T](file, page_size)
+        for value in values:
+            spool.add(value)
+        yield spool

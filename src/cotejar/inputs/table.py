@@ -1,0 +1,249 @@
+"""What every reader is given and what it gives back."""
+
+import json
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Literal
+
+from cotejar.errors import CotejarError, InputError
+from cotejar.messages import Phrase
+from cotejar.text.message import DateOrder as DateOrder
+from cotejar.text.message import DecimalMark, Doubt, Part
+
+# JOINED: A text in the making, which knows the file and page of each stretch and the words that the OCR doubted.
+
+# Noncharacters, with which a reader of markup encloses what is set above or below the line.
+RAISED, LEVEL = "\ufdd0", "\ufdd1"
+_CENTS = re.compile(rf"(?<![\d.,])(\d+(?:([.,])\d{{3}})*)( ?[€$£])? ?{RAISED} ?[.,']?(\d\d)(?![\d/])")
+_FRACTION = re.compile(rf"(?<=\d){RAISED}(?=\d+{LEVEL}?[/⁄])")
+_POWER = re.compile(rf"(?<=\d){RAISED}(?=[-−]?\d)")
+
+
+class Unreadable(InputError):
+    """A file or a mail is damaged, locked or past a limit. Among others it is rejected, and stops nothing."""
+
+
+class Stopped(CotejarError):
+    """An input gives no more texts for the time being. Those that it gave are good."""
+
+    def __init__(self, message: str, place: str = "") -> None:
+        super().__init__(message)
+        self.place = place
+
+
+def unreadable(text: str, es: str) -> Unreadable:
+    return Unreadable(Phrase(text, es))
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    text: str = field(default="", repr=False)
+    parts: tuple[Part, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    fault: str | None = None  # why the file, the mail or one of its attachments could not be read
+
+    @classmethod
+    def of(cls, text: str) -> "Content":
+        return cls(tidy(text))
+
+    def within(self, file: str, page: int | None = None) -> "Content":
+        """With every stretch that has no file yet given to this one."""
+        ends = [0, *(part.end for part in self.parts)]
+        starts = [*(part.start for part in self.parts), len(self.text)]
+        gaps = [Part(a, b, file, page) for a, b in zip(ends, starts, strict=True) if self.text[a:b].strip()]
+        return replace(self, parts=tuple(sorted([*self.parts, *gaps], key=lambda part: part.start)))
+
+
+def joined(contents: Iterable[Content], separator: str = "\n\n") -> Content:
+    """Those that have text."""
+    texts: list[str] = []
+    parts: list[Part] = []
+    doubts: list[Doubt] = []
+    at = 0
+    for content in contents:
+        if content.text:
+            texts.append(content.text)
+            parts += (replace(part, start=at + part.start, end=at + part.end) for part in content.parts)
+            doubts += (replace(doubt, start=at + doubt.start, end=at + doubt.end) for doubt in content.doubts)
+            at += len(content.text) + len(separator)
+    return Content(separator.join(texts), tuple(parts), tuple(doubts))
+
+
+def tidy(text: str) -> str:
+    """JSON and PDF can spell half a character, which no model or database accepts."""
+    return text.strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def on_one_level(text: str) -> str:
+    """Raised digits must not run into their neighbours: they are a price's cents, a fraction, a power or a note."""
+    text = text.replace(LEVEL + RAISED, "")
+    text = _CENTS.sub(lambda price: f"{price[1]}{',' if price[2] == '.' else '.'}{price[4]}{price[3] or ''}", text)
+    text = _POWER.sub("^", _FRACTION.sub(" ", text))
+    return re.sub(rf"(?<=\d){LEVEL}(?=\d)", " ", text).replace(RAISED, "").replace(LEVEL, "")
+
+
+# JOINED: What every reader is given and what it gives back.
+
+Warn = Callable[[str], None]
+Format = Literal[
+    "csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx", "msg", "chat", "scan"
+]
+
+# The header, the columns and the order of dates are judged on this many rows, so that the rest can stream.
+SAMPLE_ROWS = 1000
+LISTED_NAMES = 10
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """None leaves a choice to the file."""
+
+    text_column: str | None = None
+    id_column: str | None = None
+    keep_columns: tuple[str, ...] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    reference_date: date | str | None = None
+    date_column: str | None = None
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
+    header: bool | None = None
+    read_as: Format | None = None
+    attachments: bool = False
+    since: date | str | None = None  # texts dated before this day are left out
+    # Identities that the caller will drop. Such a text may come without its words, to spare a download or the OCR.
+    known: Container[str] = field(default=(), compare=False, repr=False)
+    # Those of them that may have been saved without their attachments.
+    lack_attachments: Container[str] = field(default=(), compare=False, repr=False)
+    # Other files are read in the same run, so one that can't be read is a reject and no error.
+    among_others: bool = False
+
+    def can_skip(self, identity: str | None) -> bool:
+        """Whether the caller has no use for the words of that mail or message."""
+        return bool(
+            identity and identity in self.known and not (self.attachments and identity in self.lack_attachments)
+        )
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [name for name in (self.text_column, self.id_column, self.date_column, *self.keep_columns) if name]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int  # as a spreadsheet or an editor shows it; for mail and JSON lists, the position from 1
+    cells: Mapping[str, object] = field(repr=False)  # JSON values
+    identity: str | None = None  # where the row has one of its own, as a mail has
+    content: Content | None = None  # the cell "text", where it came from pages or attachments
+
+
+@dataclass(slots=True)
+class Unread:
+    """The attachments that were left for want of --attachments."""
+
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    def add(self, name: str) -> None:
+        self.count += 1
+        self.first += [name] * (len(self.first) < LISTED_NAMES)
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """One input as rows. They stream from the open file: read them before asking for the next table."""
+
+    name: str
+    how: str  # for people: "CSV, separated by semicolons, cp1252, header in row 3"
+    columns: tuple[str, ...] = field(repr=False)
+    text_column: str | None = field(repr=False)
+    candidates: tuple[str, ...] = field(repr=False)  # the columns that could hold the text
+    rows: Iterator[Row] = field(repr=False)
+    # For mail and chats: the column that is sent above the text, the one that dates it, and other names for columns.
+    subject_column: str | None = None
+    date_column: str | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    has_header: bool | None = None  # None where the format has no such thing
+    # Set for a workbook: the sheet that is read, and all that have cells.
+    sheet: str | None = None
+    sheets: tuple[str, ...] = ()
+    # A document or a chat leaves blank a column that it lacks, since it shares a folder with files that have it.
+    leaves_blank: bool = False
+    unread: Unread = field(default_factory=Unread)  # fills as the rows are read
+    path: str | None = None  # whole, since two folders may hold the same name
+
+
+def refusal(text: str, es: str) -> InputError:
+    return InputError(Phrase(text, es))
+
+
+def as_text(value: object) -> str:
+    """A cell as people would type it."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
+        return str(int(value))
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+class FirstOfEachKind:
+    """Warns of the first row with each fault, since a file that has one often has thousands."""
+
+    def __init__(self, warn: Warn) -> None:
+        self._warn = warn
+        self._said: set[str] = set()
+
+    def __call__(self, kind: str, message: str) -> None:
+        if kind not in self._said:
+            self._said.add(kind)
+            self._warn(message + Phrase(" Later cases are not listed.", " No se listan los casos siguientes."))
+
+
+# JOINED: How much of an input is read. Each limit is well above real use, and is checked before the work that it
+# bounds.
+
+MEGABYTE = 1 << 20
+MAX_WHOLE_BYTES = 256 * MEGABYTE  # of what can't stream: a JSON list, a document, a mail
+MAX_UNPACKED_BYTES = 2048 * MEGABYTE
+MAX_LINE = 16 * MEGABYTE
+MAX_MEMBERS = 50_000
+MAX_PIXELS = 80_000_000
+MAX_PAGES = 2000
+# For one text, with all that is attached to it.
+MAX_SCANNED_PAGES = 100
+MAX_ATTACHMENTS = 200
+MAX_ATTACHED_BYTES = 256 * MEGABYTE
+MAX_ATTACHED_DEPTH = 5
+
+
+@dataclass(slots=True)
+class Allowance:
+    """What one text has used. Anyone can send a mail, so a small one must not be able to ask for hours of work."""
+
+    pages: int = 0
+    files: int = 0
+    size: int = 0
+
+    def scan(self, name: str, pages: int) -> None:
+        if self.pages + pages > MAX_SCANNED_PAGES:
+            raise unreadable(
+                f"{name} is past the limit of {MAX_SCANNED_PAGES} scanned pages for one text. Split it.",
+                f"{name} pasa del límite de {MAX_SCANNED_PAGES} páginas escaneadas por texto. Divídelo.",
+            )
+        self.pages += pages
+
+    def attach(self, name: str, size: int, depth: int) -> None:
+        self.files += 1
+        if self.files > MAX_ATTACHMENTS or self.size + size > MAX_ATTACHED_BYTES or depth > MAX_ATTACHED_DEPTH:
+            megabytes = MAX_ATTACHED_BYTES // MEGABYTE
+            raise unreadable(
+                f"{name} is past the limits for one message: {MAX_ATTACHMENTS} files, {megabytes} MB unpacked,"
+                f" {MAX_ATTACHED_DEPTH} levels of one inside another.",
+                f"{name} pasa de los límites de un mensaje: {MAX_ATTACHMENTS} archivos, {megabytes} MB descomprimidos,"
+                f" {MAX_ATTACHED_DEPTH} niveles de uno dentro de otro.",
+            )
+        self.size += size

@@ -1,0 +1,238 @@
+"""From the cells of a CSV file or a sheet to a table: the header, and the rows under it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from cotejar.inputs.table import SAMPLE_ROWS, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text, refusal
+from cotejar.inputs.texts import choose_text_column, distinct, fold, is_text_name
+from cotejar.messages import Phrase
+
+# JOINED: Telling a header from a title above it and from the first message.
+
+MAX_TITLE_ROWS = 20
+# How a row of totals starts.
+TOTAL = re.compile(r"(?:(?:grand?|suma) )?total(?:es|s| general)?:?|suma:?", re.IGNORECASE)
+_LABEL_WORDS = 4
+# Numbers, dates, times and addresses, which name no column.
+_VALUE = re.compile(r"[-+($€£\s]*\d[\d\s.,:/+\-TZ)%$€£]*(?:EUR|USD)?|[^\s@]+@[^\s@]+")
+_PERIOD = re.compile(r"(?:19|20)\d\d|\d+([-/.])\d+\1\d+")
+_QUANTITY = re.compile(r"(?<![\d/-])\b\d{1,3} \w")
+
+
+def is_value(cell: object) -> bool:
+    return bool(_VALUE.fullmatch(as_text(cell).strip()))
+
+
+def filled(cells: Sequence[object]) -> list[str]:
+    return [text for value in cells if (text := as_text(value).strip())]
+
+
+def is_label(text: str) -> bool:
+    """Whether this could name a column: a few words, or the question of a form, and no quantity or sentence."""
+    if _VALUE.fullmatch(text) or re.search(r"^\d+ |\w{5}\.$|!$", text):
+        return False
+    return len(text.split()) <= _LABEL_WORDS or text.endswith(("?", ":", ")", "]"))
+
+
+def is_heading(texts: Sequence[str]) -> bool:
+    """Whether a row could be a header, one long name in three allowed."""
+    return not _holds_data(texts) and 3 * sum(map(is_label, texts)) >= 2 * len(texts)
+
+
+def names_a_column(cells: Sequence[object], options: ReadOptions) -> bool:
+    """Whether a row is certainly a header: it holds a usual name for the text, or a column that was asked for."""
+    texts = filled(cells)
+    asked = {fold(name) for name in options.named_columns}
+    if any(fold(text) in asked for text in texts if len(text) < 1000):
+        return True
+    return any(map(is_text_name, texts)) and 2 * sum(map(is_label, texts)) > len(texts)
+
+
+def header_index(rows: Sequence[Sequence[object]], options: ReadOptions, *, of_messages: bool = True) -> int | None:
+    """Where the header is.
+
+    In doubt a row of messages stays one, since a header read as a message is only a reject. In a table of any
+    other data it is the header.
+    """
+    if not rows or options.header is False:
+        return None
+    usual, top = _usual_width(rows), [filled(cells) for cells in rows[:MAX_TITLE_ROWS]]
+    # A title is narrower than the table; the first row that is not can't be one.
+    first_full = next((index for index, texts in enumerate(top) if len(texts) >= usual), 0)
+    reach = top if usual == 1 else top[: first_full + 1]
+    named = [index for index, texts in enumerate(reach) if of_messages and names_a_column(texts, options)]
+    if usual == 1 and of_messages:
+        return _single_column_header(top, named, options)
+    wide = [index for index in named if len(top[index]) > 1]
+    if wide:
+        return max(wide, key=lambda index: 0 if _holds_data(top[index]) else len(top[index]))
+    below = top[first_full + 1 :]
+    if (
+        first_full
+        and (below or not named)
+        and is_heading(top[first_full])
+        and _is_title(top[:first_full], below, usual)
+    ):
+        return first_full
+    if named:
+        return named[-1]
+    if not of_messages:
+        start = first_wide_row(rows)
+        return None if _continues_below(rows[start], rows[start + 1 :]) else start
+    is_data = _holds_data(top[0]) or (first_full == 0 and any(map(_is_message, top[0])))
+    return 0 if options.header or not is_data else None
+
+
+def first_wide_row(rows: Sequence[Sequence[object]]) -> int:
+    usual = _usual_width(rows)
+    return next((index for index, cells in enumerate(rows[:MAX_TITLE_ROWS]) if 2 * len(filled(cells)) > usual), 0)
+
+
+def _usual_width(rows: Sequence[Sequence[object]]) -> int:
+    return sorted(len(filled(cells)) for cells in rows)[len(rows) * 3 // 4]
+
+
+def _continues_below(row: Sequence[object], below: Sequence[Sequence[object]]) -> bool:
+    """Whether a row is data. Years and dates may name columns of other figures, and any figure if a word leads."""
+    if below and all(is_value(text) for cells in below for text in filled(cells)):
+        return all(map(is_value, filled(row)))
+
+    def is_period(at: int) -> bool:
+        under = filled([cells[at] for cells in below if at < len(cells)])
+        is_apart = bool(under) and 2 * sum(bool(_PERIOD.fullmatch(text)) for text in under) < len(under)
+        return is_apart and bool(_PERIOD.fullmatch(as_text(row[at]).strip()))
+
+    return any(is_value(cell) and not is_period(at) for at, cell in enumerate(row))
+
+
+def _is_title(above: Sequence[list[str]], below: Sequence[list[str]], width: int) -> bool:
+    """Rows of two cells ("Exported", "2024-01-31") count only over a header that its data plainly differs from."""
+    widest = max(map(len, above))
+    return widest == 1 or (2 * widest <= width and all(map(_holds_data, below[:3])))
+
+
+def _single_column_header(top: Sequence[list[str]], named: Sequence[int], options: ReadOptions) -> int | None:
+    for index in reversed(named):
+        # Messages above a stray "nota" are not a title, so a title is short and has no quantities.
+        is_title = index <= 3 and not any(_QUANTITY.search(" ".join(texts)) for texts in top[:index])
+        if index == 0 or (is_title and index < len(top) - 1):
+            return index
+    one_word = all(len(text.split()) == 1 and is_label(text) for text in top[0])
+    return 0 if options.header or one_word else None
+
+
+def _holds_data(texts: Sequence[str]) -> bool:
+    return any(map(is_value, texts))
+
+
+def _is_message(text: str) -> bool:
+    return not is_label(text) and bool(_QUANTITY.search(text) or text.endswith((".", "!"))) and "(" not in text
+
+
+def may_be_a_message(header: Sequence[object], text_column: str, options: ReadOptions) -> bool:
+    return not names_a_column(header, options) and (len(filled(header)) == 1 or len(text_column.split()) > 1)
+
+
+# JOINED: From the cells of a CSV file or a sheet to a table: the header, and the rows under it.
+
+Line = tuple[int, Sequence[object]]  # a row's number and its cells
+
+MAX_COLUMNS = 16_384
+
+
+def grid_table(
+    name: str, how: str, lines: Iterator[Line], options: ReadOptions, warn: Warn, separator: str | None = None
+) -> Table:
+    """`separator` is what split the cells, where putting it back would restore the line as it was typed."""
+    lines = (line for line in lines if any(map(str.strip, map(as_text, line[1]))))
+    sample = list(islice(lines, SAMPLE_ROWS))
+    if any(len(cells) > MAX_COLUMNS for _, cells in sample):
+        raise refusal(f"{name} has more than {MAX_COLUMNS:,} columns.", f"{name} tiene más de {MAX_COLUMNS} columnas.")
+    at = header_index([cells for _, cells in sample], options)
+    header_row, header = (0, ()) if at is None else sample[at]
+    if at:
+        warn(
+            Phrase(
+                f"{name}: the header is row {header_row}; what stands above it is taken for a title and not read.",
+                f"{name}: la cabecera es la fila {header_row}; lo que hay encima se toma por un título y no se lee.",
+            )
+        )
+    body = sample if at is None else sample[at + 1 :]
+
+    layout = _Layout.of(header, body)
+    columns = tuple(layout.names[index] for index in layout.used)
+    first_rows = [layout.row(number, cells[: len(layout.names)]) for number, cells in body]
+    text_column, candidates = choose_text_column(columns, first_rows, options.text_column, name)
+    if not header and body and options.header is None and len(columns) > 1:
+        warn(
+            Phrase(
+                f"{name}: row {body[0][0]} is read as a message. If it is the header, pass --header.",
+                f"{name}: la fila {body[0][0]} se lee como un mensaje.",
+            )
+        )
+    if header and text_column and options.header is None and may_be_a_message(header, text_column, options):
+        warn(
+            Phrase(
+                f"{name}: row {header_row} is taken for the header. If it is a message, pass --no-header.",
+                f"{name}: la fila {header_row} se toma por la cabecera.",
+            )
+        )
+
+    def rows() -> Iterator[Row]:
+        warn_once = FirstOfEachKind(warn)
+        heading = filled(header) if names_a_column(header, options) else []
+        for number, cells in chain(body, lines):
+            if len(heading) > 1 and cells[0] == header[0] and filled(cells) == heading:
+                continue  # exports that were pasted together repeat their header
+            if len(cells) > len(layout.names) and text_column and filled(cells[len(layout.names) :]):
+                where = f"{name}, row {number}, has more cells than the header"
+                donde = f"La fila {number} de {name} tiene más celdas que la cabecera"
+                if separator is None or text_column != layout.names[-1]:
+                    raise refusal(
+                        f"{where}. Put quotes around the cell that holds a separator, or name the column.",
+                        f"{donde}. Pon entre comillas la celda que lleva un separador, o da nombre a la columna.",
+                    )
+                cells = [*cells[: len(layout.names) - 1], separator.join(map(str, cells[len(layout.names) - 1 :]))]
+                warn_once(
+                    "long",
+                    Phrase(
+                        f"{where}; they are read as the rest of its text.",
+                        f"{donde}; se leen como el resto de su texto.",
+                    ),
+                )
+            yield layout.row(number, cells)
+
+    how += (
+        Phrase(f", header in row {header_row}", f", cabecera en la fila {header_row}")
+        if header
+        else Phrase(", no header", ", sin cabecera")
+    )
+    return Table(name, how, columns, text_column, candidates, rows(), has_header=bool(header))
+
+
+@dataclass(frozen=True, slots=True)
+class _Layout:
+    names: list[str]
+    used: dict[int, None]  # in order, the positions that have a name or a value
+
+    @classmethod
+    def of(cls, header: Sequence[object], body: Sequence[Line]) -> "_Layout":
+        width = len(header) or max((len(cells) for _, cells in body), default=0)
+        labels = [" ".join(as_text(value).split()) for value in header] or [""] * width
+        used = [i for i in range(width) if labels[i] or any(filled(cells[i : i + 1]) for _, cells in body)]
+        names = distinct([label or _unnamed(index) for index, label in enumerate(labels)])
+        return cls(names, dict.fromkeys(used))
+
+    def row(self, number: int, cells: Sequence[object]) -> Row:
+        values: dict[str, object] = {self.names[index]: "" for index in self.used}
+        for index, value in enumerate(cells):
+            value = value.strip() if isinstance(value, str) else value
+            if value != "":
+                values[self.names[index] if index < len(self.names) else _unnamed(index)] = value
+        return Row(number, values)
+
+
+def _unnamed(index: int) -> str:
+    return f"column {index + 1}"

@@ -1,0 +1,1 @@
+"""JSON that a limit may have cut: judged, closed or continued."""

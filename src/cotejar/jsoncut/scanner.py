@@ -1,0 +1,101 @@
+"""The strict reading of a text as one JSON document, with nothing around it."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import jiter
+
+from cotejar.errors import InputError
+
+MAX_CHARACTERS = 64_000_000
+# jiter's own limits.
+MAX_DEPTH = 200
+MAX_DIGITS = 4300
+
+TOO_LARGE = f"the text is longer than {MAX_CHARACTERS:,} characters"
+TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
+TOO_MANY_DIGITS = f"a number has more than {MAX_DIGITS:,} digits"
+EXTRA_TEXT = "trailing characters"
+
+WHITESPACE = " \t\r\n"
+
+_JITER_ERROR = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
+_REASONS = {
+    "recursion limit exceeded": TOO_DEEP,
+    "number out of range": TOO_MANY_DIGITS,
+    "expected ident": "expected true, false or null",
+    "unexpected end of hex escape": "half of a surrogate pair",
+    "lone leading surrogate in hex escape": "half of a surrogate pair",
+    "control character (\\u0000-\\u001F) found while parsing a string": "line break or control character in a string",
+}
+_LAST_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{0,3}(?![0-9a-fA-F])")
+
+
+class Status(StrEnum):
+    COMPLETE = "complete"
+    TRUNCATED = "truncated"
+    MALFORMED = "malformed"
+
+
+class MalformedJson(InputError):
+    """The text is not JSON and not the start of any; `position` is the offset of the fault, in characters."""
+
+    def __init__(self, message: str, position: int) -> None:
+        super().__init__(message)
+        self.position = position
+
+
+class JsonLimitExceeded(InputError):
+    """The text passes a limit of size, nesting or digits."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    status: Status
+    position: int  # of the fault; the text's length where there is none
+    reason: str = ""
+    in_string: bool = False  # the text stops inside a string or a key
+    value: Any = field(default=None, repr=False)
+
+    @property
+    def over_limit(self) -> bool:
+        return self.reason in (TOO_LARGE, TOO_DEEP, TOO_MANY_DIGITS)
+
+
+def scan(text: str) -> Scan:
+    if len(text) > MAX_CHARACTERS:
+        return Scan(Status.MALFORMED, MAX_CHARACTERS, TOO_LARGE)
+    data = text.encode("utf-8", "surrogatepass")
+    try:
+        return Scan(Status.COMPLETE, len(text), value=jiter.from_json(data, allow_inf_nan=False))
+    except ValueError as error:
+        reason, line, column = _JITER_ERROR.findall(str(error))[0]
+    if not reason.startswith("EOF"):
+        return Scan(Status.MALFORMED, _position(data, int(line), int(column)), _REASONS.get(reason, reason))
+    in_string = reason.endswith("string")
+    if in_string and (fault := _bad_last_escape(text)) is not None:
+        return Scan(Status.MALFORMED, fault, "invalid escape")
+    return Scan(Status.TRUNCATED, len(text), in_string=in_string)
+
+
+def is_escaped(text: str, position: int) -> bool:
+    start = position
+    while start and text[start - 1] == "\\":
+        start -= 1
+    return (position - start) % 2 == 1
+
+
+def _position(data: bytes, line: int, column: int) -> int:
+    """jiter counts columns in bytes from 1, and gives column 0 for the line break before a line."""
+    line_start = len(data) - len(data.split(b"\n", line - 1)[-1])
+    return len(data[: line_start + column - 1].decode("utf-8", "ignore"))
+
+
+def _bad_last_escape(text: str) -> int | None:
+    """jiter reports the end of input when fewer than four bytes follow `\\u`, without looking at them."""
+    for escape in _LAST_ESCAPE.finditer(text, max(0, len(text) - len("\\u000"))):
+        if escape.end() < len(text) and not is_escaped(text, escape.start()):
+            return escape.end()
+    return None

@@ -1,0 +1,1 @@
+"""Right answers that people gave: their store, their files, and what they settle."""

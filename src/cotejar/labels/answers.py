@@ -1,0 +1,221 @@
+"""What a task's labels say of a text. It stands whatever the reader."""
+
+import hashlib
+import logging
+import sqlite3
+from collections.abc import Collection, ItemsView, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from cotejar.checks.decide import record_of, slips
+from cotejar.checks.draft import make_draft
+from cotejar.checks.rules import fits, keeps_rules
+from cotejar.errors import InputError
+from cotejar.inputs.objects import Case
+from cotejar.labels.label import By, Label
+from cotejar.labels.store import LabelStore
+from cotejar.ledger.database import Database, storable
+from cotejar.messages import Phrase
+from cotejar.outcome import Kind, Objection, Outcome, Reason, Record, Rejection
+from cotejar.schema.shapes import field_name, walk
+from cotejar.task import Example, Task, example_of
+from cotejar.text.message import Text
+from cotejar.text.source import Source
+
+log = logging.getLogger(__name__)
+
+Records = Sequence[dict[str, Any]]
+
+LABELLED_NONE = Kind(
+    "labelled_none",
+    Reason.NO_RECORD,
+    "a person said that the text holds no record",
+    "una persona dijo que el mensaje no tiene ningún registro",
+    final=True,
+)
+MARKED_WRONG = Kind(
+    "marked_wrong",
+    Reason.INVALID,
+    "marked wrong in the audit: {record!r}",
+    "marcado como mal en la auditoría: {record!r}",
+)
+NOT_LABELLED = Kind(
+    "not_labelled",
+    Reason.INCOMPLETE,
+    "the text's label doesn't have this field, and the reader gave no record to take it from",
+    "la etiqueta del mensaje no tiene este campo, y el lector no dio un registro del que tomarlo",
+)
+
+
+class WrongCorrection(InputError):
+    """Its message quotes the values, so it is for whoever sent them."""
+
+    def __init__(self, message: str, reason: Reason, field: str | None, rule: str | None = None) -> None:
+        super().__init__(message)
+        self.reason, self.field, self.rule = reason, field, rule
+
+
+class Answers:
+    def __init__(self, database: Database, task: Task, run: str) -> None:
+        self.store = LabelStore.of(database, task.task, task.schema)
+        self._task = task
+        self._run = run
+        self._exist = not self.store.is_empty
+        if self.store.namesake:
+            _warn_of_namesake(self.store.namesake, run)
+        if self._exist and task.catalogues:
+            self.store.note_use(run, [label for label in self.all() if sum(map(self._choose_rows, label.records))])
+
+    def key(self, text: Text) -> bytes:
+        """The same for the texts that one label answers. Part of the stored format."""
+        day = text.reference_date if self._task.has_dates else None
+        return hashlib.sha256(storable(f"{day}\n{text.text}")).digest()[:16]
+
+    def all(self) -> list[Label]:
+        """The right answers that serve the schema, wholly or in part: one for each text, oldest first."""
+        served = (label.under(self._task.schema) for label in self.store.all() if label.is_right)
+        return [*{self.key(Text("", one.text, one.reference_date)): one for one in served if one}.values()]
+
+    def as_examples(self, unless: Collection[str] = ()) -> tuple[Example, ...]:
+        """Of the labels that are whole and fit the schema, but for those of the texts in `unless`."""
+        task, examples = self._task, {}
+        for label in self.all():
+            # A prompt's example has no date to count "mañana" from.
+            if label.covers(task.schema) and label.text not in unless and not (task.has_dates and label.reference_date):
+                with suppress(InputError):
+                    example = example_of(Case("", label.text, label.expected), task.schema, task.many)
+                    examples[label.id] = label, replace(example, private=not task.send_labels)
+        self.store.note_use(self._run, (label for label, _ in examples.values()))
+        return tuple(example for _, example in examples.values())
+
+    def find(self, text: Text) -> Outcome[Any] | None:
+        """The outcome, where a label leaves nothing to read."""
+        label = self._answer(self._about(text)) if self._exist else None
+        if label and (not label.records or label.covers(self._task.schema)):
+            # Under a validator, or without --many, it may no longer hold.
+            with suppress(WrongCorrection):
+                outcome = self.checked(text, label.records, confirmed=True)
+                self.store.note_use(self._run, [label])
+                return outcome
+        return None
+
+    def applied_to(self, outcome: Outcome[Any]) -> Outcome[Any]:
+        """With the values of a label that has only some of the fields, and without the records marked wrong."""
+        if not self._exist or outcome.corrected or outcome.pending or not (labels := self._about(outcome.text)):
+            return outcome
+        label = self._answer(labels)
+        if label and not label.covers(self._task.schema) and (self._task.many or len(label.records) == 1):
+            self.store.note_use(self._run, [label])
+            outcome = self._completed(label, outcome)
+        refuted = {at: mark for at, one in enumerate(outcome.records) for mark in self._against(labels, one.data)}
+        self.store.note_use(self._run, refuted.values())
+        return without_records(outcome, refuted)
+
+    def checked(self, text: Text, records: Records, *, confirmed: bool) -> Outcome[Any]:
+        """A value that is not in the text must be `confirmed`: it may mend the writer's slip, or be one."""
+        if len(records) > 1 and not self._task.many:
+            message = Phrase("This job takes one record for a text.", "Este trabajo admite un registro por mensaje.")
+            raise WrongCorrection(message, Reason.INVALID, None)
+        source = Source.of(text)
+        saved = tuple(self._record(record, source, confirmed) for record in records)
+        return Outcome(text, saved, () if saved else (Rejection.of([LABELLED_NONE.at()]),), corrected=True)
+
+    def save(self, connection: sqlite3.Connection, text: Text, records: Records, by: By = "correction") -> None:
+        older = [label for label in self._about(text) if label.is_right]
+        if by == "correction" or all(label.by == by for label in older):
+            self.store.put(connection, self._label(text, records, by, is_right=True), older)
+
+    def remove(self, connection: sqlite3.Connection, text: Text, by: By | None = None) -> None:
+        """Take back the text's right answer; given `by`, only if it came that way."""
+        self.store.remove(connection, [one for one in self._about(text) if one.is_right and by in (None, one.by)])
+
+    def mark(self, connection: sqlite3.Connection, text: Text, data: dict[str, Any], *, wrong: bool) -> None:
+        self.store.remove(connection, self._against(self._about(text), data))
+        if wrong:
+            self.store.put(connection, self._label(text, [data], "audit", is_right=False))
+
+    def _label(self, text: Text, records: Records, by: By, *, is_right: bool) -> Label:
+        fields = self._task.schema.columns
+        own = tuple({name: record.get(name) for name in fields} for record in records)
+        return Label(text.text, own, fields, text.reference_date, by, is_right, self._run)
+
+    def _about(self, text: Text) -> list[Label]:
+        # "Mañana" is another date on another day.
+        labels = self.store.about(text.text)
+        return [one for one in labels if not self._task.has_dates or one.reference_date == text.reference_date]
+
+    def _answer(self, labels: Iterable[Label]) -> Label | None:
+        return next(filter(None, (label.under(self._task.schema) for label in labels if label.is_right)), None)
+
+    def _against(self, labels: Iterable[Label], data: dict[str, Any]) -> list[Label]:
+        """The marks on a record with these values in every field that both have."""
+        marks = ((label, label.under(self._task.schema)) for label in labels if not label.is_right)
+        return [label for label, mark in marks if mark and any(self._read(one) <= data.items() for one in mark.records)]
+
+    def _read(self, record: dict[str, Any]) -> ItemsView[str, Any]:
+        return {name: value for name, value in record.items() if name in self._task.schema.fields}.items()
+
+    def _record(self, record: dict[str, Any], source: Source, confirmed: bool) -> Record[Any]:
+        schema = self._task.schema
+        if unknown := [name[:80] for name in record if name not in schema.columns]:
+            message = Phrase(f"The schema has no field {unknown[0]!r}.", f"No hay ningún campo {unknown[0]!r}.")
+            raise WrongCorrection(message, Reason.INVALID, None)
+        self._choose_rows(record)
+        draft = make_draft(dict.fromkeys(schema.fields) | record, schema, source)
+        if objections := slips(self._task, draft, confirmed=confirmed):
+            refusal = Rejection.of(objections)
+            raise WrongCorrection(refusal.detail, refusal.reason, refusal.field, objections[0].params.get("keyword"))
+        return record_of(self._task, draft)
+
+    def _choose_rows(self, record: dict[str, Any]) -> int:
+        """A catalogue's column beside a value says which row that value names, in any text."""
+        chosen = 0
+        for path, owner in walk(record) if self._task.catalogues else ():
+            for name, value in owner.items() if isinstance(owner, dict) else ():
+                if value is not None and (catalogue := self._task.catalogues.get(field_name((*path, name)))):
+                    cells = {column: owner.get(f"{name}_{column}") for column in catalogue.columns}  # type: ignore[attr-defined]
+                    chosen += catalogue.choose(str(value), cells)
+        return chosen
+
+    def _completed(self, label: Label, outcome: Outcome[Any]) -> Outcome[Any]:
+        """The label's records, with the fields that they lack from the drafts that are most like them."""
+        task, source = self._task, Source.of(outcome.text)
+        read = [(one.data, one.objections) for one in outcome.records]
+        read += [(one.draft, one.objections) for one in outcome.rejections if one.draft]
+        unlabelled = [name for name in task.schema.fields if name not in label.fields]
+        records, rejections = [], []
+        for known in label.records:
+            objections: Sequence[Objection] = [NOT_LABELLED.at((name,)) for name in unlabelled]
+            data, nearest = known, max(read, key=lambda one: _agreeing(known, one[0]), default=None)
+            if nearest and (not task.many or _agreeing(known, nearest[0])):
+                read.remove(nearest)
+                data = {name: nearest[0].get(name) for name in unlabelled} | known
+                objections = [one for one in nearest[1] if (one.field or "").partition(".")[0] not in label.fields]
+            draft = make_draft(data, task.schema, source)
+            objections = objections or [*fits(task, draft)] or [*keeps_rules(task, draft)]
+            if objections and (draft.problems or not task.keep_doubtful):
+                rejections.append(Rejection.of(objections, draft.data, many=task.many))
+            else:
+                records.append(record_of(task, draft, objections))
+        return replace(outcome, records=tuple(records), rejections=tuple(rejections), corrected=bool(records))
+
+
+def without_records(outcome: Outcome[Any], wrong: Collection[int]) -> Outcome[Any]:
+    if not wrong:
+        return outcome
+    refuted = (outcome.records[at].data for at in wrong)
+    marked = [Rejection.of([MARKED_WRONG.at(record=data)], data) for data in refuted]
+    kept = tuple(record for at, record in enumerate(outcome.records) if at not in wrong)
+    return replace(outcome, records=kept, rejections=(*marked, *outcome.rejections))
+
+
+@lru_cache(maxsize=32)
+def _warn_of_namesake(name: str, _run: str) -> None:
+    """Once in a run."""
+    log.warning("Stored labels of these fields had other descriptions. If they mean the same, pass --task '%s'.", name)
+
+
+def _agreeing(known: dict[str, Any], data: dict[str, Any]) -> int:
+    return sum(data.get(name) == value for name, value in known.items())

@@ -1,0 +1,152 @@
+"""Opening the ledger, without ever harming a file that isn't a sound ledger."""
+
+import os
+import sqlite3
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cotejar.errors import InputError, StorageError
+from cotejar.ledger.migrations import MIGRATIONS
+
+APPLICATION_ID = int.from_bytes(b"COTJ")
+LOCK_WAIT_SECONDS = 60.0
+# Checking reads the whole file. In a larger one, damage is reported when a damaged page is met.
+LARGEST_CHECKED_BYTES = 32 * 2**20
+
+
+class UnusableLedger(StorageError, InputError):
+    """The file named as the ledger can't serve as one. It has not been changed."""
+
+    @classmethod
+    def at(cls, path: Path, problem: str) -> "UnusableLedger":
+        return cls(f"The ledger {path} {problem}. It was left as it is; name another file with --ledger.")
+
+
+class Database:
+    def __init__(self, path: Path, *, is_checked: bool = False) -> None:
+        """`is_checked` is for one more connection to a ledger that this process has open."""
+        self.path = path
+        try:
+            size = _create_if_missing(path)
+            self._connection = sqlite3.connect(path.absolute(), timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+            try:
+                self._connection.row_factory = sqlite3.Row
+                self._connection.text_factory = lambda stored: stored.decode("utf-8", "surrogatepass")
+                if not is_checked:
+                    self._prepare(size)
+                else:
+                    self._tune()
+            except BaseException:
+                self._connection.close()
+                raise
+        except OSError as error:
+            raise UnusableLedger.at(path, f"can't be written ({error.strerror})") from None
+        except sqlite3.Error as error:
+            raise UnusableLedger.at(path, f"can't be used ({error})") from None
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        try:
+            yield self._connection
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    def select(self, query: str, *parameters: object) -> list[sqlite3.Row]:
+        try:
+            return self._connection.execute(query, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, committed on the way out."""
+        with self.reading() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _failure(self, error: sqlite3.Error) -> StorageError:
+        return StorageError(f"The ledger {self.path} can't be read or written ({error}).")
+
+    def _prepare(self, size: int) -> None:
+        connection = self._connection
+        # SQLite takes a file of one byte for an empty database.
+        if size == 1:
+            raise UnusableLedger.at(self.path, "is not a Cotejar ledger")
+        self._checked_format()
+        if size <= LARGEST_CHECKED_BYTES and connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise UnusableLedger.at(self.path, "is damaged")
+        _make_private(self.path)
+        self._use_write_ahead_log()
+        self._tune()
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            # Read again under the lock, since another process may have got here first.
+            for migration in MIGRATIONS[self._checked_format() :]:
+                for step in migration:
+                    step(connection) if callable(step) else connection.execute(step)
+            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _tune(self) -> None:
+        # A commit then outlives the process without waiting for the disk.
+        self._connection.execute("PRAGMA synchronous = NORMAL")
+        self._connection.execute("PRAGMA secure_delete = ON")
+        self._connection.execute("PRAGMA wal_autocheckpoint = 8000")
+        self._connection.execute("PRAGMA cache_size = -32000")
+
+    def _checked_format(self) -> int:
+        application, version, objects = self._connection.execute(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if application != APPLICATION_ID and (application or version or objects):
+            raise UnusableLedger.at(self.path, "is another program's database")
+        if version > len(MIGRATIONS):
+            raise UnusableLedger.at(self.path, f"has format {version}, which needs a newer Cotejar")
+        return int(version)
+
+    def _use_write_ahead_log(self) -> None:
+        # SQLite doesn't wait for this one lock by itself when two processes create a ledger together.
+        give_up_at = time.monotonic() + LOCK_WAIT_SECONDS
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
+                    raise
+                time.sleep(0.02)
+
+
+def storable(text: str) -> bytes:
+    """For a `CAST(? AS TEXT)` parameter: a str that holds half a surrogate pair, as a reply may, won't bind."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _create_if_missing(path: Path) -> int:
+    """Return the file's size."""
+    for folder in reversed(path.parents):
+        if not folder.exists():
+            folder.mkdir(mode=0o700, exist_ok=True)
+    # Only ever a new file: closing one that exists would drop the locks of this process's other runs on it.
+    with suppress(FileExistsError):
+        os.close(os.open(os.path.realpath(path), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    if not path.is_file():
+        raise UnusableLedger.at(path, "is not a file")
+    if not os.access(path, os.W_OK):
+        raise UnusableLedger.at(path, "can't be written (Permission denied)")
+    return path.stat().st_size
+
+
+def _make_private(path: Path) -> None:
+    # SQLite gives the files beside the ledger its mode, but only when it creates them.
+    for suffix in ("", "-wal", "-shm"):
+        file = Path(f"{path.resolve()}{suffix}")
+        with suppress(FileNotFoundError, PermissionError):
+            file.chmod(file.stat().st_mode & stat.S_IRWXU)

@@ -1,0 +1,245 @@
+"""From what follows `local:` to a GGUF file on disk, downloading and converting once."""
+
+import hashlib
+import logging
+import os
+import re
+import shutil
+import struct
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from cotejar.errors import CotejarError, InputError, StorageError
+from cotejar.messages import Phrase
+from cotejar.models import hub
+from cotejar.util.files import replacing
+
+# JOINED: The embedded models that have a short name.
+
+
+@dataclass(frozen=True, slots=True)
+class Builtin:
+    name: str  # as --model spells it
+    repository: str
+    bits: int
+    download_gb: float
+    file_gb: float
+    memory_gb: float
+
+    @property
+    def identity(self) -> str:
+        """Part of the ledger's keys."""
+        return self.repository if self.bits == 8 else f"{self.repository} at {self.bits} bits"
+
+    @property
+    def lighter(self) -> str:
+        """A sentence to add to a message."""
+        return "" if self is SMALL else f" For a smaller model, of {SMALL.download_gb} GB, pass --model {SMALL.name}."
+
+
+DEFAULT = Builtin("local", "HuggingFaceTB/SmolLM3-3B", 4, download_gb=6.2, file_gb=1.9, memory_gb=4.0)
+SMALL = Builtin("local:small", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 8, download_gb=3.4, file_gb=1.8, memory_gb=3.5)
+
+
+def builtin(target: str) -> Builtin | None:
+    """By what follows `local:`. A folder of models that is named like one is still that folder."""
+    if (
+        target.lower() == "small"
+        and not any(Path(target).glob("*.gguf"))
+        and not any(Path(target).glob("*.safetensors"))
+    ):
+        return SMALL
+    return None if target else DEFAULT
+
+
+# JOINED: Whether this machine can run a model, asked before it is downloaded.
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def check_library() -> None:
+    if find_spec("xllamacpp") is None:
+        raise InputError(
+            "The embedded model needs xllamacpp, which is not installed: it has no build for Windows on ARM or for "
+            "Alpine Linux. Use a hosted model, or one on a server of your own, such as --model ollama:NAME."
+        )
+
+
+def check_memory(model: Builtin) -> None:
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # it says "max" where there is none
+        total = min(total, int(_CONTAINER_LIMIT.read_text("ascii")))
+    if (has := total / 1e9) < model.memory_gb:
+        raise StorageError(
+            Phrase(
+                f"{model.repository} needs {model.memory_gb} GB of memory, and there are {has:.1f}.{model.lighter}",
+                f"{model.repository} necesita {model.memory_gb} GB de memoria, y hay {has:.1f}.",
+            )
+        )
+
+
+def check_disk(model: Builtin, needs: Mapping[str, tuple[Path, float]]) -> None:
+    """`needs` has a folder and its gigabytes, by the variable that moves it. Folders on one disk add up."""
+    by_disk: dict[int, float] = defaultdict(float)
+    for variable, (folder, gigabytes) in needs.items():
+        nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+        by_disk[nearest.stat().st_dev] += gigabytes
+        needed, free = by_disk[nearest.stat().st_dev], shutil.disk_usage(nearest).free / 1e9
+        if free < needed:
+            raise StorageError(
+                Phrase(
+                    f"{model.repository} needs {needed:.1f} GB on the disk of {folder}, which has {free:.1f} free. "
+                    f"Make room, or set {variable} to a folder on another disk.{model.lighter}",
+                    f"{model.repository} necesita {needed:.1f} GB de disco, y hay {free:.1f} libres.",
+                )
+            )
+
+
+# JOINED: From what follows `local:` to a GGUF file on disk, downloading and converting once.
+
+_HUB_TARGET = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(.+\.gguf))?")
+_SHARD = re.compile(r"-(\d{5})-of-\d{5}\.gguf$")
+_QUANTISATIONS = {8: "q8_0", 4: "q4_k_m"}  # the preferred one first
+
+log = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("COTEJAR_CACHE") or user_cache_path("cotejar"))
+
+
+def converted_path(model: Builtin) -> Path:
+    return _converted_path(model.repository, _bits(model))
+
+
+def identity(target: str) -> str:
+    """What tells these weights from others, without reading them. Refuses a target that can name none."""
+    if model := builtin(target):
+        return model.identity
+    path = Path(target).expanduser()
+    if path.exists():
+        files = sorted([*path.glob("*.gguf"), *path.glob("*.safetensors")]) if path.is_dir() else [path]
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
+    if not (_HUB_TARGET.fullmatch(target) and (":" in target or not target.endswith(".gguf"))):
+        raise InputError(f"{target!r} is no file or folder, and no hub model (ORG/REPO or ORG/REPO:FILE.gguf).")
+    return target
+
+
+def ensure_gguf(target: str) -> Path:
+    if model := builtin(target):
+        return _converted(model.repository, lambda: _download_builtin(model), _bits(model))
+    name = identity(target)
+    path = Path(target).expanduser()
+    if not path.exists():
+        repository, _, file = name.partition(":")
+        return _from_hub(repository, file)
+    if not path.is_dir():
+        return path
+    if files := [file.name for file in path.glob("*.gguf")]:
+        return path / _choose(files, f"local:{path / 'FILE.gguf'}")
+    if not any(path.glob("*.safetensors")):
+        raise InputError(f"{path} holds no .gguf or .safetensors file.")
+    return _converted(name, lambda: path)
+
+
+def _from_hub(repository: str, file: str) -> Path:
+    # Remembered so that later runs need no network.
+    choice = cache_folder() / f"{_stem(repository)}.choice"
+    if not file and choice.exists():
+        file = choice.read_text("utf-8")
+    if file:
+        return _download_gguf(repository, file)
+    if _converted_path(repository).exists():
+        return _converted_path(repository)
+    files = hub.list_files(repository)
+    if not any(name.endswith(".safetensors") for name in files):
+        file = _choose([name for name in files if name.endswith(".gguf")], f"local:{repository}:FILE.gguf")
+        path = _download_gguf(repository, file)
+        choice.parent.mkdir(parents=True, exist_ok=True)
+        choice.write_text(file, "utf-8")
+        return path
+    return _converted(repository, lambda: _download_source(repository, files))
+
+
+def _choose(files: list[str], how_to_name: str) -> str:
+    whole = sorted(file for file in files if not (shard := _SHARD.search(file)) or int(shard[1]) == 1)
+    for candidates in (whole, *([f for f in whole if kind in f.lower()] for kind in _QUANTISATIONS.values())):
+        if len(candidates) == 1:
+            return candidates[0]
+    raise InputError(f"Name the model's file, as {how_to_name}. GGUF files there: {', '.join(whole) or 'none'}.")
+
+
+def _bits(model: Builtin) -> int:
+    """On Windows the binding's library exports no quantiser."""
+    return 8 if sys.platform == "win32" else model.bits
+
+
+def _stem(name: str) -> str:
+    return name.replace("/", "--")
+
+
+def _converted_path(name: str, bits: int = 8) -> Path:
+    return cache_folder() / f"{_stem(name)}.{_QUANTISATIONS[bits]}.gguf"
+
+
+def _converted(name: str, source: Callable[[], Path], bits: int = 8) -> Path:
+    target = _converted_path(name, bits)
+    if target.exists():
+        return target
+    from cotejar.models.embedded.conversion import convert
+
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.with_suffix(".lock")):
+            if not target.exists():
+                with replacing(target) as draft:
+                    convert(source(), draft, bits)
+    except OSError as error:
+        raise StorageError(f"The model can't be converted into {target.parent}: {error}.") from None
+    except CotejarError:
+        raise
+    except (ValueError, KeyError, struct.error):
+        raise InputError("The model's files are damaged or incomplete, so it can't be converted.") from None
+    return target
+
+
+def gigabytes_to_fetch(model: Builtin) -> float:
+    """Refuses a model that the disk has no room for."""
+    missing = max(0.0, model.download_gb - hub.gigabytes_held(model.repository))
+    check_disk(model, {"HF_HOME": (hub.folder(), missing), "COTEJAR_CACHE": (cache_folder(), model.file_gb)})
+    return missing
+
+
+def _download_builtin(model: Builtin) -> Path:
+    if (missing := gigabytes_to_fetch(model)) > 0.1:
+        log.warning("The first run downloads %s, %.1f GB, and converts it.%s", model.repository, missing, model.lighter)
+    return _download_source(model.repository, hub.list_files(model.repository))
+
+
+def _download_source(repository: str, files: list[str]) -> Path:
+    from cotejar.models.embedded.conversion import SOURCE_FILES, check_convertible
+
+    for name in SOURCE_FILES:
+        folder = hub.download(repository, name).parent
+    check_convertible(folder)
+    for name in files:
+        if name.endswith(".safetensors") and "/" not in name:
+            hub.download(repository, name)
+    return folder
+
+
+def _download_gguf(repository: str, file: str) -> Path:
+    if shard := _SHARD.search(file):
+        for number in range(2, int(file[-10:-5]) + 1):
+            hub.download(repository, f"{file[: shard.start(1)]}{number:05}{file[shard.end(1) :]}")
+    return hub.download(repository, file)

@@ -1,0 +1,1 @@
+"""Models behind an HTTP server, and the protocols that they speak."""

@@ -1,0 +1,217 @@
+"""What a server's error means. Its words may quote the user's text or key, so they are searched but never shown."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+from cotejar.errors import (
+    AuthenticationFailed,
+    ModelError,
+    ModelUnavailable,
+    PrefillRefused,
+    PromptTooLong,
+    QuotaExhausted,
+)
+from cotejar.models.base import Request
+from cotejar.models.hosted.protocol import Option
+from cotejar.models.hosted.providers import Address
+from cotejar.models.hosted.transport import PROXY_LOGIN, Response
+
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window|limit)|exceed_context|maximum model length|(prompt|input) is too long"
+    r"|input token count.{0,40}exceeds|request[ _]too[ _]large|string_above_max_length"
+    r"|max_model_len|max_new_tokens. must be <"
+)
+_CONTEXT = re.compile(
+    r"(?:context length (?:is|of) (?:only )?|max_model_len=(?:max_total_tokens=)?|must be <= )(\d{1,9})"
+)
+_UNKNOWN_FIELD = re.compile(
+    r"unrecognized|unknown (field|name|param)|unsupported.?param|extra (inputs|fields)|not support thinking"
+)
+_NO_MEMORY = re.compile(r"more system memory|out of memory|unable to allocate|cannot be allocated")
+_NO_CREDIT = re.compile(
+    r"insufficient[ _](quota|credit|balance)|billing_(hard_limit|not_active|error)|credit[ _]balance"
+    r"|(spend|spending|usage)[ _](limit|cap)|key limit exceeded"
+    # Gemini names the quota that ran out, and words a limit per minute as others word an empty account.
+    r"|requestsperday|models-per-day|\blimit: 0\b|^(?!.*(resource_exhausted|rate.limit)).*exceeded your current quota",
+    re.DOTALL,
+)
+_WRONG_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|valid[ _]api[ _]key|authentication_error")
+_FILTERED = re.compile(r"content_filter|content_policy|(input|prompt) was flagged|flagged_input|prohibited_content")
+_NO_PREFILL = re.compile(r"prefill|must end with a user")
+_NO_MODEL = re.compile(
+    r"model_not_found|deploymentnotfound|not a valid model|(unknown|invalid) model|model.{0,120}(not found|not exist)"
+)
+_CAP = re.compile(r"max_(completion_|output_)?tokens")
+_RETRY_DELAY = re.compile(r"retrydelay (\d{1,9}(?:\.\d+)?)s")
+_NAMES_OPTION = {
+    Option.TEMPERATURE: re.compile(r"temperature"),
+    Option.LOGPROBS: re.compile(r"log.?prob"),
+    Option.MAX_TOKENS: re.compile(r"max_completion_tokens"),
+    Option.SCHEMA: re.compile(r"response.format|output_config|schema|grammar|structured.output|json mode|\bformat\b"),
+    Option.REASONING: re.compile(r"effort|\breasoning (is|can)|\bthink(ing)?(?![\w-])|thinking_"),
+    Option.TEMPLATE_SWITCH: re.compile(r"chat_template_kwargs|enable_thinking"),
+    Option.CACHE: re.compile(r"cache_control"),
+}
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+}
+NO_ROUTE = "no such model or address. Check --model, and --base-url, which usually ends in /v1"
+_SHORTEST_ECHO = 12
+_MOST_WORDS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    status: int
+    words: str = field(repr=False)
+    retry_after: float | None
+
+    @property
+    def filtered(self) -> bool:
+        """A content filter stopped this one prompt, which is an answer rather than a fault."""
+        return self.status in (400, 403) and bool(_FILTERED.search(self.words))
+
+    def blames(self, sent: Iterable[Option]) -> set[Option]:
+        """The options that the server names as its reason. llama.cpp says so with a 500, and OpenAI with a 403."""
+        if self.status not in (400, 403, 404, 422, 500, 501) or self.too_long:
+            return set()
+        named = {option for option in sent if option in _NAMES_OPTION and _NAMES_OPTION[option].search(self.words)}
+        if Option.REASONING not in named:
+            return named
+        # Reasoning is often the reason why another is refused. Anthropic has its level beside the schema.
+        return named - {Option.REASONING, Option.SCHEMA} or {Option.REASONING}
+
+    @property
+    def unknown_field(self) -> bool:
+        """It is the field that is refused, whatever its value."""
+        return bool(_UNKNOWN_FIELD.search(self.words))
+
+    @property
+    def out_of_memory(self) -> bool:
+        return bool(_NO_MEMORY.search(self.words))
+
+    @property
+    def context_tokens(self) -> int | None:
+        return int(found[1]) if (found := _CONTEXT.search(self.words)) else None
+
+    def counts(self, cap: int) -> bool:
+        """Whether the cap on the reply is among the numbers by which the request is too long."""
+        return self.status in (400, 422) and str(cap) in re.findall(r"\d+", self.words)
+
+    @property
+    def unexplained(self) -> bool:
+        """The request was refused for no reason that can be read."""
+        known = (_TOO_LONG, _NO_CREDIT, _WRONG_KEY, _NO_PREFILL, _NO_MODEL, _CAP)
+        return self.status in (400, 422) and not any(pattern.search(self.words) for pattern in known)
+
+    def error(self, model: str, address: Address, request: Request) -> ModelError:
+        said = f"{model} at {address.url} answered HTTP {self.status}"
+        if self.status == 401 or (self.status == 400 and _WRONG_KEY.search(self.words)):
+            return AuthenticationFailed(
+                f"{said}: the key is wrong or missing. Check {address.provider.key_variables[0]}."
+            )
+        if self.status == 402 or (self.status < 500 and _NO_CREDIT.search(self.words)):
+            return QuotaExhausted(f"{said}: the account has no credit left or has used up its quota.")
+        if self.status == 403:
+            return AuthenticationFailed(f"{said}: the key in {address.provider.key_variables[0]} may not use it.")
+        if self.too_long:
+            return PromptTooLong(f"{said}: the prompt and its reply don't fit the model's context.")
+        if self.status in (408, 409, 429) or self.status >= 500:
+            limited = self.status == 429
+            reason = "too many requests" if limited else "a fault in the server"
+            return ModelUnavailable(f"{said}: {reason}.", retry_after=self.retry_after, rate_limited=limited)
+        if request.prefill and _NO_PREFILL.search(self.words):
+            return PrefillRefused(f"{said}: it doesn't continue a reply that was started for it.")
+        return ModelError(f"{said}: {self._advice()}.")
+
+    @property
+    def too_long(self) -> bool:
+        # llama.cpp also speaks of the context, with a 500, when other calls have filled the cache that they share.
+        of_this_prompt = self.status in (400, 422, 429) or (self.status == 500 and "exceeds the" in self.words)
+        return self.status == 413 or (of_this_prompt and bool(_TOO_LONG.search(self.words)))
+
+    def _advice(self) -> str:
+        if _NO_MODEL.search(self.words):
+            return "it has no such model. Check the name in --model"
+        if self.status in (404, 405):
+            return NO_ROUTE
+        if self.status == 407:
+            return f"a proxy is in the way, and {PROXY_LOGIN}"
+        if self.status < 400:
+            return "a redirect, which is not followed. Give the final address in --base-url"
+        if _CAP.search(self.words):
+            return "it refused the cap on the reply. Lower --max-output-tokens"
+        return "it refused the request. Its words are not shown, since they may quote the text"
+
+
+def failure_in(response: Response, request: Request) -> Failure | None:
+    """The error that a response carries, even under HTTP 200."""
+    error = _error_part(response.body)
+    status = response.status
+    if status < 300:
+        if error is None:
+            return None
+        status = _inner_status(error)
+    words = " ".join(_strings(response.body if error is None else error))
+    for message in request.messages:
+        if len(message.content) >= _SHORTEST_ECHO:
+            words = words.replace(message.content, "").replace(json.dumps(message.content)[1:-1], "")
+    words = words[:_MOST_WORDS].lower()
+    return Failure(status, words, _retry_after(response.headers, words))
+
+
+def _error_part(body: Any) -> Any:
+    if isinstance(body, list) and body:  # Gemini
+        body = body[0]
+    if not isinstance(body, dict):
+        return None
+    choices = body.get("choices")
+    if isinstance(choices, list) and choices and isinstance(choices[0], dict) and choices[0].get("error"):
+        return choices[0]["error"]  # OpenRouter
+    return body.get("error") or None
+
+
+def _inner_status(error: Any) -> int:
+    details = error if isinstance(error, dict) else {}
+    if re.fullmatch(r"[45][0-9][0-9]", code := str(details.get("code"))):
+        return int(code)
+    return 429 if code == "insufficient_quota" else _STATUS_OF_TYPE.get(str(details.get("type")), 500)
+
+
+def _strings(error: Any) -> Iterable[str]:
+    """Each text in the error after its field's name, but for fields in which servers return the request."""
+    waiting = [("", error)]
+    while waiting:
+        name, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [(key, child) for key, child in value.items() if key not in ("input", "body", "request")]
+        elif isinstance(value, list):
+            waiting += [(name, child) for child in value]
+        elif isinstance(value, str):
+            yield f"{name} {value}"
+
+
+def _retry_after(headers: Mapping[str, str], words: str) -> float | None:
+    in_body = _RETRY_DELAY.search(words)
+    header = headers.get("retry-after", "")
+    for text, unit in ((headers.get("retry-after-ms", ""), 0.001), (header, 1), (in_body[1] if in_body else "", 1)):
+        try:
+            seconds = float(text) * unit
+        except ValueError:
+            continue
+        if math.isfinite(seconds):
+            return max(0.0, seconds)
+    date = parsedate_tz(header)
+    return max(0.0, mktime_tz(date) - time.time()) if date and date[0] < 10_000 else None

@@ -1,0 +1,211 @@
+"""The providers that `--model` can name, and how each departs from its protocol."""
+
+import base64
+import os
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
+
+from cotejar.errors import AuthenticationFailed, InputError
+
+# JOINED: The providers that `--model` can name, and how each departs from its protocol.
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    name: str
+    protocol: Literal["openai", "anthropic", "ollama"]
+    url: str
+    key_variables: tuple[str, ...]
+    url_variable: str | None = None
+    needs_key: bool = True
+    key_header: str | None = None  # for the first variable's key, if it is no bearer token
+    price_table: str | None = None  # its id in genai-prices
+    cap_field: str = "max_tokens"
+    takes_temperature: bool = True
+    takes_logprobs: bool = True
+    # Sent with every request, and never stepped down from.
+    fixed_fields: dict[str, Any] = field(default_factory=dict)
+
+
+PROVIDERS = {
+    provider.name: provider
+    for provider in (
+        Provider(
+            "openai",
+            "openai",
+            "https://api.openai.com/v1",
+            ("OPENAI_API_KEY",),
+            url_variable="OPENAI_BASE_URL",
+            price_table="openai",
+            cap_field="max_completion_tokens",
+        ),
+        Provider(
+            "azure",
+            "openai",
+            "",  # each resource has its own
+            ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
+            url_variable="AZURE_OPENAI_ENDPOINT",
+            key_header="Api-Key",
+            price_table="azure",
+            cap_field="max_completion_tokens",
+        ),
+        Provider(
+            "anthropic",
+            "anthropic",
+            "https://api.anthropic.com",
+            ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+            url_variable="ANTHROPIC_BASE_URL",
+            price_table="anthropic",
+            takes_temperature=False,
+            takes_logprobs=False,
+        ),
+        Provider(
+            "gemini",
+            "openai",
+            "https://generativelanguage.googleapis.com/v1beta/openai",
+            ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+            price_table="google",
+            takes_temperature=False,
+            takes_logprobs=False,
+        ),
+        Provider(
+            "openrouter",
+            "openai",
+            "https://openrouter.ai/api/v1",
+            ("OPENROUTER_API_KEY",),
+            price_table="openrouter",
+            # One plugin removes the middle of a long prompt; the other closes cut JSON as if it were whole.
+            fixed_fields={
+                "plugins": [
+                    {"id": "context-compression", "enabled": False},
+                    {"id": "response-healing", "enabled": False},
+                ]
+            },
+        ),
+        Provider(
+            "ollama",
+            "ollama",
+            "http://127.0.0.1:11434",
+            ("OLLAMA_API_KEY",),
+            url_variable="OLLAMA_HOST",
+            needs_key=False,
+            # Otherwise it drops the start of a long prompt and answers as if it had read it all.
+            fixed_fields={"truncate": False, "shift": False, "stream": False},
+        ),
+    )
+}
+
+
+# JOINED: Where a model is served, and which credentials may go there.
+
+# What people paste after the part of the address that each protocol builds on.
+_PASTED_ROUTE = {
+    "openai": re.compile(r"(/chat/completions)?/*$"),
+    "anthropic": re.compile(r"(/v1(/messages)?|/messages)?/*$"),
+    "ollama": re.compile(r"(/v1(/chat/completions)?|/api(/chat)?)?/*$"),
+}
+_ANTHROPIC_VERSION = "2026-10-21"
+_OPENAI_HEADERS = (("Openai-Organization", "OPENAI_ORG_ID"), ("Openai-Project", "OPENAI_PROJECT_ID"))
+_OWNERS = {urlsplit(each.url).hostname: each for each in PROVIDERS.values() if each.needs_key and each.url}
+_AZURE_HOST = re.compile(r".+\.(openai|cognitiveservices|services\.ai|api\.cognitive)\.(azure|microsoft)\.(com|us|cn)")
+# Azure's portal shows a resource's address with any of these after it.
+_AZURE_ROUTE = re.compile(r"(/openai(/deployments/[^/]+|(?P<v1>/v1))?|/api/projects/[^/]+|/models)?(/responses)?$")
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    provider: Provider
+    url: str  # without credentials or query, so it can be shown and stored
+    official: bool  # the provider's own service, not a server that speaks its protocol
+    query: dict[str, str] = field(repr=False)
+    login: str | None = field(repr=False)  # user:password from the URL
+    own_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    @property
+    def whole_url(self) -> str:
+        """With its secrets, so that `locate` gives this address again."""
+        login = f"{quote(self.login, safe=':')}@" if self.login else ""
+        return self.url.replace("://", f"://{login}", 1) + f"?{urlencode(self.query)}" * bool(self.query)
+
+    @property
+    def variables(self) -> list[str]:
+        """All that `headers` reads."""
+        own = [source for _, source in _OPENAI_HEADERS] * (self.provider.name == "openai")
+        return [*self.provider.key_variables, f"{self.provider.name.upper()}_CUSTOM_HEADERS", *own]
+
+    def headers(self) -> dict[str, str]:
+        """Those that the provider's SDK would take from the environment. No other provider is sent them."""
+        name = self.provider.name
+        headers = {"Anthropic-Version": _ANTHROPIC_VERSION} if name == "anthropic" else {}
+        if name == "openai":
+            headers = {header: os.environ[source] for header, source in _OPENAI_HEADERS if os.environ.get(source)}
+        lines = (line.partition(":") for line in os.environ.get(f"{name.upper()}_CUSTOM_HEADERS", "").splitlines())
+        headers |= {header.strip().title(): value.strip() for header, colon, value in lines if colon}
+        headers.pop("Authorization", None)
+        own = dict(self.own_headers)
+        return headers | ({} if own.keys() & {"Authorization", self.provider.key_header} else self._key()) | own
+
+    def _key(self) -> dict[str, str]:
+        """Its header, from the URL or from this provider's own variable and no other."""
+        if self.login:
+            return {"Authorization": f"Basic {base64.b64encode(self.login.encode()).decode()}"}
+        for variable in self.provider.key_variables:
+            if key := os.environ.get(variable, "").strip():
+                if not (key.isascii() and key.isprintable()):
+                    raise AuthenticationFailed(f"{variable} holds characters that no key has. Copy the key again.")
+                if self.provider.key_header and variable == self.provider.key_variables[0]:
+                    return {self.provider.key_header: key}
+                return {"Authorization": f"Bearer {key}"}
+        if self.official and not self.own_headers:
+            raise AuthenticationFailed(f"No key for {self.provider.name}. Set {self.provider.key_variables[0]}.")
+        return {}
+
+
+def locate(provider: Provider, base_url: str | None, model: str = "") -> Address:
+    source, url = "--base-url", (base_url or "").strip()
+    if not url and provider.url_variable:
+        source, url = provider.url_variable, os.environ.get(provider.url_variable, "").strip()
+    if not (url or provider.url):
+        raise InputError(f"Set {provider.url_variable}, or give --base-url, such as https://NAME.openai.azure.com.")
+    parts = _split(url or provider.url, source, provider)
+    owner = _OWNERS.get(parts.hostname)
+    if owner and owner is not provider and provider.name != "openai":
+        raise InputError(f"{source} is an address of {owner.name}. Use --model {owner.name}:NAME.")
+    login, _, host = parts.netloc.rpartition("@")
+    path, query = _PASTED_ROUTE[provider.protocol].sub("", parts.path, count=1), dict(parse_qsl(parts.query))
+    if provider.name == "azure":
+        path, query = _azure_route(path, query, model)
+        is_official = bool(_AZURE_HOST.fullmatch(parts.hostname or ""))
+        provider = replace(provider, cap_field="max_tokens") if "/deployments/" in path else provider
+    else:
+        # `openai:` stands for any compatible server. A known one gets its own key and settings, and others the cap
+        # field that all of them read.
+        provider, is_official = owner or replace(provider, cap_field="max_tokens"), owner is not None
+    return Address(provider, f"{parts.scheme}://{host.lower()}{path}", is_official, query, unquote(login) or None)
+
+
+def _azure_route(path: str, query: dict[str, str], deployment: str) -> tuple[str, dict[str, str]]:
+    """The v1 API, unless a dated version is named: that has the deployment in its path."""
+    route = _AZURE_ROUTE.search(path)
+    assert route
+    root = path[: route.start()]
+    if route["v1"] or root.endswith("/v1"):
+        return path.removesuffix("/responses"), query
+    if version := query.get("api-version") or os.environ.get("OPENAI_API_VERSION", "").strip():
+        return f"{root}/openai/deployments/{quote(deployment, safe='')}", query | {"api-version": version}
+    return f"{root}/openai/v1", query
+
+
+def _split(url: str, source: str, provider: Provider) -> SplitResult:
+    bare_ollama_host = provider.name == "ollama" and "://" not in url
+    try:
+        parts = urlsplit(f"http://{url}" if bare_ollama_host else url)
+        if parts.port is None and bare_ollama_host:
+            parts = parts._replace(netloc=f"{parts.netloc}:{urlsplit(provider.url).port}")
+        if parts.scheme in ("http", "https") and parts.hostname and url.isprintable() and " " not in url:
+            return parts
+    except ValueError:
+        pass  # its message quotes the URL, which may hold a password
+    raise InputError(f"{source} must be a whole http or https address, such as http://localhost:8080/v1.")

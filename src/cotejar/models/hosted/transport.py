@@ -1,0 +1,212 @@
+"""HTTP to a provider. What the client raises quotes the address or the reply, so none of it gets out."""
+
+import asyncio
+import io
+import json
+import os
+import ssl
+import urllib.request
+from collections.abc import AsyncIterator, Awaitable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from ipaddress import ip_address, ip_network
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
+
+from cotejar.errors import InputError, ModelUnavailable
+from cotejar.models.hosted.providers import Address
+
+if TYPE_CHECKING:
+    import aiohttp
+
+
+# JOINED: The way to a server: through which proxy, and trusting which certificates.
+
+
+def is_this_machine(url: str) -> bool:
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    with suppress(ValueError):
+        address = ip_address(host)
+        address = getattr(address, "ipv4_mapped", None) or address
+        # OLLAMA_HOST is often 0.0.0.0, since the server reads it too.
+        return address.is_loopback or address.is_unspecified
+    return host.rpartition(".")[2] == "localhost"
+
+
+def proxy_for(url: str) -> str | None:
+    """As the environment or the system's settings say, but never for this machine."""
+    parts = urlsplit(url)
+    if is_this_machine(url) or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    proxies = urllib.request.getproxies()
+    source = parts.scheme if proxies.get(parts.scheme) else "all"
+    proxy = proxies.get(source, "").strip()
+    if not proxy or any(_is_in(parts.hostname or "", network) for network in proxies.get("no", "").split(",")):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    with suppress(ValueError):  # its message quotes the address, which may hold a password
+        if (named := urlsplit(proxy)).scheme in ("http", "https") and named.hostname and named.port != 0:
+            return proxy
+    raise InputError(
+        f"{source.upper()}_PROXY must be an HTTP proxy, such as http://proxy:3128; SOCKS is not supported. "
+        f"To go without it, add {parts.hostname} to NO_PROXY."
+    )
+
+
+def _is_in(host: str, network: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(network.strip(), strict=False)
+    return False
+
+
+def trusted_certificates() -> ssl.SSLContext:
+    """Those of SSL_CERT_FILE or SSL_CERT_DIR, else the system's."""
+    import httpx2
+
+    try:
+        return httpx2.create_ssl_context()
+    except OSError:
+        raise InputError(
+            f"SSL_CERT_FILE names {os.environ.get('SSL_CERT_FILE')}, which is no readable file of PEM certificates."
+        ) from None
+
+
+# JOINED: HTTP to a provider. What the client raises quotes the address or the reply, so none of it gets out.
+
+T = TypeVar("T")
+PROXY_LOGIN = "it wants a login, as in HTTPS_PROXY=http://USER:PASSWORD@proxy:3128"
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str] = field(repr=False)
+    body: Any = field(repr=False)  # the parsed JSON, or else the text
+
+
+class Transport:
+    """Plain aiohttp: a provider's SDK takes more CPU for a call than all the checks on its reply."""
+
+    def __init__(self, address: Address, timeout: float) -> None:
+        self._address = address
+        self._timeout = timeout
+        self._session: aiohttp.ClientSession | None = None
+        self._headers: dict[str, str] = {}
+        self._proxy: str | None = None
+        self._in_flight = self._most_in_flight = self._answers = 0
+        self._answered_at = 0.0
+
+    async def post(self, route: str, body: Mapping[str, Any], *, stream: bool = False) -> Response:
+        """With `stream`, an answer that is a stream of events has an iterator of their bytes as its body."""
+        return await self.send("POST", route, json.dumps(body).encode("ascii"), stream="text/event-stream" * stream)
+
+    async def send(
+        self, method: str, route: str, content: Any = None, *, query: Mapping[str, str] | None = None, stream: str = ""
+    ) -> Response:
+        """`content` is JSON, or aiohttp's form. An answer of the type `stream`, or of any with *, is streamed."""
+        self._in_flight += 1
+        self._most_in_flight = max(self._most_in_flight, self._in_flight)
+        try:
+            response = await self._in_time(self._send(method, route, content, query or {}, stream))
+        finally:
+            self._in_flight -= 1
+        if response.status == 200:
+            self._answers += 1
+            self._answered_at = asyncio.get_running_loop().time()
+        return response
+
+    async def aclose(self) -> None:
+        if self._session is not None:
+            session, self._session = self._session, None
+            await session.close()
+
+    async def _send(self, method: str, route: str, content: Any, query: Mapping[str, str], stream: str) -> Response:
+        self._session = self._session or self._open()
+        is_json = isinstance(content, bytes | io.BytesIO)
+        response = await self._session.request(
+            method,
+            self._address.url + route,
+            params={**self._address.query, **query},
+            data=content,
+            # Not the session's headers, which aiohttp also sends to a proxy, in clear.
+            headers=self._headers | ({"Content-Type": "application/json"} if is_json else {}),
+            proxy=self._proxy,
+            allow_redirects=False,  # a redirect would carry the texts to a server that nobody named
+        )
+        if response.status == 200 and stream in ("*", response.content_type):
+            return Response(response.status, response.headers, self._pieces(response))
+        async with response:
+            return Response(response.status, response.headers, _parsed(await response.read()))
+
+    async def _pieces(self, response: "aiohttp.ClientResponse") -> AsyncIterator[bytes]:
+        async with response:
+            while piece := await self._in_time(response.content.readany()):
+                yield piece
+
+    async def _in_time(self, work: Awaitable[T]) -> T:
+        import aiohttp
+
+        try:
+            async with self._clock():
+                return await work
+        except TimeoutError:
+            problem = f"gave no answer in {self._timeout:g} s (see --timeout)"
+        except aiohttp.ClientConnectorCertificateError:
+            problem = "has a certificate that is not trusted. If your company has its own CA, name it in SSL_CERT_FILE"
+        except aiohttp.ClientProxyConnectionError:
+            problem = "could not be reached, since the proxy doesn't answer. Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
+        except aiohttp.ClientHttpProxyError as error:
+            advice = f": {PROXY_LOGIN}" if error.status == 407 else ""
+            problem = f"could not be reached, since the proxy answered HTTP {error.status}{advice}"
+        except aiohttp.ClientError as error:
+            problem = f"could not be reached, or dropped the connection ({_root_cause(error)})"
+        raise ModelUnavailable(f"{self._address.url} {problem}.")
+
+    @asynccontextmanager
+    async def _clock(self) -> AsyncIterator[None]:
+        """Time in a queue behind our own calls doesn't count: Ollama and others answer one at a time."""
+        loop, before = asyncio.get_running_loop(), self._answers
+        alarm: asyncio.TimerHandle
+
+        def check() -> None:
+            nonlocal alarm
+            # A call that many later ones have overtaken is in no queue.
+            is_queued = 0 < self._answers - before < 2 * self._most_in_flight
+            if is_queued and (due := self._answered_at + self._timeout) > loop.time():
+                alarm = loop.call_at(due, check)
+            else:
+                limit.reschedule(loop.time())
+
+        async with asyncio.timeout(None) as limit:
+            alarm = loop.call_later(self._timeout, check)
+            try:
+                yield
+            finally:
+                alarm.cancel()
+
+    def _open(self) -> "aiohttp.ClientSession":
+        import aiohttp
+
+        url = self._address.url
+        self._headers = self._address.headers()
+        self._proxy = proxy_for(url)
+        uses_tls = any(each.startswith("https:") for each in (url, self._proxy or ""))
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=trusted_certificates() if uses_tls else True),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+
+def _parsed(content: bytes) -> Any:
+    text = content.decode("utf-8", "replace")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _root_cause(error: BaseException) -> str:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return type(error).__name__

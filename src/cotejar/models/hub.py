@@ -1,0 +1,72 @@
+"""Files from the Hugging Face hub, through its client and its cache."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from cotejar.errors import InputError, ModelError
+
+T = TypeVar("T")
+
+# The default models' commits. Saved readers and stored replies were made with these weights.
+REVISIONS = {
+    "HuggingFaceTB/SmolLM3-3B": "fcdab600285a1a9288ed2b08a38e2499bb9cca79",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
+
+
+def download(repository: str, file: str) -> Path:
+    with _explained(f"{repository}:{file}"):
+        from huggingface_hub import hf_hub_download
+
+        return Path(_pinned(repository, lambda revision: hf_hub_download(repository, file, revision=revision)))
+
+
+def list_files(repository: str) -> list[str]:
+    with _explained(repository):
+        from huggingface_hub import model_info
+
+        about = _pinned(repository, lambda revision: model_info(repository, revision=revision))
+        return [file.rfilename for file in about.siblings or []]
+
+
+def folder() -> Path:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return Path(HF_HUB_CACHE)
+
+
+def gigabytes_held(repository: str) -> float:
+    files = (folder() / f"models--{repository.replace('/', '--')}").glob("snapshots/*/*.safetensors")
+    return sum({file.name: file.stat().st_size for file in files if file.exists()}.values()) / 1e9
+
+
+def _pinned(repository: str, fetch: Callable[[str | None], T]) -> T:
+    """A mirror of the hub, or the cache of a machine that is offline, may have the main branch only."""
+    try:
+        return fetch(REVISIONS.get(repository))
+    except Exception as error:
+        if repository not in REVISIONS or not (_status(error) == 404 or isinstance(error, FileNotFoundError)):
+            raise
+    return fetch(None)
+
+
+def _status(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        yield
+    except Exception as error:  # the client passes on the errors of its transports, which share no base
+        if _status(error) in (401, 403, 404):
+            raise InputError(f"The hub has no model {name}, or it needs a token in HF_TOKEN.") from None
+        raise ModelError(
+            f"{name} can't be downloaded ({type(error).__name__}). Check the connection and the free disk space, "
+            "or use a model on disk: --model local:PATH."
+        ) from None

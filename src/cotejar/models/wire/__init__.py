@@ -1,1 +1,0 @@
-"""Each protocol's request and reply bodies. Pure functions: no I/O."""

@@ -1,0 +1,1 @@
+"""What is added to a model, one thing each."""

@@ -1,0 +1,217 @@
+"""A request from the moment a job asks it: looked up in the ledger, sent once, and stored before its reply is used."""
+
+import asyncio
+import contextvars
+from collections.abc import Callable
+from contextlib import AbstractContextManager, AsyncExitStack, suppress
+from dataclasses import dataclass, replace
+
+from cotejar.errors import CotejarError, ModelError, ReplayMiss, StorageError
+from cotejar.ledger.entries import Batches, RunEntries, entries_used, ledger_key
+from cotejar.ledger.leases import Leases
+from cotejar.ledger.meter import Deadline
+from cotejar.models.base import Answer, Model, Reply, Request
+from cotejar.models.wrappers.base import Wrapper
+from cotejar.options import Settings
+from cotejar.util.loops import on_loop
+
+# How long an interrupted run waits for replies that are already being paid for.
+INTERRUPT_GRACE_SECONDS = 1.0
+_OVER = "The run is over, so its ledger is closed."
+
+
+@dataclass(slots=True)
+class Call:
+    """One request on its way through the wrappers."""
+
+    key: str
+    step: str
+    waiting: int = 0  # how many callers want its reply
+    is_out: bool = False  # an attempt is with the model, and is being paid for
+    sent_at: float = 0.0
+
+
+# Each call has a task of its own, in which the wrappers find it here.
+current_call: contextvars.ContextVar[Call] = contextvars.ContextVar("current_call")
+
+
+class Calls:
+    """The calls of one run, to all of its models. They are made on the event loop that opened it."""
+
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        check_options: Callable[[], None],
+        waiting: Callable[[], AbstractContextManager[None]],
+    ) -> None:
+        self.loop = loop
+        self.pending: dict[str, tuple[Call, asyncio.Task[Answer]]] = {}
+        self.waiting = waiting
+        self._check_options = check_options
+        self._stopped_by: CotejarError | None = None
+        self._listeners: list[Callable[[CotejarError], None]] = []
+        self._is_over = False
+
+    def check(self) -> None:
+        if self._is_over:
+            # Another loop's task may ask once more before it hears that it was cancelled.
+            raise StorageError(_OVER)
+        self._check_options()
+
+    def forget(self, call: Call) -> None:
+        if (pending := self.pending.get(call.key)) and pending[0] is call:
+            del self.pending[call.key]
+
+    def stop(self, error: CotejarError) -> None:
+        """Send nothing more, to any model. Calls that are out go on."""
+        if self._stopped_by is None:
+            self._stopped_by = error
+            for listener in self._listeners:
+                listener(error)
+
+    def on_stop(self, listener: Callable[[CotejarError], None]) -> None:
+        self._listeners.append(listener)
+        if self._stopped_by is not None:
+            listener(self._stopped_by)
+
+    async def finish(self, *, interrupted: bool) -> None:
+        """Let the calls that are out reach the ledger, and cancel the rest."""
+        self._is_over = True
+        self.stop(StorageError(_OVER))
+        tasks = [task for _, task in self.pending.values()]
+        try:
+            if out := [task for call, task in self.pending.values() if call.is_out]:
+                await asyncio.wait(out, timeout=INTERRUPT_GRACE_SECONDS if interrupted else None)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class Shared(Wrapper):
+    """Callers with the same request share one call, which outlasts them once it is out. Any event loop may ask."""
+
+    def __init__(self, wrapped: Model, calls: Calls, settings: Settings, *, is_fallback: bool) -> None:
+        super().__init__(wrapped)
+        self.max_output_tokens, self.concurrency = settings.max_output_tokens, settings.concurrency
+        self.is_fallback = is_fallback
+        self._calls = calls
+
+    async def ask(self, request: Request, *, step: str) -> Answer:
+        calls = self._calls
+        if asyncio.get_running_loop() is not calls.loop:
+            return await on_loop(calls.loop, self.ask(request, step=step))
+        calls.check()
+        key = ledger_key(self, request, step)
+        pending = calls.pending.get(key)
+        if pending and pending[1].done():
+            pending = None
+        if not pending and (answer := self._find(key)):
+            # A long stretch of hits would otherwise keep Ctrl-C and the calls in flight waiting.
+            await asyncio.sleep(0)
+        else:
+            call, task = pending or self._start(Call(key, step), request)
+            call.waiting += 1
+            try:
+                answer = await asyncio.shield(task)
+            finally:
+                call.waiting -= 1
+                if not call.waiting and not call.is_out and task.cancel():
+                    calls.forget(call)
+            answer = replace(answer, from_ledger=True) if pending else answer
+        if answer.entry and (used := entries_used.get()) is not None:
+            used.append(answer.entry)
+        return answer
+
+    async def recall(self, request: Request, *, step: str) -> Answer | None:
+        if asyncio.get_running_loop() is not self._calls.loop:
+            return await on_loop(self._calls.loop, self.recall(request, step=step))
+        if not self.traits.recorded:
+            return self._find(ledger_key(self, request, step))
+        with suppress(ReplayMiss):
+            return await self.ask(request, step=step)
+        return None
+
+    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
+        if asyncio.get_running_loop() is not self._calls.loop:
+            await on_loop(self._calls.loop, self.remember(request, reply, step=step))
+        else:
+            self._store(ledger_key(self, request, step), step, reply)
+
+    def _start(self, call: Call, request: Request) -> tuple[Call, asyncio.Task[Answer]]:
+        def ended(task: asyncio.Task[Answer]) -> None:
+            self._calls.forget(call)
+            # Reading the error keeps asyncio from logging it when nobody is left to wait for it.
+            if not task.cancelled():
+                task.exception()
+
+        context = contextvars.copy_context()
+        context.run(current_call.set, call)
+        task = asyncio.create_task(self._obtain(call, request), context=context)
+        task.add_done_callback(ended)
+        self._calls.pending[call.key] = call, task
+        return call, task
+
+    async def _obtain(self, call: Call, request: Request) -> Answer:
+        with self._calls.waiting():
+            return self._store(call.key, call.step, await self.wrapped.complete(request))
+
+    def _find(self, key: str) -> Answer | None:
+        return None
+
+    def _store(self, key: str, step: str, reply: Reply) -> Answer:
+        return self.answer_of(reply)
+
+
+class Ledgered(Shared):
+    """Nothing is paid for twice: not by this run, a later one, or one that shares its ledger at the same time."""
+
+    def __init__(
+        self,
+        wrapped: Model,
+        calls: Calls,
+        settings: Settings,
+        entries: RunEntries,
+        leases: Leases,
+        deadline: Deadline,
+        *,
+        is_fallback: bool,
+    ) -> None:
+        super().__init__(wrapped, calls, settings, is_fallback=is_fallback)
+        # Set once its requests wait for a provider's batch, which keeps runs apart by itself.
+        self.is_batched = False
+        self._entries = entries
+        self._leases = leases
+        self._deadline = deadline
+        self._timeout = settings.timeout
+        # A recording may have been edited since an earlier run read it.
+        self._this_run_only = settings.fresh or self.traits.recorded
+
+    async def _obtain(self, call: Call, request: Request) -> Answer:
+        async with AsyncExitStack() as lease:
+            if not self._this_run_only and not self.is_batched:
+                if Batches(self._entries).holding(call.key):
+                    raise ModelError(
+                        "A provider's batch holds the request: "
+                        "collect it with --provider-batch, or pay again with --fresh."
+                    )
+                async with self._deadline.kept():
+                    await lease.enter_async_context(self._leases.hold(call.key, self._timeout))
+                # Another run on this ledger may have got the reply meanwhile.
+                if answer := self._find(call.key):
+                    return answer
+            with self._calls.waiting():
+                reply = await self.wrapped.complete(request)
+            return self._store(call.key, call.step, reply)
+
+    def _find(self, key: str) -> Answer | None:
+        found = self._entries.find(key, this_run_only=self._this_run_only)
+        return self.answer_of(found.reply, from_ledger=True, entry=found.id) if found else None
+
+    def _store(self, key: str, step: str, reply: Reply) -> Answer:
+        try:
+            return self.answer_of(reply, entry=self._entries.add_reply(key, reply, model=self.name, step=step))
+        except StorageError as error:
+            # Further replies would be paid for and lost.
+            self._calls.stop(error)
+            raise

@@ -1,0 +1,1 @@
+"""Outcomes as the rows of files and databases that people also edit."""

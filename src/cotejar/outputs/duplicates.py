@@ -1,0 +1,342 @@
+"""Which text is which: the one rule for the command, Python, MCP, the page and its downloads.
+
+A text is one that is there already if it has the same words, and the same id or else the same day, sender and other
+cells. It is new if nothing there has its id or its words, or if what has its words has another id, day or sender, or
+stands for another text of the same file. Any other text is held among the rejects as a `duplicate`, until a person
+lets it in.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from enum import IntEnum
+from itertools import accumulate, chain, combinations
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+from cotejar.inputs.texts import Occurrences, identity_of, origin_of, row_identity
+from cotejar.outcome import Kind, Outcome, Reason, Rejection
+from cotejar.outputs.index import Scratch
+from cotejar.outputs.keys import BLANK, IDENTITY, MINUTES_A_DAY, Dating, Key, Trace, minute_of, words
+from cotejar.text.message import Origin, Text
+
+MAYBE_SAME_TEXT = Kind(
+    "maybe_same_text",
+    Reason.DUPLICATE,
+    "this may be the same message as {other!r}",
+    "puede ser el mismo mensaje que {other!r}",
+    ". If it is another, type yes under _let_in and run the command again with --append",
+    final=True,
+)
+
+# Of the texts with the same words, so many are compared, and of a row's cells, so many may be new notes.
+_MOST_COMPARED = 20
+_MOST_CELLS = 40
+_MOST_CLOCK_SHIFT = 14 * 60
+_SELECT = "SELECT rowid, identity, words, trace, id, is_saved, in_run FROM texts"
+
+
+class Verdict(IntEnum):
+    """In order of precedence, among the texts that one is compared with."""
+
+    NEW = 0
+    UNSURE = 1
+    SAME = 2
+
+
+class _Taken(IntEnum):
+    """Whether a text of the file that is being read has been matched with it."""
+
+    NO = 0
+    BY_IDENTITY = 1
+    BY_WORDS = 2
+
+
+class Other(NamedTuple):
+    """A text that the output holds, or that came earlier in the run."""
+
+    number: int
+    identity: str
+    words: str
+    trace: Trace | None
+    id: str
+    is_saved: bool
+    in_run: bool
+
+
+class Judged(NamedTuple):
+    text: Text  # with the identity that its rows have or are to have
+    verdict: Verdict
+    other: Other | None
+
+
+class _Seen(NamedTuple):
+    text: Text
+    words: str
+    trace: Trace
+
+
+class _Around(NamedTuple):
+    """A text's neighbours in its file."""
+
+    before: Judged | None
+    after: _Seen | None
+
+
+def duplicate(text: Text, other: str) -> Outcome[Any]:
+    """Under an identity of its own, so that its reject doesn't pass for one of the other text."""
+    rejection = Rejection.of([MAYBE_SAME_TEXT.at(other=other)])
+    return Outcome(replace(text, identity=_held_identity(text)), rejections=(rejection,))
+
+
+def attachments_of(text: Text) -> Text:
+    """As a text of their own, for a message that was saved without them. They follow its own words."""
+    start = text.parts[0].start
+    return replace(
+        text,
+        text=text.text[start:],
+        identity=identity_of(text.identity, "attachments"),
+        parts=tuple(replace(one, start=one.start - start, end=one.end - start) for one in text.parts),
+        doubts=tuple(replace(one, start=one.start - start, end=one.end - start) for one in text.doubts),
+    )
+
+
+def is_another(text: Text, key: Key) -> bool:
+    """Whether the row that has its identity is not its own."""
+    one = _Seen(text, words(text), Trace.of(text))
+    other = Other(0, key.identity, key.words, key.trace, "", is_saved=True, in_run=False)
+    return _compare(one, other, by_identity=True)[0] is not Verdict.SAME
+
+
+class Judge:
+    """Is told what the output holds, and is then shown the texts of one run, in order."""
+
+    def __init__(self, *, are_distinct: bool = False) -> None:
+        """Texts that `are_distinct` have been judged against each other before."""
+        self._are_distinct = are_distinct
+        self._occurrences = Occurrences()
+        self._file: str | None = None
+        self._run = Scratch(
+            "CREATE TABLE texts (identity UNIQUE, words, trace, id, is_saved, in_run, taken, day, sender)",
+            "CREATE INDEX by_words ON texts (words, taken, day, sender)",
+            "CREATE INDEX by_id ON texts (id) WHERE in_run = 0",
+            "CREATE INDEX in_file ON texts (taken) WHERE taken > 0",
+            "CREATE TABLE held (identity PRIMARY KEY)",
+        )
+
+    def note(self, key: Key, id: str, *, is_saved: bool) -> None:
+        """Records come before rejects."""
+        if key.trace and key.trace.is_held:
+            self._run("INSERT OR IGNORE INTO held VALUES (?)", key.identity)
+        else:
+            self._put(key.identity, key.words, key.trace, id, is_saved, in_run=False)
+
+    def has_had(self, identity: object) -> bool:
+        return bool(self._run("SELECT 1 FROM texts WHERE identity = ? AND in_run", identity))
+
+    def identified(self, text: Text) -> Text:
+        """For a text that came from no file. They must be shown in the order of their input."""
+        identity = text.identity
+        if identity is None:
+            facts = (text.text.split(), str(text.reference_date), row_identity(text.kept))
+            identity = self._occurrences.numbered(identity_of("text", *facts))
+        elif not IDENTITY.fullmatch(identity):
+            identity = identity_of("given", identity)
+        elif text.origin:
+            return text
+        return replace(text, identity=identity, origin=text.origin or origin_of(text.kept, has_id=bool(text.identity)))
+
+    def judged(self, texts: Iterable[Text]) -> Iterator[Judged]:
+        """A text that is `UNSURE` has an identity to be saved under, should a person let it in."""
+        seen = (_Seen(text, words(text), Trace.of(text)) for text in map(self.identified, texts))
+        before = None
+        for one, after in _with_next(seen):
+            file = _origin(one).file
+            if file != self._file:
+                self._file, before = file, None
+                self._run("UPDATE texts SET taken = 0 WHERE taken > 0")
+            after = after if after and _origin(after).file == file else None
+            yield (before := self._judge(one, _Around(before, after)))
+
+    def close(self) -> None:
+        self._run.close()
+
+    def _judge(self, one: _Seen, around: _Around) -> Judged:
+        verdict, nearest = Verdict.NEW, None
+        for other, by_identity in self._others(one):
+            if other.in_run and self._are_distinct:
+                continue
+            found, needs_company = _compare(one, other, by_identity)
+            if found is Verdict.SAME and needs_company and not self._is_in_company(one, other, around):
+                found = Verdict.UNSURE
+            # What was only rejected can't be doubled.
+            if found > verdict and (found is Verdict.SAME or (other.is_saved and one.words != BLANK)):
+                verdict, nearest = found, other
+            if verdict is Verdict.SAME:
+                taken = _Taken.BY_IDENTITY if by_identity else _Taken.BY_WORDS
+                self._run("UPDATE texts SET taken = ?, in_run = 1 WHERE rowid = ?", int(taken), other.number)
+                return Judged(replace(one.text, identity=other.identity), verdict, other)
+        if not nearest and (nearest := self._beginning(one)):
+            verdict = Verdict.UNSURE
+        identity = self._free_identity(one)
+        if nearest:
+            self._run("UPDATE texts SET taken = ? WHERE rowid = ? AND NOT taken", int(_Taken.BY_WORDS), nearest.number)
+        else:
+            self._put(identity, one.words, one.trace, one.text.id, is_saved=True, in_run=True)
+        return Judged(
+            one.text if identity == one.text.identity else replace(one.text, identity=identity), verdict, nearest
+        )
+
+    def _is_in_company(self, one: _Seen, other: Other, around: _Around) -> bool:
+        """Whether its file looks like one that was read before, which bare words can't show by themselves."""
+        before, after = around
+        if self._run("SELECT 1 FROM held WHERE identity = ?", _held_identity(one.text)):
+            return False
+        known = [(before.text.id, before.other.id)] if before and before.other else []
+        known += [(after.text.id, id) for id in self._rows_like(after)] if after else []
+        # Neighbours that were saved from this very file don't show that it repeats another.
+        is_from_here = other.id.rpartition(":")[0] == one.text.id.rpartition(":")[0]
+        if any(is_from_here or own != saved for own, saved in known):
+            return True
+        if other.in_run:
+            return False
+        if other.id == one.text.id:  # the file has grown, unless its next row has been written over
+            return not (after and self._run("SELECT 1 FROM texts WHERE id = ? AND in_run = 0", after.text.id))
+        return not (before or after) and (one.trace.dating != Dating.REFERENCE or other.trace is not None)
+
+    def _others(self, one: _Seen) -> Iterator[tuple[Other, bool]]:
+        """Those with its identity, and then those with its words."""
+        for identity in filter(None, (one.text.identity, _origin(one).row_identity)):
+            if found := self._select("identity = ? AND taken != ?", identity, int(_Taken.BY_WORDS)):
+                second = self._select("identity = ?", _second_identity(one, identity))
+                yield from ((other, True) for other in sorted(second + found, key=lambda row: row.id != one.text.id))
+        free, trace = "words = ? AND taken = 0", one.trace
+        if one.words == BLANK or not self._run(f"SELECT 1 FROM texts WHERE {free} LIMIT 1", one.words):
+            return
+        near = self._select(f"{free} AND day = ? AND sender = ?", one.words, trace.day, trace.sender)
+        if trace.day < 0:
+            near += self._select(free, one.words)
+        for day in (trace.day, *_swapped(trace), trace.day - 1, trace.day + 1, -1) if trace.day >= 0 else ():
+            near += self._select(f"{free} AND day = ?", one.words, day)
+        yield from ((other, False) for other in near if not other.trace or other.trace.words == trace.words)
+
+    def _beginning(self, one: _Seen) -> Other | None:
+        """Its first lines, saved from an export of a chat that ended while their sender was still writing."""
+        origin, trace = _origin(one), one.trace
+        if origin.has_id or trace.dating != Dating.MINUTE:
+            return None
+        lines = one.text.text.split("\n", _MOST_COMPARED)[:-1]
+        for start in accumulate(lines, lambda before, line: f"{before} {line}"):
+            for other in self._select("words = ? AND taken = 0 AND day = ?", words(Text("", start)), trace.day):
+                is_rival = other.is_saved and not (other.in_run and self._are_distinct)
+                if is_rival and other.trace and _compare_origins(trace, other.trace, origin)[0] is not Verdict.NEW:
+                    return other
+        return None
+
+    def _rows_like(self, one: _Seen) -> list[str]:
+        query = "SELECT id FROM texts WHERE identity = ? OR (words = ? AND taken = 0) LIMIT 1"
+        return [id for (id,) in self._run(query, one.text.identity, one.words)]
+
+    def _free_identity(self, one: _Seen) -> str:
+        identity = str(one.text.identity)
+        while self._run("SELECT 1 FROM texts WHERE identity = ?", identity):
+            identity = _second_identity(one, identity)
+        return identity
+
+    def _select(self, condition: str, *values: object) -> list[Other]:
+        rows = self._run(f"{_SELECT} WHERE {condition} LIMIT {_MOST_COMPARED}", *values)
+        return [Other(*row)._replace(trace=row[3] and Trace.read(row[3])) for row in rows]
+
+    def _put(self, identity: str, said: str, trace: Trace | None, id: str, is_saved: bool, *, in_run: bool) -> None:
+        written, day, sender = (str(trace), trace.day, trace.sender) if trace else (None, -1, 0)
+        self._run(
+            "INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(identity, said, written, id, is_saved, in_run, in_run, day, sender),
+        )
+
+
+def _compare(one: _Seen, other: Other, by_identity: bool) -> tuple[Verdict, bool]:
+    """Also whether `SAME` holds only among other texts that are known."""
+    new, old, origin = one.trace, other.trace, _origin(one)
+    if by_identity and _has_other_words(one, other):
+        # Attachments that are read one time and not the other change a mail's words.
+        is_same = origin.lacks_attachments or one.text.parts or (origin.is_mail and not other.is_saved)
+        return Verdict.SAME if is_same else Verdict.UNSURE, False
+    if by_identity and (new.has_id or one.words == BLANK):
+        is_other_day = old and min(new.day, old.day) >= 0 and old.day not in (new.day, *_swapped(new))
+        return Verdict.UNSURE if is_other_day and not origin.is_mail else Verdict.SAME, False
+    if not old:
+        # An earlier release kept nothing but the identity and the words.
+        if by_identity:
+            return Verdict.SAME, new.day < 0
+        both_have_ids = origin.is_mail or (new.has_id and ":" not in other.id)
+        return Verdict.NEW if both_have_ids else Verdict.UNSURE, False
+    if new.dating == old.dating == Dating.REFERENCE and new.minute != old.minute:
+        # A file that is read again on another day may have been written anew, or not.
+        return Verdict.UNSURE if origin.file and new.file == old.file else Verdict.NEW, False
+    if by_identity:
+        return Verdict.SAME, new.day < 0
+    return _compare_origins(new, old, origin)
+
+
+def _has_other_words(one: _Seen, other: Other) -> bool:
+    """A text that was not fetched has none to compare. An accent may be a character of its own, or not."""
+    if one.words == other.words or BLANK in (one.words, other.words):
+        return False
+    return all(words(Text("", normalize(form, one.text.text))) != other.words for form in ("NFC", "NFD"))
+
+
+def _compare_origins(new: Trace, old: Trace, origin: Origin) -> tuple[Verdict, bool]:
+    """Of two texts with the same words and different identities."""
+    cells, total = origin.cells[:_MOST_CELLS], sum(origin.cells)
+    notes = chain([0], cells, map(sum, combinations(cells, 2)))
+    same_cells = any(old.has_cells(total - note) for note in notes)
+    # The same row may come with another of its columns for its id.
+    if new.has_id and old.has_id and not (origin.row_identity and old.has_cells(total)):
+        return Verdict.NEW, False
+    are_timed, apart = new.dating == old.dating == Dating.MINUTE, abs(new.minute - old.minute)
+    is_shifted = are_timed and 0 < apart <= _MOST_CLOCK_SHIFT and (apart % 30 == 0 or apart == 1)
+    other_day = min(new.day, old.day) >= 0 and new.day != old.day
+    if not is_shifted and (other_day or (are_timed and apart)):
+        return Verdict.UNSURE if other_day and old.day in _swapped(new) else Verdict.NEW, False
+    if new.sender and old.sender and new.sender != old.sender:
+        # Only the very same minute suggests that a contact has been renamed.
+        if new.is_phone == old.is_phone and (new.is_phone or not are_timed or apart):
+            return Verdict.NEW, False
+        same_cells = same_cells and are_timed and new.is_phone != old.is_phone
+    return Verdict.SAME if same_cells else Verdict.UNSURE, is_shifted or min(new.day, old.day) < 0
+
+
+def _with_next(texts: Iterable[_Seen]) -> Iterator[tuple[_Seen, _Seen | None]]:
+    """An input that fails still gives the last text that it had."""
+    last = None
+    try:
+        for text in texts:
+            if last:
+                yield last, text
+            last = text
+    except Exception:
+        if last:
+            yield last, None
+        raise
+    if last:
+        yield last, None
+
+
+def _swapped(trace: Trace) -> Iterator[int]:
+    """Its day, if 05/04 was read the other way round."""
+    with suppress(ValueError):
+        yield minute_of(trace.moment.replace(day=trace.moment.month, month=trace.moment.day)) // MINUTES_A_DAY
+
+
+def _second_identity(one: _Seen, identity: str) -> str:
+    """For a text whose own identity another has."""
+    return identity_of(identity, one.words, one.trace.minute)
+
+
+def _held_identity(text: Text) -> str:
+    return identity_of("held", text.id, text.text.split(), str(text.reference_date))
+
+
+def _origin(one: _Seen) -> Origin:
+    return one.text.origin or Origin()

@@ -1,0 +1,221 @@
+"""An index of the rows that an output holds, on disk, so that memory doesn't grow with the output."""
+
+import pickle
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from cotejar.inputs.stream import no_room, scratch_database
+from cotejar.inputs.table import as_text
+from cotejar.outputs.keys import RECORDS, REJECTS, SIDES, Key, id_digest, id_number, key_in, stem
+from cotejar.outputs.layout import LET_IN, TEXT_COLUMNS
+from cotejar.outputs.tables.base import Editor, Place, row_digest
+from cotejar.outputs.tables.cells import ID, KEY, Row
+
+# JOINED: Temporary tables on disk, so that memory doesn't grow with an output.
+
+
+class Scratch:
+    def __init__(self, *tables: str) -> None:
+        self._connection = scratch_database()
+        self._lock = threading.Lock()  # the readers of inputs may ask from a thread of their own
+        for table in tables:
+            self(table)
+
+    def __call__(self, statement: str, *values: object) -> list[Any]:
+        try:
+            with self._lock:
+                return self._connection.execute(statement, [*map(_storable, values)]).fetchall()
+        except sqlite3.OperationalError as error:
+            raise no_room(error) from None
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _storable(value: object) -> object:
+    """A file's name, and so an `_id`, may hold half a character."""
+    return value.encode("utf-8", "replace").decode() if isinstance(value, str) and not value.isascii() else value
+
+
+# JOINED: An index of the rows that an output holds, on disk, so that memory doesn't grow with the output.
+
+_FIRST_ROWS = 50
+_NOT_A_YES = {"", "no", "n", "0", "false", "falso"}
+
+
+class Held:
+    """As a container, it has the identities of the texts that are saved whole, and so need no more work."""
+
+    def __init__(self, compared: Sequence[Sequence[str]]) -> None:
+        """A row that has no key is known by its `_id` and the `compared` columns of its side."""
+        self._run = Scratch(
+            "CREATE TABLE keyed (identity, side, key, place, id)",
+            "CREATE INDEX by_text ON keyed (identity, side)",
+            "CREATE TABLE keyless (side, digest, id, place, is_told, said)",
+            "CREATE INDEX by_values ON keyless (side, digest, is_told)",
+            "CREATE INDEX by_row ON keyless (side, digest, id)",
+            "CREATE INDEX by_id ON keyless (side, id)",
+            "CREATE INDEX by_words ON keyless (said, is_told)",
+            "CREATE TABLE changes (side, place, row, PRIMARY KEY (side, place)) WITHOUT ROWID",
+            "CREATE TABLE waiting (side, digest, place, is_let_in)",
+            "CREATE INDEX by_message ON waiting (digest)",
+        )
+        self.changes = [Changes(self._run, side) for side in SIDES]
+        self.first_rows: list[list[Row]] = [[], []]
+        self._all_compared, self._compared = compared, list(compared)
+        self._keyless = [0, 0]
+        self._any_waits = False
+
+    def load(self, side: int, table: Editor, remembered: Iterable[tuple[str, str]] = ()) -> None:
+        """A row that has lost its key gets one that is `remembered` for its `_id`."""
+        for name in ("keyed", "keyless", "changes", "waiting"):
+            self._run(f"DELETE FROM {name} WHERE side = ?", side)
+        names, self.first_rows[side], self._keyless[side] = table.names(), [], 0
+        self._compared[side] = compared = [name for name in self._all_compared[side] if name in names]
+        for number, (place, row) in enumerate(table.rows(), 1):
+            key, id = key_in(row), _id_of(row)
+            trace = Key.of(key).trace if key else None
+            if number <= _FIRST_ROWS:
+                self.first_rows[side].append(dict(row))
+            answer = as_text(row.get(LET_IN)).strip().lower() if side == REJECTS else ""
+            if side == REJECTS and (answer or (trace and trace.is_held)):
+                self._any_waits = True
+                self._run(
+                    "INSERT INTO waiting VALUES (?, ?, ?, ?)", side, self._message(row), place, answer not in _NOT_A_YES
+                )
+            # Sorting or moving the visible cells alone leaves a key beside another row, or beside none.
+            is_astray = bool(trace and trace.id != id_number(id) and ID in names)
+            if key:
+                self.note(side, key, None if is_astray and isinstance(place, int) else place, "" if is_astray else id)
+            if (not key or is_astray) and (id or any(row.get(name) for name in compared)):
+                place = -number if place is None or key else place
+                said = next(
+                    (row_digest(row, [name]) for name in TEXT_COLUMNS if side == RECORDS and row.get(name)), None
+                )
+                self._run(
+                    "INSERT INTO keyless VALUES (?, ?, ?, ?, 0, ?)", side, row_digest(row, compared), id, place, said
+                )
+                self._keyless[side] += 1
+        if self._keyless[side]:
+            self._recall(side, remembered)
+
+    def __contains__(self, identity: object) -> bool:
+        return self._run("SELECT max(side) FROM keyed WHERE identity = ?", identity) == [(RECORDS,)]
+
+    def of(self, side: int, identity: object) -> list[tuple[str, Place | None]]:
+        return self._run("SELECT key, place FROM keyed WHERE identity = ? AND side = ? ORDER BY rowid", identity, side)
+
+    def id_of(self, identity: object) -> str:
+        return str(self._run("SELECT max(id) FROM keyed WHERE identity = ?", identity)[0][0] or "")
+
+    def keys(self, side: int) -> Iterator[tuple[str, str]]:
+        """Each after the `_id` of its row."""
+        return ((id, key) for _, id, key in self._pages("id, key", "keyed", side))
+
+    def key_for(self, side: int, key: str) -> str:
+        """The key that this very row has already, if it is there."""
+        return next((old for old, _ in self.of(side, Key.of(key).identity) if stem(old) == stem(key)), key)
+
+    def note(self, side: int, key: str, place: Place | None, id: str) -> None:
+        self._run("INSERT INTO keyed VALUES (?, ?, ?, ?, ?)", key.partition("-")[0], side, key, place, id)
+
+    def waiting(self, reject: Callable[[], Row]) -> list[tuple[Place | None, bool]]:
+        """The rows in which that text is held as a duplicate, and whether a person has let it in."""
+        query = "SELECT place, is_let_in FROM waiting WHERE digest = ?"
+        return self._run(query, self._message(reject())) if self._any_waits else []
+
+    def claim(self, side: int, rows: Sequence[Row]) -> list[Place]:
+        """The rows with no key that have the `_id` and values of these, if every one of them is there."""
+        found = self._find(side, rows, by_id=True)
+        for number, _, _ in found:
+            self._run("DELETE FROM keyless WHERE rowid = ?", number)
+        return [place for _, _, place in found]
+
+    def look_alike(self, rows: Sequence[Row], text: str) -> str | None:
+        """The `_id` of records with no key that have these values, or this text beside them. Each is told once."""
+        found = self._find(RECORDS, rows, by_id=False) if self._compared[RECORDS] else []
+        if self._keyless[RECORDS] and not found:
+            query = "SELECT rowid, id, place FROM keyless WHERE said = ? AND is_told = 0 LIMIT ?"
+            found = self._run(query, row_digest({"text": text}, ["text"]), len(rows))
+        for number, _, _ in found:
+            self._run("UPDATE keyless SET is_told = 1 WHERE rowid = ?", number)
+        return next((id or f"#{str(place).lstrip('-')}" for _, id, place in found), None)
+
+    def has_keyless(self, id: str) -> bool:
+        return bool(self._keyless[RECORDS] and self._run("SELECT 1 FROM keyless WHERE side = 0 AND id = ?", id))
+
+    def close(self) -> None:
+        self._run.close()
+
+    def _find(self, side: int, rows: Sequence[Row], *, by_id: bool) -> list[tuple[int, str, Place]]:
+        found: dict[int, tuple[int, str, Place]] = {}
+        column = "id" if by_id else "is_told"
+        query = f"SELECT rowid, id, place FROM keyless WHERE side = ? AND digest = ? AND {column} = ? LIMIT ?"
+        for row in rows if self._keyless[side] else ():
+            values = (side, row_digest(row, self._compared[side]), _id_of(row) if by_id else 0, len(rows))
+            if not (free := [one for one in self._run(query, *values) if one[0] not in found]):
+                return []
+            found[free[0][0]] = free[0]
+        return list(found.values())
+
+    def _recall(self, side: int, remembered: Iterable[tuple[str, str]]) -> None:
+        """A row more than was written under an `_id` is a person's copy, and gets no key."""
+        self._run("CREATE TABLE IF NOT EXISTS ids (digest, number, PRIMARY KEY (digest, number)) WITHOUT ROWID")
+        self._run("DELETE FROM ids")
+        for number, id in self._pages("id", "keyless", side):
+            self._run("INSERT INTO ids VALUES (?, ?)", id_digest(id), number)
+        query = "SELECT number, id, place FROM ids JOIN keyless ON keyless.rowid = number WHERE ids.digest = ? LIMIT 1"
+        for digest, key in remembered:
+            at_home = "SELECT 1 FROM keyed WHERE identity = ? AND key = ? AND id != ''"
+            for number, id, place in () if self._run(at_home, Key.of(key).identity, key) else self._run(query, digest):
+                self._run("DELETE FROM keyless WHERE rowid = ?", number)
+                self._run("DELETE FROM ids WHERE digest = ? AND number = ?", digest, number)
+                self._run("DELETE FROM keyed WHERE identity = ? AND key = ?", Key.of(key).identity, key)
+                self.note(side, key, place, id)
+                self.changes[side].set(place, {KEY: key})
+
+    def _pages(self, columns: str, table: str, side: int) -> Iterator[Any]:
+        query, last = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? AND +side = ? ORDER BY rowid LIMIT 1000", 0
+        while page := self._run(query, last, side):
+            yield from page
+            last = page[-1][0]
+
+    def _message(self, reject: Row) -> bytes:
+        return row_digest(reject, [ID, *self._all_compared[REJECTS]])
+
+
+def _id_of(row: Row) -> str:
+    """Without the quote by which CSV guards against formulas."""
+    return as_text(row.get(ID)).removeprefix("'")
+
+
+class Changes(Mapping[Place, Row | None]):
+    def __init__(self, run: Scratch, side: int) -> None:
+        self._run, self._side = run, side
+        self._any = False
+
+    def set(self, place: Place, row: Row | None) -> None:
+        """A negative place is that of a row that can't be changed."""
+        if isinstance(place, int) and place < 0:
+            return
+        self._any = True
+        self._run("INSERT OR REPLACE INTO changes VALUES (?, ?, ?)", self._side, place, pickle.dumps(row))
+
+    def __getitem__(self, place: Place) -> Row | None:
+        query = "SELECT row FROM changes WHERE side = ? AND place = ?"
+        for (row,) in self._run(query, self._side, place) if self._any else ():
+            found: Row | None = pickle.loads(row)
+            return found
+        raise KeyError(place)
+
+    def __iter__(self) -> Iterator[Place]:
+        # Numbers sort before any text.
+        query, last = "SELECT place FROM changes WHERE side = ? AND place > ? ORDER BY place LIMIT 1000", -1
+        while page := self._run(query, self._side, last):
+            yield from (place for (place,) in page)
+            (last,) = page[-1]
+
+    def __len__(self) -> int:
+        return int(self._run("SELECT count(*) FROM changes WHERE side = ?", self._side)[0][0])

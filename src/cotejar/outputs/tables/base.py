@@ -1,0 +1,214 @@
+"""What every editor does, and how a table's header and rows are matched to those that are written.
+
+A table is written by editing one that is empty. A file is changed in a draft, and never over someone else's change.
+"""
+
+import hashlib
+import json
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from cotejar.errors import InputError, StorageError
+from cotejar.inputs.table import Warn
+from cotejar.inputs.texts import fold
+from cotejar.messages import Phrase
+from cotejar.outputs.tables.cells import ID, KEY, Column, Row, Style, in_universal_time, moment, whole_characters
+from cotejar.outputs.tables.workbook.new import PIECE
+from cotejar.util.files import replacing
+
+# Where a row stands: its number, or in a database its key.
+Place = int | str
+# A header is looked for this far down, under a title.
+TOP_ROWS = 50
+
+_FLAGS = {"true": "true", "verdadero": "true", "false": "false", "falso": "false"}
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?(e[-+]\d+)?")
+# What differs between a text and its cell: CSV's guard against formulas, and characters that a database refuses.
+_FORM_ONLY = str.maketrans("", "", "'\r\0\ufffd")
+
+
+class Rows(Protocol):
+    def __iter__(self) -> Iterator[Row]: ...
+    def __len__(self) -> int: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Edits:
+    """Those of `columns` that the table lacks are added. Its other columns stay."""
+
+    columns: Sequence[Column]
+    add: Rows = ()
+    # The cells to set in a row, or None to remove it.
+    change: Mapping[Place, Row | None] = field(default_factory=dict)
+
+
+class Editor(Protocol):
+    """Made with the columns that will be written, by whose names it calls the table's own."""
+
+    def names(self) -> list[str]:
+        """The table's columns."""
+
+    def rows(self) -> Iterator[tuple[Place | None, Row]]:
+        """The rows that are not blank. One with no place can't be changed."""
+
+    def holds_more(self) -> bool:
+        """Whether the file has something of a person's outside the cells' values, such as another sheet."""
+
+    def edit(self, edits: Edits) -> None:
+        """All of them or none."""
+
+
+@runtime_checkable
+class InPlace(Editor, Protocol):
+    """A table among others, which is edited also when it is replaced."""
+
+    def lists(self) -> Mapping[Column, Editor]:
+        """The tables that hold the items of its lists."""
+
+    def keep_copy(self, suffix: str) -> str:
+        """Copy it to a table beside it, and say which."""
+
+
+class FileEditor(ABC):
+    def __init__(
+        self, path: Path, columns: Sequence[Column], style: Style, warn: Warn, *, like: Path | None = None
+    ) -> None:
+        """If there is no such file yet, it gets the owner and permissions of `like`."""
+        self.path, self.columns, self.style, self.warn, self._like = path, columns, style, warn, like
+        self._forget()
+
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    @abstractmethod
+    def rows(self) -> Iterator[tuple[Place | None, Row]]: ...
+
+    @abstractmethod
+    def write(self, draft: Path, edits: Edits) -> None:
+        """Fill `draft` with the file as it is after the edits."""
+
+    def holds_more(self) -> bool:
+        return False
+
+    def clear(self) -> None:
+        """Take the file for empty, so that the next edit replaces it."""
+        self.is_empty = True
+
+    def edit(self, edits: Edits) -> None:
+        with replacing(self.path, self._like) as draft:
+            self.write(draft, edits)
+            if version(self.path) != self._version:
+                raise StorageError(
+                    f"Someone saved {self.path} just now, so it is left as it is. Run the command again."
+                )
+            if reason := why_in_use(self.path):
+                raise StorageError(reason)
+        self._forget()
+
+    def _forget(self) -> None:
+        """What was learnt of the file before it changed."""
+        self._version = version(self.path)
+        self.is_empty = self._version is None
+
+
+def version(path: Path) -> tuple[int, ...] | None:
+    """Differs once the file has been saved again. An empty file is as good as none."""
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return None
+    return (found.st_ino, found.st_size, found.st_mtime_ns) if found.st_size else None
+
+
+def why_in_use(path: Path) -> str | None:
+    """Whoever has the file open would save it over the new rows. Windows refuses the write by itself."""
+    target = Path(os.path.realpath(path))
+    for name in (f"~${target.name}", f".~lock.{target.name}#") if os.name != "nt" and target.exists() else ():
+        if os.path.lexists(mark := target.parent / name):
+            return (
+                f"{path} is open in Excel or LibreOffice, so it is left as it is. Close it and run the same command"
+                f" again. If nobody has it open, delete {mark}."
+            )
+    return None
+
+
+def named(header: Sequence[object], columns: Sequence[Column]) -> list[str]:
+    """The header's names, with another spelling of one of `columns` in that column's own."""
+    names = [str(label) if label not in (None, "") else "" for label in header]
+    for column in columns:
+        if column.name not in names:
+            own = {other.name for other in columns}
+            alike = (at for at, name in enumerate(names) if name not in own and _bare(name) == _bare(column.name))
+            if (at := next(alike, None)) is not None:
+                names[at] = column.name
+    return [name if name and names.index(name) == at else unnamed(at) for at, name in enumerate(names)]
+
+
+def unnamed(index: int) -> str:
+    return f"(column {index + 1})"
+
+
+def header_index(top: Iterable[Sequence[object]], columns: Sequence[Column]) -> int | None:
+    """The first row that has a column of Cotejar's own, or at least half of the others."""
+    others = {column.name for column in columns if not column.name.startswith("_")}
+    for index, cells in enumerate(top):
+        names = set(named(cells, columns))
+        if names & {ID, KEY} or 2 * len(names & others) >= max(len(others), 1):
+            return index
+    return None
+
+
+def no_header(where: str, advice: str = "") -> InputError:
+    return InputError(
+        Phrase(
+            f"{where} has no header with the columns that this run writes.{advice}",
+            "El archivo anterior no tiene una cabecera con las columnas de estos registros.",
+            "The earlier file has no header with the columns of these records.",
+        )
+    )
+
+
+def unreadable(where: object, cause: str) -> InputError:
+    return InputError(
+        Phrase(
+            f"Can't add to {where}: {cause}.",
+            "No se puede leer el archivo anterior: está dañado, tiene contraseña o no es una tabla.",
+            f"Can't add to the earlier file: {cause}.",
+        )
+    )
+
+
+def _bare(name: str) -> str:
+    """A person's "ID" is not `_id`."""
+    return "_" * name.strip().startswith("_") + fold(name)
+
+
+def row_digest(row: Row, names: Iterable[str], *, in_utc: bool = False) -> bytes:
+    """The same for a row that is read and one that would be written, however the format spells its values.
+
+    A database has times `in_utc`, and a workbook as the writer's clock showed them.
+    """
+    return hashlib.blake2b(repr([_plain(row.get(name), in_utc) for name in names]).encode(), digest_size=12).digest()
+
+
+def _plain(value: object, in_utc: bool) -> str:
+    value = moment(value) or value
+    if isinstance(value, datetime):
+        value = in_universal_time(value) if in_utc else value
+        value = value.date() if value.time() == time() else value.replace(tzinfo=None, microsecond=0)
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if isinstance(value, dict | list | tuple):
+        value = json.dumps(value, sort_keys=True, default=str)
+    text = "" if value is None else value.isoformat() if isinstance(value, date) else str(value)
+    if _NUMBER.fullmatch(text) and not text.lstrip("-").isdigit():
+        return f"{float(text.replace(',', '.')):.15g}"
+    return _FLAGS.get(text[:10].lower()) or whole_characters(text[:PIECE]).translate(_FORM_ONLY)[: PIECE // 2]

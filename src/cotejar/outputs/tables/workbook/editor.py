@@ -1,0 +1,203 @@
+"""The editor of `.xlsx` files."""
+
+import re
+import sqlite3
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from lxml import etree
+
+from cotejar.errors import CotejarError
+from cotejar.inputs.stream import Spool, nameless_file, scratch_database
+from cotejar.outputs.tables.base import Edits, FileEditor, Place, no_header, unnamed, unreadable
+from cotejar.outputs.tables.cells import KEY, Column, Row, Style
+from cotejar.outputs.tables.workbook import new as xlsx
+from cotejar.outputs.tables.workbook.change import Header, SheetChange, find_header
+from cotejar.outputs.tables.workbook.package import Package, Styles
+from cotejar.outputs.tables.workbook.sheet import Sheet, has_formula, text_of, value_of, without_results
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
+# All that Cotejar writes, or that a spreadsheet adds by itself on saving. Anything else is a person's.
+_USUAL_PART = re.compile(
+    r"\[Content_Types]\.xml|.*(\.rels|/)|docProps/.*|xl/(workbook|styles|sharedStrings)\.xml"
+    r"|xl/(theme|worksheets|printerSettings)/[^/]*"
+)
+_USUAL_ELEMENT = re.compile(
+    "worksheet|sheetPr|outlinePr|pageSetUpPr|dimension|sheetViews?|pane|selection|sheetFormatPr|cols?|sheetData"
+    "|autoFilter|phoneticPr|printOptions|pageMargins|pageSetup|headerFooter"
+)
+_STYLE = re.compile(rb"""<(?:\w+:)?(?:c|row)\s[^>]*?\bs=["'](\d+)""")
+_MARKED_ROW = re.compile(rb"""<(?:\w+:)?(?:row\s[^>]*?\b(?:hidden|outlineLevel)=["'][1-9t]|rPr\b)""")
+_LAST_DAY = 2_950_000
+
+
+class Workbook(FileEditor):
+    def names(self) -> list[str]:
+        if self.is_empty:
+            return []
+        with self._opened() as book:
+            header = book.ours(self.columns, self.style)[1]
+            return [header.names[index] for index in sorted(header.filled)] if header else []
+
+    def rows(self) -> Iterator[tuple[Place | None, Row]]:
+        """With the rows that were moved to another sheet."""
+        if self.is_empty:
+            return
+        with self._opened() as book:
+            ours, header = book.ours(self.columns, self.style)
+            if header:
+                yield from book.rows(ours, header)
+            for name in book.package.sheets if not self.style.table else ():
+                # Cells that were pasted with no header stand as they did in ours.
+                other = book.header(name, self.columns) or (header and replace(header, number=0))
+                if other and name not in (ours, xlsx.LONG_VALUES):
+                    yield from ((None, row) for _, row in book.rows(name, other))
+
+    def holds_more(self) -> bool:
+        if self.is_empty:
+            return False
+        with self._opened() as book:
+            package, (ours, header) = book.package, book.ours(self.columns, self.style)
+            defined = package.tree(package.book).iter("{*}definedName")
+            return (
+                not header
+                or header.number > 1
+                or bool(set(package.sheet_names) - {ours, xlsx.LONG_VALUES})
+                or not all(map(_USUAL_PART.fullmatch, package.parts))
+                or any(name.get("name") != "_xlnm._FilterDatabase" for name in defined)
+                or any(text.find("{*}r") is not None for text in package.shared_strings())
+                or book.is_marked(ours, header)
+            )
+
+    def write(self, draft: Path, edits: Edits) -> None:
+        if self.is_empty:
+            # XlsxWriter makes the parts that an empty workbook would need, and fits the columns to their cells.
+            xlsx.write_workbook(draft, edits.columns, edits.add, self.style, self.warn)
+            return
+        with (
+            self._opened() as book,
+            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as to,
+            nameless_file() as file,
+        ):
+            package, styles, long_values = book.package, Styles(book.package), Spool[Row](file)
+
+            def change(name: str, header: Header | None, edits: Edits) -> list[str]:
+                part = package.sheets.get(name) or package.add_sheet(name)
+                changed = SheetChange(package, styles, name, header, edits, book.epoch, long_values.add)
+                package.write(to, part, changed.pieces(self.warn))
+                return changed.stale.sheets
+
+            for sheet in map(book.sheet, change(*book.ours(self.columns, self.style), edits)):
+                if any(without_results(sheet, *row) != row[1] for row in sheet.rows()):
+                    rows = (without_results(sheet, *row) for row in sheet.rows())
+                    package.write(to, sheet.part, sheet.around(sheet.frame(), rows))
+            if long_values:
+                change(*book.ours(xlsx.LONG_COLUMNS, Style(xlsx.LONG_VALUES)), Edits(xlsx.LONG_COLUMNS, long_values))
+                self.warn(xlsx.TOO_LONG)
+            package.recalculate_on_opening()
+            package.write_the_rest(to)
+
+    @contextmanager
+    def _opened(self) -> Iterator["_Book"]:
+        try:
+            with zipfile.ZipFile(self.path) as archive, closing(scratch_database()) as strings:
+                yield _Book(self.path, Package(archive), strings)
+        except CotejarError:
+            raise
+        except _DAMAGE as error:
+            cause = error if type(error) is ValueError else "it is not a workbook, is damaged, or has a password"
+            raise unreadable(self.path, str(cause)) from None
+
+
+class _LazyRow(Mapping[str, object]):
+    """Of most rows only the key is asked for."""
+
+    def __init__(self, places: Mapping[str, int], cells: Mapping[int, Any], read: Callable[[Any], object]) -> None:
+        self._places, self._cells, self._read = places, cells, read
+
+    def __getitem__(self, name: str) -> object:
+        return self._read(self._cells[self._places[name]])
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, index in self._places.items() if index in self._cells)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class _Book:
+    def __init__(self, path: Path, package: Package, strings: sqlite3.Connection) -> None:
+        self._path, self.package = path, package
+        settings = package.tree(package.book).find("{*}workbookPr")
+        is_1904 = settings is not None and settings.get("date1904") in ("1", "true")
+        self.epoch = datetime(1904, 1, 1) if is_1904 else xlsx.EPOCH
+        # A header needs only the first of them.
+        self._strings, self._unread, self._read = strings, map(text_of, package.shared_strings()), 0
+        strings.execute("CREATE TABLE strings (number INTEGER PRIMARY KEY, text)")
+        self._shared = lru_cache(1024)(self._string)
+
+    def sheet(self, name: str) -> Sheet:
+        return Sheet(self.package, self.package.sheets[name])
+
+    def header(self, name: str, columns: Sequence[Column]) -> Header | None:
+        return find_header(self.sheet(name), columns, self._shared)
+
+    def ours(self, columns: Sequence[Column], style: Style) -> tuple[str, Header | None]:
+        """The sheet of that name, or with none given the first that has the columns. It may be empty, or missing."""
+        names = list(self.package.sheets)
+        wanted = [name for name in names if name.casefold() == style.table_name.casefold()]
+        for name in wanted or (names if not style.table else ()):
+            if header := self.header(name, columns):
+                return name, header
+        for name in wanted or (names if len(names) == 1 and not style.table else ()):
+            sheet = self.sheet(name)
+            if not any(len(cell) for _, xml in sheet.rows() for cell in sheet.line(xml).cells.values()):
+                return name, None
+        if wanted:
+            raise no_header(f"The sheet {wanted[0]!r} of {self._path}", " Name another sheet with --table.")
+        return style.table_name, None
+
+    def rows(self, name: str, header: Header) -> Iterator[tuple[int, Row]]:
+        sheet, dates = self.sheet(name), Styles(self.package).of_dates()
+        places = {name: index for index, name in enumerate(header.names)}
+
+        def read(cell: Any) -> object:
+            value = value_of(cell, self._shared)
+            if isinstance(value, float) and 0 < value < _LAST_DAY and cell.get("s") in dates:
+                return self.epoch + timedelta(seconds=round(value * 86_400))
+            return value
+
+        for number, xml in sheet.rows():
+            cells = sheet.line(xml).cells
+            if number > header.number and any(map(len, cells.values())):
+                places.update((unnamed(index), index) for index in cells if index >= len(header.names))
+                yield number, _LazyRow(places, cells, read)
+
+    def is_marked(self, name: str, header: Header) -> bool:
+        """Whether the sheet has more than plain values: a colour, a formula, a link, a rule, a hidden row."""
+        sheet, styles = self.sheet(name), Styles(self.package)
+        in_header, in_rows = styles.of_a_person(in_header=True), styles.of_a_person(in_header=False)
+        for number, xml in sheet.rows():
+            marks = in_header if number == header.number else in_rows
+            if has_formula(xml) or _MARKED_ROW.search(xml) or not marks.isdisjoint(_STYLE.findall(xml)):
+                return True
+        frame, key = sheet.frame(), header.names.index(KEY) + 1 if KEY in header.names else 0
+        columns = [one for one in frame.iter("{*}col") if int(one.get("min")) != key]
+        if any(one.get("style", "").encode() in in_rows or one.get("hidden") in ("1", "true") for one in columns):
+            return True
+        return not all(_USUAL_ELEMENT.fullmatch(etree.QName(one).localname) for one in frame.iter("{*}*"))
+
+    def _string(self, number: int) -> str:
+        while self._read <= number:
+            if (text := next(self._unread, None)) is None:
+                raise ValueError("a cell's text is missing")
+            self._strings.execute("INSERT INTO strings VALUES (?, ?)", (self._read, text))
+            self._read += 1
+        return str(self._strings.execute("SELECT text FROM strings WHERE number = ?", (number,)).fetchone()[0])

@@ -1,0 +1,272 @@
+"""A worksheet's XML, one row at a time, and the formulas in it."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from lxml import etree
+
+from cotejar.inputs.stream import MAX_WHOLE_BYTES
+from cotejar.outputs.tables.cells import whole_characters
+from cotejar.outputs.tables.workbook.package import Package, add_child, parse
+
+_CHUNK = 1 << 18
+_DATA = re.compile(rb"<((?:[\w.-]+:)?)sheetData\b[^>]*?(/?)>")
+_ROOT = re.compile(rb"<(?:[\w.-]+:)?worksheet\b[^>]*>")
+_NUMBER = re.compile(rb"""\sr\s*=\s*["'](\d+)""")
+_FORMULA = re.compile(rb"[<:]f[\s/>]")
+_ADDRESS = re.compile(r"\$?([A-Z]+)\$?(\d+)")
+# How a workbook spells the characters that XML can't hold.
+_ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
+_TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_TEXT = re.compile(r'"[^"]*"')
+_OTHER_SHEETS = re.compile(r"('[^']*'|[\w.]+)![$\w:]+")
+_THIS_ROW = re.compile(r"[\w.]*\[\[#This Row\],(\[[^]]*\]:?)+\]")
+_ROW_OF_A_CELL = re.compile(r"(?<![\w.])\$?[A-Z]{1,3}\$?(\d+)(?![\w(])")
+_OF_MANY_ROWS = re.compile(r"\[|[A-Z]:\$?[A-Z]+\b(?!\$)|\b(INDIRECT|OFFSET)\(")
+
+
+@dataclass(frozen=True, slots=True)
+class Area:
+    """Columns count from 0, and rows from 1."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @classmethod
+    def of(cls, reference: str) -> "Area":
+        corners = [(column_index(letters), int(row)) for letters, row in _ADDRESS.findall(reference)] or [(0, 0)]
+        return cls(*corners[0], *corners[-1])
+
+    @property
+    def columns(self) -> range:
+        return range(self.left, self.right + 1)
+
+    def overlaps(self, other: "Area") -> bool:
+        across = self.left <= other.right and other.left <= self.right
+        return across and self.top <= other.bottom and other.top <= self.bottom
+
+    def spelled(self, fixed: str = "") -> str:
+        corners = ((self.left, self.top), (self.right, self.bottom))
+        return ":".join(f"{fixed}{column_letters(column)}{fixed}{row}" for column, row in corners)
+
+
+@cache
+def column_index(letters: str) -> int:
+    return (column_index(letters[:-1]) + 1) * 26 + ord(letters[-1]) - ord("A") if letters else -1
+
+
+def column_letters(index: int) -> str:
+    return column_letters(index // 26 - 1) + chr(ord("A") + index % 26) if index >= 0 else ""
+
+
+class Sheet:
+    def __init__(self, package: Package, part: str) -> None:
+        self._package, self.part = package, part
+        with package.open(part) as file:
+            start = b""
+            while not (data := _DATA.search(start)):
+                start = _more(start, file)
+        root = _ROOT.search(start)
+        if not root:
+            raise ValueError(f"{part} is not a worksheet")
+        self._root, self._prefix, self._is_empty = root[0], data[1], bool(data[2])
+        self._head, self._rows_start = start[: data.start()], data.end()
+        self._tail = b""
+        self._end = b"</%bworksheet>" % self._prefix
+
+    def rows(self) -> Iterator[tuple[int, bytes]]:
+        """Each row's number and XML."""
+        opening = re.compile(rb"<%brow\b[^>]*>|</%bsheetData\s*>" % (self._prefix, self._prefix))
+        closing = re.compile(rb"</%brow\s*>" % self._prefix)
+        with self._package.open(self.part) as file:
+            file.read(self._rows_start)
+            text, at, number = b"", 0, 0
+            while not self._is_empty:
+                start = opening.search(text, at)
+                end = start and (start if start[0][1:2] == b"/" or start[0][-2:] == b"/>" else closing.search(text, at))
+                if not start or not end:
+                    text, at = _more(text[at:], file), 0
+                    continue
+                at = end.end()
+                if start[0].startswith(b"</"):
+                    break
+                number = int(given[1]) if (given := _NUMBER.search(start[0])) else number + 1
+                yield number, text[start.start() : at]
+            self._tail = text[at:] + file.read(MAX_WHOLE_BYTES)
+
+    def frame(self) -> Any:
+        """The sheet without its rows."""
+        if not self._tail:
+            deque(self.rows(), 0)
+        return parse(self._head + b"<%bsheetData/>" % self._prefix + self._tail)
+
+    def around(self, frame: Any, rows: Iterator[bytes]) -> Iterator[bytes]:
+        text = etree.tostring(frame, xml_declaration=True, encoding="UTF-8", standalone=True)
+        head, tail = text.split(b"<%bsheetData/>" % self._prefix)
+        yield head + b"<%bsheetData>" % self._prefix
+        yield from rows
+        yield b"</%bsheetData>" % self._prefix + tail
+
+    def line(self, xml: bytes | None = None) -> "Line":
+        return Line(parse(self._root + (xml or b"<%brow/>" % self._prefix) + self._end)[0])
+
+
+class Line:
+    """One row, as elements."""
+
+    def __init__(self, element: Any) -> None:
+        self._element = element
+        self.cells: dict[int, Any] = {}
+        index = -1
+        for cell in element.iterchildren("{*}c"):
+            index = column_index(address.rstrip("0123456789")) if (address := cell.get("r")) else index + 1
+            self.cells[index] = cell
+
+    @property
+    def formulas(self) -> list[Any]:
+        return [formula for cell in self.cells.values() if (formula := formula_of(cell)) is not None]
+
+    def cell(self, index: int) -> Any:
+        if index not in self.cells:
+            self.cells[index] = add_child(self._element, "c")
+        return self.cells[index]
+
+    def values(self, shared: Callable[[int], str]) -> dict[int, object]:
+        found = ((index, value_of(cell, shared)) for index, cell in self.cells.items())
+        return {index: value for index, value in found if value not in (None, "")}
+
+    def xml(self, number: int, *, shown: bool = False) -> bytes:
+        row = self._element
+        row.set("r", str(number))
+        for name in ("spans", *["hidden"] * shown):
+            row.attrib.pop(name, None)
+        for index, cell in self.cells.items():
+            cell.set("r", f"{column_letters(index)}{number}")
+        others = row.findall("{*}extLst")
+        row[:] = [*(self.cells[index] for index in sorted(self.cells)), *others]
+        # Cut from its parent's text, or each row would declare the namespaces again.
+        text: bytes = etree.tostring(row.getparent(), encoding="UTF-8")
+        return text[text.index(b">") + 1 : text.rindex(b"<")]
+
+
+def has_formula(row: bytes) -> bool:
+    return bool(_FORMULA.search(row))
+
+
+def formulas(sheet: Sheet) -> Iterator[str]:
+    return (one.text or "" for _, xml in sheet.rows() if has_formula(xml) for one in sheet.line(xml).formulas)
+
+
+def formula_of(cell: Any) -> Any:
+    return cell[0] if len(cell) and cell[0].tag.endswith("}f") else None
+
+
+def value_of(cell: Any, shared: Callable[[int], str]) -> object:
+    """Of a formula, its stored result."""
+    kind = cell.get("t", "n")
+    if kind == "inlineStr":
+        return text_of(cell)
+    value = next((one.text for one in cell if one.tag.endswith("}v")), None)
+    if not value or kind not in ("s", "b", "n"):
+        return value
+    return shared(int(value)) if kind == "s" else value in ("1", "true") if kind == "b" else float(value)
+
+
+def text_of(element: Any) -> str:
+    """Without the reading aids of Japanese."""
+    text = "".join(run.text or "" for run in element.iter("{*}t") if not run.getparent().tag.endswith("}rPh"))
+    return _ESCAPED.sub(_unescaped, text) if "_x" in text else text
+
+
+def put_value(cell: Any, value: str | float | bool | None) -> None:
+    del cell[:]
+    cell.attrib.pop("t", None)
+    if isinstance(value, str):
+        cell.set("t", "inlineStr")
+        run = add_child(add_child(cell, "is"), "t")
+        run.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
+        run.text = escaped(value)
+    elif value is not None:
+        add_child(cell, "v").text = str(int(value) if isinstance(value, bool) else value)
+        if isinstance(value, bool):
+            cell.set("t", "b")
+
+
+def escaped(text: str) -> str:
+    return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    return whole_characters(chr(int(found[1], 16)))
+
+
+def _more(text: bytes, file: Any) -> bytes:
+    chunk: bytes = file.read(max(_CHUNK, len(text)))
+    if not chunk or len(text) > MAX_WHOLE_BYTES:
+        raise ValueError("a sheet is cut short")
+    return text + chunk
+
+
+class StaleResults:
+    """Formulas' stored results that new rows may make false.
+
+    Excel is asked to work them out again, but LibreOffice, a preview and pandas would show them as they are.
+    So they go.
+    """
+
+    def __init__(self, package: Package, sheet: str) -> None:
+        """`sheets` are the others that depend on that one, however indirectly."""
+        tables = package.related(package.sheets[sheet], "table").values()
+        self._names = {sheet, *(package.tree(part).get("displayName") for part in tables)}
+        self._shared: set[str] = set()
+        defined = package.tree(package.book).findall("{*}definedNames/*")
+        known = 0
+        while known < len(self._names):
+            known, mentions = len(self._names), _any_of(self._names).search
+            self._names.update(name.get("name") for name in defined if mentions(name.text or ""))
+            others = [(name, part) for name, part in package.sheets.items() if name not in self._names]
+            self._names.update(name for name, part in others if any(map(mentions, formulas(Sheet(package, part)))))
+        self._elsewhere = _any_of(self._names - {sheet})
+        self._own = _any_of([sheet])
+        self.sheets = [name for name in package.sheets if name in self._names and name != sheet]
+
+    def in_own_sheet(self, sheet: Sheet) -> Iterator[tuple[int, bytes]]:
+        """Its rows. One keeps its results if its formulas look only at that row, and at sheets that don't change."""
+        for number, xml in sheet.rows():
+            local = [self._is_local(one, number) for one in sheet.line(xml).formulas] if has_formula(xml) else []
+            yield number, xml if all(local) else without_results(sheet, number, xml)
+
+    def _is_local(self, formula: Any, number: int) -> bool:
+        """A formula that is shared by several cells is spelled only in the first."""
+        if not formula.text:
+            return formula.get("si") not in self._shared
+        text = _THIS_ROW.sub("", _TEXT.sub("", formula.text))
+        here = _OTHER_SHEETS.sub(lambda found: found[0] if self._own.match(found[0].lstrip("'")) else "", text)
+        is_local = not (self._elsewhere.search(text) or _OF_MANY_ROWS.search(here))
+        is_local = is_local and all(int(row) == number for row in _ROW_OF_A_CELL.findall(here))
+        if not is_local and formula.get("si"):
+            self._shared.add(formula.get("si"))
+        return is_local
+
+
+def without_results(sheet: Sheet, number: int, xml: bytes) -> bytes:
+    if not has_formula(xml):
+        return xml
+    line = sheet.line(xml)
+    results = [(cell, cell.find("{*}v")) for cell in line.cells.values() if formula_of(cell) is not None]
+    stored = [(cell, result) for cell, result in results if result is not None and result.text]
+    for cell, result in stored:
+        cell.remove(result)
+        cell.attrib.pop("t", None)
+    return line.xml(number) if stored else xml
+
+
+def _any_of(names: Iterable[str]) -> re.Pattern[str]:
+    spelled = "|".join(re.escape(name.replace("'", "''")) for name in names) or "(?!)"
+    return re.compile(rf"(?<![\w.])(?:{spelled})(?![\w.])", re.IGNORECASE)

@@ -1,1 +1,0 @@
-"""Truncated JSON: verdict, closing and joining. No model and no I/O."""

@@ -1,0 +1,173 @@
+"""`cotejar.plan`: a mission becomes a plan, with a solver's verdict on it."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields
+from typing import Unpack
+
+from cotejar.errors import BudgetExceeded, InputError, ModelError
+from cotejar.models.base import Model
+from cotejar.options import RunOptions, run_options_in
+from cotejar.planner.constraints import ConstraintSource, load_constraints, read_problem
+from cotejar.planner.flow import MAX_STEPS, MIN_STEPS, Flow, Trace, Traced, disagreements
+from cotejar.planner.problem import say
+from cotejar.planner.reading.extraction import verify_mission
+from cotejar.planner.report import PlanResult
+from cotejar.planner.results import OneShot, TraceEntry
+from cotejar.planner.verification import Verification, unsolved, verify
+from cotejar.run import Run, open_run
+from cotejar.util.extras import check_extra
+from cotejar.util.loops import run_sync
+
+MAX_MISSION_CHARACTERS = 40_000
+# The solver's part. The prose stays out, as it may hold the personal data that the replies have masked.
+_REPORTED = ("verdict", "schedule", "deficits", "conflicts", "changes", "constraints_source")
+
+
+class PlanOptions(RunOptions, total=False):
+    """The options of a plan beside those of any run; docs/planner.md has their defaults."""
+
+    constraints: ConstraintSource | None
+    check: bool
+    compare: bool
+    max_steps: int
+    solver_timeout: float
+    mask: bool
+    on_call: Callable[[TraceEntry], None] | None
+
+
+def plan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
+    """Split a mission into steps, analyse each, and synthesise a plan. The verdict and schedule are a solver's."""
+    return run_sync(aplan(mission, **options))
+
+
+async def aplan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
+    """`plan` for async code."""
+    planning = _Planning(checked_mission(mission, options), options, Trace(options.get("on_call")))
+    given = None if (source := options.get("constraints")) is None else load_constraints(source)
+    problem = None if given is None else read_problem(given)
+    error = None
+    async with open_run("plan", run_options_in(options, PlanOptions)) as run:
+        try:
+            # First, so that the verdict stands whatever becomes of the model.
+            if problem and given:
+                async with run.until_deadline():
+                    planning.verification = await verify(problem, unsolved(problem, given, "given"), planning.seconds)
+            await run.model.on_reachable(lambda model: planning.work(run, Traced(model, planning.trace)))
+        except (ModelError, BudgetExceeded) as stop:
+            error = str(stop)
+        run.note_outcome("mission", "pending" if error else planning.verification.verdict)
+        result = planning.result(run, error)
+        run.keep_report({name: value for name, value in result.to_json().items() if name in _REPORTED})
+        return result
+
+
+def checked_mission(mission: object, options: PlanOptions) -> str:
+    if not isinstance(mission, str) or not mission.strip():
+        raise InputError(say("The mission is empty.", "La misión está vacía."))
+    if len(mission) > MAX_MISSION_CHARACTERS:
+        raise InputError(
+            say(
+                "The mission is over {:,} characters, and every call carries all of it.",
+                "La misión pasa de {} caracteres, y cada llamada la lleva entera.",
+                MAX_MISSION_CHARACTERS,
+            )
+        )
+    steps, seconds = options.get("max_steps", MAX_STEPS), options.get("solver_timeout", 30)
+    if type(steps) is not int or not MIN_STEPS <= steps <= MAX_STEPS:
+        raise InputError(f"--max-steps must be a whole number from {MIN_STEPS} to {MAX_STEPS}.")
+    if type(seconds) not in (int, float) or not 0 < seconds <= 86_400:
+        raise InputError("--solver-timeout must be a number of seconds above 0, and a day at most.")
+    if not options.get("check", True) and options.get("constraints") is not None:
+        raise InputError("Pass --constraints or --no-check, not both.")
+    if options.get("check", True):
+        check_extra("plan", "The solver, which --no-check leaves out,", "ortools")
+    return mission.strip().replace("\r\n", "\n")
+
+
+@dataclass(slots=True)
+class _Planning:
+    """What stands however the run ends."""
+
+    mission: str
+    options: PlanOptions
+    trace: Trace
+    verification: Verification = field(
+        default_factory=lambda: Verification(
+            reason=say("The run stopped before the check.", "La ejecución se detuvo antes de la comprobación.")
+        )
+    )
+    flow: Flow | None = None
+    final_plan: str | None = None
+    direct_answer: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return self.options.get("solver_timeout", 30)
+
+    async def work(self, run: Run, model: Model) -> None:
+        mask = self.options.get("mask", True)
+        self.flow = flow = Flow(model, self.mission, mask=mask)
+        if not self.options.get("check", True):
+            self.verification = Verification(
+                reason=say("The check was turned off.", "La comprobación estaba desactivada.")
+            )
+        elif self.verification.constraints_source != "given":
+            async with run.until_deadline():
+                self.verification = await verify_mission(model, self.mission, mask=mask, seconds=self.seconds)
+        text, fault = await self._prose(flow, model)
+        if not text:
+            raise ModelError(f"There is no final plan: {fault}. --fresh asks again.")
+        self.final_plan, self.warnings = (
+            text,
+            [say("The final plan is incomplete: {}.", "El plan final está incompleto.", fault)] * bool(fault),
+        )
+        if self.options.get("compare"):
+            self.direct_answer, fault = await flow.answer_directly()
+            self.warnings += [
+                say("The direct answer is incomplete: {}.", "La respuesta directa está incompleta.", fault)
+            ] * bool(fault)
+
+    async def _prose(self, flow: Flow, model: Model) -> tuple[str, str | None]:
+        solved = self.verification
+        is_read = solved.constraints_source == "extracted" and solved.verdict != "unchecked"
+        # The embedded model's analyses take minutes, and add nothing to the solver's answer.
+        if model.traits.embedded and is_read and not self.options.get("compare"):
+            return await flow.explain(solved.for_the_synthesis())
+        await flow.split(self.options.get("max_steps", MAX_STEPS))
+        await flow.analyse()
+        return await flow.synthesise(solved.for_the_synthesis())
+
+    def result(self, run: Run, error: str | None) -> PlanResult:
+        verification, answer, direct = self.verification, self.trace.last_answer, self.direct_answer
+        findings = self.flow.findings if self.flow else ()
+        steps = self.flow.steps if self.flow else ()
+        gaps = self.flow.gaps if self.flow else ()
+        shown = {
+            each.name: getattr(verification, each.name) for each in fields(verification) if each.name != "resources"
+        }
+        shown["warnings"] += (*gaps, *self.warnings)
+        one_shot = None
+        if direct is not None:
+            one_shot = OneShot(
+                **asdict(self.trace.effort("one_shot")),
+                text=direct,
+                disagreements=tuple(disagreements(direct, verification)),
+            )
+        return PlanResult(
+            **shown,
+            final_plan=self.final_plan,
+            disagreements=tuple(disagreements(self.final_plan, verification)) if self.final_plan else (),
+            steps=steps,
+            findings=findings,
+            one_shot=one_shot,
+            flow=self.trace.effort("steps", "analysis", "synthesis"),
+            extraction=self.trace.effort("constraints"),
+            trace=tuple(self.trace.entries),
+            error=error,
+            model=answer.model if answer else run.model.name,
+            fallback=bool(answer and answer.fallback),
+            recorded=bool(answer and answer.recorded),
+            usage=run.usage,
+            seconds=run.seconds,
+        )

@@ -1,0 +1,125 @@
+"""A plan's result, and the document that the terminal and Markdown each lay out in their way."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from cotejar.models.base import Usage
+from cotejar.planner.results import Assignment, Deficit, Effort, Finding, OneShot, PlanVerdict, TraceEntry
+from cotejar.planner.verification import deficit_in_words
+from cotejar.util.extras import result_as_json
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~]|^[#+-]")
+# A model's prose keeps its lists and emphasis, but gets no link, image, HTML or code fence.
+_ACTIVE_MARKUP = re.compile(r"[\\`\[<~]")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PlanResult:
+    verdict: PlanVerdict
+    reason: str | None = field(repr=False)  # why it is unchecked
+    schedule: tuple[Assignment, ...] = field(repr=False)
+    timeline: str = field(repr=False)
+    deficits: tuple[Deficit, ...] = field(repr=False)
+    conflicts: tuple[str, ...] = field(repr=False)
+    changes: tuple[str, ...] = field(repr=False)  # all of them together make it feasible
+    constraints: dict[str, Any] | None = field(repr=False)  # as a constraints file has them
+    constraints_source: Literal["given", "extracted"] | None
+    rules: tuple[str, ...] = field(repr=False)  # the constraints in words
+    final_plan: str | None = field(repr=False)
+    disagreements: tuple[str, ...] = field(repr=False)  # between that prose and the solver
+    steps: tuple[str, ...] = field(repr=False)
+    findings: tuple[Finding, ...] = field(repr=False)
+    one_shot: OneShot | None
+    flow: Effort
+    extraction: Effort
+    trace: tuple[TraceEntry, ...] = field(repr=False)
+    warnings: tuple[str, ...]
+    # What stopped the run before its end. The findings so far are kept.
+    error: str | None
+    model: str
+    fallback: bool
+    recorded: bool
+    usage: Usage
+    seconds: float
+
+    def to_json(self) -> dict[str, Any]:
+        """As `cotejar plan --json` prints it."""
+        return result_as_json(self)
+
+    def to_markdown(self) -> str:
+        return as_markdown(blocks_of(self))
+
+
+class Block(NamedTuple):
+    kind: Literal["heading", "text", "prose", "list", "drawing", "table"]
+    lines: Sequence[str] = ()  # for a table, its header
+    rows: Sequence[Sequence[object]] = ()
+
+
+def blocks_of(result: PlanResult) -> Iterator[Block]:
+    yield Block("heading", [f"Verdict: {result.verdict}"])
+    basis = {
+        "given": "the constraints that you gave",
+        "extracted": "constraints that the model drew from the mission: read them",
+    }
+    yield Block("text", [result.reason or f"The solver's verdict, on {basis[result.constraints_source or 'given']}."])
+    if result.recorded:
+        yield Block("text", ["The model's part is a recorded sample, not a live answer."])
+    if result.schedule:
+        rows = [(row.task, row.resource, row.start, row.end) for row in result.schedule]
+        unit = " (h)" * (not isinstance(result.schedule[0].start, str))
+        yield Block("table", ("Task", "Who", f"Start{unit}", f"End{unit}"), rows)
+        yield Block("drawing", result.timeline.splitlines())
+    yield from _listed("Deficit", [deficit_in_words(deficit) for deficit in result.deficits])
+    yield from _listed("These can't all hold", result.conflicts)
+    yield from _listed("The smallest change that makes it feasible", result.changes)
+    if result.final_plan:
+        yield from _prose("The model's plan", result.final_plan, result.disagreements)
+    else:
+        for finding in result.findings:
+            yield from _prose(f"Finding: {finding.step}", finding.text or f"None: {finding.error}.", ())
+    if direct := result.one_shot:
+        yield from _prose("The model's direct answer", direct.text, direct.disagreements)
+        efforts = {"Flow": result.flow, "Constraints": result.extraction, "Direct": direct}
+        rows_of_effort = [_effort(name, effort) for name, effort in efforts.items() if effort.calls]
+        yield Block("table", ("Way", "Calls", "Input tokens", "Output tokens", "Cost", "Seconds"), rows_of_effort)
+    yield from _listed(f"Constraints, {result.constraints_source}", result.rules)
+    yield from _listed("Warnings", [*result.warnings, *filter(None, [result.error])])
+
+
+def _listed(heading: str, items: Sequence[str]) -> list[Block]:
+    return [Block("heading", [heading]), Block("list", items)] if items else []
+
+
+def _prose(heading: str, text: str, disagreements: Sequence[str]) -> Iterator[Block]:
+    yield Block("heading", [heading])
+    if disagreements:
+        yield Block("text", [f"This text disagrees with the solver. {' '.join(disagreements)}"])
+    yield Block("prose", text.splitlines())
+
+
+def _effort(name: str, effort: Effort) -> tuple[object, ...]:
+    cost = "unknown" if effort.cost is None else f"${effort.cost:.4f}"
+    return name, effort.calls, effort.input_tokens, effort.output_tokens, cost, round(effort.seconds, 1)
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join("\n".join(_markdown(block)) for block in blocks) + "\n"
+
+
+def _markdown(block: Block) -> list[str]:
+    if block.kind == "table":
+        rows = [[_escaped("" if cell is None else cell) for cell in row] for row in (block.lines, *block.rows)]
+        return [f"| {' | '.join(row)} |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:])]
+    if block.kind == "drawing":
+        return ["```text", *(line.replace("`", "'") for line in block.lines), "```"]
+    if block.kind == "prose":
+        # Quoted, so that no heading of its own passes for the verdict.
+        return [("> " + _ACTIVE_MARKUP.sub(r"\\\g<0>", line)).rstrip() for line in block.lines]
+    return [{"heading": "## ", "list": "- ", "text": ""}[block.kind] + _escaped(line) for line in block.lines]
+
+
+def _escaped(text: object) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))

@@ -1,1 +1,0 @@
-"""The model's analysis of a mission, step by step."""

@@ -1,1 +1,0 @@
-"""A scheduling problem, and its constraints file."""

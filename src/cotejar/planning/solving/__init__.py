@@ -1,1 +1,0 @@
-"""The solver, its checker, and their verdict in words."""

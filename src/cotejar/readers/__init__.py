@@ -1,0 +1,1 @@
+"""Whatever drafts a record from a text."""

@@ -1,0 +1,139 @@
+"""What the model reads before any text: the fields, and the examples as forms that are filled in."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cotejar.models.base import Message
+from cotejar.models.form import FIRST_LINE, HAS_NONE, HAS_RECORD, NEXT_LINE, NULL, TEXT_LINE, ManyForm
+from cotejar.readers.form.slots import Kind, Slot, every, is_number, slots_of, written
+from cotejar.task import Example, Task, make_task
+from cotejar.text.source import Source
+
+# JOINED: What the model reads before any text: the fields, and the examples as forms that are filled in.
+
+_KINDS = {
+    Kind.NUMBER: "A number.",
+    Kind.FLAG: "true or false.",
+    Kind.LIST: "A list.",
+    Kind.FREE: "One line in your own words.",
+}
+_MOMENTS = {"date": "A day.", "time": "A time of day.", "date-time": "A day and its time."}
+
+
+def turns(task: Task) -> tuple[Message, Message]:
+    slots = slots_of(task.schema)
+    examples = "".join(_filled_in(example, slots, many=task.many) for example in task.examples)
+    return Message("user", _heading(task, slots)), Message("assistant", examples)
+
+
+def _heading(task: Task, slots: tuple[Slot, ...]) -> str:
+    about = " ".join(
+        f"{task.schema.json[key]}".rstrip(".") + "." for key in ("title", "description") if key in task.schema.json
+    )
+    meanings: dict[str, list[str]] = {}
+    for slot in every(slots):  # a list shares its line with its item
+        meanings.setdefault(slot.label, []).extend(filter(None, [slot.field.description, _kind(slot)]))
+    lines = [f"- {label}: {' '.join(meaning).strip()}".rstrip() for label, meaning in meanings.items()]
+    rule = (
+        "For each text, say whether it has a record and fill in its fields. "
+        + "A text may have several: fill in one after another. " * task.many
+        + f"Copy values word for word from the text. Write {NULL} for what the text doesn't state."
+    )
+    return "\n\n".join(filter(None, [rule, about, "\n".join(lines), task.instructions]))
+
+
+def _kind(slot: Slot) -> str:
+    field = slot.field
+    if field.choices is not None:
+        return f"One of: {', '.join(map(written, field.choices))}."
+    if slot.kind is Kind.DATE:
+        return _MOMENTS[str(field.format)]
+    return "A number that you work out." if slot.kind is Kind.FREE and is_number(field) else _KINDS.get(slot.kind, "")
+
+
+def _filled_in(example: Example, slots: tuple[Slot, ...], *, many: bool) -> str:
+    source = Source(" ".join(example.text.split()))
+    lines = [f"{TEXT_LINE.format(source.text)} {HAS_RECORD if example.records else HAS_NONE}"]
+    for number, record in enumerate(example.records, 1):
+        lines += [line for slot in slots for line in _lines(slot, record[slot.name], source)]
+        if many:
+            lines.append(_answered(NEXT_LINE, ManyForm.LABEL, number < len(example.records)))
+    return "\n".join(lines) + "\n\n"
+
+
+def _lines(slot: Slot, value: Any, source: Source) -> Iterator[str]:
+    if slot.kind is Kind.LIST:
+        for index, item in enumerate(value or ()):
+            yield _answered(NEXT_LINE if index else FIRST_LINE, slot.label, True)
+            yield from _lines(slot.inner[0], item, source)
+        yield _answered(NEXT_LINE if value else FIRST_LINE, slot.label, False)
+    elif slot.kind is Kind.RECORD:
+        if not slot.is_needed:
+            yield _answered(FIRST_LINE, slot.label, bool(value))
+        for inner in slot.inner if value or slot.is_needed else ():
+            yield from _lines(inner, (value or {}).get(inner.name), source)
+    else:
+        yield f"{slot.label}: {written(value) if value is None else _as_in_text(slot, value, source)}"
+
+
+def _answered(question: str, label: str, yes: bool) -> str:
+    return f"{question.format(label)} {HAS_RECORD if yes else HAS_NONE}"
+
+
+def _as_in_text(slot: Slot, value: Any, source: Source) -> str:
+    """Numbers and dates are shown as the text spells them, since copying is easier than converting."""
+    if slot.kind is Kind.NUMBER and (match := source.find_number(value)):
+        return source.text[match.start : match.end]
+    if slot.kind is Kind.DATE:
+        if match := source.find_date(value):
+            return source.text[match.start : match.end]
+        # An example doesn't say when it was written, so its "tomorrow" is known only by being its one such date.
+        if len(relative := [day for day in source.dates if not day.readings]) == 1:
+            clock = source.find_date(value[11:19]) if value[11:] else None
+            spans = [(one.start, one.end) for one in (relative[0], clock) if one]
+            return source.text[min(spans)[0] : max(spans)[1]]
+    return written(value)
+
+
+# JOINED: Solved tasks that show the embedded model how a form is filled in, where a user's own examples don't.
+
+_FIELDS = "dish:str, portions:int, customer:str?, spicy:bool"
+_EXAMPLES = [
+    ("Hola, ponme dos tortillas de patata a nombre de Irene.", ("tortillas de patata", 2, "Irene", False)),
+    ("What time do you close on Sundays?", None),
+    ("Table 9 wants 4 chicken curries, as hot as you can make them.", ("chicken curries", 4, None, True)),
+    ("Ayer me dejé el paraguas en vuestra terraza.", None),
+    ("Serían 11 empanadas para Omar, que no piquen.", ("empanadas", 11, "Omar", False)),
+]
+# Each has its dishes with their portions, and its customer.
+_ORDERS: list[tuple[str, dict[str, int], str | None]] = [
+    (
+        "Hola, ponme dos tortillas de patata y 3 flanes a nombre de Irene.",
+        {"tortillas de patata": 2, "flanes": 3},
+        "Irene",
+    ),
+    ("What time do you close on Sundays?", {}, None),
+    ("Table 9 wants 4 chicken curries.", {"chicken curries": 4}, None),
+    ("For Omar: 11 pies, one salad, 6 beers. Thanks!", {"pies": 11, "salad": 1, "beers": 6}, "Omar"),
+]
+
+
+def primer(*, many: bool, has_lists: bool) -> Task:
+    """One of the task's own shape."""
+    if many:
+        records = [
+            (text, [line | {"customer": who} for line in _primer_lines(dishes)]) for text, dishes, who in _ORDERS
+        ]
+        return make_task("dish:str, portions:int, customer:str?", records, many=True)
+    if has_lists:
+        orders = [
+            (text, {"customer": who, "lines": _primer_lines(dishes)} if dishes else None)
+            for text, dishes, who in _ORDERS
+        ]
+        return make_task("customer:str?, lines:list[{dish:str, portions:int}]", orders)
+    names = ("dish", "portions", "customer", "spicy")
+    return make_task(_FIELDS, [(text, values and dict(zip(names, values, strict=True))) for text, values in _EXAMPLES])
+
+
+def _primer_lines(dishes: dict[str, int]) -> list[dict[str, object]]:
+    return [{"dish": dish, "portions": portions} for dish, portions in dishes.items()]

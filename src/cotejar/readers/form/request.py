@@ -1,0 +1,214 @@
+"""Turns a schema and a text into a form for the embedded model, which is too small to be left to write JSON."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import chain, repeat
+from typing import Any
+
+from cotejar.checks.decide import Reading
+from cotejar.checks.draft import ground
+from cotejar.jsoncut.continuation import ask_json
+from cotejar.ledger.crashes import marked
+from cotejar.models.base import Message, Model, Reply, Request
+from cotejar.models.form import (
+    NULL,
+    Blank,
+    DateBlank,
+    Form,
+    FreeBlank,
+    Group,
+    ManyForm,
+    Option,
+    Part,
+    Scalar,
+    Series,
+    Span,
+)
+from cotejar.readers.form import slots as moments
+from cotejar.readers.form.prompt import primer, turns
+from cotejar.readers.form.slots import Kind, NoForm, Slot, every, is_number, slots_of, spaced, written
+from cotejar.readers.model import STEP, ModelReader
+from cotejar.schema.shapes import Path
+from cotejar.task import Task
+from cotejar.text.message import Text
+from cotejar.text.source import Source
+
+# JOINED: Turns a schema and a text into a form for the embedded model, which is too small to be left to write JSON.
+
+# The odds of a choice that the text names, and of one that it doesn't where the examples name theirs.
+_NAMED, _NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT = 3.0, 30.0, 0.03
+_HABIT = 0.7
+_TAKEN_NUMBER = 0.02
+_MOST_PLACES = 3
+_WORD = re.compile(r"\w+(?:(?<=\d)[:/.,]\d\w*)*|[^\w\s]")
+_JOINER = r"(?:y|e|and|&|\+|plus|también|además|also)\s"
+_CLAUSE_BREAK = re.compile(rf"(?:[.,;!?](?:\s|$)|\n|\s(?={_JOINER}))(?:{_JOINER}|[-*•]\s)*", re.IGNORECASE)
+
+# With fewer examples of a record than this, or none of a text without one, the primer goes first.
+_ENOUGH_EXAMPLES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """What all the forms of a task share."""
+
+    slots: tuple[Slot, ...]
+    named_by_habit: frozenset[Path]
+    opening: tuple[Message, ...]
+
+
+def form_request(task: Task, text: Text, max_output_tokens: int) -> Request:
+    plan = _plan(task)
+    lines = spaced(text.text)
+    source = Source(lines.replace("\n", " "))
+    dated = Source.of(replace(text, text=source.text, parts=(), doubts=()))
+    parts = tuple(_part(task, plan, slot, source, dated) for slot in plan.slots)
+    words = tuple(word.span() for word in _WORD.finditer(lines))
+    form = (ManyForm if task.many else Form)(parts, words, tuple(_clauses(lines)))
+    return Request((*plan.opening, Message("user", source.text)), max_output_tokens, form=form)
+
+
+def has_form(task: Task) -> bool:
+    try:
+        slots_of(task.schema)
+    except NoForm:
+        return False
+    return True
+
+
+@lru_cache(maxsize=8)
+def _plan(task: Task) -> _Plan:
+    slots = slots_of(task.schema)
+    kinds = {slot.kind for slot in every(slots)}
+    habits = frozenset(slot.path for slot in every(slots) if _is_named_by_habit(task, slot))
+    with_record = sum(bool(example.records) for example in task.examples)
+    needs_primer = with_record < _ENOUGH_EXAMPLES or with_record == len(task.examples)
+    shown = turns(primer(many=task.many, has_lists=Kind.LIST in kinds)) if needs_primer else ()
+    return _Plan(slots, habits, (*shown, *turns(task)))
+
+
+def _is_named_by_habit(task: Task, slot: Slot) -> bool:
+    """Whether the examples show that an optional choice is made in its own words."""
+    if slot.field.choices is None or slot.is_needed:
+        return False
+    named = [
+        bool(Source(example.text).find_text(written(leaf.value)))
+        for example in task.examples
+        for record in example.records
+        for leaf in task.schema.leaves(record)
+        if tuple(step if isinstance(step, str) else 0 for step in leaf.path) == slot.path
+    ]
+    return bool(named) and sum(named) >= _HABIT * len(named)
+
+
+def _part(task: Task, plan: _Plan, slot: Slot, source: Source, dated: Source) -> Part:
+    """`dated` is `source` with its reference date and notation, which only dates and numbers have a use for."""
+    name, label, required, field = slot.name, slot.label, slot.is_needed, slot.field
+    inner = tuple(_part(task, plan, one, source, dated) for one in slot.inner)
+    nothing = Option(NULL, None)
+    match slot.kind:
+        case Kind.RECORD:
+            return Group(name, label, inner, required)
+        case Kind.LIST:
+            return Series(name, label, inner[0], required)
+        case Kind.FREE:
+            return FreeBlank(name, label, (nothing,), required=required, is_number=is_number(field))
+        case Kind.DATE:
+            readings = moments.readings(str(field.format), dated)
+            questions = moments.questions(str(field.format), dated.reference_date)
+            return DateBlank(name, label, (nothing,), True, True, required, tuple(readings), questions)
+        case Kind.FLAG:
+            flags = [Option(written(one), one, _flag_places(task, slot, one, source), _NAMED) for one in (True, False)]
+            # A flag that can't be null is false when nothing mentions it.
+            unsaid = replace(flags[1], written=NULL) if required else nothing
+            return Blank(name, label, (*flags, unsaid), required=required)
+        case Kind.CHOICE:
+            odds = (_NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT) if slot.path in plan.named_by_habit else (_NAMED, 1.0)
+            choices = [Option(written(one), one, _places(written(one), source), *odds) for one in field.choices or ()]
+            return Blank(name, label, (*choices, nothing), required=required)
+        case Kind.NUMBER:
+            return Blank(name, label, (*_numbers(source, dated, required), nothing), quotes=True, required=required)
+    return Blank(name, label, (nothing,), copies=True, quotes=True, required=required)
+
+
+def _numbers(source: Source, dated: Source, required: bool) -> Iterator[Option]:
+    places: dict[Scalar, list[Span]] = {}
+    for start, end, value in dated.settled(source.numbers):
+        # "a table" counts nothing, unless something has to be counted.
+        if not required and source.text[start:end].lower() in ("a", "an"):
+            continue
+        places.setdefault(int(value) if value == value.to_integral_value() else float(value), []).append((start, end))
+    for number, spans in places.items():
+        for spelling in dict.fromkeys([*(source.text[start:end] for start, end in spans), written(number)]):
+            yield Option(spelling, number, tuple(spans), unstated=_TAKEN_NUMBER)
+
+
+def _places(choice: str, source: Source) -> tuple[Span, ...]:
+    places: list[Span] = []
+    # "A" or "M" would find any article or initial.
+    while len(choice) > 1 and len(places) < _MOST_PLACES and (match := source.find_text(choice)):
+        places.append((match.start, match.end))
+        source = Source(source.text[: match.start] + "|" * (match.end - match.start) + source.text[match.end :])
+    return tuple(places)
+
+
+def _flag_places(task: Task, slot: Slot, flag: bool, source: Source) -> tuple[Span, ...]:
+    record: object = flag
+    for step in reversed(slot.path):
+        record = {step: record} if isinstance(step, str) else [record]
+    return tuple((match.start, match.end) for match in ground(record, task.schema, source).found.values())
+
+
+def _clauses(text: str) -> Iterator[Span]:
+    start = 0
+    for mark in _CLAUSE_BREAK.finditer(text):
+        yield start, mark.end()
+        start = mark.end()
+    if start < len(text):
+        yield start, len(text)
+
+
+# JOINED: The embedded model as a reader: it chooses each value on a form, so it has no fault of form to mend.
+
+
+class FormReader(ModelReader):
+    def __init__(self, task: Task, model: Model) -> None:
+        super().__init__(task, model)
+        if task.min_confidence is None:
+            self.threshold = model.traits.form_threshold
+
+    @marked
+    def request(self, task: Task, text: Text) -> Request:
+        return form_request(task, text, self.model.max_output_tokens)
+
+    async def _ask(self, blank: Reading) -> Reading:
+        answer = await ask_json(self.model, self.request(blank.task, blank.source.origin), step=STEP)
+        return self.drafted(blank, answer.reply)
+
+    def _confidences(self, records: list[dict[str, Any]], reply: Reply) -> list[dict[Path, float]]:
+        """`models/local/parts.py` says what the reply's pieces are.
+
+        Doubt that the text has no further record falls on the last, so that a person sees the text.
+        """
+        chances = (math.exp(min(0.0, logprob)) for _, logprob in reply.logprobs)
+        found: list[dict[Path, float]] = [{} for _ in records]
+        for path, chance in zip(chain(_paths(records, ()), repeat(())), chances, strict=False) if records else ():
+            own = found[int(path[0]) if path else -1]
+            for place in {path[1:], ()}:
+                own[place] = min(chance, own.get(place, 1.0))
+        return found
+
+
+def _paths(value: object, path: Path) -> Iterator[Path]:
+    """The place that each piece speaks of."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _paths(inner, (*path, name))
+        return
+    for index, item in enumerate(value) if isinstance(value, list) else ():
+        yield (*path, index)
+        yield from _paths(item, (*path, index))
+    yield path

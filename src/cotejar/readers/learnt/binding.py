@@ -1,0 +1,147 @@
+"""A learnt reader at work on one task's texts."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from cotejar.checks.decide import Reading
+from cotejar.checks.draft import make_draft
+from cotejar.errors import InputError
+from cotejar.ledger.crashes import marked
+from cotejar.messages import Phrase
+from cotejar.models.encoder.model import Encoder, open_encoder
+from cotejar.models.encoder.weights import chosen_encoder
+from cotejar.outcome import Kind, Objection, Reason
+from cotejar.readers.base import Reader
+from cotejar.readers.learnt.decoding import Guess, assemble
+from cotejar.readers.learnt.features import MAX_CHARACTERS, Page, features_of, is_readable, remembered
+from cotejar.readers.learnt.fields import Plan
+from cotejar.readers.learnt.storage import Knowledge, Scale
+from cotejar.readers.learnt.tagger import Features, one_blas_thread
+from cotejar.task import Task
+from cotejar.text.source import Source
+
+_BATCH_CHARACTERS = 12_000
+# One batch is with the encoder while the other's words are turned into records.
+_BATCHES = 2
+_GATHERING_SECONDS = 0.003
+
+UNFAMILIAR = Kind(
+    "unfamiliar",
+    Reason.UNCERTAIN,
+    "the text is unlike those that the reader was taught from",
+    "el mensaje no se parece a los que aprendió el lector",
+)
+UNLEARNT = Kind(
+    "unlearnt",
+    Reason.UNCERTAIN,
+    "the learnt reader can't fill this field, which takes a language model",
+    "el lector aprendido no sabe rellenar este campo, que necesita un modelo de lenguaje",
+)
+BEYOND_READER = Kind(
+    "too_long_for_reader",
+    Reason.TOO_LONG,
+    "a learnt reader takes texts of up to {most:,} characters",
+    "un lector aprendido admite mensajes de hasta {most} caracteres",
+)
+
+
+class Seen(NamedTuple):
+    # None for a text that is too long.
+    guess: Guess | None
+    unfamiliar: bool = False
+
+
+class BoundReader(Reader):
+    """Texts that are asked for together are read together, off the event loop."""
+
+    def __init__(self, knowledge: Knowledge, fingerprint: str, task: Task) -> None:
+        self._knowledge, self._task = knowledge, task
+        self.threshold = knowledge.header.report.threshold if task.min_confidence is None else task.min_confidence
+        self.fingerprint = f"learnt {fingerprint} {self.threshold}"
+        self._waiting: deque[tuple[Source, asyncio.Future[Seen]]] = deque()
+        self._workers: set[asyncio.Task[None]] = set()
+
+    async def read(self, source: Source) -> Reading:
+        self._waiting.append((source, seen := asyncio.get_running_loop().create_future()))
+        self._workers = {worker for worker in self._workers if not worker.done()}
+        if len(self._workers) < _BATCHES:
+            self._workers.add(asyncio.create_task(self._work()))
+        return self.reading(source, await seen)
+
+    @one_blas_thread()
+    def see(self, sources: Sequence[Source], *, remember: bool = False) -> list[Seen]:
+        """Blocks. `remember` is for texts that may soon be taught from, or looked at again."""
+        pages = [Page(source) for source in sources if is_readable(source.text)]
+        features = (remembered.features_of if remember else features_of)(pages, self._encoder())
+        scores = [self._knowledge.tagger.scores(one) for one in features]
+        seen = map(self._seen, assemble(pages, scores, self._knowledge.header.plan, self._task.schema), features)
+        return [next(seen) if is_readable(one.text) else Seen(None if one.text.strip() else Guess()) for one in sources]
+
+    @marked
+    def reading(self, source: Source, seen: Seen) -> Reading:
+        if seen.guess is None:
+            return Reading(self._task, source, (), [BEYOND_READER.at(most=MAX_CHARACTERS)], read_by="reader")
+        header = self._knowledge.header
+        scale = header.of_records if seen.guess.records else header.of_none
+        return reading_of(self._task, source, seen.guess, header.plan, scale, self.threshold, seen.unfamiliar)
+
+    def _seen(self, guess: Guess, features: Features) -> Seen:
+        strangeness = self._knowledge.familiarity.strangeness(features.vectors)
+        return Seen(guess, self._knowledge.header.limits.are_passed_by(strangeness, bool(guess.records)))
+
+    def _encoder(self) -> Encoder:
+        encoder = open_encoder()
+        if encoder.digest != self._knowledge.header.encoder:
+            english = f"The reader was made with another encoder than {chosen_encoder()}. "
+            english += "Set COTEJAR_ENCODER as it was then, or teach the reader again."
+            raise InputError(Phrase(english, "El lector se hizo con otro codificador. Vuelve a enseñarle."))
+        return encoder
+
+    async def _work(self) -> None:
+        while self._waiting:
+            gathered = 0
+            while gathered < len(self._waiting):
+                gathered = len(self._waiting)
+                await asyncio.sleep(_GATHERING_SECONDS)
+            batch, size = [], 0
+            while self._waiting and size < _BATCH_CHARACTERS:
+                source, future = self._waiting.popleft()
+                if not future.cancelled():
+                    batch.append((source, future))
+                    size += len(source.text)
+            if batch:
+                await self._answer(batch)
+
+    async def _answer(self, batch: list[tuple[Source, asyncio.Future[Seen]]]) -> None:
+        try:
+            results = await asyncio.to_thread(self.see, [source for source, _ in batch])
+        except Exception as error:
+            for _, future in batch:
+                if not future.cancelled():
+                    future.set_exception(error)
+            return
+        for (_, future), seen in zip(batch, results, strict=True):
+            if not future.cancelled():
+                future.set_result(seen)
+
+
+def reading_of(
+    task: Task, source: Source, guess: Guess, plan: Plan, scale: Scale, threshold: float, unfamiliar: bool = False
+) -> Reading:
+    confidence = 0.0 if unfamiliar else scale.confidence(guess.chance)
+    strange = [UNFAMILIAR.at()] if unfamiliar and threshold else []
+    unlearnt: list[Objection] = [UNLEARNT.at((name,)) for name in plan.unlearnt]
+    drafts = []
+    for number, record in enumerate(guess.records):
+        chances = {path[1:]: chance for path, chance in guess.chances.items() if path[0] == number}
+        confidences = {path: max(scale.confidence(chance), confidence) for path, chance in chances.items()}
+        places = {path[1:]: span for path, span in guess.places.items() if path[0] == number}
+        draft = make_draft(record, task.schema, source, {**confidences, (): confidence}, places)
+        drafts.append(replace(draft, objections=(*strange, *unlearnt)))
+    failures = [] if drafts else strange
+    return Reading(
+        task, source, drafts, failures, threshold, confidence, abstains=True, read_by="reader", unfamiliar=unfamiliar
+    )

@@ -1,0 +1,239 @@
+"""From the tagger's scores for a text to its records, and how likely they are."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cotejar.readers.learnt.features import Page
+from cotejar.readers.learnt.fields import HOLDS_A_RECORD, RECORD, Pattern, Plan, Value, as_json, item_of, value_at
+from cotejar.readers.learnt.tagger import Floats, Marking, Stretch, Sums, Tag, likeliest, pooled, softmax, sums_of_each
+from cotejar.schema.schema import Schema
+from cotejar.schema.shapes import Path, walk
+from cotejar.text.folding import Span
+
+# JOINED: Which spans make one item of a list, or one of a text's records, and which words are that item's.
+
+_JOINERS = frozenset((",", ";", "+", "&", "y", "e", "and", "plus", "más", "también", "also"))
+# The chance of a new item where the labels show no such step: with nothing between, a joiner, or a new sentence.
+_NEW_AFTER = (0.05, 0.4, 0.5)
+
+
+def note_steps(plan: Plan, item: Pattern, groups: Sequence[Sequence[Tag]], page: Page) -> None:
+    """Count, from a label's items, which steps start a new one."""
+    ordered = sorted((tag[:3], number, tag) for number, tags in enumerate(groups) for tag in tags)
+    held: list[Tag] = []
+    for (_, left, before), (_, right, tag) in pairwise(ordered):
+        held.append(before)
+        if not _is_taken(plan, item, held, tag):
+            plan.steps.setdefault(_step(item, before, tag, page)[0], [0, 0])[left != right] += 1
+        held = held if left == right else []
+
+
+def grouped(plan: Plan, item: Pattern, tags: Sequence[Tag], page: Page) -> tuple[list[list[Tag]], float]:
+    """The items, and the chance that they are divided rightly."""
+    groups, chance = [list(tags[:1])], 1.0
+    for before, tag in pairwise(tags):
+        name, prior = _step(item, before, tag, page)
+        stayed, left = plan.steps.get(name, (0, 0))
+        new = 1.0 if _is_taken(plan, item, groups[-1], tag) else (left + prior / 2) / (stayed + left + 1 / 2)
+        chance *= max(new, 1 - new)
+        if new >= 0.5:
+            groups.append([])
+        groups[-1].append(tag)
+    return [group for group in groups if group], chance
+
+
+def stretches(groups: Sequence[Sequence[Tag]], whole: Stretch, page: Page) -> list[Stretch]:
+    """Of items that are in the text's order, each with a span. Two are cut at the plainest break between them."""
+    cuts = [whole[0], *_cuts(groups, page), whole[1]]
+    return [(start, end) if start < end else whole for start, end in pairwise(cuts)]
+
+
+def _cuts(groups: Sequence[Sequence[Tag]], page: Page) -> Iterator[int]:
+    for before, after in pairwise(groups):
+        end, start = max(tag.end for tag in before), min(tag.start for tag in after)
+        yield max(range(min(end, start), start + 1), key=lambda at: (_break_before(at, page), at))
+
+
+def _is_taken(plan: Plan, item: Pattern, held: Sequence[Tag], tag: Tag) -> bool:
+    return item_of(plan.slots[tag.slot].pattern) == item and any(one.slot == tag.slot for one in held)
+
+
+def _step(item: Pattern, before: Tag, after: Tag, page: Page) -> tuple[str, float]:
+    between = max((_break_before(at, page) for at in range(before.end, after.start + 1)), default=0)
+    return f"{len(item)} {before.slot} {after.slot} {between}", _NEW_AFTER[between]
+
+
+def _break_before(at: int, page: Page) -> int:
+    return 2 if page.opens(at) else int(page.words[at - 1].lower() in _JOINERS)
+
+
+# JOINED: From the tagger's scores for a text to its records, and how likely they are.
+
+# Labellers differ on where a text value stops, so spans this close are not rivals.
+_SPARE_WORDS = 2
+# How much it counts against a guess that the tagger would rather have marked too much for a record, or too little.
+_IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.1, 0.5
+# The chance of any answer where the text names a choice that the tagger has never seen taken.
+_UNTAUGHT = 0.05
+
+
+@dataclass(slots=True)
+class Guess:
+    """Paths start at the list of records."""
+
+    records: list[dict[str, Any]] = field(default_factory=list)
+    # That all of it is right, or that there is no record. It ranks guesses well, but is too sure of them.
+    chance: float = 1.0
+    chances: dict[Path, float] = field(default_factory=dict)
+    places: dict[Path, Span] = field(default_factory=dict)
+
+
+def assemble(pages: Sequence[Page], scores: Sequence[Floats], plan: Plan, schema: Schema) -> list[Guess]:
+    sums = sums_of_each([plan.layout.split(one)[0] for one in scores])
+    return [_Assembly(*text, plan, schema).guess for text in zip(pages, scores, sums, strict=True)]
+
+
+class _Assembly:
+    def __init__(self, page: Page, scores: Floats, sums: Sums, plan: Plan, schema: Schema) -> None:
+        self._page, self._plan, self._schema = page, plan, schema
+        spans, self._best, self._mean = plan.layout.split(scores)
+        self._answers: dict[Stretch, list[Floats]] = {}
+        markings = likeliest(spans, sums, self._value, plan.single, plan.needed)
+        complete = [marking for marking in markings if self._is_complete(marking.tags)] or markings
+        possible, kept = (sum(marking.chance for marking in some) for some in (markings, complete))
+        weighed = [Marking(marking.chance / kept, marking.tags) for marking in complete]
+        # The chance of each span, by its slot.
+        self._rivals: dict[int, dict[Tag, float]] = defaultdict(lambda: defaultdict(float))
+        for marking in weighed:
+            for tag in marking.tags:
+                self._rivals[tag.slot][tag] += marking.chance
+        whole, tags = (0, len(page.words)), complete[0].tags
+        holds = float(self._answered(whole)[HOLDS_A_RECORD][1])
+
+        self.guess = guess = Guess()
+        guess.records = self._list(RECORD, (), tags, whole) or [self._item(RECORD, (0,), (), whole, whole)]
+        alike = sum(marking.chance for marking in weighed if self._all_alike(marking.tags, tags))
+        forced = (kept / possible) ** _INCOMPLETE_WEIGHT
+        guess.chance *= holds * alike * forced * possible**_IMPOSSIBLE_WEIGHT
+        if plan.blank_is_none:
+            is_blank = all(value is None or isinstance(value, dict | list) for _, value in walk(guess.records))
+            holds = min(holds * (1 - guess.chance), 0.499) if is_blank else holds * forced
+        if holds < 0.5:
+            self.guess = Guess(chance=1 - holds)
+
+    def _is_complete(self, tags: Sequence[Tag]) -> bool:
+        if self._plan.blank_is_none and len(self._plan.questions) == 1:
+            return bool(tags)
+        return {tag.slot for tag in tags}.issuperset(self._plan.needed)
+
+    def _value(self, start: int, end: int, slot: int) -> Value | None:
+        return value_at((start, end), self._plan.slots[slot], self._page, self._schema)
+
+    def _answered(self, stretch: Stretch) -> list[Floats]:
+        if stretch not in self._answers:
+            rows = slice(*stretch)
+            scores = pooled(self._best[rows], self._mean[rows], np.array([stretch[1] - stretch[0]]))[0][0]
+            self._answers[stretch] = [softmax(scores[options]) for options in self._plan.layout.options]
+        return self._answers[stretch]
+
+    def _list(self, item: Pattern, path: Path, tags: Sequence[Tag], around: Stretch) -> list[Any]:
+        slots = self._plan.slots
+        if not self._plan.repeats(item):
+            return [self._item(item, (0,), tags, around, around)]
+        shared = [tag for tag in tags if slots[tag.slot].shared and item_of(slots[tag.slot].pattern) == item]
+        groups, chance = grouped(self._plan, item, [tag for tag in tags if tag not in shared], self._page)
+        self.guess.chance *= chance
+        if not groups:
+            return [self._item(item, (*path, 0), shared, around, around)] if shared else []
+        items = []
+        for at, (group, own) in enumerate(zip(groups, stretches(groups, around, self._page), strict=True)):
+            # Of several, the last that is written before the item's words end; failing that, the first.
+            ordered = [*reversed(shared), *(tag for tag in shared if tag.start < own[1])]
+            lent = {tag.slot: tag for tag in ordered}.values()
+            items.append(self._item(item, (*path, at), [*group, *lent], own, around))
+        return items
+
+    def _item(self, item: Pattern, path: Path, tags: Sequence[Tag], own: Stretch, around: Stretch) -> Any:
+        plan, depth = self._plan, len(item)
+        values = {pattern[depth:]: blank for pattern, blank in plan.blanks if item_of(pattern) == item}
+        values |= self._copied(item, path, tags)
+        for steps, value, member in self._chosen(item, path, own, around):
+            values[steps] = [*(values.get(steps) or ()), value] if member else value
+        below = [tag for tag in tags if item_of(plan.slots[tag.slot].pattern) != item]
+        inner = {tag: (one := plan.slots[tag.slot].pattern)[: one.index(None, depth) + 1] for tag in below}
+        for listed in dict.fromkeys(inner.values()):
+            steps = listed[depth:-1]
+            within = [tag for tag in below if inner[tag] == listed]
+            values[steps] = self._list(listed, _joined(path, steps), within, own)
+        return _nested(values)
+
+    def _copied(self, item: Pattern, path: Path, tags: Sequence[Tag]) -> dict[Pattern, Any]:
+        values: dict[Pattern, Any] = {}
+        by_slot = {tag.slot: tag for tag in tags}
+        for at, slot in enumerate(self._plan.slots):
+            if item_of(slot.pattern) != item:
+                continue
+            steps, tag = slot.pattern[len(item) :], by_slot.get(at)
+            value, place = as_json(tag.value.value, slot) if tag else None, _joined(path, steps)
+            if steps in values:  # the time that goes with a date
+                value = values[steps] and f"{values[steps]}T{value or '00:00' + slot.suffix}"
+            values[steps] = slot.default if value is None else value
+            if tag:
+                self.guess.places.setdefault(place, self._page.span(tag.start, tag.end))
+                self.guess.chance *= tag.value.chance
+            self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), self._chance_of(at, tag))
+        return values
+
+    def _chosen(self, item: Pattern, path: Path, own: Stretch, around: Stretch) -> Iterator[tuple[Pattern, Any, bool]]:
+        for at, question in enumerate(self._plan.questions):
+            if at == HOLDS_A_RECORD or item_of(question.pattern) != item:
+                continue
+            start, end = around if question.shared else own
+            chances, steps = self._answered((start, end))[at], question.pattern[len(item) :]
+            best, place = int(chances.argmax()), _joined(path, steps)
+            chance = _UNTAUGHT if any(map(self._page.source.find_text, question.untaught)) else float(chances[best])
+            self.guess.chance *= chance
+            self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), chance)
+            if question.member is None:
+                yield steps, question.options[best], False
+            elif best:
+                yield steps, question.member, True
+
+    def _chance_of(self, slot: int, tag: Tag | None) -> float:
+        """Of one value, or of a slot's being empty."""
+        rivals = self._rivals[slot]
+        if tag:
+            return min(tag.value.chance * sum(chance for one, chance in rivals.items() if self._alike(tag, one)), 1.0)
+        return max(1 - sum(rivals.values()), 0.0) if slot in self._plan.single else 1.0
+
+    def _all_alike(self, ones: Sequence[Tag], others: Sequence[Tag]) -> bool:
+        by_slot = (sorted(tags, key=lambda tag: tag.slot) for tags in (ones, others))
+        return len(ones) == len(others) and all(map(self._alike, *by_slot))
+
+    def _alike(self, one: Tag, other: Tag) -> bool:
+        if one.slot != other.slot or one.value.value == other.value.value:
+            return one.slot == other.slot
+        before, after = one.start - other.start, other.end - one.end
+        is_text = self._plan.slots[one.slot].kind == "text"
+        return is_text and before * after >= 0 and abs(before + after) <= _SPARE_WORDS
+
+
+def _joined(path: Path, steps: Pattern) -> Path:
+    return (*path, *(step for step in steps if step is not None))
+
+
+def _nested(values: dict[Pattern, Any]) -> Any:
+    """The object, tuple or plain value that has these values at these places."""
+    children: dict[Any, dict[Pattern, Any]] = {}
+    for steps, value in values.items():
+        if steps:
+            children.setdefault(steps[0], {})[steps[1:]] = value
+    if not children:
+        return [] if values.get(()) == [] else values.get((), {})
+    built = {step: _nested(inner) for step, inner in children.items()}
+    return [built.get(at) for at in range(max(built) + 1)] if all(isinstance(at, int) for at in built) else built

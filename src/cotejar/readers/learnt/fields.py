@@ -1,0 +1,216 @@
+"""How each field is read: copied from a span, or chosen as the answer to a question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+from decimal import Decimal
+from functools import cached_property
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+from cotejar.readers.learnt.features import Page
+from cotejar.readers.learnt.tagger import Layout, Stretch
+from cotejar.schema.schema import Schema
+from cotejar.schema.shapes import Path
+from cotejar.text.dates import read_iso
+from cotejar.text.folding import Folded, Span
+from cotejar.text.source import Source
+
+# JOINED: How each field is read: copied from a span, or chosen as the answer to a question.
+
+# A path that starts at the list of a text's records, with None for any place in a list.
+Pattern = tuple[str | int | None, ...]
+Kind = Literal["text", "number", "date", "time", "named"]
+Obstacle = Literal["derived", "not_stated", "open_keys", "no_place"]
+Cause = Literal["not_in_text", "needs_reference_date", "overlaps"]
+
+TEXT: Pattern = ()
+RECORD: Pattern = (None,)
+# The first question, which is asked of every text. Its options are no and yes.
+HOLDS_A_RECORD = 0
+
+
+def item_of(pattern: Pattern) -> Pattern:
+    """The nearest list's item at or above a place."""
+    return pattern[: max((at + 1 for at, step in enumerate(pattern) if step is None), default=0)]
+
+
+def in_record(pattern: Pattern) -> Path:
+    return tuple(0 if step is None else step for step in pattern[1:])
+
+
+def value_in(value: Any, steps: Pattern) -> Any:
+    for step in steps:
+        if isinstance(value, list) and isinstance(step, int):
+            value = value[step] if step < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+@dataclass(slots=True)
+class Slot:
+    """A value that is copied. A date with a time has two slots."""
+
+    pattern: Pattern
+    # "named" is a choice that the text names.
+    kind: Kind
+    # The items of its list have one between them, as the day of an order for several things.
+    shared: bool = False
+    # Every labelled record has it.
+    always: bool = False
+    # The value where the text has none.
+    default: Any = None
+    # What the labels write after the time, such as a zone.
+    suffix: str = ""
+    # How the labels write some words: "caja" for "cajas".
+    spellings: dict[str, str] = field(default_factory=dict)
+    # For each kind of doubt, such as between day and month, how often the labels took each reading.
+    habits: dict[str, list[int]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Question:
+    pattern: Pattern
+    options: tuple[Any, ...]
+    shared: bool = False
+    # Where the pattern is that of a list of choices: the one that it asks about, with the options no and yes.
+    member: Any = None
+    # Choices that no label took.
+    untaught: tuple[str, ...] = ()
+
+
+@dataclass
+class Plan:
+    many: bool
+    slots: list[Slot]
+    questions: list[Question]
+    # Every place that the labels fill, with None, or [] for a list.
+    blanks: list[tuple[Pattern, Any]]
+    unlearnt: dict[str, Obstacle]
+    # Whether a record with no value is how this task says that there is none.
+    blank_is_none: bool = False
+    # For each kind of step from one span to the next, how often it stayed in an item and how often it left.
+    steps: dict[str, list[int]] = field(default_factory=dict)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(len(self.slots), tuple(len(question.options) for question in self.questions))
+
+    @cached_property
+    def single(self) -> frozenset[int]:
+        """The slots that a text fills once at most."""
+        return frozenset(at for at, slot in enumerate(self.slots) if not self.repeats(item_of(slot.pattern)))
+
+    @cached_property
+    def needed(self) -> list[int]:
+        """The slots that a text fills exactly once, if it holds a record."""
+        return [at for at in sorted(self.single) if self.slots[at].always]
+
+    def repeats(self, item: Pattern) -> bool:
+        return self.many or item != RECORD
+
+    def slots_within(self, item: Pattern) -> list[int]:
+        return [at for at, slot in enumerate(self.slots) if slot.pattern[: len(item)] == item]
+
+
+# JOINED: What the words of a span mean, and where a value's words are.
+
+_MOST_PLACES = 50
+# With no label to go by, the grounder's first reading is the likeliest.
+_FIRST_READING, _OTHER_READING = 1.0, 0.25
+
+
+class Value(NamedTuple):
+    value: Any
+    # Under 1 where the words have several readings.
+    chance: float = 1.0
+
+
+def part_of(value: Any, kind: Kind) -> Any:
+    """What of a label's value a slot of this kind holds; None if it holds none."""
+    if kind in ("date", "time"):
+        moment = read_iso(value) if isinstance(value, str) else None
+        if isinstance(moment, datetime):
+            return moment.date() if kind == "date" else moment.time()
+        return moment if isinstance(moment, date if kind == "date" else time) else None
+    if kind == "number":
+        return Decimal(str(value)) if type(value) in (int, float) else None
+    return value if isinstance(value, str) else None
+
+
+def places_of(value: Any, kind: Kind, page: Page) -> list[Stretch]:
+    """Where a value stands, as the checks find it."""
+    source, part = page.source, part_of(value, kind)
+    if part is None:
+        return []
+    if kind in ("text", "named"):
+        every = source.every_text(part)
+    else:
+        every = source.every_number(part) if kind == "number" else source.every_date(part)
+    matches = [*islice(every, _MOST_PLACES)]
+    spans = [match.span for match in matches if match.quality == "exact"] or [match.span for match in matches]
+    if kind == "text":
+        spans = [_with_its_marks(part.strip(), source.text, span) for span in spans]
+    return sorted({page.stretch(*span) for span in spans})
+
+
+def value_at(stretch: Stretch, slot: Slot, page: Page, schema: Schema) -> Value | None:
+    written = written_at(stretch, page)
+    if slot.kind == "text":
+        return Value(slot.spellings.get(Folded(written).plain, written) if slot.spellings else written)
+    if slot.kind == "named":
+        choices, source = schema.field_at(in_record(slot.pattern)).choices or (), Source(written)
+        named = [choice for choice in choices if isinstance(choice, str) and source.find_text(choice)]
+        return Value(max(named, key=len)) if named else None
+    readings = readings_at(stretch, slot.kind, page)
+    if len(readings) < 2:
+        return Value(readings[0]) if readings else None
+    counts = slot.habits.get(doubt_between(readings, page), [0] * len(readings))
+    weights = [count + (_OTHER_READING if at else _FIRST_READING) for at, count in enumerate(counts)]
+    return Value(readings[weights.index(max(weights))], max(weights) / sum(weights))
+
+
+def written_at(stretch: Stretch, page: Page) -> str:
+    return " ".join(page.source.text[slice(*page.span(*stretch))].split())
+
+
+def readings_at(stretch: Stretch, kind: Kind, page: Page) -> Sequence[Any]:
+    """Those of the one number, date or time that the stretch is the whole or a part of."""
+    source, (start, end) = page.source, page.span(*stretch)
+    if kind == "number":
+        found = [one for one in source.numbers if one.start < end and start < one.end]
+        # A table's cell or a phone number is a number only when it is taken by itself.
+        found = found or Source(source.text[start:end]).numbers
+        best = [one for one in found if page.stretch(one.start, one.end) == stretch] or found
+        return [*dict.fromkeys(one.value for one in best)] if len({one.end for one in best}) == 1 else ()
+    moments = [one for one in (source.dates if kind == "date" else source.times) if one.start < end and start < one.end]
+    return moments[0].readings if len(moments) == 1 else ()
+
+
+def doubt_between(readings: Sequence[Any], page: Page) -> str:
+    """Doubts of one name are settled alike: an hour by its part of the day, a day by its side of the text's own."""
+    today = page.source.reference_date
+    if isinstance(readings[0], time):
+        return f"{len(readings)} at {readings[0].hour % 12 // 3}"
+    if today and isinstance(readings[0], date) and readings[0].day != readings[1].month:
+        return "".join("+" if day > today else "-" for day in readings)
+    return str(len(readings))
+
+
+def as_json(value: Any, slot: Slot) -> Any:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, time):
+        return value.isoformat("minutes") + (f":{value.second:02}" if value.second else "") + _rest(value, slot)
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _rest(value: time, slot: Slot) -> str:
+    return slot.suffix.removeprefix(":00") if value.second else slot.suffix
+
+
+def _with_its_marks(value: str, text: str, span: Span) -> Span:
+    """The checks match words, but a label such as "ACME (UK) Ltd." wants its punctuation too."""
+    start = text.find(value, max(0, span[1] - len(value)), span[0] + len(value))
+    return span if start < 0 else (start, start + len(value))

@@ -1,1 +1,0 @@
-"""What a draft is held against, and the decision."""

@@ -1,1 +1,0 @@
-"""Counts, scores, thresholds and estimates."""

@@ -1,1 +1,0 @@
-"""Scores for spans and choices, and how they are fitted. It knows nothing of schemas."""

@@ -1,1 +1,0 @@
-"""A pile of texts on its way through a reader."""

@@ -1,0 +1,322 @@
+"""One run of a job: its id, its ledger, its usage and the models that it has opened."""
+
+import asyncio
+import atexit
+import os
+import secrets
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from cotejar.errors import CotejarError, InputError, StorageError
+from cotejar.ledger.database import Database
+from cotejar.ledger.entries import RunEntries, Work
+from cotejar.ledger.meter import Deadline, Meter, show_meter
+from cotejar.models.base import Model, Reply, Stop, Usage
+from cotejar.models.hosted.providers import PROVIDERS
+from cotejar.models.registry import NO_MODEL, Pool, open_model, require_price
+from cotejar.models.telemetry import run_span
+from cotejar.options import RunOptions, Settings, Tuning
+
+if TYPE_CHECKING:
+    from cotejar.models.recording import Recorder
+    from cotejar.models.wrappers.batched import Batcher
+    from cotejar.models.wrappers.budget import TotalBudget
+    from cotejar.models.wrappers.limits import Paces
+    from cotejar.models.wrappers.stack import Stack
+
+
+# JOINED: What a long-lived program, such as the service or a worker, lends to the runs that it starts.
+
+T = TypeVar("T")
+
+_starting = threading.Lock()
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """All of it belongs to one event loop."""
+
+    pool: Pool = field(default_factory=Pool)
+    paces: "Paces" = field(default_factory=dict)
+    database: Database | None = None  # in place of a connection for each run
+    uses_ledger: bool = True
+    # The run goes on under this id, and adds to what it has paid.
+    run_id: str | None = None
+    total_budget: "TotalBudget | None" = None
+    # Its loop has requests to answer, so texts are checked on another.
+    checks_apart: bool = False
+    # Entered while a run waits for a model or a sandbox.
+    waiting: Callable[[], AbstractContextManager[None]] = nullcontext
+
+
+_host: ContextVar[Host | None] = ContextVar("host", default=None)
+current_host = _host.get
+
+
+@contextmanager
+def hosted_by(host: Host) -> Iterator[None]:
+    token = _host.set(host)
+    try:
+        yield
+    finally:
+        _host.reset(token)
+
+
+def run_resident(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Any thread may call this, and several at once."""
+    with _starting:
+        loop, host = _start(os.getpid())
+
+    async def hosted() -> T:
+        with hosted_by(host):
+            return await coroutine
+
+    work = asyncio.run_coroutine_threadsafe(hosted(), loop)
+    try:
+        return work.result()
+    finally:
+        work.cancel()
+
+
+@cache
+def _start(process: int) -> tuple[asyncio.AbstractEventLoop, Host]:
+    """By process, since a fork has no thread of its parent's."""
+    loop, host = asyncio.new_event_loop(), Host()
+    threading.Thread(target=loop.run_forever, name="cotejar", daemon=True).start()
+
+    @atexit.register
+    def close() -> None:
+        if os.getpid() == process:
+            asyncio.run_coroutine_threadsafe(host.pool.aclose(), loop).result(10)
+
+    return loop, host
+
+
+# JOINED: Opens the models that a run names, giving each only the address, secrets and price that are meant for it.
+
+
+class Opener:
+    def __init__(self, settings: Settings, host: Host) -> None:
+        self._settings = settings
+        self._pool = host.pool
+        self._has_total_cost = host.total_budget is not None and host.total_budget.totals.cost is not None
+        # --base-url belongs to one provider, so that another's key is never sent to that server.
+        self._url_owner = url_owner(settings.model)
+        self._url_unused = _provider(settings.model) == "local" and settings.base_url is not None
+        self._first_hosted: str | None = None
+
+    def open(self, spec: str) -> Model:
+        takes_url = _provider(spec) == self._url_owner
+        base_url = self._settings.base_url if takes_url else None
+        model = open_model(
+            spec, base_url=base_url, timeout=self._settings.timeout, pool=self._pool, tuning=self._tuning_for(spec)
+        )
+        if self._settings.max_cost is not None or self._has_total_cost:
+            require_price(model, "total" if self._settings.max_cost is None else "max")
+        self._url_unused &= not takes_url
+        return model
+
+    def refuse_unused(self) -> None:
+        """For the first request: until then, the job may still open a model that the address is meant for."""
+        if self._url_unused:
+            raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
+        has_own = self._settings.extra_body or self._settings.http_header
+        if has_own and not self._first_hosted and _provider(self._settings.model) == "local":
+            raise InputError("--extra-body and --http-header are for a hosted model: add --model openai:NAME.")
+
+    def _tuning_for(self, spec: str) -> Tuning:
+        """Headers and fields may hold secrets, so they go to one provider. A price is that of one model."""
+        settings = self._settings
+        if _provider(spec) in ((self._url_owner,) if settings.base_url else PROVIDERS):
+            self._first_hosted = self._first_hosted or spec
+        if _provider(spec) != _provider(self._first_hosted or ""):
+            return Tuning(settings.reasoning_effort)
+        price = settings.price if spec == self._first_hosted else None
+        return Tuning(settings.reasoning_effort, settings.extra_body, settings.http_header, price)
+
+
+def options_with_model(options: RunOptions, own_model: str, model: str) -> RunOptions:
+    """For a run with another model than the options were given for, less what belongs to that one."""
+    changed: RunOptions = {"model": model}
+    if _provider(model) != url_owner(own_model):
+        # Neither may get the other's secrets. Nor may the fallback, without its address, go to the provider's own.
+        changed |= {"base_url": None, "extra_body": None, "http_header": None}
+        if options.get("base_url") or options.get("extra_body") or options.get("http_header"):
+            changed["fallback"] = None
+    if model != own_model:
+        changed["price"] = None
+    return options | changed
+
+
+def url_owner(main_model: str) -> str:
+    provider = _provider(main_model)
+    return "openai" if provider in ("local", "replay", NO_MODEL) else provider
+
+
+def _provider(spec: str) -> str:
+    return spec.partition(":")[0].strip().lower()
+
+
+# JOINED: A run: its id, its ledger, what it has paid, and the models that it has opened.
+
+
+class Run:
+    """Its models may be asked from any event loop. The rest belongs to the one that opened it."""
+
+    def __init__(self, job: str, settings: Settings, host: Host, meter: Meter, cleanup: AsyncExitStack) -> None:
+        self.id = meter.run_id
+        self.settings = settings
+        self.host = host
+        self.loop = asyncio.get_running_loop()
+        self.meter = meter
+        self.entries: RunEntries | None = None
+        self.deadline = Deadline(settings.deadline)
+        self.until_deadline, self.overdue = self.deadline.kept, self.deadline.overdue
+        self._cleanup = cleanup
+        self.recorder: Recorder | None = None
+        self._stack: Stack | None = None
+        self._has_pending = False
+
+        # What can be refused comes first, so that such a run leaves no trace in the ledger.
+        self._opener = Opener(settings, host)
+        main, fallback = self._opener.open(settings.model), self._opener.open(settings.fallback or NO_MODEL)
+        if host.uses_ledger:
+            database = host.database or cleanup.enter_context(closing(Database(settings.ledger)))
+            self.recorder = _open_recorder(settings)
+            self.entries = RunEntries(database, meter, job=job, model=main.name)
+        self.model = self._wrapped(main)
+        self._models = {settings.model: self.model}
+        if NO_MODEL not in (main.name, fallback.name):
+            from cotejar.models.wrappers.base import WithFallback
+
+            self.model = WithFallback(self.model, self._wrapped(fallback, is_fallback=True))
+
+    @property
+    def usage(self) -> Usage:
+        """What this run has paid for. Ledger hits and recorded replies add nothing."""
+        return self.meter.usage
+
+    @property
+    def usage_by_model(self) -> dict[str, Usage]:
+        return dict(self.meter.by_model)
+
+    @property
+    def seconds(self) -> float:
+        return self.meter.seconds
+
+    @property
+    def counts_tokens(self) -> bool:
+        """Whether a budget needs to know the most tokens that a call can take."""
+        return self._wrappers().budget.counts_tokens
+
+    def open_model(self, spec: str) -> Model:
+        """Another model under the same budget and ledger, closed with the run."""
+        if spec not in self._models:
+            self._models[spec] = self._wrapped(self._opener.open(spec))
+        return self._models[spec]
+
+    def use_batches(self) -> "Batcher":
+        """From here on, requests wait for a provider's batch, where it has such a thing. The fallback's don't."""
+        return self._wrappers().use_batches()
+
+    def stop_calling(self, error: CotejarError) -> None:
+        """Send nothing more, to any model. Calls that are out go on."""
+        if self._stack:
+            self._stack.calls.stop(error)
+
+    async def once(self, key: str, do: Callable[[], Awaitable[Work]], *, by: str, step: str) -> tuple[Work, bool]:
+        """Work that needs no model, done within the deadline unless the ledger has it; and whether it had."""
+        if self.entries and (work := self.entries.find_work(key, this_run_only=self.settings.fresh)):
+            return work, True
+        async with self.until_deadline():
+            with self.host.waiting():
+                work = await do()
+        if self.entries:
+            self.entries.add_reply(key, Reply(work.text, Stop.END), model=by, step=step, files=work.files)
+        return work, False
+
+    def note_outcome(self, id: str, status: str, reason: str | None = None) -> None:
+        """Say what became of one input, for `runs show`. A "pending" one leaves the run marked as stopped."""
+        self._has_pending |= status == "pending"
+        if self.entries:
+            self.entries.add_outcome(id, status, reason)
+
+    def keep_report(self, report: Mapping[str, object]) -> None:
+        """What the service's page shows of a past run. The result doesn't depend on it."""
+        if self.entries:
+            with suppress(StorageError):
+                self.entries.add_report(report)
+
+    def _wrapped(self, bare: Model, *, is_fallback: bool = False) -> Model:
+        return bare if bare.name == NO_MODEL else self._wrappers().wrap(bare, is_fallback=is_fallback)
+
+    def _wrappers(self) -> "Stack":
+        if self._stack is None:
+            from cotejar.models.wrappers.stack import Stack
+
+            self._stack = Stack(self, self._opener.refuse_unused, self._cleanup)
+        return self._stack
+
+    async def _finish(self, error: BaseException | None) -> None:
+        """Let the calls in flight reach the ledger, then say there how the run ended."""
+        interrupted = isinstance(error, asyncio.CancelledError | KeyboardInterrupt)
+        try:
+            if self._stack:
+                await self._stack.calls.finish(interrupted=interrupted)
+        finally:
+            # The work is stored or has failed by now; a status that can't be written must not hide either.
+            with suppress(StorageError):
+                stopped = error is not None or self._has_pending
+                if self.entries:
+                    self.entries.set_status("interrupted" if interrupted else "stopped" if stopped else "done")
+
+
+@asynccontextmanager
+async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
+    """Bad options and an unusable ledger or recording are refused here, before anything is paid."""
+    settings = Settings.of(options)
+    async with AsyncExitStack() as cleanup:
+        if (host := current_host()) is None:
+            host = Host()
+            cleanup.push_async_callback(host.pool.aclose)
+        run = Run(job, settings, host, Meter(host.run_id or new_run_id()), cleanup)
+        # A host starts runs without end, so their meters are not collected.
+        if current_host() is None:
+            show_meter(run.meter)
+        cleanup.enter_context(run_span(job, run.id))
+        try:
+            yield run
+        except BaseException as error:
+            await run._finish(error)
+            raise
+        await run._finish(None)
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(6)
+
+
+def _open_recorder(settings: Settings) -> "Recorder | None":
+    if settings.record is None:
+        return None
+    from cotejar.models.recording import Recorder
+
+    if os.path.realpath(settings.record) == os.path.realpath(settings.ledger):
+        raise InputError("--record names the ledger. A recording needs a file of its own.")
+    try:
+        return Recorder(settings.record)
+    except StorageError as error:
+        raise InputError(str(error)) from None

@@ -1,0 +1,98 @@
+"""The form of a schema that a grammar or `response_format` gets.
+
+It fixes structure only. A range in a grammar turns 50 into 5, and a field that can't be null forces an invention,
+so those rules are left to validation, where breaking them shows.
+"""
+
+import json
+from typing import Any
+
+from cotejar.errors import SchemaError
+from cotejar.models.base import JsonSchema
+from cotejar.schema.shapes import KINDS, Shape, Variant
+
+MAX_PLACES = 20_000
+MAX_NESTING = 32
+
+
+def decoding_form(root: Shape) -> JsonSchema:
+    return _Writer().document(root)
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self._open: list[Shape] = []
+        self._recursive: list[Shape] = []
+        self._places = 0
+
+    def document(self, root: Shape) -> JsonSchema:
+        form = self._inline(root, nullable=False)
+        definitions: JsonSchema = {}
+        while len(definitions) < len(self._recursive):
+            shape = self._recursive[len(definitions)]
+            definitions[f"node{len(definitions)}"] = self._inline(shape, nullable=False)
+        return {**form, "$defs": definitions} if definitions else form
+
+    def _write(self, shape: Shape, *, nullable: bool = False) -> JsonSchema:
+        if shape in self._open and shape not in self._recursive:
+            self._recursive.append(shape)
+        if shape not in self._recursive:
+            return self._inline(shape, nullable=nullable)
+        reference = {"$ref": f"#/$defs/node{self._recursive.index(shape)}"}
+        return {"anyOf": [reference, {"type": "null"}]} if nullable else reference
+
+    def _inline(self, shape: Shape, *, nullable: bool) -> JsonSchema:
+        self._places += len(shape.variants)
+        if self._places > MAX_PLACES:
+            raise SchemaError(f"With its references written out, the schema has more than {MAX_PLACES:,} fields.")
+        if len(self._open) > MAX_NESTING:
+            raise SchemaError(f"The schema nests objects and lists more than {MAX_NESTING} deep.")
+        self._open.append(shape)
+        form = self._union(shape.variants, nullable or any("null" in variant.kinds for variant in shape.variants))
+        self._open.pop()
+        description = next(filter(None, (variant.first("description") for variant in shape.variants)), None)
+        return {**form, "description": description} if description else form
+
+    def _union(self, variants: list[Variant], nullable: bool) -> JsonSchema:
+        if any(variant.kinds >= set(KINDS) - {"integer"} for variant in variants):
+            return {}
+        listed = [variant for variant in variants if variant.choices is not None and variant.kinds != {"null"}]
+        free = [variant for variant in variants if variant.choices is None]
+        forms = [self._object(variant) for variant in free if "object" in variant.kinds]
+        forms += [self._array(variant) for variant in free if "array" in variant.kinds]
+        if scalars := _kinds(free, without={"null", "object", "array"}):
+            forms.append({"type": scalars})
+        if listed:
+            choices = [choice for variant in listed for choice in variant.choices or () if choice is not None]
+            forms.append({"type": _kinds(listed, without={"null"}), "enum": _distinct(choices)})
+        forms = _distinct(forms)
+        if len(forms) == 1:
+            return _finished(forms[0], nullable)
+        branches = [*(_finished(form, False) for form in forms), *([{"type": "null"}] if nullable else [])]
+        return {"anyOf": branches} if forms else {"type": "null"}
+
+    def _object(self, variant: Variant) -> JsonSchema:
+        if not variant.properties:
+            values = self._write(variant.other_properties) if variant.other_properties.variants else False
+            return {"type": ["object"], "additionalProperties": True if values == {} else values}
+        properties = {name: self._write(shape, nullable=True) for name, shape in variant.properties.items()}
+        return {"type": ["object"], "properties": properties, "required": [*properties], "additionalProperties": False}
+
+    def _array(self, variant: Variant) -> JsonSchema:
+        if variant.first_items:
+            return {"type": ["array"], "prefixItems": [self._write(shape) for shape in variant.first_items]}
+        return {"type": ["array"], "items": self._write(variant.other_items)}
+
+
+def _kinds(variants: list[Variant], without: set[str]) -> list[str]:
+    return [kind for kind in KINDS if kind not in without and any(kind in variant.kinds for variant in variants)]
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    return list({json.dumps(value): value for value in values}.values())
+
+
+def _finished(form: JsonSchema, nullable: bool) -> JsonSchema:
+    kinds = [*form["type"], "null"] if nullable else form["type"]
+    choices = {"enum": [*form["enum"], None]} if nullable and "enum" in form else {}
+    return {**form, "type": kinds[0] if len(kinds) == 1 else kinds, **choices}

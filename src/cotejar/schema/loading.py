@@ -1,0 +1,332 @@
+"""From whatever names a schema to a `Schema`."""
+
+import importlib
+import importlib.util
+import json
+import re
+import sys
+import unicodedata
+from collections.abc import Mapping
+from difflib import get_close_matches
+from operator import attrgetter
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from cotejar.errors import SchemaError
+from cotejar.messages import Phrase
+from cotejar.models.base import JsonSchema
+from cotejar.schema.schema import MAX_SCHEMA_CHARACTERS, MAX_SCHEMA_DEPTH, Schema, too_large
+from cotejar.util.files import read_text_file
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+# JOINED: `--fields`: a schema on one line, such as "item:str, quantity:int 1..20, urgent:bool, note:str?".
+
+MAX_SPEC_CHARACTERS = 20_000
+
+_SPELLINGS: list[tuple[str, JsonSchema]] = [
+    ("str string text texto", {"type": "string"}),
+    ("int integer entero", {"type": "integer"}),
+    ("float number decimal número numero", {"type": "number"}),
+    ("bool boolean booleano", {"type": "boolean"}),
+    ("date fecha", {"type": "string", "format": "date"}),
+    ("email correo", {"type": "string", "format": "email"}),
+]
+TYPES = {name: form for names, form in _SPELLINGS for name in names.split()}
+_BOUNDS = {
+    "integer": ("minimum", "maximum"),
+    "number": ("minimum", "maximum"),
+    "string": ("minLength", "maxLength"),
+    "array": ("minItems", "maxItems"),
+}
+_EXAMPLE = 'as in "item:str, quantity:int 1..20, size:small|large, tags:list[str], note:str?"'
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_NUMBER = r"[-+]?\d{1,18}(?:\.\d{1,18})?"
+_RANGE = re.compile(rf"(?<=[\s\]])({_NUMBER})? ?\.\. ?({_NUMBER})?$")
+# "1.000" is a thousand to half of the people who write it.
+THOUSANDS = re.compile(r"(?<![\w.])[1-9]\d{0,2}(?:\.\d{3})+(?!\w)")
+_DESCRIPTION = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)( ?\??)$")
+_DERIVED = re.compile(r" derived$", re.IGNORECASE)
+_LIST = re.compile(r"list ?\[(.*)\]|(\w+)\[\]", re.IGNORECASE)
+_MAX_BRACKETS = 16
+
+
+def parse_fields(spec: str) -> JsonSchema:
+    """The JSON Schema that a list of fields stands for."""
+    if len(spec) > MAX_SPEC_CHARACTERS:
+        raise SchemaError(f"The fields are longer than {MAX_SPEC_CHARACTERS:,} characters; use a schema file.")
+    return _record(unicodedata.normalize("NFC", spec))
+
+
+def _record(spec: str) -> JsonSchema:
+    properties: JsonSchema = {}
+    required = []
+    for entry in _split(spec, ",;\n"):
+        name, colon, rest = (part.strip() for part in entry.partition(":"))
+        if not name or not colon or not rest:
+            raise SchemaError(
+                Phrase(
+                    f"Can't read the field {entry!r}: write each as NAME:TYPE, {_EXAMPLE}.",
+                    f"No se entiende el campo {entry!r}: necesita un nombre y un tipo.",
+                )
+            )
+        optional = name.endswith("?")
+        name = name.removesuffix("?").strip()
+        if not name or name.casefold() in map(str.casefold, properties):
+            raise SchemaError(
+                Phrase(
+                    f"The field {entry!r} needs a name of its own.",
+                    f"El campo {entry!r} necesita un nombre que no tenga otro.",
+                )
+            )
+        properties[name], optional = _field(name, rest, optional)
+        if not optional:
+            required.append(name)
+    if not properties:
+        raise SchemaError(Phrase(f"No fields were given: list them {_EXAMPLE}.", "No has indicado ningún campo."))
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _field(name: str, spec: str, optional: bool) -> tuple[JsonSchema, bool]:
+    notes: JsonSchema = {}
+    if described := _DESCRIPTION.search(spec):
+        notes["description"] = described[1].strip()
+        spec = spec[: described.start()] + described[2]
+    # The question mark may follow the type, the range or "derived".
+    parts = _split(spec, "?", keep_empty=True)
+    optional = optional or len(parts) > 1
+    spec, derived = _DERIVED.subn("", " ".join(" ".join(parts).split()))
+    form = _bounded(name, spec)
+    if optional:
+        form["type"] = [form["type"], "null"]
+        form |= {"enum": [*form["enum"], None]} if "enum" in form else {}
+    return form | notes | ({"x-derived": True} if derived else {}), optional
+
+
+def _bounded(name: str, spec: str) -> JsonSchema:
+    found = _RANGE.search(spec)
+    if not found or not any(found.groups()):
+        return _type(name, spec)
+    form = _type(name, spec[: found.start()].strip())
+    if form["type"] not in _BOUNDS or "enum" in form or "format" in form:
+        raise SchemaError(
+            Phrase(
+                f"The field {name!r} can't have a range: only int, float, str and lists can.",
+                f"El campo {name!r} no admite un rango: solo lo admiten números, textos y listas.",
+            )
+        )
+    low, high = (None if end is None else float(end) if "." in end else int(end) for end in found.groups())
+    ends = {keyword: end for keyword, end in zip(_BOUNDS[form["type"]], (low, high), strict=True) if end is not None}
+    if form["type"] != "number" and any(isinstance(end, float) for end in ends.values()):
+        raise SchemaError(
+            Phrase(
+                f"The range of {name!r} takes whole numbers, written without separators, as in 1..1500.",
+                f"El rango de {name!r} lleva números enteros, sin separadores, como 1..1500.",
+            )
+        )
+    if end := next((end for end in found.groups() if end and THOUSANDS.search(end)), None):
+        whole = end.replace(".", "")
+        raise SchemaError(
+            Phrase(
+                f"The range of {name!r} has {end}. Write {whole}, or for decimals add a 0: {end}0.",
+                f"El rango de {name!r} tiene {end}. Escribe {whole} o, si son decimales, {end}0.",
+            )
+        )
+    if low is not None and high is not None and low > high:
+        raise SchemaError(
+            Phrase(
+                f"The range of {name!r} is empty: {low} is more than {high}.",
+                f"El rango de {name!r} está vacío: {low} es mayor que {high}.",
+            )
+        )
+    return form | ends
+
+
+def _type(name: str, spec: str) -> JsonSchema:
+    if spec.casefold() in TYPES:
+        return dict(TYPES[spec.casefold()])
+    if len(choices := _split(spec, "|")) > 1:
+        return _choices(name, choices)
+    if listed := _LIST.fullmatch(spec):
+        return {"type": "array", "items": _bounded(name, (listed[1] or listed[2] or "").strip())}
+    if spec.startswith("{") and spec.endswith("}"):
+        return _record(spec[1:-1])
+    if ":" in spec:
+        raise SchemaError(f"A comma seems to be missing after the field {name!r}.")
+    if spec.casefold().split()[:1] in ([kind] for kind in TYPES):
+        raise SchemaError(
+            f"Can't read {spec!r} for the field {name!r}. After a type may come a range (1..20, 0.5.., ..9), "
+            '"?", "derived" and a description in round brackets.'
+        )
+    guess = "".join(f" Did you mean {close}?" for close in get_close_matches(spec.casefold(), TYPES, n=1))
+    raise SchemaError(
+        Phrase(
+            f"The field {name!r} has the unknown type {spec!r}.{guess} The types are str, int, float, bool, date, "
+            "email, choices (a|b), list[TYPE] and {NAME:TYPE, ...}.",
+            f"El campo {name!r} tiene un tipo desconocido: {spec!r}.",
+        )
+    )
+
+
+def _choices(name: str, choices: list[str]) -> JsonSchema:
+    if any(re.search(r" \D\S*:", choice) for choice in choices):
+        raise SchemaError(f"A comma seems to be missing after the field {name!r}.")
+    if any(_RANGE.search(choice) for choice in choices):
+        raise SchemaError(
+            Phrase(
+                f"The field {name!r} can't have a range: only int, float, str and lists can.",
+                f"El campo {name!r} no admite un rango: solo lo admiten números, textos y listas.",
+            )
+        )
+    if {"str", "int", "float", "bool", "date", "None", "null"}.issuperset(choices):
+        raise SchemaError(f'The field {name!r} takes one type. Write "?" after it if the value may be missing.')
+    distinct = list(dict.fromkeys(choices))
+    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", choice) for choice in distinct):
+        return {"type": "integer", "enum": [int(choice) for choice in distinct]}
+    return {"type": "string", "enum": distinct}
+
+
+def _split(spec: str, separators: str, *, keep_empty: bool = False) -> list[str]:
+    """The parts between the separators that stand outside all brackets."""
+    parts, start = [], 0
+    expected: list[str] = []
+    for index, character in enumerate(spec):
+        if character in _CLOSERS:
+            expected.append(_CLOSERS[character])
+            if len(expected) > _MAX_BRACKETS:
+                raise SchemaError(f"The fields nest brackets more than {_MAX_BRACKETS} deep.")
+        elif character in _CLOSERS.values() and (not expected or expected.pop() != character):
+            raise SchemaError(
+                Phrase(
+                    f"The fields have a {character!r} that closes nothing, at character {index + 1}.",
+                    f"En los campos sobra un {character!r}.",
+                )
+            )
+        elif character in separators and not expected:
+            parts.append(spec[start:index].strip())
+            start = index + 1
+    if expected:
+        raise SchemaError(
+            Phrase(f"The fields lack a closing {expected[-1]!r}.", f"En los campos falta cerrar con {expected[-1]!r}.")
+        )
+    return [part for part in (*parts, spec[start:].strip()) if part or keep_empty]
+
+
+# JOINED: From whatever names a schema to a `Schema`.
+
+SchemaSource: TypeAlias = "Schema | type[BaseModel] | Mapping[str, Any] | str | Path"
+
+_MODEL = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<name>\w+(?:\.\w+)*)")
+_RESERVED_FIELDS = ("_id", "_evidence")
+
+
+def load_schema(source: SchemaSource) -> Schema:
+    """Take a Pydantic model, a JSON Schema, the path of one, `file.py:Model`, `module:Model` or a list of fields."""
+    if isinstance(source, Schema):
+        return source
+    if isinstance(source, Mapping):
+        return Schema(source)
+    if isinstance(source, str | Path):
+        return _named(source)
+    return _pydantic(source)
+
+
+def load_record_schema(source: SchemaSource) -> Schema:
+    """`load_schema` for extraction, which needs an object with named fields."""
+    schema = load_schema(source)
+    if not schema.fields:
+        raise SchemaError(
+            Phrase(
+                'The schema names no fields. It describes one record, as in {"type": "object", "properties": '
+                '{"item": {"type": "string"}}}; for several records in a text, add --many.',
+                "El esquema no nombra ningún campo.",
+            )
+        )
+    if taken := [name for name in _RESERVED_FIELDS if name in schema.fields]:
+        raise SchemaError(
+            Phrase(
+                f"The field name {taken[0]!r} is one that Cotejar adds to saved rows; choose another.",
+                f"Cotejar añade {taken[0]!r} a las filas que guarda; elige otro nombre para ese campo.",
+            )
+        )
+    return schema.with_local_times()
+
+
+def _named(source: str | Path) -> Schema:
+    name = str(source)
+    if name.lstrip().startswith("{"):
+        return _parse(name, "The schema")
+    if (found := _MODEL.fullmatch(name)) and found["name"].casefold() not in TYPES:
+        return _pydantic(_import_model(found["module"], found["name"]))
+    if isinstance(source, str) and ":" in name and not re.search(r"^\w+:[/\\]|\.json$", name, re.IGNORECASE):
+        return Schema(parse_fields(name))
+    return _read(name)
+
+
+def _read(name: str) -> Schema:
+    path = Path(name).expanduser()
+    if "://" in name or name.startswith(("http:", "https:")):
+        raise SchemaError("A schema is never fetched from an address; save it to a file first.")
+    if path.suffix == ".py":
+        raise SchemaError(f"Say which Pydantic model of {name} to use, as in {name}:Order.")
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise SchemaError(f"Can't read the schema {name}: {error.strerror}.") from None
+    if size > 4 * MAX_SCHEMA_CHARACTERS:
+        raise too_large()
+    return _parse(read_text_file(path), f"The schema {name}")
+
+
+def _parse(text: str, subject: str) -> Schema:
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise SchemaError(f"{subject} is not JSON: {error.msg}, line {error.lineno}, column {error.colno}.") from None
+    except (RecursionError, ValueError):
+        raise SchemaError(f"{subject} nests more than {MAX_SCHEMA_DEPTH} deep or holds an endless number.") from None
+    if not isinstance(document, dict):
+        raise SchemaError(f"{subject} must be a JSON object.")
+    return Schema(document)
+
+
+def _pydantic(model: object) -> Schema:
+    from pydantic import BaseModel
+
+    from cotejar.schema.pydantic_models import PydanticSchema
+
+    if not (isinstance(model, type) and issubclass(model, BaseModel)):
+        given = f"the class {model.__name__}" if isinstance(model, type) else f"an instance of {type(model).__name__}"
+        raise SchemaError(f"A schema is a Pydantic model class, a JSON Schema or the path of one, not {given}.")
+    return PydanticSchema(model)
+
+
+def _import_model(module_name: str, name: str) -> object:
+    is_file = module_name.endswith(".py")
+    path = Path(module_name).expanduser()
+    # As when Python runs a script or `-m`, the module can import its neighbours.
+    folder = str(path.resolve().parent if is_file else Path.cwd())
+    sys.path.insert(0, folder)
+    try:
+        module = _run_file(path) if is_file else importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        raise SchemaError(f"Can't import {module_name}: {type(error).__name__}: {error}") from None
+    finally:
+        sys.path.remove(folder)
+    try:
+        return attrgetter(name)(module)
+    except AttributeError:
+        raise SchemaError(f"{module_name} defines no {name}.") from None
+
+
+def _run_file(path: Path) -> ModuleType:
+    # Pydantic looks annotations up in sys.modules; the prefix keeps an email.py from replacing the real one.
+    name = f"_cotejar_schema_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

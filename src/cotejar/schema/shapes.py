@@ -1,0 +1,321 @@
+"""A schema's structure with `$ref`, `allOf`, `anyOf` and `oneOf` worked out. Validation doesn't depend on it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote, urldefrag, urljoin
+
+from cotejar.errors import SchemaError
+from cotejar.models.base import JsonSchema
+
+# JOINED: Places within a JSON value.
+
+Path = tuple[str | int, ...]
+
+
+def show_path(path: Path) -> str:
+    """`("lines", 0, "item")` as `lines[0].item`."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+def field_name(path: Path) -> str:
+    """`("lines", 0, "item")` as `lines.item`, under which all the rows of a list are counted together."""
+    return ".".join(step for step in path if isinstance(step, str))
+
+
+def walk(value: object) -> Iterator[tuple[Path, object]]:
+    """Every value within `value`, itself first. It needs no stack frames, so it can measure a value's depth."""
+    waiting: list[tuple[Path, object]] = [((), value)]
+    while waiting:
+        path, current = waiting.pop()
+        yield path, current
+        if isinstance(current, dict):
+            waiting.extend(((*path, key), current[key]) for key in reversed(current))
+        elif isinstance(current, list):
+            waiting.extend(((*path, index), current[index]) for index in reversed(range(len(current))))
+
+
+# JOINED: What each `$ref` of a schema points at. Only the schema itself is searched: nothing is ever fetched.
+
+Node = JsonSchema | bool
+
+_BY_NAME = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+_IN_PLACE = {
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+}
+# Relative `$id`s need some base to be joined to.
+_BASE = "https://schema.invalid/"
+
+
+def subschemas(node: object, path: Path = (), base: str = _BASE) -> Iterator[tuple[JsonSchema, Path, str]]:
+    """`node` and every schema within it, each with its place and base URI."""
+    if not isinstance(node, dict):
+        return
+    if isinstance(node.get("$id"), str):
+        base = urldefrag(urljoin(base, node["$id"])).url
+    yield node, path, base
+    for keyword, inner in node.items():
+        if keyword in _BY_NAME and isinstance(inner, dict):
+            for name, child in inner.items():
+                yield from subschemas(child, (*path, keyword, name), base)
+        elif keyword in _IN_PLACE and isinstance(inner, list):
+            for index, child in enumerate(inner):
+                yield from subschemas(child, (*path, keyword, index), base)
+        elif keyword in _IN_PLACE:
+            yield from subschemas(inner, (*path, keyword), base)
+
+
+def resolve_references(root: JsonSchema) -> dict[int, Node]:
+    """The target of each node that has a `$ref`, by the node's `id()`."""
+    waiting = list(subschemas(root))
+    named: dict[tuple[str, str], JsonSchema] = {}
+    for node, _, base in waiting:
+        named.setdefault((base, ""), node)
+        for keyword in ("$anchor", "$dynamicAnchor"):
+            if isinstance(node.get(keyword), str):
+                named.setdefault((base, node[keyword]), node)
+
+    seen = {id(node) for node, _, _ in waiting}
+    targets: dict[int, Node] = {}
+    while waiting:
+        node, path, base = waiting.pop()
+        reference = node.get("$ref", node.get("$dynamicRef"))
+        if isinstance(reference, str):
+            target = targets[id(node)] = _find(reference, base, named, path)
+            # A pointer may lead outside the usual keywords, as to OpenAPI's "components".
+            if id(target) not in seen:
+                found = list(subschemas(target, (reference,), base))
+                seen.update(id(inner) for inner, _, _ in found)
+                waiting.extend(found)
+    return targets
+
+
+def _find(reference: str, base: str, named: dict[tuple[str, str], JsonSchema], path: Path) -> Node:
+    address, fragment = urldefrag(reference)
+    document, fragment = urljoin(base, address), unquote(fragment)
+    place = show_path((*path, "$ref"))
+    if (document, "") not in named:
+        raise SchemaError(
+            f"The schema's {place} points at another document, and those are never fetched. "
+            'Copy that definition under "$defs" and refer to it as "#/$defs/NAME".'
+        )
+    target = _follow(named[document, ""], fragment) if fragment.startswith("/") else named.get((document, fragment))
+    if not isinstance(target, dict | bool):
+        raise SchemaError(f"The schema's {place} points at {reference!r}, which it doesn't define.")
+    return target
+
+
+def _follow(node: Any, pointer: str) -> Any:
+    for step in pointer.split("/")[1:]:
+        if isinstance(node, list):
+            node = {str(index): item for index, item in enumerate(node)}
+        node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
+    return node
+
+
+# JOINED: A schema's structure with `$ref`, `allOf`, `anyOf` and `oneOf` worked out. Validation doesn't depend on it.
+
+MAX_VARIANTS = 10_000
+MAX_REFERENCE_CHAIN = 100
+
+KINDS = ("string", "integer", "number", "boolean", "object", "array", "null")
+_PYTHON_KINDS = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", list: "array"}
+_IMPLIED_KINDS = {"properties": "object", "items": "array", "prefixItems": "array"}
+
+Conjunction = tuple[JsonSchema, ...]
+
+
+def kind_of(value: object) -> str:
+    return next((_PYTHON_KINDS[cls] for cls in type(value).__mro__ if cls in _PYTHON_KINDS), "null")
+
+
+def is_among(value: object, choices: Iterable[object]) -> bool:
+    """Equality as JSON has it, where true is not 1."""
+    return any(value == choice and isinstance(value, bool) == isinstance(choice, bool) for choice in choices)
+
+
+class Variant:
+    """One of the forms that a value may take: plain schemas that must all hold."""
+
+    def __init__(self, nodes: Conjunction, shapes: "Shapes") -> None:
+        self._nodes = nodes
+        self._shapes = shapes
+
+    def all(self, keyword: str) -> list[Any]:
+        return [node[keyword] for node in self._nodes if keyword in node]
+
+    def first(self, keyword: str) -> Any:
+        return next(iter(self.all(keyword)), None)
+
+    @cached_property
+    def choices(self) -> tuple[Any, ...] | None:
+        lists = [*self.all("enum"), *([constant] for constant in self.all("const"))]
+        if not lists:
+            return None
+        return tuple(choice for choice in lists[0] if all(is_among(choice, other) for other in lists[1:]))
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        allowed = set(KINDS)
+        for declared in self.all("type"):
+            names = {declared} if isinstance(declared, str) else set(declared)
+            allowed &= names | ({"integer"} if "number" in names else set())
+        if self.choices is not None:
+            allowed &= {kind_of(choice) for choice in self.choices}
+        elif not self.all("type"):
+            allowed = {kind for keyword, kind in _IMPLIED_KINDS.items() if self.all(keyword)} or allowed
+        return frozenset(allowed - {"integer"} if "number" in allowed else allowed)
+
+    @cached_property
+    def required(self) -> frozenset[str]:
+        return frozenset(name for names in self.all("required") for name in names)
+
+    @cached_property
+    def declared(self) -> dict[str, list[Node]]:
+        declared: dict[str, list[Node]] = {}
+        # Inherited properties come first, as a reader of the schema expects.
+        for properties in sorted(self.all("properties"), key=lambda found: found is self._nodes[0].get("properties")):
+            for name, node in properties.items():
+                declared.setdefault(name, []).append(node)
+        # A condition's rules are for validation alone, but a field that only a condition names is still a field.
+        dependent = (node for by_name in self.all("dependentSchemas") for node in by_name.values())
+        for branch in (*self.all("then"), *self.all("else"), *dependent):
+            for name, node in branch.get("properties", {}).items() if isinstance(branch, dict) else ():
+                declared.setdefault(name, [node])
+        return declared
+
+    @cached_property
+    def computed(self) -> dict[str, str]:
+        """The expression of each field that is worked out, and not read."""
+        nodes = ((name, node) for name, listed in self.declared.items() for node in listed if isinstance(node, dict))
+        return {name: node["x-compute"] for name, node in nodes if "x-compute" in node}
+
+    @cached_property
+    def properties(self) -> dict[str, "Shape"]:
+        """The fields that are read."""
+        return {name: self._shapes.of(nodes) for name, nodes in self.declared.items() if name not in self.computed}
+
+    def compute(self, name: str, expression: str) -> None:
+        self.computed[name] = expression
+        self.properties.pop(name, None)
+
+    @cached_property
+    def other_properties(self) -> "Shape":
+        return self._shapes.of([] if self.all("patternProperties") else self.all("additionalProperties"))
+
+    @cached_property
+    def first_items(self) -> list["Shape"]:
+        # Drafts before 2020-12 spell a tuple as a list under "items".
+        listed = self.first("prefixItems") or next(
+            (items for items in self.all("items") if isinstance(items, list)), []
+        )
+        return [self._shapes.of([node]) for node in listed]
+
+    @cached_property
+    def other_items(self) -> "Shape":
+        return self._shapes.of([items for items in self.all("items") if not isinstance(items, list)])
+
+    def child(self, step: str | int) -> "Shape":
+        if isinstance(step, int):
+            return self.first_items[step] if step < len(self.first_items) else self.other_items
+        if step in self.properties:
+            return self.properties[step]
+        by_pattern = (pair for patterns in self.all("patternProperties") for pair in patterns.items())
+        matching = [node for pattern, node in by_pattern if _matches(pattern, step)]
+        return self._shapes.of(matching) if matching else self.other_properties
+
+    def takes(self, value: object) -> bool:
+        """Whether the value is of this form, judged by its kind and choices alone."""
+        if self.choices is not None:
+            return is_among(value, self.choices)
+        kind = kind_of(value)
+        return kind in self.kinds or (kind == "integer" and "number" in self.kinds)
+
+    def misfit(self, value: dict[str, Any]) -> int:
+        """How many of an object's keys speak against this form."""
+        unfit = sum(
+            key not in self.properties or not any(variant.takes(inner) for variant in self.properties[key].variants)
+            for key, inner in value.items()
+            if inner is not None
+        )
+        return unfit + len(self.required - value.keys() - self.computed.keys())
+
+
+Variants = Sequence[Variant]
+
+
+class Shape:
+    """What may stand at one place. Equal places share one instance, which is how recursion shows."""
+
+    def __init__(self, variants: list[Variant]) -> None:
+        self.variants = [variant for variant in variants if variant.kinds]
+
+
+class Shapes:
+    """The shapes of one schema, each worked out when it is first asked for."""
+
+    def __init__(self, root: JsonSchema) -> None:
+        self._targets = resolve_references(root)
+        self._known: dict[tuple[int, ...], Shape] = {}
+        self._expanded: dict[int, list[Conjunction]] = {}
+        self._expanding: set[int] = set()
+
+    def of(self, nodes: Sequence[Node]) -> Shape:
+        key = tuple(dict.fromkeys(map(id, nodes)))
+        if key not in self._known:
+            conjunctions = _combine(self._expand(node) for node in nodes)
+            self._known[key] = Shape([Variant(conjunction, self) for conjunction in conjunctions])
+        return self._known[key]
+
+    def _expand(self, node: Node) -> list[Conjunction]:
+        if isinstance(node, bool):
+            return [()] if node else []
+        if id(node) in self._expanding or len(self._expanding) > MAX_REFERENCE_CHAIN:
+            raise SchemaError(
+                f'The schema has a "$ref" that leads back to itself, or through more than {MAX_REFERENCE_CHAIN} '
+                "others, without reaching a field."
+            )
+        if id(node) not in self._expanded:
+            self._expanding.add(id(node))
+            referred = [self._targets[id(node)]] if id(node) in self._targets else []
+            parts: list[list[Conjunction]] = [[(node,)], *map(self._expand, (*referred, *node.get("allOf", ())))]
+            parts += [
+                [conjunction for branch in node[keyword] for conjunction in self._expand(branch)]
+                for keyword in ("anyOf", "oneOf")
+                if keyword in node
+            ]
+            self._expanded[id(node)] = _combine(parts)
+            self._expanding.remove(id(node))
+        return self._expanded[id(node)]
+
+
+def fitting(variants: Variants, value: object) -> Variants:
+    """The variants that a value belongs to; all of them for a value that belongs to none."""
+    fit = [variant for variant in variants if variant.takes(value)] or variants
+    if len(fit) > 1 and isinstance(value, dict):
+        misfits = [variant.misfit(value) for variant in fit]
+        least = min(misfits)
+        return [variant for variant, misfit in zip(fit, misfits, strict=True) if misfit == least]
+    return fit
+
+
+def children(variants: Variants, step: str | int) -> Variants:
+    declaring = [variant for variant in variants if step in variant.properties] or variants
+    return list(dict.fromkeys(inner for variant in declaring for inner in variant.child(step).variants))
+
+
+def _combine(parts: Iterable[list[Conjunction]]) -> list[Conjunction]:
+    combined: list[Conjunction] = [()]
+    for part in parts:
+        if len(combined) * len(part) > MAX_VARIANTS:
+            raise SchemaError(f"The schema's unions give one place more than {MAX_VARIANTS:,} forms.")
+        combined = [tuple({id(node): node for node in left + right}.values()) for left in combined for right in part]
+    return combined
+
+
+def _matches(pattern: str, key: str) -> bool:
+    import jsonschema_rs
+
+    return jsonschema_rs.is_valid({"pattern": pattern}, key)

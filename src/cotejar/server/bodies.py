@@ -1,0 +1,108 @@
+"""Reads a request's body, as JSON or as a form with files, and describes it for OpenAPI."""
+
+import io
+import json
+import math
+from typing import Any, NoReturn, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic.alias_generators import to_camel
+from starlette.datastructures import UploadFile
+from starlette.requests import Request
+
+from cotejar.inputs.tables.json import json_values
+from cotejar.server.errors import Refusal
+from cotejar.server.settings import MAX_JSON_BYTES
+from cotejar.util.files import decode
+
+T = TypeVar("T", bound=BaseModel)
+
+MAX_FILES = 1000
+_FILE_FIELDS = ("files", "checks")
+_JSON_FIELDS = ("schema", "outputSchema", "constraints", "perFile")
+_REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles", "rule", "rules", "compute")
+
+
+async def read_body(request: Request, shape: type[T]) -> T:
+    is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+    try:
+        return shape.model_validate(await _form(request) if is_form else parse(await request.body()))
+    except ValidationError as error:
+        raise invalid(error.errors()) from None
+
+
+def parse(body: bytes | str, subject: str = "The body") -> Any:
+    try:
+        return json.loads(body, parse_constant=_refuse, parse_float=_finite)
+    except (ValueError, RecursionError) as error:
+        place = f": {error.msg}, character {error.pos}" if isinstance(error, json.JSONDecodeError) else ""
+        raise Refusal(400, f"{subject} is not JSON, or nests too deep{place}.") from None
+
+
+def invalid(errors: Any) -> Refusal:
+    """Names the fields, and never repeats their values."""
+    faults = [
+        f"{'.'.join(str(step)[:40] for step in error['loc'][:6]) or 'The body'}: "
+        + ("there is no such field" if error["type"] == "extra_forbidden" else error["msg"])
+        for error in errors[:3]
+    ]
+    return Refusal(422, "; ".join(faults) + ".")
+
+
+def documented(shape: type[BaseModel], *, as_form: bool = False) -> dict[str, Any]:
+    """For a route's `openapi_extra`."""
+    schema = shape.model_json_schema()
+    schema = _inlined(schema, schema.pop("$defs", {}))
+    content = {"application/json": {"schema": schema}}
+    if as_form:
+        files = {"type": "array", "items": {"type": "string", "format": "binary"}}
+        uploads = {name: files for name in _FILE_FIELDS if name in schema["properties"]}
+        content["multipart/form-data"] = {"schema": schema | {"properties": schema["properties"] | uploads}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+async def _form(request: Request) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    async with request.form(max_files=MAX_FILES, max_part_size=MAX_JSON_BYTES) as form:
+        for given, part in form.multi_items():
+            head, _, field = given.partition(".")
+            name = "files" if given == "file" else to_camel(head if head == "catalogue" else given)
+            if isinstance(part, UploadFile) and name in (*_FILE_FIELDS, "catalogue", "reader"):
+                upload = {"name": part.filename or "", "content": await part.read()}
+                if name == "catalogue":
+                    values.setdefault(name, {})[field] = upload
+                else:
+                    values[name] = upload if name == "reader" else [*values.get(name, ()), upload]
+                continue
+            text = decode(await part.read(), name) if isinstance(part, UploadFile) else part
+            if name in _REPEATED_FIELDS:
+                values.setdefault(name, []).append(text)
+            elif name in (*_FILE_FIELDS, "catalogue"):
+                raise Refusal(422, f"{name} must be uploaded files. The service reads no path of its own machine.")
+            elif name in ("examples", "labels"):
+                values[name] = _examples(text)
+            else:
+                values[name] = parse(text, name) if name in _JSON_FIELDS else text
+    return values
+
+
+def _examples(text: str) -> list[Any]:
+    values = [value for _, value in json_values(io.StringIO(text, newline=None), "examples")]
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
+
+
+def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
+    if isinstance(node, list):
+        return [_inlined(item, definitions) for item in node]
+    if not isinstance(node, dict):
+        return node
+    target = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else {}
+    return {key: _inlined(value, definitions) for key, value in (target | node).items() if key != "$ref"}
+
+
+def _refuse(_: str) -> NoReturn:
+    raise ValueError
+
+
+def _finite(written: str) -> float:
+    return number if math.isfinite(number := float(written)) else _refuse(written)

@@ -1,0 +1,86 @@
+"""A request of OpenAI's chat completions: the little that the service must understand of it."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
+
+from cotejar.errors import SchemaError
+from cotejar.models.base import Message, Request
+from cotejar.schema.schema import Schema
+
+# A gateway would obey fields such as api_base or models, so only those of OpenAI and some of sampling are passed on.
+PASSED_FIELDS = frozenset(
+    """audio frequency_penalty function_call functions logit_bias logprobs metadata modalities moderation
+    parallel_tool_calls prediction presence_penalty prompt_cache_key prompt_cache_options prompt_cache_retention
+    reasoning_effort safety_identifier seed service_tier stop store stream_options temperature tool_choice tools
+    top_logprobs top_p user verbosity web_search_options top_k min_p repetition_penalty""".split()  # noqa: SIM905
+)
+_NEED_A_PROVIDER = ("tools", "functions", "audio", "logprobs", "stop", "web_search_options")
+
+Count = Annotated[StrictInt, Field(ge=1, le=10**9)]
+
+
+class ChatMessage(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    role: str
+    content: str | list[dict[str, Any]] | None = None
+
+    @property
+    def is_text(self) -> bool:
+        parts = self.content if isinstance(self.content, list) else []
+        return all(part.get("type") == "text" and isinstance(part.get("text"), str) for part in parts)
+
+    def as_message(self) -> Message:
+        content = self.content or ""
+        text = content if isinstance(content, str) else "\n".join(str(part.get("text", "")) for part in content)
+        if calls := (self.model_extra or {}).get("tool_calls"):
+            text += f"\nTool calls: {calls}"
+        if self.role in ("system", "developer"):
+            return Message("system", text)
+        if self.role == "assistant":
+            return Message("assistant", text)
+        return Message("user", text if self.role == "user" else f"Result of a tool: {text}")
+
+
+class ChatRequest(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    model: str | None = Field(None, max_length=250)
+    messages: list[ChatMessage] = Field(
+        min_length=1, examples=[[{"role": "user", "content": "Three colours, as JSON."}]]
+    )
+    stream: StrictBool | None = None
+    n: Annotated[StrictInt, Field(ge=1, le=128)] | None = None
+    max_tokens: Count | None = None
+    max_completion_tokens: Count | None = None
+    response_format: dict[str, Any] | None = None
+
+    @property
+    def cap(self) -> int | None:
+        return max(self.max_completion_tokens or 0, self.max_tokens or 0) or None
+
+    @property
+    def is_text(self) -> bool:
+        return all(message.is_text for message in self.messages)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether any model can answer it."""
+        return self.is_text and (self.n or 1) == 1 and not any(map((self.model_extra or {}).get, _NEED_A_PROVIDER))
+
+    def schema_of_reply(self) -> Schema | None:
+        match self.response_format:
+            case {"type": "json_schema", "json_schema": {"schema": dict(document)}}:
+                with suppress(SchemaError):  # the provider is the judge of that
+                    return Schema(document)
+        return None
+
+    def as_request(self, default_cap: int, schema: Schema | None) -> Request:
+        return Request(
+            tuple(message.as_message() for message in self.messages),
+            self.cap or default_cap,
+            schema=schema.json if schema else None,
+            wants_json=(self.response_format or {}).get("type") in ("json_object", "json_schema"),
+        )

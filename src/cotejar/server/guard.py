@@ -1,0 +1,212 @@
+"""What every request passes before a route sees it, and what every reply is sent with."""
+
+import asyncio
+import hmac
+import ipaddress
+import re
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from tempfile import SpooledTemporaryFile
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from cotejar.inputs.stream import no_room
+from cotejar.messages import Phrase
+from cotejar.sandbox.base import MEGABYTE
+from cotejar.server import errors as language
+from cotejar.server.errors import Refusal, as_refusal, busy
+from cotejar.server.replies import error_reply
+from cotejar.server.settings import (
+    MAX_JSON_BYTES,
+    MAX_REQUESTS_AT_ONCE,
+    MAX_UPLOADS_WAITING,
+    ServiceSettings,
+    is_loopback,
+)
+from cotejar.util.token import CHALLENGE_HEADER, PROOF_HEADER, proof
+
+# JOINED: Takes in a request's whole body before a route sees it, so that a slow sender keeps nobody else waiting.
+
+SECONDS_OF_SILENCE = 30.0
+# Past that first allowance, a body has to average this.
+SLOWEST_BYTES_A_SECOND = 1000
+_IN_MEMORY = MEGABYTE // 4
+
+
+class Bodies:
+    def __init__(self, room: int) -> None:
+        """`room` is the bytes of the temporary folder that all bodies may fill together."""
+        self._room = room
+
+    @asynccontextmanager
+    async def received(self, receive: Receive, most: int) -> AsyncIterator[Receive]:
+        """Gives a `receive` that never waits for the body."""
+        size = on_disk = 0
+        is_replayed = False
+        with SpooledTemporaryFile(_IN_MEMORY) as body:
+
+            async def replay() -> Message:
+                nonlocal is_replayed
+                if is_replayed:
+                    return await receive()
+                piece = body.read(MEGABYTE)
+                is_replayed = body.tell() == size
+                return {"type": "http.request", "body": piece, "more_body": not is_replayed}
+
+            try:
+                async for piece in _pieces(receive):
+                    size += len(piece)
+                    if size > most:
+                        raise too_large(most)
+                    if size > _IN_MEMORY:
+                        self._room, on_disk = self._room - (size - on_disk), size
+                        if self._room < 0:
+                            raise busy(_TOO_MANY)
+                    try:
+                        body.write(piece)
+                    except OSError as error:
+                        raise no_room(error.strerror) from None
+                body.seek(0)
+                yield replay
+            finally:
+                self._room += on_disk
+
+
+_TOO_MANY = Phrase(
+    "Too many files are being uploaded at once. Try again in a moment.",
+    "Se están subiendo demasiados archivos a la vez. Inténtalo dentro de un momento.",
+)
+
+
+def too_large(most: int) -> Refusal:
+    megabytes = most // MEGABYTE
+    return Refusal(
+        413,
+        Phrase(
+            f"The request is over this route's limit of {megabytes} MB.", f"El envío pasa del límite de {megabytes} MB."
+        ),
+    )
+
+
+async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
+    now = asyncio.get_running_loop().time
+    due = now() + SECONDS_OF_SILENCE
+    while True:
+        try:
+            async with asyncio.timeout_at(min(due, now() + SECONDS_OF_SILENCE)):
+                message = await receive()
+        except TimeoutError:
+            stalled = Phrase("The upload stalled. Send it again.", "La subida se ha detenido. Vuelve a enviarla.")
+            raise Refusal(408, stalled, {"Connection": "close"}) from None
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        yield (piece := message.get("body", b""))
+        if not message.get("more_body"):
+            return
+        due += len(piece) / SLOWEST_BYTES_A_SECOND
+
+
+# JOINED: What every request passes before a route sees it, and what every reply is sent with.
+
+UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code", "/api/learn")
+
+_WHERE_THE_TOKEN_IS = (
+    "Send the token as Authorization: Bearer TOKEN. It is the service's COTEJAR_TOKEN, or else ends the link that "
+    "'cotejar serve' printed."
+)
+_HOST = re.compile(r"(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d+)?")
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' blob:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", _POLICY.encode()),
+    (b"x-content-type-options", b"nosniff"),
+    (b"referrer-policy", b"same-origin"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"cache-control", b"no-store"),
+]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: ServiceSettings) -> None:
+        self._app = app
+        self._settings = settings
+        self._is_public = not is_loopback(settings.host)
+        own = [settings.host, socket.gethostname()] if self._is_public else []
+        self._names = {name.lower() for name in (*settings.allowed_hosts, *own)}
+        self._at_once = 0
+        self._bodies = Bodies(MAX_UPLOADS_WAITING * settings.max_upload_mb * MEGABYTE)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        has_begun = False
+
+        async def send_safely(message: Message) -> None:
+            nonlocal has_begun
+            if message["type"] == "http.response.start":
+                has_begun, message["headers"] = True, [*message["headers"], *_HEADERS]
+            await send(message)
+
+        self._at_once += 1
+        try:
+            headers = Headers(scope=scope)
+            language.choose(headers)
+            self._admit(headers, scope)
+            async with self._bodies.received(receive, self._most_bytes(headers, scope["path"])) as whole:
+                await self._app(scope, whole, send_safely)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            refusal = as_refusal(error)
+            if not has_begun:
+                await error_reply(refusal, scope["path"])(scope, receive, send_safely)
+        finally:
+            self._at_once -= 1
+        return None
+
+    def _admit(self, headers: Headers, scope: Scope) -> None:
+        is_api = scope["path"].startswith(("/api", "/v1"))
+        host = headers.get("host", "").lower()
+        if not self._is_own(host):
+            raise Refusal(403, "The Host header names another site. The operator can allow it with --allow-host.")
+        origin = headers.get("origin", "").lower()
+        foreign_page = is_api and headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+        if foreign_page or origin not in ("", f"http://{host}", f"https://{host}"):
+            raise Refusal(403, "Requests from the pages of other sites are refused.")
+        if is_api and (token := self._settings.token):
+            scheme, _, given = headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
+                told = {"WWW-Authenticate": "Bearer"}
+                if (challenge := headers.get(CHALLENGE_HEADER)) and is_loopback(scope["server"][0]):
+                    told[PROOF_HEADER] = proof(token, challenge, scope["server"])
+                raise Refusal(401, _WHERE_THE_TOKEN_IS, told)
+        if self._at_once > MAX_REQUESTS_AT_ONCE:
+            raise busy(
+                Phrase(
+                    f"The service is answering {MAX_REQUESTS_AT_ONCE} requests already.",
+                    "El servicio está ocupado. Inténtalo dentro de un momento.",
+                )
+            )
+
+    def _is_own(self, host: str) -> bool:
+        """A name could be one that another site has pointed here. An address can't."""
+        if not (found := _HOST.fullmatch(host)):
+            return False
+        name = found[1] or found[2]
+        try:
+            is_address = bool(ipaddress.ip_address(name))
+        except ValueError:
+            is_address = False
+        return is_loopback(name) or name in self._names or (is_address and self._is_public)
+
+    def _most_bytes(self, headers: Headers, path: str) -> int:
+        most = self._settings.max_upload_mb * MEGABYTE
+        most = most if path in UPLOAD_ROUTES or path.endswith("/download") else min(most, MAX_JSON_BYTES)
+        if int(headers.get("content-length", 0)) > most:
+            raise too_large(most)
+        return most

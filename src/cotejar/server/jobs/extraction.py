@@ -1,0 +1,189 @@
+"""An extraction job: its input is read into rows when it is submitted, and each start takes the pending ones."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing, nullcontext, suppress
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+from cotejar.errors import InputError, StorageError
+from cotejar.extraction.job import Learning, run_extraction
+from cotejar.extraction.summary import Summary
+from cotejar.inputs.dates import parse_date
+from cotejar.inputs.objects import given_texts
+from cotejar.inputs.table import LISTED_NAMES, Warn
+from cotejar.labels.answers import Answers
+from cotejar.ledger.database import Database
+from cotejar.messages import Phrase
+from cotejar.models.registry import NO_MODEL
+from cotejar.options import RunOptions
+from cotejar.outcome import Outcome
+from cotejar.outputs.duplicates import Judge, Verdict, duplicate
+from cotejar.outputs.layout import Layout
+from cotejar.schema.schema import Field
+from cotejar.server.jobs.rows import JobRows
+from cotejar.server.jobs.store import JobStore
+from cotejar.server.jobs.tasks import NO_LABELS, TaskStore, taught_reader
+from cotejar.server.jobs.uploads import kept_columns, task_of, texts_in_files
+from cotejar.server.requests import ExtractRequest
+from cotejar.task import Task
+from cotejar.text.message import Text
+from cotejar.util.files import scratch_folder
+
+MAX_TEXTS = 1_000_000
+# Among a job's files, the reader that `learn` ended with.
+READER = "reader"
+_SECONDS_BETWEEN_WRITES = 0.1
+_NAMED_FILES = 3
+
+
+def receive(store: JobStore, id: str, request: ExtractRequest, warn: Warn) -> None:
+    tasks = TaskStore(store.database)
+    request = tasks.completed(request)
+    task = task_of(request)
+    Layout.of(task, kept_columns(request))
+    answers = Answers(store.database, task, id)
+    _check_readers(request, answers)
+    store.receive(id, "extract", _name(request), request.model_dump(by_alias=True, exclude={"files", "texts"}))
+    day = parse_date(request.reference_date, request.date_order, "referenceDate") if request.reference_date else None
+    pasted = given_texts([one if isinstance(one, str) else one.model_dump() for one in request.texts], day)
+    with closing(texts_in_files(request, warn)) as read:
+        texts = islice(chain(read, pasted), min(request.limit or 10**9, MAX_TEXTS + 1))
+        count = _add_distinct(JobRows(store.database, id), texts, answers, warn)
+    if not 0 < count <= MAX_TEXTS:
+        english = f"A job takes from 1 to {MAX_TEXTS:,} texts, in `files` or `texts`."
+        if count:
+            raise InputError(
+                Phrase(
+                    english,
+                    "Hay más de un millón de mensajes. Divídelos.",
+                    "There are over a million messages. Split them.",
+                )
+            )
+        raise InputError(
+            Phrase(
+                english,
+                "No hay ningún mensaje: los archivos están vacíos.",
+                "There is no message: the files are empty.",
+            )
+        )
+    if request.task:
+        tasks.define(answers.store.name, request)
+    store.add_to_result(
+        id,
+        schema=task.schema.json,
+        fields={name: _form(field) for name, field in task.schema.fields.items()},
+        task=answers.store.name,
+        reader=request.reader is True,
+        **request.model_dump(include={"many", "limit", "keep_doubtful"}),
+    )
+
+
+def _add_distinct(rows: JobRows, texts: Iterable[Text], answers: Answers, warn: Warn) -> int:
+    """As the command does, it leaves out a text that comes twice, and holds one that may. Returns how many came."""
+    held: list[tuple[int, Outcome[Any]]] = []
+    repeated: list[str] = []
+
+    def distinct(judge: Judge) -> Iterator[Text]:
+        for at, (text, verdict, other) in enumerate(judge.judged(texts)):
+            if other and verdict is Verdict.SAME:
+                repeated.append(f"{text.id} ({other.id})")
+                continue
+            if other:
+                held.append((at - len(repeated), duplicate(text, other.id)))
+            yield text
+
+    with closing(Judge()) as judge:
+        count = rows.add(distinct(judge), answers)
+    rows.settle(held)
+    if repeated:
+        which = ", ".join(repeated[:LISTED_NAMES]) + ", …" * (len(repeated) > LISTED_NAMES)
+        warn(
+            Phrase(
+                f"{len(repeated):,} message(s) come twice and are read once: {which}.",
+                f"{len(repeated)} mensaje(s) vienen dos veces y se leen una: {which}.",
+            )
+        )
+    return count + len(repeated)
+
+
+def _check_readers(request: ExtractRequest, answers: Answers) -> None:
+    if request.model_type == NO_MODEL and not request.reader:
+        raise InputError("`modelType` none leaves nobody to read the texts. Add a `reader`.")
+    if request.reader is True and answers.store.is_empty:
+        raise InputError(NO_LABELS)
+
+
+def _name(request: ExtractRequest) -> str:
+    names = [file.base_name for file in request.files]
+    files = ", ".join(names[:_NAMED_FILES]) + ", …" * (len(names) > _NAMED_FILES)
+    return " · ".join(filter(None, [request.task, files]))
+
+
+def _form(field: Field) -> dict[str, Any]:
+    """What the page needs to offer a control for it, without following references."""
+    kinds = ["number"] if field.kinds == {"number", "integer"} else [*field.kinds] if len(field.kinds) == 1 else []
+    is_optional = field.nullable or not field.required
+    return {"type": kinds + ["null"] * is_optional, "enum": field.choices, "format": field.format}
+
+
+async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOptions) -> str | None:
+    """What kept it from being done, if anything."""
+
+    def prepared() -> Task:
+        task = task_of(request)
+        if request.reader is not True:
+            return task
+        with closing(Database(store.database.path, is_checked=True)) as database:
+            return replace(task, reader=taught_reader(database, task, request))
+
+    task, rows, summary = await asyncio.to_thread(prepared), JobRows(store.database, id), Summary()
+    # Learning goes through every text again, so that it comes to the same reader. The replies are in the ledger.
+    settling = _Settling(rows, None if request.learn else "pending")
+    with scratch_folder() if request.learn else nullcontext() as folder:
+        learning = Learning(folder / READER) if folder else None
+        try:
+            await run_extraction(task, settling.texts(), None, options, summary, settling.add, learning=learning)
+        finally:
+            settling.write()
+            if learning:
+                rows.restart_outcomes()
+        if folder and (folder / READER).exists():
+            store.add_file(id, READER, (folder / READER).read_bytes())
+            store.add_to_result(id, learnt=True)
+    told = {name: value for name, value in summary.as_json().items() if name in ("advice", "drift", "learning")}
+    store.add_to_result(id, **told, **({"read_by": rows.read_by()} if request.reader or request.learn else {}))
+    # A person may have answered meanwhile for the text that failed.
+    return summary.pending_cause if rows.counts()["pending"] else None
+
+
+class _Settling:
+    def __init__(self, rows: JobRows, status: str | None) -> None:
+        self._rows = rows
+        self._status = status
+        self._positions: deque[int] = deque()
+        self._settled: list[tuple[int, Outcome[Any]]] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    def texts(self) -> Iterator[Text]:
+        for row in self._rows.each(self._status):
+            self._positions.append(row.position)
+            yield row.outcome.text
+
+    def add(self, outcome: Outcome[Any]) -> None:
+        self._settled.append((self._positions.popleft(), outcome))
+        self._timer = self._timer or asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_WRITES, self._on_time)
+
+    def write(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+        self._rows.settle(self._settled)
+        self._settled = []
+
+    def _on_time(self) -> None:
+        # They stay for the next write, and the last one tells of the error.
+        with suppress(StorageError):
+            self.write()

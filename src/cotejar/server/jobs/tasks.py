@@ -1,0 +1,139 @@
+"""Named tasks in the ledger: each one's fields, and the reader last learnt from its labels."""
+
+import hashlib
+import json
+import threading
+import time
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from cotejar.labels.answers import Answers
+from cotejar.labels.store import LabelStore
+from cotejar.ledger.database import Database, storable
+from cotejar.messages import Phrase, revived, stored
+from cotejar.server import replies
+from cotejar.server.errors import Refusal
+from cotejar.server.jobs.store import HELD
+from cotejar.server.jobs.uploads import schema_of
+from cotejar.server.requests import Definition, TaskRequest
+from cotejar.task import Task
+
+if TYPE_CHECKING:
+    from cotejar.readers.learnt.reader import Reader
+    from cotejar.readers.learnt.report import Report
+
+
+# JOINED: Named tasks in the ledger: each one's fields, and the reader last learnt from its labels.
+
+R = TypeVar("R", bound=TaskRequest)
+
+_SUMMARY = f"""SELECT name, changed, meter,
+    (SELECT json_group_array(key) FROM json_each(request, '$.schema.properties')) AS fields,
+    (SELECT count(*) FROM labels WHERE task = tasks.name AND is_right) AS labels,
+    (SELECT id FROM jobs WHERE status = '{HELD}' AND json_extract(result, '$.task') = tasks.name
+        ORDER BY created DESC) AS lesson
+    FROM tasks"""
+
+
+class TaskStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def define(self, name: str, request: Definition, *, replace: bool = True) -> None:
+        kept = request.model_dump(by_alias=True, include=Definition.model_fields.keys() - {"fields"})
+        kept["schema"] = schema_of(request.fields, request.json_schema)
+        otherwise = "UPDATE SET changed = excluded.changed, request = excluded.request" if replace else "NOTHING"
+        insert = f"INSERT INTO tasks (name, changed, request) VALUES (?, ?, ?) ON CONFLICT DO {otherwise}"
+        with self._database.writing() as connection:
+            connection.execute(insert, (name, time.time(), json.dumps(kept)))
+
+    def definition(self, name: str) -> Definition:
+        return Definition.model_validate_json(self._row("SELECT request FROM tasks", name)[0])
+
+    def completed(self, request: R) -> R:
+        """A request that names a task and no fields has the task's, with its other options unless it gives them."""
+        if not request.task or request.fields is not None or request.json_schema is not None:
+            return request
+        kept = dict(self.definition(request.task))
+        return request.model_copy(update={name: kept[name] for name in kept.keys() - request.model_fields_set})
+
+    def all(self) -> list[replies.Task]:
+        """The last used first."""
+        return [_shown(row) for row in self._database.select(f"{_SUMMARY} ORDER BY changed DESC")]
+
+    def view(self, name: str) -> replies.Task:
+        return _shown(self._row(_SUMMARY, name))
+
+    def reader(self, name: str, taught: str | None = None) -> bytes | None:
+        """Given `taught`, only if that is what it was learnt from."""
+        query = "SELECT reader FROM tasks WHERE name = CAST(? AS TEXT) AND taught = ifnull(?, taught)"
+        return next((row[0] for row in self._database.select(query, storable(name), taught)), None)
+
+    def keep_reader(self, name: str, taught: str, reader: bytes, meter: dict[str, Any]) -> None:
+        update = "UPDATE tasks SET taught = ?, reader = ?, meter = ? WHERE name = ?"
+        with self._database.writing() as connection:
+            connection.execute(update, (taught, reader, json.dumps(stored(meter)), name))
+
+    def erase(self, name: str) -> None:
+        LabelStore(self._database, self.view(name).name).forget()
+
+    def _row(self, query: str, name: str) -> Any:
+        if rows := self._database.select(f"{query} WHERE name = CAST(? AS TEXT)", storable(name.strip())):
+            return rows[0]
+        raise Refusal(404, Phrase("There is no such task.", "Esa tarea no existe, o se ha borrado."))
+
+
+def _shown(row: Any) -> replies.Task:
+    return replies.Task(
+        **{name: row[name] for name in ("name", "labels", "lesson")},
+        changed=datetime.fromtimestamp(row["changed"], UTC).isoformat(timespec="seconds"),
+        fields=json.loads(row["fields"]),
+        meter=json.loads(row["meter"], object_hook=revived) if row["meter"] and row["labels"] else None,
+    )
+
+
+# JOINED: The reader of a task's labels as they are now. It is learnt again only when they or the fields have changed.
+
+NO_LABELS = Phrase("The task has no labels to learn from.", "A esta tarea aún no se le ha enseñado nada.")
+
+# Learning takes every core, and whoever waited for it may find that its work is done.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def state_of(answers: Answers, task: Task) -> str:
+    """It changes with anything that a reader is learnt from."""
+    from cotejar.models.encoder.weights import chosen_encoder
+
+    labels = answers.store.state
+    return hashlib.sha256(json.dumps([labels, task.schema.json, task.many, chosen_encoder()]).encode()).hexdigest()
+
+
+def taught_reader(database: Database, task: Task, request: Definition) -> "Reader":
+    """Blocks. `request` is kept as the task's definition, if it has none."""
+    from cotejar.learning.api import learn_from
+    from cotejar.readers.learnt.reader import Reader
+
+    tasks, answers = TaskStore(database), Answers(database, task, "learn")
+    name = answers.store.name
+    with _ONE_AT_A_TIME:
+        state = state_of(answers, task)
+        if kept := tasks.reader(name, state):
+            return Reader.from_bytes(kept)
+        labels, notes = answers.all(), list[str]()
+        tasks.define(name, request, replace=False)
+        reader = learn_from(labels, task, None, None, notes.append)
+        answers.store.note_use("learn", labels)
+        tasks.keep_reader(name, state, reader.to_bytes(), _meter(reader.report, notes))
+        return reader
+
+
+def _meter(report: "Report", notes: list[str]) -> dict[str, Any]:
+    is_known = not report.too_few_labels
+    rights = {name: 1 - one.wrong_drafts / max(report.records, 1) for name, one in report.fields.items()}
+    return {
+        "settled": report.settled if is_known else None,
+        "wrong": report.error_rate if is_known else None,
+        "tested": report.saved,
+        "fields": {name: max(right, 0) for name, right in rights.items() if is_known},
+        "notes": [*report.warnings, *notes],
+    }

@@ -1,0 +1,285 @@
+"""The replies of the routes."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, Literal, Self
+from urllib.parse import quote
+
+from pydantic import BaseModel, Field
+from starlette.responses import Response
+
+from cotejar import outcome as outcomes
+from cotejar.models.base import Usage
+from cotejar.server.errors import Refusal, Said, WithPhrases, said
+from cotejar.server.requests import Shape
+
+# JSON may hold a number that a float can't, which Python would write back as a word that JSON doesn't have.
+_AS_JSON = {"Infinity": "1e999", "NaN": "null"}
+_STRING_OR_NOT_JSON = re.compile(r'"(?:[^"\\]++|\\.)*+"|Infinity|NaN')
+
+JobStatus = Literal["held", "queued", "running", "done", "failed", "cancelled"]
+JobKind = Literal["extract", "code", "plan"]
+RowStatus = Literal["saved", "rejected", "pending"]
+
+
+class Failure(Shape):
+    success: Literal[False] = False
+    error: str
+    reason: str | None = Field(None, description="For a correction, as for a reject")
+    field: str | None = None
+    rule: str | None = Field(None, description="The JSON Schema keyword that a correction breaks")
+    confirmable: bool | None = Field(None, description="Whether `confirm` would save that correction")
+
+
+class Paid(Shape):
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None = Field(description="US dollars; null where the price isn't known")
+
+
+class Answered(Paid):
+    success: bool
+    error: str | None
+    model: str | None
+    fallback: bool = Field(description="The fallback model answered")
+    recorded: bool = Field(description="A recording answered, not a live model")
+
+
+class Check(Shape):
+    is_incomplete: bool
+    status: Literal["complete", "truncated", "malformed"]
+    position: int
+    reason: str | None
+
+
+class Completion(Answered):
+    complete_json: Any = Field(description="Null unless `success`")
+    complete_text: str | None
+    method: Literal["none", "closed", "continued"]
+    dropped: dict[str, Any] | None
+    open: list[dict[str, Any]]
+    partial: bool = Field(description="True for anything closed, since the model may have had more to say")
+    proven: bool = Field(True, description="False when a join rests on the grammar alone")
+
+
+class Conversation(Answered):
+    content: str
+    value: Any = Field(alias="json", description="The reply's JSON, if it has any")
+    proven: bool = Field(True, description="False when a join rests on the grammar alone")
+
+
+class Segment(Shape):
+    name: str
+    description: str
+    needs: list[str]
+    quote: str = Field(description="As it stands in the content")
+
+
+class Reject(Shape):
+    reason: str
+    detail: Said
+    field: str | None
+    draft: dict[str, Any] | None = Field(None, description="The record as it was read")
+    objections: list[dict[str, Any]] = Field([], description="Each has `path`, `code`, `params` and `spans`")
+
+    @classmethod
+    def of(cls, rejection: outcomes.Rejection) -> "Reject":
+        told = {name: getattr(rejection, name) for name in ("reason", "detail", "field", "draft")}
+        return cls(**told, objections=[one.as_json() for one in rejection.objections])
+
+
+class Segments(Answered):
+    segments: list[Segment]
+    rejected: list[Reject]
+
+
+class Job(Paid):
+    id: str = Field(description="Also the id of its run")
+    kind: JobKind
+    name: str
+    created: str
+    status: JobStatus
+    error: Said | None
+    warnings: list[Said]
+    done: int = Field(description="Texts settled, or for code and plans, replies and executions so far")
+    total: int | None
+    result: WithPhrases | None = Field(description="As the command prints it with --json")
+
+
+class Jobs(Shape):
+    jobs: list[Job]
+
+
+class Record(Shape):
+    data: dict[str, Any]
+    evidence: dict[str, Any] = Field(description="`spans` count Unicode code points of the text")
+    confidence: float | None
+    review: list[str] = Field(default=[], description="Under `keepDoubtful`, the fields that a person should look at")
+
+    @classmethod
+    def of(cls, record: outcomes.Record[Any]) -> "Record":
+        return cls(data=record.data, evidence=record.evidence, confidence=record.confidence, review=record.review)
+
+
+class Row(Shape):
+    position: int = Field(description="From 0, in input order")
+    id: str
+    text: str
+    status: RowStatus
+    records: list[Record]
+    rejections: list[Reject]
+    corrected: bool
+    fallback: bool
+    recorded: bool
+    read_by: outcomes.ReadBy | None
+    failure: Said | None = Field(description="Why a pending text got no answer when it was tried")
+
+    @classmethod
+    def of(cls, position: int, outcome: outcomes.Outcome[Any], **more: Any) -> Self:
+        marks = ("id", "status", "corrected", "fallback", "recorded", "read_by")
+        return cls(
+            position=position,
+            text=outcome.text.text,
+            records=[Record.of(record) for record in outcome.records],
+            rejections=[Reject.of(rejection) for rejection in outcome.rejections],
+            failure=outcome.pending or None,
+            **{name: getattr(outcome, name) for name in marks},
+            **more,
+        )
+
+
+class Value(Shape):
+    value: Any
+
+
+class Rows(Shape):
+    total: int
+    offset: int = Field(description="How many of the `total` come before these")
+    rows: list[Row]
+
+
+class Dealt(Shape):
+    position: int
+    record: int
+    id: str
+    text: str
+    saved: Record
+    right: bool | None
+    corrected: bool = Field(description="A person has since saved something else for its text")
+
+
+class Audit(Shape):
+    sample: list[Dealt]
+    left: int = Field(description="Saved records that have not been dealt")
+    marked: int
+    wrong: int
+    error_rate: float | None
+    low: float = Field(description="With `high`, the exact (Clopper-Pearson) 95% interval")
+    high: float
+
+
+class Meter(Shape):
+    settled: float | None = Field(description="The share of texts that the reader would settle; null with few labels")
+    wrong: float | None = Field(description="The share of those that would be wrong, by cross-validation")
+    tested: int = Field(description="The records that cross-validation saved, of which `wrong` is a share")
+    fields: dict[str, float] = Field(description="The share that it gets right of each")
+    notes: list[Said]
+
+
+class Task(Shape):
+    name: str
+    changed: str
+    fields: list[str]
+    labels: int
+    meter: Meter | None = Field(description="Null while it has no reader")
+    lesson: str | None = Field(description="Its newest job that is held for teaching")
+    learning: bool = False
+    error: Said | None = Field(None, description="Why no reader could be learnt")
+
+
+class Tasks(Shape):
+    tasks: list[Task]
+
+
+class Learnt(Task):
+    added: int = Field(description="Labels that the request held")
+    no_record: int = Field(description="Those of them that say that a text holds none, as a row left empty does")
+    warnings: list[Said]
+
+
+class Taught(Row):
+    guess: list[Record] | None = Field(description="The reader's best guess; empty for no record, null for none")
+
+
+class Lesson(Shape):
+    task: Task
+    rows: list[Taught] = Field(description="The texts to label next, the most useful first")
+
+
+class PastRun(Paid):
+    id: str
+    job: str
+    name: str = Field(description="A job's name, or what a run of the command read or planned")
+    trial: bool = Field(description="It took only the first texts")
+    job_status: JobStatus | None = Field(description="Null for a run that is no job of a service")
+    model: str
+    started: str
+    status: str
+    seconds: float
+    counts: dict[str, int]
+    report: WithPhrases | None = Field(None, description="A code task's attempts, or a plan's verdict and schedule")
+    steps: list[dict[str, Any]] | None = Field(None, description="Replies used, by step and model")
+
+
+class PastRuns(Shape):
+    total: int
+    runs: list[PastRun]
+
+
+class Offer(Shape):
+    version: str
+    models: list[str] = Field(description="The first is the default; PROVIDER:* stands for any of a provider's")
+    embedded: bool = Field(description="The default model runs in the service, so texts go nowhere")
+    code: bool
+    max_upload_mb: int
+
+
+def paid(usage: Usage) -> dict[str, Any]:
+    return asdict(usage)
+
+
+def as_json(content: object) -> bytes:
+    # ASCII, since a reply may hold half of a surrogate pair.
+    text = json.dumps(content, default=_fields)
+    if "Infinity" in text or "NaN" in text:
+        text = _STRING_OR_NOT_JSON.sub(lambda found: _AS_JSON.get(found[0], found[0]), text)
+    return text.encode()
+
+
+def reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(as_json(content), status, headers, "application/json")
+
+
+def error_reply(refusal: Refusal, path: str) -> Response:
+    if not path.startswith("/v1/"):
+        return reply(
+            {"success": False, "error": said(str(refusal)), **refusal.details}, refusal.status, refusal.headers
+        )
+    kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
+    error = {"message": str(refusal), "type": kind, "param": None, "code": None}
+    return reply({"error": error}, refusal.status, refusal.headers)
+
+
+def attachment(name: str) -> dict[str, str]:
+    """Headers under which a browser saves the content and never shows it."""
+    disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='', errors='replace')}"
+    return {"Content-Disposition": disposition, "Content-Type": "application/octet-stream"}
+
+
+def _fields(shape: object) -> dict[str, Any]:
+    if not isinstance(shape, BaseModel):
+        raise TypeError(type(shape).__name__)
+    return {field.alias or name: getattr(shape, name) for name, field in type(shape).model_fields.items()}

@@ -1,1 +1,0 @@
-"""Tasks that keep their fields, and the readers that people teach them."""

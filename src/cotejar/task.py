@@ -1,0 +1,167 @@
+"""What to extract, and by which rules."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, TypeAlias
+
+from cotejar.errors import InputError
+from cotejar.inputs.objects import Case, given_day, read_cases
+from cotejar.messages import Phrase
+from cotejar.schema.coercion import date_fields, tidy
+from cotejar.schema.loading import SchemaSource, load_record_schema
+from cotejar.schema.schema import Schema
+from cotejar.schema.shapes import show_path
+from cotejar.text.message import DateOrder, DecimalMark, Notation
+
+MAX_REPAIRS = 10
+MAX_PACK = 100
+MAX_TASK_NAME = 200
+NAMED_BY_FIELDS = "fields:"
+
+CaseSource: TypeAlias = "str | os.PathLike[str] | Iterable[Case | Mapping[str, Any] | tuple[str, Any]]"
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    text: str = field(repr=False)
+    records: tuple[dict[str, Any], ...] = field(repr=False)
+    # A stored label, which may not leave the machine.
+    private: bool = False
+
+
+class Learnt(Protocol):
+    """A learnt reader, as a task holds it."""
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def check_fits(self, schema: Schema, many: bool) -> None: ...
+
+    @property
+    def threshold(self) -> float: ...
+
+    @property
+    def report(self) -> Any: ...
+
+    def was_taught(self, text: str) -> bool: ...
+
+    def bound(self, task: "Task") -> Any:
+        """The reader of this task's texts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    schema: Schema
+    examples: tuple[Example, ...] = ()
+    instructions: str | None = field(default=None, repr=False)
+    repairs: int = 1
+    many: bool = False
+    mask: bool = True
+    pack: int = 1
+    escalate: str | None = None
+    # Any threshold, 0 included, makes hosted models give their token probabilities.
+    min_confidence: float | None = None
+    # The name that its labels are kept under. None stands for one made of its fields.
+    task: str | None = None
+    reader: "Learnt | None" = None
+    keep_doubtful: bool = False
+    # By the field whose values name their rows. The schema adds their columns.
+    catalogues: Mapping[str, Any] = field(default_factory=dict)
+    # The examples are the task's labels, oldest first, and more may come.
+    examples_grow: bool = False
+    send_labels: bool = False
+    # How the texts write 05/04/2026 and 1.500.
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
+
+    def __post_init__(self) -> None:
+        _check_count("--repairs", self.repairs, 0, MAX_REPAIRS)
+        _check_count("--pack", self.pack, 1, MAX_PACK)
+        check_share("--min-confidence", self.min_confidence)
+        for name, text in (("--instructions", self.instructions), ("--escalate", self.escalate)):
+            if not isinstance(text, str | None):
+                raise InputError(f"{name} must be text.")
+        if not isinstance(self.send_labels, bool):
+            raise InputError("send_labels must be True or False.")
+        Notation(self.date_order, self.decimal_mark)  # refuses any other value
+        check_task_name(self.task)
+        if self.reader:
+            self.reader.check_fits(self.schema, self.many)
+
+    @cached_property
+    def has_dates(self) -> bool:
+        return bool(date_fields(self.schema))
+
+    @cached_property
+    def for_models(self) -> "Task":
+        """Behind a learnt reader, `min_confidence` is that reader's, and the models keep their own thresholds."""
+        return replace(self, min_confidence=None) if self.reader else self
+
+
+def make_task(schema: SchemaSource, examples: "CaseSource | None" = None, **options: Any) -> Task:
+    loaded = load_record_schema(schema)
+    cases = [] if examples is None else load_cases(examples)
+    return Task(loaded, tuple(example_of(case, loaded, options.get("many", False)) for case in cases), **options)
+
+
+def load_cases(source: CaseSource) -> list[Case]:
+    """From a file, or from `{"text", "expected"}` mappings or `(text, expected)` pairs."""
+    if isinstance(source, str | os.PathLike):
+        return read_cases(os.fspath(source))
+    return [_case(given, str(number)) for number, given in enumerate(source, 1)]
+
+
+def check_share(name: str, value: object) -> None:
+    if value is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
+        raise InputError(f"{name} is a share from 0 to 1, such as 0.05 for 5%.")
+
+
+def check_task_name(name: object) -> None:
+    if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
+        raise InputError(Phrase("A task's name must be a line of text.", "La tarea necesita un nombre de una línea."))
+    if name and len(name) > MAX_TASK_NAME and not name.startswith(NAMED_BY_FIELDS):
+        most = MAX_TASK_NAME
+        raise InputError(Phrase(f"A task's name has {most} characters at most.", f"El nombre pasa de {most} letras."))
+
+
+def _check_count(name: str, value: object, least: int, most: int) -> None:
+    if type(value) is not int or not least <= value <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most}.")
+
+
+def _case(given: object, number: str) -> Case:
+    match given:
+        case Case():
+            return given
+        case {"text": str(text), "expected": expected, "reference_date": day}:
+            return Case(number, text, _plain(expected), given_day(day, f"The reference_date of case {number}"))
+        case {"text": str(text), "expected": expected} | (str(text), expected):
+            return Case(number, text, _plain(expected))
+    raise InputError(f'Example or case {number} must be {{"text": ..., "expected": ...}} or a pair of the two.')
+
+
+def _plain(expected: Any) -> Any:
+    from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+    try:
+        return to_jsonable_python(expected, by_alias=True)
+    except (PydanticSerializationError, ValueError):
+        raise InputError("An example or case expects a value that JSON can't hold.") from None
+
+
+def example_of(case: Case, schema: Schema, many: bool) -> Example:
+    if len(case.records) > 1 and not many:
+        raise InputError(f"Example {case.id} holds several records. Add --many, or leave that example out.")
+    records = []
+    for record in case.records:
+        if not isinstance(record, dict):
+            raise InputError(f"Example {case.id} must expect a record, a list of records or null.")
+        data, strays = tidy(record, schema)
+        # A null where a value is required shows the model not to invent one.
+        faults = [(problem.path, problem.keyword) for problem in schema.problems(data) if problem.keyword != "null"]
+        for path, rule in [*((path, "no such field") for path in strays), *faults]:
+            raise InputError(f"Example {case.id} doesn't fit the schema at {show_path(path) or 'its top'} ({rule}).")
+        records.append({name: data.get(name) for name in schema.fields})
+    return Example(case.text, tuple(records))

@@ -1,1 +1,0 @@
-"""Dates and times, named or relative."""

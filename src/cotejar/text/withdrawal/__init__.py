@@ -1,1 +1,0 @@
-"""What a text takes back: by denying it, cancelling it or putting something else in its place."""
