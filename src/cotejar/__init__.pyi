@@ -50,7 +50,7 @@ from .jsoncut.scanner import Status as Status
 from .jsoncut.unwrap import Verdict as Verdict
 from .jsoncut.unwrap import check_json as check_json
 from .learning.api import learn as learn
-from .models.base import Usage as Usage
+from .model import Usage as Usage
 from .options import RunOptions as RunOptions
 from .outcome import Objection as Objection
 from .outcome import Outcome as Outcome

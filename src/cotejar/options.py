@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from cotejar.errors import InputError
-from cotejar.models.base import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
+from cotejar.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.models.hosted.protocol import EFFORTS
 
 # JOINED: What the user adds to a hosted model's calls. It may hold secrets, so no message quotes it.

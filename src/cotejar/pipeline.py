@@ -19,7 +19,6 @@ from typing import Any
 
 from cotejar.checks.decide import Checked, Reading, check, decide
 from cotejar.errors import BudgetExceeded, ModelError, ModelUnavailable
-from cotejar.extraction.verdicts import Verdicts
 from cotejar.labels.answers import Answers
 from cotejar.ledger.crashes import Deaths, SetAside, subject_of, working_on
 from cotejar.ledger.entries import entries_used
@@ -33,6 +32,7 @@ from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 from cotejar.util.loops import SideLoop, on_loop
+from cotejar.verdicts import Verdicts
 
 MAX_TEXT_CHARACTERS = 5_000_000
 

@@ -24,7 +24,7 @@ from cotejar.errors import CotejarError, InputError, StorageError
 from cotejar.ledger.database import Database
 from cotejar.ledger.entries import RunEntries, Work
 from cotejar.ledger.meter import Deadline, Meter, show_meter
-from cotejar.models.base import Model, Reply, Stop, Usage
+from cotejar.model import Model, Reply, Stop, Usage
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.models.registry import NO_MODEL, Pool, open_model, require_price
 from cotejar.models.telemetry import run_span

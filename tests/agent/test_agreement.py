@@ -11,7 +11,7 @@ import cotejar
 from cotejar.agent.agreement import said
 from cotejar.agent.checks import examples_in
 from cotejar.agent.results import ProgramOutput
-from cotejar.models.base import Reply, Stop, Usage
+from cotejar.model import Reply, Stop, Usage
 from cotejar.models.embedded.model import LocalModel
 from cotejar.util.files import scratch_folder
 from tests.support.cli import cotejar as command

@@ -5,7 +5,7 @@ import pytest
 import cotejar
 from cotejar.agent.cells import misspelt, named_by
 from cotejar.agent.profile.files import profile_files
-from cotejar.models.base import Reply, Stop, Usage
+from cotejar.model import Reply, Stop, Usage
 from cotejar.models.embedded.model import LocalModel
 from tests.support.written import python
 

@@ -8,7 +8,7 @@ from tests.cli.reference import PAGE, reference
 from tests.support.cli import COMMAND, cotejar
 
 SLOW_TO_IMPORT = {
-    *("aiohttp", "anthropic", "asyncio", "charset_normalizer", "dateparser", "genai_prices", "huggingface_hub"),
+    *("aiohttp", "anthropic", "asyncio", "chardet", "dateparser", "genai_prices", "huggingface_hub"),
     *("jsonschema_rs", "numpy", "openai", "phonenumbers", "pyarrow", "pydantic", "rich", "sqlite3", "xllamacpp"),
 }
 

@@ -4,7 +4,7 @@ import pytest
 
 from cotejar.cli import terminal as output
 from cotejar.errors import BudgetExceeded, InputError, ModelUnavailable
-from tests.engine.asking import ask_all
+from tests.run.asking import ask_all
 from tests.support.scripted import Fault, Say
 
 HOSTILE = "\x1b]0;x\x07 \x9b2J \u202e \ud83d \r[bold]:smile: ñ"

@@ -1,7 +1,7 @@
 import pytest
 
 from cotejar.extraction.api import extract, read_texts
-from cotejar.models.base import estimate_tokens
+from cotejar.model import estimate_tokens
 from tests.support.cli import cotejar
 from tests.support.orders import FIELDS, pile, reader
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from cotejar.run import open_run
-from tests.engine.asking import echo, question
+from tests.run.asking import echo, question
 from tests.support.cli import cotejar
 
 

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 from anthropic.types import Model
 
-from cotejar.models.base import Message, Request
+from cotejar.model import Message, Request
 from cotejar.models.registry import open_model
 from tests.support.asking import ask, ask_all, request
 from tests.support.scripted import Fault

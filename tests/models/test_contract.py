@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 import pytest
 
 from cotejar.errors import AuthenticationFailed, PrefillRefused, PromptTooLong
-from cotejar.models.base import Stop
+from cotejar.model import Stop
 from cotejar.models.recording import Recorder
 from cotejar.models.registry import open_model
 from tests.support.asking import ask, ask_all, request

@@ -6,10 +6,10 @@ import time
 import pytest
 
 from cotejar.errors import ModelUnavailable, PromptTooLong
-from cotejar.models.base import Stop
+from cotejar.model import Stop
 from cotejar.models.registry import open_model
 from cotejar.options import Tuning
-from tests.engine.extracting import ends, extract
+from tests.run.extracting import ends, extract
 from tests.support.asking import ORDER, ask, ask_all, request
 from tests.support.orders import reader
 from tests.support.providers import ollama, vllm

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
-from cotejar.models.base import Message, Reply, Request, Stop, Traits, Usage
+from cotejar.model import Message, Reply, Request, Stop, Traits, Usage
 from cotejar.models.recording import Recorder
 from cotejar.models.registry import open_model
 from tests.support.asking import ask, ask_all, request

@@ -3,7 +3,7 @@
 import pytest
 
 from cotejar.errors import PromptTooLong
-from cotejar.models.base import Stop
+from cotejar.model import Stop
 from cotejar.models.registry import open_model
 from tests.support.asking import ask, request
 from tests.support.scripted import Fault, Raw, Say

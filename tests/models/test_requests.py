@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from cotejar.errors import ModelError, ModelUnavailable, PrefillRefused
-from cotejar.models.base import Message, Request
+from cotejar.model import Message, Request
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.hosted.providers import PROVIDERS, locate
 from cotejar.models.hosted.transport import Transport

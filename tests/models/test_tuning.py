@@ -9,7 +9,7 @@ from cotejar.models.registry import open_model
 from cotejar.models.wrappers import retry
 from cotejar.options import Settings, Tuning
 from cotejar.run import options_with_model
-from tests.engine.extracting import ends, extract, reading
+from tests.run.extracting import ends, extract, reading
 from tests.support.asking import ask
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, pile, reader

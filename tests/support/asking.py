@@ -2,7 +2,7 @@
 
 import asyncio
 
-from cotejar.models.base import Message, Request
+from cotejar.model import Message, Request
 
 ORDER = {
     "type": "object",

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
 from cotejar.messages import Phrase
-from cotejar.models.base import Answer, Request
+from cotejar.model import Answer, Request
 
 Token = str | Decimal
 Rows = list[list[Token]]

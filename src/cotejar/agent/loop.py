@@ -22,7 +22,7 @@ from cotejar.errors import BudgetExceeded
 from cotejar.jsoncut.continuation import NOT_CUT, Checked, ask_json, refine
 from cotejar.jsoncut.unwrap import json_in
 from cotejar.messages import Phrase
-from cotejar.models.base import Answer, Message, Model, Request, Stop
+from cotejar.model import Answer, Message, Model, Request, Stop
 from cotejar.text.masking import Masker
 
 # JOINED: The model's own opinion of a result, for callers who ask for it.

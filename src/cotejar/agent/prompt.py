@@ -9,7 +9,7 @@ from cotejar.agent.profile import Mask, Profile
 from cotejar.agent.replies import TAGS
 from cotejar.agent.results import Attempt
 from cotejar.agent.task import Task
-from cotejar.models.base import DEFAULT_MAX_OUTPUT_TOKENS, Message, Request
+from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Request
 from cotejar.sandbox.base import OUTPUT, Language
 from cotejar.sandbox.registry import LIBRARIES
 from cotejar.text.masking import STAND_IN

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 from cotejar.util.extras import result_as_json
 
 

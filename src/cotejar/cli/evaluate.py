@@ -24,7 +24,7 @@ from cotejar.errors import CotejarError, InputError
 from cotejar.evaluation.calibration import Share, share
 from cotejar.evaluation.scores import Evaluation, ScoredCase
 from cotejar.extraction.summary import Summary
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 from cotejar.options import RunOptions
 
 # JOINED: `cotejar eval`.

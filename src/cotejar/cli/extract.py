@@ -39,7 +39,7 @@ from cotejar.cli.terminal import (
 from cotejar.errors import CotejarError, InputError
 from cotejar.extraction.summary import Summary
 from cotejar.inputs.table import ReadOptions
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 from cotejar.options import RunOptions, ledger_path
 from cotejar.outcome import Outcome
 from cotejar.outputs.layout import full_detail

@@ -13,7 +13,7 @@ from cotejar.cli.terminal import set_json_mode
 from cotejar.errors import InputError
 from cotejar.inputs.table import Format, ReadOptions
 from cotejar.messages import Language
-from cotejar.models.base import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
+from cotejar.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.options import DEFAULT_TIMEOUT, RunOptions
 from cotejar.text.message import DateOrder, DecimalMark
 

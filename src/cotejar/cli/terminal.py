@@ -16,7 +16,7 @@ import typer
 
 from cotejar.errors import CotejarError, InputError, describe_unexpected
 from cotejar.ledger.meter import Meter, watch_meters
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -23,7 +23,7 @@ from cotejar.cluster.worker import Briefing, ModelCard, Role, Worker
 from cotejar.errors import CotejarError, ModelError
 from cotejar.extraction.stream import Item
 from cotejar.inputs.stream import spooled
-from cotejar.models.base import Answer, Model, Reply, Request
+from cotejar.model import Answer, Model, Reply, Request
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.ledgered import INTERRUPT_GRACE_SECONDS

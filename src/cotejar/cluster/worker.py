@@ -17,7 +17,7 @@ import ray
 from cotejar.cluster.mailbox import DRIVER, HEARTBEAT_SECONDS, Line, sealed
 from cotejar.errors import CotejarError, InputError
 from cotejar.extraction.stream import stream
-from cotejar.models.base import Answer, Model, Reply, Request, Traits
+from cotejar.model import Answer, Model, Reply, Request, Traits
 from cotejar.models.registry import Pool, open_model
 from cotejar.models.wrappers.base import WithFallback
 from cotejar.options import Tuning

@@ -15,7 +15,6 @@ from cotejar.evaluation.calibration import ErrorRateNotMet as ErrorRateNotMet
 from cotejar.extraction.setup import cases_in
 from cotejar.extraction.stream import Halt, Item, stream
 from cotejar.extraction.summary import Agreement, Summary, advise
-from cotejar.extraction.verdicts import Verdicts
 from cotejar.inputs.objects import Case
 from cotejar.inputs.stream import spooled
 from cotejar.inputs.table import Stopped
@@ -29,6 +28,7 @@ from cotejar.task import CaseSource, Task
 from cotejar.text.message import Notation, Text
 from cotejar.text.pile import with_notation
 from cotejar.util.extras import check_extra
+from cotejar.verdicts import Verdicts
 
 # JOINED: Where the pipeline runs, and how its requests reach the model.
 

@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass, field, replace
 from hashlib import blake2b
 from typing import Any
 
+from cotejar.extraction.packs import can_pack, why_not_packed
 from cotejar.inputs.api import TextMaker, read_tables
 from cotejar.inputs.table import ReadOptions, Row, Table, Warn
-from cotejar.models.base import DEFAULT_MAX_OUTPUT_TOKENS, Message, Model, Usage, estimate_input_tokens, estimate_tokens
+from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Model, Usage, estimate_input_tokens, estimate_tokens
 from cotejar.models.registry import NO_MODEL
 from cotejar.pipeline import why_not_read
 from cotejar.readers.cascade import model_reader
-from cotejar.readers.chat.packs import can_pack, why_not_packed
 from cotejar.readers.chat.prompt import build_pack_request
 from cotejar.readers.chunks import split
 from cotejar.task import Task

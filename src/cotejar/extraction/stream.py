@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from typing import Any
 
+from cotejar.extraction.packs import packer_for
 from cotejar.outcome import Outcome
 from cotejar.pipeline import Pipeline
-from cotejar.readers.chat.packs import packer_for
 from cotejar.run import Run
 from cotejar.text.message import Text
 

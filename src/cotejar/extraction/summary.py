@@ -8,7 +8,7 @@ from typing import Any
 
 from cotejar.evaluation.calibration import Calibration, at_most
 from cotejar.messages import Phrase
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 from cotejar.outcome import Outcome, Reason
 from cotejar.schema.schema import Field, Schema
 

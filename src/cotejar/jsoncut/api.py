@@ -21,7 +21,7 @@ from cotejar.jsoncut.continuation import (
 from cotejar.jsoncut.joins import Joined
 from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Found, locate, well_formed
-from cotejar.models.base import Answer, Message, Model, Request, Stop, Usage
+from cotejar.model import Answer, Message, Model, Request, Stop, Usage
 from cotejar.options import RunOptions, Settings
 from cotejar.run import Run, open_run
 from cotejar.schema.loading import SchemaSource, load_schema

@@ -16,7 +16,7 @@ from cotejar.jsoncut.joins import ANCHOR_TAGS, Joined, Seam, Unjoined, Weight, e
 from cotejar.jsoncut.scanner import WHITESPACE, Status, scan
 from cotejar.jsoncut.unwrap import Found, Standing, after_reasoning, locate
 from cotejar.ledger.crashes import marked
-from cotejar.models.base import Answer, JsonSchema, Message, Model, Reply, Request, Stop, Usage
+from cotejar.model import Answer, JsonSchema, Message, Model, Reply, Request, Stop, Usage
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import field_name, walk
 

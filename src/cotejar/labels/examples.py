@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from math import sqrt
 
-from cotejar.models.base import Traits
+from cotejar.model import Traits
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import field_name
 from cotejar.task import Example, Task

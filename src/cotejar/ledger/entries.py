@@ -15,7 +15,7 @@ from cotejar.ledger.database import Database, storable
 from cotejar.ledger.leases import this_process
 from cotejar.ledger.meter import Meter
 from cotejar.messages import stored
-from cotejar.models.base import Model, Reply, Request, Stop, Usage, request_key
+from cotejar.model import Model, Reply, Request, Stop, Usage, request_key
 
 # JOINED: What one run reads from the ledger and writes to it.
 

@@ -11,7 +11,7 @@ from typing import Any
 from cotejar.errors import InputError, StorageError
 from cotejar.ledger.database import Database, storable
 from cotejar.messages import revived
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 
 # A job of the service has the id of its run.
 _OF_A_RUN = {

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from cotejar.errors import DeadlinePassed
 from cotejar.messages import Phrase
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 
 
 @dataclass(slots=True)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
-from cotejar.models.base import Answer, Model, Reply, Request, Traits, request_key
+from cotejar.model import Answer, Model, Reply, Request, Traits, request_key
 from cotejar.models.wrappers.base import Wrapper
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from cotejar.errors import InputError
 from cotejar.messages import Phrase
-from cotejar.models.base import Model, Reply, Request
+from cotejar.model import Model, Reply, Request
 from cotejar.models.hosted.providers import PROVIDERS, locate
 from cotejar.options import Tuning
 

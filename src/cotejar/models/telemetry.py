@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-from cotejar.models.base import Model, Reply, Request, Stop
+from cotejar.model import Model, Reply, Request, Stop
 
 _PROVIDERS = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "local": "llama.cpp"}
 _FINISH_REASONS = {Stop.END: "stop", Stop.LENGTH: "length", Stop.REASONING: "length"}

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Unpack
 
 from cotejar.errors import BudgetExceeded, InputError, ModelError
-from cotejar.models.base import Model
+from cotejar.model import Model
 from cotejar.options import RunOptions, run_options_in
 from cotejar.planner.constraints import ConstraintSource, load_constraints, read_problem
 from cotejar.planner.flow import MAX_STEPS, MIN_STEPS, Flow, Trace, Traced, disagreements

@@ -13,7 +13,7 @@ from typing import Any, cast
 from cotejar.errors import ModelError, PromptTooLong
 from cotejar.jsoncut.continuation import NOT_CUT, Checked, ask_json, refine
 from cotejar.jsoncut.unwrap import json_in
-from cotejar.models.base import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop, Usage
+from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop, Usage
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.planner.constraints import same_name
 from cotejar.planner.problem import say

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 from cotejar.planner.results import Assignment, Deficit, Effort, Finding, OneShot, PlanVerdict, TraceEntry
 from cotejar.planner.verification import deficit_in_words
 from cotejar.util.extras import result_as_json

@@ -1,4 +1,4 @@
-"""What every reader offers. tests/records/readers/test_contract.py holds each one to it."""
+"""What every reader offers. tests/readers/test_contract.py holds each one to it."""
 
 import asyncio
 from abc import ABC, abstractmethod

@@ -3,7 +3,7 @@
 import asyncio
 
 from cotejar.errors import InputError
-from cotejar.models.base import Model
+from cotejar.model import Model
 from cotejar.models.registry import NO_MODEL
 from cotejar.readers.base import Reader
 from cotejar.readers.chat.reader import ChatReader, EmbeddedChatReader

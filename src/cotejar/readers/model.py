@@ -13,7 +13,7 @@ from cotejar.checks.draft import Draft, Grounding, make_draft, repeats
 from cotejar.errors import ModelUnavailable, PromptTooLong
 from cotejar.labels.examples import with_chosen_examples, without_private
 from cotejar.ledger.crashes import marked
-from cotejar.models.base import Model, Reply, Request, Stop, estimate_input_tokens
+from cotejar.model import Model, Reply, Request, Stop, estimate_input_tokens
 from cotejar.outcome import Kind, Reason
 from cotejar.readers.base import Reader, side_by_side
 from cotejar.readers.chat.replies import read_records

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from cotejar.models.base import JsonSchema
+from cotejar.model import JsonSchema
 from cotejar.schema.schema import Field, Schema
 from cotejar.schema.shapes import Path, field_name
 

@@ -8,7 +8,7 @@ import json
 from typing import Any
 
 from cotejar.errors import SchemaError
-from cotejar.models.base import JsonSchema
+from cotejar.model import JsonSchema
 from cotejar.schema.shapes import KINDS, Shape, Variant
 
 MAX_PLACES = 20_000

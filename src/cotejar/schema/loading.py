@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cotejar.errors import SchemaError
 from cotejar.messages import Phrase
-from cotejar.models.base import JsonSchema
+from cotejar.model import JsonSchema
 from cotejar.schema.schema import MAX_SCHEMA_CHARACTERS, MAX_SCHEMA_DEPTH, Schema, too_large
 from cotejar.util.files import read_text_file
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from cotejar.errors import SchemaError
 from cotejar.messages import Phrase
-from cotejar.models.base import JsonSchema
+from cotejar.model import JsonSchema
 from cotejar.schema.decoding import decoding_form
 from cotejar.schema.shapes import (
     Path,

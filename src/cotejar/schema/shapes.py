@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin
 
 from cotejar.errors import SchemaError
-from cotejar.models.base import JsonSchema
+from cotejar.model import JsonSchema
 
 # JOINED: Places within a JSON value.
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from cotejar.models.base import JsonSchema
+from cotejar.model import JsonSchema
 from cotejar.schema.shapes import MAX_REFERENCE_CHAIN, Variant, Variants, children, fitting, resolve_references
 
 # What an ordinary schema, with a wide union here and there, may spend on each value.

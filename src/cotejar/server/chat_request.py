@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
 from cotejar.errors import SchemaError
-from cotejar.models.base import Message, Request
+from cotejar.model import Message, Request
 from cotejar.schema.schema import Schema
 
 # A gateway would obey fields such as api_base or models, so only those of OpenAI and some of sampling are passed on.

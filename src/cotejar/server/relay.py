@@ -10,7 +10,7 @@ from cotejar.jsoncut.continuation import Finisher, is_cut, patience, written
 from cotejar.jsoncut.joins import Joined
 from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Standing, locate
-from cotejar.models.base import Model, Reply, Request, Stop, Usage, most_input_tokens
+from cotejar.model import Model, Reply, Request, Stop, Usage, most_input_tokens
 from cotejar.models.hosted import openai
 from cotejar.models.hosted.failures import failure_in
 from cotejar.models.hosted.model import HostedModel

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from cotejar import outcome as outcomes
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 from cotejar.server.errors import Refusal, Said, WithPhrases, said
 from cotejar.server.requests import Shape
 

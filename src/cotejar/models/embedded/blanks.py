@@ -4,21 +4,10 @@ import math
 import re
 from dataclasses import replace
 
+from cotejar.model import HAS_NONE, HAS_RECORD, NULL, TEXT_LINE, Blank, DateBlank, FreeBlank, Option, Span, overlaps
 from cotejar.models.embedded.profile import Profile
 from cotejar.models.embedded.search import Choice, Chosen, Words, chances, choose
 from cotejar.models.embedded.server import Server, tokens_of
-from cotejar.models.form import (
-    HAS_NONE,
-    HAS_RECORD,
-    NULL,
-    TEXT_LINE,
-    Blank,
-    DateBlank,
-    FreeBlank,
-    Option,
-    Span,
-    overlaps,
-)
 
 _TOKENS_SEEN = 60
 _LONGEST_STEP = 100  # in characters

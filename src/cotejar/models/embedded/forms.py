@@ -6,12 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from cotejar.jsoncut.closing import close_json
-from cotejar.models.base import Reply, Request, Stop, Usage
-from cotejar.models.embedded.blanks import Predictor, Reader
-from cotejar.models.embedded.profile import Profile
-from cotejar.models.embedded.search import Choice, Chosen, Words
-from cotejar.models.embedded.server import Server, chat_tokens, is_plain, tokens_of
-from cotejar.models.form import (
+from cotejar.model import (
     FIRST_LINE,
     HAS_NONE,
     HAS_RECORD,
@@ -23,10 +18,18 @@ from cotejar.models.form import (
     ManyForm,
     Option,
     Part,
+    Reply,
+    Request,
     Series,
     Span,
+    Stop,
+    Usage,
     overlaps,
 )
+from cotejar.models.embedded.blanks import Predictor, Reader
+from cotejar.models.embedded.profile import Profile
+from cotejar.models.embedded.search import Choice, Chosen, Words
+from cotejar.models.embedded.server import Server, chat_tokens, is_plain, tokens_of
 
 # JOINED: What the embedded model is asked again: a doubtful flag, a value's field, and the clauses that gave nothing.
 

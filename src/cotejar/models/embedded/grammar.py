@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
-from cotejar.models.base import JsonSchema
+from cotejar.model import JsonSchema
 
 # JOINED: Grammars as expressions, which can be advanced past text already written and printed as llama.cpp's GBNF.
 

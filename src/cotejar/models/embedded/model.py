@@ -4,7 +4,7 @@ import asyncio
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from cotejar.models.base import Message, Model, Reply, Request, Stop, Traits, Usage
+from cotejar.model import Message, Model, Reply, Request, Stop, Traits, Usage
 from cotejar.models.embedded.grammar import Chars, Grammar, Repeat, grammar_after
 from cotejar.models.embedded.profile import profile_of
 from cotejar.models.embedded.server import Server, chat_tokens, without_last_token

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from cotejar.model import Blank, Option, Scalar, Span, overlaps
 from cotejar.models.embedded.profile import Profile
-from cotejar.models.form import Blank, Option, Scalar, Span, overlaps
 
 # JOINED: A text's words as the bytes that tokens are made of. Case is ignored, as far as ASCII goes.
 

@@ -17,7 +17,7 @@ import aiohttp
 import numpy as np
 
 from cotejar.errors import InputError, ModelError, PromptTooLong
-from cotejar.models.base import Message
+from cotejar.model import Message
 from cotejar.models.embedded.weights import cache_folder, identity
 from cotejar.util.files import replacing, scratch_folder
 

@@ -14,7 +14,7 @@ import aiohttp
 from pydantic import BaseModel
 
 from cotejar.errors import ModelError, ModelUnavailable
-from cotejar.models.base import Model, Reply, Request, Stop, Usage
+from cotejar.model import Model, Reply, Request, Stop, Usage
 from cotejar.models.hosted.failures import failure_in
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.hosted.protocol import Option

@@ -17,7 +17,7 @@ from cotejar.errors import (
     PromptTooLong,
     QuotaExhausted,
 )
-from cotejar.models.base import Request
+from cotejar.model import Request
 from cotejar.models.hosted.protocol import Option
 from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import PROXY_LOGIN, Response

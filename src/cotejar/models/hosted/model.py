@@ -11,7 +11,7 @@ from typing import Any
 
 from cotejar.errors import ModelError, ModelUnavailable, NoProbabilities, PrefillRefused, PromptTooLong
 from cotejar.jsoncut.scanner import Status, scan
-from cotejar.models.base import (
+from cotejar.model import (
     Model,
     Reply,
     Request,

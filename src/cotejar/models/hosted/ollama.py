@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, NonNegativeInt
 
-from cotejar.models.base import Request, Stop
+from cotejar.model import Request, Stop
 from cotejar.models.hosted.openai import Logprob, read_logprobs
 from cotejar.models.hosted.protocol import Completion, Option, Plan, Tokens, subset
 from cotejar.models.hosted.providers import Address

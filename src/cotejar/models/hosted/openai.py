@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from cotejar.models.base import JsonSchema, Request, Stop
+from cotejar.model import JsonSchema, Request, Stop
 from cotejar.models.hosted.anthropic import cached, is_claude
 from cotejar.models.hosted.protocol import Completion, Option, Plan, Tokens, subset
 from cotejar.models.hosted.providers import Address

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Protocol
 
-from cotejar.models.base import JsonSchema, Request, Stop
+from cotejar.model import JsonSchema, Request, Stop
 from cotejar.models.hosted.providers import Address
 
 # JOINED: What every protocol module provides.

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Self, TypeVar
 
 from cotejar.errors import ModelUnavailable
-from cotejar.models.base import Answer, Model, Reply, Request
+from cotejar.model import Answer, Model, Reply, Request
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ from cotejar.errors import BudgetExceeded, Deferred, ModelError, ModelUnavailabl
 from cotejar.ledger.entries import Batches, OpenBatch, RunEntries
 from cotejar.ledger.leases import is_alive
 from cotejar.ledger.meter import Meter
-from cotejar.models.base import Model, Reply, Request, Usage
+from cotejar.model import Model, Reply, Request, Usage
 from cotejar.models.hosted.batches import BatchApi, BatchedModel, NoSuchBatch
 from cotejar.models.hosted.failures import NO_ROUTE
 from cotejar.models.hosted.transport import Response

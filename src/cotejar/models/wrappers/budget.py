@@ -10,7 +10,7 @@ from cotejar.errors import BudgetExceeded, InputError, StorageError
 from cotejar.ledger.database import Database
 from cotejar.ledger.meter import Deadline
 from cotejar.messages import Phrase
-from cotejar.models.base import Model, Request, Usage, most_input_tokens
+from cotejar.model import Model, Request, Usage, most_input_tokens
 from cotejar.options import Settings
 
 # JOINED: A limit on what all of a service's runs spend together. It is kept in the ledger, so a restart gives nothing

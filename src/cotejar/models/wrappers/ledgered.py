@@ -10,7 +10,7 @@ from cotejar.errors import CotejarError, ModelError, ReplayMiss, StorageError
 from cotejar.ledger.entries import Batches, RunEntries, entries_used, ledger_key
 from cotejar.ledger.leases import Leases
 from cotejar.ledger.meter import Deadline
-from cotejar.models.base import Answer, Model, Reply, Request
+from cotejar.model import Answer, Model, Reply, Request
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.options import Settings
 from cotejar.util.loops import on_loop

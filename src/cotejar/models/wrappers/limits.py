@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cotejar.errors import BudgetExceeded, CotejarError, ModelUnavailable
 from cotejar.ledger.meter import Meter
-from cotejar.models.base import Model, Reply, Request, Usage
+from cotejar.model import Model, Reply, Request, Usage
 from cotejar.models.telemetry import call_span
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.budget import Budget, Claim

@@ -15,7 +15,7 @@ from cotejar.errors import (
     NoProbabilities,
     QuotaExhausted,
 )
-from cotejar.models.base import Model, Reply, Request
+from cotejar.model import Model, Reply, Request
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.ledgered import current_call
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from cotejar.errors import CotejarError
 from cotejar.ledger.leases import open_leases
-from cotejar.models.base import Model
+from cotejar.model import Model
 from cotejar.models.recording import Recorded
 from cotejar.models.wrappers.budget import Budget
 from cotejar.models.wrappers.ledgered import Calls, Ledgered, Shared

@@ -8,7 +8,7 @@ from typing import Any
 
 from cotejar.checks.decide import decide
 from cotejar.errors import InputError
-from cotejar.models.base import Model
+from cotejar.model import Model
 from cotejar.outcome import KINDS, Outcome, Reason
 from cotejar.pipeline import check_and_retry
 from cotejar.planner.constraints import read_problem, without_blanks

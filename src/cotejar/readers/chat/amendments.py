@@ -9,7 +9,7 @@ from itertools import chain
 from cotejar.checks.decide import Checked, Reading
 from cotejar.checks.draft import Draft, stands_in
 from cotejar.checks.rules import BROKEN_RULE, MISSING, rules_shown
-from cotejar.models.base import Reply
+from cotejar.model import Reply
 from cotejar.outcome import KINDS, Kind, Objection, Reason
 from cotejar.readers.model import SEVERAL, UNREADABLE, UNUSABLE
 from cotejar.schema.schema import Leaf, Schema

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from cotejar.models.base import JsonSchema, Message, Request
+from cotejar.model import JsonSchema, Message, Request
 from cotejar.schema.coercion import date_fields, named_fields
 from cotejar.schema.schema import Schema
 from cotejar.task import Task

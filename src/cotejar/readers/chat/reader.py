@@ -13,7 +13,7 @@ from cotejar.errors import PromptTooLong
 from cotejar.jsoncut.continuation import ask_json
 from cotejar.labels.examples import without_private
 from cotejar.ledger.crashes import marked
-from cotejar.models.base import Answer, Message, Reply, Request, estimate_tokens
+from cotejar.model import Answer, Message, Reply, Request, estimate_tokens
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.outcome import describe
 from cotejar.readers.chat.amendments import Repairs, broken_rules, with_repair, with_rules_kept

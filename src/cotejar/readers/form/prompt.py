@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cotejar.models.base import Message
-from cotejar.models.form import FIRST_LINE, HAS_NONE, HAS_RECORD, NEXT_LINE, NULL, TEXT_LINE, ManyForm
+from cotejar.model import FIRST_LINE, HAS_NONE, HAS_RECORD, NEXT_LINE, NULL, TEXT_LINE, ManyForm, Message
 from cotejar.readers.form.slots import Kind, Slot, every, is_number, slots_of, written
 from cotejar.task import Example, Task, make_task
 from cotejar.text.source import Source

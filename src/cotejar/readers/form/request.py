@@ -12,8 +12,7 @@ from cotejar.checks.decide import Reading
 from cotejar.checks.draft import ground
 from cotejar.jsoncut.continuation import ask_json
 from cotejar.ledger.crashes import marked
-from cotejar.models.base import Message, Model, Reply, Request
-from cotejar.models.form import (
+from cotejar.model import (
     NULL,
     Blank,
     DateBlank,
@@ -21,8 +20,12 @@ from cotejar.models.form import (
     FreeBlank,
     Group,
     ManyForm,
+    Message,
+    Model,
     Option,
     Part,
+    Reply,
+    Request,
     Scalar,
     Series,
     Span,

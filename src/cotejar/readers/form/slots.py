@@ -8,8 +8,7 @@ from datetime import date, time, timedelta, timezone
 from enum import Enum, auto
 from typing import Any
 
-from cotejar.models.base import JsonSchema
-from cotejar.models.form import Option
+from cotejar.model import JsonSchema, Option
 from cotejar.schema.schema import Field, Schema
 from cotejar.schema.shapes import Path
 from cotejar.text.folding import Match

@@ -14,7 +14,6 @@ from itertools import islice
 from typing import Any
 
 from cotejar.extraction.summary import Counts
-from cotejar.extraction.verdicts import read_outcome, write_outcome
 from cotejar.labels.answers import Answers, without_records
 from cotejar.ledger.database import Database
 from cotejar.messages import revived, stored
@@ -22,6 +21,7 @@ from cotejar.outcome import Outcome, Reason
 from cotejar.schema.shapes import walk
 from cotejar.server.errors import Refusal
 from cotejar.text.message import Doubt, Origin, Part, Text
+from cotejar.verdicts import read_outcome, write_outcome
 
 # JOINED: Finding a job's rows. Each keeps its words and values without case or accents, so a search is one pass in
 # SQLite.

@@ -13,7 +13,7 @@ from cotejar.inputs.api import ReadOptions, read_texts
 from cotejar.inputs.stream import no_room
 from cotejar.inputs.table import Warn
 from cotejar.messages import Phrase
-from cotejar.models.base import JsonSchema
+from cotejar.model import JsonSchema
 from cotejar.schema.loading import parse_fields
 from cotejar.server.requests import Definition, ExtractRequest, Reading, Upload
 from cotejar.task import Task

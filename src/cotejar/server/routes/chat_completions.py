@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from starlette.types import Receive, Scope, Send
 
 from cotejar.errors import CotejarError, InputError
-from cotejar.models.base import Message, Model, Reply, Stop, Usage
+from cotejar.model import Message, Model, Reply, Stop, Usage
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.options import RunOptions

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
+from cotejar import model as core
 from cotejar.errors import BudgetExceeded, InputError, ModelError
 from cotejar.extraction.api import aextract
 from cotejar.inputs.documents.plain import html_text
@@ -14,7 +15,6 @@ from cotejar.jsoncut.api import JsonResult, achat_json, acontinue_json
 from cotejar.jsoncut.continuation import NOT_CUT
 from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Standing, check_json, locate
-from cotejar.models import base as core
 from cotejar.options import RunOptions
 from cotejar.outcome import Reason, Record
 from cotejar.run import open_run

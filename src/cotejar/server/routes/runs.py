@@ -11,7 +11,7 @@ from cotejar.errors import InputError
 from cotejar.ledger.database import Database
 from cotejar.ledger.history import History, PastRun
 from cotejar.messages import Phrase
-from cotejar.models.base import Usage
+from cotejar.model import Usage
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.server import replies
 from cotejar.server.errors import Refusal

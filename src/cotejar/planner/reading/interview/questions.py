@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from cotejar.checks.stated import stated
-from cotejar.models.base import Model
+from cotejar.model import Model
 from cotejar.readers.form.request import FormReader
 from cotejar.readers.model import STEP
 from cotejar.task import Task, make_task

@@ -1,0 +1,184 @@
+"""Several texts in one call.
+
+A pack only fills the ledger: each text's share of the reply is stored as the answer to that text's own request. The
+text then goes the usual way and finds it there, or is asked alone. So no later run depends on how texts were grouped.
+"""
+
+import asyncio
+import json
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from cotejar.checks.decide import check, decide
+from cotejar.errors import BudgetExceeded, ModelError
+from cotejar.jsoncut.continuation import ask_json
+from cotejar.ledger.crashes import SetAside, working_on
+from cotejar.model import Reply, Request, Stop
+from cotejar.outcome import Outcome
+from cotejar.pipeline import Pipeline
+from cotejar.readers.base import Reader
+from cotejar.readers.chat.prompt import PACK_TAG, build_pack_request, build_request, pack_keys
+from cotejar.readers.chat.reader import ChatReader, Disclosure
+from cotejar.readers.chat.replies import Unreadable, is_ambiguous, json_values
+from cotejar.readers.model import STEP
+from cotejar.task import Task
+from cotejar.text.message import Text
+from cotejar.text.source import Source
+from cotejar.util.loops import on_loop
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class _Member:
+    text: Text
+    shown: Disclosure
+    request: Request
+
+
+@dataclass(slots=True)
+class _Pack:
+    members: list[_Member] = field(default_factory=list)
+    closed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def characters(self) -> int:
+        return sum(len(member.text.text) for member in self.members)
+
+
+def why_not_packed(task: Task, reader: Reader) -> str | None:
+    if task.reader:
+        return "a learnt reader passes its texts on one by one"
+    if type(reader) is not ChatReader:
+        return "the embedded model reads its prompt only once anyway"
+    if task.min_confidence is not None:
+        return "a confidence needs a reply of its own for each text"
+    return None
+
+
+def can_pack(text: Text, size: int) -> bool:
+    """A text that holds the tag could pass for the end of its own message and the start of another."""
+    lower = text.text.lower()
+    return len(text.text) <= size // 2 and f"<{PACK_TAG}" not in lower and f"</{PACK_TAG}" not in lower
+
+
+def packer_for(pipeline: Pipeline) -> "Packer | None":
+    if pipeline.task.pack == 1:
+        return None
+    if obstacle := why_not_packed(pipeline.task, reader := pipeline.readers[0]):
+        log.warning("--pack is not used: %s.", obstacle)
+        return None
+    assert isinstance(reader, ChatReader)
+    return Packer(pipeline, reader)
+
+
+class Packer:
+    """Its work is done where the pipeline's is, which may be on another event loop than its caller's."""
+
+    def __init__(self, pipeline: Pipeline, reader: ChatReader) -> None:
+        self._pipeline = pipeline
+        self._reader, self._task, self._model = reader, reader.task, reader.model
+        self._loop = pipeline.loop or asyncio.get_running_loop()
+        self._open: tuple[_Pack, asyncio.Task[None]] | None = None
+        self._unanswered: dict[tuple[str, object], asyncio.Task[None]] = {}
+
+    async def offer(self, text: Text) -> asyncio.Task[None] | None:
+        """The call that the text should wait for, if any."""
+        with suppress(SetAside), working_on(self._pipeline.deaths, self._pipeline.subject, "offer", text.text):
+            return await on_loop(self._loop, self._join(text))
+        return None
+
+    async def settle_after(self, pack: asyncio.Task[None], text: Text) -> Outcome[Any]:
+        await on_loop(self._loop, asyncio.wait_for(pack, None))
+        return await self._pipeline.settle(text)
+
+    def flush_soon(self, awaited: asyncio.Task[None] | None) -> None:
+        self._loop.call_soon_threadsafe(self._flush, awaited)
+
+    async def _join(self, text: Text) -> asyncio.Task[None] | None:
+        if sending := self._unanswered.get((text.text, text.reference_date)):
+            return sending
+        size = self._reader.chunk_size(self._task, text)
+        if not can_pack(text, size):
+            return None
+        shown = self._reader.disclose(self._task, text)
+        request = build_request(shown.task, shown.text, self._model.max_output_tokens)
+        if await self._model.recall(request, step=STEP) or await self._reader.answered_under(Source.of(text)):
+            return None
+        if self._open and self._open[0].characters + len(text.text) > size:
+            self._flush()
+        if self._open is None:
+            pack = _Pack()
+            self._open = pack, asyncio.create_task(self._send(pack))
+        pack, sending = self._open
+        pack.members.append(_Member(text, shown, request))
+        self._unanswered[text.text, text.reference_date] = sending
+        if len(pack.members) == self._task.pack:
+            self._flush()
+        return sending
+
+    def _flush(self, awaited: asyncio.Task[None] | None = None) -> None:
+        """Send the pack that is being filled; given `awaited`, only if it is that one."""
+        if self._open and awaited in (None, self._open[1]):
+            self._open[0].closed.set()
+            self._open = None
+
+    async def _send(self, pack: _Pack) -> None:
+        await pack.closed.wait()
+        # Whatever went wrong, the texts meet it again one by one, where it is told and a fallback can step in.
+        with suppress(ModelError, BudgetExceeded, SetAside):
+            if len(pack.members) > 1:
+                texts = [member.text.text for member in pack.members]
+                async with self._reader.slots:
+                    with working_on(self._pipeline.deaths, self._pipeline.subject, "pack", *texts):
+                        await self._ask(pack.members)
+        for member in pack.members:
+            del self._unanswered[member.text.text, member.text.reference_date]
+
+    async def _ask(self, members: list[_Member]) -> None:
+        texts = [member.shown.text for member in members]
+        request = build_pack_request(members[0].shown.task, texts, self._model.max_output_tokens)
+        answer = await ask_json(self._model, request, step="pack")
+        if answer.reply.stop is not Stop.END:
+            return
+        shares, numbered = _shares(answer.reply.text, self._task, len(members))
+        replies = {index: Reply(json.dumps(share, ensure_ascii=False), Stop.END) for index, share in shares.items()}
+        settled = {index: reply for index, reply in replies.items() if self._settles(members[index], reply)}
+        # Without numbers, one misfit may mean that all are out of step.
+        if numbered or len(settled) == len(members):
+            for index, reply in settled.items():
+                await self._model.remember(members[index].request, reply, step=STEP)
+
+    def _settles(self, member: _Member, reply: Reply) -> bool:
+        blank = self._reader.blank(self._task, Source.of(member.text))
+        reading = self._reader.drafted(blank, reply, member.shown.restore)
+        if not reading.drafts:
+            # Several records may be a neighbour's, so that verdict is reached alone.
+            return not reading.failures
+        return all(one.final and one.field for one in decide(check(reading)).rejections)
+
+
+def _shares(reply: str, task: Task, count: int) -> tuple[dict[int, Any], bool]:
+    """Each text's part of a reply, by its place in the pack, and whether the reply said whose it is."""
+    try:
+        values = json_values(reply)
+    except Unreadable:
+        return {}, False
+    entries = values[0] if len(values) == 1 else values
+    if isinstance(entries, dict) and len(entries) == 1 and isinstance(inner := next(iter(entries.values())), list):
+        entries = inner
+    if not isinstance(entries, list) or is_ambiguous(values):
+        return {}, False
+    number_key, _ = pack_keys(task.schema)
+    if not any(isinstance(entry, dict) and number_key in entry for entry in entries):
+        # With `many`, a plain list doesn't show where one text's records end.
+        return (dict(enumerate(entries)) if len(entries) == count and not task.many else {}), False
+    places = {str(index + 1): index for index in range(count)}
+    shares: dict[int, list[Any]] = {}
+    for entry in entries:
+        place = places.get(str(entry.pop(number_key, None))) if isinstance(entry, dict) else None
+        if place is not None and entry:
+            shares.setdefault(place, []).append(entry)
+    return shares, True

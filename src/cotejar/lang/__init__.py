@@ -1,0 +1,69 @@
+"""The words of each language, as data: a folder for a language, and in it a TOML file for each topic.
+
+An entry is named `topic.key`. It is a list of patterns, a string of plain words, or a table from words to their values.
+In a pattern, `<topic.key>` stands for any one of that entry's alternatives.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+_FOLDER = Path(__file__).parent
+_REFERENCE = re.compile(r"<([a-z_]+\.[a-z_]+)>")
+_NOTHING = "(?!)"
+
+
+class Lexicon:
+    """The words of one language, or of several together. An entry that a language lacks is empty."""
+
+    def __init__(self, codes: tuple[str, ...]) -> None:
+        self.codes = codes
+        # These are asked for in the inner loops of the checks.
+        self.words = cache(self._words)
+        self.table = cache(self._table)
+        self.regex = cache(self._regex)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return lexicon, self.codes
+
+    def _words(self, name: str) -> frozenset[str]:
+        return frozenset(word for code in self.codes for word in _alternatives(code, name))
+
+    def _table(self, name: str) -> dict[str, Any]:
+        return {word: value for code in self.codes for word, value in (_entry(code, name) or {}).items()}
+
+    def _regex(self, template: str, flags: int = 0) -> re.Pattern[str]:
+        return re.compile(_expanded(template, self.codes), flags)
+
+
+@cache
+def lexicon(*codes: str) -> Lexicon:
+    """With no codes, Spanish and English together."""
+    return Lexicon(codes) if codes else lexicon("es", "en")
+
+
+def _expanded(template: str, codes: tuple[str, ...]) -> str:
+    def any_of(reference: re.Match[str]) -> str:
+        found = (_expanded(one, (code,)) for code in codes for one in _alternatives(code, reference[1]))
+        return f"(?:{'|'.join(dict.fromkeys(found)) or _NOTHING})"
+
+    return _REFERENCE.sub(any_of, template)
+
+
+def _alternatives(code: str, name: str) -> Iterator[str]:
+    entry = _entry(code, name) or ()
+    return iter(entry.split() if isinstance(entry, str) else entry)
+
+
+def _entry(code: str, name: str) -> Any:
+    topic, _, key = name.partition(".")
+    return _topic(code, topic).get(key)
+
+
+@cache
+def _topic(code: str, topic: str) -> dict[str, Any]:
+    path = _FOLDER / code / f"{topic}.toml"
+    return tomllib.loads(path.read_text("utf-8")) if path.exists() else {}

@@ -1,0 +1,308 @@
+"""What is said to a model, what it answers, and the interface between the two."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict, dataclass, field, fields
+from enum import StrEnum
+from typing import Any, ClassVar, Literal, TypeVar
+
+# JOINED: A record as a form, which the embedded model fills in by choosing: it can't write what the form doesn't
+# offer.
+# A form is part of its request's key, field by field. So what a new kind of blank needs goes in a class of its own.
+
+Span = tuple[int, int]
+Scalar = str | int | float | bool | None
+
+# How a form is written, in its examples and for the text at hand.
+TEXT_LINE = "Text: {}\nHas a record:"
+FIRST_LINE, NEXT_LINE = "Has {}:", "Has more {}:"
+HAS_RECORD, HAS_NONE, NULL = "yes", "no", "null"
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    written: str
+    value: Scalar
+    # Where the text states it. The model's probability is multiplied by `stated` while another blank has left one of
+    # these places free, and by `unstated` otherwise.
+    places: tuple[Span, ...] = ()
+    stated: float = 1.0
+    unstated: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Blank:
+    name: str
+    label: str
+    options: tuple[Option, ...]
+    # Any run of the text's words is an option too.
+    copies: bool = False
+    # Its value is taken from the text, as words or a number, and not judged from it, as a choice or a flag is.
+    quotes: bool = False
+    required: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class DateBlank(Blank):
+    """Its words are copied, and then stand for one of the `readings` that they overlap: a date, a time or both."""
+
+    readings: tuple[Option, ...] = ()
+    # One for each word of a reading as it is written, asked where the readings that are left differ in that word.
+    questions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class FreeBlank(Blank):
+    """The model writes one line in its own words."""
+
+    is_number: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A record within a record."""
+
+    name: str
+    label: str
+    parts: tuple["Part", ...]
+    required: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """A list: before each item, the model says whether there is one."""
+
+    name: str
+    label: str
+    item: "Part"
+    required: bool = False
+
+
+Part = Blank | Group | Series
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """The request's last message is the text, on one line; the one before holds the forms filled in as examples."""
+
+    blanks: tuple[Part, ...]
+    # Where a copied value may start and end.
+    words: tuple[Span, ...]
+    # Stretches that could each hold a record.
+    clauses: tuple[Span, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ManyForm(Form):
+    """It is filled in once for each of the text's records."""
+
+    LABEL: ClassVar[str] = "records"
+
+
+def overlaps(one: Span, others: list[Span]) -> bool:
+    return any(one[0] < end and start < one[1] for start, end in others)
+
+
+# JOINED: What is said to a model, what it answers, and the interface between the two.
+
+# JOINED: What is said to a model, what it answers, and the interface between the two.
+
+T = TypeVar("T")
+JsonSchema = dict[str, Any]
+
+DEFAULT_CONCURRENCY = 8
+# Reasoning counts against the cap, and can take thousands of tokens before the answer starts.
+DEFAULT_MAX_OUTPUT_TOKENS = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: tuple[Message, ...]
+    max_output_tokens: int
+    # The shape of the whole reply, prefill included. A hint only: servers may ignore it, so callers validate.
+    schema: JsonSchema | None = None
+    # The reply must be JSON of any shape; `schema` implies this.
+    wants_json: bool = False
+    # The start of the reply, already written. `Reply.text` is then only what follows it, to the byte.
+    prefill: str = ""
+    # Asks for `Reply.logprobs`, which a model that has none leaves empty.
+    logprobs: bool = False
+    # Tells a deliberate second sample of the same prompt from the first.
+    sample: int = 0
+    # For the embedded model only, which then chooses each value instead of writing the reply.
+    form: Form | None = None
+    # For the embedded model only, which ends its reply once it has written this.
+    end_after: str = ""
+    # A reply without `logprobs` is of no use, so a model that has none is not paid again. No part of the key.
+    needs_logprobs: bool = field(default=False, compare=False)
+
+
+class Stop(StrEnum):
+    """Why a reply ended."""
+
+    END = "end"
+    LENGTH = "length"  # cut by a limit with some of the answer written, so it can be continued
+    REASONING = "reasoning"  # the limit was spent before any answer
+    REFUSAL = "refusal"
+    FILTER = "filter"
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What calls consumed. `input_tokens` includes cached ones; `cost` is in US dollars, None without a price."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str  # the answer alone, without reasoning text
+    stop: Stop
+    usage: Usage = field(default_factory=Usage)
+    # Consecutive pieces of `text`, each with its natural log-probability.
+    logprobs: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What a job must know about a model to write its request. A recording keeps those of the model it recorded."""
+
+    embedded: bool = False  # runs in this process, so texts go nowhere
+    prefill: bool = False  # known to continue `Request.prefill`
+    context_tokens: int | None = None  # None where the server refuses a prompt that is too long by itself
+    recorded: bool = False  # replies come from a recording, which every result must say
+    # The confidence from which a record on a form is saved.
+    form_threshold: float = 0.6
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A reply, and where it came from."""
+
+    reply: Reply  # its usage is what it cost when it was made, also when it comes from the ledger
+    model: str
+    fallback: bool = False
+    recorded: bool = False
+    from_ledger: bool = False
+    entry: int | None = None  # the reply's id in the ledger
+
+
+class Model(ABC):
+    """A provider writes `complete`, and a job calls `ask`. Between the two, a run puts its wrappers."""
+
+    name: str  # as `--model` spells it
+    # What else tells this model from another of its name: a URL without credentials, a fingerprint, or both.
+    endpoint: str = ""
+    traits: Traits = Traits()
+    max_output_tokens: int = DEFAULT_MAX_OUTPUT_TOKENS
+    concurrency: int = DEFAULT_CONCURRENCY
+    fallback: "Model | None" = None
+    is_fallback: bool = False
+
+    @abstractmethod
+    async def complete(self, request: Request) -> Reply:
+        """Make one attempt, with no retries. Failures are `ModelError`s."""
+
+    async def ask(self, request: Request, *, step: str) -> Answer:
+        """`step` names the part of the job that asks. It is part of the reply's key in the ledger."""
+        return self.answer_of(await self.complete(request))
+
+    async def recall(self, request: Request, *, step: str) -> Answer | None:
+        """What `ask` would answer without a call."""
+        return None
+
+    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
+        """Store part of a larger reply as the answer to `request`. It adds nothing to the usage."""
+        return
+
+    async def on_reachable(self, work: Callable[["Model"], Awaitable[T]]) -> T:
+        """Do `work` with this model or, if it can't be reached and has one, with its fallback."""
+        return await work(self)
+
+    def answer_of(self, reply: Reply, *, from_ledger: bool = False, entry: int | None = None) -> Answer:
+        return Answer(reply, self.name, self.is_fallback, self.traits.recorded, from_ledger, entry)
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        """The cost in US dollars of so many tokens, or None where it is unknown."""
+        return 0.0
+
+    @property
+    def bare(self) -> "Model":
+        """The provider's own model, without any wrapper."""
+        return self
+
+    def around(self, bare: "Model") -> "Model":
+        """The same wrappers, with their ledger, budget and pauses, around another way to make an attempt."""
+        return bare
+
+    async def aclose(self) -> None:
+        return
+
+
+# JOINED: The name under which a request's reply is stored. Ledgers and recordings depend on it never changing.
+
+_VERSION = 1
+
+
+def request_key(request: Request) -> str:
+    """A hash of the request. Fields at their default are left out, so adding one changes no stored key."""
+    keyed = (field for field in fields(request) if field.compare)
+    stated = {field.name: value for field in keyed if (value := getattr(request, field.name)) != field.default}
+    stated["messages"] = [[message.role, message.content] for message in request.messages]
+    if request.form:
+        stated["form"] = asdict(request.form)
+    canonical = json.dumps(_with_property_order(stated), sort_keys=True, separators=(",", ":"))
+    return f"{_VERSION}:{hashlib.sha256(canonical.encode('ascii')).hexdigest()}"
+
+
+def _with_property_order(value: object, under: str = "") -> object:
+    """Shield a schema's properties from sorting: a model writes them in the order given."""
+    if isinstance(value, dict):
+        pairs = [(name, _with_property_order(child, name)) for name, child in value.items()]
+        return pairs if under == "properties" else dict(pairs)
+    if isinstance(value, list | tuple):
+        return [_with_property_order(child) for child in value]
+    return value
+
+
+# JOINED: Token counts without a tokenizer.
+
+_MESSAGE_OVERHEAD = 5
+
+
+def estimate_tokens(text: str) -> int:
+    """A likely count for Spanish or English prose and JSON."""
+    return round(len(text.encode("utf-8", "surrogatepass")) / 3.5)
+
+
+def estimate_input_tokens(request: Request) -> int:
+    return sum(estimate_tokens(part) + _MESSAGE_OVERHEAD for part in _parts(request))
+
+
+def most_input_tokens(request: Request) -> int:
+    """A count that no tokenizer passes, since a token is at least one byte."""
+    return sum(len(part.encode("utf-8", "surrogatepass")) + _MESSAGE_OVERHEAD for part in _parts(request))
+
+
+def _parts(request: Request) -> list[str]:
+    schema = [json.dumps(request.schema)] if request.schema else []
+    return [*(message.content for message in request.messages), request.prefill, *schema]

@@ -1,0 +1,156 @@
+"""What a text means. The sets of hard replies are the benchmark's."""
+
+import json
+import random
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from cotejar.checks.decide import Reading, check, decide
+from cotejar.checks.draft import make_draft
+from cotejar.checks.meaning import support as judging
+from cotejar.extraction.api import extract
+from cotejar.schema.loading import load_record_schema
+from cotejar.task import Task
+from cotejar.text.message import Part, Text
+from cotejar.text.source import Source
+
+TODAY = date(2026, 3, 4)
+ORDER = "item:str, quantity:int"
+SETS = Path(__file__).parents[2] / "benchmarks" / "meaning_sets"
+CASES = [json.loads(line) for path in sorted(SETS.glob("*.jsonl")) for line in path.read_text("utf-8").splitlines()]
+
+
+def refusals(fields, text, reply, **options):
+    task = Task(load_record_schema(fields), many=isinstance(reply, list), **options)
+    source = Source.of(text) if isinstance(text, Text) else Source(text, TODAY)
+    drafts = [make_draft(record, task.schema, source) for record in (reply if task.many else [reply])]
+    return list(decide(check(Reading(task, source, drafts))).rejections)
+
+
+def codes(*arguments, **options):
+    return [(one.path, one.code) for refusal in refusals(*arguments, **options) for one in refusal.objections]
+
+
+def order(item, quantity):
+    return {"item": item, "quantity": quantity}
+
+
+@pytest.mark.parametrize("kind", sorted({case["kind"] for case in CASES}))
+def test_right_replies_are_saved_and_wrong_ones_refused(kind):
+    """A case marks the side that is known to be missed."""
+    missed = [
+        (case["text"], side)
+        for case in CASES
+        for side in ("right", "wrong")
+        if case["kind"] == kind and case[side] is not None
+        if bool(refusals(case["fields"], case["text"], case[side])) == (side == "right") and case.get("missed") != side
+    ]
+    assert missed == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "text", "reply", "expected"),
+    [
+        (ORDER, "No mandéis las 4 gomas.", order("gomas", 4), [("item", "denied"), ("quantity", "denied")]),
+        (ORDER, "10 lupas, perdón, 15.", order("lupas", 10), [("quantity", "replaced")]),
+        (ORDER, "3 tizas para el aula 12", order("tizas", 12), [("quantity", "belongs_elsewhere")]),
+        ("n:int", "Gracias.\n\n> Mandad 40", {"n": 40}, [("n", "only_quoted")]),
+        (ORDER, "Lamps, please.\n\n--\nDesk\next. 214", order("Lamps", 214), [("quantity", "only_in_signature")]),
+        ("urgent:bool", "No es urgente.", {"urgent": True}, [("urgent", "flag_contradicted")]),
+        ("total:float", "Total: (50.00)", {"total": 50}, [("total", "sign_lost")]),
+        ("due:date", "Hacedlo antes del 10 de enero.", {"due": "2026-01-10"}, [("due", "in_the_past")]),
+        (ORDER, "Item Qty Price\nCable 4 125.00", order("Cable", 4125), [("quantity", "two_cells")]),
+        (ORDER, "4 mapas y 2 globos", [order("mapas", 4)], [("", "left_out")]),
+    ],
+)
+def test_each_fault_has_its_code(fields, text, reply, expected):
+    assert codes(fields, text, reply) == expected
+
+
+def test_an_objection_quotes_the_words_against_the_value_in_either_language():
+    text = "Straße 5: quiero 10 cuadernos, perdón, 15."
+    (refusal,) = refusals(ORDER, text, order("cuadernos", 10))
+    assert refusal.reason == "contradicted"
+    assert [text[start:end] for start, end in refusal.objections[0].spans] == ["10", "10 cuadernos, perdón, 15"]
+    assert refusal.detail == 'quantity: the text replaces 10: "10 cuadernos, perdón, 15"'
+    assert refusal.worded("es") == 'quantity: el mensaje sustituye 10: "10 cuadernos, perdón, 15"'
+
+
+def test_an_objection_is_never_sent_back_for_repair(server):
+    server.script(order("tizas", 12))
+    (outcome,) = extract(["3 tizas para el aula 12"], ORDER, **server.options).outcomes
+    assert (outcome.reason, outcome.rejections[0].draft) == ("contradicted", order("tizas", 12))
+    assert len(server.requests) == 1
+
+
+def test_one_place_that_supports_a_value_is_enough():
+    assert not codes(ORDER, "Para el aula 12, 12 tizas.", order("tizas", 12))
+    assert not codes(ORDER, "Cancel the 4 pens. No, sorry, do send the 4 pens.", order("pens", 4))
+
+
+def test_a_list_within_a_record_is_checked_like_several_records():
+    line = {"type": "object", "properties": {"item": {"type": "string"}, "quantity": {"type": "integer"}}}
+    schema = {"type": "object", "properties": {"room": {"type": "integer"}, "lines": {"type": "array", "items": line}}}
+    text = "Aula 7: 25 cuadernos y 10 gomas."
+    assert not codes(schema, text, {"room": 7, "lines": [order("cuadernos", 25), order("gomas", 10)]})
+    assert codes(schema, text, {"room": 7, "lines": [order("cuadernos", 25)]}) == [("lines", "left_out")]
+    assert codes(schema, text, {"room": 7, "lines": [order("cuadernos", 10), order("gomas", 25)]}) == [
+        ("lines[0].quantity", "belongs_elsewhere"),
+        ("lines[1].quantity", "belongs_elsewhere"),
+    ]
+
+
+def test_a_list_of_words_holds_all_that_is_listed_and_nothing_that_is_lacking():
+    schema = {"type": "object", "properties": {"toppings": {"type": "array", "items": {"type": "string"}}}}
+    text = "Con jamón, setas y piña, sin cebolla."
+    assert not codes(schema, text, {"toppings": ["jamón", "setas", "piña"]})
+    assert codes(schema, text, {"toppings": ["jamón", "setas"]}) == [("toppings", "left_out")]
+    assert codes(schema, text, {"toppings": ["jamón", "setas", "piña", "cebolla"]}) == [("toppings[3]", "denied")]
+
+
+def test_instructions_that_pick_among_things_make_it_right_to_leave_some_out():
+    assert not codes(ORDER, "4 mapas y 2 globos", [order("mapas", 4)], instructions="Only the maps.")
+
+
+@pytest.mark.parametrize(
+    ("action", "expected"), [("cancel", []), ("book", [("day", "denied"), ("action", "other_choice")])]
+)
+def test_a_cancellation_is_saved_where_the_record_says_that_it_is_one(action, expected):
+    fields = {"action": {"enum": ["book", "cancel"]}, "day": {"type": "string", "format": "date"}}
+    reply = {"action": action, "day": "2026-03-14"}
+    assert codes({"type": "object", "properties": fields}, "Cancel our table on 14 March.", reply) == expected
+
+
+def test_an_attachment_is_no_part_of_the_thread_above_it():
+    body = "Gracias.\n\n-----Original Message-----\nSent: Monday\n\nHola\n\n"
+    text = Text("mail", body + "40 sillas", parts=(Part(len(body), len(body) + 9, "pedido.pdf"),))
+    assert not codes(ORDER, text, order("sillas", 40))
+    assert codes(ORDER, text.text, order("sillas", 40))
+
+
+def test_the_places_judged_grow_no_faster_than_the_lines(monkeypatch):
+    judged = []
+    monkeypatch.setattr(judging, "_OF_A_PLACE", (lambda *place: judged.append(place), *judging._OF_A_PLACE))
+    rows = [(f"gom{chr(97 + at % 20)}s", at // 20 + 1) for at in range(400)]
+    assert not codes(ORDER, "".join(f"- {count} {item}\n" for item, count in rows), [order(*row) for row in rows])
+    assert len(judged) < 5 * len(rows)
+
+
+def test_no_jumble_of_these_texts_breaks_a_check():
+    rng = random.Random(3)
+    pieces = [word for case in CASES for word in case["text"].split(" ")] + ["\n", "ß", "ﬁ", "½", "\u200b", "é́"] * 40
+    for case in rng.choices(CASES, k=300):
+        words = case["text"].split(" ")
+        for _ in range(4):
+            at = rng.randrange(len(words) + 1)
+            words[at : at + rng.randrange(2)] = [rng.choice(pieces)]
+        text = " ".join(words)
+        for refusal in refusals(case["fields"], text, case["wrong"] or case["right"]):
+            assert all(0 <= start < end <= len(text) for one in refusal.objections for start, end in one.spans)
+
+
+@pytest.mark.parametrize(("written", "count"), [("seven", 7), ("twenty-five", 25), ("300", 300)])
+def test_a_count_after_the_verb_order_is_no_order_number(written, count):
+    assert codes(ORDER, f"We've run out of erasers. Can you order {written}?", order("erasers", count)) == []
