@@ -15,6 +15,7 @@ import httpx2
 from pydantic.alias_generators import to_camel
 
 from cotejar.errors import CotejarError, InputError
+from cotejar.messages import tr
 from cotejar.models.hosted.transport import is_this_machine
 from cotejar.outputs.tables.formats import write_document
 from cotejar.util.token import CHALLENGE_HEADER, PROOF_HEADER, kept_token, proof
@@ -177,7 +178,7 @@ class Client:
         `options` are any of `evidence`, `with_text`, `rows_from` and `spanish_csv`.
         """
         if append and table != "records":
-            raise InputError("Only the records can be appended.")
+            raise InputError(tr("Only the records can be appended."))
         query = _named(options) | {"format": Path(path).suffix.lower()[1:], "table": table, "keyed": append}
         earlier = {"json": {"files": _uploads(path)}} if append and Path(path).exists() else {}
         query |= {"letIn": let_in} if earlier else {}
@@ -255,4 +256,6 @@ def _uploads(files: Iterable[FilePath] | FilePath) -> list[Json]:
     try:
         return [{"name": path.name, "base64": base64.b64encode(path.read_bytes()).decode()} for path in paths]
     except OSError as error:
-        raise InputError(f"Can't read {error.filename}: {error.strerror}.") from None
+        raise InputError(
+            tr("Can't read {filename}: {strerror}.", filename=error.filename, strerror=error.strerror)
+        ) from None

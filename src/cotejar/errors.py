@@ -3,7 +3,7 @@
 import traceback
 from pathlib import Path
 
-from cotejar.messages import Phrase, for_people
+from cotejar.messages import Phrase, bilingual, for_people
 
 
 class CotejarError(Exception):
@@ -16,7 +16,7 @@ class CotejarError(Exception):
         message = super().__str__()
         if isinstance(message, Phrase):
             return message
-        return Phrase(message, f"{self._in_spanish}\n{for_people(message, 'en')}")
+        return bilingual(message, f"{self._in_spanish}\n{for_people(message, 'en')}")
 
 
 class InputError(CotejarError, ValueError):
@@ -119,4 +119,4 @@ def describe_unexpected(error: BaseException) -> str:
     """Nothing vouches for its message, which may quote a user's text, so only the type and the place are told."""
     places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
     told = f"Unexpected {type(error).__name__} at {' < '.join(reversed(places[-4:]))}."
-    return Phrase(told, f"Ha ocurrido un fallo inesperado.\n{told}")
+    return bilingual(told, f"Ha ocurrido un fallo inesperado.\n{told}")

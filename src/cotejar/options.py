@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, TypedDict, cast
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
-from cotejar.models.hosted.protocol import EFFORTS
 
 # JOINED: What the user adds to a hosted model's calls. It may hold secrets, so no message quotes it.
 
@@ -51,7 +51,7 @@ def read_effort(given: object) -> str | None:
     level = given.strip().lower() if isinstance(given, str) else None
     level = "none" if level == "off" else level
     if level not in EFFORTS:
-        raise InputError(f"--reasoning-effort must be one of {', '.join(EFFORTS)}.")
+        raise InputError(tr("--reasoning-effort must be one of {efforts}.", efforts=", ".join(EFFORTS)))
     return level
 
 
@@ -61,10 +61,12 @@ def read_extra_body(given: object) -> dict[str, Any]:
         parsed = json.loads(given) if isinstance(given, str) else given
         body = json.loads(json.dumps(dict(parsed), allow_nan=False)) if isinstance(parsed, Mapping) else body
     if body is None:
-        raise InputError("""--extra-body must be a JSON object, such as '{"seed": 7}'. Mind the shell's quotes.""")
+        raise InputError(tr("--extra-body must be a JSON object, such as '{\"seed\": 7}'. Mind the shell's quotes."))
     for name in [*body, *(body["options"] if isinstance(body.get("options"), dict) else ())]:
         if name in _OWN_FIELDS:
-            raise InputError(f"--extra-body can't set {name}: {_OWN_FIELDS[name]}.")
+            raise InputError(
+                tr("--extra-body can't set {name}: {own_fields}.", name=name, own_fields=_OWN_FIELDS[name])
+            )
     return body
 
 
@@ -74,9 +76,9 @@ def read_headers(given: object) -> tuple[tuple[str, str], ...]:
     headers = []
     for line in () if given is None else given if isinstance(given, list | tuple) else [given]:
         if not (isinstance(line, str) and (match := _HEADER.fullmatch(line))):
-            raise InputError("--http-header must be NAME:VALUE, on one line and without accents.")
+            raise InputError(tr("--http-header must be NAME:VALUE, on one line and without accents."))
         if (name := match[1].title()) in _OWN_HEADERS:
-            raise InputError(f"--http-header can't set {name}.")
+            raise InputError(tr("--http-header can't set {name}.", name=name))
         headers.append((name, match[2]))
     return tuple(headers)
 
@@ -88,7 +90,7 @@ def read_price(given: Any) -> tuple[float, float] | None:
         read, written = map(float, given.replace("$", "").split(",") if isinstance(given, str) else given)
         if 0 <= read < math.inf and 0 <= written < math.inf:
             return read, written
-    raise InputError("--price must be the US dollars for a million tokens in, then out, such as 0.25,2.")
+    raise InputError(tr("--price must be the US dollars for a million tokens in, then out, such as 0.25,2."))
 
 
 def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
@@ -106,6 +108,8 @@ def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
 
 # JOINED: The options that every job with a model takes, their defaults and their limits.
 
+PROVIDERS_OWN = "default"
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", PROVIDERS_OWN)
 DEFAULT_MODEL = "local"
 DEFAULT_TIMEOUT = 120.0
 MAX_CONCURRENCY = 1024
@@ -163,7 +167,7 @@ class Settings:
     def of(cls, options: RunOptions) -> "Settings":
         _refuse_unknown(options)
         if not isinstance(options.get("fresh"), bool | None):
-            raise InputError("fresh must be True or False.")
+            raise InputError(tr("fresh must be True or False."))
         return cls(
             model=_name(options, "model") or os.environ.get("COTEJAR_MODEL", "").strip() or DEFAULT_MODEL,
             base_url=_name(options, "base_url"),
@@ -221,7 +225,7 @@ def _name(options: RunOptions, name: str) -> str | None:
     if value is None:
         return None
     if not isinstance(value, str) or not value.strip():
-        raise InputError(f"{_flag(name)} must be text, and not empty.")
+        raise InputError(tr("{name} must be text, and not empty.", name=_flag(name)))
     return value.strip()
 
 
@@ -229,7 +233,7 @@ def _path(value: object, name: str) -> Path | None:
     if value is None:
         return None
     if not isinstance(value, str | os.PathLike) or not (text := os.fsdecode(value)) or "\0" in text:
-        raise InputError(f"{_flag(name)} must be the path of a file.")
+        raise InputError(tr("{name} must be the path of a file.", name=_flag(name)))
     # Unlike Path.expanduser, this leaves a name such as "~notes.db" alone instead of failing.
     return Path(os.path.expanduser(text))  # noqa: PTH111
 
@@ -239,9 +243,9 @@ def _count(options: RunOptions, name: str, *, least: int, most: int = 10**15) ->
     if value is None:
         return None
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise InputError(f"{_flag(name)} must be a whole number, {least} or more.")
+        raise InputError(tr("{name} must be a whole number, {least} or more.", name=_flag(name), least=least))
     if value > most:
-        raise InputError(f"{_flag(name)} can be at most {most}.")
+        raise InputError(tr("{name} can be at most {most}.", name=_flag(name), most=most))
     return value
 
 
@@ -251,5 +255,12 @@ def _amount(options: RunOptions, name: str, unit: str, *, zero: bool) -> float |
         return None
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     if not is_number or not 0 <= value < math.inf or (value == 0 and not zero):
-        raise InputError(f"{_flag(name)} must be a number of {unit}, {'0 or more' if zero else 'above 0'}.")
+        raise InputError(
+            tr(
+                "{name} must be a number of {unit}, {value}.",
+                name=_flag(name),
+                unit=unit,
+                value="0 or more" if zero else "above 0",
+            )
+        )
     return float(value)

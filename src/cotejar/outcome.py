@@ -1,22 +1,19 @@
 """What became of one text: its records, and the objections to what was not saved."""
 
 import dataclasses
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from string import Formatter
 from typing import Any, Generic, Literal, Self, TypeVar
 
-from cotejar.messages import Language, Phrase, worded
+from cotejar.messages import Language, Phrase, for_people, joined, tr
 from cotejar.schema.shapes import Path, show_path
 from cotejar.text.folding import Span
 from cotejar.text.message import Text
 
 # JOINED: Why a draft is not saved: as data, and in words.
 
-_QUOTED_CHARACTERS = 200
 _INDEX = re.compile(r"\[\d+\]")
 
 
@@ -71,14 +68,13 @@ KINDS: dict[str, "Kind"] = {}
 class Kind:
     """A kind of objection, defined beside whatever raises it. Its code is stored and public, so it never changes.
 
-    In a wording, `{name}` is a parameter, `{name!r}` the same as JSON, and `{name!a}` a list of those joined by "and".
+    Its wording is filled with the objection's parameters.
     """
 
     code: str
     reason: Reason
-    en: str
-    es: str
-    # What a terminal adds to the English, such as the option to pass.
+    wording: Phrase
+    # What a terminal adds, such as the option to pass.
     hint: str = ""
     # The text itself decided the matter, so another reader could only get round it by being wrong.
     final: bool = False
@@ -93,40 +89,20 @@ class Kind:
 
 def describe(objections: Sequence[Objection], record: object = None) -> Phrase:
     """`record` is named where a text has several. A parameter `part` places an objection in a long text."""
-    detail = Phrase(*("; ".join(parts) for parts in zip(*map(_wordings, objections), strict=True)))
+    detail = joined("; ", map(_wording, objections))
     if record is not None and not any("record" in one.params for one in objections):
-        detail += Phrase(f", in {quoted(record)}", f", en {quoted(record)}", f", in {quoted(record)}")
+        detail += tr(", in {record!j}", record=record)
     if part := objections[0].params.get("part"):
         start, end = part
-        detail += Phrase(f" (in characters {start:,} to {end:,})", f" (caracteres {start} a {end})")
+        detail += tr(" (in characters {start:,} to {end:,})", start=start, end=end)
     return detail
 
 
-def _wordings(objection: Objection) -> tuple[str, str, str]:
+def _wording(objection: Objection) -> Phrase:
     kind, place = KINDS[objection.code], f"{objection.path}: " * bool(objection.path)
-    english = place + _ENGLISH.format(kind.en, **objection.params)
-    return english + kind.hint, place + _SPANISH.format(kind.es, **objection.params), english
+    wording = place + kind.wording.format(**objection.params)
+    return (wording + kind.hint).on_page(wording) if kind.hint else wording
 
-
-def quoted(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
-
-
-class _Words(Formatter):
-    def __init__(self, joiner: str) -> None:
-        self._joiner = joiner
-
-    def convert_field(self, value: Any, conversion: str | None) -> Any:
-        if conversion == "a":
-            return self._joiner.join(map(quoted, value))
-        return quoted(value) if conversion else value
-
-
-_ENGLISH, _SPANISH = _Words(" and "), _Words(" y ")
-
-
-# JOINED: What became of one text.
 
 T = TypeVar("T")
 ReadBy = Literal["reader", "model"]
@@ -175,7 +151,7 @@ class Rejection:
 
     def worded(self, language: Language) -> str:
         """The detail in English ("en") or Spanish ("es"), for people who have no terminal."""
-        return worded(self.detail, language)
+        return for_people(self.detail, language)
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ from cotejar.errors import BudgetExceeded, ModelError, ModelUnavailable
 from cotejar.labels.answers import Answers
 from cotejar.ledger.crashes import Deaths, SetAside, subject_of, working_on
 from cotejar.ledger.entries import entries_used
-from cotejar.messages import worded
+from cotejar.messages import for_people, tr, trc
 from cotejar.outcome import Kind, Objection, Outcome, Reason, Rejection
 from cotejar.readers.base import Reader, side_by_side
 from cotejar.readers.cascade import readers_for
@@ -36,20 +36,18 @@ from cotejar.verdicts import Verdicts
 
 MAX_TEXT_CHARACTERS = 5_000_000
 
-BLANK = Kind("blank", Reason.EMPTY, "the text is blank", "el mensaje está vacío")
-FILE_NOT_READ = Kind("file_not_read", Reason.UNREADABLE, "{why}", "{why_es}", final=True)
+BLANK = Kind("blank", Reason.EMPTY, tr("the text is blank"))
+FILE_NOT_READ = Kind("file_not_read", Reason.UNREADABLE, trc("file_not_read", "{why}"), final=True)
 TEXT_TOO_LONG = Kind(
     "text_too_long",
     Reason.TOO_LONG,
-    "the text has more than {most:,} characters",
-    "el mensaje pasa de {most} caracteres",
+    tr("the text has more than {most:,} characters"),
 )
 SET_ASIDE = Kind(
     "set_aside",
     Reason.INVALID,
-    "the process died twice while it worked on this text, so the text was set aside",
-    "el programa se cayó dos veces con este mensaje, así que se ha apartado",
-    hint="; to try again, delete the -note- files beside the ledger",
+    tr("the process died twice while it worked on this text, so the text was set aside"),
+    hint=tr("; to try again, delete the -note- files beside the ledger"),
 )
 
 
@@ -144,7 +142,7 @@ def _with_fault(outcome: Outcome[Any]) -> Outcome[Any]:
     """A file that could not be read may hold a record, so its text never passes for one that has none."""
     if not (fault := outcome.text.fault):
         return outcome
-    unread = Rejection.of([FILE_NOT_READ.at(why=fault[:], why_es=worded(fault, "es"))])
+    unread = Rejection.of([FILE_NOT_READ.at(why=fault[:], why_es=for_people(fault, "es"))])
     others = (one for one in outcome.rejections if one.reason is not Reason.NO_RECORD)
     return replace(outcome, rejections=(unread, *others))
 

@@ -24,6 +24,7 @@ from cotejar.errors import CotejarError, InputError, StorageError
 from cotejar.ledger.database import Database
 from cotejar.ledger.entries import RunEntries, Work
 from cotejar.ledger.meter import Deadline, Meter, show_meter
+from cotejar.messages import tr
 from cotejar.model import Model, Reply, Stop, Usage
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.models.registry import NO_MODEL, Pool, open_model, require_price
@@ -132,10 +133,10 @@ class Opener:
     def refuse_unused(self) -> None:
         """For the first request: until then, the job may still open a model that the address is meant for."""
         if self._url_unused:
-            raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
+            raise InputError(tr("--base-url needs the name of a model on that server: add --model openai:NAME."))
         has_own = self._settings.extra_body or self._settings.http_header
         if has_own and not self._first_hosted and _provider(self._settings.model) == "local":
-            raise InputError("--extra-body and --http-header are for a hosted model: add --model openai:NAME.")
+            raise InputError(tr("--extra-body and --http-header are for a hosted model: add --model openai:NAME."))
 
     def _tuning_for(self, spec: str) -> Tuning:
         """Headers and fields may hold secrets, so they go to one provider. A price is that of one model."""
@@ -315,7 +316,7 @@ def _open_recorder(settings: Settings) -> "Recorder | None":
     from cotejar.models.recording import Recorder
 
     if os.path.realpath(settings.record) == os.path.realpath(settings.ledger):
-        raise InputError("--record names the ledger. A recording needs a file of its own.")
+        raise InputError(tr("--record names the ledger. A recording needs a file of its own."))
     try:
         return Recorder(settings.record)
     except StorageError as error:

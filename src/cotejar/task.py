@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 
 from cotejar.errors import InputError
 from cotejar.inputs.objects import Case, given_day, read_cases
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.schema.coercion import date_fields, tidy
 from cotejar.schema.loading import SchemaSource, load_record_schema
 from cotejar.schema.schema import Schema
@@ -82,9 +82,9 @@ class Task:
         check_share("--min-confidence", self.min_confidence)
         for name, text in (("--instructions", self.instructions), ("--escalate", self.escalate)):
             if not isinstance(text, str | None):
-                raise InputError(f"{name} must be text.")
+                raise InputError(tr("{name} must be text.", name=name))
         if not isinstance(self.send_labels, bool):
-            raise InputError("send_labels must be True or False.")
+            raise InputError(tr("send_labels must be True or False."))
         Notation(self.date_order, self.decimal_mark)  # refuses any other value
         check_task_name(self.task)
         if self.reader:
@@ -115,20 +115,20 @@ def load_cases(source: CaseSource) -> list[Case]:
 
 def check_share(name: str, value: object) -> None:
     if value is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
-        raise InputError(f"{name} is a share from 0 to 1, such as 0.05 for 5%.")
+        raise InputError(tr("{name} is a share from 0 to 1, such as 0.05 for 5%.", name=name))
 
 
 def check_task_name(name: object) -> None:
     if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
-        raise InputError(Phrase("A task's name must be a line of text.", "La tarea necesita un nombre de una línea."))
+        raise InputError(tr("A task's name must be a line of text."))
     if name and len(name) > MAX_TASK_NAME and not name.startswith(NAMED_BY_FIELDS):
         most = MAX_TASK_NAME
-        raise InputError(Phrase(f"A task's name has {most} characters at most.", f"El nombre pasa de {most} letras."))
+        raise InputError(tr("A task's name has {most} characters at most.", most=most))
 
 
 def _check_count(name: str, value: object, least: int, most: int) -> None:
     if type(value) is not int or not least <= value <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most}.")
+        raise InputError(tr("{name} must be a whole number from {least} to {most}.", name=name, least=least, most=most))
 
 
 def _case(given: object, number: str) -> Case:
@@ -139,7 +139,9 @@ def _case(given: object, number: str) -> Case:
             return Case(number, text, _plain(expected), given_day(day, f"The reference_date of case {number}"))
         case {"text": str(text), "expected": expected} | (str(text), expected):
             return Case(number, text, _plain(expected))
-    raise InputError(f'Example or case {number} must be {{"text": ..., "expected": ...}} or a pair of the two.')
+    raise InputError(
+        tr('Example or case {number} must be {{"text": ..., "expected": ...}} or a pair of the two.', number=number)
+    )
 
 
 def _plain(expected: Any) -> Any:
@@ -148,20 +150,27 @@ def _plain(expected: Any) -> Any:
     try:
         return to_jsonable_python(expected, by_alias=True)
     except (PydanticSerializationError, ValueError):
-        raise InputError("An example or case expects a value that JSON can't hold.") from None
+        raise InputError(tr("An example or case expects a value that JSON can't hold.")) from None
 
 
 def example_of(case: Case, schema: Schema, many: bool) -> Example:
     if len(case.records) > 1 and not many:
-        raise InputError(f"Example {case.id} holds several records. Add --many, or leave that example out.")
+        raise InputError(tr("Example {id} holds several records. Add --many, or leave that example out.", id=case.id))
     records = []
     for record in case.records:
         if not isinstance(record, dict):
-            raise InputError(f"Example {case.id} must expect a record, a list of records or null.")
+            raise InputError(tr("Example {id} must expect a record, a list of records or null.", id=case.id))
         data, strays = tidy(record, schema)
         # A null where a value is required shows the model not to invent one.
         faults = [(problem.path, problem.keyword) for problem in schema.problems(data) if problem.keyword != "null"]
         for path, rule in [*((path, "no such field") for path in strays), *faults]:
-            raise InputError(f"Example {case.id} doesn't fit the schema at {show_path(path) or 'its top'} ({rule}).")
+            raise InputError(
+                tr(
+                    "Example {id} doesn't fit the schema at {path} ({rule}).",
+                    id=case.id,
+                    path=show_path(path) or "its top",
+                    rule=rule,
+                )
+            )
         records.append({name: data.get(name) for name in schema.fields})
     return Example(case.text, tuple(records))

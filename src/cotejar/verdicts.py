@@ -13,6 +13,7 @@ from typing import Any
 from cotejar.errors import StorageError
 from cotejar.ledger.database import storable
 from cotejar.ledger.entries import RunEntries
+from cotejar.messages import tr
 from cotejar.options import Settings
 from cotejar.outcome import KINDS, Objection, Outcome, Reason, Record, Rejection, describe
 from cotejar.readers.base import Reader
@@ -101,7 +102,7 @@ def write_outcome(outcome: Outcome[Any]) -> str:
 def read_outcome(stored: str, text: Text) -> Outcome[Any]:
     found = _decode(stored)[0]
     if found.pop("version") > VERSION:
-        raise StorageError("The ledger holds a verdict that needs a newer Cotejar.")
+        raise StorageError(tr("The ledger holds a verdict that needs a newer Cotejar."))
     records = [
         Record(one["data"], one["data"], one["evidence"], one["confidence"], _read_objections(one))
         for one in found.pop("records")

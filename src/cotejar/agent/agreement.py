@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import PurePosixPath
 
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
-from cotejar.messages import Phrase
+from cotejar.messages import Phrase, tr
 from cotejar.model import Answer, Request
 
 Token = str | Decimal
@@ -206,32 +206,21 @@ class Agreement:
     def _doubt(self) -> Phrase | None:
         camps = self.camps
         if not self.is_reached and len(camps) > 1:
-            return Phrase("The programs disagree.", "Los programas no coinciden.") + _listed(camps)
+            return tr("The programs disagree.") + _listed(camps)
         if not self.is_reached:
             count, needed = len(self.candidates), self.needed
-            return Phrase(
-                f"Only {count} of the {needed} programs that have to agree gave an answer.",
-                f"Solo {count} de los {needed} programas que deben coincidir dieron una respuesta.",
+            return tr(
+                "Only {count} of the {needed} programs that have to agree gave an answer.", count=count, needed=needed
             )
         if not camps[0][0].said.is_whole:
-            return Phrase(
-                "The programs' answer is in pictures or other files that can't be compared.",
-                "La respuesta de los programas está en imágenes u otros archivos que no se pueden comparar.",
-            )
+            return tr("The programs' answer is in pictures or other files that can't be compared.")
         if camps[0][0].said.is_empty and not self.trusts_empty:
-            return Phrase(
-                "The programs agree on finding nothing, as they would if they all looked in the wrong place.",
-                "Los programas coinciden en no encontrar nada, como pasaría si todos buscaran donde no es.",
-            )
+            return tr("The programs agree on finding nothing, as they would if they all looked in the wrong place.")
         return None
 
     def _dissent(self) -> str:
         others = self.camps[1:]
-        return (
-            Phrase("Not every program agreed.", "No todos los programas coincidieron.") + _listed(others)
-            if others
-            else ""
-        )
+        return tr("Not every program agreed.") + _listed(others) if others else ""
 
 
 def _listed(camps: list[list[Candidate]]) -> str:
@@ -241,5 +230,5 @@ def _listed(camps: list[list[Candidate]]) -> str:
         shown = [printed[:_SHOWN_CHARACTERS] + "…" * (len(printed) > _SHOWN_CHARACTERS)]
         shown += [f"{name} ({len(content):,} bytes)" for name, content in list(first.output.files.items())[:5]]
         answer, number = "\n".join(filter(None, shown)), first.attempt.attempt
-        told += Phrase(f"\n\nAttempt {number} gave:\n", f"\n\nEl intento {number} dio:\n") + answer
+        told += tr("\n\nAttempt {number} gave:\n", number=number) + answer
     return told

@@ -25,7 +25,7 @@ from cotejar.agent.task import (
     usable_languages,
 )
 from cotejar.errors import BudgetExceeded, DeadlinePassed, InputError, ModelError, SandboxError, StorageError
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.options import RunOptions, run_options_in
 from cotejar.run import open_run
 from cotejar.sandbox.base import SandboxLimits
@@ -134,7 +134,7 @@ def conclude(
     else:
         if isinstance(stopped_by, DeadlinePassed) if stopped_by else last.limit == "time":
             status = "timeout"
-        stopped = Phrase("The task was stopped. ", "La tarea se detuvo. ")
+        stopped = tr("The task was stopped. ")
         response = stopped + str(stopped_by) if stopped_by else _failure(attempts)
     return CodeResult(
         status=status,
@@ -177,13 +177,19 @@ def _failure(attempts: Sequence[Attempt]) -> str:
     named = [line for line in rest if re.match(r"[\w.]*(?:Error|Exception)\b", line)]
     cause = " ".join(shortened(line, 300) for line in [first, *(named or rest)[-1:]])
     count, s = len(attempts), "s" * (len(attempts) > 1)
-    return Phrase(f"No answer after {count} attempt{s}. {cause}", f"Sin respuesta tras {count} intento{s}.")
+    return tr("No answer after {count} attempt{s}. {cause}", count=count, s=s, cause=cause)
 
 
 def check_folder(folder: Path) -> None:
     nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Files can't be saved in {folder}: {nearest} is not a folder that can be written.")
+        raise InputError(
+            tr(
+                "Files can't be saved in {folder}: {nearest} is not a folder that can be written.",
+                folder=folder,
+                nearest=nearest,
+            )
+        )
 
 
 def save_files(files: Mapping[str, bytes], folder: Path) -> tuple[Path, ...]:
@@ -191,8 +197,12 @@ def save_files(files: Mapping[str, bytes], folder: Path) -> tuple[Path, ...]:
         return tuple(_save(folder, name, content) for name, content in files.items())
     except OSError as error:
         raise StorageError(
-            f"The files can't be saved in {folder}: {error.strerror}. They are in the ledger, so the same command "
-            "with another --output-dir gives them at no cost."
+            tr(
+                "The files can't be saved in {folder}: {strerror}. They are in the ledger, so the same "
+                "command with another --output-dir gives them at no cost.",
+                folder=folder,
+                strerror=error.strerror,
+            )
         ) from None
 
 
@@ -266,7 +276,7 @@ class CodeAgent:
         given = {name: value for name, value in given.items() if value is not None}
         try:
             if problems := Schema(self.input_schema).problems(given):
-                raise InputError(f"The arguments are wrong: {problems[0].message}")
+                raise InputError(tr("The arguments are wrong: {message}", message=problems[0].message))
             result = await self.arun(**given)
         except InputError as error:
             # The calling model can mend its call if it is told.

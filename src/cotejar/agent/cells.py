@@ -9,7 +9,7 @@ from rapidfuzz import fuzz, process
 from cotejar.agent.profile import Profile
 from cotejar.agent.profile.tables import literal
 from cotejar.agent.replies import parsed
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.text.folding import Folded
 
 NAMED = "Cells with the task's words, spelt exactly so:"
@@ -65,14 +65,16 @@ def misspelt(code: str, profiles: Sequence[Profile], *, loosely: bool) -> str | 
         if column not in columns or column in rewritten or text.strip() in columns[column]:
             continue
         if not text and "pd.read_" in code and rewritten.isdisjoint(["keep_default_na", "na_filter"]):
-            return Phrase(
-                f'No cell of {literal(column)} equals "": pandas reads a blank as NaN, which isna() finds.',
-                f'El programa busca "" en {literal(column)}, y así no encuentra las celdas vacías.',
+            return tr(
+                'No cell of {column} equals "": pandas reads a blank as NaN, which isna() finds.',
+                column=literal(column),
             )
         if (near := _near(text, columns[column], loosely)) and written.isdisjoint(near):
-            return Phrase(
-                f"No cell of {literal(column)} equals {literal(text)}. It has {_listed(near)}.",
-                f"El programa busca {literal(text)} en {literal(column)}, donde está escrito {_listed(near)}.",
+            return tr(
+                "No cell of {column} equals {text}. It has {near}.",
+                column=literal(column),
+                text=literal(text),
+                near=_listed(near),
             )
     return None
 

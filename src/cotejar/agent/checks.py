@@ -17,6 +17,7 @@ from cotejar.agent.execution import Executor
 from cotejar.agent.replies import Written, parsed
 from cotejar.agent.results import CheckResult, ProgramOutput
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.sandbox.base import OUTPUT, Language
 from cotejar.schema.schema import Schema
 from cotejar.util.files import read_text_file
@@ -44,12 +45,12 @@ class Script:
         file = Path(path)
         language = ENDINGS.get(file.suffix.lower())
         if language is None:
-            raise InputError(f"The check {file} must be a script that ends in .py, .js or .sh.")
+            raise InputError(tr("The check {file} must be a script that ends in .py, .js or .sh.", file=file))
         code = read_text_file(file).replace("\r\n", "\n")
         if not code.strip():
-            raise InputError(f"The check {file} is empty, so it would pass anything.")
+            raise InputError(tr("The check {file} is empty, so it would pass anything.", file=file))
         if language == "python" and parsed(code) is None:
-            raise InputError(f"The check {file} is not valid Python.")
+            raise InputError(tr("The check {file} is not valid Python.", file=file))
         return cls(file.name, code, language)
 
 

@@ -18,7 +18,7 @@ from cotejar.inputs.formats import format_of
 from cotejar.inputs.stream import MEGABYTE, Source
 from cotejar.inputs.table import ReadOptions
 from cotejar.ledger.entries import Work
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.run import Run
 from cotejar.sandbox.base import OUTPUT, PROGRAM_STEM, Execution, Language, Program, SandboxLimits
 from cotejar.sandbox.registry import ReadySandbox
@@ -47,26 +47,18 @@ def checked_paths(files: Sequence[str | os.PathLike[str]] | str | os.PathLike[st
     """The files by their base names."""
     paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     if len(paths) > MAX_INPUT_FILES:
-        raise InputError(
-            Phrase(
-                f"A task can have {MAX_INPUT_FILES} files at most. Put more in a zip archive.",
-                f"Una tarea admite {MAX_INPUT_FILES} archivos como mucho. Si son más, ponlos en un zip.",
-            )
-        )
+        raise InputError(tr("A task can have {most} files at most. Put more in a zip archive.", most=MAX_INPUT_FILES))
     named: dict[str, Path] = {}
     for path in paths:
         if not os.path.isfile(path):  # noqa: PTH113
             problem = "it is a folder; name the files in it" if os.path.isdir(path) else "there is no such file"  # noqa: PTH112
-            raise InputError(f"Can't read {path}: {problem}.")
+            raise InputError(tr("Can't read {path}: {problem}.", path=path, problem=problem))
         if _UNSAYABLE.search(path.name) or path.stem == PROGRAM_STEM:
-            raise InputError(
-                Phrase(
-                    f"A program could not open a file named {path.name!r}. Rename it.",
-                    f"Un programa no podría abrir un archivo llamado {path.name!r}. Cámbiale el nombre.",
-                )
-            )
+            raise InputError(tr("A program could not open a file named {name!r}. Rename it.", name=path.name))
         if not named.setdefault(path.name, path).samefile(path):
-            raise InputError(f"Two files are named {path.name}, and a program knows them by name alone. Rename one.")
+            raise InputError(
+                tr("Two files are named {name}, and a program knows them by name alone. Rename one.", name=path.name)
+            )
     return named
 
 
@@ -76,19 +68,22 @@ def copied(paths: dict[str, Path], data: bytes | None) -> Iterator[Inputs]:
         files = {name: folder / name for name in paths}
         try:
             if len(data or b"") + sum(path.stat().st_size for path in paths.values()) > MAX_INPUT_BYTES:
-                raise InputError(
-                    Phrase(
-                        f"The inputs are over {MAX_INPUT_BYTES // MEGABYTE} MB in all.",
-                        f"Los archivos pasan de {MAX_INPUT_BYTES // MEGABYTE} MB en total.",
-                    )
-                )
+                raise InputError(tr("The inputs are over {most} MB in all.", most=MAX_INPUT_BYTES // MEGABYTE))
             for name, path in paths.items():
                 shutil.copyfile(path, files[name])
         except OSError as error:
-            raise InputError(f"Can't copy {error.filename or 'the inputs'}: {error.strerror}.") from None
+            raise InputError(
+                tr(
+                    "Can't copy {filename}: {strerror}.",
+                    filename=error.filename or "the inputs",
+                    strerror=error.strerror,
+                )
+            ) from None
         piped = _name_for(data) if data else None
         if piped in files:
-            raise InputError(f"Piped data is saved as {piped}, which is the name of a file too. Rename the file.")
+            raise InputError(
+                tr("Piped data is saved as {piped}, which is the name of a file too. Rename the file.", piped=piped)
+            )
         if piped and data:
             files[piped] = folder / piped
             files[piped].write_bytes(data)
@@ -176,47 +171,39 @@ class Executor:
 
 def fault_of(execution: Execution, code: str, instructions: str, limits: SandboxLimits) -> str | None:
     if execution.limit:
-        return Phrase(
+        return bilingual(
             f"The program hit {limits.describe(execution.limit)}.",
             f"El programa llegó al límite de {_LIMITS[execution.limit]}.",
         )
     if execution.exit_code is None:
-        return Phrase(
-            "The sandbox ended before the program had given its result.",
-            "El entorno aislado terminó antes que el programa.",
-        )
+        return tr("The sandbox ended before the program had given its result.")
     if execution.exit_code:
         names = {128 + number: number.name for number in signal.Signals}
         ending = f" ({names[execution.exit_code]})" if execution.exit_code in names else ""
-        return Phrase(
-            f"The program failed with exit status {execution.exit_code}{ending}.",
-            f"El programa falló, con el código {execution.exit_code}{ending}.",
+        return tr(
+            "The program failed with exit status {exit_code}{ending}.", exit_code=execution.exit_code, ending=ending
         )
     printed, made = execution.stdout.strip(), any(execution.files.values())
     left_out = (
         f" Only regular files with plain names come back, not {execution.left_out[0]!r}." if execution.left_out else ""
     )
     if not printed and not made:
-        return Phrase(
-            f"The program gave no output: it printed nothing and left no file in {OUTPUT}.{left_out}",
-            "El programa no escribió nada ni dejó ningún archivo.",
+        return tr(
+            "The program gave no output: it printed nothing and left no file in {output}.{left_out}",
+            output=OUTPUT,
+            left_out=left_out,
         )
     # A task may well be about errors, or ask for None.
     is_about_errors = "error" in instructions.lower() or "traceback" in instructions.lower()
     is_apology = _CATCHES.search(code) and _APOLOGY.match(printed.rpartition("\n")[2]) and not is_about_errors
     if is_apology or _TRACEBACK.search(execution.stderr):
-        return Phrase(
-            "The program met an error and went on as if it had not. Mend the cause instead of catching it.",
-            "El programa encontró un error y siguió como si nada.",
-        )
+        return tr("The program met an error and went on as if it had not. Mend the cause instead of catching it.")
     if (printed in _NON_VALUES or _UNREAD.fullmatch(printed)) and printed.lower() not in instructions.lower():
-        return Phrase(
-            f"The program printed only {printed}, which is no answer.",
-            f"El programa solo escribió {printed}, que no es una respuesta.",
-        )
+        return tr("The program printed only {printed}, which is no answer.", printed=printed)
     if not made and _DRAWS.search(code):
-        return Phrase(
-            f"The program draws a chart that nobody can see. Save it in {OUTPUT}.{left_out}",
-            "El programa dibuja un gráfico, pero no lo guarda.",
+        return tr(
+            "The program draws a chart that nobody can see. Save it in {output}.{left_out}",
+            output=OUTPUT,
+            left_out=left_out,
         )
     return None

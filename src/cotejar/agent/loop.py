@@ -21,7 +21,7 @@ from cotejar.agent.task import MAX_AGREE, MAX_ITERATIONS, Task
 from cotejar.errors import BudgetExceeded
 from cotejar.jsoncut.continuation import NOT_CUT, Checked, ask_json, refine
 from cotejar.jsoncut.unwrap import json_in
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.model import Answer, Message, Model, Request, Stop
 from cotejar.text.masking import Masker
 
@@ -204,7 +204,7 @@ class Loop:
         failed = [one for one in checks if not one.passed]
         error = slip or (fault + f"\n{execution.stderr}".rstrip() if fault else "")
         for one in failed:
-            told = Phrase(f"The check {one.name!r} failed: ", f"La comprobación {one.name!r} falló: ")
+            told = tr("The check {name!r} failed: ", name=one.name)
             error += "\n" * bool(error) + told + one.detail
         attempt = replace(
             attempt,
@@ -243,26 +243,13 @@ class Loop:
         doubts: list[str] = []
         if self._embedded and not self._task.checks.others:
             doubts.append(
-                Phrase(
-                    "The embedded model's programs can be wrong, even two that agree. Read this one, or add a check.",
-                    "Los programas del modelo integrado pueden estar mal, aunque coincidan. Revisa este.",
-                )
+                tr("The embedded model's programs can be wrong, even two that agree. Read this one, or add a check.")
             )
         if names and not any(name in code for name in names) and not _FINDS_FILES.search(code):
-            doubts.append(
-                Phrase(
-                    "The program names none of the input files, so its answer may not come from them.",
-                    "El programa no nombra ninguno de los archivos, así que su respuesta puede no salir de ellos.",
-                )
-            )
+            doubts.append(tr("The program names none of the input files, so its answer may not come from them."))
         if left_out:
             listed = ", ".join(map(repr, left_out[:5]))
-            doubts.append(
-                Phrase(
-                    f"Only regular files with plain names come back, not {listed}.",
-                    f"Solo se devuelven archivos normales con nombres sencillos, no {listed}.",
-                )
-            )
+            doubts.append(tr("Only regular files with plain names come back, not {listed}.", listed=listed))
         return doubts
 
 

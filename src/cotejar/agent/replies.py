@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.sandbox.base import Language
 
 TAGS: dict[Language, str] = {"python": "python", "node": "javascript"}
@@ -29,26 +29,13 @@ def program_in(reply: str, *, cut: bool) -> Written | str:
     """The program, or what is wrong with the reply."""
     blocks = list(_blocks(reply))
     if cut and (not blocks or not blocks[-1][2]):
-        return Phrase(
-            "The reply was cut off at its limit of tokens, so it was not run. Write a shorter program.",
-            "La respuesta se cortó, así que no se ejecutó.",
-        )
+        return tr("The reply was cut off at its limit of tokens, so it was not run. Write a shorter program.")
     tagged = [Written(code, _LANGUAGE_OF[tag]) for tag, code, _ in blocks if tag in _LANGUAGE_OF and code.strip()]
     untagged = [code for tag, code, _ in blocks if not tag] if blocks else [reply.strip()]
     programs = set(tagged) or {Written(code, language) for code in untagged if (language := language_of(code))}
     if len(programs) > 1:
-        return Phrase(
-            "The reply holds several programs, so none was run. Write one.",
-            "La respuesta contiene varios programas, así que no se ejecutó ninguno.",
-        )
-    return (
-        programs.pop()
-        if programs
-        else Phrase(
-            "The reply holds no program in Python or JavaScript.",
-            "La respuesta no contiene ningún programa en Python ni JavaScript.",
-        )
-    )
+        return tr("The reply holds several programs, so none was run. Write one.")
+    return programs.pop() if programs else tr("The reply holds no program in Python or JavaScript.")
 
 
 def language_of(code: str) -> Language | None:

@@ -9,7 +9,7 @@ from typing import Literal
 from cotejar.agent.checks import ENDINGS, Check, Checks, Script
 from cotejar.agent.replies import Written, language_of
 from cotejar.errors import InputError
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.sandbox.base import OUTPUT, Language, SandboxLimits
 from cotejar.sandbox.registry import ReadySandbox
 from cotejar.schema.loading import SchemaSource, load_schema
@@ -45,29 +45,22 @@ def most_attempts(max_iterations: int, agree: int | None) -> int:
 
 def checked_instructions(instructions: object) -> str:
     if not isinstance(instructions, str) or not instructions.strip():
-        raise InputError(
-            Phrase("Say what the program should do: the instructions are empty.", "Escribe qué debe hacer el programa.")
-        )
+        raise InputError(tr("Say what the program should do: the instructions are empty."))
     if len(instructions) > MAX_CHARACTERS:
-        raise InputError(
-            Phrase(
-                f"The instructions are over {MAX_CHARACTERS:,} characters. Pass data as a file.",
-                f"Las instrucciones pasan de {MAX_CHARACTERS} caracteres. Adjunta los datos como archivo.",
-            )
-        )
+        raise InputError(tr("The instructions are over {most:,} characters. Pass data as a file.", most=MAX_CHARACTERS))
     return instructions.strip()
 
 
 def checked_iterations(count: object) -> int:
     if type(count) is not int or not 1 <= count <= MAX_ITERATIONS:
-        raise InputError(f"--max-iterations must be a whole number from 1 to {MAX_ITERATIONS}.")
+        raise InputError(tr("--max-iterations must be a whole number from 1 to {most}.", most=MAX_ITERATIONS))
     return count
 
 
 def checked_agreement(count: object) -> int | None:
     if count is None or (type(count) is int and 1 <= count <= MAX_AGREE):
         return count
-    raise InputError(f"--agree must be a whole number from 1 to {MAX_AGREE}.")
+    raise InputError(tr("--agree must be a whole number from 1 to {most}.", most=MAX_AGREE))
 
 
 def initial_program(initial: str | os.PathLike[str] | None, language: LanguageChoice) -> Written | None:
@@ -78,7 +71,7 @@ def initial_program(initial: str | os.PathLike[str] | None, language: LanguageCh
         initial = Path(initial)
     code = (initial if isinstance(initial, str) else read_text_file(Path(initial))).replace("\r\n", "\n").strip("\n")
     if len(code) > MAX_CHARACTERS:
-        raise InputError(f"The initial code is over {MAX_CHARACTERS:,} characters.")
+        raise InputError(tr("The initial code is over {most:,} characters.", most=MAX_CHARACTERS))
     named = None if isinstance(initial, str) else ENDINGS.get(Path(initial).suffix.lower())
     found = named if named != "sh" and named else language_of(code)
     return Written(code, found or ("node" if language == "node" else "python")) if code.strip() else None
@@ -96,8 +89,14 @@ def load_checks(checks: Check | Sequence[Check], expect_files: Sequence[str], sc
 
 def usable_languages(choice: LanguageChoice, checks: Checks, ready: ReadySandbox) -> list[Language]:
     if choice not in ("auto", "python", "node"):
-        raise InputError("--language must be auto, python or node.")
+        raise InputError(tr("--language must be auto, python or node."))
     needed = {choice, *(check.language for check in checks.others if isinstance(check, Script))} - {"auto", "sh"}
     if missing := sorted(needed - set(ready.languages)):
-        raise InputError(f"The {ready.sandbox.name} sandbox has no {missing[0]}. Install it, or use another image.")
+        raise InputError(
+            tr(
+                "The {name} sandbox has no {missing}. Install it, or use another image.",
+                name=ready.sandbox.name,
+                missing=missing[0],
+            )
+        )
     return ready.languages if choice == "auto" else [choice]

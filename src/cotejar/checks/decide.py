@@ -11,6 +11,7 @@ from cotejar.checks.rules import NOT_ALLOWED, fits, keeps_rules, misfits
 from cotejar.checks.stated import legible, stated
 from cotejar.errors import InputError
 from cotejar.ledger.crashes import marked
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Outcome, ReadBy, Reason, Record, Rejection
 from cotejar.task import Task
 from cotejar.text.source import Source
@@ -27,34 +28,28 @@ JOINT_CHECKS: tuple[JointCheck, ...] = (misreadings,)
 # These see all the drafts of a text under `many`. Each objection is a rejection of its own, beside what is saved.
 TEXT_CHECKS: tuple[TextCheck, ...] = (omissions,)
 
-NO_RECORD = Kind(
-    "no_record", Reason.NO_RECORD, "the {reader} found no record in the text", "no se encontró ningún registro"
-)
+NO_RECORD = Kind("no_record", Reason.NO_RECORD, tr("the {reader} found no record in the text"))
 MAYBE_NO_RECORD = Kind(
     "maybe_no_record",
     Reason.UNCERTAIN,
-    "confidence {confidence:.3f} is under {threshold:g} that the text holds no record",
-    "la confianza en que no hay ningún registro, {confidence:.3f}, no llega a {threshold:g}",
+    tr("confidence {confidence:.3f} is under {threshold:g} that the text holds no record"),
 )
 UNSURE = Kind(
     "unsure",
     Reason.UNCERTAIN,
-    "confidence {confidence:.3f} is under {threshold:g} for {record!r}",
-    "la confianza, {confidence:.3f}, no llega a {threshold:g} en {record!r}",
+    tr("confidence {confidence:.3f} is under {threshold:g} for {record!j}"),
 )
-UNSURE_TOO = Kind("unsure_too", Reason.UNCERTAIN, "confidence {confidence:.3f}", "la confianza es {confidence:.3f}")
+UNSURE_TOO = Kind("unsure_too", Reason.UNCERTAIN, tr("confidence {confidence:.3f}"))
 NO_CONFIDENCE = Kind(
     "no_confidence",
     Reason.UNCERTAIN,
-    "the model gave no token probabilities to hold against the threshold",
-    "el modelo no dice su confianza, así que no se puede comparar con el umbral",
+    tr("the model gave no token probabilities to hold against the threshold"),
 )
 RELATIVE_DATE = Kind(
     "relative_date",
     Reason.INVALID,
-    "a relative date needs the day the text was written",
-    "una fecha relativa necesita la fecha del mensaje",
-    hint=": give --reference-date or --date-column",
+    tr("a relative date needs the day the text was written"),
+    hint=tr(": give --reference-date or --date-column"),
 )
 
 

@@ -4,16 +4,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from cotejar.checks.draft import Draft
-from cotejar.outcome import Kind, Objection, Reason, quoted
+from cotejar.messages import quoted, tr, trc
+from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Problem
 from cotejar.schema.shapes import show_path
 from cotejar.task import Task
 
 # JOINED: The record must keep the rules of its schema.
 
-BROKEN_RULE = Kind(
-    "broken_rule", Reason.BROKEN_RULE, "{rule} doesn't hold, with {said}", "no se cumple {rule}, con {said}"
-)
+BROKEN_RULE = Kind("broken_rule", Reason.BROKEN_RULE, tr("{rule} doesn't hold, with {said}"))
 
 
 def keeps_rules(task: Task, draft: Draft) -> Iterator[Objection]:
@@ -40,18 +39,13 @@ def _said(values: dict[str, Any], sides: list[Any]) -> str:
 # JOINED: The record must fit its schema.
 
 
-def _kind(code: str, es: str, *, final: bool) -> Kind:
-    """The English is the validator's own message."""
-    return Kind(code, Reason.INVALID, "{message}", es, final=final)
-
-
 # A value that is absent or misshapen may be the reader's failing; one that breaks a limit is the text's.
-MISSING = _kind("missing", "falta este valor", final=False)
-MISSHAPEN = _kind("misshapen", "el valor no tiene la forma que se pide", final=False)
-NOT_A_CHOICE = _kind("not_a_choice", "el valor no está entre las opciones", final=False)
-TOO_HIGH = _kind("too_high", "{value} supera el máximo de {limit}", final=True)
-TOO_LOW = _kind("too_low", "{value} no llega al mínimo de {limit}", final=True)
-NOT_ALLOWED = _kind("not_allowed", "el valor no cumple lo que se pide ({keyword})", final=True)
+MISSING = Kind("missing", Reason.INVALID, trc("missing", "{message}"), final=False)
+MISSHAPEN = Kind("misshapen", Reason.INVALID, trc("misshapen", "{message}"), final=False)
+NOT_A_CHOICE = Kind("not_a_choice", Reason.INVALID, trc("not_a_choice", "{message}"), final=False)
+TOO_HIGH = Kind("too_high", Reason.INVALID, trc("too_high", "{message}"), final=True)
+TOO_LOW = Kind("too_low", Reason.INVALID, trc("too_low", "{message}"), final=True)
+NOT_ALLOWED = Kind("not_allowed", Reason.INVALID, trc("not_allowed", "{message}"), final=True)
 
 _LIMITS = {"maximum": TOO_HIGH, "minimum": TOO_LOW}
 

@@ -5,61 +5,53 @@ from datetime import date
 from decimal import Decimal
 
 from cotejar.checks.draft import Draft, has_invented_stand_in, occurrences
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Leaf
 from cotejar.task import Task
 from cotejar.text.dates import read_iso
 from cotejar.text.source import Source
 
-TEXT_NOT_FOUND = Kind(
-    "text_not_found", Reason.NOT_IN_SOURCE, "{value!r} is not in the text", "{value!r} no está en el mensaje"
-)
+TEXT_NOT_FOUND = Kind("text_not_found", Reason.NOT_IN_SOURCE, tr("{value!j} is not in the text"))
 NUMBER_NOT_FOUND = Kind(
     "number_not_found",
     Reason.NOT_IN_SOURCE,
-    "{value!r} is not a complete number of the text",
-    "{value!r} no es un número del mensaje",
+    tr("{value!j} is not a complete number of the text"),
 )
 DATE_NOT_FOUND = Kind(
     "date_not_found",
     Reason.NOT_IN_SOURCE,
-    "{value!r} is not a date or time of the text",
-    "{value!r} no es una fecha ni una hora del mensaje",
+    tr("{value!j} is not a date or time of the text"),
 )
 UNDATED_TEXT = Kind(
     "undated_text",
     Reason.NOT_IN_SOURCE,
-    "{value!r} can't be checked without the day the text was written",
-    "{value!r} no se puede comprobar sin la fecha del mensaje",
-    hint=": give --reference-date or --date-column",
+    tr("{value!j} can't be checked without the day the text was written"),
+    hint=tr(": give --reference-date or --date-column"),
 )
 _NOTATION_HINT = ": --date-order and --decimal-mark say how the texts are written"
 OTHER_NOTATION = Kind(
     "other_notation",
     Reason.NOT_IN_SOURCE,
-    "{value!r} is not what the digits mean in the way that this text writes them",
-    "{value!r} no es lo que significan las cifras tal como las escribe el mensaje",
+    tr("{value!j} is not what the digits mean in the way that this text writes them"),
     hint=_NOTATION_HINT,
 )
 TWO_READINGS = Kind(
     "two_readings",
     Reason.UNCERTAIN,
-    "{words!r} may be {value!r} or {other!r}, and nothing says which",
-    "{words!r} puede ser {value!r} o {other!r}, y nada indica cuál",
+    tr("{words!j} may be {value!j} or {other!j}, and nothing says which"),
     hint=_NOTATION_HINT,
     final=True,
 )
 INVENTED_STAND_IN = Kind(
     "invented_stand_in",
     Reason.NOT_IN_SOURCE,
-    "{value!r} holds a stand-in for personal data that the text doesn't have",
-    "{value!r} lleva la marca de un dato personal que el mensaje no tiene",
+    tr("{value!j} holds a stand-in for personal data that the text doesn't have"),
 )
 HARD_TO_READ = Kind(
     "hard_to_read",
     Reason.UNCERTAIN,
-    "{value!r} may be misread from the picture",
-    "{value!r} puede estar mal leído de la imagen",
+    tr("{value!j} may be misread from the picture"),
     final=True,
 )
 

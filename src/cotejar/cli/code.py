@@ -28,6 +28,7 @@ from cotejar.cli.terminal import (
     say,
     warn,
 )
+from cotejar.messages import tr
 from cotejar.options import RunOptions
 
 # JOINED: `cotejar code`: a task becomes a program that ran in a sandbox.
@@ -129,9 +130,9 @@ def _piped_data(*, asked: bool, has_files: bool) -> bytes | None:
     # A program that starts this one may leave it a pipe that is never written to or closed.
     if not asked and os.name == "posix" and not select.select([sys.stdin], [], [], _PIPE_PATIENCE_SECONDS)[0]:
         if has_files:
-            warn("Nothing came on standard input, so it is left unread. To wait for it, add --file -.")
+            warn(tr("Nothing came on standard input, so it is left unread. To wait for it, add --file -."))
             return None
-        note("Waiting for piped data. If there is none, add </dev/null.")
+        note(tr("Waiting for piped data. If there is none, add </dev/null."))
     data = bytearray()
     while len(data) <= MAX_INPUT_BYTES and (chunk := sys.stdin.buffer.read(1 << 20)):
         data += chunk
@@ -147,7 +148,12 @@ def live_display(attempts: int, *, quiet: bool) -> Observers:
     """`quiet` tells how each attempt went, without a word of the program's."""
     return Observers(
         before_asking=lambda number, answers: note(
-            f"Attempt {number} of {attempts}: the model is writing a{' further' * bool(answers)} program…"
+            tr(
+                "Attempt {number} of {attempts}: the model is writing a{value} program…",
+                number=number,
+                attempts=attempts,
+                value=" further" * bool(answers),
+            )
         ),
         before_running=lambda attempt: None if quiet else _show_program(attempt),
         when_over=lambda attempt: _show_attempt(attempt, quiet),
@@ -168,7 +174,14 @@ def _show_program(attempt: Attempt) -> None:
 
 def _show_attempt(attempt: Attempt, quiet: bool) -> None:
     time = " (an earlier execution, from the ledger)" if attempt.from_ledger else f" in {attempt.seconds:.1f} s"
-    note(f"Attempt {attempt.attempt} {'failed' if attempt.error else 'succeeded'}{time * attempt.executed}.")
+    note(
+        tr(
+            "Attempt {attempt} {value}{time}.",
+            attempt=attempt.attempt,
+            value="failed" if attempt.error else "succeeded",
+            time=time * attempt.executed,
+        )
+    )
     if quiet:
         return
     if attempt.error:
@@ -191,7 +204,12 @@ def show_result(result: CodeResult) -> None:
     for warning in result.warnings:
         warn(warning)
     note(
-        f"{counted(len(result.iteration_history), 'attempt')} in {result.sandbox}. "
-        f"Model: {result.model}{describe_origin(result.fallback, result.recorded)}. "
-        f"{describe_usage(result.usage, result.seconds)}."
+        tr(
+            "{count} in {sandbox}. Model: {model}{fallback}. {usage}.",
+            count=counted(len(result.iteration_history), "attempt"),
+            sandbox=result.sandbox,
+            model=result.model,
+            fallback=describe_origin(result.fallback, result.recorded),
+            usage=describe_usage(result.usage, result.seconds),
+        )
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cotejar.cli.options import JsonFlag
 from cotejar.cli.terminal import print_table, report, say
 from cotejar.errors import InputError, SandboxError, StorageError
+from cotejar.messages import tr
 from cotejar.models.embedded.weights import DEFAULT, SMALL, Builtin
 from cotejar.options import DEFAULT_MODEL, ledger_path
 
@@ -31,7 +32,7 @@ def doctor(as_json: JsonFlag = False) -> None:
             [heading, "Usable", "State"], [(name, "yes" if usable else "no", detail) for name, usable, detail in states]
         )
         say()
-    say(f"Default model: {default}\nLedger: {ledger_path()}")
+    say(tr("Default model: {default}\nLedger: {ledger_path}", default=default, ledger_path=ledger_path()))
 
 
 def _models() -> Iterator[_State]:

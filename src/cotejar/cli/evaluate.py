@@ -24,6 +24,7 @@ from cotejar.errors import CotejarError, InputError
 from cotejar.evaluation.calibration import Share, share
 from cotejar.evaluation.scores import Evaluation, ScoredCase
 from cotejar.extraction.summary import Summary
+from cotejar.messages import tr
 from cotejar.model import Usage
 from cotejar.options import RunOptions
 
@@ -53,7 +54,7 @@ def evaluate(
     from cotejar.util.loops import run_sync
 
     if not given.has_schema:
-        raise InputError("Say what the cases are labelled with, by --schema FILE or --fields.")
+        raise InputError(tr("Say what the cases are labelled with, by --schema FILE or --fields."))
     task = replace(given.make(), date_order=date_order, decimal_mark=decimal_mark)
     labelled = cases_in(cases, task.schema)
     day = parse_date(reference_date, date_order, "--reference-date") if reference_date else None
@@ -70,7 +71,11 @@ def evaluate(
     if summary.pending:
         pending = counted(summary.pending, "case is", "cases are")
         raise CotejarError(
-            f"{summary.pending_cause} {pending} pending and not scored; the same command goes on from here."
+            tr(
+                "{pending_cause} {pending} pending and not scored; the same command goes on from here.",
+                pending_cause=summary.pending_cause,
+                pending=pending,
+            )
         )
 
 

@@ -39,6 +39,7 @@ from cotejar.cli.terminal import (
 from cotejar.errors import CotejarError, InputError
 from cotejar.extraction.summary import Summary
 from cotejar.inputs.table import ReadOptions
+from cotejar.messages import tr
 from cotejar.model import Usage
 from cotejar.options import RunOptions, ledger_path
 from cotejar.outcome import Outcome
@@ -108,7 +109,7 @@ def extract(
     protected: list[str | Path] = [*inputs, *_existing(*given.files, cases, *_replayed(options, task.escalate))]
     _refuse_clashes([*destination.files, *filter(None, [save_reader])], options)
     if save_reader and save_reader.resolve() in [path.resolve() for path in destination.files]:
-        raise InputError("--save-reader and -o name the same file.")
+        raise InputError(tr("--save-reader and -o name the same file."))
 
     summary = Summary()
     display = Display(task.schema, summary)
@@ -149,7 +150,7 @@ def extract(
     report(saved.as_json() | ({"already_there_texts": there} if on_there else {}))
     display.conclude()
     for one in there:
-        say(f"{one['id']} is there already, as {one['row']}.")
+        say(tr("{id} is there already, as {row}.", id=one["id"], row=one["row"]))
     _tell(saved, "row" if layout.rows_from else "record", destination.append)
     _fail_if_not_done(summary, max_reject_rate)
 
@@ -196,25 +197,50 @@ def _tell(saved: "Saved", unit: str, append: bool) -> None:
         rejects = f" and {counted(saved.added_rejects, 'reject')} to {saved.rejects}" if saved.added_rejects else ""
         there = f" {counted(saved.already_there, 'text was', 'texts were')} there already."
         there *= append or saved.already_there > 0
-        say(f"{'Added' if append else 'Wrote'} {counted(saved.added, unit)} to {saved.output}{rejects}.{there}")
+        say(
+            tr(
+                "{value} {added} to {output}{rejects}.{there}",
+                value="Added" if append else "Wrote",
+                added=counted(saved.added, unit),
+                output=saved.output,
+                rejects=rejects,
+                there=there,
+            )
+        )
 
 
 def _refuse_clashes(outputs: Sequence[Path], options: RunOptions) -> None:
     written = {path.resolve() for path in outputs}
     for name, path in (("--ledger", ledger_path(options.get("ledger"))), ("--record", options.get("record"))):
         if path and Path(path).resolve() in written:
-            raise InputError(f"{path} is the file of {name} and would be written over. Choose another name with -o.")
+            raise InputError(
+                tr(
+                    "{path} is the file of {name} and would be written over. Choose another name with -o.",
+                    path=path,
+                    name=name,
+                )
+            )
 
 
 def _fail_if_not_done(summary: "Summary", max_reject_rate: float | None) -> None:
     if summary.pending:
         pending = counted(summary.pending, "text is", "texts are")
-        raise CotejarError(f"{summary.pending_cause} {pending} pending; the same command goes on from here.")
+        raise CotejarError(
+            tr(
+                "{pending_cause} {pending} pending; the same command goes on from here.",
+                pending_cause=summary.pending_cause,
+                pending=pending,
+            )
+        )
     # A text that lost some of its records counts too, or a pile could lose half of each and pass.
     rate = (summary.rejected + summary.partly_saved) / max(summary.answered, 1)
     if max_reject_rate is not None and rate > max_reject_rate:
         raise CotejarError(
-            f"{rate:.1%} of the texts have a reject, which is over --max-reject-rate {max_reject_rate:g}."
+            tr(
+                "{rate:.1%} of the texts have a reject, which is over --max-reject-rate {most:g}.",
+                rate=rate,
+                most=max_reject_rate,
+            )
         )
 
 
@@ -246,7 +272,7 @@ class Display:
         self._progress.update(self._bar, total=total)
         # The bar starts with the first answer, since the embedded model may first draw bars of its own.
         if not self._progress.disable:
-            note("Waiting for the first answer…")
+            note(tr("Waiting for the first answer…"))
         try:
             yield
         finally:
@@ -292,7 +318,14 @@ class Display:
             _table("Rejects by reason and field", ["reason", "field", "count"], groups)
         if len(summary.models) > 1:
             _table("Models", ["model", "texts", "share", "calls", "cost"], list(map(self._share, summary.models)))
-        say(f"{counted(summary.texts, 'text')}: {self._counts()}. Reject rate {summary.reject_rate:.0%}.")
+        say(
+            tr(
+                "{texts}: {self}. Reject rate {reject_rate:.0%}.",
+                texts=counted(summary.texts, "text"),
+                self=self._counts(),
+                reject_rate=summary.reject_rate,
+            )
+        )
         for line in self._remarks():
             say(line)
         say(f"{describe_usage(summary.usage, summary.seconds)}.")

@@ -13,6 +13,7 @@ import typer
 from cotejar.cli.options import JsonFlag, with_run_options
 from cotejar.cli.terminal import describe_origin, describe_usage, note, one_line, report, say
 from cotejar.errors import CotejarError, InputError
+from cotejar.messages import tr
 from cotejar.options import RunOptions
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def close(source: Source, as_json: JsonFlag = False) -> None:
     closed = close_json(_read(source))
     _show(closed, "closed" if closed.partial else "none", as_json)
     if not closed.text:
-        raise CotejarError("The text holds no whole value.")
+        raise CotejarError(tr("The text holds no whole value."))
 
 
 @app.command("continue")
@@ -76,10 +77,19 @@ def continue_(
     report({"error": None, "model": result.model, "fallback": result.fallback, "recorded": result.recorded})
     report({"proven": result.proven})
     if not result.proven and not as_json:
-        note("The join is not proven: the model didn't repeat the end of the text, so it may have skipped something.")
+        note(
+            tr("The join is not proven: the model didn't repeat the end of the text, so it may have skipped something.")
+        )
     if result.model and not as_json:
         origin = describe_origin(result.fallback, result.recorded)
-        note(f"Model: {result.model}{origin}. {describe_usage(result.usage, result.seconds)}.")
+        note(
+            tr(
+                "Model: {model}{origin}. {usage}.",
+                model=result.model,
+                origin=origin,
+                usage=describe_usage(result.usage, result.seconds),
+            )
+        )
     if result.error:
         raise CotejarError(result.error)
 
@@ -95,9 +105,11 @@ def _read(source: str) -> str:
         # JSON is Unicode, and the cut may fall inside a character: an incremental decoder leaves that one out.
         return _without_added_line_break(codecs.getincrementaldecoder(json.detect_encoding(data))().decode(data))
     except OSError as error:
-        raise InputError(f"Can't read {source}: {error.strerror}.") from None
+        raise InputError(tr("Can't read {source}: {strerror}.", source=source, strerror=error.strerror)) from None
     except UnicodeDecodeError as error:
-        raise InputError(f"{source} is not UTF-8 at byte {error.start}. Save it as UTF-8.") from None
+        raise InputError(
+            tr("{source} is not UTF-8 at byte {start}. Save it as UTF-8.", source=source, start=error.start)
+        ) from None
 
 
 def _without_added_line_break(text: str) -> str:
@@ -123,7 +135,13 @@ def _show(result: "Closed | JsonResult", method: str, as_json: bool) -> None:
         _write(result.text)
     note(f"Method: {method}." + " The result is partial: there may have been more." * result.partial)
     if dropped:
-        note(f"Dropped at {one_line(format_path(dropped.path), 80)}: {one_line(dropped.text, 80)}")
+        note(
+            tr(
+                "Dropped at {path}: {text}",
+                path=one_line(format_path(dropped.path), 80),
+                text=one_line(dropped.text, 80),
+            )
+        )
     if containers:
         note(one_line("Closed: " + ", ".join(f"{each.kind} {format_path(each.path)}" for each in containers), 240))
 
@@ -133,7 +151,7 @@ def _refuse_infinity(value: object) -> None:
         json.dumps(value, allow_nan=False)
     except ValueError:
         report({"value": None})
-        raise InputError("A number is too large for `value` to hold; `text` has it as it was written.") from None
+        raise InputError(tr("A number is too large for `value` to hold; `text` has it as it was written.")) from None
 
 
 def _write(text: str) -> None:

@@ -22,6 +22,7 @@ from cotejar.cli.options import (
 from cotejar.cli.terminal import counted, one_line, print_table, report, say, warn
 from cotejar.errors import InputError
 from cotejar.inputs.table import ReadOptions
+from cotejar.messages import tr
 from cotejar.options import ledger_path
 
 if TYPE_CHECKING:
@@ -63,18 +64,28 @@ def add(
     described = given.make().schema if given.has_schema else None
     labels = load_labels(file, described, reading, warn)
     if not labels:
-        raise InputError(f"{file.name} holds no labels.")
+        raise InputError(tr("{name} holds no labels.", name=file.name))
     if described and labels[0].covers(described):
         for case in as_cases(labels, file.name):
             example_of(case, described, many=True)
     if task is None and not labels[0].fields:
-        raise InputError(f"No label in {file.name} has a record, so its fields can't name the task. Pass --task.")
+        raise InputError(
+            tr("No label in {name} has a record, so its fields can't name the task. Pass --task.", name=file.name)
+        )
     with _ledger(ledger, create=True) as database:
         store = LabelStore.of(database, task, described or labels[0].fields)
         replaced, total = store.add(labels), len(store.all())
     report({"task": store.name, "added": len(labels) - replaced, "replaced": replaced, "labels": total})
     again = f" and replaced {replaced:,}" if replaced else ""
-    say(f"Added {counted(len(labels) - replaced, 'label')}{again}. The task {store.name} has {total:,}.")
+    say(
+        tr(
+            "Added {count}{again}. The task {name} has {total:,}.",
+            count=counted(len(labels) - replaced, "label"),
+            again=again,
+            name=store.name,
+            total=total,
+        )
+    )
 
 
 @app.command("list")
@@ -119,7 +130,7 @@ def export(
     from cotejar.outputs.tables.formats import as_storage_error, check_document, write_document
 
     if is_table(file):
-        raise InputError("Labels are exported as JSON. End the name in .jsonl or .json.")
+        raise InputError(tr("Labels are exported as JSON. End the name in .jsonl or .json."))
     check_document(file, [ledger_path(ledger)])
     with _ledger(ledger) as database:
         store = _named(database, task)
@@ -127,10 +138,19 @@ def export(
     is_list = file.suffix.lower() == ".json"
     with as_storage_error(file):
         if file.exists() and not overwrite and not _holds_only(file, labels):
-            raise InputError(f"{file} holds something else, which would be lost. Choose another name, or --overwrite.")
+            raise InputError(
+                tr("{file} holds something else, which would be lost. Choose another name, or --overwrite.", file=file)
+            )
     write_document(file, "[\n" + ",\n".join(labels) + "\n]\n" if is_list else "".join(f"{one}\n" for one in labels))
     report({"task": store.name, "labels": len(labels), "output": file})
-    say(f"Wrote {counted(len(labels), 'label')} of the task {store.name} to {file}.")
+    say(
+        tr(
+            "Wrote {count} of the task {name} to {file}.",
+            count=counted(len(labels), "label"),
+            name=store.name,
+            file=file,
+        )
+    )
 
 
 @app.command()
@@ -144,7 +164,7 @@ def forget(
     from cotejar.labels.store import LabelStore, tasks_in
 
     if task and everything:
-        raise InputError("Pass --task or --all, not both.")
+        raise InputError(tr("Pass --task or --all, not both."))
     with _ledger(ledger) as database:
         names = [one["task"] for one in tasks_in(database)]
         stores = [LabelStore(database, name) for name in names]
@@ -152,7 +172,7 @@ def forget(
             stores = [_named(database, task)]
         erased = sum(store.forget() for store in stores)
     report({"tasks": [store.name for store in stores], "erased_labels": erased})
-    say(f"Erased {counted(erased, 'label')}.")
+    say(tr("Erased {erased}.", erased=counted(erased, "label")))
 
 
 def _holds_only(file: Path, labels: list[str]) -> bool:
@@ -182,6 +202,6 @@ def _ledger(given: Path | None, *, create: bool = False) -> Iterator["Database"]
     from cotejar.ledger.database import Database
 
     if not (path := ledger_path(given)).exists() and not create:
-        raise InputError(f"There is no ledger at {path}.")
+        raise InputError(tr("There is no ledger at {path}.", path=path))
     with closing(Database(path)) as database:
         yield database

@@ -25,6 +25,7 @@ from cotejar.cli.terminal import console, counted, print_table, report, say, war
 from cotejar.evaluation.calibration import share
 from cotejar.inputs.table import ReadOptions
 from cotejar.learning.teach import OnStep
+from cotejar.messages import tr
 from cotejar.readers.learnt.report import Report
 
 # JOINED: `cotejar learn`.
@@ -102,7 +103,7 @@ def show_report(report: Report, output: Path) -> None:
             say(line)
     for warning in report.warnings:
         warn(warning)
-    say(f"Wrote the reader to {output}. Read a pile with it: cotejar extract ... --reader {output}")
+    say(tr("Wrote the reader to {output}. Read a pile with it: cotejar extract ... --reader {output}", output=output))
 
 
 def _expectations(report: Report) -> Iterator[str]:

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from cotejar.cli.terminal import BAD_USAGE, DONE, LogToStandardError, conclude, note, set_json_mode
+from cotejar.messages import tr
 
 # Each command's module in this package, and its function or group there.
 _COMMANDS = {
@@ -120,6 +121,8 @@ def _keep_streams_clean() -> None:
     # Other libraries' logs and Python's last-resort reports print tracebacks and reprs, which may hold users' text.
     logging.getLogger().addHandler(logging.NullHandler())
     logging.getLogger("cotejar").addHandler(LogToStandardError())
-    sys.excepthook = lambda kind, *_: note(f"Stopped by {kind.__name__}.")
+    sys.excepthook = lambda kind, *_: note(tr("Stopped by {name}.", name=kind.__name__))
     sys.unraisablehook = lambda _: None
-    threading.excepthook = lambda failure: note(f"Unexpected {failure.exc_type.__name__} in a background thread.")
+    threading.excepthook = lambda failure: note(
+        tr("Unexpected {name} in a background thread.", name=failure.exc_type.__name__)
+    )

@@ -12,7 +12,7 @@ import typer
 from cotejar.cli.terminal import set_json_mode
 from cotejar.errors import InputError
 from cotejar.inputs.table import Format, ReadOptions
-from cotejar.messages import Language
+from cotejar.messages import Language, tr
 from cotejar.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.options import DEFAULT_TIMEOUT, RunOptions
 from cotejar.text.message import DateOrder, DecimalMark
@@ -301,10 +301,10 @@ class GivenTask:
         from cotejar.schema.loading import parse_fields
 
         if self.schema is not None and self.fields is not None:
-            raise InputError("Pass --schema or --fields, not both.")
+            raise InputError(tr("Pass --schema or --fields, not both."))
         source = self.schema if self.fields is None else parse_fields(self.fields)
         if source is None:
-            raise InputError('Say what to extract with --schema FILE or --fields "item:str, quantity:int".')
+            raise InputError(tr('Say what to extract with --schema FILE or --fields "item:str, quantity:int".'))
         return prepare_task(source, **self.options)
 
 

@@ -13,6 +13,7 @@ import typer
 from cotejar.cli.options import JsonFlag, with_run_options
 from cotejar.cli.terminal import counted, describe_origin, describe_usage, note, one_line, print_table, report, say
 from cotejar.errors import CotejarError, InputError
+from cotejar.messages import tr
 from cotejar.options import RunOptions
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def plan(
     for path in filter(None, [output, save_constraints]):
         check_document(path, taken)
         taken.append(path)
-    note("Planning…")
+    note(tr("Planning…"))
     result = api.plan(
         text,
         constraints=constraints,
@@ -76,7 +77,7 @@ def plan(
     if save_constraints and result.constraints:
         write_document(save_constraints, json.dumps(result.constraints, ensure_ascii=False, indent=2) + "\n")
     elif save_constraints:
-        note(f"There are no constraints to save in {save_constraints}.")
+        note(tr("There are no constraints to save in {save_constraints}.", save_constraints=save_constraints))
     if result.error:
         raise CotejarError(result.error)
 
@@ -88,9 +89,9 @@ def _read(source: str, most_bytes: int) -> str:
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
             data = file.read(most_bytes + 1)
     except OSError as error:
-        raise InputError(f"Can't read the mission's file: {error.strerror}.") from None
+        raise InputError(tr("Can't read the mission's file: {strerror}.", strerror=error.strerror)) from None
     if len(data) > most_bytes or data.startswith((b"PK\x03\x04", b"%PDF-")):
-        raise InputError(f"The mission must be plain text, of {most_bytes // 4:,} characters at most.")
+        raise InputError(tr("The mission must be plain text, of {most:,} characters at most.", most=most_bytes // 4))
     return decode(data, "The mission") if data else ""
 
 
@@ -115,8 +116,12 @@ def _show(result: "PlanResult") -> None:
         else:
             say("\n".join({"list": "- ", "prose": "│ "}.get(block.kind, "") + line for line in block.lines))
     note(
-        f"\n{counted(result.flow.calls, 'reply', 'replies')} for the flow, "
-        f"and {result.extraction.calls} for the constraints. "
-        f"Model: {result.model}{describe_origin(result.fallback, result.recorded)}. "
-        f"{describe_usage(result.usage, result.seconds)}."
+        tr(
+            "\n{calls} for the flow, and {calls2} for the constraints. Model: {model}{fallback}. {usage}.",
+            calls=counted(result.flow.calls, "reply", "replies"),
+            calls2=result.extraction.calls,
+            model=result.model,
+            fallback=describe_origin(result.fallback, result.recorded),
+            usage=describe_usage(result.usage, result.seconds),
+        )
     )

@@ -7,6 +7,7 @@ from cotejar.cli.terminal import counted, describe_cost, one_line, print_table, 
 from cotejar.errors import InputError
 from cotejar.extraction.preview import FilePreview, Preview
 from cotejar.inputs.table import ReadOptions, as_text
+from cotejar.messages import tr
 
 # JOINED: `cotejar preview`.
 
@@ -35,7 +36,7 @@ def preview(
 
     task, options = given.make() if given.has_schema else None, given.options
     if not task and (options["examples"] or options["instructions"] or show_prompt or options["pack"] != 1):
-        raise InputError("--examples, --instructions, --pack and --prompt need --schema or --fields.")
+        raise InputError(tr("--examples, --instructions, --pack and --prompt need --schema or --fields."))
     opened = open_model(Settings.of({"model": model}).model, base_url=base_url)
     found = make_preview(inputs, reading, task, opened, mask=options["mask"], every_row=show_all, warn=warn)
     report(found.as_json())
@@ -53,7 +54,7 @@ def show(preview: Preview, *, with_prompt: bool) -> None:
     for file in shown:
         _show_file(file, "sent, with stand-ins" if preview.masked else "sent")
     if hidden := len(preview.files) - len(shown):
-        say(f"And {counted(hidden, 'more file')}; --all shows them.\n")
+        say(tr("And {hidden}; --all shows them.\n", hidden=counted(hidden, "more file")))
     for message in preview.prompt if with_prompt else ():
         say(f"[{message.role}]\n{message.content}\n")
     if preview.estimate.texts:
@@ -64,17 +65,22 @@ def _show_file(file: FilePreview, heading: str) -> None:
     table = file.table
     say(f"{one_line(table.name)}: {table.how}; {counted(file.row_count, 'row')}.")
     if table.columns:
-        say(f"Columns: {one_line(', '.join(table.columns), 600)}")
+        say(tr("Columns: {columns}", columns=one_line(", ".join(table.columns), 600)))
     if file.is_unclear:
         candidates = one_line(", ".join(table.candidates or table.columns), 600)
-        say(f"It is not plain which column holds the text. Pass --text-column with one of: {candidates}")
+        say(
+            tr(
+                "It is not plain which column holds the text. Pass --text-column with one of: {candidates}",
+                candidates=candidates,
+            )
+        )
     elif table.text_column:
-        say(f"Text: {one_line(' and '.join(filter(None, (table.subject_column, table.text_column))))}")
+        say(tr("Text: {value}", value=one_line(" and ".join(filter(None, (table.subject_column, table.text_column))))))
     if file.rows:
         say()
         _show_rows(file, heading)
     if 0 < len(file.rows) < file.row_count:
-        say(f"… and {file.row_count - len(file.rows):,} more; --all shows them.")
+        say(tr("… and {row_count:,} more; --all shows them.", row_count=file.row_count - len(file.rows)))
     say()
 
 
@@ -94,12 +100,28 @@ def _show_estimate(preview: Preview) -> None:
     ]
     texts = counted(estimate.texts, "text") + (f" (no call for {' and '.join(free)})" if free else "")
     if estimate.reader_share:
-        say(f"If the texts are like its labels, the learnt reader settles about {estimate.reader_share:.0%} of them.")
-    say(f"{texts}: {counted(usage.calls, 'call')} to {preview.model.name}.")
+        say(
+            tr(
+                "If the texts are like its labels, the learnt reader settles about {reader_share:.0%} of them.",
+                reader_share=estimate.reader_share,
+            )
+        )
+    say(tr("{texts}: {calls} to {name}.", texts=texts, calls=counted(usage.calls, "call"), name=preview.model.name))
     if preview.has_schema:
         tokens = f"{usage.input_tokens:,} input and {usage.output_tokens:,} output tokens"
-        say(f"About {tokens}, cost {describe_cost(usage.cost)}. Repairs and reasoning add to that.")
+        say(
+            tr(
+                "About {tokens}, cost {cost}. Repairs and reasoning add to that.",
+                tokens=tokens,
+                cost=describe_cost(usage.cost),
+            )
+        )
     else:
-        say(f"The texts alone are about {usage.input_tokens:,} tokens. Add --schema or --fields for the whole cost.")
+        say(
+            tr(
+                "The texts alone are about {input_tokens:,} tokens. Add --schema or --fields for the whole cost.",
+                input_tokens=usage.input_tokens,
+            )
+        )
     if preview.model.traits.embedded:
-        say("This model runs here, so nothing leaves the machine.")
+        say(tr("This model runs here, so nothing leaves the machine."))

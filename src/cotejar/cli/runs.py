@@ -13,6 +13,7 @@ import typer
 from cotejar.cli.options import JsonFlag, LedgerOption
 from cotejar.cli.terminal import counted, describe_cost, describe_usage, print_table, report, say
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.options import ledger_path
 
 if TYPE_CHECKING:
@@ -58,21 +59,30 @@ def show(
     with _history(path) as history:
         found = history.runs(limit=1) if run_id is None else [history.run(run_id)]
         if not found:
-            raise InputError(f"The ledger {path} holds no run.")
+            raise InputError(tr("The ledger {path} holds no run.", path=path))
         run = found[0]
         outcomes = history.outcomes(run.id)
         texts = history.replies(run.id) if replies else []
     report({"run": _as_json(run), "outcomes": outcomes} | ({"replies": texts} if replies else {}))
 
-    say(f"Run       {run.id}, {run.status}")
-    say(f"Job       {run.job} with {run.model}, started {_local_time(run)}")
-    say(f"Paid      {describe_usage(run.usage, run.seconds)}")
-    say(f"Replies   {run.replies:,} used, new or from the ledger")
+    say(tr("Run       {id}, {status}", id=run.id, status=run.status))
+    say(tr("Job       {job} with {model}, started {run}", job=run.job, model=run.model, run=_local_time(run)))
+    say(tr("Paid      {usage}", usage=describe_usage(run.usage, run.seconds)))
+    say(tr("Replies   {replies:,} used, new or from the ledger", replies=run.replies))
     if outcomes:
-        say(f"Outcomes  {_listed(run.counts)}")
+        say(tr("Outcomes  {counts}", counts=_listed(run.counts)))
         _print_outcomes(outcomes, everything)
     for number, reply in enumerate(texts, 1):
-        say(f"\nReply {number} ({reply['step']}, {reply['model']}, stop: {reply['stop']})\n{reply['text']}")
+        say(
+            tr(
+                "\nReply {number} ({step}, {model}, stop: {stop})\n{text}",
+                number=number,
+                step=reply["step"],
+                model=reply["model"],
+                stop=reply["stop"],
+                text=reply["text"],
+            )
+        )
 
 
 @app.command()
@@ -86,19 +96,37 @@ def forget(
 ) -> None:
     """Erase runs, with the replies and labels that nothing else used."""
     if bool(run_ids) == everything:
-        raise InputError("Name the runs to forget, or give --all, but not both. 'cotejar runs list' shows their ids.")
+        raise InputError(
+            tr("Name the runs to forget, or give --all, but not both. 'cotejar runs list' shows their ids.")
+        )
     with _history(ledger_path(ledger)) as history:
         forgotten = history.forget(run_ids or None)
     report(asdict(forgotten))
-    say(f"Erased {counted(len(forgotten.runs), 'run')} and {counted(forgotten.erased_replies, 'reply', 'replies')}.")
+    say(
+        tr(
+            "Erased {count} and {erased_replies}.",
+            count=counted(len(forgotten.runs), "run"),
+            erased_replies=counted(forgotten.erased_replies, "reply", "replies"),
+        )
+    )
     if forgotten.kept_for:
-        say(f"Kept {counted(forgotten.kept_replies, 'reply', 'replies')} that other runs used too. To erase those:")
-        say(f"  cotejar runs forget {' '.join(forgotten.kept_for)}")
+        say(
+            tr(
+                "Kept {kept_replies} that other runs used too. To erase those:",
+                kept_replies=counted(forgotten.kept_replies, "reply", "replies"),
+            )
+        )
+        say(tr("  cotejar runs forget {kept_for}", kept_for=" ".join(forgotten.kept_for)))
     if forgotten.erased_labels:
-        say(f"Erased {counted(forgotten.erased_labels, 'label')}.")
+        say(tr("Erased {erased_labels}.", erased_labels=counted(forgotten.erased_labels, "label")))
     for task, kept in forgotten.kept_labels.items():
-        say(f"Kept {counted(kept, 'label')} that something else has used. To erase all the labels of that task:")
-        say(f"  cotejar labels forget --task {shlex.quote(task)}")
+        say(
+            tr(
+                "Kept {kept} that something else has used. To erase all the labels of that task:",
+                kept=counted(kept, "label"),
+            )
+        )
+        say(tr("  cotejar labels forget --task {task}", task=shlex.quote(task)))
 
 
 @contextmanager
@@ -107,20 +135,20 @@ def _history(path: Path) -> Iterator["History"]:
     from cotejar.ledger.history import History
 
     if not path.exists():
-        raise InputError(f"There is no ledger at {path}.")
+        raise InputError(tr("There is no ledger at {path}.", path=path))
     with closing(Database(path)) as database:
         yield History(database)
 
 
 def _print_outcomes(outcomes: list[dict[str, object]], everything: bool) -> None:
     if reasons := Counter(str(outcome["reason"]) for outcome in outcomes if outcome["reason"]):
-        say(f"Reasons   {_listed(reasons)}")
+        say(tr("Reasons   {reasons}", reasons=_listed(reasons)))
     shown = outcomes if everything else [each for each in outcomes if each["status"] != "saved"][:_SHOWN_OUTCOMES]
     if shown:
         say()
         print_table(["Id", "Status", "Reason"], (list(outcome.values()) for outcome in shown))
     if len(shown) < len(outcomes):
-        say(f"\n--all lists the other {counted(len(outcomes) - len(shown), 'input')} too.")
+        say(tr("\n--all lists the other {count} too.", count=counted(len(outcomes) - len(shown), "input")))
 
 
 def _as_json(run: "PastRun") -> dict[str, object]:

@@ -9,6 +9,7 @@ import typer
 from cotejar.cli.options import option, with_run_options
 from cotejar.cli.terminal import note
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.options import RunOptions, Settings
 from cotejar.util.extras import check_extra
 
@@ -69,7 +70,7 @@ def serve(
     from cotejar.util.token import keep_token
 
     if no_token and token is not None:
-        raise InputError("--no-token can't go with --token or COTEJAR_TOKEN.")
+        raise InputError(tr("--no-token can't go with --token or COTEJAR_TOKEN."))
     settings = ServiceSettings(
         options,
         host=host,

@@ -16,6 +16,7 @@ import typer
 
 from cotejar.errors import CotejarError, InputError, describe_unexpected
 from cotejar.ledger.meter import Meter, watch_meters
+from cotejar.messages import tr
 from cotejar.model import Usage
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def note(text: object) -> None:
 
 
 def warn(text: object) -> None:
-    note(f"Warning: {text}")
+    note(tr("Warning: {text}", text=text))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:

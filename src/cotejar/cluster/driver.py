@@ -23,6 +23,7 @@ from cotejar.cluster.worker import Briefing, ModelCard, Role, Worker
 from cotejar.errors import CotejarError, ModelError
 from cotejar.extraction.stream import Item
 from cotejar.inputs.stream import spooled
+from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.wrappers.base import Wrapper
@@ -50,7 +51,7 @@ def connected(address: str | None) -> Iterator[None]:
         else:
             ray.init(address, **quiet)
     except (ConnectionError, ValueError, RuntimeError) as error:
-        raise CotejarError(f"Ray can't be used at {address}: {error}") from None
+        raise CotejarError(tr("Ray can't be used at {address}: {error}", address=address, error=error)) from None
     try:
         yield
     finally:
@@ -120,7 +121,7 @@ class Dispatcher:
 
     async def finish(self) -> None:
         """Lets the replies that are being paid for reach the ledger. Call it while `work` goes on."""
-        self._run.stop_calling(ModelError("The run is over."))
+        self._run.stop_calling(ModelError(tr("The run is over.")))
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=INTERRUPT_GRACE_SECONDS)
         self._give_up(None)
@@ -143,7 +144,7 @@ class Dispatcher:
                 talk.call.set_result(arguments[0])
             else:
                 self._line.send(
-                    worker, number, "error", ModelError("A worker's reply came after the deadline, or too late.")
+                    worker, number, "error", ModelError(tr("A worker's reply came after the deadline, or too late."))
                 )
         elif verb != "alive":
             talk = self._talks[worker, number] = _Talk(worker, number)
@@ -154,7 +155,11 @@ class Dispatcher:
         try:
             self._line.send(talk.worker, talk.number, "result", await self._answer(talk, verb, *arguments))
         except Exception as error:
-            told = error if isinstance(error, CotejarError) else CotejarError(f"Unexpected {type(error).__name__}.")
+            told = (
+                error
+                if isinstance(error, CotejarError)
+                else CotejarError(tr("Unexpected {name}.", name=type(error).__name__))
+            )
             self._line.send(talk.worker, talk.number, "error", told)
         finally:
             del self._talks[talk.worker, talk.number]
@@ -177,7 +182,7 @@ class Dispatcher:
             # The same request may be out already, with a worker that turns out to be lost.
             with suppress(_WorkerLost):
                 return await caller.ask(request, step=step)
-        raise ModelError("The worker lost touch with the driver.")
+        raise ModelError(tr("The worker lost touch with the driver."))
 
 
 class _OnWorker(Wrapper):
@@ -257,7 +262,7 @@ class _Results:
             try:
                 step.set_result(next(self._steps, None))
             except Exception as error:
-                step.set_result(sealed(CotejarError(f"Ray stopped the run ({type(error).__name__}).")))
+                step.set_result(sealed(CotejarError(tr("Ray stopped the run ({name}).", name=type(error).__name__))))
 
         step.set_running_or_notify_cancel()
         self._thread = threading.Thread(target=take, daemon=True)
@@ -265,7 +270,7 @@ class _Results:
         either: list[asyncio.Future[Any]] = [asyncio.wrap_future(step), dispatching]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not step.done():
-            raise CotejarError("The connection to the Ray cluster was lost. The same command goes on from here.")
+            raise CotejarError(tr("The connection to the Ray cluster was lost. The same command goes on from here."))
         result = step.result() and cloudpickle.loads(step.result())[0]
         if isinstance(result, CotejarError):
             raise result

@@ -17,6 +17,7 @@ import ray
 from cotejar.cluster.mailbox import DRIVER, HEARTBEAT_SECONDS, Line, sealed
 from cotejar.errors import CotejarError, InputError
 from cotejar.extraction.stream import stream
+from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request, Traits
 from cotejar.models.registry import Pool, open_model
 from cotejar.models.wrappers.base import WithFallback
@@ -75,7 +76,7 @@ class Worker:
         except CotejarError as error:
             return sealed(error)
         except Exception as error:  # Ray would print its message, which may quote a text
-            return sealed(CotejarError(f"Unexpected {type(error).__name__} on a worker."))
+            return sealed(CotejarError(tr("Unexpected {name} on a worker.", name=type(error).__name__)))
 
     def _show_life(self) -> None:
         with suppress(Exception):
@@ -124,7 +125,7 @@ class _Driver:
                 verb, arguments = "called", (await model.complete(asked[0]),)
             except CotejarError as error:
                 verb, arguments = "called", (error,)
-        raise CotejarError("The driver is gone.")
+        raise CotejarError(tr("The driver is gone."))
 
     def _hear(self, number: int, word: str, value: Any) -> None:
         if (heard := self._heard.pop(number, None)) and not heard.done():
@@ -132,7 +133,7 @@ class _Driver:
 
     def _hung_up(self, _: object) -> None:
         for number in list(self._heard):
-            self._hear(number, "error", CotejarError("The driver is gone."))
+            self._hear(number, "error", CotejarError(tr("The driver is gone.")))
 
 
 class _Remote(Model):
@@ -156,7 +157,7 @@ class _Remote(Model):
 
     async def complete(self, request: Request) -> Reply:
         if self._open().endpoint != self.endpoint:
-            raise InputError(f"On a worker, {self.name} is another model than on the driver.")
+            raise InputError(tr("On a worker, {name} is another model than on the driver.", name=self.name))
         return await self._open().complete(request)
 
     async def ask(self, request: Request, *, step: str) -> Answer:

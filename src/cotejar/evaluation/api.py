@@ -19,6 +19,7 @@ from cotejar.inputs.dates import parse_date
 from cotejar.inputs.objects import Case
 from cotejar.labels.answers import Answers
 from cotejar.labels.examples import without_private
+from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import RunOptions
 from cotejar.outcome import Outcome
@@ -40,7 +41,7 @@ _IDS_SHOWN = 3
 def check_labels(cases: Sequence[Case], task: Task) -> list[str]:
     """Refuse labels that can't be scored, and return warnings about those that can."""
     if not cases:
-        raise InputError("There are no labelled cases.")
+        raise InputError(tr("There are no labelled cases."))
     partial, invalid = [], []
     for case in cases:
         labels = case.records
@@ -77,10 +78,19 @@ def independent(cases: Sequence[Case], task: Task) -> list[int]:
 def _refuse_unscorable(case: Case, label: object, task: Task) -> None:
     # An empty label would match any record.
     if not isinstance(label, dict) or not label or json_problem(label):
-        raise InputError(f"Case {case.id} must expect a record, a list of records, or null if the text holds none.")
+        raise InputError(
+            tr("Case {id} must expect a record, a list of records, or null if the text holds none.", id=case.id)
+        )
     if unknown := [name for name in label if name not in task.schema.columns]:
         fields = ", ".join(task.schema.fields)
-        raise InputError(f"Case {case.id} labels the field {unknown[0][:40]!r}, but the schema's fields are {fields}.")
+        raise InputError(
+            tr(
+                "Case {id} labels the field {unknown!r}, but the schema's fields are {fields}.",
+                id=case.id,
+                unknown=unknown[0][:40],
+                fields=fields,
+            )
+        )
 
 
 def _was_taught(case: Case, task: Task) -> bool:
@@ -203,9 +213,9 @@ async def calibrate_run(
 def _without_threshold(task: Task, max_error_rate: float) -> Task:
     check_error_rate(max_error_rate)
     if task.min_confidence:
-        raise InputError("--max-error-rate chooses the threshold: leave out --min-confidence.")
+        raise InputError(tr("--max-error-rate chooses the threshold: leave out --min-confidence."))
     if task.keep_doubtful:
-        raise InputError("--max-error-rate can't vouch for what --keep-doubtful saves: leave one of them out.")
+        raise InputError(tr("--max-error-rate can't vouch for what --keep-doubtful saves: leave one of them out."))
     return replace(task, min_confidence=0.0)
 
 

@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from cotejar.errors import CotejarError, InputError
+from cotejar.messages import tr
 
 # JOINED: Exact statistics of a count of successes among independent trials.
 
@@ -151,7 +152,7 @@ class Calibration:
 
 def check_error_rate(rate: float) -> None:
     if not (isinstance(rate, int | float) and 1 / _MOST_RECORDS <= rate < 1):
-        raise InputError("--max-error-rate is a share above 0 and below 1: write 0.05 for 5%.")
+        raise InputError(tr("--max-error-rate is a share above 0 and below 1: write 0.05 for 5%."))
 
 
 def curve(records: Sequence[Judged], thresholds: Iterable[float] = THRESHOLDS) -> list[Point]:

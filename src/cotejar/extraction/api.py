@@ -16,6 +16,7 @@ from cotejar.extraction.setup import TaskOptions, cases_in, loaded, take_task
 from cotejar.extraction.summary import Summary
 from cotejar.inputs import api as reading
 from cotejar.inputs.objects import Texts, given_day, given_texts
+from cotejar.messages import tr
 from cotejar.options import RunOptions, run_options_in
 from cotejar.outcome import Outcome
 from cotejar.outputs.layout import full_detail
@@ -161,7 +162,9 @@ class BatchExtractor:
         if names is None:
             return batch
         if missing := [column for column in self._columns.values() if column not in names]:
-            raise InputError(f"The batch has no column {missing[0]!r}. Name it with text_column or id_column.")
+            raise InputError(
+                tr("The batch has no column {missing!r}. Name it with text_column or id_column.", missing=missing[0])
+            )
         cells = zip(*(batch[column] for column in self._columns.values()), strict=True)
         return [dict(zip(self._columns, row, strict=True)) for row in cells]
 

@@ -19,6 +19,7 @@ from cotejar.inputs.objects import Case
 from cotejar.inputs.stream import spooled
 from cotejar.inputs.table import Stopped
 from cotejar.labels.answers import Answers
+from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import RunOptions
 from cotejar.outcome import Outcome
@@ -104,7 +105,7 @@ async def _in_batches(
     """Through a provider's batch API: pass after pass over the texts, until none waits for a batch."""
     batcher = run.use_batches()
     if not batcher.has_models:
-        raise InputError("--provider-batch needs an openai: or anthropic: model.")
+        raise InputError(tr("--provider-batch needs an openai: or anthropic: model."))
     with spooled(texts) as spool:
 
         def one_pass() -> aclosing[AsyncGenerator[Outcome[Any]]]:
@@ -141,12 +142,12 @@ def error_limit(
 ) -> ErrorLimit | None:
     if rate is None:
         if cases is not None:
-            raise InputError("--cases serves --max-error-rate, which is missing.")
+            raise InputError(tr("--cases serves --max-error-rate, which is missing."))
         return None
     if cases is not None:
         return ErrorLimit(rate, cases_in(cases, task.schema), False, reference_date)
     if not task.examples:
-        raise InputError("--max-error-rate needs labelled cases to measure on: pass --cases FILE.")
+        raise InputError(tr("--max-error-rate needs labelled cases to measure on: pass --cases FILE."))
     labelled = [Case(str(n), one.text, list(one.records) or None) for n, one in enumerate(task.examples, 1)]
     return ErrorLimit(rate, labelled, True, reference_date)
 
@@ -160,7 +161,7 @@ def learning_of(learn: bool, save_reader: str | os.PathLike[str] | None) -> Lear
     if save_reader is None:
         return Learning(None) if learn else None
     if not learn:
-        raise InputError("--save-reader keeps the reader that --learn teaches, and --learn is missing.")
+        raise InputError(tr("--save-reader keeps the reader that --learn teaches, and --learn is missing."))
     from cotejar.readers.learnt.reader import check_target
 
     check_target(save_reader)
@@ -231,9 +232,16 @@ def _until_stopped(texts: Iterable[Text], stops: list[Stopped]) -> Iterator[Text
 def _check_learning(limit: ErrorLimit | None, engine: Engine) -> None:
     instead = "First run --learn --save-reader FILE on a part of the pile, and then pass --reader FILE."
     if limit:
-        raise InputError(f"--max-error-rate can't vouch for a reader that changes during the run. {instead}")
+        raise InputError(
+            tr("--max-error-rate can't vouch for a reader that changes during the run. {instead}", instead=instead)
+        )
     if engine != Engine():
-        raise InputError(f"--learn works in rounds, so it doesn't go with --engine ray or --provider-batch. {instead}")
+        raise InputError(
+            tr(
+                "--learn works in rounds, so it doesn't go with --engine ray or --provider-batch. {instead}",
+                instead=instead,
+            )
+        )
 
 
 def _learning(
@@ -243,7 +251,7 @@ def _learning(
     from cotejar.models.encoder.model import open_encoder
 
     if run.model.name == NO_MODEL:
-        raise InputError("--learn needs a language model to learn from. With labels, use 'cotejar learn'.")
+        raise InputError(tr("--learn needs a language model to learn from. With labels, use 'cotejar learn'."))
     # Before any call is paid for.
     open_encoder()
     summary.learning = Agreement()
@@ -259,5 +267,7 @@ async def _calibrated(run: Run, task: Task, limit: ErrorLimit, summary: Summary,
     )
     if not summary.calibration.met:
         source = " They were taken from --examples: pass more with --cases FILE." if limit.from_examples else ""
-        raise ErrorRateNotMet(f"{summary.calibration.message}{source} Nothing was extracted.")
+        raise ErrorRateNotMet(
+            tr("{message}{source} Nothing was extracted.", message=summary.calibration.message, source=source)
+        )
     return replace(task, min_confidence=summary.calibration.threshold)

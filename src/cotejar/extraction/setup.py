@@ -11,7 +11,7 @@ from cotejar.errors import InputError
 from cotejar.inputs.objects import Case
 from cotejar.inputs.table import ReadOptions
 from cotejar.labels.sheets import as_cases, is_table, load_labels
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.schema.loading import SchemaSource, load_record_schema
 from cotejar.schema.rules import Additions
 from cotejar.schema.schema import Schema
@@ -77,7 +77,7 @@ def loaded(schema: Schema, options: TaskOptions) -> dict[str, Any]:
 
         found["reader"] = Reader.load(reader)
     elif reader is not None and not hasattr(reader, "bound"):
-        raise InputError("reader must be what cotejar.learn gave, or the path of a file that it was saved in.")
+        raise InputError(tr("reader must be what cotejar.learn gave, or the path of a file that it was saved in."))
     return found
 
 
@@ -97,7 +97,7 @@ def _by_name(given: Any, form: str) -> dict[str, Any]:
         return dict(given)
     pairs = [str(one).partition("=") for one in _listed(given)]
     if not all(name.strip() and value.strip() and not value.startswith("=") for name, _, value in pairs):
-        raise InputError(Phrase(f"Write {form}, with one equals sign.", "Escríbelo como nombre = expresión."))
+        raise InputError(tr("Write {form}, with one equals sign.", form=form))
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any
 
 from cotejar.evaluation.calibration import Calibration, at_most
-from cotejar.messages import Phrase
+from cotejar.messages import Phrase, bilingual, tr
 from cotejar.model import Usage
 from cotejar.outcome import Outcome, Reason
 from cotejar.schema.schema import Field, Schema
@@ -52,20 +52,14 @@ class Agreement:
     @property
     def message(self) -> Phrase:
         if not self.checked:
-            return Phrase(
-                "No reader took over from the model: the texts were too few, or too hard to learn from.",
-                "Ningún lector relevó al modelo: había pocos mensajes, o eran difíciles de aprender.",
-            )
-        agreed = Phrase(
-            f"The reader agreed with the model on {self.agreed:,} of {self.checked:,} sampled texts. "
-            "That is agreement, not truth: it learns the model's mistakes too.",
-            f"El lector coincidió con el modelo en {self.agreed} de {self.checked} mensajes de muestra. "
-            "Coincidir no es acertar: también aprende los errores del modelo.",
+            return tr("No reader took over from the model: the texts were too few, or too hard to learn from.")
+        agreed = tr(
+            "The reader agreed with the model on {agreed:,} of {checked:,} sampled texts. That is "
+            "agreement, not truth: it learns the model's mistakes too.",
+            agreed=self.agreed,
+            checked=self.checked,
         )
-        fell = Phrase(
-            f" Agreement fell, so {self.handed_back:,} texts went back to the model.",
-            f" La coincidencia bajó, así que {self.handed_back} mensajes volvieron al modelo.",
-        )
+        fell = tr(" Agreement fell, so {handed_back:,} texts went back to the model.", handed_back=self.handed_back)
         return agreed + fell if self.handed_back else agreed
 
     def as_json(self) -> dict[str, Any]:
@@ -224,11 +218,11 @@ class Summary(Counts):
 def drift_warning(unfamiliar: int, texts: int) -> Phrase | None:
     if unfamiliar < max(min(_LEAST_DRIFTED, texts), _DRIFTED * texts, 1):
         return None
-    return Phrase(
-        f"The pile has drifted: {unfamiliar:,} of {texts:,} texts are unlike those that the reader was taught from, "
-        "so it abstained on them. Label some of them and teach it again.",
-        f"Los mensajes han cambiado: {unfamiliar} de {texts} no se parecen a los que aprendió el lector, así que no "
-        "los ha dado por buenos. Etiqueta algunos y vuelve a enseñarle.",
+    return tr(
+        "The pile has drifted: {unfamiliar:,} of {texts:,} texts are unlike those that the reader "
+        "was taught from, so it abstained on them. Label some of them and teach it again.",
+        unfamiliar=unfamiliar,
+        texts=texts,
     )
 
 
@@ -245,69 +239,42 @@ _LEAST_SHARE = 0.15
 _MOST_HINTS = 3
 
 _BY_REASON = {
-    Reason.NO_RECORD: Phrase(
-        "That is right for texts about something else. If they do hold records, check the text column with "
-        "`cotejar preview`, and say in --instructions what counts as a record.",
-        "Es lo correcto si tratan de otra cosa. Si no, revisa la columna y di en las instrucciones qué es un registro.",
+    Reason.NO_RECORD: tr(
+        "That is right for texts about something else. If they do hold records, check the text "
+        "column with `cotejar preview`, and say in --instructions what counts as a record."
     ),
-    Reason.INVALID: Phrase(
-        "The replies don't fit the schema; the rejects' details say how. If a text holds several records, add "
-        "--many; otherwise describe the fields, or pass those texts to a stronger model with --escalate.",
-        "No encajan en los campos; cada rechazo dice por qué. Admite varios registros, o describe los campos.",
+    Reason.INVALID: tr(
+        "The replies don't fit the schema; the rejects' details say how. If a text holds several "
+        "records, add --many; otherwise describe the fields, or pass those texts to a stronger "
+        "model with --escalate."
     ),
-    Reason.NOT_IN_SOURCE: Phrase(
-        "The model gives values that the texts don't hold. Ask in --instructions for exact copies.",
-        "El modelo da valores que no están en los mensajes. Pide en las instrucciones que los copie tal cual.",
+    Reason.NOT_IN_SOURCE: tr(
+        "The model gives values that the texts don't hold. Ask in --instructions for exact copies."
     ),
-    Reason.UNCERTAIN: Phrase(
-        "The reader was in doubt; the rejects' details say about what. If a text holds several records, add --many; "
-        "otherwise pass those texts to a stronger model with --escalate.",
-        "El lector dudó; cada rechazo dice de qué. Corrige algunos para que aprenda.",
+    Reason.UNCERTAIN: tr(
+        "The reader was in doubt; the rejects' details say about what. If a text holds several "
+        "records, add --many; otherwise pass those texts to a stronger model with --escalate."
     ),
-    Reason.TRUNCATED: Phrase(
-        "The replies were cut short. Raise --max-output-tokens, or ask for fewer or shorter fields.",
-        "Las respuestas se cortaron. Pide menos campos, o más cortos.",
+    Reason.TRUNCATED: tr("The replies were cut short. Raise --max-output-tokens, or ask for fewer or shorter fields."),
+    Reason.REFUSED: tr("The model or a filter declined. Explain the job in --instructions, or change --model."),
+    Reason.TOO_LONG: tr(
+        "The prompt doesn't fit. Use fewer --examples, shorter texts or a model with a longer context."
     ),
-    Reason.REFUSED: Phrase(
-        "The model or a filter declined. Explain the job in --instructions, or change --model.",
-        "El modelo o un filtro se negó. Explica el trabajo en las instrucciones, o cambia de modelo.",
+    Reason.CONTRADICTED: tr(
+        "The texts deny or replace those values, or give them to something else. Show such texts in "
+        "--examples, or pass them to a stronger model with --escalate."
     ),
-    Reason.TOO_LONG: Phrase(
-        "The prompt doesn't fit. Use fewer --examples, shorter texts or a model with a longer context.",
-        "No caben en el modelo. Usa menos ejemplos, o mensajes más cortos.",
+    Reason.INCOMPLETE: tr("The texts hold more than was read. Say in --instructions what counts, or use --escalate."),
+    Reason.BROKEN_RULE: tr("The details name the values. If the texts themselves are right, check the rule."),
+    Reason.NOT_IN_CATALOGUE: tr("The details name the nearest rows. Add the missing ones, or a column of other names."),
+    Reason.DUPLICATE: tr(
+        "They may be texts that are saved already. An --id-column or a --date-column tells them apart."
     ),
-    Reason.CONTRADICTED: Phrase(
-        "The texts deny or replace those values, or give them to something else. Show such texts in --examples, or "
-        "pass them to a stronger model with --escalate.",
-        "Los mensajes niegan o cambian esos valores, o los dan a otra cosa. Corrige algunos para que aprenda.",
-    ),
-    Reason.INCOMPLETE: Phrase(
-        "The texts hold more than was read. Say in --instructions what counts, or use --escalate.",
-        "Los mensajes tienen más de lo que se leyó. Di en las instrucciones qué cuenta.",
-    ),
-    Reason.BROKEN_RULE: Phrase(
-        "The details name the values. If the texts themselves are right, check the rule.",
-        "Cada rechazo nombra los valores. Si los mensajes están bien, revisa la regla.",
-    ),
-    Reason.NOT_IN_CATALOGUE: Phrase(
-        "The details name the nearest rows. Add the missing ones, or a column of other names.",
-        "Cada rechazo nombra las filas más parecidas. Añade las que falten, o una columna con otros nombres.",
-    ),
-    Reason.DUPLICATE: Phrase(
-        "They may be texts that are saved already. An --id-column or a --date-column tells them apart.",
-        "Puede que ya estén guardados. Una columna con el identificador o la fecha los distingue.",
-    ),
-    Reason.UNREADABLE: Phrase(
-        "The files can't be read; the rejects' details say why.",
-        "Los archivos no se pueden leer; cada rechazo dice por qué.",
-    ),
-    Reason.EMPTY: Phrase(
-        "The texts are blank. Check with `cotejar preview` that --text-column names the messages.",
-        "Los mensajes están vacíos. Revisa que la columna sea la suya.",
-    ),
+    Reason.UNREADABLE: tr("The files can't be read; the rejects' details say why."),
+    Reason.EMPTY: tr("The texts are blank. Check with `cotejar preview` that --text-column names the messages."),
 }
 _HELPED_BY_EXAMPLES = {Reason.NO_RECORD, Reason.INVALID, Reason.NOT_IN_SOURCE, Reason.UNCERTAIN}
-_ADD_EXAMPLES = Phrase(
+_ADD_EXAMPLES = bilingual(
     "Add a few --examples of these texts with their records, and one with none.",
     "Añade unos ejemplos de estos mensajes con sus registros, y uno sin ninguno.",
     "Add a few examples of these texts with their records, and one with none.",
@@ -328,7 +295,7 @@ def advise(
     hints: list[str] = []
     for reason, name in common[:_MOST_HINTS]:
         count = groups.get((reason, name)) or _count(groups, reason)
-        heading = Phrase(
+        heading = bilingual(
             f"{count} {reason}{f' in {name}' * bool(name)}: ", f"{count} rechazos{f' en {name}' * bool(name)}: "
         )
         hints.append(heading + _for_field(reason, _field(schema, name) if name else None))
@@ -357,7 +324,7 @@ def _field(schema: Schema, name: str) -> Field | None:
 def _for_field(reason: Reason, field: Field | None) -> str:
     if field is None or reason not in _HELPED_BY_EXAMPLES:
         return _BY_REASON[reason]
-    hints = [Phrase(*wording) for wording in _hints(reason, field)]
+    hints = [bilingual(*wording) for wording in _hints(reason, field)]
     return reduce(lambda first, second: first + " " + second, hints) if hints else _BY_REASON[reason]
 
 

@@ -28,7 +28,7 @@ from cotejar.inputs.tables.delimited import read_delimited
 from cotejar.inputs.tables.json import read_json
 from cotejar.inputs.tables.workbook import read_workbook
 from cotejar.inputs.texts import TextMaker
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.text.message import Text
 from cotejar.util.extras import how_to_install
 
@@ -67,7 +67,7 @@ def find_inputs(inputs: Sequence[str | Path], warn: Warn) -> list[Input]:
     for given in inputs:
         for found in _expand(given, warn):
             if unique.setdefault(os.path.realpath(found.path) if found.path else found.name, found) is not found:
-                warn(f"{found.name} is given more than once; it is read once.")
+                warn(tr("{name} is given more than once; it is read once.", name=found.name))
     uses = Counter(found.name for found in unique.values())
     return [
         replace(found, name=_printable(found.path)) if found.path and uses[found.name] > 1 else found
@@ -79,7 +79,7 @@ def _expand(given: str | Path, warn: Warn) -> list[Input]:
     if given == STANDARD_INPUT:
         return [Input("stdin", None)]
     if given == "":
-        raise InputError("An input's name is empty.")
+        raise InputError(tr("An input's name is empty."))
     if isinstance(given, str) and given.lower().startswith(("imap://", "imaps://")):
         server = Address.of(given)
         return [Input(str(server), None, server=server)]
@@ -90,7 +90,9 @@ def _expand(given: str | Path, warn: Warn) -> list[Input]:
         path.stat()
         return _folder(path, warn) if path.is_dir() else [Input(_printable(Path(path.name)), path)]
     except OSError as error:
-        raise InputError(f"Can't read {error.filename}: {error.strerror}.") from None
+        raise InputError(
+            tr("Can't read {filename}: {strerror}.", filename=error.filename, strerror=error.strerror)
+        ) from None
 
 
 def _matches(pattern: str) -> list[Path]:
@@ -98,7 +100,7 @@ def _matches(pattern: str) -> list[Path]:
     found = map(Path, glob.glob(pattern.replace("[", "[[]"), recursive=True))  # noqa: PTH207 - it may be absolute
     if paths := [path for path in found if not SYSTEM_FILES.fullmatch(path.name)]:
         return sorted(paths, key=lambda path: (path.parent, _natural_order(path)))
-    raise InputError(f"No file matches {pattern}.")
+    raise InputError(tr("No file matches {pattern}.", pattern=pattern))
 
 
 def _folder(folder: Path, warn: Warn) -> list[Input]:
@@ -112,11 +114,26 @@ def _folder(folder: Path, warn: Warn) -> list[Input]:
             found.append(Input(name, path, in_folder=True))
     for reason, names in skipped.items():
         more = ", …" if len(names) > LISTED_NAMES else ""
-        warn(f"{folder}: skipped {len(names)} file(s) {reason}: {', '.join(names[:LISTED_NAMES])}{more}")
+        warn(
+            tr(
+                "{folder}: skipped {count} file(s) {reason}: {names}{more}",
+                folder=folder,
+                count=len(names),
+                reason=reason,
+                names=", ".join(names[:LISTED_NAMES]),
+                more=more,
+            )
+        )
     if not found:
         if any("OCR" in reason for reason in skipped):
             check_ocr(f"the pictures in {folder}")
-        raise InputError(f"{folder} holds no file to read. The endings that are read are {' '.join(BY_ENDING)}")
+        raise InputError(
+            tr(
+                "{folder} holds no file to read. The endings that are read are {by_ending}",
+                folder=folder,
+                by_ending=" ".join(BY_ENDING),
+            )
+        )
     return found
 
 
@@ -216,7 +233,7 @@ def read_tables(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) 
         listed = ", ".join(names) + ", …" * (unread > len(names))
         were, se = ("attachment was", "adjunto quedó") if unread == 1 else ("attachments were", "adjuntos quedaron")
         warn(
-            Phrase(
+            bilingual(
                 f"{unread:,} {were} left unread: {listed}. Pass --attachments to read them.",
                 f"{unread} {se} sin leer: {listed}.",
             )
@@ -230,7 +247,7 @@ def _table(found: Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> 
     try:
         kind = format_of(source, found.path.suffix.lower() if found.path else "", found.in_folder, options)
         if options.sheet and kind != "workbook" and not found.in_folder:
-            warn(f"{found.name} is not a workbook, so --sheet does not apply to it.")
+            warn(tr("{name} is not a workbook, so --sheet does not apply to it.", name=found.name))
         return replace(_READERS[kind](source, options, warn), path=str(found.path.absolute()) if found.path else None)
     except Unreadable as error:
         if not (options.among_others or found.in_folder):
@@ -248,7 +265,9 @@ def _open(found: Input, stack: ExitStack) -> BinaryIO:
         copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(file, copy)
     except OSError as error:
-        raise InputError(f"Can't read {found.path or found.name}: {error.strerror}.") from None
+        raise InputError(
+            tr("Can't read {path}: {strerror}.", path=found.path or found.name, strerror=error.strerror)
+        ) from None
     return copy
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from cotejar.inputs.table import DateOrder, ReadOptions, refusal
-from cotejar.messages import worded
+from cotejar.messages import for_people
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ,].*)?")
 _YEAR_LAST = re.compile(r"(?:[^\W\d]+\.?,? )?((\d\d?)[-/. ](\d\d?)[-/. ](\d{4}|\d\d))(?:[T ,].*)?")
@@ -39,7 +39,7 @@ def first_day(options: ReadOptions) -> date | None:
 
 def parse_date(value: str, order: DateOrder | None, where: str) -> date:
     """Errors quote the value only where it has a date's shape: a wrong column could hold anything."""
-    value, donde = " ".join(value.split()), worded(where, "es")
+    value, donde = " ".join(value.split()), for_people(where, "es")
     if numeric := _YEAR_LAST.fullmatch(value):
         readings = _readings(value)
         if order and readings and order not in readings:

@@ -12,6 +12,7 @@ from cotejar.inputs.mail.whatsapp import chat_in
 from cotejar.inputs.stream import Source
 from cotejar.inputs.table import MAX_WHOLE_BYTES, Format, ReadOptions, refusal
 from cotejar.inputs.tables.delimited import has_columns
+from cotejar.messages import tr
 
 _ENDINGS: dict[Format, str] = {
     "csv": ".csv .tsv .tab",
@@ -40,7 +41,7 @@ _MAIL_HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*){2,}\r?\n")
 def format_of(source: Source, ending: str, in_folder: bool, options: ReadOptions) -> Format:
     if options.read_as:
         if options.read_as not in get_args(Format):
-            raise InputError(f"--read-as must be one of {', '.join(get_args(Format))}.")
+            raise InputError(tr("--read-as must be one of {format}.", format=", ".join(get_args(Format))))
         return "pdf" if options.read_as == "scan" and source.start(5) == b"%PDF-" else options.read_as
     if ending in _EXPORT_FIRST:
         raise refusal(

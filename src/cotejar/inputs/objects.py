@@ -13,6 +13,7 @@ from cotejar.inputs.dates import parse_date
 from cotejar.inputs.table import as_text
 from cotejar.inputs.tables.json import json_values
 from cotejar.inputs.texts import Occurrences, cell, identity_of, matching
+from cotejar.messages import tr
 from cotejar.text.message import Text
 from cotejar.util.files import read_text_file
 
@@ -27,7 +28,7 @@ def given_texts(texts: Texts, day: date | None) -> Iterator[Text]:
         texts = [texts]
     # Iterating over a data frame gives the names of its columns, which would pass for texts.
     if not isinstance(texts, Iterable) or isinstance(texts, bytes) or hasattr(texts, "columns"):
-        raise InputError("Pass the texts themselves, such as a list or one column, or cotejar.read_texts(path).")
+        raise InputError(tr("Pass the texts themselves, such as a list or one column, or cotejar.read_texts(path)."))
     seen = Occurrences()
     found = (_text(given, str(number), seen) for number, given in enumerate(texts, 1))
     return (_sendable(text, day) for text in found)
@@ -51,7 +52,13 @@ def _text(given: object, number: str, seen: Occurrences) -> Text:
             day = given_day(day, f"The reference_date of text {number}")
             found = Text(number if name is None else str(name), text or "", day, kept)
             return found if name is None else identified(found)
-    raise InputError(f'Text {number} must be a string, a Text or a mapping with a "text", not {type(given).__name__}.')
+    raise InputError(
+        tr(
+            'Text {number} must be a string, a Text or a mapping with a "text", not {name}.',
+            number=number,
+            name=type(given).__name__,
+        )
+    )
 
 
 def _plain(cell: Any) -> Any:
@@ -100,18 +107,20 @@ def read_cases(path: str | Path) -> list[Case]:
     if len(values) == 1 and isinstance(values[0][1], list):
         unit, values = "item", list(enumerate(values[0][1], 1))
     if not values:
-        raise InputError(f'{name} is empty. Each line should be like {{"text": "...", "expected": {{...}}}}.')
+        raise InputError(
+            tr('{name} is empty. Each line should be like {{"text": "...", "expected": {{...}}}}.', name=name)
+        )
     return [_case(value, f"{name}:{number}", f"{name}, {unit} {number},") for number, value in values]
 
 
 def _case(value: object, place: str, where: str) -> Case:
     if not isinstance(value, dict):
-        raise InputError(f'{where} is not an object with "text" and "expected".')
+        raise InputError(tr('{where} is not an object with "text" and "expected".', where=where))
     text, expected = cell(value, "text"), cell(value, "expected")
     if not isinstance(text, str):
-        raise InputError(f'{where} needs a "text" that is a string.')
+        raise InputError(tr('{where} needs a "text" that is a string.', where=where))
     if not matching("expected", value) or not isinstance(expected, dict | list | None):
-        raise InputError(f'{where} needs an "expected": the record, or null if the text holds none.')
+        raise InputError(tr('{where} needs an "expected": the record, or null if the text holds none.', where=where))
     day = as_text(cell(value, "reference_date"))
     reference_date = parse_date(day, None, f"{where} reference_date") if day else None
     return Case(as_text(cell(value, "id")) or place, text, expected, reference_date)

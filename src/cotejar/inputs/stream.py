@@ -26,7 +26,7 @@ from cotejar.inputs.table import (
     refusal,
     unreadable,
 )
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.util.files import find_encoding
 
 # JOINED: An open input, as bytes or as a stream of text.
@@ -63,7 +63,9 @@ class Source:
                 "".encode(self.named_encoding)
                 return codecs.lookup(self.named_encoding).name
             except (LookupError, UnicodeError):
-                raise InputError(f"Unknown encoding {self.named_encoding!r}; try utf-8 or cp1252.") from None
+                raise InputError(
+                    tr("Unknown encoding {named_encoding!r}; try utf-8 or cp1252.", named_encoding=self.named_encoding)
+                ) from None
         sample = self.start(_SAMPLE_BYTES)
         if not sample.startswith(UTF16_MARKS) and 10 * sample.count(0) > len(sample):
             raise unreadable(
@@ -75,7 +77,7 @@ class Source:
         try:
             return find_encoding(sample, self.name)
         except InputError as error:
-            raise Unreadable(str(error) + Phrase(" Or name its encoding with --encoding.", "", "")) from None
+            raise Unreadable(str(error) + bilingual(" Or name its encoding with --encoding.", "", "")) from None
 
     def lines(self, limit: int = MAX_LINE) -> Iterator[str]:
         """From the top, each ending in a line feed whatever the file has. One reading at a time."""
@@ -229,7 +231,13 @@ def scratch_database() -> sqlite3.Connection:
 
 def no_room(cause: object) -> StorageError:
     folder = tempfile.gettempdir()
-    return StorageError(f"Can't write to the temporary folder {folder}: {cause}. Make room there, or set TMPDIR.")
+    return StorageError(
+        tr(
+            "Can't write to the temporary folder {folder}: {cause}. Make room there, or set TMPDIR.",
+            folder=folder,
+            cause=cause,
+        )
+    )
 
 
 @contextmanager

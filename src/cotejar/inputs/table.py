@@ -8,7 +8,7 @@ from datetime import date
 from typing import Literal
 
 from cotejar.errors import CotejarError, InputError
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.text.message import DateOrder as DateOrder
 from cotejar.text.message import DecimalMark, Doubt, Part
 
@@ -34,7 +34,7 @@ class Stopped(CotejarError):
 
 
 def unreadable(text: str, es: str) -> Unreadable:
-    return Unreadable(Phrase(text, es))
+    return Unreadable(bilingual(text, es))
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,7 +176,7 @@ class Table:
 
 
 def refusal(text: str, es: str) -> InputError:
-    return InputError(Phrase(text, es))
+    return InputError(bilingual(text, es))
 
 
 def as_text(value: object) -> str:
@@ -200,7 +200,7 @@ class FirstOfEachKind:
     def __call__(self, kind: str, message: str) -> None:
         if kind not in self._said:
             self._said.add(kind)
-            self._warn(message + Phrase(" Later cases are not listed.", " No se listan los casos siguientes."))
+            self._warn(message + tr(" Later cases are not listed."))
 
 
 # JOINED: How much of an input is read. Each limit is well above real use, and is checked before the work that it

@@ -31,7 +31,7 @@ from cotejar.inputs.table import (
     refusal,
     tidy,
 )
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.text.message import Notation, Origin, Text
 
 # JOINED: Finding columns: by a name as someone typed it, and the one that holds the messages.
@@ -259,7 +259,7 @@ class TextMaker:
 
     def __init__(self, options: ReadOptions, warn: Warn, *, only_counts: bool = False) -> None:
         if options.reference_date and options.date_column:
-            raise InputError("Pass --reference-date or --date-column, not both.")
+            raise InputError(tr("Pass --reference-date or --date-column, not both."))
         self._notation = Notation(options.date_order, options.decimal_mark)
         self._options = options
         self._warn = warn
@@ -275,7 +275,7 @@ class TextMaker:
         options, rows = self._options, iter(rows)
         sample = list(islice(rows, SAMPLE_ROWS if options.date_column and not table.date_column else 1))
         if not sample:
-            self._warn(Phrase(f"{table.name} holds no messages.", f"{table.name} no contiene mensajes."))
+            self._warn(tr("{name} holds no messages.", name=table.name))
             return
         self._check_text_column(table)
         id_column = self._column(table, options.id_column)
@@ -328,7 +328,14 @@ class TextMaker:
                 self._notation,
             )
         if early:
-            self._warn(f"{table.name}: --since leaves out {early:,} text(s) dated before {self._since}.")
+            self._warn(
+                tr(
+                    "{name}: --since leaves out {early:,} text(s) dated before {since}.",
+                    name=table.name,
+                    early=early,
+                    since=self._since,
+                )
+            )
 
     def _check_text_column(self, table: Table) -> None:
         if table.text_column is None:
@@ -339,10 +346,7 @@ class TextMaker:
             )
         asked = self._options.text_column
         if asked and not matching(table.aliases.get(fold(asked), asked), table.columns):
-            lacks = Phrase(
-                f"{table.name} has no column {asked!r} and is read as ",
-                f"{table.name} no tiene la columna {asked!r} y se lee como ",
-            )
+            lacks = tr("{name} has no column {asked!r} and is read as ", name=table.name, asked=asked)
             self._warn_once("no column", lacks + table.how + ".")
 
     def _column(self, table: Table, name: str | None) -> str | None:
@@ -350,10 +354,7 @@ class TextMaker:
             return None
         own = table.aliases.get(fold(name), name)
         if table.leaves_blank and not matching(own, table.columns):
-            lacks = Phrase(
-                f"{table.name} has no column {name!r}, which is left blank.",
-                f"{table.name} no tiene la columna {name!r}, que queda en blanco.",
-            )
+            lacks = tr("{name} has no column {name2!r}, which is left blank.", name=table.name, name2=name)
             self._warn_once(f"blank {name}", lacks)
             return None
         return find_column(own, table.columns, table.name)
@@ -362,36 +363,27 @@ class TextMaker:
         if not value:
             self._warn_once(
                 "no id",
-                Phrase(
-                    f"{place} has no id, so its _id is its file and row.",
-                    f"{place} no tiene identificador, y se usan su archivo y su fila.",
-                ),
+                tr("{place} has no id, so its _id is its file and row.", place=place),
             )
             return place
         if self._ids and self._ids.count(value) > 1:
             self._ids = None
             self._warn_once(
                 "same id",
-                Phrase(
-                    f"{place} has the id of an earlier row; both are read, under the same _id.",
-                    f"{place} repite el identificador de una fila anterior; se leen las dos.",
-                ),
+                tr("{place} has the id of an earlier row; both are read, under the same _id.", place=place),
             )
         return value
 
     def _date(self, value: str, order: DateOrder | None, place: str) -> date | None:
         try:
             if value:
-                return parse_date(value, order, Phrase(f"The date of {place}", f"La fecha de {place}", place))
+                return parse_date(value, order, bilingual(f"The date of {place}", f"La fecha de {place}", place))
         except InputError:
             if self._options.date_column:
                 raise  # a mail's own date was not asked for, so a bad one doesn't stop the run
         self._warn_once(
             "no date",
-            Phrase(
-                f"{place} has no date to count words such as 'tomorrow' from.",
-                f"{place} no tiene fecha desde la que contar palabras como «mañana».",
-            ),
+            tr("{place} has no date to count words such as 'tomorrow' from.", place=place),
         )
         return None
 

@@ -21,6 +21,7 @@ from cotejar.jsoncut.continuation import (
 from cotejar.jsoncut.joins import Joined
 from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Found, locate, well_formed
+from cotejar.messages import tr
 from cotejar.model import Answer, Message, Model, Request, Stop, Usage
 from cotejar.options import RunOptions, Settings
 from cotejar.run import Run, open_run
@@ -150,14 +151,14 @@ async def acontinue_json(
 ) -> JsonResult:
     """`continue_json` for async code."""
     if strategy not in get_args(Strategy):
-        raise InputError("The strategy is one of auto, close and continue.")
+        raise InputError(tr("The strategy is one of auto, close and continue."))
     check_rounds(max_rounds)
     Settings.of(options)  # a wrong option is refused also where no model turns out to be needed
     loaded = None if schema is None else load_schema(schema)
     found = well_formed(text)
     given = Joined(text[found.start : found.end], found.scan)
     if not given.text.strip():
-        raise InputError("There is no JSON to continue: the text is empty.")
+        raise InputError(tr("There is no JSON to continue: the text is empty."))
     free = without_model(given, loaded)
     if given.scan.status is Status.COMPLETE or strategy == "close" or (strategy == "auto" and _loses_nothing(free)):
         return free
@@ -251,10 +252,12 @@ def _nothing(error: str) -> JsonResult:
 def _turns(messages: Messages) -> tuple[Message, ...]:
     listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
     if not isinstance(listed, Sequence) or not listed:
-        raise InputError('Give a prompt, or a list of messages such as {"role": "user", "content": "..."}.')
+        raise InputError(tr('Give a prompt, or a list of messages such as {"role": "user", "content": "..."}.'))
     turns = tuple(_turn(message, number) for number, message in enumerate(listed, 1))
     if turns[-1].role != "user":
-        raise InputError("The last message must be the user's. To finish an assistant's cut reply, use continue_json.")
+        raise InputError(
+            tr("The last message must be the user's. To finish an assistant's cut reply, use continue_json.")
+        )
     return turns
 
 
@@ -262,4 +265,6 @@ def _turn(message: object, number: int) -> Message:
     match message:
         case {"role": "system" | "user" | "assistant" as role, "content": str(content)} if content.strip():
             return Message(role, content)
-    raise InputError(f"Message {number} needs a role (system, user or assistant) and some text as its content.")
+    raise InputError(
+        tr("Message {number} needs a role (system, user or assistant) and some text as its content.", number=number)
+    )

@@ -16,6 +16,7 @@ from cotejar.jsoncut.joins import ANCHOR_TAGS, Joined, Seam, Unjoined, Weight, e
 from cotejar.jsoncut.scanner import WHITESPACE, Status, scan
 from cotejar.jsoncut.unwrap import Found, Standing, after_reasoning, locate
 from cotejar.ledger.crashes import marked
+from cotejar.messages import tr
 from cotejar.model import Answer, JsonSchema, Message, Model, Reply, Request, Stop, Usage
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import field_name, walk
@@ -333,7 +334,7 @@ def stops_in_number(text: str, stop: Stop) -> bool:
 
 def check_rounds(max_rounds: object) -> None:
     if max_rounds is not None and (type(max_rounds) is not int or max_rounds < 1):
-        raise InputError("--max-rounds must be a whole number, 1 or more.")
+        raise InputError(tr("--max-rounds must be a whole number, 1 or more."))
 
 
 # JOINED: Generate, check, feed back.

@@ -17,7 +17,7 @@ from cotejar.inputs.objects import Case
 from cotejar.labels.label import By, Label
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database, storable
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Outcome, Reason, Record, Rejection
 from cotejar.schema.shapes import field_name, walk
 from cotejar.task import Example, Task, example_of
@@ -31,21 +31,18 @@ Records = Sequence[dict[str, Any]]
 LABELLED_NONE = Kind(
     "labelled_none",
     Reason.NO_RECORD,
-    "a person said that the text holds no record",
-    "una persona dijo que el mensaje no tiene ningún registro",
+    tr("a person said that the text holds no record"),
     final=True,
 )
 MARKED_WRONG = Kind(
     "marked_wrong",
     Reason.INVALID,
-    "marked wrong in the audit: {record!r}",
-    "marcado como mal en la auditoría: {record!r}",
+    tr("marked wrong in the audit: {record!j}"),
 )
 NOT_LABELLED = Kind(
     "not_labelled",
     Reason.INCOMPLETE,
-    "the text's label doesn't have this field, and the reader gave no record to take it from",
-    "la etiqueta del mensaje no tiene este campo, y el lector no dio un registro del que tomarlo",
+    tr("the text's label doesn't have this field, and the reader gave no record to take it from"),
 )
 
 
@@ -116,7 +113,7 @@ class Answers:
     def checked(self, text: Text, records: Records, *, confirmed: bool) -> Outcome[Any]:
         """A value that is not in the text must be `confirmed`: it may mend the writer's slip, or be one."""
         if len(records) > 1 and not self._task.many:
-            message = Phrase("This job takes one record for a text.", "Este trabajo admite un registro por mensaje.")
+            message = tr("This job takes one record for a text.")
             raise WrongCorrection(message, Reason.INVALID, None)
         source = Source.of(text)
         saved = tuple(self._record(record, source, confirmed) for record in records)
@@ -160,7 +157,7 @@ class Answers:
     def _record(self, record: dict[str, Any], source: Source, confirmed: bool) -> Record[Any]:
         schema = self._task.schema
         if unknown := [name[:80] for name in record if name not in schema.columns]:
-            message = Phrase(f"The schema has no field {unknown[0]!r}.", f"No hay ningún campo {unknown[0]!r}.")
+            message = tr("The schema has no field {unknown!r}.", unknown=unknown[0])
             raise WrongCorrection(message, Reason.INVALID, None)
         self._choose_rows(record)
         draft = make_draft(dict.fromkeys(schema.fields) | record, schema, source)

@@ -16,7 +16,7 @@ from cotejar.inputs.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn, as_
 from cotejar.inputs.tables.grid import TOTAL
 from cotejar.inputs.texts import listing, matching
 from cotejar.labels.label import Label
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.schema.schema import Schema
 from cotejar.task import CaseSource, load_cases
 
@@ -35,7 +35,7 @@ def load_labels(source: CaseSource, schema: Schema | None, options: ReadOptions,
     if not all(served):
         found, wanted = listing(labels[0].fields), listing(list(schema.fields))
         english = f"The labels have none of the fields {wanted}. Theirs are {found}."
-        raise InputError(Phrase(english, f"Las etiquetas no tienen ninguno de los campos {wanted}, sino {found}."))
+        raise InputError(bilingual(english, f"Las etiquetas no tienen ninguno de los campos {wanted}, sino {found}."))
     return [label for label in served if label]
 
 
@@ -52,7 +52,7 @@ def _read(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn) -
         table = next(tables, None)
         sample = list(islice(table.rows, SAMPLE_ROWS)) if table else []
     if table is None or not sample:
-        raise InputError(Phrase(f"{path.name} holds no labels.", f"{path.name} no tiene etiquetas."))
+        raise InputError(tr("{name} holds no labels.", name=path.name))
     # As a table's columns, the keys of a record are "expected.item" and so on.
     if path.suffix.lower() in _JSON and matching("expected", {column.partition(".")[0] for column in table.columns}):
         return _of_cases(read_cases(path))
@@ -62,7 +62,7 @@ def _read(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn) -
     fields = tuple(column for column in table.columns if column not in not_fields)
     if not fields:
         english = f"{path.name} has no column for a field beside the texts."
-        raise InputError(Phrase(english, f"{path.name} no tiene columnas con los campos, solo los mensajes."))
+        raise InputError(bilingual(english, f"{path.name} no tiene columnas con los campos, solo los mensajes."))
     # The rows of one text are its records.
     grouped: dict[tuple[str, Any], list[dict[str, Any]]] = {}
     for text in read_texts([path], replace(options, text_column=text_column, keep_columns=fields), warn):
@@ -74,7 +74,7 @@ def _read(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn) -
     if len(grouped) > 1 and TOTAL.fullmatch(next(reversed(grouped))[0].strip()):
         grouped.popitem()
         english = f"{path.name}: the last row holds totals, and is no label."
-        warn(Phrase(english, f"{path.name}: la última fila es de totales, y no es una etiqueta."))
+        warn(bilingual(english, f"{path.name}: la última fila es de totales, y no es una etiqueta."))
     return [Label(text, tuple(records), tuple(named) or fields, day) for (text, day), records in grouped.items()]
 
 
@@ -92,13 +92,15 @@ def _text_column(table: Table, sample: Sequence[Row], fields: Sequence[str], opt
     english = f"{table.name}: it is not plain which column holds the text. Name it with --text-column."
     spanish = f"{table.name}: no está claro qué columna tiene los mensajes."
     columns_are = listing(table.columns)
-    raise InputError(Phrase(f"{english} The columns are {columns_are}.", f"{spanish} Las columnas son {columns_are}."))
+    raise InputError(
+        bilingual(f"{english} The columns are {columns_are}.", f"{spanish} Las columnas son {columns_are}.")
+    )
 
 
 def _of_cases(cases: Sequence[Case]) -> list[Label]:
     """A field that some of them have is null in the others."""
     for case in cases:
         if not all(isinstance(record, dict) for record in case.records):
-            raise InputError(f"Label {case.id} must expect a record, a list of records or null.")
+            raise InputError(tr("Label {id} must expect a record, a list of records or null.", id=case.id))
     fields = tuple(dict.fromkeys(name for case in cases for record in case.records for name in record))
     return [Label(case.text, tuple(case.records), fields, case.reference_date) for case in cases]

@@ -17,7 +17,7 @@ from cotejar.labels.label import Label
 from cotejar.labels.sheets import load_labels
 from cotejar.learning.teach import OnStep, Taught, teach
 from cotejar.ledger.database import Database
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.options import ledger_path
 from cotejar.readers.learnt.reader import Reader
 from cotejar.schema.coercion import tidy
@@ -50,7 +50,7 @@ def learn(
     The other options say how a table is read, as `text_column` and `sheet` do.
     """
     if unknown := reading.keys() - ReadOptions.__dataclass_fields__.keys():
-        raise InputError(f"learn has no option {min(unknown)!r}.")
+        raise InputError(tr("learn has no option {unknown!r}.", unknown=min(unknown)))
     described, day = make_task(schema, many=many, task=task), given_day(reference_date, "reference_date")
     found = gather(labels, described, ReadOptions(**reading), ledger, _warn)
     reader = learn_from(found, described, max_error_rate, day, _warn)
@@ -89,7 +89,7 @@ def usable(labels: Sequence[Label], task: Task, warn: Warn) -> Iterator[Label]:
     several = [at for at, label in enumerate(labels, 1) if len(label.records) > 1 and not task.many]
     if len(several) > _MOST_WITH_SEVERAL * len(labels):
         english = f"Label {several[0]} holds several records. Add --many, or give each text one answer."
-        raise InputError(Phrase(english, f"La etiqueta {several[0]} tiene varios registros, y la tarea admite uno."))
+        raise InputError(bilingual(english, f"La etiqueta {several[0]} tiene varios registros, y la tarea admite uno."))
     broken: dict[str, list[int]] = {}
     for number, label in enumerate(labels, 1):
         records = [tidy(record, task.schema)[0] for record in label.records]
@@ -102,10 +102,12 @@ def usable(labels: Sequence[Label], task: Task, warn: Warn) -> Iterator[Label]:
         yield replace(label, records=tuple(kept[:1] if number in several else kept), fields=fields)
     for name, numbers in broken.items():
         english = f"{name}: values that break the schema were left out (labels {_listed(numbers)})."
-        warn(Phrase(english, f"{name}: no se usan los valores que no admite el campo (etiquetas {_listed(numbers)})."))
+        warn(
+            bilingual(english, f"{name}: no se usan los valores que no admite el campo (etiquetas {_listed(numbers)}).")
+        )
     if several:
         english = f"Texts with several answers were left out (labels {_listed(several)}). Several records take --many."
-        warn(Phrase(english, f"No se usan los mensajes con varias respuestas (etiquetas {_listed(several)})."))
+        warn(bilingual(english, f"No se usan los mensajes con varias respuestas (etiquetas {_listed(several)})."))
 
 
 def _stored(task: Task, ledger: FilePath | None) -> list[Label]:
@@ -116,7 +118,9 @@ def _stored(task: Task, ledger: FilePath | None) -> list[Label]:
             answers.store.note_use("learn", labels := answers.all())
     if not labels:
         whose = f"The task {task.task!r} has" if task.task else "These fields have"
-        raise InputError(f"{whose} no stored labels. Name a file of labels, or add some with 'cotejar labels add'.")
+        raise InputError(
+            tr("{whose} no stored labels. Name a file of labels, or add some with 'cotejar labels add'.", whose=whose)
+        )
     return labels
 
 

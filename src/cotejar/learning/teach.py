@@ -13,7 +13,7 @@ import numpy as np
 from cotejar.errors import InputError
 from cotejar.labels.label import Label
 from cotejar.learning.validation import DEFAULT_ERROR_RATE, Fitted, Trial, Verdict, splits_of, trials_of
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual
 from cotejar.models.encoder.model import cores, open_encoder
 from cotejar.readers.learnt.alignment import Lesson, Placement, learn_habits, make_plan
 from cotejar.readers.learnt.features import Familiarity, Page, is_readable, remembered
@@ -64,7 +64,7 @@ def teach(
     lessons = _lessons(labels, task)
     if not any(lesson.records for lesson in lessons.values()):
         english = "There is nothing to learn from: no label holds a record. Too few labels, or the wrong columns?"
-        raise InputError(Phrase(english, "No hay nada que aprender: ninguna etiqueta tiene un registro."))
+        raise InputError(bilingual(english, "No hay nada que aprender: ninguna etiqueta tiene un registro."))
     plan = make_plan(list(lessons.values()), task.schema, task.many)
     splits = list(splits_of(list(lessons.values()), with_half))
     batches = [list(lessons)[at : at + _ENCODED_AT_ONCE] for at in range(0, len(lessons), _ENCODED_AT_ONCE)]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cotejar.errors import InputError, StorageError
 from cotejar.ledger.migrations import MIGRATIONS
+from cotejar.messages import tr
 
 APPLICATION_ID = int.from_bytes(b"COTJ")
 LOCK_WAIT_SECONDS = 60.0
@@ -71,7 +72,7 @@ class Database:
         self._connection.close()
 
     def _failure(self, error: sqlite3.Error) -> StorageError:
-        return StorageError(f"The ledger {self.path} can't be read or written ({error}).")
+        return StorageError(tr("The ledger {path} can't be read or written ({error}).", path=self.path, error=error))
 
     def _prepare(self, size: int) -> None:
         connection = self._connection

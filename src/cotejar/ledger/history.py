@@ -10,7 +10,7 @@ from typing import Any
 
 from cotejar.errors import InputError, StorageError
 from cotejar.ledger.database import Database, storable
-from cotejar.messages import revived
+from cotejar.messages import revived, tr
 from cotejar.model import Usage
 
 # A job of the service has the id of its run.
@@ -65,10 +65,23 @@ class History:
         start = prefix.strip().lower()
         rows = self._select("SELECT * FROM runs WHERE instr(id, CAST(? AS TEXT)) = 1 ORDER BY id", storable(start))
         if not start or not rows:
-            raise InputError(f"No run in {self._database.path} has the id {prefix!r}. See 'cotejar runs list'.")
+            raise InputError(
+                tr(
+                    "No run in {path} has the id {prefix!r}. See 'cotejar runs list'.",
+                    path=self._database.path,
+                    prefix=prefix,
+                )
+            )
         if len(rows) > 1:
             some = ", ".join(row["id"] for row in rows[:5])
-            raise InputError(f"The ids of {len(rows)} runs start with {prefix!r}, such as {some}. Give more of one.")
+            raise InputError(
+                tr(
+                    "The ids of {count} runs start with {prefix!r}, such as {some}. Give more of one.",
+                    count=len(rows),
+                    prefix=prefix,
+                    some=some,
+                )
+            )
         return self._past_run(rows[0])
 
     def outcomes(self, run_id: str) -> list[dict[str, object]]:
@@ -122,11 +135,14 @@ class History:
             with self._database.reading() as connection:
                 connection.execute("VACUUM")
                 if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()["busy"]:
-                    raise StorageError("Another process is reading the ledger.")
+                    raise StorageError(tr("Another process is reading the ledger."))
         except StorageError as error:
             raise StorageError(
-                f"They are deleted, but the file may still hold traces of them. {error} "
-                "The next 'cotejar runs forget' that succeeds removes those too."
+                tr(
+                    "They are deleted, but the file may still hold traces of them. {error} The next 'cotejar "
+                    "runs forget' that succeeds removes those too.",
+                    error=error,
+                )
             ) from None
 
     def _past_run(self, row: sqlite3.Row) -> PastRun:

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from cotejar.errors import DeadlinePassed
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual
 from cotejar.model import Usage
 
 
@@ -75,7 +75,7 @@ class Deadline:
     def _passed(self) -> DeadlinePassed:
         seconds = f"{self._seconds:g} s"
         return DeadlinePassed(
-            Phrase(
+            bilingual(
                 f"The {seconds} of --deadline are over.",
                 f"Se acabó el plazo de {seconds}.",
                 f"The {seconds} allowed are over.",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cotejar.errors import InputError, ModelError
+from cotejar.messages import tr
 
 T = TypeVar("T")
 
@@ -65,8 +66,12 @@ def _explained(name: str) -> Iterator[None]:
         yield
     except Exception as error:  # the client passes on the errors of its transports, which share no base
         if _status(error) in (401, 403, 404):
-            raise InputError(f"The hub has no model {name}, or it needs a token in HF_TOKEN.") from None
+            raise InputError(tr("The hub has no model {name}, or it needs a token in HF_TOKEN.", name=name)) from None
         raise ModelError(
-            f"{name} can't be downloaded ({type(error).__name__}). Check the connection and the free disk space, "
-            "or use a model on disk: --model local:PATH."
+            tr(
+                "{name} can't be downloaded ({name2}). Check the connection and the free disk space, or use "
+                "a model on disk: --model local:PATH.",
+                name=name,
+                name2=type(error).__name__,
+            )
         ) from None

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
+from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request, Traits, request_key
 from cotejar.models.wrappers.base import Wrapper
 
@@ -58,10 +59,22 @@ def entries_in(content: bytes, path: Path) -> list[Entry]:
             continue  # blank, or torn by a crash
         version = stored.get(_MARK) if isinstance(stored, dict) else None
         if isinstance(version, int) and version > _FORMAT:
-            raise InputError(f"{path} was recorded by a newer Cotejar (format {version}). Upgrade to use it.")
+            raise InputError(
+                tr(
+                    "{path} was recorded by a newer Cotejar (format {version}). Upgrade to use it.",
+                    path=path,
+                    version=version,
+                )
+            )
         entry = _entry(stored) if version == _FORMAT else None
         if entry is None:
-            raise InputError(f"{path} is not a recording as --record writes them, in UTF-8: see line {number}.")
+            raise InputError(
+                tr(
+                    "{path} is not a recording as --record writes them, in UTF-8: see line {number}.",
+                    path=path,
+                    number=number,
+                )
+            )
         entries.append(entry)
     return entries
 
@@ -86,7 +99,7 @@ class Recorder:
         self._path = Path(path).expanduser()
         with self._opened() as file:
             if not self._path.is_file():
-                raise InputError(f"The recording {self._path} must be an ordinary file.")
+                raise InputError(tr("The recording {path} must be an ordinary file.", path=self._path))
             file.seek(0)
             self._held = {entry.key: _gist(entry.reply) for entry in entries_in(file.read(), self._path)}
             self._path.chmod(_PRIVATE)
@@ -110,7 +123,13 @@ class Recorder:
             with open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, _PRIVATE)) as file:
                 yield file
         except OSError as error:
-            raise StorageError(f"The recording {self._path} can't be written: {error.strerror or error}.") from None
+            raise StorageError(
+                tr(
+                    "The recording {path} can't be written: {strerror}.",
+                    path=self._path,
+                    strerror=error.strerror or error,
+                )
+            ) from None
 
 
 class Recorded(Wrapper):
@@ -158,7 +177,9 @@ class ReplayModel(Model):
         try:
             content = self._path.read_bytes()
         except OSError as error:
-            raise InputError(f"The recording {self._path} can't be read: {error.strerror}.") from None
+            raise InputError(
+                tr("The recording {path} can't be read: {strerror}.", path=self._path, strerror=error.strerror)
+            ) from None
         entries = entries_in(content, self._path)
         # By content, so that the ledger never answers for a recording that has changed.
         self.endpoint = f"sha256:{hashlib.sha256(content).hexdigest()}"
@@ -169,13 +190,16 @@ class ReplayModel(Model):
         reply = self._replies.get(request_key(request))
         if reply is None:
             raise ReplayMiss(
-                f"The recording {self._path} holds no reply to this request. "
-                "The text, schema, examples and options must be those it was recorded with."
+                tr(
+                    "The recording {path} holds no reply to this request. The text, schema, examples and "
+                    "options must be those it was recorded with.",
+                    path=self._path,
+                )
             )
         if reply == "too_long":
-            raise PromptTooLong("The prompt didn't fit the context of the recorded model.")
+            raise PromptTooLong(tr("The prompt didn't fit the context of the recorded model."))
         if reply == "no_prefill":
-            raise PrefillRefused("The recorded model didn't continue this reply.")
+            raise PrefillRefused(tr("The recorded model didn't continue this reply."))
         return replace(reply, usage=replace(reply.usage, calls=1, cost=0.0))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeVar, cast
 
 from cotejar.errors import InputError
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.model import Model, Reply, Request
 from cotejar.models.hosted.providers import PROVIDERS, locate
 from cotejar.options import Tuning
@@ -20,8 +20,10 @@ class AbsentModel(Model):
 
     async def complete(self, request: Request) -> Reply:
         raise InputError(
-            "This needs a language model, and --model none loads none: it is for extracting with a learnt --reader. "
-            "Name a model, or leave --model out for the embedded one."
+            tr(
+                "This needs a language model, and --model none loads none: it is for extracting with a "
+                "learnt --reader. Name a model, or leave --model out for the embedded one."
+            )
         )
 
 
@@ -68,7 +70,7 @@ def open_model(
         return AbsentModel()
     if kind == "local":
         if base_url:
-            raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
+            raise InputError(tr("--base-url needs the name of a model on that server: add --model openai:NAME."))
         from cotejar.models.embedded.model import LocalModel
 
         return pool.get((kind, target), lambda: LocalModel(target))
@@ -87,14 +89,18 @@ def open_model(
         )
     forms = ", ".join(f"{name}:NAME" for name in PROVIDERS)
     raise InputError(
-        f"{spec!r} names no model. Write local, local:small, local:ORG/REPO, local:PATH, {forms} or replay:FILE."
+        tr(
+            "{spec!r} names no model. Write local, local:small, local:ORG/REPO, local:PATH, {forms} or replay:FILE.",
+            spec=spec,
+            forms=forms,
+        )
     )
 
 
 def require_price(model: Model, prefix: str) -> None:
     if not model.traits.recorded and model.price(1, 1) is None:
         raise InputError(
-            Phrase(
+            bilingual(
                 f"--{prefix}-cost can't be kept, because the price of {model.name} is not known. "
                 f"Give it with --price IN,OUT, or use --{prefix}-tokens or --{prefix}-calls instead.",
                 f"No se puede limitar el gasto, porque no se conoce el precio de {model.name}.",

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from cotejar.inputs.texts import Occurrences, identity_of, origin_of, row_identity
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Outcome, Reason, Rejection
 from cotejar.outputs.index import Scratch
 from cotejar.outputs.keys import BLANK, IDENTITY, MINUTES_A_DAY, Dating, Key, Trace, minute_of, words
@@ -23,8 +24,7 @@ from cotejar.text.message import Origin, Text
 MAYBE_SAME_TEXT = Kind(
     "maybe_same_text",
     Reason.DUPLICATE,
-    "this may be the same message as {other!r}",
-    "puede ser el mismo mensaje que {other!r}",
+    tr("this may be the same message as {other!j}"),
     ". If it is another, type yes under _let_in and run the command again with --append",
     final=True,
 )

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from cotejar.errors import InputError
 from cotejar.inputs.texts import listing, matching
-from cotejar.messages import Language, Phrase, worded
+from cotejar.messages import Language, for_people, tr
 from cotejar.outcome import Outcome, Reason, Record, Rejection
 from cotejar.outputs.tables.cells import ID, ITEM, KEY, Column, Kind, moment
 from cotejar.schema.schema import Schema
@@ -135,23 +135,17 @@ class Layout:
 
     def __post_init__(self) -> None:
         if self.language not in ("en", "es"):
-            raise InputError("--language must be en or es.")
+            raise InputError(tr("--language must be en or es."))
         own = {ID, KEY, _EVIDENCE, "_fallback", "_recorded", *(column.name for column in self._asked_for)}
         for name in [*self.schema.columns, *self.kept]:
             if name in own:
                 raise InputError(
-                    Phrase(
-                        f"{name!r} is a column that Cotejar adds; give the field or column another name.",
-                        f"«{name}» es una columna que añade Cotejar; pon otro nombre al campo o a la columna.",
-                    )
+                    tr("{name!r} is a column that Cotejar adds; give the field or column another name.", name=name)
                 )
         for name in self.kept:
             if name in self.schema.columns:
                 raise InputError(
-                    Phrase(
-                        f"{name!r} is both a field of the schema and a kept column; rename one of them.",
-                        f"«{name}» es a la vez un campo y una columna que se copia; renombra uno, o no la copies.",
-                    )
+                    tr("{name!r} is both a field of the schema and a kept column; rename one of them.", name=name)
                 )
 
     @classmethod
@@ -197,7 +191,7 @@ class Layout:
         for rejection, text in zip(outcome.rejections, self._texts(outcome, starts), strict=True):
             reason, detail = str(rejection.reason), full_detail(outcome, rejection)
             if self.language == "es":
-                reason, detail = _SPANISH_REASONS.get(reason, reason), worded(detail, "es")
+                reason, detail = _SPANISH_REASONS.get(reason, reason), for_people(detail, "es")
             values = (text, reason, detail[:], rejection.draft, [one.as_json() for one in rejection.objections])
             own = dict(zip(map(self.header, _REJECT_COLUMNS), values, strict=True))
             asks = {LET_IN: None} if rejection.reason is Reason.DUPLICATE else {}
@@ -214,7 +208,13 @@ class Layout:
         lists = {column.name: column for column in self._fields if column.items}
         if len(found := matching(str(self.rows_from), lists)) != 1:
             others = f"The lists are {listing(list(lists))}." if lists else "The schema has none."
-            raise InputError(f"--rows-from takes a field that is a list, which {self.rows_from!r} is not. {others}")
+            raise InputError(
+                tr(
+                    "--rows-from takes a field that is a list, which {rows_from!r} is not. {others}",
+                    rows_from=self.rows_from,
+                    others=others,
+                )
+            )
         return lists[found[0]]
 
     @cached_property
@@ -283,9 +283,7 @@ def full_detail(outcome: Outcome[Any], rejection: Rejection) -> str:
     """Whoever enters a rejected text by hand must know that part of it is saved already."""
     if not (saved := len(outcome.records)):
         return rejection.detail
-    return rejection.detail + Phrase(
-        f" (other records of this text saved: {saved})", f" (otros registros guardados de este mensaje: {saved})"
-    )
+    return rejection.detail + tr(" (other records of this text saved: {saved})", saved=saved)
 
 
 def _start(record: Record[Any]) -> int:

@@ -13,7 +13,7 @@ from cotejar.inputs.api import partial_path
 from cotejar.inputs.stream import Spool, nameless_file
 from cotejar.inputs.table import ReadOptions, Warn
 from cotejar.inputs.texts import identity_of, listing
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.outcome import Outcome, Reason
 from cotejar.outputs import replace as state
 from cotejar.outputs.duplicates import Judge, Judged, Verdict, attachments_of, duplicate
@@ -187,7 +187,7 @@ class Sink:
             first = [f"{text.id} ({other})" for text, other in islice(self._doubted, _LISTED_IDS)]
             which = ", ".join(first) + ", …" * (count > _LISTED_IDS)
             self._warn(
-                Phrase(
+                bilingual(
                     f"{count:,} text(s) may be the same as the row in brackets, and are held among the rejects:"
                     f" {which}. To let one in, type yes under _let_in there and run this again with --append.",
                     f"{count} mensaje(s) pueden ser el mismo que la fila entre paréntesis, y no se añaden: {which}.",
@@ -254,12 +254,16 @@ class Sink:
                 return Saved(None, None)
             store = Files(partial_path(store.files[RECORDS]), self._destination, self._warn)
             store.check(self._entries.columns, self._inputs)
-            self._warn(f"{kept}. This run's results are in {store.files[RECORDS]}.")
+            self._warn(tr("{kept}. This run's results are in {files}.", kept=kept, files=store.files[RECORDS]))
         saved = self._replace_files(store) if isinstance(store, Files) and not store.in_place else self._replace_rows()
         if saved.old_copy:
             self._warn(
-                f"{saved.output} held rows, columns or sheets that this run didn't write, so the old one is kept as"
-                f" {saved.old_copy}. To add to an output, pass --append."
+                tr(
+                    "{output} held rows, columns or sheets that this run didn't write, so the old one is kept "
+                    "as {old_copy}. To add to an output, pass --append.",
+                    output=saved.output,
+                    old_copy=saved.old_copy,
+                )
             )
         return saved
 
@@ -331,7 +335,10 @@ class Sink:
         for name, table in zip(self._store.names, tables, strict=True):
             if KEY not in table.names() and any(at is None or not row.get(ID) for at, row in islice(table.rows(), 1)):
                 raise InputError(
-                    f"{name} holds rows that Cotejar didn't write there. Pass --append, or another --table."
+                    tr(
+                        "{name} holds rows that Cotejar didn't write there. Pass --append, or another --table.",
+                        name=name,
+                    )
                 )
 
     def _new_spool(self) -> Spool[Any]:
@@ -343,10 +350,7 @@ class Sink:
             return
         if new := [column.name for column in self._layout.values if column.name not in names and not column.items]:
             self._warn(
-                Phrase(
-                    f"The output had no column {listing(new)}: it is added, and empty in the earlier rows.",
-                    f"El archivo no tenía la columna {listing(new)}: se añade, vacía en las filas anteriores.",
-                )
+                tr("The output had no column {new}: it is added, and empty in the earlier rows.", new=listing(new))
             )
 
 

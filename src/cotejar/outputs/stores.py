@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cotejar.errors import InputError
 from cotejar.inputs.table import Warn
+from cotejar.messages import tr
 from cotejar.outputs.tables.base import Editor, FileEditor, InPlace, version, why_in_use
 from cotejar.outputs.tables.cells import Column, Style
 from cotejar.outputs.tables.formats import as_storage_error, check_output, format_of, open_editor, rejects_path
@@ -37,13 +38,13 @@ class Destination:
 def store_of(destination: Destination, warn: Warn) -> "Files | Tables":
     target = destination.target
     if destination.table is not None and not (isinstance(destination.table, str) and destination.table.strip()):
-        raise InputError("--table needs a name.")
+        raise InputError(tr("--table needs a name."))
     store = Tables(target, destination) if isinstance(target, str) and _URL.match(target) else None
     kind = None if store else format_of(Path(target))
     if destination.spanish_csv and kind not in ("csv", "tsv"):
-        raise InputError("--spanish-csv is for an output that ends in .csv.")
+        raise InputError(tr("--spanish-csv is for an output that ends in .csv."))
     if destination.table and kind not in (None, "sqlite", "xlsx"):
-        raise InputError("--table names a table of a database or a sheet of a workbook, and the output is neither.")
+        raise InputError(tr("--table names a table of a database or a sheet of a workbook, and the output is neither."))
     return store or Files(Path(target), destination, warn)
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Unpack
 
 from cotejar.errors import BudgetExceeded, InputError, ModelError
+from cotejar.messages import tr
 from cotejar.model import Model
 from cotejar.options import RunOptions, run_options_in
 from cotejar.planner.constraints import ConstraintSource, load_constraints, read_problem
@@ -74,11 +75,13 @@ def checked_mission(mission: object, options: PlanOptions) -> str:
         )
     steps, seconds = options.get("max_steps", MAX_STEPS), options.get("solver_timeout", 30)
     if type(steps) is not int or not MIN_STEPS <= steps <= MAX_STEPS:
-        raise InputError(f"--max-steps must be a whole number from {MIN_STEPS} to {MAX_STEPS}.")
+        raise InputError(
+            tr("--max-steps must be a whole number from {min_steps} to {most}.", min_steps=MIN_STEPS, most=MAX_STEPS)
+        )
     if type(seconds) not in (int, float) or not 0 < seconds <= 86_400:
-        raise InputError("--solver-timeout must be a number of seconds above 0, and a day at most.")
+        raise InputError(tr("--solver-timeout must be a number of seconds above 0, and a day at most."))
     if not options.get("check", True) and options.get("constraints") is not None:
-        raise InputError("Pass --constraints or --no-check, not both.")
+        raise InputError(tr("Pass --constraints or --no-check, not both."))
     if options.get("check", True):
         check_extra("plan", "The solver, which --no-check leaves out,", "ortools")
     return mission.strip().replace("\r\n", "\n")
@@ -117,7 +120,7 @@ class _Planning:
                 self.verification = await verify_mission(model, self.mission, mask=mask, seconds=self.seconds)
         text, fault = await self._prose(flow, model)
         if not text:
-            raise ModelError(f"There is no final plan: {fault}. --fresh asks again.")
+            raise ModelError(tr("There is no final plan: {fault}. --fresh asks again.", fault=fault))
         self.final_plan, self.warnings = (
             text,
             [say("The final plan is incomplete: {}.", "El plan final está incompleto.", fault)] * bool(fault),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.planner.problem import (
     DAY,
     Clock,
@@ -44,9 +45,9 @@ def minutes_of(amount: Any, where: str, *, per: int = 60) -> int:
     if isinstance(amount, str) and re.fullmatch(r"\d{1,6}(?:[.,]\d{1,2})?", amount.strip()):
         amount = float(amount.replace(",", "."))
     if type(amount) not in (int, float) or not 0 <= amount * per <= MAX_HOURS * 60:
-        raise InputError(f"{where} must be a number from 0 to {MAX_HOURS * 60 // per:,}.")
+        raise InputError(tr("{where} must be a number from 0 to {most:,}.", where=where, most=MAX_HOURS * 60 // per))
     if abs(amount * per - round(amount * per)) > 0.01:
-        raise InputError(f"{where} is not a whole number of minutes.")
+        raise InputError(tr("{where} is not a whole number of minutes.", where=where))
     return round(float(amount) * per)
 
 
@@ -82,30 +83,35 @@ class SpanReader:
             given = {"from": given[0], "to": given[1]}
         if not isinstance(given, dict) or given.keys() - {"day", "from", "to"}:
             raise InputError(
-                f'{where} must be like "9:00-14:00", "Monday 9:00-14:00", or [0, 8] in hours from the start.'
+                tr(
+                    '{where} must be like "9:00-14:00", "Monday 9:00-14:00", or [0, 8] in hours from the start.',
+                    where=where,
+                )
             )
         day, start, end = (given.get(key) for key in ("day", "from", "to"))
         if day is None and (start is None or end is None):
-            raise InputError(f"{where} needs both its start and its end.")
+            raise InputError(tr("{where} needs both its start and its end.", where=where))
         if day is None and not isinstance(start, str) and not isinstance(end, str):
             self._note("hours", where)
             span = Span(minutes_of(start, where), minutes_of(end, where))
         else:
             span = self._on_the_clock(day, "0" if start is None else start, "24" if end is None else end, where)
         if span.start >= span.end:
-            raise InputError(f"{where} must end after it starts.")
+            raise InputError(tr("{where} must end after it starts.", where=where))
         return span
 
     def _on_the_clock(self, day: Any, start: Any, end: Any, where: str) -> Span:
         index = 0 if day is None else weekday(str(day))
         first, last = minute_of_day(str(start)), minute_of_day(str(end))
         if index is None:
-            raise InputError(f"{where} must name a weekday in full, in English or Spanish. Dates are not read.")
+            raise InputError(
+                tr("{where} must name a weekday in full, in English or Spanish. Dates are not read.", where=where)
+            )
         if first is None or last is None:
-            raise InputError(f"{where} has a time that is not like 9:30, 17:00 or 5 pm.")
+            raise InputError(tr("{where} has a time that is not like 9:30, 17:00 or 5 pm.", where=where))
         # "22:00-6:00" runs into the next day, but "9:00-5:00" more likely lacks its pm.
         if last < first <= 12 * 60 and last:
-            raise InputError(f"{where} ends before it starts. Write its times on the 24-hour clock.")
+            raise InputError(tr("{where} ends before it starts. Write its times on the 24-hour clock.", where=where))
         self._note("day" if day is None else "week", where)
         self._spanish |= day is not None and is_spanish_day(str(day))
         return Span(index * DAY + first, index * DAY + last + DAY * (last < first))
@@ -114,7 +120,7 @@ class SpanReader:
         self._first_of.setdefault(style, where)
         if len(self._first_of) > 1:
             both = " and ".join(f"{place} has {_STYLES[kind]}" for kind, place in self._first_of.items())
-            raise InputError(f"{both}. Write all the times in one way.")
+            raise InputError(tr("{both}. Write all the times in one way.", both=both))
 
 
 def load_constraints(source: ConstraintSource) -> dict[str, Any]:
@@ -122,21 +128,29 @@ def load_constraints(source: ConstraintSource) -> dict[str, Any]:
         return dict(source)
     path = Path(source)
     if path.is_file() and path.stat().st_size > _MAX_FILE_BYTES:
-        raise InputError(f"{path} is over {_MAX_FILE_BYTES >> 20} MB.")
+        raise InputError(tr("{path} is over {most} MB.", path=path, most=_MAX_FILE_BYTES >> 20))
     try:
         document = json.loads(read_text_file(path), object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path} is not JSON: {error.msg}, line {error.lineno}, column {error.colno}.") from None
+        raise InputError(
+            tr(
+                "{path} is not JSON: {msg}, line {lineno}, column {colno}.",
+                path=path,
+                msg=error.msg,
+                lineno=error.lineno,
+                colno=error.colno,
+            )
+        ) from None
     except InputError:
         raise
     except (RecursionError, ValueError):
-        raise InputError(f"{path} nests too deep or holds an endless number.") from None
+        raise InputError(tr("{path} nests too deep or holds an endless number.", path=path)) from None
     return _object(document, _TOP, str(path))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(dict(pairs)) < len(pairs):
-        raise InputError("An object of the constraints has the same key twice.")
+        raise InputError(tr("An object of the constraints has the same key twice."))
     return dict(pairs)
 
 
@@ -148,11 +162,11 @@ def same_name(name: str) -> str:
 def read_problem(document: Mapping[str, Any]) -> Problem:
     top = _object(document, _TOP, "The constraints")
     if top.get("objective", "earliest_finish") != "earliest_finish":
-        raise InputError('The only objective is "earliest_finish".')
+        raise InputError(tr('The only objective is "earliest_finish".'))
     people = _named(top, "resources", _RESOURCE, MAX_RESOURCES)
     tasks = _named(top, "tasks", _TASK, MAX_TASKS)
     if not tasks:
-        raise InputError("The constraints have no tasks.")
+        raise InputError(tr("The constraints have no tasks."))
     spans, skills = SpanReader(), dict[str, str]()
 
     def skills_in(item: dict[str, Any], key: str, where: str) -> tuple[str, ...]:
@@ -188,30 +202,32 @@ def read_problem(document: Mapping[str, Any]) -> Problem:
 def _refuse_senseless(problem: Problem) -> None:
     for index, job in enumerate(problem.jobs.values()):
         if not job.minutes:
-            raise InputError(f"tasks[{index}] needs its hours or minutes, above 0.")
+            raise InputError(tr("tasks[{index}] needs its hours or minutes, above 0.", index=index))
         if len(job.needs) > MAX_NEEDS:
-            raise InputError(f"tasks[{index}] has more than {MAX_NEEDS} needs.")
+            raise InputError(tr("tasks[{index}] has more than {most} needs.", index=index, most=MAX_NEEDS))
     if len(problem.spans) > MAX_SPANS:
-        raise InputError(f"The constraints have more than {MAX_SPANS:,} spans of time.")
+        raise InputError(tr("The constraints have more than {most:,} spans of time.", most=MAX_SPANS))
     try:
         TopologicalSorter({job.name: job.after for job in problem.jobs.values()}).prepare()
     except CycleError as error:
         places = " after ".join(f"tasks[{list(problem.jobs).index(name)}]" for name in reversed(error.args[1]))
-        raise InputError(f"The order goes in a circle: {places}.") from None
+        raise InputError(tr("The order goes in a circle: {places}.", places=places)) from None
 
 
 def _object(given: Any, keys: tuple[str, ...], where: str) -> dict[str, Any]:
     if not isinstance(given, Mapping):
-        raise InputError(f"{where} must be an object with some of {', '.join(keys)}.")
+        raise InputError(tr("{where} must be an object with some of {keys}.", where=where, keys=", ".join(keys)))
     item = {str(key).strip().lower(): value for key, value in given.items()}
     if len(item) < len(given):
-        raise InputError(f"{where} has the same key twice.")
+        raise InputError(tr("{where} has the same key twice.", where=where))
     for key in sorted(item.keys() - keys):
         similar = difflib.get_close_matches(key, keys, n=1)
         hint = f"Did you mean {similar[0]!r}?" if similar else f"The keys are {', '.join(keys)}."
-        raise InputError(f"{where}: there is no key {key[:40]!r}. {hint}")
+        raise InputError(tr("{where}: there is no key {key!r}. {hint}", where=where, key=key[:40], hint=hint))
     if item.get("available") == [] or item.get("windows") == []:
-        raise InputError(f"{where}: an empty list of times could mean always or never. Leave it out, or fill it in.")
+        raise InputError(
+            tr("{where}: an empty list of times could mean always or never. Leave it out, or fill it in.", where=where)
+        )
     return {key: value for key, value in item.items() if value is not None}
 
 
@@ -219,16 +235,16 @@ def _named(top: dict[str, Any], key: str, keys: tuple[str, ...], most: int) -> d
     """Each item by its name, with its place in the file."""
     listed = top.get(key, [])
     if not isinstance(listed, list | tuple) or len(listed) > most:
-        raise InputError(f"{key} must be a list of {most} items at most.")
+        raise InputError(tr("{key} must be a list of {most} items at most.", key=key, most=most))
     items: dict[str, tuple[str, dict[str, Any]]] = {}
     places: dict[str, str] = {}
     for index, given in enumerate(listed):
         where = f"{key}[{index}]"
         item = _object(given, keys, where)
         if not isinstance(item.get("name"), str) or not (name := " ".join(item["name"].split())):
-            raise InputError(f"{where} needs a name.")
+            raise InputError(tr("{where} needs a name.", where=where))
         if places.setdefault(same_name(name), where) != where:
-            raise InputError(f"{where} has the name of {places[same_name(name)]}.")
+            raise InputError(tr("{where} has the name of {places}.", where=where, places=places[same_name(name)]))
         items[name] = where, item
     return items
 
@@ -236,7 +252,7 @@ def _named(top: dict[str, Any], key: str, keys: tuple[str, ...], most: int) -> d
 def _texts(given: Any, where: str) -> list[str]:
     listed = [] if given is None else [given] if isinstance(given, str) else given
     if not isinstance(listed, list | tuple) or not all(isinstance(text, str) and text.strip() for text in listed):
-        raise InputError(f"{where} must be a name, or a list of names.")
+        raise InputError(tr("{where} must be a name, or a list of names.", where=where))
     return [" ".join(text.split()) for text in listed]
 
 
@@ -245,7 +261,9 @@ def _references(given: Any, names: Iterable[str], where: str) -> tuple[str, ...]
     texts = _texts(given, where)
     for index, text in enumerate(texts):
         if same_name(text) not in known:
-            raise InputError(f"{where}[{index}] is a name that the constraints don't list.")
+            raise InputError(
+                tr("{where}[{index}] is a name that the constraints don't list.", where=where, index=index)
+            )
     return tuple(dict.fromkeys(known[same_name(text)] for text in texts))
 
 

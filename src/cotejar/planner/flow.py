@@ -13,6 +13,7 @@ from typing import Any, cast
 from cotejar.errors import ModelError, PromptTooLong
 from cotejar.jsoncut.continuation import NOT_CUT, Checked, ask_json, refine
 from cotejar.jsoncut.unwrap import json_in
+from cotejar.messages import tr
 from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop, Usage
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.planner.constraints import same_name
@@ -157,7 +158,7 @@ class Flow:
 
         steps = await refine(request, ask, check, retries=1)
         if isinstance(steps, str):
-            raise ModelError(f"The model's reply gave no steps: {steps}. --fresh asks again.")
+            raise ModelError(tr("The model's reply gave no steps: {steps}. --fresh asks again.", steps=steps))
         self._steps = steps
 
     async def analyse(self) -> None:

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from cotejar.inputs.texts import fold
-from cotejar.messages import Phrase, worded
+from cotejar.messages import Phrase, bilingual, for_people
 
 # JOINED: The planner's sentences, in English and Spanish.
 
 
 def say(english: str, spanish: str, *parts: object) -> Phrase:
     """Each `{}` takes a part, in that language if the part is a phrase too."""
-    en, es = ([worded(part, one) if isinstance(part, str) else part for part in parts] for one in ("en", "es"))
+    en, es = ([for_people(part, one) if isinstance(part, str) else part for part in parts] for one in ("en", "es"))
     text = english.format(*parts)
-    return Phrase(text, spanish.format(*es), None if "--" in text else english.format(*en))
+    return bilingual(text, spanish.format(*es), None if "--" in text else english.format(*en))
 
 
 def listed(names: Iterable[str], joiner: str = "and") -> str:

@@ -3,6 +3,7 @@
 import asyncio
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.model import Model
 from cotejar.models.registry import NO_MODEL
 from cotejar.readers.base import Reader
@@ -21,7 +22,9 @@ def readers_for(task: Task, model: Model, stronger: Model | None = None) -> list
         reader.slots = slots or reader.slots
         reader.fallback = model_reader(task.for_models, one.fallback) if one.fallback else None
     if not readers:
-        raise InputError("--model none leaves nobody to read the texts. Add --reader FILE, made by 'cotejar learn'.")
+        raise InputError(
+            tr("--model none leaves nobody to read the texts. Add --reader FILE, made by 'cotejar learn'.")
+        )
     return readers
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from cotejar.checks.decide import Checked, Reading
 from cotejar.checks.draft import Draft, Grounding
 from cotejar.ledger.crashes import marked
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.coercion import tidy
 from cotejar.schema.schema import Schema
@@ -115,15 +116,13 @@ Drafted = tuple[list[Draft], list[Objection]]
 DISPUTED = Kind(
     "disputed",
     Reason.UNCERTAIN,
-    "overlapping parts of the text were read differently: {record!r}",
-    "dos partes del mensaje que se solapan se leyeron de forma distinta: {record!r}",
+    tr("overlapping parts of the text were read differently: {record!j}"),
 )
 CONFLICTING = Kind(
     "conflicting",
     Reason.UNCERTAIN,
-    "parts of the text give {values!a}",
-    "unas partes del mensaje dan {values!a}",
-    hint="; for several records, pass --many",
+    tr("parts of the text give {values!l}"),
+    hint=tr("; for several records, pass --many"),
 )
 
 

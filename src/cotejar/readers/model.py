@@ -13,6 +13,7 @@ from cotejar.checks.draft import Draft, Grounding, make_draft, repeats
 from cotejar.errors import ModelUnavailable, PromptTooLong
 from cotejar.labels.examples import with_chosen_examples, without_private
 from cotejar.ledger.crashes import marked
+from cotejar.messages import tr, trc
 from cotejar.model import Model, Reply, Request, Stop, estimate_input_tokens
 from cotejar.outcome import Kind, Reason
 from cotejar.readers.base import Reader, side_by_side
@@ -32,35 +33,31 @@ STEP = "extract"
 _CHUNK_FOR_ONE, _CHUNK_FOR_MANY, _LEAST_CHUNK = 48_000, 12_000, 300
 # Fewer than in most text, so that a chunk seldom turns out too long.
 _CHARACTERS_PER_TOKEN = 2.5
-PROMPT_TOO_LONG = Kind("prompt_too_long", Reason.TOO_LONG, "{message}", "el mensaje es demasiado largo para el modelo")
+PROMPT_TOO_LONG = Kind("prompt_too_long", Reason.TOO_LONG, trc("prompt_too_long", "{message}"))
 CUT = Kind(
     "cut",
     Reason.TRUNCATED,
-    "the reply was cut and could not be finished",
-    "la respuesta se cortó y no se pudo terminar",
-    hint="; see --max-output-tokens",
+    tr("the reply was cut and could not be finished"),
+    hint=tr("; see --max-output-tokens"),
 )
 ONLY_REASONING = Kind(
     "only_reasoning",
     Reason.TRUNCATED,
-    "reasoning used up the output tokens before any answer",
-    "el modelo gastó todo su límite en razonar, sin responder",
-    hint="; see --max-output-tokens",
+    tr("reasoning used up the output tokens before any answer"),
+    hint=tr("; see --max-output-tokens"),
 )
-REFUSED = Kind("refused", Reason.REFUSED, "the model refused to answer", "el modelo se negó a responder")
+REFUSED = Kind("refused", Reason.REFUSED, tr("the model refused to answer"))
 FILTERED = Kind(
     "filtered",
     Reason.REFUSED,
-    "the provider's content filter stopped the reply",
-    "el filtro de contenido del proveedor paró la respuesta",
+    tr("the provider's content filter stopped the reply"),
 )
-UNREADABLE = Kind("unreadable", Reason.INVALID, "{fault}", "la respuesta del modelo no se entiende")
+UNREADABLE = Kind("unreadable", Reason.INVALID, tr("{fault}"))
 SEVERAL = Kind(
     "several",
     Reason.INVALID,
-    "the text holds {count} records",
-    "el mensaje tiene {count} registros",
-    hint="; pass --many to save them all",
+    tr("the text holds {count} records"),
+    hint=tr("; pass --many to save them all"),
     final=True,
 )
 UNUSABLE = {Stop.LENGTH: CUT, Stop.REASONING: ONLY_REASONING, Stop.REFUSAL: REFUSED, Stop.FILTER: FILTERED}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.util.files import scratch_folder
 
 # JOINED: What a sandbox is given, and what it gives back.
@@ -44,7 +45,15 @@ class SandboxLimits:
             name, least, most = _RANGES[each.name]
             value, whole = getattr(self, each.name), each.name != "seconds"
             if type(value) not in ((int,) if whole else (int, float)) or not least <= value <= most:
-                raise InputError(f"{name} must be a {'whole ' * whole}number from {least} to {most:,}.")
+                raise InputError(
+                    tr(
+                        "{name} must be a {value}number from {least} to {most:,}.",
+                        name=name,
+                        value="whole " * whole,
+                        least=least,
+                        most=most,
+                    )
+                )
 
     def describe(self, limit: Limit) -> str:
         amount = {

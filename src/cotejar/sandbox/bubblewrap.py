@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from cotejar.errors import SandboxError
+from cotejar.messages import tr
 from cotejar.sandbox.base import INPUT, MEGABYTE, NOBODY, Execution, Limit, Program, SandboxLimits, Stage, staged
 from cotejar.sandbox.supervisor import ENVIRONMENT, SUPERVISOR_PROCESSES, supervise
 
@@ -29,7 +30,7 @@ class Bubblewrap:
 
     def __init__(self) -> None:
         if sys.platform != "linux":
-            raise SandboxError("It runs only on Linux.")
+            raise SandboxError(tr("It runs only on Linux."))
         self._bwrap, self._prlimit = _installed("bwrap"), _installed("prlimit")
         self._setpriv = _installed("setpriv") if os.geteuid() == 0 else None
         node = shutil.which("node")
@@ -94,7 +95,7 @@ class Bubblewrap:
 def _installed(program: str) -> str:
     if path := shutil.which(program):
         return path
-    raise SandboxError(f"{program} is not installed.")
+    raise SandboxError(tr("{program} is not installed.", program=program))
 
 
 def _outermost(paths: Iterable[str | Path]) -> list[Path]:

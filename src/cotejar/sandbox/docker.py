@@ -13,6 +13,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from cotejar.errors import SandboxError
+from cotejar.messages import tr
 from cotejar.sandbox.base import INPUT, MEGABYTE, NOBODY, Execution, Program, SandboxLimits, Stage, staged
 from cotejar.sandbox.supervisor import ENVIRONMENT, SUPERVISOR_PROCESSES, supervise
 
@@ -53,22 +54,22 @@ class Docker:
     async def open(cls, image: str | None = None, *, build: bool = True) -> "Docker":
         client = shutil.which("docker")
         if not client:
-            raise SandboxError("docker is not installed.")
+            raise SandboxError(tr("docker is not installed."))
         if not (await _ask(client, "version", "--format", "{{.Server.Version}}"))[0]:
-            raise SandboxError("Its engine is not running, or this user may not use it.")
+            raise SandboxError(tr("Its engine is not running, or this user may not use it."))
         inspect = ("image", "inspect", "--format", "{{.Id}}", "--", image or default_image())
         found, image_id = await _ask(client, *inspect)
         if found:
             return cls(client, image_id.splitlines()[-1])
         if image:
-            raise SandboxError(f"The engine has no image {image!r}. Pull or build it first.")
+            raise SandboxError(tr("The engine has no image {image!r}. Pull or build it first.", image=image))
         if not build:
             raise ImageNotBuilt("Its image is built on first use.")
         log.warning("Building the sandbox's image, once. It takes a few minutes.")
         arguments = ("build", "--force-rm", "--tag", default_image(), "-")
         built, said = await _ask(client, *arguments, stdin=DOCKERFILE.read_bytes(), seconds=_SECONDS_TO_BUILD)
         if not built:
-            raise SandboxError(f"Its image could not be built: {' '.join(said.split())[-400:]}")
+            raise SandboxError(tr("Its image could not be built: {said}", said=" ".join(said.split())[-400:]))
         return await cls.open(build=False)
 
     async def run(self, program: Program, limits: SandboxLimits) -> Execution:
@@ -88,8 +89,11 @@ class Docker:
         }
         if ignored := [name for name, line in wanted.items() if line not in held]:
             raise SandboxError(
-                f"Its engine doesn't limit a container's {' or '.join(ignored)}. Rootless Docker needs cgroup v2 and "
-                "systemd for that; bubblewrap doesn't."
+                tr(
+                    "Its engine doesn't limit a container's {ignored}. Rootless Docker needs cgroup v2 and "
+                    "systemd for that; bubblewrap doesn't.",
+                    ignored=" or ".join(ignored),
+                )
             )
 
     def _box(self, container: str, stage: Stage, limits: SandboxLimits) -> list[str]:

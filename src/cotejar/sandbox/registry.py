@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cotejar.errors import InputError, SandboxError
+from cotejar.messages import tr
 from cotejar.sandbox.base import Language, Program, Sandbox, SandboxLimits
 from cotejar.sandbox.bubblewrap import Bubblewrap
 from cotejar.sandbox.docker import Docker
@@ -55,9 +56,9 @@ class ReadySandbox:
 
 async def open_sandbox(name: SandboxName = "auto", image: str | None = None) -> ReadySandbox:
     if name not in ("auto", *BACK_ENDS):
-        raise InputError(f"--sandbox must be auto, {' or '.join(BACK_ENDS)}.")
+        raise InputError(tr("--sandbox must be auto, {back_ends}.", back_ends=" or ".join(BACK_ENDS)))
     if image and name == "bubblewrap":
-        raise InputError("--sandbox-image names a Docker image, so it can't go with --sandbox bubblewrap.")
+        raise InputError(tr("--sandbox-image names a Docker image, so it can't go with --sandbox bubblewrap."))
     tried = ("docker",) if image else BACK_ENDS if name == "auto" else (name,)
     problems = []
     for back_end in tried:
@@ -76,7 +77,7 @@ async def probe(back_end: str, image: str | None = None, *, build: bool = True) 
     lines = [line.split() for line in execution.stdout.splitlines()]
     ready = ReadySandbox(sandbox, {line[0]: line[1] for line in lines if len(line) == 2})
     if not ready.languages:
-        raise SandboxError("Neither python3 nor node runs in it.")
+        raise SandboxError(tr("Neither python3 nor node runs in it."))
     return ready
 
 

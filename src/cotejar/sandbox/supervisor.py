@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from cotejar.errors import SandboxError
+from cotejar.messages import tr
 from cotejar.sandbox.base import MEGABYTE, OUTPUT, Execution, Limit, SandboxLimits, Stage
 
 # JOINED: Takes the regular files out of the tar that a box sends. Nothing in it is trusted, and nothing is extracted.
@@ -188,7 +189,12 @@ class _Transcript:
         if self.phase == _RUNNING and spent > self._limits.seconds:
             self.limit = self.limit or "time"
         elif self.phase != _RUNNING and spent > _SECONDS_TO_START_OR_END:
-            raise SandboxError(f"The sandbox gave no sign of life for {_SECONDS_TO_START_OR_END} s.")
+            raise SandboxError(
+                tr(
+                    "The sandbox gave no sign of life for {seconds_to_start_or_end} s.",
+                    seconds_to_start_or_end=_SECONDS_TO_START_OR_END,
+                )
+            )
 
     def execution(self, *, whole: bool) -> Execution:
         stderr = self._errors[: self._printable].decode("utf-8", "replace")

@@ -8,6 +8,7 @@ import json
 from typing import Any
 
 from cotejar.errors import SchemaError
+from cotejar.messages import tr
 from cotejar.model import JsonSchema
 from cotejar.schema.shapes import KINDS, Shape, Variant
 
@@ -44,9 +45,11 @@ class _Writer:
     def _inline(self, shape: Shape, *, nullable: bool) -> JsonSchema:
         self._places += len(shape.variants)
         if self._places > MAX_PLACES:
-            raise SchemaError(f"With its references written out, the schema has more than {MAX_PLACES:,} fields.")
+            raise SchemaError(
+                tr("With its references written out, the schema has more than {most:,} fields.", most=MAX_PLACES)
+            )
         if len(self._open) > MAX_NESTING:
-            raise SchemaError(f"The schema nests objects and lists more than {MAX_NESTING} deep.")
+            raise SchemaError(tr("The schema nests objects and lists more than {most} deep.", most=MAX_NESTING))
         self._open.append(shape)
         form = self._union(shape.variants, nullable or any("null" in variant.kinds for variant in shape.variants))
         self._open.pop()

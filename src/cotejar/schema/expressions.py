@@ -13,7 +13,7 @@ from typing import Any
 import simpleeval
 
 from cotejar.errors import SchemaError
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual
 from cotejar.schema.loading import THOUSANDS
 
 MAX_CHARACTERS = 1000
@@ -80,7 +80,7 @@ def is_property(name: str) -> bool:
 
 
 def refusal(source: str, en: str, es: str) -> SchemaError:
-    return SchemaError(Phrase(f"The expression {source[:100]!r} {en}.", f"La expresión {source[:100]!r} {es}."))
+    return SchemaError(bilingual(f"The expression {source[:100]!r} {en}.", f"La expresión {source[:100]!r} {es}."))
 
 
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]

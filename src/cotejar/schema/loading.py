@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cotejar.errors import SchemaError
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.model import JsonSchema
 from cotejar.schema.schema import MAX_SCHEMA_CHARACTERS, MAX_SCHEMA_DEPTH, Schema, too_large
 from cotejar.util.files import read_text_file
@@ -57,7 +57,9 @@ _MAX_BRACKETS = 16
 def parse_fields(spec: str) -> JsonSchema:
     """The JSON Schema that a list of fields stands for."""
     if len(spec) > MAX_SPEC_CHARACTERS:
-        raise SchemaError(f"The fields are longer than {MAX_SPEC_CHARACTERS:,} characters; use a schema file.")
+        raise SchemaError(
+            tr("The fields are longer than {most:,} characters; use a schema file.", most=MAX_SPEC_CHARACTERS)
+        )
     return _record(unicodedata.normalize("NFC", spec))
 
 
@@ -68,25 +70,17 @@ def _record(spec: str) -> JsonSchema:
         name, colon, rest = (part.strip() for part in entry.partition(":"))
         if not name or not colon or not rest:
             raise SchemaError(
-                Phrase(
-                    f"Can't read the field {entry!r}: write each as NAME:TYPE, {_EXAMPLE}.",
-                    f"No se entiende el campo {entry!r}: necesita un nombre y un tipo.",
-                )
+                tr("Can't read the field {entry!r}: write each as NAME:TYPE, {example}.", entry=entry, example=_EXAMPLE)
             )
         optional = name.endswith("?")
         name = name.removesuffix("?").strip()
         if not name or name.casefold() in map(str.casefold, properties):
-            raise SchemaError(
-                Phrase(
-                    f"The field {entry!r} needs a name of its own.",
-                    f"El campo {entry!r} necesita un nombre que no tenga otro.",
-                )
-            )
+            raise SchemaError(tr("The field {entry!r} needs a name of its own.", entry=entry))
         properties[name], optional = _field(name, rest, optional)
         if not optional:
             required.append(name)
     if not properties:
-        raise SchemaError(Phrase(f"No fields were given: list them {_EXAMPLE}.", "No has indicado ningún campo."))
+        raise SchemaError(tr("No fields were given: list them {example}.", example=_EXAMPLE))
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
@@ -112,35 +106,26 @@ def _bounded(name: str, spec: str) -> JsonSchema:
         return _type(name, spec)
     form = _type(name, spec[: found.start()].strip())
     if form["type"] not in _BOUNDS or "enum" in form or "format" in form:
-        raise SchemaError(
-            Phrase(
-                f"The field {name!r} can't have a range: only int, float, str and lists can.",
-                f"El campo {name!r} no admite un rango: solo lo admiten números, textos y listas.",
-            )
-        )
+        raise SchemaError(tr("The field {name!r} can't have a range: only int, float, str and lists can.", name=name))
     low, high = (None if end is None else float(end) if "." in end else int(end) for end in found.groups())
     ends = {keyword: end for keyword, end in zip(_BOUNDS[form["type"]], (low, high), strict=True) if end is not None}
     if form["type"] != "number" and any(isinstance(end, float) for end in ends.values()):
         raise SchemaError(
-            Phrase(
-                f"The range of {name!r} takes whole numbers, written without separators, as in 1..1500.",
-                f"El rango de {name!r} lleva números enteros, sin separadores, como 1..1500.",
-            )
+            tr("The range of {name!r} takes whole numbers, written without separators, as in 1..1500.", name=name)
         )
     if end := next((end for end in found.groups() if end and THOUSANDS.search(end)), None):
         whole = end.replace(".", "")
         raise SchemaError(
-            Phrase(
-                f"The range of {name!r} has {end}. Write {whole}, or for decimals add a 0: {end}0.",
-                f"El rango de {name!r} tiene {end}. Escribe {whole} o, si son decimales, {end}0.",
+            tr(
+                "The range of {name!r} has {end}. Write {whole}, or for decimals add a 0: {end}0.",
+                name=name,
+                end=end,
+                whole=whole,
             )
         )
     if low is not None and high is not None and low > high:
         raise SchemaError(
-            Phrase(
-                f"The range of {name!r} is empty: {low} is more than {high}.",
-                f"El rango de {name!r} está vacío: {low} es mayor que {high}.",
-            )
+            tr("The range of {name!r} is empty: {low} is more than {high}.", name=name, low=low, high=high)
         )
     return form | ends
 
@@ -155,34 +140,37 @@ def _type(name: str, spec: str) -> JsonSchema:
     if spec.startswith("{") and spec.endswith("}"):
         return _record(spec[1:-1])
     if ":" in spec:
-        raise SchemaError(f"A comma seems to be missing after the field {name!r}.")
+        raise SchemaError(tr("A comma seems to be missing after the field {name!r}.", name=name))
     if spec.casefold().split()[:1] in ([kind] for kind in TYPES):
         raise SchemaError(
-            f"Can't read {spec!r} for the field {name!r}. After a type may come a range (1..20, 0.5.., ..9), "
-            '"?", "derived" and a description in round brackets.'
+            tr(
+                "Can't read {spec!r} for the field {name!r}. After a type may come a range (1..20, 0.5.., "
+                '..9), "?", "derived" and a description in round brackets.',
+                spec=spec,
+                name=name,
+            )
         )
     guess = "".join(f" Did you mean {close}?" for close in get_close_matches(spec.casefold(), TYPES, n=1))
     raise SchemaError(
-        Phrase(
-            f"The field {name!r} has the unknown type {spec!r}.{guess} The types are str, int, float, bool, date, "
-            "email, choices (a|b), list[TYPE] and {NAME:TYPE, ...}.",
-            f"El campo {name!r} tiene un tipo desconocido: {spec!r}.",
+        tr(
+            "The field {name!r} has the unknown type {spec!r}.{guess} The types are str, int, float, "
+            "bool, date, email, choices (a|b), list[TYPE] and {{NAME:TYPE, ...}}.",
+            name=name,
+            spec=spec,
+            guess=guess,
         )
     )
 
 
 def _choices(name: str, choices: list[str]) -> JsonSchema:
     if any(re.search(r" \D\S*:", choice) for choice in choices):
-        raise SchemaError(f"A comma seems to be missing after the field {name!r}.")
+        raise SchemaError(tr("A comma seems to be missing after the field {name!r}.", name=name))
     if any(_RANGE.search(choice) for choice in choices):
-        raise SchemaError(
-            Phrase(
-                f"The field {name!r} can't have a range: only int, float, str and lists can.",
-                f"El campo {name!r} no admite un rango: solo lo admiten números, textos y listas.",
-            )
-        )
+        raise SchemaError(tr("The field {name!r} can't have a range: only int, float, str and lists can.", name=name))
     if {"str", "int", "float", "bool", "date", "None", "null"}.issuperset(choices):
-        raise SchemaError(f'The field {name!r} takes one type. Write "?" after it if the value may be missing.')
+        raise SchemaError(
+            tr('The field {name!r} takes one type. Write "?" after it if the value may be missing.', name=name)
+        )
     distinct = list(dict.fromkeys(choices))
     if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", choice) for choice in distinct):
         return {"type": "integer", "enum": [int(choice) for choice in distinct]}
@@ -197,21 +185,20 @@ def _split(spec: str, separators: str, *, keep_empty: bool = False) -> list[str]
         if character in _CLOSERS:
             expected.append(_CLOSERS[character])
             if len(expected) > _MAX_BRACKETS:
-                raise SchemaError(f"The fields nest brackets more than {_MAX_BRACKETS} deep.")
+                raise SchemaError(tr("The fields nest brackets more than {most} deep.", most=_MAX_BRACKETS))
         elif character in _CLOSERS.values() and (not expected or expected.pop() != character):
             raise SchemaError(
-                Phrase(
-                    f"The fields have a {character!r} that closes nothing, at character {index + 1}.",
-                    f"En los campos sobra un {character!r}.",
+                tr(
+                    "The fields have a {character!r} that closes nothing, at character {index}.",
+                    character=character,
+                    index=index + 1,
                 )
             )
         elif character in separators and not expected:
             parts.append(spec[start:index].strip())
             start = index + 1
     if expected:
-        raise SchemaError(
-            Phrase(f"The fields lack a closing {expected[-1]!r}.", f"En los campos falta cerrar con {expected[-1]!r}.")
-        )
+        raise SchemaError(tr("The fields lack a closing {expected!r}.", expected=expected[-1]))
     return [part for part in (*parts, spec[start:].strip()) if part or keep_empty]
 
 
@@ -239,18 +226,14 @@ def load_record_schema(source: SchemaSource) -> Schema:
     schema = load_schema(source)
     if not schema.fields:
         raise SchemaError(
-            Phrase(
-                'The schema names no fields. It describes one record, as in {"type": "object", "properties": '
-                '{"item": {"type": "string"}}}; for several records in a text, add --many.',
-                "El esquema no nombra ningún campo.",
+            tr(
+                'The schema names no fields. It describes one record, as in {"type": "object", '
+                '"properties": {"item": {"type": "string"}}}; for several records in a text, add --many.'
             )
         )
     if taken := [name for name in _RESERVED_FIELDS if name in schema.fields]:
         raise SchemaError(
-            Phrase(
-                f"The field name {taken[0]!r} is one that Cotejar adds to saved rows; choose another.",
-                f"Cotejar añade {taken[0]!r} a las filas que guarda; elige otro nombre para ese campo.",
-            )
+            tr("The field name {taken!r} is one that Cotejar adds to saved rows; choose another.", taken=taken[0])
         )
     return schema.with_local_times()
 
@@ -269,13 +252,13 @@ def _named(source: str | Path) -> Schema:
 def _read(name: str) -> Schema:
     path = Path(name).expanduser()
     if "://" in name or name.startswith(("http:", "https:")):
-        raise SchemaError("A schema is never fetched from an address; save it to a file first.")
+        raise SchemaError(tr("A schema is never fetched from an address; save it to a file first."))
     if path.suffix == ".py":
-        raise SchemaError(f"Say which Pydantic model of {name} to use, as in {name}:Order.")
+        raise SchemaError(tr("Say which Pydantic model of {name} to use, as in {name}:Order.", name=name))
     try:
         size = path.stat().st_size
     except OSError as error:
-        raise SchemaError(f"Can't read the schema {name}: {error.strerror}.") from None
+        raise SchemaError(tr("Can't read the schema {name}: {strerror}.", name=name, strerror=error.strerror)) from None
     if size > 4 * MAX_SCHEMA_CHARACTERS:
         raise too_large()
     return _parse(read_text_file(path), f"The schema {name}")
@@ -285,11 +268,25 @@ def _parse(text: str, subject: str) -> Schema:
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
-        raise SchemaError(f"{subject} is not JSON: {error.msg}, line {error.lineno}, column {error.colno}.") from None
+        raise SchemaError(
+            tr(
+                "{subject} is not JSON: {msg}, line {lineno}, column {colno}.",
+                subject=subject,
+                msg=error.msg,
+                lineno=error.lineno,
+                colno=error.colno,
+            )
+        ) from None
     except (RecursionError, ValueError):
-        raise SchemaError(f"{subject} nests more than {MAX_SCHEMA_DEPTH} deep or holds an endless number.") from None
+        raise SchemaError(
+            tr(
+                "{subject} nests more than {most} deep or holds an endless number.",
+                subject=subject,
+                most=MAX_SCHEMA_DEPTH,
+            )
+        ) from None
     if not isinstance(document, dict):
-        raise SchemaError(f"{subject} must be a JSON object.")
+        raise SchemaError(tr("{subject} must be a JSON object.", subject=subject))
     return Schema(document)
 
 
@@ -300,7 +297,9 @@ def _pydantic(model: object) -> Schema:
 
     if not (isinstance(model, type) and issubclass(model, BaseModel)):
         given = f"the class {model.__name__}" if isinstance(model, type) else f"an instance of {type(model).__name__}"
-        raise SchemaError(f"A schema is a Pydantic model class, a JSON Schema or the path of one, not {given}.")
+        raise SchemaError(
+            tr("A schema is a Pydantic model class, a JSON Schema or the path of one, not {given}.", given=given)
+        )
     return PydanticSchema(model)
 
 
@@ -313,13 +312,20 @@ def _import_model(module_name: str, name: str) -> object:
     try:
         module = _run_file(path) if is_file else importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
-        raise SchemaError(f"Can't import {module_name}: {type(error).__name__}: {error}") from None
+        raise SchemaError(
+            tr(
+                "Can't import {module_name}: {name}: {error}",
+                module_name=module_name,
+                name=type(error).__name__,
+                error=error,
+            )
+        ) from None
     finally:
         sys.path.remove(folder)
     try:
         return attrgetter(name)(module)
     except AttributeError:
-        raise SchemaError(f"{module_name} defines no {name}.") from None
+        raise SchemaError(tr("{module_name} defines no {name}.", module_name=module_name, name=name)) from None
 
 
 def _run_file(path: Path) -> ModuleType:

@@ -14,6 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import ErrorDetails, core_schema, to_jsonable_python
 
 from cotejar.errors import InputError, SchemaError
+from cotejar.messages import tr
 from cotejar.schema.rules import Additions
 from cotejar.schema.schema import Problem, Schema
 from cotejar.schema.shapes import Path, Shapes, Variants, children, fitting, subschemas
@@ -128,7 +129,9 @@ class PydanticSchema(Schema):
         try:
             document = model.model_json_schema(schema_generator=_Generator)
         except (PydanticUserError, PydanticUndefinedAnnotation) as error:
-            raise SchemaError(f"The model {model.__name__} has no JSON Schema: {error.message}") from None
+            raise SchemaError(
+                tr("The model {name} has no JSON Schema: {message}", name=model.__name__, message=error.message)
+            ) from None
         for node, _, _ in subschemas(document):
             # Under a key that the schema doesn't list, such as a field's other name, a value would go unchecked.
             if "properties" in node:
@@ -164,7 +167,7 @@ class PydanticSchema(Schema):
         except Exception as error:
             kind = "ValidationError" if isinstance(error, NotAnInstance) else type(error).__name__
         # Raised out here so that the error, which quotes the value, is not kept as context.
-        raise InputError(f"The value is not a valid {self.model.__name__} ({kind}).")
+        raise InputError(tr("The value is not a valid {name} ({kind}).", name=self.model.__name__, kind=kind))
 
     def dump(self, value: Any) -> Any:
         return self.completed(_as_json(self.build(value)))

@@ -13,7 +13,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple, Protocol
 
 from cotejar.errors import SchemaError
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.schema.expressions import Unknown, Unworkable, evaluate, is_builtin, is_property, parse, refusal
 from cotejar.schema.shapes import Path, Variant, Variants, children, fitting
 
@@ -115,7 +115,7 @@ class Arithmetic:
             variants = _objects(children([one for one in variants if step in one.properties], step))
         if owners := [(one, steps[-1]) for one in variants if is_new or steps[-1] in one.properties]:
             return owners
-        raise SchemaError(Phrase(f"The schema has no field {name[:80]!r}.", f"No hay ningún campo {name[:80]!r}."))
+        raise SchemaError(tr("The schema has no field {name!r}.", name=name[:80]))
 
     def _prepare(
         self,
@@ -132,7 +132,7 @@ class Arithmetic:
             own = self._own.setdefault(variant, _Own())
             if taken := [name for name in own.added if name in variant.properties]:
                 english = f"{taken[0]!r} is both a field and a column of a catalogue; rename one of them."
-                raise SchemaError(Phrase(english, f"{taken[0]!r} es a la vez un campo y una columna del catálogo."))
+                raise SchemaError(bilingual(english, f"{taken[0]!r} es a la vez un campo y una columna del catálogo."))
             _check_apart([*variant.properties, *own.added, *variant.computed])
             names = outer | dict.fromkeys(map(_identifier, own.added), ())
             names |= {_identifier(name): shape.variants for name, shape in variant.properties.items()}
@@ -152,7 +152,9 @@ class Arithmetic:
     def _parsed(self, source: object, names: dict[str, Variants]) -> tuple[ast.expr, list[str]]:
         self._count += 1
         if not isinstance(source, str) or self._count > MAX_EXPRESSIONS:
-            raise SchemaError(f"Rules and computed fields are texts, and a schema has {MAX_EXPRESSIONS} at most.")
+            raise SchemaError(
+                tr("Rules and computed fields are texts, and a schema has {most} at most.", most=MAX_EXPRESSIONS)
+            )
         tree = parse(source)
         return tree, [*self._used(tree, names, source)]
 
@@ -279,9 +281,7 @@ def _in_order(parsed: dict[str, tuple[ast.expr, list[str]]]) -> dict[str, ast.ex
         return {name: parsed[name][0] for name in TopologicalSorter(needs).static_order()}
     except CycleError as error:
         name = error.args[1][0]
-        raise SchemaError(
-            Phrase(f"{name} is computed from itself.", f"{name} se calcula a partir de sí mismo.")
-        ) from None
+        raise SchemaError(tr("{name} is computed from itself.", name=name)) from None
 
 
 def _check_apart(names: Sequence[str]) -> None:
@@ -290,7 +290,9 @@ def _check_apart(names: Sequence[str]) -> None:
     for name in names:
         if (other := first.setdefault(_identifier(name), name)) != name:
             english = f"{other!r} and {name!r} differ only in their signs; rename one of them."
-            raise SchemaError(Phrase(english, f"{other!r} y {name!r} solo se distinguen por sus signos; cambia uno."))
+            raise SchemaError(
+                bilingual(english, f"{other!r} y {name!r} solo se distinguen por sus signos; cambia uno.")
+            )
 
 
 def _identifier(name: str) -> str:

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache, partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from cotejar.errors import SchemaError
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.model import JsonSchema
 from cotejar.schema.decoding import decoding_form
 from cotejar.schema.shapes import (
@@ -297,14 +297,20 @@ def _fingerprint(lookup: "Lookup") -> str:
 def _plain_copy(document: Mapping[str, Any]) -> JsonSchema:
     for count, (path, _) in enumerate(walk(dict(document))):
         if len(path) > MAX_SCHEMA_DEPTH:
-            raise SchemaError(f"The schema nests more than {MAX_SCHEMA_DEPTH} deep, under {show_path(path[:4])}.")
+            raise SchemaError(
+                tr(
+                    "The schema nests more than {most} deep, under {path}.",
+                    most=MAX_SCHEMA_DEPTH,
+                    path=show_path(path[:4]),
+                )
+            )
         if count > MAX_SCHEMA_CHARACTERS:
             raise too_large()
     try:
         text = json.dumps(dict(document), ensure_ascii=False, allow_nan=False)
         text.encode()
     except (TypeError, ValueError) as error:
-        raise SchemaError(f"The schema is not plain JSON: {error}.") from None
+        raise SchemaError(tr("The schema is not plain JSON: {error}.", error=error)) from None
     if len(text) > MAX_SCHEMA_CHARACTERS:
         raise too_large()
     copy: JsonSchema = json.loads(text)
@@ -312,7 +318,7 @@ def _plain_copy(document: Mapping[str, Any]) -> JsonSchema:
 
 
 def too_large() -> SchemaError:
-    return SchemaError(f"The schema is longer than {MAX_SCHEMA_CHARACTERS:,} characters.")
+    return SchemaError(tr("The schema is longer than {most:,} characters.", most=MAX_SCHEMA_CHARACTERS))
 
 
 def _validator_for(document: JsonSchema | bool, formats: dict[str, Callable[[str], bool]] | None) -> "Validator":
@@ -338,7 +344,9 @@ def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | N
         resolve_references(document)
         for node, place, _ in subschemas(document):
             if not isinstance(node.get("x-derived", False), bool):
-                raise SchemaError(f"The schema's {show_path((*place, 'x-derived'))} must be true or false, unquoted.")
+                raise SchemaError(
+                    tr("The schema's {value} must be true or false, unquoted.", value=show_path((*place, "x-derived")))
+                )
         return _validator_for(document, formats)
     except SchemaError:
         raise
@@ -348,13 +356,13 @@ def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | N
         if path[-1:] == ("type",):
             complaint = "a type is one of string, integer, number, boolean, object, array and null"
         raise SchemaError(
-            Phrase(
+            bilingual(
                 f"The schema is not valid at {show_path(path) or 'its top level'}: {complaint}.",
                 f"El esquema no es válido en {show_path(path) or 'su primer nivel'}.",
             )
         ) from None
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise SchemaError(f"The schema is not valid: {error}.") from None
+        raise SchemaError(tr("The schema is not valid: {error}.", error=error)) from None
 
 
 def _requires(variants: Variants, step: str | int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin
 
 from cotejar.errors import SchemaError
+from cotejar.messages import tr
 from cotejar.model import JsonSchema
 
 # JOINED: Places within a JSON value.
@@ -98,12 +99,21 @@ def _find(reference: str, base: str, named: dict[tuple[str, str], JsonSchema], p
     place = show_path((*path, "$ref"))
     if (document, "") not in named:
         raise SchemaError(
-            f"The schema's {place} points at another document, and those are never fetched. "
-            'Copy that definition under "$defs" and refer to it as "#/$defs/NAME".'
+            tr(
+                "The schema's {place} points at another document, and those are never fetched. Copy that "
+                'definition under "$defs" and refer to it as "#/$defs/NAME".',
+                place=place,
+            )
         )
     target = _follow(named[document, ""], fragment) if fragment.startswith("/") else named.get((document, fragment))
     if not isinstance(target, dict | bool):
-        raise SchemaError(f"The schema's {place} points at {reference!r}, which it doesn't define.")
+        raise SchemaError(
+            tr(
+                "The schema's {place} points at {reference!r}, which it doesn't define.",
+                place=place,
+                reference=reference,
+            )
+        )
     return target
 
 
@@ -274,8 +284,11 @@ class Shapes:
             return [()] if node else []
         if id(node) in self._expanding or len(self._expanding) > MAX_REFERENCE_CHAIN:
             raise SchemaError(
-                f'The schema has a "$ref" that leads back to itself, or through more than {MAX_REFERENCE_CHAIN} '
-                "others, without reaching a field."
+                tr(
+                    'The schema has a "$ref" that leads back to itself, or through more than {most} others, '
+                    "without reaching a field.",
+                    most=MAX_REFERENCE_CHAIN,
+                )
             )
         if id(node) not in self._expanded:
             self._expanding.add(id(node))
@@ -310,7 +323,7 @@ def _combine(parts: Iterable[list[Conjunction]]) -> list[Conjunction]:
     combined: list[Conjunction] = [()]
     for part in parts:
         if len(combined) * len(part) > MAX_VARIANTS:
-            raise SchemaError(f"The schema's unions give one place more than {MAX_VARIANTS:,} forms.")
+            raise SchemaError(tr("The schema's unions give one place more than {most:,} forms.", most=MAX_VARIANTS))
         combined = [tuple({id(node): node for node in left + right}.values()) for left in combined for right in part]
     return combined
 

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.sandbox.registry import open_sandbox
 from cotejar.server.bodies import invalid
 from cotejar.server.errors import Refusal
@@ -106,7 +107,14 @@ def _listener(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError, UnicodeError) as error:
-        raise InputError(f"Can't listen on {host}, port {port} ({error}). Choose another --host or --port.") from None
+        raise InputError(
+            tr(
+                "Can't listen on {host}, port {port} ({error}). Choose another --host or --port.",
+                host=host,
+                port=port,
+                error=error,
+            )
+        ) from None
     # Its connections inherit this. Without it, the body of each reply waits 40 ms for the head to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cotejar.inputs.stream import no_room
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.sandbox.base import MEGABYTE
 from cotejar.server import errors as language
 from cotejar.server.errors import Refusal, as_refusal, busy
@@ -75,19 +75,14 @@ class Bodies:
                 self._room += on_disk
 
 
-_TOO_MANY = Phrase(
-    "Too many files are being uploaded at once. Try again in a moment.",
-    "Se están subiendo demasiados archivos a la vez. Inténtalo dentro de un momento.",
-)
+_TOO_MANY = tr("Too many files are being uploaded at once. Try again in a moment.")
 
 
 def too_large(most: int) -> Refusal:
     megabytes = most // MEGABYTE
     return Refusal(
         413,
-        Phrase(
-            f"The request is over this route's limit of {megabytes} MB.", f"El envío pasa del límite de {megabytes} MB."
-        ),
+        tr("The request is over this route's limit of {megabytes} MB.", megabytes=megabytes),
     )
 
 
@@ -99,7 +94,7 @@ async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
             async with asyncio.timeout_at(min(due, now() + SECONDS_OF_SILENCE)):
                 message = await receive()
         except TimeoutError:
-            stalled = Phrase("The upload stalled. Send it again.", "La subida se ha detenido. Vuelve a enviarla.")
+            stalled = tr("The upload stalled. Send it again.")
             raise Refusal(408, stalled, {"Connection": "close"}) from None
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
@@ -186,12 +181,7 @@ class Guard:
                     told[PROOF_HEADER] = proof(token, challenge, scope["server"])
                 raise Refusal(401, _WHERE_THE_TOKEN_IS, told)
         if self._at_once > MAX_REQUESTS_AT_ONCE:
-            raise busy(
-                Phrase(
-                    f"The service is answering {MAX_REQUESTS_AT_ONCE} requests already.",
-                    "El servicio está ocupado. Inténtalo dentro de un momento.",
-                )
-            )
+            raise busy(tr("The service is answering {most} requests already.", most=MAX_REQUESTS_AT_ONCE))
 
     def _is_own(self, host: str) -> bool:
         """A name could be one that another site has pointed here. An address can't."""

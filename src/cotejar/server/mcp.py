@@ -24,6 +24,7 @@ from cotejar.inputs.api import ReadOptions, input_files, partial_path, read_text
 from cotejar.inputs.objects import given_texts
 from cotejar.inputs.table import Format, Warn
 from cotejar.jsoncut.api import Strategy, acontinue_json
+from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import RunOptions
 from cotejar.outcome import Outcome
@@ -44,13 +45,13 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.root = Path(os.path.realpath(path))
         if not self.root.is_dir():
-            raise InputError(f"{path} is not a folder.")
+            raise InputError(tr("{path} is not a folder.", path=path))
 
     def inside(self, name: str | Path) -> Path:
         """Links are followed first, so that none leads out."""
         path = Path(os.path.realpath(self.root / name)) if "\0" not in str(name) else None
         if path is None or not path.is_relative_to(self.root):
-            raise InputError("That path is outside the folder that these tools may use.")
+            raise InputError(tr("That path is outside the folder that these tools may use."))
         return path
 
     def inputs(self, names: list[str]) -> list[Path]:
@@ -66,7 +67,9 @@ class Folder:
             self.inside(written)
         # A file with rejects beside it is an earlier run's.
         if path.exists() and not rejects_path(path).exists() and not overwrite:
-            raise InputError(f"{name} exists, and no run wrote it. Choose another output, or pass overwrite.")
+            raise InputError(
+                tr("{name} exists, and no run wrote it. Choose another output, or pass overwrite.", name=name)
+            )
         return path
 
     def relative(self, value: object) -> str:
@@ -141,7 +144,7 @@ class Tools:
         warn = first["warnings"].append
         async with self._working(context, lambda: f"Texts done: {summary.texts:,}"):
             if (fields is None) == (schema is None) or not (files or texts):
-                raise InputError("Give either `fields` or `schema`, and some `files` or `texts`.")
+                raise InputError(tr("Give either `fields` or `schema`, and some `files` or `texts`."))
             paths = self._folder.inputs(files or [])
             described, used = await asyncio.to_thread(self._task, schema_of(fields, schema), given, warn)
             layout = Layout.of(described, rows_from=rows_from, with_text=with_text)
@@ -184,7 +187,7 @@ class Tools:
         tables = {field: self._folder.inside(name) for field, name in options.pop("catalogue", {}).items()}
         labels = [self._folder.inside(name) for name in given.get("labels", ())]
         if labels and "reader" in files:
-            raise InputError("Give either a `reader`, or `labels` to learn one from.")
+            raise InputError(tr("Give either a `reader`, or `labels` to learn one from."))
         task = prepare_task(schema, **options | files | {"catalogue": tables})
         if labels:
             from cotejar.learning.api import gather, learn_from
@@ -255,7 +258,7 @@ class Tools:
 
     def _text(self, text: str | None, file: str | None) -> str:
         if (text is None) == (file is None):
-            raise InputError("Give either the text itself or a `file`.")
+            raise InputError(tr("Give either the text itself or a `file`."))
         return read_text_file(self._folder.inside(file or "")) if text is None else text
 
     @asynccontextmanager

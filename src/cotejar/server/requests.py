@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_camel
 from cotejar.errors import InputError
 from cotejar.inputs.table import Format
 from cotejar.jsoncut.api import Strategy
+from cotejar.messages import tr
 from cotejar.server.bodies import MAX_FILES
 from cotejar.text.message import DateOrder, DecimalMark
 
@@ -81,17 +82,17 @@ class Upload(Shape):
     def base_name(self) -> str:
         name = re.split(r"[/\\]", self.name)[-1]
         if _UNUSABLE_NAME.fullmatch(name) or len(name.encode()) > 240:
-            raise InputError("A file needs a plain name of 240 bytes at most.")
+            raise InputError(tr("A file needs a plain name of 240 bytes at most."))
         return name
 
     @property
     def data(self) -> bytes:
         if (self.content is None) == (self.base64 is None):
-            raise InputError(f"{self.base_name} needs either `content` or `base64`.")
+            raise InputError(tr("{base_name} needs either `content` or `base64`.", base_name=self.base_name))
         try:
             return self.content if self.content is not None else base64.b64decode(self.base64 or "", validate=True)
         except (binascii.Error, ValueError):
-            raise InputError(f"The `base64` of {self.base_name} is not base64.") from None
+            raise InputError(tr("The `base64` of {base_name} is not base64.", base_name=self.base_name)) from None
 
     @model_serializer
     def _as_json(self) -> dict[str, str]:

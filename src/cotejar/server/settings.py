@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import cast
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.models.registry import NO_MODEL, open_model, require_price
 from cotejar.models.wrappers.budget import Totals
@@ -45,11 +46,15 @@ class ServiceSettings:
 
     def check(self) -> None:
         if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
-            raise InputError("A token is letters, digits and punctuation, with no spaces or accents.")
+            raise InputError(tr("A token is letters, digits and punctuation, with no spaces or accents."))
         if self.is_reachable and len(self.token or "") < SHORTEST_TOKEN:
             raise InputError(
-                f"Other machines could reach this service, so it needs a token of {SHORTEST_TOKEN} characters or more. "
-                "Set COTEJAR_TOKEN to one, or leave out that, --token and --no-token to have one made."
+                tr(
+                    "Other machines could reach this service, so it needs a token of {shortest_token} "
+                    "characters or more. Set COTEJAR_TOKEN to one, or leave out that, --token and --no-token to "
+                    "have one made.",
+                    shortest_token=SHORTEST_TOKEN,
+                )
             )
         for flag, value, most in (
             ("--max-upload-mb", self.max_upload_mb, 900),
@@ -57,13 +62,13 @@ class ServiceSettings:
             ("--jobs", self.jobs_at_once, 64),
         ):
             if not 1 <= value <= most:
-                raise InputError(f"{flag} must be from 1 to {most:,}.")
+                raise InputError(tr("{flag} must be from 1 to {most:,}.", flag=flag, most=most))
         for spec in filter(None, [*self.models, self.run.fallback]):
             model = open_model(spec, base_url=self.run_options(spec).get("base_url"))
             if self.totals.cost is not None and not spec.endswith("*") and not self.run_options(spec).get("price"):
                 require_price(model, "total")
         if self.run.base_url and not any(self.run_options(spec).get("base_url") for spec in self.models):
-            raise InputError("--base-url needs the name of a model on that server: add --model openai:NAME.")
+            raise InputError(tr("--base-url needs the name of a model on that server: add --model openai:NAME."))
 
     @property
     def is_reachable(self) -> bool:

@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from cotejar.ledger.database import Database
 from cotejar.ledger.history import History
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.models.wrappers.budget import TotalBudget
 from cotejar.options import RunOptions
 from cotejar.run import Host, hosted_by
@@ -59,9 +59,7 @@ class Service:
 
     async def erase(self, id: str) -> None:
         if self.jobs.status(id) in ACTIVE:
-            raise Refusal(
-                409, Phrase("The job is still at work. Cancel it first.", "Sigue en marcha. Cancélala antes.")
-            )
+            raise Refusal(409, tr("The job is still at work. Cancel it first."))
         self._extractions.pop(id, None)
         self.lessons.forget(id)
         await self.in_thread(lambda database: History(database).forget_exactly([id]))

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from typing import Literal
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 
 # JOINED: How a writer puts dates and numbers in digits.
 
@@ -22,9 +23,9 @@ class Notation:
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError("--date-order must be dmy or mdy.")
+            raise InputError(tr("--date-order must be dmy or mdy."))
         if self.decimal_mark not in (None, "comma", "point"):
-            raise InputError("--decimal-mark must be comma or point.")
+            raise InputError(tr("--decimal-mark must be comma or point."))
 
     def __or__(self, other: "Notation") -> "Notation":
         """This one, with the other's word on what it leaves open."""

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from cotejar.errors import InputError
-from cotejar.messages import Phrase, revived, stored
+from cotejar.messages import bilingual, revived, stored
 
 # JOINED: Libraries that only some jobs need.
 
@@ -33,7 +33,7 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
 def _missing(extra: str, purpose: str) -> InputError:
     english, ask = f"{purpose} needs the extra cotejar[{extra}]", "Ask whoever installed Cotejar to add it."
     spanish = f"Para esto hace falta el complemento cotejar[{extra}]. Pide a quien instaló Cotejar que lo añada."
-    return InputError(Phrase(f"{english}: {how_to_install(extra)}.", spanish, f"{english}. {ask}"))
+    return InputError(bilingual(f"{english}: {how_to_install(extra)}.", spanish, f"{english}. {ask}"))
 
 
 # JOINED: A job's result as `--json` prints it.

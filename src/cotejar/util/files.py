@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 
 # JOINED: Files that are replaced whole or not at all, and stay the same file to those who share it.
 
@@ -220,7 +221,7 @@ def find_encoding(sample: bytes, name: str) -> str:
     with suppress(UnicodeError):
         sample.decode(best)
         return best
-    raise InputError(f"{name} is not text in an encoding that can be recognised. Save it as UTF-8.")
+    raise InputError(tr("{name} is not text in an encoding that can be recognised. Save it as UTF-8.", name=name))
 
 
 def decode(data: bytes, name: str) -> str:
@@ -232,5 +233,5 @@ def read_text_file(path: str | Path) -> str:
     try:
         data = Path(path).read_bytes()
     except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from None
+        raise InputError(tr("Can't read {path}: {strerror}.", path=path, strerror=error.strerror)) from None
     return decode(data, str(path))

@@ -10,6 +10,7 @@ import platformdirs
 from filelock import FileLock
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 
 CHALLENGE_HEADER, PROOF_HEADER = "X-Cotejar-Challenge", "X-Cotejar-Proof"
 
@@ -35,7 +36,9 @@ def keep_token() -> str:
                 with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
                     file.write(token := secrets.token_hex(24))
     except OSError as error:
-        raise InputError(f"A token can't be kept in {path} ({error.strerror}). Set COTEJAR_TOKEN.") from None
+        raise InputError(
+            tr("A token can't be kept in {path} ({strerror}). Set COTEJAR_TOKEN.", path=path, strerror=error.strerror)
+        ) from None
     return token
 
 

@@ -18,6 +18,7 @@ from cotejar.inputs.table import ReadOptions, as_text
 from cotejar.inputs.tables.delimited import layout_of, split_lines
 from cotejar.inputs.tables.grid import MAX_TITLE_ROWS, TOTAL, Line, filled, first_wide_row, header_index, is_value
 from cotejar.inputs.tables.workbook import opened_workbook, stored_lines
+from cotejar.messages import tr
 
 DecimalMark = Literal[".", ","]
 Kind = Literal["empty", "text", "codes", "numbers", "amounts", "mostly numbers", "dates"]
@@ -280,7 +281,7 @@ def profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Pro
     try:
         sheet = find_sheet(islice(enumerate(rows, 1), layout.declared, None))
     except csv.Error:
-        raise InputError(f"{source.name} has a quote that is never closed.") from None
+        raise InputError(tr("{name} has a quote that is never closed.", name=source.name)) from None
     if sheet is None:
         return Profile(f"{source.name}: an empty file.")
     spelling = Spelling.of(sheet, separator)

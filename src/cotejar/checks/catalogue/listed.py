@@ -7,6 +7,7 @@ from typing import Any
 
 from cotejar.checks.catalogue.names import CANDIDATES, Meanings, NameIndex
 from cotejar.checks.draft import Draft
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Leaf
 from cotejar.schema.shapes import field_name
@@ -23,15 +24,13 @@ _NAME = re.compile(r"(?=.*[a-záéíóúñ])[^_]{3,}")
 NOT_IN_CATALOGUE = Kind(
     "not_in_catalogue",
     Reason.NOT_IN_CATALOGUE,
-    "{value!r} names no single row of the catalogue; the nearest: {nearest!r}",
-    "{value!r} no corresponde a una sola fila del catálogo; las más parecidas: {nearest!r}",
+    tr("{value!j} names no single row of the catalogue; the nearest: {nearest!j}"),
     final=True,
 )
 NOT_NAMED = Kind(
     "not_named",
     Reason.NOT_IN_CATALOGUE,
-    "the text doesn't name {value!r}; the nearest choices: {candidates!r}",
-    "el mensaje no nombra {value!r}; las opciones más parecidas: {candidates!r}",
+    tr("the text doesn't name {value!j}; the nearest choices: {candidates!j}"),
 )
 
 

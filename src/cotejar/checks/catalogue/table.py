@@ -15,7 +15,7 @@ from cotejar.checks.catalogue.names import CANDIDATES, Found, Meanings, NameInde
 from cotejar.errors import InputError
 from cotejar.inputs.api import read_tables
 from cotejar.inputs.table import ReadOptions, Warn, as_text
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.schema.expressions import Remark
 from cotejar.text.numbers import readings
 from cotejar.text.phrases import base_forms
@@ -112,17 +112,19 @@ def _decimal_mark(amounts: Collection[_Amount], elsewhere: set[str], where: str,
     if len(marks) > 1:
         first, second = sorted(doubt.values.values())
         raise InputError(
-            Phrase(
-                f"{where}: {doubt.digits} may be {second} or {first}, since both a comma and a point mark decimals."
-                " Write every amount with the same one.",
-                f"{where}: {doubt.digits} puede ser {second} o tener decimales, porque unos importes llevan coma y"
-                " otros punto. Escríbelos todos igual.",
+            tr(
+                "{where}: {digits} may be {second} or {first}, since both a comma and a point mark "
+                "decimals. Write every amount with the same one.",
+                where=where,
+                digits=doubt.digits,
+                second=second,
+                first=first,
             )
         )
     mark = min(marks)
     english, spanish = ("decimals", "decimales") if mark in doubt.digits else ("thousands", "miles")
     warn(
-        Phrase(
+        bilingual(
             f"{where}: the mark in {doubt.digits} is taken to be for {english}.",
             f"{where}: se entiende que el signo de {doubt.digits} separa los {spanish}.",
         )
@@ -265,6 +267,6 @@ def load_catalogue(source: CatalogueSource, warn: Warn) -> Catalogue:
             f"must have from 1 to {MAX_ROWS:,} rows under its header",
             f"debe tener de 1 a {MAX_ROWS} filas",
         )
-        raise InputError(Phrase(f"{name} {english}.", f"{name} {spanish}."))
+        raise InputError(bilingual(f"{name} {english}.", f"{name} {spanish}."))
     read_amounts(rows, name, warn)
     return Catalogue(rows, name)

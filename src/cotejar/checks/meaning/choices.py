@@ -9,6 +9,7 @@ from itertools import islice
 
 from cotejar.checks.draft import Draft, occurrences
 from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Group, Name, Scene, Value
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Leaf
 from cotejar.text.denials import is_asserted, is_negated
@@ -21,8 +22,7 @@ from cotejar.text.topics import QUALITIES, name_words, telling, topics_of
 OTHER_CHOICE = Kind(
     "other_choice",
     Reason.CONTRADICTED,
-    "the text names {other!r} and not {value!r}: {words!r}",
-    "el mensaje nombra {other!r} y no {value!r}: {words!r}",
+    tr("the text names {other!j} and not {value!j}: {words!j}"),
 )
 
 # Choices that stand for whatever the rest don't cover, so that the word itself names nothing.
@@ -83,9 +83,7 @@ def _named(scene: Scene, leaf: Leaf, choices: Sequence[str], taken: Claims) -> I
 
 # JOINED: A flag that goes against every place where the text speaks of it.
 
-AGAINST_THE_TEXT = Kind(
-    "flag_contradicted", Reason.CONTRADICTED, "{value!r} goes against {words!r}", "{value!r} contradice {words!r}"
-)
+AGAINST_THE_TEXT = Kind("flag_contradicted", Reason.CONTRADICTED, tr("{value!j} goes against {words!j}"))
 
 _OPPOSITE = re.compile(r"(?:un|non|im|in|des)(\w{4,})")
 _ANSWER = re.compile(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cotejar.checks.meaning.entries import Group, Scene
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.text.corrections import is_remarked_on
 from cotejar.text.denials import is_asserted, is_negated, is_negator
@@ -15,8 +16,7 @@ from cotejar.text.topics import DURATIONS, MOMENTS, MONEY, NUMBERED, PEOPLE, top
 LEFT_OUT = Kind(
     "left_out",
     Reason.INCOMPLETE,
-    "the text also lists {words!a}, which was not read",
-    "el mensaje también trae {words!a}, que no se ha leído",
+    tr("the text also lists {words!l}, which was not read"),
 )
 
 _BULLET = re.compile(r"[ \t]*(?:[-*•·]|\d{1,3}[.)]) ")

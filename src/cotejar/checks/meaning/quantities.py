@@ -7,6 +7,7 @@ from datetime import date, datetime
 from itertools import islice
 
 from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Scene, Value
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.task import Task
 from cotejar.text.corrections import is_plainly_offered
@@ -154,14 +155,12 @@ def _is_beside_an_uncounted(scene: Scene, mention: Mention, thing: Value) -> boo
 SIGN_LOST = Kind(
     "sign_lost",
     Reason.CONTRADICTED,
-    "{value!r} is negative in the text: {words!r}",
-    "{value!r} es negativo en el mensaje: {words!r}",
+    tr("{value!j} is negative in the text: {words!j}"),
 )
 IN_THE_PAST = Kind(
     "in_the_past",
     Reason.CONTRADICTED,
-    "{value!r} is before the day of the text, which speaks of a day to come: {words!r}",
-    "{value!r} es anterior al mensaje, que habla de un día por venir: {words!r}",
+    tr("{value!j} is before the day of the text, which speaks of a day to come: {words!j}"),
 )
 
 # Such a field holds the size of what is taken off.

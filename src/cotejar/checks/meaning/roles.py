@@ -6,6 +6,7 @@ from itertools import islice
 
 from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Level, Name, Scene, Value
 from cotejar.checks.meaning.quantities import counts_something_else
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.task import Task
 from cotejar.text.folding import Span
@@ -100,14 +101,12 @@ class _Named:
 MISATTACHED = Kind(
     "belongs_elsewhere",
     Reason.CONTRADICTED,
-    "the text says {value!r} of something else: {words!r}",
-    "el mensaje dice {value!r} de otra cosa: {words!r}",
+    tr("the text says {value!j} of something else: {words!j}"),
 )
 TWO_CELLS = Kind(
     "two_cells",
     Reason.CONTRADICTED,
-    "{value!r} runs two cells of a row together: {words!r}",
-    "{value!r} junta dos celdas de una fila: {words!r}",
+    tr("{value!j} runs two cells of a row together: {words!j}"),
 )
 
 _SPACED = re.compile(r"\d+(?: \d+)+(?:[.,]\d+)?")

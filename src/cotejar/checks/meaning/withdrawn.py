@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Scene, Value
+from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Leaf
 from cotejar.schema.shapes import field_name
@@ -21,14 +22,12 @@ from cotejar.text.topics import DOCUMENTS, name_words, senses
 DENIED = Kind(
     "denied",
     Reason.CONTRADICTED,
-    "the text denies or cancels {value!r}: {words!r}",
-    "el mensaje niega o anula {value!r}: {words!r}",
+    tr("the text denies or cancels {value!j}: {words!j}"),
 )
 REPLACED = Kind(
     "replaced",
     Reason.CONTRADICTED,
-    "the text replaces {value!r}: {words!r}",
-    "el mensaje sustituye {value!r}: {words!r}",
+    tr("the text replaces {value!j}: {words!j}"),
 )
 
 _ENDING = re.compile(
@@ -136,14 +135,12 @@ def _is_about_endings(task: Task) -> bool:
 ONLY_QUOTED = Kind(
     "only_quoted",
     Reason.CONTRADICTED,
-    "{value!r} stands only in quoted mail, which the message doesn't confirm or forward",
-    "{value!r} solo aparece en un correo citado, que el mensaje no confirma ni reenvía",
+    tr("{value!j} stands only in quoted mail, which the message doesn't confirm or forward"),
 )
 ONLY_SIGNED = Kind(
     "only_in_signature",
     Reason.CONTRADICTED,
-    "{value!r} stands only in the signature",
-    "{value!r} solo aparece en la firma",
+    tr("{value!j} stands only in the signature"),
 )
 
 _GO_AHEAD = re.compile(

@@ -28,7 +28,7 @@ from cotejar.inputs.table import (
     unreadable,
 )
 from cotejar.inputs.texts import identity_of, row_identity
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.util.extras import require
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ _CAPTION_WORDS = 12
 
 def read_pdf(source: Source, options: ReadOptions, warn: Warn) -> Table:
     content, pages, identity = pdf_content(source, warn, options.known, all_scanned=options.read_as == "scan")
-    return document_table(source, Phrase(f"PDF, {pages} page(s)", f"PDF, {pages} página(s)"), content, identity)
+    return document_table(source, tr("PDF, {pages} page(s)", pages=pages), content, identity)
 
 
 def pdf_content(
@@ -205,11 +205,11 @@ def pdf_content(
             scans = []
     if blank := [index for index, one in enumerate(found) if not one.text and index not in scans]:
         where, donde = ("any page", "ninguna página") if len(blank) == len(found) else _named(blank)
-        warn(Phrase(f"{name} has no text on {where} that OCR could read.", f"{name} no tiene texto en {donde}."))
+        warn(bilingual(f"{name} has no text on {where} that OCR could read.", f"{name} no tiene texto en {donde}."))
     if captioned:
         where, donde = _named(captioned)
         warn(
-            Phrase(
+            bilingual(
                 f"{name} is mostly a picture on {where}, and only the few words beside it are read."
                 " To read the picture, pass --read-as scan.",
                 f"{name} es casi todo imagen en {donde}, y solo se leen las pocas palabras que la acompañan.",
@@ -260,7 +260,7 @@ def _can_scan(name: str, scans: list[int], warn: Warn, *, is_asked: bool) -> boo
         if is_asked:
             raise
         where, donde = _named(scans)
-        warn(Phrase(f"{name} has no text on {where}. ", f"{name} no tiene texto en {donde}. ") + str(missing))
+        warn(bilingual(f"{name} has no text on {where}. ", f"{name} no tiene texto en {donde}. ") + str(missing))
         return False
     return True
 

@@ -12,7 +12,7 @@ from cotejar.inputs.documents.plain import document_table
 from cotejar.inputs.stream import Source
 from cotejar.inputs.table import MAX_PIXELS, MAX_SCANNED_PAGES, Content, ReadOptions, Table, Warn, joined, unreadable
 from cotejar.inputs.texts import identity_of
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.util.extras import check_extra, require
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def check_ocr(name: str) -> None:
 def read_scan(source: Source, options: ReadOptions, warn: Warn) -> Table:
     with _opened(source) as (_, pages):
         identity = identity_of("file", source.digest())
-        how = Phrase(f"picture, {pages} page(s) by OCR", f"imagen, {pages} página(s) por OCR")
+        how = tr("picture, {pages} page(s) by OCR", pages=pages)
     return document_table(
         source, how, Content() if identity in options.known else picture_content(source, warn), identity
     )
@@ -62,7 +62,7 @@ def picture_content(source: Source, warn: Warn) -> Content:
         if min(page.size) >= _SMALLEST_SIDE
     ]
     if not (content := joined(found)).text:
-        warn(Phrase(f"{source.name} has no text that OCR can find.", f"El OCR no encuentra texto en {source.name}."))
+        warn(tr("{name} has no text that OCR can find.", name=source.name))
     return content
 
 

@@ -20,7 +20,7 @@ from cotejar.inputs.table import (
     unreadable,
 )
 from cotejar.inputs.texts import identity_of
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.util.extras import require
 
 # JOINED: The text that a reader sees in a web page or an HTML mail.
@@ -100,14 +100,14 @@ _PIECE = re.compile(
 def read_lines(source: Source, options: ReadOptions, warn: Warn) -> Table:
     if not options.read_as and _is_one_document(source):
         warn(
-            Phrase(
-                f"{source.name} is read as a message a line, but looks like one document."
-                " Pass --read-as whole if it is, or --read-as lines if it is not.",
-                f"{source.name} se lee como un mensaje por línea, pero parece un solo documento.",
+            tr(
+                "{name} is read as a message a line, but looks like one document. Pass --read-as whole if "
+                "it is, or --read-as lines if it is not.",
+                name=source.name,
             )
         )
     rows = (Row(number, {"text": line.strip()}) for number, line in enumerate(source.lines(), 1) if line.strip())
-    how = Phrase("text, a message a line", "texto, un mensaje por línea") + f", {source.encoding}"
+    how = tr("text, a message a line") + f", {source.encoding}"
     return _table(source, how, rows)
 
 
@@ -120,7 +120,7 @@ def _is_one_document(source: Source) -> bool:
 
 
 def read_whole(source: Source, options: ReadOptions, warn: Warn) -> Table:
-    how = Phrase("text, one message", "texto, un solo mensaje") + f", {source.encoding}"
+    how = tr("text, one message") + f", {source.encoding}"
     return document_table(source, how, Content.of(source.text()))
 
 
@@ -135,7 +135,7 @@ def document_table(source: Source, how: str, content: Content, identity: str | N
 def unreadable_table(source: Source, error: Unreadable) -> Table:
     """One text with no words, under an identity that the file loses when it is mended or can be opened."""
     identity = identity_of("unreadable", source.name, source.digest())
-    return document_table(source, Phrase("not readable", "ilegible"), Content(fault=str(error)), identity)
+    return document_table(source, tr("not readable"), Content(fault=str(error)), identity)
 
 
 def _table(source: Source, how: str, rows: Iterable[Row]) -> Table:
@@ -152,7 +152,7 @@ _WORD_UNSEEN = ("}pPr", "}del", "}moveFrom", "}Fallback")
 
 
 def read_docx(source: Source, options: ReadOptions, warn: Warn) -> Table:
-    return document_table(source, Phrase("Word document", "documento de Word"), word_content(source, warn))
+    return document_table(source, tr("Word document"), word_content(source, warn))
 
 
 def word_content(source: Source, warn: Warn) -> Content:
@@ -172,12 +172,7 @@ def word_content(source: Source, warn: Warn) -> Content:
             f"{source.name} está dañado, tiene contraseña o no es un documento de Word.",
         ) from None
     if not any(parts):
-        warn(
-            Phrase(
-                f"{source.name} has no text. If it holds a scan, save it as a PDF, which OCR can read.",
-                f"{source.name} no tiene texto. Si contiene un escaneo, guárdalo como PDF.",
-            )
-        )
+        warn(tr("{name} has no text. If it holds a scan, save it as a PDF, which OCR can read.", name=source.name))
     return Content.of("\n\n".join(dict.fromkeys(filter(None, parts))))
 
 

@@ -16,7 +16,7 @@ from cotejar.inputs.mail.outlook import parse_outlook
 from cotejar.inputs.stream import Source
 from cotejar.inputs.table import Allowance, Content, Format, Warn, joined, refusal
 from cotejar.inputs.tables.workbook import workbook_text
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 
 
 class Unpacker:
@@ -45,7 +45,7 @@ class Unpacker:
                 self._allowance.attach(name, 0, depth)
             content = self._mail(piece, depth) if isinstance(piece, Mail) else self._file(piece, depth)
         except InputError as error:
-            self._say(why := Phrase("an attachment is not read. ", "no se lee un adjunto. ") + str(error))
+            self._say(why := tr("an attachment is not read. ") + str(error))
             if not (isinstance(piece, Attachment) and piece.is_inline and _kind(piece) == "scan"):  # a logo, a sticker
                 self._fault = self._fault or f"{self._where}: " + why
             return Content()

@@ -16,7 +16,7 @@ from cotejar.inputs.mail.whatsapp import Message, chat_in, in_own_style, stamped
 from cotejar.inputs.stream import Source
 from cotejar.inputs.table import LISTED_NAMES, Content, DateOrder, ReadOptions, Row, Table, Unread, Warn, refusal
 from cotejar.inputs.texts import Occurrences, fold, identity_of, matching
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.text.folding import Folded
 
 BURST_GAP = timedelta(minutes=5)
@@ -37,10 +37,7 @@ def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
     spoken = [message for message in starts if message.sender] or starts
     written = dict.fromkeys(message.day for message in spoken)
     order = order_shown_by(written) or options.date_order or _likely_order(chat.name, spoken, warn)
-    days = {
-        day: parse_date(day, order, Phrase(f"A date in {source.name}", f"Una fecha de {source.name}"))
-        for day in written
-    }
+    days = {day: parse_date(day, order, tr("A date in {name}", name=source.name)) for day in written}
     for day in {message.day for message in stamped} - days.keys():
         with suppress(InputError):  # a person may type anything
             days[day] = parse_date(day, order, "")
@@ -48,7 +45,7 @@ def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
     _tell_of_the_rest(source, stamped, messages, warn)
     rows = _Rows(source, options, warn)
     asked = matching(ALIASES.get(fold(name := options.text_column or "text"), name), _COLUMNS)
-    how = Phrase("WhatsApp chat", "chat de WhatsApp") + f", {chat.encoding}"
+    how = tr("WhatsApp chat") + f", {chat.encoding}"
     bursts = rows.of(messages, days, _saved_by_stamp(stamped, days, options.known))
     return Table(
         source.name,
@@ -93,10 +90,12 @@ def _likely_order(name: str, messages: Sequence[Message], warn: Warn) -> DateOrd
         return None
     day = read[order][0]
     warn(
-        Phrase(
-            f"{name}: no date shows whether the day or the month is first. By its language and clock,"
-            f" {days[0]} is taken for {day}. If it is not, pass --date-order.",
-            f"{name}: ninguna fecha indica si va primero el día o el mes. Se toma {days[0]} por el {day}.",
+        tr(
+            "{name}: no date shows whether the day or the month is first. By its language and clock, "
+            "{days} is taken for {day}. If it is not, pass --date-order.",
+            name=name,
+            days=days[0],
+            day=day,
         )
     )
     return order
@@ -106,22 +105,18 @@ def _tell_of_the_rest(source: Source, stamped: Sequence[Message], messages: Sequ
     """Counts and places whatever starts with a stamp and is not read as a message."""
     files = {member.filename.rpartition("/")[2] for member in source.members()}
     lines = {
-        Phrase(
-            "message(s) with a picture, voice note or file that is not in this export and is not read",
-            "mensaje(s) con una imagen, un audio o un archivo que no viene en la exportación y no se lee",
-        ): [one.line for one in messages if not files.issuperset(one.files)],
-        Phrase("notice(s) by WhatsApp itself left out", "aviso(s) del propio WhatsApp sin leer"): [
-            one.line for one in messages if not one.sender
+        tr("message(s) with a picture, voice note or file that is not in this export and is not read"): [
+            one.line for one in messages if not files.issuperset(one.files)
         ],
-        Phrase(
-            "dated line(s) taken as typed or pasted into the message above",
-            "línea(s) con fecha que se toman por escritas o pegadas en el mensaje anterior",
-        ): sorted({one.line for one in stamped} - {one.line for one in messages}),
+        tr("notice(s) by WhatsApp itself left out"): [one.line for one in messages if not one.sender],
+        tr("dated line(s) taken as typed or pasted into the message above"): sorted(
+            {one.line for one in stamped} - {one.line for one in messages}
+        ),
     }
     for what, numbers in lines.items():
         if numbers:
             listed = ", ".join(map(str, numbers[:LISTED_NAMES])) + ", …" * (len(numbers) > LISTED_NAMES)
-            warn(f"{source.name}: {len(numbers)} " + what + Phrase(f", at line {listed}.", f", en la línea {listed}."))
+            warn(f"{source.name}: {len(numbers)} " + what + tr(", at line {listed}.", listed=listed))
 
 
 def _bursts(messages: Iterable[Message], days: dict[str, date]) -> Iterator[Burst]:

@@ -24,7 +24,7 @@ from cotejar.inputs.mail.mailbox import MailRows
 from cotejar.inputs.mail.message import Mail, mail_of, parse_among_many
 from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, ReadOptions, Row, Stopped, Table, Warn
 from cotejar.inputs.texts import listing, matching
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 
 # JOINED: A read-only connection to one folder of a mail server, which comes back when it is dropped.
 
@@ -53,10 +53,12 @@ class Address:
     def of(cls, given: str) -> "Address":
         """Errors don't quote it, since it may hold a password."""
         if re.match(r"\w+://[^/:]*:.*@", given, re.DOTALL) and not re.match(r"\w+://[^/:]*@[^/@]*/", given):
-            raise InputError(f"Leave the password out of the mailbox's address, and put it in {PASSWORD}.")
+            raise InputError(
+                tr("Leave the password out of the mailbox's address, and put it in {password}.", password=PASSWORD)
+            )
         found = _ADDRESS.fullmatch(given)
         if not found or int(found[4] or 0) > 0xFFFF or not unquote(given).isprintable():
-            raise InputError("Write a mailbox as imaps://USER@HOST/FOLDER, or imaps://USER@HOST:PORT/FOLDER.")
+            raise InputError(tr("Write a mailbox as imaps://USER@HOST/FOLDER, or imaps://USER@HOST:PORT/FOLDER."))
         secure, user, host, port, folder = found.groups("")
         port = port or ("993" if secure else "143")
         return cls(unquote(user), host.strip("[]"), int(port), unquote(folder).strip("/") or "INBOX", bool(secure))
@@ -80,7 +82,14 @@ class Session:
         self._numbering: int | None = None
         self._token, self._password = os.environ.get(TOKEN, "").strip(), os.environ.get(PASSWORD, "")
         if not (self._token or self._password):
-            raise InputError(f"Reading {address} needs its password in {PASSWORD}, or an OAuth token in {TOKEN}.")
+            raise InputError(
+                tr(
+                    "Reading {address} needs its password in {password}, or an OAuth token in {token}.",
+                    address=address,
+                    password=PASSWORD,
+                    token=TOKEN,
+                )
+            )
 
     def ask(self, command: Callable[[Any], T]) -> T:
         from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
@@ -95,8 +104,12 @@ class Session:
                 return command(self._client)
             except ssl.SSLCertVerificationError as error:
                 raise InputError(
-                    f"The certificate of {self._address.host} is not trusted: {error.verify_message}."
-                    " For a company's own authority, name its file in SSL_CERT_FILE."
+                    tr(
+                        "The certificate of {host} is not trusted: {verify_message}. For a company's own authority, "
+                        "name its file in SSL_CERT_FILE.",
+                        host=self._address.host,
+                        verify_message=error.verify_message,
+                    )
                 ) from None
             except (OSError, IMAPClientError) as error:
                 self.close()
@@ -142,7 +155,9 @@ class Session:
         )
         if not address.starts_encrypted:
             if not client.has_capability("STARTTLS"):
-                raise InputError(f"{address.host} offers no encryption, so no password is sent. Try imaps://.")
+                raise InputError(
+                    tr("{host} offers no encryption, so no password is sent. Try imaps://.", host=address.host)
+                )
             client.starttls(context)
         self._log_in(client)
         # Opened like this, the server itself refuses any change to the folder.
@@ -171,8 +186,13 @@ class Session:
                 secret = f"the token in {TOKEN}" if self._token else f"the password in {PASSWORD}"
                 raise self.stop(f"{secret} has expired or was withdrawn. Put a new one there") from None
             raise InputError(
-                f"{self._address.host} refused {user} with the secret in {TOKEN if self._token else PASSWORD}."
-                " Gmail needs an app password or a token, and Microsoft 365 a token."
+                tr(
+                    "{host} refused {user} with the secret in {value}. Gmail needs an app password or a token, "
+                    "and Microsoft 365 a token.",
+                    host=self._address.host,
+                    user=user,
+                    value=TOKEN if self._token else PASSWORD,
+                )
             ) from None
 
     def _folder(self, client: Any) -> str:
@@ -182,7 +202,14 @@ class Session:
         names = [str(name) for flags, _, name in client.list_folders() if b"\\Noselect" not in flags]
         found = matching(wanted, names) or matching(f"INBOX/{wanted}", names)
         if len(found) != 1:
-            raise InputError(f"{self._address.host} has no folder {wanted!r}. Its folders are {listing(names)}.")
+            raise InputError(
+                tr(
+                    "{host} has no folder {wanted!r}. Its folders are {names}.",
+                    host=self._address.host,
+                    wanted=wanted,
+                    names=listing(names),
+                )
+            )
         return found[0]
 
     def _without_secret(self, error: Exception) -> str:
@@ -220,7 +247,7 @@ class _Folder:
                 self.maker.start_again()
             except Refused as error:
                 raise self._session.stop(str(error)) from None
-        raise InputError(f"The server keeps renumbering {self._name}. Try again later.")
+        raise InputError(tr("The server keeps renumbering {name}. Try again later.", name=self._name))
 
     def _rows_but(self, given: set[str | None]) -> Iterator[Row]:
         for uid, listed, size in self._listing():
@@ -259,7 +286,7 @@ class _Folder:
         """None for a mail that was deleted meanwhile. One that can't be read has a fault, or it would stop each run."""
         where, most = f"{self._name}:{uid}", MAX_WHOLE_BYTES // MEGABYTE
         if size > MAX_WHOLE_BYTES:
-            return replace(listed, fault=Phrase(f"{where} is over {most} MB.", f"{where} pasa de {most} MB."))
+            return replace(listed, fault=tr("{where} is over {most} MB.", where=where, most=most))
         try:
             if data := _body(self._session.ask(methodcaller("fetch", [uid], ["BODY.PEEK[]"])).get(uid, {})):
                 return parse_among_many(data, where, self._warn)
@@ -271,7 +298,7 @@ class _Folder:
                 return None
         which = ", ".join(filter(None, (listed.date, listed.message_id)))
         where += f" ({which})" * bool(which)
-        fault = Phrase(f"The server would not give {where}: {said}.", f"El servidor no ha entregado {where}: {said}.")
+        fault = tr("The server would not give {where}: {said}.", where=where, said=said)
         return replace(listed, fault=fault)
 
 

@@ -22,7 +22,7 @@ from cotejar.inputs.table import (
     unreadable,
 )
 from cotejar.inputs.texts import Occurrences, fold, identity_of, matching, row_identity
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 
 # JOINED: Mails as the rows of a table.
 
@@ -59,7 +59,7 @@ class MailRows:
         asked = _column(self._options.text_column) if self._options.text_column else None
         kept = "subject" in map(_column, self._options.keep_columns)
         subject = None if asked or kept else "subject"
-        how += Phrase(", subject and text", ", asunto y texto") if subject else ""
+        how += tr(", subject and text") if subject else ""
         columns = _COLUMNS, asked or "text", ("text", "subject")
         return Table(self._name, how, *columns, rows, subject, "date", ALIASES, unread=self._unread)
 
@@ -88,10 +88,7 @@ class MailRows:
         if "\ufffd" in str(row.cells["text"]):
             self._warn_once(
                 "charset",
-                Phrase(
-                    f"{where} has characters that are not in the encoding it declares.",
-                    f"{where} tiene caracteres que no son de la codificación que declara.",
-                ),
+                tr("{where} has characters that are not in the encoding it declares.", where=where),
             )
         if self._options.attachments:
             content = Unpacker(where, self._warn).content(mail.pieces)
@@ -115,12 +112,12 @@ def _column(name: str) -> str | None:
 def read_eml(source: Source, options: ReadOptions, warn: Warn) -> Table:
     source.check_whole()
     rows, mail = MailRows(source.name, options, warn), parse_mime(b"".join(_lines(source)), f"{source.name}:1", warn)
-    return rows.table(Phrase("mail", "correo"), iter([rows.row(1, mail)]))
+    return rows.table(tr("mail"), iter([rows.row(1, mail)]))
 
 
 def read_msg(source: Source, options: ReadOptions, warn: Warn) -> Table:
     rows, mail = MailRows(source.name, options, warn), parse_outlook(source, warn)
-    return rows.table(Phrase("Outlook mail", "correo de Outlook"), iter([rows.row(1, mail)]))
+    return rows.table(tr("Outlook mail"), iter([rows.row(1, mail)]))
 
 
 def read_mbox(source: Source, options: ReadOptions, warn: Warn) -> Table:
@@ -129,7 +126,7 @@ def read_mbox(source: Source, options: ReadOptions, warn: Warn) -> Table:
     rows = MailRows(source.name, options, warn, are_many=True)
     numbered = enumerate(_split(source), 1)
     mails = (rows.row(number, parse_among_many(data, f"{source.name}:{number}", warn)) for number, data in numbered)
-    return rows.table(Phrase("mailbox", "buzón"), mails)
+    return rows.table(tr("mailbox"), mails)
 
 
 def _split(source: Source) -> Iterator[bytes]:

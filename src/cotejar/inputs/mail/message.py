@@ -14,7 +14,7 @@ import webencodings
 
 from cotejar.inputs.documents.plain import html_text
 from cotejar.inputs.table import Unreadable, Warn, tidy, unreadable
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.util.files import decode
 
 # JOINED: One mail, whatever it was kept in.
@@ -143,9 +143,9 @@ def best_version(versions: Sequence[str], where: str, warn: Warn) -> int:
             continue
         if _QUANTITY.search(plain) and 2 * len(has & shows) < len(has) and len(shows) < 2 * len(has):
             warn(
-                Phrase(
-                    f"{where} has a plain and an HTML version that say different things; the plain one is read.",
-                    f"{where} tiene una versión de texto y otra HTML que no dicen lo mismo; se lee la de texto.",
+                tr(
+                    "{where} has a plain and an HTML version that say different things; the plain one is read.",
+                    where=where,
                 )
             )
         else:

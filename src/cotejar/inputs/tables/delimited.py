@@ -12,7 +12,7 @@ from cotejar.inputs.stream import Source
 from cotejar.inputs.table import MAX_LINE, FirstOfEachKind, ReadOptions, Table, Warn, refusal
 from cotejar.inputs.tables.grid import MAX_TITLE_ROWS, Line, filled, grid_table, is_heading, names_a_column
 from cotejar.inputs.texts import fold
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 
 # In order of preference: the rarer a mark is in prose, the likelier that it separates.
 SEPARATORS = {
-    "\t": Phrase("tabs", "tabuladores"),
-    ";": Phrase("semicolons", "punto y coma"),
-    "|": Phrase("bars", "barras"),
-    ",": Phrase("commas", "comas"),
+    "\t": tr("tabs"),
+    ";": tr("semicolons"),
+    "|": tr("bars"),
+    ",": tr("commas"),
 }
 
 
@@ -123,11 +123,7 @@ def read_delimited(source: Source, options: ReadOptions, warn: Warn) -> Table:
     found, padded, declared = layout_of(source, options)
     separator = found or _ONE_COLUMN
     lines = islice(source.lines(), 1 if declared else 0, None)
-    layout = (
-        Phrase("separated by ", "separado por ") + SEPARATORS.get(found, repr(found))
-        if found
-        else Phrase("one column", "una columna")
-    )
+    layout = tr("separated by ") + SEPARATORS.get(found, repr(found)) if found else tr("one column")
     records = _records(lines, separator, padded, source.name, warn)
     how = "CSV, " + layout + f", {source.encoding}"
     return grid_table(source.name, how, records, options, warn, None if padded else separator)
@@ -173,9 +169,10 @@ def _records(lines: Iterable[str], separator: str, padded: bool, name: str, warn
         if len(taken) > 1 and len(cells) > 1 and all(_looks_like_a_row(line, separator, len(cells)) for line in taken):
             warn_once(
                 "quote",
-                Phrase(
-                    f"{name}, row {number}: a quoted cell holds lines that look like rows. Check its quotes.",
-                    f"En la fila {number} de {name}, una celda contiene líneas que parecen filas. Revisa sus comillas.",
+                tr(
+                    "{name}, row {number}: a quoted cell holds lines that look like rows. Check its quotes.",
+                    name=name,
+                    number=number,
                 ),
             )
         yield number, cells

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from cotejar.inputs.table import SAMPLE_ROWS, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text, refusal
 from cotejar.inputs.texts import choose_text_column, distinct, fold, is_text_name
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 
 # JOINED: Telling a header from a title above it and from the first message.
 
@@ -154,9 +154,10 @@ def grid_table(
     header_row, header = (0, ()) if at is None else sample[at]
     if at:
         warn(
-            Phrase(
-                f"{name}: the header is row {header_row}; what stands above it is taken for a title and not read.",
-                f"{name}: la cabecera es la fila {header_row}; lo que hay encima se toma por un título y no se lee.",
+            tr(
+                "{name}: the header is row {header_row}; what stands above it is taken for a title and not read.",
+                name=name,
+                header_row=header_row,
             )
         )
     body = sample if at is None else sample[at + 1 :]
@@ -167,16 +168,18 @@ def grid_table(
     text_column, candidates = choose_text_column(columns, first_rows, options.text_column, name)
     if not header and body and options.header is None and len(columns) > 1:
         warn(
-            Phrase(
-                f"{name}: row {body[0][0]} is read as a message. If it is the header, pass --header.",
-                f"{name}: la fila {body[0][0]} se lee como un mensaje.",
+            tr(
+                "{name}: row {body} is read as a message. If it is the header, pass --header.",
+                name=name,
+                body=body[0][0],
             )
         )
     if header and text_column and options.header is None and may_be_a_message(header, text_column, options):
         warn(
-            Phrase(
-                f"{name}: row {header_row} is taken for the header. If it is a message, pass --no-header.",
-                f"{name}: la fila {header_row} se toma por la cabecera.",
+            tr(
+                "{name}: row {header_row} is taken for the header. If it is a message, pass --no-header.",
+                name=name,
+                header_row=header_row,
             )
         )
 
@@ -197,18 +200,14 @@ def grid_table(
                 cells = [*cells[: len(layout.names) - 1], separator.join(map(str, cells[len(layout.names) - 1 :]))]
                 warn_once(
                     "long",
-                    Phrase(
+                    bilingual(
                         f"{where}; they are read as the rest of its text.",
                         f"{donde}; se leen como el resto de su texto.",
                     ),
                 )
             yield layout.row(number, cells)
 
-    how += (
-        Phrase(f", header in row {header_row}", f", cabecera en la fila {header_row}")
-        if header
-        else Phrase(", no header", ", sin cabecera")
-    )
+    how += tr(", header in row {header_row}", header_row=header_row) if header else tr(", no header")
     return Table(name, how, columns, text_column, candidates, rows(), has_header=bool(header))
 
 

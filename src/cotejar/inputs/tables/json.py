@@ -12,7 +12,7 @@ from cotejar.inputs.stream import MAX_WHOLE_BYTES, MEGABYTE, Source
 from cotejar.inputs.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn, refusal
 from cotejar.inputs.tables.grid import MAX_COLUMNS, grid_table, names_a_column
 from cotejar.inputs.texts import choose_text_column, fold, listing
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 
 # JOINED: The values in a JSON or JSON Lines file, whichever it is.
 
@@ -67,7 +67,13 @@ def _joined(lines: Iterable[str], name: str) -> str:
     for line in lines:
         text.write(line)
         if text.tell() > MAX_WHOLE_BYTES:
-            raise InputError(f"{name} is over {MAX_WHOLE_BYTES // MEGABYTE} MB and not one value a line. Split it.")
+            raise InputError(
+                tr(
+                    "{name} is over {most} MB and not one value a line. Split it.",
+                    name=name,
+                    most=MAX_WHOLE_BYTES // MEGABYTE,
+                )
+            )
     return text.getvalue()
 
 
@@ -85,7 +91,14 @@ def _values(text: str, first_line: int, name: str) -> Iterator[tuple[int, object
                 f"{name}, line {at}, is not valid JSON: {cause}.", f"La línea {at} de {name} no es JSON válido."
             ) from None
         except ValueError as error:
-            raise InputError(f"{name}, from line {line}, can't be read: {str(error).partition(':')[0]}.") from None
+            raise InputError(
+                tr(
+                    "{name}, from line {line}, can't be read: {value}.",
+                    name=name,
+                    line=line,
+                    value=str(error).partition(":")[0],
+                )
+            ) from None
         except RecursionError:
             raise _too_deep(name, line) from None
         if _depth(value) > MAX_DEPTH:
@@ -102,7 +115,9 @@ def _depth(value: object) -> int:
 
 
 def _too_deep(name: str, line: int) -> InputError:
-    return InputError(f"{name}, line {line}, is nested more than {MAX_DEPTH} levels deep.")
+    return InputError(
+        tr("{name}, line {line}, is nested more than {most} levels deep.", name=name, line=line, most=MAX_DEPTH)
+    )
 
 
 # JOINED: JSON and JSON Lines as a table.
@@ -154,12 +169,7 @@ def _list_in(value: object, options: ReadOptions, name: str, warn: Warn) -> list
             f"{name} contiene varias listas: {listing(likely)}. Guarda aparte la de los mensajes.",
         )
     if likely and _has_text({key: item for key, item in cells.items() if key not in lists}, options):
-        warn(
-            Phrase(
-                f"{name}: only the list {likely[0]!r} is read, not the text beside it.",
-                f"{name}: solo se lee la lista {likely[0]!r}, no el texto que la acompaña.",
-            )
-        )
+        warn(tr("{name}: only the list {likely!r} is read, not the text beside it.", name=name, likely=likely[0]))
     return lists[likely[0]] if likely else None
 
 

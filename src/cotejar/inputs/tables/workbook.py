@@ -28,7 +28,7 @@ from cotejar.inputs.tables.grid import Line, grid_table
 from cotejar.inputs.tables.ods import CONTENT, ods_sheets
 from cotejar.inputs.tables.xlsx import WORKBOOK, open_book, sheets_in, xlsx_sheets
 from cotejar.inputs.texts import listing, matching
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 
 # JOINED: Excel's old workbooks. xlrd tells their formats, and keeps no room for the space up to a far cell.
 
@@ -94,12 +94,14 @@ def read_workbook(source: Source, options: ReadOptions, warn: Warn) -> Table:
     names = tuple(one.name for one in filled)
     if len(names) > 1 and not options.sheet:
         warn(
-            Phrase(
-                f"{name}: only sheet {names[0]!r} is read, not {listing(names[1:])}. Choose another with --sheet.",
-                f"{name}: solo se lee la hoja {names[0]!r}, no {listing(names[1:])}.",
+            tr(
+                "{name}: only sheet {names!r} is read, not {names2}. Choose another with --sheet.",
+                name=name,
+                names=names[0],
+                names2=listing(names[1:]),
             )
         )
-    how = Phrase("workbook", "libro") + (Phrase(f", sheet {sheet.name!r}", f", hoja {sheet.name!r}") if sheet else "")
+    how = tr("workbook") + (tr(", sheet {name!r}", name=sheet.name) if sheet else "")
     table = grid_table(name, how, _as_shown(cells), options, warn)
     return replace(table, sheet=sheet.name if sheet else None, sheets=names)
 

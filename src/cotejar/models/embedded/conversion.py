@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 
 # JOINED: llama.cpp's C interface, which the Python binding's library exports.
 
@@ -129,7 +130,9 @@ def check_convertible(folder: Path) -> None:
     """Needs only `SOURCE_FILES`, so it can refuse a model before its weights are downloaded."""
     config, tokenizer, _ = _settings(folder)
     if config.get("rope_scaling") or not _splitting(config, tokenizer):
-        raise InputError("Only SmolLM2 and SmolLM3 are converted from safetensors. For any other, name a GGUF file.")
+        raise InputError(
+            tr("Only SmolLM2 and SmolLM3 are converted from safetensors. For any other, name a GGUF file.")
+        )
 
 
 def _splitting(config: dict[str, Any], tokenizer: dict[str, Any]) -> str:

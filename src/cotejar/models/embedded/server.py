@@ -17,6 +17,7 @@ import aiohttp
 import numpy as np
 
 from cotejar.errors import InputError, ModelError, PromptTooLong
+from cotejar.messages import tr
 from cotejar.model import Message
 from cotejar.models.embedded.weights import cache_folder, identity
 from cotejar.util.files import replacing, scratch_folder
@@ -117,7 +118,10 @@ class Server:
         except RuntimeError:
             self._cleanup.close()
             raise InputError(
-                f"{weights} can't be loaded: it is no GGUF model that llama.cpp knows, or memory is short."
+                tr(
+                    "{weights} can't be loaded: it is no GGUF model that llama.cpp knows, or memory is short.",
+                    weights=weights,
+                )
             ) from None
 
     async def recall(self, opening: list[int]) -> None:
@@ -162,7 +166,7 @@ class Server:
             async with self._session.post(path, json=body) as response:
                 answer = await response.json()
         except aiohttp.ClientError as error:
-            raise ModelError(f"The embedded model stopped answering ({type(error).__name__}).") from None
+            raise ModelError(tr("The embedded model stopped answering ({name}).", name=type(error).__name__)) from None
         if response.ok:
             return answer
         raise _refusal(answer.get("error", {}).get("type", response.status))
@@ -179,15 +183,15 @@ class Server:
 
 def _refusal(kind: object) -> ModelError:
     if kind == "exceed_context_size_error":
-        return PromptTooLong("The prompt is longer than the embedded model's context.")
-    return ModelError(f"The embedded model refused a request ({kind}).")
+        return PromptTooLong(tr("The prompt is longer than the embedded model's context."))
+    return ModelError(tr("The embedded model refused a request ({kind}).", kind=kind))
 
 
 def _threads() -> int | None:
     """None leaves it to llama.cpp, which counts the machine's cores even where this process may use only some."""
     if asked := os.environ.get("COTEJAR_THREADS", "").strip():
         if not (asked.isdecimal() and 1 <= int(asked) <= _MOST_THREADS):
-            raise InputError(f"COTEJAR_THREADS must be a whole number from 1 to {_MOST_THREADS}.")
+            raise InputError(tr("COTEJAR_THREADS must be a whole number from 1 to {most}.", most=_MOST_THREADS))
         return int(asked)
     if sys.platform == "linux" and (allowed := len(os.sched_getaffinity(0))) < (os.cpu_count() or 0):
         return allowed

@@ -19,7 +19,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from cotejar.errors import CotejarError, InputError, StorageError
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.models import hub
 from cotejar.util.files import replacing
 
@@ -69,8 +69,11 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 def check_library() -> None:
     if find_spec("xllamacpp") is None:
         raise InputError(
-            "The embedded model needs xllamacpp, which is not installed: it has no build for Windows on ARM or for "
-            "Alpine Linux. Use a hosted model, or one on a server of your own, such as --model ollama:NAME."
+            tr(
+                "The embedded model needs xllamacpp, which is not installed: it has no build for Windows on "
+                "ARM or for Alpine Linux. Use a hosted model, or one on a server of your own, such as "
+                "--model ollama:NAME."
+            )
         )
 
 
@@ -80,9 +83,12 @@ def check_memory(model: Builtin) -> None:
         total = min(total, int(_CONTAINER_LIMIT.read_text("ascii")))
     if (has := total / 1e9) < model.memory_gb:
         raise StorageError(
-            Phrase(
-                f"{model.repository} needs {model.memory_gb} GB of memory, and there are {has:.1f}.{model.lighter}",
-                f"{model.repository} necesita {model.memory_gb} GB de memoria, y hay {has:.1f}.",
+            tr(
+                "{repository} needs {memory_gb} GB of memory, and there are {has:.1f}.{lighter}",
+                repository=model.repository,
+                memory_gb=model.memory_gb,
+                has=has,
+                lighter=model.lighter,
             )
         )
 
@@ -96,10 +102,15 @@ def check_disk(model: Builtin, needs: Mapping[str, tuple[Path, float]]) -> None:
         needed, free = by_disk[nearest.stat().st_dev], shutil.disk_usage(nearest).free / 1e9
         if free < needed:
             raise StorageError(
-                Phrase(
-                    f"{model.repository} needs {needed:.1f} GB on the disk of {folder}, which has {free:.1f} free. "
-                    f"Make room, or set {variable} to a folder on another disk.{model.lighter}",
-                    f"{model.repository} necesita {needed:.1f} GB de disco, y hay {free:.1f} libres.",
+                tr(
+                    "{repository} needs {needed:.1f} GB on the disk of {folder}, which has {free:.1f} free. "
+                    "Make room, or set {variable} to a folder on another disk.{lighter}",
+                    repository=model.repository,
+                    needed=needed,
+                    folder=folder,
+                    free=free,
+                    variable=variable,
+                    lighter=model.lighter,
                 )
             )
 
@@ -131,7 +142,9 @@ def identity(target: str) -> str:
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         return hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
     if not (_HUB_TARGET.fullmatch(target) and (":" in target or not target.endswith(".gguf"))):
-        raise InputError(f"{target!r} is no file or folder, and no hub model (ORG/REPO or ORG/REPO:FILE.gguf).")
+        raise InputError(
+            tr("{target!r} is no file or folder, and no hub model (ORG/REPO or ORG/REPO:FILE.gguf).", target=target)
+        )
     return target
 
 
@@ -148,7 +161,7 @@ def ensure_gguf(target: str) -> Path:
     if files := [file.name for file in path.glob("*.gguf")]:
         return path / _choose(files, f"local:{path / 'FILE.gguf'}")
     if not any(path.glob("*.safetensors")):
-        raise InputError(f"{path} holds no .gguf or .safetensors file.")
+        raise InputError(tr("{path} holds no .gguf or .safetensors file.", path=path))
     return _converted(name, lambda: path)
 
 
@@ -176,7 +189,13 @@ def _choose(files: list[str], how_to_name: str) -> str:
     for candidates in (whole, *([f for f in whole if kind in f.lower()] for kind in _QUANTISATIONS.values())):
         if len(candidates) == 1:
             return candidates[0]
-    raise InputError(f"Name the model's file, as {how_to_name}. GGUF files there: {', '.join(whole) or 'none'}.")
+    raise InputError(
+        tr(
+            "Name the model's file, as {how_to_name}. GGUF files there: {whole}.",
+            how_to_name=how_to_name,
+            whole=", ".join(whole) or "none",
+        )
+    )
 
 
 def _bits(model: Builtin) -> int:
@@ -205,11 +224,13 @@ def _converted(name: str, source: Callable[[], Path], bits: int = 8) -> Path:
                 with replacing(target) as draft:
                     convert(source(), draft, bits)
     except OSError as error:
-        raise StorageError(f"The model can't be converted into {target.parent}: {error}.") from None
+        raise StorageError(
+            tr("The model can't be converted into {parent}: {error}.", parent=target.parent, error=error)
+        ) from None
     except CotejarError:
         raise
     except (ValueError, KeyError, struct.error):
-        raise InputError("The model's files are damaged or incomplete, so it can't be converted.") from None
+        raise InputError(tr("The model's files are damaged or incomplete, so it can't be converted.")) from None
     return target
 
 

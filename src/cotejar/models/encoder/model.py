@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cotejar.errors import InputError, StorageError
+from cotejar.messages import tr
 from cotejar.models.encoder.weights import WINDOW, chosen_encoder, converted
 
 # JOINED: A word as the encoder's pieces: SentencePiece's unigram model, one word at a time.
@@ -82,8 +83,10 @@ def open_encoder() -> "Encoder":
     """One for the whole process. The first use on a machine downloads it."""
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise InputError(
-            "A learnt reader needs onnx and onnxruntime, which are not installed: they have no build for Alpine Linux. "
-            "See docs/install.md."
+            tr(
+                "A learnt reader needs onnx and onnxruntime, which are not installed: they have no build "
+                "for Alpine Linux. See docs/install.md."
+            )
         )
     with _opening:
         return _opened(converted(chosen_encoder()))
@@ -194,4 +197,6 @@ def _opened(folder: Path) -> Encoder:
     except ImportError:
         raise
     except Exception:  # onnxruntime's errors share no other base
-        raise StorageError(f"The converted encoder is damaged. Delete {folder}, and it is made again.") from None
+        raise StorageError(
+            tr("The converted encoder is damaged. Delete {folder}, and it is made again.", folder=folder)
+        ) from None

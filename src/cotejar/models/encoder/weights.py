@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from cotejar.errors import InputError, ModelError, StorageError
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.models import hub
 from cotejar.models.embedded.weights import cache_folder
 from cotejar.util.files import replacing
@@ -40,11 +40,13 @@ def converted(source: str) -> Path:
     given = Path(source).expanduser()
     if given.is_dir():
         if missing := [name for name in _FILES if not (given / name).is_file()]:
-            raise InputError(f"COTEJAR_ENCODER names a folder that has no {missing[0]}.")
+            raise InputError(tr("COTEJAR_ENCODER names a folder that has no {missing}.", missing=missing[0]))
         stamps = [((given / name).stat().st_size, (given / name).stat().st_mtime_ns) for name in _FILES]
         return _cached(repr(stamps), given.joinpath)
     if source.count("/") != 1 or not source[0].isalnum():
-        raise InputError(f"COTEJAR_ENCODER is {source!r}, which is no folder and no hub model (ORG/REPO).")
+        raise InputError(
+            tr("COTEJAR_ENCODER is {source!r}, which is no folder and no hub model (ORG/REPO).", source=source)
+        )
     return _cached(source, lambda name: _downloaded(source, name))
 
 
@@ -53,10 +55,11 @@ def _downloaded(repository: str, name: str) -> Path:
         return hub.download(repository, name)
     except ModelError:
         raise ModelError(
-            Phrase(
-                f"The encoder {repository} can't be downloaded. Check the connection and the free disk space, "
-                f"or set COTEJAR_ENCODER to a folder with its {', '.join(_FILES)}.",
-                f"No se puede descargar el codificador {repository}. Comprueba la conexión y el espacio en el disco.",
+            tr(
+                "The encoder {repository} can't be downloaded. Check the connection and the free disk "
+                "space, or set COTEJAR_ENCODER to a folder with its {files}.",
+                repository=repository,
+                files=", ".join(_FILES),
             )
         ) from None
 
@@ -71,7 +74,9 @@ def _cached(identity: str, find: Callable[[str], Path]) -> Path:
                 if not written_last.exists():
                     _convert(folder, *map(find, _FILES))
     except OSError as error:
-        raise StorageError(f"The encoder can't be stored in {folder}: {error.strerror}.") from None
+        raise StorageError(
+            tr("The encoder can't be stored in {folder}: {strerror}.", folder=folder, strerror=error.strerror)
+        ) from None
     return folder
 
 
@@ -92,7 +97,12 @@ def _convert(folder: Path, config_file: Path, tokenizer_file: Path, weights_file
             places += weights.get_tensor("embeddings.token_type_embeddings.weight")[0]
         pieces, scores = zip(*tokenizer["vocab"], strict=True)
     except (ValueError, KeyError, TypeError, SafetensorError):
-        raise InputError(f"The encoder must be a BERT with a Unigram tokenizer, as {DEFAULT_ENCODER} is.") from None
+        raise InputError(
+            tr(
+                "The encoder must be a BERT with a Unigram tokenizer, as {default_encoder} is.",
+                default_encoder=DEFAULT_ENCODER,
+            )
+        ) from None
     for name, graph in graphs.items():
         with replacing(folder / f"{name}.onnx") as draft:
             draft.write_bytes(graph)

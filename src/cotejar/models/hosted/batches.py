@@ -14,6 +14,7 @@ import aiohttp
 from pydantic import BaseModel
 
 from cotejar.errors import ModelError, ModelUnavailable
+from cotejar.messages import tr
 from cotejar.model import Model, Reply, Request, Stop, Usage
 from cotejar.models.hosted.failures import failure_in
 from cotejar.models.hosted.model import HostedModel
@@ -125,7 +126,7 @@ class BatchApi(ABC):
         raise self._unusable()
 
     def _unusable(self) -> ModelUnavailable:
-        return ModelUnavailable(f"{self._address.url} gave no usable answer about a batch.")
+        return ModelUnavailable(tr("{url} gave no usable answer about a batch.", url=self._address.url))
 
 
 # JOINED: Anthropic's message batches.
@@ -313,5 +314,5 @@ class BatchedModel:
             return Reply("", Stop.FILTER, Usage(calls=1))
         if blamed := failure.blames(options):
             self.model.negotiation.refuse(blamed)
-            raise ModelUnavailable(f"{self.name} refused a parameter of the request.")
+            raise ModelUnavailable(tr("{name} refused a parameter of the request.", name=self.name))
         raise failure.error(self.name, self.model.address, request)

@@ -17,6 +17,7 @@ from cotejar.errors import (
     PromptTooLong,
     QuotaExhausted,
 )
+from cotejar.messages import tr
 from cotejar.model import Request
 from cotejar.models.hosted.protocol import Option
 from cotejar.models.hosted.providers import Address
@@ -120,20 +121,30 @@ class Failure:
         said = f"{model} at {address.url} answered HTTP {self.status}"
         if self.status == 401 or (self.status == 400 and _WRONG_KEY.search(self.words)):
             return AuthenticationFailed(
-                f"{said}: the key is wrong or missing. Check {address.provider.key_variables[0]}."
+                tr(
+                    "{said}: the key is wrong or missing. Check {key_variables}.",
+                    said=said,
+                    key_variables=address.provider.key_variables[0],
+                )
             )
         if self.status == 402 or (self.status < 500 and _NO_CREDIT.search(self.words)):
-            return QuotaExhausted(f"{said}: the account has no credit left or has used up its quota.")
+            return QuotaExhausted(tr("{said}: the account has no credit left or has used up its quota.", said=said))
         if self.status == 403:
-            return AuthenticationFailed(f"{said}: the key in {address.provider.key_variables[0]} may not use it.")
+            return AuthenticationFailed(
+                tr(
+                    "{said}: the key in {key_variables} may not use it.",
+                    said=said,
+                    key_variables=address.provider.key_variables[0],
+                )
+            )
         if self.too_long:
-            return PromptTooLong(f"{said}: the prompt and its reply don't fit the model's context.")
+            return PromptTooLong(tr("{said}: the prompt and its reply don't fit the model's context.", said=said))
         if self.status in (408, 409, 429) or self.status >= 500:
             limited = self.status == 429
             reason = "too many requests" if limited else "a fault in the server"
             return ModelUnavailable(f"{said}: {reason}.", retry_after=self.retry_after, rate_limited=limited)
         if request.prefill and _NO_PREFILL.search(self.words):
-            return PrefillRefused(f"{said}: it doesn't continue a reply that was started for it.")
+            return PrefillRefused(tr("{said}: it doesn't continue a reply that was started for it.", said=said))
         return ModelError(f"{said}: {self._advice()}.")
 
     @property

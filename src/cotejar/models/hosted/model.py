@@ -11,6 +11,7 @@ from typing import Any
 
 from cotejar.errors import ModelError, ModelUnavailable, NoProbabilities, PrefillRefused, PromptTooLong
 from cotejar.jsoncut.scanner import Status, scan
+from cotejar.messages import tr
 from cotejar.model import (
     Model,
     Reply,
@@ -25,10 +26,10 @@ from cotejar.model import (
 from cotejar.models.hosted import anthropic, ollama, openai
 from cotejar.models.hosted.failures import Failure, failure_in
 from cotejar.models.hosted.prices import Prices
-from cotejar.models.hosted.protocol import NEXT_BEST, PROVIDERS_OWN, Completion, Option, Plan, Wire, least_effort
+from cotejar.models.hosted.protocol import NEXT_BEST, Completion, Option, Plan, Wire, least_effort
 from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import Response, Transport
-from cotejar.options import Tuning, merged
+from cotejar.options import PROVIDERS_OWN, Tuning, merged
 
 # JOINED: What one server turns out to take. A refused request costs nothing, so it is sent again with less.
 
@@ -57,7 +58,7 @@ class Negotiation:
     def plan_for(self, request: Request) -> Plan:
         # Other servers would answer a prefill with a new turn, and Anthropic refuses one that ends in white space.
         if request.prefill and (not self.takes_prefill or request.prefill[-1].isspace()):
-            raise PrefillRefused(f"{self._name} can't continue this reply from where it stops.")
+            raise PrefillRefused(tr("{name} can't continue this reply from where it stops.", name=self._name))
         provider, shared = self._address.provider, self._shared_turns(request)
         is_open = provider.name == "openai" and not self._address.official and not _CLOSED_WEIGHTS.search(self._model)
         wants_none = self._effort is not None and self._tuning.reasoning_effort in (None, "none")
@@ -224,9 +225,19 @@ class HostedModel(Model):
 
     def _error(self, failure: Failure, request: Request, plan: Plan) -> ModelError:
         if self.negotiation.lacks_memory(failure, plan):
-            return PromptTooLong(f"{self.name} has no memory for the context of {plan.context} tokens that it needs.")
+            return PromptTooLong(
+                tr(
+                    "{name} has no memory for the context of {context} tokens that it needs.",
+                    name=self.name,
+                    context=plan.context,
+                )
+            )
         error = failure.error(self.name, self.address, request)
-        return ModelError(f"{error} Check --extra-body.") if self.tuning.extra_body and failure.unexplained else error
+        return (
+            ModelError(tr("{error} Check --extra-body.", error=error))
+            if self.tuning.extra_body and failure.unexplained
+            else error
+        )
 
     def reply_in(self, body: Any, request: Request, wire: Wire | None = None) -> Reply:
         completion = self._read(body, wire or self._wire)
@@ -235,12 +246,18 @@ class HostedModel(Model):
         if has_thought(completion):
             self.negotiation.saw_thinking()
         if completion.stop is None:
-            raise ModelUnavailable(f"{self.name} at {self.address.url} gave up in the middle of a reply.")
+            raise ModelUnavailable(
+                tr("{name} at {url} gave up in the middle of a reply.", name=self.name, url=self.address.url)
+            )
         tokens = completion.tokens
         if not self.address.official and tokens.input >= _SMALLEST_CONTEXT and tokens.input < _fewest_tokens(request):
             raise PromptTooLong(
-                f"{self.name} at {self.address.url} read only {tokens.input} tokens of a longer prompt. "
-                "Give the server a larger context."
+                tr(
+                    "{name} at {url} read only {input} tokens of a longer prompt. Give the server a larger context.",
+                    name=self.name,
+                    url=self.address.url,
+                    input=tokens.input,
+                )
             )
         tokens = replace(
             tokens,
@@ -254,7 +271,9 @@ class HostedModel(Model):
     def _read(self, body: Any, wire: Wire) -> Completion:
         with suppress(ValueError):  # its message quotes the body
             return wire.read(body)
-        raise ModelUnavailable(f"{self.address.url} sent something that is not a model's reply. Check --base-url.")
+        raise ModelUnavailable(
+            tr("{url} sent something that is not a model's reply. Check --base-url.", url=self.address.url)
+        )
 
 
 def _fewest_tokens(request: Request) -> int:

@@ -73,8 +73,6 @@ class Wire(Protocol):
 
 # JOINED: Levels of thinking, in OpenAI's words. Each protocol translates them.
 
-PROVIDERS_OWN = "default"
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", PROVIDERS_OWN)
 # What to ask of a model that refuses a level. After these, it is asked for none in particular.
 NEXT_BEST = {"none": "minimal", "minimal": "low", "max": "xhigh", "xhigh": "high"}
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
 from cotejar.errors import AuthenticationFailed, InputError
+from cotejar.messages import tr
 
 # JOINED: The providers that `--model` can name, and how each departs from its protocol.
 
@@ -154,12 +155,20 @@ class Address:
         for variable in self.provider.key_variables:
             if key := os.environ.get(variable, "").strip():
                 if not (key.isascii() and key.isprintable()):
-                    raise AuthenticationFailed(f"{variable} holds characters that no key has. Copy the key again.")
+                    raise AuthenticationFailed(
+                        tr("{variable} holds characters that no key has. Copy the key again.", variable=variable)
+                    )
                 if self.provider.key_header and variable == self.provider.key_variables[0]:
                     return {self.provider.key_header: key}
                 return {"Authorization": f"Bearer {key}"}
         if self.official and not self.own_headers:
-            raise AuthenticationFailed(f"No key for {self.provider.name}. Set {self.provider.key_variables[0]}.")
+            raise AuthenticationFailed(
+                tr(
+                    "No key for {name}. Set {key_variables}.",
+                    name=self.provider.name,
+                    key_variables=self.provider.key_variables[0],
+                )
+            )
         return {}
 
 
@@ -168,11 +177,18 @@ def locate(provider: Provider, base_url: str | None, model: str = "") -> Address
     if not url and provider.url_variable:
         source, url = provider.url_variable, os.environ.get(provider.url_variable, "").strip()
     if not (url or provider.url):
-        raise InputError(f"Set {provider.url_variable}, or give --base-url, such as https://NAME.openai.azure.com.")
+        raise InputError(
+            tr(
+                "Set {url_variable}, or give --base-url, such as https://NAME.openai.azure.com.",
+                url_variable=provider.url_variable,
+            )
+        )
     parts = _split(url or provider.url, source, provider)
     owner = _OWNERS.get(parts.hostname)
     if owner and owner is not provider and provider.name != "openai":
-        raise InputError(f"{source} is an address of {owner.name}. Use --model {owner.name}:NAME.")
+        raise InputError(
+            tr("{source} is an address of {name}. Use --model {name}:NAME.", source=source, name=owner.name)
+        )
     login, _, host = parts.netloc.rpartition("@")
     path, query = _PASTED_ROUTE[provider.protocol].sub("", parts.path, count=1), dict(parse_qsl(parts.query))
     if provider.name == "azure":
@@ -208,4 +224,6 @@ def _split(url: str, source: str, provider: Provider) -> SplitResult:
             return parts
     except ValueError:
         pass  # its message quotes the URL, which may hold a password
-    raise InputError(f"{source} must be a whole http or https address, such as http://localhost:8080/v1.")
+    raise InputError(
+        tr("{source} must be a whole http or https address, such as http://localhost:8080/v1.", source=source)
+    )

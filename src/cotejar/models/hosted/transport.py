@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from cotejar.errors import InputError, ModelUnavailable
+from cotejar.messages import tr
 from cotejar.models.hosted.providers import Address
 
 if TYPE_CHECKING:
@@ -48,8 +49,12 @@ def proxy_for(url: str) -> str | None:
         if (named := urlsplit(proxy)).scheme in ("http", "https") and named.hostname and named.port != 0:
             return proxy
     raise InputError(
-        f"{source.upper()}_PROXY must be an HTTP proxy, such as http://proxy:3128; SOCKS is not supported. "
-        f"To go without it, add {parts.hostname} to NO_PROXY."
+        tr(
+            "{source}_PROXY must be an HTTP proxy, such as http://proxy:3128; SOCKS is not supported. "
+            "To go without it, add {hostname} to NO_PROXY.",
+            source=source.upper(),
+            hostname=parts.hostname,
+        )
     )
 
 
@@ -67,7 +72,10 @@ def trusted_certificates() -> ssl.SSLContext:
         return httpx2.create_ssl_context()
     except OSError:
         raise InputError(
-            f"SSL_CERT_FILE names {os.environ.get('SSL_CERT_FILE')}, which is no readable file of PEM certificates."
+            tr(
+                "SSL_CERT_FILE names {value}, which is no readable file of PEM certificates.",
+                value=os.environ.get("SSL_CERT_FILE"),
+            )
         ) from None
 
 

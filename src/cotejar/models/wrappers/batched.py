@@ -19,6 +19,7 @@ from cotejar.errors import BudgetExceeded, Deferred, ModelError, ModelUnavailabl
 from cotejar.ledger.entries import Batches, OpenBatch, RunEntries
 from cotejar.ledger.leases import is_alive
 from cotejar.ledger.meter import Meter
+from cotejar.messages import tr
 from cotejar.model import Model, Reply, Request, Usage
 from cotejar.models.hosted.batches import BatchApi, BatchedModel, NoSuchBatch
 from cotejar.models.hosted.failures import NO_ROUTE
@@ -260,9 +261,22 @@ class Batcher:
         self._store(model, id, results)
         for key in self._batches.keys(id):
             if refusal:
-                self._failed(key, ModelError(f"{model.name} refused the batch {provider_id} ({refusal})."))
+                self._failed(
+                    key,
+                    ModelError(
+                        tr(
+                            "{name} refused the batch {provider_id} ({refusal}).",
+                            name=model.name,
+                            provider_id=provider_id,
+                            refusal=refusal,
+                        )
+                    ),
+                )
             else:
-                self._failed(key, ModelUnavailable(f"The batch {provider_id} expired or was cancelled."))
+                self._failed(
+                    key,
+                    ModelUnavailable(tr("The batch {provider_id} expired or was cancelled.", provider_id=provider_id)),
+                )
 
     def _store(self, model: BatchedModel, id: str, results: list[tuple[str, Response]]) -> None:
         with self._entries.writing() as connection:

@@ -9,7 +9,7 @@ from typing import Literal
 from cotejar.errors import BudgetExceeded, InputError, StorageError
 from cotejar.ledger.database import Database
 from cotejar.ledger.meter import Deadline
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.model import Model, Request, Usage, most_input_tokens
 from cotejar.options import Settings
 
@@ -37,7 +37,7 @@ class Totals:
     def __post_init__(self) -> None:
         for kind, most in self.limits.items():
             if not most >= 0:
-                raise InputError(f"--total-{kind} must be a number, 0 or more.")
+                raise InputError(tr("--total-{kind} must be a number, 0 or more.", kind=kind))
 
     @property
     def limits(self) -> Amounts:
@@ -87,7 +87,7 @@ class TotalBudget:
     def _refusal(self, kind: str, left: float) -> BudgetExceeded:
         most, (renewal, renewal_es) = self.totals.limits[kind], _RENEWAL[self.totals.per]
         return BudgetExceeded(
-            Phrase(
+            bilingual(
                 "The service's budget has no room for another call. "
                 f"Of --total-{kind} {most:.12g}, {round(max(left, 0), 4):.12g} is left.{renewal}",
                 f"El presupuesto del servicio no da para otra llamada.{renewal_es}",
@@ -207,4 +207,6 @@ class Budget:
 
 
 def _spent(message: str, what: str, what_es: str) -> BudgetExceeded:
-    return BudgetExceeded(Phrase(message, f"Se ha llegado al límite de {what_es}.", f"The limit on {what} is reached."))
+    return BudgetExceeded(
+        bilingual(message, f"Se ha llegado al límite de {what_es}.", f"The limit on {what} is reached.")
+    )

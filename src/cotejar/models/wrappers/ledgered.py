@@ -10,6 +10,7 @@ from cotejar.errors import CotejarError, ModelError, ReplayMiss, StorageError
 from cotejar.ledger.entries import Batches, RunEntries, entries_used, ledger_key
 from cotejar.ledger.leases import Leases
 from cotejar.ledger.meter import Deadline
+from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.options import Settings
@@ -192,8 +193,10 @@ class Ledgered(Shared):
             if not self._this_run_only and not self.is_batched:
                 if Batches(self._entries).holding(call.key):
                     raise ModelError(
-                        "A provider's batch holds the request: "
-                        "collect it with --provider-batch, or pay again with --fresh."
+                        tr(
+                            "A provider's batch holds the request: collect it with --provider-batch, or pay again with "
+                            "--fresh."
+                        )
                     )
                 async with self._deadline.kept():
                     await lease.enter_async_context(self._leases.hold(call.key, self._timeout))

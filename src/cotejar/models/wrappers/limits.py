@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cotejar.errors import BudgetExceeded, CotejarError, ModelUnavailable
 from cotejar.ledger.meter import Meter
+from cotejar.messages import tr
 from cotejar.model import Model, Reply, Request, Usage
 from cotejar.models.telemetry import call_span
 from cotejar.models.wrappers.base import Wrapper
@@ -143,7 +144,13 @@ class Pace:
 
     async def wait(self, claim: Claim) -> None:
         if self._tpm and claim.input_tokens > self._tpm:
-            raise BudgetExceeded(f"One prompt could take {claim.input_tokens} tokens, more than --tpm {self._tpm}.")
+            raise BudgetExceeded(
+                tr(
+                    "One prompt could take {input_tokens} tokens, more than --tpm {tpm}.",
+                    input_tokens=claim.input_tokens,
+                    tpm=self._tpm,
+                )
+            )
         while (ready_at := self._ready_at(claim)) > self._now():
             self._settled.clear()
             with suppress(TimeoutError):

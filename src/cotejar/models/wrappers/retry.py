@@ -15,6 +15,7 @@ from cotejar.errors import (
     NoProbabilities,
     QuotaExhausted,
 )
+from cotejar.messages import tr
 from cotejar.model import Model, Reply, Request
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.ledgered import current_call
@@ -157,7 +158,12 @@ class Backoff:
             if resume <= self._now():
                 return
             if self._ends_at is not None and resume >= self._ends_at:
-                raise ModelUnavailable(f"{self._model_name} is failing, and --deadline leaves no time to ask again.")
+                raise ModelUnavailable(
+                    tr(
+                        "{model_name} is failing, and --deadline leaves no time to ask again.",
+                        model_name=self._model_name,
+                    )
+                )
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(resume):
                     await self._stopped.wait()

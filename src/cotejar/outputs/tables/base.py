@@ -18,7 +18,7 @@ from typing import Protocol, runtime_checkable
 from cotejar.errors import InputError, StorageError
 from cotejar.inputs.table import Warn
 from cotejar.inputs.texts import fold
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.outputs.tables.cells import ID, KEY, Column, Row, Style, in_universal_time, moment, whole_characters
 from cotejar.outputs.tables.workbook.new import PIECE
 from cotejar.util.files import replacing
@@ -106,7 +106,7 @@ class FileEditor(ABC):
             self.write(draft, edits)
             if version(self.path) != self._version:
                 raise StorageError(
-                    f"Someone saved {self.path} just now, so it is left as it is. Run the command again."
+                    tr("Someone saved {path} just now, so it is left as it is. Run the command again.", path=self.path)
                 )
             if reason := why_in_use(self.path):
                 raise StorageError(reason)
@@ -167,7 +167,7 @@ def header_index(top: Iterable[Sequence[object]], columns: Sequence[Column]) -> 
 
 def no_header(where: str, advice: str = "") -> InputError:
     return InputError(
-        Phrase(
+        bilingual(
             f"{where} has no header with the columns that this run writes.{advice}",
             "El archivo anterior no tiene una cabecera con las columnas de estos registros.",
             "The earlier file has no header with the columns of these records.",
@@ -177,7 +177,7 @@ def no_header(where: str, advice: str = "") -> InputError:
 
 def unreadable(where: object, cause: str) -> InputError:
     return InputError(
-        Phrase(
+        bilingual(
             f"Can't add to {where}: {cause}.",
             "No se puede leer el archivo anterior: está dañado, tiene contraseña o no es una tabla.",
             f"Can't add to the earlier file: {cause}.",

@@ -10,6 +10,7 @@ from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
 from typing import Literal
 
 from cotejar.errors import StorageError
+from cotejar.messages import tr
 
 Kind = Literal["string", "integer", "number", "boolean", "object", "array", "any"]
 Scalar = str | int | float | bool | None
@@ -101,5 +102,9 @@ def typed(value: object, column: Column) -> Scalar:
         if column.kind == "number" and abs(value) <= sys.float_info.max and float(value) == value:
             return float(value)
     raise StorageError(
-        f"A value of {column.name!r} does not fit a 64-bit {column.kind} column. Write to .json, .csv or .xlsx instead."
+        tr(
+            "A value of {name!r} does not fit a 64-bit {kind} column. Write to .json, .csv or .xlsx instead.",
+            name=column.name,
+            kind=column.kind,
+        )
     )

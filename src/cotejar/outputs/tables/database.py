@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
 from cotejar.errors import InputError, StorageError
+from cotejar.messages import tr
 from cotejar.outputs.tables.base import Edits, Place, named
 from cotejar.outputs.tables.cells import ITEM, KEY, Column, Row, in_universal_time, json_text, moment, typed
 from cotejar.outputs.tables.typed import sql_names
@@ -66,21 +67,26 @@ class Database:
             url = sa.make_url(f"{'postgresql' if scheme == 'postgres' else scheme}://{rest}")
         except (sa.exc.ArgumentError, ValueError):
             raise InputError(
-                "The output is not a database URL such as postgresql://user:password@host/name."
-                " In a password, write @ as %40 and / as %2F."
+                tr(
+                    "The output is not a database URL such as postgresql://user:password@host/name. In a "
+                    "password, write @ as %40 and / as %2F."
+                )
             ) from None
         self._secrets = [url.password, *(value for key, value in url.query.items() if re.search("pass|pwd|token", key))]
         self.name = str(sa.URL.create(url.drivername, url.username, None, url.host, url.port, url.database))
         backend = url.get_backend_name()
         if backend not in _BEGIN:
             raise InputError(
-                f"Can't write to a database of the kind {backend!r}. Use PostgreSQL, MySQL, MariaDB, SQL Server or"
-                " SQLite, or write a file and load that."
+                tr(
+                    "Can't write to a database of the kind {backend!r}. Use PostgreSQL, MySQL, MariaDB, SQL "
+                    "Server or SQLite, or write a file and load that.",
+                    backend=backend,
+                )
             )
         self._commits_ddl = backend in _MYSQL
         self.file = url.database if backend == "sqlite" else None
         if backend == "sqlite" and self.file in (None, "", ":memory:"):
-            raise InputError("A database in memory would be gone with the run. Name a file: sqlite:///records.db.")
+            raise InputError(tr("A database in memory would be gone with the run. Name a file: sqlite:///records.db."))
         waits = backend == "postgresql" and "connect_timeout" not in url.query and "psycopg" in url.get_driver_name()
         try:
             self._engine = sa.create_engine(
@@ -91,9 +97,13 @@ class Database:
             )
         except ImportError as error:
             install = how_to_install("sql") if error.name == "psycopg" else f"install {error.name} with pip"
-            raise InputError(f"Writing to {self.name} needs its driver: {install}.") from None
+            raise InputError(
+                tr("Writing to {name} needs its driver: {install}.", name=self.name, install=install)
+            ) from None
         except sa.exc.ArgumentError:
-            raise InputError(f"SQLAlchemy knows no database of the kind {url.drivername!r}.") from None
+            raise InputError(
+                tr("SQLAlchemy knows no database of the kind {drivername!r}.", drivername=url.drivername)
+            ) from None
 
     def try_out(self, columns: Mapping[str, Sequence[Column]]) -> None:
         """Raise what would keep these tables from being written, by making them and taking that back."""
@@ -127,7 +137,14 @@ class Database:
             outcome = "Nothing in it was changed"
             if commits and self._commits_ddl:
                 outcome = "No row in it was changed, but any table or column that this run added stays"
-            raise StorageError(f"Can't write to {self.name}: {self._cause(error)}. {outcome}.") from None
+            raise StorageError(
+                tr(
+                    "Can't write to {name}: {error}. {outcome}.",
+                    name=self.name,
+                    error=self._cause(error),
+                    outcome=outcome,
+                )
+            ) from None
 
     def _cause(self, error: sa.exc.SQLAlchemyError) -> str:
         """Without the password, or the row that most databases quote."""
@@ -219,8 +236,12 @@ class DatabaseTable:
         options = inspector.get_table_options(self.name) if self._stored else {}
         if (engine := options.get(f"{self._connection.dialect.name}_engine")) in ("MyISAM", "Aria", "MEMORY", "CSV"):
             raise InputError(
-                f"The table {self.name!r} is stored by {engine}, which can't take back a run that fails."
-                " Change its engine to InnoDB, or name a new table with --table."
+                tr(
+                    "The table {name!r} is stored by {engine}, which can't take back a run that fails. Change "
+                    "its engine to InnoDB, or name a new table with --table.",
+                    name=self.name,
+                    engine=engine,
+                )
             )
         if missing := self._missing(None):
             stand_in = self._new_table(f"cotejar_trial_{secrets.token_hex(4)}", missing)
@@ -287,8 +308,14 @@ class DatabaseTable:
         taken = _TAKES.get(_python_type(stored))
         if taken and _kind(column) not in taken and column.kind != "any":
             raise InputError(
-                f"The column {column.name!r} of the table {self.name!r} is {stored}, and the field is {_kind(column)}."
-                " Change the column's type, or name a new table with --table."
+                tr(
+                    "The column {name!r} of the table {name2!r} is {stored}, and the field is {column}. Change "
+                    "the column's type, or name a new table with --table.",
+                    name=column.name,
+                    name2=self.name,
+                    stored=stored,
+                    column=_kind(column),
+                )
             )
 
     def _reflected(self, columns: Sequence[Column]) -> tuple[sa.Table, dict[str, sa.Column[Any]]]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from cotejar.errors import InputError, StorageError
 from cotejar.inputs.api import STANDARD_INPUT, input_files, rejects_path
 from cotejar.inputs.table import Warn
+from cotejar.messages import tr
 from cotejar.outputs.tables import typed
 from cotejar.outputs.tables.base import FileEditor
 from cotejar.outputs.tables.cells import Column, Style
@@ -38,7 +39,9 @@ def format_of(path: Path) -> str:
     try:
         return _ENDINGS[path.suffix.lower()]
     except KeyError:
-        raise InputError(f"Can't tell a format from the name {path}. End it in {', '.join(_ENDINGS)}.") from None
+        raise InputError(
+            tr("Can't tell a format from the name {path}. End it in {endings}.", path=path, endings=", ".join(_ENDINGS))
+        ) from None
 
 
 def open_editor(
@@ -78,7 +81,7 @@ def check_output(path: str | Path, inputs: Sequence[str | Path], *, keeps_tables
             new_draft(Path(os.path.realpath(output))).unlink(missing_ok=True)
         except OSError as error:
             reason = error.strerror if output.parent.is_dir() else f"there is no folder {output.parent}"
-            raise InputError(f"Can't write {output}: {reason}.") from None
+            raise InputError(tr("Can't write {output}: {reason}.", output=output, reason=reason)) from None
         if kind == "sqlite" and not keeps_tables:
             typed.check_database(output)
 
@@ -87,13 +90,13 @@ def check_document(path: Path, others: Sequence[str | Path]) -> None:
     """Refuse a path for `write_document` that can't be written, or that is one of the other files in use."""
     target = Path(os.path.realpath(path))
     if any(os.path.realpath(other) == str(target) for other in others):
-        raise InputError(f"{path} is an input, or another output. Choose another name.")
+        raise InputError(tr("{path} is an input, or another output. Choose another name.", path=path))
     if (
         (target.exists() and not target.is_file())
         or not target.parent.is_dir()
         or not os.access(target.parent, os.W_OK)
     ):
-        raise InputError(f"{path} is not a file in a folder that can be written.")
+        raise InputError(tr("{path} is not a file in a folder that can be written.", path=path))
 
 
 def write_document(path: Path, content: str | bytes) -> None:
@@ -104,9 +107,11 @@ def write_document(path: Path, content: str | bytes) -> None:
 def _check_replaceable(output: Path, read: Sequence[os.stat_result]) -> None:
     existing = output.stat()
     if any(os.path.samestat(existing, file) for file in read):
-        raise InputError(f"{output} is one of the inputs and would be written over. Choose another name with -o.")
+        raise InputError(
+            tr("{output} is one of the inputs and would be written over. Choose another name with -o.", output=output)
+        )
     if not stat.S_ISREG(existing.st_mode):
-        raise InputError(f"{output} is a folder or a device. Name a file with -o.")
+        raise InputError(tr("{output} is a folder or a device. Name a file with -o.", output=output))
     output.open("r+b").close()  # fails for a file that is read-only or, on Windows, open in Excel
 
 
@@ -119,4 +124,4 @@ def as_storage_error(path: Path) -> Iterator[None]:
         # A new workbook is put together in the temporary folder.
         if getattr(error, "errno", None) == errno.ENOSPC and path.suffix.lower() == ".xlsx":
             cause = f"{cause}, there or in {tempfile.gettempdir()}"
-        raise StorageError(f"Can't write {path}: {cause}.") from None
+        raise StorageError(tr("Can't write {path}: {cause}.", path=path, cause=cause)) from None

@@ -17,6 +17,7 @@ from typing import Any, TextIO
 from cotejar.inputs.stream import MAX_WHOLE_BYTES, Source
 from cotejar.inputs.table import Warn
 from cotejar.inputs.tables.delimited import SEPARATORS, split_lines
+from cotejar.messages import tr
 from cotejar.outputs.tables.base import (
     TOP_ROWS,
     Edits,
@@ -184,7 +185,9 @@ class Delimited(_TextFile):
             self._write(draft, edits, self._encoding)
         except UnicodeEncodeError:
             self._write(draft, edits, "utf-8-sig")
-            self.warn(f"It is now in UTF-8, since {self._encoding} lacks a character of the new rows.")
+            self.warn(
+                tr("It is now in UTF-8, since {encoding} lacks a character of the new rows.", encoding=self._encoding)
+            )
 
     def _write(self, draft: Path, edits: Edits, encoding: str) -> None:
         separator, header, names, ending = self._layout
@@ -256,9 +259,11 @@ class _TextCells:
     def warn_of_excel(self, added: int, warn: Warn) -> None:
         if self._at_risk:
             names = ", ".join(self._at_risk)
-            warn(f"Excel would drop leading zeros or cut long values in {names}. For Excel, write .xlsx.")
+            warn(
+                tr("Excel would drop leading zeros or cut long values in {names}. For Excel, write .xlsx.", names=names)
+            )
         if added >= MAX_ROWS:
-            warn(f"Excel would show only the first {MAX_ROWS:,} rows. For Excel, write .xlsx.")
+            warn(tr("Excel would show only the first {most:,} rows. For Excel, write .xlsx.", most=MAX_ROWS))
 
 
 def _text_cell(value: object) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from cotejar.errors import InputError, StorageError
 from cotejar.inputs.texts import distinct
+from cotejar.messages import tr
 from cotejar.outputs.tables.base import Editor, Edits, FileEditor, Place, named, unreadable
 from cotejar.outputs.tables.cells import Column, Row, Style, typed, whole_characters
 from cotejar.util.extras import require
@@ -138,7 +139,9 @@ class Parquet(FileEditor):
                     cells = [typed(value, columns[name]) for value in values]
                     return pyarrow.array(cells, _arrow_field(columns[name]).type).cast(fields[name].type)
                 except pyarrow.ArrowException:
-                    raise StorageError(f"A value of {name!r} does not fit that column of {self.path}.") from None
+                    raise StorageError(
+                        tr("A value of {name!r} does not fit that column of {path}.", name=name, path=self.path)
+                    ) from None
 
             with require_parquet().ParquetWriter(draft, schema) as writer:
                 start = 0
@@ -181,9 +184,13 @@ def check_database(path: Path) -> None:
                 [Style().table_name],
             ).fetchone()[0]
     except sqlite3.Error as error:
-        raise InputError(f"{path} exists and can't be replaced: {error}. Choose another name.") from None
+        raise InputError(
+            tr("{path} exists and can't be replaced: {error}. Choose another name.", path=path, error=error)
+        ) from None
     if others:
-        raise InputError(f"{path} holds other tables, which writing it would erase. Use --table or --append.")
+        raise InputError(
+            tr("{path} holds other tables, which writing it would erase. Use --table or --append.", path=path)
+        )
 
 
 def require_parquet() -> ModuleType:

@@ -9,6 +9,7 @@ from itertools import chain
 from cotejar.checks.decide import Checked, Reading
 from cotejar.checks.draft import Draft, stands_in
 from cotejar.checks.rules import BROKEN_RULE, MISSING, rules_shown
+from cotejar.messages import tr
 from cotejar.model import Reply
 from cotejar.outcome import KINDS, Kind, Objection, Reason
 from cotejar.readers.model import SEVERAL, UNREADABLE, UNUSABLE
@@ -20,20 +21,22 @@ from cotejar.text.source import Source
 _SPELLING_RATIO = 0.75
 
 
-def _kind(code: str, en: str, es: str) -> Kind:
-    en, es = f"the repair {en}; a repair may only mend form", f"al corregir la forma, el modelo {es}"
-    return Kind(code, Reason.INVALID, en, es)
-
-
-SWAPPED_BY_REPAIR = _kind("swapped_by_repair", "turned {before!r} into {value!r}", "cambió {before!r} por {value!r}")
-DROPPED_BY_REPAIR = _kind("dropped_by_repair", "dropped {before!r}", "quitó {before!r}")
-PUT_BY_REPAIR = _kind("put_by_repair", "put {value} where the reply had {before}", "puso {value} en vez de {before}")
+SWAPPED_BY_REPAIR = Kind(
+    "swapped_by_repair", Reason.INVALID, tr("the repair turned {before!j} into {value!j}; a repair may only mend form")
+)
+DROPPED_BY_REPAIR = Kind(
+    "dropped_by_repair", Reason.INVALID, tr("the repair dropped {before!j}; a repair may only mend form")
+)
+PUT_BY_REPAIR = Kind(
+    "put_by_repair",
+    Reason.INVALID,
+    tr("the repair put {value} where the reply had {before}; a repair may only mend form"),
+)
 SEVERAL_BEGUN = replace(SEVERAL, code="several_begun", final=False)
 LEFT_OUT_BY_REPAIR = Kind(
     "left_out_by_repair",
     Reason.INVALID,
-    "the repair left out {lost} of {count} records",
-    "al corregir la forma, el modelo perdió {lost} de {count} registros",
+    tr("the repair left out {lost} of {count} records"),
 )
 
 

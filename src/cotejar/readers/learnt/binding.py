@@ -10,7 +10,7 @@ from cotejar.checks.decide import Reading
 from cotejar.checks.draft import make_draft
 from cotejar.errors import InputError
 from cotejar.ledger.crashes import marked
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.models.encoder.model import Encoder, open_encoder
 from cotejar.models.encoder.weights import chosen_encoder
 from cotejar.outcome import Kind, Objection, Reason
@@ -31,20 +31,17 @@ _GATHERING_SECONDS = 0.003
 UNFAMILIAR = Kind(
     "unfamiliar",
     Reason.UNCERTAIN,
-    "the text is unlike those that the reader was taught from",
-    "el mensaje no se parece a los que aprendió el lector",
+    tr("the text is unlike those that the reader was taught from"),
 )
 UNLEARNT = Kind(
     "unlearnt",
     Reason.UNCERTAIN,
-    "the learnt reader can't fill this field, which takes a language model",
-    "el lector aprendido no sabe rellenar este campo, que necesita un modelo de lenguaje",
+    tr("the learnt reader can't fill this field, which takes a language model"),
 )
 BEYOND_READER = Kind(
     "too_long_for_reader",
     Reason.TOO_LONG,
-    "a learnt reader takes texts of up to {most:,} characters",
-    "un lector aprendido admite mensajes de hasta {most} caracteres",
+    tr("a learnt reader takes texts of up to {most:,} characters"),
 )
 
 
@@ -97,7 +94,7 @@ class BoundReader(Reader):
         if encoder.digest != self._knowledge.header.encoder:
             english = f"The reader was made with another encoder than {chosen_encoder()}. "
             english += "Set COTEJAR_ENCODER as it was then, or teach the reader again."
-            raise InputError(Phrase(english, "El lector se hizo con otro codificador. Vuelve a enseñarle."))
+            raise InputError(bilingual(english, "El lector se hizo con otro codificador. Vuelve a enseñarle."))
         return encoder
 
     async def _work(self) -> None:

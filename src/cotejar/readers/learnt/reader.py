@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cotejar.errors import InputError, StorageError
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.readers.learnt.binding import BoundReader
 from cotejar.readers.learnt.report import Report
 from cotejar.readers.learnt.storage import SIGNATURE, Knowledge, outline, packed, text_hash, unpacked
@@ -30,7 +30,9 @@ class Reader:
             with Path(path).open("rb") as file:
                 content = file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES))
         except OSError as error:
-            raise InputError(f"The reader {os.fspath(path)} can't be read: {error.strerror}.") from None
+            raise InputError(
+                tr("The reader {path} can't be read: {strerror}.", path=os.fspath(path), strerror=error.strerror)
+            ) from None
         return cls.from_bytes(content, Path(path).name)
 
     @classmethod
@@ -42,7 +44,9 @@ class Reader:
             with replacing(Path(path)) as draft:
                 draft.write_bytes(self.to_bytes())
         except OSError as error:
-            raise StorageError(f"The reader can't be written to {os.fspath(path)}: {error.strerror}.") from None
+            raise StorageError(
+                tr("The reader can't be written to {path}: {strerror}.", path=os.fspath(path), strerror=error.strerror)
+            ) from None
 
     def to_bytes(self) -> bytes:
         return packed(self._knowledge)
@@ -70,11 +74,11 @@ class Reader:
         if changed := [name for name in header.fields | given if header.fields.get(name) != given.get(name)]:
             names = ", ".join(changed[:8])
             english = f"The reader was made for another schema, which differs in: {names}. Teach it again."
-            raise InputError(Phrase(english, f"El lector se hizo para otros campos ({names}). Vuelve a enseñarle."))
+            raise InputError(bilingual(english, f"El lector se hizo para otros campos ({names}). Vuelve a enseñarle."))
         if many != header.many:
             holds, advice = ("several records", "Add --many.") if header.many else ("one record", "Leave out --many.")
             spanish = f"El lector se hizo para {'varios registros' if header.many else 'un registro'} por mensaje."
-            raise InputError(Phrase(f"The reader was made for {holds} a text. {advice}", spanish))
+            raise InputError(bilingual(f"The reader was made for {holds} a text. {advice}", spanish))
 
     def bound(self, task: Task) -> BoundReader:
         return BoundReader(self._knowledge, self.fingerprint, task)
@@ -90,8 +94,12 @@ def check_target(path: str | os.PathLike[str]) -> None:
     """Before the work: that a reader can be saved there, and takes the place of nothing but a reader."""
     target = Path(path)
     if target.is_dir() or not target.resolve().parent.is_dir():
-        raise InputError(f"The reader can't be written to {target}: name a file in a folder that exists.")
+        raise InputError(
+            tr("The reader can't be written to {target}: name a file in a folder that exists.", target=target)
+        )
     if target.is_file() and target.stat().st_size:
         with target.open("rb") as file:
             if file.read(len(SIGNATURE)) != SIGNATURE:
-                raise InputError(f"{target} is no reader, and would be written over. Choose another name.")
+                raise InputError(
+                    tr("{target} is no reader, and would be written over. Choose another name.", target=target)
+                )

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cotejar.messages import Phrase
+from cotejar.messages import Phrase, bilingual, tr
 from cotejar.readers.learnt.fields import Cause, Obstacle
 
 _NAMED = 5
@@ -81,22 +81,18 @@ class Report:
         return asdict(self) | worked_out
 
     def _about_labels(self) -> list[Phrase]:
-        few = Phrase(
-            f"Too few labels: {self.labels:,} don't show when the reader is right, so it will settle nothing by "
-            "itself. Most tasks need 50 to 200, and a hard one more.",
-            f"Hay muy pocas etiquetas: con {self.labels} no se sabe cuándo acierta el lector, así que no dará nada "
-            "por bueno. Suelen hacer falta de 50 a 200, y más si la tarea es difícil.",
+        few = tr(
+            "Too few labels: {labels:,} don't show when the reader is right, so it will settle nothing "
+            "by itself. Most tasks need 50 to 200, and a hard one more.",
+            labels=self.labels,
         )
-        unused = Phrase(
-            f"Labels left out, being blank, too long or more than can be used: {self.unused:,}.",
-            f"Etiquetas sin usar por estar vacías, ser muy largas o sobrar: {self.unused}.",
-        )
+        unused = tr("Labels left out, being blank, too long or more than can be used: {unused:,}.", unused=self.unused)
         return [few] * self.too_few_labels + [unused] * bool(self.unused)
 
     @property
     def about_unlearnt(self) -> list[Phrase]:
         return [
-            Phrase(
+            bilingual(
                 f"{name} can't be learnt: {_OBSTACLES[obstacle][0]}. Every text with a record is therefore left to "
                 "the language model. Without that field, the reader would settle them.",
                 f"{name} no se puede aprender: {_OBSTACLES[obstacle][1]}. Por eso, todo mensaje con un registro pasa "
@@ -107,10 +103,7 @@ class Report:
 
     def _about_empty_fields(self) -> list[Phrase]:
         return [
-            Phrase(
-                f"No label fills {name}, so the reader will always leave it empty.",
-                f"Ninguna etiqueta rellena {name}, así que el lector lo dejará siempre vacío.",
-            )
+            tr("No label fills {name}, so the reader will always leave it empty.", name=name)
             for name, result in self.fields.items()
             if not result.labelled and name not in self.unlearnt
         ]
@@ -123,7 +116,7 @@ class Report:
             ]
             listed, (english, spanish) = ", ".join(numbers[:_NAMED]) + "…" * (len(numbers) > _NAMED), _CAUSES[cause]
             phrases.append(
-                Phrase(
+                bilingual(
                     f"{name}: {count:,} couldn't be placed, as {english} (label{'s' * (len(numbers) > 1)} {listed}).",
                     f"{name}: {count} sin localizar, porque {spanish} (etiquetas: {listed}).",
                 )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cotejar.errors import InputError
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.readers.learnt.features import Familiarity, Limits
 from cotejar.readers.learnt.fields import Plan
 from cotejar.readers.learnt.report import Report
@@ -107,15 +107,13 @@ def unpacked(content: bytes, name: str) -> Knowledge:
     from safetensors import SafetensorError
     from safetensors.numpy import load
 
-    damaged = Phrase(
-        f"{name} is damaged. Make it again with 'cotejar learn'.", f"{name} está dañado. Vuelve a enseñar al lector."
-    )
+    damaged = tr("{name} is damaged. Make it again with 'cotejar learn'.", name=name)
     if not (first := _FIRST_LINES.match(content)):
-        stranger = Phrase(f"{name} is not a reader. 'cotejar learn' makes one.", f"{name} no es un lector.")
+        stranger = tr("{name} is not a reader. 'cotejar learn' makes one.", name=name)
         raise InputError(damaged if content.startswith(SIGNATURE) else stranger)
     if int(first[1]) != VERSION:
         english = f"{name} was made by another version of Cotejar. Use that version, or teach the reader again."
-        raise InputError(Phrase(english, f"{name} es de otra versión de Cotejar. Vuelve a enseñar al lector."))
+        raise InputError(bilingual(english, f"{name} es de otra versión de Cotejar. Vuelve a enseñar al lector."))
     body = content[first.end() :]
     if hashlib.sha256(body).hexdigest().encode() != first[2]:
         raise InputError(damaged)

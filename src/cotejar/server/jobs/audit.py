@@ -8,7 +8,7 @@ from typing import Any
 from cotejar.evaluation.calibration import share
 from cotejar.labels.answers import Answers
 from cotejar.ledger.database import Database
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.outcome import Outcome
 from cotejar.server import replies
 from cotejar.server.errors import Refusal
@@ -29,10 +29,7 @@ class Audit:
         if len(dealt) + size > MAX_AUDITED:
             raise Refusal(
                 409,
-                Phrase(
-                    f"An audit has {MAX_AUDITED:,} records at most.",
-                    f"Una auditoría tiene {MAX_AUDITED} registros como mucho.",
-                ),
+                tr("An audit has {most:,} records at most.", most=MAX_AUDITED),
             )
         query = (
             "SELECT position, ifnull(json_array_length(outcome, '$.records'), 0) FROM job_rows "

@@ -8,7 +8,7 @@ from typing import Literal
 
 from cotejar.inputs.table import Warn
 from cotejar.ledger.database import Database
-from cotejar.messages import Language, worded
+from cotejar.messages import Language, for_people
 from cotejar.outputs.layout import Layout
 from cotejar.outputs.sink import Destination, Repeats, Saved, open_sink
 from cotejar.server.jobs.rows import JobRows
@@ -50,7 +50,7 @@ class Download:
             [path] = write_files([(earlier.base_name, earlier.data)], folder)
 
             def tell(message: str) -> None:
-                warn(worded(message, self.language).replace(f"{path.parent}{os.sep}", ""))
+                warn(for_people(message, self.language).replace(f"{path.parent}{os.sep}", ""))
 
             return self._save(path, True, "saved", tell, let_in=let_in), path.read_bytes()
 

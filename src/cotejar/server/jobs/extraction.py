@@ -16,7 +16,7 @@ from cotejar.inputs.objects import given_texts
 from cotejar.inputs.table import LISTED_NAMES, Warn
 from cotejar.labels.answers import Answers
 from cotejar.ledger.database import Database
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import RunOptions
 from cotejar.outcome import Outcome
@@ -56,14 +56,14 @@ def receive(store: JobStore, id: str, request: ExtractRequest, warn: Warn) -> No
         english = f"A job takes from 1 to {MAX_TEXTS:,} texts, in `files` or `texts`."
         if count:
             raise InputError(
-                Phrase(
+                bilingual(
                     english,
                     "Hay más de un millón de mensajes. Divídelos.",
                     "There are over a million messages. Split them.",
                 )
             )
         raise InputError(
-            Phrase(
+            bilingual(
                 english,
                 "No hay ningún mensaje: los archivos están vacíos.",
                 "There is no message: the files are empty.",
@@ -100,18 +100,13 @@ def _add_distinct(rows: JobRows, texts: Iterable[Text], answers: Answers, warn: 
     rows.settle(held)
     if repeated:
         which = ", ".join(repeated[:LISTED_NAMES]) + ", …" * (len(repeated) > LISTED_NAMES)
-        warn(
-            Phrase(
-                f"{len(repeated):,} message(s) come twice and are read once: {which}.",
-                f"{len(repeated)} mensaje(s) vienen dos veces y se leen una: {which}.",
-            )
-        )
+        warn(tr("{count:,} message(s) come twice and are read once: {which}.", count=len(repeated), which=which))
     return count + len(repeated)
 
 
 def _check_readers(request: ExtractRequest, answers: Answers) -> None:
     if request.model_type == NO_MODEL and not request.reader:
-        raise InputError("`modelType` none leaves nobody to read the texts. Add a `reader`.")
+        raise InputError(tr("`modelType` none leaves nobody to read the texts. Add a `reader`."))
     if request.reader is True and answers.store.is_empty:
         raise InputError(NO_LABELS)
 

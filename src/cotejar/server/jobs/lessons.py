@@ -10,7 +10,7 @@ from cotejar.errors import InputError
 from cotejar.labels.answers import Answers
 from cotejar.labels.cells import typed
 from cotejar.ledger.database import Database
-from cotejar.messages import Phrase
+from cotejar.messages import bilingual, tr
 from cotejar.schema.schema import Schema
 from cotejar.server import replies
 from cotejar.server.errors import as_refusal, said
@@ -160,7 +160,7 @@ def _is_settled(reading: Reading, threshold: float) -> bool:
 def selected_value(words: str, name: str, schema: Schema, text: Text) -> Any:
     """As the checks read them: "media docena" is 6, and "mañana" counts from the text's day."""
     if name not in schema.fields:
-        raise InputError(f"The schema has no field {name!r}.")
+        raise InputError(tr("The schema has no field {name!r}.", name=name))
     value = typed(" ".join(words.split()), schema, (name,), Source.of(text))
     if schema.fields[name].format == "date":
         days = {day for written in Source(words, text.reference_date).dates for day in written.readings}
@@ -170,5 +170,5 @@ def selected_value(words: str, name: str, schema: Schema, text: Text) -> Any:
             f"{name}: “{words}” gives no one value for it.",
             f"{name}: de «{words}» no sale un valor claro.",
         )
-        raise InputError(Phrase(f"{english} Type it.", f"{spanish} Escríbelo."))
+        raise InputError(bilingual(f"{english} Type it.", f"{spanish} Escríbelo."))
     return value

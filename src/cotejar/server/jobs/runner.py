@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from cotejar.errors import StorageError
 from cotejar.ledger.crashes import DEATHS_TO_SET_ASIDE, Deaths, subject_of
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.options import RunOptions
 from cotejar.run import Host, hosted_by
 from cotejar.server.errors import Refusal, as_refusal, busy
@@ -23,9 +23,8 @@ from cotejar.server.settings import ServiceSettings
 
 # JOINED: Sets aside a job that keeps ending the service, which would otherwise take it up again at every start.
 
-SET_ASIDE = Phrase(
-    "The service died more than once while it worked on this job, so the job was set aside. Resume it to try again.",
-    "El servicio se cayó más de una vez con este trabajo, así que se ha apartado. Reanúdalo para intentarlo de nuevo.",
+SET_ASIDE = tr(
+    "The service died more than once while it worked on this job, so the job was set aside. Resume it to try again."
 )
 
 
@@ -109,10 +108,7 @@ class Runner:
     def place_in_queue(self) -> Iterator[None]:
         if len(self._waiting) + self._arriving >= self._settings.max_queue:
             raise busy(
-                Phrase(
-                    f"{self._settings.max_queue} jobs are waiting already. Try again when some are done.",
-                    f"Ya hay {self._settings.max_queue} trabajos en espera. Inténtalo cuando terminen algunos.",
-                )
+                tr("{most} jobs are waiting already. Try again when some are done.", most=self._settings.max_queue)
             )
         self._arriving += 1
         try:

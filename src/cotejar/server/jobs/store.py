@@ -12,7 +12,7 @@ from cotejar.errors import CotejarError
 from cotejar.ledger.database import Database, storable
 from cotejar.ledger.entries import paid_so_far
 from cotejar.ledger.leases import is_alive, this_process
-from cotejar.messages import Phrase, revived, stored
+from cotejar.messages import Phrase, revived, stored, tr
 from cotejar.server import replies
 from cotejar.server.errors import Refusal
 from cotejar.server.jobs.rows import JobRows
@@ -156,7 +156,7 @@ class JobStore:
         query = f"SELECT {columns} FROM jobs WHERE id = CAST(? AS TEXT) AND status != ?"
         if rows := self.database.select(query, storable(id), _RECEIVING):
             return rows[0]
-        raise Refusal(404, Phrase("There is no such job.", "Esa ejecución no existe, o se ha borrado."))
+        raise Refusal(404, tr("There is no such job."))
 
     def _write(self, statement: str, *parameters: object) -> bool:
         with self.database.writing() as connection:

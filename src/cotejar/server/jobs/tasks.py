@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from cotejar.labels.answers import Answers
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database, storable
-from cotejar.messages import Phrase, revived, stored
+from cotejar.messages import revived, stored, tr
 from cotejar.server import replies
 from cotejar.server.errors import Refusal
 from cotejar.server.jobs.store import HELD
@@ -80,7 +80,7 @@ class TaskStore:
     def _row(self, query: str, name: str) -> Any:
         if rows := self._database.select(f"{query} WHERE name = CAST(? AS TEXT)", storable(name.strip())):
             return rows[0]
-        raise Refusal(404, Phrase("There is no such task.", "Esa tarea no existe, o se ha borrado."))
+        raise Refusal(404, tr("There is no such task."))
 
 
 def _shown(row: Any) -> replies.Task:
@@ -94,7 +94,7 @@ def _shown(row: Any) -> replies.Task:
 
 # JOINED: The reader of a task's labels as they are now. It is learnt again only when they or the fields have changed.
 
-NO_LABELS = Phrase("The task has no labels to learn from.", "A esta tarea aún no se le ha enseñado nada.")
+NO_LABELS = tr("The task has no labels to learn from.")
 
 # Learning takes every core, and whoever waited for it may find that its work is done.
 _ONE_AT_A_TIME = threading.Lock()

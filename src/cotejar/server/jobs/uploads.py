@@ -12,7 +12,7 @@ from cotejar.extraction.setup import TaskOptions, prepare_task
 from cotejar.inputs.api import ReadOptions, read_texts
 from cotejar.inputs.stream import no_room
 from cotejar.inputs.table import Warn
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.model import JsonSchema
 from cotejar.schema.loading import parse_fields
 from cotejar.server.requests import Definition, ExtractRequest, Reading, Upload
@@ -27,12 +27,7 @@ def by_name(uploads: Iterable[Upload]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for upload in uploads:
         if upload.base_name in files:
-            raise InputError(
-                Phrase(
-                    f"Two files are named {upload.base_name}. Rename one.",
-                    f"Hay dos archivos llamados {upload.base_name}. Cambia el nombre de uno.",
-                )
-            )
+            raise InputError(tr("Two files are named {base_name}. Rename one.", base_name=upload.base_name))
         files[upload.base_name] = upload.data
     return files
 
@@ -55,7 +50,7 @@ def write_files(files: Iterable[tuple[str, bytes]], folder: Path) -> list[Path]:
 def schema_of(fields: str | None, schema: JsonSchema | None) -> JsonSchema:
     """Never a string, which could name a file or a module."""
     if (fields is None) == (schema is None):
-        raise InputError("Say what to extract with either `fields` or `schema`.")
+        raise InputError(tr("Say what to extract with either `fields` or `schema`."))
     return parse_fields(fields or "") if schema is None else schema
 
 
@@ -84,7 +79,7 @@ def kept_columns(request: ExtractRequest) -> list[str]:
 def texts_in_files(request: ExtractRequest, warn: Warn) -> Generator[Text, None, None]:
     with uploaded(request.files) as paths:
         if strays := request.per_file.keys() - {path.name for path in paths}:
-            raise InputError(f"`perFile` names {min(strays)[:80]!r}, which is not among the `files`.")
+            raise InputError(tr("`perFile` names {strays!r}, which is not among the `files`.", strays=min(strays)[:80]))
         for options, alike in groupby(paths, lambda path: reading_of(request, request.per_file.get(path.name))):
             for text in read_texts(list(alike), replace(options, among_others=len(paths) > 1), warn):
                 # An upload's folder is another each time.

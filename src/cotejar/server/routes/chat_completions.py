@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from starlette.types import Receive, Scope, Send
 
 from cotejar.errors import CotejarError, InputError
+from cotejar.messages import tr
 from cotejar.model import Message, Model, Reply, Stop, Usage
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.hosted.providers import PROVIDERS
@@ -46,7 +47,9 @@ async def chat_completions(request: Request) -> Response:
     except ValidationError as error:
         raise invalid(error.errors()) from None
     if unknown := sorted((chat.model_extra or {}).keys() - PASSED_FIELDS):
-        raise InputError(f"The field {unknown[0][:40]!r} is not one of OpenAI's, and is not passed on.")
+        raise InputError(
+            tr("The field {unknown!r} is not one of OpenAI's, and is not passed on.", unknown=unknown[0][:40])
+        )
     effort = {"reasoning_effort": body.get("reasoning_effort")}
     options = service.settings.run_options(_model(service.settings, chat.model), effort)
     return _Answering(request, chat, body, options)
@@ -145,7 +148,9 @@ def _end_stream(stream: Stream, done: Completed, first: Reply, usage: Usage) -> 
 
 async def _asked(run: Run, model: Model, chat: ChatRequest, schema: Schema | None) -> Response:
     if not chat.is_plain:
-        raise InputError(f"{model.name} takes text alone: no tools, images, stop sequences, logprobs or n above 1.")
+        raise InputError(
+            tr("{name} takes text alone: no tools, images, stop sequences, logprobs or n above 1.", name=model.name)
+        )
     request = chat.as_request(model.max_output_tokens, schema)
     first = (await model.ask(request, step="chat")).reply
     done = await complete_json(model, request, first, schema)

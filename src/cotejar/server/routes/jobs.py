@@ -11,6 +11,7 @@ from cotejar.errors import InputError
 from cotejar.extraction.preview import make_preview
 from cotejar.inputs.table import Warn
 from cotejar.ledger.database import Database
+from cotejar.messages import tr
 from cotejar.models.registry import open_model
 from cotejar.run import new_run_id
 from cotejar.server import replies
@@ -69,7 +70,7 @@ async def preview(request: Request) -> Response:
 
     def read(body: ExtractRequest) -> dict[str, Any]:
         if not body.files:
-            raise InputError("Send the files to look at in `files`.")
+            raise InputError(tr("Send the files to look at in `files`."))
         options, warnings = service.options_for(body), list[str]()
         model = open_model(options["model"] or "", base_url=options.get("base_url"))
         task = inputs.task_of(body) if body.fields or body.json_schema else None

@@ -15,6 +15,7 @@ from cotejar.jsoncut.api import JsonResult, achat_json, acontinue_json
 from cotejar.jsoncut.continuation import NOT_CUT
 from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Standing, check_json, locate
+from cotejar.messages import tr
 from cotejar.options import RunOptions
 from cotejar.outcome import Reason, Record
 from cotejar.run import open_run
@@ -46,7 +47,7 @@ _TAG = re.compile(r"<(?:!doctype html|/[a-z][a-z0-9]{0,20}\s{0,9}>|(?:html|body|
 def site_text(content: str) -> str:
     text = html_text(content, "The content") if _TAG.search(content) else content
     if not text.strip():
-        raise InputError("The content has no text.")
+        raise InputError(tr("The content has no text."))
     return text
 
 
@@ -126,7 +127,7 @@ async def converse(request: Request) -> Response:
     service, body = service_of(request), await read_body(request, ConversationRequest)
     options = service.options_for(body)
     if body.messages[-1].role != "user":
-        raise InputError("The last message must be the user's.")
+        raise InputError(tr("The last message must be the user's."))
     with service.hosting(uses_ledger=False):
         if body.response_format != "json":
             return reply(await _chat(tuple(core.Message(turn.role, turn.content) for turn in body.messages), options))

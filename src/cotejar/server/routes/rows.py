@@ -11,7 +11,7 @@ from cotejar.errors import InputError
 from cotejar.labels.answers import Answers, WrongCorrection
 from cotejar.labels.label import Label
 from cotejar.ledger.database import Database
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.outcome import Reason
 from cotejar.server import errors as language
 from cotejar.server import replies
@@ -95,10 +95,10 @@ async def take_back(request: Request, id: str, position: Position) -> Response:
     answers, job_rows, status = await _answers(service, id), JobRows(service.database, id), service.jobs.status(id)
     found = job_rows.at(position)
     if found.by_model.status == "pending" and found.outcome.corrected and status == "running":
-        raise Refusal(409, Phrase("Wait until the job has ended, or cancel it.", "Espera a que termine, o cancélala."))
+        raise Refusal(409, tr("Wait until the job has ended, or cancel it."))
     job_rows.correct(answers, found.outcome.text, None)
     if status == "done" and job_rows.counts()["pending"]:
-        cause = Phrase("A correction was taken back, so its text is pending.", "Falta leer un mensaje sin corrección.")
+        cause = tr("A correction was taken back, so its text is pending.")
         service.jobs.move(id, ["done"], "failed", cause)
         service.runner.resume(id)
     return await row(request, id, position)
@@ -110,14 +110,12 @@ async def let_in(request: Request, id: str, position: Position) -> Response:
     service = _service(request, id)
     job_rows, status = JobRows(service.database, id), service.jobs.status(id)
     if job_rows.at(position).outcome.reason is not Reason.DUPLICATE:
-        raise Refusal(409, Phrase("That text is not held as a duplicate.", "Ese mensaje no consta como duplicado."))
+        raise Refusal(409, tr("That text is not held as a duplicate."))
     if status == "running":
-        raise Refusal(409, Phrase("Wait until the job has ended, or cancel it.", "Espera a que termine, o cancélala."))
+        raise Refusal(409, tr("Wait until the job has ended, or cancel it."))
     job_rows.let_in(position)
     if status == "done" and job_rows.counts()["pending"]:
-        service.jobs.move(
-            id, ["done"], "failed", Phrase("A text was let in, and is pending.", "Falta leer un mensaje.")
-        )
+        service.jobs.move(id, ["done"], "failed", tr("A text was let in, and is pending."))
         service.runner.resume(id)
     return await row(request, id, position)
 
@@ -177,7 +175,7 @@ async def append(request: Request, id: str, query: Annotated[AppendQuery, Query(
     given, task = await service.extraction(id)
     async with service.uploads:
         if len(files := (await read_body(request, Files)).files) != 1:
-            raise InputError("Send the one table to add to in `files`.")
+            raise InputError(tr("Send the one table to add to in `files`."))
         saved, content = await service.in_thread(
             lambda database: Download(database, id, given, task, query, spoken).added_to(
                 files[0], warnings.append, let_in=query.let_in

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from cotejar.errors import InputError
 from cotejar.ledger.database import Database
 from cotejar.ledger.history import History, PastRun
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.model import Usage
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.server import replies
@@ -22,7 +22,7 @@ from cotejar.server.state import service_of
 
 A_FILE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"application/octet-stream": {}}}}}
 
-_NO_SUCH_RUN = Phrase("There is no such run.", "Esa ejecución no existe, o se ha borrado.")
+_NO_SUCH_RUN = tr("There is no such run.")
 _LONGEST_NAME = 80
 
 router = APIRouter(prefix="/api", tags=["Runs"])

@@ -9,7 +9,7 @@ from cotejar.labels.answers import Answers
 from cotejar.labels.sheets import load_labels
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database
-from cotejar.messages import Phrase
+from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.server import replies
 from cotejar.server.bodies import documented, read_body
@@ -140,7 +140,7 @@ async def reread(request: Request, id: str) -> Response:
     if not is_taught and not body.model:
         raise InputError(NO_LABELS)
     if service.jobs.status(id) in ACTIVE:
-        raise Refusal(409, Phrase("The job is still at work.", "Sigue en marcha."))
+        raise Refusal(409, tr("The job is still at work."))
     model = given.model_dump(by_alias=True, include={"model_type", "model_id", "escalate"})
     if not body.model:
         model = {"modelType": NO_MODEL, "modelId": None, "escalate": None}

@@ -9,6 +9,7 @@ from typing import Any
 
 from cotejar.errors import StorageError
 from cotejar.inputs.table import Warn
+from cotejar.messages import tr
 from cotejar.outputs.tables.base import TOP_ROWS, Edits, header_index, named
 from cotejar.outputs.tables.cells import KEY, Column, Row, WriteRow, whole_characters
 from cotejar.outputs.tables.workbook import new as xlsx
@@ -211,19 +212,35 @@ class SheetChange:
             index: int(one.get("style", 0)) for index in self._at.values() for one in self._cols(index)
         }
         if self._end + bool(self._totals) > xlsx.MAX_ROWS:
-            raise StorageError(f"The sheet {name!r} has no room for more rows. Name a new one with --table.")
+            raise StorageError(
+                tr("The sheet {name!r} has no room for more rows. Name a new one with --table.", name=name)
+            )
 
     def pieces(self, warn: Warn) -> Iterator[bytes]:
         if self._edits.add and self._table is not None and not self._fills_table:
             warn(
-                f"The table {self._table.get('displayName')!r} has no room to grow, so the new rows are under row"
-                f" {self._last}, outside it, and its totals leave them out. Move what stands under the table to"
-                " another place, and the rows into the table."
+                tr(
+                    "The table {value!r} has no room to grow, so the new rows are under row {last}, outside it, "
+                    "and its totals leave them out. Move what stands under the table to another place, and the "
+                    "rows into the table.",
+                    value=self._table.get("displayName"),
+                    last=self._last,
+                )
             )
         elif self._edits.add and self._table is None and self._last > self._found.last_record:
-            warn(f"The new rows are under row {self._last}, which is not a record. Check any total above them.")
+            warn(
+                tr(
+                    "The new rows are under row {last}, which is not a record. Check any total above them.",
+                    last=self._last,
+                )
+            )
         elif self._edits.add and (short := next(self._ranges_left_behind(), None)):
-            warn(f"A formula's range {short} leaves out new rows. Extend it, or use the table or whole columns.")
+            warn(
+                tr(
+                    "A formula's range {short} leaves out new rows. Extend it, or use the table or whole columns.",
+                    short=short,
+                )
+            )
         self._stretch()
         return self._sheet.around(self._frame, self._rows())
 
@@ -340,7 +357,7 @@ class SheetChange:
         new = [column.name for column in self._edits.columns if column.name not in self._at]
         self._at.update(zip(new, free, strict=False))
         if max(self._at.values()) >= xlsx.MAX_COLUMNS:
-            raise StorageError(f"The sheet {self._name!r} has no room for more columns.")
+            raise StorageError(tr("The sheet {name!r} has no room for more columns.", name=self._name))
         return new
 
     def _stretch(self) -> None:

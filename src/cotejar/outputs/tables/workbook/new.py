@@ -11,6 +11,7 @@ from typing import Any
 
 from cotejar.errors import InputError, StorageError
 from cotejar.inputs.table import Warn
+from cotejar.messages import tr
 from cotejar.outputs.tables.cells import KEY, Column, Row, Style, WriteRow, moment, scalar
 
 # Excel's limits.
@@ -80,14 +81,16 @@ def shortened(row: Row, columns: Sequence[Column], number: int, keep: WriteRow) 
 
 def check_sheet_name(name: str) -> None:
     if not re.fullmatch(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,28}(?<!')", name) or name.casefold() == LONG_VALUES:
-        raise InputError(f"{name!r} can't name a sheet: use up to 28 characters, and none of [ ] : * ? / \\.")
+        raise InputError(
+            tr("{name!r} can't name a sheet: use up to 28 characters, and none of [ ] : * ? / \\.", name=name)
+        )
 
 
 def write_workbook(path: Path, columns: Sequence[Column], rows: Iterable[Row], style: Style, warn: Warn) -> None:
     import xlsxwriter
 
     if len(columns) > MAX_COLUMNS:
-        raise StorageError(f"A sheet can't hold more than {MAX_COLUMNS:,} columns.")
+        raise StorageError(tr("A sheet can't hold more than {most:,} columns.", most=MAX_COLUMNS))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         records = _Sheets(book, style.table_name, columns)
@@ -112,7 +115,7 @@ def write_workbook(path: Path, columns: Sequence[Column], rows: Iterable[Row], s
     if long_values:
         warn(TOO_LONG)
     if records.count >= MAX_ROWS:
-        warn("The rows don't fit one sheet and go on in the next.")
+        warn(tr("The rows don't fit one sheet and go on in the next."))
 
 
 class _Sheets:
