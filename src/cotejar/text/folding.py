@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
+from cotejar.lang import lexicon
+
 # JOINED: Places in a text.
 
 Span = tuple[int, int]
@@ -150,11 +152,17 @@ def _fold_character(character: str) -> str:
     return plain
 
 
+def fold(text: str) -> str:
+    """The text without its case, accents and typography."""
+    return text.lower() if text.isascii() else "".join(map(_fold_character, text))
+
+
 class Folded:
     """A text as it is compared. Positions count in `plain` until `locate` turns them into the original's."""
 
     def __init__(self, original: str) -> None:
         self.original = original
+        self.lexicon = lexicon()
         self._origins: array[int] | None = None
         if original.isascii():
             self.plain = original.lower()

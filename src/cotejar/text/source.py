@@ -71,6 +71,7 @@ class Source(Sided):
         self.text = text
         self.reference_date = reference_date
         self.folded = Folded(text)
+        self.lexicon = self.folded.lexicon
         self._occurrences: dict[tuple[object, object], Occurrences] = {}
         self._timelines: dict[DateOrder | None, Timeline] = {}
 
