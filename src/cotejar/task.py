@@ -1,13 +1,12 @@
 """What to extract, and by which rules."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from cotejar.errors import InputError
-from cotejar.inputs.objects import Case, given_day, read_cases
+from cotejar.label import Label, LabelSource, load_labels
 from cotejar.messages import tr
 from cotejar.schema.coercion import date_fields, tidy
 from cotejar.schema.loading import SchemaSource, load_record_schema
@@ -20,15 +19,9 @@ MAX_PACK = 100
 MAX_TASK_NAME = 200
 NAMED_BY_FIELDS = "fields:"
 
-CaseSource: TypeAlias = "str | os.PathLike[str] | Iterable[Case | Mapping[str, Any] | tuple[str, Any]]"
-
-
-@dataclass(frozen=True, slots=True)
-class Example:
-    text: str = field(repr=False)
-    records: tuple[dict[str, Any], ...] = field(repr=False)
-    # A stored label, which may not leave the machine.
-    private: bool = False
+CaseSource = LabelSource
+Example = Label
+load_cases = lambda source: load_labels(source, exact=True)  # noqa: E731
 
 
 class Learnt(Protocol):
@@ -54,7 +47,7 @@ class Learnt(Protocol):
 @dataclass(frozen=True, eq=False)
 class Task:
     schema: Schema
-    examples: tuple[Example, ...] = ()
+    examples: tuple[Label, ...] = ()
     instructions: str | None = field(default=None, repr=False)
     repairs: int = 1
     many: bool = False
@@ -100,17 +93,26 @@ class Task:
         return replace(self, min_confidence=None) if self.reader else self
 
 
-def make_task(schema: SchemaSource, examples: "CaseSource | None" = None, **options: Any) -> Task:
+def make_task(schema: SchemaSource, examples: "LabelSource | None" = None, **options: Any) -> Task:
     loaded = load_record_schema(schema)
-    cases = [] if examples is None else load_cases(examples)
-    return Task(loaded, tuple(example_of(case, loaded, options.get("many", False)) for case in cases), **options)
+    labels = [] if examples is None else load_labels(examples, loaded, exact=True)
+    return Task(loaded, tuple(example_of(one, loaded, options.get("many", False)) for one in labels), **options)
 
 
-def load_cases(source: CaseSource) -> list[Case]:
-    """From a file, or from `{"text", "expected"}` mappings or `(text, expected)` pairs."""
-    if isinstance(source, str | os.PathLike):
-        return read_cases(os.fspath(source))
-    return [_case(given, str(number)) for number, given in enumerate(source, 1)]
+def example_of(label: Label, schema: Schema, many: bool) -> Label:
+    """As a prompt shows it: with every field, and no date. One that doesn't fit the schema is refused."""
+    if len(label.records) > 1 and not many:
+        raise InputError(tr("Example {id} holds several records. Add --many, or leave that example out.", id=label.id))
+    records = []
+    for record in label.records:
+        data, strays = tidy(record, schema)
+        # A null where a value is required shows the model not to invent one.
+        faults = [(problem.path, problem.keyword) for problem in schema.problems(data) if problem.keyword != "null"]
+        for path, rule in [*((path, tr("no such field")) for path in strays), *faults]:
+            message = tr("Example {id} doesn't fit the schema at {path} ({rule}).")
+            raise InputError(message.format(id=label.id, path=show_path(path) or tr("its top"), rule=rule))
+        records.append({name: data.get(name) for name in schema.fields})
+    return replace(label, records=tuple(records), fields=tuple(schema.fields), reference_date=None)
 
 
 def check_share(name: str, value: object) -> None:
@@ -122,55 +124,9 @@ def check_task_name(name: object) -> None:
     if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
         raise InputError(tr("A task's name must be a line of text."))
     if name and len(name) > MAX_TASK_NAME and not name.startswith(NAMED_BY_FIELDS):
-        most = MAX_TASK_NAME
-        raise InputError(tr("A task's name has {most} characters at most.", most=most))
+        raise InputError(tr("A task's name has {most} characters at most.", most=MAX_TASK_NAME))
 
 
 def _check_count(name: str, value: object, least: int, most: int) -> None:
     if type(value) is not int or not least <= value <= most:
         raise InputError(tr("{name} must be a whole number from {least} to {most}.", name=name, least=least, most=most))
-
-
-def _case(given: object, number: str) -> Case:
-    match given:
-        case Case():
-            return given
-        case {"text": str(text), "expected": expected, "reference_date": day}:
-            return Case(number, text, _plain(expected), given_day(day, f"The reference_date of case {number}"))
-        case {"text": str(text), "expected": expected} | (str(text), expected):
-            return Case(number, text, _plain(expected))
-    raise InputError(
-        tr('Example or case {number} must be {{"text": ..., "expected": ...}} or a pair of the two.', number=number)
-    )
-
-
-def _plain(expected: Any) -> Any:
-    from pydantic_core import PydanticSerializationError, to_jsonable_python
-
-    try:
-        return to_jsonable_python(expected, by_alias=True)
-    except (PydanticSerializationError, ValueError):
-        raise InputError(tr("An example or case expects a value that JSON can't hold.")) from None
-
-
-def example_of(case: Case, schema: Schema, many: bool) -> Example:
-    if len(case.records) > 1 and not many:
-        raise InputError(tr("Example {id} holds several records. Add --many, or leave that example out.", id=case.id))
-    records = []
-    for record in case.records:
-        if not isinstance(record, dict):
-            raise InputError(tr("Example {id} must expect a record, a list of records or null.", id=case.id))
-        data, strays = tidy(record, schema)
-        # A null where a value is required shows the model not to invent one.
-        faults = [(problem.path, problem.keyword) for problem in schema.problems(data) if problem.keyword != "null"]
-        for path, rule in [*((path, "no such field") for path in strays), *faults]:
-            raise InputError(
-                tr(
-                    "Example {id} doesn't fit the schema at {path} ({rule}).",
-                    id=case.id,
-                    path=show_path(path) or "its top",
-                    rule=rule,
-                )
-            )
-        records.append({name: data.get(name) for name in schema.fields})
-    return Example(case.text, tuple(records))

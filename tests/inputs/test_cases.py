@@ -1,7 +1,7 @@
 import pytest
 
 from cotejar.errors import InputError
-from cotejar.inputs.objects import Case, read_cases
+from cotejar.label import load_labels
 
 FIRST = '{"id": 7, "text": "3 lápices", "expected": {"item": "lápices"}}'
 SECOND = '{"Text": "hola", "Expected": null}'
@@ -10,9 +10,10 @@ SECOND = '{"Text": "hola", "Expected": null}'
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("content", [f"{FIRST}\r\n{SECOND}\r\n\r\n", f"[\n{FIRST},\n{SECOND}\n]"])
 def test_lines_or_a_list(save, content, encoding):
-    assert read_cases(save("c.jsonl", content, encoding)) == [
-        Case("7", "3 lápices", {"item": "lápices"}),
-        Case("c.jsonl:2", "hola", None),
+    labels = load_labels(save("c.jsonl", content, encoding), exact=True)
+    assert [(one.id, one.text, one.expected) for one in labels] == [
+        ("7", "3 lápices", {"item": "lápices"}),
+        ("c.jsonl:2", "hola", None),
     ]
 
 
@@ -28,11 +29,11 @@ def test_lines_or_a_list(save, content, encoding):
 )
 def test_a_fault_names_its_line(save, line, cause):
     with pytest.raises(InputError, match=f"c.jsonl, line 2, {cause}"):
-        read_cases(save("c.jsonl", f"{FIRST}\n{line}\n"))
+        load_labels(save("c.jsonl", f"{FIRST}\n{line}\n"), exact=True)
 
 
 def test_no_cases(save, tmp_path):
     with pytest.raises(InputError, match="is empty"):
-        read_cases(save("c.jsonl", "\n"))
+        load_labels(save("c.jsonl", "\n"), exact=True)
     with pytest.raises(InputError, match="Can't read"):
-        read_cases(tmp_path / "missing.jsonl")
+        load_labels(tmp_path / "missing.jsonl", exact=True)

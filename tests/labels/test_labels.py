@@ -8,8 +8,8 @@ import pytest
 
 import cotejar
 from cotejar.inputs.table import ReadOptions
+from cotejar.label import load_labels
 from cotejar.labels.answers import Answers
-from cotejar.labels.sheets import load_labels
 from cotejar.labels.store import LabelStore, tasks_in
 from cotejar.ledger.database import Database
 from cotejar.ledger.history import History

@@ -4,7 +4,7 @@ import random
 from datetime import date, timedelta
 
 from cotejar import extract
-from cotejar.labels.label import Label
+from cotejar.label import Label
 from cotejar.learning.teach import Taught, teach
 from cotejar.task import make_task
 from tests.support.lessons import ITEMS, labelled

@@ -8,7 +8,7 @@ import cotejar
 from cotejar import InputError, Reader, extract
 from cotejar.evaluation.calibration import ErrorRateNotMet
 from cotejar.inputs.table import ReadOptions
-from cotejar.labels.sheets import load_labels
+from cotejar.label import load_labels
 from cotejar.labels.store import LabelStore
 from cotejar.learning.suggestions import best_guesses, most_useful
 from cotejar.ledger.database import Database

@@ -12,11 +12,11 @@ from cotejar.errors import InputError, ModelError
 from cotejar.evaluation.calibration import THRESHOLDS, Calibration, Point, calibrate, check_error_rate, curve
 from cotejar.evaluation.cascades import judge_cascade
 from cotejar.evaluation.scores import Evaluation, ScoredCase
-from cotejar.extraction.setup import TaskOptions, cases_in, take_task
+from cotejar.extraction.setup import TaskOptions, take_task
 from cotejar.extraction.stream import stream
 from cotejar.extraction.summary import Summary, advise
 from cotejar.inputs.dates import parse_date
-from cotejar.inputs.objects import Case
+from cotejar.label import Label, LabelSource, load_labels
 from cotejar.labels.answers import Answers
 from cotejar.labels.examples import without_private
 from cotejar.messages import tr
@@ -28,7 +28,7 @@ from cotejar.readers.base import Reader
 from cotejar.run import Run, open_run
 from cotejar.schema.loading import SchemaSource
 from cotejar.schema.schema import json_problem
-from cotejar.task import CaseSource, Task
+from cotejar.task import Task
 from cotejar.text.message import Notation, Text
 from cotejar.text.pile import with_notation
 from cotejar.util.loops import run_sync
@@ -38,7 +38,7 @@ from cotejar.util.loops import run_sync
 _IDS_SHOWN = 3
 
 
-def check_labels(cases: Sequence[Case], task: Task) -> list[str]:
+def check_labels(cases: Sequence[Label], task: Task) -> list[str]:
     """Refuse labels that can't be scored, and return warnings about those that can."""
     if not cases:
         raise InputError(tr("There are no labelled cases."))
@@ -64,7 +64,7 @@ def check_labels(cases: Sequence[Case], task: Task) -> list[str]:
     return [f"Cases that {fault}: {_listed(found)}." for fault, found in faults.items() if found]
 
 
-def independent(cases: Sequence[Case], task: Task) -> list[int]:
+def independent(cases: Sequence[Label], task: Task) -> list[int]:
     """The positions of the cases that are fresh evidence: not an example, a text that was taught, or a repeat."""
     seen = {_folded(example.text) for example in task.examples}
     positions = []
@@ -75,7 +75,7 @@ def independent(cases: Sequence[Case], task: Task) -> list[int]:
     return positions
 
 
-def _refuse_unscorable(case: Case, label: object, task: Task) -> None:
+def _refuse_unscorable(case: Label, label: object, task: Task) -> None:
     # An empty label would match any record.
     if not isinstance(label, dict) or not label or json_problem(label):
         raise InputError(
@@ -93,7 +93,7 @@ def _refuse_unscorable(case: Case, label: object, task: Task) -> None:
         )
 
 
-def _was_taught(case: Case, task: Task) -> bool:
+def _was_taught(case: Label, task: Task) -> bool:
     return task.reader is not None and task.reader.was_taught(case.text)
 
 
@@ -101,12 +101,12 @@ def _folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _repeats(cases: Sequence[Case]) -> list[Case]:
+def _repeats(cases: Sequence[Label]) -> list[Label]:
     first: dict[str, int] = {}
     return [case for position, case in enumerate(cases) if first.setdefault(_folded(case.text), position) != position]
 
 
-def _listed(cases: Sequence[Case]) -> str:
+def _listed(cases: Sequence[Label]) -> str:
     more = f" and {len(cases) - _IDS_SHOWN:,} more" if len(cases) > _IDS_SHOWN else ""
     return ", ".join(case.id for case in cases[:_IDS_SHOWN]) + more
 
@@ -123,18 +123,20 @@ class EvaluateOptions(TaskOptions, RunOptions, total=False):
     max_error_rate: float | None
 
 
-def evaluate(cases: CaseSource, schema: SchemaSource, **options: Unpack[EvaluateOptions]) -> Evaluation:
+def evaluate(cases: LabelSource, schema: SchemaSource, **options: Unpack[EvaluateOptions]) -> Evaluation:
     """Extract from labelled cases, as `extract` would with the same options, and score what is saved."""
     return run_sync(aevaluate(cases, schema, **options))
 
 
-async def aevaluate(cases: CaseSource, schema: SchemaSource, **options: Unpack[EvaluateOptions]) -> Evaluation:
+async def aevaluate(cases: LabelSource, schema: SchemaSource, **options: Unpack[EvaluateOptions]) -> Evaluation:
     """`evaluate` for a running event loop."""
     rest: Any = dict(options)
     task = take_task(schema, rest)
     rate, day = rest.pop("max_error_rate", None), rest.pop("reference_date", None)
     reference_date = parse_date(str(day), None, "reference_date") if day else None
-    evaluation = await run_evaluation(task, cases_in(cases, task.schema), rate, reference_date, rest, Summary())
+    evaluation = await run_evaluation(
+        task, load_labels(cases, task.schema, exact=True), rate, reference_date, rest, Summary()
+    )
     if evaluation.pending:
         log.warning("%d cases are pending, and not scored. %s", evaluation.pending, evaluation.summary.pending_cause)
     return evaluation
@@ -142,7 +144,7 @@ async def aevaluate(cases: CaseSource, schema: SchemaSource, **options: Unpack[E
 
 async def run_evaluation(
     task: Task,
-    cases: Sequence[Case],
+    cases: Sequence[Label],
     max_error_rate: float | None,
     reference_date: date | None,
     options: RunOptions,
@@ -175,7 +177,7 @@ async def run_evaluation(
     return Evaluation(scored, summary, points, warnings)
 
 
-def with_labels_as_examples(run: Run, task: Task, answers: Answers | None, cases: Sequence[Case]) -> Task:
+def with_labels_as_examples(run: Run, task: Task, answers: Answers | None, cases: Sequence[Label]) -> Task:
     """A named task with no examples of its own shows the model its labels, but for those that it is measured on."""
     if task.task is None or task.examples or not answers or run.model.name == NO_MODEL:
         return task
@@ -194,7 +196,7 @@ def with_labels_as_examples(run: Run, task: Task, answers: Answers | None, cases
 async def calibrate_run(
     run: Run,
     task: Task,
-    cases: Sequence[Case],
+    cases: Sequence[Label],
     max_error_rate: float,
     *,
     reference_date: date | None = None,
@@ -222,7 +224,7 @@ def _without_threshold(task: Task, max_error_rate: float) -> Task:
 async def _score(
     run: Run,
     task: Task,
-    cases: Sequence[Case],
+    cases: Sequence[Label],
     reference_date: date | None,
     summary: Summary,
     on_outcome: OnOutcome | None,
@@ -284,7 +286,7 @@ async def _calibrate(
     reference_date: date | None,
     on_outcome: OnOutcome | None = None,
 ) -> Calibration:
-    async def score(cases: Sequence[Case], reader: Reader, on_checked: Callable[[Checked], None]) -> list[ScoredCase]:
+    async def score(cases: Sequence[Label], reader: Reader, on_checked: Callable[[Checked], None]) -> list[ScoredCase]:
         found = await _score(run, task, cases, reference_date, summary := Summary(), on_outcome, reader, on_checked)
         _refuse_obstacle(summary)
         return found

@@ -7,14 +7,14 @@ from dataclasses import replace
 from cotejar.checks.decide import Checked, check, decide
 from cotejar.evaluation.calibration import THRESHOLDS, Judged
 from cotejar.evaluation.scores import ScoredCase
-from cotejar.inputs.objects import Case
+from cotejar.label import Label
 from cotejar.readers.base import Reader
 from cotejar.task import Task
 
-Score = Callable[[Sequence[Case], Reader, Callable[[Checked], None]], Awaitable[list[ScoredCase]]]
+Score = Callable[[Sequence[Label], Reader, Callable[[Checked], None]], Awaitable[list[ScoredCase]]]
 
 
-async def judge_cascade(task: Task, readers: Sequence[Reader], cases: Sequence[Case], score: Score) -> list[Judged]:
+async def judge_cascade(task: Task, readers: Sequence[Reader], cases: Sequence[Label], score: Score) -> list[Judged]:
     """`task` has a threshold of 0. No two cases have the same text."""
     judged = []
     reached_above = {case.text: -1.0 for case in cases}

@@ -14,7 +14,7 @@ from typing import Any, Literal, get_args
 
 from cotejar.evaluation.calibration import Calibration, Judged, Point, Share, share
 from cotejar.extraction.summary import Summary
-from cotejar.inputs.objects import Case, records_of
+from cotejar.label import Label, records_of
 from cotejar.outcome import Outcome
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, field_name
@@ -132,13 +132,13 @@ def _nearest(errors: list[list[list[FieldError]]], matched: dict[int, int]) -> l
 
 @dataclass(frozen=True, slots=True)
 class ScoredCase:
-    case: Case
+    case: Label
     outcome: Outcome[Any]
     score: TextScore
 
     @classmethod
-    def of(cls, case: Case, outcome: Outcome[Any], schema: Schema) -> "ScoredCase":
-        return cls(case, outcome, score_text([record.data for record in outcome.records], case.expected, schema))
+    def of(cls, case: Label, outcome: Outcome[Any], schema: Schema) -> "ScoredCase":
+        return cls(case, outcome, score_text([record.data for record in outcome.records], list(case.records), schema))
 
     @property
     def judged(self) -> list[Judged]:

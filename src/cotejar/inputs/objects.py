@@ -1,23 +1,16 @@
-"""Texts and labelled cases, as a program or a JSON Lines file gives them."""
+"""Texts as a program gives them."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from io import StringIO
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
-from cotejar.inputs.table import as_text
-from cotejar.inputs.tables.json import json_values
-from cotejar.inputs.texts import Occurrences, cell, identity_of, matching
+from cotejar.inputs.texts import Occurrences, identity_of
 from cotejar.messages import tr
 from cotejar.text.message import Text
-from cotejar.util.files import read_text_file
-
-# JOINED: Texts as a program gives them.
 
 OneText: TypeAlias = str | Text | Mapping[str, Any]
 Texts: TypeAlias = OneText | Iterable[OneText | None]
@@ -49,14 +42,14 @@ def _text(given: object, number: str, seen: Occurrences) -> Text:
         case {"text": cell, **others} if isinstance(text := _plain(cell), str | None):
             name, day = _plain(others.pop("id", None)), _plain(others.pop("reference_date", None))
             kept = {str(key): value for key, value in others.items()}
-            day = given_day(day, f"The reference_date of text {number}")
+            day = given_day(day, tr("The reference_date of text {number}", number=number))
             found = Text(number if name is None else str(name), text or "", day, kept)
             return found if name is None else identified(found)
     raise InputError(
         tr(
-            'Text {number} must be a string, a Text or a mapping with a "text", not {name}.',
+            'Text {number} must be a string, a Text or a mapping with a "text", not {type}.',
             number=number,
-            name=type(given).__name__,
+            type=type(given).__name__,
         )
     )
 
@@ -72,16 +65,13 @@ def _plain(cell: Any) -> Any:
 def _sendable(text: Text, day: date | None) -> Text:
     # Half of a surrogate pair is accepted by no model or database.
     whole = text.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return replace(text, text=whole, reference_date=given_day(text.reference_date, "A reference_date") or day)
+    return replace(text, text=whole, reference_date=given_day(text.reference_date, tr("A reference_date")) or day)
 
 
 def given_day(given: object, subject: str) -> date | None:
     if isinstance(given, datetime):
         return given.date()
     return given if given is None or isinstance(given, date) else parse_date(str(given), None, subject)
-
-
-# JOINED: Examples and labelled cases: JSON Lines of {"text", "expected"}.
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,34 +83,4 @@ class Case:
 
     @property
     def records(self) -> list[Any]:
-        return records_of(self.expected)
-
-
-def records_of(expected: Any) -> list[Any]:
-    return [] if expected is None else expected if isinstance(expected, list) else [expected]
-
-
-def read_cases(path: str | Path) -> list[Case]:
-    name = Path(path).name
-    values = list(json_values(StringIO(read_text_file(path), newline=None), name))
-    unit = "line"
-    if len(values) == 1 and isinstance(values[0][1], list):
-        unit, values = "item", list(enumerate(values[0][1], 1))
-    if not values:
-        raise InputError(
-            tr('{name} is empty. Each line should be like {{"text": "...", "expected": {{...}}}}.', name=name)
-        )
-    return [_case(value, f"{name}:{number}", f"{name}, {unit} {number},") for number, value in values]
-
-
-def _case(value: object, place: str, where: str) -> Case:
-    if not isinstance(value, dict):
-        raise InputError(tr('{where} is not an object with "text" and "expected".', where=where))
-    text, expected = cell(value, "text"), cell(value, "expected")
-    if not isinstance(text, str):
-        raise InputError(tr('{where} needs a "text" that is a string.', where=where))
-    if not matching("expected", value) or not isinstance(expected, dict | list | None):
-        raise InputError(tr('{where} needs an "expected": the record, or null if the text holds none.', where=where))
-    day = as_text(cell(value, "reference_date"))
-    reference_date = parse_date(day, None, f"{where} reference_date") if day else None
-    return Case(as_text(cell(value, "id")) or place, text, expected, reference_date)
+        return self.expected or []

@@ -13,14 +13,13 @@ from cotejar.checks.decide import record_of, slips
 from cotejar.checks.draft import make_draft
 from cotejar.checks.rules import fits, keeps_rules
 from cotejar.errors import InputError
-from cotejar.inputs.objects import Case
-from cotejar.labels.label import By, Label
+from cotejar.label import By, Label
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database, storable
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Outcome, Reason, Record, Rejection
 from cotejar.schema.shapes import field_name, walk
-from cotejar.task import Example, Task, example_of
+from cotejar.task import Task, example_of
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 
@@ -56,7 +55,7 @@ class WrongCorrection(InputError):
 
 class Answers:
     def __init__(self, database: Database, task: Task, run: str) -> None:
-        self.store = LabelStore.of(database, task.task, task.schema)
+        self.store = LabelStore.of(database, task.task, task.schema, task.instructions)
         self._task = task
         self._run = run
         self._exist = not self.store.is_empty
@@ -75,15 +74,15 @@ class Answers:
         served = (label.under(self._task.schema) for label in self.store.all() if label.is_right)
         return [*{self.key(Text("", one.text, one.reference_date)): one for one in served if one}.values()]
 
-    def as_examples(self, unless: Collection[str] = ()) -> tuple[Example, ...]:
+    def as_examples(self, unless: Collection[str] = ()) -> tuple[Label, ...]:
         """Of the labels that are whole and fit the schema, but for those of the texts in `unless`."""
         task, examples = self._task, {}
         for label in self.all():
             # A prompt's example has no date to count "mañana" from.
             if label.covers(task.schema) and label.text not in unless and not (task.has_dates and label.reference_date):
                 with suppress(InputError):
-                    example = example_of(Case("", label.text, label.expected), task.schema, task.many)
-                    examples[label.id] = label, replace(example, private=not task.send_labels)
+                    example = example_of(label, task.schema, task.many)
+                    examples[label.row] = label, replace(example, private=not task.send_labels)
         self.store.note_use(self._run, (label for label, _ in examples.values()))
         return tuple(example for _, example in examples.values())
 

@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import lru_cache
 from math import sqrt
 
+from cotejar.label import Label
 from cotejar.model import Traits
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import field_name
-from cotejar.task import Example, Task
+from cotejar.task import Task
 
 # Up to the first number all are shown; of more, the second.
 MOST_SHOWN_WHOLE, CHOSEN = 16, 8
@@ -43,7 +44,7 @@ def without_private(task: Task, traits: Traits) -> Task:
     return replace(task, examples=tuple(example for example in task.examples if not example.private))
 
 
-def choose(examples: Sequence[Example], schema: Schema) -> tuple[Example, ...]:
+def choose(examples: Sequence[Label], schema: Schema) -> tuple[Label, ...]:
     """Those that together show the most: each field filled and empty, each choice, no record, the usual words."""
     lessons = [_lessons(example, schema) for example in examples]
     words = [set(_WORD.findall(example.text.casefold())) for example in examples]
@@ -67,7 +68,7 @@ def choose(examples: Sequence[Example], schema: Schema) -> tuple[Example, ...]:
     return tuple(examples[at] for at in sorted(chosen))
 
 
-def _lessons(example: Example, schema: Schema) -> list[tuple[object, ...]]:
+def _lessons(example: Label, schema: Schema) -> list[tuple[object, ...]]:
     lessons: dict[tuple[object, ...], None] = {("records", min(len(example.records), 2)): None}
     for record in example.records:
         lessons |= {(name, None): None for name, value in record.items() if value is None}

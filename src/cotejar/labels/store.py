@@ -10,7 +10,7 @@ from datetime import date
 from itertools import islice
 from typing import Any
 
-from cotejar.labels.label import Label
+from cotejar.label import Label
 from cotejar.ledger.database import Database, storable
 from cotejar.ledger.history import History
 from cotejar.schema.schema import Schema
@@ -83,7 +83,9 @@ class LabelStore:
         self.namesake: str | None = None
 
     @classmethod
-    def of(cls, database: Database, name: str | None, fields: Schema | Iterable[str]) -> "LabelStore":
+    def of(
+        cls, database: Database, name: str | None, fields: Schema | Iterable[str], instructions: str | None = None
+    ) -> "LabelStore":
         """With no name: the task that is named after these fields, or else after most of them.
 
         Labels of fields that had no description yet serve too, but what is added is kept apart from them.
@@ -129,7 +131,9 @@ class LabelStore:
         """It takes the place of the oldest that it replaces, so that the order of the others stays."""
         # An earlier task's label stays, since it serves other tasks too. The newer one wins here.
         delete = "DELETE FROM labels WHERE id = ? AND task = ?"
-        ids = sorted(one.id for one in replaced if one.id and connection.execute(delete, (one.id, self.name)).rowcount)
+        ids = sorted(
+            one.row for one in replaced if one.row and connection.execute(delete, (one.row, self.name)).rowcount
+        )
         day, place = label.reference_date and str(label.reference_date), ids[0] if ids else None
         said = storable(label.text), json.dumps(label.records), json.dumps(label.fields), day
         connection.execute(
@@ -138,7 +142,7 @@ class LabelStore:
         )
 
     def remove(self, connection: sqlite3.Connection, labels: Iterable[Label]) -> None:
-        ids = [(label.id,) for label in labels]
+        ids = [(label.row,) for label in labels]
         connection.executemany("DELETE FROM labels WHERE id = ?", ids)
         connection.executemany("DELETE FROM label_uses WHERE label = ?", ids)
 
@@ -154,7 +158,7 @@ class LabelStore:
 
     def note_use(self, user: str, labels: Iterable[Label]) -> None:
         """They then outlive the run that they were made in. `user` is another run's id, or a word such as "learn"."""
-        if uses := [(user, label.id) for label in labels if label.run not in (None, user)]:
+        if uses := [(user, label.row) for label in labels if label.run not in (None, user)]:
             with self.database.writing() as connection:
                 connection.executemany("INSERT OR IGNORE INTO label_uses VALUES (?, ?)", uses)
 

@@ -12,9 +12,8 @@ from cotejar.errors import InputError
 from cotejar.evaluation.calibration import check_error_rate
 from cotejar.inputs.objects import given_day
 from cotejar.inputs.table import ReadOptions, Warn
+from cotejar.label import Label, load_labels
 from cotejar.labels.answers import Answers
-from cotejar.labels.label import Label
-from cotejar.labels.sheets import load_labels
 from cotejar.learning.teach import OnStep, Taught, teach
 from cotejar.ledger.database import Database
 from cotejar.messages import bilingual, tr

@@ -18,8 +18,8 @@ from cotejar.evaluation.scores import score_text
 from cotejar.extraction.job import Engine
 from cotejar.extraction.stream import stream
 from cotejar.extraction.summary import AIM, Agreement
+from cotejar.label import Label
 from cotejar.labels.answers import Answers
-from cotejar.labels.label import Label
 from cotejar.learning.api import usable
 from cotejar.learning.teach import Taught, teach
 from cotejar.learning.validation import LEAST_RECORDS

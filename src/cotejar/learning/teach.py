@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cotejar.errors import InputError
-from cotejar.labels.label import Label
+from cotejar.label import Label
 from cotejar.learning.validation import DEFAULT_ERROR_RATE, Fitted, Trial, Verdict, splits_of, trials_of
 from cotejar.messages import bilingual
 from cotejar.models.encoder.model import cores, open_encoder

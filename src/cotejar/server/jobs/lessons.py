@@ -7,8 +7,8 @@ from typing import Any
 
 from cotejar.checks.decide import Reading, check, decide
 from cotejar.errors import InputError
+from cotejar.label import typed
 from cotejar.labels.answers import Answers
-from cotejar.labels.cells import typed
 from cotejar.ledger.database import Database
 from cotejar.messages import bilingual, tr
 from cotejar.schema.schema import Schema

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from cotejar.errors import InputError
+from cotejar.label import LabelSource, load_labels
 from cotejar.labels.answers import Answers
-from cotejar.labels.sheets import load_labels
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database
 from cotejar.messages import tr
@@ -26,7 +26,6 @@ from cotejar.server.routes.jobs import Position
 from cotejar.server.routes.rows import labels_file
 from cotejar.server.routes.runs import A_FILE
 from cotejar.server.state import service_of
-from cotejar.task import CaseSource
 
 router = APIRouter(prefix="/api", tags=["Teaching"])
 
@@ -81,7 +80,7 @@ async def learn(request: Request) -> Response:
         described = task_of(body)
         kept = Answers(database, described, "learn").store
         with uploaded(body.files) as paths:
-            sources: list[CaseSource] = [*paths, [label.model_dump() for label in body.labels]]
+            sources: list[LabelSource] = [*paths, [label.model_dump() for label in body.labels]]
             reading = reading_of(body)
             found = [
                 one for each in sources if each for one in load_labels(each, described.schema, reading, warnings.append)
