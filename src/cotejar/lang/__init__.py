@@ -25,12 +25,19 @@ class Lexicon:
         self.words = cache(self._words)
         self.table = cache(self._table)
         self.regex = cache(self._regex)
+        self.cue = cache(self._cue)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return lexicon, self.codes
 
-    def _words(self, name: str) -> frozenset[str]:
-        return frozenset(word for code in self.codes for word in _alternatives(code, name))
+    @property
+    def languages(self) -> list["Lexicon"]:
+        """Each of its languages alone."""
+        return [lexicon(code) for code in self.codes]
+
+    def _words(self, *names: str) -> frozenset[str]:
+        """The words of all these entries."""
+        return frozenset(word for name in names for code in self.codes for word in _alternatives(code, name))
 
     def _table(self, name: str) -> dict[str, Any]:
         return {word: value for code in self.codes for word, value in (_entry(code, name) or {}).items()}
@@ -38,11 +45,19 @@ class Lexicon:
     def _regex(self, template: str, flags: int = 0) -> re.Pattern[str]:
         return re.compile(_expanded(template, self.codes), flags)
 
+    def _cue(self, name: str) -> re.Pattern[str]:
+        """Any of an entry's alternatives, as whole words."""
+        return self.regex(rf"\b(?=\w)<{name}>\b")
+
 
 @cache
 def lexicon(*codes: str) -> Lexicon:
     """With no codes, Spanish and English together."""
     return Lexicon(codes) if codes else lexicon("es", "en")
+
+
+# For words that come from no text, such as the name of a field.
+DEFAULT = lexicon()
 
 
 def _expanded(template: str, codes: tuple[str, ...]) -> str:

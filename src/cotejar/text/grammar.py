@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from cotejar.lang import DEFAULT, Lexicon
+
 # JOINED: The closed classes of Spanish and English words, folded. Whatever is in none of them names something.
 
 
@@ -83,24 +85,43 @@ _ACT = re.compile(
 )
 
 _CLOSED = (
-    DETERMINERS | PREPOSITIONS | JOINERS | TURNS | PRONOUNS | COPULAS | AUXILIARIES | NEGATORS | FILLERS | ADDING
-) | word_set("if when where cuando donde")
+    "grammar.determiners",
+    "grammar.prepositions",
+    "grammar.joiners",
+    "grammar.turns",
+    "grammar.subordinators",
+    "grammar.subjects",
+    "grammar.objects",
+    "grammar.pronouns",
+    "grammar.copulas",
+    "grammar.auxiliaries",
+    "grammar.negators",
+    "grammar.fillers",
+    "grammar.adding",
+)
+# Trying cues only where a word starts halves the time of a search.
+AT_A_WORD = r"(?<!\w)(?=[a-z])"
 
 
 @lru_cache(maxsize=8192)
-def asks(word: str) -> bool:
+def asks(word: str, lexicon: Lexicon = DEFAULT) -> bool:
     """Whether it is a verb of wanting, or one by which things are asked for."""
-    return bool(WISH.fullmatch(word) or _ACT.fullmatch(word))
+    return bool(lexicon.regex("<grammar.wish>|<grammar.act>").fullmatch(word))
 
 
-def is_closed(word: str) -> bool:
-    return word in _CLOSED
+def is_closed(word: str, lexicon: Lexicon = DEFAULT) -> bool:
+    return word in lexicon.words(*_CLOSED)
 
 
 @lru_cache(maxsize=8192)
-def is_light(word: str) -> bool:
+def is_light(word: str, lexicon: Lexicon = DEFAULT) -> bool:
     """Whether it names nothing."""
-    return word in _CLOSED or asks(word)
+    return is_closed(word, lexicon) or asks(word, lexicon)
+
+
+def cancelling(lexicon: Lexicon) -> re.Pattern[str]:
+    """Its group `done` says that something is cancelled, where the other cues ask for that."""
+    return lexicon.regex(rf"{AT_A_WORD}(?:(?P<done><denial.called_off>)|<denial.calling_off>)\b")
 
 
 # JOINED: The words, folded, by which Spanish and English take things back. How far they reach is for the grammar to

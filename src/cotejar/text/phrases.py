@@ -10,6 +10,7 @@ from functools import cache, cached_property, lru_cache
 from itertools import accumulate, islice, pairwise
 from typing import get_args
 
+from cotejar.lang import DEFAULT, Lexicon
 from cotejar.text.folding import CURRENCY, LETTER, Claims, Folded, Language, Match, Quality, Word
 from cotejar.text.grammar import is_light
 from cotejar.text.numbers import Number, digits_of
@@ -55,7 +56,7 @@ _LONGEST = 30
 
 
 @lru_cache(maxsize=8192)
-def base_forms(word: str) -> frozenset[str]:
+def base_forms(word: str, lexicon: Lexicon = DEFAULT) -> frozenset[str]:
     if same := _SAME.get(word) or digits_of(word):
         return frozenset((word, same))
     forms = {word}
@@ -84,7 +85,7 @@ def lookup_keys(word: str) -> frozenset[str]:
     return frozenset(keys)
 
 
-def is_alike(value: str, written: str, *, in_phrase: bool) -> bool:
+def is_alike(value: str, written: str, lexicon: Lexicon = DEFAULT, *, in_phrase: bool) -> bool:
     """A verb's forms count only in a phrase, where the other words agree: alone, "book" is not "booking"."""
     value_forms, written_forms = base_forms(value), base_forms(written)
     if value_forms & written_forms:
