@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 from cotejar.errors import CotejarError, InputError
@@ -117,6 +117,8 @@ class ReadOptions:
     known: Container[str] = field(default=(), compare=False, repr=False)
     # Those of them that may have been saved without their attachments.
     lack_attachments: Container[str] = field(default=(), compare=False, repr=False)
+    # When the text that the caller holds under an identity was written.
+    written_at: Callable[[str], datetime | None] = field(default=lambda _: None, compare=False, repr=False)
     # Other files are read in the same run, so one that can't be read is a reject and no error.
     among_others: bool = False
 
@@ -137,6 +139,7 @@ class Row:
     cells: Mapping[str, object] = field(repr=False)  # JSON values
     identity: str | None = None  # where the row has one of its own, as a mail has
     content: Content | None = None  # the cell "text", where it came from pages or attachments
+    dated_identity: str | None = None  # what a mail is known by when another has its Message-ID
 
 
 @dataclass(slots=True)
@@ -173,6 +176,7 @@ class Table:
     leaves_blank: bool = False
     unread: Unread = field(default_factory=Unread)  # fills as the rows are read
     path: str | None = None  # whole, since two folders may hold the same name
+    encoding: str | None = None  # where the whole file is text
 
 
 def refusal(text: str, es: str) -> InputError:
