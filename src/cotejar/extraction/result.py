@@ -9,58 +9,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from cotejar.extraction.summary import Summary
-from cotejar.messages import Language
+from cotejar.messages import Language, tr
 from cotejar.outcome import Outcome
 from cotejar.outputs.layout import MARKS, Layout, SeenTypes
 from cotejar.outputs.sink import Destination, Repeats, open_sink
-from cotejar.outputs.tables.cells import Column, Row, moment
+from cotejar.outputs.tables.cells import Column, moment
 from cotejar.task import Task
+from cotejar.text.message import Text
 from cotejar.util.extras import require
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-
-# JOINED: Rows as a pandas data frame.
-
-_DTYPES = {"integer": "Int64", "number": "Float64", "boolean": "boolean", "string": "string"}
-
-
-def index_of(texts: object) -> Any:
-    """Of texts that are a pandas column."""
-    pandas = sys.modules.get("pandas")
-    return texts.index if pandas and isinstance(texts, pandas.Series) else None
-
-
-def frame(columns: Sequence[Column], rows: Sequence[Row], positions: Sequence[int], index: Any) -> Any:
-    """`positions` are those of each row's text in the input."""
-    pandas = require("pandas", "pandas", "to_pandas()")
-    table = pandas.DataFrame({one.name: _series(pandas, one, [row.get(one.name) for row in rows]) for one in columns})
-    return table.set_axis(pandas.Index(positions, dtype="int64") if index is None else index.take(positions))
-
-
-def _series(pandas: Any, column: Column, values: list[Any]) -> Any:
-    plain = pandas.Series(values, dtype=object)
-    try:
-        if column.kind == "string" and column.format in ("date", "date-time"):
-            days = [value and (moment(value) or value) for value in values]
-            zoned = any(getattr(day, "tzinfo", None) for day in days)
-            return pandas.Series(days, dtype="datetime64[us, UTC]" if zoned else "datetime64[us]")
-        if column.choices and column.kind == "string" and {*values} <= {None, *column.choices}:
-            return plain.astype(pandas.CategoricalDtype(column.choices))
-        if column.kind in _DTYPES:
-            return plain.astype(_DTYPES[column.kind])
-    except (OverflowError, TypeError, ValueError):
-        return plain  # such as a number past 64 bits, which stays whole
-    return plain.astype("Float64") if {*map(type, values)} - {type(None)} == {float} else plain.convert_dtypes()
-
-
-# JOINED: What `extract` gives back.
-
 T = TypeVar("T")
 FilePath: TypeAlias = str | os.PathLike[str]
 
 log = logging.getLogger(__name__)
+
+_DTYPES = {"integer": "Int64", "number": "Float64", "boolean": "boolean", "string": "string"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +38,12 @@ class Extraction(Generic[T]):
     _task: Task = field(repr=False)
     _inputs: Sequence[FilePath] = field(repr=False)
     _index: Any = field(default=None, repr=False, compare=False)
+    # Extracts more texts with the same schema and options.
+    _again: "Callable[[list[Text]], Extraction[Any]] | None" = field(default=None, repr=False, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the options, which may hold a key."""
+        return Extraction, (self.outcomes, self.summary, self._task, self._inputs, self._index)
 
     @property
     def records(self) -> list[T]:
@@ -107,12 +79,13 @@ class Extraction(Generic[T]):
         """
         layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, language=language)
         destination, inputs = Destination(path, append, table, spanish_csv), [os.fspath(name) for name in self._inputs]
-        repeats = Repeats(on_already_there, let_in)
-        with open_sink(destination, layout, inputs, lambda message: log.warning("%s", message), repeats) as sink:
-            sink.take(self.outcomes)
+        again = self._again
+        with open_sink(destination, layout, inputs, log.warning, Repeats(on_already_there, let_in)) as sink:
+            sink.take(self.outcomes, (lambda texts: again(texts).outcomes) if again else None)
             saved = sink.save()
         if append:
-            log.info("Added %d rows to %s; %d texts were there already.", saved.added, sink.name, saved.already_there)
+            told = tr("Added {added} rows to {output}; {there} texts were there already.")
+            log.info(told.format(added=saved.added, output=sink.name, there=saved.already_there))
         return saved.output if isinstance(saved.output, Path) else None
 
     def to_pandas(
@@ -125,11 +98,35 @@ class Extraction(Generic[T]):
         layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, types=types)
         rows_of = layout.reject_rows if rejects else layout.record_rows
         found = [(position, row) for position, outcome in enumerate(self.outcomes) for row in rows_of(outcome)]
-        rows = [row for _, row in found]
-        marks = [mark for mark in MARKS if any(mark.name in row for row in rows)]
+        marks = [mark for mark in MARKS if any(mark.name in row for _, row in found)]
         columns = [*(layout.reject_columns if rejects else layout.record_columns), *marks]
-        return frame(columns, rows, [position for position, _ in found], self._index)
+        pandas = require("pandas", "pandas", "to_pandas()")
+        series = {one.name: _series(pandas, one, [row.get(one.name) for _, row in found]) for one in columns}
+        positions = pandas.Index([position for position, _ in found], dtype="int64")
+        return pandas.DataFrame(series).set_axis(positions if self._index is None else self._index.take(positions))
 
     def _layout(self, **options: Any) -> Layout:
         kept = list(dict.fromkeys(name for outcome in self.outcomes for name in outcome.text.kept))
         return Layout.of(self._task, kept, **options)
+
+
+def index_of(texts: object) -> Any:
+    """Of texts that are a pandas column."""
+    pandas = sys.modules.get("pandas")
+    return texts.index if pandas and isinstance(texts, pandas.Series) else None
+
+
+def _series(pandas: Any, column: Column, values: list[Any]) -> Any:
+    plain = pandas.Series(values, dtype=object)
+    try:
+        if column.kind == "string" and column.format in ("date", "date-time"):
+            days = [value and (moment(value) or value) for value in values]
+            zoned = any(getattr(day, "tzinfo", None) for day in days)
+            return pandas.Series(days, dtype="datetime64[us, UTC]" if zoned else "datetime64[us]")
+        if column.choices and column.kind == "string" and {*values} <= {None, *column.choices}:
+            return plain.astype(pandas.CategoricalDtype(column.choices))
+        if column.kind in _DTYPES:
+            return plain.astype(_DTYPES[column.kind])
+    except (OverflowError, TypeError, ValueError):
+        return plain  # such as a number past 64 bits, which stays whole
+    return plain.astype("Float64") if {*map(type, values)} - {type(None)} == {float} else plain.convert_dtypes()

@@ -31,6 +31,8 @@ __all__ = ["Destination", "Repeats", "Saved", "Sink", "open_sink"]
 
 _LISTED_IDS = 5
 
+Read = Callable[[list[Text]], Iterable[Outcome[Any]]]
+
 
 @dataclass(frozen=True, slots=True)
 class Saved:
@@ -160,9 +162,13 @@ class Sink:
         if self._conditions and outcome.reason is Reason.NO_RECORD and not outcome.fallback:
             self._settled.add(str(text.identity))
 
-    def take(self, outcomes: Iterable[Outcome[Any]]) -> None:
-        """`missing` and `add`, for texts that have been read."""
-        waiting = deque[Outcome[Any]]()
+    def take(self, outcomes: Iterable[Outcome[Any]], read: Read | None = None) -> None:
+        """`missing` and `add`, for texts that have been read.
+
+        A message that was saved without its attachments has now been read with them, for a single record. So `read` is
+        given the attachments alone, as `missing` would have given them.
+        """
+        waiting, attached = deque[Outcome[Any]](), list[Text]()
 
         def texts() -> Iterator[Text]:
             for outcome in outcomes:
@@ -171,8 +177,14 @@ class Sink:
 
         for judged in self._judge.judged(texts()):
             outcome = waiting.popleft()
-            if text := self._to_read(judged):
+            if not (text := self._to_read(judged)):
+                continue
+            if read and text.identity in self._messages and not (self._layout.many or outcome.corrected):
+                attached.append(text)
+            else:
                 self.add(replace(outcome, text=replace(judged.text, identity=text.identity)))
+        for outcome in read(attached) if read and attached else ():
+            self.add(outcome)
 
     @property
     def duplicates(self) -> Iterator[Outcome[Any]]:
