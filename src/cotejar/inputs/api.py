@@ -7,44 +7,81 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from cotejar.errors import InputError
-from cotejar.inputs.documents.pdf import read_pdf
-from cotejar.inputs.documents.pictures import check_ocr, has_ocr, picture_format, read_scan
-from cotejar.inputs.documents.plain import read_docx, read_html, read_lines, read_whole, unreadable_table
-from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, format_of
-from cotejar.inputs.mail.chat import read_chat
-from cotejar.inputs.mail.imap import Address, Session, read_imap
-from cotejar.inputs.mail.mailbox import read_eml, read_mbox, read_msg
+from cotejar.inputs.documents.pictures import OCR_LIBRARIES, has_ocr, picture_format
+from cotejar.inputs.documents.plain import unreadable_table
+from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, format_of, read_as
+from cotejar.inputs.mail.imap import ImapAddress, Session, read_imap
 from cotejar.inputs.mail.whatsapp import chat_in
 from cotejar.inputs.stream import Source
-from cotejar.inputs.table import LISTED_NAMES, Format, ReadOptions, Row, Table, Unreadable, Warn
-from cotejar.inputs.tables.delimited import read_delimited
-from cotejar.inputs.tables.json import read_json
-from cotejar.inputs.tables.workbook import read_workbook
+from cotejar.inputs.table import LISTED_NAMES, ReadOptions, Table, Unreadable, Warn, first_names
 from cotejar.inputs.texts import TextMaker
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr, trn
 from cotejar.text.message import Text
-from cotejar.util.extras import how_to_install
+from cotejar.util.extras import check_extra, how_to_install
+from cotejar.util.files import cant_read
 
-# JOINED: Which files the inputs stand for, and what each is called in an id.
+__all__ = ["ReadOptions", "TextMaker", "count_texts", "input_files", "read_tables", "read_texts"]
 
 STANDARD_INPUT = "-"
 _REJECTS_MARK = ".rejected"
-_UNREAD_KIND = "of a kind that is not read"
+_UNREAD_KIND = tr("{folder}: skipped {count} file(s) of a kind that is not read: {names}")
+_OWN_OUTPUT = tr("{folder}: skipped {count} file(s) written by an earlier run: {names}")
+_NEEDS_OCR = tr("{folder}: skipped {count} file(s) that need OCR, from the extra cotejar[ocr] ({how}): {names}")
 
 
 @dataclass(frozen=True, slots=True)
-class Input:
+class _Input:
     name: str
     path: Path | None  # None for standard input and a mail server
     in_folder: bool = False
-    server: Address | None = None
+    server: ImapAddress | None = None
+
+
+def read_texts(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Text]:
+    maker = TextMaker(options, warn)
+    for table in read_tables(inputs, options, warn):
+        yield from maker.texts(table, table.rows)
+
+
+def count_texts(inputs: Sequence[str | Path], options: ReadOptions) -> int | None:
+    """A first pass that raises as `read_texts` would, but runs no OCR and opens no attachment.
+
+    None where an input can't be read twice, or only at a cost: a pipe or a mail server.
+    """
+    found = _find_inputs(inputs, _silence)
+    for one in found:
+        if one.server:
+            Session(one.server)  # which refuses a missing password
+    if not all(one.path and one.path.is_file() for one in found):
+        return None
+    maker = TextMaker(options, _silence, only_counts=True)
+    tables = read_tables(inputs, replace(options, known=_Everything(), lack_attachments=()), _silence)
+    return sum(1 for table in tables for _ in maker.texts(table, table.rows))
+
+
+def read_tables(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Table]:
+    unread, names = 0, list[str]()
+    all_found = _find_inputs(inputs, warn)
+    options = replace(options, among_others=options.among_others or len(all_found) > 1)
+    for found in all_found:
+        with ExitStack() as stack:
+            yield (table := _table(found, stack, options, warn))
+        unread, names = unread + table.unread.count, (names + table.unread.first)[:LISTED_NAMES]
+    if unread:
+        message = trn(
+            "{n:,} attachment was left unread: {names}. Pass --attachments to read them.",
+            "{n:,} attachments were left unread: {names}. Pass --attachments to read them.",
+            unread,
+            names=first_names(names, unread),
+        )
+        warn(message)
 
 
 def rejects_path(path: str | Path) -> Path:
@@ -59,11 +96,11 @@ def partial_path(path: Path) -> Path:
 
 def input_files(inputs: Sequence[str | Path]) -> list[Path]:
     """The files that would be read."""
-    return [found.path for found in find_inputs(inputs, lambda _: None) if found.path]
+    return [found.path for found in _find_inputs(inputs, _silence) if found.path]
 
 
-def find_inputs(inputs: Sequence[str | Path], warn: Warn) -> list[Input]:
-    unique: dict[str, Input] = {}
+def _find_inputs(inputs: Sequence[str | Path], warn: Warn) -> list[_Input]:
+    unique: dict[str, _Input] = {}
     for given in inputs:
         for found in _expand(given, warn):
             if unique.setdefault(os.path.realpath(found.path) if found.path else found.name, found) is not found:
@@ -75,24 +112,22 @@ def find_inputs(inputs: Sequence[str | Path], warn: Warn) -> list[Input]:
     ]
 
 
-def _expand(given: str | Path, warn: Warn) -> list[Input]:
+def _expand(given: str | Path, warn: Warn) -> list[_Input]:
     if given == STANDARD_INPUT:
-        return [Input("stdin", None)]
+        return [_Input("stdin", None)]
     if given == "":
         raise InputError(tr("An input's name is empty."))
     if isinstance(given, str) and given.lower().startswith(("imap://", "imaps://")):
-        server = Address.of(given)
-        return [Input(str(server), None, server=server)]
+        server = ImapAddress.of(given)
+        return [_Input(str(server), None, server=server)]
     path = Path(given)
     if isinstance(given, str) and {"*", "?"} & set(given) and not os.path.lexists(given):
         return [found for match in _matches(given) for found in _expand(match, warn)]
     try:
         path.stat()
-        return _folder(path, warn) if path.is_dir() else [Input(_printable(Path(path.name)), path)]
+        return _folder(path, warn) if path.is_dir() else [_Input(_printable(Path(path.name)), path)]
     except OSError as error:
-        raise InputError(
-            tr("Can't read {filename}: {strerror}.", filename=error.filename, strerror=error.strerror)
-        ) from None
+        raise cant_read(error.filename, error) from None
 
 
 def _matches(pattern: str) -> list[Path]:
@@ -103,7 +138,7 @@ def _matches(pattern: str) -> list[Path]:
     raise InputError(tr("No file matches {pattern}.", pattern=pattern))
 
 
-def _folder(folder: Path, warn: Warn) -> list[Input]:
+def _folder(folder: Path, warn: Warn) -> list[_Input]:
     found = []
     skipped: dict[str, list[str]] = {}
     for path in _walk(folder):
@@ -111,29 +146,14 @@ def _folder(folder: Path, warn: Warn) -> list[Input]:
         if reason := _why_skipped(path):
             skipped.setdefault(reason, []).append(name)
         else:
-            found.append(Input(name, path, in_folder=True))
+            found.append(_Input(name, path, in_folder=True))
     for reason, names in skipped.items():
-        more = ", …" if len(names) > LISTED_NAMES else ""
-        warn(
-            tr(
-                "{folder}: skipped {count} file(s) {reason}: {names}{more}",
-                folder=folder,
-                count=len(names),
-                reason=reason,
-                names=", ".join(names[:LISTED_NAMES]),
-                more=more,
-            )
-        )
+        warn(reason.format(folder=folder, count=len(names), names=first_names(names), how=how_to_install("ocr")))
     if not found:
-        if any("OCR" in reason for reason in skipped):
-            check_ocr(f"the pictures in {folder}")
-        raise InputError(
-            tr(
-                "{folder} holds no file to read. The endings that are read are {by_ending}",
-                folder=folder,
-                by_ending=" ".join(BY_ENDING),
-            )
-        )
+        if _NEEDS_OCR in skipped:
+            check_extra("ocr", tr("Reading the pictures in {folder} by OCR", folder=folder), *OCR_LIBRARIES)
+        message = tr("{folder} holds no file to read. The endings that are read are {endings}")
+        raise InputError(message.format(folder=folder, endings=" ".join(BY_ENDING)))
     return found
 
 
@@ -142,7 +162,7 @@ def _why_skipped(path: Path) -> str | None:
     if not kind or not path.is_file():
         return _UNREAD_KIND
     if path.stem.endswith(_REJECTS_MARK) or rejects_path(path).exists():
-        return "written by an earlier run"
+        return _OWN_OUTPUT
     if kind not in ("scan", "chat"):
         return None
     # Folders hold all sorts of archives and pictures. A damaged archive may be a chat, and goes on to be rejected.
@@ -154,7 +174,7 @@ def _why_skipped(path: Path) -> str | None:
         except InputError as error:
             return None if isinstance(error, Unreadable) else _UNREAD_KIND
         if kind == "scan" and picture_format(source.start(16)):
-            return None if has_ocr() else f"that need OCR, from the extra cotejar[ocr] ({how_to_install('ocr')})"
+            return None if has_ocr() else _NEEDS_OCR
     return _UNREAD_KIND
 
 
@@ -178,69 +198,7 @@ def _printable(path: Path) -> str:
     return os.fsencode(path.as_posix()).decode("utf-8", "backslashreplace")
 
 
-# JOINED: Texts out of files, folders, mail servers and standard input.
-
-__all__ = ["ReadOptions", "Row", "Table", "TextMaker", "count_texts", "input_files", "read_tables", "read_texts"]
-
-_READERS: dict[Format, Callable[[Source, ReadOptions, Warn], Table]] = {
-    "csv": read_delimited,
-    "workbook": read_workbook,
-    "json": read_json,
-    "eml": read_eml,
-    "mbox": read_mbox,
-    "msg": read_msg,
-    "chat": read_chat,
-    "lines": read_lines,
-    "whole": read_whole,
-    "html": read_html,
-    "pdf": read_pdf,
-    "docx": read_docx,
-    "scan": read_scan,
-}
-
-
-def read_texts(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Text]:
-    maker = TextMaker(options, warn)
-    for table in read_tables(inputs, options, warn):
-        yield from maker.texts(table, table.rows)
-
-
-def count_texts(inputs: Sequence[str | Path], options: ReadOptions) -> int | None:
-    """A first pass that raises as `read_texts` would, but runs no OCR and opens no attachment.
-
-    None where an input can't be read twice, or only at a cost: a pipe or a mail server.
-    """
-    found = find_inputs(inputs, _silence)
-    for one in found:
-        if one.server:
-            Session(one.server)  # which refuses a missing password
-    if not all(one.path and one.path.is_file() for one in found):
-        return None
-    maker = TextMaker(options, _silence, only_counts=True)
-    tables = read_tables(inputs, replace(options, known=_Everything(), lack_attachments=()), _silence)
-    return sum(1 for table in tables for _ in maker.texts(table, table.rows))
-
-
-def read_tables(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Table]:
-    unread, names = 0, list[str]()
-    all_found = find_inputs(inputs, warn)
-    options = replace(options, among_others=options.among_others or len(all_found) > 1)
-    for found in all_found:
-        with ExitStack() as stack:
-            yield (table := _table(found, stack, options, warn))
-        unread, names = unread + table.unread.count, (names + table.unread.first)[:LISTED_NAMES]
-    if unread:
-        listed = ", ".join(names) + ", …" * (unread > len(names))
-        were, se = ("attachment was", "adjunto quedó") if unread == 1 else ("attachments were", "adjuntos quedaron")
-        warn(
-            bilingual(
-                f"{unread:,} {were} left unread: {listed}. Pass --attachments to read them.",
-                f"{unread} {se} sin leer: {listed}.",
-            )
-        )
-
-
-def _table(found: Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> Table:
+def _table(found: _Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> Table:
     if found.server:
         return read_imap(found.name, stack.enter_context(closing(Session(found.server))), options, warn)
     source = Source(found.name, _open(found, stack), options.encoding)
@@ -248,7 +206,8 @@ def _table(found: Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> 
         kind = format_of(source, found.path.suffix.lower() if found.path else "", found.in_folder, options)
         if options.sheet and kind != "workbook" and not found.in_folder:
             warn(tr("{name} is not a workbook, so --sheet does not apply to it.", name=found.name))
-        return replace(_READERS[kind](source, options, warn), path=str(found.path.absolute()) if found.path else None)
+        table = read_as(kind, source, options, warn)
+        return replace(table, path=str(found.path.absolute()) if found.path else None, encoding=source.found_encoding)
     except Unreadable as error:
         if not (options.among_others or found.in_folder):
             raise
@@ -256,7 +215,7 @@ def _table(found: Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> 
         return unreadable_table(source, error)
 
 
-def _open(found: Input, stack: ExitStack) -> BinaryIO:
+def _open(found: _Input, stack: ExitStack) -> BinaryIO:
     """A pipe is copied to a nameless private file, since readers look at the top before they start."""
     try:
         file = stack.enter_context(found.path.open("rb")) if found.path else sys.stdin.buffer
@@ -265,9 +224,7 @@ def _open(found: Input, stack: ExitStack) -> BinaryIO:
         copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(file, copy)
     except OSError as error:
-        raise InputError(
-            tr("Can't read {path}: {strerror}.", path=found.path or found.name, strerror=error.strerror)
-        ) from None
+        raise cant_read(found.path or found.name, error) from None
     return copy
 
 

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterable
 from datetime import date
 
-from cotejar.inputs.table import DateOrder, ReadOptions, refusal
-from cotejar.messages import for_people
+from cotejar.errors import InputError
+from cotejar.inputs.table import DateOrder, ReadOptions
+from cotejar.lang import lexicon
+from cotejar.messages import tr
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ,].*)?")
 _YEAR_LAST = re.compile(r"(?:[^\W\d]+\.?,? )?((\d\d?)[-/. ](\d\d?)[-/. ](\d{4}|\d\d))(?:[T ,].*)?")
-_MONTH_NAME = re.compile(
-    r"(?<![a-z])(jan|ene|feb|mar|apr|abr|may|jun|jul|aug|ago|sep|set|oct|nov|dec|dic)", re.IGNORECASE
-)
 _LONGEST = 80
 
 
@@ -39,28 +38,28 @@ def first_day(options: ReadOptions) -> date | None:
 
 def parse_date(value: str, order: DateOrder | None, where: str) -> date:
     """Errors quote the value only where it has a date's shape: a wrong column could hold anything."""
-    value, donde = " ".join(value.split()), for_people(where, "es")
+    value = " ".join(value.split())
     if numeric := _YEAR_LAST.fullmatch(value):
         readings = _readings(value)
         if order and readings and order not in readings:
-            first, primero = ("day", "día") if order == "dmy" else ("month", "mes")
-            raise refusal(
-                f"{where}: {numeric[1]} is not a date with the {first} first, as the others are.",
-                f"{donde}: {numeric[1]} no lleva el {primero} delante, como las demás.",
+            message = (
+                tr("{where}: {value} is not a date with the day first, as the others are.")
+                if order == "dmy"
+                else tr("{where}: {value} is not a date with the month first, as the others are.")
             )
+            raise InputError(message.format(where=where, value=numeric[1]))
         if not order and len(set(readings.values())) > 1:
-            raise refusal(
-                f"{where}: {numeric[1]} could be {readings['dmy']} or {readings['mdy']}."
-                " Pass --date-order dmy or mdy, or write the year first.",
-                f"{donde}: {numeric[1]} puede ser {readings['dmy']} o {readings['mdy']}. Escribe el año delante.",
+            message = tr(
+                "{where}: {value} could be {dmy} or {mdy}. Pass --date-order dmy or mdy, or write the year first."
             )
+            message = message.on_page(tr("{where}: {value} could be {dmy} or {mdy}. Write the year first."))
+            raise InputError(message.format(where=where, value=numeric[1], dmy=readings["dmy"], mdy=readings["mdy"]))
         found = readings.get(order) if order else next(iter(readings.values()), None)
     else:
         found = _year_first(value) or _in_words(value)
     if found is None:
-        raise refusal(
-            f"{where} is not a date with a day, a month and a year. Write it like 2024-01-31.",
-            f"{donde} no es una fecha con día, mes y año. Escríbela como 2024-01-31.",
+        raise InputError(
+            tr("{where} is not a date with a day, a month and a year. Write it like 2024-01-31.", where=where)
         )
     return found
 
@@ -89,12 +88,12 @@ def _day(year: int, month: int, day: int) -> date | None:
 
 
 def _in_words(value: str) -> date | None:
-    if len(value) > _LONGEST or not _MONTH_NAME.search(value):
+    if len(value) > _LONGEST or not lexicon().regex("(?i)(?<![a-z])<files.month_starts>").search(value):
         return None
     import dateparser
 
     settings = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"], "DATE_ORDER": "DMY"}
     if re.match(r"\d{4}", value):
         settings["DATE_ORDER"] = "YMD"
-    moment = dateparser.parse(value, languages=["es", "en"], settings=settings)
+    moment = dateparser.parse(value, languages=list(lexicon().codes), settings=settings)
     return moment.date() if moment else None

@@ -2,7 +2,7 @@
 
 import re
 from itertools import islice
-from typing import get_args
+from pkgutil import resolve_name
 
 from cotejar.errors import InputError
 from cotejar.inputs.documents.pictures import picture_format
@@ -10,25 +10,11 @@ from cotejar.inputs.mail.message import MAILBOX_LINE
 from cotejar.inputs.mail.outlook import is_outlook_mail
 from cotejar.inputs.mail.whatsapp import chat_in
 from cotejar.inputs.stream import Source
-from cotejar.inputs.table import MAX_WHOLE_BYTES, Format, ReadOptions, refusal
+from cotejar.inputs.table import FORMATS, MAX_WHOLE_BYTES, Format, ReadOptions, Table, Warn
 from cotejar.inputs.tables.delimited import has_columns
 from cotejar.messages import tr
 
-_ENDINGS: dict[Format, str] = {
-    "csv": ".csv .tsv .tab",
-    "workbook": ".xlsx .xlsm .xlsb .xls .ods",
-    "json": ".json .jsonl .ndjson",
-    "eml": ".eml",
-    "mbox": ".mbox",
-    "lines": ".txt .text .md",
-    "html": ".html .htm",
-    "pdf": ".pdf",
-    "docx": ".docx",
-    "msg": ".msg",
-    "chat": ".zip",
-    "scan": ".jpg .jpeg .png .tif .tiff .webp .heic .heif .bmp .gif",
-}
-BY_ENDING = {ending: kind for kind, endings in _ENDINGS.items() for ending in endings.split()}
+BY_ENDING = {ending: kind for kind, (_, endings) in FORMATS.items() for ending in endings.split()}
 SYSTEM_FILES = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE | re.DOTALL)
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
@@ -38,38 +24,37 @@ _HTML_START = re.compile(r"<(!doctype html|html|head|body|table|meta)\b", re.IGN
 _MAIL_HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*){2,}\r?\n")
 
 
+def read_as(kind: Format, source: Source, options: ReadOptions, warn: Warn) -> Table:
+    table: Table = resolve_name(f"{__package__}.{FORMATS[kind][0]}")(source, options, warn)
+    return table
+
+
 def format_of(source: Source, ending: str, in_folder: bool, options: ReadOptions) -> Format:
     if options.read_as:
-        if options.read_as not in get_args(Format):
-            raise InputError(tr("--read-as must be one of {format}.", format=", ".join(get_args(Format))))
+        if options.read_as not in FORMATS:
+            raise InputError(tr("--read-as must be one of {formats}.", formats=", ".join(FORMATS)))
         return "pdf" if options.read_as == "scan" and source.start(5) == b"%PDF-" else options.read_as
     if ending in _EXPORT_FIRST:
-        raise refusal(
-            f"{source.name} is of a kind that is not read. Save it as {_EXPORT_FIRST[ending]}.",
-            f"{source.name} es de un tipo que no se lee. Guárdalo como {_EXPORT_FIRST[ending]}.",
-        )
+        message = tr("{name} is of a kind that is not read. Save it as {ending}.")
+        raise InputError(message.format(name=source.name, ending=_EXPORT_FIRST[ending]))
     named = BY_ENDING.get(ending)
     if is_plain_archive(source):
         if chat_in(source):
             return "chat"
-        raise refusal(
-            f"{source.name} is an archive with no WhatsApp chat in it. Unpack it and pass the folder.",
-            f"{source.name} es un archivo comprimido sin un chat de WhatsApp. Descomprímelo primero.",
-        )
+        message = tr("{name} is an archive with no WhatsApp chat in it. Unpack it and pass the folder.")
+        raise InputError(message.format(name=source.name))
     if binary := binary_format(source, named):
         return binary
-    if named == "lines" and chat_in(source):
-        return "chat"
     if named == "lines":
+        if chat_in(source):
+            return "chat"
         return "whole" if in_folder else "csv" if has_columns(source, options) else "lines"
     if named is None:
         return _text_format(source, options)
     if ending == ".xls":  # web applications give this ending to any table that Excel can open
         if source.start(1024).lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"<"):
-            raise refusal(
-                f"{source.name} is a web page named as a workbook. Open it and save it as .xlsx.",
-                f"{source.name} es una página web con nombre de libro. Ábrelo y guárdalo como .xlsx.",
-            )
+            message = tr("{name} is a web page named as a workbook. Open it and save it as .xlsx.")
+            raise InputError(message.format(name=source.name))
         return "csv"
     return named
 

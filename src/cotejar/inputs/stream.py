@@ -1,4 +1,4 @@
-"""An open input, as bytes or as a stream of text."""
+"""An open input, as bytes or as a stream of text, and the nameless files that keep memory from growing."""
 
 import codecs
 import hashlib
@@ -23,18 +23,17 @@ from cotejar.inputs.table import (
     MEGABYTE,
     Allowance,
     Unreadable,
-    refusal,
-    unreadable,
 )
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr
 from cotejar.util.files import find_encoding
 
-# JOINED: An open input, as bytes or as a stream of text.
+__all__ = ["MAX_UNPACKED_BYTES", "MAX_WHOLE_BYTES", "MEGABYTE", "Source"]
 
-__all__ = ["MAX_UNPACKED_BYTES", "MAX_WHOLE_BYTES", "MEGABYTE", "UTF16_MARKS", "ZIP_FAULTS", "Source"]
+T = TypeVar("T")
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _SAMPLE_BYTES = 8 * MEGABYTE
+_PAGE = 64
 # What zipfile raises for a member that is damaged, locked or packed in a way that it lacks.
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
@@ -45,6 +44,7 @@ class Source:
     file: BinaryIO  # seekable
     named_encoding: str | None = None
     allowance: Allowance = field(default_factory=Allowance)  # shared by a message and all that it encloses
+    found_encoding: str | None = None  # once it has been read as text, with none named
 
     def start(self, size: int) -> bytes:
         self.file.seek(0)
@@ -63,21 +63,19 @@ class Source:
                 "".encode(self.named_encoding)
                 return codecs.lookup(self.named_encoding).name
             except (LookupError, UnicodeError):
-                raise InputError(
-                    tr("Unknown encoding {named_encoding!r}; try utf-8 or cp1252.", named_encoding=self.named_encoding)
-                ) from None
+                message = tr("Unknown encoding {name!r}; try utf-8 or cp1252.", name=self.named_encoding)
+                raise InputError(message) from None
         sample = self.start(_SAMPLE_BYTES)
         if not sample.startswith(UTF16_MARKS) and 10 * sample.count(0) > len(sample):
-            raise unreadable(
-                f"{self.name} is not text. If it is UTF-16, pass --encoding utf-16-le.", f"{self.name} no es texto."
-            )
+            raise Unreadable(tr("{name} is not text. If it is UTF-16, pass --encoding utf-16-le.", name=self.name))
         if len(sample) == _SAMPLE_BYTES:
             end = max(sample.rfind(mark) for mark in (b"\n", b" ", b","))
             sample = sample[: end + end % 2]  # a whole character in UTF-16 too
         try:
-            return find_encoding(sample, self.name)
+            self.found_encoding = find_encoding(sample, self.name)
         except InputError as error:
-            raise Unreadable(str(error) + bilingual(" Or name its encoding with --encoding.", "", "")) from None
+            raise Unreadable(str(error) + " " + tr("Or name its encoding with --encoding.")) from None
+        return self.found_encoding
 
     def lines(self, limit: int = MAX_LINE) -> Iterator[str]:
         """From the top, each ending in a line feed whatever the file has. One reading at a time."""
@@ -87,16 +85,12 @@ class Source:
         try:
             for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
                 if len(line) > limit:
-                    raise refusal(
-                        f"{self.name}, line {number}, is longer than {limit // MEGABYTE} MB.",
-                        f"La línea {number} de {self.name} pasa de {limit // MEGABYTE} MB.",
-                    )
+                    message = tr("{name}, line {line}, is longer than {most} MB.")
+                    raise InputError(message.format(name=self.name, line=number, most=limit // MEGABYTE))
                 yield line.removeprefix("\ufeff")
         except UnicodeError:
-            raise refusal(
-                f"{self.name} is not all in {encoding}. Name its encoding with --encoding.",
-                f"{self.name} no está todo en {encoding}. Guárdalo como UTF-8.",
-            ) from None
+            message = tr("{name} is not all in {encoding}. Name its encoding with --encoding.")
+            raise InputError(message.format(name=self.name, encoding=encoding)) from None
 
     def text(self) -> str:
         self.check_whole()
@@ -105,15 +99,11 @@ class Source:
     def check_whole(self) -> None:
         """Refuse a file that is too big to hold in memory, as it is or once unpacked."""
         if self.file.seek(0, io.SEEK_END) > MAX_WHOLE_BYTES:
-            raise unreadable(
-                f"{self.name} is over {MAX_WHOLE_BYTES // MEGABYTE} MB. Split it, or save it as CSV or JSON Lines.",
-                f"{self.name} pasa de {MAX_WHOLE_BYTES // MEGABYTE} MB. Divídelo o guárdalo como CSV.",
-            )
+            message = tr("{name} is over {most} MB. Split it, or save it as CSV or JSON Lines.")
+            raise Unreadable(message.format(name=self.name, most=MAX_WHOLE_BYTES // MEGABYTE))
         if self.unpacked_size() > MAX_UNPACKED_BYTES:
-            raise unreadable(
-                f"{self.name} unpacks to over {MAX_UNPACKED_BYTES // MEGABYTE} MB. Split it.",
-                f"{self.name} pasa de {MAX_UNPACKED_BYTES // MEGABYTE} MB al descomprimirlo. Divídelo.",
-            )
+            message = tr("{name} unpacks to over {most} MB. Split it.")
+            raise Unreadable(message.format(name=self.name, most=MAX_UNPACKED_BYTES // MEGABYTE))
         self.file.seek(0)
 
     def unpacked_size(self) -> int:
@@ -132,30 +122,20 @@ class Source:
             try:
                 archive = zipfile.ZipFile(self.file)
             except ZIP_FAULTS:
-                raise unreadable(
-                    f"{self.name} is damaged or incomplete.", f"{self.name} está dañado o incompleto."
-                ) from None
+                raise Unreadable(tr("{name} is damaged or incomplete.", name=self.name)) from None
             if len(archive.infolist()) <= MAX_MEMBERS:
                 return archive
-        raise unreadable(
-            f"{self.name} holds over {MAX_MEMBERS:,} files. Split it.",
-            f"{self.name} contiene más de {MAX_MEMBERS} archivos. Divídelo.",
-        )
+        raise Unreadable(tr("{name} holds over {most:,} files. Split it.", name=self.name, most=MAX_MEMBERS))
 
     def unpack(self, member: zipfile.ZipInfo) -> bytes:
         name = f"{self.name}/{member.filename}"
         if member.file_size > MAX_WHOLE_BYTES:
-            raise unreadable(
-                f"{name} unpacks to over {MAX_WHOLE_BYTES // MEGABYTE} MB.",
-                f"{name} pasa de {MAX_WHOLE_BYTES // MEGABYTE} MB al descomprimirlo.",
-            )
+            raise Unreadable(tr("{name} unpacks to over {most} MB.", name=name, most=MAX_WHOLE_BYTES // MEGABYTE))
         try:
             with self.archive.open(member) as packed:
                 return packed.read(member.file_size + 1)  # with no size, it would unpack all before it checks
         except ZIP_FAULTS:
-            raise unreadable(
-                f"{name} is damaged or has a password.", f"{name} está dañado o tiene contraseña."
-            ) from None
+            raise Unreadable(tr("{name} is damaged or has a password.", name=name)) from None
 
 
 class _Borrowed(io.BufferedReader):
@@ -168,15 +148,8 @@ class _Borrowed(io.BufferedReader):
         pass
 
 
-# JOINED: Values that wait in a nameless file, so that memory doesn't grow with them.
-
-T = TypeVar("T")
-
-_PAGE = 64
-
-
 class Spool(Generic[T]):
-    """`file` is a `nameless_file`."""
+    """Values that wait in a `nameless_file`."""
 
     def __init__(self, file: IO[bytes], page_size: int = _PAGE) -> None:
         self.count = 0
@@ -230,14 +203,8 @@ def scratch_database() -> sqlite3.Connection:
 
 
 def no_room(cause: object) -> StorageError:
-    folder = tempfile.gettempdir()
-    return StorageError(
-        tr(
-            "Can't write to the temporary folder {folder}: {cause}. Make room there, or set TMPDIR.",
-            folder=folder,
-            cause=cause,
-        )
-    )
+    message = tr("Can't write to the temporary folder {folder}: {cause}. Make room there, or set TMPDIR.")
+    return StorageError(message.format(folder=tempfile.gettempdir(), cause=cause))
 
 
 @contextmanager

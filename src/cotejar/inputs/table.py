@@ -1,99 +1,56 @@
-"""What every reader is given and what it gives back."""
+"""The formats that are read, what the reader of each is given, and what it gives back."""
 
 import json
-import re
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cotejar.errors import CotejarError, InputError
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr
 from cotejar.text.message import DateOrder as DateOrder
 from cotejar.text.message import DecimalMark, Doubt, Part
 
-# JOINED: A text in the making, which knows the file and page of each stretch and the words that the OCR doubted.
-
-# Noncharacters, with which a reader of markup encloses what is set above or below the line.
-RAISED, LEVEL = "\ufdd0", "\ufdd1"
-_CENTS = re.compile(rf"(?<![\d.,])(\d+(?:([.,])\d{{3}})*)( ?[€$£])? ?{RAISED} ?[.,']?(\d\d)(?![\d/])")
-_FRACTION = re.compile(rf"(?<=\d){RAISED}(?=\d+{LEVEL}?[/⁄])")
-_POWER = re.compile(rf"(?<=\d){RAISED}(?=[-−]?\d)")
-
-
-class Unreadable(InputError):
-    """A file or a mail is damaged, locked or past a limit. Among others it is rejected, and stops nothing."""
-
-
-class Stopped(CotejarError):
-    """An input gives no more texts for the time being. Those that it gave are good."""
-
-    def __init__(self, message: str, place: str = "") -> None:
-        super().__init__(message)
-        self.place = place
-
-
-def unreadable(text: str, es: str) -> Unreadable:
-    return Unreadable(bilingual(text, es))
-
-
-@dataclass(frozen=True, slots=True)
-class Content:
-    text: str = field(default="", repr=False)
-    parts: tuple[Part, ...] = ()
-    doubts: tuple[Doubt, ...] = ()
-    fault: str | None = None  # why the file, the mail or one of its attachments could not be read
-
-    @classmethod
-    def of(cls, text: str) -> "Content":
-        return cls(tidy(text))
-
-    def within(self, file: str, page: int | None = None) -> "Content":
-        """With every stretch that has no file yet given to this one."""
-        ends = [0, *(part.end for part in self.parts)]
-        starts = [*(part.start for part in self.parts), len(self.text)]
-        gaps = [Part(a, b, file, page) for a, b in zip(ends, starts, strict=True) if self.text[a:b].strip()]
-        return replace(self, parts=tuple(sorted([*self.parts, *gaps], key=lambda part: part.start)))
-
-
-def joined(contents: Iterable[Content], separator: str = "\n\n") -> Content:
-    """Those that have text."""
-    texts: list[str] = []
-    parts: list[Part] = []
-    doubts: list[Doubt] = []
-    at = 0
-    for content in contents:
-        if content.text:
-            texts.append(content.text)
-            parts += (replace(part, start=at + part.start, end=at + part.end) for part in content.parts)
-            doubts += (replace(doubt, start=at + doubt.start, end=at + doubt.end) for doubt in content.doubts)
-            at += len(content.text) + len(separator)
-    return Content(separator.join(texts), tuple(parts), tuple(doubts))
-
-
-def tidy(text: str) -> str:
-    """JSON and PDF can spell half a character, which no model or database accepts."""
-    return text.strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def on_one_level(text: str) -> str:
-    """Raised digits must not run into their neighbours: they are a price's cents, a fraction, a power or a note."""
-    text = text.replace(LEVEL + RAISED, "")
-    text = _CENTS.sub(lambda price: f"{price[1]}{',' if price[2] == '.' else '.'}{price[4]}{price[3] or ''}", text)
-    text = _POWER.sub("^", _FRACTION.sub(" ", text))
-    return re.sub(rf"(?<=\d){LEVEL}(?=\d)", " ", text).replace(RAISED, "").replace(LEVEL, "")
-
-
-# JOINED: What every reader is given and what it gives back.
-
+# By the name that --read-as takes: its reader in this package, which is imported when it is needed, and its endings.
+# A reader takes the open file, the `ReadOptions` and a `Warn`, and gives a `Table`.
+FORMATS = {
+    "csv": ("tables.delimited:read_delimited", ".csv .tsv .tab"),
+    "workbook": ("tables.workbook:read_workbook", ".xlsx .xlsm .xlsb .xls .ods"),
+    "json": ("tables.json:read_json", ".json .jsonl .ndjson"),
+    "eml": ("mail.mailbox:read_eml", ".eml"),
+    "mbox": ("mail.mailbox:read_mbox", ".mbox"),
+    "lines": ("documents.plain:read_lines", ".txt .text .md"),
+    "whole": ("documents.plain:read_whole", ""),
+    "html": ("documents.plain:read_html", ".html .htm"),
+    "pdf": ("documents.pdf:read_pdf", ".pdf"),
+    "docx": ("documents.plain:read_docx", ".docx"),
+    "msg": ("mail.mailbox:read_msg", ".msg"),
+    "chat": ("mail.chat:read_chat", ".zip"),
+    "scan": ("documents.pictures:read_scan", ".jpg .jpeg .png .tif .tiff .webp .heic .heif .bmp .gif"),
+}
+if TYPE_CHECKING:
+    Format = str
+else:
+    Format = Literal[tuple(FORMATS)]
 Warn = Callable[[str], None]
-Format = Literal[
-    "csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx", "msg", "chat", "scan"
-]
 
 # The header, the columns and the order of dates are judged on this many rows, so that the rest can stream.
 SAMPLE_ROWS = 1000
 LISTED_NAMES = 10
+
+# Each limit is well above real use, and is checked before the work that it bounds.
+MEGABYTE = 1 << 20
+MAX_WHOLE_BYTES = 256 * MEGABYTE  # of what can't stream: a JSON list, a document, a mail
+MAX_UNPACKED_BYTES = 2048 * MEGABYTE
+MAX_LINE = 16 * MEGABYTE
+MAX_MEMBERS = 50_000
+MAX_PIXELS = 80_000_000
+MAX_PAGES = 2000
+# For one text, with all that is attached to it.
+MAX_SCANNED_PAGES = 100
+MAX_ATTACHMENTS = 200
+MAX_ATTACHED_BYTES = 256 * MEGABYTE
+MAX_ATTACHED_DEPTH = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +88,39 @@ class ReadOptions:
     @property
     def named_columns(self) -> list[str]:
         return [name for name in (self.text_column, self.id_column, self.date_column, *self.keep_columns) if name]
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """A text in the making, with the file and page of each stretch and the words that the OCR doubted."""
+
+    text: str = field(default="", repr=False)
+    parts: tuple[Part, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    fault: str | None = None  # why the file, the mail or one of its attachments could not be read
+
+    @classmethod
+    def of(cls, text: str) -> "Content":
+        return cls(tidy(text))
+
+    @classmethod
+    def join(cls, contents: Iterable["Content"], separator: str = "\n\n") -> "Content":
+        """Those that have text."""
+        texts, parts, doubts, at = list[str](), list[Part](), list[Doubt](), 0
+        for content in contents:
+            if content.text:
+                texts.append(content.text)
+                parts += (replace(part, start=at + part.start, end=at + part.end) for part in content.parts)
+                doubts += (replace(doubt, start=at + doubt.start, end=at + doubt.end) for doubt in content.doubts)
+                at += len(content.text) + len(separator)
+        return cls(separator.join(texts), tuple(parts), tuple(doubts))
+
+    def within(self, file: str, page: int | None = None) -> "Content":
+        """With every stretch that has no file yet given to this one."""
+        ends = [0, *(part.end for part in self.parts)]
+        starts = [*(part.start for part in self.parts), len(self.text)]
+        gaps = [Part(a, b, file, page) for a, b in zip(ends, starts, strict=True) if self.text[a:b].strip()]
+        return replace(self, parts=tuple(sorted([*self.parts, *gaps], key=lambda part: part.start)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,8 +169,26 @@ class Table:
     encoding: str | None = None  # where the whole file is text
 
 
-def refusal(text: str, es: str) -> InputError:
-    return InputError(bilingual(text, es))
+class Unreadable(InputError):
+    """A file or a mail is damaged, locked or past a limit. Among others it is rejected, and stops nothing."""
+
+
+class Stopped(CotejarError):
+    """An input gives no more texts for the time being. Those that it gave are good."""
+
+    def __init__(self, message: str, place: str = "") -> None:
+        super().__init__(message)
+        self.place = place
+
+
+def tidy(text: str) -> str:
+    """JSON and PDF can spell half a character, which no model or database accepts."""
+    return text.strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def first_names(names: Sequence[object], count: int | None = None) -> str:
+    """For a warning about `count` things, of which `names` may be only the first."""
+    return ", ".join(map(str, names[:LISTED_NAMES])) + ", …" * ((count or len(names)) > LISTED_NAMES)
 
 
 def as_text(value: object) -> str:
@@ -204,24 +212,7 @@ class FirstOfEachKind:
     def __call__(self, kind: str, message: str) -> None:
         if kind not in self._said:
             self._said.add(kind)
-            self._warn(message + tr(" Later cases are not listed."))
-
-
-# JOINED: How much of an input is read. Each limit is well above real use, and is checked before the work that it
-# bounds.
-
-MEGABYTE = 1 << 20
-MAX_WHOLE_BYTES = 256 * MEGABYTE  # of what can't stream: a JSON list, a document, a mail
-MAX_UNPACKED_BYTES = 2048 * MEGABYTE
-MAX_LINE = 16 * MEGABYTE
-MAX_MEMBERS = 50_000
-MAX_PIXELS = 80_000_000
-MAX_PAGES = 2000
-# For one text, with all that is attached to it.
-MAX_SCANNED_PAGES = 100
-MAX_ATTACHMENTS = 200
-MAX_ATTACHED_BYTES = 256 * MEGABYTE
-MAX_ATTACHED_DEPTH = 5
+            self._warn(message + " " + tr("Later cases are not listed."))
 
 
 @dataclass(slots=True)
@@ -234,20 +225,17 @@ class Allowance:
 
     def scan(self, name: str, pages: int) -> None:
         if self.pages + pages > MAX_SCANNED_PAGES:
-            raise unreadable(
-                f"{name} is past the limit of {MAX_SCANNED_PAGES} scanned pages for one text. Split it.",
-                f"{name} pasa del límite de {MAX_SCANNED_PAGES} páginas escaneadas por texto. Divídelo.",
-            )
+            message = tr("{name} is past the limit of {most} scanned pages for one text. Split it.")
+            raise Unreadable(message.format(name=name, most=MAX_SCANNED_PAGES))
         self.pages += pages
 
     def attach(self, name: str, size: int, depth: int) -> None:
         self.files += 1
         if self.files > MAX_ATTACHMENTS or self.size + size > MAX_ATTACHED_BYTES or depth > MAX_ATTACHED_DEPTH:
-            megabytes = MAX_ATTACHED_BYTES // MEGABYTE
-            raise unreadable(
-                f"{name} is past the limits for one message: {MAX_ATTACHMENTS} files, {megabytes} MB unpacked,"
-                f" {MAX_ATTACHED_DEPTH} levels of one inside another.",
-                f"{name} pasa de los límites de un mensaje: {MAX_ATTACHMENTS} archivos, {megabytes} MB descomprimidos,"
-                f" {MAX_ATTACHED_DEPTH} niveles de uno dentro de otro.",
+            message = tr(
+                "{name} is past the limits for one message: {files} files, {size} MB unpacked,"
+                " {depth} levels of one inside another."
             )
+            size = MAX_ATTACHED_BYTES // MEGABYTE
+            raise Unreadable(message.format(name=name, files=MAX_ATTACHMENTS, size=size, depth=MAX_ATTACHED_DEPTH))
         self.size += size

@@ -1,4 +1,7 @@
-"""From the rows of a table to texts, each with its id, its day and its identity."""
+"""From the rows of a table to texts, each with its id, its day and its identity.
+
+An identity tells one text from another, whatever its file is called and wherever it stands in it.
+"""
 
 import hashlib
 import json
@@ -27,42 +30,163 @@ from cotejar.inputs.table import (
     Table,
     Warn,
     as_text,
-    joined,
-    refusal,
     tidy,
 )
-from cotejar.messages import bilingual, tr
+from cotejar.lang import lexicon
+from cotejar.messages import tr
 from cotejar.text.message import Notation, Origin, Text
 
-# JOINED: Finding columns: by a name as someone typed it, and the one that holds the messages.
-
-# These can only mean the message itself.
-_TEXT_NAMES = re.compile(
-    r"(text|texto|message|mensaje|msg|body|cuerpo|content|contenido)s?"
-    r"|message (text|body)|(texto|cuerpo|contenido) del mensaje"
-)
-# These often do, but a "pedido" may as well be a number and a "note" an aside.
-_LIKELY_NAMES = re.compile(
-    r"(request|order|comment|note|description|question|review|pedido|comentario|nota|consulta|pregunta|incidencia)s?"
-    r"|(solicitud|peticion|descripcion|observacion)(es)?"
-)
 _LETTER = re.compile(r"[^\W\d_]")
 _PROSE_WORDS = 3
 _LISTED_COLUMNS = 40
 _LISTED_LENGTH = 60
+_KEPT_IN_MEMORY = 10_000
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+_MAY_BE_A_DATE = re.compile(r"(?=.{6,40}$).*(\d[-/.]\w+[-/.]\d|\d\D+\d{4})")
+_TIME = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?\s*(?:([ap])\.?\s?m)?", re.IGNORECASE)
+_USUAL_ENCODINGS = (None, "utf-8", "utf-16", "cp1252")
+
+
+class TextMaker:
+    """One serves a whole run, to notice an id that two files share."""
+
+    def __init__(self, options: ReadOptions, warn: Warn, *, only_counts: bool = False) -> None:
+        if options.reference_date and options.date_column:
+            raise InputError(tr("Pass --reference-date or --date-column, not both."))
+        self._notation = Notation(options.date_order, options.decimal_mark)
+        self._options = options
+        self._warn = warn
+        self._warn_once = FirstOfEachKind(warn)
+        self._only_counts = only_counts
+        self._ids = None if only_counts else Occurrences()
+        given = options.reference_date
+        self._reference_date = parse_date(str(given), options.date_order, "--reference-date") if given else None
+        self._since = first_day(options)
+
+    def texts(self, table: Table, rows: Iterable[Row]) -> Iterator[Text]:
+        """The texts of `rows`, which are the table's or the first of them."""
+        options, rows = self._options, iter(rows)
+        sample = list(islice(rows, SAMPLE_ROWS if options.date_column and not table.date_column else 1))
+        if not sample:
+            self._warn(tr("{name} holds no messages.", name=table.name))
+            return
+        self._check_text_column(table)
+        id_column = self._column(table, options.id_column)
+        kept = {name: self._column(table, name) for name in options.keep_columns}
+        date_column = self._column(table, options.date_column) or table.date_column
+        if self._since and not date_column:
+            self._warn_once("undated", tr("{name} has no dates, so --since leaves none of it out.", name=table.name))
+        order = options.date_order or order_shown_by(_text(row, date_column) for row in sample)
+        is_dated = date_column and (self._since or not self._reference_date)
+        in_file, early = Occurrences(), 0
+        for row in chain(sample, rows):
+            place, own_id = f"{table.name}:{row.number}", _text(row, id_column)
+            fault, written = row.content.fault if row.content else None, _text(row, date_column)
+            identity, origin = row.identity, None
+            if not self._only_counts:
+                by_row = None if identity else in_file.numbered(row_identity(row.cells))
+                origin = self._origin(table, row, order, date_column, by_row if own_id else None)
+                identity = identity or (in_file.numbered(identity_of("id", own_id)) if own_id else by_row)
+            day = self._date(written, order, place) if is_dated and (written or not fault) else None
+            if day and self._since and day < self._since:
+                early += 1
+                continue
+            content = _content(table, row)
+            yield Text(
+                self._id(own_id, place) if id_column else place,
+                content.text,
+                self._reference_date or day,
+                {name: cell(row.cells, source) if source else None for name, source in kept.items()},
+                identity,
+                content.parts,
+                content.doubts,
+                fault,
+                origin,
+                self._notation,
+            )
+        if early:
+            message = tr("{name}: --since leaves out {count:,} text(s) dated before {day}.")
+            self._warn(message.format(name=table.name, count=early, day=self._since))
+
+    def _origin(
+        self, table: Table, row: Row, order: DateOrder | None, date_column: str | None, without_id: str | None
+    ) -> Origin:
+        """`without_id` is for a row that is known by an id column: the identity that it would otherwise have."""
+        is_mail = bool(row.identity and row.cells.get("message_id"))
+        return origin_of(
+            {name: value for name, value in row.cells.items() if name not in (table.text_column, table.subject_column)},
+            order,
+            date_column,
+            file=table.path or table.name,
+            # A chat's identity, and that of a mail with no Message-ID, come from what they say.
+            has_id=bool(is_mail or without_id or (row.identity and not table.date_column)),
+            is_mail=is_mail,
+            row_identity=without_id or row.dated_identity,
+            lacks_attachments=bool(row.identity and row.cells.get("attachments") and not self._options.attachments),
+        )
+
+    def _check_text_column(self, table: Table) -> None:
+        if table.text_column is None:
+            message = tr(
+                "{name}: it is not plain which column holds the text. Name it with --text-column."
+                " The columns are {names}."
+            )
+            raise InputError(message.format(name=table.name, names=listing(table.columns)))
+        asked = self._options.text_column
+        if asked and not matching(table.aliases.get(fold(asked), asked), table.columns):
+            message = tr("{name} has no column {column!r} and is read as {how}.")
+            self._warn_once("no column", message.format(name=table.name, column=asked, how=table.how))
+
+    def _column(self, table: Table, name: str | None) -> str | None:
+        if not name:
+            return None
+        own = table.aliases.get(fold(name), name)
+        if table.leaves_blank and not matching(own, table.columns):
+            lacks = tr("{name} has no column {column!r}, which is left blank.", name=table.name, column=name)
+            self._warn_once(f"blank {name}", lacks)
+            return None
+        return _find_column(own, table.columns, table.name)
+
+    def _id(self, value: str, place: str) -> str:
+        if not value:
+            self._warn_once("no id", tr("{place} has no id, so its _id is its file and row.", place=place))
+            return place
+        if self._ids and self._ids.count(value) > 1:
+            self._ids = None
+            message = tr("{place} has the id of an earlier row; both are read, under the same _id.", place=place)
+            self._warn_once("same id", message)
+        return value
+
+    def _date(self, value: str, order: DateOrder | None, place: str) -> date | None:
+        try:
+            if value:
+                return parse_date(value, order, tr("The date of {place}", place=place))
+        except InputError:
+            if self._options.date_column:
+                raise  # a mail's own date was not asked for, so a bad one doesn't stop the run
+        self._warn_once("no date", tr("{place} has no date to count words such as 'tomorrow' from.", place=place))
+        return None
+
+
+def _content(table: Table, row: Row) -> Content:
+    content = row.content if row.content and table.text_column == "text" else Content(_text(row, table.text_column))
+    return Content.join([Content(_text(row, table.subject_column)), content]) if table.subject_column else content
+
+
+def _text(row: Row, column: str | None) -> str:
+    return "" if column is None else tidy(as_text(cell(row.cells, column)))
 
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """A name without its case, accents and punctuation."""
+    """A name without its case, accents and punctuation. Stored identities depend on it, so it must not change."""
     bare = "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
     return " ".join(re.findall(r"[^\W_]+", bare)) or name.strip()
 
 
 def is_text_name(name: str) -> bool:
-    return len(name) <= _LISTED_LENGTH and bool(
-        _TEXT_NAMES.fullmatch(fold(name)) or _LIKELY_NAMES.fullmatch(fold(name))
-    )
+    usual = lexicon().regex("<files.text_columns>|<files.likely_columns>")
+    return len(name) <= _LISTED_LENGTH and bool(usual.fullmatch(fold(name)))
 
 
 def matching(name: str, names: Iterable[str]) -> list[str]:
@@ -71,19 +195,15 @@ def matching(name: str, names: Iterable[str]) -> list[str]:
     return [name] if name in names else [other for other in names if fold(other) == fold(name)]
 
 
-def find_column(name: str, columns: Sequence[str], file: str) -> str:
+def _find_column(name: str, columns: Sequence[str], file: str) -> str:
     found = matching(name, columns)
     if len(found) == 1:
         return found[0]
     if found:
-        raise refusal(
-            f"{file} has several columns like {name!r}: {listing(found)}. Name one exactly.",
-            f"{file} tiene varias columnas como {name!r}: {listing(found)}. Elige una.",
-        )
-    raise refusal(
-        f"{file} has no column {name!r}. Its columns are {listing(columns)}.",
-        f"{file} no tiene la columna {name!r}. Sus columnas son {listing(columns)}.",
-    )
+        message = tr("{file} has several columns like {name!r}: {names}. Name one exactly.")
+        raise InputError(message.format(file=file, name=name, names=listing(found)))
+    message = tr("{file} has no column {name!r}. Its columns are {names}.")
+    raise InputError(message.format(file=file, name=name, names=listing(columns)))
 
 
 def cell(cells: Mapping[str, object], column: str) -> object:
@@ -109,8 +229,8 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 def listing(names: Sequence[str]) -> str:
     shown = [repr(name if len(name) <= _LISTED_LENGTH else name[:_LISTED_LENGTH] + "…") for name in names]
-    hidden = len(shown) - _LISTED_COLUMNS
-    return ", ".join(shown[:_LISTED_COLUMNS]) + (f" and {hidden} more" if hidden > 0 else "")
+    first, hidden = ", ".join(shown[:_LISTED_COLUMNS]), len(shown) - _LISTED_COLUMNS
+    return tr("{names} and {count} more", names=first, count=hidden) if hidden > 0 else first
 
 
 def choose_text_column(
@@ -118,7 +238,7 @@ def choose_text_column(
 ) -> tuple[str | None, tuple[str, ...]]:
     """The text column, or None where it is not plain, and the candidates for it."""
     if named and columns:
-        candidates = [find_column(named, columns, file)]
+        candidates = [_find_column(named, columns, file)]
     elif len(columns) == 1:
         candidates = list(columns)
     else:
@@ -136,11 +256,12 @@ def _candidates(columns: Sequence[str], sample: Sequence[Row]) -> tuple[list[str
                 values[column].append(as_text(value)[:1000])
     worded = [c for c in columns if any(_LETTER.search(value) for value in values[c])]
     prose = [c for c in worded if _is_prose(values[c])]
-    named = [c for c in columns if _TEXT_NAMES.fullmatch(_own_name(c)) and (c in worded or not prose)]
+    text_names, likely_names = map(lexicon().regex, ("<files.text_columns>", "<files.likely_columns>"))
+    named = [c for c in columns if text_names.fullmatch(_own_name(c)) and (c in worded or not prose)]
     named = [c for c in named if "." not in c] or named  # a row's own text before one nested in it
     if named:
         return named, len(named) == 1
-    likely = [c for c in worded if c in prose or _LIKELY_NAMES.fullmatch(_own_name(c))]
+    likely = [c for c in worded if c in prose or likely_names.fullmatch(_own_name(c))]
     if likely:
         return likely, len(likely) == 1
     return worded or list(columns), False
@@ -159,18 +280,6 @@ def _is_sentence(value: str) -> bool:
     """Several words, and not mostly the capitalised ones that names and addresses are made of."""
     words = value.split()
     return len(words) >= _PROSE_WORDS and 2 * sum(word.istitle() for word in words[1:]) < len(words) - 1
-
-
-# JOINED: What tells one text from another, whatever its file is called and wherever it stands in it.
-
-_KEPT_IN_MEMORY = 10_000
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
-_SENDERS = {
-    *("sender", "from", "author", "customer", "client", "user", "name", "email", "phone"),
-    *("de", "remitente", "autor", "cliente", "usuario", "nombre", "correo", "telefono"),
-}
-_MAY_BE_A_DATE = re.compile(r"(?=.{6,40}$).*(\d[-/.]\w+[-/.]\d|\d\D+\d{4})")
-_TIME = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?\s*(?:([ap])\.?\s?m)?", re.IGNORECASE)
 
 
 def identity_of(*facts: object) -> str:
@@ -196,7 +305,8 @@ def origin_of(
         if _MAY_BE_A_DATE.match(value) and (found := _moment(value, order))
     }
     dated = date_column if date_column in dates else min(dates, key=dates.__getitem__, default=None)
-    sender = min((name for name in values if fold(name) in _SENDERS), key=fold, default=None)
+    senders = lexicon().words("files.sender_columns")
+    sender = min((name for name in values if fold(name) in senders), key=fold, default=None)
     others = (str(dates.get(name, value)) for name, value in values.items() if name not in (dated, sender))
     digests = tuple(zlib.crc32(_comparable(value).encode("utf-8", "surrogatepass")) for value in others)
     written = None if dated is None else dates[dated]
@@ -249,149 +359,3 @@ class Occurrences:
         """The same words twice in one file are two orders."""
         times = self.count(identity)
         return identity if times == 1 else identity_of(identity, times)
-
-
-# JOINED: From the rows of a table to texts, each with its id, its day and its identity.
-
-
-class TextMaker:
-    """One serves a whole run, to notice an id that two files share."""
-
-    def __init__(self, options: ReadOptions, warn: Warn, *, only_counts: bool = False) -> None:
-        if options.reference_date and options.date_column:
-            raise InputError(tr("Pass --reference-date or --date-column, not both."))
-        self._notation = Notation(options.date_order, options.decimal_mark)
-        self._options = options
-        self._warn = warn
-        self._warn_once = FirstOfEachKind(warn)
-        self._only_counts = only_counts
-        self._ids = None if only_counts else Occurrences()
-        given = options.reference_date
-        self._reference_date = parse_date(str(given), options.date_order, "--reference-date") if given else None
-        self._since = first_day(options)
-
-    def texts(self, table: Table, rows: Iterable[Row]) -> Iterator[Text]:
-        """The texts of `rows`, which are the table's or the first of them."""
-        options, rows = self._options, iter(rows)
-        sample = list(islice(rows, SAMPLE_ROWS if options.date_column and not table.date_column else 1))
-        if not sample:
-            self._warn(tr("{name} holds no messages.", name=table.name))
-            return
-        self._check_text_column(table)
-        id_column = self._column(table, options.id_column)
-        kept = {name: self._column(table, name) for name in options.keep_columns}
-        date_column = self._column(table, options.date_column) or table.date_column
-        if self._since and not date_column:
-            self._warn_once("undated", f"{table.name} has no dates, so --since leaves none of it out.")
-        order = options.date_order or order_shown_by(_text(row, date_column) for row in sample)
-        is_dated = date_column and (self._since or not self._reference_date)
-        in_file, early = Occurrences(), 0
-        said = {table.text_column, table.subject_column}
-        for row in chain(sample, rows):
-            place, own_id = f"{table.name}:{row.number}", _text(row, id_column)
-            identity, origin = row.identity, None
-            if not self._only_counts:
-                by_row = None if identity else in_file.numbered(row_identity(row.cells))
-                is_mail = "message_id" in row.cells and bool(identity)
-                origin = origin_of(
-                    {name: value for name, value in row.cells.items() if name not in said},
-                    order,
-                    date_column,
-                    file=table.path or table.name,
-                    # A chat's identity, and that of a mail with no Message-ID, come from what they say.
-                    has_id=bool(row.cells.get("message_id") or not table.date_column if identity else own_id),
-                    is_mail=is_mail and bool(row.cells["message_id"]),
-                    row_identity=by_row if own_id else None,
-                    lacks_attachments=bool(identity and row.cells.get("attachments") and not options.attachments),
-                )
-                identity = identity or (in_file.numbered(identity_of("id", own_id)) if own_id else by_row)
-            fault = row.content.fault if row.content else None
-            day = (
-                self._date(_text(row, date_column), order, place)
-                if is_dated and (not fault or _text(row, date_column))
-                else None
-            )
-            if day and self._since and day < self._since:
-                early += 1
-                continue
-            content = _content(table, row)
-            yield Text(
-                self._id(own_id, place) if id_column else place,
-                content.text,
-                self._reference_date or day,
-                {name: cell(row.cells, source) if source else None for name, source in kept.items()},
-                identity,
-                content.parts,
-                content.doubts,
-                fault,
-                origin,
-                self._notation,
-            )
-        if early:
-            self._warn(
-                tr(
-                    "{name}: --since leaves out {early:,} text(s) dated before {since}.",
-                    name=table.name,
-                    early=early,
-                    since=self._since,
-                )
-            )
-
-    def _check_text_column(self, table: Table) -> None:
-        if table.text_column is None:
-            raise refusal(
-                f"{table.name}: it is not plain which column holds the text. Name it with --text-column."
-                f" The columns are {listing(table.columns)}.",
-                f"{table.name}: no está claro qué columna lleva el texto. Las columnas son {listing(table.columns)}.",
-            )
-        asked = self._options.text_column
-        if asked and not matching(table.aliases.get(fold(asked), asked), table.columns):
-            lacks = tr("{name} has no column {asked!r} and is read as ", name=table.name, asked=asked)
-            self._warn_once("no column", lacks + table.how + ".")
-
-    def _column(self, table: Table, name: str | None) -> str | None:
-        if not name:
-            return None
-        own = table.aliases.get(fold(name), name)
-        if table.leaves_blank and not matching(own, table.columns):
-            lacks = tr("{name} has no column {name2!r}, which is left blank.", name=table.name, name2=name)
-            self._warn_once(f"blank {name}", lacks)
-            return None
-        return find_column(own, table.columns, table.name)
-
-    def _id(self, value: str, place: str) -> str:
-        if not value:
-            self._warn_once(
-                "no id",
-                tr("{place} has no id, so its _id is its file and row.", place=place),
-            )
-            return place
-        if self._ids and self._ids.count(value) > 1:
-            self._ids = None
-            self._warn_once(
-                "same id",
-                tr("{place} has the id of an earlier row; both are read, under the same _id.", place=place),
-            )
-        return value
-
-    def _date(self, value: str, order: DateOrder | None, place: str) -> date | None:
-        try:
-            if value:
-                return parse_date(value, order, bilingual(f"The date of {place}", f"La fecha de {place}", place))
-        except InputError:
-            if self._options.date_column:
-                raise  # a mail's own date was not asked for, so a bad one doesn't stop the run
-        self._warn_once(
-            "no date",
-            tr("{place} has no date to count words such as 'tomorrow' from.", place=place),
-        )
-        return None
-
-
-def _content(table: Table, row: Row) -> Content:
-    content = row.content if row.content and table.text_column == "text" else Content(_text(row, table.text_column))
-    return joined([Content(_text(row, table.subject_column)), content]) if table.subject_column else content
-
-
-def _text(row: Row, column: str | None) -> str:
-    return "" if column is None else tidy(as_text(cell(row.cells, column)))

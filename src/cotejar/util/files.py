@@ -16,7 +16,10 @@ from pathlib import Path
 from cotejar.errors import InputError
 from cotejar.messages import tr
 
-# JOINED: Files that are replaced whole or not at all, and stay the same file to those who share it.
+_HELD = "cotejar-held-"
+# No parameter of chardet's does this: it holds all encodings equally likely, and so reads "mañana" as "mańana".
+_ODDS = {"cp1252": 1, "cp1250": 1 / 2, "cp1251": 1 / 5, "cp1253": 1 / 5, "cp850": 1 / 2, "mac-roman": 1 / 2}
+_USUAL, _USUAL_LEAD = "cp1252", 0.005
 
 
 @contextmanager
@@ -157,24 +160,22 @@ def _remove_drafts(target: Path, before: float) -> None:
                 draft.unlink()
 
 
-# JOINED: A private temporary folder that goes away even if this process is killed, since it holds users' data.
-
-_HELD = "cotejar-held-"
-
-
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A shell waits for this process to end, and removes the folder. If it is killed too, the next call does."""
+    """A private folder that goes away even if this process is killed, since it holds users' data.
+
+    A shell waits for this process to end, and removes the folder. If it is killed too, the next call does.
+    """
     if sys.platform == "win32":
         with tempfile.TemporaryDirectory(prefix="cotejar-") as name:
             yield Path(name)
         return
     for left in Path(tempfile.gettempdir()).glob(f"{_HELD}*"):
-        with suppress(OSError), _locked(left):
+        with suppress(OSError), _folder_lock(left):
             shutil.rmtree(left)
     with ExitStack() as cleanup:
         made = Path(tempfile.mkdtemp(prefix="cotejar-"))
-        cleanup.enter_context(_locked(made))
+        cleanup.enter_context(_folder_lock(made))
         # Only now, so that no other process finds it unlocked.
         folder = made.rename(made.with_name(made.name.replace("cotejar-", _HELD, 1)))
         with suppress(OSError):
@@ -188,7 +189,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _folder_lock(folder: Path) -> Iterator[None]:
     import fcntl
 
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -197,13 +198,6 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-# JOINED: Bytes to text.
-
-# chardet holds all encodings equally likely, and so reads a short list of Spanish surnames as Hungarian.
-_ODDS = {"cp1252": 1, "cp1250": 1 / 2, "cp1251": 1 / 5, "cp1253": 1 / 5, "cp850": 1 / 2, "mac-roman": 1 / 2}
-_USUAL, _USUAL_LEAD = "cp1252", 0.005
 
 
 def find_encoding(sample: bytes, name: str) -> str:
@@ -233,5 +227,9 @@ def read_text_file(path: str | Path) -> str:
     try:
         data = Path(path).read_bytes()
     except OSError as error:
-        raise InputError(tr("Can't read {path}: {strerror}.", path=path, strerror=error.strerror)) from None
+        raise cant_read(path, error) from None
     return decode(data, str(path))
+
+
+def cant_read(path: object, error: OSError) -> InputError:
+    return InputError(tr("Can't read {path}: {cause}.", path=path, cause=error.strerror))

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from cotejar.inputs.table import Content, joined
+from cotejar.inputs.table import Content
+from cotejar.lang import lexicon
 
 _CELL_GAP = 0.8  # in heights of the line: a wider gap than this is no space between words
 _PROSE_LENGTH = 18
 _ADDRESS_LINES = 5
 _FIGURE = re.compile(r"[^\w\s]? ?\d[\d\s.,/:-]*(?:[^\w\s]|[A-Za-z]{1,3})?")
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}\t\d{3}(?!\d)")  # two cells that a space would make one number
-_SUM = re.compile(r"\W*((sub)?total|suma?|base|i\.?v\.?a|vat|tax|importe|amount)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ def turned(x: float, y: float, angle: float) -> tuple[float, float]:
     return x * math.cos(angle) + y * math.sin(angle), y * math.cos(angle) - x * math.sin(angle)
 
 
-class Layout:
+class PageLayout:
     def __init__(self, words: Iterable[Box]) -> None:
         lines = map(_cells, _lines(words))
         self._blocks = [list(block) for _, block in groupby(lines, key=lambda line: len(line) > 1)]
@@ -50,7 +50,7 @@ class Layout:
                 lines += (cell.content for *_, cell in columns)
             else:
                 lines += map(_with_tabs, grid)
-        return joined(lines, "\n")
+        return Content.join(lines, "\n")
 
     def is_kept_by(self, text: str) -> bool:
         """Whether a plainer reading of the page has each row of its tables on one line, with its cells told apart."""
@@ -95,7 +95,13 @@ def _cells(line: Line) -> Line:
             cells.append([])
         cells[-1].append(word)
     return [
-        Box(joined((word.content for word in cell), " "), cell[0].left, cell[-1].right, cell[0].middle, cell[0].height)
+        Box(
+            Content.join((word.content for word in cell), " "),
+            cell[0].left,
+            cell[-1].right,
+            cell[0].middle,
+            cell[0].height,
+        )
         for cell in cells
     ]
 
@@ -121,7 +127,7 @@ def _with_tabs(row: dict[int, Box]) -> Content:
     for at, cell in sorted(row.items()):
         pieces += [Content("\t" * (at - last)), cell.content]
         last = at
-    return joined(pieces, "")
+    return Content.join(pieces, "")
 
 
 def _is_prose(block: Sequence[Line]) -> bool:
@@ -141,7 +147,8 @@ def _has_figure(line: Line) -> bool:
 
 def _has_empty_cells(rows: Sequence[Line]) -> bool:
     """A total has them too, but says itself what it is."""
+    total = lexicon().regex(r"(?i)\W*<files.sum_labels>")
     return any(
-        max(row) >= len(row) and _has_figure(line) and not _SUM.match(line[0].content.text)
+        max(row) >= len(row) and _has_figure(line) and not total.match(line[0].content.text)
         for row, line in zip(_grid(rows), rows, strict=True)
     )

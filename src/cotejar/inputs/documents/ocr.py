@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cotejar.inputs.documents.layout import Box, Layout, turned
+from cotejar.inputs.documents.layout import Box, PageLayout, turned
 from cotejar.inputs.table import Content
-from cotejar.inputs.texts import fold
+from cotejar.text.folding import fold
 from cotejar.text.message import Doubt
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _SPARE_SPACE = re.compile(r"^\s+|\s+$|(?<=\d) (?=\. ?\d\d\s*$)|(?<=\d\.) (?=\d\d
 _ONE_AT_A_TIME = threading.Lock()
 
 Quad = np.ndarray[Any, Any]  # a line's corners, clockwise from the top left
-Reading = tuple[str, list[float]]  # a line's characters, and the confidence of each
+Characters = tuple[str, list[float]]  # a line's characters, and the confidence of each
 
 
 def read_picture(picture: "Image") -> Content:
@@ -54,7 +54,7 @@ def read_picture(picture: "Image") -> Content:
         x, y = quad.mean(axis=0)
         centre, middle = turned(float(x), float(y), skew)
         boxes.append(Box(content, centre - _width(quad) / 2, centre + _width(quad) / 2, middle, _height(quad)))
-    return Layout(boxes).content()
+    return PageLayout(boxes).content()
 
 
 def _upright(picture: "Image") -> tuple["Image", list[Quad]]:
@@ -101,7 +101,7 @@ def _cut(picture: "Image", quad: Quad) -> "Image":
     return line.resize((width, _LINE_HEIGHT), Resampling.BILINEAR)
 
 
-def _recognise(line: "Image") -> Reading:
+def _recognise(line: "Image") -> Characters:
     """The model gives each slice of the line a probability for every character, and for none, which comes first."""
     _, session, alphabet = _models()
     pixels = np.asarray(line, dtype=np.float32)[:, :, ::-1].transpose(2, 0, 1) / 127.5 - 1
@@ -135,7 +135,7 @@ def _recognise(line: "Image") -> Reading:
     return "".join(characters), [min(share, 1 - missed.get(at, 0)) for at, share in enumerate(sure)]
 
 
-def _content(reading: Reading) -> Content:
+def _content(reading: Characters) -> Content:
     line, sure = reading
     spare = {at for match in _SPARE_SPACE.finditer(line) for at in range(*match.span())}
     sure = [share for at, share in enumerate(sure) if at not in spare]

@@ -2,44 +2,124 @@
 
 import logging
 import math
-import re
 import threading
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cotejar.errors import InputError
-from cotejar.inputs.documents.layout import Box, Layout, turned
+from cotejar.inputs.documents.layout import Box, PageLayout, turned
 from cotejar.inputs.documents.pdf_form import form_answers
 from cotejar.inputs.documents.pictures import check_ocr, has_ocr
 from cotejar.inputs.documents.plain import document_table
 from cotejar.inputs.stream import Source
-from cotejar.inputs.table import (
-    MAX_PAGES,
-    MAX_SCANNED_PAGES,
-    Content,
-    ReadOptions,
-    Table,
-    Unreadable,
-    Warn,
-    joined,
-    tidy,
-    unreadable,
-)
+from cotejar.inputs.table import MAX_PAGES, MAX_SCANNED_PAGES, Content, ReadOptions, Table, Unreadable, Warn, tidy
 from cotejar.inputs.texts import identity_of, row_identity
-from cotejar.messages import bilingual, tr
+from cotejar.lang import lexicon
+from cotejar.messages import tr
 from cotejar.util.extras import require
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-# JOINED: Where a PDF's words stand, and how its pages look. PDFium knows both.
-
 _DOTS_AN_INCH, _MOST_PIXELS, _LONGEST_SIDE = 250, 16_000_000, 16_000
+_CAPTION_WORDS = 12
 _WORD_GAP = 0.25  # in heights of the line
 _PDFIUM = threading.Lock()  # it serves one thread at a time, whatever the document
+
+
+def read_pdf(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    """With scans, its identity is that of its bytes, so that it doesn't depend on the OCR."""
+    name, known, all_scanned = source.name, options.known, options.read_as == "scan"
+    texts, form = _drawn_text(source)
+    how = tr("PDF, {pages} page(s)", pages=len(texts))
+    with closing(_Pages(source)) as pages:
+        read = [pages.read(index, text) for index, text in enumerate(texts)]
+        found = [Content() if all_scanned else page.content for page in read]
+        scans = [index for index, page in enumerate(read) if _lacks_text(found[index]) and not page.is_blank]
+        captioned = [
+            index
+            for index, page in enumerate(read)
+            if page.is_mostly_picture and index not in scans and len(found[index].text.split()) < _CAPTION_WORDS
+        ]
+        # An output may hold it by its typed words alone, from a run without OCR.
+        is_typed = not scans and row_identity({"text": Content.join([*found, form]).text}) in known
+        has_room = source.allowance.pages + len(scans) + len(captioned) <= MAX_SCANNED_PAGES
+        if captioned and (is_typed or (has_room and has_ocr())):
+            scans, captioned = sorted(scans + captioned * (not is_typed)), []
+        identity = identity_of("file", source.digest()) if scans else None
+        if scans and _can_scan(name, scans, warn, is_asked=all_scanned):
+            from cotejar.inputs.documents.ocr import read_picture
+
+            source.allowance.scan(name, len(scans))
+            if identity and identity in known:
+                return document_table(source, how, Content(), identity)
+            for index in scans:
+                # Typed words are exact, so they stay unless the picture adds to them.
+                seen = read_picture(pages.picture(index))
+                if _lacks_text(found[index]) or len(seen.text.split()) > len(found[index].text.split()):
+                    found[index] = seen
+            scans = []
+    if blank := [index for index, one in enumerate(found) if not one.text and index not in scans]:
+        if len(blank) == len(found):
+            warn(tr("{name} has no text on any page that OCR could read.", name=name))
+        else:
+            warn(tr("{name} has no text on page {pages} that OCR could read.", name=name, pages=_numbers(blank)))
+    if captioned:
+        message = tr(
+            "{name} is mostly a picture on page {pages}, and only the few words beside it are read."
+            " To read the picture, pass --read-as scan."
+        )
+        warn(message.format(name=name, pages=_numbers(captioned)))
+    numbered = (one.within(name, number) for number, one in enumerate(found, 1))
+    return document_table(source, how, Content.join([*numbered, form]), identity)
+
+
+def _drawn_text(source: Source) -> tuple[list[str], Content]:
+    """Each page's text in the order in which it was drawn, and the form's answers."""
+    name, pypdf = source.name, require("pypdf", "documents", tr("Reading {name}", name=source.name))
+    source.check_whole()
+    # Its complaints about a damaged file quote the file.
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    try:
+        reader = pypdf.PdfReader(source.file)
+        if len(reader.pages) > MAX_PAGES:
+            raise Unreadable(tr("{name} has over {most:,} pages. Split it.", name=name, most=MAX_PAGES))
+        texts = [page.extract_text().strip() for page in reader.pages]
+        answers = form_answers(reader)
+    except InputError:
+        raise
+    except pypdf.errors.FileNotDecryptedError:
+        raise Unreadable(tr("{name} has a password. Save a copy without it.", name=name)) from None
+    except pypdf.errors.DependencyError:
+        raise Unreadable(tr("{name} is encrypted. Reading it needs: pip install cryptography", name=name)) from None
+    except Exception:  # a damaged file can fail anywhere in the parser, with any error
+        raise Unreadable(tr("{name} is damaged or is not a PDF.", name=name)) from None
+    # A value keeps the spaces at its end, unless it ends the text.
+    lines = [Content(tidy(f"{label}: {value}|")[:-1]).within(name, page) for label, value, page in answers[:-1]]
+    lines += [Content.of(f"{label}: {value}").within(name, page) for label, value, page in answers[-1:]]
+    return texts, Content.join(lines, "\n")
+
+
+def _lacks_text(page: Content) -> bool:
+    return not page.text or bool(lexicon().regex(r"(?i)<files.scanned_by> [\w ]{1,30}").fullmatch(page.text))
+
+
+def _can_scan(name: str, scans: list[int], warn: Warn, *, is_asked: bool) -> bool:
+    try:
+        check_ocr(name)
+    except InputError as missing:
+        if is_asked:
+            raise
+        warn(tr("{name} has no text on page {pages}. {cause}", name=name, pages=_numbers(scans), cause=missing))
+        return False
+    return True
+
+
+def _numbers(indexes: list[int]) -> str:
+    return ", ".join(str(index + 1) for index in indexes)
 
 
 class _Letter(NamedTuple):
@@ -54,17 +134,17 @@ class _Letter(NamedTuple):
     height: float
 
 
-class Page(NamedTuple):
+class _Page(NamedTuple):
     content: Content
     is_blank: bool
     is_mostly_picture: bool
 
 
-class Pages:
-    """Counted from 0."""
+class _Pages:
+    """Where a PDF's words stand and how its pages look, both from PDFium. Pages count from 0."""
 
     def __init__(self, source: Source) -> None:
-        self._pdfium = require("pypdfium2", "documents", f"Reading {source.name}")
+        self._pdfium = require("pypdfium2", "documents", tr("Reading {name}", name=source.name))
         source.file.seek(0)
         self._data = source.file.read()
         self._document: Any = None
@@ -82,7 +162,7 @@ class Pages:
             with closing(self._document[index]) as page:
                 yield page
 
-    def read(self, index: int, plain: str) -> Page:
+    def read(self, index: int, plain: str) -> _Page:
         """Its text is `plain`, which has the order in which it was drawn, unless that takes a table apart."""
         raw = self._pdfium.raw
         try:
@@ -91,9 +171,9 @@ class Pages:
                 bounds = [image.get_bounds() for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
                 area, is_blank = math.prod(page.get_size()), not raw.FPDFPage_CountObjects(page)
         except self._pdfium.PdfiumError:  # pypdf mends more of a damaged file
-            return Page(Content.of(plain), not plain, False)
+            return _Page(Content.of(plain), not plain, False)
         covered = sum((right - left) * (top - bottom) for left, bottom, right, top in bounds)
-        return Page(_content(phrases, plain), is_blank, 2 * covered > area)
+        return _Page(_content(phrases, plain), is_blank, 2 * covered > area)
 
     def picture(self, index: int) -> "Image":
         with self._page(index) as page:
@@ -136,12 +216,12 @@ class Pages:
 
 def _content(phrases: list[tuple[int, Box]], plain: str) -> Content:
     main = Counter(angle for angle, box in phrases for _ in box.content.text).most_common(1)
-    layout = Layout(box for angle, box in phrases if angle == main[0][0])
+    layout = PageLayout(box for angle, box in phrases if angle == main[0][0])
     if plain and layout.is_kept_by(plain):
         return Content.of(plain)
     # A watermark, or a note up the margin, would land in the middle of the rows.
-    askew = joined((box.content for angle, box in phrases if angle != main[0][0]), " ")
-    return joined([layout.content(), askew], "\n")
+    askew = Content.join((box.content for angle, box in phrases if angle != main[0][0]), " ")
+    return Content.join([layout.content(), askew], "\n")
 
 
 def _goes_on(last: _Letter, letter: _Letter, after_a_typed_space: bool) -> bool:
@@ -155,116 +235,3 @@ def _goes_on(last: _Letter, letter: _Letter, after_a_typed_space: bool) -> bool:
 def _boxed(run: list[_Letter]) -> tuple[int, Box]:
     words = Content.of("".join(letter.written for letter in run))
     return run[0].angle, Box(words, run[0].left, run[-1].right, run[0].middle, run[0].height)
-
-
-# JOINED: PDF documents: their text, their tables, their forms, and their scanned pages.
-
-_SCANNER_STAMP = re.compile(
-    r"(?:scanned (?:with|by)|(?:escaneado|digitalizado) (?:con|por)) [\w ]{1,30}", re.IGNORECASE
-)
-_CAPTION_WORDS = 12
-
-
-def read_pdf(source: Source, options: ReadOptions, warn: Warn) -> Table:
-    content, pages, identity = pdf_content(source, warn, options.known, all_scanned=options.read_as == "scan")
-    return document_table(source, tr("PDF, {pages} page(s)", pages=pages), content, identity)
-
-
-def pdf_content(
-    source: Source, warn: Warn, known: Container[str] = (), *, all_scanned: bool = False
-) -> tuple[Content, int, str | None]:
-    """Also its number of pages and, where it has scans, an identity that doesn't depend on the OCR."""
-    name = source.name
-    texts, form = _drawn_text(source)
-    with closing(Pages(source)) as pages:
-        read = [pages.read(index, text) for index, text in enumerate(texts)]
-        found = [Content() if all_scanned else page.content for page in read]
-        scans = [index for index, page in enumerate(read) if _lacks_text(found[index]) and not page.is_blank]
-        captioned = [
-            index
-            for index, page in enumerate(read)
-            if page.is_mostly_picture and index not in scans and len(found[index].text.split()) < _CAPTION_WORDS
-        ]
-        # An output may hold it by its typed words alone, from a run without OCR.
-        is_typed = not scans and row_identity({"text": joined([*found, form]).text}) in known
-        has_room = source.allowance.pages + len(scans) + len(captioned) <= MAX_SCANNED_PAGES
-        if captioned and (is_typed or (has_room and has_ocr())):
-            scans, captioned = sorted(scans + captioned * (not is_typed)), []
-        identity = identity_of("file", source.digest()) if scans else None
-        if scans and _can_scan(name, scans, warn, is_asked=all_scanned):
-            from cotejar.inputs.documents.ocr import read_picture
-
-            source.allowance.scan(name, len(scans))
-            if identity and identity in known:
-                return Content(), len(texts), identity
-            for index in scans:
-                # Typed words are exact, so they stay unless the picture adds to them.
-                seen = read_picture(pages.picture(index))
-                if _lacks_text(found[index]) or len(seen.text.split()) > len(found[index].text.split()):
-                    found[index] = seen
-            scans = []
-    if blank := [index for index, one in enumerate(found) if not one.text and index not in scans]:
-        where, donde = ("any page", "ninguna página") if len(blank) == len(found) else _named(blank)
-        warn(bilingual(f"{name} has no text on {where} that OCR could read.", f"{name} no tiene texto en {donde}."))
-    if captioned:
-        where, donde = _named(captioned)
-        warn(
-            bilingual(
-                f"{name} is mostly a picture on {where}, and only the few words beside it are read."
-                " To read the picture, pass --read-as scan.",
-                f"{name} es casi todo imagen en {donde}, y solo se leen las pocas palabras que la acompañan.",
-            )
-        )
-    numbered = (one.within(name, number) for number, one in enumerate(found, 1))
-    return joined([*numbered, form]), len(texts), identity
-
-
-def _drawn_text(source: Source) -> tuple[list[str], Content]:
-    """Each page's text in the order in which it was drawn, and the form's answers."""
-    name, pypdf = source.name, require("pypdf", "documents", f"Reading {source.name}")
-    source.check_whole()
-    # Its complaints about a damaged file quote the file.
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-    try:
-        reader = pypdf.PdfReader(source.file)
-        if len(reader.pages) > MAX_PAGES:
-            raise unreadable(
-                f"{name} has over {MAX_PAGES:,} pages. Split it.", f"{name} pasa de {MAX_PAGES} páginas. Divídelo."
-            )
-        texts = [page.extract_text().strip() for page in reader.pages]
-        answers = form_answers(reader)
-    except InputError:
-        raise
-    except pypdf.errors.FileNotDecryptedError:
-        raise unreadable(
-            f"{name} has a password. Save a copy without it.", f"{name} tiene contraseña. Guarda una copia sin ella."
-        ) from None
-    except pypdf.errors.DependencyError:
-        raise Unreadable(f"{name} is encrypted. Reading it needs: pip install cryptography") from None
-    except Exception:  # a damaged file can fail anywhere in the parser, with any error
-        raise unreadable(f"{name} is damaged or is not a PDF.", f"{name} está dañado o no es un PDF.") from None
-    # A value keeps the spaces at its end, unless it ends the text.
-    lines = [Content(tidy(f"{label}: {value}|")[:-1]).within(name, page) for label, value, page in answers[:-1]]
-    lines += [Content.of(f"{label}: {value}").within(name, page) for label, value, page in answers[-1:]]
-    return texts, joined(lines, "\n")
-
-
-def _lacks_text(page: Content) -> bool:
-    return not page.text or bool(_SCANNER_STAMP.fullmatch(page.text))
-
-
-def _can_scan(name: str, scans: list[int], warn: Warn, *, is_asked: bool) -> bool:
-    try:
-        check_ocr(name)
-    except InputError as missing:
-        if is_asked:
-            raise
-        where, donde = _named(scans)
-        warn(bilingual(f"{name} has no text on {where}. ", f"{name} no tiene texto en {donde}. ") + str(missing))
-        return False
-    return True
-
-
-def _named(indexes: list[int]) -> tuple[str, str]:
-    numbers = ", ".join(str(index + 1) for index in indexes)
-    return f"page {numbers}", f"la página {numbers}"

@@ -9,17 +9,17 @@ _HIDDEN = 1 << 1
 _DEEPEST = 50
 
 
-class Answer(NamedTuple):
+class FormAnswer(NamedTuple):
     label: str
     value: str
     page: int | None
 
 
-def form_answers(reader: Any) -> list[Answer]:
+def form_answers(reader: Any) -> list[FormAnswer]:
     return [*(_field_answers(reader) or _xfa_answers(reader)), *_comments(reader)]
 
 
-def _comments(reader: Any) -> Iterator[Answer]:
+def _comments(reader: Any) -> Iterator[FormAnswer]:
     """People fill in a form that has no fields with text boxes, and amend an order with a note."""
     for number, page in enumerate(reader.pages, 1):
         for note in _listed(page, "/Annots"):
@@ -27,10 +27,10 @@ def _comments(reader: Any) -> Iterator[Answer]:
                 note.get("/Subtype") not in ("/Widget", "/Link", "/Popup") and not (_entry(note, "/F") or 0) & _HIDDEN
             )
             if is_seen and (words := _entry(note, "/Contents")) and (text := _words(words).strip()):
-                yield Answer("Comment", "\n".join(text.splitlines()), number)
+                yield FormAnswer("Comment", "\n".join(text.splitlines()), number)
 
 
-def _xfa_answers(reader: Any) -> list[Answer]:
+def _xfa_answers(reader: Any) -> list[FormAnswer]:
     """Of a form that Adobe's reader draws from XML, and whose pages only say "Please wait"."""
     from lxml import etree
 
@@ -43,10 +43,10 @@ def _xfa_answers(reader: Any) -> list[Answer]:
     filled = (
         node for node in nodes if (node.text or "").strip() and not any("contentType" in key for key in node.attrib)
     )
-    return [Answer(etree.QName(node).localname, node.text.strip(), None) for node in filled]
+    return [FormAnswer(etree.QName(node).localname, node.text.strip(), None) for node in filled]
 
 
-def _field_answers(reader: Any) -> list[Answer]:
+def _field_answers(reader: Any) -> list[FormAnswer]:
     """In the form's own order. Fields that share a name each give their value."""
     widgets = [
         (widget, number)
@@ -62,7 +62,7 @@ def _field_answers(reader: Any) -> list[Answer]:
     names = [str(_inherited(field, "/T") or "") for field in fields]
     uses = Counter(names)
     answers = [
-        Answer(_full_name(field) if uses[name] > 1 else name, value, pages.get(id(field)))
+        FormAnswer(_full_name(field) if uses[name] > 1 else name, value, pages.get(id(field)))
         for field, name in zip(fields, names, strict=True)
         if (value := _value(field))
     ]
@@ -76,7 +76,7 @@ def _field_answers(reader: Any) -> list[Answer]:
     places: defaultdict[str, list[int | None]] = defaultdict(list)
     for answer in reversed(answers):
         places[answer.value].append(answer.page)
-    return [Answer(label, value, places[value].pop()) for label, value in listed]
+    return [FormAnswer(label, value, places[value].pop()) for label, value in listed]
 
 
 def _fields(node: Any, seen: set[int]) -> Iterator[Any]:

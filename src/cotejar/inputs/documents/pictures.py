@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cotejar.errors import CotejarError, InputError
 from cotejar.inputs.documents.plain import document_table
 from cotejar.inputs.stream import Source
-from cotejar.inputs.table import MAX_PIXELS, MAX_SCANNED_PAGES, Content, ReadOptions, Table, Warn, joined, unreadable
+from cotejar.inputs.table import MAX_PIXELS, MAX_SCANNED_PAGES, Content, ReadOptions, Table, Unreadable, Warn
 from cotejar.inputs.texts import identity_of
 from cotejar.messages import tr
 from cotejar.util.extras import check_extra, require
@@ -29,7 +29,7 @@ _STARTS = {
     "HEIF": rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)",
 }
 _SMALLEST_SIDE = 12
-_LIBRARIES = ("rapidocr", "onnxruntime", "PIL")
+OCR_LIBRARIES = ("rapidocr", "onnxruntime", "PIL")
 
 
 def picture_format(start: bytes) -> str | None:
@@ -37,23 +37,19 @@ def picture_format(start: bytes) -> str | None:
 
 
 def has_ocr() -> bool:
-    return all(map(find_spec, _LIBRARIES))
+    return all(map(find_spec, OCR_LIBRARIES))
 
 
 def check_ocr(name: str) -> None:
-    check_extra("ocr", f"Reading {name} by OCR", *_LIBRARIES)
+    check_extra("ocr", tr("Reading {name} by OCR", name=name), *OCR_LIBRARIES)
 
 
 def read_scan(source: Source, options: ReadOptions, warn: Warn) -> Table:
     with _opened(source) as (_, pages):
         identity = identity_of("file", source.digest())
         how = tr("picture, {pages} page(s) by OCR", pages=pages)
-    return document_table(
-        source, how, Content() if identity in options.known else picture_content(source, warn), identity
-    )
-
-
-def picture_content(source: Source, warn: Warn) -> Content:
+    if identity in options.known:
+        return document_table(source, how, Content(), identity)
     from cotejar.inputs.documents.ocr import read_picture
 
     found = [
@@ -61,9 +57,9 @@ def picture_content(source: Source, warn: Warn) -> Content:
         for number, page in enumerate(_pages(source), 1)
         if min(page.size) >= _SMALLEST_SIDE
     ]
-    if not (content := joined(found)).text:
+    if not (content := Content.join(found)).text:
         warn(tr("{name} has no text that OCR can find.", name=source.name))
-    return content
+    return document_table(source, how, content, identity)
 
 
 def _pages(source: Source) -> Iterator["Image"]:
@@ -97,7 +93,7 @@ def _opened(source: Source) -> Iterator[tuple["Image", int]]:
     source.check_whole()
     kind = picture_format(source.start(16))
     if kind == "HEIF":
-        require("pi_heif", "ocr", f"Reading {source.name}").register_heif_opener()
+        require("pi_heif", "ocr", tr("Reading {name}", name=source.name)).register_heif_opener()
     try:
         with warnings.catch_warnings(action="ignore"):
             picture = Image.open(source.file, formats=[kind] if kind else [])
@@ -115,14 +111,10 @@ def _opened(source: Source) -> Iterator[tuple["Image", int]]:
     except CotejarError:
         raise
     except Exception:  # a damaged file can fail anywhere in a decoder, with any error
-        raise unreadable(
-            f"{source.name} is damaged: it is not text, nor a picture that can be opened.",
-            f"{source.name} está dañado: no es texto ni una imagen que se pueda abrir.",
-        ) from None
+        message = tr("{name} is damaged: it is not text, nor a picture that can be opened.")
+        raise Unreadable(message.format(name=source.name)) from None
 
 
 def _too_large(name: str) -> InputError:
-    return unreadable(
-        f"{name} has over {MAX_PIXELS // 10**6} million pixels. Save a smaller copy.",
-        f"{name} tiene más de {MAX_PIXELS // 10**6} millones de píxeles. Guarda una copia más pequeña.",
-    )
+    message = tr("{name} has over {most} million pixels. Save a smaller copy.")
+    return Unreadable(message.format(name=name, most=MAX_PIXELS // 10**6))

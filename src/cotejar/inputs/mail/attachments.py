@@ -7,14 +7,12 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from cotejar.errors import InputError
-from cotejar.inputs.documents.pdf import pdf_content
-from cotejar.inputs.documents.pictures import picture_content
-from cotejar.inputs.documents.plain import html_text, word_content
-from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, binary_format, is_plain_archive
+from cotejar.inputs.documents.plain import html_text
+from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, binary_format, is_plain_archive, read_as
 from cotejar.inputs.mail.message import Attachment, Mail, Piece, decoded, parse_mime
 from cotejar.inputs.mail.outlook import parse_outlook
 from cotejar.inputs.stream import Source
-from cotejar.inputs.table import Allowance, Content, Format, Warn, joined, refusal
+from cotejar.inputs.table import Allowance, Content, Format, ReadOptions, Warn, as_text
 from cotejar.inputs.tables.workbook import workbook_text
 from cotejar.messages import tr
 
@@ -36,7 +34,7 @@ class Unpacker:
                 own.append(Content(piece))
             elif isinstance(piece, Mail) or not piece.is_signature:
                 files.append(self._named(piece, depth + 1))
-        return replace(joined([*own, *files]), fault=self._fault)
+        return replace(Content.join([*own, *files]), fault=self._fault)
 
     def _named(self, piece: Attachment | Mail, depth: int) -> Content:
         name = piece.name or (piece.subject if isinstance(piece, Mail) else "") or "attachment"
@@ -45,11 +43,11 @@ class Unpacker:
                 self._allowance.attach(name, 0, depth)
             content = self._mail(piece, depth) if isinstance(piece, Mail) else self._file(piece, depth)
         except InputError as error:
-            self._say(why := tr("an attachment is not read. ") + str(error))
+            self._say(why := tr("an attachment is not read. {cause}", cause=error))
             if not (isinstance(piece, Attachment) and piece.is_inline and _kind(piece) == "scan"):  # a logo, a sticker
                 self._fault = self._fault or f"{self._where}: " + why
             return Content()
-        return joined([Content.of(f"[{name}]"), content], "\n").within(name) if content.text else content
+        return Content.join([Content.of(f"[{name}]"), content], "\n").within(name) if content.text else content
 
     def _say(self, message: str) -> None:
         self._warn(f"{self._where}: " + message)
@@ -62,17 +60,11 @@ class Unpacker:
         source = Source(name, io.BytesIO(file.data), allowance=self._allowance)
         self._allowance.attach(name, source.unpacked_size() or len(file.data), depth)
         if not file.data:
-            raise refusal(f"{name} is empty.", f"{name} está vacío.")
+            raise InputError(tr("{name} is empty.", name=name))
         named = _kind(file)
         if is_plain_archive(source):
             return self.content(self._members(source), depth)
         match binary_format(source, named) or named:
-            case "pdf":
-                return pdf_content(source, self._say)[0]
-            case "scan":
-                return picture_content(source, (lambda _: None) if file.is_inline else self._say)
-            case "docx":
-                return word_content(source, self._say)
             case "workbook":
                 return Content.of(workbook_text(source))
             case "msg":
@@ -80,9 +72,16 @@ class Unpacker:
             case "eml":
                 return self._mail(parse_mime(file.data, name, self._say), depth)
             case "mbox" | "chat" | None if not file.media_type.startswith("text/"):
-                raise refusal(f"{name} is of a kind that is not read.", f"{name} es de un tipo que no se lee.")
-        text = decoded(file.data, file.charset, name).replace("\r\n", "\n") if file.charset else source.text()
-        return Content.of(html_text(text, name) if named == "html" else text.removeprefix("\ufeff"))
+                raise InputError(tr("{name} is of a kind that is not read.", name=name))
+            case "mbox" | "chat" | None | "csv" | "json" | "lines" | "html":
+                text = decoded(file.data, file.charset, name).replace("\r\n", "\n") if file.charset else source.text()
+                return Content.of(html_text(text, name) if named == "html" else text.removeprefix("\ufeff"))
+            case kind:
+                warn = (lambda _: None) if kind == "scan" and file.is_inline else self._say
+                rows = read_as(kind, source, ReadOptions(), warn).rows
+                return Content.join(
+                    row.content or Content.of("\t".join(map(as_text, row.cells.values()))) for row in rows
+                )
 
     def _members(self, archive: Source) -> Iterator[Attachment]:
         for member in archive.members():

@@ -10,28 +10,26 @@ from itertools import accumulate, pairwise
 from cotejar.errors import InputError
 from cotejar.inputs.dates import order_shown_by, parse_date
 from cotejar.inputs.mail.attachments import Unpacker
-from cotejar.inputs.mail.mailbox import ALIASES
 from cotejar.inputs.mail.message import Attachment
-from cotejar.inputs.mail.whatsapp import Message, chat_in, in_own_style, stamped_lines, whole_messages
+from cotejar.inputs.mail.whatsapp import StampedMessage, chat_in, in_own_style, stamped_lines, whole_messages
 from cotejar.inputs.stream import Source
-from cotejar.inputs.table import LISTED_NAMES, Content, DateOrder, ReadOptions, Row, Table, Unread, Warn, refusal
+from cotejar.inputs.table import Content, DateOrder, ReadOptions, Row, Table, Unread, Warn, first_names
 from cotejar.inputs.texts import Occurrences, fold, identity_of, matching
+from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.text.folding import Folded
 
-BURST_GAP = timedelta(minutes=5)
+_BURST_GAP = timedelta(minutes=5)
 _COLUMNS = ("sender", "date", "text", "attachments")
 _JUDGED_MESSAGES = 200
 
-Burst = list[tuple[datetime, Message]]
+Burst = list[tuple[datetime, StampedMessage]]
 
 
 def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
     if not (chat := chat_in(source)):
-        raise refusal(
-            f"{source.name} is not a chat that WhatsApp exported, whose lines start like '25/1/24, 9:05 - Ana:'.",
-            f"{source.name} no es un chat exportado de WhatsApp.",
-        )
+        message = tr("{name} is not a chat that WhatsApp exported, whose lines start like '25/1/24, 9:05 - Ana:'.")
+        raise InputError(message.format(name=source.name))
     stamped = list(stamped_lines(chat))
     starts = in_own_style(stamped)
     spoken = [message for message in starts if message.sender] or starts
@@ -44,25 +42,14 @@ def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
     messages = whole_messages(stamped, starts, days)
     _tell_of_the_rest(source, stamped, messages, warn)
     rows = _Rows(source, options, warn)
-    asked = matching(ALIASES.get(fold(name := options.text_column or "text"), name), _COLUMNS)
+    aliases, asked = lexicon().table("files.mail_columns"), options.text_column or "text"
+    columns = _COLUMNS, (*matching(aliases.get(fold(asked), asked), _COLUMNS), "text")[0], ("text",)
     how = tr("WhatsApp chat") + f", {chat.encoding}"
     bursts = rows.of(messages, days, _saved_by_stamp(stamped, days, options.known))
-    return Table(
-        source.name,
-        how,
-        _COLUMNS,
-        (*asked, "text")[0],
-        ("text",),
-        bursts,
-        None,
-        "date",
-        ALIASES,
-        leaves_blank=True,
-        unread=rows.unread,
-    )
+    return Table(source.name, how, *columns, bursts, None, "date", aliases, leaves_blank=True, unread=rows.unread)
 
 
-def _likely_order(name: str, messages: Sequence[Message], warn: Warn) -> DateOrder | None:
+def _likely_order(name: str, messages: Sequence[StampedMessage], warn: Warn) -> DateOrder | None:
     """For a chat with no day past the 12th. None where nothing tells, which a date that could be either refuses."""
     days = list(dict.fromkeys(message.day for message in messages))
     orders: tuple[DateOrder, ...] = ("dmy", "mdy")
@@ -74,8 +61,9 @@ def _likely_order(name: str, messages: Sequence[Message], warn: Warn) -> DateOrd
     if len(rising) == 1 or read["dmy"] == read["mdy"]:
         return (*rising, None)[0]
     top = messages[:_JUDGED_MESSAGES]
-    is_spanish = (
-        Folded(" ".join(message.text[:200] for message in top)).language == "es" or len(top[0].half.split()) > 1
+    language = Folded(" ".join(message.text[:200] for message in top)).language
+    puts_day_first = len(top[0].half.split()) > 1 or (
+        language and lexicon(language).words("chat.date_order") == {"dmy"}
     )
     # The United States are alone in writing 3/2/26 and PM. Elsewhere the day comes first, mostly with a zero.
     is_bare = all(re.fullmatch(r"[1-9]\d?/[1-9]\d?/\d\d", day) for day in days)
@@ -84,49 +72,48 @@ def _likely_order(name: str, messages: Sequence[Message], warn: Warn) -> DateOrd
         if not is_bare:
             return None
         order = "mdy"
-    elif is_spanish or not is_bare:
+    elif puts_day_first or not is_bare:
         order = "dmy"
     else:
         return None
-    day = read[order][0]
-    warn(
-        tr(
-            "{name}: no date shows whether the day or the month is first. By its language and clock, "
-            "{days} is taken for {day}. If it is not, pass --date-order.",
-            name=name,
-            days=days[0],
-            day=day,
-        )
+    message = tr(
+        "{name}: no date shows whether the day or the month is first."
+        " By its language and clock, {written} is taken for {day}. If it is not, pass --date-order."
     )
+    warn(message.format(name=name, written=days[0], day=read[order][0]))
     return order
 
 
-def _tell_of_the_rest(source: Source, stamped: Sequence[Message], messages: Sequence[Message], warn: Warn) -> None:
+def _tell_of_the_rest(
+    source: Source, stamped: Sequence[StampedMessage], messages: Sequence[StampedMessage], warn: Warn
+) -> None:
     """Counts and places whatever starts with a stamp and is not read as a message."""
     files = {member.filename.rpartition("/")[2] for member in source.members()}
     lines = {
-        tr("message(s) with a picture, voice note or file that is not in this export and is not read"): [
-            one.line for one in messages if not files.issuperset(one.files)
+        tr(
+            "{name}: {count} message(s) with a picture, voice note or file that is not in this export"
+            " and is not read, at line {lines}."
+        ): [one.line for one in messages if not files.issuperset(one.files)],
+        tr("{name}: {count} notice(s) by WhatsApp itself left out, at line {lines}."): [
+            one.line for one in messages if not one.sender
         ],
-        tr("notice(s) by WhatsApp itself left out"): [one.line for one in messages if not one.sender],
-        tr("dated line(s) taken as typed or pasted into the message above"): sorted(
+        tr("{name}: {count} dated line(s) taken as typed or pasted into the message above, at line {lines}."): sorted(
             {one.line for one in stamped} - {one.line for one in messages}
         ),
     }
-    for what, numbers in lines.items():
+    for message, numbers in lines.items():
         if numbers:
-            listed = ", ".join(map(str, numbers[:LISTED_NAMES])) + ", …" * (len(numbers) > LISTED_NAMES)
-            warn(f"{source.name}: {len(numbers)} " + what + tr(", at line {listed}.", listed=listed))
+            warn(message.format(name=source.name, count=len(numbers), lines=first_names(numbers)))
 
 
-def _bursts(messages: Iterable[Message], days: dict[str, date]) -> Iterator[Burst]:
+def _bursts(messages: Iterable[StampedMessage], days: dict[str, date]) -> Iterator[Burst]:
     burst: Burst = []
     for message in messages:
         if message.sender:
             moment = datetime.combine(days[message.day], message.time)
             if burst:
                 before, last = burst[-1]
-                if last.sender != message.sender or before.date() != moment.date() or abs(moment - before) > BURST_GAP:
+                if last.sender != message.sender or before.date() != moment.date() or abs(moment - before) > _BURST_GAP:
                     yield burst
                     burst = []
             burst.append((moment, message))
@@ -141,7 +128,7 @@ def _identities(burst: Burst, seen: Occurrences) -> list[str]:
     return list(accumulate((message.text.split() for _, message in burst[1:]), identity_of, initial=start))
 
 
-def _saved_by_stamp(stamped: Sequence[Message], days: dict[str, date], known: Container[str]) -> dict[int, str]:
+def _saved_by_stamp(stamped: Sequence[StampedMessage], days: dict[str, date], known: Container[str]) -> dict[int, str]:
     """The known identity of each line, in outputs of version 0.1: it joined plain messages, one for every stamp."""
     seen, saved = Occurrences(), dict[int, str]()
     for burst in _bursts((one for one in stamped if one.is_plain and one.day in days), days) if known != () else ():
@@ -158,7 +145,7 @@ class _Rows:
         self._members = {member.filename.rpartition("/")[2]: member for member in source.members()}
         self.unread = Unread()
 
-    def of(self, messages: Sequence[Message], days: dict[str, date], saved: dict[int, str]) -> Iterator[Row]:
+    def of(self, messages: Sequence[StampedMessage], days: dict[str, date], saved: dict[int, str]) -> Iterator[Row]:
         seen, known = Occurrences(), self._options.known
         for burst in _bursts(messages, days):
             # An export may end in mid-burst. The next one then adds only the rest, or an order would count twice.

@@ -26,8 +26,6 @@ from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, ReadOptions, Row, St
 from cotejar.inputs.texts import listing, matching
 from cotejar.messages import tr
 
-# JOINED: A read-only connection to one folder of a mail server, which comes back when it is dropped.
-
 T = TypeVar("T")
 
 PASSWORD, TOKEN = "COTEJAR_IMAP_PASSWORD", "COTEJAR_IMAP_TOKEN"
@@ -39,10 +37,18 @@ _THROTTLED = re.compile(r"throttled|\[(?:LIMIT|OVERQUOTA)\]|bandwidth limits", r
 _WAIT = re.compile(r"Backoff Time: (\d{1,9}) milliseconds", re.IGNORECASE)  # Microsoft 365's
 _EXPIRED = re.compile(r"token ?(?:has |is )?expired|\[EXPIRED\]", re.IGNORECASE)
 _LONGEST_LINE = 128 << 20  # a search gives all its numbers in one line: over ten million fit
+_LISTED_AT_ONCE = 500
+_MOST_RENUMBERINGS = 3
+_LISTING = ["BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE)]", "RFC822.SIZE"]
+
+
+def read_imap(name: str, session: "Session", options: ReadOptions, warn: Warn) -> Table:
+    folder = _Folder(name, session, options, warn)
+    return folder.maker.table(tr("IMAP folder"), folder.rows())
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class ImapAddress:
     user: str
     host: str
     port: int
@@ -50,7 +56,7 @@ class Address:
     starts_encrypted: bool
 
     @classmethod
-    def of(cls, given: str) -> "Address":
+    def of(cls, given: str) -> "ImapAddress":
         """Errors don't quote it, since it may hold a password."""
         if re.match(r"\w+://[^/:]*:.*@", given, re.DOTALL) and not re.match(r"\w+://[^/:]*@[^/@]*/", given):
             raise InputError(
@@ -67,29 +73,25 @@ class Address:
         return f"{self.user}@{self.host}/{self.folder}"
 
 
-class Renumbered(Exception):
+class _Renumbered(Exception):
     """The server has given the folder's mails new numbers (UIDVALIDITY), so the old ones mean nothing."""
 
 
-class Refused(Stopped):
+class _Refused(Stopped):
     """The server takes a new connection, but fails this command again. It may be the fault of one mail."""
 
 
 class Session:
-    def __init__(self, address: Address) -> None:
+    """A read-only connection to one folder, which comes back when it is dropped."""
+
+    def __init__(self, address: ImapAddress) -> None:
         self._address = address
         self._client: Any = None
         self._numbering: int | None = None
         self._token, self._password = os.environ.get(TOKEN, "").strip(), os.environ.get(PASSWORD, "")
         if not (self._token or self._password):
-            raise InputError(
-                tr(
-                    "Reading {address} needs its password in {password}, or an OAuth token in {token}.",
-                    address=address,
-                    password=PASSWORD,
-                    token=TOKEN,
-                )
-            )
+            message = tr("Reading {address} needs its password in {password}, or an OAuth token in {token}.")
+            raise InputError(message.format(address=address, password=PASSWORD, token=TOKEN))
 
     def ask(self, command: Callable[[Any], T]) -> T:
         from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
@@ -103,14 +105,11 @@ class Session:
                 is_open = True
                 return command(self._client)
             except ssl.SSLCertVerificationError as error:
-                raise InputError(
-                    tr(
-                        "The certificate of {host} is not trusted: {verify_message}. For a company's own authority, "
-                        "name its file in SSL_CERT_FILE.",
-                        host=self._address.host,
-                        verify_message=error.verify_message,
-                    )
-                ) from None
+                message = tr(
+                    "The certificate of {host} is not trusted: {cause}."
+                    " For a company's own authority, name its file in SSL_CERT_FILE."
+                )
+                raise InputError(message.format(host=self._address.host, cause=error.verify_message)) from None
             except (OSError, IMAPClientError) as error:
                 self.close()
                 said = self._without_secret(error)
@@ -119,22 +118,26 @@ class Session:
                 is_answer = is_open and not isinstance(error, OSError | IMAPClientAbortError)
                 if (is_answer and was_answered) or (pause := next(pauses, None)) is None:
                     if is_open:
-                        raise Refused(said) from None
+                        raise _Refused(said) from None
                     raise self.stop(said) from None
                 was_answered = is_answer
                 time.sleep(pause)
 
     def stop(self, cause: str) -> Stopped:
-        return Stopped(f"Can't read {self._address}: {cause}. No mail is lost.", str(self._address))
+        place = str(self._address)
+        return Stopped(tr("Can't read {address}: {cause}. No mail is lost.", address=place, cause=cause), place)
 
     def _stop_if_told_to(self, said: str) -> None:
         if wait := _WAIT.search(said):
             minutes = math.ceil(int(wait[1]) / 60_000)
-            raise self.stop(f"the server is throttling requests, and asks for a wait of {minutes} minute(s)") from None
-        if _THROTTLED.search(said):
-            raise self.stop(f"the server is throttling requests, so wait before the next run ({said})") from None
-        if self._token and _EXPIRED.search(said):
-            raise self.stop(f"the token in {TOKEN} has expired. Put a new one there") from None
+            cause = tr("the server is throttling requests, and asks for a wait of {minutes} minute(s)", minutes=minutes)
+        elif _THROTTLED.search(said):
+            cause = tr("the server is throttling requests, so wait before the next run ({said})", said=said)
+        elif self._token and _EXPIRED.search(said):
+            cause = tr("the token in {variable} has expired. Put a new one there", variable=TOKEN)
+        else:
+            return
+        raise self.stop(cause) from None
 
     def close(self) -> None:
         client, self._client = self._client, None
@@ -164,7 +167,7 @@ class Session:
         numbering = client.select_folder(self._folder(client), readonly=True).get(b"UIDVALIDITY")
         before, self._numbering = self._numbering, numbering
         if before not in (None, numbering):
-            raise Renumbered
+            raise _Renumbered
 
     def _log_in(self, client: Any) -> None:
         from imapclient.exceptions import LoginError
@@ -182,18 +185,19 @@ class Session:
             if _PASSING.search(str(error)) or "socket error" in str(error):
                 raise
             self._stop_if_told_to(self._without_secret(error))
+            variable = TOKEN if self._token else PASSWORD
             if self._numbering is not None:  # it was accepted earlier in this run
-                secret = f"the token in {TOKEN}" if self._token else f"the password in {PASSWORD}"
-                raise self.stop(f"{secret} has expired or was withdrawn. Put a new one there") from None
-            raise InputError(
-                tr(
-                    "{host} refused {user} with the secret in {value}. Gmail needs an app password or a token, "
-                    "and Microsoft 365 a token.",
-                    host=self._address.host,
-                    user=user,
-                    value=TOKEN if self._token else PASSWORD,
+                cause = (
+                    tr("the token in {variable} has expired or was withdrawn. Put a new one there")
+                    if self._token
+                    else tr("the password in {variable} has expired or was withdrawn. Put a new one there")
                 )
-            ) from None
+                raise self.stop(cause.format(variable=variable)) from None
+            message = tr(
+                "{host} refused {user} with the secret in {variable}."
+                " Gmail needs an app password or a token, and Microsoft 365 a token."
+            )
+            raise InputError(message.format(host=self._address.host, user=user, variable=variable)) from None
 
     def _folder(self, client: Any) -> str:
         wanted = self._address.folder
@@ -202,33 +206,13 @@ class Session:
         names = [str(name) for flags, _, name in client.list_folders() if b"\\Noselect" not in flags]
         found = matching(wanted, names) or matching(f"INBOX/{wanted}", names)
         if len(found) != 1:
-            raise InputError(
-                tr(
-                    "{host} has no folder {wanted!r}. Its folders are {names}.",
-                    host=self._address.host,
-                    wanted=wanted,
-                    names=listing(names),
-                )
-            )
+            message = tr("{host} has no folder {folder!r}. Its folders are {names}.")
+            raise InputError(message.format(host=self._address.host, folder=wanted, names=listing(names)))
         return found[0]
 
     def _without_secret(self, error: Exception) -> str:
         said = getattr(error, "strerror", None) or str(error)
         return said.replace(self._token or self._password, "…")[:200].rstrip(".")
-
-
-# JOINED: A folder on a mail server, as a table.
-# Nothing is remembered between runs. The mails are listed by their Message-ID and only those that the caller doesn't
-# know are downloaded, so no mark can run ahead of what was saved.
-
-_LISTED_AT_ONCE = 500
-_MOST_RENUMBERINGS = 3
-_LISTING = ["BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE)]", "RFC822.SIZE"]
-
-
-def read_imap(name: str, session: Session, options: ReadOptions, warn: Warn) -> Table:
-    folder = _Folder(name, session, options, warn)
-    return folder.maker.table("IMAP folder", folder.rows())
 
 
 class _Folder:
@@ -243,9 +227,9 @@ class _Folder:
             try:
                 yield from self._rows_but(set(self._given))
                 return
-            except Renumbered:
+            except _Renumbered:
                 self.maker.start_again()
-            except Refused as error:
+            except _Refused as error:
                 raise self._session.stop(str(error)) from None
         raise InputError(tr("The server keeps renumbering {name}. Try again later.", name=self._name))
 
@@ -276,7 +260,7 @@ class _Folder:
         """One mail can fail the command for all, and is found by halves. It is listed with no headers."""
         try:
             found = self._session.ask(methodcaller("fetch", uids, _LISTING))
-        except Refused:
+        except _Refused:
             if half := len(uids) // 2:
                 return self._headers(uids[:half]) + self._headers(uids[half:])
             found = {}
@@ -290,10 +274,10 @@ class _Folder:
         try:
             if data := _body(self._session.ask(methodcaller("fetch", [uid], ["BODY.PEEK[]"])).get(uid, {})):
                 return parse_among_many(data, where, self._warn)
-            said = "it sent no content"
-        except Refused as error:
+            said: str = tr("it sent no content")
+        except _Refused as error:
             said = str(error)
-        with suppress(Refused):
+        with suppress(_Refused):
             if uid not in self._session.ask(methodcaller("search", ["UID", uid, "UNDELETED"])):
                 return None
         which = ", ".join(filter(None, (listed.date, listed.message_id)))

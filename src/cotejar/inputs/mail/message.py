@@ -1,8 +1,9 @@
-"""One mail, whatever it was kept in."""
+"""One mail, and how it is read from the Internet's format: an .eml file, an entry of a mailbox, or a server's reply."""
 
 import email
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from email.errors import HeaderParseError
 from email.header import decode_header
@@ -13,11 +14,24 @@ from email.utils import parsedate_to_datetime
 import webencodings
 
 from cotejar.inputs.documents.plain import html_text
-from cotejar.inputs.table import Unreadable, Warn, tidy, unreadable
+from cotejar.inputs.table import Unreadable, Warn, tidy
 from cotejar.messages import tr
 from cotejar.util.files import decode
 
-# JOINED: One mail, whatever it was kept in.
+# With an address or a time, since not every program escapes the "From " that starts a line of a body.
+MAILBOX_LINE = re.compile(
+    rb"From (?:(?:[^\s@]*@\S*|-|MAILER-DAEMON)(?:\s|$)|.{0,200}\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b.{0,30}\d:\d\d)"
+)
+HEADER_LINE = re.compile(rb"[!-9;-~]+:")
+_SIGNED = re.compile(r"^multipart/signed|pkcs7-mime|\.p7m$", re.IGNORECASE)
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+_ENCODED_WORD = r"=\?[!->@-~]+\?[bq]\?[ ->@-~]*\?="
+_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?: ?{_ENCODED_WORD})*", re.IGNORECASE | re.ASCII)
+_FLOWED_LINE = re.compile(r"(>*)( ?)(.*)")
+# What one version has and another lacks for no reason of content: links, and the numbers of a list.
+_DRESSING = re.compile(r"https?://\S+|^[> \t]*\d{1,3}[.)] ", re.MULTILINE)
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_QUANTITY = re.compile(r"(?<![\w/.-])\d{1,3} [^\W\d]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,123 +75,16 @@ class Mail:
 Piece = str | Attachment | Mail
 
 
-# JOINED: From the bytes of a mail's headers and bodies to the text that their writer saw.
-
-_RAW_BYTE = re.compile("[\udc80-\udcff]")
-_ENCODED_WORD = r"=\?[!->@-~]+\?[bq]\?[ ->@-~]*\?="
-_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?: ?{_ENCODED_WORD})*", re.IGNORECASE | re.ASCII)
-_FLOWED_LINE = re.compile(r"(>*)( ?)(.*)")
-
-
-def decoded(data: bytes, charset: str | None, where: str) -> str:
-    if charset in (None, "us-ascii"):
-        return decode(data, where)
-    try:
-        return data.decode(_codec(charset or ""), "replace")
-    except (LookupError, ValueError):
-        return decode(data, where)
-
-
-def _codec(label: str) -> str:
-    """What browsers take a label to mean: programs that say Latin-1 write Windows-1252, and GBK for gb2312."""
-    found = webencodings.lookup(label)
-    # Browsers refuse a few, and leave UTF-16's byte order to its mark.
-    if found is None or found.name in ("replacement", "x-user-defined", "utf-16le"):
-        return label
-    return "gb18030" if found.name == "gbk" else str(found.codec_info.name)
-
-
-def header_text(raw: str, where: str) -> str:
-    """As free text, since the parser of addresses raises on those that break its grammar."""
-
-    def words(run: re.Match[str]) -> str:
-        # Neighbours in one charset come back as one, so a character may be split between them.
-        try:
-            pieces = decode_header(run[0])
-        except HeaderParseError:
-            return run[0]
-        return "".join(decoded(data, (charset or "").partition("*")[0], where) for data, charset in pieces)
-
-    if _RAW_BYTE.search(raw):
-        raw = decode(raw.encode("utf-8", "surrogateescape"), where)
-    return " ".join(_ENCODED_WORDS.sub(words, " ".join(raw.split())).split())
-
-
-def header_date(header: str) -> str:
-    """In the sender's own time zone, where "mañana" was written."""
-    try:
-        return parsedate_to_datetime(header).isoformat()
-    except (ValueError, OverflowError):
-        return header
-
-
-def unflowed(text: str, *, drops_space: bool) -> str:
-    """Undoes format=flowed (RFC 3676): a line that ends in a space goes on in the next that is quoted as deeply."""
-    pieces: list[str] = []
-    open_depth = None
-    for depth, stuffing, words in (match.groups() for match in map(_FLOWED_LINE.match, text.split("\n")) if match):
-        is_signature = words == "-- "
-        if depth != open_depth or is_signature:
-            pieces.append(f"\n{depth}{stuffing if depth else ''}")
-        open_depth = depth if words.endswith(" ") and not is_signature else None
-        pieces.append(words[:-1] if drops_space and open_depth is not None else words)
-    return "".join(pieces)[1:]
-
-
-# JOINED: Which version of a mail's body to read.
-
-# What one version has and another lacks for no reason of content: links, and the numbers of a list.
-_DRESSING = re.compile(r"https?://\S+|^[> \t]*\d{1,3}[.)] ", re.MULTILINE)
-_WORD = re.compile(r"[^\W\d_]+|\d+")
-_QUANTITY = re.compile(r"(?<![\w/.-])\d{1,3} [^\W\d]")
-
-
-def best_version(versions: Sequence[str], where: str, warn: Warn) -> int:
-    """Mail programs show the last. An earlier one is plainer and so is kept, unless it leaves something out."""
-    best = 0
-    for index in range(1, len(versions)):
-        plain, rich = (_DRESSING.sub(" ", versions[at]).casefold() for at in (best, index))
-        has, shows = set(_WORD.findall(plain)), set(_WORD.findall(rich))
-        lacking = shows - has
-        if 10 * len(lacking) <= len(shows) and not any(map(str.isdecimal, lacking)):
-            continue
-        if _QUANTITY.search(plain) and 2 * len(has & shows) < len(has) and len(shows) < 2 * len(has):
-            warn(
-                tr(
-                    "{where} has a plain and an HTML version that say different things; the plain one is read.",
-                    where=where,
-                )
-            )
-        else:
-            best = index
-    return best
-
-
-# JOINED: A mail in the Internet's format: an .eml file, an entry of a mailbox, or what a server sends.
-
-# With an address or a time, since not every program escapes the "From " that starts a line of a body.
-MAILBOX_LINE = re.compile(
-    rb"From (?:(?:[^\s@]*@\S*|-|MAILER-DAEMON)(?:\s|$)|.{0,200}\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b.{0,30}\d:\d\d)"
-)
-HEADER_LINE = re.compile(rb"[!-9;-~]+:")
-_SIGNED = re.compile(r"^multipart/signed|pkcs7-mime|\.p7m$", re.IGNORECASE)
-
-
 def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
     data = data.lstrip()
     if data and not (HEADER_LINE.match(data) or MAILBOX_LINE.match(data)):
-        raise unreadable(
-            f"{where} does not start with a mail's headers. For plain text, pass --read-as whole.",
-            f"{where} no empieza con las cabeceras de un correo.",
-        )
+        message = tr("{where} does not start with a mail's headers. For plain text, pass --read-as whole.")
+        raise Unreadable(message.format(where=where))
     try:
         message = email.message_from_bytes(data)
         return mail_of(message, _pieces(message, where, warn), where)
     except (RecursionError, ValueError):
-        raise unreadable(
-            f"{where} is a damaged mail, or has parts nested too deeply.",
-            f"{where} es un correo dañado o con demasiadas partes una dentro de otra.",
-        ) from None
+        raise Unreadable(tr("{where} is a damaged mail, or has parts nested too deeply.", where=where)) from None
 
 
 def parse_among_many(data: bytes, where: str, warn: Warn) -> Mail:
@@ -191,9 +98,9 @@ def parse_among_many(data: bytes, where: str, warn: Warn) -> Mail:
 def mail_of(message: Message, pieces: list[Piece], where: str, name: str = "") -> Mail:
     headers = {name.lower(): str(value) for name, value in reversed(list(message.raw_items()))}
     subject, sender, to, sent, message_id = (
-        header_text(headers.get(name, ""), where) for name in ("subject", "from", "to", "date", "message-id")
+        _header_text(headers.get(name, ""), where) for name in ("subject", "from", "to", "date", "message-id")
     )
-    return Mail(subject, sender, to, header_date(sent), message_id, tuple(pieces), name)
+    return Mail(subject, sender, to, _header_date(sent), message_id, tuple(pieces), name)
 
 
 def signed_pieces(piece: Piece, where: str, warn: Warn) -> list[Piece]:
@@ -221,7 +128,7 @@ def _pieces(part: Message, where: str, warn: Warn) -> list[Piece]:
     children = [child for child in part.get_payload() if isinstance(child, Message)]
     groups = [_pieces(child, where, warn) for child in children]
     if kind in ("message/rfc822", "message/global"):
-        name = header_text(part.get_filename() or "", where)
+        name = _header_text(part.get_filename() or "", where)
         return [mail_of(child, group, where, name) for child, group in zip(children, groups, strict=True)]
     if kind != "multipart/alternative":
         return [piece for group in groups for piece in group]
@@ -238,10 +145,81 @@ def _leaf(part: Message, where: str) -> Piece:
     is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
     is_inline = part.get_content_disposition() != "attachment"
     if not (is_inline and is_text):
-        return Attachment(header_text(part.get_filename() or kind, where), data, kind, charset, is_inline)
+        return Attachment(_header_text(part.get_filename() or kind, where), data, kind, charset, is_inline)
     text = decoded(data, charset, where).replace("\r\n", "\n")
     if kind == "text/html":
         text = html_text(text, where)
     elif str(part.get_param("format")).lower() == "flowed":
-        text = unflowed(text, drops_space=str(part.get_param("delsp")).lower() == "yes")
+        text = _unflowed(text, drops_space=str(part.get_param("delsp")).lower() == "yes")
     return tidy(text)
+
+
+def decoded(data: bytes, charset: str | None, where: str) -> str:
+    """In the charset that a mail declares; where it declares none of use, as a file's bytes are."""
+    if charset and charset != "us-ascii":
+        with suppress(LookupError, ValueError):
+            return data.decode(_codec(charset), "replace")
+    return decode(data, where)
+
+
+def _codec(label: str) -> str:
+    """What browsers take a label to mean: programs that say Latin-1 write Windows-1252, and GBK for gb2312."""
+    found = webencodings.lookup(label)
+    # Browsers refuse a few, and leave UTF-16's byte order to its mark.
+    if found is None or found.name in ("replacement", "x-user-defined", "utf-16le"):
+        return label
+    return "gb18030" if found.name == "gbk" else str(found.codec_info.name)
+
+
+def _header_text(raw: str, where: str) -> str:
+    """As free text, since the parser of addresses raises on those that break its grammar."""
+
+    def words(run: re.Match[str]) -> str:
+        # Neighbours in one charset come back as one, so a character may be split between them.
+        try:
+            pieces = decode_header(run[0])
+        except HeaderParseError:
+            return run[0]
+        return "".join(decoded(data, (charset or "").partition("*")[0], where) for data, charset in pieces)
+
+    if _RAW_BYTE.search(raw):
+        raw = decode(raw.encode("utf-8", "surrogateescape"), where)
+    return " ".join(_ENCODED_WORDS.sub(words, " ".join(raw.split())).split())
+
+
+def _header_date(header: str) -> str:
+    """In the sender's own time zone, where "mañana" was written."""
+    try:
+        return parsedate_to_datetime(header).isoformat()
+    except (ValueError, OverflowError):
+        return header
+
+
+def _unflowed(text: str, *, drops_space: bool) -> str:
+    """Undoes format=flowed (RFC 3676): a line that ends in a space goes on in the next that is quoted as deeply."""
+    pieces: list[str] = []
+    open_depth = None
+    for depth, stuffing, words in (match.groups() for match in map(_FLOWED_LINE.match, text.split("\n")) if match):
+        is_signature = words == "-- "
+        if depth != open_depth or is_signature:
+            pieces.append(f"\n{depth}{stuffing if depth else ''}")
+        open_depth = depth if words.endswith(" ") and not is_signature else None
+        pieces.append(words[:-1] if drops_space and open_depth is not None else words)
+    return "".join(pieces)[1:]
+
+
+def best_version(versions: Sequence[str], where: str, warn: Warn) -> int:
+    """Mail programs show the last. An earlier one is plainer and so is kept, unless it leaves something out."""
+    best = 0
+    for index in range(1, len(versions)):
+        plain, rich = (_DRESSING.sub(" ", versions[at]).casefold() for at in (best, index))
+        has, shows = set(_WORD.findall(plain)), set(_WORD.findall(rich))
+        lacking = shows - has
+        if 10 * len(lacking) <= len(shows) and not any(map(str.isdecimal, lacking)):
+            continue
+        if _QUANTITY.search(plain) and 2 * len(has & shows) < len(has) and len(shows) < 2 * len(has):
+            message = tr("{where} has a plain and an HTML version that say different things; the plain one is read.")
+            warn(message.format(where=where))
+        else:
+            best = index
+    return best

@@ -13,7 +13,8 @@ from cotejar.errors import CotejarError
 from cotejar.inputs.documents.plain import html_text
 from cotejar.inputs.mail.message import Attachment, Mail, Piece, best_version, decoded, mail_of, signed_pieces
 from cotejar.inputs.stream import Source
-from cotejar.inputs.table import Warn, tidy, unreadable
+from cotejar.inputs.table import Unreadable, Warn, tidy
+from cotejar.messages import tr
 from cotejar.util.extras import require
 
 _PROPERTIES = "__properties_version1.0"
@@ -47,10 +48,8 @@ def parse_outlook(source: Source, warn: Warn) -> Mail:
     except CotejarError:
         raise
     except Exception:  # as above
-        raise unreadable(
-            f"{source.name} is damaged or is not an Outlook mail. Save it as .eml.",
-            f"{source.name} está dañado o no es un correo de Outlook. Guárdalo como .eml.",
-        ) from None
+        message = tr("{name} is damaged or is not an Outlook mail. Save it as .eml.")
+        raise Unreadable(message.format(name=source.name)) from None
 
 
 class _Storage:
@@ -114,14 +113,10 @@ def _mail(message: _Storage, warn: Warn, name: str = "") -> Mail:
 
 def _moment(ticks: int | None) -> str:
     """Outlook keeps no time zone, and this machine's is likelier than UTC to be the sender's."""
-    try:
-        return (
-            (datetime(1601, 1, 1, tzinfo=UTC) + timedelta(seconds=ticks // 10**7)).astimezone().isoformat()
-            if ticks
-            else ""
-        )
-    except (OverflowError, OSError, ValueError):
-        return ""
+    if ticks:
+        with suppress(OverflowError, OSError, ValueError):
+            return (datetime(1601, 1, 1, tzinfo=UTC) + timedelta(seconds=ticks // 10**7)).astimezone().isoformat()
+    return ""
 
 
 def _body(message: _Storage, warn: Warn) -> str:
@@ -130,22 +125,20 @@ def _body(message: _Storage, warn: Warn) -> str:
     if versions := [text for text in (message.text(_BODY), html and tidy(html_text(html, where))) if text]:
         return versions[best_version(versions, where, warn)]
     packed = message.stream(_RTF)
-    return (
-        _rtf_text(require("compressed_rtf", "documents", f"Reading {where}").decompress(packed), where)
-        if packed
-        else ""
-    )
+    return _rtf_text(packed, where) if packed else ""
 
 
-def _rtf_text(data: bytes, where: str) -> str:
+def _rtf_text(packed: bytes, where: str) -> str:
     """striprtf decodes only the bytes that are escaped, and those by their font's charset, of which none is UTF-8."""
+    purpose = tr("Reading {name}", name=where)
+    data = require("compressed_rtf", "documents", purpose).decompress(packed)
     page = re.search(rb"\\ansicpg(\d{1,5})", data)
     rtf = decoded(data, charset := _charset(int(page[1]) if page else 0), where)
     if charset == "utf-8":
         with suppress(UnicodeError):
             bytes.fromhex("".join(re.findall(r"\\'([0-9a-fA-F]{2})", rtf))).decode()
             rtf = re.sub(r"\\fcharset\d+", "", rtf)
-    return tidy(require("striprtf.striprtf", "documents", f"Reading {where}").rtf_to_text(rtf, errors="replace"))
+    return tidy(require("striprtf.striprtf", "documents", purpose).rtf_to_text(rtf, errors="replace"))
 
 
 def _attachment(attached: _Storage, warn: Warn) -> Piece:

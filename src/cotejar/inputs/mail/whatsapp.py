@@ -1,4 +1,4 @@
-"""The messages in a chat that WhatsApp exported, on Android or iPhone, in Spanish or English.
+"""The messages in a chat that WhatsApp exported, on Android or iPhone.
 
 An export escapes nothing, so a line of a message may look like the start of another. Such a line is known by a stamp
 that is spelt unlike the export's, or by a time that doesn't fit between its neighbours.
@@ -13,51 +13,32 @@ from itertools import islice
 
 from cotejar.inputs.stream import Source
 from cotejar.inputs.table import MAX_WHOLE_BYTES
+from cotejar.lang import lexicon
 
 _MARK = "\u200e"  # invisible; an iPhone puts it before whatever it wrote itself
 _UNSEEN = dict.fromkeys(map(ord, "\u200e\u200f\u202a\u202b\u202c\u2066\u2068\u2069\ufeff"))
-_STAMP = re.compile(
+# Those with words are templates, which `_pattern` fills in.
+_STAMP = (
     r"[\s\u200e\u200f\ufeff]*(?P<bracket>\[)?(?P<day>\d\d?[/.-]\d\d?[/.-](?:\d{4}|\d\d)|\d{4}[/-]\d\d?[/-]\d\d?(?=,))"
     r"(?P<comma>,)?\s(?P<hour>[01]?\d|2[0-3])[:.](?P<minute>[0-5]\d)(?(bracket)(?:[:.](?P<second>[0-5]\d))?)"
-    r"(?:\s?(?P<half>[AaPp]\.?\s?[Mm]\.?|de\sla\s(?:madrugada|mañana|tarde|noche)|del\smediodía))?"
+    r"(?:\s?(?P<half>[AaPp]\.?\s?[Mm]\.?|<chat.early>|<chat.late>|<chat.night>))?"
     r"(?(bracket)\]|\s[-–])\s"
 )
 _SENDER = re.compile(r"([^:\n]{1,100}?):(?: |$)", re.MULTILINE)
 _PLAIN_SENDER = re.compile(r"[^:\"“«\n]{1,80}?:(?: |$)", re.MULTILINE)
 # Android writes what happens to a group as a line with no sender, but a new name or description may hold a colon.
 _COLON_IN_QUOTES = re.compile(r"[^:]*\s[\"“«][^\"”»:]*:[^\"“«]*[\"”»]\W*")
-_OPENING = re.compile(r"end-to-end|extremo a extremo")
-_CHANGE = re.compile(
-    r" (?:changed|created|added|removed|pinned|cambió|cambiaste|creó|creaste|añadió|añadiste|eliminó|fijó) "
-    rf"|{_OPENING.pattern}"
-)
-_EVENT = re.compile(
-    rf"{_CHANGE.pattern}|^\W*\+\d|\b(?:left$|joined|were added|deleted|(?:un)?blocked|an admin|a (?:video )?call"
-    r"|is a contact|security code|(?:disappearing|new) messages|message timer|business account"
-    r"|this (?:chat|group|business)|salió|saliste|unió|uniste|se añadió|eliminaste|(?:des)?bloqueaste|administradora?"
-    r"|una (?:video)?llamada|es un contacto|código de seguridad|mensajes (?:temporales|nuevos)|cuenta de empresa"
-    r"|est[ae] (?:chat|grupo|empresa))\b",
-    re.IGNORECASE,
-)
+_CHANGE = " <chat.changes> |<chat.encryption>"
+_EVENT = rf"(?i){_CHANGE}|^\W*\+\d|\b<chat.events>\b"
 # What an iPhone writes for a person: a location, a poll or an event, each under a label.
 _SHARED = re.compile(r"[^\W\d][^\n\d:]{0,40}:\s|.*https?://")
-_NOTICE = re.compile(
-    r"(?:(?:this message was|you) deleted(?: this message| by admin.*)?|(?:se eliminó|eliminaste) este mensaje"
-    r"|este mensaje fue eliminado"
-    r"|missed (?:group )?(?:voice|video) call|(?:video)?llamada (?:de (?:voz|video) )?perdida"
-    r"|(?:messages and calls are end-to-end|los mensajes y las llamadas están cifrados).*|null"
-    r"|(?:waiting for this message|esperando (?:el|este) mensaje).*)\.?",
-    re.IGNORECASE,
-)
-_EDITED = re.compile(r" ?<(?:this message was edited|se editó este mensaje)\.?>", re.IGNORECASE)
-_MEDIA = r"(?:image|imagen|v[ií]deo|audio|sticker|GIF|document|documento|contact card|tarjeta de contacto)"
-_FILE = re.compile(
-    r"(?:^[^\n\u200e]{1,200} • \u200e?\d+\s(?:pages?|páginas?) )?"
-    r"(?:\u200e?<(?:attached|adjunto): (?P<iphone>[^>\n]{1,255})>"
-    r"|^\u200e?(?P<android>[^\n]{1,255}\.\w{2,5}) \((?:file attached|archivo adjunto)\)$"
-    rf"|<(?:media|multimedia|archivo|video note|nota de video|{_MEDIA}) omit(?:ted|id[oa])>"
-    rf"|(?:^|\u200e){_MEDIA} omit(?:ted|id[oa])$)",
-    re.IGNORECASE | re.MULTILINE,
+_NOTICE = r"(?i)(?:<chat.notices>|null)\.?"
+_EDITED = r"(?i) ?<<chat.edited>\.?>"
+_FILE = (
+    r"(?im)(?:^[^\n\u200e]{1,200} • \u200e?\d+\s<chat.pages> )?"
+    r"(?:\u200e?<<chat.attached>: (?P<iphone>[^>\n]{1,255})>"
+    r"|^\u200e?(?P<android>[^\n]{1,255}\.\w{2,5}) \(<chat.file_attached>\)$"
+    r"|<(?:<chat.any_media>|<chat.media>) <chat.omitted>>|(?:^|\u200e)<chat.media> <chat.omitted>$)"
 )
 _TOP_LINES = 50
 _LATEST = timedelta(minutes=65)  # how far back a real message may be dated: it came late, or the clocks went back
@@ -65,7 +46,7 @@ _LONGEST_PASTE, _FEWEST_TO_OUTVOTE = 50, 10  # in messages
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class StampedMessage:
     """A stamped line and the lines under it."""
 
     line: int
@@ -98,17 +79,17 @@ def chat_in(source: Source) -> Source | None:
     elif source.members():
         return None
     top = [line for line in islice(source.lines(MAX_WHOLE_BYTES), _TOP_LINES) if line.strip()]
-    stamped = [(at, stamp) for at, line in enumerate(top) if (stamp := _STAMP.match(line))]
+    stamped = [(at, stamp) for at, line in enumerate(top) if (stamp := _pattern(_STAMP).match(line))]
     starts_it = bool(stamped) and stamped[0][0] <= (2 if len(stamped) > 1 else 0)
-    is_talk = any(_SENDER.match(top[at], stamp.end()) or _CHANGE.search(top[at]) for at, stamp in stamped)
+    is_talk = any(_SENDER.match(top[at], stamp.end()) or _pattern(_CHANGE).search(top[at]) for at, stamp in stamped)
     return source if starts_it and is_talk else None
 
 
-def stamped_lines(source: Source) -> Iterator[Message]:
+def stamped_lines(source: Source) -> Iterator[StampedMessage]:
     """As if every stamp started a message."""
     first, lines = 0, list[str]()
     for number, line in enumerate(source.lines(), 1):
-        if _STAMP.match(line):
+        if _pattern(_STAMP).match(line):
             if first:
                 yield _message(first, "".join(lines))
             first, lines = number, []
@@ -117,9 +98,9 @@ def stamped_lines(source: Source) -> Iterator[Message]:
         yield _message(first, "".join(lines))
 
 
-def in_own_style(stamped: Sequence[Message]) -> list[Message]:
+def in_own_style(stamped: Sequence[StampedMessage]) -> list[StampedMessage]:
     """A phone spells all its stamps alike. Another phone's export may follow, from its line on encryption."""
-    runs: list[list[Message]] = []
+    runs: list[list[StampedMessage]] = []
     for message in stamped:
         if not runs or _opens_an_export(message):
             runs.append([])
@@ -128,10 +109,12 @@ def in_own_style(stamped: Sequence[Message]) -> list[Message]:
     return [one for run, style in zip(runs, styles, strict=True) for one in run if one.style == style or one is run[0]]
 
 
-def whole_messages(stamped: Sequence[Message], starts: Sequence[Message], days: Mapping[str, date]) -> list[Message]:
+def whole_messages(
+    stamped: Sequence[StampedMessage], starts: Sequence[StampedMessage], days: Mapping[str, date]
+) -> list[StampedMessage]:
     """Each with the stamped lines that are its own. `starts` are those that may start one."""
     real = set(_in_order([(datetime.combine(days[one.day], one.time), one) for one in starts if one.day in days]))
-    groups: list[list[Message]] = []
+    groups: list[list[StampedMessage]] = []
     for message in stamped:
         # Under one of WhatsApp's own lines, a person's would be left out with it.
         if message.line in real or not groups or (message.sender and not groups[-1][0].sender and message.day in days):
@@ -143,7 +126,7 @@ def whole_messages(stamped: Sequence[Message], starts: Sequence[Message], days: 
     ]
 
 
-def _in_order(dated: Sequence[tuple[datetime, Message]]) -> Iterator[int]:
+def _in_order(dated: Sequence[tuple[datetime, StampedMessage]]) -> Iterator[int]:
     """The lines at which a message really starts."""
     now, senders, said = datetime.min, set[str](), set[object]()
     for at, (moment, message) in enumerate(dated):
@@ -172,7 +155,7 @@ def _in_order(dated: Sequence[tuple[datetime, Message]]) -> Iterator[int]:
 
 
 def _is_ahead(
-    moment: datetime, message: Message, following: Sequence[tuple[datetime, Message]], senders: set[str]
+    moment: datetime, message: StampedMessage, following: Sequence[tuple[datetime, StampedMessage]], senders: set[str]
 ) -> bool:
     """As "28/3/26, 10:00 - Entrega: 12 sillas" is, when the chat then goes on from where it was."""
     behind = [one for later, one in following if one.sender and later < moment - _LATEST]
@@ -188,34 +171,36 @@ def _is_ahead(
     )
 
 
-def _opens_an_export(message: Message) -> bool:
-    return not message.sender and bool(_OPENING.search(message.text))
+def _opens_an_export(message: StampedMessage) -> bool:
+    return not message.sender and bool(_pattern("<chat.encryption>").search(message.text))
 
 
-def _is_event(message: Message, senders: set[str]) -> bool:
+def _is_event(message: StampedMessage, senders: set[str]) -> bool:
     """Words that are not known for WhatsApp's are kept, as a person's."""
     first = message.text.partition("\n")[0]
     is_about_someone = first.startswith(("~", *senders)) and not re.search(r"\d", first)
-    return is_about_someone or first.startswith(_MARK) or bool(_SENDER.match(first) or _EVENT.search(first))
+    return is_about_someone or first.startswith(_MARK) or bool(_SENDER.match(first) or _pattern(_EVENT).search(first))
 
 
-def _message(line: int, written: str) -> Message:
-    stamp = _STAMP.match(written)
+def _message(line: int, written: str) -> StampedMessage:
+    stamp = _pattern(_STAMP).match(written)
     assert stamp
     half, said = stamp["half"] or "", written[stamp.end() :]
     clock = time(_hour(int(stamp["hour"]), half), int(stamp["minute"]), int(stamp["second"] or 0))
     spelling = re.sub(r"(?<!\d)\d\d?(?!\d)|\d", "9", stamp["day"])
     style = spelling, *map(bool, stamp.group("bracket", "comma", "second", "half"))
-    event = Message(line, stamp["day"], clock, half, style, written, text=said)
+    event = StampedMessage(line, stamp["day"], clock, half, style, written, text=said)
     named, is_iphone = _SENDER.match(said), bool(stamp["bracket"])
-    if not named or (not is_iphone and (_CHANGE.search(named[1]) or _COLON_IN_QUOTES.fullmatch(said))):
+    if not named or (not is_iphone and (_pattern(_CHANGE).search(named[1]) or _COLON_IN_QUOTES.fullmatch(said))):
         return event
     body = said[named.end() :].strip()
-    files = tuple(found["iphone"] or found["android"] or "" for found in _FILE.finditer(body))
-    words = _EDITED.sub("", _FILE.sub("", body).translate(_UNSEEN)).strip()
+    files = tuple(found["iphone"] or found["android"] or "" for found in _pattern(_FILE).finditer(body))
+    words = _pattern(_EDITED).sub("", _pattern(_FILE).sub("", body).translate(_UNSEEN)).strip()
     is_marked = is_iphone and body.startswith(_MARK) and not files
     shared = _SHARED.match(words)
-    if (is_marked and (not shared or _CHANGE.search(shared[0]))) or (not files and _NOTICE.fullmatch(words)):
+    if (is_marked and (not shared or _pattern(_CHANGE).search(shared[0]))) or (
+        not files and _pattern(_NOTICE).fullmatch(words)
+    ):
         return event
     # Android repeats a document's name under it.
     words = "\n".join(one.rstrip() for one in words.split("\n") if not (one and one in files))
@@ -227,5 +212,9 @@ def _message(line: int, written: str) -> Message:
 def _hour(hour: int, half: str) -> int:
     if not half or hour > 12:
         return hour
-    is_late = half[0] in "Pp" or half.endswith(("tarde", "mediodía")) or (half.endswith("noche") and hour != 12)
+    is_late = half[0] in "Pp" or bool(_pattern("<chat.late>" if hour == 12 else "<chat.late>|<chat.night>").match(half))
     return hour % 12 + 12 * is_late
+
+
+def _pattern(template: str) -> re.Pattern[str]:
+    return lexicon().regex(template)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cotejar.errors import InputError
-from cotejar.inputs.table import refusal
+from cotejar.messages import tr
 
 # Counting the empty ones between the first and the last, which take memory too.
 FEW_CELLS, MOST_SPARSE_CELLS, SPARSEST = 2_000_000, 20_000_000, 100
@@ -16,23 +16,23 @@ _WIDEST_GAP = 3
 _FORMAT_PIECE = re.compile(r'"([^"]*)"|\\(.)|([-/ ()])|([0#])')
 
 
-class Shown(NamedTuple):
+class NumberAsCode(NamedTuple):
     """A number that its format makes a code, such as 00042."""
 
     number: object
     text: str
 
 
-class Merge(NamedTuple):
+class MergedCell(NamedTuple):
     top: int
     bottom: int
     column: int  # from 0
 
 
-class Cells(NamedTuple):
+class SheetCells(NamedTuple):
     rows: Iterator[tuple[int, list[object]]]  # by their number; from column A, all as long, and "" for an empty cell
     first_column: int = 0
-    merges: Sequence[Merge] = ()
+    merges: Sequence[MergedCell] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Sheet:
     name: str
     is_hidden: bool
     has_cells: Callable[[], bool]
-    cells: Callable[[], Cells]
+    cells: Callable[[], SheetCells]
 
 
 @lru_cache(maxsize=256)
@@ -62,10 +62,10 @@ def shown(value: object, form: str) -> object:
         taken = "" if not slot else digits if at == first else digits[-1:]
         digits = digits.removesuffix(taken)
         written.append("".join(words) or taken or slot.strip("#"))
-    return Shown(value, "".join(reversed(written)).strip())
+    return NumberAsCode(value, "".join(reversed(written)).strip())
 
 
-def spread(rows: Sequence[tuple[range, Mapping[int, object]]], merges: Iterable[Merge], name: str) -> Cells:
+def spread(rows: Sequence[tuple[range, Mapping[int, object]]], merges: Iterable[MergedCell], name: str) -> SheetCells:
     """From each row's values by their column. Rows that are alike come once, with the range of their numbers."""
     columns = {column for _, row in rows for column in row}
     height = sum(len(numbers) for numbers, _ in rows)
@@ -80,10 +80,10 @@ def spread(rows: Sequence[tuple[range, Mapping[int, object]]], merges: Iterable[
         for numbers, row in rows
         for number in numbers
     )
-    return Cells(lines, min(at, default=0), moved(merges, places))
+    return SheetCells(lines, min(at, default=0), moved(merges, places))
 
 
-def moved(merges: Iterable[Merge], places: Mapping[int, int]) -> list[Merge]:
+def moved(merges: Iterable[MergedCell], places: Mapping[int, int]) -> list[MergedCell]:
     return [merge._replace(column=places[merge.column]) for merge in merges if merge.column in places]
 
 
@@ -102,7 +102,4 @@ def time_or_span(length: timedelta) -> time | timedelta:
 
 
 def too_many_cells(name: str) -> InputError:
-    return refusal(
-        f"{name} spans too many cells. Delete stray cells far from the table.",
-        f"{name} abarca demasiadas celdas. Borra las celdas sueltas que queden lejos de la tabla.",
-    )
+    return InputError(tr("{name} spans too many cells. Delete stray cells far from the table.", name=name))

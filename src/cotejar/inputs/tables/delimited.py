@@ -1,4 +1,4 @@
-"""CSV and its relatives."""
+"""CSV and its relatives, and what separates their columns if anything does: messages have commas of their own."""
 
 import csv
 import re
@@ -8,29 +8,38 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from cotejar.errors import InputError
 from cotejar.inputs.stream import Source
-from cotejar.inputs.table import MAX_LINE, FirstOfEachKind, ReadOptions, Table, Warn, refusal
+from cotejar.inputs.table import MAX_LINE, FirstOfEachKind, ReadOptions, Table, Warn
 from cotejar.inputs.tables.grid import MAX_TITLE_ROWS, Line, filled, grid_table, is_heading, names_a_column
 from cotejar.inputs.texts import fold
+from cotejar.lang import lexicon
 from cotejar.messages import tr
 
 if TYPE_CHECKING:
     from _csv import Reader
 
 
-# JOINED: What separates the columns of a text file, if anything does: messages are full of commas of their own.
-
 # In order of preference: the rarer a mark is in prose, the likelier that it separates.
 SEPARATORS = {
-    "\t": tr("tabs"),
-    ";": tr("semicolons"),
-    "|": tr("bars"),
-    ",": tr("commas"),
+    "\t": tr("separated by tabs"),
+    ";": tr("separated by semicolons"),
+    "|": tr("separated by bars"),
+    ",": tr("separated by commas"),
 }
+_ONE_COLUMN = "\x1f"  # a separator that nobody types
+_DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n?', re.IGNORECASE)
+_SNIFFED_LINES = 300
+
+
+class CsvDialect(NamedTuple):
+    separator: str | None  # None for a file of one column
+    padded: bool = False  # a space follows each separator
+    declared: bool = False  # the first line is Excel's `sep=;`
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
+class _Fit:
     """How well a separator explains the top of a file."""
 
     separator: str
@@ -40,23 +49,53 @@ class Fit:
     padded: bool  # the header has a space after each separator
 
 
+def read_delimited(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    found, padded, declared = layout_of(source, options)
+    separator = found or _ONE_COLUMN
+    lines = islice(source.lines(), 1 if declared else 0, None)
+    layout = SEPARATORS.get(found, tr("separated by {mark!r}", mark=found)) if found else tr("one column")
+    records = _records(lines, separator, padded, source.name, warn)
+    how = "CSV, " + layout + f", {source.encoding}"
+    return grid_table(source.name, how, records, options, warn, None if padded else separator)
+
+
+def layout_of(source: Source, options: ReadOptions) -> CsvDialect:
+    top = list(islice(source.lines(), _SNIFFED_LINES))
+    if top and (declared := _DECLARATION.fullmatch(top[0])):
+        return CsvDialect(declared[1], declared=True)
+    fit = _best_fit(top, options)
+    return CsvDialect(fit.separator, fit.padded) if fit else CsvDialect(None)
+
+
+def has_columns(source: Source, options: ReadOptions) -> bool:
+    """Whether text that doesn't say what it is holds a table with a header."""
+    top = list(islice(source.lines(), _SNIFFED_LINES))
+    if top and _DECLARATION.fullmatch(top[0]):
+        return True
+    fit = _best_fit(top, options)
+    if fit is None:
+        return options.header is not False and names_a_column(top[:1], options)
+    return fit.named or (fit.headed and fit.regular == 1 and not fit.padded and len(top) > 1)
+
+
 def split_lines(lines: Iterable[str], separator: str, *, padded: bool = False, strict: bool = False) -> "Reader":
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
 
 
-def best_fit(top: Sequence[str], options: ReadOptions) -> Fit | None:
+def _best_fit(top: Sequence[str], options: ReadOptions) -> _Fit | None:
     """None for a file of one column."""
     fits = [fit for separator in SEPARATORS if (fit := _fit(top, separator, options))]
     best = max(fits, key=lambda fit: (fit.named, fit.headed, fit.regular), default=None)
     first = next((line for line in top if line.strip()), "")
     # A lone "mensaje" heads one column; "Mensajes" may be the title of a table with a header of its own.
     if best and not best.named and best.separator not in first and names_a_column([first], options):
-        return best if fold(first).endswith("s") and best.headed and not best.padded else None
+        is_plural = lexicon().regex("<files.plural_endings>$").search(fold(first))
+        return best if is_plural and best.headed and not best.padded else None
     return best
 
 
-def _fit(top: Sequence[str], separator: str, options: ReadOptions) -> Fit | None:
+def _fit(top: Sequence[str], separator: str, options: ReadOptions) -> _Fit | None:
     try:
         rows = [row for row in split_lines(top, separator) if filled(row)]
         spaced = [row for row in split_lines(top, separator, padded=True) if filled(row)]
@@ -74,7 +113,7 @@ def _fit(top: Sequence[str], separator: str, options: ReadOptions) -> Fit | None
 
     for row in (*rows[: start + 1], *wide):
         if len(row) > 1 and names_a_column(row, options) and not (prose and _is_padded(row) and row is not rows[0]):
-            return Fit(separator, True, True, regular, _is_padded(row))
+            return _Fit(separator, True, True, regular, _is_padded(row))
     headed = any(is_heading(filled(row)) for row in wide[:1] or split[:1])
     padded = _is_padded((wide or split)[0])
     if prose:
@@ -83,7 +122,7 @@ def _fit(top: Sequence[str], separator: str, options: ReadOptions) -> Fit | None
         plausible = 2 * len(split) > len(rows) - (0 if padded else start) and len(split) > min(start, 1)
     else:
         plausible = regular > 0.5 or (len(rows[0]) > 1 and is_heading(filled(rows[0])) and len(split) == len(rows))
-    return Fit(separator, False, headed, regular, padded) if plausible else None
+    return _Fit(separator, False, headed, regular, padded) if plausible else None
 
 
 def _is_padded(row: Sequence[str]) -> bool:
@@ -96,48 +135,6 @@ def _reads_as_prose(row: Sequence[str]) -> bool:
         after.startswith(" ") or (re.search(r"(^|\s)\d+$", before[-20:]) and re.match(r"\d+(\s|\W*$)", after))
         for before, after in pairwise(row)
     )
-
-
-# JOINED: CSV and its relatives.
-
-_ONE_COLUMN = "\x1f"  # a separator that nobody types
-_DECLARATION = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n?', re.IGNORECASE)
-_SNIFFED_LINES = 300
-
-
-class Layout(NamedTuple):
-    separator: str | None  # None for a file of one column
-    padded: bool = False  # a space follows each separator
-    declared: bool = False  # the first line is Excel's `sep=;`
-
-
-def layout_of(source: Source, options: ReadOptions) -> Layout:
-    top = list(islice(source.lines(), _SNIFFED_LINES))
-    if top and (declared := _DECLARATION.fullmatch(top[0])):
-        return Layout(declared[1], declared=True)
-    fit = best_fit(top, options)
-    return Layout(fit.separator, fit.padded) if fit else Layout(None)
-
-
-def read_delimited(source: Source, options: ReadOptions, warn: Warn) -> Table:
-    found, padded, declared = layout_of(source, options)
-    separator = found or _ONE_COLUMN
-    lines = islice(source.lines(), 1 if declared else 0, None)
-    layout = tr("separated by ") + SEPARATORS.get(found, repr(found)) if found else tr("one column")
-    records = _records(lines, separator, padded, source.name, warn)
-    how = "CSV, " + layout + f", {source.encoding}"
-    return grid_table(source.name, how, records, options, warn, None if padded else separator)
-
-
-def has_columns(source: Source, options: ReadOptions) -> bool:
-    """Whether text that doesn't say what it is holds a table with a header."""
-    top = list(islice(source.lines(), _SNIFFED_LINES))
-    if top and _DECLARATION.fullmatch(top[0]):
-        return True
-    fit = best_fit(top, options)
-    if fit is None:
-        return options.header is not False and names_a_column(top[:1], options)
-    return fit.named or (fit.headed and fit.regular == 1 and not fit.padded and len(top) > 1)
 
 
 def _records(lines: Iterable[str], separator: str, padded: bool, name: str, warn: Warn) -> Iterator[Line]:
@@ -160,21 +157,15 @@ def _records(lines: Iterable[str], separator: str, padded: bool, name: str, warn
             return
         except csv.Error:
             if len(taken) > 1 or taken[0].count('"') % 2:
-                raise refusal(
-                    f"{name}, row {number} (line {reader.line_num - len(taken) + 1}): a quote opens a cell and is not"
-                    " closed at its end, so the next rows would be read as part of it. Close or remove the quote.",
-                    f"En la fila {number} de {name} se abren unas comillas que no se cierran. Ciérralas o quítalas.",
-                ) from None
+                message = tr(
+                    "{name}, row {row} (line {line}): a quote opens a cell and is not closed at its end,"
+                    " so the next rows would be read as part of it. Close or remove the quote."
+                )
+                raise InputError(message.format(name=name, row=number, line=reader.line_num - len(taken) + 1)) from None
             cells = _with_inner_quotes(taken[0], separator, padded)
         if len(taken) > 1 and len(cells) > 1 and all(_looks_like_a_row(line, separator, len(cells)) for line in taken):
-            warn_once(
-                "quote",
-                tr(
-                    "{name}, row {number}: a quoted cell holds lines that look like rows. Check its quotes.",
-                    name=name,
-                    number=number,
-                ),
-            )
+            message = tr("{name}, row {row}: a quoted cell holds lines that look like rows. Check its quotes.")
+            warn_once("quote", message.format(name=name, row=number))
         yield number, cells
 
 

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from cotejar.inputs.table import SAMPLE_ROWS, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text, refusal
+from cotejar.errors import InputError
+from cotejar.inputs.table import SAMPLE_ROWS, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text
 from cotejar.inputs.texts import choose_text_column, distinct, fold, is_text_name
-from cotejar.messages import bilingual, tr
+from cotejar.lang import lexicon
+from cotejar.messages import tr
 
-# JOINED: Telling a header from a title above it and from the first message.
+Line = tuple[int, Sequence[object]]  # a row's number and its cells
 
+MAX_COLUMNS = 16_384
 MAX_TITLE_ROWS = 20
 # How a row of totals starts.
 TOTAL = re.compile(r"(?:(?:grand?|suma) )?total(?:es|s| general)?:?|suma:?", re.IGNORECASE)
@@ -21,6 +24,89 @@ _PERIOD = re.compile(r"(?:19|20)\d\d|\d+([-/.])\d+\1\d+")
 _QUANTITY = re.compile(r"(?<![\d/-])\b\d{1,3} \w")
 
 
+def grid_table(
+    name: str, how: str, lines: Iterator[Line], options: ReadOptions, warn: Warn, separator: str | None = None
+) -> Table:
+    """`separator` is what split the cells, where putting it back would restore the line as it was typed."""
+    lines = (line for line in lines if any(map(str.strip, map(as_text, line[1]))))
+    sample = list(islice(lines, SAMPLE_ROWS))
+    if any(len(cells) > MAX_COLUMNS for _, cells in sample):
+        raise InputError(tr("{name} has more than {most:,} columns.", name=name, most=MAX_COLUMNS))
+    at = header_index([cells for _, cells in sample], options)
+    header_row, header = (0, ()) if at is None else sample[at]
+    if at:
+        message = tr("{name}: the header is row {row}; what stands above it is taken for a title and not read.")
+        warn(message.format(name=name, row=header_row))
+    body = sample if at is None else sample[at + 1 :]
+
+    layout = _Header.of(header, body)
+    columns = tuple(layout.names[index] for index in layout.used)
+    first_rows = [layout.row(number, cells[: len(layout.names)]) for number, cells in body]
+    text_column, candidates = choose_text_column(columns, first_rows, options.text_column, name)
+    if not header and body and options.header is None and len(columns) > 1:
+        warn(
+            tr("{name}: row {row} is read as a message. If it is the header, pass --header.", name=name, row=body[0][0])
+        )
+    is_guessed = options.header is None and header and not names_a_column(header, options)
+    if is_guessed and text_column and (len(filled(header)) == 1 or len(text_column.split()) > 1):
+        message = tr("{name}: row {row} is taken for the header. If it is a message, pass --no-header.")
+        warn(message.format(name=name, row=header_row))
+
+    def rows() -> Iterator[Row]:
+        warn_once = FirstOfEachKind(warn)
+        heading = filled(header) if names_a_column(header, options) else []
+        for number, cells in chain(body, lines):
+            if len(heading) > 1 and cells[0] == header[0] and filled(cells) == heading:
+                continue  # exports that were pasted together repeat their header
+            if len(cells) > len(layout.names) and text_column and filled(cells[len(layout.names) :]):
+                if separator is None or text_column != layout.names[-1]:
+                    message = tr(
+                        "{name}, row {row}, has more cells than the header."
+                        " Put quotes around the cell that holds a separator, or name the column."
+                    )
+                    raise InputError(message.format(name=name, row=number))
+                cells = [*cells[: len(layout.names) - 1], separator.join(map(str, cells[len(layout.names) - 1 :]))]
+                message = tr(
+                    "{name}, row {row}, has more cells than the header; they are read as the rest of its text."
+                )
+                warn_once("long", message.format(name=name, row=number))
+            yield layout.row(number, cells)
+
+    how = tr("{how}, header in row {row}", how=how, row=header_row) if header else tr("{how}, no header", how=how)
+    return Table(name, how, columns, text_column, candidates, rows(), has_header=bool(header))
+
+
+@dataclass(frozen=True, slots=True)
+class _Header:
+    names: list[str]
+    used: dict[int, None]  # in order, the positions that have a name or a value
+
+    @classmethod
+    def of(cls, header: Sequence[object], body: Sequence[Line]) -> "_Header":
+        width = len(header) or max((len(cells) for _, cells in body), default=0)
+        labels = [" ".join(as_text(value).split()) for value in header] or [""] * width
+        used = [i for i in range(width) if labels[i] or any(filled(cells[i : i + 1]) for _, cells in body)]
+        names = distinct([label or _unnamed(index) for index, label in enumerate(labels)])
+        return cls(names, dict.fromkeys(used))
+
+    def row(self, number: int, cells: Sequence[object]) -> Row:
+        values: dict[str, object] = {self.names[index]: "" for index in self.used}
+        for index, value in enumerate(cells):
+            value = value.strip() if isinstance(value, str) else value
+            if value != "":
+                values[self.names[index] if index < len(self.names) else _unnamed(index)] = value
+        return Row(number, values)
+
+
+def _unnamed(index: int) -> str:
+    return f"column {index + 1}"
+
+
+def is_total(cell: str) -> bool:
+    """Whether a row that starts with this is one of totals."""
+    return bool(lexicon().regex("(?i)<files.total_rows>:?").fullmatch(cell))
+
+
 def is_value(cell: object) -> bool:
     return bool(_VALUE.fullmatch(as_text(cell).strip()))
 
@@ -29,7 +115,7 @@ def filled(cells: Sequence[object]) -> list[str]:
     return [text for value in cells if (text := as_text(value).strip())]
 
 
-def is_label(text: str) -> bool:
+def _is_label(text: str) -> bool:
     """Whether this could name a column: a few words, or the question of a form, and no quantity or sentence."""
     if _VALUE.fullmatch(text) or re.search(r"^\d+ |\w{5}\.$|!$", text):
         return False
@@ -38,7 +124,7 @@ def is_label(text: str) -> bool:
 
 def is_heading(texts: Sequence[str]) -> bool:
     """Whether a row could be a header, one long name in three allowed."""
-    return not _holds_data(texts) and 3 * sum(map(is_label, texts)) >= 2 * len(texts)
+    return not _holds_data(texts) and 3 * sum(map(_is_label, texts)) >= 2 * len(texts)
 
 
 def names_a_column(cells: Sequence[object], options: ReadOptions) -> bool:
@@ -47,7 +133,7 @@ def names_a_column(cells: Sequence[object], options: ReadOptions) -> bool:
     asked = {fold(name) for name in options.named_columns}
     if any(fold(text) in asked for text in texts if len(text) < 1000):
         return True
-    return any(map(is_text_name, texts)) and 2 * sum(map(is_label, texts)) > len(texts)
+    return any(map(is_text_name, texts)) and 2 * sum(map(_is_label, texts)) > len(texts)
 
 
 def header_index(rows: Sequence[Sequence[object]], options: ReadOptions, *, of_messages: bool = True) -> int | None:
@@ -119,7 +205,7 @@ def _single_column_header(top: Sequence[list[str]], named: Sequence[int], option
         is_title = index <= 3 and not any(_QUANTITY.search(" ".join(texts)) for texts in top[:index])
         if index == 0 or (is_title and index < len(top) - 1):
             return index
-    one_word = all(len(text.split()) == 1 and is_label(text) for text in top[0])
+    one_word = all(len(text.split()) == 1 and _is_label(text) for text in top[0])
     return 0 if options.header or one_word else None
 
 
@@ -128,110 +214,4 @@ def _holds_data(texts: Sequence[str]) -> bool:
 
 
 def _is_message(text: str) -> bool:
-    return not is_label(text) and bool(_QUANTITY.search(text) or text.endswith((".", "!"))) and "(" not in text
-
-
-def may_be_a_message(header: Sequence[object], text_column: str, options: ReadOptions) -> bool:
-    return not names_a_column(header, options) and (len(filled(header)) == 1 or len(text_column.split()) > 1)
-
-
-# JOINED: From the cells of a CSV file or a sheet to a table: the header, and the rows under it.
-
-Line = tuple[int, Sequence[object]]  # a row's number and its cells
-
-MAX_COLUMNS = 16_384
-
-
-def grid_table(
-    name: str, how: str, lines: Iterator[Line], options: ReadOptions, warn: Warn, separator: str | None = None
-) -> Table:
-    """`separator` is what split the cells, where putting it back would restore the line as it was typed."""
-    lines = (line for line in lines if any(map(str.strip, map(as_text, line[1]))))
-    sample = list(islice(lines, SAMPLE_ROWS))
-    if any(len(cells) > MAX_COLUMNS for _, cells in sample):
-        raise refusal(f"{name} has more than {MAX_COLUMNS:,} columns.", f"{name} tiene más de {MAX_COLUMNS} columnas.")
-    at = header_index([cells for _, cells in sample], options)
-    header_row, header = (0, ()) if at is None else sample[at]
-    if at:
-        warn(
-            tr(
-                "{name}: the header is row {header_row}; what stands above it is taken for a title and not read.",
-                name=name,
-                header_row=header_row,
-            )
-        )
-    body = sample if at is None else sample[at + 1 :]
-
-    layout = _Layout.of(header, body)
-    columns = tuple(layout.names[index] for index in layout.used)
-    first_rows = [layout.row(number, cells[: len(layout.names)]) for number, cells in body]
-    text_column, candidates = choose_text_column(columns, first_rows, options.text_column, name)
-    if not header and body and options.header is None and len(columns) > 1:
-        warn(
-            tr(
-                "{name}: row {body} is read as a message. If it is the header, pass --header.",
-                name=name,
-                body=body[0][0],
-            )
-        )
-    if header and text_column and options.header is None and may_be_a_message(header, text_column, options):
-        warn(
-            tr(
-                "{name}: row {header_row} is taken for the header. If it is a message, pass --no-header.",
-                name=name,
-                header_row=header_row,
-            )
-        )
-
-    def rows() -> Iterator[Row]:
-        warn_once = FirstOfEachKind(warn)
-        heading = filled(header) if names_a_column(header, options) else []
-        for number, cells in chain(body, lines):
-            if len(heading) > 1 and cells[0] == header[0] and filled(cells) == heading:
-                continue  # exports that were pasted together repeat their header
-            if len(cells) > len(layout.names) and text_column and filled(cells[len(layout.names) :]):
-                where = f"{name}, row {number}, has more cells than the header"
-                donde = f"La fila {number} de {name} tiene más celdas que la cabecera"
-                if separator is None or text_column != layout.names[-1]:
-                    raise refusal(
-                        f"{where}. Put quotes around the cell that holds a separator, or name the column.",
-                        f"{donde}. Pon entre comillas la celda que lleva un separador, o da nombre a la columna.",
-                    )
-                cells = [*cells[: len(layout.names) - 1], separator.join(map(str, cells[len(layout.names) - 1 :]))]
-                warn_once(
-                    "long",
-                    bilingual(
-                        f"{where}; they are read as the rest of its text.",
-                        f"{donde}; se leen como el resto de su texto.",
-                    ),
-                )
-            yield layout.row(number, cells)
-
-    how += tr(", header in row {header_row}", header_row=header_row) if header else tr(", no header")
-    return Table(name, how, columns, text_column, candidates, rows(), has_header=bool(header))
-
-
-@dataclass(frozen=True, slots=True)
-class _Layout:
-    names: list[str]
-    used: dict[int, None]  # in order, the positions that have a name or a value
-
-    @classmethod
-    def of(cls, header: Sequence[object], body: Sequence[Line]) -> "_Layout":
-        width = len(header) or max((len(cells) for _, cells in body), default=0)
-        labels = [" ".join(as_text(value).split()) for value in header] or [""] * width
-        used = [i for i in range(width) if labels[i] or any(filled(cells[i : i + 1]) for _, cells in body)]
-        names = distinct([label or _unnamed(index) for index, label in enumerate(labels)])
-        return cls(names, dict.fromkeys(used))
-
-    def row(self, number: int, cells: Sequence[object]) -> Row:
-        values: dict[str, object] = {self.names[index]: "" for index in self.used}
-        for index, value in enumerate(cells):
-            value = value.strip() if isinstance(value, str) else value
-            if value != "":
-                values[self.names[index] if index < len(self.names) else _unnamed(index)] = value
-        return Row(number, values)
-
-
-def _unnamed(index: int) -> str:
-    return f"column {index + 1}"
+    return not _is_label(text) and bool(_QUANTITY.search(text) or text.endswith((".", "!"))) and "(" not in text

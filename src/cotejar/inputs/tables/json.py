@@ -8,23 +8,93 @@ from io import StringIO
 from itertools import chain, islice
 
 from cotejar.errors import InputError
-from cotejar.inputs.stream import MAX_WHOLE_BYTES, MEGABYTE, Source
-from cotejar.inputs.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn, refusal
+from cotejar.inputs.stream import Source
+from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, SAMPLE_ROWS, ReadOptions, Row, Table, Warn
 from cotejar.inputs.tables.grid import MAX_COLUMNS, grid_table, names_a_column
 from cotejar.inputs.texts import choose_text_column, fold, listing
 from cotejar.messages import tr
 
-# JOINED: The values in a JSON or JSON Lines file, whichever it is.
-
-MAX_DEPTH = 100
+_MAX_DEPTH = 100
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _CAUSES = {
-    "": "it ends in the middle of a value",
-    "`": "remove the code fence",
-    "'": "strings need double quotes",
-    **dict.fromkeys("/#", "comments are not allowed"),
-    **dict.fromkeys("]}", "a bracket closes too early, or has a comma before it"),
+    "": tr("it ends in the middle of a value"),
+    "`": tr("remove the code fence"),
+    "'": tr("strings need double quotes"),
+    **dict.fromkeys("/#", tr("comments are not allowed")),
+    **dict.fromkeys("]}", tr("a bracket closes too early, or has a comma before it")),
 }
+
+
+def read_json(source: Source, options: ReadOptions, warn: Warn) -> Table:
+    values = json_values(source.lines(MAX_WHOLE_BYTES), source.name)
+    top = list(islice(values, 2))
+    how, items = "JSON Lines", chain(top, values)
+    if len(top) == 1 and (listed := _list_in(top[0][1], options, source.name, warn)) is not None:
+        how, items = "JSON", chain(enumerate(listed, 1))
+    how += f", {source.encoding}"
+    sample = list(islice(items, SAMPLE_ROWS))
+    if sample and all(isinstance(item, list) and not any(isinstance(v, dict) for v in item) for _, item in sample):
+        lines = ((number, item if isinstance(item, list) else [item]) for number, item in chain(sample, items))
+        return grid_table(source.name, how, lines, options, warn)
+
+    objects = [(number, item) for number, item in sample if isinstance(item, dict) and item]
+    first_rows = [Row(number, _cells(item, "text", source.name)) for number, item in objects or sample]
+    spellings: dict[str, str] = {}
+    columns: dict[str, None] = {}
+    for row in first_rows:
+        for key in row.cells:
+            if spellings.setdefault(fold(key), key) in (key, *row.cells):
+                columns[key] = None
+    if len(columns) > MAX_COLUMNS:
+        raise InputError(tr("{name} has more than {most:,} different keys.", name=source.name, most=MAX_COLUMNS))
+    text_column, candidates = choose_text_column(list(columns), first_rows, options.text_column, source.name)
+    rows = (Row(number, _cells(item, text_column or "text", source.name)) for number, item in chain(sample, items))
+    return Table(source.name, how, tuple(columns), text_column, candidates, rows)
+
+
+def _list_in(value: object, options: ReadOptions, name: str, warn: Warn) -> list[object] | None:
+    """The rows of a file that is one value: itself, or the list that it wraps, as in {"messages": [...]}."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    cells = dict(_flat(value))
+    lists = {key: items for key, items in cells.items() if isinstance(items, list)}
+    likely = [key for key, items in lists.items() if _holds_messages(key, items, options)]
+    has_own_text = _has_text({key: item for key, item in cells.items() if key not in lists}, options)
+    if has_own_text and not likely:
+        return None
+    likely = likely or [key for key, items in lists.items() if items] or list(lists)[:1]
+    if len(likely) > 1:
+        message = tr("{name} holds several lists: {names}. Save the one with the messages by itself.")
+        raise InputError(message.format(name=name, names=listing(likely)))
+    if has_own_text:
+        warn(tr("{name}: only the list {key!r} is read, not the text beside it.", name=name, key=likely[0]))
+    return lists[likely[0]] if likely else None
+
+
+def _holds_messages(key: str, items: list[object], options: ReadOptions) -> bool:
+    return _has_text({key: items}, ReadOptions()) or any(
+        isinstance(item, dict) and _has_text(dict(_flat(item)), options) for item in items[:SAMPLE_ROWS]
+    )
+
+
+def _has_text(cells: Mapping[str, object], options: ReadOptions) -> bool:
+    only_text = ReadOptions(text_column=options.text_column)
+    return any(names_a_column([name], only_text) for key in cells for name in (key, key.rpartition(".")[2]))
+
+
+def _cells(item: object, text_column: str, name: str) -> dict[str, object]:
+    if isinstance(item, list) and any(isinstance(value, dict) for value in item):
+        message = tr("{name} holds lists of objects where rows should be. Save one object a line, or one list.")
+        raise InputError(message.format(name=name))
+    return dict(_flat(item)) if isinstance(item, dict) else {text_column: item}
+
+
+def _flat(value: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, item in value.items():
+        if isinstance(item, dict) and item:
+            yield from _flat(item, f"{prefix}{key}.")
+        else:
+            yield prefix + key, item
 
 
 def _finite(literal: str) -> float | None:
@@ -34,7 +104,7 @@ def _finite(literal: str) -> float | None:
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     value = dict(pairs)
     if len(value) < len(pairs) and any(value[key] != item for key, item in pairs):
-        raise ValueError("an object gives one key two values")
+        raise ValueError(tr("an object gives one key two values"))
     return value
 
 
@@ -67,13 +137,8 @@ def _joined(lines: Iterable[str], name: str) -> str:
     for line in lines:
         text.write(line)
         if text.tell() > MAX_WHOLE_BYTES:
-            raise InputError(
-                tr(
-                    "{name} is over {most} MB and not one value a line. Split it.",
-                    name=name,
-                    most=MAX_WHOLE_BYTES // MEGABYTE,
-                )
-            )
+            most = MAX_WHOLE_BYTES // MEGABYTE
+            raise InputError(tr("{name} is over {most} MB and not one value a line. Split it.", name=name, most=most))
     return text.getvalue()
 
 
@@ -87,21 +152,15 @@ def _values(text: str, first_line: int, name: str) -> Iterator[tuple[int, object
         except json.JSONDecodeError as error:
             at = first_line + text.count("\n", 0, min(error.pos, len(text.rstrip())))
             cause = _CAUSES.get(text[error.pos : error.pos + 1], error.msg.removesuffix(" at"))
-            raise refusal(
-                f"{name}, line {at}, is not valid JSON: {cause}.", f"La línea {at} de {name} no es JSON válido."
-            ) from None
+            message = tr("{name}, line {line}, is not valid JSON: {cause}.", name=name, line=at, cause=cause)
+            raise InputError(message) from None
         except ValueError as error:
-            raise InputError(
-                tr(
-                    "{name}, from line {line}, can't be read: {value}.",
-                    name=name,
-                    line=line,
-                    value=str(error).partition(":")[0],
-                )
-            ) from None
+            cause = str(error).partition(":")[0] if ":" in str(error) else str(error)
+            message = tr("{name}, from line {line}, can't be read: {cause}.", name=name, line=line, cause=cause)
+            raise InputError(message) from None
         except RecursionError:
             raise _too_deep(name, line) from None
-        if _depth(value) > MAX_DEPTH:
+        if _depth(value) > _MAX_DEPTH:
             raise _too_deep(name, line)
         yield line, value
 
@@ -116,86 +175,5 @@ def _depth(value: object) -> int:
 
 def _too_deep(name: str, line: int) -> InputError:
     return InputError(
-        tr("{name}, line {line}, is nested more than {most} levels deep.", name=name, line=line, most=MAX_DEPTH)
+        tr("{name}, line {line}, is nested more than {most} levels deep.", name=name, line=line, most=_MAX_DEPTH)
     )
-
-
-# JOINED: JSON and JSON Lines as a table.
-
-
-def read_json(source: Source, options: ReadOptions, warn: Warn) -> Table:
-    values = json_values(source.lines(MAX_WHOLE_BYTES), source.name)
-    top = list(islice(values, 2))
-    how, items = "JSON Lines", chain(top, values)
-    if len(top) == 1 and (listed := _list_in(top[0][1], options, source.name, warn)) is not None:
-        how, items = "JSON", chain(enumerate(listed, 1))
-    how += f", {source.encoding}"
-    sample = list(islice(items, SAMPLE_ROWS))
-    if sample and all(isinstance(item, list) and not any(isinstance(v, dict) for v in item) for _, item in sample):
-        lines = ((number, item if isinstance(item, list) else [item]) for number, item in chain(sample, items))
-        return grid_table(source.name, how, lines, options, warn)
-
-    objects = [(number, item) for number, item in sample if isinstance(item, dict) and item]
-    first_rows = [Row(number, _cells(item, "text", source.name)) for number, item in objects or sample]
-    spellings: dict[str, str] = {}
-    columns: dict[str, None] = {}
-    for row in first_rows:
-        for key in row.cells:
-            if spellings.setdefault(fold(key), key) in (key, *row.cells):
-                columns[key] = None
-    if len(columns) > MAX_COLUMNS:
-        raise refusal(
-            f"{source.name} has more than {MAX_COLUMNS:,} different keys.",
-            f"{source.name} tiene más de {MAX_COLUMNS} claves distintas.",
-        )
-    text_column, candidates = choose_text_column(list(columns), first_rows, options.text_column, source.name)
-    rows = (Row(number, _cells(item, text_column or "text", source.name)) for number, item in chain(sample, items))
-    return Table(source.name, how, tuple(columns), text_column, candidates, rows)
-
-
-def _list_in(value: object, options: ReadOptions, name: str, warn: Warn) -> list[object] | None:
-    """The rows of a file that is one value: itself, or the list that it wraps, as in {"messages": [...]}."""
-    if not isinstance(value, dict):
-        return value if isinstance(value, list) else None
-    cells = dict(_flat(value))
-    lists = {key: items for key, items in cells.items() if isinstance(items, list)}
-    likely = [key for key, items in lists.items() if _holds_messages(key, items, options)]
-    if not likely and _has_text({key: item for key, item in cells.items() if key not in lists}, options):
-        return None
-    likely = likely or [key for key, items in lists.items() if items] or list(lists)[:1]
-    if len(likely) > 1:
-        raise refusal(
-            f"{name} holds several lists: {listing(likely)}. Save the one with the messages by itself.",
-            f"{name} contiene varias listas: {listing(likely)}. Guarda aparte la de los mensajes.",
-        )
-    if likely and _has_text({key: item for key, item in cells.items() if key not in lists}, options):
-        warn(tr("{name}: only the list {likely!r} is read, not the text beside it.", name=name, likely=likely[0]))
-    return lists[likely[0]] if likely else None
-
-
-def _holds_messages(key: str, items: list[object], options: ReadOptions) -> bool:
-    return _has_text({key: items}, ReadOptions()) or any(
-        isinstance(item, dict) and _has_text(dict(_flat(item)), options) for item in items[:SAMPLE_ROWS]
-    )
-
-
-def _has_text(cells: Mapping[str, object], options: ReadOptions) -> bool:
-    only_text = ReadOptions(text_column=options.text_column)
-    return any(names_a_column([name], only_text) for key in cells for name in (key, key.rpartition(".")[2]))
-
-
-def _cells(item: object, text_column: str, name: str) -> dict[str, object]:
-    if isinstance(item, list) and any(isinstance(value, dict) for value in item):
-        raise refusal(
-            f"{name} holds lists of objects where rows should be. Save one object a line, or one list.",
-            f"{name} tiene listas de objetos en lugar de filas. Guarda un objeto por línea, o una sola lista.",
-        )
-    return dict(_flat(item)) if isinstance(item, dict) else {text_column: item}
-
-
-def _flat(value: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    for key, item in value.items():
-        if isinstance(item, dict) and item:
-            yield from _flat(item, f"{prefix}{key}.")
-        else:
-            yield prefix + key, item

@@ -9,10 +9,10 @@ from xml.parsers import expat
 from cotejar.inputs.stream import Source
 from cotejar.inputs.tables.cells import (
     MOST_SPARSE_CELLS,
-    Cells,
-    Merge,
+    MergedCell,
+    NumberAsCode,
     Sheet,
-    Shown,
+    SheetCells,
     spread,
     time_or_span,
     too_many_cells,
@@ -45,12 +45,12 @@ class _Table:
     name: str
     is_hidden: bool
     rows: list[tuple[range, dict[int, object]]] = field(default_factory=list)  # rows that are alike are kept once
-    merges: list[Merge] = field(default_factory=list)
+    merges: list[MergedCell] = field(default_factory=list)
 
     def has_cells(self) -> bool:
         return bool(self.rows)
 
-    def cells(self) -> Cells:
+    def cells(self) -> SheetCells:
         return spread(self.rows, self.merges, self.file)
 
 
@@ -110,14 +110,16 @@ class _Reader:
                     raise too_many_cells(self._file)
                 self._row.update(dict.fromkeys(range(first, self._column), value))
                 if (span := int(self._cell.get("table:number-rows-spanned", 1))) > 1:
-                    self.tables[-1].merges.append(Merge(self._numbers.start, self._numbers.start + span - 1, first))
+                    self.tables[-1].merges.append(
+                        MergedCell(self._numbers.start, self._numbers.start + span - 1, first)
+                    )
 
 
 def _value(cell: Mapping[str, str], shown: str) -> object:
     if written := cell.get("office:value"):
         number = float(written)
         is_code = _CODE.fullmatch(shown) and int(re.sub(r"\D", "", shown)) == number
-        return Shown(number, shown) if is_code else number
+        return NumberAsCode(number, shown) if is_code else number
     if written := cell.get("office:date-value"):
         return datetime.fromisoformat(written)
     if span := _DURATION.fullmatch(cell.get("office:time-value", "")):

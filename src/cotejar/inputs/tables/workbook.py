@@ -12,12 +12,12 @@ from xml.parsers.expat import ExpatError
 
 from cotejar.errors import InputError
 from cotejar.inputs.stream import ZIP_FAULTS, Source
-from cotejar.inputs.table import MAX_LINE, MEGABYTE, ReadOptions, Table, Warn, as_text, refusal, unreadable
+from cotejar.inputs.table import MAX_LINE, MEGABYTE, ReadOptions, Table, Unreadable, Warn, as_text
 from cotejar.inputs.tables.cells import (
-    Cells,
-    Merge,
+    MergedCell,
+    NumberAsCode,
     Sheet,
-    Shown,
+    SheetCells,
     code_format,
     shown,
     spread,
@@ -30,59 +30,7 @@ from cotejar.inputs.tables.xlsx import WORKBOOK, open_book, sheets_in, xlsx_shee
 from cotejar.inputs.texts import listing, matching
 from cotejar.messages import tr
 
-# JOINED: Excel's old workbooks. xlrd tells their formats, and keeps no room for the space up to a far cell.
-
 _PAST_YEAR_9999 = 2_957_000
-
-
-def xls_sheets(source: Source) -> list[Sheet]:
-    import xlrd
-
-    source.file.seek(0)
-    try:
-        book = xlrd.open_workbook(
-            file_contents=source.file.read(),
-            logfile=io.StringIO(),
-            formatting_info=True,
-            ragged_rows=True,
-            ignore_workbook_corruption=True,  # a fault in the container, which some exporters always make
-        )
-    except Exception as error:  # a damaged file can fail anywhere in the parser, with any error
-        raise ValueError from error
-    return [
-        Sheet(sheet.name, bool(sheet.visibility), partial(_has_cells, sheet), partial(_cells, sheet, source.name))
-        for sheet in book.sheets()
-    ]
-
-
-def _has_cells(sheet: Any) -> bool:
-    return any(value != "" for at in range(sheet.nrows) for value in sheet.row_values(at))
-
-
-def _cells(sheet: Any, name: str) -> Cells:
-    formats = sheet.book.format_map
-    forms = [formats[xf.format_key].format_str or "" for xf in sheet.book.xf_list]
-    rows = []
-    for at in range(sheet.nrows):
-        filled = ((column, cell) for column, cell in enumerate(sheet.row(at)) if cell.value != "")
-        if row := {column: _value(cell, forms[cell.xf_index], sheet.book.datemode) for column, cell in filled}:
-            rows.append((range(at + 1, at + 2), row))
-    return spread(rows, [Merge(top + 1, end, left) for top, end, left, _ in sheet.merged_cells], name)
-
-
-def _value(cell: Any, form: str, calendar: int) -> object:
-    import xlrd
-
-    if cell.ctype == xlrd.XL_CELL_DATE and (0 <= cell.value < 1 or "[h" in form.lower()):
-        return time_or_span(timedelta(milliseconds=round(cell.value * 86_400_000)))
-    if cell.ctype == xlrd.XL_CELL_DATE and 1 <= cell.value < _PAST_YEAR_9999:
-        return xlrd.xldate_as_datetime(cell.value, calendar)
-    if cell.ctype in (xlrd.XL_CELL_BOOLEAN, xlrd.XL_CELL_ERROR):
-        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else ""
-    return shown(cell.value, code) if (code := code_format(form)) else cell.value
-
-
-# JOINED: Excel and OpenDocument workbooks.
 
 
 def read_workbook(source: Source, options: ReadOptions, warn: Warn) -> Table:
@@ -90,18 +38,12 @@ def read_workbook(source: Source, options: ReadOptions, warn: Warn) -> Table:
     with opened_workbook(source) as sheets:
         filled = [sheet for sheet in sheets if sheet.has_cells()]
         sheet = _named_sheet(sheets, options.sheet, name) if options.sheet else next(iter(filled), None)
-        cells = sheet.cells() if sheet else Cells(iter(()))
+        cells = sheet.cells() if sheet else SheetCells(iter(()))
     names = tuple(one.name for one in filled)
     if len(names) > 1 and not options.sheet:
-        warn(
-            tr(
-                "{name}: only sheet {names!r} is read, not {names2}. Choose another with --sheet.",
-                name=name,
-                names=names[0],
-                names2=listing(names[1:]),
-            )
-        )
-    how = tr("workbook") + (tr(", sheet {name!r}", name=sheet.name) if sheet else "")
+        message = tr("{name}: only sheet {sheet!r} is read, not {others}. Choose another with --sheet.")
+        warn(message.format(name=name, sheet=names[0], others=listing(names[1:])))
+    how = tr("workbook, sheet {name!r}", name=sheet.name) if sheet else tr("workbook")
     table = grid_table(name, how, _as_shown(cells), options, warn)
     return replace(table, sheet=sheet.name if sheet else None, sheets=names)
 
@@ -117,10 +59,8 @@ def workbook_text(source: Source) -> str:
                 if line := "\t".join(" ".join(as_text(value).split()) for value in cells).rstrip():
                     lines.append(line)
                 if (size := size + len(line)) > MAX_LINE:
-                    raise refusal(
-                        f"{source.name} holds over {MAX_LINE // MEGABYTE} MB of text.",
-                        f"{source.name} contiene más de {MAX_LINE // MEGABYTE} MB de texto.",
-                    )
+                    message = tr("{name} holds over {most} MB of text.")
+                    raise InputError(message.format(name=source.name, most=MAX_LINE // MEGABYTE))
     return "\n".join(lines)
 
 
@@ -136,7 +76,7 @@ def opened_workbook(source: Source) -> Iterator[list[Sheet]]:
         if CONTENT in members:
             sheets = ods_sheets(source)
         elif not members:
-            sheets = xls_sheets(source)
+            sheets = _xls_sheets(source)
         else:
             sheets = xlsx_sheets(source) if WORKBOOK in members else sheets_in(open_book(source.file))
         yield sorted(sheets, key=lambda sheet: sheet.is_hidden)
@@ -145,33 +85,28 @@ def opened_workbook(source: Source) -> Iterator[list[Sheet]]:
     except (CalamineError, ExpatError, LxmlError, LookupError, OverflowError, *ZIP_FAULTS) as error:
         if "limit" in str(error):
             raise too_many_cells(name) from None
-        raise unreadable(
-            f"{name} is damaged, has a password, or is not a workbook.",
-            f"{name} está dañado, tiene contraseña o no es un libro de cálculo.",
-        ) from None
+        raise Unreadable(tr("{name} is damaged, has a password, or is not a workbook.", name=name)) from None
 
 
 def _named_sheet(sheets: list[Sheet], name: str, file: str) -> Sheet:
     by_name = {sheet.name: sheet for sheet in sheets}
     found = matching(name, by_name)
     if len(found) != 1:
-        raise refusal(
-            f"{file} has no sheet {name!r}. Its sheets are {listing(list(by_name))}.",
-            f"{file} no tiene la hoja {name!r}. Sus hojas son {listing(list(by_name))}.",
-        )
+        message = tr("{file} has no sheet {name!r}. Its sheets are {names}.")
+        raise InputError(message.format(file=file, name=name, names=listing(list(by_name))))
     return by_name[found[0]]
 
 
 def stored_lines(sheet: Sheet) -> Iterator[Line]:
     """As pandas would find them: from column A, with no regard to formats or merged cells."""
     for number, cells in sheet.cells().rows:
-        yield number, [_plain(value.number if isinstance(value, Shown) else value) for value in cells]
+        yield number, [_plain(value.number if isinstance(value, NumberAsCode) else value) for value in cells]
 
 
-def _as_shown(sheet: Cells) -> Iterator[Line]:
+def _as_shown(sheet: SheetCells) -> Iterator[Line]:
     """A merged cell's value holds for each of its rows, but makes no row of one that has nothing else."""
     waiting = sorted((merge for merge in sheet.merges if merge.bottom > merge.top), reverse=True)
-    held: list[tuple[Merge, object]] = []
+    held: list[tuple[MergedCell, object]] = []
     for number, cells in sheet.rows:
         held = [(merge, value) for merge, value in held if number <= merge.bottom]
         for merge, value in held:
@@ -187,10 +122,60 @@ def _plain(value: object) -> object:
     """A workbook keeps every number as a float, and a day as its midnight."""
     if isinstance(value, str):
         return value.replace("\r\n", "\n")
-    if isinstance(value, Shown):
+    if isinstance(value, NumberAsCode):
         return value.text
     if isinstance(value, float) and value.is_integer():
         return int(Decimal(repr(value)))
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     return str(value) if isinstance(value, date | time | timedelta) else value
+
+
+def _xls_sheets(source: Source) -> list[Sheet]:
+    """xlrd tells the formats of Excel's old workbooks, and keeps no room for the space up to a far cell."""
+    import xlrd
+
+    source.file.seek(0)
+    try:
+        book = xlrd.open_workbook(
+            file_contents=source.file.read(),
+            logfile=io.StringIO(),
+            formatting_info=True,
+            ragged_rows=True,
+            ignore_workbook_corruption=True,  # a fault in the container, which some exporters always make
+        )
+    except Exception as error:  # a damaged file can fail anywhere in the parser, with any error
+        raise ValueError from error
+    return [
+        Sheet(
+            sheet.name, bool(sheet.visibility), partial(_xls_has_cells, sheet), partial(_xls_cells, sheet, source.name)
+        )
+        for sheet in book.sheets()
+    ]
+
+
+def _xls_has_cells(sheet: Any) -> bool:
+    return any(value != "" for at in range(sheet.nrows) for value in sheet.row_values(at))
+
+
+def _xls_cells(sheet: Any, name: str) -> SheetCells:
+    formats = sheet.book.format_map
+    forms = [formats[xf.format_key].format_str or "" for xf in sheet.book.xf_list]
+    rows = []
+    for at in range(sheet.nrows):
+        filled = ((column, cell) for column, cell in enumerate(sheet.row(at)) if cell.value != "")
+        if row := {column: _xls_value(cell, forms[cell.xf_index], sheet.book.datemode) for column, cell in filled}:
+            rows.append((range(at + 1, at + 2), row))
+    return spread(rows, [MergedCell(top + 1, end, left) for top, end, left, _ in sheet.merged_cells], name)
+
+
+def _xls_value(cell: Any, form: str, calendar: int) -> object:
+    import xlrd
+
+    if cell.ctype == xlrd.XL_CELL_DATE and (0 <= cell.value < 1 or "[h" in form.lower()):
+        return time_or_span(timedelta(milliseconds=round(cell.value * 86_400_000)))
+    if cell.ctype == xlrd.XL_CELL_DATE and 1 <= cell.value < _PAST_YEAR_9999:
+        return xlrd.xldate_as_datetime(cell.value, calendar)
+    if cell.ctype in (xlrd.XL_CELL_BOOLEAN, xlrd.XL_CELL_ERROR):
+        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else ""
+    return shown(cell.value, code) if (code := code_format(form)) else cell.value

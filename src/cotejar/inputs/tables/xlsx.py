@@ -1,4 +1,8 @@
-"""The cells of an .xlsx or .xlsb workbook."""
+"""The cells of an .xlsx or .xlsb workbook.
+
+calamine gives the values, but not how far the cells lie apart or which numbers are shown as codes. It holds a sheet as
+one rectangle, so a stray cell in XFD5000 would take gigabytes: such a sheet is handed to it closed up.
+"""
 
 import posixpath
 import re
@@ -17,9 +21,9 @@ from cotejar.inputs.tables.cells import (
     FEW_CELLS,
     MOST_SPARSE_CELLS,
     SPARSEST,
-    Cells,
-    Merge,
+    MergedCell,
     Sheet,
+    SheetCells,
     closed_up,
     code_format,
     moved,
@@ -31,7 +35,20 @@ if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
 
-# JOINED: The values in an .xlsx or .xlsb workbook.
+WORKBOOK, _STYLES = "xl/workbook.xml", "xl/styles.xml"
+# A cell that holds something: what stands before its column, its column, its row, and the rest of its tag.
+_CELL = re.compile(rb"""(<(?:\w+:)?c\s(?:[^<>]*?\s)??r=["'])([A-Z]{1,3})(\d{1,7})([^<>]*+)(?<!/)>""")
+_VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)(?:\s[^<>]*)?(?<!/)>")
+_STYLE = re.compile(rb"""\ss=["'](\d+)""")
+_MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})""")
+
+
+def xlsx_sheets(source: Source) -> list[Sheet]:
+    book, package = open_book(source.file), _Package(source)
+    return [
+        replace(sheet, has_cells=partial(package.has_cells, sheet.name), cells=partial(package.cells, book, sheet.name))
+        for sheet in sheets_in(book)
+    ]
 
 
 def open_book(file: BinaryIO) -> "CalamineWorkbook":
@@ -50,8 +67,8 @@ def sheets_in(book: "CalamineWorkbook") -> list[Sheet]:
         except CalamineError:  # which matters only if this sheet is read
             return True
 
-    def cells(name: str) -> Cells:
-        return cells_of(book.get_sheet_by_name(name))
+    def cells(name: str) -> SheetCells:
+        return _cells_of(book.get_sheet_by_name(name))
 
     return [
         Sheet(one.name, one.visible != SheetVisibleEnum.Visible, partial(has_cells, one.name), partial(cells, one.name))
@@ -60,33 +77,12 @@ def sheets_in(book: "CalamineWorkbook") -> list[Sheet]:
     ]
 
 
-def cells_of(sheet: "CalamineSheet") -> Cells:
+def _cells_of(sheet: "CalamineSheet") -> SheetCells:
     if sheet.start is None:
-        return Cells(iter(()))
+        return SheetCells(iter(()))
     width = sheet.start[1] + sheet.width
     filled = ((number, row) for number, row in enumerate(sheet.iter_rows(), 1) if row.count("") < len(row))
-    return Cells(((number, [*[""] * (width - len(row)), *row]) for number, row in filled), sheet.start[1])
-
-
-# JOINED: What calamine doesn't tell of an .xlsx sheet: how far its cells lie apart, and which numbers are shown as
-# codes.
-# It holds a sheet as one rectangle, so a stray cell in XFD5000 would take gigabytes. Such a sheet is handed to it
-# with the empty rows and columns taken out.
-
-WORKBOOK, _STYLES = "xl/workbook.xml", "xl/styles.xml"
-# A cell that holds something: what stands before its column, its column, its row, and the rest of its tag.
-_CELL = re.compile(rb"""(<(?:\w+:)?c\s(?:[^<>]*?\s)??r=["'])([A-Z]{1,3})(\d{1,7})([^<>]*+)(?<!/)>""")
-_VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)(?:\s[^<>]*)?(?<!/)>")
-_STYLE = re.compile(rb"""\ss=["'](\d+)""")
-_MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})""")
-
-
-def xlsx_sheets(source: Source) -> list[Sheet]:
-    book, package = open_book(source.file), _Package(source)
-    return [
-        replace(sheet, has_cells=partial(package.has_cells, sheet.name), cells=partial(package.cells, book, sheet.name))
-        for sheet in sheets_in(book)
-    ]
+    return SheetCells(((number, [*[""] * (width - len(row)), *row]) for number, row in filled), sheet.start[1])
 
 
 @dataclass(slots=True)
@@ -94,7 +90,7 @@ class _Survey:
     count: int = 0
     rows: set[int] = field(default_factory=set)
     columns: set[int] = field(default_factory=set)
-    merges: list[Merge] = field(default_factory=list)
+    merges: list[MergedCell] = field(default_factory=list)
     codes: defaultdict[int, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -113,17 +109,17 @@ class _Package:
     def has_cells(self, sheet: str) -> bool:
         return any(map(_VALUE.search, self._chunks(sheet)))
 
-    def cells(self, book: "CalamineWorkbook", sheet: str) -> Cells:
+    def cells(self, book: "CalamineWorkbook", sheet: str) -> SheetCells:
         survey = self._survey(sheet)
         area = max(survey.rows, default=0) * (max(survey.columns, default=0) + 1)
         if area <= max(FEW_CELLS, 10 * survey.count):
             numbers, places = None, {column: column for column in survey.columns}
-            found = cells_of(book.get_sheet_by_name(sheet))
+            found = _cells_of(book.get_sheet_by_name(sheet))
         else:
             numbers, places = sorted(survey.rows), closed_up(survey.columns)
             if len(numbers) * max(places.values()) > max(MOST_SPARSE_CELLS, SPARSEST * survey.count):
                 raise too_many_cells(self._name)
-            found = cells_of(self._closed_up(sheet, {row: at for at, row in enumerate(numbers, 1)}, places))
+            found = _cells_of(self._closed_up(sheet, {row: at for at, row in enumerate(numbers, 1)}, places))
 
         def rows() -> Iterator[tuple[int, list[object]]]:
             for at, cells in found.rows:
@@ -133,7 +129,7 @@ class _Package:
                         cells[places[column]] = shown(cells[places[column]], form)
                 yield number, cells
 
-        return Cells(rows(), found.first_column, moved(survey.merges, places))
+        return SheetCells(rows(), found.first_column, moved(survey.merges, places))
 
     def _survey(self, sheet: str) -> _Survey:
         survey, forms = _Survey(), self._code_formats()
@@ -142,7 +138,7 @@ class _Package:
             survey.count += len(cells)
             survey.columns.update(map(_column, {cell[1] for cell in cells}))
             survey.rows.update(map(int, {cell[2] for cell in cells}))
-            survey.merges += (Merge(int(top), int(end), _column(left)) for left, top, end in _MERGE.findall(chunk))
+            survey.merges += (MergedCell(int(top), int(end), _column(left)) for left, top, end in _MERGE.findall(chunk))
             for before, column, row, after in cells if forms else ():
                 if (style := _STYLE.search(before + after)) and int(style[1]) in forms:
                     survey.codes[int(row)].append((_column(column), forms[int(style[1])]))
