@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from cotejar.errors import InputError
 from cotejar.label import Label, LabelSource, load_labels
@@ -14,6 +14,11 @@ from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import show_path
 from cotejar.text.message import DateOrder, DecimalMark, Notation
 
+if TYPE_CHECKING:
+    from cotejar.readers.learnt.reader import Reader
+
+    Learnt = Reader
+
 MAX_REPAIRS = 10
 MAX_PACK = 100
 MAX_TASK_NAME = 200
@@ -22,26 +27,6 @@ NAMED_BY_FIELDS = "fields:"
 CaseSource = LabelSource
 Example = Label
 load_cases = lambda source: load_labels(source, exact=True)  # noqa: E731
-
-
-class Learnt(Protocol):
-    """A learnt reader, as a task holds it."""
-
-    @property
-    def fingerprint(self) -> str: ...
-
-    def check_fits(self, schema: Schema, many: bool) -> None: ...
-
-    @property
-    def threshold(self) -> float: ...
-
-    @property
-    def report(self) -> Any: ...
-
-    def was_taught(self, text: str) -> bool: ...
-
-    def bound(self, task: "Task") -> Any:
-        """The reader of this task's texts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +43,7 @@ class Task:
     min_confidence: float | None = None
     # The name that its labels are kept under. None stands for one made of its fields.
     task: str | None = None
-    reader: "Learnt | None" = None
+    reader: "Reader | None" = None
     keep_doubtful: bool = False
     # By the field whose values name their rows. The schema adds their columns.
     catalogues: Mapping[str, Any] = field(default_factory=dict)

@@ -72,6 +72,38 @@ def test_a_correction_under_a_name_without_descriptions_keeps_those_of_its_job(s
     assert [city_read(server, FROM), city_read(server, TO)] == [("Madrid", True), ("Sevilla", False)]
 
 
+BARE, START, END = "city:str, note:str?", "Give the city where the trip starts.", "Give the city where it ends."
+
+
+def corrected_on_the_page(server, **options):
+    with Served(*server.args) as served:
+        job = served.submit(texts=[TRIP], fields=BARE, start=False, **options)
+        assert served.put(f"{job}/rows/0/correction", json={"records": [{"city": "Madrid"}]}).status_code == 200
+
+
+@pytest.mark.parametrize("own", [START, None])
+def test_a_correction_serves_only_the_instructions_of_its_job(server, caplog, own):
+    corrected_on_the_page(server, instructions=own)
+    [name] = [one["task"] for one in command("labels", "list", "--json").json["tasks"]]
+    for told in (START, END, None):
+        assert city_read(server, BARE, instructions=told) == (("Madrid", True) if told == own else ("Sevilla", False))
+    assert f"--task '{name}'" in caplog.text
+    assert city_read(server, BARE, instructions=END, task=name) == ("Madrid", True)
+
+
+def test_a_correction_under_a_name_without_instructions_keeps_those_of_its_job(server, tmp_path):
+    corrected_on_the_page(server, instructions=START)
+    with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as ledger, ledger:
+        ledger.execute("UPDATE labels SET task = 'fields:city,note'")
+    found = [city_read(server, BARE, instructions=told) for told in (START.upper(), END, None)]
+    assert found == [("Madrid", True), ("Sevilla", False), ("Sevilla", False)]
+
+
+def test_a_file_of_labels_reaches_a_job_with_instructions(add, server):
+    add(TRIP, {"city": "Madrid", "note": None}, "--fields", BARE)
+    assert city_read(server, BARE, instructions=START) == ("Madrid", True)
+
+
 @pytest.mark.parametrize("name", ["pedidos.jsonl", "pedidos.json"])
 def test_an_export_replaces_only_what_it_writes_again(add, tmp_path, name):
     add(SECRET, order("carpetas", 2))

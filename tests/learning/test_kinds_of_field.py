@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from cotejar import extract
 from cotejar.label import Label
-from cotejar.learning.teach import Taught, teach
+from cotejar.learning.teach import teach
 from cotejar.task import make_task
 from tests.support.lessons import ITEMS, labelled
 from tests.support.orders import FIELDS
@@ -23,7 +23,7 @@ def learnt(schema, pairs, many=False):
     records = (expected if isinstance(expected, list) else filter(None, [expected]) for _, expected in pairs)
     fields = tuple(task.schema.fields)
     labels = [Label(text, tuple(own), fields, TODAY) for (text, _), own in zip(pairs, records, strict=True)]
-    return teach(task, [*map(Taught, labels)], with_half=False)
+    return teach(task, labels, with_half=False)
 
 
 def read(schema, make, count=30, many=False):

@@ -1,16 +1,16 @@
 """Extraction run on labelled cases: to score it, and to calibrate its threshold."""
 
 import logging
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, Unpack
 
-from cotejar.checks.decide import Checked
+from cotejar.checks.decide import Checked, check, decide
 from cotejar.errors import InputError, ModelError
-from cotejar.evaluation.calibration import THRESHOLDS, Calibration, Point, calibrate, check_error_rate, curve
-from cotejar.evaluation.cascades import judge_cascade
+from cotejar.evaluation.calibration import THRESHOLDS, Calibration, Judged, Point, calibrate, check_error_rate, curve
 from cotejar.evaluation.scores import Evaluation, ScoredCase
 from cotejar.extraction.setup import TaskOptions, take_task
 from cotejar.extraction.stream import stream
@@ -33,89 +33,11 @@ from cotejar.text.message import Notation, Text
 from cotejar.text.pile import with_notation
 from cotejar.util.loops import run_sync
 
-# JOINED: Faults in labelled cases that would make their scores mislead.
-
-_IDS_SHOWN = 3
-
-
-def check_labels(cases: Sequence[Label], task: Task) -> list[str]:
-    """Refuse labels that can't be scored, and return warnings about those that can."""
-    if not cases:
-        raise InputError(tr("There are no labelled cases."))
-    partial, invalid = [], []
-    for case in cases:
-        labels = case.records
-        for label in labels:
-            _refuse_unscorable(case, label, task)
-        if any(task.schema.fields.keys() - label.keys() for label in labels):
-            partial.append(case)
-        problems = (problem for label in labels for problem in task.schema.problems(task.schema.normalise(label)))
-        if any(problem.keyword != "required" for problem in problems):
-            invalid.append(case)
-    examples = {_folded(example.text) for example in task.examples}
-    faults = {
-        "are also examples, which flatters the result": [case for case in cases if _folded(case.text) in examples],
-        "the reader was taught from, which flatters the result": [case for case in cases if _was_taught(case, task)],
-        "repeat an earlier text, which makes the intervals too narrow": _repeats(cases),
-        "leave out fields, which are then not scored (label them null if the text lacks them)": partial,
-        "break the schema, so no saved record may match them": invalid,
-        "hold several records, which takes --many": [case for case in cases if len(case.records) > 1 and not task.many],
-    }
-    return [f"Cases that {fault}: {_listed(found)}." for fault, found in faults.items() if found]
-
-
-def independent(cases: Sequence[Label], task: Task) -> list[int]:
-    """The positions of the cases that are fresh evidence: not an example, a text that was taught, or a repeat."""
-    seen = {_folded(example.text) for example in task.examples}
-    positions = []
-    for position, case in enumerate(cases):
-        if _folded(case.text) not in seen and not _was_taught(case, task):
-            seen.add(_folded(case.text))
-            positions.append(position)
-    return positions
-
-
-def _refuse_unscorable(case: Label, label: object, task: Task) -> None:
-    # An empty label would match any record.
-    if not isinstance(label, dict) or not label or json_problem(label):
-        raise InputError(
-            tr("Case {id} must expect a record, a list of records, or null if the text holds none.", id=case.id)
-        )
-    if unknown := [name for name in label if name not in task.schema.columns]:
-        fields = ", ".join(task.schema.fields)
-        raise InputError(
-            tr(
-                "Case {id} labels the field {unknown!r}, but the schema's fields are {fields}.",
-                id=case.id,
-                unknown=unknown[0][:40],
-                fields=fields,
-            )
-        )
-
-
-def _was_taught(case: Label, task: Task) -> bool:
-    return task.reader is not None and task.reader.was_taught(case.text)
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def _repeats(cases: Sequence[Label]) -> list[Label]:
-    first: dict[str, int] = {}
-    return [case for position, case in enumerate(cases) if first.setdefault(_folded(case.text), position) != position]
-
-
-def _listed(cases: Sequence[Label]) -> str:
-    more = f" and {len(cases) - _IDS_SHOWN:,} more" if len(cases) > _IDS_SHOWN else ""
-    return ", ".join(case.id for case in cases[:_IDS_SHOWN]) + more
-
-
-# JOINED: Extraction run on labelled cases: to score it, and to calibrate its threshold.
-
 log = logging.getLogger(__name__)
 
 OnOutcome = Callable[[Outcome[Any]], None]
+
+_IDS_SHOWN = 3
 
 
 class EvaluateOptions(TaskOptions, RunOptions, total=False):
@@ -138,7 +60,8 @@ async def aevaluate(cases: LabelSource, schema: SchemaSource, **options: Unpack[
         task, load_labels(cases, task.schema, exact=True), rate, reference_date, rest, Summary()
     )
     if evaluation.pending:
-        log.warning("%d cases are pending, and not scored. %s", evaluation.pending, evaluation.summary.pending_cause)
+        message = tr("{n} cases are pending, and not scored. {cause}")
+        log.warning(message.format(n=evaluation.pending, cause=evaluation.summary.pending_cause))
     return evaluation
 
 
@@ -154,20 +77,22 @@ async def run_evaluation(
     """`summary` is kept up to date, so that it is true also after an error or Ctrl-C."""
     if max_error_rate is not None:
         task = _without_threshold(task, max_error_rate)
-    warnings = _warn(check_labels(cases, task))
+    warnings = _check_cases(cases, task)
     async with open_run("eval", options) as run:
         summary.run = run.id
         try:
             answers = Answers(run.entries.database, task, run.id) if run.entries else None
             task = with_labels_as_examples(run, task, answers, cases)
-            scored = await _score(run, task, cases, reference_date, summary, on_outcome)
+            scorer = _Scorer(run, task, reference_date, on_outcome)
+            scored = await scorer.score(cases, summary)
             if max_error_rate is not None:
                 try:
                     _refuse_obstacle(summary)
-                    fresh = [scored[at] for at in independent(cases, task)]
-                    summary.calibration = await _calibrate(run, task, fresh, max_error_rate, reference_date)
+                    fresh = [scored[at] for at in _independent(cases, task)]
+                    summary.calibration = await replace(scorer, on_outcome=None).calibrate(fresh, max_error_rate)
                 except _NoThreshold as obstacle:
-                    warnings += _warn([str(obstacle)])
+                    warnings.append(str(obstacle))
+                    log.warning(warnings[-1])
         finally:
             summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
     summary.advice = _advice(scored, task)
@@ -187,9 +112,8 @@ def with_labels_as_examples(run: Run, task: Task, answers: Answers | None, cases
     task = replace(task, examples=examples, examples_grow=True)
     models = (run.model, run.model.fallback, run.open_model(task.escalate) if task.escalate else None)
     if hosted := [model.name for model in models if model and without_private(task, model.traits) is not task]:
-        log.warning(
-            "The task's labels stay on this machine. To show them to %s as examples, pass --send-labels.", hosted[0]
-        )
+        message = tr("The task's labels stay on this machine. To show them to {model} as examples, pass --send-labels.")
+        log.warning(message.format(model=hosted[0]))
     return task
 
 
@@ -204,12 +128,11 @@ async def calibrate_run(
 ) -> Calibration:
     """The threshold to give `task` as its `min_confidence`, or why there is none."""
     task = _without_threshold(task, max_error_rate)
-    _warn(check_labels(cases, task))
-    summary = Summary()
-    fresh = [cases[at] for at in independent(cases, task)]
-    scored = await _score(run, task, fresh, reference_date, summary, on_outcome)
+    _check_cases(cases, task)
+    scorer, summary = _Scorer(run, task, reference_date, on_outcome), Summary()
+    scored = await scorer.score([cases[at] for at in _independent(cases, task)], summary)
     _refuse_obstacle(summary)
-    return await _calibrate(run, task, scored, max_error_rate, reference_date, on_outcome)
+    return await scorer.calibrate(scored, max_error_rate)
 
 
 def _without_threshold(task: Task, max_error_rate: float) -> Task:
@@ -221,32 +144,79 @@ def _without_threshold(task: Task, max_error_rate: float) -> Task:
     return replace(task, min_confidence=0.0)
 
 
-async def _score(
-    run: Run,
-    task: Task,
-    cases: Sequence[Label],
-    reference_date: date | None,
-    summary: Summary,
-    on_outcome: OnOutcome | None,
-    reader: Reader | None = None,
-    on_checked: Callable[[Checked], None] | None = None,
-) -> list[ScoredCase]:
-    scored = []
-    dated = (Text(case.id, case.text, case.reference_date or reference_date) for case in cases)
-    texts = with_notation(dated, Notation(task.date_order, task.decimal_mark))
-    with open_pipeline(run, task, [reader] if reader else None) as pipeline:
-        pipeline.on_checked = on_checked
-        items = (pipeline.known(text) or text for text in texts)
-        async with aclosing(stream(pipeline, items, run.settings.concurrency)) as outcomes:
-            async for outcome in outcomes:
-                if reader is None:
-                    run.note_outcome(outcome.id, outcome.status, outcome.reason)
-                if outcome.status != "pending":
-                    scored.append(ScoredCase.of(cases[summary.texts], outcome, task.schema))
-                summary.add(outcome)
-                if on_outcome:
-                    on_outcome(outcome)
-    return scored
+@dataclass(frozen=True)
+class _Scorer:
+    run: Run
+    task: Task
+    reference_date: date | None
+    on_outcome: OnOutcome | None
+
+    async def score(
+        self,
+        cases: Sequence[Label],
+        summary: Summary,
+        reader: Reader | None = None,
+        on_checked: Callable[[Checked], None] | None = None,
+    ) -> list[ScoredCase]:
+        """By the task's readers, or by that one alone. A pending case is left out."""
+        run, task, scored = self.run, self.task, []
+        dated = (Text(case.id, case.text, case.reference_date or self.reference_date) for case in cases)
+        texts = with_notation(dated, Notation(task.date_order, task.decimal_mark))
+        with open_pipeline(run, task, [reader] if reader else None) as pipeline:
+            pipeline.on_checked = on_checked
+            items = (pipeline.known(text) or text for text in texts)
+            async with aclosing(stream(pipeline, items, run.settings.concurrency)) as outcomes:
+                async for outcome in outcomes:
+                    if reader is None:
+                        run.note_outcome(outcome.id, outcome.status, outcome.reason)
+                    if outcome.status != "pending":
+                        scored.append(ScoredCase.of(cases[summary.texts], outcome, task.schema))
+                    summary.add(outcome)
+                    if self.on_outcome:
+                        self.on_outcome(outcome)
+        return scored
+
+    async def calibrate(self, scored: Sequence[ScoredCase], max_error_rate: float) -> Calibration:
+        """The task has a threshold of 0, and no two cases have the same text."""
+        if len(readers := readers_of(self.run, self.task)) > 1:
+            judged = await self._judge_cascade(readers, [one.case for one in scored])
+        else:
+            judged = [record for case in scored for record in case.judged]
+        return calibrate(judged, max_error_rate, len(scored))
+
+    async def _judge_cascade(self, readers: Sequence[Reader], cases: Sequence[Label]) -> list[Judged]:
+        """What a cascade would save at each threshold, from one reading of each case by each of its readers."""
+        judged = []
+        reached_above = {case.text: -1.0 for case in cases}
+        for reader in readers:
+            seen: list[Checked] = []
+            reached = [case for case in cases if reached_above[case.text] < THRESHOLDS[0]]
+            scores = await self.score(reached, summary := Summary(), reader, seen.append)
+            _refuse_obstacle(summary)
+            by_text = {one.reading.source.text: one for one in seen}
+            for scored in scores:
+                above, checked = reached_above[scored.case.text], by_text.get(scored.case.text)
+                # Behind a learnt reader, the threshold is that reader's alone.
+                follows = checked is not None and (checked.reading.read_by == "reader" or not self.task.reader)
+                keeps = 1.0 if reader is readers[-1] or checked is None else _settles_up_to(checked, follows=follows)
+                for record in scored.judged:
+                    confidence = record.confidence if follows else 1.0
+                    if keeps >= 0:
+                        judged.append(Judged(confidence and min(confidence, keeps), record.right, above))
+                reached_above[scored.case.text] = max(above, keeps)
+        return judged
+
+
+def _settles_up_to(checked: Checked, *, follows: bool) -> float:
+    """The highest threshold at which the text is not passed on; -1 if it always is."""
+    reading = checked.reading
+    if not decide(checked).is_settled:
+        return -1.0
+    confidences = [draft.confidence or 0.0 for draft in reading.drafts]
+    for confidence in sorted([*confidences, *filter(None, [reading.confidence])]) if follows else ():
+        if not decide(check(replace(reading, threshold=math.nextafter(confidence, 2)))).is_settled:
+            return confidence
+    return 1.0
 
 
 def _advice(scored: Sequence[ScoredCase], task: Task) -> list[str]:
@@ -271,34 +241,73 @@ class _NoThreshold(ModelError):
 
 def _refuse_obstacle(summary: Summary) -> None:
     if summary.pending:
-        cause = f"labelled cases are pending ({summary.pending:,}). {summary.pending_cause}"
-        raise _NoThreshold(f"No threshold was chosen: {cause}")
+        message = tr("No threshold was chosen: labelled cases are pending ({n:,}). {cause}")
+        raise _NoThreshold(message.format(n=summary.pending, cause=summary.pending_cause))
     if summary.fallback:
-        cause = f"the fallback model answered labelled cases ({summary.fallback:,})."
-        raise _NoThreshold(f"No threshold was chosen: {cause}")
+        message = tr("No threshold was chosen: the fallback model answered labelled cases ({n:,}).")
+        raise _NoThreshold(message.format(n=summary.fallback))
 
 
-async def _calibrate(
-    run: Run,
-    task: Task,
-    scored: Sequence[ScoredCase],
-    max_error_rate: float,
-    reference_date: date | None,
-    on_outcome: OnOutcome | None = None,
-) -> Calibration:
-    async def score(cases: Sequence[Label], reader: Reader, on_checked: Callable[[Checked], None]) -> list[ScoredCase]:
-        found = await _score(run, task, cases, reference_date, summary := Summary(), on_outcome, reader, on_checked)
-        _refuse_obstacle(summary)
-        return found
-
-    if len(readers := readers_of(run, task)) > 1:
-        judged = await judge_cascade(task, readers, [one.case for one in scored], score)
-    else:
-        judged = [record for case in scored for record in case.judged]
-    return calibrate(judged, max_error_rate, len(scored))
-
-
-def _warn(warnings: list[str]) -> list[str]:
+def _check_cases(cases: Sequence[Label], task: Task) -> list[str]:
+    """Refuses those that can't be scored, and warns of those whose scores would mislead."""
+    if not cases:
+        raise InputError(tr("There are no labelled cases."))
+    schema, examples = task.schema, {_folded(example.text) for example in task.examples}
+    for case in cases:
+        _refuse_unscorable(case, task)
+    first = {_folded(case.text): at for at, case in reversed([*enumerate(cases)])}
+    faults = {
+        tr("Cases that are also examples, which flatters the result: {ids}."): [
+            case.id for case in cases if _folded(case.text) in examples
+        ],
+        tr("Cases that the reader was taught from, which flatters the result: {ids}."): [
+            case.id for case in cases if task.reader and task.reader.was_taught(case.text)
+        ],
+        tr("Cases that repeat an earlier text, which makes the intervals too narrow: {ids}."): [
+            case.id for at, case in enumerate(cases) if first[_folded(case.text)] != at
+        ],
+        tr("Cases that leave out fields, which are then not scored (label them null if the text lacks them): {ids}."): [
+            case.id for case in cases if any(schema.fields.keys() - record.keys() for record in case.records)
+        ],
+        tr("Cases that break the schema, so no saved record may match them: {ids}."): [
+            case.id
+            for case in cases
+            if any(one.keyword != "required" for own in case.records for one in schema.problems(schema.normalise(own)))
+        ],
+        tr("Cases that hold several records, which takes --many: {ids}."): [
+            case.id for case in cases if len(case.records) > 1 and not task.many
+        ],
+    }
+    warnings: list[str] = [message.format(ids=_first_of(ids)) for message, ids in faults.items() if ids]
     for warning in warnings:
-        log.warning("%s", warning)
+        log.warning(warning)
     return warnings
+
+
+def _refuse_unscorable(case: Label, task: Task) -> None:
+    for record in case.records:
+        # An empty record would match any.
+        if not record or json_problem(record):
+            message = tr("Case {id} must expect a record, a list of records, or null if the text holds none.")
+            raise InputError(message.format(id=case.id))
+        if unknown := [name[:40] for name in record if name not in task.schema.columns]:
+            message = tr("Case {id} labels the field {name!r}, but the schema's fields are {fields}.")
+            raise InputError(message.format(id=case.id, name=unknown[0], fields=", ".join(task.schema.fields)))
+
+
+def _independent(cases: Sequence[Label], task: Task) -> Iterator[int]:
+    """The positions of the cases that are fresh evidence: not an example, a text that was taught, or a repeat."""
+    seen = {_folded(example.text) for example in task.examples}
+    for position, case in enumerate(cases):
+        if _folded(case.text) not in seen and not (task.reader and task.reader.was_taught(case.text)):
+            seen.add(_folded(case.text))
+            yield position
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _first_of(ids: Sequence[str]) -> str:
+    shown = ", ".join(ids[:_IDS_SHOWN])
+    return tr("{ids} and {n:,} more", ids=shown, n=len(ids) - _IDS_SHOWN) if len(ids) > _IDS_SHOWN else shown

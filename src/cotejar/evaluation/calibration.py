@@ -13,12 +13,20 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from cotejar.errors import CotejarError, InputError
-from cotejar.messages import tr
-
-# JOINED: Exact statistics of a count of successes among independent trials.
+from cotejar.messages import Phrase, tr
 
 CONFIDENCE = 0.95
-_BISECTIONS = 40
+
+
+# These are fixed before any case is seen, which the guarantee depends on.
+THRESHOLDS = (0.999, 0.995, *(hundredths / 100 for hundredths in range(99, -1, -1)))
+_STARTS = (0.999, 0.98, 0.9, 0.75, 0.5, 0.0)
+_RISK = 1 - CONFIDENCE
+_START_RISK = 0.9 * _RISK / len(_STARTS)
+_SPREAD_RISK = 0.1 * _RISK / len(THRESHOLDS)
+# A good share among fewer records than this is no sign that more cases would pass.
+_LEAST_PROMISING = 10
+_MOST_RECORDS = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,59 +38,6 @@ class Share:
     value: float | None
     low: float
     high: float
-
-
-def share(count: int, total: int) -> Share:
-    tail = (1 - CONFIDENCE) / 2
-    low, high = 1 - upper_bound(total - count, total, tail), upper_bound(count, total, tail)
-    return Share(count, total, count / total if total else None, low, high)
-
-
-def at_most(count: int, total: int, rate: float) -> float:
-    """The chance of `count` or fewer among `total`, for a rate between 0 and 1."""
-    if count >= total:
-        return 1.0
-    if count > total * rate:
-        return 1 - at_most(total - count - 1, total, 1 - rate)
-    ways = math.lgamma(total + 1) - math.lgamma(count + 1) - math.lgamma(total - count + 1)
-    term = math.exp(ways + count * math.log(rate) + (total - count) * math.log1p(-rate))
-    chance = term
-    # Below the mean the terms only shrink, so the sum can stop once they no longer count.
-    for fewer in range(count, 0, -1):
-        term *= fewer * (1 - rate) / ((total - fewer + 1) * rate)
-        chance += term
-        if term <= chance * 1e-16:
-            break
-    return chance
-
-
-def upper_bound(count: int, total: int, tail: float) -> float:
-    """The rate at which so low a count has only the chance `tail`."""
-    if count >= total:
-        return 1.0
-    low, high = 0.0, 1.0
-    for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        low, high = (middle, high) if at_most(count, total, middle) > tail else (low, middle)
-    return high
-
-
-# JOINED: The confidence threshold that keeps the share of wrong records under a limit, at 95% confidence.
-# Each threshold is a hypothesis, "its share of wrong records is at least the limit", with an exact binomial test.
-# They are tested from the strictest down by the fallback procedure (Wiens, 2003): the 5% chance of a false pass is
-# divided among them, a threshold that passes hands its part on to the next, and one that fails loses it. A strict
-# threshold that keeps too few records to pass thus costs only its own part. Most of the risk goes to a few starting
-# points, where it is enough to matter; the rest is spread thin, so that with enough cases any good threshold passes.
-
-# These are fixed before any case is seen, which the guarantee depends on.
-THRESHOLDS = (0.999, 0.995, *(hundredths / 100 for hundredths in range(99, -1, -1)))
-_STARTS = (0.999, 0.98, 0.9, 0.75, 0.5, 0.0)
-_RISK = 1 - CONFIDENCE
-_START_RISK = 0.9 * _RISK / len(_STARTS)
-_SPREAD_RISK = 0.1 * _RISK / len(THRESHOLDS)
-# A good share among fewer records than this is no sign that more cases would pass.
-_LEAST_PROMISING = 10
-_MOST_RECORDS = 100_000
 
 
 class ErrorRateNotMet(CotejarError):
@@ -131,23 +86,51 @@ class Calibration:
 
     @property
     def message(self) -> str:
-        goal = f"wrong records under {self.max_error_rate * 100:g}% of those saved, at {CONFIDENCE:.0%} confidence"
-        seen = f"{self.wrong:,} wrong among {self.right + self.wrong:,} saved"
-        if self.met:
-            means = f"A threshold of {self.threshold:g}" if self.threshold else "Saving all that passes the checks"
-            return f"{means} keeps {goal} ({seen} from {self.cases:,} labelled cases)."
-        if self.verdict == "too_few_cases":
-            return (
-                f"The labelled cases are too few to show {goal}: {self.cases:,} gave {seen}. "
-                f"At least {self.cases_needed:,} or so are needed."
+        if self.met and self.threshold:
+            message = tr(
+                "A threshold of {threshold:g} keeps wrong records under {percent:g}% of those saved, at 95% confidence "
+                "({wrong:,} wrong among {saved:,} saved from {cases:,} labelled cases)."
             )
-        return (
-            f"The model is too weak to keep {goal}: at best {seen} from {self.cases:,} labelled cases. "
-            "Use a stronger model or better examples, or allow a higher rate."
-        )
+        elif self.met:
+            message = tr(
+                "Saving all that passes the checks keeps wrong records under {percent:g}% of those saved, at 95% "
+                "confidence ({wrong:,} wrong among {saved:,} saved from {cases:,} labelled cases)."
+            )
+        elif self.verdict == "too_few_cases":
+            message = tr(
+                "The labelled cases are too few to show wrong records under {percent:g}% of those saved, at 95% "
+                "confidence: {cases:,} gave {wrong:,} wrong among {saved:,} saved. "
+                "At least {cases_needed:,} or so are needed."
+            )
+        else:
+            message = tr(
+                "The model is too weak to keep wrong records under {percent:g}% of those saved, at 95% confidence: "
+                "at best {wrong:,} wrong among {saved:,} saved from {cases:,} labelled cases. "
+                "Use a stronger model or better examples, or allow a higher rate."
+            )
+        return self.told_in(message)
+
+    def told_in(self, message: Phrase) -> Phrase:
+        return message.format(**asdict(self), percent=self.max_error_rate * 100, saved=self.right + self.wrong)
 
     def as_json(self) -> dict[str, object]:
         return {**asdict(self), "message": self.message}
+
+
+def share(count: int, total: int) -> Share:
+    from scipy.special import betaincinv
+
+    tail = (1 - CONFIDENCE) / 2
+    low = float(betaincinv(count, total - count + 1, tail)) if count else 0.0
+    high = float(betaincinv(count + 1, total - count, 1 - tail)) if count < total else 1.0
+    return Share(count, total, count / total if total else None, low, high)
+
+
+def at_most(count: int, total: int, rate: float) -> float:
+    """The binomial chance of `count` or fewer among `total`."""
+    from scipy.special import bdtr
+
+    return float(bdtr(count, total, rate))
 
 
 def check_error_rate(rate: float) -> None:

@@ -5,7 +5,6 @@ and with up to two words more or fewer at its ends, because labellers differ on 
 booleans and nulls match exactly. Lists, and the records of one text, match one to one in any order."""
 
 import re
-import unicodedata
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -18,11 +17,7 @@ from cotejar.label import Label, records_of
 from cotejar.outcome import Outcome
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, field_name
-
-# JOINED: Saved records against their labels.
-# A record is right when every labelled field matches. Free text matches whatever its case, accents and punctuation,
-# and with up to two words more or fewer at its ends, because labellers differ on where a span stops. Choices,
-# numbers, booleans and nulls match exactly. Lists, and the records of one text, match one to one in any order.
+from cotejar.text.folding import fold
 
 _SPARE_WORDS = 2
 
@@ -60,13 +55,8 @@ def score_text(saved: Sequence[Any], expected: Any, schema: Schema) -> TextScore
     return TextScore(tuple(index in matched for index in range(len(saved))), len(labels), (*_nearest(errors, matched),))
 
 
-def _words(text: str) -> list[str]:
-    bare = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
-    return re.findall(r"\w+", bare.casefold())
-
-
 def _same_words(got: str, label: str) -> bool:
-    fewer, more = sorted((_words(got), _words(label)), key=len)
+    fewer, more = sorted((re.findall(r"\w+", fold(text)) for text in (got, label)), key=len)
     spare = len(more) - len(fewer)
     return bool(fewer) and spare <= _SPARE_WORDS and any(more[at:][: len(fewer)] == fewer for at in range(spare + 1))
 
@@ -125,9 +115,6 @@ def _nearest(errors: list[list[list[FieldError]]], matched: dict[int, int]) -> l
             labels.add(label)
             nearest += errors[value][label]
     return nearest
-
-
-# JOINED: What an evaluation found.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""How inputs are read, and what of them a model would get."""
+"""How inputs are read, what of them a model would get, and what a run would take, before anything is paid."""
 
 import json
 import math
@@ -21,8 +21,7 @@ from cotejar.text.masking import Masker
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 
-# JOINED: What a run would take, before anything is paid.
-
+ROWS_SHOWN, FILES_SHOWN = 5, 10
 _TOKENS_PER_VALUE = 3
 
 
@@ -86,11 +85,6 @@ def _reply_tokens(task: Task) -> int:
         return round(sum(map(estimate_tokens, replies)) / len(replies))
     empty = json.dumps({"records": [dict.fromkeys(task.schema.fields)]})
     return estimate_tokens(empty) + _TOKENS_PER_VALUE * len(task.schema.fields)
-
-
-# JOINED: How inputs are read, and what of them a model would get.
-
-ROWS_SHOWN, FILES_SHOWN = 5, 10
 
 
 @dataclass(slots=True)

@@ -1,19 +1,15 @@
-"""The counts of a run."""
+"""The counts of a run, and what to change when many of its texts are rejected."""
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from functools import reduce
 from typing import Any
 
 from cotejar.evaluation.calibration import Calibration, at_most
-from cotejar.messages import Phrase, bilingual, tr
+from cotejar.messages import Phrase, joined, tr
 from cotejar.model import Usage
 from cotejar.outcome import Outcome, Reason
 from cotejar.schema.schema import Field, Schema
-
-# JOINED: How often a reader agrees with the language model that taught it. That says nothing of whether either is
-# right.
 
 # The share of the reader's records that is expected to differ from the model's.
 AIM = 0.04
@@ -22,55 +18,54 @@ AIM = 0.04
 _UNLIKELY = 0.05
 _REMEMBERED = 60
 
-
-@dataclass(slots=True)
-class Agreement:
-    # Texts that the reader had settled and that the model read too.
-    checked: int = 0
-    agreed: int = 0
-    # Texts that the reader had settled, but that went to the model because agreement fell.
-    handed_back: int = 0
-    times_taught: int = 0
-    labels: int = 0
-    saved_as: str | None = None
-    _recent: deque[bool] = field(default_factory=lambda: deque(maxlen=_REMEMBERED), repr=False)
-
-    def note_reader(self, labels: int) -> None:
-        self.times_taught += 1
-        self.labels = labels
-        self._recent.clear()
-
-    def note(self, agreements: list[bool]) -> None:
-        self.checked += len(agreements)
-        self.agreed += sum(agreements)
-        self._recent += agreements
-
-    def has_fallen(self, latest: list[bool]) -> bool:
-        """In the latest checks by themselves, which is how a sudden change shows, or in the recent ones together."""
-        return any(at_most(sum(some), len(some), 1 - 2 * AIM) < _UNLIKELY for some in (latest, self._recent))
-
-    @property
-    def message(self) -> Phrase:
-        if not self.checked:
-            return tr("No reader took over from the model: the texts were too few, or too hard to learn from.")
-        agreed = tr(
-            "The reader agreed with the model on {agreed:,} of {checked:,} sampled texts. That is "
-            "agreement, not truth: it learns the model's mistakes too.",
-            agreed=self.agreed,
-            checked=self.checked,
-        )
-        fell = tr(" Agreement fell, so {handed_back:,} texts went back to the model.", handed_back=self.handed_back)
-        return agreed + fell if self.handed_back else agreed
-
-    def as_json(self) -> dict[str, Any]:
-        told = {name: value for name, value in asdict(self).items() if not name.startswith("_")}
-        return told | {"agreement": self.agreed / self.checked if self.checked else None, "message": self.message}
-
-
-# JOINED: The counts of a run.
-
 # A pile has drifted when this share of it, and more than the odd text, is unfamiliar.
 _DRIFTED, _LEAST_DRIFTED = 0.2, 3
+
+HIGH_REJECT_RATE = 0.2
+# Fewer rejects than this, or a smaller share of all rejects, is no pattern.
+_LEAST_REJECTS = 3
+_LEAST_SHARE = 0.15
+_MOST_HINTS = 3
+
+_BY_REASON = {
+    Reason.NO_RECORD: tr(
+        "That is right for texts about something else. If they do hold records, check the text "
+        "column with `cotejar preview`, and say in --instructions what counts as a record."
+    ),
+    Reason.INVALID: tr(
+        "The replies don't fit the schema; the rejects' details say how. If a text holds several "
+        "records, add --many; otherwise describe the fields, or pass those texts to a stronger "
+        "model with --escalate."
+    ),
+    Reason.NOT_IN_SOURCE: tr(
+        "The model gives values that the texts don't hold. Ask in --instructions for exact copies."
+    ),
+    Reason.UNCERTAIN: tr(
+        "The reader was in doubt; the rejects' details say about what. If a text holds several "
+        "records, add --many; otherwise pass those texts to a stronger model with --escalate."
+    ),
+    Reason.TRUNCATED: tr("The replies were cut short. Raise --max-output-tokens, or ask for fewer or shorter fields."),
+    Reason.REFUSED: tr("The model or a filter declined. Explain the job in --instructions, or change --model."),
+    Reason.TOO_LONG: tr(
+        "The prompt doesn't fit. Use fewer --examples, shorter texts or a model with a longer context."
+    ),
+    Reason.CONTRADICTED: tr(
+        "The texts deny or replace those values, or give them to something else. Show such texts in "
+        "--examples, or pass them to a stronger model with --escalate."
+    ),
+    Reason.INCOMPLETE: tr("The texts hold more than was read. Say in --instructions what counts, or use --escalate."),
+    Reason.BROKEN_RULE: tr("The details name the values. If the texts themselves are right, check the rule."),
+    Reason.NOT_IN_CATALOGUE: tr("The details name the nearest rows. Add the missing ones, or a column of other names."),
+    Reason.DUPLICATE: tr(
+        "They may be texts that are saved already. An --id-column or a --date-column tells them apart."
+    ),
+    Reason.UNREADABLE: tr("The files can't be read; the rejects' details say why."),
+    Reason.EMPTY: tr("The texts are blank. Check with `cotejar preview` that --text-column names the messages."),
+}
+_HELPED_BY_EXAMPLES = {Reason.NO_RECORD, Reason.INVALID, Reason.NOT_IN_SOURCE, Reason.UNCERTAIN}
+_ADD_EXAMPLES = tr("Add a few --examples of these texts with their records, and one with none.").on_page(
+    tr("Add a few examples of these texts with their records, and one with none.")
+)
 
 
 @dataclass(slots=True)
@@ -128,6 +123,52 @@ class Counts:
         numbers = ("texts", "saved", "rejected", "pending", "records", "partly_saved", "reject_rate")
         told = {name: getattr(self, name) for name in (*numbers, "no_record", "failed", "failure_rate")}
         return told | {"reasons": dict(self.reasons.most_common())}
+
+
+@dataclass(slots=True)
+class Agreement:
+    """How often a reader agrees with the model that taught it. That says nothing of whether either is right."""
+
+    # Texts that the reader had settled and that the model read too.
+    checked: int = 0
+    agreed: int = 0
+    # Texts that the reader had settled, but that went to the model because agreement fell.
+    handed_back: int = 0
+    times_taught: int = 0
+    labels: int = 0
+    saved_as: str | None = None
+    _recent: deque[bool] = field(default_factory=lambda: deque(maxlen=_REMEMBERED), repr=False)
+
+    def note_reader(self, labels: int) -> None:
+        self.times_taught += 1
+        self.labels = labels
+        self._recent.clear()
+
+    def note(self, agreements: list[bool]) -> None:
+        self.checked += len(agreements)
+        self.agreed += sum(agreements)
+        self._recent += agreements
+
+    def has_fallen(self, latest: list[bool]) -> bool:
+        """In the latest checks by themselves, which is how a sudden change shows, or in the recent ones together."""
+        return any(at_most(sum(some), len(some), 1 - 2 * AIM) < _UNLIKELY for some in (latest, self._recent))
+
+    @property
+    def message(self) -> Phrase:
+        if not self.checked:
+            return tr("No reader took over from the model: the texts were too few, or too hard to learn from.")
+        agreed = tr(
+            "The reader agreed with the model on {agreed:,} of {checked:,} sampled texts. That is "
+            "agreement, not truth: it learns the model's mistakes too.",
+            agreed=self.agreed,
+            checked=self.checked,
+        )
+        fell = tr(" Agreement fell, so {handed_back:,} texts went back to the model.", handed_back=self.handed_back)
+        return agreed + fell if self.handed_back else agreed
+
+    def as_json(self) -> dict[str, Any]:
+        told = {name: value for name, value in asdict(self).items() if not name.startswith("_")}
+        return told | {"agreement": self.agreed / self.checked if self.checked else None, "message": self.message}
 
 
 @dataclass(slots=True)
@@ -230,57 +271,6 @@ def _spent(usage: Usage) -> dict[str, Any]:
     return {name: getattr(usage, name) for name in ("calls", "input_tokens", "output_tokens", "cost")}
 
 
-# JOINED: What to change when many texts are rejected.
-
-HIGH_REJECT_RATE = 0.2
-# Fewer rejects than this, or a smaller share of all rejects, is no pattern.
-_LEAST_REJECTS = 3
-_LEAST_SHARE = 0.15
-_MOST_HINTS = 3
-
-_BY_REASON = {
-    Reason.NO_RECORD: tr(
-        "That is right for texts about something else. If they do hold records, check the text "
-        "column with `cotejar preview`, and say in --instructions what counts as a record."
-    ),
-    Reason.INVALID: tr(
-        "The replies don't fit the schema; the rejects' details say how. If a text holds several "
-        "records, add --many; otherwise describe the fields, or pass those texts to a stronger "
-        "model with --escalate."
-    ),
-    Reason.NOT_IN_SOURCE: tr(
-        "The model gives values that the texts don't hold. Ask in --instructions for exact copies."
-    ),
-    Reason.UNCERTAIN: tr(
-        "The reader was in doubt; the rejects' details say about what. If a text holds several "
-        "records, add --many; otherwise pass those texts to a stronger model with --escalate."
-    ),
-    Reason.TRUNCATED: tr("The replies were cut short. Raise --max-output-tokens, or ask for fewer or shorter fields."),
-    Reason.REFUSED: tr("The model or a filter declined. Explain the job in --instructions, or change --model."),
-    Reason.TOO_LONG: tr(
-        "The prompt doesn't fit. Use fewer --examples, shorter texts or a model with a longer context."
-    ),
-    Reason.CONTRADICTED: tr(
-        "The texts deny or replace those values, or give them to something else. Show such texts in "
-        "--examples, or pass them to a stronger model with --escalate."
-    ),
-    Reason.INCOMPLETE: tr("The texts hold more than was read. Say in --instructions what counts, or use --escalate."),
-    Reason.BROKEN_RULE: tr("The details name the values. If the texts themselves are right, check the rule."),
-    Reason.NOT_IN_CATALOGUE: tr("The details name the nearest rows. Add the missing ones, or a column of other names."),
-    Reason.DUPLICATE: tr(
-        "They may be texts that are saved already. An --id-column or a --date-column tells them apart."
-    ),
-    Reason.UNREADABLE: tr("The files can't be read; the rejects' details say why."),
-    Reason.EMPTY: tr("The texts are blank. Check with `cotejar preview` that --text-column names the messages."),
-}
-_HELPED_BY_EXAMPLES = {Reason.NO_RECORD, Reason.INVALID, Reason.NOT_IN_SOURCE, Reason.UNCERTAIN}
-_ADD_EXAMPLES = bilingual(
-    "Add a few --examples of these texts with their records, and one with none.",
-    "Añade unos ejemplos de estos mensajes con sus registros, y uno sin ninguno.",
-    "Add a few examples of these texts with their records, and one with none.",
-)
-
-
 def advise(
     groups: Mapping[tuple[Reason, str | None], int], answered: int, schema: Schema, *, has_examples: bool = True
 ) -> list[str]:
@@ -295,10 +285,10 @@ def advise(
     hints: list[str] = []
     for reason, name in common[:_MOST_HINTS]:
         count = groups.get((reason, name)) or _count(groups, reason)
-        heading = bilingual(
-            f"{count} {reason}{f' in {name}' * bool(name)}: ", f"{count} rechazos{f' en {name}' * bool(name)}: "
-        )
-        hints.append(heading + _for_field(reason, _field(schema, name) if name else None))
+        field = _field(schema, name) if name and reason in _HELPED_BY_EXAMPLES else None
+        hint = joined(" ", [*(_hints(reason, field) if field else ())] or [_BY_REASON[reason]])
+        heading = tr("{count} {reason} in {field}: ") if name else tr("{count} {reason}: ")
+        hints.append(heading.format(count=count, reason=reason, field=name) + hint)
     if not has_examples and any(reason in _HELPED_BY_EXAMPLES for reason, _ in common):
         hints.append(_ADD_EXAMPLES)
     return hints
@@ -321,55 +311,38 @@ def _field(schema: Schema, name: str) -> Field | None:
     return schema.field_at(path)
 
 
-def _for_field(reason: Reason, field: Field | None) -> str:
-    if field is None or reason not in _HELPED_BY_EXAMPLES:
-        return _BY_REASON[reason]
-    hints = [bilingual(*wording) for wording in _hints(reason, field)]
-    return reduce(lambda first, second: first + " " + second, hints) if hints else _BY_REASON[reason]
-
-
-def _hints(reason: Reason, field: Field) -> Iterator[tuple[str, str]]:
+def _hints(reason: Reason, field: Field) -> Iterator[Phrase]:
     if reason is Reason.NOT_IN_SOURCE:
         yield _not_in_source(field)
     elif reason is Reason.INVALID and field.choices:
-        yield "If the texts name something that its choices lack, add that choice.", "Si falta una opción, añádela."
+        yield tr("If the texts name something that its choices lack, add that choice.")
     elif reason is Reason.INVALID:
-        yield (
-            "If the values in the rejects' details are acceptable, loosen its range, pattern or validator.",
-            "Si los valores rechazados son aceptables, amplía sus límites.",
-        )
+        yield tr("If the values in the rejects' details are acceptable, loosen its range, pattern or validator.")
     elif reason is Reason.UNCERTAIN:
-        yield (
-            "Show it in more --examples, or pass those texts to a stronger model with --escalate.",
-            "Corrige algunos para que aprenda.",
-        )
+        hint = tr("Show it in more --examples, or pass those texts to a stronger model with --escalate.")
+        yield hint.on_page(tr("Correct some of them, so that it learns."))
     if field.required and not field.nullable and reason is not Reason.UNCERTAIN:
-        yield (
-            'If texts often leave it out, make it optional ("?" in --fields, or allow null).',
-            "Si suele faltar en los mensajes, hazlo opcional.",
-        )
+        hint = tr('If texts often leave it out, make it optional ("?" in --fields, or allow null).')
+        yield hint.on_page(tr("If texts often leave it out, make it optional."))
     if not field.description:
-        yield "A description of the field tells the model what belongs in it.", "Describir el campo ayuda al modelo."
+        yield tr("A description of the field tells the model what belongs in it.")
 
 
-def _not_in_source(field: Field) -> tuple[str, str]:
-    opt_out = 'mark it "x-derived": true ("derived" in --fields), which leaves it unchecked'
+def _not_in_source(field: Field) -> Phrase:
     if field.format in ("date", "date-time"):
-        return (
-            'Dates such as "mañana" count from --reference-date or --date-column: check that day.',
-            "Fechas como «mañana» se cuentan desde la fecha del mensaje: revísala.",
-        )
+        hint = tr('Dates such as "mañana" count from --reference-date or --date-column: check that day.')
+        return hint.on_page(tr('Dates such as "mañana" count from the date of the text: check that day.'))
     if field.choices or field.kinds == {"boolean"}:
-        return (
-            f"Name its values as the texts do. If it is a judgement that no words state, {opt_out}.",
-            "Nombra sus valores como lo hacen los mensajes.",
+        return tr(
+            "Name its values as the texts do. If it is a judgement that no words state, "
+            'mark it "x-derived": true ("derived" in --fields), which leaves it unchecked.'
         )
     if field.kinds <= {"integer", "number"}:
-        return (
-            f"If it is a total, use --compute. If it is a count or a conversion that the texts don't state, {opt_out}.",
-            "Si es un total que los mensajes no dan, hazlo un campo calculado.",
-        )
-    return (
-        f"Ask in --instructions for the text's own words. If it is a summary or a translation, {opt_out}.",
-        "Pide en las instrucciones las palabras del propio mensaje.",
-    )
+        return tr(
+            "If it is a total, use --compute. If it is a count or a conversion that the texts don't state, "
+            'mark it "x-derived": true ("derived" in --fields), which leaves it unchecked.'
+        ).on_page(tr("If it is a total that the texts don't give, make it a computed field."))
+    return tr(
+        "Ask in --instructions for the text's own words. If it is a summary or a translation, "
+        'mark it "x-derived": true ("derived" in --fields), which leaves it unchecked.'
+    ).on_page(tr("Ask in the instructions for the text's own words."))

@@ -27,17 +27,8 @@ log = logging.getLogger(__name__)
 
 Records = Sequence[dict[str, Any]]
 
-LABELLED_NONE = Kind(
-    "labelled_none",
-    Reason.NO_RECORD,
-    tr("a person said that the text holds no record"),
-    final=True,
-)
-MARKED_WRONG = Kind(
-    "marked_wrong",
-    Reason.INVALID,
-    tr("marked wrong in the audit: {record!j}"),
-)
+LABELLED_NONE = Kind("labelled_none", Reason.NO_RECORD, tr("a person said that the text holds no record"), final=True)
+MARKED_WRONG = Kind("marked_wrong", Reason.INVALID, tr("marked wrong in the audit: {record!j}"))
 NOT_LABELLED = Kind(
     "not_labelled",
     Reason.INCOMPLETE,
@@ -76,15 +67,14 @@ class Answers:
 
     def as_examples(self, unless: Collection[str] = ()) -> tuple[Label, ...]:
         """Of the labels that are whole and fit the schema, but for those of the texts in `unless`."""
-        task, examples = self._task, {}
+        task, examples = self._task, []
         for label in self.all():
             # A prompt's example has no date to count "mañana" from.
             if label.covers(task.schema) and label.text not in unless and not (task.has_dates and label.reference_date):
                 with suppress(InputError):
-                    example = example_of(label, task.schema, task.many)
-                    examples[label.row] = label, replace(example, private=not task.send_labels)
-        self.store.note_use(self._run, (label for label, _ in examples.values()))
-        return tuple(example for _, example in examples.values())
+                    examples.append(replace(example_of(label, task.schema, task.many), private=not task.send_labels))
+        self.store.note_use(self._run, examples)
+        return tuple(examples)
 
     def find(self, text: Text) -> Outcome[Any] | None:
         """The outcome, where a label leaves nothing to read."""
@@ -156,7 +146,7 @@ class Answers:
     def _record(self, record: dict[str, Any], source: Source, confirmed: bool) -> Record[Any]:
         schema = self._task.schema
         if unknown := [name[:80] for name in record if name not in schema.columns]:
-            message = tr("The schema has no field {unknown!r}.", unknown=unknown[0])
+            message = tr("The schema has no field {name!r}.", name=unknown[0])
             raise WrongCorrection(message, Reason.INVALID, None)
         self._choose_rows(record)
         draft = make_draft(dict.fromkeys(schema.fields) | record, schema, source)
@@ -210,7 +200,11 @@ def without_records(outcome: Outcome[Any], wrong: Collection[int]) -> Outcome[An
 @lru_cache(maxsize=32)
 def _warn_of_namesake(name: str, _run: str) -> None:
     """Once in a run."""
-    log.warning("Stored labels of these fields had other descriptions. If they mean the same, pass --task '%s'.", name)
+    message = tr(
+        "Stored labels of these fields had other descriptions or instructions. "
+        "If they mean the same, pass --task '{name}'."
+    )
+    log.warning(message.format(name=name))
 
 
 def _agreeing(known: dict[str, Any], data: dict[str, Any]) -> int:

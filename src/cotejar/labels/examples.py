@@ -28,9 +28,9 @@ def with_chosen_examples(task: Task) -> tuple[Task, ...]:
     if task.examples_grow:
         # The choice changes only when the labels have doubled, so that there are few earlier ones to look for.
         sizes = [2**power for power in reversed(range(min(len(examples), _MOST_WEIGHED).bit_length()))]
-        choices = [*(choose(examples[:size], task.schema) for size in sizes), ()]
+        choices = [*(_choose(examples[:size], task.schema) for size in sizes), ()]
     elif len(examples) > MOST_SHOWN_WHOLE:
-        choices = [choose(examples[:_MOST_WEIGHED], task.schema), examples]
+        choices = [_choose(examples[:_MOST_WEIGHED], task.schema), examples]
     else:
         return (task,)
     return tuple(replace(task, examples=choice, examples_grow=False) for choice in choices)
@@ -44,15 +44,15 @@ def without_private(task: Task, traits: Traits) -> Task:
     return replace(task, examples=tuple(example for example in task.examples if not example.private))
 
 
-def choose(examples: Sequence[Label], schema: Schema) -> tuple[Label, ...]:
+def _choose(examples: Sequence[Label], schema: Schema) -> tuple[Label, ...]:
     """Those that together show the most: each field filled and empty, each choice, no record, the usual words."""
-    lessons = [_lessons(example, schema) for example in examples]
+    points = [_shows(example, schema) for example in examples]
     words = [set(_WORD.findall(example.text.casefold())) for example in examples]
     usual = Counter(word for found in words for word in found)
     shown: Counter[object] = Counter()
 
     def worth(at: int) -> float:
-        taught = sum(1 / (1 + shown[lesson]) ** 2 for lesson in lessons[at]) / sqrt(len(lessons[at]))
+        taught = sum(1 / (1 + shown[point]) ** 2 for point in points[at]) / sqrt(len(points[at]))
         typical = sum(usual[word] - 1 for word in words[at] if not shown[word]) / sqrt(len(words[at]) + 1)
         return taught + _WORDING * typical / len(examples)
 
@@ -63,18 +63,18 @@ def choose(examples: Sequence[Label], schema: Schema) -> tuple[Label, ...]:
         if not left:
             break
         chosen.append(best := max(left, key=worth))
-        shown.update([*lessons[best], *words[best]])
+        shown.update([*points[best], *words[best]])
         room -= len(examples[best].text)
     return tuple(examples[at] for at in sorted(chosen))
 
 
-def _lessons(example: Label, schema: Schema) -> list[tuple[object, ...]]:
-    lessons: dict[tuple[object, ...], None] = {("records", min(len(example.records), 2)): None}
+def _shows(example: Label, schema: Schema) -> list[tuple[object, ...]]:
+    points: dict[tuple[object, ...], None] = {("records", min(len(example.records), 2)): None}
     for record in example.records:
-        lessons |= {(name, None): None for name, value in record.items() if value is None}
+        points |= {(name, None): None for name, value in record.items() if value is None}
         for leaf in schema.leaves(record):
             is_listed = leaf.field.choices is not None or isinstance(leaf.value, bool)
             # A value that the text spells otherwise shows how to convert.
-            lesson = leaf.value if is_listed else str(leaf.value).casefold() in example.text.casefold()
-            lessons[field_name(leaf.path), lesson] = None
-    return list(lessons)
+            point = leaf.value if is_listed else str(leaf.value).casefold() in example.text.casefold()
+            points[field_name(leaf.path), point] = None
+    return list(points)

@@ -1,4 +1,4 @@
-"""Labels in the ledger, under the names of their tasks."""
+"""Labels in the ledger, under the names of their tasks. A task that was given no name is called after what it asks."""
 
 import hashlib
 import json
@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotejar.label import Label
 from cotejar.ledger.database import Database, storable
@@ -17,92 +17,46 @@ from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
 from cotejar.task import NAMED_BY_FIELDS
 
-# JOINED: The name of a task that was given none: its fields, each with a digest of its descriptions if it has any.
-
-# By field, the digest, or "" where nothing describes it. Part of the stored format.
-Meanings = Mapping[str, str]
-
-_DESCRIBED = re.compile(r"(.*)@([0-9a-f]{8})")
-# A schema that holds itself has places without end.
-_MOST_PLACES = 200
-
-
-def meanings_of(fields: Schema | Iterable[str]) -> Meanings:
-    if isinstance(fields, Schema):
-        return {name: _digest(fields, name) for name in fields.fields}
-    return dict.fromkeys(fields, "")
-
-
-def name_for(meanings: Meanings) -> str:
-    """Types, limits and order don't change it."""
-    return NAMED_BY_FIELDS + ",".join(f"{name}@{said}" if said else name for name, said in sorted(meanings.items()))
-
-
-def meanings_in(name: str) -> Meanings:
-    parts = name.removeprefix(NAMED_BY_FIELDS).split(",")
-    return dict((found[1], found[2]) if (found := _DESCRIBED.fullmatch(part)) else (part, "") for part in parts)
-
-
-def shared(old: Meanings, new: Meanings) -> int:
-    """How many fields they share, if the new ones are the old with a few added or renamed."""
-    kept = len(old.keys() & new.keys())
-    return kept if len(old) <= len(new) <= 2 * kept and len(old) < 2 * kept else 0
-
-
-def keeps_meanings(old: Meanings, new: Meanings) -> bool:
-    """Whether each old field that is described, and is still there, is described alike."""
-    return all(new.get(name, said) == said for name, said in old.items() if said)
-
-
-def _digest(schema: Schema, name: str) -> str:
-    places: list[Path] = [(name,)]
-    said = []
-    for path in islice(places, _MOST_PLACES):
-        field = schema.field_at(path)
-        if words := re.findall(r"\w+|[^\w\s.,;:]", (field.description or "").casefold()):
-            said.append(" ".join([*map(str, path[1:]), *words]))
-        places += [(*path, 0)] * ("array" in field.kinds) + [(*path, key) for key in sorted(schema.keys_at(path))]
-    return hashlib.sha256("\n".join(said).encode("utf-8", "replace")).hexdigest()[:8] if said else ""
-
-
-# JOINED: Labels in the ledger, under the names of their tasks.
-
 _COLUMNS = "text, records, fields, day, author, is_right, run, id"
 _LISTED = "(SELECT value FROM json_each(?))"
+# A schema that holds itself has places without end.
+_MOST_PLACES = 200
 
 
 class LabelStore:
     """One task's labels. Methods that take a connection are for within `database.writing()`."""
 
     def __init__(self, database: Database, name: str, earlier: Iterable[str] = (), foreign: Iterable[str] = ()) -> None:
-        """It also reads the labels of the `earlier` tasks, but for those made in the `foreign` jobs."""
+        """It also reads the labels of the `earlier` tasks, but for those made in the `foreign` runs."""
         self.database = database
         self.name = name
         self._scope = json.dumps([name, *earlier]), json.dumps(list(foreign))
-        # An unnamed task with these fields and other descriptions, whose labels this one lacks.
+        # An unnamed task with these fields and other descriptions or instructions, whose labels this one lacks.
         self.namesake: str | None = None
 
     @classmethod
     def of(
         cls, database: Database, name: str | None, fields: Schema | Iterable[str], instructions: str | None = None
     ) -> "LabelStore":
-        """With no name: the task that is named after these fields, or else after most of them.
+        """With no name: the task that is named after these fields and instructions, or else after most of the fields.
 
-        Labels of fields that had no description yet serve too, but what is added is kept apart from them.
+        Labels that came with no descriptions or no instructions serve too, but what is added is kept apart from them.
         """
         if name is not None:
             return cls(database, name.strip())
-        own = meanings_of(fields)
+        own = _Purpose.of(fields, instructions)
         names = [row[0] for row in database.select("SELECT DISTINCT task FROM labels")]
-        unnamed = {one: meanings_in(one) for one in names if one.startswith(NAMED_BY_FIELDS)}
-        near = {one: old for one, old in unnamed.items() if shared(old, own)}
-        serving = {one: shared(old, own) for one, old in near.items() if keeps_meanings(old, own)}
-        alike = [one for one in serving if all(near[one].get(field) for field, said in own.items() if said)]
-        name = name_for(own) if name_for(own) in names else max(alike, key=serving.__getitem__, default=name_for(own))
+        unnamed = {one: _Purpose.named(one) for one in names if one.startswith(NAMED_BY_FIELDS)}
+        near = {one: old for one, old in unnamed.items() if old.shared_with(own)}
+        serving = {one: old.shared_with(own) for one, old in near.items() if old.serves(own)}
+        alike = [one for one in serving if near[one].says_as_much_as(own)]
+        name = own.name if own.name in names else max(alike, key=serving.__getitem__, default=own.name)
         vaguer = {one: count for one, count in serving.items() if one not in alike}
         earlier = [one for one, count in vaguer.items() if count == max(vaguer.values())]
-        store = cls(database, name, earlier, _foreign_jobs(database, [name, *earlier], own))
-        store.namesake = None if name in names else next((one for one in near if one not in serving), None)
+        foreign = dict(_foreign_runs(database, [name, *earlier], own))
+        store = cls(database, name, earlier, foreign)
+        if name not in names:
+            store.namesake = next(iter([*(one for one in near if one not in serving), *foreign.values()]), None)
         return store
 
     @property
@@ -180,15 +134,81 @@ def tasks_in(database: Database) -> list[dict[str, Any]]:
     return [dict(row) for row in rows]
 
 
-def _foreign_jobs(database: Database, tasks: list[str], own: Meanings) -> list[str]:
-    """A stored name may lack the descriptions that its labels were made under, but their job has the schema."""
+class _Purpose(NamedTuple):
+    """What a task asks, as digests, each "" where nothing is said. Its `name` is part of the stored format."""
+
+    # By field, of its descriptions.
+    fields: Mapping[str, str]
+    instructions: str
+
+    @classmethod
+    def of(cls, fields: Schema | Iterable[str], instructions: str | None) -> "_Purpose":
+        told = _digest([((), instructions)])
+        if isinstance(fields, Schema):
+            return cls({name: _digest(_descriptions(fields, name)) for name in fields.fields}, told)
+        return cls(dict.fromkeys(fields, ""), told)
+
+    @classmethod
+    def named(cls, name: str) -> "_Purpose":
+        fields, instructions = _split(name.removeprefix(NAMED_BY_FIELDS), "~")
+        return cls(dict(_split(part, "@") for part in fields.split(",")), instructions)
+
+    @property
+    def name(self) -> str:
+        """Types, limits and order don't change it."""
+        fields = ",".join(f"{name}@{said}" if said else name for name, said in sorted(self.fields.items()))
+        return NAMED_BY_FIELDS + fields + (f"~{self.instructions}" if self.instructions else "")
+
+    def shared_with(self, new: "_Purpose") -> int:
+        """How many fields they share, if the new ones are these with a few added or renamed."""
+        kept = len(self.fields.keys() & new.fields.keys())
+        return kept if len(self.fields) <= len(new.fields) <= 2 * kept and len(self.fields) < 2 * kept else 0
+
+    def serves(self, new: "_Purpose") -> bool:
+        """Whether the new one says all that this one does, of the fields that it still has."""
+        described_alike = all(new.fields.get(name, said) == said for name, said in self.fields.items() if said)
+        return described_alike and self.instructions in ("", new.instructions)
+
+    def says_as_much_as(self, new: "_Purpose") -> bool:
+        described = all(self.fields.get(name) for name, said in new.fields.items() if said)
+        return described and self.instructions == new.instructions
+
+
+def _split(name: str, mark: str) -> tuple[str, str]:
+    found = re.fullmatch(rf"(.*){mark}([0-9a-f]{{8}})", name)
+    return (found[1], found[2]) if found else (name, "")
+
+
+def _descriptions(schema: Schema, name: str) -> Iterator[tuple[Path, str | None]]:
+    places: list[Path] = [(name,)]
+    for path in islice(places, _MOST_PLACES):
+        field = schema.field_at(path)
+        yield path[1:], field.description
+        places += [(*path, 0)] * ("array" in field.kinds) + [(*path, key) for key in sorted(schema.keys_at(path))]
+
+
+def _digest(texts: Iterable[tuple[Path, str | None]]) -> str:
+    """Case, spacing and stops don't change it."""
+    worded = ((path, re.findall(r"\w+|[^\w\s.,;:]", (text or "").casefold())) for path, text in texts)
+    said = "\n".join(" ".join([*map(str, path), *words]) for path, words in worded if words)
+    return hashlib.sha256(said.encode("utf-8", "replace")).hexdigest()[:8] if said else ""
+
+
+def _foreign_runs(database: Database, tasks: list[str], own: _Purpose) -> Iterator[tuple[str, str]]:
+    """The runs that asked for something else, each with the task that has its labels.
+
+    What a person said of a run's text holds only under that run's instructions, even if it had none. A stored name may
+    lack what its labels were made under, so their job is asked, while the ledger has it.
+    """
     query = (
-        "SELECT json_extract(result, '$.schema') AS schema, json_group_array(id) FROM jobs WHERE schema NOT NULL "
-        f"AND id IN (SELECT run FROM labels WHERE task IN {_LISTED}) GROUP BY schema"
+        "SELECT task, json_extract(result, '$.schema') AS schema, json_extract(request, '$.instructions') AS told, "
+        f"json_group_array(run) FROM (SELECT DISTINCT task, run FROM labels WHERE task IN {_LISTED} AND run NOT NULL) "
+        "LEFT JOIN jobs ON jobs.id = run GROUP BY task, schema, told"
     )
-    jobs = database.select(query, json.dumps(tasks))
-    others = [ids for schema, ids in jobs if not keeps_meanings(meanings_of(Schema(json.loads(schema))), own)]
-    return [id for ids in others for id in json.loads(ids)]
+    for task, schema, instructions, runs in database.select(query, json.dumps(tasks)):
+        asked = _Purpose.of(Schema(json.loads(schema)), instructions) if schema else _Purpose.named(task)
+        if not asked.serves(own) or asked.instructions != own.instructions:
+            yield from ((run, task) for run in json.loads(runs))
 
 
 def _read(rows: Iterable[sqlite3.Row]) -> Iterator[Label]:

@@ -14,11 +14,12 @@ from cotejar.inputs.objects import given_day
 from cotejar.inputs.table import ReadOptions, Warn
 from cotejar.label import Label, load_labels
 from cotejar.labels.answers import Answers
-from cotejar.learning.teach import OnStep, Taught, teach
+from cotejar.learning.teach import OnStep, teach
 from cotejar.ledger.database import Database
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr
 from cotejar.options import ledger_path
 from cotejar.readers.learnt.reader import Reader
+from cotejar.readers.learnt.report import first_numbers
 from cotejar.schema.coercion import tidy
 from cotejar.schema.loading import SchemaSource
 from cotejar.task import Task, make_task
@@ -28,7 +29,6 @@ log = logging.getLogger(__name__)
 FilePath: TypeAlias = str | os.PathLike[str]
 Labels: TypeAlias = FilePath | Iterable[FilePath | Label | Mapping[str, Any] | tuple[str, Any]]
 
-_NAMED = 5
 # Without --many, a text with several answers is a slip up to this share, and past it a forgotten option.
 _MOST_WITH_SEVERAL = 0.05
 
@@ -39,6 +39,7 @@ def learn(
     *,
     many: bool = False,
     task: str | None = None,
+    instructions: str | None = None,
     max_error_rate: float | None = None,
     reference_date: date | str | None = None,
     ledger: FilePath | None = None,
@@ -46,15 +47,17 @@ def learn(
 ) -> Reader:
     """Teach a reader from files, from `{"text", "expected"}` mappings or pairs, or, given None, from stored labels.
 
+    `task` names the stored labels. With no name, they are those of the job with this schema and `instructions`.
     The other options say how a table is read, as `text_column` and `sheet` do.
     """
     if unknown := reading.keys() - ReadOptions.__dataclass_fields__.keys():
-        raise InputError(tr("learn has no option {unknown!r}.", unknown=min(unknown)))
-    described, day = make_task(schema, many=many, task=task), given_day(reference_date, "reference_date")
-    found = gather(labels, described, ReadOptions(**reading), ledger, _warn)
-    reader = learn_from(found, described, max_error_rate, day, _warn)
+        raise InputError(tr("learn has no option {name!r}.", name=min(unknown)))
+    described = make_task(schema, many=many, task=task, instructions=instructions)
+    day = given_day(reference_date, "reference_date")
+    found = gather(labels, described, ReadOptions(**reading), ledger, log.warning)
+    reader = learn_from(found, described, max_error_rate, day, log.warning)
     for warning in reader.report.warnings:
-        _warn(warning)
+        log.warning(warning)
     return reader
 
 
@@ -63,9 +66,8 @@ def gather(labels: Labels | None, task: Task, reading: ReadOptions, ledger: File
         return _stored(task, ledger)
     given = [labels] if isinstance(labels, str | os.PathLike) else list(labels)
     files = [one for one in given if isinstance(one, str | os.PathLike)]
-    cases = [one for one in given if not isinstance(one, str | os.PathLike | Label)]
-    found = [label for source in (*files, cases) if source for label in load_labels(source, task.schema, reading, warn)]
-    return [*found, *filter(None, (one.under(task.schema) for one in given if isinstance(one, Label)))]
+    sources = *files, [one for one in given if not isinstance(one, str | os.PathLike)]
+    return [label for source in sources for label in load_labels(source, task.schema, reading, warn)]
 
 
 def learn_from(
@@ -79,16 +81,15 @@ def learn_from(
     if max_error_rate is not None:
         check_error_rate(max_error_rate)
     dated = [replace(label, reference_date=label.reference_date or reference_date) for label in labels]
-    taught = [Taught(label) for label in usable(dated, task, warn)]
-    return teach(task, taught, max_error_rate=max_error_rate, on_step=on_step)
+    return teach(task, [*usable(dated, task, warn)], max_error_rate=max_error_rate, on_step=on_step)
 
 
 def usable(labels: Sequence[Label], task: Task, warn: Warn) -> Iterator[Label]:
     """Each without what breaks the schema: one bad cell shouldn't stop a thousand good rows."""
     several = [at for at, label in enumerate(labels, 1) if len(label.records) > 1 and not task.many]
     if len(several) > _MOST_WITH_SEVERAL * len(labels):
-        english = f"Label {several[0]} holds several records. Add --many, or give each text one answer."
-        raise InputError(bilingual(english, f"La etiqueta {several[0]} tiene varios registros, y la tarea admite uno."))
+        message = tr("Label {number} holds several records. Add --many, or give each text one answer.")
+        raise InputError(message.format(number=several[0]))
     broken: dict[str, list[int]] = {}
     for number, label in enumerate(labels, 1):
         records = [tidy(record, task.schema)[0] for record in label.records]
@@ -100,13 +101,11 @@ def usable(labels: Sequence[Label], task: Task, warn: Warn) -> Iterator[Label]:
         kept = [{name: record.get(name) for name in fields} for record in records]
         yield replace(label, records=tuple(kept[:1] if number in several else kept), fields=fields)
     for name, numbers in broken.items():
-        english = f"{name}: values that break the schema were left out (labels {_listed(numbers)})."
-        warn(
-            bilingual(english, f"{name}: no se usan los valores que no admite el campo (etiquetas {_listed(numbers)}).")
-        )
+        message = tr("{field}: values that break the schema were left out (labels {numbers}).")
+        warn(message.format(field=name, numbers=first_numbers(numbers)))
     if several:
-        english = f"Texts with several answers were left out (labels {_listed(several)}). Several records take --many."
-        warn(bilingual(english, f"No se usan los mensajes con varias respuestas (etiquetas {_listed(several)})."))
+        message = tr("Texts with several answers were left out (labels {numbers}). Several records take --many.")
+        warn(message.format(numbers=first_numbers(several)))
 
 
 def _stored(task: Task, ledger: FilePath | None) -> list[Label]:
@@ -116,16 +115,7 @@ def _stored(task: Task, ledger: FilePath | None) -> list[Label]:
             answers = Answers(database, task, "learn")
             answers.store.note_use("learn", labels := answers.all())
     if not labels:
-        whose = f"The task {task.task!r} has" if task.task else "These fields have"
-        raise InputError(
-            tr("{whose} no stored labels. Name a file of labels, or add some with 'cotejar labels add'.", whose=whose)
-        )
+        named = tr("The task {name!r} has no stored labels. ", name=task.task)
+        advice = tr("Name a file of labels, or add some with 'cotejar labels add'.")
+        raise InputError((named if task.task else tr("These fields have no stored labels. ")) + advice)
     return labels
-
-
-def _listed(numbers: Sequence[int]) -> str:
-    return ", ".join(map(str, numbers[:_NAMED])) + "…" * (len(numbers) > _NAMED)
-
-
-def _warn(message: str) -> None:
-    log.warning("%s", message)

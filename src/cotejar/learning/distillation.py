@@ -21,13 +21,13 @@ from cotejar.extraction.summary import AIM, Agreement
 from cotejar.label import Label
 from cotejar.labels.answers import Answers
 from cotejar.learning.api import usable
-from cotejar.learning.teach import Taught, teach
+from cotejar.learning.teach import teach
 from cotejar.learning.validation import LEAST_RECORDS
+from cotejar.messages import joined, tr
 from cotejar.outcome import Outcome, Reason
 from cotejar.pipeline import open_pipeline
 from cotejar.readers.learnt.features import is_readable
-from cotejar.readers.learnt.reader import Reader
-from cotejar.readers.learnt.storage import text_hash
+from cotejar.readers.learnt.reader import text_hash
 from cotejar.run import Run
 from cotejar.task import Task
 from cotejar.text.message import Text
@@ -55,10 +55,9 @@ class Apprentice:
         self._run, self._agreement, self._save_as = run, agreement, save_as
         self._task, self._reader = replace(task, reader=None), task.reader
         self._answers = answers
-        labels = [Label(one.text, one.records, tuple(task.schema.fields)) for one in task.examples]
-        labels += self._answers.all() if self._answers else ()
-        self._of_people = {label.text: Taught(label, _A_PERSON_COUNTS) for label in usable(labels, task, log.warning)}
-        self._of_model: dict[str, Taught] = {}
+        labels = usable([*task.examples, *(answers.all() if answers else ())], task, log.warning)
+        self._of_people = {label.text: replace(label, weight=_A_PERSON_COUNTS) for label in labels}
+        self._of_model: dict[str, Label] = {}
         self._new_labels = len(self._of_people)
 
     async def outcomes(self, texts: Iterable[Text]) -> AsyncGenerator[Outcome[Any]]:
@@ -122,7 +121,7 @@ class Apprentice:
         for sample in (order[:size], order[size : 2 * size]):
             async with aclosing(self._ask(sure[at].text for at in sample)) as asked:
                 checked |= dict(zip(sample, [outcome async for outcome in asked], strict=True))
-            agreements += [self._agree(sure[at], checked[at]) for at in sample if _is_lesson(checked[at])]
+            agreements += [self._agree(sure[at], checked[at]) for at in sample if _can_teach(checked[at])]
             if agreements.count(False) < 2:
                 break
         self._agreement.note(agreements)
@@ -141,16 +140,16 @@ class Apprentice:
         outcome = self._answers.applied_to(outcome) if self._answers else outcome
         text, fields = outcome.text, tuple(self._task.schema.fields)
         is_new = text.text not in self._of_people and text.text not in self._of_model
-        if is_new and _is_lesson(outcome) and is_readable(text.text):
+        if is_new and _can_teach(outcome) and is_readable(text.text):
             records = tuple({name: record.data.get(name) for name in fields} for record in outcome.records)
-            self._of_model[text.text] = Taught(Label(text.text, records, fields, text.reference_date), 1, stands_for)
+            self._of_model[text.text] = Label(text.text, records, fields, text.reference_date, stands_for=stands_for)
             self._new_labels += 1
             if len(self._of_model) > _MOST_LABELS:
                 del self._of_model[next(iter(self._of_model))]
 
     async def _teach(self, least: int) -> None:
         labels, stopped = [*self._of_people.values(), *self._of_model.values()], threading.Event()
-        if sum(bool(one.label.records) for one in labels) < least:
+        if sum(bool(one.records) for one in labels) < least:
             return
 
         def on_step(done: int, total: int) -> None:
@@ -164,7 +163,7 @@ class Apprentice:
         given = None if self._agreement.times_taught or self._agreement.handed_back else self._reader
         if given is None or reader.report.settled > given.report.settled:
             if not self._agreement.times_taught and reader.report.unlearnt:
-                log.warning("%s", " ".join(reader.report.about_unlearnt))
+                log.warning(joined(" ", reader.report.about_unlearnt))
             self._reader = reader
             self._agreement.note_reader(len(labels))
         self._agreement.labels, self._new_labels = len(labels), 0
@@ -172,11 +171,11 @@ class Apprentice:
     async def _save(self, path: Path) -> None:
         if self._new_labels:
             await self._teach(least=1)
-        if isinstance(self._reader, Reader):
+        if self._reader:
             self._reader.save(path)
             self._agreement.saved_as = str(path)
         else:
-            log.warning("No reader was saved: the model gave no checked record to learn from.")
+            log.warning(tr("No reader was saved: the model gave no checked record to learn from."))
 
 
 def _some(texts: Iterator[Text], count: int) -> Iterator[Text]:
@@ -186,7 +185,7 @@ def _some(texts: Iterator[Text], count: int) -> Iterator[Text]:
         yield text
 
 
-def _is_lesson(outcome: Outcome[Any]) -> bool:
+def _can_teach(outcome: Outcome[Any]) -> bool:
     """Whether it is a whole answer to which no check objected."""
     if outcome.records:
         return not outcome.rejections and not any(record.objections for record in outcome.records)

@@ -1,4 +1,7 @@
-"""Labels hold values. This finds the words that they were read from, which is what the tagger is taught."""
+"""Labels hold values, and the tagger is taught words.
+
+`make_plan` decides from the labels how each field is read, and a `Placement` finds the words of one label's values.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -6,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from cotejar.label import Label
 from cotejar.readers.learnt.decoding import note_steps, stretches
 from cotejar.readers.learnt.features import Page
 from cotejar.readers.learnt.fields import (
@@ -34,8 +38,6 @@ from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, field_name, is_among
 from cotejar.text.folding import Folded
 
-# JOINED: Makes the plan from the labels: what they fill, and whether it stands in their texts.
-
 # A field is copied if this share of its values stand in their texts.
 _STATED = 0.6
 _NAMED = 0.9
@@ -44,49 +46,41 @@ _USES_OF_A_CHOICE = 3
 _MOST_CHOICES = 60
 _SHARED = 0.8
 _AFTER_MINUTES = re.compile(r"\d\d:\d\d(:\d\d)?(?:\.\d+)?(.*)")
+_USES_OF_A_SPELLING = 2
+# A line or a sentence between two values sets them as far apart as this many words.
+_BREAK = 6
 
 
-@dataclass(frozen=True, slots=True)
-class Lesson:
+class _Filled(NamedTuple):
+    label: Label
     page: Page
-    records: Sequence[dict[str, Any]]
-    # The fields that its label says nothing of.
-    skipped: frozenset[str] = frozenset()
-    weight: float = 1.0
-    stands_for: float = 1.0
-
-
-class Filled(NamedTuple):
-    """One place of one label. Its path starts at the list of records."""
-
-    lesson: Lesson
     path: Path
     value: Any
 
 
-def filled_in(lesson: Lesson, schema: Schema) -> Iterator[tuple[Pattern, Filled]]:
-    """Its scalars and its lists, parents first."""
+def filled_in(label: Label, schema: Schema) -> Iterator[tuple[Pattern, Path, Any]]:
+    """Its scalars and its lists, parents first. Each path starts at the list of records."""
 
-    def within(value: Any, pattern: Pattern, path: Path) -> Iterator[tuple[Pattern, Filled]]:
+    def within(value: Any, pattern: Pattern, path: Path) -> Iterator[tuple[Pattern, Path, Any]]:
         if isinstance(value, dict):
             for key, inner in value.items():
                 yield from within(inner, (*pattern, key), (*path, key))
         elif value is not None:
-            yield pattern, Filled(lesson, path, value)
+            yield pattern, path, value
             if isinstance(value, list):
                 ordered = schema.field_at(in_record(pattern)).ordered
                 for at, inner in enumerate(value):
                     yield from within(inner, (*pattern, at if ordered else None), (*path, at))
 
-    for number, record in enumerate(lesson.records):
+    for number, record in enumerate(label.records):
         yield from within(record, RECORD, (number,))
 
 
-def make_plan(lessons: Sequence[Lesson], schema: Schema, many: bool) -> Plan:
-    found: dict[Pattern, list[Filled]] = defaultdict(list)
-    for lesson in lessons:
-        for pattern, filled in filled_in(lesson, schema):
-            found[pattern].append(filled)
+def make_plan(labels: Sequence[Label], pages: Sequence[Page], schema: Schema, many: bool) -> Plan:
+    found: dict[Pattern, list[_Filled]] = defaultdict(list)
+    for label, page in zip(labels, pages, strict=True):
+        for pattern, path, value in filled_in(label, schema):
+            found[pattern].append(_Filled(label, page, path, value))
     plan = Plan(many, [], [Question(TEXT, (False, True))], [], {})
     for pattern, uses in found.items():
         scalars = [use for use in uses if not isinstance(use.value, list)]
@@ -98,8 +92,8 @@ def make_plan(lessons: Sequence[Lesson], schema: Schema, many: bool) -> Plan:
             field = schema.field_at(in_record(pattern))
             is_listed = not scalars and (not field.nullable or any(use.value == [] for use in uses))
             plan.blanks.append((pattern, [] if is_listed else None))
-    _leave_unplaceable(plan, lessons)
-    records = [record for lesson in lessons for record in lesson.records]
+    _leave_unplaceable(plan, labels)
+    records = [record for label in labels for record in label.records]
     for slot in plan.slots:
         field = schema.field_at(in_record(slot.pattern))
         is_optional = field.nullable or not field.required or slot.default is not None or slot.kind == "time"
@@ -115,7 +109,7 @@ def _is_declared(pattern: Pattern, schema: Schema) -> bool:
     return all(isinstance(step, int) or step in schema.keys_at(path[:at]) for at, step in enumerate(path))
 
 
-def _plan_field(plan: Plan, pattern: Pattern, uses: list[Filled], schema: Schema) -> Obstacle | None:
+def _plan_field(plan: Plan, pattern: Pattern, uses: list[_Filled], schema: Schema) -> Obstacle | None:
     field = schema.field_at(in_record(pattern))
     item, shared = item_of(pattern), _is_shared(pattern, uses)
     options = field.choices or ((False, True) if field.kinds == {"boolean"} else None)
@@ -151,41 +145,33 @@ def _kinds_of(values: list[Any]) -> tuple[Kind, ...]:
     return tuple(filter(mostly, kinds)) or ("text",)
 
 
-def _share_stated(uses: list[Filled], kind: Kind) -> float:
-    return sum(bool(places_of(use.value, kind, use.lesson.page)) for use in uses) / len(uses)
+def _share_stated(uses: list[_Filled], kind: Kind) -> float:
+    return sum(bool(places_of(use.value, kind, use.page)) for use in uses) / len(uses)
 
 
-def _suffix(uses: list[Filled], kind: Kind) -> str:
+def _suffix(uses: list[_Filled], kind: Kind) -> str:
     found = (_AFTER_MINUTES.search(use.value) for use in uses if kind == "time" and isinstance(use.value, str))
     counts = Counter(":00" * bool(match[1]) + match[2] for match in found if match)
     return counts.most_common(1)[0][0] if counts else ""
 
 
-def _is_shared(pattern: Pattern, uses: list[Filled]) -> bool:
+def _is_shared(pattern: Pattern, uses: list[_Filled]) -> bool:
     """Whether the items of one list nearly always have the same value."""
     depth = len(item_of(pattern))
     lists = {
-        (id(use.lesson), use.path[: depth - 1]): value_in(list(use.lesson.records), use.path[: depth - 1])
-        for use in uses
+        (id(use.page), use.path[: depth - 1]): value_in(list(use.label.records), use.path[: depth - 1]) for use in uses
     }
     values = ([repr(value_in(item, pattern[depth:])) for item in items] for items in lists.values())
     agree = [len(set(own)) == 1 for own in values if len(own) > 1]
     return item_of(pattern) != pattern and bool(agree) and sum(agree) >= _SHARED * len(agree)
 
 
-def _leave_unplaceable(plan: Plan, lessons: Sequence[Lesson]) -> None:
+def _leave_unplaceable(plan: Plan, labels: Sequence[Label]) -> None:
     """Items are told apart by their spans, so a list whose items have none can't be read."""
-    plan.many &= bool(plan.slots) or any(len(lesson.records) > 1 for lesson in lessons)
+    plan.many &= bool(plan.slots) or any(len(label.records) > 1 for label in labels)
     for question in plan.questions[1:]:
         if plan.repeats(item := item_of(question.pattern)) and not plan.slots_within(item):
             plan.unlearnt[field_name(in_record(question.pattern))] = "no_place"
-
-
-# JOINED: Labels hold values. This finds the words that they were read from, which is what the tagger is taught.
-
-_USES_OF_A_SPELLING = 2
-# A line or a sentence between two values sets them as far apart as this many words.
-_BREAK = 6
 
 
 @dataclass(slots=True, eq=False)
@@ -202,8 +188,8 @@ class _Wanted:
 
 
 class Placement:
-    def __init__(self, lesson: Lesson, plan: Plan, schema: Schema) -> None:
-        self.lesson, self._plan, self._page = lesson, plan, lesson.page
+    def __init__(self, label: Label, page: Page, plan: Plan, schema: Schema) -> None:
+        self.label, self.page, self._plan = label, page, plan
         self._wanted = list(self._wanted_values(schema))
         self._owners: dict[int, _Wanted] = {}
         # The surest first, since they narrow down the rest.
@@ -219,7 +205,7 @@ class Placement:
     @property
     def unplaced(self) -> list[tuple[Path, Cause]]:
         """Each path is within a record."""
-        undated = self._page.source.needs_reference_date
+        undated = self.page.source.needs_reference_date
         return [
             (one.path[1:], "overlaps" if one.candidates else "needs_reference_date" if is_day else "not_in_text")
             for one in self._wanted
@@ -228,19 +214,19 @@ class Placement:
         ]
 
     def marked(self, features: Features) -> Marked:
-        plan, lesson, whole = self._plan, self.lesson, (0, len(self._page.words))
-        marked = Marked(features, weight=lesson.weight, answers={whole: {HOLDS_A_RECORD: bool(lesson.records)}})
-        if not lesson.records:
+        plan, label, whole = self._plan, self.label, (0, len(self.page.words))
+        marked = Marked(features, weight=label.weight, answers={whole: {HOLDS_A_RECORD: bool(label.records)}})
+        if not label.records:
             # Another kind of text may well hold a day or a place. It is the first question that tells it apart.
             marked.unknown = set(range(len(plan.slots)))
             return marked
         marked.unknown = {one.slot for one in self._wanted if not one.places}
-        marked.unknown |= {at for at, slot in enumerate(plan.slots) if slot.pattern[1] in lesson.skipped}
+        marked.unknown |= {at for at, slot in enumerate(plan.slots) if slot.pattern[1] not in label.fields}
         taught = [one for one in self._wanted if one.slot not in marked.unknown and not one.borrowed]
         marked.spans = [(one.slot, one.places) for one in taught]
-        for item, value, own, around in self._items(RECORD, (), lesson.records, whole):
+        for item, value, own, around in self._items(RECORD, (), label.records, whole):
             for at, question in enumerate(plan.questions):
-                if at and item_of(question.pattern) == item and question.pattern[1] not in lesson.skipped:
+                if at and item_of(question.pattern) == item and question.pattern[1] in label.fields:
                     answer = value_in(value, question.pattern[len(item) :])
                     answer = answer if question.member is None else is_among(question.member, answer or ())
                     if is_among(answer, question.options):
@@ -256,16 +242,16 @@ class Placement:
                 if step is None and self._plan.repeats(pattern[: at + 1]):
                     lists[pattern[: at + 1], one.path[:at]][one.path[at]].append(tag)
         for (item, _), groups in lists.items():
-            note_steps(plan, item, list(groups.values()), self._page)
+            note_steps(plan, item, list(groups.values()), self.page)
 
     def found(self) -> Iterator[tuple[int, Any, Stretch]]:
         return ((one.slot, one.value, one.places[0]) for one in self._wanted if one.places)
 
     def _wanted_values(self, schema: Schema) -> Iterator[_Wanted]:
-        for pattern, (_, path, value) in filled_in(self.lesson, schema):
+        for pattern, path, value in filled_in(self.label, schema):
             for at, slot in enumerate(self._plan.slots):
                 if slot.pattern == pattern and not isinstance(value, list):
-                    candidates = places_of(value, slot.kind, self._page)
+                    candidates = places_of(value, slot.kind, self.page)
                     is_midnight = slot.kind == "time" and "T00:00" in str(value)
                     if candidates or not (value == slot.default or is_midnight):
                         item = None if at in self._plan.single else path[: len(item_of(pattern))]
@@ -310,7 +296,7 @@ class Placement:
 
     def _distance(self, one: Stretch, other: Stretch) -> int:
         between = range(min(one[1], other[1]), max(one[0], other[0]) + 1)
-        return len(between) + _BREAK * sum(self._page.opens(at) for at in between if at < len(self._page.words))
+        return len(between) + _BREAK * sum(self.page.opens(at) for at in between if at < len(self.page.words))
 
     def _tags(self) -> Iterator[tuple[_Wanted, Tag]]:
         for one in self._wanted:
@@ -327,7 +313,7 @@ class Placement:
                 groups[int(one.path[len(path)])].append(tag)
         order = sorted(groups, key=lambda at: min(groups[at])) if len(values) > 1 else [0]
         inner = {pattern[: pattern.index(None, len(item)) + 1] for pattern in self._asked_under(item)}
-        for at, own in zip(order, stretches([groups[at] for at in order], around, self._page), strict=False):
+        for at, own in zip(order, stretches([groups[at] for at in order], around, self.page), strict=False):
             yield item, values[at], own, around
             for below in sorted(inner, key=str):
                 steps = tuple(step for step in below[len(item) :] if step is not None)
@@ -344,7 +330,7 @@ def learn_habits(plan: Plan, placements: Sequence[Placement]) -> None:
     spellings: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
     for placement in placements:
         placement.note_steps(plan)
-        page = placement.lesson.page
+        page = placement.page
         for at, value, place in placement.found():
             slot = plan.slots[at]
             if slot.kind == "text":

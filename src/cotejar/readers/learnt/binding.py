@@ -4,44 +4,38 @@ import asyncio
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cotejar.checks.decide import Reading
 from cotejar.checks.draft import make_draft
 from cotejar.errors import InputError
 from cotejar.ledger.crashes import marked
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr
 from cotejar.models.encoder.model import Encoder, open_encoder
 from cotejar.models.encoder.weights import chosen_encoder
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.readers.base import Reader
-from cotejar.readers.learnt.decoding import Guess, assemble
+from cotejar.readers.learnt.decoding import Guess, Scale, assemble
 from cotejar.readers.learnt.features import MAX_CHARACTERS, Page, features_of, is_readable, remembered
 from cotejar.readers.learnt.fields import Plan
-from cotejar.readers.learnt.storage import Knowledge, Scale
 from cotejar.readers.learnt.tagger import Features, one_blas_thread
 from cotejar.task import Task
 from cotejar.text.source import Source
+
+if TYPE_CHECKING:
+    from cotejar.readers.learnt.reader import Reader as Learnt
 
 _BATCH_CHARACTERS = 12_000
 # One batch is with the encoder while the other's words are turned into records.
 _BATCHES = 2
 _GATHERING_SECONDS = 0.003
 
-UNFAMILIAR = Kind(
-    "unfamiliar",
-    Reason.UNCERTAIN,
-    tr("the text is unlike those that the reader was taught from"),
-)
+UNFAMILIAR = Kind("unfamiliar", Reason.UNCERTAIN, tr("the text is unlike those that the reader was taught from"))
 UNLEARNT = Kind(
-    "unlearnt",
-    Reason.UNCERTAIN,
-    tr("the learnt reader can't fill this field, which takes a language model"),
+    "unlearnt", Reason.UNCERTAIN, tr("the learnt reader can't fill this field, which takes a language model")
 )
 BEYOND_READER = Kind(
-    "too_long_for_reader",
-    Reason.TOO_LONG,
-    tr("a learnt reader takes texts of up to {most:,} characters"),
+    "too_long_for_reader", Reason.TOO_LONG, tr("a learnt reader takes texts of up to {most:,} characters")
 )
 
 
@@ -54,10 +48,10 @@ class Seen(NamedTuple):
 class BoundReader(Reader):
     """Texts that are asked for together are read together, off the event loop."""
 
-    def __init__(self, knowledge: Knowledge, fingerprint: str, task: Task) -> None:
-        self._knowledge, self._task = knowledge, task
-        self.threshold = knowledge.header.report.threshold if task.min_confidence is None else task.min_confidence
-        self.fingerprint = f"learnt {fingerprint} {self.threshold}"
+    def __init__(self, learnt: "Learnt", task: Task) -> None:
+        self._learnt, self._task = learnt, task
+        self.threshold = learnt.threshold if task.min_confidence is None else task.min_confidence
+        self.fingerprint = f"learnt {learnt.fingerprint} {self.threshold}"
         self._waiting: deque[tuple[Source, asyncio.Future[Seen]]] = deque()
         self._workers: set[asyncio.Task[None]] = set()
 
@@ -73,28 +67,31 @@ class BoundReader(Reader):
         """Blocks. `remember` is for texts that may soon be taught from, or looked at again."""
         pages = [Page(source) for source in sources if is_readable(source.text)]
         features = (remembered.features_of if remember else features_of)(pages, self._encoder())
-        scores = [self._knowledge.tagger.scores(one) for one in features]
-        seen = map(self._seen, assemble(pages, scores, self._knowledge.header.plan, self._task.schema), features)
+        scores = [self._learnt.tagger.scores(one) for one in features]
+        seen = map(self._seen, assemble(pages, scores, self._learnt.header.plan, self._task.schema), features)
         return [next(seen) if is_readable(one.text) else Seen(None if one.text.strip() else Guess()) for one in sources]
 
     @marked
     def reading(self, source: Source, seen: Seen) -> Reading:
         if seen.guess is None:
             return Reading(self._task, source, (), [BEYOND_READER.at(most=MAX_CHARACTERS)], read_by="reader")
-        header = self._knowledge.header
+        header = self._learnt.header
         scale = header.of_records if seen.guess.records else header.of_none
         return reading_of(self._task, source, seen.guess, header.plan, scale, self.threshold, seen.unfamiliar)
 
     def _seen(self, guess: Guess, features: Features) -> Seen:
-        strangeness = self._knowledge.familiarity.strangeness(features.vectors)
-        return Seen(guess, self._knowledge.header.limits.are_passed_by(strangeness, bool(guess.records)))
+        strangeness = self._learnt.familiarity.strangeness(features.vectors)
+        return Seen(guess, self._learnt.header.limits.are_passed_by(strangeness, bool(guess.records)))
 
     def _encoder(self) -> Encoder:
         encoder = open_encoder()
-        if encoder.digest != self._knowledge.header.encoder:
-            english = f"The reader was made with another encoder than {chosen_encoder()}. "
-            english += "Set COTEJAR_ENCODER as it was then, or teach the reader again."
-            raise InputError(bilingual(english, "El lector se hizo con otro codificador. Vuelve a enseñarle."))
+        if encoder.digest != self._learnt.header.encoder:
+            message = tr(
+                "The reader was made with another encoder than {encoder}. "
+                "Set COTEJAR_ENCODER as it was then, or teach the reader again."
+            )
+            shorter = tr("The reader was made with another encoder. Teach it again.")
+            raise InputError(message.format(encoder=chosen_encoder()).on_page(shorter))
         return encoder
 
     async def _work(self) -> None:

@@ -1,13 +1,18 @@
-"""From the tagger's scores for a text to its records, and how likely they are."""
+"""From the tagger's scores for a text to its records, and how likely they are.
 
+The spans are divided into items, which are those of a list or a text's records, and each item has words of its own.
+"""
+
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from cotejar.lang import lexicon
 from cotejar.readers.learnt.features import Page
 from cotejar.readers.learnt.fields import HOLDS_A_RECORD, RECORD, Pattern, Plan, Value, as_json, item_of, value_at
 from cotejar.readers.learnt.tagger import Floats, Marking, Stretch, Sums, Tag, likeliest, pooled, softmax, sums_of_each
@@ -15,71 +20,17 @@ from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, walk
 from cotejar.text.folding import Span
 
-# JOINED: Which spans make one item of a list, or one of a text's records, and which words are that item's.
-
-_JOINERS = frozenset((",", ";", "+", "&", "y", "e", "and", "plus", "más", "también", "also"))
+_JOINING_MARKS = frozenset(",;+&")
 # The chance of a new item where the labels show no such step: with nothing between, a joiner, or a new sentence.
 _NEW_AFTER = (0.05, 0.4, 0.5)
-
-
-def note_steps(plan: Plan, item: Pattern, groups: Sequence[Sequence[Tag]], page: Page) -> None:
-    """Count, from a label's items, which steps start a new one."""
-    ordered = sorted((tag[:3], number, tag) for number, tags in enumerate(groups) for tag in tags)
-    held: list[Tag] = []
-    for (_, left, before), (_, right, tag) in pairwise(ordered):
-        held.append(before)
-        if not _is_taken(plan, item, held, tag):
-            plan.steps.setdefault(_step(item, before, tag, page)[0], [0, 0])[left != right] += 1
-        held = held if left == right else []
-
-
-def grouped(plan: Plan, item: Pattern, tags: Sequence[Tag], page: Page) -> tuple[list[list[Tag]], float]:
-    """The items, and the chance that they are divided rightly."""
-    groups, chance = [list(tags[:1])], 1.0
-    for before, tag in pairwise(tags):
-        name, prior = _step(item, before, tag, page)
-        stayed, left = plan.steps.get(name, (0, 0))
-        new = 1.0 if _is_taken(plan, item, groups[-1], tag) else (left + prior / 2) / (stayed + left + 1 / 2)
-        chance *= max(new, 1 - new)
-        if new >= 0.5:
-            groups.append([])
-        groups[-1].append(tag)
-    return [group for group in groups if group], chance
-
-
-def stretches(groups: Sequence[Sequence[Tag]], whole: Stretch, page: Page) -> list[Stretch]:
-    """Of items that are in the text's order, each with a span. Two are cut at the plainest break between them."""
-    cuts = [whole[0], *_cuts(groups, page), whole[1]]
-    return [(start, end) if start < end else whole for start, end in pairwise(cuts)]
-
-
-def _cuts(groups: Sequence[Sequence[Tag]], page: Page) -> Iterator[int]:
-    for before, after in pairwise(groups):
-        end, start = max(tag.end for tag in before), min(tag.start for tag in after)
-        yield max(range(min(end, start), start + 1), key=lambda at: (_break_before(at, page), at))
-
-
-def _is_taken(plan: Plan, item: Pattern, held: Sequence[Tag], tag: Tag) -> bool:
-    return item_of(plan.slots[tag.slot].pattern) == item and any(one.slot == tag.slot for one in held)
-
-
-def _step(item: Pattern, before: Tag, after: Tag, page: Page) -> tuple[str, float]:
-    between = max((_break_before(at, page) for at in range(before.end, after.start + 1)), default=0)
-    return f"{len(item)} {before.slot} {after.slot} {between}", _NEW_AFTER[between]
-
-
-def _break_before(at: int, page: Page) -> int:
-    return 2 if page.opens(at) else int(page.words[at - 1].lower() in _JOINERS)
-
-
-# JOINED: From the tagger's scores for a text to its records, and how likely they are.
-
 # Labellers differ on where a text value stops, so spans this close are not rivals.
 _SPARE_WORDS = 2
 # How much it counts against a guess that the tagger would rather have marked too much for a record, or too little.
 _IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.1, 0.5
 # The chance of any answer where the text names a choice that the tagger has never seen taken.
 _UNTAUGHT = 0.05
+# No confidence is higher, so that a threshold of 1 saves nothing.
+_SUREST = 0.9999
 
 
 @dataclass(slots=True)
@@ -91,6 +42,21 @@ class Guess:
     chance: float = 1.0
     chances: dict[Path, float] = field(default_factory=dict)
     places: dict[Path, Span] = field(default_factory=dict)
+
+
+class Scale(NamedTuple):
+    """Turns the tagger's chance into the share of such guesses that were right in cross-validation."""
+
+    slope: float = 1.0
+    shift: float = 0.0
+
+    def confidence(self, chance: float) -> float:
+        return min(round(1 / (1 + math.exp(-self.slope * log_odds(chance) - self.shift)), 4), _SUREST)
+
+
+def log_odds(chance: float) -> float:
+    chance = min(max(chance, 1e-4), 1 - 1e-4)
+    return math.log(chance / (1 - chance))
 
 
 def assemble(pages: Sequence[Page], scores: Sequence[Floats], plan: Plan, schema: Schema) -> list[Guess]:
@@ -146,7 +112,7 @@ class _Assembly:
         if not self._plan.repeats(item):
             return [self._item(item, (0,), tags, around, around)]
         shared = [tag for tag in tags if slots[tag.slot].shared and item_of(slots[tag.slot].pattern) == item]
-        groups, chance = grouped(self._plan, item, [tag for tag in tags if tag not in shared], self._page)
+        groups, chance = _grouped(self._plan, item, [tag for tag in tags if tag not in shared], self._page)
         self.guess.chance *= chance
         if not groups:
             return [self._item(item, (*path, 0), shared, around, around)] if shared else []
@@ -237,3 +203,56 @@ def _nested(values: dict[Pattern, Any]) -> Any:
         return [] if values.get(()) == [] else values.get((), {})
     built = {step: _nested(inner) for step, inner in children.items()}
     return [built.get(at) for at in range(max(built) + 1)] if all(isinstance(at, int) for at in built) else built
+
+
+def note_steps(plan: Plan, item: Pattern, groups: Sequence[Sequence[Tag]], page: Page) -> None:
+    """Count, from a label's items, which steps start a new one."""
+    ordered = sorted((tag[:3], number, tag) for number, tags in enumerate(groups) for tag in tags)
+    held: list[Tag] = []
+    for (_, left, before), (_, right, tag) in pairwise(ordered):
+        held.append(before)
+        if not _is_taken(plan, item, held, tag):
+            plan.steps.setdefault(_step(item, before, tag, page)[0], [0, 0])[left != right] += 1
+        held = held if left == right else []
+
+
+def _grouped(plan: Plan, item: Pattern, tags: Sequence[Tag], page: Page) -> tuple[list[list[Tag]], float]:
+    """The items, and the chance that they are divided rightly."""
+    groups, chance = [list(tags[:1])], 1.0
+    for before, tag in pairwise(tags):
+        name, prior = _step(item, before, tag, page)
+        stayed, left = plan.steps.get(name, (0, 0))
+        new = 1.0 if _is_taken(plan, item, groups[-1], tag) else (left + prior / 2) / (stayed + left + 1 / 2)
+        chance *= max(new, 1 - new)
+        if new >= 0.5:
+            groups.append([])
+        groups[-1].append(tag)
+    return [group for group in groups if group], chance
+
+
+def stretches(groups: Sequence[Sequence[Tag]], whole: Stretch, page: Page) -> list[Stretch]:
+    """Of items that are in the text's order, each with a span. Two are cut at the plainest break between them."""
+    cuts = [whole[0], *_cuts(groups, page), whole[1]]
+    return [(start, end) if start < end else whole for start, end in pairwise(cuts)]
+
+
+def _cuts(groups: Sequence[Sequence[Tag]], page: Page) -> Iterator[int]:
+    for before, after in pairwise(groups):
+        end, start = max(tag.end for tag in before), min(tag.start for tag in after)
+        yield max(range(min(end, start), start + 1), key=lambda at: (_break_before(at, page), at))
+
+
+def _is_taken(plan: Plan, item: Pattern, held: Sequence[Tag], tag: Tag) -> bool:
+    return item_of(plan.slots[tag.slot].pattern) == item and any(one.slot == tag.slot for one in held)
+
+
+def _step(item: Pattern, before: Tag, after: Tag, page: Page) -> tuple[str, float]:
+    between = max((_break_before(at, page) for at in range(before.end, after.start + 1)), default=0)
+    return f"{len(item)} {before.slot} {after.slot} {between}", _NEW_AFTER[between]
+
+
+def _break_before(at: int, page: Page) -> int:
+    if page.opens(at):
+        return 2
+    word = page.words[at - 1].lower()
+    return int(word in _JOINING_MARKS or word in lexicon("es", "en").words("labels.item_joiners"))

@@ -1,4 +1,7 @@
-"""A text as the tagger sees it: words, each with the encoder's vector and hashes of what else is true of it."""
+"""A text as the tagger sees it: words, each with the encoder's vector and hashes of what else is true of it.
+
+The vectors also tell a text that is unlike those a reader was taught from, where its confidence means nothing.
+"""
 
 import math
 import re
@@ -18,8 +21,6 @@ from cotejar.models.encoder.weights import LAYERS
 from cotejar.readers.learnt.tagger import Features, Floats, Stretch, Whole
 from cotejar.text.folding import Folded, Span
 from cotejar.text.source import Source
-
-# JOINED: A text as the tagger sees it: words, each with the encoder's vector and hashes of what else is true of it.
 
 # About 25 pages. A longer text is left to the language model.
 MAX_CHARACTERS = 50_000
@@ -45,6 +46,16 @@ _KEYS_OF_LINES = (
 )
 _LEAST_LINES = 4
 _REACH = 2
+
+_DIRECTIONS = 64
+_MOST_WORDS = 3000
+# The share of the labels' own texts that fall within a limit, before the margin.
+_USUAL = 0.98
+_MARGIN = 1.25
+# However alike the labels are, a few new names don't make a text strange.
+_LEAST_LIMIT = 1.9
+# Past this many, more words are no more evidence: they are about the same things.
+_TELLING_WORDS = 12
 
 
 class Page:
@@ -175,19 +186,6 @@ def _note_lines(page: Page, lines: list[int], attributes: Whole) -> None:
         attributes[at, CUE], attributes[at, FIRST_CUE] = cue, before
         if len(word) > 2 and word.isalpha():
             cue, before = words[at], cue
-
-
-# JOINED: Tells a text that is unlike those a reader was taught from, where its confidence means nothing.
-
-_DIRECTIONS = 64
-_MOST_WORDS = 3000
-# The share of the labels' own texts that fall within a limit, before the margin.
-_USUAL = 0.98
-_MARGIN = 1.25
-# However alike the labels are, a few new names don't make a text strange.
-_LEAST_LIMIT = 1.9
-# Past this many, more words are no more evidence: they are about the same things.
-_TELLING_WORDS = 12
 
 
 class Strangeness(NamedTuple):

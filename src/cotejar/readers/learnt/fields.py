@@ -1,4 +1,7 @@
-"""How each field is read: copied from a span, or chosen as the answer to a question."""
+"""How each field is read: copied from a span, or chosen as the answer to a question.
+
+For those that are copied: what the words of a span mean, and where a value's words are.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,8 +19,6 @@ from cotejar.text.dates import read_iso
 from cotejar.text.folding import Folded, Span
 from cotejar.text.source import Source
 
-# JOINED: How each field is read: copied from a span, or chosen as the answer to a question.
-
 # A path that starts at the list of a text's records, with None for any place in a list.
 Pattern = tuple[str | int | None, ...]
 Kind = Literal["text", "number", "date", "time", "named"]
@@ -28,6 +29,10 @@ TEXT: Pattern = ()
 RECORD: Pattern = (None,)
 # The first question, which is asked of every text. Its options are no and yes.
 HOLDS_A_RECORD = 0
+
+_MOST_PLACES = 50
+# With no label to go by, the grounder's first reading is the likeliest.
+_FIRST_READING, _OTHER_READING = 1.0, 0.25
 
 
 def item_of(pattern: Pattern) -> Pattern:
@@ -114,13 +119,6 @@ class Plan:
         return [at for at, slot in enumerate(self.slots) if slot.pattern[: len(item)] == item]
 
 
-# JOINED: What the words of a span mean, and where a value's words are.
-
-_MOST_PLACES = 50
-# With no label to go by, the grounder's first reading is the likeliest.
-_FIRST_READING, _OTHER_READING = 1.0, 0.25
-
-
 class Value(NamedTuple):
     value: Any
     # Under 1 where the words have several readings.
@@ -202,12 +200,9 @@ def as_json(value: Any, slot: Slot) -> Any:
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     if isinstance(value, time):
-        return value.isoformat("minutes") + (f":{value.second:02}" if value.second else "") + _rest(value, slot)
+        rest = f":{value.second:02}{slot.suffix.removeprefix(':00')}" if value.second else slot.suffix
+        return value.isoformat("minutes") + rest
     return value.isoformat() if isinstance(value, date) else value
-
-
-def _rest(value: time, slot: Slot) -> str:
-    return slot.suffix.removeprefix(":00") if value.second else slot.suffix
 
 
 def _with_its_marks(value: str, text: str, span: Span) -> Span:

@@ -1,28 +1,61 @@
-"""The learnt reader, as programs hold it."""
+"""A learnt reader, and its file: a line with the version, a checksum, and arrays in safetensors."""
 
 import hashlib
+import json
 import os
+import re
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cotejar.errors import InputError, StorageError
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr
 from cotejar.readers.learnt.binding import BoundReader
+from cotejar.readers.learnt.decoding import Scale
+from cotejar.readers.learnt.features import Familiarity, Limits
+from cotejar.readers.learnt.fields import Plan
 from cotejar.readers.learnt.report import Report
-from cotejar.readers.learnt.storage import SIGNATURE, Knowledge, outline, packed, text_hash, unpacked
+from cotejar.readers.learnt.tagger import Tagger, Whole
+from cotejar.schema import shapes
 from cotejar.schema.schema import Schema
 from cotejar.task import Task
 from cotejar.util.files import replacing
 
+# Any change to the features, the encoder's layers or the meaning of a weight makes a new version.
+VERSION = 1
 MAX_BYTES = 500_000_000
 
+_SIGNATURE = b"cotejar reader"
+_FIRST_LINES = re.compile(_SIGNATURE + rb" (\d{1,9})\n([0-9a-f]{64})\n")
+_DEEPEST_FIELD = 6
+_MOST_FIELDS = 2000
 
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    encoder: str
+    # What `outline` gave for its schema.
+    fields: dict[str, str]
+    many: bool
+    plan: Plan
+    of_records: Scale
+    of_none: Scale
+    limits: Limits
+    report: Report
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Reader:
     """What `cotejar.learn` gives, for `extract(..., reader=...)`. It never changes."""
 
-    def __init__(self, knowledge: Knowledge) -> None:
-        self._knowledge = knowledge
+    header: Header
+    tagger: Tagger
+    familiarity: Familiarity
+    # The `text_hash` of each text that it was taught from.
+    taught: Whole
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Reader":
@@ -30,31 +63,68 @@ class Reader:
             with Path(path).open("rb") as file:
                 content = file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES))
         except OSError as error:
-            raise InputError(
-                tr("The reader {path} can't be read: {strerror}.", path=os.fspath(path), strerror=error.strerror)
-            ) from None
+            message = tr("The reader {path} can't be read: {why}.", path=os.fspath(path), why=error.strerror)
+            raise InputError(message) from None
         return cls.from_bytes(content, Path(path).name)
 
     @classmethod
-    def from_bytes(cls, content: bytes, name: str = "The reader's file") -> "Reader":
-        return cls(unpacked(content, name))
+    def from_bytes(cls, content: bytes, name: str | None = None) -> "Reader":
+        from pydantic import TypeAdapter
+        from safetensors import SafetensorError
+        from safetensors.numpy import load
+
+        name = name or tr("The reader's file")
+        damaged = tr("{name} is damaged. Make it again with 'cotejar learn'.", name=name)
+        if not (first := _FIRST_LINES.match(content)):
+            stranger = tr("{name} is not a reader. 'cotejar learn' makes one.", name=name)
+            raise InputError(damaged if content.startswith(_SIGNATURE) else stranger)
+        if int(first[1]) != VERSION:
+            message = tr("{name} was made by another version of Cotejar. Use that version, or teach the reader again.")
+            raise InputError(message.format(name=name))
+        body = content[first.end() :]
+        if hashlib.sha256(body).hexdigest().encode() != first[2]:
+            raise InputError(damaged)
+        try:
+            arrays = load(body)
+            header = TypeAdapter(Header).validate_json(arrays["header"].tobytes())
+            layout, keys = header.plan.layout, arrays["keys"]
+            dense = arrays["dense"].astype(np.float32).reshape(-1, layout.columns)
+            sparse = arrays["sparse"].astype(np.float32).reshape(len(keys), layout.columns)
+            tagger = Tagger(layout, dense, arrays["bias"].reshape(layout.columns), keys, sparse)
+            familiarity = Familiarity(arrays["centre"], arrays["directions"].astype(np.float32))
+            return cls(header, tagger, familiarity, arrays["taught"])
+        except (SafetensorError, ValueError, KeyError):
+            raise InputError(damaged) from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         try:
             with replacing(Path(path)) as draft:
                 draft.write_bytes(self.to_bytes())
         except OSError as error:
-            raise StorageError(
-                tr("The reader can't be written to {path}: {strerror}.", path=os.fspath(path), strerror=error.strerror)
-            ) from None
+            message = tr("The reader can't be written to {path}: {why}.", path=os.fspath(path), why=error.strerror)
+            raise StorageError(message) from None
 
     def to_bytes(self) -> bytes:
-        return packed(self._knowledge)
+        from safetensors.numpy import save
+
+        tagger, familiarity = self.tagger, self.familiarity
+        arrays: dict[str, Any] = {
+            "header": np.frombuffer(json.dumps(asdict(self.header)).encode(), np.uint8),
+            "dense": tagger.dense.astype(np.float16),
+            "sparse": tagger.sparse.astype(np.float16),
+            "bias": tagger.bias,
+            "keys": tagger.keys,
+            "centre": familiarity.centre,
+            "directions": familiarity.directions.astype(np.float16),
+            "taught": self.taught,
+        }
+        body = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+        return _SIGNATURE + f" {VERSION}\n{hashlib.sha256(body).hexdigest()}\n".encode() + body
 
     @property
     def report(self) -> Report:
         """What cross-validation showed."""
-        return self._knowledge.header.report
+        return self.header.report
 
     @property
     def threshold(self) -> float:
@@ -67,21 +137,20 @@ class Reader:
 
     def was_taught(self, text: str) -> bool:
         """Such a text is no evidence of how well it reads."""
-        return text_hash(text) in self._knowledge.taught
+        return text_hash(text) in self.taught
 
     def check_fits(self, schema: Schema, many: bool) -> None:
-        header, given = self._knowledge.header, outline(schema)
+        header, given = self.header, outline(schema)
         if changed := [name for name in header.fields | given if header.fields.get(name) != given.get(name)]:
-            names = ", ".join(changed[:8])
-            english = f"The reader was made for another schema, which differs in: {names}. Teach it again."
-            raise InputError(bilingual(english, f"El lector se hizo para otros campos ({names}). Vuelve a enseñarle."))
-        if many != header.many:
-            holds, advice = ("several records", "Add --many.") if header.many else ("one record", "Leave out --many.")
-            spanish = f"El lector se hizo para {'varios registros' if header.many else 'un registro'} por mensaje."
-            raise InputError(bilingual(f"The reader was made for {holds} a text. {advice}", spanish))
+            message = tr("The reader was made for another schema, which differs in: {names}. Teach it again.")
+            raise InputError(message.format(names=", ".join(changed[:8])))
+        if header.many and not many:
+            raise InputError(tr("The reader was made for several records a text. Add --many."))
+        if many and not header.many:
+            raise InputError(tr("The reader was made for one record a text. Leave out --many."))
 
     def bound(self, task: Task) -> BoundReader:
-        return BoundReader(self._knowledge, self.fingerprint, task)
+        return BoundReader(self, task)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader.from_bytes, (self.to_bytes(),)
@@ -94,12 +163,27 @@ def check_target(path: str | os.PathLike[str]) -> None:
     """Before the work: that a reader can be saved there, and takes the place of nothing but a reader."""
     target = Path(path)
     if target.is_dir() or not target.resolve().parent.is_dir():
-        raise InputError(
-            tr("The reader can't be written to {target}: name a file in a folder that exists.", target=target)
-        )
+        raise InputError(tr("The reader can't be written to {path}: name a file in a folder that exists.", path=target))
     if target.is_file() and target.stat().st_size:
         with target.open("rb") as file:
-            if file.read(len(SIGNATURE)) != SIGNATURE:
-                raise InputError(
-                    tr("{target} is no reader, and would be written over. Choose another name.", target=target)
-                )
+            start = file.read(len(_SIGNATURE))
+        if start != _SIGNATURE:
+            raise InputError(tr("{path} is no reader, and would be written over. Choose another name.", path=target))
+
+
+def text_hash(text: str) -> int:
+    folded = " ".join(text.casefold().split()).encode(errors="replace")
+    return int.from_bytes(hashlib.sha256(folded).digest()[:4])
+
+
+def outline(schema: Schema) -> dict[str, str]:
+    """What of a schema a reader depends on. Descriptions, limits and order are no part of it."""
+    found = {}
+    waiting: list[shapes.Path] = [(name,) for name in schema.fields]
+    for path in waiting:
+        field = schema.field_at(path)
+        choices = sorted(map(json.dumps, field.choices or ()))
+        found[shapes.field_name(path) + "[]" * isinstance(path[-1], int)] = json.dumps([sorted(field.kinds), choices])
+        if len(path) < _DEEPEST_FIELD and len(waiting) < _MOST_FIELDS:
+            waiting += [(*path, key) for key in schema.keys_at(path)] + [(*path, 0)] * (field.kinds == {"array"})
+    return found

@@ -1,23 +1,26 @@
 """What cross-validation says of a reader. It holds counts and names of fields, and no text."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cotejar.messages import Phrase, bilingual, tr
+from cotejar.messages import Phrase, tr, trn
 from cotejar.readers.learnt.fields import Cause, Obstacle
 
 _NAMED = 5
-_OBSTACLES: dict[Obstacle, tuple[str, str]] = {
-    "derived": ("it is written by the reader, not copied or chosen", "se redacta, no se copia ni se elige"),
-    "not_stated": ("its labels seldom stand in their texts", "sus etiquetas casi nunca aparecen en los mensajes"),
-    "open_keys": ("the schema doesn't list its keys", "el esquema no enumera sus claves"),
-    "no_place": ("nothing in its list is copied from the text", "nada de su lista se copia del mensaje"),
+_OBSTACLES: dict[Obstacle, Phrase] = {
+    "derived": tr("{field} can't be learnt: it is written by the reader, not copied or chosen."),
+    "not_stated": tr("{field} can't be learnt: its labels seldom stand in their texts."),
+    "open_keys": tr("{field} can't be learnt: the schema doesn't list its keys."),
+    "no_place": tr("{field} can't be learnt: nothing in its list is copied from the text."),
 }
-_CAUSES: dict[Cause, tuple[str, str]] = {
-    "not_in_text": ("the value is not in the text", "el valor no está en el mensaje"),
-    "needs_reference_date": ("the day the text was written is missing", "falta el día en que se escribió el mensaje"),
-    "overlaps": ("its words are another value's", "sus palabras son de otro valor"),
+_CAUSES: dict[Cause, Phrase] = {
+    "not_in_text": tr("{field}: {count:,} couldn't be placed, as the value is not in the text ({labels})."),
+    "needs_reference_date": tr(
+        "{field}: {count:,} couldn't be placed, as the day the text was written is missing ({labels})."
+    ),
+    "overlaps": tr("{field}: {count:,} couldn't be placed, as its words are another value's ({labels})."),
 }
 
 
@@ -91,15 +94,11 @@ class Report:
 
     @property
     def about_unlearnt(self) -> list[Phrase]:
-        return [
-            bilingual(
-                f"{name} can't be learnt: {_OBSTACLES[obstacle][0]}. Every text with a record is therefore left to "
-                "the language model. Without that field, the reader would settle them.",
-                f"{name} no se puede aprender: {_OBSTACLES[obstacle][1]}. Por eso, todo mensaje con un registro pasa "
-                "al modelo de lenguaje. Sin ese campo, los resolvería el lector.",
-            )
-            for name, obstacle in self.unlearnt.items()
-        ]
+        cost = tr(
+            "Every text with a record is therefore left to the language model. "
+            "Without that field, the reader would settle them."
+        )
+        return [_OBSTACLES[obstacle].format(field=name) + " " + cost for name, obstacle in self.unlearnt.items()]
 
     def _about_empty_fields(self) -> list[Phrase]:
         return [
@@ -109,16 +108,19 @@ class Report:
         ]
 
     def _about_places(self) -> list[Phrase]:
-        phrases = []
-        for (name, cause), count in Counter((one.field, one.cause) for one in self.unplaced).items():
-            numbers = [
-                *dict.fromkeys(str(one.label) for one in self.unplaced if (one.field, one.cause) == (name, cause))
-            ]
-            listed, (english, spanish) = ", ".join(numbers[:_NAMED]) + "…" * (len(numbers) > _NAMED), _CAUSES[cause]
-            phrases.append(
-                bilingual(
-                    f"{name}: {count:,} couldn't be placed, as {english} (label{'s' * (len(numbers) > 1)} {listed}).",
-                    f"{name}: {count} sin localizar, porque {spanish} (etiquetas: {listed}).",
-                )
+        groups: dict[tuple[str, Cause], list[int]] = defaultdict(list)
+        for one in self.unplaced:
+            groups[one.field, one.cause].append(one.label)
+        return [
+            _CAUSES[cause].format(
+                field=name,
+                count=len(numbers),
+                labels=trn("label {numbers}", "labels {numbers}", len(set(numbers)), numbers=first_numbers(numbers)),
             )
-        return phrases
+            for (name, cause), numbers in groups.items()
+        ]
+
+
+def first_numbers(numbers: Iterable[int]) -> str:
+    distinct = [*dict.fromkeys(map(str, numbers))]
+    return ", ".join(distinct[:_NAMED]) + "…" * (len(distinct) > _NAMED)

@@ -1,4 +1,7 @@
-"""The tagger, a semi-Markov conditional random field: its weights, its scores and its likeliest spans."""
+"""The tagger, a semi-Markov conditional random field: its weights, its scores and its likeliest spans.
+
+A span of a slot scores its first word's start, each word's inside and its last word's end. Unmarked words score 0.
+"""
 
 import math
 import threading
@@ -12,9 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-# JOINED: Sums over every way of marking spans that don't overlap: a semi-Markov conditional random field.
-# A span of a slot scores its first word's start, each word's inside and its last word's end. Unmarked words score 0.
-
 Floats = NDArray[np.floating[Any]]
 Whole = NDArray[np.integer[Any]]
 # Words from the first up to, and without, the second.
@@ -23,6 +23,18 @@ Stretch = tuple[int, int]
 START, INSIDE, END = range(3)
 # Keeps products of odds within a float's range.
 _WIDEST_SCORE = 60
+# The mean of many words is small, so that its weights would be held back more than the rest.
+MEAN_WEIGHT = 2
+
+_LEAST_CHANCE = 1e-3
+_LONGEST_SPAN = 200
+_BEAM = 60
+# Of starts, of ends and of spans. A reader that is lost in a long text would otherwise weigh every pair of words.
+_MOST_CANDIDATES = 3000
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_users = 0
 
 
 class Sums(NamedTuple):
@@ -37,7 +49,7 @@ class Sums(NamedTuple):
 
 
 class Lattice:
-    """Steps through many texts at once, whose words are the rows of one array."""
+    """Sums over every way of marking spans that don't overlap, for many texts whose words are the rows of one array."""
 
     def __init__(self, lengths: Sequence[int]) -> None:
         sizes = np.array(lengths)
@@ -79,12 +91,6 @@ def sums_of_each(texts: Sequence[Floats]) -> list[Sums]:
     lengths = [len(scores) for scores in texts]
     sums = Lattice(lengths).sums(np.concatenate(texts))
     return [Sums(*(part[start:end] for part in sums)) for start, end in pairwise(accumulate(lengths, initial=0))]
-
-
-# JOINED: The tagger's weights, and the scores that they give a text's words.
-
-# The mean of many words is small, so that its weights would be held back more than the rest.
-MEAN_WEIGHT = 2
 
 
 class Features(NamedTuple):
@@ -147,15 +153,6 @@ def softmax(scores: Floats) -> Floats:
     odds = np.exp(scores - scores.max(axis=-1, keepdims=True), dtype=np.float64)
     chances: Floats = odds / odds.sum(axis=-1, keepdims=True)
     return chances
-
-
-# JOINED: The likeliest ways of marking one text's spans.
-
-_LEAST_CHANCE = 1e-3
-_LONGEST_SPAN = 200
-_BEAM = 60
-# Of starts, of ends and of spans. A reader that is lost in a long text would otherwise weigh every pair of words.
-_MOST_CANDIDATES = 3000
 
 
 class Tag(NamedTuple):
@@ -222,17 +219,12 @@ def _best(chances: Floats, least: Floats) -> NDArray[np.bool_]:
     return kept
 
 
-# JOINED: The reader's matrices are small, so that BLAS's own threads would only spin on the cores that the encoder
-# needs.
-
-_lock = threading.Lock()
-_limit = ExitStack()
-_users = 0
-
-
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, so the first thread in sets it, and the last one out lifts it."""
+    """The reader's matrices are small, so BLAS's own threads would only spin on the cores that the encoder needs.
+
+    The limit is the whole process's, so the first thread in sets it, and the last one out lifts it.
+    """
     global _users
     with _lock:
         if not _users:

@@ -22,53 +22,12 @@ from cotejar.readers.learnt.tagger import (
     softmax,
 )
 
-# JOINED: L-BFGS in 32 bits. SciPy's works in 64, and its bookkeeping on this many weights costs more than the loss.
-
+# Of the search for the weights.
 _MEMORY = 6
 _SUFFICIENT_FALL = 1e-4
 _HALVINGS = 20
 _SETTLED = 1e-3
 
-
-def minimise(loss: Callable[[Floats], tuple[float, Floats]], point: Floats, steps: int) -> Floats:
-    """`loss` gives its value and its gradient."""
-    value, slope = loss(point)
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
-    for _ in range(steps):
-        move = _move(slope, history)
-        for _ in range(_HALVINGS):
-            new_value, new_slope = loss(new_point := point + move)
-            if new_value <= value + _SUFFICIENT_FALL * float(slope @ move):
-                break
-            move /= 2
-        else:
-            break
-        change = new_slope - slope
-        if (curvature := float(move @ change)) > 0:
-            history.append((move, change, curvature))
-        settled = len(history) == _MEMORY and value - new_value < _SETTLED * value
-        point, value, slope = new_point, new_value, new_slope
-        if settled:
-            break
-    return point
-
-
-def _move(slope: Floats, history: deque[tuple[Floats, Floats, float]]) -> Floats:
-    move = -slope
-    if not history:
-        return move / max(float(np.linalg.norm(slope)), 1.0)
-    shares = []
-    for step, change, curvature in reversed(history):
-        shares.append(float(step @ move) / curvature)
-        move -= shares[-1] * change
-    _, change, curvature = history[-1]
-    move *= curvature / float(change @ change)
-    for step, change, curvature in history:
-        move += (shares.pop() - float(change @ move) / curvature) * step
-    return move
-
-
-# JOINED: Fits a tagger to marked texts, by the likelihood of their spans and answers.
 
 _STEPS = 40
 _DECAY = 0.1
@@ -114,7 +73,7 @@ def fit(texts: Sequence[Marked], layout: Layout) -> Tagger:
     start = np.zeros((1 + width + present.shape[1], layout.columns), np.float32)
     start[0, : 2 * layout.slots] = -2
     with np.errstate(all="ignore"):  # a step that overflows is halved
-        weights = minimise(loss, start.ravel(), _STEPS).reshape(start.shape)
+        weights = _minimise(loss, start.ravel(), _STEPS).reshape(start.shape)
     # At the precision of the file, so that a reader is the same once it is saved.
     dense, sparse = np.split(weights[1:].astype(np.float16).astype(np.float32), [width])
     return Tagger(layout, dense, weights[0] - centre @ dense, keys[kept], sparse)
@@ -187,3 +146,44 @@ class _Misfit:
             for question, option in answers.items():
                 self._asked[row, options[question]] = text.weight
                 self._right[row, options[question].start + option] = text.weight
+
+
+def _minimise(loss: Callable[[Floats], tuple[float, Floats]], point: Floats, steps: int) -> Floats:
+    """L-BFGS in 32 bits. SciPy's works in 64, and its bookkeeping on this many weights costs more than the loss.
+
+    `loss` gives its value and its gradient.
+    """
+    value, slope = loss(point)
+    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    for _ in range(steps):
+        move = _move(slope, history)
+        for _ in range(_HALVINGS):
+            new_value, new_slope = loss(new_point := point + move)
+            if new_value <= value + _SUFFICIENT_FALL * float(slope @ move):
+                break
+            move /= 2
+        else:
+            break
+        change = new_slope - slope
+        if (curvature := float(move @ change)) > 0:
+            history.append((move, change, curvature))
+        settled = len(history) == _MEMORY and value - new_value < _SETTLED * value
+        point, value, slope = new_point, new_value, new_slope
+        if settled:
+            break
+    return point
+
+
+def _move(slope: Floats, history: deque[tuple[Floats, Floats, float]]) -> Floats:
+    move = -slope
+    if not history:
+        return move / max(float(np.linalg.norm(slope)), 1.0)
+    shares = []
+    for step, change, curvature in reversed(history):
+        shares.append(float(step @ move) / curvature)
+        move -= shares[-1] * change
+    _, change, curvature = history[-1]
+    move *= curvature / float(change @ change)
+    for step, change, curvature in history:
+        move += (shares.pop() - float(change @ move) / curvature) * step
+    return move

@@ -10,7 +10,7 @@ from cotejar.errors import InputError
 from cotejar.label import typed
 from cotejar.labels.answers import Answers
 from cotejar.ledger.database import Database
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr
 from cotejar.schema.schema import Schema
 from cotejar.server import replies
 from cotejar.server.errors import as_refusal, said
@@ -21,9 +21,6 @@ from cotejar.server.requests import Definition
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
-
-# JOINED: Teaching on a job's texts. The reader learns and chooses in the background, so the next text never waits for
-# it.
 
 InThread = Callable[[Callable[[Database], Any]], Awaitable[Any]]
 
@@ -49,7 +46,7 @@ class _Round:
 
 
 @dataclass(slots=True)
-class _Lesson:
+class _Teaching:
     last: _Round = field(default_factory=_Round)
     work: "asyncio.Task[None] | None" = None
 
@@ -58,16 +55,13 @@ class Lessons:
     def __init__(self, database: Database, in_thread: InThread) -> None:
         self._database = database
         self._in_thread = in_thread
-        self._of_job: dict[str, _Lesson] = {}
+        self._of_job: dict[str, _Teaching] = {}
 
     def next(self, job: str, request: Definition, task: Task, skipped: Collection[int]) -> replies.Lesson:
-        lesson = self._of_job.pop(job, None) or _Lesson()
+        lesson = self._of_job.pop(job, None) or _Teaching()
         self._of_job = dict([*self._of_job.items(), (job, lesson)][-_KEPT_LESSONS:])
-        answers, rows, tasks = (
-            Answers(self._database, task, job),
-            JobRows(self._database, job),
-            TaskStore(self._database),
-        )
+        answers = Answers(self._database, task, job)
+        rows, tasks = JobRows(self._database, job), TaskStore(self._database)
         tasks.define(answers.store.name, request, replace=False)
         if not lesson.work and lesson.last.state != (state := state_of(answers, task)):
             lesson.work = asyncio.create_task(self._go_round(lesson, state, job, request, task))
@@ -87,7 +81,7 @@ class Lessons:
     def forget(self, job: str) -> None:
         self._of_job.pop(job, None)
 
-    async def _go_round(self, lesson: _Lesson, state: str, job: str, request: Definition, task: Task) -> None:
+    async def _go_round(self, lesson: _Teaching, state: str, job: str, request: Definition, task: Task) -> None:
         try:
             earlier = lesson.last.candidates
             found = await self._in_thread(lambda database: _round(database, job, request, task, earlier))
@@ -154,11 +148,8 @@ def _is_settled(reading: Reading, threshold: float) -> bool:
     return not outcome.rejections and all((one.confidence or 0) >= threshold for one in outcome.records)
 
 
-# JOINED: The value that a person means by selecting some words of a message for a field.
-
-
 def selected_value(words: str, name: str, schema: Schema, text: Text) -> Any:
-    """As the checks read them: "media docena" is 6, and "mañana" counts from the text's day."""
+    """What a person means by selecting these words: "media docena" is 6, and "mañana" counts from the text's day."""
     if name not in schema.fields:
         raise InputError(tr("The schema has no field {name!r}.", name=name))
     value = typed(" ".join(words.split()), schema, (name,), Source.of(text))
@@ -166,9 +157,5 @@ def selected_value(words: str, name: str, schema: Schema, text: Text) -> Any:
         days = {day for written in Source(words, text.reference_date).dates for day in written.readings}
         value = days.pop().isoformat() if len(days) == 1 else value
     if any(one.path == (name,) and one.keyword in ("type", "format", "enum") for one in schema.problems({name: value})):
-        english, spanish = (
-            f"{name}: “{words}” gives no one value for it.",
-            f"{name}: de «{words}» no sale un valor claro.",
-        )
-        raise InputError(bilingual(f"{english} Type it.", f"{spanish} Escríbelo."))
+        raise InputError(tr("{field}: “{words}” gives no one value for it. Type it.", field=name, words=words))
     return value

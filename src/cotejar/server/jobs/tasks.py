@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from cotejar.readers.learnt.report import Report
 
 
-# JOINED: Named tasks in the ledger: each one's fields, and the reader last learnt from its labels.
-
 R = TypeVar("R", bound=TaskRequest)
 
 _SUMMARY = f"""SELECT name, changed, meter,
@@ -33,6 +31,11 @@ _SUMMARY = f"""SELECT name, changed, meter,
     (SELECT id FROM jobs WHERE status = '{HELD}' AND json_extract(result, '$.task') = tasks.name
         ORDER BY created DESC) AS lesson
     FROM tasks"""
+
+NO_LABELS = tr("The task has no labels to learn from.")
+
+# Learning takes every core, and whoever waited for it may find that its work is done.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class TaskStore:
@@ -92,14 +95,6 @@ def _shown(row: Any) -> replies.Task:
     )
 
 
-# JOINED: The reader of a task's labels as they are now. It is learnt again only when they or the fields have changed.
-
-NO_LABELS = tr("The task has no labels to learn from.")
-
-# Learning takes every core, and whoever waited for it may find that its work is done.
-_ONE_AT_A_TIME = threading.Lock()
-
-
 def state_of(answers: Answers, task: Task) -> str:
     """It changes with anything that a reader is learnt from."""
     from cotejar.models.encoder.weights import chosen_encoder
@@ -109,7 +104,10 @@ def state_of(answers: Answers, task: Task) -> str:
 
 
 def taught_reader(database: Database, task: Task, request: Definition) -> "Reader":
-    """Blocks. `request` is kept as the task's definition, if it has none."""
+    """Of the task's labels as they are now. It is learnt again only when they or the fields have changed.
+
+    Blocks. `request` is kept as the task's definition, if it has none.
+    """
     from cotejar.learning.api import learn_from
     from cotejar.readers.learnt.reader import Reader
 

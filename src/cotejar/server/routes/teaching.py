@@ -65,7 +65,7 @@ async def labels(request: Request, name: TaskName) -> Response:
 async def reader(request: Request, name: TaskName) -> Response:
     """Download the reader that was last learnt for a task, for --reader."""
     if not (content := TaskStore(service_of(request).database).reader(name)):
-        raise Refusal(404, "There is no such task, or it has no reader yet.")
+        raise Refusal(404, tr("There is no such task, or it has no reader yet."))
     return Response(content, headers=attachment(f"{name.replace('/', ' ')}.reader"))
 
 
@@ -82,9 +82,7 @@ async def learn(request: Request) -> Response:
         with uploaded(body.files) as paths:
             sources: list[LabelSource] = [*paths, [label.model_dump() for label in body.labels]]
             reading = reading_of(body)
-            found = [
-                one for each in sources if each for one in load_labels(each, described.schema, reading, warnings.append)
-            ]
+            found = [one for each in sources for one in load_labels(each, described.schema, reading, warnings.append)]
         if not found and kept.is_empty:
             raise InputError(NO_LABELS)
         store.define(kept.name, body)
@@ -108,7 +106,7 @@ async def learnt_reader(request: Request, id: str) -> Response:
     store = service_of(request).jobs
     store.head(id, "extract")
     if not (content := dict(store.files(id)).get(READER)):
-        raise Refusal(404, "The job has learnt no reader.")
+        raise Refusal(404, tr("The job has learnt no reader."))
     return Response(content, headers=attachment(f"{id}.reader"))
 
 
