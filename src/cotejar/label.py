@@ -202,7 +202,7 @@ def _of_line(value: object, id: str, place: str) -> Label:
 
 def _of_file(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn) -> list[Label]:
     from cotejar.inputs.api import read_tables, read_texts
-    from cotejar.inputs.tables.grid import TOTAL
+    from cotejar.inputs.tables.grid import is_total
 
     with closing(read_tables([path], options, lambda _: None)) as tables:  # type: ignore[type-var]
         table = next(tables, None)
@@ -226,7 +226,7 @@ def _of_file(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn
             record = {name: text.kept[name] for name in named or fields if name in text.kept}
             if record not in records and any(value not in (None, "") for value in record.values()):
                 records.append(record)
-    if len(grouped) > 1 and TOTAL.fullmatch(next(reversed(grouped))[0].strip()):
+    if len(grouped) > 1 and is_total(next(reversed(grouped))[0].strip()):
         grouped.popitem()
         warn(tr("{file}: the last row holds totals, and is no label.", file=path.name))
     return [
