@@ -6,108 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-# JOINED: A record as a form, which the embedded model fills in by choosing: it can't write what the form doesn't
-# offer.
-# A form is part of its request's key, field by field. So what a new kind of blank needs goes in a class of its own.
+from cotejar.errors import ModelUnavailable
 
-Span = tuple[int, int]
-Scalar = str | int | float | bool | None
-
-# How a form is written, in its examples and for the text at hand.
-TEXT_LINE = "Text: {}\nHas a record:"
-FIRST_LINE, NEXT_LINE = "Has {}:", "Has more {}:"
-HAS_RECORD, HAS_NONE, NULL = "yes", "no", "null"
-
-
-@dataclass(frozen=True, slots=True)
-class Option:
-    written: str
-    value: Scalar
-    # Where the text states it. The model's probability is multiplied by `stated` while another blank has left one of
-    # these places free, and by `unstated` otherwise.
-    places: tuple[Span, ...] = ()
-    stated: float = 1.0
-    unstated: float = 1.0
-
-
-@dataclass(frozen=True, slots=True)
-class Blank:
-    name: str
-    label: str
-    options: tuple[Option, ...]
-    # Any run of the text's words is an option too.
-    copies: bool = False
-    # Its value is taken from the text, as words or a number, and not judged from it, as a choice or a flag is.
-    quotes: bool = False
-    required: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class DateBlank(Blank):
-    """Its words are copied, and then stand for one of the `readings` that they overlap: a date, a time or both."""
-
-    readings: tuple[Option, ...] = ()
-    # One for each word of a reading as it is written, asked where the readings that are left differ in that word.
-    questions: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class FreeBlank(Blank):
-    """The model writes one line in its own words."""
-
-    is_number: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Group:
-    """A record within a record."""
-
-    name: str
-    label: str
-    parts: tuple["Part", ...]
-    required: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Series:
-    """A list: before each item, the model says whether there is one."""
-
-    name: str
-    label: str
-    item: "Part"
-    required: bool = False
-
-
-Part = Blank | Group | Series
-
-
-@dataclass(frozen=True, slots=True)
-class Form:
-    """The request's last message is the text, on one line; the one before holds the forms filled in as examples."""
-
-    blanks: tuple[Part, ...]
-    # Where a copied value may start and end.
-    words: tuple[Span, ...]
-    # Stretches that could each hold a record.
-    clauses: tuple[Span, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class ManyForm(Form):
-    """It is filled in once for each of the text's records."""
-
-    LABEL: ClassVar[str] = "records"
-
-
-def overlaps(one: Span, others: list[Span]) -> bool:
-    return any(one[0] < end and start < one[1] for start, end in others)
-
-
-# JOINED: What is said to a model, what it answers, and the interface between the two.
-
-# JOINED: What is said to a model, what it answers, and the interface between the two.
+if TYPE_CHECKING:
+    from cotejar.readers.form.form import Form
 
 T = TypeVar("T")
 JsonSchema = dict[str, Any]
@@ -115,6 +19,10 @@ JsonSchema = dict[str, Any]
 DEFAULT_CONCURRENCY = 8
 # Reasoning counts against the cap, and can take thousands of tokens before the answer starts.
 DEFAULT_MAX_OUTPUT_TOKENS = 4096
+
+_KEY_VERSION = 1
+
+_MESSAGE_OVERHEAD = 5  # in tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +46,7 @@ class Request:
     # Tells a deliberate second sample of the same prompt from the first.
     sample: int = 0
     # For the embedded model only, which then chooses each value instead of writing the reply.
-    form: Form | None = None
+    form: "Form | None" = None
     # For the embedded model only, which ends its reply once it has written this.
     end_after: str = ""
     # A reply without `logprobs` is of no use, so a model that has none is not paid again. No part of the key.
@@ -234,9 +142,17 @@ class Model(ABC):
         """Store part of a larger reply as the answer to `request`. It adds nothing to the usage."""
         return
 
+    def fall_back(self, error: ModelUnavailable) -> "Model":
+        """The model that takes over when this one can't be reached."""
+        raise error
+
     async def on_reachable(self, work: Callable[["Model"], Awaitable[T]]) -> T:
-        """Do `work` with this model or, if it can't be reached and has one, with its fallback."""
-        return await work(self)
+        """Do `work` with this model, or else all of it again with its fallback: a request is written for one model."""
+        try:
+            return await work(self)
+        except ModelUnavailable as error:
+            fallback = self.fall_back(error)
+        return await work(fallback)
 
     def answer_of(self, reply: Reply, *, from_ledger: bool = False, entry: int | None = None) -> Answer:
         return Answer(reply, self.name, self.is_fallback, self.traits.recorded, from_ledger, entry)
@@ -258,20 +174,18 @@ class Model(ABC):
         return
 
 
-# JOINED: The name under which a request's reply is stored. Ledgers and recordings depend on it never changing.
-
-_VERSION = 1
-
-
 def request_key(request: Request) -> str:
-    """A hash of the request. Fields at their default are left out, so adding one changes no stored key."""
+    """The name under which the reply is stored. Ledgers and recordings depend on it never changing.
+
+    Fields at their default are left out, so adding one changes no stored key.
+    """
     keyed = (field for field in fields(request) if field.compare)
     stated = {field.name: value for field in keyed if (value := getattr(request, field.name)) != field.default}
     stated["messages"] = [[message.role, message.content] for message in request.messages]
     if request.form:
         stated["form"] = asdict(request.form)
     canonical = json.dumps(_with_property_order(stated), sort_keys=True, separators=(",", ":"))
-    return f"{_VERSION}:{hashlib.sha256(canonical.encode('ascii')).hexdigest()}"
+    return f"{_KEY_VERSION}:{hashlib.sha256(canonical.encode('ascii')).hexdigest()}"
 
 
 def _with_property_order(value: object, under: str = "") -> object:
@@ -282,11 +196,6 @@ def _with_property_order(value: object, under: str = "") -> object:
     if isinstance(value, list | tuple):
         return [_with_property_order(child) for child in value]
     return value
-
-
-# JOINED: Token counts without a tokenizer.
-
-_MESSAGE_OVERHEAD = 5
 
 
 def estimate_tokens(text: str) -> int:

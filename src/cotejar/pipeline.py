@@ -6,22 +6,19 @@
         give the reader the objections, for as long as it can use them
         decide, and stop unless something is left that the next reader might settle
 
-Readers only draft, and the checks only object. Many texts go through here side by side: see `records/run/stream.py`.
+Readers only draft, and the checks only object. Many texts go through here side by side: see `extraction/stream.py`.
 """
 
-import asyncio
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from cotejar.checks.decide import Checked, Reading, check, decide
 from cotejar.errors import BudgetExceeded, ModelError, ModelUnavailable
 from cotejar.labels.answers import Answers
-from cotejar.ledger.crashes import Deaths, SetAside, subject_of, working_on
-from cotejar.ledger.entries import entries_used
+from cotejar.ledger.crashes import SetAside, Supervisor
 from cotejar.messages import for_people, tr, trc
 from cotejar.outcome import Kind, Objection, Outcome, Reason, Rejection
 from cotejar.readers.base import Reader, side_by_side
@@ -31,7 +28,6 @@ from cotejar.run import Run
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
-from cotejar.util.loops import SideLoop, on_loop
 from cotejar.verdicts import Verdicts
 
 MAX_TEXT_CHARACTERS = 5_000_000
@@ -59,45 +55,12 @@ class Pipeline:
     readers: Sequence[Reader]
     answers: Answers | None = None
     verdicts: Verdicts | None = None
-    deaths: Deaths | None = None
-    # Where the reading and checking are done, if the caller's event loop has requests to answer.
-    loop: asyncio.AbstractEventLoop | None = None
+    supervisor: Supervisor = field(default_factory=Supervisor)
     # Is shown what each reader made of a text.
     on_checked: Callable[[Checked], None] | None = field(default=None, repr=False)
 
-    @cached_property
-    def subject(self) -> str:
-        """A text that ended the process is held against it only under the same schema."""
-        return subject_of(json.dumps(self.task.schema.json)).hex()
-
-    def known(self, text: Text) -> Outcome[Any] | None:
-        """The outcome of a text that needs no reader."""
-        if text.fault and not text.text.strip():
-            return _with_fault(Outcome(text))
-        if self.answers and (labelled := self.answers.find(text)):
-            return labelled
-        if objection := why_not_read(text):
-            return _rejected(text, objection)
-        stored = self.verdicts.find(text) if self.verdicts else None
-        return stored and _with_fault(stored)
-
-    async def settle(self, text: Text) -> Outcome[Any]:
-        """The outcome of a text that is not `known`. It is pending if a model can't answer, or the budget is spent."""
-        replies: list[int] = []
-        entries_used.set(replies)
-        try:
-            with working_on(self.deaths, self.subject, "read", text.text):
-                work = self._pass_along(text)
-                outcome = await (on_loop(self.loop, work) if self.loop else work)
-        except SetAside:
-            return _rejected(text, SET_ASIDE.at())
-        except (ModelError, BudgetExceeded) as error:
-            return Outcome(text, pending=str(error))
-        if self.verdicts:
-            self.verdicts.keep(outcome, replies)
-        return _with_fault(outcome)
-
     async def _pass_along(self, text: Text) -> Outcome[Any]:
+        """The loop itself. Callers come in through `known` and `settle`, below."""
         source = Source.of(text)
         outcome: Outcome[Any] = Outcome(text)
         for reader in self.readers:
@@ -114,6 +77,32 @@ class Pipeline:
             if outcome.is_settled:
                 break
         return outcome
+
+    def known(self, text: Text) -> Outcome[Any] | None:
+        """The outcome of a text that needs no reader."""
+        if text.fault and not text.text.strip():
+            return _with_fault(Outcome(text))
+        if self.answers and (labelled := self.answers.find(text)):
+            return labelled
+        if objection := why_not_read(text):
+            return _rejected(text, objection)
+        stored = self.verdicts.find(text) if self.verdicts else None
+        return stored and _with_fault(stored)
+
+    async def settle(self, text: Text) -> Outcome[Any]:
+        """The outcome of a text that is not `known`. It is pending if a model can't answer, or the budget is spent."""
+        if self.verdicts:
+            self.verdicts.begin()
+        try:
+            with self.supervisor.watching("read", text.text):
+                outcome = await self.supervisor.apart(self._pass_along(text))
+        except SetAside:
+            return _rejected(text, SET_ASIDE.at())
+        except (ModelError, BudgetExceeded) as error:
+            return Outcome(text, pending=str(error))
+        if self.verdicts:
+            self.verdicts.keep(outcome)
+        return _with_fault(outcome)
 
 
 async def check_and_retry(reader: Reader, reading: Reading) -> Checked:
@@ -150,13 +139,9 @@ def _with_fault(outcome: Outcome[Any]) -> Outcome[Any]:
 @contextmanager
 def open_pipeline(run: Run, task: Task, readers: Sequence[Reader] | None = None) -> Iterator[Pipeline]:
     """A pipeline on a run's models, unless `readers` are given. It knows no labels or verdicts yet."""
-    pipeline = Pipeline(task, readers or readers_of(run, task))
-    with ExitStack() as cleanup:
-        if run.entries:
-            pipeline.deaths = cleanup.enter_context(closing(Deaths(run.entries.database.path, run.id)))
-        if run.host.checks_apart:
-            pipeline.loop = cleanup.enter_context(closing(SideLoop())).loop
-        yield pipeline
+    readers = readers or readers_of(run, task)
+    with run.supervising(json.dumps(task.schema.json)) as supervisor:
+        yield Pipeline(task, readers, supervisor=supervisor)
 
 
 def readers_of(run: Run, task: Task) -> list[Reader]:

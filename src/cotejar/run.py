@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from contextlib import (
     AbstractContextManager,
     AsyncExitStack,
+    ExitStack,
     asynccontextmanager,
     closing,
     contextmanager,
@@ -21,6 +22,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cotejar.errors import CotejarError, InputError, StorageError
+from cotejar.ledger.crashes import Deaths, Supervisor
 from cotejar.ledger.database import Database
 from cotejar.ledger.entries import RunEntries, Work
 from cotejar.ledger.meter import Deadline, Meter, show_meter
@@ -30,6 +32,7 @@ from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.models.registry import NO_MODEL, Pool, open_model, require_price
 from cotejar.models.telemetry import run_span
 from cotejar.options import RunOptions, Settings, Tuning
+from cotejar.util.loops import SideLoop
 
 if TYPE_CHECKING:
     from cotejar.models.recording import Recorder
@@ -38,9 +41,6 @@ if TYPE_CHECKING:
     from cotejar.models.wrappers.limits import Paces
     from cotejar.models.wrappers.stack import Stack
 
-
-# JOINED: What a long-lived program, such as the service or a worker, lends to the runs that it starts.
-
 T = TypeVar("T")
 
 _starting = threading.Lock()
@@ -48,7 +48,7 @@ _starting = threading.Lock()
 
 @dataclass(frozen=True, slots=True)
 class Host:
-    """All of it belongs to one event loop."""
+    """What a long-lived program, such as the service or a worker, lends to its runs. It belongs to one event loop."""
 
     pool: Pool = field(default_factory=Pool)
     paces: "Paces" = field(default_factory=dict)
@@ -76,104 +76,6 @@ def hosted_by(host: Host) -> Iterator[None]:
         _host.reset(token)
 
 
-def run_resident(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Any thread may call this, and several at once."""
-    with _starting:
-        loop, host = _start(os.getpid())
-
-    async def hosted() -> T:
-        with hosted_by(host):
-            return await coroutine
-
-    work = asyncio.run_coroutine_threadsafe(hosted(), loop)
-    try:
-        return work.result()
-    finally:
-        work.cancel()
-
-
-@cache
-def _start(process: int) -> tuple[asyncio.AbstractEventLoop, Host]:
-    """By process, since a fork has no thread of its parent's."""
-    loop, host = asyncio.new_event_loop(), Host()
-    threading.Thread(target=loop.run_forever, name="cotejar", daemon=True).start()
-
-    @atexit.register
-    def close() -> None:
-        if os.getpid() == process:
-            asyncio.run_coroutine_threadsafe(host.pool.aclose(), loop).result(10)
-
-    return loop, host
-
-
-# JOINED: Opens the models that a run names, giving each only the address, secrets and price that are meant for it.
-
-
-class Opener:
-    def __init__(self, settings: Settings, host: Host) -> None:
-        self._settings = settings
-        self._pool = host.pool
-        self._has_total_cost = host.total_budget is not None and host.total_budget.totals.cost is not None
-        # --base-url belongs to one provider, so that another's key is never sent to that server.
-        self._url_owner = url_owner(settings.model)
-        self._url_unused = _provider(settings.model) == "local" and settings.base_url is not None
-        self._first_hosted: str | None = None
-
-    def open(self, spec: str) -> Model:
-        takes_url = _provider(spec) == self._url_owner
-        base_url = self._settings.base_url if takes_url else None
-        model = open_model(
-            spec, base_url=base_url, timeout=self._settings.timeout, pool=self._pool, tuning=self._tuning_for(spec)
-        )
-        if self._settings.max_cost is not None or self._has_total_cost:
-            require_price(model, "total" if self._settings.max_cost is None else "max")
-        self._url_unused &= not takes_url
-        return model
-
-    def refuse_unused(self) -> None:
-        """For the first request: until then, the job may still open a model that the address is meant for."""
-        if self._url_unused:
-            raise InputError(tr("--base-url needs the name of a model on that server: add --model openai:NAME."))
-        has_own = self._settings.extra_body or self._settings.http_header
-        if has_own and not self._first_hosted and _provider(self._settings.model) == "local":
-            raise InputError(tr("--extra-body and --http-header are for a hosted model: add --model openai:NAME."))
-
-    def _tuning_for(self, spec: str) -> Tuning:
-        """Headers and fields may hold secrets, so they go to one provider. A price is that of one model."""
-        settings = self._settings
-        if _provider(spec) in ((self._url_owner,) if settings.base_url else PROVIDERS):
-            self._first_hosted = self._first_hosted or spec
-        if _provider(spec) != _provider(self._first_hosted or ""):
-            return Tuning(settings.reasoning_effort)
-        price = settings.price if spec == self._first_hosted else None
-        return Tuning(settings.reasoning_effort, settings.extra_body, settings.http_header, price)
-
-
-def options_with_model(options: RunOptions, own_model: str, model: str) -> RunOptions:
-    """For a run with another model than the options were given for, less what belongs to that one."""
-    changed: RunOptions = {"model": model}
-    if _provider(model) != url_owner(own_model):
-        # Neither may get the other's secrets. Nor may the fallback, without its address, go to the provider's own.
-        changed |= {"base_url": None, "extra_body": None, "http_header": None}
-        if options.get("base_url") or options.get("extra_body") or options.get("http_header"):
-            changed["fallback"] = None
-    if model != own_model:
-        changed["price"] = None
-    return options | changed
-
-
-def url_owner(main_model: str) -> str:
-    provider = _provider(main_model)
-    return "openai" if provider in ("local", "replay", NO_MODEL) else provider
-
-
-def _provider(spec: str) -> str:
-    return spec.partition(":")[0].strip().lower()
-
-
-# JOINED: A run: its id, its ledger, what it has paid, and the models that it has opened.
-
-
 class Run:
     """Its models may be asked from any event loop. The rest belongs to the one that opened it."""
 
@@ -192,7 +94,7 @@ class Run:
         self._has_pending = False
 
         # What can be refused comes first, so that such a run leaves no trace in the ledger.
-        self._opener = Opener(settings, host)
+        self._opener = _Opener(settings, host)
         main, fallback = self._opener.open(settings.model), self._opener.open(settings.fallback or NO_MODEL)
         if host.uses_ledger:
             database = host.database or cleanup.enter_context(closing(Database(settings.ledger)))
@@ -248,6 +150,14 @@ class Run:
         if self.entries:
             self.entries.add_reply(key, Reply(work.text, Stop.END), model=by, step=step, files=work.files)
         return work, False
+
+    @contextmanager
+    def supervising(self, scope: str) -> Iterator[Supervisor]:
+        """For work on many texts. One that ended the process is set aside only under the same `scope`."""
+        with ExitStack() as cleanup:
+            deaths = self.entries and cleanup.enter_context(closing(Deaths(self.entries.database.path, self.id)))
+            loop = cleanup.enter_context(closing(SideLoop())).loop if self.host.checks_apart else None
+            yield Supervisor(deaths, scope, loop)
 
     def note_outcome(self, id: str, status: str, reason: str | None = None) -> None:
         """Say what became of one input, for `runs show`. A "pending" one leaves the run marked as stopped."""
@@ -321,3 +231,97 @@ def _open_recorder(settings: Settings) -> "Recorder | None":
         return Recorder(settings.record)
     except StorageError as error:
         raise InputError(str(error)) from None
+
+
+class _Opener:
+    """Opens the models that a run names, giving each only the address, secrets and price that are meant for it."""
+
+    def __init__(self, settings: Settings, host: Host) -> None:
+        self._settings = settings
+        self._pool = host.pool
+        self._has_total_cost = host.total_budget is not None and host.total_budget.totals.cost is not None
+        # --base-url belongs to one provider, so that another's key is never sent to that server.
+        self._url_owner = _url_owner(settings.model)
+        self._url_unused = _provider(settings.model) == "local" and settings.base_url is not None
+        self._first_hosted: str | None = None
+
+    def open(self, spec: str) -> Model:
+        takes_url = _provider(spec) == self._url_owner
+        base_url = self._settings.base_url if takes_url else None
+        model = open_model(
+            spec, base_url=base_url, timeout=self._settings.timeout, pool=self._pool, tuning=self._tuning_for(spec)
+        )
+        if self._settings.max_cost is not None or self._has_total_cost:
+            require_price(model, "total" if self._settings.max_cost is None else "max")
+        self._url_unused &= not takes_url
+        return model
+
+    def refuse_unused(self) -> None:
+        """For the first request: until then, the job may still open a model that the address is meant for."""
+        if self._url_unused:
+            raise InputError(tr("--base-url needs the name of a model on that server: add --model openai:NAME."))
+        has_own = self._settings.extra_body or self._settings.http_header
+        if has_own and not self._first_hosted and _provider(self._settings.model) == "local":
+            raise InputError(tr("--extra-body and --http-header are for a hosted model: add --model openai:NAME."))
+
+    def _tuning_for(self, spec: str) -> Tuning:
+        """Headers and fields may hold secrets, so they go to one provider. A price is that of one model."""
+        settings = self._settings
+        if _provider(spec) in ((self._url_owner,) if settings.base_url else PROVIDERS):
+            self._first_hosted = self._first_hosted or spec
+        if _provider(spec) != _provider(self._first_hosted or ""):
+            return Tuning(settings.reasoning_effort)
+        price = settings.price if spec == self._first_hosted else None
+        return Tuning(settings.reasoning_effort, settings.extra_body, settings.http_header, price)
+
+
+def options_with_model(options: RunOptions, own_model: str, model: str) -> RunOptions:
+    """For a run with another model than the options were given for, less what belongs to that one."""
+    changed: RunOptions = {"model": model}
+    if _provider(model) != _url_owner(own_model):
+        # Neither may get the other's secrets. Nor may the fallback, without its address, go to the provider's own.
+        changed |= {"base_url": None, "extra_body": None, "http_header": None}
+        if options.get("base_url") or options.get("extra_body") or options.get("http_header"):
+            changed["fallback"] = None
+    if model != own_model:
+        changed["price"] = None
+    return options | changed
+
+
+def _url_owner(main_model: str) -> str:
+    provider = _provider(main_model)
+    return "openai" if provider in ("local", "replay", NO_MODEL) else provider
+
+
+def _provider(spec: str) -> str:
+    return spec.partition(":")[0].strip().lower()
+
+
+def run_resident(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a job under a host that lasts as long as the process. Any thread may call this, and several at once."""
+    with _starting:
+        loop, host = _start(os.getpid())
+
+    async def hosted() -> T:
+        with hosted_by(host):
+            return await coroutine
+
+    work = asyncio.run_coroutine_threadsafe(hosted(), loop)
+    try:
+        return work.result()
+    finally:
+        work.cancel()
+
+
+@cache
+def _start(process: int) -> tuple[asyncio.AbstractEventLoop, Host]:
+    """By process, since a fork has no thread of its parent's."""
+    loop, host = asyncio.new_event_loop(), Host()
+    threading.Thread(target=loop.run_forever, name="cotejar", daemon=True).start()
+
+    @atexit.register
+    def close() -> None:
+        if os.getpid() == process:
+            asyncio.run_coroutine_threadsafe(host.pool.aclose(), loop).result(10)
+
+    return loop, host

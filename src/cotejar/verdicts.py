@@ -1,4 +1,4 @@
-"""An outcome as the ledger holds it, without its text. Jobs of the service depend on this form."""
+"""Stored verdicts, and an outcome as the ledger holds it, without its text. Jobs of the service depend on that form."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from typing import Any
 
 from cotejar.errors import StorageError
 from cotejar.ledger.database import storable
-from cotejar.ledger.entries import RunEntries
+from cotejar.ledger.entries import RunEntries, entries_used
 from cotejar.messages import tr
 from cotejar.options import Settings
 from cotejar.outcome import KINDS, Objection, Outcome, Reason, Record, Rejection, describe
@@ -54,8 +54,12 @@ class Verdicts:
         verdict = self._entries.find_verdict(self._key(text)) if self._reuses else None
         return read_outcome(verdict, text) if verdict else None
 
-    def keep(self, outcome: Outcome[Any], replies: list[int]) -> None:
-        """`replies` are the ledger's ids of those that it was made from."""
+    def begin(self) -> None:
+        """From here on, the replies that the current task is given are those that its verdict will rest on."""
+        entries_used.set([])
+
+    def keep(self, outcome: Outcome[Any]) -> None:
+        replies = entries_used.get()
         # A server's context may grow, and the first model may come back.
         may_change = outcome.fallback or any(one.reason is Reason.TOO_LONG for one in outcome.rejections)
         # The verdict on a masked text has personal data that the ledger's replies don't.
@@ -78,7 +82,7 @@ def _described(part: Any) -> object:
 def _code_digest() -> str:
     """So that a corrected check, in Cotejar or in a library, is applied to the stored replies."""
     digest = hashlib.sha256(repr([sys.version_info[:2], *map(version, _LIBRARIES_THAT_CHECK)]).encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*")):
+    for path in sorted(Path(__file__).parent.rglob("*")):
         if path.suffix in (".py", ".toml"):
             digest.update(path.read_bytes())
     return digest.hexdigest()

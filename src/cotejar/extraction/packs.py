@@ -14,7 +14,8 @@ from typing import Any
 from cotejar.checks.decide import check, decide
 from cotejar.errors import BudgetExceeded, ModelError
 from cotejar.jsoncut.continuation import ask_json
-from cotejar.ledger.crashes import SetAside, working_on
+from cotejar.ledger.crashes import SetAside
+from cotejar.messages import tr
 from cotejar.model import Reply, Request, Stop
 from cotejar.outcome import Outcome
 from cotejar.pipeline import Pipeline
@@ -26,7 +27,6 @@ from cotejar.readers.model import STEP
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
-from cotejar.util.loops import on_loop
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +50,11 @@ class _Pack:
 
 def why_not_packed(task: Task, reader: Reader) -> str | None:
     if task.reader:
-        return "a learnt reader passes its texts on one by one"
+        return tr("a learnt reader passes its texts on one by one")
     if type(reader) is not ChatReader:
-        return "the embedded model reads its prompt only once anyway"
+        return tr("the embedded model reads its prompt only once anyway")
     if task.min_confidence is not None:
-        return "a confidence needs a reply of its own for each text"
+        return tr("a confidence needs a reply of its own for each text")
     return None
 
 
@@ -68,7 +68,7 @@ def packer_for(pipeline: Pipeline) -> "Packer | None":
     if pipeline.task.pack == 1:
         return None
     if obstacle := why_not_packed(pipeline.task, reader := pipeline.readers[0]):
-        log.warning("--pack is not used: %s.", obstacle)
+        log.warning(tr("--pack is not used: {reason}.", reason=obstacle))
         return None
     assert isinstance(reader, ChatReader)
     return Packer(pipeline, reader)
@@ -80,18 +80,19 @@ class Packer:
     def __init__(self, pipeline: Pipeline, reader: ChatReader) -> None:
         self._pipeline = pipeline
         self._reader, self._task, self._model = reader, reader.task, reader.model
-        self._loop = pipeline.loop or asyncio.get_running_loop()
+        self._supervisor = pipeline.supervisor
+        self._loop = pipeline.supervisor.loop or asyncio.get_running_loop()
         self._open: tuple[_Pack, asyncio.Task[None]] | None = None
         self._unanswered: dict[tuple[str, object], asyncio.Task[None]] = {}
 
     async def offer(self, text: Text) -> asyncio.Task[None] | None:
         """The call that the text should wait for, if any."""
-        with suppress(SetAside), working_on(self._pipeline.deaths, self._pipeline.subject, "offer", text.text):
-            return await on_loop(self._loop, self._join(text))
+        with suppress(SetAside), self._supervisor.watching("offer", text.text):
+            return await self._supervisor.apart(self._join(text))
         return None
 
     async def settle_after(self, pack: asyncio.Task[None], text: Text) -> Outcome[Any]:
-        await on_loop(self._loop, asyncio.wait_for(pack, None))
+        await self._supervisor.apart(asyncio.wait_for(pack, None))
         return await self._pipeline.settle(text)
 
     def flush_soon(self, awaited: asyncio.Task[None] | None) -> None:
@@ -132,7 +133,7 @@ class Packer:
             if len(pack.members) > 1:
                 texts = [member.text.text for member in pack.members]
                 async with self._reader.slots:
-                    with working_on(self._pipeline.deaths, self._pipeline.subject, "pack", *texts):
+                    with self._supervisor.watching("pack", *texts):
                         await self._ask(pack.members)
         for member in pack.members:
             del self._unanswered[member.text.text, member.text.reference_date]

@@ -3,6 +3,8 @@
 A run keeps a note beside the ledger: a few bytes, mapped into memory, that name its work only while that work has the
 CPU. A run that ends removes its note. So a note that outlives its process, and names something, is one death. Waiting
 for a model is never blamed, and work that is later seen through is cleared.
+
+It is no row of the ledger, since many texts take turns on the CPU, and each turn would cost two commits.
 """
 
 import hashlib
@@ -11,15 +13,17 @@ import os
 import secrets
 import threading
 import time
+from asyncio import AbstractEventLoop
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from cotejar.ledger.leases import is_alive, this_process
+from cotejar.util.loops import on_loop
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -78,6 +82,8 @@ def marked(function: Callable[P, T]) -> Callable[P, T]:
 
 
 class Deaths:
+    """This run's note, and those that dead processes left."""
+
     def __init__(self, ledger: Path, run: str) -> None:
         self._ledger = Path(os.path.realpath(ledger))
         self._run = run
@@ -136,6 +142,23 @@ class Deaths:
             return
         self._notes[subject].append(path)
         self._of_this_run += [path] * (run == self._run)
+
+
+class Supervisor:
+    """How a run's work on its texts is done: marked in case the process dies, and perhaps on an event loop apart."""
+
+    def __init__(self, deaths: Deaths | None = None, scope: str = "", loop: AbstractEventLoop | None = None) -> None:
+        """A text is blamed only under the same `scope`."""
+        self.loop = loop
+        self._deaths = deaths
+        self._scope = subject_of(scope).hex()
+
+    def watching(self, step: str, *texts: str) -> AbstractContextManager[None]:
+        """Raises `SetAside` for work that has ended the process twice."""
+        return working_on(self._deaths, self._scope, step, *texts)
+
+    def apart(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+        return on_loop(self.loop, work) if self.loop else work
 
 
 def _remove(path: Path) -> None:

@@ -20,7 +20,8 @@ def readers_for(task: Task, model: Model, stronger: Model | None = None) -> list
     for one in models:
         readers.append(reader := model_reader(task.for_models, one))
         reader.slots = slots or reader.slots
-        reader.fallback = model_reader(task.for_models, one.fallback) if one.fallback else None
+        if one.fallback:
+            reader.fallback = model_reader(task.for_models, one.fallback)
     if not readers:
         raise InputError(
             tr("--model none leaves nobody to read the texts. Add --reader FILE, made by 'cotejar learn'.")

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -24,8 +23,6 @@ from cotejar.schema.shapes import Path
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
-
-log = logging.getLogger(__name__)
 
 STEP = "extract"
 
@@ -64,7 +61,8 @@ UNUSABLE = {Stop.LENGTH: CUT, Stop.REASONING: ONLY_REASONING, Stop.REFUSAL: REFU
 
 
 class ModelReader(Reader):
-    fallback: "ModelReader | None" = None
+    # The reader of the model's fallback, where it has one.
+    fallback: "ModelReader"
 
     def __init__(self, task: Task, model: Model) -> None:
         self.model = model
@@ -76,7 +74,6 @@ class ModelReader(Reader):
         self.threshold = task.min_confidence or 0.0
         identity = [model.name, model.endpoint, model.max_output_tokens]
         self.fingerprint = None if model.traits.recorded else json.dumps(identity)
-        self._has_fallen_back = False
 
     @abstractmethod
     def request(self, task: Task, text: Text) -> Request:
@@ -98,11 +95,7 @@ class ModelReader(Reader):
             return await self._ask_halves(blank, size, error)
 
     def fall_back(self, error: ModelUnavailable) -> Reader:
-        if self.fallback is None:
-            raise error
-        if not self._has_fallen_back:
-            self._has_fallen_back = True
-            log.warning("%s Falling back on %s.", error, self.fallback.model.name)
+        self.model.fall_back(error)
         return self.fallback
 
     def blank(self, task: Task, source: Source) -> Reading:

@@ -1,4 +1,4 @@
-"""Libraries that only some jobs need."""
+"""Libraries that only some jobs need, and the JSON form of those jobs' results."""
 
 import json
 from dataclasses import asdict
@@ -8,13 +8,11 @@ from types import ModuleType
 from typing import Any
 
 from cotejar.errors import InputError
-from cotejar.messages import bilingual, revived, stored
-
-# JOINED: Libraries that only some jobs need.
+from cotejar.messages import revived, stored, tr
 
 
 def how_to_install(extra: str) -> str:
-    return f'in Cotejar\'s source folder, run pip install ".[{extra}]"'
+    return tr('in Cotejar\'s source folder, run pip install ".[{extra}]"', extra=extra)
 
 
 def check_extra(extra: str, purpose: str, *modules: str) -> None:
@@ -31,12 +29,10 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
 
 
 def _missing(extra: str, purpose: str) -> InputError:
-    english, ask = f"{purpose} needs the extra cotejar[{extra}]", "Ask whoever installed Cotejar to add it."
-    spanish = f"Para esto hace falta el complemento cotejar[{extra}]. Pide a quien instaló Cotejar que lo añada."
-    return InputError(bilingual(f"{english}: {how_to_install(extra)}.", spanish, f"{english}. {ask}"))
-
-
-# JOINED: A job's result as `--json` prints it.
+    names = {"purpose": purpose, "extra": extra}
+    on_page = tr("{purpose} needs the extra cotejar[{extra}]. Ask whoever installed Cotejar to add it.", **names)
+    message = tr("{purpose} needs the extra cotejar[{extra}]: {how}.", how=how_to_install(extra), **names)
+    return InputError(message.on_page(on_page))
 
 
 def result_as_json(result: Any) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def keep_token() -> str:
                     file.write(token := secrets.token_hex(24))
     except OSError as error:
         raise InputError(
-            tr("A token can't be kept in {path} ({strerror}). Set COTEJAR_TOKEN.", path=path, strerror=error.strerror)
+            tr("A token can't be kept in {path} ({cause}). Set COTEJAR_TOKEN.", path=path, cause=error.strerror)
         ) from None
     return token
 

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, Any
 from cotejar.model import Message, Model, Reply, Request, Stop, Traits, Usage
 from cotejar.models.embedded.grammar import Chars, Grammar, Repeat, grammar_after
 from cotejar.models.embedded.profile import profile_of
-from cotejar.models.embedded.server import Server, chat_tokens, without_last_token
 from cotejar.models.embedded.weights import builtin, check_library, check_memory, ensure_gguf, identity
 
 if TYPE_CHECKING:
     from cotejar.models.embedded.server import Server
 
-
-# JOINED: The embedded model: llama.cpp in this process, loaded at the first call.
-
 _CONTEXT_TOKENS = 8192
+
+_ANY_TEXT = Grammar(Repeat(Chars(("\0",), outside=True)), {})
 
 
 class LocalModel(Model):
@@ -33,13 +31,11 @@ class LocalModel(Model):
         self._turn = asyncio.Lock()
 
     async def complete(self, request: Request) -> Reply:
-        from cotejar.models.embedded.forms import fill
-
         async with self._turn:
             self._server = self._server or await asyncio.to_thread(self._load)
             if request.form:
-                return await fill(self._server, request, request.form, self._profile)
-            return await write(self._server, request)
+                return await request.form.fill(self._server, request, self._profile)
+            return await _write(self._server, request)
 
     def _load(self) -> "Server":
         from cotejar.models.embedded.server import Server
@@ -55,12 +51,10 @@ class LocalModel(Model):
             self._server = None
 
 
-# JOINED: The embedded model writes a reply token by token, under a grammar where JSON is wanted.
+async def _write(server: "Server", request: Request) -> Reply:
+    """Token by token, under a grammar where JSON is wanted."""
+    from cotejar.models.embedded.server import chat_tokens, without_last_token
 
-_ANY_TEXT = Grammar(Repeat(Chars(("\0",), outside=True)), {})
-
-
-async def write(server: Server, request: Request) -> Reply:
     prompt = await chat_tokens(server, request.messages)
     # All that comes before the last message, which other requests of its kind share.
     other = await chat_tokens(server, (*request.messages[:-1], Message("user", "")))

@@ -2,13 +2,12 @@
 
 import copy
 import logging
-from collections.abc import Awaitable, Callable
-from typing import Self, TypeVar
+from typing import Self
 
 from cotejar.errors import ModelUnavailable
+from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -44,7 +43,7 @@ class Wrapper(Model):
 
 
 class WithFallback(Wrapper):
-    """The whole of a job's work moves to the fallback, since a request is written for the model that gets it."""
+    """It names a second model. Whoever wrote the request starts its work again with that one: see `on_reachable`."""
 
     fallback: Model
 
@@ -56,11 +55,8 @@ class WithFallback(Wrapper):
     async def ask(self, request: Request, *, step: str) -> Answer:
         return await self.wrapped.ask(request, step=step)
 
-    async def on_reachable(self, work: Callable[[Model], Awaitable[T]]) -> T:
-        try:
-            return await work(self.wrapped)
-        except ModelUnavailable as error:
-            if not self._has_told:
-                self._has_told = True
-                log.warning("%s Falling back on %s.", error, self.fallback.name)
-        return await work(self.fallback)
+    def fall_back(self, error: ModelUnavailable) -> Model:
+        if not self._has_told:
+            self._has_told = True
+            log.warning(tr("{error} Falling back on {model}.", error=error, model=self.fallback.name))
+        return self.fallback

@@ -13,13 +13,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import IO, TypeVar
+from typing import IO, TYPE_CHECKING, TypeVar
 
 from cotejar.errors import BudgetExceeded, Deferred, ModelError, ModelUnavailable
-from cotejar.ledger.entries import Batches, OpenBatch, RunEntries
+from cotejar.ledger.entries import Batches, OpenBatch
 from cotejar.ledger.leases import is_alive
-from cotejar.ledger.meter import Meter
-from cotejar.messages import tr
+from cotejar.messages import joined, tr
 from cotejar.model import Model, Reply, Request, Usage
 from cotejar.models.hosted.batches import BatchApi, BatchedModel, NoSuchBatch
 from cotejar.models.hosted.failures import NO_ROUTE
@@ -28,6 +27,9 @@ from cotejar.models.wrappers import retry
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.budget import Budget, Claim
 from cotejar.models.wrappers.ledgered import current_call
+
+if TYPE_CHECKING:
+    from cotejar.run import Run
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -63,15 +65,12 @@ class Batched(Wrapper):
 class Batcher:
     """The batches of one run."""
 
-    def __init__(
-        self, entries: RunEntries, meter: Meter, budget: Budget, cleanup: AsyncExitStack, *, fresh: bool
-    ) -> None:
-        self._entries = entries
-        self._batches = Batches(entries)
-        self._meter = meter
+    def __init__(self, run: "Run", budget: Budget, cleanup: AsyncExitStack) -> None:
+        assert run.entries
+        self._entries, self._batches = run.entries, Batches(run.entries)
+        self._meter, self._fresh = run.meter, run.settings.fresh
         self._budget = budget
         self._cleanup = cleanup
-        self._fresh = fresh
         self._models: dict[str, BatchedModel] = {}
         self._gathered: dict[str, _Gathered] = {}
         self._turn = asyncio.Lock()
@@ -115,7 +114,7 @@ class Batcher:
                 except ModelError as error:
                     self._errors[key] = type(error)(*error.args)  # for the later passes
                     raise
-        raise Deferred(self._stopped_by or "The request waits for a batch.")
+        raise Deferred(self._stopped_by or tr("The request waits for a batch."))
 
     async def advance(self, *, wait: bool) -> bool:
         """After a pass: send what was gathered, and collect what has ended. True if another pass can get further."""
@@ -128,7 +127,7 @@ class Batcher:
             async with self._budget.deadline.kept():
                 if await self._collect_all(wait):
                     return True
-            self.stop("The provider is still working on the batch.")
+            self.stop(tr("The provider is still working on the batch."))
         except (ModelError, BudgetExceeded) as error:
             self.stop(str(error))
         return False
@@ -194,7 +193,9 @@ class Batcher:
 
             try:
                 provider_id = await _patiently(create)
-                log.warning("Sent batch %s to %s, with %d requests.", provider_id, model.name, len(own))
+                log.warning(
+                    tr("Sent batch {id} to {model}, with {n} requests.", id=provider_id, model=model.name, n=len(own))
+                )
             except ModelError as error:
                 self.stop(str(error))
                 del self._awaited[id]
@@ -220,8 +221,9 @@ class Batcher:
             if not self._awaited or not wait:
                 return len(self._awaited) < before
             if done != told or pause == FIRST_POLL:
+                told = done
                 log.warning(
-                    "Waiting for the provider, which has answered %d. You can stop, and collect later.", told := done
+                    tr("Waiting for the provider, which has answered {n}. You can stop, and collect later.", n=done)
                 )
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, LONGEST_POLL)
@@ -246,8 +248,10 @@ class Batcher:
             await self._collect(model, id, batch.provider_id, progress.refusal)
         except NoSuchBatch as error:
             if time.time() - batch.created < _SECONDS_KEPT:
-                advice = f"Use the key that sent {batch.provider_id}, or give it up: cotejar runs forget {batch.run}."
-                raise ModelError(f"{error} {advice}") from None
+                advice = tr("Use the key that sent {id}, or give it up: cotejar runs forget {run}.")
+                raise ModelError(
+                    joined(" ", [str(error), advice.format(id=batch.provider_id, run=batch.run)])
+                ) from None
         self._batches.close(id)
         return None
 
@@ -259,24 +263,12 @@ class Batcher:
                 self._store(model, id, results)
                 results = []
         self._store(model, id, results)
+        error: ModelError = ModelUnavailable(tr("The batch {id} expired or was cancelled.", id=provider_id))
+        if refusal:
+            message = tr("{model} refused the batch {id} ({reason}).", model=model.name, id=provider_id, reason=refusal)
+            error = ModelError(message)
         for key in self._batches.keys(id):
-            if refusal:
-                self._failed(
-                    key,
-                    ModelError(
-                        tr(
-                            "{name} refused the batch {provider_id} ({refusal}).",
-                            name=model.name,
-                            provider_id=provider_id,
-                            refusal=refusal,
-                        )
-                    ),
-                )
-            else:
-                self._failed(
-                    key,
-                    ModelUnavailable(tr("The batch {provider_id} expired or was cancelled.", provider_id=provider_id)),
-                )
+            self._failed(key, error)
 
     def _store(self, model: BatchedModel, id: str, results: list[tuple[str, Response]]) -> None:
         with self._entries.writing() as connection:

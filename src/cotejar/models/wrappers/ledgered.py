@@ -3,22 +3,25 @@
 import asyncio
 import contextvars
 from collections.abc import Callable
-from contextlib import AbstractContextManager, AsyncExitStack, suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from cotejar.errors import CotejarError, ModelError, ReplayMiss, StorageError
-from cotejar.ledger.entries import Batches, RunEntries, entries_used, ledger_key
+from cotejar.ledger.entries import Batches, entries_used, ledger_key
 from cotejar.ledger.leases import Leases
-from cotejar.ledger.meter import Deadline
 from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
 from cotejar.models.wrappers.base import Wrapper
-from cotejar.options import Settings
 from cotejar.util.loops import on_loop
+
+if TYPE_CHECKING:
+    from cotejar.run import Run
 
 # How long an interrupted run waits for replies that are already being paid for.
 INTERRUPT_GRACE_SECONDS = 1.0
-_OVER = "The run is over, so its ledger is closed."
+_IN_A_BATCH = tr("A provider's batch holds the request: collect it with --provider-batch, or pay again with --fresh.")
+_OVER = tr("The run is over, so its ledger is closed.")
 
 
 @dataclass(slots=True)
@@ -39,15 +42,9 @@ current_call: contextvars.ContextVar[Call] = contextvars.ContextVar("current_cal
 class Calls:
     """The calls of one run, to all of its models. They are made on the event loop that opened it."""
 
-    def __init__(
-        self,
-        loop: asyncio.AbstractEventLoop,
-        check_options: Callable[[], None],
-        waiting: Callable[[], AbstractContextManager[None]],
-    ) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, check_options: Callable[[], None]) -> None:
         self.loop = loop
         self.pending: dict[str, tuple[Call, asyncio.Task[Answer]]] = {}
-        self.waiting = waiting
         self._check_options = check_options
         self._stopped_by: CotejarError | None = None
         self._listeners: list[Callable[[CotejarError], None]] = []
@@ -89,14 +86,22 @@ class Calls:
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
-class Shared(Wrapper):
-    """Callers with the same request share one call, which outlasts them once it is out. Any event loop may ask."""
+class Ledgered(Wrapper):
+    """Nothing is paid for twice: not by this run, a later one, or one that shares its ledger at the same time.
 
-    def __init__(self, wrapped: Model, calls: Calls, settings: Settings, *, is_fallback: bool) -> None:
+    Callers with the same request share one call, which outlasts them once it is out. That holds also in a run with no
+    ledger. Any event loop may ask.
+    """
+
+    def __init__(self, wrapped: Model, run: "Run", calls: Calls, leases: Leases | None, *, is_fallback: bool) -> None:
         super().__init__(wrapped)
-        self.max_output_tokens, self.concurrency = settings.max_output_tokens, settings.concurrency
+        self.max_output_tokens, self.concurrency = run.settings.max_output_tokens, run.settings.concurrency
         self.is_fallback = is_fallback
-        self._calls = calls
+        # Set once its requests wait for a provider's batch, which keeps runs apart by itself.
+        self.is_batched = False
+        self._run, self._entries, self._calls, self._leases = run, run.entries, calls, leases
+        # A recording may have been edited since an earlier run read it.
+        self._this_run_only = run.settings.fresh or self.traits.recorded
 
     async def ask(self, request: Request, *, step: str) -> Answer:
         calls = self._calls
@@ -154,67 +159,28 @@ class Shared(Wrapper):
         return call, task
 
     async def _obtain(self, call: Call, request: Request) -> Answer:
-        with self._calls.waiting():
-            return self._store(call.key, call.step, await self.wrapped.complete(request))
-
-    def _find(self, key: str) -> Answer | None:
-        return None
-
-    def _store(self, key: str, step: str, reply: Reply) -> Answer:
-        return self.answer_of(reply)
-
-
-class Ledgered(Shared):
-    """Nothing is paid for twice: not by this run, a later one, or one that shares its ledger at the same time."""
-
-    def __init__(
-        self,
-        wrapped: Model,
-        calls: Calls,
-        settings: Settings,
-        entries: RunEntries,
-        leases: Leases,
-        deadline: Deadline,
-        *,
-        is_fallback: bool,
-    ) -> None:
-        super().__init__(wrapped, calls, settings, is_fallback=is_fallback)
-        # Set once its requests wait for a provider's batch, which keeps runs apart by itself.
-        self.is_batched = False
-        self._entries = entries
-        self._leases = leases
-        self._deadline = deadline
-        self._timeout = settings.timeout
-        # A recording may have been edited since an earlier run read it.
-        self._this_run_only = settings.fresh or self.traits.recorded
-
-    async def _obtain(self, call: Call, request: Request) -> Answer:
         async with AsyncExitStack() as lease:
-            if not self._this_run_only and not self.is_batched:
+            if self._entries and self._leases and not self._this_run_only and not self.is_batched:
                 if Batches(self._entries).holding(call.key):
-                    raise ModelError(
-                        tr(
-                            "A provider's batch holds the request: collect it with --provider-batch, or pay again with "
-                            "--fresh."
-                        )
-                    )
-                async with self._deadline.kept():
-                    await lease.enter_async_context(self._leases.hold(call.key, self._timeout))
+                    raise ModelError(_IN_A_BATCH)
+                async with self._run.deadline.kept():
+                    await lease.enter_async_context(self._leases.hold(call.key, self._run.settings.timeout))
                 # Another run on this ledger may have got the reply meanwhile.
                 if answer := self._find(call.key):
                     return answer
-            with self._calls.waiting():
+            with self._run.host.waiting():
                 reply = await self.wrapped.complete(request)
             return self._store(call.key, call.step, reply)
 
     def _find(self, key: str) -> Answer | None:
-        found = self._entries.find(key, this_run_only=self._this_run_only)
+        found = self._entries and self._entries.find(key, this_run_only=self._this_run_only)
         return self.answer_of(found.reply, from_ledger=True, entry=found.id) if found else None
 
     def _store(self, key: str, step: str, reply: Reply) -> Answer:
         try:
-            return self.answer_of(reply, entry=self._entries.add_reply(key, reply, model=self.name, step=step))
+            entry = self._entries.add_reply(key, reply, model=self.name, step=step) if self._entries else None
         except StorageError as error:
             # Further replies would be paid for and lost.
             self._calls.stop(error)
             raise
+        return self.answer_of(reply, entry=entry)

@@ -4,9 +4,9 @@ import asyncio
 from collections import deque
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from cotejar.errors import BudgetExceeded, CotejarError, ModelUnavailable
-from cotejar.ledger.meter import Meter
 from cotejar.messages import tr
 from cotejar.model import Model, Reply, Request, Usage
 from cotejar.models.telemetry import call_span
@@ -14,7 +14,9 @@ from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.budget import Budget, Claim
 from cotejar.models.wrappers.ledgered import current_call
 from cotejar.models.wrappers.retry import Backoff, Paused
-from cotejar.options import Settings
+
+if TYPE_CHECKING:
+    from cotejar.run import Run
 
 MINUTE = 60.0
 # A provider counts a call when it arrives, which for one call may take longer than for the next.
@@ -25,20 +27,14 @@ class Limited(Wrapper):
     """Pace and budget are one wrapper, since nothing may be awaited between finding room in both and taking it."""
 
     def __init__(
-        self,
-        wrapped: Model,
-        settings: Settings,
-        budget: Budget,
-        meter: Meter,
-        all_slots: asyncio.Semaphore,
-        pace: "Pace",
-        backoff: Backoff,
+        self, wrapped: Model, run: "Run", budget: Budget, all_slots: asyncio.Semaphore, pace: "Pace", backoff: Backoff
     ) -> None:
         super().__init__(wrapped)
+        settings = run.settings
         self._timeout = settings.timeout
         self._is_paced = bool(settings.rpm or settings.tpm)
         self._budget = budget
-        self._meter = meter
+        self._meter = run.meter
         self._slots = Slots(settings.concurrency)
         self._all_slots = all_slots
         self._pace = pace
@@ -144,13 +140,8 @@ class Pace:
 
     async def wait(self, claim: Claim) -> None:
         if self._tpm and claim.input_tokens > self._tpm:
-            raise BudgetExceeded(
-                tr(
-                    "One prompt could take {input_tokens} tokens, more than --tpm {tpm}.",
-                    input_tokens=claim.input_tokens,
-                    tpm=self._tpm,
-                )
-            )
+            message = tr("One prompt could take {tokens} tokens, more than --tpm {tpm}.")
+            raise BudgetExceeded(message.format(tokens=claim.input_tokens, tpm=self._tpm))
         while (ready_at := self._ready_at(claim)) > self._now():
             self._settled.clear()
             with suppress(TimeoutError):

@@ -15,7 +15,7 @@ from cotejar.errors import (
     NoProbabilities,
     QuotaExhausted,
 )
-from cotejar.messages import tr
+from cotejar.messages import joined, tr
 from cotejar.model import Model, Reply, Request
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.ledgered import current_call
@@ -129,8 +129,8 @@ class _Silence:
 class Backoff:
     """The pause that all calls to one model share."""
 
-    def __init__(self, model_name: str, ends_at: float | None) -> None:
-        self._model_name = model_name
+    def __init__(self, model: str, ends_at: float | None) -> None:
+        self._model = model
         self._ends_at = ends_at
         self._now = asyncio.get_running_loop().time
         self._not_before = 0.0
@@ -159,10 +159,7 @@ class Backoff:
                 return
             if self._ends_at is not None and resume >= self._ends_at:
                 raise ModelUnavailable(
-                    tr(
-                        "{model_name} is failing, and --deadline leaves no time to ask again.",
-                        model_name=self._model_name,
-                    )
+                    tr("{model} is failing, and --deadline leaves no time to ask again.", model=self._model)
                 )
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(resume):
@@ -205,7 +202,7 @@ class Backoff:
         self._not_before = max(self._not_before, now + wait if new_round else now + retry_after)
         attempts.not_before = now + pause(attempts.failed)
         if new_round and wait >= 1:
-            log.warning("%s Asking again in %.0f s.", _sentence(error), wait)
+            log.warning(tr("{error} Asking again in {seconds:.0f} s.", error=error, seconds=wait))
 
     def _give_up_if_hopeless(self, attempts: Attempts, silence: _Silence, error: ModelUnavailable) -> None:
         silent_for = self._now() - silence.since
@@ -219,14 +216,15 @@ class Backoff:
         probed = silence.probe_round is not None and silence.rounds > silence.probe_round + spare
         model_is_down = probed and len(silence.requests) >= REQUESTS_TO_BLAME_MODEL
         if error.retry_after and error.retry_after > LONGEST_RETRY_AFTER:
-            why, model_is_down = f"It asks for a wait of {error.retry_after:.0f} s, which is too long.", True
+            why = tr("It asks for a wait of {seconds:.0f} s, which is too long.", seconds=error.retry_after)
+            model_is_down = True
         elif model_is_down or (overdue and attempts.failed > 1):
-            why = f"Gave up after {silent_for:.0f} s without a reply."
+            why = tr("Gave up after {seconds:.0f} s without a reply.", seconds=silent_for)
         elif attempts.faults >= MOST_FAULTS or attempts.failed >= MOST_ATTEMPTS:
-            why = f"Gave up on one request after {attempts.failed} attempts."
+            why = tr("Gave up on one request after {n} attempts.", n=attempts.failed)
         else:
             return
-        message = f"{_sentence(error)} {why}"
+        message = joined(" ", [str(error), why])
         if model_is_down and self._stopped_by is None:
             self.stop(ModelUnavailable(message))
         raise ModelUnavailable(message, retry_after=error.retry_after, rate_limited=error.rate_limited) from None
@@ -234,7 +232,3 @@ class Backoff:
 
 def pause(failures: int) -> float:
     return min(FIRST_PAUSE * 2.0 ** min(failures - 1, 30), LONGEST_PAUSE)
-
-
-def _sentence(error: ModelError) -> str:
-    return str(error).rstrip(".") + "."

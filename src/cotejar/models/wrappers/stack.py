@@ -1,7 +1,6 @@
 """The wrappers that a run puts around each of its language models. A run that has none never imports this.
 
-From the outside in: `WithFallback`, `Recorded`, `Ledgered` (or `Shared`, with no ledger), `Batched`, `Retried`,
-`Limited`, and the provider's own model.
+From the outside in: `WithFallback`, `Recorded`, `Ledgered`, `Batched`, `Retried`, `Limited`, and the provider's model.
 """
 
 import asyncio
@@ -14,7 +13,7 @@ from cotejar.ledger.leases import open_leases
 from cotejar.model import Model
 from cotejar.models.recording import Recorded
 from cotejar.models.wrappers.budget import Budget
-from cotejar.models.wrappers.ledgered import Calls, Ledgered, Shared
+from cotejar.models.wrappers.ledgered import Calls, Ledgered
 from cotejar.models.wrappers.limits import Limited, Pace
 from cotejar.models.wrappers.retry import Backoff, Retried
 
@@ -27,16 +26,12 @@ class Stack:
     """What the wrappers of one run share."""
 
     def __init__(self, run: "Run", check_options: Callable[[], None], cleanup: AsyncExitStack) -> None:
-        self.calls = Calls(run.loop, check_options, run.host.waiting)
+        self.calls = Calls(run.loop, check_options)
         self.budget = Budget(run.settings, run.deadline, run.host.total_budget)
-        self._settings = settings = run.settings
-        self._paces = run.host.paces
-        self._meter = run.meter
-        self._entries = run.entries
+        self._run = run
         self._leases = cleanup.enter_context(open_leases(run.entries.database.path)) if run.entries else None
-        self._recorder = run.recorder
         self._cleanup = cleanup
-        self._all_slots = asyncio.Semaphore(settings.concurrency)
+        self._all_slots = asyncio.Semaphore(run.settings.concurrency)
         self._retried: dict[tuple[str, str], Model] = {}
         self._batchable: list[Ledgered] = []
         self._batcher: Batcher | None = None
@@ -44,21 +39,16 @@ class Stack:
     def wrap(self, bare: Model, *, is_fallback: bool) -> Model:
         # A recording answers for nothing, and fails the same way every time.
         model = bare if bare.traits.recorded else self._with_retries(bare)
-        if self._entries and self._leases:
-            ledger = self._entries, self._leases, self.budget.deadline
-            model = Ledgered(model, self.calls, self._settings, *ledger, is_fallback=is_fallback)
-            if not is_fallback:
-                self._batchable.append(model)
-                self._batch()
-        else:
-            model = Shared(model, self.calls, self._settings, is_fallback=is_fallback)
-        return Recorded(model, self._recorder, self._stop_soon) if self._recorder else model
+        model = Ledgered(model, self._run, self.calls, self._leases, is_fallback=is_fallback)
+        if not is_fallback:
+            self._batchable.append(model)
+            self._batch()
+        return Recorded(model, self._run.recorder, self._stop_soon) if self._run.recorder else model
 
     def use_batches(self) -> "Batcher":
         from cotejar.models.wrappers.batched import Batcher
 
-        assert self._entries
-        self._batcher = Batcher(self._entries, self._meter, self.budget, self._cleanup, fresh=self._settings.fresh)
+        self._batcher = Batcher(self._run, self.budget, self._cleanup)
         self._batch()
         return self._batcher
 
@@ -74,16 +64,16 @@ class Stack:
         if identity not in self._retried:
             backoff = Backoff(bare.name, self.budget.deadline.ends_at)
             self.calls.on_stop(backoff.stop)
-            shared = self.budget, self._meter, self._all_slots, self._pace_of(bare), backoff
-            self._retried[identity] = Retried(Limited(bare, self._settings, *shared), backoff, self.calls.stop)
+            limited = Limited(bare, self._run, self.budget, self._all_slots, self._pace_of(bare), backoff)
+            self._retried[identity] = Retried(limited, backoff, self.calls.stop)
         return self._retried[identity]
 
     def _pace_of(self, model: Model) -> Pace:
-        rpm, tpm = (None, None) if model.traits.embedded else (self._settings.rpm, self._settings.tpm)
+        rpm, tpm = (None, None) if model.traits.embedded else (self._run.settings.rpm, self._run.settings.tpm)
         limits = model.endpoint.partition("#")[0], rpm, tpm
-        if limits not in self._paces:
-            self._paces[limits] = Pace(rpm, tpm)
-        return self._paces[limits]
+        if limits not in self._run.host.paces:
+            self._run.host.paces[limits] = Pace(rpm, tpm)
+        return self._run.host.paces[limits]
 
     def _stop_soon(self, error: CotejarError) -> None:
         self.calls.loop.call_soon_threadsafe(self.calls.stop, error)

@@ -3,20 +3,39 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cotejar.model import FIRST_LINE, HAS_NONE, HAS_RECORD, NEXT_LINE, NULL, TEXT_LINE, ManyForm, Message
-from cotejar.readers.form.slots import Kind, Slot, every, is_number, slots_of, written
+from cotejar.model import Message
+from cotejar.readers.form.form import FIRST_LINE, HAS_NONE, HAS_RECORD, NEXT_LINE, NULL, TEXT_LINE, ManyForm
+from cotejar.readers.form.slots import Slot, SlotKind, every, is_number, slots_of, written
 from cotejar.task import Example, Task, make_task
 from cotejar.text.source import Source
 
-# JOINED: What the model reads before any text: the fields, and the examples as forms that are filled in.
-
 _KINDS = {
-    Kind.NUMBER: "A number.",
-    Kind.FLAG: "true or false.",
-    Kind.LIST: "A list.",
-    Kind.FREE: "One line in your own words.",
+    SlotKind.NUMBER: "A number.",
+    SlotKind.FLAG: "true or false.",
+    SlotKind.LIST: "A list.",
+    SlotKind.FREE: "One line in your own words.",
 }
 _MOMENTS = {"date": "A day.", "time": "A time of day.", "date-time": "A day and its time."}
+
+_PRIMER_FIELDS = "dish:str, portions:int, customer:str?, spicy:bool"
+_PRIMER_EXAMPLES = [
+    ("Hola, ponme dos tortillas de patata a nombre de Irene.", ("tortillas de patata", 2, "Irene", False)),
+    ("What time do you close on Sundays?", None),
+    ("Table 9 wants 4 chicken curries, as hot as you can make them.", ("chicken curries", 4, None, True)),
+    ("Ayer me dejé el paraguas en vuestra terraza.", None),
+    ("Serían 11 empanadas para Omar, que no piquen.", ("empanadas", 11, "Omar", False)),
+]
+# Each has its dishes with their portions, and its customer.
+_PRIMER_ORDERS: list[tuple[str, dict[str, int], str | None]] = [
+    (
+        "Hola, ponme dos tortillas de patata y 3 flanes a nombre de Irene.",
+        {"tortillas de patata": 2, "flanes": 3},
+        "Irene",
+    ),
+    ("What time do you close on Sundays?", {}, None),
+    ("Table 9 wants 4 chicken curries.", {"chicken curries": 4}, None),
+    ("For Omar: 11 pies, one salad, 6 beers. Thanks!", {"pies": 11, "salad": 1, "beers": 6}, "Omar"),
+]
 
 
 def turns(task: Task) -> tuple[Message, Message]:
@@ -45,9 +64,11 @@ def _kind(slot: Slot) -> str:
     field = slot.field
     if field.choices is not None:
         return f"One of: {', '.join(map(written, field.choices))}."
-    if slot.kind is Kind.DATE:
+    if slot.kind is SlotKind.DATE:
         return _MOMENTS[str(field.format)]
-    return "A number that you work out." if slot.kind is Kind.FREE and is_number(field) else _KINDS.get(slot.kind, "")
+    return (
+        "A number that you work out." if slot.kind is SlotKind.FREE and is_number(field) else _KINDS.get(slot.kind, "")
+    )
 
 
 def _filled_in(example: Example, slots: tuple[Slot, ...], *, many: bool) -> str:
@@ -61,12 +82,12 @@ def _filled_in(example: Example, slots: tuple[Slot, ...], *, many: bool) -> str:
 
 
 def _lines(slot: Slot, value: Any, source: Source) -> Iterator[str]:
-    if slot.kind is Kind.LIST:
+    if slot.kind is SlotKind.LIST:
         for index, item in enumerate(value or ()):
             yield _answered(NEXT_LINE if index else FIRST_LINE, slot.label, True)
             yield from _lines(slot.inner[0], item, source)
         yield _answered(NEXT_LINE if value else FIRST_LINE, slot.label, False)
-    elif slot.kind is Kind.RECORD:
+    elif slot.kind is SlotKind.RECORD:
         if not slot.is_needed:
             yield _answered(FIRST_LINE, slot.label, bool(value))
         for inner in slot.inner if value or slot.is_needed else ():
@@ -81,9 +102,9 @@ def _answered(question: str, label: str, yes: bool) -> str:
 
 def _as_in_text(slot: Slot, value: Any, source: Source) -> str:
     """Numbers and dates are shown as the text spells them, since copying is easier than converting."""
-    if slot.kind is Kind.NUMBER and (match := source.find_number(value)):
+    if slot.kind is SlotKind.NUMBER and (match := source.find_number(value)):
         return source.text[match.start : match.end]
-    if slot.kind is Kind.DATE:
+    if slot.kind is SlotKind.DATE:
         if match := source.find_date(value):
             return source.text[match.start : match.end]
         # An example doesn't say when it was written, so its "tomorrow" is known only by being its one such date.
@@ -94,44 +115,23 @@ def _as_in_text(slot: Slot, value: Any, source: Source) -> str:
     return written(value)
 
 
-# JOINED: Solved tasks that show the embedded model how a form is filled in, where a user's own examples don't.
-
-_FIELDS = "dish:str, portions:int, customer:str?, spicy:bool"
-_EXAMPLES = [
-    ("Hola, ponme dos tortillas de patata a nombre de Irene.", ("tortillas de patata", 2, "Irene", False)),
-    ("What time do you close on Sundays?", None),
-    ("Table 9 wants 4 chicken curries, as hot as you can make them.", ("chicken curries", 4, None, True)),
-    ("Ayer me dejé el paraguas en vuestra terraza.", None),
-    ("Serían 11 empanadas para Omar, que no piquen.", ("empanadas", 11, "Omar", False)),
-]
-# Each has its dishes with their portions, and its customer.
-_ORDERS: list[tuple[str, dict[str, int], str | None]] = [
-    (
-        "Hola, ponme dos tortillas de patata y 3 flanes a nombre de Irene.",
-        {"tortillas de patata": 2, "flanes": 3},
-        "Irene",
-    ),
-    ("What time do you close on Sundays?", {}, None),
-    ("Table 9 wants 4 chicken curries.", {"chicken curries": 4}, None),
-    ("For Omar: 11 pies, one salad, 6 beers. Thanks!", {"pies": 11, "salad": 1, "beers": 6}, "Omar"),
-]
-
-
 def primer(*, many: bool, has_lists: bool) -> Task:
-    """One of the task's own shape."""
+    """A solved task of the same shape, to show how a form is filled in where a user's own examples don't."""
     if many:
         records = [
-            (text, [line | {"customer": who} for line in _primer_lines(dishes)]) for text, dishes, who in _ORDERS
+            (text, [line | {"customer": who} for line in _primer_lines(dishes)]) for text, dishes, who in _PRIMER_ORDERS
         ]
         return make_task("dish:str, portions:int, customer:str?", records, many=True)
     if has_lists:
         orders = [
             (text, {"customer": who, "lines": _primer_lines(dishes)} if dishes else None)
-            for text, dishes, who in _ORDERS
+            for text, dishes, who in _PRIMER_ORDERS
         ]
         return make_task("customer:str?, lines:list[{dish:str, portions:int}]", orders)
     names = ("dish", "portions", "customer", "spicy")
-    return make_task(_FIELDS, [(text, values and dict(zip(names, values, strict=True))) for text, values in _EXAMPLES])
+    return make_task(
+        _PRIMER_FIELDS, [(text, values and dict(zip(names, values, strict=True))) for text, values in _PRIMER_EXAMPLES]
+    )
 
 
 def _primer_lines(dishes: dict[str, int]) -> list[dict[str, object]]:

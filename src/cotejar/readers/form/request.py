@@ -1,4 +1,4 @@
-"""Turns a schema and a text into a form for the embedded model, which is too small to be left to write JSON."""
+"""The form reader. It turns a schema and a text into a form, since a small model can't be left to write JSON."""
 
 import math
 import re
@@ -11,8 +11,10 @@ from typing import Any
 from cotejar.checks.decide import Reading
 from cotejar.checks.draft import ground
 from cotejar.jsoncut.continuation import ask_json
+from cotejar.lang import Lexicon
 from cotejar.ledger.crashes import marked
-from cotejar.model import (
+from cotejar.model import Message, Model, Reply, Request
+from cotejar.readers.form.form import (
     NULL,
     Blank,
     DateBlank,
@@ -20,26 +22,30 @@ from cotejar.model import (
     FreeBlank,
     Group,
     ManyForm,
-    Message,
-    Model,
     Option,
     Part,
-    Reply,
-    Request,
     Scalar,
     Series,
     Span,
 )
-from cotejar.readers.form import slots as moments
 from cotejar.readers.form.prompt import primer, turns
-from cotejar.readers.form.slots import Kind, NoForm, Slot, every, is_number, slots_of, spaced, written
+from cotejar.readers.form.slots import (
+    NoForm,
+    Slot,
+    SlotKind,
+    date_questions,
+    date_readings,
+    every,
+    is_number,
+    slots_of,
+    spaced,
+    written,
+)
 from cotejar.readers.model import STEP, ModelReader
 from cotejar.schema.shapes import Path
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
-
-# JOINED: Turns a schema and a text into a form for the embedded model, which is too small to be left to write JSON.
 
 # The odds of a choice that the text names, and of one that it doesn't where the examples name theirs.
 _NAMED, _NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT = 3.0, 30.0, 0.03
@@ -47,11 +53,40 @@ _HABIT = 0.7
 _TAKEN_NUMBER = 0.02
 _MOST_PLACES = 3
 _WORD = re.compile(r"\w+(?:(?<=\d)[:/.,]\d\w*)*|[^\w\s]")
-_JOINER = r"(?:y|e|and|&|\+|plus|también|además|also)\s"
-_CLAUSE_BREAK = re.compile(rf"(?:[.,;!?](?:\s|$)|\n|\s(?={_JOINER}))(?:{_JOINER}|[-*•]\s)*", re.IGNORECASE)
+_CLAUSE_BREAK = r"(?:[.,;!?](?:\s|$)|\n|\s(?={0}))(?:{0}|[-*•]\s)*".format(r"(?:<form.joiners>|[&+])\s")
 
 # With fewer examples of a record than this, or none of a text without one, the primer goes first.
 _ENOUGH_EXAMPLES = 3
+
+
+class FormReader(ModelReader):
+    """It chooses each value, so it has no fault of form to mend."""
+
+    def __init__(self, task: Task, model: Model) -> None:
+        super().__init__(task, model)
+        if task.min_confidence is None:
+            self.threshold = model.traits.form_threshold
+
+    @marked
+    def request(self, task: Task, text: Text) -> Request:
+        return form_request(task, text, self.model.max_output_tokens)
+
+    async def _ask(self, blank: Reading) -> Reading:
+        answer = await ask_json(self.model, self.request(blank.task, blank.source.origin), step=STEP)
+        return self.drafted(blank, answer.reply)
+
+    def _confidences(self, records: list[dict[str, Any]], reply: Reply) -> list[dict[Path, float]]:
+        """`answers.py` says what the reply's pieces are.
+
+        Doubt that the text has no further record falls on the last, so that a person sees the text.
+        """
+        chances = (math.exp(min(0.0, logprob)) for _, logprob in reply.logprobs)
+        found: list[dict[Path, float]] = [{} for _ in records]
+        for path, chance in zip(chain(_paths(records, ()), repeat(())), chances, strict=False) if records else ():
+            own = found[int(path[0]) if path else -1]
+            for place in {path[1:], ()}:
+                own[place] = min(chance, own.get(place, 1.0))
+        return found
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +105,7 @@ def form_request(task: Task, text: Text, max_output_tokens: int) -> Request:
     dated = Source.of(replace(text, text=source.text, parts=(), doubts=()))
     parts = tuple(_part(task, plan, slot, source, dated) for slot in plan.slots)
     words = tuple(word.span() for word in _WORD.finditer(lines))
-    form = (ManyForm if task.many else Form)(parts, words, tuple(_clauses(lines)))
+    form = (ManyForm if task.many else Form)(parts, words, tuple(_clauses(lines, dated.lexicon)))
     return Request((*plan.opening, Message("user", source.text)), max_output_tokens, form=form)
 
 
@@ -89,7 +124,7 @@ def _plan(task: Task) -> _Plan:
     habits = frozenset(slot.path for slot in every(slots) if _is_named_by_habit(task, slot))
     with_record = sum(bool(example.records) for example in task.examples)
     needs_primer = with_record < _ENOUGH_EXAMPLES or with_record == len(task.examples)
-    shown = turns(primer(many=task.many, has_lists=Kind.LIST in kinds)) if needs_primer else ()
+    shown = turns(primer(many=task.many, has_lists=SlotKind.LIST in kinds)) if needs_primer else ()
     return _Plan(slots, habits, (*shown, *turns(task)))
 
 
@@ -113,26 +148,26 @@ def _part(task: Task, plan: _Plan, slot: Slot, source: Source, dated: Source) ->
     inner = tuple(_part(task, plan, one, source, dated) for one in slot.inner)
     nothing = Option(NULL, None)
     match slot.kind:
-        case Kind.RECORD:
+        case SlotKind.RECORD:
             return Group(name, label, inner, required)
-        case Kind.LIST:
+        case SlotKind.LIST:
             return Series(name, label, inner[0], required)
-        case Kind.FREE:
+        case SlotKind.FREE:
             return FreeBlank(name, label, (nothing,), required=required, is_number=is_number(field))
-        case Kind.DATE:
-            readings = moments.readings(str(field.format), dated)
-            questions = moments.questions(str(field.format), dated.reference_date)
+        case SlotKind.DATE:
+            readings = date_readings(str(field.format), dated)
+            questions = date_questions(str(field.format), dated.reference_date)
             return DateBlank(name, label, (nothing,), True, True, required, tuple(readings), questions)
-        case Kind.FLAG:
+        case SlotKind.FLAG:
             flags = [Option(written(one), one, _flag_places(task, slot, one, source), _NAMED) for one in (True, False)]
             # A flag that can't be null is false when nothing mentions it.
             unsaid = replace(flags[1], written=NULL) if required else nothing
             return Blank(name, label, (*flags, unsaid), required=required)
-        case Kind.CHOICE:
+        case SlotKind.CHOICE:
             odds = (_NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT) if slot.path in plan.named_by_habit else (_NAMED, 1.0)
             choices = [Option(written(one), one, _places(written(one), source), *odds) for one in field.choices or ()]
             return Blank(name, label, (*choices, nothing), required=required)
-        case Kind.NUMBER:
+        case SlotKind.NUMBER:
             return Blank(name, label, (*_numbers(source, dated, required), nothing), quotes=True, required=required)
     return Blank(name, label, (nothing,), copies=True, quotes=True, required=required)
 
@@ -141,7 +176,7 @@ def _numbers(source: Source, dated: Source, required: bool) -> Iterator[Option]:
     places: dict[Scalar, list[Span]] = {}
     for start, end, value in dated.settled(source.numbers):
         # "a table" counts nothing, unless something has to be counted.
-        if not required and source.text[start:end].lower() in ("a", "an"):
+        if not required and source.text[start:end].lower() in dated.lexicon.words("form.articles"):
             continue
         places.setdefault(int(value) if value == value.to_integral_value() else float(value), []).append((start, end))
     for number, spans in places.items():
@@ -165,44 +200,13 @@ def _flag_places(task: Task, slot: Slot, flag: bool, source: Source) -> tuple[Sp
     return tuple((match.start, match.end) for match in ground(record, task.schema, source).found.values())
 
 
-def _clauses(text: str) -> Iterator[Span]:
+def _clauses(text: str, lexicon: Lexicon) -> Iterator[Span]:
     start = 0
-    for mark in _CLAUSE_BREAK.finditer(text):
+    for mark in lexicon.regex(_CLAUSE_BREAK, re.IGNORECASE).finditer(text):
         yield start, mark.end()
         start = mark.end()
     if start < len(text):
         yield start, len(text)
-
-
-# JOINED: The embedded model as a reader: it chooses each value on a form, so it has no fault of form to mend.
-
-
-class FormReader(ModelReader):
-    def __init__(self, task: Task, model: Model) -> None:
-        super().__init__(task, model)
-        if task.min_confidence is None:
-            self.threshold = model.traits.form_threshold
-
-    @marked
-    def request(self, task: Task, text: Text) -> Request:
-        return form_request(task, text, self.model.max_output_tokens)
-
-    async def _ask(self, blank: Reading) -> Reading:
-        answer = await ask_json(self.model, self.request(blank.task, blank.source.origin), step=STEP)
-        return self.drafted(blank, answer.reply)
-
-    def _confidences(self, records: list[dict[str, Any]], reply: Reply) -> list[dict[Path, float]]:
-        """`models/local/parts.py` says what the reply's pieces are.
-
-        Doubt that the text has no further record falls on the last, so that a person sees the text.
-        """
-        chances = (math.exp(min(0.0, logprob)) for _, logprob in reply.logprobs)
-        found: list[dict[Path, float]] = [{} for _ in records]
-        for path, chance in zip(chain(_paths(records, ()), repeat(())), chances, strict=False) if records else ():
-            own = found[int(path[0]) if path else -1]
-            for place in {path[1:], ()}:
-                own[place] = min(chance, own.get(place, 1.0))
-        return found
 
 
 def _paths(value: object, path: Path) -> Iterator[Path]:

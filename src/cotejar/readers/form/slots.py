@@ -1,4 +1,4 @@
-"""A schema as the places of a form, in the order of asking."""
+"""A schema as the places of a form, in the order of asking, and the dates and times that such a place may be given."""
 
 import json
 import re
@@ -8,20 +8,22 @@ from datetime import date, time, timedelta, timezone
 from enum import Enum, auto
 from typing import Any
 
-from cotejar.model import JsonSchema, Option
+from cotejar.model import JsonSchema
+from cotejar.readers.form.form import Option
 from cotejar.schema.schema import Field, Schema
 from cotejar.schema.shapes import Path
 from cotejar.text.folding import Match
 from cotejar.text.source import Source
 from cotejar.text.times import WrittenTime
 
-# JOINED: A schema as the places of a form, in the order of asking.
-
 _NUMBERS = frozenset({"integer", "number"})
 _DATE_FORMATS = ("date", "time", "date-time")
 
+_CLOCK_QUESTION = "as HH:MM on the 24-hour clock"
+_NEAREST_TIMES = 3
 
-class Kind(Enum):
+
+class SlotKind(Enum):
     CHOICE = auto()
     FLAG = auto()
     NUMBER = auto()
@@ -39,7 +41,7 @@ class NoForm(Exception):
 @dataclass(frozen=True, slots=True)
 class Slot:
     path: Path
-    kind: Kind
+    kind: SlotKind
     field: Field
     inner: tuple["Slot", ...] = ()  # a record's fields, or a list's item
 
@@ -87,46 +89,48 @@ def _members(schema: Schema, path: Path, shape: JsonSchema) -> tuple[Slot, ...]:
 def _slot(schema: Schema, path: Path, shape: JsonSchema) -> Slot:
     field = schema.field_at(path)
     if field.choices is None and field.kinds == {"object"}:
-        return Slot(path, Kind.RECORD, field, _members(schema, path, shape))
+        return Slot(path, SlotKind.RECORD, field, _members(schema, path, shape))
     if field.choices is None and field.kinds == {"array"} and "items" in shape:
-        return Slot(path, Kind.LIST, field, (_slot(schema, (*path, 0), shape["items"]),))
+        return Slot(path, SlotKind.LIST, field, (_slot(schema, (*path, 0), shape["items"]),))
     return Slot(path, _kind(field), field)
 
 
-def _kind(field: Field) -> Kind:
+def _kind(field: Field) -> SlotKind:
     if field.choices is not None and all(isinstance(choice, str | int | float) for choice in field.choices):
-        return Kind.FLAG if field.kinds == {"boolean"} else Kind.CHOICE
+        return SlotKind.FLAG if field.kinds == {"boolean"} else SlotKind.CHOICE
     if field.kinds == {"boolean"}:
-        return Kind.FLAG
+        return SlotKind.FLAG
     if not (field.kinds == {"string"} or is_number(field)):
         raise NoForm
     if field.derived or (field.format == "duration" and not is_number(field)):
-        return Kind.FREE
-    return Kind.NUMBER if is_number(field) else Kind.DATE if field.format in _DATE_FORMATS else Kind.TEXT
+        return SlotKind.FREE
+    return SlotKind.NUMBER if is_number(field) else SlotKind.DATE if field.format in _DATE_FORMATS else SlotKind.TEXT
 
 
 # What is sure to be there goes first, and takes its words out of the way of what may not be.
-_NEEDED_TURNS = {Kind.CHOICE: 0, Kind.DATE: 1, Kind.NUMBER: 2, Kind.TEXT: 3}
-_OTHER_TURNS = {Kind.RECORD: 4, Kind.LIST: 4, Kind.DATE: 5, Kind.TEXT: 6, Kind.NUMBER: 7, Kind.CHOICE: 8, Kind.FLAG: 9}
+_NEEDED_TURNS = {SlotKind.CHOICE: 0, SlotKind.DATE: 1, SlotKind.NUMBER: 2, SlotKind.TEXT: 3}
+_OTHER_TURNS = {
+    SlotKind.RECORD: 4,
+    SlotKind.LIST: 4,
+    SlotKind.DATE: 5,
+    SlotKind.TEXT: 6,
+    SlotKind.NUMBER: 7,
+    SlotKind.CHOICE: 8,
+    SlotKind.FLAG: 9,
+}
 
 
 def _turn(slot: Slot) -> int:
     return (_OTHER_TURNS | (_NEEDED_TURNS if slot.is_needed else {})).get(slot.kind, 10)
 
 
-# JOINED: Every date, time or both that a text's words can mean, as a schema's format spells it.
-
-_CLOCK_QUESTION = "as HH:MM on the 24-hour clock"
-_NEAREST_TIMES = 3
-
-
-def questions(kind: str, today: date | None) -> tuple[str, ...]:
+def date_questions(kind: str, today: date | None) -> tuple[str, ...]:
     day = "as YYYY-MM-DD" + (f", today being {today}" if today else "")
     return {"date": (day,), "time": (_CLOCK_QUESTION,)}.get(kind, (day, _CLOCK_QUESTION))
 
 
-def readings(kind: str, source: Source) -> Iterator[Option]:
-    """Only those that the checks will find in the text."""
+def date_readings(kind: str, source: Source) -> Iterator[Option]:
+    """Every date, time or both that the words can mean, as the format `kind` spells it, and that the checks will find."""
     return (one for one in _candidates(kind, source) if source.find_date(str(one.value)))
 
 

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from cotejar.model import Blank, Option
 from cotejar.models.embedded.profile import SMOLLM2
-from cotejar.models.embedded.search import Words, choose
+from cotejar.readers.form.form import Blank, Option
+from cotejar.readers.form.search import Words, choose
 
 NULL = Option("null", None)
 COPIED = Blank("item", "item", (NULL,), copies=True, quotes=True)

@@ -1,13 +1,24 @@
-"""Writes a form under its examples, and asks the model for one value after another."""
+"""A form as it is written under its examples, on which the model is asked for one value after another."""
 
 import math
 import re
 from dataclasses import replace
 
-from cotejar.model import HAS_NONE, HAS_RECORD, NULL, TEXT_LINE, Blank, DateBlank, FreeBlank, Option, Span, overlaps
 from cotejar.models.embedded.profile import Profile
-from cotejar.models.embedded.search import Choice, Chosen, Words, chances, choose
 from cotejar.models.embedded.server import Server, tokens_of
+from cotejar.readers.form.form import (
+    HAS_NONE,
+    HAS_RECORD,
+    NULL,
+    TEXT_LINE,
+    Blank,
+    DateBlank,
+    FreeBlank,
+    Option,
+    Span,
+    overlaps,
+)
+from cotejar.readers.form.search import Choice, Chosen, Words, chances, choose
 
 _TOKENS_SEEN = 60
 _LONGEST_STEP = 100  # in characters
@@ -49,7 +60,7 @@ class Predictor:
         return answer["content"].strip(), 0.0 if answer["stop_type"] == "limit" else math.exp(least)
 
 
-class Reader:
+class Sheet:
     """One record. `shown` is what the model sees of the text, and `taken` what it should take no value from."""
 
     def __init__(self, predictor: Predictor, shown: str, words: Words, taken: list[Span]) -> None:
@@ -67,11 +78,11 @@ class Reader:
         self.lines.append(f"{blank.label}: {chosen.choice.written}")
         self.places += filter(None, [chosen.choice.place])
 
-    def for_item(self, taken: list[Span]) -> "Reader":
-        """For what may follow. It adds nothing to this reader's lines."""
-        reader = Reader(self.predictor, self._shown, self.words, self._taken + taken)
-        reader.lines = [*self.lines]
-        return reader
+    def for_item(self, taken: list[Span]) -> "Sheet":
+        """For what may follow. It adds nothing to this sheet's lines."""
+        sheet = Sheet(self.predictor, self._shown, self.words, self._taken + taken)
+        sheet.lines = [*self.lines]
+        return sheet
 
     async def chance_of_record(self) -> float:
         return await self._chance_of_yes(TEXT_LINE.format(self._shown), self.profile.record_odds)

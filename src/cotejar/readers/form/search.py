@@ -6,13 +6,20 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from cotejar.model import Blank, Option, Scalar, Span, overlaps
 from cotejar.models.embedded.profile import Profile
+from cotejar.readers.form.form import Blank, Option, Scalar, Span, overlaps
 
-# JOINED: A text's words as the bytes that tokens are made of. Case is ignored, as far as ASCII goes.
+# The likely next tokens after what is written so far, each with its probability.
+Predict = Callable[[str], Awaitable[list[tuple[bytes, float]]]]
+
+_MOST_STEPS = 200
+_NEGLIGIBLE, _SLIGHT = 1e-4, 0.1
+_LONGEST_LEAD_IN = 3
 
 
 class Words:
+    """A text's words as the bytes that tokens are made of. Case is ignored, as far as ASCII goes."""
+
     def __init__(self, text: str, words: Sequence[Span]) -> None:
         self.text = text
         self._bytes = text.encode("utf-8", "replace")
@@ -43,16 +50,6 @@ class Words:
     def _word_end(self, start: int, written: bytes) -> int:
         index = bisect_left(self._ends, start + len(written))
         return self._ends[index] if index < len(self._ends) else len(self._bytes) + 1
-
-
-# JOINED: Finds the likeliest value of one blank among those that a form allows, and how sure the model is of it.
-
-# The likely next tokens after what is written so far, each with its probability.
-Predict = Callable[[str], Awaitable[list[tuple[bytes, float]]]]
-
-_MOST_STEPS = 200
-_NEGLIGIBLE, _SLIGHT = 1e-4, 0.1
-_LONGEST_LEAD_IN = 3
 
 
 @dataclass(frozen=True, slots=True)
