@@ -34,11 +34,7 @@ MAX_TEXT_CHARACTERS = 5_000_000
 
 BLANK = Kind("blank", Reason.EMPTY, tr("the text is blank"))
 FILE_NOT_READ = Kind("file_not_read", Reason.UNREADABLE, trc("file_not_read", "{why}"), final=True)
-TEXT_TOO_LONG = Kind(
-    "text_too_long",
-    Reason.TOO_LONG,
-    tr("the text has more than {most:,} characters"),
-)
+TEXT_TOO_LONG = Kind("text_too_long", Reason.TOO_LONG, tr("the text has more than {most:,} characters"))
 SET_ASIDE = Kind(
     "set_aside",
     Reason.INVALID,

@@ -19,7 +19,7 @@ from tests.run.asking import ask_all, question
 
 WRITER = """
 import asyncio, sys
-from cotejar.models.base import Message, Reply, Request, Stop
+from cotejar.model import Message, Reply, Request, Stop
 from cotejar.run import open_run
 
 async def job():

@@ -20,7 +20,7 @@ from ray import cloudpickle
 
 from cotejar.cluster.mailbox import DRIVER, HEARTBEAT_SECONDS, Line, open_mailbox, sealed
 from cotejar.cluster.worker import Briefing, ModelCard, Role, Worker
-from cotejar.errors import CotejarError, ModelError
+from cotejar.errors import CotejarError, ModelError, describe_unexpected
 from cotejar.extraction.stream import Item
 from cotejar.inputs.stream import spooled
 from cotejar.messages import tr
@@ -33,11 +33,56 @@ from cotejar.run import Run
 from cotejar.task import Task
 from cotejar.text.message import Text
 
-# JOINED: Joining a Ray cluster, or starting one on this machine that talks to nobody.
+log = logging.getLogger(__name__)
+
+MISSED_HEARTBEATS = 10
+
+_PAGE = 4
+_MOST_PAGES_A_TASK = 128
+_TASKS_A_WORKER = 8
+# Half, so that the workers of a lost node find room on the others.
+_CPUS_A_WORKER = 0.5
+
+
+async def extract_on_ray(
+    run: Run, task: Task, texts: Iterable[Text], item: Callable[[Text], Item], address: str | None, workers: int | None
+) -> AsyncGenerator[Outcome[Any]]:
+    with ExitStack() as cleanup:
+        # Workers fetch their texts as they need them, so no machine's memory has to hold them all.
+        spool = cleanup.enter_context(spooled(texts, max(_PAGE, task.pack)))
+        if not spool.count:
+            return
+        cleanup.enter_context(_connected(address))
+        _send_by_value(task, cleanup)
+        is_embedded = run.model.traits.embedded
+        workers = min(workers or _default_workers(is_embedded), spool.pages)
+        step = 1 if is_embedded else min(math.ceil(spool.pages / workers / _TASKS_A_WORKER), _MOST_PAGES_A_TASK)
+
+        def items(number: int) -> list[Any]:
+            pages = range(number * step, min((number + 1) * step, spool.pages))
+            return [item(text) for page in pages for text in spool.page(page)]
+
+        stronger = run.open_model(task.escalate) if task.escalate else None
+        named: dict[Role, Model | None] = {"main": run.model, "fallback": run.model.fallback, "stronger": stronger}
+        mailbox, models = open_mailbox(), {role: model for role, model in named.items() if model}
+        dispatcher = _Dispatcher(run, mailbox, _briefing(run, task, models), models, items)
+        dispatching = asyncio.create_task(dispatcher.work())
+        results = _Results(mailbox, math.ceil(spool.pages / step), workers)
+        try:
+            while (outcomes := await results.next(dispatching)) is not None:
+                for outcome in outcomes:
+                    yield outcome
+        finally:
+            await dispatcher.finish()
+            dispatching.cancel()
+            await asyncio.gather(dispatching, return_exceptions=True)
+            ray.kill(mailbox)
+            await asyncio.to_thread(results.close)
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[None]:
+def _connected(address: str | None) -> Iterator[None]:
+    """Join a cluster, or start one on this machine that talks to nobody."""
     if ray.is_initialized():
         yield
         return
@@ -72,13 +117,6 @@ def private_cluster() -> Iterator[None]:
         yield
 
 
-# JOINED: The driver's side. A worker's request goes through the run's wrappers, which have that worker make the call.
-
-log = logging.getLogger(__name__)
-
-MISSED_HEARTBEATS = 10
-
-
 class _WorkerLost(Exception):
     """Not a `CotejarError`, so the budget takes the call as paid for and nobody blames the model."""
 
@@ -93,7 +131,9 @@ class _Talk:
     call: asyncio.Future[Reply | CotejarError] | None = field(default=None, repr=False)
 
 
-class Dispatcher:
+class _Dispatcher:
+    """A worker's request goes through the run's wrappers, which have that worker make the call."""
+
     def __init__(
         self, run: Run, mailbox: Any, briefing: Briefing, models: dict[Role, Model], page: Callable[[int], list[Item]]
     ) -> None:
@@ -115,7 +155,7 @@ class Dispatcher:
                 await asyncio.sleep(HEARTBEAT_SECONDS)
                 self._silences.update(list(self._silences))
                 for worker in [name for name, missed in self._silences.items() if missed > MISSED_HEARTBEATS]:
-                    log.warning("A worker was lost. Others take over its texts.")
+                    log.warning(tr("A worker was lost. Others take over its texts."))
                     del self._silences[worker]
                     self._give_up(worker)
 
@@ -154,13 +194,10 @@ class Dispatcher:
     async def _serve(self, talk: _Talk, verb: str, arguments: tuple[Any, ...]) -> None:
         try:
             self._line.send(talk.worker, talk.number, "result", await self._answer(talk, verb, *arguments))
+        except CotejarError as error:
+            self._line.send(talk.worker, talk.number, "error", error)
         except Exception as error:
-            told = (
-                error
-                if isinstance(error, CotejarError)
-                else CotejarError(tr("Unexpected {name}.", name=type(error).__name__))
-            )
-            self._line.send(talk.worker, talk.number, "error", told)
+            self._line.send(talk.worker, talk.number, "error", CotejarError(describe_unexpected(error)))
         finally:
             del self._talks[talk.worker, talk.number]
 
@@ -201,53 +238,6 @@ class _OnWorker(Wrapper):
         return outcome
 
 
-# JOINED: Texts in, outcomes out in the same order, through Ray Data.
-
-_PAGE = 4
-_MOST_PAGES_A_TASK = 128
-_TASKS_A_WORKER = 8
-# Half, so that the workers of a lost node find room on the others.
-_CPUS_A_WORKER = 0.5
-
-
-async def extract_on_ray(
-    run: Run, task: Task, texts: Iterable[Text], item: Callable[[Text], Item], address: str | None, workers: int | None
-) -> AsyncGenerator[Outcome[Any]]:
-    with ExitStack() as cleanup:
-        # Workers fetch their texts as they need them, so no machine's memory has to hold them all.
-        spool = cleanup.enter_context(spooled(texts, max(_PAGE, task.pack)))
-        if not spool.count:
-            return
-        cleanup.enter_context(connected(address))
-        _send_by_value(task, cleanup)
-        is_embedded = run.model.traits.embedded
-        workers = min(workers or _default_workers(is_embedded), spool.pages)
-        step = 1 if is_embedded else min(math.ceil(spool.pages / workers / _TASKS_A_WORKER), _MOST_PAGES_A_TASK)
-
-        def items(number: int) -> list[Any]:
-            pages = range(number * step, min((number + 1) * step, spool.pages))
-            return [item(text) for page in pages for text in spool.page(page)]
-
-        stronger = run.open_model(task.escalate) if task.escalate else None
-        named: dict[Role, Model | None] = {"main": run.model, "fallback": run.model.fallback, "stronger": stronger}
-        mailbox, models = open_mailbox(), {role: model for role, model in named.items() if model}
-        dispatcher = Dispatcher(run, mailbox, _briefing(run, task, models), models, items)
-        dispatching, results = (
-            asyncio.create_task(dispatcher.work()),
-            _Results(mailbox, math.ceil(spool.pages / step), workers),
-        )
-        try:
-            while (outcomes := await results.next(dispatching)) is not None:
-                for outcome in outcomes:
-                    yield outcome
-        finally:
-            await dispatcher.finish()
-            dispatching.cancel()
-            await asyncio.gather(dispatching, return_exceptions=True)
-            ray.kill(mailbox)
-            await asyncio.to_thread(results.close)
-
-
 class _Results:
     """Ray Data's iterator blocks, so a thread of its own takes one step of it at a time."""
 
@@ -262,7 +252,7 @@ class _Results:
             try:
                 step.set_result(next(self._steps, None))
             except Exception as error:
-                step.set_result(sealed(CotejarError(tr("Ray stopped the run ({name}).", name=type(error).__name__))))
+                step.set_result(sealed(CotejarError(tr("Ray stopped the run ({error}).", error=type(error).__name__))))
 
         step.set_running_or_notify_cancel()
         self._thread = threading.Thread(target=take, daemon=True)

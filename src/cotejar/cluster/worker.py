@@ -76,7 +76,7 @@ class Worker:
         except CotejarError as error:
             return sealed(error)
         except Exception as error:  # Ray would print its message, which may quote a text
-            return sealed(CotejarError(tr("Unexpected {name} on a worker.", name=type(error).__name__)))
+            return sealed(CotejarError(tr("Unexpected {error} on a worker.", error=type(error).__name__)))
 
     def _show_life(self) -> None:
         with suppress(Exception):

@@ -21,7 +21,7 @@ from cotejar.jsoncut.continuation import (
 from cotejar.jsoncut.joins import Joined
 from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Found, locate, well_formed
-from cotejar.messages import tr
+from cotejar.messages import joined, tr
 from cotejar.model import Answer, Message, Model, Request, Stop, Usage
 from cotejar.options import RunOptions, Settings
 from cotejar.run import Run, open_run
@@ -64,67 +64,6 @@ class JsonResult:
     proven: bool = True  # false where a join rests on the grammar, so that the model may have skipped something
 
 
-def json_request(messages: tuple[Message, ...], schema: Schema | None, max_output_tokens: int) -> Request:
-    """The schema goes in words too, since servers ignore the parameter and a continuation can't use it."""
-    rule = "Reply with JSON only."
-    if schema:
-        rule += f" It must follow this JSON Schema:\n{json.dumps(schema.json, ensure_ascii=False)}"
-    if messages[0].role == "system":
-        rule, messages = f"{messages[0].content}\n\n{rule}", messages[1:]
-    shape = schema.json if schema else None
-    return Request((Message("system", rule), *messages), max_output_tokens, schema=shape, wants_json=True)
-
-
-def without_model(given: Joined, schema: Schema | None) -> JsonResult:
-    """The JSON as it is, or closed where it is cut."""
-    closed = close_scanned(given.text, given.scan)
-    method = Method.NONE if given.scan.status is Status.COMPLETE else Method.CLOSED
-    error = schema_error(closed.value, schema) if closed.text else "The text holds no whole value."
-    return JsonResult(
-        closed.value, closed.text, method, closed.dropped, closed.open, closed.partial, error, proven=given.proven
-    )
-
-
-async def with_model(
-    finisher: Finisher, schema: Schema | None, *, max_rounds: int | None, max_setbacks: int = MAX_SETBACKS
-) -> JsonResult:
-    """The finished JSON, or the reason and the closed value."""
-    given = finisher.joined
-    if reason := await finisher.finish(max_rounds=max_rounds, max_setbacks=max_setbacks):
-        return failed(finisher.joined, f"The JSON could not be finished: {reason}.")
-    whole = finisher.joined
-    if error := schema_error(whole.scan.value, schema):
-        return failed(given, error)
-    return JsonResult(whole.scan.value, whole.text, Method.CONTINUED, proven=whole.proven)
-
-
-def failed(given: Joined, error: str | CotejarError) -> JsonResult:
-    # A bare number that a limit cut is whole only to the grammar.
-    cut = replace(given, scan=replace(given.scan, status=Status.TRUNCATED))
-    return replace(without_model(cut, None), error=str(error))
-
-
-def accounted(result: JsonResult, run: Run, answers: list[Answer]) -> JsonResult:
-    return replace(
-        result,
-        model=answers[-1].model if answers else None,
-        fallback=any(answer.fallback for answer in answers),
-        recorded=any(answer.recorded for answer in answers),
-        usage=run.usage,
-        seconds=run.seconds,
-    )
-
-
-def schema_error(value: object, schema: Schema | None) -> str | None:
-    # Places and keywords only: a problem's own message may quote the value.
-    faults = [
-        f"{show_path(problem.path) or 'the top level'} ({problem.keyword})"
-        for problem in (schema.problems(value) if schema else ())
-    ]
-    more = f" and {len(faults) - _PROBLEMS_SHOWN} more" if len(faults) > _PROBLEMS_SHOWN else ""
-    return f"The JSON breaks the schema at {', '.join(faults[:_PROBLEMS_SHOWN])}{more}." if faults else None
-
-
 def continue_json(
     text: str,
     *,
@@ -159,32 +98,10 @@ async def acontinue_json(
     given = Joined(text[found.start : found.end], found.scan)
     if not given.text.strip():
         raise InputError(tr("There is no JSON to continue: the text is empty."))
-    free = without_model(given, loaded)
+    free = _without_model(given, loaded)
     if given.scan.status is Status.COMPLETE or strategy == "close" or (strategy == "auto" and _loses_nothing(free)):
         return free
     return await _continue(given, loaded, prompt, max_rounds, options)
-
-
-def _loses_nothing(closed: JsonResult) -> bool:
-    return not (closed.error or closed.dropped or any(container.kind == "array" for container in closed.open))
-
-
-async def _continue(
-    given: Joined, schema: Schema | None, prompt: str | None, max_rounds: int | None, options: RunOptions
-) -> JsonResult:
-    async with open_run("json continue", options) as run:
-        finishers: list[Finisher] = []
-
-        async def work(model: Model) -> JsonResult:
-            request = json_request((Message("user", prompt or _DEFAULT_PROMPT),), schema, model.max_output_tokens)
-            finishers.append(Finisher(model, request, finishers[-1].joined if finishers else given, step="json"))
-            return await with_model(finishers[-1], schema, max_rounds=max_rounds)
-
-        try:
-            result = await run.model.on_reachable(work)
-        except (ModelError, BudgetExceeded) as error:
-            result = failed(finishers[-1].joined, error)
-        return accounted(result, run, [answer for finisher in finishers for answer in finisher.answers])
 
 
 def chat_json(
@@ -210,7 +127,7 @@ async def achat_json(
     check_rounds(max_rounds)
     loaded = None if schema is None else load_schema(schema)
     async with open_run("json chat", options) as run:
-        request = json_request(turns, loaded, run.model.max_output_tokens)
+        request = _json_request(turns, loaded, run.model.max_output_tokens)
         answers: list[Answer] = []
         finishers: list[Finisher] = []
 
@@ -227,22 +144,107 @@ async def achat_json(
         try:
             result = await run.model.on_reachable(work)
         except (ModelError, BudgetExceeded) as error:
-            result = failed(finishers[-1].joined, error) if finishers else _nothing(str(error))
-        return accounted(result, run, answers)
+            result = _failed(finishers[-1].joined, error) if finishers else _nothing(str(error))
+        return _accounted(result, run, answers)
+
+
+async def with_model(
+    finisher: Finisher, schema: Schema | None, *, max_rounds: int | None, max_setbacks: int = MAX_SETBACKS
+) -> JsonResult:
+    """The finished JSON, or the reason and the closed value."""
+    given = finisher.joined
+    if reason := await finisher.finish(max_rounds=max_rounds, max_setbacks=max_setbacks):
+        return _failed(finisher.joined, tr("The JSON could not be finished: {reason}.", reason=reason))
+    whole = finisher.joined
+    if error := _schema_error(whole.scan.value, schema):
+        return _failed(given, error)
+    return JsonResult(whole.scan.value, whole.text, Method.CONTINUED, proven=whole.proven)
+
+
+def _json_request(messages: tuple[Message, ...], schema: Schema | None, max_output_tokens: int) -> Request:
+    """The schema goes in words too, since servers ignore the parameter and a continuation can't use it."""
+    rule = "Reply with JSON only."
+    if schema:
+        rule += f" It must follow this JSON Schema:\n{json.dumps(schema.json, ensure_ascii=False)}"
+    if messages[0].role == "system":
+        rule, messages = f"{messages[0].content}\n\n{rule}", messages[1:]
+    shape = schema.json if schema else None
+    return Request((Message("system", rule), *messages), max_output_tokens, schema=shape, wants_json=True)
+
+
+def _without_model(given: Joined, schema: Schema | None) -> JsonResult:
+    """The JSON as it is, or closed where it is cut."""
+    closed = close_scanned(given.text, given.scan)
+    method = Method.NONE if given.scan.status is Status.COMPLETE else Method.CLOSED
+    error = _schema_error(closed.value, schema) if closed.text else tr("The text holds no whole value.")
+    return JsonResult(
+        closed.value, closed.text, method, closed.dropped, closed.open, closed.partial, error, proven=given.proven
+    )
+
+
+def _failed(given: Joined, error: str | CotejarError) -> JsonResult:
+    # A bare number that a limit cut is whole only to the grammar.
+    cut = replace(given, scan=replace(given.scan, status=Status.TRUNCATED))
+    return replace(_without_model(cut, None), error=str(error))
+
+
+def _accounted(result: JsonResult, run: Run, answers: list[Answer]) -> JsonResult:
+    return replace(
+        result,
+        model=answers[-1].model if answers else None,
+        fallback=any(answer.fallback for answer in answers),
+        recorded=any(answer.recorded for answer in answers),
+        usage=run.usage,
+        seconds=run.seconds,
+    )
+
+
+def _schema_error(value: object, schema: Schema | None) -> str | None:
+    # Places and keywords only: a problem's own message may quote the value.
+    faults = [
+        (show_path(problem.path) or tr("the top level")) + f" ({problem.keyword})"
+        for problem in (schema.problems(value) if schema else ())
+    ]
+    places, more = joined(", ", faults[:_PROBLEMS_SHOWN]), len(faults) - _PROBLEMS_SHOWN
+    if more > 0:
+        return tr("The JSON breaks the schema at {places} and {n} more.", places=places, n=more)
+    return tr("The JSON breaks the schema at {places}.", places=places) if faults else None
+
+
+def _loses_nothing(closed: JsonResult) -> bool:
+    return not (closed.error or closed.dropped or any(container.kind == "array" for container in closed.open))
+
+
+async def _continue(
+    given: Joined, schema: Schema | None, prompt: str | None, max_rounds: int | None, options: RunOptions
+) -> JsonResult:
+    async with open_run("json continue", options) as run:
+        finishers: list[Finisher] = []
+
+        async def work(model: Model) -> JsonResult:
+            request = _json_request((Message("user", prompt or _DEFAULT_PROMPT),), schema, model.max_output_tokens)
+            finishers.append(Finisher(model, request, finishers[-1].joined if finishers else given, step="json"))
+            return await with_model(finishers[-1], schema, max_rounds=max_rounds)
+
+        try:
+            result = await run.model.on_reachable(work)
+        except (ModelError, BudgetExceeded) as error:
+            result = _failed(finishers[-1].joined, error)
+        return _accounted(result, run, [answer for finisher in finishers for answer in finisher.answers])
 
 
 def _uncontinued(given: Joined, found: Found, stop: Stop, schema: Schema | None) -> JsonResult:
     status = found.scan.status
     if stop is Stop.END and status is Status.COMPLETE:
-        return without_model(given, schema)
+        return _without_model(given, schema)
     if stop in NOT_CUT:
         reason = NOT_CUT[stop]
     elif status is Status.MALFORMED:
         reason = found.scan.reason
     else:
-        reason = "the reply stops before its answer is whole"
-    error = f"The model gave no complete JSON: {reason}."
-    return failed(given, error) if status is Status.TRUNCATED and given.text.strip() else _nothing(error)
+        reason = tr("the reply stops before its answer is whole")
+    error = tr("The model gave no complete JSON: {reason}.", reason=reason)
+    return _failed(given, error) if status is Status.TRUNCATED and given.text.strip() else _nothing(error)
 
 
 def _nothing(error: str) -> JsonResult:

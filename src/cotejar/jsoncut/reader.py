@@ -19,6 +19,7 @@ from cotejar.jsoncut.scanner import (
     scan,
 )
 from cotejar.jsoncut.unwrap import REASONING_END, REASONING_TAG
+from cotejar.messages import tr
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _STRING_BODY = re.compile(r'(?:[^"\\\x00-\x1f]++|\\.)*+', re.DOTALL)
@@ -39,6 +40,15 @@ class _Expect(Enum):
     COMMA = auto()
     END = auto()
     REMARK = auto()
+
+
+_UNEXPECTED = {
+    _Expect.VALUE: tr("expected a value"),
+    _Expect.KEY: tr("expected a key"),
+    _Expect.COLON: tr("expected a colon"),
+    _Expect.COMMA: tr("expected a comma"),
+    _Expect.END: EXTRA_TEXT,
+}
 
 
 @dataclass(slots=True)
@@ -137,7 +147,7 @@ class JsonReader:
         ):
             self._token, self._token_start = [character], position
         else:
-            self._fail(EXTRA_TEXT if expect is _Expect.END else f"expected a {expect.name.lower()}", position)
+            self._fail(_UNEXPECTED[expect], position)
 
     def _begin_container(self, bracket: str, position: int) -> None:
         if len(self._stack) > MAX_DEPTH:
@@ -168,7 +178,7 @@ class JsonReader:
         token, self._token = "".join(self._token), []
         reading = scan(token)
         if reading.status is not Status.COMPLETE:
-            self._fail(reading.reason or "an unfinished value", self._token_start + reading.position)
+            self._fail(reading.reason or tr("an unfinished value"), self._token_start + reading.position)
         if self._expect is _Expect.KEY:
             self._stack[-1].step, self._expect = reading.value, _Expect.COLON
         else:
@@ -206,15 +216,16 @@ class JsonReader:
 
     def _in_remark(self, text: str, position: int) -> int:
         if end := _ANSWER_AFTER_REASONING.search(text, position):
-            self._fail("what was handed over was a draft, within reasoning that ends", self._offset + end.start())
+            self._fail(tr("what was handed over was a draft, within reasoning that ends"), self._offset + end.start())
         self._held = text[max(position, len(text) - _PREAMBLE_MEMORY) :]
         return len(text)
 
     def _fail(self, reason: str, position: int) -> NoReturn:
         self._fault = reason, position
         if reason in (TOO_LARGE, TOO_DEEP, TOO_MANY_DIGITS):
-            raise JsonLimitExceeded(f"This JSON passes a limit: {reason}.")
-        raise MalformedJson(f"The JSON is malformed: {reason} at position {position}.", position)
+            raise JsonLimitExceeded.of(reason)
+        message = tr("The JSON is malformed: {reason} at position {position}.", reason=reason, position=position)
+        raise MalformedJson(message, position)
 
 
 def _end_of(pattern: re.Pattern[str], text: str, position: int) -> int:

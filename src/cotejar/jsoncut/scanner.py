@@ -8,27 +8,44 @@ from typing import Any
 import jiter
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 
 MAX_CHARACTERS = 64_000_000
 # jiter's own limits.
 MAX_DEPTH = 200
 MAX_DIGITS = 4300
 
-TOO_LARGE = f"the text is longer than {MAX_CHARACTERS:,} characters"
-TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
-TOO_MANY_DIGITS = f"a number has more than {MAX_DIGITS:,} digits"
-EXTRA_TEXT = "trailing characters"
+TOO_LARGE = tr("the text is longer than {most:,} characters", most=MAX_CHARACTERS)
+TOO_DEEP = tr("values are nested more than {most} levels deep", most=MAX_DEPTH)
+TOO_MANY_DIGITS = tr("a number has more than {most:,} digits", most=MAX_DIGITS)
+EXTRA_TEXT = tr("trailing characters")
 
 WHITESPACE = " \t\r\n"
 
 _JITER_ERROR = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
-_REASONS = {
+_INVALID_ESCAPE = tr("invalid escape")
+# jiter's reasons: those that are clear as they stand, and those that are not.
+_CLEAR_REASONS = (
+    EXTRA_TEXT,
+    _INVALID_ESCAPE,
+    tr("expected value"),
+    tr("expected `:`"),
+    tr("expected `,` or `]`"),
+    tr("expected `,` or `{brace}`", brace="}"),
+    tr("invalid number"),
+    tr("invalid unicode code point"),
+    tr("key must be a string"),
+    tr("trailing comma"),
+)
+_REASONS: dict[str, str] = {reason: reason for reason in _CLEAR_REASONS} | {
     "recursion limit exceeded": TOO_DEEP,
     "number out of range": TOO_MANY_DIGITS,
-    "expected ident": "expected true, false or null",
-    "unexpected end of hex escape": "half of a surrogate pair",
-    "lone leading surrogate in hex escape": "half of a surrogate pair",
-    "control character (\\u0000-\\u001F) found while parsing a string": "line break or control character in a string",
+    "expected ident": tr("expected true, false or null"),
+    "unexpected end of hex escape": tr("half of a surrogate pair"),
+    "lone leading surrogate in hex escape": tr("half of a surrogate pair"),
+    "control character (\\u0000-\\u001F) found while parsing a string": tr(
+        "line break or control character in a string"
+    ),
 }
 _LAST_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{0,3}(?![0-9a-fA-F])")
 
@@ -49,6 +66,10 @@ class MalformedJson(InputError):
 
 class JsonLimitExceeded(InputError):
     """The text passes a limit of size, nesting or digits."""
+
+    @classmethod
+    def of(cls, reason: str) -> "JsonLimitExceeded":
+        return cls(tr("This JSON passes a limit: {reason}.", reason=reason))
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +97,7 @@ def scan(text: str) -> Scan:
         return Scan(Status.MALFORMED, _position(data, int(line), int(column)), _REASONS.get(reason, reason))
     in_string = reason.endswith("string")
     if in_string and (fault := _bad_last_escape(text)) is not None:
-        return Scan(Status.MALFORMED, fault, "invalid escape")
+        return Scan(Status.MALFORMED, fault, _INVALID_ESCAPE)
     return Scan(Status.TRUNCATED, len(text), in_string=in_string)
 
 

@@ -1,4 +1,4 @@
-"""Finds the JSON in a reply that also holds code fences, prose or reasoning."""
+"""Finds the JSON in a reply that also holds code fences, prose or reasoning, and says whether it is whole or cut."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from cotejar.jsoncut.scanner import EXTRA_TEXT, WHITESPACE, JsonLimitExceeded, MalformedJson, Scan, Status, scan
+from cotejar.messages import tr
 
-# JOINED: Finds the JSON in a reply that also holds code fences, prose or reasoning.
-
-NO_JSON = "no JSON was found"
-SEVERAL = "the text holds more than one JSON document"
+_NO_JSON = tr("no JSON was found")
+_SEVERAL = tr("the text holds more than one JSON document")
 
 REASONING_TAG = "(?:think|thinking|thought|reasoning)"
 REASONING_BLOCK = re.compile(rf"\s*<({REASONING_TAG})>(?:.*?</\1>|.*)", re.DOTALL | re.IGNORECASE)
@@ -60,6 +59,34 @@ class Found:
     standing: Standing = Standing.BLOCK
 
 
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """`position` is the offset in the given text, in characters, of the JSON's end, of its cut, or of its fault."""
+
+    status: Status
+    position: int
+    line: int  # from 1
+    column: int  # from 1
+    reason: str | None  # why it is malformed
+
+
+def check_json(text: str) -> Verdict:
+    """Judge the JSON in `text`, which may stand among code fences, prose or reasoning."""
+    return _verdict(text, locate(text))
+
+
+def well_formed(text: str) -> Found:
+    """The whole or cut JSON in `text`. Raises `MalformedJson` for any other."""
+    found = locate(text)
+    if found.scan.status is Status.MALFORMED:
+        verdict = _verdict(text, found)
+        message = tr(
+            "The JSON is malformed, not truncated: {reason} at line {line}, column {column} (position {position})."
+        ).format(reason=verdict.reason, line=verdict.line, column=verdict.column, position=verdict.position)
+        raise MalformedJson(message, verdict.position)
+    return found
+
+
 def json_in(reply: str) -> str | None:
     """The JSON text in a reply, whole or cut; None where there is none, it is malformed, or there are several."""
     found = locate(reply)
@@ -80,7 +107,7 @@ def locate(reply: str) -> Found:
     if null := _NULL_ANSWER.search(reply[start:]):
         at = start + null.start(null.lastindex or 0)
         return Found(at, at + len("null"), scan("null"), Standing.INLINE_LIST)
-    return whole if whole.scan.position > 3 or _begins_as_json(reply) else _refusal(start, NO_JSON)
+    return whole if whole.scan.position > 3 or _begins_as_json(reply) else _refusal(start, _NO_JSON)
 
 
 def after_reasoning(reply: str, start: int = 0) -> int:
@@ -121,7 +148,7 @@ def _choose(candidates: list[Found]) -> Found:
         rival.scan.status is Status.COMPLETE and repr(rival.scan.value) != repr(chosen.scan.value)
         for rival in rivals[:-1]
     ):
-        return _refusal(chosen.start, SEVERAL)
+        return _refusal(chosen.start, _SEVERAL)
     return chosen
 
 
@@ -231,38 +258,9 @@ def _past_closer(text: str, start: int, limit: int) -> int | None:
     return None
 
 
-# JOINED: Says whether a text is whole JSON, the start of some, or neither.
-
-
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    """`position` is the offset in the given text, in characters, of the JSON's end, of its cut, or of its fault."""
-
-    status: Status
-    position: int
-    line: int  # from 1
-    column: int  # from 1
-    reason: str | None  # why it is malformed
-
-
-def check_json(text: str) -> Verdict:
-    """Judge the JSON in `text`, which may stand among code fences, prose or reasoning."""
-    return _verdict(text, locate(text))
-
-
-def well_formed(text: str) -> Found:
-    """The whole or cut JSON in `text`. Raises `MalformedJson` for any other."""
-    found = locate(text)
-    if found.scan.status is Status.MALFORMED:
-        verdict = _verdict(text, found)
-        place = f"line {verdict.line}, column {verdict.column} (position {verdict.position})"
-        raise MalformedJson(f"The JSON is malformed, not truncated: {verdict.reason} at {place}.", verdict.position)
-    return found
-
-
 def _verdict(text: str, found: Found) -> Verdict:
     if found.scan.over_limit:
-        raise JsonLimitExceeded(f"This JSON passes a limit: {found.scan.reason}.")
+        raise JsonLimitExceeded.of(found.scan.reason)
     position = found.start + found.scan.position
     line = text.count("\n", 0, position) + 1
     column = position - text.rfind("\n", 0, position)

@@ -1,5 +1,6 @@
 """Opening the ledger, without ever harming a file that isn't a sound ledger."""
 
+import errno
 import os
 import sqlite3
 import stat
@@ -10,20 +11,22 @@ from pathlib import Path
 
 from cotejar.errors import InputError, StorageError
 from cotejar.ledger.migrations import MIGRATIONS
-from cotejar.messages import tr
+from cotejar.messages import Phrase, joined, tr
 
 APPLICATION_ID = int.from_bytes(b"COTJ")
 LOCK_WAIT_SECONDS = 60.0
 # Checking reads the whole file. In a larger one, damage is reported when a damaged page is met.
 LARGEST_CHECKED_BYTES = 32 * 2**20
+_NOT_WRITTEN = tr("The ledger {path} can't be written ({cause}).")
 
 
 class UnusableLedger(StorageError, InputError):
     """The file named as the ledger can't serve as one. It has not been changed."""
 
     @classmethod
-    def at(cls, path: Path, problem: str) -> "UnusableLedger":
-        return cls(f"The ledger {path} {problem}. It was left as it is; name another file with --ledger.")
+    def at(cls, path: Path, problem: Phrase, **details: object) -> "UnusableLedger":
+        advice = tr("It was left as it is; name another file with --ledger.")
+        return cls(joined(" ", [problem.format(path=path, **details), advice]))
 
 
 class Database:
@@ -44,9 +47,9 @@ class Database:
                 self._connection.close()
                 raise
         except OSError as error:
-            raise UnusableLedger.at(path, f"can't be written ({error.strerror})") from None
+            raise UnusableLedger.at(path, _NOT_WRITTEN, cause=error.strerror) from None
         except sqlite3.Error as error:
-            raise UnusableLedger.at(path, f"can't be used ({error})") from None
+            raise UnusableLedger.at(path, tr("The ledger {path} can't be used ({error})."), error=error) from None
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -78,10 +81,10 @@ class Database:
         connection = self._connection
         # SQLite takes a file of one byte for an empty database.
         if size == 1:
-            raise UnusableLedger.at(self.path, "is not a Cotejar ledger")
+            raise UnusableLedger.at(self.path, tr("The ledger {path} is not a Cotejar ledger."))
         self._checked_format()
         if size <= LARGEST_CHECKED_BYTES and connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-            raise UnusableLedger.at(self.path, "is damaged")
+            raise UnusableLedger.at(self.path, tr("The ledger {path} is damaged."))
         _make_private(self.path)
         self._use_write_ahead_log()
         self._tune()
@@ -107,9 +110,10 @@ class Database:
             "FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if application != APPLICATION_ID and (application or version or objects):
-            raise UnusableLedger.at(self.path, "is another program's database")
+            raise UnusableLedger.at(self.path, tr("The ledger {path} is another program's database."))
         if version > len(MIGRATIONS):
-            raise UnusableLedger.at(self.path, f"has format {version}, which needs a newer Cotejar")
+            problem = tr("The ledger {path} has format {version}, which needs a newer Cotejar.")
+            raise UnusableLedger.at(self.path, problem, version=version)
         return int(version)
 
     def _use_write_ahead_log(self) -> None:
@@ -139,9 +143,9 @@ def _create_if_missing(path: Path) -> int:
     with suppress(FileExistsError):
         os.close(os.open(os.path.realpath(path), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     if not path.is_file():
-        raise UnusableLedger.at(path, "is not a file")
+        raise UnusableLedger.at(path, tr("The ledger {path} is not a file."))
     if not os.access(path, os.W_OK):
-        raise UnusableLedger.at(path, "can't be written (Permission denied)")
+        raise UnusableLedger.at(path, _NOT_WRITTEN, cause=os.strerror(errno.EACCES))
     return path.stat().st_size
 
 

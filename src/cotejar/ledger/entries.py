@@ -1,4 +1,4 @@
-"""What one run reads from the ledger and writes to it."""
+"""What one run reads from the ledger and writes to it, and the batches that providers hold for that ledger."""
 
 import hashlib
 import json
@@ -16,8 +16,6 @@ from cotejar.ledger.leases import this_process
 from cotejar.ledger.meter import Meter
 from cotejar.messages import stored
 from cotejar.model import Model, Reply, Request, Stop, Usage, request_key
-
-# JOINED: What one run reads from the ledger and writes to it.
 
 _BULK, _BULK_SECONDS = 2000, 1.0
 _TOTALS = "calls, input_tokens, output_tokens, cost, seconds"
@@ -53,12 +51,6 @@ def paid_so_far(database: Database, run: str) -> tuple[Usage, float]:
     return (Usage(*rows[0][:4]), rows[0][4]) if rows else (Usage(), 0.0)
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    id: int
-    reply: Reply
-
-
 class RunEntries:
     """A reply is committed by the time it is added. Outcomes and verdicts, which a rerun makes again, go in bulk."""
 
@@ -74,14 +66,14 @@ class RunEntries:
         self._reused: list[str] = []
         self.set_status("unfinished")
 
-    def find(self, key: str, *, this_run_only: bool) -> Entry | None:
-        """The newest reply under `key`."""
+    def find(self, key: str, *, this_run_only: bool) -> tuple[int, Reply] | None:
+        """The newest reply under `key`, after its id."""
         row = self._use(key, this_run_only)
         if row is None:
             return None
         usage = Usage(row["calls"], row["input_tokens"], row["output_tokens"], row["cost"])
         logprobs = tuple((piece, logprob) for piece, logprob in json.loads(row["logprobs"]))
-        return Entry(row["id"], Reply(row["text"], Stop(row["stop"]), usage, logprobs))
+        return row["id"], Reply(row["text"], Stop(row["stop"]), usage, logprobs)
 
     def find_work(self, key: str, *, this_run_only: bool) -> Work | None:
         row = self._use(key, this_run_only)
@@ -164,13 +156,8 @@ class RunEntries:
             )
             yield connection
             paid = self._paid_before + self._meter.usage
-            totals = (
-                paid.calls,
-                paid.input_tokens,
-                paid.output_tokens,
-                paid.cost,
-                self._seconds_before + self._meter.seconds,
-            )
+            seconds = self._seconds_before + self._meter.seconds
+            totals = paid.calls, paid.input_tokens, paid.output_tokens, paid.cost, seconds
             connection.execute(f"UPDATE runs SET ({_TOTALS}) = (?, ?, ?, ?, ?) WHERE id = ?", (*totals, self.run))
 
     def _flush(self) -> None:
@@ -180,9 +167,6 @@ class RunEntries:
             reused = f"[{','.join(self._reused)}]"
             connection.execute("INSERT OR IGNORE INTO uses SELECT ?, value FROM json_each(?)", (self.run, reused))
         self._outcomes, self._verdicts, self._reused, self._flushed_at = [], [], [], time.monotonic()
-
-
-# JOINED: The batches that providers hold for this ledger, and the requests in them.
 
 
 @dataclass(frozen=True, slots=True)

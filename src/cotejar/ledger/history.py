@@ -65,23 +65,12 @@ class History:
         start = prefix.strip().lower()
         rows = self._select("SELECT * FROM runs WHERE instr(id, CAST(? AS TEXT)) = 1 ORDER BY id", storable(start))
         if not start or not rows:
-            raise InputError(
-                tr(
-                    "No run in {path} has the id {prefix!r}. See 'cotejar runs list'.",
-                    path=self._database.path,
-                    prefix=prefix,
-                )
-            )
+            message = tr("No run in {path} has the id {prefix!r}. See 'cotejar runs list'.")
+            raise InputError(message.format(path=self._database.path, prefix=prefix))
         if len(rows) > 1:
-            some = ", ".join(row["id"] for row in rows[:5])
-            raise InputError(
-                tr(
-                    "The ids of {count} runs start with {prefix!r}, such as {some}. Give more of one.",
-                    count=len(rows),
-                    prefix=prefix,
-                    some=some,
-                )
-            )
+            message = tr("The ids of {n} runs start with {prefix!r}, such as {ids}. Give more of one.")
+            ids = ", ".join(row["id"] for row in rows[:5])
+            raise InputError(message.format(n=len(rows), prefix=prefix, ids=ids))
         return self._past_run(rows[0])
 
     def outcomes(self, run_id: str) -> list[dict[str, object]]:

@@ -1,6 +1,8 @@
-"""Keeps runs that share a ledger from sending the same request at once.
+"""Keeps runs that share a ledger from doing the same work at once.
 
-A lease is a lock on one byte of an empty file, so it costs no write and ends with its process."""
+A lease on a request is a lock on one byte of an empty file, so it costs no write and ends with its process. A row that
+is being worked on names its process, so that another can take over once that is gone.
+"""
 
 import asyncio
 import logging
@@ -14,8 +16,7 @@ from pathlib import Path
 
 import psutil
 
-# JOINED: Keeps runs that share a ledger from sending the same request at once.
-# A lease is a lock on one byte of an empty file, so it costs no write and ends with its process.
+from cotejar.messages import tr
 
 if sys.platform != "win32":
     import fcntl
@@ -48,7 +49,7 @@ class Leases:
         ):
             if waited > _SECONDS_UNTOLD and not self._has_told:
                 self._has_told = True
-                log.warning("Waiting for another run on this ledger, which has the same request out.")
+                log.warning(tr("Waiting for another run on this ledger, which has the same request out."))
             await asyncio.sleep(_POLL_SECONDS)
         try:
             yield
@@ -91,9 +92,6 @@ def open_leases(ledger: Path) -> Iterator[Leases]:
             leases.users -= 1
             if not leases.users:
                 _opened.pop(path).close()
-
-
-# JOINED: Names for the process that is working on a row of the ledger, so that another can take over once it is gone.
 
 
 def this_process() -> str:

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from cotejar.errors import DeadlinePassed
-from cotejar.messages import bilingual
+from cotejar.messages import tr
 from cotejar.model import Usage
 
 
@@ -73,11 +73,5 @@ class Deadline:
             raise self._passed() from None
 
     def _passed(self) -> DeadlinePassed:
-        seconds = f"{self._seconds:g} s"
-        return DeadlinePassed(
-            bilingual(
-                f"The {seconds} of --deadline are over.",
-                f"Se acabó el plazo de {seconds}.",
-                f"The {seconds} allowed are over.",
-            )
-        )
+        message = tr("The {seconds:g} s of --deadline are over.").on_page(tr("The {seconds:g} s allowed are over."))
+        return DeadlinePassed(message.format(seconds=self._seconds))

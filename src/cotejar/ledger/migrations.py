@@ -1,17 +1,14 @@
-"""The ledger's stored format."""
+"""The ledger's stored format. The steps that take more than SQL are frozen too, so they use none of today's code."""
 
 import json
 import sqlite3
 from collections.abc import Callable
 
-# JOINED: The steps from format 2 to format 3 that take more than SQL. They are frozen, so they use none of today's
-# code.
-
 _WRONG = "wrong:"
 _PAGE = 1000
 
 
-def keep_corrections_as_labels(connection: sqlite3.Connection) -> None:
+def _keep_corrections_as_labels(connection: sqlite3.Connection) -> None:
     """Format 2 kept them under a digest of the schema. Their job has its fields, and their row the text and its day."""
     rows = connection.execute(
         "SELECT schema, corrections.key, run, corrections.text, records, result, coalesce(created, 0), "
@@ -35,7 +32,7 @@ def keep_corrections_as_labels(connection: sqlite3.Connection) -> None:
             )
 
 
-def name_the_parts_of_rows(connection: sqlite3.Connection) -> None:
+def _name_the_parts_of_rows(connection: sqlite3.Connection) -> None:
     """Format 2 stored a job's texts and outcomes as arrays."""
     query, last = "SELECT rowid, text, outcome, correction FROM job_rows WHERE rowid > ? ORDER BY rowid LIMIT ?", 0
     while rows := connection.execute(query, (last, _PAGE)).fetchall():
@@ -66,8 +63,6 @@ def _outcome(stored: str | None) -> str | None:
 def _named(names: str, values: list[object]) -> dict[str, object]:
     return dict(zip(names.split(), values, strict=True))
 
-
-# JOINED: The ledger's stored format.
 
 # Entry N turns format N into format N + 1. A released entry is never edited: a change is a new entry.
 MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] = (
@@ -143,9 +138,9 @@ MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] =
         "ALTER TABLE job_rows ADD COLUMN facts TEXT",
         "ALTER TABLE job_rows ADD COLUMN confidence REAL",
         "ALTER TABLE job_rows ADD COLUMN failure TEXT",
-        keep_corrections_as_labels,
+        _keep_corrections_as_labels,
         "DROP TABLE corrections",
-        name_the_parts_of_rows,
+        _name_the_parts_of_rows,
         # They were only a cache, for checks that have changed.
         "DELETE FROM verdicts",
     ),

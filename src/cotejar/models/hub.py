@@ -67,11 +67,8 @@ def _explained(name: str) -> Iterator[None]:
     except Exception as error:  # the client passes on the errors of its transports, which share no base
         if _status(error) in (401, 403, 404):
             raise InputError(tr("The hub has no model {name}, or it needs a token in HF_TOKEN.", name=name)) from None
-        raise ModelError(
-            tr(
-                "{name} can't be downloaded ({name2}). Check the connection and the free disk space, or use "
-                "a model on disk: --model local:PATH.",
-                name=name,
-                name2=type(error).__name__,
-            )
-        ) from None
+        message = tr(
+            "{name} can't be downloaded ({error}). Check the connection and the free disk space, or use "
+            "a model on disk: --model local:PATH."
+        )
+        raise ModelError(message.format(name=name, error=type(error).__name__)) from None

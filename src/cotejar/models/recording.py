@@ -32,7 +32,7 @@ Refusal = Literal["too_long", "no_prefill"]
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class _Line:
     key: str  # of the request, whose text is not kept
     model: str
     traits: Traits
@@ -40,18 +40,18 @@ class Entry:
 
 
 @cache
-def _adapter() -> "TypeAdapter[Entry]":
+def _adapter() -> "TypeAdapter[_Line]":
     from pydantic import TypeAdapter
 
-    return TypeAdapter(Entry)
+    return TypeAdapter(_Line)
 
 
-def line_for(entry: Entry) -> bytes:
+def _written(entry: _Line) -> bytes:
     stored = {_MARK: _FORMAT, **_adapter().dump_python(entry)}
     return json.dumps(stored, separators=(",", ":")).encode("ascii") + b"\n"
 
 
-def entries_in(content: bytes, path: Path) -> list[Entry]:
+def _lines_in(content: bytes, path: Path) -> list[_Line]:
     entries = []
     for number, line in enumerate(re.split(r"\r\n?|\n", content.decode("utf-8-sig", "replace")), start=1):
         stored = _parsed(line)
@@ -59,22 +59,12 @@ def entries_in(content: bytes, path: Path) -> list[Entry]:
             continue  # blank, or torn by a crash
         version = stored.get(_MARK) if isinstance(stored, dict) else None
         if isinstance(version, int) and version > _FORMAT:
-            raise InputError(
-                tr(
-                    "{path} was recorded by a newer Cotejar (format {version}). Upgrade to use it.",
-                    path=path,
-                    version=version,
-                )
-            )
-        entry = _entry(stored) if version == _FORMAT else None
+            message = tr("{path} was recorded by a newer Cotejar (format {version}). Upgrade to use it.")
+            raise InputError(message.format(path=path, version=version))
+        entry = _validated(stored) if version == _FORMAT else None
         if entry is None:
-            raise InputError(
-                tr(
-                    "{path} is not a recording as --record writes them, in UTF-8: see line {number}.",
-                    path=path,
-                    number=number,
-                )
-            )
+            message = tr("{path} is not a recording as --record writes them, in UTF-8: see line {number}.")
+            raise InputError(message.format(path=path, number=number))
         entries.append(entry)
     return entries
 
@@ -86,7 +76,7 @@ def _parsed(line: str) -> Any:
     return None
 
 
-def _entry(stored: Any) -> Entry | None:
+def _validated(stored: Any) -> _Line | None:
     with suppress(ValueError):  # its message quotes the line
         return _adapter().validate_python(stored)
     return None
@@ -101,14 +91,14 @@ class Recorder:
             if not self._path.is_file():
                 raise InputError(tr("The recording {path} must be an ordinary file.", path=self._path))
             file.seek(0)
-            self._held = {entry.key: _gist(entry.reply) for entry in entries_in(file.read(), self._path)}
+            self._held = {entry.key: _gist(entry.reply) for entry in _lines_in(file.read(), self._path)}
             self._path.chmod(_PRIVATE)
 
     def add(self, model: Model, request: Request, reply: Reply | Refusal) -> None:
         key = request_key(request)
         if self._held.get(key) == _gist(reply):
             return
-        line = line_for(Entry(key, model.name, model.traits, reply))
+        line = _written(_Line(key, model.name, model.traits, reply))
         with self._opened() as file:
             file.seek(max(file.tell() - 1, 0))
             torn = file.read(1) not in (b"", b"\n")
@@ -123,13 +113,8 @@ class Recorder:
             with open(self._path, "a+b", opener=lambda path, flags: os.open(path, flags, _PRIVATE)) as file:
                 yield file
         except OSError as error:
-            raise StorageError(
-                tr(
-                    "The recording {path} can't be written: {strerror}.",
-                    path=self._path,
-                    strerror=error.strerror or error,
-                )
-            ) from None
+            message = tr("The recording {path} can't be written: {cause}.")
+            raise StorageError(message.format(path=self._path, cause=error.strerror or error)) from None
 
 
 class Recorded(Wrapper):
@@ -177,10 +162,9 @@ class ReplayModel(Model):
         try:
             content = self._path.read_bytes()
         except OSError as error:
-            raise InputError(
-                tr("The recording {path} can't be read: {strerror}.", path=self._path, strerror=error.strerror)
-            ) from None
-        entries = entries_in(content, self._path)
+            message = tr("The recording {path} can't be read: {cause}.", path=self._path, cause=error.strerror)
+            raise InputError(message) from None
+        entries = _lines_in(content, self._path)
         # By content, so that the ledger never answers for a recording that has changed.
         self.endpoint = f"sha256:{hashlib.sha256(content).hexdigest()}"
         self.traits = replace(entries[0].traits if entries else Traits(), recorded=True)

@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeVar, cast
 
 from cotejar.errors import InputError
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr
 from cotejar.model import Model, Reply, Request
 from cotejar.models.hosted.providers import PROVIDERS, locate
 from cotejar.options import Tuning
 
-# JOINED: `--model none`, for jobs that a learnt reader does alone.
-
 NO_MODEL = "none"
 
 
-class AbsentModel(Model):
+class _AbsentModel(Model):
+    """For jobs that a learnt reader does alone."""
+
     name = NO_MODEL
 
     async def complete(self, request: Request) -> Reply:
@@ -27,9 +27,6 @@ class AbsentModel(Model):
         )
 
 
-# JOINED: What is dear to open, kept for many runs on one event loop: connections, and an embedded model's weights.
-
-
 class _Closable(Protocol):
     async def aclose(self) -> None: ...
 
@@ -38,6 +35,8 @@ T = TypeVar("T", bound=_Closable)
 
 
 class Pool:
+    """What is dear to open, kept for many runs on one event loop: connections, and an embedded model's weights."""
+
     def __init__(self) -> None:
         self._opened: dict[Hashable, Any] = {}
 
@@ -49,9 +48,6 @@ class Pool:
     async def aclose(self) -> None:
         while self._opened:
             await self._opened.popitem()[1].aclose()
-
-
-# JOINED: From what `--model` says to a model.
 
 
 def open_model(
@@ -67,7 +63,7 @@ def open_model(
     kind, _, target = spec.partition(":")
     kind, target = kind.strip().lower(), target.strip()
     if kind == NO_MODEL and not target:
-        return AbsentModel()
+        return _AbsentModel()
     if kind == "local":
         if base_url:
             raise InputError(tr("--base-url needs the name of a model on that server: add --model openai:NAME."))
@@ -88,22 +84,16 @@ def open_model(
             f"{kind}:{target}", target, address, pool.get(route, lambda: Transport(address, timeout)), tuning
         )
     forms = ", ".join(f"{name}:NAME" for name in PROVIDERS)
-    raise InputError(
-        tr(
-            "{spec!r} names no model. Write local, local:small, local:ORG/REPO, local:PATH, {forms} or replay:FILE.",
-            spec=spec,
-            forms=forms,
-        )
+    message = tr(
+        "{spec!r} names no model. Write local, local:small, local:ORG/REPO, local:PATH, {forms} or replay:FILE."
     )
+    raise InputError(message.format(spec=spec, forms=forms))
 
 
 def require_price(model: Model, prefix: str) -> None:
     if not model.traits.recorded and model.price(1, 1) is None:
-        raise InputError(
-            bilingual(
-                f"--{prefix}-cost can't be kept, because the price of {model.name} is not known. "
-                f"Give it with --price IN,OUT, or use --{prefix}-tokens or --{prefix}-calls instead.",
-                f"No se puede limitar el gasto, porque no se conoce el precio de {model.name}.",
-                f"The cost can't be limited, because the price of {model.name} is not known.",
-            )
-        )
+        message = tr(
+            "--{prefix}-cost can't be kept, because the price of {model} is not known. "
+            "Give it with --price IN,OUT, or use --{prefix}-tokens or --{prefix}-calls instead."
+        ).on_page(tr("The cost can't be limited, because the price of {model} is not known."))
+        raise InputError(message.format(prefix=prefix, model=model.name))

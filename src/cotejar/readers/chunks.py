@@ -1,4 +1,7 @@
-"""A long text as overlapping chunks, and what they gave put together."""
+"""A long text as overlapping chunks that each fit a prompt, and what they gave put together.
+
+Nothing is kept twice, and there is no silent choice between two readings of the same words.
+"""
 
 import re
 from collections import defaultdict
@@ -15,12 +18,9 @@ from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.coercion import tidy
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, field_name, is_among, walk
-from cotejar.task import Task
 from cotejar.text.folding import Folded, Match, Span
 from cotejar.text.masking import find_identifiers
 from cotejar.text.source import Source
-
-# JOINED: A long text as overlapping chunks that each fit a prompt.
 
 # Each ends where a chunk may end or begin; the most natural come first.
 _BOUNDARIES = tuple(
@@ -37,6 +37,16 @@ _BOUNDARIES = tuple(
 _ANY_BOUNDARY = re.compile("|".join(boundary.pattern for boundary in _BOUNDARIES))
 # Digits that a space or a sign joins, as in "1 500" or "12 / 03".
 _SPACED_DIGITS = re.compile(r"\d(?:[^\S\n]| ?[/:-] ?)(?=\d)")
+
+_STRETCH = 32  # characters
+
+DISPUTED = Kind("disputed", Reason.UNCERTAIN, tr("overlapping parts of the text were read differently: {record!j}"))
+CONFLICTING = Kind(
+    "conflicting",
+    Reason.UNCERTAIN,
+    tr("parts of the text give {values!l}"),
+    hint=tr("; for several records, pass --many"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,25 +117,6 @@ class _Cutter:
         return (found.end() for found in boundary.finditer(self._text, low, high) if not self._inside[found.end()])
 
 
-# JOINED: What the chunks of one text gave, put together: nothing twice, and no silent choice between two readings.
-
-_STRETCH = 32  # characters
-
-Drafted = tuple[list[Draft], list[Objection]]
-
-DISPUTED = Kind(
-    "disputed",
-    Reason.UNCERTAIN,
-    tr("overlapping parts of the text were read differently: {record!j}"),
-)
-CONFLICTING = Kind(
-    "conflicting",
-    Reason.UNCERTAIN,
-    tr("parts of the text give {values!l}"),
-    hint=tr("; for several records, pass --many"),
-)
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Finding:
     """A grounded record of one chunk. Findings compare by identity, so they can be the keys of a dict."""
@@ -158,50 +149,35 @@ class _Fact:
     span: Span | None
 
 
-@dataclass(frozen=True, slots=True)
-class _Part:
-    """What one chunk gave."""
-
-    chunk: Chunk
-    drafts: list[Draft]
-    failures: list[Objection]
-
-
 @marked
 def join_chunks(whole: Reading, chunks: Sequence[Checked]) -> Reading:
-    parts = [
-        _Part(
-            Chunk(one.reading.start or 0, one.reading.source.text),
-            [replace(draft, objections=tuple(objections)) for draft, objections in one.drafts],
-            one.failures,
-        )
-        for one in chunks
-    ]
-    drafts, failures = _assemble(whole.task, whole.source, parts)
+    failures: list[Objection] = []
+    refused: list[Draft] = []
+    passed: list[tuple[Chunk, Draft]] = []
+    before: list[Any] = []
+    for checked in chunks:
+        chunk = Chunk(checked.reading.start or 0, checked.reading.source.text)
+        failures += [_placed(failure, chunk) for failure in checked.failures]
+        for draft, objections in checked.drafts:
+            if not objections:
+                passed.append((chunk, draft))
+            elif draft.data not in before:  # where chunks overlap, both report the same fault
+                refused.append(_refused(draft, objections, chunk, whole.source))
+        before = [draft.data for draft, objections in checked.drafts if objections]
+    if whole.task.many:
+        drafts = [*refused, *_Merger(whole, passed).several()]
+    elif failures or refused:
+        # A single record with a part in doubt is in doubt as a whole.
+        drafts, failures = ([], failures[:1]) if failures else (refused[:1], [])
+    else:
+        drafts, failures = _Merger(whole, passed).single()
     return replace(whole, drafts=drafts, failures=failures, chunks=())
 
 
-def _assemble(task: Task, source: Source, parts: list[_Part]) -> Drafted:
-    failures = [_placed(failure, part.chunk) for part in parts for failure in part.failures]
-    refused = [
-        _refused(draft, part.chunk, source)
-        for part, before in zip(parts, [[], *(part.drafts for part in parts)], strict=False)
-        for draft in part.drafts
-        # Where chunks overlap, both report the same fault.
-        if draft.objections and not any(other.objections and other.data == draft.data for other in before)
-    ]
-    if task.many:
-        return [*refused, *_Merger(task, source, parts).several()], failures
-    # A single record with a part in doubt is in doubt as a whole.
-    if failures or refused:
-        return ([], failures[:1]) if failures else (refused[:1], [])
-    return _Merger(task, source, parts).single()
-
-
-def _refused(draft: Draft, chunk: Chunk, source: Source) -> Draft:
+def _refused(draft: Draft, objections: list[Objection], chunk: Chunk, source: Source) -> Draft:
     """It may be only a part of a record, so it is never saved, and nothing more is held against it."""
-    objections = tuple(_placed(objection, chunk) for objection in draft.objections)
-    return Draft(draft.data, Grounding(source), [], draft.confidences, objections, is_partial=True)
+    placed = tuple(_placed(objection, chunk) for objection in objections)
+    return Draft(draft.data, Grounding(source), [], draft.confidences, placed, is_partial=True)
 
 
 def _placed(objection: Objection, chunk: Chunk) -> Objection:
@@ -210,16 +186,10 @@ def _placed(objection: Objection, chunk: Chunk) -> Objection:
 
 
 class _Merger:
-    def __init__(self, task: Task, source: Source, parts: list[_Part]) -> None:
-        self._schema = task.schema
-        self._source = source
+    def __init__(self, whole: Reading, passed: list[tuple[Chunk, Draft]]) -> None:
+        self._schema, self._source = whole.task.schema, whole.source
         self._matches: dict[Span, Match] = {}
-        self._confidences = {
-            self._finding(part.chunk, draft): draft.confidence
-            for part in parts
-            for draft in part.drafts
-            if not draft.objections
-        }
+        self._confidences = {self._finding(chunk, draft): draft.confidence for chunk, draft in passed}
 
     def several(self) -> list[Draft]:
         merged = merge_records(list(self._confidences))
@@ -229,7 +199,7 @@ class _Merger:
         ]
         return [*(self._draft(finding, self._confidences[finding]) for finding in merged.kept), *disputed]
 
-    def single(self) -> Drafted:
+    def single(self) -> tuple[list[Draft], list[Objection]]:
         if not self._confidences:
             return [], []
         whole = combine_record(

@@ -32,10 +32,7 @@ _CHUNK_FOR_ONE, _CHUNK_FOR_MANY, _LEAST_CHUNK = 48_000, 12_000, 300
 _CHARACTERS_PER_TOKEN = 2.5
 PROMPT_TOO_LONG = Kind("prompt_too_long", Reason.TOO_LONG, trc("prompt_too_long", "{message}"))
 CUT = Kind(
-    "cut",
-    Reason.TRUNCATED,
-    tr("the reply was cut and could not be finished"),
-    hint=tr("; see --max-output-tokens"),
+    "cut", Reason.TRUNCATED, tr("the reply was cut and could not be finished"), hint=tr("; see --max-output-tokens")
 )
 ONLY_REASONING = Kind(
     "only_reasoning",
@@ -44,11 +41,7 @@ ONLY_REASONING = Kind(
     hint=tr("; see --max-output-tokens"),
 )
 REFUSED = Kind("refused", Reason.REFUSED, tr("the model refused to answer"))
-FILTERED = Kind(
-    "filtered",
-    Reason.REFUSED,
-    tr("the provider's content filter stopped the reply"),
-)
+FILTERED = Kind("filtered", Reason.REFUSED, tr("the provider's content filter stopped the reply"))
 UNREADABLE = Kind("unreadable", Reason.INVALID, tr("{fault}"))
 SEVERAL = Kind(
     "several",

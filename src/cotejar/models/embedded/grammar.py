@@ -1,4 +1,7 @@
-"""Grammars as expressions, which can be advanced past text already written and printed as llama.cpp's GBNF."""
+"""The grammar of JSON, which can be advanced past text already written and printed as llama.cpp's GBNF.
+
+It is free, or in the shape of a schema. Ranges, lengths and patterns are left to validation.
+"""
 
 import json
 from collections.abc import Mapping
@@ -8,7 +11,8 @@ from urllib.parse import unquote
 
 from cotejar.model import JsonSchema
 
-# JOINED: Grammars as expressions, which can be advanced past text already written and printed as llama.cpp's GBNF.
+# A string is a literal, and a tuple a sequence.
+Expression: TypeAlias = "str | tuple[Expression, ...] | Chars | Either | Repeat | Rule"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +38,6 @@ class Repeat:
 @dataclass(frozen=True, slots=True)
 class Rule:
     name: str
-
-
-# A string is a literal, and a tuple a sequence.
-Expression: TypeAlias = "str | tuple[Expression, ...] | Chars | Either | Repeat | Rule"
 
 
 def either(*options: Expression) -> Expression:
@@ -132,8 +132,6 @@ def _printed(expression: Expression) -> str:
 def _escaped(text: str) -> str:
     return "".join(c if c.isascii() and c.isalnum() else f"\\U{ord(c):08x}" for c in text)
 
-
-# JOINED: The grammar of JSON, free or in the shape of a schema. Ranges, lengths and patterns are left to validation.
 
 _DIGIT = Chars(("09",))
 _DIGITS = (_DIGIT, Repeat(_DIGIT))

@@ -22,59 +22,7 @@ from cotejar.model import Message
 from cotejar.models.embedded.weights import cache_folder, identity
 from cotejar.util.files import replacing, scratch_folder
 
-# JOINED: What a model has made of a prompt's opening, kept between runs so that it is read once.
-# An opening holds a user's examples, which must not outlive their erasure. So a state is stored under a hash of its
-# opening and enciphered with another: only someone who has the whole opening can find or read it.
-
 _MOST_BYTES = 2**30
-
-
-class States:
-    """A cache: whatever goes wrong with it, the opening is only read again."""
-
-    def __init__(self, folder: Path, maker: str) -> None:
-        self._folder = folder
-        self._maker = maker
-
-    def fetch(self, opening: list[int], target: Path) -> bool:
-        with suppress(OSError):
-            path = self._path(opening)
-            stored = path.read_bytes()
-            state = self._ciphered(opening, stored[4:])
-            if stored[:4] == _checksum(state):
-                target.write_bytes(state)
-                path.touch()
-                return True
-        return False
-
-    def keep(self, opening: list[int], source: Path) -> None:
-        with suppress(OSError):
-            state = source.read_bytes()
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with replacing(self._path(opening)) as draft:
-                draft.write_bytes(_checksum(state) + self._ciphered(opening, state))
-            self._drop_oldest()
-
-    def _drop_oldest(self) -> None:
-        room = _MOST_BYTES
-        for path in sorted(self._folder.iterdir(), key=lambda path: -path.stat().st_mtime):
-            room -= path.stat().st_size
-            if room < 0:
-                path.unlink()
-
-    def _path(self, opening: list[int]) -> Path:
-        return self._folder / hashlib.sha256(f"name {self._maker} {opening}".encode()).hexdigest()
-
-    def _ciphered(self, opening: list[int], content: bytes) -> bytes:
-        pad = hashlib.shake_128(f"key {self._maker} {opening}".encode()).digest(len(content))
-        return np.bitwise_xor(np.frombuffer(content, np.uint8), np.frombuffer(pad, np.uint8)).tobytes()
-
-
-def _checksum(state: bytes) -> bytes:
-    return zlib.crc32(state).to_bytes(4)
-
-
-# JOINED: llama.cpp's server, inside this process and reachable by it alone.
 
 # A shorter opening is read sooner than its state is fetched.
 _WORTH_KEEPING = 64
@@ -117,12 +65,8 @@ class Server:
             self._server = xllamacpp.Server(settings)
         except RuntimeError:
             self._cleanup.close()
-            raise InputError(
-                tr(
-                    "{weights} can't be loaded: it is no GGUF model that llama.cpp knows, or memory is short.",
-                    weights=weights,
-                )
-            ) from None
+            message = tr("{weights} can't be loaded: it is no GGUF model that llama.cpp knows, or memory is short.")
+            raise InputError(message.format(weights=weights)) from None
 
     async def recall(self, opening: list[int]) -> None:
         """Get ready for prompts that start with `opening`, without reading it if an earlier run has."""
@@ -166,7 +110,9 @@ class Server:
             async with self._session.post(path, json=body) as response:
                 answer = await response.json()
         except aiohttp.ClientError as error:
-            raise ModelError(tr("The embedded model stopped answering ({name}).", name=type(error).__name__)) from None
+            raise ModelError(
+                tr("The embedded model stopped answering ({error}).", error=type(error).__name__)
+            ) from None
         if response.ok:
             return answer
         raise _refusal(answer.get("error", {}).get("type", response.status))
@@ -181,26 +127,6 @@ class Server:
         self._cleanup.close()
 
 
-def _refusal(kind: object) -> ModelError:
-    if kind == "exceed_context_size_error":
-        return PromptTooLong(tr("The prompt is longer than the embedded model's context."))
-    return ModelError(tr("The embedded model refused a request ({kind}).", kind=kind))
-
-
-def _threads() -> int | None:
-    """None leaves it to llama.cpp, which counts the machine's cores even where this process may use only some."""
-    if asked := os.environ.get("COTEJAR_THREADS", "").strip():
-        if not (asked.isdecimal() and 1 <= int(asked) <= _MOST_THREADS):
-            raise InputError(tr("COTEJAR_THREADS must be a whole number from 1 to {most}.", most=_MOST_THREADS))
-        return int(asked)
-    if sys.platform == "linux" and (allowed := len(os.sched_getaffinity(0))) < (os.cpu_count() or 0):
-        return allowed
-    return None
-
-
-# JOINED: Messages become tokens, so that only the chat template can write a control token.
-
-
 async def tokens_of(server: Server, text: str, *, control: bool = False, opening: bool = False) -> list[int]:
     answer = await server.post("/tokenize", content=_encodable(text), parse_special=control, add_special=opening)
     return list(answer["tokens"])
@@ -212,7 +138,7 @@ async def is_plain(server: Server, text: str) -> bool:
 
 
 async def chat_tokens(server: Server, messages: Sequence[Message]) -> list[int]:
-    """The conversation, up to the start of the model's reply."""
+    """The conversation, up to the start of the model's reply. Only the chat template can write a control token."""
     mark = secrets.token_hex(8)
     marked = [{"role": message.role, "content": f"{mark}{index}."} for index, message in enumerate(messages)]
     answer = await server.post("/apply-template", messages=marked, chat_template_kwargs={"enable_thinking": False})
@@ -235,6 +161,72 @@ async def without_last_token(server: Server, text: str) -> tuple[list[int], str]
         piece = pieces.pop()["piece"]
         dropped = (piece.encode() if isinstance(piece, str) else bytes(piece)) + dropped
     return [piece["id"] for piece in pieces], dropped.decode()[-len(text) :]
+
+
+class States:
+    """What a model has made of a prompt's opening, kept between runs. If that goes wrong, it is only read again.
+
+    An opening holds a user's examples, which must not outlive their erasure. So a state is stored under a hash of its
+    opening and enciphered with another: only someone who has the whole opening can find or read it.
+    """
+
+    def __init__(self, folder: Path, maker: str) -> None:
+        self._folder = folder
+        self._maker = maker
+
+    def fetch(self, opening: list[int], target: Path) -> bool:
+        with suppress(OSError):
+            path = self._path(opening)
+            stored = path.read_bytes()
+            state = self._ciphered(opening, stored[4:])
+            if stored[:4] == _checksum(state):
+                target.write_bytes(state)
+                path.touch()
+                return True
+        return False
+
+    def keep(self, opening: list[int], source: Path) -> None:
+        with suppress(OSError):
+            state = source.read_bytes()
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with replacing(self._path(opening)) as draft:
+                draft.write_bytes(_checksum(state) + self._ciphered(opening, state))
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        room = _MOST_BYTES
+        for path in sorted(self._folder.iterdir(), key=lambda path: -path.stat().st_mtime):
+            room -= path.stat().st_size
+            if room < 0:
+                path.unlink()
+
+    def _path(self, opening: list[int]) -> Path:
+        return self._folder / hashlib.sha256(f"name {self._maker} {opening}".encode()).hexdigest()
+
+    def _ciphered(self, opening: list[int], content: bytes) -> bytes:
+        pad = hashlib.shake_128(f"key {self._maker} {opening}".encode()).digest(len(content))
+        return np.bitwise_xor(np.frombuffer(content, np.uint8), np.frombuffer(pad, np.uint8)).tobytes()
+
+
+def _checksum(state: bytes) -> bytes:
+    return zlib.crc32(state).to_bytes(4)
+
+
+def _refusal(kind: object) -> ModelError:
+    if kind == "exceed_context_size_error":
+        return PromptTooLong(tr("The prompt is longer than the embedded model's context."))
+    return ModelError(tr("The embedded model refused a request ({kind}).", kind=kind))
+
+
+def _threads() -> int | None:
+    """None leaves it to llama.cpp, which counts the machine's cores even where this process may use only some."""
+    if asked := os.environ.get("COTEJAR_THREADS", "").strip():
+        if not (asked.isdecimal() and 1 <= int(asked) <= _MOST_THREADS):
+            raise InputError(tr("COTEJAR_THREADS must be a whole number from 1 to {most}.", most=_MOST_THREADS))
+        return int(asked)
+    if sys.platform == "linux" and (allowed := len(os.sched_getaffinity(0))) < (os.cpu_count() or 0):
+        return allowed
+    return None
 
 
 def _encodable(text: str) -> str:

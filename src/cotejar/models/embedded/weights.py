@@ -19,15 +19,23 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from cotejar.errors import CotejarError, InputError, StorageError
-from cotejar.messages import tr
+from cotejar.messages import tr, trc
 from cotejar.models import hub
 from cotejar.util.files import replacing
 
-# JOINED: The embedded models that have a short name.
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+_HUB_TARGET = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(.+\.gguf))?")
+_SHARD = re.compile(r"-(\d{5})-of-\d{5}\.gguf$")
+_QUANTISATIONS = {8: "q8_0", 4: "q4_k_m"}  # the preferred one first
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class Builtin:
+    """An embedded model that has a short name."""
+
     name: str  # as --model spells it
     repository: str
     bits: int
@@ -43,7 +51,8 @@ class Builtin:
     @property
     def lighter(self) -> str:
         """A sentence to add to a message."""
-        return "" if self is SMALL else f" For a smaller model, of {SMALL.download_gb} GB, pass --model {SMALL.name}."
+        advice = tr(" For a smaller model, of {size} GB, pass --model {name}.", size=SMALL.download_gb, name=SMALL.name)
+        return "" if self is SMALL else advice
 
 
 DEFAULT = Builtin("local", "HuggingFaceTB/SmolLM3-3B", 4, download_gb=6.2, file_gb=1.9, memory_gb=4.0)
@@ -52,84 +61,9 @@ SMALL = Builtin("local:small", "HuggingFaceTB/SmolLM2-1.7B-Instruct", 8, downloa
 
 def builtin(target: str) -> Builtin | None:
     """By what follows `local:`. A folder of models that is named like one is still that folder."""
-    if (
-        target.lower() == "small"
-        and not any(Path(target).glob("*.gguf"))
-        and not any(Path(target).glob("*.safetensors"))
-    ):
+    if target.lower() == "small" and not _weights_in(Path(target)):
         return SMALL
     return None if target else DEFAULT
-
-
-# JOINED: Whether this machine can run a model, asked before it is downloaded.
-
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
-
-def check_library() -> None:
-    if find_spec("xllamacpp") is None:
-        raise InputError(
-            tr(
-                "The embedded model needs xllamacpp, which is not installed: it has no build for Windows on "
-                "ARM or for Alpine Linux. Use a hosted model, or one on a server of your own, such as "
-                "--model ollama:NAME."
-            )
-        )
-
-
-def check_memory(model: Builtin) -> None:
-    total = psutil.virtual_memory().total
-    with suppress(OSError, ValueError):  # it says "max" where there is none
-        total = min(total, int(_CONTAINER_LIMIT.read_text("ascii")))
-    if (has := total / 1e9) < model.memory_gb:
-        raise StorageError(
-            tr(
-                "{repository} needs {memory_gb} GB of memory, and there are {has:.1f}.{lighter}",
-                repository=model.repository,
-                memory_gb=model.memory_gb,
-                has=has,
-                lighter=model.lighter,
-            )
-        )
-
-
-def check_disk(model: Builtin, needs: Mapping[str, tuple[Path, float]]) -> None:
-    """`needs` has a folder and its gigabytes, by the variable that moves it. Folders on one disk add up."""
-    by_disk: dict[int, float] = defaultdict(float)
-    for variable, (folder, gigabytes) in needs.items():
-        nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-        by_disk[nearest.stat().st_dev] += gigabytes
-        needed, free = by_disk[nearest.stat().st_dev], shutil.disk_usage(nearest).free / 1e9
-        if free < needed:
-            raise StorageError(
-                tr(
-                    "{repository} needs {needed:.1f} GB on the disk of {folder}, which has {free:.1f} free. "
-                    "Make room, or set {variable} to a folder on another disk.{lighter}",
-                    repository=model.repository,
-                    needed=needed,
-                    folder=folder,
-                    free=free,
-                    variable=variable,
-                    lighter=model.lighter,
-                )
-            )
-
-
-# JOINED: From what follows `local:` to a GGUF file on disk, downloading and converting once.
-
-_HUB_TARGET = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(.+\.gguf))?")
-_SHARD = re.compile(r"-(\d{5})-of-\d{5}\.gguf$")
-_QUANTISATIONS = {8: "q8_0", 4: "q4_k_m"}  # the preferred one first
-
-log = logging.getLogger(__name__)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("COTEJAR_CACHE") or user_cache_path("cotejar"))
-
-
-def converted_path(model: Builtin) -> Path:
-    return _converted_path(model.repository, _bits(model))
 
 
 def identity(target: str) -> str:
@@ -138,7 +72,7 @@ def identity(target: str) -> str:
         return model.identity
     path = Path(target).expanduser()
     if path.exists():
-        files = sorted([*path.glob("*.gguf"), *path.glob("*.safetensors")]) if path.is_dir() else [path]
+        files = _weights_in(path) if path.is_dir() else [path]
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         return hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
     if not (_HUB_TARGET.fullmatch(target) and (":" in target or not target.endswith(".gguf"))):
@@ -165,6 +99,56 @@ def ensure_gguf(target: str) -> Path:
     return _converted(name, lambda: path)
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("COTEJAR_CACHE") or user_cache_path("cotejar"))
+
+
+def converted_path(model: Builtin) -> Path:
+    return _converted_path(model.repository, _bits(model))
+
+
+def check_library() -> None:
+    if find_spec("xllamacpp") is None:
+        raise InputError(
+            tr(
+                "The embedded model needs xllamacpp, which is not installed: it has no build for Windows on "
+                "ARM or for Alpine Linux. Use a hosted model, or one on a server of your own, such as "
+                "--model ollama:NAME."
+            )
+        )
+
+
+def check_memory(model: Builtin) -> None:
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # it says "max" where there is none
+        total = min(total, int(_CONTAINER_LIMIT.read_text("ascii")))
+    if (has := total / 1e9) < model.memory_gb:
+        message = tr("{model} needs {needed} GB of memory, and there are {has:.1f}.")
+        raise StorageError(message.format(model=model.repository, needed=model.memory_gb, has=has) + model.lighter)
+
+
+def gigabytes_to_fetch(model: Builtin) -> float:
+    """Refuses a model that the disk has no room for."""
+    missing = max(0.0, model.download_gb - hub.gigabytes_held(model.repository))
+    _check_disk(model, {"HF_HOME": (hub.folder(), missing), "COTEJAR_CACHE": (cache_folder(), model.file_gb)})
+    return missing
+
+
+def _check_disk(model: Builtin, needs: Mapping[str, tuple[Path, float]]) -> None:
+    """`needs` has a folder and its gigabytes, by the variable that moves it. Folders on one disk add up."""
+    by_disk: dict[int, float] = defaultdict(float)
+    for variable, (folder, gigabytes) in needs.items():
+        nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+        by_disk[nearest.stat().st_dev] += gigabytes
+        needed, free = by_disk[nearest.stat().st_dev], shutil.disk_usage(nearest).free / 1e9
+        if free < needed:
+            message = tr(
+                "{model} needs {needed:.1f} GB on the disk of {folder}, which has {free:.1f} free. "
+                "Make room, or set {variable} to a folder on another disk."
+            ).format(model=model.repository, needed=needed, folder=folder, free=free, variable=variable)
+            raise StorageError(message + model.lighter)
+
+
 def _from_hub(repository: str, file: str) -> Path:
     # Remembered so that later runs need no network.
     choice = cache_folder() / f"{_stem(repository)}.choice"
@@ -189,13 +173,12 @@ def _choose(files: list[str], how_to_name: str) -> str:
     for candidates in (whole, *([f for f in whole if kind in f.lower()] for kind in _QUANTISATIONS.values())):
         if len(candidates) == 1:
             return candidates[0]
-    raise InputError(
-        tr(
-            "Name the model's file, as {how_to_name}. GGUF files there: {whole}.",
-            how_to_name=how_to_name,
-            whole=", ".join(whole) or "none",
-        )
-    )
+    message = tr("Name the model's file, as {form}. GGUF files there: {files}.")
+    raise InputError(message.format(form=how_to_name, files=", ".join(whole) or trc("files", "none")))
+
+
+def _weights_in(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("*.gguf"), *folder.glob("*.safetensors")])
 
 
 def _bits(model: Builtin) -> int:
@@ -225,7 +208,7 @@ def _converted(name: str, source: Callable[[], Path], bits: int = 8) -> Path:
                     convert(source(), draft, bits)
     except OSError as error:
         raise StorageError(
-            tr("The model can't be converted into {parent}: {error}.", parent=target.parent, error=error)
+            tr("The model can't be converted into {folder}: {error}.", folder=target.parent, error=error)
         ) from None
     except CotejarError:
         raise
@@ -234,16 +217,10 @@ def _converted(name: str, source: Callable[[], Path], bits: int = 8) -> Path:
     return target
 
 
-def gigabytes_to_fetch(model: Builtin) -> float:
-    """Refuses a model that the disk has no room for."""
-    missing = max(0.0, model.download_gb - hub.gigabytes_held(model.repository))
-    check_disk(model, {"HF_HOME": (hub.folder(), missing), "COTEJAR_CACHE": (cache_folder(), model.file_gb)})
-    return missing
-
-
 def _download_builtin(model: Builtin) -> Path:
     if (missing := gigabytes_to_fetch(model)) > 0.1:
-        log.warning("The first run downloads %s, %.1f GB, and converts it.%s", model.repository, missing, model.lighter)
+        message = tr("The first run downloads {model}, {size:.1f} GB, and converts it.")
+        log.warning(message.format(model=model.repository, size=missing) + model.lighter)
     return _download_source(model.repository, hub.list_files(model.repository))
 
 

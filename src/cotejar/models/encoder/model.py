@@ -19,38 +19,11 @@ from cotejar.errors import InputError, StorageError
 from cotejar.messages import tr
 from cotejar.models.encoder.weights import WINDOW, chosen_encoder, converted
 
-# JOINED: A word as the encoder's pieces: SentencePiece's unigram model, one word at a time.
-# The `tokenizers` library takes 1.4 s and 300 MB to load this vocabulary, and doesn't say which word a piece is of.
-
 _LONGEST_PIECE = 16
 _UNKNOWN_SCORE = -30.0
 # A longer word is a code or an address, which its start stands for.
 _MOST_CHARACTERS = 48
 _MOST_PIECES = 12
-
-
-class Vocabulary:
-    def __init__(self, pieces: Sequence[str], scores: Sequence[float]) -> None:
-        self._numbers = dict(zip(pieces, range(len(pieces)), strict=True))
-        self._scores = scores
-        self.first, self.last, self._unknown = (self._numbers[name] for name in ("<s>", "</s>", "<unk>"))
-        self.split = lru_cache(maxsize=50_000)(self._split)
-
-    def _split(self, word: str, spaced: bool) -> tuple[int, ...]:
-        """The likeliest pieces; `spaced` says that a space comes before the word."""
-        text = "▁" * spaced + unicodedata.normalize("NFKC", word)[:_MOST_CHARACTERS]
-        best: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
-        for end in range(1, len(text) + 1):
-            ways = [(best[-1][0] + _UNKNOWN_SCORE, end - 1, self._unknown)]
-            for start in range(max(0, end - _LONGEST_PIECE), end):
-                if (piece := self._numbers.get(text[start:end])) is not None:
-                    ways.append((best[start][0] + self._scores[piece], start, piece))
-            score, start, piece = max(ways)
-            best.append((score, (*best[start][1], piece)))
-        return best[-1][1][:_MOST_PIECES]
-
-
-# JOINED: Runs the encoder on every core.
 
 Vectors = NDArray[np.float16]
 # The pieces of each word.
@@ -72,13 +45,6 @@ class Word(NamedTuple):
     opens: bool
 
 
-def cores() -> int:
-    """Those that this process may use. Ray, among others, says so in OMP_NUM_THREADS."""
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
-        return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def open_encoder() -> "Encoder":
     """One for the whole process. The first use on a machine downloads it."""
     if not (find_spec("onnx") and find_spec("onnxruntime")):
@@ -90,6 +56,13 @@ def open_encoder() -> "Encoder":
         )
     with _opening:
         return _opened(converted(chosen_encoder()))
+
+
+def cores() -> int:
+    """Those that this process may use. Ray, among others, says so in OMP_NUM_THREADS."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Encoder:
@@ -159,6 +132,32 @@ class Encoder:
 
     def _last_state(self, embedded: Any) -> Any:
         return self._rest.run(None, {"given": self._states(embedded)[-1]})[0]
+
+
+class Vocabulary:
+    """A word as the encoder's pieces: SentencePiece's unigram model, one word at a time.
+
+    The `tokenizers` library takes 1.4 s and 300 MB to load this vocabulary, and doesn't say which word a piece is of.
+    """
+
+    def __init__(self, pieces: Sequence[str], scores: Sequence[float]) -> None:
+        self._numbers = dict(zip(pieces, range(len(pieces)), strict=True))
+        self._scores = scores
+        self.first, self.last, self._unknown = (self._numbers[name] for name in ("<s>", "</s>", "<unk>"))
+        self.split = lru_cache(maxsize=50_000)(self._split)
+
+    def _split(self, word: str, spaced: bool) -> tuple[int, ...]:
+        """The likeliest pieces; `spaced` says that a space comes before the word."""
+        text = "▁" * spaced + unicodedata.normalize("NFKC", word)[:_MOST_CHARACTERS]
+        best: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
+        for end in range(1, len(text) + 1):
+            ways = [(best[-1][0] + _UNKNOWN_SCORE, end - 1, self._unknown)]
+            for start in range(max(0, end - _LONGEST_PIECE), end):
+                if (piece := self._numbers.get(text[start:end])) is not None:
+                    ways.append((best[start][0] + self._scores[piece], start, piece))
+            score, start, piece = max(ways)
+            best.append((score, (*best[start][1], piece)))
+        return best[-1][1][:_MOST_PIECES]
 
 
 def _means(_: list[_Window], state: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The providers' batch APIs."""
+"""The providers' batch APIs, and a hosted model's requests and replies as a batch's entries and results."""
 
 import io
 import json
@@ -22,13 +22,17 @@ from cotejar.models.hosted.protocol import Option
 from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import Response, Transport
 
-# JOINED: What both batch APIs offer, and what they share.
-
 Shape = TypeVar("Shape", bound=BaseModel)
 
 # Between this machine's clock and the provider's.
-CLOCK_SKEW = 300
+_CLOCK_SKEW = 300
 _SECONDS_FOR_A_TRANSFER = 600
+
+_ANTHROPIC_ROUTE = "/v1/messages/batches"
+
+_OPENAI_ENDPOINT = "/v1/chat/completions"
+# These take every parameter that is sent unasked.
+_WITHOUT_REASONING = re.compile(r"openai:(ft:)?gpt-[34]|anthropic:claude-[a-z]+-4-[5-9]")
 
 
 class NoSuchBatch(ModelError):
@@ -43,14 +47,14 @@ class Progress:
     refusal: str | None = None
 
 
-class Identified(BaseModel):
+class _Identified(BaseModel):
     id: str
 
 
-Item = TypeVar("Item", bound=Identified)
+Item = TypeVar("Item", bound=_Identified)
 
 
-class Page(BaseModel, Generic[Item]):
+class _Page(BaseModel, Generic[Item]):
     data: list[Item]
     has_more: bool = False
 
@@ -93,7 +97,7 @@ class BatchApi(ABC):
         response = await self._transport.send("GET" if content is None else "POST", route, content, query=query)
         return self._read(shape, self._body(response))
 
-    async def _listed(self, page: type[Page[Item]], route: str, cursor: str) -> AsyncIterator[Item]:
+    async def _listed(self, page: type[_Page[Item]], route: str, cursor: str) -> AsyncIterator[Item]:
         query = {"limit": "100"}
         while (found := await self._fetch(page, route, query=query)).data:
             for item in found.data:
@@ -115,7 +119,7 @@ class BatchApi(ABC):
         if response.status == 200:
             return response.body
         if response.status == 404:
-            raise NoSuchBatch(f"{self._address.url} has no such batch, or no batch API.")
+            raise NoSuchBatch(tr("{url} has no such batch, or no batch API.", url=self._address.url))
         request = Request((), 1)
         failure = failure_in(response, request)
         raise failure.error(self._name, self._address, request) if failure else self._unusable()
@@ -129,12 +133,7 @@ class BatchApi(ABC):
         return ModelUnavailable(tr("{url} gave no usable answer about a batch.", url=self._address.url))
 
 
-# JOINED: Anthropic's message batches.
-
-_ROUTE = "/v1/messages/batches"
-
-
-class _Batch(Identified):
+class _AnthropicBatch(_Identified):
     created_at: datetime
     processing_status: str
     request_counts: dict[str, int]
@@ -145,7 +144,7 @@ class _Ending(BaseModel):
     error: Any = None
 
 
-class _Result(BaseModel):
+class _AnthropicResult(BaseModel):
     custom_id: str
     result: _Ending
 
@@ -158,32 +157,27 @@ class AnthropicBatches(BatchApi):
 
     async def create(self, lines: IO[bytes], tag: str) -> str:
         content = io.BytesIO(b'{"requests":[%b]}' % lines.read().rstrip().replace(b"\n", b","))
-        return (await self._fetch(Identified, _ROUTE, content)).id
+        return (await self._fetch(_Identified, _ANTHROPIC_ROUTE, content)).id
 
     async def find(self, tag: str, since: float, count: int) -> list[str]:
         """A batch takes no tag, so it is known by its time and size. Results of a wrong one would match no key."""
         found = []
-        async for batch in self._listed(Page[_Batch], _ROUTE, "after_id"):
-            if batch.created_at.timestamp() < since - CLOCK_SKEW:
+        async for batch in self._listed(_Page[_AnthropicBatch], _ANTHROPIC_ROUTE, "after_id"):
+            if batch.created_at.timestamp() < since - _CLOCK_SKEW:
                 break
             found += [batch.id] * (sum(batch.request_counts.values()) == count)
         return found
 
     async def progress(self, id: str) -> Progress:
-        batch = await self._fetch(_Batch, f"{_ROUTE}/{id}")
+        batch = await self._fetch(_AnthropicBatch, f"{_ANTHROPIC_ROUTE}/{id}")
         ended = sum(count for state, count in batch.request_counts.items() if state != "processing")
         return Progress(batch.processing_status == "ended", ended)
 
     async def results(self, id: str) -> AsyncIterator[tuple[str, Response]]:
-        async for line in self._lines(_Result, f"{_ROUTE}/{id}/results"):
+        async for line in self._lines(_AnthropicResult, f"{_ANTHROPIC_ROUTE}/{id}/results"):
             # An error names its type, and is read as any that comes inside an HTTP 200.
             if body := line.result.message or line.result.error:
                 yield line.custom_id, Response(200, {}, body)
-
-
-# JOINED: OpenAI's batches: a file of requests in, files of results and errors out.
-
-_ENDPOINT = "/v1/chat/completions"
 
 
 class _Counts(BaseModel):
@@ -199,7 +193,7 @@ class _Errors(BaseModel):
     data: list[_Error] | None = None
 
 
-class _OpenaiBatch(Identified):
+class _OpenaiBatch(_Identified):
     status: str
     created_at: float
     metadata: dict[str, Any] | None = None
@@ -220,26 +214,28 @@ class _OpenaiResult(BaseModel):
 
 
 class OpenAiBatches(BatchApi):
+    """A file of requests in, and files of results and errors out."""
+
     MAX_REQUESTS, MAX_BYTES = 50_000, 200_000_000
 
     def entry(self, key: str, body: dict[str, Any]) -> dict[str, Any]:
-        return {"custom_id": key, "method": "POST", "url": _ENDPOINT, "body": body}
+        return {"custom_id": key, "method": "POST", "url": _OPENAI_ENDPOINT, "body": body}
 
     async def create(self, lines: IO[bytes], tag: str) -> str:
         form = aiohttp.FormData({"purpose": "batch"})
         # A copy, since aiohttp closes what it has sent.
         form.add_field("file", io.BytesIO(lines.read()), filename="cotejar.jsonl")
-        file = await self._fetch(Identified, "/files", form)
-        order = {"input_file_id": file.id, "endpoint": _ENDPOINT, "completion_window": "24h"}
+        file = await self._fetch(_Identified, "/files", form)
+        order = {"input_file_id": file.id, "endpoint": _OPENAI_ENDPOINT, "completion_window": "24h"}
         return (
-            await self._fetch(Identified, "/batches", json.dumps(order | {"metadata": {"cotejar": tag}}).encode())
+            await self._fetch(_Identified, "/batches", json.dumps(order | {"metadata": {"cotejar": tag}}).encode())
         ).id
 
     async def find(self, tag: str, since: float, count: int) -> list[str]:
-        async for batch in self._listed(Page[_OpenaiBatch], "/batches", "after"):
+        async for batch in self._listed(_Page[_OpenaiBatch], "/batches", "after"):
             if (batch.metadata or {}).get("cotejar") == tag:
                 return [batch.id]
-            if batch.created_at < since - CLOCK_SKEW:
+            if batch.created_at < since - _CLOCK_SKEW:
                 break
         return []
 
@@ -251,7 +247,7 @@ class OpenAiBatches(BatchApi):
         return Progress(
             batch.status in ("completed", "failed", "expired", "cancelled"),
             counts.completed + counts.failed,
-            (code or "no reason given") if batch.status == "failed" else None,
+            (code or tr("no reason given")) if batch.status == "failed" else None,
         )
 
     async def results(self, id: str) -> AsyncIterator[tuple[str, Response]]:
@@ -262,11 +258,7 @@ class OpenAiBatches(BatchApi):
                     yield line.custom_id or "", Response(line.response.status_code, {}, line.response.body)
 
 
-# JOINED: A hosted model's requests as entries of a batch, and a batch's results as its replies.
-
 _APIS: dict[str, type[BatchApi]] = {"openai": OpenAiBatches, "anthropic": AnthropicBatches}
-# These take every parameter that is sent unasked.
-_WITHOUT_REASONING = re.compile(r"openai:(ft:)?gpt-[34]|anthropic:claude-[a-z]+-4-[5-9]")
 
 
 class BatchedModel:

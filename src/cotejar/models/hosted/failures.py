@@ -68,7 +68,7 @@ _STATUS_OF_TYPE = {
     "request_too_large": 413,
     "rate_limit_error": 429,
 }
-NO_ROUTE = "no such model or address. Check --model, and --base-url, which usually ends in /v1"
+NO_ROUTE = tr("no such model or address. Check --model, and --base-url, which usually ends in /v1.")
 _SHORTEST_ECHO = 12
 _MOST_WORDS = 20_000
 
@@ -118,34 +118,27 @@ class Failure:
         return self.status in (400, 422) and not any(pattern.search(self.words) for pattern in known)
 
     def error(self, model: str, address: Address, request: Request) -> ModelError:
-        said = f"{model} at {address.url} answered HTTP {self.status}"
+        kind, meaning = self._meaning(request, address.provider.key_variables[0])
+        message = tr("{model} at {url} answered HTTP {status}: {meaning}")
+        message = message.format(model=model, url=address.url, status=self.status, meaning=meaning)
+        if kind is ModelUnavailable:
+            return ModelUnavailable(message, retry_after=self.retry_after, rate_limited=self.status == 429)
+        return kind(message)
+
+    def _meaning(self, request: Request, key: str) -> tuple[type[ModelError], str]:
         if self.status == 401 or (self.status == 400 and _WRONG_KEY.search(self.words)):
-            return AuthenticationFailed(
-                tr(
-                    "{said}: the key is wrong or missing. Check {key_variables}.",
-                    said=said,
-                    key_variables=address.provider.key_variables[0],
-                )
-            )
+            return AuthenticationFailed, tr("the key is wrong or missing. Check {variable}.", variable=key)
         if self.status == 402 or (self.status < 500 and _NO_CREDIT.search(self.words)):
-            return QuotaExhausted(tr("{said}: the account has no credit left or has used up its quota.", said=said))
+            return QuotaExhausted, tr("the account has no credit left or has used up its quota.")
         if self.status == 403:
-            return AuthenticationFailed(
-                tr(
-                    "{said}: the key in {key_variables} may not use it.",
-                    said=said,
-                    key_variables=address.provider.key_variables[0],
-                )
-            )
+            return AuthenticationFailed, tr("the key in {variable} may not use it.", variable=key)
         if self.too_long:
-            return PromptTooLong(tr("{said}: the prompt and its reply don't fit the model's context.", said=said))
+            return PromptTooLong, tr("the prompt and its reply don't fit the model's context.")
         if self.status in (408, 409, 429) or self.status >= 500:
-            limited = self.status == 429
-            reason = "too many requests" if limited else "a fault in the server"
-            return ModelUnavailable(f"{said}: {reason}.", retry_after=self.retry_after, rate_limited=limited)
+            return ModelUnavailable, tr("too many requests.") if self.status == 429 else tr("a fault in the server.")
         if request.prefill and _NO_PREFILL.search(self.words):
-            return PrefillRefused(tr("{said}: it doesn't continue a reply that was started for it.", said=said))
-        return ModelError(f"{said}: {self._advice()}.")
+            return PrefillRefused, tr("it doesn't continue a reply that was started for it.")
+        return ModelError, self._advice()
 
     @property
     def too_long(self) -> bool:
@@ -155,16 +148,16 @@ class Failure:
 
     def _advice(self) -> str:
         if _NO_MODEL.search(self.words):
-            return "it has no such model. Check the name in --model"
+            return tr("it has no such model. Check the name in --model.")
         if self.status in (404, 405):
             return NO_ROUTE
         if self.status == 407:
-            return f"a proxy is in the way, and {PROXY_LOGIN}"
+            return tr("a proxy is in the way, and it wants a login, as in {example}.", example=PROXY_LOGIN)
         if self.status < 400:
-            return "a redirect, which is not followed. Give the final address in --base-url"
+            return tr("a redirect, which is not followed. Give the final address in --base-url.")
         if _CAP.search(self.words):
-            return "it refused the cap on the reply. Lower --max-output-tokens"
-        return "it refused the request. Its words are not shown, since they may quote the text"
+            return tr("it refused the cap on the reply. Lower --max-output-tokens.")
+        return tr("it refused the request. Its words are not shown, since they may quote the text.")
 
 
 def failure_in(response: Response, request: Request) -> Failure | None:

@@ -31,8 +31,6 @@ from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import Response, Transport
 from cotejar.options import PROVIDERS_OWN, Tuning, merged
 
-# JOINED: What one server turns out to take. A refused request costs nothing, so it is sent again with less.
-
 log = logging.getLogger(__name__)
 
 _ABOUT_THINKING = re.compile(r'(think|reasoning|effort)\w*": ')
@@ -41,8 +39,103 @@ _CLOSED_WEIGHTS = re.compile(r"gpt-\d|claude|gemini", re.IGNORECASE)
 _LEAST_CACHED_TOKENS = 512
 _LEAST_OLLAMA_CONTEXT = 8192
 
+_WIRES: dict[str, Wire] = {"openai": openai, "anthropic": anthropic, "ollama": ollama}
+# A count below this is no context size: the server is not counting the whole prompt.
+_SMALLEST_CONTEXT = 1024
+
+_THINKING = re.compile(r"\s*<(think|thinking|thought)>.*?(</\1>\s*|\Z)", re.DOTALL)
+# Some chat templates open the block themselves. The line break shows that the tag is not inside a JSON string.
+_THINKING_OPENED_BY_TEMPLATE = re.compile(r"(?!\s*[{\[`]).*?</think>[ \t]*\r?\n\s*", re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class HostedModel(Model):
+    def __init__(
+        self, name: str, model: str, address: Address, transport: Transport, tuning: Tuning | None = None
+    ) -> None:
+        self.name = name
+        self.address = address
+        self.tuning = tuning = tuning or Tuning()
+        self.endpoint = f"{address.url}#{tuning.fingerprint}".removesuffix("#")
+        self._model = model
+        self._wire = _WIRES[address.provider.protocol]
+        self._transport = transport
+        self._prices = Prices(address, model, tuning.price)
+        self.negotiation = Negotiation(name, model, address, self._wire, tuning)
+        self.traits = Traits(prefill=self.negotiation.takes_prefill)
+
+    async def complete(self, request: Request) -> Reply:
+        # Each call steps down from what it sent itself, whatever calls beside it have learnt meanwhile.
+        first = plan = self.negotiation.plan_for(request)
+        while True:
+            response = await self._transport.post(self._wire.ROUTE, self.negotiation.body(request, plan))
+            failure = failure_in(response, request)
+            if failure is None:
+                break
+            if failure.filtered:
+                return Reply("", Stop.FILTER, Usage(calls=1))
+            if (lesser := self.negotiation.after(failure, request, plan)) is None:
+                raise self._error(failure, request, plan)
+            plan = lesser
+        self.negotiation.settle(first, plan)
+        return self.reply_in(response.body, request)
+
+    async def forward(self, body: Mapping[str, Any]) -> Response:
+        """Send a request of OpenAI's chat completions as it is. Anthropic and Ollama take those too, under /v1."""
+        own, effort = self.address.provider.protocol == "openai", self.tuning.reasoning_effort
+        whole = {**body, "model": self._model}
+        if effort and effort != PROVIDERS_OWN and "reasoning_effort" not in body:
+            whole |= openai.effort_fields(effort, self.address)
+        whole = self.negotiation.completed(whole) if own else whole
+        return await self._transport.post("/v1" * (not own) + openai.ROUTE, whole, stream=bool(body.get("stream")))
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        return self._prices.most(input_tokens, output_tokens)
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    def _error(self, failure: Failure, request: Request, plan: Plan) -> ModelError:
+        if self.negotiation.lacks_memory(failure, plan):
+            message = tr("{model} has no memory for the context of {tokens} tokens that it needs.")
+            return PromptTooLong(message.format(model=self.name, tokens=plan.context))
+        error = failure.error(self.name, self.address, request)
+        if self.tuning.extra_body and failure.unexplained:
+            return ModelError(tr("{error} Check --extra-body.", error=error))
+        return error
+
+    def reply_in(self, body: Any, request: Request, wire: Wire | None = None) -> Reply:
+        completion, url = self._read(body, wire or self._wire), self.address.url
+        if not self.address.official:
+            completion = _with_answer_in_place(completion, request)
+        if _has_thought(completion):
+            self.negotiation.saw_thinking()
+        if completion.stop is None:
+            raise ModelUnavailable(tr("{model} at {url} gave up in the middle of a reply.", model=self.name, url=url))
+        tokens = completion.tokens
+        if not self.address.official and tokens.input >= _SMALLEST_CONTEXT and tokens.input < _fewest_tokens(request):
+            message = tr("{model} at {url} read only {n} tokens of a longer prompt. Give the server a larger context.")
+            raise PromptTooLong(message.format(model=self.name, url=url, n=tokens.input))
+        tokens = replace(
+            tokens,
+            input=tokens.input or estimate_input_tokens(request),
+            output=tokens.output
+            or min(estimate_tokens(completion.reasoning + completion.content), request.max_output_tokens),
+        )
+        usage = Usage(1, tokens.input, tokens.output, self._prices.cost(tokens))
+        return _reply_from(completion, completion.stop, request, usage)
+
+    def _read(self, body: Any, wire: Wire) -> Completion:
+        with suppress(ValueError):  # its message quotes the body
+            return wire.read(body)
+        raise ModelUnavailable(
+            tr("{url} sent something that is not a model's reply. Check --base-url.", url=self.address.url)
+        )
+
 
 class Negotiation:
+    """What one server turns out to take. A refused request costs nothing, so it is sent again with less."""
+
     def __init__(self, name: str, model: str, address: Address, wire: Wire, tuning: Tuning) -> None:
         self._name, self._model, self._address, self._wire, self._tuning = name, model, address, wire, tuning
         self.takes_prefill = address.provider.protocol == "anthropic" and anthropic.is_up_to_4_5(model)
@@ -134,7 +227,8 @@ class Negotiation:
 
     def _tell_of_effort(self, taken: str) -> None:
         if (asked := self._tuning.reasoning_effort) and taken != self._effort:
-            log.warning("%s doesn't take --reasoning-effort %s. Going on with %s.", self._name, asked, taken)
+            message = tr("{model} doesn't take --reasoning-effort {asked}. Going on with {taken}.")
+            log.warning(message.format(model=self._name, asked=asked, taken=taken))
 
     def _shared_turns(self, request: Request) -> int:
         """How many first turns are worth a place in Claude's cache: those that the previous request had too."""
@@ -165,124 +259,13 @@ class Negotiation:
         return None
 
 
-# JOINED: A model behind an HTTP server.
-
-_WIRES: dict[str, Wire] = {"openai": openai, "anthropic": anthropic, "ollama": ollama}
-# A count below this is no context size: the server is not counting the whole prompt.
-_SMALLEST_CONTEXT = 1024
-
-_THINKING = re.compile(r"\s*<(think|thinking|thought)>.*?(</\1>\s*|\Z)", re.DOTALL)
-# Some chat templates open the block themselves. The line break shows that the tag is not inside a JSON string.
-_THINKING_OPENED_BY_TEMPLATE = re.compile(r"(?!\s*[{\[`]).*?</think>[ \t]*\r?\n\s*", re.DOTALL)
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-class HostedModel(Model):
-    def __init__(
-        self, name: str, model: str, address: Address, transport: Transport, tuning: Tuning | None = None
-    ) -> None:
-        self.name = name
-        self.address = address
-        self.tuning = tuning = tuning or Tuning()
-        self.endpoint = f"{address.url}#{tuning.fingerprint}".removesuffix("#")
-        self._model = model
-        self._wire = _WIRES[address.provider.protocol]
-        self._transport = transport
-        self._prices = Prices(address, model, tuning.price)
-        self.negotiation = Negotiation(name, model, address, self._wire, tuning)
-        self.traits = Traits(prefill=self.negotiation.takes_prefill)
-
-    async def complete(self, request: Request) -> Reply:
-        # Each call steps down from what it sent itself, whatever calls beside it have learnt meanwhile.
-        first = plan = self.negotiation.plan_for(request)
-        while True:
-            response = await self._transport.post(self._wire.ROUTE, self.negotiation.body(request, plan))
-            failure = failure_in(response, request)
-            if failure is None:
-                break
-            if failure.filtered:
-                return Reply("", Stop.FILTER, Usage(calls=1))
-            if (lesser := self.negotiation.after(failure, request, plan)) is None:
-                raise self._error(failure, request, plan)
-            plan = lesser
-        self.negotiation.settle(first, plan)
-        return self.reply_in(response.body, request)
-
-    async def forward(self, body: Mapping[str, Any]) -> Response:
-        """Send a request of OpenAI's chat completions as it is. Anthropic and Ollama take those too, under /v1."""
-        own, effort = self.address.provider.protocol == "openai", self.tuning.reasoning_effort
-        whole = {**body, "model": self._model}
-        if effort and effort != PROVIDERS_OWN and "reasoning_effort" not in body:
-            whole |= openai.effort_fields(effort, self.address)
-        whole = self.negotiation.completed(whole) if own else whole
-        return await self._transport.post("/v1" * (not own) + openai.ROUTE, whole, stream=bool(body.get("stream")))
-
-    def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        return self._prices.most(input_tokens, output_tokens)
-
-    async def aclose(self) -> None:
-        await self._transport.aclose()
-
-    def _error(self, failure: Failure, request: Request, plan: Plan) -> ModelError:
-        if self.negotiation.lacks_memory(failure, plan):
-            return PromptTooLong(
-                tr(
-                    "{name} has no memory for the context of {context} tokens that it needs.",
-                    name=self.name,
-                    context=plan.context,
-                )
-            )
-        error = failure.error(self.name, self.address, request)
-        return (
-            ModelError(tr("{error} Check --extra-body.", error=error))
-            if self.tuning.extra_body and failure.unexplained
-            else error
-        )
-
-    def reply_in(self, body: Any, request: Request, wire: Wire | None = None) -> Reply:
-        completion = self._read(body, wire or self._wire)
-        if not self.address.official:
-            completion = with_answer_in_place(completion, request)
-        if has_thought(completion):
-            self.negotiation.saw_thinking()
-        if completion.stop is None:
-            raise ModelUnavailable(
-                tr("{name} at {url} gave up in the middle of a reply.", name=self.name, url=self.address.url)
-            )
-        tokens = completion.tokens
-        if not self.address.official and tokens.input >= _SMALLEST_CONTEXT and tokens.input < _fewest_tokens(request):
-            raise PromptTooLong(
-                tr(
-                    "{name} at {url} read only {input} tokens of a longer prompt. Give the server a larger context.",
-                    name=self.name,
-                    url=self.address.url,
-                    input=tokens.input,
-                )
-            )
-        tokens = replace(
-            tokens,
-            input=tokens.input or estimate_input_tokens(request),
-            output=tokens.output
-            or min(estimate_tokens(completion.reasoning + completion.content), request.max_output_tokens),
-        )
-        usage = Usage(1, tokens.input, tokens.output, self._prices.cost(tokens))
-        return reply_from(completion, completion.stop, request, usage)
-
-    def _read(self, body: Any, wire: Wire) -> Completion:
-        with suppress(ValueError):  # its message quotes the body
-            return wire.read(body)
-        raise ModelUnavailable(
-            tr("{url} sent something that is not a model's reply. Check --base-url.", url=self.address.url)
-        )
-
-
 def _fewest_tokens(request: Request) -> int:
     """A count that tokenizers pass by a wide margin: they spend a token on each word, and one on about four letters."""
     words = [word for message in request.messages for word in message.content.split()]
     return min(len(words), sum(map(len, words)) // 5)
 
 
-def with_answer_in_place(completion: Completion, request: Request) -> Completion:
+def _with_answer_in_place(completion: Completion, request: Request) -> Completion:
     """LM Studio holds a model's thinking to the schema, so the answer comes as reasoning, with nothing else in it."""
     is_bare = completion.reasoning.lstrip().startswith(("{", "[")) and not completion.content.strip()
     if is_bare and (request.schema or request.wants_json) and not request.prefill:
@@ -292,11 +275,11 @@ def with_answer_in_place(completion: Completion, request: Request) -> Completion
     return completion
 
 
-def has_thought(completion: Completion) -> bool:
+def _has_thought(completion: Completion) -> bool:
     return bool(completion.reasoning.strip() or completion.reasoning_tokens or _THINKING.match(completion.content))
 
 
-def reply_from(completion: Completion, stop: Stop, request: Request, usage: Usage) -> Reply:
+def _reply_from(completion: Completion, stop: Stop, request: Request, usage: Usage) -> Reply:
     # Half an emoji, which a cut can leave, can't be stored as UTF-8.
     content = _SURROGATE.sub("\ufffd", completion.content)
     thinking = None if request.prefill else _THINKING.match(content) or _THINKING_OPENED_BY_TEMPLATE.match(content)

@@ -1,4 +1,4 @@
-"""What every protocol module provides."""
+"""What every protocol module provides, and what they share: levels of thinking, and the schemas that servers take."""
 
 import re
 from collections.abc import Set
@@ -9,7 +9,22 @@ from typing import Any, Protocol
 from cotejar.model import JsonSchema, Request, Stop
 from cotejar.models.hosted.providers import Address
 
-# JOINED: What every protocol module provides.
+# Levels of thinking are in OpenAI's words, which each protocol translates.
+# What to ask of a model that refuses a level. After these, it is asked for none in particular.
+NEXT_BEST = {"none": "minimal", "minimal": "low", "max": "xhigh", "xhigh": "high"}
+
+# The families that think unless they are told not to, by the least that each takes. The first that matches holds.
+_LEAST = {
+    "low": r"gpt-oss|\bo[1-9](-|$)|gpt-6.*-astra|gpt-6\.\d-sol|claude-(fable|mythos|opus-5[-.][5-9]|sonnet-5[-.][6-9])",
+    "minimal": r"gemini-(2\.5-pro|[3-9])|claude-sonnet-5[-.]5",
+    "none": r"gpt-[5-9]|claude-[a-z]+-[5-9]|gemini-2\.5|qwen-?3|deepseek-r|gemma-?4|magistral",
+}
+
+_KEPT = ("type", "enum", "const", "description", "$ref")
+_NO_EQUIVALENT = {"allOf", "prefixItems", "patternProperties", "if", "dependentSchemas", "$dynamicRef"}
+# Anthropic's limits for a whole schema. To get under them a field would have to lose its null, and the model would
+# then make a value up, or become optional, which Claude may skip though the text has it.
+_MOST_UNIONS, _MOST_OPTIONAL = 16, 24
 
 
 class Option(Enum):
@@ -71,32 +86,9 @@ class Wire(Protocol):
         """Raises ValueError for a body of another shape."""
 
 
-# JOINED: Levels of thinking, in OpenAI's words. Each protocol translates them.
-
-# What to ask of a model that refuses a level. After these, it is asked for none in particular.
-NEXT_BEST = {"none": "minimal", "minimal": "low", "max": "xhigh", "xhigh": "high"}
-
-# The families that think unless they are told not to, by the least that each takes. The first that matches holds.
-_LEAST = {
-    "low": r"gpt-oss|\bo[1-9](-|$)|gpt-6.*-astra|gpt-6\.\d-sol|claude-(fable|mythos|opus-5[-.][5-9]|sonnet-5[-.][6-9])",
-    "minimal": r"gemini-(2\.5-pro|[3-9])|claude-sonnet-5[-.]5",
-    "none": r"gpt-[5-9]|claude-[a-z]+-[5-9]|gemini-2\.5|qwen-?3|deepseek-r|gemma-?4|magistral",
-}
-
-
 def least_effort(model: str) -> str | None:
     """A first guess, which saves refused requests. What the server says decides."""
     return next((effort for effort, names in _LEAST.items() if re.search(names, model, re.IGNORECASE)), None)
-
-
-# JOINED: A schema reduced to the keywords that every provider's constrained decoding takes.
-# Only the shape is kept. A range or pattern would make the model bend a value to fit, and callers validate anyway.
-
-_KEPT = ("type", "enum", "const", "description", "$ref")
-_NO_EQUIVALENT = {"allOf", "prefixItems", "patternProperties", "if", "dependentSchemas", "$dynamicRef"}
-# Anthropic's limits for a whole schema. To get under them a field would have to lose its null, and the model would
-# then make a value up, or become optional, which Claude may skip though the text has it.
-_MOST_UNIONS, _MOST_OPTIONAL = 16, 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +98,11 @@ class Subset:
 
 
 def subset(schema: JsonSchema, *, for_anthropic: bool = False, for_any_host: bool = False) -> Subset | None:
-    """None where the reduced schema would forbid an answer that the caller wants, such as a map with free keys."""
+    """A schema reduced to the keywords that every provider's constrained decoding takes.
+
+    Only the shape is kept. A range or pattern would make the model bend a value to fit, and callers validate anyway.
+    None where the result would forbid an answer that the caller wants, such as a map with free keys.
+    """
     reducer = _Reducer(for_anthropic, for_any_host)
     try:
         reduced = reducer.reduce(schema)

@@ -10,7 +10,17 @@ from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urls
 from cotejar.errors import AuthenticationFailed, InputError
 from cotejar.messages import tr
 
-# JOINED: The providers that `--model` can name, and how each departs from its protocol.
+# What people paste after the part of the address that each protocol builds on.
+_PASTED_ROUTE = {
+    "openai": re.compile(r"(/chat/completions)?/*$"),
+    "anthropic": re.compile(r"(/v1(/messages)?|/messages)?/*$"),
+    "ollama": re.compile(r"(/v1(/chat/completions)?|/api(/chat)?)?/*$"),
+}
+_ANTHROPIC_VERSION = "2026-10-21"
+_OPENAI_HEADERS = (("Openai-Organization", "OPENAI_ORG_ID"), ("Openai-Project", "OPENAI_PROJECT_ID"))
+_AZURE_HOST = re.compile(r".+\.(openai|cognitiveservices|services\.ai|api\.cognitive)\.(azure|microsoft)\.(com|us|cn)")
+# Azure's portal shows a resource's address with any of these after it.
+_AZURE_ROUTE = re.compile(r"(/openai(/deployments/[^/]+|(?P<v1>/v1))?|/api/projects/[^/]+|/models)?(/responses)?$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,26 +107,13 @@ PROVIDERS = {
         ),
     )
 }
-
-
-# JOINED: Where a model is served, and which credentials may go there.
-
-# What people paste after the part of the address that each protocol builds on.
-_PASTED_ROUTE = {
-    "openai": re.compile(r"(/chat/completions)?/*$"),
-    "anthropic": re.compile(r"(/v1(/messages)?|/messages)?/*$"),
-    "ollama": re.compile(r"(/v1(/chat/completions)?|/api(/chat)?)?/*$"),
-}
-_ANTHROPIC_VERSION = "2026-10-21"
-_OPENAI_HEADERS = (("Openai-Organization", "OPENAI_ORG_ID"), ("Openai-Project", "OPENAI_PROJECT_ID"))
 _OWNERS = {urlsplit(each.url).hostname: each for each in PROVIDERS.values() if each.needs_key and each.url}
-_AZURE_HOST = re.compile(r".+\.(openai|cognitiveservices|services\.ai|api\.cognitive)\.(azure|microsoft)\.(com|us|cn)")
-# Azure's portal shows a resource's address with any of these after it.
-_AZURE_ROUTE = re.compile(r"(/openai(/deployments/[^/]+|(?P<v1>/v1))?|/api/projects/[^/]+|/models)?(/responses)?$")
 
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """Where a model is served, and which credentials may go there."""
+
     provider: Provider
     url: str  # without credentials or query, so it can be shown and stored
     official: bool  # the provider's own service, not a server that speaks its protocol
@@ -162,13 +159,8 @@ class Address:
                     return {self.provider.key_header: key}
                 return {"Authorization": f"Bearer {key}"}
         if self.official and not self.own_headers:
-            raise AuthenticationFailed(
-                tr(
-                    "No key for {name}. Set {key_variables}.",
-                    name=self.provider.name,
-                    key_variables=self.provider.key_variables[0],
-                )
-            )
+            name, variable = self.provider.name, self.provider.key_variables[0]
+            raise AuthenticationFailed(tr("No key for {provider}. Set {variable}.", provider=name, variable=variable))
         return {}
 
 
@@ -177,12 +169,8 @@ def locate(provider: Provider, base_url: str | None, model: str = "") -> Address
     if not url and provider.url_variable:
         source, url = provider.url_variable, os.environ.get(provider.url_variable, "").strip()
     if not (url or provider.url):
-        raise InputError(
-            tr(
-                "Set {url_variable}, or give --base-url, such as https://NAME.openai.azure.com.",
-                url_variable=provider.url_variable,
-            )
-        )
+        message = tr("Set {variable}, or give --base-url, such as https://NAME.openai.azure.com.")
+        raise InputError(message.format(variable=provider.url_variable))
     parts = _split(url or provider.url, source, provider)
     owner = _OWNERS.get(parts.hostname)
     if owner and owner is not provider and provider.name != "openai":

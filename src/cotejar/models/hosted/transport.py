@@ -14,75 +14,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 from cotejar.errors import InputError, ModelUnavailable
-from cotejar.messages import tr
+from cotejar.messages import Phrase, listed, tr
 from cotejar.models.hosted.providers import Address
 
 if TYPE_CHECKING:
     import aiohttp
 
-
-# JOINED: The way to a server: through which proxy, and trusting which certificates.
-
-
-def is_this_machine(url: str) -> bool:
-    host = (urlsplit(url).hostname or "").rstrip(".")
-    with suppress(ValueError):
-        address = ip_address(host)
-        address = getattr(address, "ipv4_mapped", None) or address
-        # OLLAMA_HOST is often 0.0.0.0, since the server reads it too.
-        return address.is_loopback or address.is_unspecified
-    return host.rpartition(".")[2] == "localhost"
-
-
-def proxy_for(url: str) -> str | None:
-    """As the environment or the system's settings say, but never for this machine."""
-    parts = urlsplit(url)
-    if is_this_machine(url) or urllib.request.proxy_bypass(parts.netloc):
-        return None
-    proxies = urllib.request.getproxies()
-    source = parts.scheme if proxies.get(parts.scheme) else "all"
-    proxy = proxies.get(source, "").strip()
-    if not proxy or any(_is_in(parts.hostname or "", network) for network in proxies.get("no", "").split(",")):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    with suppress(ValueError):  # its message quotes the address, which may hold a password
-        if (named := urlsplit(proxy)).scheme in ("http", "https") and named.hostname and named.port != 0:
-            return proxy
-    raise InputError(
-        tr(
-            "{source}_PROXY must be an HTTP proxy, such as http://proxy:3128; SOCKS is not supported. "
-            "To go without it, add {hostname} to NO_PROXY.",
-            source=source.upper(),
-            hostname=parts.hostname,
-        )
-    )
-
-
-def _is_in(host: str, network: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host) in ip_network(network.strip(), strict=False)
-    return False
-
-
-def trusted_certificates() -> ssl.SSLContext:
-    """Those of SSL_CERT_FILE or SSL_CERT_DIR, else the system's."""
-    import httpx2
-
-    try:
-        return httpx2.create_ssl_context()
-    except OSError:
-        raise InputError(
-            tr(
-                "SSL_CERT_FILE names {value}, which is no readable file of PEM certificates.",
-                value=os.environ.get("SSL_CERT_FILE"),
-            )
-        ) from None
-
-
-# JOINED: HTTP to a provider. What the client raises quotes the address or the reply, so none of it gets out.
-
 T = TypeVar("T")
-PROXY_LOGIN = "it wants a login, as in HTTPS_PROXY=http://USER:PASSWORD@proxy:3128"
+PROXY_LOGIN = "HTTPS_PROXY=http://USER:PASSWORD@proxy:3128"
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,17 +97,13 @@ class Transport:
             async with self._clock():
                 return await work
         except TimeoutError:
-            problem = f"gave no answer in {self._timeout:g} s (see --timeout)"
-        except aiohttp.ClientConnectorCertificateError:
-            problem = "has a certificate that is not trusted. If your company has its own CA, name it in SSL_CERT_FILE"
-        except aiohttp.ClientProxyConnectionError:
-            problem = "could not be reached, since the proxy doesn't answer. Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
-        except aiohttp.ClientHttpProxyError as error:
-            advice = f": {PROXY_LOGIN}" if error.status == 407 else ""
-            problem = f"could not be reached, since the proxy answered HTTP {error.status}{advice}"
+            message = tr("{url} gave no answer in {detail:g} s (see --timeout).").on_page(
+                tr("{url} gave no answer in time.")
+            )
+            detail: object = self._timeout
         except aiohttp.ClientError as error:
-            problem = f"could not be reached, or dropped the connection ({_root_cause(error)})"
-        raise ModelUnavailable(f"{self._address.url} {problem}.")
+            message, detail = _explained(error)
+        raise ModelUnavailable(message.format(url=self._address.url, detail=detail))
 
     @asynccontextmanager
     async def _clock(self) -> AsyncIterator[None]:
@@ -200,10 +135,61 @@ class Transport:
         self._proxy = proxy_for(url)
         uses_tls = any(each.startswith("https:") for each in (url, self._proxy or ""))
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=trusted_certificates() if uses_tls else True),
+            connector=aiohttp.TCPConnector(limit=0, ssl=_trusted_certificates() if uses_tls else True),
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
+
+
+def is_this_machine(url: str) -> bool:
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    with suppress(ValueError):
+        address = ip_address(host)
+        address = getattr(address, "ipv4_mapped", None) or address
+        # OLLAMA_HOST is often 0.0.0.0, since the server reads it too.
+        return address.is_loopback or address.is_unspecified
+    return host.rpartition(".")[2] == "localhost"
+
+
+def proxy_for(url: str) -> str | None:
+    """As the environment or the system's settings say, but never for this machine."""
+    parts = urlsplit(url)
+    if is_this_machine(url) or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    proxies = urllib.request.getproxies()
+    source = parts.scheme if proxies.get(parts.scheme) else "all"
+    proxy = proxies.get(source, "").strip()
+    if not proxy or any(_is_in(parts.hostname or "", network) for network in proxies.get("no", "").split(",")):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    with suppress(ValueError):  # its message quotes the address, which may hold a password
+        if (named := urlsplit(proxy)).scheme in ("http", "https") and named.hostname and named.port != 0:
+            return proxy
+    raise InputError(
+        tr(
+            "{source}_PROXY must be an HTTP proxy, such as http://proxy:3128; SOCKS is not supported. "
+            "To go without it, add {hostname} to NO_PROXY.",
+            source=source.upper(),
+            hostname=parts.hostname,
+        )
+    )
+
+
+def _is_in(host: str, network: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(network.strip(), strict=False)
+    return False
+
+
+def _trusted_certificates() -> ssl.SSLContext:
+    """Those of SSL_CERT_FILE or SSL_CERT_DIR, else the system's."""
+    import httpx2
+
+    try:
+        return httpx2.create_ssl_context()
+    except OSError:
+        message = tr("SSL_CERT_FILE names {path}, which is no readable file of PEM certificates.")
+        raise InputError(message.format(path=os.environ.get("SSL_CERT_FILE"))) from None
 
 
 def _parsed(content: bytes) -> Any:
@@ -214,7 +200,20 @@ def _parsed(content: bytes) -> Any:
         return text
 
 
-def _root_cause(error: BaseException) -> str:
+def _explained(error: BaseException) -> tuple[Phrase, object]:
+    """A message that is yet to be given its `url`, and its `detail`."""
+    import aiohttp
+
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        advice = tr("{url} has a certificate that is not trusted. If your company has its own CA, name it in {detail}.")
+        return advice, "SSL_CERT_FILE"
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        variables = listed(["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"])
+        return tr("{url} could not be reached, since the proxy doesn't answer. Check {detail}."), variables
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        login = tr("407: it wants a login, as in {example}", example=PROXY_LOGIN)
+        status = login if error.status == 407 else error.status
+        return tr("{url} could not be reached, since the proxy answered HTTP {detail}."), status
     while error.__cause__ is not None:
         error = error.__cause__
-    return type(error).__name__
+    return tr("{url} could not be reached, or dropped the connection ({detail})."), type(error).__name__

@@ -174,7 +174,7 @@ class Ledgered(Wrapper):
 
     def _find(self, key: str) -> Answer | None:
         found = self._entries and self._entries.find(key, this_run_only=self._this_run_only)
-        return self.answer_of(found.reply, from_ledger=True, entry=found.id) if found else None
+        return self.answer_of(found[1], from_ledger=True, entry=found[0]) if found else None
 
     def _store(self, key: str, step: str, reply: Reply) -> Answer:
         try:

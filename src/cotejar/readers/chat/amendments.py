@@ -33,11 +33,7 @@ PUT_BY_REPAIR = Kind(
     tr("the repair put {value} where the reply had {before}; a repair may only mend form"),
 )
 SEVERAL_BEGUN = replace(SEVERAL, code="several_begun", final=False)
-LEFT_OUT_BY_REPAIR = Kind(
-    "left_out_by_repair",
-    Reason.INVALID,
-    tr("the repair left out {lost} of {count} records"),
-)
+LEFT_OUT_BY_REPAIR = Kind("left_out_by_repair", Reason.INVALID, tr("the repair left out {lost} of {count} records"))
 
 
 def broken_rules(checked: Checked) -> dict[int, list[Objection]]:

@@ -20,7 +20,7 @@ from cotejar.readers.chat.amendments import Repairs, broken_rules, with_repair, 
 from cotejar.readers.chat.prompt import build_request, repair_feedback, rules_feedback
 from cotejar.readers.model import STEP, ModelReader
 from cotejar.schema.shapes import Path
-from cotejar.task import Example, Task
+from cotejar.task import Task
 from cotejar.text.masking import Masker
 from cotejar.text.message import Text
 
@@ -173,7 +173,7 @@ def _emptied(reading: Reading) -> Reading:
 def _masked(task: Task) -> tuple[Task, Masker]:
     masker = Masker()
     examples = tuple(
-        Example(masker.mask(example.text), tuple(_masked_value(record, masker) for record in example.records))
+        replace(example, text=masker.mask(example.text), records=tuple(_masked_value([*example.records], masker)))
         for example in task.examples
     )
     return replace(task, examples=examples, instructions=task.instructions and masker.mask(task.instructions)), masker

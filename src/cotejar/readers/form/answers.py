@@ -102,7 +102,7 @@ async def _pieces(sheet: Sheet, form: Form) -> AsyncIterator[Piece]:
         for piece in await _members(sheet, form.blanks):
             yield piece
         rest = await _read_the_rest(sheet, form) if _is_flat(form) else _Rest()
-        another = {blank.name: chosen.choice.value for blank, chosen in rest.another_record._items()}
+        another = {blank.name: chosen.choice.value for blank, chosen in rest.another_record.items()}
         yield f", {json.dumps(another, ensure_ascii=False)}]" if another else "]", 1 - rest.chance_of_missed_value
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from cotejar.label import Label
 from cotejar.model import Message
 from cotejar.readers.form.form import FIRST_LINE, HAS_NONE, HAS_RECORD, NEXT_LINE, NULL, TEXT_LINE, ManyForm
 from cotejar.readers.form.slots import Slot, SlotKind, every, is_number, slots_of, written
-from cotejar.task import Example, Task, make_task
+from cotejar.task import Task, make_task
 from cotejar.text.source import Source
 
 _KINDS = {
@@ -71,7 +72,7 @@ def _kind(slot: Slot) -> str:
     )
 
 
-def _filled_in(example: Example, slots: tuple[Slot, ...], *, many: bool) -> str:
+def _filled_in(example: Label, slots: tuple[Slot, ...], *, many: bool) -> str:
     source = Source(" ".join(example.text.split()))
     lines = [f"{TEXT_LINE.format(source.text)} {HAS_RECORD if example.records else HAS_NONE}"]
     for number, record in enumerate(example.records, 1):

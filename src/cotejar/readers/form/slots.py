@@ -130,7 +130,7 @@ def date_questions(kind: str, today: date | None) -> tuple[str, ...]:
 
 
 def date_readings(kind: str, source: Source) -> Iterator[Option]:
-    """Every date, time or both that the words can mean, as the format `kind` spells it, and that the checks will find."""
+    """Every date, time or both that the checks will find in the text, as the format `kind` spells it."""
     return (one for one in _candidates(kind, source) if source.find_date(str(one.value)))
 
 
