@@ -12,8 +12,12 @@ from cotejar.schema.shapes import Path, show_path
 from cotejar.text.folding import Span
 from cotejar.text.message import Text
 
-# JOINED: Why a draft is not saved: as data, and in words.
 
+T = TypeVar("T")
+ReadBy = Literal["reader", "model"]
+
+# Every kind of objection, by its code.
+KINDS: dict[str, "Kind"] = {}
 _INDEX = re.compile(r"\[\d+\]")
 
 
@@ -61,9 +65,6 @@ class Objection:
         return {"path": self.path, "code": self.code, "params": dict(self.params), "spans": [*map(list, self.spans)]}
 
 
-KINDS: dict[str, "Kind"] = {}
-
-
 @dataclass(frozen=True, slots=True)
 class Kind:
     """A kind of objection, defined beside whatever raises it. Its code is stored and public, so it never changes.
@@ -85,27 +86,6 @@ class Kind:
 
     def at(self, path: Path = (), spans: Iterable[Span] = (), **params: Any) -> Objection:
         return Objection(show_path(path), self.code, params, tuple(spans))
-
-
-def describe(objections: Sequence[Objection], record: object = None) -> Phrase:
-    """`record` is named where a text has several. A parameter `part` places an objection in a long text."""
-    detail = joined("; ", map(_wording, objections))
-    if record is not None and not any("record" in one.params for one in objections):
-        detail += tr(", in {record!j}", record=record)
-    if part := objections[0].params.get("part"):
-        start, end = part
-        detail += tr(" (in characters {start:,} to {end:,})", start=start, end=end)
-    return detail
-
-
-def _wording(objection: Objection) -> Phrase:
-    kind, place = KINDS[objection.code], f"{objection.path}: " * bool(objection.path)
-    wording = place + kind.wording.format(**objection.params)
-    return (wording + kind.hint).on_page(wording) if kind.hint else wording
-
-
-T = TypeVar("T")
-ReadBy = Literal["reader", "model"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,3 +183,22 @@ class Outcome(Generic[T]):
     @property
     def detail(self) -> str | None:
         return self.rejections[0].detail if self.rejections else None
+
+
+def describe(objections: Sequence[Objection], record: object = None) -> Phrase:
+    """`record` is named where a text has several. A parameter `part` places an objection in a long text."""
+    detail = joined("; ", map(_wording, objections))
+    if record is not None and not any("record" in one.params for one in objections):
+        detail += tr(", in {record!j}", record=record)
+    if part := objections[0].params.get("part"):
+        start, end = part
+        detail += tr(" (in characters {start:,} to {end:,})", start=start, end=end)
+    return detail
+
+
+def _wording(objection: Objection) -> Phrase:
+    kind, place = KINDS[objection.code], f"{objection.path}: " * bool(objection.path)
+    wording = place + kind.wording.format(**objection.params)
+    return (wording + kind.hint).on_page(wording) if kind.hint else wording
+
+

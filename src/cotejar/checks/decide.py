@@ -8,7 +8,7 @@ from cotejar.checks.catalogue.listed import choice_is_named, in_catalogue
 from cotejar.checks.draft import Draft
 from cotejar.checks.meaning.support import misreadings, omissions
 from cotejar.checks.rules import NOT_ALLOWED, fits, keeps_rules, misfits
-from cotejar.checks.stated import legible, stated
+from cotejar.checks.stated import DATE_HINT, legible, stated
 from cotejar.errors import InputError
 from cotejar.ledger.crashes import marked
 from cotejar.messages import tr
@@ -32,24 +32,24 @@ NO_RECORD = Kind("no_record", Reason.NO_RECORD, tr("the {reader} found no record
 MAYBE_NO_RECORD = Kind(
     "maybe_no_record",
     Reason.UNCERTAIN,
-    tr("confidence {confidence:.3f} is under {threshold:g} that the text holds no record"),
+    tr("confidence {confidence:.3f} is under {threshold:g} that the text holds no record")
 )
 UNSURE = Kind(
     "unsure",
     Reason.UNCERTAIN,
-    tr("confidence {confidence:.3f} is under {threshold:g} for {record!j}"),
+    tr("confidence {confidence:.3f} is under {threshold:g} for {record!j}")
 )
 UNSURE_TOO = Kind("unsure_too", Reason.UNCERTAIN, tr("confidence {confidence:.3f}"))
 NO_CONFIDENCE = Kind(
     "no_confidence",
     Reason.UNCERTAIN,
-    tr("the model gave no token probabilities to hold against the threshold"),
+    tr("the model gave no token probabilities to hold against the threshold")
 )
 RELATIVE_DATE = Kind(
     "relative_date",
     Reason.INVALID,
     tr("a relative date needs the day the text was written"),
-    hint=tr(": give --reference-date or --date-column"),
+    hint=DATE_HINT
 )
 
 

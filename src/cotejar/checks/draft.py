@@ -14,18 +14,14 @@ from cotejar.text.folding import Match, Occurrences, Span
 from cotejar.text.masking import STAND_IN
 from cotejar.text.source import Source
 
-# JOINED: Grounds a whole record: each value is found in the source, missing from it, or of a kind that can't be
-# checked.
 
 _DATE_FORMATS = ("date", "time", "date-time")
-_DENIAL_BEFORE = re.compile(
-    r"\b(?:no|ni|sin|nada|nunca|poco|tampoco|not|non|nor|never|nothing|without|\w+n['’]t)\b[^.,;!?\n]*$", re.IGNORECASE
-)
-_DENIAL_AFTER = re.compile(r"[ :=?,-]+(?:no|false|falso)\b", re.IGNORECASE)
 
 
 @dataclass(slots=True)
 class Grounding:
+    """Each value of a record is found in the text, missing from it, or of a kind that can't be checked."""
+
     source: Source = field(repr=False)
     found: dict[Path, Match] = field(default_factory=dict)
     missing: list[Leaf] = field(default_factory=list)
@@ -44,6 +40,62 @@ class Grounding:
         if part := self.source.origin.part_at(match.start):
             shown |= {"file": part.file} | ({} if part.page is None else {"page": part.page})
         return shown
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Draft:
+    """Its values have their personal data restored, and no validator has changed them."""
+
+    data: dict[str, Any] = field(repr=False)
+    # Where each value stands in the text.
+    grounding: Grounding = field(repr=False)
+    problems: list[Problem]
+    # How sure the reader is of a value, and at `()` of the whole. Empty for a reader that can't tell.
+    confidences: Mapping[Path, float] = field(default_factory=dict)
+    # What the reader itself holds against it.
+    objections: tuple[Objection, ...] = ()
+    # Read from one chunk of a long text.
+    is_partial: bool = False
+
+    @property
+    def source(self) -> Source:
+        return self.grounding.source
+
+    @property
+    def confidence(self) -> float | None:
+        return min(self.confidences.values(), default=None)
+
+    def spans(self, path: Path) -> list[Span]:
+        """Of the value at `path`, or of those within it."""
+        if match := self.grounding.found.get(path):
+            return [(match.start, match.end)]
+        return [(one.start, one.end) for at, one in self.grounding.found.items() if at[: len(path)] == path]
+
+    @property
+    def faults_of_form(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.mendable]
+
+    def is_misshapen(self, path: Path) -> bool:
+        """Whether a fault of form lies at or above `path`."""
+        return any(path[: len(problem.path)] == problem.path for problem in self.faults_of_form if problem.path)
+
+
+def make_draft(
+    record: dict[str, Any],
+    schema: Schema,
+    source: Source,
+    confidences: Mapping[Path, float] | None = None,
+    places: Mapping[Path, Span] | None = None,
+) -> Draft:
+    """`places` are where the reader says that it took each value, which is believed only if the value stands there."""
+    data, strays = tidy(record, schema)
+    data = _without_unstated_zones(data, schema, source)
+    misnamed = [
+        Problem.at(path, "additionalProperties", "the schema has no such key", mendable=True)
+        for path, value in strays.items()
+        if any(stands_in(source, inner) for _, inner in walk(value))
+    ]
+    return Draft(data, ground(data, schema, source, places), [*schema.problems(data), *misnamed], confidences or {})
 
 
 def ground(record: object, schema: Schema, source: Source, places: Mapping[Path, Span] | None = None) -> Grounding:
@@ -95,7 +147,7 @@ def occurrences(leaf: Leaf, source: Source) -> Occurrences:
     return source.every_text(value) or source.every_date(value)
 
 
-def without_unstated_zones(record: dict[str, Any], schema: Schema, source: Source) -> dict[str, Any]:
+def _without_unstated_zones(record: dict[str, Any], schema: Schema, source: Source) -> dict[str, Any]:
     """The record, changed in place. A server that enforces `date-time` makes a model give a zone, known or not."""
     for leaf in list(schema.leaves(record)):
         if isinstance(leaf.value, str) and not leaf.field.derived and leaf.field.choices is None:
@@ -133,76 +185,20 @@ def _find(leaf: Leaf, source: Source, place: Span | None) -> Match | None:
 def _find_flag(leaf: Leaf, source: Source) -> Match | None:
     """The flag's name: denied for a false one ("no es urgente"), and with no denial near it for a true one.
 
-    The embedded model's form is built from this, so it must not change. `meaning/flags.py` judges a flag.
+    The embedded model's form is built from this, so it must not change. `meaning/choices.py` judges a flag.
     """
     name = str(leaf.path[-1]) if leaf.path else ""
     match = source.find_text(name) if len(name) > 2 and not name.isdigit() else None
     if match is None:
         return None
-    denial = _DENIAL_BEFORE.search(source.text, max(0, match.start - 40), match.start)
-    answer = _DENIAL_AFTER.match(source.text, match.end)
+    before = source.lexicon.regex(r"\b<meaning.flag_deniers>\b[^.,;!?\n]*$", re.I)
+    denial = before.search(source.text, max(0, match.start - 40), match.start)
+    answer = source.lexicon.regex(r"[ :=?,-]+<meaning.false_answers>\b", re.I).match(source.text, match.end)
     if leaf.value is bool(denial or answer):
         return None
     return Match(denial.start() if denial else match.start, answer.end() if answer else match.end, "near")
 
 
-# JOINED: A record as a reader gave it, before anything is decided.
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Draft:
-    """Its values have their personal data restored, and no validator has changed them."""
-
-    data: dict[str, Any] = field(repr=False)
-    # Where each value stands in the text.
-    grounding: Grounding = field(repr=False)
-    problems: list[Problem]
-    # How sure the reader is of a value, and at `()` of the whole. Empty for a reader that can't tell.
-    confidences: Mapping[Path, float] = field(default_factory=dict)
-    # What the reader itself holds against it.
-    objections: tuple[Objection, ...] = ()
-    # Read from one chunk of a long text.
-    is_partial: bool = False
-
-    @property
-    def source(self) -> Source:
-        return self.grounding.source
-
-    @property
-    def confidence(self) -> float | None:
-        return min(self.confidences.values(), default=None)
-
-    def spans(self, path: Path) -> list[Span]:
-        """Of the value at `path`, or of those within it."""
-        if match := self.grounding.found.get(path):
-            return [(match.start, match.end)]
-        return [(one.start, one.end) for at, one in self.grounding.found.items() if at[: len(path)] == path]
-
-    @property
-    def faults_of_form(self) -> list[Problem]:
-        return [problem for problem in self.problems if problem.mendable]
-
-    def is_misshapen(self, path: Path) -> bool:
-        """Whether a fault of form lies at or above `path`."""
-        return any(path[: len(problem.path)] == problem.path for problem in self.faults_of_form if problem.path)
-
-
-def make_draft(
-    record: dict[str, Any],
-    schema: Schema,
-    source: Source,
-    confidences: Mapping[Path, float] | None = None,
-    places: Mapping[Path, Span] | None = None,
-) -> Draft:
-    """`places` are where the reader says that it took each value, which is believed only if the value stands there."""
-    data, strays = tidy(record, schema)
-    data = without_unstated_zones(data, schema, source)
-    misnamed = [
-        Problem.at(path, "additionalProperties", "the schema has no such key", mendable=True)
-        for path, value in strays.items()
-        if any(stands_in(source, inner) for _, inner in walk(value))
-    ]
-    return Draft(data, ground(data, schema, source, places), [*schema.problems(data), *misnamed], confidences or {})
 
 
 def stands_in(source: Source, value: object) -> bool:

@@ -10,9 +10,41 @@ from cotejar.schema.schema import Problem
 from cotejar.schema.shapes import show_path
 from cotejar.task import Task
 
-# JOINED: The record must keep the rules of its schema.
 
 BROKEN_RULE = Kind("broken_rule", Reason.BROKEN_RULE, tr("{rule} doesn't hold, with {said}"))
+# In English these say what the validator said, and a translation says it in its own words.
+# A value that is absent or misshapen may be the reader's failing; one that breaks a limit is the text's.
+MISSING = Kind("missing", Reason.INVALID, trc("missing", "{message}"))
+MISSHAPEN = Kind("misshapen", Reason.INVALID, trc("misshapen", "{message}"))
+NOT_A_CHOICE = Kind("not_a_choice", Reason.INVALID, trc("not_a_choice", "{message}"))
+TOO_HIGH = Kind("too_high", Reason.INVALID, trc("too_high", "{message}"), final=True)
+TOO_LOW = Kind("too_low", Reason.INVALID, trc("too_low", "{message}"), final=True)
+NOT_ALLOWED = Kind("not_allowed", Reason.INVALID, trc("not_allowed", "{message}"), final=True)
+
+_LIMITS = {"maximum": TOO_HIGH, "minimum": TOO_LOW}
+
+
+
+
+def fits(task: Task, draft: Draft) -> Iterator[Objection]:
+    return misfits(draft, draft.problems)
+
+
+def misfits(draft: Draft, problems: Iterable[Problem]) -> Iterator[Objection]:
+    for problem in problems:
+        message = problem.message.removeprefix(f"{show_path(problem.path)}: ")
+        words = message.split()
+        limit = {"value": words[0], "limit": words[-1]} if problem.keyword in _LIMITS else {}
+        spans = draft.spans(problem.path) if problem.path else []
+        yield _kind_of(problem).at(problem.path, spans, keyword=problem.keyword, message=message, **limit)
+
+
+def _kind_of(problem: Problem) -> Kind:
+    if problem.keyword in ("null", "required"):
+        return MISSING
+    if problem.mendable:
+        return NOT_A_CHOICE if problem.keyword == "enum" else MISSHAPEN
+    return _LIMITS.get(problem.keyword, NOT_ALLOWED)
 
 
 def keeps_rules(task: Task, draft: Draft) -> Iterator[Objection]:
@@ -36,36 +68,5 @@ def _said(values: dict[str, Any], sides: list[Any]) -> str:
     return said + f" ({' / '.join(map(quoted, sides))})" * any(side not in values.values() for side in sides)
 
 
-# JOINED: The record must fit its schema.
 
 
-# A value that is absent or misshapen may be the reader's failing; one that breaks a limit is the text's.
-MISSING = Kind("missing", Reason.INVALID, trc("missing", "{message}"), final=False)
-MISSHAPEN = Kind("misshapen", Reason.INVALID, trc("misshapen", "{message}"), final=False)
-NOT_A_CHOICE = Kind("not_a_choice", Reason.INVALID, trc("not_a_choice", "{message}"), final=False)
-TOO_HIGH = Kind("too_high", Reason.INVALID, trc("too_high", "{message}"), final=True)
-TOO_LOW = Kind("too_low", Reason.INVALID, trc("too_low", "{message}"), final=True)
-NOT_ALLOWED = Kind("not_allowed", Reason.INVALID, trc("not_allowed", "{message}"), final=True)
-
-_LIMITS = {"maximum": TOO_HIGH, "minimum": TOO_LOW}
-
-
-def fits(task: Task, draft: Draft) -> Iterator[Objection]:
-    return misfits(draft, draft.problems)
-
-
-def misfits(draft: Draft, problems: Iterable[Problem]) -> Iterator[Objection]:
-    for problem in problems:
-        message = problem.message.removeprefix(f"{show_path(problem.path)}: ")
-        words = message.split()
-        limit = {"value": words[0], "limit": words[-1]} if problem.keyword in _LIMITS else {}
-        spans = draft.spans(problem.path) if problem.path else []
-        yield _kind_of(problem).at(problem.path, spans, keyword=problem.keyword, message=message, **limit)
-
-
-def _kind_of(problem: Problem) -> Kind:
-    if problem.keyword in ("null", "required"):
-        return MISSING
-    if problem.mendable:
-        return NOT_A_CHOICE if problem.keyword == "enum" else MISSHAPEN
-    return _LIMITS.get(problem.keyword, NOT_ALLOWED)

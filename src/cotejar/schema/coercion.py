@@ -18,13 +18,6 @@ def tidy(record: dict[str, Any], schema: Schema) -> tuple[dict[str, Any], dict[P
     return schema.normalise(tidier.tidy(schema.normalise(record), schema.decoding, ())), tidier.strays
 
 
-def branches(form: JsonSchema, schema: Schema) -> list[JsonSchema]:
-    """The alternatives at one place of `schema.decoding`."""
-    if "$ref" in form:
-        return branches(schema.decoding["$defs"][form["$ref"].rpartition("/")[2]], schema)
-    return [inner for branch in form["anyOf"] for inner in branches(branch, schema)] if "anyOf" in form else [form]
-
-
 @lru_cache(maxsize=32)
 def date_fields(schema: Schema) -> dict[str, str]:
     """The format of each field that holds a date, by name."""
@@ -47,7 +40,7 @@ def _paths(schema: Schema, *, each_branch_once: bool) -> Iterator[Path]:
 
     def below(form: JsonSchema, path: Path, enclosing: tuple[int, ...]) -> Iterator[Path]:
         yield path
-        new = [one for one in branches(form, schema) if id(one) not in (entered if each_branch_once else enclosing)]
+        new = [one for one in _branches(form, schema) if id(one) not in (entered if each_branch_once else enclosing)]
         entered.update(map(id, new))
         for branch in new:
             inner = {**branch.get("properties", {}), **({0: branch["items"]} if "items" in branch else {})}
@@ -77,7 +70,7 @@ class _Tidier:
         return False if field.kinds == {"boolean"} else [] if field.kinds == {"array"} else None
 
     def _item_form(self, form: JsonSchema, index: int) -> JsonSchema:
-        for branch in branches(form, self._schema):
+        for branch in _branches(form, self._schema):
             if index < len(branch.get("prefixItems", ())):
                 return dict(branch["prefixItems"][index])
             if "items" in branch:
@@ -85,7 +78,7 @@ class _Tidier:
         return {}
 
     def _object(self, value: dict[str, Any], form: JsonSchema, path: Path) -> dict[str, Any]:
-        forms = branches(form, self._schema)
+        forms = _branches(form, self._schema)
         listed = [branch["properties"] for branch in forms if "properties" in branch]
         free = [branch["additionalProperties"] for branch in forms if branch.get("additionalProperties")]
         if free or not listed:
@@ -103,3 +96,12 @@ class _Tidier:
             unknown = (key for key in value if key not in known and (*at, key) not in self._schema.added)
             self.strays |= {(*path, key): value[key] for key in unknown if value[key] is not None}
         return record
+
+
+def _branches(form: JsonSchema, schema: Schema) -> list[JsonSchema]:
+    """The alternatives at one place of `schema.decoding`."""
+    if "$ref" in form:
+        return _branches(schema.decoding["$defs"][form["$ref"].rpartition("/")[2]], schema)
+    return [inner for branch in form["anyOf"] for inner in _branches(branch, schema)] if "anyOf" in form else [form]
+
+

@@ -10,7 +10,7 @@ from typing import Any
 from cotejar.errors import SchemaError
 from cotejar.messages import tr
 from cotejar.model import JsonSchema
-from cotejar.schema.shapes import KINDS, Shape, Variant
+from cotejar.schema.shapes import KINDS, Shape, Variant, is_nullable
 
 MAX_PLACES = 20_000
 MAX_NESTING = 32
@@ -51,7 +51,7 @@ class _Writer:
         if len(self._open) > MAX_NESTING:
             raise SchemaError(tr("The schema nests objects and lists more than {most} deep.", most=MAX_NESTING))
         self._open.append(shape)
-        form = self._union(shape.variants, nullable or any("null" in variant.kinds for variant in shape.variants))
+        form = self._union(shape.variants, nullable or is_nullable(shape.variants))
         self._open.pop()
         description = next(filter(None, (variant.first("description") for variant in shape.variants)), None)
         return {**form, "description": description} if description else form

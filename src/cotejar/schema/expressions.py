@@ -13,15 +13,15 @@ from typing import Any
 import simpleeval
 
 from cotejar.errors import SchemaError
-from cotejar.messages import bilingual
+from cotejar.messages import Phrase, tr
 from cotejar.schema.loading import THOUSANDS
 
 MAX_CHARACTERS = 1000
 _MAX_DEPTH = 50
 _CONTEXT = decimal.Context(28, decimal.ROUND_HALF_UP, -100, 100)
-_CONSTANTS = {"true": True, "false": False, "null": None}
-_PROPERTIES = {"year", "month", "day", "hour", "minute", "days"}
+CONSTANTS = {"true": True, "false": False, "null": None}
 _METHODS = {"lower", "upper", "strip", "startswith", "endswith", "weekday"}
+ATTRIBUTES = _METHODS | {"year", "month", "day", "hour", "minute", "days"}
 _SYNTAX = (
     *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Call, ast.List, ast.Tuple, ast.IfExp),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.GeneratorExp, ast.ListComp, ast.comprehension),
@@ -30,7 +30,7 @@ _SYNTAX = (
 _QUOTED = re.compile("'[^']*'|\"[^\"]*\"")
 # The commas of `in [1,2,3]` are plainly no decimal marks.
 _TIGHT_LIST = re.compile(r"\bin\s*[\[(][^\s\])]*[\])]")
-_DECIMAL_COMMA = re.compile(r"(?<![\w.])\d+,\d+")
+_DECIMAL_COMMA = re.compile(r"(?<![\w.])(\d+),(\d+)")
 _PERCENT = re.compile(r"\d ?%\s*(?:[-+*/)<>=,]|$)")
 
 
@@ -48,15 +48,16 @@ class Unworkable(Exception):
 
 def parse(source: str) -> ast.expr:
     if len(source) > MAX_CHARACTERS:
-        raise refusal(source, f"is longer than {MAX_CHARACTERS:,} characters", f"pasa de {MAX_CHARACTERS} caracteres")
+        raise refusal(tr("The expression {source!r} is longer than {most:,} characters."), source, most=MAX_CHARACTERS)
     _check_numerals(source)
     try:
         tree = ast.parse(source.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        hint = 'Write it as in "amount == quantity * price", with == for "equals" and a point for decimals'
-        raise refusal(
-            source, f"can't be read. {hint}", "no se entiende. Por ejemplo: importe == cantidad * precio"
-        ) from None
+        message = tr(
+            'The expression {source!r} can\'t be read. Write it as in "amount == quantity * price", with == for '
+            '"equals" and a point for decimals.'
+        )
+        raise refusal(message, source) from None
     _check(tree, source, _MAX_DEPTH)
     _check_always_true(tree, source)
     return tree
@@ -71,21 +72,13 @@ def evaluate(tree: ast.expr, names: Mapping[str, Any]) -> Any:
         raise Unworkable from None
 
 
-def is_builtin(name: str) -> bool:
-    return name in _CONSTANTS
-
-
-def is_property(name: str) -> bool:
-    return name in _PROPERTIES or name in _METHODS
-
-
-def refusal(source: str, en: str, es: str) -> SchemaError:
-    return SchemaError(bilingual(f"The expression {source[:100]!r} {en}.", f"La expresión {source[:100]!r} {es}."))
+def refusal(message: Phrase, source: str, **params: Any) -> SchemaError:
+    return SchemaError(message.format(source=source[:100], **params))
 
 
 class _Evaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     def __init__(self, names: Mapping[str, Any]) -> None:
-        super().__init__(_OPERATORS, dict(FUNCTIONS), lambda node: names.get(node.id, _CONSTANTS.get(node.id)))
+        super().__init__(_OPERATORS, dict(_FUNCTIONS), lambda node: names.get(node.id, CONSTANTS.get(node.id)))
         self.nodes[ast.Constant] = lambda node: Decimal(str(node.value)) if type(node.value) is float else node.value
         self.nodes[ast.Attribute] = lambda node: _attribute(self._eval(node.value), node.attr)
         # Parts of a whole that fails if any part does, whatever the nulls in the others.
@@ -161,23 +154,19 @@ def _check_numerals(source: str) -> None:
     """Python would read `99,5` as two numbers and `1.000` as one unit, with no complaint."""
     code = _QUOTED.sub(" ", source)
     if found := THOUSANDS.search(code):
-        whole, padded = found[0].replace(".", ""), f"{found[0]}0"
-        raise refusal(
-            source,
-            f"has {found[0]}, whose point may mark thousands. Write {whole}, or for decimals add a 0: {padded}",
-            f"tiene {found[0]}, cuyo punto puede ser de miles. Escribe {whole} o, si son decimales, {padded}",
+        message = tr(
+            "The expression {source!r} has {number}, whose point may mark thousands. Write {whole}, or for decimals "
+            "add a 0: {number}0."
         )
+        raise refusal(message, source, number=found[0], whole=found[0].replace(".", ""))
     if found := _DECIMAL_COMMA.search(_TIGHT_LIST.sub(" ", code)):
-        pointed, spaced = found[0].replace(",", "."), found[0].replace(",", ", ")
-        raise refusal(
-            source,
-            f"has {found[0]}. Write decimals with a point ({pointed}), thousands with no mark, and two numbers with a"
-            f" space ({spaced})",
-            f"tiene {found[0]}. Escribe los decimales con punto ({pointed}), los miles sin signo, y dos números con un"
-            f" espacio ({spaced})",
+        message = tr(
+            "The expression {source!r} has {left},{right}. Write decimals with a point ({left}.{right}), thousands "
+            "with no mark, and two numbers with a space ({left}, {right})."
         )
+        raise refusal(message, source, left=found[1], right=found[2])
     if _PERCENT.search(code):
-        raise refusal(source, "has a percentage. Write 21% as 0.21", "tiene un porcentaje. Escribe 21% como 0.21")
+        raise refusal(tr("The expression {source!r} has a percentage. Write 21% as 0.21."), source)
 
 
 def _check_always_true(tree: ast.expr, source: str) -> None:
@@ -185,32 +174,25 @@ def _check_always_true(tree: ast.expr, source: str) -> None:
     joined = [node for node in ast.walk(tree) if isinstance(node, ast.BoolOp)]
     options = [node.values for node in joined if isinstance(node.op, ast.Or)]
     if any(isinstance(one, ast.Compare) and isinstance(last, ast.Constant) for one, *_, last in options):
-        raise refusal(
-            source,
-            "has a value where a comparison belongs. Write it as in size in [1, 2]",
-            "tiene un valor donde falta una comparación. Escríbela como talla in [1, 2]",
-        )
+        message = tr("The expression {source!r} has a value where a comparison belongs. Write it as in size in [1, 2].")
+        raise refusal(message, source)
     if any(isinstance(test, ast.Tuple) for test in (tree, *(one for node in joined for one in node.values))):
-        raise refusal(
-            source,
-            "has a comma between its parts. Join conditions with and, and write decimals with a point",
-            "tiene una coma entre sus partes. Une las condiciones con and, y escribe los decimales con punto",
+        message = tr(
+            "The expression {source!r} has a comma between its parts. Join conditions with and, and write decimals "
+            "with a point."
         )
+        raise refusal(message, source)
 
 
 def _check(node: ast.AST, source: str, depth: int) -> None:
     if not depth:
-        raise refusal(source, f"nests more than {_MAX_DEPTH} deep", "tiene demasiados niveles")
+        raise refusal(tr("The expression {source!r} nests more than {most} deep."), source, most=_MAX_DEPTH)
     is_allowed = isinstance(node, _SYNTAX) or type(node) in _OPERATORS
     if isinstance(node, ast.Call):
-        is_allowed = getattr(node.func, "id", None) in FUNCTIONS or getattr(node.func, "attr", None) in _METHODS
+        is_allowed = getattr(node.func, "id", None) in _FUNCTIONS or getattr(node.func, "attr", None) in _METHODS
     if not is_allowed:
-        known = ", ".join(FUNCTIONS)
-        raise refusal(
-            source,
-            f"uses more than arithmetic, comparisons and {known}",
-            f"usa algo que no son cuentas, comparaciones ni {known}",
-        )
+        message = tr("The expression {source!r} uses more than arithmetic, comparisons and {functions}.")
+        raise refusal(message, source, functions=", ".join(_FUNCTIONS))
     if isinstance(node, ast.Compare) and any(ast.unparse(side) in ("None", "null") for side in node.comparators):
         node.ops = [{ast.Eq: ast.Is(), ast.NotEq: ast.IsNot()}.get(type(one), one) for one in node.ops]
     for inner in ast.iter_child_nodes(node):
@@ -234,7 +216,7 @@ def _attribute(owner: Any, name: str) -> Any:
     if isinstance(_known(owner), dict):
         return owner.get(name)
     # The difference of two dates is a number of days already.
-    return owner if name == "days" else getattr(owner, name if is_property(name) else "")
+    return owner if name == "days" else getattr(owner, name if name in ATTRIBUTES else "")
 
 
 def _arithmetic(do: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -317,7 +299,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Is: operator.is_,
     ast.IsNot: operator.is_not,
 }
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sum": _of_values(lambda values: sum(map(_number, values), Decimal(0))),
     "min": _of_values(min),
     "max": _of_values(max),

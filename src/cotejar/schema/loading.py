@@ -1,4 +1,4 @@
-"""From whatever names a schema to a `Schema`."""
+"""Loads a schema from a file, a Pydantic model, or a list of fields such as "item:str, quantity:int 1..20"."""
 
 import importlib
 import importlib.util
@@ -14,7 +14,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cotejar.errors import SchemaError
-from cotejar.messages import tr
+from cotejar.lang import lexicon
+from cotejar.messages import joined, tr
 from cotejar.model import JsonSchema
 from cotejar.schema.schema import MAX_SCHEMA_CHARACTERS, MAX_SCHEMA_DEPTH, Schema, too_large
 from cotejar.util.files import read_text_file
@@ -23,26 +24,21 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 
-# JOINED: `--fields`: a schema on one line, such as "item:str, quantity:int 1..20, urgent:bool, note:str?".
+
+SchemaSource: TypeAlias = "Schema | type[BaseModel] | Mapping[str, Any] | str | Path"
+
+_MODEL = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<name>\w+(?:\.\w+)*)")
+_RESERVED_FIELDS = ("_id", "_evidence")
 
 MAX_SPEC_CHARACTERS = 20_000
-
-_SPELLINGS: list[tuple[str, JsonSchema]] = [
-    ("str string text texto", {"type": "string"}),
-    ("int integer entero", {"type": "integer"}),
-    ("float number decimal número numero", {"type": "number"}),
-    ("bool boolean booleano", {"type": "boolean"}),
-    ("date fecha", {"type": "string", "format": "date"}),
-    ("email correo", {"type": "string", "format": "email"}),
-]
-TYPES = {name: form for names, form in _SPELLINGS for name in names.split()}
+_FORMATS = ("date", "email")
 _BOUNDS = {
     "integer": ("minimum", "maximum"),
     "number": ("minimum", "maximum"),
     "string": ("minLength", "maxLength"),
     "array": ("minItems", "maxItems"),
 }
-_EXAMPLE = 'as in "item:str, quantity:int 1..20, size:small|large, tags:list[str], note:str?"'
+_EXAMPLE = "item:str, quantity:int 1..20, size:small|large, tags:list[str], note:str?"
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _NUMBER = r"[-+]?\d{1,18}(?:\.\d{1,18})?"
 _RANGE = re.compile(rf"(?<=[\s\]])({_NUMBER})? ?\.\. ?({_NUMBER})?$")
@@ -52,6 +48,118 @@ _DESCRIPTION = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)( ?\??)$")
 _DERIVED = re.compile(r" derived$", re.IGNORECASE)
 _LIST = re.compile(r"list ?\[(.*)\]|(\w+)\[\]", re.IGNORECASE)
 _MAX_BRACKETS = 16
+
+
+
+def load_schema(source: SchemaSource) -> Schema:
+    """Take a Pydantic model, a JSON Schema, the path of one, `file.py:Model`, `module:Model` or a list of fields."""
+    if isinstance(source, Schema):
+        return source
+    if isinstance(source, Mapping):
+        return Schema(source)
+    if isinstance(source, str | Path):
+        return _named(source)
+    return _pydantic(source)
+
+
+def load_record_schema(source: SchemaSource) -> Schema:
+    """`load_schema` for extraction, which needs an object with named fields."""
+    schema = load_schema(source)
+    if not schema.fields:
+        raise SchemaError(
+            tr(
+                'The schema names no fields. It describes one record, as in {"type": "object", '
+                '"properties": {"item": {"type": "string"}}}; for several records in a text, add --many.'
+            )
+        )
+    if taken := [name for name in _RESERVED_FIELDS if name in schema.fields]:
+        raise SchemaError(
+            tr("The field name {name!r} is one that Cotejar adds to saved rows; choose another.", name=taken[0])
+        )
+    return schema.with_local_times()
+
+
+def _named(source: str | Path) -> Schema:
+    name = str(source)
+    if name.lstrip().startswith("{"):
+        return _parse(name, tr("The schema"))
+    if (found := _MODEL.fullmatch(name)) and found["name"].casefold() not in _type_names():
+        return _pydantic(_import_model(found["module"], found["name"]))
+    if isinstance(source, str) and ":" in name and not re.search(r"^\w+:[/\\]|\.json$", name, re.IGNORECASE):
+        return Schema(parse_fields(name))
+    return _read(name)
+
+
+def _read(name: str) -> Schema:
+    path = Path(name).expanduser()
+    if "://" in name or name.startswith(("http:", "https:")):
+        raise SchemaError(tr("A schema is never fetched from an address; save it to a file first."))
+    if path.suffix == ".py":
+        raise SchemaError(tr("Say which Pydantic model of {name} to use, as in {name}:Order.", name=name))
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise SchemaError(tr("Can't read the schema {name}: {why}.", name=name, why=error.strerror)) from None
+    if size > 4 * MAX_SCHEMA_CHARACTERS:
+        raise too_large()
+    return _parse(read_text_file(path), tr("The schema {name}", name=name))
+
+
+def _parse(text: str, title: str) -> Schema:
+    try:
+        document = json.loads(text)
+    except json.JSONDecodeError as error:
+        message = tr("{schema} is not JSON: {why}, line {line}, column {column}.")
+        raise SchemaError(message.format(schema=title, why=error.msg, line=error.lineno, column=error.colno)) from None
+    except (RecursionError, ValueError):
+        message = tr("{schema} nests more than {most} deep or holds an endless number.")
+        raise SchemaError(message.format(schema=title, most=MAX_SCHEMA_DEPTH)) from None
+    if not isinstance(document, dict):
+        raise SchemaError(tr("{schema} must be a JSON object.", schema=title))
+    return Schema(document)
+
+
+def _pydantic(model: object) -> Schema:
+    from pydantic import BaseModel
+
+    from cotejar.schema.pydantic_models import PydanticSchema
+
+    if not isinstance(model, type):
+        message = tr("A schema is a Pydantic model class, a JSON Schema or the path of one, not an instance of {name}.")
+        raise SchemaError(message.format(name=type(model).__name__))
+    if not issubclass(model, BaseModel):
+        message = tr("A schema is a Pydantic model class, a JSON Schema or the path of one, not the class {name}.")
+        raise SchemaError(message.format(name=model.__name__))
+    return PydanticSchema(model)
+
+
+def _import_model(module_name: str, name: str) -> object:
+    is_file = module_name.endswith(".py")
+    path = Path(module_name).expanduser()
+    # As when Python runs a script or `-m`, the module can import its neighbours.
+    folder = str(path.resolve().parent if is_file else Path.cwd())
+    sys.path.insert(0, folder)
+    try:
+        module = _run_file(path) if is_file else importlib.import_module(module_name)
+    except (Exception, SystemExit) as error:
+        message = tr("Can't import {module}: {kind}: {error}")
+        raise SchemaError(message.format(module=module_name, kind=type(error).__name__, error=error)) from None
+    finally:
+        sys.path.remove(folder)
+    try:
+        return attrgetter(name)(module)
+    except AttributeError:
+        raise SchemaError(tr("{module} defines no {name}.", module=module_name, name=name)) from None
+
+
+def _run_file(path: Path) -> ModuleType:
+    # Pydantic looks annotations up in sys.modules; the prefix keeps an email.py from replacing the real one.
+    name = f"_cotejar_schema_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def parse_fields(spec: str) -> JsonSchema:
@@ -69,9 +177,8 @@ def _record(spec: str) -> JsonSchema:
     for entry in _split(spec, ",;\n"):
         name, colon, rest = (part.strip() for part in entry.partition(":"))
         if not name or not colon or not rest:
-            raise SchemaError(
-                tr("Can't read the field {entry!r}: write each as NAME:TYPE, {example}.", entry=entry, example=_EXAMPLE)
-            )
+            message = tr("Can't read the field {entry!r}: write each as NAME:TYPE, as in {example!j}.")
+            raise SchemaError(message.format(entry=entry, example=_EXAMPLE))
         optional = name.endswith("?")
         name = name.removesuffix("?").strip()
         if not name or name.casefold() in map(str.casefold, properties):
@@ -80,7 +187,7 @@ def _record(spec: str) -> JsonSchema:
         if not optional:
             required.append(name)
     if not properties:
-        raise SchemaError(tr("No fields were given: list them {example}.", example=_EXAMPLE))
+        raise SchemaError(tr("No fields were given: list them as in {example!j}.", example=_EXAMPLE))
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
@@ -114,15 +221,8 @@ def _bounded(name: str, spec: str) -> JsonSchema:
             tr("The range of {name!r} takes whole numbers, written without separators, as in 1..1500.", name=name)
         )
     if end := next((end for end in found.groups() if end and THOUSANDS.search(end)), None):
-        whole = end.replace(".", "")
-        raise SchemaError(
-            tr(
-                "The range of {name!r} has {end}. Write {whole}, or for decimals add a 0: {end}0.",
-                name=name,
-                end=end,
-                whole=whole,
-            )
-        )
+        message = tr("The range of {name!r} has {end}. Write {whole}, or for decimals add a 0: {end}0.")
+        raise SchemaError(message.format(name=name, end=end, whole=end.replace(".", "")))
     if low is not None and high is not None and low > high:
         raise SchemaError(
             tr("The range of {name!r} is empty: {low} is more than {high}.", name=name, low=low, high=high)
@@ -130,9 +230,13 @@ def _bounded(name: str, spec: str) -> JsonSchema:
     return form | ends
 
 
+def _type_names() -> dict[str, str]:
+    return lexicon().table("schema.types")
+
+
 def _type(name: str, spec: str) -> JsonSchema:
-    if spec.casefold() in TYPES:
-        return dict(TYPES[spec.casefold()])
+    if kind := _type_names().get(spec.casefold()):
+        return {"type": "string", "format": kind} if kind in _FORMATS else {"type": kind}
     if len(choices := _split(spec, "|")) > 1:
         return _choices(name, choices)
     if listed := _LIST.fullmatch(spec):
@@ -141,7 +245,7 @@ def _type(name: str, spec: str) -> JsonSchema:
         return _record(spec[1:-1])
     if ":" in spec:
         raise SchemaError(tr("A comma seems to be missing after the field {name!r}.", name=name))
-    if spec.casefold().split()[:1] in ([kind] for kind in TYPES):
+    if spec.casefold().split()[:1] in ([one] for one in _type_names()):
         raise SchemaError(
             tr(
                 "Can't read {spec!r} for the field {name!r}. After a type may come a range (1..20, 0.5.., "
@@ -150,16 +254,10 @@ def _type(name: str, spec: str) -> JsonSchema:
                 name=name,
             )
         )
-    guess = "".join(f" Did you mean {close}?" for close in get_close_matches(spec.casefold(), TYPES, n=1))
-    raise SchemaError(
-        tr(
-            "The field {name!r} has the unknown type {spec!r}.{guess} The types are str, int, float, "
-            "bool, date, email, choices (a|b), list[TYPE] and {{NAME:TYPE, ...}}.",
-            name=name,
-            spec=spec,
-            guess=guess,
-        )
-    )
+    guesses = [tr("Did you mean {type}?", type=one) for one in get_close_matches(spec.casefold(), _type_names(), n=1)]
+    unknown = tr("The field {name!r} has the unknown type {spec!r}.", name=name, spec=spec)
+    known = tr("The types are str, int, float, bool, date, email, choices (a|b), list[TYPE] and {NAME:TYPE, ...}.")
+    raise SchemaError(joined(" ", [unknown, *guesses, known]))
 
 
 def _choices(name: str, choices: list[str]) -> JsonSchema:
@@ -187,13 +285,8 @@ def _split(spec: str, separators: str, *, keep_empty: bool = False) -> list[str]
             if len(expected) > _MAX_BRACKETS:
                 raise SchemaError(tr("The fields nest brackets more than {most} deep.", most=_MAX_BRACKETS))
         elif character in _CLOSERS.values() and (not expected or expected.pop() != character):
-            raise SchemaError(
-                tr(
-                    "The fields have a {character!r} that closes nothing, at character {index}.",
-                    character=character,
-                    index=index + 1,
-                )
-            )
+            message = tr("The fields have a {character!r} that closes nothing, at character {index}.")
+            raise SchemaError(message.format(character=character, index=index + 1))
         elif character in separators and not expected:
             parts.append(spec[start:index].strip())
             start = index + 1
@@ -202,137 +295,3 @@ def _split(spec: str, separators: str, *, keep_empty: bool = False) -> list[str]
     return [part for part in (*parts, spec[start:].strip()) if part or keep_empty]
 
 
-# JOINED: From whatever names a schema to a `Schema`.
-
-SchemaSource: TypeAlias = "Schema | type[BaseModel] | Mapping[str, Any] | str | Path"
-
-_MODEL = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<name>\w+(?:\.\w+)*)")
-_RESERVED_FIELDS = ("_id", "_evidence")
-
-
-def load_schema(source: SchemaSource) -> Schema:
-    """Take a Pydantic model, a JSON Schema, the path of one, `file.py:Model`, `module:Model` or a list of fields."""
-    if isinstance(source, Schema):
-        return source
-    if isinstance(source, Mapping):
-        return Schema(source)
-    if isinstance(source, str | Path):
-        return _named(source)
-    return _pydantic(source)
-
-
-def load_record_schema(source: SchemaSource) -> Schema:
-    """`load_schema` for extraction, which needs an object with named fields."""
-    schema = load_schema(source)
-    if not schema.fields:
-        raise SchemaError(
-            tr(
-                'The schema names no fields. It describes one record, as in {"type": "object", '
-                '"properties": {"item": {"type": "string"}}}; for several records in a text, add --many.'
-            )
-        )
-    if taken := [name for name in _RESERVED_FIELDS if name in schema.fields]:
-        raise SchemaError(
-            tr("The field name {taken!r} is one that Cotejar adds to saved rows; choose another.", taken=taken[0])
-        )
-    return schema.with_local_times()
-
-
-def _named(source: str | Path) -> Schema:
-    name = str(source)
-    if name.lstrip().startswith("{"):
-        return _parse(name, "The schema")
-    if (found := _MODEL.fullmatch(name)) and found["name"].casefold() not in TYPES:
-        return _pydantic(_import_model(found["module"], found["name"]))
-    if isinstance(source, str) and ":" in name and not re.search(r"^\w+:[/\\]|\.json$", name, re.IGNORECASE):
-        return Schema(parse_fields(name))
-    return _read(name)
-
-
-def _read(name: str) -> Schema:
-    path = Path(name).expanduser()
-    if "://" in name or name.startswith(("http:", "https:")):
-        raise SchemaError(tr("A schema is never fetched from an address; save it to a file first."))
-    if path.suffix == ".py":
-        raise SchemaError(tr("Say which Pydantic model of {name} to use, as in {name}:Order.", name=name))
-    try:
-        size = path.stat().st_size
-    except OSError as error:
-        raise SchemaError(tr("Can't read the schema {name}: {strerror}.", name=name, strerror=error.strerror)) from None
-    if size > 4 * MAX_SCHEMA_CHARACTERS:
-        raise too_large()
-    return _parse(read_text_file(path), f"The schema {name}")
-
-
-def _parse(text: str, subject: str) -> Schema:
-    try:
-        document = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise SchemaError(
-            tr(
-                "{subject} is not JSON: {msg}, line {lineno}, column {colno}.",
-                subject=subject,
-                msg=error.msg,
-                lineno=error.lineno,
-                colno=error.colno,
-            )
-        ) from None
-    except (RecursionError, ValueError):
-        raise SchemaError(
-            tr(
-                "{subject} nests more than {most} deep or holds an endless number.",
-                subject=subject,
-                most=MAX_SCHEMA_DEPTH,
-            )
-        ) from None
-    if not isinstance(document, dict):
-        raise SchemaError(tr("{subject} must be a JSON object.", subject=subject))
-    return Schema(document)
-
-
-def _pydantic(model: object) -> Schema:
-    from pydantic import BaseModel
-
-    from cotejar.schema.pydantic_models import PydanticSchema
-
-    if not (isinstance(model, type) and issubclass(model, BaseModel)):
-        given = f"the class {model.__name__}" if isinstance(model, type) else f"an instance of {type(model).__name__}"
-        raise SchemaError(
-            tr("A schema is a Pydantic model class, a JSON Schema or the path of one, not {given}.", given=given)
-        )
-    return PydanticSchema(model)
-
-
-def _import_model(module_name: str, name: str) -> object:
-    is_file = module_name.endswith(".py")
-    path = Path(module_name).expanduser()
-    # As when Python runs a script or `-m`, the module can import its neighbours.
-    folder = str(path.resolve().parent if is_file else Path.cwd())
-    sys.path.insert(0, folder)
-    try:
-        module = _run_file(path) if is_file else importlib.import_module(module_name)
-    except (Exception, SystemExit) as error:
-        raise SchemaError(
-            tr(
-                "Can't import {module_name}: {name}: {error}",
-                module_name=module_name,
-                name=type(error).__name__,
-                error=error,
-            )
-        ) from None
-    finally:
-        sys.path.remove(folder)
-    try:
-        return attrgetter(name)(module)
-    except AttributeError:
-        raise SchemaError(tr("{module_name} defines no {name}.", module_name=module_name, name=name)) from None
-
-
-def _run_file(path: Path) -> ModuleType:
-    # Pydantic looks annotations up in sys.modules; the prefix keeps an email.py from replacing the real one.
-    name = f"_cotejar_schema_{path.stem}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

@@ -17,102 +17,15 @@ from cotejar.errors import InputError, SchemaError
 from cotejar.messages import tr
 from cotejar.schema.rules import Additions
 from cotejar.schema.schema import Problem, Schema
-from cotejar.schema.shapes import Path, Shapes, Variants, children, fitting, subschemas
-from cotejar.schema.unions import Branching, steps
+from cotejar.schema.shapes import Path, Shapes, Variants, children, fitting, members, subschemas
+from cotejar.schema.unions import Branching
 
-# JOINED: Makes an instance of a Pydantic model, at a cost that unions within unions don't multiply.
 
 # Tries of a union's branches: past the first, a value is built from the inside out; past the second, not at all.
 _PLAIN_TRIES = 20_000
 MAX_TRIES = 200_000
 _MODEL = "x-model"
 
-
-class NotAnInstance(Exception):
-    def __init__(self, problems: list[Problem]) -> None:
-        super().__init__()
-        self.problems = problems
-
-
-def instance_of(model: type[BaseModel], value: object) -> BaseModel:
-    with _explaining(value, ()):
-        # As JSON, where even a strict model takes a string for a date or an enum.
-        return model.model_validate_json(json.dumps(value), by_alias=True, by_name=True)
-
-
-class _Marking(GenerateJsonSchema):
-    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        return {**super().model_schema(schema), _MODEL: schema["cls"]}
-
-
-class RecursiveModel:
-    """Pydantic takes or leaves an instance without looking inside, so the inner objects of a deep value go first."""
-
-    def __init__(self, model: type[BaseModel]) -> None:
-        self._model = model
-        document = model.model_json_schema(schema_generator=_Marking)
-        self._variants = Shapes(document).of([document]).variants
-        self._forms = {node[_MODEL]: node for node, _, _ in subschemas(document) if _MODEL in node}
-        self._branching = Branching(document, discriminating=True)
-
-    def instance(self, value: object) -> BaseModel:
-        if self._branching.excess(value) <= _PLAIN_TRIES:
-            return instance_of(self._model, value)
-        return self._build(self._model, value, fitting(self._variants, value), ())
-
-    def _build(self, model: type[BaseModel], value: object, variants: Variants, path: Path) -> BaseModel:
-        built = self._with_members_built(value, variants, path)
-        if self._branching.excess(built, self._forms.get(model)) > MAX_TRIES:
-            complaint = "nested too deep for Pydantic to try every branch of its unions; give them a discriminator"
-            raise NotAnInstance([Problem.at(path, "depth", complaint, mendable=False)])
-        with _explaining(value, path):
-            # The JSON Schema has been strict already.
-            return model.model_validate(built, strict=False, by_alias=True, by_name=True)
-
-    def _with_members_built(self, value: Any, variants: Variants, path: Path) -> Any:
-        members: dict[Any, Any] = {}
-        for step, inner in steps(value):
-            fit = fitting(children(variants, step), inner)
-            model = fit[0].first(_MODEL) if len(fit) == 1 and isinstance(inner, dict) else None
-            # A model's own validators would run again on its instance, and might change it twice.
-            if model and not model.__pydantic_decorators__.model_validators:
-                members[step] = self._build(model, inner, fit, (*path, step))
-            else:
-                members[step] = self._with_members_built(inner, fit, (*path, step))
-        return members if isinstance(value, dict) else list(members.values()) if isinstance(value, list) else value
-
-
-@contextmanager
-def _explaining(value: object, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        raise NotAnInstance([_problem(details, value, path) for details in error.errors(include_url=False)]) from None
-
-
-def _problem(details: ErrorDetails, value: object, path: Path) -> Problem:
-    given = details["input"]
-    quoted = f" (given {json.dumps(given, ensure_ascii=False)})" if isinstance(given, str | int | float) else ""
-    mendable = details["type"].endswith("_parsing")
-    complaint = details["msg"].removeprefix("Value error, ") + quoted
-    place = (*path, *_within(value, details["loc"]))
-    return Problem.at(place, "format" if mendable else "validator", complaint, mendable=mendable)
-
-
-def _within(value: Any, location: Path) -> Path:
-    """Pydantic's location without the names of union members."""
-    path = []
-    for step in location:
-        steps = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-        if step in steps:
-            path.append(step)
-            value = value[step]
-    return tuple(path)
-
-
-# JOINED: A Pydantic model as a schema: its JSON Schema judges the form, then the model itself judges the values.
-
-# Pydantic would read "3" as 3, "yes" as true and 86400 as a date, after grounding had looked at something else.
 _FORM_KEYWORDS = {"type", "null", "required", "additionalProperties", "enum", "format", "depth", "x-compute"}
 
 
@@ -139,7 +52,7 @@ class PydanticSchema(Schema):
         # JSON Schema wants a UTC offset, which Pydantic doesn't and a message seldom gives.
         super().__init__(document, additions, formats={"date-time": _parses(datetime), "time": _parses(time)})
         # Without recursion, the limit on a schema's fields also limits the branches that Pydantic tries.
-        self._recursive = RecursiveModel(model) if "$defs" in self.decoding else None
+        self._recursive = _RecursiveModel(model) if "$defs" in self.decoding else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PydanticSchema, (self.model, self._additions)
@@ -153,7 +66,7 @@ class PydanticSchema(Schema):
             return problems
         try:
             self._validate(value)
-        except NotAnInstance as refusal:
+        except _NotAnInstance as refusal:
             known = {problem.path: problem for problem in problems}
             return list(dict.fromkeys(known.get(problem.path, problem) for problem in refusal.problems))
         except Exception as error:
@@ -165,7 +78,7 @@ class PydanticSchema(Schema):
         try:
             return self._validate(value)
         except Exception as error:
-            kind = "ValidationError" if isinstance(error, NotAnInstance) else type(error).__name__
+            kind = "ValidationError" if isinstance(error, _NotAnInstance) else type(error).__name__
         # Raised out here so that the error, which quotes the value, is not kept as context.
         raise InputError(tr("The value is not a valid {name} ({kind}).", name=self.model.__name__, kind=kind))
 
@@ -174,7 +87,89 @@ class PydanticSchema(Schema):
 
     def _validate(self, value: object) -> BaseModel:
         whole = self.completed(value, only_declared=True)
-        return self._recursive.instance(whole) if self._recursive else instance_of(self.model, whole)
+        return self._recursive.instance(whole) if self._recursive else _instance_of(self.model, whole)
+
+
+class _NotAnInstance(Exception):
+    def __init__(self, problems: list[Problem]) -> None:
+        super().__init__()
+        self.problems = problems
+
+
+def _instance_of(model: type[BaseModel], value: object) -> BaseModel:
+    with _explaining(value, ()):
+        # As JSON, where even a strict model takes a string for a date or an enum.
+        return model.model_validate_json(json.dumps(value), by_alias=True, by_name=True)
+
+
+class _Marking(GenerateJsonSchema):
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        return {**super().model_schema(schema), _MODEL: schema["cls"]}
+
+
+class _RecursiveModel:
+    """Pydantic takes or leaves an instance without looking inside, so the inner objects of a deep value go first."""
+
+    def __init__(self, model: type[BaseModel]) -> None:
+        self._model = model
+        document = model.model_json_schema(schema_generator=_Marking)
+        self._variants = Shapes(document).of([document]).variants
+        self._forms = {node[_MODEL]: node for node, _, _ in subschemas(document) if _MODEL in node}
+        self._branching = Branching(document, discriminating=True)
+
+    def instance(self, value: object) -> BaseModel:
+        if self._branching.excess(value) <= _PLAIN_TRIES:
+            return _instance_of(self._model, value)
+        return self._build(self._model, value, fitting(self._variants, value), ())
+
+    def _build(self, model: type[BaseModel], value: object, variants: Variants, path: Path) -> BaseModel:
+        built = self._with_members_built(value, variants, path)
+        if self._branching.excess(built, self._forms.get(model)) > MAX_TRIES:
+            complaint = "nested too deep for Pydantic to try every branch of its unions; give them a discriminator"
+            raise _NotAnInstance([Problem.at(path, "depth", complaint, mendable=False)])
+        with _explaining(value, path):
+            # The JSON Schema has been strict already.
+            return model.model_validate(built, strict=False, by_alias=True, by_name=True)
+
+    def _with_members_built(self, value: Any, variants: Variants, path: Path) -> Any:
+        built: dict[Any, Any] = {}
+        for step, inner in members(value):
+            fit = fitting(children(variants, step), inner)
+            model = fit[0].first(_MODEL) if len(fit) == 1 and isinstance(inner, dict) else None
+            # A model's own validators would run again on its instance, and might change it twice.
+            if model and not model.__pydantic_decorators__.model_validators:
+                built[step] = self._build(model, inner, fit, (*path, step))
+            else:
+                built[step] = self._with_members_built(inner, fit, (*path, step))
+        return built if isinstance(value, dict) else list(built.values()) if isinstance(value, list) else value
+
+
+@contextmanager
+def _explaining(value: object, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise _NotAnInstance([_problem(details, value, path) for details in error.errors(include_url=False)]) from None
+
+
+def _problem(details: ErrorDetails, value: object, path: Path) -> Problem:
+    given = details["input"]
+    quoted = f" (given {json.dumps(given, ensure_ascii=False)})" if isinstance(given, str | int | float) else ""
+    mendable = details["type"].endswith("_parsing")
+    complaint = details["msg"].removeprefix("Value error, ") + quoted
+    place = (*path, *_within(value, details["loc"]))
+    return Problem.at(place, "format" if mendable else "validator", complaint, mendable=mendable)
+
+
+def _within(value: Any, location: Path) -> Path:
+    """Pydantic's location without the names of union members."""
+    path = []
+    for step in location:
+        steps = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+        if step in steps:
+            path.append(step)
+            value = value[step]
+    return tuple(path)
 
 
 def _parses(kind: type[datetime] | type[time]) -> Callable[[str], bool]:

@@ -13,8 +13,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple, Protocol
 
 from cotejar.errors import SchemaError
-from cotejar.messages import bilingual, tr
-from cotejar.schema.expressions import Unknown, Unworkable, evaluate, is_builtin, is_property, parse, refusal
+from cotejar.messages import tr, trc
+from cotejar.schema.expressions import ATTRIBUTES, CONSTANTS, Unknown, Unworkable, evaluate, parse, refusal
 from cotejar.schema.shapes import Path, Variant, Variants, children, fitting
 
 MAX_EXPRESSIONS = 200
@@ -131,8 +131,8 @@ class Arithmetic:
             seen.add(variant)
             own = self._own.setdefault(variant, _Own())
             if taken := [name for name in own.added if name in variant.properties]:
-                english = f"{taken[0]!r} is both a field and a column of a catalogue; rename one of them."
-                raise SchemaError(bilingual(english, f"{taken[0]!r} es a la vez un campo y una columna del catálogo."))
+                message = tr("{name!r} is both a field and a column of a catalogue; rename one of them.", name=taken[0])
+                raise SchemaError(message)
             _check_apart([*variant.properties, *own.added, *variant.computed])
             names = outer | dict.fromkeys(map(_identifier, own.added), ())
             names |= {_identifier(name): shape.variants for name, shape in variant.properties.items()}
@@ -143,7 +143,7 @@ class Arithmetic:
             for source in (*(rule for listed in variant.all("x-rules") for rule in _listed(listed)), *rules):
                 tree, used = self._parsed(source, names)
                 if not used:
-                    raise refusal(source, "names no field, so it checks nothing", "no nombra ningún campo")
+                    raise refusal(tr("The expression {source!r} names no field, so it checks nothing."), source)
                 # Each part of "a and b" is judged even where the other rests on a null.
                 parts = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) else [tree]
                 own.rules += [(part, [*dict.fromkeys(self._used(part, names, source))]) for part in parts]
@@ -166,16 +166,14 @@ class Arithmetic:
             yield from (name for name in inner if name not in loops)
             return
         name, known = None, names
-        if isinstance(node, ast.Name) and not (is_builtin(node.id) and node.id not in names):
+        if isinstance(node, ast.Name) and (node.id in names or node.id not in CONSTANTS):
             yield (name := node.id)
         elif isinstance(node, ast.Attribute):
             known = self._keys(self._forms(node.value, names))
-            name = node.attr if known or not is_property(node.attr) else None
+            name = node.attr if known or node.attr not in ATTRIBUTES else None
         if name is not None and name not in known:
-            listed = ", ".join(known) or "none"
-            raise refusal(
-                source, f"names {name}, but the fields there are {listed}", f"nombra {name}, que no es un campo"
-            )
+            message = tr("The expression {source!r} names {name}, but the fields there are {fields}.")
+            raise refusal(message, source, name=name, fields=", ".join(known) or trc("fields", "none"))
         for part in ast.iter_child_nodes(node):
             if not (isinstance(node, ast.Call) and part is node.func and isinstance(part, ast.Name)):
                 yield from self._used(part, names, source)
@@ -280,8 +278,7 @@ def _in_order(parsed: dict[str, tuple[ast.expr, list[str]]]) -> dict[str, ast.ex
     try:
         return {name: parsed[name][0] for name in TopologicalSorter(needs).static_order()}
     except CycleError as error:
-        name = error.args[1][0]
-        raise SchemaError(tr("{name} is computed from itself.", name=name)) from None
+        raise SchemaError(tr("{name} is computed from itself.", name=error.args[1][0])) from None
 
 
 def _check_apart(names: Sequence[str]) -> None:
@@ -289,10 +286,8 @@ def _check_apart(names: Sequence[str]) -> None:
     first: dict[str, str] = {}
     for name in names:
         if (other := first.setdefault(_identifier(name), name)) != name:
-            english = f"{other!r} and {name!r} differ only in their signs; rename one of them."
-            raise SchemaError(
-                bilingual(english, f"{other!r} y {name!r} solo se distinguen por sus signos; cambia uno.")
-            )
+            message = tr("{first!r} and {second!r} differ only in their signs; rename one of them.")
+            raise SchemaError(message.format(first=other, second=name))
 
 
 def _identifier(name: str) -> str:

@@ -7,10 +7,11 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial, reduce
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from cotejar.errors import SchemaError
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr
 from cotejar.model import JsonSchema
 from cotejar.schema.decoding import decoding_form
 from cotejar.schema.shapes import (
@@ -20,6 +21,8 @@ from cotejar.schema.shapes import (
     Variants,
     children,
     fitting,
+    is_nullable,
+    members,
     resolve_references,
     show_path,
     subschemas,
@@ -30,11 +33,16 @@ from cotejar.schema.unions import Branching, branches_meant
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError, Validator
 
-    from cotejar.schema.rules import Additions, Arithmetic, Lookup, Verdict
+    from cotejar.schema.rules import Additions, Arithmetic, Verdict
 
 
-# JOINED: What is wrong with a value, in words that a model can act on, and whether asking again could be honest.
 
+MAX_SCHEMA_CHARACTERS = 1_000_000
+MAX_SCHEMA_DEPTH = 100
+# Past this, a float no longer says which integer was written.
+_EXACT_INTEGERS = 2**53
+# Each try of a branch that fails is kept, with a copy of the value.
+_EXPLAINED_TRIES = 2_000
 MAX_VALUE_DEPTH = 64
 _MAX_MESSAGE = 500
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -44,6 +52,8 @@ _FORMAT_SPELLINGS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDThh:mm:ss±hh
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """What is wrong with a value, in words that a model can act on."""
+
     path: Path
     # A JSON Schema keyword; "null" for a value that the schema needs and the reply left null; "validator".
     keyword: str
@@ -61,81 +71,8 @@ class Problem:
         return cls(path, keyword, message, mendable)
 
 
-def json_problem(value: object) -> Problem | None:
-    """What lenient parsers let through and a validator can't judge: it would take NaN for null."""
-    for path, inner in walk(value):
-        if len(path) > MAX_VALUE_DEPTH:
-            return Problem.at(path[:1], "depth", f"nested more than {MAX_VALUE_DEPTH} deep", mendable=False)
-        if any(isinstance(text, str) and _SURROGATE.search(text) for text in (inner, *path[-1:])):
-            return Problem.at(path[:-1], "type", "a string holds half of a surrogate pair", mendable=True)
-        if isinstance(inner, float) and not math.isfinite(inner):
-            return Problem.at(path, "type", "not a finite number", mendable=True)
-    return None
 
 
-def explain(errors: Iterable["ValidationError"]) -> list[Problem]:
-    problems = list(dict.fromkeys(problem for error in errors for problem in _explain(error)))
-    # A null or a value of another type fails "enum" too, which adds nothing.
-    mistyped = {problem.path for problem in problems if problem.keyword == "type"}
-    return [problem for problem in problems if problem.keyword != "enum" or problem.path not in mistyped]
-
-
-def _explain(error: "ValidationError") -> Iterator[Problem]:
-    path, keyword, facts = tuple(error.instance_path), error.kind.name, error.kind.as_dict()
-    if keyword == "required":
-        complaint = "this key is missing; give null if the text doesn't state it"
-        yield Problem.at((*path, facts["property"]), keyword, complaint, mendable=True)
-    elif keyword == "additionalProperties":
-        for name in facts["unexpected"]:
-            yield Problem.at((*path, name), keyword, "the schema has no such key", mendable=True)
-    elif error.instance is None and path:
-        yield Problem.at(path, "null", "the schema needs a value here, and none was given", mendable=False)
-    elif keyword in ("enum", "const"):
-        yield _not_a_choice(error, facts["options"] if keyword == "enum" else [facts["expected_value"]])
-    elif keyword == "format":
-        spelling = _FORMAT_SPELLINGS.get(facts["format"])
-        yield Problem.at(path, keyword, error.message + (f" ({spelling})" if spelling else ""), mendable=True)
-    elif keyword in ("anyOf", "oneOf") and facts.get("context") and all(facts["context"]):
-        yield from _explain_union(error, facts["context"])
-    else:
-        yield Problem.at(path, keyword, error.message, mendable=keyword in _FORM_KEYWORDS)
-
-
-def _not_a_choice(error: "ValidationError", choices: list[object]) -> Problem:
-    given, allowed = (json.dumps(value, ensure_ascii=False) for value in (error.instance, choices))
-    complaint = f"{given} is not one of {allowed}; give null if none of them is what the text says"
-    # A word may be another spelling of a choice; a number that isn't listed is another number.
-    return Problem.at(tuple(error.instance_path), "enum", complaint, mendable=isinstance(error.instance, str))
-
-
-def _explain_union(error: "ValidationError", branches: list[list["ValidationError"]]) -> list[Problem]:
-    """The problems of the branch that was meant, so that 50 for an optional 1..20 is still a broken range."""
-    path = tuple(error.instance_path)
-
-    def here(branch: list["ValidationError"], keyword: str) -> list["ValidationError"]:
-        return [inner for inner in branch if inner.kind.name == keyword and tuple(inner.instance_path) == path]
-
-    typed = [branch for branch in branches if not here(branch, "type")]
-    if not typed:
-        kinds = dict.fromkeys(kind for branch in branches for kind in here(branch, "type")[0].kind.as_dict()["types"])
-        complaint = f"{json.dumps(error.instance, ensure_ascii=False)} is not of type {' or '.join(kinds)}"
-        return [Problem.at(path, "type", complaint, mendable=True)]
-    constants = [inner.kind.as_dict()["expected_value"] for branch in typed for inner in here(branch, "const")]
-    if len(constants) == len(typed):
-        return [_not_a_choice(error, constants)]
-    return explain(min(typed, key=lambda branch: (sum(inner.kind.name == "const" for inner in branch), len(branch))))
-
-
-# JOINED: A schema as the rest of Cotejar sees it, whatever it was written in.
-
-__all__ = ["Field", "Leaf", "Path", "Problem", "Schema"]
-
-MAX_SCHEMA_CHARACTERS = 1_000_000
-MAX_SCHEMA_DEPTH = 100
-# Past this, a float no longer says which integer was written.
-_EXACT_INTEGERS = 2**53
-# Each try of a branch that fails is kept, with a copy of the value.
-_EXPLAINED_TRIES = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,16 +132,17 @@ class Schema:
     @property
     def fingerprint(self) -> str:
         given = self._additions
-        return json.dumps([self.json, given and [given.rules, given.computed, given.lookups]], default=_fingerprint)
+        added = given and [given.rules, given.computed, given.lookups]
+        return json.dumps([self.json, added], default=attrgetter("fingerprint"))
 
     def field_at(self, path: Path) -> Field:
         """What the schema says of a place, such as `("lines", 0, "item")`."""
         variants: Variants = self._variants
-        found = _describe(variants, required=True, derived=False)
+        found = _describe(tuple(variants), required=True, derived=False)
         for step in path:
             required = _requires(variants, step)
             variants = children(variants, step)
-            found = _describe(variants, required=required, derived=found.derived)
+            found = _describe(tuple(variants), required=required, derived=found.derived)
         return found
 
     def keys_at(self, path: Path) -> dict[str, bool]:
@@ -221,14 +159,11 @@ class Schema:
         whole, worked = self._arithmetic.completed(value, only_declared=True)
         problems = self._problems(whole)
         # A fault in what is read comes first, and may well be the cause of one in what is worked out.
-        return [problem for problem in problems if problem.path not in worked] or [
-            *(
-                Problem.at(path, "x-compute", "it can't be worked out", mendable=False)
-                for path in worked
-                if not worked[path]
-            ),
-            *(replace(problem, mendable=False) for problem in problems if worked[problem.path]),
-        ]
+        if in_what_is_read := [problem for problem in problems if problem.path not in worked]:
+            return in_what_is_read
+        failed = (path for path in worked if not worked[path])
+        unworkable = [Problem.at(path, "x-compute", "it can't be worked out", mendable=False) for path in failed]
+        return unworkable + [replace(problem, mendable=False) for problem in problems if worked[problem.path]]
 
     def verdicts(self, value: object) -> "Iterable[Verdict]":
         """On each of its rules, for a valid value."""
@@ -236,11 +171,9 @@ class Schema:
 
     def completed(self, value: Any, *, only_declared: bool = False) -> Any:
         """With its computed fields and its catalogues' columns, or only those that the schema itself declares."""
-        return (
-            self._arithmetic.completed(value, only_declared=only_declared)[0]
-            if self._arithmetic and self.added
-            else value
-        )
+        if not self._arithmetic or not self.added:
+            return value
+        return self._arithmetic.completed(value, only_declared=only_declared)[0]
 
     def _problems(self, value: object) -> list[Problem]:
         if self._validator.is_valid(value):
@@ -255,10 +188,10 @@ class Schema:
 
     def _explain(self, value: object) -> list[Problem]:
         if self._branching.excess(value) <= _EXPLAINED_TRIES:
-            problems = explain(self._validator.iter_errors(value))
+            problems = _problems_in(self._validator.iter_errors(value))
         else:
             meant = _validator_for(branches_meant(value, self._variants), self._formats)
-            problems = explain(meant.iter_errors(value))
+            problems = _problems_in(meant.iter_errors(value))
         return problems or [Problem.at((), "anyOf", "it fits none of the forms that the schema allows", mendable=False)]
 
     @cached_property
@@ -290,20 +223,11 @@ def _arithmetic_of(document: JsonSchema, root: Variants, additions: "Additions |
     return Arithmetic(root, additions or Additions())
 
 
-def _fingerprint(lookup: "Lookup") -> str:
-    return lookup.fingerprint
-
-
 def _plain_copy(document: Mapping[str, Any]) -> JsonSchema:
     for count, (path, _) in enumerate(walk(dict(document))):
         if len(path) > MAX_SCHEMA_DEPTH:
-            raise SchemaError(
-                tr(
-                    "The schema nests more than {most} deep, under {path}.",
-                    most=MAX_SCHEMA_DEPTH,
-                    path=show_path(path[:4]),
-                )
-            )
+            message = tr("The schema nests more than {most} deep, under {path}.")
+            raise SchemaError(message.format(most=MAX_SCHEMA_DEPTH, path=show_path(path[:4])))
         if count > MAX_SCHEMA_CHARACTERS:
             raise too_large()
     try:
@@ -344,23 +268,18 @@ def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | N
         resolve_references(document)
         for node, place, _ in subschemas(document):
             if not isinstance(node.get("x-derived", False), bool):
-                raise SchemaError(
-                    tr("The schema's {value} must be true or false, unquoted.", value=show_path((*place, "x-derived")))
-                )
+                key = show_path((*place, "x-derived"))
+                raise SchemaError(tr("The schema's {key} must be true or false, unquoted.", key=key))
         return _validator_for(document, formats)
     except SchemaError:
         raise
     except jsonschema_rs.ValidationError as error:
-        path = tuple(error.instance_path)
-        complaint = error.message
+        path, why = tuple(error.instance_path), error.message
         if path[-1:] == ("type",):
-            complaint = "a type is one of string, integer, number, boolean, object, array and null"
-        raise SchemaError(
-            bilingual(
-                f"The schema is not valid at {show_path(path) or 'its top level'}: {complaint}.",
-                f"El esquema no es válido en {show_path(path) or 'su primer nivel'}.",
-            )
-        ) from None
+            why = tr("a type is one of string, integer, number, boolean, object, array and null")
+        if not path:
+            raise SchemaError(tr("The schema is not valid at its top level: {why}.", why=why)) from None
+        raise SchemaError(tr("The schema is not valid at {path}: {why}.", path=show_path(path), why=why)) from None
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise SchemaError(tr("The schema is not valid: {error}.", error=error)) from None
 
@@ -374,12 +293,8 @@ def _is_derived(variants: Variants) -> bool:
     return bool(valued) and all(variant.first("x-derived") is True for variant in valued)
 
 
-def _describe(variants: Variants, *, required: bool, derived: bool) -> Field:
-    return _described(tuple(variants), required, derived)
-
-
 @lru_cache(maxsize=1024)
-def _described(variants: tuple[Variant, ...], required: bool, derived: bool) -> Field:
+def _describe(variants: tuple[Variant, ...], *, required: bool, derived: bool) -> Field:
     valued = [variant for variant in variants if variant.kinds != {"null"}]
     listed = bool(valued) and all(variant.choices is not None for variant in valued)
     choices = (choice for variant in valued for choice in variant.choices or () if choice is not None)
@@ -388,7 +303,7 @@ def _described(variants: tuple[Variant, ...], required: bool, derived: bool) -> 
         kinds=frozenset(kind for variant in valued for kind in variant.kinds) - {"null"},
         choices=tuple(choices) if listed else None,
         format=formats.pop() if len(formats) == 1 else None,
-        nullable=any("null" in variant.kinds for variant in variants),
+        nullable=is_nullable(variants),
         required=required,
         derived=derived or _is_derived(variants),
         description=next(filter(None, (variant.first("description") for variant in variants)), None),
@@ -401,13 +316,13 @@ def _leaves(value: object, path: Path, variants: Variants, *, required: bool, de
     fit = fitting(variants, value)
     if isinstance(value, dict | list):
         derived = derived or _is_derived(fit)
-        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        for step, inner in members(value):
             yield from _leaves(
                 inner, (*path, step), children(fit, step), required=_requires(fit, step), derived=derived
             )
     elif isinstance(value, str | int | float):
-        nullable = any("null" in variant.kinds for variant in variants)
-        found = _describe(fit, required=required, derived=derived)
+        nullable = is_nullable(variants)
+        found = _describe(tuple(fit), required=required, derived=derived)
         yield Leaf(path, value, found if found.nullable == nullable else replace(found, nullable=nullable))
 
 
@@ -425,7 +340,7 @@ def _normalise(value: Any, variants: Variants, depth_left: int) -> Any:
     record = {}
     for key, inner in value.items():
         allowed = children(fit, key)
-        nullable = any("null" in variant.kinds for variant in allowed)
+        nullable = is_nullable(allowed)
         declared = any(key in variant.properties for variant in fit)
         if not declared or not _says_nothing(inner) or (_requires(fit, key) and not nullable):
             record[key] = _normalise(inner, allowed, depth_left - 1)
@@ -449,3 +364,70 @@ def _as_listed(text: str, variants: Variants) -> str:
 
 def _caseless(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip().casefold()
+
+
+def json_problem(value: object) -> Problem | None:
+    """What lenient parsers let through and a validator can't judge: it would take NaN for null."""
+    for path, inner in walk(value):
+        if len(path) > MAX_VALUE_DEPTH:
+            return Problem.at(path[:1], "depth", f"nested more than {MAX_VALUE_DEPTH} deep", mendable=False)
+        if any(isinstance(text, str) and _SURROGATE.search(text) for text in (inner, *path[-1:])):
+            return Problem.at(path[:-1], "type", "a string holds half of a surrogate pair", mendable=True)
+        if isinstance(inner, float) and not math.isfinite(inner):
+            return Problem.at(path, "type", "not a finite number", mendable=True)
+    return None
+
+
+def _problems_in(errors: Iterable["ValidationError"]) -> list[Problem]:
+    problems = list(dict.fromkeys(problem for error in errors for problem in _problems_of(error)))
+    # A null or a value of another type fails "enum" too, which adds nothing.
+    mistyped = {problem.path for problem in problems if problem.keyword == "type"}
+    return [problem for problem in problems if problem.keyword != "enum" or problem.path not in mistyped]
+
+
+def _problems_of(error: "ValidationError") -> Iterator[Problem]:
+    path, keyword, facts = tuple(error.instance_path), error.kind.name, error.kind.as_dict()
+    if keyword == "required":
+        complaint = "this key is missing; give null if the text doesn't state it"
+        yield Problem.at((*path, facts["property"]), keyword, complaint, mendable=True)
+    elif keyword == "additionalProperties":
+        for name in facts["unexpected"]:
+            yield Problem.at((*path, name), keyword, "the schema has no such key", mendable=True)
+    elif error.instance is None and path:
+        yield Problem.at(path, "null", "the schema needs a value here, and none was given", mendable=False)
+    elif keyword in ("enum", "const"):
+        yield _not_a_choice(error, facts["options"] if keyword == "enum" else [facts["expected_value"]])
+    elif keyword == "format":
+        spelling = _FORMAT_SPELLINGS.get(facts["format"])
+        yield Problem.at(path, keyword, error.message + (f" ({spelling})" if spelling else ""), mendable=True)
+    elif keyword in ("anyOf", "oneOf") and facts.get("context") and all(facts["context"]):
+        yield from _problems_of_union(error, facts["context"])
+    else:
+        yield Problem.at(path, keyword, error.message, mendable=keyword in _FORM_KEYWORDS)
+
+
+def _not_a_choice(error: "ValidationError", choices: list[object]) -> Problem:
+    given, allowed = (json.dumps(value, ensure_ascii=False) for value in (error.instance, choices))
+    complaint = f"{given} is not one of {allowed}; give null if none of them is what the text says"
+    # A word may be another spelling of a choice; a number that isn't listed is another number.
+    return Problem.at(tuple(error.instance_path), "enum", complaint, mendable=isinstance(error.instance, str))
+
+
+def _problems_of_union(error: "ValidationError", branches: list[list["ValidationError"]]) -> list[Problem]:
+    """The problems of the branch that was meant, so that 50 for an optional 1..20 is still a broken range."""
+    path = tuple(error.instance_path)
+
+    def here(branch: list["ValidationError"], keyword: str) -> list["ValidationError"]:
+        return [inner for inner in branch if inner.kind.name == keyword and tuple(inner.instance_path) == path]
+
+    typed = [branch for branch in branches if not here(branch, "type")]
+    if not typed:
+        kinds = dict.fromkeys(kind for branch in branches for kind in here(branch, "type")[0].kind.as_dict()["types"])
+        complaint = f"{json.dumps(error.instance, ensure_ascii=False)} is not of type {' or '.join(kinds)}"
+        return [Problem.at(path, "type", complaint, mendable=True)]
+    constants = [inner.kind.as_dict()["expected_value"] for branch in typed for inner in here(branch, "const")]
+    if len(constants) == len(typed):
+        return [_not_a_choice(error, constants)]
+    return _problems_in(min(typed, key=lambda branch: (sum(inner.kind.name == "const" for inner in branch), len(branch))))
+
+

@@ -1,4 +1,7 @@
-"""A schema's structure with `$ref`, `allOf`, `anyOf` and `oneOf` worked out. Validation doesn't depend on it."""
+"""Places in a JSON value, and what a schema allows at each, with `$ref`, `allOf`, `anyOf` and `oneOf` worked out.
+
+Validation doesn't depend on it.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -9,9 +12,27 @@ from cotejar.errors import SchemaError
 from cotejar.messages import tr
 from cotejar.model import JsonSchema
 
-# JOINED: Places within a JSON value.
 
+# A place within a JSON value.
 Path = tuple[str | int, ...]
+Node = JsonSchema | bool
+Conjunction = tuple[JsonSchema, ...]
+Variants = Sequence["Variant"]
+
+MAX_VARIANTS = 10_000
+MAX_REFERENCE_CHAIN = 100
+
+KINDS = ("string", "integer", "number", "boolean", "object", "array", "null")
+_PYTHON_KINDS = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", list: "array"}
+_IMPLIED_KINDS = {"properties": "object", "items": "array", "prefixItems": "array"}
+_BY_NAME = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+_IN_PLACE = {
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+}
+# Relative `$id`s need some base to be joined to.
+_BASE = "https://schema.invalid/"
 
 
 def show_path(path: Path) -> str:
@@ -24,120 +45,26 @@ def field_name(path: Path) -> str:
     return ".".join(step for step in path if isinstance(step, str))
 
 
+def members(value: object) -> list[tuple[Any, Any]]:
+    """Those of an object with their keys, or of a list with their positions."""
+    return [*value.items()] if isinstance(value, dict) else [*enumerate(value)] if isinstance(value, list) else []
+
+
 def walk(value: object) -> Iterator[tuple[Path, object]]:
     """Every value within `value`, itself first. It needs no stack frames, so it can measure a value's depth."""
     waiting: list[tuple[Path, object]] = [((), value)]
     while waiting:
         path, current = waiting.pop()
         yield path, current
-        if isinstance(current, dict):
-            waiting.extend(((*path, key), current[key]) for key in reversed(current))
-        elif isinstance(current, list):
-            waiting.extend(((*path, index), current[index]) for index in reversed(range(len(current))))
+        if isinstance(current, dict | list):
+            waiting += [((*path, step), inner) for step, inner in reversed(members(current))]
 
 
-# JOINED: What each `$ref` of a schema points at. Only the schema itself is searched: nothing is ever fetched.
-
-Node = JsonSchema | bool
-
-_BY_NAME = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
-_IN_PLACE = {
-    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
-    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
-    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
-}
-# Relative `$id`s need some base to be joined to.
-_BASE = "https://schema.invalid/"
+def is_nullable(variants: Variants) -> bool:
+    return any("null" in variant.kinds for variant in variants)
 
 
-def subschemas(node: object, path: Path = (), base: str = _BASE) -> Iterator[tuple[JsonSchema, Path, str]]:
-    """`node` and every schema within it, each with its place and base URI."""
-    if not isinstance(node, dict):
-        return
-    if isinstance(node.get("$id"), str):
-        base = urldefrag(urljoin(base, node["$id"])).url
-    yield node, path, base
-    for keyword, inner in node.items():
-        if keyword in _BY_NAME and isinstance(inner, dict):
-            for name, child in inner.items():
-                yield from subschemas(child, (*path, keyword, name), base)
-        elif keyword in _IN_PLACE and isinstance(inner, list):
-            for index, child in enumerate(inner):
-                yield from subschemas(child, (*path, keyword, index), base)
-        elif keyword in _IN_PLACE:
-            yield from subschemas(inner, (*path, keyword), base)
-
-
-def resolve_references(root: JsonSchema) -> dict[int, Node]:
-    """The target of each node that has a `$ref`, by the node's `id()`."""
-    waiting = list(subschemas(root))
-    named: dict[tuple[str, str], JsonSchema] = {}
-    for node, _, base in waiting:
-        named.setdefault((base, ""), node)
-        for keyword in ("$anchor", "$dynamicAnchor"):
-            if isinstance(node.get(keyword), str):
-                named.setdefault((base, node[keyword]), node)
-
-    seen = {id(node) for node, _, _ in waiting}
-    targets: dict[int, Node] = {}
-    while waiting:
-        node, path, base = waiting.pop()
-        reference = node.get("$ref", node.get("$dynamicRef"))
-        if isinstance(reference, str):
-            target = targets[id(node)] = _find(reference, base, named, path)
-            # A pointer may lead outside the usual keywords, as to OpenAPI's "components".
-            if id(target) not in seen:
-                found = list(subschemas(target, (reference,), base))
-                seen.update(id(inner) for inner, _, _ in found)
-                waiting.extend(found)
-    return targets
-
-
-def _find(reference: str, base: str, named: dict[tuple[str, str], JsonSchema], path: Path) -> Node:
-    address, fragment = urldefrag(reference)
-    document, fragment = urljoin(base, address), unquote(fragment)
-    place = show_path((*path, "$ref"))
-    if (document, "") not in named:
-        raise SchemaError(
-            tr(
-                "The schema's {place} points at another document, and those are never fetched. Copy that "
-                'definition under "$defs" and refer to it as "#/$defs/NAME".',
-                place=place,
-            )
-        )
-    target = _follow(named[document, ""], fragment) if fragment.startswith("/") else named.get((document, fragment))
-    if not isinstance(target, dict | bool):
-        raise SchemaError(
-            tr(
-                "The schema's {place} points at {reference!r}, which it doesn't define.",
-                place=place,
-                reference=reference,
-            )
-        )
-    return target
-
-
-def _follow(node: Any, pointer: str) -> Any:
-    for step in pointer.split("/")[1:]:
-        if isinstance(node, list):
-            node = {str(index): item for index, item in enumerate(node)}
-        node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-    return node
-
-
-# JOINED: A schema's structure with `$ref`, `allOf`, `anyOf` and `oneOf` worked out. Validation doesn't depend on it.
-
-MAX_VARIANTS = 10_000
-MAX_REFERENCE_CHAIN = 100
-
-KINDS = ("string", "integer", "number", "boolean", "object", "array", "null")
-_PYTHON_KINDS = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", list: "array"}
-_IMPLIED_KINDS = {"properties": "object", "items": "array", "prefixItems": "array"}
-
-Conjunction = tuple[JsonSchema, ...]
-
-
-def kind_of(value: object) -> str:
+def _kind_of(value: object) -> str:
     return next((_PYTHON_KINDS[cls] for cls in type(value).__mro__ if cls in _PYTHON_KINDS), "null")
 
 
@@ -173,7 +100,7 @@ class Variant:
             names = {declared} if isinstance(declared, str) else set(declared)
             allowed &= names | ({"integer"} if "number" in names else set())
         if self.choices is not None:
-            allowed &= {kind_of(choice) for choice in self.choices}
+            allowed &= {_kind_of(choice) for choice in self.choices}
         elif not self.all("type"):
             allowed = {kind for keyword, kind in _IMPLIED_KINDS.items() if self.all(keyword)} or allowed
         return frozenset(allowed - {"integer"} if "number" in allowed else allowed)
@@ -240,7 +167,7 @@ class Variant:
         """Whether the value is of this form, judged by its kind and choices alone."""
         if self.choices is not None:
             return is_among(value, self.choices)
-        kind = kind_of(value)
+        kind = _kind_of(value)
         return kind in self.kinds or (kind == "integer" and "number" in self.kinds)
 
     def misfit(self, value: dict[str, Any]) -> int:
@@ -253,7 +180,6 @@ class Variant:
         return unfit + len(self.required - value.keys() - self.computed.keys())
 
 
-Variants = Sequence[Variant]
 
 
 class Shape:
@@ -332,3 +258,75 @@ def _matches(pattern: str, key: str) -> bool:
     import jsonschema_rs
 
     return jsonschema_rs.is_valid({"pattern": pattern}, key)
+
+
+def subschemas(node: object, path: Path = (), base: str = _BASE) -> Iterator[tuple[JsonSchema, Path, str]]:
+    """`node` and every schema within it, each with its place and base URI."""
+    if not isinstance(node, dict):
+        return
+    if isinstance(node.get("$id"), str):
+        base = urldefrag(urljoin(base, node["$id"])).url
+    yield node, path, base
+    for keyword, inner in node.items():
+        if keyword in _BY_NAME and isinstance(inner, dict):
+            for name, child in inner.items():
+                yield from subschemas(child, (*path, keyword, name), base)
+        elif keyword in _IN_PLACE and isinstance(inner, list):
+            for index, child in enumerate(inner):
+                yield from subschemas(child, (*path, keyword, index), base)
+        elif keyword in _IN_PLACE:
+            yield from subschemas(inner, (*path, keyword), base)
+
+
+def resolve_references(root: JsonSchema) -> dict[int, Node]:
+    """The target of each node that has a `$ref`, by the node's `id()`. Nothing is ever fetched."""
+    waiting = list(subschemas(root))
+    named: dict[tuple[str, str], JsonSchema] = {}
+    for node, _, base in waiting:
+        named.setdefault((base, ""), node)
+        for keyword in ("$anchor", "$dynamicAnchor"):
+            if isinstance(node.get(keyword), str):
+                named.setdefault((base, node[keyword]), node)
+
+    seen = {id(node) for node, _, _ in waiting}
+    targets: dict[int, Node] = {}
+    while waiting:
+        node, path, base = waiting.pop()
+        reference = node.get("$ref", node.get("$dynamicRef"))
+        if isinstance(reference, str):
+            target = targets[id(node)] = _find(reference, base, named, path)
+            # A pointer may lead outside the usual keywords, as to OpenAPI's "components".
+            if id(target) not in seen:
+                found = list(subschemas(target, (reference,), base))
+                seen.update(id(inner) for inner, _, _ in found)
+                waiting.extend(found)
+    return targets
+
+
+def _find(reference: str, base: str, named: dict[tuple[str, str], JsonSchema], path: Path) -> Node:
+    address, fragment = urldefrag(reference)
+    document, fragment = urljoin(base, address), unquote(fragment)
+    place = show_path((*path, "$ref"))
+    if (document, "") not in named:
+        raise SchemaError(
+            tr(
+                "The schema's {place} points at another document, and those are never fetched. Copy that "
+                'definition under "$defs" and refer to it as "#/$defs/NAME".',
+                place=place,
+            )
+        )
+    target = _follow(named[document, ""], fragment) if fragment.startswith("/") else named.get((document, fragment))
+    if not isinstance(target, dict | bool):
+        message = tr("The schema's {place} points at {reference!r}, which it doesn't define.")
+        raise SchemaError(message.format(place=place, reference=reference))
+    return target
+
+
+def _follow(node: Any, pointer: str) -> Any:
+    for step in pointer.split("/")[1:]:
+        if isinstance(node, list):
+            node = {str(index): item for index, item in enumerate(node)}
+        node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
+    return node
+
+

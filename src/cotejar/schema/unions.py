@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cotejar.model import JsonSchema
-from cotejar.schema.shapes import MAX_REFERENCE_CHAIN, Variant, Variants, children, fitting, resolve_references
+from cotejar.schema.shapes import MAX_REFERENCE_CHAIN, Variant, Variants, children, fitting, members, resolve_references
 
 # What an ordinary schema, with a wide union here and there, may spend on each value.
 _TRIES_A_VALUE = 30
@@ -45,7 +45,7 @@ class Branching:
                 tried += arriving
                 arriving = self._follow(arriving, current, None)
             excess += tried.total() - _TRIES_A_VALUE
-            waiting += [(inner, self._follow(tried, current, step)) for step, inner in steps(current)]
+            waiting += [(inner, self._follow(tried, current, step)) for step, inner in members(current)]
         return excess
 
     def _follow(self, tries: Counter[int], value: object, step: str | int | None) -> Counter[int]:
@@ -81,10 +81,6 @@ def _below(node: JsonSchema, step: str | int) -> Iterator[object]:
     yield first[step] if first and step < len(first) else rest
 
 
-def steps(value: object) -> list[tuple[Any, Any]]:
-    return [*value.items()] if isinstance(value, dict) else [*enumerate(value)] if isinstance(value, list) else []
-
-
 def branches_meant(value: object, variants: Variants) -> JsonSchema | bool:
     """A schema for this value alone, with only the branch that it follows at each level.
 
@@ -93,12 +89,12 @@ def branches_meant(value: object, variants: Variants) -> JsonSchema | bool:
     fit = fitting(variants, value)
     if not fit:
         return False
-    if not (steps(value) and fit[0].takes(value)):
+    if not (members(value) and fit[0].takes(value)):
         return {"anyOf": [_own_rules(variant) for variant in fit]} if len(fit) > 1 else _own_rules(fit[0])
-    members = {step: branches_meant(inner, children(fit[:1], step)) for step, inner in steps(value)}
+    meant = {step: branches_meant(inner, children(fit[:1], step)) for step, inner in members(value)}
     if isinstance(value, list):
-        return {**_own_rules(fit[0]), "prefixItems": list(members.values())}
-    known = {name: member for name, member in members.items() if member is not False}
+        return {**_own_rules(fit[0]), "prefixItems": list(meant.values())}
+    known = {name: member for name, member in meant.items() if member is not False}
     return {**_own_rules(fit[0]), "properties": known, "additionalProperties": False}
 
 
