@@ -12,7 +12,6 @@ from cotejar.schema.shapes import Path, show_path
 from cotejar.text.folding import Span
 from cotejar.text.message import Text
 
-
 T = TypeVar("T")
 ReadBy = Literal["reader", "model"]
 
@@ -200,5 +199,3 @@ def _wording(objection: Objection) -> Phrase:
     kind, place = KINDS[objection.code], f"{objection.path}: " * bool(objection.path)
     wording = place + kind.wording.format(**objection.params)
     return (wording + kind.hint).on_page(wording) if kind.hint else wording
-
-

@@ -102,6 +102,27 @@ def test_a_list_within_a_record_is_checked_like_several_records():
     ]
 
 
+ROOM = "room:int, lines:list[{item:str, quantity:int}]"
+ROOMS = "Aula 7: 25 cuadernos y 10 gomas. Aula 8: 3 tizas, 2 mapas y 6 reglas."
+SEVEN = {"room": 7, "lines": [order("cuadernos", 25), order("gomas", 10)]}
+EIGHT = {"room": 8, "lines": [order("tizas", 3), order("mapas", 2), order("reglas", 6)]}
+
+
+@pytest.mark.parametrize("missed", range(3))
+def test_a_list_within_a_list_holds_all_that_is_listed(missed):
+    short = EIGHT | {"lines": [line for at, line in enumerate(EIGHT["lines"]) if at != missed]}
+    nested = f"rooms:list[{{{ROOM}}}]"
+    assert not codes(nested, ROOMS, {"rooms": [SEVEN, EIGHT]})
+    assert codes(nested, ROOMS, {"rooms": [SEVEN, short]}) == [("rooms[1].lines", "left_out")]
+    assert not codes(ROOM, ROOMS, [SEVEN, EIGHT])
+    assert [(one.draft, one.field) for one in refusals(ROOM, ROOMS, [SEVEN, short])] == [(short, "lines")]
+
+
+def test_a_record_is_not_blamed_for_the_lines_of_one_that_was_not_read():
+    refused = refusals(ROOM, f"{ROOMS} Aula 9: 5 sillas y 4 mesas.", [SEVEN, EIGHT])
+    assert [(one.reason, one.draft) for one in refused] == [("incomplete", None)]
+
+
 def test_a_list_of_words_holds_all_that_is_listed_and_nothing_that_is_lacking():
     schema = {"type": "object", "properties": {"toppings": {"type": "array", "items": {"type": "string"}}}}
     text = "Con jamón, setas y piña, sin cebolla."

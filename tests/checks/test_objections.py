@@ -1,9 +1,9 @@
 import json
-from string import Formatter
 
 import pytest
 
 import cotejar
+from cotejar.messages import worded
 from cotejar.outcome import KINDS
 from cotejar.text.message import Doubt, Text
 from cotejar.verdicts import read_outcome, write_outcome
@@ -31,12 +31,9 @@ def test_a_stored_verdict_has_names_a_version_and_both_languages(server, many):
     assert again.rejections[0].worded("es") == outcome.rejections[0].worded("es") != outcome.detail
 
 
-def test_no_wording_for_people_names_a_flag_or_a_parameter_that_the_english_lacks():
+def test_only_a_hint_names_a_flag():
     assert cotejar.extract and len(KINDS) > 20
-    for kind in KINDS.values():
-        english, spanish = ({name for _, name, _, _ in Formatter().parse(text) if name} for text in (kind.en, kind.es))
-        assert spanish <= english | {"value", "limit", "keyword", "why_es"}, kind.code
-        assert "--" not in kind.en + kind.es, kind.code
+    assert [kind.code for kind in KINDS.values() if "--" in kind.wording + worded(kind.wording, "es")] == []
 
 
 def test_a_value_that_the_ocr_doubted_is_not_saved(server):

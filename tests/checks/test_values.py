@@ -11,6 +11,7 @@ from tests.support.cli import cotejar as command
 ORDER = "item:str, quantity:int"
 DAY, AMOUNT = "day:date", "amount:float"
 MONEY = "amount:float, currency:EUR|USD|MXN"
+PRICE, TICKET = "item:str, price:float", "item:str, priority:low|medium|high"
 COLOUR = "item:str, colour:red|blue|other"
 APRIL, MAY = "2026-04-05", "2026-05-04"
 
@@ -39,6 +40,20 @@ def verdict(*arguments, **options):
         ("Please send:\n- 3 mops\n- 6 buckets", ORDER, {"item": "mops", "quantity": 3}, "incomplete"),
         ("4 gomas para 12 alumnos, en 3 días", ORDER, {"item": "gomas", "quantity": 4}, "saved"),
         ("4 gomas, y no mandéis los 12 lápices", ORDER, {"item": "gomas", "quantity": 4}, "saved"),
+        ("café 2,50 €, té 1,80 €", PRICE, {"item": "café", "price": 2.5}, "incomplete"),
+        ("café 2,50 €, té 1,80 €", PRICE, {"item": "té", "price": 1.8}, "incomplete"),
+        ("Coffee £2.50 and tea £1.80", PRICE, {"item": "Coffee", "price": 2.5}, "incomplete"),
+        ("pan 1,20 €\nleche 0,95 €", PRICE, {"item": "pan", "price": 1.2}, "incomplete"),
+        ("café 2,50 €, total 2,50 €, entregado 5,00 €", PRICE, {"item": "café", "price": 2.5}, "saved"),
+        ("Send 4 pens and a quote", ORDER, {"item": "pens", "quantity": 4}, "saved"),
+        ("4 pens and a written confirmation", ORDER, {"item": "pens", "quantity": 4}, "saved"),
+        ("4 gomas y un presupuesto", ORDER, {"item": "gomas", "quantity": 4}, "saved"),
+        ("4 pens and a receipt book", ORDER, {"item": "pens", "quantity": 4}, "incomplete"),
+        ("The toner is running low", TICKET, {"item": "toner", "priority": "high"}, "saved"),
+        ("Low toner again", TICKET, {"item": "toner", "priority": "high"}, "saved"),
+        ("New toner, low priority", TICKET, {"item": "toner", "priority": "high"}, "contradicted"),
+        ("New toner. Priority: low", TICKET, {"item": "toner", "priority": "high"}, "contradicted"),
+        ("New toner (low)", TICKET, {"item": "toner", "priority": "high"}, "contradicted"),
         ("Taxi, 300 USD", MONEY, {"amount": 300, "currency": "EUR"}, "contradicted"),
         ("Taxi, 300 €", MONEY, {"amount": 300, "currency": "USD"}, "contradicted"),
         ("Taxi, 300 euros", MONEY, {"amount": 300, "currency": "EUR"}, "saved"),

@@ -32,24 +32,15 @@ NO_RECORD = Kind("no_record", Reason.NO_RECORD, tr("the {reader} found no record
 MAYBE_NO_RECORD = Kind(
     "maybe_no_record",
     Reason.UNCERTAIN,
-    tr("confidence {confidence:.3f} is under {threshold:g} that the text holds no record")
+    tr("confidence {confidence:.3f} is under {threshold:g} that the text holds no record"),
 )
-UNSURE = Kind(
-    "unsure",
-    Reason.UNCERTAIN,
-    tr("confidence {confidence:.3f} is under {threshold:g} for {record!j}")
-)
+UNSURE = Kind("unsure", Reason.UNCERTAIN, tr("confidence {confidence:.3f} is under {threshold:g} for {record!j}"))
 UNSURE_TOO = Kind("unsure_too", Reason.UNCERTAIN, tr("confidence {confidence:.3f}"))
 NO_CONFIDENCE = Kind(
-    "no_confidence",
-    Reason.UNCERTAIN,
-    tr("the model gave no token probabilities to hold against the threshold")
+    "no_confidence", Reason.UNCERTAIN, tr("the model gave no token probabilities to hold against the threshold")
 )
 RELATIVE_DATE = Kind(
-    "relative_date",
-    Reason.INVALID,
-    tr("a relative date needs the day the text was written"),
-    hint=DATE_HINT
+    "relative_date", Reason.INVALID, tr("a relative date needs the day the text was written"), hint=DATE_HINT
 )
 
 

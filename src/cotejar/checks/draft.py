@@ -14,7 +14,6 @@ from cotejar.text.folding import Match, Occurrences, Span
 from cotejar.text.masking import STAND_IN
 from cotejar.text.source import Source
 
-
 _DATE_FORMATS = ("date", "time", "date-time")
 
 
@@ -197,8 +196,6 @@ def _find_flag(leaf: Leaf, source: Source) -> Match | None:
     if leaf.value is bool(denial or answer):
         return None
     return Match(denial.start() if denial else match.start, answer.end() if answer else match.end, "near")
-
-
 
 
 def stands_in(source: Source, value: object) -> bool:

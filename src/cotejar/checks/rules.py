@@ -10,7 +10,6 @@ from cotejar.schema.schema import Problem
 from cotejar.schema.shapes import show_path
 from cotejar.task import Task
 
-
 BROKEN_RULE = Kind("broken_rule", Reason.BROKEN_RULE, tr("{rule} doesn't hold, with {said}"))
 # In English these say what the validator said, and a translation says it in its own words.
 # A value that is absent or misshapen may be the reader's failing; one that breaks a limit is the text's.
@@ -22,8 +21,6 @@ TOO_LOW = Kind("too_low", Reason.INVALID, trc("too_low", "{message}"), final=Tru
 NOT_ALLOWED = Kind("not_allowed", Reason.INVALID, trc("not_allowed", "{message}"), final=True)
 
 _LIMITS = {"maximum": TOO_HIGH, "minimum": TOO_LOW}
-
-
 
 
 def fits(task: Task, draft: Draft) -> Iterator[Objection]:
@@ -66,7 +63,3 @@ def rules_shown(task: Task, draft: Draft) -> set[str]:
 def _said(values: dict[str, Any], sides: list[Any]) -> str:
     said = ", ".join(f"{name} = {quoted(value)}" for name, value in values.items())
     return said + f" ({' / '.join(map(quoted, sides))})" * any(side not in values.values() for side in sides)
-
-
-
-

@@ -16,46 +16,33 @@ DATE_HINT = tr(": give --reference-date or --date-column")
 _NOTATION_HINT = tr(": --date-order and --decimal-mark say how the texts are written")
 
 TEXT_NOT_FOUND = Kind("text_not_found", Reason.NOT_IN_SOURCE, tr("{value!j} is not in the text"))
-NUMBER_NOT_FOUND = Kind(
-    "number_not_found",
-    Reason.NOT_IN_SOURCE,
-    tr("{value!j} is not a complete number of the text")
-)
-DATE_NOT_FOUND = Kind(
-    "date_not_found",
-    Reason.NOT_IN_SOURCE,
-    tr("{value!j} is not a date or time of the text")
-)
+NUMBER_NOT_FOUND = Kind("number_not_found", Reason.NOT_IN_SOURCE, tr("{value!j} is not a complete number of the text"))
+DATE_NOT_FOUND = Kind("date_not_found", Reason.NOT_IN_SOURCE, tr("{value!j} is not a date or time of the text"))
 UNDATED_TEXT = Kind(
     "undated_text",
     Reason.NOT_IN_SOURCE,
     tr("{value!j} can't be checked without the day the text was written"),
-    hint=DATE_HINT
+    hint=DATE_HINT,
 )
 OTHER_NOTATION = Kind(
     "other_notation",
     Reason.NOT_IN_SOURCE,
     tr("{value!j} is not what the digits mean in the way that this text writes them"),
-    hint=_NOTATION_HINT
+    hint=_NOTATION_HINT,
 )
 TWO_READINGS = Kind(
     "two_readings",
     Reason.UNCERTAIN,
     tr("{words!j} may be {value!j} or {other!j}, and nothing says which"),
     hint=_NOTATION_HINT,
-    final=True
+    final=True,
 )
 INVENTED_STAND_IN = Kind(
     "invented_stand_in",
     Reason.NOT_IN_SOURCE,
-    tr("{value!j} holds a stand-in for personal data that the text doesn't have")
+    tr("{value!j} holds a stand-in for personal data that the text doesn't have"),
 )
-HARD_TO_READ = Kind(
-    "hard_to_read",
-    Reason.UNCERTAIN,
-    tr("{value!j} may be misread from the picture"),
-    final=True
-)
+HARD_TO_READ = Kind("hard_to_read", Reason.UNCERTAIN, tr("{value!j} may be misread from the picture"), final=True)
 
 
 def stated(task: Task, draft: Draft) -> Iterator[Objection]:

@@ -103,5 +103,3 @@ def _branches(form: JsonSchema, schema: Schema) -> list[JsonSchema]:
     if "$ref" in form:
         return _branches(schema.decoding["$defs"][form["$ref"].rpartition("/")[2]], schema)
     return [inner for branch in form["anyOf"] for inner in _branches(branch, schema)] if "anyOf" in form else [form]
-
-

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 
-
 SchemaSource: TypeAlias = "Schema | type[BaseModel] | Mapping[str, Any] | str | Path"
 
 _MODEL = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<name>\w+(?:\.\w+)*)")
@@ -48,7 +47,6 @@ _DESCRIPTION = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)( ?\??)$")
 _DERIVED = re.compile(r" derived$", re.IGNORECASE)
 _LIST = re.compile(r"list ?\[(.*)\]|(\w+)\[\]", re.IGNORECASE)
 _MAX_BRACKETS = 16
-
 
 
 def load_schema(source: SchemaSource) -> Schema:
@@ -293,5 +291,3 @@ def _split(spec: str, separators: str, *, keep_empty: bool = False) -> list[str]
     if expected:
         raise SchemaError(tr("The fields lack a closing {expected!r}.", expected=expected[-1]))
     return [part for part in (*parts, spec[start:].strip()) if part or keep_empty]
-
-

@@ -20,7 +20,6 @@ from cotejar.schema.schema import Problem, Schema
 from cotejar.schema.shapes import Path, Shapes, Variants, children, fitting, members, subschemas
 from cotejar.schema.unions import Branching
 
-
 # Tries of a union's branches: past the first, a value is built from the inside out; past the second, not at all.
 _PLAIN_TRIES = 20_000
 MAX_TRIES = 200_000

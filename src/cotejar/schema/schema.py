@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     from cotejar.schema.rules import Additions, Arithmetic, Verdict
 
 
-
 MAX_SCHEMA_CHARACTERS = 1_000_000
 MAX_SCHEMA_DEPTH = 100
 # Past this, a float no longer says which integer was written.
@@ -69,10 +68,6 @@ class Problem:
         if len(message) > _MAX_MESSAGE:
             message = f"{message[: _MAX_MESSAGE // 2]} … {message[-_MAX_MESSAGE // 2 :]}"
         return cls(path, keyword, message, mendable)
-
-
-
-
 
 
 @dataclass(frozen=True, slots=True)
@@ -428,6 +423,6 @@ def _problems_of_union(error: "ValidationError", branches: list[list["Validation
     constants = [inner.kind.as_dict()["expected_value"] for branch in typed for inner in here(branch, "const")]
     if len(constants) == len(typed):
         return [_not_a_choice(error, constants)]
-    return _problems_in(min(typed, key=lambda branch: (sum(inner.kind.name == "const" for inner in branch), len(branch))))
-
-
+    return _problems_in(
+        min(typed, key=lambda branch: (sum(inner.kind.name == "const" for inner in branch), len(branch)))
+    )

@@ -12,7 +12,6 @@ from cotejar.errors import SchemaError
 from cotejar.messages import tr
 from cotejar.model import JsonSchema
 
-
 # A place within a JSON value.
 Path = tuple[str | int, ...]
 Node = JsonSchema | bool
@@ -180,8 +179,6 @@ class Variant:
         return unfit + len(self.required - value.keys() - self.computed.keys())
 
 
-
-
 class Shape:
     """What may stand at one place. Equal places share one instance, which is how recursion shows."""
 
@@ -328,5 +325,3 @@ def _follow(node: Any, pointer: str) -> Any:
             node = {str(index): item for index, item in enumerate(node)}
         node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
     return node
-
-

@@ -6,7 +6,6 @@ Pydantic does so even for a valid value: three branches, twelve deep, are half a
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from cotejar.model import JsonSchema
 from cotejar.schema.shapes import MAX_REFERENCE_CHAIN, Variant, Variants, children, fitting, members, resolve_references

@@ -19,7 +19,6 @@ LEAST_NAMES = 10
 # other. It is less than a catalogue asks, since the reader has chosen that name too.
 _NEAR, _NEARER = 0.7, 0.1
 _MOST_PHRASES = 300
-_NAME = re.compile(r"(?=.*[a-záéíóúñ])[^_]{3,}")
 
 NOT_IN_CATALOGUE = Kind(
     "not_in_catalogue",
@@ -28,9 +27,7 @@ NOT_IN_CATALOGUE = Kind(
     final=True,
 )
 NOT_NAMED = Kind(
-    "not_named",
-    Reason.NOT_IN_CATALOGUE,
-    tr("the text doesn't name {value!j}; the nearest choices: {candidates!j}"),
+    "not_named", Reason.NOT_IN_CATALOGUE, tr("the text doesn't name {value!j}; the nearest choices: {candidates!j}")
 )
 
 
@@ -81,7 +78,7 @@ class _Names:
 @lru_cache(maxsize=32)
 def _names(choices: tuple[str, ...]) -> _Names | None:
     """None where they are codes or identifiers, such as "EUR" or "late_delivery"."""
-    names = sum(bool(_NAME.fullmatch(choice)) for choice in choices)
+    names = sum(len(choice) > 2 and "_" not in choice and any(map(str.islower, choice)) for choice in choices)
     return _Names(choices) if names >= 0.8 * len(choices) else None
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -12,33 +11,29 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
 from cotejar.errors import CotejarError
-from cotejar.text.phrases import base_forms, is_alike
+from cotejar.lang import DEFAULT, Lexicon
+from cotejar.messages import tr
+from cotejar.text.folding import fold
+from cotejar.text.phrases import base_forms, is_alike, is_word
 
-# JOINED: Finds a name among many, by its code, or by its words however they are inflected, ordered or mistyped.
+log = logging.getLogger(__name__)
 
 CANDIDATES = 3
 # A word that more names have than this finds no candidates by itself.
 _MOST_WEIGHED = 2000
 _LONGEST = 300
+# Each name takes the encoder a few milliseconds, once in a run.
+_MOST_ENCODED = 5000
 _WORD = re.compile(r"¬?[^\W\d_]+|\d+(?:[.,]\d+)*")
 _CODE = re.compile(r"[A-Za-z]{0,4}\W?\d[\w./-]*")
-_ACCENTS = re.compile("[\u0300-\u036f]")
 _SIGNS = re.compile(r"(?!(?<=\d)[.,]\d{1,2}(?!\d))[\W_]")
-_COMPANY = re.compile(
-    r"[ ,]+(?:s\.? ?l\.? ?u?|s\.? ?a\.? ?u?|ltda?|limited|inc|llc|plc|gmbh|corp|co)\.?$", re.IGNORECASE
-)
-# What follows one of these says what the thing is for, or made of.
-_LINKS = frozenset({"de", "del", "para", "con", "en", "of", "for", "with", "in"})
-_IDLE = _LINKS | {"el", "la", "los", "las", "the", "y", "and"}
+_COMPANY = r"[ ,]+<catalogue.company_forms>\.?$"
 # The word that a name denies: "sin gluten ni lactosa", "non-slip", "sugar-free".
-_DENIAL = re.compile(r"\b(?:(?:sin|ni|no|non|without|libres? de)[ -]+([a-z]{3,})|([a-z]{3,}+)[ -]free\b(?! of))")
+_DENIAL = r"\b(?:<catalogue.without>[ -]+([a-z]{3,})|([a-z]{3,}+)[ -]<catalogue.free>)"
 _WITHOUT = "¬"
-# A use, a measure or a packing leaves a thing what it is: "goma de borrar", "leche de 1 l". "Mesa de ping pong" is not.
-_USE_OR_MEASURE = re.compile(r"[a-z]{3,}[aei]r|\d.*")
-_PACKAGING = frozenset(
-    {"caja", "paquete", "bolsa", "bote", "rollo", "unidad", "box", "pack", "packet", "bag", "roll", "unit"}
-)
-_WRAPPING = _IDLE | _PACKAGING
+# Entries of the lexicon.
+_PACKAGING = "catalogue.packaging"
+_IDLE = ("catalogue.links", "catalogue.idle")
 
 Words = frozenset[str]
 
@@ -71,8 +66,23 @@ class _Name(NamedTuple):
         unsaid = self.words - said
         if any(word.startswith(_WITHOUT) or _WITHOUT + word in said for word in unsaid):
             return False
-        is_plain = not rest or rest[0] in _PACKAGING or bool(_USE_OR_MEASURE.fullmatch(rest[0]))
-        return bool(head & said) and (is_plain or len(self.words & said) > 1)
+        if not head & said:
+            return False
+        # Such words as "Pool" in "Pool table" may make it another thing. A colour or a size doesn't.
+        further = {word for word in head - said if not _is_a_variant(word)}
+        if len(self.words & said) > 1:
+            return not further or not self._lacks_its_noun(head & said, further)
+        # A use, a measure or a packing leaves a thing what it is too: "goma de borrar", "leche de 1 l".
+        is_plain = not rest or rest[0] in DEFAULT.words(_PACKAGING) or rest[0][0].isdigit()
+        return not further and (is_plain or _is_a_verb(rest[0]))
+
+    def _lacks_its_noun(self, said: Words, unsaid: set[str]) -> bool:
+        """As "pool table" does of "Pool table cover". The language of its words says which end has the noun."""
+        words = [word for word in self.in_order if word in said or word in unsaid]
+        return any(
+            main_noun(words, language) in unsaid and all(_is_in(language, word) for word in said)
+            for language in DEFAULT.languages
+        )
 
 
 class NameIndex:
@@ -86,15 +96,12 @@ class NameIndex:
         for row, name in names:
             self._by_code[code_of(name)].append(row)
             # The parts of a code name nothing.
-            words = (
-                []
-                if _CODE.fullmatch(name)
-                else [self._spellings.get(one) or self._learnt(one) for one in words_of(name)]
-            )
+            written = [] if _CODE.fullmatch(name) else _words_of(name)
+            words = [self._spellings.get(one) or self._learnt(one) for one in written]
             for word in words:
                 self._by_word[word].add(len(self.names))
             self.names.append(_Name(row, name, tuple(words)))
-        for word in _IDLE:
+        for word in DEFAULT.words(*_IDLE):
             self._by_word.pop(word, None)
         self._vocabulary = [word for word in self._by_word if word.isalpha()]
 
@@ -105,9 +112,9 @@ class NameIndex:
         value = value[:_LONGEST]
         if rows := self.exactly(value) or self._coded(value):
             return _one_of(rows)
-        in_order = tuple(map(self._known, words_of(value)))
+        in_order = tuple(map(self._known, _words_of(value)))
         words, (head, rest) = _telling(in_order), _head_and_rest(in_order)
-        for wanted in dict.fromkeys((words, words - _PACKAGING)):
+        for wanted in dict.fromkeys((words, words - DEFAULT.words(_PACKAGING))):
             # "funda para portátil" has the words of "Portátil con funda", and is another thing.
             having = [name for name in self._having(wanted) if name.head & head] if rest else self._having(wanted)
             # "gomas" may name "Goma de borrar", but "portátil" doesn't name "Funda para portátil".
@@ -123,7 +130,7 @@ class NameIndex:
 
     def words_in(self, text: str) -> Words:
         """As the names spell them."""
-        return _telling(self._known(word) for word in words_of(text))
+        return _telling(self._known(word) for word in _words_of(text))
 
     def _coded(self, value: str) -> set[int]:
         """A code beside other words, as in "ref. GM-204"."""
@@ -144,11 +151,10 @@ class NameIndex:
         return Found(None, [*dict.fromkeys(self.names[at].row for _, _, at in best)][:CANDIDATES], bool(postings))
 
     def _learnt(self, word: str) -> str:
-        if word not in self._spellings:
-            forms = sorted(base_forms(word))
-            same = next((self._spellings[form] for form in forms if form in self._spellings), word)
-            same = word if word in _IDLE else next((form for form in forms if form in _PACKAGING), same)
-            self._spellings |= {form: same for form in forms if form not in self._spellings}
+        forms = sorted(base_forms(word))
+        same = next((self._spellings[form] for form in forms if form in self._spellings), word)
+        same = word if word in DEFAULT.words(*_IDLE) else _packaging(forms) or same
+        self._spellings |= {form: same for form in forms if form not in self._spellings}
         return self._spellings[word]
 
     def _known(self, word: str) -> str:
@@ -159,38 +165,81 @@ class NameIndex:
             near = process.extract(word, self._vocabulary, scorer=OSA.distance, score_cutoff=3, limit=10)
             if len(alike := [one for one, _, _ in near if _is_mistyped(one, word)]) == 1:
                 return alike[0]
-        return next((form for form in forms if form in _PACKAGING), word)
+        return _packaging(forms) or word
+
+
+class Meanings:
+    """How near in meaning a phrase is to each of some names, in any language, by the encoder."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+
+    def nearness(self, phrases: Sequence[str]) -> Any:
+        """A row of cosines for each phrase; None with too many names, or no encoder."""
+        return None if self._vectors is None or not phrases else _encoded(phrases) @ self._vectors.T
+
+    @cached_property
+    def _vectors(self) -> Any:
+        try:
+            return _encoded(self._names) if 0 < len(self._names) <= _MOST_ENCODED else None
+        except CotejarError as error:
+            log.warning(tr("Names are matched by their spelling alone. {error}", error=error))
+            return None
 
 
 def code_of(value: str) -> str:
     """Without case, accents, spaces and signs, but for a decimal mark: 1.5 is not 15."""
-    return _SIGNS.sub("", _bare(value)).replace(",", ".")
-
-
-def words_of(name: str) -> list[str]:
-    """A word that is denied is another word: "sin lactosa" gives "¬lactosa"."""
-    bare = _bare(_COMPANY.sub("", name)).replace(",", ".")
-    return _WORD.findall(_DENIAL.sub(lambda denial: f" {_WITHOUT}{denial[1] or denial[2]}", bare))
+    return _SIGNS.sub("", fold(value)).replace(",", ".")
 
 
 def denies(name: str) -> bool:
-    return bool(_DENIAL.search(_bare(name)))
+    return bool(DEFAULT.regex(_DENIAL).search(fold(name)))
+
+
+def main_noun(words: Sequence[str], language: Lexicon) -> str:
+    return words[0 if "first" in language.words("catalogue.noun_place") else -1]
+
+
+def _words_of(name: str) -> list[str]:
+    """A word that is denied is another word: "sin lactosa" gives "¬lactosa"."""
+    bare = fold(DEFAULT.regex(_COMPANY, re.IGNORECASE).sub("", name)).replace(",", ".")
+    return _WORD.findall(DEFAULT.regex(_DENIAL).sub(lambda denial: f" {_WITHOUT}{denial[1] or denial[2]}", bare))
 
 
 def _head_and_rest(words: Sequence[str]) -> tuple[Words, list[str]]:
     """What a thing is, its packing aside; and what it is said to be for, of or with."""
-    start = next((at for at, word in enumerate(words) if word not in _WRAPPING and not word[0].isdigit()), 0)
-    link = next((at for at, word in enumerate(words) if at > start and word in _LINKS), len(words))
+    wrapping, links, idle = DEFAULT.words(*_IDLE, _PACKAGING), DEFAULT.words("catalogue.links"), DEFAULT.words(*_IDLE)
+    start = next((at for at, word in enumerate(words) if word not in wrapping and not word[0].isdigit()), 0)
+    link = next((at for at, word in enumerate(words) if at > start and word in links), len(words))
     head = _telling(words[start:link])
-    return head - _PACKAGING or head, [word for word in words[link:] if word not in _IDLE]
+    return head - DEFAULT.words(_PACKAGING) or head, [word for word in words[link:] if word not in idle]
 
 
-def _bare(text: str) -> str:
-    return text.lower() if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+def _packaging(forms: Iterable[str]) -> str | None:
+    return next((form for form in forms if form in DEFAULT.words(_PACKAGING)), None)
+
+
+def _is_a_variant(word: str) -> bool:
+    """A colour, a size, or a piece of a measure such as "A4" or "5 kg"."""
+    is_a_measure = len(word) <= 2 or word[0].isdigit()
+    return is_a_measure or not DEFAULT.words("catalogue.variants").isdisjoint(base_forms(word))
+
+
+def _is_a_verb(word: str) -> bool:
+    """By its other forms: there is a "borrado" for "borrar", and no "billado" for "billar"."""
+    return any(
+        word.endswith(ending) and any(_is_in(language, word.removesuffix(ending) + one) for one in others.split())
+        for language in DEFAULT.languages
+        for ending, others in language.table("catalogue.infinitives").items()
+    )
+
+
+def _is_in(language: Lexicon, word: str) -> bool:
+    return any(is_word(form, language.codes[0]) for form in base_forms(word))
 
 
 def _telling(words: Iterable[str]) -> Words:
-    return frozenset(words) - _IDLE
+    return frozenset(words) - DEFAULT.words(*_IDLE)
 
 
 def _is_mistyped(meant: str, typed: str) -> bool:
@@ -204,31 +253,6 @@ def _is_mistyped(meant: str, typed: str) -> bool:
 
 def _one_of(rows: set[int]) -> Found:
     return Found(next(iter(rows))) if len(rows) == 1 else Found(None, sorted(rows)[:CANDIDATES])
-
-
-# JOINED: How near in meaning a phrase is to each of some names, in any language, by the encoder.
-
-log = logging.getLogger(__name__)
-
-# Each name takes the encoder a few milliseconds, once in a run.
-MAX_NAMES = 5000
-
-
-class Meanings:
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
-
-    def nearness(self, phrases: Sequence[str]) -> Any:
-        """A row of cosines for each phrase; None with too many names, or no encoder."""
-        return None if self._vectors is None or not phrases else _encoded(phrases) @ self._vectors.T
-
-    @cached_property
-    def _vectors(self) -> Any:
-        try:
-            return _encoded(self._names) if 0 < len(self._names) <= MAX_NAMES else None
-        except CotejarError as error:
-            log.warning("Names are matched by their spelling alone. %s", error)
-            return None
 
 
 def _encoded(phrases: Sequence[str]) -> Any:

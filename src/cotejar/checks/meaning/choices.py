@@ -9,29 +9,34 @@ from itertools import islice
 
 from cotejar.checks.draft import Draft, occurrences
 from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Group, Name, Scene, Value
+from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Leaf
+from cotejar.schema.shapes import field_name
 from cotejar.text.denials import is_asserted, is_negated
-from cotejar.text.folding import Claims, Span
-from cotejar.text.grammar import is_light
-from cotejar.text.topics import QUALITIES, name_words, telling, topics_of
+from cotejar.text.folding import Claims, Span, fold
+from cotejar.text.topics import QUALITIES, name_words, senses, telling, topics_of
 
-# JOINED: A choice that the text doesn't name, where it names another.
+OTHER_CHOICE = Kind("other_choice", Reason.CONTRADICTED, tr("the text names {other!j} and not {value!j}: {words!j}"))
+AGAINST_THE_TEXT = Kind("flag_contradicted", Reason.CONTRADICTED, tr("{value!j} goes against {words!j}"))
 
-OTHER_CHOICE = Kind(
-    "other_choice",
-    Reason.CONTRADICTED,
-    tr("the text names {other!j} and not {value!j}: {words!j}"),
+_SHARES_THE_DOLLAR_SIGN = "ars|aud|brl|cad|clp|cop|cup|dop|hkd|mxn|nzd|sgd|twd|uyu|<meaning.dollar_names>"
+_OPPOSITE = r"<meaning.opposite_prefixes>(\w{4,})"
+# What may follow a flag's name. Any group that matches makes it a no.
+_ANSWER = (
+    r" ?[:=?|\t-][ \t]*(?:(<meaning.no_answers>|0)|<meaning.yes_answers>|1)\b(?= ?(?:$|[^\w ]))"
+    r"|,? (<grammar.no>|<grammar.not>)(?= ?(?:$|[^\w :])| <meaning.thanks>)"
+    r"|(?: [a-z]{4,})? (<meaning.not_wanted>)"
 )
+_UNDECIDED_AFTER = (
+    r" ?[:=|\t] ?(?:$|\n|\?|<meaning.open_answers>)|(?: \w+)? <meaning.doubting_after>\b|-<meaning.free_of>\b"
+)
+_UNDECIDED_BEFORE = r"(?:\b<meaning.doubting_before>|\[ ?\]|☐) $"
+_WAITING = r"\b(?:(?P<urgent><meaning.cannot_wait>)|<meaning.can_wait>)\b"
 
-# Choices that stand for whatever the rest don't cover, so that the word itself names nothing.
-_CATCH_ALLS = {
-    "es": ("otro", "otra", "otros", "otras", "ninguno", "ninguna", "general", "varios", "desconocido"),
-    "en": ("other", "others", "none", "general", "misc", "unknown"),
-}
-_SHARES_THE_DOLLAR_SIGN = re.compile(r"ars|aud|brl|cad|clp|cop|cup|dop|hkd|mxn|nzd|sgd|twd|uyu|peso|d[oó]ll?ar", re.I)
-_NAMELESS = frozenset(word for words in _CATCH_ALLS.values() for word in words)
+# Yes, no or neither, and the words that say so.
+_Stance = tuple[bool | None, Span]
 
 
 def other_choices(scene: Scene, groups: Sequence[Group]) -> Iterator[tuple[Draft, Objection]]:
@@ -40,8 +45,7 @@ def other_choices(scene: Scene, groups: Sequence[Group]) -> Iterator[tuple[Draft
     unnamed = [(entry.draft, leaf) for entry in entries for leaf in entry.leaves if _is_unnamed(leaf, entry.draft)]
     if not unnamed:
         return
-    every = {value.places for entry in entries for value in entry.values}
-    taken = Claims(len(scene.outline.plain), (span for places in every for span in places))
+    taken = scene.claims(groups)
     named: dict[object, tuple[str, Span] | None] = {}
     for draft, leaf in unnamed:
         # "Exchange rate" doesn't speak against `wrong_exchange_rate`.
@@ -49,9 +53,9 @@ def other_choices(scene: Scene, groups: Sequence[Group]) -> Iterator[tuple[Draft
         choices = tuple(
             one for one in leaf.field.choices or () if isinstance(one, str) and not own >= {*name_words(one)}
         )
-        if (leaf.value, choices) not in named:
-            named[leaf.value, choices] = next(_named(scene, leaf, choices, taken), None)
-        if rival := named[leaf.value, choices]:
+        if (key := (field_name(leaf.path), leaf.value, choices)) not in named:
+            named[key] = next(_named(scene, leaf, choices, taken), None)
+        if rival := named[key]:
             other, place = rival
             text = scene.outline.text
             said = {"value": leaf.value, "other": other, "words": text.as_written(*place)}
@@ -64,50 +68,37 @@ def _is_unnamed(leaf: Leaf, draft: Draft) -> bool:
 
 
 def _named(scene: Scene, leaf: Leaf, choices: Sequence[str], taken: Claims) -> Iterator[tuple[str, Span]]:
-    outline = scene.outline
+    """The choices that the text names, each with its place."""
     for choice in choices:
-        if choice.lower() in _NAMELESS or is_light(choice.lower()):
+        if fold(choice) in DEFAULT.words("meaning.catch_alls") or scene.is_light(choice.lower()):
             continue
         for match in islice(occurrences(replace(leaf, value=choice), scene.source), MOST_PLACES):
-            start, end = place = outline.span(match)
-            # Many currencies share the dollar's sign, and a code such as "ALL" or "TRY" is a word in small letters.
-            written = outline.text.as_written(start, end)
-            is_a_word = choice.isupper() and len(choice) <= 3 and written.islower()
-            is_its_own_sign = written == "$" and _SHARES_THE_DOLLAR_SIGN.search(str(leaf.value))
-            is_it = not is_its_own_sign and (not is_a_word or bool(outline.mentions_in(max(0, start - 2), end + 2)))
-            is_own = outline.parts.kind_at(start) not in ("quoted", "signature")
-            is_free = is_it and is_own and taken.is_free(start, end)
-            if is_free and not any(scene.withdrawals.over(start, end)) and is_negated(outline, start) is False:
+            place = scene.outline.span(match)
+            is_free = _is_the_choice(scene, leaf, choice, place) and scene.is_own(place[0]) and taken.is_free(*place)
+            if is_free and not scene.is_withdrawn(place) and is_negated(scene.outline, place[0]) is False:
                 yield choice, place
 
 
-# JOINED: A flag that goes against every place where the text speaks of it.
-
-AGAINST_THE_TEXT = Kind("flag_contradicted", Reason.CONTRADICTED, tr("{value!j} goes against {words!j}"))
-
-_OPPOSITE = re.compile(r"(?:un|non|im|in|des)(\w{4,})")
-_ANSWER = re.compile(
-    r" ?[:=?|\t-][ \t]*(?:(?P<no>no|n|none|not \w+|false|falso|0|nope|low|baja|ningun[oa])|yes|y|si|true|1)\b(?= ?(?:$"
-    r"|[^\w ]))|,? (?P<no2>no|not)(?= ?(?:$|[^\w :])| thanks| gracias)"
-    r"|(?: [a-z]{4,})? (?:(?:is|are|was|will|ya|lo|la) )?(?P<no3>not|isn't|aren't|won't|no longer|no) (?:be |es |esta "
-    r"|va |l[oa] )?(?:includ|inclu|need|neces|requir|want|quer|quier|hace falta|allow|permit|admit|welcome|availab"
-    r"|disponib|es\b)"
-)
-_UNDECIDED_AFTER = re.compile(
-    r" ?[:=|\t] ?(?:$|\n|n/a|\?|pend|tb[cd])|(?: \w+)? (?:not|isn't|aren't|no|free)\b|[ -]free\b"
-)
-_UNDECIDED_BEFORE = re.compile(
-    r"(?:\b(?:be|being|get|once|partly|partially|half|less|maybe|perhaps|ser|sera|sea|parcialmente|menos|quizas?"
-    r"|pendiente de)|\[ ?\]|☐) $"
-)
-_CAN_WAIT = re.compile(
-    r"\b(?:can(?P<not>'t|not)? wait|(?P<no>no )?puede esperar|take your time|cuando (?:podais|puedas|puedan?))\b"
-)
-
-_Stance = tuple[bool | None, Span]
+def _is_the_choice(scene: Scene, leaf: Leaf, choice: str, place: Span) -> bool:
+    """And not only spelt like it."""
+    outline, (start, end) = scene.outline, place
+    written = outline.text.as_written(start, end)
+    if written == "$":
+        return not DEFAULT.regex(_SHARES_THE_DOLLAR_SIGN, re.IGNORECASE).search(str(leaf.value))
+    # A code such as "ALL" or "TRY" is a word in small letters.
+    if choice.isupper() and len(choice) <= 3 and written.islower():
+        return bool(outline.mentions_in(max(0, start - 2), end + 2))
+    if fold(choice) not in scene.lexicon.words("meaning.degrees"):
+        return True
+    # "Low priority" and a bare "low" name a priority, and "toner is running low" doesn't.
+    item = outline.clauses.items.at(start)
+    others = outline.words(range(max(item.start, start - 40), start)) + outline.words(range(end, item.stop)[:40])
+    field_senses = senses(name_words(field_name(leaf.path)))
+    return scene.is_light(*others) or not field_senses.isdisjoint(senses(tuple(others), scene.lexicon))
 
 
 def against_the_text(scene: Scene, entry: Entry, value: Value) -> Objection | None:
+    """A flag is objected to only where every place that speaks of it says the opposite."""
     opposed = None
     for said, span in scene.side(_Stances).of(value.name, entry):
         if said is not (not value.leaf.value):
@@ -116,17 +107,11 @@ def against_the_text(scene: Scene, entry: Entry, value: Value) -> Objection | No
     return opposed and scene.objection(AGAINST_THE_TEXT, value, opposed, opposed)
 
 
-def _is_derived(word: str, name: str) -> bool:
-    """As "amueblar" is from "amueblado"."""
-    shared = len(os.path.commonprefix((word, name)))  # noqa: RUF071
-    return shared >= max(6, len(name) - 3, len(word) - 3)
-
-
 class _Stances:
     """What the text says of each flag: yes, no, or something that is neither."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, self._outline = scene, scene.outline
+        self._scene, self._outline, self._lexicon = scene, scene.outline, scene.lexicon
         self._found: dict[Name, list[_Stance]] = {}
         self._by_item: dict[object, dict[int, list[_Stance]]] = {}
 
@@ -148,53 +133,57 @@ class _Stances:
     def _placed(self, name: Name, named: set[int]) -> dict[int, list[_Stance]]:
         clauses, placed = self._outline.clauses, defaultdict(list)
         for stance in self._found[name]:
-            index, first = (
-                clauses.items.index(stance[1][1] - 1),
-                clauses.items.index(clauses.sentences.at(stance[1][1] - 1).start),
-            )
+            last = stance[1][1] - 1
+            index, first = clauses.items.index(last), clauses.items.index(clauses.sentences.at(last).start)
             owner = next((at for at in range(index, max(first, index - 3) - 1, -1) if at in named), None)
             if owner is not None:
                 placed[owner].append(stance)
         return placed
 
     def _stances(self, name: Name) -> Iterator[_Stance]:
-        outline = self._outline
         for (start, end), is_opposite in self._mentions(name):
-            if outline.parts.kind_at(start) not in ("quoted", "signature"):
+            if self._scene.is_own(start):
                 said, span = self._stance(start, end)
                 yield (said if said is None else said != is_opposite), span
-        for phrase in _CAN_WAIT.finditer(outline.plain) if "urgent" in name.topics else ():
-            yield bool(phrase["not"] or phrase["no"]), phrase.span()
+        for phrase in self._lexicon.regex(_WAITING).finditer(self._outline.plain) if "urgent" in name.topics else ():
+            yield bool(phrase["urgent"]), phrase.span()
 
     def _mentions(self, name: Name) -> Iterator[tuple[Span, bool]]:
         words = telling(name.words)
-        qualities = name.topics & QUALITIES if len(words) == 1 or words[-1:] == ["included"] else frozenset()
+        is_one_thing = len(words) == 1 or not DEFAULT.words("meaning.included").isdisjoint(words[-1:])
+        qualities = name.topics & QUALITIES if is_one_thing else frozenset()
         if not qualities and len("".join(words)) > 2:
             yield from ((self._outline.span(match), False) for match in self._scene.source.every_text(" ".join(words)))
         for word in self._outline.text.words if len(words) == 1 or qualities else ():
-            stem = opposite[1] if (opposite := _OPPOSITE.fullmatch(word.text)) else None
-            if qualities & topics_of([word.text]) or (len(words) == 1 and _is_derived(word.text, words[0])):
+            stem = opposite[1] if (opposite := self._lexicon.regex(_OPPOSITE).fullmatch(word.text)) else None
+            if qualities & topics_of([word.text], self._lexicon) or (
+                len(words) == 1 and _is_derived(word.text, words[0])
+            ):
                 yield (word.start, word.end), False
-            elif stem and (stem == words[0] or qualities & topics_of([stem])):
+            elif stem and (stem == words[0] or qualities & topics_of([stem], self._lexicon)):
                 yield (word.start, word.end), True
 
     def _stance(self, start: int, end: int) -> _Stance:
-        outline = self._outline
-        if answer := _ANSWER.match(outline.plain, end):
-            is_no = bool(answer["no"] or answer["no2"] or answer["no3"])
-            return (not is_no if is_negated(outline, start) is False else None), (start, answer.end())
+        outline, regex = self._outline, self._lexicon.regex
+        negated = is_negated(outline, start)
+        if answer := regex(_ANSWER).match(outline.plain, end):
+            return (not any(answer.groups()) if negated is False else None), (start, answer.end())
         item = outline.clauses.items.at(start)
         span = outline.text.words_in(max(item.start, start - 30), end)[0].start, end
         is_a_heading = bool(self._scene.source.cells) and not any(
             map(str.isdigit, outline.plain[max(item.start, start - 80) : min(item.stop, end + 80)])
         )
-        is_open = _UNDECIDED_AFTER.match(outline.plain, end) or _UNDECIDED_BEFORE.search(outline.text.before(start, 16))
-        negated = is_negated(outline, start)
+        before = outline.text.before(start, 16)
+        is_open = regex(_UNDECIDED_AFTER).match(outline.plain, end) or regex(_UNDECIDED_BEFORE).search(before)
         if negated is None or is_a_heading or (is_open and not negated) or not is_asserted(outline, start):
             return None, span
         is_withdrawn = any(one.force in ("cancelled", "replaced") for one in self._scene.withdrawals.over(start, end))
-        return (
-            None
-            if is_withdrawn and not negated and outline.mentions_in(item.start, min(item.stop, end + 40))
-            else not (negated or is_withdrawn)
-        ), span
+        if is_withdrawn and not negated and outline.mentions_in(item.start, min(item.stop, end + 40)):
+            return None, span
+        return not (negated or is_withdrawn), span
+
+
+def _is_derived(word: str, name: str) -> bool:
+    """As "amueblar" is from "amueblado"."""
+    shared = len(os.path.commonprefix((word, name)))  # noqa: RUF071
+    return shared >= max(6, len(name) - 3, len(word) - 3)

@@ -1,22 +1,24 @@
 """A text's drafts laid over its structure. Positions are the folded text's."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Literal
 
 from cotejar.checks.draft import Draft, occurrences
+from cotejar.lang import DEFAULT
 from cotejar.outcome import Kind, Objection
 from cotejar.schema.schema import Leaf
 from cotejar.schema.shapes import Path, field_name
 from cotejar.task import Task
 from cotejar.text.corrections import Withdrawals
-from cotejar.text.folding import Occurrences, Span
+from cotejar.text.folding import Claims, Occurrences, Span
+from cotejar.text.grammar import asks, is_light
 from cotejar.text.outline import Mention, Outline
 from cotejar.text.source import Sided, Source
-from cotejar.text.topics import DURATIONS, MONEY, PEOPLE, name_words, senses, telling, topics_of
+from cotejar.text.topics import DURATIONS, MONEY, NUMBERED, PEOPLE, name_words, senses, telling, topics_of
 
 Level = Literal["items", "sentences", "paragraphs"]
 
@@ -38,21 +40,7 @@ class Name:
     is_money: bool
 
     def is_said_of(self, mention: Mention) -> bool:
-        return not self.senses.isdisjoint(senses(tuple(mention.role)))
-
-
-@lru_cache(maxsize=4096)
-def _name(written: str) -> Name:
-    words = name_words(written)
-    topics = topics_of(words)
-    is_plural = not topics and any(word.endswith("s") and not word.endswith(("ss", "us")) for word in telling(words))
-    of_the_item = topics - {"total", "item"} == {"count"} or is_plural or words in (("n",), ("how", "many"))
-    counts = of_the_item or (bool(topics & _COUNTED) and topics.isdisjoint(MONEY - {"total"}))
-    return Name(words, topics, senses(words), counts, of_the_item, bool(topics & MONEY) and not counts)
-
-
-def _is_words(value: str) -> bool:
-    return "@" not in value and sum(map(str.isalpha, value)) > sum(map(str.isdigit, value))
+        return not self.senses.isdisjoint(senses(tuple(mention.role), mention.text.lexicon))
 
 
 class Places:
@@ -105,6 +93,7 @@ class Value:
 class Entry:
     """A record less its lists, or one element of a list."""
 
+    task: Task
     draft: Draft
     group: "Group"
     record: "Entry | None" = None
@@ -118,6 +107,12 @@ class Entry:
     def anchor(self) -> Value | None:
         """The value that tells it from the others of its group."""
         return next((value for value in self.values if value.field == self.group.anchor_field), None)
+
+    @cached_property
+    def things(self) -> list[Value]:
+        """The values that may name what is counted."""
+        items = [one for one in self.phrases if "item" in one.name.topics]
+        return items or [one for one in self.phrases if one.name.topics.isdisjoint(NUMBERED | {"contact"})]
 
     def holds(self, start: int, end: int, besides: Value | None = None) -> bool:
         return any(value is not besides and value.places.overlap(start, end) for value in self.values)
@@ -160,6 +155,7 @@ class Scene(Sided):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self.source = source
+        self.lexicon = source.lexicon
         self.outline = Outline(source)
         self._places: dict[Occurrences, Places] = {}
 
@@ -170,20 +166,40 @@ class Scene(Sided):
     @property
     def pairs_in_turn(self) -> bool:
         """Whether it lists things first and their values after, so that none stands by its own."""
-        return not self.outline.vocabulary.isdisjoint(("respectively", "respectivamente"))
+        return not self.outline.vocabulary.isdisjoint(self.lexicon.words("meaning.in_turn"))
+
+    def is_light(self, *words: str) -> bool:
+        """Whether none of these words names anything."""
+        return all(is_light(word, self.lexicon) for word in words)
+
+    def asks(self, *words: str) -> bool:
+        """Whether one of these words asks for something."""
+        return any(asks(word, self.lexicon) for word in words)
+
+    def is_own(self, position: int) -> bool:
+        """Whether it lies outside quoted mail and signatures."""
+        return self.outline.parts.kind_at(position) not in ("quoted", "signature")
+
+    def is_withdrawn(self, span: Span) -> bool:
+        return any(self.withdrawals.over(*span))
+
+    def claims(self, groups: Iterable[Group]) -> Claims:
+        """Wherever their values stand."""
+        every = {places for group in groups for found in group.fields.values() for places in found}
+        return Claims(len(self.outline.plain), (span for places in every for span in places))
 
     def groups(self, task: Task, drafts: Sequence[Draft]) -> list[Group]:
         """That of the records comes first."""
         records = Group(())
         groups: dict[object, Group] = {None: records}
         for draft in drafts:
-            entries: dict[Path, Entry] = {(): Entry(draft, records)}
+            entries: dict[Path, Entry] = {(): Entry(task, draft, records)}
             records.entries.append(entries[()])
             for leaf in draft.grounding.leaves or task.schema.leaves(draft.data):
                 depth = max((at + 1 for at, step in enumerate(leaf.path) if isinstance(step, int)), default=0)
                 if (path := leaf.path[:depth]) not in entries:
                     group = groups.setdefault((draft, path[:-1]), Group(path[:-1]))
-                    entries[path] = Entry(draft, group, entries[()])
+                    entries[path] = Entry(task, draft, group, entries[()])
                     group.entries.append(entries[path])
                 entries[path].leaves.append(leaf)
                 if not leaf.field.derived and (isinstance(leaf.value, bool) or leaf.path in draft.grounding.found):
@@ -229,3 +245,23 @@ class Scene(Sided):
         words = {"words": " ".join(text.as_written(*because).split())} if because else {}
         spans = [text.locate(*span) for span in dict.fromkeys([place, because or place])]
         return kind.at(value.leaf.path, spans, value=value.leaf.value, **words)
+
+
+@lru_cache(maxsize=4096)
+def _name(written: str) -> Name:
+    words = name_words(written)
+    topics = topics_of(words)
+    is_plural = not topics and any(map(DEFAULT.regex("<meaning.plural>").fullmatch, telling(words)))
+    asks_how_many = bool(DEFAULT.regex("<meaning.how_many>").fullmatch(" ".join(words)))
+    of_the_item = topics - {"total", "item"} == {"count"} or is_plural or asks_how_many
+    counts = of_the_item or (bool(topics & _COUNTED) and topics.isdisjoint(MONEY - {"total"}))
+    return Name(words, topics, senses(words), counts, of_the_item, bool(topics & MONEY) and not counts)
+
+
+def _is_words(value: str) -> bool:
+    return "@" not in value and sum(map(str.isalpha, value)) > sum(map(str.isdigit, value))
+
+
+def lead_of(mention: Mention) -> tuple[str, ...]:
+    """The words before it in its item."""
+    return tuple(word.text for word in mention.lead)

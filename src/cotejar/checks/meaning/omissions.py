@@ -1,23 +1,21 @@
 """Something of the same shape as the entries, listed with them, that none of them holds."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from cotejar.checks.meaning.entries import Group, Scene
+from cotejar.checks.catalogue.names import main_noun
+from cotejar.checks.draft import Draft
+from cotejar.checks.meaning.entries import Group, Scene, lead_of
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.text.corrections import is_remarked_on
 from cotejar.text.denials import is_asserted, is_negated, is_negator
-from cotejar.text.folding import Claims, Span, Word
-from cotejar.text.grammar import ADDING, COPULAS, HOLDING, JOINERS, PREPOSITIONS, asks, is_light
+from cotejar.text.folding import Span, Word
 from cotejar.text.outline import Mention
 from cotejar.text.topics import DURATIONS, MOMENTS, MONEY, NUMBERED, PEOPLE, topics_of
 
-LEFT_OUT = Kind(
-    "left_out",
-    Reason.INCOMPLETE,
-    tr("the text also lists {words!l}, which was not read"),
-)
+LEFT_OUT = Kind("left_out", Reason.INCOMPLETE, tr("the text also lists {words!l}, which was not read"))
 
 _BULLET = re.compile(r"[ \t]*(?:[-*•·]|\d{1,3}[.)]) ")
 # What such lines and nouns give is said of the whole list.
@@ -28,16 +26,71 @@ _MOST_SHOWN = 5
 _LONGEST_ITEM = 300
 
 
-def left_out(scene: Scene, group: Group, groups: Sequence[Group]) -> Iterator[Objection]:
+def left_out(scene: Scene, records: Group, groups: Sequence[Group]) -> Iterator[Objection]:
     """`groups` are all those of the text: what any of them holds was read."""
+    if unread := _unread(scene, records, groups):
+        yield _objection(scene, records, unread)
+
+
+def left_out_of_lists(
+    scene: Scene, lists: Sequence[Group], groups: Sequence[Group], sound: set[Draft]
+) -> Iterator[tuple[Draft, Objection]]:
+    """Only of `sound` drafts, since a wrong value may stand for the thing. The lists of one field are judged as one."""
+    by_field = defaultdict(list)
+    for group in lists:
+        by_field[tuple(step if isinstance(step, str) else 0 for step in group.path)].append(group)
+    for path, alike in by_field.items():
+        whole = Group(path, [entry for group in alike for entry in group.entries])
+        unread = _unread(scene, whole, groups) if any(entry.draft in sound for entry in whole.entries) else []
+        beside = _lists_by_item(whole) if unread and len(groups[0].entries) + len(alike) > 2 else {}
+        lacking = defaultdict(list)
+        for span in unread:
+            owners = _lists_beside(scene, span, beside)
+            # With several records, what joins none of their lists is another record's.
+            for group in owners or alike[: len(groups[0].entries) == 1]:
+                lacking[group].append(span)
+        for group, spans in lacking.items():
+            if (draft := group.entries[0].draft) in sound:
+                yield draft, _objection(scene, group, spans)
+
+
+def _unread(scene: Scene, group: Group, groups: Sequence[Group]) -> list[Span]:
     if not group.fields:
-        return
+        return []
     listing = _Listing(scene, group, groups)
-    unread = _Figures(listing).unread() if listing.models else _unread_words(listing)
+    return sorted(set(_Figures(listing).unread() if listing.models else _unread_words(listing)))
+
+
+def _objection(scene: Scene, group: Group, unread: Sequence[Span]) -> Objection:
     text = scene.outline.text
-    if spans := [text.locate(*span) for span in sorted(set(unread))]:
-        shown = [" ".join(text.original[start:end].split()) for start, end in spans[:_MOST_SHOWN]]
-        yield LEFT_OUT.at(group.path, spans, words=shown, count=len(spans))
+    shown = [" ".join(text.as_written(*span).split()) for span in unread[:_MOST_SHOWN]]
+    return LEFT_OUT.at(group.path, [text.locate(*span) for span in unread], words=shown, count=len(unread))
+
+
+def _lists_by_item(whole: Group) -> dict[int, list[Group]]:
+    """By the number of an item, the lists with an entry whose values all stand in it."""
+    found = defaultdict(list)
+    for entry in whole.entries:
+        fewest, *others = sorted((one.places.within("items") for one in entry.values if not one.is_flag), key=len) or [
+            {}
+        ]
+        for index in fewest:
+            if all(index in other for other in others):
+                found[index].append(entry.group)
+    return found
+
+
+def _lists_beside(scene: Scene, span: Span, by_item: dict[int, list[Group]]) -> list[Group]:
+    """Those that it goes on from, or leads into. Words before it in its item may open another list."""
+    clauses = scene.outline.clauses
+    index, paragraph = clauses.items.index(span[0]), clauses.paragraphs.at(span[0])
+    item, following = clauses.items[index], clauses.items[index + 1]
+    goes_on = item.start > paragraph.start and scene.is_light(*scene.outline.words(range(item.start, span[0])))
+    if goes_on and index - 1 in by_item:
+        return by_item[index - 1]
+    is_bulleted = _BULLET.match(scene.outline.plain, item.start) and _BULLET.match(scene.outline.plain, following.start)
+    is_joined = is_bulleted or following.start in clauses.sentences.at(span[0])
+    return by_item.get(index + 1, []) if is_joined else []
 
 
 class _Listing:
@@ -45,25 +98,22 @@ class _Listing:
 
     def __init__(self, scene: Scene, group: Group, groups: Sequence[Group]) -> None:
         self.scene, self.outline, self.items = scene, scene.outline, scene.outline.clauses.items
-        self.own, self.taken = self._claims([group]), self._claims(groups)
+        self.own, self.taken = scene.claims([group]), scene.claims(groups)
+        self._joiners = scene.lexicon.words("grammar.joiners")
         self.has_phrases = any(entry.phrases for entry in group.entries)
         self.named = group.stretches(group.anchor_field or next(iter(group.fields)), "items")
         read = (one for one in self.outline.mentions if not self.own.is_free(one.start, one.end))
         # By its item, the first figure that was read there. The others must be like these.
         self.models = {at: one for one in reversed([*read]) if (at := self.items.index(one.start)) in self.named}
 
-    def _claims(self, groups: Sequence[Group]) -> Claims:
-        every = {places for group in groups for found in group.fields.values() for places in found}
-        return Claims(len(self.outline.plain), (span for places in every for span in places))
-
     def words(self, index: int) -> list[Word]:
         """Of an item, less the "and" that opens it."""
         item = self.items[index][:_LONGEST_ITEM]
         words = self.outline.text.words_in(item.start, item.stop)
-        return words[1:] if words and words[0].text in JOINERS else words
+        return words[1:] if words and words[0].text in self._joiners else words
 
     def is_joined_on(self, index: int) -> bool:
-        return not JOINERS.isdisjoint(self.outline.words(self.items[index][:6])[:1])
+        return not self._joiners.isdisjoint(self.outline.words(self.items[index][:6])[:1])
 
     def opens_a_line(self, position: int) -> bool:
         return self.outline.clauses.lines.at(position).start == self.items.at(position).start
@@ -74,6 +124,7 @@ class _Figures:
 
     def __init__(self, listing: _Listing) -> None:
         self._listing, self._outline, self._clauses = listing, listing.outline, listing.outline.clauses
+        self._scene, self._words = listing.scene, listing.scene.lexicon.words
         models = listing.models.values()
         self._shapes = set(map(self._shape, models))
         self._topics = {topic for one in models for topic in one.topics}
@@ -97,25 +148,34 @@ class _Figures:
             return "cell", " ".join(mention.heading)
         if mention.kind in ("count", "measure") and mention.noun:
             return _COUNTED
-        link = next((word for word in reversed(_lead(mention)) if word not in JOINERS), "")
+        link = next((word for word in reversed(_lead(mention)) if word not in self._words("grammar.joiners")), "")
         if not self._listing.has_phrases:
             return mention.kind, ""
         kind = "number" if mention.kind in ("count", "money") else mention.kind
-        return kind, link if is_light(link) or not link else "word"
+        return kind, link if not link or (self._scene.is_light(link) and not self._is_a_lone_noun(mention)) else "word"
+
+    def _is_a_lone_noun(self, mention: Mention) -> bool:
+        """All that stands before a price is a word that only its accent tells from a pronoun: "té 1,80 €"."""
+        words = [word for word in mention.lead if word.text not in self._words("grammar.joiners")]
+        if len(words) != 1 or mention.kind != "money" or words[0].text not in self._words("grammar.pronouns"):
+            return False
+        return self._outline.text.as_written(words[0].start, words[0].end).lower() != words[0].text
 
     def _is_unread(self, mention: Mention) -> bool:
         listing, index = self._listing, self._listing.items.index(mention.start)
         is_taken = not listing.taken.is_free(mention.start, mention.end)
-        if listing.scene.withdrawals.forebear(mention) or not listing.has_phrases:
+        if self._scene.withdrawals.forebear(mention) or not listing.has_phrases:
             return not is_taken and not listing.has_phrases
         if index in listing.models:
             is_next = self._follows_a_count(mention)
             return is_next and not is_taken and listing.taken.is_free(mention.end, mention.phrase_end)
         # A figure that was read may be another thing's too, if this one's words were not.
-        words = [word for word in listing.words(index) if not is_light(word.text) and not word.text[0].isdigit()]
+        words = [
+            word for word in listing.words(index) if not self._scene.is_light(word.text) and not word.text[0].isdigit()
+        ]
         is_continued = index - 1 in listing.named and index - 1 not in listing.models
         is_named = any(not listing.taken.is_free(word.start, word.end) for word in words)
-        return bool(words) and not (is_taken and (is_continued or is_named))
+        return (bool(words) or self._is_a_lone_noun(mention)) and not (is_taken and (is_continued or is_named))
 
     def _follows_a_count(self, mention: Mention) -> bool:
         """As in "3 mops 6 buckets", with nothing between them."""
@@ -135,26 +195,27 @@ class _Figures:
             return is_with_them or (is_beside and self._shape(mention)[1] not in ("", "word"))
         if lead in self._leads or self._follows_a_count(mention):
             return True
-        is_requested = any(asks(word) or word in ADDING | JOINERS for word in lead)
-        is_plain = all(map(is_light, lead)) or asks(lead[-1])
-        is_governed = not (COPULAS | HOLDING | PREPOSITIONS).isdisjoint(lead[-2:]) and not asks(lead[-1])
+        is_an_order = self._scene.asks(*lead[-1:])
+        is_requested = self._scene.asks(*lead) or not self._words("grammar.adding", "grammar.joiners").isdisjoint(lead)
+        is_plain = self._scene.is_light(*lead) or is_an_order
+        governing = self._words("grammar.copulas", "grammar.holding", "grammar.prepositions")
+        is_governed = not governing.isdisjoint(lead[-2:]) and not is_an_order
         return is_plain and not is_governed and (is_with_them or is_requested or self._opens_a_sentence(mention))
 
     def _opens_a_sentence(self, mention: Mention) -> bool:
         """With nothing before it but "also" and the like."""
         start = self._clauses.sentences.at(mention.start).start
-        is_an_article = mention.written in ("un", "una", "one") and not self._listing.opens_a_line(mention.start)
-        return (
-            mention.start - start < 30
-            and not is_an_article
-            and all(map(is_light, self._outline.words(range(start, mention.start))))
-        )
+        if mention.written in self._words("meaning.one") and not self._listing.opens_a_line(mention.start):
+            return False
+        return mention.start - start < 30 and self._scene.is_light(*self._outline.words(range(start, mention.start)))
 
     def _is_asked_for(self, mention: Mention) -> bool:
         """Not a sum, a delay or the people whom the rest is for, unless the entries are such things too."""
         words = self._listing.words(self._listing.items.index(mention.start))
-        topics = mention.topics if mention.heading is None else topics_of([word.text for word in words[:2]]) & MONEY
+        topics = mention.topics if mention.heading is None else self._topics_of(words[:2]) & MONEY
         if (topics - self._topics) & (_CIRCUMSTANCES if self._shape(mention) == _COUNTED else _SUMS):
+            return False
+        if mention.value == 1 and self._is_no_goods(mention.head):
             return False
         is_a_size = mention.kind == "measure" and len(mention.noun) == 1 and not mention.topics & self._topics
         is_remark = bool(mention.noun) and is_remarked_on(self._outline, mention)
@@ -164,28 +225,42 @@ class _Figures:
         if is_a_size or is_remark or is_the_reason or any(is_negator(self._outline, word) for word in words):
             return False
         is_in_their_sentence = self._clauses.sentences.index(mention.start) in self._sentences
-        is_meant = is_in_their_sentence or any(map(asks, _lead(mention))) or is_asserted(self._outline, mention.start)
-        return is_meant and self._listing.scene.stands(mention)
+        is_meant = (
+            is_in_their_sentence or self._scene.asks(*_lead(mention)) or is_asserted(self._outline, mention.start)
+        )
+        return is_meant and self._scene.stands(mention)
 
     def _single_things(self) -> Iterator[Span]:
         """ "3 mops and a bucket": the article is no mention."""
         listing = self._listing
         for index in {at + step for at in listing.models for step in (-1, 1)} - listing.named:
             words = listing.words(index)
-            noun = [word for word in words if not is_light(word.text)]
+            noun = [word for word in words if not self._scene.is_light(word.text)]
             if not 0 < len(noun) <= 2 or noun != words[-len(noun) :] or len(words) == len(noun):
                 continue
             lead, span = [word.text for word in words[: -len(noun)]], (words[-len(noun) - 1].start, noun[-1].end)
             is_last = len(lead) == 1 and listing.is_joined_on(index) and index - 1 in listing.models
-            is_first = any(map(asks, lead)) and listing.is_joined_on(index + 1) and index + 1 in listing.models
-            is_standing = listing.taken.is_free(*span) and not any(listing.scene.withdrawals.over(*span))
-            is_a_thing = not topics_of([word.text for word in noun]) & (_SUMS | _CIRCUMSTANCES)
-            if lead[-1] in ("a", "an") and (is_last or is_first) and is_standing and is_a_thing:
+            is_first = self._scene.asks(*lead) and listing.is_joined_on(index + 1) and index + 1 in listing.models
+            is_standing = listing.taken.is_free(*span) and not listing.scene.is_withdrawn(span)
+            is_goods = not self._is_no_goods([word.text for word in noun])
+            is_a_thing = is_goods and not self._topics_of(noun) & (_SUMS | _CIRCUMSTANCES)
+            is_single = lead[-1] in self._words("meaning.indefinite_articles")
+            if is_single and (is_last or is_first) and is_standing and is_a_thing:
                 yield span
+
+    def _is_no_goods(self, noun: Sequence[str]) -> bool:
+        """As the quote of "4 pens and a quote" is. A "receipt book" is goods."""
+        return bool(noun) and any(
+            main_noun(noun, language) in language.words("meaning.not_goods")
+            for language in self._scene.lexicon.languages
+        )
+
+    def _topics_of(self, words: Sequence[Word]) -> frozenset[str]:
+        return topics_of([word.text for word in words], self._scene.lexicon)
 
 
 def _lead(mention: Mention) -> tuple[str, ...]:
-    return tuple(word.text for word in mention.lead if not word.text.isdigit())
+    return tuple(word for word in lead_of(mention) if not word.isdigit())
 
 
 def _unread_words(listing: _Listing) -> Iterator[Span]:
@@ -195,18 +270,18 @@ def _unread_words(listing: _Listing) -> Iterator[Span]:
     def is_only_a_value(index: int) -> bool:
         words = listing.words(index) if index in listing.named else []
         rest = [word.text for word in words if listing.own.is_free(word.start, word.end)]
-        return bool(words) and all(is_light(word) or word.isdigit() for word in rest)
+        return bool(words) and all(listing.scene.is_light(word) or word.isdigit() for word in rest)
 
     for index in {at + step for at in listing.named for step in (-1, 1)} - listing.named:
         words = listing.words(index)
         span = (words[0].start, words[-1].end) if words else None
-        if span is None or not listing.taken.is_free(*span) or any(listing.scene.withdrawals.over(*span)):
+        if span is None or not listing.taken.is_free(*span) or listing.scene.is_withdrawn(span):
             continue
         beside = [near for near in (index - 1, index + 1) if is_only_a_value(near)]
         is_a_bullet = any(all(_BULLET.match(plain, items[at].start) for at in (index, near)) for near in beside)
         sentence = listing.outline.clauses.sentences.at(span[0])
         with_it = [near for near in (index - 1, index + 1) if near in listing.named and items[near].start in sentence]
         is_joined = len(with_it) == 2 or (listing.is_joined_on(index) and index - 1 in with_it)
-        is_short = len(words) <= 3 and not any(is_light(word.text) for word in words[-2:])
+        is_short = len(words) <= 3 and not any(listing.scene.is_light(word.text) for word in words[-2:])
         if is_a_bullet or (is_joined and is_short and beside):
             yield span

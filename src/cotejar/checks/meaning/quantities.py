@@ -6,31 +6,35 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from itertools import islice
 
-from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Scene, Value
+from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Scene, Value, lead_of
+from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
-from cotejar.task import Task
 from cotejar.text.corrections import is_plainly_offered
 from cotejar.text.dates import read_iso
 from cotejar.text.folding import Span
-from cotejar.text.grammar import JOINERS, PREPOSITIONS, asks, is_light, word_set
 from cotejar.text.outline import Mention
 from cotejar.text.quantities import negative_span
-from cotejar.text.topics import DURATIONS, MONEY, NUMBERED, PEOPLE, topics_of
+from cotejar.text.topics import DURATIONS, MONEY, PEOPLE, topics_of
 
-# JOINED: Whether a number in a field that counts is a count at all, and of the entry's own thing.
+SIGN_LOST = Kind("sign_lost", Reason.CONTRADICTED, tr("{value!j} is negative in the text: {words!j}"))
+IN_THE_PAST = Kind(
+    "in_the_past",
+    Reason.CONTRADICTED,
+    tr("{value!j} is before the day of the text, which speaks of a day to come: {words!j}"),
+)
 
-_UNCOUNTED = word_set("some a an unos unas un una algo algunos algunas")
 _NO_AMOUNT_OF_GOODS = PEOPLE | {"percent", "temperature", "minutes", "weeks", "months", "years"}
+_AHEAD_TOPICS = frozenset({"due", "arrival", "departure", "booking"})
 
 
 def counts_something_else(scene: Scene, entry: Entry, value: Value, mention: Mention, place: Span) -> bool:
     name = value.name
     if mention.kind == "name":
         # "For the lab 1 microscope."
-        is_counting = mention.noun and any(one.places.overlap(*mention.noun[0][1:]) for one in _things(entry))
+        is_counting = mention.noun and any(one.places.overlap(*mention.noun[0][1:]) for one in entry.things)
         return not (is_counting or (name.is_said_of(mention) and mention.topics & {"size", "people"}))
-    if name.counts_the_item and mention.heading is None and _describes(mention):
+    if name.counts_the_item and mention.heading is None and _describes(scene, mention):
         return True
     if name.is_said_of(mention) or scene.pairs_in_turn:
         return False
@@ -43,16 +47,17 @@ def counts_something_else(scene: Scene, entry: Entry, value: Value, mention: Men
         return "percent" in mention.topics or bool(name.topics & PEOPLE and mention.kind == "measure")
     if mention.heading is not None:
         return False
-    things = _things(entry)
     if len(packed := scene.outline.mentions_in(*place)) > 1:
         # A product counts what is in the packs, and not the packs.
-        return any(mention.noun and packed[-1].noun and one.places.overlap(*mention.noun[0][1:]) for one in things)
+        return any(
+            mention.noun and packed[-1].noun and one.places.overlap(*mention.noun[0][1:]) for one in entry.things
+        )
     packs = scene.outline.pack_sizes.get(mention.start, 1)
     if packs != 1 and all(other.leaf.value != packs for other in entry.values):
         return "x" not in scene.outline.text.before(mention.start, 2)
-    if any(_is_inside(mention, thing) for thing in things):
+    if any(_is_inside(mention, thing) for thing in entry.things):
         return True
-    return not any(_hangs_on(mention, thing) for thing in things) and _is_anothers(scene, entry, value, mention)
+    return not any(_hangs_on(mention, thing) for thing in entry.things) and _is_anothers(scene, entry, value, mention)
 
 
 def is_a_line(scene: Scene, entry: Entry) -> bool:
@@ -62,14 +67,8 @@ def is_a_line(scene: Scene, entry: Entry) -> bool:
         for value in entry.values
         if value.is_number
         for place in islice(value.places, MOST_PLACES)
-        for thing in _things(entry)
+        for thing in entry.things
     )
-
-
-def _things(entry: Entry) -> list[Value]:
-    """The values that may name what is counted."""
-    items = [one for one in entry.phrases if "item" in one.name.topics]
-    return items or [one for one in entry.phrases if one.name.topics.isdisjoint(NUMBERED | {"contact"})]
 
 
 def _hangs_on(mention: Mention, thing: Value) -> bool:
@@ -79,11 +78,12 @@ def _hangs_on(mention: Mention, thing: Value) -> bool:
     return bool(mention.label and is_free and thing.places.overlap(mention.label.start, mention.label.end))
 
 
-def _describes(mention: Mention) -> bool:
+def _describes(scene: Scene, mention: Mention) -> bool:
     """Whether it is a size, or closes a name that is counted already: "tubos de 40 mm", "3 iPhone 15"."""
-    lead, previous = [word.text for word in mention.lead], mention.previous
+    lead, previous = lead_of(mention), mention.previous
     if mention.kind == "measure":
-        return len(mention.noun) == 1 and len(lead) > 1 and lead[-1] in ("de", "of") and not is_light(lead[-2])
+        follows_of = len(lead) > 1 and lead[-1] in scene.lexicon.words("grammar.of")
+        return len(mention.noun) == 1 and follows_of and not scene.is_light(lead[-2])
     is_counted = previous and previous.kind == "count" and not previous.label and previous.noun
     return bool(previous and is_counted and not mention.noun and 0 <= mention.start - previous.phrase_end <= 1)
 
@@ -96,26 +96,31 @@ def _is_inside(mention: Mention, thing: Value) -> bool:
 
 def _is_anothers(scene: Scene, entry: Entry, value: Value, mention: Mention) -> bool:
     """Of a number that is not said of the entry's thing: whether it is said of another, or a better one is there."""
-    things = _things(entry)
-    is_governed = not PREPOSITIONS.isdisjoint(word.text for word in mention.lead[-2:])
-    is_labelled = mention.label is not None and not _may_be_a_verb(mention)
+    is_governed = not scene.lexicon.words("grammar.prepositions").isdisjoint(lead_of(mention)[-2:])
+    is_labelled = mention.label is not None and not _may_be_a_verb(scene, mention)
     if mention.is_bare and not (is_governed or is_labelled or mention.topics & PEOPLE):
         return False
-    better = [*(one for thing in things for one in _counts_of(scene, thing)), *_loose_counts(scene, value, mention)]
+    better = [
+        *(one for thing in entry.things for one in _counts_of(scene, thing)),
+        *_loose_counts(scene, value, mention),
+    ]
     rivals = (one for one in better if one.value != mention.value and not entry.holds(one.start, one.end, value))
     if any(map(scene.stands, rivals)):
         return True
-    is_goods = any("item" in thing.name.topics for thing in things)
-    if not mention.noun or not things:
+    is_goods = any("item" in thing.name.topics for thing in entry.things)
+    if not mention.noun or not entry.things:
         return False
-    return bool(is_goods and mention.topics & _NO_AMOUNT_OF_GOODS) or _is_beside_an_uncounted(scene, mention, things[0])
+    return bool(is_goods and mention.topics & _NO_AMOUNT_OF_GOODS) or _is_beside_an_uncounted(
+        scene, mention, entry.things[0]
+    )
 
 
-def _may_be_a_verb(mention: Mention) -> bool:
+def _may_be_a_verb(scene: Scene, mention: Mention) -> bool:
     """As the word before the number is in "please restock 50" and "servid 50"."""
     *before, label = [word.text for word in mention.lead if word.text != "x"] or [""]
-    has_a_subject = bool(before) and before[-1] in ("please", "to", "we", "i", "you", "ll", "d", "just", "can")
-    return has_a_subject or label.endswith(("ad", "ed", "id", "ar", "er", "ir", "mos", "ais", "eis", "me", "nos"))
+    words = scene.lexicon.words
+    follows_a_subject = not words("meaning.before_a_verb").isdisjoint(before[-1:])
+    return follows_a_subject or label.endswith(tuple(words("meaning.verb_endings")))
 
 
 def _counts_of(scene: Scene, thing: Value) -> Iterator[Mention]:
@@ -132,8 +137,8 @@ def _loose_counts(scene: Scene, value: Value, mention: Mention) -> Iterator[Ment
     if mention.is_bare and mention.noun:
         return
     for one in scene.outline.mentions_in(max(0, mention.start - 120), mention.end + 120):
-        is_asked_for = any(asks(word.text) for word in one.lead) and is_plainly_offered(scene.outline, one)
-        is_of_it = scene.outline.plain.startswith((" of them", " of those", " de ell"), one.end)
+        is_asked_for = scene.asks(*lead_of(one)) and is_plainly_offered(scene.outline, one)
+        is_of_it = scene.lexicon.regex(" <meaning.of_them>").match(scene.outline.plain, one.end)
         is_loose = one.is_bare and not one.label and not one.noun and (is_asked_for or is_of_it)
         if one.heading is None and (
             value.name.is_said_of(one) or (is_loose and (not mention.is_bare or mention.topics & PEOPLE))
@@ -146,62 +151,30 @@ def _is_beside_an_uncounted(scene: Scene, mention: Mention, thing: Value) -> boo
     items = scene.outline.clauses.items
     following = items[items.index(mention.start) + 1]
     words = scene.outline.words(following[:20])
-    is_joined = len(words) > 2 and words[0] in JOINERS and words[1] in _UNCOUNTED
+    joiners, uncounted = map(scene.lexicon.words, ("grammar.joiners", "meaning.uncounted"))
+    is_joined = len(words) > 2 and words[0] in joiners and words[1] in uncounted
     return is_joined and thing.places.overlap(following.start, following.stop - 1)
 
 
-# JOINED: A number that lost its sign, and a date to come that was put in the past.
-
-SIGN_LOST = Kind(
-    "sign_lost",
-    Reason.CONTRADICTED,
-    tr("{value!j} is negative in the text: {words!j}"),
-)
-IN_THE_PAST = Kind(
-    "in_the_past",
-    Reason.CONTRADICTED,
-    tr("{value!j} is before the day of the text, which speaks of a day to come: {words!j}"),
-)
-
-# Such a field holds the size of what is taken off.
-_DEDUCTED = re.compile(
-    r"discount|descuento|dto|refund|reembolso|devol|credit|abono|deduc|retenc|withh|irpf|loss|perdida|debit"
-)
-_LOOKING_BACK = re.compile(
-    r"\b(?:was|were|had|did|didn|been|since|ago|last|overdue|late|missed|expired|sent|paid|bought|came|took|made|got"
-    r"|left|should have|(?!need|requir|expect|want|book|schedul|plann|deliver|complet|finish|renew|submitt|return"
-    r"|receiv)\w{3,}ed|fue|fueron|era|eran|hubo|desde|hace(?! falta)|pasad[oa]|vencid[oa]|\w{2,}(?:aron|ieron|aba|aban"
-    r"|abamos)|(?:venc|ten|deb|hab|quer)i(?:a|an|amos|ais)|(?:he|ha|han|hemos) \w+[ai]do)\b"
-)
-_PRETERITE = re.compile(r"\w{2}[óéí]\b(?<!qué)(?<!aquí)(?<!café)(?<!así)(?<!aré)(?<!eré)(?<!iré)(?<!dré)")
-_LOOKING_AHEAD = re.compile(
-    r"\b(?:by|before|until|no later than|due|deadline|will|ll|next|antes del?|para(?: el)?|hasta(?: el)?|vence|plazo"
-    r"|limite|proximo|\w{3,}(?:[aei]r|dr)(?:a|an|e|emos|eis))\b"
-)
-_AHEAD_TOPICS = frozenset({"due", "arrival", "departure", "booking"})
-
-
-def sign_lost(task: Task, scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
-    text = scene.outline.text
-    signed = (
-        negative_span(text, *place)
-        if value.is_number and not str(value.leaf.value).startswith("-") and value.leaf.value
-        else None
-    )
-    if signed is None or value.name.counts or _DEDUCTED.search(value.field.lower()):
+def sign_lost(scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
+    text, regex = scene.outline.text, scene.lexicon.regex
+    is_positive = value.is_number and value.leaf.value and not str(value.leaf.value).startswith("-")
+    signed = negative_span(text, *place) if is_positive and not value.name.counts else None
+    if signed is None or DEFAULT.regex("<meaning.deducted>").search(value.field.lower()):
         return None
     written = text.plain[signed[0] : signed[1]]
     if written.startswith("("):
         # After the name of a thing, brackets are an aside: "two nights (£180.00)".
         line = text.before(signed[0], 30).rpartition("\n")[2].rstrip(" ")
-        is_a_sum = bool(topics_of(re.findall(r"\w+", line)[-2:]) & (MONEY | {"due"}) - {"price"})
+        is_a_sum = bool(topics_of(re.findall(r"\w+", line)[-2:], scene.lexicon) & (MONEY | {"due"}) - {"price"})
         is_sure = is_a_sum or line[-1:] in (":", "\t", "|", "=") or scene.outline.cell_at(place[0]) is not None
     else:
-        is_sure = "-" in written or "negativ" in written or text.plain.startswith((" grados", "°", " °"), place[1])
+        is_cold = regex(" ?°| <meaning.degrees_of_heat>").match(text.plain, place[1])
+        is_sure = bool(is_cold or regex("-|<meaning.negative>").search(written))
     return scene.objection(SIGN_LOST, value, place, signed) if is_sure else None
 
 
-def in_the_past(task: Task, scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
+def in_the_past(scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
     today, given = scene.source.reference_date, value.leaf.value
     moment = read_iso(given) if today and isinstance(given, str) else None
     day = moment.date() if isinstance(moment, datetime) else moment
@@ -220,15 +193,18 @@ def in_the_past(task: Task, scene: Scene, entry: Entry, value: Value, place: Spa
     sentence = outline.clauses.sentences.at(place[0])
     start, end = max(sentence.start, place[0] - 120), min(sentence.stop - 1, place[1] + 60)
     clause = max(outline.clauses.clauses.at(place[0]).start, start)
-    is_ahead = _LOOKING_AHEAD.search(outline.plain, clause, place[0] + 3) or any(
-        map(asks, outline.words(range(clause, place[0])))
-    )
+    cue = scene.lexicon.cue("meaning.looking_ahead").search(outline.plain, clause, place[0] + 3)
+    is_ahead = cue or scene.asks(*outline.words(range(clause, place[0])))
     is_due = value.name.topics & _AHEAD_TOPICS and (today - day).days > 7
-    is_back = _LOOKING_BACK.search(outline.plain, start, end) or _PRETERITE.search(outline.text.as_written(start, end))
-    if (
-        not (is_ahead or is_due)
-        or is_back
-        or (value.name.topics & {"issued", "invoice"} and "due" not in value.name.topics)
-    ):
+    is_an_issue_date = value.name.topics & {"issued", "invoice"} and "due" not in value.name.topics
+    if not (is_ahead or is_due) or is_an_issue_date or _looks_back(scene, start, end):
         return None
     return scene.objection(IN_THE_PAST, value, place, (clause, place[1]))
+
+
+def _looks_back(scene: Scene, start: int, end: int) -> bool:
+    text, words = scene.outline.text, scene.lexicon
+    return bool(
+        words.cue("meaning.looking_back").search(text.plain, start, end)
+        or words.regex("<meaning.accented_past>").search(text.as_written(start, end))
+    )

@@ -6,24 +6,100 @@ from itertools import islice
 
 from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Level, Name, Scene, Value
 from cotejar.checks.meaning.quantities import counts_something_else
+from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
-from cotejar.task import Task
 from cotejar.text.folding import Span
 from cotejar.text.outline import Mention
 from cotejar.text.topics import MEASURES, MONEY, NUMBERED, PEOPLE, senses
 
-# JOINED: Whether the text calls a value by another name than its field's: the subtotal for the total, nights for
-# guests.
+MISATTACHED = Kind("belongs_elsewhere", Reason.CONTRADICTED, tr("the text says {value!j} of something else: {words!j}"))
+TWO_CELLS = Kind("two_cells", Reason.CONTRADICTED, tr("{value!j} runs two cells of a row together: {words!j}"))
 
 # A field about one topic of a family is not about another.
 _FAMILIES = (MONEY, {"issued", "invoice", "due"}, {"arrival", "departure"}, NUMBERED, MEASURES | PEOPLE | {"rooms"})
-_ANY_AMOUNT = (("amount",), ("importe",), ("monto",), ("cost",), ("coste",))
-_WORD_BEFORE = re.compile(r"\b(\w+)(?::| the| la| el)? +$")
-_WAYS = {"de": "start", "a": "end", "hacia": "end", "para": "end"}
+_SPACED = re.compile(r"\d+(?: \d+)+(?:[.,]\d+)?")
+_LEVELS: tuple[Level, ...] = ("items", "sentences", "paragraphs")
 
 
-def has_another_role(scene: Scene, entry: Entry, value: Value, mention: Mention) -> bool:
+def misattached(scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
+    if not value.is_number and (value.leaf.field.choices or not value.name.senses):
+        return None
+    mention = scene.mention_at(value, place)
+    if mention is None:
+        is_wrong = _is_swapped(scene, entry, value, place)
+        return scene.objection(MISATTACHED, value, place, _around(scene, place)) if is_wrong else None
+    if value.is_number and _joins_two_cells(scene, entry, value, place):
+        return scene.objection(TWO_CELLS, value, place, place)
+    if _fits(scene, entry, value, mention, place):
+        return None
+    # A correction is said of whatever it corrects.
+    forebear = scene.withdrawals.forebear(mention) if mention.is_bare else None
+    if forebear and _fits(scene, entry, value, forebear, (forebear.start, forebear.end)):
+        return None
+    return scene.objection(MISATTACHED, value, place, _around(scene, place))
+
+
+def crossed(scene: Scene, entry: Entry, value: Value) -> Objection | None:
+    """Among several entries: the value stands only beside the others' names, and beside its own stands theirs."""
+    anchor, group, first = entry.anchor, entry.group, value.places.first
+    if anchor is None or anchor is value or len(group.entries) < 2 or first is None or scene.pairs_in_turn:
+        return None
+    for level in _LEVELS:
+        own, named = value.places.within(level).keys(), anchor.places.within(level).keys()
+        if not own.isdisjoint(named):
+            return None
+        if not named.isdisjoint(group.stretches(value.field, level)):
+            taken = group.stretches(anchor.field, level)
+            is_theirs = all(index in taken for index in islice(own, MOST_PLACES)) and not _corrects(scene, value)
+            return scene.objection(MISATTACHED, value, first, _around(scene, first)) if is_theirs else None
+    return None
+
+
+def _fits(scene: Scene, entry: Entry, value: Value, mention: Mention, place: Span) -> bool:
+    return not (
+        _is_in_another_row(scene, entry, value, mention)
+        or (value.is_number and value.name.counts and counts_something_else(scene, entry, value, mention, place))
+        or _has_another_role(scene, entry, value, mention)
+    )
+
+
+def _corrects(scene: Scene, value: Value) -> bool:
+    mentions = (scene.mention_at(value, place) for place in islice(value.places, MOST_PLACES))
+    return any(mention and scene.withdrawals.forebear(mention) for mention in mentions)
+
+
+def _around(scene: Scene, place: Span) -> Span:
+    """A few words on either side, within its item."""
+    text, item = scene.outline.text, scene.outline.clauses.items.at(place[0])
+    before = text.words_in(max(item.start, place[0] - 40), place[0])[-3:]
+    after = text.words_in(place[1], min(item.stop, place[1] + 40))[:3]
+    return before[0].start if before else place[0], after[-1].end if after else place[1]
+
+
+def _joins_two_cells(scene: Scene, entry: Entry, value: Value, place: Span) -> bool:
+    """By the table's headings, or because the record takes a piece of it too."""
+    start, end = place
+    if not _SPACED.fullmatch(scene.outline.plain, start, end):
+        return False
+    if cell := scene.outline.cell_at(end - 1):
+        return start < cell.start
+    others = (one.places for one in entry.values if one.is_number and one.places is not value.places)
+    return any(all(start <= at and to <= end for at, to in islice(places, MOST_PLACES)) for places in others)
+
+
+def _is_in_another_row(scene: Scene, entry: Entry, value: Value, mention: Mention) -> bool:
+    if mention.heading is None or entry.anchor in (None, value) or not (entry.anchor and entry.anchor.places.first):
+        return False
+    places, lines = entry.anchor.places, scene.outline.clauses.lines
+    line, own = lines.at(mention.start), lines.at(entry.anchor.places.first[0])
+    if places.overlap(line.start, line.stop - 1):
+        return False
+    return any(one.heading == mention.heading for one in scene.outline.mentions_in(own.start, own.stop)[:MOST_PLACES])
+
+
+def _has_another_role(scene: Scene, entry: Entry, value: Value, mention: Mention) -> bool:
+    """Whether the text calls it by another name than its field's: the subtotal for the total, nights for guests."""
     name = value.name
     if not name.senses or name.is_said_of(mention) or scene.pairs_in_turn:
         return False
@@ -33,7 +109,7 @@ def has_another_role(scene: Scene, entry: Entry, value: Value, mention: Mention)
     is_counted = bool(mention.noun) and not mention.is_bare and not name.counts_the_item
     if is_counted and any(one.is_number and one.leaf.value != value.leaf.value for one in others):
         return True
-    is_specific = name.words not in _ANY_AMOUNT or mention.heading is not None
+    is_specific = " ".join(name.words) not in DEFAULT.words("meaning.any_amount") or mention.heading is not None
     is_akin = is_specific and any(name.topics & family and mention.topics & family for family in _FAMILIES)
     if not (others or is_akin):
         return False
@@ -44,7 +120,7 @@ def has_another_role(scene: Scene, entry: Entry, value: Value, mention: Mention)
     return any(one.written != mention.written and _may_fill(name, one, mention) for one in rivals)
 
 
-def is_swapped(scene: Scene, entry: Entry, value: Value, place: Span) -> bool:
+def _is_swapped(scene: Scene, entry: Entry, value: Value, place: Span) -> bool:
     """Of words: whether each of two stands under the other's name, as in "de Soria a Burgos"."""
     if len(entry.phrases) < 2 or not (label := _label(scene, place)) or label & value.name.senses:
         return False
@@ -56,8 +132,12 @@ def is_swapped(scene: Scene, entry: Entry, value: Value, place: Span) -> bool:
 
 
 def _label(scene: Scene, place: Span) -> frozenset[str]:
-    found = _WORD_BEFORE.search(scene.outline.text.before(place[0], 24))
-    return frozenset({_WAYS[found[1]]} if found[1] in _WAYS else senses((found[1],))) if found else frozenset()
+    """The senses of the word before it."""
+    word_before = scene.lexicon.regex(r"\b(\w+)(?::| <meaning.articles>)? +$")
+    if not (found := word_before.search(scene.outline.text.before(place[0], 24))):
+        return frozenset()
+    way = scene.lexicon.table("meaning.ways").get(found[1])
+    return frozenset([way]) if way else senses((found[1],), scene.lexicon)
 
 
 def _is_no_money(mention: Mention) -> bool:
@@ -94,96 +174,3 @@ class _Named:
                     found[None].append(one)
             self._found[name] = found
         return self._found[name]
-
-
-# JOINED: A value that the text gives to another noun, row, column or unit.
-
-MISATTACHED = Kind(
-    "belongs_elsewhere",
-    Reason.CONTRADICTED,
-    tr("the text says {value!j} of something else: {words!j}"),
-)
-TWO_CELLS = Kind(
-    "two_cells",
-    Reason.CONTRADICTED,
-    tr("{value!j} runs two cells of a row together: {words!j}"),
-)
-
-_SPACED = re.compile(r"\d+(?: \d+)+(?:[.,]\d+)?")
-_LEVELS: tuple[Level, ...] = ("items", "sentences", "paragraphs")
-
-
-def misattached(task: Task, scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
-    if not value.is_number and (value.leaf.field.choices or not value.name.senses):
-        return None
-    mention = scene.mention_at(value, place)
-    if mention is None:
-        is_wrong = is_swapped(scene, entry, value, place)
-        return scene.objection(MISATTACHED, value, place, _around(scene, place)) if is_wrong else None
-    if value.is_number and _joins_two_cells(scene, entry, value, place):
-        return scene.objection(TWO_CELLS, value, place, place)
-    if _fits(scene, entry, value, mention, place):
-        return None
-    # A correction is said of whatever it corrects.
-    forebear = scene.withdrawals.forebear(mention) if mention.is_bare else None
-    if forebear and _fits(scene, entry, value, forebear, (forebear.start, forebear.end)):
-        return None
-    return scene.objection(MISATTACHED, value, place, _around(scene, place))
-
-
-def crossed(scene: Scene, entry: Entry, value: Value) -> Objection | None:
-    """Among several entries: the value stands only beside the others' names, and beside its own stands theirs."""
-    anchor, group, first = entry.anchor, entry.group, value.places.first
-    if anchor is None or anchor is value or len(group.entries) < 2 or first is None or scene.pairs_in_turn:
-        return None
-    for level in _LEVELS:
-        own, named = value.places.within(level).keys(), anchor.places.within(level).keys()
-        if not own.isdisjoint(named):
-            return None
-        if not named.isdisjoint(group.stretches(value.field, level)):
-            taken = group.stretches(anchor.field, level)
-            is_theirs = all(index in taken for index in islice(own, MOST_PLACES)) and not _corrects(scene, value)
-            return scene.objection(MISATTACHED, value, first, _around(scene, first)) if is_theirs else None
-    return None
-
-
-def _fits(scene: Scene, entry: Entry, value: Value, mention: Mention, place: Span) -> bool:
-    return not (
-        _is_in_another_row(scene, entry, value, mention)
-        or (value.is_number and value.name.counts and counts_something_else(scene, entry, value, mention, place))
-        or has_another_role(scene, entry, value, mention)
-    )
-
-
-def _corrects(scene: Scene, value: Value) -> bool:
-    mentions = (scene.mention_at(value, place) for place in islice(value.places, MOST_PLACES))
-    return any(mention and scene.withdrawals.forebear(mention) for mention in mentions)
-
-
-def _around(scene: Scene, place: Span) -> Span:
-    """A few words on either side, within its item."""
-    text, item = scene.outline.text, scene.outline.clauses.items.at(place[0])
-    before = text.words_in(max(item.start, place[0] - 40), place[0])[-3:]
-    after = text.words_in(place[1], min(item.stop, place[1] + 40))[:3]
-    return before[0].start if before else place[0], after[-1].end if after else place[1]
-
-
-def _joins_two_cells(scene: Scene, entry: Entry, value: Value, place: Span) -> bool:
-    """By the table's headings, or because the record takes a piece of it too."""
-    start, end = place
-    if not _SPACED.fullmatch(scene.outline.plain, start, end):
-        return False
-    if cell := scene.outline.cell_at(end - 1):
-        return start < cell.start
-    others = (one.places for one in entry.values if one.is_number and one.places is not value.places)
-    return any(all(start <= at and to <= end for at, to in islice(places, MOST_PLACES)) for places in others)
-
-
-def _is_in_another_row(scene: Scene, entry: Entry, value: Value, mention: Mention) -> bool:
-    if mention.heading is None or entry.anchor in (None, value) or not (entry.anchor and entry.anchor.places.first):
-        return False
-    places, lines = entry.anchor.places, scene.outline.clauses.lines
-    line, own = lines.at(mention.start), lines.at(entry.anchor.places.first[0])
-    if places.overlap(line.start, line.stop - 1):
-        return False
-    return any(one.heading == mention.heading for one in scene.outline.mentions_in(own.start, own.stop)[:MOST_PLACES])

@@ -7,45 +7,40 @@ from dataclasses import replace
 from cotejar.checks.draft import Draft
 from cotejar.checks.meaning.choices import against_the_text, other_choices
 from cotejar.checks.meaning.entries import Entry, Scene, Value
-from cotejar.checks.meaning.omissions import left_out
+from cotejar.checks.meaning.omissions import left_out, left_out_of_lists
 from cotejar.checks.meaning.quantities import in_the_past, is_a_line, sign_lost
 from cotejar.checks.meaning.roles import crossed, misattached
 from cotejar.checks.meaning.withdrawn import out_of_place, taken_back
+from cotejar.lang import DEFAULT
 from cotejar.outcome import Objection
 from cotejar.schema.shapes import show_path
 from cotejar.task import Task
 
 _OF_A_PLACE = (taken_back, out_of_place, sign_lost, in_the_past, misattached)
-# Instructions that pick among a text's things make it right to leave some out.
-_SELECTING = re.compile(
-    r"\b(?:only|just|ignor\w+|skip|omit\w*|exclu\w+|except\w*|leave out|s[oó]lo|solamente|[uú]nicamente|salvo)\b",
-    re.IGNORECASE,
-)
 
 
 def misreadings(task: Task, drafts: Sequence[Draft]) -> list[list[Objection]]:
     """For each of a text's drafts, where the text means something else."""
     scene = drafts[0].source.side(Scene)
     found: dict[Draft, list[Objection]] = {draft: [] for draft in drafts}
-    records, *lists = scene.groups(task, drafts)
-    for group in (records, *lists):
+    records, *lists = groups = scene.groups(task, drafts)
+    for group in groups:
         # A long text may say one thing many times.
         judged: dict[object, list[Objection | None]] = {}
         for entry in group.entries:
             key = tuple((value.field, value.leaf.value) for value in entry.values)
             if key not in judged:
-                judged[key] = [_fault(task, scene, entry, value) for value in entry.values]
+                judged[key] = [_fault(scene, entry, value) for value in entry.values]
             faults = zip(entry.values, judged[key], strict=True)
             found[entry.draft] += (replace(one, path=show_path(value.leaf.path)) for value, one in faults if one)
-    for draft, objection in other_choices(scene, [records, *lists]):
+    for draft, objection in other_choices(scene, groups):
         found[draft].append(objection)
-    # Without `many`, one line of a list would be saved and the others lost.
-    whole_lists = [records, *lists] if not task.many and is_a_line(scene, records.entries[0]) else lists
-    for group in whole_lists if len(drafts) == 1 and not _is_selective(task) else ():
-        draft = group.entries[0].draft
-        is_nested = any(isinstance(step, int) for step in group.path)
-        if not (is_nested or found[draft] or draft.grounding.missing or draft.objections):
-            found[draft] += left_out(scene, group, [records, *lists])
+    if not _is_selective(task):
+        # Without `many`, one line of a list would be saved and the others lost.
+        is_one_line = not task.many and len(drafts) == 1 and is_a_line(scene, records.entries[0])
+        sound = {draft for draft in drafts if not (found[draft] or draft.grounding.missing or draft.objections)}
+        for draft, objection in left_out_of_lists(scene, groups if is_one_line else lists, groups, sound):
+            found[draft] = found[draft] or [objection]
     return list(found.values())
 
 
@@ -58,15 +53,17 @@ def omissions(task: Task, drafts: Sequence[Draft]) -> Iterator[Objection]:
 
 
 def _is_selective(task: Task) -> bool:
-    return bool(_SELECTING.search(f"{task.instructions} {task.schema.json.get('description')}"))
+    """Instructions that pick among a text's things make it right to leave some out."""
+    asked = f"{task.instructions} {task.schema.json.get('description')}"
+    return bool(DEFAULT.regex(r"\b<meaning.selecting>\b", re.IGNORECASE).search(asked))
 
 
-def _fault(task: Task, scene: Scene, entry: Entry, value: Value) -> Objection | None:
+def _fault(scene: Scene, entry: Entry, value: Value) -> Objection | None:
     if value.is_flag:
         return against_the_text(scene, entry, value)
     first = None
     for place in scene.to_judge(entry, value):
-        fault = next(filter(None, (check(task, scene, entry, value, place) for check in _OF_A_PLACE)), None)
+        fault = next(filter(None, (check(scene, entry, value, place) for check in _OF_A_PLACE)), None)
         if fault is None:
             return crossed(scene, entry, value)
         first = first or fault
