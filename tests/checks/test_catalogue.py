@@ -99,7 +99,7 @@ def test_a_value_names_one_row_or_none(match, products, value, code):
         ("pool tables", "Pool table", True),
         ("pens", "Blue pen", True),
         ("carpetas", "Carpeta roja", True),
-        ("papel", "Papel A4", True),
+        ("pilas", "Pila AA", True),
         ("bolígrafos azules", "Bolígrafo azul Bic", True),
         ("mesas de ping-pong", "Mesa de ping pong", True),
         ("sillas", "Silla de ruedas", False),

@@ -48,7 +48,7 @@ def verdict(*arguments, **options):
         ("Send 4 pens and a quote", ORDER, {"item": "pens", "quantity": 4}, "saved"),
         ("4 pens and a written confirmation", ORDER, {"item": "pens", "quantity": 4}, "saved"),
         ("4 gomas y un presupuesto", ORDER, {"item": "gomas", "quantity": 4}, "saved"),
-        ("4 pens and a receipt book", ORDER, {"item": "pens", "quantity": 4}, "incomplete"),
+        ("4 pens and a receipt printer", ORDER, {"item": "pens", "quantity": 4}, "incomplete"),
         ("The toner is running low", TICKET, {"item": "toner", "priority": "high"}, "saved"),
         ("Low toner again", TICKET, {"item": "toner", "priority": "high"}, "saved"),
         ("New toner, low priority", TICKET, {"item": "toner", "priority": "high"}, "contradicted"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from cotejar.checks.catalogue.listed import choice_is_named, in_catalogue
 from cotejar.checks.draft import Draft
@@ -146,6 +146,20 @@ def decide(checked: Checked, passed_on: Outcome[Any] | None = None) -> Outcome[A
         read_by=reading.read_by,
         unfamiliar=reading.unfamiliar or bool(passed_on and passed_on.unfamiliar),
     )
+
+
+def check_label(reading: Reading, trust: Literal["typed", "completed", "confirmed"]) -> Checked:
+    """A person's answer. Its meaning is theirs to judge, and once they have confirmed it only the schema holds.
+
+    One that was completed with a reader's values must keep the rules as a whole.
+    """
+    task = reading.task
+    further = {"typed": (stated, keeps_rules, in_catalogue), "completed": (keeps_rules,), "confirmed": ()}[trust]
+    found = [
+        [*draft.objections] or [*fits(task, draft)] or [objection for one in further for objection in one(task, draft)]
+        for draft in reading.drafts
+    ]
+    return Checked(reading, found, [])
 
 
 def slips(task: Task, draft: Draft, *, confirmed: bool) -> list[Objection]:

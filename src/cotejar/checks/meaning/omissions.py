@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from cotejar.checks.catalogue.names import main_noun
-from cotejar.checks.draft import Draft
 from cotejar.checks.meaning.entries import Group, Scene, lead_of
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
+from cotejar.schema.shapes import Path
 from cotejar.text.corrections import is_remarked_on
 from cotejar.text.denials import is_asserted, is_negated, is_negator
 from cotejar.text.folding import Span, Word
@@ -26,32 +26,28 @@ _MOST_SHOWN = 5
 _LONGEST_ITEM = 300
 
 
-def left_out(scene: Scene, records: Group, groups: Sequence[Group]) -> Iterator[Objection]:
-    """`groups` are all those of the text: what any of them holds was read."""
-    if unread := _unread(scene, records, groups):
-        yield _objection(scene, records, unread)
+def left_out(
+    scene: Scene, judged: Sequence[Group], groups: Sequence[Group]
+) -> Iterator[tuple[Group | None, Objection]]:
+    """What each of the `judged` lacks. None stands for a list that no record has.
 
-
-def left_out_of_lists(
-    scene: Scene, lists: Sequence[Group], groups: Sequence[Group], sound: set[Draft]
-) -> Iterator[tuple[Draft, Objection]]:
-    """Only of `sound` drafts, since a wrong value may stand for the thing. The lists of one field are judged as one."""
+    `groups` are all those of the text, that of the records first: what any of them holds was read.
+    """
     by_field = defaultdict(list)
-    for group in lists:
+    for group in judged:
         by_field[tuple(step if isinstance(step, str) else 0 for step in group.path)].append(group)
+    # The lists of one field are judged as one, in a single pass over the text.
     for path, alike in by_field.items():
         whole = Group(path, [entry for group in alike for entry in group.entries])
-        unread = _unread(scene, whole, groups) if any(entry.draft in sound for entry in whole.entries) else []
-        beside = _lists_by_item(whole) if unread and len(groups[0].entries) + len(alike) > 2 else {}
+        unread = _unread(scene, whole, groups)
+        is_one_record = not path or len(groups[0].entries) == 1
+        by_item = _lists_by_item(whole) if unread and not (is_one_record and len(alike) == 1) else {}
         lacking = defaultdict(list)
         for span in unread:
-            owners = _lists_beside(scene, span, beside)
-            # With several records, what joins none of their lists is another record's.
-            for group in owners or alike[: len(groups[0].entries) == 1]:
-                lacking[group].append(span)
-        for group, spans in lacking.items():
-            if (draft := group.entries[0].draft) in sound:
-                yield draft, _objection(scene, group, spans)
+            for owner in _lists_beside(scene, span, by_item) or [alike[0] if is_one_record else None]:
+                lacking[owner].append(span)
+        for owner, spans in lacking.items():
+            yield owner, _objection(scene, owner.path if owner else (), spans)
 
 
 def _unread(scene: Scene, group: Group, groups: Sequence[Group]) -> list[Span]:
@@ -61,10 +57,10 @@ def _unread(scene: Scene, group: Group, groups: Sequence[Group]) -> list[Span]:
     return sorted(set(_Figures(listing).unread() if listing.models else _unread_words(listing)))
 
 
-def _objection(scene: Scene, group: Group, unread: Sequence[Span]) -> Objection:
+def _objection(scene: Scene, path: Path, unread: Sequence[Span]) -> Objection:
     text = scene.outline.text
     shown = [" ".join(text.as_written(*span).split()) for span in unread[:_MOST_SHOWN]]
-    return LEFT_OUT.at(group.path, [text.locate(*span) for span in unread], words=shown, count=len(unread))
+    return LEFT_OUT.at(path, [text.locate(*span) for span in unread], words=shown, count=len(unread))
 
 
 def _lists_by_item(whole: Group) -> dict[int, list[Group]]:
@@ -249,7 +245,7 @@ class _Figures:
                 yield span
 
     def _is_no_goods(self, noun: Sequence[str]) -> bool:
-        """As the quote of "4 pens and a quote" is. A "receipt book" is goods."""
+        """As the quote of "4 pens and a quote" is. A "receipt printer" is goods."""
         return bool(noun) and any(
             main_noun(noun, language) in language.words("meaning.not_goods")
             for language in self._scene.lexicon.languages

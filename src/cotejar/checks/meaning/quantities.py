@@ -63,12 +63,18 @@ def counts_something_else(scene: Scene, entry: Entry, value: Value, mention: Men
 def is_a_line(scene: Scene, entry: Entry) -> bool:
     """Whether it is a thing with its own number, as a line of an order is and a receipt or a booking is not."""
     return any(
-        value.name.counts_the_item or ((mention := scene.mention_at(value, place)) and _hangs_on(mention, thing))
+        value.name.counts_the_item or ((mention := scene.mention_at(value, place)) and _is_said_of(mention, thing))
         for value in entry.values
         if value.is_number
         for place in islice(value.places, MOST_PLACES)
         for thing in entry.things
     )
+
+
+def _is_said_of(mention: Mention, thing: Value) -> bool:
+    """A price may also follow a name that looks like a word of grammar, as "té" does without its accent."""
+    follows_it = mention.kind == "money" and any(thing.places.overlap(one.start, one.end) for one in mention.lead[-1:])
+    return follows_it or _hangs_on(mention, thing)
 
 
 def _hangs_on(mention: Mention, thing: Value) -> bool:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from cotejar.checks.draft import Draft
 from cotejar.checks.meaning.choices import against_the_text, other_choices
 from cotejar.checks.meaning.entries import Entry, Scene, Value
-from cotejar.checks.meaning.omissions import left_out, left_out_of_lists
+from cotejar.checks.meaning.omissions import left_out
 from cotejar.checks.meaning.quantities import in_the_past, is_a_line, sign_lost
 from cotejar.checks.meaning.roles import crossed, misattached
 from cotejar.checks.meaning.withdrawn import out_of_place, taken_back
@@ -35,12 +36,14 @@ def misreadings(task: Task, drafts: Sequence[Draft]) -> list[list[Objection]]:
             found[entry.draft] += (replace(one, path=show_path(value.leaf.path)) for value, one in faults if one)
     for draft, objection in other_choices(scene, groups):
         found[draft].append(objection)
-    if not _is_selective(task):
+    # A wrong value may stand for the thing that seems to be left out.
+    sound = {draft for draft in drafts if not (found[draft] or draft.grounding.missing or draft.objections)}
+    if sound and not _is_selective(task):
         # Without `many`, one line of a list would be saved and the others lost.
         is_one_line = not task.many and len(drafts) == 1 and is_a_line(scene, records.entries[0])
-        sound = {draft for draft in drafts if not (found[draft] or draft.grounding.missing or draft.objections)}
-        for draft, objection in left_out_of_lists(scene, groups if is_one_line else lists, groups, sound):
-            found[draft] = found[draft] or [objection]
+        for group, objection in left_out(scene, groups if is_one_line else lists, groups):
+            if group and (draft := group.entries[0].draft) in sound:
+                found[draft] = found[draft] or [objection]
     return list(found.values())
 
 
@@ -49,7 +52,9 @@ def omissions(task: Task, drafts: Sequence[Draft]) -> Iterator[Objection]:
     if not _is_selective(task) and not any(draft.is_partial or draft.grounding.missing for draft in drafts):
         scene = drafts[0].source.side(Scene)
         groups = scene.groups(task, drafts)
-        yield from left_out(scene, groups[0], groups)
+        # A record may be missed whole, and show only by its list.
+        missed = left_out(scene, groups if len(drafts) > 1 else groups[:1], groups)
+        yield from islice((objection for group, objection in missed if group in (None, groups[0])), 1)
 
 
 def _is_selective(task: Task) -> bool:
