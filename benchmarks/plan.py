@@ -22,7 +22,8 @@ from tempfile import TemporaryDirectory
 
 from cotejar import ModelError
 from cotejar.planner.constraints import read_problem
-from cotejar.planner.flow import MAX_STEPS, Flow, says_it_cannot_be_done
+from cotejar.planner.flow import MAX_STEPS, Flow
+from cotejar.planner.prose import says_it_cannot_be_done
 from cotejar.planner.reading.extraction import verify_mission
 from cotejar.planner.solver import Search
 from cotejar.planner.verification import Verification

@@ -3,97 +3,23 @@
 import asyncio
 import json
 import re
-import time
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, cast
+from typing import Any
 
 from cotejar.errors import ModelError, PromptTooLong
 from cotejar.jsoncut.continuation import NOT_CUT, Checked, ask_json, refine
 from cotejar.jsoncut.unwrap import json_in
 from cotejar.messages import tr
-from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop, Usage
-from cotejar.models.wrappers.base import Wrapper
-from cotejar.planner.constraints import same_name
-from cotejar.planner.problem import say
-from cotejar.planner.reading.mission import Mission
-from cotejar.planner.results import Effort, Finding, Phase, TraceEntry
-from cotejar.planner.verification import Verification
-from cotejar.readers.model import STEP
+from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop
+from cotejar.planner.results import Finding
 from cotejar.text.folding import Folded
 from cotejar.text.masking import Masker
 
-# JOINED: Reads the steps that a model split a mission into.
-
 MIN_STEPS, MAX_STEPS = 2, 15
 _MOST_EMBEDDED_STEPS = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    text: str = field(repr=False)
-    after: tuple[int, ...] = ()  # counted from 1
-
-
-def steps_prompt(most: int, *, embedded: bool) -> tuple[str, dict[str, Any]]:
-    """The instruction, and the schema of its reply."""
-    text = {"type": "string"}
-    if embedded:
-        # It never ends a list, so it gets a few numbered places.
-        places = {str(number): text for number in range(1, min(most, _MOST_EMBEDDED_STEPS) + 1)}
-        schema = _holding(steps=_holding(**places) | {"required": list(places)[:MIN_STEPS]})
-        most, shape = len(places), '{"steps": {"1": "a short question", "2": "another"}}.'
-    else:
-        step = _holding(step=text, after={"type": "array", "items": {"type": "integer"}})
-        schema = _holding(steps={"type": "array", "items": step})
-        shape = (
-            '{"steps": [{"step": "...", "after": []}, ...]}. '
-            '"after" has the numbers, from 1, of the steps whose findings a step needs.'
-        )
-    task = f"Split the mission into {MIN_STEPS} to {most} short steps, each a thing to work out."
-    return f"{task} Reply with JSON only: {shape}", schema
-
-
-def _holding(**fields: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
-
-def steps_in(reply: str, most: int) -> list[Step] | str:
-    """The steps, or what is wrong with the reply. Too many are not cut down, since the last may matter most."""
-    value = json.loads(json_in(reply) or "null")
-    listed = value.get("steps") if isinstance(value, dict) else value
-    if isinstance(listed, dict) and all(map(str.isdecimal, listed)):
-        listed = list(listed.values())
-    if not isinstance(listed, list):
-        return 'it is not JSON like {"steps": ["...", "..."]}'
-    if not MIN_STEPS <= len(listed) <= most:
-        return f"it has {len(listed)} steps, and must have from {MIN_STEPS} to {most}"
-    items = [item if isinstance(item, dict) else {"step": item} for item in listed]
-    texts = [item.get("step") or item.get("description") or item.get("text") for item in items]
-    if not all(isinstance(text, str) and text.strip() for text in texts):
-        return "a step has no text"
-    # A text names a step only if no other step has it, and never in place of a number.
-    numbers = {str(text): number for number, text in enumerate(texts, 1) if texts.count(text) == 1}
-    numbers |= {str(number): number for number in range(1, len(texts) + 1)}
-    steps = []
-    for text, item in zip(texts, items, strict=True):
-        earlier = item.get("after") or item.get("depends_on") or []
-        names = [str(name) for name in (earlier if isinstance(earlier, list) else [earlier])]
-        if not numbers.keys() >= set(names):
-            return '"after" must hold the numbers of other steps, counted from 1'
-        steps.append(Step(" ".join(str(text).split()), tuple(sorted({numbers[name] for name in names}))))
-    try:
-        TopologicalSorter({number: step.after for number, step in enumerate(steps, 1)}).prepare()
-    except CycleError:
-        return "its steps depend on each other in a circle"
-    return steps
-
-
-# JOINED: The N+2 calls: split, analyse each step, synthesise. Every one carries the whole mission.
-
-CUT = "it was cut off at --max-output-tokens"
+_CUT = tr("it was cut off at --max-output-tokens").on_page(tr("it was cut off"))
 _DEMANDS = (
     "Give the order, who does each thing, and the hours. If the mission can't be done with what it has, say so and "
     "explain the deficit. Invent no reinforcements, resources or hours. Write in the mission's language."
@@ -101,6 +27,12 @@ _DEMANDS = (
 _RULE = re.compile(r"^\s*-{3,}\s*$", re.MULTILINE)
 # The embedded model rambles, at a few tokens a second.
 _EMBEDDED_TOKENS = {"analysis": 200, "steps": 200, "synthesis": 400, "explanation": 200, "one_shot": 400}
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    text: str = field(repr=False)
+    after: tuple[int, ...] = ()  # counted from 1
 
 
 class Flow:
@@ -127,21 +59,12 @@ class Flow:
 
     @property
     def gaps(self) -> list[str]:
-        found = sorted(self._findings.items())
-        return [
-            say(
-                "The analysis of step {} is incomplete: {}.",
-                "El análisis del paso {0} está incompleto.",
-                number,
-                one.error,
-            )
-            for number, one in found
-            if one.error
-        ]
+        gap = tr("The analysis of step {number} is incomplete: {fault}.")
+        return [gap.format(number=at, fault=one.error) for at, one in sorted(self._findings.items()) if one.error]
 
     async def split(self, most: int) -> None:
         embedded = self._model.traits.embedded
-        role, schema = steps_prompt(most, embedded=embedded)
+        role, schema = _steps_prompt(most, embedded=embedded)
         request = replace(self._request("steps", role), schema=schema)
 
         async def ask(request: Request) -> Answer:
@@ -151,14 +74,14 @@ class Flow:
         def check(answer: Answer) -> Checked[list[Step] | str]:
             if answer.reply.stop in NOT_CUT:
                 return Checked(NOT_CUT[answer.reply.stop])
-            steps = CUT if answer.reply.stop is Stop.LENGTH else steps_in(answer.reply.text, most)
+            steps = _CUT if answer.reply.stop is Stop.LENGTH else _steps_in(answer.reply.text, most)
             return Checked(
                 steps, f"That reply can't be used: {steps}. Send it again." if isinstance(steps, str) else None
             )
 
         steps = await refine(request, ask, check, retries=1)
         if isinstance(steps, str):
-            raise ModelError(tr("The model's reply gave no steps: {steps}. --fresh asks again.", steps=steps))
+            raise ModelError(tr("The model's reply gave no steps: {fault}. --fresh asks again.", fault=steps))
         self._steps = steps
 
     async def analyse(self) -> None:
@@ -173,7 +96,7 @@ class Flow:
             try:
                 text, error = _read((await self._model.ask(request, step=f"analysis {number}")).reply)
             except PromptTooLong:
-                text, error = "", "its prompt is too long for the model"
+                text, error = "", tr("its prompt is too long for the model")
             self._findings[number] = Finding(step.text, text, error, step.after)
 
         work |= {number: asyncio.create_task(analyse_step(number, step)) for number, step in enumerate(self._steps, 1)}
@@ -204,9 +127,8 @@ class Flow:
         parts = []
         for number in numbers:
             finding = self._findings[number]
-            gap = f"(This analysis is {'incomplete' if finding.text else 'missing'}: {finding.error}.)" * bool(
-                finding.error
-            )
+            state = "incomplete" if finding.text else "missing"
+            gap = f"(This analysis is {state}: {finding.error}.)" if finding.error else ""
             parts.append("\n".join(filter(None, [f"Step {number}: {finding.step}", _RULE.sub("", finding.text), gap])))
         return "\n---\n".join(parts)
 
@@ -219,126 +141,59 @@ class Flow:
 
 def _read(reply: Reply) -> tuple[str, str | None]:
     if reply.stop in NOT_CUT or not reply.text.strip():
-        return "", NOT_CUT.get(reply.stop, "the reply was empty")
-    return reply.text.strip(), CUT if reply.stop is Stop.LENGTH else None
+        return "", NOT_CUT.get(reply.stop, tr("the reply was empty"))
+    return reply.text.strip(), _CUT if reply.stop is Stop.LENGTH else None
 
 
-# JOINED: Where a model's prose departs from the solver. It goes by words, in English and Spanish, so it can miss
-# some.
-
-_SAYS_NO = re.compile(
-    r"\b(?:infeasible|unfeasible|impossible|inviable|imposible|irrealizable"
-    r"|(?:not|isn.t) (?:be )?(?:feasible|possible|viable|achievable)|no es (?:factible|posible|viable)"
-    r"|(?:cannot|can.t|can not) be (?:done|completed|achieved|accomplished|scheduled)"
-    r"|no (?:se puede|puede) (?:hacer|cumplir|completar|realizar)\w*"
-    r"|no (?:common|suitable|available|feasible) (?:time|slot))\b"
-)
-_ADMITS_A_LACK = re.compile(
-    r"\b(?:deficit|shortfall|short\b|not enough|insufficient|insuficiente|faltan?\b|no hay suficiente)"
-)
-_SAYS_YES = re.compile(
-    r"\b(?:is (?:fully |entirely )?(?:feasible|achievable)|can be (?:done|completed)|es (?:factible|viable))\b"
-)
-_CONDITION = re.compile(r"\b(?:if|unless|would|without|only|otherwise|si|seria|sin|solo|salvo)\b")
-
-
-def says_it_cannot_be_done(text: str) -> bool:
-    return any(_SAYS_NO.search(sentence) and not _CONDITION.search(sentence) for sentence in _sentences(text))
-
-
-def disagreements(text: str, verification: Verification) -> list[str]:
-    if verification.verdict == "infeasible":
-        plain = [sentence for sentence in _sentences(text) if not _CONDITION.search(sentence)]
-        if any(_SAYS_YES.search(_SAYS_NO.sub("", sentence)) for sentence in plain):
-            return [
-                say(
-                    "It says that the mission can be done; the solver proved that it can't.",
-                    "Dice que la misión es viable, y está demostrado que no.",
-                )
-            ]
-        if not (_SAYS_NO.search(same_name(text)) or _ADMITS_A_LACK.search(same_name(text))):
-            return [
-                say(
-                    "It doesn't say that the mission can't be done, which the solver proved.",
-                    "No dice que la misión es inviable, y está demostrado que lo es.",
-                )
-            ]
-    if verification.verdict != "feasible":
-        return []
-    denial = [
-        say(
-            "It says that the mission can't be done; the solver found a schedule.",
-            "Dice que la misión es inviable, pero hay un horario.",
+def _steps_prompt(most: int, *, embedded: bool) -> tuple[str, dict[str, Any]]:
+    """The instruction, and the schema of its reply."""
+    text = {"type": "string"}
+    if embedded:
+        # It never ends a list, so it gets a few numbered places.
+        places = {str(number): text for number in range(1, min(most, _MOST_EMBEDDED_STEPS) + 1)}
+        schema = _holding(steps=_holding(**places) | {"required": list(places)[:MIN_STEPS]})
+        most, shape = len(places), '{"steps": {"1": "a short question", "2": "another"}}.'
+    else:
+        step = _holding(step=text, after={"type": "array", "items": {"type": "integer"}})
+        schema = _holding(steps={"type": "array", "items": step})
+        shape = (
+            '{"steps": [{"step": "...", "after": []}, ...]}. '
+            '"after" has the numbers, from 1, of the steps whose findings a step needs.'
         )
-    ] * says_it_cannot_be_done(text)
-    return denial + _other_crews(text, verification)
+    task = f"Split the mission into {MIN_STEPS} to {most} short steps, each a thing to work out."
+    return f"{task} Reply with JSON only: {shape}", schema
 
 
-def _sentences(text: str) -> list[str]:
-    return [same_name(sentence) for sentence in re.split(r"[.!?]\s|\n", text)]
+def _holding(**fields: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
-def _other_crews(text: str, verification: Verification) -> list[str]:
-    crews: defaultdict[str, set[str]] = defaultdict(set)
-    for row in verification.schedule:
-        crews[row.task].add(row.resource or "")
-    read = Mission(text, [*crews, *verification.resources])
-    named: defaultdict[range, set[str]] = defaultdict(set)
-    for start, _, name in read.names:
-        named[read.sentence(start)].add(name)
-    found = {}
-    for names in named.values():
-        who = [resource for resource in verification.resources if same_name(resource) in names]
-        for task, crew in crews.items():
-            if who and same_name(task) in names and crew.isdisjoint(who):
-                found[task] = say(
-                    "It puts {} with {}; the schedule doesn't.", "Pone a {} en {}, y el horario no.", who[0], task
-                )
-    return list(found.values())
-
-
-# JOINED: One record of every reply that a plan used, whatever its phase.
-
-
-class Trace:
-    def __init__(self, on_call: Callable[[TraceEntry], None] | None) -> None:
-        self.entries: list[TraceEntry] = []
-        self.last_answer: Answer | None = None
-        self._on_call = on_call
-        self._times: list[tuple[float, float]] = []
-
-    def add(self, step: str, answer: Answer, seconds: float) -> None:
-        name, _, number = step.removesuffix(".continue").partition(" ")
-        phase = cast(Phase, "constraints" if name == STEP else name)
-        usage, now = answer.reply.usage, time.monotonic()
-        paid = (usage.input_tokens, usage.output_tokens, usage.cost)
-        self.entries.append(
-            TraceEntry(
-                phase, int(number) if number else None, answer.model, answer.from_ledger, *paid, round(seconds, 3)
-            )
-        )
-        self._times.append((now - seconds, now))
-        self.last_answer = answer
-        if self._on_call:
-            self._on_call(self.entries[-1])
-
-    def effort(self, *phases: Phase) -> Effort:
-        """Calls that ran side by side count their time once."""
-        usage, seconds, reached = Usage(), 0.0, 0.0
-        for (began, ended), entry in sorted(zip(self._times, self.entries, strict=True), key=lambda pair: pair[0]):
-            if entry.phase in phases:
-                usage += Usage(1, entry.input_tokens, entry.output_tokens, entry.cost)
-                seconds, reached = seconds + max(0.0, ended - max(began, reached)), max(reached, ended)
-        return Effort(usage.calls, usage.input_tokens, usage.output_tokens, usage.cost, round(seconds, 3))
-
-
-class Traced(Wrapper):
-    def __init__(self, wrapped: Model, trace: Trace) -> None:
-        super().__init__(wrapped)
-        self._trace = trace
-
-    async def ask(self, request: Request, *, step: str) -> Answer:
-        began = time.monotonic()
-        answer = await self.wrapped.ask(request, step=step)
-        self._trace.add(step, answer, time.monotonic() - began)
-        return answer
+def _steps_in(reply: str, most: int) -> list[Step] | str:
+    """The steps, or what is wrong with the reply. Too many are not cut down, since the last may matter most."""
+    value = json.loads(json_in(reply) or "null")
+    listed = value.get("steps") if isinstance(value, dict) else value
+    if isinstance(listed, dict) and all(map(str.isdecimal, listed)):
+        listed = list(listed.values())
+    if not isinstance(listed, list):
+        return tr('it is not JSON like {"steps": ["...", "..."]}')
+    if not MIN_STEPS <= len(listed) <= most:
+        return tr("it has {n} steps, and must have from {least} to {most}", n=len(listed), least=MIN_STEPS, most=most)
+    items = [item if isinstance(item, dict) else {"step": item} for item in listed]
+    texts = [item.get("step") or item.get("description") or item.get("text") for item in items]
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        return tr("a step has no text")
+    # A text names a step only if no other step has it, and never in place of a number.
+    numbers = {str(text): number for number, text in enumerate(texts, 1) if texts.count(text) == 1}
+    numbers |= {str(number): number for number in range(1, len(texts) + 1)}
+    steps = []
+    for text, item in zip(texts, items, strict=True):
+        earlier = item.get("after") or item.get("depends_on") or []
+        names = [str(name) for name in (earlier if isinstance(earlier, list) else [earlier])]
+        if not numbers.keys() >= set(names):
+            return tr('"after" must hold the numbers of other steps, counted from 1')
+        steps.append(Step(" ".join(str(text).split()), tuple(sorted({numbers[name] for name in names}))))
+    try:
+        TopologicalSorter({number: step.after for number, step in enumerate(steps, 1)}).prepare()
+    except CycleError:
+        return tr("its steps depend on each other in a circle")
+    return steps

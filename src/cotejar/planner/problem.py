@@ -1,99 +1,22 @@
 """A scheduling problem as the solver and the checker read it. Times and durations are whole minutes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, NamedTuple
 
-from cotejar.inputs.texts import fold
-from cotejar.messages import Phrase, bilingual, for_people
+from babel.dates import get_day_names
 
-# JOINED: The planner's sentences, in English and Spanish.
-
-
-def say(english: str, spanish: str, *parts: object) -> Phrase:
-    """Each `{}` takes a part, in that language if the part is a phrase too."""
-    en, es = ([for_people(part, one) if isinstance(part, str) else part for part in parts] for one in ("en", "es"))
-    text = english.format(*parts)
-    return bilingual(text, spanish.format(*es), None if "--" in text else english.format(*en))
-
-
-def listed(names: Iterable[str], joiner: str = "and") -> str:
-    *first, last = names
-    if not first:
-        return last
-    places = ", ".join(["{}"] * len(first))
-    return say(f"{places} {joiner} {{}}", f"{places} {'y' if joiner == 'and' else 'o'} {{}}", *first, last)
-
-
-# JOINED: Times as people write them: hours from the start, times of one day, or times of the week.
+from cotejar.lang import lexicon
+from cotejar.messages import tr, trn
+from cotejar.text.folding import fold
 
 DAY = 24 * 60
+# Times as people write them: hours from the start, times of one day, or times of the week.
 Style = Literal["hours", "day", "week"]
 
-_ENGLISH = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_SPANISH = ("lunes", "martes", "miércoles", "jueves", "viernes", "sábado", "domingo")
-WEEKDAYS = {fold(name): index for names in (_ENGLISH, _SPANISH) for index, name in enumerate(names)}
 _TIME = re.compile(r"(\d{1,2})(?::([0-5]\d)(?::00)?)? ?(?:([ap])\.? ?m\.?|h)?", re.IGNORECASE)
-
-
-@dataclass(frozen=True, slots=True)
-class Clock:
-    style: Style = "hours"
-    spanish: bool = False
-
-    def value(self, minute: int) -> float | str:
-        """As a result gives a time: a number of hours, or a text."""
-        if self.style == "hours":
-            return hours(minute)
-        day, time = minute // DAY, f"{minute % DAY // 60:02}:{minute % 60:02}"
-        if self.style == "day":
-            return f"{time} ({day:+} day)" if day else time
-        return f"{day_name(day % 7, spanish=self.spanish)} {time}" + f" ({day // 7:+} week)" * bool(day // 7)
-
-    def span(self, start: int, end: int) -> str:
-        if self.style == "hours":
-            return say("hour {:g} to {:g}", "la hora {:g} a la {:g}", hours(start), hours(end))
-        last = Clock("day").value(end % DAY) if start // DAY == end // DAY else self.value(end)
-        return say("{} to {}", "{} a {}", self.value(start), last)
-
-
-def hours(minutes: int) -> float:
-    return minutes // 60 if minutes % 60 == 0 else round(minutes / 60, 4)
-
-
-def duration(minutes: int) -> str:
-    if minutes % 30 or 0 < minutes < 60:
-        return say("{} minute{}", "{} minuto{}", minutes, "s" * (minutes != 1))
-    return say("{:g} hour{}", "{:g} hora{}", hours(minutes), "s" * (minutes != 60))
-
-
-def weekday(name: str) -> int | None:
-    return WEEKDAYS.get(fold(name))
-
-
-def day_name(day: int, *, spanish: bool) -> str:
-    return (_SPANISH if spanish else _ENGLISH)[day]
-
-
-def is_spanish_day(name: str) -> bool:
-    return fold(name) in map(fold, _SPANISH)
-
-
-def time_of_day(minute: int) -> str:
-    return f"{minute // 60}:{minute % 60:02}"
-
-
-def minute_of_day(text: str) -> int | None:
-    match = _TIME.fullmatch(text.strip())
-    if not match or (match[3] and not 1 <= int(match[1]) <= 12):
-        return None
-    hour = int(match[1]) % 12 + 12 * (match[3].lower() == "p") if match[3] else int(match[1])
-    minute = 60 * hour + int(match[2] or 0)
-    return minute if minute <= DAY else None
-
-
-# JOINED: A scheduling problem as the solver and the checker read it. Times and durations are whole minutes.
 
 
 class Span(NamedTuple):
@@ -135,7 +58,7 @@ class Problem:
     resources: dict[str, Resource]
     jobs: dict[str, Job]
     windows: tuple[Span, ...]  # for every task
-    clock: Clock
+    clock: "Clock"
 
     @property
     def spans(self) -> list[Span]:
@@ -180,3 +103,61 @@ class Booking:
 
 
 Schedule = dict[str, Booking]
+
+
+@dataclass(frozen=True, slots=True)
+class Clock:
+    style: Style = "hours"
+    language: str = "en"  # of its weekdays
+
+    def value(self, minute: int) -> float | str:
+        """As a result gives a time: a number of hours, or a text."""
+        if self.style == "hours":
+            return hours(minute)
+        day, time = minute // DAY, f"{minute % DAY // 60:02}:{minute % 60:02}"
+        if self.style == "day":
+            return f"{time} ({day:+} day)" if day else time
+        return f"{day_name(day % 7, self.language)} {time}" + f" ({day // 7:+} week)" * bool(day // 7)
+
+    def span(self, start: int, end: int) -> str:
+        if self.style == "hours":
+            return tr("hour {start:g} to {end:g}", start=hours(start), end=hours(end))
+        last = Clock("day").value(end % DAY) if start // DAY == end // DAY else self.value(end)
+        return tr("{start} to {end}", start=self.value(start), end=last)
+
+
+def hours(minutes: int) -> float:
+    return minutes // 60 if minutes % 60 == 0 else round(minutes / 60, 4)
+
+
+def duration(minutes: int) -> str:
+    if minutes % 30 or 0 < minutes < 60:
+        return trn("{n} minute", "{n} minutes", minutes)
+    return tr("1 hour") if minutes == 60 else tr("{hours:g} hours", hours=hours(minutes))
+
+
+@cache
+def weekdays(*languages: str) -> dict[str, int]:
+    """By their folded names, from Monday's 0."""
+    return {fold(day_name(day, code)): day for code in lexicon(*languages).codes for day in range(7)}
+
+
+def weekday(name: str, *languages: str) -> int | None:
+    return weekdays(*languages).get(fold(name).strip(" .,"))
+
+
+def day_name(day: int, language: str) -> str:
+    return get_day_names(locale=language)[day]
+
+
+def time_of_day(minute: int) -> str:
+    return f"{minute // 60}:{minute % 60:02}"
+
+
+def minute_of_day(text: str) -> int | None:
+    match = _TIME.fullmatch(text.strip())
+    if not match or (match[3] and not 1 <= int(match[1]) <= 12):
+        return None
+    hour = int(match[1]) % 12 + 12 * (match[3].lower() == "p") if match[3] else int(match[1])
+    minute = 60 * hour + int(match[2] or 0)
+    return minute if minute <= DAY else None

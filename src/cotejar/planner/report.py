@@ -1,10 +1,11 @@
 """A plan's result, and the document that the terminal and Markdown each lay out in their way."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from cotejar.messages import joined, tr
 from cotejar.model import Usage
 from cotejar.planner.results import Assignment, Deficit, Effort, Finding, OneShot, PlanVerdict, TraceEntry
 from cotejar.planner.verification import deficit_in_words
@@ -13,6 +14,13 @@ from cotejar.util.extras import result_as_json
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~]|^[#+-]")
 # A model's prose keeps its lists and emphasis, but gets no link, image, HTML or code fence.
 _ACTIVE_MARKUP = re.compile(r"[\\`\[<~]")
+_VERDICTS = {
+    "feasible": tr("Verdict: feasible"),
+    "infeasible": tr("Verdict: infeasible"),
+    "unchecked": tr("Verdict: unchecked"),
+}
+_ON_GIVEN = tr("The solver's verdict, on the constraints that you gave.")
+_ON_DRAWN = tr("The solver's verdict, on constraints that the model drew from the mission: read them.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,7 +57,7 @@ class PlanResult:
         return result_as_json(self)
 
     def to_markdown(self) -> str:
-        return as_markdown(blocks_of(self))
+        return "\n\n".join("\n".join(_markdown(block)) for block in blocks_of(self)) + "\n"
 
 
 class Block(NamedTuple):
@@ -59,34 +67,32 @@ class Block(NamedTuple):
 
 
 def blocks_of(result: PlanResult) -> Iterator[Block]:
-    yield Block("heading", [f"Verdict: {result.verdict}"])
-    basis = {
-        "given": "the constraints that you gave",
-        "extracted": "constraints that the model drew from the mission: read them",
-    }
-    yield Block("text", [result.reason or f"The solver's verdict, on {basis[result.constraints_source or 'given']}."])
+    is_drawn = result.constraints_source == "extracted"
+    yield Block("heading", [_VERDICTS[result.verdict]])
+    yield Block("text", [result.reason or (_ON_DRAWN if is_drawn else _ON_GIVEN)])
     if result.recorded:
-        yield Block("text", ["The model's part is a recorded sample, not a live answer."])
+        yield Block("text", [tr("The model's part is a recorded sample, not a live answer.")])
     if result.schedule:
         rows = [(row.task, row.resource, row.start, row.end) for row in result.schedule]
         unit = " (h)" * (not isinstance(result.schedule[0].start, str))
-        yield Block("table", ("Task", "Who", f"Start{unit}", f"End{unit}"), rows)
+        yield Block("table", (tr("Task"), tr("Who"), tr("Start") + unit, tr("End") + unit), rows)
         yield Block("drawing", result.timeline.splitlines())
-    yield from _listed("Deficit", [deficit_in_words(deficit) for deficit in result.deficits])
-    yield from _listed("These can't all hold", result.conflicts)
-    yield from _listed("The smallest change that makes it feasible", result.changes)
+    yield from _listed(tr("Deficit"), [deficit_in_words(deficit) for deficit in result.deficits])
+    yield from _listed(tr("These can't all hold"), result.conflicts)
+    yield from _listed(tr("The smallest change that makes it feasible"), result.changes)
     if result.final_plan:
-        yield from _prose("The model's plan", result.final_plan, result.disagreements)
+        yield from _prose(tr("The model's plan"), result.final_plan, result.disagreements)
     else:
         for finding in result.findings:
-            yield from _prose(f"Finding: {finding.step}", finding.text or f"None: {finding.error}.", ())
+            text = finding.text or tr("None: {fault}.", fault=finding.error)
+            yield from _prose(tr("Finding: {step}", step=finding.step), text, ())
     if direct := result.one_shot:
-        yield from _prose("The model's direct answer", direct.text, direct.disagreements)
-        efforts = {"Flow": result.flow, "Constraints": result.extraction, "Direct": direct}
-        rows_of_effort = [_effort(name, effort) for name, effort in efforts.items() if effort.calls]
-        yield Block("table", ("Way", "Calls", "Input tokens", "Output tokens", "Cost", "Seconds"), rows_of_effort)
-    yield from _listed(f"Constraints, {result.constraints_source}", result.rules)
-    yield from _listed("Warnings", [*result.warnings, *filter(None, [result.error])])
+        yield from _prose(tr("The model's direct answer"), direct.text, direct.disagreements)
+        efforts = {tr("Flow"): result.flow, tr("Constraints"): result.extraction, tr("Direct"): direct}
+        header = tr("Way"), tr("Calls"), tr("Input tokens"), tr("Output tokens"), tr("Cost"), tr("Seconds")
+        yield Block("table", header, [_effort(name, effort) for name, effort in efforts.items() if effort.calls])
+    yield from _listed(tr("Constraints, extracted") if is_drawn else tr("Constraints, given"), result.rules)
+    yield from _listed(tr("Warnings"), [*result.warnings, *filter(None, [result.error])])
 
 
 def _listed(heading: str, items: Sequence[str]) -> list[Block]:
@@ -96,17 +102,13 @@ def _listed(heading: str, items: Sequence[str]) -> list[Block]:
 def _prose(heading: str, text: str, disagreements: Sequence[str]) -> Iterator[Block]:
     yield Block("heading", [heading])
     if disagreements:
-        yield Block("text", [f"This text disagrees with the solver. {' '.join(disagreements)}"])
+        yield Block("text", [joined(" ", [tr("This text disagrees with the solver."), *disagreements])])
     yield Block("prose", text.splitlines())
 
 
 def _effort(name: str, effort: Effort) -> tuple[object, ...]:
-    cost = "unknown" if effort.cost is None else f"${effort.cost:.4f}"
+    cost = tr("unknown") if effort.cost is None else f"${effort.cost:.4f}"
     return name, effort.calls, effort.input_tokens, effort.output_tokens, cost, round(effort.seconds, 1)
-
-
-def as_markdown(blocks: Iterable[Block]) -> str:
-    return "\n\n".join("\n".join(_markdown(block)) for block in blocks) + "\n"
 
 
 def _markdown(block: Block) -> list[str]:

@@ -4,114 +4,123 @@ import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ortools.sat.python import cp_model
 
+from cotejar.messages import tr
 from cotejar.planner.checker import faults
-from cotejar.planner.problem import Booking, Job, Problem, Resource, Rule, Schedule, Span, hours, say
+from cotejar.planner.problem import Booking, Job, Problem, Resource, Rule, Schedule, Span, hours
 from cotejar.planner.results import Deficit
-
-# JOINED: The least change that makes a problem feasible, and what it shows to be lacking.
-
-
-@dataclass(frozen=True, slots=True)
-class Repair:
-    problem: Problem
-    bends: dict[tuple[Rule, int], tuple[int, int]]  # as in `Encoding`
-    schedule: Schedule
-
-    @property
-    def unmet(self) -> list[tuple[str, str]]:
-        """Each need that nobody can meet, with its task."""
-        return [
-            (need, name)
-            for name, booking in self.schedule.items()
-            for need, who in zip(self.problem.jobs[name].needs, booking.crew, strict=True)
-            if who is None
-        ]
-
-    def bent(self, rule: Rule, index: int) -> Span:
-        """A window once widened, or a busy span once shortened."""
-        early, late = self.bends.get((rule, index), (0, 0))
-        if rule.kind == "busy":
-            busy = self.problem.resources[rule.owner].busy[rule.place]
-            return Span(busy.start + early, busy.end - late)
-        span = self.problem.spans_of(rule)[index]
-        return Span(span.start - early, span.end + late)
-
-    def applied(self) -> tuple[Problem, Schedule]:
-        """The changed problem and its schedule, for the checker."""
-
-        def widened(rule: Rule) -> tuple[Span, ...]:
-            return tuple(self.bent(rule, index) for index in range(len(self.problem.spans_of(rule))))
-
-        resources = {}
-        for name, resource in self.problem.resources.items():
-            extra = self.bends.get((Rule("hours", name), 0), (0, 0))[1]
-            busy = (self.bent(Rule("busy", name, index), 0) for index in range(len(resource.busy)))
-            resources[name] = replace(
-                resource,
-                minutes=None if resource.minutes is None else resource.minutes + extra,
-                available=widened(Rule("available", name)),
-                busy=tuple(span for span in busy if span.start < span.end),
-            )
-        schedule = {}
-        for name, booking in self.schedule.items():
-            # No name in a file has a line break.
-            crew = tuple(who or f"{name}\n{slot}" for slot, who in enumerate(booking.crew))
-            needs = self.problem.jobs[name].needs
-            resources |= {
-                who: Resource(who, (need,)) for who, need in zip(crew, needs, strict=True) if who not in resources
-            }
-            schedule[name] = Booking(booking.start, crew)
-        jobs = {name: replace(job, windows=widened(Rule("windows", name))) for name, job in self.problem.jobs.items()}
-        return replace(self.problem, resources=resources, jobs=jobs, windows=widened(Rule("all windows"))), schedule
-
-    def deficits(self) -> list[Deficit]:
-        lacking: Counter[str] = Counter()
-        tasks: defaultdict[str, set[str]] = defaultdict(set)
-        for need, name in self.unmet:
-            lacking[need] += self.problem.jobs[name].minutes
-            tasks[need].add(name)
-        for resource in self.problem.resources:
-            # An extra hour of work in an extra hour of availability is one hour.
-            if minutes := max(self._bent_minutes(resource, "hours"), self._bent_minutes(resource, "available", "busy")):
-                need, names = self._use_of(resource)
-                lacking[need] += minutes
-                tasks[need] |= names
-        for (rule, _), bend in self.bends.items():
-            if rule.kind in ("windows", "all windows"):
-                lacking["time"] += sum(bend)
-                tasks["time"] |= {rule.owner} if rule.owner else set(self.problem.jobs)
-        return [
-            Deficit(need, hours(minutes), tuple(name for name in self.problem.jobs if name in tasks[need]))
-            for need, minutes in lacking.items()
-        ]
-
-    def _bent_minutes(self, owner: str, *kinds: str) -> int:
-        return sum(sum(bend) for (rule, _), bend in self.bends.items() if rule.owner == owner and rule.kind in kinds)
-
-    def _use_of(self, resource: str) -> tuple[str, set[str]]:
-        """The skills that a resource is used for, or else its own name, and the tasks that compete for it."""
-        jobs = self.problem.jobs.values()
-        used = {
-            need
-            for job in jobs
-            for need, who in zip(job.needs, self.schedule[job.name].crew, strict=True)
-            if who == resource
-        }
-        names = {job.name for job in jobs if used.intersection(job.needs) or resource in job.participants}
-        return " or ".join(sorted(used)) or resource, names
-
-
-# JOINED: A schedule; or the rules that conflict, and the least that would have to give.
 
 Amount = cp_model.IntVar | int
 
 # Improving an answer is bounded by work and not by the clock, so that a rerun gets the same one and pays for no new
 # synthesis. A unit of work takes a few seconds.
 _WORK_PER_SECOND = 0.05
+_SOLVED = (cp_model.OPTIMAL, cp_model.FEASIBLE)
+
+
+@dataclass(frozen=True, slots=True)
+class Solution:
+    """With neither a schedule nor a conflict, `doubt` says why."""
+
+    schedule: Schedule | None = None
+    conflict: tuple[Rule, ...] = ()
+    repair: "Repair | None" = None
+    doubt: str | None = None
+    # What there was no time to prove about an answer that holds all the same.
+    caveats: tuple[str, ...] = ()
+
+
+async def solve(problem: Problem, seconds: float) -> Solution:
+    search = Search(problem, seconds)
+    try:
+        return await asyncio.to_thread(search.solution)
+    finally:
+        search.stop()
+
+
+class Search:
+    def __init__(self, problem: Problem, seconds: float) -> None:
+        self._problem = problem
+        self._seconds = seconds
+        self._ends_at = time.monotonic() + seconds
+        self._solver = cp_model.CpSolver()
+        self._is_minimal = True
+
+    def stop(self) -> None:
+        self._ends_at = 0
+        self._solver.stop_search()
+
+    def solution(self) -> Solution:
+        rules = list(self._problem.rules())
+        encoding = Encoding(self._problem, rules)
+        status = self._solve(encoding)
+        if status == cp_model.INFEASIBLE:
+            return self._explained(rules)
+        if status not in _SOLVED:
+            doubt = tr("The solver found neither a schedule nor a conflict in {seconds:g} s.", seconds=self._seconds)
+            return Solution(doubt=doubt)
+        schedule = encoding.schedule(self._solver)
+        for index, value in enumerate(self._solver.response_proto.solution):
+            encoding.model.add_hint(encoding.model.get_int_var_from_proto_index(index), value)
+        encoding.finish_earliest()
+        status = self._solve(encoding, improving=True)
+        if status in _SOLVED:
+            schedule = encoding.schedule(self._solver)
+        if broken := faults(self._problem, schedule):
+            return Solution(doubt=tr("The solver's schedule failed the independent check ({rule}).", rule=broken[0]))
+        caveats = () if status == cp_model.OPTIMAL else (tr("A schedule that ends earlier may exist."),)
+        return Solution(schedule, caveats=caveats)
+
+    def _explained(self, rules: list[Rule]) -> Solution:
+        encoding = Encoding(self._problem, rules, bending=True)
+        encoding.bend_least()
+        status = self._solve(encoding, improving=True)
+        repair = None
+        if status in _SOLVED:
+            value = self._solver.value
+            bends = {key: (value(early), value(late)) for key, (early, late) in encoding.bends.items()}
+            repair = Repair(
+                self._problem, {key: bend for key, bend in bends.items() if any(bend)}, encoding.schedule(self._solver)
+            )
+        if repair and faults(*repair.applied()):
+            repair = None
+        conflict, caveats = tuple(self._needed([], rules)), []
+        if repair is None:
+            caveats.append(tr("No change that makes it feasible was found in time."))
+        elif status != cp_model.OPTIMAL:
+            caveats.append(tr("A smaller change may exist."))
+        if not self._is_minimal:
+            caveats.append(tr("Some of the conflicting constraints may not be needed."))
+        return Solution(conflict=conflict, repair=repair, caveats=tuple(caveats))
+
+    def _needed(self, kept: list[Rule], rules: list[Rule]) -> list[Rule]:
+        """Those of `rules` that conflict beside `kept`, none of them spare: Junker's QuickXplain."""
+        if len(rules) == 1:
+            return rules
+        first, second = rules[: len(rules) // 2], rules[len(rules) // 2 :]
+        from_second = [] if self._conflicts(kept + first) else self._needed(kept + first, second)
+        if from_second and self._conflicts(kept + from_second):
+            return from_second
+        return self._needed(kept + from_second, first) + from_second
+
+    def _conflicts(self, rules: list[Rule]) -> bool:
+        status = self._solve(Encoding(self._problem, rules)) if time.monotonic() < self._ends_at else cp_model.UNKNOWN
+        self._is_minimal &= status != cp_model.UNKNOWN
+        return status == cp_model.INFEASIBLE
+
+    def _solve(self, encoding: "Encoding", *, improving: bool = False) -> cp_model.CpSolverStatus:
+        self._solver = cp_model.CpSolver()
+        settings = self._solver.parameters
+        settings.max_time_in_seconds = max(0.0, self._ends_at - time.monotonic())
+        # Several strategies, taking turns so that the result doesn't depend on which thread is faster.
+        settings.num_workers, settings.interleave_search = 4, True
+        settings.catch_sigint_signal = False
+        if improving:
+            settings.max_deterministic_time = _WORK_PER_SECOND * self._seconds
+        return self._solver.solve(encoding.model)
 
 
 class Encoding:
@@ -248,122 +257,92 @@ class Encoding:
 
 
 @dataclass(frozen=True, slots=True)
-class Solution:
-    """With neither a schedule nor a conflict, `doubt` says why."""
+class Repair:
+    """The least change that makes a problem feasible, and what it shows to be lacking."""
 
-    schedule: Schedule | None = None
-    conflict: tuple[Rule, ...] = ()
-    repair: Repair | None = None
-    doubt: str | None = None
-    # What there was no time to prove about an answer that holds all the same.
-    caveats: tuple[str, ...] = field(default=())
+    problem: Problem
+    bends: dict[tuple[Rule, int], tuple[int, int]]  # as in `Encoding`
+    schedule: Schedule
 
+    @property
+    def unmet(self) -> list[tuple[str, str]]:
+        """Each need that nobody can meet, with its task."""
+        return [
+            (need, name)
+            for name, booking in self.schedule.items()
+            for need, who in zip(self.problem.jobs[name].needs, booking.crew, strict=True)
+            if who is None
+        ]
 
-async def solve(problem: Problem, seconds: float) -> Solution:
-    search = Search(problem, seconds)
-    try:
-        return await asyncio.to_thread(search.solution)
-    finally:
-        search.stop()
+    def bent(self, rule: Rule, index: int) -> Span:
+        """A window once widened, or a busy span once shortened."""
+        early, late = self.bends.get((rule, index), (0, 0))
+        if rule.kind == "busy":
+            busy = self.problem.resources[rule.owner].busy[rule.place]
+            return Span(busy.start + early, busy.end - late)
+        span = self.problem.spans_of(rule)[index]
+        return Span(span.start - early, span.end + late)
 
+    def applied(self) -> tuple[Problem, Schedule]:
+        """The changed problem and its schedule, for the checker."""
 
-class Search:
-    def __init__(self, problem: Problem, seconds: float) -> None:
-        self._problem = problem
-        self._seconds = seconds
-        self._ends_at = time.monotonic() + seconds
-        self._solver = cp_model.CpSolver()
-        self._is_minimal = True
+        def widened(rule: Rule) -> tuple[Span, ...]:
+            return tuple(self.bent(rule, index) for index in range(len(self.problem.spans_of(rule))))
 
-    def stop(self) -> None:
-        self._ends_at = 0
-        self._solver.stop_search()
-
-    def solution(self) -> Solution:
-        rules = list(self._problem.rules())
-        encoding = Encoding(self._problem, rules)
-        status = self._solve(encoding)
-        if status == cp_model.INFEASIBLE:
-            return self._explained(rules)
-        if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-            return Solution(
-                doubt=say(
-                    "The solver found neither a schedule nor a conflict in {:g} s.",
-                    "No se encontró ni un horario ni un conflicto en {:g} s.",
-                    self._seconds,
-                )
+        resources = {}
+        for name, resource in self.problem.resources.items():
+            extra = self.bends.get((Rule("hours", name), 0), (0, 0))[1]
+            busy = (self.bent(Rule("busy", name, index), 0) for index in range(len(resource.busy)))
+            resources[name] = replace(
+                resource,
+                minutes=None if resource.minutes is None else resource.minutes + extra,
+                available=widened(Rule("available", name)),
+                busy=tuple(span for span in busy if span.start < span.end),
             )
-        schedule = encoding.schedule(self._solver)
-        for index, value in enumerate(self._solver.response_proto.solution):
-            encoding.model.add_hint(encoding.model.get_int_var_from_proto_index(index), value)
-        encoding.finish_earliest()
-        status = self._solve(encoding, improving=True)
-        if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-            schedule = encoding.schedule(self._solver)
-        if broken := faults(self._problem, schedule):
-            return Solution(
-                doubt=say(
-                    "The solver's schedule failed the independent check ({}).",
-                    "El horario no pasó la comprobación independiente ({}).",
-                    broken[0],
-                )
-            )
-        return Solution(
-            schedule,
-            caveats=(say("A schedule that ends earlier may exist.", "Puede haber un horario que acabe antes."),)
-            * (status != cp_model.OPTIMAL),
-        )
+        schedule = {}
+        for name, booking in self.schedule.items():
+            # No name in a file has a line break.
+            crew = tuple(who or f"{name}\n{slot}" for slot, who in enumerate(booking.crew))
+            needs = self.problem.jobs[name].needs
+            resources |= {
+                who: Resource(who, (need,)) for who, need in zip(crew, needs, strict=True) if who not in resources
+            }
+            schedule[name] = Booking(booking.start, crew)
+        jobs = {name: replace(job, windows=widened(Rule("windows", name))) for name, job in self.problem.jobs.items()}
+        return replace(self.problem, resources=resources, jobs=jobs, windows=widened(Rule("all windows"))), schedule
 
-    def _explained(self, rules: list[Rule]) -> Solution:
-        encoding = Encoding(self._problem, rules, bending=True)
-        encoding.bend_least()
-        status = self._solve(encoding, improving=True)
-        repair = None
-        if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-            value = self._solver.value
-            bends = {key: (value(early), value(late)) for key, (early, late) in encoding.bends.items()}
-            repair = Repair(
-                self._problem, {key: bend for key, bend in bends.items() if any(bend)}, encoding.schedule(self._solver)
-            )
-        if repair and faults(*repair.applied()):
-            repair = None
-        solution = Solution(conflict=tuple(self._needed([], rules)), repair=repair)
-        caveats = {
-            say(
-                "No change that makes it feasible was found in time.",
-                "No se encontró a tiempo un cambio que la haga viable.",
-            ): repair is None,
-            say("A smaller change may exist.", "Puede haber un cambio menor."): repair is not None
-            and status != cp_model.OPTIMAL,
-            say(
-                "Some of the conflicting constraints may not be needed.",
-                "Puede que sobre alguna de las condiciones en conflicto.",
-            ): not self._is_minimal,
+    def deficits(self) -> list[Deficit]:
+        lacking: Counter[str] = Counter()
+        tasks: defaultdict[str, set[str]] = defaultdict(set)
+        for need, name in self.unmet:
+            lacking[need] += self.problem.jobs[name].minutes
+            tasks[need].add(name)
+        for resource in self.problem.resources:
+            # An extra hour of work in an extra hour of availability is one hour.
+            if minutes := max(self._bent_minutes(resource, "hours"), self._bent_minutes(resource, "available", "busy")):
+                need, names = self._use_of(resource)
+                lacking[need] += minutes
+                tasks[need] |= names
+        for (rule, _), bend in self.bends.items():
+            if rule.kind in ("windows", "all windows"):
+                lacking["time"] += sum(bend)
+                tasks["time"] |= {rule.owner} if rule.owner else set(self.problem.jobs)
+        return [
+            Deficit(need, hours(minutes), tuple(name for name in self.problem.jobs if name in tasks[need]))
+            for need, minutes in lacking.items()
+        ]
+
+    def _bent_minutes(self, owner: str, *kinds: str) -> int:
+        return sum(sum(bend) for (rule, _), bend in self.bends.items() if rule.owner == owner and rule.kind in kinds)
+
+    def _use_of(self, resource: str) -> tuple[str, set[str]]:
+        """The skills that a resource is used for, or else its own name, and the tasks that compete for it."""
+        jobs = self.problem.jobs.values()
+        used = {
+            need
+            for job in jobs
+            for need, who in zip(job.needs, self.schedule[job.name].crew, strict=True)
+            if who == resource
         }
-        return replace(solution, caveats=tuple(caveat for caveat, holds in caveats.items() if holds))
-
-    def _needed(self, kept: list[Rule], rules: list[Rule]) -> list[Rule]:
-        """Those of `rules` that conflict beside `kept`, none of them spare: Junker's QuickXplain."""
-        if len(rules) == 1:
-            return rules
-        first, second = rules[: len(rules) // 2], rules[len(rules) // 2 :]
-        from_second = [] if self._conflicts(kept + first) else self._needed(kept + first, second)
-        if from_second and self._conflicts(kept + from_second):
-            return from_second
-        return self._needed(kept + from_second, first) + from_second
-
-    def _conflicts(self, rules: list[Rule]) -> bool:
-        status = self._solve(Encoding(self._problem, rules)) if time.monotonic() < self._ends_at else cp_model.UNKNOWN
-        self._is_minimal &= status != cp_model.UNKNOWN
-        return status == cp_model.INFEASIBLE
-
-    def _solve(self, encoding: Encoding, *, improving: bool = False) -> cp_model.CpSolverStatus:
-        self._solver = cp_model.CpSolver()
-        settings = self._solver.parameters
-        settings.max_time_in_seconds = max(0.0, self._ends_at - time.monotonic())
-        # Several strategies, taking turns so that the result doesn't depend on which thread is faster.
-        settings.num_workers, settings.interleave_search = 4, True
-        settings.catch_sigint_signal = False
-        if improving:
-            settings.max_deterministic_time = _WORK_PER_SECOND * self._seconds
-        return self._solver.solve(encoding.model)
+        names = {job.name for job in jobs if used.intersection(job.needs) or resource in job.participants}
+        return " or ".join(sorted(used)) or resource, names

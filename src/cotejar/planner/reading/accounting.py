@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from cotejar.messages import joined, tr
 from cotejar.planner.constraints import same_name
-from cotejar.planner.problem import DAY, Problem, Resource, duration, minute_of_day, say, time_of_day, weekday
+from cotejar.planner.problem import DAY, Problem, Resource, duration, minute_of_day, time_of_day, weekday
 from cotejar.planner.reading.mission import ANYONE, Mention, Mission, Place, denies, frees_from, stems, written_orders
 from cotejar.planner.results import Assignment
 
-# JOINED: The numbers of a mission that have no bearing on its plan, such as a price or a room's.
+# The numbers of a mission that have no bearing on its plan, such as a price or a room's.
 
 _OF_ANOTHER_SCALE = re.compile(r"\W*(?:years?|anos?)\b")
 _LIMITS = re.compile(
@@ -42,12 +43,11 @@ def is_an_aside(mission: Mission, number: Mention, needs: Iterable[str]) -> bool
 
 def passed_over(mission: Mission, asides: Iterable[range]) -> tuple[str, ...]:
     """A warning that quotes them, since what the user meant by them can't be known."""
-    quoted = [say('"{}"', "«{}»", mission.quoted(one)) for one in sorted(set(asides), key=lambda one: one.start)]
-    english, spanish = "Taken to have no bearing on the plan: {}.", "Se ha tomado como ajeno al plan: {}."
-    return (say(english, spanish, ", ".join(quoted)),) if quoted else ()
+    quoted = [tr('"{words}"', words=mission.quoted(one)) for one in sorted(set(asides), key=lambda one: one.start)]
+    return (tr("Taken to have no bearing on the plan: {words}.", words=joined(", ", quoted)),) if quoted else ()
 
 
-# JOINED: Whether extracted constraints say what the mission says. Grounding finds each value somewhere in the text;
+# Whether extracted constraints say what the mission says. Grounding finds each value somewhere in the text;
 # this asks that it stand by its owner's name, and that no quantity that bears on the work be left over.
 
 _DEMANDS = re.compile(r"\b(?:needs?|takes?|requires?|necesitan?|falta|requieren?|piden?|entre) $")
@@ -71,28 +71,21 @@ def unaccounted(mission: Mission, document: dict[str, Any], problem: Problem, as
         if _accounts_for(mention, mission, facts, problem):
             continue
         if not is_an_aside(mission, mention, [need for job in problem.jobs.values() for need in job.needs]):
-            return say(
-                'The constraints leave out or misread the "{}" of "{}".',
-                "Las condiciones omiten o leen mal el «{}» de «{}».",
-                mission.as_written(range(mention.start, mention.end)),
-                mission.quoted(mission.item(mention.start)),
+            return tr(
+                'The constraints leave out or misread the "{value}" of "{words}".',
+                value=mission.as_written(range(mention.start, mention.end)),
+                words=mission.quoted(mission.item(mention.start)),
             )
         asides.append(mission.item(mention.start))
     for fact in +facts:
-        value = say("the time {}", "la hora {}", time_of_day(fact.minutes)) if fact.is_time else duration(fact.minutes)
-        owner = fact.owner or say("the tasks", "las tareas")
-        return say(
-            "The constraints give {} {}, which the mission doesn't say there.",
-            "Las condiciones dan a {} {}, y la misión no lo dice ahí.",
-            owner,
-            value,
+        value = tr("the time {time}", time=time_of_day(fact.minutes)) if fact.is_time else duration(fact.minutes)
+        owner = fact.owner or tr("the tasks")
+        return tr(
+            "The constraints give {owner} {value}, which the mission doesn't say there.", owner=owner, value=value
         )
     used = {weekday(span["day"]) for _, item in _items(document) for _, span in _spans(item) if "day" in span}
     if used != {day for _, day in mission.days}:
-        return say(
-            "The constraints and the mission don't name the same weekdays.",
-            "Las condiciones y la misión no nombran los mismos días.",
-        )
+        return tr("The constraints and the mission don't name the same weekdays.")
     return None
 
 
@@ -153,7 +146,7 @@ def _facts(document: dict[str, Any]) -> Iterator[_Fact]:
                     yield _Fact(owner, minute, True, day, frees)
 
 
-# JOINED: What extracted constraints leave out that has no number: a person, an order, a skill or a denial.
+# What extracted constraints leave out that has no number: a person, an order, a skill or a denial.
 
 _OFFER = re.compile(
     r"\b(?:can(?! (?:only )?be\b)|has|have|gives?|knows?|does|helps?|puede|tiene|sabe|hace|lleva|ayuda)\b"
@@ -173,9 +166,7 @@ def name_left_out(mission: Mission, problem: Problem) -> str | None:
     for names in mission.lists_of_names():
         left = [at for at in names if not _is_one_of(mission.text_of(at), known)]
         if 0 < len(left) < len(names):
-            return say(
-                "The constraints leave out {}.", "Las condiciones dejan fuera a {}.", mission.as_written(left[0])
-            )
+            return tr("The constraints leave out {name}.", name=mission.as_written(left[0]))
     return None
 
 
@@ -188,14 +179,12 @@ def _order_left_out(mission: Mission, problem: Problem, named: Sequence[Place[st
     for cue, pairs in written_orders(mission, named):
         for earlier, later in pairs:
             if earlier not in _all_before(problem, later):
-                english = "The constraints leave out an order: {} before {}."
-                return say(english, "Las condiciones dejan fuera un orden: {} antes de {}.", earlier, later)
+                return tr("The constraints leave out an order: {earlier} before {later}.", earlier=earlier, later=later)
         # A task's name may be too short or too common to be found beside the cue.
         here = [one.of for one in named if one.at.start in mission.sentence(cue.start)] or problem.jobs
         if not pairs and not any(job.after and {job.name, *job.after} & {*here} for job in problem.jobs.values()):
-            english = 'The constraints leave out an order: "{}".'
             words = mission.quoted(mission.sentence(cue.start))
-            return say(english, "Las condiciones dejan fuera un orden: «{}».", words)
+            return tr('The constraints leave out an order: "{words}".', words=words)
     return None
 
 
@@ -229,8 +218,11 @@ def _crew_left_out(
         if not tasks or is_a_task or not (is_told or (resource and not is_able and not is_open)):
             continue
         if not any(resource and row.resource == resource.name and row.task in tasks for row in schedule):
-            english, spanish = 'The constraints leave out {}: "{}".', "Las condiciones dejan fuera a {}: «{}»."
-            return say(english, spanish, mission.as_written(at), mission.quoted(sentence))
+            return tr(
+                'The constraints leave out {name}: "{words}".',
+                name=mission.as_written(at),
+                words=mission.quoted(sentence),
+            )
     return None
 
 
@@ -241,31 +233,21 @@ def too_lenient(mission: Mission, problem: Problem, schedule: Sequence[Assignmen
         return doubt
     for job in problem.jobs.values():
         if not job.needs and not job.participants:
-            return say("The constraints let {} be done by nobody.", "Según las condiciones, nadie hace {}.", job.name)
+            return tr("The constraints let {task} be done by nobody.", task=job.name)
     needed = {need for job in problem.jobs.values() for need in job.needs}
     for name in sorted({row.resource for row in schedule if row.resource}):
         resource = problem.resources[name]
         places = [start for start, _, found in mission.names if found == same_name(name)]
         sentences = [mission.text_of(mission.sentence(start)) for start in places]
         if resource.minutes is None and any(other.minutes is not None for other in problem.resources.values()):
-            return say(
-                "The schedule uses {}, whose hours the mission doesn't give.",
-                "El horario cuenta con {}, cuyas horas no da la misión.",
-                name,
-            )
+            return tr("The schedule uses {name}, whose hours the mission doesn't give.", name=name)
         for skill in needed.intersection(resource.skills):
             if not any(same_name(skill)[:5] in _without_names(sentence, problem) for sentence in sentences):
-                return say(
-                    "No sentence of the mission gives {} the skill {}.",
-                    "Ninguna frase de la misión atribuye a {} la habilidad {}.",
-                    name,
-                    skill,
-                )
+                return tr("No sentence of the mission gives {name} the skill {skill}.", name=name, skill=skill)
         if any(_is_denied(mission, start, resource) for start in places):
-            return say(
-                "The schedule uses {}, of whom the mission denies something that the constraints don't hold.",
-                "El horario cuenta con {}, de quien la misión niega algo que las condiciones no recogen.",
-                name,
+            return tr(
+                "The schedule uses {name}, of whom the mission denies something that the constraints don't hold.",
+                name=name,
             )
     return None
 
@@ -280,11 +262,10 @@ def too_strict(mission: Mission, problem: Problem) -> str | None:
             named = {name for start, _, name in mission.names if start in sentence}
             offered = same_name(skill)[:5] in _without_names(words, problem) and _OFFER.search(words)
             if offered and not denies(words) and named.isdisjoint(tasks | holders):
-                return say(
-                    'The constraints give {} to nobody in "{}".',
-                    "Las condiciones no dan {} a nadie de «{}».",
-                    skill,
-                    " ".join(words.split())[:80],
+                return tr(
+                    'The constraints give {skill} to nobody in "{words}".',
+                    skill=skill,
+                    words=" ".join(words.split())[:80],
                 )
     return None
 

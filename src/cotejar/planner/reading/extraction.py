@@ -8,11 +8,11 @@ from typing import Any
 
 from cotejar.checks.decide import decide
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.model import Model
 from cotejar.outcome import KINDS, Outcome, Reason
 from cotejar.pipeline import check_and_retry
 from cotejar.planner.constraints import read_problem, without_blanks
-from cotejar.planner.problem import say
 from cotejar.planner.reading.accounting import name_left_out, passed_over, too_lenient, too_strict, unaccounted
 from cotejar.planner.reading.interview.questions import answer
 from cotejar.planner.reading.interview.verdict import verify_by_asking
@@ -77,9 +77,12 @@ async def verify_mission(model: Model, text: str, *, mask: bool, seconds: float)
     reader = model_reader(task, model)
     outcome = decide(await check_and_retry(reader, await reader.read(Source.of(Text("mission", text)))))
     if (document := _document(outcome)) is None:
-        english = "No constraints could be drawn from the mission ({}: {})."
         return Verification(
-            reason=say(english, "No se pudieron sacar condiciones de la misión ({1}).", outcome.reason, outcome.detail)
+            reason=tr(
+                "No constraints could be drawn from the mission ({reason}: {detail}).",
+                reason=outcome.reason,
+                detail=outcome.detail,
+            )
         )
     return await _verify_document(without_blanks(document), text, seconds)
 
@@ -103,11 +106,7 @@ async def _verify_document(document: dict[str, Any], text: str, seconds: float) 
     if other_rules:
         return replace(
             start,
-            reason=say(
-                'The mission has a rule that the solver can\'t hold: "{}".',
-                "La misión tiene una regla que no se puede comprobar: «{}».",
-                other_rules[0],
-            ),
+            reason=tr('The mission has a rule that the solver can\'t hold: "{words}".', words=other_rules[0]),
         )
     mission, asides = Mission(text, [*problem.resources, *problem.jobs]), list[range]()
     if doubt := unaccounted(mission, document, problem, asides) or name_left_out(mission, problem):

@@ -10,7 +10,7 @@ from itertools import pairwise, product
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from cotejar.planner.constraints import same_name
-from cotejar.planner.problem import WEEKDAYS
+from cotejar.planner.problem import weekdays
 from cotejar.text.clauses import Stretches, sentences_and_lines
 from cotejar.text.folding import Folded
 from cotejar.text.grammar import ABSENCE, EXCEPTION, NEGATION, is_closed
@@ -112,7 +112,7 @@ class Mission:
             [*self.sentences.breaks[:-1], *(cut.end() for cut in _ITEM_END.finditer(self.plain))], len(self.plain)
         )
         self.names = self.find({same_name(name) for name in names})
-        self.days = [(start, WEEKDAYS[name]) for start, _, name in self.find(set(WEEKDAYS))]
+        self.days = [(start, weekdays()[name]) for start, _, name in self.find(set(weekdays()))]
         found = self._mentions()
         self.mentions = [one for one in found if not any(start <= one.start < end for start, end, _ in self.names)]
 
@@ -150,9 +150,9 @@ class Mission:
         for word in _CAPITALISED.finditer(self._folded.original):
             at, plain = range(*map(self._folded.position, word.span())), same_name(word[0])
             opens = not any(map(str.isalnum, self.plain[self.sentence(at.start).start : at.start]))
-            if runs and self.plain[runs[-1].stop : at.start] == " " and plain not in WEEKDAYS:
+            if runs and self.plain[runs[-1].stop : at.start] == " " and plain not in weekdays():
                 runs[-1] = range(runs[-1].start, at.stop)
-            elif plain not in WEEKDAYS and not (opens and (is_closed(plain) or word[0].lower() in small)):
+            elif plain not in weekdays() and not (opens and (is_closed(plain) or word[0].lower() in small)):
                 runs.append(at)
         return runs
 

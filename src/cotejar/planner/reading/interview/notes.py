@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import count, pairwise
 from typing import NamedTuple
 
+from cotejar.messages import tr
 from cotejar.planner.constraints import same_name
-from cotejar.planner.problem import say
 from cotejar.planner.reading.interview.questions import Answer, Ask, Question
 from cotejar.planner.reading.interview.written_spans import Unclear, WrittenSpan
 from cotejar.planner.reading.mission import Mission, Place, overlap, says_free_or_busy, stems
@@ -95,7 +95,7 @@ class Notes:
 
     def left_out(self, stretch: range) -> str:
         words = self.mission.quoted(stretch)
-        return say('The constraints leave out "{}".', "Las condiciones dejan fuera «{}».", words)
+        return tr('The constraints leave out "{words}".', words=words)
 
     def spans(self, *, of_people: bool) -> list[WrittenSpan]:
         timings = [*self.timings, *(timing for chore in self.chores for timing in chore.timings)]

@@ -13,7 +13,7 @@ from cotejar.task import Task, make_task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 
-# JOINED: A small question as a record of one or two fields, which the embedded model fills in on a form.
+# A small question as a record of one or two fields, which the embedded model fills in on a form.
 
 # Without a text that has no record, a form opens with a longer primer.
 _NO_RECORD = ("Thanks!", None)
@@ -69,7 +69,7 @@ async def answer(model: Model, question: Question, text: str, focus: str | None)
     return Answer()
 
 
-# JOINED: What the embedded model is asked about a mission.
+# What the embedded model is asked about a mission.
 
 NAME = Question(
     "What the words in brackets are.",

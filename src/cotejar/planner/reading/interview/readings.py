@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations, groupby
 from typing import Any
 
+from cotejar.messages import tr
 from cotejar.planner.constraints import without_blanks
-from cotejar.planner.problem import DAY, day_name, hours, say, time_of_day
+from cotejar.planner.problem import DAY, day_name, hours, time_of_day
 from cotejar.planner.reading.interview.notes import Chore, Notes, Person, Timing
 from cotejar.planner.reading.interview.written_spans import Unclear, WrittenSpan, on_the_clock
 
@@ -114,9 +115,7 @@ class Reading:
         starts = [on_the_clock(self._mission, span, self._hours)[0] for span in spans if span.start]
         if notes.deadline or (self._is_strict and not starts):
             whole = range(len(self._mission.plain))
-            raise Unclear(
-                self._mission, whole, say("doesn't say when the work can start", "no dice cuándo se puede empezar")
-            )
+            raise Unclear(self._mission, whole, tr("doesn't say when the work can start"))
         # Nobody means work to start at midnight because no hour was given for it.
         first = (
             min(starts)
@@ -168,7 +167,7 @@ class Reading:
         spans = []
         for (day, _), run in groupby(enumerate(sorted(minutes)), key=lambda pair: (pair[1] // DAY, pair[1] - pair[0])):
             within = [minute % DAY for _, minute in run]
-            name = "" if self._days == [None] else f"{day_name(day, spanish=self._mission.is_spanish)} "
+            name = "" if self._days == [None] else f"{day_name(day, 'es' if self._mission.is_spanish else 'en')} "
             spans.append(f"{name}{time_of_day(within[0])}-{time_of_day(within[-1] + 1)}")
         return spans
 

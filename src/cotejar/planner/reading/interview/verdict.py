@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from cotejar.errors import InputError
+from cotejar.messages import tr
 from cotejar.planner.constraints import read_problem
-from cotejar.planner.problem import say
 from cotejar.planner.reading.accounting import passed_over
 from cotejar.planner.reading.interview.cast import read_lengths, read_people
 from cotejar.planner.reading.interview.needs import note_unread_trades, read_needs, read_skills
@@ -19,18 +19,18 @@ from cotejar.planner.verification import Verification, unsolved, unusable, verif
 
 # Each question takes seconds, and there are a few for every sentence.
 MOST_CHARACTERS = 4_000
-_NO_TASK = say("The mission gives no task with its length.", "La misión no da ninguna tarea con su duración.")
-_BY_HANDING_OVER = say(
-    "It can't be done with each task in one go, but may be if a task changes hands or pauses.",
-    "No se puede con cada tarea de un tirón, pero quizá sí con relevos o pausas.",
-)
+_NO_TASK = tr("The mission gives no task with its length.")
+_BY_HANDING_OVER = tr("It can't be done with each task in one go, but may be if a task changes hands or pauses.")
 
 
 async def verify_by_asking(ask: Ask, text: str, seconds: float) -> Verification:
     if len(text) > MOST_CHARACTERS:
-        english = "The embedded model reads missions of up to {:,} characters. Give constraints, or another model."
-        spanish = "El modelo integrado lee misiones de hasta {} caracteres. Pasa las condiciones, o usa otro modelo."
-        return Verification(reason=say(english, spanish, MOST_CHARACTERS))
+        return Verification(
+            reason=tr(
+                "The embedded model reads missions of up to {most:,} characters. Give constraints, or another model.",
+                most=MOST_CHARACTERS,
+            )
+        )
     notes = Notes(text, ask)
     try:
         for read in (read_people, read_lengths, read_times):
@@ -63,9 +63,8 @@ async def _verdict(notes: Notes, seconds: float) -> Verification:
     if strict.verdict != "infeasible":
         return strict
     doubted = next((rule for rule in strict.conflicts if rule not in lenient.rules), strict.conflicts[0])
-    english = "It can be done unless this holds, which the mission doesn't make clear: {}"
     return _unchecked(
-        strict, say(english, "Se puede hacer salvo que valga esto, y la misión no lo aclara: {}", doubted)
+        strict, tr("It can be done unless this holds, which the mission doesn't make clear: {rule}", rule=doubted)
     )
 
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby, product
 from typing import NamedTuple
 
-from cotejar.planner.problem import DAY, WEEKDAYS, say
+from cotejar.messages import tr
+from cotejar.planner.problem import DAY, weekdays
 from cotejar.planner.reading.mission import Mention, Mission, are_one_span
 
-_UNCERTAIN = say("can't be read for certain", "no se puede leer con seguridad")
+_UNCERTAIN = tr("can't be read for certain")
 _DAYTIME = range(7 * 60, 19 * 60)
 _EARLIEST_HOUR = 6
 _HALF_OF_THE_DAY = re.compile(r"\d ?[ap]\.?m\b|\d (?:de la|in the) ")
@@ -17,7 +18,7 @@ _LEAD_IN = re.compile(
 )
 _RANGE_OF_DAYS = re.compile(
     rf"(?:\b(?:to|through|until|till|before|after|from|between|a|al|hasta|desde|entre"
-    rf"|(?:antes|despues|partir) del?) (?:el )?|- ?)(?:{'|'.join(WEEKDAYS)})\b"
+    rf"|(?:antes|despues|partir) del?) (?:el )?|- ?)(?:{'|'.join(weekdays())})\b"
 )
 
 
@@ -25,7 +26,7 @@ class Unclear(Exception):
     """Its message is the reason for leaving the mission unchecked."""
 
     def __init__(self, mission: Mission, clause: range, fault: str = _UNCERTAIN) -> None:
-        super().__init__(say('"{}" {}.', "«{}» {}.", mission.as_written(clause)[:120], fault))
+        super().__init__(tr('"{words}" {fault}.', words=mission.as_written(clause)[:120], fault=fault))
 
 
 class WrittenSpan(NamedTuple):
@@ -53,7 +54,7 @@ def spans_in(mission: Mission, clause: range, sides: Mapping[Mention, str]) -> l
     parts = sorted([*days, *_times_in(mission, clause, sides)], key=lambda span: span.position)
     runs = [list(run) for _, run in groupby(parts, key=lambda span: span.day is None)]
     if _RANGE_OF_DAYS.search(mission.text_of(clause)):
-        raise Unclear(mission, clause, say("has a range of days", "tiene un intervalo de días"))
+        raise Unclear(mission, clause, tr("has a range of days"))
     if len(runs) < 2:
         return parts
     if len(runs) == 2 and runs[0][0].day is None:
@@ -106,7 +107,7 @@ def on_the_clock(mission: Mission, span: WrittenSpan, hours: list[tuple[int, int
         raise Unclear(
             mission,
             mission.sentence(span.position),
-            say("has a time that may be am or pm", "tiene una hora que puede ser de mañana o de tarde"),
+            tr("has a time that may be am or pm"),
         )
     return likely[0]
 
