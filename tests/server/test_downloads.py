@@ -1,6 +1,7 @@
 """A job and each of its downloads agree on which text is which."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -63,3 +64,21 @@ def test_a_text_that_a_download_left_out_can_be_let_in_later(service, tmp_path):
         added = service.http.post(f"{job}/download", params={"letIn": let_in}, files=files)
         path.write_bytes(added.content)
         assert (len(load(path)), added.headers["X-Cotejar-Duplicates"]) == (rows, str(5 - rows))
+
+
+def test_attachments_that_are_asked_for_later_are_added_to_a_download_once(service, tmp_path):
+    service.scripted.script(reader)
+    mail = Path(__file__).parents[1] / "outputs/released/mail.eml"
+
+    def job(**options):
+        files = {"files": (mail.name, mail.read_bytes())}
+        id = service.http.post("/api/extract", data={"fields": FIELDS, **options}, files=files).json()["id"]
+        assert service.ended(f"/api/jobs/{id}")["status"] == "done"
+        return f"/api/jobs/{id}"
+
+    path, later = downloaded(service, job(), tmp_path / "a.csv", keyed=True), job(attachments="true")
+    for added in ("1", "0"):
+        response = service.http.post(f"{later}/download", files={"files": (path.name, path.read_bytes())})
+        path.write_bytes(response.content)
+        assert (column(path, "item"), response.headers["X-Cotejar-Added"]) == (["tizas", "reglas"], added)
+    assert (service.ended(later)["status"], service.get(f"{later}/rows").json()["total"]) == ("done", 1)

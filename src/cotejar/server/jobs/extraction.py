@@ -126,15 +126,7 @@ def _form(field: Field) -> dict[str, Any]:
 
 async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOptions) -> str | None:
     """What kept it from being done, if anything."""
-
-    def prepared() -> Task:
-        task = task_of(request)
-        if request.reader is not True:
-            return task
-        with closing(Database(store.database.path, is_checked=True)) as database:
-            return replace(task, reader=taught_reader(database, task, request))
-
-    task, rows, summary = await asyncio.to_thread(prepared), JobRows(store.database, id), Summary()
+    task, rows, summary = await asyncio.to_thread(_prepared, store, request), JobRows(store.database, id), Summary()
     # Learning goes through every text again, so that it comes to the same reader. The replies are in the ledger.
     settling = _Settling(rows, None if request.learn else "pending")
     with scratch_folder() if request.learn else nullcontext() as folder:
@@ -152,6 +144,21 @@ async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOp
     store.add_to_result(id, **told, **({"read_by": rows.read_by()} if request.reader or request.learn else {}))
     # A person may have answered meanwhile for the text that failed.
     return summary.pending_cause if rows.counts()["pending"] else None
+
+
+async def read(store: JobStore, request: ExtractRequest, texts: list[Text], options: RunOptions) -> list[Outcome[Any]]:
+    """Texts that are no rows of the job."""
+    task, outcomes = await asyncio.to_thread(_prepared, store, request), list[Outcome[Any]]()
+    await run_extraction(task, texts, None, options, Summary(), outcomes.append)
+    return outcomes
+
+
+def _prepared(store: JobStore, request: ExtractRequest) -> Task:
+    task = task_of(request)
+    if request.reader is not True:
+        return task
+    with closing(Database(store.database.path, is_checked=True)) as database:
+        return replace(task, reader=taught_reader(database, task, request))
 
 
 class _Settling:

@@ -13,6 +13,7 @@ from cotejar.errors import StorageError
 from cotejar.ledger.crashes import DEATHS_TO_SET_ASIDE, Deaths, subject_of
 from cotejar.messages import tr
 from cotejar.options import RunOptions
+from cotejar.outcome import Outcome
 from cotejar.run import Host, hosted_by
 from cotejar.server.errors import Refusal, as_refusal, busy
 from cotejar.server.jobs import coding, extraction, planning
@@ -20,6 +21,7 @@ from cotejar.server.jobs.rows import JobRows
 from cotejar.server.jobs.store import ACTIVE, JobStore
 from cotejar.server.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest
 from cotejar.server.settings import ServiceSettings
+from cotejar.text.message import Text
 
 # JOINED: Sets aside a job that keeps ending the service, which would otherwise take it up again at every start.
 
@@ -126,6 +128,11 @@ class Runner:
                 raise Refusal(409, "The job is still at work.")
         self.add(id)
 
+    async def read(self, id: str, request: ExtractRequest, texts: list[Text]) -> list[Outcome[Any]]:
+        """More texts with a job's task and model, on what is left of its budget."""
+        with hosted_by(replace(self._host, run_id=id)):
+            return await extraction.read(self._store, request, texts, self._options_left(id, request))
+
     async def cancel(self, id: str) -> None:
         if not self._store.move(id, ACTIVE, "cancelled"):
             return
@@ -183,10 +190,7 @@ class Runner:
     async def _work(self, id: str, suspicion: Suspicion) -> str | None:
         job = self._store.get(id)
         request = _REQUESTS[job.kind].model_validate(job.request)
-        given = cast(dict[str, Any], self.options_for(request))
-        # A restart gives no new budget.
-        left = {name: max(given[name] - spent, 0) for name, spent in self._store.spent(id).items() if given.get(name)}
-        options = cast(RunOptions, given | left)
+        options = self._options_left(id, request)
         JobRows(self._store.database, id).restart_outcomes()
         with hosted_by(replace(self._host, run_id=id, waiting=suspicion.waiting)):
             if isinstance(request, ExtractRequest):
@@ -195,6 +199,12 @@ class Runner:
             if isinstance(request, CodeRequest):
                 return await coding.work(self._store, id, request, options, self._settings)
             return await planning.work(self._store, id, cast(PlanRequest, request), options)
+
+    def _options_left(self, id: str, request: JobRequest) -> RunOptions:
+        """A restart gives no new budget."""
+        given = cast(dict[str, Any], self.options_for(request))
+        left = {name: max(given[name] - spent, 0) for name, spent in self._store.spent(id).items() if given.get(name)}
+        return cast(RunOptions, given | left)
 
     async def _watch(self, id: str) -> None:
         """Another service on this ledger may cancel the job, and `cotejar runs forget` may erase it."""

@@ -1,9 +1,10 @@
 """An extraction job's rows: finding, correcting, auditing and downloading them."""
 
+import asyncio
 import json
 from collections.abc import Iterable
 from pathlib import PurePath
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -12,7 +13,7 @@ from cotejar.labels.answers import Answers, WrongCorrection
 from cotejar.labels.label import Label
 from cotejar.ledger.database import Database
 from cotejar.messages import tr
-from cotejar.outcome import Reason
+from cotejar.outcome import Outcome, Reason
 from cotejar.server import errors as language
 from cotejar.server import replies
 from cotejar.server.bodies import documented, read_body
@@ -25,6 +26,7 @@ from cotejar.server.requests import CorrectionRequest, DealRequest, DownloadQuer
 from cotejar.server.routes.jobs import Limit, Offset, Position
 from cotejar.server.routes.runs import A_FILE
 from cotejar.server.state import Service, service_of
+from cotejar.text.message import Text
 
 router = APIRouter(prefix="/api/jobs/{id}", tags=["Records"])
 
@@ -173,12 +175,17 @@ async def append(request: Request, id: str, query: Annotated[AppendQuery, Query(
     """
     service, spoken, warnings = service_of(request), language.chosen() or "en", list[str]()
     given, task = await service.extraction(id)
+    loop = asyncio.get_running_loop()
+
+    def read(texts: list[Text]) -> list[Outcome[Any]]:
+        return asyncio.run_coroutine_threadsafe(service.runner.read(id, given, texts), loop).result()
+
     async with service.uploads:
         if len(files := (await read_body(request, Files)).files) != 1:
             raise InputError(tr("Send the one table to add to in `files`."))
         saved, content = await service.in_thread(
             lambda database: Download(database, id, given, task, query, spoken).added_to(
-                files[0], warnings.append, let_in=query.let_in
+                files[0], warnings.append, let_in=query.let_in, read=read
             )
         )
     told = {
