@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import cotejar
-from cotejar.agent.agreement import said
-from cotejar.agent.checks import examples_in
+from cotejar.agent.agreement import gist_of
+from cotejar.agent.examples import examples_in
 from cotejar.agent.results import ProgramOutput
 from cotejar.model import Reply, Stop, Usage
 from cotejar.models.embedded.model import LocalModel
@@ -29,7 +29,7 @@ def agree(one, other, task="Add up."):
     outputs = [
         ProgramOutput(*given) if isinstance(given, tuple) else ProgramOutput(given, {}) for given in (one, other)
     ]
-    first, second = (said(output, "print('Total:', 'La suma es:')", task) for output in outputs)
+    first, second = (gist_of(output, "print('Total:', 'La suma es:')", task) for output in outputs)
     return first.agrees_with(second) and second.agrees_with(first) and first.is_whole
 
 

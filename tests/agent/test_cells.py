@@ -4,7 +4,7 @@ import pytest
 
 import cotejar
 from cotejar.agent.cells import misspelt, named_by
-from cotejar.agent.profile.files import profile_files
+from cotejar.agent.profile import profile_files
 from cotejar.model import Reply, Stop, Usage
 from cotejar.models.embedded.model import LocalModel
 from tests.support.written import python
@@ -75,7 +75,7 @@ def test_a_comparison_that_may_be_meant_stands(profiles, lines):
 
 
 def test_rows_that_were_not_looked_at_may_hold_the_text(profiles, monkeypatch):
-    monkeypatch.setattr("cotejar.agent.profile.sheet._STUDIED_CELLS", 6)
+    monkeypatch.setattr("cotejar.agent.tables._STUDIED_CELLS", 6)
     partly = profile_files({"viajes.csv": Path("viajes.csv")}, str)
     assert misspelt(READ + 'df["sede"] == "malaga"', partly, loosely=True) is None
 

@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from cotejar.agent.profile.files import profile_files
+from cotejar.agent.profile import profile_files
 from cotejar.text.masking import Masker
 
 CLEAN = "día,código,importe\n2023-02-01,007,1234.5\n2023-03-25,012,2.25\n2023-04-02,120,3\n"

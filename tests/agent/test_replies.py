@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.agent.replies import Written, program_in
+from cotejar.agent.replies import SourceCode, program_in
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ from cotejar.agent.replies import Written, program_in
     ],
 )
 def test_the_program_is_found(reply):
-    assert program_in(reply, cut=False) == Written("print(1)", "python")
+    assert program_in(reply, cut=False) == SourceCode("print(1)", "python")
 
 
 def test_untagged_javascript_is_known():
@@ -30,7 +30,7 @@ def test_a_longer_fence_holds_a_shorter():
 
 
 def test_a_cut_spoils_only_an_open_block():
-    assert program_in("```python\nprint(1)\n```\nThis pri", cut=True) == Written("print(1)", "python")
+    assert program_in("```python\nprint(1)\n```\nThis pri", cut=True) == SourceCode("print(1)", "python")
     assert "cut off" in program_in("```python\nprint(1)\n", cut=True)
 
 

@@ -8,7 +8,8 @@ from decimal import Decimal
 from pathlib import PurePosixPath
 
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
-from cotejar.messages import Phrase, tr
+from cotejar.lang import lexicon
+from cotejar.messages import Phrase, joined, tr
 from cotejar.model import Answer, Request
 
 Token = str | Decimal
@@ -21,28 +22,23 @@ _TOKEN = re.compile(
     r"(?P<number>(?<![\w.])-?(?:[1-9]\d{0,2}(?:,\d{3}){1,9}\.\d{1,99}|(?:0|[1-9]\d{0,99})(?:\.\d{1,99})?"
     r"(?:[eE][+-]?\d\d?)?)(?!\w|\.\d))|\w+|[^\s,;:=|\"'$€]"
 )
-_SAME_WORDS = {"True": "true", "False": "false", "None": "null", "Yes": "yes", "No": "no", "Sí": "sí"}
+_SAME_WORDS = {"True": "true", "False": "false", "None": "null"}
 _DECORATION = re.compile(r"[-=+|: ]*[-=]{3}[-=+|: ]*|(?:Name: .*, )?dtype: \w+")
 _LABEL = re.compile(r"([^\W\d][^:=]{0,80})[:=] +(?=\S)")
-_ASKS_FOR_ORDER = re.compile(
-    r"\b(?:sort|order|orden|rank|top|first|last|primer|[uú]ltim|[ad]e?scend|revers|alphabet|alfab|chronol|cronol"
-    r"|highest|lowest|largest|smallest|mayor|menor)",
-    re.IGNORECASE,
-)
 
-CHECK = "agreement"
+_CHECK = "agreement"
 _SHOWN_CHARACTERS = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class Gist:
     """What a program gave, in the form that is compared."""
 
     printed: Rows
     # By ending, since programs name their files as they like. Nothing stands for what can't be read.
     files: list[tuple[str, Rows | bytes | None]]
 
-    def agrees_with(self, other: "Said") -> bool:
+    def agrees_with(self, other: "Gist") -> bool:
         return _same([self.printed, self.files], [other.printed, other.files])
 
     @property
@@ -59,8 +55,8 @@ class Said:
         return not self.files and all(token in (0, "[", "]", "{", "}", "null") for token in tokens)
 
 
-def said(output: ProgramOutput, code: str, instructions: str) -> Said:
-    is_ordered = bool(_ASKS_FOR_ORDER.search(instructions))
+def gist_of(output: ProgramOutput, code: str, instructions: str) -> Gist:
+    is_ordered = bool(lexicon().regex(r"(?i)\b<agent.order>").search(instructions))
     lines = [
         line
         for line in map(str.strip, _canonical(output.text).splitlines())
@@ -68,13 +64,8 @@ def said(output: ProgramOutput, code: str, instructions: str) -> Said:
     ]
     files = [(PurePosixPath(name).suffix.lower(), content) for name, content in sorted(output.files.items())]
     read = [(ending, _content(ending, content, is_ordered)) for ending, content in files]
-    return Said(
-        _rows([_unlabelled(lines[0], code)] if len(lines) == 1 else lines, is_ordered), sorted(read, key=_ending)
-    )
-
-
-def _ending(file: tuple[str, object]) -> str:
-    return file[0]
+    printed = _rows([_unlabelled(lines[0], code)] if len(lines) == 1 else lines, is_ordered)
+    return Gist(printed, sorted(read, key=lambda file: file[0]))
 
 
 def _only_names_a_file(line: str, names: list[str]) -> bool:
@@ -118,7 +109,9 @@ def _rows(lines: Sequence[str], is_ordered: bool) -> Rows:
 
 
 def _token(match: re.Match[str]) -> Token:
-    return Decimal(match[0].replace(",", "")) if match["number"] else _SAME_WORDS.get(match[0], match[0])
+    if match["number"]:
+        return Decimal(match[0].replace(",", ""))
+    return match[0].lower() if match[0] in lexicon().words("agent.answers") else _SAME_WORDS.get(match[0], match[0])
 
 
 def _has_number(row: list[Token]) -> bool:
@@ -151,7 +144,7 @@ class Candidate:
     attempt: Attempt
     output: ProgramOutput
     answer: Answer
-    said: Said = field(repr=False)
+    gist: Gist = field(repr=False)
     doubts: list[str]
     prompt: Request = field(repr=False)  # what its writer began from, whatever the sample
 
@@ -170,7 +163,7 @@ class Agreement:
         """The candidates by their answers, the commonest first."""
         camps: list[list[Candidate]] = []
         for candidate in self.candidates:
-            own = next((camp for camp in camps if all(one.said.agrees_with(candidate.said) for one in camp)), None)
+            own = next((camp for camp in camps if all(one.gist.agrees_with(candidate.gist) for one in camp)), None)
             if own:
                 own.append(candidate)
             else:
@@ -201,20 +194,18 @@ class Agreement:
         if self.needed == 1 or not self.candidates:
             return None
         doubt = self._doubt()
-        return CheckResult(CHECK, doubt is None, doubt or self._dissent())
+        return CheckResult(_CHECK, doubt is None, doubt or self._dissent())
 
     def _doubt(self) -> Phrase | None:
         camps = self.camps
         if not self.is_reached and len(camps) > 1:
             return tr("The programs disagree.") + _listed(camps)
         if not self.is_reached:
-            count, needed = len(self.candidates), self.needed
-            return tr(
-                "Only {count} of the {needed} programs that have to agree gave an answer.", count=count, needed=needed
-            )
-        if not camps[0][0].said.is_whole:
+            too_few = tr("Only {count} of the {needed} programs that have to agree gave an answer.")
+            return too_few.format(count=len(self.candidates), needed=self.needed)
+        if not camps[0][0].gist.is_whole:
             return tr("The programs' answer is in pictures or other files that can't be compared.")
-        if camps[0][0].said.is_empty and not self.trusts_empty:
+        if camps[0][0].gist.is_empty and not self.trusts_empty:
             return tr("The programs agree on finding nothing, as they would if they all looked in the wrong place.")
         return None
 
@@ -226,9 +217,9 @@ class Agreement:
 def _listed(camps: list[list[Candidate]]) -> str:
     told: str = ""
     for first, *_ in camps:
-        printed = first.output.text.strip()
+        printed, files = first.output.text.strip(), list(first.output.files.items())[:5]
         shown = [printed[:_SHOWN_CHARACTERS] + "…" * (len(printed) > _SHOWN_CHARACTERS)]
-        shown += [f"{name} ({len(content):,} bytes)" for name, content in list(first.output.files.items())[:5]]
-        answer, number = "\n".join(filter(None, shown)), first.attempt.attempt
-        told += tr("\n\nAttempt {number} gave:\n", number=number) + answer
+        shown += [tr("{name} ({size:,} bytes)", name=name, size=len(content)) for name, content in files]
+        heading = tr("Attempt {number} gave:", number=first.attempt.attempt)
+        told += "\n\n" + heading + "\n" + joined("\n", filter(None, shown))
     return told

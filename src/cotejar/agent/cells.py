@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from rapidfuzz import fuzz, process
 
 from cotejar.agent.profile import Profile
-from cotejar.agent.profile.tables import literal
 from cotejar.agent.replies import parsed
+from cotejar.agent.tables import literal
 from cotejar.messages import tr
 from cotejar.text.folding import Folded
 
@@ -65,17 +65,11 @@ def misspelt(code: str, profiles: Sequence[Profile], *, loosely: bool) -> str | 
         if column not in columns or column in rewritten or text.strip() in columns[column]:
             continue
         if not text and "pd.read_" in code and rewritten.isdisjoint(["keep_default_na", "na_filter"]):
-            return tr(
-                'No cell of {column} equals "": pandas reads a blank as NaN, which isna() finds.',
-                column=literal(column),
-            )
+            slip = tr('No cell of {column} equals "": pandas reads a blank as NaN, which isna() finds.')
+            return slip.format(column=literal(column))
         if (near := _near(text, columns[column], loosely)) and written.isdisjoint(near):
-            return tr(
-                "No cell of {column} equals {text}. It has {near}.",
-                column=literal(column),
-                text=literal(text),
-                near=_listed(near),
-            )
+            slip = tr("No cell of {column} equals {text}. It has {near}.")
+            return slip.format(column=literal(column), text=literal(text), near=_listed(near))
     return None
 
 

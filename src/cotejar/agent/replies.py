@@ -20,19 +20,19 @@ _LIKE_JAVASCRIPT = re.compile(r"\bconsole\.log\(|\brequire\(['\"]|^(?:const|let)
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class SourceCode:
     code: str = field(repr=False)
     language: Language
 
 
-def program_in(reply: str, *, cut: bool) -> Written | str:
+def program_in(reply: str, *, cut: bool) -> SourceCode | str:
     """The program, or what is wrong with the reply."""
     blocks = list(_blocks(reply))
     if cut and (not blocks or not blocks[-1][2]):
         return tr("The reply was cut off at its limit of tokens, so it was not run. Write a shorter program.")
-    tagged = [Written(code, _LANGUAGE_OF[tag]) for tag, code, _ in blocks if tag in _LANGUAGE_OF and code.strip()]
+    tagged = [SourceCode(code, _LANGUAGE_OF[tag]) for tag, code, _ in blocks if tag in _LANGUAGE_OF and code.strip()]
     untagged = [code for tag, code, _ in blocks if not tag] if blocks else [reply.strip()]
-    programs = set(tagged) or {Written(code, language) for code in untagged if (language := language_of(code))}
+    programs = set(tagged) or {SourceCode(code, language) for code in untagged if (language := language_of(code))}
     if len(programs) > 1:
         return tr("The reply holds several programs, so none was run. Write one.")
     return programs.pop() if programs else tr("The reply holds no program in Python or JavaScript.")

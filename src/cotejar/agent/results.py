@@ -14,6 +14,10 @@ class CheckResult:
     passed: bool
     detail: str = field(default="", repr=False)
 
+    @classmethod
+    def of(cls, name: str, problem: str | None) -> "CheckResult":
+        return cls(name, problem is None, problem or "")
+
 
 @dataclass(frozen=True, slots=True)
 class Attempt:

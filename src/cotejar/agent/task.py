@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from cotejar.agent.checks import ENDINGS, Check, Checks, Script
-from cotejar.agent.replies import Written, language_of
+from cotejar.agent.replies import SourceCode, language_of
 from cotejar.errors import InputError
 from cotejar.messages import tr
 from cotejar.sandbox.base import OUTPUT, Language, SandboxLimits
@@ -22,10 +22,10 @@ MAX_CHARACTERS = 200_000  # of the instructions, and of the initial code
 
 
 @dataclass(frozen=True, slots=True)
-class Task:
+class CodeTask:
     instructions: str = field(repr=False)
     languages: Sequence[Language]  # those that the program may be in
-    initial: Written | None
+    initial: SourceCode | None
     max_iterations: int
     limits: SandboxLimits
     checks: Checks
@@ -51,19 +51,14 @@ def checked_instructions(instructions: object) -> str:
     return instructions.strip()
 
 
-def checked_iterations(count: object) -> int:
-    if type(count) is not int or not 1 <= count <= MAX_ITERATIONS:
-        raise InputError(tr("--max-iterations must be a whole number from 1 to {most}.", most=MAX_ITERATIONS))
-    return count
+def check_counts(max_iterations: object, agree: object) -> None:
+    agree = 1 if agree is None else agree
+    for option, count, most in (("--max-iterations", max_iterations, MAX_ITERATIONS), ("--agree", agree, MAX_AGREE)):
+        if type(count) is not int or not 1 <= count <= most:
+            raise InputError(tr("{flag} must be a whole number from 1 to {most}.", flag=option, most=most))
 
 
-def checked_agreement(count: object) -> int | None:
-    if count is None or (type(count) is int and 1 <= count <= MAX_AGREE):
-        return count
-    raise InputError(tr("--agree must be a whole number from 1 to {most}.", most=MAX_AGREE))
-
-
-def initial_program(initial: str | os.PathLike[str] | None, language: LanguageChoice) -> Written | None:
+def initial_program(initial: str | os.PathLike[str] | None, language: LanguageChoice) -> SourceCode | None:
     """A text is the code itself, unless it is only the name of a script."""
     if initial is None:
         return None
@@ -74,7 +69,7 @@ def initial_program(initial: str | os.PathLike[str] | None, language: LanguageCh
         raise InputError(tr("The initial code is over {most:,} characters.", most=MAX_CHARACTERS))
     named = None if isinstance(initial, str) else ENDINGS.get(Path(initial).suffix.lower())
     found = named if named != "sh" and named else language_of(code)
-    return Written(code, found or ("node" if language == "node" else "python")) if code.strip() else None
+    return SourceCode(code, found or ("node" if language == "node" else "python")) if code.strip() else None
 
 
 def load_checks(checks: Check | Sequence[Check], expect_files: Sequence[str], schema: "SchemaSource | None") -> Checks:
@@ -92,11 +87,6 @@ def usable_languages(choice: LanguageChoice, checks: Checks, ready: ReadySandbox
         raise InputError(tr("--language must be auto, python or node."))
     needed = {choice, *(check.language for check in checks.others if isinstance(check, Script))} - {"auto", "sh"}
     if missing := sorted(needed - set(ready.languages)):
-        raise InputError(
-            tr(
-                "The {name} sandbox has no {missing}. Install it, or use another image.",
-                name=ready.sandbox.name,
-                missing=missing[0],
-            )
-        )
+        message = tr("The {name} sandbox has no {language}. Install it, or use another image.")
+        raise InputError(message.format(name=ready.sandbox.name, language=missing[0]))
     return ready.languages if choice == "auto" else [choice]

@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, cast
 
 import uvicorn
@@ -17,7 +18,7 @@ from cotejar.server.bodies import invalid
 from cotejar.server.errors import Refusal
 from cotejar.server.guard import Guard
 from cotejar.server.replies import Failure, error_reply
-from cotejar.server.routes import chat_completions, jobs, page, rows, runs, teaching
+from cotejar.server.routes import chat_completions, jobs, rows, runs, teaching
 from cotejar.server.routes import json as json_routes
 from cotejar.server.settings import ServiceSettings
 from cotejar.server.state import open_service
@@ -25,6 +26,10 @@ from cotejar.server.state import open_service
 # GET /api/continuation has its text in the address.
 _LONGEST_HEAD = 1 << 20
 _SECONDS_TO_SHUT_DOWN = 3
+_NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
+_PAGE = Path(__file__).parent / "page"
+_PAGE_FILES = {file.relative_to(_PAGE).as_posix(): file for file in _PAGE.rglob("*.*")}
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 async def serve(settings: ServiceSettings, port: int, on_ready: Callable[[str], None]) -> None:
@@ -62,22 +67,26 @@ def _make_app(settings: ServiceSettings) -> FastAPI:
         # FastAPI's own pages load from other sites, and its spans hold addresses.
         docs_url=None,
         redoc_url=None,
-        telemetry={
-            "tracing": False,
-            "metrics": False,
-            "logs": False,
-            "operation_spans": False,
-            "auto_configure": False,
-        },
+        telemetry=_NO_TELEMETRY,
         redirect_slashes=False,
         exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse},
     )
     refused: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure, "description": "Refused, with the reason"}}
     app.include_router(chat_completions.router, responses={"default": {"description": "OpenAI's error"}})
-    for module in (json_routes, jobs, rows, teaching, runs, page):
-        app.include_router(module.router, responses=refused, dependencies=[] if module is page else [Depends(_known)])
+    for module in (json_routes, jobs, rows, teaching, runs):
+        app.include_router(module.router, responses=refused, dependencies=[Depends(_known)])
+    for path in ("/", "/docs", "/page/{name:path}"):
+        app.add_route(path, _page_file)
     app.add_middleware(Guard, settings)
     return app
+
+
+async def _page_file(request: Request) -> Response:
+    """These hold no data, so they need no token."""
+    name = request.path_params.get("name", "docs.html" if request.url.path == "/docs" else "index.html")
+    if not (file := _PAGE_FILES.get(name)):
+        raise Refusal(404, tr("There is no such file."))
+    return Response(file.read_bytes(), media_type=_MEDIA_TYPES.get(file.suffix, "text/plain"))
 
 
 async def _known(request: Request) -> None:
@@ -88,7 +97,7 @@ async def _known(request: Request) -> None:
         for name in _names(field.field_info.annotation) or [field.alias]
     }
     if unknown := request.query_params.keys() - listed:
-        raise Refusal(422, f"{min(unknown)[:40]}: there is no such parameter.")
+        raise Refusal(422, tr("{name}: there is no such parameter.", name=min(unknown)[:40]))
 
 
 def _names(kind: object) -> list[str | None]:
@@ -107,14 +116,8 @@ def _listener(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError, UnicodeError) as error:
-        raise InputError(
-            tr(
-                "Can't listen on {host}, port {port} ({error}). Choose another --host or --port.",
-                host=host,
-                port=port,
-                error=error,
-            )
-        ) from None
+        message = tr("Can't listen on {host}, port {port} ({error}). Choose another --host or --port.")
+        raise InputError(message.format(host=host, port=port, error=error)) from None
     # Its connections inherit this. Without it, the body of each reply waits 40 ms for the head to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

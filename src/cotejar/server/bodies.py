@@ -3,7 +3,7 @@
 import io
 import json
 import math
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_camel
@@ -11,6 +11,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
 from cotejar.inputs.tables.json import json_values
+from cotejar.messages import joined, tr
 from cotejar.server.errors import Refusal
 from cotejar.server.settings import MAX_JSON_BYTES
 from cotejar.util.files import decode
@@ -18,6 +19,7 @@ from cotejar.util.files import decode
 T = TypeVar("T", bound=BaseModel)
 
 MAX_FILES = 1000
+_THE_BODY = tr("The body")
 _FILE_FIELDS = ("files", "checks")
 _JSON_FIELDS = ("schema", "outputSchema", "constraints", "perFile")
 _REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles", "rule", "rules", "compute")
@@ -25,28 +27,34 @@ _REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles", "rule", "rules", "com
 
 async def read_body(request: Request, shape: type[T]) -> T:
     is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+    return validated(await _form(request) if is_form else parse(await request.body()), shape)
+
+
+def validated(body: object, shape: type[T]) -> T:
     try:
-        return shape.model_validate(await _form(request) if is_form else parse(await request.body()))
+        return shape.model_validate(body)
     except ValidationError as error:
         raise invalid(error.errors()) from None
 
 
-def parse(body: bytes | str, subject: str = "The body") -> Any:
+def parse(body: bytes | str, subject: str = _THE_BODY) -> Any:
     try:
-        return json.loads(body, parse_constant=_refuse, parse_float=_finite)
-    except (ValueError, RecursionError) as error:
-        place = f": {error.msg}, character {error.pos}" if isinstance(error, json.JSONDecodeError) else ""
-        raise Refusal(400, f"{subject} is not JSON, or nests too deep{place}.") from None
+        return json.loads(body, parse_constant=_finite, parse_float=_finite)
+    except json.JSONDecodeError as error:
+        message = tr("{subject} is not JSON, or nests too deep: {fault}, character {place}.")
+        raise Refusal(400, message.format(subject=subject, fault=error.msg, place=error.pos)) from None
+    except (ValueError, RecursionError):
+        raise Refusal(400, tr("{subject} is not JSON, or nests too deep.", subject=subject)) from None
 
 
 def invalid(errors: Any) -> Refusal:
     """Names the fields, and never repeats their values."""
-    faults = [
-        f"{'.'.join(str(step)[:40] for step in error['loc'][:6]) or 'The body'}: "
-        + ("there is no such field" if error["type"] == "extra_forbidden" else error["msg"])
-        for error in errors[:3]
-    ]
-    return Refusal(422, "; ".join(faults) + ".")
+    faults = []
+    for error in errors[:3]:
+        field = ".".join(str(step)[:40] for step in error["loc"][:6]) or _THE_BODY
+        fault = tr("there is no such field") if error["type"] == "extra_forbidden" else error["msg"]
+        faults.append(joined(": ", [field, fault]))
+    return Refusal(422, joined("; ", faults) + ".")
 
 
 def documented(shape: type[BaseModel], *, as_form: bool = False) -> dict[str, Any]:
@@ -78,7 +86,8 @@ async def _form(request: Request) -> dict[str, Any]:
             if name in _REPEATED_FIELDS:
                 values.setdefault(name, []).append(text)
             elif name in (*_FILE_FIELDS, "catalogue"):
-                raise Refusal(422, f"{name} must be uploaded files. The service reads no path of its own machine.")
+                message = tr("{name} must be uploaded files. The service reads no path of its own machine.", name=name)
+                raise Refusal(422, message)
             elif name in ("examples", "labels"):
                 values[name] = _examples(text)
             else:
@@ -100,9 +109,7 @@ def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
     return {key: _inlined(value, definitions) for key, value in (target | node).items() if key != "$ref"}
 
 
-def _refuse(_: str) -> NoReturn:
-    raise ValueError
-
-
 def _finite(written: str) -> float:
-    return number if math.isfinite(number := float(written)) else _refuse(written)
+    if not math.isfinite(number := float(written)):
+        raise ValueError
+    return number

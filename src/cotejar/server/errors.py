@@ -1,9 +1,9 @@
-"""A request that the service won't serve, and what any error is as a reply."""
+"""What a caller is told: any error as a refusal with a status, in the language of the person at the page."""
 
 import logging
 from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator
 
@@ -18,9 +18,10 @@ from cotejar.errors import (
 )
 from cotejar.messages import Language, Phrase, for_people
 
-# JOINED: A request that the service won't serve, and what any error is as a reply.
-
 log = logging.getLogger(__name__)
+
+# Callers who name no language get the messages that the command prints.
+_page_language: ContextVar[Language | None] = ContextVar("language", default=None)
 
 
 class Refusal(CotejarError):
@@ -48,41 +49,34 @@ def as_refusal(error: Exception) -> Refusal:
         case CotejarError():
             return Refusal(502 if isinstance(error, ModelError) else 503, str(error))
     message = describe_unexpected(error)
-    log.error("%s", message)
+    log.error(message)
     return Refusal(500, message)
 
 
-# JOINED: The language of the person at the page. Other callers get the messages that the command prints.
-
-HEADER = "X-Cotejar-Language"
-
-_LANGUAGES: dict[str, Language] = {"en": "en", "es": "es"}
-_chosen: ContextVar[Language | None] = ContextVar("language", default=None)
-
-
-def choose(headers: Mapping[str, str]) -> None:
+def choose_language(headers: Mapping[str, str]) -> None:
     """For the rest of this request."""
-    _chosen.set(_LANGUAGES.get(headers.get(HEADER, "").lower()[:2]))
+    asked = headers.get("X-Cotejar-Language", "").lower()[:2]
+    _page_language.set(next((code for code in get_args(Language) if code == asked), None))
 
 
-def chosen() -> Language | None:
-    return _chosen.get()
+def page_language() -> Language | None:
+    return _page_language.get()
 
 
 def said(message: str) -> str:
-    return for_people(message, language) if (language := chosen()) else message
+    return for_people(message, language) if (language := page_language()) else message
 
 
-def with_phrases_said(value: Any) -> Any:
-    if not chosen():
+def _with_phrases_said(value: Any) -> Any:
+    if not page_language():
         return value
     if isinstance(value, dict):
-        return {name: with_phrases_said(inner) for name, inner in value.items()}
+        return {name: _with_phrases_said(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [with_phrases_said(inner) for inner in value]
+        return [_with_phrases_said(inner) for inner in value]
     return said(value) if isinstance(value, Phrase) else value
 
 
 # For the fields of a reply: a message, and JSON that holds some among users' own words.
 Said = Annotated[str, BeforeValidator(said)]
-WithPhrases = Annotated[dict[str, Any], BeforeValidator(with_phrases_said)]
+WithPhrases = Annotated[dict[str, Any], BeforeValidator(_with_phrases_said)]

@@ -16,8 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from cotejar.inputs.stream import no_room
 from cotejar.messages import tr
 from cotejar.sandbox.base import MEGABYTE
-from cotejar.server import errors as language
-from cotejar.server.errors import Refusal, as_refusal, busy
+from cotejar.server.errors import Refusal, as_refusal, busy, choose_language
 from cotejar.server.replies import error_reply
 from cotejar.server.settings import (
     MAX_JSON_BYTES,
@@ -28,87 +27,9 @@ from cotejar.server.settings import (
 )
 from cotejar.util.token import CHALLENGE_HEADER, PROOF_HEADER, proof
 
-# JOINED: Takes in a request's whole body before a route sees it, so that a slow sender keeps nobody else waiting.
+_UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code", "/api/learn")
 
-SECONDS_OF_SILENCE = 30.0
-# Past that first allowance, a body has to average this.
-SLOWEST_BYTES_A_SECOND = 1000
-_IN_MEMORY = MEGABYTE // 4
-
-
-class Bodies:
-    def __init__(self, room: int) -> None:
-        """`room` is the bytes of the temporary folder that all bodies may fill together."""
-        self._room = room
-
-    @asynccontextmanager
-    async def received(self, receive: Receive, most: int) -> AsyncIterator[Receive]:
-        """Gives a `receive` that never waits for the body."""
-        size = on_disk = 0
-        is_replayed = False
-        with SpooledTemporaryFile(_IN_MEMORY) as body:
-
-            async def replay() -> Message:
-                nonlocal is_replayed
-                if is_replayed:
-                    return await receive()
-                piece = body.read(MEGABYTE)
-                is_replayed = body.tell() == size
-                return {"type": "http.request", "body": piece, "more_body": not is_replayed}
-
-            try:
-                async for piece in _pieces(receive):
-                    size += len(piece)
-                    if size > most:
-                        raise too_large(most)
-                    if size > _IN_MEMORY:
-                        self._room, on_disk = self._room - (size - on_disk), size
-                        if self._room < 0:
-                            raise busy(_TOO_MANY)
-                    try:
-                        body.write(piece)
-                    except OSError as error:
-                        raise no_room(error.strerror) from None
-                body.seek(0)
-                yield replay
-            finally:
-                self._room += on_disk
-
-
-_TOO_MANY = tr("Too many files are being uploaded at once. Try again in a moment.")
-
-
-def too_large(most: int) -> Refusal:
-    megabytes = most // MEGABYTE
-    return Refusal(
-        413,
-        tr("The request is over this route's limit of {megabytes} MB.", megabytes=megabytes),
-    )
-
-
-async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
-    now = asyncio.get_running_loop().time
-    due = now() + SECONDS_OF_SILENCE
-    while True:
-        try:
-            async with asyncio.timeout_at(min(due, now() + SECONDS_OF_SILENCE)):
-                message = await receive()
-        except TimeoutError:
-            stalled = tr("The upload stalled. Send it again.")
-            raise Refusal(408, stalled, {"Connection": "close"}) from None
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        yield (piece := message.get("body", b""))
-        if not message.get("more_body"):
-            return
-        due += len(piece) / SLOWEST_BYTES_A_SECOND
-
-
-# JOINED: What every request passes before a route sees it, and what every reply is sent with.
-
-UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code", "/api/learn")
-
-_WHERE_THE_TOKEN_IS = (
+_WHERE_THE_TOKEN_IS = tr(
     "Send the token as Authorization: Bearer TOKEN. It is the service's COTEJAR_TOKEN, or else ends the link that "
     "'cotejar serve' printed."
 )
@@ -124,6 +45,10 @@ _HEADERS = [
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"cache-control", b"no-store"),
 ]
+SECONDS_OF_SILENCE = 30.0
+# Past that first allowance, a body has to average this.
+_SLOWEST_BYTES_A_SECOND = 1000
+_IN_MEMORY = MEGABYTE // 4
 
 
 class Guard:
@@ -150,7 +75,7 @@ class Guard:
         self._at_once += 1
         try:
             headers = Headers(scope=scope)
-            language.choose(headers)
+            choose_language(headers)
             self._admit(headers, scope)
             async with self._bodies.received(receive, self._most_bytes(headers, scope["path"])) as whole:
                 await self._app(scope, whole, send_safely)
@@ -168,11 +93,11 @@ class Guard:
         is_api = scope["path"].startswith(("/api", "/v1"))
         host = headers.get("host", "").lower()
         if not self._is_own(host):
-            raise Refusal(403, "The Host header names another site. The operator can allow it with --allow-host.")
+            raise Refusal(403, tr("The Host header names another site. The operator can allow it with --allow-host."))
         origin = headers.get("origin", "").lower()
         foreign_page = is_api and headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         if foreign_page or origin not in ("", f"http://{host}", f"https://{host}"):
-            raise Refusal(403, "Requests from the pages of other sites are refused.")
+            raise Refusal(403, tr("Requests from the pages of other sites are refused."))
         if is_api and (token := self._settings.token):
             scheme, _, given = headers.get("authorization", "").partition(" ")
             if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), token.encode()):
@@ -196,7 +121,69 @@ class Guard:
 
     def _most_bytes(self, headers: Headers, path: str) -> int:
         most = self._settings.max_upload_mb * MEGABYTE
-        most = most if path in UPLOAD_ROUTES or path.endswith("/download") else min(most, MAX_JSON_BYTES)
+        most = most if path in _UPLOAD_ROUTES or path.endswith("/download") else min(most, MAX_JSON_BYTES)
         if int(headers.get("content-length", 0)) > most:
-            raise too_large(most)
+            raise _too_large(most)
         return most
+
+
+class Bodies:
+    """Takes in a whole body before a route sees it, so that a slow sender keeps nobody else waiting."""
+
+    def __init__(self, room: int) -> None:
+        """`room` is the bytes of the temporary folder that all bodies may fill together."""
+        self._room = room
+
+    @asynccontextmanager
+    async def received(self, receive: Receive, most: int) -> AsyncIterator[Receive]:
+        """Gives a `receive` that never waits for the body."""
+        size = on_disk = 0
+        is_replayed = False
+        with SpooledTemporaryFile(_IN_MEMORY) as body:
+
+            async def replay() -> Message:
+                nonlocal is_replayed
+                if is_replayed:
+                    return await receive()
+                piece = body.read(MEGABYTE)
+                is_replayed = body.tell() == size
+                return {"type": "http.request", "body": piece, "more_body": not is_replayed}
+
+            try:
+                async for piece in _pieces(receive):
+                    size += len(piece)
+                    if size > most:
+                        raise _too_large(most)
+                    if size > _IN_MEMORY:
+                        self._room, on_disk = self._room - (size - on_disk), size
+                        if self._room < 0:
+                            raise busy(tr("Too many files are being uploaded at once. Try again in a moment."))
+                    try:
+                        body.write(piece)
+                    except OSError as error:
+                        raise no_room(error.strerror) from None
+                body.seek(0)
+                yield replay
+            finally:
+                self._room += on_disk
+
+
+async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
+    now = asyncio.get_running_loop().time
+    due = now() + SECONDS_OF_SILENCE
+    while True:
+        try:
+            async with asyncio.timeout_at(min(due, now() + SECONDS_OF_SILENCE)):
+                message = await receive()
+        except TimeoutError:
+            raise Refusal(408, tr("The upload stalled. Send it again."), {"Connection": "close"}) from None
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        yield (piece := message.get("body", b""))
+        if not message.get("more_body"):
+            return
+        due += len(piece) / _SLOWEST_BYTES_A_SECOND
+
+
+def _too_large(most: int) -> Refusal:
+    return Refusal(413, tr("The request is over this route's limit of {megabytes} MB.", megabytes=most // MEGABYTE))

@@ -3,15 +3,13 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
 from cotejar import outcome as outcomes
-from cotejar.model import Usage
 from cotejar.server.errors import Refusal, Said, WithPhrases, said
 from cotejar.server.requests import Shape
 
@@ -114,14 +112,12 @@ class Jobs(Shape):
 
 
 class Record(Shape):
+    model_config = ConfigDict(from_attributes=True)
+
     data: dict[str, Any]
     evidence: dict[str, Any] = Field(description="`spans` count Unicode code points of the text")
     confidence: float | None
     review: list[str] = Field(default=[], description="Under `keepDoubtful`, the fields that a person should look at")
-
-    @classmethod
-    def of(cls, record: outcomes.Record[Any]) -> "Record":
-        return cls(data=record.data, evidence=record.evidence, confidence=record.confidence, review=record.review)
 
 
 class Row(Shape):
@@ -139,11 +135,10 @@ class Row(Shape):
 
     @classmethod
     def of(cls, position: int, outcome: outcomes.Outcome[Any], **more: Any) -> Self:
-        marks = ("id", "status", "corrected", "fallback", "recorded", "read_by")
+        marks = ("id", "status", "records", "corrected", "fallback", "recorded", "read_by")
         return cls(
             position=position,
             text=outcome.text.text,
-            records=[Record.of(record) for record in outcome.records],
             rejections=[Reject.of(rejection) for rejection in outcome.rejections],
             failure=outcome.pending or None,
             **{name: getattr(outcome, name) for name in marks},
@@ -245,10 +240,6 @@ class Offer(Shape):
     embedded: bool = Field(description="The default model runs in the service, so texts go nowhere")
     code: bool
     max_upload_mb: int
-
-
-def paid(usage: Usage) -> dict[str, Any]:
-    return asdict(usage)
 
 
 def as_json(content: object) -> bytes:

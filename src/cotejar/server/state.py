@@ -52,7 +52,7 @@ class Service:
         """A job's request and task, without its reader. The last few are kept, since a catalogue is slow to load."""
         self.jobs.head(id, "extract")
         if not (found := self._extractions.pop(id, None)):
-            request = ExtractRequest.model_validate(self.jobs.get(id).request | {"reader": False})
+            request = ExtractRequest.model_validate(self.jobs.request(id) | {"reader": False})
             found = request, await asyncio.to_thread(task_of, request)
         self._extractions = dict([*self._extractions.items(), (id, found)][-_KEPT_TASKS:])
         return found

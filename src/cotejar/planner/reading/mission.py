@@ -9,18 +9,19 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import Generic, Literal, NamedTuple, TypeVar
 
+from cotejar.lang import lexicon
 from cotejar.planner.constraints import same_name
 from cotejar.planner.problem import weekdays
 from cotejar.text.clauses import Stretches, sentences_and_lines
 from cotejar.text.folding import Folded
-from cotejar.text.grammar import ABSENCE, EXCEPTION, NEGATION, is_closed
+from cotejar.text.grammar import is_closed
 from cotejar.text.source import Source
-from cotejar.text.times import TIME_CUE
 
 _IN_HOURS = re.compile(r"\W*(?:h\b|hrs?\b|hours?\b|horas?\b)")
 _IN_MINUTES = re.compile(r"\W*min")
 _IN_LONGER_UNITS = re.compile(r"\W*(?:days?|dias?|weeks?|semanas?|months?|mes(?:es)?|years?|anos?)\b")
-_BEFORE_A_TIME = re.compile(rf"(?:{TIME_CUE}) ")
+_BEFORE_A_TIME = lexicon().regex("<times.cue> ")
+_LEADS_TO_A_TIME = lexicon().regex(r"\b(?:<times.cue>|to|a) $|- ?$")
 _BARE_RANGE = re.compile(r"\b(?:de|from|between|entre) (\d\d?) ?(?:a|to|and|y|-) ?(\d\d?)\b")
 _ARTICLES = frozenset({"a", "an", "un", "una"})
 _IS_A_TOTAL = re.compile(r"\b(?:in all|total|altogether|between them|combined|entre tod[oa]s|entre l[oa]s dos)\b")
@@ -33,17 +34,18 @@ T = TypeVar("T")
 
 Side = Literal["from", "to"]
 
-_DENIAL = re.compile(
-    rf"{NEGATION}|{EXCEPTION}|{ABSENCE}"
+_DENIAL = lexicon().regex(
+    r"<grammar.negation>|\b<grammar.exception>\b|\b<grammar.absence>\b"
     r"|\b(?:without|missing|injured|sick|gone|refuses?|lacks?|sin|enferm[oa]|baja|vacaciones)\b"
 )
 _NOTHING_ON = r"no (?:meetings|plans|limit|tiene (?:nada|reuniones))"
-_CUE = re.compile(
+_CUE = lexicon().regex(
     rf"\b(?:(?P<clear>{_NOTHING_ON})"
-    rf"|(?P<busy>{ABSENCE}|busy|blocked|booked|out|avoid|ocupad[oa]s?|(?<=has )meetings|(?<=tiene )reuni(?:on|ones))"
+    r"|(?P<busy><grammar.absence>|busy|blocked|booked|out|avoid|ocupad[oa]s?"
+    r"|(?<=has )meetings|(?<=tiene )reuni(?:on|ones))"
     r"|(?P<free>free|available|can|libres?|disponibles?|pueden?|hueco)"
     r"|(?P<hint>only|prefers?|solo|prefieren?)"
-    rf"|(?P<exception>{EXCEPTION}|menos(?! (?:cuarto|\d))))\b|(?P<denial>{NEGATION})"
+    r"|(?P<exception>\b<grammar.exception>\b|menos(?! (?:cuarto|\d))))\b|(?P<denial><grammar.negation>)"
     r"|(?P<turn>\b(?:but|pero|sino|though|aunque)\b)"
 )
 _LINK = re.compile(r" ?h? ?(?:-|to|until|till|a|hasta)(?: las?)? ?")
@@ -55,7 +57,7 @@ _OPEN_END = re.compile(
 )
 _NEAR = 40
 
-ORDER_CUE = re.compile(
+ORDER_CUE = lexicon().regex(
     r"\b(?:(?P<chain>in th(?:at|is) order|one after (?:the other|another)"
     r"|(?:en|por) es[et]e? orden|un[oa] tras otr[oa])"
     r"|(?P<next>then|after (?:that|this|which)|afterwards?|next(?=,)|finally|lastly|followed by|luego"
@@ -195,7 +197,7 @@ class Mission:
     def is_a_length(self, mention: Mention) -> bool:
         """ "2 h" is one, unless it stands where a time of day does."""
         around = self.plain[max(0, mention.start - 12) : mention.start], self.plain[mention.end : mention.end + 6]
-        is_a_time = re.search(rf"\b(?:{TIME_CUE}|to|a) $|- ?$", around[0]) or re.match(r" ?h? ?(?:-|a |to )", around[1])
+        is_a_time = _LEADS_TO_A_TIME.search(around[0]) or re.match(r" ?h? ?(?:-|a |to )", around[1])
         return bool(mention.minutes) and mention.count is None and not (mention.times and is_a_time)
 
     def is_a_total(self, mention: Mention) -> bool:

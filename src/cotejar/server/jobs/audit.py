@@ -27,10 +27,7 @@ class Audit:
     def deal(self, size: int) -> None:
         dealt = {(position, record) for position, record, _ in self._dealt()}
         if len(dealt) + size > MAX_AUDITED:
-            raise Refusal(
-                409,
-                tr("An audit has {most:,} records at most.", most=MAX_AUDITED),
-            )
+            raise Refusal(409, tr("An audit has {most:,} records at most.", most=MAX_AUDITED))
         query = (
             "SELECT position, ifnull(json_array_length(outcome, '$.records'), 0) FROM job_rows "
             "WHERE job = ? AND correction IS NULL"
@@ -47,7 +44,7 @@ class Audit:
         with self._database.writing() as connection:
             update = "UPDATE audits SET is_right = ? WHERE job = ? AND position = ? AND record = ?"
             if not connection.execute(update, (right, self._job, position, record)).rowcount:
-                raise Refusal(404, "That record was not dealt. Marking chosen ones would bias the rate.")
+                raise Refusal(404, tr("That record was not dealt. Marking chosen ones would bias the rate."))
             row = self._rows.at(position)
             outcome, data = row.by_model, row.by_model.records[record].data
             answers.mark(connection, outcome.text, data, wrong=right is False)
@@ -97,7 +94,7 @@ class Audit:
             record=record,
             id=text.id,
             text=text.text,
-            saved=replies.Record.of(saved),
+            saved=replies.Record.model_validate(saved),
             right=right,
             corrected=row.outcome.corrected and not _holds(row.outcome, saved.data),
         )

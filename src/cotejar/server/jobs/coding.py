@@ -5,7 +5,8 @@ from pathlib import Path
 
 from cotejar.agent.api import acode
 from cotejar.agent.execution import checked_paths
-from cotejar.agent.task import checked_agreement, checked_instructions, checked_iterations, initial_program, load_checks
+from cotejar.agent.task import check_counts, checked_instructions, initial_program, load_checks
+from cotejar.messages import tr
 from cotejar.options import RunOptions
 from cotejar.sandbox.base import SandboxLimits
 from cotejar.server.errors import Refusal
@@ -18,7 +19,7 @@ from cotejar.util.files import scratch_folder
 
 def require_enabled(settings: ServiceSettings) -> None:
     if not settings.code:
-        raise Refusal(403, "The code agent is off. The operator turns it on with --enable-code.")
+        raise Refusal(403, tr("The code agent is off. The operator turns it on with --enable-code."))
 
 
 def limits_of(request: CodeRequest, settings: ServiceSettings) -> SandboxLimits:
@@ -26,14 +27,14 @@ def limits_of(request: CodeRequest, settings: ServiceSettings) -> SandboxLimits:
     most, asked = settings.limits, {"seconds": request.sandbox_timeout, "memory_mb": request.sandbox_memory}
     limits = replace(most, **{name: value for name, value in asked.items() if value is not None})  # type: ignore[arg-type]
     if limits.seconds > most.seconds or limits.memory_mb > most.memory_mb:
-        raise Refusal(403, f"This service gives a program {most.seconds:g} s and {most.memory_mb} MB at most.")
+        message = tr("This service gives a program {seconds:g} s and {megabytes} MB at most.")
+        raise Refusal(403, message.format(seconds=most.seconds, megabytes=most.memory_mb))
     return limits
 
 
 def receive(store: JobStore, id: str, request: CodeRequest) -> None:
     name = checked_instructions(request.instructions)[:80]
-    checked_agreement(request.agree)
-    checked_iterations(request.max_iterations)
+    check_counts(request.max_iterations, request.agree)
     initial_program(_initial_code(request), request.language)
     files = {
         f"{kind}/{name}": data for kind in ("files", "checks") for name, data in by_name(getattr(request, kind)).items()

@@ -16,7 +16,7 @@ from cotejar.inputs.objects import given_texts
 from cotejar.inputs.table import LISTED_NAMES, Warn
 from cotejar.labels.answers import Answers
 from cotejar.ledger.database import Database
-from cotejar.messages import bilingual, tr
+from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import RunOptions
 from cotejar.outcome import Outcome
@@ -39,36 +39,25 @@ _SECONDS_BETWEEN_WRITES = 0.1
 _NAMED_FILES = 3
 
 
-def receive(store: JobStore, id: str, request: ExtractRequest, warn: Warn) -> None:
-    tasks = TaskStore(store.database)
+def receive(store: JobStore, id: str, request: ExtractRequest) -> None:
+    tasks, warnings = TaskStore(store.database), list[str]()
     request = tasks.completed(request)
     task = task_of(request)
     Layout.of(task, kept_columns(request))
     answers = Answers(store.database, task, id)
     _check_readers(request, answers)
-    store.receive(id, "extract", _name(request), request.model_dump(by_alias=True, exclude={"files", "texts"}))
+    name = " · ".join(filter(None, [request.task, _first([file.base_name for file in request.files], _NAMED_FILES)]))
+    store.receive(id, "extract", name, request.model_dump(by_alias=True, exclude={"files", "texts"}))
     day = parse_date(request.reference_date, request.date_order, "referenceDate") if request.reference_date else None
     pasted = given_texts([one if isinstance(one, str) else one.model_dump() for one in request.texts], day)
-    with closing(texts_in_files(request, warn)) as read:
+    with closing(texts_in_files(request, warnings.append)) as read:
         texts = islice(chain(read, pasted), min(request.limit or 10**9, MAX_TEXTS + 1))
-        count = _add_distinct(JobRows(store.database, id), texts, answers, warn)
+        count = _add_distinct(JobRows(store.database, id), texts, answers, warnings.append)
     if not 0 < count <= MAX_TEXTS:
-        english = f"A job takes from 1 to {MAX_TEXTS:,} texts, in `files` or `texts`."
-        if count:
-            raise InputError(
-                bilingual(
-                    english,
-                    "Hay más de un millón de mensajes. Divídelos.",
-                    "There are over a million messages. Split them.",
-                )
-            )
-        raise InputError(
-            bilingual(
-                english,
-                "No hay ningún mensaje: los archivos están vacíos.",
-                "There is no message: the files are empty.",
-            )
-        )
+        limit = tr("A job takes from 1 to {most:,} texts, in `files` or `texts`.", most=MAX_TEXTS)
+        too_many = tr("There are over a million messages. Split them.")
+        raise InputError(limit.on_page(too_many if count else tr("There is no message: the files are empty.")))
+    store.set_warnings(id, warnings)
     if request.task:
         tasks.define(answers.store.name, request)
     store.add_to_result(
@@ -99,7 +88,7 @@ def _add_distinct(rows: JobRows, texts: Iterable[Text], answers: Answers, warn: 
         count = rows.add(distinct(judge), answers)
     rows.settle(held)
     if repeated:
-        which = ", ".join(repeated[:LISTED_NAMES]) + ", …" * (len(repeated) > LISTED_NAMES)
+        which = _first(repeated, LISTED_NAMES)
         warn(tr("{count:,} message(s) come twice and are read once: {which}.", count=len(repeated), which=which))
     return count + len(repeated)
 
@@ -111,10 +100,8 @@ def _check_readers(request: ExtractRequest, answers: Answers) -> None:
         raise InputError(NO_LABELS)
 
 
-def _name(request: ExtractRequest) -> str:
-    names = [file.base_name for file in request.files]
-    files = ", ".join(names[:_NAMED_FILES]) + ", …" * (len(names) > _NAMED_FILES)
-    return " · ".join(filter(None, [request.task, files]))
+def _first(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + ", …" * (len(names) > most)
 
 
 def _form(field: Field) -> dict[str, Any]:
@@ -162,6 +149,8 @@ def _prepared(store: JobStore, request: ExtractRequest) -> Task:
 
 
 class _Settling:
+    """Gives a run its rows, and writes their outcomes back a few at a time."""
+
     def __init__(self, rows: JobRows, status: str | None) -> None:
         self._rows = rows
         self._status = status

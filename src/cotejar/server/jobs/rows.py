@@ -1,9 +1,7 @@
 """The texts of an extraction job, each in one row, with what the model and people made of it."""
 
 import json
-import re
 import sqlite3
-import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,101 +14,17 @@ from typing import Any
 from cotejar.extraction.summary import Counts
 from cotejar.labels.answers import Answers, without_records
 from cotejar.ledger.database import Database
-from cotejar.messages import revived, stored
+from cotejar.messages import revived, stored, tr
 from cotejar.outcome import Outcome, Reason
-from cotejar.schema.shapes import walk
 from cotejar.server.errors import Refusal
+from cotejar.server.jobs.search import Wanted, searchable
 from cotejar.text.message import Doubt, Origin, Part, Text
 from cotejar.verdicts import read_outcome, write_outcome
-
-# JOINED: Finding a job's rows. Each keeps its words and values without case or accents, so a search is one pass in
-# SQLite.
-
-_MOST_TERMS = 20
-_MARKS = re.compile("[\u0300-\u036f\ud800-\udfff]")
-_TERM = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+|[^\w\s!-/:-@¿¡«»“”]")
-_FLAGS = {True: "yes si true", False: "no false"}
-# Before a field's name in `facts`, for a field that something was held against.
-_DOUBTED = "!"
-
-
-@dataclass(frozen=True, slots=True)
-class Wanted:
-    """A text that is saved in part is rejected too."""
-
-    status: str | None = None
-    reason: str | None = None
-    words: str | None = None
-    field: str | None = None
-    confidence_under: float | None = None
-    doubted: bool = False
-
-    @property
-    def is_search(self) -> bool:
-        return bool(self.words or self.field or self.doubted) or self.confidence_under is not None
-
-    def condition(self) -> tuple[str, list[object]]:
-        """On `job_rows`; unless it is a search, on `job_counts` too."""
-        parts: list[tuple[Any, ...]] = []
-        if self.reason:
-            parts.append(("reason != '' AND reason = ?", self.reason))
-        elif self.status:
-            parts.append(("reason != ''",) if self.status == "rejected" else ("status = ?", self.status))
-        if self.confidence_under is not None:
-            parts.append(("confidence < ?", self.confidence_under))
-        if self.doubted:
-            parts.append(("instr(facts, ?)", f'"{_DOUBTED}'))
-        # 4 is not in 14, but goma is in gomas.
-        terms = [f" {term} " if term[0].isdigit() else term for term in _terms(self.words or "").split()[:_MOST_TERMS]]
-        if self.field:
-            is_about_doubts = not terms and (self.doubted or self.reason or self.status == "rejected")
-            key = _DOUBTED * bool(is_about_doubts) + self.field
-            parts += [("instr(facts, ?)", term) for term in terms]
-            holds = "".join(" AND instr(value, ?)" for _ in terms)
-            parts.append((f"EXISTS (SELECT 1 FROM json_each(facts) WHERE key = ?{holds})", _whole(key), *terms))
-        elif self.words and self.words.strip():
-            each = " AND ".join("instr(words, ?)" for _ in terms) or "0"
-            parts.append((f"(({each}) OR instr(words, ?))", *terms, f"\n{_folded(self.words.strip())}\n"))
-        return " AND ".join(part[0] for part in parts) or "1", [value for part in parts for value in part[1:]]
-
-
-def searchable(outcome: Outcome[Any]) -> tuple[str, str, float | None]:
-    """All its words, its values by field, and its lowest confidence."""
-    values: dict[str, str] = {}
-    written = [outcome.text.text, *map(str, outcome.text.kept.values())]
-    for data in [one.data for one in outcome.records] + [one.draft for one in outcome.rejections if one.draft]:
-        for path, value in walk(data):
-            if isinstance(value, str | int | float):
-                shown = _FLAGS[value] if isinstance(value, bool) else str(value).removesuffix(".0")
-                values[str(path[0])] = f"{values.get(str(path[0]), '')} {shown}"
-                written += [] if isinstance(value, bool) else [shown]
-    objections = [one for record in outcome.records for one in record.objections]
-    objections += [one for rejection in outcome.rejections for one in rejection.objections]
-    doubted = {_DOUBTED + (one.field or "").partition(".")[0]: "" for one in objections}
-    facts = json.dumps({name: _terms(value) for name, value in values.items()} | doubted, ensure_ascii=False)
-    confidences = [*(one.confidence for one in outcome.records), *(one.params.get("confidence") for one in objections)]
-    lowest = min((one for one in confidences if one is not None), default=None)
-    return f"\n{_folded(outcome.id)}\n{_terms(' '.join(written))}", _whole(facts), lowest
-
-
-def _folded(text: str) -> str:
-    return _MARKS.sub("", unicodedata.normalize("NFKD", text.casefold())).replace("\0", " ")
-
-
-def _terms(text: str) -> str:
-    return f" {' '.join(_TERM.findall(_folded(text).replace(',', '.')))} "
-
-
-def _whole(text: str) -> str:
-    """Half a surrogate pair, which JSON can spell, is no text to SQLite."""
-    return text.encode(errors="replace").decode()
-
-
-# JOINED: The texts of an extraction job, each in one row, with what the model and people made of it.
 
 _PAGE = 500
 _SELECT = "SELECT position, key, text, outcome, correction, failure FROM job_rows"
 _STANDING = "status, reason, records, words, facts, confidence"
+_NOTHING_TO_READ = (Reason.NO_RECORD, Reason.EMPTY, Reason.DUPLICATE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,11 +38,7 @@ class JobRow:
 
     @property
     def is_unsettled(self) -> bool:
-        return not self.outcome.records and self.outcome.reason not in (
-            Reason.NO_RECORD,
-            Reason.EMPTY,
-            Reason.DUPLICATE,
-        )
+        return not self.outcome.records and self.outcome.reason not in _NOTHING_TO_READ
 
 
 class JobRows:
@@ -216,7 +126,7 @@ class JobRows:
     def at(self, position: int) -> JobRow:
         if rows := self._database.select(f"{_SELECT} WHERE job = ? AND position = ?", self._job, position):
             return self._read(rows[0])
-        raise Refusal(404, "The job has no such row.")
+        raise Refusal(404, tr("The job has no such row."))
 
     def page(self, wanted: Wanted, after: int | None, offset: int, limit: int) -> tuple[int, int, list[JobRow]]:
         """How many rows are wanted, how many of them come before this page, and its rows."""

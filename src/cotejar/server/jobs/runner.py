@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,64 +24,13 @@ from cotejar.server.requests import CodeRequest, ExtractRequest, JobRequest, Pla
 from cotejar.server.settings import ServiceSettings
 from cotejar.text.message import Text
 
-# JOINED: Sets aside a job that keeps ending the service, which would otherwise take it up again at every start.
-
-SET_ASIDE = tr(
-    "The service died more than once while it worked on this job, so the job was set aside. Resume it to try again."
-)
-
-
-class Suspicion:
-    def __init__(self, ledger: Path, job: str) -> None:
-        self._deaths = Deaths(ledger, job)
-        self._subject = subject_of(job)
-        self._is_named = False
-        self._waits = 0
-
-    @property
-    def is_suspect(self) -> bool:
-        return self._deaths.blamed_on(self._subject) > 0
-
-    @property
-    def is_proved(self) -> bool:
-        """An extraction's texts are set aside one by one, until a second shows that the job is at fault."""
-        blamed = self._deaths.blamed_on(self._subject)
-        return blamed >= DEATHS_TO_SET_ASIDE or self._deaths.in_this_run >= 2 * DEATHS_TO_SET_ASIDE
-
-    def take_the_blame(self) -> None:
-        """For a job with no texts to blame: from now on, unless it is waiting."""
-        self._is_named = True
-        self._name()
-
-    @contextmanager
-    def waiting(self) -> Iterator[None]:
-        """For a model or a sandbox. To get an answer is progress, which clears the job."""
-        self._waits += 1
-        self._name()
-        try:
-            yield
-            self._deaths.clear(self._subject)
-        finally:
-            self._waits -= 1
-            self._name()
-
-    def forget(self) -> None:
-        self._deaths.clear(self._subject)
-        self._deaths.forget_run()
-
-    def close(self) -> None:
-        self._deaths.close()
-
-    def _name(self) -> None:
-        self._deaths.name(self._subject if self._is_named and not self._waits else None)
-
-
-# JOINED: Works through the queue, a few jobs at a time.
-
 log = logging.getLogger(__name__)
 
 _REQUESTS: dict[str, type[JobRequest]] = {"extract": ExtractRequest, "code": CodeRequest, "plan": PlanRequest}
 _SECONDS_BETWEEN_LOOKS = 1.0
+_SET_ASIDE = tr(
+    "The service died more than once while it worked on this job, so the job was set aside. Resume it to try again."
+)
 
 
 class Runner:
@@ -125,7 +75,7 @@ class Runner:
     def resume(self, id: str) -> None:
         with self.place_in_queue():
             if id in self._running or not self._store.requeue(id):
-                raise Refusal(409, "The job is still at work.")
+                raise Refusal(409, tr("The job is still at work."))
         self.add(id)
 
     async def read(self, id: str, request: ExtractRequest, texts: list[Text]) -> list[Outcome[Any]]:
@@ -154,10 +104,10 @@ class Runner:
         while self._is_open and self._waiting and len(self._running) < self._settings.jobs_at_once:
             id = self._waiting.popleft()
             self._running[id] = asyncio.create_task(self._run(id))
-            self._running[id].add_done_callback(self._ended)
+            self._running[id].add_done_callback(partial(self._ended, id))
 
-    def _ended(self, task: asyncio.Task[None]) -> None:
-        self._running = {id: other for id, other in self._running.items() if other is not task}
+    def _ended(self, id: str, _: asyncio.Task[None]) -> None:
+        del self._running[id]
         self._start_more()
 
     async def _run(self, id: str) -> None:
@@ -176,20 +126,19 @@ class Runner:
                 self._store.move(id, ACTIVE, "failed" if error else "done", error)
                 break
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-        log.info("Job %s %s.", id, "failed" if error else "is done")
+        log.info(tr("Job {id} failed.", id=id) if error else tr("Job {id} is done.", id=id))
 
     async def _work_unless_set_aside(self, id: str) -> str | None:
-        with closing(Suspicion(self._store.database.path, id)) as suspicion:
-            error: str | None = SET_ASIDE
+        with closing(_Suspicion(self._store.database.path, id)) as suspicion:
+            error: str | None = _SET_ASIDE
             if not suspicion.is_proved:
                 async with self._one_suspect if suspicion.is_suspect else nullcontext():
                     error = await self._work(id, suspicion)
             suspicion.forget()
             return error
 
-    async def _work(self, id: str, suspicion: Suspicion) -> str | None:
-        job = self._store.get(id)
-        request = _REQUESTS[job.kind].model_validate(job.request)
+    async def _work(self, id: str, suspicion: "_Suspicion") -> str | None:
+        request = _REQUESTS[self._store.head(id).kind].model_validate(self._store.request(id))
         options = self._options_left(id, request)
         JobRows(self._store.database, id).restart_outcomes()
         with hosted_by(replace(self._host, run_id=id, waiting=suspicion.waiting)):
@@ -214,3 +163,50 @@ class Runner:
                 if not self._running[id].cancelling():
                     self._running[id].cancel()
                 return
+
+
+class _Suspicion:
+    """Sets aside a job that keeps ending the service, which would otherwise take it up again at every start."""
+
+    def __init__(self, ledger: Path, job: str) -> None:
+        self._deaths = Deaths(ledger, job)
+        self._subject = subject_of(job)
+        self._is_named = False
+        self._waits = 0
+
+    @property
+    def is_suspect(self) -> bool:
+        return self._deaths.blamed_on(self._subject) > 0
+
+    @property
+    def is_proved(self) -> bool:
+        """An extraction's texts are set aside one by one, until a second shows that the job is at fault."""
+        blamed = self._deaths.blamed_on(self._subject)
+        return blamed >= DEATHS_TO_SET_ASIDE or self._deaths.in_this_run >= 2 * DEATHS_TO_SET_ASIDE
+
+    def take_the_blame(self) -> None:
+        """For a job with no texts to blame: from now on, unless it is waiting."""
+        self._is_named = True
+        self._name()
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For a model or a sandbox. To get an answer is progress, which clears the job."""
+        self._waits += 1
+        self._name()
+        try:
+            yield
+            self._deaths.clear(self._subject)
+        finally:
+            self._waits -= 1
+            self._name()
+
+    def forget(self) -> None:
+        self._deaths.clear(self._subject)
+        self._deaths.forget_run()
+
+    def close(self) -> None:
+        self._deaths.close()
+
+    def _name(self) -> None:
+        self._deaths.name(self._subject if self._is_named and not self._waits else None)

@@ -4,11 +4,10 @@ import json
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from cotejar.errors import CotejarError
 from cotejar.ledger.database import Database, storable
 from cotejar.ledger.entries import paid_so_far
 from cotejar.ledger.leases import is_alive, this_process
@@ -22,17 +21,14 @@ ACTIVE = ("queued", "running")
 # Its texts wait for a person to teach a reader.
 HELD = "held"
 # Its input is still being stored, and no caller knows of it.
-_RECEIVING = "receiving"
+RECEIVING = "receiving"
 _MOST_WARNINGS = 20
 
 
-@dataclass(frozen=True, slots=True)
-class StoredJob:
-    id: str
+class JobHead(NamedTuple):
     kind: JobKind
     name: str
     status: str
-    request: dict[str, Any]
 
 
 class JobStore:
@@ -43,12 +39,11 @@ class JobStore:
         self._write(
             "INSERT INTO jobs (id, kind, name, created, status, owner, request) "
             "VALUES (?, ?, CAST(? AS TEXT), ?, ?, ?, ?)",
-            *(id, kind, storable(name), time.time(), _RECEIVING, this_process(), json.dumps(request)),
+            *(id, kind, storable(name), time.time(), RECEIVING, this_process(), json.dumps(request)),
         )
 
-    def accept(self, id: str, warnings: Sequence[str] = (), *, start: bool = True) -> None:
-        listed = json.dumps(stored(warnings[:_MOST_WARNINGS]))
-        self._write("UPDATE jobs SET status = ?, warnings = ? WHERE id = ?", "queued" if start else HELD, listed, id)
+    def set_warnings(self, id: str, warnings: Sequence[str]) -> None:
+        self._write("UPDATE jobs SET warnings = ? WHERE id = ?", json.dumps(stored(warnings[:_MOST_WARNINGS])), id)
 
     def discard(self, id: str) -> None:
         with self.database.writing() as connection:
@@ -61,18 +56,19 @@ class JobStore:
         rows = self.database.select("SELECT name, content FROM job_files WHERE job = ? ORDER BY rowid", id)
         return [(name, content) for name, content in rows]
 
-    def get(self, id: str, kind: JobKind | None = None) -> StoredJob:
-        return StoredJob(id, *self.head(id, kind), json.loads(self._row(id, "request")[0]))
+    def head(self, id: str, kind: JobKind | None = None) -> JobHead:
+        """Refuses a job that is missing, or of another kind."""
+        head = JobHead(*self._row(id, "kind, name, status"))
+        if kind and head.kind != kind:
+            raise Refusal(404, tr("Only a job of the kind {kind} has that.", kind=kind))
+        return head
 
-    def head(self, id: str, kind: JobKind | None = None) -> tuple[JobKind, str, str]:
-        """Its kind, name and status, without its request, which may hold a catalogue."""
-        row = self._row(id, "kind, name, status")
-        if kind and row["kind"] != kind:
-            raise Refusal(404, f"Only a job of the kind {kind} has that.")
-        return row["kind"], row["name"], row["status"]
+    def request(self, id: str) -> Any:
+        """It may hold a whole catalogue."""
+        return json.loads(self._row(id, "request")[0])
 
     def change_request(self, id: str, changes: Mapping[str, Any]) -> None:
-        self._write("UPDATE jobs SET request = ? WHERE id = ?", json.dumps(self.get(id).request | dict(changes)), id)
+        self._write("UPDATE jobs SET request = ? WHERE id = ?", json.dumps(self.request(id) | dict(changes)), id)
 
     def status(self, id: str) -> str | None:
         rows = self.database.select("SELECT status FROM jobs WHERE id = ?", id)
@@ -82,7 +78,7 @@ class JobStore:
         """Whether the job had one of the `old` statuses."""
         return self._write(
             "UPDATE jobs SET status = ?, error = ? WHERE id = ? AND status IN (SELECT value FROM json_each(?))",
-            *(new, error and _written(error), id, json.dumps(old)),
+            *(new, json.dumps(stored(error)) if isinstance(error, Phrase) else error, id, json.dumps(old)),
         )
 
     def requeue(self, id: str) -> bool:
@@ -116,11 +112,11 @@ class JobStore:
         """The jobs that a service left unfinished, oldest first. They are now this one's."""
         with self.database.writing() as connection:
             query = "SELECT id, status, owner FROM jobs WHERE status IN (?, ?, ?) ORDER BY created"
-            orphans = [row for row in connection.execute(query, (_RECEIVING, *ACTIVE)) if not is_alive(row["owner"])]
+            orphans = [row for row in connection.execute(query, (RECEIVING, *ACTIVE)) if not is_alive(row["owner"])]
             for row in orphans:
-                if row["status"] == _RECEIVING:
+                if row["status"] == RECEIVING:
                     _discard(connection, row["id"])
-            adopted = [row["id"] for row in orphans if row["status"] != _RECEIVING]
+            adopted = [row["id"] for row in orphans if row["status"] != RECEIVING]
             update = "UPDATE jobs SET status = 'queued', owner = ? WHERE id = ?"
             connection.executemany(update, [(this_process(), id) for id in adopted])
         return adopted
@@ -130,7 +126,7 @@ class JobStore:
 
     def newest(self, limit: int, offset: int) -> list[str]:
         query = "SELECT id FROM jobs WHERE status != ? ORDER BY rowid DESC LIMIT ? OFFSET ?"
-        return [row[0] for row in self.database.select(query, _RECEIVING, limit, offset)]
+        return [row[0] for row in self.database.select(query, RECEIVING, limit, offset)]
 
     def view(self, id: str) -> replies.Job:
         row = self._row(id, "kind, name, created, status, error, warnings, result")
@@ -145,16 +141,16 @@ class JobStore:
             **{name: row[name] for name in ("kind", "name", "status")},
             error=_read_error(row["error"]),
             created=datetime.fromtimestamp(row["created"], UTC).isoformat(timespec="seconds"),
-            warnings=_read(row["warnings"]),
+            warnings=_read(row["warnings"]) or [],
             done=done,
             total=total,
             result=result,
-            **replies.paid(paid_so_far(self.database, id)[0]),
+            **asdict(paid_so_far(self.database, id)[0]),
         )
 
     def _row(self, id: str, columns: str) -> Any:
         query = f"SELECT {columns} FROM jobs WHERE id = CAST(? AS TEXT) AND status != ?"
-        if rows := self.database.select(query, storable(id), _RECEIVING):
+        if rows := self.database.select(query, storable(id), RECEIVING):
             return rows[0]
         raise Refusal(404, tr("There is no such job."))
 
@@ -167,12 +163,8 @@ def _read(text: str | None) -> Any:
     return json.loads(text or "null", object_hook=revived)
 
 
-def _written(error: str) -> str:
-    return json.dumps(stored(error if isinstance(error, Phrase) else str(CotejarError(error))))
-
-
 def _read_error(text: str | None) -> Any:
-    """Earlier releases stored the bare English."""
+    """It is bare English where it has no other language, and in the jobs of earlier releases."""
     return _read(text) if text and text.startswith('{"$phrase"') else text
 
 

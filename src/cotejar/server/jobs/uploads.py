@@ -1,7 +1,7 @@
-"""Uploaded files, as files that the jobs can read."""
+"""What a request's uploads stand for: a task, texts, and files that a job can read."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -19,32 +19,6 @@ from cotejar.server.requests import Definition, ExtractRequest, Reading, Upload
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.util.files import scratch_folder
-
-# JOINED: Uploaded files, as files that the jobs can read.
-
-
-def by_name(uploads: Iterable[Upload]) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    for upload in uploads:
-        if upload.base_name in files:
-            raise InputError(tr("Two files are named {base_name}. Rename one.", base_name=upload.base_name))
-        files[upload.base_name] = upload.data
-    return files
-
-
-def write_files(files: Iterable[tuple[str, bytes]], folder: Path) -> list[Path]:
-    paths = []
-    try:
-        for name, content in files:
-            paths.append(folder / name)
-            paths[-1].parent.mkdir(exist_ok=True)
-            paths[-1].write_bytes(content)
-    except OSError as error:
-        raise no_room(error.strerror) from None
-    return paths
-
-
-# JOINED: What a request's uploads stand for: a task, and texts.
 
 
 def schema_of(fields: str | None, schema: JsonSchema | None) -> JsonSchema:
@@ -79,18 +53,37 @@ def kept_columns(request: ExtractRequest) -> list[str]:
 def texts_in_files(request: ExtractRequest, warn: Warn) -> Generator[Text, None, None]:
     with uploaded(request.files) as paths:
         if strays := request.per_file.keys() - {path.name for path in paths}:
-            raise InputError(tr("`perFile` names {strays!r}, which is not among the `files`.", strays=min(strays)[:80]))
+            raise InputError(tr("`perFile` names {name!r}, which is not among the `files`.", name=min(strays)[:80]))
         for options, alike in groupby(paths, lambda path: reading_of(request, request.per_file.get(path.name))):
             for text in read_texts(list(alike), replace(options, among_others=len(paths) > 1), warn):
                 # An upload's folder is another each time.
                 yield replace(text, origin=text.origin and replace(text.origin, file=Path(text.origin.file).name))
 
 
-@contextmanager
-def uploaded(files: Sequence[Upload]) -> Iterator[list[Path]]:
+def uploaded(files: Sequence[Upload]) -> AbstractContextManager[list[Path]]:
     """Their paths, for as long as they are read."""
-    with _written([*by_name(files).items()]) as paths:
-        yield paths
+    return _written([*by_name(files).items()])
+
+
+def by_name(uploads: Iterable[Upload]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for upload in uploads:
+        if upload.base_name in files:
+            raise InputError(tr("Two files are named {name}. Rename one.", name=upload.base_name))
+        files[upload.base_name] = upload.data
+    return files
+
+
+def write_files(files: Iterable[tuple[str, bytes]], folder: Path) -> list[Path]:
+    paths = []
+    try:
+        for name, content in files:
+            paths.append(folder / name)
+            paths[-1].parent.mkdir(exist_ok=True)
+            paths[-1].write_bytes(content)
+    except OSError as error:
+        raise no_room(error.strerror) from None
+    return paths
 
 
 @contextmanager

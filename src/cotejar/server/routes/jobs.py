@@ -9,7 +9,6 @@ from fastapi.responses import StreamingResponse
 
 from cotejar.errors import InputError
 from cotejar.extraction.preview import make_preview
-from cotejar.inputs.table import Warn
 from cotejar.ledger.database import Database
 from cotejar.messages import tr
 from cotejar.models.registry import open_model
@@ -18,20 +17,18 @@ from cotejar.server import replies
 from cotejar.server.bodies import documented, read_body
 from cotejar.server.errors import said
 from cotejar.server.jobs import coding, extraction, planning
-from cotejar.server.jobs import uploads as inputs
-from cotejar.server.jobs.store import ACTIVE, JobStore
-from cotejar.server.replies import as_json, reply
+from cotejar.server.jobs.store import ACTIVE, HELD, RECEIVING, JobStore
+from cotejar.server.jobs.uploads import reading_of, task_of, uploaded
+from cotejar.server.relay import EVENTS, event
+from cotejar.server.replies import reply
 from cotejar.server.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest
 from cotejar.server.state import service_of
 
-# JOINED: The numbers that routes take in their address.
-
+# The numbers that routes take in their address.
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=10**12)]
 Position = Annotated[int, Path(ge=0, le=10**12)]
 
-
-# JOINED: Submitting, following, cancelling and erasing jobs.
 
 T = TypeVar("T", bound=JobRequest)
 
@@ -54,13 +51,13 @@ async def extract(request: Request) -> Response:
 async def code(request: Request) -> Response:
     """Start a job that writes a program and runs it in a sandbox. The operator must have enabled it."""
     coding.require_enabled(service_of(request).settings)
-    return await _submit(request, CodeRequest, lambda store, id, body, _: coding.receive(store, id, body))
+    return await _submit(request, CodeRequest, coding.receive)
 
 
 @router.post("/plan", **_submits(PlanRequest))
 async def plan(request: Request) -> Response:
     """Start a job that makes a plan, with a solver's verdict."""
-    return await _submit(request, PlanRequest, lambda store, id, body, _: planning.receive(store, id, body))
+    return await _submit(request, PlanRequest, planning.receive)
 
 
 @router.post("/preview", openapi_extra=documented(ExtractRequest, as_form=True))
@@ -73,9 +70,9 @@ async def preview(request: Request) -> Response:
             raise InputError(tr("Send the files to look at in `files`."))
         options, warnings = service.options_for(body), list[str]()
         model = open_model(options["model"] or "", base_url=options.get("base_url"))
-        task = inputs.task_of(body) if body.fields or body.json_schema else None
-        with inputs.uploaded(body.files) as uploaded:
-            paths, reading = [*map(str, uploaded)], inputs.reading_of(body)
+        task = task_of(body) if body.fields or body.json_schema else None
+        with uploaded(body.files) as files:
+            paths, reading = [*map(str, files)], reading_of(body)
             found = make_preview(paths, reading, task, model, mask=body.mask, every_row=False, warn=warnings.append)
         shown = found.as_json()
         for described, file in zip(shown["files"], found.files, strict=True):
@@ -105,9 +102,7 @@ async def job(
     return reply(view)
 
 
-@router.get(
-    "/jobs/{id}/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
-)
+@router.get("/jobs/{id}/events", response_class=StreamingResponse, responses={200: {"content": {EVENTS: {}}}})
 async def events(request: Request, id: str) -> Response:
     """Stream the job as server-sent events, whenever it changes and until it ends."""
     store = service_of(request).jobs
@@ -118,16 +113,17 @@ async def events(request: Request, id: str) -> Response:
         while last is None or last.status in ACTIVE:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS if last else 0)
             if (view := store.view(id)) != last:
-                yield b"data: " + as_json(last := view) + b"\n\n"
+                yield event(last := view)
 
-    return StreamingResponse(changes(), media_type="text/event-stream")
+    return StreamingResponse(changes(), media_type=EVENTS)
 
 
 @router.post("/jobs/{id}/cancel", response_model=replies.Job)
 async def cancel(request: Request, id: str) -> Response:
     """Stop a job. What it has settled stays, and it can be resumed."""
     service = service_of(request)
-    await service.runner.cancel(service.jobs.get(id).id)
+    service.jobs.head(id)
+    await service.runner.cancel(id)
     return reply(service.jobs.view(id))
 
 
@@ -135,7 +131,7 @@ async def cancel(request: Request, id: str) -> Response:
 async def resume(request: Request, id: str) -> Response:
     """Go on with a job that failed or was cancelled, with its budget anew."""
     service = service_of(request)
-    if service.jobs.get(id).status != "done":
+    if service.jobs.head(id).status != "done":
         service.runner.resume(id)
     return reply(service.jobs.view(id))
 
@@ -149,7 +145,7 @@ async def erase(request: Request, id: str) -> Response:
     return Response(status_code=204)
 
 
-async def _submit(request: Request, shape: type[T], receive: Callable[[JobStore, str, T, Warn], None]) -> Response:
+async def _submit(request: Request, shape: type[T], receive: Callable[[JobStore, str, T], None]) -> Response:
     service, id = service_of(request), new_run_id()
     with service.runner.place_in_queue():
         async with service.uploads:
@@ -159,13 +155,13 @@ async def _submit(request: Request, shape: type[T], receive: Callable[[JobStore,
             starts = not isinstance(body, ExtractRequest) or body.start
 
             def store_input(database: Database) -> None:
-                store, warnings = JobStore(database), list[str]()
+                store = JobStore(database)
                 try:
-                    receive(store, id, body, warnings.append)
+                    receive(store, id, body)
                 except BaseException:
                     store.discard(id)
                     raise
-                store.accept(id, warnings, start=starts)
+                store.move(id, [RECEIVING], "queued" if starts else HELD)
 
             await service.in_thread(store_input)
     if starts:

@@ -17,20 +17,19 @@ from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Standing, check_json, locate
 from cotejar.messages import tr
 from cotejar.options import RunOptions
-from cotejar.outcome import Reason, Record
+from cotejar.outcome import Outcome, Reason
 from cotejar.run import open_run
 from cotejar.schema.loading import load_schema
 from cotejar.server import replies
 from cotejar.server.bodies import documented, read_body
-from cotejar.server.relay import complete_json
-from cotejar.server.replies import paid, reply
+from cotejar.server.chat import complete_json
+from cotejar.server.replies import reply
 from cotejar.server.requests import ContinuationRequest, ConversationRequest, SegmentsRequest
 from cotejar.server.state import service_of
 
-# JOINED: A site's audience segments: a schema on the records pipeline.
-
+# A site's audience segments are records like any other.
 _WORDS = {"type": "string", "minLength": 1, "x-derived": True}
-_SCHEMA = {
+_SEGMENT = {
     "description": "An audience segment: a group of people that the site is meant for.",
     "type": "object",
     "properties": {
@@ -43,40 +42,6 @@ _SCHEMA = {
 }
 _TAG = re.compile(r"<(?:!doctype html|/[a-z][a-z0-9]{0,20}\s{0,9}>|(?:html|body|p|br|div|h[1-6])[\s/>])", re.IGNORECASE)
 
-
-def site_text(content: str) -> str:
-    text = html_text(content, "The content") if _TAG.search(content) else content
-    if not text.strip():
-        raise InputError(tr("The content has no text."))
-    return text
-
-
-async def find_segments(text: str, site_url: str | None, options: RunOptions) -> replies.Segments:
-    site = f"The message is the text of {site_url or 'a web site'}. Its records are its audience segments."
-    done = await aextract([text], _SCHEMA, many=True, instructions=site, **options)
-    outcome = done.outcomes[0]
-    rejected = [replies.Reject.of(one) for one in outcome.rejections if one.reason is not Reason.NO_RECORD]
-    error = outcome.pending
-    if rejected and not outcome.records:
-        error = f"No segment passed the checks ({rejected[0].reason}: {rejected[0].detail})."
-    return replies.Segments(
-        success=error is None,
-        error=error,
-        segments=[_segment(record) for record in outcome.records],
-        rejected=rejected,
-        model=outcome.model,
-        fallback=outcome.fallback,
-        recorded=outcome.recorded,
-        **replies.paid(done.summary.usage),
-    )
-
-
-def _segment(record: Record[Any]) -> replies.Segment:
-    # A match allows for case and accents, so the quote is taken from the site and not from the model.
-    return replies.Segment(**record.data | {"quote": record.evidence["spans"]["quote"]["text"]})
-
-
-# JOINED: Cut JSON, conversations and segments: the routes that answer at once.
 
 router = APIRouter(prefix="/api", tags=["JSON"])
 
@@ -116,7 +81,8 @@ async def complete(request: Request) -> Response:
             dropped=asdict(result.dropped) if result.dropped else None,
             open=[asdict(container) for container in result.open],
             partial=result.partial,
-            **_answered(result),
+            proven=result.proven,
+            **_answered(result, result.error, result.usage),
         )
     )
 
@@ -133,16 +99,29 @@ async def converse(request: Request) -> Response:
             return reply(await _chat(tuple(core.Message(turn.role, turn.content) for turn in body.messages), options))
         result = await achat_json([turn.model_dump() for turn in body.messages], **options)
     content, value = ("", None) if result.error else (result.text, result.value)
-    return reply(replies.Conversation(content=content, json=value, **_answered(result)))
+    answered = _answered(result, result.error, result.usage)
+    return reply(replies.Conversation(content=content, json=value, proven=result.proven, **answered))
 
 
 @router.post("/segments", response_model=replies.Segments, openapi_extra=documented(SegmentsRequest))
 async def segments(request: Request) -> Response:
     """Find a site's audience segments, each with a quote that stands in its content."""
     service, body = service_of(request), await read_body(request, SegmentsRequest)
-    options, text = service.options_for(body), await asyncio.to_thread(site_text, body.content)
+    options, text = service.options_for(body), body.content
+    if _TAG.search(text):
+        text = await asyncio.to_thread(html_text, text, tr("The content"))
+    if not text.strip():
+        raise InputError(tr("The content has no text."))
+    site = f"The message is the text of {body.site_url or 'a web site'}. Its records are its audience segments."
     with service.hosting(uses_ledger=True):
-        return reply(await find_segments(text, body.site_url, options))
+        done = await aextract([text], _SEGMENT, many=True, instructions=site, **options)
+    outcome, error = done.outcomes[0], done.outcomes[0].pending
+    rejected = [replies.Reject.of(one) for one in outcome.rejections if one.reason is not Reason.NO_RECORD]
+    if rejected and not outcome.records:
+        error = tr("No segment passed the checks ({reason}: {detail}).").format(**dict(rejected[0]))
+    # A match allows for case and accents, so the quote is taken from the site and not from the model.
+    found = [replies.Segment(**one.data | {"quote": one.evidence["spans"]["quote"]["text"]}) for one in outcome.records]
+    return reply(replies.Segments(segments=found, rejected=rejected, **_answered(outcome, error, done.summary.usage)))
 
 
 async def _chat(messages: tuple[core.Message, ...], options: RunOptions) -> replies.Conversation:
@@ -156,21 +135,21 @@ async def _chat(messages: tuple[core.Message, ...], options: RunOptions) -> repl
             said.update(content=done.text, model=answer.model, fallback=answer.fallback, recorded=answer.recorded)
             said["proven"] = done.proven
             if answer.reply.stop in NOT_CUT:
-                return f"There is no answer: {NOT_CUT[answer.reply.stop]}."
+                return tr("There is no answer: {cause}.", cause=NOT_CUT[answer.reply.stop])
             if done.is_cut:
-                return done.error or "The reply was cut off at its limit of tokens."
+                return done.error or tr("The reply was cut off at its limit of tokens.")
             found = locate(done.text)
             if found.scan.status is Status.COMPLETE and found.standing >= Standing.INLINE_OBJECT:
                 said["json"] = found.scan.value
-            return None if done.text.strip() else "The reply was empty."
+            return None if done.text.strip() else tr("The reply was empty.")
 
         try:
             error = await run.model.on_reachable(work)
         except (ModelError, BudgetExceeded) as stop:
             error = str(stop)
-        return replies.Conversation(success=error is None, error=error, **said, **paid(run.usage))
+        return replies.Conversation(success=error is None, error=error, **said, **asdict(run.usage))
 
 
-def _answered(result: JsonResult) -> dict[str, Any]:
-    told = {name: getattr(result, name) for name in ("error", "model", "fallback", "recorded", "proven")}
-    return {"success": result.error is None, **told, **paid(result.usage)}
+def _answered(by: JsonResult | Outcome[Any], error: str | None, usage: core.Usage) -> dict[str, Any]:
+    origin = {"model": by.model, "fallback": by.fallback, "recorded": by.recorded}
+    return {"success": error is None, "error": error, **origin, **asdict(usage)}

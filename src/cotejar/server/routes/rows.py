@@ -9,18 +9,18 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from cotejar.errors import InputError
+from cotejar.label import Label
 from cotejar.labels.answers import Answers, WrongCorrection
-from cotejar.labels.label import Label
 from cotejar.ledger.database import Database
 from cotejar.messages import tr
 from cotejar.outcome import Outcome, Reason
-from cotejar.server import errors as language
 from cotejar.server import replies
 from cotejar.server.bodies import documented, read_body
-from cotejar.server.errors import Refusal
+from cotejar.server.errors import Refusal, page_language
 from cotejar.server.jobs.audit import Audit
 from cotejar.server.jobs.downloads import Download
-from cotejar.server.jobs.rows import JobRows, Wanted
+from cotejar.server.jobs.rows import JobRows
+from cotejar.server.jobs.search import Wanted
 from cotejar.server.replies import RowStatus, attachment, reply
 from cotejar.server.requests import CorrectionRequest, DealRequest, DownloadQuery, Files, MarkRequest
 from cotejar.server.routes.jobs import Limit, Offset, Position
@@ -33,6 +33,7 @@ router = APIRouter(prefix="/api/jobs/{id}", tags=["Records"])
 Words = Annotated[str | None, Query(max_length=200)]
 # Proxies limit the size of headers.
 _MOST_WARNINGS, _LONGEST_WARNING = 5, 500
+_STILL_RUNNING = tr("Wait until the job has ended, or cancel it.")
 
 
 class AppendQuery(DownloadQuery):
@@ -97,12 +98,9 @@ async def take_back(request: Request, id: str, position: Position) -> Response:
     answers, job_rows, status = await _answers(service, id), JobRows(service.database, id), service.jobs.status(id)
     found = job_rows.at(position)
     if found.by_model.status == "pending" and found.outcome.corrected and status == "running":
-        raise Refusal(409, tr("Wait until the job has ended, or cancel it."))
+        raise Refusal(409, _STILL_RUNNING)
     job_rows.correct(answers, found.outcome.text, None)
-    if status == "done" and job_rows.counts()["pending"]:
-        cause = tr("A correction was taken back, so its text is pending.")
-        service.jobs.move(id, ["done"], "failed", cause)
-        service.runner.resume(id)
+    _read_pending(service, id, tr("A correction was taken back, so its text is pending."))
     return await row(request, id, position)
 
 
@@ -114,11 +112,9 @@ async def let_in(request: Request, id: str, position: Position) -> Response:
     if job_rows.at(position).outcome.reason is not Reason.DUPLICATE:
         raise Refusal(409, tr("That text is not held as a duplicate."))
     if status == "running":
-        raise Refusal(409, tr("Wait until the job has ended, or cancel it."))
+        raise Refusal(409, _STILL_RUNNING)
     job_rows.let_in(position)
-    if status == "done" and job_rows.counts()["pending"]:
-        service.jobs.move(id, ["done"], "failed", tr("A text was let in, and is pending."))
-        service.runner.resume(id)
+    _read_pending(service, id, tr("A text was let in, and is pending."))
     return await row(request, id, position)
 
 
@@ -140,7 +136,7 @@ async def deal(request: Request, id: str) -> Response:
     """Deal more saved records, at random."""
     service, body = _service(request, id), await read_body(request, DealRequest)
     if service.jobs.status(id) != "done":
-        raise Refusal(409, "The job is not done, so a sample would not stand for all its records.")
+        raise Refusal(409, tr("The job is not done, so a sample would not stand for all its records."))
     await service.in_thread(lambda database: Audit(database, id).deal(body.size))
     return await audit(request, id)
 
@@ -156,9 +152,9 @@ async def mark(request: Request, id: str, position: Position, record: Position) 
 @router.get("/download", **A_FILE)
 async def download(request: Request, id: str, query: Annotated[DownloadQuery, Query()]) -> Response:
     """Download the records or the rejects, as `cotejar extract` writes them. The name says if texts are pending."""
-    service, spoken = service_of(request), language.chosen()
+    service, spoken = service_of(request), page_language()
     given, task = await service.extraction(id)
-    title = given.task or (PurePath(service.jobs.head(id)[1].partition(", ")[0]).stem if spoken else "")
+    title = given.task or (PurePath(service.jobs.head(id).name.partition(", ")[0]).stem if spoken else "")
     async with service.uploads:
         name, content = await service.in_thread(
             lambda database: Download(database, id, given, task, query, spoken or "en").new(title)
@@ -173,7 +169,7 @@ async def append(request: Request, id: str, query: Annotated[AppendQuery, Query(
     Those that may be there already are left out, unless `letIn` is true. The headers `X-Cotejar-Added`,
     `-Already-There` and `-Duplicates` count them, and `X-Cotejar-Warnings` is a JSON list.
     """
-    service, spoken, warnings = service_of(request), language.chosen() or "en", list[str]()
+    service, spoken, warnings = service_of(request), page_language() or "en", list[str]()
     given, task = await service.extraction(id)
     loop = asyncio.get_running_loop()
 
@@ -207,6 +203,12 @@ def _service(request: Request, id: str) -> Service:
     service = service_of(request)
     service.jobs.head(id, "extract")
     return service
+
+
+def _read_pending(service: Service, id: str, cause: str) -> None:
+    """A job that was done goes on. It fails first, so that it says why if the queue is full."""
+    if JobRows(service.database, id).counts()["pending"] and service.jobs.move(id, ["done"], "failed", cause):
+        service.runner.resume(id)
 
 
 async def _answers(service: Service, id: str) -> Answers:

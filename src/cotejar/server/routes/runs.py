@@ -1,5 +1,6 @@
 """The ledger's runs, those of the command line too, and what the service offers."""
 
+from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from textwrap import shorten
@@ -16,7 +17,7 @@ from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.server import replies
 from cotejar.server.errors import Refusal
 from cotejar.server.jobs.rows import JobRows
-from cotejar.server.replies import attachment, paid, reply
+from cotejar.server.replies import attachment, reply
 from cotejar.server.routes.jobs import Limit, Offset
 from cotejar.server.state import service_of
 
@@ -88,7 +89,7 @@ async def file(request: Request, id: str, name: str) -> Response:
     """Download a file that a code task made."""
     content = await service_of(request).in_thread(lambda database: History(database).file(id, name))
     if content is None:
-        raise Refusal(404, "There is no such file.")
+        raise Refusal(404, tr("There is no such file."))
     return Response(content, headers=attachment(name))
 
 
@@ -123,7 +124,7 @@ def _shown(database: Database, run: PastRun, **details: Any) -> replies.PastRun:
         trial=bool(limit),
         job_status=status,
         counts=counts,
-        **paid(run.usage),
+        **asdict(run.usage),
         **details,
     )
 

@@ -1,12 +1,18 @@
-"""A request of OpenAI's chat completions: the little that the service must understand of it."""
+"""A chat: the little that the service must understand of OpenAI's request, and how a cut reply is finished."""
 
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
-from cotejar.errors import SchemaError
-from cotejar.model import Message, Request
+from cotejar.errors import BudgetExceeded, ModelError, SchemaError
+from cotejar.jsoncut.api import with_model
+from cotejar.jsoncut.continuation import Finisher, is_cut, patience, written
+from cotejar.jsoncut.joins import Joined
+from cotejar.jsoncut.scanner import Status
+from cotejar.jsoncut.unwrap import Standing, locate
+from cotejar.model import Message, Model, Reply, Request, Stop
 from cotejar.schema.schema import Schema
 
 # A gateway would obey fields such as api_base or models, so only those of OpenAI and some of sampling are passed on.
@@ -18,7 +24,7 @@ PASSED_FIELDS = frozenset(
 )
 _NEED_A_PROVIDER = ("tools", "functions", "audio", "logprobs", "stop", "web_search_options")
 
-Count = Annotated[StrictInt, Field(ge=1, le=10**9)]
+_Count = Annotated[StrictInt, Field(ge=1, le=10**9)]
 
 
 class ChatMessage(BaseModel):
@@ -53,8 +59,8 @@ class ChatRequest(BaseModel):
     )
     stream: StrictBool | None = None
     n: Annotated[StrictInt, Field(ge=1, le=128)] | None = None
-    max_tokens: Count | None = None
-    max_completion_tokens: Count | None = None
+    max_tokens: _Count | None = None
+    max_completion_tokens: _Count | None = None
     response_format: dict[str, Any] | None = None
 
     @property
@@ -84,3 +90,35 @@ class ChatRequest(BaseModel):
             schema=schema.json if schema else None,
             wants_json=(self.response_format or {}).get("type") in ("json_object", "json_schema"),
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Completed:
+    text: str = field(repr=False)
+    is_cut: bool
+    continued: bool = False
+    # Why JSON that was cut is cut still.
+    error: str | None = None
+    proven: bool = True
+
+
+async def complete_json(model: Model, request: Request, reply: Reply, schema: Schema | None = None) -> Completed:
+    """Finishes a reply if it is JSON that was cut, and leaves any other as it is."""
+    text = written(reply)
+    found = locate(text)
+    before, given, after = text[: found.start], text[found.start : found.end], text[found.end :]
+    # Brackets in a sentence are prose.
+    is_json = given.lstrip().startswith(("{", "[")) and found.standing >= Standing.INLINE_OBJECT
+    if not is_json or not is_cut(text, found, reply.stop):
+        is_whole = is_json and found.scan.status is Status.COMPLETE and not (before + after).strip()
+        return Completed(reply.text, reply.stop in (Stop.LENGTH, Stop.REASONING) and not is_whole)
+    finisher = Finisher(model, request, Joined(given, found.scan), step="chat")
+    try:
+        result = await with_model(finisher, schema, max_rounds=None, max_setbacks=patience(reply.stop))
+    except (ModelError, BudgetExceeded) as error:
+        return Completed(reply.text, True, error=str(error))
+    if result.error:
+        return Completed(reply.text, True, error=result.error)
+    return Completed(
+        before + result.text + "\n```" * (before.count("```") % 2), False, continued=True, proven=result.proven
+    )
