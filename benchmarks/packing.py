@@ -11,10 +11,11 @@ import asyncio
 import json
 from pathlib import Path
 
+from cotejar.label import load_labels
 from cotejar.models.embedded.server import Server, chat_tokens, tokens_of
 from cotejar.models.embedded.weights import ensure_gguf
 from cotejar.readers.chat.prompt import build_pack_request, build_request
-from cotejar.task import load_cases, make_task
+from cotejar.task import make_task
 from cotejar.text.message import Text
 
 CAP = 4096
@@ -34,7 +35,7 @@ async def main():
     arguments = parser.parse_args()
     server = Server(ensure_gguf("HuggingFaceTB/SmolLM2-135M-Instruct"), context_tokens=512)
     for path in sorted(arguments.data.glob("extraction/*/cases.jsonl")):
-        texts = [Text(case.id, case.text) for case in load_cases(path)]
+        texts = [Text(case.id, case.text) for case in load_labels(path, exact=True)]
         packs = [texts[start : start + arguments.pack] for start in range(0, len(texts), arguments.pack)]
         for label, examples in (("with examples", path.with_name("examples.jsonl")), ("schema alone", None)):
             task = make_task(path.with_name("schema.json"), examples)

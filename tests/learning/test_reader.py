@@ -121,8 +121,7 @@ def test_a_reader_for_another_schema_or_encoder_is_refused():
     with pytest.raises(InputError, match="Leave out --many"):
         make_task(FIELDS, reader=taught(), many=True)
     make_task("urgent:bool, quantity:int 1..500, item:str", reader=taught())
-    knowledge = taught()._knowledge
-    other = Reader(replace(knowledge, header=replace(knowledge.header, encoder="another")))
+    other = replace(taught(), header=replace(taught().header, encoder="another"))
     with pytest.raises(InputError, match="another encoder"):
         extract(["Mandad 7 gomas."], FIELDS, reader=other, model="none")
 

@@ -9,15 +9,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from cotejar.checks.decide import record_of, slips
-from cotejar.checks.draft import make_draft
-from cotejar.checks.rules import fits, keeps_rules
+from cotejar.checks.decide import Reading, check_label, decide
+from cotejar.checks.draft import Draft, make_draft
 from cotejar.errors import InputError
 from cotejar.label import By, Label
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database, storable
 from cotejar.messages import tr
-from cotejar.outcome import Kind, Objection, Outcome, Reason, Record, Rejection
+from cotejar.outcome import Kind, Objection, Outcome, Reason, Rejection
 from cotejar.schema.shapes import field_name, walk
 from cotejar.task import Task, example_of
 from cotejar.text.message import Text
@@ -42,6 +41,10 @@ class WrongCorrection(InputError):
     def __init__(self, message: str, reason: Reason, field: str | None, rule: str | None = None) -> None:
         super().__init__(message)
         self.reason, self.field, self.rule = reason, field, rule
+
+    @classmethod
+    def of(cls, refusal: Rejection) -> "WrongCorrection":
+        return cls(refusal.detail, refusal.reason, refusal.field, refusal.objections[0].params.get("keyword"))
 
 
 class Answers:
@@ -105,8 +108,15 @@ class Answers:
             message = tr("This job takes one record for a text.")
             raise WrongCorrection(message, Reason.INVALID, None)
         source = Source.of(text)
-        saved = tuple(self._record(record, source, confirmed) for record in records)
-        return Outcome(text, saved, () if saved else (Rejection.of([LABELLED_NONE.at()]),), corrected=True)
+        drafts = [self._draft(record, source) for record in records]
+        checked = check_label(Reading(self._task, source, drafts), "confirmed" if confirmed else "typed")
+        for draft, objections in checked.drafts:
+            if objections:
+                raise WrongCorrection.of(Rejection.of(objections[:1] if draft.problems else objections))
+        decided = decide(checked)
+        if decided.rejections:
+            raise WrongCorrection.of(decided.rejections[0])
+        return Outcome(text, decided.records, () if drafts else (Rejection.of([LABELLED_NONE.at()]),), corrected=True)
 
     def save(self, connection: sqlite3.Connection, text: Text, records: Records, by: By = "correction") -> None:
         older = [label for label in self._about(text) if label.is_right]
@@ -143,17 +153,13 @@ class Answers:
     def _read(self, record: dict[str, Any]) -> ItemsView[str, Any]:
         return {name: value for name, value in record.items() if name in self._task.schema.fields}.items()
 
-    def _record(self, record: dict[str, Any], source: Source, confirmed: bool) -> Record[Any]:
+    def _draft(self, record: dict[str, Any], source: Source) -> Draft:
         schema = self._task.schema
         if unknown := [name[:80] for name in record if name not in schema.columns]:
             message = tr("The schema has no field {name!r}.", name=unknown[0])
             raise WrongCorrection(message, Reason.INVALID, None)
         self._choose_rows(record)
-        draft = make_draft(dict.fromkeys(schema.fields) | record, schema, source)
-        if objections := slips(self._task, draft, confirmed=confirmed):
-            refusal = Rejection.of(objections)
-            raise WrongCorrection(refusal.detail, refusal.reason, refusal.field, objections[0].params.get("keyword"))
-        return record_of(self._task, draft)
+        return make_draft(dict.fromkeys(schema.fields) | record, schema, source)
 
     def _choose_rows(self, record: dict[str, Any]) -> int:
         """A catalogue's column beside a value says which row that value names, in any text."""
@@ -171,7 +177,7 @@ class Answers:
         read = [(one.data, one.objections) for one in outcome.records]
         read += [(one.draft, one.objections) for one in outcome.rejections if one.draft]
         unlabelled = [name for name in task.schema.fields if name not in label.fields]
-        records, rejections = [], []
+        drafts = []
         for known in label.records:
             objections: Sequence[Objection] = [NOT_LABELLED.at((name,)) for name in unlabelled]
             data, nearest = known, max(read, key=lambda one: _agreeing(known, one[0]), default=None)
@@ -179,13 +185,9 @@ class Answers:
                 read.remove(nearest)
                 data = {name: nearest[0].get(name) for name in unlabelled} | known
                 objections = [one for one in nearest[1] if (one.field or "").partition(".")[0] not in label.fields]
-            draft = make_draft(data, task.schema, source)
-            objections = objections or [*fits(task, draft)] or [*keeps_rules(task, draft)]
-            if objections and (draft.problems or not task.keep_doubtful):
-                rejections.append(Rejection.of(objections, draft.data, many=task.many))
-            else:
-                records.append(record_of(task, draft, objections))
-        return replace(outcome, records=tuple(records), rejections=tuple(rejections), corrected=bool(records))
+            drafts.append(replace(make_draft(data, task.schema, source), objections=tuple(objections)))
+        decided = decide(check_label(Reading(task, source, drafts), "completed"))
+        return replace(outcome, records=decided.records, rejections=decided.rejections, corrected=bool(decided.records))
 
 
 def without_records(outcome: Outcome[Any], wrong: Collection[int]) -> Outcome[Any]:

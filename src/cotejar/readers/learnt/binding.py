@@ -17,7 +17,7 @@ from cotejar.outcome import Kind, Objection, Reason
 from cotejar.readers.base import Reader
 from cotejar.readers.learnt.decoding import Guess, Scale, assemble
 from cotejar.readers.learnt.features import MAX_CHARACTERS, Page, features_of, is_readable, remembered
-from cotejar.readers.learnt.fields import Plan
+from cotejar.readers.learnt.fields import Plan, in_taught_order
 from cotejar.readers.learnt.tagger import Features, one_blas_thread
 from cotejar.task import Task
 from cotejar.text.source import Source
@@ -128,7 +128,7 @@ def reading_of(
     confidence = 0.0 if unfamiliar else scale.confidence(guess.chance)
     strange = [UNFAMILIAR.at()] if unfamiliar and threshold else []
     unlearnt: list[Objection] = [UNLEARNT.at((name,)) for name in plan.unlearnt]
-    drafts = []
+    source, drafts = in_taught_order(source, plan), []
     for number, record in enumerate(guess.records):
         chances = {path[1:]: chance for path, chance in guess.chances.items() if path[0] == number}
         confidences = {path: max(scale.confidence(chance), confidence) for path, chance in chances.items()}

@@ -3,8 +3,9 @@
 For those that are copied: what the words of a span mean, and where a value's words are.
 """
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
@@ -17,6 +18,7 @@ from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
 from cotejar.text.dates import read_iso
 from cotejar.text.folding import Folded, Span
+from cotejar.text.message import Notation
 from cotejar.text.source import Source
 
 # A path that starts at the list of a text's records, with None for any place in a list.
@@ -194,6 +196,18 @@ def doubt_between(readings: Sequence[Any], page: Page) -> str:
     if today and isinstance(readings[0], date) and readings[0].day != readings[1].month:
         return "".join("+" if day > today else "-" for day in readings)
     return str(len(readings))
+
+
+def in_taught_order(source: Source, plan: Plan) -> Source:
+    """The text with the order of day and month that all the labels took, for where its pile shows none."""
+    habits = (slot.habits.get("2", ()) for slot in plan.slots if slot.kind == "date")
+    taken = {at for counts in habits for at, count in enumerate(counts) if count}
+    for written in source.dates if len(taken) == 1 else ():
+        days, first = written.readings, re.search(r"\d+", source.text[written.start : written.end])
+        if first and len(days) == 2 and (days[0].day, days[0].month) == (days[1].month, days[1].day):
+            taught = Notation("dmy" if int(first[0]) == days[taken.pop()].day else "mdy")
+            return Source.of(replace(source.origin, pile_notation=source.origin.pile_notation | taught))
+    return source
 
 
 def as_json(value: Any, slot: Slot) -> Any:
