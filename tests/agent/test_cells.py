@@ -74,8 +74,8 @@ def test_a_comparison_that_may_be_meant_stands(profiles, lines):
     assert misspelt(READ + lines, profiles, loosely=True) is None
 
 
-def test_rows_that_were_not_looked_at_may_hold_the_text(profiles, monkeypatch):
-    monkeypatch.setattr("cotejar.agent.tables._STUDIED_CELLS", 6)
+def test_rows_that_were_not_looked_at_may_hold_the_text(profiles):
+    Path("viajes.csv").write_text(ROWS + "Málaga,Sala 12,3\n" * 70_000, encoding="utf-8")
     partly = profile_files({"viajes.csv": Path("viajes.csv")}, str)
     assert misspelt(READ + 'df["sede"] == "malaga"', partly, loosely=True) is None
 

@@ -9,7 +9,7 @@ import pytest
 
 from cotejar.planner.checker import faults
 from cotejar.planner.constraints import read_problem
-from cotejar.planner.problem import Booking, Rule
+from cotejar.planner.problem import Booking, Constraint
 from cotejar.planner.solver import Encoding, Search
 from cotejar.planner.verification import changes_in_words
 from tests.support.planning import example
@@ -61,14 +61,14 @@ def earliest_by_brute_force(problem):
 
 def with_only(problem, rules):
     def kept(kind, owner, value, nothing):
-        return value if Rule(kind, owner) in rules else nothing
+        return value if Constraint(kind, owner) in rules else nothing
 
     resources = {
         name: replace(
             one,
             minutes=kept("hours", name, one.minutes, None),
             available=kept("available", name, one.available, ()),
-            busy=tuple(span for index, span in enumerate(one.busy) if Rule("busy", name, index) in rules),
+            busy=tuple(span for index, span in enumerate(one.busy) if Constraint("busy", name, index) in rules),
         )
         for name, one in problem.resources.items()
     }
@@ -76,10 +76,10 @@ def with_only(problem, rules):
         name: replace(
             job,
             windows=kept("windows", name, job.windows, ()),
-            after=tuple(one for one in kept("after", name, job.after, ()) if Rule("task", one) in rules),
+            after=tuple(one for one in kept("after", name, job.after, ()) if Constraint("task", one) in rules),
         )
         for name, job in problem.jobs.items()
-        if Rule("task", name) in rules
+        if Constraint("task", name) in rules
     }
     return replace(problem, resources=resources, jobs=jobs, windows=kept("all windows", "", problem.windows, ()))
 

@@ -150,7 +150,9 @@ class Candidate:
 
 
 @dataclass(frozen=True, slots=True)
-class Agreement:
+class Vote:
+    """Among the candidates, each of which is a vote for its own answer."""
+
     needed: int
     # The caller asked for it, so that an answer without it is none. Otherwise one that nothing contradicts stands.
     is_demanded: bool

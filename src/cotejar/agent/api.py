@@ -11,7 +11,7 @@ from typing import Any, Literal, Unpack
 
 from cotejar.agent.checks import Check
 from cotejar.agent.execution import Executor, checked_paths, copied
-from cotejar.agent.loop import Loop, Observers, Progress
+from cotejar.agent.loop import CodeProgress, Loop, Observers
 from cotejar.agent.profile import shortened
 from cotejar.agent.results import Attempt, CodeResult
 from cotejar.agent.task import (
@@ -145,7 +145,7 @@ async def solve(instructions: str, options: CodeOptions, observers: Observers) -
     languages, limits = usable_languages(language, checks, ready), options.get("limits", SandboxLimits())
     review, mask = options.get("review", False), options.get("mask", True)
     task = CodeTask(instructions, languages, initial, iterations, limits, checks, review, mask, agree)
-    progress, files, stopped_by = Progress(), tuple[Path, ...](), None
+    progress, files, stopped_by = CodeProgress(), tuple[Path, ...](), None
     with copied(paths, data.encode("utf-8", "replace") if isinstance(data, str) else data) as inputs:
         async with open_run("code", run_options) as run:
             executor = Executor(run, ready, limits, inputs)
@@ -162,7 +162,7 @@ async def solve(instructions: str, options: CodeOptions, observers: Observers) -
 
 
 def _conclude(
-    task: CodeTask, progress: Progress, files: tuple[Path, ...], stopped_by: Exception | None, executor: Executor
+    task: CodeTask, progress: CodeProgress, files: tuple[Path, ...], stopped_by: Exception | None, executor: Executor
 ) -> CodeResult:
     attempts, chosen = progress.attempts, None if stopped_by else progress.chosen
     answer = chosen.answer if chosen else progress.last_answer
@@ -173,9 +173,8 @@ def _conclude(
     status: Literal["success", "failed", "timeout"] = "failed"
     if chosen:
         status = "success"
-        response = "\n\n".join(
-            filter(None, [last.output.strip("\n"), f"Files: {', '.join(map(str, files))}" * bool(files)])
-        )
+        saved = tr("Files: {names}", names=", ".join(map(str, files))) if files else ""
+        response: str = joined("\n\n", filter(None, [last.output.strip("\n"), saved]))
         warnings += [*chosen.doubts, agreed.detail if agreed else None]
     elif agreed:
         response = agreed.detail
@@ -204,7 +203,7 @@ def _conclude(
     )
 
 
-def _report_of(result: CodeResult, progress: Progress) -> dict[str, object]:
+def _report_of(result: CodeResult, progress: CodeProgress) -> dict[str, object]:
     """The files are in the ledger already, so their hashes stand for them."""
     made = progress.chosen.output.files if progress.chosen and result.status == "success" else {}
     attempts = [{name: getattr(one, name) for name in _REPORTED} for one in result.iteration_history]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rapidfuzz import fuzz, process
 
-from cotejar.agent.profile import Profile
+from cotejar.agent.profile import FileProfile
 from cotejar.agent.replies import parsed
 from cotejar.agent.tables import literal
 from cotejar.messages import tr
@@ -26,7 +26,7 @@ _REWRITES = frozenset(
 )
 
 
-def named_by(instructions: str, profiles: Sequence[Profile]) -> str:
+def named_by(instructions: str, profiles: Sequence[FileProfile]) -> str:
     """The cells that the task speaks of, as they are spelt."""
     columns, asked = _columns(profiles), set(_words(instructions[:_LONGEST_TASK]))
     asked -= {word for profile in profiles for word in _words(profile.text.partition(":")[0])}  # the files' names
@@ -48,7 +48,7 @@ def named_by(instructions: str, profiles: Sequence[Profile]) -> str:
     return "\n".join([NAMED, *lines[:_MOST_TOLD]]) if lines else ""
 
 
-def misspelt(code: str, profiles: Sequence[Profile], *, loosely: bool) -> str | None:
+def misspelt(code: str, profiles: Sequence[FileProfile], *, loosely: bool) -> str | None:
     """Where a Python program compares a column with a text that is nearly one of its cells, and so never equal.
 
     Unless `loosely`, the two differ only in case, accents or punctuation.
@@ -73,7 +73,7 @@ def misspelt(code: str, profiles: Sequence[Profile], *, loosely: bool) -> str | 
     return None
 
 
-def _columns(profiles: Sequence[Profile]) -> Mapping[str, Sequence[str]]:
+def _columns(profiles: Sequence[FileProfile]) -> Mapping[str, Sequence[str]]:
     columns: dict[str, list[str]] = defaultdict(list)
     for profile in profiles:
         for column, cells in profile.cells:

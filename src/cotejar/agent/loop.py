@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from cotejar.agent import examples
-from cotejar.agent.agreement import Agreement, Candidate, Gist, gist_of
+from cotejar.agent.agreement import Candidate, Gist, Vote, gist_of
 from cotejar.agent.cells import misspelt
 from cotejar.agent.execution import Executor, fault_of, left_behind
-from cotejar.agent.profile import Profile, profile_files
+from cotejar.agent.profile import FileProfile, profile_files
 from cotejar.agent.prompt import (
     describe_task,
     embedded_request,
@@ -43,14 +43,14 @@ class Observers:
 
 
 @dataclass(slots=True)
-class Progress:
+class CodeProgress:
     """What stands however the run ends."""
 
     attempts: list[Attempt] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     last_answer: Answer | None = None
     candidates: list[Candidate] = field(default_factory=list)
-    agreement: Agreement | None = None  # among the candidates
+    agreement: Vote | None = None
 
     @property
     def chosen(self) -> Candidate | None:
@@ -61,7 +61,7 @@ class Loop:
     """One model's attempts at a task."""
 
     def __init__(
-        self, task: CodeTask, executor: Executor, model: Model, progress: Progress, observers: Observers
+        self, task: CodeTask, executor: Executor, model: Model, progress: CodeProgress, observers: Observers
     ) -> None:
         self._task = task
         self._executor = executor
@@ -72,12 +72,12 @@ class Loop:
         self._masker = Masker() if task.mask and not self._embedded else None
         self._mask = self._masker.mask if self._masker else str
         self._described = ""
-        self._profiles: list[Profile] = []
+        self._profiles: list[FileProfile] = []
         self._examples = examples.examples_in(task.instructions)
         self._failed: dict[tuple[str, str], Attempt] = {}
         # A caller's own check is worth more than a second opinion.
         usual = 2 if self._embedded and not task.checks.others else 1
-        self._agreement = Agreement(task.agree or usual, bool(task.agree), not self._embedded, progress.candidates)
+        self._agreement = Vote(task.agree or usual, bool(task.agree), not self._embedded, progress.candidates)
 
     @property
     def _writer(self) -> int:

@@ -29,7 +29,7 @@ _MOST_COLUMNS, _MOST_SHEETS, _LONGEST_CELL = 60, 5, 60
 
 
 @dataclass(frozen=True, slots=True)
-class Profile:
+class FileProfile:
     text: str = field(repr=False)
     # Lines of Python that read it right.
     loading: tuple[str, ...] = field(default=(), repr=False)
@@ -40,7 +40,7 @@ class Profile:
     cells: tuple[tuple[str, tuple[str, ...]], ...] = field(default=(), repr=False)
     is_whole: bool = True
 
-    def masked(self, mask: Mask) -> "Profile":
+    def masked(self, mask: Mask) -> "FileProfile":
         """Its values are masked already, but the names of files, sheets and columns can be personal too."""
 
         def around_stand_ins(text: str) -> str:
@@ -50,7 +50,7 @@ class Profile:
         return replace(self, text=around_stand_ins(self.text), loading=tuple(map(mask, self.loading)))
 
 
-def profile_files(files: Mapping[str, Path], mask: Mask) -> list[Profile]:
+def profile_files(files: Mapping[str, Path], mask: Mask) -> list[FileProfile]:
     frames, values = _names("df"), _names("data")
     profiles = []
     for name, path in files.items():
@@ -62,7 +62,7 @@ def profile_files(files: Mapping[str, Path], mask: Mask) -> list[Profile]:
                 # The program may still be able to read it, or the task may be to find what is wrong with it.
                 is_ours = BY_ENDING.get(_ending(name)) not in (None, "scan", "chat", "msg")
                 warnings = (tr("{error} The model is told only its name and size.", error=error),) * is_ours
-                profiles.append(Profile(f"{name}: {size} bytes.", warnings=warnings))
+                profiles.append(FileProfile(f"{name}: {size} bytes.", warnings=warnings))
     return profiles
 
 
@@ -74,9 +74,11 @@ def _ending(name: str) -> str:
     return Path(name).suffix.lower()
 
 
-def _profile(source: Source, size: int, mask: Mask, frames: Callable[[], str], values: Callable[[], str]) -> Profile:
+def _profile(
+    source: Source, size: int, mask: Mask, frames: Callable[[], str], values: Callable[[], str]
+) -> FileProfile:
     if not size:
-        return Profile(f"{source.name}: an empty file.", warnings=(tr("{name} is empty.", name=source.name),))
+        return FileProfile(f"{source.name}: an empty file.", warnings=(tr("{name} is empty.", name=source.name),))
     is_code = _ending(source.name) in (".py", ".js", ".mjs", ".sql", ".sh", ".xml")
     kind = "lines" if is_code else format_of(source, _ending(source.name), False, ReadOptions())
     if kind == "csv":
@@ -84,18 +86,20 @@ def _profile(source: Source, size: int, mask: Mask, frames: Callable[[], str], v
     if kind == "workbook":
         return _profile_workbook(source, mask, frames)
     if kind in ("scan", "msg") or (kind == "chat" and source.members()):
-        return Profile(f"{source.name}: {size} bytes.")
+        return FileProfile(f"{source.name}: {size} bytes.")
     if kind in ("pdf", "docx"):
-        return Profile(f"{source.name}: a {kind.upper()} document of {size} bytes.")
+        return FileProfile(f"{source.name}: a {kind.upper()} document of {size} bytes.")
     if kind == "json" and size <= _LARGEST_PARSED_JSON and (profile := _profile_json(source, mask, values)):
         return profile
     lines = sum(1 for _ in source.lines(MAX_WHOLE_BYTES))
     top = islice((line for line in source.lines(MAX_WHOLE_BYTES) if line.strip()), min(5, max(1, lines // 2)))
     shown = [shortened(mask(line[:2000].rstrip("\n")), _LONGEST_LINE) for line in top]
-    return Profile("\n".join([f"{source.name}: text, encoding {source.encoding}, {lines} lines. First lines:", *shown]))
+    return FileProfile(
+        "\n".join([f"{source.name}: text, encoding {source.encoding}, {lines} lines. First lines:", *shown])
+    )
 
 
-def _profile_json(source: Source, mask: Mask, values: Callable[[], str]) -> Profile | None:
+def _profile_json(source: Source, mask: Mask, values: Callable[[], str]) -> FileProfile | None:
     marked = source.start(3) == b"\xef\xbb\xbf"
     opened = f"open({literal(source.name)}, encoding={literal('utf-8-sig' if marked else source.encoding)})"
     readings: list[tuple[str, Callable[[], object], str]] = [
@@ -113,7 +117,7 @@ def _profile_json(source: Source, mask: Mask, values: Callable[[], str]) -> Prof
             continue
         start = shortened(_start_of(value, mask, _DEEPEST_SHOWN), 1200)
         text = f"{source.name}: {label}, {_shape(value)}. Its start:\n{start}"
-        return Profile(text, (f"{values()} = {loading}",), kind="json")
+        return FileProfile(text, (f"{values()} = {loading}",), kind="json")
     return None
 
 
@@ -145,7 +149,7 @@ def _start_of(value: object, mask: Mask, depth: int, label: str = "") -> str:
     return literal(shown) if is_text else shown
 
 
-def _profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Profile:
+def _profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> FileProfile:
     layout = layout_of(source, ReadOptions())
     top = [line.strip() for line in islice(source.lines(), 300) if line.strip()]
     is_one_column = not layout.separator or ("," not in top[0] and all(map(is_value, top[1:])))
@@ -157,7 +161,7 @@ def _profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Pr
     except csv.Error:
         raise InputError(tr("{name} has a quote that is never closed.", name=source.name)) from None
     if sheet is None:
-        return Profile(f"{source.name}: an empty file.")
+        return FileProfile(f"{source.name}: an empty file.")
     options: dict[str, object] = {"sep": separator} if separator != "," else {}
     if source.encoding != "utf-8":
         options["encoding"] = source.encoding
@@ -166,7 +170,7 @@ def _profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Pr
     mark = ", with a byte order mark" * source.start(3).startswith(b"\xef\xbb\xbf")
     heading = f"{source.name}: CSV, separator {literal(separator)}, encoding {source.encoding}{mark}"
     frame = new_frame()
-    return Profile(
+    return FileProfile(
         _describe(heading, sheet, separator, mask),
         tuple(load_csv(frame, source.name, sheet, options)),
         tuple(_warnings(source.name, sheet)),
@@ -175,7 +179,7 @@ def _profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Pr
     )
 
 
-def _profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Profile:
+def _profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -> FileProfile:
     texts, loading, warnings, found = [], [], [], []
     with opened_workbook(source) as sheets:
         pages = (page for page in sheets if page.has_cells())
@@ -192,7 +196,7 @@ def _profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) 
         if others := [page.name for page in pages]:
             texts.append(f"Its other sheets: {shortened(literal(others), 500)}")
     text = "\n".join(texts) or f"{source.name}: an empty workbook."
-    return Profile(text, tuple(loading), tuple(warnings), "table", *_texts(found))
+    return FileProfile(text, tuple(loading), tuple(warnings), "table", *_texts(found))
 
 
 def _texts(sheets: list[TableSurvey]) -> tuple[tuple[tuple[str, tuple[str, ...]], ...], bool]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cotejar.agent.cells import named_by
-from cotejar.agent.profile import Mask, Profile
+from cotejar.agent.profile import FileProfile, Mask
 from cotejar.agent.replies import TAGS
 from cotejar.agent.results import Attempt
 from cotejar.agent.task import CodeTask
@@ -61,11 +61,6 @@ _ROWS = 'rows = df.to_dict("records")\n'
 _PLAN = {"python": "# Plan:", "node": "// Plan:"}
 
 
-def _fenced(text: str, tag: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}{tag}\n{text}\n{fence}"
-
-
 def opening_messages(task: CodeTask, described: str, versions: dict[str, str], writer: int) -> tuple[Message, ...]:
     libraries = ", ".join(f"{name} {versions[name]}" for name in LIBRARIES if name in versions)
     runtimes = {
@@ -91,7 +86,7 @@ def opening_messages(task: CodeTask, described: str, versions: dict[str, str], w
 
 
 def describe_task(
-    task: CodeTask, profiles: Sequence[Profile], piped: str | None, mask: Mask, *, loading: bool, cells: bool
+    task: CodeTask, profiles: Sequence[FileProfile], piped: str | None, mask: Mask, *, loading: bool, cells: bool
 ) -> str:
     """`profiles` are masked already."""
     parts = [profile.text for profile in profiles]
@@ -142,7 +137,7 @@ def excerpt(text: str, mask: Mask, most: int) -> str:
 
 
 def embedded_request(
-    task: CodeTask, described: str, profiles: Sequence[Profile], max_output_tokens: int, writer: int
+    task: CodeTask, described: str, profiles: Sequence[FileProfile], max_output_tokens: int, writer: int
 ) -> Request:
     """The embedded model is too small to follow rules, so it is shown solved tasks, and its program is begun for it.
 

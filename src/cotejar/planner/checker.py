@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from cotejar.planner.problem import Job, Problem, Resource, Schedule, Span
+from cotejar.planner.problem import Activity, Problem, Resource, Schedule, Span
 
 
 def faults(problem: Problem, schedule: Schedule) -> list[str]:
@@ -23,7 +23,7 @@ def faults(problem: Problem, schedule: Schedule) -> list[str]:
     return found
 
 
-def _of_task(problem: Problem, job: Job, schedule: Schedule) -> Iterator[str]:
+def _of_task(problem: Problem, job: Activity, schedule: Schedule) -> Iterator[str]:
     booking = schedule[job.name]
     span = Span(booking.start, booking.start + job.minutes)
     if len(booking.crew) != len(job.needs) or not all(

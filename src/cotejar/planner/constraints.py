@@ -12,7 +12,7 @@ from typing import Any
 from cotejar.errors import InputError
 from cotejar.lang import lexicon
 from cotejar.messages import joined, listed, tr
-from cotejar.planner.problem import DAY, Clock, Job, Problem, Resource, Span, Style, minute_of_day, weekday
+from cotejar.planner.problem import DAY, Activity, Clock, Problem, Resource, Span, Style, minute_of_day, weekday
 from cotejar.text.folding import fold
 from cotejar.util.files import read_text_file
 
@@ -88,7 +88,7 @@ def read_problem(document: Mapping[str, Any]) -> Problem:
         for name, (where, item) in people.items()
     }
     jobs = {
-        name: Job(
+        name: Activity(
             name,
             _length(item, where) or 0,
             skills_in(item, "needs", where),

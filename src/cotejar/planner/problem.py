@@ -34,7 +34,7 @@ class Resource:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class Activity:
     """A task of the mission. It is done in one go, by its participants and by one more resource for each need."""
 
     name: str
@@ -45,7 +45,7 @@ class Job:
     after: tuple[str, ...] = ()
 
 
-class Rule(NamedTuple):
+class Constraint(NamedTuple):
     """One thing that a problem demands, which can be left out or bent by itself."""
 
     kind: Literal["task", "after", "hours", "windows", "all windows", "available", "busy"]
@@ -56,7 +56,7 @@ class Rule(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Problem:
     resources: dict[str, Resource]
-    jobs: dict[str, Job]
+    jobs: dict[str, Activity]
     windows: tuple[Span, ...]  # for every task
     clock: "Clock"
 
@@ -73,22 +73,22 @@ class Problem:
     def able(self, need: str) -> list[str]:
         return [resource.name for resource in self.resources.values() if need in resource.skills]
 
-    def rules(self) -> Iterator[Rule]:
+    def rules(self) -> Iterator[Constraint]:
         for job in self.jobs.values():
-            yield Rule("task", job.name)
-            yield from (Rule("after", job.name, index) for index in range(len(job.after)))
+            yield Constraint("task", job.name)
+            yield from (Constraint("after", job.name, index) for index in range(len(job.after)))
             if job.windows:
-                yield Rule("windows", job.name)
+                yield Constraint("windows", job.name)
         if self.windows:
-            yield Rule("all windows")
+            yield Constraint("all windows")
         for resource in self.resources.values():
             if resource.minutes is not None:
-                yield Rule("hours", resource.name)
+                yield Constraint("hours", resource.name)
             if resource.available:
-                yield Rule("available", resource.name)
-            yield from (Rule("busy", resource.name, index) for index in range(len(resource.busy)))
+                yield Constraint("available", resource.name)
+            yield from (Constraint("busy", resource.name, index) for index in range(len(resource.busy)))
 
-    def spans_of(self, rule: Rule) -> tuple[Span, ...]:
+    def spans_of(self, rule: Constraint) -> tuple[Span, ...]:
         """Of a rule on when something may happen."""
         if rule.kind == "available":
             return self.resources[rule.owner].available
@@ -147,7 +147,7 @@ def weekday(name: str, *languages: str) -> int | None:
 
 
 def day_name(day: int, language: str) -> str:
-    return get_day_names(locale=language)[day]
+    return str(get_day_names(locale=language)[day])
 
 
 def time_of_day(minute: int) -> str:

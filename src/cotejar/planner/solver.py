@@ -10,7 +10,7 @@ from ortools.sat.python import cp_model
 
 from cotejar.messages import tr
 from cotejar.planner.checker import faults
-from cotejar.planner.problem import Booking, Job, Problem, Resource, Rule, Schedule, Span, hours
+from cotejar.planner.problem import Activity, Booking, Constraint, Problem, Resource, Schedule, Span, hours
 from cotejar.planner.results import Deficit
 
 Amount = cp_model.IntVar | int
@@ -26,7 +26,7 @@ class Solution:
     """With neither a schedule nor a conflict, `doubt` says why."""
 
     schedule: Schedule | None = None
-    conflict: tuple[Rule, ...] = ()
+    conflict: tuple[Constraint, ...] = ()
     repair: "Repair | None" = None
     doubt: str | None = None
     # What there was no time to prove about an answer that holds all the same.
@@ -74,7 +74,7 @@ class Search:
         caveats = () if status == cp_model.OPTIMAL else (tr("A schedule that ends earlier may exist."),)
         return Solution(schedule, caveats=caveats)
 
-    def _explained(self, rules: list[Rule]) -> Solution:
+    def _explained(self, rules: list[Constraint]) -> Solution:
         encoding = Encoding(self._problem, rules, bending=True)
         encoding.bend_least()
         status = self._solve(encoding, improving=True)
@@ -96,7 +96,7 @@ class Search:
             caveats.append(tr("Some of the conflicting constraints may not be needed."))
         return Solution(conflict=conflict, repair=repair, caveats=tuple(caveats))
 
-    def _needed(self, kept: list[Rule], rules: list[Rule]) -> list[Rule]:
+    def _needed(self, kept: list[Constraint], rules: list[Constraint]) -> list[Constraint]:
         """Those of `rules` that conflict beside `kept`, none of them spare: Junker's QuickXplain."""
         if len(rules) == 1:
             return rules
@@ -106,7 +106,7 @@ class Search:
             return from_second
         return self._needed(kept + from_second, first) + from_second
 
-    def _conflicts(self, rules: list[Rule]) -> bool:
+    def _conflicts(self, rules: list[Constraint]) -> bool:
         status = self._solve(Encoding(self._problem, rules)) if time.monotonic() < self._ends_at else cp_model.UNKNOWN
         self._is_minimal &= status != cp_model.UNKNOWN
         return status == cp_model.INFEASIBLE
@@ -126,10 +126,10 @@ class Search:
 class Encoding:
     """With `bending`, each rule on hours and times gets amounts by which it may give way."""
 
-    def __init__(self, problem: Problem, rules: Collection[Rule], *, bending: bool = False) -> None:
+    def __init__(self, problem: Problem, rules: Collection[Constraint], *, bending: bool = False) -> None:
         self.model = cp_model.CpModel()
         # By rule and by span: the minutes at its start and at its end. Extra hours count as the second.
-        self.bends: dict[tuple[Rule, int], tuple[Amount, Amount]] = {}
+        self.bends: dict[tuple[Constraint, int], tuple[Amount, Amount]] = {}
         self.unmet: list[cp_model.IntVar] = []
         self._problem = problem
         self._bending = bending
@@ -143,7 +143,7 @@ class Encoding:
             for name, job in self._jobs.items()
         }
         self._crews: dict[str, list[dict[str, cp_model.IntVar]]] = {}
-        self._work: defaultdict[str, list[tuple[Job, cp_model.IntVar]]] = defaultdict(list)
+        self._work: defaultdict[str, list[tuple[Activity, cp_model.IntVar]]] = defaultdict(list)
         for job in self._jobs.values():
             self._staff(job)
         for rule in rules:
@@ -178,7 +178,7 @@ class Encoding:
             for name, start in self._starts.items()
         }
 
-    def _staff(self, job: Job) -> None:
+    def _staff(self, job: Activity) -> None:
         model = self.model
         self._crews[job.name] = slots = [
             {name: model.new_bool_var("") for name in self._problem.able(need) if name not in job.participants}
@@ -195,7 +195,7 @@ class Encoding:
             model.add(takes_part == sum(slot[name] for slot in slots if name in slot))
             self._work[name].append((job, takes_part))
 
-    def _demand(self, rule: Rule) -> None:
+    def _demand(self, rule: Constraint) -> None:
         problem, always = self._problem, self.model.new_constant(1)
         if rule.kind == "after":
             earlier = problem.jobs[rule.owner].after[rule.place]
@@ -212,7 +212,7 @@ class Encoding:
         elif rule.kind == "busy" and self._bending:
             self._shorten(rule)
 
-    def _keep_within(self, rule: Rule, work: Sequence[tuple[Job, cp_model.IntVar]]) -> None:
+    def _keep_within(self, rule: Constraint, work: Sequence[tuple[Activity, cp_model.IntVar]]) -> None:
         spans = self._problem.spans_of(rule)
         for index in range(len(spans)):
             self.bends[rule, index] = self._amount(self.horizon), self._amount(self.horizon)
@@ -228,7 +228,7 @@ class Encoding:
         for name in {"available": [rule.owner], "all windows": list(self._work)}.get(rule.kind, []):
             self.model.add(sum(job.minutes * takes_part for job, takes_part in self._work[name]) <= room)
 
-    def _shorten(self, rule: Rule) -> None:
+    def _shorten(self, rule: Constraint) -> None:
         busy = self._problem.resources[rule.owner].busy[rule.place]
         length = busy.end - busy.start
         self.bends[rule, 0] = head, tail = self._amount(length), self._amount(length)
@@ -239,7 +239,7 @@ class Encoding:
             self.model.add(head + tail >= length).only_enforce_if(dropped)
             self.model.add_bool_or([before, after, dropped]).only_enforce_if(takes_part)
 
-    def _keep_apart(self, rules: Collection[Rule]) -> None:
+    def _keep_apart(self, rules: Collection[Constraint]) -> None:
         interval = self.model.new_optional_fixed_size_interval_var
         taken = {
             name: [interval(self._starts[job.name], job.minutes, takes_part, "") for job, takes_part in work]
@@ -261,7 +261,7 @@ class Repair:
     """The least change that makes a problem feasible, and what it shows to be lacking."""
 
     problem: Problem
-    bends: dict[tuple[Rule, int], tuple[int, int]]  # as in `Encoding`
+    bends: dict[tuple[Constraint, int], tuple[int, int]]  # as in `Encoding`
     schedule: Schedule
 
     @property
@@ -274,7 +274,7 @@ class Repair:
             if who is None
         ]
 
-    def bent(self, rule: Rule, index: int) -> Span:
+    def bent(self, rule: Constraint, index: int) -> Span:
         """A window once widened, or a busy span once shortened."""
         early, late = self.bends.get((rule, index), (0, 0))
         if rule.kind == "busy":
@@ -286,17 +286,17 @@ class Repair:
     def applied(self) -> tuple[Problem, Schedule]:
         """The changed problem and its schedule, for the checker."""
 
-        def widened(rule: Rule) -> tuple[Span, ...]:
+        def widened(rule: Constraint) -> tuple[Span, ...]:
             return tuple(self.bent(rule, index) for index in range(len(self.problem.spans_of(rule))))
 
         resources = {}
         for name, resource in self.problem.resources.items():
-            extra = self.bends.get((Rule("hours", name), 0), (0, 0))[1]
-            busy = (self.bent(Rule("busy", name, index), 0) for index in range(len(resource.busy)))
+            extra = self.bends.get((Constraint("hours", name), 0), (0, 0))[1]
+            busy = (self.bent(Constraint("busy", name, index), 0) for index in range(len(resource.busy)))
             resources[name] = replace(
                 resource,
                 minutes=None if resource.minutes is None else resource.minutes + extra,
-                available=widened(Rule("available", name)),
+                available=widened(Constraint("available", name)),
                 busy=tuple(span for span in busy if span.start < span.end),
             )
         schedule = {}
@@ -308,8 +308,12 @@ class Repair:
                 who: Resource(who, (need,)) for who, need in zip(crew, needs, strict=True) if who not in resources
             }
             schedule[name] = Booking(booking.start, crew)
-        jobs = {name: replace(job, windows=widened(Rule("windows", name))) for name, job in self.problem.jobs.items()}
-        return replace(self.problem, resources=resources, jobs=jobs, windows=widened(Rule("all windows"))), schedule
+        jobs = {
+            name: replace(job, windows=widened(Constraint("windows", name))) for name, job in self.problem.jobs.items()
+        }
+        return replace(
+            self.problem, resources=resources, jobs=jobs, windows=widened(Constraint("all windows"))
+        ), schedule
 
     def deficits(self) -> list[Deficit]:
         lacking: Counter[str] = Counter()

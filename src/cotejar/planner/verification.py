@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from cotejar.errors import InputError
 from cotejar.messages import listed, tr
-from cotejar.planner.problem import Problem, Rule, Schedule, Span, duration
+from cotejar.planner.problem import Constraint, Problem, Schedule, Span, duration
 from cotejar.planner.results import Assignment, Deficit, PlanVerdict
 from cotejar.planner.solver import Repair, solve
 
@@ -89,7 +89,7 @@ def _all_in_words(problem: Problem) -> Iterator[str]:
         yield from (tr("{name} has no limit of hours.", name=name) for name in unlimited)
 
 
-def _in_words(problem: Problem, rule: Rule) -> str:
+def _in_words(problem: Problem, rule: Constraint) -> str:
     name, show = rule.owner, problem.clock.span
     if rule.kind == "task":
         job = problem.jobs[name]

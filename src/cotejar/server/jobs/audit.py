@@ -16,7 +16,7 @@ from cotejar.server.jobs.rows import JobRow, JobRows
 from cotejar.server.requests import MAX_AUDITED
 
 
-class Audit:
+class AuditSample:
     """The rate is the reader's: corrected records are not dealt, and a later correction doesn't change it."""
 
     def __init__(self, database: Database, job: str) -> None:

@@ -17,7 +17,7 @@ from cotejar.outcome import Outcome, Reason
 from cotejar.server import replies
 from cotejar.server.bodies import documented, read_body
 from cotejar.server.errors import Refusal, page_language
-from cotejar.server.jobs.audit import Audit
+from cotejar.server.jobs.audit import AuditSample
 from cotejar.server.jobs.downloads import Download
 from cotejar.server.jobs.rows import JobRows
 from cotejar.server.jobs.search import Wanted
@@ -128,7 +128,7 @@ async def examples(request: Request, id: str) -> Response:
 @router.get("/audit", response_model=replies.Audit)
 async def audit(request: Request, id: str) -> Response:
     """Get the sample that was dealt, and the error rate among its marked records."""
-    return reply(Audit(_service(request, id).database, id).view())
+    return reply(AuditSample(_service(request, id).database, id).view())
 
 
 @router.post("/audit", response_model=replies.Audit, openapi_extra=documented(DealRequest))
@@ -137,7 +137,7 @@ async def deal(request: Request, id: str) -> Response:
     service, body = _service(request, id), await read_body(request, DealRequest)
     if service.jobs.status(id) != "done":
         raise Refusal(409, tr("The job is not done, so a sample would not stand for all its records."))
-    await service.in_thread(lambda database: Audit(database, id).deal(body.size))
+    await service.in_thread(lambda database: AuditSample(database, id).deal(body.size))
     return await audit(request, id)
 
 
@@ -145,7 +145,7 @@ async def deal(request: Request, id: str) -> Response:
 async def mark(request: Request, id: str, position: Position, record: Position) -> Response:
     """Mark a dealt record. A wrong one goes to the rejects, with its twins and in later runs; null takes that back."""
     service, body = _service(request, id), await read_body(request, MarkRequest)
-    Audit(service.database, id).mark(position, record, body.right, await _answers(service, id))
+    AuditSample(service.database, id).mark(position, record, body.right, await _answers(service, id))
     return await audit(request, id)
 
 
