@@ -6,7 +6,7 @@ Confidences are uniform on 0 to 1. Run it with `python benchmarks/calibration.py
 import random
 from collections.abc import Callable
 
-from cotejar.evaluation.calibration import Judged, calibrate
+from cotejar.evaluation.calibration import JudgedRecord, calibrate
 
 LIMIT, RUNS = 0.1, 1000
 Curve = Callable[[float], float]
@@ -26,7 +26,7 @@ def main() -> None:
             found = over = 0
             for _ in range(RUNS):
                 confidences = [rng.random() for _ in range(count)]
-                records = [Judged(c, rng.random() >= chance_of_wrong(c)) for c in confidences]
+                records = [JudgedRecord(c, rng.random() >= chance_of_wrong(c)) for c in confidences]
                 threshold = calibrate(records, LIMIT, count).threshold
                 found += threshold is not None
                 over += threshold is not None and true_share(threshold) >= LIMIT

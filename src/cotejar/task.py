@@ -25,7 +25,6 @@ MAX_TASK_NAME = 200
 NAMED_BY_FIELDS = "fields:"
 
 CaseSource = LabelSource
-Example = Label
 load_cases = lambda source: load_labels(source, exact=True)  # noqa: E731
 
 

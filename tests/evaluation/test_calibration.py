@@ -3,11 +3,11 @@ import random
 import pytest
 
 from cotejar.errors import InputError
-from cotejar.evaluation.calibration import Judged, Point, calibrate, curve
+from cotejar.evaluation.calibration import JudgedRecord, Point, calibrate, curve
 
 
 def records(right, wrong, confidence=None):
-    return [Judged(confidence, True)] * right + [Judged(confidence, False)] * wrong
+    return [JudgedRecord(confidence, True)] * right + [JudgedRecord(confidence, False)] * wrong
 
 
 def simulate(chance_of_wrong, count, rate, runs):
@@ -15,7 +15,7 @@ def simulate(chance_of_wrong, count, rate, runs):
     rng = random.Random(4)
     for _ in range(runs):
         confidences = [rng.random() for _ in range(count)]
-        yield calibrate([Judged(c, rng.random() >= chance_of_wrong(c)) for c in confidences], rate, count)
+        yield calibrate([JudgedRecord(c, rng.random() >= chance_of_wrong(c)) for c in confidences], rate, count)
 
 
 def test_the_curve_counts_what_each_threshold_saves():

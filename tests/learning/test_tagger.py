@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from cotejar.readers.learnt.tagger import Features, Lattice, Layout, likeliest, one_blas_thread, sums_of_each
+from cotejar.readers.learnt.tagger import Features, Lattice, ScoreLayout, likeliest, one_blas_thread, sums_of_each
 from cotejar.readers.learnt.training import Marked, _Misfit
 
 
@@ -43,7 +43,7 @@ def test_the_slope_is_that_of_the_loss():
     def text(words, **marks):
         return Marked(Features(np.zeros((words, 1)), np.zeros((words, 1), int)), **marks)
 
-    layout = Layout(2, (2, 3))
+    layout = ScoreLayout(2, (2, 3))
     first = text(5, spans=[(0, [(0, 2), (3, 4)]), (1, [(4, 5)])], answers={(0, 5): {0: 1}, (1, 4): {1: 2}}, weight=2)
     misfit = _Misfit([first, text(3, unknown={1}, answers={(0, 3): {0: 0}})], layout)
     scores, step = np.random.default_rng(0).normal(size=(2, 8, layout.columns))

@@ -10,7 +10,15 @@ from typing import Any, Unpack
 
 from cotejar.checks.decide import Checked, check, decide
 from cotejar.errors import InputError, ModelError
-from cotejar.evaluation.calibration import THRESHOLDS, Calibration, Judged, Point, calibrate, check_error_rate, curve
+from cotejar.evaluation.calibration import (
+    THRESHOLDS,
+    Calibration,
+    JudgedRecord,
+    Point,
+    calibrate,
+    check_error_rate,
+    curve,
+)
 from cotejar.evaluation.scores import Evaluation, ScoredCase
 from cotejar.extraction.setup import TaskOptions, take_task
 from cotejar.extraction.stream import stream
@@ -184,7 +192,7 @@ class _Scorer:
             judged = [record for case in scored for record in case.judged]
         return calibrate(judged, max_error_rate, len(scored))
 
-    async def _judge_cascade(self, readers: Sequence[Reader], cases: Sequence[Label]) -> list[Judged]:
+    async def _judge_cascade(self, readers: Sequence[Reader], cases: Sequence[Label]) -> list[JudgedRecord]:
         """What a cascade would save at each threshold, from one reading of each case by each of its readers."""
         judged = []
         reached_above = {case.text: -1.0 for case in cases}
@@ -202,7 +210,7 @@ class _Scorer:
                 for record in scored.judged:
                     confidence = record.confidence if follows else 1.0
                     if keeps >= 0:
-                        judged.append(Judged(confidence and min(confidence, keeps), record.right, above))
+                        judged.append(JudgedRecord(confidence and min(confidence, keeps), record.right, above))
                 reached_above[scored.case.text] = max(above, keeps)
         return judged
 

@@ -45,7 +45,7 @@ class ErrorRateNotMet(CotejarError):
 
 
 @dataclass(frozen=True, slots=True)
-class Judged:
+class JudgedRecord:
     """A record that would be saved, and whether it matches its label."""
 
     confidence: float | None
@@ -138,7 +138,7 @@ def check_error_rate(rate: float) -> None:
         raise InputError(tr("--max-error-rate is a share above 0 and below 1: write 0.05 for 5%."))
 
 
-def curve(records: Sequence[Judged], thresholds: Iterable[float] = THRESHOLDS) -> list[Point]:
+def curve(records: Sequence[JudgedRecord], thresholds: Iterable[float] = THRESHOLDS) -> list[Point]:
     """Right and wrong records at each threshold. One without a confidence passes only a threshold of 0."""
     saved = [record for record in records if record.above < (record.confidence or 0.0)]
 
@@ -151,7 +151,7 @@ def curve(records: Sequence[Judged], thresholds: Iterable[float] = THRESHOLDS) -
     return [Point(threshold, right(threshold), wrong(threshold)) for threshold in thresholds]
 
 
-def calibrate(records: Sequence[Judged], max_error_rate: float, cases: int) -> Calibration:
+def calibrate(records: Sequence[JudgedRecord], max_error_rate: float, cases: int) -> Calibration:
     """Choose the lowest threshold that passes, from the records that `cases` labelled texts gave without one."""
     check_error_rate(max_error_rate)
     confident = any(record.confidence is not None for record in records)

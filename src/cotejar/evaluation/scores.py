@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-from cotejar.evaluation.calibration import Calibration, Judged, Point, Share, share
+from cotejar.evaluation.calibration import Calibration, JudgedRecord, Point, Share, share
 from cotejar.extraction.summary import Summary
 from cotejar.label import Label, records_of
 from cotejar.outcome import Outcome
@@ -128,9 +128,9 @@ class ScoredCase:
         return cls(case, outcome, score_text([record.data for record in outcome.records], list(case.records), schema))
 
     @property
-    def judged(self) -> list[Judged]:
+    def judged(self) -> list[JudgedRecord]:
         pairs = zip(self.outcome.records, self.score.right, strict=True)
-        return [Judged(record.confidence, right) for record, right in pairs]
+        return [JudgedRecord(record.confidence, right) for record, right in pairs]
 
     @property
     def verdict(self) -> str:

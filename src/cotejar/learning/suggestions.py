@@ -43,7 +43,7 @@ def most_useful(task: Task, labelled: Sequence[str], candidates: Sequence[Source
     doubts = np.ones(len(sources))
     if task.reader:
         seen = task.reader.bound(task).see(sources, remember=True)
-        doubts = np.array([1 - one.guess.chance for one in seen])
+        doubts = np.array([1 - one.guess.chance if one.guess else 0 for one in seen])
     chosen: list[int] = []
     for _ in range(min(count, len(sources))):
         # How much nearer to a label each candidate would bring the doubtful ones, itself among them.

@@ -16,7 +16,7 @@ from cotejar.messages import tr
 from cotejar.models.encoder.model import cores, open_encoder
 from cotejar.readers.learnt.alignment import Placement, learn_habits, make_plan
 from cotejar.readers.learnt.features import Familiarity, Page, is_readable, remembered
-from cotejar.readers.learnt.reader import Header, Reader, outline, text_hash
+from cotejar.readers.learnt.reader import Metadata, Reader, outline, text_hash
 from cotejar.readers.learnt.report import Unplaced
 from cotejar.readers.learnt.tagger import one_blas_thread
 from cotejar.readers.learnt.training import Marked, fit
@@ -86,7 +86,7 @@ def teach(
     ]
     report = replace(found.report(used, task, plan, half), unplaced=unplaced, unused=len(labels) - len(used))
     scales = found.of_records, found.of_none
-    header = Header(encoder.digest, outline(task.schema), task.many, final.plan, *scales, found.limits, report)
+    header = Metadata(encoder.digest, outline(task.schema), task.many, final.plan, *scales, found.limits, report)
     taught = np.unique(np.array([text_hash(label.text) for label in labels], np.uint32))
     return Reader(header, final.tagger, final.familiarity, taught)
 

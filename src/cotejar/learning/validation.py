@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cotejar.checks.decide import check
-from cotejar.evaluation.calibration import Calibration, ErrorRateNotMet, Judged, calibrate
+from cotejar.evaluation.calibration import Calibration, ErrorRateNotMet, JudgedRecord, calibrate
 from cotejar.evaluation.scores import TextScore, score_text
 from cotejar.label import Label
 from cotejar.messages import joined, tr
@@ -130,7 +130,7 @@ class Validation:
         )
         empty = [trial for trial in trials if not trial.guess.records]
         self.of_none = _fit_scale([trial.guess.chance for trial in empty], [trial.is_right for trial in empty])
-        judged = [Judged(self._confidence(trial), right) for trial in passing for right in trial.passed.right]
+        judged = [JudgedRecord(self._confidence(trial), right) for trial in passing for right in trial.passed.right]
         self.threshold = _aimed_threshold(
             [*map(self._confidence, passing)], [one.label.stands_for for one in passing], aim
         )

@@ -17,12 +17,12 @@ from cotejar.readers.learnt.fields import (
     RECORD,
     TEXT,
     Cause,
-    Kind,
+    ChoiceQuestion,
     Obstacle,
     Pattern,
     Plan,
-    Question,
-    Slot,
+    SlotKind,
+    SpanSlot,
     doubt_between,
     in_record,
     item_of,
@@ -81,7 +81,7 @@ def make_plan(labels: Sequence[Label], pages: Sequence[Page], schema: Schema, ma
     for label, page in zip(labels, pages, strict=True):
         for pattern, path, value in filled_in(label, schema):
             found[pattern].append(_Filled(label, page, path, value))
-    plan = Plan(many, [], [Question(TEXT, (False, True))], [], {})
+    plan = Plan(many, [], [ChoiceQuestion(TEXT, (False, True))], [], {})
     for pattern, uses in found.items():
         scalars = [use for use in uses if not isinstance(use.value, list)]
         if not _is_declared(pattern, schema):
@@ -117,10 +117,12 @@ def _plan_field(plan: Plan, pattern: Pattern, uses: list[_Filled], schema: Schem
         default = next(iter(field.defaults), None)
         kinds = _kinds_of([use.value for use in uses])
         if _share_stated([use for use in uses if use.value != default] or uses, kinds[0]) >= _STATED:
-            plan.slots += [Slot(pattern, kind, shared, default=default, suffix=_suffix(uses, kind)) for kind in kinds]
+            plan.slots += [
+                SpanSlot(pattern, kind, shared, default=default, suffix=_suffix(uses, kind)) for kind in kinds
+            ]
             return None
     elif options and item != pattern and plan.repeats(item) and _share_stated(uses, "named") >= _NAMED:
-        plan.slots.append(Slot(pattern, "named", shared))
+        plan.slots.append(SpanSlot(pattern, "named", shared))
         return None
     if options is None:
         counts = Counter(use.value for use in uses)
@@ -130,26 +132,26 @@ def _plan_field(plan: Plan, pattern: Pattern, uses: list[_Filled], schema: Schem
     taken = [option for option in options if is_among(option, (use.value for use in uses))]
     untaught = tuple(one for one in options if isinstance(one, str) and len(one) > 1 and one not in taken)
     if item == pattern:
-        plan.questions += [Question(pattern[:-1], (False, True), False, member, untaught) for member in taken]
+        plan.questions += [ChoiceQuestion(pattern[:-1], (False, True), False, member, untaught) for member in taken]
     else:
         may_lack = field.nullable or not field.required or isinstance(pattern[-2], str)
-        plan.questions.append(Question(pattern, (*options, *[None] * may_lack), shared, None, untaught))
+        plan.questions.append(ChoiceQuestion(pattern, (*options, *[None] * may_lack), shared, None, untaught))
     return None
 
 
-def _kinds_of(values: list[Any]) -> tuple[Kind, ...]:
-    def mostly(kind: Kind) -> bool:
+def _kinds_of(values: list[Any]) -> tuple[SlotKind, ...]:
+    def mostly(kind: SlotKind) -> bool:
         return 2 * sum(part_of(value, kind) is not None for value in values) > len(values)
 
-    kinds: tuple[Kind, ...] = ("number", "date", "time")
+    kinds: tuple[SlotKind, ...] = ("number", "date", "time")
     return tuple(filter(mostly, kinds)) or ("text",)
 
 
-def _share_stated(uses: list[_Filled], kind: Kind) -> float:
+def _share_stated(uses: list[_Filled], kind: SlotKind) -> float:
     return sum(bool(places_of(use.value, kind, use.page)) for use in uses) / len(uses)
 
 
-def _suffix(uses: list[_Filled], kind: Kind) -> str:
+def _suffix(uses: list[_Filled], kind: SlotKind) -> str:
     found = (_AFTER_MINUTES.search(use.value) for use in uses if kind == "time" and isinstance(use.value, str))
     counts = Counter(":00" * bool(match[1]) + match[2] for match in found if match)
     return counts.most_common(1)[0][0] if counts else ""

@@ -14,7 +14,7 @@ import numpy as np
 
 from cotejar.lang import lexicon
 from cotejar.readers.learnt.features import Page
-from cotejar.readers.learnt.fields import HOLDS_A_RECORD, RECORD, Pattern, Plan, Value, as_json, item_of, value_at
+from cotejar.readers.learnt.fields import HOLDS_A_RECORD, RECORD, Pattern, Plan, SpanValue, as_json, item_of, value_at
 from cotejar.readers.learnt.tagger import Floats, Marking, Stretch, Sums, Tag, likeliest, pooled, softmax, sums_of_each
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, walk
@@ -97,7 +97,7 @@ class _Assembly:
             return bool(tags)
         return {tag.slot for tag in tags}.issuperset(self._plan.needed)
 
-    def _value(self, start: int, end: int, slot: int) -> Value | None:
+    def _value(self, start: int, end: int, slot: int) -> SpanValue | None:
         return value_at((start, end), self._plan.slots[slot], self._page, self._schema)
 
     def _answered(self, stretch: Stretch) -> list[Floats]:

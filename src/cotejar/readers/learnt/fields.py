@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from cotejar.readers.learnt.features import Page
-from cotejar.readers.learnt.tagger import Layout, Stretch
+from cotejar.readers.learnt.tagger import ScoreLayout, Stretch
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
 from cotejar.text.dates import read_iso
@@ -23,7 +23,7 @@ from cotejar.text.source import Source
 
 # A path that starts at the list of a text's records, with None for any place in a list.
 Pattern = tuple[str | int | None, ...]
-Kind = Literal["text", "number", "date", "time", "named"]
+SlotKind = Literal["text", "number", "date", "time", "named"]
 Obstacle = Literal["derived", "not_stated", "open_keys", "no_place"]
 Cause = Literal["not_in_text", "needs_reference_date", "overlaps"]
 
@@ -56,12 +56,12 @@ def value_in(value: Any, steps: Pattern) -> Any:
 
 
 @dataclass(slots=True)
-class Slot:
+class SpanSlot:
     """A value that is copied. A date with a time has two slots."""
 
     pattern: Pattern
     # "named" is a choice that the text names.
-    kind: Kind
+    kind: SlotKind
     # The items of its list have one between them, as the day of an order for several things.
     shared: bool = False
     # Every labelled record has it.
@@ -77,7 +77,7 @@ class Slot:
 
 
 @dataclass(slots=True)
-class Question:
+class ChoiceQuestion:
     pattern: Pattern
     options: tuple[Any, ...]
     shared: bool = False
@@ -90,8 +90,8 @@ class Question:
 @dataclass
 class Plan:
     many: bool
-    slots: list[Slot]
-    questions: list[Question]
+    slots: list[SpanSlot]
+    questions: list[ChoiceQuestion]
     # Every place that the labels fill, with None, or [] for a list.
     blanks: list[tuple[Pattern, Any]]
     unlearnt: dict[str, Obstacle]
@@ -101,8 +101,8 @@ class Plan:
     steps: dict[str, list[int]] = field(default_factory=dict)
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout(len(self.slots), tuple(len(question.options) for question in self.questions))
+    def layout(self) -> ScoreLayout:
+        return ScoreLayout(len(self.slots), tuple(len(question.options) for question in self.questions))
 
     @cached_property
     def single(self) -> frozenset[int]:
@@ -121,13 +121,13 @@ class Plan:
         return [at for at, slot in enumerate(self.slots) if slot.pattern[: len(item)] == item]
 
 
-class Value(NamedTuple):
+class SpanValue(NamedTuple):
     value: Any
     # Under 1 where the words have several readings.
     chance: float = 1.0
 
 
-def part_of(value: Any, kind: Kind) -> Any:
+def part_of(value: Any, kind: SlotKind) -> Any:
     """What of a label's value a slot of this kind holds; None if it holds none."""
     if kind in ("date", "time"):
         moment = read_iso(value) if isinstance(value, str) else None
@@ -139,7 +139,7 @@ def part_of(value: Any, kind: Kind) -> Any:
     return value if isinstance(value, str) else None
 
 
-def places_of(value: Any, kind: Kind, page: Page) -> list[Stretch]:
+def places_of(value: Any, kind: SlotKind, page: Page) -> list[Stretch]:
     """Where a value stands, as the checks find it."""
     source, part = page.source, part_of(value, kind)
     if part is None:
@@ -155,27 +155,27 @@ def places_of(value: Any, kind: Kind, page: Page) -> list[Stretch]:
     return sorted({page.stretch(*span) for span in spans})
 
 
-def value_at(stretch: Stretch, slot: Slot, page: Page, schema: Schema) -> Value | None:
+def value_at(stretch: Stretch, slot: SpanSlot, page: Page, schema: Schema) -> SpanValue | None:
     written = written_at(stretch, page)
     if slot.kind == "text":
-        return Value(slot.spellings.get(Folded(written).plain, written) if slot.spellings else written)
+        return SpanValue(slot.spellings.get(Folded(written).plain, written) if slot.spellings else written)
     if slot.kind == "named":
         choices, source = schema.field_at(in_record(slot.pattern)).choices or (), Source(written)
         named = [choice for choice in choices if isinstance(choice, str) and source.find_text(choice)]
-        return Value(max(named, key=len)) if named else None
+        return SpanValue(max(named, key=len)) if named else None
     readings = readings_at(stretch, slot.kind, page)
     if len(readings) < 2:
-        return Value(readings[0]) if readings else None
+        return SpanValue(readings[0]) if readings else None
     counts = slot.habits.get(doubt_between(readings, page), [0] * len(readings))
     weights = [count + (_OTHER_READING if at else _FIRST_READING) for at, count in enumerate(counts)]
-    return Value(readings[weights.index(max(weights))], max(weights) / sum(weights))
+    return SpanValue(readings[weights.index(max(weights))], max(weights) / sum(weights))
 
 
 def written_at(stretch: Stretch, page: Page) -> str:
     return " ".join(page.source.text[slice(*page.span(*stretch))].split())
 
 
-def readings_at(stretch: Stretch, kind: Kind, page: Page) -> Sequence[Any]:
+def readings_at(stretch: Stretch, kind: SlotKind, page: Page) -> Sequence[Any]:
     """Those of the one number, date or time that the stretch is the whole or a part of."""
     source, (start, end) = page.source, page.span(*stretch)
     if kind == "number":
@@ -210,7 +210,7 @@ def in_taught_order(source: Source, plan: Plan) -> Source:
     return source
 
 
-def as_json(value: Any, slot: Slot) -> Any:
+def as_json(value: Any, slot: SpanSlot) -> Any:
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     if isinstance(value, time):

@@ -35,7 +35,7 @@ _MOST_FIELDS = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Header:
+class Metadata:
     encoder: str
     # What `outline` gave for its schema.
     fields: dict[str, str]
@@ -51,7 +51,7 @@ class Header:
 class Reader:
     """What `cotejar.learn` gives, for `extract(..., reader=...)`. It never changes."""
 
-    header: Header
+    header: Metadata
     tagger: Tagger
     familiarity: Familiarity
     # The `text_hash` of each text that it was taught from.
@@ -86,7 +86,7 @@ class Reader:
             raise InputError(damaged)
         try:
             arrays = load(body)
-            header = TypeAdapter(Header).validate_json(arrays["header"].tobytes())
+            header = TypeAdapter(Metadata).validate_json(arrays["header"].tobytes())
             layout, keys = header.plan.layout, arrays["keys"]
             dense = arrays["dense"].astype(np.float32).reshape(-1, layout.columns)
             sparse = arrays["sparse"].astype(np.float32).reshape(len(keys), layout.columns)

@@ -102,7 +102,7 @@ class Features(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ScoreLayout:
     """The scores' columns: three a slot, then each option's for its best word, then each option's for the mean."""
 
     slots: int
@@ -124,7 +124,7 @@ class Layout:
 
 @dataclass(frozen=True, slots=True)
 class Tagger:
-    layout: Layout
+    layout: ScoreLayout
     dense: Floats
     bias: Floats
     # In order. `sparse` has a row for each.

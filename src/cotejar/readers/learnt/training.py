@@ -15,7 +15,7 @@ from cotejar.readers.learnt.tagger import (
     Features,
     Floats,
     Lattice,
-    Layout,
+    ScoreLayout,
     Stretch,
     Tagger,
     pooled,
@@ -51,7 +51,7 @@ class Marked:
     weight: float = 1.0
 
 
-def fit(texts: Sequence[Marked], layout: Layout) -> Tagger:
+def fit(texts: Sequence[Marked], layout: ScoreLayout) -> Tagger:
     vectors = np.concatenate([text.features.vectors for text in texts], dtype=np.float32)
     centre = vectors.mean(axis=0)
     vectors -= centre
@@ -82,7 +82,7 @@ def fit(texts: Sequence[Marked], layout: Layout) -> Tagger:
 class _Misfit:
     """Minus the log-likelihood of the marks, and its slope along each score."""
 
-    def __init__(self, texts: Sequence[Marked], layout: Layout) -> None:
+    def __init__(self, texts: Sequence[Marked], layout: ScoreLayout) -> None:
         self._layout = layout
         self._lengths = np.array([len(text.features.keys) for text in texts])
         self._firsts = np.cumsum(self._lengths) - self._lengths
