@@ -8,7 +8,7 @@ import pytest
 
 from cotejar.errors import InputError, StorageError
 from cotejar.outcome import Outcome
-from cotejar.outputs import replace as state
+from cotejar.outputs import memory
 from cotejar.outputs.tables.formats import rejects_path
 from cotejar.outputs.tables.text import JsonLines
 from tests.support.orders import FIELDS, order
@@ -92,7 +92,7 @@ def test_rows_with_no_key_and_no_memory_are_known_by_id_and_values(out):
     first, reject = outcome("x", "3 tizas", record, id="in.csv:2"), outcome("y", "hola", id="in.csv:3")
     save(out, first, reject, outcome("own id", "2 gomas"), fields=fields, append=False)
     for path in (out, rejects_path(out)):
-        state.forget(path)
+        memory.forget(path)
     set_cell(out, 1, "item", "gomas blancas")
     other = outcome("z", "4 tizas", record | {"quantity": 4}, id="in.csv:2")
     saved = save(out, other, first, reject, outcome("own id", "2 gomas"), fields=fields)

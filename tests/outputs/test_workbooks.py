@@ -10,7 +10,7 @@ from python_calamine import CalamineWorkbook
 
 from cotejar.errors import InputError, StorageError
 from cotejar.outputs.tables.formats import rejects_path
-from cotejar.outputs.tables.workbook import new as xlsx
+from cotejar.outputs.tables.workbook import change
 from tests.support.tables import column, load, outcome, save
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*extension is not supported")
@@ -319,7 +319,7 @@ def test_the_calendar_of_old_macs_and_xml_with_prefixes(tmp_path):
 
 def test_a_full_sheet_is_refused_whole(tmp_path, monkeypatch):
     add(out := tmp_path / "out.xlsx", order("a"))
-    monkeypatch.setattr(xlsx, "MAX_ROWS", 3)
+    monkeypatch.setattr(change, "MAX_ROWS", 3)
     with pytest.raises(StorageError, match="no room for more rows"):
         add(out, order("b"), order("c"))
     assert column(out, "_id") == ["a"]

@@ -12,10 +12,14 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from cotejar.errors import InputError, StorageError
+from cotejar.outputs.layout import Layout
+from cotejar.outputs.sink import Destination, open_sink
 from cotejar.outputs.tables.base import Edits
 from cotejar.outputs.tables.cells import Column, Style
-from cotejar.outputs.tables.formats import check_output, open_editor, rejects_path
+from cotejar.outputs.tables.formats import editor_for, rejects_path
 from cotejar.outputs.tables.workbook import new as xlsx
+from cotejar.schema.loading import parse_fields
+from cotejar.schema.schema import Schema
 
 ENDINGS = [".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".sqlite", ".parquet"]
 COLUMNS = [Column("_id", "string"), Column("n", "integer"), Column("ok", "boolean"), Column("más", "array")]
@@ -25,8 +29,13 @@ TEXT = [Column("v", "string")]
 FORMULAS = ["=1+1", "+34 600", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "http://example.com", "<r><t>x</t></r>"]
 
 
+def check_output(path, inputs):
+    with open_sink(Destination(path), Layout(Schema(parse_fields("item:str"))), inputs, print):
+        pass
+
+
 def write(path, columns, rows, warn=print):
-    editor = open_editor(path, columns, Style(), warn)
+    editor = editor_for(path)(path, columns, Style(), warn)
     editor.clear()
     editor.edit(Edits(columns, rows))
     return path
@@ -89,7 +98,8 @@ def test_control_characters_and_half_an_emoji(tmp_path, ending):
 def test_a_changed_row_is_spelled_as_a_new_one(tmp_path, ending):
     columns = [*COLUMNS, *TEXT]
     change = {"_id": "=1+1", "n": None, "más": [{"b": True}], "v": "ab" * 20_000}
-    editor = open_editor(write(tmp_path / f"out{ending}", columns, [ROW]), columns, Style(), print)
+    path = write(tmp_path / f"out{ending}", columns, [ROW])
+    editor = editor_for(path)(path, columns, Style(), print)
     [(place, _)] = editor.rows()
     editor.edit(Edits(columns, change={place: change}))
     assert load(editor.path) == load(write(tmp_path / f"new{ending}", columns, [ROW | change]))

@@ -9,6 +9,7 @@ lets it in.
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from enum import IntEnum
 from itertools import accumulate, chain, combinations
 from typing import Any, NamedTuple
@@ -18,14 +19,14 @@ from cotejar.inputs.texts import Occurrences, identity_of, origin_of, row_identi
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Outcome, Reason, Rejection
 from cotejar.outputs.index import Scratch
-from cotejar.outputs.keys import BLANK, IDENTITY, MINUTES_A_DAY, Dating, Key, Trace, minute_of, words
+from cotejar.outputs.keys import BLANK, IDENTITY, MINUTES_A_DAY, Dating, Key, KeyTrace, minute_of, words
 from cotejar.text.message import Origin, Text
 
 MAYBE_SAME_TEXT = Kind(
     "maybe_same_text",
     Reason.DUPLICATE,
     tr("this may be the same message as {other!j}"),
-    ". If it is another, type yes under _let_in and run the command again with --append",
+    tr(". If it is another, type yes under _let_in and run the command again with --append"),
     final=True,
 )
 
@@ -52,13 +53,13 @@ class _Taken(IntEnum):
     BY_WORDS = 2
 
 
-class Other(NamedTuple):
+class KnownText(NamedTuple):
     """A text that the output holds, or that came earlier in the run."""
 
     number: int
     identity: str
     words: str
-    trace: Trace | None
+    trace: KeyTrace | None
     id: str
     is_saved: bool
     in_run: bool
@@ -67,20 +68,18 @@ class Other(NamedTuple):
 class Judged(NamedTuple):
     text: Text  # with the identity that its rows have or are to have
     verdict: Verdict
-    other: Other | None
+    other: KnownText | None
 
 
 class _Seen(NamedTuple):
     text: Text
     words: str
-    trace: Trace
+    trace: KeyTrace
+    origin: Origin
 
-
-class _Around(NamedTuple):
-    """A text's neighbours in its file."""
-
-    before: Judged | None
-    after: _Seen | None
+    @classmethod
+    def of(cls, text: Text) -> "_Seen":
+        return cls(text, words(text), KeyTrace.of(text), text.origin or Origin())
 
 
 def duplicate(text: Text, other: str) -> Outcome[Any]:
@@ -103,9 +102,8 @@ def attachments_of(text: Text) -> Text:
 
 def is_another(text: Text, key: Key) -> bool:
     """Whether the row that has its identity is not its own."""
-    one = _Seen(text, words(text), Trace.of(text))
-    other = Other(0, key.identity, key.words, key.trace, "", is_saved=True, in_run=False)
-    return _compare(one, other, by_identity=True)[0] is not Verdict.SAME
+    other = KnownText(0, key.identity, key.words, key.trace, "", is_saved=True, in_run=False)
+    return _compare(_Seen.of(text), other, by_identity=True)[0] is not Verdict.SAME
 
 
 class Judge:
@@ -126,13 +124,17 @@ class Judge:
 
     def note(self, key: Key, id: str, *, is_saved: bool) -> None:
         """Records come before rejects."""
-        if key.trace and key.trace.is_held:
+        if key.is_held:
             self._run("INSERT OR IGNORE INTO held VALUES (?)", key.identity)
         else:
             self._put(key.identity, key.words, key.trace, id, is_saved, in_run=False)
 
     def has_had(self, identity: object) -> bool:
         return bool(self._run("SELECT 1 FROM texts WHERE identity = ? AND in_run", identity))
+
+    def written_at(self, identity: str) -> datetime | None:
+        traces = (other.trace for other in self._select("identity = ?", identity))
+        return next((trace.moment for trace in traces if trace and trace.day >= 0), None)
 
     def identified(self, text: Text) -> Text:
         """For a text that came from no file. They must be shown in the order of their input."""
@@ -148,26 +150,24 @@ class Judge:
 
     def judged(self, texts: Iterable[Text]) -> Iterator[Judged]:
         """A text that is `UNSURE` has an identity to be saved under, should a person let it in."""
-        seen = (_Seen(text, words(text), Trace.of(text)) for text in map(self.identified, texts))
         before = None
-        for one, after in _with_next(seen):
-            file = _origin(one).file
-            if file != self._file:
-                self._file, before = file, None
+        for one, after in _with_next(map(_Seen.of, map(self.identified, texts))):
+            if one.origin.file != self._file:
+                self._file, before = one.origin.file, None
                 self._run("UPDATE texts SET taken = 0 WHERE taken > 0")
-            after = after if after and _origin(after).file == file else None
-            yield (before := self._judge(one, _Around(before, after)))
+            yield (before := self._judge(one, before, after if after and after.origin.file == self._file else None))
 
     def close(self) -> None:
         self._run.close()
 
-    def _judge(self, one: _Seen, around: _Around) -> Judged:
+    def _judge(self, one: _Seen, before: Judged | None, after: _Seen | None) -> Judged:
+        """`before` and `after` are its neighbours in its file."""
         verdict, nearest = Verdict.NEW, None
         for other, by_identity in self._others(one):
             if other.in_run and self._are_distinct:
                 continue
             found, needs_company = _compare(one, other, by_identity)
-            if found is Verdict.SAME and needs_company and not self._is_in_company(one, other, around):
+            if found is Verdict.SAME and needs_company and not self._is_in_company(one, other, before, after):
                 found = Verdict.UNSURE
             # What was only rejected can't be doubled.
             if found > verdict and (found is Verdict.SAME or (other.is_saved and one.words != BLANK)):
@@ -176,20 +176,18 @@ class Judge:
                 taken = _Taken.BY_IDENTITY if by_identity else _Taken.BY_WORDS
                 self._run("UPDATE texts SET taken = ?, in_run = 1 WHERE rowid = ?", int(taken), other.number)
                 return Judged(replace(one.text, identity=other.identity), verdict, other)
-        if not nearest and (nearest := self._beginning(one)):
+        if not nearest and (nearest := self._beginning(one) or self._read_otherwise(one)):
             verdict = Verdict.UNSURE
         identity = self._free_identity(one)
         if nearest:
             self._run("UPDATE texts SET taken = ? WHERE rowid = ? AND NOT taken", int(_Taken.BY_WORDS), nearest.number)
         else:
             self._put(identity, one.words, one.trace, one.text.id, is_saved=True, in_run=True)
-        return Judged(
-            one.text if identity == one.text.identity else replace(one.text, identity=identity), verdict, nearest
-        )
+        text = one.text if identity == one.text.identity else replace(one.text, identity=identity)
+        return Judged(text, verdict, nearest)
 
-    def _is_in_company(self, one: _Seen, other: Other, around: _Around) -> bool:
+    def _is_in_company(self, one: _Seen, other: KnownText, before: Judged | None, after: _Seen | None) -> bool:
         """Whether its file looks like one that was read before, which bare words can't show by themselves."""
-        before, after = around
         if self._run("SELECT 1 FROM held WHERE identity = ?", _held_identity(one.text)):
             return False
         known = [(before.text.id, before.other.id)] if before and before.other else []
@@ -204,9 +202,9 @@ class Judge:
             return not (after and self._run("SELECT 1 FROM texts WHERE id = ? AND in_run = 0", after.text.id))
         return not (before or after) and (one.trace.dating != Dating.REFERENCE or other.trace is not None)
 
-    def _others(self, one: _Seen) -> Iterator[tuple[Other, bool]]:
+    def _others(self, one: _Seen) -> Iterator[tuple[KnownText, bool]]:
         """Those with its identity, and then those with its words."""
-        for identity in filter(None, (one.text.identity, _origin(one).row_identity)):
+        for identity in filter(None, (one.text.identity, one.origin.row_identity)):
             if found := self._select("identity = ? AND taken != ?", identity, int(_Taken.BY_WORDS)):
                 second = self._select("identity = ?", _second_identity(one, identity))
                 yield from ((other, True) for other in sorted(second + found, key=lambda row: row.id != one.text.id))
@@ -220,9 +218,9 @@ class Judge:
             near += self._select(f"{free} AND day = ?", one.words, day)
         yield from ((other, False) for other in near if not other.trace or other.trace.words == trace.words)
 
-    def _beginning(self, one: _Seen) -> Other | None:
+    def _beginning(self, one: _Seen) -> KnownText | None:
         """Its first lines, saved from an export of a chat that ended while their sender was still writing."""
-        origin, trace = _origin(one), one.trace
+        origin, trace = one.origin, one.trace
         if origin.has_id or trace.dating != Dating.MINUTE:
             return None
         lines = one.text.text.split("\n", _MOST_COMPARED)[:-1]
@@ -233,21 +231,30 @@ class Judge:
                     return other
         return None
 
+    def _read_otherwise(self, one: _Seen) -> KnownText | None:
+        """The row that version 0.1 saved under its `_id`, until another text has been saved under that."""
+        if not one.origin.may_have_changed or one.words == BLANK:
+            return None
+        saved = self._select("id = ? AND in_run = 0 AND is_saved", one.text.id)
+        return saved[0] if saved and not any(other.trace for other in saved) else None
+
     def _rows_like(self, one: _Seen) -> list[str]:
         query = "SELECT id FROM texts WHERE identity = ? OR (words = ? AND taken = 0) LIMIT 1"
         return [id for (id,) in self._run(query, one.text.identity, one.words)]
 
     def _free_identity(self, one: _Seen) -> str:
-        identity = str(one.text.identity)
+        identity, origin = str(one.text.identity), one.origin
+        if origin.is_mail and origin.row_identity and self._select("identity = ?", identity):
+            identity = origin.row_identity
         while self._run("SELECT 1 FROM texts WHERE identity = ?", identity):
             identity = _second_identity(one, identity)
         return identity
 
-    def _select(self, condition: str, *values: object) -> list[Other]:
+    def _select(self, condition: str, *values: object) -> list[KnownText]:
         rows = self._run(f"{_SELECT} WHERE {condition} LIMIT {_MOST_COMPARED}", *values)
-        return [Other(*row)._replace(trace=row[3] and Trace.read(row[3])) for row in rows]
+        return [KnownText(*row)._replace(trace=row[3] and KeyTrace.read(row[3])) for row in rows]
 
-    def _put(self, identity: str, said: str, trace: Trace | None, id: str, is_saved: bool, *, in_run: bool) -> None:
+    def _put(self, identity: str, said: str, trace: KeyTrace | None, id: str, is_saved: bool, *, in_run: bool) -> None:
         written, day, sender = (str(trace), trace.day, trace.sender) if trace else (None, -1, 0)
         self._run(
             "INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -255,18 +262,25 @@ class Judge:
         )
 
 
-def _compare(one: _Seen, other: Other, by_identity: bool) -> tuple[Verdict, bool]:
+def _compare(one: _Seen, other: KnownText, by_identity: bool) -> tuple[Verdict, bool]:
     """Also whether `SAME` holds only among other texts that are known."""
-    new, old, origin = one.trace, other.trace, _origin(one)
+    new, old, origin = one.trace, other.trace, one.origin
+    if by_identity and origin.is_mail and old and min(new.day, old.day) >= 0 and new.minute != old.minute:
+        # Scanners and web forms repeat a Message-ID. A copy of one mail may be dated in another time zone.
+        apart = abs(new.minute - old.minute)
+        may_be_a_copy = one.words == other.words and apart <= _MOST_CLOCK_SHIFT and apart % 30 == 0
+        return Verdict.UNSURE if may_be_a_copy else Verdict.NEW, False
     if by_identity and _has_other_words(one, other):
         # Attachments that are read one time and not the other change a mail's words.
-        is_same = origin.lacks_attachments or one.text.parts or (origin.is_mail and not other.is_saved)
+        both_lack = origin.lacks_attachments and old and old.lacks_attachments
+        is_explained = (origin.lacks_attachments and not both_lack) or (one.text.parts and not other.in_run)
+        is_same = is_explained or (origin.is_mail and not other.is_saved)
         return Verdict.SAME if is_same else Verdict.UNSURE, False
     if by_identity and (new.has_id or one.words == BLANK):
         is_other_day = old and min(new.day, old.day) >= 0 and old.day not in (new.day, *_swapped(new))
         return Verdict.UNSURE if is_other_day and not origin.is_mail else Verdict.SAME, False
     if not old:
-        # An earlier release kept nothing but the identity and the words.
+        # Version 0.1 kept nothing but the identity and the words.
         if by_identity:
             return Verdict.SAME, new.day < 0
         both_have_ids = origin.is_mail or (new.has_id and ":" not in other.id)
@@ -279,14 +293,14 @@ def _compare(one: _Seen, other: Other, by_identity: bool) -> tuple[Verdict, bool
     return _compare_origins(new, old, origin)
 
 
-def _has_other_words(one: _Seen, other: Other) -> bool:
+def _has_other_words(one: _Seen, other: KnownText) -> bool:
     """A text that was not fetched has none to compare. An accent may be a character of its own, or not."""
     if one.words == other.words or BLANK in (one.words, other.words):
         return False
     return all(words(Text("", normalize(form, one.text.text))) != other.words for form in ("NFC", "NFD"))
 
 
-def _compare_origins(new: Trace, old: Trace, origin: Origin) -> tuple[Verdict, bool]:
+def _compare_origins(new: KeyTrace, old: KeyTrace, origin: Origin) -> tuple[Verdict, bool]:
     """Of two texts with the same words and different identities."""
     cells, total = origin.cells[:_MOST_CELLS], sum(origin.cells)
     notes = chain([0], cells, map(sum, combinations(cells, 2)))
@@ -323,7 +337,7 @@ def _with_next(texts: Iterable[_Seen]) -> Iterator[tuple[_Seen, _Seen | None]]:
         yield last, None
 
 
-def _swapped(trace: Trace) -> Iterator[int]:
+def _swapped(trace: KeyTrace) -> Iterator[int]:
     """Its day, if 05/04 was read the other way round."""
     with suppress(ValueError):
         yield minute_of(trace.moment.replace(day=trace.moment.month, month=trace.moment.day)) // MINUTES_A_DAY
@@ -336,7 +350,3 @@ def _second_identity(one: _Seen, identity: str) -> str:
 
 def _held_identity(text: Text) -> str:
     return identity_of("held", text.id, text.text.split(), str(text.reference_date))
-
-
-def _origin(one: _Seen) -> Origin:
-    return one.text.origin or Origin()

@@ -3,53 +3,26 @@
 import pickle
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cotejar.inputs.stream import no_room, scratch_database
 from cotejar.inputs.table import as_text
-from cotejar.outputs.keys import RECORDS, REJECTS, SIDES, Key, id_digest, id_number, key_in, stem
-from cotejar.outputs.layout import LET_IN, TEXT_COLUMNS
+from cotejar.lang import lexicon
+from cotejar.outputs.keys import Key, id_digest, id_number, key_in, stem
+from cotejar.outputs.layout import LET_IN, RECORDS, REJECTS, SIDES, Layout, text_columns
 from cotejar.outputs.tables.base import Editor, Place, row_digest
 from cotejar.outputs.tables.cells import ID, KEY, Row
+from cotejar.text.message import Text
 
-# JOINED: Temporary tables on disk, so that memory doesn't grow with an output.
-
-
-class Scratch:
-    def __init__(self, *tables: str) -> None:
-        self._connection = scratch_database()
-        self._lock = threading.Lock()  # the readers of inputs may ask from a thread of their own
-        for table in tables:
-            self(table)
-
-    def __call__(self, statement: str, *values: object) -> list[Any]:
-        try:
-            with self._lock:
-                return self._connection.execute(statement, [*map(_storable, values)]).fetchall()
-        except sqlite3.OperationalError as error:
-            raise no_room(error) from None
-
-    def close(self) -> None:
-        self._connection.close()
+# By so many of its first rows, a file is told from another that has taken its name.
+FIRST_ROWS = 50
 
 
-def _storable(value: object) -> object:
-    """A file's name, and so an `_id`, may hold half a character."""
-    return value.encode("utf-8", "replace").decode() if isinstance(value, str) and not value.isascii() else value
-
-
-# JOINED: An index of the rows that an output holds, on disk, so that memory doesn't grow with the output.
-
-_FIRST_ROWS = 50
-_NOT_A_YES = {"", "no", "n", "0", "false", "falso"}
-
-
-class Held:
+class OutputIndex:
     """As a container, it has the identities of the texts that are saved whole, and so need no more work."""
 
-    def __init__(self, compared: Sequence[Sequence[str]]) -> None:
-        """A row that has no key is known by its `_id` and the `compared` columns of its side."""
+    def __init__(self, layout: Layout) -> None:
         self._run = Scratch(
             "CREATE TABLE keyed (identity, side, key, place, id)",
             "CREATE INDEX by_text ON keyed (identity, side)",
@@ -64,7 +37,9 @@ class Held:
         )
         self.changes = [Changes(self._run, side) for side in SIDES]
         self.first_rows: list[list[Row]] = [[], []]
-        self._all_compared, self._compared = compared, list(compared)
+        # With its `_id`, what a row that has no key is known by. Then those of them that the tables have.
+        self.compared = [[column.name for column in layout.values], [layout.header("text")]]
+        self._compared = list(self.compared)
         self._keyless = [0, 0]
         self._any_waits = False
 
@@ -73,31 +48,20 @@ class Held:
         for name in ("keyed", "keyless", "changes", "waiting"):
             self._run(f"DELETE FROM {name} WHERE side = ?", side)
         names, self.first_rows[side], self._keyless[side] = table.names(), [], 0
-        self._compared[side] = compared = [name for name in self._all_compared[side] if name in names]
+        self._compared[side] = compared = [name for name in self.compared[side] if name in names]
         for number, (place, row) in enumerate(table.rows(), 1):
+            if number <= FIRST_ROWS:
+                self.first_rows[side].append(dict(row))
             key, id = key_in(row), _id_of(row)
             trace = Key.of(key).trace if key else None
-            if number <= _FIRST_ROWS:
-                self.first_rows[side].append(dict(row))
-            answer = as_text(row.get(LET_IN)).strip().lower() if side == REJECTS else ""
-            if side == REJECTS and (answer or (trace and trace.is_held)):
-                self._any_waits = True
-                self._run(
-                    "INSERT INTO waiting VALUES (?, ?, ?, ?)", side, self._message(row), place, answer not in _NOT_A_YES
-                )
+            if side == REJECTS:
+                self._note_answer(row, place, is_held=bool(trace and trace.is_held))
             # Sorting or moving the visible cells alone leaves a key beside another row, or beside none.
             is_astray = bool(trace and trace.id != id_number(id) and ID in names)
             if key:
                 self.note(side, key, None if is_astray and isinstance(place, int) else place, "" if is_astray else id)
             if (not key or is_astray) and (id or any(row.get(name) for name in compared)):
-                place = -number if place is None or key else place
-                said = next(
-                    (row_digest(row, [name]) for name in TEXT_COLUMNS if side == RECORDS and row.get(name)), None
-                )
-                self._run(
-                    "INSERT INTO keyless VALUES (?, ?, ?, ?, 0, ?)", side, row_digest(row, compared), id, place, said
-                )
-                self._keyless[side] += 1
+                self._note_keyless(side, row, -number if place is None or key else place)
         if self._keyless[side]:
             self._recall(side, remembered)
 
@@ -121,10 +85,14 @@ class Held:
     def note(self, side: int, key: str, place: Place | None, id: str) -> None:
         self._run("INSERT INTO keyed VALUES (?, ?, ?, ?, ?)", key.partition("-")[0], side, key, place, id)
 
-    def waiting(self, reject: Callable[[], Row]) -> list[tuple[Place | None, bool]]:
-        """The rows in which that text is held as a duplicate, and whether a person has let it in."""
+    def as_reject(self, text: Text) -> Row:
+        """What its rejects are known by where they have no key."""
+        return {ID: text.id, self.compared[REJECTS][0]: text.text}
+
+    def waiting(self, text: Text) -> list[tuple[Place | None, bool]]:
+        """The rows in which it is held as a duplicate, and whether a person has let it in."""
         query = "SELECT place, is_let_in FROM waiting WHERE digest = ?"
-        return self._run(query, self._message(reject())) if self._any_waits else []
+        return self._run(query, self._message(self.as_reject(text))) if self._any_waits else []
 
     def claim(self, side: int, rows: Sequence[Row]) -> list[Place]:
         """The rows with no key that have the `_id` and values of these, if every one of them is there."""
@@ -148,6 +116,18 @@ class Held:
 
     def close(self) -> None:
         self._run.close()
+
+    def _note_answer(self, reject: Row, place: Place | None, *, is_held: bool) -> None:
+        if (answer := as_text(reject.get(LET_IN)).strip().lower()) or is_held:
+            self._any_waits = True
+            is_let_in = answer not in ("", "0", *lexicon().words("outputs.refusals"))
+            self._run("INSERT INTO waiting VALUES (?, ?, ?, ?)", REJECTS, self._message(reject), place, is_let_in)
+
+    def _note_keyless(self, side: int, row: Row, place: Place) -> None:
+        said = next((row_digest(row, [name]) for name in text_columns() if side == RECORDS and row.get(name)), None)
+        digest = row_digest(row, self._compared[side])
+        self._run("INSERT INTO keyless VALUES (?, ?, ?, ?, 0, ?)", side, digest, _id_of(row), place, said)
+        self._keyless[side] += 1
 
     def _find(self, side: int, rows: Sequence[Row], *, by_id: bool) -> list[tuple[int, str, Place]]:
         found: dict[int, tuple[int, str, Place]] = {}
@@ -183,7 +163,7 @@ class Held:
             last = page[-1][0]
 
     def _message(self, reject: Row) -> bytes:
-        return row_digest(reject, [ID, *self._all_compared[REJECTS]])
+        return row_digest(reject, [ID, *self.compared[REJECTS]])
 
 
 def _id_of(row: Row) -> str:
@@ -192,7 +172,9 @@ def _id_of(row: Row) -> str:
 
 
 class Changes(Mapping[Place, Row | None]):
-    def __init__(self, run: Scratch, side: int) -> None:
+    """For `Edits.change`, on disk."""
+
+    def __init__(self, run: "Scratch", side: int) -> None:
         self._run, self._side = run, side
         self._any = False
 
@@ -219,3 +201,28 @@ class Changes(Mapping[Place, Row | None]):
 
     def __len__(self) -> int:
         return int(self._run("SELECT count(*) FROM changes WHERE side = ?", self._side)[0][0])
+
+
+class Scratch:
+    """Temporary tables on disk."""
+
+    def __init__(self, *tables: str) -> None:
+        self._connection = scratch_database()
+        self._lock = threading.Lock()  # the readers of inputs may ask from a thread of their own
+        for table in tables:
+            self(table)
+
+    def __call__(self, statement: str, *values: object) -> list[Any]:
+        try:
+            with self._lock:
+                return self._connection.execute(statement, [*map(_storable, values)]).fetchall()
+        except sqlite3.OperationalError as error:
+            raise no_room(error) from None
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _storable(value: object) -> object:
+    """A file's name, and so an `_id`, may hold half a character."""
+    return value.encode("utf-8", "replace").decode() if isinstance(value, str) and not value.isascii() else value

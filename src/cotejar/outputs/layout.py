@@ -1,22 +1,51 @@
 """Outcomes as rows of two tables: the records, and the rejects beside them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, cast
+from itertools import islice
+from typing import Any, NamedTuple, cast
 
 from cotejar.errors import InputError
+from cotejar.inputs.stream import Spool
 from cotejar.inputs.texts import listing, matching
-from cotejar.messages import Language, for_people, tr
+from cotejar.lang import lexicon
+from cotejar.messages import Language, for_people, tr, worded
 from cotejar.outcome import Outcome, Reason, Record, Rejection
-from cotejar.outputs.tables.cells import ID, ITEM, KEY, Column, Kind, moment
+from cotejar.outputs.keys import KeyTrace, content_digests, id_digest, words
+from cotejar.outputs.tables.cells import ID, ITEM, KEY, Column, JsonType, moment
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
 from cotejar.task import Task
+from cotejar.text.message import Text
 
-# JOINED: A schema's fields as typed columns.
+Row = dict[str, Any]
 
+# An output's two tables, by their place in every pair.
+RECORDS, REJECTS = SIDES = range(2)
+
+# Where a person says that a text which was held as a duplicate is none.
+LET_IN = "_let_in"
+# These appear only in a table that has a row to mark.
+MARKS = (
+    Column("_fallback", "string"),
+    Column("_recorded", "boolean"),
+    Column("_corrected", "boolean"),
+    Column(LET_IN, "string"),
+)
+_RECORD, _REVIEW, _EVIDENCE, _TEXT = "_record", "_review", "_evidence", "_text"
+_MARK_NAMES = {mark.name for mark in MARKS}
+_REJECT_COLUMNS: dict[str, JsonType] = {
+    "text": "string",
+    "reason": "string",
+    "detail": "string",
+    "draft": "object",
+    "objections": "array",
+}
+# The rows of one text repeat it up to this many characters in all. Past that, only the first has it whole.
+_MOST_REPEATED = 10_000
+_EXCERPT = 80
 _EXACT_INTEGERS = 2**53
 
 
@@ -38,90 +67,10 @@ class SeenTypes:
         return [next(iter(seen)) if len(seen) == 1 else Column(name) for name, seen in own]
 
 
-def columns_of(schema: Schema, added: SeenTypes) -> list[Column]:
-    return [*(_with_items(schema, _column(schema, (name,), name), added) for name in schema.fields), *added.within()]
-
-
-def declared(columns: Sequence[Column], schema: Schema, *within: str) -> list[Column]:
-    """Without those that are computed or looked up."""
-    own = (column for column in columns if (*within, column.name) not in schema.added)
-    return [replace(one, items=tuple(declared(one.items, schema, one.name))) for one in own]
-
-
-def _with_items(schema: Schema, column: Column, added: SeenTypes) -> Column:
-    if column.kind != "array" or schema.fields[column.name].ordered:
-        return column
-    item = _column(schema, path := (column.name, 0), column.name)
-    if item.kind == "object" and (keys := schema.keys_at(path)):
-        fields = (*(_column(schema, (*path, key), key) for key in keys), *added.within(column.name))
-        return replace(column, items=fields, holds_objects=True)
-    return replace(column, items=(item,))
-
-
-def _column(schema: Schema, path: Path, name: str) -> Column:
-    field = schema.field_at(path)
-    kind = cast(Kind, next(iter(field.kinds))) if len(field.kinds) == 1 else "any"
-    choices = tuple(dict.fromkeys(field.choices or ())) if kind == "string" else ()
-    return Column(name, kind, field.format, choices=choices)
-
-
-def _column_for(name: str, value: object) -> Column:
-    if isinstance(value, bool):
-        return Column(name, "boolean")
-    # Never "integer": tomorrow's value may have decimals.
-    if isinstance(value, int | float) and abs(value) < _EXACT_INTEGERS:
-        return Column(name, "number")
-    if when := moment(value):
-        return Column(name, "string", "date-time" if isinstance(when, datetime) else "date")
-    return Column(name)
-
-
-# JOINED: Outcomes as rows of two tables: the records, and the rejects beside them.
-
-Row = dict[str, Any]
-
-# Where a person says that a text which was held as a duplicate is none.
-LET_IN = "_let_in"
-# What the message beside a record may be called.
-TEXT_COLUMNS = ("_text", "Mensaje")
-# These appear only in a table that has a row to mark.
-MARKS = (
-    Column("_fallback", "string"),
-    Column("_recorded", "boolean"),
-    Column("_corrected", "boolean"),
-    Column(LET_IN, "string"),
-)
-_RECORD, _REVIEW, _EVIDENCE = "_record", "_review", "_evidence"
-_REJECT_COLUMNS: dict[str, tuple[Kind, str]] = {
-    "text": ("string", "Mensaje"),
-    "reason": ("string", "Motivo"),
-    "detail": ("string", "Detalle"),
-    "draft": ("object", "Borrador"),
-    "objections": ("array", "Objeciones"),
-}
-_SPANISH_REASONS = {
-    "no_record": "sin registro",
-    "invalid": "no válido",
-    "not_in_source": "no está en el mensaje",
-    "uncertain": "dudoso",
-    "truncated": "respuesta cortada",
-    "refused": "el modelo se negó",
-    "too_long": "demasiado largo",
-    "empty": "vacío",
-    "contradicted": "el mensaje lo contradice",
-    "incomplete": "incompleto",
-    "broken_rule": "incumple una regla",
-    "not_in_catalogue": "no está en el catálogo",
-    "unreadable": "ilegible",
-    "duplicate": "posible duplicado",
-}
-# The rows of one text repeat it up to this many characters in all. Past that, only the first has it whole.
-_MOST_REPEATED = 10_000
-_EXCERPT = 80
-
-
 @dataclass(frozen=True)
 class Layout:
+    """The columns of the two tables, and an outcome's rows in each."""
+
     schema: Schema
     kept: Sequence[str] = ()
     evidence: bool = False
@@ -166,12 +115,12 @@ class Layout:
 
     @property
     def reject_columns(self) -> list[Column]:
-        own = (Column(self.header(name), kind) for name, (kind, _) in _REJECT_COLUMNS.items())
+        own = (Column(self.header(name), kind) for name, kind in _REJECT_COLUMNS.items())
         return [Column(ID, "string"), *own, *(Column(self._beside(name)) for name in self.kept)]
 
     def header(self, name: str) -> str:
         """Of one of the rejects' own columns."""
-        return _REJECT_COLUMNS[name][1] if self.language == "es" else name
+        return str(lexicon(self.language).table("outputs.headers").get(name, name))
 
     def record_rows(self, outcome: Outcome[Any]) -> Iterator[Row]:
         return (row for rows in self.rows_by_record(outcome) for row in rows)
@@ -189,9 +138,9 @@ class Layout:
         kept = {self._beside(name): outcome.text.kept.get(name) for name in self.kept}
         starts = [next((span[0] for one in each.objections for span in one.spans), 0) for each in outcome.rejections]
         for rejection, text in zip(outcome.rejections, self._texts(outcome, starts), strict=True):
-            reason, detail = str(rejection.reason), full_detail(outcome, rejection)
-            if self.language == "es":
-                reason, detail = _SPANISH_REASONS.get(reason, reason), for_people(detail, "es")
+            reason = lexicon(self.language).table("outputs.reasons").get(rejection.reason, str(rejection.reason))
+            detail = full_detail(outcome, rejection)
+            detail = detail if self.language == "en" else for_people(detail, self.language)
             values = (text, reason, detail[:], rejection.draft, [one.as_json() for one in rejection.objections])
             own = dict(zip(map(self.header, _REJECT_COLUMNS), values, strict=True))
             asks = {LET_IN: None} if rejection.reason is Reason.DUPLICATE else {}
@@ -199,7 +148,8 @@ class Layout:
 
     @cached_property
     def _fields(self) -> list[Column]:
-        return columns_of(self.schema, self.types or SeenTypes(self.schema))
+        schema, added = self.schema, self.types or SeenTypes(self.schema)
+        return [*(_field_column(schema, name, added) for name in schema.fields), *added.within()]
 
     @cached_property
     def _list(self) -> Column | None:
@@ -207,14 +157,9 @@ class Layout:
             return None
         lists = {column.name: column for column in self._fields if column.items}
         if len(found := matching(str(self.rows_from), lists)) != 1:
-            others = f"The lists are {listing(list(lists))}." if lists else "The schema has none."
-            raise InputError(
-                tr(
-                    "--rows-from takes a field that is a list, which {rows_from!r} is not. {others}",
-                    rows_from=self.rows_from,
-                    others=others,
-                )
-            )
+            wrong = tr("--rows-from takes a field that is a list, which {name!r} is not.", name=self.rows_from)
+            others = tr("The lists are {names}.", names=listing(list(lists))) if lists else tr("The schema has none.")
+            raise InputError(wrong + " " + others)
         return lists[found[0]]
 
     @cached_property
@@ -230,8 +175,8 @@ class Layout:
 
     @cached_property
     def _text_column(self) -> str:
-        is_free = not matching("Mensaje", [*self.schema.columns, *self.kept, *self._item_names])
-        return "Mensaje" if self.language == "es" and is_free else "_text"
+        name = lexicon(self.language).table("outputs.headers").get("text", _TEXT)
+        return name if not matching(name, [*self.schema.columns, *self.kept, *self._item_names]) else _TEXT
 
     @cached_property
     def _asked_for(self) -> list[Column]:
@@ -269,14 +214,92 @@ class Layout:
         """The text for each of its rows. `starts` are the places that they are about."""
         text = outcome.text.text
         repeats = len(text) <= 2 * _EXCERPT or len(text) * (len(starts) - 1) <= _MOST_REPEATED
-        note = "entero en su primera fila" if self.language == "es" else "whole in its first row"
+        note = "" if repeats else worded(tr("whole in its first row"), self.language)
         for number, start in enumerate(starts):
             start = max(text.rfind("\n", 0, start) + 1, start - _EXCERPT // 2)
             yield text if repeats or not number else f"{'…' * bool(start)}{text[start : start + _EXCERPT]}… [{note}]"
 
     def _beside(self, name: str) -> str:
-        own = {self.header(one) for one in _REJECT_COLUMNS}
-        return f"input_{name}" if name in own else name
+        """A kept column's name among the rejects' own."""
+        return f"input_{name}" if name in map(self.header, _REJECT_COLUMNS) else name
+
+
+class TextRows(NamedTuple):
+    text: Text
+    records: list[Row]
+    rejects: list[Row]
+
+
+class RunRows:
+    """A run's rows. They wait in nameless files until the run ends, when their places and columns are known."""
+
+    def __init__(self, layout: Layout, new_spool: Callable[[], Spool[Any]], *, keyed: bool) -> None:
+        """The keys of rows that are not `keyed` stand apart, each after the digest of its `_id`."""
+        self._layout, self._new_spool, self._keyed = layout, new_spool, keyed
+        self.rows: list[Spool[Row]] = [new_spool() for _ in SIDES]
+        self.keys: list[Spool[str]] = [new_spool() for _ in SIDES]
+        self._texts: Spool[tuple[Text, int, int]] = new_spool()
+        self._marks: tuple[set[str], set[str]] = (set(), set())
+        self._types = SeenTypes(layout.schema)
+
+    @property
+    def counts(self) -> list[int]:
+        return list(map(len, self.rows))
+
+    def entry(self, outcome: Outcome[Any]) -> TextRows:
+        """Its rows, each with its key. Their columns are noted, but they are not kept."""
+        text, contents = outcome.text, iter(content_digests(outcome))
+        start = f"{text.identity}-{words(text)}"
+        trace = str(KeyTrace.of(text)._replace(is_held=outcome.reason is Reason.DUPLICATE))
+        records: list[Row] = []
+        for record, rows in zip(outcome.records, self._layout.rows_by_record(outcome), strict=True):
+            self._types.see(record.data)
+            own = f"{start}-{next(contents)}"
+            for number, row in enumerate(rows, 1):
+                records.append(row | {KEY: f"{own}-{number}.{trace}" if self._layout.rows_from else f"{own}.{trace}"})
+        rejects = [row | {KEY: f"{start}-{next(contents)}.{trace}"} for row in self._layout.reject_rows(outcome)]
+        for marks, rows in zip(self._marks, (records, rejects), strict=True):
+            marks.update(*map(_MARK_NAMES.intersection, rows))
+        return TextRows(text, records, rejects)
+
+    def add(self, outcome: Outcome[Any]) -> None:
+        entry = self.entry(outcome)
+        for side, rows in zip(SIDES, (entry.records, entry.rejects), strict=True):
+            for row in rows:
+                if not self._keyed:
+                    self.keys[side].add(f"{id_digest(row[ID])} {row.pop(KEY)}")
+                self.rows[side].add(row)
+        if self._keyed:
+            self._texts.add((entry.text, len(entry.records), len(entry.rejects)))
+
+    def __iter__(self) -> Iterator[TextRows]:
+        """Of rows that are keyed."""
+        records, rejects = map(iter, self.rows)
+        for text, saved, rejected in self._texts:
+            yield TextRows(text, [*islice(records, saved)], [*islice(rejects, rejected)])
+
+    def rekey(self, key_for: Callable[[int, str], str]) -> None:
+        for side in SIDES:
+            old, self.rows[side] = self.rows[side], self._new_spool()
+            for row in old:
+                self.rows[side].add(row | {KEY: key_for(side, row[KEY])})
+
+    @property
+    def columns(self) -> list[list[Column]]:
+        layout = replace(self._layout, types=self._types)
+        records = layout.record_columns
+        if self._keyed and not self.counts[RECORDS]:
+            records = _declared(records, layout.schema)  # the others wait for a value, since types are for good
+        tables = [records, layout.reject_columns]
+        for own, marks in zip(tables, self._marks, strict=True):
+            needed = marks - {column.name for column in own}
+            own += [*(mark for mark in MARKS if mark.name in needed), *[Column(KEY, "string")] * self._keyed]
+        return tables
+
+
+def text_columns() -> tuple[str, ...]:
+    """What the message beside a record may be called."""
+    return _TEXT, lexicon().table("outputs.headers")["text"]
 
 
 def full_detail(outcome: Outcome[Any], rejection: Rejection) -> str:
@@ -296,3 +319,39 @@ def _marks(outcome: Outcome[Any]) -> Row:
         **({"_recorded": True} if outcome.recorded else {}),
         **({"_corrected": True} if outcome.corrected else {}),
     }
+
+
+def _declared(columns: Sequence[Column], schema: Schema, *within: str) -> list[Column]:
+    """Without those that are computed or looked up."""
+    own = (column for column in columns if (*within, column.name) not in schema.added)
+    return [replace(one, items=tuple(_declared(one.items, schema, one.name))) for one in own]
+
+
+def _field_column(schema: Schema, name: str, added: SeenTypes) -> Column:
+    """A list's has the columns of its items."""
+    column = _column(schema, (name,), name)
+    if column.kind != "array" or schema.fields[name].ordered:
+        return column
+    item = _column(schema, path := (name, 0), name)
+    if item.kind == "object" and (keys := schema.keys_at(path)):
+        fields = (*(_column(schema, (*path, key), key) for key in keys), *added.within(name))
+        return replace(column, items=fields, holds_objects=True)
+    return replace(column, items=(item,))
+
+
+def _column(schema: Schema, path: Path, name: str) -> Column:
+    field = schema.field_at(path)
+    kind = cast(JsonType, next(iter(field.kinds))) if len(field.kinds) == 1 else "any"
+    choices = tuple(dict.fromkeys(field.choices or ())) if kind == "string" else ()
+    return Column(name, kind, field.format, choices=choices)
+
+
+def _column_for(name: str, value: object) -> Column:
+    if isinstance(value, bool):
+        return Column(name, "boolean")
+    # Never "integer": tomorrow's value may have decimals.
+    if isinstance(value, int | float) and abs(value) < _EXACT_INTEGERS:
+        return Column(name, "number")
+    if when := moment(value):
+        return Column(name, "string", "date-time" if isinstance(when, datetime) else "date")
+    return Column(name)

@@ -1,14 +1,16 @@
-"""What a run's rows change in an output, as it stands when it is written."""
+"""Adding a run's rows to an output as it stands when it is written, and the texts that are left out or held back."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Any
 
 from cotejar.inputs.stream import Spool
 from cotejar.inputs.texts import identity_of
-from cotejar.outputs.duplicates import is_another
-from cotejar.outputs.index import Held
-from cotejar.outputs.keys import RECORDS, REJECTS, SIDES, Entries, Entry, Key, stem
+from cotejar.outputs.duplicates import duplicate, is_another
+from cotejar.outputs.index import OutputIndex
+from cotejar.outputs.keys import Key, stem
+from cotejar.outputs.layout import RECORDS, REJECTS, SIDES, RunRows, TextRows
 from cotejar.outputs.tables.base import Editor, Edits, Place
 from cotejar.outputs.tables.cells import ID, KEY, Row
 from cotejar.text.message import Text
@@ -16,84 +18,107 @@ from cotejar.text.message import Text
 Old = Sequence[tuple[str, Place | None]]
 
 
-def replace_rows(tables: Sequence[Editor], entries: Entries, held: Held, new: Sequence[Spool[Row]]) -> None:
-    """A row that is written again is updated, so that it keeps the columns that others added."""
-    for side, changes, table in zip(SIDES, held.changes, tables, strict=True):
-        for place, _ in table.rows():
-            if place is not None:
-                changes.set(place, None)
-        for row in entries.rows[side]:
-            if (place := dict(held.of(side, Key.of(row[KEY]).identity)).get(str(row[KEY]))) is None:
-                new[side].add(row)
-            else:
-                changes.set(place, row)
-        table.edit(Edits(entries.columns[side], new[side], changes))
+@dataclass(frozen=True, slots=True)
+class Repeats:
+    """What is done about texts that are, or may be, there already."""
+
+    # Is given the `_id` of each that is left out, and that of its row.
+    on_already_there: Callable[[str, str], None] | None = None
+    # Save those that would be held as duplicates.
+    let_in: bool = False
+    # The texts have been judged against each other before.
+    are_distinct: bool = False
 
 
-@dataclass(slots=True)
 class Merge:
-    """Fills `new` with the rows to add to each table, and `held` with the changes to its rows."""
+    """Fills `new` with the rows to add to each table, and the index with the changes to its rows."""
 
-    held: Held
-    new: Sequence[Spool[Row]]
-    # The `_id` and text of a text's rejects.
-    as_reject: Callable[[Text], Row]
-    # Both are given a text and the `_id` of the other row. `hold` gives no entry for a text that is let in.
-    found_there: Callable[[Text, str], None]
-    hold: Callable[[Text, str], Entry | None]
+    def __init__(
+        self, index: OutputIndex, entries: RunRows, repeats: Repeats, new_spool: Callable[[], Spool[Any]]
+    ) -> None:
+        self._index, self._entries, self._repeats = index, entries, repeats
+        self.new: list[Spool[Row]] = [new_spool() for _ in SIDES]
+        self.already_there = 0
+        # Each with the `_id` of the row that it may repeat.
+        self.doubted: Spool[tuple[Text, str]] = new_spool()
+        self._undecided: Spool[TextRows] = new_spool()
 
-    def take_all(self, entries: Iterable[Entry], undecided: Spool[Entry]) -> None:
+    def found_there(self, text: Text, other: str) -> None:
+        self.already_there += 1
+        if self._repeats.on_already_there:
+            self._repeats.on_already_there(text.id, other or text.id)
+
+    def holds_back(self, text: Text, other: str) -> bool:
+        """Unless a person has let it in."""
+        if self._repeats.let_in or any(is_let_in for _, is_let_in in self._index.waiting(text)):
+            return False
+        self.doubted.add((text, other))
+        return True
+
+    def take_all(self) -> None:
         """Rows with no key go first to the texts that have their `_id`, and only then to those that look like them."""
-        for entry in entries:
-            old = self.held.of(RECORDS, entry.text.identity)
+        for entry in self._entries:
+            old = self._index.of(RECORDS, entry.text.identity)
             if not old and self._adopts(entry.records):
                 self.found_there(entry.text, entry.text.id)
                 self._renew_rejects(entry)
             elif old or not entry.records:
                 self._take(entry, old)
             else:
-                undecided.add(entry)
-        for entry in undecided:
-            other = self.held.look_alike(entry.records, entry.text.text)
-            if (text := entry.text).identity == identity_of("id", text.id) and self.held.has_keyless(text.id):
+                self._undecided.add(entry)
+        for entry in self._undecided:
+            other = self._index.look_alike(entry.records, entry.text.text)
+            if (text := entry.text).identity == identity_of("id", text.id) and self._index.has_keyless(text.id):
                 other = text.id  # its row has been edited, or its id is used again
-            self._take((other and self.hold(entry.text, other)) or entry, ())
+            if other and self.holds_back(text, other):
+                entry = self._entries.entry(duplicate(text, other))
+            self._take(entry, ())
 
-    def _take(self, entry: Entry, old: Old) -> None:
+    def write(self, records: Editor, rejects: Editor) -> None:
+        """In this order, a kill between two files leaves a text among the rejects, and so to be tried again."""
+        columns, new, changes = self._entries.columns, self.new, self._index.changes
+        if new[REJECTS] or rejects.is_missing():
+            rejects.edit(Edits(columns[REJECTS], new[REJECTS]))
+        if new[RECORDS] or changes[RECORDS] or records.is_missing():
+            records.edit(Edits(columns[RECORDS], new[RECORDS], changes[RECORDS]))
+        if changes[REJECTS]:
+            rejects.edit(Edits(columns[REJECTS], (), changes[REJECTS]))
+
+    def _take(self, entry: TextRows, old: Old) -> None:
         text = entry.text
         # Another run may have saved it meanwhile.
         if old and is_another(text, Key.of(old[0][0])):
-            if held := self.hold(text, self.held.id_of(text.identity)):
-                self._renew_rejects(held)
+            if self.holds_back(text, other := self._index.id_of(text.identity)):
+                self._renew_rejects(self._entries.entry(duplicate(text, other)))
                 return
             old = ()
         if not old:
-            self._add(RECORDS, entry.records)
+            self._add(entry.records)
         elif not self._complete(old, entry):
             return
         self._renew_rejects(entry)
 
-    def _complete(self, old: Old, entry: Entry) -> bool:
+    def _complete(self, old: Old, entry: TextRows) -> bool:
         """A text that was saved in part gains the rest, unless this reading differs in what is there."""
         saved = {Key.of(key).content for key, _ in old}
         contents = [Key.of(row[KEY]).content for row in entry.records]
-        is_open = entry.text.identity not in self.held and saved <= set(contents)
+        is_open = entry.text.identity not in self._index and saved <= set(contents)
         missing = [row for row, content in zip(entry.records, contents, strict=True) if content not in saved]
-        self._add(RECORDS, missing if is_open else [])
+        self._add(missing if is_open else [])
         if not (is_open and missing):
-            self.found_there(entry.text, self.held.id_of(entry.text.identity) or entry.text.id)
+            self.found_there(entry.text, self._index.id_of(entry.text.identity) or entry.text.id)
         return is_open
 
-    def _renew_rejects(self, entry: Entry) -> None:
+    def _renew_rejects(self, entry: TextRows) -> None:
         """A text that is rejected again, for whatever reason, keeps its rows and so any note beside them."""
-        held, changes = self.held, self.held.changes[REJECTS]
-        old = {stem(key): place for key, place in held.of(REJECTS, entry.text.identity)}
+        index, changes = self._index, self._index.changes[REJECTS]
+        old = {stem(key): place for key, place in index.of(REJECTS, entry.text.identity)}
         wanted = {stem(row[KEY]) for row in entry.rejects}
         stale = [place for key, place in old.items() if key not in wanted and place is not None]
-        if not any(trace.is_held for row in entry.rejects if (trace := Key.of(row[KEY]).trace)):
-            waiting = held.waiting(lambda: self.as_reject(entry.text))
+        if not any(Key.of(row[KEY]).is_held for row in entry.rejects):
+            waiting = index.waiting(entry.text)
             stale = [*dict.fromkeys([*stale, *(place for place, is_let_in in waiting if is_let_in and place)])]
-        while not old and (places := held.claim(REJECTS, [self.as_reject(entry.text)])):
+        while not old and (places := index.claim(REJECTS, [index.as_reject(entry.text)])):
             stale += [place for place in places if place not in stale]
         new = [row for row in entry.rejects if stem(row[KEY]) not in old]
         for place, row in zip_longest(stale, new):
@@ -104,12 +129,12 @@ class Merge:
 
     def _adopts(self, rows: Sequence[Row]) -> bool:
         """Rows that were written with no key get theirs."""
-        pairs = [(str(row[KEY]), place) for row, place in zip(rows, self.held.claim(RECORDS, rows), strict=False)]
+        pairs = [(str(row[KEY]), place) for row, place in zip(rows, self._index.claim(RECORDS, rows), strict=False)]
         for key, place in pairs:
-            self.held.changes[RECORDS].set(place, {KEY: key})
-            self.held.note(RECORDS, key, place, str(rows[0][ID]))
+            self._index.changes[RECORDS].set(place, {KEY: key})
+            self._index.note(RECORDS, key, place, str(rows[0][ID]))
         return bool(pairs)
 
-    def _add(self, side: int, rows: Iterable[Row]) -> None:
+    def _add(self, rows: Iterable[Row]) -> None:
         for row in rows:
-            self.new[side].add(row)
+            self.new[RECORDS].add(row)

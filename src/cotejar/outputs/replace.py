@@ -2,43 +2,38 @@
 
 import filecmp
 import glob
-import hashlib
-import os
 import shutil
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from datetime import datetime
-from itertools import chain, count, islice
-from math import inf
+from itertools import count
 from pathlib import Path
 
 from cotejar.errors import CotejarError
-from cotejar.outputs.index import Scratch
-from cotejar.outputs.keys import RECORDS, REJECTS, SIDES, Entries, id_digest
-from cotejar.outputs.layout import MARKS
-from cotejar.outputs.stores import Files, Tables
-from cotejar.outputs.tables.base import Editor, Edits, InPlace, row_digest
+from cotejar.inputs.stream import Spool
+from cotejar.messages import tr
+from cotejar.outputs.index import OutputIndex, Scratch
+from cotejar.outputs.keys import Key
+from cotejar.outputs.layout import MARKS, RECORDS, REJECTS, SIDES, RunRows
+from cotejar.outputs.tables.base import Editor, Edits, row_digest
 from cotejar.outputs.tables.cells import ID, ITEM, KEY, Row
-from cotejar.outputs.tables.formats import as_storage_error, rejects_path
+from cotejar.outputs.tables.formats import FileStore, Store, as_storage_error, rejects_path
 from cotejar.util.files import replacing
-
-# JOINED: Replacing an output, without losing what only the old one holds.
 
 _BOOKKEEPING = {KEY, *(mark.name for mark in MARKS)}
 
 
-def holds_more_rows(store: Files | Tables, entries: Entries) -> bool:
+def holds_more_rows(store: Store, entries: RunRows) -> bool:
     """What can't be counted is taken to hold more than any run, so that it is never replaced by less."""
     try:
         with store.opened(entries.columns, writing=False) as tables:
-            old: list[float] = [sum(1 for _ in table.rows()) for table in tables]
+            old = [sum(1 for _ in table.rows()) for table in tables]
     except CotejarError:
-        old = [inf, inf]
+        return True
     return old[RECORDS] > entries.counts[RECORDS] or sum(old) > sum(entries.counts)
 
 
-def replace_files(files: Files, entries: Entries) -> Path | None:
+def replace_files(files: FileStore, entries: RunRows) -> Path | None:
     """Neither is replaced unless both could be filled. Returns the copy of the old one, if that was needed."""
     output = files.files[RECORDS]
     with files.opened(entries.columns, writing=True) as tables, ExitStack() as stack:
@@ -53,22 +48,39 @@ def replace_files(files: Files, entries: Entries) -> Path | None:
             return None
         # What is not a table may be anything.
         with suppress(CotejarError), files.opened(entries.columns, writing=False) as old:
-            if not would_lose(old, entries):
+            if not _would_lose(old, entries):
                 return None
         return _keep_copy(files.files)
 
 
-def copy_tables(tables: Sequence[Editor]) -> str:
-    suffix = f"_before_{datetime.now():%Y%m%d_%H%M%S_%f}"[:-3]
-    copies = [table.keep_copy(suffix) for table in tables if isinstance(table, InPlace) and table.names()]
-    return f"the table {copies[0]}"
+def replace_rows(
+    tables: Sequence[Editor], entries: RunRows, index: OutputIndex, new: Sequence[Spool[Row]]
+) -> str | None:
+    """A row that is written again is updated, so that it keeps the columns that others added. Returns any copy."""
+    entries.rekey(index.key_for)
+    copy = None
+    if _would_lose(tables, entries, in_place=True):
+        suffix = f"_before_{datetime.now():%Y%m%d_%H%M%S_%f}"[:-3]
+        copies = [table.keep_copy(suffix) for table in tables if table.names()]
+        copy = tr("the table {name}", name=copies[0])
+    for side, changes, table in zip(SIDES, index.changes, tables, strict=True):
+        for place, _ in table.rows():
+            if place is not None:
+                changes.set(place, None)
+        for row in entries.rows[side]:
+            if (place := dict(index.of(side, Key.of(row[KEY]).identity)).get(str(row[KEY]))) is None:
+                new[side].add(row)
+            else:
+                changes.set(place, row)
+        table.edit(Edits(entries.columns[side], new[side], changes))
+    return copy
 
 
 def has_copies(path: Path) -> bool:
     return any(path.parent.glob(f"{glob.escape(path.stem)}.before-*{path.suffix}"))
 
 
-def would_lose(tables: Sequence[Editor], entries: Entries, *, in_place: bool = False) -> bool:
+def _would_lose(tables: Sequence[Editor], entries: RunRows, *, in_place: bool = False) -> bool:
     """Whether the old tables have a row, a value or a column that the new ones lack.
 
     Tables that are edited `in_place` keep their other columns, in the rows whose key stays.
@@ -94,8 +106,7 @@ def would_lose(tables: Sequence[Editor], entries: Entries, *, in_place: bool = F
             if not (found := find(row, compared)) or _has_strays(row, known[RECORDS]):
                 return True
             run("DELETE FROM new WHERE rowid = ?", *found[0])
-        records = tables[RECORDS]
-        for column, table in records.lists().items() if isinstance(records, InPlace) else ():
+        for column, table in tables[RECORDS].lists().items():
             # Items are written anew, so what others changed or added in them would go.
             fields = [KEY, ITEM, *(one.name for one in column.items if one.name in table.names())]
             for row in entries.rows[RECORDS]:
@@ -130,68 +141,3 @@ def _keep_copy(paths: Sequence[Path]) -> Path:
             with as_storage_error(new), replacing(new, like=old) as draft:
                 shutil.copyfile(old, draft)
     return copy if path.exists() else rejects_path(copy)
-
-
-# JOINED: What is kept about an output in the user's state folder, under a digest of its path. Losing it loses no
-# data.
-
-_DAYS_KEPT = 90
-_SAMPLE = 50
-
-
-def remember(output: Path, keys: Iterable[str], rows: Iterable[Row], compared: Sequence[str]) -> None:
-    """The keys of rows that were written with none, so that a later `--append` knows them exactly."""
-    sample = " ".join(":".join(_digests(row, compared)) for row in islice(rows, _SAMPLE))
-    _write(_path(output), chain([sample], keys))
-
-
-def recall(output: Path, table: Editor, compared: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """The digest of each row's `_id`, and its key. Nothing if another file, with the same ids, has taken its place."""
-    with suppress(OSError, ValueError), _path(output).open(encoding="ascii") as file:
-        sample = {tuple(pair.split(":")) for pair in file.readline().split()}
-        ids = {id for id, _ in sample}
-        found = {_digests(row, compared) for _, row in table.rows() if id_digest(row.get(ID)) in ids}
-        if found and 2 * len(found & sample) >= min(len(found), len(sample)):
-            for line in file:
-                id, key = line.split()
-                yield id, key
-
-
-def settled(output: Path | str, conditions: str) -> set[str]:
-    """The identities of the texts that held no record, if that was found under these same conditions."""
-    with suppress(OSError, ValueError):
-        earlier, *identities = _path(output).with_suffix(".settled").read_text("ascii").split()
-        return set(identities if earlier == conditions else ())
-    return set()
-
-
-def settle(output: Path | str, conditions: str, identities: Iterable[str]) -> None:
-    _write(_path(output).with_suffix(".settled"), [conditions, *identities])
-
-
-def forget(output: Path) -> None:
-    with suppress(OSError):
-        _path(output).unlink()
-
-
-def _digests(row: Row, compared: Sequence[str]) -> tuple[str, str]:
-    return id_digest(row.get(ID)), row_digest(row, compared).hex()
-
-
-def _write(path: Path, lines: Iterable[str]) -> None:
-    with suppress(OSError):
-        path.unlink(missing_ok=True)
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path) as draft, draft.open("w", encoding="ascii") as file:
-            file.writelines(f"{line}\n" for line in lines)
-        for other in path.parent.iterdir():
-            if other.stat().st_mtime < time.time() - _DAYS_KEPT * 86_400:
-                other.unlink()
-
-
-def _path(output: Path | str) -> Path:
-    import platformdirs
-
-    place = os.path.realpath(output) if isinstance(output, Path) else output
-    name = hashlib.blake2b(os.fsencode(place), digest_size=12).hexdigest()
-    return platformdirs.user_state_path("cotejar", appauthor=False) / "outputs" / name

@@ -1,10 +1,9 @@
 """What a sandbox is given, and what it gives back."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -12,15 +11,15 @@ from cotejar.errors import InputError
 from cotejar.messages import tr
 from cotejar.util.files import scratch_folder
 
-# JOINED: What a sandbox is given, and what it gives back.
-
 MEGABYTE = 1 << 20
 INPUT, OUTPUT, STANDARD_INPUT = "/input", "/output", "/stdin"
 NOBODY = 65534
+PROGRAM_STEM = "_program"
 
 Language = Literal["python", "node", "sh"]
 Limit = Literal["time", "memory", "processes", "disk", "output"]
 
+_IS_MODULE = re.compile(r"^(?:import\s.*[\"']|import\s*\{|export\s)", re.MULTILINE)
 _RANGES = {
     "seconds": ("--sandbox-timeout", 0.1, 86_400),
     "memory_mb": ("--sandbox-memory", 32, 1_048_576),
@@ -41,29 +40,23 @@ class SandboxLimits:
     output_kb: int = 1024
 
     def __post_init__(self) -> None:
-        for each in fields(self):
-            name, least, most = _RANGES[each.name]
-            value, whole = getattr(self, each.name), each.name != "seconds"
-            if type(value) not in ((int,) if whole else (int, float)) or not least <= value <= most:
-                raise InputError(
-                    tr(
-                        "{name} must be a {value}number from {least} to {most:,}.",
-                        name=name,
-                        value="whole " * whole,
-                        least=least,
-                        most=most,
-                    )
-                )
+        for setting, (name, least, most) in _RANGES.items():
+            kinds: tuple[type, ...] = (int,)
+            wrong = tr("{name} must be a whole number from {least} to {most:,}.")
+            if setting == "seconds":
+                kinds, wrong = (int, float), tr("{name} must be a number from {least} to {most:,}.")
+            if type(value := getattr(self, setting)) not in kinds or not least <= value <= most:
+                raise InputError(wrong.format(name=name, least=least, most=most))
 
     def describe(self, limit: Limit) -> str:
-        amount = {
-            "time": f"{self.seconds:g} s",
-            "memory": f"{self.memory_mb} MB",
-            "processes": f"{self.processes} processes and threads",
-            "disk": f"{self.disk_mb} MB, or too many files",
-            "output": f"{self.output_kb} KB printed",
-        }
-        return f"the {limit} limit ({amount[limit]})"
+        """The model is told this too, in English."""
+        return {
+            "time": tr("the time limit ({most:g} s)", most=self.seconds),
+            "memory": tr("the memory limit ({most} MB)", most=self.memory_mb),
+            "processes": tr("the processes limit ({most} processes and threads)", most=self.processes),
+            "disk": tr("the disk limit ({most} MB, or too many files)", most=self.disk_mb),
+            "output": tr("the output limit ({most} KB printed)", most=self.output_kb),
+        }[limit]
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,14 +94,10 @@ class Sandbox(Protocol):
         """However this ends, no process of the program is left. A box that won't start is a `SandboxError`."""
 
 
-# JOINED: The only host files that a box sees besides its interpreters: a folder that is made for one execution.
-
-PROGRAM_STEM = "_program"
-_IS_MODULE = re.compile(r"^(?:import\s.*[\"']|import\s*\{|export\s)", re.MULTILINE)
-
-
 @dataclass(frozen=True, slots=True)
 class Stage:
+    """The only host files that a box sees besides its interpreters: a folder that is made for one execution."""
+
     mounts: dict[str, Path]  # read-only, by their path in the box
     script: str
     scratch: tuple[str, ...]  # the folders that can be written
@@ -127,7 +116,11 @@ def staged(program: Program) -> Iterator[Stage]:
             places.append(OUTPUT)
             (folder / OUTPUT[1:]).mkdir()
         for place, content in contents.items():
-            _put(folder / place[1:], content)
+            (path := folder / place[1:]).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                path.hardlink_to(content)
+            else:
+                path.write_bytes(content)
         for path in folder.rglob("*"):
             path.chmod(0o755 if path.is_dir() else 0o644)
         scratch = tuple(place for place in (OUTPUT, "/tmp", "/dev/shm") if place not in places)
@@ -138,11 +131,3 @@ def _ending(program: Program) -> str:
     if program.language == "node":
         return ".mjs" if _IS_MODULE.search(program.code) else ".js"
     return ".py" if program.language == "python" else ".sh"
-
-
-def _put(path: Path, content: Path | bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(content, Path):
-        os.link(content, path)
-    else:
-        path.write_bytes(content)

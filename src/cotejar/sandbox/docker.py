@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from cotejar.errors import SandboxError
-from cotejar.messages import tr
+from cotejar.messages import listed, tr, trc
 from cotejar.sandbox.base import INPUT, MEGABYTE, NOBODY, Execution, Program, SandboxLimits, Stage, staged
 from cotejar.sandbox.supervisor import ENVIRONMENT, SUPERVISOR_PROCESSES, supervise
 
@@ -35,7 +35,7 @@ done
 """
 
 
-def default_image() -> str:
+def _default_image() -> str:
     return f"cotejar-sandbox:{hashlib.sha256(DOCKERFILE.read_bytes()).hexdigest()[:12]}"
 
 
@@ -54,19 +54,19 @@ class Docker:
     async def open(cls, image: str | None = None, *, build: bool = True) -> "Docker":
         client = shutil.which("docker")
         if not client:
-            raise SandboxError(tr("docker is not installed."))
+            raise SandboxError(tr("{program} is not installed.", program="docker"))
         if not (await _ask(client, "version", "--format", "{{.Server.Version}}"))[0]:
             raise SandboxError(tr("Its engine is not running, or this user may not use it."))
-        inspect = ("image", "inspect", "--format", "{{.Id}}", "--", image or default_image())
+        inspect = ("image", "inspect", "--format", "{{.Id}}", "--", image or _default_image())
         found, image_id = await _ask(client, *inspect)
         if found:
             return cls(client, image_id.splitlines()[-1])
         if image:
             raise SandboxError(tr("The engine has no image {image!r}. Pull or build it first.", image=image))
         if not build:
-            raise ImageNotBuilt("Its image is built on first use.")
-        log.warning("Building the sandbox's image, once. It takes a few minutes.")
-        arguments = ("build", "--force-rm", "--tag", default_image(), "-")
+            raise ImageNotBuilt(tr("Its image is built on first use."))
+        log.warning(tr("Building the sandbox's image, once. It takes a few minutes."))
+        arguments = ("build", "--force-rm", "--tag", _default_image(), "-")
         built, said = await _ask(client, *arguments, stdin=DOCKERFILE.read_bytes(), seconds=_SECONDS_TO_BUILD)
         if not built:
             raise SandboxError(tr("Its image could not be built: {said}", said=" ".join(said.split())[-400:]))
@@ -84,17 +84,15 @@ class Docker:
         limits = SandboxLimits()
         held = (await self.run(Program(_SHOW_LIMITS, "sh"), limits)).stdout.splitlines()
         wanted = {
-            "memory": f"memory {limits.memory_mb * MEGABYTE}",
-            "processes": f"pids {limits.processes + SUPERVISOR_PROCESSES}",
+            trc("limit", "memory"): f"memory {limits.memory_mb * MEGABYTE}",
+            trc("limit", "processes"): f"pids {limits.processes + SUPERVISOR_PROCESSES}",
         }
         if ignored := [name for name, line in wanted.items() if line not in held]:
-            raise SandboxError(
-                tr(
-                    "Its engine doesn't limit a container's {ignored}. Rootless Docker needs cgroup v2 and "
-                    "systemd for that; bubblewrap doesn't.",
-                    ignored=" or ".join(ignored),
-                )
+            unlimited = tr(
+                "Its engine doesn't limit a container's {resources}. Rootless Docker needs cgroup v2 and systemd for "
+                "that; bubblewrap doesn't."
             )
+            raise SandboxError(unlimited.format(resources=listed(ignored, "or")))
 
     def _box(self, container: str, stage: Stage, limits: SandboxLimits) -> list[str]:
         command = [self._client, "run", "--interactive", "--rm", f"--name={container}", "--label=cotejar"]
@@ -136,7 +134,7 @@ async def _ask(*command: str, stdin: bytes = b"\n", seconds: float = _SECONDS_TO
     try:
         said, _ = await asyncio.wait_for(process.communicate(stdin), seconds)
     except TimeoutError:
-        return False, f"no answer in {seconds} s"
+        return False, tr("no answer in {seconds} s", seconds=seconds)
     finally:
         if process.returncode is None:
             process.kill()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cotejar.errors import InputError, SandboxError
-from cotejar.messages import tr
+from cotejar.messages import joined, tr
 from cotejar.sandbox.base import Language, Program, Sandbox, SandboxLimits
 from cotejar.sandbox.bubblewrap import Bubblewrap
 from cotejar.sandbox.docker import Docker
@@ -51,22 +51,23 @@ class ReadySandbox:
         missing = [name for name in LIBRARIES if name not in self.versions]
         if not missing or self.sandbox.name != "bubblewrap":
             return None
-        return f"Programs can't use {', '.join(missing)} without the extra cotejar[code]: {how_to_install('code')}"
+        lack = tr("Programs can't use {libraries} without the extra cotejar[code]: {how}")
+        return lack.format(libraries=", ".join(missing), how=how_to_install("code"))
 
 
 async def open_sandbox(name: SandboxName = "auto", image: str | None = None) -> ReadySandbox:
     if name not in ("auto", *BACK_ENDS):
-        raise InputError(tr("--sandbox must be auto, {back_ends}.", back_ends=" or ".join(BACK_ENDS)))
+        raise InputError(tr("--sandbox must be auto, bubblewrap or docker."))
     if image and name == "bubblewrap":
         raise InputError(tr("--sandbox-image names a Docker image, so it can't go with --sandbox bubblewrap."))
     tried = ("docker",) if image else BACK_ENDS if name == "auto" else (name,)
-    problems = []
+    problems = tr("Code runs only in a sandbox, and none can be used.")
     for back_end in tried:
         try:
             return await probe(back_end, image)
         except SandboxError as error:
-            problems.append(f"\n  {back_end}: {error}" + ("" if image else f" {advice(back_end)}".rstrip()))
-    raise SandboxError("Code runs only in a sandbox, and none can be used." + "".join(problems))
+            problems += f"\n  {back_end}: " + joined(" ", filter(None, [str(error), "" if image else advice(back_end)]))
+    raise SandboxError(problems)
 
 
 async def probe(back_end: str, image: str | None = None, *, build: bool = True) -> ReadySandbox:
@@ -84,10 +85,12 @@ async def probe(back_end: str, image: str | None = None, *, build: bool = True) 
 def advice(back_end: str) -> str:
     """What makes a back end usable on this system."""
     if sys.platform != "linux":
-        return "Install Docker Desktop and start it." * (back_end == "docker")
+        return tr("Install Docker Desktop and start it.") if back_end == "docker" else ""
     if back_end == "docker":
-        return "" if shutil.which("docker") else "Install Docker Engine from your system's packages."
+        return "" if shutil.which("docker") else tr("Install Docker Engine from your system's packages.")
     if shutil.which("bwrap"):
-        return "It needs version 0.8 or later and user namespaces, for which Ubuntu 24.04 wants an AppArmor profile."
+        return tr(
+            "It needs version 0.8 or later and user namespaces, for which Ubuntu 24.04 wants an AppArmor profile."
+        )
     command = next((command for tool, command in _INSTALLERS.items() if shutil.which(tool)), None)
-    return f"Install it: {command}" if command else "Install your system's bubblewrap package."
+    return tr("Install it: {command}", command=command) if command else tr("Install your system's bubblewrap package.")

@@ -15,50 +15,6 @@ from cotejar.errors import SandboxError
 from cotejar.messages import tr
 from cotejar.sandbox.base import MEGABYTE, OUTPUT, Execution, Limit, SandboxLimits, Stage
 
-# JOINED: Takes the regular files out of the tar that a box sends. Nothing in it is trusted, and nothing is extracted.
-
-MAX_FILES = 1000
-_LONGEST_NAME = 200  # bytes
-# Hidden names are how a file becomes another program's settings. The rest can't be a name on every system.
-_NOT_PLAIN = re.compile(r'(?:^|/)[./]|[\x00-\x1f\x7f-\x9f\\:*?"<>|\u202a-\u202e\u2066-\u2069\ud800-\udfff]')
-
-
-@dataclass(frozen=True, slots=True)
-class Unpacked:
-    files: dict[str, bytes]
-    left_out: tuple[str, ...]
-
-
-def unpack(archive: bytes | bytearray, most_bytes: int) -> Unpacked | None:
-    """None where there are too many files or bytes, or the tar is damaged."""
-    files: dict[str, bytes] = {}
-    left_out: list[str] = []
-    if not archive:
-        return Unpacked({}, ())
-    try:
-        with tarfile.open(fileobj=io.BytesIO(archive), mode="r:", encoding="utf-8") as tar:
-            for count, member in enumerate(tar):
-                most_bytes -= member.size
-                if count > MAX_FILES or most_bytes < 0:
-                    return None
-                name = member.name.removeprefix("./")
-                if member.isreg() and _is_plain(name) and (content := tar.extractfile(member)):
-                    files[name] = content.read()
-                elif not member.isdir():
-                    left_out.append(name.encode("utf-8", "replace").decode()[:_LONGEST_NAME])
-    except tarfile.TarError:
-        return None
-    if any(str(folder) in files for name in files for folder in PurePosixPath(name).parents):
-        return None
-    return Unpacked(dict(sorted(files.items())), tuple(sorted(left_out)))
-
-
-def _is_plain(name: str) -> bool:
-    return bool(name) and not _NOT_PLAIN.search(name) and len(name.encode()) <= _LONGEST_NAME
-
-
-# JOINED: The host's half of `supervisor.sh`: starts a box, reads what it prints, and ends it at a limit.
-
 SUPERVISOR_PROCESSES = 2
 ENVIRONMENT = {
     "HOME": "/tmp",
@@ -87,6 +43,10 @@ _COMPLAINTS: dict[Limit, re.Pattern[str]] = {
     "disk": re.compile(r"No space left on device|\bENOSPC\b"),
     "processes": re.compile(r"^BlockingIOError: \[Errno 11\]|can't start new thread|spawn\w* .*EAGAIN", re.MULTILINE),
 }
+_MOST_FILES = 1000
+_LONGEST_NAME = 200  # bytes
+# Hidden names are how a file becomes another program's settings. The rest can't be a name on every system.
+_NOT_PLAIN = re.compile(r'(?:^|/)[./]|[\x00-\x1f\x7f-\x9f\\:*?"<>|\u202a-\u202e\u2066-\u2069\ud800-\udfff]')
 
 # The limit that the box with this process id has passed, if any.
 Watch = Callable[[int], Limit | None]
@@ -181,7 +141,7 @@ class _Transcript:
         if sum(map(len, self._parts[:_FACTS])) + len(self._errors) > self._printable + len(self.mark):
             self.limit = "output"
         # A sparse file takes no room in the box, and a tar has a header for each file.
-        if sum(map(len, self._parts[_FACTS:])) > self._limits.disk_mb * MEGABYTE + 4096 * MAX_FILES:
+        if sum(map(len, self._parts[_FACTS:])) > self._limits.disk_mb * MEGABYTE + 4096 * _MOST_FILES:
             self.limit = "disk"
 
     def check_time(self) -> None:
@@ -189,17 +149,12 @@ class _Transcript:
         if self.phase == _RUNNING and spent > self._limits.seconds:
             self.limit = self.limit or "time"
         elif self.phase != _RUNNING and spent > _SECONDS_TO_START_OR_END:
-            raise SandboxError(
-                tr(
-                    "The sandbox gave no sign of life for {seconds_to_start_or_end} s.",
-                    seconds_to_start_or_end=_SECONDS_TO_START_OR_END,
-                )
-            )
+            raise SandboxError(tr("The sandbox gave no sign of life for {n} s.", n=_SECONDS_TO_START_OR_END))
 
     def execution(self, *, whole: bool) -> Execution:
         stderr = self._errors[: self._printable].decode("utf-8", "replace")
         if self.phase == _STARTING and not self.limit:
-            raise SandboxError(" ".join(stderr.split())[:500] or "The sandbox ended before it started.")
+            raise SandboxError(" ".join(stderr.split())[:500] or tr("The sandbox ended before it started."))
         printed = self._parts[_RUNNING] if self.phase else b""
         began, ended, *_ = [*self._began[_RUNNING:], time.monotonic(), time.monotonic()]
         stopped = Execution(
@@ -226,3 +181,40 @@ def _limit_in(facts: str) -> Limit | None:
     """The kernel's own counts, which also tell of a refusal that the program caught, or that a child met."""
     signs: dict[Limit, str] = {"memory": r"^oom_kill [1-9]", "disk": r"^free 0$", "processes": r"^pids max [1-9]"}
     return next((limit for limit, sign in signs.items() if re.search(sign, facts, re.MULTILINE)), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Unpacked:
+    files: dict[str, bytes]
+    left_out: tuple[str, ...]
+
+
+def unpack(archive: bytes | bytearray, most_bytes: int) -> Unpacked | None:
+    """The regular files of the tar that a box sends. Nothing in it is trusted, and nothing is extracted.
+
+    None where there are too many files or bytes, or the tar is damaged.
+    """
+    files: dict[str, bytes] = {}
+    left_out: list[str] = []
+    if not archive:
+        return Unpacked({}, ())
+    try:
+        with tarfile.open(fileobj=io.BytesIO(archive), mode="r:", encoding="utf-8") as tar:
+            for count, member in enumerate(tar):
+                most_bytes -= member.size
+                if count > _MOST_FILES or most_bytes < 0:
+                    return None
+                name = member.name.removeprefix("./")
+                if member.isreg() and _is_plain(name) and (content := tar.extractfile(member)):
+                    files[name] = content.read()
+                elif not member.isdir():
+                    left_out.append(name.encode("utf-8", "replace").decode()[:_LONGEST_NAME])
+    except tarfile.TarError:
+        return None
+    if any(str(folder) in files for name in files for folder in PurePosixPath(name).parents):
+        return None
+    return Unpacked(dict(sorted(files.items())), tuple(sorted(left_out)))
+
+
+def _is_plain(name: str) -> bool:
+    return bool(name) and not _NOT_PLAIN.search(name) and len(name.encode()) <= _LONGEST_NAME

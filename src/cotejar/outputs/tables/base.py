@@ -13,14 +13,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from cotejar.errors import InputError, StorageError
 from cotejar.inputs.table import Warn
 from cotejar.inputs.texts import fold
-from cotejar.messages import bilingual, tr
-from cotejar.outputs.tables.cells import ID, KEY, Column, Row, Style, in_universal_time, moment, whole_characters
-from cotejar.outputs.tables.workbook.new import PIECE
+from cotejar.lang import lexicon
+from cotejar.messages import Phrase, tr
+from cotejar.outputs.tables.cells import ID, KEY, PIECE, Column, Row, Style, in_universal_time, moment, whole_characters
 from cotejar.util.files import replacing
 
 # Where a row stands: its number, or in a database its key.
@@ -28,13 +28,12 @@ Place = int | str
 # A header is looked for this far down, under a title.
 TOP_ROWS = 50
 
-_FLAGS = {"true": "true", "verdadero": "true", "false": "false", "falso": "false"}
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?(e[-+]\d+)?")
 # What differs between a text and its cell: CSV's guard against formulas, and characters that a database refuses.
 _FORM_ONLY = str.maketrans("", "", "'\r\0\ufffd")
 
 
-class Rows(Protocol):
+class SizedRows(Protocol):
     def __iter__(self) -> Iterator[Row]: ...
     def __len__(self) -> int: ...
 
@@ -44,58 +43,71 @@ class Edits:
     """Those of `columns` that the table lacks are added. Its other columns stay."""
 
     columns: Sequence[Column]
-    add: Rows = ()
+    add: SizedRows = ()
     # The cells to set in a row, or None to remove it.
     change: Mapping[Place, Row | None] = field(default_factory=dict)
 
 
-class Editor(Protocol):
+class Editor(ABC):
     """Made with the columns that will be written, by whose names it calls the table's own."""
 
+    has_header = True
+
+    @abstractmethod
     def names(self) -> list[str]:
         """The table's columns."""
 
+    @abstractmethod
     def rows(self) -> Iterator[tuple[Place | None, Row]]:
         """The rows that are not blank. One with no place can't be changed."""
 
-    def holds_more(self) -> bool:
-        """Whether the file has something of a person's outside the cells' values, such as another sheet."""
-
+    @abstractmethod
     def edit(self, edits: Edits) -> None:
         """All of them or none."""
 
+    def is_missing(self) -> bool:
+        return not self.names()
 
-@runtime_checkable
-class InPlace(Editor, Protocol):
-    """A table among others, which is edited also when it is replaced."""
+    def holds_more(self) -> bool:
+        """Whether the file has something of a person's outside the cells' values, such as another sheet."""
+        return False
 
-    def lists(self) -> Mapping[Column, Editor]:
+    def lists(self) -> Mapping[Column, "Editor"]:
         """The tables that hold the items of its lists."""
+        return {}
 
     def keep_copy(self, suffix: str) -> str:
-        """Copy it to a table beside it, and say which."""
+        """In a database, copy it to a table beside it, and say which."""
+        raise NotImplementedError
 
 
-class FileEditor(ABC):
+class FileEditor(Editor):
+    """A format of file. Besides `names` and `rows`, it needs only `write`."""
+
+    has_tables = False  # so `Style.table` can name one
+    is_database = False
+    is_delimited = False
+
     def __init__(
         self, path: Path, columns: Sequence[Column], style: Style, warn: Warn, *, like: Path | None = None
     ) -> None:
         """If there is no such file yet, it gets the owner and permissions of `like`."""
-        self.path, self.columns, self.style, self.warn, self._like = path, columns, style, warn, like
+        self.path, self.columns, self.style, self._warn, self._like = path, columns, style, warn, like
         self._forget()
 
-    @abstractmethod
-    def names(self) -> list[str]: ...
-
-    @abstractmethod
-    def rows(self) -> Iterator[tuple[Place | None, Row]]: ...
+    @classmethod
+    def check(cls, path: Path, style: Style, *, is_replaced: bool) -> None:
+        """Raise what, in this format, would keep that file from being written."""
 
     @abstractmethod
     def write(self, draft: Path, edits: Edits) -> None:
         """Fill `draft` with the file as it is after the edits."""
 
-    def holds_more(self) -> bool:
-        return False
+    def warn(self, message: str) -> None:
+        self._warn(f"{self.path.name}: " + message)
+
+    def is_missing(self) -> bool:
+        return not self.names() if self.is_database else self.is_empty
 
     def clear(self) -> None:
         """Take the file for empty, so that the next edit replaces it."""
@@ -132,10 +144,10 @@ def why_in_use(path: Path) -> str | None:
     target = Path(os.path.realpath(path))
     for name in (f"~${target.name}", f".~lock.{target.name}#") if os.name != "nt" and target.exists() else ():
         if os.path.lexists(mark := target.parent / name):
-            return (
-                f"{path} is open in Excel or LibreOffice, so it is left as it is. Close it and run the same command"
-                f" again. If nobody has it open, delete {mark}."
-            )
+            return tr(
+                "{path} is open in Excel or LibreOffice, so it is left as it is. Close it and run the same command "
+                "again. If nobody has it open, delete {mark}."
+            ).format(path=path, mark=mark)
     return None
 
 
@@ -165,24 +177,13 @@ def header_index(top: Iterable[Sequence[object]], columns: Sequence[Column]) -> 
     return None
 
 
-def no_header(where: str, advice: str = "") -> InputError:
-    return InputError(
-        bilingual(
-            f"{where} has no header with the columns that this run writes.{advice}",
-            "El archivo anterior no tiene una cabecera con las columnas de estos registros.",
-            "The earlier file has no header with the columns of these records.",
-        )
-    )
+def no_header(message: Phrase) -> InputError:
+    return InputError(message.on_page(tr("The earlier file has no header with the columns of these records.")))
 
 
-def unreadable(where: object, cause: str) -> InputError:
-    return InputError(
-        bilingual(
-            f"Can't add to {where}: {cause}.",
-            "No se puede leer el archivo anterior: está dañado, tiene contraseña o no es una tabla.",
-            f"Can't add to the earlier file: {cause}.",
-        )
-    )
+def unreadable(path: Path, cause: str) -> InputError:
+    message = tr("Can't add to {path}: {cause}.").on_page(tr("Can't add to the earlier file: {cause}."))
+    return InputError(message.format(path=path, cause=cause))
 
 
 def _bare(name: str) -> str:
@@ -195,10 +196,12 @@ def row_digest(row: Row, names: Iterable[str], *, in_utc: bool = False) -> bytes
 
     A database has times `in_utc`, and a workbook as the writer's clock showed them.
     """
-    return hashlib.blake2b(repr([_plain(row.get(name), in_utc) for name in names]).encode(), digest_size=12).digest()
+    flags = lexicon().table("outputs.flags")
+    values = [_plain(row.get(name), in_utc, flags) for name in names]
+    return hashlib.blake2b(repr(values).encode(), digest_size=12).digest()
 
 
-def _plain(value: object, in_utc: bool) -> str:
+def _plain(value: object, in_utc: bool, flags: Mapping[str, str]) -> str:
     value = moment(value) or value
     if isinstance(value, datetime):
         value = in_universal_time(value) if in_utc else value
@@ -211,4 +214,4 @@ def _plain(value: object, in_utc: bool) -> str:
     text = "" if value is None else value.isoformat() if isinstance(value, date) else str(value)
     if _NUMBER.fullmatch(text) and not text.lstrip("-").isdigit():
         return f"{float(text.replace(',', '.')):.15g}"
-    return _FLAGS.get(text[:10].lower()) or whole_characters(text[:PIECE]).translate(_FORM_ONLY)[: PIECE // 2]
+    return flags.get(text[:10].lower()) or whole_characters(text[:PIECE]).translate(_FORM_ONLY)[: PIECE // 2]

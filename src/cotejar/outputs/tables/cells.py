@@ -1,4 +1,4 @@
-"""What the writers share: columns, and values as flat cells."""
+"""What the formats share: columns, and values as flat cells."""
 
 import json
 import math
@@ -12,12 +12,16 @@ from typing import Literal
 from cotejar.errors import StorageError
 from cotejar.messages import tr
 
-Kind = Literal["string", "integer", "number", "boolean", "object", "array", "any"]
+JsonType = Literal["string", "integer", "number", "boolean", "object", "array", "any"]
 Scalar = str | int | float | bool | None
 Row = Mapping[str, object]
 WriteRow = Callable[[Row], object]
 
 ID, KEY, ITEM = "_id", "_key", "_item"
+
+# Excel's limits.
+MAX_ROWS, MAX_COLUMNS, MAX_CELL, MAX_DIGITS = 1_048_576, 16_384, 32_767, 15
+PIECE = MAX_CELL // 2 - 100  # of a longer value, since Excel counts an emoji as two characters
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+\-Z]*)?", re.IGNORECASE)
@@ -27,7 +31,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).enc
 @dataclass(frozen=True, slots=True)
 class Column:
     name: str
-    kind: Kind = "any"  # a JSON Schema type, or "any" where it varies or is unknown
+    kind: JsonType = "any"  # a JSON Schema type, or "any" where it varies or is unknown
     format: str | None = None  # JSON Schema's, such as "date"
     items: tuple["Column", ...] = ()  # of a list: the fields of its objects, or one column of the list's own name
     holds_objects: bool = False
@@ -101,10 +105,5 @@ def typed(value: object, column: Column) -> Scalar:
             return int(value)
         if column.kind == "number" and abs(value) <= sys.float_info.max and float(value) == value:
             return float(value)
-    raise StorageError(
-        tr(
-            "A value of {name!r} does not fit a 64-bit {kind} column. Write to .json, .csv or .xlsx instead.",
-            name=column.name,
-            kind=column.kind,
-        )
-    )
+    too_large = tr("A value of {name!r} does not fit a 64-bit {kind} column. Write to .json, .csv or .xlsx instead.")
+    raise StorageError(too_large.format(name=column.name, kind=column.kind))

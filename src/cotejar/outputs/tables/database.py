@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,8 +16,8 @@ from sqlalchemy.dialects import mysql
 
 from cotejar.errors import InputError, StorageError
 from cotejar.messages import tr
-from cotejar.outputs.tables.base import Edits, Place, named
-from cotejar.outputs.tables.cells import ITEM, KEY, Column, Row, in_universal_time, json_text, moment, typed
+from cotejar.outputs.tables.base import Editor, Edits, Place, named
+from cotejar.outputs.tables.cells import ITEM, KEY, Column, Row, Style, in_universal_time, json_text, moment, typed
 from cotejar.outputs.tables.typed import sql_names
 from cotejar.util.extras import how_to_install
 
@@ -57,57 +58,35 @@ _TYPES: dict[str, Any] = {
 _TAKES = {int: ("integer",), float: ("integer", "number"), bool: ("boolean",), date: ("date",)}
 
 
-class Database:
-    def __init__(self, address: str) -> None:
-        """No message has any part of the address but those that can't be a password."""
-        scheme, _, rest = address.partition("://")
-        try:
-            if rest.partition("?")[0].count("@") > 1:
-                raise ValueError
-            url = sa.make_url(f"{'postgresql' if scheme == 'postgres' else scheme}://{rest}")
-        except (sa.exc.ArgumentError, ValueError):
-            raise InputError(
-                tr(
-                    "The output is not a database URL such as postgresql://user:password@host/name. In a "
-                    "password, write @ as %40 and / as %2F."
-                )
-            ) from None
-        self._secrets = [url.password, *(value for key, value in url.query.items() if re.search("pass|pwd|token", key))]
-        self.name = str(sa.URL.create(url.drivername, url.username, None, url.host, url.port, url.database))
-        backend = url.get_backend_name()
-        if backend not in _BEGIN:
-            raise InputError(
-                tr(
-                    "Can't write to a database of the kind {backend!r}. Use PostgreSQL, MySQL, MariaDB, SQL "
-                    "Server or SQLite, or write a file and load that.",
-                    backend=backend,
-                )
-            )
-        self._commits_ddl = backend in _MYSQL
-        self.file = url.database if backend == "sqlite" else None
-        if backend == "sqlite" and self.file in (None, "", ":memory:"):
-            raise InputError(tr("A database in memory would be gone with the run. Name a file: sqlite:///records.db."))
-        waits = backend == "postgresql" and "connect_timeout" not in url.query and "psycopg" in url.get_driver_name()
-        try:
-            self._engine = sa.create_engine(
-                url,
-                poolclass=sa.NullPool,
-                hide_parameters=True,
-                connect_args={"connect_timeout": _SECONDS_TO_CONNECT} if waits else {},
-            )
-        except ImportError as error:
-            install = how_to_install("sql") if error.name == "psycopg" else f"install {error.name} with pip"
-            raise InputError(
-                tr("Writing to {name} needs its driver: {install}.", name=self.name, install=install)
-            ) from None
-        except sa.exc.ArgumentError:
-            raise InputError(
-                tr("SQLAlchemy knows no database of the kind {drivername!r}.", drivername=url.drivername)
-            ) from None
+class SqlStore:
+    """The `Store` at a URL. No message has any part of that but those that can't be a password."""
 
-    def try_out(self, columns: Mapping[str, Sequence[Column]]) -> None:
-        """Raise what would keep these tables from being written, by making them and taking that back."""
-        with self.opened(columns, commits=False) as tables:
+    in_place = True
+
+    def __init__(self, address: str, style: Style) -> None:
+        url = _parsed(address)
+        self._secrets = [url.password, *(value for key, value in url.query.items() if re.search("pass|pwd|token", key))]
+        self._name = str(sa.URL.create(url.drivername, url.username, None, url.host, url.port, url.database))
+        backend = url.get_backend_name()
+        self._commits_ddl = backend in _MYSQL
+        self.style, self._tables = style, (style.table_name, _rejects_table(style.table_name))
+        self.names: Sequence[Path | str] = [tr("{url}, table {name}", url=self._name, name=one) for one in self._tables]
+        self.files: Sequence[Path] = [Path(str(url.database))] if backend == "sqlite" else []
+        try:
+            waits = (
+                backend == "postgresql" and "connect_timeout" not in url.query and "psycopg" in url.get_driver_name()
+            )
+            options = {"connect_timeout": _SECONDS_TO_CONNECT} if waits else {}
+            self._engine = sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True, connect_args=options)
+        except ImportError as error:
+            how = how_to_install("sql") if error.name == "psycopg" else tr("install {name} with pip", name=error.name)
+            raise InputError(tr("Writing to {url} needs its driver: {how}.", url=self._name, how=how)) from None
+        except sa.exc.ArgumentError:
+            raise InputError(tr("SQLAlchemy knows no database of the kind {kind!r}.", kind=url.drivername)) from None
+
+    def check(self, columns: Sequence[Sequence[Column]], inputs: Sequence[str | Path], *, append: bool) -> None:
+        """By making the tables, and taking that back."""
+        with self.opened(columns, writing=False) as tables:
             for table in tables:
                 if self._commits_ddl:
                     table.try_on_a_stand_in()
@@ -116,8 +95,8 @@ class Database:
                 table.try_inserting()
 
     @contextmanager
-    def opened(self, columns: Mapping[str, Sequence[Column]], *, commits: bool) -> Iterator[list["DatabaseTable"]]:
-        """The tables of those names, in one transaction. Other runs on the first wait for its end."""
+    def opened(self, columns: Sequence[Sequence[Column]], *, writing: bool) -> Iterator[list["DatabaseTable"]]:
+        """In one transaction."""
         tables: list[DatabaseTable] = []
 
         def prepare_all() -> None:
@@ -128,23 +107,21 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 for statement in _BEGIN[connection.dialect.name]:
-                    connection.execute(sa.text(statement), {"lock": f"cotejar {next(iter(columns))}"}).close()
-                tables += [DatabaseTable(connection, name, own, prepare_all) for name, own in columns.items()]
+                    connection.execute(sa.text(statement), {"lock": f"cotejar {self._tables[0]}"}).close()
+                for name, own in zip(self._tables, columns, strict=True):
+                    tables.append(DatabaseTable(connection, name, own, prepare_all))
                 yield tables
-                if commits:
+                if writing:
                     connection.commit()
         except sa.exc.SQLAlchemyError as error:
-            outcome = "Nothing in it was changed"
-            if commits and self._commits_ddl:
-                outcome = "No row in it was changed, but any table or column that this run added stays"
-            raise StorageError(
-                tr(
-                    "Can't write to {name}: {error}. {outcome}.",
-                    name=self.name,
-                    error=self._cause(error),
-                    outcome=outcome,
-                )
-            ) from None
+            failed = tr("Can't write to {url}: {cause}.", url=self._name, cause=self._cause(error))
+            left = tr("Nothing in it was changed.")
+            if writing and self._commits_ddl:
+                left = tr("No row in it was changed, but any table or column that this run added stays.")
+            raise StorageError(failed + " " + left) from None
+
+    def version(self) -> object:
+        return object()
 
     def _cause(self, error: sa.exc.SQLAlchemyError) -> str:
         """Without the password, or the row that most databases quote."""
@@ -155,7 +132,7 @@ class Database:
         return cause.rstrip(".")
 
 
-class DatabaseTable:
+class DatabaseTable(Editor):
     """Its rows are found by `_key`. Each list with items of a known form has a child table."""
 
     def __init__(
@@ -173,13 +150,10 @@ class DatabaseTable:
             for column in columns
             if column.items
         }
-        self._table, self._stored = self._reflected(columns)
+        self._table, self._stored = self._reflected()
 
     def names(self) -> list[str]:
         return list(self._stored)
-
-    def holds_more(self) -> bool:
-        return False
 
     def rows(self) -> Iterator[tuple[Place | None, Row]]:
         if self._stored:
@@ -226,7 +200,7 @@ class DatabaseTable:
             kind = new.type.compile(self._connection.dialect)
             self._connection.exec_driver_sql(f"ALTER TABLE {quoted(self.name)} ADD {quoted(new.name)} {kind}")
         if missing:
-            self._table, self._stored = self._reflected(self._columns)
+            self._table, self._stored = self._reflected()
         for child in self._lists.values():
             child.prepare(self._stored[KEY])
 
@@ -235,14 +209,11 @@ class DatabaseTable:
         inspector = sa.inspect(self._connection)
         options = inspector.get_table_options(self.name) if self._stored else {}
         if (engine := options.get(f"{self._connection.dialect.name}_engine")) in ("MyISAM", "Aria", "MEMORY", "CSV"):
-            raise InputError(
-                tr(
-                    "The table {name!r} is stored by {engine}, which can't take back a run that fails. Change "
-                    "its engine to InnoDB, or name a new table with --table.",
-                    name=self.name,
-                    engine=engine,
-                )
+            unsafe = tr(
+                "The table {name!r} is stored by {engine}, which can't take back a run that fails. Change its engine "
+                "to InnoDB, or name a new table with --table."
             )
+            raise InputError(unsafe.format(name=self.name, engine=engine))
         if missing := self._missing(None):
             stand_in = self._new_table(f"cotejar_trial_{secrets.token_hex(4)}", missing)
             drop = sa.schema.DropTable(stand_in, if_exists=True)
@@ -287,12 +258,9 @@ class DatabaseTable:
                 self._check_type(column)
                 continue
             # Nothing can refer to a `_key` that was added to a table of someone's own, since it isn't unique there.
-            is_linked = column.name == KEY and parent is not None and parent.primary_key
-            links = (
-                [sa.ForeignKey(parent, ondelete="CASCADE", onupdate="CASCADE")]
-                if parent is not None and is_linked
-                else []
-            )
+            links = []
+            if column.name == KEY and parent is not None and parent.primary_key:
+                links.append(sa.ForeignKey(parent, ondelete="CASCADE", onupdate="CASCADE"))
             is_key = not self._stored and (column.name == KEY or (column.name == ITEM and parent is not None))
             kind = sa.String(_LONGEST_KEY) if column.name == KEY else _TYPES.get(_kind(column), _TEXT)
             missing.append(sa.Column(_short(name), kind, *links, primary_key=is_key, autoincrement=False, quote=True))
@@ -307,44 +275,57 @@ class DatabaseTable:
         stored = self._stored[column.name].type
         taken = _TAKES.get(_python_type(stored))
         if taken and _kind(column) not in taken and column.kind != "any":
-            raise InputError(
-                tr(
-                    "The column {name!r} of the table {name2!r} is {stored}, and the field is {column}. Change "
-                    "the column's type, or name a new table with --table.",
-                    name=column.name,
-                    name2=self.name,
-                    stored=stored,
-                    column=_kind(column),
-                )
+            clash = tr(
+                "The column {name!r} of the table {table!r} is {stored}, and the field is {kind}. Change the column's "
+                "type, or name a new table with --table."
             )
+            raise InputError(clash.format(name=column.name, table=self.name, stored=str(stored), kind=_kind(column)))
 
-    def _reflected(self, columns: Sequence[Column]) -> tuple[sa.Table, dict[str, sa.Column[Any]]]:
-        inspector = sa.inspect(self._connection)
+    def _reflected(self) -> tuple[sa.Table, dict[str, sa.Column[Any]]]:
+        inspector, columns = sa.inspect(self._connection), self._columns
         found = inspector.get_columns(self.name) if inspector.has_table(self.name) else []
         keys = inspector.get_pk_constraint(self.name)["constrained_columns"] if found else []
+        is_keyed = keys == [KEY]
         # Parameters go by the key, so that a name may hold anything.
         stored = [
-            sa.Column(
-                one["name"],
-                _as_meant(one["type"]),
-                key=f"c{at}",
-                primary_key=keys == [one["name"]] == [KEY],
-                quote=True,
-            )
-            for at, one in enumerate(found)
+            sa.Column(name, _as_meant(kind), key=f"c{at}", primary_key=is_keyed and name == KEY, quote=True)
+            for at, (name, kind) in enumerate((one["name"], one["type"]) for one in found)
         ]
         own = {_short(name): column.name for name, column in zip(sql_names(columns), columns, strict=True)}
         names = named([own.get(one.name, str(one.name)) for one in stored], columns)
         return sa.Table(self.name, sa.MetaData(), *stored, quote=True), dict(zip(names, stored, strict=True))
 
 
-def rejects_table(name: str) -> str:
+def _parsed(address: str) -> sa.URL:
+    scheme, _, rest = address.partition("://")
+    try:
+        if rest.partition("?")[0].count("@") > 1:
+            raise ValueError
+        url = sa.make_url(f"{'postgresql' if scheme == 'postgres' else scheme}://{rest}")
+    except (sa.exc.ArgumentError, ValueError):
+        malformed = tr(
+            "The output is not a database URL such as postgresql://user:password@host/name. In a password, write @ "
+            "as %40 and / as %2F."
+        )
+        raise InputError(malformed) from None
+    if (backend := url.get_backend_name()) not in _BEGIN:
+        unknown = tr(
+            "Can't write to a database of the kind {kind!r}. Use PostgreSQL, MySQL, MariaDB, SQL Server or SQLite, or "
+            "write a file and load that."
+        )
+        raise InputError(unknown.format(kind=backend))
+    if backend == "sqlite" and url.database in (None, "", ":memory:"):
+        raise InputError(tr("A database in memory would be gone with the run. Name a file: sqlite:///records.db."))
+    return url
+
+
+def _rejects_table(name: str) -> str:
     return f"{name}_rejected"
 
 
 def _child_name(table: str, column: Column) -> str:
     name = f"{table}_{sql_names([column])[0]}"
-    return f"{name}_items" if name.casefold() == rejects_table(table).casefold() else name
+    return f"{name}_items" if name.casefold() == _rejects_table(table).casefold() else name
 
 
 def _kind(column: Column) -> str:

@@ -5,7 +5,6 @@ import csv
 import io
 import json
 import re
-from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
@@ -17,6 +16,7 @@ from typing import Any, TextIO
 from cotejar.inputs.stream import MAX_WHOLE_BYTES, Source
 from cotejar.inputs.table import Warn
 from cotejar.inputs.tables.delimited import SEPARATORS, split_lines
+from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.outputs.tables.base import (
     TOP_ROWS,
@@ -29,8 +29,7 @@ from cotejar.outputs.tables.base import (
     unnamed,
     unreadable,
 )
-from cotejar.outputs.tables.cells import Column, Row, json_text, scalar
-from cotejar.outputs.tables.workbook.new import MAX_CELL, MAX_DIGITS, MAX_ROWS
+from cotejar.outputs.tables.cells import MAX_CELL, MAX_DIGITS, MAX_ROWS, Column, Row, json_text, scalar
 
 _CHUNK = 1 << 16
 _SPACE = re.compile(r"\s*")
@@ -40,30 +39,11 @@ _decode = json.JSONDecoder().raw_decode
 _FORMULA_START = re.compile(r'^(?=\s*[=+\-@＝＋－＠]|[\t\r])|(?<=;)(?="*[=+\-@])|(?<=[\n\r])(?="*=)')
 _NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)*")
 _CHANGED_BY_EXCEL = re.compile(rf"0\d+|-?\d{{{MAX_DIGITS + 1},}}")
-_SPANISH_FLAGS = ("FALSO", "VERDADERO")
 
 
-class _TextFile(FileEditor):
-    @property
-    @abstractmethod
-    def _encoding(self) -> str: ...
-
-    def _forget(self) -> None:
-        super()._forget()
-        for name in ("_encoding", "_layout"):
-            vars(self).pop(name, None)
-
-    def _open(self) -> TextIO:
-        return io.StringIO() if self.is_empty else self.path.open(encoding=self._encoding, newline="")
-
-
-class JsonLines(_TextFile):
+class JsonLines(FileEditor):
+    has_header = False
     _START, _BETWEEN, _END, _EMPTY = "", "\n", "\n", ""
-
-    @cached_property
-    def _encoding(self) -> str:
-        with self.path.open("rb") as file:
-            return json.detect_encoding(file.read(4))
 
     def names(self) -> list[str]:
         return list({name: None for _, row in self.rows() for name in row})
@@ -87,7 +67,9 @@ class JsonLines(_TextFile):
     def _objects(self) -> Iterator[tuple[str, Row]]:
         if self.is_empty:
             return
-        with self._open() as file:
+        with self.path.open("rb") as start:
+            encoding = json.detect_encoding(start.read(4))
+        with self.path.open(encoding=encoding, newline="") as file:
             count = 0
             try:
                 for text, value in self._values(file):
@@ -96,7 +78,8 @@ class JsonLines(_TextFile):
                     yield text, value
                     count += 1
             except (ValueError, RecursionError):
-                raise unreadable(self.path, f"from row {count + 1} on, it is not a table of JSON objects") from None
+                cause = tr("from row {row} on, it is not a table of JSON objects", row=count + 1)
+                raise unreadable(self.path, cause) from None
 
     def _values(self, file: TextIO) -> Iterator[tuple[str, Any]]:
         return ((line.rstrip("\r\n"), json.loads(line)) for line in file if line.strip())
@@ -139,8 +122,15 @@ class JsonList(JsonLines):
             raise ValueError
 
 
-class Delimited(_TextFile):
+class Delimited(FileEditor):
     """Keeps the file's separator, line ends and encoding, since Excel may have saved it again in its own."""
+
+    is_delimited = True
+
+    def _forget(self) -> None:
+        super()._forget()
+        for name in ("_encoding", "_layout"):
+            vars(self).pop(name, None)
 
     @cached_property
     def _encoding(self) -> str:
@@ -165,7 +155,7 @@ class Delimited(_TextFile):
                 ending = text[len(text.rstrip("\r\n")) :] or "\r\n"
                 fits.append((separator, at, named(cells, self.columns), ending))
         if not fits:
-            raise no_header(str(self.path))
+            raise no_header(tr("{path} has no header with the columns that this run writes.", path=self.path))
         return max(fits, key=lambda fit: len(fit[2]))
 
     def names(self) -> list[str]:
@@ -227,7 +217,7 @@ class Delimited(_TextFile):
                 taken.append(line)
                 yield line
 
-        with self._open() as file:
+        with io.StringIO() if self.is_empty else self.path.open(encoding=self._encoding, newline="") as file:
             reader = split_lines(take(file), separator, strict=strict)
             try:
                 for cells in reader:
@@ -235,9 +225,10 @@ class Delimited(_TextFile):
                     taken.clear()
             except csv.Error:
                 line = reader.line_num - len(taken) + 1
-                raise unreadable(self.path, f"a quote in line {line} is not closed at its cell's end") from None
+                cause = tr("a quote in line {line} is not closed at its cell's end", line=line)
+                raise unreadable(self.path, cause) from None
             except UnicodeDecodeError:
-                raise unreadable(self.path, f"it is not all in {self._encoding}") from None
+                raise unreadable(self.path, tr("it is not all in {encoding}", encoding=self._encoding)) from None
 
 
 class _TextCells:
@@ -245,6 +236,7 @@ class _TextCells:
 
     def __init__(self, columns: Sequence[Column], spanish: bool) -> None:
         self._columns, self._spanish = columns, spanish
+        self._flags = {flag: word.upper() for word, flag in lexicon("es").table("outputs.flags").items()}
         self._at_risk: dict[str, None] = {}
 
     def of(self, row: Row) -> dict[str, str]:
@@ -253,7 +245,7 @@ class _TextCells:
             if len(cell) > MAX_CELL or _CHANGED_BY_EXCEL.fullmatch(cell):
                 self._at_risk[repr(name)] = None
             if self._spanish and isinstance(value := row.get(name), bool | float):
-                cells[name] = _SPANISH_FLAGS[value] if isinstance(value, bool) else cell.replace(".", ",")
+                cells[name] = self._flags[cell] if isinstance(value, bool) else cell.replace(".", ",")
         return cells
 
     def warn_of_excel(self, added: int, warn: Warn) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 from cotejar.errors import InputError, StorageError
 from cotejar.inputs.texts import distinct
 from cotejar.messages import tr
-from cotejar.outputs.tables.base import Editor, Edits, FileEditor, Place, named, unreadable
+from cotejar.outputs.tables.base import Edits, FileEditor, Place, named, unreadable
 from cotejar.outputs.tables.cells import Column, Row, Style, typed, whole_characters
 from cotejar.util.extras import require
 
@@ -23,6 +23,23 @@ _SECONDS_FOR_A_LOCK = 30
 
 
 class Sqlite(FileEditor):
+    has_tables = is_database = True
+
+    @classmethod
+    def check(cls, path: Path, style: Style, *, is_replaced: bool) -> None:
+        """A database that holds more than an earlier run's table is never replaced."""
+        if not (is_replaced and path.is_file()):
+            return
+        query = "SELECT 1 FROM sqlite_master WHERE tbl_name != ? AND tbl_name NOT LIKE 'sqlite!_%' ESCAPE '!'"
+        try:
+            with closing(sqlite3.connect(path)) as connection:
+                if not connection.execute(query, [style.table_name]).fetchone():
+                    return
+            problem = tr("{path} holds other tables, which writing it would erase. Use --table or --append.", path=path)
+        except sqlite3.Error as error:
+            problem = tr("{path} exists and can't be replaced: {error}. Choose another name.", path=path, error=error)
+        raise InputError(problem)
+
     @property
     def _table(self) -> str:
         return _quoted(self.style.table_name)
@@ -45,9 +62,6 @@ class Sqlite(FileEditor):
                 for place, *cells in connection.execute(f"SELECT _rowid_, {listed} FROM {self._table}"):
                     row = dict(zip(stored, cells, strict=True))
                     yield place, row | {name: bool(row[name]) for name in flags if row.get(name) in (0, 1)}
-
-    def lists(self) -> Mapping[Column, Editor]:
-        return {}
 
     def keep_copy(self, suffix: str) -> str:
         name = self.style.table_name + suffix
@@ -93,9 +107,8 @@ class Sqlite(FileEditor):
 
     def _stored(self, connection: sqlite3.Connection, columns: Sequence[Column]) -> dict[str, str]:
         """The table's name for each column."""
-        header = [
-            name for (name,) in connection.execute("SELECT name FROM pragma_table_info(?)", [self.style.table_name])
-        ]
+        found = connection.execute("SELECT name FROM pragma_table_info(?)", [self.style.table_name])
+        header = [name for (name,) in found]
         own = dict(zip(sql_names(columns), (column.name for column in columns), strict=True))
         return dict(zip(named([own.get(name, name) for name in header], columns), header, strict=True))
 
@@ -107,6 +120,10 @@ class Sqlite(FileEditor):
 
 
 class Parquet(FileEditor):
+    @classmethod
+    def check(cls, path: Path, style: Style, *, is_replaced: bool) -> None:
+        _parquet()
+
     def names(self) -> list[str]:
         with self._opened() as file:
             return named(file.schema_arrow.names, self.columns)
@@ -143,7 +160,7 @@ class Parquet(FileEditor):
                         tr("A value of {name!r} does not fit that column of {path}.", name=name, path=self.path)
                     ) from None
 
-            with require_parquet().ParquetWriter(draft, schema) as writer:
+            with _parquet().ParquetWriter(draft, schema) as writer:
                 start = 0
                 for batch in file.iter_batches(_ROW_GROUP):
                     changes = [edits.change.get(place, {}) for place in range(start, start + len(batch))]
@@ -161,7 +178,7 @@ class Parquet(FileEditor):
                     writer.write_table(pyarrow.table(added, schema=schema))
 
     def _opened(self) -> Any:
-        parquet = require_parquet()
+        parquet = _parquet()
         import pyarrow
 
         nothing = io.BytesIO()
@@ -170,31 +187,11 @@ class Parquet(FileEditor):
         try:
             return parquet.ParquetFile(nothing if self.is_empty else self.path)
         except ValueError:
-            raise unreadable(self.path, "it is not a Parquet file, or is damaged") from None
+            raise unreadable(self.path, tr("it is not a Parquet file, or is damaged")) from None
 
 
-def check_database(path: Path) -> None:
-    """Refuse to replace a database that holds more than an earlier run's table."""
-    if not path.is_file():
-        return
-    try:
-        with closing(sqlite3.connect(path)) as connection:
-            others = connection.execute(
-                "SELECT count(*) FROM sqlite_master WHERE tbl_name != ? AND tbl_name NOT LIKE 'sqlite!_%' ESCAPE '!'",
-                [Style().table_name],
-            ).fetchone()[0]
-    except sqlite3.Error as error:
-        raise InputError(
-            tr("{path} exists and can't be replaced: {error}. Choose another name.", path=path, error=error)
-        ) from None
-    if others:
-        raise InputError(
-            tr("{path} holds other tables, which writing it would erase. Use --table or --append.", path=path)
-        )
-
-
-def require_parquet() -> ModuleType:
-    return require("pyarrow.parquet", "parquet", "Writing Parquet")
+def _parquet() -> ModuleType:
+    return require("pyarrow.parquet", "parquet", tr("Writing Parquet"))
 
 
 def sql_names(columns: Sequence[Column]) -> list[str]:

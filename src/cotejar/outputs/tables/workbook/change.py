@@ -11,14 +11,13 @@ from cotejar.errors import StorageError
 from cotejar.inputs.table import Warn
 from cotejar.messages import tr
 from cotejar.outputs.tables.base import TOP_ROWS, Edits, header_index, named
-from cotejar.outputs.tables.cells import KEY, Column, Row, WriteRow, whole_characters
+from cotejar.outputs.tables.cells import KEY, MAX_COLUMNS, MAX_ROWS, Column, Row, WriteRow, whole_characters
 from cotejar.outputs.tables.workbook import new as xlsx
-from cotejar.outputs.tables.workbook.new import MAX_COLUMNS, MAX_ROWS
 from cotejar.outputs.tables.workbook.package import Package, Styles, add_child
 from cotejar.outputs.tables.workbook.sheet import (
     Area,
-    Line,
-    Sheet,
+    RowXml,
+    SheetXml,
     StaleResults,
     column_letters,
     escaped,
@@ -41,24 +40,30 @@ _SINGLE_CELL = re.compile(r"(?<![\w:$])\$?[A-Z]{1,3}\$?\d+(?![\w:(])")
 
 
 @dataclass(frozen=True, slots=True)
-class Header:
+class HeaderRow:
     number: int
     names: Sequence[str]
     filled: frozenset[int]
 
 
-def find_header(sheet: Sheet, columns: Sequence[Column], shared: Shared) -> Header | None:
+def find_header(sheet: SheetXml, columns: Sequence[Column], shared: Shared) -> HeaderRow | None:
     top = [(number, sheet.line(xml).values(shared)) for number, xml in islice(sheet.rows(), TOP_ROWS)]
     cells = [[values.get(index) for index in range(max(values, default=-1) + 1)] for _, values in top]
     at = header_index(cells, columns)
-    return None if at is None else Header(top[at][0], named(cells[at], columns), frozenset(top[at][1]))
+    return None if at is None else HeaderRow(top[at][0], named(cells[at], columns), frozenset(top[at][1]))
 
 
 class Survey:
     """What stands in a sheet's rows, under and beside the records."""
 
     def __init__(
-        self, sheet: Sheet, header: Header, own: set[int], table: Area | None, has_totals: bool, others: Sequence[Area]
+        self,
+        sheet: SheetXml,
+        header: HeaderRow,
+        own: set[int],
+        table: Area | None,
+        has_totals: bool,
+        others: Sequence[Area],
     ) -> None:
         """`own` are the columns that are written. `table` is the records' Excel table, and `others` the rest."""
         self._own, self._others = own, others
@@ -97,7 +102,7 @@ class Survey:
                 after = block.bottom + (block in self._others)  # or they would pass for that table's
         return after
 
-    def _read(self, sheet: Sheet, header: Header, table: Area | None, has_totals: bool) -> None:
+    def _read(self, sheet: SheetXml, header: HeaderRow, table: Area | None, has_totals: bool) -> None:
         bottom = table.bottom - has_totals if table else MAX_ROWS
         record_form = None
         for number, xml in sheet.rows():
@@ -137,13 +142,13 @@ class Survey:
         for index in columns:
             self.taken_from[index] = min(number, self.taken_from.get(index, number))
 
-    def _note_ranges(self, xml: bytes, number: int, header: Header) -> None:
+    def _note_ranges(self, xml: bytes, number: int, header: HeaderRow) -> None:
         for sheet, address in _RANGE.findall(" ".join(found.decode() for found in _FORMULA_TEXT.findall(xml))):
             area = Area.of(address)
             if not sheet and area.top <= header.number + 1 and area.bottom != number:
                 self.ranges[address] = None
 
-    def _cells(self, sheet: Sheet, number: int, xml: bytes) -> dict[int, Any]:
+    def _cells(self, sheet: SheetXml, number: int, xml: bytes) -> dict[int, Any]:
         """Those in the span that hold something, and are no block's."""
         cells = {index: cell for index, cell in sheet.line(xml).cells.items() if len(cell)}
         self._take(cells, number)
@@ -177,7 +182,7 @@ class SheetChange:
         package: Package,
         styles: Styles,
         name: str,
-        header: Header | None,
+        header: HeaderRow | None,
         edits: Edits,
         epoch: datetime,
         keep_long: WriteRow,
@@ -185,9 +190,9 @@ class SheetChange:
         """A sheet with no `header` is empty. `keep_long` is given the values that don't fit a cell."""
         self._keep_long = keep_long
         self._package, self._styles, self._name, self._edits, self._epoch = package, styles, name, edits, epoch
-        self._sheet = Sheet(package, package.sheets[name])
+        self._sheet = SheetXml(package, package.sheets[name])
         self.stale = StaleResults(package, name)
-        self._header = header = header or Header(1, (), frozenset())
+        self._header = header = header or HeaderRow(1, (), frozenset())
         self._at = {one.name: header.names.index(one.name) for one in edits.columns if one.name in header.names}
         self._own = set(self._at.values())
         tables = list(map(package.change, package.related(self._sheet.part, "table").values()))
@@ -211,41 +216,32 @@ class SheetChange:
         self._column_styles = {
             index: int(one.get("style", 0)) for index in self._at.values() for one in self._cols(index)
         }
-        if self._end + bool(self._totals) > xlsx.MAX_ROWS:
-            raise StorageError(
-                tr("The sheet {name!r} has no room for more rows. Name a new one with --table.", name=name)
-            )
+        if self._end + bool(self._totals) > MAX_ROWS:
+            full = tr("The sheet {name!r} has no room for more rows. Name a new one with --table.", name=name)
+            raise StorageError(full)
 
     def pieces(self, warn: Warn) -> Iterator[bytes]:
-        if self._edits.add and self._table is not None and not self._fills_table:
-            warn(
-                tr(
-                    "The table {value!r} has no room to grow, so the new rows are under row {last}, outside it, "
-                    "and its totals leave them out. Move what stands under the table to another place, and the "
-                    "rows into the table.",
-                    value=self._table.get("displayName"),
-                    last=self._last,
-                )
-            )
-        elif self._edits.add and self._table is None and self._last > self._found.last_record:
-            warn(
-                tr(
-                    "The new rows are under row {last}, which is not a record. Check any total above them.",
-                    last=self._last,
-                )
-            )
-        elif self._edits.add and (short := next(self._ranges_left_behind(), None)):
-            warn(
-                tr(
-                    "A formula's range {short} leaves out new rows. Extend it, or use the table or whole columns.",
-                    short=short,
-                )
-            )
+        if self._edits.add and (warning := self._left_out_of_totals()):
+            warn(warning)
         self._stretch()
         return self._sheet.around(self._frame, self._rows())
 
+    def _left_out_of_totals(self) -> str | None:
+        """Why a total may not count the new rows."""
+        if self._table is not None and not self._fills_table:
+            return tr(
+                "The table {name!r} has no room to grow, so the new rows are under row {last}, outside it, and its "
+                "totals leave them out. Move what stands under the table to another place, and the rows into the table."
+            ).format(name=self._table.get("displayName"), last=self._last)
+        if self._table is None and (last := self._last) > self._found.last_record:
+            return tr(
+                "The new rows are under row {last}, which is not a record. Check any total above them.", last=last
+            )
+        short = tr("A formula's range {address} leaves out new rows. Extend it, or use the table or whole columns.")
+        return next((short.format(address=address) for address in self._ranges_left_behind()), None)
+
     def _rows(self) -> Iterator[bytes]:
-        last, old = self._last, chain(self.stale.in_own_sheet(self._sheet), [(xlsx.MAX_ROWS + 1, b"")])
+        last, old = self._last, chain(self.stale.in_own_sheet(self._sheet), [(MAX_ROWS + 1, b"")])
         number, xml = next(old)
         if not self._header.names:
             yield self._with_header(self._sheet.line(xml if number == 1 else None)).xml(1)
@@ -300,7 +296,7 @@ class SheetChange:
         for number, xml in chain([waiting] if waiting else [], old):
             yield self._sheet.line(xml).xml(number) if self._removed else self._changed(number, xml, 0)
 
-    def _fill(self, line: Line, row: Row, number: int) -> None:
+    def _fill(self, line: RowXml, row: Row, number: int) -> None:
         columns = [column for column in self._edits.columns if column.name in row]
         short = xlsx.shortened(row, columns, number - self._header.number, self._keep_long)
         for column in columns:
@@ -312,7 +308,7 @@ class SheetChange:
             elif index in line.cells and formula_of(line.cells[index]) is None:
                 put_value(line.cells[index], None)
 
-    def _style(self, index: int, style: int, new: xlsx.Cell) -> int:
+    def _style(self, index: int, style: int, new: xlsx.ExcelCell) -> int:
         """The column's look, with the format of the numbers above. A row's own colour may mean "done", so not that."""
         if not isinstance(new.value, str | bool) and isinstance(new.format, int):
             for like in (style, self._found.number_styles.get(index, 0)):
@@ -321,7 +317,7 @@ class SheetChange:
                     return self._styles.with_format(style, chosen)
         return self._styles.with_format(style, new.format)
 
-    def _calculate(self, line: Line, number: int) -> None:
+    def _calculate(self, line: RowXml, number: int) -> None:
         """A table's calculated columns, as Excel would fill them."""
 
         def moved(found: re.Match[str]) -> str:
@@ -338,7 +334,7 @@ class SheetChange:
                 shown_as = self._styles.format_of(self._found.number_styles.get(index, 0))
                 cell.set("s", str(self._styles.with_format(int(cell.get("s", 0)), shown_as)))
 
-    def _with_header(self, line: Line) -> Line:
+    def _with_header(self, line: RowXml) -> RowXml:
         like = line.cells.get(max(self._own, default=-1))
         for name in self._new_columns:
             put_value(cell := line.cell(self._at[name]), whole_characters(name))
@@ -356,7 +352,7 @@ class SheetChange:
         free = (index for index in count(start) if self._found.taken_from.get(index, bottom + 1) > bottom)
         new = [column.name for column in self._edits.columns if column.name not in self._at]
         self._at.update(zip(new, free, strict=False))
-        if max(self._at.values()) >= xlsx.MAX_COLUMNS:
+        if max(self._at.values()) >= MAX_COLUMNS:
             raise StorageError(tr("The sheet {name!r} has no room for more columns.", name=self._name))
         return new
 
@@ -436,7 +432,7 @@ class SheetChange:
     def _ranges_left_behind(self) -> Iterator[str]:
         """Those that take in every record that there was, as a total does, and stop short of the new ones."""
         found = self._found
-        elsewhere = (formulas(Sheet(self._package, self._package.sheets[name])) for name in self.stale.sheets)
+        elsewhere = (formulas(SheetXml(self._package, self._package.sheets[name])) for name in self.stale.sheets)
         spelled = (
             *found.ranges,
             *(
@@ -472,4 +468,4 @@ class SheetChange:
     def _formulas(self) -> Iterator[str]:
         yield from self._defined()
         for part in self._package.sheets.values():
-            yield from formulas(Sheet(self._package, part))
+            yield from formulas(SheetXml(self._package, part))

@@ -14,14 +14,15 @@ from typing import Any
 
 from lxml import etree
 
-from cotejar.errors import CotejarError
+from cotejar.errors import CotejarError, InputError
 from cotejar.inputs.stream import Spool, nameless_file, scratch_database
+from cotejar.messages import tr
 from cotejar.outputs.tables.base import Edits, FileEditor, Place, no_header, unnamed, unreadable
 from cotejar.outputs.tables.cells import KEY, Column, Row, Style
 from cotejar.outputs.tables.workbook import new as xlsx
-from cotejar.outputs.tables.workbook.change import Header, SheetChange, find_header
+from cotejar.outputs.tables.workbook.change import HeaderRow, SheetChange, find_header
 from cotejar.outputs.tables.workbook.package import Package, Styles
-from cotejar.outputs.tables.workbook.sheet import Sheet, has_formula, text_of, value_of, without_results
+from cotejar.outputs.tables.workbook.sheet import SheetXml, has_formula, text_of, value_of, without_results
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
 # All that Cotejar writes, or that a spreadsheet adds by itself on saving. Anything else is a person's.
@@ -35,10 +36,19 @@ _USUAL_ELEMENT = re.compile(
 )
 _STYLE = re.compile(rb"""<(?:\w+:)?(?:c|row)\s[^>]*?\bs=["'](\d+)""")
 _MARKED_ROW = re.compile(rb"""<(?:\w+:)?(?:row\s[^>]*?\b(?:hidden|outlineLevel)=["'][1-9t]|rPr\b)""")
+_SHEET_NAME = re.compile(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,28}(?<!')")
 _LAST_DAY = 2_950_000
 
 
 class Workbook(FileEditor):
+    has_tables = True
+
+    @classmethod
+    def check(cls, path: Path, style: Style, *, is_replaced: bool) -> None:
+        if not _SHEET_NAME.fullmatch(name := style.table_name) or name.casefold() == xlsx.LONG_VALUES:
+            wrong = tr("{name!r} can't name a sheet: use up to 28 characters, and none of [ ] : * ? / \\.", name=name)
+            raise InputError(wrong)
+
     def names(self) -> list[str]:
         if self.is_empty:
             return []
@@ -88,7 +98,7 @@ class Workbook(FileEditor):
         ):
             package, styles, long_values = book.package, Styles(book.package), Spool[Row](file)
 
-            def change(name: str, header: Header | None, edits: Edits) -> list[str]:
+            def change(name: str, header: HeaderRow | None, edits: Edits) -> list[str]:
                 part = package.sheets.get(name) or package.add_sheet(name)
                 changed = SheetChange(package, styles, name, header, edits, book.epoch, long_values.add)
                 package.write(to, part, changed.pieces(self.warn))
@@ -112,7 +122,7 @@ class Workbook(FileEditor):
         except CotejarError:
             raise
         except _DAMAGE as error:
-            cause = error if type(error) is ValueError else "it is not a workbook, is damaged, or has a password"
+            cause = error if type(error) is ValueError else tr("it is not a workbook, is damaged, or has a password")
             raise unreadable(self.path, str(cause)) from None
 
 
@@ -143,13 +153,13 @@ class _Book:
         strings.execute("CREATE TABLE strings (number INTEGER PRIMARY KEY, text)")
         self._shared = lru_cache(1024)(self._string)
 
-    def sheet(self, name: str) -> Sheet:
-        return Sheet(self.package, self.package.sheets[name])
+    def sheet(self, name: str) -> SheetXml:
+        return SheetXml(self.package, self.package.sheets[name])
 
-    def header(self, name: str, columns: Sequence[Column]) -> Header | None:
+    def header(self, name: str, columns: Sequence[Column]) -> HeaderRow | None:
         return find_header(self.sheet(name), columns, self._shared)
 
-    def ours(self, columns: Sequence[Column], style: Style) -> tuple[str, Header | None]:
+    def ours(self, columns: Sequence[Column], style: Style) -> tuple[str, HeaderRow | None]:
         """The sheet of that name, or with none given the first that has the columns. It may be empty, or missing."""
         names = list(self.package.sheets)
         wanted = [name for name in names if name.casefold() == style.table_name.casefold()]
@@ -161,10 +171,14 @@ class _Book:
             if not any(len(cell) for _, xml in sheet.rows() for cell in sheet.line(xml).cells.values()):
                 return name, None
         if wanted:
-            raise no_header(f"The sheet {wanted[0]!r} of {self._path}", " Name another sheet with --table.")
+            lacks = tr(
+                "The sheet {name!r} of {path} has no header with the columns that this run writes. Name another sheet "
+                "with --table."
+            )
+            raise no_header(lacks.format(name=wanted[0], path=self._path))
         return style.table_name, None
 
-    def rows(self, name: str, header: Header) -> Iterator[tuple[int, Row]]:
+    def rows(self, name: str, header: HeaderRow) -> Iterator[tuple[int, Row]]:
         sheet, dates = self.sheet(name), Styles(self.package).of_dates()
         places = {name: index for index, name in enumerate(header.names)}
 
@@ -180,7 +194,7 @@ class _Book:
                 places.update((unnamed(index), index) for index in cells if index >= len(header.names))
                 yield number, _LazyRow(places, cells, read)
 
-    def is_marked(self, name: str, header: Header) -> bool:
+    def is_marked(self, name: str, header: HeaderRow) -> bool:
         """Whether the sheet has more than plain values: a colour, a formula, a link, a rule, a hidden row."""
         sheet, styles = self.sheet(name), Styles(self.package)
         in_header, in_rows = styles.of_a_person(in_header=True), styles.of_a_person(in_header=False)
@@ -197,7 +211,7 @@ class _Book:
     def _string(self, number: int) -> str:
         while self._read <= number:
             if (text := next(self._unread, None)) is None:
-                raise ValueError("a cell's text is missing")
+                raise ValueError(tr("a cell's text is missing"))
             self._strings.execute("INSERT INTO strings VALUES (?, ?)", (self._read, text))
             self._read += 1
         return str(self._strings.execute("SELECT text FROM strings WHERE number = ?", (number,)).fetchone()[0])

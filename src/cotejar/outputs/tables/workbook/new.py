@@ -1,6 +1,5 @@
 """Values as Excel's cells, and a new workbook of them."""
 
-import re
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,21 +8,27 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cotejar.errors import InputError, StorageError
+from cotejar.errors import StorageError
 from cotejar.inputs.table import Warn
 from cotejar.messages import tr
-from cotejar.outputs.tables.cells import KEY, Column, Row, Style, WriteRow, moment, scalar
+from cotejar.outputs.tables.cells import (
+    KEY,
+    MAX_CELL,
+    MAX_COLUMNS,
+    MAX_DIGITS,
+    MAX_ROWS,
+    PIECE,
+    Column,
+    Row,
+    Style,
+    WriteRow,
+    moment,
+    scalar,
+)
 
-# Excel's limits.
-MAX_ROWS = 1_048_576
-MAX_CELL = 32_767
-MAX_DIGITS = 15
-MAX_COLUMNS = 16_384
-
-PIECE = MAX_CELL // 2 - 100  # Excel counts an emoji as two characters
 LONG_VALUES = "long values"
 LONG_COLUMNS = (Column("record", "integer"), Column("column"), Column("part", "integer"), Column("value", "string"))
-TOO_LONG = f"Some values are too long for a cell; they are whole in the sheet '{LONG_VALUES}'."
+TOO_LONG = tr("Some values are too long for a cell; they are whole in the sheet {name!r}.", name=LONG_VALUES)
 EPOCH = datetime(1899, 12, 30)
 
 # The number of one of Excel's own formats, or a pattern. Its own day follows the reader's regional settings.
@@ -36,7 +41,7 @@ _WIDEST = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class ExcelCell:
     value: str | int | float | bool
     format: NumberFormat = GENERAL
 
@@ -45,26 +50,23 @@ class Cell:
         return len(str(self.value)) if self.format in (GENERAL, TEXT, INTEGER) else max(len(str(self.format)), 10)
 
 
-def cell_of(value: object, column: Column, epoch: datetime = EPOCH) -> Cell | None:
+def cell_of(value: object, column: Column, epoch: datetime = EPOCH) -> ExcelCell | None:
     value = scalar(value)
     if value is None:
         return None
     if isinstance(value, bool | float):
-        return Cell(value)
+        return ExcelCell(value)
     if isinstance(value, int) and abs(value) < 10**MAX_DIGITS:
-        return Cell(value, GENERAL if column.kind == "number" and abs(value) < 10**11 else INTEGER)  # not 6E+11
-    if may_hold_dates(column) and (when := moment(value)) and when.year >= _FIRST_YEAR:
+        return ExcelCell(value, GENERAL if column.kind == "number" and abs(value) < 10**11 else INTEGER)  # not 6E+11
+    may_be_date = column.format in ("date", "date-time") or column.kind == "any"
+    if may_be_date and (when := moment(value)) and when.year >= _FIRST_YEAR:
         if not isinstance(when, datetime):
-            return Cell((when - epoch.date()).days, DAY)
+            return ExcelCell((when - epoch.date()).days, DAY)
         # A cell has no time zone, so it holds the time on the writer's clock, and its format shows the offset.
         zone = f' "{when:%z}"' if when.tzinfo else ""
-        return Cell((when.replace(tzinfo=None) - epoch) / timedelta(days=1), MOMENT + zone)
+        return ExcelCell((when.replace(tzinfo=None) - epoch) / timedelta(days=1), MOMENT + zone)
     # Text stays text when someone edits the cell, but older versions show a long cell of that format as ####.
-    return Cell(str(value), TEXT if len(str(value)) < 256 else GENERAL)
-
-
-def may_hold_dates(column: Column) -> bool:
-    return column.format in ("date", "date-time") or column.kind == "any"
+    return ExcelCell(str(value), TEXT if len(str(value)) < 256 else GENERAL)
 
 
 def shortened(row: Row, columns: Sequence[Column], number: int, keep: WriteRow) -> Row:
@@ -79,13 +81,6 @@ def shortened(row: Row, columns: Sequence[Column], number: int, keep: WriteRow) 
     return short
 
 
-def check_sheet_name(name: str) -> None:
-    if not re.fullmatch(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,28}(?<!')", name) or name.casefold() == LONG_VALUES:
-        raise InputError(
-            tr("{name!r} can't name a sheet: use up to 28 characters, and none of [ ] : * ? / \\.", name=name)
-        )
-
-
 def write_workbook(path: Path, columns: Sequence[Column], rows: Iterable[Row], style: Style, warn: Warn) -> None:
     import xlsxwriter
 
@@ -94,25 +89,19 @@ def write_workbook(path: Path, columns: Sequence[Column], rows: Iterable[Row], s
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         records = _Sheets(book, style.table_name, columns)
-        long_values: _Sheets | None = None
-
-        def keep(piece: Row) -> None:
-            nonlocal long_values
-            long_values = long_values or _Sheets(book, LONG_VALUES, LONG_COLUMNS)
-            long_values.add(piece)
-
+        long_values = _Sheets(book, LONG_VALUES, LONG_COLUMNS)
         try:
+            records.start()
             for row in rows:
-                records.add(shortened(row, columns, records.count + 1, keep))
+                records.add(shortened(row, columns, records.count + 1, long_values.add))
         finally:
             records.finish()
-            if long_values:
-                long_values.finish()
+            long_values.finish()
             try:
                 book.close()  # also after a failure: nothing else closes its scratch files
             except xlsxwriter.exceptions.FileCreateError as error:
                 raise error.args[0] from None
-    if long_values:
+    if long_values.count:
         warn(TOO_LONG)
     if records.count >= MAX_ROWS:
         warn(tr("The rows don't fit one sheet and go on in the next."))
@@ -127,12 +116,11 @@ class _Sheets:
         # At the top, or LibreOffice shows a message's last line.
         self._style = cache(lambda shown: book.add_format({"num_format": shown or "General", "valign": "top"}))
         self.count = 0
-        self._start(name)
+        self._sheet: Any = None
 
     def add(self, row: Row) -> None:
-        if self._row == MAX_ROWS - 1:
-            self.finish()
-            self._start(f"{self._name} {self.count // (MAX_ROWS - 1) + 1}")
+        if not self._sheet or self._row == MAX_ROWS - 1:
+            self.start()
         self._row += 1
         self.count += 1
         for index, column in enumerate(self._columns):
@@ -141,17 +129,20 @@ class _Sheets:
                 self._widths[index] = max(self._widths[index], cell.width)
 
     def finish(self) -> None:
+        if not self._sheet:
+            return
         for index, (column, width) in enumerate(zip(self._columns, self._widths, strict=True)):
-            self._sheet.set_column(
-                index, index, min(width + 3, _WIDEST), self._style(GENERAL), {"hidden": column.name == KEY}
-            )
+            options = {"hidden": column.name == KEY}
+            self._sheet.set_column(index, index, min(width + 3, _WIDEST), self._style(GENERAL), options)
         self._sheet.autofilter(0, 0, self._row, max(len(self._columns) - 1, 0))
 
-    def _start(self, name: str) -> None:
-        self._sheet = self._book.add_worksheet(name)
+    def start(self) -> None:
+        self.finish()
+        number = self.count // (MAX_ROWS - 1) + 1
+        self._sheet = self._book.add_worksheet(f"{self._name} {number}" if self.count else self._name)
         self._sheet.freeze_panes(1, 0)
-        self._row = 0
-        self._widths = [len(column.name) + 1 for column in self._columns]
+        self._row: int = 0
+        self._widths: list[int] = [len(column.name) + 1 for column in self._columns]
         for index, column in enumerate(self._columns):
             self._write(index, str(scalar(column.name)), self._bold)
 

@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from lxml import etree
 
 from cotejar.inputs.stream import MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES
+from cotejar.messages import tr
 from cotejar.outputs.tables.workbook.new import DAY, GENERAL, INTEGER, MOMENT, TEXT, NumberFormat
 
 _PARSER = etree.XMLParser(resolve_entities=False)
@@ -47,7 +48,7 @@ def add_child(parent: Any, tag: str, /, **attributes: str) -> Any:
 class Package:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 20} MB")
+            raise ValueError(tr("it unpacks to over {most} MB", most=MAX_UNPACKED_BYTES >> 20))
         self._archive = archive
         self._trees: dict[str, Any] = {}
         self._changed: set[str] = set()
@@ -75,7 +76,7 @@ class Package:
     def tree(self, part: str) -> Any:
         if part not in self._trees:
             if self._archive.getinfo(part).file_size > MAX_WHOLE_BYTES:
-                raise ValueError(f"{part} is over {MAX_WHOLE_BYTES >> 20} MB")
+                raise ValueError(tr("{part} is over {most} MB", part=part, most=MAX_WHOLE_BYTES >> 20))
             self._trees[part] = parse(self._archive.read(part))
         return self._trees[part]
 
@@ -165,7 +166,7 @@ class Styles:
     def __init__(self, package: Package) -> None:
         parts = list(package.related(package.book, "styles").values())
         if not parts:
-            raise ValueError("it has no styles; open it in a spreadsheet and save it")
+            raise ValueError(tr("it has no styles; open it in a spreadsheet and save it"))
         self._root = package.change(parts[0])
         self._listed = self._root.find("{*}cellXfs")
         self._styles = self._listed.findall("{*}xf")

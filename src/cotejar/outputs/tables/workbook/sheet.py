@@ -10,6 +10,7 @@ from typing import Any
 from lxml import etree
 
 from cotejar.inputs.stream import MAX_WHOLE_BYTES
+from cotejar.messages import tr
 from cotejar.outputs.tables.cells import whole_characters
 from cotejar.outputs.tables.workbook.package import Package, add_child, parse
 
@@ -65,7 +66,7 @@ def column_letters(index: int) -> str:
     return column_letters(index // 26 - 1) + chr(ord("A") + index % 26) if index >= 0 else ""
 
 
-class Sheet:
+class SheetXml:
     def __init__(self, package: Package, part: str) -> None:
         self._package, self.part = package, part
         with package.open(part) as file:
@@ -74,7 +75,7 @@ class Sheet:
                 start = _more(start, file)
         root = _ROOT.search(start)
         if not root:
-            raise ValueError(f"{part} is not a worksheet")
+            raise ValueError(tr("{part} is not a worksheet", part=part))
         self._root, self._prefix, self._is_empty = root[0], data[1], bool(data[2])
         self._head, self._rows_start = start[: data.start()], data.end()
         self._tail = b""
@@ -113,11 +114,11 @@ class Sheet:
         yield from rows
         yield b"</%bsheetData>" % self._prefix + tail
 
-    def line(self, xml: bytes | None = None) -> "Line":
-        return Line(parse(self._root + (xml or b"<%brow/>" % self._prefix) + self._end)[0])
+    def line(self, xml: bytes | None = None) -> "RowXml":
+        return RowXml(parse(self._root + (xml or b"<%brow/>" % self._prefix) + self._end)[0])
 
 
-class Line:
+class RowXml:
     """One row, as elements."""
 
     def __init__(self, element: Any) -> None:
@@ -159,7 +160,7 @@ def has_formula(row: bytes) -> bool:
     return bool(_FORMULA.search(row))
 
 
-def formulas(sheet: Sheet) -> Iterator[str]:
+def formulas(sheet: SheetXml) -> Iterator[str]:
     return (one.text or "" for _, xml in sheet.rows() if has_formula(xml) for one in sheet.line(xml).formulas)
 
 
@@ -209,7 +210,7 @@ def _unescaped(found: re.Match[str]) -> str:
 def _more(text: bytes, file: Any) -> bytes:
     chunk: bytes = file.read(max(_CHUNK, len(text)))
     if not chunk or len(text) > MAX_WHOLE_BYTES:
-        raise ValueError("a sheet is cut short")
+        raise ValueError(tr("a sheet is cut short"))
     return text + chunk
 
 
@@ -231,12 +232,12 @@ class StaleResults:
             known, mentions = len(self._names), _any_of(self._names).search
             self._names.update(name.get("name") for name in defined if mentions(name.text or ""))
             others = [(name, part) for name, part in package.sheets.items() if name not in self._names]
-            self._names.update(name for name, part in others if any(map(mentions, formulas(Sheet(package, part)))))
+            self._names.update(name for name, part in others if any(map(mentions, formulas(SheetXml(package, part)))))
         self._elsewhere = _any_of(self._names - {sheet})
         self._own = _any_of([sheet])
         self.sheets = [name for name in package.sheets if name in self._names and name != sheet]
 
-    def in_own_sheet(self, sheet: Sheet) -> Iterator[tuple[int, bytes]]:
+    def in_own_sheet(self, sheet: SheetXml) -> Iterator[tuple[int, bytes]]:
         """Its rows. One keeps its results if its formulas look only at that row, and at sheets that don't change."""
         for number, xml in sheet.rows():
             local = [self._is_local(one, number) for one in sheet.line(xml).formulas] if has_formula(xml) else []
@@ -255,7 +256,7 @@ class StaleResults:
         return is_local
 
 
-def without_results(sheet: Sheet, number: int, xml: bytes) -> bytes:
+def without_results(sheet: SheetXml, number: int, xml: bytes) -> bytes:
     if not has_formula(xml):
         return xml
     line = sheet.line(xml)
