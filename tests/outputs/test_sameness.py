@@ -14,7 +14,7 @@ from tests.support import cli
 from tests.support.orders import FIELDS, reader
 from tests.support.tables import column, load, set_cell
 
-# `out.csv` is what the first release with `--append` made of the other files there.
+# The first release with `--append` made `pedidos*.csv` of `notas.txt`, in Spanish, and `out.csv` of the other files.
 RELEASED = Path(__file__).with_name("released")
 HEADER = "n,de,fecha,texto,nota\n"
 ROWS = HEADER + "1,Ana,16/03/2026,Mandad 4 gomas,\n2,Luis,16/03/2026,Mandad 12 lápices,\n"
@@ -175,6 +175,22 @@ def test_keys_of_the_first_release_are_recognised(office):
     assert office.append("new.csv", orders, id_column="n") == [("1", "orders.csv:2"), ("2", "orders.csv:3")]
     office.append("orders.csv", orders.replace("16/03/2026", "2026-03-16"))
     assert office.counts == (8, 2)
+
+
+def test_spanish_rejects_of_the_first_release_are_read_back(office):
+    shutil.copytree(RELEASED, office.folder, dirs_exist_ok=True)
+    out, rejects = office.folder / "pedidos.csv", office.folder / "pedidos.rejected.csv"
+    set_cell(rejects, 0, "nota", "contestar")
+    before, texts = load(rejects), cotejar.read_texts(office.folder / "notas.txt")
+    cotejar.extract(texts, FIELDS, **office.server.options).save(new := office.folder / "new.csv", language="es")
+    assert list(load(rejects_path(new))[0]) == list(before[0])[:-2]
+    assert column(rejects_path(new), "Motivo") == column(rejects, "Motivo")
+    for fields, items, left in [
+        (FIELDS, ["gomas"], before),
+        (FIELDS.replace("20", "99"), ["gomas", "tizas"], before[:1]),
+    ]:
+        cotejar.extract(texts, fields, **office.server.options).save(out, append=True, with_text=True, language="es")
+        assert (column(out, "item"), load(rejects)) == (items, left)
 
 
 def test_a_rejects_note_stays_when_its_reason_changes(office):

@@ -11,6 +11,7 @@ import pyarrow.parquet
 import pytest
 from python_calamine import CalamineWorkbook
 
+from cotejar import read_texts
 from cotejar.errors import InputError, StorageError
 from cotejar.outputs.layout import Layout
 from cotejar.outputs.sink import Destination, open_sink
@@ -156,16 +157,17 @@ def test_a_number_that_would_change_is_refused(tmp_path, ending):
         write(tmp_path / f"out{ending}", COLUMNS, [{"n": 2**63}])
 
 
-def test_replacing_keeps_a_link_and_a_private_mode(save, tmp_path):
-    target = save("real.json", "old")
+def test_replacing_keeps_a_link_and_a_private_mode(tmp_path):
+    (target := tmp_path / "real.json").write_text("old")
     target.chmod(0o600)
     (link := tmp_path / "link.json").symlink_to(target)
     write(link, TEXT, [])
     assert (link.is_symlink(), load(target), target.stat().st_mode & 0o777) == (True, [], 0o600)
 
 
-def test_never_over_an_input(save, tmp_path, monkeypatch):
-    source = save("in/a.csv", "text\ntizas\n")
+def test_never_over_an_input(tmp_path, monkeypatch):
+    (tmp_path / "in").mkdir()
+    (source := tmp_path / "in/a.csv").write_text("text\ntizas\n")
     (tmp_path / "soft.csv").symlink_to(source)
     (tmp_path / "hard.csv").hardlink_to(source)
     (tmp_path / "out.rejected.csv").symlink_to(source)
@@ -177,14 +179,15 @@ def test_never_over_an_input(save, tmp_path, monkeypatch):
                     check_output(tmp_path / output, [given])
 
 
-def test_an_earlier_output_in_an_input_folder_may_be_replaced(save, messages):
-    folder = save("in/a.txt", "tizas").parent
+def test_an_earlier_output_in_an_input_folder_may_be_replaced(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    (folder / "a.txt").write_text("tizas")
     for _ in range(2):
         check_output(folder / "out.csv", [folder])
         write(folder / "out.csv", COLUMNS, [ROW])
         write(rejects_path(folder / "out.csv"), TEXT, [])
     assert sorted(path.name for path in folder.iterdir()) == ["a.txt", "out.csv", "out.rejected.csv"]
-    assert messages(folder) == ["tizas"]
+    assert [text.text for text in read_texts(folder)] == ["tizas"]
 
 
 def test_outputs_that_are_refused_before_the_work(tmp_path, monkeypatch):

@@ -111,8 +111,10 @@ class OutputIndex:
             self._run("UPDATE keyless SET is_told = 1 WHERE rowid = ?", number)
         return next((id or f"#{str(place).lstrip('-')}" for _, id, place in found), None)
 
-    def has_keyless(self, id: str) -> bool:
-        return bool(self._keyless[RECORDS] and self._run("SELECT 1 FROM keyless WHERE side = 0 AND id = ?", id))
+    def has_keyless(self, id: str | None = None) -> bool:
+        """Among the records, with that `_id` or with any."""
+        query = "SELECT 1 FROM keyless WHERE side = 0 AND id = ?"
+        return bool(self._keyless[RECORDS] and (id is None or self._run(query, id)))
 
     def close(self) -> None:
         self._run.close()

@@ -57,22 +57,17 @@ class Merge:
 
     def take_all(self) -> None:
         """Rows with no key go first to the texts that have their `_id`, and only then to those that look like them."""
-        for entry in self._entries:
-            old = self._index.of(RECORDS, entry.text.identity)
-            if not old and self._adopts(entry.records):
-                self.found_there(entry.text, entry.text.id)
-                self._renew_rejects(entry)
-            elif old or not entry.records:
-                self._take(entry, old)
-            else:
-                self._undecided.add(entry)
-        for entry in self._undecided:
-            other = self._index.look_alike(entry.records, entry.text.text)
-            if (text := entry.text).identity == identity_of("id", text.id) and self._index.has_keyless(text.id):
-                other = text.id  # its row has been edited, or its id is used again
-            if other and self.holds_back(text, other):
-                entry = self._entries.entry(duplicate(text, other))
-            self._take(entry, ())
+        rest: Iterable[TextRows] = self._entries
+        if self._index.has_keyless():
+            rest = self._undecided
+            for entry in self._entries:
+                if not self._index.of(RECORDS, entry.text.identity) and self._adopts(entry.records):
+                    self.found_there(entry.text, entry.text.id)
+                    self._renew_rejects(entry)
+                else:
+                    self._undecided.add(entry)
+        for entry in rest:
+            self._take(entry)
 
     def write(self, records: Editor, rejects: Editor) -> None:
         """In this order, a kill between two files leaves a text among the rejects, and so to be tried again."""
@@ -84,19 +79,25 @@ class Merge:
         if changes[REJECTS]:
             rejects.edit(Edits(columns[REJECTS], (), changes[REJECTS]))
 
-    def _take(self, entry: TextRows, old: Old) -> None:
+    def _take(self, entry: TextRows) -> None:
         text = entry.text
-        # Another run may have saved it meanwhile.
-        if old and is_another(text, Key.of(old[0][0])):
-            if self.holds_back(text, other := self._index.id_of(text.identity)):
-                self._renew_rejects(self._entries.entry(duplicate(text, other)))
-                return
-            old = ()
+        old: Old = self._index.of(RECORDS, text.identity)
+        other = self._look_alike(entry) if entry.records and not old else None
+        if old and is_another(text, Key.of(old[0][0])):  # another run may have saved it meanwhile
+            other, old = self._index.id_of(text.identity), ()
+        if other is not None and self.holds_back(text, other):
+            entry = self._entries.entry(duplicate(text, other))
         if not old:
             self._add(entry.records)
         elif not self._complete(old, entry):
             return
         self._renew_rejects(entry)
+
+    def _look_alike(self, entry: TextRows) -> str | None:
+        """The `_id` of a row with no key that may be this text's."""
+        text, other = entry.text, self._index.look_alike(entry.records, entry.text.text)
+        # Its row has been edited, or its id is used again.
+        return text.id if self._index.has_keyless(text.id) and text.identity == identity_of("id", text.id) else other
 
     def _complete(self, old: Old, entry: TextRows) -> bool:
         """A text that was saved in part gains the rest, unless this reading differs in what is there."""

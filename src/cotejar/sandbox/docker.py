@@ -35,7 +35,7 @@ done
 """
 
 
-def _default_image() -> str:
+def default_image() -> str:
     return f"cotejar-sandbox:{hashlib.sha256(DOCKERFILE.read_bytes()).hexdigest()[:12]}"
 
 
@@ -57,7 +57,7 @@ class Docker:
             raise SandboxError(tr("{program} is not installed.", program="docker"))
         if not (await _ask(client, "version", "--format", "{{.Server.Version}}"))[0]:
             raise SandboxError(tr("Its engine is not running, or this user may not use it."))
-        inspect = ("image", "inspect", "--format", "{{.Id}}", "--", image or _default_image())
+        inspect = ("image", "inspect", "--format", "{{.Id}}", "--", image or default_image())
         found, image_id = await _ask(client, *inspect)
         if found:
             return cls(client, image_id.splitlines()[-1])
@@ -66,7 +66,7 @@ class Docker:
         if not build:
             raise ImageNotBuilt(tr("Its image is built on first use."))
         log.warning(tr("Building the sandbox's image, once. It takes a few minutes."))
-        arguments = ("build", "--force-rm", "--tag", _default_image(), "-")
+        arguments = ("build", "--force-rm", "--tag", default_image(), "-")
         built, said = await _ask(client, *arguments, stdin=DOCKERFILE.read_bytes(), seconds=_SECONDS_TO_BUILD)
         if not built:
             raise SandboxError(tr("Its image could not be built: {said}", said=" ".join(said.split())[-400:]))
