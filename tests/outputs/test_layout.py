@@ -77,13 +77,16 @@ def test_texts_from_python_are_told_apart(server, tmp_path):
 
     def add(*texts):
         extract(texts, FIELDS, **server.options).save(out := tmp_path / "out.jsonl", append=True)
-        return len(load(out))
+        return len(load(out)), column(rejects_path(out), "reason").count("duplicate")
 
-    assert add("3 tizas", "3 tizas", "2 gomas") == 3
-    assert add("5 reglas", "2 gomas", "3 tizas") == 4
-    assert add({"text": "2 gomas", "from": "Ana"}, {"text": "2 gomas", "reference_date": date(2024, 1, 2)}) == 6
-    assert add({"id": 1, "text": "2 gomas"}, Text("2", "2 gomas")) == 8
-    assert add(Text("2", "2 gomas"), {"id": 3, "text": "2 gomas"}) == 9
+    assert add("3 tizas", "3 tizas", "2 gomas") == (3, 0)
+    assert add("5 reglas", "2 gomas", "3 tizas") == (4, 0)
+    # Each of these may be a text that was saved with no sender or id, and none is left out unseen.
+    assert add({"text": "2 gomas", "from": "Ana"}, {"text": "2 gomas", "reference_date": date(2024, 1, 2)}) == (5, 1)
+    assert add({"id": 7, "text": "2 gomas"}, Text("8", "2 gomas")) == (5, 3)
+    assert add(Text("8", "2 gomas"), {"id": 9, "text": "2 gomas"}) == (5, 4)
+    assert add({"id": 10, "text": "6 folios"}, Text("11", "6 folios")) == (7, 4)
+    assert add(Text("11", "6 folios"), {"id": 12, "text": "6 folios"}) == (8, 4)
 
 
 def test_what_is_worked_out_is_typed_by_its_values(server, tmp_path):

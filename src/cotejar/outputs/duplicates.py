@@ -176,7 +176,7 @@ class Judge:
                 taken = _Taken.BY_IDENTITY if by_identity else _Taken.BY_WORDS
                 self._run("UPDATE texts SET taken = ?, in_run = 1 WHERE rowid = ?", int(taken), other.number)
                 return Judged(replace(one.text, identity=other.identity), verdict, other)
-        if not nearest and (nearest := self._beginning(one) or self._read_otherwise(one)):
+        if not nearest and (nearest := self._beginning(one)):
             verdict = Verdict.UNSURE
         identity = self._free_identity(one)
         if nearest:
@@ -191,7 +191,7 @@ class Judge:
         if self._run("SELECT 1 FROM held WHERE identity = ?", _held_identity(one.text)):
             return False
         known = [(before.text.id, before.other.id)] if before and before.other else []
-        known += [(after.text.id, id) for id in self._rows_like(after)] if after else []
+        known += [(after.text.id, id) for id in self._rows_like(after, other)] if after else []
         # Neighbours that were saved from this very file don't show that it repeats another.
         is_from_here = other.id.rpartition(":")[0] == one.text.id.rpartition(":")[0]
         if any(is_from_here or own != saved for own, saved in known):
@@ -231,16 +231,9 @@ class Judge:
                     return other
         return None
 
-    def _read_otherwise(self, one: _Seen) -> KnownText | None:
-        """The row that version 0.1 saved under its `_id`, until another text has been saved under that."""
-        if not one.origin.may_have_changed or one.words == BLANK:
-            return None
-        saved = self._select("id = ? AND in_run = 0 AND is_saved", one.text.id)
-        return saved[0] if saved and not any(other.trace for other in saved) else None
-
-    def _rows_like(self, one: _Seen) -> list[str]:
-        query = "SELECT id FROM texts WHERE identity = ? OR (words = ? AND taken = 0) LIMIT 1"
-        return [id for (id,) in self._run(query, one.text.identity, one.words)]
+    def _rows_like(self, one: _Seen, besides: KnownText) -> list[str]:
+        query = "SELECT id FROM texts WHERE (identity = ? OR (words = ? AND taken = 0)) AND rowid != ? LIMIT 1"
+        return [id for (id,) in self._run(query, one.text.identity, one.words, besides.number)]
 
     def _free_identity(self, one: _Seen) -> str:
         identity, origin = str(one.text.identity), one.origin
@@ -318,7 +311,10 @@ def _compare_origins(new: KeyTrace, old: KeyTrace, origin: Origin) -> tuple[Verd
         if new.is_phone == old.is_phone and (new.is_phone or not are_timed or apart):
             return Verdict.NEW, False
         same_cells = same_cells and are_timed and new.is_phone != old.is_phone
-    return Verdict.SAME if same_cells else Verdict.UNSURE, is_shifted or min(new.day, old.day) < 0
+    is_undated = min(new.day, old.day) < 0
+    if is_undated and new.has_id and not origin.row_identity:
+        return Verdict.UNSURE, False  # an id that no column gave can't have been in the earlier text's row
+    return Verdict.SAME if same_cells else Verdict.UNSURE, is_shifted or is_undated
 
 
 def _with_next(texts: Iterable[_Seen]) -> Iterator[tuple[_Seen, _Seen | None]]:
