@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from cotejar.inputs.objects import given_texts
-from cotejar.ledger.crashes import Deaths, marked, working_on
+from cotejar.ledger.crashes import Deaths, Supervisor, marked
 from cotejar.util.loops import SideLoop, on_loop
 from tests.support.cli import COMMAND
 from tests.support.orders import FIELDS, pile, reader
@@ -153,11 +153,11 @@ def isolation(folder, server, megabytes):
         work()
 
     async def seconds(apart, deaths):
-        home = asyncio.get_running_loop()
+        home, supervisor = asyncio.get_running_loop(), Supervisor(deaths)
         with closing(SideLoop()) as side:
             began = time.process_time()
             for given in given_texts(pile(5000), None):
-                with working_on(deaths, "read", given.text):
+                with supervisor.watching("read", given.text):
                     await on_loop(side.loop if apart else home, text(home))
             return time.process_time() - began
 

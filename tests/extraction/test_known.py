@@ -28,10 +28,10 @@ def test_a_replay_skips_the_checks_until_they_change(server, checked, monkeypatc
 
 
 def test_a_newer_reply_outdates_a_verdict(server):
-    server.script(order("gomas", 4), order("tizas", 5))
-    cotejar.extract("4 gomas o 5 tizas", FIELDS, **server.options)
-    cotejar.extract("4 gomas o 5 tizas", FIELDS, fresh=True, repairs=2, **server.options)
-    assert cotejar.extract("4 gomas o 5 tizas", FIELDS, **server.options).records == [order("tizas", 5)]
+    server.script(order("gomas", 4), order("gomas de borrar", 4))
+    cotejar.extract("4 gomas de borrar", FIELDS, **server.options)
+    cotejar.extract("4 gomas de borrar", FIELDS, fresh=True, repairs=2, **server.options)
+    assert cotejar.extract("4 gomas de borrar", FIELDS, **server.options).records == [order("gomas de borrar", 4)]
 
 
 def test_a_replayed_run_keeps_its_replies_and_forgetting_erases_verdicts(server, tmp_path):

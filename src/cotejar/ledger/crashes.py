@@ -4,7 +4,7 @@ A run keeps a note beside the ledger: a few bytes, mapped into memory, that name
 CPU. A run that ends removes its note. So a note that outlives its process, and names something, is one death. Waiting
 for a model is never blamed, and work that is later seen through is cleared.
 
-It is no row of the ledger, since many texts take turns on the CPU, and each turn would cost two commits.
+It is no row of the ledger: texts take turns on the CPU, and a turn would cost two commits in place of two stores.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ import time
 from asyncio import AbstractEventLoop
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
@@ -44,23 +44,6 @@ def subject_of(*parts: str) -> bytes:
 
 class SetAside(Exception):
     """The work has ended the process before, and was not begun."""
-
-
-@contextmanager
-def working_on(deaths: "Deaths | None", *names: str) -> Iterator[None]:
-    """What the `marked` functions name, in this task and in those that it starts."""
-    if deaths is None:
-        yield
-        return
-    subject = subject_of(*names)
-    if deaths.blamed_on(subject) >= DEATHS_TO_SET_ASIDE:
-        raise SetAside
-    token = _watched.set((deaths, subject))
-    try:
-        yield
-    finally:
-        _watched.reset(token)
-    deaths.clear(subject)
 
 
 def marked(function: Callable[P, T]) -> Callable[P, T]:
@@ -153,9 +136,21 @@ class Supervisor:
         self._deaths = deaths
         self._scope = subject_of(scope).hex()
 
-    def watching(self, step: str, *texts: str) -> AbstractContextManager[None]:
-        """Raises `SetAside` for work that has ended the process twice."""
-        return working_on(self._deaths, self._scope, step, *texts)
+    @contextmanager
+    def watching(self, step: str, *texts: str) -> Iterator[None]:
+        """The `marked` functions name this work, in the current task and in those that it starts."""
+        if self._deaths is None:
+            yield
+            return
+        subject = subject_of(self._scope, step, *texts)
+        if self._deaths.blamed_on(subject) >= DEATHS_TO_SET_ASIDE:
+            raise SetAside
+        token = _watched.set((self._deaths, subject))
+        try:
+            yield
+        finally:
+            _watched.reset(token)
+        self._deaths.clear(subject)
 
     def apart(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
         return on_loop(self.loop, work) if self.loop else work

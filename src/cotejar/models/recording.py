@@ -61,7 +61,9 @@ def _lines_in(content: bytes, path: Path) -> list[_Line]:
         if isinstance(version, int) and version > _FORMAT:
             message = tr("{path} was recorded by a newer Cotejar (format {version}). Upgrade to use it.")
             raise InputError(message.format(path=path, version=version))
-        entry = _validated(stored) if version == _FORMAT else None
+        entry = None
+        with suppress(ValueError):  # its message quotes the line
+            entry = _adapter().validate_python(stored) if version == _FORMAT else None
         if entry is None:
             message = tr("{path} is not a recording as --record writes them, in UTF-8: see line {number}.")
             raise InputError(message.format(path=path, number=number))
@@ -73,12 +75,6 @@ def _parsed(line: str) -> Any:
     """The line's first value, so that a comma left after a whole entry doesn't pass it off as torn."""
     with suppress(ValueError, RecursionError):
         return json.JSONDecoder().raw_decode(line.lstrip())[0]
-    return None
-
-
-def _validated(stored: Any) -> _Line | None:
-    with suppress(ValueError):  # its message quotes the line
-        return _adapter().validate_python(stored)
     return None
 
 

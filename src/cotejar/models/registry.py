@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from cotejar.errors import InputError
 from cotejar.messages import tr
 from cotejar.model import Model, Reply, Request
 from cotejar.models.hosted.providers import PROVIDERS, locate
 from cotejar.options import Tuning
+
+T = TypeVar("T")
 
 NO_MODEL = "none"
 
@@ -27,13 +29,6 @@ class _AbsentModel(Model):
         )
 
 
-class _Closable(Protocol):
-    async def aclose(self) -> None: ...
-
-
-T = TypeVar("T", bound=_Closable)
-
-
 class Pool:
     """What is dear to open, kept for many runs on one event loop: connections, and an embedded model's weights."""
 
@@ -41,6 +36,7 @@ class Pool:
         self._opened: dict[Hashable, Any] = {}
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives is closed with its `aclose`."""
         if key not in self._opened:
             self._opened[key] = make()
         return cast(T, self._opened[key])

@@ -24,7 +24,8 @@ def run_span(job: str, run_id: str) -> Iterator[None]:
 def call_span(model: Model, request: Request) -> Iterator[Callable[[Reply], None]]:
     """One attempt. Give its reply to the function that this yields."""
     provider, _, name = model.name.partition(":")
-    with _span(f"chat {name or provider}", "INTERNAL" if model.traits.embedded else "CLIENT") as span:
+    is_remote = not model.traits.embedded
+    with _span(f"chat {name or provider}", "CLIENT" if is_remote else "INTERNAL") as span:
         if span is None:
             yield lambda _: None
             return
@@ -37,7 +38,7 @@ def call_span(model: Model, request: Request) -> Iterator[Callable[[Reply], None
                 "gen_ai.output.type": "json" if request.schema or request.wants_json or request.form else "text",
             }
         )
-        if not model.traits.embedded and (url := urlsplit(model.endpoint)).hostname:
+        if is_remote and (url := urlsplit(model.endpoint)).hostname:
             port = url.port or (443 if url.scheme == "https" else 80)
             span.set_attributes({"server.address": url.hostname, "server.port": port})
         yield lambda reply: span.set_attributes(

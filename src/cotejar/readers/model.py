@@ -42,7 +42,7 @@ ONLY_REASONING = Kind(
 )
 REFUSED = Kind("refused", Reason.REFUSED, tr("the model refused to answer"))
 FILTERED = Kind("filtered", Reason.REFUSED, tr("the provider's content filter stopped the reply"))
-UNREADABLE = Kind("unreadable", Reason.INVALID, tr("{fault}"))
+UNREADABLE = Kind("unreadable", Reason.INVALID, trc("unreadable", "{fault}"))
 SEVERAL = Kind(
     "several",
     Reason.INVALID,

@@ -1,9 +1,12 @@
-"""The providers that `--model` can name, and how each departs from its protocol."""
+"""The providers that `--model` can name, which `providers.toml` lists, and where each is reached with which key."""
 
 import base64
 import os
 import re
+import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
@@ -28,7 +31,7 @@ class Provider:
     name: str
     protocol: Literal["openai", "anthropic", "ollama"]
     url: str
-    key_variables: tuple[str, ...]
+    key_variables: Sequence[str]
     url_variable: str | None = None
     needs_key: bool = True
     key_header: str | None = None  # for the first variable's key, if it is no bearer token
@@ -40,73 +43,8 @@ class Provider:
     fixed_fields: dict[str, Any] = field(default_factory=dict)
 
 
-PROVIDERS = {
-    provider.name: provider
-    for provider in (
-        Provider(
-            "openai",
-            "openai",
-            "https://api.openai.com/v1",
-            ("OPENAI_API_KEY",),
-            url_variable="OPENAI_BASE_URL",
-            price_table="openai",
-            cap_field="max_completion_tokens",
-        ),
-        Provider(
-            "azure",
-            "openai",
-            "",  # each resource has its own
-            ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
-            url_variable="AZURE_OPENAI_ENDPOINT",
-            key_header="Api-Key",
-            price_table="azure",
-            cap_field="max_completion_tokens",
-        ),
-        Provider(
-            "anthropic",
-            "anthropic",
-            "https://api.anthropic.com",
-            ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-            url_variable="ANTHROPIC_BASE_URL",
-            price_table="anthropic",
-            takes_temperature=False,
-            takes_logprobs=False,
-        ),
-        Provider(
-            "gemini",
-            "openai",
-            "https://generativelanguage.googleapis.com/v1beta/openai",
-            ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-            price_table="google",
-            takes_temperature=False,
-            takes_logprobs=False,
-        ),
-        Provider(
-            "openrouter",
-            "openai",
-            "https://openrouter.ai/api/v1",
-            ("OPENROUTER_API_KEY",),
-            price_table="openrouter",
-            # One plugin removes the middle of a long prompt; the other closes cut JSON as if it were whole.
-            fixed_fields={
-                "plugins": [
-                    {"id": "context-compression", "enabled": False},
-                    {"id": "response-healing", "enabled": False},
-                ]
-            },
-        ),
-        Provider(
-            "ollama",
-            "ollama",
-            "http://127.0.0.1:11434",
-            ("OLLAMA_API_KEY",),
-            url_variable="OLLAMA_HOST",
-            needs_key=False,
-            # Otherwise it drops the start of a long prompt and answers as if it had read it all.
-            fixed_fields={"truncate": False, "shift": False, "stream": False},
-        ),
-    )
-}
+_TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+PROVIDERS = {name: Provider(name, **settings) for name, settings in _TABLE.items()}
 _OWNERS = {urlsplit(each.url).hostname: each for each in PROVIDERS.values() if each.needs_key and each.url}
 
 

@@ -124,8 +124,8 @@ def _first_read(checked: Checked, unread: tuple[str, ...], reply: str) -> Readin
     """The first reply that could be read, held against those that could not."""
     reading, schema = checked.reading, checked.reading.task.schema
     drafts = [_unless_swapped(draft, objections, unread, schema) for draft, objections in checked.drafts]
-    begun = max(records_begun(one, schema.fields) for one in unread)
-    if not drafts or begun <= max(len(drafts), records_begun(reply, schema.fields)):
+    begun = max(_records_begun(one, schema.fields) for one in unread)
+    if not drafts or begun <= max(len(drafts), _records_begun(reply, schema.fields)):
         return replace(reading, drafts=drafts)
     if reading.task.many:
         return replace(reading, drafts=drafts, failures=[LEFT_OUT_BY_REPAIR.at(lost=begun - len(drafts), count=begun)])
@@ -137,7 +137,7 @@ def _successor(
 ) -> Draft:
     refusal: list[Objection] = []
     for repair in chain([in_its_place] if in_its_place and in_its_place in unclaimed else [], unclaimed):
-        change = changed_value(draft, repair, schema)
+        change = _changed_value(draft, repair, schema)
         if change is None:
             return _unless_swapped(repair, unclaimed.pop(repair), [last_read], schema)
         # Another record's values say nothing about this one.
@@ -163,14 +163,14 @@ def _is_refused(reading: Reading, draft: Draft, objections: list[Objection]) -> 
 
 def _unless_swapped(draft: Draft, objections: list[Objection], earlier: Iterable[str], schema: Schema) -> Draft:
     """Refused, if it swapped a number of an earlier reply. A plainer fault still gives the reason."""
-    swap = next(filter(None, (swapped_number(reply, draft, schema) for reply in earlier)), None)
+    swap = next(filter(None, (_swapped_number(reply, draft, schema) for reply in earlier)), None)
     if swap is None:
         return draft
     broken = (one for one in objections if one.code == MISSING.code or KINDS[one.code].final)
     return replace(draft, objections=(*_invented(objections), *broken, swap))
 
 
-def changed_value(before: Draft, after: Draft, schema: Schema) -> Objection | None:
+def _changed_value(before: Draft, after: Draft, schema: Schema) -> Objection | None:
     """The first value of `before` that its repair swapped or dropped."""
     now = {leaf.path: leaf for leaf in schema.leaves(after.data)}
     for old in schema.leaves(before.data):
@@ -186,7 +186,7 @@ def changed_value(before: Draft, after: Draft, schema: Schema) -> Objection | No
     return None
 
 
-def swapped_number(unread: str, after: Draft, schema: Schema) -> Objection | None:
+def _swapped_number(unread: str, after: Draft, schema: Schema) -> Objection | None:
     """For what no field could be compared in: a number of the text left the reply, and another came in."""
     source = after.grounding.source
     # Without JSON's punctuation, "[12,3]" is not read as one number.
@@ -200,7 +200,7 @@ def swapped_number(unread: str, after: Draft, schema: Schema) -> Objection | Non
     return None
 
 
-def records_begun(reply: str, fields: Collection[str]) -> int:
+def _records_begun(reply: str, fields: Collection[str]) -> int:
     """How many records a reply set out to give, also when it is not JSON."""
     return min(
         filter(None, (len(re.findall(rf"""(?<!\w){re.escape(name)}["']?\s*:""", reply)) for name in fields)), default=0

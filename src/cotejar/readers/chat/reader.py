@@ -75,7 +75,7 @@ class ChatReader(ModelReader):
 
     async def _ask(self, blank: Reading, *turns: Message) -> Reading:
         shown = self.disclose(blank.task, blank.source.origin)
-        request = _continued(self._request(shown), shown, *turns)
+        request = _continued(self._request(shown), *(replace(one, content=shown.mask(one.content)) for one in turns))
         try:
             reply = (await self._send(blank, request)).reply
         except _NotStored:
@@ -104,7 +104,7 @@ class ChatReader(ModelReader):
         # Some providers refuse a turn with nothing in it.
         said = Message("assistant", chat.reply.text.strip() or "(no reply)")
         feedback = Message("user", chat.shown.mask(repair_feedback(complaints)))
-        request = replace(chat.request, messages=(*chat.request.messages, said, feedback))
+        request = _continued(chat.request, said, feedback)
         try:
             reply = (await self._send(blank, request)).reply
         except _NotStored:
@@ -160,9 +160,8 @@ class EmbeddedChatReader(ChatReader):
         return 200 + 20 * len(task.schema.fields) + (20 if task.many else 6) * estimate_tokens(blank.source.text)
 
 
-def _continued(request: Request, shown: Disclosure, *turns: Message) -> Request:
-    masked = (replace(turn, content=shown.mask(turn.content)) for turn in turns)
-    return replace(request, messages=(*request.messages, *masked)) if turns else request
+def _continued(request: Request, *turns: Message) -> Request:
+    return replace(request, messages=(*request.messages, *turns)) if turns else request
 
 
 def _emptied(reading: Reading) -> Reading:

@@ -40,7 +40,7 @@ def read_records(reply: str, fields: Collection[str]) -> Parsed:
         for value in values:
             # A reply may show the same record twice, as a draft and as the answer.
             earlier = set(map(_spelling, records)) if len(values) > 1 else set()
-            records += [one for one in records_in(value, fields) if not earlier or _spelling(one) not in earlier]
+            records += [one for one in _records_in(value, fields) if not earlier or _spelling(one) not in earlier]
     except Unreadable as error:
         return Parsed(fault=str(error))
     return Parsed(records, "a key appears more than once, with different values" if is_ambiguous(values) else None)
@@ -65,18 +65,18 @@ def json_values(reply: str) -> list[Any]:
     return values
 
 
-def records_in(value: Any, fields: Collection[str]) -> list[dict[str, Any]]:
+def _records_in(value: Any, fields: Collection[str]) -> list[dict[str, Any]]:
     """The records of a bare record, a list, or an object that only wraps them; records of nulls are left out."""
     if value is None:
         return []
     if isinstance(value, list):
-        return [record for item in value for record in records_in(item, fields)]
+        return [record for item in value for record in _records_in(item, fields)]
     if not isinstance(value, dict):
         raise Unreadable("a record must be a JSON object")
     if not any(name in fields for name in value):
         wrapped = [item for item in value.values() if isinstance(item, list | dict)]
         if len(wrapped) == 1 and (wrapped[0] or len(value) == 1 or "records" in value):
-            return records_in(wrapped[0], fields)
+            return _records_in(wrapped[0], fields)
     if not _holds_nothing(value, fields):
         return [value]
     if any(name not in value for name in fields) and not all(map(_is_blank, value.values())):

@@ -1,6 +1,8 @@
 """What the model reads before any text: the fields, and the examples as forms that are filled in."""
 
+import json
 from collections.abc import Iterator
+from importlib.resources import files
 from typing import Any
 
 from cotejar.label import Label
@@ -17,26 +19,6 @@ _KINDS = {
     SlotKind.FREE: "One line in your own words.",
 }
 _MOMENTS = {"date": "A day.", "time": "A time of day.", "date-time": "A day and its time."}
-
-_PRIMER_FIELDS = "dish:str, portions:int, customer:str?, spicy:bool"
-_PRIMER_EXAMPLES = [
-    ("Hola, ponme dos tortillas de patata a nombre de Irene.", ("tortillas de patata", 2, "Irene", False)),
-    ("What time do you close on Sundays?", None),
-    ("Table 9 wants 4 chicken curries, as hot as you can make them.", ("chicken curries", 4, None, True)),
-    ("Ayer me dejé el paraguas en vuestra terraza.", None),
-    ("Serían 11 empanadas para Omar, que no piquen.", ("empanadas", 11, "Omar", False)),
-]
-# Each has its dishes with their portions, and its customer.
-_PRIMER_ORDERS: list[tuple[str, dict[str, int], str | None]] = [
-    (
-        "Hola, ponme dos tortillas de patata y 3 flanes a nombre de Irene.",
-        {"tortillas de patata": 2, "flanes": 3},
-        "Irene",
-    ),
-    ("What time do you close on Sundays?", {}, None),
-    ("Table 9 wants 4 chicken curries.", {"chicken curries": 4}, None),
-    ("For Omar: 11 pies, one salad, 6 beers. Thanks!", {"pies": 11, "salad": 1, "beers": 6}, "Omar"),
-]
 
 
 def turns(task: Task) -> tuple[Message, Message]:
@@ -118,22 +100,6 @@ def _as_in_text(slot: Slot, value: Any, source: Source) -> str:
 
 def primer(*, many: bool, has_lists: bool) -> Task:
     """A solved task of the same shape, to show how a form is filled in where a user's own examples don't."""
-    if many:
-        records = [
-            (text, [line | {"customer": who} for line in _primer_lines(dishes)]) for text, dishes, who in _PRIMER_ORDERS
-        ]
-        return make_task("dish:str, portions:int, customer:str?", records, many=True)
-    if has_lists:
-        orders = [
-            (text, {"customer": who, "lines": _primer_lines(dishes)} if dishes else None)
-            for text, dishes, who in _PRIMER_ORDERS
-        ]
-        return make_task("customer:str?, lines:list[{dish:str, portions:int}]", orders)
-    names = ("dish", "portions", "customer", "spicy")
-    return make_task(
-        _PRIMER_FIELDS, [(text, values and dict(zip(names, values, strict=True))) for text, values in _PRIMER_EXAMPLES]
-    )
-
-
-def _primer_lines(dishes: dict[str, int]) -> list[dict[str, object]]:
-    return [{"dish": dish, "portions": portions} for dish, portions in dishes.items()]
+    primers = json.loads(files(__package__).joinpath("primers.json").read_bytes())
+    chosen = primers["many" if many else "lists" if has_lists else "flat"]
+    return make_task(chosen["fields"], [tuple(example) for example in chosen["examples"]], many=many)
