@@ -35,7 +35,8 @@ def test_monday_and_tuesday(server, tmp_path):
     before = load(out)
 
     done = cotejar(*tuesday, *server.args, "--ledger", "empty", cwd=tmp_path)
-    assert done.stdout.splitlines()[-1] in PAGE.splitlines()
+    assert done.stdout.splitlines()[-1] == "Added 2 records to pedidos.xlsx. 3 texts were there already."
+    assert "2 records are added and 3 texts were there already" in PAGE
     assert load(out)[:5] == before
     assert [(row["item"], row["quantity"], row["estado"]) for row in load(out)[5:]] == [
         ("reglas", 8, None),
