@@ -67,8 +67,9 @@ class Origin:
     cells: tuple[int, ...] = ()  # a digest of each other cell of its row
     has_id: bool = False  # its identity comes from an id, a Message-ID or a scan's bytes
     is_mail: bool = False
-    row_identity: str | None = None  # the identity that it has when its id column is not named
+    row_identity: str | None = None  # its other identity: with no id column named or, for a mail, with its date
     lacks_attachments: bool = False
+    may_have_changed: bool = False  # its identity comes from words that another release may have read otherwise
 
 
 @dataclass(frozen=True, slots=True)
