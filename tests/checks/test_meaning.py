@@ -1,5 +1,6 @@
 """What a text means. The sets of hard replies are the benchmark's."""
 
+import cProfile
 import json
 import random
 from datetime import date
@@ -7,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from cotejar import extract
 from cotejar.checks.decide import Reading, check, decide
 from cotejar.checks.draft import make_draft
-from cotejar.checks.meaning import support as judging
-from cotejar.extraction.api import extract
 from cotejar.schema.loading import load_record_schema
 from cotejar.task import Task
 from cotejar.text.message import Part, Text
@@ -151,12 +151,18 @@ def test_an_attachment_is_no_part_of_the_thread_above_it():
     assert codes(ORDER, text.text, order("sillas", 40))
 
 
-def test_the_places_judged_grow_no_faster_than_the_lines(monkeypatch):
-    judged = []
-    monkeypatch.setattr(judging, "_OF_A_PLACE", (lambda *place: judged.append(place), *judging._OF_A_PLACE))
-    rows = [(f"gom{chr(97 + at % 20)}s", at // 20 + 1) for at in range(400)]
-    assert not codes(ORDER, "".join(f"- {count} {item}\n" for item, count in rows), [order(*row) for row in rows])
-    assert len(judged) < 5 * len(rows)
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_the_work_grows_no_faster_than_the_lines(is_nested):
+    def calls(lines):
+        rows = [(f"gom{chr(97 + at % 20)}s", at // 20 + 1) for at in range(lines)]
+        text = "".join(f"- {count} {item}\n" for item, count in rows)
+        reply = [{"lines": [order(*row)]} if is_nested else order(*row) for row in rows]
+        with cProfile.Profile() as profile:
+            assert not codes(f"lines:list[{{{ORDER}}}]" if is_nested else ORDER, text, reply)
+        return sum(function.callcount for function in profile.getstats())
+
+    calls(20)
+    assert calls(400) < 6 * calls(100)
 
 
 def test_no_jumble_of_these_texts_breaks_a_check():

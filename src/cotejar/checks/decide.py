@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from cotejar.checks.catalogue.listed import choice_is_named, in_catalogue
 from cotejar.checks.draft import Draft
+from cotejar.checks.meaning.choices import choice_is_named
 from cotejar.checks.meaning.support import misreadings, omissions
-from cotejar.checks.rules import NOT_ALLOWED, fits, keeps_rules, misfits
+from cotejar.checks.rules import NOT_ALLOWED, fits, in_catalogue, keeps_rules, misfits
 from cotejar.checks.stated import DATE_HINT, legible, stated
 from cotejar.errors import InputError
 from cotejar.ledger.crashes import marked

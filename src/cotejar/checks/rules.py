@@ -1,4 +1,4 @@
-"""The record must fit its schema and keep its rules."""
+"""The record must fit its schema, keep its rules and name rows of its catalogues."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -7,10 +7,16 @@ from cotejar.checks.draft import Draft
 from cotejar.messages import quoted, tr, trc
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Problem
-from cotejar.schema.shapes import show_path
+from cotejar.schema.shapes import field_name, show_path
 from cotejar.task import Task
 
 BROKEN_RULE = Kind("broken_rule", Reason.BROKEN_RULE, tr("{rule} doesn't hold, with {said}"))
+NOT_IN_CATALOGUE = Kind(
+    "not_in_catalogue",
+    Reason.NOT_IN_CATALOGUE,
+    tr("{value!j} names no single row of the catalogue; the nearest: {nearest!j}"),
+    final=True,
+)
 # In English these say what the validator said, and a translation says it in its own words.
 # A value that is absent or misshapen may be the reader's failing; one that breaks a limit is the text's.
 MISSING = Kind("missing", Reason.INVALID, trc("missing", "{message}"))
@@ -58,6 +64,21 @@ def rules_shown(task: Task, draft: Draft) -> set[str]:
     """The rules that its values show to hold, and not just leave unbroken by being null."""
     verdicts = list(task.schema.verdicts(draft.data))
     return {one.rule for one in verdicts if one.holds} - {one.rule for one in verdicts if not one.holds}
+
+
+def in_catalogue(task: Task, draft: Draft) -> Iterator[Objection]:
+    """`column` is where a correction gives one of the `candidates`, so that the value stays as it is written."""
+    for leaf in task.schema.leaves(draft.data) if task.catalogues else ():
+        catalogue = task.catalogues.get(field_name(leaf.path))
+        if catalogue and (found := catalogue.find(str(leaf.value))).row is None:
+            yield NOT_IN_CATALOGUE.at(
+                leaf.path,
+                draft.spans(leaf.path),
+                value=leaf.value,
+                nearest=[catalogue.described(row) for row in found.candidates],
+                candidates=[catalogue.key_of(row) for row in found.candidates],
+                column=f"{leaf.path[-1]}_{catalogue.key_column}",
+            )
 
 
 def _said(values: dict[str, Any], sides: list[Any]) -> str:

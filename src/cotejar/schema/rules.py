@@ -42,7 +42,7 @@ class Additions:
     lookups: Mapping[str, Lookup] = field(default_factory=dict)
 
 
-class Verdict(NamedTuple):
+class RuleVerdict(NamedTuple):
     """On one rule, in one object of a record."""
 
     rule: str
@@ -55,8 +55,8 @@ class Verdict(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Own:
-    """Of one form of object. Each expression comes with the names that it uses."""
+class _Workings:
+    """What one form of object works out. Each rule comes with the names that it uses."""
 
     rules: list[tuple[ast.expr, list[str]]] = field(default_factory=list)
     computed: dict[str, ast.expr] = field(default_factory=dict)
@@ -74,14 +74,14 @@ class Arithmetic:
     def __init__(self, root: Variants, additions: Additions) -> None:
         """It takes the fields that `additions` compute out of those that a reader is asked for."""
         self._root = root
-        self._own: dict[Variant, _Own] = {}
+        self._workings: dict[Variant, _Workings] = {}
         self._count = 0
         for name, expression in additions.computed.items():
-            for variant, last in self._owners(name, is_new=True):
+            for variant, last in self._workingsers(name, is_new=True):
                 variant.compute(last, expression)
         for name, table in additions.lookups.items():
-            for variant, last in self._owners(name, is_new=False):
-                self._own.setdefault(variant, _Own()).lookups[last] = table
+            for variant, last in self._workingsers(name, is_new=False):
+                self._workings.setdefault(variant, _Workings()).lookups[last] = table
         # Each added key, with the fields that lead to its object.
         self.added: dict[tuple[str, ...], None] = {}
         self._prepare(root, (), {}, additions.rules, set())
@@ -92,8 +92,8 @@ class Arithmetic:
         typed = self._typed(value, self._root, (), ChainMap(), worked, [])
         return self._merged(value, typed, self._root, only_declared), worked
 
-    def verdicts(self, value: Any) -> Iterator[Verdict]:
-        objects: list[tuple[Path, _Own, ChainMap[str, Any], Sequence[str]]] = []
+    def verdicts(self, value: Any) -> Iterator[RuleVerdict]:
+        objects: list[tuple[Path, _Workings, ChainMap[str, Any], Sequence[str]]] = []
         self._typed(value, self._root, (), ChainMap(), {}, objects)
         for path, own, scope, keys in objects:
             spelled = {_identifier(key): key for key in keys}
@@ -107,7 +107,7 @@ class Arithmetic:
                 except Unknown:
                     pass
                 values = {(*path, spelled[name]): _plain(scope[name]) for name in names if name in spelled}
-                yield Verdict(ast.unparse(tree), holds, values, sides)
+                yield RuleVerdict(ast.unparse(tree), holds, values, sides)
 
     def _owners(self, name: str, *, is_new: bool) -> list[tuple[Variant, str]]:
         variants, steps = self._root, [name] if any(name in one.properties for one in self._root) else name.split(".")
@@ -129,7 +129,7 @@ class Arithmetic:
             if variant in seen:
                 continue
             seen.add(variant)
-            own = self._own.setdefault(variant, _Own())
+            own = self._workings.setdefault(variant, _Workings())
             if taken := [name for name in own.added if name in variant.properties]:
                 message = tr("{name!r} is both a field and a column of a catalogue; rename one of them.", name=taken[0])
                 raise SchemaError(message)
@@ -189,7 +189,9 @@ class Arithmetic:
     def _keys(self, variants: Variants) -> dict[str, Variants]:
         keys: dict[str, Variants] = {}
         for variant in _objects(variants):
-            keys |= dict.fromkeys(map(_identifier, [*self._own.get(variant, _Own()).added, *variant.computed]), ())
+            keys |= dict.fromkeys(
+                map(_identifier, [*self._workings.get(variant, _Workings()).added, *variant.computed]), ()
+            )
             keys |= {_identifier(name): shape.variants for name, shape in variant.properties.items()}
         return keys
 
@@ -210,7 +212,7 @@ class Arithmetic:
             ]
         if not isinstance(value, dict):
             return _scalar(value, fit)
-        own, typed = self._own_of(fit), dict[str, Any]()
+        own, typed = self._workings_of(fit), dict[str, Any]()
         scope = outer.new_child(typed)
         for name, table in own.lookups.items():
             typed |= {_identifier(f"{name}_{column}"): cell for column, cell in _cells(table, value.get(name)).items()}
@@ -236,7 +238,7 @@ class Arithmetic:
             return [self._merged(one, typed[at], children(fit, at), only_declared) for at, one in enumerate(value)]
         if not isinstance(value, dict):
             return value
-        added = self._own_of(fit).added
+        added = self._workings_of(fit).added
         merged = {
             key: self._merged(inner, typed[_identifier(key)], children(fit, key), only_declared)
             for key, inner in value.items()
@@ -249,8 +251,8 @@ class Arithmetic:
                 merged[name] = result
         return merged
 
-    def _own_of(self, variants: Variants) -> _Own:
-        return next((self._own[one] for one in variants if one in self._own), _Own())
+    def _workings_of(self, variants: Variants) -> _Workings:
+        return next((self._workings[one] for one in variants if one in self._workings), _Workings())
 
 
 def _objects(variants: Variants) -> Variants:

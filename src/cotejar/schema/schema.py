@@ -33,7 +33,7 @@ from cotejar.schema.unions import Branching, branches_meant
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError, Validator
 
-    from cotejar.schema.rules import Additions, Arithmetic, Verdict
+    from cotejar.schema.rules import Additions, Arithmetic, RuleVerdict
 
 
 MAX_SCHEMA_CHARACTERS = 1_000_000
@@ -160,7 +160,7 @@ class Schema:
         unworkable = [Problem.at(path, "x-compute", "it can't be worked out", mendable=False) for path in failed]
         return unworkable + [replace(problem, mendable=False) for problem in problems if worked[problem.path]]
 
-    def verdicts(self, value: object) -> "Iterable[Verdict]":
+    def verdicts(self, value: object) -> "Iterable[RuleVerdict]":
         """On each of its rules, for a valid value."""
         return self._arithmetic.verdicts(value) if self._arithmetic else ()
 

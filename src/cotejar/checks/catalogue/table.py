@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 from unicodedata import normalize
 
-from cotejar.checks.catalogue.names import CANDIDATES, Found, Meanings, NameIndex, code_of, denies
+from cotejar.checks.names import CANDIDATES, Meanings, NameIndex, RowMatch, code_of, denies
 from cotejar.errors import InputError
 from cotejar.inputs.api import read_tables
 from cotejar.inputs.table import ReadOptions, Warn, as_text
@@ -59,9 +59,9 @@ class Catalogue:
         """The one that best tells its rows apart."""
         return max(self._naming, key=self._naming.__getitem__)
 
-    def find(self, value: str) -> Found:
+    def find(self, value: str) -> RowMatch:
         chosen = self._chosen.get(code_of(value))
-        return self._search(value) if chosen is None else Found(chosen)
+        return self._search(value) if chosen is None else RowMatch(chosen)
 
     def row_for(self, value: str) -> Mapping[str, Any] | None:
         row = self.find(value).row
@@ -83,7 +83,7 @@ class Catalogue:
             self._chosen[code_of(value)] = row
         return row is not None
 
-    def _search_anew(self, value: str) -> Found:
+    def _search_anew(self, value: str) -> RowMatch:
         found = self._index.find(value)
         # Where rows have some of its words, the others say what differs, such as a colour or a size.
         if found.row is not None or found.shares_words or any(map(str.isdigit, value)):
@@ -98,8 +98,8 @@ class Catalogue:
             # To the encoder, "with sugar" is very near "without sugar".
             agree = denies(value) == denies(self._worded[nearness[0].argmax()][1])
             if near >= _NEAR and near - second >= _NEARER and agree:
-                return Found(row)
-        return Found(None, list(by_row)[:CANDIDATES])
+                return RowMatch(row)
+        return RowMatch(None, list(by_row)[:CANDIDATES])
 
     @cached_property
     def _naming(self) -> dict[str, int]:

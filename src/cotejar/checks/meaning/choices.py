@@ -1,25 +1,39 @@
-"""A flag or a choice that goes against what the text says of it."""
+"""A flag or a choice that goes against what the text says of it, and a name from a long list that it lacks."""
 
 import os.path
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 from cotejar.checks.draft import Draft, occurrences
-from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Group, Name, Scene, Value
+from cotejar.checks.meaning.entries import MOST_PLACES, Entry, EntryGroup, FieldName, FieldValue, Scene
+from cotejar.checks.names import CANDIDATES, Meanings, NameIndex
 from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Leaf
 from cotejar.schema.shapes import field_name
+from cotejar.task import Task
 from cotejar.text.denials import is_asserted, is_negated
 from cotejar.text.folding import Claims, Span, fold
 from cotejar.text.topics import QUALITIES, name_words, senses, telling, topics_of
 
 OTHER_CHOICE = Kind("other_choice", Reason.CONTRADICTED, tr("the text names {other!j} and not {value!j}: {words!j}"))
 AGAINST_THE_TEXT = Kind("flag_contradicted", Reason.CONTRADICTED, tr("{value!j} goes against {words!j}"))
+NOT_NAMED = Kind(
+    "not_named", Reason.NOT_IN_CATALOGUE, tr("the text doesn't name {value!j}; the nearest choices: {candidates!j}")
+)
+
+# Fewer choices than this are a judgement, such as a priority, which can be meant in any words.
+_LEAST_NAMES = 10
+# Some words of the text must be this near in meaning to a name that it doesn't spell, and this much nearer than to any
+# other. It is less than a catalogue asks, since the reader has chosen that name too.
+_NEAR, _NEARER = 0.7, 0.1
+_MOST_PHRASES = 300
 
 _SHARES_THE_DOLLAR_SIGN = "ars|aud|brl|cad|clp|cop|cup|dop|hkd|mxn|nzd|sgd|twd|uyu|<meaning.dollar_names>"
 _OPPOSITE = r"<meaning.opposite_prefixes>(\w{4,})"
@@ -39,7 +53,7 @@ _WAITING = r"\b(?:(?P<urgent><meaning.cannot_wait>)|<meaning.can_wait>)\b"
 _Stance = tuple[bool | None, Span]
 
 
-def other_choices(scene: Scene, groups: Sequence[Group]) -> Iterator[tuple[Draft, Objection]]:
+def other_choices(scene: Scene, groups: Sequence[EntryGroup]) -> Iterator[tuple[Draft, Objection]]:
     """Words that another value has taken name nothing else: "Red Lion" as a customer is no colour."""
     entries = [entry for group in groups for entry in group.entries]
     unnamed = [(entry.draft, leaf) for entry in entries for leaf in entry.leaves if _is_unnamed(leaf, entry.draft)]
@@ -97,7 +111,54 @@ def _is_the_choice(scene: Scene, leaf: Leaf, choice: str, place: Span) -> bool:
     return scene.is_light(*others) or not field_senses.isdisjoint(senses(tuple(others), scene.lexicon))
 
 
-def against_the_text(scene: Scene, entry: Entry, value: Value) -> Objection | None:
+def choice_is_named(task: Task, draft: Draft) -> Iterator[Objection]:
+    for leaf in draft.grounding.unchecked:
+        choices = leaf.field.choices or ()
+        if len(choices) >= _LEAST_NAMES and not leaf.field.derived and (names := _names(tuple(map(str, choices)))):
+            yield from names.objections(leaf, draft.source.text)
+
+
+class _Names:
+    def __init__(self, choices: tuple[str, ...]) -> None:
+        self._choices = choices
+        self._index = NameIndex(enumerate(choices))
+        self._meanings = Meanings(choices)
+
+    def objections(self, leaf: Leaf, text: str) -> Iterator[Objection]:
+        chosen, words = self._choices.index(str(leaf.value)), self._index.words_in(text)
+        names, own = self._index.names, self._index.names[chosen]
+        said = own.words & words
+        # Another name that has the same words of the text is as likely: "bolígrafos", in red and in blue.
+        rivals = [name.row for name in names if name is not own and said <= name.words and own.words - words]
+        if own.is_same_thing(words) and not rivals:
+            return
+        nearness = None if own.head & said else self._meanings.nearness(_phrases(text))
+        if nearness is not None and _is_meant(nearness, chosen):
+            return
+        shared = sorted((name for name in names if name.head & words), key=lambda name: -len(name.words & words))
+        ranked = [name.row for name in shared] or ([] if nearness is None else (-nearness.max(axis=0)).argsort())
+        yield NOT_NAMED.at(leaf.path, value=leaf.value, candidates=[self._choices[at] for at in ranked[:CANDIDATES]])
+
+
+@lru_cache(maxsize=32)
+def _names(choices: tuple[str, ...]) -> _Names | None:
+    """None where they are codes or identifiers, such as "EUR" or "late_delivery"."""
+    names = sum(len(choice) > 2 and "_" not in choice and any(map(str.islower, choice)) for choice in choices)
+    return _Names(choices) if names >= 0.8 * len(choices) else None
+
+
+def _phrases(text: str) -> list[str]:
+    words = re.findall(r"[^\W\d]+", text)
+    runs = (words[at : at + length] for at in range(len(words)) for length in (1, 2, 3))
+    return list(dict.fromkeys(" ".join(run) for run in runs if len(run[0]) > 2 and len(run[-1]) > 2))[:_MOST_PHRASES]
+
+
+def _is_meant(nearness: Any, chosen: int) -> bool:
+    near, others = nearness[:, chosen], nearness[:, [at for at in range(nearness.shape[1]) if at != chosen]]
+    return bool(((near >= _NEAR) & (near - others.max(axis=1) >= _NEARER)).any())
+
+
+def against_the_text(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
     """A flag is objected to only where every place that speaks of it says the opposite."""
     opposed = None
     for said, span in scene.side(_Stances).of(value.name, entry):
@@ -112,10 +173,10 @@ class _Stances:
 
     def __init__(self, scene: Scene) -> None:
         self._scene, self._outline, self._lexicon = scene, scene.outline, scene.lexicon
-        self._found: dict[Name, list[_Stance]] = {}
+        self._found: dict[FieldName, list[_Stance]] = {}
         self._by_item: dict[object, dict[int, list[_Stance]]] = {}
 
-    def of(self, name: Name, entry: Entry) -> Iterable[_Stance]:
+    def of(self, name: FieldName, entry: Entry) -> Iterable[_Stance]:
         """Where there are several entries, only what is said beside this one's name."""
         if all(len(one.group.entries) == 1 for one in (entry, entry.record or entry)):
             return self._stances(name)
@@ -130,7 +191,7 @@ class _Stances:
         is_spoken_of = len(items) <= MOST_PLACES and all(index in by_item for index in items)
         return [stance for index in items for stance in by_item[index]] if is_spoken_of else []
 
-    def _placed(self, name: Name, named: set[int]) -> dict[int, list[_Stance]]:
+    def _placed(self, name: FieldName, named: set[int]) -> dict[int, list[_Stance]]:
         clauses, placed = self._outline.clauses, defaultdict(list)
         for stance in self._found[name]:
             last = stance[1][1] - 1
@@ -140,7 +201,7 @@ class _Stances:
                 placed[owner].append(stance)
         return placed
 
-    def _stances(self, name: Name) -> Iterator[_Stance]:
+    def _stances(self, name: FieldName) -> Iterator[_Stance]:
         for (start, end), is_opposite in self._mentions(name):
             if self._scene.is_own(start):
                 said, span = self._stance(start, end)
@@ -148,7 +209,7 @@ class _Stances:
         for phrase in self._lexicon.regex(_WAITING).finditer(self._outline.plain) if "urgent" in name.topics else ():
             yield bool(phrase["urgent"]), phrase.span()
 
-    def _mentions(self, name: Name) -> Iterator[tuple[Span, bool]]:
+    def _mentions(self, name: FieldName) -> Iterator[tuple[Span, bool]]:
         words = telling(name.words)
         is_one_thing = len(words) == 1 or not DEFAULT.words("meaning.included").isdisjoint(words[-1:])
         qualities = name.topics & QUALITIES if is_one_thing else frozenset()

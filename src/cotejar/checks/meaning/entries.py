@@ -28,7 +28,7 @@ _COUNTED = PEOPLE | DURATIONS - {"years"} | {"count", "rooms", "bathrooms", "bed
 
 
 @dataclass(frozen=True, slots=True)
-class Name:
+class FieldName:
     """What a field's name tells of its values."""
 
     words: tuple[str, ...]
@@ -74,10 +74,10 @@ class Places:
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class FieldValue:
     leaf: Leaf
     field: str
-    name: Name
+    name: FieldName
     places: Places
 
     @property
@@ -95,31 +95,31 @@ class Entry:
 
     task: Task
     draft: Draft
-    group: "Group"
+    group: "EntryGroup"
     record: "Entry | None" = None
     # All of them, and then those that stand in the text.
     leaves: list[Leaf] = field(default_factory=list)
-    values: list[Value] = field(default_factory=list)
+    values: list[FieldValue] = field(default_factory=list)
     # Its strings that are words, and no date or code.
-    phrases: list[Value] = field(default_factory=list)
+    phrases: list[FieldValue] = field(default_factory=list)
 
     @cached_property
-    def anchor(self) -> Value | None:
+    def anchor(self) -> FieldValue | None:
         """The value that tells it from the others of its group."""
         return next((value for value in self.values if value.field == self.group.anchor_field), None)
 
     @cached_property
-    def things(self) -> list[Value]:
+    def things(self) -> list[FieldValue]:
         """The values that may name what is counted."""
         items = [one for one in self.phrases if "item" in one.name.topics]
         return items or [one for one in self.phrases if one.name.topics.isdisjoint(NUMBERED | {"contact"})]
 
-    def holds(self, start: int, end: int, besides: Value | None = None) -> bool:
+    def holds(self, start: int, end: int, besides: FieldValue | None = None) -> bool:
         return any(value is not besides and value.places.overlap(start, end) for value in self.values)
 
 
 @dataclass(eq=False)
-class Group:
+class EntryGroup:
     """The records of a text, or the elements of one list."""
 
     path: Path
@@ -183,22 +183,22 @@ class Scene(Sided):
     def is_withdrawn(self, span: Span) -> bool:
         return any(self.withdrawals.over(*span))
 
-    def claims(self, groups: Iterable[Group]) -> Claims:
+    def claims(self, groups: Iterable[EntryGroup]) -> Claims:
         """Wherever their values stand."""
         every = {places for group in groups for found in group.fields.values() for places in found}
         return Claims(len(self.outline.plain), (span for places in every for span in places))
 
-    def groups(self, task: Task, drafts: Sequence[Draft]) -> list[Group]:
+    def groups(self, task: Task, drafts: Sequence[Draft]) -> list[EntryGroup]:
         """That of the records comes first."""
-        records = Group(())
-        groups: dict[object, Group] = {None: records}
+        records = EntryGroup(())
+        groups: dict[object, EntryGroup] = {None: records}
         for draft in drafts:
             entries: dict[Path, Entry] = {(): Entry(task, draft, records)}
             records.entries.append(entries[()])
             for leaf in draft.grounding.leaves or task.schema.leaves(draft.data):
                 depth = max((at + 1 for at, step in enumerate(leaf.path) if isinstance(step, int)), default=0)
                 if (path := leaf.path[:depth]) not in entries:
-                    group = groups.setdefault((draft, path[:-1]), Group(path[:-1]))
+                    group = groups.setdefault((draft, path[:-1]), EntryGroup(path[:-1]))
                     entries[path] = Entry(task, draft, group, entries[()])
                     group.entries.append(entries[path])
                 entries[path].leaves.append(leaf)
@@ -211,12 +211,12 @@ class Scene(Sided):
         if every not in self._places:
             self._places[every] = Places(self.outline, every)
         name = field_name(leaf.path)
-        value = Value(leaf, name, _name(name), self._places[every])
+        value = FieldValue(leaf, name, _name(name), self._places[every])
         entry.values.append(value)
         if isinstance(leaf.value, str) and leaf.field.format is None and _is_words(leaf.value):
             entry.phrases.append(value)
 
-    def mention_at(self, value: Value, place: Span) -> Mention | None:
+    def mention_at(self, value: FieldValue, place: Span) -> Mention | None:
         """The number, date or code that the value is there. None for words, even if they hold one."""
         if isinstance(value.leaf.value, str) and value.leaf.value.replace(" ", "").isalpha():
             return None
@@ -229,7 +229,7 @@ class Scene(Sided):
         is_withdrawn = any(one.force != "lacking" for one in self.withdrawals.over(mention.start, mention.end))
         return not is_withdrawn and self.outline.parts.kind_at(mention.start) not in ("quoted", "signature", "subject")
 
-    def to_judge(self, entry: Entry, value: Value) -> Iterator[Span]:
+    def to_judge(self, entry: Entry, value: FieldValue) -> Iterator[Span]:
         """The value's places. The anchor's are looked for only if the first won't do."""
         yield from islice(value.places, 1)
         if entry.anchor and entry.anchor is not value:
@@ -239,7 +239,7 @@ class Scene(Sided):
                 yield from islice((place for index in few if index in many for place in own[index]), MOST_PLACES)
         yield from islice(value.places, 1, MOST_PLACES)
 
-    def objection(self, kind: Kind, value: Value, place: Span, because: Span | None = None) -> Objection:
+    def objection(self, kind: Kind, value: FieldValue, place: Span, because: Span | None = None) -> Objection:
         """`because` are the words that speak against the value at `place`."""
         text = self.outline.text
         words = {"words": " ".join(text.as_written(*because).split())} if because else {}
@@ -248,14 +248,14 @@ class Scene(Sided):
 
 
 @lru_cache(maxsize=4096)
-def _name(written: str) -> Name:
+def _name(written: str) -> FieldName:
     words = name_words(written)
     topics = topics_of(words)
     is_plural = not topics and any(map(DEFAULT.regex("<meaning.plural>").fullmatch, telling(words)))
     asks_how_many = bool(DEFAULT.regex("<meaning.how_many>").fullmatch(" ".join(words)))
     of_the_item = topics - {"total", "item"} == {"count"} or is_plural or asks_how_many
     counts = of_the_item or (bool(topics & _COUNTED) and topics.isdisjoint(MONEY - {"total"}))
-    return Name(words, topics, senses(words), counts, of_the_item, bool(topics & MONEY) and not counts)
+    return FieldName(words, topics, senses(words), counts, of_the_item, bool(topics & MONEY) and not counts)
 
 
 def _is_words(value: str) -> bool:

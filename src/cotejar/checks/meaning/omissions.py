@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from cotejar.checks.catalogue.names import main_noun
-from cotejar.checks.meaning.entries import Group, Scene, lead_of
+from cotejar.checks.meaning.entries import EntryGroup, Scene, lead_of
+from cotejar.checks.names import main_noun
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.shapes import Path
@@ -27,8 +27,8 @@ _LONGEST_ITEM = 300
 
 
 def left_out(
-    scene: Scene, judged: Sequence[Group], groups: Sequence[Group]
-) -> Iterator[tuple[Group | None, Objection]]:
+    scene: Scene, judged: Sequence[EntryGroup], groups: Sequence[EntryGroup]
+) -> Iterator[tuple[EntryGroup | None, Objection]]:
     """What each of the `judged` lacks. None stands for a list that no record has.
 
     `groups` are all those of the text, that of the records first: what any of them holds was read.
@@ -38,23 +38,17 @@ def left_out(
         by_field[tuple(step if isinstance(step, str) else 0 for step in group.path)].append(group)
     # The lists of one field are judged as one, in a single pass over the text.
     for path, alike in by_field.items():
-        whole = Group(path, [entry for group in alike for entry in group.entries])
-        unread = _unread(scene, whole, groups)
+        whole = EntryGroup(path, [entry for group in alike for entry in group.entries])
+        unread = _Listing(scene, whole, groups).unread() if whole.fields else []
         is_one_record = not path or len(groups[0].entries) == 1
         by_item = _lists_by_item(whole) if unread and not (is_one_record and len(alike) == 1) else {}
-        lacking = defaultdict(list)
+        lacking: defaultdict[EntryGroup | None, list[Span]] = defaultdict(list)
         for span in unread:
-            for owner in _lists_beside(scene, span, by_item) or [alike[0] if is_one_record else None]:
+            owners: Sequence[EntryGroup | None] = _lists_beside(scene, span, by_item)
+            for owner in owners or [alike[0] if is_one_record else None]:
                 lacking[owner].append(span)
         for owner, spans in lacking.items():
             yield owner, _objection(scene, owner.path if owner else (), spans)
-
-
-def _unread(scene: Scene, group: Group, groups: Sequence[Group]) -> list[Span]:
-    if not group.fields:
-        return []
-    listing = _Listing(scene, group, groups)
-    return sorted(set(_Figures(listing).unread() if listing.models else _unread_words(listing)))
 
 
 def _objection(scene: Scene, path: Path, unread: Sequence[Span]) -> Objection:
@@ -63,20 +57,18 @@ def _objection(scene: Scene, path: Path, unread: Sequence[Span]) -> Objection:
     return LEFT_OUT.at(path, [text.locate(*span) for span in unread], words=shown, count=len(unread))
 
 
-def _lists_by_item(whole: Group) -> dict[int, list[Group]]:
+def _lists_by_item(whole: EntryGroup) -> dict[int, list[EntryGroup]]:
     """By the number of an item, the lists with an entry whose values all stand in it."""
     found = defaultdict(list)
     for entry in whole.entries:
-        fewest, *others = sorted((one.places.within("items") for one in entry.values if not one.is_flag), key=len) or [
-            {}
-        ]
-        for index in fewest:
-            if all(index in other for other in others):
+        items = sorted((one.places.within("items") for one in entry.values if not one.is_flag), key=len)
+        for index in items[0] if items else ():
+            if all(index in others for others in items):
                 found[index].append(entry.group)
     return found
 
 
-def _lists_beside(scene: Scene, span: Span, by_item: dict[int, list[Group]]) -> list[Group]:
+def _lists_beside(scene: Scene, span: Span, by_item: dict[int, list[EntryGroup]]) -> list[EntryGroup]:
     """Those that it goes on from, or leads into. Words before it in its item may open another list."""
     clauses = scene.outline.clauses
     index, paragraph = clauses.items.index(span[0]), clauses.paragraphs.at(span[0])
@@ -90,50 +82,34 @@ def _lists_beside(scene: Scene, span: Span, by_item: dict[int, list[Group]]) -> 
 
 
 class _Listing:
-    """The items of a text, and which of them were read."""
+    """The items of a text, and which of them a group has read."""
 
-    def __init__(self, scene: Scene, group: Group, groups: Sequence[Group]) -> None:
-        self.scene, self.outline, self.items = scene, scene.outline, scene.outline.clauses.items
-        self.own, self.taken = scene.claims([group]), scene.claims(groups)
-        self._joiners = scene.lexicon.words("grammar.joiners")
-        self.has_phrases = any(entry.phrases for entry in group.entries)
-        self.named = group.stretches(group.anchor_field or next(iter(group.fields)), "items")
-        read = (one for one in self.outline.mentions if not self.own.is_free(one.start, one.end))
+    def __init__(self, scene: Scene, group: EntryGroup, groups: Sequence[EntryGroup]) -> None:
+        self._scene, self._outline, self._words = scene, scene.outline, scene.lexicon.words
+        self._clauses, self._items = scene.outline.clauses, scene.outline.clauses.items
+        self._own, self._taken = scene.claims([group]), scene.claims(groups)
+        self._has_phrases = any(entry.phrases for entry in group.entries)
+        self._named = group.stretches(group.anchor_field or next(iter(group.fields)), "items")
+        read = [one for one in self._outline.mentions if not self._own.is_free(one.start, one.end)]
         # By its item, the first figure that was read there. The others must be like these.
-        self.models = {at: one for one in reversed([*read]) if (at := self.items.index(one.start)) in self.named}
-
-    def words(self, index: int) -> list[Word]:
-        """Of an item, less the "and" that opens it."""
-        item = self.items[index][:_LONGEST_ITEM]
-        words = self.outline.text.words_in(item.start, item.stop)
-        return words[1:] if words and words[0].text in self._joiners else words
-
-    def is_joined_on(self, index: int) -> bool:
-        return not self._joiners.isdisjoint(self.outline.words(self.items[index][:6])[:1])
-
-    def opens_a_line(self, position: int) -> bool:
-        return self.outline.clauses.lines.at(position).start == self.items.at(position).start
-
-
-class _Figures:
-    """A list whose entries each have a number, date or code."""
-
-    def __init__(self, listing: _Listing) -> None:
-        self._listing, self._outline, self._clauses = listing, listing.outline, listing.outline.clauses
-        self._scene, self._words = listing.scene, listing.scene.lexicon.words
-        models = listing.models.values()
+        self._models = {at: one for one in reversed(read) if (at := self._items.index(one.start)) in self._named}
+        models = self._models.values()
         self._shapes = set(map(self._shape, models))
         self._topics = {topic for one in models for topic in one.topics}
         self._leads = {_lead(one) for one in models} - {()}
         self._parts = {self._outline.parts.kind_at(one.start) for one in models}
         self._sentences = {self._clauses.sentences.index(one.start) for one in models}
-        self._blocks = {self._clauses.paragraphs.index(one.start) for one in models if listing.opens_a_line(one.start)}
+        self._blocks = {self._clauses.paragraphs.index(one.start) for one in models if self._opens_a_line(one.start)}
 
-    def unread(self) -> Iterator[Span]:
+    def unread(self) -> list[Span]:
+        return sorted(set(self._unread_figures() if self._models else self._unread_words()))
+
+    def _unread_figures(self) -> Iterator[Span]:
+        """In a list whose entries each have a number, date or code."""
         for one in self._outline.mentions:
             is_like = self._shape(one) in self._shapes and self._outline.parts.kind_at(one.start) in self._parts
             if is_like and self._is_unread(one) and self._is_listed(one) and self._is_asked_for(one):
-                words = self._listing.words(self._listing.items.index(one.start))
+                words = self._words_of(self._items.index(one.start))
                 is_counted = self._shape(one) == _COUNTED or not words
                 yield (one.start, one.phrase_end) if is_counted else (words[0].start, words[-1].end)
         yield from self._single_things() if _COUNTED in self._shapes else ()
@@ -145,7 +121,7 @@ class _Figures:
         if mention.kind in ("count", "measure") and mention.noun:
             return _COUNTED
         link = next((word for word in reversed(_lead(mention)) if word not in self._words("grammar.joiners")), "")
-        if not self._listing.has_phrases:
+        if not self._has_phrases:
             return mention.kind, ""
         kind = "number" if mention.kind in ("count", "money") else mention.kind
         return kind, link if not link or (self._scene.is_light(link) and not self._is_a_lone_noun(mention)) else "word"
@@ -158,19 +134,17 @@ class _Figures:
         return self._outline.text.as_written(words[0].start, words[0].end).lower() != words[0].text
 
     def _is_unread(self, mention: Mention) -> bool:
-        listing, index = self._listing, self._listing.items.index(mention.start)
-        is_taken = not listing.taken.is_free(mention.start, mention.end)
-        if self._scene.withdrawals.forebear(mention) or not listing.has_phrases:
-            return not is_taken and not listing.has_phrases
-        if index in listing.models:
+        index = self._items.index(mention.start)
+        is_taken = not self._taken.is_free(mention.start, mention.end)
+        if self._scene.withdrawals.forebear(mention) or not self._has_phrases:
+            return not is_taken and not self._has_phrases
+        if index in self._models:
             is_next = self._follows_a_count(mention)
-            return is_next and not is_taken and listing.taken.is_free(mention.end, mention.phrase_end)
+            return is_next and not is_taken and self._taken.is_free(mention.end, mention.phrase_end)
         # A figure that was read may be another thing's too, if this one's words were not.
-        words = [
-            word for word in listing.words(index) if not self._scene.is_light(word.text) and not word.text[0].isdigit()
-        ]
-        is_continued = index - 1 in listing.named and index - 1 not in listing.models
-        is_named = any(not listing.taken.is_free(word.start, word.end) for word in words)
+        words = [word for word in self._naming(self._words_of(index)) if not word.text[0].isdigit()]
+        is_continued = index - 1 in self._named and index - 1 not in self._models
+        is_named = any(not self._taken.is_free(word.start, word.end) for word in words)
         return (bool(words) or self._is_a_lone_noun(mention)) and not (is_taken and (is_continued or is_named))
 
     def _follows_a_count(self, mention: Mention) -> bool:
@@ -180,14 +154,14 @@ class _Figures:
         return bool(is_next and mention.kind == "count" and mention.noun)
 
     def _is_listed(self, mention: Mention) -> bool:
-        listing, lead = self._listing, _lead(mention)
-        is_in_a_line = listing.opens_a_line(mention.start)
+        lead = _lead(mention)
+        is_in_a_line = self._opens_a_line(mention.start)
         is_with_them = self._clauses.sentences.index(mention.start) in self._sentences or (
             is_in_a_line and self._clauses.paragraphs.index(mention.start) in self._blocks
         )
         if self._shape(mention) != _COUNTED:
-            index = listing.items.index(mention.start)
-            is_beside = index - 1 in listing.models or index + 1 in listing.models
+            index = self._items.index(mention.start)
+            is_beside = index - 1 in self._models or index + 1 in self._models
             return is_with_them or (is_beside and self._shape(mention)[1] not in ("", "word"))
         if lead in self._leads or self._follows_a_count(mention):
             return True
@@ -201,13 +175,13 @@ class _Figures:
     def _opens_a_sentence(self, mention: Mention) -> bool:
         """With nothing before it but "also" and the like."""
         start = self._clauses.sentences.at(mention.start).start
-        if mention.written in self._words("meaning.one") and not self._listing.opens_a_line(mention.start):
+        if mention.written in self._words("meaning.one") and not self._opens_a_line(mention.start):
             return False
         return mention.start - start < 30 and self._scene.is_light(*self._outline.words(range(start, mention.start)))
 
     def _is_asked_for(self, mention: Mention) -> bool:
         """Not a sum, a delay or the people whom the rest is for, unless the entries are such things too."""
-        words = self._listing.words(self._listing.items.index(mention.start))
+        words = self._words_of(self._items.index(mention.start))
         topics = mention.topics if mention.heading is None else self._topics_of(words[:2]) & MONEY
         if (topics - self._topics) & (_CIRCUMSTANCES if self._shape(mention) == _COUNTED else _SUMS):
             return False
@@ -216,32 +190,28 @@ class _Figures:
         is_a_size = mention.kind == "measure" and len(mention.noun) == 1 and not mention.topics & self._topics
         is_remark = bool(mention.noun) and is_remarked_on(self._outline, mention)
         # "No queda ni una bayeta" is why they are ordered, and no second line.
-        is_read = not self._listing.taken.is_free(mention.end, mention.phrase_end)
+        is_read = not self._taken.is_free(mention.end, mention.phrase_end)
         is_the_reason = is_read and is_negated(self._outline, mention.start)
         if is_a_size or is_remark or is_the_reason or any(is_negator(self._outline, word) for word in words):
             return False
         is_in_their_sentence = self._clauses.sentences.index(mention.start) in self._sentences
-        is_meant = (
-            is_in_their_sentence or self._scene.asks(*_lead(mention)) or is_asserted(self._outline, mention.start)
-        )
-        return is_meant and self._scene.stands(mention)
+        is_meant = is_in_their_sentence or self._scene.asks(*_lead(mention))
+        return (is_meant or is_asserted(self._outline, mention.start)) and self._scene.stands(mention)
 
     def _single_things(self) -> Iterator[Span]:
         """ "3 mops and a bucket": the article is no mention."""
-        listing = self._listing
-        for index in {at + step for at in listing.models for step in (-1, 1)} - listing.named:
-            words = listing.words(index)
-            noun = [word for word in words if not self._scene.is_light(word.text)]
+        for index in {at + step for at in self._models for step in (-1, 1)} - self._named:
+            words = self._words_of(index)
+            noun = self._naming(words)
             if not 0 < len(noun) <= 2 or noun != words[-len(noun) :] or len(words) == len(noun):
                 continue
             lead, span = [word.text for word in words[: -len(noun)]], (words[-len(noun) - 1].start, noun[-1].end)
-            is_last = len(lead) == 1 and listing.is_joined_on(index) and index - 1 in listing.models
-            is_first = self._scene.asks(*lead) and listing.is_joined_on(index + 1) and index + 1 in listing.models
-            is_standing = listing.taken.is_free(*span) and not listing.scene.is_withdrawn(span)
+            is_last = len(lead) == 1 and self._is_joined_on(index) and index - 1 in self._models
+            is_first = self._scene.asks(*lead) and self._is_joined_on(index + 1) and index + 1 in self._models
             is_goods = not self._is_no_goods([word.text for word in noun])
             is_a_thing = is_goods and not self._topics_of(noun) & (_SUMS | _CIRCUMSTANCES)
             is_single = lead[-1] in self._words("meaning.indefinite_articles")
-            if is_single and (is_last or is_first) and is_standing and is_a_thing:
+            if is_single and (is_last or is_first) and self._is_standing(span) and is_a_thing:
                 yield span
 
     def _is_no_goods(self, noun: Sequence[str]) -> bool:
@@ -254,30 +224,47 @@ class _Figures:
     def _topics_of(self, words: Sequence[Word]) -> frozenset[str]:
         return topics_of([word.text for word in words], self._scene.lexicon)
 
+    def _unread_words(self) -> Iterator[Span]:
+        """In a list of bare words: another bullet, or a word that commas or "and" join to those that were read."""
+        plain, items = self._outline.plain, self._items
+
+        def is_only_a_value(index: int) -> bool:
+            words = self._words_of(index) if index in self._named else []
+            rest = [word.text for word in words if self._own.is_free(word.start, word.end)]
+            return bool(words) and all(self._scene.is_light(word) or word.isdigit() for word in rest)
+
+        for index in {at + step for at in self._named for step in (-1, 1)} - self._named:
+            words = self._words_of(index)
+            span = (words[0].start, words[-1].end) if words else None
+            if span is None or not self._is_standing(span):
+                continue
+            beside = [near for near in (index - 1, index + 1) if is_only_a_value(near)]
+            is_a_bullet = any(all(_BULLET.match(plain, items[at].start) for at in (index, near)) for near in beside)
+            sentence = self._clauses.sentences.at(span[0])
+            with_it = [near for near in (index - 1, index + 1) if near in self._named and items[near].start in sentence]
+            is_joined = len(with_it) == 2 or (self._is_joined_on(index) and index - 1 in with_it)
+            is_short = len(words) <= 3 and not any(self._scene.is_light(word.text) for word in words[-2:])
+            if is_a_bullet or (is_joined and is_short and beside):
+                yield span
+
+    def _words_of(self, index: int) -> list[Word]:
+        """Of an item, less the "and" that opens it."""
+        item = self._items[index][:_LONGEST_ITEM]
+        words = self._outline.text.words_in(item.start, item.stop)
+        return words[1:] if words and words[0].text in self._words("grammar.joiners") else words
+
+    def _naming(self, words: Sequence[Word]) -> list[Word]:
+        return [word for word in words if not self._scene.is_light(word.text)]
+
+    def _is_joined_on(self, index: int) -> bool:
+        return not self._words("grammar.joiners").isdisjoint(self._outline.words(self._items[index][:6])[:1])
+
+    def _is_standing(self, span: Span) -> bool:
+        return self._taken.is_free(*span) and not self._scene.is_withdrawn(span)
+
+    def _opens_a_line(self, position: int) -> bool:
+        return self._clauses.lines.at(position).start == self._items.at(position).start
+
 
 def _lead(mention: Mention) -> tuple[str, ...]:
     return tuple(word for word in lead_of(mention) if not word.isdigit())
-
-
-def _unread_words(listing: _Listing) -> Iterator[Span]:
-    """In a list of bare words: another bullet, or a word that commas or "and" join to those that were read."""
-    plain, items = listing.outline.plain, listing.items
-
-    def is_only_a_value(index: int) -> bool:
-        words = listing.words(index) if index in listing.named else []
-        rest = [word.text for word in words if listing.own.is_free(word.start, word.end)]
-        return bool(words) and all(listing.scene.is_light(word) or word.isdigit() for word in rest)
-
-    for index in {at + step for at in listing.named for step in (-1, 1)} - listing.named:
-        words = listing.words(index)
-        span = (words[0].start, words[-1].end) if words else None
-        if span is None or not listing.taken.is_free(*span) or listing.scene.is_withdrawn(span):
-            continue
-        beside = [near for near in (index - 1, index + 1) if is_only_a_value(near)]
-        is_a_bullet = any(all(_BULLET.match(plain, items[at].start) for at in (index, near)) for near in beside)
-        sentence = listing.outline.clauses.sentences.at(span[0])
-        with_it = [near for near in (index - 1, index + 1) if near in listing.named and items[near].start in sentence]
-        is_joined = len(with_it) == 2 or (listing.is_joined_on(index) and index - 1 in with_it)
-        is_short = len(words) <= 3 and not any(listing.scene.is_light(word.text) for word in words[-2:])
-        if is_a_bullet or (is_joined and is_short and beside):
-            yield span

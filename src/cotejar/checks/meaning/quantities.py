@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from itertools import islice
 
-from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Scene, Value, lead_of
+from cotejar.checks.meaning.entries import MOST_PLACES, Entry, FieldValue, Scene, lead_of
 from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
@@ -28,7 +28,7 @@ _NO_AMOUNT_OF_GOODS = PEOPLE | {"percent", "temperature", "minutes", "weeks", "m
 _AHEAD_TOPICS = frozenset({"due", "arrival", "departure", "booking"})
 
 
-def counts_something_else(scene: Scene, entry: Entry, value: Value, mention: Mention, place: Span) -> bool:
+def counts_something_else(scene: Scene, entry: Entry, value: FieldValue, mention: Mention, place: Span) -> bool:
     name = value.name
     if mention.kind == "name":
         # "For the lab 1 microscope."
@@ -71,13 +71,13 @@ def is_a_line(scene: Scene, entry: Entry) -> bool:
     )
 
 
-def _is_said_of(mention: Mention, thing: Value) -> bool:
+def _is_said_of(mention: Mention, thing: FieldValue) -> bool:
     """A price may also follow a name that looks like a word of grammar, as "té" does without its accent."""
     follows_it = mention.kind == "money" and any(thing.places.overlap(one.start, one.end) for one in mention.lead[-1:])
     return follows_it or _hangs_on(mention, thing)
 
 
-def _hangs_on(mention: Mention, thing: Value) -> bool:
+def _hangs_on(mention: Mention, thing: FieldValue) -> bool:
     if mention.noun and thing.places.overlap(mention.noun[0].start, mention.phrase_end):
         return True
     is_free = mention.is_bare or mention.kind == "money" or bool(mention.topics & {"weight", "volume", "length"})
@@ -94,13 +94,13 @@ def _describes(scene: Scene, mention: Mention) -> bool:
     return bool(previous and is_counted and not mention.noun and 0 <= mention.start - previous.phrase_end <= 1)
 
 
-def _is_inside(mention: Mention, thing: Value) -> bool:
+def _is_inside(mention: Mention, thing: FieldValue) -> bool:
     """As the 500 of "paquetes de 500 folios"."""
     start, end = thing.places.first or (0, 0)
     return start < mention.start and mention.end < end
 
 
-def _is_anothers(scene: Scene, entry: Entry, value: Value, mention: Mention) -> bool:
+def _is_anothers(scene: Scene, entry: Entry, value: FieldValue, mention: Mention) -> bool:
     """Of a number that is not said of the entry's thing: whether it is said of another, or a better one is there."""
     is_governed = not scene.lexicon.words("grammar.prepositions").isdisjoint(lead_of(mention)[-2:])
     is_labelled = mention.label is not None and not _may_be_a_verb(scene, mention)
@@ -129,7 +129,7 @@ def _may_be_a_verb(scene: Scene, mention: Mention) -> bool:
     return follows_a_subject or label.endswith(tuple(words("meaning.verb_endings")))
 
 
-def _counts_of(scene: Scene, thing: Value) -> Iterator[Mention]:
+def _counts_of(scene: Scene, thing: FieldValue) -> Iterator[Mention]:
     for start, end in islice(thing.places, MOST_PLACES):
         for one in scene.outline.mentions_in(max(0, start - 40), end + 8):
             is_before = one.end <= start < one.phrase_end
@@ -138,7 +138,7 @@ def _counts_of(scene: Scene, thing: Value) -> Iterator[Mention]:
                 yield one
 
 
-def _loose_counts(scene: Scene, value: Value, mention: Mention) -> Iterator[Mention]:
+def _loose_counts(scene: Scene, value: FieldValue, mention: Mention) -> Iterator[Mention]:
     """Those near it that count nothing else: "mandad 14", "Qty: 15", "4 of them"."""
     if mention.is_bare and mention.noun:
         return
@@ -152,7 +152,7 @@ def _loose_counts(scene: Scene, value: Value, mention: Mention) -> Iterator[Ment
             yield one
 
 
-def _is_beside_an_uncounted(scene: Scene, mention: Mention, thing: Value) -> bool:
+def _is_beside_an_uncounted(scene: Scene, mention: Mention, thing: FieldValue) -> bool:
     """ "5 pens and some paper" gives the paper no count of 5."""
     items = scene.outline.clauses.items
     following = items[items.index(mention.start) + 1]
@@ -162,7 +162,7 @@ def _is_beside_an_uncounted(scene: Scene, mention: Mention, thing: Value) -> boo
     return is_joined and thing.places.overlap(following.start, following.stop - 1)
 
 
-def sign_lost(scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
+def sign_lost(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> Objection | None:
     text, regex = scene.outline.text, scene.lexicon.regex
     is_positive = value.is_number and value.leaf.value and not str(value.leaf.value).startswith("-")
     signed = negative_span(text, *place) if is_positive and not value.name.counts else None
@@ -180,7 +180,7 @@ def sign_lost(scene: Scene, entry: Entry, value: Value, place: Span) -> Objectio
     return scene.objection(SIGN_LOST, value, place, signed) if is_sure else None
 
 
-def in_the_past(scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
+def in_the_past(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> Objection | None:
     today, given = scene.source.reference_date, value.leaf.value
     moment = read_iso(given) if today and isinstance(given, str) else None
     day = moment.date() if isinstance(moment, datetime) else moment

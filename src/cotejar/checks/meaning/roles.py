@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from itertools import islice
 
-from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Level, Name, Scene, Value
+from cotejar.checks.meaning.entries import MOST_PLACES, Entry, FieldName, FieldValue, Level, Scene
 from cotejar.checks.meaning.quantities import counts_something_else
 from cotejar.lang import DEFAULT
 from cotejar.messages import tr
@@ -22,7 +22,7 @@ _SPACED = re.compile(r"\d+(?: \d+)+(?:[.,]\d+)?")
 _LEVELS: tuple[Level, ...] = ("items", "sentences", "paragraphs")
 
 
-def misattached(scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
+def misattached(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> Objection | None:
     if not value.is_number and (value.leaf.field.choices or not value.name.senses):
         return None
     mention = scene.mention_at(value, place)
@@ -40,7 +40,7 @@ def misattached(scene: Scene, entry: Entry, value: Value, place: Span) -> Object
     return scene.objection(MISATTACHED, value, place, _around(scene, place))
 
 
-def crossed(scene: Scene, entry: Entry, value: Value) -> Objection | None:
+def crossed(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
     """Among several entries: the value stands only beside the others' names, and beside its own stands theirs."""
     anchor, group, first = entry.anchor, entry.group, value.places.first
     if anchor is None or anchor is value or len(group.entries) < 2 or first is None or scene.pairs_in_turn:
@@ -56,7 +56,7 @@ def crossed(scene: Scene, entry: Entry, value: Value) -> Objection | None:
     return None
 
 
-def _fits(scene: Scene, entry: Entry, value: Value, mention: Mention, place: Span) -> bool:
+def _fits(scene: Scene, entry: Entry, value: FieldValue, mention: Mention, place: Span) -> bool:
     return not (
         _is_in_another_row(scene, entry, value, mention)
         or (value.is_number and value.name.counts and counts_something_else(scene, entry, value, mention, place))
@@ -64,7 +64,7 @@ def _fits(scene: Scene, entry: Entry, value: Value, mention: Mention, place: Spa
     )
 
 
-def _corrects(scene: Scene, value: Value) -> bool:
+def _corrects(scene: Scene, value: FieldValue) -> bool:
     mentions = (scene.mention_at(value, place) for place in islice(value.places, MOST_PLACES))
     return any(mention and scene.withdrawals.forebear(mention) for mention in mentions)
 
@@ -77,7 +77,7 @@ def _around(scene: Scene, place: Span) -> Span:
     return before[0].start if before else place[0], after[-1].end if after else place[1]
 
 
-def _joins_two_cells(scene: Scene, entry: Entry, value: Value, place: Span) -> bool:
+def _joins_two_cells(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> bool:
     """By the table's headings, or because the record takes a piece of it too."""
     start, end = place
     if not _SPACED.fullmatch(scene.outline.plain, start, end):
@@ -88,7 +88,7 @@ def _joins_two_cells(scene: Scene, entry: Entry, value: Value, place: Span) -> b
     return any(all(start <= at and to <= end for at, to in islice(places, MOST_PLACES)) for places in others)
 
 
-def _is_in_another_row(scene: Scene, entry: Entry, value: Value, mention: Mention) -> bool:
+def _is_in_another_row(scene: Scene, entry: Entry, value: FieldValue, mention: Mention) -> bool:
     if mention.heading is None or entry.anchor in (None, value) or not (entry.anchor and entry.anchor.places.first):
         return False
     places, lines = entry.anchor.places, scene.outline.clauses.lines
@@ -98,7 +98,7 @@ def _is_in_another_row(scene: Scene, entry: Entry, value: Value, mention: Mentio
     return any(one.heading == mention.heading for one in scene.outline.mentions_in(own.start, own.stop)[:MOST_PLACES])
 
 
-def _has_another_role(scene: Scene, entry: Entry, value: Value, mention: Mention) -> bool:
+def _has_another_role(scene: Scene, entry: Entry, value: FieldValue, mention: Mention) -> bool:
     """Whether the text calls it by another name than its field's: the subtotal for the total, nights for guests."""
     name = value.name
     if not name.senses or name.is_said_of(mention) or scene.pairs_in_turn:
@@ -120,7 +120,7 @@ def _has_another_role(scene: Scene, entry: Entry, value: Value, mention: Mention
     return any(one.written != mention.written and _may_fill(name, one, mention) for one in rivals)
 
 
-def _is_swapped(scene: Scene, entry: Entry, value: Value, place: Span) -> bool:
+def _is_swapped(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> bool:
     """Of words: whether each of two stands under the other's name, as in "de Soria a Burgos"."""
     if len(entry.phrases) < 2 or not (label := _label(scene, place)) or label & value.name.senses:
         return False
@@ -146,7 +146,7 @@ def _is_no_money(mention: Mention) -> bool:
     return mention.kind in ("measure", "name") or (mention.kind == "count" and bool(mention.noun) and not has_cents)
 
 
-def _may_fill(name: Name, rival: Mention, mention: Mention) -> bool:
+def _may_fill(name: FieldName, rival: Mention, mention: Mention) -> bool:
     if {mention.kind, rival.kind} & {"date", "time"}:
         return rival.kind == mention.kind
     if name.is_money:
@@ -161,10 +161,10 @@ class _Named:
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self._found: dict[Name, dict[int | None, list[Mention]]] = {}
+        self._found: dict[FieldName, dict[int | None, list[Mention]]] = {}
         self.has_money = any(one.kind == "money" and scene.stands(one) for one in scene.outline.mentions)
 
-    def of(self, name: Name) -> dict[int | None, list[Mention]]:
+    def of(self, name: FieldName) -> dict[int | None, list[Mention]]:
         """By the number of their sentence, and all of them under None."""
         if name not in self._found:
             found: defaultdict[int | None, list[Mention]] = defaultdict(list)

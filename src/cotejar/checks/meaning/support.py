@@ -7,7 +7,7 @@ from itertools import islice
 
 from cotejar.checks.draft import Draft
 from cotejar.checks.meaning.choices import against_the_text, other_choices
-from cotejar.checks.meaning.entries import Entry, Scene, Value
+from cotejar.checks.meaning.entries import Entry, FieldValue, Scene
 from cotejar.checks.meaning.omissions import left_out
 from cotejar.checks.meaning.quantities import in_the_past, is_a_line, sign_lost
 from cotejar.checks.meaning.roles import crossed, misattached
@@ -41,8 +41,8 @@ def misreadings(task: Task, drafts: Sequence[Draft]) -> list[list[Objection]]:
     if sound and not _is_selective(task):
         # Without `many`, one line of a list would be saved and the others lost.
         is_one_line = not task.many and len(drafts) == 1 and is_a_line(scene, records.entries[0])
-        for group, objection in left_out(scene, groups if is_one_line else lists, groups):
-            if group and (draft := group.entries[0].draft) in sound:
+        for lacking, objection in left_out(scene, groups if is_one_line else lists, groups):
+            if lacking and (draft := lacking.entries[0].draft) in sound:
                 found[draft] = found[draft] or [objection]
     return list(found.values())
 
@@ -63,7 +63,7 @@ def _is_selective(task: Task) -> bool:
     return bool(DEFAULT.regex(r"\b<meaning.selecting>\b", re.IGNORECASE).search(asked))
 
 
-def _fault(scene: Scene, entry: Entry, value: Value) -> Objection | None:
+def _fault(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
     if value.is_flag:
         return against_the_text(scene, entry, value)
     first = None

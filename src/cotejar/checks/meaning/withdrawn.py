@@ -4,7 +4,7 @@ import re
 from functools import cached_property, lru_cache
 from itertools import islice
 
-from cotejar.checks.meaning.entries import MOST_PLACES, Entry, Scene, Value
+from cotejar.checks.meaning.entries import MOST_PLACES, Entry, FieldValue, Scene
 from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
@@ -33,7 +33,7 @@ _AGREEMENT = r"\b<meaning.agreement>\b(?! <meaning.greeted>)|\+1|👍"
 _REFUSAL = r"(?:^|\n)[^\w\n]*<meaning.bare_no>|\b<meaning.refusing>\b"
 
 
-def taken_back(scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
+def taken_back(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> Objection | None:
     for withdrawal in scene.withdrawals.over(*place):
         if _holds_against(scene, entry, value, place, withdrawal):
             stretches = [withdrawal.cue, (withdrawal.start, withdrawal.end)]
@@ -43,7 +43,7 @@ def taken_back(scene: Scene, entry: Entry, value: Value, place: Span) -> Objecti
     return None
 
 
-def _holds_against(scene: Scene, entry: Entry, value: Value, place: Span, one: Withdrawal) -> bool:
+def _holds_against(scene: Scene, entry: Entry, value: FieldValue, place: Span, one: Withdrawal) -> bool:
     """Not where taking it back is the very thing that the record says."""
     name = value.name
     if _is_called(name.words, "meaning.former") or _is_ending(value.field) or _quotes(entry, one.cue):
@@ -67,7 +67,7 @@ def _holds_against(scene: Scene, entry: Entry, value: Value, place: Span, one: W
     return one.is_sure or not is_another_entry
 
 
-def _is_a_reference(scene: Scene, value: Value, place: Span) -> bool:
+def _is_a_reference(scene: Scene, value: FieldValue, place: Span) -> bool:
     """ "Cancel order 5512" is about that order."""
     name, mention = value.name, scene.mention_at(value, place)
     if name.topics & (DOCUMENTS | {"contact", "phone"}):
@@ -75,7 +75,7 @@ def _is_a_reference(scene: Scene, value: Value, place: Span) -> bool:
     return mention is not None and mention.kind == "address"
 
 
-def _is_a_quotation(task: Task, value: Value) -> bool:
+def _is_a_quotation(task: Task, value: FieldValue) -> bool:
     """Whether the schema asks for the text's own words, which name a booking just as well when it is called off."""
     described = f"{value.leaf.field.description} {task.schema.json.get('description')}"
     is_verbatim = bool(DEFAULT.regex("<meaning.verbatim>", re.IGNORECASE).search(described))
@@ -123,7 +123,7 @@ def _is_called(name: tuple[str, ...], entry: str) -> bool:
     return not DEFAULT.words(entry).isdisjoint(name)
 
 
-def out_of_place(scene: Scene, entry: Entry, value: Value, place: Span) -> Objection | None:
+def out_of_place(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> Objection | None:
     part = scene.outline.parts.kind_at(place[0])
     if part in ("own", "attachment"):
         return None
@@ -154,7 +154,7 @@ def _is_continued(scene: Scene, entry: Entry) -> bool:
     return not is_thanks and any(scene.outline.parts.kind_at(start) == "own" for start, _ in places)
 
 
-def _may_be_signed(value: Value, mention: Mention | None, reply: "_Reply") -> bool:
+def _may_be_signed(value: FieldValue, mention: Mention | None, reply: "_Reply") -> bool:
     """A signature says who writes, and from where."""
     name = value.name
     if mention is None:

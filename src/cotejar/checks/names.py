@@ -38,7 +38,7 @@ _IDLE = ("catalogue.links", "catalogue.idle")
 Words = frozenset[str]
 
 
-class Found(NamedTuple):
+class RowMatch(NamedTuple):
     # None where no row matches, or more than one.
     row: int | None
     candidates: Sequence[int] = ()
@@ -108,7 +108,7 @@ class NameIndex:
     def exactly(self, value: str) -> set[int]:
         return set(self._by_code.get(code_of(value), ()))
 
-    def find(self, value: str) -> Found:
+    def find(self, value: str) -> RowMatch:
         value = value[:_LONGEST]
         if rows := self.exactly(value) or self._coded(value):
             return _one_of(rows)
@@ -123,7 +123,7 @@ class NameIndex:
             }
             # Each of those rows is a rival, even one that the value could not name alone.
             if len(rows) == 1 and not any(name.row in rows and name.is_same_thing(wanted) for name in having):
-                return Found(None, [*rows])
+                return RowMatch(None, [*rows])
             if rows:
                 return _one_of(rows)
         return self._nearest(value, words)
@@ -141,14 +141,14 @@ class NameIndex:
         postings = sorted((self._by_word.get(word, set()) for word in words), key=len)
         return [self.names[at] for at in set.intersection(*postings)] if postings else []
 
-    def _nearest(self, value: str, words: Words) -> Found:
+    def _nearest(self, value: str, words: Words) -> RowMatch:
         postings = sorted(filter(None, map(self._by_word.get, words)), key=len)
         shared = postings[0] if postings else set(range(len(self.names)) if len(self.names) <= _MOST_WEIGHED else ())
         for posting in postings[1:]:
             shared = shared & posting or shared
         texts = {at: self.names[at].text for at in sorted(shared)[:_MOST_WEIGHED]}
         best = process.extract(value, texts, scorer=fuzz.token_sort_ratio, processor=str.casefold, limit=2 * CANDIDATES)
-        return Found(None, [*dict.fromkeys(self.names[at].row for _, _, at in best)][:CANDIDATES], bool(postings))
+        return RowMatch(None, [*dict.fromkeys(self.names[at].row for _, _, at in best)][:CANDIDATES], bool(postings))
 
     def _learnt(self, word: str) -> str:
         forms = sorted(base_forms(word))
@@ -251,8 +251,8 @@ def _is_mistyped(meant: str, typed: str) -> bool:
     )
 
 
-def _one_of(rows: set[int]) -> Found:
-    return Found(next(iter(rows))) if len(rows) == 1 else Found(None, sorted(rows)[:CANDIDATES])
+def _one_of(rows: set[int]) -> RowMatch:
+    return RowMatch(next(iter(rows))) if len(rows) == 1 else RowMatch(None, sorted(rows)[:CANDIDATES])
 
 
 def _encoded(phrases: Sequence[str]) -> Any:
