@@ -118,6 +118,13 @@ def test_a_list_within_a_list_holds_all_that_is_listed(missed):
     assert [(one.draft, one.field) for one in refusals(ROOM, ROOMS, [SEVEN, short])] == [(short, "lines")]
 
 
+def test_of_two_records_with_one_line_in_common_only_the_short_one_is_refused():
+    fields, text = f"customer:str, lines:list[{{{ORDER}}}]", "Ana:\n3 pens\n2 maps\nLuis:\n4 cups\n3 pens"
+    ana = {"customer": "Ana", "lines": [order("pens", 3), order("maps", 2)]}
+    luis = {"customer": "Luis", "lines": [order("pens", 3)]}
+    assert [one.draft for one in refusals(fields, text, [ana, luis])] == [luis]
+
+
 def test_a_record_is_not_blamed_for_the_lines_of_one_that_was_not_read():
     refused = refusals(ROOM, f"{ROOMS} Aula 9: 5 sillas y 4 mesas.", [SEVEN, EIGHT])
     assert [(one.reason, one.draft) for one in refused] == [("incomplete", None)]

@@ -162,23 +162,11 @@ def check_label(reading: Reading, trust: Literal["typed", "completed", "confirme
     return Checked(reading, found, [])
 
 
-def slips(task: Task, draft: Draft, *, confirmed: bool) -> list[Objection]:
-    """In a person's answer. Its meaning is theirs to judge, and once they have `confirmed` it only the schema holds."""
-    unfit = [*fits(task, draft)][:1]
-    if unfit or confirmed:
-        return unfit
-    return [objection for one in (stated, keeps_rules, in_catalogue) for objection in one(task, draft)]
-
-
-def record_of(task: Task, draft: Draft, objections: Sequence[Objection] = ()) -> Record[Any]:
-    value, data = task.schema.build(draft.data), task.schema.dump(draft.data)
-    return Record(value, data, draft.grounding.evidence(), draft.confidence, tuple(objections))
-
-
 def _result(task: Task, draft: Draft, objections: list[Objection]) -> Record[Any] | Rejection:
     if not objections or (task.keep_doubtful and not draft.problems and not draft.is_partial):
         try:
-            return record_of(task, draft, objections)
+            value, data = task.schema.build(draft.data), task.schema.dump(draft.data)
+            return Record(value, data, draft.grounding.evidence(), draft.confidence, tuple(objections))
         except InputError as error:
             # A validator with a state of its own may fail on the value that it passed a moment ago.
             objections = [NOT_ALLOWED.at(keyword="validator", message=str(error))]

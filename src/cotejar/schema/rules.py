@@ -77,10 +77,10 @@ class Arithmetic:
         self._workings: dict[Variant, _Workings] = {}
         self._count = 0
         for name, expression in additions.computed.items():
-            for variant, last in self._workingsers(name, is_new=True):
+            for variant, last in self._owners(name, is_new=True):
                 variant.compute(last, expression)
         for name, table in additions.lookups.items():
-            for variant, last in self._workingsers(name, is_new=False):
+            for variant, last in self._owners(name, is_new=False):
                 self._workings.setdefault(variant, _Workings()).lookups[last] = table
         # Each added key, with the fields that lead to its object.
         self.added: dict[tuple[str, ...], None] = {}

@@ -108,7 +108,8 @@ def _is_the_choice(scene: Scene, leaf: Leaf, choice: str, place: Span) -> bool:
     item = outline.clauses.items.at(start)
     others = outline.words(range(max(item.start, start - 40), start)) + outline.words(range(end, item.stop)[:40])
     field_senses = senses(name_words(field_name(leaf.path)))
-    return scene.is_light(*others) or not field_senses.isdisjoint(senses(tuple(others), scene.lexicon))
+    is_bare = scene.lexicon.words("grammar.fillers").issuperset(others)
+    return is_bare or not field_senses.isdisjoint(senses(tuple(others), scene.lexicon))
 
 
 def choice_is_named(task: Task, draft: Draft) -> Iterator[Objection]:

@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from cotejar.checks.meaning.entries import EntryGroup, Scene, lead_of
+from cotejar.checks.meaning.entries import MOST_PLACES, Entry, EntryGroup, Scene, lead_of
 from cotejar.checks.names import main_noun
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
@@ -41,12 +42,10 @@ def left_out(
         whole = EntryGroup(path, [entry for group in alike for entry in group.entries])
         unread = _Listing(scene, whole, groups).unread() if whole.fields else []
         is_one_record = not path or len(groups[0].entries) == 1
-        by_item = _lists_by_item(whole) if unread and not (is_one_record and len(alike) == 1) else {}
+        by_item = _entries_by_item(whole) if unread and not (is_one_record and len(alike) == 1) else {}
         lacking: defaultdict[EntryGroup | None, list[Span]] = defaultdict(list)
         for span in unread:
-            owners: Sequence[EntryGroup | None] = _lists_beside(scene, span, by_item)
-            for owner in owners or [alike[0] if is_one_record else None]:
-                lacking[owner].append(span)
+            lacking[_list_beside(scene, span, by_item) or (alike[0] if is_one_record else None)].append(span)
         for owner, spans in lacking.items():
             yield owner, _objection(scene, owner.path if owner else (), spans)
 
@@ -57,28 +56,34 @@ def _objection(scene: Scene, path: Path, unread: Sequence[Span]) -> Objection:
     return LEFT_OUT.at(path, [text.locate(*span) for span in unread], words=shown, count=len(unread))
 
 
-def _lists_by_item(whole: EntryGroup) -> dict[int, list[EntryGroup]]:
-    """By the number of an item, the lists with an entry whose values all stand in it."""
+def _entries_by_item(whole: EntryGroup) -> dict[int, list[Entry]]:
+    """By the number of an item, the entries whose values all stand in it."""
     found = defaultdict(list)
     for entry in whole.entries:
         items = sorted((one.places.within("items") for one in entry.values if not one.is_flag), key=len)
         for index in items[0] if items else ():
             if all(index in others for others in items):
-                found[index].append(entry.group)
+                found[index].append(entry)
     return found
 
 
-def _lists_beside(scene: Scene, span: Span, by_item: dict[int, list[EntryGroup]]) -> list[EntryGroup]:
-    """Those that it goes on from, or leads into. Words before it in its item may open another list."""
+def _list_beside(scene: Scene, span: Span, by_item: dict[int, list[Entry]]) -> EntryGroup | None:
+    """That which it goes on from, or leads into. Words before it in its item may open another list."""
     clauses = scene.outline.clauses
     index, paragraph = clauses.items.index(span[0]), clauses.paragraphs.at(span[0])
     item, following = clauses.items[index], clauses.items[index + 1]
     goes_on = item.start > paragraph.start and scene.is_light(*scene.outline.words(range(item.start, span[0])))
-    if goes_on and index - 1 in by_item:
-        return by_item[index - 1]
-    is_bulleted = _BULLET.match(scene.outline.plain, item.start) and _BULLET.match(scene.outline.plain, following.start)
-    is_joined = is_bulleted or following.start in clauses.sentences.at(span[0])
-    return by_item.get(index + 1, []) if is_joined else []
+    is_above = following.start in paragraph and following.start == clauses.lines.at(span[0]).stop
+    leads_in = is_above or following.start in clauses.sentences.at(span[0])
+    entries = (goes_on and by_item.get(index - 1)) or (leads_in and by_item.get(index + 1))
+
+    def last_named(entry: Entry) -> int:
+        """Two records may have the same line, and then it is that of the one named last."""
+        anchor = entry.record and entry.record.anchor
+        places = islice(anchor.places if anchor else (), MOST_PLACES)
+        return max((start for start, _ in places if start < span[0]), default=-1)
+
+    return max(entries, key=last_named).group if entries else None
 
 
 class _Listing:
@@ -124,14 +129,14 @@ class _Listing:
         if not self._has_phrases:
             return mention.kind, ""
         kind = "number" if mention.kind in ("count", "money") else mention.kind
-        return kind, link if not link or (self._scene.is_light(link) and not self._is_a_lone_noun(mention)) else "word"
+        is_a_name = link in self._words("grammar.pronouns") and self._is_a_lone_noun(mention)
+        return kind, "word" if link and (is_a_name or not self._scene.is_light(link)) else link
 
     def _is_a_lone_noun(self, mention: Mention) -> bool:
-        """All that stands before a price is a word that only its accent tells from a pronoun: "té 1,80 €"."""
-        words = [word for word in mention.lead if word.text not in self._words("grammar.joiners")]
-        if len(words) != 1 or mention.kind != "money" or words[0].text not in self._words("grammar.pronouns"):
-            return False
-        return self._outline.text.as_written(words[0].start, words[0].end).lower() != words[0].text
+        """What looks like a pronoun names a thing if it is all that a price is said of: "té 1,80 €"."""
+        linking = self._words("grammar.joiners", "grammar.determiners", "grammar.prepositions")
+        words = [word for word in _lead(mention) if word not in linking]
+        return mention.kind == "money" and len(words) == 1 and words[0] in self._words("grammar.pronouns")
 
     def _is_unread(self, mention: Mention) -> bool:
         index = self._items.index(mention.start)
@@ -162,7 +167,8 @@ class _Listing:
         if self._shape(mention) != _COUNTED:
             index = self._items.index(mention.start)
             is_beside = index - 1 in self._models or index + 1 in self._models
-            return is_with_them or (is_beside and self._shape(mention)[1] not in ("", "word"))
+            is_parted = any(self._outline.text.before(self._items[at].start, 1) == ";" for at in (index, index + 1))
+            return is_with_them or (is_beside and (is_parted or self._shape(mention)[1] not in ("", "word")))
         if lead in self._leads or self._follows_a_count(mention):
             return True
         is_an_order = self._scene.asks(*lead[-1:])

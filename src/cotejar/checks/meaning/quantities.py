@@ -72,9 +72,10 @@ def is_a_line(scene: Scene, entry: Entry) -> bool:
 
 
 def _is_said_of(mention: Mention, thing: FieldValue) -> bool:
-    """A price may also follow a name that looks like a word of grammar, as "té" does without its accent."""
-    follows_it = mention.kind == "money" and any(thing.places.overlap(one.start, one.end) for one in mention.lead[-1:])
-    return follows_it or _hangs_on(mention, thing)
+    """A price may also follow it after one word: "tea at £1.80"."""
+    is_a_price = mention.kind == "money" and bool(mention.lead)
+    start = max(mention.item.start, mention.lead[-1].start - 2) if is_a_price else mention.start
+    return (is_a_price and thing.places.overlap(start, mention.start)) or _hangs_on(mention, thing)
 
 
 def _hangs_on(mention: Mention, thing: FieldValue) -> bool:
