@@ -1,7 +1,9 @@
 """The words of each language, as data: a folder for a language, and in it a TOML file for each topic.
 
 An entry is named `topic.key`. It is a list of patterns, a string of plain words, or a table from words to their values.
-In a pattern, `<topic.key>` stands for any one of that entry's alternatives.
+In a pattern, `<topic.key>` stands for any one of that entry's alternatives. Entries are matched against folded
+text, which has no capitals or accents, unless their comment says "as written". Where languages differ in word order,
+the code has a slot for each order, such as `dates.next_before` and `dates.next_after`, and a language fills its own.
 """
 
 import re
@@ -34,6 +36,10 @@ class Lexicon:
     def languages(self) -> list["Lexicon"]:
         """Each of its languages alone."""
         return [lexicon(code) for code in self.codes]
+
+    def value(self, name: str, written: str) -> Any:
+        """In a table whose keys are patterns, the value of the first that is all of `written`, or None."""
+        return next((value for key, value in self.table(name).items() if self.regex(key).fullmatch(written)), None)
 
     def _words(self, *names: str) -> frozenset[str]:
         """The words of all these entries."""

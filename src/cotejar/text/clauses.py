@@ -6,13 +6,11 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 
+from cotejar.lang import DEFAULT, Lexicon
 from cotejar.text.folding import Claims, Folded
-from cotejar.text.grammar import JOINERS, TURNS
 
-_SENTENCE_END = re.compile(r"(?<!\b[ap]\.m)(?<!\bdr)(?<!\bsr)[.!?](?=\s)|[;\n]")
-_ABBREVIATION = re.compile(
-    r"\b(?:mr|mrs|ms|sra|dra|ext|ref|tel|num|hab|aprox|approx|cant|incl?|excl?|dto|avda|ctra|p\.[sd]|no(?=\. \d))\. "
-)
+_SENTENCE_END = r"(?=[.!?]\s)(?!<grammar.titles>).|[;\n]"
+_ABBREVIATION = r"\b<grammar.abbreviations>\. "
 _LIST_MARK = re.compile(r"^[ \t]*\d{1,3}[.)](?= )", re.MULTILINE)
 _PAUSE = re.compile(r",(?!\d)|(?<!\d),|[()]| -+ (?![\d£$€])|\.\.\.|[。、]")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n|\f")
@@ -39,9 +37,9 @@ class Stretches:
         return self[self.index(position)]
 
 
-def sentences_and_lines(plain: str) -> Stretches:
+def sentences_and_lines(plain: str, lexicon: Lexicon = DEFAULT) -> Stretches:
     """Cut at the end of every sentence and of every line."""
-    return Stretches((end.end() for end in _SENTENCE_END.finditer(plain)), len(plain))
+    return Stretches((end.end() for end in lexicon.regex(_SENTENCE_END).finditer(plain)), len(plain))
 
 
 class Clauses:
@@ -60,22 +58,23 @@ class Clauses:
 
     @cached_property
     def sentences(self) -> Stretches:
-        abbreviated = {found.end() - 1 for found in _ABBREVIATION.finditer(self._plain)}
+        abbreviated = {found.end() - 1 for found in self._text.lexicon.regex(_ABBREVIATION).finditer(self._plain)}
         abbreviated |= {mark.end() for mark in _LIST_MARK.finditer(self._plain)}
-        ends = sentences_and_lines(self._plain).breaks[1:-1]
+        ends = sentences_and_lines(self._plain, self._text.lexicon).breaks[1:-1]
         return self._cut(end for end in ends if end not in abbreviated and not self._is_wrapped(end))
 
     @cached_property
     def clauses(self) -> Stretches:
         marks = {mark.end() for mark in _LIST_MARK.finditer(self._plain)}
         pauses = {pause.end() for pause in _PAUSE.finditer(self._plain)} - marks
-        return self._cut([*self.sentences.breaks[:-1], *pauses, *self._before(TURNS)])
+        return self._cut([*self.sentences.breaks[:-1], *pauses, *self._before("grammar.turns")])
 
     @cached_property
     def items(self) -> Stretches:
-        return self._cut([*self.clauses.breaks[:-1], *self._before(JOINERS)])
+        return self._cut([*self.clauses.breaks[:-1], *self._before("grammar.joiners")])
 
-    def _before(self, words: frozenset[str]) -> Iterator[int]:
+    def _before(self, entry: str) -> Iterator[int]:
+        words = self._text.lexicon.words(entry)
         return (start for word, start, end in self._text.words if word in words and self._plain[end : end + 1] == " ")
 
     def _cut(self, breaks: Iterable[int]) -> Stretches:

@@ -10,62 +10,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cotejar.text.folding import Span, Word
-from cotejar.text.grammar import (
-    AUXILIARIES,
-    CANCELLING,
-    COPULAS,
-    DETERMINERS,
-    ENGLISH_ACT,
-    EXCEPTING,
-    FAILING,
-    FILLERS,
-    FORBIDDEN_ACT,
-    IN_PLACE_OF,
-    JOINERS,
-    LACKING,
-    NEGATORS,
-    OBJECTS,
-    PREPOSITIONS,
-    SUBJECTS,
-    TURNS,
-    UNSUITABLE,
-    URGING,
-    WISH,
-    asks,
-    is_light,
-    word_set,
-)
+from cotejar.text.grammar import AT_A_WORD, asks, cancelling, is_light
 from cotejar.text.outline import Mention, Outline
 
 # What is "refused" is not wanted, and what is "denied" is not so. What is "lacking" is said not to be there ("sin
 # tóner"), which may be the very reason for asking for it.
 Force = Literal["cancelled", "refused", "denied", "lacking", "replaced"]
 
-# What is denied is then a manner or a limit: "not before Friday", "no más de 10".
-_LIMITING = word_set(
-    """before until till unless without than only just more else later earlier after too antes hasta sin solo solamente
-    mas menos despues nada nothing demasiado separately separado"""
-)
-_CONDITIONS = word_set("if unless whether why when otherwise si cuando")
-_BEFORE_THE_VERB = word_set(
-    """lo la los las le les me nos os se te longer really actually even going gonna to be es son sera seran ser vamos
-    voy va van a hay que ya"""
-)
-_STATING = word_set("teneis habeis podeis sabeis estais vais sois veis creeis haceis contestais respondeis cogeis")
-_PAST = word_set("did didn didnt have haven has hasn had hadn was wasn were weren")
-_ABLE = word_set("can could couldn does doesn")
-_HARDLY = word_set("hardly barely poco apenas")
-_NONE_LEFT = NEGATORS | LACKING | {"out", "agotado", "agotados", "agotadas", "tarde", "late"}
-_NEGATIVE = NEGATORS | LACKING | word_set("impossible imposible unable ruled")
-_PRESENT = word_set("do don dont")
-_FUTURE = word_set("will won wont ll shall should shouldn are aren re am m rather better s must")
-_THE_ORDER = word_set(
-    "order booking reservation request whole entire lot everything pedido reserva encargo solicitud peticion entero"
-)
-# "Lo de las 8 freidoras, nada."
-_TOPIC = re.compile(r"\s*(?:lo de |de |sobre )?(?:el|l[oa]s?) \d")
-_NUMBER_SIGN = re.compile(r"no(?:\.? ?:|\. ?\d)")
-_OPEN_ENDED = re.compile(r"\b(?:since|until|till|before|after|from|desde|hasta|antes|despues|partir)\b[\w ]{0,9}$")
+_OPEN_ENDED = r"\b<denial.open_ended>\b[\w ]{0,9}$"
+_EXCEPTING = rf"{AT_A_WORD}<denial.excepting>\b"
 _REACH = 200
 _MOST_ITEMS = 40
 
@@ -85,26 +38,35 @@ class Withdrawal:
 
 
 def find_denials(outline: Outline) -> Iterator[Withdrawal]:
+    lexicon = outline.lexicon
     plain = outline.plain
-    if not outline.vocabulary.isdisjoint(_NEGATIVE):
+    negating = lexicon.words("grammar.negators", "grammar.lacking")
+    if not outline.vocabulary.isdisjoint(
+        lexicon.words("grammar.negators", "grammar.lacking", "denial.unsuitable_signs")
+    ):
         for word in outline.text.words:
-            if (is_negator(outline, word) or word.text in LACKING) and not is_a_number_sign(outline, word.start):
+            is_negation = word.text in negating and (
+                is_negator(outline, word) or word.text in lexicon.words("grammar.lacking")
+            )
+            if is_negation and not is_a_number_sign(outline, word.start):
                 yield from _negation(outline, word)
-        yield from _unsuitable_dates(outline) if UNSUITABLE.search(plain) else ()
-    for cue in CANCELLING.finditer(plain):
+        yield from _unsuitable_dates(outline) if lexicon.cue("denial.unsuitable").search(plain) else ()
+    for cue in cancelling(lexicon).finditer(plain):
         yield from _cancellation(outline, cue)
-    for cue in EXCEPTING.finditer(plain):
+    for cue in lexicon.regex(_EXCEPTING).finditer(plain):
         yield from _over(_phrase(outline, cue.end()), cue.span(), "denied")
-    for cue in IN_PLACE_OF.finditer(plain):
+    for cue in lexicon.cue("denial.in_place_of").finditer(plain):
         yield from _over(_phrase(outline, cue.end()), cue.span(), "replaced")
 
 
 def is_negator(outline: Outline, word: Word) -> bool:
-    return word.text in NEGATORS and (word.text != "t" or outline.text.before(word.start, 2) == "n'")
+    if word.text not in outline.lexicon.words("grammar.negators"):
+        return False
+    return outline.plain.endswith(outline.lexicon.table("grammar.negator_after").get(word.text, ""), 0, word.start)
 
 
 def is_a_number_sign(outline: Outline, position: int) -> bool:
-    return bool(_NUMBER_SIGN.match(outline.plain, position))
+    return bool(outline.lexicon.regex("<denial.number_sign>").match(outline.plain, position))
 
 
 def is_asserted(outline: Outline, position: int) -> bool:
@@ -113,22 +75,30 @@ def is_asserted(outline: Outline, position: int) -> bool:
     is_asked = outline.plain[max(position, clause.stop - 2) : clause.stop].rstrip().endswith("?")
     is_asked = is_asked or outline.plain[clause.start : clause.start + 3].lstrip().startswith("¿")
     words = outline.text.words_in(max(clause.start, position - _REACH), position)
-    conditions = (word for word in words if word.text in _CONDITIONS)
-    return not is_asked and all(outline.text.as_written(*word[1:]).lower() == "sí" for word in conditions)
+    conditions = {
+        outline.text.as_written(*word[1:]).lower()
+        for word in words
+        if word.text in outline.lexicon.words("denial.conditions")
+    }
+    return not is_asked and conditions <= outline.lexicon.words("denial.no_conditions")
 
 
 def is_negated(outline: Outline, position: int) -> bool | None:
     """Whether the word there is, as in "no es urgente". None where a negation near it may be about something else."""
+    lexicon = outline.lexicon
     words = outline.text.words_in(max(outline.clauses.items.at(position).start, position - _REACH), position)
-    found = [at for at, word in enumerate(words) if is_negator(outline, word) or word.text in LACKING | _HARDLY]
+    lacking = lexicon.words("grammar.lacking", "denial.hardly")
+    found = [at for at, word in enumerate(words) if is_negator(outline, word) or word.text in lacking]
     if not found:
         return False
     between = [word.text for word in words[found[-1] + 1 :]]
-    if any(map(URGING.fullmatch, between)):
+    if any(map(lexicon.cue("denial.urging").fullmatch, between)):
         return False if len(found) == 1 else None
-    is_double = len(found) > 1 and words[found[-1]].text in ("sin", "without", "not")
-    is_close = sum(not is_light(word) for word in between) <= 1 and len(between) <= 5
-    is_cut_off = ":" in outline.plain[words[found[-1]].end : position] or not _LIMITING.isdisjoint(between)
+    is_double = len(found) > 1 and words[found[-1]].text in lexicon.words("denial.doubling")
+    is_close = sum(not is_light(word, lexicon) for word in between) <= 1 and len(between) <= 5
+    is_cut_off = ":" in outline.plain[words[found[-1]].end : position] or not lexicon.words(
+        "denial.limiting"
+    ).isdisjoint(between)
     return True if is_close and not is_double and not is_cut_off else None
 
 
@@ -148,154 +118,233 @@ def _over(words: list[Word], cue: Span, force: Force) -> Iterator[Withdrawal]:
 
 def _phrase(outline: Outline, position: int) -> list[Word]:
     """The one phrase that starts there: "on Monday", "the 7 red pens", "el pedido de 12 carpetas"."""
+    lexicon = outline.lexicon
     phrase: list[Word] = []
     has_content = False
     for word in _after(outline, position):
         is_inside = any(one.start < word.start for one in outline.mentions_in(word.start, word.end))
-        if has_content and is_light(word.text) and word.text not in ("de", "of") and not is_inside:
+        if (
+            has_content
+            and is_light(word.text, lexicon)
+            and word.text not in lexicon.words("grammar.of")
+            and not is_inside
+        ):
             break
-        has_content = has_content or not is_light(word.text)
+        has_content = has_content or not is_light(word.text, lexicon)
         phrase.append(word)
     return phrase if has_content else []
 
 
 def _negation(outline: Outline, negator: Word) -> Iterator[Withdrawal]:
+    lexicon = outline.lexicon
     before, after = _before(outline, negator.start), _after(outline, negator.end)
     if not is_asserted(outline, negator.start):
         return
     cue = (negator.start, negator.end)
-    rest = next((after[at:] for at, word in enumerate(after) if word.text not in _BEFORE_THE_VERB), [])
-    verb = None
-    # "No I want a table" answers a question.
-    is_an_answer = (
-        negator.text == "no"
-        and rest
-        and (
-            rest[0].text in ("i", "we", "please", "just")
-            or (after[0] == rest[0] and ENGLISH_ACT.fullmatch(rest[0].text))
-        )
+    rest = next(
+        (after[at:] for at, word in enumerate(after) if word.text not in lexicon.words("denial.before_the_verb")), []
     )
-    if rest and negator.text in NEGATORS and not is_an_answer:
-        verb = rest[0] if _refuses(outline, before, after, rest) else _refused_further_on(before, after)
+    verb = None
+    if (
+        rest
+        and negator.text in lexicon.words("grammar.negators")
+        and not _is_an_answer(outline, negator, after, rest[0])
+    ):
+        verb = rest[0] if _refuses(outline, before, after, rest) else _refused_further_on(outline, before, after)
     if verb:
-        is_passive = verb.text in ("needed", "required", "wanted", "necessary")
+        is_passive = verb.text in lexicon.words("denial.passive_wishes")
         yield from _object_of(outline, (negator.start, verb.end), "refused", is_passive=is_passive)
-    elif all(word.text in FILLERS for word in after):
-        if (
-            negator.text in ("nada", "no")
-            and not before
-            and _TOPIC.match(outline.plain, outline.clauses.sentences.at(cue[0]).start)
-        ):
-            yield from _over(_antecedent(outline, negator.start), cue, "refused")
-        opening = next((word for word in before if word not in JOINERS | TURNS), "")
-        if negator.text in ("no", "tampoco") and opening in ("el", "la", "los", "las", "del", "de"):
-            yield from _over(outline.text.words_in(outline.clauses.items.at(cue[0]).start, cue[0])[-30:], cue, "denied")
-    elif after[0].text not in _LIMITING and NEGATORS.isdisjoint(before[:-1]):
+    elif all(word.text in lexicon.words("grammar.fillers") for word in after):
+        yield from _said_before(outline, negator, before)
+    elif after[0].text not in lexicon.words("denial.limiting") and lexicon.words("grammar.negators").isdisjoint(
+        before[:-1]
+    ):
         phrase = _phrase(outline, negator.end)
-        head = next((word for word in phrase if not is_light(word.text)), None)
-        if head and not URGING.fullmatch(head.text):
+        head = next((word for word in phrase if not is_light(word.text, lexicon)), None)
+        if head and not lexicon.cue("denial.urging").fullmatch(head.text):
             is_contrast = _contrasts(outline, negator, head)
             yield from _over(phrase, cue, "denied") if is_contrast else _over([head], cue, "lacking")
 
 
+def _is_an_answer(outline: Outline, negator: Word, after: list[Word], verb: Word) -> bool:
+    """As in "No I want a table"."""
+    lexicon = outline.lexicon
+    is_an_order = after[0] == verb and lexicon.regex("<grammar.plain_act>").fullmatch(verb.text)
+    return negator.text in lexicon.words("grammar.no") and bool(
+        is_an_order or verb.text in lexicon.words("denial.after_an_answer")
+    )
+
+
+def _said_before(outline: Outline, negator: Word, before: list[str]) -> Iterator[Withdrawal]:
+    """What a negator that closes its item is about: "las gomas no", "lo de las 8 freidoras, nada"."""
+    lexicon = outline.lexicon
+    start, cue = negator.start, (negator.start, negator.end)
+    has_topic = lexicon.regex(r"\s*<denial.topic>").match(outline.plain, outline.clauses.sentences.at(start).start)
+    if has_topic and not before and negator.text in lexicon.words("denial.dismissing"):
+        yield from _over(_antecedent(outline, start), cue, "refused")
+    opening = next((word for word in before if word not in lexicon.words("grammar.joiners", "grammar.turns")), "")
+    if negator.text in lexicon.words("denial.after_the_fronted") and opening in lexicon.words("denial.fronting"):
+        yield from _over(outline.text.words_in(outline.clauses.items.at(start).start, start)[-30:], cue, "denied")
+
+
 def _refuses(outline: Outline, before: list[str], after: list[Word], rest: list[Word]) -> bool:
     """Whether the negated verb, the first of `rest`, is a wish or an order."""
+    lexicon = outline.lexicon
     verb, following = rest[0].text, rest[1].text if len(rest) > 1 else ""
     auxiliary = before[-1] if before else ""
-    if auxiliary in _PAST or URGING.fullmatch(verb):
+    if auxiliary in lexicon.words("denial.past") or lexicon.cue("denial.urging").fullmatch(verb):
         return False
-    if verb.startswith(("hac", "har", "hag")) or verb == "falta":
-        return following == "falta"
-    if WISH.fullmatch(verb):
+    if lexicon.regex("<denial.wish_opener>").fullmatch(verb):
+        return following in lexicon.words("denial.wish_closer")
+    if lexicon.regex("<grammar.wish>").fullmatch(verb):
         return True
-    if FORBIDDEN_ACT.fullmatch(verb) or (verb.endswith(("eis", "ais")) and verb not in _STATING):
-        return not outline.text.as_written(rest[0].start, rest[0].end).endswith(("é", "\u0301")) or verb.endswith("re")
-    subject = [word for word in before[:-1] if word not in FILLERS | JOINERS | TURNS]
-    if auxiliary in _PRESENT or not subject + before[-1:]:
-        is_order = not subject or (subject[-1] not in SUBJECTS and rest[-1].text in OBJECTS and asks(verb))
-        return is_order and (auxiliary in _PRESENT or bool(ENGLISH_ACT.fullmatch(verb))) and verb != "have"
-    is_ours = auxiliary in _FUTURE and not SUBJECTS.isdisjoint(subject[-2:])
-    return bool(ENGLISH_ACT.fullmatch(verb)) and (is_ours or after[0].text in ("to", "longer"))
+    if lexicon.regex("<denial.forbidding>").fullmatch(verb):
+        return not lexicon.regex("<denial.past_ending>$").search(outline.text.as_written(rest[0].start, rest[0].end))
+    passed_over = lexicon.words("grammar.fillers", "grammar.joiners", "grammar.turns")
+    subject = [word for word in before[:-1] if word not in passed_over]
+    is_an_act = bool(lexicon.regex("<grammar.plain_act>").fullmatch(verb))
+    if auxiliary in lexicon.words("denial.present") or not subject + before[-1:]:
+        is_order = not subject or (
+            subject[-1] not in lexicon.words("grammar.subjects")
+            and rest[-1].text in lexicon.words("grammar.objects")
+            and asks(verb, lexicon)
+        )
+        return (
+            is_order
+            and (auxiliary in lexicon.words("denial.present") or is_an_act)
+            and verb not in lexicon.words("denial.never_an_order")
+        )
+    is_ours = auxiliary in lexicon.words("denial.future") and not lexicon.words("grammar.subjects").isdisjoint(
+        subject[-2:]
+    )
+    return is_an_act and (is_ours or after[0].text in lexicon.words("denial.before_a_refused_act"))
 
 
-def _refused_further_on(before: list[str], after: list[Word]) -> Word | None:
+def _refused_further_on(outline: Outline, before: list[str], after: list[Word]) -> Word | None:
     """A request's verb that hangs from what is negated: "no point sending", "no merece la pena pedir"."""
-    if not _PAST.isdisjoint(before[-1:]) or not _ABLE.isdisjoint(before[-1:]):
+    lexicon = outline.lexicon
+    if not lexicon.words("denial.past", "denial.able").isdisjoint(before[-1:]):
         return None
     for at, word in enumerate(after[:6]):
-        if URGING.fullmatch(word.text) or word.text in _LIMITING or FAILING.fullmatch(word.text):
+        if (
+            lexicon.cue("denial.urging").fullmatch(word.text)
+            or word.text in lexicon.words("denial.limiting")
+            or lexicon.cue("denial.failing").fullmatch(word.text)
+        ):
             return None
         lead = after[at - 1].text if at else ""
-        is_bound = word.text.endswith(("ing", "ar", "er", "ir")) or lead in ("to", "we", "ll", "you", "que")
-        if at and is_bound and asks(word.text) and lead not in ("for", "para"):
+        is_bound = lexicon.regex("<denial.nonfinite>$").search(word.text) or lead in lexicon.words("denial.binding")
+        if at and is_bound and asks(word.text, lexicon) and lead not in lexicon.words("denial.purpose"):
             return word
     return None
 
 
 def _contrasts(outline: Outline, negator: Word, head: Word) -> bool:
     """Whether it stands against a value with no verb between them but "to be": "not York", "no es el 13"."""
+    lexicon = outline.lexicon
     before = outline.words(range(max(outline.clauses.items.at(negator.start).start, negator.start - 60), negator.start))
     between = outline.words(range(negator.end, head.start))
-    if any(word in AUXILIARIES or asks(word) for word in between) or negator.text in ("nothing", "nada", "never"):
+    if any(
+        word in lexicon.words("grammar.auxiliaries") or asks(word, lexicon) for word in between
+    ) or negator.text in lexicon.words("denial.absolute"):
         return False
-    opens = all(word in JOINERS | TURNS | FILLERS | {"que"} for word in before)
-    has_copula = bool(before and before[-1] in COPULAS) or not COPULAS.isdisjoint(between)
+    opens = all(
+        word in lexicon.words("grammar.joiners", "grammar.turns", "grammar.fillers", "grammar.that") for word in before
+    )
+    has_copula = bool(before and before[-1] in lexicon.words("grammar.copulas")) or not lexicon.words(
+        "grammar.copulas"
+    ).isdisjoint(between)
     is_figure = bool(outline.mentions_in(head.start, head.end))
     written = outline.text.as_written(head.start, head.end)
-    if negator.text in LACKING - {"no"}:
-        return is_figure and negator.text in ("sin", "without") and not DETERMINERS.isdisjoint(between)
-    if negator.text == "no" and not between:
+    if negator.text in lexicon.words("grammar.lacking") - lexicon.words("grammar.no"):
+        return (
+            is_figure
+            and negator.text in lexicon.words("grammar.without")
+            and not lexicon.words("grammar.determiners").isdisjoint(between)
+        )
+    if negator.text in lexicon.words("grammar.no") and not between:
         # "No 12" may be a number's sign.
-        is_next = outline.text.before(negator.start, 2) in (", ", "y ", " (") and outline.text.language != "en"
-        return is_next and opens and (is_figure or written.istitle()) and outline.text.as_written(*negator[1:]) == "no"
+        is_next = outline.text.own_lexicon.regex("<denial.before_a_contrast>$").search(
+            outline.text.before(negator.start)
+        )
+        is_plain = outline.text.as_written(negator.start, negator.end) == negator.text
+        return bool(is_next) and is_plain and opens and (is_figure or written.istitle())
     if opens and not has_copula:
-        return negator.text == "not" or is_figure or between[:1] in ([word] for word in DETERMINERS | PREPOSITIONS)
+        return (
+            negator.text in lexicon.words("grammar.not")
+            or is_figure
+            or not lexicon.words("grammar.determiners", "grammar.prepositions").isdisjoint(between[:1])
+        )
     follows_a_figure = bool(outline.mentions_in(max(0, negator.start - 2), negator.start))
-    is_a_place = not PREPOSITIONS.isdisjoint(between) and not is_figure
+    is_a_place = not lexicon.words("grammar.prepositions").isdisjoint(between) and not is_figure
     is_valued = is_figure or (written.istitle() and not is_a_place)
-    return is_valued and (has_copula or (negator.text == "not" and (follows_a_figure or before[-1] not in AUXILIARIES)))
+    return is_valued and (
+        has_copula
+        or (
+            negator.text in lexicon.words("grammar.not")
+            and (follows_a_figure or before[-1] not in lexicon.words("grammar.auxiliaries"))
+        )
+    )
 
 
 def _cancellation(outline: Outline, cue: re.Match[str]) -> Iterator[Withdrawal]:
+    lexicon = outline.lexicon
     before = _before(outline, cue.start())
-    is_a_noun = bool(before) and before[-1] in DETERMINERS - OBJECTS and not cue[0].endswith(("ion", "al"))
-    is_past = outline.text.as_written(*cue.span()).endswith(("é", "ó")) and cue[0].startswith(("borr", "elim", "quit"))
-    if not (is_a_noun or is_past) and (NEGATORS | {"if", "si", "until", "unless", "hasta"}).isdisjoint(before[-5:]):
+    has_article = bool(before) and before[-1] in lexicon.words("grammar.determiners") - lexicon.words("grammar.objects")
+    is_a_noun = has_article and not lexicon.regex("<denial.cancelling_noun>$").search(cue[0])
+    is_past = lexicon.regex("<denial.reported>").fullmatch(outline.text.as_written(*cue.span()))
+    if not (is_a_noun or is_past) and lexicon.words("grammar.negators", "denial.suspending").isdisjoint(before[-5:]):
         yield from _object_of(outline, cue.span(), "cancelled", is_passive=bool(cue["done"]))
 
 
 def _object_of(outline: Outline, cue: Span, force: Force, *, is_passive: bool) -> Iterator[Withdrawal]:
     """What follows the verb or, where nothing or only a pronoun does, what the text was speaking of."""
+    lexicon = outline.lexicon
     if _is_a_fallback(outline, cue[0]):
         return
     words = _governed(outline, cue[1])
-    said = [word.text for word in words if not outline.plain.startswith("any more", word.start - 4)]
-    is_limited = not _LIMITING.isdisjoint(said) and "after all" not in " ".join(said)
-    if force == "refused" and (is_limited or any(map(URGING.fullmatch, said[:4]))):
+    said = [word.text for word in words if not lexicon.regex("<denial.no_longer>").match(outline.plain, word.start)]
+    is_limited = not lexicon.words("denial.limiting").isdisjoint(said) and not lexicon.regex(
+        "<denial.after_all>"
+    ).search(" ".join(said))
+    if force == "refused" and (is_limited or any(map(lexicon.cue("denial.urging").fullmatch, said[:4]))):
         return
     clause = outline.clauses.clauses.at(cue[0])
     subject = outline.text.words_in(max(clause.start, cue[0] - _REACH), cue[0])
-    if _names_something(words) and not (is_passive and _names_something(subject)):
+    if _names_something(outline, words) and not (is_passive and _names_something(outline, subject)):
         yield from _over(words, cue, force)
-    elif _names_something(subject):
+    elif _names_something(outline, subject):
         yield from _over(_last_named(outline, subject), cue, force)
-    elif {"que", "to"}.isdisjoint(said) or any(map(asks, said)):
+    elif lexicon.words("denial.complementing").isdisjoint(said) or any(asks(word, lexicon) for word in said):
         yield from _over(_antecedent(outline, clause.start), cue, force)
 
 
 def _is_a_fallback(outline: Outline, position: int) -> bool:
     """As in "if there are none, cancel it"."""
+    lexicon = outline.lexicon
     start = max(outline.clauses.sentences.at(position).start, position - _REACH)
     earlier = set(outline.words(range(start, position)))
-    return "otherwise" in earlier or bool(earlier & _CONDITIONS and earlier & _NONE_LEFT)
+    none_left = lexicon.words("grammar.negators", "grammar.lacking", "denial.none_left")
+    return bool(
+        earlier & lexicon.words("denial.otherwise")
+        or (earlier & lexicon.words("denial.conditions") and earlier & none_left)
+    )
 
 
 def _governed(outline: Outline, position: int) -> list[Word]:
     """A verb's object, with the items listed after it."""
+    lexicon = outline.lexicon
     words = _after(outline, position)
     for at, word in enumerate(words):
-        is_verb = asks(word.text) and at and not is_light(words[at - 1].text) and word.text not in _THE_ORDER
-        if is_verb or (at and ":" in outline.plain[words[at - 1].end : word.start] and _names_something(words[:at])):
+        is_verb = (
+            asks(word.text, lexicon)
+            and at
+            and not is_light(words[at - 1].text, lexicon)
+            and word.text not in lexicon.words("denial.the_order")
+        )
+        if is_verb or (
+            at and ":" in outline.plain[words[at - 1].end : word.start] and _names_something(outline, words[:at])
+        ):
             return words[:at]
     items, stop = outline.clauses.items, outline.clauses.sentences.at(position - 1).stop
     first = items.index(position - 1) + 1
@@ -303,30 +352,45 @@ def _governed(outline: Outline, position: int) -> list[Word]:
     listed: list[Word] = []
     for item in map(items.__getitem__, range(first, first + _MOST_ITEMS)):
         more = outline.text.words_in(item.start, min(item.stop, item.start + _REACH))
-        if not more or (item.start >= stop and not is_a_heading) or not _is_only_a_noun(more):
+        if not more or (item.start >= stop and not is_a_heading) or not _is_only_a_noun(outline, more):
             break
         listed += more
-        if more[0].text in JOINERS or is_a_heading:
+        if more[0].text in lexicon.words("grammar.joiners") or is_a_heading:
             words, listed = words + listed, []
     return words
 
 
-def _is_only_a_noun(words: list[Word]) -> bool:
-    said = [word.text for word in words if word.text not in JOINERS]
-    has_verb = any(asks(word) or word in COPULAS | AUXILIARIES | FILLERS | SUBJECTS | NEGATORS for word in said)
-    return bool(said) and not has_verb and (len(said) == 1 or said[0] in DETERMINERS or said[0][0].isdigit())
+def _is_only_a_noun(outline: Outline, words: list[Word]) -> bool:
+    lexicon = outline.lexicon
+    said = [word.text for word in words if word.text not in lexicon.words("grammar.joiners")]
+    of_a_clause = lexicon.words(
+        "grammar.copulas", "grammar.auxiliaries", "grammar.fillers", "grammar.subjects", "grammar.negators"
+    )
+    has_verb = any(asks(word, lexicon) or word in of_a_clause for word in said)
+    return (
+        bool(said)
+        and not has_verb
+        and (len(said) == 1 or said[0] in lexicon.words("grammar.determiners") or said[0][0].isdigit())
+    )
 
 
-def _names_something(words: list[Word]) -> bool:
-    return any(not is_light(word.text) and word.text not in _THE_ORDER for word in words)
+def _names_something(outline: Outline, words: list[Word]) -> bool:
+    return any(
+        not is_light(word.text, outline.lexicon) and word.text not in outline.lexicon.words("denial.the_order")
+        for word in words
+    )
 
 
 def _last_named(outline: Outline, words: list[Word]) -> list[Word]:
     """The subject of a clause, without a request before it: "send 5 pens and the 4 maps are cancelled"."""
     start = outline.clauses.items.at(words[-1].start).start
-    has_request = any(asks(word.text) and word.text not in _THE_ORDER for word in words if word.start < start)
+    has_request = any(
+        asks(word.text, outline.lexicon) and word.text not in outline.lexicon.words("denial.the_order")
+        for word in words
+        if word.start < start
+    )
     last = [word for word in words if word.start >= start]
-    return last if has_request and _names_something(last) else words
+    return last if has_request and _names_something(outline, last) else words
 
 
 def _antecedent(outline: Outline, position: int) -> list[Word]:
@@ -336,7 +400,7 @@ def _antecedent(outline: Outline, position: int) -> list[Word]:
     earlier = [clauses[at] for at in (index - 1, index - 2) if clauses[at].start >= sentences[sentence].start]
     for stretch in (*earlier, sentences[sentence - 1], sentences[sentence - 2]):
         words = outline.text.words_in(max(stretch.start, stretch.stop - 2 * _REACH), stretch.stop)
-        if _names_something(words):
+        if _names_something(outline, words):
             return words
     return []
 
@@ -347,7 +411,7 @@ def _unsuitable_dates(outline: Outline) -> Iterator[Withdrawal]:
         if mention.given_kind in ("date", "time") and not is_open_ended(outline, mention):
             clause = outline.clauses.clauses.at(mention.start)
             start, end = max(clause.start, mention.start - 60), min(clause.stop, mention.end + 60)
-            cue = UNSUITABLE.search(outline.plain, start, end)
+            cue = outline.lexicon.cue("denial.unsuitable").search(outline.plain, start, end)
             if cue and is_asserted(outline, cue.start()) and _is_about(outline, cue, mention):
                 yield Withdrawal(mention.start, mention.end, cue.span(), "refused")
 
@@ -358,11 +422,13 @@ def _is_about(outline: Outline, cue: re.Match[str], mention: Mention) -> bool:
         return True
     words = outline.text.words_in(mention.item.start, min(mention.item.stop, mention.end + _REACH))
     return all(
-        word.text in JOINERS | DETERMINERS | PREPOSITIONS
+        word.text in outline.lexicon.words("grammar.joiners", "grammar.determiners", "grammar.prepositions")
         for word in words
         if not mention.start <= word.start < mention.end
     )
 
 
 def is_open_ended(outline: Outline, mention: Mention) -> bool:
-    return mention.given_kind in ("date", "time") and bool(_OPEN_ENDED.search(outline.text.before(mention.start, 20)))
+    return mention.given_kind in ("date", "time") and bool(
+        outline.lexicon.regex(_OPEN_ENDED).search(outline.text.before(mention.start, 20))
+    )

@@ -9,12 +9,33 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
-from cotejar.lang import lexicon
-
-# JOINED: Places in a text.
+from cotejar.lang import DEFAULT, Lexicon, lexicon
 
 Span = tuple[int, int]
 Quality = Literal["exact", "near"]
+
+LETTER = r"[^\W\d_]"
+CURRENCY = "$¢£¥\u20a0-\u20bf"
+# Scripts written without spaces: each character counts as a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+# Vowel signs of Indic scripts and Thai are part of a word, although `\w` leaves them out.
+_WORD = re.compile(
+    rf"(?:[^\W\d_{_UNSPACED}]+|[\u0900-\u0963\u0970-\u0e3a\u0e40-\u0e4e])+"
+    rf"|\d+(?:[.,:/]\d+)*|[{_UNSPACED}{CURRENCY}%&@+#]"
+)
+_ACCENT = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
+_PLAIN_FORMS = {
+    **dict.fromkeys("‘’´`ʼ", "'"),
+    **dict.fromkeys("‐‑‒–—−", "-"),
+    **dict.fromkeys("ºª", "°"),
+    **dict(zip("×⁄øłđıæœ", ("x", "/", "o", "l", "d", "i", "ae", "oe"), strict=True)),
+}
+
+# Chinese, Japanese, Korean and Thai put no space between a word and a number.
+_UNSPACED_LETTER = "[\u0e01-\u0e4e\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]"
+# With the digits of a date, which are no numbers.
+_UNSPACED_PIECE = re.compile(rf"(?:\d{{4}} ?[年년] ?)?(?<!\d)\d\d? ?[月월] ?\d\d? ?[日号일]|{_UNSPACED_LETTER}")
+_LATIN = re.compile(r"[a-zA-Z\d]{2}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,40 +112,6 @@ class Claims:
         return bool(self._inner[start] or self._inner[end])
 
 
-# JOINED: Text without its case, accents and typography, and the way back to the original's positions.
-
-Language = Literal["es", "en"]
-
-LETTER = r"[^\W\d_]"
-CURRENCY = "$¢£¥\u20a0-\u20bf"
-# Scripts written without spaces: each character counts as a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-# Vowel signs of Indic scripts and Thai are part of a word, although `\w` leaves them out.
-_WORD = re.compile(
-    rf"(?:[^\W\d_{_UNSPACED}]+|[\u0900-\u0963\u0970-\u0e3a\u0e40-\u0e4e])+"
-    rf"|\d+(?:[.,:/]\d+)*|[{_UNSPACED}{CURRENCY}%&@+#]"
-)
-_ACCENT = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
-_PLAIN_FORMS = {
-    **dict.fromkeys("‘’´`ʼ", "'"),
-    **dict.fromkeys("‐‑‒–—−", "-"),
-    **dict.fromkeys("ºª", "°"),
-    **dict(zip("×⁄øłđıæœ", ("x", "/", "o", "l", "d", "i", "ae", "oe"), strict=True)),
-}
-
-_SPANISH = frozenset(
-    """al con cuando de del dos el ella en es esta este favor gracias hay hola hoy la las lo los manana mas mi muy
-    necesitamos necesito nos o para pero por que quiero se si somos su tengo tres un una unas uno unos y ya
-    enviad enviar falta faltan hace ir pedido puede va vamos voy""".split()  # noqa: SIM905
-)
-_ENGLISH = frozenset(
-    """again an and are at be book by can for from get have hello hi i in is it just more my need needs not of on one
-    only or order our please send thanks that the this three to today tomorrow two us want was we will with would
-    you bring buy could give like near there""".split()  # noqa: SIM905
-)
-_SPANISH_SIGN = re.compile("[¿¡ñáíóú]", re.IGNORECASE)
-
-
 class Word(NamedTuple):
     """A folded run of letters, run of digits or meaningful symbol."""
 
@@ -160,9 +147,9 @@ def fold(text: str) -> str:
 class Folded:
     """A text as it is compared. Positions count in `plain` until `locate` turns them into the original's."""
 
-    def __init__(self, original: str) -> None:
+    def __init__(self, original: str, lexicon: Lexicon = DEFAULT) -> None:
         self.original = original
-        self.lexicon = lexicon()
+        self.lexicon = lexicon
         self._origins: array[int] | None = None
         if original.isascii():
             self.plain = original.lower()
@@ -204,27 +191,28 @@ class Folded:
         return [word.start for word in self.words]
 
     @cached_property
-    def language(self) -> Language | None:
-        """Told by its commonest words; None when they don't decide."""
-        lead = sum((word.text in _SPANISH) - (word.text in _ENGLISH) for word in self.words)
-        lead += bool(_SPANISH_SIGN.search(unicodedata.normalize("NFC", self.original)))
-        return "es" if lead > 0 else "en" if lead < 0 else None
+    def language(self) -> str | None:
+        """Its code, told by its commonest words; None when they don't decide."""
+        written = unicodedata.normalize("NFC", self.original)
+        scores = {}
+        for code in self.lexicon.codes:
+            common, signs = lexicon(code).words("language.common_words"), lexicon(code).regex("(?i)<language.signs>")
+            scores[code] = sum(word.text in common for word in self.words) + bool(signs.search(written))
+        best = [code for code, score in scores.items() if score == max(scores.values())]
+        return best[0] if len(best) == 1 else None
 
-
-# JOINED: Scripts that put no space between words, or between a word and a number: Chinese, Japanese, Korean and Thai.
-
-_LETTER = "[\u0e01-\u0e4e\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]"
-# With the digits of a date, which are no numbers.
-_UNSPACED_UNSPACED = re.compile(rf"(?:\d{{4}} ?[年년] ?)?(?<!\d)\d\d? ?[月월] ?\d\d? ?[日号일]|{_LETTER}")
-_LATIN = re.compile(r"[a-zA-Z\d]{2}")
+    @property
+    def own_lexicon(self) -> Lexicon:
+        """That of its language alone, where that is known."""
+        return lexicon(self.language) if self.language else self.lexicon
 
 
 def blank_unspaced(text: str) -> str:
-    """Every position is kept."""
-    return _UNSPACED_UNSPACED.sub(lambda found: "|" * len(found[0]), text)
+    """The text without any script that has no spaces. Every position is kept."""
+    return _UNSPACED_PIECE.sub(lambda found: "|" * len(found[0]), text)
 
 
 def find_verbatim(value: str, text: str) -> list[Match]:
     """Where a value in such a script stands letter for letter, and cuts no number or Latin word."""
-    found = re.finditer(re.escape(value), text) if _UNSPACED_UNSPACED.search(value) else ()
+    found = re.finditer(re.escape(value), text) if _UNSPACED_PIECE.search(value) else ()
     return [Match(*one.span()) for one in found if not any(at and _LATIN.match(text, at - 1) for at in one.span())]

@@ -1,17 +1,18 @@
-"""One input message, and places within it."""
+"""One input message: its words, where it came from, and how it writes dates and numbers in digits."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import cache
 from typing import Literal
 
 from cotejar.errors import InputError
+from cotejar.lang import lexicon
 from cotejar.messages import tr
-
-# JOINED: How a writer puts dates and numbers in digits.
 
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["comma", "point"]
+MARKS: dict[str, DecimalMark] = {",": "comma", ".": "point"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +36,9 @@ class Notation:
 UNKNOWN = Notation()
 
 
-# JOINED: One input message, and places within it.
+@cache
+def usual_in(language: str | None) -> Notation:
+    return Notation(**lexicon(language).table("language.notation")) if language else UNKNOWN
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,7 @@
-"""One text's structure, with each side of it worked out when first needed. Positions are the folded text's."""
+"""A text's structure: its clauses and sections, and each number, date and code with the words that it attaches to.
+
+Each is worked out when first needed. Positions are the folded text's.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -6,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
+from itertools import takewhile
 from typing import Literal
 
 from cotejar.text.clauses import Clauses
 from cotejar.text.folding import CURRENCY, Claims, Folded, Match, Span, Word
-from cotejar.text.grammar import CONTAINERS, DETERMINERS, is_light
+from cotejar.text.grammar import is_light
 from cotejar.text.numbers import Number
 from cotejar.text.phrases import base_forms
 from cotejar.text.quantities import CURRENCY_NAME, find_lakhs, find_products
@@ -18,25 +22,24 @@ from cotejar.text.sections import Cell, Parts
 from cotejar.text.source import Source
 from cotejar.text.topics import MEASURES, MONEY, NUMBERED, topics_of
 
-# JOINED: The numbers, dates and codes of a text, each with the words that it attaches to. Positions are the folded
-# text's.
-
 # "name" is a number that names something, as in "aula 12".
 Kind = Literal["count", "money", "measure", "name", "date", "time", "code", "address"]
 
-_MONEY_BEFORE = re.compile(rf"{CURRENCY_NAME} ?$")
-_MONEY_AFTER = re.compile(rf" ?{CURRENCY_NAME}(?!\d)")
-_PER = re.compile(r" ?(?:/|per |each\b|an? |por |l[ao] |cada |el )")
+_MONEY_BEFORE = rf"{CURRENCY_NAME} ?$"
+_MONEY_AFTER = rf" ?{CURRENCY_NAME}(?!\d)"
+_PER = " ?(?:/|<mentions.per>)"
 _IS_MONEY = re.compile(rf"[{CURRENCY}]|\d[.,]\d\d\b")
-_NUMBER_SIGN = re.compile(r"(?:\bn\.? ?°|\bnum\.?|\bnumero|\bnumber|\bno\.|#)[ :]*$")
-_STREET_BEFORE = re.compile(r"\b(?:calle|c/|avda|avenida|plaza|paseo|ctra|carretera)\b\.?(?: [a-z]+){1,4},? $")
-_STREET_AFTER = re.compile(r",?(?: [a-z]+){1,2} (?:road|rd|street|st|avenue|ave|lane|square)\b(?! [a-z]+s\b)")
-_NUMBER_WORDS = frozenset({"n", "no", "num", "numero", "number", "#"})
+_NUMBER_SIGN = r"(?:\b<mentions.number_sign>|#)[ :]*$"
+_STREET_BEFORE = r"\b<mentions.street_before>\b\.?(?: [a-z]+){1,4},? $"
+_STREET_AFTER = ",?(?: [a-z]+){1,2} <mentions.street_after>"
 _TOUCHING = re.compile(r"\.?[ :#°=-]{0,3}")
 _IN_A_PHRASE = re.compile(r"[ \t-]{0,3}|\r?\n")
-_OF = frozenset({"de", "del", "of", "x", "more", "mas", "extra"})
 _LONGEST_PHRASE = 7
 _LONGEST_LABEL = 5
+
+_ON_THE_CLOCK = "<mentions.on_the_clock> "
+_PRONOUN = r"\b<mentions.one_as_pronoun>$"
+_SPACED = re.compile(r"\d \d")
 
 
 @dataclass(eq=False)
@@ -51,6 +54,9 @@ class Mention:
     # The heading of its column, in a table.
     heading: tuple[str, ...] | None = None
     previous: "Mention | None" = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self._lexicon = self.text.lexicon
 
     @property
     def written(self) -> str:
@@ -72,17 +78,22 @@ class Mention:
     def noun(self) -> list[Word]:
         """What follows a number and is counted by it: "3 [cajas de tizas] para el aula"."""
         phrase: list[Word] = []
-        end = self.end
+        end, of = self.end, self._lexicon.words("mentions.of")
+        containers = self._lexicon.words("grammar.containers") - self._lexicon.words("grammar.verb_containers")
         is_counting = self.given_kind is None and self.heading is None
         for word in self.text.words_in(end, min(self.item.stop, end + 80))[:_LONGEST_PHRASE] if is_counting else ():
-            follows_of = bool(phrase) and phrase[-1].text in _OF
-            goes_on = word.text in _OF or (follows_of and (word.text in DETERMINERS or word.text[0].isdigit()))
-            is_a_name = not word.text[0].isdigit() and (not is_light(word.text) or word.text in CONTAINERS - {"can"})
+            follows_of = bool(phrase) and phrase[-1].text in of
+            goes_on = word.text in of or (
+                follows_of and (word.text in self._lexicon.words("grammar.determiners") or word.text[0].isdigit())
+            )
+            is_a_name = not word.text[0].isdigit() and (
+                not is_light(word.text, self._lexicon) or word.text in containers
+            )
             if not _IN_A_PHRASE.fullmatch(self.text.plain, end, word.start) or not (goes_on or is_a_name):
                 break
             phrase.append(word)
             end = word.end
-        while phrase and is_light(phrase[-1].text):
+        while phrase and is_light(phrase[-1].text, self._lexicon):
             phrase.pop()
         return phrase
 
@@ -90,8 +101,8 @@ class Mention:
     def head(self) -> list[str]:
         """The noun without what hangs from it: "cajas" of "cajas de tizas"."""
         words = [word.text for word in self.noun]
-        first = next((index for index, word in enumerate(words) if not is_light(word)), 0)
-        return words[first : next((at for at in range(first, len(words)) if words[at] in _OF), None)]
+        first = next((index for index, word in enumerate(words) if not is_light(word, self._lexicon)), 0)
+        return list(takewhile(lambda word: word not in self._lexicon.words("mentions.of"), words[first:]))
 
     @cached_property
     def lead(self) -> list[Word]:
@@ -102,17 +113,19 @@ class Mention:
             previous = previous.previous
         since = 0 if previous is None else previous.phrase_end if previous.phrase_end < self.start - 1 else previous.end
         words = self.text.words_in(max(self.item.start, since, self.start - 60), self.start)
-        return [word for word in words if not _MONEY_BEFORE.fullmatch(word.text)][-_LONGEST_LABEL:]
+        return [word for word in words if not self._lexicon.regex(_MONEY_BEFORE).fullmatch(word.text)][-_LONGEST_LABEL:]
 
     @cached_property
     def label(self) -> Word | None:
         """The word that it hangs on: "[aula] 12", "[pencils] x12", "[invoice] no. 7", "[Total]: £9"."""
         words, end = list(self.lead), self.start
-        if money := _MONEY_BEFORE.search(self.text.before(end, 9)):
+        if money := self._lexicon.regex(_MONEY_BEFORE).search(self.text.before(end, 9)):
             end -= len(money[0])
-        if len(words) > 1 and words[-1].text in {*_NUMBER_WORDS, "x"}:
+        if len(words) > 1 and words[-1].text in {"#", "x", *self._lexicon.words("mentions.number_words")}:
             end = words.pop().start
-        if not words or (is_light(words[-1].text) and not topics_of([words[-1].text]) & NUMBERED):
+        if not words or (
+            is_light(words[-1].text, self._lexicon) and not topics_of([words[-1].text], self._lexicon) & NUMBERED
+        ):
             return None
         gap = self.text.plain[words[-1].end : end]
         return words[-1] if _TOUCHING.fullmatch(gap) or not gap.strip(" \t|.:") else None
@@ -123,21 +136,21 @@ class Mention:
             return self.given_kind
         plain = self.text.plain
         if self.heading is not None:
-            topics = topics_of(self.heading)
-            return (
-                "count"
-                if "count" in topics
-                else "money"
-                if topics & MONEY
-                else "measure"
-                if topics & MEASURES
-                else "count"
-            )
-        if _MONEY_BEFORE.search(self.text.before(self.start, 9)) or _MONEY_AFTER.match(plain, self.end):
+            topics = topics_of(self.heading, self._lexicon)
+            if "count" in topics:
+                return "count"
+            return "money" if topics & MONEY else "measure" if topics & MEASURES else "count"
+        if self._lexicon.regex(_MONEY_BEFORE).search(self.text.before(self.start, 9)) or self._lexicon.regex(
+            _MONEY_AFTER
+        ).match(plain, self.end):
             return "money"
-        if _PER.match(plain, self.end) and self.lead[-1:] and self.lead[-1].text in ("at", "a"):
+        if (
+            self._lexicon.regex(_PER).match(plain, self.end)
+            and self.lead[-1:]
+            and self.lead[-1].text in self._lexicon.words("mentions.priced_at")
+        ):
             return "money"
-        if topics_of(self.head[:1]) & MEASURES:
+        if topics_of(self.head[:1], self._lexicon) & MEASURES:
             return "measure"
         if self._is_a_name():
             return "name"
@@ -155,47 +168,52 @@ class Mention:
             return [*lead, "", *self.head] if self.kind == "measure" and self.label else self.head
         if self.kind == "money":
             after = [word.text for word in self.text.words_in(self.end, min(self.item.stop, self.end + 24))]
-            each = [word for word in after if not _MONEY_BEFORE.fullmatch(word)][:2]
-            is_its_own = not any(word[0].isdigit() for word in after) and not topics_of(lead) & MONEY
+            each = [word for word in after if not self._lexicon.regex(_MONEY_BEFORE).fullmatch(word)][:2]
+            is_its_own = not any(word[0].isdigit() for word in after) and not topics_of(lead, self._lexicon) & MONEY
             return [*lead, "", *each] if is_its_own else lead
         return [*lead, "", *(word.text for word in self.text.words_in(self.start, self.end))]
 
     @cached_property
     def topics(self) -> frozenset[str]:
-        return topics_of(self.role)
+        return topics_of(self.role, self._lexicon)
 
     @cached_property
     def things(self) -> frozenset[str]:
         """The forms of the words that name what it counts, before it or after it."""
         words = self.noun or ([self.label] if self.label else [])
-        return frozenset(form for word in words if not is_light(word.text) for form in base_forms(word.text))
+        return frozenset(
+            form
+            for word in words
+            if not is_light(word.text, self._lexicon)
+            for form in base_forms(word.text, self._lexicon)
+        )
 
     @property
     def is_bare(self) -> bool:
         """Whether nothing beside it says what it counts, as in "make it 25" or "mandad 6 cajas"."""
-        return self.kind == "count" and all(
-            word in CONTAINERS or "count" in topics_of([word]) for word in self._names()
+        names = (
+            word.text
+            for word in self.noun
+            if not is_light(word.text, self._lexicon) and word.text not in self._lexicon.words("grammar.containers")
         )
-
-    def _names(self) -> Iterator[str]:
-        return (word.text for word in self.noun if not is_light(word.text))
+        return self.kind == "count" and all("count" in topics_of([name], self._lexicon) for name in names)
 
     def _is_a_name(self) -> bool:
-        street = _STREET_AFTER.match(self.text.plain, self.end)
+        street = self._lexicon.regex(_STREET_AFTER).match(self.text.plain, self.end)
         if street and self.text.as_written(*street.span()).istitle():
             return True
-        if not self.noun and _STREET_BEFORE.search(self.text.before(self.start, 50)):
+        if not self.noun and self._lexicon.regex(_STREET_BEFORE).search(self.text.before(self.start, 50)):
             return True
-        if self.noun and self.head and self.head[0].endswith("s"):
+        if self.noun and self.head and self._lexicon.regex("<inflection.plural>$").search(self.head[0]):
             return False
-        if self.label and topics_of([self.label.text]) & NUMBERED:
+        if self.label and topics_of([self.label.text], self._lexicon) & NUMBERED:
             # "Order 12" may be a verb and a count.
-            is_a_verb = is_light(self.label.text) and sum(map(str.isdigit, self.written)) < 4
-            return not is_a_verb or bool(_NUMBER_SIGN.search(self.text.before(self.start, 9)))
-        return bool(_NUMBER_SIGN.search(self.text.before(self.start, 9))) and not self.noun
+            is_a_verb = is_light(self.label.text, self._lexicon) and sum(map(str.isdigit, self.written)) < 4
+            return not is_a_verb or bool(self._lexicon.regex(_NUMBER_SIGN).search(self.text.before(self.start, 9)))
+        return bool(self._lexicon.regex(_NUMBER_SIGN).search(self.text.before(self.start, 9))) and not self.noun
 
 
-def in_sequence(mentions: Sequence[Mention]) -> list[Mention]:
+def _in_sequence(mentions: Sequence[Mention]) -> list[Mention]:
     """In order and never overlapping. Of two, the one that starts first is kept, or else the one given first."""
     kept: list[Mention] = []
     for mention in sorted(mentions, key=lambda mention: mention.start):
@@ -205,18 +223,12 @@ def in_sequence(mentions: Sequence[Mention]) -> list[Mention]:
     return kept
 
 
-# JOINED: One text's structure, with each side of it worked out when first needed. Positions are the folded text's.
-
-_ON_THE_CLOCK = re.compile(r"(?:at|(?:a|sobre|hasta|desde) las?) ")
-_PRONOUN = re.compile(r"\b(?:the|this|that|which|wrong|other|another|each)(?: [a-z]+)? one$")
-_SPACED = re.compile(r"\d \d")
-
-
 class Outline:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.text = source.folded
         self.plain = self.text.plain
+        self.lexicon = source.lexicon
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
@@ -225,7 +237,7 @@ class Outline:
     @cached_property
     def parts(self) -> Parts:
         files = [self.text.position(part.start) for part in self.source.origin.parts if part.start]
-        return Parts(self.plain, files)
+        return Parts(self.text, files)
 
     @cached_property
     def clauses(self) -> Clauses:
@@ -236,7 +248,7 @@ class Outline:
     def mentions(self) -> list[Mention]:
         """In order."""
         others = [Mention(self.text, self.clauses, *span, kind) for span, kind in self._other_than_numbers()]
-        return in_sequence([*others, *self._numbers()])
+        return _in_sequence([*others, *self._numbers()])
 
     @cached_property
     def pack_sizes(self) -> dict[int, Decimal]:
@@ -261,8 +273,13 @@ class Outline:
     @cached_property
     def whole_numbers(self) -> list[Number]:
         """Less the articles and pronouns: "a table", "that's the one"."""
-        numbers = (one for one in self.source.plain_numbers if self.plain[one.start : one.end] not in ("a", "an"))
-        return [one for one in numbers if one.value != 1 or not _PRONOUN.search(self.text.before(one.end, 27))]
+        articles = self.lexicon.words("numbers.articles")
+        numbers = (one for one in self.source.plain_numbers if self.plain[one.start : one.end] not in articles)
+        return [
+            one
+            for one in numbers
+            if one.value != 1 or not self.lexicon.regex(_PRONOUN).search(self.text.before(one.end, 27))
+        ]
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -281,7 +298,7 @@ class Outline:
             if not self.cell_at(written.end - 1) or written.is_certain
         )
         for start, end, _, is_certain in source.timeline.times:
-            if is_certain or _ON_THE_CLOCK.match(self.plain, start):
+            if is_certain or self.lexicon.regex(_ON_THE_CLOCK).match(self.plain, start):
                 yield (start, end), "time"
         amounts = Claims(len(self.plain), (number[:2] for number in source.further_numbers))
         yield from ((span, "code") for span in source.codes if amounts.is_free(*span))

@@ -1,4 +1,4 @@
-"""Finds a text value among a source's words."""
+"""Finds a text value among a source's words, however they are inflected, mistyped or broken."""
 
 import os.path
 import re
@@ -8,109 +8,112 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import accumulate, islice, pairwise
-from typing import get_args
 
+from cotejar import lang
 from cotejar.lang import DEFAULT, Lexicon
-from cotejar.text.folding import CURRENCY, LETTER, Claims, Folded, Language, Match, Quality, Word
+from cotejar.text.folding import CURRENCY, LETTER, Claims, Folded, Match, Quality, Word
 from cotejar.text.grammar import is_light
 from cotejar.text.numbers import Number, digits_of
 
-# JOINED: Whether two folded words are one word, inflected or mistyped, rather than two.
-# A word of the dictionary is no typo, however near it is to another: "contracts" is not "contacts". The dictionary
-# lacks names, trade words and other languages, so a slip counts only from the length at which it seldom makes a word.
-
-_SAME = {
-    **dict.fromkeys(("and", "y"), "&"),
-    **dict.fromkeys(("eur", "euro", "euros"), "€"),
-    **dict.fromkeys(("usd", "dollar", "dollars", "dolar", "dolares"), "$"),
-    **dict.fromkeys(("gbp", "pounds"), "£"),
-} | {"children": "child", "men": "man", "women": "woman", "mice": "mouse", "feet": "foot", "teeth": "tooth"}
-_PLURALS = [
-    (re.compile(pattern), singular)
-    for pattern, singular in (
-        (r"(?<=..[^s])s$", ""),
-        (r"(?<=..[lnrdzjysxhoiu])es$", ""),
-        (r"(?<=.[aeiou])ces$", "z"),
-        (r"(?<=..)ies$", "y"),
-        (r"(?<=.[la])ves$", "f"),
-        (r"(?<=.i)ves$", "fe"),
-    )
-]
-# Most pairs in -o and -a are two things ("libro", "libra"); these are adjectives.
-_FEMININE = re.compile(r"(roj|blanc|negr|amarill|nuev|pequen|median|larg|cort|gruess?|fin|rot|.{3,}(?:ad|id|os|iv))a")
-_VERB_ENDING = re.compile(r"(?<=.{4})(?:[aei]r|[ae]n?|[aei]d|ando|iendo|ing)$")
-_SOUNDS = [
-    (re.compile(letters), sound)
-    for letters, sound in (
-        ("s?c(?=[ei])|z", "s"),
-        ("qu|c(?!h)", "k"),
-        ("g(?=[ei])", "j"),
-        ("v", "b"),
-        ("^h", ""),
-        ("ll", "y"),
-    )
-]
+_VERB_ENDING = "(?<=.{4})<inflection.verb_endings>$"
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _CONSONANTS = re.compile("[^aeiouy]{3}")
 _LONGEST = 30
 
+_MEANINGFUL = re.compile(rf"[^\W_]|[{CURRENCY}%]")
+_NEGATIVE = re.compile(r"(?<!\S)-(?=\d)")
+_SENTENCE_END = re.compile(rf"[!?;]|(?<={LETTER}{{5}})\.\s")
+_PUNCTUATION = re.compile(r"[!?;.,:\n]")
+# A code that spacing would turn into a phrase: "A4" is not "a 4 euros".
+_VOWEL_CODE = re.compile(r"\b[aeiouy]-?\d")
+_ADDRESS = re.compile(r"@|\w[./_]\w")
+_CLINGING = rf"(?<={LETTER})(?:\+\+|#(?!\w)|<inflection.clinging>\b)"
+
+URL = re.compile(r"(?:https?://|www\.)[^\s/]+([^\s<>\"')\]]+)")
+_URL_PIECE = re.compile(r"[^/?&=#;,]{0,200}[^/?&=#;,.!:]")
+_SPACED_CODE = re.compile(r"(?<![\w-])(?:[a-z]{1,4}[ .-]?){0,2}\d+(?:[ .-]\d+)*+(?:[ .-]?[a-z]{1,2}\d{0,3}\b)?")
+_CODE_GAP = re.compile(r"[ ./-]")
+_LIGATURES = ("ff", "fi", "fl", "ft")
+_CELL_END = r"(?: {2}|[ ]?[\t|]|[ \r]*\n)"
+_REST_OF_ROW = re.compile(rf"(?:{_CELL_END}[^\n]*+| +[{CURRENCY}]?\d(?:[^\n\w]|\d|\b{LETTER}{{1,3}}\b)*+)(?=\n)")
+_TO_THE_PIECE = re.compile(r"\n[ \t|]*|\n[^\n]*?(?: {2}|[\t|]) *")
+_ELIDED = " ?(?:x |<inflection.before_a_quality> (?:<inflection.before_a_quality_too> )?)?"
+_PHRASE_END = rf"(?: <inflection.noun_stand_in>\b)?(?: ({LETTER}+)| *(?:$|[^\w ]))"
+_MOST_WORDS = 24
+_MOST_TRIES = 400
+_REACH = 160
+
 
 @lru_cache(maxsize=8192)
 def base_forms(word: str, lexicon: Lexicon = DEFAULT) -> frozenset[str]:
-    if same := _SAME.get(word) or digits_of(word):
+    """The word, and what it may be a form of."""
+    if same := lexicon.table("inflection.same").get(word) or digits_of(word, lexicon):
         return frozenset((word, same))
     forms = {word}
-    if word.endswith("s"):
-        forms.update(plural.sub(singular, word) for plural, singular in _PLURALS)
-    return frozenset(forms | {f"{form[:-1]}o" for form in forms if _FEMININE.fullmatch(form)})
+    if lexicon.regex("<inflection.plural>$").search(word):
+        forms.update(_by_each_rule("inflection.singular", word, lexicon))
+    return frozenset(forms.union(*(_by_each_rule("inflection.masculine", form, lexicon) for form in forms)))
+
+
+def _by_each_rule(entry: str, word: str, lexicon: Lexicon) -> list[str]:
+    return [lexicon.regex(pattern).sub(replacement, word) for pattern, replacement in lexicon.table(entry).items()]
 
 
 @lru_cache(maxsize=8192)
-def _sound(word: str) -> str:
-    for letters, sound in _SOUNDS:
-        word = letters.sub(sound, word)
+def _sound(word: str, lexicon: Lexicon) -> str:
+    for letters, sound in lexicon.table("inflection.sounds").items():
+        word = lexicon.regex(letters).sub(sound, word)
     return word
 
 
 @lru_cache(maxsize=8192)
-def lookup_keys(word: str) -> frozenset[str]:
+def _lookup_keys(word: str, lexicon: Lexicon) -> frozenset[str]:
     """Words that are alike share a key, so a text needn't be searched word by word."""
-    keys = set(base_forms(word))
+    keys = set(base_forms(word, lexicon))
     if word.isalpha() and len(word) <= _LONGEST:
-        for form in base_forms(word):
-            keys.add(_sound(form))
+        for form in base_forms(word, lexicon):
+            keys.add(_sound(form, lexicon))
             if len(form) >= 6:
                 keys.update(form[:at] + form[at + 1 :] for at in range(1, len(form)))
-        keys.add(_VERB_ENDING.sub("", word))
+        keys.add(lexicon.regex(_VERB_ENDING).sub("", word))
     return frozenset(keys)
 
 
 def is_alike(value: str, written: str, lexicon: Lexicon = DEFAULT, *, in_phrase: bool) -> bool:
-    """A verb's forms count only in a phrase, where the other words agree: alone, "book" is not "booking"."""
-    value_forms, written_forms = base_forms(value), base_forms(written)
+    """Whether two folded words are one word, inflected or mistyped.
+
+    A verb's forms count only in a phrase, where the other words agree: alone, "book" is not "booking".
+    """
+    value_forms, written_forms = base_forms(value, lexicon), base_forms(written, lexicon)
     if value_forms & written_forms:
         return True
-    if not (value.isalpha() and written.isalpha()) or digits_of(value) or digits_of(written):
+    if not (value.isalpha() and written.isalpha()) or digits_of(value, lexicon) or digits_of(written, lexicon):
         return False
-    if in_phrase and _is_verb_form(value, written):
+    if in_phrase and _is_verb_form(value, written, lexicon):
         return True
     is_long = min(len(value), len(written)) >= (5 if value[0] == written[0] else 6)
-    sounds_alike = is_long and bool({*map(_sound, value_forms)} & {*map(_sound, written_forms)})
-    is_near = sounds_alike or _is_slip(_without_plural(value), _without_plural(written))
-    return is_near and not _are_two_words(value, written)
+    sounds = [{_sound(form, lexicon) for form in forms} for forms in (value_forms, written_forms)] if is_long else None
+    is_near = (sounds and sounds[0] & sounds[1]) or _is_slip(_shortened(value, lexicon), _shortened(written, lexicon))
+    return bool(is_near) and not _are_two_words(value, written, lexicon)
 
 
 @lru_cache(maxsize=8192)
-def _are_two_words(value: str, written: str) -> bool:
-    """Both of one language, since a typo in Spanish may happen to spell a word of English."""
-    dictionaries = map(_dictionary, get_args(Language))
-    return any(
-        all(any(f" {form} " in words for form in base_forms(one)) for one in (value, written)) for words in dictionaries
-    )
+def _are_two_words(value: str, written: str, lexicon: Lexicon) -> bool:
+    """A word of the dictionary is no typo, however near it is to another: "contracts" is not "contacts".
+
+    Both must be of one language, since a typo in one may happen to spell a word of another.
+    """
+    forms = base_forms(value, lexicon), base_forms(written, lexicon)
+    return any(all(any(is_word(form, code) for form in one) for one in forms) for code in lexicon.codes)
+
+
+def is_word(word: str, code: str) -> bool:
+    """Whether a folded word is in the dictionary of this language."""
+    return any(f" {word} " in _dictionary(name) for name in lang.lexicon(code).words("language.dictionary"))
 
 
 @cache
-def _dictionary(language: Language) -> str:
+def _dictionary(language: str) -> str:
     """Its folded words between spaces, which takes a tenth of a set's memory. Few texts need it."""
     from spellchecker import SpellChecker
 
@@ -118,18 +121,22 @@ def _dictionary(language: Language) -> str:
     return words.encode("ascii", "ignore").decode()
 
 
-def _without_plural(word: str) -> str:
-    """An "s" doesn't count towards a word's length."""
-    return f"{word[:-3]}y" if word.endswith("ies") else re.sub(r"(?<!s)s$", "", word)
+def _shortened(word: str, lexicon: Lexicon) -> str:
+    return min(_by_each_rule("inflection.shortened", word, lexicon), key=len, default=word)
 
 
-def _is_verb_form(infinitive: str, written: str) -> bool:
-    stem = _VERB_ENDING.sub("", written)
-    return stem != written and infinitive in (stem, f"{stem}e", f"{stem}ar", f"{stem}er", f"{stem}ir")
+def _is_verb_form(infinitive: str, written: str, lexicon: Lexicon) -> bool:
+    stem = lexicon.regex(_VERB_ENDING).sub("", written)
+    return stem != written and any(
+        infinitive == stem + ending for ending in ("", *lexicon.words("inflection.infinitive_endings"))
+    )
 
 
 def _is_slip(meant: str, typed: str) -> bool:
-    """One slip of the fingers, never at the first letter, and at the last only to double it."""
+    """One slip of the fingers, never at the first letter, and at the last only to double it.
+
+    A dictionary lacks names and trade words, so a slip counts only from the length at which it seldom makes a word.
+    """
     at = len(os.path.commonprefix((meant, typed)))  # noqa: RUF071
     shorter, longer = sorted((meant, typed), key=len)
     if at == 0:
@@ -147,18 +154,6 @@ def _is_slip(meant: str, typed: str) -> bool:
         pair = meant[at] + typed[at]
         return len(meant) >= 7 and at >= 2 and any(pair in row or pair[::-1] in row for row in _KEY_ROWS)
     return len(meant) >= 6 and meant[at : at + 2] == typed[at : at + 2][::-1] and meant[at + 2 :] == typed[at + 2 :]
-
-
-# JOINED: Finds a text value among a source's words.
-
-_MEANINGFUL = re.compile(rf"[^\W_]|[{CURRENCY}%]")
-_NEGATIVE = re.compile(r"(?<!\S)-(?=\d)")
-_SENTENCE_END = re.compile(rf"[!?;]|(?<={LETTER}{{5}})\.\s")
-_PUNCTUATION = re.compile(r"[!?;.,:\n]")
-# A code that spacing would turn into a phrase: "A4" is not "a 4 euros".
-_VOWEL_CODE = re.compile(r"\b[aeiouy]-?\d")
-_ADDRESS = re.compile(r"@|\w[./_]\w")
-_CLINGING = re.compile(rf"(?<={LETTER})(?:\+\+|#(?!\w)|'t\b)")
 
 
 class PhraseIndex:
@@ -210,16 +205,24 @@ class PhraseIndex:
     def _words_by_key(self) -> dict[str, list[str]]:
         words = defaultdict(list)
         for word in self._places:
-            for key in lookup_keys(word):
+            for key in _lookup_keys(word, self._text.lexicon):
                 words[key].append(word)
         return words
 
     def _inflected(self, value: Folded) -> Iterator[tuple[int, int]]:
         choices = []
         for word in value.words:
-            candidates = {found for key in lookup_keys(word.text) for found in self._words_by_key.get(key, ())}
+            candidates = {
+                found
+                for key in _lookup_keys(word.text, self._text.lexicon)
+                for found in self._words_by_key.get(key, ())
+            }
             choices.append(
-                {found for found in candidates if is_alike(word.text, found, in_phrase=len(value.words) > 1)}
+                {
+                    found
+                    for found in candidates
+                    if is_alike(word.text, found, self._text.lexicon, in_phrase=len(value.words) > 1)
+                }
             )
             if not choices[-1]:
                 return
@@ -271,7 +274,7 @@ class PhraseIndex:
         written = plain[start:end]
         if (
             self._wholes.is_cut_by(start, end)
-            or _CLINGING.match(plain, end)
+            or self._text.lexicon.regex(_CLINGING).match(plain, end)
             or (_NEGATIVE.search(value.plain) and "-" not in written)
             or (_NEGATIVE.search(written) and "-" not in value.plain)
             or (_VOWEL_CODE.search(value.plain) and not _VOWEL_CODE.search(written))
@@ -286,25 +289,12 @@ def _kept_apart(word: str) -> str:
     return f" {word} " if word[0].isdigit() else word
 
 
-# JOINED: Finds a string that a text holds in pieces, or inside something longer. Positions are the folded text's.
-# These are for checks only. `PhraseIndex` finds the plain runs of words, which are part of requests' keys.
-
-URL = re.compile(r"(?:https?://|www\.)[^\s/]+([^\s<>\"')\]]+)")
-_URL_PIECE = re.compile(r"[^/?&=#;,]{0,200}[^/?&=#;,.!:]")
-_SPACED_CODE = re.compile(r"(?<![\w-])(?:[a-z]{1,4}[ .-]?){0,2}\d+(?:[ .-]\d+)*+(?:[ .-]?[a-z]{1,2}\d{0,3}\b)?")
-_CODE_GAP = re.compile(r"[ ./-]")
-_LIGATURES = ("ff", "fi", "fl", "ft")
-_CELL_END = r"(?: {2}|[ ]?[\t|]|[ \r]*\n)"
-_REST_OF_ROW = re.compile(rf"(?:{_CELL_END}[^\n]*+| +[{CURRENCY}]?\d(?:[^\n\w]|\d|\b{LETTER}{{1,3}}\b)*+)(?=\n)")
-_TO_THE_PIECE = re.compile(r"\n[ \t|]*|\n[^\n]*?(?: {2}|[\t|]) *")
-_ELIDED = re.compile(r" ?(?:x |(?:de |en |in |of )(?:color |l[oa]s |the )?)?")
-_PHRASE_END = re.compile(rf"(?: ones?\b)?(?: ({LETTER}+)| *(?:$|[^\w ]))")
-_MOST_WORDS = 24
-_MOST_TRIES = 400
-_REACH = 160
-
-
 class PiecedIndex:
+    """Finds a string that a text holds in pieces, or inside something longer.
+
+    This is for checks only. `PhraseIndex` finds the plain runs of words, which are part of requests' keys.
+    """
+
     def __init__(self, text: Folded, phrases: PhraseIndex, numbers: Sequence[Number]) -> None:
         self._text, self._plain, self._phrases, self._numbers = text, text.plain, phrases, numbers
         self._found: dict[str, list[Match]] = {}
@@ -370,22 +360,24 @@ class PiecedIndex:
     def _elided(self, value: Folded) -> Iterator[Match]:
         """A noun said once for several counts: "20 bolígrafos rojos y 15 azules", "3 adult and 2 child tickets".
 
-        The match is the part that is the count's own. Spanish puts that after the noun, and English before it.
+        The match is the part that is the count's own. The noun comes with the first count or the last, by the language.
         """
+        places = self._text.own_lexicon.words("language.shared_noun")
         for cut in range(1, len(value.words)) if len(self._numbers) > 1 else ():
             for head, tail in self._pairs(value, cut):
                 if re.search(r"[.!?]\s|\n\s*\n", self._plain[min(head.end, tail.end) : max(head.start, tail.start)]):
                     continue
-                if self._text.language != "en" and head.end < tail.start and self._is_counted_alone(tail):
+                if "first" in places and head.end < tail.start and self._is_counted_alone(tail):
                     yield Match(tail.start, tail.end, "near")
-                elif self._text.language != "es" and self._is_counted_alone(head):
+                elif "last" in places and self._is_counted_alone(head):
                     yield Match(head.start, head.end, "near")
 
     def _is_counted_alone(self, piece: Match) -> bool:
+        lexicon = self._text.lexicon
         index = bisect_right(self._numbers, piece.start, key=lambda number: number.end)
-        end = _PHRASE_END.match(self._plain, piece.end)
-        is_counted = index and _ELIDED.fullmatch(self._plain, self._numbers[index - 1].end, piece.start)
-        return bool(is_counted and end and (not end[1] or is_light(end[1])))
+        end = lexicon.regex(_PHRASE_END).match(self._plain, piece.end)
+        is_counted = index and lexicon.regex(_ELIDED).fullmatch(self._plain, self._numbers[index - 1].end, piece.start)
+        return bool(is_counted and end and (not end[1] or is_light(end[1], lexicon)))
 
     def _wrapped(self, value: Folded) -> Iterator[Match]:
         """A cell that goes on in the next line, after the other cells of its row. The match is its first line."""

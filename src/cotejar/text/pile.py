@@ -5,9 +5,10 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from cotejar.text.folding import Folded, Language
-from cotejar.text.message import UNKNOWN, DateOrder, DecimalMark, Notation, Text
-from cotejar.text.notation import TWO_WAY_DATE, TWO_WAY_NUMBER, agreed, shown_by, usual_in
+from cotejar.lang import DEFAULT
+from cotejar.text.folding import Folded
+from cotejar.text.message import UNKNOWN, DateOrder, DecimalMark, Notation, Text, usual_in
+from cotejar.text.notation import TWO_WAY_DATE, TWO_WAY_NUMBER, agreed, shown_by
 
 # How far a text with two readings looks ahead. The limit on characters keeps the wait for scans short.
 _TEXTS_AHEAD, _CHARACTERS_AHEAD = 200, 50_000
@@ -34,7 +35,7 @@ def with_notation(texts: Iterable[Text], given: Notation, *, reads_ahead: bool =
         yield text if notation == text.notation else replace(text, notation=notation)
 
 
-def _language(text: Text) -> Language | None:
+def _language(text: Text) -> str | None:
     return Folded(text.text[:_OPENING]).language
 
 
@@ -44,10 +45,10 @@ class _Pile:
         self._ahead: deque[Text] = deque()
         self._characters = 0
         self._failure: Exception | None = None
-        self._languages = Counter[Language | None]()
+        self._languages = Counter[str | None]()
         # What has been shown, and by a text of which language.
-        self._orders: set[tuple[DateOrder, Language | None]] = set()
-        self._marks: set[tuple[DecimalMark, Language | None]] = set()
+        self._orders: set[tuple[DateOrder, str | None]] = set()
+        self._marks: set[tuple[DecimalMark, str | None]] = set()
 
     def take(self) -> Text | None:
         if not self._ahead and self._failure:
@@ -66,14 +67,14 @@ class _Pile:
         except Exception as error:
             self._failure = error
 
-    def notation_for(self, language: Language | None) -> Notation:
+    def notation_for(self, language: str | None) -> Notation:
         """Texts in another language say nothing of this one's."""
         orders = {order for order, of in self._orders if language is None or of in (language, None)}
         marks = {mark for mark, of in self._marks if language is None or of in (language, None)}
         usual = UNKNOWN if language else usual_in(self._main_language())
         return Notation(agreed(orders, usual.date_order), agreed(marks, usual.decimal_mark))
 
-    def _main_language(self) -> Language | None:
+    def _main_language(self) -> str | None:
         told = self._languages.total() - self._languages[None]
         return next((one for one, count in self._languages.items() if one and count >= _MOST * told), None)
 
@@ -85,7 +86,7 @@ class _Pile:
         self._characters += len(text.text)
         if self._languages.total() < _LANGUAGE_SAMPLE:
             self._languages[_language(text)] += 1
-        if _FIGURES.search(text.text) and any(shown := shown_by(text.text.lower())):
+        if _FIGURES.search(text.text) and any(shown := shown_by(text.text.lower(), DEFAULT)):
             language = _language(text)
             self._orders |= {(order, language) for order in shown.date_orders}
             self._marks |= {(mark, language) for mark in shown.decimal_marks}

@@ -9,12 +9,12 @@ from decimal import Decimal
 from itertools import combinations, pairwise
 
 from cotejar.text.folding import CURRENCY, LETTER, Folded, Span
-from cotejar.text.grammar import CONTAINERS, is_light
+from cotejar.text.grammar import is_light
 from cotejar.text.numbers import Number, readings
 from cotejar.text.sections import Cell
 from cotejar.text.topics import MEASURES, MONEY, topics_of
 
-CURRENCY_NAME = rf"(?:[{CURRENCY}]|\b(?:eur|usd|gbp|chf|mxn|inr|rs|rm)\b|(?:euros?|dollars?|dolares|pounds|pesos)\b)"
+CURRENCY_NAME = rf"(?:[{CURRENCY}]|\b(?:eur|usd|gbp|chf|mxn|inr|rs|rm)\b|<numbers.currencies>\b)"
 
 _LAKH = re.compile(r"(?<![\w,])(?<!\d\.)[1-9]\d?(?:,\d\d){1,4},\d{3}(?:\.\d+)?(?![.,]?\d)")
 # Letters that touch an amount would make it a code: "RM8.20", "CHF45", "12.50SR".
@@ -27,14 +27,12 @@ _FIGURE_BEFORE = re.compile(rf"\d[ {CURRENCY}%]* $")
 _FIGURE_AFTER = re.compile(rf"[ {CURRENCY}%]* [{CURRENCY}]?\d")
 _WORD_BEFORE = re.compile(rf"({LETTER}+)\.? +$")
 _LINE_END = re.compile(rf" ?[{CURRENCY}]?[ \r]*(?:\n|$)")
-_TIMES = re.compile(
-    rf" ?[x*] ?|(?: (?P<container>{LETTER}+))(?: (?:de|of) {LETTER}+)?,? (?:de|of|con|with|x|a|containing) "
-)
-_UNIT_AFTER = re.compile(rf" ?(?:(?P<money>{CURRENCY_NAME})|(?P<word>{LETTER}+|%))")
-_OPENING = re.compile(rf"\((?:{CURRENCY_NAME} ?)?$")
-_CLOSING = re.compile(rf"(?: ?{CURRENCY_NAME})?\)")
-_SIGN_BEFORE = re.compile(rf"(?:(?<![^\s:=])- ?{CURRENCY_NAME} ?|(?<=[:=] )- |(?<!al )(?<!lo )\bmenos )$")
-_SIGN_AFTER = re.compile(rf"(?: ?{CURRENCY_NAME})?(?:-(?![^\s)])| ?cr\b| (?:en )?negativos?\b)")
+_TIMES = rf" ?[x*] ?| (?P<container>{LETTER}+)(?: <grammar.of> {LETTER}+)?,? (?:x|<numbers.holding>) "
+_UNIT_AFTER = rf" ?(?:(?P<money>{CURRENCY_NAME})|(?P<word>{LETTER}+|%))"
+_OPENING = rf"\((?:{CURRENCY_NAME} ?)?$"
+_CLOSING = rf"(?: ?{CURRENCY_NAME})?\)"
+_SIGN_BEFORE = rf"(?:(?<![^\s:=])- ?{CURRENCY_NAME} ?|(?<=[:=] )- |<numbers.less> )$"
+_SIGN_AFTER = rf"(?: ?{CURRENCY_NAME})?(?:-(?![^\s)])|<numbers.credit>\b)"
 _CENTS = re.compile(r"[.,]\d\d$")
 
 
@@ -60,32 +58,40 @@ def find_lakhs(plain: str) -> list[Number]:
 
 def find_products(text: Folded, numbers: Sequence[Number]) -> Iterator[tuple[Number, Number]]:
     """How many, and how many in each: "2 cajas de 12", "3 x 6"."""
+    lexicon = text.lexicon
     for outer, inner in pairwise(numbers):
-        link = _TIMES.fullmatch(text.plain, outer.end, inner.start) if 0 < inner.start - outer.end < 40 else None
-        if link is None or link["container"] not in {None, "mesas", "tables", "grupos", "groups", *CONTAINERS}:
+        link = (
+            lexicon.regex(_TIMES).fullmatch(text.plain, outer.end, inner.start)
+            if 0 < inner.start - outer.end < 40
+            else None
+        )
+        if link is None or (
+            link["container"] and link["container"] not in lexicon.words("grammar.containers", "numbers.groups")
+        ):
             continue
-        unit = _UNIT_AFTER.match(text.plain, inner.end)
-        is_size = unit and (unit["money"] or topics_of([unit["word"]]) & MEASURES - {"weight", "volume"})
-        is_price = link[0].endswith(" a ") or _CENTS.search(text.plain, inner.start, inner.end)
+        unit = lexicon.regex(_UNIT_AFTER).match(text.plain, inner.end)
+        is_size = unit and (unit["money"] or topics_of([unit["word"]], lexicon) & MEASURES - {"weight", "volume"})
+        is_price = _CENTS.search(text.plain, inner.start, inner.end)
         if not is_size and not is_price:
             yield outer, inner
 
 
 def negative_span(text: Folded, start: int, end: int) -> Span | None:
     """A number with the sign that accounts give it, if it has one: "(50.00)", "50.00-", "50.00 CR", "-EUR 50"."""
+    lexicon = text.lexicon
     before = text.before(start, 12)
-    if sign := _SIGN_BEFORE.search(before):
+    if sign := lexicon.regex(_SIGN_BEFORE).search(before):
         return start - len(sign[0]), end
-    opening, closing = _OPENING.search(before), _CLOSING.match(text.plain, end)
+    opening, closing = lexicon.regex(_OPENING).search(before), lexicon.regex(_CLOSING).match(text.plain, end)
     is_amount = bool(re.search(r"\d[.,]\d", text.plain[start:end]))
-    if opening and closing and (is_amount or len(opening[0] + closing[0]) > 2 or _follows_a_sum(before, opening)):
+    if opening and closing and (is_amount or len(opening[0] + closing[0]) > 2 or _follows_a_sum(text, opening)):
         return start - len(opening[0]), closing.end()
-    after = _SIGN_AFTER.match(text.plain, end)
+    after = lexicon.regex(_SIGN_AFTER).match(text.plain, end)
     return (start, after.end()) if after and (is_amount or after[0] != "-") else None
 
 
-def _follows_a_sum(before: str, opening: re.Match[str]) -> bool:
-    return bool(topics_of(re.findall(rf"{LETTER}+", before[: opening.start()])[-1:]) & MONEY)
+def _follows_a_sum(text: Folded, opening: re.Match[str]) -> bool:
+    return bool(topics_of(re.findall(rf"{LETTER}+", opening.string[: opening.start()])[-1:], text.lexicon) & MONEY)
 
 
 def _is_in_a_row(text: Folded, number: Number) -> bool:
@@ -96,7 +102,7 @@ def _is_in_a_row(text: Folded, number: Number) -> bool:
     if _FIGURE_BEFORE.search(before) or _FIGURE_AFTER.match(text.plain, number.end):
         return True
     word = _WORD_BEFORE.search(before)
-    is_named = word and not is_light(word[1]) and not topics_of(before.split()[-3:]) & MONEY
+    is_named = word and not is_light(word[1], text.lexicon) and not topics_of(before.split()[-3:], text.lexicon) & MONEY
     has_cells = _CENTS.search(text.plain, number.start, number.end) or text.plain.count(" ", *number[:2]) > 1
     return bool(is_named and has_cells and _LINE_END.match(text.plain, number.end))
 

@@ -1,52 +1,59 @@
-"""The sections of a message, such as a signature or a quotation, and the rows of its tables."""
+"""The sections of a message, such as a signature or a quotation, and the rows of its tables.
+
+Positions are the folded text's.
+"""
 
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from cotejar.text.folding import CURRENCY, LETTER, Span
-from cotejar.text.grammar import ADDING, asks
+from cotejar.lang import Lexicon
+from cotejar.text.folding import CURRENCY, LETTER, Folded, Span
+from cotejar.text.grammar import asks
 from cotejar.text.topics import MEASURES, MONEY, topics_of
-
-# JOINED: The parts of a message: its writer's own words, a signature, and the mail that it quotes or forwards.
 
 PartKind = Literal["own", "signature", "quoted", "forwarded", "subject", "attachment"]
 
-_SIGNS = re.compile(
-    r"^[ \t]*(?:>|--|__|\[|(?:re|fwd?|rv|subject|asunto|from|de) ?:)|wrote|escribio|forwarded|reenviad"
-    r"|sent from|enviado desde"
-    r"|regards|wishes|best|thank|cheers|sincerely|faithfully|yours|salud|atentamente|atte|cordial|gracias|abrazo",
-    re.MULTILINE,
+_SIGNS = (
+    r"(?m)^[ \t]*(?:>|--|__|\[|(?:<sections.reply>|<sections.forward>|<sections.subject>|<sections.sender>) ?:)"
+    r"|<sections.signs>|<sections.device_sign>"
 )
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_FORWARD_MARK = re.compile(r"[\s>_-]*(?:(?:begin )?forwarded message|(?:inicio del )?mensaje reenviado)\b")
-_FORWARD_SUBJECT = re.compile(r"\s*(?:(?:subject|asunto): ?)?(?:fwd?|rv|reenv) ?:")
-_REPLY_SUBJECT = re.compile(r"\s*(?:(?:subject|asunto): ?)?re ?:")
-_THREAD_MARK = re.compile(
-    r"\s*-{2,} ?(?:original message|mensaje original|previous message|mensaje anterior)"
-    r"|\s*(?:from|de): [^\n]*\n(?:[^\n]*\n){0,2}?\s*(?:sent|date|enviado(?: el)?|fecha|to|para|subject|asunto):"
+_FORWARD_MARK = r"[\s>_-]*<sections.forwarded>\b"
+_FORWARD_SUBJECT = r"\s*(?:<sections.subject>: ?)?<sections.forward> ?:"
+_REPLY_SUBJECT = r"\s*(?:<sections.subject>: ?)?<sections.reply> ?:"
+_THREAD_MARK = (
+    r"\s*-{2,} ?<sections.original>"
+    r"|\s*<sections.sender>: [^\n]*\n(?:[^\n]*\n){0,2}?"
+    r"\s*(?:<sections.sent>|<sections.subject>|<sections.other_headers>):"
 )
-_MAIL_HEADER = re.compile(r"^\s*(?:sent|enviado(?: el)?|subject|asunto):|^\s*(?:from|de):[^\n]*@|^\s*--", re.MULTILINE)
-_ATTRIBUTION = re.compile(
-    r"(?:\s*(?:on|el) [^\n]{0,160}\n)??[^\n>]{0,200}\b(?:wrote|writes|escribio|ha escrito) ?:[ \r]*(?:\n|$)"
-)
-_DATED = re.compile(r"\s*(?:on|el) |[^\n]*[\d@]")
+_MAIL_HEADER = r"(?m)^\s*(?:<sections.sent>|<sections.subject>):|^\s*<sections.sender>:[^\n]*@|^\s*--"
+_ATTRIBUTION = r"(?:\s*<sections.on> [^\n]{0,160}\n)??[^\n>]{0,200}\b<sections.wrote> ?:[ \r]*(?:\n|$)"
+_DATED = r"\s*<sections.on> |[^\n]*[\d@]"
 _QUOTE_NEXT = re.compile(r"\s*>")
 _ATTACHMENT = re.compile(r"\[[^\n\]]+\.\w{2,5}\]\s*")
-_CLOSING = re.compile(
-    r"\s*(?:(?:(?:many|kind|kindest|best|warm|with|yours|all the|un|muchas|mil|reciba un|cordial(?:es)?|fuerte|y|and"
-    r"|&|regards|wishes|thanks|thank you|cheers|sincerely|faithfully|saludos?|atentamente|atte|cordialmente|gracias"
-    r"|abrazo|de antemano|in advance)[ ,.!]*){1,5}(?P<name>(?<=, )[a-z .]{2,30})?|--|_{2,})\s*"
-)
-_DEVICE = re.compile(r"\s*(?:sent from my|enviado desde mi)\b")
-_POSTSCRIPT = re.compile(r"\s*p\.? ?[sd]\b")
+_CLOSING = r"\s*(?:(?:(?:&|<sections.closing>)[ ,.!]*){1,5}(?P<name>(?<=, )[a-z .]{2,30})?|--|_{2,})\s*"
+_DEVICE = r"\s*<sections.device>\b"
+_POSTSCRIPT = r"\s*<sections.postscript>\b"
 _LISTED = re.compile(rf"\s*(?:[-*•] ?)?\d+ ?x? {LETTER}")
 _WORD = re.compile(rf"{LETTER}+")
 _SIGNATURE_LINES = 10
 
+_ROW = re.compile(r"[^\n]+")
+_DIVIDER = re.compile(r" *[|;\t] *|  +")
+_HEADING_WORD = re.compile(rf"{LETTER}+|%")
+_DIGIT = re.compile(r"\d")
+_FIGURE = re.compile(rf"[-(]?[{CURRENCY}]?-?(\d+(?:[.,]\d+)*)[{CURRENCY}%)-]?")
+_BESIDE_A_FIGURE = rf"[{CURRENCY}%x]|eur|usd|gbp|h|kg|<sections.pieces>"
+_GROUPS = re.compile(r"\d \d{3}(?!\d)")
+_FIGURES = MONEY | MEASURES | {"count"}
+# These go with the heading beside them, as the "unit" of "unit price" does.
+_HEADING_UNITS = frozenset({"eur", "usd", "gbp", "%"})
+_MOST_LINES_BETWEEN = 3
 
-class Part(NamedTuple):
+
+class _Section(NamedTuple):
     start: int
     kind: PartKind
 
@@ -54,14 +61,15 @@ class Part(NamedTuple):
 class Parts:
     """Positions are the folded text's. `attachments` are where attached files start."""
 
-    def __init__(self, plain: str, attachments: Sequence[int] = ()) -> None:
+    def __init__(self, text: Folded, attachments: Sequence[int]) -> None:
+        self._lexicon, plain = text.lexicon, text.plain
         self._end = min(attachments, default=len(plain))
         self._plain = plain
-        self._parts = [Part(0, "own")]
-        for part in self._by_line() if "\n" in plain and _SIGNS.search(plain) else ():
+        self._parts = [_Section(0, "own")]
+        for part in self._by_line() if "\n" in plain and self._lexicon.regex(_SIGNS).search(plain) else ():
             if part.kind != self._parts[-1].kind:
                 self._parts.append(part)
-        self._parts.append(Part(self._end, "attachment"))
+        self._parts.append(_Section(self._end, "attachment"))
 
     def kind_at(self, position: int) -> PartKind:
         return self._parts[bisect_right(self._parts, position, key=lambda part: part.start) - 1].kind
@@ -70,9 +78,9 @@ class Parts:
         pairs = zip(self._parts, self._parts[1:], strict=False)
         return [range(part.start, following.start) for part, following in pairs if part.kind == kind]
 
-    def _by_line(self) -> Iterator[Part]:
+    def _by_line(self) -> Iterator[_Section]:
         plain = self._plain
-        thread: PartKind = "forwarded" if _FORWARD_SUBJECT.match(plain) else "quoted"
+        thread: PartKind = "forwarded" if self._lexicon.regex(_FORWARD_SUBJECT).match(plain) else "quoted"
         kind: PartKind = "own"
         has_words, signed = False, 0
         for line in _LINE.finditer(plain, 0, self._end):
@@ -80,60 +88,54 @@ class Parts:
             if _ATTACHMENT.fullmatch(line[0]):
                 self._end = start
                 return
-            if _FORWARD_MARK.match(line[0]) and kind != "quoted":
+            if self._lexicon.regex(_FORWARD_MARK).match(line[0]) and kind != "quoted":
                 kind = thread = "forwarded"
             elif has_words and not is_blank and self._opens_a_thread(start):
                 kind = thread
-            elif kind == "signature" and (signed > _SIGNATURE_LINES or _is_message(line[0])):
+            elif kind == "signature" and (signed > _SIGNATURE_LINES or _is_message(line[0], self._lexicon)):
                 kind = "own"
             elif kind == "own" and has_words and not is_blank and self._opens_a_signature(line):
                 kind, signed = "signature", 0
             signed += not is_blank
-            if _QUOTE_NEXT.match(line[0]) or (
-                not is_blank and _ATTRIBUTION.fullmatch(line[0]) and _DATED.match(line[0])
-            ):
-                yield Part(start, thread)
-            elif not has_words and _REPLY_SUBJECT.match(line[0]):
-                yield Part(start, "subject")
+            is_attribution = (
+                not is_blank
+                and self._lexicon.regex(_ATTRIBUTION).fullmatch(line[0])
+                and self._lexicon.regex(_DATED).match(line[0])
+            )
+            if is_attribution or _QUOTE_NEXT.match(line[0]):
+                yield _Section(start, thread)
+            elif not has_words and self._lexicon.regex(_REPLY_SUBJECT).match(line[0]):
+                yield _Section(start, "subject")
             else:
                 has_words = has_words or not is_blank
-                yield Part(start, kind)
+                yield _Section(start, kind)
 
     def _opens_a_thread(self, start: int) -> bool:
         """Whether all that follows is earlier mail. Where its lines are marked, the writer may answer between them."""
-        if mark := _THREAD_MARK.match(self._plain, start, start + 600):
-            return bool(_MAIL_HEADER.search(self._plain[start : mark.end() + 300]))
-        said = _ATTRIBUTION.match(self._plain, start, start + 400)
-        return bool(said and _DATED.match(said[0]) and not _QUOTE_NEXT.match(self._plain, said.end(), said.end() + 9))
+        if mark := self._lexicon.regex(_THREAD_MARK).match(self._plain, start, start + 600):
+            return bool(self._lexicon.regex(_MAIL_HEADER).search(self._plain[start : mark.end() + 300]))
+        said = self._lexicon.regex(_ATTRIBUTION).match(self._plain, start, start + 400)
+        return bool(
+            said
+            and self._lexicon.regex(_DATED).match(said[0])
+            and not _QUOTE_NEXT.match(self._plain, said.end(), said.end() + 9)
+        )
 
     def _opens_a_signature(self, line: re.Match[str]) -> bool:
-        closing = _CLOSING.fullmatch(line[0]) if len(line[0]) < 80 else None
+        closing = self._lexicon.regex(_CLOSING).fullmatch(line[0]) if len(line[0]) < 80 else None
         if closing is None:
-            return bool(_DEVICE.match(line[0]))
+            return bool(self._lexicon.regex(_DEVICE).match(line[0]))
         # A name comes first: what follows "Gracias" may be the order itself.
         first = self._plain[line.end() : line.end() + 120].strip().partition("\n")[0]
         return bool(closing["name"]) or line[0].strip() == "--" or not _LISTED.match(first)
 
 
-def _is_message(line: str) -> bool:
+def _is_message(line: str, lexicon: Lexicon) -> bool:
     words = _WORD.findall(line)
-    is_request = re.search(r"\d", line) and any(asks(word) or word in ADDING for word in words[:2])
-    return bool(_POSTSCRIPT.match(line) or is_request)
-
-
-# JOINED: The rows of a text's tables: under which heading each figure stands. Positions are the folded text's.
-
-_ROWS_LINE = re.compile(r"[^\n]+")
-_DIVIDER = re.compile(r" *[|;\t] *|  +")
-_HEADING_WORD = re.compile(rf"{LETTER}+|%")
-_DIGIT = re.compile(r"\d")
-_FIGURE = re.compile(rf"[-(]?[{CURRENCY}]?-?(\d+(?:[.,]\d+)*)[{CURRENCY}%)-]?")
-_BESIDE_A_FIGURE = re.compile(rf"[{CURRENCY}%x]|eur|usd|gbp|uds?\.?|pcs|h|kg")
-_GROUPS = re.compile(r"\d \d{3}(?!\d)")
-_FIGURES = MONEY | MEASURES | {"count"}
-# These go with the heading beside them: "unit price", "line total", "precio unitario".
-_QUALIFIERS = frozenset({"unit", "line", "unitario", "unit.", "p", "u", "eur", "usd", "gbp", "%"})
-_MOST_LINES_BETWEEN = 3
+    is_request = re.search(r"\d", line) and any(
+        asks(word, lexicon) or word in lexicon.words("grammar.adding") for word in words[:2]
+    )
+    return bool(lexicon.regex(_POSTSCRIPT).match(line) or is_request)
 
 
 class Cell(NamedTuple):
@@ -142,27 +144,27 @@ class Cell(NamedTuple):
     heading: tuple[str, ...]
 
 
-def find_cells(plain: str) -> list[Cell]:
+def find_cells(plain: str, lexicon: Lexicon) -> list[Cell]:
     """In order. A row whose cells can't be matched with the headings for certain gives none."""
     cells: list[Cell] = []
     header, missed = "", 0
-    for line in _ROWS_LINE.finditer(plain) if "\n" in plain else ():
+    for line in _ROW.finditer(plain) if "\n" in plain else ():
         if not _DIGIT.search(line[0]):
-            if _is_header(line[0]):
+            if _is_header(line[0], lexicon):
                 header, missed = line[0], 0
         elif header:
-            row = _divided_row(header, line) or _spaced_row(header, line)
+            row = _divided_row(header, line) or _spaced_row(header, line, lexicon)
             cells += row
             missed = 0 if row else missed + 1
             header = header if missed <= _MOST_LINES_BETWEEN else ""
     return cells
 
 
-def _is_header(line: str) -> bool:
+def _is_header(line: str, lexicon: Lexicon) -> bool:
     words = _HEADING_WORD.findall(line)
     if not 2 <= len(words) <= 24:
         return False
-    known = sum(bool(topics_of([word]) & (_FIGURES | {"item"})) for word in words)
+    known = sum(bool(topics_of([word], lexicon) & (_FIGURES | {"item"})) for word in words)
     return known >= 2 or (len(_divided(line)) >= 2 and ("|" in line or "\t" in line or known > 0))
 
 
@@ -182,24 +184,25 @@ def _divided_row(header: str, line: re.Match[str]) -> list[Cell]:
     ]
 
 
-def _spaced_row(header: str, line: re.Match[str]) -> list[Cell]:
+def _spaced_row(header: str, line: re.Match[str], lexicon: Lexicon) -> list[Cell]:
     """With single spaces, only the figures that close a row can be told apart: they go under the last headings."""
-    words = [word for word in _HEADING_WORD.findall(header) if word not in _QUALIFIERS]
+    qualifiers = _HEADING_UNITS | lexicon.words("sections.qualifiers")
+    words = [word for word in _HEADING_WORD.findall(header) if word not in qualifiers]
     headings: list[str] = []
-    while words and topics_of(words[-1:]) & _FIGURES:
+    while words and topics_of(words[-1:], lexicon) & _FIGURES:
         headings.append(words.pop())
-    figures = list(_closing_figures(line))
+    figures = list(_closing_figures(line, lexicon))
     is_grouped = bool(figures and _GROUPS.search(line.string, figures[-1][0], figures[0][1]))
     if not headings or len(figures) < len(headings) or (len(figures) > len(headings) and is_grouped):
         return []
     return [Cell(*figure, (heading,)) for figure, heading in zip(figures, headings, strict=False)][::-1]
 
 
-def _closing_figures(line: re.Match[str]) -> Iterator[Span]:
+def _closing_figures(line: re.Match[str], lexicon: Lexicon) -> Iterator[Span]:
     """From the right."""
     for token in reversed(list(re.finditer(r"\S+", line[0]))):
         if figure := _FIGURE.fullmatch(token[0]):
             start = line.start() + token.start()
             yield start + figure.start(1), start + figure.end(1)
-        elif not _BESIDE_A_FIGURE.fullmatch(token[0]):
+        elif not lexicon.regex(_BESIDE_A_FIGURE).fullmatch(token[0]):
             return

@@ -15,16 +15,14 @@ from typing import Any, Self, TypeVar, get_args
 from cotejar.text.dates import WrittenDate, read_iso, split_zone, written_zone
 from cotejar.text.folding import Claims, Folded, Match, Occurrences, Span, Word, blank_unspaced, find_verbatim
 from cotejar.text.masking import Identifier, compact, find_identifiers
-from cotejar.text.message import DateOrder, DecimalMark, Text
+from cotejar.text.message import MARKS, DateOrder, DecimalMark, Text, usual_in
 from cotejar.text.notation import (
-    MARKS,
     TWO_WAY_DATE,
     TWO_WAY_NUMBER,
     Shown,
     agreed,
     is_foreign_money,
     shown_by,
-    usual_in,
 )
 from cotejar.text.numbers import Number, Spelled, find_codes, find_numbers, find_spelled, readings, with_digits
 from cotejar.text.phrases import URL, PhraseIndex, PiecedIndex
@@ -33,12 +31,17 @@ from cotejar.text.sections import Cell, find_cells
 from cotejar.text.times import Timeline, WrittenTime
 from cotejar.text.topics import find_absences
 
-# JOINED: Lets a module keep what it has worked out about a text with the text, which knows nothing of that module.
-
 _Side = TypeVar("_Side")
+
+_COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
+_PADDED = re.compile(r"0\d")
+_HOLDS_A_NOUN = "<numbers.holds_a_noun>"
+_ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\dt\d\d:\d\d")
 
 
 class Sided:
+    """Lets a module keep what it has worked out about an object with the object, which knows nothing of it."""
+
     def __init__(self) -> None:
         self._sides: dict[object, Any] = {}
 
@@ -48,14 +51,6 @@ class Sided:
             self._sides[make] = make(self)
         made: _Side = self._sides[make]
         return made
-
-
-# JOINED: One text, read once, that values are looked up in.
-
-_COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
-_PADDED = re.compile(r"0\d")
-_HOLDS_A_NOUN = re.compile(r"par|pair|couple|y medi|and a half|[cz]ero")
-_ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\dt\d\d:\d\d")
 
 
 class Source(Sided):
@@ -247,19 +242,19 @@ class Source(Sided):
     def _decimal_mark(self, numeral: re.Match[str]) -> DecimalMark | None:
         """In the same order. Beside foreign money, the mark that is written parts the thousands."""
         usual = self.origin.pile_notation | usual_in(self.folded.language)
-        if is_foreign_money(self.folded.plain, *numeral.span(), self.folded.language):
+        if is_foreign_money(self.folded, *numeral.span()):
             usual = replace(usual, decimal_mark="point" if numeral[1] == "," else "comma")
         return self.origin.notation.decimal_mark or agreed(self._shown.decimal_marks, usual.decimal_mark)
 
     @cached_property
     def _shown(self) -> Shown:
-        return shown_by(self.folded.plain)
+        return shown_by(self.folded.plain, self.lexicon)
 
     # What follows counts positions of the folded text.
 
     @cached_property
     def cells(self) -> list[Cell]:
-        return find_cells(self.folded.plain)
+        return find_cells(self.folded.plain, self.lexicon)
 
     @cached_property
     def further_numbers(self) -> list[Number]:
@@ -377,7 +372,7 @@ class Source(Sided):
         # Most uses of "a" count nothing: "a table for 8".
         for is_article in (False, True):
             for start, end, value in self.plain_numbers:
-                if (self.folded.plain[start:end] in ("a", "an")) == is_article:
+                if (self.folded.plain[start:end] in self.lexicon.words("numbers.articles")) == is_article:
                     matches[value].append(Match(start, end, "near" if is_article else "exact"))
         # A whole phone number may be asked for as an integer.
         for spelling, phones in self._identifier_matches.items():
@@ -394,7 +389,7 @@ class Source(Sided):
         numerals = [
             (start, end)
             for start, end, _ in self.plain_numbers
-            if start + 1 not in starts and not _HOLDS_A_NOUN.search(plain, start, end)
+            if start + 1 not in starts and not self.lexicon.regex(_HOLDS_A_NOUN).search(plain, start, end)
         ]
         return PhraseIndex(self.folded, self._claims([*self.codes, *spelled, *numerals]), self._claims(self.codes))
 

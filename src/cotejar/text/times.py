@@ -1,19 +1,35 @@
-"""Times of day, and which time goes with which date."""
+"""The times of day that a text writes, and which goes with which date."""
 
 import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
-from cotejar.text.dates import WrittenDate, find_dates, find_office_dates, find_relative_dates
+from cotejar.lang import Lexicon
+from cotejar.text.dates import DateFinder, WrittenDate
 from cotejar.text.folding import Claims, Folded, Match, Span
 from cotejar.text.message import DateOrder
 from cotejar.text.numbers import PAD
 
-# JOINED: Times of day as they are written in Spanish and English.
+_PERIOD = r" ?[ap]\.? ?m\b| <times.period>\b"
+_MINUTES = rf"(?:[0-5]?\d{PAD}*|<times.fraction>)"
+_TIME = (
+    r"(?:\b(?P<cue><times.cue>) |(?<![^\W_t])(?<![a-z]t)(?<!\d[.,:/]))"
+    rf"(?:(?P<lead>{_MINUTES})(?: <times.minutes>)? (?:<times.past>|(?P<to><times.to>)) )?"
+    rf"(?P<hour>[01]?\d|2[0-4]){PAD}*"
+    r"(?:(?P<mark>[:.h'])(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
+    rf"| (?:<times.plus>|(?P<minus><times.minus>)) (?P<offset>{_MINUTES})|(?<={PAD})[ -](?P<said>[1-5]\d){PAD}+)?"
+    rf"(?![.,:/]?\d|{PAD})(?P<clock> ?(?:<times.hour_signs>|<times.hours>)\b| (?P<sharp><times.sharp>)\b)?"
+    rf"(?P<period>{_PERIOD})?(?:(?<=\d)z)?(?![^\W_])"
+)
+_NAMED = r"\b(?:(<times.noon>)|<times.midnight>)\b"
+_LATER_PERIOD = rf" ?(?P<link>-|<times.until>) ?(?P<hour>1?\d){PAD}*(?::\d\d)?(?P<period>{_PERIOD})"
+_PERIOD_BEFORE = r"\b(<times.period_before>),? $"
+_SPAN_OF_HOURS = r"\b<times.span_from> (\d\d?) <times.span_to> (\d\d?)\b(?! ?(?!<times.after_a_span>)[a-z]|[.,:]\d)"
+_COUNTED = r" ?(?:[%€$]|(?!<times.not_plurals>\b)[a-z]+<inflection.plural>\b|<times.plurals>)"
 
 
 class WrittenTime(NamedTuple):
@@ -25,149 +41,18 @@ class WrittenTime(NamedTuple):
     is_certain: bool
 
 
-_PERIOD = (
-    r" ?[ap]\.? ?m\b| (?:de|por|en) la (?:manana|madrugada|tarde|noche)\b| del mediodia\b"
-    r"| (?:in the|this) (?:morning|afternoon|evening)\b| at night\b| tonight\b"
-)
-_MINUTES = rf"(?:[0-5]?\d{PAD}*|media|cuarto|half|(?:a |1{PAD}+ )?quarter)"
-TIME_CUE = r"(?:a |sobre |hasta |desde )?las?|at|by|around|until|till|from|before|after|between"
-_TIME = re.compile(
-    rf"(?:\b(?P<cue>{TIME_CUE}) "
-    r"|(?<![^\W_t])(?<![a-z]t)(?<!\d[.,:/]))"
-    rf"(?:(?P<lead>{_MINUTES})(?: minutes)? (?P<side>past|to) )?"
-    rf"(?P<hour>[01]?\d|2[0-4])(?P<spelled>{PAD}*)"
-    r"(?:(?P<mark>[:.h'])(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
-    rf"| (?P<sign>y|menos) (?P<offset>{_MINUTES})|(?<={PAD})[ -](?P<said>[1-5]\d){PAD}+)?(?![.,:/]?\d|{PAD})"
-    rf"(?P<clock> ?(?:h|hs|hrs|horas)\b| o'? ?clock\b| en punto\b)?(?P<period>{_PERIOD})?(?:(?<=\d)z)?(?![^\W_])"
-)
-_NAMED = re.compile(r"\b(?:(noon|midday|mediodia)|midnight|medianoche)\b")
-_LATER_PERIOD = re.compile(rf" ?(?P<link>-|to|and|a|y|a las) ?(?P<hour>1?\d){PAD}*(?::\d\d)?(?P<period>{_PERIOD})")
-_PERIOD_BEFORE = re.compile(r"\b(manana(?<=la manana)|tarde|noche|morning|afternoon|evening|tonight),? $")
-_SPAN_OF_HOURS = re.compile(r"\bde (\d\d?) a (\d\d?)\b(?! ?[a-gi-xz]|[.,:]\d)")
-_COUNTED = re.compile(
-    r" ?(?:[%€$]|(?!(?:is|was|this|as|mas|los|las|nos|pues|tras|es|antes|thanks|works)\b)[a-z]+s\b|people)"
-)
-_NAMED_MINUTES = {"media": 30, "half": 30, "cuarto": 15, "quarter": 15}
-
-
-def find_times(figures: str, dates: Claims) -> list[WrittenTime]:
-    """`figures` is the folded text with its number words as digits; `dates` holds what is no time."""
-    found = [*_clock_times(figures, dates)]
-    claims = Claims(len(figures), (written[:2] for written in found))
-    for match in _NAMED.finditer(figures):
-        if claims.is_free(*match.span()):
-            found.append(WrittenTime(*match.span(), (time(12 if match[1] else 0),), True))
-    for match in _SPAN_OF_HOURS.finditer(figures):
-        for group in (1, 2):
-            if int(match[group]) <= 24 and claims.is_free(*match.span(group)):
-                found.append(WrittenTime(*match.span(group), _readings(match[group], 0, ""), False))
-    return sorted(found)
-
-
-def _clock_times(figures: str, dates: Claims) -> Iterator[WrittenTime]:
-    for match in _TIME.finditer(figures):
-        start, end = match.span()
-        if not dates.is_free(*match.span("hour")) or _is_zone_offset(figures, start):
-            continue
-        if match["side"] == "to" and _opens_range(match):
-            yield from _range(match)
-            continue
-        later = _LATER_PERIOD.match(figures, end)
-        is_certain = _is_certain(match) or bool(later and later["link"] == "-")
-        is_possible = match["cue"] or (match["clock"] or "").strip() == "h"
-        if is_certain or (is_possible and not _COUNTED.match(figures, end)):
-            earlier = _PERIOD_BEFORE.search(figures, max(0, start - 14), start)
-            period = match["period"] or (earlier[1] if earlier else "")
-            lead = _minutes(match["lead"]) * (-1 if match["side"] == "to" else 1)
-            readings = _readings(match["hour"], _seconds(match, lead), period)
-            if later:
-                readings = _last_before(readings, _readings(later["hour"], 0, later["period"])[0])
-            yield WrittenTime(start, end, readings, is_certain)
-
-
-def _range(match: re.Match[str]) -> Iterator[WrittenTime]:
-    first, period = match["lead"].rstrip(PAD), match["period"] or ""
-    if period or match["mark"] == ":" or match["cue"]:
-        last = _readings(match["hour"], _seconds(match, 0), period)
-        is_certain = bool(period or match["mark"] == ":")
-        if first.isdigit() and int(first) <= 24:
-            opening = _readings(first, 0, "")
-            yield WrittenTime(*match.span("lead"), _last_before(opening, last[0]) if period else opening, is_certain)
-        yield WrittenTime(match.start("hour"), match.end(), last, is_certain)
-
-
-def _last_before(readings: tuple[time, ...], end: time) -> tuple[time, ...]:
-    """The start of "5 to 7 pm" is in the afternoon, that of "9 to 5 pm" in the morning."""
-    return tuple(sorted(reading for reading in readings if reading <= end))[-1:] or readings
-
-
-def _is_zone_offset(figures: str, start: int) -> bool:
-    return bool(re.search(r"\d:\d\d:\d\d(?:\.\d+)?[+-]$|(?:utc|gmt) ?[+-]$", figures[max(0, start - 18) : start]))
-
-
-def _opens_range(match: re.Match[str]) -> bool:
-    """Whether "5 to 7" gives two ends. It is minutes before an hour only as "at ten to seven" or "quarter to"."""
-    return "quarter" not in match["lead"] and not (match["cue"] == "at" and _minutes(match["lead"]) % 5 == 0)
-
-
-def _is_certain(match: re.Match[str]) -> bool:
-    clock, period = match["clock"] or "", match["period"] or ""
-    # "Traed 3 por la tarde" counts things.
-    if period and (match["cue"] or match["mark"] or not re.search(r"por |en |this|night|in the", period)):
-        return True
-    if match["mark"] in (":", "h") or (match["mark"] and clock) or "clock" in clock or "punto" in clock:
-        return True
-    if _COUNTED.match(match.string, match.end()):
-        return False
-    is_spanish_hour = (match["cue"] or "").endswith(("la", "las"))
-    return bool(match["lead"] or (is_spanish_hour and (match["offset"] or clock)) or (match["cue"] and match["said"]))
-
-
-def _minutes(words: str | None) -> int:
-    if not words:
-        return 0
-    return _NAMED_MINUTES.get(words.split()[-1]) or int(words.rstrip(PAD))
-
-
-def _seconds(match: re.Match[str], lead: int) -> int:
-    """How far from the hour it is."""
-    offset = _minutes(match["offset"]) * (-1 if match["sign"] == "menos" else 1)
-    return (lead + offset + int(match["minute"] or match["said"] or 0)) * 60 + int(match["second"] or 0)
-
-
-def _readings(digits: str, seconds: int, period: str) -> tuple[time, ...]:
-    hour = int(digits)
-    if hour > 12 or hour == 0 or (digits[0] == "0" and not period):
-        hours = [hour]
-    elif not period:
-        hours = [hour, hour + 12]
-    elif re.search("noche|night", period):
-        hours = [hour % 12 if hour == 12 or hour < 5 else hour + 12]
-    elif re.search(r"^ ?p\.? ?m|tarde|afternoon|evening|mediodia", period):
-        hours = [hour % 12 + 12]
-    else:
-        hours = [hour if "manana" in period else hour % 12]
-    moments = ((hour * 3600 + seconds) % 86400 for hour in hours)
-    return tuple(time(moment // 3600, moment // 60 % 60, moment % 60) for moment in moments)
-
-
-# JOINED: The dates and times of a text, and which time goes with which date.
-
-
 class Timeline:
     """Positions are those of the folded text; `figures` is that text with its number words as digits."""
 
     def __init__(self, text: Folded, figures: str, reference: date | None, order: DateOrder | None) -> None:
         self._reference = reference
-        named = find_dates(text, figures, reference, order)
-        claims = Claims(len(figures), (written[:2] for written in named))
-        self.times = find_times(figures, claims)
-        self.plain_dates = [*named, *find_relative_dates(text, figures, reference, claims)]
-        self._office_dates = partial(find_office_dates, figures, reference, named, claims)
+        self._finder = DateFinder(text, figures, reference, order)
+        self.times = _find_times(figures, self._finder.dated, text.lexicon)
+        self.plain_dates = [*self._finder.named, *self._finder.relative()]
 
     @cached_property
     def dates(self) -> list[WrittenDate]:
-        return sorted([*self.plain_dates, *self._office_dates()])
+        return sorted([*self.plain_dates, *self._finder.office()])
 
     @property
     def certain_spans(self) -> list[Span]:
@@ -219,3 +104,105 @@ def _nearest(others: Sequence[WrittenDate | WrittenTime], to: WrittenDate | Writ
     after = bisect_left(others, to.start, key=lambda other: other.start)
     neighbours = [index for index in (after - 1, after) if 0 <= index < len(others)]
     return min(neighbours, key=lambda index: max(others[index].start - to.end, to.start - others[index].end))
+
+
+def _find_times(figures: str, dates: Claims, lexicon: Lexicon) -> list[WrittenTime]:
+    """`figures` is the folded text with its number words as digits; `dates` holds what is no time."""
+    found = [*_clock_times(figures, dates, lexicon)]
+    claims = Claims(len(figures), (written[:2] for written in found))
+    for match in lexicon.regex(_NAMED).finditer(figures):
+        if claims.is_free(*match.span()):
+            found.append(WrittenTime(*match.span(), (time(12 if match[1] else 0),), True))
+    for match in lexicon.regex(_SPAN_OF_HOURS).finditer(figures):
+        for group in (1, 2):
+            if int(match[group]) <= 24 and claims.is_free(*match.span(group)):
+                found.append(WrittenTime(*match.span(group), _readings(match[group], 0, "", lexicon), False))
+    return sorted(found)
+
+
+def _clock_times(figures: str, dates: Claims, lexicon: Lexicon) -> Iterator[WrittenTime]:
+    for match in lexicon.regex(_TIME).finditer(figures):
+        start, end = match.span()
+        if not dates.is_free(*match.span("hour")) or _is_zone_offset(figures, start):
+            continue
+        if match["to"] and _opens_range(match, lexicon):
+            yield from _range(match, lexicon)
+            continue
+        later = lexicon.regex(_LATER_PERIOD).match(figures, end)
+        is_certain = _is_certain(match, lexicon) or bool(later and later["link"] == "-")
+        is_possible = match["cue"] or (match["clock"] or "").strip() == "h"
+        if is_certain or (is_possible and not lexicon.regex(_COUNTED).match(figures, end)):
+            earlier = lexicon.regex(_PERIOD_BEFORE).search(figures, max(0, start - 14), start)
+            period = match["period"] or (earlier[1] if earlier else "")
+            lead = _minutes(match["lead"], lexicon) * (-1 if match["to"] else 1)
+            readings = _readings(match["hour"], _seconds(match, lead, lexicon), period, lexicon)
+            if later:
+                readings = _last_before(readings, _readings(later["hour"], 0, later["period"], lexicon)[0])
+            yield WrittenTime(start, end, readings, is_certain)
+
+
+def _range(match: re.Match[str], lexicon: Lexicon) -> Iterator[WrittenTime]:
+    first, period = match["lead"].rstrip(PAD), match["period"] or ""
+    if period or match["mark"] == ":" or match["cue"]:
+        last = _readings(match["hour"], _seconds(match, 0, lexicon), period, lexicon)
+        is_certain = bool(period or match["mark"] == ":")
+        if first.isdigit() and int(first) <= 24:
+            opening = _readings(first, 0, "", lexicon)
+            yield WrittenTime(*match.span("lead"), _last_before(opening, last[0]) if period else opening, is_certain)
+        yield WrittenTime(match.start("hour"), match.end(), last, is_certain)
+
+
+def _last_before(readings: tuple[time, ...], end: time) -> tuple[time, ...]:
+    """The start of "5 to 7 pm" is in the afternoon, that of "9 to 5 pm" in the morning."""
+    return tuple(sorted(reading for reading in readings if reading <= end))[-1:] or readings
+
+
+def _is_zone_offset(figures: str, start: int) -> bool:
+    return bool(re.search(r"\d:\d\d:\d\d(?:\.\d+)?[+-]$|(?:utc|gmt) ?[+-]$", figures[max(0, start - 18) : start]))
+
+
+def _opens_range(match: re.Match[str], lexicon: Lexicon) -> bool:
+    """Whether "5 to 7" gives two ends. It is minutes before an hour only as "at ten to seven" or "quarter to"."""
+    is_one_time = match["cue"] in lexicon.words("times.exact_cue") and _minutes(match["lead"], lexicon) % 5 == 0
+    return not is_one_time and not lexicon.regex("<times.quarter>").search(match["lead"])
+
+
+def _is_certain(match: re.Match[str], lexicon: Lexicon) -> bool:
+    clock, period = match["clock"] or "", match["period"] or ""
+    # "Traed 3 por la tarde" counts things.
+    if period and (match["cue"] or match["mark"] or not lexicon.regex("<times.loose_period>").search(period)):
+        return True
+    if match["mark"] in (":", "h") or (match["mark"] and clock) or match["sharp"]:
+        return True
+    if lexicon.regex(_COUNTED).match(match.string, match.end()):
+        return False
+    has_article = lexicon.regex("<times.article>$").search(match["cue"] or "")
+    return bool(match["lead"] or (has_article and (match["offset"] or clock)) or (match["cue"] and match["said"]))
+
+
+def _minutes(words: str | None, lexicon: Lexicon) -> int:
+    if not words:
+        return 0
+    return lexicon.table("times.fraction_minutes").get(words.split()[-1]) or int(words.rstrip(PAD))
+
+
+def _seconds(match: re.Match[str], lead: int, lexicon: Lexicon) -> int:
+    """How far from the hour it is."""
+    offset = _minutes(match["offset"], lexicon) * (-1 if match["minus"] else 1)
+    return (lead + offset + int(match["minute"] or match["said"] or 0)) * 60 + int(match["second"] or 0)
+
+
+def _readings(digits: str, seconds: int, period: str, lexicon: Lexicon) -> tuple[time, ...]:
+    hour = int(digits)
+    if hour > 12 or hour == 0 or (digits[0] == "0" and not period):
+        hours = [hour]
+    elif not period:
+        hours = [hour, hour + 12]
+    elif lexicon.regex("<times.night>").search(period):
+        hours = [hour % 12 if hour == 12 or hour < 5 else hour + 12]
+    elif lexicon.regex(r"^ ?p\.? ?m|<times.afternoon>").search(period):
+        hours = [hour % 12 + 12]
+    else:
+        hours = [hour if lexicon.regex("<times.late_morning>").search(period) else hour % 12]
+    moments = ((hour * 3600 + seconds) % 86400 for hour in hours)
+    return tuple(time(moment // 3600, moment // 60 % 60, moment % 60) for moment in moments)
