@@ -141,4 +141,4 @@ def test_only_the_page_gets_messages_in_its_language(service, model):
     model.script(lambda request: Fault(400) if "mal" in request.last else reader(request))
     assert "HTTP 400" in (english := service.ended(job := service.submit(texts=["Va mal"], fields=FIELDS))["error"])
     assert service.get(job, headers={"Accept-Language": "es"}).json()["error"] == english
-    assert service.get(job, headers={"X-Cotejar-Language": "es"}).json()["error"].startswith("El modelo ha dado")
+    assert "ha respondido con HTTP 400" in service.get(job, headers={"X-Cotejar-Language": "es"}).json()["error"]

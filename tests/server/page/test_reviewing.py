@@ -1,6 +1,5 @@
 import csv
 import io
-import re
 from datetime import datetime
 
 import openpyxl
@@ -125,7 +124,7 @@ def test_the_message_that_always_fails_is_shown_with_its_cause(site, visit):
     page = visit(job, locale="es-ES")
     button(page, "Ver qué mensajes son").click()
     expect_messages(page, ["Una tiza rara"])
-    expect(page.locator("article .warning")).to_contain_text(re.compile("El modelo ha dado un error.*HTTP 400"))
+    expect(page.locator("article .warning")).to_contain_text("ha respondido con HTTP 400")
     screenshot(page, "failing")
     button(page, "No hay registro").click()
     expect(page.get_by_text("Terminada")).to_be_visible()
