@@ -1,4 +1,5 @@
 import json
+from string import Formatter
 
 import pytest
 
@@ -31,9 +32,13 @@ def test_a_stored_verdict_has_names_a_version_and_both_languages(server, many):
     assert again.rejections[0].worded("es") == outcome.rejections[0].worded("es") != outcome.detail
 
 
-def test_only_a_hint_names_a_flag():
+def test_no_wording_for_people_names_a_flag_or_a_parameter_that_the_english_lacks():
     assert cotejar.extract and len(KINDS) > 20
-    assert [kind.code for kind in KINDS.values() if "--" in kind.wording + worded(kind.wording, "es")] == []
+    for kind in KINDS.values():
+        templates = [worded(kind.wording, language) for language in ("en", "es")]
+        english, spanish = ({name for _, name, _, _ in Formatter().parse(text) if name} for text in templates)
+        assert spanish <= english | {"value", "limit", "keyword", "why_es"}, kind.code
+        assert "--" not in "".join(templates), kind.code
 
 
 def test_a_value_that_the_ocr_doubted_is_not_saved(server):

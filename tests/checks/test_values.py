@@ -56,6 +56,12 @@ def verdict(*arguments, **options):
         ("Low toner again", TICKET, {"item": "toner", "priority": "high"}, "saved"),
         ("New toner, low priority", TICKET, {"item": "toner", "priority": "high"}, "contradicted"),
         ("New toner. Priority: low", TICKET, {"item": "toner", "priority": "high"}, "contradicted"),
+        (
+            "A high priced toner",
+            "item:str, price_range:low|high",
+            {"item": "toner", "price_range": "low"},
+            "contradicted",
+        ),
         ("New toner (low)", TICKET, {"item": "toner", "priority": "high"}, "contradicted"),
         ("Taxi, 300 USD", MONEY, {"amount": 300, "currency": "EUR"}, "contradicted"),
         ("Taxi, 300 €", MONEY, {"amount": 300, "currency": "USD"}, "contradicted"),

@@ -14,7 +14,7 @@ from cotejar.errors import CotejarError
 from cotejar.lang import DEFAULT, Lexicon
 from cotejar.messages import tr
 from cotejar.text.folding import fold
-from cotejar.text.phrases import _dictionary, base_forms, is_alike
+from cotejar.text.phrases import base_forms, is_alike, is_word
 
 log = logging.getLogger(__name__)
 
@@ -235,7 +235,7 @@ def _is_a_verb(word: str) -> bool:
 
 
 def _is_in(language: Lexicon, word: str) -> bool:
-    return any(f" {form} " in _dictionary(language.codes[0]) for form in base_forms(word))
+    return any(is_word(form, language.codes[0]) for form in base_forms(word))
 
 
 def _telling(words: Iterable[str]) -> Words:

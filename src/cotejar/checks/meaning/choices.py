@@ -107,9 +107,11 @@ def _is_the_choice(scene: Scene, leaf: Leaf, choice: str, place: Span) -> bool:
     # "Low priority" and a bare "low" name a priority, and "toner is running low" doesn't.
     item = outline.clauses.items.at(start)
     others = outline.words(range(max(item.start, start - 40), start)) + outline.words(range(end, item.stop)[:40])
-    field_senses = senses(name_words(field_name(leaf.path)))
+    name = name_words(field_name(leaf.path))
     is_bare = scene.lexicon.words("grammar.fillers").issuperset(others)
-    return is_bare or not field_senses.isdisjoint(senses(tuple(others), scene.lexicon))
+    # As "priced" is from "price".
+    is_derived = any(word.startswith(one) for word in others for one in name if len(one) > 3)
+    return is_bare or is_derived or not senses(name).isdisjoint(senses(tuple(others), scene.lexicon))
 
 
 def choice_is_named(task: Task, draft: Draft) -> Iterator[Objection]:
