@@ -157,6 +157,21 @@ def test_a_number_that_would_change_is_refused(tmp_path, ending):
         write(tmp_path / f"out{ending}", COLUMNS, [{"n": 2**63}])
 
 
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_one_cell_of_a_persons_table_is_set_and_no_other(tmp_path, ending):
+    theirs = [Column("Nota", "string"), Column("Cantidad", "integer"), Column("Aula", "string")]
+    rows = [{"Nota": "4 gomas", "Cantidad": 4, "Aula": "07"}, {"Nota": "9 tizas", "Cantidad": None, "Aula": "B"}]
+    path = write(tmp_path / f"theirs{ending}", theirs, rows)
+    columns = [Column("Cantidad", "integer"), Column("_status", "string")]
+    editor = editor_for(path)(path, columns, Style(), print)
+    before, (place, _) = load(path), list(editor.rows())[1]
+    editor.edit(Edits(columns, change={place: {"Cantidad": 9, "_status": "filled"}}))
+    first, second = load(path)
+    assert not first.pop("_status", None)
+    assert (first, second.pop("_status"), int(second["Cantidad"] or 0)) == (before[0], "filled", 9)
+    assert second | {"Cantidad": None} == before[1] | {"Cantidad": None}
+
+
 def test_replacing_keeps_a_link_and_a_private_mode(tmp_path):
     (target := tmp_path / "real.json").write_text("old")
     target.chmod(0o600)

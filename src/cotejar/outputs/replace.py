@@ -67,11 +67,12 @@ def replace_rows(
         for place, _ in table.rows():
             if place is not None:
                 changes.set(place, None)
+        unmarked = {column.name: None for column in entries.columns[side] if column in MARKS}
         for row in entries.rows[side]:
             if (place := dict(index.of(side, Key.of(row[KEY]).identity)).get(str(row[KEY]))) is None:
                 new[side].add(row)
             else:
-                changes.set(place, row)
+                changes.set(place, unmarked | row)
         table.edit(Edits(entries.columns[side], new[side], changes))
     return copy
 

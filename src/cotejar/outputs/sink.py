@@ -105,8 +105,8 @@ class Sink:
 
         self._appends, self._layout, self._inputs, self._warn = destination.append, layout, inputs, warn
         self._store, self._remembers = destination.store(warn), remembers
-        self._is_edited = self._appends or self._store.in_place
-        self._entries = RunRows(layout, new_spool, keyed=self._is_edited)
+        is_edited = self._appends or self._store.in_place
+        self._entries = RunRows(layout, new_spool, keyed=is_edited)
         self._index = stack.enter_context(closing(OutputIndex(layout)))
         self._judge = stack.enter_context(closing(Judge(are_distinct=repeats.are_distinct)))
         self._merge = Merge(self._index, self._entries, repeats, new_spool)
@@ -120,7 +120,7 @@ class Sink:
         self._known_whole = len(self._whole)
         self._version: object = None
         self._store.check(self._entries.columns, inputs, append=self._appends)
-        if self._is_edited:
+        if is_edited:
             self._read_output()
 
     @property
@@ -273,7 +273,7 @@ class Sink:
                 "To add to an output, pass --append."
             )
             self._warn(lost.format(output=store.names[RECORDS], copy=copy))
-        return Saved(store.names[RECORDS], store.names[REJECTS], *entries.counts, old_copy=copy)
+        return _saved(store, entries.counts, copy)
 
     def _append(self) -> Saved:
         merge = self._merge
@@ -285,7 +285,7 @@ class Sink:
             merge.write(*tables)
         if self._remembers:
             self._remember_appended()
-        return Saved(self.name, self._store.names[REJECTS], *map(len, merge.new))
+        return _saved(self._store, list(map(len, merge.new)))
 
     def _remember_replaced(self, paths: Sequence[Path]) -> None:
         for side, path in enumerate(paths):
@@ -343,3 +343,7 @@ class _Where:
 
     def __contains__(self, identity: object) -> bool:
         return self.holds(identity)
+
+
+def _saved(store: Store, counts: Sequence[int], old_copy: Path | str | None = None) -> Saved:
+    return Saved(store.names[RECORDS], store.names[REJECTS], counts[RECORDS], counts[REJECTS], old_copy=old_copy)

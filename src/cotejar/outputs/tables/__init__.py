@@ -1,1 +1,1 @@
-"""Each format of table, written and edited."""
+"""Each format of table is one editor, which also writes a new table. `formats` lists them."""

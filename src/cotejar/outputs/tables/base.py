@@ -44,7 +44,7 @@ class Edits:
 
     columns: Sequence[Column]
     add: SizedRows = ()
-    # The cells to set in a row, or None to remove it.
+    # The cells to set in a row, or None to remove it. A database at a URL takes only whole rows.
     change: Mapping[Place, Row | None] = field(default_factory=dict)
 
 
