@@ -176,7 +176,7 @@ class Judge:
                 taken = _Taken.BY_IDENTITY if by_identity else _Taken.BY_WORDS
                 self._run("UPDATE texts SET taken = ?, in_run = 1 WHERE rowid = ?", int(taken), other.number)
                 return Judged(replace(one.text, identity=other.identity), verdict, other)
-        if not nearest and (nearest := self._beginning(one)):
+        if not nearest and (nearest := self._beginning(one) or self._read_otherwise(one)):
             verdict = Verdict.UNSURE
         identity = self._free_identity(one)
         if nearest:
@@ -230,6 +230,13 @@ class Judge:
                 if is_rival and other.trace and _compare_origins(trace, other.trace, origin)[0] is not Verdict.NEW:
                     return other
         return None
+
+    def _read_otherwise(self, one: _Seen) -> KnownText | None:
+        """The row that version 0.1 saved under its `_id`, until another text has been saved under that."""
+        if not one.origin.may_have_changed or one.words == BLANK:
+            return None
+        saved = self._select("id = ? AND in_run = 0 AND is_saved", one.text.id)
+        return saved[0] if saved and not any(other.trace for other in saved) else None
 
     def _rows_like(self, one: _Seen, besides: KnownText) -> list[str]:
         query = "SELECT id FROM texts WHERE (identity = ? OR (words = ? AND taken = 0)) AND rowid != ? LIMIT 1"
