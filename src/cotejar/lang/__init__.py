@@ -8,7 +8,7 @@ the code has a slot for each order, such as `dates.next_before` and `dates.next_
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,10 @@ class Lexicon:
     def languages(self) -> list["Lexicon"]:
         """Each of its languages alone."""
         return [lexicon(code) for code in self.codes]
+
+    def any_in(self, name: str, words: Iterable[str]) -> bool:
+        """Whether the entry has one of these words."""
+        return not self.words(name).isdisjoint(words)
 
     def value(self, name: str, written: str) -> Any:
         """In a table whose keys are patterns, the value of the first that is all of `written`, or None."""

@@ -9,7 +9,7 @@ from itertools import pairwise
 from cotejar.lang import DEFAULT, Lexicon
 from cotejar.text.folding import Claims, Folded
 
-_SENTENCE_END = r"(?=[.!?]\s)(?!<grammar.titles>).|[;\n]"
+_SENTENCE_END = r"[.!?](?=\s)(?!<grammar.titles>)|[;\n]"
 _ABBREVIATION = r"\b<grammar.abbreviations>\. "
 _LIST_MARK = re.compile(r"^[ \t]*\d{1,3}[.)](?= )", re.MULTILINE)
 _PAUSE = re.compile(r",(?!\d)|(?<!\d),|[()]| -+ (?![\d£$€])|\.\.\.|[。、]")

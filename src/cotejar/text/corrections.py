@@ -96,15 +96,12 @@ class Withdrawals:
         is_another_order = any(new.kind == "count" and all(new is not heir for _, heir in pairs) for new in offered)
         if pairs and not is_another_order:
             return [Withdrawal(old.start, old.end, denial.cue, "replaced", new) for old, new in pairs]
-        again = self._lexicon.regex(_TAKEN_UP).match(outline.plain, denial.end)
+        again = outline.text.match(_TAKEN_UP, denial.end)
         verb = again and (again["verb"] or again["joined"])
         if again and (not verb or asks(verb, self._lexicon)) and denial.cue[0] < denial.start:
             words = outline.text.words_in(denial.start, denial.end)
-            ways = [
-                word
-                for word in words[1:]
-                if word.text in self._lexicon.words("grammar.prepositions") - self._lexicon.words("grammar.of")
-            ]
+            prepositions = self._lexicon.words("grammar.prepositions") - self._lexicon.words("grammar.of")
+            ways = [word for word in words[1:] if word.text in prepositions]
             return [replace(denial, start=ways[-1].start if ways else words[-1].start)]
         return [denial]
 
@@ -114,12 +111,10 @@ class Withdrawals:
         start, end = min(denial.start, denial.cue[0]), max(denial.end, denial.cue[1])
         stop = min(sentences[sentences.index(end - 1) + 1].stop or len(outline.plain), end + _OFFER_REACH)
         offered = [one for one in outline.mentions_in(end, stop) if is_plainly_offered(outline, one, end)]
-        if not offered and all(
-            is_light(word, self._lexicon) and not asks(word, self._lexicon)
-            for word in outline.words(range(*denial.cue))[:1]
-        ):
+        said = outline.words(range(*denial.cue))
+        if not offered and all(is_light(word, self._lexicon) and not asks(word, self._lexicon) for word in said[:1]):
             since = sentences.at(start).start
-            is_verbless = denial.force == "replaced" or len(outline.words(range(*denial.cue))) == 1
+            is_verbless = denial.force == "replaced" or len(said) == 1
             offered = [one for one in _earlier_mentions(outline, start)[-1:] if one.start >= since and is_verbless]
         return [one for one in offered if not self._is_denied(one)]
 
@@ -174,10 +169,10 @@ def is_plainly_offered(outline: Outline, mention: Mention, since: int = 0) -> bo
     """Whether it is put forward by itself, and not in a remark on something else or as one more."""
     lexicon = outline.lexicon
     lead = [word.text for word in mention.lead if word.start >= since and word != mention.label]
-    is_plain = all(
-        is_light(word, lexicon) or mention.topics & topics_of([word], lexicon) for word in lead
-    ) and lexicon.words("grammar.holding").isdisjoint(lead)
-    return is_plain and not is_remarked_on(outline, mention) and not _is_an_addition(outline, mention)
+    is_plain = all(is_light(word, lexicon) or mention.topics & topics_of([word], lexicon) for word in lead)
+    if not is_plain or lexicon.any_in("grammar.holding", lead):
+        return False
+    return not is_remarked_on(outline, mention) and not _is_an_addition(outline, mention)
 
 
 def is_remarked_on(outline: Outline, mention: Mention) -> bool:
@@ -194,7 +189,7 @@ def _is_an_addition(outline: Outline, mention: Mention) -> bool:
     # The "or" of "or rather" offers no choice.
     hedging = lexicon.words("grammar.adding", "correction.hedging")
     is_hedged = not hedging.isdisjoint(words) and lexicon.words("correction.no_choice").isdisjoint(words)
-    return is_added or is_hedged or bool(lexicon.regex(_SOME).match(outline.plain, mention.end))
+    return is_added or is_hedged or bool(outline.text.match(_SOME, mention.end))
 
 
 def _words_after(outline: Outline, mention: Mention) -> list[str]:
@@ -227,9 +222,8 @@ def _corrected(outline: Outline, cue: re.Match[str]) -> Iterator[Withdrawal]:
     earlier = _earlier_mentions(outline, min(offered[0].start, cue.start())) if offered else []
     for new in offered:
         is_offered = not _is_an_addition(outline, new) if is_sure else is_plainly_offered(outline, new, cue.end())
-        if not is_offered or not lexicon.words("grammar.negators").isdisjoint(
-            word.text for word in new.lead if word.start >= cue.end()
-        ):
+        lead = (word.text for word in new.lead if word.start >= cue.end())
+        if not is_offered or lexicon.any_in("grammar.negators", lead):
             continue
         if old := replaced_by(new, earlier):
             earlier.remove(old)
@@ -285,9 +279,8 @@ def _restated(outline: Outline, cue: re.Match[str]) -> Iterator[Withdrawal]:
     is_a_link = opening in lexicon.words("grammar.determiners", "grammar.prepositions")
     is_parallel = bool(old) and is_a_link and earlier[earlier.index(old[0]) - 1].text == opening
     is_alone = len(said) == 1 and _restates(outline, cue)
-    has_a_verb = any(
-        word.text in lexicon.words("grammar.copulas", "grammar.auxiliaries", "grammar.negators") for word in said
-    )
+    verbs = lexicon.words("grammar.copulas", "grammar.auxiliaries", "grammar.negators")
+    has_a_verb = any(word.text in verbs for word in said)
     is_an_excuse = bool(cue["apology"]) and opening in lexicon.words("correction.excusing") and not shared
     if cue["restating"] or is_named or (not has_a_verb and not is_an_excuse and (shared or is_parallel or is_alone)):
         dropped = (word for word in old if word.text not in shared and not word.text[0].isdigit())
@@ -299,11 +292,8 @@ def _are_light(outline: Outline, words: list[str]) -> bool:
 
 
 def _naming(outline: Outline, words: list[Word]) -> list[Word]:
-    return [
-        word
-        for word in words
-        if not is_light(word.text, outline.lexicon) and not outline.lexicon.regex(_CORRECTING).fullmatch(word.text)
-    ]
+    correcting = outline.lexicon.regex(_CORRECTING)
+    return [word for word in words if not is_light(word.text, outline.lexicon) and not correcting.fullmatch(word.text)]
 
 
 def _is_a_name(outline: Outline, word: Word) -> bool:
@@ -315,16 +305,13 @@ def _changed(outline: Outline, cue: re.Match[str]) -> Iterator[Withdrawal]:
     """A verb of change, and then what something is changed into: "move it from 10 April to 17 April"."""
     lexicon = outline.lexicon
     stop = min(outline.clauses.sentences.at(cue.start()).stop, cue.end() + _REACH)
-    is_negated = not lexicon.words("grammar.negators").isdisjoint(outline.words(range(cue.start() - 12, cue.start())))
-    if is_negated or lexicon.words("correction.into", "correction.in_exchange").isdisjoint(
-        outline.words(range(cue.end(), stop))
-    ):
+    is_negated = lexicon.any_in("grammar.negators", outline.words(range(cue.start() - 12, cue.start())))
+    into, links = lexicon.words("correction.into"), lexicon.words("correction.into", "correction.in_exchange")
+    if is_negated or links.isdisjoint(outline.words(range(cue.end(), stop))):
         return
     for new in outline.mentions_in(cue.end(), stop)[:_MOST_RIVALS]:
         link = _preposition(outline, new)
-        if link not in lexicon.words("correction.into") and not (
-            cue["swap"] and link in lexicon.words("correction.in_exchange")
-        ):
+        if link not in (links if cue["swap"] else into):
             continue
         earlier = _earlier_mentions(outline, new.start)
         if old := replaced_by(new, earlier):
@@ -343,7 +330,7 @@ def _preposition(outline: Outline, mention: Mention) -> str | None:
     for word in reversed(words):
         if word.text in lexicon.words("grammar.prepositions"):
             is_a_time = mention.kind == "time" and word.start == mention.start
-            if not (is_a_time and lexicon.regex("<correction.ends_a_span>").match(outline.plain, word.start)):
+            if not (is_a_time and outline.text.match("<correction.ends_a_span>", word.start)):
                 return word.text
         elif word.start < mention.start and not is_light(word.text, lexicon):
             break
@@ -389,7 +376,7 @@ def _is_preferred(outline: Outline, new: Mention, old: Mention, doubt: str) -> b
 
 
 def _is_settled_at(outline: Outline, mention: Mention) -> bool:
-    return bool(outline.lexicon.regex(_SETTLED_AT).search(outline.text.before(mention.start, 20)))
+    return bool(outline.text.match_before(_SETTLED_AT, mention.start, 20))
 
 
 def _said_again(outline: Outline) -> Iterator[Withdrawal]:
@@ -409,23 +396,18 @@ def _said_again(outline: Outline) -> Iterator[Withdrawal]:
         if old is None or (len(counts) > 1 and not new.noun) or new.things - old.things:
             continue
         # Something must stand between them, or they are a list: "3, 4 y 5".
-        if words := [
-            word
-            for word in outline.text.words_in(old.phrase_end, new.start)
-            if word.text not in outline.lexicon.words("grammar.joiners")
-        ]:
+        joiners = outline.lexicon.words("grammar.joiners")
+        if words := [word for word in outline.text.words_in(old.phrase_end, new.start) if word.text not in joiners]:
             yield _replacing(old, new, (words[0].start, words[-1].end))
 
 
 def _is_all_that_is_said(outline: Outline, mention: Mention) -> bool:
     lexicon = outline.lexicon
     lead, rest = [word.text for word in mention.lead], _words_after(outline, mention)
-    is_governed = not lexicon.words("grammar.prepositions", "grammar.joiners", "grammar.holding").isdisjoint(
-        lead
-    ) and not _is_settled_at(outline, mention)
+    governing = lexicon.words("grammar.prepositions", "grammar.joiners", "grammar.holding")
+    is_governed = not governing.isdisjoint(lead) and not _is_settled_at(outline, mention)
     is_priced = lexicon.words("correction.of_each") & {*lead, *rest}
-    is_last = bool(lexicon.cue("correction.suiting").search(" ".join(rest))) or (
-        _are_light(outline, rest) and lexicon.words("grammar.prepositions").isdisjoint(rest)
-    )
+    suits = bool(lexicon.cue("correction.suiting").search(" ".join(rest)))
+    is_last = suits or (_are_light(outline, rest) and not lexicon.any_in("grammar.prepositions", rest))
     is_plain = is_plainly_offered(outline, mention) and mention.label is None and not is_remarked_on(outline, mention)
     return is_plain and is_last and not (is_governed or is_priced or mention.topics)

@@ -7,6 +7,7 @@ does when what it negates is a wish or an order, or when it stands against the v
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Literal
 
 from cotejar.text.folding import Span, Word
@@ -19,6 +20,8 @@ Force = Literal["cancelled", "refused", "denied", "lacking", "replaced"]
 
 _OPEN_ENDED = r"\b<denial.open_ended>\b[\w ]{0,9}$"
 _EXCEPTING = rf"{AT_A_WORD}<denial.excepting>\b"
+_NO_REFUSAL = "<denial.urging>|<denial.failing>"
+_BEFORE_A_CONTRAST = "<denial.before_a_contrast>$"
 _REACH = 200
 _MOST_ITEMS = 40
 
@@ -38,16 +41,13 @@ class Withdrawal:
 
 
 def find_denials(outline: Outline) -> Iterator[Withdrawal]:
-    lexicon = outline.lexicon
-    plain = outline.plain
-    negating = lexicon.words("grammar.negators", "grammar.lacking")
+    lexicon, plain = outline.lexicon, outline.plain
+    lacking, negating = lexicon.words("grammar.lacking"), lexicon.words("grammar.negators", "grammar.lacking")
     if not outline.vocabulary.isdisjoint(
         lexicon.words("grammar.negators", "grammar.lacking", "denial.unsuitable_signs")
     ):
         for word in outline.text.words:
-            is_negation = word.text in negating and (
-                is_negator(outline, word) or word.text in lexicon.words("grammar.lacking")
-            )
+            is_negation = word.text in negating and (word.text in lacking or is_negator(outline, word))
             if is_negation and not is_a_number_sign(outline, word.start):
                 yield from _negation(outline, word)
         yield from _unsuitable_dates(outline) if lexicon.cue("denial.unsuitable").search(plain) else ()
@@ -66,7 +66,7 @@ def is_negator(outline: Outline, word: Word) -> bool:
 
 
 def is_a_number_sign(outline: Outline, position: int) -> bool:
-    return bool(outline.lexicon.regex("<denial.number_sign>").match(outline.plain, position))
+    return bool(outline.text.match("<denial.number_sign>", position))
 
 
 def is_asserted(outline: Outline, position: int) -> bool:
@@ -75,12 +75,9 @@ def is_asserted(outline: Outline, position: int) -> bool:
     is_asked = outline.plain[max(position, clause.stop - 2) : clause.stop].rstrip().endswith("?")
     is_asked = is_asked or outline.plain[clause.start : clause.start + 3].lstrip().startswith("¿")
     words = outline.text.words_in(max(clause.start, position - _REACH), position)
-    conditions = {
-        outline.text.as_written(*word[1:]).lower()
-        for word in words
-        if word.text in outline.lexicon.words("denial.conditions")
-    }
-    return not is_asked and conditions <= outline.lexicon.words("denial.no_conditions")
+    conditions = outline.lexicon.words("denial.conditions")
+    written = {outline.text.as_written(start, end).lower() for word, start, end in words if word in conditions}
+    return not is_asked and written <= outline.lexicon.words("denial.no_conditions")
 
 
 def is_negated(outline: Outline, position: int) -> bool | None:
@@ -96,9 +93,7 @@ def is_negated(outline: Outline, position: int) -> bool | None:
         return False if len(found) == 1 else None
     is_double = len(found) > 1 and words[found[-1]].text in lexicon.words("denial.doubling")
     is_close = sum(not is_light(word, lexicon) for word in between) <= 1 and len(between) <= 5
-    is_cut_off = ":" in outline.plain[words[found[-1]].end : position] or not lexicon.words(
-        "denial.limiting"
-    ).isdisjoint(between)
+    is_cut_off = ":" in outline.plain[words[found[-1]].end : position] or lexicon.any_in("denial.limiting", between)
     return True if is_close and not is_double and not is_cut_off else None
 
 
@@ -123,14 +118,10 @@ def _phrase(outline: Outline, position: int) -> list[Word]:
     has_content = False
     for word in _after(outline, position):
         is_inside = any(one.start < word.start for one in outline.mentions_in(word.start, word.end))
-        if (
-            has_content
-            and is_light(word.text, lexicon)
-            and word.text not in lexicon.words("grammar.of")
-            and not is_inside
-        ):
+        is_content = not is_light(word.text, lexicon)
+        if has_content and not (is_content or is_inside or word.text in lexicon.words("grammar.of")):
             break
-        has_content = has_content or not is_light(word.text, lexicon)
+        has_content = has_content or is_content
         phrase.append(word)
     return phrase if has_content else []
 
@@ -141,24 +132,17 @@ def _negation(outline: Outline, negator: Word) -> Iterator[Withdrawal]:
     if not is_asserted(outline, negator.start):
         return
     cue = (negator.start, negator.end)
-    rest = next(
-        (after[at:] for at, word in enumerate(after) if word.text not in lexicon.words("denial.before_the_verb")), []
-    )
+    before_the_verb, negators = lexicon.words("denial.before_the_verb"), lexicon.words("grammar.negators")
+    rest = list(dropwhile(lambda word: word.text in before_the_verb, after))
     verb = None
-    if (
-        rest
-        and negator.text in lexicon.words("grammar.negators")
-        and not _is_an_answer(outline, negator, after, rest[0])
-    ):
+    if rest and negator.text in negators and not _is_an_answer(outline, negator, after, rest[0]):
         verb = rest[0] if _refuses(outline, before, after, rest) else _refused_further_on(outline, before, after)
     if verb:
         is_passive = verb.text in lexicon.words("denial.passive_wishes")
         yield from _object_of(outline, (negator.start, verb.end), "refused", is_passive=is_passive)
     elif all(word.text in lexicon.words("grammar.fillers") for word in after):
         yield from _said_before(outline, negator, before)
-    elif after[0].text not in lexicon.words("denial.limiting") and lexicon.words("grammar.negators").isdisjoint(
-        before[:-1]
-    ):
+    elif after[0].text not in lexicon.words("denial.limiting") and negators.isdisjoint(before[:-1]):
         phrase = _phrase(outline, negator.end)
         head = next((word for word in phrase if not is_light(word.text, lexicon)), None)
         if head and not lexicon.cue("denial.urging").fullmatch(head.text):
@@ -170,9 +154,8 @@ def _is_an_answer(outline: Outline, negator: Word, after: list[Word], verb: Word
     """As in "No I want a table"."""
     lexicon = outline.lexicon
     is_an_order = after[0] == verb and lexicon.regex("<grammar.plain_act>").fullmatch(verb.text)
-    return negator.text in lexicon.words("grammar.no") and bool(
-        is_an_order or verb.text in lexicon.words("denial.after_an_answer")
-    )
+    opens_a_clause = bool(is_an_order) or verb.text in lexicon.words("denial.after_an_answer")
+    return opens_a_clause and negator.text in lexicon.words("grammar.no")
 
 
 def _said_before(outline: Outline, negator: Word, before: list[str]) -> Iterator[Withdrawal]:
@@ -203,20 +186,12 @@ def _refuses(outline: Outline, before: list[str], after: list[Word], rest: list[
     passed_over = lexicon.words("grammar.fillers", "grammar.joiners", "grammar.turns")
     subject = [word for word in before[:-1] if word not in passed_over]
     is_an_act = bool(lexicon.regex("<grammar.plain_act>").fullmatch(verb))
-    if auxiliary in lexicon.words("denial.present") or not subject + before[-1:]:
-        is_order = not subject or (
-            subject[-1] not in lexicon.words("grammar.subjects")
-            and rest[-1].text in lexicon.words("grammar.objects")
-            and asks(verb, lexicon)
-        )
-        return (
-            is_order
-            and (auxiliary in lexicon.words("denial.present") or is_an_act)
-            and verb not in lexicon.words("denial.never_an_order")
-        )
-    is_ours = auxiliary in lexicon.words("denial.future") and not lexicon.words("grammar.subjects").isdisjoint(
-        subject[-2:]
-    )
+    is_present = auxiliary in lexicon.words("denial.present")
+    if is_present or not subject + before[-1:]:
+        is_an_order = (is_present or is_an_act) and verb not in lexicon.words("denial.never_an_order")
+        asks_for_it = rest[-1].text in lexicon.words("grammar.objects") and asks(verb, lexicon)
+        return is_an_order and (not subject or (asks_for_it and subject[-1] not in lexicon.words("grammar.subjects")))
+    is_ours = auxiliary in lexicon.words("denial.future") and lexicon.any_in("grammar.subjects", subject[-2:])
     return is_an_act and (is_ours or after[0].text in lexicon.words("denial.before_a_refused_act"))
 
 
@@ -226,11 +201,7 @@ def _refused_further_on(outline: Outline, before: list[str], after: list[Word]) 
     if not lexicon.words("denial.past", "denial.able").isdisjoint(before[-1:]):
         return None
     for at, word in enumerate(after[:6]):
-        if (
-            lexicon.cue("denial.urging").fullmatch(word.text)
-            or word.text in lexicon.words("denial.limiting")
-            or lexicon.cue("denial.failing").fullmatch(word.text)
-        ):
+        if word.text in lexicon.words("denial.limiting") or lexicon.regex(_NO_REFUSAL).fullmatch(word.text):
             return None
         lead = after[at - 1].text if at else ""
         is_bound = lexicon.regex("<denial.nonfinite>$").search(word.text) or lead in lexicon.words("denial.binding")
@@ -244,47 +215,33 @@ def _contrasts(outline: Outline, negator: Word, head: Word) -> bool:
     lexicon = outline.lexicon
     before = outline.words(range(max(outline.clauses.items.at(negator.start).start, negator.start - 60), negator.start))
     between = outline.words(range(negator.end, head.start))
-    if any(
-        word in lexicon.words("grammar.auxiliaries") or asks(word, lexicon) for word in between
-    ) or negator.text in lexicon.words("denial.absolute"):
+    auxiliaries = lexicon.words("grammar.auxiliaries")
+    has_a_verb = any(word in auxiliaries or asks(word, lexicon) for word in between)
+    if has_a_verb or negator.text in lexicon.words("denial.absolute"):
         return False
-    opens = all(
-        word in lexicon.words("grammar.joiners", "grammar.turns", "grammar.fillers", "grammar.that") for word in before
-    )
-    has_copula = bool(before and before[-1] in lexicon.words("grammar.copulas")) or not lexicon.words(
-        "grammar.copulas"
-    ).isdisjoint(between)
+    opens = lexicon.words("grammar.joiners", "grammar.turns", "grammar.fillers", "grammar.that").issuperset(before)
+    has_copula = lexicon.any_in("grammar.copulas", [*before[-1:], *between])
+    is_not = negator.text in lexicon.words("grammar.not")
     is_figure = bool(outline.mentions_in(head.start, head.end))
     written = outline.text.as_written(head.start, head.end)
     if negator.text in lexicon.words("grammar.lacking") - lexicon.words("grammar.no"):
-        return (
-            is_figure
-            and negator.text in lexicon.words("grammar.without")
-            and not lexicon.words("grammar.determiners").isdisjoint(between)
-        )
+        has_determiner = lexicon.any_in("grammar.determiners", between)
+        return is_figure and negator.text in lexicon.words("grammar.without") and has_determiner
     if negator.text in lexicon.words("grammar.no") and not between:
         # "No 12" may be a number's sign.
-        is_next = outline.text.own_lexicon.regex("<denial.before_a_contrast>$").search(
-            outline.text.before(negator.start)
-        )
+        is_next = outline.text.own_lexicon.regex(_BEFORE_A_CONTRAST).search(outline.text.before(negator.start))
         is_plain = outline.text.as_written(negator.start, negator.end) == negator.text
         return bool(is_next) and is_plain and opens and (is_figure or written.istitle())
     if opens and not has_copula:
         return (
-            negator.text in lexicon.words("grammar.not")
+            is_not
             or is_figure
             or not lexicon.words("grammar.determiners", "grammar.prepositions").isdisjoint(between[:1])
         )
     follows_a_figure = bool(outline.mentions_in(max(0, negator.start - 2), negator.start))
-    is_a_place = not lexicon.words("grammar.prepositions").isdisjoint(between) and not is_figure
+    is_a_place = lexicon.any_in("grammar.prepositions", between) and not is_figure
     is_valued = is_figure or (written.istitle() and not is_a_place)
-    return is_valued and (
-        has_copula
-        or (
-            negator.text in lexicon.words("grammar.not")
-            and (follows_a_figure or before[-1] not in lexicon.words("grammar.auxiliaries"))
-        )
-    )
+    return is_valued and (has_copula or (is_not and (follows_a_figure or before[-1] not in auxiliaries)))
 
 
 def _cancellation(outline: Outline, cue: re.Match[str]) -> Iterator[Withdrawal]:
@@ -303,10 +260,8 @@ def _object_of(outline: Outline, cue: Span, force: Force, *, is_passive: bool) -
     if _is_a_fallback(outline, cue[0]):
         return
     words = _governed(outline, cue[1])
-    said = [word.text for word in words if not lexicon.regex("<denial.no_longer>").match(outline.plain, word.start)]
-    is_limited = not lexicon.words("denial.limiting").isdisjoint(said) and not lexicon.regex(
-        "<denial.after_all>"
-    ).search(" ".join(said))
+    said = [word.text for word in words if not outline.text.match("<denial.no_longer>", word.start)]
+    is_limited = lexicon.any_in("denial.limiting", said) and not lexicon.cue("denial.after_all").search(" ".join(said))
     if force == "refused" and (is_limited or any(map(lexicon.cue("denial.urging").fullmatch, said[:4]))):
         return
     clause = outline.clauses.clauses.at(cue[0])
@@ -325,10 +280,8 @@ def _is_a_fallback(outline: Outline, position: int) -> bool:
     start = max(outline.clauses.sentences.at(position).start, position - _REACH)
     earlier = set(outline.words(range(start, position)))
     none_left = lexicon.words("grammar.negators", "grammar.lacking", "denial.none_left")
-    return bool(
-        earlier & lexicon.words("denial.otherwise")
-        or (earlier & lexicon.words("denial.conditions") and earlier & none_left)
-    )
+    is_conditional = lexicon.any_in("denial.conditions", earlier) and not none_left.isdisjoint(earlier)
+    return is_conditional or lexicon.any_in("denial.otherwise", earlier)
 
 
 def _governed(outline: Outline, position: int) -> list[Word]:
@@ -336,12 +289,7 @@ def _governed(outline: Outline, position: int) -> list[Word]:
     lexicon = outline.lexicon
     words = _after(outline, position)
     for at, word in enumerate(words):
-        is_verb = (
-            asks(word.text, lexicon)
-            and at
-            and not is_light(words[at - 1].text, lexicon)
-            and word.text not in lexicon.words("denial.the_order")
-        )
+        is_verb = _is_a_request(outline, word) and at and not is_light(words[at - 1].text, lexicon)
         if is_verb or (
             at and ":" in outline.plain[words[at - 1].end : word.start] and _names_something(outline, words[:at])
         ):
@@ -363,32 +311,27 @@ def _governed(outline: Outline, position: int) -> list[Word]:
 def _is_only_a_noun(outline: Outline, words: list[Word]) -> bool:
     lexicon = outline.lexicon
     said = [word.text for word in words if word.text not in lexicon.words("grammar.joiners")]
-    of_a_clause = lexicon.words(
+    verbs = lexicon.words(
         "grammar.copulas", "grammar.auxiliaries", "grammar.fillers", "grammar.subjects", "grammar.negators"
     )
-    has_verb = any(asks(word, lexicon) or word in of_a_clause for word in said)
-    return (
-        bool(said)
-        and not has_verb
-        and (len(said) == 1 or said[0] in lexicon.words("grammar.determiners") or said[0][0].isdigit())
-    )
+    if not said or any(asks(word, lexicon) or word in verbs for word in said):
+        return False
+    return len(said) == 1 or said[0] in lexicon.words("grammar.determiners") or said[0][0].isdigit()
+
+
+def _is_a_request(outline: Outline, word: Word) -> bool:
+    return asks(word.text, outline.lexicon) and word.text not in outline.lexicon.words("denial.the_order")
 
 
 def _names_something(outline: Outline, words: list[Word]) -> bool:
-    return any(
-        not is_light(word.text, outline.lexicon) and word.text not in outline.lexicon.words("denial.the_order")
-        for word in words
-    )
+    the_order = outline.lexicon.words("denial.the_order")
+    return any(not is_light(word.text, outline.lexicon) and word.text not in the_order for word in words)
 
 
 def _last_named(outline: Outline, words: list[Word]) -> list[Word]:
     """The subject of a clause, without a request before it: "send 5 pens and the 4 maps are cancelled"."""
     start = outline.clauses.items.at(words[-1].start).start
-    has_request = any(
-        asks(word.text, outline.lexicon) and word.text not in outline.lexicon.words("denial.the_order")
-        for word in words
-        if word.start < start
-    )
+    has_request = any(_is_a_request(outline, word) for word in words if word.start < start)
     last = [word for word in words if word.start >= start]
     return last if has_request and _names_something(outline, last) else words
 
@@ -421,14 +364,9 @@ def _is_about(outline: Outline, cue: re.Match[str], mention: Mention) -> bool:
     if cue.start() in mention.item:
         return True
     words = outline.text.words_in(mention.item.start, min(mention.item.stop, mention.end + _REACH))
-    return all(
-        word.text in outline.lexicon.words("grammar.joiners", "grammar.determiners", "grammar.prepositions")
-        for word in words
-        if not mention.start <= word.start < mention.end
-    )
+    links = outline.lexicon.words("grammar.joiners", "grammar.determiners", "grammar.prepositions")
+    return all(word.text in links for word in words if not mention.start <= word.start < mention.end)
 
 
 def is_open_ended(outline: Outline, mention: Mention) -> bool:
-    return mention.given_kind in ("date", "time") and bool(
-        outline.lexicon.regex(_OPEN_ENDED).search(outline.text.before(mention.start, 20))
-    )
+    return mention.given_kind in ("date", "time") and bool(outline.text.match_before(_OPEN_ENDED, mention.start, 20))

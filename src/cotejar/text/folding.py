@@ -178,6 +178,14 @@ class Folded:
     def before(self, position: int, length: int = 40) -> str:
         return self.plain[max(0, position - length) : position]
 
+    def match(self, pattern: str, position: int) -> re.Match[str] | None:
+        """A pattern of its lexicon, starting right there."""
+        return self.lexicon.regex(pattern).match(self.plain, position)
+
+    def match_before(self, pattern: str, position: int, length: int = 40) -> re.Match[str] | None:
+        """The same, in so many characters before it."""
+        return self.lexicon.regex(pattern).search(self.plain[max(0, position - length) : position])
+
     @cached_property
     def words(self) -> list[Word]:
         return [Word(match[0], *match.span()) for match in _WORD.finditer(self.plain)]
@@ -194,10 +202,10 @@ class Folded:
     def language(self) -> str | None:
         """Its code, told by its commonest words; None when they don't decide."""
         written = unicodedata.normalize("NFC", self.original)
-        scores = {}
+        words, scores = [word.text for word in self.words], {}
         for code in self.lexicon.codes:
             common, signs = lexicon(code).words("language.common_words"), lexicon(code).regex("(?i)<language.signs>")
-            scores[code] = sum(word.text in common for word in self.words) + bool(signs.search(written))
+            scores[code] = sum(map(common.__contains__, words)) + bool(signs.search(written))
         best = [code for code, score in scores.items() if score == max(scores.values())]
         return best[0] if len(best) == 1 else None
 

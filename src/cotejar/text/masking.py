@@ -173,12 +173,8 @@ def find_identifiers(text: Folded) -> list[Identifier]:
 
 
 def _is_order_or_amount(text: Folded, start: int, end: int) -> bool:
-    before = text.before(start)
-    return bool(
-        text.lexicon.regex(_MONEY_AFTER).match(text.plain, end)
-        or _MONEY_BEFORE.search(before[-4:])
-        or text.lexicon.regex(_ORDER_LABEL).search(before)
-    )
+    is_money = text.match(_MONEY_AFTER, end) or _MONEY_BEFORE.search(text.before(start, 4))
+    return bool(is_money or text.match_before(_ORDER_LABEL, start))
 
 
 def _group_ends(plain: str, start: int, end: int) -> list[int]:
@@ -297,6 +293,5 @@ def _national_phones(text: Folded) -> Iterator[Span]:
         can_be_dialled = len(match[0]) == 9 or 3 in (_phone_rank(f"+1{match[0]}"), _phone_rank(f"+52{match[0]}"))
         if can_be_dialled and not _is_order_or_amount(text, *match.span()):
             yield match.span()
-    yield from (
-        match.span(1) for match in text.lexicon.regex(_LABELLED_PHONE).finditer(text.plain) if not _DATE.match(match[1])
-    )
+    labelled = text.lexicon.regex(_LABELLED_PHONE).finditer(text.plain)
+    yield from (match.span(1) for match in labelled if not _DATE.match(match[1]))

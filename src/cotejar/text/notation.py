@@ -66,7 +66,6 @@ def is_foreign_money(text: Folded, start: int, end: int) -> bool:
 
 def _is_a_time(found: re.Match[str], lexicon: Lexicon) -> bool:
     plain, (start, end) = found.string, found.span()
-    is_cued = lexicon.regex(_BEFORE_CLOCK).search(plain, max(0, start - 12), start) or lexicon.regex(
-        _AFTER_CLOCK
-    ).match(plain, end)
+    follows_a_cue = lexicon.regex(_BEFORE_CLOCK).search(plain, max(0, start - 12), start)
+    is_cued = follows_a_cue or lexicon.regex(_AFTER_CLOCK).match(plain, end)
     return bool(is_cued and _CLOCK.fullmatch(found[0]) and not _MONEY_AFTER.match(plain, end))

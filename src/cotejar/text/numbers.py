@@ -126,9 +126,7 @@ def _numerals(text: Folded, taken: Claims) -> Iterator[Number]:
         start, position = match.span()
         is_mixed = match["whole"] and int(match["over"]) < int(match["under"]) <= 8
         if " " in match[0] and (
-            not taken.is_free(start, position)
-            or (match["whole"] and not is_mixed)
-            or text.lexicon.regex(_PLACE).search(text.before(start))
+            not taken.is_free(start, position) or (match["whole"] and not is_mixed) or text.match_before(_PLACE, start)
         ):
             # Neighbours, not one number: "A4 500 folios", "aula 12 500 folios".
             position = start + match[0].index(" ")
@@ -171,6 +169,8 @@ def _in_digits(phrase: str, language: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _read(words: tuple[str, ...], language: str) -> tuple[Decimal, str] | None:
+    if not lang.lexicon(language).words("language.text_to_num"):
+        return None
     respelled = lang.lexicon(language).table("numbers.respelled")
     digits = _in_digits(" ".join(respelled.get(word, word) for word in words), language)
     reading = lang.lexicon(language).regex(_READING).fullmatch(digits)
@@ -203,9 +203,8 @@ def find_spelled(text: Folded) -> list[Spelled]:
         run = list(_run(text, text.words[index : index + _LONGEST], language))
         for length in range(len(run), 0, -1):
             last = run[length - 1]
-            if _language_of(last.text, text.lexicon) and (
-                reading := _read(tuple(part.text for part in run[:length]), language)
-            ):
+            reading = _language_of(last.text, text.lexicon) and _read(tuple(one.text for one in run[:length]), language)
+            if reading:
                 found.append(Spelled(word.start, last.end, *reading))
                 break
     return found
@@ -255,19 +254,17 @@ def _implied(text: Folded) -> Iterator[Number]:
     for match in lexicon.regex(_IMPLIED).finditer(text.plain):
         start, end = match.span()
         if match["half"]:
-            is_of_something = lexicon.regex(_MULTIPLE).match(text.plain, end) or lexicon.regex(
-                r" <numbers.units>\b"
-            ).match(text.plain, end)
-            if is_of_something or not lexicon.regex(r"\b<numbers.no_half> $").search(text.before(start, 8)):
+            is_of_something = text.match(_MULTIPLE, end) or text.match(r" <numbers.units>\b", end)
+            if is_of_something or not text.match_before(r"\b<numbers.no_half> $", start, 8):
                 yield Number(start, end, _HALF)
         elif match["article"]:
             if _is_article(text, start, end):
                 yield Number(start, end, Decimal(1))
         elif match["pair"]:
             yield Number(start, end, Decimal(2))
-        elif not lexicon.regex(r"\b<numbers.no_bare_unit> $").search(text.before(start, 9)):
+        elif not text.match_before(r"\b<numbers.no_bare_unit> $", start, 9):
             size = lexicon.table("numbers.multiples").get(match["unit"], 1)
-            half = lexicon.regex(_AND_A_HALF).match(text.plain, end)
+            half = text.match(_AND_A_HALF, end)
             yield Number(start, half.end() if half else end, size * (1 + _HALF if half else Decimal(1)))
 
 
@@ -281,9 +278,7 @@ def _is_article(text: Folded, start: int, end: int) -> bool:
         return False
     if text.language:
         return True
-    return text.as_written(end, end + 2).islower() and not text.lexicon.regex(
-        r"\s+\w*<numbers.after_a_preposition>\b"
-    ).match(text.plain, end)
+    return text.as_written(end, end + 2).islower() and not text.match(r"\s+\w*<numbers.after_a_preposition>\b", end)
 
 
 def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> Number | None:
@@ -292,23 +287,23 @@ def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> N
     plain = text.plain
     start, end, value = number
     if plain[start:end] in lexicon.words("numbers.indefinite"):
-        if lexicon.regex(_NOT_ONE).match(plain, end):
+        if text.match(_NOT_ONE, end):
             return None
-        if pair := lexicon.regex(r" <numbers.pair>\b").match(plain, end):
+        if pair := text.match(r" <numbers.pair>\b", end):
             end, value = pair.end(), Decimal(2)
-    if part := lexicon.regex(_PART).match(plain, end):
+    if part := text.match(_PART, end):
         end, value = part.end(), value / lexicon.table("numbers.parts")[part[1]]
     size = 1
     for _ in range(3):
-        if multiple := lexicon.regex(_MULTIPLE).match(plain, end):
+        if multiple := text.match(_MULTIPLE, end):
             size = lexicon.table("numbers.multiples")[multiple[1]]
             end, value = multiple.end(), value * size
             # "A hundred and twenty", "2 mil quinientos".
             if (rest := spelled_at.get(multiple.start(1))) and size < rest.value < 2 * size:
                 end, value = rest.end, value + rest.value - size
-        elif half := lexicon.regex(_AND_A_HALF).match(plain, end):
+        elif half := text.match(_AND_A_HALF, end):
             end, value = half.end(), value + size * _HALF
-    if 0 < value < 1 and (article := lexicon.regex(r" <numbers.of_a>\b").match(plain, end)):
+    if 0 < value < 1 and (article := text.match(r" <numbers.of_a>\b", end)):
         end = article.end()
     return _with_cents(text, Number(start, end, value), spelled_at)
 
@@ -316,17 +311,17 @@ def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> N
 def _with_cents(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> Number:
     """A price as it is said: "doce con cincuenta", "12 euros con 50", "12€50"."""
     plain = text.plain
-    if link := text.lexicon.regex(_CENTS).match(plain, number.end):
+    if link := text.match(_CENTS, number.end):
         digits, words = _TWO_DIGITS.match(plain, link.end()), spelled_at.get(link.end())
         end, cents = (digits.end(), Decimal(digits[0])) if digits else (words.end, words.value) if words else (0, 0)
-        if 10 <= cents < 100 and text.lexicon.regex(_AFTER_CENTS).match(plain, end):
+        if 10 <= cents < 100 and text.match(_AFTER_CENTS, end):
             return Number(number.start, end, number.value + cents * Decimal("0.01"))
     return number
 
 
 def _signed(text: Folded, number: Number) -> list[Number]:
     start, end, value = number
-    if below := text.lexicon.regex(_BELOW_ZERO).match(text.plain, end):
+    if below := text.match(_BELOW_ZERO, end):
         return [Number(start, below.end(), -value)]
     before = text.before(start, 12)
     minus = text.lexicon.regex(_MINUS).search(before)

@@ -78,17 +78,14 @@ class Mention:
     def noun(self) -> list[Word]:
         """What follows a number and is counted by it: "3 [cajas de tizas] para el aula"."""
         phrase: list[Word] = []
-        end, of = self.end, self._lexicon.words("mentions.of")
+        end, of, determiners = self.end, self._lexicon.words("mentions.of"), self._lexicon.words("grammar.determiners")
         containers = self._lexicon.words("grammar.containers") - self._lexicon.words("grammar.verb_containers")
         is_counting = self.given_kind is None and self.heading is None
         for word in self.text.words_in(end, min(self.item.stop, end + 80))[:_LONGEST_PHRASE] if is_counting else ():
             follows_of = bool(phrase) and phrase[-1].text in of
-            goes_on = word.text in of or (
-                follows_of and (word.text in self._lexicon.words("grammar.determiners") or word.text[0].isdigit())
-            )
-            is_a_name = not word.text[0].isdigit() and (
-                not is_light(word.text, self._lexicon) or word.text in containers
-            )
+            is_a_figure = word.text[0].isdigit()
+            goes_on = word.text in of or (follows_of and (is_a_figure or word.text in determiners))
+            is_a_name = not is_a_figure and (not is_light(word.text, self._lexicon) or word.text in containers)
             if not _IN_A_PHRASE.fullmatch(self.text.plain, end, word.start) or not (goes_on or is_a_name):
                 break
             phrase.append(word)
@@ -119,13 +116,12 @@ class Mention:
     def label(self) -> Word | None:
         """The word that it hangs on: "[aula] 12", "[pencils] x12", "[invoice] no. 7", "[Total]: £9"."""
         words, end = list(self.lead), self.start
-        if money := self._lexicon.regex(_MONEY_BEFORE).search(self.text.before(end, 9)):
+        if money := self.text.match_before(_MONEY_BEFORE, end, 9):
             end -= len(money[0])
         if len(words) > 1 and words[-1].text in {"#", "x", *self._lexicon.words("mentions.number_words")}:
             end = words.pop().start
-        if not words or (
-            is_light(words[-1].text, self._lexicon) and not topics_of([words[-1].text], self._lexicon) & NUMBERED
-        ):
+        last = words[-1].text if words else ""
+        if not words or (is_light(last, self._lexicon) and not topics_of([last], self._lexicon) & NUMBERED):
             return None
         gap = self.text.plain[words[-1].end : end]
         return words[-1] if _TOUCHING.fullmatch(gap) or not gap.strip(" \t|.:") else None
@@ -134,21 +130,15 @@ class Mention:
     def kind(self) -> Kind:
         if self.given_kind:
             return self.given_kind
-        plain = self.text.plain
         if self.heading is not None:
             topics = topics_of(self.heading, self._lexicon)
             if "count" in topics:
                 return "count"
             return "money" if topics & MONEY else "measure" if topics & MEASURES else "count"
-        if self._lexicon.regex(_MONEY_BEFORE).search(self.text.before(self.start, 9)) or self._lexicon.regex(
-            _MONEY_AFTER
-        ).match(plain, self.end):
+        if self.text.match_before(_MONEY_BEFORE, self.start, 9) or self.text.match(_MONEY_AFTER, self.end):
             return "money"
-        if (
-            self._lexicon.regex(_PER).match(plain, self.end)
-            and self.lead[-1:]
-            and self.lead[-1].text in self._lexicon.words("mentions.priced_at")
-        ):
+        before = [word.text for word in self.lead[-1:]] if self.text.match(_PER, self.end) else ()
+        if self._lexicon.any_in("mentions.priced_at", before):
             return "money"
         if topics_of(self.head[:1], self._lexicon) & MEASURES:
             return "measure"
@@ -181,36 +171,31 @@ class Mention:
     def things(self) -> frozenset[str]:
         """The forms of the words that name what it counts, before it or after it."""
         words = self.noun or ([self.label] if self.label else [])
-        return frozenset(
-            form
-            for word in words
-            if not is_light(word.text, self._lexicon)
-            for form in base_forms(word.text, self._lexicon)
-        )
+        return frozenset(form for name in self._names(words) for form in base_forms(name, self._lexicon))
 
     @property
     def is_bare(self) -> bool:
         """Whether nothing beside it says what it counts, as in "make it 25" or "mandad 6 cajas"."""
-        names = (
-            word.text
-            for word in self.noun
-            if not is_light(word.text, self._lexicon) and word.text not in self._lexicon.words("grammar.containers")
-        )
+        containers = self._lexicon.words("grammar.containers")
+        names = (name for name in self._names(self.noun) if name not in containers)
         return self.kind == "count" and all("count" in topics_of([name], self._lexicon) for name in names)
 
+    def _names(self, words: list[Word]) -> Iterator[str]:
+        return (word.text for word in words if not is_light(word.text, self._lexicon))
+
     def _is_a_name(self) -> bool:
-        street = self._lexicon.regex(_STREET_AFTER).match(self.text.plain, self.end)
+        street = self.text.match(_STREET_AFTER, self.end)
         if street and self.text.as_written(*street.span()).istitle():
             return True
-        if not self.noun and self._lexicon.regex(_STREET_BEFORE).search(self.text.before(self.start, 50)):
+        if not self.noun and self.text.match_before(_STREET_BEFORE, self.start, 50):
             return True
         if self.noun and self.head and self._lexicon.regex("<inflection.plural>$").search(self.head[0]):
             return False
         if self.label and topics_of([self.label.text], self._lexicon) & NUMBERED:
             # "Order 12" may be a verb and a count.
             is_a_verb = is_light(self.label.text, self._lexicon) and sum(map(str.isdigit, self.written)) < 4
-            return not is_a_verb or bool(self._lexicon.regex(_NUMBER_SIGN).search(self.text.before(self.start, 9)))
-        return bool(self._lexicon.regex(_NUMBER_SIGN).search(self.text.before(self.start, 9))) and not self.noun
+            return not is_a_verb or bool(self.text.match_before(_NUMBER_SIGN, self.start, 9))
+        return bool(self.text.match_before(_NUMBER_SIGN, self.start, 9)) and not self.noun
 
 
 def _in_sequence(mentions: Sequence[Mention]) -> list[Mention]:
@@ -275,11 +260,7 @@ class Outline:
         """Less the articles and pronouns: "a table", "that's the one"."""
         articles = self.lexicon.words("numbers.articles")
         numbers = (one for one in self.source.plain_numbers if self.plain[one.start : one.end] not in articles)
-        return [
-            one
-            for one in numbers
-            if one.value != 1 or not self.lexicon.regex(_PRONOUN).search(self.text.before(one.end, 27))
-        ]
+        return [one for one in numbers if one.value != 1 or not self.text.match_before(_PRONOUN, one.end, 27)]
 
     @cached_property
     def _starts(self) -> list[int]:

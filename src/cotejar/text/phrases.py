@@ -127,9 +127,8 @@ def _shortened(word: str, lexicon: Lexicon) -> str:
 
 def _is_verb_form(infinitive: str, written: str, lexicon: Lexicon) -> bool:
     stem = lexicon.regex(_VERB_ENDING).sub("", written)
-    return stem != written and any(
-        infinitive == stem + ending for ending in ("", *lexicon.words("inflection.infinitive_endings"))
-    )
+    endings = ("", *lexicon.words("inflection.infinitive_endings"))
+    return stem != written and any(infinitive == stem + ending for ending in endings)
 
 
 def _is_slip(meant: str, typed: str) -> bool:
@@ -210,20 +209,11 @@ class PhraseIndex:
         return words
 
     def _inflected(self, value: Folded) -> Iterator[tuple[int, int]]:
+        lexicon, in_phrase = self._text.lexicon, len(value.words) > 1
         choices = []
         for word in value.words:
-            candidates = {
-                found
-                for key in _lookup_keys(word.text, self._text.lexicon)
-                for found in self._words_by_key.get(key, ())
-            }
-            choices.append(
-                {
-                    found
-                    for found in candidates
-                    if is_alike(word.text, found, self._text.lexicon, in_phrase=len(value.words) > 1)
-                }
-            )
+            near = {found for key in _lookup_keys(word.text, lexicon) for found in self._words_by_key.get(key, ())}
+            choices.append({found for found in near if is_alike(word.text, found, lexicon, in_phrase=in_phrase)})
             if not choices[-1]:
                 return
         for first, last in self._runs(choices):
@@ -274,7 +264,7 @@ class PhraseIndex:
         written = plain[start:end]
         if (
             self._wholes.is_cut_by(start, end)
-            or self._text.lexicon.regex(_CLINGING).match(plain, end)
+            or self._text.match(_CLINGING, end)
             or (_NEGATIVE.search(value.plain) and "-" not in written)
             or (_NEGATIVE.search(written) and "-" not in value.plain)
             or (_VOWEL_CODE.search(value.plain) and not _VOWEL_CODE.search(written))

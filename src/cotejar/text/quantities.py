@@ -59,17 +59,13 @@ def find_lakhs(plain: str) -> list[Number]:
 def find_products(text: Folded, numbers: Sequence[Number]) -> Iterator[tuple[Number, Number]]:
     """How many, and how many in each: "2 cajas de 12", "3 x 6"."""
     lexicon = text.lexicon
+    containers = lexicon.words("grammar.containers", "numbers.groups")
     for outer, inner in pairwise(numbers):
-        link = (
-            lexicon.regex(_TIMES).fullmatch(text.plain, outer.end, inner.start)
-            if 0 < inner.start - outer.end < 40
-            else None
-        )
-        if link is None or (
-            link["container"] and link["container"] not in lexicon.words("grammar.containers", "numbers.groups")
-        ):
+        is_near = 0 < inner.start - outer.end < 40
+        link = lexicon.regex(_TIMES).fullmatch(text.plain, outer.end, inner.start) if is_near else None
+        if link is None or (link["container"] and link["container"] not in containers):
             continue
-        unit = lexicon.regex(_UNIT_AFTER).match(text.plain, inner.end)
+        unit = text.match(_UNIT_AFTER, inner.end)
         is_size = unit and (unit["money"] or topics_of([unit["word"]], lexicon) & MEASURES - {"weight", "volume"})
         is_price = _CENTS.search(text.plain, inner.start, inner.end)
         if not is_size and not is_price:
@@ -82,11 +78,11 @@ def negative_span(text: Folded, start: int, end: int) -> Span | None:
     before = text.before(start, 12)
     if sign := lexicon.regex(_SIGN_BEFORE).search(before):
         return start - len(sign[0]), end
-    opening, closing = lexicon.regex(_OPENING).search(before), lexicon.regex(_CLOSING).match(text.plain, end)
+    opening, closing = lexicon.regex(_OPENING).search(before), text.match(_CLOSING, end)
     is_amount = bool(re.search(r"\d[.,]\d", text.plain[start:end]))
     if opening and closing and (is_amount or len(opening[0] + closing[0]) > 2 or _follows_a_sum(text, opening)):
         return start - len(opening[0]), closing.end()
-    after = lexicon.regex(_SIGN_AFTER).match(text.plain, end)
+    after = text.match(_SIGN_AFTER, end)
     return (start, after.end()) if after and (is_amount or after[0] != "-") else None
 
 

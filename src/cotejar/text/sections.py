@@ -62,11 +62,11 @@ class Parts:
     """Positions are the folded text's. `attachments` are where attached files start."""
 
     def __init__(self, text: Folded, attachments: Sequence[int]) -> None:
-        self._lexicon, plain = text.lexicon, text.plain
+        self._lexicon, self._regex, plain = text.lexicon, text.lexicon.regex, text.plain
         self._end = min(attachments, default=len(plain))
         self._plain = plain
         self._parts = [_Section(0, "own")]
-        for part in self._by_line() if "\n" in plain and self._lexicon.regex(_SIGNS).search(plain) else ():
+        for part in self._by_line() if "\n" in plain and self._regex(_SIGNS).search(plain) else ():
             if part.kind != self._parts[-1].kind:
                 self._parts.append(part)
         self._parts.append(_Section(self._end, "attachment"))
@@ -80,7 +80,7 @@ class Parts:
 
     def _by_line(self) -> Iterator[_Section]:
         plain = self._plain
-        thread: PartKind = "forwarded" if self._lexicon.regex(_FORWARD_SUBJECT).match(plain) else "quoted"
+        thread: PartKind = "forwarded" if self._regex(_FORWARD_SUBJECT).match(plain) else "quoted"
         kind: PartKind = "own"
         has_words, signed = False, 0
         for line in _LINE.finditer(plain, 0, self._end):
@@ -88,7 +88,7 @@ class Parts:
             if _ATTACHMENT.fullmatch(line[0]):
                 self._end = start
                 return
-            if self._lexicon.regex(_FORWARD_MARK).match(line[0]) and kind != "quoted":
+            if self._regex(_FORWARD_MARK).match(line[0]) and kind != "quoted":
                 kind = thread = "forwarded"
             elif has_words and not is_blank and self._opens_a_thread(start):
                 kind = thread
@@ -97,14 +97,10 @@ class Parts:
             elif kind == "own" and has_words and not is_blank and self._opens_a_signature(line):
                 kind, signed = "signature", 0
             signed += not is_blank
-            is_attribution = (
-                not is_blank
-                and self._lexicon.regex(_ATTRIBUTION).fullmatch(line[0])
-                and self._lexicon.regex(_DATED).match(line[0])
-            )
-            if is_attribution or _QUOTE_NEXT.match(line[0]):
+            is_attribution = not is_blank and self._regex(_ATTRIBUTION).fullmatch(line[0])
+            if (is_attribution and self._regex(_DATED).match(line[0])) or _QUOTE_NEXT.match(line[0]):
                 yield _Section(start, thread)
-            elif not has_words and self._lexicon.regex(_REPLY_SUBJECT).match(line[0]):
+            elif not has_words and self._regex(_REPLY_SUBJECT).match(line[0]):
                 yield _Section(start, "subject")
             else:
                 has_words = has_words or not is_blank
@@ -112,19 +108,16 @@ class Parts:
 
     def _opens_a_thread(self, start: int) -> bool:
         """Whether all that follows is earlier mail. Where its lines are marked, the writer may answer between them."""
-        if mark := self._lexicon.regex(_THREAD_MARK).match(self._plain, start, start + 600):
-            return bool(self._lexicon.regex(_MAIL_HEADER).search(self._plain[start : mark.end() + 300]))
-        said = self._lexicon.regex(_ATTRIBUTION).match(self._plain, start, start + 400)
-        return bool(
-            said
-            and self._lexicon.regex(_DATED).match(said[0])
-            and not _QUOTE_NEXT.match(self._plain, said.end(), said.end() + 9)
-        )
+        if mark := self._regex(_THREAD_MARK).match(self._plain, start, start + 600):
+            return bool(self._regex(_MAIL_HEADER).search(self._plain[start : mark.end() + 300]))
+        said = self._regex(_ATTRIBUTION).match(self._plain, start, start + 400)
+        is_dated = said and self._regex(_DATED).match(said[0])
+        return bool(said and is_dated and not _QUOTE_NEXT.match(self._plain, said.end(), said.end() + 9))
 
     def _opens_a_signature(self, line: re.Match[str]) -> bool:
-        closing = self._lexicon.regex(_CLOSING).fullmatch(line[0]) if len(line[0]) < 80 else None
+        closing = self._regex(_CLOSING).fullmatch(line[0]) if len(line[0]) < 80 else None
         if closing is None:
-            return bool(self._lexicon.regex(_DEVICE).match(line[0]))
+            return bool(self._regex(_DEVICE).match(line[0]))
         # A name comes first: what follows "Gracias" may be the order itself.
         first = self._plain[line.end() : line.end() + 120].strip().partition("\n")[0]
         return bool(closing["name"]) or line[0].strip() == "--" or not _LISTED.match(first)
@@ -132,9 +125,8 @@ class Parts:
 
 def _is_message(line: str, lexicon: Lexicon) -> bool:
     words = _WORD.findall(line)
-    is_request = re.search(r"\d", line) and any(
-        asks(word, lexicon) or word in lexicon.words("grammar.adding") for word in words[:2]
-    )
+    opens_a_request = any(asks(word, lexicon) or word in lexicon.words("grammar.adding") for word in words[:2])
+    is_request = opens_a_request and _DIGIT.search(line)
     return bool(lexicon.regex(_POSTSCRIPT).match(line) or is_request)
 
 

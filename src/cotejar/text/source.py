@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import chain, takewhile
 from typing import Any, Self, TypeVar, get_args
 
+from cotejar.lang import DEFAULT, Lexicon
 from cotejar.text.dates import WrittenDate, read_iso, split_zone, written_zone
 from cotejar.text.folding import Claims, Folded, Match, Occurrences, Span, Word, blank_unspaced, find_verbatim
 from cotejar.text.masking import Identifier, compact, find_identifiers
@@ -61,18 +62,18 @@ class Source(Sided):
     All of these count characters of the original text.
     """
 
-    def __init__(self, text: str, reference_date: date | None = None) -> None:
+    def __init__(self, text: str, reference_date: date | None = None, lexicon: Lexicon = DEFAULT) -> None:
         super().__init__()
         self.text = text
         self.reference_date = reference_date
-        self.folded = Folded(text)
-        self.lexicon = self.folded.lexicon
+        self.lexicon = lexicon
+        self.folded = Folded(text, lexicon)
         self._occurrences: dict[tuple[object, object], Occurrences] = {}
         self._timelines: dict[DateOrder | None, Timeline] = {}
 
     @classmethod
-    def of(cls, text: Text) -> "Source":
-        source = cls(text.text, text.reference_date)
+    def of(cls, text: Text, lexicon: Lexicon = DEFAULT) -> "Source":
+        source = cls(text.text, text.reference_date, lexicon)
         source.origin = text
         return source
 
@@ -262,9 +263,7 @@ class Source(Sided):
 
     @cached_property
     def _further_matches(self) -> dict[Decimal | None, list[Match]]:
-        matches: defaultdict[Decimal | None, list[Match]] = defaultdict(list)
-        for start, end, value in self.further_numbers:
-            matches[value].append(Match(start, end))
+        matches = _by_key((value, Match(start, end)) for start, end, value in self.further_numbers)
         for outer, inner in find_products(self.folded, self.plain_numbers):
             matches[outer.value * inner.value].append(Match(outer.start, inner.end, "near"))
         return matches
@@ -284,11 +283,8 @@ class Source(Sided):
 
     @cached_property
     def _two_way_matches(self) -> dict[Decimal | None, list[Match]]:
-        matches: defaultdict[Decimal | None, list[Match]] = defaultdict(list)
-        for span, values in self._two_way_numbers.items():
-            for value in values:
-                matches[value].append(Match(*span))
-        return matches
+        spans = self._two_way_numbers.items()
+        return _by_key((value, Match(*span)) for span, values in spans for value in values)
 
     @cached_property
     def _web_addresses(self) -> Claims:
@@ -308,7 +304,7 @@ class Source(Sided):
     def _without_unspaced(self) -> "Source | None":
         """The text less any script that has no spaces, whose letters would make a code of the number between them."""
         blanked = self.text if self.text.isascii() else blank_unspaced(self.text)
-        return None if blanked == self.text else Source.of(replace(self.origin, text=blanked))
+        return None if blanked == self.text else Source.of(replace(self.origin, text=blanked), self.lexicon)
 
     @cached_property
     def identifiers(self) -> list[Identifier]:
@@ -361,10 +357,7 @@ class Source(Sided):
 
     @cached_property
     def _numeral_matches(self) -> dict[str, list[Match]]:
-        matches = defaultdict(list)
-        for start, end, _ in self.plain_numbers:
-            matches[self.folded.plain[start:end]].append(Match(start, end))
-        return matches
+        return _by_key((self.folded.plain[start:end], Match(start, end)) for start, end, _ in self.plain_numbers)
 
     @cached_property
     def _number_matches(self) -> dict[Decimal | None, list[Match]]:
@@ -395,6 +388,13 @@ class Source(Sided):
 
     def _claims(self, spans: list[Span]) -> Claims:
         return Claims(len(self.folded.plain), spans)
+
+
+def _by_key(pairs: Iterable[tuple[Any, Match]]) -> defaultdict[Any, list[Match]]:
+    matches = defaultdict(list)
+    for key, match in pairs:
+        matches[key].append(match)
+    return matches
 
 
 def _decimal(value: float | Decimal) -> Decimal | None:
