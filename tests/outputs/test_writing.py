@@ -1,5 +1,3 @@
-import csv
-import json
 import os
 import sqlite3
 import subprocess
@@ -21,6 +19,7 @@ from cotejar.outputs.tables.formats import editor_for, rejects_path
 from cotejar.outputs.tables.workbook import new as xlsx
 from cotejar.schema.loading import parse_fields
 from cotejar.schema.schema import Schema
+from tests.support import tables
 
 ENDINGS = [".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".sqlite", ".parquet"]
 COLUMNS = [Column("_id", "string"), Column("n", "integer"), Column("ok", "boolean"), Column("más", "array")]
@@ -43,21 +42,11 @@ def write(path, columns, rows, warn=print):
 
 
 def load(path):
-    if path.suffix == ".json":
-        return json.loads(path.read_text("utf-8"))
-    if path.suffix == ".jsonl":
-        return [json.loads(line) for line in path.read_bytes().splitlines()]
-    if path.suffix == ".parquet":
-        return pyarrow.parquet.read_table(path).to_pylist()
-    if path.suffix == ".xlsx":
-        header, *rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
-        return [dict(zip(header, row, strict=True)) for row in rows]
-    if path.suffix == ".sqlite":
-        with closing(sqlite3.connect(path)) as connection:
-            connection.row_factory = sqlite3.Row
-            return [dict(row) for row in connection.execute("SELECT * FROM records")]
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file, delimiter="\t" if path.suffix == ".tsv" else ","))
+    """A workbook through calamine, which the other tests don't read it with."""
+    if path.suffix != ".xlsx":
+        return tables.load(path)
+    header, *rows = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

@@ -158,6 +158,7 @@ class Layout:
         lists = {column.name: column for column in self._fields if column.items}
         if len(found := matching(str(self.rows_from), lists)) != 1:
             wrong = tr("--rows-from takes a field that is a list, which {name!r} is not.", name=self.rows_from)
+            wrong = wrong.on_page(tr("{name!r} is not a field that is a list.", name=self.rows_from))
             others = tr("The lists are {names}.", names=listing(list(lists))) if lists else tr("The schema has none.")
             raise InputError(wrong + " " + others)
         return lists[found[0]]
