@@ -113,6 +113,9 @@ class TextMaker:
     ) -> Origin:
         """`without_id` is for a row that is known by an id column: the identity that it would otherwise have."""
         is_mail = bool(row.identity and row.cells.get("message_id"))
+        is_document = table.leaves_blank and not table.date_column
+        is_bare_mail = bool(row.identity) and row.cells.get("message_id") == ""
+        is_recoded = table.encoding not in _USUAL_ENCODINGS and not _as_json(row.cells).isascii()
         return origin_of(
             {name: value for name, value in row.cells.items() if name not in (table.text_column, table.subject_column)},
             order,
@@ -123,6 +126,7 @@ class TextMaker:
             is_mail=is_mail,
             row_identity=without_id or row.dated_identity,
             lacks_attachments=bool(row.identity and row.cells.get("attachments") and not self._options.attachments),
+            may_have_changed=is_document or is_bare_mail or is_recoded,
         )
 
     def _check_text_column(self, table: Table) -> None:
