@@ -3,7 +3,6 @@ from email.message import EmailMessage
 import pytest
 
 import cotejar
-from cotejar.inputs import texts as identity
 from tests.support import cli
 from tests.support.orders import FIELDS, reader
 from tests.support.tables import column
@@ -39,9 +38,9 @@ def test_identities_do_not_change_since_outputs_keep_them(save, read):
     assert [text.identity for text in texts] == ["tc5d198ff1364afaca52a", "tc447cbdd1d5a7266549a"]
 
 
-def test_repeats_are_counted_past_what_is_kept_in_memory(monkeypatch):
-    monkeypatch.setattr(identity, "_KEPT_IN_MEMORY", 1)
-    assert list(map(identity.Occurrences().count, "abbabc")) == [1, 1, 2, 2, 3, 1]
+def test_repeats_are_counted_past_what_is_kept_in_memory(save, read):
+    lines = ["a", *map(str, range(10_000)), *"bbabc"]
+    assert len({text.identity for text in read(save("a.txt", "\n".join(lines)), read_as="lines")}) == len(lines)
 
 
 def mail(hour, body, attached=None):

@@ -2,7 +2,6 @@ import pypdf
 import pytest
 
 from cotejar.errors import InputError
-from cotejar.inputs.documents import pdf
 from tests.support.documents import drawn, lines, pdf_bytes, pdf_object
 
 ROWS = [["Artículo", "Pedido", "Devuelto"], ["Tizas blancas", "12", "1"], ["Gomas", "150", "2"]]
@@ -97,10 +96,10 @@ def test_a_form_of_text_fields_stays_the_same_text(save, messages):
     assert messages(save("a.pdf", form(*fields))) == ["Pedido\n\nSigue\n\nquién: Ana \nn: 3\nn.2: 4"]
 
 
-def test_too_many_pages_are_refused(save, read, monkeypatch):
-    monkeypatch.setattr(pdf, "MAX_PAGES", 1)
-    with pytest.raises(InputError, match="over 1 pages"):
-        read(save("a.pdf", form()))
+def test_too_many_pages_are_refused(save, read):
+    drawn(*[[]] * 2001).write(path := save("a.pdf", ""))
+    with pytest.raises(InputError, match="over 2,000 pages"):
+        read(path)
 
 
 def test_what_is_typed_over_a_page_is_read(save, messages):

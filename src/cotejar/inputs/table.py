@@ -166,7 +166,7 @@ class Table:
     leaves_blank: bool = False
     unread: Unread = field(default_factory=Unread)  # fills as the rows are read
     path: str | None = None  # whole, since two folders may hold the same name
-    encoding: str | None = None  # where the whole file is text
+    encoding: str | None = None  # where it was found and not named
 
 
 class Unreadable(InputError):
