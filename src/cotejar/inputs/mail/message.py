@@ -81,8 +81,8 @@ def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
         message = tr("{where} does not start with a mail's headers. For plain text, pass --read-as whole.")
         raise Unreadable(message.format(where=where))
     try:
-        message = email.message_from_bytes(data)
-        return mail_of(message, _pieces(message, where, warn), where)
+        parsed = email.message_from_bytes(data)
+        return mail_of(parsed, _pieces(parsed, where, warn), where)
     except (RecursionError, ValueError):
         raise Unreadable(tr("{where} is a damaged mail, or has parts nested too deeply.", where=where)) from None
 

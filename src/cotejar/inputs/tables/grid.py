@@ -15,8 +15,6 @@ Line = tuple[int, Sequence[object]]  # a row's number and its cells
 
 MAX_COLUMNS = 16_384
 MAX_TITLE_ROWS = 20
-# How a row of totals starts.
-TOTAL = re.compile(r"(?:(?:grand?|suma) )?total(?:es|s| general)?:?|suma:?", re.IGNORECASE)
 _LABEL_WORDS = 4
 # Numbers, dates, times and addresses, which name no column.
 _VALUE = re.compile(r"[-+($€£\s]*\d[\d\s.,:/+\-TZ)%$€£]*(?:EUR|USD)?|[^\s@]+@[^\s@]+")
