@@ -8,6 +8,7 @@ from cotejar.errors import InputError
 from cotejar.inputs.table import DateOrder, ReadOptions
 from cotejar.lang import lexicon
 from cotejar.messages import tr
+from cotejar.text.folding import fold
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ,].*)?")
 _YEAR_LAST = re.compile(r"(?:[^\W\d]+\.?,? )?((\d\d?)[-/. ](\d\d?)[-/. ](\d{4}|\d\d))(?:[T ,].*)?")
@@ -88,7 +89,8 @@ def _day(year: int, month: int, day: int) -> date | None:
 
 
 def _in_words(value: str) -> date | None:
-    if len(value) > _LONGEST or not lexicon().regex("(?i)(?<![a-z])<files.month_starts>").search(value):
+    month_starts = {month[:3] for month in lexicon().table("dates.months")}
+    if len(value) > _LONGEST or month_starts.isdisjoint(re.findall(r"(?<![a-z])[a-z]{3}", fold(value))):
         return None
     import dateparser
 
