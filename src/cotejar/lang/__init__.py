@@ -9,7 +9,7 @@ the code has a slot for each order, such as `dates.next_before` and `dates.next_
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ class Lexicon:
     def __reduce__(self) -> tuple[Any, ...]:
         return lexicon, self.codes
 
-    @property
+    @cached_property
     def languages(self) -> list["Lexicon"]:
         """Each of its languages alone."""
         return [lexicon(code) for code in self.codes]

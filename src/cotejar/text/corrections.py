@@ -200,8 +200,10 @@ def _words_after(outline: Outline, mention: Mention) -> list[str]:
 def _find_corrections(outline: Outline) -> Iterator[Withdrawal]:
     for cue in outline.lexicon.regex(_CORRECTING).finditer(outline.plain):
         yield from list(_corrected(outline, cue)) or _restated(outline, cue)
-    for cue in outline.lexicon.regex(_CHANGING).finditer(outline.plain):
-        yield from _changed(outline, cue)
+    # A verb of change says nothing without a word that leads to the new value.
+    if not outline.vocabulary.isdisjoint(outline.lexicon.words("correction.into", "correction.in_exchange")):
+        for cue in outline.lexicon.regex(_CHANGING).finditer(outline.plain):
+            yield from _changed(outline, cue)
     # The mentions are costly to work out, and most texts have no use for them.
     source = outline.source
     figures = len(outline.whole_numbers) + len(source.codes) + len(source.timeline.plain_dates)

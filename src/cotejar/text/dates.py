@@ -17,7 +17,7 @@ _DAY = rf"(?:3[01]|[12]\d|0?[1-9])(?:<numbers.ordinal_ending>|\.?°|<dates.day_e
 _MONTH = r"(?P<month><dates.months>)(?![a-z])"
 _YEAR = rf"(?:\.?(?:,? <dates.before_year> |,\s*|\s+|[/-])(?P<year>(?:1[89]|2[01])\d\d){PAD}*(?![.,:]?\d))?"
 _DAY_FIRST = (
-    rf"(?:\b<dates.range_from> (?P<other>{_DAY}) <dates.range_to> |{_OPENS}(?P<low>{_DAY})-|{_OPENS})"
+    rf"(?<![^\W_])(?=\w)(?:\b<dates.range_from> (?P<other>{_DAY}) <dates.range_to> |{_OPENS}(?P<low>{_DAY})-|{_OPENS})"
     rf"(?P<day>{_DAY}|<dates.first_day>|\d\d?(?=[a-z]{{3}}\d))(?P<link>\s+<grammar.of>\s+|\s*|[/-]){_MONTH}"
     rf"(?:[/-](?P<short>\d\d)\b(?![:.]\d)|{_YEAR})"
 )
@@ -26,26 +26,26 @@ _MONTH_FIRST = (
     rf"(?:(?: ?- ?| <dates.through> (?=\d+<numbers.ordinal_ending>))(?P<other>{_DAY}))?(?! ?[ap]\.?m\b){_YEAR}"
 )
 _IN_DIGITS = (
-    rf"{_OPENS}(?:(?P<iso>\d{{4}})([/.-])(?P<month>\d\d?)\2(?P<day>\d\d?)"
+    rf"(?=\d){_OPENS}(?:(?P<iso>\d{{4}})([/.-])(?P<month>\d\d?)\2(?P<day>\d\d?)"
     r"|(?P<first>\d\d?)(?:( ?[/.-] ?)(?P<second>\d\d?)\6(?P<year>\d{4}|\d\d)|/(?P<last>\d\d?)))(?![./]?\d|[a-su-z])"
 )
 
 # Dates that count from the reference date: "mañana", "next Friday", "en 3 días", "el día 15".
-_NAMED_DAY = r"\b(?:<dates.no_named_day>|(?P<day><dates.named_days>))\b"
+_NAMED_DAY = r"\b(?=\w)(?:<dates.no_named_day>|(?P<day><dates.named_days>))\b"
 _ON_WEEKDAY = (
-    r"\b(?:(?:(?P<next_week><dates.next_week>)|(?P<last_week><dates.last_week>)),? (?:<dates.before_weekday> )?"
+    r"\b(?=\w)(?:(?:(?P<next_week><dates.next_week>)|(?P<last_week><dates.last_week>)),? (?:<dates.before_weekday> )?"
     r"|(?P<next><dates.next_before>) |(?P<last><dates.last_before>) )?(?P<weekday><dates.weekdays>)\b"
     r"(?: (?:<grammar.of> )?(?:(?P<next_week2><dates.next_week>)|(?P<last_week2><dates.last_week>))"
     r"| (?P<next2><dates.next_after>)| (?P<last2><dates.last_after>))?"
 )
 _COUNTED = (
-    r"\b(?:(?P<ahead><dates.ahead_before>) |(?P<back><dates.ago_before>) )?(?<![\d.,/-])"
+    r"\b(?=\w)(?:(?P<ahead><dates.ahead_before>) |(?P<back><dates.ago_before>) )?(?<![\d.,/-])"
     rf"(?:(?P<count>\d{{1,3}}){PAD}*|<numbers.articles>|(?P<pair><dates.pair>)) "
     r"(?P<unit><dates.units>)<inflection.plural>?\b"
     r"(?: (?P<ago><dates.ago_after>)\b| (?P<hence><dates.ahead_after>)\b)?(?! <dates.not_counted>)"
 )
 _OF_MONTH = (
-    rf"\b(?:(?P<weekday><dates.weekdays>),? (?:<dates.after_weekday> )?|<dates.before_a_day>)(?P<day>{_DAY})"
+    rf"\b(?=\w)(?:(?P<weekday><dates.weekdays>),? (?:<dates.after_weekday> )?|<dates.before_a_day>)(?P<day>{_DAY})"
     r"(?P<month> (?P<next><dates.next_month>)| <dates.this_month>)?"
     r"(?= ?(?:$|[\n.,;!?)](?!\d))| <dates.after_a_day>\b)"
 )
@@ -60,13 +60,13 @@ _EAST_ASIAN = (
     r"(\d\d?) ?(?:[日号]|\u110b\u1175\u11af)"
 )
 _PART_OF = (
-    r"\b(?:(?:(?P<end><dates.end>)|(?P<middle><dates.middle>)|<dates.start>)(?: <dates.of_period>)?[ -]"
+    r"\b(?=\w)(?:(?:(?P<end><dates.end>)|(?P<middle><dates.middle>)|<dates.start>)(?: <dates.of_period>)?[ -]"
     r"(?:<dates.period_article> )?(?P<next><dates.next_period_before> )?(?P<period><dates.periods>|<dates.months>)"
     r"(?P<next2> <dates.next_period_after>)?(?: (?:<dates.before_period_year> )?(?P<year>20\d\d))?"
     r"|<dates.period_ends>)\b"
 )
 _ALLOWED = (
-    rf"\b(?:{_COUNT} ?(?:(?P<hours><dates.hours>)|(?P<working><dates.working_days>)|<dates.days>"
+    rf"\b(?=\w)(?:{_COUNT} ?(?:(?P<hours><dates.hours>)|(?P<working><dates.working_days>)|<dates.days>"
     r"|(?P<weeks><dates.weeks>))|<dates.fortnight>)\b"
 )
 _WEEKS_FROM = (
@@ -136,15 +136,15 @@ class DateFinder:
         self.named = list(self._named(order))
 
     def relative(self) -> Iterator[WrittenDate]:
-        kinds: list[tuple[str, _Resolver]] = [
-            (_COUNTED, self._counted),
-            (_OF_MONTH, self._of_month),
-            (_ON_WEEKDAY, self._on_weekday),
-            (_NAMED_DAY, self._named_day),
-            (r"\b<dates.month_end>\b", lambda _: [_last_of_month(self._today, 0)]),
+        kinds: list[tuple[Collection[str] | None, str, _Resolver]] = [
+            (self._table("dates.units"), _COUNTED, self._counted),
+            (None, _OF_MONTH, self._of_month),
+            (self._table("dates.weekdays"), _ON_WEEKDAY, self._on_weekday),
+            (None, _NAMED_DAY, self._named_day),
+            (self._lexicon.words("dates.period_signs"), r"\b<dates.month_end>\b", self._month_end),
         ]
-        for pattern, resolve in kinds:
-            for match, days in self._resolved(pattern, resolve):
+        for signs, pattern, resolve in kinds:
+            for match, days in self._resolved(pattern, resolve) if signs is None or self._holds(signs) else ():
                 if self.dated.take(*match.span()):
                     is_certain = pattern is _OF_MONTH and bool(
                         match["weekday"] or match["month"] or self._regex("<dates.day_word>").search(match[0])
@@ -154,7 +154,6 @@ class DateFinder:
     def office(self) -> Iterator[WrittenDate]:
         """None is certain, so none takes its digits away from the text's numbers, which are part of requests' keys."""
         words = self._lexicon.words
-        # A pattern is tried only on a text that holds one of its signs, which are far quicker to look for.
         kinds: list[tuple[Collection[str], str, _Resolver]] = [
             (("19", "20"), _UNSEPARATED, self._year_first),
             (("月", "\u110b"), _EAST_ASIAN, self._year_first),
@@ -167,12 +166,16 @@ class DateFinder:
         ]
         has_a_year = any(not written.needs_reference for written in self.named[:3])
         for signs, pattern, resolve in kinds:
-            for match, days in self._resolved(pattern, resolve) if any(map(self._figures.__contains__, signs)) else ():
+            for match, days in self._resolved(pattern, resolve) if self._holds(signs) else ():
                 is_fixed = has_a_year if pattern is _TERMS else bool(match.groupdict().get("year"))
                 end = match.end("day") if pattern is _BARE_DAY else match.end()
                 yield WrittenDate(
                     match.start(), end, days if self._reference or is_fixed else (), "near", False, not is_fixed
                 )
+
+    def _holds(self, signs: Collection[str]) -> bool:
+        """A pattern is tried only on a text that holds one of its signs, which are far quicker to look for."""
+        return any(map(self._figures.__contains__, signs))
 
     def _resolved(self, pattern: str, resolve: _Resolver) -> Iterator[tuple[re.Match[str], tuple[date, ...]]]:
         for match in self._regex(pattern).finditer(self._figures):
@@ -190,7 +193,9 @@ class DateFinder:
         return self._regex(pattern).search(self._figures, max(0, position - reach), position)
 
     def _named(self, order: DateOrder | None) -> Iterator[WrittenDate]:
-        every = (*self._in_digits(order), *self._day_first(), *self._month_first())
+        every = list(self._in_digits(order))
+        if self._holds(self._table("dates.months")):
+            every += (*self._day_first(), *self._month_first())
         found = sorted((one for one in every if self.dated.take(one.start, one.end)), key=lambda one: one.start)
         for one, following in zip(found, [*found[1:], None], strict=False):
             year = self._implied_year(one, following) if one.year is None else one.year
@@ -291,6 +296,9 @@ class DateFinder:
         months = [_last_of_month(self._today, offset) for offset in offsets]
         days = [found for month in months for found in real_date(month.year, month.month, day)]
         return [found for found in days if weekday in (None, found.weekday())]
+
+    def _month_end(self, match: re.Match[str]) -> list[date]:
+        return [_last_of_month(self._today, 0)]
 
     def _year_first(self, match: re.Match[str]) -> list[date]:
         month, day = int(match[2]), int(match[3])

@@ -201,13 +201,14 @@ class Folded:
     @cached_property
     def language(self) -> str | None:
         """Its code, told by its commonest words; None when they don't decide."""
-        written = unicodedata.normalize("NFC", self.original)
-        words, scores = [word.text for word in self.words], {}
-        for code in self.lexicon.codes:
-            common, signs = lexicon(code).words("language.common_words"), lexicon(code).regex("(?i)<language.signs>")
-            scores[code] = sum(map(common.__contains__, words)) + bool(signs.search(written))
-        best = [code for code, score in scores.items() if score == max(scores.values())]
-        return best[0] if len(best) == 1 else None
+        written, words = unicodedata.normalize("NFC", self.original), [word.text for word in self.words]
+        scores = [
+            sum(map(one.words("language.common_words").__contains__, words))
+            + bool(one.regex("(?i)<language.signs>").search(written))
+            for one in self.lexicon.languages
+        ]
+        best = max(scores)
+        return self.lexicon.codes[scores.index(best)] if scores.count(best) == 1 else None
 
     @property
     def own_lexicon(self) -> Lexicon:

@@ -57,7 +57,7 @@ _AFTER_CENTS = r" ?(?:€|<numbers.after_cents>\b|$|[.,;\n](?!\d))"
 _PART = r"[ -](<numbers.part>)<inflection.plural>?\b"
 _NOT_ONE = r" <numbers.not_one>\b| [\d.,]+ ?%"
 _IMPLIED = (
-    r"\b(?:(?P<half><numbers.half>)|(?P<article><numbers.articles>)(?=\s+[^\W_])|(?P<pair><numbers.bare_pair>)"
+    r"\b(?=\w)(?:(?P<half><numbers.half>)|(?P<article><numbers.articles>)(?=\s+[^\W_])|(?P<pair><numbers.bare_pair>)"
     r"|(?=<numbers.bare_unit>\b)(?P<unit>\w+))\b"
 )
 
@@ -303,6 +303,8 @@ def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> N
                 end, value = rest.end, value + rest.value - size
         elif half := text.match(_AND_A_HALF, end):
             end, value = half.end(), value + size * _HALF
+        else:
+            break
     if 0 < value < 1 and (article := text.match(r" <numbers.of_a>\b", end)):
         end = article.end()
     return _with_cents(text, Number(start, end, value), spelled_at)

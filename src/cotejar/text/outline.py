@@ -79,13 +79,14 @@ class Mention:
         """What follows a number and is counted by it: "3 [cajas de tizas] para el aula"."""
         phrase: list[Word] = []
         end, of, determiners = self.end, self._lexicon.words("mentions.of"), self._lexicon.words("grammar.determiners")
-        containers = self._lexicon.words("grammar.containers") - self._lexicon.words("grammar.verb_containers")
+        containers, verbs = self._lexicon.words("grammar.containers"), self._lexicon.words("grammar.verb_containers")
         is_counting = self.given_kind is None and self.heading is None
         for word in self.text.words_in(end, min(self.item.stop, end + 80))[:_LONGEST_PHRASE] if is_counting else ():
             follows_of = bool(phrase) and phrase[-1].text in of
             is_a_figure = word.text[0].isdigit()
             goes_on = word.text in of or (follows_of and (is_a_figure or word.text in determiners))
-            is_a_name = not is_a_figure and (not is_light(word.text, self._lexicon) or word.text in containers)
+            is_a_container = word.text in containers and word.text not in verbs
+            is_a_name = not is_a_figure and (is_a_container or not is_light(word.text, self._lexicon))
             if not _IN_A_PHRASE.fullmatch(self.text.plain, end, word.start) or not (goes_on or is_a_name):
                 break
             phrase.append(word)

@@ -53,7 +53,8 @@ def find_further_numbers(text: Folded, numbers: Sequence[Number], cells: Sequenc
 
 def find_lakhs(plain: str) -> list[Number]:
     """Numbers grouped as in India."""
-    return [Number(*found.span(), Decimal(found[0].replace(",", ""))) for found in _LAKH.finditer(plain)]
+    every = _LAKH.finditer(plain) if plain.count(",") > 1 else ()
+    return [Number(*found.span(), Decimal(found[0].replace(",", ""))) for found in every]
 
 
 def find_products(text: Folded, numbers: Sequence[Number]) -> Iterator[tuple[Number, Number]]:

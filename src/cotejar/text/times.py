@@ -17,7 +17,7 @@ from cotejar.text.numbers import PAD
 _PERIOD = r" ?[ap]\.? ?m\b| <times.period>\b"
 _MINUTES = rf"(?:[0-5]?\d{PAD}*|<times.fraction>)"
 _TIME = (
-    r"(?:\b(?P<cue><times.cue>) |(?<![^\W_t])(?<![a-z]t)(?<!\d[.,:/]))"
+    r"(?<![^\W_t])(?=\w)(?:\b(?P<cue><times.cue>) |(?<![a-z]t)(?<!\d[.,:/]))"
     rf"(?:(?P<lead>{_MINUTES})(?: <times.minutes>)? (?:<times.past>|(?P<to><times.to>)) )?"
     rf"(?P<hour>[01]?\d|2[0-4]){PAD}*"
     r"(?:(?P<mark>[:.h'])(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
@@ -25,7 +25,7 @@ _TIME = (
     rf"(?![.,:/]?\d|{PAD})(?P<clock> ?(?:<times.hour_signs>|<times.hours>)\b| (?P<sharp><times.sharp>)\b)?"
     rf"(?P<period>{_PERIOD})?(?:(?<=\d)z)?(?![^\W_])"
 )
-_NAMED = r"\b(?:(<times.noon>)|<times.midnight>)\b"
+_NAMED = r"\b(?=\w)(?:(<times.noon>)|<times.midnight>)\b"
 _LATER_PERIOD = rf" ?(?P<link>-|<times.until>) ?(?P<hour>1?\d){PAD}*(?::\d\d)?(?P<period>{_PERIOD})"
 _PERIOD_BEFORE = r"\b(<times.period_before>),? $"
 _SPAN_OF_HOURS = r"\b<times.span_from> (\d\d?) <times.span_to> (\d\d?)\b(?! ?(?!<times.after_a_span>)[a-z]|[.,:]\d)"
