@@ -55,25 +55,6 @@ class Pipeline:
     # Is shown what each reader made of a text.
     on_checked: Callable[[Checked], None] | None = field(default=None, repr=False)
 
-    async def _pass_along(self, text: Text) -> Outcome[Any]:
-        """The loop itself. Callers come in through `known` and `settle`, below."""
-        source = Source.of(text)
-        outcome: Outcome[Any] = Outcome(text)
-        for reader in self.readers:
-            # A text keeps its slot while it is asked again, so that a budget is spent on finishing texts.
-            async with reader.slots:
-                try:
-                    checked = await check_and_retry(reader, await reader.read(source))
-                except ModelUnavailable as error:
-                    fallback = reader.fall_back(error)
-                    checked = await check_and_retry(fallback, await fallback.read(source))
-            if self.on_checked:
-                self.on_checked(checked)
-            outcome = decide(checked, passed_on=outcome)
-            if outcome.is_settled:
-                break
-        return outcome
-
     def known(self, text: Text) -> Outcome[Any] | None:
         """The outcome of a text that needs no reader."""
         if text.fault and not text.text.strip():
@@ -99,6 +80,24 @@ class Pipeline:
         if self.verdicts:
             self.verdicts.keep(outcome)
         return _with_fault(outcome)
+
+    async def _pass_along(self, text: Text) -> Outcome[Any]:
+        source = Source.of(text)
+        outcome: Outcome[Any] = Outcome(text)
+        for reader in self.readers:
+            # A text keeps its slot while it is asked again, so that a budget is spent on finishing texts.
+            async with reader.slots:
+                try:
+                    checked = await check_and_retry(reader, await reader.read(source))
+                except ModelUnavailable as error:
+                    fallback = reader.fall_back(error)
+                    checked = await check_and_retry(fallback, await fallback.read(source))
+            if self.on_checked:
+                self.on_checked(checked)
+            outcome = decide(checked, passed_on=outcome)
+            if outcome.is_settled:
+                break
+        return outcome
 
 
 async def check_and_retry(reader: Reader, reading: Reading) -> Checked:

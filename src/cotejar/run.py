@@ -155,7 +155,8 @@ class Run:
     def supervising(self, scope: str) -> Iterator[Supervisor]:
         """For work on many texts. One that ended the process is set aside only under the same `scope`."""
         with ExitStack() as cleanup:
-            deaths = self.entries and cleanup.enter_context(closing(Deaths(self.entries.database.path, self.id)))
+            ledger = self.entries.database.path if self.entries else None
+            deaths = cleanup.enter_context(closing(Deaths(ledger, self.id))) if ledger else None
             loop = cleanup.enter_context(closing(SideLoop())).loop if self.host.checks_apart else None
             yield Supervisor(deaths, scope, loop)
 

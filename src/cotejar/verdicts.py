@@ -83,7 +83,7 @@ def _code_digest() -> str:
     """So that a corrected check, in Cotejar or in a library, is applied to the stored replies."""
     digest = hashlib.sha256(repr([sys.version_info[:2], *map(version, _LIBRARIES_THAT_CHECK)]).encode())
     for path in sorted(Path(__file__).parent.rglob("*")):
-        if path.suffix in (".py", ".toml"):
+        if path.suffix in (".py", ".toml", ".json"):
             digest.update(path.read_bytes())
     return digest.hexdigest()
 

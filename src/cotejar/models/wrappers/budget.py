@@ -83,7 +83,8 @@ class Budget:
         limits = {"tokens": settings.max_tokens, "cost": settings.max_cost}
         self._own = _Account({kind: most for kind, most in limits.items() if most is not None})
         self._total = total
-        self._accounts = [self._own, total] if total else [self._own]
+        self._accounts = [self._own] if self._own.limits else []
+        self._accounts += [total] if total else []
         self._counts_cost = any("cost" in account.limits for account in self._accounts)
         self.counts_tokens = self._counts_cost or any("tokens" in account.limits for account in self._accounts)
         self._calls, self._most_calls = 0, settings.max_calls
