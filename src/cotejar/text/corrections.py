@@ -342,7 +342,9 @@ def _preposition(outline: Outline, mention: Mention) -> str | None:
 def _outdated(outline: Outline) -> Iterator[Withdrawal]:
     """A value that its item calls past, mistaken or unsuitable, where another is offered near it."""
     doubts: dict[Mention, tuple[str, Span]] = {}
-    for pattern, is_of_dates in ((_MISTAKEN, None), (_FORMER, False), (_IN_STOCK, False), (_BUSY, True)):
+    timeline = outline.source.timeline
+    of_dates = [(_BUSY, True)] if timeline.dates or timeline.times else []
+    for pattern, is_of_dates in ((_MISTAKEN, None), (_FORMER, False), (_IN_STOCK, False), *of_dates):
         for cue in outline.lexicon.regex(pattern).finditer(outline.plain):
             if not is_a_number_sign(outline, cue.start()):
                 doubts |= {

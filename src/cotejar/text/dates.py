@@ -74,7 +74,7 @@ _WEEKS_FROM = (
     r"(?:(?P<weekday><dates.weekdays>)|(?P<day><dates.weeks_start>))(?: (?P<weeks><dates.weeks_after>))?"
 )
 _TERMS = rf"\b<dates.net>{_COUNT}(?![.,]?\d| ?[%€$£a-z]{{1,2}}\b)|{_COUNT.replace('count', 'days')} <dates.days>\b"
-_BARE_DAY = rf"\b(?:<dates.bare_day>|(?P<ordinal><dates.bare_ordinal>))(?P<day>{_DAY})(?P<word> [a-z]+)?"
+_BARE_DAY = rf"\b(?=\w)(?:<dates.bare_day>|(?P<ordinal><dates.bare_ordinal>))(?P<day>{_DAY})(?P<word> [a-z]+)?"
 
 _ISO = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d)?(?:(?(day)[T ])(?P<clock>\d\d:\d\d(?::\d\d(?:\.\d+)?)?)"

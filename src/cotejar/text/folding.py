@@ -188,7 +188,7 @@ class Folded:
 
     @cached_property
     def words(self) -> list[Word]:
-        return [Word(match[0], *match.span()) for match in _WORD.finditer(self.plain)]
+        return [Word(match[0], match.start(), match.end()) for match in _WORD.finditer(self.plain)]
 
     def words_in(self, start: int, end: int) -> list[Word]:
         """Those that start in this stretch."""

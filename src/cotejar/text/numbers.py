@@ -119,6 +119,8 @@ def readings(numeral: str, language: str | None) -> list[Decimal]:
 
 
 def _numerals(text: Folded, taken: Claims) -> Iterator[Number]:
+    if not _DIGIT.search(text.plain):
+        return
     marks = {mark.start(1): int(mark[1]) for mark in _LIST_MARK.finditer(text.plain)}
     list_marks = marks if {1, 2} <= {*marks.values()} else {}
     position = 0

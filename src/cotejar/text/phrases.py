@@ -202,9 +202,9 @@ class PhraseIndex:
 
     @cached_property
     def _words_by_key(self) -> dict[str, list[str]]:
-        words = defaultdict(list)
+        words, lexicon = defaultdict(list), self._text.lexicon
         for word in self._places:
-            for key in _lookup_keys(word, self._text.lexicon):
+            for key in _lookup_keys(word, lexicon):
                 words[key].append(word)
         return words
 
