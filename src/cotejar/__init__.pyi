@@ -26,12 +26,12 @@ from .errors import StorageError as StorageError
 from .evaluation.api import aevaluate as aevaluate
 from .evaluation.api import evaluate as evaluate
 from .evaluation.calibration import Calibration as Calibration
+from .evaluation.calibration import ErrorRateNotMet as ErrorRateNotMet
 from .evaluation.scores import Evaluation as Evaluation
 from .extraction.api import BatchExtractor as BatchExtractor
 from .extraction.api import aextract as aextract
 from .extraction.api import extract as extract
 from .extraction.api import read_texts as read_texts
-from .extraction.job import ErrorRateNotMet as ErrorRateNotMet
 from .extraction.result import Extraction as Extraction
 from .extraction.summary import Summary as Summary
 from .jsoncut.api import JsonResult as JsonResult

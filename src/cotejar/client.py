@@ -17,6 +17,7 @@ from pydantic.alias_generators import to_camel
 from cotejar.errors import CotejarError, InputError
 from cotejar.messages import tr
 from cotejar.models.hosted.transport import is_this_machine
+from cotejar.options import FilePath
 from cotejar.outputs.tables.formats import write_document
 from cotejar.util.token import CHALLENGE_HEADER, PROOF_HEADER, kept_token, proof
 
@@ -24,7 +25,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T", "Completion", "Job")
 Json = dict[str, Any]
-FilePath = str | os.PathLike[str]
 
 _LONGEST_IN_AN_ADDRESS = 4000
 _ROWS_A_PAGE = 500
@@ -185,7 +185,7 @@ class Client:
         response = self._send("POST" if earlier else "GET", f"{_route(job)}/download", params=query, **earlier)
         write_document(Path(path), response.content)
         for warning in json.loads(response.headers.get("X-Cotejar-Warnings", "[]")):
-            log.warning("%s", warning)
+            log.warning(warning)
 
     def let_in(self, job: Job | str, position: int) -> Json:
         """Say that the text of a row that is held as a `duplicate` is another one. The job then reads it."""
@@ -207,11 +207,12 @@ class Client:
             headers = _bearing(self._own_token()) if self._finds_token else {}
             response = self._http.request(method, route, headers=headers, **request)
         except httpx2.HTTPError as error:
-            raise ServiceError(f"The service can't be reached ({type(error).__name__}).") from None
+            raise ServiceError(tr("The service can't be reached ({kind}).", kind=type(error).__name__)) from None
         if response.is_success:
             return response
         told = response.json() if response.headers.get("content-type") == "application/json" else {}
-        raise ServiceError(told.get("error") or f"The service answered {response.status_code}.", response.status_code)
+        status = response.status_code
+        raise ServiceError(told.get("error") or tr("The service answered {status}.", status=status), status)
 
     def _own_token(self) -> str | None:
         """Only one that the service proves it has. Any user can take a free port, so this is asked every time."""
@@ -256,6 +257,4 @@ def _uploads(files: Iterable[FilePath] | FilePath) -> list[Json]:
     try:
         return [{"name": path.name, "base64": base64.b64encode(path.read_bytes()).decode()} for path in paths]
     except OSError as error:
-        raise InputError(
-            tr("Can't read {filename}: {strerror}.", filename=error.filename, strerror=error.strerror)
-        ) from None
+        raise InputError(tr("Can't read {name}: {cause}.", name=error.filename, cause=error.strerror)) from None

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import typer
-
-from cotejar.cli.main import build_app
+from cotejar.cli.main import COMMANDS, help_of
 
 PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 HEADING = """# Command reference
@@ -15,17 +13,9 @@ object and the exit status. `python -m tests.cli.reference` writes this page.
 
 
 def reference():
-    return "\n".join([HEADING, *sections(typer.main.get_command(build_app()), "cotejar")])
-
-
-def sections(command, name, parent=None):
-    settings = command.context_settings | {"terminal_width": 110}
-    context = command.context_class(command, info_name=name, parent=parent, **settings)
-    children = getattr(command, "commands", {})
-    if parent is None or not children:
-        yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
-    for child_name, child in children.items():
-        yield from sections(child, child_name, context)
+    names = [name for name, (function, _) in COMMANDS.items() if function or not name]
+    pages = (f"## {f'cotejar {name}'.strip()}\n\n```text\n{help_of(name, width=110)}\n```\n" for name in names)
+    return "\n".join([HEADING, *pages])
 
 
 if __name__ == "__main__":

@@ -13,12 +13,13 @@ SLOW_TO_IMPORT = {
 }
 
 
-def test_help_imports_nothing_slow():
-    result = cotejar("--help", env={"PYTHONPROFILEIMPORTTIME": 1})
+@pytest.mark.parametrize("command", [[], ["extract"]])
+def test_help_imports_nothing_slow(command):
+    result = cotejar(*command, "--help", env={"PYTHONPROFILEIMPORTTIME": 1})
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
     assert result.returncode == 0
     assert "extract" in result.stdout
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & SLOW_TO_IMPORT
 
 

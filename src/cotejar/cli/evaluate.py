@@ -1,127 +1,112 @@
-"""`cotejar eval`."""
+"""`cotejar eval`. It shows the details first, so that the totals stay on the screen."""
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from cotejar.cli.options import (
-    DateOrderOption,
-    DecimalMarkOption,
-    GivenTask,
-    JsonFlag,
-    MaxErrorRate,
-    ReferenceDate,
-    run_options,
-    task_options,
-    with_options,
+from cotejar.cli.extract import Display, advice_of, print_reasons
+from cotejar.cli.parser import Argument, Json
+from cotejar.cli.terminal import (
+    describe_cost,
+    describe_usage,
+    figure,
+    first_of,
+    named,
+    named_reason,
+    one_line,
+    print_table,
+    report,
+    say,
 )
-from cotejar.cli.terminal import counted, describe_cost, describe_usage, one_line, print_table, report, say
 from cotejar.errors import CotejarError, InputError
 from cotejar.evaluation.calibration import Share, share
-from cotejar.evaluation.scores import Evaluation, ScoredCase
-from cotejar.extraction.summary import Summary
-from cotejar.messages import tr
+from cotejar.messages import joined, tr, trn
 from cotejar.model import Usage
-from cotejar.options import RunOptions
+from cotejar.options import EvaluateOptions, SchemaOptions
 
-# JOINED: `cotejar eval`.
-
-Cases = Annotated[Path, typer.Argument(metavar="CASES", help='JSON Lines of {"text", "expected"}, or a table.')]
-
-
-@with_options(given=task_options, options=run_options)
-def evaluate(
-    cases: Cases,
-    *,
-    given: GivenTask,
-    reference_date: ReferenceDate = None,
-    date_order: DateOrderOption = None,
-    decimal_mark: DecimalMarkOption = None,
-    max_error_rate: MaxErrorRate = None,
-    as_json: JsonFlag = False,
-    options: RunOptions,
-) -> None:
-    """Extract from labelled cases, and count right, wrong and missed records."""
-    from cotejar.cli.extract import Display
-    from cotejar.evaluation.api import run_evaluation
-    from cotejar.extraction.setup import cases_in
+if TYPE_CHECKING:
+    from cotejar.evaluation.scores import Evaluation, ScoredCase
     from cotejar.extraction.summary import Summary
-    from cotejar.inputs.dates import parse_date
+
+_SHOWN_MISTAKES = 10
+_SHOWN_THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+def evaluate(
+    cases: Annotated[Path, Argument(tr('JSON Lines of {"text", "expected"}, or a table.'), "CASES")],
+    schema: SchemaOptions,
+    options: EvaluateOptions,
+    as_json: Json,
+) -> None:
+    from cotejar.evaluation.api import run_evaluation
+    from cotejar.extraction.setup import cases_in, reference_day, schema_source, take_task
+    from cotejar.extraction.summary import Summary
     from cotejar.util.loops import run_sync
 
-    if not given.has_schema:
+    if not schema:
         raise InputError(tr("Say what the cases are labelled with, by --schema FILE or --fields."))
-    task = replace(given.make(), date_order=date_order, decimal_mark=decimal_mark)
+    rest: Any = dict(options)
+    task = take_task(schema_source(schema), rest)
     labelled = cases_in(cases, task.schema)
-    day = parse_date(reference_date, date_order, "--reference-date") if reference_date else None
-
+    rate, day = rest.pop("max_error_rate", None), reference_day(rest.pop("reference_date", None), task.date_order)
     summary = Summary()
     display = Display(task.schema, summary)
     try:
         with display.progress(len(labelled)):
-            evaluation = run_sync(run_evaluation(task, labelled, max_error_rate, day, options, summary, display.add))
+            evaluation = run_sync(run_evaluation(task, labelled, rate, day, rest, summary, display.add))
     finally:
         report(summary.as_json())
     report(evaluation.as_json())
-    show_evaluation(evaluation)
+    if evaluation.cases:
+        _show(evaluation)
     if summary.pending:
-        pending = counted(summary.pending, "case is", "cases are")
-        raise CotejarError(
-            tr(
-                "{pending_cause} {pending} pending and not scored; the same command goes on from here.",
-                pending_cause=summary.pending_cause,
-                pending=pending,
-            )
+        pending = trn(
+            "{n:,} case is pending and not scored; the same command goes on from here.",
+            "{n:,} cases are pending and not scored; the same command goes on from here.",
+            summary.pending,
         )
+        raise CotejarError(joined(" ", filter(None, [summary.pending_cause, pending])))
 
 
-# JOINED: What `eval` shows people: the details first, so that the totals stay on the screen.
-
-SHOWN_ROWS = 10
-_SHOWN_THRESHOLDS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-
-
-def show_evaluation(evaluation: Evaluation) -> None:
-    if not evaluation.cases:
-        return
-    summary = evaluation.summary
+def _show(evaluation: "Evaluation") -> None:
+    summary, interval = evaluation.summary, tr("95% interval")
     mistakes = sorted(evaluation.mistakes, key=lambda case: case.verdict != "wrong")
-    title = "Mistakes" + (f" (first {SHOWN_ROWS} of {len(mistakes):,})" if len(mistakes) > SHOWN_ROWS else "")
-    _table(title, ["case", "verdict", "expected", "got"], [_mistake(case) for case in mistakes[:SHOWN_ROWS]])
-    errors: list[list[object]] = [[name, *kinds.values()] for name, kinds in evaluation.field_errors.items()]
-    _table("Errors by field", ["field", "left null", "not labelled", "different"], errors)
-    rejects: list[list[object]] = [
-        [reason, name, count] for (reason, name), count in summary.groups.most_common(SHOWN_ROWS)
-    ]
-    _table("Rejects by reason and field", ["reason", "field", "count"], rejects)
-    _table("By confidence", ["at least", "right", "wrong", "wrong share", "95% interval"], list(_curve(evaluation)))
+    headers = [tr("case"), tr("verdict"), tr("expected"), tr("got")]
+    title = first_of(tr("Mistakes"), _SHOWN_MISTAKES, len(mistakes))
+    print_table(headers, map(_mistake, mistakes[:_SHOWN_MISTAKES]), title)
+    errors = [[name, *kinds.values()] for name, kinds in evaluation.field_errors.items()]
+    print_table([tr("field"), tr("left null"), tr("not labelled"), tr("different")], errors, tr("Errors by field"))
+    print_reasons(summary)
+    headers = [tr("at least"), named("right"), named("wrong"), tr("wrong share"), interval]
+    print_table(headers, _curve(evaluation), tr("By confidence"))
     if len(summary.models) > 1:
-        _table("Models", ["model", "cases", "calls", "cost"], [_model(summary, name) for name in summary.models])
+        models = [_model(summary, name) for name in summary.models]
+        print_table([tr("model"), tr("cases"), tr("calls"), tr("cost")], models, tr("Models"))
 
-    labelled, saved = counted(evaluation.labelled, "labelled record"), counted(summary.records, "saved record")
+    labelled = trn("{n:,} labelled record", "{n:,} labelled records", evaluation.labelled)
+    saved = trn("{n:,} saved record", "{n:,} saved records", summary.records)
     totals = [
-        ["right", evaluation.right, *_share(evaluation.right_rate), labelled],
-        ["wrong", evaluation.wrong, *_share(evaluation.error_rate), saved],
-        ["missed", evaluation.missed, *_share(evaluation.miss_rate), labelled],
+        [named("right"), evaluation.right, *_share(evaluation.right_rate), labelled],
+        [named("wrong"), evaluation.wrong, *_share(evaluation.error_rate), saved],
+        [named("missed"), evaluation.missed, *_share(evaluation.miss_rate), labelled],
     ]
-    title = counted(summary.answered, "case") + (f", without {summary.pending:,} pending" if summary.pending else "")
-    _table(title, ["", "records", "share", "95% interval", "of"], totals)
+    title = _cases(summary.answered)
+    if summary.pending:
+        title = tr("{cases}, without {count:,} pending", cases=title, count=summary.pending)
+    print_table(["", tr("records"), tr("share"), interval, tr("of")], totals, title)
     for line in _remarks(evaluation):
         say(line)
 
 
-def _mistake(case: ScoredCase) -> list[object]:
+def _mistake(case: "ScoredCase") -> list[object]:
     saved = [record.data for record in case.outcome.records]
     labels = case.case.records
     if len(saved) == len(labels) == 1:
         differing = [name for name in labels[0] if any(_is_under(error.field, name) for error in case.score.errors)]
         saved, labels = ([{name: records[0].get(name) for name in differing}] for records in (saved, labels))
-    got = _records(saved) if saved else f"rejected: {case.outcome.reason}"
-    return [one_line(case.case.id, 40), case.verdict, _records(labels) if labels else "no record", got]
+    got = _records(saved) if saved else tr("rejected: {reason}", reason=named_reason(str(case.outcome.reason)))
+    return [one_line(case.case.id, 40), named(case.verdict), _records(labels) if labels else tr("no record"), got]
 
 
 def _is_under(field: str, name: str) -> bool:
@@ -132,43 +117,45 @@ def _records(records: Sequence[object]) -> str:
     return one_line(", ".join(json.dumps(record, ensure_ascii=False) for record in records), 70)
 
 
-def _curve(evaluation: Evaluation) -> Iterator[list[object]]:
+def _curve(evaluation: "Evaluation") -> Iterator[list[object]]:
     chosen = evaluation.calibration.threshold if evaluation.calibration else None
     for position, point in enumerate(evaluation.curve):
         if point.saved and (position == 0 or point.threshold in (*_SHOWN_THRESHOLDS, chosen)):
-            yield [f"{point.threshold:g}", point.right, point.wrong, *_share(share(point.wrong, point.saved))]
+            yield [figure(point.threshold, "g"), point.right, point.wrong, *_share(share(point.wrong, point.saved))]
 
 
-def _model(summary: Summary, name: str) -> list[object]:
+def _model(summary: "Summary", name: str) -> list[object]:
     usage = summary.usage_by_model.get(name, Usage())
     return [name, summary.texts_by_model[name], usage.calls, describe_cost(usage.cost)]
 
 
 def _share(part: Share) -> tuple[str, str]:
-    return ("", "") if part.value is None else (f"{part.value:.1%}", f"{part.low:.1%} to {part.high:.1%}")
+    if part.value is None:
+        return "", ""
+    return figure(part.value, ".1%"), tr("{low:.1%} to {high:.1%}", low=part.low, high=part.high)
 
 
-def _remarks(evaluation: Evaluation) -> Iterator[str]:
+def _cases(count: int) -> str:
+    return trn("{n:,} case", "{n:,} cases", count)
+
+
+def _remarks(evaluation: "Evaluation") -> Iterator[str]:
     summary = evaluation.summary
     if evaluation.spurious:
-        yield f"{counted(evaluation.spurious, 'wrong record has', 'wrong records have')} no labelled record at all."
+        yield trn(
+            "{n:,} wrong record has no labelled record at all.",
+            "{n:,} wrong records have no labelled record at all.",
+            evaluation.spurious,
+        )
     if summary.fallback:
-        yield f"The fallback model answered {counted(summary.fallback, 'case')}."
+        yield tr("The fallback model answered {cases}.", cases=_cases(summary.fallback))
     if summary.recorded:
-        yield f"Recorded replies, not a live model, answered {counted(summary.recorded, 'case')}."
-    if summary.calibration:
-        yield summary.calibration.message
-    yield from (f"Hint: {hint}" for hint in summary.advice)
+        yield tr("Recorded replies, not a live model, answered {cases}.", cases=_cases(summary.recorded))
+    yield from advice_of(summary)
     usage, cases = summary.usage, summary.answered
-    yield f"{describe_usage(usage, summary.seconds)}."
+    yield describe_usage(usage, summary.seconds) + "."
     if usage.calls:
         tokens = (usage.input_tokens + usage.output_tokens) / cases
-        yield f"A case: {tokens:,.0f} tokens, {summary.seconds / cases:.2f} s."
+        yield tr("A case: {tokens:,.0f} tokens, {seconds:.2f} s.", tokens=tokens, seconds=summary.seconds / cases)
     if usage.calls < cases and not summary.recorded:
-        yield "Replies from the ledger add no tokens or time; --fresh asks for them again."
-
-
-def _table(title: str, headers: list[str], rows: list[list[object]]) -> None:
-    if rows:
-        print_table(headers, rows, title=title)
-        say()
+        yield tr("Replies from the ledger add no tokens or time; --fresh asks for them again.")

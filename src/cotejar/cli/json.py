@@ -6,43 +6,33 @@ import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from cotejar.cli.options import JsonFlag, with_run_options
-from cotejar.cli.terminal import describe_origin, describe_usage, note, one_line, report, say
+from cotejar.cli.parser import Argument, Json
+from cotejar.cli.terminal import describe_model, named, note, one_line, report, say
 from cotejar.errors import CotejarError, InputError
-from cotejar.messages import tr
-from cotejar.options import RunOptions
+from cotejar.messages import joined, tr
+from cotejar.options import ContinueOptions, RunOptions
 
 if TYPE_CHECKING:
     from cotejar.jsoncut.api import JsonResult
     from cotejar.jsoncut.closing import Closed
 
-app = typer.Typer(help="Check, close or continue JSON that a limit may have cut.", no_args_is_help=True)
-
-Source = Annotated[str, typer.Argument(metavar="FILE", help="The JSON, or a reply that holds it; - is standard input.")]
+JsonFile = Annotated[str, Argument(tr("The JSON, or a reply that holds it; - is standard input."), "FILE")]
 
 
-@app.command()
-def check(source: Source, as_json: JsonFlag = False) -> None:
-    """Say whether the JSON is complete, truncated or malformed, and where."""
+def check(source: JsonFile, as_json: Json) -> None:
     from cotejar.jsoncut.unwrap import check_json
 
     verdict = check_json(_read(source))
     report(asdict(verdict))
-    place = f" at line {verdict.line}, column {verdict.column} (position {verdict.position})"
-    say(
-        verdict.status
-        + ("" if verdict.status == "complete" else place)
-        + (f": {verdict.reason}" * bool(verdict.reason))
-    )
+    told = named(verdict.status)
+    if verdict.status != "complete":
+        told += " " + tr("at line {line}, column {column} (position {position})").format(**asdict(verdict))
+    say(joined(": ", filter(None, [told, verdict.reason])))
 
 
-@app.command()
-def close(source: Source, as_json: JsonFlag = False) -> None:
-    """Keep the values that are whole and close what is open, without a model."""
+def close(source: JsonFile, as_json: Json) -> None:
     from cotejar.jsoncut.closing import close_json
 
     closed = close_json(_read(source))
@@ -51,28 +41,10 @@ def close(source: Source, as_json: JsonFlag = False) -> None:
         raise CotejarError(tr("The text holds no whole value."))
 
 
-@app.command("continue")
-@with_run_options
-def continue_(
-    source: Source,
-    strategy: Annotated[
-        Literal["auto", "close", "continue"],
-        typer.Option(help="auto closes where that loses nothing, and otherwise asks the model."),
-    ] = "auto",
-    schema: Annotated[str | None, typer.Option(metavar="FILE", help="A JSON Schema that the result must meet.")] = None,
-    prompt: Annotated[str | None, typer.Option(metavar="TEXT", help="The request that the JSON answered.")] = None,
-    max_rounds: Annotated[
-        int | None, typer.Option(metavar="N", help="Calls at most. Default: 16, or 128 on the embedded model.")
-    ] = None,
-    as_json: JsonFlag = False,
-    *,
-    options: RunOptions,
-) -> None:
-    """Have a model write the missing part. The text is sent as it is: nothing in it is masked."""
+def continue_(source: JsonFile, own: ContinueOptions, options: RunOptions, as_json: Json) -> None:
     from cotejar.jsoncut.api import continue_json
 
-    text = _read(source)
-    result = continue_json(text, strategy=strategy, schema=schema, prompt=prompt, max_rounds=max_rounds, **options)
+    result = continue_json(_read(source), **own, **options)
     _show(result, result.method, as_json)
     report({"error": None, "model": result.model, "fallback": result.fallback, "recorded": result.recorded})
     report({"proven": result.proven})
@@ -81,15 +53,7 @@ def continue_(
             tr("The join is not proven: the model didn't repeat the end of the text, so it may have skipped something.")
         )
     if result.model and not as_json:
-        origin = describe_origin(result.fallback, result.recorded)
-        note(
-            tr(
-                "Model: {model}{origin}. {usage}.",
-                model=result.model,
-                origin=origin,
-                usage=describe_usage(result.usage, result.seconds),
-            )
-        )
+        note(describe_model(result))
     if result.error:
         raise CotejarError(result.error)
 
@@ -101,14 +65,16 @@ def _read(source: str) -> str:
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
             data = file.read(MAX_CHARACTERS + 1)
         if len(data) > MAX_CHARACTERS:
-            raise JsonLimitExceeded(f"This JSON passes a limit: it is larger than {MAX_CHARACTERS:,} bytes.")
+            raise JsonLimitExceeded(
+                tr("This JSON passes a limit: it is larger than {most:,} bytes.", most=MAX_CHARACTERS)
+            )
         # JSON is Unicode, and the cut may fall inside a character: an incremental decoder leaves that one out.
         return _without_added_line_break(codecs.getincrementaldecoder(json.detect_encoding(data))().decode(data))
     except OSError as error:
-        raise InputError(tr("Can't read {source}: {strerror}.", source=source, strerror=error.strerror)) from None
+        raise InputError(tr("Can't read {name}: {cause}.", name=source, cause=error.strerror)) from None
     except UnicodeDecodeError as error:
         raise InputError(
-            tr("{source} is not UTF-8 at byte {start}. Save it as UTF-8.", source=source, start=error.start)
+            tr("{name} is not UTF-8 at byte {at}. Save it as UTF-8.", name=source, at=error.start)
         ) from None
 
 
@@ -133,17 +99,14 @@ def _show(result: "Closed | JsonResult", method: str, as_json: bool) -> None:
         return
     if result.text:
         _write(result.text)
-    note(f"Method: {method}." + " The result is partial: there may have been more." * result.partial)
+    partial = [tr("The result is partial: there may have been more.")] * result.partial
+    note(joined(" ", [tr("Method: {method}.", method=named(method)), *partial]))
     if dropped:
-        note(
-            tr(
-                "Dropped at {path}: {text}",
-                path=one_line(format_path(dropped.path), 80),
-                text=one_line(dropped.text, 80),
-            )
-        )
+        path, text = one_line(format_path(dropped.path), 80), one_line(dropped.text, 80)
+        note(tr("Dropped at {path}: {text}", path=path, text=text))
     if containers:
-        note(one_line("Closed: " + ", ".join(f"{each.kind} {format_path(each.path)}" for each in containers), 240))
+        closed = joined(", ", (named(each.kind) + f" {format_path(each.path)}" for each in containers))
+        note(one_line(tr("Closed: {containers}", containers=closed), 240))
 
 
 def _refuse_infinity(value: object) -> None:

@@ -1,87 +1,43 @@
-"""`cotejar learn`."""
+"""`cotejar learn`. It shows its progress, and then what cross-validation says to expect."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from cotejar.cli.parser import Argument, Json, UsageError
+from cotejar.cli.terminal import describe_labels, print_table, printable, progress_bar, report, say, warn
+from cotejar.messages import tr, trn
+from cotejar.options import InputOptions, Ledger, Many, MaxErrorRate, Option, SchemaOptions, TaskName
 
-from cotejar.cli.options import (
-    Fields,
-    GivenTask,
-    JsonFlag,
-    LedgerOption,
-    Many,
-    MaxErrorRate,
-    SchemaFile,
-    TaskName,
-    input_options,
-    option,
-    with_options,
-)
-from cotejar.cli.terminal import console, counted, print_table, report, say, warn
-from cotejar.evaluation.calibration import share
-from cotejar.inputs.table import ReadOptions
-from cotejar.learning.teach import OnStep
-from cotejar.messages import tr
-from cotejar.readers.learnt.report import Report
+if TYPE_CHECKING:
+    from cotejar.readers.learnt.report import Report
 
-# JOINED: `cotejar learn`.
-
-LabelFiles = Annotated[
-    list[Path] | None,
-    typer.Argument(
-        metavar="[LABELS...]",
-        help='JSON Lines of {"text", "expected"}, or tables with a column for each field. Default: the stored labels.',
-    ),
-]
-Output = Annotated[Path, typer.Option("-o", "--output", metavar="READER", help="The file for extract's --reader.")]
-Learn = Annotated[bool, option("--learn", None, "Teach a reader from the model's records, and let it take over.")]
-SaveReader = Annotated[Path | None, option("--save-reader", "READER", "Keep the reader that --learn taught.")]
+_LABELS = tr('JSON Lines of {"text", "expected"}, or tables with a column for each field. Default: the stored labels.')
 
 
-@with_options(reading=input_options)
 def learn(
-    labels: LabelFiles = None,
-    *,
-    schema: SchemaFile = None,
-    fields: Fields = None,
-    output: Output,
-    task: TaskName = None,
-    many: Many = False,
-    max_error_rate: MaxErrorRate = None,
-    reading: ReadOptions,
-    ledger: LedgerOption = None,
-    as_json: JsonFlag = False,
+    labels: Annotated[list[Path] | None, Argument(_LABELS, "[LABELS...]")],
+    schema: SchemaOptions,
+    output: Annotated[Path | None, Option(tr("The file for extract's --reader."), "READER", flags="-o --output")],
+    task: TaskName,
+    many: Many,
+    max_error_rate: MaxErrorRate,
+    given: InputOptions,
+    ledger: Ledger,
+    as_json: Json,
 ) -> None:
-    """Teach a reader from labelled texts. It reads a pile in seconds, with no language model."""
-    from cotejar.inputs.dates import parse_date
+    from cotejar.extraction.setup import prepare_task, read_options, reference_day, schema_source
     from cotejar.learning.api import gather, learn_from
     from cotejar.readers.learnt.reader import check_target
 
-    described = GivenTask(schema, fields, {"many": many, "task": task}).make()
+    if output is None:
+        raise UsageError(tr("Missing option {flag}.", flag="-o / --output"))
+    described, reading = prepare_task(schema_source(schema), many=many, task=task), read_options(given)
     check_target(output)
-    written_day = reading.reference_date
-    day = parse_date(str(written_day), reading.date_order, "--reference-date") if written_day else None
-    found = gather(labels or None, described, reading, ledger, warn)
-    with learning_progress(len(found)) as on_step:
-        reader = learn_from(found, described, max_error_rate, day, warn, on_step)
-    reader.save(output)
-    report(reader.report.as_json() | {"output": output})
-    show_report(reader.report, output)
-
-
-# JOINED: What `learn` shows people: progress, then what cross-validation says to expect.
-
-
-@contextmanager
-def learning_progress(labels: int) -> Iterator[OnStep]:
-    terminal = console(stderr=True)
-    columns = BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
-    progress = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
-    bar = progress.add_task(f"Learning from {counted(labels, 'label')}")
+    day = reference_day(reading.reference_date, reading.date_order)
+    found = gather(labels, described, reading, ledger, warn)
+    progress = progress_bar(counts=False)
+    bar = progress.add_task(printable(tr("Learning from {labels}", labels=describe_labels(len(found)))))
 
     def on_step(done: int, total: int) -> None:
         progress.update(bar, completed=done, total=total)
@@ -89,36 +45,45 @@ def learning_progress(labels: int) -> Iterator[OnStep]:
         progress.start()
 
     try:
-        yield on_step
+        reader = learn_from(found, described, max_error_rate, day, warn, on_step)
     finally:
         progress.stop()
+    reader.save(output)
+    report(reader.report.as_json() | {"output": output})
+    _show(reader.report)
+    say(tr("Wrote the reader to {file}. Read a pile with it: cotejar extract ... --reader {file}", file=output))
 
 
-def show_report(report: Report, output: Path) -> None:
+def _show(report: "Report") -> None:
     if report.records:
         rows = [[name, one.labelled, one.wrong_drafts, one.wrong_saved] for name, one in report.fields.items()]
-        print_table(["Field", "Labelled", "Wrong in drafts", "Wrong when saved"], rows)
-        say()
+        print_table([tr("Field"), tr("Labelled"), tr("Wrong in drafts"), tr("Wrong when saved")], rows)
         for line in _expectations(report):
             say(line)
     for warning in report.warnings:
         warn(warning)
-    say(tr("Wrote the reader to {output}. Read a pile with it: cotejar extract ... --reader {output}", output=output))
 
 
-def _expectations(report: Report) -> Iterator[str]:
-    yield f"Each of {counted(report.labels, 'label')} was read by a reader that had not seen it."
+def _expectations(report: "Report") -> Iterator[str]:
+    from cotejar.evaluation.calibration import share
+
+    yield tr("Each of {labels} was read by a reader that had not seen it.", labels=describe_labels(report.labels))
     if report.too_few_labels:
-        yield f"{report.right_drafts:,} of {counted(report.records, 'record')} were drafted right."
+        records = trn("{n:,} record", "{n:,} records", report.records)
+        yield tr("{right:,} of {records} were drafted right.", right=report.right_drafts, records=records)
         return
-    yield f"It will settle about {report.settled:.0%} of such texts, at a confidence of {report.threshold:g} or more."
+    settles = tr("It will settle about {share:.0%} of such texts, at a confidence of {threshold:g} or more.")
+    yield settles.format(share=report.settled, threshold=report.threshold)
     if report.saved:
         wrong = share(report.wrong, report.saved)
-        counts = f"{report.wrong:,} of {report.saved:,}; 95% interval {wrong.low:.0%} to {wrong.high:.0%}"
-        yield f"Of the records that it saves, about {wrong.value:.1%} will be wrong ({counts})."
+        yield tr(
+            "Of the records that it saves, about {share:.1%} will be wrong ({wrong:,} of {saved:,}; 95% interval "
+            "{low:.0%} to {high:.0%})."
+        ).format(share=wrong.value, wrong=report.wrong, saved=report.saved, low=wrong.low, high=wrong.high)
     if report.missed:
-        yield f"It missed {counted(report.missed, 'labelled record')} in the texts that it settled."
+        records = trn("{n:,} labelled record", "{n:,} labelled records", report.missed)
+        yield tr("It missed {records} in the texts that it settled.", records=records)
     if (half := report.right_drafts_with_half) is not None:
-        advice = "More labels would help" if report.more_labels_would_help else "More labels would add little"
-        now, before = (f"{right / report.records:.0%}" for right in (report.right_drafts, half))
-        yield f"{advice}: {now} of all its drafts are right, and {before} with half as many labels."
+        advice = tr("More labels would help") if report.more_labels_would_help else tr("More labels would add little")
+        evidence = tr("{now:.0%} of all its drafts are right, and {before:.0%} with half as many labels.")
+        yield advice + ": " + evidence.format(now=report.right_drafts / report.records, before=half / report.records)

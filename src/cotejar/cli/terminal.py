@@ -1,4 +1,4 @@
-"""What commands print: text that stays text, and the one place where a command's end becomes its exit status."""
+"""What commands print, in the user's language and safe for a terminal, and how a command's end becomes its status."""
 
 import functools
 import json
@@ -10,17 +10,16 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
-
-import typer
+from typing import TYPE_CHECKING, Any, TextIO
 
 from cotejar.errors import CotejarError, InputError, describe_unexpected
 from cotejar.ledger.meter import Meter, watch_meters
-from cotejar.messages import tr
+from cotejar.messages import Language, Phrase, joined, tr, trc, trn, worded
 from cotejar.model import Usage
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress
 
 DONE, NOT_DONE, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
 _WIDEST_UNFOLDED = 24
@@ -28,10 +27,28 @@ _WIDEST_UNFOLDED = 24
 # Controls other than tab and line feed, marks that reorder a line, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+# What the ledger and --json hold as codes, in the words of a table.
+_CODES = (
+    *(trc("code", "saved"), trc("code", "rejected"), trc("code", "pending")),
+    *(trc("code", "running"), trc("code", "done"), trc("code", "failed"), trc("code", "interrupted")),
+    *(trc("code", "right"), trc("code", "wrong"), trc("code", "missed")),
+    *(trc("code", "feasible"), trc("code", "infeasible"), trc("code", "unchecked")),
+    *(trc("code", "complete"), trc("code", "truncated"), trc("code", "malformed")),
+    *(
+        trc("code", "none"),
+        trc("code", "closed"),
+        trc("code", "continued"),
+        trc("code", "object"),
+        trc("code", "array"),
+    ),
+    *(trc("code", "file"), trc("code", "correction"), trc("code", "audit")),
+)
+
 
 @dataclass(slots=True)
 class _Invocation:
     as_json: bool = False
+    language: Language = "en"
     fields: dict[str, object] = field(default_factory=dict)
     meters: list[Meter] = field(default_factory=list)
 
@@ -39,9 +56,16 @@ class _Invocation:
 _invocation = _Invocation()
 
 
-def set_json_mode(as_json: bool) -> bool:
+def set_json_mode(as_json: bool) -> None:
     _invocation.as_json = as_json
-    return as_json
+
+
+def set_language(chosen: Language) -> None:
+    _invocation.language = chosen
+
+
+def language() -> Language:
+    return _invocation.language
 
 
 def report(fields: Mapping[str, object]) -> None:
@@ -50,12 +74,12 @@ def report(fields: Mapping[str, object]) -> None:
 
 
 def printable(text: object) -> str:
-    """Spell out whatever a terminal would obey instead of showing."""
-    return _UNPRINTABLE.sub(_escape, str(text).replace("\r\n", "\n"))
+    """Word a message in the user's language, and spell out whatever a terminal would obey instead of showing."""
+    return _UNPRINTABLE.sub(_escape, worded(str(text), language()).replace("\r\n", "\n"))
 
 
 def one_line(text: object, width: int | None = None) -> str:
-    line = printable(" ".join(str(text).split()))
+    line = printable(" ".join(worded(str(text), language()).split()))
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
@@ -74,14 +98,13 @@ def warn(text: object) -> None:
     note(tr("Warning: {text}", text=text))
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
-    """Like `say`, for a table. None is an empty cell, and columns of numbers are aligned right."""
-    if _invocation.as_json:
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", end: str = "\n") -> None:
+    """Like `say`, for a table that has rows. None is an empty cell, and columns of numbers are aligned right."""
+    if _invocation.as_json or not (body := list(rows)):
         return
     from rich import box
     from rich.table import Table
 
-    body = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, header in enumerate(headers):
         numeric = all(type(row[index]) in (int, float, type(None)) for row in body)
@@ -95,7 +118,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, tit
     # Printed here, since rich would end the process by itself on a closed pipe.
     with console().capture() as rendered:
         console().print(table)
-    say("\n".join(line.rstrip() for line in rendered.get().splitlines()))
+    say("\n".join(line.rstrip() for line in rendered.get().splitlines()) + end)
 
 
 @functools.cache
@@ -109,23 +132,65 @@ def console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
+def progress_bar(*, counts: bool) -> "Progress":
+    """On standard error, if that is a terminal. Give it descriptions that are `printable`."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = [BarColumn(), *[MofNCompleteColumn()] * counts, TextColumn("{task.description}"), TimeElapsedColumn()]
+    terminal = console(stderr=True)
+    return Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
+
+
+def named(code: str) -> str:
+    return next((word for word in _CODES if word == code), code)
+
+
+def named_reason(code: str) -> str:
+    return code
+
+
+def figure(number: float, form: str) -> str:
+    """With the decimal mark of the user's language."""
+    return Phrase(f"{{number:{form}}}", {"number": number})
+
+
+def first_of(title: str, shown: int, total: int) -> str:
+    """The title of a table that may leave rows out."""
+    return tr("{title} (first {shown} of {total:,})", title=title, shown=shown, total=total) if shown < total else title
+
+
 def describe_cost(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.4f}"
+    return trc("cost", "unknown") if cost is None else tr("${cost:.4f}", cost=cost)
+
+
+def describe_texts(count: int) -> str:
+    return trn("{n:,} text", "{n:,} texts", count)
+
+
+def describe_labels(count: int) -> str:
+    return trn("{n:,} label", "{n:,} labels", count)
+
+
+def describe_calls(calls: int) -> str:
+    return trn("{n:,} call", "{n:,} calls", calls)
 
 
 def describe_usage(usage: Usage, seconds: float) -> str:
-    return (
-        f"{counted(usage.calls, 'call')}, {usage.input_tokens:,} input and {usage.output_tokens:,} output tokens, "
-        f"cost {describe_cost(usage.cost)}, {seconds:.1f} s"
+    return tr(
+        "{calls}, {input:,} input and {output:,} output tokens, cost {cost}, {seconds:.1f} s",
+        calls=describe_calls(usage.calls),
+        input=usage.input_tokens,
+        output=usage.output_tokens,
+        cost=describe_cost(usage.cost),
+        seconds=seconds,
     )
 
 
-def describe_origin(fallback: bool, recorded: bool) -> str:
-    return " (the fallback)" * fallback + " (a recorded sample, not a live model)" * recorded
-
-
-def counted(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
+def describe_model(result: Any) -> str:
+    """Which model gave the result of a code task, a plan or a continuation, and what it cost."""
+    origins = [tr("(the fallback)")] * result.fallback + [tr("(a recorded sample, not a live model)")] * result.recorded
+    model, usage = joined(" ", [result.model, *origins]), describe_usage(result.usage, result.seconds)
+    return tr("Model: {model}. {usage}.", model=model, usage=usage)
 
 
 def conclude(command: Callable[[], int], *, as_json: bool) -> int:
@@ -142,26 +207,26 @@ def conclude(command: Callable[[], int], *, as_json: bool) -> int:
         return NOT_DONE
     except BaseException as error:
         status, message = _explain(error)
-        report({"error": message})
-        note(message if status == INTERRUPTED else f"Error: {message}")
+        report({"error": worded(message, language())})
+        note(message if status == INTERRUPTED else tr("Error: {message}", message=message))
         _write(sys.stdout, _json_object(began))
     return status
 
 
 class LogToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        # `getMessage` would fill in the English of each part.
+        parts = record.args if isinstance(record.args, tuple) else ()
+        filled = tuple(worded(str(one), language()) if isinstance(one, str | Exception) else one for one in parts)
+        note(str(record.msg) % filled if filled else record.getMessage())
 
 
 def _explain(error: BaseException) -> tuple[int, str]:
     if isinstance(error, BaseExceptionGroup):
         return _explain(error.exceptions[0])
-    if isinstance(error, KeyboardInterrupt | typer.Abort):
-        kept = " The replies so far are in the ledger, so the same command goes on from here."
-        return INTERRUPTED, "Interrupted." + (kept if _invocation.meters else "")
-    if isinstance(error, typer.TyperException):
-        context = getattr(error, "ctx", None)
-        return BAD_USAGE, error.format_message() + (f"\nSee '{context.command_path} --help'." if context else "")
+    if isinstance(error, KeyboardInterrupt):
+        kept = tr("Interrupted. The replies so far are in the ledger, so the same command goes on from here.")
+        return INTERRUPTED, kept if _invocation.meters else tr("Interrupted.")
     if isinstance(error, CotejarError):
         return BAD_USAGE if isinstance(error, InputError) else NOT_DONE, str(error)
     if isinstance(error, OSError) and error.strerror:

@@ -5,59 +5,31 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 
 from cotejar.errors import InputError
-from cotejar.extraction.job import Engine, EngineOptions, ErrorLimit, error_limit, learning_of, run_extraction
-from cotejar.extraction.result import Extraction, FilePath, index_of
-from cotejar.extraction.setup import TaskOptions, cases_in, loaded, take_task
-from cotejar.extraction.summary import Summary
+from cotejar.extraction.job import ExtractionJob
+from cotejar.extraction.result import Extraction, index_of
+from cotejar.extraction.setup import loaded, read_options
 from cotejar.inputs import api as reading
-from cotejar.inputs.objects import Texts, given_day, given_texts
-from cotejar.messages import tr
-from cotejar.options import RunOptions, run_options_in
+from cotejar.inputs.objects import Texts, given_texts
+from cotejar.inputs.table import ReadOptions
+from cotejar.messages import joined, tr
+from cotejar.options import ExtractOptions, FilePath, InputOptions
 from cotejar.outcome import Outcome
 from cotejar.outputs.layout import full_detail
 from cotejar.run import run_resident
 from cotejar.schema.loading import SchemaSource, load_record_schema
-from cotejar.task import CaseSource, Task
 from cotejar.text.message import Text
 from cotejar.util.loops import run_sync
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-
-# JOINED: Extraction from Python.
-
 M = TypeVar("M", bound="BaseModel")
 
 log = logging.getLogger(__name__)
-
-
-class ExtractOptions(TaskOptions, EngineOptions, RunOptions, total=False):
-    reference_date: date | str | None
-    max_error_rate: float | None
-    cases: "CaseSource | None"
-    learn: bool
-    save_reader: FilePath | None
-
-
-@dataclass(frozen=True, slots=True)
-class _TextsInFiles:
-    inputs: Sequence[str]
-    options: reading.ReadOptions
-
-    def __iter__(self) -> Iterator[Text]:
-        return reading.read_texts(self.inputs, self.options, _warn)
-
-
-def read_texts(*inputs: FilePath, keep_columns: Iterable[str] = (), **options: Any) -> Iterable[Text]:
-    """The texts of files and folders, read as they are needed. The options are the command's, such as `sheet`."""
-    kept = (keep_columns,) if isinstance(keep_columns, str) else tuple(keep_columns)
-    return _TextsInFiles([os.fspath(name) for name in inputs], reading.ReadOptions(keep_columns=kept, **options))
 
 
 @overload
@@ -68,7 +40,7 @@ def extract(
 ) -> Extraction[dict[str, Any]]: ...
 def extract(texts: Texts, schema: SchemaSource, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
     """Turn texts into checked records. An outage or a spent budget raises nothing: it leaves texts `pending`."""
-    return run_sync(_extract(texts, schema, options))
+    return run_sync(aextract(texts, schema, **options))
 
 
 @overload
@@ -79,52 +51,35 @@ async def aextract(
 ) -> Extraction[dict[str, Any]]: ...
 async def aextract(texts: Texts, schema: SchemaSource, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
     """`extract` for a running event loop."""
-    return await _extract(texts, schema, options)
-
-
-def prepare(
-    schema: SchemaSource, options: ExtractOptions
-) -> tuple[Task, date | None, ErrorLimit | None, Engine, RunOptions]:
-    rest: dict[str, Any] = dict(options)
-    task = take_task(schema, rest)
-    where = {name: rest.pop(name) for name in EngineOptions.__annotations__ if name in rest}
-    day = given_day(rest.pop("reference_date", None), "reference_date")
-    limit = error_limit(task, rest.pop("max_error_rate", None), rest.pop("cases", None), day)
-    return task, day, limit, Engine(**where), run_options_in(rest, RunOptions)
-
-
-async def _extract(texts: Texts, schema: SchemaSource, options: ExtractOptions) -> Extraction[Any]:
-    learning = learning_of(options.pop("learn", False), options.pop("save_reader", None))
-    task, day, limit, engine, run_options = prepare(schema, options)
-    stream = given_texts(texts, day)
+    job = ExtractionJob(schema, options)
     outcomes: list[Outcome[Any]] = []
-    summary = Summary()
-    await run_extraction(
-        task,
-        stream,
-        limit,
-        run_options,
-        summary,
-        outcomes.append,
-        engine=engine,
-        learning=learning,
-        is_live=isinstance(texts, Iterator),
-    )
-    if summary.pending:
-        log.warning("%d of %d texts are pending. %s", summary.pending, summary.texts, summary.pending_cause)
+    await job.run(given_texts(texts, job.day), outcomes.append, is_live=isinstance(texts, Iterator))
+    if (summary := job.summary).pending:
+        counts = tr("{pending} of {texts} texts are pending.", pending=summary.pending, texts=summary.texts)
+        log.warning(joined(" ", [counts, str(summary.pending_cause)]))
     inputs = texts.inputs if isinstance(texts, _TextsInFiles) else ()
-    return Extraction(outcomes, summary, task, inputs, index_of(texts))
+    return Extraction(outcomes, summary, job.task, inputs, index_of(texts))
 
 
-def _warn(message: str) -> None:
-    log.warning("%s", message)
+def read_texts(*inputs: FilePath, **options: Unpack[InputOptions]) -> Iterable[Text]:
+    """The texts of files and folders, read as they are needed. The options are the command's, such as `sheet`."""
+    return _TextsInFiles([os.fspath(name) for name in inputs], read_options(options))
 
 
-# JOINED: Extraction as a function of one batch of rows, for Spark, Dask and their like.
+@dataclass(frozen=True, slots=True)
+class _TextsInFiles:
+    inputs: Sequence[str]
+    options: ReadOptions
+
+    def __iter__(self) -> Iterator[Text]:
+        return reading.read_texts(self.inputs, self.options, log.warning)
 
 
 class BatchExtractor:
-    """Picklable. Each process that calls it uses its own machine's ledger, and loads an embedded model once."""
+    """Extraction as a function of one batch of rows, for Spark, Dask and their like.
+
+    It is picklable. Each process that calls it uses its own machine's ledger, and loads an embedded model once.
+    """
 
     COLUMNS = ("_id", "status", "records", "reason", "detail", "model")
 
@@ -140,9 +95,8 @@ class BatchExtractor:
         self._schema: Any = load_record_schema(schema)
         self._columns = {"text": text_column} | ({"id": id_column} if id_column else {})
         self._options = cast(ExtractOptions, loaded(self._schema, options))
-        if (cases := options.get("cases")) is not None:
-            self._options["cases"] = cases_in(cases, self._schema)
-        prepare(self._schema, self._options)
+        if ExtractionJob(self._schema, self._options).learning:
+            raise InputError(tr("Batches can't learn together. Learn a reader first, and pass it as `reader`."))
 
     def __call__(self, batch: Any) -> Any:
         """One row of `COLUMNS` for each row of a data frame or a mapping of columns, or for each text of a list.
@@ -163,7 +117,7 @@ class BatchExtractor:
             return batch
         if missing := [column for column in self._columns.values() if column not in names]:
             raise InputError(
-                tr("The batch has no column {missing!r}. Name it with text_column or id_column.", missing=missing[0])
+                tr("The batch has no column {name!r}. Name it with text_column or id_column.", name=missing[0])
             )
         cells = zip(*(batch[column] for column in self._columns.values()), strict=True)
         return [dict(zip(self._columns, row, strict=True)) for row in cells]

@@ -1,54 +1,137 @@
-"""One extraction from start to end, as the command and the Python functions both do it."""
+"""One extraction from start to end, as the command, Python, the service and MCP all do it."""
 
 import logging
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
-from contextlib import aclosing
+from contextlib import AbstractContextManager, aclosing
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 from cotejar.errors import InputError
 from cotejar.evaluation.api import OnOutcome, calibrate_run, with_labels_as_examples
-from cotejar.evaluation.calibration import ErrorRateNotMet as ErrorRateNotMet
-from cotejar.extraction.setup import cases_in
+from cotejar.evaluation.calibration import ErrorRateNotMet
+from cotejar.extraction.setup import cases_in, files_named, reference_day, take_task
 from cotejar.extraction.stream import Halt, Item, stream
 from cotejar.extraction.summary import Agreement, Summary, advise
 from cotejar.inputs.objects import Case
 from cotejar.inputs.stream import spooled
-from cotejar.inputs.table import Stopped
+from cotejar.inputs.table import ReadOptions, Stopped, Warn
+from cotejar.inputs.texts import identity_of
 from cotejar.labels.answers import Answers
-from cotejar.messages import tr
+from cotejar.messages import Language, joined, tr
 from cotejar.models.registry import NO_MODEL
-from cotejar.options import RunOptions
+from cotejar.options import (
+    EngineOptions,
+    ExtractOptions,
+    FilePath,
+    OutputOptions,
+    RunOptions,
+    Settings,
+    ledger_path,
+    run_options_in,
+    taken,
+)
 from cotejar.outcome import Outcome
+from cotejar.outputs.layout import Layout
+from cotejar.outputs.sink import Destination, Repeats, Sink, open_sink
 from cotejar.pipeline import Pipeline, open_pipeline
 from cotejar.run import Run, open_run
+from cotejar.schema.loading import SchemaSource
 from cotejar.task import CaseSource, Task
 from cotejar.text.message import Notation, Text
 from cotejar.text.pile import with_notation
 from cotejar.util.extras import check_extra
 from cotejar.verdicts import Verdicts
 
-# JOINED: Where the pipeline runs, and how its requests reach the model.
-
 log = logging.getLogger(__name__)
 
-MAX_WORKERS = 10_000
+# Where the examples must serve as labelled cases too, no more than these stay in the prompt.
+_MOST_EXAMPLES = 8
 
 
-class EngineOptions(TypedDict, total=False):
-    engine: Literal["local", "ray"]
-    ray_address: str | None
-    workers: int | None
-    provider_batch: bool
-    wait: bool
+class ExtractionJob:
+    """Making one reads its files and checks its options, so that a mistake costs no call."""
+
+    def __init__(self, schema: SchemaSource, options: ExtractOptions) -> None:
+        rest: dict[str, Any] = dict(options)
+        self.task = take_task(schema, rest)
+        self.engine = Engine(**taken(EngineOptions, rest))
+        self.day = reference_day(rest.pop("reference_date", None), self.task.date_order)
+        self.limit = _error_limit(self.task, rest.pop("max_error_rate", None), rest.pop("cases", None), self.day)
+        self.learning = _learning_of(rest.pop("learn", False), rest.pop("save_reader", None))
+        self.options = run_options_in(rest, RunOptions)
+        self.summary = Summary()
+        self._files = files_named(schema, options)
+
+    async def run(
+        self,
+        texts: Iterable[Text],
+        *receivers: OnOutcome,
+        sink: Sink | None = None,
+        on_case: OnOutcome | None = None,
+        is_live: bool = False,
+    ) -> None:
+        """With a `sink`, the texts that it lacks are read into it, and the caller then saves it."""
+        await run_extraction(
+            self.task,
+            sink.missing(texts) if sink else texts,
+            self.limit,
+            self.options,
+            self.summary,
+            *([sink.add] if sink else []),
+            *receivers,
+            on_case=on_case,
+            engine=self.engine,
+            learning=self.learning,
+            is_live=is_live,
+        )
+        for held in sink.duplicates if sink else ():
+            for receive in (self.summary.add, *receivers):
+                receive(held)
+
+    def layout(self, output: OutputOptions, kept: Sequence[str] = (), language: Language = "en") -> Layout:
+        asked = {name: value for name, value in output.items() if name in ("rows_from", "with_text", "evidence")}
+        return Layout.of(self.task, kept, language=language, **asked)
+
+    def open_output(
+        self,
+        output: OutputOptions,
+        layout: Layout,
+        inputs: Sequence[str | Path],
+        warn: Warn,
+        on_already_there: Callable[[str, str], None] | None,
+    ) -> AbstractContextManager[Sink]:
+        """It refuses an output that would replace one of the job's own files."""
+        asked: Any = {name: value for name, value in output.items() if name in ("append", "table", "spanish_csv")}
+        destination, settings = Destination(output["output"], **asked), Settings.of(self.options)
+        written = [path.resolve() for path in destination.files]
+        if self.learning and self.learning.save_as:
+            if self.learning.save_as.resolve() in written:
+                raise InputError(tr("--save-reader and -o name the same file."))
+            written.append(self.learning.save_as.resolve())
+        for flag, path in (("--ledger", settings.ledger), ("--record", settings.record)):
+            if path and path.resolve() in written:
+                fault = tr("{path} is the file of {flag} and would be written over. Choose another name with -o.")
+                raise InputError(fault.format(path=path, flag=flag))
+        repeats = Repeats(on_already_there, output.get("let_in", False))
+        return open_sink(destination, layout, [*inputs, *self._files], warn, repeats)
+
+    def conditions(self, reading: ReadOptions) -> str:
+        """What could turn a text that held no record into one that does."""
+        task, model = self.task, self.options.get("model") or os.environ.get("COTEJAR_MODEL")
+        asked = (task.schema.json, task.instructions, task.many, [(one.text, one.records) for one in task.examples])
+        readers = (model, task.reader and task.reader.fingerprint)
+        read = (reading.attachments, reading.text_column, reading.keep_columns)
+        return identity_of(asked, readers, read, str(ledger_path(self.options.get("ledger"))))
 
 
 @dataclass(frozen=True, slots=True)
 class Engine:
-    engine: Literal["local", "ray"] = "local"
+    """Where the pipeline runs, and how its requests reach the model."""
+
+    engine: str = "local"
     ray_address: str | None = None
     workers: int | None = None
     provider_batch: bool = False
@@ -56,17 +139,16 @@ class Engine:
 
     def __post_init__(self) -> None:
         on_ray = self.engine == "ray"
-        faults = {
-            "--engine must be local or ray.": self.engine not in ("local", "ray"),
-            "--ray-address and --workers need --engine ray.": not on_ray and (self.ray_address or self.workers),
-            f"--workers must be a whole number from 1 to {MAX_WORKERS:,}.": self.workers is not None
-            and (type(self.workers) is not int or not 1 <= self.workers <= MAX_WORKERS),
-            "--provider-batch leaves the work to the provider, so it doesn't go with --engine ray.": on_ray
-            and self.provider_batch,
-            "--no-wait needs --provider-batch.": not self.wait and not self.provider_batch,
-        }
-        for message in filter(faults.get, faults):
-            raise InputError(message)
+        if self.engine not in ("local", "ray"):
+            raise InputError(tr("--engine must be local or ray."))
+        if not on_ray and (self.ray_address or self.workers):
+            raise InputError(tr("--ray-address and --workers need --engine ray."))
+        if on_ray and self.provider_batch:
+            raise InputError(
+                tr("--provider-batch leaves the work to the provider, so it doesn't go with --engine ray.")
+            )
+        if not self.wait and not self.provider_batch:
+            raise InputError(tr("--no-wait needs --provider-batch."))
         if on_ray:
             check_extra("ray", "--engine ray", "ray")
 
@@ -74,7 +156,7 @@ class Engine:
         self, run: Run, task: Task, texts: Iterable[Text], answers: Answers | None
     ) -> AsyncGenerator[Outcome[Any]]:
         if self.provider_batch and task.pack > 1:
-            log.warning("--pack is not used: a later run could group the texts otherwise, and pay for them again.")
+            log.warning(tr("--pack is not used: a later run could group the texts otherwise, and pay for them again."))
             task = replace(task, pack=1)
         with open_pipeline(run, task) as pipeline:
             pipeline.answers = answers
@@ -117,16 +199,10 @@ async def _in_batches(
                 async for _ in outcomes:
                     pass
             can_get_further = await batcher.advance(wait=wait)
-        batcher.stop("The budget has no room for another batch.")
+        batcher.stop(tr("The budget has no room for another batch."))
         async with one_pass() as outcomes:
             async for outcome in outcomes:
                 yield outcome
-
-
-# JOINED: One extraction from start to end, as the command and the Python functions both do it.
-
-# Where the examples must serve as labelled cases too, no more than these stay in the prompt.
-_MOST_EXAMPLES = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,7 +213,7 @@ class ErrorLimit:
     reference_date: date | None
 
 
-def error_limit(
+def _error_limit(
     task: Task, rate: float | None, cases: "CaseSource | None", reference_date: date | None
 ) -> ErrorLimit | None:
     if rate is None:
@@ -157,7 +233,7 @@ class Learning:
     save_as: Path | None
 
 
-def learning_of(learn: bool, save_reader: str | os.PathLike[str] | None) -> Learning | None:
+def _learning_of(learn: bool, save_reader: FilePath | None) -> Learning | None:
     if save_reader is None:
         return Learning(None) if learn else None
     if not learn:
@@ -216,9 +292,11 @@ async def run_extraction(
             summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
     summary.advice = advise(summary.groups, summary.answered, task.schema, has_examples=bool(task.examples))
     if summary.drift:
-        log.warning("%s", summary.drift)
+        log.warning(summary.drift)
     if limit and summary.fallback:
-        log.warning("--max-error-rate doesn't cover the fallback model, which answered %d texts.", summary.fallback)
+        log.warning(
+            tr("--max-error-rate doesn't cover the fallback model, which answered {n} texts.", n=summary.fallback)
+        )
 
 
 def _until_stopped(texts: Iterable[Text], stops: list[Stopped]) -> Iterator[Text]:
@@ -230,17 +308,12 @@ def _until_stopped(texts: Iterable[Text], stops: list[Stopped]) -> Iterator[Text
 
 
 def _check_learning(limit: ErrorLimit | None, engine: Engine) -> None:
-    instead = "First run --learn --save-reader FILE on a part of the pile, and then pass --reader FILE."
+    instead = " " + tr("First run --learn --save-reader FILE on a part of the pile, and then pass --reader FILE.")
     if limit:
-        raise InputError(
-            tr("--max-error-rate can't vouch for a reader that changes during the run. {instead}", instead=instead)
-        )
+        raise InputError(tr("--max-error-rate can't vouch for a reader that changes during the run.") + instead)
     if engine != Engine():
         raise InputError(
-            tr(
-                "--learn works in rounds, so it doesn't go with --engine ray or --provider-batch. {instead}",
-                instead=instead,
-            )
+            tr("--learn works in rounds, so it doesn't go with --engine ray or --provider-batch.") + instead
         )
 
 
@@ -266,8 +339,6 @@ async def _calibrated(run: Run, task: Task, limit: ErrorLimit, summary: Summary,
         run, task, limit.cases, limit.rate, reference_date=limit.reference_date, on_outcome=on_case
     )
     if not summary.calibration.met:
-        source = " They were taken from --examples: pass more with --cases FILE." if limit.from_examples else ""
-        raise ErrorRateNotMet(
-            tr("{message}{source} Nothing was extracted.", message=summary.calibration.message, source=source)
-        )
+        source = [tr("They were taken from --examples: pass more with --cases FILE.")] * limit.from_examples
+        raise ErrorRateNotMet(joined(" ", [summary.calibration.message, *source, tr("Nothing was extracted.")]))
     return replace(task, min_confidence=summary.calibration.threshold)

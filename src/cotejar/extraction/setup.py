@@ -1,77 +1,72 @@
-"""A task's options, listed once for Python, the command, the service and MCP, and the files that they name."""
+"""Makes a task from its options, reading the files that they name."""
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
+from typing import Any, Unpack
 
-from cotejar.checks.catalogue.table import CatalogueSource, load_catalogue
+from cotejar.checks.catalogue.table import load_catalogue
 from cotejar.errors import InputError
-from cotejar.inputs.objects import Case
+from cotejar.inputs.dates import parse_date
+from cotejar.inputs.objects import Case, given_day
 from cotejar.inputs.table import ReadOptions
 from cotejar.labels.sheets import as_cases, is_table, load_labels
 from cotejar.messages import tr
-from cotejar.schema.loading import SchemaSource, load_record_schema
+from cotejar.options import InputOptions, SchemaOptions, TaskOptions, taken
+from cotejar.schema.loading import SchemaSource, load_record_schema, parse_fields
 from cotejar.schema.rules import Additions
 from cotejar.schema.schema import Schema
 from cotejar.task import CaseSource, Task, load_cases, make_task
-from cotejar.text.message import DateOrder, DecimalMark
-
-if TYPE_CHECKING:
-    from cotejar.task import Learnt
+from cotejar.text.message import DateOrder
 
 log = logging.getLogger(__name__)
 
 
-Catalogues: TypeAlias = "str | Sequence[str] | Mapping[str, CatalogueSource] | None"
-
-
-class TaskOptions(TypedDict, total=False):
-    examples: "CaseSource | None"
-    instructions: str | None
-    repairs: int
-    many: bool
-    mask: bool
-    pack: int
-    escalate: str | None
-    min_confidence: float | None
-    task: str | None
-    send_labels: bool
-    reader: "Learnt | str | os.PathLike[str] | None"
-    keep_doubtful: bool
-    date_order: DateOrder | None
-    decimal_mark: DecimalMark | None
-    # Each may be given once or many times, as the command takes it, and under either name.
-    rule: str | Sequence[str] | None
-    rules: str | Sequence[str] | None
-    compute: str | Sequence[str] | Mapping[str, str] | None
-    catalogue: "Catalogues"
-    catalogues: "Catalogues"
-
-
 def prepare_task(schema: SchemaSource, **options: Unpack[TaskOptions]) -> Task:
-    described = load_record_schema(schema)
-    found = loaded(described, options)
-    rules = [rule for name in ("rule", "rules") for rule in _listed(found.pop(name, None))]
-    computed = _by_name(found.pop("compute", None), "--compute NAME=EXPRESSION")
-    if rules or computed or found["catalogues"]:
-        described = described.extended(Additions(rules, computed, found["catalogues"]))
-    return make_task(described, **found)
+    return take_task(schema, dict(options))
 
 
 def take_task(schema: SchemaSource, options: dict[str, Any]) -> Task:
     """The task, whose options are taken out of `options`."""
-    return prepare_task(schema, **{name: options.pop(name) for name in TaskOptions.__annotations__ if name in options})
+    described = load_record_schema(schema)
+    found = loaded(described, taken(TaskOptions, options))
+    rules = [rule for name in ("rule", "rules") for rule in _listed(found.pop(name, None))]
+    computed = _by_name(found.pop("compute", None), "--compute NAME=EXPRESSION")
+    catalogues = found.pop("catalogue")
+    if rules or computed or catalogues:
+        described = described.extended(Additions(rules, computed, catalogues))
+    return make_task(described, catalogues=catalogues, **found)
 
 
-def loaded(schema: Schema, options: TaskOptions) -> dict[str, Any]:
+def schema_source(given: SchemaOptions) -> SchemaSource:
+    if "schema" in given and "fields" in given:
+        raise InputError(tr("Pass --schema or --fields, not both."))
+    if not given:
+        raise InputError(tr('Say what to extract with --schema FILE or --fields "item:str, quantity:int".'))
+    return given["schema"] if "schema" in given else parse_fields(given["fields"])
+
+
+def read_options(given: InputOptions) -> ReadOptions:
+    kept = given.get("keep_columns", ())
+    options: Any = {**given, "keep_columns": (kept,) if isinstance(kept, str) else tuple(kept)}
+    return ReadOptions(**options)
+
+
+def reference_day(given: date | str | None, order: DateOrder | None) -> date | None:
+    flag = "--reference-date"
+    return parse_date(given, order, flag) if given and isinstance(given, str) else given_day(given or None, flag)
+
+
+def loaded(schema: Schema, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options with what their files hold in place of the names, so that they can go to another machine."""
-    found: dict[str, Any] = dict(options)
-    if (examples := options.get("examples")) is not None:
-        found["examples"] = cases_in(examples, schema)
-    named = (_by_name(found.pop(name, None), "--catalogue FIELD=FILE") for name in ("catalogue", "catalogues"))
-    found["catalogues"] = {field: load_catalogue(source, _warn) for given in named for field, source in given.items()}
+    found = dict(options)
+    for name in ("examples", "cases"):
+        if options.get(name) is not None:
+            found[name] = cases_in(options[name], schema)
+    tables = _by_name(options.get("catalogue"), "--catalogue FIELD=FILE")
+    found["catalogue"] = {field: load_catalogue(source, log.warning) for field, source in tables.items()}
     if isinstance(reader := options.get("reader"), str | os.PathLike):
         from cotejar.readers.learnt.reader import Reader
 
@@ -81,10 +76,23 @@ def loaded(schema: Schema, options: TaskOptions) -> dict[str, Any]:
     return found
 
 
+def files_named(schema: SchemaSource, options: Mapping[str, Any]) -> list[Path]:
+    """Those that a job reads besides its texts, which no output may replace."""
+    models = [options.get(name) or "" for name in ("model", "fallback", "escalate")]
+    names = [
+        schema,
+        *(options.get(name) for name in ("examples", "reader", "cases")),
+        *_by_name(options.get("catalogue"), "--catalogue FIELD=FILE").values(),
+        *(spec.partition(":")[2] for spec in models if spec.lower().startswith("replay:")),
+    ]
+    # Unlike Path.is_file, this takes a schema that is too long to be a path.
+    return [Path(name) for name in names if isinstance(name, str | os.PathLike) and os.path.isfile(name)]  # noqa: PTH113
+
+
 def cases_in(source: CaseSource, schema: Schema) -> list[Case]:
     """Examples or labelled cases, which may also be a table with a column for each field."""
     if isinstance(source, str | os.PathLike) and is_table(path := Path(source)):
-        return as_cases(load_labels(path, schema, ReadOptions(), _warn), path.name)
+        return as_cases(load_labels(path, schema, ReadOptions(), log.warning), path.name)
     return load_cases(source)
 
 
@@ -99,7 +107,3 @@ def _by_name(given: Any, form: str) -> dict[str, Any]:
     if not all(name.strip() and value.strip() and not value.startswith("=") for name, _, value in pairs):
         raise InputError(tr("Write {form}, with one equals sign.", form=form))
     return {name.strip(): value.strip() for name, _, value in pairs}
-
-
-def _warn(message: str) -> None:
-    log.warning("%s", message)

@@ -1,47 +1,75 @@
 """The four jobs as MCP tools. The operator chose the model, the budget and the folder; a tool's caller can't."""
 
 import asyncio
+import inspect
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
-from functools import partial
 from importlib.metadata import version
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import Tool
+from pydantic import Field
 
 from cotejar.agent.api import acode
 from cotejar.errors import InputError
-from cotejar.extraction.job import learning_of, run_extraction
-from cotejar.extraction.setup import TaskOptions, prepare_task
-from cotejar.extraction.summary import Summary
-from cotejar.inputs.api import ReadOptions, input_files, partial_path, read_texts, rejects_path
+from cotejar.extraction.job import ExtractionJob
+from cotejar.inputs.api import input_files, partial_path, read_texts, rejects_path
 from cotejar.inputs.objects import given_texts
-from cotejar.inputs.table import Format, Warn
-from cotejar.jsoncut.api import Strategy, acontinue_json
-from cotejar.messages import tr
+from cotejar.inputs.table import ReadOptions, Warn
+from cotejar.jsoncut.api import acontinue_json
+from cotejar.messages import for_people, tr
 from cotejar.models.registry import NO_MODEL
-from cotejar.options import RunOptions
+from cotejar.options import (
+    MCP,
+    AgentOptions,
+    ContinueOptions,
+    ExtractOptions,
+    InputOptions,
+    Option,
+    OutputOptions,
+    PlannerOptions,
+    RunOptions,
+    declared,
+    offered,
+)
 from cotejar.outcome import Outcome
-from cotejar.outputs.layout import Layout
-from cotejar.outputs.sink import Destination, Repeats, open_sink
 from cotejar.planner.api import aplan
 from cotejar.run import Host, hosted_by
 from cotejar.server.errors import as_refusal
 from cotejar.server.jobs.uploads import schema_of
 from cotejar.task import Task
-from cotejar.text.message import DateOrder, DecimalMark
 from cotejar.util.files import read_text_file
 
-# JOINED: The one folder that the MCP tools may read and write.
+ROWS_RETURNED = 50
+_OF_A_PLAN = ("verdict", "reason", "schedule", "deficits", "conflicts", "changes", "final_plan", "disagreements")
+_OF_ANY_RESULT = ("warnings", "model", "fallback", "recorded", "calls", "cost")
+_NOT_VERIFIED = "It ran, not verified: nothing has checked this answer. `agree` 2 has a second program confirm it."
+
+Json = dict[str, Any]
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+async def serve_tools(folder: "Folder", options: RunOptions) -> None:
+    tools = Tools(folder, options)
+    about = "Checked results from language models. Paths are relative to the one folder that these tools may use."
+    server = _Server("cotejar", instructions=about, version=version("cotejar"), log_level="CRITICAL")
+    for tool in (tools.extract, tools.complete_json, tools.code, tools.plan):
+        server.add_tool(tool)
+    try:
+        await server.run_stdio_async()
+    finally:
+        await tools.host.pool.aclose()
 
 
 class Folder:
+    """The one that the tools may read and write."""
+
     def __init__(self, path: Path) -> None:
         self.root = Path(os.path.realpath(path))
         if not self.root.is_dir():
@@ -53,6 +81,16 @@ class Folder:
         if path is None or not path.is_relative_to(self.root):
             raise InputError(tr("That path is outside the folder that these tools may use."))
         return path
+
+    def taken(self, group: type, given: Json) -> Any:
+        """The options of a group that a caller may give, with each file that they name found in the folder."""
+        found = {name: given[name] for name in offered(group, MCP) if given.get(name) is not None}
+        for name, value in found.items():
+            if declared(group)[name].kind is Path:
+                found[name] = self.inside(value)
+            elif declared(group)[name].kind == dict[str, Path]:
+                found[name] = {key: self.inside(path) for key, path in value.items()}
+        return found
 
     def inputs(self, names: list[str]) -> list[Path]:
         paths = [self.inside(name) for name in names]
@@ -76,14 +114,24 @@ class Folder:
         return str(value).replace(f"{self.root}{os.sep}", "")
 
 
-# JOINED: The four jobs as MCP tools. The operator chose the model, the budget and the folder; a tool's caller can't.
+def _offering(*groups: type) -> Callable[[Method], Method]:
+    """Shows a tool's `**given` to clients as the options of these groups that are on offer over MCP."""
 
-ROWS_RETURNED = 50
-_OF_A_PLAN = ("verdict", "reason", "schedule", "deficits", "conflicts", "changes", "final_plan", "disagreements")
-_OF_ANY_RESULT = ("warnings", "model", "fallback", "recorded", "calls", "cost")
-_NOT_VERIFIED = "It ran, not verified: nothing has checked this answer. `agree` 2 has a second program confirm it."
+    def extend(tool: Method) -> Method:
+        signature = inspect.signature(tool)
+        *own, _ = signature.parameters.values()
+        options = {name: option for group in groups for name, option in offered(group, MCP).items()}
+        tool.__signature__ = signature.replace(parameters=[*own, *map(_parameter, options.values())])  # type: ignore[attr-defined]
+        return tool
 
-Json = dict[str, Any]
+    return extend
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    kind = {Path: str, dict[str, Path]: dict[str, str]}.get(option.kind, option.kind)
+    described = Field(description=for_people(option.help, "en"))
+    annotation = Annotated[kind | None if option.default is None else kind, described]  # type: ignore[valid-type]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=annotation)
 
 
 class Tools:
@@ -92,6 +140,7 @@ class Tools:
         self._folder = folder
         self._options = options
 
+    @_offering(ExtractOptions, InputOptions, OutputOptions)
     async def extract(
         self,
         context: Context,
@@ -101,32 +150,9 @@ class Tools:
         texts: list[str] | None = None,
         output: str | None = None,
         overwrite: bool = False,
-        text_column: str | None = None,
-        sheet: str | None = None,
-        reference_date: str | None = None,
-        date_order: DateOrder | None = None,
-        decimal_mark: DecimalMark | None = None,
-        examples: str | None = None,
-        instructions: str | None = None,
-        many: bool = False,
-        task: str | None = None,
-        send_labels: bool = False,
         labels: list[str] | None = None,
-        reader: str | None = None,
-        learn: bool = False,
         model: Literal["none"] | None = None,
-        min_confidence: float | None = None,
-        rule: list[str] | None = None,
-        compute: dict[str, str] | None = None,
-        catalogue: dict[str, str] | None = None,
-        keep_doubtful: bool = False,
-        attachments: bool = False,
-        read_as: Format | None = None,
-        append: bool = False,
-        let_in: bool = False,
-        table: str | None = None,
-        rows_from: str | None = None,
-        with_text: bool = False,
+        **given: Any,
     ) -> Json:
         """Turn messages into records, each value checked against its message. Give `files` in the folder or `texts`,
         and a JSON `schema` or `fields` such as "item:str, quantity:int 1..20, note:str?". The first 50 records and
@@ -139,78 +165,55 @@ class Tools:
         maps fields to tables that they must match. `task` names the stored corrections to use; set `send_labels` only
         if the user allows a hosted model to see them as examples.
         """
-        given = {name: value for name, value in locals().items() if value is not None}
-        summary, first = Summary(), dict[str, list[Any]](first_records=[], first_rejects=[], warnings=[])
-        warn = first["warnings"].append
-        async with self._working(context, lambda: f"Texts done: {summary.texts:,}"):
+        first = dict[str, list[Any]](first_records=[], first_rejects=[], warnings=[])
+        folder, warn, job = self._folder, first["warnings"].append, None
+        async with self._working(context, lambda: f"Texts done: {job.summary.texts if job else 0:,}"):
             if (fields is None) == (schema is None) or not (files or texts):
                 raise InputError(tr("Give either `fields` or `schema`, and some `files` or `texts`."))
-            paths = self._folder.inputs(files or [])
-            described, used = await asyncio.to_thread(self._task, schema_of(fields, schema), given, warn)
-            layout = Layout.of(described, rows_from=rows_from, with_text=with_text)
+            if labels and given.get("reader"):
+                raise InputError(tr("Give either a `reader`, or `labels` to learn one from."))
+            paths, tables = folder.inputs(files or []), [folder.inside(name) for name in labels or ()]
+            options = self._options | folder.taken(ExtractOptions, given)
+            if model:
+                options |= {"model": NO_MODEL, "base_url": None, "fallback": None}
+            job = await asyncio.to_thread(ExtractionJob, schema_of(fields, schema), options)
+            if tables:
+                job.task = await asyncio.to_thread(_with_reader, job.task, tables, warn)
+            written = folder.taken(OutputOptions, given)
+            layout = job.layout(written)
 
             def keep_first(outcome: Outcome[Any]) -> None:
                 for name, rows in (("first_records", layout.record_rows), ("first_rejects", layout.reject_rows)):
                     first[name] += islice(rows(outcome), ROWS_RETURNED - len(first[name]))
 
-            reading = ReadOptions(**{name: given[name] for name in given.keys() & ReadOptions.__dataclass_fields__})
-            pasted = given_texts([{"text": text, "reference_date": reference_date} for text in texts or ()], None)
-            all_texts = chain(read_texts(paths, reading, warn), pasted)
-            options = self._options | ({"model": NO_MODEL, "base_url": None, "fallback": None} if model else {})
-            run = partial(run_extraction, described, learning=learning_of(learn, None))
+            def note_there(id: str, row: str) -> None:
+                if len(first["first_already_there"]) < ROWS_RETURNED:
+                    first["first_already_there"].append({"id": id, "row": row})
+
+            in_files = read_texts(paths, ReadOptions(**folder.taken(InputOptions, given)), warn)
+            all_texts = chain(in_files, given_texts(texts or (), job.day))
             saved: Json = {}
             if output:
-                where = Destination(self._folder.output(output, overwrite=overwrite or append), append, table)
-                there = first["first_already_there"] = []
-
-                def note_there(id: str, row: str) -> None:
-                    if len(there) < ROWS_RETURNED:
-                        there.append({"id": id, "row": row})
-
-                with open_sink(where, layout, [*paths, *used], warn, Repeats(note_there, let_in)) as sink:
-                    await run(sink.missing(all_texts), None, options, summary, sink.add, keep_first)
-                    for held in sink.duplicates:
-                        summary.add(held)
-                        keep_first(held)
+                written["output"] = folder.output(output, overwrite=overwrite or written["append"])
+                first["first_already_there"] = []
+                with job.open_output(written, layout, [*paths, *tables], warn, note_there) as sink:
+                    await job.run(all_texts, keep_first, sink=sink)
                     saved = sink.save().as_json()
             else:
-                await run(all_texts, None, options, summary, keep_first)
-            if summary.pending:
+                await job.run(all_texts, keep_first)
+            if (summary := job.summary).pending:
                 raise ToolError(f"{summary.pending_cause} {summary.pending} texts are pending; the same call goes on.")
-            named = {name: self._folder.relative(one) for name, one in saved.items() if isinstance(one, Path)}
+            named = {name: folder.relative(one) for name, one in saved.items() if isinstance(one, Path)}
             return summary.as_json() | first | saved | named
 
-    def _task(self, schema: Json, given: Json, warn: Warn) -> tuple[Task, list[Path]]:
-        """With the files that it was made from, all in the folder."""
-        options: Any = {name: given[name] for name in given.keys() & TaskOptions.__annotations__}
-        files = {name: self._folder.inside(options[name]) for name in ("examples", "reader") if name in options}
-        tables = {field: self._folder.inside(name) for field, name in options.pop("catalogue", {}).items()}
-        labels = [self._folder.inside(name) for name in given.get("labels", ())]
-        if labels and "reader" in files:
-            raise InputError(tr("Give either a `reader`, or `labels` to learn one from."))
-        task = prepare_task(schema, **options | files | {"catalogue": tables})
-        if labels:
-            from cotejar.learning.api import gather, learn_from
-
-            reader = learn_from(gather(labels, task, ReadOptions(), None, warn), task, None, None, warn)
-            for warning in reader.report.warnings:
-                warn(warning)
-            task = replace(task, reader=reader)
-        return task, [*files.values(), *tables.values(), *labels]
-
+    @_offering(ContinueOptions)
     async def complete_json(
-        self,
-        context: Context,
-        text: str | None = None,
-        file: str | None = None,
-        strategy: Strategy = "auto",
-        schema: Json | None = None,
-        prompt: str | None = None,
+        self, context: Context, text: str | None = None, file: str | None = None, **given: Any
     ) -> Json:
         """Complete JSON that was cut off, from `text` or a `file`. `partial` is true where it was only closed."""
         async with self._working(context):
-            cut = self._text(text, file)
-            result = await acontinue_json(cut, strategy=strategy, schema=schema, prompt=prompt, **self._options)
+            own = self._folder.taken(ContinueOptions, given)
+            result = await acontinue_json(self._text(text, file), **own, **self._options)
             if result.error:
                 raise ToolError(result.error)
             told = {
@@ -218,24 +221,15 @@ class Tools:
             }
             return told | {"dropped": result.dropped and asdict(result.dropped), **asdict(result.usage)}
 
-    async def code(
-        self,
-        context: Context,
-        instructions: str,
-        files: list[str] | None = None,
-        language: Literal["auto", "python", "node"] = "auto",
-        output_dir: str = "output",
-        agree: int | None = None,
-    ) -> Json:
+    @_offering(AgentOptions)
+    async def code(self, context: Context, instructions: str, files: list[str] | None = None, **given: Any) -> Json:
         """Do a task by writing a program and running it in a sandbox with no network: sums, analyses, charts.
         It reads `files` in the folder, and what it makes is saved in `output_dir`, over no other file.
         The answer is `verified` only if a check passed: with `agree`, so many programs written apart gave it.
         """
         async with self._working(context):
-            paths, folder = [self._folder.inside(name) for name in files or ()], self._folder.inside(output_dir)
-            result = await acode(
-                instructions, files=paths, language=language, output_dir=folder, agree=agree, **self._options
-            )
+            paths = [self._folder.inside(name) for name in files or ()]
+            result = await acode(instructions, files=paths, **self._folder.taken(AgentOptions, given), **self._options)
             response = self._folder.relative(result.response)
             if result.status != "success":
                 raise ToolError(response)
@@ -243,15 +237,16 @@ class Tools:
             told = {"response": response, "files": made} | ({} if result.verified else {"note": _NOT_VERIFIED})
             return _some(result.to_json(), "status", "verified", "final_code") | told
 
-    async def plan(
-        self, context: Context, mission: str | None = None, file: str | None = None, constraints: Json | None = None
-    ) -> Json:
+    @_offering(PlannerOptions)
+    async def plan(self, context: Context, mission: str | None = None, file: str | None = None, **given: Any) -> Json:
         """Plan a `mission`, or the one in a `file`. The verdict and the schedule are a solver's; `final_plan` is prose.
         `constraints` are like {"resources": [{"name", "skills", "hours"}], "tasks": [{"name", "needs", "hours"}]};
         without them, they are drawn from the mission.
         """
         async with self._working(context):
-            result = await aplan(self._text(mission, file), constraints=constraints, **self._options)
+            result = await aplan(
+                self._text(mission, file), **self._folder.taken(PlannerOptions, given), **self._options
+            )
             if result.error:
                 raise ToolError(result.error)
             return _some(result.to_json(), *_OF_A_PLAN)
@@ -296,16 +291,13 @@ class _Server(MCPServer[Any]):
         return await super().call_tool(name, arguments, context)
 
 
-async def serve_tools(folder: Folder, options: RunOptions) -> None:
-    tools = Tools(folder, options)
-    about = "Checked results from language models. Paths are relative to the one folder that these tools may use."
-    server = _Server("cotejar", instructions=about, version=version("cotejar"), log_level="CRITICAL")
-    for tool in (tools.extract, tools.complete_json, tools.code, tools.plan):
-        server.add_tool(tool)
-    try:
-        await server.run_stdio_async()
-    finally:
-        await tools.host.pool.aclose()
+def _with_reader(task: Task, labels: list[Path], warn: Warn) -> Task:
+    from cotejar.learning.api import gather, learn_from
+
+    reader = learn_from(gather(labels, task, ReadOptions(), None, warn), task, None, None, warn)
+    for warning in reader.report.warnings:
+        warn(warning)
+    return replace(task, reader=reader)
 
 
 def _some(result: Json, *names: str) -> Json:

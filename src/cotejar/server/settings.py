@@ -2,8 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from functools import cached_property
 from typing import cast
 
@@ -12,10 +11,9 @@ from cotejar.messages import tr
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.models.registry import NO_MODEL, open_model, require_price
 from cotejar.models.wrappers.budget import Totals
-from cotejar.options import RunOptions, Settings
+from cotejar.options import RunOptions, ServiceOptions, Settings, declared
 from cotejar.run import options_with_model
 from cotejar.sandbox.base import MEGABYTE, SandboxLimits
-from cotejar.sandbox.registry import SandboxName
 from cotejar.server.errors import Refusal
 
 DEFAULT_MAX_CALLS = 250_000
@@ -29,20 +27,19 @@ SHORTEST_TOKEN = 16
 _MODEL_NAME = re.compile(r"\w[\w.:@/+-]{0,199}", re.ASCII)
 
 
-@dataclass(frozen=True)
 class ServiceSettings:
-    options: RunOptions
-    host: str = "127.0.0.1"
-    token: str | None = field(default=None, repr=False)
-    allowed_hosts: Sequence[str] = ()
-    allowed_models: Sequence[str] = ()
-    code: bool = False
-    sandbox: SandboxName = "auto"
-    limits: SandboxLimits = field(default_factory=SandboxLimits)
-    max_upload_mb: int = 64
-    max_queue: int = 100
-    jobs_at_once: int = 4
-    totals: Totals = field(default_factory=Totals)
+    def __init__(self, options: RunOptions, service: ServiceOptions) -> None:
+        """`service` has the defaults filled in, as the command gives it."""
+        self.options, self.run = options, Settings.of(options)
+        self.host, self.token = service["host"], service.get("token")
+        self.allowed_hosts, self._allowed_models = service.get("allow_host", []), service.get("allow_model", [])
+        self.code, self.sandbox = service["enable_code"], service["sandbox"]
+        self.limits = SandboxLimits(seconds=service["sandbox_timeout"], memory_mb=service["sandbox_memory"])
+        self.max_upload_mb, self.max_queue = service["max_upload_mb"], service["max_queue"]
+        self.jobs_at_once = service["jobs"]
+        self.totals = Totals(
+            service.get("total_calls"), service.get("total_tokens"), service.get("total_cost"), service["total_per"]
+        )
 
     def check(self) -> None:
         if self.token is not None and not re.fullmatch(r"[!-~]+", self.token):
@@ -50,19 +47,12 @@ class ServiceSettings:
         if self.is_reachable and len(self.token or "") < SHORTEST_TOKEN:
             raise InputError(
                 tr(
-                    "Other machines could reach this service, so it needs a token of {shortest_token} "
+                    "Other machines could reach this service, so it needs a token of {least} "
                     "characters or more. Set COTEJAR_TOKEN to one, or leave out that, --token and --no-token to "
                     "have one made.",
-                    shortest_token=SHORTEST_TOKEN,
+                    least=SHORTEST_TOKEN,
                 )
             )
-        for flag, value, most in (
-            ("--max-upload-mb", self.max_upload_mb, 900),
-            ("--max-queue", self.max_queue, 100_000),
-            ("--jobs", self.jobs_at_once, 64),
-        ):
-            if not 1 <= value <= most:
-                raise InputError(tr("{flag} must be from 1 to {most:,}.", flag=flag, most=most))
         for spec in filter(None, [*self.models, self.run.fallback]):
             model = open_model(spec, base_url=self.run_options(spec).get("base_url"))
             if self.totals.cost is not None and not spec.endswith("*") and not self.run_options(spec).get("price"):
@@ -76,15 +66,11 @@ class ServiceSettings:
         return bool(self.allowed_hosts) or not is_loopback(self.host)
 
     @cached_property
-    def run(self) -> Settings:
-        return Settings.of(self.options)
-
-    @cached_property
     def models(self) -> list[str]:
         """`PROVIDER:*` stands for every model of a hosted provider."""
         own = _normal(self.run.model)
         provider = own.partition(":")[0]
-        listed = [f"{name}:*" if name in PROVIDERS else name for name in map(_normal, self.allowed_models)]
+        listed = [f"{name}:*" if name in PROVIDERS else name for name in map(_normal, self._allowed_models)]
         return list(dict.fromkeys([own, *(listed or [f"{provider}:*"] * (provider in PROVIDERS))]))
 
     def model(self, kind: str | None, name: str | None) -> str:
@@ -97,7 +83,9 @@ class ServiceSettings:
         spec = f"{kind}:{name}".removesuffix(":")
         any_name = kind in PROVIDERS and f"{kind}:*" in self.models and _MODEL_NAME.fullmatch(name)
         if not any_name and (spec not in self.models or name == "*"):
-            raise Refusal(403, f"That model is not enabled. The service has {', '.join(self.models)}.")
+            raise Refusal(
+                403, tr("That model is not enabled. The service has {models}.", models=", ".join(self.models))
+            )
         return spec
 
     def named(self, spec: str) -> str:
@@ -109,7 +97,8 @@ class ServiceSettings:
         model = self.named(spec)
         own = self.run_options(model)
         if any(own.get(name) and not first.get(name) for name in ("base_url", "http_header", "extra_body")):
-            raise Refusal(403, f"{model} is on this service's own server, and can't be the second model of that run.")
+            fault = tr("{model} is on this service's own server, and can't be the second model of that run.")
+            raise Refusal(403, fault.format(model=model))
         return model
 
     def run_options(self, model: str, asked: Mapping[str, float | str | None] | None = None) -> RunOptions:
@@ -120,8 +109,8 @@ class ServiceSettings:
         for name, value in (asked or {}).items():
             most = getattr(self.run, name) if options.get(name) is None else options[name]
             if isinstance(value, int | float) and isinstance(most, int | float) and value > most:
-                flag = "--" + name.replace("_", "-")
-                raise Refusal(403, f"{value:g} is more than this service allows: it runs with {flag} {most:g}.")
+                fault = tr("{value:g} is more than this service allows: it runs with {option} {most:g}.")
+                raise Refusal(403, fault.format(value=value, option=declared(RunOptions)[name].flag, most=most))
             options |= {} if value is None else {name: value}
         return cast(RunOptions, options)
 
