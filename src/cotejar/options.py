@@ -27,7 +27,8 @@ from cotejar.text.message import DateOrder, DecimalMark
 
 if TYPE_CHECKING:
     from cotejar.checks.catalogue.table import CatalogueSource
-    from cotejar.task import CaseSource, Learnt
+    from cotejar.label import LabelSource
+    from cotejar.task import Learnt
 
 FilePath = str | os.PathLike[str]
 # The command names a file that holds it. A request gives the object itself, since a string could name a file.
@@ -292,6 +293,9 @@ TaskName = Annotated[
         tr("The name that the labels are kept under. Default: one made of the fields."), "NAME", most=200, offer=REMOTE
     ),
 ]
+LabelledFor = Annotated[
+    str | None, Option(tr("Those of the job that the labels are for, if it has no --task."), "TEXT")
+]
 Mask = Annotated[
     bool, Option(tr("Send emails, phones, IBANs, cards and DNI/NIE as they are."), default=True, offer=SERVICE)
 ]
@@ -302,7 +306,7 @@ MaxErrorRate = Annotated[
 
 class TaskOptions(NotationOptions, total=False):
     examples: Annotated[
-        "CaseSource | None",
+        "LabelSource | None",
         Option(tr('JSON Lines of {"text", "expected"} to show the model.'), "FILE", offer=MCP, kind=Path, common=True),
     ]
     instructions: Annotated[str | None, Option(tr("What else the model should know."), "TEXT", offer=REMOTE)]
@@ -363,7 +367,7 @@ class EngineOptions(TypedDict, total=False):
 
 
 class ExtractOptions(EvaluateOptions, EngineOptions, total=False):
-    cases: Annotated["CaseSource | None", Option(tr("Labelled cases for --max-error-rate."), "FILE", kind=Path)]
+    cases: Annotated["LabelSource | None", Option(tr("Labelled cases for --max-error-rate."), "FILE", kind=Path)]
     learn: Annotated[bool, Option(tr("Teach a reader from the model's records, and let it take over."), offer=REMOTE)]
     save_reader: Annotated[FilePath | None, Option(tr("Keep the reader that --learn taught."), "READER", kind=Path)]
 

@@ -40,15 +40,16 @@ def evaluate(
     as_json: Json,
 ) -> None:
     from cotejar.evaluation.api import run_evaluation
-    from cotejar.extraction.setup import cases_in, reference_day, schema_source, take_task
+    from cotejar.extraction.setup import reference_day, schema_source, take_task
     from cotejar.extraction.summary import Summary
+    from cotejar.label import load_labels
     from cotejar.util.loops import run_sync
 
     if not schema:
         raise InputError(tr("Say what the cases are labelled with, by --schema FILE or --fields."))
     rest: Any = dict(options)
     task = take_task(schema_source(schema), rest)
-    labelled = cases_in(cases, task.schema)
+    labelled = load_labels(cases, task.schema, exact=True)
     rate, day = rest.pop("max_error_rate", None), reference_day(rest.pop("reference_date", None), task.date_order)
     summary = Summary()
     display = Display(task.schema, summary)

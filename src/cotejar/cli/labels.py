@@ -9,10 +9,10 @@ from cotejar.cli.runs import open_ledger
 from cotejar.cli.terminal import describe_labels, named, one_line, print_table, report, say, warn
 from cotejar.errors import InputError
 from cotejar.messages import tr, trc
-from cotejar.options import InputOptions, Ledger, Option, SchemaOptions, TaskName, ledger_path
+from cotejar.options import InputOptions, LabelledFor, Ledger, Option, SchemaOptions, TaskName, ledger_path
 
 if TYPE_CHECKING:
-    from cotejar.labels.label import Label
+    from cotejar.label import Label
     from cotejar.labels.store import LabelStore
     from cotejar.ledger.database import Database
 
@@ -34,13 +34,14 @@ WhichTask = Annotated[str | None, Option(tr("The task. Default: the only one."),
 def add(
     file: Annotated[Path, Argument(_FILE, "FILE")],
     task: TaskName,
+    instructions: LabelledFor,
     schema: SchemaOptions,
     reading: InputOptions,
     ledger: Ledger,
     as_json: Json,
 ) -> None:
     from cotejar.extraction.setup import prepare_task, read_options, schema_source
-    from cotejar.labels.sheets import as_cases, load_labels
+    from cotejar.label import load_labels
     from cotejar.labels.store import LabelStore
     from cotejar.task import check_task_name, example_of
 
@@ -50,14 +51,14 @@ def add(
     if not labels:
         raise InputError(tr("{name} holds no labels.", name=file.name))
     if described and labels[0].covers(described):
-        for case in as_cases(labels, file.name):
-            example_of(case, described, many=True)
+        for label in labels:
+            example_of(label, described, many=True)
     if task is None and not labels[0].fields:
         raise InputError(
             tr("No label in {name} has a record, so its fields can't name the task. Pass --task.", name=file.name)
         )
     with open_ledger(ledger, create=True) as database:
-        store = LabelStore.of(database, task, described or labels[0].fields)
+        store = LabelStore.of(database, task, described or labels[0].fields, instructions)
         replaced, total = store.add(labels), len(store.all())
     report({"task": store.name, "added": len(labels) - replaced, "replaced": replaced, "labels": total})
     added = tr("Added {labels} and replaced {replaced:,}.") if replaced else tr("Added {labels}.")
@@ -98,7 +99,7 @@ def export(
     ledger: Ledger,
     as_json: Json,
 ) -> None:
-    from cotejar.labels.sheets import is_table
+    from cotejar.label import is_table
     from cotejar.outputs.tables.formats import as_storage_error, check_document, write_document
 
     if is_table(file):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cotejar.cli.parser import Argument, Json, UsageError
 from cotejar.cli.terminal import describe_labels, print_table, printable, progress_bar, report, say, warn
 from cotejar.messages import tr, trn
-from cotejar.options import InputOptions, Ledger, Many, MaxErrorRate, Option, SchemaOptions, TaskName
+from cotejar.options import InputOptions, LabelledFor, Ledger, Many, MaxErrorRate, Option, SchemaOptions, TaskName
 
 if TYPE_CHECKING:
     from cotejar.readers.learnt.report import Report
@@ -20,6 +20,7 @@ def learn(
     schema: SchemaOptions,
     output: Annotated[Path | None, Option(tr("The file for extract's --reader."), "READER", flags="-o --output")],
     task: TaskName,
+    instructions: LabelledFor,
     many: Many,
     max_error_rate: MaxErrorRate,
     given: InputOptions,
@@ -32,7 +33,8 @@ def learn(
 
     if output is None:
         raise UsageError(tr("Missing option {flag}.", flag="-o / --output"))
-    described, reading = prepare_task(schema_source(schema), many=many, task=task), read_options(given)
+    described = prepare_task(schema_source(schema), many=many, task=task, instructions=instructions)
+    reading = read_options(given)
     check_target(output)
     day = reference_day(reading.reference_date, reading.date_order)
     found = gather(labels, described, reading, ledger, warn)

@@ -30,7 +30,13 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 # What the ledger and --json hold as codes, in the words of a table.
 _CODES = (
     *(trc("code", "saved"), trc("code", "rejected"), trc("code", "pending")),
-    *(trc("code", "running"), trc("code", "done"), trc("code", "failed"), trc("code", "interrupted")),
+    *(
+        trc("code", "unfinished"),
+        trc("code", "stopped"),
+        trc("code", "done"),
+        trc("code", "failed"),
+        trc("code", "interrupted"),
+    ),
     *(trc("code", "right"), trc("code", "wrong"), trc("code", "missed")),
     *(trc("code", "feasible"), trc("code", "infeasible"), trc("code", "unchecked")),
     *(trc("code", "complete"), trc("code", "truncated"), trc("code", "malformed")),
@@ -146,7 +152,10 @@ def named(code: str) -> str:
 
 
 def named_reason(code: str) -> str:
-    return code
+    """As the table of rejects has it."""
+    from cotejar.lang import lexicon
+
+    return str(lexicon(language()).table("outputs.reasons").get(code, code))
 
 
 def figure(number: float, form: str) -> str:

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 
@@ -58,7 +59,8 @@ async def aextract(texts: Texts, schema: SchemaSource, **options: Unpack[Extract
         counts = tr("{pending} of {texts} texts are pending.", pending=summary.pending, texts=summary.texts)
         log.warning(joined(" ", [counts, str(summary.pending_cause)]))
     inputs = texts.inputs if isinstance(texts, _TextsInFiles) else ()
-    return Extraction(outcomes, summary, job.task, inputs, index_of(texts))
+    same: dict[str, Any] = {name: value for name, value in options.items() if name not in ("learn", "save_reader")}
+    return Extraction(outcomes, summary, job.task, inputs, index_of(texts), partial(extract, schema=schema, **same))
 
 
 def read_texts(*inputs: FilePath, **options: Unpack[InputOptions]) -> Iterable[Text]:

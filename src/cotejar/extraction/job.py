@@ -12,13 +12,13 @@ from typing import Any
 from cotejar.errors import InputError
 from cotejar.evaluation.api import OnOutcome, calibrate_run, with_labels_as_examples
 from cotejar.evaluation.calibration import ErrorRateNotMet
-from cotejar.extraction.setup import cases_in, files_named, reference_day, take_task
+from cotejar.extraction.setup import files_named, reference_day, take_task
 from cotejar.extraction.stream import Halt, Item, stream
 from cotejar.extraction.summary import Agreement, Summary, advise
-from cotejar.inputs.objects import Case
 from cotejar.inputs.stream import spooled
 from cotejar.inputs.table import ReadOptions, Stopped, Warn
 from cotejar.inputs.texts import identity_of
+from cotejar.label import Label, LabelSource, load_labels
 from cotejar.labels.answers import Answers
 from cotejar.messages import Language, joined, tr
 from cotejar.models.registry import NO_MODEL
@@ -39,7 +39,7 @@ from cotejar.outputs.sink import Destination, Repeats, Sink, open_sink
 from cotejar.pipeline import Pipeline, open_pipeline
 from cotejar.run import Run, open_run
 from cotejar.schema.loading import SchemaSource
-from cotejar.task import CaseSource, Task
+from cotejar.task import Task
 from cotejar.text.message import Notation, Text
 from cotejar.text.pile import with_notation
 from cotejar.util.extras import check_extra
@@ -208,24 +208,23 @@ async def _in_batches(
 @dataclass(frozen=True, slots=True)
 class ErrorLimit:
     rate: float
-    cases: Sequence[Case]
+    cases: Sequence[Label]
     from_examples: bool
     reference_date: date | None
 
 
 def _error_limit(
-    task: Task, rate: float | None, cases: "CaseSource | None", reference_date: date | None
+    task: Task, rate: float | None, cases: LabelSource | None, reference_date: date | None
 ) -> ErrorLimit | None:
     if rate is None:
         if cases is not None:
             raise InputError(tr("--cases serves --max-error-rate, which is missing."))
         return None
     if cases is not None:
-        return ErrorLimit(rate, cases_in(cases, task.schema), False, reference_date)
+        return ErrorLimit(rate, load_labels(cases, task.schema, exact=True), False, reference_date)
     if not task.examples:
         raise InputError(tr("--max-error-rate needs labelled cases to measure on: pass --cases FILE."))
-    labelled = [Case(str(n), one.text, list(one.records) or None) for n, one in enumerate(task.examples, 1)]
-    return ErrorLimit(rate, labelled, True, reference_date)
+    return ErrorLimit(rate, task.examples, True, reference_date)
 
 
 @dataclass(frozen=True, slots=True)

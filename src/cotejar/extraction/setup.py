@@ -10,15 +10,15 @@ from typing import Any, Unpack
 from cotejar.checks.catalogue.table import load_catalogue
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
-from cotejar.inputs.objects import Case, given_day
+from cotejar.inputs.objects import given_day
 from cotejar.inputs.table import ReadOptions
-from cotejar.labels.sheets import as_cases, is_table, load_labels
+from cotejar.label import load_labels
 from cotejar.messages import tr
 from cotejar.options import InputOptions, SchemaOptions, TaskOptions, taken
 from cotejar.schema.loading import SchemaSource, load_record_schema, parse_fields
 from cotejar.schema.rules import Additions
 from cotejar.schema.schema import Schema
-from cotejar.task import CaseSource, Task, load_cases, make_task
+from cotejar.task import Task, make_task
 from cotejar.text.message import DateOrder
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def loaded(schema: Schema, options: Mapping[str, Any]) -> dict[str, Any]:
     found = dict(options)
     for name in ("examples", "cases"):
         if options.get(name) is not None:
-            found[name] = cases_in(options[name], schema)
+            found[name] = load_labels(options[name], schema, exact=True)
     tables = _by_name(options.get("catalogue"), "--catalogue FIELD=FILE")
     found["catalogue"] = {field: load_catalogue(source, log.warning) for field, source in tables.items()}
     if isinstance(reader := options.get("reader"), str | os.PathLike):
@@ -87,13 +87,6 @@ def files_named(schema: SchemaSource, options: Mapping[str, Any]) -> list[Path]:
     ]
     # Unlike Path.is_file, this takes a schema that is too long to be a path.
     return [Path(name) for name in names if isinstance(name, str | os.PathLike) and os.path.isfile(name)]  # noqa: PTH113
-
-
-def cases_in(source: CaseSource, schema: Schema) -> list[Case]:
-    """Examples or labelled cases, which may also be a table with a column for each field."""
-    if isinstance(source, str | os.PathLike) and is_table(path := Path(source)):
-        return as_cases(load_labels(path, schema, ReadOptions(), log.warning), path.name)
-    return load_cases(source)
 
 
 def _listed(given: Any) -> list[Any]:
