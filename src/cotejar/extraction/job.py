@@ -214,7 +214,7 @@ class ErrorLimit:
 
 
 def _error_limit(
-    task: Task, rate: float | None, cases: LabelSource | None, reference_date: date | None
+    task: Task, rate: float | None, cases: "LabelSource | None", reference_date: date | None
 ) -> ErrorLimit | None:
     if rate is None:
         if cases is not None:
