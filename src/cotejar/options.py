@@ -341,7 +341,7 @@ class TaskOptions(NotationOptions, total=False):
     pack: Annotated[int, Option(tr("Send N texts in one call to a hosted model."), "N", 1, 1, 100, offer=SERVICE)]
     mask: Mask
     escalate: Annotated[
-        str | None, Option(tr("Pass what the first model can't settle to this one."), "MODEL", most=200, offer=SERVICE)
+        str | None, Option(tr("Pass what the first model can't settle to this one."), "MODEL", offer=SERVICE)
     ]
     task: TaskName
     send_labels: Annotated[bool, Option(tr("Let a hosted model see the task's labels, as examples."), offer=REMOTE)]

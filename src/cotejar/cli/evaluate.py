@@ -73,7 +73,7 @@ def evaluate(
 def _show(evaluation: "Evaluation") -> None:
     summary, interval = evaluation.summary, tr("95% interval")
     mistakes = sorted(evaluation.mistakes, key=lambda case: case.verdict != "wrong")
-    headers = [tr("case"), tr("verdict"), tr("expected"), tr("got")]
+    headers: list[str] = [tr("case"), tr("verdict"), tr("expected"), tr("got")]
     title = first_of(tr("Mistakes"), _SHOWN_MISTAKES, len(mistakes))
     print_table(headers, map(_mistake, mistakes[:_SHOWN_MISTAKES]), title)
     errors = [[name, *kinds.values()] for name, kinds in evaluation.field_errors.items()]
@@ -102,7 +102,7 @@ def _show(evaluation: "Evaluation") -> None:
 
 def _mistake(case: "ScoredCase") -> list[object]:
     saved = [record.data for record in case.outcome.records]
-    labels = case.case.records
+    labels = list(case.case.records)
     if len(saved) == len(labels) == 1:
         differing = [name for name in labels[0] if any(_is_under(error.field, name) for error in case.score.errors)]
         saved, labels = ([{name: records[0].get(name) for name in differing}] for records in (saved, labels))

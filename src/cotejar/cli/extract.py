@@ -206,11 +206,11 @@ class Display:
 
     def _counts(self) -> str:
         summary = self._summary
-        saved = trn("{n:,} saved", "{n:,} saved", summary.saved)
+        saved = trn("1 saved", "{n:,} saved", summary.saved)
         if summary.partly_saved:
             saved = tr("{saved} ({count:,} only in part)", saved=saved, count=summary.partly_saved)
-        pending = [trn("{n:,} pending", "{n:,} pending", summary.pending)] if summary.pending else []
-        return joined(", ", [saved, trn("{n:,} rejected", "{n:,} rejected", summary.rejected), *pending])
+        pending = [trn("1 pending", "{n:,} pending", summary.pending)] if summary.pending else []
+        return joined(", ", [saved, trn("1 rejected", "{n:,} rejected", summary.rejected), *pending])
 
     def _share(self, model: str) -> list[object]:
         texts, usage = self._summary.texts_by_model[model], self._summary.usage_by_model.get(model, Usage())

@@ -82,7 +82,7 @@ def _show_rows(file: "FilePreview", heading: str) -> None:
 def _show_estimate(preview: "Preview") -> None:
     estimate, usage = preview.estimate, preview.estimate.usage
     texts = describe_texts(estimate.texts)
-    free = [trn("{n:,} repeated", "{n:,} repeated", estimate.repeats)] * bool(estimate.repeats)
+    free = [trn("1 repeated", "{n:,} repeated", estimate.repeats)] * bool(estimate.repeats)
     free += [tr("{count:,} blank", count=estimate.unasked)] * bool(estimate.unasked)
     if free:
         texts = tr("{texts} (no call for {free})", texts=texts, free=listed(free))

@@ -170,10 +170,10 @@ class Tools:
         async with self._working(context, lambda: f"Texts done: {job.summary.texts if job else 0:,}"):
             if (fields is None) == (schema is None) or not (files or texts):
                 raise InputError(tr("Give either `fields` or `schema`, and some `files` or `texts`."))
-            if labels and given.get("reader"):
-                raise InputError(tr("Give either a `reader`, or `labels` to learn one from."))
             paths, tables = folder.inputs(files or []), [folder.inside(name) for name in labels or ()]
             options = self._options | folder.taken(ExtractOptions, given)
+            if labels and "reader" in options:
+                raise InputError(tr("Give either a `reader`, or `labels` to learn one from."))
             if model:
                 options |= {"model": NO_MODEL, "base_url": None, "fallback": None}
             job = await asyncio.to_thread(ExtractionJob, schema_of(fields, schema), options)

@@ -7,7 +7,7 @@ import base64
 import binascii
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, create_model, model_serializer
 from pydantic.alias_generators import to_camel
@@ -47,8 +47,7 @@ def _offering(group: type, *only: str) -> Callable[[type[S]], type[S]]:
     def extend(shape: type[S]) -> type[S]:
         found = offered(group, SERVICE)
         fields: Any = {name: _field(found[name]) for name in only or found if name not in shape.model_fields}
-        extended = create_model(shape.__name__, __base__=shape, __doc__=shape.__doc__, __module__=__name__, **fields)
-        return cast(type[S], extended)
+        return create_model(shape.__name__, __base__=shape, __doc__=shape.__doc__, __module__=__name__, **fields)
 
     return extend
 
@@ -139,10 +138,9 @@ class Example(Shape):
     reference_date: Name | None = None
 
 
-@_offering(options.RunOptions, "fresh")
 @_offering(options.TaskOptions, "mask")
 class JobRequest(WithModel):
-    pass
+    fresh: bool = False
 
 
 @_offering(options.TaskOptions, "instructions", "many", "rule", "keep_doubtful")
@@ -175,6 +173,7 @@ class ExtractRequest(Reading, TaskRequest, Files, JobRequest):
     texts: list[str | Message] = Field([], examples=[["Mandad 4 gomas."]])
     per_file: dict[str, Reading] = Field({}, description="By a file's name, the options of reading that differ for it")
     examples: list[Example] = Field([])
+    escalate: Name | None = Field(None, description="A second model, which the service must allow")
     reader: bool | Upload = Field(False, description="A reader's file, or true for one learnt from the task's labels")
     limit: int | None = Field(None, ge=1, le=_MOST, description="Take only the first so many texts")
     start: bool = Field(True, description="False holds the texts unread, for teaching")
