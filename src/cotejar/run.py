@@ -25,14 +25,14 @@ from cotejar.errors import CotejarError, InputError, StorageError
 from cotejar.ledger.crashes import Deaths, Supervisor
 from cotejar.ledger.database import Database
 from cotejar.ledger.entries import RunEntries, Work
-from cotejar.ledger.meter import Deadline, Meter, show_meter
+from cotejar.ledger.meter import Meter, show_meter
 from cotejar.messages import tr
 from cotejar.model import Model, Reply, Stop, Usage
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.models.registry import NO_MODEL, Pool, open_model, require_price
 from cotejar.models.telemetry import run_span
 from cotejar.options import RunOptions, Settings, Tuning
-from cotejar.util.loops import SideLoop
+from cotejar.util.loops import Deadline, SideLoop
 
 if TYPE_CHECKING:
     from cotejar.models.recording import Recorder

@@ -1,12 +1,15 @@
-"""Running a job from code that is not async, or on the event loop of another thread."""
+"""Running a job from code that is not async, on the event loop of another thread, or within a deadline."""
 
 import asyncio
 import contextvars
 import threading
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
+
+from cotejar.errors import DeadlinePassed
+from cotejar.messages import tr
 
 T = TypeVar("T")
 
@@ -71,3 +74,28 @@ class SideLoop:
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
             runner.run(self._closing.wait())
+
+
+class Deadline:
+    def __init__(self, seconds: float | None) -> None:
+        self._seconds = seconds
+        self._now = asyncio.get_running_loop().time
+        self.ends_at = None if seconds is None else self._now() + seconds
+
+    def overdue(self) -> DeadlinePassed | None:
+        return self._passed() if self.ends_at is not None and self._now() >= self.ends_at else None
+
+    @asynccontextmanager
+    async def kept(self) -> AsyncIterator[None]:
+        """Ends the block with `DeadlinePassed` when the time is over."""
+        try:
+            async with asyncio.timeout_at(self.ends_at) as clock:
+                yield
+        except TimeoutError:
+            if not clock.expired():
+                raise
+            raise self._passed() from None
+
+    def _passed(self) -> DeadlinePassed:
+        message = tr("The {seconds:g} s of --deadline are over.").on_page(tr("The {seconds:g} s allowed are over."))
+        return DeadlinePassed(message.format(seconds=self._seconds))

@@ -8,10 +8,10 @@ from typing import Literal
 
 from cotejar.errors import BudgetExceeded, InputError, StorageError
 from cotejar.ledger.database import Database
-from cotejar.ledger.meter import Deadline
 from cotejar.messages import joined, tr
 from cotejar.model import Model, Request, Usage, most_input_tokens
 from cotejar.options import Settings
+from cotejar.util.loops import Deadline
 
 Period = Literal["day", "month", "ever"]
 Amounts = dict[str, float]  # by kind
