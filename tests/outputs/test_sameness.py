@@ -1,5 +1,6 @@
 """Which text is which, between one run and the next."""
 
+import pickle
 import shutil
 import sqlite3
 from contextlib import closing
@@ -165,6 +166,17 @@ def test_attachments_that_are_asked_for_later_are_added_once(office):
     for options in ([], ["--attachments"], ["--attachments"]):
         office.command("mail.eml", "--append", *options)
     assert (column(office.out, "item"), office.counts[1]) == (["tizas", "reglas"], 0)
+
+
+def test_save_adds_attachments_as_the_command_does(office):
+    for attachments in (False, True, True):
+        texts = cotejar.read_texts(RELEASED / "mail.eml", attachments=attachments)
+        done = cotejar.extract(texts, FIELDS, **office.server.options)
+        done.save(office.out, append=True)
+    assert (column(office.out, "item"), load(rejects_path(office.out))) == (["tizas", "reglas"], [])
+    assert len(office.server.requests) == 3
+    assert office.command(RELEASED / "mail.eml", "--append", "--attachments")["already_there"] == 1
+    assert pickle.loads(pickle.dumps(done)).records == done.records
 
 
 def test_keys_of_the_first_release_are_recognised(office):
