@@ -17,15 +17,11 @@ from cotejar.text.message import DateOrder, DecimalMark, Notation
 if TYPE_CHECKING:
     from cotejar.readers.learnt.reader import Reader
 
+    # Beside the readers that draft, the name says which kind this is.
     Learnt = Reader
 
-MAX_REPAIRS = 10
-MAX_PACK = 100
 MAX_TASK_NAME = 200
 NAMED_BY_FIELDS = "fields:"
-
-CaseSource = LabelSource
-load_cases = lambda source: load_labels(source, exact=True)  # noqa: E731
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +38,7 @@ class Task:
     min_confidence: float | None = None
     # The name that its labels are kept under. None stands for one made of its fields.
     task: str | None = None
-    reader: "Reader | None" = None
+    reader: "Learnt | None" = None
     keep_doubtful: bool = False
     # By the field whose values name their rows. The schema adds their columns.
     catalogues: Mapping[str, Any] = field(default_factory=dict)
@@ -54,9 +50,6 @@ class Task:
     decimal_mark: DecimalMark | None = None
 
     def __post_init__(self) -> None:
-        _check_count("--repairs", self.repairs, 0, MAX_REPAIRS)
-        _check_count("--pack", self.pack, 1, MAX_PACK)
-        check_share("--min-confidence", self.min_confidence)
         for name, text in (("--instructions", self.instructions), ("--escalate", self.escalate)):
             if not isinstance(text, str | None):
                 raise InputError(tr("{name} must be text.", name=name))
@@ -99,18 +92,8 @@ def example_of(label: Label, schema: Schema, many: bool) -> Label:
     return replace(label, records=tuple(records), fields=tuple(schema.fields), reference_date=None)
 
 
-def check_share(name: str, value: object) -> None:
-    if value is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
-        raise InputError(tr("{name} is a share from 0 to 1, such as 0.05 for 5%.", name=name))
-
-
 def check_task_name(name: object) -> None:
     if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
         raise InputError(tr("A task's name must be a line of text."))
     if name and len(name) > MAX_TASK_NAME and not name.startswith(NAMED_BY_FIELDS):
         raise InputError(tr("A task's name has {most} characters at most.", most=MAX_TASK_NAME))
-
-
-def _check_count(name: str, value: object, least: int, most: int) -> None:
-    if type(value) is not int or not least <= value <= most:
-        raise InputError(tr("{name} must be a whole number from {least} to {most}.", name=name, least=least, most=most))

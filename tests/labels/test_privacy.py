@@ -102,6 +102,9 @@ def test_a_correction_under_a_name_without_instructions_keeps_those_of_its_job(s
 def test_a_file_of_labels_reaches_a_job_with_instructions(add, server):
     add(TRIP, {"city": "Madrid", "note": None}, "--fields", BARE)
     assert city_read(server, BARE, instructions=START) == ("Madrid", True)
+    add(TRIP, {"city": "Sevilla", "note": None}, "--fields", BARE, "--instructions", END)
+    found = [city_read(server, BARE, instructions=told) for told in (START, END, None)]
+    assert found == [("Madrid", True), ("Sevilla", True), ("Madrid", True)]
 
 
 @pytest.mark.parametrize("name", ["pedidos.jsonl", "pedidos.json"])

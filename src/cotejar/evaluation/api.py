@@ -20,16 +20,15 @@ from cotejar.evaluation.calibration import (
     curve,
 )
 from cotejar.evaluation.scores import Evaluation, ScoredCase
-from cotejar.extraction.setup import TaskOptions, take_task
+from cotejar.extraction.setup import reference_day, take_task
 from cotejar.extraction.stream import stream
 from cotejar.extraction.summary import Summary, advise
-from cotejar.inputs.dates import parse_date
 from cotejar.label import Label, LabelSource, load_labels
 from cotejar.labels.answers import Answers
 from cotejar.labels.examples import without_private
 from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
-from cotejar.options import RunOptions
+from cotejar.options import EvaluateOptions, RunOptions
 from cotejar.outcome import Outcome
 from cotejar.pipeline import open_pipeline, readers_of
 from cotejar.readers.base import Reader
@@ -48,11 +47,6 @@ OnOutcome = Callable[[Outcome[Any]], None]
 _IDS_SHOWN = 3
 
 
-class EvaluateOptions(TaskOptions, RunOptions, total=False):
-    reference_date: date | str | None
-    max_error_rate: float | None
-
-
 def evaluate(cases: LabelSource, schema: SchemaSource, **options: Unpack[EvaluateOptions]) -> Evaluation:
     """Extract from labelled cases, as `extract` would with the same options, and score what is saved."""
     return run_sync(aevaluate(cases, schema, **options))
@@ -62,11 +56,8 @@ async def aevaluate(cases: LabelSource, schema: SchemaSource, **options: Unpack[
     """`evaluate` for a running event loop."""
     rest: Any = dict(options)
     task = take_task(schema, rest)
-    rate, day = rest.pop("max_error_rate", None), rest.pop("reference_date", None)
-    reference_date = parse_date(str(day), None, "reference_date") if day else None
-    evaluation = await run_evaluation(
-        task, load_labels(cases, task.schema, exact=True), rate, reference_date, rest, Summary()
-    )
+    rate, day = rest.pop("max_error_rate", None), reference_day(rest.pop("reference_date", None), task.date_order)
+    evaluation = await run_evaluation(task, load_labels(cases, task.schema, exact=True), rate, day, rest, Summary())
     if evaluation.pending:
         message = tr("{n} cases are pending, and not scored. {cause}")
         log.warning(message.format(n=evaluation.pending, cause=evaluation.summary.pending_cause))

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, TypeAlias
 
@@ -72,15 +72,3 @@ def given_day(given: object, subject: str) -> date | None:
     if isinstance(given, datetime):
         return given.date()
     return given if given is None or isinstance(given, date) else parse_date(str(given), None, subject)
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    id: str
-    text: str = field(repr=False)
-    expected: Any = field(repr=False)  # a record, a list of them, or None for a text that holds none
-    reference_date: date | None = None
-
-    @property
-    def records(self) -> list[Any]:
-        return self.expected or []

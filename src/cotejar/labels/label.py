@@ -1,1 +1,0 @@
-from cotejar.label import Label as Label
