@@ -26,6 +26,7 @@ def test_an_extraction_is_told_in_spanish_and_its_json_keeps_its_codes(server, t
         (["extract", "--language", "es"], "Falta el argumento INPUT"),
         (["runs", "list", "--language", "es", "--ledger"], "--ledger necesita un valor."),
         (["code", "--language", "node", "--language", "es", "x", "--agree", "dos"], "--agree debe ser un número"),
+        (["json", "check", "missing.json", "--language", "es"], "No se puede leer missing.json: no existe"),
         (["runs", "list", "--language", "fr"], "--language must be one of en, es."),
     ],
 )

@@ -49,6 +49,11 @@ _CODES = (
     ),
     *(trc("code", "file"), trc("code", "correction"), trc("code", "audit")),
 )
+# The system gives these causes in English, and errors quote them.
+_SYSTEM_ERRORS = (
+    *(tr("No such file or directory"), tr("Permission denied"), tr("Is a directory"), tr("Not a directory")),
+    *(tr("No space left on device"), tr("Read-only file system"), tr("Address already in use")),
+)
 
 
 @dataclass(slots=True)
@@ -216,7 +221,10 @@ def conclude(command: Callable[[], int], *, as_json: bool) -> int:
         return NOT_DONE
     except BaseException as error:
         status, message = _explain(error)
-        report({"error": worded(message, language())})
+        message = worded(message, language())
+        for cause in _SYSTEM_ERRORS:
+            message = message.replace(cause, worded(cause, language()))
+        report({"error": message})
         note(message if status == INTERRUPTED else tr("Error: {message}", message=message))
         _write(sys.stdout, _json_object(began))
     return status

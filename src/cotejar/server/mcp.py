@@ -84,7 +84,8 @@ class Folder:
 
     def taken(self, group: type, given: Json) -> Any:
         """The options of a group that a caller may give, with each file that they name found in the folder."""
-        found = {name: given[name] for name in offered(group, MCP) if given.get(name) is not None}
+        asked = {name: given.get(name, option.default) for name, option in offered(group, MCP).items()}
+        found = {name: value for name, value in asked.items() if value is not None}
         for name, value in found.items():
             if declared(group)[name].kind is Path:
                 found[name] = self.inside(value)
