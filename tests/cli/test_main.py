@@ -23,6 +23,12 @@ def test_help_imports_nothing_slow(command):
     assert not imported & SLOW_TO_IMPORT
 
 
+def test_a_table_in_a_terminal_shows_no_escapes():
+    shown = cotejar("preview", "-", stdin="tizas\n", env={"FORCE_COLOR": 1, "TERM": "xterm"}).stdout
+    assert "tizas" in shown
+    assert "u001b" not in shown
+
+
 def test_version():
     assert cotejar("--version").stdout == f"cotejar {version('cotejar')}\n"
 

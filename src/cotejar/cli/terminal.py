@@ -116,7 +116,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title:
     from rich import box
     from rich.table import Table
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    # With no style, since `say` would spell out its escapes.
+    table = Table(box=box.SIMPLE_HEAD, header_style="", show_edge=False, pad_edge=False, collapse_padding=True)
     for index, header in enumerate(headers):
         numeric = all(type(row[index]) in (int, float, type(None)) for row in body)
         # The first column names the row, and a folded name can't be copied.
