@@ -526,6 +526,8 @@ def run_options_in(options: Mapping[str, object], group: type) -> RunOptions:
 class Settings(SimpleNamespace):
     """An attribute for each of `RunOptions`, checked, with the environment and the defaults filled in."""
 
+    fresh: bool
+
     @classmethod
     def of(cls, options: RunOptions) -> "Settings":
         known = declared(RunOptions)

@@ -41,7 +41,7 @@ def extract(
 ) -> Extraction[dict[str, Any]]: ...
 def extract(texts: Texts, schema: SchemaSource, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
     """Turn texts into checked records. An outage or a spent budget raises nothing: it leaves texts `pending`."""
-    return run_sync(aextract(texts, cast(Any, schema), **options))
+    return run_sync(aextract(texts, cast("type[Any]", schema), **options))
 
 
 @overload
