@@ -12,7 +12,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from cotejar.checks.catalogue.table import load_catalogue
+from cotejar.checks.catalogue import load_catalogue
 from cotejar.checks.decide import Reading, check, decide
 from cotejar.checks.draft import make_draft
 from cotejar.extraction.setup import prepare_task

@@ -22,9 +22,9 @@ from typing import Any, Literal, TypeAlias
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
 from cotejar.inputs.objects import given_day
-from cotejar.inputs.table import SAMPLE_ROWS, ReadOptions, Row, Table, Warn, as_text
+from cotejar.inputs.table import SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn, as_text
 from cotejar.inputs.tables.json import json_values
-from cotejar.inputs.texts import cell, fold, listing, matching
+from cotejar.inputs.texts import cell, listing, matching, name_key
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.schema import shapes
@@ -235,7 +235,7 @@ def _of_file(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn
     ]
 
 
-def _text_column(table: Table, sample: Sequence[Row], fields: Sequence[str], options: ReadOptions) -> str | None:
+def _text_column(table: Table, sample: Sequence[InputRow], fields: Sequence[str], options: ReadOptions) -> str | None:
     """Beside the values that were taken from it, a text stands out by its length."""
     if options.text_column or (table.text_column and table.text_column not in fields):
         return table.text_column
@@ -267,9 +267,9 @@ def typed(value: Any, schema: Schema, path: shapes.Path, source: Source) -> Any:
     kinds = field.kinds
     if kinds == {"boolean"}:
         # A cell is in its author's language, which need not be the text's.
-        return (_TICKS | lexicon().table("labels.flags")).get(fold(written), value)
+        return (_TICKS | lexicon().table("labels.flags")).get(name_key(written), value)
     if kinds == {"string"}:
-        alike = [choice for choice in field.choices or () if fold(choice) == fold(written)]
+        alike = [choice for choice in field.choices or () if name_key(choice) == name_key(written)]
         return alike[0] if len(alike) == 1 else _date(written, source) if field.format == "date" else written
     if not isinstance(value, str) or not kinds or "string" in kinds:
         return [typed(value, schema, (*path, 0), source)] if kinds == {"array"} else value

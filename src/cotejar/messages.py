@@ -119,11 +119,6 @@ def trc(context: str, template: str, /, **params: Any) -> Phrase:
     return Phrase(context + _CONTEXT_END + template, params)
 
 
-def bilingual(text: str, es: str, en: str | None = None) -> Phrase:
-    page = for_people(tr(text[:]), "en") if en is None else en
-    return _StoredPhrase("{text}", {"text": text[:], "es": es[:], "en": page[:]})
-
-
 def joined(separator: str, parts: Iterable[str]) -> Phrase:
     """`separator.join(parts)`, in which each phrase can still be translated."""
     params = {f"p{place}": part for place, part in enumerate(parts)}

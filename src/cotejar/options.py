@@ -26,7 +26,7 @@ from cotejar.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
 from cotejar.text.message import DateOrder, DecimalMark
 
 if TYPE_CHECKING:
-    from cotejar.checks.catalogue.table import CatalogueSource
+    from cotejar.checks.catalogue import CatalogueSource
     from cotejar.label import LabelSource
     from cotejar.task import Learnt
 

@@ -21,7 +21,7 @@ from cotejar.labels.answers import Answers
 from cotejar.ledger.crashes import SetAside, Supervisor
 from cotejar.messages import for_people, tr, trc
 from cotejar.outcome import Kind, Objection, Outcome, Reason, Rejection
-from cotejar.readers.base import Reader, side_by_side
+from cotejar.readers.base import BaseReader, side_by_side
 from cotejar.readers.cascade import readers_for
 from cotejar.readers.chunks import join_chunks
 from cotejar.run import Run
@@ -48,7 +48,7 @@ class Pipeline:
     """It needs only a task and its readers. The rest is what a run adds: see `open_pipeline`."""
 
     task: Task
-    readers: Sequence[Reader]
+    readers: Sequence[BaseReader]
     answers: Answers | None = None
     verdicts: Verdicts | None = None
     supervisor: Supervisor = field(default_factory=Supervisor)
@@ -100,7 +100,7 @@ class Pipeline:
         return outcome
 
 
-async def check_and_retry(reader: Reader, reading: Reading) -> Checked:
+async def check_and_retry(reader: BaseReader, reading: Reading) -> Checked:
     """Check a reading, and hand the objections back for as long as its reader has another answer to give."""
     if reading.chunks:
         chunks = await side_by_side(check_and_retry(reader, chunk) for chunk in reading.chunks)
@@ -132,12 +132,12 @@ def _with_fault(outcome: Outcome[Any]) -> Outcome[Any]:
 
 
 @contextmanager
-def open_pipeline(run: Run, task: Task, readers: Sequence[Reader] | None = None) -> Iterator[Pipeline]:
+def open_pipeline(run: Run, task: Task, readers: Sequence[BaseReader] | None = None) -> Iterator[Pipeline]:
     """A pipeline on a run's models, unless `readers` are given. It knows no labels or verdicts yet."""
     readers = readers or readers_of(run, task)
     with run.supervising(json.dumps(task.schema.json)) as supervisor:
         yield Pipeline(task, readers, supervisor=supervisor)
 
 
-def readers_of(run: Run, task: Task) -> list[Reader]:
+def readers_of(run: Run, task: Task) -> list[BaseReader]:
     return readers_for(task, run.model, run.open_model(task.escalate) if task.escalate else None)

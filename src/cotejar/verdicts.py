@@ -16,7 +16,7 @@ from cotejar.ledger.entries import RunEntries, entries_used
 from cotejar.messages import tr
 from cotejar.options import Settings
 from cotejar.outcome import KINDS, Objection, Outcome, Reason, Record, Rejection, describe
-from cotejar.readers.base import Reader
+from cotejar.readers.base import BaseReader
 from cotejar.schema.schema import Schema
 from cotejar.task import Task
 from cotejar.text.message import Text
@@ -39,7 +39,7 @@ _decode = json.JSONDecoder().raw_decode
 class Verdicts:
     """The outcomes that the same checks gave the same replies, so that a rerun checks nothing again."""
 
-    def __init__(self, entries: RunEntries, settings: Settings, task: Task, readers: Sequence[Reader]) -> None:
+    def __init__(self, entries: RunEntries, settings: Settings, task: Task, readers: Sequence[BaseReader]) -> None:
         self._entries = entries
         self._readers = readers
         fingerprints = [reader.fingerprint for reader in readers]

@@ -11,7 +11,7 @@ from python_calamine import CalamineWorkbook
 
 from cotejar import read_texts
 from cotejar.errors import InputError, StorageError
-from cotejar.outputs.layout import Layout
+from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.sink import Destination, open_sink
 from cotejar.outputs.tables.base import Edits
 from cotejar.outputs.tables.cells import Column, Style
@@ -30,7 +30,7 @@ FORMULAS = ["=1+1", "+34 600", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "http:
 
 
 def check_output(path, inputs):
-    with open_sink(Destination(path), Layout(Schema(parse_fields("item:str"))), inputs, print):
+    with open_sink(Destination(path), TableLayout(Schema(parse_fields("item:str"))), inputs, print):
         pass
 
 

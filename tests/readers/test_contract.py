@@ -7,7 +7,7 @@ import pytest
 from cotejar.checks.decide import Reading
 from cotejar.checks.draft import make_draft
 from cotejar.pipeline import Pipeline, open_pipeline
-from cotejar.readers.base import Reader
+from cotejar.readers.base import BaseReader
 from cotejar.run import open_run
 from cotejar.task import make_task
 from cotejar.text.message import Text
@@ -78,7 +78,7 @@ def test_a_reader_keeps_the_contract(make, server):
             assert rejection.worded("es") != rejection.worded("en")
 
 
-class Guesser(Reader):
+class Guesser(BaseReader):
     """All that a new reader needs. It tries its next record for as long as there are objections."""
 
     fingerprint = "guesser"

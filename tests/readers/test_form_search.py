@@ -4,10 +4,10 @@ import re
 import pytest
 
 from cotejar.models.embedded.profile import SMOLLM2
-from cotejar.readers.form.form import Blank, Option
+from cotejar.readers.form.form import Alternative, Blank
 from cotejar.readers.form.search import Words, choose
 
-NULL = Option("null", None)
+NULL = Alternative("null", None)
 COPIED = Blank("item", "item", (NULL,), copies=True, quotes=True)
 
 
@@ -67,17 +67,17 @@ def test_words_that_another_blank_took_count_for_little():
 
 
 def test_the_spellings_of_a_number_add_up():
-    blank = Blank("n", "n", (Option("tres", 3, ((0, 4),)), Option("3", 3, ((0, 4),)), NULL), quotes=True)
+    blank = Blank("n", "n", (Alternative("tres", 3, ((0, 4),)), Alternative("3", 3, ((0, 4),)), NULL), quotes=True)
     result = chosen(blank, "tres", {"": {" tres": 0.3, " 3": 0.3, " null": 0.4}})
     assert (result.choice.value, result.confidence) == (3, pytest.approx(0.75))
 
 
 def test_a_choice_that_the_text_names_is_favoured():
-    blank = Blank("c", "c", (Option("red", "red", ((0, 3),), stated=3.0), Option("blue", "blue"), NULL))
+    blank = Blank("c", "c", (Alternative("red", "red", ((0, 3),), stated=3.0), Alternative("blue", "blue"), NULL))
     assert chosen(blank, "red", {"": {" blue": 0.6, " red": 0.4}}).choice.value == "red"
 
 
 def test_with_nothing_offered_in_sight_it_claims_nothing_and_is_unsure():
-    result = chosen(Blank("c", "c", (Option("red", "red"), NULL)), "tizas", {"": {" chalk": 1.0}})
+    result = chosen(Blank("c", "c", (Alternative("red", "red"), NULL)), "tizas", {"": {" chalk": 1.0}})
     assert result.choice.value is None
     assert result.confidence < 0.01

@@ -1,7 +1,7 @@
 import random
 import re
 
-from cotejar.readers.chunks import Chunk, Conflict, Finding, combine_record, merge_records, split_text
+from cotejar.readers.chunks import Chunk, ChunkFinding, Conflict, combine_record, merge_records, split_text
 
 # They share the characters from 70 to 100.
 FIRST, SECOND = Chunk(0, "x" * 100), Chunk(70, "x" * 100)
@@ -11,7 +11,7 @@ def finding(chunk, **fields):
     """A field is a value, or a value and where it starts."""
     placed = {name: given for name, given in fields.items() if isinstance(given, tuple)}
     spans = {(name,): (start, start + len(str(value))) for name, (value, start) in placed.items()}
-    return Finding(chunk, fields | {name: value for name, (value, _) in placed.items()}, spans)
+    return ChunkFinding(chunk, fields | {name: value for name, (value, _) in placed.items()}, spans)
 
 
 def merge(*findings):
@@ -89,8 +89,8 @@ def test_different_values_for_one_record_are_a_conflict():
 
 
 def test_lists_within_one_record_are_joined_without_repeats():
-    first = Finding(FIRST, {"tags": ["a", "b"]}, {("tags", 0): (5, 6), ("tags", 1): (80, 81)})
-    second = Finding(SECOND, {"tags": ["b", "a"]}, {("tags", 0): (80, 81), ("tags", 1): (150, 151)})
+    first = ChunkFinding(FIRST, {"tags": ["a", "b"]}, {("tags", 0): (5, 6), ("tags", 1): (80, 81)})
+    second = ChunkFinding(SECOND, {"tags": ["b", "a"]}, {("tags", 0): (80, 81), ("tags", 1): (150, 151)})
     combined = combine_record([first, second])
     assert combined.data == {"tags": ["a", "b", "a"]}
     assert combined.spans["tags", 2] == (150, 151)

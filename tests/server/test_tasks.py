@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 import cotejar
-from cotejar.extraction.setup import TaskOptions
+from cotejar.options import TaskOptions
 from cotejar.server.mcp import Tools
 from cotejar.server.requests import ExtractRequest
 from tests.support.orders import FIELDS, order, reader

@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from cotejar.inputs.texts import identity_of
 from cotejar.outcome import Outcome, Reason, Record, Rejection
-from cotejar.outputs.layout import Layout
+from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.sink import Destination, open_sink
 from cotejar.schema.loading import parse_fields
 from cotejar.schema.schema import Schema
@@ -34,7 +34,7 @@ def outcome(name, words, *records, id=None, rejected=(), **kept):
 def save(target, *outcomes, fields=FIELDS, warn=print, append=True, table=None, spanish_csv=False, **layout):
     """As a run does it: only the texts that the sink asks for are answered."""
     schema = Schema(parse_fields(fields) if isinstance(fields, str) else fields)
-    with open_sink(Destination(target, append, table, spanish_csv), Layout(schema, **layout), [], warn) as sink:
+    with open_sink(Destination(target, append, table, spanish_csv), TableLayout(schema, **layout), [], warn) as sink:
         for one in outcomes:
             if list(sink.missing([one.text])):
                 sink.add(one)

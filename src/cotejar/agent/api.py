@@ -16,7 +16,6 @@ from cotejar.agent.profile import shortened
 from cotejar.agent.results import Attempt, CodeResult
 from cotejar.agent.task import (
     CodeTask,
-    LanguageChoice,
     check_counts,
     checked_instructions,
     initial_program,
@@ -25,7 +24,7 @@ from cotejar.agent.task import (
 )
 from cotejar.errors import BudgetExceeded, DeadlinePassed, InputError, ModelError, SandboxError, StorageError
 from cotejar.messages import joined, tr, trn
-from cotejar.options import RunOptions, run_options_in
+from cotejar.options import AgentOptions, RunOptions, run_options_in
 from cotejar.run import open_run
 from cotejar.sandbox.base import SandboxLimits
 from cotejar.sandbox.registry import SandboxName, open_sandbox
@@ -40,24 +39,16 @@ _REPORTED = ("attempt", "code", "output", "error")
 _LONGEST_RESPONSE = 20_000
 
 
-class CodeOptions(RunOptions, total=False):
+class CodeOptions(AgentOptions, RunOptions, total=False):
     """The options of a code task beside those of any run; docs/code.md has their defaults."""
 
     files: Sequence[FilePath]
     data: str | bytes | None
-    language: LanguageChoice
     initial_code: FilePath | None
-    max_iterations: int
     sandbox: SandboxName
-    sandbox_image: str | None
     limits: SandboxLimits
     checks: Check | Sequence[Check]
     output_schema: "SchemaSource | None"
-    expect_files: Sequence[str]
-    review: bool
-    agree: int | None
-    mask: bool
-    output_dir: FilePath
     on_attempt: Callable[[Attempt], None] | None
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from cotejar.agent.results import ProgramOutput
 from cotejar.errors import InputError
 from cotejar.inputs.formats import format_of
-from cotejar.inputs.stream import MEGABYTE, Source
+from cotejar.inputs.stream import MEGABYTE, InputFile
 from cotejar.inputs.table import ReadOptions
 from cotejar.lang import lexicon
 from cotejar.ledger.entries import Work
@@ -167,7 +167,7 @@ def copied(paths: dict[str, Path], data: bytes | None) -> Iterator[Inputs]:
 
 def _name_for(data: bytes) -> str:
     try:
-        kind = format_of(Source("stdin", io.BytesIO(data)), "", False, ReadOptions())
+        kind = format_of(InputFile("stdin", io.BytesIO(data)), "", False, ReadOptions())
     except InputError:
         return "stdin.bin"
     return "stdin." + {"workbook": "xlsx", "lines": "txt"}.get(kind, kind)

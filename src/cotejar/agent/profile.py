@@ -13,7 +13,7 @@ from typing import Literal
 from cotejar.agent.tables import ColumnSurvey, TableSurvey, literal, load_csv, load_sheet, survey
 from cotejar.errors import InputError
 from cotejar.inputs.formats import BY_ENDING, format_of
-from cotejar.inputs.stream import MAX_WHOLE_BYTES, MEGABYTE, Source
+from cotejar.inputs.stream import MAX_WHOLE_BYTES, MEGABYTE, InputFile
 from cotejar.inputs.table import ReadOptions, as_text
 from cotejar.inputs.tables.delimited import layout_of, split_lines
 from cotejar.inputs.tables.grid import is_value
@@ -55,7 +55,7 @@ def profile_files(files: Mapping[str, Path], mask: Mask) -> list[FileProfile]:
     profiles = []
     for name, path in files.items():
         with path.open("rb") as file:
-            source, size = Source(name, file), path.stat().st_size
+            source, size = InputFile(name, file), path.stat().st_size
             try:
                 profiles.append(_profile(source, size, mask, frames, values))
             except InputError as error:
@@ -75,7 +75,7 @@ def _ending(name: str) -> str:
 
 
 def _profile(
-    source: Source, size: int, mask: Mask, frames: Callable[[], str], values: Callable[[], str]
+    source: InputFile, size: int, mask: Mask, frames: Callable[[], str], values: Callable[[], str]
 ) -> FileProfile:
     if not size:
         return FileProfile(f"{source.name}: an empty file.", warnings=(tr("{name} is empty.", name=source.name),))
@@ -99,7 +99,7 @@ def _profile(
     )
 
 
-def _profile_json(source: Source, mask: Mask, values: Callable[[], str]) -> FileProfile | None:
+def _profile_json(source: InputFile, mask: Mask, values: Callable[[], str]) -> FileProfile | None:
     marked = source.start(3) == b"\xef\xbb\xbf"
     opened = f"open({literal(source.name)}, encoding={literal('utf-8-sig' if marked else source.encoding)})"
     readings: list[tuple[str, Callable[[], object], str]] = [
@@ -149,7 +149,7 @@ def _start_of(value: object, mask: Mask, depth: int, label: str = "") -> str:
     return literal(shown) if is_text else shown
 
 
-def _profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> FileProfile:
+def _profile_csv(source: InputFile, mask: Mask, new_frame: Callable[[], str]) -> FileProfile:
     layout = layout_of(source, ReadOptions())
     top = [line.strip() for line in islice(source.lines(), 300) if line.strip()]
     is_one_column = not layout.separator or ("," not in top[0] and all(map(is_value, top[1:])))
@@ -179,7 +179,7 @@ def _profile_csv(source: Source, mask: Mask, new_frame: Callable[[], str]) -> Fi
     )
 
 
-def _profile_workbook(source: Source, mask: Mask, new_frame: Callable[[], str]) -> FileProfile:
+def _profile_workbook(source: InputFile, mask: Mask, new_frame: Callable[[], str]) -> FileProfile:
     texts, loading, warnings, found = [], [], [], []
     with opened_workbook(source) as sheets:
         pages = (page for page in sheets if page.has_cells())

@@ -7,7 +7,7 @@ from typing import Any
 
 from cotejar.outcome import Objection
 from cotejar.schema.coercion import tidy
-from cotejar.schema.schema import Leaf, Problem, Schema
+from cotejar.schema.schema import Leaf, Schema, SchemaProblem
 from cotejar.schema.shapes import Path, field_name, is_among, show_path, walk
 from cotejar.text.dates import read_iso, split_zone
 from cotejar.text.folding import Match, Occurrences, Span
@@ -48,7 +48,7 @@ class Draft:
     data: dict[str, Any] = field(repr=False)
     # Where each value stands in the text.
     grounding: Grounding = field(repr=False)
-    problems: list[Problem]
+    problems: list[SchemaProblem]
     # How sure the reader is of a value, and at `()` of the whole. Empty for a reader that can't tell.
     confidences: Mapping[Path, float] = field(default_factory=dict)
     # What the reader itself holds against it.
@@ -71,7 +71,7 @@ class Draft:
         return [(one.start, one.end) for at, one in self.grounding.found.items() if at[: len(path)] == path]
 
     @property
-    def faults_of_form(self) -> list[Problem]:
+    def faults_of_form(self) -> list[SchemaProblem]:
         return [problem for problem in self.problems if problem.mendable]
 
     def is_misshapen(self, path: Path) -> bool:
@@ -90,7 +90,7 @@ def make_draft(
     data, strays = tidy(record, schema)
     data = _without_unstated_zones(data, schema, source)
     misnamed = [
-        Problem.at(path, "additionalProperties", "the schema has no such key", mendable=True)
+        SchemaProblem.at(path, "additionalProperties", "the schema has no such key", mendable=True)
         for path, value in strays.items()
         if any(stands_in(source, inner) for _, inner in walk(value))
     ]

@@ -6,7 +6,7 @@ from typing import Any
 from cotejar.checks.draft import Draft
 from cotejar.messages import quoted, tr, trc
 from cotejar.outcome import Kind, Objection, Reason
-from cotejar.schema.schema import Problem
+from cotejar.schema.schema import SchemaProblem
 from cotejar.schema.shapes import field_name, show_path
 from cotejar.task import Task
 
@@ -33,7 +33,7 @@ def fits(task: Task, draft: Draft) -> Iterator[Objection]:
     return misfits(draft, draft.problems)
 
 
-def misfits(draft: Draft, problems: Iterable[Problem]) -> Iterator[Objection]:
+def misfits(draft: Draft, problems: Iterable[SchemaProblem]) -> Iterator[Objection]:
     for problem in problems:
         message = problem.message.removeprefix(f"{show_path(problem.path)}: ")
         words = message.split()
@@ -42,7 +42,7 @@ def misfits(draft: Draft, problems: Iterable[Problem]) -> Iterator[Objection]:
         yield _kind_of(problem).at(problem.path, spans, keyword=problem.keyword, message=message, **limit)
 
 
-def _kind_of(problem: Problem) -> Kind:
+def _kind_of(problem: SchemaProblem) -> Kind:
     if problem.keyword in ("null", "required"):
         return MISSING
     if problem.mendable:

@@ -31,13 +31,13 @@ from cotejar.models.registry import NO_MODEL
 from cotejar.options import EvaluateOptions, RunOptions
 from cotejar.outcome import Outcome
 from cotejar.pipeline import open_pipeline, readers_of
-from cotejar.readers.base import Reader
+from cotejar.readers.base import BaseReader
 from cotejar.run import Run, open_run
 from cotejar.schema.loading import SchemaSource
 from cotejar.schema.schema import json_problem
 from cotejar.task import Task
 from cotejar.text.message import Notation, Text
-from cotejar.text.pile import with_notation
+from cotejar.text.notation import with_notation
 from cotejar.util.loops import run_sync
 
 log = logging.getLogger(__name__)
@@ -154,7 +154,7 @@ class _Scorer:
         self,
         cases: Sequence[Label],
         summary: Summary,
-        reader: Reader | None = None,
+        reader: BaseReader | None = None,
         on_checked: Callable[[Checked], None] | None = None,
     ) -> list[ScoredCase]:
         """By the task's readers, or by that one alone. A pending case is left out."""
@@ -183,7 +183,7 @@ class _Scorer:
             judged = [record for case in scored for record in case.judged]
         return calibrate(judged, max_error_rate, len(scored))
 
-    async def _judge_cascade(self, readers: Sequence[Reader], cases: Sequence[Label]) -> list[JudgedRecord]:
+    async def _judge_cascade(self, readers: Sequence[BaseReader], cases: Sequence[Label]) -> list[JudgedRecord]:
         """What a cascade would save at each threshold, from one reading of each case by each of its readers."""
         judged = []
         reached_above = {case.text: -1.0 for case in cases}

@@ -14,7 +14,7 @@ from cotejar.evaluation.api import OnOutcome, calibrate_run, with_labels_as_exam
 from cotejar.evaluation.calibration import ErrorRateNotMet
 from cotejar.extraction.setup import files_named, reference_day, take_task
 from cotejar.extraction.stream import Halt, Item, stream
-from cotejar.extraction.summary import Agreement, Summary, advise
+from cotejar.extraction.summary import ReaderAgreement, Summary, advise
 from cotejar.inputs.stream import spooled
 from cotejar.inputs.table import ReadOptions, Stopped, Warn
 from cotejar.inputs.texts import identity_of
@@ -34,14 +34,14 @@ from cotejar.options import (
     taken,
 )
 from cotejar.outcome import Outcome
-from cotejar.outputs.layout import Layout
+from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.sink import Destination, Repeats, Sink, open_sink
 from cotejar.pipeline import Pipeline, open_pipeline
 from cotejar.run import Run, open_run
 from cotejar.schema.loading import SchemaSource
 from cotejar.task import Task
 from cotejar.text.message import Notation, Text
-from cotejar.text.pile import with_notation
+from cotejar.text.notation import with_notation
 from cotejar.util.extras import check_extra
 from cotejar.verdicts import Verdicts
 
@@ -91,14 +91,14 @@ class ExtractionJob:
             for receive in (self.summary.add, *receivers):
                 receive(held)
 
-    def layout(self, output: OutputOptions, kept: Sequence[str] = (), language: Language = "en") -> Layout:
+    def layout(self, output: OutputOptions, kept: Sequence[str] = (), language: Language = "en") -> TableLayout:
         asked = {name: value for name, value in output.items() if name in ("rows_from", "with_text", "evidence")}
-        return Layout.of(self.task, kept, language=language, **asked)
+        return TableLayout.of(self.task, kept, language=language, **asked)
 
     def open_output(
         self,
         output: OutputOptions,
-        layout: Layout,
+        layout: TableLayout,
         inputs: Sequence[str | Path],
         warn: Warn,
         on_already_there: Callable[[str, str], None] | None,
@@ -326,7 +326,7 @@ def _learning(
         raise InputError(tr("--learn needs a language model to learn from. With labels, use 'cotejar learn'."))
     # Before any call is paid for.
     open_encoder()
-    summary.learning = Agreement()
+    summary.learning = ReaderAgreement()
     return Apprentice(run, task, answers, summary.learning, learning.save_as).outcomes(texts)
 
 

@@ -19,7 +19,7 @@ from cotejar.messages import tr
 from cotejar.model import Reply, Request, Stop
 from cotejar.outcome import Outcome
 from cotejar.pipeline import Pipeline
-from cotejar.readers.base import Reader
+from cotejar.readers.base import BaseReader
 from cotejar.readers.chat.prompt import PACK_TAG, build_pack_request, build_request, pack_keys
 from cotejar.readers.chat.reader import ChatReader, Disclosure
 from cotejar.readers.chat.replies import Unreadable, is_ambiguous, json_values
@@ -48,7 +48,7 @@ class _Pack:
         return sum(len(member.text.text) for member in self.members)
 
 
-def why_not_packed(task: Task, reader: Reader) -> str | None:
+def why_not_packed(task: Task, reader: BaseReader) -> str | None:
     if task.reader:
         return tr("a learnt reader passes its texts on one by one")
     if type(reader) is not ChatReader:

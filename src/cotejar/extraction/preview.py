@@ -9,7 +9,7 @@ from typing import Any
 
 from cotejar.extraction.packs import can_pack, why_not_packed
 from cotejar.inputs.api import TextMaker, read_tables
-from cotejar.inputs.table import ReadOptions, Row, Table, Warn
+from cotejar.inputs.table import InputRow, ReadOptions, Table, Warn
 from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Model, Usage, estimate_input_tokens, estimate_tokens
 from cotejar.models.registry import NO_MODEL
 from cotejar.pipeline import why_not_read
@@ -91,7 +91,7 @@ def _reply_tokens(task: Task) -> int:
 class FilePreview:
     table: Table
     row_count: int = 0
-    rows: list[Row] = field(default_factory=list)
+    rows: list[InputRow] = field(default_factory=list)
     # The texts of `rows`, as the model would see them; none where the text column is unclear.
     sent: list[Text] = field(default_factory=list)
 
@@ -171,7 +171,7 @@ def make_preview(
     return preview
 
 
-def _noted(file: FilePreview, most: int | None) -> Iterator[Row]:
+def _noted(file: FilePreview, most: int | None) -> Iterator[InputRow]:
     for row in file.table.rows:
         file.row_count += 1
         if most is None or len(file.rows) < most:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 from cotejar.extraction.summary import Summary
 from cotejar.messages import Language, tr
 from cotejar.outcome import Outcome
-from cotejar.outputs.layout import MARKS, Layout, SeenTypes
+from cotejar.outputs.layout import MARKS, SeenTypes, TableLayout
 from cotejar.outputs.sink import Destination, Repeats, open_sink
 from cotejar.outputs.tables.cells import Column, moment
 from cotejar.task import Task
@@ -105,9 +105,9 @@ class Extraction(Generic[T]):
         positions = pandas.Index([position for position, _ in found], dtype="int64")
         return pandas.DataFrame(series).set_axis(positions if self._index is None else self._index.take(positions))
 
-    def _layout(self, **options: Any) -> Layout:
+    def _layout(self, **options: Any) -> TableLayout:
         kept = list(dict.fromkeys(name for outcome in self.outcomes for name in outcome.text.kept))
-        return Layout.of(self._task, kept, **options)
+        return TableLayout.of(self._task, kept, **options)
 
 
 def index_of(texts: object) -> Any:

@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Unpack
 
-from cotejar.checks.catalogue.table import load_catalogue
+from cotejar.checks.catalogue import load_catalogue
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
 from cotejar.inputs.objects import given_day

@@ -126,7 +126,7 @@ class Counts:
 
 
 @dataclass(slots=True)
-class Agreement:
+class ReaderAgreement:
     """How often a reader agrees with the model that taught it. That says nothing of whether either is right."""
 
     # Texts that the reader had settled and that the model read too.
@@ -195,7 +195,7 @@ class Summary(Counts):
     unfamiliar: int = 0
     # Records that were kept in spite of objections.
     doubtful: int = 0
-    learning: Agreement | None = None
+    learning: ReaderAgreement | None = None
 
     @property
     def drift(self) -> Phrase | None:

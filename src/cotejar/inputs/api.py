@@ -19,8 +19,8 @@ from cotejar.inputs.documents.plain import unreadable_table
 from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, format_of, read_as
 from cotejar.inputs.mail.imap import ImapAddress, Session, read_imap
 from cotejar.inputs.mail.whatsapp import chat_in
-from cotejar.inputs.stream import Source
-from cotejar.inputs.table import LISTED_NAMES, ReadOptions, Table, Unreadable, Warn, first_names
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import LISTED_NAMES, ReadOptions, Table, UnreadableInput, Warn, first_names
 from cotejar.inputs.texts import TextMaker
 from cotejar.messages import tr, trn
 from cotejar.text.message import Text
@@ -167,12 +167,12 @@ def _why_skipped(path: Path) -> str | None:
         return None
     # Folders hold all sorts of archives and pictures. A damaged archive may be a chat, and goes on to be rejected.
     with path.open("rb") as file:
-        source = Source(path.name, file)
+        source = InputFile(path.name, file)
         try:
             if kind == "chat" and chat_in(source):
                 return None
         except InputError as error:
-            return None if isinstance(error, Unreadable) else _UNREAD_KIND
+            return None if isinstance(error, UnreadableInput) else _UNREAD_KIND
         if kind == "scan" and picture_format(source.start(16)):
             return None if has_ocr() else _NEEDS_OCR
     return _UNREAD_KIND
@@ -201,14 +201,14 @@ def _printable(path: Path) -> str:
 def _table(found: _Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> Table:
     if found.server:
         return read_imap(found.name, stack.enter_context(closing(Session(found.server))), options, warn)
-    source = Source(found.name, _open(found, stack), options.encoding)
+    source = InputFile(found.name, _open(found, stack), options.encoding)
     try:
         kind = format_of(source, found.path.suffix.lower() if found.path else "", found.in_folder, options)
         if options.sheet and kind != "workbook" and not found.in_folder:
             warn(tr("{name} is not a workbook, so --sheet does not apply to it.", name=found.name))
         table = read_as(kind, source, options, warn)
         return replace(table, path=str(found.path.absolute()) if found.path else None, encoding=source.found_encoding)
-    except Unreadable as error:
+    except UnreadableInput as error:
         if not (options.among_others or found.in_folder):
             raise
         warn(error.args[0])

@@ -9,7 +9,7 @@ from cotejar.inputs.documents.pictures import picture_format
 from cotejar.inputs.mail.message import MAILBOX_LINE
 from cotejar.inputs.mail.outlook import is_outlook_mail
 from cotejar.inputs.mail.whatsapp import chat_in
-from cotejar.inputs.stream import Source
+from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import FORMATS, MAX_WHOLE_BYTES, Format, ReadOptions, Table, Warn
 from cotejar.inputs.tables.delimited import has_columns
 from cotejar.messages import tr
@@ -24,12 +24,12 @@ _HTML_START = re.compile(r"<(!doctype html|html|head|body|table|meta)\b", re.IGN
 _MAIL_HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*){2,}\r?\n")
 
 
-def read_as(kind: Format, source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_as(kind: Format, source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     table: Table = resolve_name(f"{__package__}.{FORMATS[kind][0]}")(source, options, warn)
     return table
 
 
-def format_of(source: Source, ending: str, in_folder: bool, options: ReadOptions) -> Format:
+def format_of(source: InputFile, ending: str, in_folder: bool, options: ReadOptions) -> Format:
     if options.read_as:
         if options.read_as not in FORMATS:
             raise InputError(tr("--read-as must be one of {formats}.", formats=", ".join(FORMATS)))
@@ -59,13 +59,13 @@ def format_of(source: Source, ending: str, in_folder: bool, options: ReadOptions
     return named
 
 
-def is_plain_archive(source: Source) -> bool:
+def is_plain_archive(source: InputFile) -> bool:
     """Office files are zip archives too."""
     names = [member.filename.lower() for member in source.members()]
     return bool(names) and not any(name.startswith(("xl/", "xl\\", "word/", "ppt/", "content.xml")) for name in names)
 
 
-def binary_format(source: Source, named: Format | None) -> Format | None:
+def binary_format(source: InputFile, named: Format | None) -> Format | None:
     start = source.start(16)
     if picture_format(start):
         return "scan"
@@ -78,7 +78,7 @@ def binary_format(source: Source, named: Format | None) -> Format | None:
     return None
 
 
-def _text_format(source: Source, options: ReadOptions) -> Format:
+def _text_format(source: InputFile, options: ReadOptions) -> Format:
     """For standard input and files with no known ending."""
     start = source.start(1 << 16)
     if MAILBOX_LINE.match(start):

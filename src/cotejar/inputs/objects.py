@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
-from cotejar.inputs.texts import Occurrences, identity_of
+from cotejar.inputs.texts import KeyCounter, identity_of
 from cotejar.messages import tr
 from cotejar.text.message import Text
 
@@ -22,12 +22,12 @@ def given_texts(texts: Texts, day: date | None) -> Iterator[Text]:
     # Iterating over a data frame gives the names of its columns, which would pass for texts.
     if not isinstance(texts, Iterable) or isinstance(texts, bytes) or hasattr(texts, "columns"):
         raise InputError(tr("Pass the texts themselves, such as a list or one column, or cotejar.read_texts(path)."))
-    seen = Occurrences()
+    seen = KeyCounter()
     found = (_text(given, str(number), seen) for number, given in enumerate(texts, 1))
     return (_sendable(text, day) for text in found)
 
 
-def _text(given: object, number: str, seen: Occurrences) -> Text:
+def _text(given: object, number: str, seen: KeyCounter) -> Text:
     def identified(text: Text) -> Text:
         """An id that is given tells the text from others, as an id column does. A position doesn't."""
         return text if text.identity else replace(text, identity=seen.numbered(identity_of("id", str(text.id))))

@@ -22,12 +22,12 @@ from cotejar.inputs.table import (
     MAX_WHOLE_BYTES,
     MEGABYTE,
     Allowance,
-    Unreadable,
+    UnreadableInput,
 )
 from cotejar.messages import tr
 from cotejar.util.files import find_encoding
 
-__all__ = ["MAX_UNPACKED_BYTES", "MAX_WHOLE_BYTES", "MEGABYTE", "Source"]
+__all__ = ["MAX_UNPACKED_BYTES", "MAX_WHOLE_BYTES", "MEGABYTE", "InputFile"]
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, V
 
 
 @dataclass
-class Source:
+class InputFile:
     name: str
     file: BinaryIO  # seekable
     named_encoding: str | None = None
@@ -67,14 +67,14 @@ class Source:
                 raise InputError(message) from None
         sample = self.start(_SAMPLE_BYTES)
         if not sample.startswith(UTF16_MARKS) and 10 * sample.count(0) > len(sample):
-            raise Unreadable(tr("{name} is not text. If it is UTF-16, pass --encoding utf-16-le.", name=self.name))
+            raise UnreadableInput(tr("{name} is not text. If it is UTF-16, pass --encoding utf-16-le.", name=self.name))
         if len(sample) == _SAMPLE_BYTES:
             end = max(sample.rfind(mark) for mark in (b"\n", b" ", b","))
             sample = sample[: end + end % 2]  # a whole character in UTF-16 too
         try:
             self.found_encoding = find_encoding(sample, self.name)
         except InputError as error:
-            raise Unreadable(str(error) + " " + tr("Or name its encoding with --encoding.")) from None
+            raise UnreadableInput(str(error) + " " + tr("Or name its encoding with --encoding.")) from None
         return self.found_encoding
 
     def lines(self, limit: int = MAX_LINE) -> Iterator[str]:
@@ -100,10 +100,10 @@ class Source:
         """Refuse a file that is too big to hold in memory, as it is or once unpacked."""
         if self.file.seek(0, io.SEEK_END) > MAX_WHOLE_BYTES:
             message = tr("{name} is over {most} MB. Split it, or save it as CSV or JSON Lines.")
-            raise Unreadable(message.format(name=self.name, most=MAX_WHOLE_BYTES // MEGABYTE))
+            raise UnreadableInput(message.format(name=self.name, most=MAX_WHOLE_BYTES // MEGABYTE))
         if self.unpacked_size() > MAX_UNPACKED_BYTES:
             message = tr("{name} unpacks to over {most} MB. Split it.")
-            raise Unreadable(message.format(name=self.name, most=MAX_UNPACKED_BYTES // MEGABYTE))
+            raise UnreadableInput(message.format(name=self.name, most=MAX_UNPACKED_BYTES // MEGABYTE))
         self.file.seek(0)
 
     def unpacked_size(self) -> int:
@@ -122,20 +122,20 @@ class Source:
             try:
                 archive = zipfile.ZipFile(self.file)
             except ZIP_FAULTS:
-                raise Unreadable(tr("{name} is damaged or incomplete.", name=self.name)) from None
+                raise UnreadableInput(tr("{name} is damaged or incomplete.", name=self.name)) from None
             if len(archive.infolist()) <= MAX_MEMBERS:
                 return archive
-        raise Unreadable(tr("{name} holds over {most:,} files. Split it.", name=self.name, most=MAX_MEMBERS))
+        raise UnreadableInput(tr("{name} holds over {most:,} files. Split it.", name=self.name, most=MAX_MEMBERS))
 
     def unpack(self, member: zipfile.ZipInfo) -> bytes:
         name = f"{self.name}/{member.filename}"
         if member.file_size > MAX_WHOLE_BYTES:
-            raise Unreadable(tr("{name} unpacks to over {most} MB.", name=name, most=MAX_WHOLE_BYTES // MEGABYTE))
+            raise UnreadableInput(tr("{name} unpacks to over {most} MB.", name=name, most=MAX_WHOLE_BYTES // MEGABYTE))
         try:
             with self.archive.open(member) as packed:
                 return packed.read(member.file_size + 1)  # with no size, it would unpack all before it checks
         except ZIP_FAULTS:
-            raise Unreadable(tr("{name} is damaged or has a password.", name=name)) from None
+            raise UnreadableInput(tr("{name} is damaged or has a password.", name=name)) from None
 
 
 class _Borrowed(io.BufferedReader):

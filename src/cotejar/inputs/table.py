@@ -124,7 +124,7 @@ class Content:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class InputRow:
     number: int  # as a spreadsheet or an editor shows it; for mail and JSON lists, the position from 1
     cells: Mapping[str, object] = field(repr=False)  # JSON values
     identity: str | None = None  # where the row has one of its own, as a mail has
@@ -153,7 +153,7 @@ class Table:
     columns: tuple[str, ...] = field(repr=False)
     text_column: str | None = field(repr=False)
     candidates: tuple[str, ...] = field(repr=False)  # the columns that could hold the text
-    rows: Iterator[Row] = field(repr=False)
+    rows: Iterator[InputRow] = field(repr=False)
     # For mail and chats: the column that is sent above the text, the one that dates it, and other names for columns.
     subject_column: str | None = None
     date_column: str | None = None
@@ -169,7 +169,7 @@ class Table:
     encoding: str | None = None  # where it was found and not named
 
 
-class Unreadable(InputError):
+class UnreadableInput(InputError):
     """A file or a mail is damaged, locked or past a limit. Among others it is rejected, and stops nothing."""
 
 
@@ -226,7 +226,7 @@ class Allowance:
     def scan(self, name: str, pages: int) -> None:
         if self.pages + pages > MAX_SCANNED_PAGES:
             message = tr("{name} is past the limit of {most} scanned pages for one text. Split it.")
-            raise Unreadable(message.format(name=name, most=MAX_SCANNED_PAGES))
+            raise UnreadableInput(message.format(name=name, most=MAX_SCANNED_PAGES))
         self.pages += pages
 
     def attach(self, name: str, size: int, depth: int) -> None:
@@ -237,5 +237,5 @@ class Allowance:
                 " {depth} levels of one inside another."
             )
             size = MAX_ATTACHED_BYTES // MEGABYTE
-            raise Unreadable(message.format(name=name, files=MAX_ATTACHMENTS, size=size, depth=MAX_ATTACHED_DEPTH))
+            raise UnreadableInput(message.format(name=name, files=MAX_ATTACHMENTS, size=size, depth=MAX_ATTACHED_DEPTH))
         self.size += size

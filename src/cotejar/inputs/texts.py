@@ -25,8 +25,8 @@ from cotejar.inputs.table import (
     Content,
     DateOrder,
     FirstOfEachKind,
+    InputRow,
     ReadOptions,
-    Row,
     Table,
     Warn,
     as_text,
@@ -58,12 +58,12 @@ class TextMaker:
         self._warn = warn
         self._warn_once = FirstOfEachKind(warn)
         self._only_counts = only_counts
-        self._ids = None if only_counts else Occurrences()
+        self._ids = None if only_counts else KeyCounter()
         given = options.reference_date
         self._reference_date = parse_date(str(given), options.date_order, "--reference-date") if given else None
         self._since = first_day(options)
 
-    def texts(self, table: Table, rows: Iterable[Row]) -> Iterator[Text]:
+    def texts(self, table: Table, rows: Iterable[InputRow]) -> Iterator[Text]:
         """The texts of `rows`, which are the table's or the first of them."""
         options, rows = self._options, iter(rows)
         sample = list(islice(rows, SAMPLE_ROWS if options.date_column and not table.date_column else 1))
@@ -78,7 +78,7 @@ class TextMaker:
             self._warn_once("undated", tr("{name} has no dates, so --since leaves none of it out.", name=table.name))
         order = options.date_order or order_shown_by(_text(row, date_column) for row in sample)
         is_dated = date_column and (self._since or not self._reference_date)
-        in_file, early = Occurrences(), 0
+        in_file, early = KeyCounter(), 0
         for row in chain(sample, rows):
             place, own_id = f"{table.name}:{row.number}", _text(row, id_column)
             fault, written = row.content.fault if row.content else None, _text(row, date_column)
@@ -109,7 +109,7 @@ class TextMaker:
             self._warn(message.format(name=table.name, count=early, day=self._since))
 
     def _origin(
-        self, table: Table, row: Row, order: DateOrder | None, date_column: str | None, without_id: str | None
+        self, table: Table, row: InputRow, order: DateOrder | None, date_column: str | None, without_id: str | None
     ) -> Origin:
         """`without_id` is for a row that is known by an id column: the identity that it would otherwise have."""
         is_mail = bool(row.identity and row.cells.get("message_id"))
@@ -137,14 +137,14 @@ class TextMaker:
             )
             raise InputError(message.format(name=table.name, names=listing(table.columns)))
         asked = self._options.text_column
-        if asked and not matching(table.aliases.get(fold(asked), asked), table.columns):
+        if asked and not matching(table.aliases.get(name_key(asked), asked), table.columns):
             message = tr("{name} has no column {column!r} and is read as {how}.")
             self._warn_once("no column", message.format(name=table.name, column=asked, how=table.how))
 
     def _column(self, table: Table, name: str | None) -> str | None:
         if not name:
             return None
-        own = table.aliases.get(fold(name), name)
+        own = table.aliases.get(name_key(name), name)
         if table.leaves_blank and not matching(own, table.columns):
             lacks = tr("{name} has no column {column!r}, which is left blank.", name=table.name, column=name)
             self._warn_once(f"blank {name}", lacks)
@@ -172,17 +172,17 @@ class TextMaker:
         return None
 
 
-def _content(table: Table, row: Row) -> Content:
+def _content(table: Table, row: InputRow) -> Content:
     content = row.content if row.content and table.text_column == "text" else Content(_text(row, table.text_column))
     return Content.join([Content(_text(row, table.subject_column)), content]) if table.subject_column else content
 
 
-def _text(row: Row, column: str | None) -> str:
+def _text(row: InputRow, column: str | None) -> str:
     return "" if column is None else tidy(as_text(cell(row.cells, column)))
 
 
 @lru_cache(maxsize=4096)
-def fold(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without its case, accents and punctuation. Stored identities depend on it, so it must not change."""
     bare = "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
     return " ".join(re.findall(r"[^\W_]+", bare)) or name.strip()
@@ -190,13 +190,13 @@ def fold(name: str) -> str:
 
 def is_text_name(name: str) -> bool:
     usual = lexicon().regex("<files.text_columns>|<files.likely_columns>")
-    return len(name) <= _LISTED_LENGTH and bool(usual.fullmatch(fold(name)))
+    return len(name) <= _LISTED_LENGTH and bool(usual.fullmatch(name_key(name)))
 
 
 def matching(name: str, names: Iterable[str]) -> list[str]:
     """`name` itself where it is among `names`, else its other spellings."""
     names = list(names)
-    return [name] if name in names else [other for other in names if fold(other) == fold(name)]
+    return [name] if name in names else [other for other in names if name_key(other) == name_key(name)]
 
 
 def _find_column(name: str, columns: Sequence[str], file: str) -> str:
@@ -238,7 +238,7 @@ def listing(names: Sequence[str]) -> str:
 
 
 def choose_text_column(
-    columns: Sequence[str], sample: Sequence[Row], named: str | None, file: str
+    columns: Sequence[str], sample: Sequence[InputRow], named: str | None, file: str
 ) -> tuple[str | None, tuple[str, ...]]:
     """The text column, or None where it is not plain, and the candidates for it."""
     if named and columns:
@@ -252,7 +252,7 @@ def choose_text_column(
     return candidates[0], tuple(candidates)
 
 
-def _candidates(columns: Sequence[str], sample: Sequence[Row]) -> tuple[list[str], bool]:
+def _candidates(columns: Sequence[str], sample: Sequence[InputRow]) -> tuple[list[str], bool]:
     values: dict[str, list[str]] = {column: [] for column in columns}
     for row in sample:
         for column, value in row.cells.items():
@@ -273,7 +273,7 @@ def _candidates(columns: Sequence[str], sample: Sequence[Row]) -> tuple[list[str
 
 def _own_name(column: str) -> str:
     """Without the path to a nested key, or the number that tells a repeated header from the first."""
-    return fold(re.sub(r" \(\d+\)$", "", column).rstrip(".").rpartition(".")[2])
+    return name_key(re.sub(r" \(\d+\)$", "", column).rstrip(".").rpartition(".")[2])
 
 
 def _is_prose(values: Sequence[str]) -> bool:
@@ -294,7 +294,7 @@ def identity_of(*facts: object) -> str:
 
 def row_identity(cells: Mapping[str, object]) -> str:
     """The order of the columns, empty cells and spacing make no difference."""
-    words = ((fold(name), " ".join(as_text(value).split())) for name, value in cells.items())
+    words = ((name_key(name), " ".join(as_text(value).split())) for name, value in cells.items())
     return identity_of("row", sorted(pair for pair in words if pair[1]))
 
 
@@ -310,7 +310,7 @@ def origin_of(
     }
     dated = date_column if date_column in dates else min(dates, key=dates.__getitem__, default=None)
     senders = lexicon().words("files.sender_columns")
-    sender = min((name for name in values if fold(name) in senders), key=fold, default=None)
+    sender = min((name for name in values if name_key(name) in senders), key=name_key, default=None)
     others = (str(dates.get(name, value)) for name, value in values.items() if name not in (dated, sender))
     digests = tuple(zlib.crc32(_comparable(value).encode("utf-8", "surrogatepass")) for value in others)
     written = None if dated is None else dates[dated]
@@ -335,7 +335,7 @@ def _moment(value: str, order: DateOrder | None) -> datetime | None:
     return datetime.combine(day, time(hour % 24, minute % 60)) if day else None
 
 
-class Occurrences:
+class KeyCounter:
     """Counts how often each key has come, in memory that doesn't grow with the keys."""
 
     def __init__(self) -> None:

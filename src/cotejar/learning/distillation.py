@@ -17,7 +17,7 @@ from typing import Any
 from cotejar.evaluation.scores import score_text
 from cotejar.extraction.job import Engine
 from cotejar.extraction.stream import stream
-from cotejar.extraction.summary import AIM, Agreement
+from cotejar.extraction.summary import AIM, ReaderAgreement
 from cotejar.label import Label
 from cotejar.labels.answers import Answers
 from cotejar.learning.api import usable
@@ -50,7 +50,7 @@ _Settled = dict[int, Outcome[Any]]
 
 class Apprentice:
     def __init__(
-        self, run: Run, task: Task, answers: Answers | None, agreement: Agreement, save_as: Path | None
+        self, run: Run, task: Task, answers: Answers | None, agreement: ReaderAgreement, save_as: Path | None
     ) -> None:
         self._run, self._agreement, self._save_as = run, agreement, save_as
         self._task, self._reader = replace(task, reader=None), task.reader

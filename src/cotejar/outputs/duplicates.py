@@ -15,7 +15,7 @@ from itertools import accumulate, chain, combinations
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from cotejar.inputs.texts import Occurrences, identity_of, origin_of, row_identity
+from cotejar.inputs.texts import KeyCounter, identity_of, origin_of, row_identity
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Outcome, Reason, Rejection
 from cotejar.outputs.index import Scratch
@@ -37,7 +37,7 @@ _MOST_CLOCK_SHIFT = 14 * 60
 _SELECT = "SELECT rowid, identity, words, trace, id, is_saved, in_run FROM texts"
 
 
-class Verdict(IntEnum):
+class Sameness(IntEnum):
     """In order of precedence, among the texts that one is compared with."""
 
     NEW = 0
@@ -67,7 +67,7 @@ class KnownText(NamedTuple):
 
 class Judged(NamedTuple):
     text: Text  # with the identity that its rows have or are to have
-    verdict: Verdict
+    verdict: Sameness
     other: KnownText | None
 
 
@@ -103,7 +103,7 @@ def attachments_of(text: Text) -> Text:
 def is_another(text: Text, key: Key) -> bool:
     """Whether the row that has its identity is not its own."""
     other = KnownText(0, key.identity, key.words, key.trace, "", is_saved=True, in_run=False)
-    return _compare(_Seen.of(text), other, by_identity=True)[0] is not Verdict.SAME
+    return _compare(_Seen.of(text), other, by_identity=True)[0] is not Sameness.SAME
 
 
 class Judge:
@@ -112,7 +112,7 @@ class Judge:
     def __init__(self, *, are_distinct: bool = False) -> None:
         """Texts that `are_distinct` have been judged against each other before."""
         self._are_distinct = are_distinct
-        self._occurrences = Occurrences()
+        self._occurrences = KeyCounter()
         self._file: str | None = None
         self._run = Scratch(
             "CREATE TABLE texts (identity UNIQUE, words, trace, id, is_saved, in_run, taken, day, sender)",
@@ -162,22 +162,22 @@ class Judge:
 
     def _judge(self, one: _Seen, before: Judged | None, after: _Seen | None) -> Judged:
         """`before` and `after` are its neighbours in its file."""
-        verdict, nearest = Verdict.NEW, None
+        verdict, nearest = Sameness.NEW, None
         for other, by_identity in self._others(one):
             if other.in_run and self._are_distinct:
                 continue
             found, needs_company = _compare(one, other, by_identity)
-            if found is Verdict.SAME and needs_company and not self._is_in_company(one, other, before, after):
-                found = Verdict.UNSURE
+            if found is Sameness.SAME and needs_company and not self._is_in_company(one, other, before, after):
+                found = Sameness.UNSURE
             # What was only rejected can't be doubled.
-            if found > verdict and (found is Verdict.SAME or (other.is_saved and one.words != BLANK)):
+            if found > verdict and (found is Sameness.SAME or (other.is_saved and one.words != BLANK)):
                 verdict, nearest = found, other
-            if verdict is Verdict.SAME:
+            if verdict is Sameness.SAME:
                 taken = _Taken.BY_IDENTITY if by_identity else _Taken.BY_WORDS
                 self._run("UPDATE texts SET taken = ?, in_run = 1 WHERE rowid = ?", int(taken), other.number)
                 return Judged(replace(one.text, identity=other.identity), verdict, other)
         if not nearest and (nearest := self._beginning(one) or self._read_otherwise(one)):
-            verdict = Verdict.UNSURE
+            verdict = Sameness.UNSURE
         identity = self._free_identity(one)
         if nearest:
             self._run("UPDATE texts SET taken = ? WHERE rowid = ? AND NOT taken", int(_Taken.BY_WORDS), nearest.number)
@@ -227,7 +227,7 @@ class Judge:
         for start in accumulate(lines, lambda before, line: f"{before} {line}"):
             for other in self._select("words = ? AND taken = 0 AND day = ?", words(Text("", start)), trace.day):
                 is_rival = other.is_saved and not (other.in_run and self._are_distinct)
-                if is_rival and other.trace and _compare_origins(trace, other.trace, origin)[0] is not Verdict.NEW:
+                if is_rival and other.trace and _compare_origins(trace, other.trace, origin)[0] is not Sameness.NEW:
                     return other
         return None
 
@@ -262,34 +262,34 @@ class Judge:
         )
 
 
-def _compare(one: _Seen, other: KnownText, by_identity: bool) -> tuple[Verdict, bool]:
+def _compare(one: _Seen, other: KnownText, by_identity: bool) -> tuple[Sameness, bool]:
     """Also whether `SAME` holds only among other texts that are known."""
     new, old, origin = one.trace, other.trace, one.origin
     if by_identity and origin.is_mail and old and min(new.day, old.day) >= 0 and new.minute != old.minute:
         # Scanners and web forms repeat a Message-ID. A copy of one mail may be dated in another time zone.
         apart = abs(new.minute - old.minute)
         may_be_a_copy = one.words == other.words and apart <= _MOST_CLOCK_SHIFT and apart % 30 == 0
-        return Verdict.UNSURE if may_be_a_copy else Verdict.NEW, False
+        return Sameness.UNSURE if may_be_a_copy else Sameness.NEW, False
     if by_identity and _has_other_words(one, other):
         # Attachments that are read one time and not the other change a mail's words.
         both_lack = origin.lacks_attachments and old and old.lacks_attachments
         is_explained = (origin.lacks_attachments and not both_lack) or (one.text.parts and not other.in_run)
         is_same = is_explained or (origin.is_mail and not other.is_saved)
-        return Verdict.SAME if is_same else Verdict.UNSURE, False
+        return Sameness.SAME if is_same else Sameness.UNSURE, False
     if by_identity and (new.has_id or one.words == BLANK):
         is_other_day = old and min(new.day, old.day) >= 0 and old.day not in (new.day, *_swapped(new))
-        return Verdict.UNSURE if is_other_day and not origin.is_mail else Verdict.SAME, False
+        return Sameness.UNSURE if is_other_day and not origin.is_mail else Sameness.SAME, False
     if not old:
         # Version 0.1 kept nothing but the identity and the words.
         if by_identity:
-            return Verdict.SAME, new.day < 0
+            return Sameness.SAME, new.day < 0
         both_have_ids = origin.is_mail or (new.has_id and ":" not in other.id)
-        return Verdict.NEW if both_have_ids else Verdict.UNSURE, False
+        return Sameness.NEW if both_have_ids else Sameness.UNSURE, False
     if new.dating == old.dating == Dating.REFERENCE and new.minute != old.minute:
         # A file that is read again on another day may have been written anew, or not.
-        return Verdict.UNSURE if origin.file and new.file == old.file else Verdict.NEW, False
+        return Sameness.UNSURE if origin.file and new.file == old.file else Sameness.NEW, False
     if by_identity:
-        return Verdict.SAME, new.day < 0
+        return Sameness.SAME, new.day < 0
     return _compare_origins(new, old, origin)
 
 
@@ -300,28 +300,28 @@ def _has_other_words(one: _Seen, other: KnownText) -> bool:
     return all(words(Text("", normalize(form, one.text.text))) != other.words for form in ("NFC", "NFD"))
 
 
-def _compare_origins(new: KeyTrace, old: KeyTrace, origin: Origin) -> tuple[Verdict, bool]:
+def _compare_origins(new: KeyTrace, old: KeyTrace, origin: Origin) -> tuple[Sameness, bool]:
     """Of two texts with the same words and different identities."""
     cells, total = origin.cells[:_MOST_CELLS], sum(origin.cells)
     notes = chain([0], cells, map(sum, combinations(cells, 2)))
     same_cells = any(old.has_cells(total - note) for note in notes)
     # The same row may come with another of its columns for its id.
     if new.has_id and old.has_id and not (origin.row_identity and old.has_cells(total)):
-        return Verdict.NEW, False
+        return Sameness.NEW, False
     are_timed, apart = new.dating == old.dating == Dating.MINUTE, abs(new.minute - old.minute)
     is_shifted = are_timed and 0 < apart <= _MOST_CLOCK_SHIFT and (apart % 30 == 0 or apart == 1)
     other_day = min(new.day, old.day) >= 0 and new.day != old.day
     if not is_shifted and (other_day or (are_timed and apart)):
-        return Verdict.UNSURE if other_day and old.day in _swapped(new) else Verdict.NEW, False
+        return Sameness.UNSURE if other_day and old.day in _swapped(new) else Sameness.NEW, False
     if new.sender and old.sender and new.sender != old.sender:
         # Only the very same minute suggests that a contact has been renamed.
         if new.is_phone == old.is_phone and (new.is_phone or not are_timed or apart):
-            return Verdict.NEW, False
+            return Sameness.NEW, False
         same_cells = same_cells and are_timed and new.is_phone != old.is_phone
     is_undated = min(new.day, old.day) < 0
     if is_undated and new.has_id and not origin.row_identity:
-        return Verdict.UNSURE, False  # an id that no column gave can't have been in the earlier text's row
-    return Verdict.SAME if same_cells else Verdict.UNSURE, is_shifted or is_undated
+        return Sameness.UNSURE, False  # an id that no column gave can't have been in the earlier text's row
+    return Sameness.SAME if same_cells else Sameness.UNSURE, is_shifted or is_undated
 
 
 def _with_next(texts: Iterable[_Seen]) -> Iterator[tuple[_Seen, _Seen | None]]:

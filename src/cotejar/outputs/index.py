@@ -10,7 +10,7 @@ from cotejar.inputs.stream import no_room, scratch_database
 from cotejar.inputs.table import as_text
 from cotejar.lang import lexicon
 from cotejar.outputs.keys import Key, id_digest, id_number, key_in, stem
-from cotejar.outputs.layout import LET_IN, RECORDS, REJECTS, SIDES, Layout, text_columns
+from cotejar.outputs.layout import LET_IN, RECORDS, REJECTS, SIDES, TableLayout, text_columns
 from cotejar.outputs.tables.base import Editor, Place, row_digest
 from cotejar.outputs.tables.cells import ID, KEY, Row
 from cotejar.text.message import Text
@@ -22,7 +22,7 @@ FIRST_ROWS = 50
 class OutputIndex:
     """As a container, it has the identities of the texts that are saved whole, and so need no more work."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: TableLayout) -> None:
         self._run = Scratch(
             "CREATE TABLE keyed (identity, side, key, place, id)",
             "CREATE INDEX by_text ON keyed (identity, side)",

@@ -68,7 +68,7 @@ class SeenTypes:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """The columns of the two tables, and an outcome's rows in each."""
 
     schema: Schema
@@ -98,7 +98,7 @@ class Layout:
                 )
 
     @classmethod
-    def of(cls, task: Task, kept: Sequence[str] = (), **options: Any) -> "Layout":
+    def of(cls, task: Task, kept: Sequence[str] = (), **options: Any) -> "TableLayout":
         return cls(task.schema, kept, many=task.many, review=task.keep_doubtful, **options)
 
     @cached_property
@@ -234,7 +234,7 @@ class TextRows(NamedTuple):
 class RunRows:
     """A run's rows. They wait in nameless files until the run ends, when their places and columns are known."""
 
-    def __init__(self, layout: Layout, new_spool: Callable[[], Spool[Any]], *, keyed: bool) -> None:
+    def __init__(self, layout: TableLayout, new_spool: Callable[[], Spool[Any]], *, keyed: bool) -> None:
         """The keys of rows that are not `keyed` stand apart, each after the digest of its `_id`."""
         self._layout, self._new_spool, self._keyed = layout, new_spool, keyed
         self.rows: list[Spool[Row]] = [new_spool() for _ in SIDES]

@@ -17,10 +17,10 @@ from cotejar.inputs.texts import identity_of, listing
 from cotejar.messages import tr
 from cotejar.outcome import Outcome, Reason
 from cotejar.outputs import memory
-from cotejar.outputs.duplicates import Judge, Judged, Verdict, attachments_of, duplicate
+from cotejar.outputs.duplicates import Judge, Judged, Sameness, attachments_of, duplicate
 from cotejar.outputs.index import OutputIndex
 from cotejar.outputs.keys import Key, content_digests, id_digest, words
-from cotejar.outputs.layout import RECORDS, REJECTS, SIDES, Layout, RunRows
+from cotejar.outputs.layout import RECORDS, REJECTS, SIDES, RunRows, TableLayout
 from cotejar.outputs.merge import Merge, Repeats
 from cotejar.outputs.replace import has_copies, holds_more_rows, replace_files, replace_rows
 from cotejar.outputs.tables.base import Editor
@@ -75,7 +75,7 @@ class Saved:
 @contextmanager
 def open_sink(
     destination: Destination,
-    layout: Layout,
+    layout: TableLayout,
     inputs: Sequence[str | Path],
     warn: Warn,
     repeats: Repeats | None = None,
@@ -93,7 +93,7 @@ class Sink:
     def __init__(
         self,
         destination: Destination,
-        layout: Layout,
+        layout: TableLayout,
         inputs: Sequence[str | Path],
         warn: Warn,
         repeats: Repeats,
@@ -223,7 +223,7 @@ class Sink:
         text, verdict, other = judged
         if other is None:
             return text
-        if verdict is Verdict.UNSURE:
+        if verdict is Sameness.UNSURE:
             if not self._merge.holds_back(text, other.id):
                 return text
             self._changed += other.words != words(text)

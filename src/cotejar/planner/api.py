@@ -9,8 +9,8 @@ from cotejar.errors import BudgetExceeded, InputError, ModelError
 from cotejar.messages import tr
 from cotejar.model import Answer, Model, Request, Usage
 from cotejar.models.wrappers.base import Wrapper
-from cotejar.options import RunOptions, run_options_in
-from cotejar.planner.constraints import ConstraintSource, load_constraints, read_problem
+from cotejar.options import PlannerOptions, RunOptions, run_options_in
+from cotejar.planner.constraints import load_constraints, read_problem
 from cotejar.planner.flow import MAX_STEPS, MIN_STEPS, Flow
 from cotejar.planner.prose import disagreements
 from cotejar.planner.reading.extraction import verify_mission
@@ -28,15 +28,9 @@ _REPORTED = ("verdict", "schedule", "deficits", "conflicts", "changes", "constra
 _STOPPED = Verification(reason=tr("The run stopped before the check."))
 
 
-class PlanOptions(RunOptions, total=False):
+class PlanOptions(PlannerOptions, RunOptions, total=False):
     """The options of a plan beside those of any run; docs/planner.md has their defaults."""
 
-    constraints: ConstraintSource | None
-    check: bool
-    compare: bool
-    max_steps: int
-    solver_timeout: float
-    mask: bool
     on_call: Callable[[TraceEntry], None] | None
 
 

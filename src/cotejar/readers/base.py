@@ -14,7 +14,7 @@ from cotejar.text.source import Source
 T = TypeVar("T")
 
 
-class Reader(ABC):
+class BaseReader(ABC):
     """A reader of one task. It makes claims and decides nothing. A new one needs only `fingerprint` and `read`."""
 
     # What tells it from a reader that could answer otherwise; None if it can change unseen.
@@ -36,7 +36,7 @@ class Reader(ABC):
         """What it claims once it has read again."""
         return again.reading
 
-    def fall_back(self, error: ModelUnavailable) -> "Reader":
+    def fall_back(self, error: ModelUnavailable) -> "BaseReader":
         """Who reads in its place when its model can't be reached."""
         raise error
 

@@ -6,15 +6,15 @@ from cotejar.errors import InputError
 from cotejar.messages import tr
 from cotejar.model import Model
 from cotejar.models.registry import NO_MODEL
-from cotejar.readers.base import Reader
+from cotejar.readers.base import BaseReader
 from cotejar.readers.chat.reader import ChatReader, EmbeddedChatReader
-from cotejar.readers.form.request import FormReader, has_form
+from cotejar.readers.form.reader import FormReader, has_form
 from cotejar.readers.model import ModelReader
 from cotejar.task import Task
 
 
-def readers_for(task: Task, model: Model, stronger: Model | None = None) -> list[Reader]:
-    readers: list[Reader] = [task.reader.bound(task)] if task.reader else []
+def readers_for(task: Task, model: Model, stronger: Model | None = None) -> list[BaseReader]:
+    readers: list[BaseReader] = [task.reader.bound(task)] if task.reader else []
     models = [one for one in (model, stronger) if one and one.name != NO_MODEL]
     slots = asyncio.Semaphore(models[0].concurrency) if models else None
     for one in models:

@@ -118,7 +118,7 @@ class _Cutter:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Finding:
+class ChunkFinding:
     """A grounded record of one chunk. Findings compare by identity, so they can be the keys of a dict."""
 
     chunk: Chunk
@@ -129,9 +129,9 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Merged:
-    kept: list[Finding]
+    kept: list[ChunkFinding]
     # Records that a neighbouring chunk read differently from the same words.
-    disputed: list[Finding]
+    disputed: list[ChunkFinding]
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,14 +210,14 @@ class _Merger:
         known = [confidence for confidence in self._confidences.values() if confidence is not None]
         return [self._draft(whole, min(known) if len(known) == len(self._confidences) else None)], []
 
-    def _finding(self, chunk: Chunk, draft: Draft) -> Finding:
+    def _finding(self, chunk: Chunk, draft: Draft) -> ChunkFinding:
         spans = {}
         for path, match in draft.grounding.found.items():
             span = spans[path] = (chunk.start + match.start, chunk.start + match.end)
             self._matches[span] = Match(*span, match.quality)
-        return Finding(chunk, draft.data, spans)
+        return ChunkFinding(chunk, draft.data, spans)
 
-    def _draft(self, finding: Finding, confidence: float | None) -> Draft:
+    def _draft(self, finding: ChunkFinding, confidence: float | None) -> Draft:
         data, _ = tidy(finding.data, self._schema)
         found = {path: self._matches[span] for path, span in finding.spans.items()}
         unchecked = [leaf for leaf in self._schema.leaves(data) if leaf.path not in found]
@@ -234,18 +234,18 @@ def _without_silent_flags(value: Any, schema: Schema, path: Path = ()) -> Any:
     return value
 
 
-def merge_records(findings: Sequence[Finding]) -> Merged:
+def merge_records(findings: Sequence[ChunkFinding]) -> Merged:
     """Several records in one text. Findings come in their chunks' order; those of one chunk are all distinct."""
     facts = {finding: _facts(finding) for finding in findings}
     by_chunk = [list(group) for _, group in groupby(findings, key=lambda finding: finding.chunk.start)]
-    dropped: set[Finding] = set()
-    disputed: set[Finding] = set()
+    dropped: set[ChunkFinding] = set()
+    disputed: set[ChunkFinding] = set()
     # A record is compared only with those near it, so the work grows with the text's length.
     for before, after in pairwise(by_chunk):
         if before[0].chunk.end <= after[0].chunk.start:
             continue
         pairs = [(a, b) for a, b in _near(before, after) if a not in dropped and _related(facts[a], facts[b])]
-        paired: set[Finding] = set()
+        paired: set[ChunkFinding] = set()
         # Exact repeats are paired first, so that a cut record can't take the place of one.
         for a, b in sorted(pairs, key=lambda pair: facts[pair[0]] != facts[pair[1]]):
             if paired.isdisjoint((a, b)) and (lesser := _lesser(a, b, facts)):
@@ -258,14 +258,14 @@ def merge_records(findings: Sequence[Finding]) -> Merged:
     return Merged([one for one in left if one not in disputed], [one for one in left if one in disputed])
 
 
-def combine_record(findings: Sequence[Finding]) -> Finding | Conflict:
+def combine_record(findings: Sequence[ChunkFinding]) -> ChunkFinding | Conflict:
     """One record from the parts that chunks saw of it. Validate the result: a part alone need not be valid."""
     spans: dict[Path, Span] = {}
     data = _combine(findings, (), spans)
-    return data if isinstance(data, Conflict) else Finding(findings[0].chunk, data, spans)
+    return data if isinstance(data, Conflict) else ChunkFinding(findings[0].chunk, data, spans)
 
 
-def _near(before: list[Finding], after: list[Finding]) -> Iterator[tuple[Finding, Finding]]:
+def _near(before: list[ChunkFinding], after: list[ChunkFinding]) -> Iterator[tuple[ChunkFinding, ChunkFinding]]:
     """The pairs, in order, that rest on the same stretch of the text, or both on none."""
     by_stretch: defaultdict[int | None, list[int]] = defaultdict(list)
     for index, finding in enumerate(after):
@@ -276,12 +276,12 @@ def _near(before: list[Finding], after: list[Finding]) -> Iterator[tuple[Finding
         yield from ((finding, after[index]) for index in sorted(near))
 
 
-def _stretches(finding: Finding) -> set[int | None]:
+def _stretches(finding: ChunkFinding) -> set[int | None]:
     spans = finding.spans.values()
     return {at for start, end in spans for at in range(start // _STRETCH, end // _STRETCH + 1)} or {None}
 
 
-def _facts(finding: Finding) -> list[_Fact]:
+def _facts(finding: ChunkFinding) -> list[_Fact]:
     return [
         _Fact(field_name(path), value, finding.spans.get(path))
         for path, value in walk(finding.data)
@@ -304,11 +304,11 @@ def _related(a: list[_Fact], b: list[_Fact]) -> bool:
     return any(_overlap(one, other) for one, other in product(a, b))
 
 
-def _seen_by(finding: Finding, chunk: Chunk) -> bool:
+def _seen_by(finding: ChunkFinding, chunk: Chunk) -> bool:
     return all(_within(span, (chunk.start, chunk.end)) for span in finding.spans.values())
 
 
-def _lesser(a: Finding, b: Finding, facts: Mapping[Finding, list[_Fact]]) -> Finding | None:
+def _lesser(a: ChunkFinding, b: ChunkFinding, facts: Mapping[ChunkFinding, list[_Fact]]) -> ChunkFinding | None:
     """The one that says nothing that the other doesn't: a repeat, or a record cut by its chunk's edge."""
     for part, whole in ((b, a), (a, b)):
         # Equal values outside the other chunk are another mention.
@@ -329,7 +329,7 @@ def _stated(fact: _Fact, others: list[_Fact]) -> bool:
     )
 
 
-def _disputed(a: Finding, b: Finding, facts: Mapping[Finding, list[_Fact]]) -> list[Finding]:
+def _disputed(a: ChunkFinding, b: ChunkFinding, facts: Mapping[ChunkFinding, list[_Fact]]) -> list[ChunkFinding]:
     """Of two different records that share words, those that can't be trusted."""
     names = {fact.name for fact in facts[a] if fact.span} & {fact.name for fact in facts[b] if fact.span}
     if names == {one.name for one, other in product(facts[a], facts[b]) if _overlap(one, other)}:
@@ -338,12 +338,12 @@ def _disputed(a: Finding, b: Finding, facts: Mapping[Finding, list[_Fact]]) -> l
     return [one for one, other in ((a, b), (b, a)) if _seen_by(one, other.chunk)]
 
 
-def _part(finding: Finding, step: str | int) -> Finding:
+def _part(finding: ChunkFinding, step: str | int) -> ChunkFinding:
     spans = {path[1:]: span for path, span in finding.spans.items() if path[:1] == (step,)}
-    return Finding(finding.chunk, finding.data[step], spans)
+    return ChunkFinding(finding.chunk, finding.data[step], spans)
 
 
-def _combine(findings: Sequence[Finding], path: Path, spans: dict[Path, Span]) -> Any:
+def _combine(findings: Sequence[ChunkFinding], path: Path, spans: dict[Path, Span]) -> Any:
     stated = [finding for finding in findings if finding.data is not None]
     if not stated:
         return None
@@ -369,7 +369,7 @@ def _combine(findings: Sequence[Finding], path: Path, spans: dict[Path, Span]) -
     return fullest.data
 
 
-def _agrees(part: Finding, whole: Finding) -> bool:
+def _agrees(part: ChunkFinding, whole: ChunkFinding) -> bool:
     if isinstance(part.data, str) and isinstance(whole.data, str):
         return part.data.casefold() == whole.data.casefold() or _within(part.spans.get(()), whole.spans.get(()))
     return is_among(part.data, [whole.data])

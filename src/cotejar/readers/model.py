@@ -15,10 +15,10 @@ from cotejar.ledger.crashes import marked
 from cotejar.messages import tr, trc
 from cotejar.model import Model, Reply, Request, Stop, estimate_input_tokens
 from cotejar.outcome import Kind, Reason
-from cotejar.readers.base import Reader, side_by_side
+from cotejar.readers.base import BaseReader, side_by_side
 from cotejar.readers.chat.replies import read_records
 from cotejar.readers.chunks import Chunk, split
-from cotejar.schema.schema import Problem
+from cotejar.schema.schema import SchemaProblem
 from cotejar.schema.shapes import Path
 from cotejar.task import Task
 from cotejar.text.message import Text
@@ -53,7 +53,7 @@ SEVERAL = Kind(
 UNUSABLE = {Stop.LENGTH: CUT, Stop.REASONING: ONLY_REASONING, Stop.REFUSAL: REFUSED, Stop.FILTER: FILTERED}
 
 
-class ModelReader(Reader):
+class ModelReader(BaseReader):
     # The reader of the model's fallback, where it has one.
     fallback: "ModelReader"
 
@@ -87,7 +87,7 @@ class ModelReader(Reader):
         except PromptTooLong as error:
             return await self._ask_halves(blank, size, error)
 
-    def fall_back(self, error: ModelUnavailable) -> Reader:
+    def fall_back(self, error: ModelUnavailable) -> BaseReader:
         self.model.fall_back(error)
         return self.fallback
 
@@ -159,7 +159,7 @@ class ModelReader(Reader):
         if len(drafts) > 1 and not blank.task.many:
             return replace(blank, failures=[SEVERAL.at(count=len(drafts))])
         if found.fault:
-            ambiguous = Problem((), "duplicate", found.fault, mendable=True)
+            ambiguous = SchemaProblem((), "duplicate", found.fault, mendable=True)
             drafts = [replace(draft, problems=[ambiguous, *draft.problems]) for draft in drafts]
         return replace(blank, drafts=drafts)
 

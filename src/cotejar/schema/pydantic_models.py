@@ -16,7 +16,7 @@ from pydantic_core import ErrorDetails, core_schema, to_jsonable_python
 from cotejar.errors import InputError, SchemaError
 from cotejar.messages import tr
 from cotejar.schema.rules import Additions
-from cotejar.schema.schema import Problem, Schema
+from cotejar.schema.schema import Schema, SchemaProblem
 from cotejar.schema.shapes import Path, Shapes, Variants, children, fitting, members, subschemas
 from cotejar.schema.unions import Branching
 
@@ -59,7 +59,7 @@ class PydanticSchema(Schema):
     def extended(self, additions: Additions) -> Schema:
         return PydanticSchema(self.model, additions)
 
-    def problems(self, value: object) -> list[Problem]:
+    def problems(self, value: object) -> list[SchemaProblem]:
         problems = super().problems(value)
         if any(problem.keyword in _FORM_KEYWORDS for problem in problems):
             return problems
@@ -70,7 +70,9 @@ class PydanticSchema(Schema):
             return list(dict.fromkeys(known.get(problem.path, problem) for problem in refusal.problems))
         except Exception as error:
             # Pydantic lets anything but a ValueError through, and one odd record must not end the run.
-            return [Problem.at((), "validator", f"a validator raised {type(error).__name__}: {error}", mendable=False)]
+            return [
+                SchemaProblem.at((), "validator", f"a validator raised {type(error).__name__}: {error}", mendable=False)
+            ]
         return []
 
     def build(self, value: Any) -> BaseModel:
@@ -90,7 +92,7 @@ class PydanticSchema(Schema):
 
 
 class _NotAnInstance(Exception):
-    def __init__(self, problems: list[Problem]) -> None:
+    def __init__(self, problems: list[SchemaProblem]) -> None:
         super().__init__()
         self.problems = problems
 
@@ -125,7 +127,7 @@ class _RecursiveModel:
         built = self._with_members_built(value, variants, path)
         if self._branching.excess(built, self._forms.get(model)) > MAX_TRIES:
             complaint = "nested too deep for Pydantic to try every branch of its unions; give them a discriminator"
-            raise _NotAnInstance([Problem.at(path, "depth", complaint, mendable=False)])
+            raise _NotAnInstance([SchemaProblem.at(path, "depth", complaint, mendable=False)])
         with _explaining(value, path):
             # The JSON Schema has been strict already.
             return model.model_validate(built, strict=False, by_alias=True, by_name=True)
@@ -151,13 +153,13 @@ def _explaining(value: object, path: Path) -> Iterator[None]:
         raise _NotAnInstance([_problem(details, value, path) for details in error.errors(include_url=False)]) from None
 
 
-def _problem(details: ErrorDetails, value: object, path: Path) -> Problem:
+def _problem(details: ErrorDetails, value: object, path: Path) -> SchemaProblem:
     given = details["input"]
     quoted = f" (given {json.dumps(given, ensure_ascii=False)})" if isinstance(given, str | int | float) else ""
     mendable = details["type"].endswith("_parsing")
     complaint = details["msg"].removeprefix("Value error, ") + quoted
     place = (*path, *_within(value, details["loc"]))
-    return Problem.at(place, "format" if mendable else "validator", complaint, mendable=mendable)
+    return SchemaProblem.at(place, "format" if mendable else "validator", complaint, mendable=mendable)
 
 
 def _within(value: Any, location: Path) -> Path:

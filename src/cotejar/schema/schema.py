@@ -50,7 +50,7 @@ _FORMAT_SPELLINGS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDThh:mm:ss±hh
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class SchemaProblem:
     """What is wrong with a value, in words that a model can act on."""
 
     path: Path
@@ -62,7 +62,7 @@ class Problem:
     mendable: bool
 
     @classmethod
-    def at(cls, path: Path, keyword: str, complaint: str, *, mendable: bool) -> "Problem":
+    def at(cls, path: Path, keyword: str, complaint: str, *, mendable: bool) -> "SchemaProblem":
         """A problem whose message names its place."""
         message = f"{show_path(path)}: {complaint}" if path else complaint
         if len(message) > _MAX_MESSAGE:
@@ -145,7 +145,7 @@ class Schema:
         variants: Variants = reduce(children, path, self._variants)
         return {name: _requires(variants, name) for variant in variants for name in variant.properties}
 
-    def problems(self, value: object) -> list[Problem]:
+    def problems(self, value: object) -> list[SchemaProblem]:
         """Everything that keeps the value from being valid; nothing for a valid one."""
         if problem := json_problem(value):
             return [problem]
@@ -157,7 +157,7 @@ class Schema:
         if in_what_is_read := [problem for problem in problems if problem.path not in worked]:
             return in_what_is_read
         failed = (path for path in worked if not worked[path])
-        unworkable = [Problem.at(path, "x-compute", "it can't be worked out", mendable=False) for path in failed]
+        unworkable = [SchemaProblem.at(path, "x-compute", "it can't be worked out", mendable=False) for path in failed]
         return unworkable + [replace(problem, mendable=False) for problem in problems if worked[problem.path]]
 
     def verdicts(self, value: object) -> "Iterable[RuleVerdict]":
@@ -170,7 +170,7 @@ class Schema:
             return value
         return self._arithmetic.completed(value, only_declared=only_declared)[0]
 
-    def _problems(self, value: object) -> list[Problem]:
+    def _problems(self, value: object) -> list[SchemaProblem]:
         if self._validator.is_valid(value):
             return []
         return [
@@ -181,13 +181,15 @@ class Schema:
             for problem in self._explain(value)
         ]
 
-    def _explain(self, value: object) -> list[Problem]:
+    def _explain(self, value: object) -> list[SchemaProblem]:
         if self._branching.excess(value) <= _EXPLAINED_TRIES:
             problems = _problems_in(self._validator.iter_errors(value))
         else:
             meant = _validator_for(branches_meant(value, self._variants), self._formats)
             problems = _problems_in(meant.iter_errors(value))
-        return problems or [Problem.at((), "anyOf", "it fits none of the forms that the schema allows", mendable=False)]
+        return problems or [
+            SchemaProblem.at((), "anyOf", "it fits none of the forms that the schema allows", mendable=False)
+        ]
 
     @cached_property
     def _branching(self) -> Branching:
@@ -361,54 +363,54 @@ def _caseless(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip().casefold()
 
 
-def json_problem(value: object) -> Problem | None:
+def json_problem(value: object) -> SchemaProblem | None:
     """What lenient parsers let through and a validator can't judge: it would take NaN for null."""
     for path, inner in walk(value):
         if len(path) > MAX_VALUE_DEPTH:
-            return Problem.at(path[:1], "depth", f"nested more than {MAX_VALUE_DEPTH} deep", mendable=False)
+            return SchemaProblem.at(path[:1], "depth", f"nested more than {MAX_VALUE_DEPTH} deep", mendable=False)
         if any(isinstance(text, str) and _SURROGATE.search(text) for text in (inner, *path[-1:])):
-            return Problem.at(path[:-1], "type", "a string holds half of a surrogate pair", mendable=True)
+            return SchemaProblem.at(path[:-1], "type", "a string holds half of a surrogate pair", mendable=True)
         if isinstance(inner, float) and not math.isfinite(inner):
-            return Problem.at(path, "type", "not a finite number", mendable=True)
+            return SchemaProblem.at(path, "type", "not a finite number", mendable=True)
     return None
 
 
-def _problems_in(errors: Iterable["ValidationError"]) -> list[Problem]:
+def _problems_in(errors: Iterable["ValidationError"]) -> list[SchemaProblem]:
     problems = list(dict.fromkeys(problem for error in errors for problem in _problems_of(error)))
     # A null or a value of another type fails "enum" too, which adds nothing.
     mistyped = {problem.path for problem in problems if problem.keyword == "type"}
     return [problem for problem in problems if problem.keyword != "enum" or problem.path not in mistyped]
 
 
-def _problems_of(error: "ValidationError") -> Iterator[Problem]:
+def _problems_of(error: "ValidationError") -> Iterator[SchemaProblem]:
     path, keyword, facts = tuple(error.instance_path), error.kind.name, error.kind.as_dict()
     if keyword == "required":
         complaint = "this key is missing; give null if the text doesn't state it"
-        yield Problem.at((*path, facts["property"]), keyword, complaint, mendable=True)
+        yield SchemaProblem.at((*path, facts["property"]), keyword, complaint, mendable=True)
     elif keyword == "additionalProperties":
         for name in facts["unexpected"]:
-            yield Problem.at((*path, name), keyword, "the schema has no such key", mendable=True)
+            yield SchemaProblem.at((*path, name), keyword, "the schema has no such key", mendable=True)
     elif error.instance is None and path:
-        yield Problem.at(path, "null", "the schema needs a value here, and none was given", mendable=False)
+        yield SchemaProblem.at(path, "null", "the schema needs a value here, and none was given", mendable=False)
     elif keyword in ("enum", "const"):
         yield _not_a_choice(error, facts["options"] if keyword == "enum" else [facts["expected_value"]])
     elif keyword == "format":
         spelling = _FORMAT_SPELLINGS.get(facts["format"])
-        yield Problem.at(path, keyword, error.message + (f" ({spelling})" if spelling else ""), mendable=True)
+        yield SchemaProblem.at(path, keyword, error.message + (f" ({spelling})" if spelling else ""), mendable=True)
     elif keyword in ("anyOf", "oneOf") and facts.get("context") and all(facts["context"]):
         yield from _problems_of_union(error, facts["context"])
     else:
-        yield Problem.at(path, keyword, error.message, mendable=keyword in _FORM_KEYWORDS)
+        yield SchemaProblem.at(path, keyword, error.message, mendable=keyword in _FORM_KEYWORDS)
 
 
-def _not_a_choice(error: "ValidationError", choices: list[object]) -> Problem:
+def _not_a_choice(error: "ValidationError", choices: list[object]) -> SchemaProblem:
     given, allowed = (json.dumps(value, ensure_ascii=False) for value in (error.instance, choices))
     complaint = f"{given} is not one of {allowed}; give null if none of them is what the text says"
     # A word may be another spelling of a choice; a number that isn't listed is another number.
-    return Problem.at(tuple(error.instance_path), "enum", complaint, mendable=isinstance(error.instance, str))
+    return SchemaProblem.at(tuple(error.instance_path), "enum", complaint, mendable=isinstance(error.instance, str))
 
 
-def _problems_of_union(error: "ValidationError", branches: list[list["ValidationError"]]) -> list[Problem]:
+def _problems_of_union(error: "ValidationError", branches: list[list["ValidationError"]]) -> list[SchemaProblem]:
     """The problems of the branch that was meant, so that 50 for an optional 1..20 is still a broken range."""
     path = tuple(error.instance_path)
 
@@ -419,7 +421,7 @@ def _problems_of_union(error: "ValidationError", branches: list[list["Validation
     if not typed:
         kinds = dict.fromkeys(kind for branch in branches for kind in here(branch, "type")[0].kind.as_dict()["types"])
         complaint = f"{json.dumps(error.instance, ensure_ascii=False)} is not of type {' or '.join(kinds)}"
-        return [Problem.at(path, "type", complaint, mendable=True)]
+        return [SchemaProblem.at(path, "type", complaint, mendable=True)]
     constants = [inner.kind.as_dict()["expected_value"] for branch in typed for inner in here(branch, "const")]
     if len(constants) == len(typed):
         return [_not_a_choice(error, constants)]

@@ -22,7 +22,7 @@ MAX_FILES = 1000
 _THE_BODY = tr("The body")
 _FILE_FIELDS = ("files", "checks")
 _JSON_FIELDS = ("schema", "outputSchema", "constraints", "perFile")
-_REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles", "rule", "rules", "compute")
+_REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles", "rule", "compute")
 
 
 async def read_body(request: Request, shape: type[T]) -> T:

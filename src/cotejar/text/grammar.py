@@ -1,9 +1,15 @@
 """The classes of words that a text's structure is read by."""
 
 import re
-from functools import lru_cache
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from cotejar.lang import DEFAULT, Lexicon
+from cotejar.text.folding import Claims, Folded
+
+# The classes of words that a text's structure is read by.
 
 _CLOSED = (
     "grammar.determiners",
@@ -43,3 +49,85 @@ def is_light(word: str, lexicon: Lexicon = DEFAULT) -> bool:
 def cancelling(lexicon: Lexicon) -> re.Pattern[str]:
     """Its group `done` says that something is cancelled, where the other cues ask for that."""
     return lexicon.regex(rf"{AT_A_WORD}(?:(?P<done><denial.called_off>)|<denial.calling_off>)\b")
+
+
+# A text cut into paragraphs, lines, sentences, clauses and the items of lists. Positions are the folded
+# text's.
+
+_SENTENCE_END = r"[.!?](?=\s)(?!<grammar.titles>)|[;\n]"
+_ABBREVIATION = r"\b<grammar.abbreviations>\. "
+_LIST_MARK = re.compile(r"^[ \t]*\d{1,3}[.)](?= )", re.MULTILINE)
+_PAUSE = re.compile(r",(?!\d)|(?<!\d),|[()]| -+ (?![\d£$€])|\.\.\.|[。、]")
+_PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n|\f")
+_WRAPPED_LINE = 55
+
+
+class Stretches:
+    """Stretches that follow one another and cover a text."""
+
+    def __init__(self, breaks: Iterable[int], length: int) -> None:
+        self.breaks = [*sorted({0, *breaks}), length + 1]
+
+    def __iter__(self) -> Iterator[range]:
+        return (range(*ends) for ends in pairwise(self.breaks))
+
+    def __getitem__(self, index: int) -> range:
+        """Empty beyond either end."""
+        return range(self.breaks[index], self.breaks[index + 1]) if 0 <= index < len(self.breaks) - 1 else range(0)
+
+    def index(self, position: int) -> int:
+        return bisect_right(self.breaks, position) - 1
+
+    def at(self, position: int) -> range:
+        return self[self.index(position)]
+
+
+def sentences_and_lines(plain: str, lexicon: Lexicon = DEFAULT) -> Stretches:
+    """Cut at the end of every sentence and of every line."""
+    return Stretches((end.end() for end in lexicon.regex(_SENTENCE_END).finditer(plain)), len(plain))
+
+
+class Clauses:
+    """A sentence holds whole clauses, and a clause whole items. None is cut inside a stretch of `wholes`."""
+
+    def __init__(self, text: Folded, wholes: Claims) -> None:
+        self._text, self._plain, self._wholes = text, text.plain, wholes
+
+    @cached_property
+    def paragraphs(self) -> Stretches:
+        return self._cut(end.end() for end in _PARAGRAPH_END.finditer(self._plain))
+
+    @cached_property
+    def lines(self) -> Stretches:
+        return Stretches((end.end() for end in re.finditer("\n", self._plain)), len(self._plain))
+
+    @cached_property
+    def sentences(self) -> Stretches:
+        abbreviated = {found.end() - 1 for found in self._text.lexicon.regex(_ABBREVIATION).finditer(self._plain)}
+        abbreviated |= {mark.end() for mark in _LIST_MARK.finditer(self._plain)}
+        ends = sentences_and_lines(self._plain, self._text.lexicon).breaks[1:-1]
+        return self._cut(end for end in ends if end not in abbreviated and not self._is_wrapped(end))
+
+    @cached_property
+    def clauses(self) -> Stretches:
+        marks = {mark.end() for mark in _LIST_MARK.finditer(self._plain)}
+        pauses = {pause.end() for pause in _PAUSE.finditer(self._plain)} - marks
+        return self._cut([*self.sentences.breaks[:-1], *pauses, *self._before("grammar.turns")])
+
+    @cached_property
+    def items(self) -> Stretches:
+        return self._cut([*self.clauses.breaks[:-1], *self._before("grammar.joiners")])
+
+    def _before(self, entry: str) -> Iterator[int]:
+        words = self._text.lexicon.words(entry)
+        return (start for word, start, end in self._text.words if word in words and self._plain[end : end + 1] == " ")
+
+    def _cut(self, breaks: Iterable[int]) -> Stretches:
+        return Stretches((at for at in breaks if not self._wholes.is_cut_by(at, at)), len(self._plain))
+
+    def _is_wrapped(self, end: int) -> bool:
+        """Whether a line ends here only because a mail program broke it."""
+        if self._plain[end - 1] != "\n" or end == len(self._plain) or len(self.lines.at(end - 1)) < _WRAPPED_LINE:
+            return False
+        last = self._text.before(end, 3).rstrip()[-1:]
+        return (last.isalpha() or last == ",") and self._text.as_written(end, end + 1).islower()

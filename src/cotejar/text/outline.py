@@ -12,18 +12,17 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Literal
 
-from cotejar.text.clauses import Clauses
 from cotejar.text.folding import CURRENCY, Claims, Folded, Match, Span, Word
-from cotejar.text.grammar import is_light
+from cotejar.text.grammar import Clauses, is_light
 from cotejar.text.numbers import Number
 from cotejar.text.phrases import base_forms
 from cotejar.text.quantities import CURRENCY_NAME, find_lakhs, find_products
-from cotejar.text.sections import Cell, Parts
+from cotejar.text.sections import Cell, Sections
 from cotejar.text.source import Source
 from cotejar.text.topics import MEASURES, MONEY, NUMBERED, topics_of
 
 # "name" is a number that names something, as in "aula 12".
-Kind = Literal["count", "money", "measure", "name", "date", "time", "code", "address"]
+MentionKind = Literal["count", "money", "measure", "name", "date", "time", "code", "address"]
 
 _MONEY_BEFORE = rf"{CURRENCY_NAME} ?$"
 _MONEY_AFTER = rf" ?{CURRENCY_NAME}(?!\d)"
@@ -49,7 +48,7 @@ class Mention:
     start: int
     end: int
     # Known from the start for all but numbers.
-    given_kind: Kind | None = None
+    given_kind: MentionKind | None = None
     value: Decimal | None = None
     # The heading of its column, in a table.
     heading: tuple[str, ...] | None = None
@@ -128,7 +127,7 @@ class Mention:
         return words[-1] if _TOUCHING.fullmatch(gap) or not gap.strip(" \t|.:") else None
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> MentionKind:
         if self.given_kind:
             return self.given_kind
         if self.heading is not None:
@@ -221,9 +220,9 @@ class Outline:
         return frozenset(word.text for word in self.text.words)
 
     @cached_property
-    def parts(self) -> Parts:
+    def parts(self) -> Sections:
         files = [self.text.position(part.start) for part in self.source.origin.parts if part.start]
-        return Parts(self.text, files)
+        return Sections(self.text, files)
 
     @cached_property
     def clauses(self) -> Clauses:
@@ -271,7 +270,7 @@ class Outline:
     def _ends(self) -> list[int]:
         return [mention.end for mention in self.mentions]
 
-    def _other_than_numbers(self) -> Iterator[tuple[Span, Kind]]:
+    def _other_than_numbers(self) -> Iterator[tuple[Span, MentionKind]]:
         source = self.source
         yield from (((start, end), "address") for start, end, _ in source.identifiers)
         yield from (

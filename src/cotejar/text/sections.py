@@ -13,7 +13,7 @@ from cotejar.text.folding import CURRENCY, LETTER, Folded, Span
 from cotejar.text.grammar import asks
 from cotejar.text.topics import MEASURES, MONEY, topics_of
 
-PartKind = Literal["own", "signature", "quoted", "forwarded", "subject", "attachment"]
+SectionKind = Literal["own", "signature", "quoted", "forwarded", "subject", "attachment"]
 
 _SIGNS = (
     r"(?m)^[ \t]*(?:>|--|__|\[|(?:<sections.reply>|<sections.forward>|<sections.subject>|<sections.sender>) ?:)"
@@ -55,10 +55,10 @@ _MOST_LINES_BETWEEN = 3
 
 class _Section(NamedTuple):
     start: int
-    kind: PartKind
+    kind: SectionKind
 
 
-class Parts:
+class Sections:
     """Positions are the folded text's. `attachments` are where attached files start."""
 
     def __init__(self, text: Folded, attachments: Sequence[int]) -> None:
@@ -71,17 +71,17 @@ class Parts:
                 self._parts.append(part)
         self._parts.append(_Section(self._end, "attachment"))
 
-    def kind_at(self, position: int) -> PartKind:
+    def kind_at(self, position: int) -> SectionKind:
         return self._parts[bisect_right(self._parts, position, key=lambda part: part.start) - 1].kind
 
-    def stretches(self, kind: PartKind) -> list[range]:
+    def stretches(self, kind: SectionKind) -> list[range]:
         pairs = zip(self._parts, self._parts[1:], strict=False)
         return [range(part.start, following.start) for part, following in pairs if part.kind == kind]
 
     def _by_line(self) -> Iterator[_Section]:
         plain = self._plain
-        thread: PartKind = "forwarded" if self._regex(_FORWARD_SUBJECT).match(plain) else "quoted"
-        kind: PartKind = "own"
+        thread: SectionKind = "forwarded" if self._regex(_FORWARD_SUBJECT).match(plain) else "quoted"
+        kind: SectionKind = "own"
         has_words, signed = False, 0
         for line in _LINE.finditer(plain, 0, self._end):
             start, is_blank = line.start(), line[0].isspace()

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from cotejar.errors import InputError
-from cotejar.models.encoder.model import Vocabulary, Word, open_encoder
+from cotejar.models.encoder.model import Vocabulary, WordPieces, open_encoder
 
 
 def words(text):
-    return [Word(word, True, False) for word in text.split()]
+    return [WordPieces(word, True, False) for word in text.split()]
 
 
 def test_a_text_gets_the_same_vectors_whatever_its_neighbours():

@@ -13,8 +13,8 @@ from cotejar.inputs.documents.layout import Box, PageLayout, turned
 from cotejar.inputs.documents.pdf_form import form_answers
 from cotejar.inputs.documents.pictures import check_ocr, has_ocr
 from cotejar.inputs.documents.plain import document_table
-from cotejar.inputs.stream import Source
-from cotejar.inputs.table import MAX_PAGES, MAX_SCANNED_PAGES, Content, ReadOptions, Table, Unreadable, Warn, tidy
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import MAX_PAGES, MAX_SCANNED_PAGES, Content, ReadOptions, Table, UnreadableInput, Warn, tidy
 from cotejar.inputs.texts import identity_of, row_identity
 from cotejar.lang import lexicon
 from cotejar.messages import tr
@@ -30,7 +30,7 @@ _WORD_GAP = 0.25  # in heights of the line
 _PDFIUM = threading.Lock()  # it serves one thread at a time, whatever the document
 
 
-def read_pdf(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     """With scans, its identity is that of its bytes, so that it doesn't depend on the OCR."""
     name, known, all_scanned = source.name, options.known, options.read_as == "scan"
     texts, form = _drawn_text(source)
@@ -77,7 +77,7 @@ def read_pdf(source: Source, options: ReadOptions, warn: Warn) -> Table:
     return document_table(source, how, Content.join([*numbered, form]), identity)
 
 
-def _drawn_text(source: Source) -> tuple[list[str], Content]:
+def _drawn_text(source: InputFile) -> tuple[list[str], Content]:
     """Each page's text in the order in which it was drawn, and the form's answers."""
     name, pypdf = source.name, require("pypdf", "documents", tr("Reading {name}", name=source.name))
     source.check_whole()
@@ -86,17 +86,19 @@ def _drawn_text(source: Source) -> tuple[list[str], Content]:
     try:
         reader = pypdf.PdfReader(source.file)
         if len(reader.pages) > MAX_PAGES:
-            raise Unreadable(tr("{name} has over {most:,} pages. Split it.", name=name, most=MAX_PAGES))
+            raise UnreadableInput(tr("{name} has over {most:,} pages. Split it.", name=name, most=MAX_PAGES))
         texts = [page.extract_text().strip() for page in reader.pages]
         answers = form_answers(reader)
     except InputError:
         raise
     except pypdf.errors.FileNotDecryptedError:
-        raise Unreadable(tr("{name} has a password. Save a copy without it.", name=name)) from None
+        raise UnreadableInput(tr("{name} has a password. Save a copy without it.", name=name)) from None
     except pypdf.errors.DependencyError:
-        raise Unreadable(tr("{name} is encrypted. Reading it needs: pip install cryptography", name=name)) from None
+        raise UnreadableInput(
+            tr("{name} is encrypted. Reading it needs: pip install cryptography", name=name)
+        ) from None
     except Exception:  # a damaged file can fail anywhere in the parser, with any error
-        raise Unreadable(tr("{name} is damaged or is not a PDF.", name=name)) from None
+        raise UnreadableInput(tr("{name} is damaged or is not a PDF.", name=name)) from None
     # A value keeps the spaces at its end, unless it ends the text.
     lines = [Content(tidy(f"{label}: {value}|")[:-1]).within(name, page) for label, value, page in answers[:-1]]
     lines += [Content.of(f"{label}: {value}").within(name, page) for label, value, page in answers[-1:]]
@@ -143,7 +145,7 @@ class _Page(NamedTuple):
 class _Pages:
     """Where a PDF's words stand and how its pages look, both from PDFium. Pages count from 0."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self._pdfium = require("pypdfium2", "documents", tr("Reading {name}", name=source.name))
         source.file.seek(0)
         self._data = source.file.read()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from cotejar.errors import CotejarError, InputError
 from cotejar.inputs.documents.plain import document_table
-from cotejar.inputs.stream import Source
-from cotejar.inputs.table import MAX_PIXELS, MAX_SCANNED_PAGES, Content, ReadOptions, Table, Unreadable, Warn
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import MAX_PIXELS, MAX_SCANNED_PAGES, Content, ReadOptions, Table, UnreadableInput, Warn
 from cotejar.inputs.texts import identity_of
 from cotejar.messages import tr
 from cotejar.util.extras import check_extra, require
@@ -44,7 +44,7 @@ def check_ocr(name: str) -> None:
     check_extra("ocr", tr("Reading {name} by OCR", name=name), *OCR_LIBRARIES)
 
 
-def read_scan(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_scan(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     with _opened(source) as (_, pages):
         identity = identity_of("file", source.digest())
         how = tr("picture, {pages} page(s) by OCR", pages=pages)
@@ -62,7 +62,7 @@ def read_scan(source: Source, options: ReadOptions, warn: Warn) -> Table:
     return document_table(source, how, content, identity)
 
 
-def _pages(source: Source) -> Iterator["Image"]:
+def _pages(source: InputFile) -> Iterator["Image"]:
     with _opened(source) as (picture, pages):
         from PIL import ImageOps
 
@@ -85,7 +85,7 @@ def _on_a_backdrop(page: "Image") -> "Image":
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[tuple["Image", int]]:
+def _opened(source: InputFile) -> Iterator[tuple["Image", int]]:
     """The picture and its number of pages, with the limits checked and nothing decoded yet."""
     check_ocr(source.name)
     from PIL import Image
@@ -112,9 +112,9 @@ def _opened(source: Source) -> Iterator[tuple["Image", int]]:
         raise
     except Exception:  # a damaged file can fail anywhere in a decoder, with any error
         message = tr("{name} is damaged: it is not text, nor a picture that can be opened.")
-        raise Unreadable(message.format(name=source.name)) from None
+        raise UnreadableInput(message.format(name=source.name)) from None
 
 
 def _too_large(name: str) -> InputError:
     message = tr("{name} has over {most} million pixels. Save a smaller copy.")
-    return Unreadable(message.format(name=name, most=MAX_PIXELS // 10**6))
+    return UnreadableInput(message.format(name=name, most=MAX_PIXELS // 10**6))

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from typing import Any
 
-from cotejar.inputs.stream import Source
-from cotejar.inputs.table import Content, ReadOptions, Row, Table, Unreadable, Warn
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import Content, InputRow, ReadOptions, Table, UnreadableInput, Warn
 from cotejar.inputs.texts import identity_of
 from cotejar.lang import lexicon
 from cotejar.messages import tr
@@ -41,18 +41,18 @@ _RAISING = re.compile(r"vertical-align:\s*super", re.IGNORECASE)
 _INDENTING = re.compile(r"(?!.*border-left).*margin:\s*0(?:px)? 0(?:px)? 0(?:px)? 40px;\s*border:\s*none", re.DOTALL)
 
 
-def read_lines(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_lines(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     if not options.read_as and _is_one_document(source):
         message = tr(
             "{name} is read as a message a line, but looks like one document."
             " Pass --read-as whole if it is, or --read-as lines if it is not."
         )
         warn(message.format(name=source.name))
-    rows = (Row(number, {"text": line.strip()}) for number, line in enumerate(source.lines(), 1) if line.strip())
+    rows = (InputRow(number, {"text": line.strip()}) for number, line in enumerate(source.lines(), 1) if line.strip())
     return _table(source, tr("text, a message a line") + f", {source.encoding}", rows)
 
 
-def _is_one_document(source: Source) -> bool:
+def _is_one_document(source: InputFile) -> bool:
     top = "".join(line[:1000].rstrip() + "\n" for line in islice(source.lines(), _JUDGED_LINES)).strip()
     lines = [line.strip() for line in top.splitlines() if line.strip()]
     wrapped = sum(len(line) > 50 and line[-1].isalnum() and after[0].islower() for line, after in pairwise(lines))
@@ -60,25 +60,25 @@ def _is_one_document(source: Source) -> bool:
     return len(lines) > 1 and ("\n\n" in top or 10 * (pieces + wrapped * lines[0][0].isupper()) >= min(len(lines), 20))
 
 
-def read_whole(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_whole(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     return document_table(source, tr("text, one message") + f", {source.encoding}", Content.of(source.text()))
 
 
-def read_html(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_html(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     return document_table(source, f"HTML, {source.encoding}", Content.of(html_text(source.text(), source.name)))
 
 
-def document_table(source: Source, how: str, content: Content, identity: str | None = None) -> Table:
-    return replace(_table(source, how, [Row(1, {"text": content.text}, identity, content)]), leaves_blank=True)
+def document_table(source: InputFile, how: str, content: Content, identity: str | None = None) -> Table:
+    return replace(_table(source, how, [InputRow(1, {"text": content.text}, identity, content)]), leaves_blank=True)
 
 
-def unreadable_table(source: Source, error: Unreadable) -> Table:
+def unreadable_table(source: InputFile, error: UnreadableInput) -> Table:
     """One text with no words, under an identity that the file loses when it is mended or can be opened."""
     identity = identity_of("unreadable", source.name, source.digest())
     return document_table(source, tr("not readable"), Content(fault=str(error)), identity)
 
 
-def _table(source: Source, how: str, rows: Iterable[Row]) -> Table:
+def _table(source: InputFile, how: str, rows: Iterable[InputRow]) -> Table:
     return Table(source.name, how, ("text",), "text", ("text",), iter(rows))
 
 
@@ -93,7 +93,7 @@ def html_text(html: str, name: str) -> str:
         page = document_fromstring(_PAGE_END.sub("", html).encode("utf-8", "replace"), parser)
     except ParserError:  # raised for a page with nothing in it
         return ""
-    too_deep = Unreadable(tr("{name} has HTML that is nested too deeply to be read.", name=name))
+    too_deep = UnreadableInput(tr("{name} has HTML that is nested too deeply to be read.", name=name))
     if any("depth" in entry.message for entry in parser.error_log):
         raise too_deep
     _mark(page)
@@ -131,7 +131,7 @@ def _lines(text: str) -> Iterator[str]:
             yield f"{'>' * min(depth, _DEEPEST_QUOTE)} {words}".lstrip()
 
 
-def read_docx(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_docx(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     docx = require("docx", "documents", tr("Reading {name}", name=source.name))
     source.check_whole()
     try:
@@ -144,7 +144,7 @@ def read_docx(source: Source, options: ReadOptions, warn: Warn) -> Table:
         parts = [_on_one_level(_word_text(element)).strip() for element in (*headers, document.element.body, *footers)]
     except Exception:  # a damaged file can fail anywhere in the parser, with any error
         message = tr("{name} is damaged, has a password, or is not a Word document.")
-        raise Unreadable(message.format(name=source.name)) from None
+        raise UnreadableInput(message.format(name=source.name)) from None
     if not any(parts):
         warn(tr("{name} has no text. If it holds a scan, save it as a PDF, which OCR can read.", name=source.name))
     return document_table(source, tr("Word document"), Content.of("\n\n".join(dict.fromkeys(filter(None, parts)))))

@@ -11,7 +11,7 @@ from cotejar.inputs.documents.plain import html_text
 from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, binary_format, is_plain_archive, read_as
 from cotejar.inputs.mail.message import Attachment, Mail, Piece, decoded, parse_mime
 from cotejar.inputs.mail.outlook import parse_outlook
-from cotejar.inputs.stream import Source
+from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import Allowance, Content, Format, ReadOptions, Warn, as_text
 from cotejar.inputs.tables.workbook import workbook_text
 from cotejar.messages import tr
@@ -57,7 +57,7 @@ class Unpacker:
 
     def _file(self, file: Attachment, depth: int) -> Content:
         name = file.name
-        source = Source(name, io.BytesIO(file.data), allowance=self._allowance)
+        source = InputFile(name, io.BytesIO(file.data), allowance=self._allowance)
         self._allowance.attach(name, source.unpacked_size() or len(file.data), depth)
         if not file.data:
             raise InputError(tr("{name} is empty.", name=name))
@@ -83,7 +83,7 @@ class Unpacker:
                     row.content or Content.of("\t".join(map(as_text, row.cells.values()))) for row in rows
                 )
 
-    def _members(self, archive: Source) -> Iterator[Attachment]:
+    def _members(self, archive: InputFile) -> Iterator[Attachment]:
         for member in archive.members():
             if not member.is_dir() and not any(map(SYSTEM_FILES.fullmatch, member.filename.split("/"))):
                 yield Attachment(f"{archive.name}/{member.filename}", archive.unpack(member))

@@ -12,9 +12,9 @@ from cotejar.inputs.dates import order_shown_by, parse_date
 from cotejar.inputs.mail.attachments import Unpacker
 from cotejar.inputs.mail.message import Attachment
 from cotejar.inputs.mail.whatsapp import StampedMessage, chat_in, in_own_style, stamped_lines, whole_messages
-from cotejar.inputs.stream import Source
-from cotejar.inputs.table import Content, DateOrder, ReadOptions, Row, Table, Unread, Warn, first_names
-from cotejar.inputs.texts import Occurrences, fold, identity_of, matching
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import Content, DateOrder, InputRow, ReadOptions, Table, Unread, Warn, first_names
+from cotejar.inputs.texts import KeyCounter, identity_of, matching, name_key
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.text.folding import Folded
@@ -26,7 +26,7 @@ _JUDGED_MESSAGES = 200
 Burst = list[tuple[datetime, StampedMessage]]
 
 
-def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_chat(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     if not (chat := chat_in(source)):
         message = tr("{name} is not a chat that WhatsApp exported, whose lines start like '25/1/24, 9:05 - Ana:'.")
         raise InputError(message.format(name=source.name))
@@ -43,7 +43,7 @@ def read_chat(source: Source, options: ReadOptions, warn: Warn) -> Table:
     _tell_of_the_rest(source, stamped, messages, warn)
     rows = _Rows(source, options, warn)
     aliases, asked = lexicon().table("files.mail_columns"), options.text_column or "text"
-    columns = _COLUMNS, (*matching(aliases.get(fold(asked), asked), _COLUMNS), "text")[0], ("text",)
+    columns = _COLUMNS, (*matching(aliases.get(name_key(asked), asked), _COLUMNS), "text")[0], ("text",)
     how = tr("WhatsApp chat") + f", {chat.encoding}"
     bursts = rows.of(messages, days, _saved_by_stamp(stamped, days, options.known))
     return Table(source.name, how, *columns, bursts, None, "date", aliases, leaves_blank=True, unread=rows.unread)
@@ -85,7 +85,7 @@ def _likely_order(name: str, messages: Sequence[StampedMessage], warn: Warn) -> 
 
 
 def _tell_of_the_rest(
-    source: Source, stamped: Sequence[StampedMessage], messages: Sequence[StampedMessage], warn: Warn
+    source: InputFile, stamped: Sequence[StampedMessage], messages: Sequence[StampedMessage], warn: Warn
 ) -> None:
     """Counts and places whatever starts with a stamp and is not read as a message."""
     files = {member.filename.rpartition("/")[2] for member in source.members()}
@@ -121,16 +121,16 @@ def _bursts(messages: Iterable[StampedMessage], days: dict[str, date]) -> Iterat
         yield burst
 
 
-def _identities(burst: Burst, seen: Occurrences) -> list[str]:
+def _identities(burst: Burst, seen: KeyCounter) -> list[str]:
     """Of its first message, of its first two, and so on."""
     moment, first = burst[0]
-    start = seen.numbered(identity_of("chat", fold(first.sender), f"{moment:%F %R}", first.text.split()))
+    start = seen.numbered(identity_of("chat", name_key(first.sender), f"{moment:%F %R}", first.text.split()))
     return list(accumulate((message.text.split() for _, message in burst[1:]), identity_of, initial=start))
 
 
 def _saved_by_stamp(stamped: Sequence[StampedMessage], days: dict[str, date], known: Container[str]) -> dict[int, str]:
     """The known identity of each line, in outputs of version 0.1: it joined plain messages, one for every stamp."""
-    seen, saved = Occurrences(), dict[int, str]()
+    seen, saved = KeyCounter(), dict[int, str]()
     for burst in _bursts((one for one in stamped if one.is_plain and one.day in days), days) if known != () else ():
         for size, identity in reversed(list(enumerate(_identities(burst, seen), 1))):
             if identity in known:
@@ -140,13 +140,15 @@ def _saved_by_stamp(stamped: Sequence[StampedMessage], days: dict[str, date], kn
 
 
 class _Rows:
-    def __init__(self, source: Source, options: ReadOptions, warn: Warn) -> None:
+    def __init__(self, source: InputFile, options: ReadOptions, warn: Warn) -> None:
         self._source, self._options, self._warn = source, options, warn
         self._members = {member.filename.rpartition("/")[2]: member for member in source.members()}
         self.unread = Unread()
 
-    def of(self, messages: Sequence[StampedMessage], days: dict[str, date], saved: dict[int, str]) -> Iterator[Row]:
-        seen, known = Occurrences(), self._options.known
+    def of(
+        self, messages: Sequence[StampedMessage], days: dict[str, date], saved: dict[int, str]
+    ) -> Iterator[InputRow]:
+        seen, known = KeyCounter(), self._options.known
         for burst in _bursts(messages, days):
             # An export may end in mid-burst. The next one then adds only the rest, or an order would count twice.
             so_far = _identities(burst, seen)
@@ -160,7 +162,7 @@ class _Rows:
                 if (end == len(burst) or not is_known) and (row := self._row(piece, is_known)):
                     yield replace(row, identity=identity)
 
-    def _row(self, burst: Burst, is_known: bool) -> Row | None:
+    def _row(self, burst: Burst, is_known: bool) -> InputRow | None:
         moment, first = burst[0]
         where = f"{self._source.name}:{first.line}"
         content = Content.of("\n".join(message.text for _, message in burst if message.text))
@@ -176,7 +178,7 @@ class _Rows:
             return None
         content = Content() if is_known else content
         values = first.sender, moment.isoformat(), content.text, ", ".join(filter(None, names))
-        return Row(first.line, dict(zip(_COLUMNS, values, strict=True)), content=content)
+        return InputRow(first.line, dict(zip(_COLUMNS, values, strict=True)), content=content)
 
     def _pieces(self, text: str, names: Iterable[str]) -> Iterator[str | Attachment]:
         yield text

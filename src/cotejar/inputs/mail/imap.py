@@ -22,7 +22,7 @@ from cotejar.errors import InputError
 from cotejar.inputs.dates import first_day
 from cotejar.inputs.mail.mailbox import MailRows
 from cotejar.inputs.mail.message import Mail, mail_of, parse_among_many
-from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, ReadOptions, Row, Stopped, Table, Warn
+from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, InputRow, ReadOptions, Stopped, Table, Warn
 from cotejar.inputs.texts import listing, matching
 from cotejar.messages import tr
 
@@ -222,7 +222,7 @@ class _Folder:
         self._given: set[str | None] = set()
         self.maker = MailRows(name, options, warn, are_many=True)
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[InputRow]:
         for _ in range(_MOST_RENUMBERINGS):
             try:
                 yield from self._rows_but(set(self._given))
@@ -233,7 +233,7 @@ class _Folder:
                 raise self._session.stop(str(error)) from None
         raise InputError(tr("The server keeps renumbering {name}. Try again later.", name=self._name))
 
-    def _rows_but(self, given: set[str | None]) -> Iterator[Row]:
+    def _rows_but(self, given: set[str | None]) -> Iterator[InputRow]:
         for uid, listed, size in self._listing():
             identity = self.maker.identity(listed)
             if identity and identity in given:

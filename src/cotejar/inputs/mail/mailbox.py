@@ -8,38 +8,38 @@ from cotejar.errors import InputError
 from cotejar.inputs.mail.attachments import Unpacker
 from cotejar.inputs.mail.message import HEADER_LINE, MAILBOX_LINE, Mail, parse_among_many, parse_mime
 from cotejar.inputs.mail.outlook import parse_outlook
-from cotejar.inputs.stream import UTF16_MARKS, Source
+from cotejar.inputs.stream import UTF16_MARKS, InputFile
 from cotejar.inputs.table import (
     MAX_WHOLE_BYTES,
     MEGABYTE,
     Content,
     FirstOfEachKind,
+    InputRow,
     ReadOptions,
-    Row,
     Table,
     Unread,
-    Unreadable,
+    UnreadableInput,
     Warn,
 )
-from cotejar.inputs.texts import Occurrences, fold, identity_of, matching, row_identity
+from cotejar.inputs.texts import KeyCounter, identity_of, matching, name_key, row_identity
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 
 _COLUMNS = ("subject", "text", "sender", "to", "date", "message_id", "attachments")
 
 
-def read_eml(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_eml(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     source.check_whole()
     rows, mail = MailRows(source.name, options, warn), parse_mime(b"".join(_lines(source)), f"{source.name}:1", warn)
     return rows.table(tr("mail"), iter([rows.row(1, mail)]))
 
 
-def read_msg(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_msg(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     rows, mail = MailRows(source.name, options, warn), parse_outlook(source, warn)
     return rows.table(tr("Outlook mail"), iter([rows.row(1, mail)]))
 
 
-def read_mbox(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_mbox(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     if source.start(5) != b"From ":
         parse_mime(next(_split(source), b""), source.name, lambda _: None)  # which refuses what is no mail at all
     rows = MailRows(source.name, options, warn, are_many=True)
@@ -53,7 +53,7 @@ class MailRows:
         self._name, self._options, self._warn = name, options, warn
         self._warn_once = FirstOfEachKind(warn) if are_many else lambda _, message: warn(message)
         self._unread = Unread()
-        self._seen = Occurrences()
+        self._seen = KeyCounter()
         self._first_dates: dict[int, int] = {}  # hashes, since a mailbox may be of any size
 
     def identity(self, mail: Mail) -> str | None:
@@ -67,7 +67,7 @@ class MailRows:
         is_another = saved and mail.date[:4].isdecimal() and mail.date[:16] != saved.isoformat()[:16]
         return _dated_identity(mail) if is_another else identity
 
-    def table(self, how: str, rows: Iterator[Row]) -> Table:
+    def table(self, how: str, rows: Iterator[InputRow]) -> Table:
         asked = _column(self._options.text_column) if self._options.text_column else None
         kept = "subject" in map(_column, self._options.keep_columns)
         subject = None if asked or kept else "subject"
@@ -75,10 +75,10 @@ class MailRows:
         columns, aliases = (_COLUMNS, asked or "text", ("text", "subject")), lexicon().table("files.mail_columns")
         return Table(self._name, how, *columns, rows, subject, "date", aliases, unread=self._unread)
 
-    def row(self, number: int, mail: Mail) -> Row:
+    def row(self, number: int, mail: Mail) -> InputRow:
         return self.completed(self.bare(number, mail), mail)
 
-    def bare(self, number: int, mail: Mail) -> Row:
+    def bare(self, number: int, mail: Mail) -> InputRow:
         """Without its attachments."""
         files = list(mail.attachments())
         names = ", ".join(file.name for file in files)
@@ -87,9 +87,9 @@ class MailRows:
         identity = self.identity(mail) or self._seen.numbered(
             row_identity(cells | {"sizes": [len(file.data) for file in files]})
         )
-        return Row(number, cells, identity, dated_identity=_dated_identity(mail))
+        return InputRow(number, cells, identity, dated_identity=_dated_identity(mail))
 
-    def completed(self, row: Row, mail: Mail) -> Row:
+    def completed(self, row: InputRow, mail: Mail) -> InputRow:
         where = f"{self._name}:{row.number}"
         if mail.fault:
             self._warn_once("unreadable", mail.fault)
@@ -110,7 +110,7 @@ class MailRows:
         return row
 
     def start_again(self) -> None:
-        self._seen = Occurrences()
+        self._seen = KeyCounter()
 
 
 def _dated_identity(mail: Mail) -> str | None:
@@ -119,10 +119,10 @@ def _dated_identity(mail: Mail) -> str | None:
 
 
 def _column(name: str) -> str | None:
-    return next(iter(matching(lexicon().table("files.mail_columns").get(fold(name), name), _COLUMNS)), None)
+    return next(iter(matching(lexicon().table("files.mail_columns").get(name_key(name), name), _COLUMNS)), None)
 
 
-def _split(source: Source) -> Iterator[bytes]:
+def _split(source: InputFile) -> Iterator[bytes]:
     """Not the `mailbox` module: it reads only paths, and starts a new mail at any line that starts with "From "."""
     mail = bytearray()
     opening = b""
@@ -143,9 +143,9 @@ def _split(source: Source) -> Iterator[bytes]:
         yield bytes(mail)
 
 
-def _lines(source: Source) -> Iterator[bytes]:
+def _lines(source: InputFile) -> Iterator[bytes]:
     """As bytes, since each part of a mail names its own encoding."""
     if source.start(2) in UTF16_MARKS:
-        raise Unreadable(tr("{name} was saved as UTF-16, which mail can't be. Export it again.", name=source.name))
+        raise UnreadableInput(tr("{name} was saved as UTF-16, which mail can't be. Export it again.", name=source.name))
     for line in replace(source, named_encoding="latin-1").lines(MAX_WHOLE_BYTES):
         yield line.encode("latin-1").removeprefix(codecs.BOM_UTF8)

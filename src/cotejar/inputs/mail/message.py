@@ -14,7 +14,7 @@ from email.utils import parsedate_to_datetime
 import webencodings
 
 from cotejar.inputs.documents.plain import html_text
-from cotejar.inputs.table import Unreadable, Warn, tidy
+from cotejar.inputs.table import UnreadableInput, Warn, tidy
 from cotejar.messages import tr
 from cotejar.util.files import decode
 
@@ -79,19 +79,19 @@ def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
     data = data.lstrip()
     if data and not (HEADER_LINE.match(data) or MAILBOX_LINE.match(data)):
         message = tr("{where} does not start with a mail's headers. For plain text, pass --read-as whole.")
-        raise Unreadable(message.format(where=where))
+        raise UnreadableInput(message.format(where=where))
     try:
         parsed = email.message_from_bytes(data)
         return mail_of(parsed, _pieces(parsed, where, warn), where)
     except (RecursionError, ValueError):
-        raise Unreadable(tr("{where} is a damaged mail, or has parts nested too deeply.", where=where)) from None
+        raise UnreadableInput(tr("{where} is a damaged mail, or has parts nested too deeply.", where=where)) from None
 
 
 def parse_among_many(data: bytes, where: str, warn: Warn) -> Mail:
     """A damaged mail gives its headers and its fault, so that it can't stop every run."""
     try:
         return parse_mime(data, where, warn)
-    except Unreadable as error:
+    except UnreadableInput as error:
         return replace(mail_of(BytesHeaderParser().parsebytes(data), [], where), fault=str(error))
 
 

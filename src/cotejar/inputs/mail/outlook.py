@@ -12,8 +12,8 @@ from typing import Any
 from cotejar.errors import CotejarError
 from cotejar.inputs.documents.plain import html_text
 from cotejar.inputs.mail.message import Attachment, Mail, Piece, best_version, decoded, mail_of, signed_pieces
-from cotejar.inputs.stream import Source
-from cotejar.inputs.table import Unreadable, Warn, tidy
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import UnreadableInput, Warn, tidy
 from cotejar.messages import tr
 from cotejar.util.extras import require
 
@@ -28,7 +28,7 @@ _CHARSETS = {20127: "us-ascii", 20866: "koi8-r", 21866: "koi8-u", 50220: "iso-20
 _CHARSETS |= {51949: "euc-kr", 54936: "gb18030", 65001: "utf-8"} | {28590 + n: f"iso-8859-{n}" for n in range(1, 16)}
 
 
-def is_outlook_mail(source: Source) -> bool:
+def is_outlook_mail(source: InputFile) -> bool:
     """An old workbook is a compound file too."""
     import olefile
 
@@ -38,7 +38,7 @@ def is_outlook_mail(source: Source) -> bool:
         return False
 
 
-def parse_outlook(source: Source, warn: Warn) -> Mail:
+def parse_outlook(source: InputFile, warn: Warn) -> Mail:
     import olefile
 
     source.check_whole()
@@ -49,7 +49,7 @@ def parse_outlook(source: Source, warn: Warn) -> Mail:
         raise
     except Exception:  # as above
         message = tr("{name} is damaged or is not an Outlook mail. Save it as .eml.")
-        raise Unreadable(message.format(name=source.name)) from None
+        raise UnreadableInput(message.format(name=source.name)) from None
 
 
 class _Storage:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from itertools import islice
 
-from cotejar.inputs.stream import Source
+from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import MAX_WHOLE_BYTES
 from cotejar.lang import lexicon
 
@@ -69,13 +69,13 @@ class StampedMessage:
         return self.day, self.time, self.sender, self.text.partition("\n")[0]
 
 
-def chat_in(source: Source) -> Source | None:
+def chat_in(source: InputFile) -> InputFile | None:
     """The file itself if it is a chat, or the chat that it holds if it is an archive."""
     members = [one for one in source.members() if one.filename.lower().endswith(".txt") and "/._" not in one.filename]
     # A chat's own documents may be text too.
     likeliest = min(members, key=lambda one: "chat" not in one.filename.lower(), default=None)
     if likeliest:
-        source = Source(source.name, io.BytesIO(source.unpack(likeliest)), source.named_encoding)
+        source = InputFile(source.name, io.BytesIO(source.unpack(likeliest)), source.named_encoding)
     elif source.members():
         return None
     top = [line for line in islice(source.lines(MAX_WHOLE_BYTES), _TOP_LINES) if line.strip()]
@@ -85,7 +85,7 @@ def chat_in(source: Source) -> Source | None:
     return source if starts_it and is_talk else None
 
 
-def stamped_lines(source: Source) -> Iterator[StampedMessage]:
+def stamped_lines(source: InputFile) -> Iterator[StampedMessage]:
     """As if every stamp started a message."""
     first, lines = 0, list[str]()
     for number, line in enumerate(source.lines(), 1):

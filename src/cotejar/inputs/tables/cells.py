@@ -36,7 +36,7 @@ class SheetCells(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Sheet:
+class InputSheet:
     name: str
     is_hidden: bool
     has_cells: Callable[[], bool]

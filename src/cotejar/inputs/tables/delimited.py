@@ -9,10 +9,10 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from cotejar.errors import InputError
-from cotejar.inputs.stream import Source
+from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import MAX_LINE, FirstOfEachKind, ReadOptions, Table, Warn
 from cotejar.inputs.tables.grid import MAX_TITLE_ROWS, Line, filled, grid_table, is_heading, names_a_column
-from cotejar.inputs.texts import fold
+from cotejar.inputs.texts import name_key
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 
@@ -49,7 +49,7 @@ class _Fit:
     padded: bool  # the header has a space after each separator
 
 
-def read_delimited(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_delimited(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     found, padded, declared = layout_of(source, options)
     separator = found or _ONE_COLUMN
     lines = islice(source.lines(), 1 if declared else 0, None)
@@ -59,7 +59,7 @@ def read_delimited(source: Source, options: ReadOptions, warn: Warn) -> Table:
     return grid_table(source.name, how, records, options, warn, None if padded else separator)
 
 
-def layout_of(source: Source, options: ReadOptions) -> CsvDialect:
+def layout_of(source: InputFile, options: ReadOptions) -> CsvDialect:
     top = list(islice(source.lines(), _SNIFFED_LINES))
     if top and (declared := _DECLARATION.fullmatch(top[0])):
         return CsvDialect(declared[1], declared=True)
@@ -67,7 +67,7 @@ def layout_of(source: Source, options: ReadOptions) -> CsvDialect:
     return CsvDialect(fit.separator, fit.padded) if fit else CsvDialect(None)
 
 
-def has_columns(source: Source, options: ReadOptions) -> bool:
+def has_columns(source: InputFile, options: ReadOptions) -> bool:
     """Whether text that doesn't say what it is holds a table with a header."""
     top = list(islice(source.lines(), _SNIFFED_LINES))
     if top and _DECLARATION.fullmatch(top[0]):
@@ -90,7 +90,7 @@ def _best_fit(top: Sequence[str], options: ReadOptions) -> _Fit | None:
     first = next((line for line in top if line.strip()), "")
     # A lone "mensaje" heads one column; "Mensajes" may be the title of a table with a header of its own.
     if best and not best.named and best.separator not in first and names_a_column([first], options):
-        is_plural = lexicon().regex("<files.plural_endings>$").search(fold(first))
+        is_plural = lexicon().regex("<files.plural_endings>$").search(name_key(first))
         return best if is_plural and best.headed and not best.padded else None
     return best
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from cotejar.errors import InputError
-from cotejar.inputs.table import SAMPLE_ROWS, FirstOfEachKind, ReadOptions, Row, Table, Warn, as_text
-from cotejar.inputs.texts import choose_text_column, distinct, fold, is_text_name
+from cotejar.inputs.table import SAMPLE_ROWS, FirstOfEachKind, InputRow, ReadOptions, Table, Warn, as_text
+from cotejar.inputs.texts import choose_text_column, distinct, is_text_name, name_key
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 
@@ -50,7 +50,7 @@ def grid_table(
         message = tr("{name}: row {row} is taken for the header. If it is a message, pass --no-header.")
         warn(message.format(name=name, row=header_row))
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[InputRow]:
         warn_once = FirstOfEachKind(warn)
         heading = filled(header) if names_a_column(header, options) else []
         for number, cells in chain(body, lines):
@@ -87,13 +87,13 @@ class _Header:
         names = distinct([label or _unnamed(index) for index, label in enumerate(labels)])
         return cls(names, dict.fromkeys(used))
 
-    def row(self, number: int, cells: Sequence[object]) -> Row:
+    def row(self, number: int, cells: Sequence[object]) -> InputRow:
         values: dict[str, object] = {self.names[index]: "" for index in self.used}
         for index, value in enumerate(cells):
             value = value.strip() if isinstance(value, str) else value
             if value != "":
                 values[self.names[index] if index < len(self.names) else _unnamed(index)] = value
-        return Row(number, values)
+        return InputRow(number, values)
 
 
 def _unnamed(index: int) -> str:
@@ -128,8 +128,8 @@ def is_heading(texts: Sequence[str]) -> bool:
 def names_a_column(cells: Sequence[object], options: ReadOptions) -> bool:
     """Whether a row is certainly a header: it holds a usual name for the text, or a column that was asked for."""
     texts = filled(cells)
-    asked = {fold(name) for name in options.named_columns}
-    if any(fold(text) in asked for text in texts if len(text) < 1000):
+    asked = {name_key(name) for name in options.named_columns}
+    if any(name_key(text) in asked for text in texts if len(text) < 1000):
         return True
     return any(map(is_text_name, texts)) and 2 * sum(map(_is_label, texts)) > len(texts)
 

@@ -8,10 +8,10 @@ from io import StringIO
 from itertools import chain, islice
 
 from cotejar.errors import InputError
-from cotejar.inputs.stream import Source
-from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, SAMPLE_ROWS, ReadOptions, Row, Table, Warn
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn
 from cotejar.inputs.tables.grid import MAX_COLUMNS, grid_table, names_a_column
-from cotejar.inputs.texts import choose_text_column, fold, listing
+from cotejar.inputs.texts import choose_text_column, listing, name_key
 from cotejar.messages import tr
 
 _MAX_DEPTH = 100
@@ -25,7 +25,7 @@ _CAUSES = {
 }
 
 
-def read_json(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_json(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     values = json_values(source.lines(MAX_WHOLE_BYTES), source.name)
     top = list(islice(values, 2))
     how, items = "JSON Lines", chain(top, values)
@@ -38,17 +38,17 @@ def read_json(source: Source, options: ReadOptions, warn: Warn) -> Table:
         return grid_table(source.name, how, lines, options, warn)
 
     objects = [(number, item) for number, item in sample if isinstance(item, dict) and item]
-    first_rows = [Row(number, _cells(item, "text", source.name)) for number, item in objects or sample]
+    first_rows = [InputRow(number, _cells(item, "text", source.name)) for number, item in objects or sample]
     spellings: dict[str, str] = {}
     columns: dict[str, None] = {}
     for row in first_rows:
         for key in row.cells:
-            if spellings.setdefault(fold(key), key) in (key, *row.cells):
+            if spellings.setdefault(name_key(key), key) in (key, *row.cells):
                 columns[key] = None
     if len(columns) > MAX_COLUMNS:
         raise InputError(tr("{name} has more than {most:,} different keys.", name=source.name, most=MAX_COLUMNS))
     text_column, candidates = choose_text_column(list(columns), first_rows, options.text_column, source.name)
-    rows = (Row(number, _cells(item, text_column or "text", source.name)) for number, item in chain(sample, items))
+    rows = (InputRow(number, _cells(item, text_column or "text", source.name)) for number, item in chain(sample, items))
     return Table(source.name, how, tuple(columns), text_column, candidates, rows)
 
 

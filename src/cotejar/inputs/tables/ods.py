@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from xml.parsers import expat
 
-from cotejar.inputs.stream import Source
+from cotejar.inputs.stream import InputFile
 from cotejar.inputs.tables.cells import (
     MOST_SPARSE_CELLS,
+    InputSheet,
     MergedCell,
     NumberAsCode,
-    Sheet,
     SheetCells,
     spread,
     time_or_span,
@@ -26,7 +26,7 @@ _CODE = re.compile(r"[^\d.,]*0\d[\d /-]*")
 _MOST_COLUMNS, _MOST_SPACES = 16_384, 1000
 
 
-def ods_sheets(source: Source) -> list[Sheet]:
+def ods_sheets(source: InputFile) -> list[InputSheet]:
     reader, parser = _Reader(source.name), expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = (
@@ -36,7 +36,7 @@ def ods_sheets(source: Source) -> list[Sheet]:
     )
     with source.archive.open(CONTENT) as content:
         parser.ParseFile(content)
-    return [Sheet(table.name, table.is_hidden, table.has_cells, table.cells) for table in reader.tables]
+    return [InputSheet(table.name, table.is_hidden, table.has_cells, table.cells) for table in reader.tables]
 
 
 @dataclass(slots=True)

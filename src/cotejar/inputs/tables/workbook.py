@@ -11,12 +11,12 @@ from typing import Any
 from xml.parsers.expat import ExpatError
 
 from cotejar.errors import InputError
-from cotejar.inputs.stream import ZIP_FAULTS, Source
-from cotejar.inputs.table import MAX_LINE, MEGABYTE, ReadOptions, Table, Unreadable, Warn, as_text
+from cotejar.inputs.stream import ZIP_FAULTS, InputFile
+from cotejar.inputs.table import MAX_LINE, MEGABYTE, ReadOptions, Table, UnreadableInput, Warn, as_text
 from cotejar.inputs.tables.cells import (
+    InputSheet,
     MergedCell,
     NumberAsCode,
-    Sheet,
     SheetCells,
     code_format,
     shown,
@@ -33,7 +33,7 @@ from cotejar.messages import tr
 _PAST_YEAR_9999 = 2_957_000
 
 
-def read_workbook(source: Source, options: ReadOptions, warn: Warn) -> Table:
+def read_workbook(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     name = source.name
     with opened_workbook(source) as sheets:
         filled = [sheet for sheet in sheets if sheet.has_cells()]
@@ -48,7 +48,7 @@ def read_workbook(source: Source, options: ReadOptions, warn: Warn) -> Table:
     return replace(table, sheet=sheet.name if sheet else None, sheets=names)
 
 
-def workbook_text(source: Source) -> str:
+def workbook_text(source: InputFile) -> str:
     """Every sheet that a person would see: a line for each row, with tabs between its cells."""
     with opened_workbook(source) as sheets:
         seen = [sheet for sheet in sheets if not sheet.is_hidden and sheet.has_cells()]
@@ -65,7 +65,7 @@ def workbook_text(source: Source) -> str:
 
 
 @contextmanager
-def opened_workbook(source: Source) -> Iterator[list[Sheet]]:
+def opened_workbook(source: InputFile) -> Iterator[list[InputSheet]]:
     """Its sheets, the hidden ones last."""
     from lxml.etree import LxmlError
     from python_calamine import CalamineError
@@ -85,10 +85,10 @@ def opened_workbook(source: Source) -> Iterator[list[Sheet]]:
     except (CalamineError, ExpatError, LxmlError, LookupError, OverflowError, *ZIP_FAULTS) as error:
         if "limit" in str(error):
             raise too_many_cells(name) from None
-        raise Unreadable(tr("{name} is damaged, has a password, or is not a workbook.", name=name)) from None
+        raise UnreadableInput(tr("{name} is damaged, has a password, or is not a workbook.", name=name)) from None
 
 
-def _named_sheet(sheets: list[Sheet], name: str, file: str) -> Sheet:
+def _named_sheet(sheets: list[InputSheet], name: str, file: str) -> InputSheet:
     by_name = {sheet.name: sheet for sheet in sheets}
     found = matching(name, by_name)
     if len(found) != 1:
@@ -97,7 +97,7 @@ def _named_sheet(sheets: list[Sheet], name: str, file: str) -> Sheet:
     return by_name[found[0]]
 
 
-def stored_lines(sheet: Sheet) -> Iterator[Line]:
+def stored_lines(sheet: InputSheet) -> Iterator[Line]:
     """As pandas would find them: from column A, with no regard to formats or merged cells."""
     for number, cells in sheet.cells().rows:
         yield number, [_plain(value.number if isinstance(value, NumberAsCode) else value) for value in cells]
@@ -131,7 +131,7 @@ def _plain(value: object) -> object:
     return str(value) if isinstance(value, date | time | timedelta) else value
 
 
-def _xls_sheets(source: Source) -> list[Sheet]:
+def _xls_sheets(source: InputFile) -> list[InputSheet]:
     """xlrd tells the formats of Excel's old workbooks, and keeps no room for the space up to a far cell."""
     import xlrd
 
@@ -147,7 +147,7 @@ def _xls_sheets(source: Source) -> list[Sheet]:
     except Exception as error:  # a damaged file can fail anywhere in the parser, with any error
         raise ValueError from error
     return [
-        Sheet(
+        InputSheet(
             sheet.name, bool(sheet.visibility), partial(_xls_has_cells, sheet), partial(_xls_cells, sheet, source.name)
         )
         for sheet in book.sheets()

@@ -15,14 +15,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from cotejar.inputs.stream import Source
+from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import MEGABYTE
 from cotejar.inputs.tables.cells import (
     FEW_CELLS,
     MOST_SPARSE_CELLS,
     SPARSEST,
+    InputSheet,
     MergedCell,
-    Sheet,
     SheetCells,
     closed_up,
     code_format,
@@ -43,7 +43,7 @@ _STYLE = re.compile(rb"""\ss=["'](\d+)""")
 _MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})""")
 
 
-def xlsx_sheets(source: Source) -> list[Sheet]:
+def xlsx_sheets(source: InputFile) -> list[InputSheet]:
     book, package = open_book(source.file), _Package(source)
     return [
         replace(sheet, has_cells=partial(package.has_cells, sheet.name), cells=partial(package.cells, book, sheet.name))
@@ -58,7 +58,7 @@ def open_book(file: BinaryIO) -> "CalamineWorkbook":
     return CalamineWorkbook.from_filelike(file)
 
 
-def sheets_in(book: "CalamineWorkbook") -> list[Sheet]:
+def sheets_in(book: "CalamineWorkbook") -> list[InputSheet]:
     from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum
 
     def has_cells(name: str) -> bool:
@@ -71,7 +71,9 @@ def sheets_in(book: "CalamineWorkbook") -> list[Sheet]:
         return _cells_of(book.get_sheet_by_name(name))
 
     return [
-        Sheet(one.name, one.visible != SheetVisibleEnum.Visible, partial(has_cells, one.name), partial(cells, one.name))
+        InputSheet(
+            one.name, one.visible != SheetVisibleEnum.Visible, partial(has_cells, one.name), partial(cells, one.name)
+        )
         for one in book.sheets_metadata
         if one.typ == SheetTypeEnum.WorkSheet
     ]
@@ -95,7 +97,7 @@ class _Survey:
 
 
 class _Package:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: InputFile) -> None:
         self._name, self._archive = source.name, source.archive
         self._spelt = {name.lower().replace("\\", "/"): name for name in self._archive.namelist()}
         links = {link.get("Id"): link.get("Target") for link in self._find("xl/_rels/workbook.xml.rels", "{*}*")}

@@ -37,7 +37,7 @@ _LAYER_LENGTH = 2
 _opening = threading.Lock()
 
 
-class Word(NamedTuple):
+class WordPieces(NamedTuple):
     text: str
     # A space comes before it.
     spaced: bool
@@ -74,7 +74,7 @@ class Encoder:
             self._vocabulary = Vocabulary(tables["pieces"].tobytes().decode().split("\n"), tables["scores"].tolist())
         self._threads = ThreadPoolExecutor(cores(), "cotejar-encoder")
 
-    def encode(self, texts: Sequence[Sequence[Word]]) -> list[Vectors]:
+    def encode(self, texts: Sequence[Sequence[WordPieces]]) -> list[Vectors]:
         """A row for each word."""
         windows = [list(self._windows(words)) for words in texts]
         found = iter(self._each([window for own in windows for window in own], self._states, _word_vectors))
@@ -82,7 +82,9 @@ class Encoder:
 
     def meanings(self, phrases: Sequence[str]) -> NDArray[np.float32]:
         """A unit vector for each phrase, as sentence-transformers gives it. A long one is read from its start."""
-        windows = [next(self._windows([Word(word, True, False) for word in one.split()[:WINDOW]])) for one in phrases]
+        windows = [
+            next(self._windows([WordPieces(word, True, False) for word in one.split()[:WINDOW]])) for one in phrases
+        ]
         means = np.array(self._each(windows, self._last_state, _means), np.float32).reshape(-1, self._places.shape[1])
         means /= np.linalg.norm(means, axis=1, keepdims=True)
         return means
@@ -110,7 +112,7 @@ class Encoder:
             found.update(zip(chain(*some), chain(*results), strict=True))
         return [found[at] for at in range(len(windows))]
 
-    def _windows(self, words: Sequence[Word]) -> Iterator[_Window]:
+    def _windows(self, words: Sequence[WordPieces]) -> Iterator[_Window]:
         pieces = [self._vocabulary.split(word.text, word.spaced) for word in words]
         before = list(accumulate(map(len, pieces), initial=0))
         start = cut = 0

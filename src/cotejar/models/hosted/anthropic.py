@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, NonNegativeInt
 
 from cotejar.model import Request, Stop
-from cotejar.models.hosted.protocol import Completion, Option, Plan, Tokens, subset
+from cotejar.models.hosted.protocol import CallPlan, Feature, Tokens, WireReply, subset
 from cotejar.models.hosted.providers import Address
 
 ROUTE = "/v1/messages"
@@ -55,8 +55,8 @@ def cached(text: str) -> list[dict[str, Any]]:
     return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
 
 
-def write(request: Request, plan: Plan, address: Address) -> dict[str, Any]:
-    last_shared = request.messages[plan.shared_turns - 1] if Option.CACHE in plan.options else None
+def write(request: Request, plan: CallPlan, address: Address) -> dict[str, Any]:
+    last_shared = request.messages[plan.shared_turns - 1] if Feature.CACHE in plan.options else None
     turns: list[dict[str, Any]] = []
     for place, message in enumerate(request.messages, 1):
         if message.role != "system":
@@ -70,14 +70,14 @@ def write(request: Request, plan: Plan, address: Address) -> dict[str, Any]:
     if system := "\n\n".join(message.content for message in request.messages if message.role == "system"):
         body["system"] = cached(system) if last_shared and last_shared.role == "system" else system
     # A reply that is already begun has no place for thinking.
-    if Option.REASONING in plan.options and not request.prefill:
+    if Feature.REASONING in plan.options and not request.prefill:
         body |= _thinking(plan, request.max_output_tokens)
-    if Option.SCHEMA in plan.options and request.schema and (reduced := subset(request.schema, for_anthropic=True)):
+    if Feature.SCHEMA in plan.options and request.schema and (reduced := subset(request.schema, for_anthropic=True)):
         body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": reduced.schema}
     return body
 
 
-def _thinking(plan: Plan, cap: int) -> dict[str, Any]:
+def _thinking(plan: CallPlan, cap: int) -> dict[str, Any]:
     if plan.effort == "none":
         return {"thinking": {"type": "disabled"}}
     if is_up_to_4_5(plan.model):
@@ -88,13 +88,13 @@ def _thinking(plan: Plan, cap: int) -> dict[str, Any]:
     return {"thinking": {"type": "adaptive"}, "output_config": {"effort": plan.effort}}
 
 
-def read(body: Any) -> Completion:
+def read(body: Any) -> WireReply:
     parsed = _Body.model_validate(body)
     blocks, usage = parsed.content or [], parsed.usage or _Usage()
     cache_read, cache_write = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
     # Anthropic says to discard such a reply. As an empty one it is still counted, and the caller asks again.
     discarded = parsed.stop_reason == "schema_enforcement_failed"
-    return Completion(
+    return WireReply(
         "" if discarded else "".join(block.text for block in blocks if block.type == "text"),
         _STOPS.get(parsed.stop_reason or "", Stop.END),
         Tokens((usage.input_tokens or 0) + cache_read + cache_write, usage.output_tokens or 0, cache_read, cache_write),

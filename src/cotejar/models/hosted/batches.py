@@ -18,7 +18,7 @@ from cotejar.messages import tr
 from cotejar.model import Model, Reply, Request, Stop, Usage
 from cotejar.models.hosted.failures import failure_in
 from cotejar.models.hosted.model import HostedModel
-from cotejar.models.hosted.protocol import Option
+from cotejar.models.hosted.protocol import Feature
 from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import Response, Transport
 
@@ -295,7 +295,7 @@ class BatchedModel:
         return json.dumps(entry).encode() + b"\n", json.dumps(outline)
 
     def reply_in(self, response: Response, outline: dict[str, Any]) -> Reply:
-        options = [Option[name] for name in outline.pop("options")]
+        options = [Feature[name] for name in outline.pop("options")]
         request = Request((), **outline)
         if (failure := failure_in(response, request)) is None:
             reply = self.model.reply_in(response.body, request)

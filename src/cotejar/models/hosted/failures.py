@@ -19,7 +19,7 @@ from cotejar.errors import (
 )
 from cotejar.messages import tr
 from cotejar.model import Request
-from cotejar.models.hosted.protocol import Option
+from cotejar.models.hosted.protocol import Feature
 from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import PROXY_LOGIN, Response
 
@@ -51,13 +51,13 @@ _NO_MODEL = re.compile(
 _CAP = re.compile(r"max_(completion_|output_)?tokens")
 _RETRY_DELAY = re.compile(r"retrydelay (\d{1,9}(?:\.\d+)?)s")
 _NAMES_OPTION = {
-    Option.TEMPERATURE: re.compile(r"temperature"),
-    Option.LOGPROBS: re.compile(r"log.?prob"),
-    Option.MAX_TOKENS: re.compile(r"max_completion_tokens"),
-    Option.SCHEMA: re.compile(r"response.format|output_config|schema|grammar|structured.output|json mode|\bformat\b"),
-    Option.REASONING: re.compile(r"effort|\breasoning (is|can)|\bthink(ing)?(?![\w-])|thinking_"),
-    Option.TEMPLATE_SWITCH: re.compile(r"chat_template_kwargs|enable_thinking"),
-    Option.CACHE: re.compile(r"cache_control"),
+    Feature.TEMPERATURE: re.compile(r"temperature"),
+    Feature.LOGPROBS: re.compile(r"log.?prob"),
+    Feature.MAX_TOKENS: re.compile(r"max_completion_tokens"),
+    Feature.SCHEMA: re.compile(r"response.format|output_config|schema|grammar|structured.output|json mode|\bformat\b"),
+    Feature.REASONING: re.compile(r"effort|\breasoning (is|can)|\bthink(ing)?(?![\w-])|thinking_"),
+    Feature.TEMPLATE_SWITCH: re.compile(r"chat_template_kwargs|enable_thinking"),
+    Feature.CACHE: re.compile(r"cache_control"),
 }
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -84,15 +84,15 @@ class Failure:
         """A content filter stopped this one prompt, which is an answer rather than a fault."""
         return self.status in (400, 403) and bool(_FILTERED.search(self.words))
 
-    def blames(self, sent: Iterable[Option]) -> set[Option]:
+    def blames(self, sent: Iterable[Feature]) -> set[Feature]:
         """The options that the server names as its reason. llama.cpp says so with a 500, and OpenAI with a 403."""
         if self.status not in (400, 403, 404, 422, 500, 501) or self.too_long:
             return set()
         named = {option for option in sent if option in _NAMES_OPTION and _NAMES_OPTION[option].search(self.words)}
-        if Option.REASONING not in named:
+        if Feature.REASONING not in named:
             return named
         # Reasoning is often the reason why another is refused. Anthropic has its level beside the schema.
-        return named - {Option.REASONING, Option.SCHEMA} or {Option.REASONING}
+        return named - {Feature.REASONING, Feature.SCHEMA} or {Feature.REASONING}
 
     @property
     def unknown_field(self) -> bool:

@@ -26,7 +26,7 @@ from cotejar.model import (
 from cotejar.models.hosted import anthropic, ollama, openai
 from cotejar.models.hosted.failures import Failure, failure_in
 from cotejar.models.hosted.prices import Prices
-from cotejar.models.hosted.protocol import NEXT_BEST, Completion, Option, Plan, Wire, least_effort
+from cotejar.models.hosted.protocol import NEXT_BEST, CallPlan, Feature, Wire, WireReply, least_effort
 from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import Response, Transport
 from cotejar.options import PROVIDERS_OWN, Tuning, merged
@@ -95,7 +95,7 @@ class HostedModel(Model):
     async def aclose(self) -> None:
         await self._transport.aclose()
 
-    def _error(self, failure: Failure, request: Request, plan: Plan) -> ModelError:
+    def _error(self, failure: Failure, request: Request, plan: CallPlan) -> ModelError:
         if self.negotiation.lacks_memory(failure, plan):
             message = tr("{model} has no memory for the context of {tokens} tokens that it needs.")
             return PromptTooLong(message.format(model=self.name, tokens=plan.context))
@@ -125,7 +125,7 @@ class HostedModel(Model):
         usage = Usage(1, tokens.input, tokens.output, self._prices.cost(tokens))
         return _reply_from(completion, completion.stop, request, usage)
 
-    def _read(self, body: Any, wire: Wire) -> Completion:
+    def _read(self, body: Any, wire: Wire) -> WireReply:
         with suppress(ValueError):  # its message quotes the body
             return wire.read(body)
         raise ModelUnavailable(
@@ -139,8 +139,8 @@ class Negotiation:
     def __init__(self, name: str, model: str, address: Address, wire: Wire, tuning: Tuning) -> None:
         self._name, self._model, self._address, self._wire, self._tuning = name, model, address, wire, tuning
         self.takes_prefill = address.provider.protocol == "anthropic" and anthropic.is_up_to_4_5(model)
-        self._refused: set[Option] = set()
-        self._accepted: set[Option] = set()
+        self._refused: set[Feature] = set()
+        self._accepted: set[Feature] = set()
         self._wants_least = not (tuning.reasoning_effort or _ABOUT_THINKING.search(json.dumps(tuning.extra_body)))
         asked = None if tuning.reasoning_effort == PROVIDERS_OWN else tuning.reasoning_effort
         self._effort = least_effort(model) if self._wants_least else asked
@@ -148,7 +148,7 @@ class Negotiation:
         self._context = 0  # the largest that Ollama has loaded the model with
         self._idle_cap: int | None = None  # one that is past the server's context, and so limits nothing
 
-    def plan_for(self, request: Request) -> Plan:
+    def plan_for(self, request: Request) -> CallPlan:
         # Other servers would answer a prefill with a new turn, and Anthropic refuses one that ends in white space.
         if request.prefill and (not self.takes_prefill or request.prefill[-1].isspace()):
             raise PrefillRefused(tr("{name} can't continue this reply from where it stops.", name=self._name))
@@ -157,22 +157,22 @@ class Negotiation:
         wants_none = self._effort is not None and self._tuning.reasoning_effort in (None, "none")
         wanted = {
             # A schema describes a whole document, not the rest of one.
-            Option.SCHEMA: request.schema is not None and not request.prefill,
-            Option.TEMPERATURE: provider.takes_temperature and request.sample == 0,
-            Option.LOGPROBS: provider.takes_logprobs and request.logprobs,
-            Option.MAX_TOKENS: provider.cap_field == "max_tokens",
-            Option.CAP: self._idle_cap is None or request.max_output_tokens < self._idle_cap,
-            Option.REASONING: self._effort is not None,
-            Option.TEMPLATE_SWITCH: is_open and wants_none,
-            Option.CACHE: shared > 0,
+            Feature.SCHEMA: request.schema is not None and not request.prefill,
+            Feature.TEMPERATURE: provider.takes_temperature and request.sample == 0,
+            Feature.LOGPROBS: provider.takes_logprobs and request.logprobs,
+            Feature.MAX_TOKENS: provider.cap_field == "max_tokens",
+            Feature.CAP: self._idle_cap is None or request.max_output_tokens < self._idle_cap,
+            Feature.REASONING: self._effort is not None,
+            Feature.TEMPLATE_SWITCH: is_open and wants_none,
+            Feature.CACHE: shared > 0,
         }
         options = frozenset(option for option, sent in wanted.items() if sent) - self._refused
-        if request.needs_logprobs and Option.LOGPROBS not in options:
+        if request.needs_logprobs and Feature.LOGPROBS not in options:
             raise NoProbabilities.of(self._name)
         context = self._context_for(estimate_input_tokens(request) * 3 // 2 + request.max_output_tokens)
-        return Plan(self._model, options, self._effort or "", shared, context)
+        return CallPlan(self._model, options, self._effort or "", shared, context)
 
-    def body(self, request: Request, plan: Plan) -> dict[str, Any]:
+    def body(self, request: Request, plan: CallPlan) -> dict[str, Any]:
         return self.completed(self._wire.write(request, plan, self._address))
 
     def completed(self, fields: dict[str, Any]) -> dict[str, Any]:
@@ -182,7 +182,7 @@ class Negotiation:
             body[name] = [*body[name], *value] if isinstance(body.get(name), list) else value
         return body
 
-    def after(self, failure: Failure, request: Request, plan: Plan) -> Plan | None:
+    def after(self, failure: Failure, request: Request, plan: CallPlan) -> CallPlan | None:
         """What to try next, if anything may help."""
         if failure.too_long:
             return self._with_more_room(failure, request, plan)
@@ -190,31 +190,31 @@ class Negotiation:
         sent = {option for option in plan.options if self.body(request, plan.without({option})) != body}
         untried = sent - self._accepted
         named = failure.blames(untried if failure.status >= 500 else sent)
-        if request.needs_logprobs and Option.LOGPROBS in named:
+        if request.needs_logprobs and Feature.LOGPROBS in named:
             raise NoProbabilities.of(self._name)
-        if named == {Option.REASONING} and plan.effort in NEXT_BEST and not failure.unknown_field:
+        if named == {Feature.REASONING} and plan.effort in NEXT_BEST and not failure.unknown_field:
             return replace(plan, effort=NEXT_BEST[plan.effort])
         if failure.unexplained:
             # First those that a server is least likely to know.
-            unusual = untried & {Option.REASONING, Option.TEMPLATE_SWITCH, Option.CACHE}
-            named = named or unusual or untried & {Option.SCHEMA, Option.LOGPROBS}
+            unusual = untried & {Feature.REASONING, Feature.TEMPLATE_SWITCH, Feature.CACHE}
+            named = named or unusual or untried & {Feature.SCHEMA, Feature.LOGPROBS}
         return plan.without(named) if named else None
 
-    def lacks_memory(self, failure: Failure, plan: Plan) -> bool:
+    def lacks_memory(self, failure: Failure, plan: CallPlan) -> bool:
         """Whether Ollama can't load the model with the larger context that this one request needs."""
         return failure.out_of_memory and plan.context > max(self._context, _LEAST_OLLAMA_CONTEXT)
 
-    def settle(self, first: Plan, answered: Plan) -> None:
+    def settle(self, first: CallPlan, answered: CallPlan) -> None:
         """Only an answer proves that what was left out on the way was to blame."""
-        self.refuse(first.options - answered.options - {Option.CAP})
+        self.refuse(first.options - answered.options - {Feature.CAP})
         self._accepted |= answered.options
         self._context = max(self._context, answered.context)
-        if answered.effort != first.effort and Option.REASONING in answered.options:
+        if answered.effort != first.effort and Feature.REASONING in answered.options:
             self._tell_of_effort(answered.effort)
             self._effort = answered.effort
 
-    def refuse(self, options: Set[Option]) -> None:
-        if Option.REASONING in options - self._refused:
+    def refuse(self, options: Set[Feature]) -> None:
+        if Feature.REASONING in options - self._refused:
             self._tell_of_effort(PROVIDERS_OWN)
         self._refused |= options
 
@@ -222,8 +222,8 @@ class Negotiation:
         if self._wants_least and self._effort is None:
             self._effort = "none"
 
-    def is_proven(self, plan: Plan) -> bool:
-        return plan.options - {Option.CACHE} <= self._accepted
+    def is_proven(self, plan: CallPlan) -> bool:
+        return plan.options - {Feature.CACHE} <= self._accepted
 
     def _tell_of_effort(self, taken: str) -> None:
         if (asked := self._tuning.reasoning_effort) and taken != self._effort:
@@ -246,16 +246,16 @@ class Negotiation:
             return 0
         return max(self._context, _LEAST_OLLAMA_CONTEXT, 1 << (tokens - 1).bit_length())
 
-    def _with_more_room(self, failure: Failure, request: Request, plan: Plan) -> Plan | None:
+    def _with_more_room(self, failure: Failure, request: Request, plan: CallPlan) -> CallPlan | None:
         if 0 < plan.context < most_input_tokens(request):
             larger = replace(plan, context=plan.context * 2)
             return larger if self.body(request, larger) != self.body(request, plan) else None
         cap = request.max_output_tokens
-        if self._address.provider.protocol == "openai" and Option.CAP in plan.options and failure.counts(cap):
+        if self._address.provider.protocol == "openai" and Feature.CAP in plan.options and failure.counts(cap):
             # vLLM refuses a cap that passes the context. With none it stops there, which is short of the cap.
             if failure.context_tokens and failure.context_tokens <= cap:
                 self._idle_cap = failure.context_tokens
-            return plan.without({Option.CAP})
+            return plan.without({Feature.CAP})
         return None
 
 
@@ -265,7 +265,7 @@ def _fewest_tokens(request: Request) -> int:
     return min(len(words), sum(map(len, words)) // 5)
 
 
-def _with_answer_in_place(completion: Completion, request: Request) -> Completion:
+def _with_answer_in_place(completion: WireReply, request: Request) -> WireReply:
     """LM Studio holds a model's thinking to the schema, so the answer comes as reasoning, with nothing else in it."""
     is_bare = completion.reasoning.lstrip().startswith(("{", "[")) and not completion.content.strip()
     if is_bare and (request.schema or request.wants_json) and not request.prefill:
@@ -275,11 +275,11 @@ def _with_answer_in_place(completion: Completion, request: Request) -> Completio
     return completion
 
 
-def _has_thought(completion: Completion) -> bool:
+def _has_thought(completion: WireReply) -> bool:
     return bool(completion.reasoning.strip() or completion.reasoning_tokens or _THINKING.match(completion.content))
 
 
-def _reply_from(completion: Completion, stop: Stop, request: Request, usage: Usage) -> Reply:
+def _reply_from(completion: WireReply, stop: Stop, request: Request, usage: Usage) -> Reply:
     # Half an emoji, which a cut can leave, can't be stored as UTF-8.
     content = _SURROGATE.sub("\ufffd", completion.content)
     thinking = None if request.prefill else _THINKING.match(content) or _THINKING_OPENED_BY_TEMPLATE.match(content)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, NonNegativeInt
 
 from cotejar.model import Request, Stop
 from cotejar.models.hosted.openai import Logprob, read_logprobs
-from cotejar.models.hosted.protocol import Completion, Option, Plan, Tokens, subset
+from cotejar.models.hosted.protocol import CallPlan, Feature, Tokens, WireReply, subset
 from cotejar.models.hosted.providers import Address
 
 ROUTE = "/api/chat"
@@ -28,26 +28,26 @@ class _Body(BaseModel):
     logprobs: list[Logprob] | None = None
 
 
-def write(request: Request, plan: Plan, address: Address) -> dict[str, Any]:
+def write(request: Request, plan: CallPlan, address: Address) -> dict[str, Any]:
     body: dict[str, Any] = {
         "messages": [{"role": message.role, "content": message.content} for message in request.messages],
         "options": {"num_predict": request.max_output_tokens, "num_ctx": plan.context},
     }
-    if Option.REASONING in plan.options:
+    if Feature.REASONING in plan.options:
         body["think"] = _THINK.get(plan.effort, plan.effort)
-    if Option.TEMPERATURE in plan.options:
+    if Feature.TEMPERATURE in plan.options:
         body["options"]["temperature"] = 0
-    if Option.LOGPROBS in plan.options:
+    if Feature.LOGPROBS in plan.options:
         body["logprobs"] = True
-    if Option.SCHEMA in plan.options and request.schema and (reduced := subset(request.schema)):
+    if Feature.SCHEMA in plan.options and request.schema and (reduced := subset(request.schema)):
         body["format"] = reduced.schema
     return body
 
 
-def read(body: Any) -> Completion:
+def read(body: Any) -> WireReply:
     parsed = _Body.model_validate(body)
     stop = Stop.LENGTH if parsed.done_reason == "length" else Stop.END
-    return Completion(
+    return WireReply(
         parsed.message.content or "",
         stop if parsed.done else None,
         Tokens(parsed.prompt_eval_count, parsed.eval_count),

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from cotejar.model import JsonSchema, Request, Stop
 from cotejar.models.hosted.anthropic import cached, is_claude
-from cotejar.models.hosted.protocol import Completion, Option, Plan, Tokens, subset
+from cotejar.models.hosted.protocol import CallPlan, Feature, Tokens, WireReply, subset
 from cotejar.models.hosted.providers import Address
 
 ROUTE = "/chat/completions"
@@ -76,25 +76,25 @@ class _Body(BaseModel):
     usage: _Usage | None = None
 
 
-def write(request: Request, plan: Plan, address: Address) -> dict[str, Any]:
+def write(request: Request, plan: CallPlan, address: Address) -> dict[str, Any]:
     options = plan.options
     body: dict[str, Any] = {
         "messages": [{"role": message.role, "content": message.content} for message in request.messages]
     }
-    if Option.CAP in options:
-        body["max_tokens" if Option.MAX_TOKENS in options else "max_completion_tokens"] = request.max_output_tokens
-    if Option.CACHE in options:
+    if Feature.CAP in options:
+        body["max_tokens" if Feature.MAX_TOKENS in options else "max_completion_tokens"] = request.max_output_tokens
+    if Feature.CACHE in options:
         last_shared = body["messages"][plan.shared_turns - 1]
         last_shared["content"] = cached(last_shared["content"])
-    if Option.TEMPERATURE in options:
+    if Feature.TEMPERATURE in options:
         body["temperature"] = 0
-    if Option.LOGPROBS in options:
+    if Feature.LOGPROBS in options:
         body["logprobs"] = True
-    if Option.REASONING in options:
+    if Feature.REASONING in options:
         body |= effort_fields(plan.effort, address)
-    if Option.TEMPLATE_SWITCH in options:
+    if Feature.TEMPLATE_SWITCH in options:
         body["chat_template_kwargs"] = {"enable_thinking": False}
-    if Option.SCHEMA in options and request.schema and (described := _json_schema(request.schema, plan, address)):
+    if Feature.SCHEMA in options and request.schema and (described := _json_schema(request.schema, plan, address)):
         body["response_format"] = {"type": "json_schema", "json_schema": described}
     return body
 
@@ -103,7 +103,7 @@ def effort_fields(effort: str, address: Address) -> dict[str, Any]:
     return {"reasoning": {"effort": effort}} if address.provider.name == "openrouter" else {"reasoning_effort": effort}
 
 
-def _json_schema(schema: JsonSchema, plan: Plan, address: Address) -> dict[str, Any] | None:
+def _json_schema(schema: JsonSchema, plan: CallPlan, address: Address) -> dict[str, Any] | None:
     reduced = subset(schema, for_anthropic=is_claude(plan.model), for_any_host=address.provider.name == "openrouter")
     if reduced is None:
         return None
@@ -113,7 +113,7 @@ def _json_schema(schema: JsonSchema, plan: Plan, address: Address) -> dict[str, 
     return {"name": "reply", "strict": object_root and reduced.all_required, "schema": reduced.schema}
 
 
-def read(body: Any) -> Completion:
+def read(body: Any) -> WireReply:
     parsed = _Body.model_validate(body)
     choice = parsed.choices[0]
     message = choice.message or _Message()
@@ -123,7 +123,7 @@ def read(body: Any) -> Completion:
     # Gemini adds the cause after a colon.
     reason = (choice.finish_reason or "").partition(":")[0].lower()
     usage = parsed.usage or _Usage()
-    return Completion(
+    return WireReply(
         content,
         Stop.REFUSAL if message.refusal else _STOPS.get(reason, Stop.END),
         _tokens(usage),

@@ -27,7 +27,7 @@ _NO_EQUIVALENT = {"allOf", "prefixItems", "patternProperties", "if", "dependentS
 _MOST_UNIONS, _MOST_OPTIONAL = 16, 24
 
 
-class Option(Enum):
+class Feature(Enum):
     """A part of a request that can be done without if the server refuses it."""
 
     SCHEMA = auto()
@@ -41,16 +41,16 @@ class Option(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class CallPlan:
     """How one request is put to a server."""
 
     model: str
-    options: frozenset[Option]
+    options: frozenset[Feature]
     effort: str  # with REASONING
     shared_turns: int  # with CACHE
     context: int  # for Ollama
 
-    def without(self, options: Set[Option]) -> "Plan":
+    def without(self, options: Set[Feature]) -> "CallPlan":
         return replace(self, options=self.options - options)
 
 
@@ -65,7 +65,7 @@ class Tokens:
 
 
 @dataclass(frozen=True, slots=True)
-class Completion:
+class WireReply:
     """A reply as the server told it."""
 
     content: str = field(repr=False)
@@ -79,10 +79,10 @@ class Completion:
 class Wire(Protocol):
     ROUTE: str
 
-    def write(self, request: Request, plan: Plan, address: Address) -> dict[str, Any]:
+    def write(self, request: Request, plan: CallPlan, address: Address) -> dict[str, Any]:
         """The body, but for the model's name and the provider's fixed fields."""
 
-    def read(self, body: Any) -> Completion:
+    def read(self, body: Any) -> WireReply:
         """Raises ValueError for a body of another shape."""
 
 

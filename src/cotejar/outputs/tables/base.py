@@ -17,7 +17,7 @@ from typing import Protocol
 
 from cotejar.errors import InputError, StorageError
 from cotejar.inputs.table import Warn
-from cotejar.inputs.texts import fold
+from cotejar.inputs.texts import name_key
 from cotejar.lang import lexicon
 from cotejar.messages import Phrase, tr
 from cotejar.outputs.tables.cells import ID, KEY, PIECE, Column, Row, Style, in_universal_time, moment, whole_characters
@@ -188,7 +188,7 @@ def unreadable(path: Path, cause: str) -> InputError:
 
 def _bare(name: str) -> str:
     """A person's "ID" is not `_id`."""
-    return "_" * name.strip().startswith("_") + fold(name)
+    return "_" * name.strip().startswith("_") + name_key(name)
 
 
 def row_digest(row: Row, names: Iterable[str], *, in_utc: bool = False) -> bytes:

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO
 
-from cotejar.inputs.stream import MAX_WHOLE_BYTES, Source
+from cotejar.inputs.stream import MAX_WHOLE_BYTES, InputFile
 from cotejar.inputs.table import Warn
 from cotejar.inputs.tables.delimited import SEPARATORS, split_lines
 from cotejar.lang import lexicon
@@ -137,7 +137,7 @@ class Delimited(FileEditor):
         if self.is_empty:
             return "utf-8-sig"  # Excel takes a file for UTF-8 only if it has a byte order mark
         with self.path.open("rb") as file:
-            source = Source(str(self.path), file)
+            source = InputFile(str(self.path), file)
             return "utf-8-sig" if source.start(3) == codecs.BOM_UTF8 else source.encoding
 
     @cached_property

@@ -12,9 +12,8 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 from cotejar.lang import lexicon
 from cotejar.planner.constraints import same_name
 from cotejar.planner.problem import weekdays
-from cotejar.text.clauses import Stretches, sentences_and_lines
 from cotejar.text.folding import Folded
-from cotejar.text.grammar import is_closed
+from cotejar.text.grammar import Stretches, is_closed, sentences_and_lines
 from cotejar.text.source import Source
 
 _IN_HOURS = re.compile(r"\W*(?:h\b|hrs?\b|hours?\b|horas?\b)")

@@ -19,11 +19,11 @@ from cotejar.readers.form.form import (
     HAS_RECORD,
     NEXT_LINE,
     NULL,
+    Alternative,
     Blank,
     Form,
     Group,
     ManyForm,
-    Option,
     Part,
     Series,
     Span,
@@ -224,7 +224,7 @@ async def _weigh_flag(sheet: Sheet, blank: Blank, chosen: Chosen) -> Chosen:
     return chosen if chosen.choice.value else replace(chosen, confidence=(1 + chosen.confidence) / 2)
 
 
-def _unplaced(blank: Blank) -> tuple[Option, ...]:
+def _unplaced(blank: Blank) -> tuple[Alternative, ...]:
     return tuple(replace(option, places=()) for option in blank.options)
 
 

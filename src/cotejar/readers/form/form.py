@@ -22,7 +22,7 @@ HAS_RECORD, HAS_NONE, NULL = "yes", "no", "null"
 
 
 @dataclass(frozen=True, slots=True)
-class Option:
+class Alternative:
     written: str
     value: Scalar
     # Where the text states it. The model's probability is multiplied by `stated` while another blank has left one of
@@ -36,7 +36,7 @@ class Option:
 class Blank:
     name: str
     label: str
-    options: tuple[Option, ...]
+    options: tuple[Alternative, ...]
     # Any run of the text's words is an option too.
     copies: bool = False
     # Its value is taken from the text, as words or a number, and not judged from it, as a choice or a flag is.
@@ -48,7 +48,7 @@ class Blank:
 class DateBlank(Blank):
     """Its words are copied, and then stand for one of the `readings` that they overlap: a date, a time or both."""
 
-    readings: tuple[Option, ...] = ()
+    readings: tuple[Alternative, ...] = ()
     # One for each word of a reading as it is written, asked where the readings that are left differ in that word.
     questions: tuple[str, ...] = ()
 

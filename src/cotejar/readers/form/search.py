@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from cotejar.models.embedded.profile import Profile
-from cotejar.readers.form.form import Blank, Option, Scalar, Span, overlaps
+from cotejar.readers.form.form import Alternative, Blank, Scalar, Span, overlaps
 
 # The likely next tokens after what is written so far, each with its probability.
 Predict = Callable[[str], Awaitable[list[tuple[bytes, float]]]]
@@ -70,7 +70,7 @@ class _Path:
     """The start of a value. The options, and the starts of the runs of words, are those that it may still become."""
 
     written: bytes
-    options: tuple[Option, ...]
+    options: tuple[Alternative, ...]
     starts: tuple[int, ...]
     lead_in: bytes = b""
 
@@ -89,7 +89,7 @@ async def choose(predict: Predict, blank: Blank, words: Words, taken: list[Span]
 
 async def chances(predict: Predict, names: Sequence[str], words: Words, profile: Profile) -> dict[str, float]:
     """The model's own probability of going on with each name, where that is not slight."""
-    search = _Search(Blank("", "", tuple(Option(name, name) for name in names)), words, [], profile)
+    search = _Search(Blank("", "", tuple(Alternative(name, name) for name in names)), words, [], profile)
     for _ in range(_MOST_STEPS):
         if not (path := search.most_promising(over=_SLIGHT)):
             break
@@ -135,7 +135,7 @@ class _Search:
         doubt = sum(weight * (other_cut if best.place and overlaps(best.place, at) else 1) for weight, at in rivals)
         return Chosen(best, max(self.weights[best] / (self.weights[best] + doubt), _NEGLIGIBLE))
 
-    def choice(self, option: Option) -> Choice:
+    def choice(self, option: Alternative) -> Choice:
         """A value may have several spellings, of which the first is the one written."""
         first = next(one for one in self._blank.options if repr(one.value) == repr(option.value))
         return Choice(first.value, first.written, self._free_place(first))
@@ -184,10 +184,10 @@ class _Search:
     def _copy_odds(self, place: Span) -> float:
         return self._profile.taken_words if overlaps(place, self._taken) else 1.0
 
-    def _free_place(self, option: Option) -> Span | None:
+    def _free_place(self, option: Alternative) -> Span | None:
         return next((place for place in option.places if not overlaps(place, self._taken)), None)
 
-    def _odds(self, option: Option) -> float:
+    def _odds(self, option: Alternative) -> float:
         if option.value is None and self._blank.quotes:
             return self._profile.left_null
         return option.stated if self._free_place(option) else option.unstated
@@ -198,5 +198,5 @@ def _is_telling(piece: bytes) -> bool:
     return not piece.startswith(b" ") or len(piece) > 5 or not piece.isascii()
 
 
-def _bytes(option: Option) -> bytes:
+def _bytes(option: Alternative) -> bytes:
     return f" {option.written}".encode("utf-8", "replace").lower()

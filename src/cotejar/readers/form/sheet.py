@@ -11,10 +11,10 @@ from cotejar.readers.form.form import (
     HAS_RECORD,
     NULL,
     TEXT_LINE,
+    Alternative,
     Blank,
     DateBlank,
     FreeBlank,
-    Option,
     Span,
     overlaps,
 )
@@ -114,7 +114,9 @@ class Sheet:
             return copied
         readings, confidence = [one for one, count in touched.items() if count == most], copied.confidence
         for turn, question in enumerate(blank.questions):
-            options = tuple(Option(word, word) for word in dict.fromkeys(one.written.split()[turn] for one in readings))
+            options = tuple(
+                Alternative(word, word) for word in dict.fromkeys(one.written.split()[turn] for one in readings)
+            )
             asked = self._up_to(f"{blank.label}: {copied.choice.written}\n{blank.label} {question}:")
             meant = await self._choose(asked, Blank("", "", options))
             readings = [one for one in readings if one.written.split()[turn] == meant.choice.value]
@@ -127,7 +129,7 @@ class Sheet:
         )
 
     async def _chance_of_yes(self, written: str, odds: float) -> float:
-        options = (Option(HAS_RECORD, True, unstated=odds), Option(HAS_NONE, False))
+        options = (Alternative(HAS_RECORD, True, unstated=odds), Alternative(HAS_NONE, False))
         gate = await self._choose(written, Blank("", "", options))
         return gate.confidence if gate.choice.value else 1 - gate.confidence
 

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import Any
 
 from cotejar.model import JsonSchema
-from cotejar.readers.form.form import Option
+from cotejar.readers.form.form import Alternative
 from cotejar.schema.schema import Field, Schema
 from cotejar.schema.shapes import Path
 from cotejar.text.folding import Match
@@ -129,12 +129,12 @@ def date_questions(kind: str, today: date | None) -> tuple[str, ...]:
     return {"date": (day,), "time": (_CLOCK_QUESTION,)}.get(kind, (day, _CLOCK_QUESTION))
 
 
-def date_readings(kind: str, source: Source) -> Iterator[Option]:
+def date_readings(kind: str, source: Source) -> Iterator[Alternative]:
     """Every date, time or both that the checks will find in the text, as the format `kind` spells it."""
     return (one for one in _candidates(kind, source) if source.find_date(str(one.value)))
 
 
-def _candidates(kind: str, source: Source) -> Iterator[Option]:
+def _candidates(kind: str, source: Source) -> Iterator[Alternative]:
     def clocks(written: WrittenTime) -> Iterator[tuple[time, str]]:
         offsets = source.zones_at(Match(written.start, written.end))
         zone = timezone(timedelta(minutes=offsets[0])) if len(offsets) == 1 else None
@@ -144,14 +144,14 @@ def _candidates(kind: str, source: Source) -> Iterator[Option]:
     if kind == "time" or (kind == "date-time" and source.reference_date and not source.dates):
         said, spelt = ("", "") if kind == "time" else (f"{source.reference_date} ", f"{source.reference_date}T")
         for at in times:
-            yield from (Option(f"{said}{one:%H:%M}", spelt + iso, (at[:2],)) for one, iso in clocks(at))
+            yield from (Alternative(f"{said}{one:%H:%M}", spelt + iso, (at[:2],)) for one, iso in clocks(at))
         return
     for written in source.settled_dates:
         for day in written.readings:
             if kind == "date":
-                yield Option(f"{day}", f"{day}", (written[:2],))
+                yield Alternative(f"{day}", f"{day}", (written[:2],))
                 continue
-            yield Option(f"{day} 00:00", f"{day}T00:00:00", (written[:2],))
+            yield Alternative(f"{day} 00:00", f"{day}T00:00:00", (written[:2],))
             for at in sorted(times, key=lambda at: abs(at.start - written.start))[:_NEAREST_TIMES]:
                 places = (written[:2], at[:2])
-                yield from (Option(f"{day} {one:%H:%M}", f"{day}T{iso}", places) for one, iso in clocks(at))
+                yield from (Alternative(f"{day} {one:%H:%M}", f"{day}T{iso}", places) for one, iso in clocks(at))

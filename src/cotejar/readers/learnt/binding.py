@@ -14,7 +14,7 @@ from cotejar.messages import tr
 from cotejar.models.encoder.model import Encoder, open_encoder
 from cotejar.models.encoder.weights import chosen_encoder
 from cotejar.outcome import Kind, Objection, Reason
-from cotejar.readers.base import Reader
+from cotejar.readers.base import BaseReader
 from cotejar.readers.learnt.decoding import Guess, Scale, assemble
 from cotejar.readers.learnt.features import MAX_CHARACTERS, Page, features_of, is_readable, remembered
 from cotejar.readers.learnt.fields import Plan, in_taught_order
@@ -45,7 +45,7 @@ class Seen(NamedTuple):
     unfamiliar: bool = False
 
 
-class BoundReader(Reader):
+class BoundReader(BaseReader):
     """Texts that are asked for together are read together, off the event loop."""
 
     def __init__(self, learnt: "Learnt", task: Task) -> None:

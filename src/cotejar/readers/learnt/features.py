@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cotejar.models.encoder.model import Encoder, Vectors, Word
+from cotejar.models.encoder.model import Encoder, Vectors, WordPieces
 from cotejar.models.encoder.weights import LAYERS
 from cotejar.readers.learnt.tagger import Features, Floats, Stretch, Whole
 from cotejar.text.folding import Folded, Span
@@ -79,11 +79,11 @@ class Page:
         return not at or "\n" in self.gaps[at] or (bool(self.gaps[at]) and self.words[at - 1] in ".!?")
 
     @cached_property
-    def for_encoder(self) -> list[Word]:
+    def for_encoder(self) -> list[WordPieces]:
         # The encoder knows few words in capitals, and would spell them out.
         shouts = self.source.text.isupper()
         return [
-            Word(
+            WordPieces(
                 word.capitalize() if shouts or (len(word) > 3 and word.isupper()) else word, bool(gap) or not at, opens
             )
             for at, (word, gap) in enumerate(zip(self.words, self.gaps, strict=True))

@@ -11,7 +11,7 @@ from cotejar.inputs.table import Warn
 from cotejar.ledger.database import Database
 from cotejar.messages import Language, for_people, tr, trc, worded
 from cotejar.outcome import Outcome, Reason
-from cotejar.outputs.layout import Layout
+from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.sink import Destination, Read, Repeats, Saved, open_sink
 from cotejar.server.jobs.rows import JobRows
 from cotejar.server.jobs.uploads import kept_columns, write_files
@@ -76,7 +76,7 @@ class Download:
         read: Read | None = None,
     ) -> Saved:
         options = self.query.model_dump(include={"evidence", "with_text", "rows_from"})
-        layout = Layout.of(self.task, kept_columns(self.request), language=self.language, **options)
+        layout = TableLayout.of(self.task, kept_columns(self.request), language=self.language, **options)
         spanish_csv = self.query.spanish_csv and path.suffix.lower() in (".csv", ".tsv")
         where, repeats = Destination(path, append, spanish_csv=spanish_csv), Repeats(let_in=let_in, are_distinct=True)
         with open_sink(where, layout, [], warn, repeats, remembers=False) as sink:

@@ -20,8 +20,8 @@ from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import RunOptions
 from cotejar.outcome import Outcome
-from cotejar.outputs.duplicates import Judge, Verdict, duplicate
-from cotejar.outputs.layout import Layout
+from cotejar.outputs.duplicates import Judge, Sameness, duplicate
+from cotejar.outputs.layout import TableLayout
 from cotejar.schema.schema import Field
 from cotejar.server.jobs.rows import JobRows
 from cotejar.server.jobs.store import JobStore
@@ -43,7 +43,7 @@ def receive(store: JobStore, id: str, request: ExtractRequest) -> None:
     tasks, warnings = TaskStore(store.database), list[str]()
     request = tasks.completed(request)
     task = task_of(request)
-    Layout.of(task, kept_columns(request))
+    TableLayout.of(task, kept_columns(request))
     answers = Answers(store.database, task, id)
     _check_readers(request, answers)
     name = " · ".join(filter(None, [request.task, _first([file.base_name for file in request.files], _NAMED_FILES)]))
@@ -77,7 +77,7 @@ def _add_distinct(rows: JobRows, texts: Iterable[Text], answers: Answers, warn: 
 
     def distinct(judge: Judge) -> Iterator[Text]:
         for at, (text, verdict, other) in enumerate(judge.judged(texts)):
-            if other and verdict is Verdict.SAME:
+            if other and verdict is Sameness.SAME:
                 repeated.append(f"{text.id} ({other.id})")
                 continue
             if other:

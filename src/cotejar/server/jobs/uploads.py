@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from cotejar.errors import InputError
-from cotejar.extraction.setup import TaskOptions, prepare_task
+from cotejar.extraction.setup import prepare_task
 from cotejar.inputs.api import ReadOptions, read_texts
 from cotejar.inputs.stream import no_room
 from cotejar.inputs.table import Warn
 from cotejar.messages import tr
 from cotejar.model import JsonSchema
+from cotejar.options import TaskOptions
 from cotejar.schema.loading import parse_fields
 from cotejar.server.requests import Definition, ExtractRequest, Reading, Upload
 from cotejar.task import Task

@@ -7,7 +7,7 @@ from typing import Any
 
 from cotejar.checks.stated import stated
 from cotejar.model import Model
-from cotejar.readers.form.request import FormReader
+from cotejar.readers.form.reader import FormReader
 from cotejar.readers.model import STEP
 from cotejar.task import Task, make_task
 from cotejar.text.message import Text

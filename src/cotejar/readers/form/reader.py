@@ -16,13 +16,13 @@ from cotejar.ledger.crashes import marked
 from cotejar.model import Message, Model, Reply, Request
 from cotejar.readers.form.form import (
     NULL,
+    Alternative,
     Blank,
     DateBlank,
     Form,
     FreeBlank,
     Group,
     ManyForm,
-    Option,
     Part,
     Scalar,
     Series,
@@ -146,7 +146,7 @@ def _part(task: Task, plan: _Plan, slot: Slot, source: Source, dated: Source) ->
     """`dated` is `source` with its reference date and notation, which only dates and numbers have a use for."""
     name, label, required, field = slot.name, slot.label, slot.is_needed, slot.field
     inner = tuple(_part(task, plan, one, source, dated) for one in slot.inner)
-    nothing = Option(NULL, None)
+    nothing = Alternative(NULL, None)
     match slot.kind:
         case SlotKind.RECORD:
             return Group(name, label, inner, required)
@@ -159,20 +159,24 @@ def _part(task: Task, plan: _Plan, slot: Slot, source: Source, dated: Source) ->
             questions = date_questions(str(field.format), dated.reference_date)
             return DateBlank(name, label, (nothing,), True, True, required, tuple(readings), questions)
         case SlotKind.FLAG:
-            flags = [Option(written(one), one, _flag_places(task, slot, one, source), _NAMED) for one in (True, False)]
+            flags = [
+                Alternative(written(one), one, _flag_places(task, slot, one, source), _NAMED) for one in (True, False)
+            ]
             # A flag that can't be null is false when nothing mentions it.
             unsaid = replace(flags[1], written=NULL) if required else nothing
             return Blank(name, label, (*flags, unsaid), required=required)
         case SlotKind.CHOICE:
             odds = (_NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT) if slot.path in plan.named_by_habit else (_NAMED, 1.0)
-            choices = [Option(written(one), one, _places(written(one), source), *odds) for one in field.choices or ()]
+            choices = [
+                Alternative(written(one), one, _places(written(one), source), *odds) for one in field.choices or ()
+            ]
             return Blank(name, label, (*choices, nothing), required=required)
         case SlotKind.NUMBER:
             return Blank(name, label, (*_numbers(source, dated, required), nothing), quotes=True, required=required)
     return Blank(name, label, (nothing,), copies=True, quotes=True, required=required)
 
 
-def _numbers(source: Source, dated: Source, required: bool) -> Iterator[Option]:
+def _numbers(source: Source, dated: Source, required: bool) -> Iterator[Alternative]:
     places: dict[Scalar, list[Span]] = {}
     for start, end, value in dated.settled(source.numbers):
         # "a table" counts nothing, unless something has to be counted.
@@ -181,7 +185,7 @@ def _numbers(source: Source, dated: Source, required: bool) -> Iterator[Option]:
         places.setdefault(int(value) if value == value.to_integral_value() else float(value), []).append((start, end))
     for number, spans in places.items():
         for spelling in dict.fromkeys([*(source.text[start:end] for start, end in spans), written(number)]):
-            yield Option(spelling, number, tuple(spans), unstated=_TAKEN_NUMBER)
+            yield Alternative(spelling, number, tuple(spans), unstated=_TAKEN_NUMBER)
 
 
 def _places(choice: str, source: Source) -> tuple[Span, ...]:

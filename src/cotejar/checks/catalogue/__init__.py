@@ -1,1 +1,0 @@
-"""Matching a value to a row of the user's own list."""
