@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Generic, Literal, Self, TypeVar
 
+from cotejar.errors import CotejarError
 from cotejar.messages import Language, Phrase, for_people, joined, tr
 from cotejar.schema.shapes import Path, show_path
 from cotejar.text.folding import Span
@@ -99,12 +100,17 @@ class Record(Generic[T]):
     confidence: float | None = None
     # Under `keep_doubtful`, what spoke against it.
     objections: tuple[Objection, ...] = ()
+    # Of each field, from a reader that can tell. The ledger doesn't keep them.
+    confidences: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def review(self) -> list[str]:
         """The fields that a person should look at."""
-        named = [path for one in self.objections for path in one.paths]
-        return list(dict.fromkeys(named or self.data if self.objections else ()))
+        return _doubted(self.data, self.objections)
+
+    @property
+    def sure(self) -> dict[str, Any]:
+        return sure_values(self.data, self.objections)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +124,15 @@ class Rejection:
     # The record as it was read.
     draft: dict[str, Any] | None = dataclasses.field(default=None, repr=False)
     objections: tuple[Objection, ...] = ()
+    confidences: Mapping[str, float] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def review(self) -> list[str]:
+        return _doubted(self.draft or {}, self.objections)
+
+    @property
+    def sure(self) -> dict[str, Any]:
+        return sure_values(self.draft or {}, self.objections)
 
     @classmethod
     def of(cls, objections: Sequence[Objection], draft: dict[str, Any] | None = None, *, many: bool = False) -> Self:
@@ -153,6 +168,8 @@ class Outcome(Generic[T]):
     read_by: ReadBy | None = None
     # The learnt reader found the text unlike those that it was taught from.
     unfamiliar: bool = False
+    # The error that `pending` tells of, where this process met it.
+    error: CotejarError | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @property
     def id(self) -> str:
@@ -182,6 +199,21 @@ class Outcome(Generic[T]):
     @property
     def detail(self) -> str | None:
         return self.rejections[0].detail if self.rejections else None
+
+
+def sure_values(record: Mapping[str, Any], objections: Sequence[Objection]) -> dict[str, Any]:
+    """The fields that nothing speaks against. What speaks against the record as a whole leaves none."""
+    paths = [path for one in objections for path in one.paths or [""]]
+    return {
+        name: value
+        for name, value in record.items()
+        if not any(path in ("", name) or path.startswith((f"{name}.", f"{name}[")) for path in paths)
+    }
+
+
+def _doubted(record: Mapping[str, Any], objections: Sequence[Objection]) -> list[str]:
+    named = [path for one in objections for path in one.paths]
+    return list(dict.fromkeys(named or record if objections else ()))
 
 
 def describe(objections: Sequence[Objection], record: object = None) -> Phrase:

@@ -76,7 +76,7 @@ class Pipeline:
         except SetAside:
             return _rejected(text, SET_ASIDE.at())
         except (ModelError, BudgetExceeded) as error:
-            return Outcome(text, pending=str(error))
+            return Outcome(text, pending=str(error), error=error.with_traceback(None))
         if self.verdicts:
             self.verdicts.keep(outcome)
         return _with_fault(outcome)

@@ -1,7 +1,7 @@
 """The checks, in their order, and the one place where drafts become saved records or rejections."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from cotejar.checks.draft import Draft
@@ -65,6 +65,10 @@ class Reading:
     recorded: bool = False
     # A learnt reader found the text unlike those that it was taught from.
     unfamiliar: bool = False
+    # In a draft that is doubted, the confidence that a field needs to stand by itself, if more than the threshold.
+    field_threshold: float = 0.0
+    # Of a field with many choices, the likeliest.
+    shortlists: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     # A long text is read in chunks, and then these readings stand in place of its drafts until they are joined.
     chunks: Sequence["Reading"] = ()
     # Of a chunk, where it starts in the text.
@@ -114,7 +118,7 @@ def _in_order(reading: Reading, draft: Draft, further: list[Objection]) -> list[
         for group in (plain, [*misshapen, *further]):
             faulted = {objection.path for objection in objections}
             objections += (objection for objection in group if objection.path not in faulted)
-    doubts = [] if is_chunk else [*_doubts(draft, reading.threshold)]
+    doubts = [] if is_chunk else [*_doubts(draft, reading)]
     return [*doubts, *objections] if reading.abstains else [*objections, *doubts]
 
 
@@ -163,23 +167,29 @@ def check_label(reading: Reading, trust: Literal["typed", "completed", "confirme
 
 
 def _result(task: Task, draft: Draft, objections: list[Objection]) -> Record[Any] | Rejection:
+    confidences: dict[str, float] = {}
+    for path, sure in draft.confidences.items():
+        if path:
+            confidences[str(path[0])] = min(sure, confidences.get(str(path[0]), 1.0))
     if not objections or (task.keep_doubtful and not draft.problems and not draft.is_partial):
         try:
             value, data = task.schema.build(draft.data), task.schema.dump(draft.data)
-            return Record(value, data, draft.grounding.evidence(), draft.confidence, tuple(objections))
+            return Record(value, data, draft.grounding.evidence(), draft.confidence, tuple(objections), confidences)
         except InputError as error:
             # A validator with a state of its own may fail on the value that it passed a moment ago.
             objections = [NOT_ALLOWED.at(keyword="validator", message=str(error))]
-    return Rejection.of(objections, draft.data, many=task.many)
+    return replace(Rejection.of(objections, draft.data, many=task.many), confidences=confidences)
 
 
-def _doubts(draft: Draft, threshold: float) -> Iterator[Objection]:
-    confidence = draft.confidence
+def _doubts(draft: Draft, reading: Reading) -> Iterator[Objection]:
+    confidence, threshold = draft.confidence, reading.threshold
     if threshold and confidence is None:
         yield NO_CONFIDENCE.at()
     elif confidence is not None and confidence < threshold:
-        doubted = [path for path, sure in draft.confidences.items() if path and sure < threshold]
-        weakest, *others = sorted(doubted, key=draft.confidences.__getitem__) or [()]
+        ranked = sorted(filter(None, draft.confidences), key=draft.confidences.__getitem__)
+        doubted = [path for path in ranked if draft.confidences[path] < max(threshold, reading.field_threshold)]
+        # Where small doubts only add up, the least sure field answers for them.
+        weakest, *others = doubted or ranked[: bool(reading.field_threshold)] or [()]
         spans = draft.spans(weakest) if weakest else []
         yield UNSURE.at(weakest, spans, confidence=confidence, threshold=threshold, record=draft.data)
         yield from (UNSURE_TOO.at(path, draft.spans(path), confidence=draft.confidences[path]) for path in others)

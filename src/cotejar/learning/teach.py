@@ -86,7 +86,9 @@ def teach(
     ]
     report = replace(found.report(used, task, plan, half), unplaced=unplaced, unused=len(labels) - len(used))
     scales = found.of_records, found.of_none
-    header = Metadata(encoder.digest, outline(task.schema), task.many, final.plan, *scales, found.limits, report)
+    header = Metadata(
+        encoder.digest, outline(task.schema), task.many, final.plan, *scales, found.limits, report, task.schema.json
+    )
     taught = np.unique(np.array([text_hash(label.text) for label in labels], np.uint32))
     return Reader(header, final.tagger, final.familiarity, taught)
 

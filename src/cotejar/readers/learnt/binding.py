@@ -99,7 +99,7 @@ class BoundReader(BaseReader):
             gathered = 0
             while gathered < len(self._waiting):
                 gathered = len(self._waiting)
-                await asyncio.sleep(_GATHERING_SECONDS)
+                await asyncio.sleep(_GATHERING_SECONDS if gathered > 1 else 0)
             batch, size = [], 0
             while self._waiting and size < _BATCH_CHARACTERS:
                 source, future = self._waiting.popleft()

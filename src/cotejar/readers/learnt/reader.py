@@ -17,7 +17,7 @@ from cotejar.readers.learnt.binding import BoundReader
 from cotejar.readers.learnt.decoding import Scale
 from cotejar.readers.learnt.features import Familiarity, Limits
 from cotejar.readers.learnt.fields import Plan
-from cotejar.readers.learnt.report import Report
+from cotejar.readers.learnt.report import Report, Suspect
 from cotejar.readers.learnt.tagger import Tagger, Whole
 from cotejar.schema import shapes
 from cotejar.schema.schema import Schema
@@ -45,6 +45,8 @@ class Metadata:
     of_none: Scale
     limits: Limits
     report: Report
+    # The first format lacks what follows.
+    schema: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +58,8 @@ class Reader:
     familiarity: Familiarity
     # The `text_hash` of each text that it was taught from.
     taught: Whole
+    # Its labels that are probably wrong, the likeliest first. They quote values, so its file doesn't keep them.
+    suspects: tuple[Suspect, ...] = ()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Reader":
@@ -125,6 +129,15 @@ class Reader:
     def report(self) -> Report:
         """What cross-validation showed."""
         return self.header.report
+
+    @property
+    def schema(self) -> dict[str, Any] | None:
+        """The JSON Schema that it was taught for. A file of the first format doesn't hold it."""
+        return self.header.schema
+
+    @property
+    def many(self) -> bool:
+        return self.header.many
 
     @property
     def threshold(self) -> float:

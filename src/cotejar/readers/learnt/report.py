@@ -34,6 +34,18 @@ class Unplaced:
 
 
 @dataclass(frozen=True, slots=True)
+class Suspect:
+    """A label that a reader taught from the others contradicts, and surely."""
+
+    # Its row in a sheet, or else its place among the labels, from 1.
+    row: int
+    # None where the doubt is whether the text holds a record.
+    field: str | None
+    label: Any
+    draft: Any
+
+
+@dataclass(frozen=True, slots=True)
 class FieldResult:
     # Labelled records that fill it.
     labelled: int
