@@ -200,7 +200,9 @@ class Folded:
 
     @cached_property
     def language(self) -> str | None:
-        """Its code, told by its commonest words; None when they don't decide."""
+        """Its code. Between Spanish and English its commonest words tell, and where they don't it is None."""
+        if self.lexicon is not DEFAULT:
+            return self.lexicon.codes[0]
         written, words = unicodedata.normalize("NFC", self.original), [word.text for word in self.words]
         scores = [
             sum(map(one.words("language.common_words").__contains__, words))

@@ -11,7 +11,7 @@ from cotejar.text.folding import Claims, Folded
 
 # The classes of words that a text's structure is read by.
 
-_CLOSED = (
+CLOSED = (
     "grammar.determiners",
     "grammar.prepositions",
     "grammar.joiners",
@@ -37,7 +37,7 @@ def asks(word: str, lexicon: Lexicon = DEFAULT) -> bool:
 
 
 def is_closed(word: str, lexicon: Lexicon = DEFAULT) -> bool:
-    return word in lexicon.words(*_CLOSED)
+    return word in lexicon.words(*CLOSED)
 
 
 @lru_cache(maxsize=8192)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Literal
 
 from cotejar.errors import InputError
-from cotejar.lang import lexicon
+from cotejar.lang import DEFAULT, lexicon
 from cotejar.messages import tr
 
 DateOrder = Literal["dmy", "mdy"]
@@ -21,16 +21,29 @@ class Notation:
 
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
+    language: str | None = None
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, "dmy", "mdy"):
             raise InputError(tr("--date-order must be dmy or mdy."))
         if self.decimal_mark not in (None, "comma", "point"):
             raise InputError(tr("--decimal-mark must be comma or point."))
+        if self.language is not None and not _is_a_language(self.language):
+            raise InputError(tr("--text-language must be a language's code in small letters, such as fr or nl."))
 
     def __or__(self, other: "Notation") -> "Notation":
         """This one, with the other's word on what it leaves open."""
-        return Notation(self.date_order or other.date_order, self.decimal_mark or other.decimal_mark)
+        order, mark = self.date_order or other.date_order, self.decimal_mark or other.decimal_mark
+        return Notation(order, mark, self.language or other.language)
+
+
+@cache
+def _is_a_language(code: str) -> bool:
+    if code in DEFAULT.codes:
+        return True
+    from babel.localedata import exists
+
+    return code.isalpha() and code.islower() and len(code) <= 3 and exists(code)
 
 
 UNKNOWN = Notation()

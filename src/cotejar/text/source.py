@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar, get_args
 from cotejar.lang import DEFAULT, Lexicon
 from cotejar.text.dates import WrittenDate, read_iso, split_zone, written_zone
 from cotejar.text.folding import Claims, Folded, Match, Occurrences, Span, Word, blank_unspaced, find_verbatim
+from cotejar.text.languages import lexicon_of
 from cotejar.text.masking import Identifier, compact, find_identifiers
 from cotejar.text.message import MARKS, DateOrder, DecimalMark, Text, usual_in
 from cotejar.text.notation import (
@@ -72,8 +73,9 @@ class Source(Sided):
         self._timelines: dict[DateOrder | None, Timeline] = {}
 
     @classmethod
-    def of(cls, text: Text, lexicon: Lexicon = DEFAULT) -> "Source":
-        source = cls(text.text, text.reference_date, lexicon)
+    def of(cls, text: Text, lexicon: Lexicon | None = None) -> "Source":
+        """In the text's own language, unless another is given."""
+        source = cls(text.text, text.reference_date, lexicon or lexicon_of(text))
         source.origin = text
         return source
 

@@ -1,0 +1,118 @@
+"""Which languages a text is read in. Its words vote, and a language that may have a denial in it is never left out."""
+
+import re
+import tomllib
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any
+
+from cotejar.lang import DEFAULT, Lexicon, lexicon
+from cotejar.text.folding import LETTER, fold
+from cotejar.text.grammar import CLOSED
+from cotejar.text.message import Text
+
+# The languages that have a folder, and so have their meaning checked. The earlier one takes a tie.
+_FOLDERS = sorted(one.name for one in files("cotejar.lang").iterdir() if one.joinpath("denial.toml").is_file())
+CHECKED = tuple(dict.fromkeys([*DEFAULT.codes, *_FOLDERS]))
+
+# The lead that makes a language sure, and the weight of one sentence's words that brings another in.
+_ENOUGH = 2
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
+_NO_WORDS = re.compile(r"(?<![^\s<(])[^\s<(@]*(?:@|://|www\.)\S*|\b[Nn][Oo](?:\.? ?:|\. ?\w*\d| \w*\d{4})")
+_WORD = re.compile(rf"(?<![^\W_])(?:{LETTER}|[·\u0300-\u036f])+(?:(?<=[Nn])['’][Tt]\b)?(?!\d)|[¿¡]")
+
+# What a word weighs for each language that has it.
+_Vote = dict[str, float]
+
+
+def lexicon_of(text: Text) -> Lexicon:
+    """Its own language first, then any that it may be in as well."""
+    return _lexicon_of(text.text, text.notation.language, text.pile_notation.language)
+
+
+def leading_language(text: str) -> tuple[str | None, bool]:
+    """The one language that most of its words are in, and whether that is sure."""
+    (first, most), (_, second), *_ = [*_scores(text).most_common(2), (None, 0), (None, 0)]
+    return first if most > second else None, most - second >= _ENOUGH
+
+
+def is_checked(text: Text) -> bool:
+    return lexicon_of(text).codes[0] in CHECKED
+
+
+@lru_cache(maxsize=256)
+def _lexicon_of(text: str, given: str | None, of_pile: str | None) -> Lexicon:
+    codes = [given] if given else _likely(_scores(text), of_pile)
+    for votes in _sentences(text):
+        foreign = _total(vote for vote in votes if vote.keys().isdisjoint(codes))
+        if others := [code for code in CHECKED if foreign.get(code, 0) >= _ENOUGH]:
+            codes.append(max(others, key=_total(votes).__getitem__))
+    # Each order of the same languages would compile its own patterns.
+    return DEFAULT if not given and {*codes} == {*DEFAULT.codes} else lexicon(codes[0], *sorted({*codes} - {codes[0]}))
+
+
+def _likely(scores: Counter[str], of_pile: str | None) -> list[str]:
+    """A narrow lead decides nothing against the pile, nor against Spanish and English."""
+    best = max(scores.values(), default=0)
+    leaders = [code for code in CHECKED if scores[code] == best]
+    if not leaders and best >= _ENOUGH:
+        leaders = [scores.most_common(1)[0][0]]
+    if not leaders or leaders[0] in DEFAULT.codes:
+        leaders = leaders[:1] if best >= _ENOUGH else [*DEFAULT.codes]
+    if of_pile and scores[of_pile] > best - _ENOUGH and (of_pile not in DEFAULT.codes or of_pile not in leaders):
+        if scores[of_pile] == best and not any(scores[code] == best >= _ENOUGH for code in DEFAULT.codes):
+            return [of_pile]
+        leaders.insert(0, of_pile)
+    return [*leaders, *(code for code in DEFAULT.codes if scores[code] > max(0, best - _ENOUGH))]
+
+
+@lru_cache(maxsize=256)
+def _scores(text: str) -> Counter[str]:
+    return _total(vote for votes in _sentences(text) for vote in votes)
+
+
+@lru_cache(maxsize=256)
+def _sentences(text: str) -> list[list[_Vote]]:
+    sentences = (dict.fromkeys(_WORD.findall(one)) for one in _SENTENCE_END.split(_NO_WORDS.sub(" ", text)))
+    return [[vote for at, word in enumerate(words) if (vote := _vote(word, not at))] for words in sentences]
+
+
+def _total(votes: Iterable[_Vote]) -> Counter[str]:
+    total: dict[str, Any] = {}
+    for vote in votes:
+        for code, weight in vote.items():
+            total[code] = total.get(code, 0) + weight
+    return Counter(total)
+
+
+@lru_cache(maxsize=32768)
+def _vote(word: str, opens_a_sentence: bool) -> _Vote:
+    """A word with a capital may be part of a name, and a single letter may be anything."""
+    plain, weight = fold(word), 0.5 if word.istitle() and not opens_a_sentence else 1
+    vote: _Vote = dict.fromkeys(_vocabulary().get(plain, ()), weight / 2 if len(word) == 1 else weight)
+    if not vote and not word.isascii():
+        vote = {code: weight for code, signs in _signs().items() if signs.search(word.lower())}
+    return vote | {code: _ENOUGH for code in CHECKED if lexicon(code).regex("<language.giveaways>").fullmatch(plain)}
+
+
+@cache
+def _vocabulary() -> dict[str, list[str]]:
+    known = {code: lexicon(code).words("language.common_words", "language.more_words", *CLOSED) for code in CHECKED}
+    codes = defaultdict(list)
+    for code, words in (known | {code: words.split() for code, words in _others()["words"].items()}).items():
+        for word in words:
+            codes[word].append(code)
+    return codes
+
+
+@cache
+def _signs() -> dict[str, re.Pattern[str]]:
+    others = {code: re.compile(signs) for code, signs in _others()["signs"].items()}
+    return {code: lexicon(code).regex("<language.signs>") for code in CHECKED} | others
+
+
+@cache
+def _others() -> dict[str, dict[str, str]]:
+    return tomllib.loads(files("cotejar.lang").joinpath("others.toml").read_text("utf-8"))
