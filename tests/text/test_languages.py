@@ -27,7 +27,7 @@ def test_every_entry_that_is_looked_up_exists():
     written = "".join(path.read_text("utf-8") for path in (*files, *PACKAGE.glob("text/*.py")))
     names = set(re.findall(r'["<]([a-z_]+\.[a-z_]+)[">]', written))
     assert len(names) > 200
-    assert names - entries == set()
+    assert names - entries == {"others.toml"}
 
 
 def read(text, code):

@@ -5,7 +5,7 @@ import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from cotejar.lang import DEFAULT, Lexicon, lexicon
@@ -13,9 +13,9 @@ from cotejar.text.folding import LETTER, fold
 from cotejar.text.grammar import CLOSED
 from cotejar.text.message import Text
 
+_FOLDER = Path(__file__).parents[1] / "lang"
 # The languages that have a folder, and so have their meaning checked. The earlier one takes a tie.
-_FOLDERS = sorted(one.name for one in files("cotejar.lang").iterdir() if one.joinpath("denial.toml").is_file())
-CHECKED = tuple(dict.fromkeys([*DEFAULT.codes, *_FOLDERS]))
+CHECKED = tuple(dict.fromkeys([*DEFAULT.codes, *sorted(path.parent.name for path in _FOLDER.glob("*/denial.toml"))]))
 
 # The lead that makes a language sure, and the weight of one sentence's words that brings another in.
 _ENOUGH = 2
@@ -115,4 +115,4 @@ def _signs() -> dict[str, re.Pattern[str]]:
 
 @cache
 def _others() -> dict[str, dict[str, str]]:
-    return tomllib.loads(files("cotejar.lang").joinpath("others.toml").read_text("utf-8"))
+    return tomllib.loads((_FOLDER / "others.toml").read_text("utf-8"))

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from cotejar.lang import DEFAULT, Lexicon
+from cotejar.lang import Lexicon
 from cotejar.text.dates import real_date
 from cotejar.text.folding import CURRENCY, LETTER, Folded
+from cotejar.text.languages import leading_language, lexicon_of
 from cotejar.text.message import MARKS, UNKNOWN, DateOrder, DecimalMark, Notation, Text, usual_in
 
 # What a text shows of the way it writes dates and numbers in digits. It works on folded text.
@@ -80,8 +81,8 @@ def _is_a_time(found: re.Match[str], lexicon: Lexicon) -> bool:
 
 # How far a text with two readings looks ahead. The limit on characters keeps the wait for scans short.
 _TEXTS_AHEAD, _CHARACTERS_AHEAD = 200, 50_000
-# The share of the texts that makes a language the pile's.
-_MOST = 0.9
+# The share of the texts in one language that settles their notation, and the share that settles a doubtful text's own.
+_MOST, _HALF = 0.9, 0.5
 # So many texts tell the pile's language, and so much of each its own.
 _LANGUAGE_SAMPLE, _OPENING = 1000, 2000
 _FIGURES = re.compile(r"\d ?[.,/-] ?\d")
@@ -92,19 +93,22 @@ def with_notation(texts: Iterable[Text], given: Notation, *, reads_ahead: bool =
 
     The pile is all the texts before it, and with `reads_ahead` those that follow closely.
     """
-    pile = _Pile(texts)
+    pile = _Pile(replace(text, notation=text.notation | given) if given != UNKNOWN else text for text in texts)
     while text := pile.take():
-        notation = text.notation | given
-        wants_order = not notation.date_order and TWO_WAY_DATE.search(text.text)
-        if wants_order or (not notation.decimal_mark and TWO_WAY_NUMBER.search(text.text)):
-            if reads_ahead:
-                pile.read_ahead()
-            text = replace(text, pile_notation=pile.notation_for(_language(text)))
-        yield text if notation == text.notation else replace(text, notation=notation)
+        wants_order = not text.notation.date_order and TWO_WAY_DATE.search(text.text)
+        is_two_way = wants_order or (not text.notation.decimal_mark and TWO_WAY_NUMBER.search(text.text))
+        is_doubtful = not text.notation.language and not leading_language(text.text)[1]
+        if reads_ahead and (is_two_way or is_doubtful):
+            pile.read_ahead()
+        if is_doubtful and (language := pile.main_language(_HALF)):
+            text = replace(text, pile_notation=Notation(language=language))
+        if is_two_way:
+            text = replace(text, pile_notation=text.pile_notation | pile.notation_for(_language(text)))
+        yield text
 
 
 def _language(text: Text) -> str | None:
-    return Folded(text.text[:_OPENING]).language
+    return Folded(text.text[:_OPENING], lexicon_of(text)).language
 
 
 class _Pile:
@@ -139,12 +143,12 @@ class _Pile:
         """Texts in another language say nothing of this one's."""
         orders = {order for order, of in self._orders if language is None or of in (language, None)}
         marks = {mark for mark, of in self._marks if language is None or of in (language, None)}
-        usual = UNKNOWN if language else usual_in(self._main_language())
+        usual = UNKNOWN if language else usual_in(self.main_language(_MOST))
         return Notation(agreed(orders, usual.date_order), agreed(marks, usual.decimal_mark))
 
-    def _main_language(self) -> str | None:
+    def main_language(self, share: float) -> str | None:
         told = self._languages.total() - self._languages[None]
-        return next((one for one, count in self._languages.items() if one and count >= _MOST * told), None)
+        return next((one for one, count in self._languages.items() if one and count > share * told), None)
 
     def _read(self) -> bool:
         text = next(self._texts, None)
@@ -153,8 +157,8 @@ class _Pile:
         self._ahead.append(text)
         self._characters += len(text.text)
         if self._languages.total() < _LANGUAGE_SAMPLE:
-            self._languages[_language(text)] += 1
-        if _FIGURES.search(text.text) and any(shown := shown_by(text.text.lower(), DEFAULT)):
+            self._languages[text.notation.language or leading_language(text.text)[0]] += 1
+        if _FIGURES.search(text.text) and any(shown := shown_by(text.text.lower(), lexicon_of(text))):
             language = _language(text)
             self._orders |= {(order, language) for order in shown.date_orders}
             self._marks |= {(mark, language) for mark in shown.decimal_marks}
