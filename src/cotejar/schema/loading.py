@@ -26,11 +26,13 @@ if TYPE_CHECKING:
 
 SchemaSource: TypeAlias = "Schema | type[BaseModel] | Mapping[str, Any] | str | Path"
 
+BUILT_IN = {"invoice": Path(__file__).with_name("invoice.json")}
+
 _MODEL = re.compile(r"(?P<module>.+\.py|\w+(?:\.\w+)*):(?P<name>\w+(?:\.\w+)*)")
 _RESERVED_FIELDS = ("_id", "_evidence")
 
 MAX_SPEC_CHARACTERS = 20_000
-_FORMATS = ("date", "email")
+_FORMATS = ("date", "time", "date-time", "email", "tax_id", "iban", "phone")
 _BOUNDS = {
     "integer": ("minimum", "maximum"),
     "number": ("minimum", "maximum"),
@@ -50,7 +52,10 @@ _MAX_BRACKETS = 16
 
 
 def load_schema(source: SchemaSource) -> Schema:
-    """Take a Pydantic model, a JSON Schema, the path of one, `file.py:Model`, `module:Model` or a list of fields."""
+    """Take a Pydantic model, a JSON Schema, the path of one, `file.py:Model`, `module:Model` or a list of fields.
+
+    The name of a built-in schema will do too.
+    """
     if isinstance(source, Schema):
         return source
     if isinstance(source, Mapping):
@@ -78,7 +83,7 @@ def load_record_schema(source: SchemaSource) -> Schema:
 
 
 def _named(source: str | Path) -> Schema:
-    name = str(source)
+    name = str(BUILT_IN.get(source.casefold(), source) if isinstance(source, str) else source)
     if name.lstrip().startswith("{"):
         return _parse(name, tr("The schema"))
     if (found := _MODEL.fullmatch(name)) and found["name"].casefold() not in _type_names():
@@ -254,7 +259,10 @@ def _type(name: str, spec: str) -> JsonSchema:
         )
     guesses = [tr("Did you mean {type}?", type=one) for one in get_close_matches(spec.casefold(), _type_names(), n=1)]
     unknown = tr("The field {name!r} has the unknown type {spec!r}.", name=name, spec=spec)
-    known = tr("The types are str, int, float, bool, date, email, choices (a|b), list[TYPE] and {NAME:TYPE, ...}.")
+    known = tr(
+        "The types are str, int, float, bool, date, time, datetime, email, phone, tax_id, iban, choices (a|b), "
+        "list[TYPE] and {NAME:TYPE, ...}."
+    )
     raise SchemaError(joined(" ", [unknown, *guesses, known]))
 
 

@@ -40,6 +40,7 @@ class Additions:
     rules: Sequence[str] = ()
     computed: Mapping[str, str] = field(default_factory=dict)
     lookups: Mapping[str, Lookup] = field(default_factory=dict)
+    unique: Sequence[str] = ()
 
 
 class RuleVerdict(NamedTuple):

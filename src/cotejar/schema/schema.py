@@ -110,6 +110,17 @@ class Schema:
         names = dict.fromkeys(name for variant in self._variants for name in variant.properties)
         self.fields = {name: self.field_at((name,)) for name in names}
         self.columns = (*self.fields, *(path[0] for path in self.added if len(path) == 1))
+        # The fields that tell one record from another.
+        self.unique = self._known_columns((additions and additions.unique) or self.json.get("x-unique", ()))
+        self.is_invoice = self.json.get("x-document") == "invoice"
+
+    def _known_columns(self, given: Any) -> tuple[str, ...]:
+        listed = given if isinstance(given, list | tuple) else [given]
+        names = tuple(name.strip() for one in listed for name in str(one).split(","))
+        for name in names:
+            if name not in self.columns or (name in self.fields and self.fields[name].kinds <= {"array", "object"}):
+                raise SchemaError(tr("Records can't be unique by {name!r}, which is no field of one value.", name=name))
+        return names
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema, (self.json, self._additions, self._formats)
