@@ -13,6 +13,7 @@ from cotejar.outputs.keys import Key, id_digest, id_number, key_in, stem
 from cotejar.outputs.layout import LET_IN, RECORDS, REJECTS, SIDES, TableLayout, text_columns
 from cotejar.outputs.tables.base import Editor, Place, row_digest
 from cotejar.outputs.tables.cells import ID, KEY, Row
+from cotejar.outputs.unique import Unique
 from cotejar.text.message import Text
 
 # By so many of its first rows, a file is told from another that has taken its name.
@@ -22,7 +23,8 @@ FIRST_ROWS = 50
 class OutputIndex:
     """As a container, it has the identities of the texts that are saved whole, and so need no more work."""
 
-    def __init__(self, layout: TableLayout) -> None:
+    def __init__(self, layout: TableLayout, unique: Unique) -> None:
+        self._unique = unique
         self._run = Scratch(
             "CREATE TABLE keyed (identity, side, key, place, id)",
             "CREATE INDEX by_text ON keyed (identity, side)",
@@ -56,6 +58,8 @@ class OutputIndex:
             trace = Key.of(key).trace if key else None
             if side == REJECTS:
                 self._note_answer(row, place, is_held=bool(trace and trace.is_held))
+            else:
+                self._unique.note(row, id or f"#{number}", key and Key.of(key).identity)
             # Sorting or moving the visible cells alone leaves a key beside another row, or beside none.
             is_astray = bool(trace and trace.id != id_number(id) and ID in names)
             if key:

@@ -251,7 +251,7 @@ class RunRows:
         """Its rows, each with its key. Their columns are noted, but they are not kept."""
         text, contents = outcome.text, iter(content_digests(outcome))
         start = f"{text.identity}-{words(text)}"
-        trace = str(KeyTrace.of(text)._replace(is_held=outcome.reason is Reason.DUPLICATE))
+        trace = str(KeyTrace.of(text)._replace(is_held=outcome.reason is Reason.DUPLICATE and not outcome.records))
         records: list[Row] = []
         for record, rows in zip(outcome.records, self._layout.rows_by_record(outcome), strict=True):
             self._types.see(record.data)

@@ -48,9 +48,12 @@ class Merge:
         if self._repeats.on_already_there:
             self._repeats.on_already_there(text.id, other or text.id)
 
+    def is_let_in(self, text: Text) -> bool:
+        return self._repeats.let_in or any(is_let_in for _, is_let_in in self._index.waiting(text))
+
     def holds_back(self, text: Text, other: str) -> bool:
         """Unless a person has let it in."""
-        if self._repeats.let_in or any(is_let_in for _, is_let_in in self._index.waiting(text)):
+        if self.is_let_in(text):
             return False
         self.doubted.add((text, other))
         return True

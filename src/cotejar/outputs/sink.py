@@ -26,6 +26,7 @@ from cotejar.outputs.replace import has_copies, holds_more_rows, replace_files, 
 from cotejar.outputs.tables.base import Editor
 from cotejar.outputs.tables.cells import ID, KEY, Style
 from cotejar.outputs.tables.formats import FileStore, Store, open_store
+from cotejar.outputs.unique import Unique
 from cotejar.text.message import Text
 
 __all__ = ["Destination", "Read", "Repeats", "Saved", "Sink", "open_sink"]
@@ -107,7 +108,9 @@ class Sink:
         self._store, self._remembers = destination.store(warn), remembers
         is_edited = self._appends or self._store.in_place
         self._entries = RunRows(layout, new_spool, keyed=is_edited)
-        self._index = stack.enter_context(closing(OutputIndex(layout)))
+        # A caller that counts or shows outcomes passes them through this first.
+        self.unique = Unique(layout.schema, lambda text: self._merge.is_let_in(text))
+        self._index = stack.enter_context(closing(OutputIndex(layout, self.unique)))
         self._judge = stack.enter_context(closing(Judge(are_distinct=repeats.are_distinct)))
         self._merge = Merge(self._index, self._entries, repeats, new_spool)
         self._is_unfinished, self._changed = False, 0
@@ -163,7 +166,7 @@ class Sink:
             saved = {Key.of(key).content for key, _ in self._index.of(RECORDS, message)}
             pairs = zip(outcome.records, content_digests(outcome), strict=False)
             outcome = replace(outcome, records=tuple(record for record, content in pairs if content not in saved))
-        self._entries.add(outcome)
+        self._entries.add(self.unique(outcome))
         if self._conditions and outcome.reason is Reason.NO_RECORD and not outcome.fallback:
             self._settled.add(str(text.identity))
 

@@ -40,7 +40,7 @@ def is_possible(kind: str, value: str) -> bool:
 
 def check_tax_id(value: str) -> bool | None:
     """None where nothing tells its country."""
-    from stdnum import vatin
+    from stdnum import get_cc_module, vatin
     from stdnum.exceptions import InvalidComponent, ValidationError
 
     number = compact(value)
@@ -50,14 +50,16 @@ def check_tax_id(value: str) -> bool | None:
     try:
         return bool(vatin.validate(country + number))
     except InvalidComponent:  # also raised for two letters that name no country
-        return False if country else None
+        return False if country or get_cc_module(number[:2], "vat") else None
     except ValidationError:
         return False
 
 
 def find_identifier(kind: str | None, value: str, text: str) -> Iterator[Match]:
     """However it is spaced, and a tax number with or without its country. Its digits show one in a field of any kind."""
-    is_tax_id = kind == "tax_id" or (kind is None and re.fullmatch(r"\w{0,3}\d{7}\w{0,7}", value) and check_tax_id(value))
+    is_tax_id = kind == "tax_id" or (
+        kind is None and re.fullmatch(r"\w{0,3}\d{7}\w{0,7}", value) and check_tax_id(value)
+    )
     letters = without_country(value) if is_tax_id else compact(value)
     if (is_tax_id or kind in FORMATS) and 4 < len(letters) < 40:
         country = rf"(?:{compact(value).removesuffix(letters) or '[A-Z]{2}'}{_GAP})?" if is_tax_id else ""

@@ -7,7 +7,7 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, PydanticUserError, RootModel, ValidationError
+from pydantic import AliasChoices, BaseModel, GetJsonSchemaHandler, PydanticUserError, RootModel, ValidationError
 from pydantic.errors import PydanticUndefinedAnnotation
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -26,6 +26,17 @@ MAX_TRIES = 200_000
 _MODEL = "x-model"
 
 _FORM_KEYWORDS = {"type", "null", "required", "additionalProperties", "enum", "format", "depth", "x-compute"}
+
+
+class Derived:
+    """Marks a field that the model works out, such as a summary, so that its value is not looked for in the text.
+
+    Write `summary: Annotated[str, cotejar.Derived]`. The field's type and limits still hold.
+    """
+
+    @staticmethod
+    def __get_pydantic_json_schema__(schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        return {**handler(schema), "x-derived": True}
 
 
 class _Generator(GenerateJsonSchema):

@@ -41,12 +41,7 @@ Characters = tuple[str, list[float]]  # a line's characters, and the confidence 
 
 def read_picture(picture: "Image") -> Content:
     """`picture` is RGB, and may lie on its side or upside down."""
-    with _ONE_AT_A_TIME:
-        picture, quads = _upright(picture)
-        readings = [_recognise(_cut(picture, quad)) for quad in quads]
-    found = [
-        (quad, content) for quad, reading in zip(quads, readings, strict=True) if (content := _content(reading)).text
-    ]
+    _, found = read_lines(picture)
     long = [quad[1] - quad[0] for quad, _ in found if _width(quad) > 4 * _height(quad)]
     skew = median(math.atan2(y, x) for x, y in long) if long else 0.0
     boxes = []
@@ -55,6 +50,14 @@ def read_picture(picture: "Image") -> Content:
         centre, middle = turned(float(x), float(y), skew)
         boxes.append(Box(content, centre - _width(quad) / 2, centre + _width(quad) / 2, middle, _height(quad)))
     return PageLayout(boxes).content()
+
+
+def read_lines(picture: "Image") -> tuple["Image", list[tuple[Quad, Content]]]:
+    """The picture set upright, and each of its lines with its corners there."""
+    with _ONE_AT_A_TIME:
+        picture, quads = _upright(picture)
+        lines = [(quad, _content(_recognise(_cut(picture, quad)))) for quad in quads]
+    return picture, [(quad, content) for quad, content in lines if content.text]
 
 
 def _upright(picture: "Image") -> tuple["Image", list[Quad]]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cotejar.errors import InputError
 from cotejar.inputs.documents.layout import Box, PageLayout, turned
+from cotejar.inputs.documents.ocr_cache import text_of
 from cotejar.inputs.documents.pdf_form import form_answers
 from cotejar.inputs.documents.pictures import check_ocr, has_ocr
 from cotejar.inputs.documents.plain import document_table
@@ -35,7 +36,7 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     name, known, all_scanned = source.name, options.known, options.read_as == "scan"
     texts, form = _drawn_text(source)
     how = tr("PDF, {pages} page(s)", pages=len(texts))
-    with closing(_Pages(source)) as pages:
+    with closing(Pages(source)) as pages:
         read = [pages.read(index, text) for index, text in enumerate(texts)]
         found = [Content() if all_scanned else page.content for page in read]
         scans = [index for index, page in enumerate(read) if _lacks_text(found[index]) and not page.is_blank]
@@ -51,14 +52,12 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
             scans, captioned = sorted(scans + captioned * (not is_typed)), []
         identity = identity_of("file", source.digest()) if scans else None
         if scans and _can_scan(name, scans, warn, is_asked=all_scanned):
-            from cotejar.inputs.documents.ocr import read_picture
-
             source.allowance.scan(name, len(scans))
             if identity and identity in known:
                 return document_table(source, how, Content(), identity)
             for index in scans:
                 # Typed words are exact, so they stay unless the picture adds to them.
-                seen = read_picture(pages.picture(index))
+                seen = text_of(pages.picture(index))
                 if _lacks_text(found[index]) or len(seen.text.split()) > len(found[index].text.split()):
                     found[index] = seen
             scans = []
@@ -142,7 +141,7 @@ class _Page(NamedTuple):
     is_mostly_picture: bool
 
 
-class _Pages:
+class Pages:
     """Where a PDF's words stand and how its pages look, both from PDFium. Pages count from 0."""
 
     def __init__(self, source: InputFile) -> None:
@@ -184,6 +183,17 @@ class _Pages:
             with closing(page.render(scale)) as bitmap:
                 picture: Image = bitmap.to_pil().convert("RGB")
                 return picture
+
+    def letters(self, index: int) -> list[tuple[str, float, float, float, float]]:
+        """Each with its left, top, right and bottom, as shares of the page's picture."""
+        with self._page(index) as page, closing(page.get_textpage()) as text:
+            place, found = self._pdfium.PdfPosConv(page, (0, 0, 10_000, 10_000, 0)).to_bitmap, []
+            for at in range(text.count_chars()):
+                if 32 < (code := self._pdfium.raw.FPDFText_GetUnicode(text, at)) < 0x110000:
+                    x0, y0, x1, y1 = text.get_charbox(at, loose=True)
+                    (left, right), (top, bottom) = map(sorted, zip(place(x0, y0), place(x1, y1), strict=True))
+                    found.append((chr(code), left / 10_000, top / 10_000, right / 10_000, bottom / 10_000))
+            return found
 
     def _phrases(self, text: Any) -> Iterator[tuple[int, Box]]:
         """What was written in one go, with the degrees at which it runs."""

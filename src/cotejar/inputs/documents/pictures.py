@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from cotejar.errors import CotejarError, InputError
+from cotejar.inputs.documents.ocr_cache import text_of
 from cotejar.inputs.documents.plain import document_table
 from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import MAX_PIXELS, MAX_SCANNED_PAGES, Content, ReadOptions, Table, UnreadableInput, Warn
@@ -50,11 +51,9 @@ def read_scan(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
         how = tr("picture, {pages} page(s) by OCR", pages=pages)
     if identity in options.known:
         return document_table(source, how, Content(), identity)
-    from cotejar.inputs.documents.ocr import read_picture
-
     found = [
-        read_picture(page).within(source.name, number)
-        for number, page in enumerate(_pages(source), 1)
+        text_of(page).within(source.name, number)
+        for number, page in enumerate(pages_of(source), 1)
         if min(page.size) >= _SMALLEST_SIDE
     ]
     if not (content := Content.join(found)).text:
@@ -62,7 +61,7 @@ def read_scan(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     return document_table(source, how, content, identity)
 
 
-def _pages(source: InputFile) -> Iterator["Image"]:
+def pages_of(source: InputFile) -> Iterator["Image"]:
     with _opened(source) as (picture, pages):
         from PIL import ImageOps
 

@@ -1,0 +1,73 @@
+"""Values that a document may print otherwise than a record holds them: identifiers, and an invoice's amounts.
+
+A number of the format `amount` is negative on a credit note, however that prints it. One of the format `sum` may also
+be printed only in its parts, as the tax of several rates is.
+"""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import combinations
+from typing import Any
+
+from cotejar.lang import lexicon
+from cotejar.schema.identifiers import find_identifier
+from cotejar.schema.invoice import negated
+from cotejar.schema.schema import Leaf, Schema
+from cotejar.text.folding import Match, fold
+from cotejar.text.numbers import Number
+from cotejar.text.source import Source
+
+# An invoice has too little prose to show its language, and often has two.
+WORDS = lexicon("es", "en", "ca", "pt", "fr", "de", "it")
+
+_CENTS = re.compile(r"[.,]\d\d$")
+_HEADING = (
+    r"(?m)(?:^|\t|\| |  )<invoice.credit_note>(?: ?(?:n[o.°]\w{0,5}\.?|number|#|:)){0,2}(?: ?\S*\d\S*)? *(?:$|\t|\||  )"
+)
+_HEADING_WITHIN = 1000
+# A sum's parts are looked for among the last figures, where the totals are.
+_LAST_FIGURES = 24
+
+
+def further_places(leaf: Leaf, source: Source) -> Iterator[Match]:
+    """For a value that doesn't stand in the text as it is."""
+    value, kind = leaf.value, leaf.field.format
+    if isinstance(value, str):
+        yield from find_identifier(kind, value, source.text)
+    elif kind == "sum" or (kind == "amount" and is_credit_note(source)):
+        # What is withheld is printed with either sign, on any invoice.
+        if leaf.path[-1] == "withheld" or is_credit_note(source):
+            yield from source.every_number(-value)
+        last = amounts(source)[-_LAST_FIGURES:] if kind == "sum" else []
+        for parts in (some for count in (2, 3) for some in combinations(last, count)):
+            if all(one.value for one in parts) and sum(abs(one.value) for one in parts) == abs(Decimal(str(value))):
+                yield Match(parts[0].start, parts[-1].end, "near")
+                return
+
+
+def amounts(source: Source) -> list[Number]:
+    """The figures with cents that are no percentage."""
+    text = source.text
+    found = {one.end: one for one in source.numbers if _CENTS.search(text, one.start, one.end)}
+    return [one for one in found.values() if "%" not in text[one.end : one.end + 2]]
+
+
+def is_credit_note(source: Source) -> bool:
+    return bool(WORDS.regex(_HEADING).search("\n".join(map(fold_cells, source.text[:_HEADING_WITHIN].splitlines()))))
+
+
+def fold_cells(line: str) -> str:
+    """Without capitals or accents, and with a tab wherever two cells meet."""
+    return "\t".join(fold(cell).strip() for cell in re.split(r"\t| ?\| ?| {2,}", line.strip(" ")))
+
+
+def as_booked(record: dict[str, Any], schema: Schema, source: Source) -> dict[str, Any]:
+    """With a ledger's signs: a credit note is negative, and what is withheld has the sign of the total."""
+    if not schema.is_invoice or not isinstance(total := record.get("total"), int | float):
+        return record
+    if total > 0 and is_credit_note(source):
+        record, total = negated(record), -total
+    if isinstance(withheld := record.get("withheld"), int | float) and withheld * total < 0:
+        record = record | {"withheld": -withheld}
+    return record

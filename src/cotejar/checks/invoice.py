@@ -1,0 +1,238 @@
+"""What an invoice shows by its layout and its sums: whose name is whose, which row has which amount, and what is missing.
+
+Also the check digits of identifiers, under any schema.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import accumulate, combinations, islice, product
+from operator import mul
+from typing import Any
+
+from cotejar.checks.draft import Draft, occurrences
+from cotejar.checks.figures import WORDS, amounts, fold_cells
+from cotejar.checks.meaning.omissions import LEFT_OUT
+from cotejar.checks.meaning.roles import MISATTACHED
+from cotejar.checks.meaning.support import misreadings
+from cotejar.checks.stated import NUMBER_NOT_FOUND, TEXT_NOT_FOUND
+from cotejar.messages import tr
+from cotejar.outcome import Kind, Objection, Reason
+from cotejar.schema.identifiers import FORMATS, compact, is_possible
+from cotejar.schema.shapes import Path
+from cotejar.task import Task
+from cotejar.text.folding import fold
+
+BAD_IDENTIFIER = Kind(
+    "bad_identifier", Reason.INVALID, tr("{value!j} can't be right, by its check digits or its length"), final=True
+)
+LINES_DIFFER = Kind("lines_differ", Reason.BROKEN_RULE, tr("the lines add up to {sum!j}, and not to {expected!j}"))
+NOT_THE_SELLER = Kind("not_the_seller", Reason.CONTRADICTED, tr("{value!j} seems to be the buyer's, by {words!j}"))
+
+_SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR"}
+_CENT = Decimal("0.01")
+_MOST_PLACES, _MOST_ADJUSTMENTS = 200, 12
+# In lines of the text.
+_ROW_HEIGHT, _BLOCK_HEIGHT, _LETTERHEAD = 12, 6, 2
+
+
+def check_digits(task: Task, draft: Draft) -> Iterator[Objection]:
+    for leaf in draft.grounding.leaves or task.schema.leaves(draft.data):
+        if (kind := leaf.field.format) in FORMATS and isinstance(leaf.value, str):
+            spans = draft.spans(leaf.path)
+            # The text may have the country's prefix, which tells how to check it.
+            written = [draft.source.text[start:end] for start, end in spans if kind == "tax_id"]
+            if not all(is_possible(kind, one) for one in (leaf.value, *written)):
+                yield BAD_IDENTIFIER.at(leaf.path, spans, value=leaf.value)
+
+
+def misread(task: Task, drafts: Sequence[Draft]) -> list[list[Objection]]:
+    """As `misreadings`. On an invoice, the sums and the rows say more of an amount than the words beside it do."""
+    found = misreadings(task, drafts)
+    if not task.schema.is_invoice:
+        return found
+    return [[*_Invoice(task, draft).objections(general)] for draft, general in zip(drafts, found, strict=True)]
+
+
+class _Invoice:
+    """A draft laid over the lines of its text. The schema may have been edited, so any field may be missing."""
+
+    def __init__(self, task: Task, draft: Draft) -> None:
+        self._draft, self._data, self._source = draft, draft.data, draft.source
+        self._leaves = {leaf.path: leaf for leaf in task.schema.leaves(draft.data)}
+        self._written = self._source.text.split("\n")
+        self._starts = [*accumulate((len(line) + 1 for line in self._written), initial=0)]
+        self._lines = [*map(fold_cells, self._written)]
+        self._amounts = [(self._line_at(one.start), abs(one.value)) for one in amounts(self._source)]
+        self._items = [self._lines_of(("lines", at, "item")) for at in range(len(self._data.get("lines") or ()))]
+        self._rows = {line for lines in self._items for line in lines}
+
+    def objections(self, general: Iterable[Objection]) -> Iterator[Objection]:
+        judged = {"supplier", "tax_id", "withheld", "lines", "lines.item", "lines.amount"}
+        judged |= {"net", "tax", "total"} if self._number("net") is not None else set()
+        yield from (one for one in general if one.field not in judged and not self._multiplies(one.path))
+        yield from self._parties()
+        yield from self._totals()
+        if "lines" in self._data and not self._draft.grounding.missing:
+            yield from [*self._misplaced()] or self._missing_lines()
+
+    def _multiplies(self, path: str) -> bool:
+        """Whether it lies in a line whose quantity and price give its amount."""
+        if not (found := re.match(r"lines\[(\d+)\]\.(?:quantity|price)$", path)):
+            return False
+        quantity, price, amount = (self._number("lines", int(found[1]), one) for one in ("quantity", "price", "amount"))
+        return None in (quantity, price, amount) or abs((quantity or 0) * (price or 0) - (amount or 0)) <= _CENT
+
+    def _parties(self) -> Iterator[Objection]:
+        named = self._labels(("supplier",), 3)
+        kinds = {kind: words for kind, words in named}
+        rival = None if "seller" in kinds else kinds.get("buyer") or self._rival()
+        if rival:
+            yield NOT_THE_SELLER.at(("supplier",), self._spans("supplier"), value=self._data["supplier"], words=rival)
+        elif (taxed := self._labels(("tax_id",), _BLOCK_HEIGHT)) and all(kind == "buyer" for kind, _ in taxed):
+            yield NOT_THE_SELLER.at(("tax_id",), self._spans("tax_id"), value=self._data["tax_id"], words=taxed[0][1])
+
+    def _labels(self, path: Path, height: int) -> list[tuple[str | None, str]]:
+        """For each place of a value, the party whose label is before it or heads its column."""
+        leaf = self._leaves.get(path)
+        places = islice(occurrences(leaf, self._source), _MOST_PLACES) if leaf else ()
+        return [self._label(place.start, height, is_name=path == ("supplier",)) for place in places]
+
+    def _label(self, position: int, height: int, *, is_name: bool) -> tuple[str | None, str]:
+        line = self._line_at(position)
+        before = fold_cells(self._source.text[self._starts[line] : position] + "x").split("\t")
+        column, own = len(before) - 1, fold(str(self._data.get("supplier")))
+        above = [(self._lines[at].split("\t")[column:] or [""])[0] for at in range(line - 1, -1, -1)[:height]]
+        beside = [cell for cell in before[-2:-1] if cell.endswith(":") or len(before) == 2]
+        for number, cell in enumerate([before[-1][:-1].strip(), *beside, *above]):
+            for party in ("seller", "buyer"):
+                label = WORDS.regex(rf"<invoice.{party}>(?: ?/ ?\w+)?\.? ?(?:(:).*)?").fullmatch(cell)
+                # "Customer: Ana" says nothing of the name in the next line.
+                if label and not (is_name and cell.partition(":")[2].strip()):
+                    return party, cell
+            if own in cell or (is_name and number > len(beside) and cell and ":" not in cell):
+                break
+        return None, ""
+
+    def _rival(self) -> str | None:
+        """Where nothing shows the name to be the issuer's: another that heads the page, or that has a web site."""
+        lines, text = self._lines_of(("supplier",)), "\n".join(self._lines)
+        own = compact(fold(str(self._data.get("supplier")))).lower()
+        near = {at for line in lines for at in (line - 1, line, line + 1) if 0 <= at < len(self._lines)}
+        domains = [name.replace("-", "") for name in re.findall(r"(?:www\.|//|@)(?!www)([\w-]{4,})\.", text)]
+        if (
+            not lines
+            or any(name[:6] in own for name in domains)
+            or any(self._says("imprint", at) for at in near)
+            or not near.isdisjoint(self._lines_of(("tax_id",)))
+            or min(lines) == 0
+        ):
+            return None
+        for at, line in enumerate(self._lines[: min(_LETTERHEAD, *lines)]):
+            company = WORDS.regex(r"\w,? <invoice.legal_forms>\b").search(line)
+            if company and self._label(self._starts[at] + company.start(), 3, is_name=False)[0] != "buyer":
+                return " ".join(self._written[at].split())
+        names = compact(re.sub(r"\S*(?:www\.|//|@)\S*", "", "\n".join(self._lines[: min(lines)]))).lower()
+        return next(
+            (site[0] for site in re.finditer(r"www\.([\w-]{4,})\.\w+", text) if compact(site[1]).lower() in names), None
+        )
+
+    def _totals(self) -> Iterator[Objection]:
+        total, withheld = self._number("total"), self._number("withheld")
+        # It may be worked out only where what is left to pay is printed in its place.
+        if total is not None and not self._is_printed(total) and not (withheld and self._is_printed(total - withheld)):
+            yield NUMBER_NOT_FOUND.at(("total",), value=self._data["total"])
+        if total and not withheld and "withheld" in self._data:
+            for line, value in self._amounts:
+                if value and self._says("withholding", line) and self._is_printed(abs(total) - value):
+                    yield self._left_out(("withheld",), line)
+                    break
+        currency, text = self._data.get("currency"), self._source.text
+        if isinstance(currency, str) and currency.casefold() not in text.casefold():
+            shown = {code for sign, code in _SIGNS.items() if sign in text or re.search(rf"\b{code}\b", text)}
+            if currency not in shown and (currency in _SIGNS.values() if "$" in text else shown):
+                yield TEXT_NOT_FOUND.at(("currency",), value=currency)
+
+    def _misplaced(self) -> Iterator[Objection]:
+        """A row's amount is in its item's line or, in every row alike, in the lines under it or over it."""
+        strays = min(([*self._strays(step)] for step in (1, -1)), key=len)
+        for at in strays:
+            path = ("lines", at, "amount")
+            words = " ".join(self._written[self._lines_of(path)[0]].split())
+            yield MISATTACHED.at(path, self._draft.spans(path), value=self._leaves[path].value, words=words)
+
+    def _strays(self, step: int) -> Iterator[int]:
+        for at, items in enumerate(self._items):
+            own, others = set(self._lines_of(("lines", at, "amount"))), self._rows
+            if own and items and own.isdisjoint(line for item in items for line in self._row(item, step, others)):
+                yield at
+
+    def _row(self, first: int, step: int, others: set[int]) -> Iterator[int]:
+        yield first
+        for line in range(first + step, first + step * _ROW_HEIGHT, step):
+            if line in others:
+                return
+            yield line
+
+    def _missing_lines(self) -> Iterator[Objection]:
+        values = [self._number("lines", at, "amount") for at in range(len(self._items))]
+        net, tax, total = map(self._number, ("net", "tax", "total"))
+        if not values:
+            rows = (line for line, value in self._amounts if value and re.search("[a-z]{3}", self._lines[line]))
+            kinds = ("sums", "adjustment", "withholding")
+            unread = (line for line in rows if not any(self._says(kind, line) for kind in kinds))
+            yield from (self._left_out(("lines",), line) for line in islice(unread, 1))
+        elif any(values) and total is not None:
+            found = sum(filter(None, values), Decimal(0))
+            # The lines may be with tax or without it.
+            wanted = [total - (tax or 0) if net is None else net, total]
+            if not any(self._is_explained(found, abs(found - one), len(values)) for one in wanted):
+                spans = self._spans("net") or self._spans("total")
+                yield LINES_DIFFER.at(("lines",), spans, sum=float(found), expected=float(wanted[0]))
+
+    def _is_explained(self, found: Decimal, gap: Decimal, count: int) -> bool:
+        """By rounding, or by discounts and charges: amounts that are called so, or that follow the lines' own sum."""
+        first = {value: line for line, value in reversed(self._amounts)}
+        if not gap or (gap <= _CENT * (count + 1) / 2 and gap not in first):
+            return True
+        printed = sorted({line for line, value in self._amounts if value == abs(found)})
+        is_a_row = any(self._number("lines", at, "amount") == found for at in range(count))
+        subtotal = min(printed[is_a_row:], default=len(self._lines))
+        sums = {abs(self._number(name) or 0) for name in ("net", "tax", "total", "withheld")}
+        adjustments = {
+            value: None
+            for line, value in self._amounts
+            if value not in {0, *sums} and line not in self._rows
+            if first[value] >= subtotal or self._says("adjustment", line)
+        }
+        return any(
+            sum(map(mul, signs, some)) == gap
+            for size in (1, 2, 3)
+            for some in combinations([*adjustments][-_MOST_ADJUSTMENTS:], size)
+            for signs in product((1, -1), repeat=size)
+        )
+
+    def _left_out(self, path: Path, line: int) -> Objection:
+        span = self._starts[line], self._starts[line + 1] - 1
+        return LEFT_OUT.at(path, [span], words=[" ".join(self._written[line].split())], count=1)
+
+    def _number(self, *path: Any) -> Decimal | None:
+        leaf = self._leaves.get(path)
+        return Decimal(str(leaf.value)) if leaf and type(leaf.value) in (int, float) else None
+
+    def _is_printed(self, value: Decimal) -> bool:
+        return bool(self._source.find_number(value) or self._source.find_number(-value))
+
+    def _spans(self, name: str) -> list[tuple[int, int]]:
+        return self._draft.spans((name,))
+
+    def _says(self, kind: str, line: int) -> bool:
+        return bool(WORDS.cue(f"invoice.{kind}").search(self._lines[line]))
+
+    def _line_at(self, position: int) -> int:
+        return bisect_right(self._starts, position) - 1
+
+    def _lines_of(self, path: Path) -> list[int]:
+        leaf = self._leaves.get(path)
+        return [self._line_at(one.start) for one in occurrences(leaf, self._source)] if leaf else []
