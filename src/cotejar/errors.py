@@ -2,6 +2,7 @@
 
 import traceback
 from pathlib import Path
+from typing import Any
 
 from cotejar.messages import tr
 
@@ -40,6 +41,9 @@ class Deferred(BudgetExceeded):
 
 class ModelError(CotejarError):
     """A call gave no answer. Unless a subclass says otherwise, asking again won't help."""
+
+    # Where `extract` or `evaluate` raises it: what they would have returned, with the work that was finished.
+    result: Any = None
 
 
 class ModelUnavailable(ModelError):
@@ -83,6 +87,10 @@ class NoProbabilities(ModelError):
 
 class ReplayMiss(ModelError):
     """The recording holds no reply to this request."""
+
+
+# Faults of the program, which waiting doesn't mend. In Python they are raised, so that none passes for an empty result.
+MISTAKES = (AuthenticationFailed, ReplayMiss)
 
 
 def describe_unexpected(error: BaseException) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 JsonSchema = dict[str, Any]
+# A model's name, or a function from messages, each with its "role" and "content", to the text of the reply.
+ModelSpec = str | Callable[[list[dict[str, str]]], str | Awaitable[str]]
 
 DEFAULT_CONCURRENCY = 8
 # Reasoning counts against the cap, and can take thousands of tokens before the answer starts.
@@ -23,6 +26,9 @@ DEFAULT_MAX_OUTPUT_TOKENS = 4096
 _KEY_VERSION = 1
 
 _MESSAGE_OVERHEAD = 5  # in tokens
+
+# Set for a text that is read by itself. Somebody waits for it, so a failing call is given up in seconds.
+is_urgent: ContextVar[bool] = ContextVar("is_urgent", default=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,10 +22,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Union, cas
 
 from cotejar.errors import InputError
 from cotejar.messages import tr
-from cotejar.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS
+from cotejar.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS, ModelSpec
 from cotejar.text.message import DateOrder, DecimalMark
 
 if TYPE_CHECKING:
+    from pydantic import SecretStr
+
     from cotejar.checks.catalogue import CatalogueSource
     from cotejar.label import LabelSource
     from cotejar.task import Learnt
@@ -149,7 +151,7 @@ class Option:
 
 
 Ledger = Annotated[
-    FilePath | None,
+    FilePath | Literal[False] | None,
     Option(
         tr("The SQLite file that keeps every reply. Default: COTEJAR_LEDGER, else one in your data folder."),
         "FILE",
@@ -160,7 +162,7 @@ Ledger = Annotated[
 
 class ModelOptions(TypedDict, total=False):
     model: Annotated[
-        str | None,
+        ModelSpec | None,
         Option(
             tr(
                 "local, local:small, local:ORG/REPO[:FILE.gguf], local:PATH, openai:NAME, azure:DEPLOYMENT, "
@@ -172,7 +174,9 @@ class ModelOptions(TypedDict, total=False):
         ),
     ]
     base_url: Annotated[str | None, Option(tr("The address of an OpenAI-compatible server, with openai:NAME."), "URL")]
-    fallback: Annotated[str | None, Option(tr("Use this model when the first can't be reached."), "MODEL")]
+    # No flag, since other users of a machine can read a command line.
+    api_key: "str | SecretStr | None"
+    fallback: Annotated[ModelSpec | None, Option(tr("Use this model when the first can't be reached."), "MODEL")]
     reasoning_effort: Annotated[
         str | None,
         Option(
@@ -286,6 +290,38 @@ class SchemaOptions(TypedDict, total=False):
     schema: Annotated[str, Option(tr("A JSON Schema, or a Pydantic model as file.py:Model."), "FILE", common=True)]
 
 
+class SheetOptions(TypedDict, total=False):
+    file_column: Annotated[str | None, Option(tr("The column that names each row's document."), "C", offer=MCP)]
+    documents: Annotated[
+        FilePath | None,
+        Option(tr("Where those documents are. Default: beside the sheet."), "FOLDER", offer=MCP, kind=Path),
+    ]
+    blank_rows: Annotated[
+        Literal["auto", "skip", "no-record"],
+        Option(tr("Whether blank rows are unfinished (skip) or texts with no record."), default="auto", offer=REMOTE),
+    ]
+
+
+class FillOptions(SheetOptions, total=False):
+    output: Annotated[
+        FilePath | None,
+        Option(
+            tr("It may be the sheet itself. Default: NAME.filled.EXT."),
+            "FILE",
+            offer=MCP,
+            kind=Path,
+            flags="-o --output",
+            common=True,
+        ),
+    ]
+    keep_doubtful: Annotated[
+        bool, Option(tr("Write the doubtful guesses too, coloured in a workbook."), offer=REMOTE, common=True)
+    ]
+    min_confidence: Annotated[
+        float | None, Option(tr("The confidence that a cell needs, from 0 to 1."), "P", least=0, most=1, offer=REMOTE)
+    ]
+
+
 Many = Annotated[bool, Option(tr("A text may hold several records."), offer=REMOTE, common=True)]
 TaskName = Annotated[
     str | None,
@@ -310,6 +346,15 @@ class TaskOptions(NotationOptions, total=False):
         Option(tr('JSON Lines of {"text", "expected"} to show the model.'), "FILE", offer=MCP, kind=Path, common=True),
     ]
     instructions: Annotated[str | None, Option(tr("What else the model should know."), "TEXT", offer=REMOTE)]
+    text_language: Annotated[
+        str | None,
+        Option(
+            tr("The language of the texts, such as fr. By default it is found for each text."),
+            "CODE",
+            most=20,
+            offer=REMOTE,
+        ),
+    ]
     many: Many
     rule: Annotated[
         str | Sequence[str] | None,
@@ -341,7 +386,7 @@ class TaskOptions(NotationOptions, total=False):
     pack: Annotated[int, Option(tr("Send N texts in one call to a hosted model."), "N", 1, 1, 100, offer=SERVICE)]
     mask: Mask
     escalate: Annotated[
-        str | None, Option(tr("Pass what the first model can't settle to this one."), "MODEL", offer=SERVICE)
+        ModelSpec | None, Option(tr("Pass what the first model can't settle to this one."), "MODEL", offer=SERVICE)
     ]
     task: TaskName
     send_labels: Annotated[bool, Option(tr("Let a hosted model see the task's labels, as examples."), offer=REMOTE)]
@@ -370,6 +415,15 @@ class ExtractOptions(EvaluateOptions, EngineOptions, total=False):
     cases: Annotated["LabelSource | None", Option(tr("Labelled cases for --max-error-rate."), "FILE", kind=Path)]
     learn: Annotated[bool, Option(tr("Teach a reader from the model's records, and let it take over."), offer=REMOTE)]
     save_reader: Annotated[FilePath | None, Option(tr("Keep the reader that --learn taught."), "READER", kind=Path)]
+
+
+class FrameOptions(ExtractOptions, total=False):
+    """Those of `extract` in Python, whose texts may be the rows of a data frame."""
+
+    text_column: str | None
+    id_column: str | None
+    date_column: str | None
+    keep_columns: Sequence[str] | None
 
 
 class OutputOptions(TypedDict, total=False):
@@ -527,25 +581,28 @@ class Settings(SimpleNamespace):
     """An attribute for each of `RunOptions`, checked, with the environment and the defaults filled in."""
 
     fresh: bool
+    ledger: Path | None
 
     @classmethod
     def of(cls, options: RunOptions) -> "Settings":
         known = declared(RunOptions)
-        for name in options.keys() - known.keys():
+        for name in options.keys() - RunOptions.__annotations__.keys():
             fault = tr("There is no option {name!r}.", name=name)
-            raise InputError(fault + suggestion(name, list(known)))
+            raise InputError(fault + suggestion(name, list(RunOptions.__annotations__)))
         readers: dict[str, Callable[[Any], Any]] = {
-            "model": lambda given: known["model"].checked(given) or default_model(),
-            "ledger": ledger_path,
+            "model": lambda given: given if callable(given) else known["model"].checked(given) or default_model(),
+            "fallback": lambda given: given if callable(given) else known["fallback"].checked(given),
+            "ledger": ledger_if_any,
             "reasoning_effort": _effort,
             "extra_body": _extra_body,
             "http_header": _headers,
             "price": _price,
         }
-        return cls(**{name: readers.get(name, option.checked)(options.get(name)) for name, option in known.items()})
+        checked = {name: readers.get(name, option.checked)(options.get(name)) for name, option in known.items()}
+        return cls(**checked, api_key=_api_key(options.get("api_key")))
 
     def __repr__(self) -> str:
-        """Headers and the extra body may hold secrets."""
+        """Beside the key, headers and the extra body may hold secrets."""
         return f"Settings(model={self.model!r}, ...)"
 
 
@@ -553,13 +610,21 @@ def default_model() -> str:
     return os.environ.get("COTEJAR_MODEL", "").strip() or DEFAULT_MODEL
 
 
-def ledger_path(given: FilePath | None = None) -> Path:
+def ledger_if_any(given: FilePath | Literal[False] | None = None) -> Path | None:
     """The ledger named by the caller, else by COTEJAR_LEDGER, else the one in the user's data folder."""
     if given is not None or (given := os.environ.get("COTEJAR_LEDGER")):
-        return _path(given, "--ledger")
+        # As in SQLite, ":memory:" names no file.
+        return None if given is False or str(given) == ":memory:" else _path(given, "--ledger")
     import platformdirs
 
     return platformdirs.user_data_path("cotejar", appauthor=False) / "ledger.sqlite"
+
+
+def ledger_path(given: FilePath | Literal[False] | None = None) -> Path:
+    """For work that can't do without one."""
+    if path := ledger_if_any(given):
+        return path
+    raise InputError(tr("This needs a ledger. Name a file with --ledger."))
 
 
 def suggestion(word: str, known: Sequence[str]) -> str:
@@ -573,6 +638,14 @@ def _path(value: object, flag: str) -> Path:
         raise InputError(tr("{flag} must be the path of a file.", flag=flag))
     # Unlike Path.expanduser, this leaves a name such as "~notes.db" alone instead of failing.
     return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
+def _api_key(given: Any) -> str | None:
+    """An empty one is refused, or the calls would be charged to the key in the environment."""
+    key = given.get_secret_value() if hasattr(given, "get_secret_value") else given
+    if key is None or (isinstance(key, str) and (key := key.strip()) and key.isascii() and key.isprintable()):
+        return key
+    raise InputError(tr("api_key must be text on one line, without accents, and not empty."))
 
 
 def _effort(given: object) -> str | None:
@@ -629,6 +702,7 @@ class Tuning:
     extra_body: Mapping[str, Any] = field(default_factory=dict, repr=False)
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     price: tuple[float, float] | None = None  # US dollars for a million tokens, in and out
+    api_key: str | None = field(default=None, repr=False)
 
     @property
     def fingerprint(self) -> str:

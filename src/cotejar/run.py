@@ -4,8 +4,10 @@ import asyncio
 import atexit
 import os
 import secrets
+import selectors
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import (
     AbstractContextManager,
     AsyncExitStack,
@@ -18,8 +20,7 @@ from contextlib import (
 )
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from cotejar.errors import CotejarError, InputError, StorageError
 from cotejar.ledger.crashes import Deaths, Supervisor
@@ -27,7 +28,7 @@ from cotejar.ledger.database import Database
 from cotejar.ledger.entries import RunEntries, Work
 from cotejar.ledger.meter import Meter, show_meter
 from cotejar.messages import tr
-from cotejar.model import Model, Reply, Stop, Usage
+from cotejar.model import Model, ModelSpec, Reply, Stop, Usage
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.models.registry import NO_MODEL, Pool, open_model, require_price
 from cotejar.models.telemetry import run_span
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_starting = threading.Lock()
+_SECONDS_TO_CLOSE = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,11 +98,11 @@ class Run:
         self._opener = _Opener(settings, host)
         main, fallback = self._opener.open(settings.model), self._opener.open(settings.fallback or NO_MODEL)
         if host.uses_ledger:
-            database = host.database or cleanup.enter_context(closing(Database(settings.ledger)))
+            database = settings.ledger and (host.database or cleanup.enter_context(closing(Database(settings.ledger))))
             self.recorder = _open_recorder(settings)
-            self.entries = RunEntries(database, meter, job=job, model=main.name)
+            self.entries = RunEntries(database, meter, job=job, model=main.name) if database else None
         self.model = self._wrapped(main)
-        self._models = {settings.model: self.model}
+        self._models = [(settings.model, self.model)]
         if NO_MODEL not in (main.name, fallback.name):
             from cotejar.models.wrappers.base import WithFallback
 
@@ -125,20 +126,28 @@ class Run:
         """Whether a budget needs to know the most tokens that a call can take."""
         return self._wrappers().budget.counts_tokens
 
-    def open_model(self, spec: str) -> Model:
+    def open_model(self, spec: ModelSpec) -> Model:
         """Another model under the same budget and ledger, closed with the run."""
-        if spec not in self._models:
-            self._models[spec] = self._wrapped(self._opener.open(spec))
-        return self._models[spec]
+        model = next((model for named, model in self._models if named == spec), None)
+        if model is None:
+            self._models.append((spec, model := self._wrapped(self._opener.open(spec))))
+        return model
 
     def use_batches(self) -> "Batcher":
         """From here on, requests wait for a provider's batch, where it has such a thing. The fallback's don't."""
+        if not self.entries:
+            raise InputError(tr("This needs a ledger. Name a file with --ledger."))
         return self._wrappers().use_batches()
 
     def stop_calling(self, error: CotejarError) -> None:
         """Send nothing more, to any model. Calls that are out go on."""
         if self._stack:
             self._stack.calls.stop(error)
+
+    def resume_calling(self) -> None:
+        """Try again the models that were given up. The budget stays as it is."""
+        if self._stack:
+            self._stack.calls.resume()
 
     async def once(self, key: str, do: Callable[[], Awaitable[Work]], *, by: str, step: str) -> tuple[Work, bool]:
         """Work that needs no model, done within the deadline unless the ledger has it; and whether it had."""
@@ -182,7 +191,7 @@ class Run:
             self._stack = Stack(self, self._opener.refuse_unused, self._cleanup)
         return self._stack
 
-    async def _finish(self, error: BaseException | None) -> None:
+    async def finish(self, error: BaseException | None) -> None:
         """Let the calls in flight reach the ledger, then say there how the run ended."""
         interrupted = isinstance(error, asyncio.CancelledError | KeyboardInterrupt)
         try:
@@ -212,9 +221,9 @@ async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
         try:
             yield run
         except BaseException as error:
-            await run._finish(error)
+            await run.finish(error)
             raise
-        await run._finish(None)
+        await run.finish(None)
 
 
 def new_run_id() -> str:
@@ -226,12 +235,19 @@ def _open_recorder(settings: Settings) -> "Recorder | None":
         return None
     from cotejar.models.recording import Recorder
 
-    if os.path.realpath(settings.record) == os.path.realpath(settings.ledger):
+    if settings.ledger and os.path.realpath(settings.record) == os.path.realpath(settings.ledger):
         raise InputError(tr("--record names the ledger. A recording needs a file of its own."))
     try:
         return Recorder(settings.record)
     except StorageError as error:
         raise InputError(str(error)) from None
+
+
+def check_models(settings: Settings, escalate: ModelSpec | None) -> None:
+    """Refuse now what a run would refuse as it opens them."""
+    opener = _Opener(settings, Host())
+    for spec in (settings.model, settings.fallback, escalate):
+        opener.open(spec or NO_MODEL)
 
 
 class _Opener:
@@ -244,9 +260,9 @@ class _Opener:
         # --base-url belongs to one provider, so that another's key is never sent to that server.
         self._url_owner = _url_owner(settings.model)
         self._url_unused = _provider(settings.model) == "local" and settings.base_url is not None
-        self._first_hosted: str | None = None
+        self._first_hosted: ModelSpec | None = None
 
-    def open(self, spec: str) -> Model:
+    def open(self, spec: ModelSpec) -> Model:
         takes_url = _provider(spec) == self._url_owner
         base_url = self._settings.base_url if takes_url else None
         model = open_model(
@@ -265,15 +281,18 @@ class _Opener:
         if has_own and not self._first_hosted and _provider(self._settings.model) == "local":
             raise InputError(tr("--extra-body and --http-header are for a hosted model: add --model openai:NAME."))
 
-    def _tuning_for(self, spec: str) -> Tuning:
-        """Headers and fields may hold secrets, so they go to one provider. A price is that of one model."""
+    def _tuning_for(self, spec: ModelSpec) -> Tuning:
+        """The key, and headers and fields that may hold secrets, go to one provider. A price is one model's."""
         settings = self._settings
         if _provider(spec) in ((self._url_owner,) if settings.base_url else PROVIDERS):
             self._first_hosted = self._first_hosted or spec
         if _provider(spec) != _provider(self._first_hosted or ""):
+            is_rival = self._first_hosted not in (None, settings.model) and _provider(spec) in PROVIDERS
+            if settings.api_key and is_rival:
+                raise InputError(tr("api_key could be for either of two providers. Set their keys in the environment."))
             return Tuning(settings.reasoning_effort)
         price = settings.price if spec == self._first_hosted else None
-        return Tuning(settings.reasoning_effort, settings.extra_body, settings.http_header, price)
+        return Tuning(settings.reasoning_effort, settings.extra_body, settings.http_header, price, settings.api_key)
 
 
 def options_with_model(options: RunOptions, own_model: str, model: str) -> RunOptions:
@@ -281,48 +300,111 @@ def options_with_model(options: RunOptions, own_model: str, model: str) -> RunOp
     changed: RunOptions = {"model": model}
     if _provider(model) != _url_owner(own_model):
         # Neither may get the other's secrets. Nor may the fallback, without its address, go to the provider's own.
-        changed |= {"base_url": None, "extra_body": None, "http_header": None}
-        if options.get("base_url") or options.get("extra_body") or options.get("http_header"):
+        changed |= {"base_url": None, "extra_body": None, "http_header": None, "api_key": None}
+        if any(map(options.get, ("base_url", "extra_body", "http_header", "api_key"))):
             changed["fallback"] = None
     if model != own_model:
         changed["price"] = None
     return options | changed
 
 
-def _url_owner(main_model: str) -> str:
+def _url_owner(main_model: ModelSpec) -> str:
     provider = _provider(main_model)
-    return "openai" if provider in ("local", "replay", NO_MODEL) else provider
+    return "openai" if provider in ("local", "replay", "function", NO_MODEL) else provider
 
 
-def _provider(spec: str) -> str:
-    return spec.partition(":")[0].strip().lower()
+def _provider(spec: ModelSpec) -> str:
+    return "function" if callable(spec) else spec.partition(":")[0].strip().lower()
 
 
 def run_resident(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a job under a host that lasts as long as the process. Any thread may call this, and several at once."""
-    with _starting:
-        loop, host = _start(os.getpid())
-
-    async def hosted() -> T:
-        with hosted_by(host):
-            return await coroutine
-
-    work = asyncio.run_coroutine_threadsafe(hosted(), loop)
-    try:
-        return work.result()
-    finally:
-        work.cancel()
+    resident = Resident.current()
+    with hosted_by(resident.host):
+        return resident.wait(resident.submit(coroutine))
 
 
-@cache
-def _start(process: int) -> tuple[asyncio.AbstractEventLoop, Host]:
-    """By process, since a fork has no thread of its parent's."""
-    loop, host = asyncio.new_event_loop(), Host()
-    threading.Thread(target=loop.run_forever, name="cotejar", daemon=True).start()
+class Resident:
+    """The process's own event loop, on a thread that any other may hand work to. A fork makes one for itself."""
 
-    @atexit.register
-    def close() -> None:
-        if os.getpid() == process:
-            asyncio.run_coroutine_threadsafe(host.pool.aclose(), loop).result(10)
+    _guard = threading.RLock()
+    # The last is this process's, unless its loop is closed. The others are kept, so that a fork finalises nothing.
+    _made: ClassVar[list["Resident"]] = []
 
-    return loop, host
+    def __init__(self) -> None:
+        # Not epoll, which a fork shares: what it closed would no longer be heard here.
+        self.loop = asyncio.SelectorEventLoop(getattr(selectors, "PollSelector", selectors.SelectSelector)())
+        self.host = Host()
+        self._runs: dict[Run, AsyncExitStack] = {}
+        self._start()
+        atexit.register(self._exit)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=self._pause, after_in_parent=self._go_on, after_in_child=self._abandon)
+
+    @classmethod
+    def current(cls) -> "Resident":
+        with cls._guard:
+            if not cls._made or cls._made[-1].loop.is_closed():
+                cls._made.append(cls())
+            return cls._made[-1]
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
+
+    def wait(self, work: Future[T]) -> T:
+        try:
+            if threading.current_thread() is self._thread:
+                raise InputError(tr("A validator can't wait for an Extractor, which would be waiting for it."))
+            return work.result()
+        finally:
+            work.cancel()
+
+    def open_run(self, job: str, settings: Settings) -> tuple[Run, AsyncExitStack]:
+        """On its loop: a run that lasts until `close_run` or the end of the process, and what is closed with it."""
+        host, cleanup = Host(), AsyncExitStack()
+        cleanup.push_async_callback(host.pool.aclose)
+        self._runs[run := Run(job, settings, host, Meter(new_run_id()), cleanup)] = cleanup
+        return run, cleanup
+
+    async def close_run(self, run: Run) -> None:
+        if cleanup := self._runs.get(run):
+            async with cleanup:
+                await run.finish(None)
+            self._runs.pop(run, None)
+
+    def _start(self) -> None:
+        self._thread = threading.Thread(target=self._serve, name="cotejar", daemon=True)
+        self._thread.start()
+
+    def _serve(self) -> None:
+        self.loop.run_forever()
+        for run in self._runs:
+            if run.entries:
+                run.entries.database.release()
+
+    def _pause(self) -> None:
+        """Before a fork, which must inherit no lock that is held and no connection to a ledger."""
+        self._guard.acquire()
+        if self._thread.is_alive() and threading.current_thread() is not self._thread:
+            self.loop.call_soon_threadsafe(self.loop.stop)
+            self._thread.join()
+
+    def _go_on(self) -> None:
+        if not self._thread.is_alive() and not self.loop.is_closed():
+            self._start()
+        self._guard.release()
+
+    def _abandon(self) -> None:
+        """With the loop closed, the parent's connections and tasks are left alone."""
+        Resident._guard = threading.RLock()
+        self.loop.set_exception_handler(lambda *_: None)
+        if not self.loop.is_running():
+            self.loop.close()
+
+    def _exit(self) -> None:
+        async def close() -> None:
+            await asyncio.gather(*map(self.close_run, [*self._runs]), self.host.pool.aclose())
+
+        if not self.loop.is_closed():
+            with suppress(TimeoutError):
+                self.submit(close()).result(_SECONDS_TO_CLOSE)

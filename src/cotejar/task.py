@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from cotejar.errors import InputError
 from cotejar.label import Label, LabelSource, load_labels
 from cotejar.messages import tr
+from cotejar.model import ModelSpec
 from cotejar.schema.coercion import date_fields, tidy
 from cotejar.schema.loading import SchemaSource, load_record_schema
 from cotejar.schema.schema import Schema
@@ -33,7 +34,7 @@ class Task:
     many: bool = False
     mask: bool = True
     pack: int = 1
-    escalate: str | None = None
+    escalate: ModelSpec | None = None
     # Any threshold, 0 included, makes hosted models give their token probabilities.
     min_confidence: float | None = None
     # The name that its labels are kept under. None stands for one made of its fields.
@@ -48,17 +49,23 @@ class Task:
     # How the texts write 05/04/2026 and 1.500.
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
+    text_language: str | None = None
 
     def __post_init__(self) -> None:
-        for name, text in (("--instructions", self.instructions), ("--escalate", self.escalate)):
+        stronger = None if callable(self.escalate) else self.escalate
+        for name, text in (("--instructions", self.instructions), ("--escalate", stronger)):
             if not isinstance(text, str | None):
                 raise InputError(tr("{name} must be text.", name=name))
         if not isinstance(self.send_labels, bool):
             raise InputError(tr("send_labels must be True or False."))
-        Notation(self.date_order, self.decimal_mark)  # refuses any other value
+        _ = self.notation  # refuses any other value
         check_task_name(self.task)
         if self.reader:
             self.reader.check_fits(self.schema, self.many)
+
+    @cached_property
+    def notation(self) -> Notation:
+        return Notation(self.date_order, self.decimal_mark, self.text_language)
 
     @cached_property
     def has_dates(self) -> bool:

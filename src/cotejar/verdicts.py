@@ -43,8 +43,8 @@ class Verdicts:
         self._entries = entries
         self._readers = readers
         fingerprints = [reader.fingerprint for reader in readers]
-        # A Pydantic model's validators can change unseen.
-        self._keeps = None not in fingerprints and type(task.schema) is Schema
+        # A Pydantic model's validators can change unseen, as can a function.
+        self._keeps = None not in fingerprints and type(task.schema) is Schema and not callable(task.escalate)
         # A recording needs the replies themselves.
         self._reuses = self._keeps and not settings.fresh and not settings.record
         described = json.dumps([_code_digest(), fingerprints, task], default=_described) if self._keeps else ""

@@ -27,7 +27,7 @@ from cotejar.cli.terminal import (
 from cotejar.errors import CotejarError
 from cotejar.messages import joined, listed, tr, trn
 from cotejar.model import Usage
-from cotejar.options import ExtractOptions, InputOptions, OutputOptions, SchemaOptions, ledger_path
+from cotejar.options import ExtractOptions, InputOptions, OutputOptions, SchemaOptions, ledger_if_any
 
 if TYPE_CHECKING:
     from cotejar.extraction.summary import Summary
@@ -52,7 +52,7 @@ def extract(
     from cotejar.inputs.api import count_texts, read_texts
     from cotejar.util.loops import run_sync
 
-    job, reading = ExtractionJob(schema_source(schema), options), read_options(given)
+    job, reading = ExtractionJob(schema_source(schema) if schema else None, options), read_options(given)
     summary, layout = job.summary, job.layout(output, reading.keep_columns, language())
     display = Display(job.task.schema, summary)
     total = None
@@ -86,9 +86,9 @@ def _telling_where(summary: "Summary", sink: "Sink", options: ExtractOptions) ->
     try:
         yield
     except BaseException:
-        ledger = ledger_path(options.get("ledger"))
+        ledger = ledger_if_any(options.get("ledger"))
         report({"output": None, "rejects": None, "ledger": ledger})
-        if count := summary.records:
+        if ledger and (count := summary.records):
             lacks = trn(
                 "{n:,} saved record is not in {name} yet.",
                 "{n:,} saved records are not in {name} yet.",

@@ -9,7 +9,7 @@ from cotejar.cli.parser import Argument
 from cotejar.cli.terminal import note
 from cotejar.errors import InputError
 from cotejar.messages import tr
-from cotejar.options import RunOptions, ServiceOptions, Settings
+from cotejar.options import RunOptions, ServiceOptions, Settings, ledger_path
 from cotejar.util.extras import check_extra
 
 
@@ -20,6 +20,7 @@ def serve(service: ServiceOptions, options: RunOptions) -> None:
     from cotejar.util.loops import run_sync
     from cotejar.util.token import keep_token
 
+    ledger_path(options.get("ledger"))  # its jobs are kept there
     token = service.get("token", os.environ.get("COTEJAR_TOKEN") or None)
     if not service["no_token"]:
         service["token"] = keep_token() if token is None else token

@@ -25,6 +25,7 @@ from cotejar.extraction.stream import Item
 from cotejar.inputs.stream import spooled
 from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
+from cotejar.models.function import FunctionModel
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.ledgered import INTERRUPT_GRACE_SECONDS
@@ -214,7 +215,8 @@ class _Dispatcher:
         return self._briefing
 
     async def _ask(self, talk: _Talk, request: Request, step: str, model: Model) -> Answer:
-        caller = model if model.traits.recorded else model.around(_OnWorker(model.bare, talk, self._line))
+        is_here = model.traits.recorded or isinstance(model.bare, FunctionModel)
+        caller = model if is_here else model.around(_OnWorker(model.bare, talk, self._line))
         while not talk.is_lost:
             # The same request may be out already, with a worker that turns out to be lost.
             with suppress(_WorkerLost):

@@ -2,14 +2,14 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, Unpack
 
 from cotejar.checks.decide import Checked, check, decide
-from cotejar.errors import InputError, ModelError
+from cotejar.errors import MISTAKES, InputError, ModelError
 from cotejar.evaluation.calibration import (
     THRESHOLDS,
     Calibration,
@@ -36,7 +36,7 @@ from cotejar.run import Run, open_run
 from cotejar.schema.loading import SchemaSource
 from cotejar.schema.schema import json_problem
 from cotejar.task import Task
-from cotejar.text.message import Notation, Text
+from cotejar.text.message import Text
 from cotejar.text.notation import with_notation
 from cotejar.util.loops import run_sync
 
@@ -48,7 +48,11 @@ _IDS_SHOWN = 3
 
 
 def evaluate(cases: LabelSource, schema: SchemaSource, **options: Unpack[EvaluateOptions]) -> Evaluation:
-    """Extract from labelled cases, as `extract` would with the same options, and score what is saved."""
+    """Extract from labelled cases, as `extract` would with the same options, and score what is saved.
+
+    `cases` is a file of labels, or pairs of a text and its right record, which is None for a text that holds none.
+    A wrong key or a stale recording raises, as in `extract`, with the `Evaluation` so far as the error's `result`.
+    """
     return run_sync(aevaluate(cases, schema, **options))
 
 
@@ -57,11 +61,22 @@ async def aevaluate(cases: LabelSource, schema: SchemaSource, **options: Unpack[
     rest: Any = dict(options)
     task = take_task(schema, rest)
     rate, day = rest.pop("max_error_rate", None), reference_day(rest.pop("reference_date", None), task.date_order)
-    evaluation = await run_evaluation(task, load_labels(cases, task.schema, exact=True), rate, day, rest, Summary())
+    labels, outcomes = load_labels(cases, task.schema, exact=True), list[Outcome[Any]]()
+    evaluation = await run_evaluation(task, labels, rate, day, rest, Summary(), outcomes.append)
+    raise_mistake(outcomes, evaluation)
     if evaluation.pending:
         message = tr("{n} cases are pending, and not scored. {cause}")
         log.warning(message.format(n=evaluation.pending, cause=evaluation.summary.pending_cause))
     return evaluation
+
+
+def raise_mistake(outcomes: Iterable[Outcome[Any]], result: object = None) -> None:
+    """If texts are pending for a fault of the program, and not for an outage or the budget."""
+    for outcome in outcomes:
+        if isinstance(outcome.error, MISTAKES):
+            error = type(outcome.error)(*outcome.error.args)
+            error.result = result
+            raise error
 
 
 async def run_evaluation(
@@ -160,7 +175,7 @@ class _Scorer:
         """By the task's readers, or by that one alone. A pending case is left out."""
         run, task, scored = self.run, self.task, []
         dated = (Text(case.id, case.text, case.reference_date or self.reference_date) for case in cases)
-        texts = with_notation(dated, Notation(task.date_order, task.decimal_mark))
+        texts = with_notation(dated, task.notation)
         with open_pipeline(run, task, [reader] if reader else None) as pipeline:
             pipeline.on_checked = on_checked
             items = (pipeline.known(text) or text for text in texts)

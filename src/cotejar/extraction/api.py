@@ -3,21 +3,23 @@
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, Unpack, cast, overload
 
 from cotejar.errors import InputError
+from cotejar.evaluation.api import raise_mistake
 from cotejar.extraction.job import ExtractionJob
 from cotejar.extraction.result import Extraction, index_of
 from cotejar.extraction.setup import loaded, read_options
-from cotejar.inputs import api as reading
-from cotejar.inputs.objects import Texts, given_texts
+from cotejar.inputs import api as files
+from cotejar.inputs.objects import Texts, given_texts, is_frame, texts_in_frame
 from cotejar.inputs.table import ReadOptions
 from cotejar.messages import joined, tr
-from cotejar.options import ExtractOptions, FilePath, InputOptions
+from cotejar.model import is_urgent
+from cotejar.options import ExtractOptions, FilePath, FrameOptions, InputOptions
 from cotejar.outcome import Outcome
 from cotejar.outputs.layout import full_detail
 from cotejar.run import run_resident
@@ -32,39 +34,91 @@ M = TypeVar("M", bound="BaseModel")
 
 log = logging.getLogger(__name__)
 
+_COLUMN_OPTIONS = ("text_column", "id_column", "date_column", "keep_columns")
+
+
+class _Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+
+Rows: TypeAlias = Texts | _Frame
+# Its records are dicts.
+PlainSchema: TypeAlias = Mapping[str, Any] | str | Path | None
+
 
 @overload
-def extract(texts: Texts, schema: type[M], **options: Unpack[ExtractOptions]) -> Extraction[M]: ...
+def extract(texts: Rows, schema: type[M], **options: Unpack[FrameOptions]) -> Extraction[M]: ...
 @overload
-def extract(
-    texts: Texts, schema: Mapping[str, Any] | str | Path, **options: Unpack[ExtractOptions]
-) -> Extraction[dict[str, Any]]: ...
-def extract(texts: Texts, schema: SchemaSource, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
-    """Turn texts into checked records. An outage or a spent budget raises nothing: it leaves texts `pending`."""
+def extract(texts: Rows, schema: PlainSchema = None, **options: Unpack[FrameOptions]) -> Extraction[dict[str, Any]]: ...
+def extract(texts: Rows, schema: "SchemaSource | None" = None, **options: Unpack[FrameOptions]) -> Extraction[Any]:
+    """Turn texts into records, each value checked against its text. For one text at a time, see `Extractor`.
+
+        done = cotejar.extract(["Send 4 pencils, please."], Order, model="openai:gpt-6-luna")
+        done.records, done.rejects, done.pending
+
+    Args:
+        texts: Strings, `Text`s, mappings with a "text", `read_texts(path)`, or a data frame or one of its columns.
+            A data frame takes `text_column`, `id_column`, `date_column` and `keep_columns`.
+        schema: A Pydantic model, a JSON Schema or its path, or fields such as "item:str, quantity:int".
+            A `reader` brings its own.
+        **options: Those of `cotejar extract`, with underscores, and `api_key`. `ledger=False` stores nothing.
+
+    Returns:
+        One outcome for each text, in order. An outage or a spent budget raises nothing: it leaves texts `pending`.
+
+    Raises:
+        InputError: An option, the schema or a text is wrong.
+        AuthenticationFailed, ReplayMiss: The key is wrong, or the recording is stale. The error's `result` has the
+            work that was finished.
+    """
     return run_sync(aextract(texts, cast("type[Any]", schema), **options))
 
 
 @overload
-async def aextract(texts: Texts, schema: type[M], **options: Unpack[ExtractOptions]) -> Extraction[M]: ...
+async def aextract(texts: Rows, schema: type[M], **options: Unpack[FrameOptions]) -> Extraction[M]: ...
 @overload
 async def aextract(
-    texts: Texts, schema: Mapping[str, Any] | str | Path, **options: Unpack[ExtractOptions]
+    texts: Rows, schema: PlainSchema = None, **options: Unpack[FrameOptions]
 ) -> Extraction[dict[str, Any]]: ...
-async def aextract(texts: Texts, schema: SchemaSource, **options: Unpack[ExtractOptions]) -> Extraction[Any]:
-    """`extract` for a running event loop."""
-    job = ExtractionJob(schema, options)
+async def aextract(
+    texts: Rows, schema: "SchemaSource | None" = None, **options: Unpack[FrameOptions]
+) -> Extraction[Any]:
+    """`extract` for async code, with the same arguments, result and errors."""
+    rest: Any = dict(options)
+    columns: Any = {name: value for name in _COLUMN_OPTIONS if (value := rest.pop(name, None)) is not None}
+    job = ExtractionJob(schema, rest)
+    if is_frame(texts):
+        reading = read_options(columns | {"reference_date": job.day, "date_order": job.task.date_order})
+        found = texts_in_frame(texts, reading, log.warning)
+    elif columns:
+        raise InputError(tr("{name} is for a data frame. For a file, pass it to read_texts.", name=next(iter(columns))))
+    else:
+        found = given_texts(cast(Texts, texts), job.day)
     outcomes: list[Outcome[Any]] = []
-    await job.run(given_texts(texts, job.day), outcomes.append, is_live=isinstance(texts, Iterator))
+    urgency = is_urgent.set(isinstance(texts, str | Text | Mapping) or (isinstance(texts, Sized) and len(texts) == 1))
+    try:
+        await job.run(found, outcomes.append, is_live=isinstance(texts, Iterator))
+    finally:
+        is_urgent.reset(urgency)
+    inputs = texts.inputs if isinstance(texts, _TextsInFiles) else ()
+    same: dict[str, Any] = {name: value for name, value in rest.items() if name not in ("learn", "save_reader")}
+    done = Extraction(outcomes, job.summary, job.task, inputs, index_of(texts), partial(extract, schema=schema, **same))
+    raise_mistake(outcomes, done)
     if (summary := job.summary).pending:
         counts = tr("{pending} of {texts} texts are pending.", pending=summary.pending, texts=summary.texts)
         log.warning(joined(" ", [counts, str(summary.pending_cause)]))
-    inputs = texts.inputs if isinstance(texts, _TextsInFiles) else ()
-    same: dict[str, Any] = {name: value for name, value in options.items() if name not in ("learn", "save_reader")}
-    return Extraction(outcomes, summary, job.task, inputs, index_of(texts), partial(extract, schema=schema, **same))
+    return done
 
 
 def read_texts(*inputs: FilePath, **options: Unpack[InputOptions]) -> Iterable[Text]:
-    """The texts of files and folders, read as they are needed. The options are the command's, such as `sheet`."""
+    """The texts of files and folders, read as they are needed.
+
+        cotejar.extract(cotejar.read_texts("requests.xlsx", text_column="message"), Order)
+
+    The inputs are tables, mail, chats, documents or scans. The options are the command's, such as `sheet`,
+    `id_column` and `keep_columns`. A file that can't be used raises `InputError` when its turn comes.
+    """
     return _TextsInFiles([os.fspath(name) for name in inputs], read_options(options))
 
 
@@ -74,7 +128,7 @@ class _TextsInFiles:
     options: ReadOptions
 
     def __iter__(self) -> Iterator[Text]:
-        return reading.read_texts(self.inputs, self.options, log.warning)
+        return files.read_texts(self.inputs, self.options, log.warning)
 
 
 class BatchExtractor:

@@ -29,18 +29,20 @@ from cotejar.options import (
     OutputOptions,
     RunOptions,
     Settings,
-    ledger_path,
+    ledger_if_any,
     run_options_in,
     taken,
 )
-from cotejar.outcome import Outcome
+from cotejar.outcome import KINDS, Outcome, Reason, Rejection
 from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.sink import Destination, Repeats, Sink, open_sink
 from cotejar.pipeline import Pipeline, open_pipeline
 from cotejar.run import Run, open_run
+from cotejar.schema.coercion import named_fields
 from cotejar.schema.loading import SchemaSource
+from cotejar.schema.schema import Schema
 from cotejar.task import Task
-from cotejar.text.message import Notation, Text
+from cotejar.text.message import Text
 from cotejar.text.notation import with_notation
 from cotejar.util.extras import check_extra
 from cotejar.verdicts import Verdicts
@@ -54,7 +56,7 @@ _MOST_EXAMPLES = 8
 class ExtractionJob:
     """Making one reads its files and checks its options, so that a mistake costs no call."""
 
-    def __init__(self, schema: SchemaSource, options: ExtractOptions) -> None:
+    def __init__(self, schema: "SchemaSource | None", options: ExtractOptions) -> None:
         rest: dict[str, Any] = dict(options)
         self.task = take_task(schema, rest)
         self.engine = Engine(**taken(EngineOptions, rest))
@@ -124,7 +126,7 @@ class ExtractionJob:
         asked = (task.schema.json, task.instructions, task.many, [(one.text, one.records) for one in task.examples])
         readers = (model, task.reader and task.reader.fingerprint)
         read = (reading.attachments, reading.text_column, reading.keep_columns)
-        return identity_of(asked, readers, read, str(ledger_path(self.options.get("ledger"))))
+        return identity_of(asked, readers, read, str(ledger_if_any(self.options.get("ledger"))))
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,8 +161,7 @@ class Engine:
             log.warning(tr("--pack is not used: a later run could group the texts otherwise, and pay for them again."))
             task = replace(task, pack=1)
         with open_pipeline(run, task) as pipeline:
-            pipeline.answers = answers
-            pipeline.verdicts = Verdicts(run.entries, run.settings, task, pipeline.readers) if run.entries else None
+            with_memory(pipeline, run, answers)
             halt = Halt(run, pipeline)
             if self.provider_batch:
                 settled = _in_batches(run, pipeline, texts, halt.item, wait=self.wait)
@@ -179,6 +180,12 @@ class Engine:
                     if not self.provider_batch:
                         halt.note(outcome)
                     yield outcome
+
+
+def with_memory(pipeline: Pipeline, run: Run, answers: Answers | None) -> None:
+    """Let the pipeline answer from labels and stored verdicts."""
+    pipeline.answers = answers
+    pipeline.verdicts = Verdicts(run.entries, run.settings, pipeline.task, pipeline.readers) if run.entries else None
 
 
 async def _in_batches(
@@ -262,19 +269,16 @@ async def run_extraction(
     async with open_run("extract", options) as run:
         summary.run = run.id
         try:
-            answers = Answers(run.entries.database, task, run.id) if run.entries else None
-            task = with_labels_as_examples(run, task, answers, limit.cases if limit else ())
-            if limit:
-                task = await _calibrated(run, task, limit, summary, on_case)
+            task, answers = await prepared(run, task, limit, summary, on_case)
+            tally = Tally(run, task, summary)
 
             def deliver(outcome: Outcome[Any]) -> None:
-                run.note_outcome(outcome.id, outcome.status, outcome.reason)
-                summary.add(outcome)
+                tally.add(outcome)
                 for receive in receivers:
                     receive(outcome)
 
             stops: list[Stopped] = []
-            texts = with_notation(texts, Notation(task.date_order, task.decimal_mark), reads_ahead=not is_live)
+            texts = with_notation(texts, task.notation, reads_ahead=not is_live)
             texts = _until_stopped(texts, stops)
             if learning:
                 stream = _learning(run, task, texts, answers, learning, summary)
@@ -296,6 +300,50 @@ async def run_extraction(
         log.warning(
             tr("--max-error-rate doesn't cover the fallback model, which answered {n} texts.", n=summary.fallback)
         )
+
+
+async def prepared(
+    run: Run, task: Task, limit: ErrorLimit | None, summary: Summary, on_case: OnOutcome | None = None
+) -> tuple[Task, Answers | None]:
+    """The task with the examples that its labels give and the threshold that its cases give, and its labels."""
+    answers = Answers(run.entries.database, task, run.id) if run.entries else None
+    task = with_labels_as_examples(run, task, answers, limit.cases if limit else ())
+    return await _calibrated(run, task, limit, summary, on_case) if limit else task, answers
+
+
+class Tally:
+    """Notes each outcome in the ledger and the summary, and speaks up at once for a field that can't be copied."""
+
+    def __init__(self, run: Run, task: Task, summary: Summary) -> None:
+        self._run, self._task, self._summary = run, task, summary
+        # The fields that a saved record had a value for, and those that were spoken of.
+        self._settled: set[str] = set()
+
+    def add(self, outcome: Outcome[Any]) -> None:
+        self._run.note_outcome(outcome.id, outcome.status, outcome.reason)
+        self._summary.add(outcome)
+        for record in outcome.records:
+            self._settled.update(name for name, value in record.data.items() if value)
+        for rejection in outcome.rejections if outcome.read_by == "model" else ():
+            for name, hint in hints_to_derive(rejection, self._task.schema).items():
+                if self._settled.isdisjoint([name, name.partition(".")[0]]):
+                    self._settled.add(name)
+                    log.warning(hint)
+
+
+def hints_to_derive(rejection: Rejection, schema: Schema) -> dict[str, str]:
+    """By field, for its values in words that the text doesn't hold."""
+    hint = tr(
+        "A value of {name} is not in its text. If that field is worked out and not copied, as a summary or a code is, "
+        "mark it: {mark}."
+    )
+    is_model = hasattr(schema, "model")
+    mark = "Annotated[..., cotejar.Derived]" if is_model else tr('"derived" in --fields, or "x-derived": true')
+    kinds = ((one.field, KINDS.get(one.code)) for one in rejection.objections)
+    absent = {name for name, kind in kinds if kind and kind.reason is Reason.NOT_IN_SOURCE}
+    fields = named_fields(schema) if absent else ()
+    worded = (name for name, field in fields if name in absent and "string" in field.kinds and not field.format)
+    return {name: hint.format(name=name, mark=mark) for name in worded}
 
 
 def _until_stopped(texts: Iterable[Text], stops: list[Stopped]) -> Iterator[Text]:
@@ -334,7 +382,7 @@ async def _calibrated(run: Run, task: Task, limit: ErrorLimit, summary: Summary,
     # A model that is shown the answers to its cases gets them right, so those in the prompt don't count.
     if limit.from_examples:
         task = replace(task, examples=task.examples[: min(_MOST_EXAMPLES, len(task.examples) // 2)])
-    summary.calibration = await calibrate_run(
+    summary.calibration = summary.calibration or await calibrate_run(
         run, task, limit.cases, limit.rate, reference_date=limit.reference_date, on_outcome=on_case
     )
     if not summary.calibration.met:

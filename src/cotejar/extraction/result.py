@@ -111,9 +111,9 @@ class Extraction(Generic[T]):
 
 
 def index_of(texts: object) -> Any:
-    """Of texts that are a pandas column."""
+    """Of texts that are a pandas column or data frame."""
     pandas = sys.modules.get("pandas")
-    return texts.index if pandas and isinstance(texts, pandas.Series) else None
+    return texts.index if pandas and isinstance(texts, pandas.Series | pandas.DataFrame) else None
 
 
 def _series(pandas: Any, column: Column, values: list[Any]) -> Any:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from cotejar.checks.catalogue import load_catalogue
 from cotejar.errors import InputError
@@ -21,6 +21,9 @@ from cotejar.schema.schema import Schema
 from cotejar.task import Task, make_task
 from cotejar.text.message import DateOrder
 
+if TYPE_CHECKING:
+    from cotejar.task import Learnt
+
 log = logging.getLogger(__name__)
 
 
@@ -28,8 +31,12 @@ def prepare_task(schema: SchemaSource, **options: Unpack[TaskOptions]) -> Task:
     return take_task(schema, dict(options))
 
 
-def take_task(schema: SchemaSource, options: dict[str, Any]) -> Task:
-    """The task, whose options are taken out of `options`."""
+def take_task(schema: "SchemaSource | None", options: dict[str, Any]) -> Task:
+    """The task, whose options are taken out of `options`. With no schema, it is the one that the reader was taught."""
+    if schema is None:
+        reader: Any = _reader_in(options.get("reader"))
+        schema = getattr(reader, "schema", None) or schema_source({})
+        options |= {"reader": reader, "many": options.get("many") or reader.many}
     described = load_record_schema(schema)
     found = loaded(described, taken(TaskOptions, options))
     rules = [rule for name in ("rule", "rules") for rule in _listed(found.pop(name, None))]
@@ -67,18 +74,22 @@ def loaded(schema: Schema, options: Mapping[str, Any]) -> dict[str, Any]:
             found[name] = load_labels(options[name], schema, exact=True)
     tables = _by_name(options.get("catalogue"), "--catalogue FIELD=FILE")
     found["catalogue"] = {field: load_catalogue(source, log.warning) for field, source in tables.items()}
-    if isinstance(reader := options.get("reader"), str | os.PathLike):
+    return found | {"reader": _reader_in(options.get("reader"))}
+
+
+def _reader_in(given: Any) -> "Learnt | None":
+    if isinstance(given, str | os.PathLike):
         from cotejar.readers.learnt.reader import Reader
 
-        found["reader"] = Reader.load(reader)
-    elif reader is not None and not hasattr(reader, "bound"):
+        return Reader.load(given)
+    if given is not None and not hasattr(given, "bound"):
         raise InputError(tr("reader must be what cotejar.learn gave, or the path of a file that it was saved in."))
-    return found
+    return cast("Learnt | None", given)
 
 
-def files_named(schema: SchemaSource, options: Mapping[str, Any]) -> list[Path]:
+def files_named(schema: "SchemaSource | None", options: Mapping[str, Any]) -> list[Path]:
     """Those that a job reads besides its texts, which no output may replace."""
-    models = [options.get(name) or "" for name in ("model", "fallback", "escalate")]
+    models = [spec for name in ("model", "fallback", "escalate") if isinstance(spec := options.get(name), str)]
     names = [
         schema,
         *(options.get(name) for name in ("examples", "reader", "cases")),

@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, time
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
-from cotejar.inputs.texts import KeyCounter, identity_of
+from cotejar.inputs.table import SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn
+from cotejar.inputs.texts import KeyCounter, TextMaker, choose_text_column, identity_of
 from cotejar.messages import tr
 from cotejar.text.message import Text
 
@@ -20,17 +22,49 @@ def given_texts(texts: Texts, day: date | None) -> Iterator[Text]:
     if isinstance(texts, str | Text | Mapping):
         texts = [texts]
     # Iterating over a data frame gives the names of its columns, which would pass for texts.
-    if not isinstance(texts, Iterable) or isinstance(texts, bytes) or hasattr(texts, "columns"):
+    if not isinstance(texts, Iterable) or isinstance(texts, bytes) or is_frame(texts):
         raise InputError(tr("Pass the texts themselves, such as a list or one column, or cotejar.read_texts(path)."))
     seen = KeyCounter()
-    found = (_text(given, str(number), seen) for number, given in enumerate(texts, 1))
-    return (_sendable(text, day) for text in found)
+    return (given_text(given, number, day, seen) for number, given in enumerate(texts, 1))
 
 
-def _text(given: object, number: str, seen: KeyCounter) -> Text:
+def given_text(given: object, number: int, day: date | None, seen: KeyCounter | None = None) -> Text:
+    return _sendable(_text(given, str(number), seen), day)
+
+
+def is_frame(given: object) -> bool:
+    return hasattr(given, "columns")
+
+
+def texts_in_frame(frame: Any, options: ReadOptions, warn: Warn) -> Iterator[Text]:
+    """One for each row of a pandas, Polars or Arrow table, whose columns are found and read as a file's are."""
+    keys = list(getattr(frame, "column_names", frame.columns))
+    columns, name = [*map(str, keys)], tr("The data frame")
+    if len(set(columns)) < len(columns):
+        raise InputError(tr("The data frame has two columns of the same name."))
+    values = zip(*(map(_cell, frame[key]) for key in keys), strict=True)
+    rows = (InputRow(number, dict(zip(columns, row, strict=True))) for number, row in enumerate(values, 1))
+    if not (sample := [*islice(rows, SAMPLE_ROWS)]):
+        return
+    table = Table(name, name, tuple(columns), *choose_text_column(columns, sample, options.text_column, name), rows)
+    for number, text in enumerate(TextMaker(options, warn).texts(table, chain(sample, rows)), 1):
+        yield _sendable(text if options.id_column else replace(text, id=str(number)), None)
+
+
+def _cell(value: Any) -> object:
+    """As a file's row holds it: a JSON value."""
+    value = _plain(value.item() if type(value).__module__ == "numpy" and not value.ndim else value)
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def _text(given: object, number: str, seen: KeyCounter | None) -> Text:
     def identified(text: Text) -> Text:
         """An id that is given tells the text from others, as an id column does. A position doesn't."""
-        return text if text.identity else replace(text, identity=seen.numbered(identity_of("id", str(text.id))))
+        if text.identity or seen is None:
+            return text
+        return replace(text, identity=seen.numbered(identity_of("id", str(text.id))))
 
     match _plain(given):
         case Text(text=str()) as whole:

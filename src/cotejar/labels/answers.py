@@ -52,11 +52,17 @@ class Answers:
         self.store = LabelStore.of(database, task.task, task.schema, task.instructions)
         self._task = task
         self._run = run
+        self._newest = _newest_label(database)
         self._exist = not self.store.is_empty
         if self.store.namesake:
             _warn_of_namesake(self.store.namesake, run)
         if self._exist and task.catalogues:
             self.store.note_use(run, [label for label in self.all() if sum(map(self._choose_rows, label.records))])
+
+    def refreshed(self) -> "Answers":
+        """For a long run: with the labels that have come since, whoever added them."""
+        database = self.store.database
+        return self if _newest_label(database) == self._newest else Answers(database, self._task, self._run)
 
     def key(self, text: Text) -> bytes:
         """The same for the texts that one label answers. Part of the stored format."""
@@ -188,6 +194,10 @@ class Answers:
             drafts.append(replace(make_draft(data, task.schema, source), objections=tuple(objections)))
         decided = decide(check_label(Reading(task, source, drafts), "completed"))
         return replace(outcome, records=decided.records, rejections=decided.rejections, corrected=bool(decided.records))
+
+
+def _newest_label(database: Database) -> list[int]:
+    return [row[0] for row in database.select("SELECT seq FROM sqlite_sequence WHERE name = 'labels'")]
 
 
 def without_records(outcome: Outcome[Any], wrong: Collection[int]) -> Outcome[Any]:

@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from cotejar.errors import InputError, StorageError
@@ -17,6 +18,10 @@ APPLICATION_ID = int.from_bytes(b"COTJ")
 LOCK_WAIT_SECONDS = 60.0
 # Checking reads the whole file. In a larger one, damage is reported when a damaged page is met.
 LARGEST_CHECKED_BYTES = 32 * 2**20
+# With NORMAL, a commit outlives the process without waiting for the disk.
+_TUNING = """
+    PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+    PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -32000"""
 _NOT_WRITTEN = tr("The ledger {path} can't be written ({cause}).")
 
 
@@ -32,24 +37,36 @@ class UnusableLedger(StorageError, InputError):
 class Database:
     def __init__(self, path: Path, *, is_checked: bool = False) -> None:
         """`is_checked` is for one more connection to a ledger that this process has open."""
-        self.path = path
+        self.path, self._file = path, path.absolute()
         try:
             size = _create_if_missing(path)
-            self._connection = sqlite3.connect(path.absolute(), timeout=LOCK_WAIT_SECONDS, isolation_level=None)
             try:
-                self._connection.row_factory = sqlite3.Row
-                self._connection.text_factory = lambda stored: stored.decode("utf-8", "surrogatepass")
                 if not is_checked:
                     self._prepare(size)
-                else:
-                    self._tune()
             except BaseException:
-                self._connection.close()
+                self.release()
                 raise
         except OSError as error:
             raise UnusableLedger.at(path, _NOT_WRITTEN, cause=error.strerror) from None
         except sqlite3.Error as error:
             raise UnusableLedger.at(path, tr("The ledger {path} can't be used ({error})."), error=error) from None
+
+    @cached_property
+    def _connection(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._file, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+        connection.row_factory = sqlite3.Row
+        connection.text_factory = lambda stored: stored.decode("utf-8", "surrogatepass")
+        try:
+            connection.executescript(_TUNING)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def release(self) -> None:
+        """Close the connection until it is next needed. SQLite's locks fail in a fork that inherits an open one."""
+        if connection := vars(self).pop("_connection", None):
+            connection.close()
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -87,7 +104,6 @@ class Database:
             raise UnusableLedger.at(self.path, tr("The ledger {path} is damaged."))
         _make_private(self.path)
         self._use_write_ahead_log()
-        self._tune()
         with connection:
             connection.execute("BEGIN IMMEDIATE")
             # Read again under the lock, since another process may have got here first.
@@ -96,13 +112,6 @@ class Database:
                     step(connection) if callable(step) else connection.execute(step)
             connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-
-    def _tune(self) -> None:
-        # A commit then outlives the process without waiting for the disk.
-        self._connection.execute("PRAGMA synchronous = NORMAL")
-        self._connection.execute("PRAGMA secure_delete = ON")
-        self._connection.execute("PRAGMA wal_autocheckpoint = 8000")
-        self._connection.execute("PRAGMA cache_size = -32000")
 
     def _checked_format(self) -> int:
         application, version, objects = self._connection.execute(

@@ -57,7 +57,7 @@ class Leases:
             if taken:
                 with _guard:
                     self._lock(place, wanted=False)
-                    self._held.remove(place)
+                    self._held.discard(place)
 
     def close(self) -> None:
         if self._descriptor is not None:
@@ -92,6 +92,16 @@ def open_leases(ledger: Path) -> Iterator[Leases]:
             leases.users -= 1
             if not leases.users:
                 _opened.pop(path).close()
+
+
+def _forget_held() -> None:
+    """A fork has none of its parent's locks."""
+    for leases in _opened.values():
+        leases._held.clear()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_held)
 
 
 def this_process() -> str:

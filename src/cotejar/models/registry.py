@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from cotejar.errors import InputError
 from cotejar.messages import tr
-from cotejar.model import Model, Reply, Request
+from cotejar.model import Model, ModelSpec, Reply, Request
 from cotejar.models.hosted.providers import PROVIDERS, locate
 from cotejar.options import Tuning
 
@@ -47,7 +47,7 @@ class Pool:
 
 
 def open_model(
-    spec: str,
+    spec: ModelSpec,
     *,
     base_url: str | None = None,
     timeout: float = 120,
@@ -55,7 +55,11 @@ def open_model(
     tuning: Tuning | None = None,
 ) -> Model:
     """Needs no key, network or weights: those wait for the first call. With a `pool`, close that and not the model."""
-    pool = pool or Pool()
+    if callable(spec):
+        from cotejar.models.function import FunctionModel
+
+        return FunctionModel(spec)
+    pool, tuning = pool or Pool(), tuning or Tuning()
     kind, _, target = spec.partition(":")
     kind, target = kind.strip().lower(), target.strip()
     if kind == NO_MODEL and not target:
@@ -74,8 +78,8 @@ def open_model(
         from cotejar.models.hosted.model import HostedModel
         from cotejar.models.hosted.transport import Transport
 
-        address = replace(locate(PROVIDERS[kind], base_url, target), own_headers=tuning.headers if tuning else ())
-        route = (kind, base_url, address.url, address.own_headers, timeout)
+        address = replace(locate(PROVIDERS[kind], base_url, target), own_headers=tuning.headers, key=tuning.api_key)
+        route = (kind, base_url, address.url, address.own_headers, address.key, timeout)
         return HostedModel(
             f"{kind}:{target}", target, address, pool.get(route, lambda: Transport(address, timeout)), tuning
         )

@@ -118,7 +118,7 @@ class Failure:
         return self.status in (400, 422) and not any(pattern.search(self.words) for pattern in known)
 
     def error(self, model: str, address: Address, request: Request) -> ModelError:
-        kind, meaning = self._meaning(request, address.provider.key_variables[0])
+        kind, meaning = self._meaning(request, address.key_source)
         message = tr("{model} at {url} answered HTTP {status}: {meaning}")
         message = message.format(model=model, url=address.url, status=self.status, meaning=meaning)
         if kind is ModelUnavailable:

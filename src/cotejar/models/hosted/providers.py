@@ -58,6 +58,11 @@ class Address:
     query: dict[str, str] = field(repr=False)
     login: str | None = field(repr=False)  # user:password from the URL
     own_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    key: str | None = field(default=None, repr=False)  # given as `api_key`
+
+    @property
+    def key_source(self) -> str:
+        return "api_key" if self.key else self.provider.key_variables[0]
 
     @property
     def whole_url(self) -> str:
@@ -84,7 +89,10 @@ class Address:
         return headers | ({} if own.keys() & {"Authorization", self.provider.key_header} else self._key()) | own
 
     def _key(self) -> dict[str, str]:
-        """Its header, from the URL or from this provider's own variable and no other."""
+        """Its header, from the caller, the URL or this provider's own variable, and no other."""
+        if self.key:
+            header = self.provider.key_header
+            return {header: self.key} if header else {"Authorization": f"Bearer {self.key}"}
         if self.login:
             return {"Authorization": f"Basic {base64.b64encode(self.login.encode()).decode()}"}
         for variable in self.provider.key_variables:

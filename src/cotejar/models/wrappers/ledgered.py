@@ -16,6 +16,7 @@ from cotejar.models.wrappers.base import Wrapper
 from cotejar.util.loops import on_loop
 
 if TYPE_CHECKING:
+    from cotejar.models.wrappers.retry import Backoff
     from cotejar.run import Run
 
 # How long an interrupted run waits for replies that are already being paid for.
@@ -47,7 +48,7 @@ class Calls:
         self.pending: dict[str, tuple[Call, asyncio.Task[Answer]]] = {}
         self._check_options = check_options
         self._stopped_by: CotejarError | None = None
-        self._listeners: list[Callable[[CotejarError], None]] = []
+        self._backoffs: list[Backoff] = []
         self._is_over = False
 
     def check(self) -> None:
@@ -64,13 +65,19 @@ class Calls:
         """Send nothing more, to any model. Calls that are out go on."""
         if self._stopped_by is None:
             self._stopped_by = error
-            for listener in self._listeners:
-                listener(error)
+            for backoff in self._backoffs:
+                backoff.stop(error)
 
-    def on_stop(self, listener: Callable[[CotejarError], None]) -> None:
-        self._listeners.append(listener)
+    def resume(self) -> None:
+        """For a run that outlasts an outage, a key that was not valid yet or a full disk."""
+        self._stopped_by = None
+        for backoff in self._backoffs:
+            backoff.resume()
+
+    def govern(self, backoff: "Backoff") -> None:
+        self._backoffs.append(backoff)
         if self._stopped_by is not None:
-            listener(self._stopped_by)
+            backoff.stop(self._stopped_by)
 
     async def finish(self, *, interrupted: bool) -> None:
         """Let the calls that are out reach the ledger, and cancel the rest."""
@@ -100,6 +107,8 @@ class Ledgered(Wrapper):
         # Set once its requests wait for a provider's batch, which keeps runs apart by itself.
         self.is_batched = False
         self._run, self._entries, self._calls, self._leases = run, run.entries, calls, leases
+        # With no ledger, each text's share of a pack waits here until it is asked for.
+        self._remembered: dict[str, Reply] = {}
         # A recording may have been edited since an earlier run read it.
         self._this_run_only = run.settings.fresh or self.traits.recorded
 
@@ -113,6 +122,7 @@ class Ledgered(Wrapper):
         if pending and pending[1].done():
             pending = None
         if not pending and (answer := self._find(key)):
+            self._remembered.pop(key, None)
             # A long stretch of hits would otherwise keep Ctrl-C and the calls in flight waiting.
             await asyncio.sleep(0)
         else:
@@ -141,8 +151,10 @@ class Ledgered(Wrapper):
     async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
         if asyncio.get_running_loop() is not self._calls.loop:
             await on_loop(self._calls.loop, self.remember(request, reply, step=step))
-        else:
+        elif self._entries:
             self._store(ledger_key(self, request, step), step, reply)
+        else:
+            self._remembered[ledger_key(self, request, step)] = reply
 
     def _start(self, call: Call, request: Request) -> tuple[Call, asyncio.Task[Answer]]:
         def ended(task: asyncio.Task[Answer]) -> None:
@@ -173,6 +185,8 @@ class Ledgered(Wrapper):
             return self._store(call.key, call.step, reply)
 
     def _find(self, key: str) -> Answer | None:
+        if key in self._remembered:
+            return self.answer_of(self._remembered[key], from_ledger=True)
         found = self._entries and self._entries.find(key, this_run_only=self._this_run_only)
         return self.answer_of(found[1], from_ledger=True, entry=found[0]) if found else None
 

@@ -16,7 +16,7 @@ from cotejar.errors import (
     QuotaExhausted,
 )
 from cotejar.messages import joined, tr
-from cotejar.model import Model, Reply, Request
+from cotejar.model import Model, Reply, Request, is_urgent
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.ledgered import current_call
 
@@ -28,6 +28,9 @@ LONGEST_RETRY_AFTER = 120.0
 # Seconds without any reply before giving up. Rate limits are mostly per minute, so they get more than one.
 OUTAGE_PATIENCE = 15.0
 RATE_LIMIT_PATIENCE = 75.0
+# The same for a text that somebody waits for, from its first failure to its last attempt.
+URGENT_OUTAGE_PATIENCE = 4.5
+URGENT_RATE_LIMIT_PATIENCE = 10.0
 # Slow failures use up the patience in a round or two, which is too few to judge by.
 LEAST_ROUNDS = 3
 # With fewer different requests failing, the fault may lie in the requests.
@@ -112,6 +115,7 @@ class Attempts:
     failed: int = 0
     faults: int = 0  # the failures that were not rate limits
     not_before: float = 0.0
+    first_failed_at: float | None = None
 
 
 @dataclass(slots=True)
@@ -172,6 +176,13 @@ class Backoff:
         self._stopped_by = error
         self._stopped.set()
 
+    def resume(self) -> None:
+        """Forget that the model was given up, or failed long ago."""
+        if self._stopped_by or (self._silence and self._now() - self._silence.round_began > LONGEST_RETRY_AFTER):
+            self._stopped_by = None
+            self._stopped.clear()
+            self.answered()
+
     def answered(self) -> None:
         self._silence = None
         self._refusals = 0
@@ -186,6 +197,9 @@ class Backoff:
         """Put off the next attempt, or raise if there should be none."""
         now = self._now()
         attempts.failed += 1
+        if is_urgent.get():
+            self._failed_alone(attempts, error)
+            return
         attempts.faults += not error.rate_limited
         silence = self._silence = self._silence or _Silence(since=now)
         if len(silence.requests) < REQUESTS_TO_BLAME_MODEL:
@@ -203,6 +217,19 @@ class Backoff:
         attempts.not_before = now + pause(attempts.failed)
         if new_round and wait >= 1:
             log.warning(tr("{error} Asking again in {seconds:.0f} s.", error=error, seconds=wait))
+
+    def _failed_alone(self, attempts: Attempts, error: ModelUnavailable) -> None:
+        """Its pauses are its own: a shared one grows with every caller's failures, and would hold up the next."""
+        now, retry_after = self._now(), error.retry_after or 0.0
+        began = attempts.first_failed_at = attempts.first_failed_at or now
+        attempts.not_before = now + max(retry_after, pause(attempts.failed) * random.uniform(1, 1.1))
+        patience = URGENT_RATE_LIMIT_PATIENCE if error.rate_limited or retry_after else URGENT_OUTAGE_PATIENCE
+        if attempts.not_before > began + patience or attempts.failed >= MOST_FAULTS:
+            too_long = tr("It asks for a wait of {seconds:.0f} s, which is too long.", seconds=retry_after)
+            silent = tr("Gave up after {seconds:.0f} s without a reply.", seconds=now - began)
+            message = joined(" ", [str(error), too_long if retry_after > patience else silent])
+            raise ModelUnavailable(message, retry_after=error.retry_after, rate_limited=error.rate_limited) from None
+        self._not_before = max(self._not_before, now + retry_after)
 
     def _give_up_if_hopeless(self, attempts: Attempts, silence: _Silence, error: ModelUnavailable) -> None:
         silent_for = self._now() - silence.since

@@ -63,7 +63,7 @@ class Stack:
         identity = bare.name, bare.endpoint
         if identity not in self._retried:
             backoff = Backoff(bare.name, self.budget.deadline.ends_at)
-            self.calls.on_stop(backoff.stop)
+            self.calls.govern(backoff)
             limited = Limited(bare, self._run, self.budget, self._all_slots, self._pace_of(bare), backoff)
             self._retried[identity] = Retried(limited, backoff, self.calls.stop)
         return self._retried[identity]
