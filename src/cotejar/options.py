@@ -37,7 +37,7 @@ FilePath = str | os.PathLike[str]
 JsonObject = dict[str, Any]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max", "default"]
 Format = Literal[
-    "csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx", "msg", "chat", "scan"
+    "csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx", "xml", "msg", "chat", "scan"
 ]
 
 PROVIDERS_OWN = "default"
@@ -264,7 +264,7 @@ class InputOptions(NotationOptions, total=False):
     read_as: Annotated[
         Format | None,
         Option(
-            tr("csv, workbook, json, eml, mbox, lines, whole, html, pdf, docx, msg, chat or scan."),
+            tr("csv, workbook, json, eml, mbox, lines, whole, html, pdf, docx, xml, msg, chat or scan."),
             "FORMAT",
             offer=REMOTE,
         ),
@@ -287,7 +287,9 @@ class SchemaOptions(TypedDict, total=False):
         str,
         Option(tr('A schema in a line: "item:str, quantity:int 1..20, urgent:bool, note:str?".'), "SPEC", common=True),
     ]
-    schema: Annotated[str, Option(tr("A JSON Schema, or a Pydantic model as file.py:Model."), "FILE", common=True)]
+    schema: Annotated[
+        str, Option(tr("invoice, a JSON Schema, or a Pydantic model as file.py:Model."), "FILE", common=True)
+    ]
 
 
 class SheetOptions(TypedDict, total=False):
@@ -374,6 +376,15 @@ class TaskOptions(NotationOptions, total=False):
             "FIELD=FILE",
             offer=MCP,
             kind=dict[str, Path],
+        ),
+    ]
+    unique: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            tr("The fields that tell one record from another; a repeat is rejected."),
+            "FIELD,...",
+            offer=REMOTE,
+            kind=list[str],
         ),
     ]
     keep_doubtful: Annotated[

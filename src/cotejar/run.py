@@ -34,6 +34,7 @@ from cotejar.models.registry import NO_MODEL, Pool, open_model, require_price
 from cotejar.models.telemetry import run_span
 from cotejar.options import RunOptions, Settings, Tuning
 from cotejar.util.loops import Deadline, SideLoop
+from cotejar.util.scans import keeping_scans
 
 if TYPE_CHECKING:
     from cotejar.models.recording import Recorder
@@ -217,6 +218,7 @@ async def open_run(job: str, options: RunOptions) -> AsyncIterator[Run]:
         # A host starts runs without end, so their meters are not collected.
         if current_host() is None:
             show_meter(run.meter)
+        cleanup.enter_context(keeping_scans(run.entries.database.path if run.entries else None))
         cleanup.enter_context(run_span(job, run.id))
         try:
             yield run

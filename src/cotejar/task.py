@@ -43,8 +43,8 @@ class Task:
     keep_doubtful: bool = False
     # By the field whose values name their rows. The schema adds their columns.
     catalogues: Mapping[str, Any] = field(default_factory=dict)
-    # The examples are the task's labels, oldest first, and more may come.
-    examples_grow: bool = False
+    # Where the examples were chosen from the task's labels: the choices that earlier runs may have made.
+    earlier_examples: tuple[tuple[Label, ...], ...] = ()
     send_labels: bool = False
     # How the texts write 05/04/2026 and 1.500.
     date_order: DateOrder | None = None

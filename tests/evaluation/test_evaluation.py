@@ -57,7 +57,7 @@ def test_several_records_in_a_text(server):
 
 
 def test_a_pending_case_is_not_a_miss_and_stops_calibration(server, caplog):
-    answer(server, {"3 tizas": order("tizas", 3), "4 gomas": Fault(401)})
+    answer(server, {"3 tizas": order("tizas", 3), "4 gomas": Fault(429, code="insufficient_quota")})
     cases = [("3 tizas", order("tizas", 3)), ("4 gomas", order("gomas", 4))]
     result = evaluate(cases, FIELDS, max_error_rate=0.5, concurrency=1, **server.options)
     assert (result.right, result.missed, result.pending, result.labelled) == (1, 0, 1, 1)

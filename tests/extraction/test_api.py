@@ -88,7 +88,7 @@ def test_an_unfinished_run_replaces_only_a_poorer_output(server, tmp_path, endin
     assert [save(0), save(1), save(1), save(1)] == [out] * 4
     fuller = out.read_bytes()
     assert save(2, fresh=True) == tmp_path / f"out.partial{ending}"
-    server.script(lambda _: Fault(401))
+    server.script(lambda _: Fault(429, code="insufficient_quota"))
     assert save(5, fresh=True) is None
     assert out.read_bytes() == fuller
 

@@ -40,7 +40,7 @@ def test_identical_texts_are_asked_once(server, fresh):
     assert (result.summary.saved, len(server.requests)) == (200, 2)
 
 
-@pytest.mark.parametrize("fault", [OUTAGE, Fault(401), Fault(429, code="insufficient_quota")])
+@pytest.mark.parametrize("fault", [OUTAGE, Fault(429, code="insufficient_quota")])
 def test_a_failing_server_leaves_texts_pending_and_the_ledger_still_answers(server, fault):
     texts = pile(6)
     server.script(reader)

@@ -14,6 +14,14 @@ def extract(numbers, server=None, **options):
     return cotejar.extract(texts, FIELDS, **(server.options if server else {}) | options)
 
 
+def unfinished(numbers, server=None, **options):
+    """The result, also where it comes on an error."""
+    try:
+        return extract(numbers, server, **options)
+    except cotejar.ModelError as error:
+        return error.result
+
+
 def number_in(request):
     return int(re.search(r"aula (\d+)", request.last)[1]) - 100
 

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from cotejar import chat_json
-from tests.run.extracting import ends, extract, number_in, reading
+from tests.run.extracting import ends, extract, number_in, reading, unfinished
 from tests.support.orders import reader
 from tests.support.scripted import Fault, Hangup, Say, ScriptedServer
 
@@ -80,7 +80,7 @@ def test_a_rate_limit_gets_more_patience_than_an_outage(server):
 def test_a_wrong_key_or_empty_quota_stops_later_calls_but_not_those_in_flight(server, fault, cause):
     server.script(lambda request: fault if number_in(request) == 1 else reading(delay=0.2)(request))
     extract([4], server)
-    assert ends(extract(5, server, concurrency=2), cause) == ["saved", cause, cause, cause, "saved"]
+    assert ends(unfinished(5, server, concurrency=2), cause) == ["saved", cause, cause, cause, "saved"]
     assert len(server.requests) == 3
     assert ends(extract(1, server, max_calls=0)) == ["saved"]
 

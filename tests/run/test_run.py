@@ -6,7 +6,7 @@ import pytest
 
 from cotejar import InputError, ModelUnavailable, Usage, chat_json
 from cotejar.models.embedded.model import LocalModel
-from tests.run.extracting import ends, extract, reading
+from tests.run.extracting import ends, extract, reading, unfinished
 from tests.support.orders import reader
 from tests.support.scripted import Fault, ScriptedServer
 
@@ -51,7 +51,7 @@ def test_ledger_hits_are_recorded_too_and_replay_is_free_and_says_so(server, tmp
     recording = tmp_path / "replies.jsonl"
     extract(1, server)
     extract([0, 1, 0], server, record=recording)
-    done = extract(3, model=f"replay:{recording}", max_calls=0, max_cost=0)
+    done = unfinished(3, model=f"replay:{recording}", max_calls=0, max_cost=0)
     assert ends(done, "holds no reply") == ["saved", "saved", "holds no reply"]
     assert (done.outcomes[0].recorded, done.summary.usage) == (True, Usage())
     assert len(recording.read_text().splitlines()) == 2

@@ -231,6 +231,8 @@ def _remarks(summary: "Summary") -> Iterator[str]:
     if summary.read_by["reader"]:
         texts, others = describe_texts(summary.read_by["reader"]), summary.read_by["model"]
         yield tr("The learnt reader read {texts}, and the language model {others:,}.", texts=texts, others=others)
+    if summary.read_by["xml"]:
+        yield tr("Read {texts} exactly, from electronic invoices.", texts=describe_texts(summary.read_by["xml"]))
     if summary.learning:
         yield summary.learning.message
         if summary.learning.saved_as:

@@ -120,10 +120,10 @@ def with_labels_as_examples(run: Run, task: Task, answers: Answers | None, cases
     """A named task with no examples of its own shows the model its labels, but for those that it is measured on."""
     if task.task is None or task.examples or not answers or run.model.name == NO_MODEL:
         return task
-    examples = answers.as_examples(unless={case.text for case in cases})
-    if not examples:
+    choices = answers.as_examples(unless={case.text for case in cases})
+    if not any(choices):
         return task
-    task = replace(task, examples=examples, examples_grow=True)
+    task = replace(task, examples=choices[0], earlier_examples=tuple(choices[1:]))
     models = (run.model, run.model.fallback, run.open_model(task.escalate) if task.escalate else None)
     if hosted := [model.name for model in models if model and without_private(task, model.traits) is not task]:
         message = tr("The task's labels stay on this machine. To show them to {model} as examples, pass --send-labels.")

@@ -25,6 +25,7 @@ from cotejar.model import is_urgent
 from cotejar.models.telemetry import run_span
 from cotejar.options import ExtractOptions, Settings
 from cotejar.outcome import Objection, Outcome, Reason
+from cotejar.outputs.unique import Unique
 from cotejar.pipeline import Pipeline, open_pipeline
 from cotejar.run import Resident, Run, check_models
 from cotejar.schema.loading import SchemaSource
@@ -121,6 +122,7 @@ class Extractor(Generic[T]):
         Rejected and pending texts are outcomes too. A wrong key or a stale recording raises.
         """
         given, works = given_texts(texts, self._job.day), deque[Work]()
+        unique = Unique(self._job.task.schema)
         # Nothing can be yielded while an iterator waits for its next text, so reading ahead has to be earned.
         ahead = self._most_ahead if isinstance(texts, Sized) else 0
         failure: Exception | None = None
@@ -136,7 +138,7 @@ class Extractor(Generic[T]):
                 ahead = 0 if is_slow or is_last else ahead
                 works += [self._submit(pack)] if pack else []
                 while works and (len(works) > ahead or works[0].done()):
-                    yield from _unless_mistaken(Resident.current().wait(works.popleft()))
+                    yield from map(unique, _unless_mistaken(Resident.current().wait(works.popleft())))
                 if is_last:
                     break
                 ahead = min(ahead + 1, self._most_ahead)
@@ -149,6 +151,7 @@ class Extractor(Generic[T]):
     async def astream(self, texts: Texts | AsyncIterable[OneText | None]) -> AsyncGenerator[Outcome[Any]]:
         """`stream` for async code. It also takes an async iterable, and yields while that waits for its next text."""
         works, room = asyncio.Queue[Work | None](), asyncio.Semaphore(self._most_ahead)
+        unique = Unique(self._job.task.schema)
 
         async def feed() -> None:
             pack: list[Text] = []
@@ -168,7 +171,7 @@ class Extractor(Generic[T]):
         try:
             while work := await works.get():
                 for outcome in _unless_mistaken(await asyncio.wrap_future(work)):
-                    yield outcome
+                    yield unique(outcome)
                 room.release()
             await feeding
         finally:

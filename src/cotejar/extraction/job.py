@@ -36,6 +36,7 @@ from cotejar.options import (
 from cotejar.outcome import KINDS, Outcome, Reason, Rejection
 from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.sink import Destination, Repeats, Sink, open_sink
+from cotejar.outputs.unique import Unique
 from cotejar.pipeline import Pipeline, open_pipeline
 from cotejar.run import Run, open_run
 from cotejar.schema.coercion import named_fields
@@ -88,6 +89,7 @@ class ExtractionJob:
             engine=self.engine,
             learning=self.learning,
             is_live=is_live,
+            unique=sink.unique if sink else None,
         )
         for held in sink.duplicates if sink else ():
             for receive in (self.summary.add, *receivers):
@@ -261,9 +263,10 @@ async def run_extraction(
     engine: Engine | None = None,
     learning: Learning | None = None,
     is_live: bool = False,
+    unique: Unique | None = None,
 ) -> None:
     """`summary` is kept up to date, so that it is true also after an error or Ctrl-C. Live texts are not read ahead."""
-    engine = engine or Engine()
+    engine, unique = engine or Engine(), unique or Unique(task.schema)
     if learning:
         _check_learning(limit, engine)
     async with open_run("extract", options) as run:
@@ -273,7 +276,7 @@ async def run_extraction(
             tally = Tally(run, task, summary)
 
             def deliver(outcome: Outcome[Any]) -> None:
-                tally.add(outcome)
+                tally.add(outcome := unique(outcome))
                 for receive in receivers:
                     receive(outcome)
 

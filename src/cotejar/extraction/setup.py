@@ -42,8 +42,9 @@ def take_task(schema: "SchemaSource | None", options: dict[str, Any]) -> Task:
     rules = [rule for name in ("rule", "rules") for rule in _listed(found.pop(name, None))]
     computed = _by_name(found.pop("compute", None), "--compute NAME=EXPRESSION")
     catalogues = found.pop("catalogue")
-    if rules or computed or catalogues:
-        described = described.extended(Additions(rules, computed, catalogues))
+    unique = _listed(found.pop("unique", None))
+    if rules or computed or catalogues or unique:
+        described = described.extended(Additions(rules, computed, catalogues, unique))
     return make_task(described, catalogues=catalogues, **found)
 
 

@@ -1,18 +1,21 @@
 """What a task's labels say of a text. It stands whatever the reader."""
 
 import hashlib
+import json
 import logging
 import sqlite3
-from collections.abc import Collection, ItemsView, Iterable, Sequence
+from collections.abc import Collection, ItemsView, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from cotejar.checks.decide import Reading, check_label, decide
 from cotejar.checks.draft import Draft, make_draft
 from cotejar.errors import InputError
 from cotejar.label import By, Label
+from cotejar.labels.examples import growing_choices
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database, storable
 from cotejar.messages import tr
@@ -23,6 +26,9 @@ from cotejar.text.message import Text
 from cotejar.text.source import Source
 
 log = logging.getLogger(__name__)
+
+# Of the way that examples are chosen.
+_CHOICE_VERSION = 1
 
 Records = Sequence[dict[str, Any]]
 
@@ -74,16 +80,40 @@ class Answers:
         served = (label.under(self._task.schema) for label in self.store.all() if label.is_right)
         return [*{self.key(Text("", one.text, one.reference_date)): one for one in served if one}.values()]
 
-    def as_examples(self, unless: Collection[str] = ()) -> tuple[Label, ...]:
-        """Of the labels that are whole and fit the schema, but for those of the texts in `unless`."""
-        task, examples = self._task, []
-        for label in self.all():
+    def as_examples(self, unless: Collection[str] = ()) -> list[tuple[Label, ...]]:
+        """Today's choice of examples and then the earlier ones, from the labels of texts that are not in `unless`.
+
+        Choosing reads every label, so the rows that were chosen are noted in the ledger until the labels change.
+        """
+        if not self._exist:
+            return []
+        task, database = self._task, self.store.database
+        asked = [_CHOICE_VERSION, self.store.name, self.store.state, task.schema.fingerprint, task.many, sorted(unless)]
+        key = hashlib.sha256(json.dumps(asked).encode()).digest()
+        if noted := database.select("SELECT verdict FROM verdicts WHERE key = ?", key):
+            choices, uses = json.loads(noted[0][0])
+        else:
+            examples = [*self._examples_among(label for label in self.all() if label.text not in unless)]
+            choices = [[one.row for one in choice] for choice in growing_choices(examples, task.schema)]
+            uses = [(one.run, one.row) for one in examples if one.run]
+            with database.writing() as connection:
+                connection.execute(
+                    "INSERT OR REPLACE INTO verdicts VALUES (?, '[]', ?)", (key, json.dumps([choices, uses]))
+                )
+        self.store.note_use(self._run, [Label("", (), run=run, row=row) for run, row in uses])
+        rows = {*chain(*choices)}
+        served = (label.under(task.schema) for label in self.store.all() if label.row in rows)
+        found = {one.row: one for one in self._examples_among(filter(None, served))}
+        return [tuple(found[row] for row in choice if row in found) for choice in choices]
+
+    def _examples_among(self, labels: Iterable[Label]) -> Iterator[Label]:
+        """Those that are whole and fit the schema."""
+        task = self._task
+        for label in labels:
             # A prompt's example has no date to count "mañana" from.
-            if label.covers(task.schema) and label.text not in unless and not (task.has_dates and label.reference_date):
+            if label.covers(task.schema) and not (task.has_dates and label.reference_date):
                 with suppress(InputError):
-                    examples.append(replace(example_of(label, task.schema, task.many), private=not task.send_labels))
-        self.store.note_use(self._run, examples)
-        return tuple(examples)
+                    yield replace(example_of(label, task.schema, task.many), private=not task.send_labels)
 
     def find(self, text: Text) -> Outcome[Any] | None:
         """The outcome, where a label leaves nothing to read."""

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from math import sqrt
+from typing import NamedTuple
 
 from cotejar.label import Label
 from cotejar.model import Traits
@@ -25,47 +27,72 @@ _WORD = re.compile(r"[^\W\d]{3,}")
 def with_chosen_examples(task: Task) -> tuple[Task, ...]:
     """The task as a prompt shows it now, and then as earlier runs may have shown it, whose replies still serve."""
     examples = task.examples
-    if task.examples_grow:
-        # The choice changes only when the labels have doubled, so that there are few earlier ones to look for.
-        sizes = [2**power for power in reversed(range(min(len(examples), _MOST_WEIGHED).bit_length()))]
-        choices = [*(_choose(examples[:size], task.schema) for size in sizes), ()]
+    if task.earlier_examples:
+        choices = [examples, *task.earlier_examples]
     elif len(examples) > MOST_SHOWN_WHOLE:
-        choices = [_choose(examples[:_MOST_WEIGHED], task.schema), examples]
+        choices = [_choose([_Weighed.of(one, task.schema) for one in examples[:_MOST_WEIGHED]]), examples]
     else:
         return (task,)
-    return tuple(replace(task, examples=choice, examples_grow=False) for choice in choices)
+    return tuple(replace(task, examples=choice, earlier_examples=()) for choice in choices)
+
+
+def growing_choices(examples: Sequence[Label], schema: Schema) -> list[tuple[Label, ...]]:
+    """From a task's labels, oldest first: today's choice, and then the earlier ones, down to that of none.
+
+    The choice changes only when the labels have doubled, so that there are few earlier ones to look for.
+    """
+    sizes = [2**power for power in reversed(range(min(len(examples), _MOST_WEIGHED).bit_length()))]
+    weighed = [_Weighed.of(one, schema) for one in examples[: max(sizes, default=0)]]
+    return [*(_choose(weighed[:size]) for size in sizes), ()]
 
 
 @lru_cache(maxsize=32)
 def without_private(task: Task, traits: Traits) -> Task:
     """The task as this model may see it. A recording is sent nothing, and needs the prompt that it was made with."""
-    if traits.embedded or traits.recorded or not any(example.private for example in task.examples):
+    every = chain(task.examples, *task.earlier_examples)
+    if traits.embedded or traits.recorded or not any(example.private for example in every):
         return task
-    return replace(task, examples=tuple(example for example in task.examples if not example.private))
+    return replace(
+        task, examples=tuple(example for example in task.examples if not example.private), earlier_examples=()
+    )
 
 
-def _choose(examples: Sequence[Label], schema: Schema) -> tuple[Label, ...]:
+class _Weighed(NamedTuple):
+    example: Label
+    points: list[tuple[object, ...]]
+    words: frozenset[str]
+
+    @classmethod
+    def of(cls, example: Label, schema: Schema) -> "_Weighed":
+        return cls(example, _shows(example, schema), frozenset(_WORD.findall(example.text.casefold())))
+
+
+def _choose(weighed: Sequence[_Weighed]) -> tuple[Label, ...]:
     """Those that together show the most: each field filled and empty, each choice, no record, the usual words."""
-    points = [_shows(example, schema) for example in examples]
-    words = [set(_WORD.findall(example.text.casefold())) for example in examples]
-    usual = Counter(word for found in words for word in found)
+    usual = Counter(chain.from_iterable(one.words for one in weighed))
+    # How often each one's words come in the others, but for the words that are shown already.
+    typical = [sum(map(usual.__getitem__, one.words)) - len(one.words) for one in weighed]
     shown: Counter[object] = Counter()
 
     def worth(at: int) -> float:
-        taught = sum(1 / (1 + shown[point]) ** 2 for point in points[at]) / sqrt(len(points[at]))
-        typical = sum(usual[word] - 1 for word in words[at] if not shown[word]) / sqrt(len(words[at]) + 1)
-        return taught + _WORDING * typical / len(examples)
+        _, points, words = weighed[at]
+        taught = sum(1 / (1 + shown[point]) ** 2 for point in points) / sqrt(len(points))
+        return taught + _WORDING * (typical[at] / sqrt(len(words) + 1)) / len(weighed)
 
     chosen: list[int] = []
     room = _MOST_CHARACTERS
     while len(chosen) < CHOSEN:
-        left = [at for at, example in enumerate(examples) if at not in chosen and len(example.text) <= room]
+        left = [at for at, one in enumerate(weighed) if at not in chosen and len(one.example.text) <= room]
         if not left:
             break
         chosen.append(best := max(left, key=worth))
-        shown.update([*points[best], *words[best]])
-        room -= len(examples[best].text)
-    return tuple(examples[at] for at in sorted(chosen))
+        new = weighed[best].words - shown.keys()
+        for at in left:
+            shared = new & weighed[at].words
+            typical[at] -= sum(map(usual.__getitem__, shared)) - len(shared)
+        shown.update([*weighed[best].points, *new])
+        room -= len(weighed[best].example.text)
+    return tuple(weighed[at].example for at in sorted(chosen))
 
 
 def _shows(example: Label, schema: Schema) -> list[tuple[object, ...]]:

@@ -12,6 +12,7 @@ from cotejar.errors import InputError, StorageError
 from cotejar.ledger.database import Database, storable
 from cotejar.messages import revived, tr
 from cotejar.model import Usage
+from cotejar.util.scans import forget_scans
 
 # A job of the service has the id of its run.
 _OF_A_RUN = {
@@ -119,6 +120,7 @@ class History:
         return forgotten
 
     def scrub(self) -> None:
+        forget_scans(self._database.path)
         # secure_delete misses the copies that a row leaves when it moves between pages, and the log holds old pages.
         try:
             with self._database.reading() as connection:
