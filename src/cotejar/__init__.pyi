@@ -32,7 +32,13 @@ from .extraction.api import BatchExtractor as BatchExtractor
 from .extraction.api import aextract as aextract
 from .extraction.api import extract as extract
 from .extraction.api import read_texts as read_texts
+from .extraction.extractor import Extractor as Extractor
+from .extraction.extractor import Rejected as Rejected
+from .extraction.fill import Filled as Filled
+from .extraction.fill import fill as fill
 from .extraction.result import Extraction as Extraction
+from .extraction.suggest import asuggest as asuggest
+from .extraction.suggest import suggest as suggest
 from .extraction.summary import Summary as Summary
 from .jsoncut.api import JsonResult as JsonResult
 from .jsoncut.api import achat_json as achat_json
@@ -69,6 +75,7 @@ from .planner.results import OneShot as OneShot
 from .planner.results import TraceEntry as TraceEntry
 from .readers.learnt.reader import Reader as Reader
 from .sandbox.base import SandboxLimits as SandboxLimits
+from .schema.pydantic_models import Derived as Derived
 from .text.message import Doubt as Doubt
 from .text.message import Part as Part
 from .text.message import Text as Text

@@ -3,33 +3,26 @@
 An example in a prompt, a case in an evaluation, a correction and what a reader is taught from are all labels.
 """
 
-import json
 import logging
 import os
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
-from decimal import Decimal
 from io import StringIO
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
 from cotejar.inputs.objects import given_day
-from cotejar.inputs.table import SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn, as_text
+from cotejar.inputs.table import ReadOptions, Warn, as_text
 from cotejar.inputs.tables.json import json_values
-from cotejar.inputs.texts import cell, listing, matching, name_key
-from cotejar.lang import lexicon
+from cotejar.inputs.texts import cell, matching
 from cotejar.messages import tr
-from cotejar.schema import shapes
 from cotejar.schema.schema import Schema
-from cotejar.text.numbers import readings
+from cotejar.sheet.answers import BlankRows, joined_rows, other_fields, read_answers
+from cotejar.sheet.cells import typed
+from cotejar.sheet.table import Sheet, SheetRow, read_table
 from cotejar.text.source import Source
 from cotejar.util.files import read_text_file
 
@@ -40,10 +33,6 @@ LabelSource: TypeAlias = "str | os.PathLike[str] | Iterable[Label | Mapping[str,
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _JSON = (".json", ".jsonl", ".ndjson")
-_TICKS = {"x": True, "1": True, "0": False}
-_SAYS_NOTHING = {"", "-", "–", "—"}
-# With a currency's sign or a unit beside it.
-_NUMERAL = r"(?:[A-Z]{2,3} ?)?(-?)[$€£]? ?(-?)(\d[\d.,' ]*?)(?:[eE]([-+]?\d{1,2}))? ?(?:[$€£%]|[^\W\d]+\.?)?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +58,8 @@ class Label:
     # In teaching: what it counts for beside the others, and how many texts of the pile it was sampled from.
     weight: float = 1.0
     stands_for: float = 1.0
+    # Its row in a sheet, as the sheet shows it.
+    number: int | None = None
 
     @property
     def expected(self) -> Any:
@@ -107,6 +98,8 @@ def load_labels(
     warn: Warn = log.warning,
     *,
     exact: bool = False,
+    blank_rows: BlankRows = "no-record",
+    **naming: Any,
 ) -> list[Label]:
     """From a table, JSON Lines or mappings of `{"text", "expected"}`, or `(text, expected)` pairs.
 
@@ -115,16 +108,17 @@ def load_labels(
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     as_written = exact and not (path and is_table(path))
+    if path and not as_written and (sheet := open_sheet(path, schema, options or ReadOptions(), warn, exact, **naming)):
+        return labels_in(sheet, schema, blank_rows, warn)
     if path:
-        labels = _of_json(path) if as_written else _of_file(path, schema, options or ReadOptions(), warn)
+        labels = _of_json(path)
     else:
         labels = _with_fields([_of_object(given, str(number)) for number, given in enumerate(source, 1)])  # type: ignore[arg-type]
     if schema is None or as_written:
         return labels
     served = [one for label in labels if (one := label.under(schema))]
     if labels and not served:
-        message = tr("The labels have none of the fields {wanted}. Theirs are {found}.")
-        raise InputError(message.format(wanted=listing(list(schema.fields)), found=listing(labels[0].fields)))
+        raise other_fields(schema, labels[0].fields)
     return served
 
 
@@ -200,108 +194,35 @@ def _of_line(value: object, id: str, place: str) -> Label:
     return _label(as_text(cell(value, "id")) or id, text, expected, day)
 
 
-def _of_file(path: Path, schema: Schema | None, options: ReadOptions, warn: Warn) -> list[Label]:
-    from cotejar.inputs.api import read_tables, read_texts
-    from cotejar.inputs.tables.grid import is_total
-
-    with closing(read_tables([path], options, lambda _: None)) as tables:  # type: ignore[type-var]
-        table = next(tables, None)
-        sample = list(islice(table.rows, SAMPLE_ROWS)) if table else []
-    if table is None or not sample:
-        raise InputError(tr("{name} holds no labels.", name=path.name))
+def open_sheet(
+    path: Path, schema: Schema | None, options: ReadOptions, warn: Warn, exact: bool = False, **naming: Any
+) -> Sheet | None:
+    """None for a file of `{"text", "expected"}`. `naming` is `file_column`, `documents` and `ledger`."""
+    table = read_table(path, options, warn)
     # As a table's columns, the keys of a record are "expected.item" and so on.
     if path.suffix.lower() in _JSON and matching("expected", {column.partition(".")[0] for column in table.columns}):
-        return _of_json(path)
-    named = [] if schema is None else [column for name in schema.columns for column in matching(name, table.columns)]
-    text_column = _text_column(table, sample, named, options)
-    not_fields = {text_column, *(found for name in options.named_columns for found in matching(name, table.columns))}
-    fields = tuple(column for column in table.columns if column not in not_fields)
-    if not fields:
-        raise InputError(tr("{file} has no column for a field beside the texts.", file=path.name))
-    # The rows of one text are its records.
-    grouped: dict[tuple[str, Any], list[dict[str, Any]]] = {}
-    for text in read_texts([path], replace(options, text_column=text_column, keep_columns=fields), warn):
-        if text.text.strip():
-            records = grouped.setdefault((text.text, text.reference_date), [])
-            record = {name: text.kept[name] for name in named or fields if name in text.kept}
-            if record not in records and any(value not in (None, "") for value in record.values()):
-                records.append(record)
-    if len(grouped) > 1 and is_total(next(reversed(grouped))[0].strip()):
-        grouped.popitem()
-        warn(tr("{file}: the last row holds totals, and is no label.", file=path.name))
-    return [
-        Label(text, tuple(records), tuple(named) or fields, day, id=f"{path.name}:{number}")
-        for number, ((text, day), records) in enumerate(grouped.items(), 1)
-    ]
-
-
-def _text_column(table: Table, sample: Sequence[InputRow], fields: Sequence[str], options: ReadOptions) -> str | None:
-    """Beside the values that were taken from it, a text stands out by its length."""
-    if options.text_column or (table.text_column and table.text_column not in fields):
-        return table.text_column
-    others = [column for column in table.columns if column not in fields]
-    sizes = Counter({column: sum(len(as_text(row.cells.get(column))) for row in sample) for column in others})
-    match sizes.most_common(2):
-        case [(only, _)]:
-            return only
-        case [(longest, size), (_, second)] if size >= 2 * second:
-            return longest
-    message = tr(
-        "{file}: it is not plain which column holds the text. Name it with --text-column. The columns are {columns}."
-    )
-    raise InputError(message.format(file=table.name, columns=listing(table.columns)))
-
-
-def typed(value: Any, schema: Schema, path: shapes.Path, source: Source) -> Any:
-    """A value as someone typed it in a cell, in the type that its field has.
-
-    What can't be read, or can be read in two ways that the text doesn't decide, is left for the schema to refuse.
-    """
-    if value is None or (isinstance(value, str) and value.strip() in _SAYS_NOTHING):
         return None
-    if isinstance(value, dict):
-        return {key: typed(inner, schema, (*path, key), source) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [typed(inner, schema, (*path, at), source) for at, inner in enumerate(value)]
-    field, written = schema.field_at(path), as_text(value).strip()
-    kinds = field.kinds
-    if kinds == {"boolean"}:
-        # A cell is in its author's language, which need not be the text's.
-        return (_TICKS | lexicon().table("labels.flags")).get(name_key(written), value)
-    if kinds == {"string"}:
-        alike = [choice for choice in field.choices or () if name_key(choice) == name_key(written)]
-        return alike[0] if len(alike) == 1 else _date(written, source) if field.format == "date" else written
-    if not isinstance(value, str) or not kinds or "string" in kinds:
-        return [typed(value, schema, (*path, 0), source)] if kinds == {"array"} else value
-    if kinds <= {"integer", "number"}:
-        return _number(written, source)
-    with suppress(ValueError, RecursionError):
-        if isinstance(inner := json.loads(written), dict | list):
-            return typed(inner, schema, path, source)
-    items = re.split(r"[;|\n]" if re.search(r"[;|\n]", written) else r",\s|,(?!\d)", written)
-    return typed(items, schema, path, source) if kinds == {"array"} else value
+    sheet = Sheet(table, schema, options, warn, **naming)
+    sheet.is_exact = exact
+    if not exact:
+        sheet.find_dates(schema)
+    return sheet
 
 
-def _number(written: str, source: Source) -> Any:
-    if found := re.fullmatch(_NUMERAL, unicodedata.normalize("NFKC", written)):
-        scale = Decimal(-1 if found[1] or found[2] else 1).scaleb(int(found[4] or 0))
-        digits = re.sub("[ ']", "", found[3])
-        values = {scale * value for language in ("es", "en") for value in readings(digits, language)}
-    else:
-        values = set() if re.search(r"\d", written) else {number.value for number in Source(written).numbers}
-    value = _the_one(values, {value for value in values if source.find_number(value)})
-    if not isinstance(value, Decimal):
-        return written
-    return int(value) if value == value.to_integral_value() else float(value)
-
-
-def _date(written: str, source: Source) -> str:
-    days = set()
-    for order in ("dmy", "mdy"):
-        with suppress(InputError):
-            days.add(parse_date(written, order, "").isoformat())
-    return str(_the_one(days, {day for day in days if source.find_date(day)}) or written)
-
-
-def _the_one(possible: set[Any], stated: set[Any]) -> object:
-    return next((next(iter(found)) for found in (possible, stated) if len(found) == 1), None)
+def labels_in(sheet: Sheet, schema: Schema | None, blank_rows: BlankRows, warn: Warn) -> list[Label]:
+    """One for each text that has an answer. The rows of one text are its records."""
+    answers = read_answers(sheet, schema, blank_rows, warn)
+    texts: dict[tuple[str, date | None], list[SheetRow]] = {}
+    for row in sheet.rows:
+        if row.number in answers:
+            texts.setdefault((row.text.text, row.text.reference_date), []).append(row)
+    labels = []
+    for (text, day), rows in texts.items():
+        fields, records = joined_rows([answers[row.number] for row in rows])
+        # A label holds only for texts of its own day, so it takes none that it wasn't given and doesn't need.
+        day = day if sheet.is_dated or Source(text).needs_reference_date else None
+        number = rows[0].number
+        label = Label(text, records, fields or sheet.fields, day, id=f"{sheet.name}:{number}", number=number)
+        if (fields or not records) and (served := label.under(schema) if schema else label):
+            labels.append(served)
+    return labels

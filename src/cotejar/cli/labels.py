@@ -2,14 +2,23 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cotejar.cli.parser import Argument, Json
 from cotejar.cli.runs import open_ledger
 from cotejar.cli.terminal import describe_labels, named, one_line, print_table, report, say, warn
 from cotejar.errors import InputError
 from cotejar.messages import tr, trc
-from cotejar.options import InputOptions, LabelledFor, Ledger, Option, SchemaOptions, TaskName, ledger_path
+from cotejar.options import (
+    InputOptions,
+    LabelledFor,
+    Ledger,
+    Option,
+    SchemaOptions,
+    SheetOptions,
+    TaskName,
+    ledger_path,
+)
 
 if TYPE_CHECKING:
     from cotejar.label import Label
@@ -37,6 +46,7 @@ def add(
     instructions: LabelledFor,
     schema: SchemaOptions,
     reading: InputOptions,
+    of_sheets: SheetOptions,
     ledger: Ledger,
     as_json: Json,
 ) -> None:
@@ -47,18 +57,21 @@ def add(
 
     check_task_name(task)
     described = prepare_task(schema_source(schema)).schema if schema else None
-    labels = load_labels(file, described, read_options(reading), warn)
+    # A stored label answers for its text ever after, so none rests on a guess.
+    told: Any = {**of_sheets, "blank_rows": of_sheets["blank_rows"].replace("auto", "skip")}
+    labels = load_labels(file, described, read_options(reading), warn, ledger=ledger, **told)
     if not labels:
         raise InputError(tr("{name} holds no labels.", name=file.name))
-    if described and labels[0].covers(described):
-        for label in labels:
+    for label in labels:
+        if described and label.covers(described):
             example_of(label, described, many=True)
-    if task is None and not labels[0].fields:
+    fields = [*dict.fromkeys(name for label in labels for name in label.fields)]
+    if task is None and not fields:
         raise InputError(
             tr("No label in {name} has a record, so its fields can't name the task. Pass --task.", name=file.name)
         )
     with open_ledger(ledger, create=True) as database:
-        store = LabelStore.of(database, task, described or labels[0].fields, instructions)
+        store = LabelStore.of(database, task, described or fields, instructions)
         replaced, total = store.add(labels), len(store.all())
     report({"task": store.name, "added": len(labels) - replaced, "replaced": replaced, "labels": total})
     added = tr("Added {labels} and replaced {replaced:,}.") if replaced else tr("Added {labels}.")
@@ -138,6 +151,21 @@ def forget(
         erased = sum(store.forget() for store in stores)
     report({"tasks": [store.name for store in stores], "erased_labels": erased})
     say(tr("Erased {labels}.", labels=describe_labels(erased)))
+
+
+def rename_field(
+    old: Annotated[str, Argument(tr("The field's name in the labels."), "OLD")],
+    new: Annotated[str, Argument(tr("Its new name."), "NEW")],
+    task: WhichTask,
+    ledger: Ledger,
+    as_json: Json,
+) -> None:
+    with open_ledger(ledger) as database:
+        store = _named(database, task)
+        count = store.rename_field(old, new)
+    report({"task": store.name, "renamed": count})
+    message = tr("Renamed {old} to {new} in {labels} of the task {name}.")
+    say(message.format(old=old, new=new, labels=describe_labels(count), name=store.name))
 
 
 def _holds_only(file: Path, labels: list[str]) -> bool:

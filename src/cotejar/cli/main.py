@@ -20,6 +20,12 @@ from cotejar.options import suggestion
 COMMANDS = {
     "": ("", tr("Checked results from language models: messy messages in, verified records out.")),
     "extract": ("extract:extract", tr("Turn messages into checked records; what fails is kept, with a reason.")),
+    "fill": (
+        "fill:fill",
+        tr("Finish a sheet of which some rows are filled in. It uses no language model unless --model names one."),
+    ),
+    "suggest": ("fill:suggest", tr("Print a --fields list for a sample of the texts.")),
+    "schema": ("schema:schema", tr("Print a built-in schema, such as invoice, to edit it.")),
     "preview": (
         "preview:preview",
         tr("Show how files are read, what would be sent and what it would cost. Calls no model."),
@@ -67,9 +73,11 @@ COMMANDS = {
         "labels:export",
         tr("Write a task's right answers, as --examples, eval, learn and labels add read them."),
     ),
+    "labels rename-field": ("labels:rename_field", tr("Give a field another name in a task's labels.")),
     "labels forget": ("labels:forget", tr("Erase a task's labels. Readers that were learnt from them stay.")),
 }
 _EXAMPLES = {
+    "fill": [(tr("Finish a workbook, as orders.filled.xlsx:"), "orders.xlsx")],
     "extract": [
         (
             tr("Read a sheet of messages with the embedded model:"),
@@ -79,7 +87,7 @@ _EXAMPLES = {
             tr("Add new mail to a table with a hosted model, for a dollar at most:"),
             "mail/ --schema order.json -o orders.csv --append --model openai:NAME --max-cost 1",
         ),
-    ]
+    ],
 }
 
 

@@ -10,9 +10,12 @@ from datetime import date
 from itertools import islice
 from typing import Any, NamedTuple
 
+from cotejar.errors import InputError
+from cotejar.inputs.texts import listing, matching
 from cotejar.label import Label
 from cotejar.ledger.database import Database, storable
 from cotejar.ledger.history import History
+from cotejar.messages import tr
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
 from cotejar.task import NAMED_BY_FIELDS
@@ -72,6 +75,9 @@ class LabelStore:
         """Oldest first."""
         return [*_read(self._select(_COLUMNS, "ORDER BY id"))]
 
+    def in_rows(self, rows: Iterable[int]) -> list[Label]:
+        return [*_read(self._select(_COLUMNS, f"AND id IN {_LISTED}", json.dumps([*rows])))]
+
     def about(self, text: str) -> list[Label]:
         """Newest first."""
         rest = "AND text = CAST(? AS TEXT) ORDER BY made DESC, id DESC"
@@ -115,6 +121,32 @@ class LabelStore:
         if uses := [(user, label.row) for label in labels if label.run not in (None, user)]:
             with self.database.writing() as connection:
                 connection.executemany("INSERT OR IGNORE INTO label_uses VALUES (?, ?)", uses)
+
+    def rename_field(self, old: str, new: str) -> int:
+        """In how many labels. A task that is named after its fields takes the name that it then has."""
+        with self.database.writing() as connection:
+            labels, new = self.all(), new.strip()
+            names = [*dict.fromkeys(name for label in labels for name in label.fields)]
+            if not (found := matching(old, names)):
+                raise InputError(
+                    tr("The labels have no field {name!r}. Theirs are {names}.", name=old, names=listing(names))
+                )
+            if not new or any(new in label.fields and found[0] in label.fields for label in labels):
+                raise InputError(tr("The field needs a new name that no other has."))
+
+            def renamed(pairs: Mapping[str, Any]) -> dict[str, Any]:
+                return {new if name == found[0] else name: value for name, value in pairs.items()}
+
+            changed = [label for label in labels if found[0] in label.fields]
+            for label in changed:
+                answer = json.dumps([*map(renamed, label.records)]), json.dumps([*renamed(dict.fromkeys(label.fields))])
+                connection.execute("UPDATE labels SET records = ?, fields = ? WHERE id = ?", (*answer, label.row))
+            if self.name.startswith(NAMED_BY_FIELDS):
+                purpose = _Purpose.named(self.name)
+                name = purpose._replace(fields=renamed(purpose.fields)).name
+                connection.execute("UPDATE labels SET task = ? WHERE task = ?", (name, self.name))
+                self.name, self._scope = name, (json.dumps([name]), self._scope[1])
+        return len(changed)
 
     def forget(self) -> int:
         with self.database.writing() as connection:

@@ -8,7 +8,7 @@ import json
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
@@ -46,6 +46,8 @@ class Edits:
     add: SizedRows = ()
     # The cells to set in a row, or None to remove it. A database at a URL takes only whole rows.
     change: Mapping[Place, Row | None] = field(default_factory=dict)
+    # For a person's workbook, whose cells keep their formats: in each row, the only cells that are marked as doubtful.
+    coloured: Mapping[Place, Collection[str]] = field(default_factory=dict)
 
 
 class Editor(ABC):
@@ -102,6 +104,10 @@ class FileEditor(Editor):
     @abstractmethod
     def write(self, draft: Path, edits: Edits) -> None:
         """Fill `draft` with the file as it is after the edits."""
+
+    def formulas(self) -> Mapping[Place, set[str]]:
+        """The cells of each row that hold one."""
+        return {}
 
     def warn(self, message: str) -> None:
         self._warn(f"{self.path.name}: " + message)

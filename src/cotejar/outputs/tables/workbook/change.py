@@ -1,7 +1,7 @@
 """One sheet with rows added, changed and removed. No formula is rewritten, so nothing moves that one may refer to."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, count, islice
@@ -26,6 +26,7 @@ from cotejar.outputs.tables.workbook.sheet import (
     has_formula,
     put_value,
 )
+from cotejar.sheet.table import REVIEW
 
 Shared = Callable[[int], str]
 
@@ -259,7 +260,7 @@ class SheetChange:
     def _changed(self, number: int, xml: bytes, gone: int) -> bytes:
         change = self._edits.change.get(number, {})
         is_new_header = number == self._header.number and self._new_columns
-        if change == {} and not gone and not is_new_header:
+        if change == {} and not gone and not is_new_header and number not in self._edits.coloured:
             return xml
         line = self._sheet.line(xml)
         if change is None:
@@ -270,6 +271,7 @@ class SheetChange:
             self._with_header(line)
         else:
             self._fill(line, change, number - gone)
+            self._colour(line, self._edits.coloured.get(number))
         return line.xml(number - gone)
 
     def _below(self, old: Iterator[tuple[int, bytes]], last: int) -> Iterator[bytes]:
@@ -308,6 +310,13 @@ class SheetChange:
             elif index in line.cells and formula_of(line.cells[index]) is None:
                 put_value(line.cells[index], None)
 
+    def _colour(self, line: RowXml, doubtful: Collection[str] | None) -> None:
+        for name, index in self._at.items() if doubtful is not None else ():
+            if (cell := line.cells.get(index)) is not None:
+                old = int(cell.get("s", 0))
+                if (style := self._styles.coloured(old, name in (doubtful or ()))) != old:
+                    cell.set("s", str(style))
+
     def _style(self, index: int, style: int, new: xlsx.ExcelCell) -> int:
         """The column's look, with the format of the numbers above. A row's own colour may mean "done", so not that."""
         if not isinstance(new.value, str | bool) and isinstance(new.format, int):
@@ -315,6 +324,8 @@ class SheetChange:
                 chosen, is_day = self._styles.format_of(like), new.format == xlsx.DAY
                 if chosen not in (xlsx.GENERAL, xlsx.INTEGER, xlsx.TEXT) and self._styles.shows_date(like) == is_day:
                     return self._styles.with_format(style, chosen)
+        if self._edits.coloured and new.format in (xlsx.GENERAL, xlsx.INTEGER, xlsx.TEXT):
+            return style
         return self._styles.with_format(style, new.format)
 
     def _calculate(self, line: RowXml, number: int) -> None:
@@ -364,7 +375,9 @@ class SheetChange:
             bottom = max(old.bottom - self._removed, self._end + bool(self._totals))
             extent.set("ref", Area(0, 1, max(old.right, *self._at.values()), bottom).spelled())
         if KEY in self._new_columns and not (self._cols(self._at[KEY]) or self._at[KEY] in self._found.taken_from):
-            self._hide(self._at[KEY])
+            self._size(self._at[KEY], width="30", hidden="1")
+        if REVIEW in self._new_columns and self._edits.coloured and not self._cols(self._at[REVIEW]):
+            self._size(self._at[REVIEW], width="50", customWidth="1")
         if (filtered := frame.find("{*}autoFilter")) is not None and self._is_ours(filtered):
             old = Area.of(filtered.get("ref"))
             area = self._grown(old, self._end)
@@ -404,10 +417,10 @@ class SheetChange:
         listed = self._frame.iterfind("{*}cols/{*}col")
         return [one for one in listed if int(one.get("min")) <= index + 1 <= int(one.get("max"))]
 
-    def _hide(self, index: int) -> None:
+    def _size(self, index: int, **settings: str) -> None:
         if (listed := self._frame.find("{*}cols")) is None:
             self._frame.find("{*}sheetData").addprevious(listed := add_child(self._frame, "cols"))
-        add_child(listed, "col", min=str(index + 1), max=str(index + 1), width="30", hidden="1")
+        add_child(listed, "col", min=str(index + 1), max=str(index + 1), **settings)
         listed[:] = sorted(listed, key=lambda one: int(one.get("min")))
 
     def _is_ours(self, element: Any) -> bool:

@@ -22,7 +22,7 @@ from cotejar.outputs.tables.cells import KEY, Column, Row, Style
 from cotejar.outputs.tables.workbook import new as xlsx
 from cotejar.outputs.tables.workbook.change import HeaderRow, SheetChange, find_header
 from cotejar.outputs.tables.workbook.package import Package, Styles
-from cotejar.outputs.tables.workbook.sheet import SheetXml, has_formula, text_of, value_of, without_results
+from cotejar.outputs.tables.workbook.sheet import SheetXml, formula_of, has_formula, text_of, value_of, without_results
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
 # All that Cotejar writes, or that a spreadsheet adds by itself on saving. Anything else is a person's.
@@ -69,6 +69,16 @@ class Workbook(FileEditor):
                 other = book.header(name, self.columns) or (header and replace(header, number=0))
                 if other and name not in (ours, xlsx.LONG_VALUES):
                     yield from ((None, row) for _, row in book.rows(name, other))
+
+    def formulas(self) -> Mapping[Place, set[str]]:
+        with self._opened() as book:
+            ours, header = book.ours(self.columns, self.style)
+            sheet, names = book.sheet(ours), dict(enumerate(header.names if header else ()))
+            rows = ((number, sheet.line(xml).cells) for number, xml in sheet.rows() if has_formula(xml))
+            return {
+                number: {names[at] for at in names.keys() & cells.keys() if formula_of(cells[at]) is not None}
+                for number, cells in rows
+            }
 
     def holds_more(self) -> bool:
         if self.is_empty:

@@ -26,6 +26,8 @@ _AFTER_CALCULATION = (
     "webPublishObjects extLst"
 )
 _FIRST_OWN_FORMAT = 164
+# An amber that is in no spreadsheet's palette, so that it is told from a person's.
+_DOUBTFUL = "FFFFE49A"
 _BUILT_IN_DATES = (14, 15, 16, 17, 22)
 _USUAL_SETTINGS = {
     ("vertical", "top"),
@@ -172,6 +174,7 @@ class Styles:
         self._styles = self._listed.findall("{*}xf")
         self._codes = {int(one.get("numFmtId")): one.get("formatCode") for one in self._root.iterfind("{*}numFmts/*")}
         self._made: dict[tuple[int, NumberFormat], int] = {}
+        self._coloured: dict[tuple[int, bool], int] = {}
 
     def format_of(self, style: int) -> int:
         number = int(self._styles[style].get("numFmtId", GENERAL))
@@ -217,13 +220,32 @@ class Styles:
             wanted = deepcopy(self._styles[style])
             wanted.set("numFmtId", str(self._numbered(number_format)))
             wanted.set("applyNumberFormat", "1")
-            alike = (index for index, other in enumerate(self._styles) if _described(other) == _described(wanted))
-            index = self._made[style, number_format] = next(alike, len(self._styles))
-            if index == len(self._styles):
-                self._styles.append(wanted)
-                self._listed.append(wanted)
-                self._listed.set("count", str(len(self._styles)))
+            self._made[style, number_format] = self._index(wanted)
         return self._made[style, number_format]
+
+    def coloured(self, style: int, is_doubtful: bool) -> int:
+        """A style that has the colour of a doubtful cell, or that lacks it."""
+        if (style, is_doubtful) not in self._coloured:
+            fills, wanted = self._root.find("{*}fills"), deepcopy(self._styles[style])
+            ours = [at for at, one in enumerate(fills) if one.find(f"*/{{*}}fgColor[@rgb='{_DOUBTFUL}']") is not None]
+            if is_doubtful and not ours:
+                add_child(
+                    add_child(add_child(fills, "fill"), "patternFill", patternType="solid"), "fgColor", rgb=_DOUBTFUL
+                )
+                fills.set("count", str(len(fills)))
+                ours = [len(fills) - 1]
+            changes = is_doubtful != (int(wanted.get("fillId", 0)) in ours)
+            wanted.attrib.update({"fillId": str(ours[0] if is_doubtful else 0), "applyFill": "1"})
+            self._coloured[style, is_doubtful] = self._index(wanted) if changes else style
+        return self._coloured[style, is_doubtful]
+
+    def _index(self, wanted: Any) -> int:
+        alike = (index for index, other in enumerate(self._styles) if _described(other) == _described(wanted))
+        if (index := next(alike, len(self._styles))) == len(self._styles):
+            self._styles.append(wanted)
+            self._listed.append(wanted)
+            self._listed.set("count", str(len(self._styles)))
+        return index
 
     def _numbered(self, number_format: NumberFormat) -> int:
         if isinstance(number_format, int):

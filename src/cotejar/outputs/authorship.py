@@ -1,0 +1,82 @@
+"""Which cells of a filled sheet are Cotejar's own, so that a correction is told from them and never written over.
+
+Digests of what was written are kept in the user's state folder. Without them, no cell that has a value is changed.
+"""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from cotejar.inputs.table import as_text
+from cotejar.outputs import memory
+from cotejar.sheet.cells import days_in, flag_in, is_empty, numbers_in
+from cotejar.sheet.table import NO_RECORD, REVIEW, STATUS, Sheet, SheetRow
+
+_MOST_KEPT = 1_000_000
+_FORMAT = "1"
+
+
+class Authorship:
+    def __init__(self, sheet: Sheet) -> None:
+        """It tells each of the sheet's rows which of its cells are a person's."""
+        self._sheet, self._name = sheet, f"fill {sheet.text_column}"
+        self._known = memory.settled(self._name, _FORMAT) if STATUS in sheet.table.columns else set()
+        self._header = sorted(set(sheet.table.columns) - {STATUS, REVIEW})
+        # The columns that were fields last time, which may have no gaps left to show it.
+        self.fields = [one for one in sheet.columns if _digest(self._header, one) in self._known]
+        for row in sheet.rows if self._known else ():
+            if not row.status:
+                row.has_none = _digest(row.cells[sheet.text_column], NO_RECORD) in self._known
+            elif self._mark(row.cells) in self._known:
+                row.given = {one for one in sheet.columns if self._mark(row.cells, one, "ours") not in self._known}
+                row.given -= {one for one in row.given if self._mark(row.cells, one, "unknown") in self._known}
+
+    def is_ours(self, row: SheetRow, column: str) -> bool:
+        """Not a value that was replaced once, since a person may have put it back."""
+        is_written = bool(row.status) and self._mark(row.cells, column, "ours") in self._known
+        return is_written and self._mark(row.cells, column, "kept") not in self._known
+
+    def remember(
+        self,
+        fields: Collection[str],
+        changes: Mapping[int, Mapping[str, Any]],
+        written: Mapping[int, Collection[str]],
+        without_record: Collection[int],
+    ) -> None:
+        header = sorted({*self._header, *fields})
+        marks = {_digest(header, column) for column in fields}
+        for row in self._sheet.rows:
+            cells = row.cells | changes.get(row.number, {})
+            if row.number in without_record:
+                marks.add(_digest(cells[self._sheet.text_column], NO_RECORD))
+            if is_empty(cells.get(STATUS)):
+                continue
+            marks.add(self._mark(cells))
+            for column in fields:
+                if column in written.get(row.number, ()) or self._sheet.answers.get(row.number, {}) is None:
+                    marks.add(self._mark(cells, column, "ours"))
+                else:
+                    marks.add(self._mark(cells, column, "kept" if column in row.given else "unknown"))
+                before = cells | {column: row.cells[column]}
+                if not is_empty(row.cells[column]) and self._mark(before, column) != self._mark(cells, column):
+                    marks.add(self._mark(before, column, "kept"))
+        earlier = memory.settled(self._name, _FORMAT)
+        memory.settle(self._name, _FORMAT, marks | earlier if len(earlier) < _MOST_KEPT else marks)
+
+    def _mark(self, cells: Mapping[str, Any], column: str | None = None, whose: str = "") -> str:
+        row = [cells.get(name) for name in (self._sheet.text_column, STATUS, REVIEW)]
+        return _digest(*row, *([column, _plain(cells[column]), whose] if column else ()))
+
+
+def _plain(cell: object) -> str:
+    """The same once a spreadsheet has saved it again in its own way."""
+    written = as_text(cell).strip()
+    if numbers := numbers_in(written) if not any(map(str.isalpha, written)) else None:
+        return str(min(numbers).normalize())
+    flag = flag_in(written)
+    return str(flag) if flag is not None else next(iter(days_in(written)), written)
+
+
+def _digest(*parts: object) -> str:
+    words = "\n".join(" ".join(as_text(part).split()) for part in parts)
+    return hashlib.blake2b(words.encode("utf-8", "replace"), digest_size=8).hexdigest()
