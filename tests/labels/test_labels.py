@@ -112,8 +112,14 @@ def test_labels_are_added_listed_exported_and_erased(server, ledger, tmp_path):
     (sheet := tmp_path / "pedidos.csv").write_text(
         f"Mensaje;Item;Quantity;Urgent\n{WORDS};carpetas;2;no\nHola;;;\n", "cp1252"
     )
-    assert command("labels", "add", sheet, "--task", "pedidos", "--json").json["added"] == 2
-    assert command("labels", "add", sheet, "--fields", FIELDS, "--json").json["task"] == "fields:item,quantity,urgent"
+    untold = command("labels", "add", sheet, "--task", "pedidos", "--json")
+    assert (untold.json["added"], "1 blank row is taken as unfinished" in untold.stderr) == (1, True)
+    told = command("labels", "add", sheet, "--task", "pedidos", "--blank-rows", "no-record", "--json")
+    assert told.json["labels"] == 2
+    assert (
+        command("labels", "add", sheet, "--fields", FIELDS, "--blank-rows", "no-record", "--json").json["task"]
+        == "fields:item,quantity,urgent"
+    )
     done = cotejar.extract([WORDS, "Hola"], FIELDS, task="pedidos", **server.options)
     assert (done.records, done.summary.corrected, server.requests) == ([order("carpetas", 2)], 2, [])
     assert WORDS in command("labels", "list", "--task", "pedidos").stdout
