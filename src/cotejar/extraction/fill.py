@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
 from cotejar.errors import InputError
+from cotejar.extraction.authorship import Authorship
+from cotejar.extraction.fill_tables import FrameSheet, SheetFile
 from cotejar.extraction.job import ExtractionJob
 from cotejar.extraction.setup import read_options
 from cotejar.inputs.table import ReadOptions, Warn, as_text
@@ -21,8 +23,6 @@ from cotejar.messages import Language, for_people, joined, tr, trn
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import FillOptions, InputOptions, RunOptions, run_options_in, taken
 from cotejar.outcome import KINDS, Outcome, Reason, Record, Rejection, describe
-from cotejar.outputs.authorship import Authorship
-from cotejar.outputs.filled import FrameSheet, SheetFile
 from cotejar.readers.learnt.fields import value_in
 from cotejar.schema.loading import SchemaSource, load_record_schema
 from cotejar.schema.schema import Schema
@@ -359,7 +359,7 @@ class _Work:
             if len(guesses) == 1 and (is_sure or self._options.get("keep_doubtful")):
                 [cells[column]] = guesses.values()
             if not is_sure:
-                why = next((tr(" ({why})", why=one.why) for one in found if one.why), "")
+                why = next((" (" + one.why + ")" for one in found if one.why), "")
                 notes.append(f"{column}: {' | '.join(guesses)}?" + why)
                 self.guessed.setdefault(row.number, set()).update([column] * (not is_empty(cells[column])))
             if not is_sure or not is_empty(cells[column]):
