@@ -119,8 +119,11 @@ class Clauses:
         return self._cut([*self.clauses.breaks[:-1], *self._before("grammar.joiners")])
 
     def _before(self, entry: str) -> Iterator[int]:
-        words = self._text.lexicon.words(entry)
-        return (start for word, start, end in self._text.words if word in words and self._plain[end : end + 1] == " ")
+        text = self._text
+        words, look_alikes = text.lexicon.words(entry), text.lexicon.words("grammar.not_joiners")
+        for word, start, end in text.words:
+            if word in words and self._plain[end : end + 1] == " " and text.as_written(start, end) not in look_alikes:
+                yield start
 
     def _cut(self, breaks: Iterable[int]) -> Stretches:
         return Stretches((at for at in breaks if not self._wholes.is_cut_by(at, at)), len(self._plain))
