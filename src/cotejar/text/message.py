@@ -62,6 +62,8 @@ class Part:
     end: int
     file: str
     page: int | None = None  # from 1
+    # The record that an electronic invoice in that file carries, as JSON.
+    invoice: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
