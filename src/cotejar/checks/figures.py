@@ -11,7 +11,7 @@ from itertools import combinations
 from typing import Any
 
 from cotejar.lang import lexicon
-from cotejar.schema.identifiers import find_identifier
+from cotejar.schema.identifiers import compact, find_identifier
 from cotejar.schema.invoice import negated
 from cotejar.schema.schema import Leaf, Schema
 from cotejar.text.folding import Match, fold
@@ -71,3 +71,8 @@ def as_booked(record: dict[str, Any], schema: Schema, source: Source) -> dict[st
     if isinstance(withheld := record.get("withheld"), int | float) and withheld * total < 0:
         record = record | {"withheld": -withheld}
     return record
+
+
+def company_key(name: str) -> str:
+    """The same for "Acme, S.L." and "ACME"."""
+    return compact(WORDS.regex(r"[ ,]+<invoice.legal_forms>\.?$").sub("", fold(name).strip()))

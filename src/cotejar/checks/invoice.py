@@ -179,11 +179,12 @@ class _Invoice:
         values = [self._number("lines", at, "amount") for at in range(len(self._items))]
         net, tax, total = map(self._number, ("net", "tax", "total"))
         if not values:
-            rows = (line for line, value in self._amounts if value and re.search("[a-z]{3}", self._lines[line]))
+            figures = {line for line, value in self._amounts if value} | {*self._lines_of(("total",))}
+            rows = (line for line in sorted(figures) if re.search("[a-z]{3}", self._lines[line]))
             kinds = ("sums", "adjustment", "withholding")
             unread = (line for line in rows if not any(self._says(kind, line) for kind in kinds))
             yield from (self._left_out(("lines",), line) for line in islice(unread, 1))
-        elif any(values) and total is not None:
+        elif set(values) != {None} and total is not None:
             found = sum(filter(None, values), Decimal(0))
             # The lines may be with tax or without it.
             wanted = [total - (tax or 0) if net is None else net, total]

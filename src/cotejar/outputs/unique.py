@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from cotejar.checks.figures import WORDS
+from cotejar.checks.figures import company_key
 from cotejar.inputs.table import as_text
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Outcome, Reason, Rejection
@@ -89,5 +89,5 @@ class Unique:
         if field.format:
             return {"tax_id": without_country, "email": str}.get(field.format, compact)(written)
         if self._schema.is_invoice and name == "supplier":
-            written = WORDS.regex(r"[ ,]+<invoice.legal_forms>\.?$").sub("", written)
+            return company_key(written)
         return re.sub(r"[\s.,;:/_'\"()-]", "", re.sub(r"(?<=\d)[\s.,;:/_-]+(?=\d)", "|", written))

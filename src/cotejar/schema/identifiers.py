@@ -56,7 +56,7 @@ def check_tax_id(value: str) -> bool | None:
 
 
 def find_identifier(kind: str | None, value: str, text: str) -> Iterator[Match]:
-    """However it is spaced, and a tax number with or without its country. Its digits show one in a field of any kind."""
+    """However it is spaced, and a tax number with or without its country. Its digits show one in any field."""
     is_tax_id = kind == "tax_id" or (
         kind is None and re.fullmatch(r"\w{0,3}\d{7}\w{0,7}", value) and check_tax_id(value)
     )

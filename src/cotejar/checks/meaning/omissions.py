@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from itertools import islice
 
 from cotejar.checks.meaning.entries import MOST_PLACES, Entry, EntryGroup, Scene, lead_of
@@ -22,6 +23,9 @@ _BULLET = re.compile(r"[ \t]*(?:[-*•·]|\d{1,3}[.)]) ")
 # What such lines and nouns give is said of the whole list.
 _SUMS = (MONEY | NUMBERED | MOMENTS | {"paid", "count"}) - {"price", "start", "end"}
 _CIRCUMSTANCES = PEOPLE | DURATIONS | {"percent"}
+_TOTALS = {"total", "subtotal"}
+_CELL_END = re.compile(r"\s*[\t|]\s*| {2,}")
+_LEAST_CELLS = 3
 _COUNTED = ("counted", "")
 _MOST_SHOWN = 5
 _LONGEST_ITEM = 300
@@ -40,7 +44,8 @@ def left_out(
     # The lists of one field are judged as one, in a single pass over the text.
     for path, alike in by_field.items():
         whole = EntryGroup(path, [entry for group in alike for entry in group.entries])
-        unread = _Listing(scene, whole, groups).unread() if whole.fields else []
+        is_open = whole.fields and not all(_adds_up(scene, group) for group in alike)
+        unread = _in_its_table(scene, whole, _Listing(scene, whole, groups).unread()) if is_open else []
         is_one_record = not path or len(groups[0].entries) == 1
         by_item = _entries_by_item(whole) if unread and not (is_one_record and len(alike) == 1) else {}
         lacking: defaultdict[EntryGroup | None, list[Span]] = defaultdict(list)
@@ -48,6 +53,40 @@ def left_out(
             lacking[_list_beside(scene, span, by_item) or (alike[0] if is_one_record else None)].append(span)
         for owner, spans in lacking.items():
             yield owner, _objection(scene, owner.path if owner else (), spans)
+
+
+def _adds_up(scene: Scene, group: EntryGroup) -> bool:
+    """Whether the entries' amounts give their record's net amount or total, which shows that none is missing."""
+    sums: defaultdict[str, Decimal] = defaultdict(Decimal)
+    for value in (value for entry in group.entries for value in entry.values):
+        if value.is_number and not value.name.counts:
+            sums[value.field] += Decimal(str(value.leaf.value))
+    record = group.entries[0].record
+    totals = (one for one in (record.values if record else ()) if one.is_number and one.name.topics & _TOTALS)
+    return any(one.leaf.value and Decimal(str(one.leaf.value)) in sums.values() for one in totals)
+
+
+def _in_its_table(scene: Scene, group: EntryGroup, unread: list[Span]) -> list[Span]:
+    """Of a list that was read from a table's rows, only another such row can be missing, and none past the totals."""
+    text, lines = scene.outline.text, scene.outline.clauses.lines
+
+    def written(index: int) -> str:
+        return text.as_written(lines[index].start, lines[index].stop)
+
+    def cells(index: int) -> int:
+        return len(_CELL_END.split(written(index).strip()))
+
+    places = [entry.anchor.places.first for entry in group.entries if entry.anchor] if unread else []
+    rows = sorted({lines.index(place[0]) for place in places if place})
+    if (least := min(map(cells, rows), default=0)) < _LEAST_CELLS:
+        return unread
+
+    def is_a_row(index: int) -> bool:
+        between = range(rows[-1] + 1, index + 1) if index > rows[-1] else range(index, rows[0])
+        is_apart = any(_TOTALS & topics_of(scene.outline.words(lines[at])[:3], scene.lexicon) for at in between)
+        return cells(index) >= max(least - 1, _LEAST_CELLS) and not is_apart
+
+    return [span for span in unread if is_a_row(lines.index(span[0]))]
 
 
 def _objection(scene: Scene, path: Path, unread: Sequence[Span]) -> Objection:
