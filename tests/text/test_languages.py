@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import cotejar
-from cotejar.lang import lexicon
+from cotejar.lang import cldr, lexicon
 from cotejar.text.corrections import Withdrawals
 from cotejar.text.folding import fold
 from cotejar.text.outline import Outline
@@ -23,7 +23,8 @@ ORDERS = {
 def test_every_entry_that_is_looked_up_exists():
     """A misspelt name would be an empty entry, and its check would pass in silence."""
     files = list(PACKAGE.glob("lang/*/*.toml"))
-    entries = {f"{path.stem}.{key}" for path in files for key in tomllib.loads(path.read_text("utf-8"))}
+    topics = [(path.stem, tomllib.loads(path.read_text("utf-8"))) for path in files]
+    entries = {*cldr.ENTRIES, *(f"{topic}.{key}" for topic, keys in topics for key in keys | keys.get("added", {}))}
     written = "".join(path.read_text("utf-8") for path in (*files, *PACKAGE.glob("text/*.py")))
     names = set(re.findall(r'["<]([a-z_]+\.[a-z_]+)[">]', written))
     assert len(names) > 200

@@ -4,6 +4,9 @@ An entry is named `topic.key`. It is a list of patterns, a string of plain words
 In a pattern, `<topic.key>` stands for any one of that entry's alternatives. Entries are matched against folded
 text, which has no capitals or accents, unless their comment says "as written". Where languages differ in word order,
 the code has a slot for each order, such as `dates.next_before` and `dates.next_after`, and a language fills its own.
+
+Some entries start from CLDR, for any language, with or without a folder (cldr.py). A file's `[added]` table extends the
+entries above it for every lexicon but `FORMAT_1`.
 """
 
 import re
@@ -13,6 +16,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from cotejar.lang import cldr
+
 _FOLDER = Path(__file__).parent
 _REFERENCE = re.compile(r"<([a-z_]+\.[a-z_]+)>")
 _NOTHING = "(?!)"
@@ -21,16 +26,17 @@ _NOTHING = "(?!)"
 class Lexicon:
     """The words of one language, or of several together. An entry that a language lacks is empty."""
 
-    def __init__(self, codes: tuple[str, ...]) -> None:
+    def __init__(self, codes: tuple[str, ...], *, is_frozen: bool = False) -> None:
         self.codes = codes
+        self.is_frozen = is_frozen
         # These are asked for in the inner loops of the checks.
         self.words = cache(self._words)
         self.table = cache(self._table)
         self.regex = cache(self._regex)
         self.cue = cache(self._cue)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return lexicon, self.codes
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return "FORMAT_1" if self.is_frozen else (lexicon, self.codes)
 
     @cached_property
     def languages(self) -> list["Lexicon"]:
@@ -47,17 +53,35 @@ class Lexicon:
 
     def _words(self, *names: str) -> frozenset[str]:
         """The words of all these entries."""
-        return frozenset(word for name in names for code in self.codes for word in _alternatives(code, name))
+        return frozenset(word for name in names for code in self.codes for word in self._alternatives(code, name))
 
     def _table(self, name: str) -> dict[str, Any]:
-        return {word: value for code in self.codes for word, value in (_entry(code, name) or {}).items()}
+        tables = (table for code in self.codes for table in self._entries(code, name))
+        return {word: value for table in tables for word, value in table.items()}
 
     def _regex(self, template: str, flags: int = 0) -> re.Pattern[str]:
-        return re.compile(_expanded(template, self.codes), flags)
+        return re.compile(self._expanded(template, self.codes), flags)
 
     def _cue(self, name: str) -> re.Pattern[str]:
         """Any of an entry's alternatives, as whole words."""
         return self.regex(rf"\b(?=\w)<{name}>\b")
+
+    def _expanded(self, template: str, codes: tuple[str, ...]) -> str:
+        def any_of(reference: re.Match[str]) -> str:
+            found = (self._expanded(one, (code,)) for code in codes for one in self._alternatives(code, reference[1]))
+            return f"(?:{'|'.join(dict.fromkeys(found)) or _NOTHING})"
+
+        return _REFERENCE.sub(any_of, template)
+
+    def _alternatives(self, code: str, name: str) -> Iterator[str]:
+        for entry in self._entries(code, name):
+            yield from entry.split() if isinstance(entry, str) else entry
+
+    def _entries(self, code: str, name: str) -> Iterator[Any]:
+        topic, _, key = name.partition(".")
+        written = _topic(code, topic)
+        added = None if self.is_frozen else written.get("added", {}).get(key)
+        return filter(None, (cldr.entry(code, name), added, written.get(key)))
 
 
 @cache
@@ -68,24 +92,8 @@ def lexicon(*codes: str) -> Lexicon:
 
 # For words that come from no text, such as the name of a field.
 DEFAULT = lexicon()
-
-
-def _expanded(template: str, codes: tuple[str, ...]) -> str:
-    def any_of(reference: re.Match[str]) -> str:
-        found = (_expanded(one, (code,)) for code in codes for one in _alternatives(code, reference[1]))
-        return f"(?:{'|'.join(dict.fromkeys(found)) or _NOTHING})"
-
-    return _REFERENCE.sub(any_of, template)
-
-
-def _alternatives(code: str, name: str) -> Iterator[str]:
-    entry = _entry(code, name) or ()
-    return iter(entry.split() if isinstance(entry, str) else entry)
-
-
-def _entry(code: str, name: str) -> Any:
-    topic, _, key = name.partition(".")
-    return _topic(code, topic).get(key)
+# Reads numbers, dates and times as stored readers of format 1 were taught them.
+FORMAT_1 = Lexicon(DEFAULT.codes, is_frozen=True)
 
 
 @cache
