@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cotejar.checks.figures import as_booked, further_places
 from cotejar.outcome import Objection
 from cotejar.schema.coercion import tidy
 from cotejar.schema.schema import Leaf, Schema, SchemaProblem
@@ -88,7 +89,7 @@ def make_draft(
 ) -> Draft:
     """`places` are where the reader says that it took each value, which is believed only if the value stands there."""
     data, strays = tidy(record, schema)
-    data = _without_unstated_zones(data, schema, source)
+    data = as_booked(_without_unstated_zones(data, schema, source), schema, source)
     misnamed = [
         SchemaProblem.at(path, "additionalProperties", "the schema has no such key", mendable=True)
         for path, value in strays.items()
@@ -130,6 +131,10 @@ def repeats(record: object, schema: Schema, first: Grounding) -> Iterator[Ground
 
 def occurrences(leaf: Leaf, source: Source) -> Occurrences:
     """Every place where a value stands."""
+    return _as_written(leaf, source) or Occurrences(further_places(leaf, source))
+
+
+def _as_written(leaf: Leaf, source: Source) -> Occurrences:
     value = leaf.value
     if isinstance(value, bool):
         return Occurrences(filter(None, [_find_flag(leaf, source)]))

@@ -5,8 +5,8 @@ In a pattern, `<topic.key>` stands for any one of that entry's alternatives. Ent
 text, which has no capitals or accents, unless their comment says "as written". Where languages differ in word order,
 the code has a slot for each order, such as `dates.next_before` and `dates.next_after`, and a language fills its own.
 
-Some entries start from CLDR, for any language, with or without a folder (cldr.py). A file's `[added]` table extends the
-entries above it for every lexicon but `FORMAT_1`.
+Some entries start from CLDR, for any language, with or without a folder (cldr.py). A file's `[since_format_1]`
+table extends the entries above it for every lexicon but `FORMAT_1`.
 """
 
 import re
@@ -56,8 +56,11 @@ class Lexicon:
         return frozenset(word for name in names for code in self.codes for word in self._alternatives(code, name))
 
     def _table(self, name: str) -> dict[str, Any]:
-        tables = (table for code in self.codes for table in self._entries(code, name))
-        return {word: value for table in tables for word, value in table.items()}
+        """Where two languages have a word, as with "billion", the first one's value."""
+        found: dict[str, Any] = {}
+        for table in (table for code in self.codes for table in self._entries(code, name)):
+            found |= table | found
+        return found
 
     def _regex(self, template: str, flags: int = 0) -> re.Pattern[str]:
         return re.compile(self._expanded(template, self.codes), flags)
@@ -80,8 +83,8 @@ class Lexicon:
     def _entries(self, code: str, name: str) -> Iterator[Any]:
         topic, _, key = name.partition(".")
         written = _topic(code, topic)
-        added = None if self.is_frozen else written.get("added", {}).get(key)
-        return filter(None, (cldr.entry(code, name), added, written.get(key)))
+        added = None if self.is_frozen else written.get("since_format_1", {}).get(key)
+        return filter(None, (added, written.get(key), cldr.entry(code, name)))
 
 
 @cache

@@ -14,16 +14,36 @@ from cotejar.text.numbers import PAD
 # Dates that name their day and month.
 _OPENS = r"(?<![^\W_])(?<!\d[.,:/])"
 _DAY = rf"(?:3[01]|[12]\d|0?[1-9])(?:<numbers.ordinal_ending>|\.?°|<dates.day_ending>)?{PAD}*(?![^\W_]|{PAD}|[.:]\d)"
+_ENDS = r" ?(?:$|[\n.,;!?)](?!\d))| <dates.after_a_day>\b"
 _MONTH = r"(?P<month><dates.months>)(?![a-z])"
 _YEAR = rf"(?:\.?(?:,? <dates.before_year> |,\s*|\s+|[/-])(?P<year>(?:1[89]|2[01])\d\d){PAD}*(?![.,:]?\d))?"
 _DAY_FIRST = (
-    rf"(?<![^\W_])(?=\w)(?:\b<dates.range_from> (?P<other>{_DAY}) <dates.range_to> |{_OPENS}(?P<low>{_DAY})-|{_OPENS})"
-    rf"(?P<day>{_DAY}|<dates.first_day>|\d\d?(?=[a-z]{{3}}\d))(?P<link>\s+<grammar.of>\s+|\s*|[/-]){_MONTH}"
+    rf"(?<![^\W_])(?=\w)(?:\b<dates.range_from> (?P<other>{_DAY})<dates.day_dot>? <dates.range_to> "
+    rf"|{_OPENS}(?P<low>{_DAY})<dates.day_dot>?-|{_OPENS})"
+    rf"(?P<day>{_DAY}|<dates.first_day>|\d\d?(?=[a-z]{{3}}\d))"
+    rf"(?P<link>\s+<dates.before_month>\s*|<dates.day_dot>?\s*|[/-]){_MONTH}"
     rf"(?:[/-](?P<short>\d\d)\b(?![:.]\d)|{_YEAR})"
 )
 _MONTH_FIRST = (
     rf"\b{_MONTH}\.?\s+(?:<dates.article> )?(?P<day>{_DAY})"
     rf"(?:(?: ?- ?| <dates.through> (?=\d+<numbers.ordinal_ending>))(?P<other>{_DAY}))?(?! ?[ap]\.?m\b){_YEAR}"
+)
+# "2019/aug/01", "Nov/2", "Aug-01-2019", "2026. március 15."
+_JOINED = (
+    rf"{_OPENS}(?:(?P<first>(?:19|20)\d\d)(?:[/-]|\.? ?))?{_MONTH}(?(first)\.?[ /-]?|[/.-]?)(?P<day>{_DAY})"
+    rf"(?(first)|{_YEAR})"
+)
+# "28.10.", "el 17 del 11"
+_MONTH_IN_DIGITS = (
+    rf"(?=\d){_OPENS}(?P<day>3[01]|[12]\d|0?[1-9])"
+    rf"(?:°{PAD}* |(?P<dot><dates.day_dot> ?)|(?P<link>{PAD}* <dates.before_month_number> ))"
+    rf"(?P<month>1[0-2]|0?[1-9])(?:°|(?(dot)\.)){PAD}*(?![.,:/]?\d|°)(?:{_YEAR[:-1]}|(?(link)(?={_ENDS})))"
+)
+# The years that `_YEAR` leaves: "August 3 , 2014", "15 April of 87", "May 5, '27", "nineteen eighty six".
+_OTHER_YEAR = (
+    rf"\.?(?: , ?(?P<year>(?:19|20)\d\d)"
+    rf"|(?:,? '| <dates.before_year> )(?P<short>\d\d){PAD}*(?= ?(?:$|[\n.,;!?)](?!\d)))"
+    rf"|,? (?P<century>19|20){PAD}+[ -](?P<said>\d\d){PAD}+)(?![.,:]?\d)"
 )
 _IN_DIGITS = (
     rf"(?=\d){_OPENS}(?:(?P<iso>\d{{4}})([/.-])(?P<month>\d\d?)\2(?P<day>\d\d?)"
@@ -42,13 +62,33 @@ _COUNTED = (
     r"\b(?=\w)(?:(?P<ahead><dates.ahead_before>) |(?P<back><dates.ago_before>) )?(?<![\d.,/-])"
     rf"(?:(?P<count>\d{{1,3}}){PAD}*|<numbers.articles>|(?P<pair><dates.pair>)) "
     r"(?P<unit><dates.units>)<inflection.plural>?\b"
+    rf"(?: <numbers.and> (?P<more>\d{{1,2}}){PAD}* (?P<lesser><dates.units>)<inflection.plural>?\b)?"
     r"(?: (?P<ago><dates.ago_after>)\b| (?P<hence><dates.ahead_after>)\b)?(?! <dates.not_counted>)"
 )
 _OF_MONTH = (
     rf"\b(?=\w)(?:(?P<weekday><dates.weekdays>),? (?:<dates.after_weekday> )?|<dates.before_a_day>)(?P<day>{_DAY})"
-    r"(?P<month> (?P<next><dates.next_month>)| <dates.this_month>)?"
-    r"(?= ?(?:$|[\n.,;!?)](?!\d))| <dates.after_a_day>\b)"
+    r"(?P<month> (?P<next><dates.next_month>)| (?P<last><dates.last_month>)| <dates.this_month>)?"
+    rf"(?:(?={_ENDS})|(?(month)<dates.after_its_month>|(?!)))"
 )
+# "El tercer martes de abril". With no month, it is still not the coming Tuesday.
+_NTH_WEEKDAY = (
+    r"\b(?=\w)(?P<nth><dates.nth>) (?P<weekday><dates.weekdays>)\b(?: (?:(?P<next><dates.next_month>)"
+    rf"|(?P<last><dates.last_month>)|(?P<this><dates.this_month>)|<dates.in_month> ?{_MONTH}{_YEAR}))?"
+)
+_WEEKS = rf"<dates.ahead_before> (?:(?P<count>\d\d?){PAD}*|<numbers.articles>) <dates.weeks>\b"
+_WEEKDAY_IN_WEEKS = (
+    rf"\b(?=\w)(?:(?P<weekday><dates.weekdays>),? (?:<numbers.of> ?)?)?{_WEEKS}"
+    r"(?(weekday)|,? (?:<dates.before_weekday> )?(?P<weekday2><dates.weekdays>)\b)"
+)
+# What makes a date a part of another: "two days before", "el lunes después del", "la víspera de".
+_OFFSET = (
+    rf"\b(?=\w)(?:(?:(?:(?P<count>\d{{1,3}}){PAD}*|<numbers.articles>|<dates.the>) "
+    r"(?:(?P<working><dates.working_days>)|(?P<unit><dates.units>)<inflection.plural>?)|(?P<weekday><dates.weekdays>)) "
+    r"(?:(?P<back><dates.before>)|<dates.after>|(?P<since><dates.since>))|(?P<eve><dates.eve>)) ?(?:<dates.the> )?$"
+)
+# And after it: "Friday week", "de hoy en ocho", "el martes de Carnaval".
+_DATE_TAIL = r" (?:(?P<weeks><dates.weeks_after>)(?![^\W_]|\0| <dates.units>)|<dates.unknown_after>\b)"
+_LASTING = r"\b(?:<dates.lasting> (?:<dates.the> )?|<dates.payment>\b[^.\n]*)$"
 _PAST_TENSE = r"(?i)\b<dates.past_tense>\b(?![^.!?]*\b<dates.deadline>\b)[^.!?]*$"
 
 # Dates as offices write them: "EOD", "a finales de abril", "within 48 hours", "Net 30", "20260315".
@@ -71,7 +111,7 @@ _ALLOWED = (
 )
 _WEEKS_FROM = (
     rf"\b(?:(?:<numbers.articles>|{_COUNT}) <dates.weeks_on>|<dates.weeks_opening>) ?"
-    r"(?:(?P<weekday><dates.weekdays>)|(?P<day><dates.weeks_start>))(?: (?P<weeks><dates.weeks_after>))?"
+    r"(?:(?P<weekday><dates.weekdays>)|(?P<day><dates.weeks_start>))\b(?: (?P<weeks><dates.weeks_after>))?"
 )
 _TERMS = rf"\b<dates.net>{_COUNT}(?![.,]?\d| ?[%€$£a-z]{{1,2}}\b)|{_COUNT.replace('count', 'days')} <dates.days>\b"
 _BARE_DAY = rf"\b(?=\w)(?:<dates.bare_day>|(?P<ordinal><dates.bare_ordinal>))(?P<day>{_DAY})(?P<word> [a-z]+)?"
@@ -93,6 +133,7 @@ _WRITTEN_ZONE = re.compile(
     r"|(?<=\dz)|,? ?\(?(?:(?:utc|gmt) ?(?P<offset>[+-]\d\d?(?::?\d\d)?)"
     rf"|(?P<name>{'|'.join(_ZONE_NAMES)})\b)"
 )
+_DIGIT = re.compile(r"\d")
 _DAYS_IN = {"day": 1, "week": 7}
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _HALF_A_YEAR = 183
@@ -133,13 +174,18 @@ class DateFinder:
         self._lexicon, self._regex, self._table = text.lexicon, text.lexicon.regex, text.lexicon.table
         # The stretches of the named dates, and of the relative ones once those are found.
         self.dated = Claims(len(figures))
+        self.has_digits = bool(_DIGIT.search(figures))
         self.named = list(self._named(order))
 
     def relative(self) -> Iterator[WrittenDate]:
+        weekdays = self._table("dates.weekdays") if self._holds(self._table("dates.weekdays")) else {}
+        if weekdays and not self._lexicon.is_frozen:
+            yield from self._nth_weekdays()
         kinds: list[tuple[Collection[str] | None, str, _Resolver]] = [
+            (() if self._lexicon.is_frozen else weekdays, _WEEKDAY_IN_WEEKS, self._weekday_in_weeks),
             (self._table("dates.units"), _COUNTED, self._counted),
-            (None, _OF_MONTH, self._of_month),
-            (self._table("dates.weekdays"), _ON_WEEKDAY, self._on_weekday),
+            (None if self.has_digits else (), _OF_MONTH, self._of_month),
+            (weekdays, _ON_WEEKDAY, self._on_weekday),
             (None, _NAMED_DAY, self._named_day),
             (self._lexicon.words("dates.period_signs"), r"\b<dates.month_end>\b", self._month_end),
         ]
@@ -173,6 +219,81 @@ class DateFinder:
                     match.start(), end, days if self._reference or is_fixed else (), "near", False, not is_fixed
                 )
 
+    def wholes(self, parts: list[WrittenDate]) -> list[WrittenDate]:
+        """In order, each as the whole expression that it stands in. One that can't be worked out has no readings."""
+        if self._lexicon.is_frozen or not parts:
+            return parts
+        found: list[WrittenDate] = []
+        for part in parts:
+            if tail := self._follows(_DATE_TAIL, part.end):
+                weeks = self._lexicon.value("dates.weeks_after", tail["weeks"] or "")
+                if self._precedes(
+                    "<dates.weekdays>$" if not weeks else "(?:<dates.weekdays>|<dates.weeks_start>)$", part.end, 16
+                ):
+                    days = tuple(day + timedelta(7 * weeks) for day in part.readings) if weeks else ()
+                    part = WrittenDate(part.start, tail.end(), days, "near", part.is_certain, bool(weeks))
+            offset = self._precedes(_OFFSET, part.start, 48)
+            if offset is None:
+                found.append(part)
+                continue
+            days = tuple(moved for day in part.readings for moved in self._moved(day, offset))
+            whole = part._replace(start=offset.start(), readings=days, is_certain=False)
+            # "For 3 days from Monday" and "due 30 days after 5 May" state the day that they count from too.
+            is_stated = offset["since"] or self._precedes(_LASTING, offset.start(), _NEAR)
+            while found and not is_stated and found[-1].end > whole.start:
+                found.pop()
+            found += [whole, part] if is_stated else [whole]
+        return sorted(found)
+
+    def _moved(self, day: date, offset: re.Match[str]) -> list[date]:
+        sign = -1 if offset["back"] or offset["eve"] else 1
+        count = sign * int(offset["count"] or 1)
+        if not 1000 < day.year < 9000:
+            return []
+        if offset["weekday"]:
+            return [
+                day
+                + timedelta(sign * (sign * (self._table("dates.weekdays")[offset["weekday"]] - day.weekday()) % 7 or 7))
+            ]
+        if offset["working"]:
+            return _working_days(day, count)
+        return [_later(day, count, self._table("dates.units").get(offset["unit"], "day"))]
+
+    def _nth_weekdays(self) -> Iterator[WrittenDate]:
+        for match in self._regex(_NTH_WEEKDAY).finditer(self._figures):
+            nth, weekday = (
+                self._lexicon.value("dates.nth", match["nth"]),
+                self._table("dates.weekdays")[match["weekday"]],
+            )
+            today, month = self._today, self._table("dates.months").get(match["month"])
+            if month:
+                years = [int(match["year"])] if match["year"] else [today.year, today.year + (month < today.month)]
+                months = [date(year, month, 1) for year in dict.fromkeys(years)]
+            elif match["next"] or match["last"] or match["this"]:
+                months = [_last_of_month(today, bool(match["next"]) - bool(match["last"]))]
+            elif nth < 0 and not self._follows(
+                " <numbers.of>", match.end()
+            ):  # "Last Friday" by itself is another phrase.
+                continue
+            else:
+                months = []
+            every = (calendar.Calendar().itermonthdates(one.year, one.month) for one in months)
+            each = [
+                [day for day in days if (day.month, day.weekday()) == (one.month, weekday)]
+                for one, days in zip(months, every, strict=True)
+            ]
+            days = tuple(day for own in each for day in (own[-1:] if nth < 0 else own[nth - 1 : nth]))
+            if self.dated.take(*match.span()):
+                is_known = match["year"] or self._reference
+                yield WrittenDate(
+                    *match.span(), days if is_known else (), needs_reference=bool(months and not match["year"])
+                )
+
+    def _weekday_in_weeks(self, match: re.Match[str]) -> list[date]:
+        """That many weeks after this week's, or after the coming one."""
+        days = self._table("dates.weekdays")[match["weekday"] or match["weekday2"]] - self._today.weekday()
+        return [self._today + timedelta(day + 7 * int(match["count"] or 1)) for day in dict.fromkeys((days, days % 7))]
+
     def _holds(self, signs: Collection[str]) -> bool:
         """A pattern is tried only on a text that holds one of its signs, which are far quicker to look for."""
         return any(map(self._figures.__contains__, signs))
@@ -193,9 +314,15 @@ class DateFinder:
         return self._regex(pattern).search(self._figures, max(0, position - reach), position)
 
     def _named(self, order: DateOrder | None) -> Iterator[WrittenDate]:
-        every = list(self._in_digits(order))
-        if self._holds(self._table("dates.months")):
-            every += (*self._day_first(), *self._month_first())
+        every = list(self._in_digits(order)) if self.has_digits else []
+        if self._holds(self._table("dates.months")) and self._regex(rf"(?<![a-z]){_MONTH}").search(self._figures):
+            # Of two that overlap the first is taken, so "2019 aug 01" keeps its year and "3-aug-19" its day.
+            joined = [] if self._lexicon.is_frozen else [*map(self._with_other_year, self._joined())]
+            every += map(self._with_other_year, self._day_first())
+            month_first = [*map(self._with_other_year, self._month_first())]
+            every += sorted([*month_first, *joined], key=lambda one: one.year is None) if joined else month_first
+        if self.has_digits and not self._lexicon.is_frozen:
+            every += self._month_in_digits()
         found = sorted((one for one in every if self.dated.take(one.start, one.end)), key=lambda one: one.start)
         for one, following in zip(found, [*found[1:], None], strict=False):
             year = self._implied_year(one, following) if one.year is None else one.year
@@ -206,6 +333,19 @@ class DateFinder:
             )
             is_sure = len(one.months_and_days) == 1 and bool(year or self._reference)
             yield WrittenDate(one.start, one.end, days, "exact" if is_sure else "near", one.is_certain, not year)
+
+    def _joined(self) -> Iterator[_Figures]:
+        for match in self._regex(_JOINED).finditer(self._figures):
+            yield from self._each_day(match, _full_year(match["first"] or match["year"]), match.start())
+
+    def _month_in_digits(self) -> Iterator[_Figures]:
+        for match in self._regex(_MONTH_IN_DIGITS).finditer(self._figures):
+            yield _Figures(*match.span(), _full_year(match["year"]), ((int(match["month"]), int(match["day"])),), False)
+
+    def _with_other_year(self, one: _Figures) -> _Figures:
+        said = None if one.year or self._lexicon.is_frozen else self._follows(_OTHER_YEAR, one.end)
+        digits = said and (said["year"] or said["short"] or said["century"] + said["said"])
+        return one._replace(end=said.end(), year=_full_year(digits)) if said else one
 
     def _implied_year(self, one: _Figures, following: _Figures | None) -> int | None:
         link = self._regex(" ?(?:-|<dates.range_link>) ?")
@@ -280,16 +420,16 @@ class DateFinder:
         if not (is_back or match["ahead"] or match["hence"]):
             return []
         count = int(match["count"] or (2 if match["pair"] else 1)) * (-1 if is_back else 1)
-        unit = self._table("dates.units")[match["unit"]]
-        if unit in _DAYS_IN:
-            return [self._today + timedelta(count * _DAYS_IN[unit])]
-        last = _last_of_month(self._today, count * _MONTHS_IN[unit])
-        return [last.replace(day=min(self._today.day, last.day))]
+        units = self._table("dates.units")
+        day = _later(self._today, count, units[match["unit"]])
+        return [
+            _later(day, int(match["more"]) * (-1 if is_back else 1), units[match["lesser"]]) if match["more"] else day
+        ]
 
     def _of_month(self, match: re.Match[str]) -> list[date]:
         day, weekday = _day_number(match["day"]), self._table("dates.weekdays").get(match["weekday"])
         if match["month"]:
-            offsets = [1 if match["next"] else 0]
+            offsets = [bool(match["next"]) - bool(match["last"])]
         else:
             offsets = [0, 1] if match["weekday"] else [int(day < self._today.day)]
             offsets = [offsets[0] - 1, *offsets] if self._is_past(match) else offsets
@@ -335,8 +475,7 @@ class DateFinder:
             return []
         count = int(match["count"] or 0)
         if match["working"]:
-            days = (self._today + timedelta(offset) for offset in range(1, 2 * count + 3))
-            return [day for day in days if day.weekday() < 5][count - 1 : count]
+            return _working_days(self._today, count)
         if match["hours"]:
             offsets = {count // 24, -(-count // 24)} if count >= 12 else {0}
         elif match["count"]:
@@ -440,6 +579,19 @@ def _full_year(digits: str | None) -> int | None:
 def _day_number(written: str) -> int:
     """The only day that is written with no digit is the first."""
     return int(re.sub(r"\D", "", written) or 1)
+
+
+def _later(day: date, count: int, unit: str) -> date:
+    if unit in _DAYS_IN:
+        return day + timedelta(count * _DAYS_IN[unit])
+    last = _last_of_month(day, count * _MONTHS_IN[unit])
+    return last.replace(day=min(day.day, last.day))
+
+
+def _working_days(start: date, count: int) -> list[date]:
+    """The day that is so many of them later, or earlier."""
+    days = (start + timedelta(offset if count > 0 else -offset) for offset in range(1, 2 * abs(count) + 3))
+    return [day for day in days if day.weekday() < 5][abs(count) - 1 : abs(count)]
 
 
 def _last_of_month(today: date, months_ahead: int) -> date:

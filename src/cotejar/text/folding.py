@@ -6,10 +6,11 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from cotejar.lang import DEFAULT, Lexicon, lexicon
+from cotejar.lang.letters import ACCENT, fold_character
 
 Span = tuple[int, int]
 Quality = Literal["exact", "near"]
@@ -23,13 +24,6 @@ _WORD = re.compile(
     rf"(?:[^\W\d_{_UNSPACED}]+|[\u0900-\u0963\u0970-\u0e3a\u0e40-\u0e4e])+"
     rf"|\d+(?:[.,:/]\d+)*|[{_UNSPACED}{CURRENCY}%&@+#]"
 )
-_ACCENT = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
-_PLAIN_FORMS = {
-    **dict.fromkeys("‘’´`ʼ", "'"),
-    **dict.fromkeys("‐‑‒–—−", "-"),
-    **dict.fromkeys("ºª", "°"),
-    **dict(zip("×⁄øłđıæœ", ("x", "/", "o", "l", "d", "i", "ae", "oe"), strict=True)),
-}
 
 # Chinese, Japanese, Korean and Thai put no space between a word and a number.
 _UNSPACED_LETTER = "[\u0e01-\u0e4e\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]"
@@ -120,28 +114,9 @@ class Word(NamedTuple):
     end: int
 
 
-@lru_cache(maxsize=8192)
-def _fold_character(character: str) -> str:
-    category = unicodedata.category(character)
-    if category == "Cf":
-        return ""
-    if category == "So":
-        return character
-    if category == "Nd":
-        return str(unicodedata.decimal(character))
-    if character in _PLAIN_FORMS:
-        return _PLAIN_FORMS[character]
-    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", character)).casefold()
-    plain = "".join(_PLAIN_FORMS.get(part, part) for part in bare)
-    if category == "No":
-        # Or "1½" would read as 11/2, and "10²" as 102.
-        return f" {plain}" if "/" in plain else f"^{plain}"
-    return plain
-
-
 def fold(text: str) -> str:
     """The text without its case, accents and typography."""
-    return text.lower() if text.isascii() else "".join(map(_fold_character, text))
+    return text.lower() if text.isascii() else "".join(map(fold_character, text))
 
 
 class Folded:
@@ -154,7 +129,7 @@ class Folded:
         if original.isascii():
             self.plain = original.lower()
             return
-        forms = {ord(character): _fold_character(character) for character in set(original)}
+        forms = {ord(character): fold_character(character) for character in set(original)}
         self.plain = original.translate(forms)
         if any(len(form) != 1 for form in forms.values()):
             self._origins = array("q", (at for at, character in enumerate(original) for _ in forms[ord(character)]))
@@ -163,7 +138,7 @@ class Folded:
         if self._origins is None:
             return start, end
         start, end = self._origins[start], self._origins[end - 1] + 1
-        while _ACCENT.match(self.original, end):
+        while ACCENT.match(self.original, end):
             end += 1
         return start, end
 

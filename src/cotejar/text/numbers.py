@@ -43,6 +43,9 @@ PAD = "\0"
 _READING = r"(\d+(?:[.,]\d+)?)(<numbers.ordinal_ending>?)"
 _GAP = re.compile(r"[ \t]+|-|\r?\n")
 _LONGEST = 24
+_SCALES = (100, 10**3, 10**6, 10**9, 10**12)
+
+_BEFORE_A_MONTH = r"\d(?:er)?[ /-](?:<dates.before_month>)?$"
 
 _HALF = Decimal("0.5")
 
@@ -50,6 +53,7 @@ _MINUS = rf"(?:(?<![^\s(:=\[{CURRENCY}])-[{CURRENCY}]?|\b<numbers.minus> )$"
 _BULLET = re.compile(r"(?:^|\n)[ \t]*-$")
 _BELOW_ZERO = r"(?: ?°c?| <numbers.degrees>)? <numbers.below_zero>\b"
 _MULTIPLE = r"(?:(?:\s+<numbers.of_a>)?[\s-]+(?!k\b)|(?=k\b))(<numbers.multiples>)<inflection.plural>?\b"
+_SCALED = r"(?<![a-z])(<numbers.multiples>)(?:e?s)?$"
 _AND_A_HALF = rf"(?: {LETTER}+)??[ -]<numbers.and_a_half>\b"
 _TWO_DIGITS = re.compile(r"\d\d\b")
 _CENTS = r"€(?=\d\d\b)|<numbers.before_cents>"
@@ -170,7 +174,45 @@ def _in_digits(phrase: str, language: str) -> str:
 
 
 @lru_cache(maxsize=4096)
+def _pieces(letters: str, language: str) -> tuple[int, ...]:
+    """The values of the number words that these letters are made of: 2, 100 and 3 for "zweihundertunddrei"."""
+    cardinals, joiners = (
+        lang.lexicon(language).table("numbers.cardinals"),
+        lang.lexicon(language).words("numbers.joiners"),
+    )
+    if letters in cardinals:
+        return (cardinals[letters],)
+    for cut in range(min(len(letters), 32), 0, -1) if len(letters) < 200 else ():
+        if value := cardinals.get(letters[:cut]):
+            # Italian writes one "o" for the two of "cento" and "otto".
+            shared = [letters[cut - 1 :]] if value % 100 == 0 and letters[cut - 1] == "o" else []
+            for rest in (letters[cut:], *(letters[cut:].removeprefix(word) for word in joiners), *shared):
+                if following := _pieces(rest, language):
+                    return value, *following
+    return ()
+
+
+def _added_up(pieces: Sequence[int]) -> int | None:
+    """None unless each piece multiplies the smaller ones before it, or fits in the zeros of the last."""
+    terms: list[int] = []
+    for piece in pieces:
+        count = 0
+        while piece in _SCALES and terms and terms[-1] < piece:
+            count += terms.pop()
+        term = piece * (count or 1)
+        if terms and (not term or terms[-1] < 20 or terms[-1] % 10 ** len(str(term))):
+            return None
+        terms.append(term)
+    return sum(terms) if terms else None
+
+
+@lru_cache(maxsize=4096)
 def _read(words: tuple[str, ...], language: str) -> tuple[Decimal, str] | None:
+    if lang.lexicon(language).table("numbers.cardinals"):
+        if (value := _added_up(_pieces("".join(words), language))) is not None:
+            return Decimal(value), ""
+        ordinal = lang.lexicon(language).table("numbers.ordinals").get(" ".join(words))
+        return (Decimal(ordinal), "°") if ordinal else None
     if not lang.lexicon(language).words("language.text_to_num"):
         return None
     respelled = lang.lexicon(language).table("numbers.respelled")
@@ -199,17 +241,21 @@ def find_spelled(text: Folded) -> list[Spelled]:
     """Each is as long as it can be, so that "twenty-one" is neither 20 nor 1."""
     found: list[Spelled] = []
     for index, word in enumerate(text.words):
-        language = _language_of(word.text, text.lexicon)
-        if language is None or (found and word.start < found[-1].end) or _is_another_word(text, index):
-            continue
-        run = list(_run(text, text.words[index : index + _LONGEST], language))
-        for length in range(len(run), 0, -1):
-            last = run[length - 1]
-            reading = _language_of(last.text, text.lexicon) and _read(tuple(one.text for one in run[:length]), language)
-            if reading:
-                found.append(Spelled(word.start, last.end, *reading))
-                break
+        is_number = _language_of(word.text, text.lexicon)
+        if is_number and not (found and word.start < found[-1].end) and not _is_another_word(text, index):
+            every = (_spelled(text, text.words[index : index + _LONGEST], one) for one in text.lexicon.languages)
+            found.append(max(filter(None, every), key=lambda number: number.end))
     return found
+
+
+def _spelled(text: Folded, words: Sequence[Word], lexicon: Lexicon) -> Spelled | None:
+    """The longest number of one language that these words start with."""
+    run = list(_run(text, words, lexicon)) if _language_of(words[0].text, lexicon) else []
+    while run:
+        if _language_of(run[-1].text, lexicon) and (reading := _read(tuple(one.text for one in run), *lexicon.codes)):
+            return Spelled(run[0].start, run[-1].end, *reading)
+        run.pop()
+    return None
 
 
 def with_digits(plain: str, spelled: Sequence[Spelled]) -> str:
@@ -224,11 +270,11 @@ def with_digits(plain: str, spelled: Sequence[Spelled]) -> str:
     return "".join(pieces) + plain[position:]
 
 
-def _run(text: Folded, words: Sequence[Word], language: str) -> Iterator[Word]:
+def _run(text: Folded, words: Sequence[Word], lexicon: Lexicon) -> Iterator[Word]:
     yield words[0]
-    joiners = lang.lexicon(language).words("numbers.joiners")
+    joiners = lexicon.words("numbers.joiners")
     for previous, word in pairwise(words):
-        belongs = _language_of(word.text, text.lexicon) == language or word.text in joiners
+        belongs = _language_of(word.text, lexicon) or word.text in joiners
         if not belongs or not _GAP.fullmatch(text.plain, previous.end, word.start):
             return
         yield word
@@ -241,6 +287,8 @@ def _is_another_word(text: Folded, index: int) -> bool:
     following = text.words[index + 1].text if index + 1 < len(text.words) else ""
     if word in lexicon.words("numbers.false_friends") and text.language:
         return word in text.own_lexicon.words("numbers.false_friends")
+    if word in lexicon.table("dates.months"):  # French "15 sept. 2026".
+        return bool(text.match_before(_BEFORE_A_MONTH, text.words[index].start, 12))
     if word in lexicon.words("numbers.before_a_plural"):
         return len(text.words) > 1 and not lexicon.regex("<inflection.plural>$").search(following)
     return (
@@ -295,7 +343,8 @@ def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> N
             end, value = pair.end(), Decimal(2)
     if part := text.match(_PART, end):
         end, value = part.end(), value / lexicon.table("numbers.parts")[part[1]]
-    size = 1
+    # The half of "un millón y medio" is of its last word.
+    size = 1 if lexicon.is_frozen else scale_of(text, start, end)
     for _ in range(3):
         if multiple := text.match(_MULTIPLE, end):
             size = lexicon.table("numbers.multiples")[multiple[1]]
@@ -310,6 +359,12 @@ def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> N
     if 0 < value < 1 and (article := text.match(r" <numbers.of_a>\b", end)):
         end = article.end()
     return _with_cents(text, Number(start, end, value), spelled_at)
+
+
+def scale_of(text: Folded, start: int, end: int) -> int:
+    """What the last word of a number multiplies by."""
+    last = text.plain[end - 1].isalpha() and text.lexicon.regex(_SCALED).search(text.plain, start, end)
+    return int(text.lexicon.table("numbers.multiples")[last[1]]) if last else 1
 
 
 def _with_cents(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> Number:

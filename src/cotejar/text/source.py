@@ -32,6 +32,7 @@ from cotejar.text.quantities import find_further_numbers, find_lakhs, find_produ
 from cotejar.text.sections import Cell, find_cells
 from cotejar.text.times import Timeline, WrittenTime
 from cotejar.text.topics import find_absences
+from cotejar.text.wholes import join_wholes
 
 _Side = TypeVar("_Side")
 
@@ -58,7 +59,7 @@ class Sided:
 class Source(Sided):
     """Each side of it is read when first needed.
 
-    `numbers`, `dates` and `times` are what a learnt reader takes its features from, so what they give must not change.
+    A learnt reader takes its features from `numbers`, `dates` and `times`, so with `FORMAT_1` they must not change.
     Checks use the `every_` look-ups, which know more readings and drop those that the text's notation rules out.
     All of these count characters of the original text.
     """
@@ -355,7 +356,7 @@ class Source(Sided):
     @cached_property
     def plain_numbers(self) -> list[Number]:
         taken = self._claims([*self.codes, *self.timeline.certain_spans])
-        return find_numbers(self.folded, self._spelled, taken)
+        return join_wholes(self.folded, find_numbers(self.folded, self._spelled, taken))
 
     @cached_property
     def _numeral_matches(self) -> dict[str, list[Match]]:

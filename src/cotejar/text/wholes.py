@@ -1,0 +1,185 @@
+"""A number is the whole expression that it stands in: "18 euros y 30 céntimos", "2 h 15 min", "$1.5M".
+
+A part of one is no number of the text, even where the whole can't be worked out, as in "veinte y pico".
+Positions are the folded text's.
+"""
+
+import re
+from decimal import Decimal
+from itertools import groupby
+
+from cotejar.text.folding import CURRENCY, LETTER, Folded
+from cotejar.text.grammar import is_light
+from cotejar.text.numbers import Number, scale_of
+from cotejar.text.quantities import CURRENCY_NAME
+
+# What each unit measures, how many of the smallest it holds, and the unit of a bare number after it.
+_UNITS = {
+    "money": ("money", 100, "cent"), "cent": ("money", 1, ""),
+    "kg": ("mass", 1000, "g"), "g": ("mass", 1, ""), "lb": ("pounds", 16, "oz"), "oz": ("pounds", 1, ""),
+    "km": ("length", 100_000, ""), "m": ("length", 100, "cm"), "cm": ("length", 1, ""),
+    "ft": ("feet", 12, "in"), "in": ("feet", 1, ""), "l": ("volume", 1000, ""), "ml": ("volume", 1, ""),
+    "h": ("time", 3600, "min"), "min": ("time", 60, ""), "s": ("time", 1, ""),
+    "week": ("days", 7, ""), "day": ("days", 1, ""), "year": ("months", 12, ""), "month": ("months", 1, ""),
+}  # fmt: skip
+_UNIT = (
+    rf" ?(?P<unit><numbers.measures>|<dates.units>(?:e?s)?|kg|g|lb|oz|km|c?m|ft|m?l|h|min|{CURRENCY_NAME})(?![^\W\d])"
+)
+_LINK = (
+    rf"(?:{_UNIT})?(?: (?:(?P<plus><numbers.and>)|(?P<with><numbers.with>)|(?P<point><numbers.point>)|(?P<dash>-)))? ?"
+)
+_KEYCAP = "\u20e3"
+_LONGEST_LINK = 30
+_CLAUSE_END = re.compile(r" ?(?:$|[.,;:!?)\r\n](?!\d))")
+_NEXT_WORD = re.compile(rf" ({LETTER}+)")
+_FRACTION = r"\d/\d|<numbers.parts>"
+# The letters that accounts put for thousands and millions, which are that only beside a currency.
+_SIZES = {"k": 10**3, "m": 10**6, "mm": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9}
+_TAIL = (
+    rf"(?P<unknown>\^\d| ?x ?10\^|[ -]?<numbers.and_some>\b)"
+    rf"|(?P<space> ?)(?P<size>{'|'.join(_SIZES)})"
+    rf"(?:(?P<money> ?[{CURRENCY}]| ?(?:eur|usd|gbp)\b| <numbers.currencies>\b)|\b)"
+    rf"| {CURRENCY_NAME} (?P<multiple><numbers.multiples>)\b"
+    rf"|(?: {LETTER}+)?? <numbers.and> (?P<share><numbers.shares>)\b(?! <numbers.of>| <numbers.measures>\b)"
+)
+
+
+def join_wholes(text: Folded, parts: list[Number]) -> list[Number]:
+    """`parts` are in order, and those that end together are readings of one number."""
+    if text.lexicon.is_frozen:
+        return parts
+    # The readings of each expression.
+    found: list[list[Number]] = []
+    end = -_LONGEST_LINK
+    for _, group in groupby(parts, key=lambda part: part.end):
+        readings = list(group)
+        last = readings[0]
+        is_near = 0 <= last.start - end < _LONGEST_LINK and found[-1]
+        if is_near and (joined := _joined(text, found[-1], last)) is not None:
+            found[-1] = joined
+        elif last.start >= end:
+            found.append(_with_tail(text, [_with_mark(text, one) for one in readings]))
+        end = max(end, last.end, *(one.end for one in found[-1][:1]))
+    return [number for readings in found for number in readings]
+
+
+def _with_mark(text: Folded, number: Number) -> Number:
+    """Cents with no digit before their mark: ",35 €", "$.60"."""
+    start, end, value = number
+    if text.before(start, 1) not in (",", ".") or not text.plain[start:end].isdigit():
+        return number
+    before = text.before(start - 1, 3)
+    follows_a_sign = re.search(rf"(?<!\d)(?<!\d )[{CURRENCY}] ?$", before)
+    is_measured = (not before or before[-1] in " \t\n(") and text.match(rf"{_UNIT}| ?%", end)
+    return Number(start - 1, end, value.scaleb(start - end)) if follows_a_sign or is_measured or not before else number
+
+
+def _with_tail(text: Folded, readings: list[Number]) -> list[Number]:
+    """With what follows the number and is no number itself."""
+    tail = text.match(_TAIL, readings[0].end)
+    if tail is None:
+        return readings
+    if tail["unknown"]:
+        return []
+    size, share = 1, Decimal(0)
+    if tail["share"]:
+        share = Decimal(str(text.lexicon.value("numbers.shares", tail["share"])))
+    elif tail["multiple"]:
+        size = text.lexicon.table("numbers.multiples")[tail["multiple"]]
+    elif tail["money"] or (not tail["space"] and _follows_money(text, readings[0])):
+        size = _SIZES[tail["size"]]
+    # "5 euros mil gracias" is 5.
+    if not share and size < (10**6 if tail["multiple"] else 10**3):
+        return readings
+    end = tail.end("size") if tail["size"] else tail.end()
+    return [Number(one.start, end, one.value * size + share.copy_sign(one.value)) for one in readings]
+
+
+def _joined(text: Folded, firsts: list[Number], second: Number) -> list[Number] | None:
+    """The readings of the two as one expression, or None where they are two numbers."""
+    first, written = firsts[0], text.plain[second.start : second.end]
+    if text.plain[first.end : second.start] == _KEYCAP:
+        return [Number(first.start, second.end, first.value * 10 + second.value)]
+    link = text.lexicon.regex(_LINK).fullmatch(text.plain, first.end, second.start)
+    if link is None or second.value < 0 or written in text.lexicon.words("numbers.articles"):
+        return None
+    if link["plus"] and text.match_before(rf"\b<numbers.between> (?:{CURRENCY_NAME} ?)?$", first.start, 16):
+        return None
+
+    def plus(rest: Decimal, *sizes: Decimal | int, end: int = second.end) -> list[Number]:
+        wholes = ((one.start, one.value + rest.copy_sign(one.value)) for one in firsts)
+        return [Number(start, end, value * size) for start, value in wholes for size in (1, *sizes)]
+
+    if link["point"]:
+        return plus(second.value.scaleb(-len(str(second.value)))) if second.value < 1000 else []
+    if measured := _measured(text, link, first, second):
+        rest, size, end = measured
+        return plus(rest, *size, end=end) if rest else []
+    if link["unit"] or first.value % 1:
+        return None
+    if 0 < second.value < 1 and link["plus"] and text.lexicon.regex(_FRACTION).search(written):
+        return plus(second.value)
+    size = scale_of(text, first.start, first.end)
+    if link[0] == " " and max(100, size / 1000) <= second.value < size:
+        return plus(second.value)
+    is_said = text.plain[first.end - 1].isalpha() and written[0].isalpha() and _stands_alone(text, second.end)
+    if is_said and link["dash"] and first.value >= 20 and first.value % 10 == 0 < second.value < 10:
+        return plus(second.value)
+    # "Twelve fifty" is a price or a year.
+    is_pair = is_said and 10 <= second.value < 100 and (link["with"] or (link[0] == " " and 1 < first.value < 100))
+    return plus(second.value / 100, *(() if link["with"] else (100,))) if is_pair else None
+
+
+def _measured(
+    text: Folded, link: re.Match[str], first: Number, second: Number
+) -> tuple[Decimal, tuple[Decimal, ...], int] | None:
+    """A smaller unit after a larger: its share of the larger, how many the larger holds, and where it ends."""
+    is_money = not link["unit"] and _follows_money(text, first)
+    large = "money" if is_money else _unit(text, link["unit"])
+    if not large or link["dash"] or first.value % 1:
+        return None
+    kind, size, small = _UNITS[large]
+    after = text.match(_UNIT, second.end)
+    if after:
+        small = _unit(text, after["unit"])
+    elif (
+        not link["unit"]
+        or re.search(r"\d\D", text.plain[second.start : second.end])
+        or not _is_a_rest(text, link, second)
+    ):
+        return None
+    if not small or _UNITS[small][0] != kind or second.value * _UNITS[small][1] >= size:
+        return None
+    holds = Decimal(size) / _UNITS[small][1]
+    # "5 euros con 5" may be 5.05 or 5.50.
+    is_unsure = not after and second.value * 10 < holds and holds % 100 == 0 and text.plain[second.start] != "0"
+    share = Decimal(0) if is_unsure else second.value / holds
+    return share, () if kind == "money" else (holds,), after.end() if after else second.end
+
+
+def _follows_money(text: Folded, number: Number) -> bool:
+    """The sign may be within a negative number."""
+    return bool(text.match_before(rf"{CURRENCY_NAME} ?$", number.start + 2 * (text.plain[number.start] == "-"), 8))
+
+
+def _is_a_rest(text: Folded, link: re.Match[str], second: Number) -> bool:
+    """Whether a number with no unit of its own completes the one before. After a symbol it may be another cell."""
+    if link["with"]:
+        return _stands_alone(text, second.end)
+    return bool((link["plus"] or len(link["unit"]) > 3) and _CLAUSE_END.match(text.plain, second.end))
+
+
+def _stands_alone(text: Folded, end: int) -> bool:
+    """Whether the number that ends here counts nothing after it."""
+    word = _NEXT_WORD.match(text.plain, end)
+    if word is None or text.match(rf" {CURRENCY_NAME}", end):
+        return bool(word or _CLAUSE_END.match(text.plain, end))
+    return is_light(word[1], text.lexicon) and not text.match(r" <numbers.of>", end)
+
+
+def _unit(text: Folded, written: str | None) -> str:
+    if not written or written in _UNITS:
+        return written or ""
+    periods = text.lexicon.table("dates.units")
+    period = next((periods[word] for word in (written, written[:-1], written[:-2]) if word in periods), None)
+    return text.lexicon.value("numbers.measures", written) or period or "money"
