@@ -119,7 +119,7 @@ def test_an_absence_is_one_of_what_the_field_counts(text, name, is_none):
         ("it took 48 hours", ""),
         ("in 3 working days", "03-09"),
         ("in a fortnight", "03-18"),
-        ("a week on Friday", "03-06 03-13"),
+        ("a week on Friday", "03-13"),
         ("Net 30", "04-03"),
         ("Dated 2 March 2026, Net 30", "03-02 04-01"),
         ("Net 30.00", ""),
