@@ -47,8 +47,12 @@ def _lexicon_of(text: str, given: str | None, of_pile: str | None) -> Lexicon:
     codes = [given] if given else _likely(_scores(text), of_pile)
     for votes in _sentences(text):
         foreign = _total(vote for vote in votes if vote.keys().isdisjoint(codes))
+        scores = _total(votes)
         if others := [code for code in CHECKED if foreign.get(code, 0) >= _ENOUGH]:
-            codes.append(max(others, key=_total(votes).__getitem__))
+            codes.append(max(others, key=scores.__getitem__))
+        # The Spanish "no" is a word of Portuguese too, where it denies nothing.
+        best = max(scores[code] for code in codes)
+        codes += [code for code in DEFAULT.codes if scores[code] > best and scores[code] >= _ENOUGH]
     # Each order of the same languages would compile its own patterns.
     return DEFAULT if not given and {*codes} == {*DEFAULT.codes} else lexicon(codes[0], *sorted({*codes} - {codes[0]}))
 

@@ -16,7 +16,7 @@ from cotejar.text.denials import Withdrawal, is_negated
 from cotejar.text.folding import Span, fold
 from cotejar.text.grammar import cancelling
 from cotejar.text.outline import Mention
-from cotejar.text.topics import DOCUMENTS, name_words
+from cotejar.text.topics import DOCUMENTS, name_words, topics_of
 
 DENIED = Kind("denied", Reason.CONTRADICTED, tr("the text denies or cancels {value!j}: {words!j}"))
 REPLACED = Kind("replaced", Reason.CONTRADICTED, tr("the text replaces {value!j}: {words!j}"))
@@ -101,7 +101,9 @@ def _tells_of_an_ending(leaf: Leaf) -> bool:
         return False
     could_have = any(_is_ending(str(choice)) for choice in leaf.field.choices or ())
     is_open = not could_have and _is_called(name_words(name), "meaning.purpose")
-    return is_open or _is_ending(leaf.value)
+    # A "goma de borrar" is a thing, and calls nothing off.
+    is_a_thing = not leaf.field.choices and "item" in topics_of(name_words(name))
+    return is_open or (_is_ending(leaf.value) and not is_a_thing)
 
 
 @lru_cache(maxsize=8)
