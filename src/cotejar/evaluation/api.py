@@ -25,7 +25,6 @@ from cotejar.extraction.stream import stream
 from cotejar.extraction.summary import Summary, advise
 from cotejar.label import Label, LabelSource, load_labels
 from cotejar.labels.answers import Answers
-from cotejar.labels.examples import without_private
 from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import EvaluateOptions, RunOptions
@@ -118,17 +117,21 @@ async def run_evaluation(
 
 def with_labels_as_examples(run: Run, task: Task, answers: Answers | None, cases: Sequence[Label]) -> Task:
     """A named task with no examples of its own shows the model its labels, but for those that it is measured on."""
-    if task.task is None or task.examples or not answers or run.model.name == NO_MODEL:
+    if not answers or run.model.name == NO_MODEL:
+        return task
+    were_sent = answers.were_ever_sent()
+    if task.task is None or task.examples or answers.store.is_empty:
+        return task
+    models = [*filter(None, (run.model, run.model.fallback, run.open_model(task.escalate) if task.escalate else None))]
+    barred = [] if task.send_labels else [one for one in models if not (one.traits.embedded or one.traits.recorded)]
+    if barred:
+        message = tr("The task's labels stay on this machine. To show them to {model} as examples, pass --send-labels.")
+        log.warning(message.format(model=barred[0].name))
+    # A model that may not see them needs them only to find the replies that it gave when it did.
+    if barred == models and not were_sent:
         return task
     choices = answers.as_examples(unless={case.text for case in cases})
-    if not any(choices):
-        return task
-    task = replace(task, examples=choices[0], earlier_examples=tuple(choices[1:]))
-    models = (run.model, run.model.fallback, run.open_model(task.escalate) if task.escalate else None)
-    if hosted := [model.name for model in models if model and without_private(task, model.traits) is not task]:
-        message = tr("The task's labels stay on this machine. To show them to {model} as examples, pass --send-labels.")
-        log.warning(message.format(model=hosted[0]))
-    return task
+    return replace(task, examples=choices[0], earlier_examples=tuple(choices[1:])) if any(choices) else task
 
 
 async def calibrate_run(

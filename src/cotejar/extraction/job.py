@@ -1,9 +1,10 @@
 """One extraction from start to end, as the command, Python, the service and MCP all do it."""
 
+import gc
 import logging
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, aclosing
+from contextlib import AbstractContextManager, aclosing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -52,6 +53,8 @@ log = logging.getLogger(__name__)
 
 # Where the examples must serve as labelled cases too, no more than these stay in the prompt.
 _MOST_EXAMPLES = 8
+# The older generations still come up often, or what dies in them would pile up.
+_GC_THRESHOLDS = (20_000, 2, 2)
 
 
 class ExtractionJob:
@@ -287,9 +290,10 @@ async def run_extraction(
                 stream = _learning(run, task, texts, answers, learning, summary)
             else:
                 stream = engine.outcomes(run, task, texts, answers)
-            async with aclosing(stream) as outcomes:
-                async for outcome in outcomes:
-                    deliver(answers.applied_to(outcome) if answers else outcome)
+            with _collecting_seldom():
+                async with aclosing(stream) as outcomes:
+                    async for outcome in outcomes:
+                        deliver(answers.applied_to(outcome) if answers else outcome)
             for stop in stops:
                 if not summary.texts:
                     raise stop
@@ -347,6 +351,20 @@ def hints_to_derive(rejection: Rejection, schema: Schema) -> dict[str, str]:
     fields = named_fields(schema) if absent else ()
     worded = (name for name, field in fields if name in absent and "string" in field.kinds and not field.format)
     return {name: hint.format(name=name, mark=mark) for name in worded}
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """At Python's own pace, the collector looks at each text under way again and again, for a fifth of the CPU."""
+    before = gc.get_threshold()
+    if before == _GC_THRESHOLDS or not 0 < before[0] <= _GC_THRESHOLDS[0]:
+        yield
+        return
+    gc.set_threshold(*_GC_THRESHOLDS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def _until_stopped(texts: Iterable[Text], stops: list[Stopped]) -> Iterator[Text]:

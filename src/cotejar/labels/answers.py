@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 # Of the way that examples are chosen.
 _CHOICE_VERSION = 1
+_SENT = "labels were sent"
 
 Records = Sequence[dict[str, Any]]
 
@@ -85,26 +86,38 @@ class Answers:
 
         Choosing reads every label, so the rows that were chosen are noted in the ledger until the labels change.
         """
-        if not self._exist:
-            return []
-        task, database = self._task, self.store.database
+        task = self._task
         asked = [_CHOICE_VERSION, self.store.name, self.store.state, task.schema.fingerprint, task.many, sorted(unless)]
-        key = hashlib.sha256(json.dumps(asked).encode()).digest()
-        if noted := database.select("SELECT verdict FROM verdicts WHERE key = ?", key):
-            choices, uses = json.loads(noted[0][0])
-        else:
+        if (noted := self._noted(asked)) is None:
             examples = [*self._examples_among(label for label in self.all() if label.text not in unless)]
-            choices = [[one.row for one in choice] for choice in growing_choices(examples, task.schema)]
-            uses = [(one.run, one.row) for one in examples if one.run]
-            with database.writing() as connection:
-                connection.execute(
-                    "INSERT OR REPLACE INTO verdicts VALUES (?, '[]', ?)", (key, json.dumps([choices, uses]))
-                )
+            rows = [[one.row for one in choice] for choice in growing_choices(examples, task.schema)]
+            self._note(asked, noted := [rows, [(one.run, one.row) for one in examples if one.run]])
+        choices, uses = noted
         self.store.note_use(self._run, [Label("", (), run=run, row=row) for run, row in uses])
-        rows = {*chain(*choices)}
-        served = (label.under(task.schema) for label in self.store.all() if label.row in rows)
+        served = (label.under(task.schema) for label in self.store.in_rows(chain(*choices)))
         found = {one.row: one for one in self._examples_among(filter(None, served))}
         return [tuple(found[row] for row in choice if row in found) for choice in choices]
+
+    def were_ever_sent(self) -> bool:
+        """Whether a hosted model's stored reply may have had labels in its prompt. Ask before each run's first call.
+
+        They go only under `send_labels`, but a ledger with replies and no such note is of a release that sent them all.
+        """
+        noted = self._noted(_SENT)
+        has_replies = noted is None and bool(self.store.database.select("SELECT 1 FROM replies LIMIT 1"))
+        if (sent := bool(noted or has_replies or self._task.send_labels)) is not noted:
+            self._note(_SENT, sent)
+        return sent
+
+    def _noted(self, subject: object) -> Any:
+        """Notes are kept as verdicts that rest on no reply. If one is lost, it is worked out again."""
+        rows = self.store.database.select("SELECT verdict FROM verdicts WHERE key = ?", _digest(subject))
+        return json.loads(rows[0][0]) if rows else None
+
+    def _note(self, subject: object, value: object) -> None:
+        with self.store.database.writing() as connection:
+            row = _digest(subject), json.dumps(value)
+            connection.execute("INSERT OR REPLACE INTO verdicts VALUES (?, '[]', ?)", row)
 
     def _examples_among(self, labels: Iterable[Label]) -> Iterator[Label]:
         """Those that are whole and fit the schema."""
@@ -224,6 +237,10 @@ class Answers:
             drafts.append(replace(make_draft(data, task.schema, source), objections=tuple(objections)))
         decided = decide(check_label(Reading(task, source, drafts), "completed"))
         return replace(outcome, records=decided.records, rejections=decided.rejections, corrected=bool(decided.records))
+
+
+def _digest(subject: object) -> bytes:
+    return hashlib.sha256(json.dumps(subject).encode()).digest()
 
 
 def _newest_label(database: Database) -> list[int]:

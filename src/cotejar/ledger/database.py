@@ -21,8 +21,11 @@ LARGEST_CHECKED_BYTES = 32 * 2**20
 # With NORMAL, a commit outlives the process without waiting for the disk.
 _TUNING = """
     PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
-    PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -32000"""
+    PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -8000"""
 _NOT_WRITTEN = tr("The ledger {path} can't be written ({cause}).")
+
+# The ledger that this process closed last. It is not checked again unless something has written to it since.
+_left_sound: list[tuple[int, ...]] = []
 
 
 class UnusableLedger(StorageError, InputError):
@@ -90,6 +93,8 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+        with suppress(OSError):
+            _left_sound[:] = [_signature(self._file)]
 
     def _failure(self, error: sqlite3.Error) -> StorageError:
         return StorageError(tr("The ledger {path} can't be read or written ({error}).", path=self.path, error=error))
@@ -100,7 +105,8 @@ class Database:
         if size == 1:
             raise UnusableLedger.at(self.path, tr("The ledger {path} is not a Cotejar ledger."))
         self._checked_format()
-        if size <= LARGEST_CHECKED_BYTES and connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+        is_due = size <= LARGEST_CHECKED_BYTES and _signature(self._file) not in _left_sound
+        if is_due and connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
             raise UnusableLedger.at(self.path, tr("The ledger {path} is damaged."))
         _make_private(self.path)
         self._use_write_ahead_log()
@@ -141,6 +147,11 @@ class Database:
 def storable(text: str) -> bytes:
     """For a `CAST(? AS TEXT)` parameter: a str that holds half a surrogate pair, as a reply may, won't bind."""
     return text.encode("utf-8", "surrogatepass")
+
+
+def _signature(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _create_if_missing(path: Path) -> int:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MINUTE = 60.0
 # A provider counts a call when it arrives, which for one call may take longer than for the next.
 _SLACK = 1.02
+ONE_CALL = Claim(0, 0, 0.0)
 
 
 class Limited(Wrapper):
@@ -33,6 +34,7 @@ class Limited(Wrapper):
         settings = run.settings
         self._timeout = settings.timeout
         self._is_paced = bool(settings.rpm or settings.tpm)
+        self._weighs = bool(budget.counts_tokens or run.host.total_budget or settings.tpm)
         self._budget = budget
         self._meter = run.meter
         self._slots = Slots(settings.concurrency)
@@ -41,7 +43,7 @@ class Limited(Wrapper):
         self._backoff = backoff
 
     async def complete(self, request: Request) -> Reply:
-        call, claim = current_call.get(), self._budget.claim(self.wrapped, request)
+        call, claim = current_call.get(), self._budget.claim(self.wrapped, request) if self._weighs else ONE_CALL
         async with self._slots, self._all_slots:
             await self._wait_for_turn(claim)
             used: Usage | None = None
