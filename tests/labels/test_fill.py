@@ -1,0 +1,238 @@
+import csv
+import random
+from datetime import date, timedelta
+
+import openpyxl
+import pandas
+import pytest
+from openpyxl.styles import Font
+
+import cotejar
+from tests.support.cli import cotejar as command
+from tests.support.lessons import labelled
+from tests.support.orders import FIELDS
+
+HEADER = ["Nº", "Mensaje", "Artículo", "Cantidad", "Urgente"]
+TAUGHT = 70
+PAIRS = labelled(TAUGHT + 40)
+
+
+def cells_of(record):
+    return [record["item"], record["quantity"], "sí" if record["urgent"] else "no"] if record else [None] * 3
+
+
+def half_filled(taught=TAUGHT):
+    return [[at, text, *cells_of(record if at < taught else None)] for at, (text, record) in enumerate(PAIRS)]
+
+
+def save(path, rows):
+    with path.open("w", encoding="cp1252", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(rows)
+    return path
+
+
+def rows_in(path):
+    with path.open(encoding="cp1252", newline="") as file:
+        return list(csv.reader(file, delimiter=";"))
+
+
+def as_typed(cells):
+    return ["" if cell is None else str(cell) for cell in cells]
+
+
+def test_a_workbook_is_finished_and_keeps_what_people_made(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Pedidos del curso, para la secretaría del centro"])
+    sheet = book.create_sheet("Marzo")
+    for row in (["Pedidos de marzo"], [], [*HEADER, "Doble"]):
+        sheet.append(row)
+    for number, row in enumerate(half_filled(), 4):
+        sheet.append([*row, f'=IF(D{number}="","",D{number}*2)'])
+        sheet.cell(number, 4).number_format, sheet.cell(number, 3).font = "0.0", Font(italic=True)
+    last = sheet.max_row
+    sheet.cell(last, 4).value = "=1+1"
+    sheet.auto_filter.ref = f"A3:F{last}"
+    sheet.append([None, "Total", None, f"=SUM(D4:D{last})"])
+    book.save(path := tmp_path / "pedidos.xlsx")
+    before = path.read_bytes()
+
+    done = command("fill", path, "--json").json
+    assert (done["fields"], done["sheet"]) == ("Artículo:str, Cantidad:int, Urgente:bool", "Marzo")
+    assert path.read_bytes() == before
+    new = openpyxl.load_workbook(tmp_path / "pedidos.filled.xlsx")["Marzo"]
+    assert [cell.value for cell in new[3]][-2:] == ["_status", "_review"]
+    assert new.auto_filter.ref == f"A3:H{last}"
+    for cell in (cell for row in sheet.iter_rows() for cell in row):
+        now = new[cell.coordinate]
+        assert (now.number_format, now.font.i) == (cell.number_format, cell.font.i)
+        assert cell.value in (None, now.value)
+    rows = [*new.iter_rows(4, last - 1, values_only=True)]
+    for row, (_, record) in zip(rows[TAUGHT:], PAIRS[TAUGHT:], strict=False):
+        assert row[6] in ("review", "filled" if record else "no_record")
+        assert all(cell in (None, right) for cell, right in zip(row[2:5], cells_of(record), strict=True))
+    assert done["filled"] >= 25
+    assert not any(row[6] for row in rows[:TAUGHT] if row[2])
+
+
+def test_a_second_run_learns_from_people_and_not_from_itself(tmp_path):
+    first = cotejar.fill(save(tmp_path / "a.csv", [HEADER, *half_filled()]))
+    rows = rows_in(first.output)
+    corrected, confirmed, emptied = [row for row in rows if row[5] == "filled"][:3]
+    corrected[2], confirmed[5], emptied[4] = "otra cosa", "", ""
+    second = cotejar.fill(save(first.output, rows), output=first.output)
+    # An emptied cell is left so, though it teaches nothing.
+    assert (second.taught, second.fields) == (first.taught + 2, first.fields)
+    after = {row[0]: row for row in rows_in(first.output)}
+    assert [after[row[0]][:5] for row in (corrected, confirmed, emptied)] == [corrected[:5], confirmed[:5], emptied[:5]]
+    assert after[confirmed[0]][5] == ""
+
+    changed = first.output.read_bytes()
+    cotejar.fill(tmp_path / "a.csv")
+    assert (tmp_path / "a.filled.old1.csv").read_bytes() == changed
+
+
+def test_on_another_machine_no_value_changes(tmp_path, monkeypatch):
+    first = cotejar.fill(save(tmp_path / "a.csv", [HEADER, *half_filled()]))
+    rows = rows_in(first.output)
+    next(row for row in rows if row[5] == "filled")[3] = "999"
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere"))
+    second = cotejar.fill(save(first.output, rows))
+    assert second.taught == first.taught
+    for old, new in zip(rows, rows_in(second.output), strict=True):
+        assert all(cell in ("", now) for cell, now in zip(old[:5], new, strict=False))
+
+
+def test_doubtful_guesses_are_named_and_on_request_written_in_colour(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [HEADER, *half_filled(30)[:45]]:
+        book.active.append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    number, record = next((at + 2, one) for at, (_, one) in enumerate(PAIRS) if at >= 30 and one)
+
+    def row_of(**options):
+        return openpyxl.load_workbook(cotejar.fill(path, min_confidence=1, output=path, **options).output).active[
+            number
+        ]
+
+    kept = row_of(keep_doubtful=True)
+    assert (kept[3].value, kept[3].fill.fill_type, kept[1].fill.fill_type) == (record["quantity"], "solid", None)
+    plain = row_of()
+    assert (plain[3].value, plain[3].fill.fill_type, plain[5].value) == (None, None, "review")
+    assert f"Cantidad: {record['quantity']}?" in plain[6].value
+
+
+def test_dates_and_amounts_are_written_as_the_sheet_writes_them(tmp_path):
+    chance, rows, right = random.Random(1), [["Recibido", "Mensaje", "Pago", "Importe", "Cliente"]], []
+    for at in range(80):
+        sent, (word, days) = date(2026, 3, 1) + timedelta(at), chance.choice([("mañana", 1), ("pasado mañana", 2)])
+        amount = f"{chance.randint(5, 900)},{chance.choice(['50', '25', '10'])}"
+        right.append([f"{sent + timedelta(days):%d/%m/%Y}", f"{amount} €"])
+        text = chance.choice(["Os pago {} los {} euros.", "Haré {} la transferencia de {} €."]).format(word, amount)
+        rows.append([f"{sent:%d/%m/%Y}", text, *(right[-1] if at < 60 else ["", ""]), "Ana" * (at % 9 > 0)])
+    done = cotejar.fill(save(tmp_path / "a.csv", rows))
+    assert (done.date_column, done.fields) == ("Recibido", "Pago:date, Importe:float")
+    assert [row[2:4] for row in rows_in(done.output)[1:]] == right
+
+
+def test_a_data_frame_gives_a_data_frame():
+    frame = pandas.DataFrame(half_filled(), columns=HEADER, index=range(500, 500 + len(PAIRS)))
+    before, done = frame.copy(), cotejar.fill(frame)
+    assert frame.equals(before)
+    assert done.iloc[:TAUGHT, :5].equals(before.iloc[:TAUGHT])
+    filled = done[done["_status"] == "filled"]
+    assert len(filled) == done.attrs["cotejar"]["filled"] >= 25
+    assert [*filled["Cantidad"]] == [PAIRS[at - 500][1]["quantity"] for at in filled.index]
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "parquet"])
+def test_other_formats_come_back_as_they_went(tmp_path, ending):
+    frame, path = pandas.DataFrame(half_filled(40)[:50], columns=HEADER), tmp_path / f"a.{ending}"
+    frame.to_parquet(path) if ending == "parquet" else frame.to_json(path, orient="records", lines=True)
+    output = cotejar.fill(path, keep_doubtful=True).output
+    done = pandas.read_parquet(output) if ending == "parquet" else pandas.read_json(output, lines=True)
+    assert [*done["Cantidad"].dropna()] == [record["quantity"] for _, record in PAIRS[:50] if record]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([HEADER, *half_filled(5)], "too few filled rows"),
+        ([HEADER, *half_filled(0)], "too few filled rows"),
+        ([HEADER, *(row for row in half_filled() if row[2])], "nothing left to fill"),
+        ([HEADER, *half_filled()[:TAUGHT]], "nothing left to fill"),
+        ([["Código", "Precio"], *([f"REF-{at:06}", "7" * (at < 20)] for at in range(40))], "no column of texts"),
+    ],
+)
+def test_a_sheet_that_cannot_be_filled_stays_as_it_was(tmp_path, rows, cause):
+    before = (path := save(tmp_path / "a.csv", rows)).read_bytes()
+    with pytest.raises(cotejar.InputError, match=cause):
+        cotejar.fill(path, output=path)
+    assert path.read_bytes() == before
+
+
+def test_a_named_model_reads_where_there_is_too_little_to_learn_from(tmp_path, server):
+    rows = [["text", "item", "quantity"], ["Mandad 4 gomas", "gomas", 4], ["Faltan 7 tizas", "", ""]]
+    server.script({"item": "tizas", "quantity": 7, "urgent": False})
+    done = cotejar.fill(save(tmp_path / "a.csv", rows), FIELDS, **server.options)
+    assert rows_in(done.output)[2][:3] == ["Faltan 7 tizas", "tizas", "7"]
+    assert all("gomas" not in request.prompt for request in server.requests)
+
+
+def test_rows_that_name_documents_are_read_from_them(tmp_path):
+    (folder := tmp_path / "facturas").mkdir()
+    rows, right = [["Archivo", "Número", "Concepto", "Importe"]], []
+    for at in range(40):
+        lines = [(item, 10 + 7 * at + step) for step, item in enumerate(["Tóner", "Papel", "Sillas"][at % 2 :][:2])]
+        body = "\n".join(f"{item}: {amount} euros" for item, amount in lines)
+        (folder / f"f{at}.txt").write_text(f"Factura F-{at + 100}\n{body}\nGracias por su compra.", "utf-8")
+        right += [[f"f{at}.txt", f"F-{at + 100}", item, str(amount)] for item, amount in lines]
+    rows += [*right[:70], *([row[0], "", "", ""] for row in right[70:-1]), ["../a.csv", "", "", ""]]
+    with pytest.raises(cotejar.InputError, match="--documents"):
+        cotejar.learn(save(tmp_path / "a.csv", rows), documents=tmp_path_of(tmp_path / "empty"))
+    done = rows_in(cotejar.fill(tmp_path / "a.csv", documents=folder, keep_doubtful=True).output)
+    assert [row[:4] for row in done[71:79]] == right[70:78]
+    assert (done[79][1:5], "2 lines" in done[79][5]) == (["F-139", "", "", "review"], True)
+    assert (done[80][4], "no such file" in done[80][5]) == ("review", True)
+
+
+def tmp_path_of(folder):
+    folder.mkdir()
+    return folder
+
+
+def test_learn_tells_unfinished_rows_from_texts_with_no_record(tmp_path):
+    rows = half_filled()
+    random.Random(0).shuffle(rows)
+    done = command("learn", save(tmp_path / "a.csv", [HEADER, *rows]), "-o", tmp_path / "a.reader", "--json").json
+    waiting = sum(bool(record) for _, record in PAIRS[TAUGHT:])
+    assert waiting - 1 <= done["unfinished"] <= waiting + 5
+    assert ([*done["fields"]], done["labels"] + done["unfinished"]) == (HEADER[2:], len(PAIRS))
+
+
+def test_spellings_are_joined_or_shown_and_a_renamed_field_keeps_its_labels(tmp_path):
+    cells = ["Cards", "CARDS ", "Card", "Pmts", "n/a", "payment", "Pmts"]
+    rows = [
+        ["Marzo"],
+        [],
+        ["Mensaje", "Categry"],
+        *([f"Un mensaje con el número {at}", one] for at, one in enumerate(cells)),
+    ]
+    done = command("labels", "add", save(tmp_path / "a.csv", rows), "--fields", "category:Cards|Payments")
+    assert "'Categry' is taken for category" in done.stderr
+    assert "'Pmts' is in 2 rows (7, 10), and is not learnt from. Did you mean 'Payments'?" in done.stderr
+    assert "'n/a' is in 1 row (8)" in done.stderr
+    assert command("labels", "rename-field", "category", "topic", "--json").json["task"] == "fields:topic"
+    texts = [rows[at][0] for at in (3, 4, 5, 8)]
+    read = cotejar.extract(texts, "topic:Cards|Payments", model=lambda messages: "null")
+    assert [one["topic"] for one in read.records] == ["Cards", "Cards", "Cards", "Payments"]
+
+
+def test_fields_are_suggested_by_patterns_or_by_a_model(tmp_path, server):
+    texts = [f"Os pago los {at},50 € el {at} de marzo de 2026, por la factura" for at in range(1, 9)]
+    assert cotejar.suggest(texts) == "fecha:date, importe:float"
+    forms = [f"Name: {name}\nGuests: {len(name)}" for name in ("Ann", "Robert", "Luis")]
+    assert cotejar.suggest(forms) == "name:str, guests:int"
+    server.script("Here you are:\n```\nitem:str, quantity:int\n```")
+    path = save(tmp_path / "a.csv", [["mensaje"], ["4 gomas para ana@example.com"], ["2 tizas"]])
+    assert command("suggest", path, *server.args).stdout == "item:str, quantity:int\n"
+    assert "ana@example.com" not in server.requests[0].prompt
