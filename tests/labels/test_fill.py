@@ -10,7 +10,6 @@ from openpyxl.styles import Font
 import cotejar
 from tests.support.cli import cotejar as command
 from tests.support.lessons import labelled
-from tests.support.orders import FIELDS
 
 HEADER = ["Nº", "Mensaje", "Artículo", "Cantidad", "Urgente"]
 TAUGHT = 70
@@ -34,10 +33,6 @@ def save(path, rows):
 def rows_in(path):
     with path.open(encoding="cp1252", newline="") as file:
         return list(csv.reader(file, delimiter=";"))
-
-
-def as_typed(cells):
-    return ["" if cell is None else str(cell) for cell in cells]
 
 
 def test_a_workbook_is_finished_and_keeps_what_people_made(tmp_path):
@@ -172,14 +167,15 @@ def test_a_sheet_that_cannot_be_filled_stays_as_it_was(tmp_path, rows, cause):
 
 def test_a_named_model_reads_where_there_is_too_little_to_learn_from(tmp_path, server):
     rows = [["text", "item", "quantity"], ["Mandad 4 gomas", "gomas", 4], ["Faltan 7 tizas", "", ""]]
-    server.script({"item": "tizas", "quantity": 7, "urgent": False})
-    done = cotejar.fill(save(tmp_path / "a.csv", rows), FIELDS, **server.options)
+    server.script({"item": "tizas", "quantity": 7})
+    done = cotejar.fill(save(tmp_path / "a.csv", rows), "item:str, quantity:int", **server.options)
     assert rows_in(done.output)[2][:3] == ["Faltan 7 tizas", "tizas", "7"]
     assert all("gomas" not in request.prompt for request in server.requests)
 
 
 def test_rows_that_name_documents_are_read_from_them(tmp_path):
     (folder := tmp_path / "facturas").mkdir()
+    (empty := tmp_path / "empty").mkdir()
     rows, right = [["Archivo", "Número", "Concepto", "Importe"]], []
     for at in range(40):
         lines = [(item, 10 + 7 * at + step) for step, item in enumerate(["Tóner", "Papel", "Sillas"][at % 2 :][:2])]
@@ -188,16 +184,11 @@ def test_rows_that_name_documents_are_read_from_them(tmp_path):
         right += [[f"f{at}.txt", f"F-{at + 100}", item, str(amount)] for item, amount in lines]
     rows += [*right[:70], *([row[0], "", "", ""] for row in right[70:-1]), ["../a.csv", "", "", ""]]
     with pytest.raises(cotejar.InputError, match="--documents"):
-        cotejar.learn(save(tmp_path / "a.csv", rows), documents=tmp_path_of(tmp_path / "empty"))
+        cotejar.learn(save(tmp_path / "a.csv", rows), documents=empty)
     done = rows_in(cotejar.fill(tmp_path / "a.csv", documents=folder, keep_doubtful=True).output)
     assert [row[:4] for row in done[71:79]] == right[70:78]
     assert (done[79][1:5], "2 lines" in done[79][5]) == (["F-139", "", "", "review"], True)
     assert (done[80][4], "no such file" in done[80][5]) == ("review", True)
-
-
-def tmp_path_of(folder):
-    folder.mkdir()
-    return folder
 
 
 def test_learn_tells_unfinished_rows_from_texts_with_no_record(tmp_path):

@@ -70,7 +70,7 @@ class Authorship:
 
 def _plain(cell: object) -> str:
     """The same once a spreadsheet has saved it again in its own way."""
-    written = as_text(cell).strip()
+    written = as_text(cell).strip().removeprefix("'")
     if numbers := numbers_in(written) if not any(map(str.isalpha, written)) else None:
         return str(min(numbers).normalize())
     flag = flag_in(written)

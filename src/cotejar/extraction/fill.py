@@ -221,7 +221,7 @@ class _Work:
         self._outcomes: dict[tuple[str, Any], Outcome[Any]] = {}
         # By row, the cells that hold a doubtful guess; and the rows that may hold no record.
         self.guessed: dict[int, set[str]] = {}
-        self.without_record: set[int] = set()
+        self.without_record = {row.number for row in sheet.rows if sheet.answers.get(row.number, {}) is None}
         self.summary = Filled(
             fields_line(self.schema),
             sheet.text_column,
@@ -248,13 +248,16 @@ class _Work:
 
     def _add_columns(self, warn: Warn) -> None:
         """For the fields that have none."""
-        found = set()
+        found = {}
         with suppress(InputError):
-            found = {path[0] for path in places_in(self.sheet, self.schema, lambda _: None).values()}
-        if lacking := [name for name in self.schema.columns if name not in found]:
-            others = listing([one for one in self.sheet.columns if one not in found]) or "-"
-            message = tr("{file} has no column for {fields}, so one is added. Its other columns are {columns}.")
-            warn(message.format(file=self.sheet.name, fields=listing(lacking), columns=others))
+            found = places_in(self.sheet, self.schema, lambda _: None)
+        if lacking := [name for name in self.schema.columns if all(name != path[0] for path in found.values())]:
+            told = tr(
+                "{file} has no column for {fields}, so one is added.", file=self.sheet.name, fields=listing(lacking)
+            )
+            others = [one for one in self.sheet.columns if one not in (*found, self.sheet.date_column)]
+            advice = tr("If one of {columns} is meant, give it the field's name.", columns=listing(others))
+            warn(joined(" ", [told, advice]) if others else told)
             self.sheet.columns += lacking
             for row in self.sheet.rows:
                 row.cells |= dict.fromkeys(lacking)
@@ -263,10 +266,14 @@ class _Work:
         answer = self.sheet.answers.get(row.number, {})
         if answer is None:
             return set()
+        # A cell that a person has emptied stays so.
+        theirs = row.given if row.status else ()
         return {
             column
             for column, path in self.places.items()
-            if path not in answer and (is_empty(row.cells[column]) or self.authorship.is_ours(row, column))
+            if path not in answer
+            and column not in theirs
+            and (is_empty(row.cells[column]) or self.authorship.is_ours(row, column))
         }
 
     def read(self, run: dict[str, Any], on_step: OnStep, warn: Warn) -> None:
@@ -317,7 +324,6 @@ class _Work:
                     cells, status = self._written(row, at, rows, spellings, notes)
                 elif self.sheet.answers.get(row.number, {}) is None and not row.has_none:
                     cells, status = {}, TO_REVIEW if notes else NO_RECORD
-                    self.without_record.add(row.number)
                 else:
                     # It may keep cells that are nobody's word.
                     cells, status = {}, row.status if self.places.keys() - row.given else ""

@@ -70,6 +70,8 @@ def read_answers(sheet: Sheet, schema: Schema | None, blank_rows: BlankRows, war
     else:
         none = set(range(len(rows)) if blank_rows == "no-record" else ())
     blank = [(at, row) for at, row in enumerate(rows) if not marks[at]]
+    for _, row in blank:
+        row.has_none |= bool(row.status) and row.given >= places.keys()
     answers |= {row.number: None for at, row in blank if row.has_none or (at in none and row.status in ("", NO_RECORD))}
     sheet.answers, sheet.unfinished = answers, len(rows) - len(answers)
     sheet.without_record = len(answers) - len(filled)

@@ -380,7 +380,7 @@ class SheetChange:
             self._size(self._at[REVIEW], width="50", customWidth="1")
         if (filtered := frame.find("{*}autoFilter")) is not None and self._is_ours(filtered):
             old = Area.of(filtered.get("ref"))
-            area = self._grown(old, self._end)
+            area = self._grown(old, 0 if self._edits.coloured else self._end)
             if any(block.top > old.bottom and block.overlaps(area) for block in self._found.blocks):
                 area = self._grown(old, 0)
             filtered.set("ref", area.spelled())
