@@ -46,7 +46,7 @@ class Authorship:
         header = sorted({*self._header, *fields})
         marks = {_digest(header, column) for column in fields}
         for row in self._sheet.rows:
-            cells = row.cells | changes.get(row.number, {})
+            cells = {**row.cells, **changes.get(row.number, {})}
             if row.number in without_record:
                 marks.add(_digest(cells[self._sheet.text_column], NO_RECORD))
             if is_empty(cells.get(STATUS)):

@@ -96,19 +96,19 @@ class Filled:
 
 
 @overload
-def fill(sheet: str | os.PathLike[str], schema: "SchemaSource | None" = None, **options: Unpack[Options]) -> Filled: ...
+def fill(table: str | os.PathLike[str], schema: "SchemaSource | None" = None, **options: Unpack[Options]) -> Filled: ...
 @overload
-def fill(sheet: "DataFrame", schema: "SchemaSource | None" = None, **options: Unpack[Options]) -> "DataFrame": ...
-def fill(sheet: Any, schema: "SchemaSource | None" = None, **options: Unpack[Options]) -> Any:
+def fill(table: "DataFrame", schema: "SchemaSource | None" = None, **options: Unpack[Options]) -> "DataFrame": ...
+def fill(table: Any, schema: "SchemaSource | None" = None, **options: Unpack[Options]) -> Any:
     """Finish a table of which some rows are filled in. No language model is used unless `model` names one.
 
     A file is written to `output`. A pandas data frame gives a new one, with the summary in `attrs["cotejar"]`.
     """
-    if isinstance(sheet, str | os.PathLike):
-        return fill_file(Path(sheet), schema, options, log.warning)
+    if isinstance(table, str | os.PathLike):
+        return fill_file(Path(table), schema, options, log.warning)
     if options.get("output"):
         raise InputError(tr("A data frame is given back, and not written. Leave out output."))
-    frame = FrameSheet(sheet)
+    frame = FrameSheet(table)
     summary = _fill(frame, schema, options, log.warning, lambda done, total: None)
     frame.filled.attrs["cotejar"] = summary.as_json()
     return frame.filled
@@ -130,11 +130,12 @@ def _fill(
     target: SheetFile | FrameSheet, source: "SchemaSource | None", given: Mapping[str, Any], warn: Warn, on_step: OnStep
 ) -> Filled:
     rest = dict(given)
-    language, sends = rest.pop("language", None) or "en", rest.pop("send_labels", False)
+    language: Language = rest.pop("language", None) or "en"
+    sends, schema = rest.pop("send_labels", False), load_record_schema(source) if source else None
     own, reading = taken(FillOptions, rest), read_options(taken(InputOptions, rest))  # type: ignore[arg-type]
     own |= {"send_labels": sends, "ledger": rest.get("ledger")}
     run = {**run_options_in(rest, RunOptions), "model": rest.get("model") or NO_MODEL}
-    work = _first_with_work(target, source and load_record_schema(source), reading, own, run["model"] != NO_MODEL, warn)
+    work = _first_with_work(target, schema, reading, own, run["model"] != NO_MODEL, warn)
     work.read(run, on_step, warn)
     changes = dict(work.changes(language))
     target.write(work.sheet, work.schema, work.places, changes, work.guessed)
@@ -345,7 +346,8 @@ class _Work:
         outcome, columns = self._outcomes[_key(row)], [one for one in self.places if one in self.open[row.number]]
         cells: dict[str, Any] = dict.fromkeys(columns)
         failures = [one for one in outcome.rejections if one.draft is None]
-        lines = [line for one in (*outcome.records, *outcome.rejections) for line in self._lines(one)]
+        results: list[Record[Any] | Rejection] = [*outcome.records, *outcome.rejections]
+        lines = [line for one in results for line in self._lines(one)]
         doubts = [outcome.pending] if outcome.pending else []
         self.summary.pending += bool(outcome.pending)
         if failures and all(one.objections[0].code.endswith("no_record") for one in failures):

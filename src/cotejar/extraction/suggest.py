@@ -54,7 +54,7 @@ async def asuggest(texts: Texts, **options: Unpack[RunOptions]) -> str:
 async def _by_model(model: Model, texts: Sequence[str]) -> str:
     masker = Masker()
     shown = "\n".join("- " + " ".join(masker.mask(text).split())[:_CHARACTERS] for text in texts)
-    messages = (Message("system", _PROMPT), Message("user", shown))
+    messages: tuple[Message, ...] = (Message("system", _PROMPT), Message("user", shown))
     for _ in range(2):
         reply = (await model.ask(Request(messages, model.max_output_tokens), step="suggest")).reply.text
         for line in _candidates(reply):
@@ -100,7 +100,7 @@ def _by_patterns(texts: Sequence[str]) -> str:
 
 def _held(source: Source) -> Iterator[tuple[str, str]]:
     """The name and type of each kind of value that the text holds."""
-    taken = [(one.start, one.end) for one in (*source.dates, *source.times, *source.identifiers)] + source.codes
+    taken: list[Any] = [one[:2] for one in (*source.dates, *source.times, *source.identifiers, *source.codes)]
     yield from [("date", "date")] * bool(source.dates or source.needs_reference_date)
     yield from [("time", "time")] * bool(source.times)
     yield from [("reference", "str")] * bool(source.codes)

@@ -76,16 +76,16 @@ def gather(
     source: "SchemaSource | None",
     reading: ReadOptions,
     sheet_options: Mapping[str, Any],
-    ledger: FilePath | None,
+    ledger: Any,
     warn: Warn,
     **asked: Any,
 ) -> Gathered:
     """With no schema, the first sheet gives it. `asked` are the task's options."""
-    schema, found, sheets = source and load_record_schema(source), list[Label](), list[Sheet]()
-    naming = {name: sheet_options.get(name) for name in ("file_column", "documents")} | {"ledger": ledger}
+    schema, found, sheets = load_record_schema(source) if source else None, list[Label](), list[Sheet]()
+    naming: Any = {name: sheet_options.get(name) for name in ("file_column", "documents")} | {"ledger": ledger}
     given = [labels] if isinstance(labels, str | os.PathLike) else list(labels or ())
     for path in (Path(one) for one in given if isinstance(one, str | os.PathLike)):
-        if sheet := open_sheet(path, schema or None, reading, warn, **naming):
+        if sheet := open_sheet(path, schema, reading, warn, **naming):
             schema = schema or infer_schema(sheet, fields_to_learn(sheet), warn)
             found += labels_in(sheet, schema, sheet_options.get("blank_rows", "auto"), warn)
             sheets.append(sheet)
@@ -98,7 +98,9 @@ def gather(
     found += load_labels([one for one in given if not isinstance(one, str | os.PathLike)], schema)
     # A ledger has a row for each line of a document.
     is_open = not source or any(sheet.file_column for sheet in sheets)
-    task = make_task(schema, **asked | ({"many": True} if is_open and has_many(found) else {}))
+    if is_open and has_many(found):
+        asked["many"] = True
+    task = make_task(schema, **asked)
     return Gathered(task, _stored(task, ledger) if labels is None else found, sheets)
 
 

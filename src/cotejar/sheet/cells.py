@@ -132,7 +132,8 @@ def likely_match(written: str, names: Iterable[Any]) -> str | None:
         other = stem(name)
         if re.findall(r"\d+", own) != re.findall(r"\d+", other):
             return 0
-        short, letters = min(own, other, key=len), iter(max(other, own, key=len))
+        short, long = sorted((own, other), key=len)
+        letters = iter(long)
         is_short_for = own[:1] == other[:1] and len(short) > 2 and all(letter in letters for letter in short)
         return SequenceMatcher(None, own, other).ratio() + _NEAR * (is_short_for and own.count(" ") == other.count(" "))
 
