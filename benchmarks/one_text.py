@@ -1,6 +1,6 @@
 """What one text costs in CPU: warm in Python beside instructor, under a task of many labels, and by the command.
 
-    python benchmarks/one_text.py [--peers PYTHON] [--before SRC] [--reader FILE --fields SPEC --text TEXT]
+    python benchmarks/one_text.py [--peers PYTHON] [--before SRC] [--reader FILE --schema FILE --text TEXT]
 
 PYTHON is of an environment with instructor, and SRC is the `src` folder of an earlier release. Each case runs in a
 new process, by turns with the others, against a scripted model. The figure is the median of three turns.
@@ -25,7 +25,7 @@ TURNS, LABELS, WORDS_A_LABEL = 3, 2000, 300
 ORDERS = [message(number) for number in range(400) if number % 10 != 9]
 
 
-def caller(case, url, folder, reader, fields):
+def caller(case, url, folder, reader, schema):
     """A function of one text."""
     if case == "instructor":
         import instructor
@@ -38,7 +38,7 @@ def caller(case, url, folder, reader, fields):
     import cotejar
 
     options = {"model": f"openai:{MODEL}", "base_url": url, "ledger": f"{folder}/ledger", "fresh": True}
-    schema = fields if "reader" in case else Order
+    schema = schema if "reader" in case else Order
     options |= {"model": "none", "base_url": None, "reader": cotejar.Reader.load(reader)} if "reader" in case else {}
     options |= {"ledger": False} if "no ledger" in case else {}
     options |= {"task": "orders" if "labels" in case else "other"} if "task" in case else {}
@@ -48,8 +48,8 @@ def caller(case, url, folder, reader, fields):
     return (lambda text: [*read.stream([text])]) if "reader" in case else read
 
 
-def warm(case, url, folder, reader, fields, text):
-    call = caller(case, url, folder, reader, fields)
+def warm(case, url, folder, reader, schema, text):
+    call = caller(case, url, folder, reader, schema)
     texts = [f"{text} {number}" for number in range(len(ORDERS))] if "reader" in case else ORDERS
     for one in texts[-2:]:
         call(one)
@@ -82,7 +82,7 @@ def by_command(arguments, folder, env):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for flag in ("--peers", "--before", "--reader", "--fields", "--text", "--only"):
+    for flag in ("--peers", "--before", "--reader", "--schema", "--text", "--only"):
         parser.add_argument(flag, default="")
     given, taken = parser.parse_args(), defaultdict(list)
     releases = {"": os.environ | QUIET}
@@ -101,12 +101,12 @@ def main():
                     add_labels(folder, env)
             if not case.startswith("command"):
                 python = given.peers if case == "instructor" else sys.executable
-                command = [python, __file__, "warm", case, url, folder, given.reader, given.fields, given.text]
+                command = [python, __file__, "warm", case, url, folder, given.reader, given.schema, given.text]
                 return float(subprocess.check_output(command, env=env, stderr=subprocess.DEVNULL).split()[-1])
             (folder / "text.txt").write_text(given.text if "reader" in case else ORDERS[0])
             model = ["--fields", FIELDS, "--model", f"openai:{MODEL}", "--base-url", url, "--fresh"]
             model += ["--task", "orders" if "labels" in case else "other"] * ("task" in case)
-            read = ["--fields", given.fields, "--model", "none", "--reader", given.reader, "--fresh"]
+            read = ["--schema", given.schema, "--model", "none", "--reader", given.reader, "--fresh"]
             return by_command(
                 ["extract", "text.txt", "--ledger", "ledger", *(read if "reader" in case else model)], folder, env
             )

@@ -150,14 +150,12 @@ class Option:
         raise InputError(fault.format(flag=self.flag))
 
 
-Ledger = Annotated[
-    FilePath | Literal[False] | None,
-    Option(
-        tr("The SQLite file that keeps every reply. Default: COTEJAR_LEDGER, else one in your data folder."),
-        "FILE",
-        kind=Path,
-    ),
-]
+_LEDGER = Option(
+    tr("The SQLite file that keeps every reply. Default: COTEJAR_LEDGER, else one in your data folder."),
+    "FILE",
+    kind=Path,
+)
+Ledger = Annotated[FilePath | None, _LEDGER]
 
 
 class ModelOptions(TypedDict, total=False):
@@ -225,7 +223,7 @@ class RunOptions(ModelOptions, total=False):
         Option(tr("US dollars for a million tokens, in place of the listed price."), "IN,OUT"),
     ]
     deadline: Annotated[float | None, Option(tr("Budget: time for the whole run."), "SECONDS", least=0, offer=SERVICE)]
-    ledger: Ledger
+    ledger: Annotated[FilePath | Literal[False] | None, _LEDGER]
     fresh: Annotated[bool | None, Option(tr("Ask again although the ledger holds a reply."), offer=SERVICE)]
     record: Annotated[
         FilePath | None, Option(tr("Write the replies to this file, for --model replay:FILE."), "FILE", kind=Path)

@@ -190,7 +190,9 @@ class Engine:
 def with_memory(pipeline: Pipeline, run: Run, answers: Answers | None) -> None:
     """Let the pipeline answer from labels and stored verdicts."""
     pipeline.answers = answers
-    pipeline.verdicts = Verdicts(run.entries, run.settings, pipeline.task, pipeline.readers) if run.entries else None
+    # A verdict rests on replies, and a learnt reader gives none.
+    if run.entries and (run.model.name != NO_MODEL or pipeline.task.escalate):
+        pipeline.verdicts = Verdicts(run.entries, run.settings, pipeline.task, pipeline.readers)
 
 
 async def _in_batches(
