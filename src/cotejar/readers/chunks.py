@@ -12,6 +12,7 @@ from typing import Any
 
 from cotejar.checks.decide import Checked, Reading
 from cotejar.checks.draft import Draft, Grounding
+from cotejar.lang import FORMAT_1
 from cotejar.ledger.crashes import marked
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
@@ -66,7 +67,8 @@ def split(source: Source, size: int) -> list[Chunk]:
     # Half of a phone number would not be recognised, and so would go out unmasked.
     folded = Folded(source.text)
     whole = [folded.locate(start, end) for start, end, _ in find_identifiers(folded)]
-    whole += [(number.start, number.end) for number in source.numbers]
+    # Where a text is cut is part of its requests' keys, so it does not follow what the checks learn to read.
+    whole += [(number.start, number.end) for number in Source(source.text, source.reference_date, FORMAT_1).numbers]
     return split_text(source.text, size, whole=whole)
 
 

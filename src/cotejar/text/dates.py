@@ -174,17 +174,16 @@ class DateFinder:
         self._lexicon, self._regex, self._table = text.lexicon, text.lexicon.regex, text.lexicon.table
         # The stretches of the named dates, and of the relative ones once those are found.
         self.dated = Claims(len(figures))
-        self.has_digits = bool(_DIGIT.search(figures))
         self.named = list(self._named(order))
 
     def relative(self) -> Iterator[WrittenDate]:
-        weekdays = self._table("dates.weekdays") if self._holds(self._table("dates.weekdays")) else {}
+        weekdays = [name for name in self._table("dates.weekdays") if name in self._figures]
         if weekdays and not self._lexicon.is_frozen:
             yield from self._nth_weekdays()
         kinds: list[tuple[Collection[str] | None, str, _Resolver]] = [
             (() if self._lexicon.is_frozen else weekdays, _WEEKDAY_IN_WEEKS, self._weekday_in_weeks),
             (self._table("dates.units"), _COUNTED, self._counted),
-            (None if self.has_digits else (), _OF_MONTH, self._of_month),
+            (None, _OF_MONTH, self._of_month),
             (weekdays, _ON_WEEKDAY, self._on_weekday),
             (None, _NAMED_DAY, self._named_day),
             (self._lexicon.words("dates.period_signs"), r"\b<dates.month_end>\b", self._month_end),
@@ -299,7 +298,8 @@ class DateFinder:
         return any(map(self._figures.__contains__, signs))
 
     def _resolved(self, pattern: str, resolve: _Resolver) -> Iterator[tuple[re.Match[str], tuple[date, ...]]]:
-        for match in self._regex(pattern).finditer(self._figures):
+        scan = near_digits if pattern in (_OF_MONTH, _BARE_DAY, _TERMS, _UNSEPARATED) else re.Pattern.finditer
+        for match in scan(self._regex(pattern), self._figures):
             try:
                 days = resolve(match)
             except (OverflowError, ValueError):  # Past the ends of the calendar.
@@ -314,14 +314,14 @@ class DateFinder:
         return self._regex(pattern).search(self._figures, max(0, position - reach), position)
 
     def _named(self, order: DateOrder | None) -> Iterator[WrittenDate]:
-        every = list(self._in_digits(order)) if self.has_digits else []
+        every = list(self._in_digits(order))
         if self._holds(self._table("dates.months")) and self._regex(rf"(?<![a-z]){_MONTH}").search(self._figures):
             # Of two that overlap the first is taken, so "2019 aug 01" keeps its year and "3-aug-19" its day.
             joined = [] if self._lexicon.is_frozen else [*map(self._with_other_year, self._joined())]
             every += map(self._with_other_year, self._day_first())
             month_first = [*map(self._with_other_year, self._month_first())]
             every += sorted([*month_first, *joined], key=lambda one: one.year is None) if joined else month_first
-        if self.has_digits and not self._lexicon.is_frozen:
+        if self._lexicon.words("dates.day_dot") or self._holds(self._lexicon.words("dates.before_month_number")):
             every += self._month_in_digits()
         found = sorted((one for one in every if self.dated.take(one.start, one.end)), key=lambda one: one.start)
         for one, following in zip(found, [*found[1:], None], strict=False):
@@ -339,7 +339,7 @@ class DateFinder:
             yield from self._each_day(match, _full_year(match["first"] or match["year"]), match.start())
 
     def _month_in_digits(self) -> Iterator[_Figures]:
-        for match in self._regex(_MONTH_IN_DIGITS).finditer(self._figures):
+        for match in near_digits(self._regex(_MONTH_IN_DIGITS), self._figures):
             yield _Figures(*match.span(), _full_year(match["year"]), ((int(match["month"]), int(match["day"])),), False)
 
     def _with_other_year(self, one: _Figures) -> _Figures:
@@ -355,7 +355,7 @@ class DateFinder:
         return self._reference.year + (1 if said[1] else -1) if said and self._reference else None
 
     def _in_digits(self, order: DateOrder | None) -> Iterator[_Figures]:
-        for match in self._regex(_IN_DIGITS).finditer(self._text.plain):
+        for match in near_digits(self._regex(_IN_DIGITS), self._text.plain):
             if match["iso"]:
                 yield _Figures(*match.span(), int(match["iso"]), ((int(match["month"]), int(match["day"])),))
                 continue
@@ -517,6 +517,12 @@ class DateFinder:
         else:
             return []
         return [found for month in months for found in real_date(month.year, month.month, day)]
+
+
+def near_digits(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """The matches of a pattern that has a digit among its first words. Most of a message is far from any."""
+    digit = _DIGIT.search(text)
+    return pattern.finditer(text, max(0, digit.start() - 32)) if digit else iter(())
 
 
 def read_iso(value: str) -> date | time | datetime | None:

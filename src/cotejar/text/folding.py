@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from cotejar.lang import DEFAULT, Lexicon, lexicon
+from cotejar.lang import DEFAULT, FORMAT_1, Lexicon, lexicon
 from cotejar.lang.letters import ACCENT, fold_character
 
 Span = tuple[int, int]
@@ -176,7 +176,7 @@ class Folded:
     @cached_property
     def language(self) -> str | None:
         """Its code. Between Spanish and English its commonest words tell, and where they don't it is None."""
-        if self.lexicon is not DEFAULT:
+        if self.lexicon not in (DEFAULT, FORMAT_1):
             return self.lexicon.codes[0]
         written, words = unicodedata.normalize("NFC", self.original), [word.text for word in self.words]
         scores = [

@@ -55,6 +55,7 @@ _BELOW_ZERO = r"(?: ?°c?| <numbers.degrees>)? <numbers.below_zero>\b"
 _MULTIPLE = r"(?:(?:\s+<numbers.of_a>)?[\s-]+(?!k\b)|(?=k\b))(<numbers.multiples>)<inflection.plural>?\b"
 _SCALED = r"(?<![a-z])(<numbers.multiples>)(?:e?s)?$"
 _AND_A_HALF = rf"(?: {LETTER}+)??[ -]<numbers.and_a_half>\b"
+_GOES_ON = re.compile(rf"[\s-]*(?:{LETTER}|€)")
 _TWO_DIGITS = re.compile(r"\d\d\b")
 _CENTS = r"€(?=\d\d\b)|<numbers.before_cents>"
 _AFTER_CENTS = r" ?(?:€|<numbers.after_cents>\b|$|[.,;\n](?!\d))"
@@ -336,6 +337,8 @@ def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> N
     lexicon = text.lexicon
     plain = text.plain
     start, end, value = number
+    if not _GOES_ON.match(plain, end) and plain[end - 1].isdigit():
+        return number
     if plain[start:end] in lexicon.words("numbers.indefinite"):
         if text.match(_NOT_ONE, end):
             return None

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cotejar.lang import Lexicon
-from cotejar.text.dates import DateFinder, WrittenDate
+from cotejar.text.dates import DateFinder, WrittenDate, near_digits
 from cotejar.text.folding import Claims, Folded, Match, Span
 from cotejar.text.message import DateOrder
 from cotejar.text.numbers import PAD
@@ -27,7 +27,7 @@ _TIME = (
     rf"(?P<period>{_PERIOD})?(?:(?<=\d)z)?(?![^\W_])"
 )
 # "1140 am"
-_UNSEPARATED = r"(?<![\w.,:/])(1[0-2]|0?[1-9])([0-5]\d)( ?[ap]\.?m\b)"
+_UNSEPARATED = r"(?=\d)(?<![\w.,:/])(1[0-2]|0?[1-9])([0-5]\d)( ?[ap]\.?m\b)"
 _SPAN = rf"(?:(?P<fraction><times.fraction>)\b|(?P<count>[0-5]?\d){PAD}*(?P<unit> ?<times.minute_words>\b)?)"
 # What makes a time a part of another, after it: "9 de la noche menos cuarto", "18 Uhr 12", "midi et demi".
 _TAIL = (
@@ -128,16 +128,15 @@ def _nearest(others: Sequence[WrittenDate | WrittenTime], to: WrittenDate | Writ
 
 def _find_times(figures: str, dates: Claims, lexicon: Lexicon) -> list[WrittenTime]:
     """`figures` is the folded text with its number words as digits; `dates` holds what is no time."""
-    has_digits = re.search(r"\d", figures)
-    found = [*_clock_times(figures, dates, lexicon)] if has_digits else []
-    for match in lexicon.regex(_UNSEPARATED).finditer(figures) if has_digits and not lexicon.is_frozen else ():
+    found = [*_clock_times(figures, dates, lexicon)]
+    for match in () if lexicon.is_frozen else near_digits(lexicon.regex(_UNSEPARATED), figures):
         if dates.is_free(*match.span()):
             found.append(WrittenTime(*match.span(), _readings(match[1], int(match[2]) * 60, match[3], lexicon), True))
     claims = Claims(len(figures), (written[:2] for written in found))
     for match in lexicon.regex(_NAMED).finditer(figures):
         if claims.is_free(*match.span()):
             found.append(WrittenTime(*match.span(), (time(12 if match[1] else 0),), True))
-    for match in lexicon.regex(_SPAN_OF_HOURS).finditer(figures) if has_digits else ():
+    for match in near_digits(lexicon.regex(_SPAN_OF_HOURS), figures):
         for group in (1, 2):
             if int(match[group]) <= 24 and claims.is_free(*match.span(group)):
                 found.append(WrittenTime(*match.span(group), _readings(match[group], 0, "", lexicon), False))
@@ -211,7 +210,7 @@ def _moved(part: WrittenTime, by: re.Match[str], lexicon: Lexicon) -> WrittenTim
 
 
 def _clock_times(figures: str, dates: Claims, lexicon: Lexicon) -> Iterator[WrittenTime]:
-    for match in lexicon.regex(_TIME).finditer(figures):
+    for match in near_digits(lexicon.regex(_TIME), figures):
         start, end = match.span()
         if not dates.is_free(*match.span("hour")) or _is_zone_offset(figures, start):
             continue

@@ -34,11 +34,11 @@ _CLAUSE_END = re.compile(r" ?(?:$|[.,;:!?)\r\n](?!\d))")
 _NEXT_WORD = re.compile(rf" ({LETTER}+)")
 _FRACTION = r"\d/\d|<numbers.parts>"
 # The letters that accounts put for thousands and millions, which are that only beside a currency.
-_SIZES = {"k": 10**3, "m": 10**6, "mm": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9}
+_SIZES = {"k": 10**3, "m": 10**6, "mm": 10**6, "mn": 10**6, "mill": 10**6, "b": 10**9, "bn": 10**9}
 _TAIL = (
     rf"(?P<unknown>\^\d| ?x ?10\^|[ -]?<numbers.and_some>\b)"
     rf"|(?P<space> ?)(?P<size>{'|'.join(_SIZES)})"
-    rf"(?:(?P<money> ?[{CURRENCY}]| ?(?:eur|usd|gbp)\b| <numbers.currencies>\b)|\b)"
+    rf"(?:(?P<money> ?[{CURRENCY}]| ?(?:eur|usd|gbp)\b|\.?(?: <numbers.of>)? <numbers.currencies>\b)|\b)"
     rf"| {CURRENCY_NAME} (?P<multiple><numbers.multiples>)\b"
     rf"|(?: {LETTER}+)?? <numbers.and> (?P<share><numbers.shares>)\b(?! <numbers.of>| <numbers.measures>\b)"
 )
@@ -46,7 +46,7 @@ _TAIL = (
 
 def join_wholes(text: Folded, parts: list[Number]) -> list[Number]:
     """`parts` are in order, and those that end together are readings of one number."""
-    if text.lexicon.is_frozen:
+    if text.lexicon.is_frozen or not parts:
         return parts
     # The readings of each expression.
     found: list[list[Number]] = []
@@ -58,20 +58,22 @@ def join_wholes(text: Folded, parts: list[Number]) -> list[Number]:
         if is_near and (joined := _joined(text, found[-1], last)) is not None:
             found[-1] = joined
         elif last.start >= end:
-            found.append(_with_tail(text, [_with_mark(text, one) for one in readings]))
-        end = max(end, last.end, *(one.end for one in found[-1][:1]))
+            found.append(_with_tail(text, _with_mark(text, readings)))
+        end = max(end, found[-1][0].end if found[-1] else last.end)
     return [number for readings in found for number in readings]
 
 
-def _with_mark(text: Folded, number: Number) -> Number:
+def _with_mark(text: Folded, readings: list[Number]) -> list[Number]:
     """Cents with no digit before their mark: ",35 €", "$.60"."""
-    start, end, value = number
-    if text.before(start, 1) not in (",", ".") or not text.plain[start:end].isdigit():
-        return number
+    start, end, value = readings[0]
+    if text.plain[start - 1 : start] not in (",", ".") or not text.plain[start:end].isdigit():
+        return readings
     before = text.before(start - 1, 3)
     follows_a_sign = re.search(rf"(?<!\d)(?<!\d )[{CURRENCY}] ?$", before)
     is_measured = (not before or before[-1] in " \t\n(") and text.match(rf"{_UNIT}| ?%", end)
-    return Number(start - 1, end, value.scaleb(start - end)) if follows_a_sign or is_measured or not before else number
+    return (
+        [Number(start - 1, end, value.scaleb(start - end))] if follows_a_sign or is_measured or not before else readings
+    )
 
 
 def _with_tail(text: Folded, readings: list[Number]) -> list[Number]:
