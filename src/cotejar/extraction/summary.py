@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from cotejar.evaluation.calibration import Calibration, at_most
-from cotejar.messages import Phrase, joined, tr
+from cotejar.messages import Phrase, joined, tr, trn
 from cotejar.model import Usage
 from cotejar.outcome import Outcome, Reason
 from cotejar.schema.schema import Field, Schema
+from cotejar.text.languages import CHECKED, lexicon_of
 
 # The share of the reader's records that is expected to differ from the model's.
 AIM = 0.04
@@ -196,6 +197,25 @@ class Summary(Counts):
     # Records that were kept in spite of objections.
     doubtful: int = 0
     learning: ReaderAgreement | None = None
+    # Texts in a language whose denials and corrections are not known, by its code.
+    unchecked_languages: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def meaning_unchecked(self) -> int:
+        return self.unchecked_languages.total()
+
+    @property
+    def unchecked_note(self) -> Phrase | None:
+        if not self.unchecked_languages:
+            return None
+        return trn(
+            "The meaning of {n:,} text was not checked, because of its language ({codes}). "
+            "A denial or a correction in it would be missed.",
+            "The meaning of {n:,} texts was not checked, because of their language ({codes}). "
+            "A denial or a correction in them would be missed.",
+            self.meaning_unchecked,
+            codes=", ".join(sorted(self.unchecked_languages)),
+        )
 
     @property
     def drift(self) -> Phrase | None:
@@ -217,6 +237,8 @@ class Summary(Counts):
             return
         for rejection in outcome.rejections:
             self.groups[rejection.reason, rejection.field] += 1
+        if outcome.read_by and (language := lexicon_of(outcome.text).codes[0]) not in CHECKED:
+            self.unchecked_languages[language] += 1
         self.unfamiliar += outcome.unfamiliar
         self.doubtful += sum(bool(record.objections) for record in outcome.records)
         self.corrected += outcome.corrected
@@ -246,6 +268,8 @@ class Summary(Counts):
             "unfamiliar": self.unfamiliar,
             "drift": self.drift,
             "doubtful": self.doubtful,
+            "meaning_unchecked": self.meaning_unchecked,
+            "unchecked_note": self.unchecked_note,
             "learning": self.learning and self.learning.as_json(),
             "models": {
                 name: {"texts": self.texts_by_model[name], **_spent(self.usage_by_model.get(name, Usage()))}

@@ -209,6 +209,7 @@ def _find_corrections(outline: Outline) -> Iterator[Withdrawal]:
     figures = len(outline.whole_numbers) + len(source.codes) + len(source.timeline.plain_dates)
     if figures > 1 or len(source.timeline.times) > 1:
         yield from _outdated(outline)
+        yield from _succeeded(outline)
     if len(outline.whole_numbers) > 1:
         yield from _said_again(outline)
 
@@ -323,6 +324,17 @@ def _changed(outline: Outline, cue: re.Match[str]) -> Iterator[Withdrawal]:
     swap = lexicon.regex(_SWAPPED).match(outline.plain, cue.end(), stop) if cue["swap"] else None
     if swap and not outline.mentions_in(*swap.span()):
         yield Withdrawal(*swap.span(1), cue.span(), "replaced", is_sure=False)
+
+
+def _succeeded(outline: Outline) -> Iterator[Withdrawal]:
+    """ "45, up from 30" has a value on either side of its cue, and "pick it up from Leeds" has not."""
+    for cue in outline.lexicon.cue("correction.succeeding").finditer(outline.plain):
+        following = outline.mentions_in(cue.end(), min(outline.clauses.items.at(cue.start()).stop, cue.end() + 30))
+        for new, old in zip(_earlier_mentions(outline, cue.start())[-1:], following, strict=False):
+            is_set_off = not outline.text.before(cue.start(), 2).rstrip()[-1:].isalpha()
+            is_next = is_set_off or _are_light(outline, outline.words(range(new.phrase_end, cue.start())))
+            if is_next and (_may_replace(new, old) or _may_replace(old, new)):
+                yield _replacing(old, new, cue.span(), is_sure=True)
 
 
 def _preposition(outline: Outline, mention: Mention) -> str | None:

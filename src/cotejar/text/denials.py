@@ -22,6 +22,7 @@ _OPEN_ENDED = r"\b<denial.open_ended>\b[\w ]{0,9}$"
 _EXCEPTING = rf"{AT_A_WORD}<denial.excepting>\b"
 _NO_REFUSAL = "<denial.urging>|<denial.failing>"
 _BEFORE_A_CONTRAST = "<denial.before_a_contrast>$"
+_AFTER_AN_ANSWER = r" <denial.after_an_answer>\b"
 _REACH = 200
 _MOST_ITEMS = 40
 
@@ -119,7 +120,8 @@ def _phrase(outline: Outline, position: int) -> list[Word]:
     for word in _after(outline, position):
         is_inside = any(one.start < word.start for one in outline.mentions_in(word.start, word.end))
         is_content = not is_light(word.text, lexicon)
-        if has_content and not (is_content or is_inside or word.text in lexicon.words("grammar.of")):
+        # A subject opens a clause: "other than that I need 2".
+        if (has_content or word.text in lexicon.words("grammar.subjects")) and not (is_content or is_inside or word.text in lexicon.words("grammar.of")):
             break
         has_content = has_content or is_content
         phrase.append(word)
@@ -129,13 +131,14 @@ def _phrase(outline: Outline, position: int) -> list[Word]:
 def _negation(outline: Outline, negator: Word) -> Iterator[Withdrawal]:
     lexicon = outline.lexicon
     before, after = _before(outline, negator.start), _after(outline, negator.end)
-    if not is_asserted(outline, negator.start):
+    is_an_answer = negator.text in lexicon.words("grammar.no") and outline.text.match(_AFTER_AN_ANSWER, negator.end)
+    if is_an_answer or not is_asserted(outline, negator.start):
         return
     cue = (negator.start, negator.end)
     before_the_verb, negators = lexicon.words("denial.before_the_verb"), lexicon.words("grammar.negators")
     rest = list(dropwhile(lambda word: word.text in before_the_verb, after))
     verb = None
-    if rest and negator.text in negators and not _is_an_answer(outline, negator, after, rest[0]):
+    if rest and negator.text in negators and not _opens_an_order(outline, negator, after[0]):
         verb = rest[0] if _refuses(outline, before, after, rest) else _refused_further_on(outline, before, after)
     if verb:
         is_passive = verb.text in lexicon.words("denial.passive_wishes")
@@ -150,12 +153,11 @@ def _negation(outline: Outline, negator: Word) -> Iterator[Withdrawal]:
             yield from _over(phrase, cue, "denied") if is_contrast else _over([head], cue, "lacking")
 
 
-def _is_an_answer(outline: Outline, negator: Word, after: list[Word], verb: Word) -> bool:
-    """As in "No I want a table"."""
+def _opens_an_order(outline: Outline, negator: Word, following: Word) -> bool:
+    """As in "No book a table", where it answers a question."""
     lexicon = outline.lexicon
-    is_an_order = after[0] == verb and lexicon.regex("<grammar.plain_act>").fullmatch(verb.text)
-    opens_a_clause = bool(is_an_order) or verb.text in lexicon.words("denial.after_an_answer")
-    return opens_a_clause and negator.text in lexicon.words("grammar.no")
+    is_an_order = lexicon.regex("<grammar.plain_act>").fullmatch(following.text)
+    return bool(is_an_order) and negator.text in lexicon.words("grammar.no")
 
 
 def _said_before(outline: Outline, negator: Word, before: list[str]) -> Iterator[Withdrawal]:

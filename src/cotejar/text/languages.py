@@ -38,10 +38,6 @@ def leading_language(text: str) -> tuple[str | None, bool]:
     return first if most > second else None, most - second >= _ENOUGH
 
 
-def is_checked(text: Text) -> bool:
-    return lexicon_of(text).codes[0] in CHECKED
-
-
 @lru_cache(maxsize=256)
 def _lexicon_of(text: str, given: str | None, of_pile: str | None) -> Lexicon:
     codes = [given] if given else _likely(_scores(text), of_pile)

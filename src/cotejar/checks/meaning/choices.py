@@ -62,11 +62,7 @@ def other_choices(scene: Scene, groups: Sequence[EntryGroup]) -> Iterator[tuple[
     taken = scene.claims(groups)
     named: dict[object, tuple[str, Span] | None] = {}
     for draft, leaf in unnamed:
-        # "Exchange rate" doesn't speak against `wrong_exchange_rate`.
-        own = set(name_words(str(leaf.value)))
-        choices = tuple(
-            one for one in leaf.field.choices or () if isinstance(one, str) and not own >= {*name_words(one)}
-        )
+        choices = _rivals(str(leaf.value), tuple(one for one in leaf.field.choices or () if isinstance(one, str)))
         if (key := (field_name(leaf.path), leaf.value, choices)) not in named:
             named[key] = next(_named(scene, leaf, choices, taken), None)
         if rival := named[key]:
@@ -74,6 +70,21 @@ def other_choices(scene: Scene, groups: Sequence[EntryGroup]) -> Iterator[tuple[
             text = scene.outline.text
             said = {"value": leaf.value, "other": other, "words": text.as_written(*place)}
             yield draft, OTHER_CHOICE.at(leaf.path, [text.locate(*place)], **said)
+
+
+@lru_cache(maxsize=1024)
+def _rivals(chosen: str, choices: tuple[str, ...]) -> tuple[str, ...]:
+    """Not those that it only narrows: "verify my identity" doesn't speak against `why_verify_identity`."""
+    own = name_words(chosen)
+
+    form = DEFAULT.regex(f"(?:{'|'.join(re.escape(word) + '+' for word in own)})<inflection.verb_endings>?")
+
+    def is_within(words: tuple[str, ...]) -> bool:
+        # A lone letter, as in "plan A", is no article.
+        named = [word for word in words if len(word) == 1 or word not in DEFAULT.words("grammar.determiners")] or words
+        return all(word in own or (len(word) > 5 and form.fullmatch(word)) for word in named)
+
+    return tuple(one for one in choices if not is_within(name_words(one)))
 
 
 def _is_unnamed(leaf: Leaf, draft: Draft) -> bool:
