@@ -126,7 +126,13 @@ def score_labels(folder: Path, name: Path, half: str, show: bool) -> None:
 
 
 def verdict_of(found: list[Objection]) -> str:
-    return "passed" if not found else "meaning" if all(Rejection.of([one]).reason in OF_MEANING for one in found) else "absent"
+    return (
+        "passed"
+        if not found
+        else "meaning"
+        if all(Rejection.of([one]).reason in OF_MEANING for one in found)
+        else "absent"
+    )
 
 
 def score_drafts(folder: Path, model: str | None, score: Callable[..., dict[str, int]]) -> None:

@@ -121,7 +121,9 @@ def _phrase(outline: Outline, position: int) -> list[Word]:
         is_inside = any(one.start < word.start for one in outline.mentions_in(word.start, word.end))
         is_content = not is_light(word.text, lexicon)
         # A subject opens a clause: "other than that I need 2".
-        if (has_content or word.text in lexicon.words("grammar.subjects")) and not (is_content or is_inside or word.text in lexicon.words("grammar.of")):
+        if (has_content or word.text in lexicon.words("grammar.subjects")) and not (
+            is_content or is_inside or word.text in lexicon.words("grammar.of")
+        ):
             break
         has_content = has_content or is_content
         phrase.append(word)

@@ -90,7 +90,7 @@ def _total(votes: Iterable[_Vote]) -> Counter[str]:
 @lru_cache(maxsize=32768)
 def _vote(word: str, opens_a_sentence: bool) -> _Vote:
     """A word with a capital may be part of a name, and a single letter may be anything."""
-    plain, weight = fold(word), 0.5 if word.istitle() and not opens_a_sentence else 1
+    plain, weight = fold(word), 1 if word.islower() or opens_a_sentence else 0.5
     vote: _Vote = dict.fromkeys(_vocabulary().get(plain, ()), weight / 2 if len(word) == 1 else weight)
     if not vote and not word.isascii():
         vote = {code: weight for code, signs in _signs().items() if signs.search(word.lower())}
@@ -99,7 +99,8 @@ def _vote(word: str, opens_a_sentence: bool) -> _Vote:
 
 @cache
 def _vocabulary() -> dict[str, list[str]]:
-    known = {code: lexicon(code).words("language.common_words", "language.more_words", *CLOSED) for code in CHECKED}
+    entries = ("language.common_words", "language.more_words", "grammar.lacking", "grammar.holding", *CLOSED)
+    known = {code: lexicon(code).words(*entries) for code in CHECKED}
     codes = defaultdict(list)
     for code, words in (known | {code: words.split() for code, words in _others()["words"].items()}).items():
         for word in words:
