@@ -106,7 +106,7 @@ def main():
             (folder / "text.txt").write_text(given.text if "reader" in case else ORDERS[0])
             model = ["--fields", FIELDS, "--model", f"openai:{MODEL}", "--base-url", url, "--fresh"]
             model += ["--task", "orders" if "labels" in case else "other"] * ("task" in case)
-            read = ["--schema", given.schema, "--model", "none", "--reader", given.reader, "--fresh"]
+            read = ["--schema", given.schema, "--model", "none", "--reader", given.reader, "-o", "read.json"]
             return by_command(
                 ["extract", "text.txt", "--ledger", "ledger", *(read if "reader" in case else model)], folder, env
             )

@@ -379,7 +379,11 @@ class Resident:
         self._thread.start()
 
     def _serve(self) -> None:
-        self.loop.run_forever()
+        while True:
+            # These two stop a loop. The task that raised one has passed it on to its caller, and others still wait.
+            with suppress(SystemExit, KeyboardInterrupt):
+                self.loop.run_forever()
+                break
         for run in self._runs:
             if run.entries:
                 run.entries.database.release()

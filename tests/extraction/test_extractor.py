@@ -167,6 +167,12 @@ class TestSharing:
         assert [one.quantity for one in asyncio.run(handle())] == [6, 4]
         assert [request.last for request in server.requests].count("4 gomas") == 1
 
+    def test_a_model_that_exits_stops_only_its_caller(self):
+        read = Extractor(Order, model=lambda turns: function(turns) if "gomas" in turns[-1]["content"] else sys.exit())
+        with pytest.raises(SystemExit):
+            read("4 tizas")
+        assert read("4 gomas").quantity == 4
+
     def test_one_that_is_dropped_ends_its_run(self, server, tmp_path):
         server.script(reader)
         Extractor(Order, **server.options)("4 gomas")
@@ -341,11 +347,12 @@ class TestDataFrames:
     @pytest.mark.parametrize("convert", [pd.DataFrame, pyarrow.Table.from_pandas])
     def test_its_columns_give_the_text_its_day_and_what_is_kept(self, convert):
         reply = json.dumps({"item": "gomas", "due": "2026-03-03"})
-        columns = {"text_column": "mensaje", "date_column": "dia", "keep_columns": ["aula"]}
+        columns = {"text_column": "mensaje", "date_column": "dia", "keep_columns": ["aula", "Día"]}
         done = cotejar.extract(convert(self.frame()), "item:str, due:date", model=lambda _: reply, **columns)
         assert [(one.id, one.status) for one in done.outcomes] == [("1", "saved"), ("2", "rejected")]
         table = done.to_pandas()
         assert (table["due"].iloc[0].date(), table["aula"].tolist()) == (date(2026, 3, 3), [7])
+        assert table["Día"].iloc[0] == pd.Timestamp("2026-03-02")
         assert table.index.tolist() == (["a"] if convert is pd.DataFrame else [0])
 
     def test_a_column_that_is_missing_or_has_no_frame_is_refused(self):

@@ -303,8 +303,8 @@ async def run_extraction(
         finally:
             summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
     summary.advice = advise(summary.groups, summary.answered, task.schema, has_examples=bool(task.examples))
-    if summary.drift:
-        log.warning(summary.drift)
+    for warning in filter(None, (summary.drift, summary.unchecked_note)):
+        log.warning(warning)
     if limit and summary.fallback:
         log.warning(
             tr("--max-error-rate doesn't cover the fallback model, which answered {n} texts.", n=summary.fallback)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
 from cotejar.inputs.table import SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn
-from cotejar.inputs.texts import KeyCounter, TextMaker, choose_text_column, identity_of
+from cotejar.inputs.texts import KeyCounter, TextMaker, choose_text_column, identity_of, matching
 from cotejar.messages import tr
 from cotejar.text.message import Text
 
@@ -47,8 +47,12 @@ def texts_in_frame(frame: Any, options: ReadOptions, warn: Warn) -> Iterator[Tex
     if not (sample := [*islice(rows, SAMPLE_ROWS)]):
         return
     table = Table(name, name, tuple(columns), *choose_text_column(columns, sample, options.text_column, name), rows)
+    by_name = dict(zip(columns, keys, strict=True))
+    as_given = {name: iter(frame[by_name[one]]) for name in options.keep_columns for one in matching(name, columns)}
     for number, text in enumerate(TextMaker(options, warn).texts(table, chain(sample, rows)), 1):
-        yield _sendable(text if options.id_column else replace(text, id=str(number)), None)
+        # Kept cells go on as they came, so that `to_pandas` gives back their types.
+        kept = {name: _plain(next(cells)) for name, cells in as_given.items()}
+        yield _sendable(replace(text, id=text.id if options.id_column else str(number), kept=kept), None)
 
 
 def _cell(value: Any) -> object:
