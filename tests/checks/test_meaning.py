@@ -24,7 +24,7 @@ CASES = [json.loads(line) for path in sorted(SETS.glob("*.jsonl")) for line in p
 
 def refusals(fields, text, reply, **options):
     task = Task(load_record_schema(fields), many=isinstance(reply, list), **options)
-    source = Source.of(text) if isinstance(text, Text) else Source(text, TODAY)
+    source = Source.of(text if isinstance(text, Text) else Text("", text, TODAY))
     drafts = [make_draft(record, task.schema, source) for record in (reply if task.many else [reply])]
     return list(decide(check(Reading(task, source, drafts))).rejections)
 

@@ -21,7 +21,10 @@ CHECKED = tuple(dict.fromkeys([*DEFAULT.codes, *sorted(path.parent.name for path
 _ENOUGH = 2
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _NO_WORDS = re.compile(r"(?<![^\s<(])[^\s<(@]*(?:@|://|www\.)\S*|\b[Nn][Oo](?:\.? ?:|\. ?\w*\d| \w*\d{4})")
-_WORD = re.compile(rf"(?<![^\W_])(?:{LETTER}|[·\u0300-\u036f])+(?:(?<=[Nn])['’][Tt]\b)?(?!\d)|[¿¡]")
+# In a script with no spaces, each character stands for a word.
+_WORD = re.compile(
+    rf"[¿¡\u0e01-\u0e2e\u3040-\u9fff]|(?<![^\W_])(?:{LETTER}|[·\u0300-\u036f])++(?:(?<=[Nn])['’][Tt]\b)?(?!\d)"
+)
 
 # What a word weighs for each language that has it.
 _Vote = dict[str, float]
@@ -90,7 +93,7 @@ def _total(votes: Iterable[_Vote]) -> Counter[str]:
 @lru_cache(maxsize=32768)
 def _vote(word: str, opens_a_sentence: bool) -> _Vote:
     """A word with a capital may be part of a name, and a single letter may be anything."""
-    plain, weight = fold(word), 1 if word.islower() or opens_a_sentence else 0.5
+    plain, weight = fold(word), 1 if word == word.lower() or opens_a_sentence else 0.5
     vote: _Vote = dict.fromkeys(_vocabulary().get(plain, ()), weight / 2 if len(word) == 1 else weight)
     if not vote and not word.isascii():
         vote = {code: weight for code, signs in _signs().items() if signs.search(word.lower())}
