@@ -1,5 +1,6 @@
 """The `cotejar` program: its commands, and the choice of one."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -96,6 +97,7 @@ def main() -> None:
     _keep_streams_clean()
     # At the usual 700, a pile spends a tenth of the interpreter's time looking for cycles.
     gc.set_threshold(20_000)
+    atexit.register(gc.freeze)  # spares the last collection, over everything that was imported
     # A first guess, for arguments that turn out not to parse.
     sys.exit(conclude(lambda: _invoke(arguments), as_json="--json" in arguments))
 

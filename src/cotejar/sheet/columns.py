@@ -73,6 +73,8 @@ def infer_schema(sheet: Sheet, columns: Collection[str], warn: Warn) -> Schema:
             left += [column] * bool(rows)
             continue
         marks = [as_text(row.cells[column]).strip() not in SAYS_NOTHING for row in worked]
+        if "enum" in form:
+            form["enum"] = _without_slips(column, form["enum"], warn)
         is_ticked = form["type"] == "boolean" and all(flag_in(as_text(row.cells[column])) for row in rows)
         if sum(marks) < _ALWAYS * len(marks) and not is_ticked:
             form |= {"type": [form["type"], "null"]} | ({"enum": [*form["enum"], None]} if "enum" in form else {})
@@ -118,25 +120,30 @@ def _form(column: str, rows: Sequence[SheetRow], enough: float) -> JsonSchema | 
     return {"type": "string", "enum": choices} if repeats else None
 
 
-def _choices(cells: Sequence[str]) -> list[str]:
-    """Each in its commonest spelling, without the rare ones that look like slips for another."""
+def _choices(cells: Sequence[str]) -> dict[str, int]:
+    """Each in its commonest spelling, with its count."""
     spellings: dict[str, Counter[str]] = {}
     for cell in cells:
         spellings.setdefault(stem(cell), Counter())[cell] += 1
-    counts = {own.most_common(1)[0][0]: own.total() for own in spellings.values()}
+    return {own.most_common(1)[0][0]: own.total() for own in spellings.values()}
 
-    def is_slip(name: str) -> bool:
-        words = set(stem(name).split())
-        commoner = (one for one in counts if counts[one] >= _COMMONER * counts[name])
-        match = likely_match(name, commoner)
+
+def _without_slips(column: str, counts: dict[str, int], warn: Warn) -> list[str]:
+    """A spelling near a commoner one is a slip if it is rare or has lost its vowels. Otherwise it is asked about."""
+    kept = []
+    for name, count in sorted(counts.items()):
+        match = likely_match(name, (one for one in counts if counts[one] > count))
+        own, other = set(stem(name).split()), set(stem(match or "").split())
         # Long names that differ by a whole word are different choices.
-        return bool(match and likely_match(*_apart(words, set(stem(match).split()))))
-
-    return sorted(name for name in counts if len(counts) > _MOST_CHOICES or not is_slip(name))
-
-
-def _apart(one: set[str], other: set[str]) -> tuple[str, list[str]]:
-    return "".join(sorted(one - other)), ["".join(sorted(other - one))]
+        if not match or not likely_match("".join(sorted(own - other)), ["".join(sorted(other - own))]):
+            kept.append(name)
+        elif counts[match] < _COMMONER * count and re.search("[aeiou]", stem(name)[1:]):
+            kept.append(name)
+            message = tr(
+                "{column}: {name!r} ({count:,}) is taken for a choice of its own, though it is like {match!r}."
+            )
+            warn(message.format(column=column, name=name, count=count, match=match))
+    return kept
 
 
 def fields_line(schema: Schema) -> str:
