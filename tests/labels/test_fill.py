@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import openpyxl
 import pandas
 import pytest
+import xlsxwriter
 from openpyxl.styles import Font
 
 import cotejar
@@ -127,6 +128,20 @@ def test_dates_and_amounts_are_written_as_the_sheet_writes_them(tmp_path):
     done = cotejar.fill(save(tmp_path / "a.csv", rows))
     assert (done.date_column, done.fields) == ("Recibido", "Pago:date, Importe:float")
     assert [row[2:4] for row in rows_in(done.output)[1:]] == right
+
+
+def test_the_last_few_gaps_are_filled_and_no_formula_keeps_a_stale_result(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        sheet, records = book.add_worksheet(), [pair for pair in PAIRS if pair[1]][:50]
+        sheet.write_row(0, 0, [*HEADER, "Doble", "Largo"])
+        for at, (text, record) in enumerate(records, 1):
+            sheet.write_row(at, 0, [at, text, *cells_of(record if at not in (9, 30) else None)])
+            sheet.write_formula(at, 5, f"=D{at + 1}*2", value=7)
+            sheet.write_formula(at, 6, f"=LEN(B{at + 1})", value=len(text))
+    done = openpyxl.load_workbook(cotejar.fill(path, keep_doubtful=True).output, data_only=True).active
+    text, record = records[8]
+    assert [cell.value for cell in done[10][2:7]] == [*cells_of(record), None, len(text)]
+    assert done["F9"].value == 7
 
 
 def test_a_data_frame_gives_a_data_frame():

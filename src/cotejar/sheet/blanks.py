@@ -14,6 +14,8 @@ _CLEAR_CHANGE = 7
 _FEW_UNFINISHED = 0.15
 # Teaching one unfinished row as "no record" costs as much as leaving out this many that hold none.
 _COST = 5
+# Two and a half standard deviations of a rank that is drawn at random.
+_SURE = 0.72
 _CHARACTERS, _BUCKETS, _RIDGE = 300, 4096, 1.0
 
 
@@ -43,16 +45,16 @@ def without_record(texts: Sequence[str], filled: Sequence[bool], *, has_rest: bo
         last = max((at for at, one in enumerate(filled) if one), default=0)
         above = [at for at in among if at < last or not has_rest]
         return set(above) if len(above) <= len(known) else set()
-    found = _unlike(known, {at: texts[at] for at in among})
+    found = _unlike(known, {at: texts[at] for at in among}, has_rest)
     if len(found) < _ENOUGH_WITHOUT_RECORD:
-        further = _unlike(known, {at: texts[at] for at in beyond})
+        further = _unlike(known, {at: texts[at] for at in beyond}, has_rest)
         # Rows at the end that are all unlike the others were sorted there, or else are new work of another kind.
-        if len(further) < len(beyond) or not (has_rest or len(beyond) > len(known)):
+        if len(further) < (1 - _FEW_UNFINISHED) * len(beyond) or not (has_rest or len(beyond) > len(known)):
             found |= further
     return found
 
 
-def _unlike(filled: Sequence[str], blank: dict[int, str]) -> set[int]:
+def _unlike(filled: Sequence[str], blank: dict[int, str], has_rest: bool) -> set[int]:
     """Unfinished rows look like filled ones, so they are spread over the scores as those are. The excess holds none."""
     import numpy as np
 
@@ -64,7 +66,11 @@ def _unlike(filled: Sequence[str], blank: dict[int, str]) -> set[int]:
     # Unfinished rows for each filled one, going by the half that is least like a text with no record.
     ratio = (theirs > np.median(ours)).sum() / (len(ours) / 2)
     if ratio * len(ours) <= _FEW_UNFINISHED * len(theirs):
-        return set(blank)
+        ranks = np.searchsorted(ours, theirs) / len(ours)
+        # A few rows may all score low by chance.
+        if ranks.mean() > 0.5 - _SURE / len(ranks) ** 0.5:
+            return set()
+        return set(blank) - {at for at, rank in zip(places, ranks, strict=True) if has_rest and rank > _FEW_UNFINISHED}
     order = np.argsort(theirs)
     expected = ratio * (np.searchsorted(ours, theirs[order]) + 1)
     gains = np.arange(1, len(order) + 1) - _COST * expected

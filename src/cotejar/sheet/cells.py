@@ -82,10 +82,11 @@ def numbers_in(written: str) -> set[Decimal]:
     return {scale * value for language in ("es", "en") for value in readings(re.sub("[ ']", "", found[3]), language)}
 
 
-def days_in(written: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def days_in(written: str) -> Sequence[str]:
     """The readings of a cell that is one date, with the day first and then the month."""
     days = []
-    for order in ("dmy", "mdy"):
+    for order in ("dmy", "mdy") if re.search(r"\d", written) else ():
         with suppress(InputError):
             days.append(parse_date(written, order, "").isoformat())
     return [*dict.fromkeys(days)]
@@ -154,7 +155,7 @@ class Spelling:
         forms = Counter(
             form
             for cell, day in days
-            for form in ("%Y-%m-%d", *_DATE_FORMS)
+            for form in ("%Y-%m-%d", "%Y/%m/%d", *_DATE_FORMS)
             if _unpadded(date.fromisoformat(day).strftime(form)) == _unpadded(cell)
         )
         self._date_form = max(forms, key=forms.__getitem__, default="%Y-%m-%d")

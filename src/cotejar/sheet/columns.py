@@ -23,6 +23,7 @@ _ALWAYS = 0.97
 _STATED, _SELDOM_STATED = 0.5, 0.2
 _FEW_CHOICES, _MOST_CHOICES = 8, 300
 _TRIED = 60
+_CHANCE = 0.1
 # A spelling is a slip beside one that is this many times as common.
 _COMMONER = 4
 _TYPE_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
@@ -41,10 +42,13 @@ def partly_filled(sheet: Sheet) -> list[str]:
         if rests:
             rest = min(rests.values(), key=len)
             return column in rests or 2 * sum(own[at] for at in rest) / len(rest) < sum(own) / len(own)
-        sparser = [other for other in partial.values() if sum(other) < _MOST * len(own)]
+        sparser = [other for other in partial.values() if other is not own and sum(other) <= sum(own)]
+        begun = [any(cells) for cells in zip(*sparser, strict=True)]
+        if sum(own) < _MOST * len(own) or not sparser:
+            return True
+        # A field that is nearly finished lacks just the rows that the others lack, which chance doesn't explain.
         gaps = [at for at, is_filled in enumerate(own) if not is_filled]
-        is_with_others = len(gaps) >= _FEW_CHOICES and not any(other[at] for other in sparser for at in gaps)
-        return sum(own) < _MOST * len(own) or not sparser or is_with_others
+        return not any(begun[at] for at in gaps) and (1 - sum(begun) / len(own)) ** len(gaps) < _CHANCE
 
     return [one for one in marks if one in doubted or (one in partial and is_field(one))]
 
@@ -110,7 +114,7 @@ def _form(column: str, rows: Sequence[SheetRow], enough: float) -> JsonSchema | 
     is_code = share(lambda cell, _: re.search(r"^0\d|[^\W\d]", re.sub(r"EUR|USD|GBP|(?<=\d)[eE][-+]", "", cell)))
     if share(lambda cell, _: numbers_in(cell)) > _MOST and is_code < 1 - _MOST:
         is_whole = all(any(one % 1 == 0 for one in numbers_in(cell) or [0]) for cell in cells)
-        has_places = any(re.search(r"[.,]\d\d?(?!\d)|[$€£]", cell) for cell in cells)
+        has_places = any(re.search(r"[.,](?!0$)\d\d?(?!\d)|[$€£]", cell) for cell in cells)
         is_read = share(lambda cell, text: any(map(text.find_number, numbers_in(cell)))) >= _SELDOM_STATED
         return {"type": "integer" if is_whole and not has_places else "number"} if is_read or repeats else None
     stated = share(lambda cell, text: text.find_text(cell))

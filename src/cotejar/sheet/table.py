@@ -78,7 +78,7 @@ class Sheet:
     ) -> None:
         self.name, self.table, self.options, self._warn = table.name, table, options, warn
         if not (rows := list(table.rows)):
-            raise InputError(tr("{name} holds no labels.", name=self.name))
+            raise InputError(tr("{name} holds no messages.", name=self.name))
         sample = rows[:SAMPLE_ROWS]
         named = [one for name in (schema.columns if schema else ()) for one in matching(name, table.columns)]
         free = [one for one in table.columns if one not in (*named, STATUS, REVIEW)]
@@ -171,6 +171,7 @@ class Sheet:
             raise InputError(tr("There is no folder {folder}.", folder=folder))
         found = folder.rglob("*") if is_named else (*folder.glob("*"), *folder.glob("*/*"))
         files = sorted(path for path in found if path.suffix.lower() in BY_ENDING and path.is_file())
+        files = [path for path in files if path.resolve().is_relative_to(folder.resolve())]
         by_name: dict[str, list[Path]] = {}
         for path in files:
             for name in {path.relative_to(folder).as_posix(), f"{path.parent.name}/{path.name}", path.name, path.stem}:
@@ -247,7 +248,7 @@ class Sheet:
         return self.options.date_order or order_shown_by(cells)
 
     @staticmethod
-    def days_in(written: str, order: str | None) -> list[str]:
+    def days_in(written: str, order: str | None) -> Sequence[str]:
         days = days_in(written)
         return days[-1:] if order == "mdy" else days[:1] if order else days
 

@@ -190,6 +190,7 @@ class SheetChange:
     ) -> None:
         """A sheet with no `header` is empty. `keep_long` is given the values that don't fit a cell."""
         self._keep_long = keep_long
+        self._shared: dict[str, str] = {}  # the formulas that several cells share, by their number
         self._package, self._styles, self._name, self._edits, self._epoch = package, styles, name, edits, epoch
         self._sheet = SheetXml(package, package.sheets[name])
         self.stale = StaleResults(package, name)
@@ -272,6 +273,7 @@ class SheetChange:
         else:
             self._fill(line, change, number - gone)
             self._colour(line, self._edits.coloured.get(number))
+            self._drop_results(line, [self._at[name] for name in change if name in self._at])
         return line.xml(number - gone)
 
     def _below(self, old: Iterator[tuple[int, bytes]], last: int) -> Iterator[bytes]:
@@ -309,6 +311,19 @@ class SheetChange:
                 cell.set("s", str(self._style(index, int(cell.get("s", self._column_styles.get(index, 0))), new)))
             elif index in line.cells and formula_of(line.cells[index]) is None:
                 put_value(line.cells[index], None)
+
+    def _drop_results(self, line: RowXml, changed: list[int]) -> None:
+        """Of the row's formulas that may depend on those cells, which would otherwise show what they were before."""
+        waiting = {index: formula for index, cell in line.cells.items() if (formula := formula_of(cell)) is not None}
+        self._shared |= {one.get("si"): one.text for one in waiting.values() if one.text and one.get("si")}
+        for source in changed:
+            name = re.escape("".join(self._header.names[source : source + 1]))
+            mention = re.compile(rf"(?<![A-Z]){column_letters(source)}\$?\d|\[{name}]|[\d\]]:")
+            for index, formula in [*waiting.items()]:
+                if mention.search(formula.text or self._shared.get(formula.get("si"), "]:")):
+                    line.cells[index][:] = [waiting.pop(index)]
+                    line.cells[index].attrib.pop("t", None)
+                    changed.append(index)
 
     def _colour(self, line: RowXml, doubtful: Collection[str] | None) -> None:
         for name, index in self._at.items() if doubtful is not None else ():
