@@ -16,6 +16,7 @@ from cotejar.text.masking import STAND_IN
 from cotejar.text.source import Source
 
 _DATE_FORMATS = ("date", "time", "date-time")
+_SPAN_OF_HOURS = re.compile(r"\d\d:\d\d-\d\d(?::\d\d)?")
 
 
 @dataclass(slots=True)
@@ -156,7 +157,9 @@ def _without_unstated_zones(record: dict[str, Any], schema: Schema, source: Sour
     for leaf in list(schema.leaves(record)):
         if isinstance(leaf.value, str) and not leaf.field.derived and leaf.field.choices is None:
             local, zone = split_zone(leaf.value)
-            places = () if zone is None else source.every_date(local)
+            # In a field of any text, "12:00-14:00" is a span of hours.
+            is_span = leaf.field.format not in _DATE_FORMATS and _SPAN_OF_HOURS.fullmatch(leaf.value.strip())
+            places = () if zone is None or is_span else source.every_date(local)
             if places and not any(map(source.zones_at, places)):
                 holder: Any = record
                 for step in leaf.path[:-1]:

@@ -3,7 +3,7 @@
 import calendar
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
@@ -28,10 +28,13 @@ _MONTH_FIRST = (
     rf"\b{_MONTH}\.?\s+(?:<dates.article> )?(?P<day>{_DAY})"
     rf"(?:(?: ?- ?| <dates.through> (?=\d+<numbers.ordinal_ending>))(?P<other>{_DAY}))?(?! ?[ap]\.?m\b){_YEAR}"
 )
-# "2019/aug/01", "Nov/2", "Aug-01-2019", "2026. március 15."
+# "2026. március 15.", "16. Nov. 2016", "Nov/2", and all three in any order: "2019/aug/01".
+_FOUR = r"(?P<year>(?:19|20)\d\d)"
 _JOINED = (
-    rf"{_OPENS}(?:(?P<first>(?:19|20)\d\d)(?:[/-]|\.? ?))?{_MONTH}(?(first)\.?[ /-]?|[/.-]?)(?P<day>{_DAY})"
-    rf"(?(first)|{_YEAR})"
+    rf"{_OPENS}(?=(?:\w+[/-]){{0,2}}{_FOUR}\b)(?=(?:\w+[/-]){{0,2}}{_MONTH})(?=(?:\w+[/-]){{0,2}}(?P<day>{_DAY}))\w+[/-]\w+[/-]\w+",
+    rf"{_OPENS}{_FOUR}[.,]? ?{_MONTH}\.? ?(?P<day>{_DAY})(?!,? \d{{4}})",
+    rf"{_OPENS}(?P<day>{_DAY})\. ?{_MONTH}\.? ?{_FOUR}\b",
+    rf"{_OPENS}{_MONTH}[/.-]?(?P<day>{_DAY}){_YEAR}",
 )
 # "28.10.", "el 17 del 11"
 _MONTH_IN_DIGITS = (
@@ -43,7 +46,7 @@ _MONTH_IN_DIGITS = (
 _OTHER_YEAR = (
     rf"\.?(?: , ?(?P<year>(?:19|20)\d\d)"
     rf"|(?:,? '| <dates.before_year> )(?P<short>\d\d){PAD}*(?= ?(?:$|[\n.,;!?)](?!\d)))"
-    rf"|,? (?P<century>19|20){PAD}+[ -](?P<said>\d\d){PAD}+)(?![.,:]?\d)"
+    rf"| (?P<stamp>\d\d)(?= \d\d?:\d\d)|,? (?P<century>19|20){PAD}+[ -](?P<said>\d\d){PAD}+)(?![.,:]?\d)"
 )
 _IN_DIGITS = (
     rf"(?=\d){_OPENS}(?:(?P<iso>\d{{4}})([/.-])(?P<month>\d\d?)\2(?P<day>\d\d?)"
@@ -75,7 +78,11 @@ _NTH_WEEKDAY = (
     r"\b(?=\w)(?P<nth><dates.nth>) (?P<weekday><dates.weekdays>)\b(?: (?:(?P<next><dates.next_month>)"
     rf"|(?P<last><dates.last_month>)|(?P<this><dates.this_month>)|<dates.in_month> ?{_MONTH}{_YEAR}))?"
 )
-_WEEKS = rf"<dates.ahead_before> (?:(?P<count>\d\d?){PAD}*|<numbers.articles>) <dates.weeks>\b"
+_WEEKS = (
+    rf"(?:(?P<ahead><dates.ahead_before>) |(?P<back><dates.ago_before>) )?"
+    rf"(?:(?P<count>\d\d?){PAD}*|<numbers.articles>) "
+    r"<dates.weeks>\b(?(ahead)|(?(back)| (?:(?P<hence><dates.ahead_after>)|<dates.ago_after>)\b))"
+)
 _WEEKDAY_IN_WEEKS = (
     rf"\b(?=\w)(?:(?P<weekday><dates.weekdays>),? (?:<numbers.of> ?)?)?{_WEEKS}"
     r"(?(weekday)|,? (?:<dates.before_weekday> )?(?P<weekday2><dates.weekdays>)\b)"
@@ -87,7 +94,7 @@ _OFFSET = (
     r"(?:(?P<back><dates.before>)|<dates.after>|(?P<since><dates.since>))|(?P<eve><dates.eve>)) ?(?:<dates.the> )?$"
 )
 # And after it: "Friday week", "de hoy en ocho", "el martes de Carnaval".
-_DATE_TAIL = r" (?:(?P<weeks><dates.weeks_after>)(?![^\W_]|\0| <dates.units>)|<dates.unknown_after>\b)"
+_DATE_TAIL = r",? (?:(?<!, )(?P<weeks><dates.weeks_after>)(?![^\W_]|\0| <dates.units>)|<dates.unknown_after>\b)"
 _LASTING = r"\b(?:<dates.lasting> (?:<dates.the> )?|<dates.payment>\b[^.\n]*)$"
 _PAST_TENSE = r"(?i)\b<dates.past_tense>\b(?![^.!?]*\b<dates.deadline>\b)[^.!?]*$"
 
@@ -114,6 +121,7 @@ _WEEKS_FROM = (
     r"(?:(?P<weekday><dates.weekdays>)|(?P<day><dates.weeks_start>))\b(?: (?P<weeks><dates.weeks_after>))?"
 )
 _TERMS = rf"\b<dates.net>{_COUNT}(?![.,]?\d| ?[%€$£a-z]{{1,2}}\b)|{_COUNT.replace('count', 'days')} <dates.days>\b"
+_FROM_A_DATE = r" (?!<dates.from_an_event>)<dates.from_a_date>\b"
 _BARE_DAY = rf"\b(?=\w)(?:<dates.bare_day>|(?P<ordinal><dates.bare_ordinal>))(?P<day>{_DAY})(?P<word> [a-z]+)?"
 
 _ISO = re.compile(
@@ -239,7 +247,7 @@ class DateFinder:
             whole = part._replace(start=offset.start(), readings=days, is_certain=False)
             # "For 3 days from Monday" and "due 30 days after 5 May" state the day that they count from too.
             is_stated = offset["since"] or self._precedes(_LASTING, offset.start(), _NEAR)
-            while found and not is_stated and found[-1].end > whole.start:
+            while found and found[-1].end > whole.start:
                 found.pop()
             found += [whole, part] if is_stated else [whole]
         return sorted(found)
@@ -289,9 +297,11 @@ class DateFinder:
                 )
 
     def _weekday_in_weeks(self, match: re.Match[str]) -> list[date]:
-        """That many weeks after this week's, or after the coming one."""
+        """That many weeks from this week's, or after the coming one."""
         days = self._table("dates.weekdays")[match["weekday"] or match["weekday2"]] - self._today.weekday()
-        return [self._today + timedelta(day + 7 * int(match["count"] or 1)) for day in dict.fromkeys((days, days % 7))]
+        weeks = int(match["count"] or 1)
+        offsets = (days + 7 * weeks, days % 7 + 7 * weeks) if match["ahead"] or match["hence"] else (days - 7 * weeks,)
+        return [self._today + timedelta(offset) for offset in dict.fromkeys(offsets)]
 
     def _holds(self, signs: Collection[str]) -> bool:
         """A pattern is tried only on a text that holds one of its signs, which are far quicker to look for."""
@@ -316,11 +326,11 @@ class DateFinder:
     def _named(self, order: DateOrder | None) -> Iterator[WrittenDate]:
         every = list(self._in_digits(order))
         if self._holds(self._table("dates.months")) and self._regex(rf"(?<![a-z]){_MONTH}").search(self._figures):
-            # Of two that overlap the first is taken, so "2019 aug 01" keeps its year and "3-aug-19" its day.
-            joined = [] if self._lexicon.is_frozen else [*map(self._with_other_year, self._joined())]
-            every += map(self._with_other_year, self._day_first())
-            month_first = [*map(self._with_other_year, self._month_first())]
-            every += sorted([*month_first, *joined], key=lambda one: one.year is None) if joined else month_first
+            named = [*self._day_first(), *self._month_first()]
+            if not self._lexicon.is_frozen:
+                # Of two that overlap the first is taken, so one with a year goes before one without.
+                named = sorted(map(self._with_other_year, (*named, *self._joined())), key=lambda one: one.year is None)
+            every += named
         if self._lexicon.words("dates.day_dot") or self._holds(self._lexicon.words("dates.before_month_number")):
             every += self._month_in_digits()
         found = sorted((one for one in every if self.dated.take(one.start, one.end)), key=lambda one: one.start)
@@ -335,8 +345,9 @@ class DateFinder:
             yield WrittenDate(one.start, one.end, days, "exact" if is_sure else "near", one.is_certain, not year)
 
     def _joined(self) -> Iterator[_Figures]:
-        for match in self._regex(_JOINED).finditer(self._figures):
-            yield from self._each_day(match, _full_year(match["first"] or match["year"]), match.start())
+        for pattern in _JOINED:
+            for match in near_digits(self._regex(pattern), self._figures):
+                yield from self._each_day(match, _full_year(match["year"]), match.start())
 
     def _month_in_digits(self) -> Iterator[_Figures]:
         for match in near_digits(self._regex(_MONTH_IN_DIGITS), self._figures):
@@ -344,7 +355,7 @@ class DateFinder:
 
     def _with_other_year(self, one: _Figures) -> _Figures:
         said = None if one.year or self._lexicon.is_frozen else self._follows(_OTHER_YEAR, one.end)
-        digits = said and (said["year"] or said["short"] or said["century"] + said["said"])
+        digits = said and (said["year"] or said["short"] or said["stamp"] or said["century"] + said["said"])
         return one._replace(end=said.end(), year=_full_year(digits)) if said else one
 
     def _implied_year(self, one: _Figures, following: _Figures | None) -> int | None:
@@ -352,6 +363,7 @@ class DateFinder:
         if following and following.year and link.fullmatch(self._figures, one.end, following.start):
             return following.year - (one.months_and_days > following.months_and_days)
         said = self._follows(",? (?:(<dates.next_year>)|<dates.last_year>)", one.end)
+        said = said or self._precedes("(?:(<dates.next_year_before>)|<dates.last_year_before>)$", one.start, 32)
         return self._reference.year + (1 if said[1] else -1) if said and self._reference else None
 
     def _in_digits(self, order: DateOrder | None) -> Iterator[_Figures]:
@@ -369,6 +381,8 @@ class DateFinder:
 
     def _day_first(self) -> Iterator[_Figures]:
         for match in self._regex(_DAY_FIRST).finditer(self._figures):
+            if self._precedes("<dates.not_before_a_day>$", match.start(), 2):
+                continue
             if match["link"].strip() or not self._follows(r"<dates.month_as_verb>\b", match.start("month")):
                 yield from self._each_day(match, _full_year(match["year"] or match["short"]), match.start("day"))
 
@@ -430,12 +444,20 @@ class DateFinder:
         day, weekday = _day_number(match["day"]), self._table("dates.weekdays").get(match["weekday"])
         if match["month"]:
             offsets = [bool(match["next"]) - bool(match["last"])]
+        elif said := self._precedes("(?:(<dates.next_month_before>)|<dates.last_month_before>)$", match.start(), 32):
+            offsets = [1 if said[1] else -1]
         else:
             offsets = [0, 1] if match["weekday"] else [int(day < self._today.day)]
             offsets = [offsets[0] - 1, *offsets] if self._is_past(match) else offsets
-        months = [_last_of_month(self._today, offset) for offset in offsets]
-        days = [found for month in months for found in real_date(month.year, month.month, day)]
-        return [found for found in days if weekday in (None, found.weekday())]
+
+        def fitting(offsets: Iterable[int]) -> list[date]:
+            months = [_last_of_month(self._today, offset) for offset in offsets]
+            days = [found for month in months for found in real_date(month.year, month.month, day)]
+            return [found for found in days if weekday in (None, found.weekday())]
+
+        # "El viernes 31" is not the coming Friday, however far off the next such day is. A small number may be a count.
+        looks_further = match["weekday"] and not match["month"] and day > 12 and not self._lexicon.is_frozen
+        return fitting(offsets) or (fitting(range(2, 24))[:1] if looks_further else [])
 
     def _month_end(self, match: re.Match[str]) -> list[date]:
         return [_last_of_month(self._today, 0)]
@@ -496,7 +518,7 @@ class DateFinder:
     def _terms(self, match: re.Match[str]) -> list[date]:
         """Days to pay in count from the document's date, which is one of its first, or else from the reference date."""
         of_payment = self._precedes(r"\b<dates.payment>\b[^.\n]*$", match.start(), _NEAR)
-        if match["days"] and not of_payment and not self._follows(r" <dates.from_a_date>\b", match.end()):
+        if match["days"] and not of_payment and not self._follows(_FROM_A_DATE, match.end()):
             return []
         starts = [day for written in self.named[:3] for day in written.readings] or [self._today]
         return [start + timedelta(int(match["count"] or match["days"])) for start in starts]

@@ -60,6 +60,7 @@ _TWO_DIGITS = re.compile(r"\d\d\b")
 _CENTS = r"€(?=\d\d\b)|<numbers.before_cents>"
 _AFTER_CENTS = r" ?(?:€|<numbers.after_cents>\b|$|[.,;\n](?!\d))"
 _PART = r"[ -](<numbers.part>)<inflection.plural>?\b"
+_OF = " <numbers.of>"
 _NOT_ONE = r" <numbers.not_one>\b| [\d.,]+ ?%"
 _IMPLIED = (
     r"\b(?=\w)(?:(?P<half><numbers.half>)|(?P<article><numbers.articles>)(?=\s+[^\W_])|(?P<pair><numbers.bare_pair>)"
@@ -344,7 +345,9 @@ def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> N
             return None
         if pair := text.match(r" <numbers.pair>\b", end):
             end, value = pair.end(), Decimal(2)
-    if part := text.match(_PART, end):
+    part = text.match(_PART, end)
+    # "44 tercios" are bottles.
+    if part and (lexicon.is_frozen or value < lexicon.table("numbers.parts")[part[1]] or text.match(_OF, part.end())):
         end, value = part.end(), value / lexicon.table("numbers.parts")[part[1]]
     # The half of "un millón y medio" is of its last word.
     size = 1 if lexicon.is_frozen else scale_of(text, start, end)
@@ -365,9 +368,10 @@ def _quantity(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> N
 
 
 def scale_of(text: Folded, start: int, end: int) -> int:
-    """What the last word of a number multiplies by."""
+    """The thousands or millions that a number's last word names, or 1."""
     last = text.plain[end - 1].isalpha() and text.lexicon.regex(_SCALED).search(text.plain, start, end)
-    return int(text.lexicon.table("numbers.multiples")[last[1]]) if last else 1
+    size: int = text.lexicon.table("numbers.multiples")[last[1]] if last else 1
+    return size if size >= 1000 else 1
 
 
 def _with_cents(text: Folded, number: Number, spelled_at: dict[int, Spelled]) -> Number:

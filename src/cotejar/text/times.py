@@ -220,7 +220,7 @@ def _clock_times(figures: str, dates: Claims, lexicon: Lexicon) -> Iterator[Writ
         later = lexicon.regex(_LATER_PERIOD).match(figures, end)
         is_certain = _is_certain(match, lexicon) or bool(later and later["link"] == "-")
         is_possible = match["cue"] or (match["clock"] or "").strip() in ("h", *lexicon.words("times.bare_hours"))
-        is_possible = is_possible or (match["period"] and not lexicon.is_frozen)
+        is_possible = is_possible or (not lexicon.is_frozen and any(match.group("period", "said", "minus")))
         if is_certain or (is_possible and not lexicon.regex(_COUNTED).match(figures, end)):
             earlier = lexicon.regex(_PERIOD_BEFORE).search(figures, max(0, start - 14), start)
             period = match["period"] or (earlier[1] if earlier else "")

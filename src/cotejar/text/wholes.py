@@ -40,7 +40,7 @@ _TAIL = (
     rf"|(?P<space> ?)(?P<size>{'|'.join(_SIZES)})"
     rf"(?:(?P<money> ?[{CURRENCY}]| ?(?:eur|usd|gbp)\b|\.?(?: <numbers.of>)? <numbers.currencies>\b)|\b)"
     rf"| {CURRENCY_NAME} (?P<multiple><numbers.multiples>)\b"
-    rf"|(?: {LETTER}+)?? <numbers.and> (?P<share><numbers.shares>)\b(?! <numbers.of>| <numbers.measures>\b)"
+    rf"|(?: <numbers.measures>)? <numbers.and> (?P<share><numbers.shares>)\b(?! <numbers.of>| <numbers.measures>\b)"
 )
 
 
@@ -85,7 +85,7 @@ def _with_tail(text: Folded, readings: list[Number]) -> list[Number]:
         return []
     size, share = 1, Decimal(0)
     if tail["share"]:
-        share = Decimal(str(text.lexicon.value("numbers.shares", tail["share"])))
+        share = Decimal(str(text.lexicon.value("numbers.shares", tail["share"]))) * scale_of(text, *readings[0][:2])
     elif tail["multiple"]:
         size = text.lexicon.table("numbers.multiples")[tail["multiple"]]
     elif tail["money"] or (not tail["space"] and _follows_money(text, readings[0])):
@@ -115,18 +115,21 @@ def _joined(text: Folded, firsts: list[Number], second: Number) -> list[Number] 
     if link["point"]:
         return plus(second.value.scaleb(-len(str(second.value)))) if second.value < 1000 else []
     if measured := _measured(text, link, first, second):
-        rest, size, end = measured
-        return plus(rest, *size, end=end) if rest else []
+        rest, sizes, end = measured
+        return plus(rest, *sizes, end=end) if rest else []
     if link["unit"] or first.value % 1:
         return None
     if 0 < second.value < 1 and link["plus"] and text.lexicon.regex(_FRACTION).search(written):
         return plus(second.value)
     size = scale_of(text, first.start, first.end)
-    if link[0] == " " and max(100, size / 1000) <= second.value < size:
+    is_linked = link[0] == " " or (link["plus"] and scale_of(text, second.start, second.end) > 1)
+    if is_linked and max(100, size / 1000) <= second.value < size:
         return plus(second.value)
     is_said = text.plain[first.end - 1].isalpha() and written[0].isalpha() and _stands_alone(text, second.end)
     if is_said and link["dash"] and first.value >= 20 and first.value % 10 == 0 < second.value < 10:
         return plus(second.value)
+    if is_said and link["with"] and second.value < 10 and _CLAUSE_END.match(text.plain, second.end):
+        return []
     # "Twelve fifty" is a price or a year.
     is_pair = is_said and 10 <= second.value < 100 and (link["with"] or (link[0] == " " and 1 < first.value < 100))
     return plus(second.value / 100, *(() if link["with"] else (100,))) if is_pair else None
@@ -166,9 +169,9 @@ def _follows_money(text: Folded, number: Number) -> bool:
 
 def _is_a_rest(text: Folded, link: re.Match[str], second: Number) -> bool:
     """Whether a number with no unit of its own completes the one before. After a symbol it may be another cell."""
-    if link["with"]:
-        return _stands_alone(text, second.end)
-    return bool((link["plus"] or len(link["unit"]) > 3) and _CLAUSE_END.match(text.plain, second.end))
+    if link["plus"]:
+        return bool(_CLAUSE_END.match(text.plain, second.end))
+    return bool(link["with"] or len(link["unit"]) > 3) and _stands_alone(text, second.end)
 
 
 def _stands_alone(text: Folded, end: int) -> bool:
