@@ -291,7 +291,7 @@ def _is_another_word(text: Folded, index: int) -> bool:
         return word in text.own_lexicon.words("numbers.false_friends")
     if word in lexicon.table("dates.months"):  # French "15 sept. 2026".
         return bool(text.match_before(_BEFORE_A_MONTH, text.words[index].start, 12))
-    if word in lexicon.words("numbers.before_a_plural"):
+    if word in lexicon.words("numbers.before_a_plural") and not text.language:
         return len(text.words) > 1 and not lexicon.regex("<inflection.plural>$").search(following)
     return (
         word in lexicon.words("numbers.never_first")

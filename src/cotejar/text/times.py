@@ -178,6 +178,9 @@ def _continues(part: WrittenTime, tail: re.Match[str], lexicon: Lexicon) -> bool
         return bool(is_linked) or bool(lexicon.regex(_AFTER_HOURS).search(figures, part.start, part.end))
     if tail["minus"] or (not is_linked and lexicon.regex(_AFTER_HOURS).search(figures, part.start, part.end)):
         return not lexicon.regex(_COUNTED).match(figures, tail.end())
+    if tail["plus"] and lexicon.regex("<times.hours>$").search(figures, part.start, part.end):
+        is_range = lexicon.regex("<numbers.between> $").search(figures, max(0, part.start - 12), part.start)
+        return not is_range and bool(tail["period"] or _ENDS.match(figures, tail.end()))
     is_bare = figures[part.end - 1] in f"0123456789{PAD}"
     return is_bare and not tail["plus"] and bool(tail["period"] or _ENDS.match(figures, tail.end()))
 

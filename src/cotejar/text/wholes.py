@@ -39,7 +39,7 @@ _TAIL = (
     rf"(?P<unknown>\^\d| ?x ?10\^|[ -]?<numbers.and_some>\b)"
     rf"|(?P<space> ?)(?P<size>{'|'.join(_SIZES)})"
     rf"(?:(?P<money> ?[{CURRENCY}]| ?(?:eur|usd|gbp)\b|\.?(?: <numbers.of>)? <numbers.currencies>\b)|\b)"
-    rf"| {CURRENCY_NAME} (?P<multiple><numbers.multiples>)\b"
+    rf"| {CURRENCY_NAME} (?P<multiple><numbers.multiples>)(?:e?s)?\b"
     rf"|(?: <numbers.measures>)? <numbers.and> (?P<share><numbers.shares>)\b(?! <numbers.of>| <numbers.measures>\b)"
 )
 
@@ -103,8 +103,11 @@ def _joined(text: Folded, firsts: list[Number], second: Number) -> list[Number] 
     if text.plain[first.end : second.start] == _KEYCAP:
         return [Number(first.start, second.end, first.value * 10 + second.value)]
     link = text.lexicon.regex(_LINK).fullmatch(text.plain, first.end, second.start)
-    if link is None or second.value < 0 or written in text.lexicon.words("numbers.articles"):
+    if link is None or second.value < 0:
         return None
+    if written in text.lexicon.words("numbers.articles"):
+        # The "a" of "$1.34 a share" counts nothing.
+        return firsts if link[0] == " " and _follows_money(text, first) else None
     if link["plus"] and text.match_before(rf"\b<numbers.between> (?:{CURRENCY_NAME} ?)?$", first.start, 16):
         return None
 
@@ -125,14 +128,25 @@ def _joined(text: Folded, firsts: list[Number], second: Number) -> list[Number] 
     is_linked = link[0] == " " or (link["plus"] and scale_of(text, second.start, second.end) > 1)
     if is_linked and max(100, size / 1000) <= second.value < size:
         return plus(second.value)
-    is_said = text.plain[first.end - 1].isalpha() and written[0].isalpha() and _stands_alone(text, second.end)
-    if is_said and link["dash"] and first.value >= 20 and first.value % 10 == 0 < second.value < 10:
-        return plus(second.value)
-    if is_said and link["with"] and second.value < 10 and _CLAUSE_END.match(text.plain, second.end):
-        return []
-    # "Twelve fifty" is a price or a year.
-    is_pair = is_said and 10 <= second.value < 100 and (link["with"] or (link[0] == " " and 1 < first.value < 100))
-    return plus(second.value / 100, *(() if link["with"] else (100,))) if is_pair else None
+    return _as_said(text, link, first, second)
+
+
+def _as_said(text: Folded, link: re.Match[str], first: Number, second: Number) -> list[Number] | None:
+    """Two numbers in words that are said as one: "fifty - two", "doce con treinta", "twelve fifty"."""
+    if not (
+        text.plain[first.end - 1].isalpha() and text.plain[second.start].isalpha() and _stands_alone(text, second.end)
+    ):
+        return None
+    decimal = first.value + second.value.scaleb(-len(str(second.value)))
+    if link["dash"] and first.value >= 20 and first.value % 10 == 0 < second.value < 10:
+        values = [first.value + second.value]
+    elif link["with"] and (10 <= second.value < 100 or _CLAUSE_END.match(text.plain, second.end)):
+        values = [decimal] if second.value >= 10 else []
+    elif link[0] == " " and 1 < first.value < 100 and 10 <= second.value < 100:
+        values = [decimal, decimal * 100]  # A price, or a year.
+    else:
+        return None
+    return [Number(first.start, second.end, value) for value in values]
 
 
 def _measured(
