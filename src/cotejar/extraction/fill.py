@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -204,9 +204,10 @@ class _Work:
             is_begun = all(any(not is_empty(row.cells[one]) for row in sheet.rows) for one in sheet.columns)
             raise self._nothing_left() if is_begun else self._too_few(0)
         self.schema = schema or infer_schema(sheet, columns, warn)
-        self._add_columns(warn)
+        self._add_columns(has_model, warn)
         self.places = places_in(sheet, self.schema, lambda _: None)
         self._labels = labels_in(sheet, self.schema, options.get("blank_rows", "auto"), warn)
+        self.schema = _needing_only(self.schema, sheet.fields)
         # By row, the cells that may be written.
         self.open = {
             row.number: cells for row in sheet.rows if (cells := self._open(row) - formulas.get(row.number, set()))
@@ -247,12 +248,14 @@ class _Work:
         )
         return InputError(message.format(name=self.sheet.name, count=count, least=FEWEST_ROWS))
 
-    def _add_columns(self, warn: Warn) -> None:
-        """For the fields that have none."""
+    def _add_columns(self, has_model: bool, warn: Warn) -> None:
+        """For the fields that have none, and can be read with no label: by a model, or by their choices' names."""
         found = {}
         with suppress(InputError):
             found = places_in(self.sheet, self.schema, lambda _: None)
-        if lacking := [name for name in self.schema.columns if all(name != path[0] for path in found.values())]:
+        readable = [name for name, one in self.schema.fields.items() if has_model or one.choices]
+        worked_out = [name for name in self.schema.columns if name not in self.schema.fields]
+        if lacking := [name for name in (*readable, *worked_out) if name not in {path[0] for path in found.values()}]:
             told = tr(
                 "{file} has no column for {fields}, so one is added.", file=self.sheet.name, fields=listing(lacking)
             )
@@ -404,6 +407,14 @@ class _Work:
         blank = False if described.kinds == {"boolean"} and not described.nullable else None
         pairs = zip((row.cells[column] for row in rows), read, strict=True)
         return Spelling(described, [("", blank) if is_empty(cell) else (cell, value) for cell, value in pairs])
+
+
+def _needing_only(schema: Schema, names: Collection[str]) -> Schema:
+    """A field that the sheet has no column for must not hold back the others. A Pydantic model stays as it is."""
+    needed = [name for name in schema.json.get("required", ()) if name in names]
+    if type(schema) is not Schema or needed == schema.json.get("required", []):
+        return schema
+    return load_record_schema(schema.json | {"required": needed})
 
 
 def _key(row: SheetRow) -> tuple[str, Any]:

@@ -39,9 +39,10 @@ def places_in(sheet: Sheet, schema: Schema | None, warn: Warn) -> dict[str, Path
     if not places:
         raise other_fields(schema, free)
     lacking = [name for name in schema.fields if name not in {path[0] for path in places.values()}]
-    if lacking and free:
-        message = tr("{file} has no column for {fields}. If one of {columns} is meant, give it the field's name.")
-        warn(message.format(file=sheet.name, fields=listing(lacking), columns=listing(free)))
+    if lacking:
+        told = tr("{file} has no column for {fields}.", file=sheet.name, fields=listing(lacking))
+        advice = tr("If one of {columns} is meant, give it the field's name.", columns=listing(free))
+        warn(told + " " + advice if free else told)
     return places
 
 
