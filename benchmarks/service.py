@@ -157,14 +157,19 @@ def page_on(args, folder, rows):
         )
         settle_with_no_calls(folder / "ledger", job := sent.json()["id"])
         timed("open", lambda: page.goto(f"{served.url}/#run/{job}"), "r0")
-        page.get_by_label("Page").fill("999999")
-        timed("last page", lambda: page.keyboard.press("Enter"), f"r{rows - 2}")
+        page.get_by_role("grid").focus()
+        page.keyboard.press("End")
+        timed("last line", lambda: page.keyboard.press("Control+End"), f"r{rows - 1}")
+        with page.expect_response("**/lines?sort=*") as answer:
+            timed("sort", lambda: (page.get_by_role("button", name="quantity").click(), answer.value.finished()))
         timed("find one", lambda: page.get_by_label("Search").fill(f"r{rows // 2}"), "Found: 1")
         for name, search in SEARCHES.items():
             found = timed(name, lambda search=search: served.get(f"/api/jobs/{job}/rows", params=search))
             times[name].append(f"{found.json()['total']} rows")
+        page.goto(f"{served.url}/#runs")
+        page.goto(f"{served.url}/#run/{job}")
         timed("rejects", page.get_by_role("button", name="Rejects (").click, "r9")
-        timed("correct", page.get_by_role("button", name="It holds no record").first.click, "Corrected")
+        timed("correct", page.get_by_role("button", name="It holds no record").first.click, "r19")
         page.get_by_role("button", name="Audit").click()
         timed("deal an audit", page.get_by_role("button", name="Deal").click, "Record 1 of 30")
     return times

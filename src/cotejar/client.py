@@ -119,6 +119,22 @@ class Client:
         """Add labels to a `task`, and have its reader learnt. The reply's `meter` says how well it does."""
         return self._post("learn", labels=list(labels), files=_uploads(files), **_with_uploads(options))
 
+    def fill(
+        self, sheet: FilePath, output: FilePath | None = None, *, documents: Iterable[FilePath] = (), **options: Any
+    ) -> Json:
+        """Finish a half-filled sheet, by default as NAME.filled.EXT. `documents` are the files that it names."""
+        answer = self._post("fill", files=_uploads([sheet, *documents]), **options)
+        path = Path(output or Path(sheet).with_name(Path(answer["file"]["name"]).name))
+        if path.suffix.lower() != Path(answer["file"]["name"]).suffix.lower():
+            raise InputError(tr("The output must be of the kind that {name} is.", name=answer["file"]["name"]))
+        write_document(path, base64.b64decode(answer["file"]["base64"]))
+        return dict(answer["result"], output=str(path))
+
+    def suggest(self, texts: Iterable[str] = (), *, files: Iterable[FilePath] = (), **options: Any) -> str:
+        """Fields for a sample of the texts, as `fields` takes them."""
+        listed = [texts] if isinstance(texts, str) else list(texts)
+        return str(self._post("suggest", texts=listed, files=_uploads(files), **_with_uploads(options))["fields"])
+
     def tasks(self) -> list[Json]:
         return list(self._send("GET", "/api/tasks").json()["tasks"])
 

@@ -40,6 +40,8 @@ def test_the_four_jobs(server, folder, bubblewrap):
 
         assert [tool.name for tool in (await session.list_tools()).tools] == [
             "extract",
+            "fill",
+            "suggest",
             "complete_json",
             "code",
             "plan",

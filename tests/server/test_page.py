@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 import cotejar
 from tests.support.browser import open_page
 from tests.support.orders import FIELDS, order, pile, reader
+from tests.support.page import from_menu, lines
 from tests.support.planning import example, planner
 from tests.support.service import Served
 
@@ -33,9 +34,7 @@ def click(page, name):
 
 
 def downloaded(page, name, path):
-    with page.expect_download() as download:
-        click(page, name)
-    download.value.save_as(path)
+    path.write_bytes(from_menu(page, name)[1])
     return path
 
 
@@ -51,6 +50,7 @@ def describe_fields(page):
 
 def correct_by_keyboard(page):
     click(page, "Rejects (3)")
+    expect(page.locator(".message")).to_have_text(MESSAGES[1])
     page.get_by_label("item").first.focus()
     page.keyboard.type("carpetas")
     page.keyboard.press("Tab")
@@ -62,10 +62,11 @@ def correct_by_keyboard(page):
     look(page, "rejects")
     page.keyboard.press("Control+a")
     page.keyboard.type("2\n")
-    expect(page.locator("article").nth(1).get_by_label("item")).to_be_focused()
+    expect(page.locator(".message")).to_have_text(MESSAGES[2])
+    expect(page.get_by_label("item")).to_be_focused()
     for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect(page.get_by_text("Corrected")).to_have_count(2)
+    expect(page.locator(".grid .verdict.person")).to_have_text(["Corrected", "No record"])
     expect(page.get_by_text("saved: 38")).to_be_visible()
 
 
@@ -83,18 +84,17 @@ def test_the_whole_path(service, model, tmp_path):
         describe_fields(page)
         click(page, "Try ten")
         expect(page.get_by_text("10 of 10")).to_be_visible()
-        expect(page.locator("article")).to_have_count(7)
+        expect(lines(page)).to_have_count(10)
         look(page, "new")
 
         click(page, "Run all")
         expect(page.get_by_text("40 of 40")).to_be_visible()
-        expect(page.locator("article")).to_have_count(25)
+        expect(lines(page).nth(19)).to_be_in_viewport(ratio=0.95)
         assert len(model.requests) == 40
-        first = page.locator("article").first
+        first = page.locator("aside")
         expect(first.locator(".message")).to_have_text(HOSTILE)
         expect(first.locator("mark")).to_have_text(["7", "tizas"])
-        click(page, "Next")
-        expect(page.locator("article")).to_have_count(12)
+        look(page, "records")
 
         correct_by_keyboard(page)
         click(page, "Audit")
@@ -106,11 +106,11 @@ def test_the_whole_path(service, model, tmp_path):
         ).to_be_visible()
         look(page, "audit")
 
-        rows = list(openpyxl.load_workbook(downloaded(page, "Download Excel", tmp_path / "a.xlsx")).active.values)
+        rows = list(openpyxl.load_workbook(downloaded(page, "Excel, records alone", tmp_path / "a.xlsx")).active.values)
         assert (len(rows), ("pedidos.csv:3", "carpetas", 2, False, True) in [row[:5] for row in rows]) == (1 + 37, True)
-        assert "carpetas" in downloaded(page, "Download CSV", tmp_path / "a.csv").read_text("utf-8")
-        lines = downloaded(page, "Export corrections", tmp_path / "a.jsonl").read_text("utf-8").splitlines()
-        assert [json.loads(line)["text"] for line in lines] == MESSAGES[1:3]
+        assert "carpetas" in downloaded(page, "CSV", tmp_path / "a.csv").read_text("utf-8")
+        exported = downloaded(page, "The corrections", tmp_path / "a.jsonl").read_text("utf-8").splitlines()
+        assert [json.loads(line)["text"] for line in exported] == MESSAGES[1:3]
 
 
 def test_a_run_is_followed_live_and_no_reject_is_skipped_after_a_correction(service, model):
@@ -122,11 +122,10 @@ def test_a_run_is_followed_live_and_no_reject_is_skipped_after_a_correction(serv
         click(page, "Rejects (1)")
         page.get_by_label("word").fill("Nada")
         gate.set()
-        expect(page.locator("article")).to_have_count(25)
+        expect(page.get_by_text("Lines: 30")).to_be_visible()
         page.keyboard.press("Enter")
-        expect(page.get_by_role("button", name="No record in it (29)")).to_be_visible()
-        click(page, "Next")
-        expect(page.locator(".message")).to_have_text([f"Nada {n}" for n in range(25, 30)])
+        expect(page.get_by_role("button", name="Rejects (29)")).to_be_visible()
+        expect(page.locator(".message")).to_have_text("Nada 1")
 
 
 def test_spanish_with_a_token_and_a_look_that_is_chosen_once(server):
@@ -135,6 +134,7 @@ def test_spanish_with_a_token_and_a_look_that_is_chosen_once(server):
         page.get_by_label("Clave de acceso").fill("sesamo")
         page.keyboard.press("Enter")
         page.get_by_label("Nombre").fill("item")
+        page.get_by_text("Aspecto").click()
         page.get_by_label("Colores").select_option(label="Alto contraste")
         page.get_by_label("Tamaño del texto").select_option(label="Muy grande")
         page.reload()
@@ -143,8 +143,9 @@ def test_spanish_with_a_token_and_a_look_that_is_chosen_once(server):
         page.get_by_label("O pega").fill("Hola:\n4 gomas\n\n5 tizas")
         expect(page.get_by_text("Mensajes leídos: 2")).to_be_visible()
         click(page, "Ejecutar todo")
-        expect(page.locator("mark")).to_have_text(["gomas", "tizas"])
+        expect(page.locator("mark")).to_have_text(["gomas"])
         look(page, "contrast")
+        page.get_by_text("Aspecto").click()
         page.get_by_label("Colores").select_option(label="Crema")
         page.get_by_label("Tamaño del texto").select_option(label="Normal")
         page.set_viewport_size({"width": 380, "height": 800})
@@ -159,20 +160,17 @@ def test_the_usual_rejects_are_explained_in_spanish(service, model):
     with open_page(service.url, "es-ES") as page:
         page.goto(f"{service.url}/#run/{job.rpartition('/')[2]}")
         click(page, "Rechazos (5)")
-        expect(page.locator(".reason small")).to_have_text(
-            [
-                "quantity: 50 supera el máximo de 20",
-                "quantity: 0 no llega al mínimo de 1",
-                "quantity: falta este valor",
-                "el mensaje tiene 2 registros",
-                "; marca «Un mensaje puede tener varios registros»",
-            ]
-        )
+        reasons = [
+            ["quantity: 50 supera el máximo de 20"],
+            ["quantity: 0 no llega al mínimo de 1"],
+            ["quantity: falta este valor"],
+            ['item: "folios" no está en el mensaje', "quantity: 4 no es un número del mensaje"],
+            ["el mensaje tiene 2 registros. Marca «Un mensaje puede tener varios registros»."],
+        ]
+        for at, said in enumerate(reasons):
+            lines(page).nth(at).click()
+            expect(page.locator(".reasons li")).to_have_text(said)
         look(page, "rechazos")
-        click(page, "No está en el mensaje")
-        expect(page.locator(".reason small")).to_have_text(
-            ['item: "folios" no está en el mensaje', "; quantity: 4 no es un número del mensaje"]
-        )
 
 
 def test_past_runs_show_charts_and_timelines(service, model, bubblewrap):
@@ -189,16 +187,18 @@ def test_past_runs_show_charts_and_timelines(service, model, bubblewrap):
     cotejar.extract(["9 reglas"], FIELDS, **options)
     with open_page(service.url) as page:
         page.get_by_role("link", name="Past runs").click()
-        expect(page.get_by_role("row", name="Code")).to_contain_text("2")
+        expect(page.get_by_role("row", name="Code")).to_contain_text("Done")
         look(page, "past")
         page.get_by_role("link", name="Code").click()
-        expect(page.locator("summary")).to_have_text(["Attempt 1: failed", "Attempt 2: ran without a fault"])
+        expect(page.locator("details details summary")).to_have_text(
+            ["Attempt 1: failed", "Attempt 2: ran without a fault"]
+        )
         expect(page.get_by_alt_text("bars.png")).to_have_js_property("naturalWidth", 640)
         expect(page.locator("pre.output")).to_have_text("<b>3")
         look(page, "code")
         page.go_back()
         page.get_by_role("link", name="Plan").click()
-        expect(page.locator(".timeline div span")).to_have_count(len(schedule))
+        expect(page.locator(".timeline div span")).to_have_count(len({one.task for one in schedule}))
         look(page, "plan")
         page.goto(f"{service.url}/docs")
         page.get_by_text("POST /api/continuation").click()

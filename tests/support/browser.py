@@ -33,7 +33,7 @@ def chromium():
 def open_page(url, locale="en-GB", at=""):
     """With storage of its own."""
     with chromium() as browser:
-        page, faults = browser.new_page(locale=locale, viewport={"width": 1100, "height": 800}), []
+        page, faults = browser.new_page(locale=locale, viewport={"width": 1280, "height": 800}), []
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
         page.on("request", lambda sent: sent.url.removeprefix("blob:").startswith(url) or faults.append(sent.url))

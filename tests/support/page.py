@@ -6,10 +6,13 @@ import re
 import openpyxl
 from playwright.sync_api import expect
 
+from tests.support.orders import FIELDS
+
 # Anything that is wider than the window, or whose text is wider than its box.
 _CUT_OFF = """() => [...document.querySelectorAll("header *, main *")].filter((one) => {
     const box = one.getBoundingClientRect();
-    if (!one.checkVisibility() || one.matches(".skip, input, textarea, .timeline *")) return false;
+    if (!one.checkVisibility()) return false;
+    if (one.matches(".skip, input, textarea, .timeline *, .grid, .grid *, .scroll, .scroll *")) return false;
     return box.right > innerWidth + 1 || (one.clientWidth > 0 && one.scrollWidth > one.clientWidth + 1);
 }).map((one) => one.outerHTML.slice(0, 120))"""
 _DROP = """([name, text]) => {
@@ -105,8 +108,47 @@ def rows_of(content):
     return list(openpyxl.load_workbook(io.BytesIO(content)).active.values)
 
 
+def from_menu(within, name):
+    """The name and content of that download."""
+    (menu := within.locator(".menu", has_text=re.compile("Download|Descargar"))).locator("summary").click()
+    return fetched(menu.page, button(menu, name).click)
+
+
+def lines(page):
+    return page.locator(".grid tbody tr")
+
+
+def cell(page, line, column):
+    return lines(page).nth(line).locator("td").nth(column)
+
+
+def field(page, name):
+    """In the form beside the table."""
+    return page.locator("aside").get_by_label(name, exact=True)
+
+
+def expect_verdicts(page, *verdicts):
+    expect(lines(page).locator(".verdict")).to_have_text(list(verdicts))
+
+
+def answer(page, label):
+    button(page.get_by_role("dialog"), label).click()
+
+
+def finished(site, texts, fields=FIELDS, **options):
+    """The route of a job that has ended. `texts` may map each to the model's reply."""
+    if isinstance(texts, dict):
+        site.model.script(lambda request: texts[request.last])
+    site.ended(job := site.submit(texts=list(texts), fields=fields, **options))
+    return job
+
+
+def saved(site, job, name):
+    return [row[name] for row in site.get(f"{job}/download").json()]
+
+
 def expect_messages(page, texts):
-    expect(page.locator(".message")).to_have_text(list(texts))
+    expect(page.locator(".grid td.text")).to_have_text(list(texts))
 
 
 def cut_off(page):

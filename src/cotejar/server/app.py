@@ -2,11 +2,13 @@
 
 import socket
 from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
 
 import uvicorn
+from babel.messages.pofile import read_po
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -17,8 +19,8 @@ from cotejar.sandbox.registry import open_sandbox
 from cotejar.server.bodies import invalid
 from cotejar.server.errors import Refusal
 from cotejar.server.guard import Guard
-from cotejar.server.replies import Failure, error_reply
-from cotejar.server.routes import chat_completions, jobs, rows, runs, teaching
+from cotejar.server.replies import Failure, error_reply, reply
+from cotejar.server.routes import chat_completions, jobs, labels, rows, runs, sheets, teaching
 from cotejar.server.routes import json as json_routes
 from cotejar.server.settings import ServiceSettings
 from cotejar.server.state import open_service
@@ -73,7 +75,7 @@ def _make_app(settings: ServiceSettings) -> FastAPI:
     )
     refused: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure, "description": "Refused, with the reason"}}
     app.include_router(chat_completions.router, responses={"default": {"description": "OpenAI's error"}})
-    for module in (json_routes, jobs, rows, teaching, runs):
+    for module in (json_routes, jobs, rows, teaching, labels, sheets, runs):
         app.include_router(module.router, responses=refused, dependencies=[Depends(_known)])
     for path in ("/", "/docs", "/page/{name:path}"):
         app.add_route(path, _page_file)
@@ -84,16 +86,26 @@ def _make_app(settings: ServiceSettings) -> FastAPI:
 async def _page_file(request: Request) -> Response:
     """These hold no data, so they need no token."""
     name = request.path_params.get("name", "docs.html" if request.url.path == "/docs" else "index.html")
+    if name == "es.json":
+        return reply(_spanish())
     if not (file := _PAGE_FILES.get(name)):
         raise Refusal(404, tr("There is no such file."))
     return Response(file.read_bytes(), media_type=_MEDIA_TYPES.get(file.suffix, "text/plain"))
 
 
+@cache
+def _spanish() -> dict[Any, Any]:
+    with (Path(__file__).parents[1] / "locale/es/page/page.po").open("rb") as file:
+        return {message.id: message.string for message in read_po(file) if message.id}
+
+
 async def _known(request: Request) -> None:
     """A misspelt filter or option in the query would otherwise be ignored."""
+    route = request.scope["route"].dependant
     listed = {
         name
-        for field in request.scope["route"].dependant.query_params
+        for part in (route, *route.dependencies)
+        for field in part.query_params
         for name in _names(field.field_info.annotation) or [field.alias]
     }
     if unknown := request.query_params.keys() - listed:

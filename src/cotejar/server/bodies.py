@@ -21,8 +21,8 @@ T = TypeVar("T", bound=BaseModel)
 MAX_FILES = 1000
 _THE_BODY = tr("The body")
 _FILE_FIELDS = ("files", "checks")
-_JSON_FIELDS = ("schema", "outputSchema", "constraints", "perFile")
-_REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles", "rule", "compute")
+_JSON_FIELDS = ("schema", "outputSchema", "constraints", "perFile", "renamed", "columns")
+_REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles", "rule", "compute", "unique")
 
 
 async def read_body(request: Request, shape: type[T]) -> T:

@@ -1,4 +1,4 @@
-"""The four jobs as MCP tools. The operator chose the model, the budget and the folder; a tool's caller can't."""
+"""The jobs as MCP tools. The operator chose the model, the budget and the folder; a tool's caller can't."""
 
 import asyncio
 import inspect
@@ -19,6 +19,7 @@ from pydantic import Field
 from cotejar.agent.api import acode
 from cotejar.errors import InputError
 from cotejar.extraction.job import ExtractionJob
+from cotejar.extraction.suggest import asuggest
 from cotejar.inputs.api import input_files, partial_path, read_texts, rejects_path
 from cotejar.inputs.objects import given_texts
 from cotejar.inputs.table import ReadOptions, Warn
@@ -30,6 +31,7 @@ from cotejar.options import (
     AgentOptions,
     ContinueOptions,
     ExtractOptions,
+    FillOptions,
     InputOptions,
     Option,
     OutputOptions,
@@ -59,7 +61,7 @@ async def serve_tools(folder: "Folder", options: RunOptions) -> None:
     tools = Tools(folder, options)
     about = "Checked results from language models. Paths are relative to the one folder that these tools may use."
     server = _Server("cotejar", instructions=about, version=version("cotejar"), log_level="CRITICAL")
-    for tool in (tools.extract, tools.complete_json, tools.code, tools.plan):
+    for tool in (tools.extract, tools.fill, tools.suggest, tools.complete_json, tools.code, tools.plan):
         server.add_tool(tool)
     try:
         await server.run_stdio_async()
@@ -207,6 +209,37 @@ class Tools:
             named = {name: folder.relative(one) for name, one in saved.items() if isinstance(one, Path)}
             return summary.as_json() | first | saved | named
 
+    @_offering(FillOptions, InputOptions)
+    async def fill(
+        self, context: Context, file: str, fields: str | None = None, overwrite: bool = False, **given: Any
+    ) -> Json:
+        """Finish a sheet of which some rows are filled in: learn from those, and write the sure cells of the others.
+        No language model is used, and no cell that a person filled changes. `_status` marks the rows to review.
+        """
+        from cotejar.extraction.fill import fill_file
+
+        async with self._working(context):
+            folder, warnings = self._folder, list[str]()
+            path, options = folder.inside(file), folder.taken(FillOptions, given) | folder.taken(InputOptions, given)
+            output = options.setdefault("output", folder.inside(path.with_stem(f"{path.stem}.filled")))
+            if output.exists() and not overwrite:
+                raise InputError(tr("{name} exists. Choose another output, or pass overwrite.", name=output.name))
+            options["ledger"] = self._options.get("ledger")
+            done = await asyncio.to_thread(
+                fill_file, path, fields and schema_of(fields, None), options, warnings.append
+            )
+            return done.as_json() | {"output": folder.relative(done.output), "warnings": warnings}
+
+    @_offering(InputOptions)
+    async def suggest(
+        self, context: Context, files: list[str] | None = None, texts: list[str] | None = None, **given: Any
+    ) -> Json:
+        """Suggest `fields` for `extract`, from a sample of the messages in `files` or `texts`."""
+        async with self._working(context):
+            reading = ReadOptions(**self._folder.taken(InputOptions, given))
+            in_files = read_texts(self._folder.inputs(files or []), reading, lambda _: None)
+            return {"fields": await asuggest(chain(texts or (), in_files), **self._options)}
+
     @_offering(ContinueOptions)
     async def complete_json(
         self, context: Context, text: str | None = None, file: str | None = None, **given: Any
@@ -295,7 +328,8 @@ class _Server(MCPServer[Any]):
 def _with_reader(task: Task, labels: list[Path], warn: Warn) -> Task:
     from cotejar.learning.api import gather, learn_from
 
-    reader = learn_from(gather(labels, task, ReadOptions(), None, warn), task, None, None, warn)
+    found = gather(labels, task.schema, ReadOptions(), {}, None, warn, many=task.many)
+    reader = learn_from(found.labels, found.task, None, None, warn)
     for warning in reader.report.warnings:
         warn(warning)
     return replace(task, reader=reader)

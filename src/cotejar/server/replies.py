@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from cotejar import outcome as outcomes
-from cotejar.server.errors import Refusal, Said, WithPhrases, said
+from cotejar.server.errors import Refusal, Said, WithPhrases, page_language, said
 from cotejar.server.requests import Shape
 
 # JSON may hold a number that a float can't, which Python would write back as a word that JSON doesn't have.
@@ -82,11 +83,12 @@ class Reject(Shape):
     field: str | None
     draft: dict[str, Any] | None = Field(None, description="The record as it was read")
     objections: list[dict[str, Any]] = Field([], description="Each has `path`, `code`, `params` and `spans`")
+    confidences: dict[str, float] = Field({}, description="By field, where the reader can tell")
 
     @classmethod
     def of(cls, rejection: outcomes.Rejection) -> "Reject":
         told = {name: getattr(rejection, name) for name in ("reason", "detail", "field", "draft")}
-        return cls(**told, objections=[one.as_json() for one in rejection.objections])
+        return cls(**told, objections=_objections(rejection.objections), confidences=rejection.confidences)
 
 
 class Segments(Answered):
@@ -112,12 +114,16 @@ class Jobs(Shape):
 
 
 class Record(Shape):
-    model_config = ConfigDict(from_attributes=True)
-
     data: dict[str, Any]
     evidence: dict[str, Any] = Field(description="`spans` count Unicode code points of the text")
     confidence: float | None
     review: list[str] = Field(default=[], description="Under `keepDoubtful`, the fields that a person should look at")
+    objections: list[dict[str, Any]] = Field(default=[], description="What spoke against those")
+
+    @classmethod
+    def of(cls, record: outcomes.Record[Any]) -> "Record":
+        told = {name: getattr(record, name) for name in ("data", "evidence", "confidence", "review")}
+        return cls(**told, objections=_objections(record.objections))
 
 
 class Row(Shape):
@@ -128,6 +134,8 @@ class Row(Shape):
     records: list[Record]
     rejections: list[Reject]
     corrected: bool
+    approved: bool = Field(False, description="The person who settled it changed nothing")
+    parts: list[dict[str, Any]] = Field(description="The `start` and `end` of what each `file` and `page` gave")
     fallback: bool
     recorded: bool
     read_by: outcomes.ReadBy | None
@@ -135,10 +143,12 @@ class Row(Shape):
 
     @classmethod
     def of(cls, position: int, outcome: outcomes.Outcome[Any], **more: Any) -> Self:
-        marks = ("id", "status", "records", "corrected", "fallback", "recorded", "read_by")
+        marks = ("id", "status", "corrected", "fallback", "recorded", "read_by")
         return cls(
             position=position,
             text=outcome.text.text,
+            parts=[*map(asdict, outcome.text.parts)],
+            records=[*map(Record.of, outcome.records)],
             rejections=[Reject.of(rejection) for rejection in outcome.rejections],
             failure=outcome.pending or None,
             **{name: getattr(outcome, name) for name in marks},
@@ -156,11 +166,34 @@ class Rows(Shape):
     rows: list[Row]
 
 
+class Lines(Shape):
+    lines: list[tuple[int, int]] = Field(description="A row's position, and a place among its records and rejections")
+
+
+class Reviewed(Shape):
+    left: list[int] = Field(description="The positions that need more than a yes, such as a value that fails a check")
+
+
+class Page(Shape):
+    picture: str = Field(description="A JPEG, in base64")
+    words: list[tuple[str, float, float, float, float]] = Field(description="Left, top, right and bottom, from 0 to 1")
+
+
+class Label(Row):
+    suspect: list[str] = Field(description="The fields in which it looks wrong")
+
+
+class Labels(Shape):
+    rows: list[Label] = Field(description="Suspect ones first, then the newest. A `position` is the label's number")
+    form: dict[str, Any] = Field(description="The task's `schema`, `fields`, `columns` and `many`")
+
+
 class Dealt(Shape):
     position: int
     record: int
     id: str
     text: str
+    parts: list[dict[str, Any]]
     saved: Record
     right: bool | None
     corrected: bool = Field(description="A person has since saved something else for its text")
@@ -178,10 +211,12 @@ class Audit(Shape):
 
 class Meter(Shape):
     settled: float | None = Field(description="The share of texts that the reader would settle; null with few labels")
+    range: tuple[float, float] | None = Field(None, description="Its 95% interval")
     wrong: float | None = Field(description="The share of those that would be wrong, by cross-validation")
     tested: int = Field(description="The records that cross-validation saved, of which `wrong` is a share")
     fields: dict[str, float] = Field(description="The share that it gets right of each")
     notes: list[Said]
+    suspects: list[dict[str, Any]] = Field([], description="The `label` and `field` that look wrong, likeliest first")
 
 
 class Task(Shape):
@@ -212,6 +247,17 @@ class Taught(Row):
 class Lesson(Shape):
     task: Task
     rows: list[Taught] = Field(description="The texts to label next, the most useful first")
+
+
+class Filled(Shape):
+    file: dict[str, str] = Field(description="The finished sheet's `name` and `base64`")
+    result: WithPhrases = Field(description="As `cotejar fill --json` prints it")
+    lines: list[Said]
+
+
+class Suggested(Shape):
+    fields: str
+    json_schema: dict[str, Any] = Field(alias="schema")
 
 
 class PastRun(Paid):
@@ -268,6 +314,15 @@ def attachment(name: str) -> dict[str, str]:
     """Headers under which a browser saves the content and never shows it."""
     disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='', errors='replace')}"
     return {"Content-Disposition": disposition, "Content-Type": "application/octet-stream"}
+
+
+def _objections(objections: Sequence[outcomes.Objection]) -> list[dict[str, Any]]:
+    """The page words the field itself, so it gets each one's `message` apart."""
+    found = [one.as_json() for one in objections]
+    for shown, one in zip(found, objections, strict=True):
+        if page_language() and (kind := outcomes.KINDS.get(one.code)):
+            shown["message"] = said(kind.wording.format(**one.params))
+    return found
 
 
 def _fields(shape: object) -> dict[str, Any]:

@@ -143,7 +143,7 @@ class JobRequest(WithModel):
     fresh: bool = False
 
 
-@_offering(options.TaskOptions, "instructions", "many", "rule", "keep_doubtful")
+@_offering(options.TaskOptions, "instructions", "many", "rule", "unique", "keep_doubtful")
 class Definition(WithOptions):
     """What a task keeps under its name."""
 
@@ -157,6 +157,7 @@ class Definition(WithOptions):
 
 class TaskRequest(Definition):
     task: Name | None = Field(None, description="Keeps the fields and labels. Alone, it stands for the kept fields")
+    renamed: dict[Name, Name] = Field({}, description="The new name of each renamed field, for the task's labels")
 
 
 @_offering(options.InputOptions)
@@ -168,10 +169,26 @@ class Files(Shape):
     files: list[Upload] = Field([], max_length=MAX_FILES)
 
 
-@_offering(options.ExtractOptions)
-class ExtractRequest(Reading, TaskRequest, Files, JobRequest):
-    texts: list[str | Message] = Field([], examples=[["Mandad 4 gomas."]])
+class Inputs(Reading, Files):
     per_file: dict[str, Reading] = Field({}, description="By a file's name, the options of reading that differ for it")
+
+
+class SuggestRequest(Inputs, WithModel):
+    texts: list[str] = Field([], examples=[["Mandad 4 gomas."]])
+
+
+@_offering(options.FillOptions)
+class FillRequest(Reading, Files):
+    """The first file is the sheet. Any others are the documents that a column of it names."""
+
+    fields: str | None = None
+    json_schema: JsonObject | None = Field(None, alias="schema")
+    file_column: Name | None = None
+
+
+@_offering(options.ExtractOptions)
+class ExtractRequest(Inputs, TaskRequest, JobRequest):
+    texts: list[str | Message] = Field([], examples=[["Mandad 4 gomas."]])
     examples: list[Example] = Field([])
     escalate: Name | None = Field(None, description="A second model, which the service must allow")
     reader: bool | Upload = Field(False, description="A reader's file, or true for one learnt from the task's labels")
@@ -179,8 +196,10 @@ class ExtractRequest(Reading, TaskRequest, Files, JobRequest):
     start: bool = Field(True, description="False holds the texts unread, for teaching")
 
 
+@_offering(options.SheetOptions)
 class LearnRequest(Reading, TaskRequest, Files):
     labels: list[Example] = Field([], description="With those in `files`, they are added to the task's")
+    columns: dict[Name, Name] = Field({}, description="The fields to take from `files`, each with its column")
 
 
 class RereadRequest(Shape):
@@ -205,6 +224,11 @@ class PlanRequest(JobRequest):
 class CorrectionRequest(Shape):
     records: list[JsonObject] = Field(max_length=1000, description="Empty for a text that holds no record")
     confirm: StrictBool = Field(False, description="Accept values that are not in the text")
+
+
+class ReviewRequest(Shape):
+    positions: list[Annotated[int, Field(ge=0, le=_MOST)]] = Field(max_length=1000)
+    verdict: Literal["accept", "refuse", "undo"] = Field(description="To refuse is to say that a text holds no record")
 
 
 class DealRequest(Shape):

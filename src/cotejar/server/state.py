@@ -12,12 +12,13 @@ from cotejar.ledger.database import Database
 from cotejar.ledger.history import History
 from cotejar.messages import tr
 from cotejar.models.wrappers.budget import TotalBudget
-from cotejar.options import RunOptions
+from cotejar.options import RunOptions, ledger_path
 from cotejar.run import Host, hosted_by
 from cotejar.server.errors import Refusal
 from cotejar.server.jobs.lessons import Lessons
 from cotejar.server.jobs.runner import Runner
 from cotejar.server.jobs.store import ACTIVE, JobStore
+from cotejar.server.jobs.tasks import TaskStore
 from cotejar.server.jobs.uploads import task_of
 from cotejar.server.requests import ExtractRequest, WithModel
 from cotejar.server.settings import MAX_UPLOADS_AT_ONCE, ServiceSettings
@@ -62,6 +63,7 @@ class Service:
             raise Refusal(409, tr("The job is still at work. Cancel it first."))
         self._extractions.pop(id, None)
         self.lessons.forget(id)
+        TaskStore(self.database).forget_readers(id)
         await self.in_thread(lambda database: History(database).forget_exactly([id]))
 
     async def in_thread(self, work: Callable[[Database], T]) -> T:
@@ -76,7 +78,7 @@ class Service:
 
 @asynccontextmanager
 async def open_service(settings: ServiceSettings) -> AsyncIterator[Service]:
-    with closing(Database(settings.run.ledger)) as database:
+    with closing(Database(ledger_path(settings.options.get("ledger")))) as database:
         total = TotalBudget(settings.totals, database) if settings.totals.limits else None
         host = Host(database=database, total_budget=total, checks_apart=True)
         service = Service(settings, database, host)

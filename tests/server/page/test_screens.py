@@ -21,7 +21,10 @@ PROSE = (
 
 def narrow(page):
     page.set_viewport_size({"width": 380, "height": 800})
+    page.get_by_text("Aspecto").click()
     page.get_by_label("Tamaño del texto").select_option("huge")
+    page.keyboard.press("Escape")
+    page.get_by_role("heading").first.click()
 
 
 def is_whole_and_spanish(page, name):
@@ -47,11 +50,11 @@ def test_every_screen_of_an_extraction_is_spanish_and_whole_at_380_px_with_the_l
     expect(page.get_by_text("10 de 10")).to_be_visible()
     is_whole_and_spanish(page, "start")
     started(page, "Ejecutar todo")
-    expect(page.locator("article")).to_have_count(25)
+    expect(page.get_by_text("30 de 30")).to_be_visible()
     is_whole_and_spanish(page, "records")
     for name, shown in (
-        ("Rechazos", "article form"),
-        ("Llamadas", "td"),
+        ("Rechazos", "aside form"),
+        ("Detalles", ".stacked td"),
         ("Auditoría", "text=Sacar"),
         ("Sacar", "article"),
     ):
@@ -83,15 +86,41 @@ def test_a_plan_is_started_here_and_has_an_axis_and_no_raw_markdown(site, visit)
         expect(page.locator(".axis li, h2").filter(has_text=shown)).to_be_visible()
         screenshot(page, f"narrow-{name}")
         assert cut_off(page) == []
-    expect(page.locator(".card li").first).not_to_contain_text(re.compile(" (takes|has|hours?) "))
+    expect(page.locator(".card ul li").first).not_to_contain_text(re.compile(" (takes|has|hours?) "))
+
+
+def test_a_plan_shows_its_mission_and_constraints_and_is_solved_again_once_they_are_corrected(site, visit):
+    site.model.script(planner())
+    mission = "Eva solo tiene dos horas esta semana. " * 4 + "Debe pintar el lunes y barnizar el viernes."
+    tasks = [("Pintar la valla", "Monday"), ("Barnizar la puerta", "Friday")]
+    constraints = {
+        "resources": [{"name": "Eva", "hours": 2}],
+        "tasks": [{"name": a, "participants": ["Eva"], "hours": 2, "windows": [f"{b} 9:00-12:00"]} for a, b in tasks],
+    }
+    site.ended(job := site.submit("plan", mission=mission, constraints=constraints))
+    page = visit(job)
+    expect(page.get_by_role("heading", name="Infeasible")).to_be_visible()
+    expect(page.locator("p.lines")).to_have_text(mission)
+    expect(page.get_by_role("table").first).to_contain_text("Barnizar la puerta")
+    page.get_by_text("Correct what was read").click()
+    page.get_by_role("group", name="Eva").get_by_label("Hours").fill("4,5")
+    screenshot(page, "constraints")
+    button(page, "Solve again").click()
+    expect(page.locator(".timeline > span")).to_have_text([f"{name} Eva" for name, _ in tasks])
+    screenshot(page, "plan")
+    page.set_viewport_size({"width": 380, "height": 800})
+    screenshot(page, "narrow-plan")
+    assert page.locator(".timeline > span").evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")
 
 
 def test_a_code_task_is_started_where_it_is_enabled_and_is_not_called_verified(visit, server, monkeypatch):
     # The check needs an event loop of its own, and the browser holds this thread's.
     with ThreadPoolExecutor() as apart:
         apart.submit(require_sandbox, "bubblewrap", monkeypatch).result()
-    expect(visit().locator(".tabs button")).to_have_text(["Read messages", "Plan some work"])
-    server.script("No.", "```python\nprint(len(open('datos.txt').read()))\n```")
+    expect(visit().locator(".tabs button")).to_have_text(["Read messages", "Finish a sheet", "Plan some work"])
+    table = "aula    letras  unidades vendidas\\nAula 1  {:6}  {:17}\\nAula 2      12                  7"
+    program = f"```python\nprint('{table}'.format(len(open('datos.txt').read()), 1250))\n```"
+    server.script(lambda request: "No.")
     with Served(*server.args, "--enable-code") as served, open_page(served.url, "es-ES") as page:
         narrow(page)
         button(page, "Calcular con archivos").click()
@@ -99,7 +128,13 @@ def test_a_code_task_is_started_where_it_is_enabled_and_is_not_called_verified(v
         choose(page, "Elegir sus archivos", "datos.txt", "hola")
         expect(page.get_by_text("datos.txt")).to_be_visible()
         started(page, "Escribirlo y ejecutarlo")
-        expect(page.get_by_role("heading", name="Ejecutado, sin verificar")).to_be_visible(timeout=60_000)
-        expect(page.locator("p.lines")).to_have_text("4")
+        expect(page.get_by_role("alert")).to_have_text("Ningún intento dio un resultado.", timeout=60_000)
+        page.get_by_text("Detalles").click()
         page.get_by_text("Intento 1").click()
+        is_whole_and_spanish(page, "failed-code")
+        server.script(program)
+        button(page, "Intentarlo de nuevo").click()
+        expect(page.get_by_role("heading", name="Ejecutado, sin verificar")).to_be_visible(timeout=60_000)
+        expect(page.locator("section th")).to_have_text(["aula", "letras", "unidades vendidas"])
+        expect(page.locator("section td")).to_have_text(["Aula 1", "4", "1250", "Aula 2", "12", "7"])
         is_whole_and_spanish(page, "code")

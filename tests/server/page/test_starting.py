@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import screenshot
 from tests.support.orders import pile
-from tests.support.page import button, choose, describe, drop, paste, started, workbook
+from tests.support.page import answer, button, choose, describe, drop, paste, started, workbook
 
 pytestmark = pytest.mark.xdist_group("page")
 
@@ -18,6 +18,10 @@ PASTES = {
     "Quién\tMensaje\nEva\t2 gomas\nLuis\t3 tizas": ["Eva", "2 gomas", "Luis", "3 tizas"],
     '"Hola:\n\n4 ""gomas"""\n"Ya" van 5 tizas\n': ['Hola: 4 "gomas"', '"Ya" van 5 tizas'],
     "Hola,\tmandad 4 gomas\n5 tizas\n6 reglas": ["Hola, mandad 4 gomas", "5 tizas", "6 reglas"],
+    "Pedido\tNecesito 2 gomas\nQueja\tNo hay tizas": ["Pedido", "Necesito 2 gomas", "Queja", "No hay tizas"],
+    "- Necesito gomas\npara hoy\n- 6 tizas": ["Necesito gomas para hoy", "6 tizas"],
+    "Lunes\n- 2 gomas\n- 3 tizas\n\nMartes:\n- 4 reglas": ["2 gomas", "3 tizas", "4 reglas"],
+    "Hola,\n- 2 gomas\n- 3 tizas\n\nBuenas,\n- 4 reglas": ["Hola, - 2 gomas - 3 tizas", "Buenas, - 4 reglas"],
     "-5 grados hoy\n4 gomas": ["-5 grados hoy", "4 gomas"],
 }
 
@@ -48,6 +52,65 @@ def test_a_pasted_table_keeps_its_first_row_unless_it_is_called_a_header(site, v
         "Hola:\nmandad 3 tizas al aula",
         "Quiero 2 reglas para hoy",
     ]
+
+
+def test_the_choices_stay_when_more_is_pasted(visit):
+    page, rows = visit(), "Pedido\tFaltan gomas\tAna\nQueja\tNo llegó nada\tLuis\n"
+    paste(page, rows)
+    page.get_by_label("Column with the messages").select_option("Column 2")
+    page.get_by_label("Column 3", exact=True).check()
+    for text, count in ((rows + "Pedido\tDos reglas\tEva", 3), ("Aviso\tYa llegó\tEva\n" * 4, 4)):
+        paste(page, text)
+        expect(page.get_by_text(f"Messages read: {count}")).to_be_visible()
+        expect(page.get_by_label("Column with the messages")).to_have_value("Column 2")
+        expect(page.get_by_label("Column 3", exact=True)).to_be_checked()
+
+
+def test_each_of_five_files_has_a_preview_and_one_gives_its_settings_to_all(site, visit):
+    page = visit()
+    for n in range(1, 6):
+        drop(page, f"d{n}.csv", f"dijo;aparte;cuando\nVan {n} reglas ya;Es para hoy mismo;0{n}/02/2026\n")
+        expect(page.get_by_role("region", name=f"d{n}.csv").get_by_role("table")).to_be_visible()
+    last = page.get_by_role("region", name="d5.csv")
+    last.get_by_label("Column with the messages").select_option("dijo")
+    last.get_by_label("Column with their dates").select_option("cuando")
+    expect(last.get_by_label("Order of the dates")).to_have_value("dmy")
+    button(last, "for all files").click()
+    expect(page.locator(".warning")).to_have_count(0)
+    describe(page, item="string", dia="date")
+    screenshot(page, "files")
+    job = started(page)
+    assert texts_of(site, job) == [f"Van {n} reglas ya" for n in range(1, 6)]
+    assert site.get(f"{job}/rows/1/value?field=dia&words=mañana").json() == {"value": "2026-02-03"}
+
+
+def test_a_title_that_another_task_has_brings_a_question(site, visit):
+    site.ended(site.submit(texts=["2 folios"], fields="item:str, quantity:int", task="Ocupada"))
+    page = visit()
+    page.get_by_label("Title of the task").fill("Ocupada")
+    paste(page, "Tres clips")
+    describe(page, otro="string")
+    button(page, "Run all").click()
+    expect(page.get_by_role("dialog")).to_contain_text("with the fields item, quantity")
+    screenshot(page, "question")
+    answer(page, "Open that task")
+    expect(page.locator("fieldset.field")).to_have_count(2)
+    assert list(site.get("/api/task?name=Ocupada").json()["schema"]["properties"]) == ["item", "quantity"]
+
+
+def test_fields_are_suggested_or_taken_from_the_invoice_schema(site, visit):
+    site.model.script("aula:int, cosa:str?")
+    page = visit()
+    paste(page, "Al aula 4, clips")
+    button(page, "Suggest fields").click()
+    expect(page.get_by_label("Name", exact=True).last).to_have_value("cosa")
+    expect(page.get_by_label("May be missing").last).to_be_checked()
+    button(page, "invoice's fields").click()
+    answer(page, "Replace them")
+    expect(page.get_by_label("Name", exact=True).first).to_have_value("supplier")
+    screenshot(page, "invoice")
+    site.model.script(lambda request: None)
+    assert site.ended(started(page))["result"]["schema"] == site.get("/api/schemas/invoice").json()
 
 
 def test_nothing_given_is_lost_to_another_file_or_a_reload(site, visit):

@@ -2,7 +2,7 @@
 
 import random
 import sqlite3
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from cotejar.evaluation.calibration import share
@@ -42,11 +42,16 @@ class AuditSample:
 
     def mark(self, position: int, record: int, right: bool | None, answers: Answers) -> None:
         with self._database.writing() as connection:
-            update = "UPDATE audits SET is_right = ? WHERE job = ? AND position = ? AND record = ?"
-            if not connection.execute(update, (right, self._job, position, record)).rowcount:
+            if (position, record) not in (one[:2] for one in self._dealt()):
                 raise Refusal(404, tr("That record was not dealt. Marking chosen ones would bias the rate."))
             row = self._rows.at(position)
             outcome, data = row.by_model, row.by_model.records[record].data
+            # The same record of the same words has one answer, wherever it was dealt.
+            query = "SELECT position, record FROM audits JOIN job_rows USING (job, position) WHERE job = ? AND key = ?"
+            for at, number in self._database.select(query, self._job, row.key):
+                if self._rows.at(at).by_model.records[number].data == data:
+                    update = "UPDATE audits SET is_right = ? WHERE job = ? AND position = ? AND record = ?"
+                    connection.execute(update, (right, self._job, at, number))
             answers.mark(connection, outcome.text, data, wrong=right is False)
             if right is False and row.outcome.corrected and _holds(row.outcome, data):
                 self._take_out(connection, row, data, answers)
@@ -94,7 +99,8 @@ class AuditSample:
             record=record,
             id=text.id,
             text=text.text,
-            saved=replies.Record.model_validate(saved),
+            parts=[*map(asdict, text.parts)],
+            saved=replies.Record.of(saved),
             right=right,
             corrected=row.outcome.corrected and not _holds(row.outcome, saved.data),
         )

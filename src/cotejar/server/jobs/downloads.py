@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -76,12 +76,23 @@ class Download:
         read: Read | None = None,
     ) -> Saved:
         options = self.query.model_dump(include={"evidence", "with_text", "rows_from"})
-        layout = TableLayout.of(self.task, kept_columns(self.request), language=self.language, **options)
+        kept = kept_columns(self.request)
+        if self.language != "en":
+            # Outputs keep `_corrected` for programs. Those who download from the page are people.
+            column = worded(trc("column", "_corrected"), self.language)
+            query = "SELECT 1 FROM job_rows WHERE job = ? AND correction NOT NULL LIMIT 1"
+            kept += [column] * bool(self.database.select(query, self.job))
+            outcomes = (_marked_in(column, one) if one.corrected else one for one in outcomes)
+        layout = TableLayout.of(self.task, kept, language=self.language, **options)
         spanish_csv = self.query.spanish_csv and path.suffix.lower() in (".csv", ".tsv")
         where, repeats = Destination(path, append, spanish_csv=spanish_csv), Repeats(let_in=let_in, are_distinct=True)
         with open_sink(where, layout, [], warn, repeats, remembers=False) as sink:
             sink.take(outcomes, read)
             return sink.save()
+
+
+def _marked_in(column: str, outcome: Outcome[Any]) -> Outcome[Any]:
+    return replace(outcome, corrected=False, text=replace(outcome.text, kept={**outcome.text.kept, column: True}))
 
 
 def _may_add(outcome: Outcome[Any]) -> bool:

@@ -22,7 +22,10 @@ from cotejar.options import RunOptions
 from cotejar.outcome import Outcome
 from cotejar.outputs.duplicates import Judge, Sameness, duplicate
 from cotejar.outputs.layout import TableLayout
-from cotejar.schema.schema import Field
+from cotejar.outputs.unique import Unique
+from cotejar.schema.schema import Schema
+from cotejar.schema.shapes import Path
+from cotejar.server.jobs.documents import keep_documents
 from cotejar.server.jobs.rows import JobRows
 from cotejar.server.jobs.store import JobStore
 from cotejar.server.jobs.tasks import NO_LABELS, TaskStore, taught_reader
@@ -35,8 +38,12 @@ from cotejar.util.files import scratch_folder
 MAX_TEXTS = 1_000_000
 # Among a job's files, the reader that `learn` ended with.
 READER = "reader"
+# In a job's result, the ids of the texts that a person said are no duplicates.
+LET_IN = "let_in"
 _SECONDS_BETWEEN_WRITES = 0.1
 _NAMED_FILES = 3
+_TOLD = ("advice", "drift", "learning", "unchecked_note")
+_DEEPEST_FORM = 3
 
 
 def receive(store: JobStore, id: str, request: ExtractRequest) -> None:
@@ -59,11 +66,11 @@ def receive(store: JobStore, id: str, request: ExtractRequest) -> None:
         raise InputError(limit.on_page(too_many if count else tr("There is no message: the files are empty.")))
     store.set_warnings(id, warnings)
     if request.task:
-        tasks.define(answers.store.name, request)
+        tasks.redefine(answers.store.name, request)
+    keep_documents(store, id, request.files)
     store.add_to_result(
         id,
-        schema=task.schema.json,
-        fields={name: _form(field) for name, field in task.schema.fields.items()},
+        **forms_of(task.schema),
         task=answers.store.name,
         reader=request.reader is True,
         **request.model_dump(include={"many", "limit", "keep_doubtful"}),
@@ -104,22 +111,41 @@ def _first(names: list[str], most: int) -> str:
     return ", ".join(names[:most]) + ", …" * (len(names) > most)
 
 
-def _form(field: Field) -> dict[str, Any]:
-    """What the page needs to offer a control for it, without following references."""
+def forms_of(schema: Schema) -> dict[str, Any]:
+    """What the page needs to offer a column and a control for each field, without following references."""
+    fields = {name: _form(schema, (name,)) for name in schema.fields}
+    return {"schema": schema.json, "fields": fields, "columns": schema.columns}
+
+
+def _form(schema: Schema, path: Path) -> dict[str, Any]:
+    field = schema.field_at(path)
     kinds = ["number"] if field.kinds == {"number", "integer"} else [*field.kinds] if len(field.kinds) == 1 else []
     is_optional = field.nullable or not field.required
-    return {"type": kinds + ["null"] * is_optional, "enum": field.choices, "format": field.format}
+    form = {"type": kinds + ["null"] * is_optional, "enum": field.choices, "format": field.format}
+    if len(path) > _DEEPEST_FORM or field.ordered:
+        return form
+    if kinds == ["array"]:
+        return form | {"items": _form(schema, (*path, 0))}
+    keys = schema.keys_at(path) if kinds == ["object"] else {}
+    return form | ({"fields": {key: _form(schema, (*path, key)) for key in keys}} if keys else {})
 
 
 async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOptions) -> str | None:
     """What kept it from being done, if anything."""
-    task, rows, summary = await asyncio.to_thread(_prepared, store, request), JobRows(store.database, id), Summary()
+    task, rows, summary = await asyncio.to_thread(_prepared, store, id, request), JobRows(store.database, id), Summary()
     # Learning goes through every text again, so that it comes to the same reader. The replies are in the ledger.
     settling = _Settling(rows, None if request.learn else "pending")
+    let_in = (store.view(id).result or {}).get(LET_IN, ())
+    unique = Unique(task.schema, lambda text: text.id in let_in)
+    for row in rows.each("saved") if task.schema.unique and not request.learn else ():
+        for record in row.outcome.records:
+            unique.note(record.data, row.outcome.id, row.outcome.text.identity)
     with scratch_folder() if request.learn else nullcontext() as folder:
         learning = Learning(folder / READER) if folder else None
         try:
-            await run_extraction(task, settling.texts(), None, options, summary, settling.add, learning=learning)
+            await run_extraction(
+                task, settling.texts(), None, options, summary, settling.add, learning=learning, unique=unique
+            )
         finally:
             settling.write()
             if learning:
@@ -127,25 +153,27 @@ async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOp
         if folder and (folder / READER).exists():
             store.add_file(id, READER, (folder / READER).read_bytes())
             store.add_to_result(id, learnt=True)
-    told = {name: value for name, value in summary.as_json().items() if name in ("advice", "drift", "learning")}
+    told = {name: value for name, value in summary.as_json().items() if name in _TOLD}
     store.add_to_result(id, **told, **({"read_by": rows.read_by()} if request.reader or request.learn else {}))
     # A person may have answered meanwhile for the text that failed.
     return summary.pending_cause if rows.counts()["pending"] else None
 
 
-async def read(store: JobStore, request: ExtractRequest, texts: list[Text], options: RunOptions) -> list[Outcome[Any]]:
+async def read(
+    store: JobStore, id: str, request: ExtractRequest, texts: list[Text], options: RunOptions
+) -> list[Outcome[Any]]:
     """Texts that are no rows of the job."""
-    task, outcomes = await asyncio.to_thread(_prepared, store, request), list[Outcome[Any]]()
+    task, outcomes = await asyncio.to_thread(_prepared, store, id, request), list[Outcome[Any]]()
     await run_extraction(task, texts, None, options, Summary(), outcomes.append)
     return outcomes
 
 
-def _prepared(store: JobStore, request: ExtractRequest) -> Task:
+def _prepared(store: JobStore, id: str, request: ExtractRequest) -> Task:
     task = task_of(request)
     if request.reader is not True:
         return task
     with closing(Database(store.database.path, is_checked=True)) as database:
-        return replace(task, reader=taught_reader(database, task, request))
+        return replace(task, reader=taught_reader(database, task, request, id))
 
 
 class _Settling:

@@ -5,9 +5,8 @@ from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cotejar.checks.decide import Reading, check, decide
+from cotejar.checks.decide import Reading
 from cotejar.errors import InputError
-from cotejar.label import typed
 from cotejar.labels.answers import Answers
 from cotejar.ledger.database import Database
 from cotejar.messages import tr
@@ -15,9 +14,9 @@ from cotejar.schema.schema import Schema
 from cotejar.server import replies
 from cotejar.server.errors import as_refusal, said
 from cotejar.server.jobs.rows import JobRow, JobRows
-from cotejar.server.jobs.store import HELD, JobStore
 from cotejar.server.jobs.tasks import TaskStore, state_of, taught_reader
 from cotejar.server.requests import Definition
+from cotejar.sheet.cells import typed
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
@@ -40,8 +39,6 @@ class _Round:
     # Positions: the chosen first, best first, and then the other candidates.
     order: list[int] = field(default_factory=list)
     guesses: dict[int, list[replies.Record]] = field(default_factory=dict)
-    # The share of the pile that would be settled if the reader read what is left of it.
-    settled: float | None = None
     error: str | None = None
 
 
@@ -62,7 +59,6 @@ class Lessons:
         self._of_job = dict([*self._of_job.items(), (job, lesson)][-_KEPT_LESSONS:])
         answers = Answers(self._database, task, job)
         rows, tasks = JobRows(self._database, job), TaskStore(self._database)
-        tasks.define(answers.store.name, request, replace=False)
         if not lesson.work and lesson.last.state != (state := state_of(answers, task)):
             lesson.work = asyncio.create_task(self._go_round(lesson, state, job, request, task))
 
@@ -72,10 +68,12 @@ class Lessons:
                 shown[row.position] = replies.Taught.of(row.position, row.outcome, guess=last.guesses.get(row.position))
             if len(shown) == _SHOWN:
                 break
-        view = tasks.view(answers.store.name)
+        # It may have been erased, and only a new label brings it back.
+        if not answers.store.is_empty:
+            tasks.define(answers.store.name, request)
+        blank = replies.Task(name=answers.store.name, changed="", fields=[], labels=0, meter=None, lesson=None)
+        view = tasks.view(blank.name) if tasks.has(blank.name) else blank
         view.learning, view.error = bool(lesson.work), last.error and said(last.error)
-        if view.meter and view.meter.settled is not None and last.settled is not None:
-            view.meter.settled = last.settled
         return replies.Lesson(task=view, rows=[*shown.values()])
 
     def forget(self, job: str) -> None:
@@ -106,7 +104,7 @@ def _round(database: Database, job: str, request: Definition, task: Task, earlie
     candidates = _unlabelled(earlier, labelled)
     if len(candidates) < _CANDIDATES // 2:
         candidates = _unlabelled(JobRows(database, job).sample(_CANDIDATES), labelled)
-    reader = taught_reader(database, task, request) if any(label.records for label in labels) else None
+    reader = taught_reader(database, task, request, job) if any(label.records for label in labels) else None
     task, sources = replace(task, reader=reader), [Source.of(row.outcome.text) for row in candidates]
     chosen = most_useful(task, labelled, sources, _CHOSEN)
     order = [candidates[at].position for at in dict.fromkeys([*chosen, *range(len(candidates))])]
@@ -114,19 +112,7 @@ def _round(database: Database, job: str, request: Definition, task: Task, earlie
         return _Round(None, candidates, order)
     readings = best_guesses(task, sources)
     guesses = {row.position: _guess(reading) for row, reading in zip(candidates, readings, strict=True)}
-    left = [
-        _is_settled(one, reader.threshold) for row, one in zip(candidates, readings, strict=True) if row.is_unsettled
-    ]
-    return _Round(None, candidates, order, guesses, _share_settled(JobStore(database).view(job), left))
-
-
-def _share_settled(job: replies.Job, sample: list[bool]) -> float | None:
-    """`sample` says which of some unsettled texts the reader would settle. What a model settled says nothing of it."""
-    counts = job.result or {}
-    if job.status != HELD and (not counts.get("reader") or job.calls):
-        return None
-    doubted = sample.count(False) / len(sample) if sample else 0
-    return float(1 - doubted * (counts["pending"] + counts["failed"]) / counts["texts"])
+    return _Round(None, candidates, order, guesses)
 
 
 def _unlabelled(rows: list[JobRow], labelled: list[str]) -> list[JobRow]:
@@ -139,13 +125,6 @@ def _guess(reading: Reading) -> list[replies.Record]:
     return [
         replies.Record(data=one.data, evidence=one.grounding.evidence(), confidence=one.confidence) for one in drafts
     ]
-
-
-def _is_settled(reading: Reading, threshold: float) -> bool:
-    if not reading.drafts:
-        return not reading.failures and (reading.confidence or 0) >= threshold
-    outcome = decide(check(reading))
-    return not outcome.rejections and all((one.confidence or 0) >= threshold for one in outcome.records)
 
 
 def selected_value(words: str, name: str, schema: Schema, text: Text) -> Any:

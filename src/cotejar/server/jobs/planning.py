@@ -18,7 +18,7 @@ def receive(store: JobStore, id: str, request: PlanRequest) -> None:
 
 async def work(store: JobStore, id: str, request: PlanRequest, options: RunOptions) -> str | None:
     result = await aplan(request.mission, **PlanOptions(**_own_options(request), **options))
-    store.set_result(id, result.to_json() | {"markdown": result.to_markdown()})
+    store.set_result(id, result.to_json() | {"markdown": result.to_markdown(), "mission": request.mission})
     return result.error
 
 

@@ -17,14 +17,14 @@ from cotejar.ledger.database import Database
 from cotejar.messages import revived, stored, tr
 from cotejar.outcome import Outcome, Reason
 from cotejar.server.errors import Refusal
-from cotejar.server.jobs.search import Wanted, searchable
-from cotejar.text.message import Doubt, Origin, Part, Text
+from cotejar.server.jobs.search import Wanted, folded, searchable
+from cotejar.text.message import UNKNOWN, Doubt, Notation, Origin, Part, Text
 from cotejar.verdicts import read_outcome, write_outcome
 
 _PAGE = 500
 _SELECT = "SELECT position, key, text, outcome, correction, failure FROM job_rows"
 _STANDING = "status, reason, records, words, facts, confidence"
-_NOTHING_TO_READ = (Reason.NO_RECORD, Reason.EMPTY, Reason.DUPLICATE)
+_NOTATIONS = ("notation", "pile_notation")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +35,6 @@ class JobRow:
     by_model: Outcome[Any]
     # After a correction, or without the records that an audit found wrong.
     outcome: Outcome[Any]
-
-    @property
-    def is_unsettled(self) -> bool:
-        return not self.outcome.records and self.outcome.reason not in _NOTHING_TO_READ
 
 
 class JobRows:
@@ -145,6 +141,21 @@ class JobRows:
         )
         return int(total), passed + offset, [self.at(position) for (position,) in rows]
 
+    def lines(self, wanted: Wanted, sort: str | None, *, descending: bool) -> list[tuple[int, int]]:
+        """A text's position with the number of each of its records and rejections. Blanks are sorted last."""
+        if wanted.is_search:
+            self._make_searchable()
+        condition, values = wanted.condition()
+        answer = "ifnull(correction, outcome)"
+        count = f"records + iif(reason = '', 0, json_array_length({answer}, '$.rejections'))"
+        query = f"SELECT position, {answer if sort else count} FROM job_rows WHERE job = ? AND {condition} ORDER BY 1"
+        rows = self._database.select(query, self._job, *values)
+        if not sort:
+            return [(position, at) for position, lines in rows for at in range(lines or 1)][:: -1 if descending else 1]
+        cells = {(position, at): one.get(sort) for position, answer in rows for at, one in enumerate(_data(answer))}
+        filled = sorted((line for line in cells if cells[line] is not None), key=lambda line: _sortable(cells[line]))
+        return filled[:: -1 if descending else 1] + [line for line in cells if cells[line] is None]
+
     def each(self, status: str | None = None) -> Iterator[JobRow]:
         condition, values = Wanted(status).condition()
         # The plus keeps SQLite to the index that is in order of position.
@@ -211,6 +222,17 @@ class JobRows:
                 self.recount(connection, "position BETWEEN ? AND ?", first, first + _PAGE - 1)
 
 
+def _data(answer: str | None) -> list[dict[str, Any]]:
+    found = json.loads(answer or "{}")
+    entries = [*found.get("records", ()), *found.get("rejections", ())]
+    return [one.get("data") or one.get("draft") or {} for one in entries] or [{}]
+
+
+def _sortable(value: object) -> tuple[bool, Any]:
+    """A draft may have words where a number belongs."""
+    return (False, value) if isinstance(value, int | float) else (True, folded(str(value)))
+
+
 def _standing(outcome: Outcome[Any]) -> tuple[object, ...]:
     return outcome.status, outcome.reason or "", len(outcome.records), *searchable(outcome)
 
@@ -234,6 +256,7 @@ def _write_text(text: Text) -> str:
         "doubts": [*map(asdict, text.doubts)],
         "fault": text.fault,
         "origin": text.origin and asdict(text.origin),
+        **{name: asdict(one) for name in _NOTATIONS if (one := getattr(text, name)) != UNKNOWN},
     }
     return json.dumps(given | {name: value for name, value in found.items() if value}, default=str)
 
@@ -244,6 +267,7 @@ def _read_text(stored: str) -> Text:
     if origin := found.pop("origin", None):
         written = origin["written"] and datetime.fromisoformat(origin["written"])
         origin = Origin(**origin | {"written": written, "cells": tuple(origin["cells"])})
+    found |= {name: Notation(**found[name]) for name in _NOTATIONS if name in found}
     return Text(
         **found,
         origin=origin,

@@ -81,7 +81,7 @@ class Runner:
     async def read(self, id: str, request: ExtractRequest, texts: list[Text]) -> list[Outcome[Any]]:
         """More texts with a job's task and model, on what is left of its budget."""
         with hosted_by(replace(self._host, run_id=id)):
-            return await extraction.read(self._store, request, texts, self._options_left(id, request))
+            return await extraction.read(self._store, id, request, texts, self._options_left(id, request))
 
     async def cancel(self, id: str) -> None:
         if not self._store.move(id, ACTIVE, "cancelled"):

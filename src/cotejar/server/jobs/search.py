@@ -3,9 +3,13 @@
 import json
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from cotejar.errors import InputError
+from cotejar.inputs.dates import order_shown_by, parse_date
+from cotejar.inputs.texts import origin_of
 from cotejar.lang import lexicon
 from cotejar.outcome import Outcome
 from cotejar.schema.shapes import walk
@@ -13,6 +17,9 @@ from cotejar.schema.shapes import walk
 _MOST_TERMS = 20
 _MARKS = re.compile("[\u0300-\u036f\ud800-\udfff]")
 _TERM = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+|[^\w\s!-/:-@¿¡«»“”]")
+_THOUSANDS = re.compile(r"\.(?=\d{3}(?:\.|$))")
+# A telephone or an account, whose digits people group as they like.
+_LONG_NUMBER = re.compile(r"\+?(?:[ .-]?\d){7,}")
 # Before a field's name in `facts`, for a field that something was held against.
 _DOUBTED = "!"
 
@@ -43,18 +50,53 @@ class Wanted:
             parts.append(("confidence < ?", self.confidence_under))
         if self.doubted:
             parts.append(("instr(facts, ?)", f'"{_DOUBTED}'))
-        # 4 is not in 14, but goma is in gomas.
-        terms = [f" {term} " if term[0].isdigit() else term for term in _terms(self.words or "").split()[:_MOST_TERMS]]
+        words = (self.words or "").strip()
         if self.field:
-            is_about_doubts = not terms and (self.doubted or self.reason or self.status == "rejected")
-            key = _DOUBTED * bool(is_about_doubts) + self.field
-            parts += [("instr(facts, ?)", term) for term in terms]
-            holds = "".join(" AND instr(value, ?)" for _ in terms)
-            parts.append((f"EXISTS (SELECT 1 FROM json_each(facts) WHERE key = ?{holds})", _whole(key), *terms))
-        elif self.words and self.words.strip():
-            each = " AND ".join("instr(words, ?)" for _ in terms) or "0"
-            parts.append((f"(({each}) OR instr(words, ?))", *terms, f"\n{_folded(self.words.strip())}\n"))
-        return " AND ".join(part[0] for part in parts) or "1", [value for part in parts for value in part[1:]]
+            is_about_doubts = not words and (self.doubted or self.reason or self.status == "rejected")
+            holds, *terms = _holding("value", words) if words else ("1",)
+            key = _whole(_DOUBTED * bool(is_about_doubts) + self.field)
+            parts.append(_holding("facts", words) if words else ("1",))
+            parts.append((f"EXISTS (SELECT 1 FROM json_each(facts) WHERE key = ? AND {holds})", key, *terms))
+        elif words:
+            # Of the other cells of its row, such as an order's number, a text keeps only digests.
+            is_cell = "instr(text, ?) AND ? IN (SELECT value FROM json_each(text, '$.origin.cells'))"
+            cells = [(is_cell, str(digest), digest) for digest in origin_of({"": words}).cells]
+            is_id = ("instr(words, ?)", f"\n{folded(words)}\n")
+            parts.append(_joined("OR", [_holding("words", words), is_id, *cells]))
+        condition, *values = _joined("AND", parts or [("1",)])
+        return condition, values
+
+
+def _joined(operator: str, parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Each part is a condition and its values."""
+    return f"({f' {operator} '.join(part[0] for part in parts)})", *(value for part in parts for value in part[1:])
+
+
+def _holding(column: str, words: str) -> tuple[Any, ...]:
+    def either(spellings: set[str]) -> tuple[Any, ...]:
+        return _joined("OR", [(f"instr({column}, ?)", one) for one in sorted(spellings)])
+
+    each = []
+    for word in words.split()[:_MOST_TERMS]:
+        # 4 is not in 14, but goma is in gomas.
+        terms = [either(_numerals(one) if one[0].isdigit() else {one}) for one in _terms(word).split()[:_MOST_TERMS]]
+        spelt = [_joined("AND", terms)] if terms else []
+        with suppress(InputError):
+            day = parse_date(word, order_shown_by([word]) or "dmy", "")
+            spelt = [either({_terms(word), f" {day:%Y %m %d} ", f" {day:%d %m %Y} "})]
+        each += spelt
+    found = _joined("AND", each or [("0",)])
+    if _LONG_NUMBER.fullmatch(words):
+        squeezed = f"instr(replace(replace({column}, ' ', ''), '.', ''), ?)"
+        return _joined("OR", [found, (squeezed, re.sub(r"\D", "", words))])
+    return found
+
+
+def _numerals(term: str) -> set[str]:
+    """With and without the marks of its thousands, and the zeros that end its decimals."""
+    bare = _THOUSANDS.sub("", term)
+    grouped = re.sub(r"(?<=\d)(?=(?:\d{3})+(?:\.|$))", ".", bare)
+    return {f" {one} " for one in (term, bare, grouped, re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", bare))}
 
 
 def searchable(outcome: Outcome[Any]) -> tuple[str, str, float | None]:
@@ -73,20 +115,20 @@ def searchable(outcome: Outcome[Any]) -> tuple[str, str, float | None]:
     facts = json.dumps({name: _terms(value) for name, value in values.items()} | doubted, ensure_ascii=False)
     confidences = [*(one.confidence for one in outcome.records), *(one.params.get("confidence") for one in objections)]
     lowest = min((one for one in confidences if one is not None), default=None)
-    return f"\n{_folded(outcome.id)}\n{_terms(' '.join(written))}", _whole(facts), lowest
+    return f"\n{folded(outcome.id)}\n{_terms(' '.join(written))}", _whole(facts), lowest
 
 
 def _flag_words(value: bool) -> str:
     return " ".join(sorted(lexicon().words("search.yes" if value else "search.no")))
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Part of the stored format: the rows of earlier jobs hold their words folded so."""
     return _MARKS.sub("", unicodedata.normalize("NFKD", text.casefold())).replace("\0", " ")
 
 
 def _terms(text: str) -> str:
-    return f" {' '.join(_TERM.findall(_folded(text).replace(',', '.')))} "
+    return f" {' '.join(_TERM.findall(folded(text).replace(',', '.')))} "
 
 
 def _whole(text: str) -> str:

@@ -56,6 +56,10 @@ class JobStore:
         rows = self.database.select("SELECT name, content FROM job_files WHERE job = ? ORDER BY rowid", id)
         return [(name, content) for name, content in rows]
 
+    def file(self, id: str, name: str) -> bytes | None:
+        query = "SELECT content FROM job_files WHERE job = ? AND name = ?"
+        return next((row[0] for row in self.database.select(query, id, name)), None)
+
     def head(self, id: str, kind: JobKind | None = None) -> JobHead:
         """Refuses a job that is missing, or of another kind."""
         head = JobHead(*self._row(id, "kind, name, status"))
@@ -89,6 +93,11 @@ class JobStore:
             "WHERE id = ? AND status IN ('held', 'done', 'failed', 'cancelled')",
             *(this_process(), json.dumps([*astuple(usage), seconds]), id),
         )
+
+    def start_afresh(self, id: str) -> None:
+        """The replies that it has had are not used again."""
+        self.change_request(id, {"fresh": True})
+        self._write("DELETE FROM uses WHERE run = ?", id)
 
     def set_result(self, id: str, result: Mapping[str, Any]) -> None:
         self._write("UPDATE jobs SET result = ? WHERE id = ?", json.dumps(stored(result)), id)

@@ -4,9 +4,13 @@ import hashlib
 import json
 import threading
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from cotejar.errors import InputError
+from cotejar.evaluation.calibration import share
+from cotejar.label import Label
 from cotejar.labels.answers import Answers
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database, storable
@@ -14,13 +18,12 @@ from cotejar.messages import revived, stored, tr
 from cotejar.server import replies
 from cotejar.server.errors import Refusal
 from cotejar.server.jobs.store import HELD
-from cotejar.server.jobs.uploads import schema_of
+from cotejar.server.jobs.uploads import schema_of, task_of
 from cotejar.server.requests import Definition, TaskRequest
 from cotejar.task import Task
 
 if TYPE_CHECKING:
     from cotejar.readers.learnt.reader import Reader
-    from cotejar.readers.learnt.report import Report
 
 
 R = TypeVar("R", bound=TaskRequest)
@@ -29,6 +32,7 @@ _SUMMARY = f"""SELECT name, changed, meter,
     (SELECT json_group_array(key) FROM json_each(request, '$.schema.properties')) AS fields,
     (SELECT count(*) FROM labels WHERE task = tasks.name AND is_right) AS labels,
     (SELECT id FROM jobs WHERE status = '{HELD}' AND json_extract(result, '$.task') = tasks.name
+        AND json_extract(result, '$.schema.properties') IS json_extract(tasks.request, '$.schema.properties')
         ORDER BY created DESC) AS lesson
     FROM tasks"""
 
@@ -42,13 +46,32 @@ class TaskStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def define(self, name: str, request: Definition, *, replace: bool = True) -> None:
+    def define(self, name: str, request: Definition, *, replace: bool = False) -> None:
         kept = request.model_dump(by_alias=True, include=Definition.model_fields.keys() - {"fields"})
         kept["schema"] = schema_of(request.fields, request.json_schema)
         otherwise = "UPDATE SET changed = excluded.changed, request = excluded.request" if replace else "NOTHING"
         insert = f"INSERT INTO tasks (name, changed, request) VALUES (?, ?, ?) ON CONFLICT DO {otherwise}"
         with self._database.writing() as connection:
             connection.execute(insert, (name, time.time(), json.dumps(kept)))
+
+    def redefine(self, name: str, request: TaskRequest) -> None:
+        """The labels of a renamed field follow it, by way of a spare name, since two fields may swap theirs."""
+        store, known = LabelStore(self._database, name), self.view(name).fields if self.has(name) else ()
+
+        def rename(old: str, new: str) -> bool:
+            with suppress(InputError):  # no label has it
+                return bool(store.rename_field(old, new))
+            return False
+
+        moved = {old: new for old, new in request.renamed.items() if old in known and rename(old, f"{old} (renamed)")}
+        for old, new in moved.items():
+            rename(new, f"{new} (removed)")
+            rename(f"{old} (renamed)", new)
+        self.define(name, request, replace=True)
+
+    def task(self, name: str) -> tuple[TaskRequest, Task]:
+        request = TaskRequest.model_validate(dict(self.definition(name)) | {"task": name})
+        return request, task_of(request)
 
     def definition(self, name: str) -> Definition:
         return Definition.model_validate_json(self._row("SELECT request FROM tasks", name)[0])
@@ -64,13 +87,25 @@ class TaskStore:
         """The last used first."""
         return [_shown(row) for row in self._database.select(f"{_SUMMARY} ORDER BY changed DESC")]
 
+    def has(self, name: str) -> bool:
+        return bool(self._database.select("SELECT 1 FROM tasks WHERE name = CAST(? AS TEXT)", storable(name)))
+
     def view(self, name: str) -> replies.Task:
         return _shown(self._row(_SUMMARY, name))
 
-    def reader(self, name: str, taught: str | None = None) -> bytes | None:
-        """Given `taught`, only if that is what it was learnt from."""
-        query = "SELECT reader FROM tasks WHERE name = CAST(? AS TEXT) AND taught = ifnull(?, taught)"
+    def reader(self, name: str, taught: str) -> bytes | None:
+        """Only if `taught` is what it was learnt from."""
+        query = "SELECT reader FROM tasks WHERE name = CAST(? AS TEXT) AND taught = ?"
         return next((row[0] for row in self._database.select(query, storable(name), taught)), None)
+
+    def forget_readers(self, run: str) -> None:
+        """Those that learnt from a label which goes with that run."""
+        with self._database.writing() as connection:
+            connection.execute(
+                "UPDATE tasks SET (taught, reader, meter) = (NULL, NULL, NULL) WHERE name IN (SELECT task FROM labels "
+                "WHERE run = ?1 AND id NOT IN (SELECT label FROM label_uses WHERE run != ?1))",
+                (run,),
+            )
 
     def keep_reader(self, name: str, taught: str, reader: bytes, meter: dict[str, Any]) -> None:
         update = "UPDATE tasks SET taught = ?, reader = ?, meter = ? WHERE name = ?"
@@ -103,10 +138,11 @@ def state_of(answers: Answers, task: Task) -> str:
     return hashlib.sha256(json.dumps([labels, task.schema.json, task.many, chosen_encoder()]).encode()).hexdigest()
 
 
-def taught_reader(database: Database, task: Task, request: Definition) -> "Reader":
+def taught_reader(database: Database, task: Task, request: Definition, job: str | None = None) -> "Reader":
     """Of the task's labels as they are now. It is learnt again only when they or the fields have changed.
 
-    Blocks. `request` is kept as the task's definition, if it has none.
+    Blocks. `request` is kept as the task's definition, if it has none. With no `job` that it is for,
+    the labels outlive the runs that they were made in.
     """
     from cotejar.learning.api import learn_from
     from cotejar.readers.learnt.reader import Reader
@@ -114,24 +150,26 @@ def taught_reader(database: Database, task: Task, request: Definition) -> "Reade
     tasks, answers = TaskStore(database), Answers(database, task, "learn")
     name = answers.store.name
     with _ONE_AT_A_TIME:
-        state = state_of(answers, task)
+        state, labels, notes = state_of(answers, task), answers.all(), list[str]()
+        answers.store.note_use(job or "learn", labels)
         if kept := tasks.reader(name, state):
             return Reader.from_bytes(kept)
-        labels, notes = answers.all(), list[str]()
-        tasks.define(name, request, replace=False)
+        tasks.define(name, request)
         reader = learn_from(labels, task, None, None, notes.append)
-        answers.store.note_use("learn", labels)
-        tasks.keep_reader(name, state, reader.to_bytes(), _meter(reader.report, notes))
+        tasks.keep_reader(name, state, reader.to_bytes(), _meter(reader, labels, notes))
         return reader
 
 
-def _meter(report: "Report", notes: list[str]) -> dict[str, Any]:
-    is_known = not report.too_few_labels
-    rights = {name: 1 - one.wrong_drafts / max(report.records, 1) for name, one in report.fields.items()}
+def _meter(reader: "Reader", labels: list[Label], notes: list[str]) -> dict[str, Any]:
+    report = reader.report
+    is_known, settled = not report.too_few_labels, share(round(report.settled * report.labels), report.labels)
+    taught = {name: one for name, one in report.fields.items() if one.labelled and is_known}
     return {
         "settled": report.settled if is_known else None,
+        "range": (settled.low, settled.high) if is_known else None,
         "wrong": report.error_rate if is_known else None,
         "tested": report.saved,
-        "fields": {name: max(right, 0) for name, right in rights.items() if is_known},
+        "fields": {name: max(1 - one.wrong_drafts / max(report.records, 1), 0) for name, one in taught.items()},
         "notes": [*report.warnings, *notes],
+        "suspects": [{"label": labels[one.row - 1].row, "field": one.field} for one in reader.suspects],
     }

@@ -12,11 +12,13 @@ from cotejar.extraction.setup import prepare_task
 from cotejar.inputs.api import ReadOptions, read_texts
 from cotejar.inputs.stream import no_room
 from cotejar.inputs.table import Warn
+from cotejar.label import Label, load_labels
 from cotejar.messages import tr
 from cotejar.model import JsonSchema
 from cotejar.options import TaskOptions
 from cotejar.schema.loading import parse_fields
-from cotejar.server.requests import Definition, ExtractRequest, Reading, Upload
+from cotejar.schema.schema import Schema
+from cotejar.server.requests import Definition, ExtractRequest, Inputs, LearnRequest, Reading, Upload
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.util.files import scratch_folder
@@ -51,7 +53,7 @@ def kept_columns(request: ExtractRequest) -> list[str]:
     return [*{name: None for one in (request, *request.per_file.values()) for name in one.keep_columns}]
 
 
-def texts_in_files(request: ExtractRequest, warn: Warn) -> Generator[Text, None, None]:
+def texts_in_files(request: Inputs, warn: Warn) -> Generator[Text, None, None]:
     with uploaded(request.files) as paths:
         if strays := request.per_file.keys() - {path.name for path in paths}:
             raise InputError(tr("`perFile` names {name!r}, which is not among the `files`.", name=min(strays)[:80]))
@@ -59,6 +61,23 @@ def texts_in_files(request: ExtractRequest, warn: Warn) -> Generator[Text, None,
             for text in read_texts(list(alike), replace(options, among_others=len(paths) > 1), warn):
                 # An upload's folder is another each time.
                 yield replace(text, origin=text.origin and replace(text.origin, file=Path(text.origin.file).name))
+
+
+def labels_in_files(request: LearnRequest, schema: Schema, warn: Warn) -> Iterator[Label]:
+    """With `columns`, each field is read under its column's name."""
+    properties, fields = schema.json.get("properties", {}), {column: name for name, column in request.columns.items()}
+    if len(fields) < len(request.columns) or request.columns.keys() - properties.keys():
+        raise InputError(tr("Each field needs a column of its own, and each chosen column a field."))
+    if fields:
+        shared = {key: value for key, value in schema.json.items() if key in ("type", "$defs", "definitions")}
+        required = [column for column, name in fields.items() if schema.fields[name].required]
+        renamed = {column: properties[name] for column, name in fields.items()}
+        schema = Schema(shared | {"properties": renamed, "required": required})
+    with uploaded(request.files) as paths:
+        for path in paths:
+            for label in load_labels(path, schema, reading_of(request), warn, blank_rows=request.blank_rows):
+                records = tuple({fields.get(key, key): value for key, value in one.items()} for one in label.records)
+                yield replace(label, records=records, fields=tuple(fields.get(key, key) for key in label.fields))
 
 
 def uploaded(files: Sequence[Upload]) -> AbstractContextManager[list[Path]]:

@@ -21,7 +21,7 @@ function fields(title, given) {
     schema.required?.includes(name) ? "required" : JSON.stringify(field.default ?? undefined),
     field.description,
   ]);
-  return rows.length > 0 && html`<${Table} headers=${[title, "Type", "Default", "Meaning"]} rows=${rows} />`;
+  return rows.length > 0 && html`<${Table} isStacked headers=${[title, "Type", "Default", "Meaning"]} rows=${rows} />`;
 }
 
 function operation(path, method, about) {

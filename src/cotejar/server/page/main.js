@@ -1,30 +1,31 @@
 // The header, the token, and which screen an address stands for.
+import { Labels } from "./lists/labels.js";
 import { PastRuns } from "./lists/runs.js";
 import { Tasks } from "./lists/tasks.js";
 import { RunScreen } from "./run/screen.js";
 import { useAddress } from "./shared/address.js";
 import { api } from "./shared/api.js";
 import { useLayoutEffect, useListener, useLoaded, useRef, useState } from "./shared/hooks.js";
-import { Button, Choice, html, Input, Problem } from "./shared/ui.js";
+import { Button, Choice, html, Input, Menu, Problem } from "./shared/ui.js";
 import { language, t } from "./shared/words.js";
 import { StartScreen } from "./start/screen.js";
 import { render } from "./vendor/preact.js";
 
 const root = document.documentElement;
 const LINKS = [
-  ["", t("New run", "Empezar")],
-  ["tasks", t("Tasks", "Tareas")],
-  ["runs", t("Past runs", "Historial")],
+  ["", t("New run")],
+  ["tasks", t("Tasks")],
+  ["runs", t("Past runs")],
 ];
 const SIZES = [
-  ["normal", "Normal"],
-  ["large", t("Large", "Grande")],
-  ["huge", t("Very large", "Muy grande")],
+  ["normal", t("Normal")],
+  ["large", t("Large")],
+  ["huge", t("Very large")],
 ];
 const THEMES = [
-  ["light", t("Light", "Claros")],
-  ["cream", t("Cream", "Crema")],
-  ["contrast", t("High contrast", "Alto contraste")],
+  ["light", t("Light")],
+  ["cream", t("Cream")],
+  ["contrast", t("High contrast")],
 ];
 
 function Look({ name, ...choice }) {
@@ -37,30 +38,18 @@ function TokenForm({ onToken }) {
   const [token, setToken] = useState("");
   const onSubmit = (event) => (event.preventDefault(), onToken(token));
   return html`<form class="card" onSubmit=${onSubmit}>
-    <h1>${t("Whoever runs this service has its token.", "La clave la tiene quien administra este servicio.")}</h1>
-    <p>
-      ${t(
-        "If that is you, open the link that “cotejar serve” printed.",
-        "Si eres tú, abre el enlace que mostró «cotejar serve».",
-      )}
-    </p>
-    <${Input}
-      label=${t("Access token", "Clave de acceso")}
-      type="password"
-      required
-      pattern="[!-~]+"
-      value=${token}
-      onValue=${setToken}
-    />
-    <${Problem} error=${sessionStorage.token && t("That token is wrong.", "Esa clave no es correcta.")} />
-    <button>${t("Enter", "Entrar")}</button>
+    <h1>${t("Whoever runs this service has its token.")}</h1>
+    <p>${t("If that is you, open the link that “cotejar serve” printed.")}</p>
+    <${Input} label=${t("Access token")} type="password" required pattern="[!-~]+" value=${token} onValue=${setToken} />
+    <${Problem} error=${sessionStorage.token && t("That token is wrong.")} />
+    <button>${t("Enter")}</button>
   </form>`;
 }
 
 function Screen({ path, ...given }) {
   const [, id] = /^runs?\/(\w+)$/.exec(path) ?? [];
   if (id) return html`<${RunScreen} key=${id} id=${id} ...${given} />`;
-  return html`<${{ runs: PastRuns, tasks: Tasks }[path] ?? StartScreen} ...${given} />`;
+  return html`<${{ runs: PastRuns, tasks: Tasks, labels: Labels }[path] ?? StartScreen} ...${given} />`;
 }
 
 function App() {
@@ -79,15 +68,15 @@ function App() {
     useListener(window, type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 
   return html`<header>
-      <${Button} class="skip" onClick=${() => main.current.focus()}>
-        ${t("Skip to the content", "Saltar al contenido")}
-      <//>
+      <${Button} class="skip" onClick=${() => main.current.focus()}> ${t("Skip to the content")} <//>
       <strong>Cotejar</strong>
       <nav>
         ${LINKS.map(([to, label]) => html`<a href="#${to}" aria-current=${to === path ? "page" : null}>${label}</a>`)}
       </nav>
-      <${Look} name="size" label=${t("Text size", "Tamaño del texto")} options=${SIZES} />
-      <${Look} name="theme" label=${t("Colours", "Colores")} options=${THEMES} />
+      <${Menu} label=${t("Appearance")}
+        ><${Look} name="size" label=${t("Text size")} options=${SIZES} />
+        <${Look} name="theme" label=${t("Colours")} options=${THEMES}
+      /><//>
     </header>
     <main tabindex="-1" ref=${main}>
       ${

@@ -77,7 +77,7 @@ async def preview(request: Request) -> Response:
         shown = found.as_json()
         for described, file in zip(shown["files"], found.files, strict=True):
             described |= {name: getattr(file.table, name) for name in ("has_header", "sheet", "sheets")}
-            described["read_as"] = said(file.table.how)
+            described |= {"read_as": said(file.table.how), "is_mail": bool(file.table.aliases)}
         return shown | {"warnings": [*map(said, warnings[:20])]}
 
     async with service.uploads:
@@ -129,9 +129,15 @@ async def cancel(request: Request, id: str) -> Response:
 
 @router.post("/jobs/{id}/resume", response_model=replies.Job)
 async def resume(request: Request, id: str) -> Response:
-    """Go on with a job that failed or was cancelled, with its budget anew."""
+    """Go on with a job that failed or was cancelled, with its budget anew.
+
+    A code task that used all its attempts starts afresh.
+    """
     service = service_of(request)
-    if service.jobs.head(id).status != "done":
+    job = service.jobs.view(id)
+    if (job.kind, job.status) == ("code", "failed") and job.result and not job.result["error"]:
+        service.jobs.start_afresh(id)
+    if job.status != "done":
         service.runner.resume(id)
     return reply(service.jobs.view(id))
 
@@ -151,7 +157,7 @@ async def _submit(request: Request, shape: type[T], receive: Callable[[JobStore,
         async with service.uploads:
             body = await read_body(request, shape)
             # Stored by name, since a later operator may make another one the default.
-            body.model_type, _, body.model_id = (service.runner.options_for(body)["model"] or "").partition(":")
+            body.model_type, _, body.model_id = str(service.runner.options_for(body)["model"] or "").partition(":")
             starts = not isinstance(body, ExtractRequest) or body.start
 
             def store_input(database: Database) -> None:

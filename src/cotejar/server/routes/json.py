@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from cotejar import model as core
-from cotejar.errors import BudgetExceeded, InputError, ModelError
+from cotejar.errors import AuthenticationFailed, BudgetExceeded, InputError, ModelError, ReplayMiss
 from cotejar.extraction.api import aextract
 from cotejar.inputs.documents.plain import html_text
 from cotejar.jsoncut.api import JsonResult, achat_json, acontinue_json
@@ -114,7 +114,10 @@ async def segments(request: Request) -> Response:
         raise InputError(tr("The content has no text."))
     site = f"The message is the text of {body.site_url or 'a web site'}. Its records are its audience segments."
     with service.hosting(uses_ledger=True):
-        done = await aextract([text], _SEGMENT, many=True, instructions=site, **options)
+        try:
+            done = await aextract([text], _SEGMENT, many=True, instructions=site, **options)
+        except (AuthenticationFailed, ReplayMiss) as refusal:
+            done = getattr(refusal, "result")  # noqa: B009
     outcome, error = done.outcomes[0], done.outcomes[0].pending
     rejected = [replies.Reject.of(one) for one in outcome.rejections if one.reason is not Reason.NO_RECORD]
     if rejected and not outcome.records:

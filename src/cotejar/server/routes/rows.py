@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic import Field
 
 from cotejar.errors import InputError
 from cotejar.label import Label
-from cotejar.labels.answers import Answers, WrongCorrection
+from cotejar.labels.answers import Answers
 from cotejar.ledger.database import Database
 from cotejar.messages import tr
 from cotejar.outcome import Outcome, Reason
@@ -18,11 +19,15 @@ from cotejar.server import replies
 from cotejar.server.bodies import documented, read_body
 from cotejar.server.errors import Refusal, page_language
 from cotejar.server.jobs.audit import AuditSample
+from cotejar.server.jobs.documents import page_of
 from cotejar.server.jobs.downloads import Download
+from cotejar.server.jobs.extraction import LET_IN
+from cotejar.server.jobs.review import checked, review_all, shown
 from cotejar.server.jobs.rows import JobRows
 from cotejar.server.jobs.search import Wanted
+from cotejar.server.jobs.store import JobStore
 from cotejar.server.replies import RowStatus, attachment, reply
-from cotejar.server.requests import CorrectionRequest, DealRequest, DownloadQuery, Files, MarkRequest
+from cotejar.server.requests import CorrectionRequest, DealRequest, DownloadQuery, Files, MarkRequest, ReviewRequest
 from cotejar.server.routes.jobs import Limit, Offset, Position
 from cotejar.server.routes.runs import A_FILE
 from cotejar.server.state import Service, service_of
@@ -30,9 +35,11 @@ from cotejar.text.message import Text
 
 router = APIRouter(prefix="/api/jobs/{id}", tags=["Records"])
 
+Place = Annotated[int, Field(ge=0, le=10**12)]
 Words = Annotated[str | None, Query(max_length=200)]
 # Proxies limit the size of headers.
 _MOST_WARNINGS, _LONGEST_WARNING = 5, 500
+_TAKEN_BACK = tr("A correction was taken back, so its text is pending.")
 _STILL_RUNNING = tr("Wait until the job has ended, or cancel it.")
 
 
@@ -40,10 +47,7 @@ class AppendQuery(DownloadQuery):
     let_in: bool = False
 
 
-@router.get("/rows", response_model=replies.Rows)
-async def rows(
-    request: Request,
-    id: str,
+def _wanted(
     status: RowStatus | None = None,
     reason: Reason | None = None,
     q: Annotated[Words, Query(description="Words that the text, its id or its values all hold")] = None,
@@ -52,26 +56,60 @@ async def rows(
     ] = None,
     confidence_under: Annotated[float | None, Query(alias="confidenceUnder", ge=0, le=1)] = None,
     doubted: Annotated[bool, Query(description="Only those with an objection, as `keepDoubtful` saves them")] = False,
+) -> Wanted:
+    return Wanted(status, reason, q, field, confidence_under, doubted)
+
+
+@router.get("/rows", response_model=replies.Rows)
+async def rows(
+    request: Request,
+    id: str,
+    wanted: Annotated[Wanted, Depends(_wanted)],
+    at: Annotated[list[Place], Query(max_length=200, description="These positions, in place of a search")] = [],  # noqa: B006
     after: Annotated[int | None, Query(ge=0, le=10**12, description="Start after this position")] = None,
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> Response:
     """List texts in input order, each with its records, their evidence and its rejections."""
-    service, wanted = _service(request, id), Wanted(status, reason, q, field, confidence_under, doubted)
+    service = _service(request, id)
 
     def read(database: Database) -> replies.Rows:
-        total, before, found = JobRows(database, id).page(wanted, after, offset, limit)
-        return replies.Rows(
-            total=total, offset=before, rows=[replies.Row.of(one.position, one.outcome) for one in found]
-        )
+        job_rows = JobRows(database, id)
+        total, before, found = (len(at), 0, map(job_rows.at, at)) if at else job_rows.page(wanted, after, offset, limit)
+        return replies.Rows(total=total, offset=before, rows=[shown(database, id, one) for one in found])
 
     return reply(await service.in_thread(read) if wanted.is_search else read(service.database))
+
+
+@router.get("/lines", response_model=replies.Lines)
+async def lines(
+    request: Request,
+    id: str,
+    wanted: Annotated[Wanted, Depends(_wanted)],
+    sort: Annotated[Words, Query(description="A field")] = None,
+    descending: bool = False,
+) -> Response:
+    """List where every record and rejection of the texts that a search finds stands, in order."""
+    found = await _service(request, id).in_thread(
+        lambda database: JobRows(database, id).lines(wanted, sort, descending=descending)
+    )
+    return reply({"lines": found})
 
 
 @router.get("/rows/{position}", response_model=replies.Row)
 async def row(request: Request, id: str, position: Position) -> Response:
     """Get one text as it stands now."""
-    return reply(replies.Row.of(position, JobRows(_service(request, id).database, id).at(position).outcome))
+    database = _service(request, id).database
+    return reply(shown(database, id, JobRows(database, id).at(position)))
+
+
+@router.get("/rows/{position}/parts/{part}", response_model=replies.Page)
+async def page(request: Request, id: str, position: Position, part: Position) -> Response:
+    """Get the page of a PDF or a scan that gave one of a text's `parts`, with where its words stand."""
+    service = _service(request, id)
+    text = JobRows(service.database, id).at(position).outcome.text
+    async with service.uploads:
+        return reply(await service.in_thread(lambda database: page_of(JobStore(database), id, text, part)))
 
 
 @router.put("/rows/{position}/correction", response_model=replies.Row, openapi_extra=documented(CorrectionRequest))
@@ -79,16 +117,26 @@ async def correct(request: Request, id: str, position: Position) -> Response:
     """Say what a text holds. It is checked against the schema and the text, and kept as a label of the job's task."""
     service, body = _service(request, id), await read_body(request, CorrectionRequest)
     answers, job_rows = await _answers(service, id), JobRows(service.database, id)
-    text = job_rows.at(position).outcome.text
-    try:
-        job_rows.correct(answers, text, answers.checked(text, body.records, confirmed=body.confirm))
-    except WrongCorrection as error:
-        told = {"reason": error.reason, "field": error.field, "rule": error.rule}
-        raise Refusal(422, str(error), None, **told, confirmable=error.reason is not Reason.INVALID) from None
+    outcome = job_rows.at(position).outcome
+    job_rows.correct(answers, outcome.text, checked(answers, outcome, body))
     job_rows.let_in(position)
-    if not job_rows.counts()["pending"]:
-        service.jobs.move(id, ["failed"], "done")
+    _end_if_settled(service, id)
     return await row(request, id, position)
+
+
+@router.post("/review", response_model=replies.Reviewed, openapi_extra=documented(ReviewRequest))
+async def review(request: Request, id: str) -> Response:
+    """Accept several texts' records and drafts as they are, refuse them, or take either back."""
+    service, body = _service(request, id), await read_body(request, ReviewRequest)
+    task = (await service.extraction(id))[1]
+    if body.verdict == "undo" and service.jobs.status(id) == "running":
+        raise Refusal(409, _STILL_RUNNING)
+    left = await service.in_thread(
+        lambda database: review_all(JobRows(database, id), Answers(database, task, id), body)
+    )
+    _end_if_settled(service, id)
+    _read_pending(service, id, _TAKEN_BACK)
+    return reply(replies.Reviewed(left=left))
 
 
 @router.delete("/rows/{position}/correction", response_model=replies.Row)
@@ -100,7 +148,7 @@ async def take_back(request: Request, id: str, position: Position) -> Response:
     if found.by_model.status == "pending" and found.outcome.corrected and status == "running":
         raise Refusal(409, _STILL_RUNNING)
     job_rows.correct(answers, found.outcome.text, None)
-    _read_pending(service, id, tr("A correction was taken back, so its text is pending."))
+    _read_pending(service, id, _TAKEN_BACK)
     return await row(request, id, position)
 
 
@@ -109,10 +157,12 @@ async def let_in(request: Request, id: str, position: Position) -> Response:
     """Say that a text which is held as a duplicate is another one. It is read now."""
     service = _service(request, id)
     job_rows, status = JobRows(service.database, id), service.jobs.status(id)
-    if job_rows.at(position).outcome.reason is not Reason.DUPLICATE:
+    if (held := job_rows.at(position).outcome).reason is not Reason.DUPLICATE:
         raise Refusal(409, tr("That text is not held as a duplicate."))
     if status == "running":
         raise Refusal(409, _STILL_RUNNING)
+    earlier = (service.jobs.view(id).result or {}).get(LET_IN, ())
+    service.jobs.add_to_result(id, **{LET_IN: [*earlier, held.id]})
     job_rows.let_in(position)
     _read_pending(service, id, tr("A text was let in, and is pending."))
     return await row(request, id, position)
@@ -203,6 +253,11 @@ def _service(request: Request, id: str) -> Service:
     service = service_of(request)
     service.jobs.head(id, "extract")
     return service
+
+
+def _end_if_settled(service: Service, id: str) -> None:
+    if not JobRows(service.database, id).counts()["pending"]:
+        service.jobs.move(id, ["failed"], "done")
 
 
 def _read_pending(service: Service, id: str, cause: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from cotejar.errors import InputError
-from cotejar.label import LabelSource, load_labels
+from cotejar.label import load_labels
 from cotejar.labels.answers import Answers
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database
@@ -19,7 +19,7 @@ from cotejar.server.jobs.lessons import selected_value
 from cotejar.server.jobs.rows import JobRows
 from cotejar.server.jobs.store import ACTIVE
 from cotejar.server.jobs.tasks import NO_LABELS, TaskStore, taught_reader
-from cotejar.server.jobs.uploads import reading_of, task_of, uploaded
+from cotejar.server.jobs.uploads import labels_in_files, task_of
 from cotejar.server.replies import attachment, reply
 from cotejar.server.requests import Definition, LearnRequest, RereadRequest
 from cotejar.server.routes.jobs import Position
@@ -63,9 +63,15 @@ async def labels(request: Request, name: TaskName) -> Response:
 
 @router.get("/task/reader", **A_FILE)
 async def reader(request: Request, name: TaskName) -> Response:
-    """Download the reader that was last learnt for a task, for --reader."""
-    if not (content := TaskStore(service_of(request).database).reader(name)):
-        raise Refusal(404, tr("There is no such task, or it has no reader yet."))
+    """Download the reader of a task's labels as they are, for --reader."""
+
+    def learnt(database: Database) -> bytes:
+        given, described = TaskStore(database).task(name)
+        if not any(label.records for label in Answers(database, described, "learn").all()):
+            raise Refusal(404, NO_LABELS)
+        return taught_reader(database, described, given).to_bytes()
+
+    content = await service_of(request).in_thread(learnt)
     return Response(content, headers=attachment(f"{name.replace('/', ' ')}.reader"))
 
 
@@ -79,13 +85,11 @@ async def learn(request: Request) -> Response:
         body = store.completed(given)
         described = task_of(body)
         kept = Answers(database, described, "learn").store
-        with uploaded(body.files) as paths:
-            sources: list[LabelSource] = [*paths, [label.model_dump() for label in body.labels]]
-            reading = reading_of(body)
-            found = [one for each in sources for one in load_labels(each, described.schema, reading, warnings.append)]
+        found = [*labels_in_files(body, described.schema, warnings.append)]
+        found += load_labels([label.model_dump() for label in body.labels], described.schema)
         if not found and kept.is_empty:
             raise InputError(NO_LABELS)
-        store.define(kept.name, body)
+        store.redefine(kept.name, body)
         kept.add(found)
         taught_reader(database, described, body)
         return replies.Learnt(
@@ -105,7 +109,7 @@ async def learnt_reader(request: Request, id: str) -> Response:
     """Download the reader that a job with `learn` ended with, for --reader."""
     store = service_of(request).jobs
     store.head(id, "extract")
-    if not (content := dict(store.files(id)).get(READER)):
+    if not (content := store.file(id, READER)):
         raise Refusal(404, tr("The job has learnt no reader."))
     return Response(content, headers=attachment(f"{id}.reader"))
 

@@ -2,20 +2,17 @@
 import { api } from "../shared/api.js";
 import { Erase } from "../shared/erase.js";
 import { useLoaded, useState } from "../shared/hooks.js";
-import { html, Nothing, Pager, Problem, Table } from "../shared/ui.js";
-import { kindName, moment, money, number, statusName, t } from "../shared/words.js";
+import { html, Nothing, Pager, Problem, Status, Table } from "../shared/ui.js";
+import { kindName, moment, number, t } from "../shared/words.js";
 
 const PAGE = 20;
-const HEADERS = t(
-  ["Run", "Started", "Model", "Status", "Calls", "Cost", ""],
-  ["Ejecución", "Inicio", "Modelo", "Estado", "Llamadas", "Coste", ""],
-);
+const HEADERS = [t("Run"), t("Started"), t("Status"), ""];
 
 function About({ run: { id, job, name, trial, jobStatus, counts } }) {
   const [saved, rejected] = [counts.saved ?? 0, counts.rejected ?? 0].map((count) => number(count));
   const facts = [
-    job === "extract" && t(`saved: ${saved} · rejected: ${rejected}`, `guardados: ${saved} · rechazados: ${rejected}`),
-    !jobStatus && t("from outside the page", "desde fuera de la página"),
+    job === "extract" && t("saved: {saved} · rejected: {rejected}", { saved, rejected }),
+    !jobStatus && t("from outside the page"),
     id.slice(0, 8),
   ];
   return html`<a href="#run/${id}">${[kindName(trial ? "trial" : job), name].filter(Boolean).join(": ")}</a>
@@ -29,21 +26,18 @@ export function PastRuns({ place, go }) {
   const rows = found?.runs.map((run) => [
     html`<${About} run=${run} />`,
     moment(run.started),
-    run.model,
-    statusName(run.jobStatus ?? run.status),
-    number(run.calls),
-    money(run.cost),
+    html`<${Status} status=${run.jobStatus ?? run.status} />`,
     html`<div class="small">
       <${Erase} key=${run.id} id=${run.id} onErased=${() => setErased((count) => count + 1)} />
     </div>`,
   ]);
   const turn = (to) => go({ offset: to || null });
-  return html`<h1>${t("Past runs", "Historial")}</h1>
+  return html`<h1>${t("Past runs")}</h1>
     <section class="card">
       <${Problem} error=${error} />
       ${
         found &&
-        html`${rows.length ? html`<${Table} headers=${HEADERS} rows=${rows} />` : html`<${Nothing} />`}
+        html`${rows.length ? html`<${Table} isStacked headers=${HEADERS} rows=${rows} />` : html`<${Nothing} />`}
           <${Pager}
             size=${PAGE}
             offset=${offset}

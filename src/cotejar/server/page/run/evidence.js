@@ -1,13 +1,16 @@
 // A record beside its message, with the words that each value was found in.
-import { html } from "../shared/ui.js";
-import { day, exact, percent, reasonName, t, yesOrNo } from "../shared/words.js";
+import { useLayoutEffect, useRef, useState } from "../shared/hooks.js";
+import { Button, html } from "../shared/ui.js";
+import { day, exact, placeName, t, yesOrNo } from "../shared/words.js";
+import { DocumentPage, usePage } from "./document.js";
+import { fieldOf } from "./draft.js";
 
 export const marksOfRecords = (records) =>
   records.flatMap((record) => Object.entries(record.evidence.spans).map(([field, span]) => ({ field, ...span })));
 
-export const marksOfObjections = (rejections) =>
-  rejections
-    .flatMap((rejection) => rejection.objections)
+export const marksOfObjections = (doubted) =>
+  doubted
+    .flatMap((one) => one.objections)
     .flatMap(({ path, spans }) => spans.map(([start, end]) => ({ field: path, start, end, isObjection: true })));
 
 /** Where marks overlap, an objection is the one to show. */
@@ -21,69 +24,121 @@ function apart(marks) {
   return kept.sort((a, b) => a.start - b.start);
 }
 
-export function Message({ id, text, marks, messageRef, children }) {
+const drawn = ({ field, isObjection, isChosen }) => ({
+  "data-field": field
+    .replace(/\[\d+\]/g, "")
+    .split(".")
+    .at(-1),
+  class: `${isObjection ? "objection" : ""} ${isChosen ? "chosen" : ""}`,
+});
+
+/** It is scrolled to the evidence of `field`, or else to an objection, or else to the first value. */
+export function Message({ row: { id, text, parts = [] }, path, field, marks, messageRef, children }) {
   // Spans count code points, and a string's indices don't.
   const characters = Array.from(text);
   const between = (start, end) => characters.slice(start, end).join("");
-  const shown = apart(marks);
-  const pieces = shown.map(({ field, start, end, isObjection }, at) => [
-    between(shown[at - 1]?.end ?? 0, start),
-    html`<mark data-field=${field} class=${isObjection ? "objection" : null}>${between(start, end)}</mark>`,
+  const all = apart(marks);
+  const chosen = all.find((one) => fieldOf(one.field) === field) ?? all.find((one) => one.isObjection) ?? all[0];
+  const shown = all.map((one) => ({ ...one, isChosen: one === chosen && fieldOf(one.field) === field }));
+  const [box, [isText, setIsText], [turned, turn]] = [useRef(), useState(false), useState({})];
+
+  const paged = parts.map((part, number) => ({ ...part, number })).filter((part) => part.page);
+  const part =
+    (turned.from === chosen?.start && paged[turned.to]) || paged.find((one) => one.end > chosen?.start) || paged[0];
+  const page = usePage(path && part && `${path}/parts/${part.number}`);
+  const isPage = page && !isText;
+  useLayoutEffect(() => {
+    const scroller = box.current.querySelector(".message, .document");
+    const mark = [".chosen", ".objection", "mark"].map((one) => scroller.querySelector(one)).find(Boolean);
+    if (!mark) return;
+    const [inner, outer] = [mark.getBoundingClientRect(), scroller.getBoundingClientRect()];
+    if (inner.top < outer.top || inner.bottom > outer.bottom)
+      scroller.scrollTop += inner.top - outer.top - outer.height / 3;
+    if (inner.left < outer.left || inner.right > outer.right)
+      scroller.scrollLeft += inner.left - outer.left - outer.width / 3;
+  }, [field, isPage && page]);
+
+  const step = (by, label, sign) => {
+    const to = paged.indexOf(part) + by;
+    return html`<${Button} aria-label=${label} disabled=${!paged[to]} onClick=${() => turn({ from: chosen?.start, to })}
+      >${sign}<//
+    >`;
+  };
+  const pieces = shown.map((mark, at) => [
+    between(shown[at - 1]?.end ?? 0, mark.start),
+    html`<mark ...${drawn(mark)}>${between(mark.start, mark.end)}</mark>`,
   ]);
-  return html`<div>
-    <p class="quiet id">${id}</p>
-    <p class="message" ref=${messageRef} tabindex=${text.length > 600 ? 0 : null}>
-      ${pieces}${between(shown.at(-1)?.end ?? 0)}
-    </p>
+  return html`<div ref=${box}>
+    <div class="line small spread">
+      <p class="quiet id">${id}</p>
+      ${isPage && paged.length > 1 && [step(-1, t("Previous page"), "‹"), `${part.page} / ${paged.at(-1).page}`, step(1, t("Next page"), "›")]}
+      ${page && html`<${Button} onClick=${() => setIsText(!isText)}>${isText ? t("Show the page") : t("Show the text")}<//>`}
+    </div>
+    ${
+      isPage
+        ? html`<${DocumentPage}
+            page=${page}
+            marks=${shown
+              .filter(({ start }) => part.start <= start && start < part.end)
+              .map((mark) => ({
+                ...drawn(mark),
+                words: [between(part.start, mark.start), between(mark.start, mark.end), between(mark.end, part.end)],
+              }))}
+          />`
+        : html`<p class="message" ref=${messageRef} tabindex=${text.length > 600 ? 0 : null}>
+            ${pieces}${between(shown.at(-1)?.end ?? 0)}
+          </p>`
+    }
     ${children}
   </div>`;
 }
 
-export function Value({ value, form }) {
-  if (value == null) return "—";
+/** On one line. */
+export function plain(value, form) {
+  if (value == null) return "";
   if (typeof value === "boolean") return yesOrNo(value);
   if (typeof value === "number") return exact(value);
   if (typeof value === "string") return form?.format === "date" && Date.parse(value) ? day(value) : value;
-  if (!Array.isArray(value)) return html`<${Values} data=${value} />`;
-  return value.map((item) => html`<div class="item"><${Value} value=${item} /></div>`);
+  if (Array.isArray(value)) return value.map((item) => plain(item, form?.items)).join("; ");
+  const parts = Object.entries(value).map(([name, inner]) => plain(inner, form?.fields?.[name]));
+  return parts.filter(Boolean).join(" · ");
 }
 
-function Values({ data, fields = {}, noteOf = () => null }) {
+export function Record({ record: { data, evidence }, fields }) {
+  const unchecked = html`<small class="quiet"> · ${t("not checked against the text")}</small>`;
   return html`<dl>
     ${Object.entries(data).map(
       ([name, value]) =>
         html`<dt>${name}</dt>
-          <dd><${Value} value=${value} form=${fields[name]} />${noteOf(name)}</dd>`,
+          <dd>
+            ${[value].flat().map((one, at) => [at > 0 && html`<br />`, plain(one, fields[name]) || "—"])}
+            ${evidence.unchecked.includes(name) && unchecked}
+          </dd>`,
     )}
   </dl>`;
 }
 
-export function Record({ record: { data, evidence, confidence, review = [] }, fields }) {
-  function noteOf(name) {
-    if (review.includes(name)) return html`<small class="doubt"> · ${t("to review", "por revisar")}</small>`;
-    const unchecked = t("not checked against the text", "sin comprobar en el texto");
-    return evidence.unchecked.includes(name) && html`<small class="quiet"> · ${unchecked}</small>`;
-  }
-  return html`<div class="record">
-    <${Values} data=${data} fields=${fields} noteOf=${noteOf} />
-    ${confidence != null && html`<p class="quiet id">${t("Confidence", "Confianza")}: ${percent(confidence, 0)}</p>`}
-  </div>`;
+/** The service's own wording of these has figures and records that are for a programmer. */
+function sentence({ code, path, message }) {
+  const field = placeName(path);
+  if (["unsure", "unsure_too", "no_confidence", "disputed"].includes(code))
+    return path ? t("It is not sure of “{field}”.", { field }) : t("It is not sure of this record.");
+  if (code === "maybe_no_record") return t("It is not sure that there is no record.");
+  if (code === "marked_wrong") return t("It was marked wrong in an audit.");
+  const said = path ? `${field}: ${message}` : message;
+  if (!code.startsWith("several")) return said;
+  return t("{said}. Tick “A message may hold several records”.", { said });
 }
 
-const SEVERAL = t("tick “A message may hold several records”", "marca «Un mensaje puede tener varios registros»");
-
-function partsOf({ reason, detail, objections }) {
-  if (reason === "no_record" || reason === "empty") return [];
-  return [...detail.split("; "), ...(objections.some(({ code }) => code.startsWith("several")) ? [SEVERAL] : [])];
-}
-
-/** Why a row is not saved. */
+/** What speaks against a row's records and drafts. */
 export function Reasons({ row }) {
-  return row.rejections.map(
-    (rejection) =>
-      html`<p class="reason">
-        <strong>${reasonName(rejection.reason)}</strong>
-        ${partsOf(rejection).map((part, at) => html`<small>${at ? "; " : " "}${part}</small>`)}
-      </p>`,
+  const said = [...row.records, ...row.rejections]
+    .filter(({ reason }) => reason !== "no_record" && reason !== "empty")
+    .flatMap(({ objections, detail = [] }) => (objections.length ? objections.map(sentence) : detail));
+  return (
+    said.length > 0 &&
+    html`<ul class="reasons">
+      ${[...new Set(said)].map((one) => html`<li>${one}</li>`)}
+    </ul>`
   );
 }

@@ -1,16 +1,18 @@
 // A plan's verdict, with its schedule as a timeline.
-import { html, Table, Warnings } from "../shared/ui.js";
+import { html, Table, Verdict, Warnings } from "../shared/ui.js";
 import { exact, language, number, t } from "../shared/words.js";
+import { Constraints } from "./constraints.js";
 import { Markdown } from "./markdown.js";
 
 const DAYS = [/^(mon|lun)/i, /^(tue|mar)/i, /^(wed|mi)/i, /^(thu|jue)/i, /^(fri|vie)/i, /^s[aá]/i, /^(sun|dom)/i];
 const HOURS_BETWEEN_TICKS = [0.25, 0.5, 1, 2, 3, 4, 6, 12, 24, 48, 168];
-const MOST_TICKS = 8;
+const MOST_TICKS = 7;
 const VERDICTS = {
-  feasible: t("Feasible", "Viable"),
-  infeasible: t("Infeasible", "Inviable"),
-  unchecked: t("Not checked by the solver", "Sin comprobar por el solucionador"),
+  feasible: t("Feasible"),
+  infeasible: t("Infeasible"),
+  unchecked: t("Not checked by the solver"),
 };
+const TONES = { feasible: "good", infeasible: "bad", unchecked: "doubt" };
 
 const weekdayOf = (time) => DAYS.findIndex((name) => name.test(time));
 
@@ -23,7 +25,7 @@ function hoursOf(time) {
 }
 
 /** Writes hours as `sample` is written, in the page's language. */
-function clockLike(sample, weekday) {
+function clockLike(sample, weekday, hasClock = true) {
   if (typeof sample === "number") return (hours) => `${number(hours)} h`;
   const hasDays = weekdayOf(sample) >= 0;
   return (hours) => {
@@ -32,12 +34,11 @@ function clockLike(sample, weekday) {
     const style = {
       timeZone: "UTC",
       hourCycle: "h23",
-      hour: "2-digit",
-      minute: "2-digit",
+      ...((hasClock || !hasDays) && { hour: "2-digit", minute: "2-digit" }),
       ...(hasDays && { weekday }),
     };
     const later = Math.floor(hours / (hasDays ? 168 : 24));
-    const unit = hasDays ? t("wk", "sem.") : "d";
+    const unit = hasDays ? t("wk") : "d";
     return moment.toLocaleString(language, style) + (later ? ` (${later > 0 ? "+" : ""}${later} ${unit})` : "");
   };
 }
@@ -53,24 +54,29 @@ function Timeline({ schedule }) {
   const first = Math.floor(from / step) * step;
   const ticks = Array.from({ length: Math.max(Math.ceil((to - first) / step), 1) }, (_, at) => first + at * step);
   const share = (hours) => `${(100 * hours) / (ticks.length * step)}%`;
-  const clock = clockLike(schedule[0].start, "short");
-  const bar = ({ task, start, end }) =>
+  const clock = clockLike(schedule[0].start, "short", step < 24);
+  // A name inside its bar would be cut to a letter where the plan spans days.
+  const lane = ([task, rows]) =>
     html`<span
-      title=${task}
-      style=${{ left: share(hoursOf(start) - first), width: share(hoursOf(end) - hoursOf(start)) }}
-      >${task}</span
-    >`;
-  const lanes = [...Map.groupBy(schedule, (row) => row.resource ?? row.task)];
+        >${task}
+        <small class="quiet"
+          >${rows
+            .map((row) => row.resource)
+            .filter(Boolean)
+            .join(", ")}</small
+        ></span
+      >
+      <div>
+        <span
+          style=${{ left: share(hoursOf(rows[0].start) - first), width: share(hoursOf(rows[0].end) - hoursOf(rows[0].start)) }}
+        />
+      </div>`;
   // The table under it says the same.
   return html`<div class="timeline" aria-hidden="true" style=${{ "--tick": share(step) }}>
     <ol class="axis">
       ${ticks.map((hours) => html`<li>${clock(hours)}</li>`)}
     </ol>
-    ${lanes.map(
-      ([name, rows]) =>
-        html`<span>${name}</span>
-          <div>${rows.map(bar)}</div>`,
-    )}
+    ${[...Map.groupBy(schedule, (row) => row.task)].map(lane)}
   </div>`;
 }
 
@@ -85,8 +91,8 @@ function Listed({ title, lines }) {
 }
 
 function lacking({ needs, hours }) {
-  const what = needs === "time" ? t("time", "tiempo") : needs;
-  return t(`Hours of ${what} short: ${exact(hours)}`, `Horas de ${what} que faltan: ${exact(hours)}`);
+  const what = needs === "time" ? t("time") : needs;
+  return t("Hours of {what} short: {hours}", { what, hours: exact(hours) });
 }
 
 export function Plan({
@@ -99,30 +105,53 @@ export function Plan({
   constraints_source,
   final_plan,
   disagreements = [],
+  mission,
+  constraints,
+  rules = [],
+  quotes = [],
 }) {
   const time = (given) => clockLike(given, "long")(hoursOf(given));
-  const extracted = t(
-    "The constraints were drawn from the mission by the model.",
-    "El modelo sacó las restricciones de la misión.",
-  );
+  const extracted = t("The constraints were drawn from the mission by the model.");
   return html`<section class="card">
-    <h2>${VERDICTS[verdict]}</h2>
-    <${Warnings} lines=${[reason, constraints_source === "extracted" && extracted, ...deficits.map(lacking)]} />
+      <h2><${Verdict} tone=${TONES[verdict]}>${VERDICTS[verdict]}<//></h2>
+      <${Warnings} lines=${[reason, constraints_source === "extracted" && extracted, ...deficits.map(lacking)]} />
+      ${
+        schedule.length > 0 &&
+        html`<${Timeline} schedule=${schedule} />
+          <${Table}
+            isStacked
+            headers=${[t("Task"), t("Who"), t("From"), t("To")]}
+            rows=${schedule.map((row) => [row.task, row.resource, time(row.start), time(row.end)])}
+          />`
+      }
+      <${Listed} title=${t("These can't all hold")} lines=${conflicts} />
+      <${Listed} title=${t("What would make it feasible")} lines=${changes} />
+    </section>
     ${
-      schedule.length > 0 &&
-      html`<${Timeline} schedule=${schedule} />
-        <${Table}
-          headers=${t(["Task", "Who", "From", "To"], ["Tarea", "Quién", "Desde", "Hasta"])}
-          rows=${schedule.map((row) => [row.task, row.resource, time(row.start), time(row.end)])}
-        />`
+      mission &&
+      html`<section class="card">
+        <h2>${t("The mission")}</h2>
+        <p class="lines">${mission}</p>
+      </section>`
     }
-    <${Listed} title=${t("These can't all hold", "No se puede cumplir todo esto")} lines=${conflicts} />
-    <${Listed} title=${t("What would make it feasible", "Qué lo haría viable")} lines=${changes} />
+    ${
+      (rules.length > 0 || (mission && constraints)) &&
+      html`<section class="card">
+        <h2>${t("What the solver was told")}</h2>
+        <${Table}
+          isStacked
+          headers=${[t("Constraint"), ...(quotes.flat().length ? [t("Read from")] : [])]}
+          rows=${rules.map((rule, at) => [rule, ...(quotes.flat().length ? [quotes[at].map((one) => html`<q>${one}</q> `)] : [])])}
+        />
+        ${mission && constraints && html`<${Constraints} mission=${mission} constraints=${constraints} />`}
+      </section>`
+    }
     ${
       final_plan &&
-      html`<h3>${t("The model's plan, which is not checked", "El plan del modelo, que no está comprobado")}</h3>
+      html`<section class="card">
+        <h2>${t("The model's plan, which is not checked")}</h2>
         <${Warnings} lines=${disagreements} />
-        <${Markdown} text=${final_plan} />`
-    }
-  </section>`;
+        <${Markdown} text=${final_plan} />
+      </section>`
+    }`;
 }

@@ -1,173 +1,186 @@
-// Records, rejects and unread messages: found by words, field, reason and confidence, a page at a time.
+// A job's rows on the workbench: which are shown, in what order, and what can be done with several.
 import { api, query } from "../shared/api.js";
-import { useFocus, useLatest, useLayoutEffect, useRef, useState } from "../shared/hooks.js";
-import { Button, Check, Choice, counted, html, Input, Nothing, Pager, Problem, Tabs } from "../shared/ui.js";
-import { number, percent, reasonName, t } from "../shared/words.js";
-import { Card } from "./card.js";
+import { useLatest, useLayoutEffect, useRef, useState } from "../shared/hooks.js";
+import { ask, Check, Chips, Choice, html, Menu, Problem, Search } from "../shared/ui.js";
+import { percent, reasonName, t } from "../shared/words.js";
+import { Bench, lineOf, placeOf, positionOf } from "./bench.js";
+import { linesOf } from "./draft.js";
 
-const [PAGE, TYPING_MS] = [25, 200];
-const STATUS_OF = { records: "saved", rejects: "rejected", unread: "pending" };
+const [AT_ONCE, MOST_KEPT] = [200, 5000];
+export const STATUS_OF = { records: "saved", rejects: "rejected", unread: "pending" };
 const CONFIDENCES = [
-  [undefined, t("Any", "Cualquiera")],
-  ...[0.5, 0.8, 0.9, 0.99].map((share) => [String(share), t(`Under ${percent(share)}`, `Menos del ${percent(share)}`)]),
+  [undefined, t("Any")],
+  ...[0.5, 0.8, 0.9, 0.99].map((share) => [String(share), t("Under {share}", { share: percent(share) })]),
 ];
-const lastOf = (rows) => rows.at(-1)?.position;
 
-/** A page of rows. Once shown, a row keeps its place, so that nothing moves under the hands of someone who is typing. */
-function usePage(job, filter, start, news) {
-  const [page, setPage] = useState();
-  const [error, setError] = useState();
-  const key = query({ ...filter, ...start });
-  const [latest, turn] = [useLatest(page), useRef(Promise.resolve())];
-  const wanted = useLatest(key);
-
-  async function load() {
-    if (wanted.current !== key) return;
-    const shown = latest.current?.key === key ? latest.current.rows : [];
-    const room = PAGE - shown.length;
-    const from = shown.length ? { after: lastOf(shown) } : start;
-    const found = await api(`jobs/${job.id}/rows?${query({ ...filter, ...from, limit: Math.max(room, 1) })}`);
-    const fresh = found.rows.slice(0, room);
-    const isUnread = ({ status, failure }) => status === "pending" && !failure;
-    const settled = await Promise.all(shown.filter(isUnread).map((row) => api(`jobs/${job.id}/rows/${row.position}`)));
-    if (wanted.current !== key) return;
-    setError();
-    setPage((before) => ({
-      key,
-      rows: [...(shown.length ? replaced(before.rows, settled) : []), ...fresh],
-      offset: shown.length ? before.offset : found.offset,
-      total: found.total,
-      hasNext: found.offset + fresh.length < found.total,
-    }));
-  }
-  useLayoutEffect(() => void (turn.current = turn.current.then(load).catch(setError)), [key, news]);
-  return [
-    page,
-    error,
-    (rows) => setPage((before) => ({ ...before, rows: replaced(before.rows, rows) })),
-    page?.key === key,
-  ];
+/** Runs `work` when `dependencies` change: one turn at a time, and of those that wait, only the last. */
+function useInTurn(work, dependencies, setError) {
+  const [turn, asked, latest] = [useRef(Promise.resolve()), useRef(0), useLatest(work)];
+  useLayoutEffect(() => {
+    const mine = ++asked.current;
+    turn.current = turn.current.then(() => mine === asked.current && latest.current().then(() => setError(), setError));
+  }, dependencies);
 }
 
-const replaced = (rows, changed) => rows.map((row) => changed.find((one) => one.position === row.position) ?? row);
+/** With as many lines for each of these rows as it has records and rejections. */
+function fitted(lines, rows) {
+  const counts = new Map(rows.map((row) => [row.position, linesOf(row).length]));
+  const there = new Set(lines.filter((line) => counts.has(positionOf(line))));
+  return lines.flatMap((line) => {
+    const count = counts.get(positionOf(line)) ?? Infinity;
+    if (placeOf(line) || count === Infinity) return placeOf(line) < count ? line : [];
+    return Array.from({ length: count }, (_, place) => line + place).filter((one) => one === line || !there.has(one));
+  });
+}
 
-function Search({ job, place, find }) {
-  const [typed, setTyped] = useState(place.q ?? "");
-  const latest = useLatest(find);
-  useLayoutEffect(() => {
-    if (typed === (place.q ?? "")) return;
-    const timer = setTimeout(() => latest.current({ q: typed }), TYPING_MS);
-    return () => clearTimeout(timer);
-  }, [typed]);
-  const fields = [
-    [undefined, t("Anywhere", "Cualquier sitio")],
-    ...Object.keys(job.result.fields).map((name) => [name, name]),
+/** Once shown, a line stays until another view is chosen, so that nothing moves under the hands of someone typing. */
+function useRows(job, view) {
+  const [{ key, lines }, setLines] = useState({});
+  const [rows, setRows] = useState(new Map());
+  const [wanted, setWanted] = useState([]);
+  const [[unlisted, setUnlisted], [unloaded, setUnloaded]] = [useState(), useState()];
+  const [changes, setChanges] = useState(0);
+  const news = `${changes} ${job.done} ${job.status}`;
+  const [asked, latestChanges] = [query(view), useLatest(changes)];
+
+  async function list() {
+    const fresh = (await api(`jobs/${job.id}/lines?${asked}`)).lines.map((pair) => lineOf(...pair));
+    setLines((before) => {
+      const all = before.key === asked ? [...new Set([...fresh, ...before.lines])] : fresh;
+      return { key: asked, lines: view.sort ? all : all.sort((one, other) => one - other) };
+    });
+  }
+  useInTurn(list, [asked, asked && job.done], setUnlisted);
+
+  function take(found, stamp) {
+    setRows(
+      (before) => new Map([...[...before].slice(-MOST_KEPT), ...found.map((row) => [row.position, { ...row, stamp }])]),
+    );
+    if (found.some((row) => linesOf(row).length > 1 || job.result.many))
+      setLines((before) => ({ ...before, lines: fitted(before.lines, found) }));
+  }
+  async function load() {
+    const at = wanted.filter((position) => rows.get(position)?.stamp !== news).slice(0, AT_ONCE);
+    const found = at.length ? (await api(`jobs/${job.id}/rows?${query({ at })}`)).rows : [];
+    if (found.length && changes === latestChanges.current) take(found, news);
+  }
+  useInTurn(load, [wanted, news], setUnloaded);
+  /** Rows with the same words change with one that was corrected, so all are read again. */
+  const changed = (...found) => (take(found), setChanges((count) => count + 1));
+  return { key, lines, rows, setWanted, changed, error: unlisted ?? unloaded };
+}
+
+function Filters({ job, place, find }) {
+  const { fields, texts, records, rejected, partly_saved, pending, texts_with_rejects: counts } = job.result;
+  const chips = [
+    [undefined, t("All"), texts],
+    ["records", t("Records"), records],
+    ["rejects", t("Rejects"), rejected + partly_saved],
+    ...(pending > 0 || place.tab === "unread" ? [["unread", t("Unread"), pending]] : []),
   ];
-  return html`<div class="line" role="search">
-    <${Input} wide type="search" maxlength="200" label=${t("Search", "Buscar")} value=${typed} onValue=${setTyped} />
-    <${Choice}
-      label=${t("Field", "Campo")}
-      options=${fields}
-      value=${place.field}
-      onValue=${(field) => find({ field })}
+  const reasons = [...new Set([...Object.keys(counts), place.reason])].filter((one) => one && one !== "all");
+  const bound = (name) => ({ value: place[name], onValue: (value) => find({ [name]: value || null }) });
+  const narrowed = [place.field, place.under, place.doubted].filter(Boolean).length;
+  return html`<div class="line small toolbar" role="search">
+    <${Chips}
+      chips=${chips}
+      value=${STATUS_OF[place.tab] && place.tab}
+      onValue=${(tab) => find({ tab, reason: null })}
     />
-    <${Choice}
-      label=${t("Confidence", "Confianza")}
-      options=${CONFIDENCES}
-      value=${place.under}
-      onValue=${(under) => find({ under })}
+    ${
+      place.tab === "rejects" &&
+      html`<${Choice}
+        label=${t("Reason")}
+        options=${[[undefined, t("Any")], ...reasons.map((one) => [one, `${reasonName(one)} (${counts[one] ?? 0})`])]}
+        ...${bound("reason")}
+      />`
+    }
+    <${Search}
+      value=${place.q}
+      onValue=${(q) => find({ q, tab: place.q ? place.tab : null, reason: place.q ? place.reason : null })}
     />
-    ${job.result.keep_doubtful && html`<${Check} label=${t("Only those to review", "Solo los que hay que revisar")} value=${place.doubted} onValue=${(isOn) => find({ doubted: isOn || null })} />`}
+    <${Menu} label=${t("Filter") + (narrowed ? ` (${narrowed})` : "")}>
+      <${Choice}
+        label=${t("Look in")}
+        options=${[[undefined, t("Anywhere")], ...Object.keys(fields).map((name) => [name, name])]}
+        ...${bound("field")}
+      />
+      <${Choice} label=${t("Confidence")} options=${CONFIDENCES} ...${bound("under")} />
+      <${Check} label=${t("Only those to review")} ...${bound("doubted")} />
+    <//>
   </div>`;
 }
 
-export function Rows({ job, tab, place, go, refresh, isTrial }) {
-  const { result } = job;
-  const { q, field, under, doubted, after, offset } = place;
-  const counts = tab === "rejects" ? result.texts_with_rejects : {};
-  const isSearch = Boolean(q || field || under || doubted);
-  // A taught reader's doubts open first, or else the commonest reason, and stay open when the last row leaves.
-  const first = useRef();
-  first.current ??= result.reader && counts.uncertain ? "uncertain" : Object.keys(counts)[0];
-  const reason = place.reason ?? (isSearch ? "all" : first.current);
-  const filter = {
-    status: STATUS_OF[tab],
-    reason: reason === "all" ? null : reason,
-    q,
-    field,
-    doubted,
-    confidenceUnder: under,
-  };
-  const [changes, setChanges] = useState(0);
-  const news = JSON.stringify([changes, job.done, job.status, result.records, result.texts_with_rejects]);
-  const [page, error, replace, isCurrent] = usePage(job, filter, { after, offset }, news);
-  const [focus, view, hasTurned] = [useFocus(), useRef(), useRef(false)];
+export function Rows({ job, place, go, refresh }) {
+  const { q, field, under, doubted, sort, descending } = place;
+  const reason = place.reason === "all" ? null : place.reason;
+  const view = { status: STATUS_OF[place.tab], reason, q, field, doubted, confidenceUnder: under, sort, descending };
+  const { key, lines, rows, setWanted, changed, error } = useRows(job, view);
+  const find = (more) => go({ ...place, ...more });
+  const pathOf = (row) => `jobs/${job.id}/rows/${row.position}`;
+  const onSaved = (...found) => (changed(...found), refresh());
 
-  const cardAt = (position) => view.current.querySelector(`[data-position="${position}"]`);
-  useLayoutEffect(() => {
-    if (!hasTurned.current || !isCurrent) return;
-    hasTurned.current = false;
-    (view.current.querySelector("article form [name]") ?? view.current.querySelector("article"))?.focus();
-  }, [page?.key]);
-  const find = (more) => go({ ...place, after: null, offset: null, ...more });
-  const turn = (start) => ((hasTurned.current = true), find({ reason: tab === "rejects" ? reason : null, ...start }));
-
-  async function onChange(row) {
-    // The same words may stand in other rows, which then changed with it.
-    const twins = page.rows.filter((one) => one.text === row.text && one.position !== row.position);
-    replace([
-      row,
-      ...(await Promise.all(twins.map((one) => api(`jobs/${job.id}/rows/${one.position}`).catch(() => one)))),
-    ]);
-    const later = row.corrected ? page.rows.filter((one) => one.position > row.position) : [];
-    focus(
-      () =>
-        later.map((one) => cardAt(one.position).querySelector("form [name]")).find(Boolean) ??
-        (row.corrected && tab !== "records" ? view.current.querySelector("[name=next]:enabled") : null) ??
-        cardAt(row.position).querySelector("[name], button"),
-    );
-    await refresh();
-    setChanges((count) => count + 1);
-  }
-
-  const reasons = [...new Set([...Object.keys(counts), first.current, place.reason])].filter(
-    (one) => one && one !== "all",
-  );
-  const groups = reasons.map((one) => [one, counted(reasonName(one), counts[one] ?? 0)]);
-  const others = Object.keys(STATUS_OF).filter((one) => one !== tab && one !== "unread");
-  return html`<div ref=${view}>
-    ${!isTrial && html`<${Search} job=${job} place=${place} find=${find} />`}
-    ${
-      tab === "rejects" &&
-      html`<${Tabs}
-          small
-          tabs=${[...groups, ...(groups.length > 1 ? [["all", t("All", "Todos")]] : [])]}
-          value=${reason}
-          onValue=${(one) => find({ reason: one })}
-        />
-        <p class="quiet">
-          ${t(
-            "Tab moves between fields. Enter saves and goes to the next message, and Escape closes the form. Words that you select can go to a field.",
-            "Tab pasa de un campo a otro. Intro guarda y pasa al siguiente mensaje, y Escape cierra el formulario. Lo que selecciones puede ir a un campo.",
-          )}
-        </p>`
+  const review = (verdict, question, label) => async (positions, tell) => {
+    if (question && !(await ask(question(positions.length), [[true, label, "danger"]]))) return;
+    const left = [];
+    try {
+      for (let done = 0; done < positions.length; done += AT_ONCE) {
+        tell(t("{done} of {total}…", { done, total: positions.length }));
+        const some = { positions: positions.slice(done, done + AT_ONCE), verdict };
+        left.push(...(await api(`jobs/${job.id}/review`, "POST", some)).left);
+      }
+    } finally {
+      onSaved();
     }
+    const [done, count] = [positions.length - left.length, left.length];
+    const said = count
+      ? t("Done: {done}. Still ticked, since each needs a look: {count}.", { done, count })
+      : t("Done: {done}.", { done });
+    return { said, left };
+  };
+  const refusal = (count) =>
+    t(
+      "Refuse the ticked messages ({count})? The task learns that they hold no record. If only a value is wrong, correct it instead.",
+      { count },
+    );
+  const actions = [
+    [t("Accept them"), review("accept"), "primary"],
+    [t("Refuse them"), review("refuse", refusal, t("Refuse them")), "danger"],
+    [t("Undo their corrections"), review("undo")],
+  ];
+  function buttonsFor(row) {
+    const order = (route, method) => async () => onSaved(await api(`${pathOf(row)}/${route}`, method));
+    if (row.corrected) return [[t("Undo"), order("correction", "DELETE")]];
+    const isHeld = row.rejections.some((one) => one.reason === "duplicate");
+    return isHeld ? [[t("It is another: let it in"), order("let-in", "POST")]] : [];
+  }
+  // Up, down, and back to the order of the input.
+  const onSort = (name) =>
+    find(
+      name !== sort
+        ? { sort: name, descending: null }
+        : descending
+          ? { sort: null, descending: null }
+          : { descending: true },
+    );
+  const count = lines?.length;
+  return html`<${Filters} job=${job} place=${place} find=${find} />
     <${Problem} error=${error} />
     ${
-      isSearch &&
-      isCurrent &&
-      html`<div class="line small">
-        <strong role="status">${t(`Found: ${number(page.total)}`, `Encontrados: ${number(page.total)}`)}</strong>
-        ${others.map(
-          (one) =>
-            html`<${Button} onClick=${() => go({ tab: one, q, field, under })}>
-              ${one === "rejects" ? t("Look among the rejected", "Mirar entre los rechazados") : t("Look among the saved", "Mirar entre los guardados")}
-            <//>`,
-        )}
-      </div>`
-    }
-    ${page?.rows.map((row) => html`<${Card} key=${row.position} job=${job} row=${row} onChange=${onChange} />`)}
-    ${page?.rows.length === 0 && html`<${Nothing} />`}
-    ${page && html`<${Pager} size=${PAGE} offset=${page.offset} total=${page.total} hasNext=${page.hasNext} onOffset=${(at) => turn({ offset: at || null })} onNext=${() => turn({ after: lastOf(page.rows) })} />`}
-  </div>`;
+      lines &&
+      html`<${Bench}
+        view=${key}
+        form=${job.result}
+        lines=${lines}
+        rows=${rows}
+        pathOf=${pathOf}
+        onView=${setWanted}
+        onSaved=${onSaved}
+        sort=${{ field: sort, descending }}
+        onSort=${onSort}
+        actions=${actions}
+        buttonsFor=${buttonsFor}
+        status=${q || field || under || doubted ? t("Found: {count}", { count }) : t("Lines: {count}", { count })}
+      />`
+    }`;
 }

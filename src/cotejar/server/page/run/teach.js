@@ -1,10 +1,11 @@
 // Teaching: the most useful message next, with the reader's best guess to confirm or to mend.
 import { api, query } from "../shared/api.js";
-import { useAction, useLatest, useLayoutEffect, usePolling, useRef, useState } from "../shared/hooks.js";
-import { Meter } from "../shared/meter.js";
+import { useAction, useLatest, useLayoutEffect, useMemo, usePolling, useRef, useState } from "../shared/hooks.js";
+import { Meter, MeterLine } from "../shared/meter.js";
 import { Button, Check, html, Problem } from "../shared/ui.js";
 import { t } from "../shared/words.js";
-import { Editor, startOf } from "./editor.js";
+import { startOf, useDraft } from "./draft.js";
+import { Editor } from "./editor.js";
 
 const [POLL_MS, MOST_SKIPPED] = [1000, 200];
 
@@ -28,23 +29,19 @@ export function useLesson(job, isOn, skip = []) {
 }
 
 /** The meter, and the button that puts what was taught to use. */
-export function ReadPile({ job, task, offer, onJob }) {
+export function ReadPile({ job, task, offer, onJob, isBrief }) {
   const [withModel, setWithModel] = useState(false);
   const [guard, error] = useAction();
   const read = guard(async () => onJob(await api(`jobs/${job.id}/reread`, "POST", { model: withModel })));
-  const model = offer.embedded ? t("the embedded model", "el modelo integrado") : offer.models[0];
+  const model = offer.embedded ? t("the embedded model") : offer.models[0];
   const isHeld = job.status === "held";
-  return html`<section class="card">
-    <${Meter} task=${task} />
-    <div class="line">
+  return html`<section class=${isBrief ? "banner" : "card"}>
+    ${isBrief ? html`<${MeterLine} meter=${task.meter} />` : html`<${Meter} task=${task} />`}
+    <div class="line small">
       <${Button} class=${isHeld ? "primary" : null} disabled=${!task.meter && !withModel} onClick=${read}>
-        ${isHeld ? t("Read the whole pile", "Leer todo el montón") : t("Read the unsettled ones again", "Volver a leer los no resueltos")}
+        ${isHeld ? t("Read the whole pile") : t("Read the unsettled ones again")}
       <//>
-      <${Check}
-        value=${withModel}
-        onValue=${setWithModel}
-        label=${t(`Give what it doubts to ${model}`, `Que lo dudoso lo lea ${model}`)}
-      />
+      <${Check} value=${withModel} onValue=${setWithModel} label=${t("Give what it doubts to {model}", { model })} />
     </div>
     <${Problem} error=${error} />
   </section>`;
@@ -74,31 +71,30 @@ export function Teach({ job, offer, refresh, onJob }) {
   }
   const start = row && (row.guess ?? startOf(row));
   const isKnown = row && (row.guess != null || row.corrected);
-  const focusOn = start?.length ? "save" : isKnown ? "none" : "field";
+  const focusOn = useMemo(() => ({ what: start?.length ? "save" : isKnown ? "none" : "field" }), [row]);
+  const path = `jobs/${job.id}/rows/${row?.position}`;
+  const draft = useDraft({ form: job.result, row, start, path, onSaved: pass });
   return html`<p class="quiet">
-      ${t(
-        "Enter confirms what is filled in. To mend a field, type, or select words in the message and press the field's number.",
-        "Intro confirma lo que está puesto. Para arreglar un campo, escribe, o selecciona palabras del mensaje y pulsa el número del campo.",
-      )}
+      ${t("Enter confirms what is filled in. To mend a field, type, or select words in the message and press the field's number.")}
     </p>
     ${
       row &&
       html`<article class="card pair lesson" tabindex="-1" key=${row.position}>
         <${Editor}
-          job=${job}
+          form=${job.result}
           row=${row}
-          start=${start}
+          path=${path}
+          draft=${draft}
           focusOn=${focusOn}
-          saveLabel=${t("Confirm", "Confirmar")}
-          onSaved=${pass}
-          above=${focusOn === "none" && html`<p class="badge">${t("It seems to hold no record.", "Parece que no hay registro.")}</p>`}
+          saveLabel=${t("Confirm")}
+          above=${focusOn.what === "none" && html`<p class="badge">${t("It seems to hold no record.")}</p>`}
         >
-          <${Button} onClick=${() => pass(row)}>${t("Skip", "Saltar")}<//>
-          ${passed.length > 0 && html`<${Button} onClick=${back}>${t("Back", "Atrás")}<//>`}
+          <${Button} onClick=${() => pass(row)}>${t("Skip")}<//>
+          ${passed.length > 0 && html`<${Button} onClick=${back}>${t("Back")}<//>`}
         <//>
       </article>`
     }
-    ${lesson?.rows.length === 0 && !row && html`<p class="card">${t("No message is left to teach.", "No quedan mensajes por enseñar.")}</p>`}
+    ${lesson?.rows.length === 0 && !row && html`<p class="card">${t("No message is left to teach.")}</p>`}
     <${Problem} error=${error} />
     ${lesson && html`<${ReadPile} job=${job} task=${lesson.task} offer=${offer} onJob=${onJob} />`}`;
 }

@@ -7,9 +7,7 @@ async function send(method, path, body) {
   if (isJson) headers["Content-Type"] = "application/json";
   const response = await fetch(`api/${path}`, { method, headers, body: isJson ? JSON.stringify(body) : body }).catch(
     () => {
-      throw new Error(
-        t("The service doesn't answer. Saved work is not lost.", "El servicio no responde. Lo guardado no se pierde."),
-      );
+      throw new Error(t("The service doesn't answer. Saved work is not lost."));
     },
   );
   if (response.ok) return response;
@@ -41,14 +39,19 @@ export function form(values) {
   return data;
 }
 
+export const fileOf = ({ name, base64 }) => new File([Uint8Array.from(atob(base64), (one) => one.charCodeAt(0))], name);
+
+export function save(file) {
+  const link = Object.assign(document.createElement("a"), { download: file.name, href: URL.createObjectURL(file) });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
 /** Fetched and not linked, since a link would not carry the token. It gives the reply's headers. */
 export async function download(path, method = "GET", body = undefined) {
   const response = await send(method, path, body);
-  const link = document.createElement("a");
-  link.download = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
-  link.href = URL.createObjectURL(await response.blob());
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
+  save(new File([await response.blob()], name));
   return response.headers;
 }
 

@@ -1,40 +1,40 @@
 // How far a task's reader has come.
 import { html, Table, Warnings } from "./ui.js";
-import { number, percent, t } from "./words.js";
+import { percent, t } from "./words.js";
 
-function verdict({ settled, wrong, tested }) {
-  if (!settled || !tested) return t("It is not yet sure of any record.", "Aún no está seguro de ningún registro.");
-  const [share, errors] = [percent(settled, 0), `${number(Math.round(wrong * tested))} (${percent(wrong, 0)})`];
-  return t(
-    `It would settle about ${share} of the messages. Tested on your answers, it saved ${number(tested)} records, and got ${errors} wrong.`,
-    `Resolvería cerca del ${share} de los mensajes. Probado con tus respuestas, guardó ${number(tested)} registros, y falló en ${errors}.`,
-  );
+function verdict(meter) {
+  if (meter?.settled == null) return t("Too few to tell yet.");
+  const [share, low, high] = [meter.settled, ...(meter.range ?? [])].map((one) => percent(one, 0));
+  return low
+    ? t("It would settle about {share} of the messages ({low} to {high}).", { share, low, high })
+    : t("It would settle about {share} of the messages.", { share });
 }
+
+export const MeterLine = ({ meter }) => html`<span class="settled">${verdict(meter)}</span>`;
 
 export function Meter({ task: { labels, meter, learning, error } }) {
   const fields = Object.entries(meter?.fields ?? {}).map(([name, right]) => [name, percent(right, 0)]);
+  const [tested, wrong] = [meter?.tested, Math.round(meter?.wrong * meter?.tested)];
   return html`<div class="meter">
     <p>
-      <strong>${t(`Messages taught: ${number(labels)}`, `Mensajes enseñados: ${number(labels)}`)}</strong>
-      ${learning && html`<span class="quiet"> · ${t("learning…", "aprendiendo…")}</span>`}
+      <strong>${t("Messages taught: {labels}", { labels })}</strong>
+      ${learning && html`<span class="quiet"> · ${t("learning…")}</span>`}
     </p>
-    <meter value=${meter?.settled ?? 0} aria-label=${t("Share that it would settle", "Parte que resolvería")} />
+    <meter value=${meter?.settled ?? 0} aria-label=${t("Share that it would settle")} />
     <p role="status">
-      ${meter?.settled == null ? t("Too few to tell yet.", "Aún son pocos para saberlo.") : verdict(meter)}
+      <${MeterLine} meter=${meter} />${" "}
+      ${meter?.wrong != null && t("Tested on your answers, it saved {tested} records, and got {wrong} wrong.", { tested, wrong })}
     </p>
     <${Warnings} lines=${[error]} />
     ${
       (fields.length > 0 || meter?.notes.length > 0) &&
       html`<details>
-        <summary>${t("How this is measured", "Cómo se mide")}</summary>
+        <summary>${t("How this is measured")}</summary>
         <p class="quiet">
-          ${t(
-            "Each taught message was read by a reader that had not seen it. An audit of the run measures the pile itself.",
-            "Cada mensaje enseñado lo leyó un lector que no lo había visto. Una auditoría mide el montón en sí.",
-          )}
+          ${t("Each taught message was read by a reader that had not seen it. An audit of the run measures the pile itself.")}
         </p>
         <${Warnings} lines=${meter.notes} />
-        ${fields.length > 0 && html`<${Table} headers=${[t("Field", "Campo"), t("Right", "Aciertos")]} rows=${fields} />`}
+        ${fields.length > 0 && html`<${Table} headers=${[t("Field"), t("Right")]} rows=${fields} />`}
       </details>`
     }
   </div>`;

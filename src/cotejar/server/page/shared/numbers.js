@@ -12,13 +12,10 @@ export function typedNumber(typed, what, { whole = false } = {}) {
   if (plain && grouped && !whole) {
     const [large, small] = [sign + digits.replace(/\D/, ""), `${sign}${digits}0`];
     throw new Error(
-      t(
-        `${what}: is ${typed} thousands or decimals? Write ${large}, or ${small}.`,
-        `${what}: ¿${typed} son miles o decimales? Escribe ${large}, o ${small}.`,
-      ),
+      t("{what}: is {typed} thousands or decimals? Write {large}, or {small}.", { what, typed, large, small }),
     );
   }
   if (grouped) return valueOf(grouped[1].replace(/\D/g, ""), grouped[3]);
   if (plain) return valueOf(plain[1], plain[2]);
-  throw new Error(t(`${what}: “${typed}” is not a number.`, `${what}: «${typed}» no es un número.`));
+  throw new Error(t("{what}: “{typed}” is not a number.", { what, typed }));
 }

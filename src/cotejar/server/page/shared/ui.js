@@ -1,10 +1,14 @@
 // The parts that screens are made of. Preact builds text nodes: nothing here or in any screen parses HTML.
 import htm from "../vendor/htm.js";
-import { h } from "../vendor/preact.js";
-import { useId, useState } from "./hooks.js";
-import { language, number, t } from "./words.js";
+import { h, render } from "../vendor/preact.js";
+import { useId, useLatest, useLayoutEffect, useListener, useRef, useState } from "./hooks.js";
+import { language, number, statusName, t } from "./words.js";
 
 export const html = htm.bind(h);
+
+const TYPING_MS = 200;
+const ICONS = { good: "✓", person: "✓", doubt: "?", bad: "✕", idle: "–", busy: "…" };
+const TONES = { done: "good", failed: "bad", stopped: "bad", noAnswer: "bad", running: "busy", queued: "busy" };
 
 /** It shows that it is at work for as long as its handler is. */
 export function Button({ onClick, children, ...attributes }) {
@@ -59,16 +63,78 @@ export function FileButton({ label, onFiles, ...attributes }) {
   </label>`;
 }
 
-export function Tabs({ tabs, value, onValue, small }) {
-  return html`<div class="tabs ${small ? "small" : ""}">
-    ${tabs.map(
-      ([name, label]) =>
-        html`<${Button} key=${name} aria-pressed=${name === value} onClick=${() => onValue(name)}>${label}<//>`,
-    )}
-  </div>`;
+/** What is typed counts once the typing pauses. */
+export function Search({ value = "", onValue }) {
+  const [typed, setTyped] = useState(value);
+  const latest = useLatest(onValue);
+  useLayoutEffect(() => {
+    if (typed === value) return;
+    const timer = setTimeout(() => latest.current(typed), TYPING_MS);
+    return () => clearTimeout(timer);
+  }, [typed]);
+  const label = t("Search");
+  const onInput = ({ target }) => setTyped(target.value);
+  return html`<input
+    type="search"
+    maxlength="200"
+    aria-label=${label}
+    placeholder=${label}
+    value=${typed}
+    onInput=${onInput}
+  />`;
 }
 
-export const counted = (label, count) => `${label} (${number(count)})`;
+/** Tabs change the view. */
+export function Tabs({ tabs, value, onValue }) {
+  const tab = ([name, label]) =>
+    html`<${Button} key=${name} aria-current=${name === value} onClick=${() => onValue(name)}>${label}<//>`;
+  return html`<nav class="tabs">${tabs.map(tab)}</nav>`;
+}
+
+/** Chips narrow what a view shows. Each has a name, a label and a count. */
+export const Chips = ({ chips, value, onValue }) =>
+  chips.map(
+    ([name, label, count]) =>
+      html`<${Button} key=${name} class="chip" aria-pressed=${name === value} onClick=${() => onValue(name)}
+        >${label} (${number(count)})<//
+      >`,
+  );
+
+export function Menu({ label, children, ...attributes }) {
+  const menu = useRef();
+  const close = () => (menu.current.open = false);
+  const leave = () => (close(), menu.current.querySelector("summary").focus());
+  useListener(document, "pointerdown", ({ target }) => menu.current.contains(target) || close());
+  return html`<details class="menu" ref=${menu} onKeyDown=${({ key }) => key === "Escape" && leave()}>
+    <summary ...${attributes}>${label}</summary>
+    <div onClick=${({ target }) => target.matches("button, [type=file]") && leave()}>${children}</div>
+  </details>`;
+}
+
+/** `tone` gives its colour and its icon. */
+export const Verdict = ({ tone, children, ...attributes }) =>
+  html`<span class="verdict ${tone}" data-icon=${ICONS[tone]} ...${attributes}>${children}</span>`;
+
+export const Status = ({ status }) =>
+  html`<${Verdict} role="status" tone=${TONES[status] ?? "idle"}>${statusName(status)}<//>`;
+
+/** Gives the value of the answer chosen, or nothing. Each of `answers` is a value, a label and a class. */
+export function ask(question, answers) {
+  const dialog = document.body.appendChild(Object.assign(document.createElement("dialog"), { ariaLabel: question }));
+  return new Promise((resolve) => {
+    const answer = (value) => () => (dialog.close(), dialog.remove(), resolve(value));
+    dialog.oncancel = answer();
+    render(
+      html`<p>${question}</p>
+        <div class="line">
+          <${Button} onClick=${answer()}>${t("Cancel")}<//>
+          ${answers.map(([value, label, kind]) => html`<${Button} class=${kind} onClick=${answer(value)}>${label}<//>`)}
+        </div>`,
+      dialog,
+    );
+    dialog.showModal();
+  });
+}
 
 /** Where the service has no Spanish for a cause, its English follows on a line of its own. */
 function said(message) {
@@ -81,11 +147,11 @@ export const Problem = ({ error }) => error && html`<p class="error" role="alert
 export const Warnings = ({ lines }) =>
   [...new Set(lines)].filter(Boolean).map((line) => html`<p class="warning">${said(line)}</p>`);
 
-export const Nothing = () => html`<p class="quiet">${t("There is nothing here.", "Aquí no hay nada.")}</p>`;
+export const Nothing = () => html`<p class="quiet">${t("There is nothing here.")}</p>`;
 
-/** Where it has no room, each cell stands under its column's name. */
-export function Table({ headers, rows }) {
-  return html`<div class="scroll" tabindex="0">
+/** Where it has no room it scrolls sideways, or if it `isStacked`, each cell stands beside its column's name. */
+export function Table({ headers, rows, isStacked }) {
+  return html`<div class="scroll ${isStacked ? "stacked" : ""}" tabindex="0">
     <table>
       <thead>
         <tr>
@@ -113,17 +179,9 @@ export function Pager({ size, offset, total, hasNext, onOffset, onNext }) {
   }
   if (!offset && !hasNext) return null;
   return html`<div class="line pager">
-    <${Button} disabled=${!offset} onClick=${() => onOffset(Math.max(offset - size, 0))}>
-      ${t("Previous", "Anterior")}
-    <//>
-    <${Input}
-      label=${t("Page", "Página")}
-      inputmode="numeric"
-      value=${typed ?? page}
-      onValue=${setTyped}
-      onChange=${jump}
-    />
-    <span>${t("of", "de")} ${number(Math.max(pages, page))}</span>
-    <${Button} name="next" disabled=${!hasNext} onClick=${onNext}>${t("Next", "Siguiente")}<//>
+    <${Button} disabled=${!offset} onClick=${() => onOffset(Math.max(offset - size, 0))}> ${t("Previous")} <//>
+    <${Input} label=${t("Page")} inputmode="numeric" value=${typed ?? page} onValue=${setTyped} onChange=${jump} />
+    <span>${t("of")} ${number(Math.max(pages, page))}</span>
+    <${Button} name="next" disabled=${!hasNext} onClick=${onNext}>${t("Next")}<//>
   </div>`;
 }

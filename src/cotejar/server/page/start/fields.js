@@ -6,51 +6,65 @@ import { t } from "../shared/words.js";
 import { choicesOf, isNumeric } from "./schema.js";
 
 const KINDS = [
-  ["string", t("Text", "Texto")],
-  ["integer", t("Whole number", "Número entero")],
-  ["number", t("Number", "Número")],
-  ["boolean", t("Yes or no", "Sí o no")],
-  ["date", t("Date", "Fecha")],
-  ["email", t("Email", "Correo")],
-  ["choice", t("One of a list", "Uno de una lista")],
-  ["catalogue", t("From a catalogue", "De un catálogo")],
-  ["computed", t("Computed", "Calculado")],
+  ["string", t("Text")],
+  ["integer", t("Whole number")],
+  ["number", t("Number")],
+  ["boolean", t("Yes or no")],
+  ["date", t("Date")],
+  ["time", t("Time")],
+  ["date-time", t("Date and time")],
+  ["email", t("Email")],
+  ["phone", t("Telephone")],
+  ["tax_id", t("Tax number")],
+  ["iban", "IBAN"],
+  ["choice", t("One of a list")],
+  ["catalogue", t("From a catalogue")],
+  ["computed", t("Computed")],
 ];
-const GIVEN = ["given", t("As it was given", "Tal como se dio")];
+const GIVEN = ["given", t("As it was given")];
 
 /** One file that the form keeps. */
 export function OneFile({ label, name, onFile }) {
   const [guard, error] = useAction();
   return html`<div class="line">
     <${FileButton} label=${label} onFiles=${guard(async ([file]) => onFile(await copyOf(file)))} />
-    ${name && html`<span>${name}</span><${Button} onClick=${() => onFile(null)}>${t("Leave out", "No usar")}<//>`}
+    ${name && html`<span>${name}</span><${Button} onClick=${() => onFile(null)}>${t("Leave out")}<//>`}
     <${Problem} error=${error} />
   </div>`;
 }
 
-function Field({ field, place, onChange, onRemove }) {
+/** The names that a formula or a rule may use. A click adds one to it. */
+export const Names = ({ names, value = "", onValue }) =>
+  names.length > 0 &&
+  html`<div class="line small names">
+    <span class="quiet">${t("It may use:")}</span>
+    ${names.map(([name]) => html`<${Button} class="chip" onClick=${() => onValue(value.replace(/\S$/, "$& ") + name)}>${name}<//>`)}
+  </div>`;
+
+function Field({ field, place, names, onChange, onRemove }) {
   const { kind = "string" } = field;
   const bound = (name) => ({ value: field[name], onValue: (value) => onChange({ [name]: value }) });
-  return html`<fieldset class="line field" aria-label=${t(`Field ${place}`, `Campo ${place}`)}>
-    <${Input} label=${t("Name", "Nombre")} ...${bound("name")} />
-    <${Choice} label=${t("Kind", "Tipo")} options=${field.given ? [...KINDS, GIVEN] : KINDS} ...${bound("kind")} />
+  return html`<fieldset class="line field" aria-label=${t("Field {place}", { place })}>
+    <${Input} label=${t("Name")} ...${bound("name")} />
+    <${Choice} label=${t("Kind")} options=${field.given ? [...KINDS, GIVEN] : KINDS} ...${bound("kind")} />
     ${
       isNumeric(kind) &&
-      html`<${Input} label=${t("At least", "Mínimo")} inputmode="decimal" ...${bound("minimum")} />
-        <${Input} label=${t("At most", "Máximo")} inputmode="decimal" ...${bound("maximum")} />`
+      html`<${Input} label=${t("At least")} inputmode="decimal" ...${bound("minimum")} />
+        <${Input} label=${t("At most")} inputmode="decimal" ...${bound("maximum")} />`
     }
-    ${kind === "choice" && html`<${Input} label=${t("Choices, with ; between", "Opciones, con ; entre ellas")} ...${bound("choices")} />`}
+    ${kind === "choice" && html`<${Input} label=${t("Choices, with ; between")} ...${bound("choices")} />`}
     ${
       kind === "computed" &&
-      html`<${Input}
-        label=${t("Formula", "Fórmula")}
-        placeholder=${t("quantity * price", "cantidad * precio")}
-        ...${bound("formula")}
-      />`
+      html`<${Input} label=${t("Formula")} placeholder=${t("quantity * price")} ...${bound("formula")} />`
     }
-    <${Input} label=${t("What it means (optional)", "Qué significa (opcional)")} ...${bound("meaning")} />
-    <${Check} label=${t("May be missing", "Puede faltar")} ...${bound("optional")} />
-    <${Button} onClick=${onRemove}>${t("Remove", "Quitar")}<//>
+    ${
+      kind === "given"
+        ? html`<p class="quiet gap">${field.given?.description}</p>`
+        : html`<${Input} wide label=${t("What it means (optional)")} ...${bound("meaning")} />
+            <${Check} label=${t("May be missing")} ...${bound("optional")} />`
+    }
+    <${Button} class="plain" onClick=${onRemove}>${t("Remove")}<//>
+    ${kind === "computed" && html`<${Names} names=${names.filter(([name]) => name !== field.name?.trim())} ...${bound("formula")} />`}
     ${
       kind === "choice" &&
       html`<ul class="chips">
@@ -60,7 +74,7 @@ function Field({ field, place, onChange, onRemove }) {
   </fieldset>`;
 }
 
-export function Fields({ fields, setFields, catalogues, setCatalogue, children }) {
+export function Fields({ fields, setFields, names, catalogues, setCatalogue, offers, error, children }) {
   const [focus, list] = [useFocus(), useRef()];
   const change = (at) => (changes) => setFields((all) => all.with(at, { ...all[at], ...changes }));
   function add() {
@@ -73,20 +87,30 @@ export function Fields({ fields, setFields, catalogues, setCatalogue, children }
   }
   const catalogueOf = ({ name = "" }) =>
     html`<${OneFile}
-      label=${t("Choose its catalogue: any table", "Elige su catálogo: cualquier tabla")}
+      label=${t("Choose its catalogue: any table")}
       name=${catalogues[name.trim()]?.name}
       onFile=${(file) => setCatalogue(name.trim(), file)}
     />`;
   return html`<section class="card">
-    <h2>${t("2. What to take from each", "2. Qué sacar de cada uno")}</h2>
+    <div class="line small title">
+      <h2 class="gap">${t("2. What to take from each")}</h2>
+      ${offers}
+    </div>
+    <${Problem} error=${error} />
     <div ref=${list}>
       ${fields.map(
         (field, at) =>
-          html`<${Field} field=${field} place=${at + 1} onChange=${change(at)} onRemove=${() => remove(at)} />
+          html`<${Field}
+              field=${field}
+              place=${at + 1}
+              names=${names}
+              onChange=${change(at)}
+              onRemove=${() => remove(at)}
+            />
             ${field.kind === "catalogue" && catalogueOf(field)}`,
       )}
     </div>
-    <${Button} onClick=${add}>${t("Add a field", "Añadir un campo")}<//>
+    <${Button} onClick=${add}>${t("Add a field")}<//>
     ${children}
   </section>`;
 }

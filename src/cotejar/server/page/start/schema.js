@@ -1,6 +1,9 @@
 // The fields of the form as a JSON Schema, and back.
 import { typedNumber } from "../shared/numbers.js";
 import { exact, t } from "../shared/words.js";
+import { spelt } from "./formulas.js";
+
+const FORMATS = ["date", "time", "date-time", "email", "phone", "tax_id", "iban"];
 
 export const isNumeric = (kind) => kind === "integer" || kind === "number";
 
@@ -10,52 +13,46 @@ export function choicesOf(typed = "") {
   return [...new Set(typed.split(separator).map((choice) => choice.trim()))].filter(Boolean);
 }
 
-function formOf({ name, kind = "string", meaning, optional, formula, given, ...field }) {
+function formOf({ name, kind = "string", meaning, optional, formula, given, ...field }, names = []) {
   if (kind === "given") return given;
-  const form = ["date", "email"].includes(kind)
+  const form = FORMATS.includes(kind)
     ? { type: "string", format: kind }
     : { type: { choice: "string", catalogue: "string", computed: "number" }[kind] ?? kind };
   if (kind === "choice") {
     form.enum = choicesOf(field.choices);
-    if (form.enum.length < 2)
-      throw new Error(t(`${name} needs two choices or more.`, `${name} necesita dos opciones o más.`));
+    if (form.enum.length < 2) throw new Error(t("{name} needs two choices or more.", { name }));
   }
   if (kind === "computed") {
-    if (!formula?.trim()) throw new Error(t(`${name} needs a formula.`, `${name} necesita una fórmula.`));
-    form["x-compute"] = formula.trim();
+    if (!formula?.trim()) throw new Error(t("{name} needs a formula.", { name }));
+    form["x-compute"] = spelt(formula.trim(), names);
   }
   for (const end of isNumeric(kind) ? ["minimum", "maximum"] : [])
     if (field[end]?.trim()) form[end] = typedNumber(field[end], name, { whole: kind === "integer" });
-  if (form.minimum > form.maximum)
-    throw new Error(t(`The least of ${name} is above its most.`, `El mínimo de ${name} es mayor que su máximo.`));
+  if (form.minimum > form.maximum) throw new Error(t("The least of {name} is above its most.", { name }));
   if (optional) form.type = [form.type, "null"];
   if (optional) form.enum?.push(null);
   return meaning?.trim() ? { ...form, description: meaning.trim() } : form;
 }
 
-export function schemaOf(typed, rules = "") {
+/** `rest` is what a given schema said beside its fields and rules. */
+export function schemaOf(typed, { rules = "", rest }, known) {
   const all = typed.map((field) => ({ ...field, name: field.name?.trim() }));
   const fields = all.filter((field) => field.name);
-  if (!fields.length) throw new Error(t("Name at least one field.", "Pon nombre a un campo al menos."));
+  if (!fields.length) throw new Error(t("Name at least one field."));
   const nameless = all.findIndex((field) => !field.name) + 1;
-  if (nameless)
-    throw new Error(
-      t(
-        `Field ${nameless} has no name. Name it or remove it.`,
-        `El campo ${nameless} no tiene nombre. Pónselo o quítalo.`,
-      ),
-    );
+  if (nameless) throw new Error(t("Field {nameless} has no name. Name it or remove it.", { nameless }));
   const names = fields.map((field) => field.name.toLowerCase());
   const twice = fields.find((_, index) => names.indexOf(names[index]) < index);
-  if (twice) throw new Error(t(`Two fields are named ${twice.name}.`, `Hay dos campos llamados ${twice.name}.`));
+  if (twice) throw new Error(t("Two fields are named {name}.", { name: twice.name }));
   const listed = rules
     .split("\n")
-    .map((rule) => rule.trim())
+    .map((rule) => spelt(rule.trim(), known))
     .filter(Boolean);
   return {
+    ...rest,
     type: "object",
-    properties: Object.fromEntries(fields.map((field) => [field.name, formOf(field)])),
-    required: fields.filter((field) => !field.optional).map((field) => field.name),
+    properties: Object.fromEntries(fields.map((field) => [field.name, formOf(field, known)])),
+    required: fields.filter((field) => !field.optional || field.isListed).map((field) => field.name),
     additionalProperties: false,
     ...(listed.length && { "x-rules": listed }),
   };
@@ -65,9 +62,11 @@ export function schemaOf(typed, rules = "") {
 const limitOf = (value) => (value == null ? "" : exact(value).replace(/[.,]\d{3}$/, "$&0"));
 const sorted = (form) => JSON.stringify(Object.entries(form).sort());
 
-function fieldOf(name, form, optional) {
+function fieldOf(name, form, isRequired) {
+  const optional = !isRequired || [form.type].flat().includes("null");
   const field = {
     name,
+    isListed: isRequired && optional,
     kind: form["x-compute"] ? "computed" : form.enum ? "choice" : (form.format ?? [form.type].flat()[0]),
     minimum: limitOf(form.minimum),
     maximum: limitOf(form.maximum),
@@ -81,14 +80,14 @@ function fieldOf(name, form, optional) {
   } catch {
     // As below: a program gave the task a field that the form has no controls for.
   }
-  return { name, kind: "given", given: form, optional };
+  return { name, kind: "given", given: form, optional: !isRequired };
 }
 
 /** `computed` is as the service takes it: formulas by name, or a list of NAME=FORMULA. */
-export function fieldsOf({ properties = {}, required = [] }, catalogued, computed) {
+export function fieldsOf({ properties = {}, required = [] }, catalogued = [], computed = []) {
   const formulas = Array.isArray(computed) ? computed.map((one) => one.split(/=(.*)/s)) : Object.entries(computed);
   const described = Object.entries(properties).map(([name, form]) => ({
-    ...fieldOf(name, form, !required.includes(name)),
+    ...fieldOf(name, form, required.includes(name)),
     ...(catalogued.includes(name) && { kind: "catalogue" }),
   }));
   return [...described, ...formulas.map(([name, formula]) => ({ name, kind: "computed", formula }))];

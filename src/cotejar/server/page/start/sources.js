@@ -1,17 +1,14 @@
 // The pasted text and the files, each with how it is read and what the service found in it.
-import { api, form } from "../shared/api.js";
 import { useEffect, useLatest, useMemo, useRef, useState } from "../shared/hooks.js";
 import { copyOf, useKept, useKeptLarge } from "../shared/kept.js";
-import { number, t } from "../shared/words.js";
+import { DATE_ORDER, t } from "../shared/words.js";
+import { previewOf as askFor } from "./preview.js";
 import { readPaste } from "./paste.js";
 
 const MOST_FILES = 1000;
 const TYPING_MS = 150;
 
-export const WHICH_COLUMN = t(
-  "Choose the column that holds the messages.",
-  "Elige la columna que contiene los mensajes.",
-);
+export const WHICH_COLUMN = t("Choose the column that holds the messages.");
 export const isUnclear = (preview) => preview?.found?.row_count > 0 && !preview.found.text_column;
 
 function freeName(name, files) {
@@ -28,17 +25,14 @@ export async function withFiles(files, added, { maxUploadMb }) {
   const all = [...files, ...fresh];
   if (all.length > MOST_FILES || all.reduce((sum, file) => sum + file.size, 0) > maxUploadMb * 2 ** 20)
     throw new Error(
-      t(
-        `A run takes ${number(MOST_FILES)} files and ${maxUploadMb} MB at most. Split them.`,
-        `Caben ${number(MOST_FILES)} archivos y ${maxUploadMb} MB como mucho. Divídelos.`,
-      ),
+      t("A run takes {files} files and {megabytes} MB at most. Split them.", {
+        files: MOST_FILES,
+        megabytes: maxUploadMb,
+      }),
     );
   const kept = [...files];
   for (const file of fresh) {
-    const unread = t(
-      `${file.name} can't be opened. If it is a folder, choose the files in it.`,
-      `No se puede abrir ${file.name}. Si es una carpeta, elige los archivos que contiene.`,
-    );
+    const unread = t("{name} can't be opened. If it is a folder, choose the files in it.", { name: file.name });
     kept.push(await copyOf(file, freeName(file.name, kept)).catch(() => Promise.reject(new Error(unread))));
   }
   return kept;
@@ -54,15 +48,20 @@ function usePreviews(sources) {
     if (!next || isAsking.current) return;
     async function ask() {
       isAsking.current = true;
-      const answer = await api("preview", "POST", form({ files: next.file, ...JSON.parse(next.asked) })).then(
-        (found) => ({ found: { ...found, ...found.files[0] } }),
+      const answer = await askFor(next.file, JSON.parse(next.asked)).then(
+        (found) => ({ found }),
         (error) => ({ error }),
       );
       isAsking.current = false;
+      // No date of the column may show its order. It is then read as this browser writes dates, and can be changed.
+      if (answer.error && next.options.dateColumn && !next.options.dateOrder) next.choose({ dateOrder: DATE_ORDER });
       setPreviews((before) => {
         const files = new Set(latest.current.map((source) => source.file));
         const kept = [...before].filter(([file]) => files.has(file));
-        return new Map([...kept, [next.file, { asked: next.asked, ...answer }]]);
+        return new Map([
+          ...kept,
+          [next.file, { asked: next.asked, last: answer.found ?? before.get(next.file)?.last, ...answer }],
+        ]);
       });
     }
     const timer = setTimeout(ask, next.paste ? TYPING_MS : 0);
@@ -103,10 +102,31 @@ export function useSources(offer, attachments) {
   return {
     text,
     list,
-    /** Another paste has other columns, and is guessed afresh. */
-    setText(next, isNew) {
-      if (isNew || !next) forget("");
+    /** The choices stay for as long as the paste has the same columns. */
+    setText(next) {
+      const [before, after] = [text, next].map((one) => readPaste(one, { split, header }));
+      if (!after) forget("");
+      else if (
+        before &&
+        String(before.names) !== String(after.names) &&
+        next.length &&
+        !next.startsWith(text.split(/[\t\n]/)[0])
+      )
+        forget("");
       setText(next);
+    },
+    /** Each other file takes those of the choices that it has the sheet or the column for. */
+    share({ options, preview }) {
+      const shared = Object.entries({ textColumn: preview?.found?.text_column, ...options });
+      for (const { paste, file, choose, earlier } of list) {
+        const { columns = [], sheets = [] } = earlier?.last ?? {};
+        const isElsewhere = sheets.includes(options.sheet) || (options.header ?? null) !== null;
+        const has = (column) => isElsewhere || columns.includes(column);
+        const fits = ([name, value]) =>
+          ({ sheet: sheets.includes(value), readAs: /\.txt$/i.test(file.name), header: columns.length > 1 })[name] ??
+          (name === "dateOrder" || [value].flat().every(has));
+        if (!paste) choose(Object.fromEntries(shared.filter(fits)));
+      }
     },
     add: async (added) => setFiles(await withFiles(latestFiles.current, added, offer)),
     remove(key) {
@@ -116,10 +136,7 @@ export function useSources(offer, attachments) {
     clear: () => (setText(""), setFiles([]), setChosen({})),
     /** Their part of a request. */
     request() {
-      if (!list.length)
-        throw new Error(
-          t("First choose a file or paste some messages.", "Primero elige un archivo o pega algunos mensajes."),
-        );
+      if (!list.length) throw new Error(t("First choose a file or paste some messages."));
       const unclear = list.find((one) => isUnclear(one.preview));
       if (unclear) throw new Error(`${unclear.file.name}: ${WHICH_COLUMN}`);
       return {
