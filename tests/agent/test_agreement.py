@@ -29,8 +29,8 @@ def agree(one, other, task="Add up."):
     outputs = [
         ProgramOutput(*given) if isinstance(given, tuple) else ProgramOutput(given, {}) for given in (one, other)
     ]
-    first, second = (gist_of(output, "print('Total:', 'La suma es:')", task) for output in outputs)
-    return first.agrees_with(second) and second.agrees_with(first) and first.is_whole
+    first, second = (gist_of(output, "print('Total:', 'La suma es:')", task, {}) for output in outputs)
+    return first.agrees_with(second) and second.agrees_with(first) and not first.unread
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,6 @@ def agree(one, other, task="Add up."):
         ('{"a": 1, "b": 2}', '{\n "b": 2,\n "a": 1\n}'),
         ("zona\nNorte  5.5\nSur  7.0\nName: km, dtype: float64", "| Sur | 7 |\n|---|---|\n| Norte | 5.50 |"),
         (("Saved /output/a.csv", {"a.csv": b"n;km\nAna;3\nEva;4"}), ("", {"b.csv": b"name,km\nAna,3\nEva,4\n"})),
-        (("7", {"a.png": b"\x89PNG1"}), ("7", {"b.png": b"\x89PNG2"})),
     ],
 )
 def test_layout_is_no_disagreement(one, other):
@@ -70,6 +69,7 @@ def test_layout_is_no_disagreement(one, other):
         ("Ana 1\nEva 2", "Ana 2\nEva 1"),
         (("7", {"a.csv": b"1"}), ("7", {"a.csv": b"2"})),
         (("7", {"a.csv": b"1"}), "7"),
+        (("7", {"a.png": b"\x89PNG1"}), ("7", {"b.png": b"\x89PNG2"})),
         (("Done", {"a.png": b"\x89PNG1"}), ("Done", {"a.png": b"\x89PNG2"})),
         (("7", {"a.xlsx": b"PK\xff1"}), ("7", {"a.xlsx": b"PK\xff2"})),
     ],

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import PurePosixPath
 
+from cotejar.agent.contents import CHARTS, Contents
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
 from cotejar.lang import lexicon
 from cotejar.messages import Phrase, joined, tr
@@ -15,7 +16,6 @@ from cotejar.model import Answer, Request
 Token = str | Decimal
 Rows = list[list[Token]]
 
-_PICTURES = frozenset({".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"})
 # A larger file is compared byte for byte.
 _MOST_READ = 2**20
 _TOKEN = re.compile(
@@ -36,17 +36,11 @@ class Gist:
 
     printed: Rows
     # By ending, since programs name their files as they like. Nothing stands for what can't be read.
-    files: list[tuple[str, Rows | bytes | None]]
+    files: list[tuple[str, list[Rows] | bytes | None]]
+    unread: frozenset[str] = frozenset()  # the names of those
 
     def agrees_with(self, other: "Gist") -> bool:
         return _same([self.printed, self.files], [other.printed, other.files])
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether agreeing on it is agreeing on the answer. Figures that are printed answer for their chart."""
-        unread = {ending for ending, content in self.files if content is None}
-        has_figures = any(map(_has_number, self.printed)) or any(content for _, content in self.files)
-        return unread <= _PICTURES and has_figures if unread else bool(self.printed or self.files)
 
     @property
     def is_empty(self) -> bool:
@@ -55,17 +49,22 @@ class Gist:
         return not self.files and all(token in (0, "[", "]", "{", "}", "null") for token in tokens)
 
 
-def gist_of(output: ProgramOutput, code: str, instructions: str) -> Gist:
+def gist_of(output: ProgramOutput, code: str, instructions: str, contents: Contents) -> Gist:
     is_ordered = bool(lexicon().regex(r"(?i)\b<agent.order>").search(instructions))
     lines = [
         line
         for line in map(str.strip, _canonical(output.text).splitlines())
         if line and not _DECORATION.fullmatch(line) and not _only_names_a_file(line, list(output.files))
     ]
-    files = [(PurePosixPath(name).suffix.lower(), content) for name, content in sorted(output.files.items())]
-    read = [(ending, _content(ending, content, is_ordered)) for ending, content in files]
+    read = {
+        name: [_rows(table, is_ordered) for table in contents[name]]
+        if name in contents
+        else _content(name, content, is_ordered)
+        for name, content in sorted(output.files.items())
+    }
+    files = sorted(((PurePosixPath(name).suffix.lower(), one) for name, one in read.items()), key=lambda file: file[0])
     printed = _rows([_unlabelled(lines[0], code)] if len(lines) == 1 else lines, is_ordered)
-    return Gist(printed, sorted(read, key=lambda file: file[0]))
+    return Gist(printed, files, frozenset(name for name, one in read.items() if one is None))
 
 
 def _only_names_a_file(line: str, names: list[str]) -> bool:
@@ -81,14 +80,14 @@ def _unlabelled(line: str, code: str) -> str:
     return line[label.end() :] if label and label[0].rstrip() in code else line
 
 
-def _content(ending: str, content: bytes, is_ordered: bool) -> Rows | bytes | None:
+def _content(name: str, content: bytes, is_ordered: bool) -> list[Rows] | bytes | None:
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return None
-    if ending in _PICTURES:
+    if name.lower().endswith(CHARTS):
         return None
-    return content if len(content) > _MOST_READ else _rows(_canonical(text).splitlines(), is_ordered)
+    return content if len(content) > _MOST_READ else [_rows(_canonical(text).splitlines(), is_ordered)]
 
 
 def _canonical(text: str) -> str:
@@ -146,6 +145,7 @@ class Candidate:
     answer: Answer
     gist: Gist = field(repr=False)
     doubts: list[str]
+    checked: frozenset[str]  # the files that the caller's checks read
     prompt: Request = field(repr=False)  # what its writer began from, whatever the sample
 
 
@@ -205,7 +205,7 @@ class Vote:
         if not self.is_reached:
             too_few = tr("Only {count} of the {needed} programs that have to agree gave an answer.")
             return too_few.format(count=len(self.candidates), needed=self.needed)
-        if not camps[0][0].gist.is_whole:
+        if len(camps[0][0].gist.unread) == len(camps[0][0].gist.files) and not camps[0][0].gist.printed:
             return tr("The programs' answer is in pictures or other files that can't be compared.")
         if camps[0][0].gist.is_empty and not self.trusts_empty:
             return tr("The programs agree on finding nothing, as they would if they all looked in the wrong place.")

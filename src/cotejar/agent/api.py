@@ -9,7 +9,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
+from cotejar.agent.agreement import Candidate
 from cotejar.agent.checks import Check
+from cotejar.agent.contents import CHARTS
 from cotejar.agent.execution import Executor, checked_paths, copied
 from cotejar.agent.loop import CodeProgress, Loop, Observers
 from cotejar.agent.profile import shortened
@@ -173,9 +175,13 @@ def _conclude(
         if isinstance(stopped_by, DeadlinePassed) if stopped_by else last.limit == "time":
             status = "timeout"
         response = tr("The task was stopped. {cause}", cause=stopped_by) if stopped_by else _failure(attempts)
+    is_agreed = bool(agreed and agreed.passed)
+    covered, unchecked = _coverage(chosen, files, bool(task.checks.others), is_agreed) if chosen else ((), ())
     return CodeResult(
         status=status,
-        verified=bool(chosen and (task.checks.others or (agreed and agreed.passed))),
+        verified=bool(covered) and not unchecked,
+        covered=covered,
+        unchecked=unchecked,
         response=response,
         final_code=final.code,
         language=final.language,
@@ -194,6 +200,18 @@ def _conclude(
     )
 
 
+def _coverage(
+    chosen: Candidate, saved: Sequence[Path], is_checked: bool, is_agreed: bool
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The parts of the answer that were checked or compared, and those that were not."""
+    parts = [(tr("what was printed"), is_checked or is_agreed)] if chosen.output.text.strip() else []
+    for name, path in zip(chosen.output.files, saved, strict=True):
+        is_compared = is_agreed and name not in chosen.gist.unread
+        words = tr("the data of {file}") if is_compared and name.lower().endswith(CHARTS) else tr("the file {file}")
+        parts.append((words.format(file=path.name), is_compared or name in chosen.checked))
+    return tuple(part for part, passed in parts if passed), tuple(part for part, passed in parts if not passed)
+
+
 def _report_of(result: CodeResult, progress: CodeProgress) -> dict[str, object]:
     """The files are in the ledger already, so their hashes stand for them."""
     made = progress.chosen.output.files if progress.chosen and result.status == "success" else {}
@@ -202,6 +220,9 @@ def _report_of(result: CodeResult, progress: CodeProgress) -> dict[str, object]:
     return {
         "status": result.status,
         "verified": result.verified,
+        "covered": result.covered,
+        "unchecked": result.unchecked,
+        "final_code": result.final_code,
         "response": result.response,
         "attempts": attempts,
         "files": files,

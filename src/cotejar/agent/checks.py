@@ -5,7 +5,7 @@ import inspect
 import json
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,6 +47,26 @@ class Script:
             raise InputError(tr("The check {file} is not valid Python.", file=file))
         return cls(file.name, code, language)
 
+    def names(self, file: str) -> bool:
+        """Whether its source speaks of a file of the output: by its name, or by a pattern such as *.png."""
+        endings = re.findall(r"[*\"'](\.\w+)[\"'\s]", self.code) if OUTPUT in self.code else []
+        return Path(file).name in self.code or Path(file).suffix in endings
+
+
+class _WatchedFiles(dict[str, bytes]):
+    """Notes the files whose bytes a check asks for."""
+
+    def __init__(self, files: dict[str, bytes], read: set[str]) -> None:
+        super().__init__(files)
+        self._read = read
+
+    def __getitem__(self, name: str) -> bytes:
+        self._read.add(name)
+        return super().__getitem__(name)
+
+    # A dict's own don't go through `__getitem__`.
+    get, values, items, __eq__ = Mapping.get, Mapping.values, Mapping.items, Mapping.__eq__  # type: ignore[assignment]
+
 
 @dataclass(frozen=True, slots=True)
 class Checks:
@@ -54,8 +74,8 @@ class Checks:
     schema: Schema | None
     others: Sequence[Script | CheckFunction]
 
-    async def run(self, output: ProgramOutput, executor: Executor) -> AsyncIterator[CheckResult]:
-        """The cheap ones first."""
+    async def run(self, output: ProgramOutput, executor: Executor, read: set[str]) -> AsyncIterator[CheckResult]:
+        """The cheap ones first. `read` gets the names of the files that a script or a function looks into."""
         for pattern in self.expected_files:
             named = (name for name in output.files if name == pattern or fnmatch.fnmatchcase(name, pattern))
             missing = tr("{path} is missing or empty.", path=f"{OUTPUT}/{pattern}")
@@ -64,10 +84,11 @@ class Checks:
             yield CheckResult.of("schema", _schema_problem(self.schema, output.text))
         for check in self.others:
             if isinstance(check, Script):
+                read.update(filter(check.names, output.files))
                 yield CheckResult.of(check.name, await _script_problem(check, output, executor))
             else:
                 name = getattr(check, "__name__", type(check).__name__)
-                yield CheckResult.of(name, await _function_problem(check, output))
+                yield CheckResult.of(name, await _function_problem(check, output, read))
 
 
 def _schema_problem(schema: Schema, text: str) -> str | None:
@@ -90,9 +111,9 @@ async def _script_problem(script: Script, output: ProgramOutput, executor: Execu
     return said or tr("The output is not right.")
 
 
-async def _function_problem(check: CheckFunction, output: ProgramOutput) -> str | None:
+async def _function_problem(check: CheckFunction, output: ProgramOutput, read: set[str]) -> str | None:
     try:
-        verdict = check(ProgramOutput(output.text, dict(output.files)))
+        verdict = check(ProgramOutput(output.text, _WatchedFiles(output.files, read)))
         verdict = await verdict if inspect.isawaitable(verdict) else verdict
     except Exception as error:
         # Most often it could not parse a wrong output.

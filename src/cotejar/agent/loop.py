@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from cotejar.agent import examples
 from cotejar.agent.agreement import Candidate, Gist, Vote, gist_of
 from cotejar.agent.cells import misspelt
+from cotejar.agent.contents import contents_of
 from cotejar.agent.execution import Executor, fault_of, left_behind
 from cotejar.agent.profile import FileProfile, profile_files
 from cotejar.agent.prompt import (
@@ -147,7 +148,7 @@ class Loop:
         if attempt.error is None or answer.reply.stop in NOT_CUT:
             return Judged(None)
         most = _EMBEDDED_FEEDBACK_CHARACTERS if self._embedded else _FEEDBACK_CHARACTERS
-        return Judged(None, feedback_on(attempt, self._mask, most, self._embedded))
+        return Judged(None, feedback_on(attempt, self._mask, most))
 
     async def _attempt(self, number: int, answer: Answer) -> Attempt:
         if answer.reply.stop in NOT_CUT:
@@ -176,7 +177,8 @@ class Loop:
         fault = fault_of(execution, program.code, self._task.instructions, self._task.limits)
         slip = misspelt(program.code, self._profiles, loosely=self._embedded) if program.language == "python" else None
         output = ProgramOutput(execution.stdout, dict(execution.files))
-        checks = () if slip or fault else await self._run_checks(output, program, as_written)
+        read: set[str] = set()
+        checks = () if slip or fault else await self._run_checks(output, program, as_written, read)
         errors = [slip or (fault and fault + f"\n{execution.stderr}".rstrip())]
         failed = tr("The check {name!r} failed: {detail}")
         errors += [failed.format(name=one.name, detail=one.detail) for one in checks if not one.passed]
@@ -194,15 +196,19 @@ class Loop:
             checks=checks,
         )
         if not error:
-            is_compared = self._agreement.needed > 1
-            gist = gist_of(output, program.code, self._task.instructions) if is_compared else Gist([], [])
+            gist = Gist([], [])
+            if self._agreement.needed > 1:
+                contents = await contents_of(output, program, self._executor, self._writer)
+                gist = gist_of(output, program.code, self._task.instructions, contents)
             doubts = self._doubts(program.code, execution.left_out)
             prompt = replace(self._first, sample=0)
-            self._progress.candidates.append(Candidate(attempt, output, answer, gist, doubts, prompt))
+            self._progress.candidates.append(Candidate(attempt, output, answer, gist, doubts, frozenset(read), prompt))
         return attempt
 
-    async def _run_checks(self, output: ProgramOutput, program: SourceCode, as_written: str) -> tuple[CheckResult, ...]:
-        checks = [check async for check in self._task.checks.run(output, self._executor)]
+    async def _run_checks(
+        self, output: ProgramOutput, program: SourceCode, as_written: str, read: set[str]
+    ) -> tuple[CheckResult, ...]:
+        checks = [check async for check in self._task.checks.run(output, self._executor, read)]
         lacking = examples.lacking(self._examples, self._task.instructions, program) if self._embedded else []
         if (failures := lacking or await examples.failures(self._examples, program, self._executor)) is not None:
             checks.append(CheckResult.of(examples.CHECK, joined("\n", failures) or None))

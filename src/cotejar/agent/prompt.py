@@ -22,11 +22,6 @@ _HINTS = {
     r"ModuleNotFoundError|Cannot find (?:module|package)": "Nothing can be installed. Do without that module.",
     r"\bEOFError\b": "Nobody can type an answer to the program.",
 }
-_PLAINER_HINTS = {
-    r"(?m)^(?:Type|Attribute)Error: .*(?:'list'|positional argument)": (
-        "If an item of the data is a list of arguments, the call needs a star: write (*item), not (item)."
-    )
-}
 # For the programs that must agree with the first, so that they don't all make its mistake.
 _APPROACHES = (
     "Work it out step by step, in plain loops and conditions rather than with a library's shortcuts.",
@@ -115,12 +110,11 @@ def without_noise(error: str) -> str:
     return _NOISE.sub("", error + "\n")
 
 
-def feedback_on(attempt: Attempt, mask: Mask, most: int, is_embedded: bool) -> str:
+def feedback_on(attempt: Attempt, mask: Mask, most: int) -> str:
     parts = [excerpt(without_noise(attempt.error or ""), mask, most)]
     if attempt.output.strip():
         parts.append("It printed:\n" + _fenced(excerpt(attempt.output, mask, most // 2)))
-    hints = _HINTS | _PLAINER_HINTS if is_embedded else _HINTS
-    parts += [hint for sign, hint in hints.items() if re.search(sign, attempt.stderr)]
+    parts += [hint for sign, hint in _HINTS.items() if re.search(sign, attempt.stderr)]
     return "\n\n".join([*parts, "Write the whole program again, mended."])
 
 

@@ -47,8 +47,11 @@ class ProgramOutput:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CodeResult:
     status: Literal["success", "failed", "timeout"]
-    # A check on the answer passed: one of the caller's, or agreement. Never for merely running.
+    # All that is handed over passed a check of the caller's, or agreement. Never for merely running.
     verified: bool = False
+    # Each part of the answer, in words, is in one of these: what was printed, and every file.
+    covered: tuple[str, ...] = field(default=(), repr=False)
+    unchecked: tuple[str, ...] = field(default=(), repr=False)
     response: str = field(repr=False)
     final_code: str | None = field(repr=False)
     language: str | None

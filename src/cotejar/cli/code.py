@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cotejar.cli.parser import Argument, Json
 from cotejar.cli.terminal import DONE, NOT_DONE, console, describe_model, note, one_line, printable, report, say, warn
-from cotejar.messages import joined, tr, trn
+from cotejar.messages import joined, listed, tr, trn
 from cotejar.options import AgentOptions, Option, RunOptions, SandboxOptions
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def code(
     )
     result = run_sync(solve(instructions, settings, observers))
     report(result.to_json())
-    _show_result(result)
+    _show_result(result, quiet=as_json)
     return DONE if result.status == "success" else NOT_DONE
 
 
@@ -124,11 +124,22 @@ def _show_attempt(attempt: "Attempt", *, quiet: bool) -> None:
     note("")
 
 
-def _show_result(result: "CodeResult") -> None:
+def _show_result(result: "CodeResult", *, quiet: bool) -> None:
     if result.status == "success":
+        final = next(one for one in result.iteration_history if one.code == result.final_code and not one.error)
+        if final.code != result.iteration_history[-1].code and not quiet:
+            note(tr("The answer and any files are those of attempt {number}:", number=final.attempt))
+            _show_program(final)
         say(result.response)
-        unverified = tr("It ran, not verified: nothing checked that its answer is right.")
-        verdict = tr("Verified.") if result.verified else unverified
+        verdict: str = tr("It ran, not verified: nothing checked that its answer is right.")
+        if result.verified:
+            verdict = tr("Verified: {parts}.", parts=listed(result.covered))
+        elif result.covered:
+            verdict = tr(
+                "It ran, not verified: nothing checked {unchecked}, only {covered}.",
+                unchecked=listed(result.unchecked, "or"),
+                covered=listed(result.covered),
+            )
         if passed := [check.name for check in result.checks if check.passed]:
             verdict += " " + tr("Passed: {checks}.", checks=joined(", ", passed))
         note("\n" + verdict)
