@@ -5,6 +5,7 @@
     python benchmarks/plan.py benchmarks/meetings.jsonl --way solver    # other wordings; model-labelled
     python benchmarks/plan.py benchmarks/missions.jsonl --way solver    # other trades; model-labelled
     python benchmarks/plan.py benchmarks/missions_apart.jsonl --way solver    # more of those
+    python benchmarks/plan.py benchmarks/missions_unseen.jsonl --way solver    # nothing was tuned on these
 
 DATA holds `plan/natural_plan_calendar/cases.jsonl`.
 """
@@ -24,7 +25,7 @@ from cotejar import ModelError
 from cotejar.planner.constraints import read_problem
 from cotejar.planner.flow import MAX_STEPS, Flow
 from cotejar.planner.prose import says_it_cannot_be_done
-from cotejar.planner.reading.extraction import verify_mission
+from cotejar.planner.reading.verdict import verify_mission
 from cotejar.planner.solver import Search
 from cotejar.planner.verification import Verification
 from cotejar.run import open_run
@@ -56,6 +57,9 @@ def constraints_of(mission):
 
 def variants(case):
     """The mission with its valid slots, and a mission with none: its first participant is busy in all of them."""
+    if "verdict" in case:
+        yield case["mission"], {case["verdict"]} - {"infeasible"}
+        return
     if "expected" not in case:
         yield case["mission"], {case.get("earliest", case.get("ends"))} - {None}
         return
@@ -112,15 +116,15 @@ async def flow(run, mission):
     return answer_in_prose(text, mission)
 
 
-async def with_solver(run, mission, *, by_its_end=False):
+async def with_solver(run, mission, *, judged_by="earliest"):
     """The verdict and the slot of `cotejar plan`, which rest on the extraction alone and not on the flow's prose."""
     checked = await verify_mission(run.model, mission, mask=True, seconds=30)
     if checked.verdict == "unchecked":
         print("   ", checked.reason)
         return None
-    if not checked.schedule:
-        return "infeasible"
-    return max(row.end for row in checked.schedule) if by_its_end else checked.schedule[0].start
+    if not checked.schedule or judged_by == "verdict":
+        return checked.verdict
+    return max(row.end for row in checked.schedule) if judged_by == "ends" else checked.schedule[0].start
 
 
 WAYS = {"constraints": from_constraints, "one-shot": one_shot, "flow": flow, "solver": with_solver}
@@ -133,7 +137,8 @@ async def measure(ways, cases, options):
         for case in cases:
             for way, (mission, valid) in product(ways, variants(case)):
                 began, kind = time.perf_counter(), "feasible" if valid else "infeasible"
-                answer = await WAYS[way](run, mission.strip(), **{"by_its_end": True} if "ends" in case else {})
+                label = next(({"judged_by": key} for key in ("ends", "verdict") if key in case), {})
+                answer = await WAYS[way](run, mission.strip(), **label)
                 totals[way][kind][judged(answer, valid)] += 1
                 took = f"{time.perf_counter() - began:.1f} s"
                 print(case["id"], way, kind, answer, judged(answer, valid), took, flush=True)

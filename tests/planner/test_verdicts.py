@@ -1,4 +1,5 @@
 import copy
+from itertools import pairwise
 
 import pytest
 
@@ -96,43 +97,52 @@ def adding(**resource):
     return edited(ALONE_CONSTRAINTS, lambda one: one["resources"].append({"skills": ["light"], **resource}))
 
 
-# Each of these readings would turn the verdict, or give a schedule that breaks the mission.
+# Each of these readings would turn the verdict, or give a schedule that breaks the mission. With no reason,
+# the mission's own words put it right.
 MISREADINGS = {
-    "an invented hero": (ALONE, adding(name="Superman", hours=4), "not_in_source"),
+    "an invented hero": (ALONE, adding(name="Superman", hours=4), "doesn't name"),
     "invented hours": (
         ALONE,
         edited(ALONE_CONSTRAINTS, lambda one: one["resources"][0].update(hours=9)),
-        "not_in_source",
+        'the "4 hours"',
     ),
-    "another's number": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["resources"][0].update(hours=6)), 'the "4"'),
-    "a dropped limit": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["resources"][0].pop("hours")), 'the "4"'),
-    "a dropped villain": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["tasks"].pop()), 'the "6"'),
+    "another's number": (
+        ALONE,
+        edited(ALONE_CONSTRAINTS, lambda one: one["resources"][0].update(hours=6)),
+        'the "4 hours"',
+    ),
+    "a dropped limit": (
+        ALONE,
+        edited(ALONE_CONSTRAINTS, lambda one: one["resources"][0].pop("hours")),
+        'the "4 hours"',
+    ),
+    "a dropped villain": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["tasks"].pop()), 'the "6 hours"'),
     "a dropped villain, with no total": (
         ALONE.replace(": 6 hours in all", ""),
         edited(ALONE_CONSTRAINTS, lambda one: one["tasks"].pop()),
-        "leave out The Shade",
+        "and The Shade are loose",
     ),
-    "a dropped need": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["tasks"][0].pop("needs")), "by nobody"),
-    "a hero who is away": (ALONE + "Superman is away.", adding(name="Superman"), "whose hours"),
-    "a hero lent another's hours": (ALONE + "Superman is away.", adding(name="Superman", hours=4), "doesn't say there"),
-    "a dropped helper": (ALONE + "Superman can give light too.", ALONE_CONSTRAINTS, "light to nobody"),
-    "a skill made up": (ALONE + "Batman has 3 hours.", adding(name="Batman", hours=3), "skill light"),
-    "a skill denied": (ALONE + "Batman has 3 hours, but no light.", adding(name="Batman", hours=3), "denies"),
-    "a dropped order": (HELPED + "The Shade must fall before Solomon Grundy.", HELPED_CONSTRAINTS, "an order"),
+    "a dropped need": (ALONE, edited(ALONE_CONSTRAINTS, lambda one: one["tasks"][0].pop("needs")), None),
+    "a hero who is away": (ALONE + "Superman is away.", adding(name="Superman"), None),
+    "a hero lent another's hours": (ALONE + "Superman is away.", adding(name="Superman", hours=4), None),
+    "a dropped helper": (ALONE + "Superman can give light too.", ALONE_CONSTRAINTS, "Superman can give light too"),
+    "a skill made up": (ALONE + "Batman has 3 hours.", adding(name="Batman", hours=3), "stopped with light"),
+    "a skill denied": (ALONE + "Batman has 3 hours, but no light.", adding(name="Batman", hours=3), None),
+    "a dropped order": (HELPED + "The Shade must fall before Solomon Grundy.", HELPED_CONSTRAINTS, None),
     "one of two orders dropped": (
         HELPED + "The Shade must fall before Solomon Grundy. Doctor Light comes after Solomon Grundy.",
         edited(HELPED_CONSTRAINTS, lambda one: one["tasks"][1].update(after=["The Shade"])),
-        "Solomon Grundy before Doctor Light",
+        None,
     ),
     "a dropped participant": (
         MEETING,
         edited(MEETING_CONSTRAINTS, lambda one: one["tasks"][0].update(participants=["Eva"])),
-        "leave out Tom",
+        None,
     ),
-    "a participant named apart": (MEETING + "\nPau must come too.", MEETING_CONSTRAINTS, "leave out Pau"),
-    "a dropped head count": (HELPED + "Each fight takes two people.", HELPED_CONSTRAINTS, 'the "two"'),
+    "a participant named apart": (MEETING + "\nPau must come too.", MEETING_CONSTRAINTS, "Pau must come too"),
+    "a dropped head count": (HELPED + "Each fight takes two people.", HELPED_CONSTRAINTS, "takes two people"),
     "a dropped date": (MEETING + "\nEva is away on 5 May.", MEETING_CONSTRAINTS, "Eva"),
-    "a dropped deadline": (HELPED + "Finish within 3 hours.", HELPED_CONSTRAINTS, 'the "3"'),
+    "a dropped deadline": (HELPED + "Finish within 3 hours.", HELPED_CONSTRAINTS, "within 3 hours"),
     "a rule of another kind": (
         HELPED + "Spend little.",
         HELPED_CONSTRAINTS | {"other_rules": ["Spend little"]},
@@ -146,7 +156,7 @@ MISREADINGS = {
     "another day": (
         MEETING,
         edited(MEETING_CONSTRAINTS, lambda one: one["resources"][0]["busy"][3].update(day="Monday")),
-        "leave out",
+        None,
     ),
     "busy times taken for free ones": (
         MEETING,
@@ -158,13 +168,37 @@ MISREADINGS = {
         edited(MEETING_CONSTRAINTS, lambda one: one["resources"][1].update(busy=[span("Monday", None, "11:00")])),
         "misread",
     ),
-    "a dropped day off": (MEETING + "\nEva does not work on Tuesday.", MEETING_CONSTRAINTS, "denies"),
+    "a dropped day off": (MEETING + "\nEva does not work on Tuesday.", MEETING_CONSTRAINTS, "does not work on Tuesday"),
     "nothing": ("Write a poem.", None, "no_record"),
 }
 
 
-@pytest.mark.parametrize(("mission", "constraints", "reason"), MISREADINGS.values(), ids=MISREADINGS)
-def test_a_misreading_is_unchecked(server, mission, constraints, reason):
+# The tasks in the order of their starts, and for a meeting who is there and when.
+PUT_RIGHT = {
+    **dict.fromkeys(["a dropped need", "a hero who is away", "a hero lent another's hours", "a skill denied"], ()),
+    "a dropped order": ("The Shade", "Solomon Grundy"),
+    "one of two orders dropped": ("The Shade", "Solomon Grundy", "Doctor Light"),
+    **dict.fromkeys(["a dropped participant", "another day"], ("meeting",)),
+}
+
+
+@pytest.mark.parametrize("name", PUT_RIGHT)
+def test_a_misreading_that_the_words_settle_gets_the_true_verdict(server, name):
+    mission, constraints, _ = MISREADINGS[name]
+    server.script(planner(constraints=constraints))
+    result, order = cotejar.plan(mission, **server.options), PUT_RIGHT[name]
+    assert result.verdict == ("feasible" if order else "infeasible"), result.reason
+    rows = {row.task: row for row in result.schedule}
+    assert all(rows[first].end <= rows[second].start for first, second in pairwise(order))
+    if "meeting" in order:
+        assert {(row.resource, row.start) for row in result.schedule} == {
+            (one, "Tuesday 09:30") for one in ("Eva", "Tom")
+        }
+
+
+@pytest.mark.parametrize("name", [name for name in MISREADINGS if name not in PUT_RIGHT])
+def test_any_other_misreading_is_unchecked(server, name):
+    mission, constraints, reason = MISREADINGS[name]
     server.script(planner(constraints=constraints))
     result = cotejar.plan(mission, **server.options)
     assert (result.verdict, result.schedule, result.error) == ("unchecked", (), None)

@@ -2,9 +2,6 @@
 
 import json
 import sys
-from collections.abc import Iterator
-from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +18,7 @@ if TYPE_CHECKING:
 _PHASES = {
     "steps": tr("Split the mission into steps"),
     "analysis": tr("Analysed step {number}"),
-    "constraints": tr("Read the mission, question {number}"),
+    "constraints": tr("Read the mission"),
     "synthesis": tr("Wrote the plan"),
     "one_shot": tr("Wrote the direct answer"),
 }
@@ -48,7 +45,7 @@ def plan(
         check_document(path, taken)
         taken.append(path)
     note(tr("Planning…"))
-    result = api.plan(text, on_call=partial(_show_call, count(1)), **planner, **options)
+    result = api.plan(text, on_call=_show_call, **planner, **options)
     report(result.to_json())
     _show(result)
     if output:
@@ -74,8 +71,8 @@ def _read(source: str, most_bytes: int) -> str:
     return decode(data, tr("The mission")) if data else ""
 
 
-def _show_call(questions: Iterator[int], entry: "TraceEntry") -> None:
-    phase = _PHASES[entry.phase].format(number=next(questions) if entry.phase == "constraints" else entry.step)
+def _show_call(entry: "TraceEntry") -> None:
+    phase = _PHASES[entry.phase].format(number=entry.step)
     told = tr("{phase}, from the ledger.") if entry.from_ledger else tr("{phase} in {seconds:.1f} s.")
     note(told.format(phase=phase, seconds=entry.seconds))
 

@@ -6,19 +6,20 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Unpack, cast
 
 from cotejar.errors import BudgetExceeded, InputError, ModelError
-from cotejar.messages import tr
+from cotejar.messages import tr, worded
 from cotejar.model import Answer, Model, Request, Usage
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.options import PlannerOptions, RunOptions, run_options_in
 from cotejar.planner.constraints import load_constraints, read_problem
 from cotejar.planner.flow import MAX_STEPS, MIN_STEPS, Flow
 from cotejar.planner.prose import disagreements
-from cotejar.planner.reading.extraction import verify_mission
+from cotejar.planner.reading.verdict import verify_mission
 from cotejar.planner.report import PlanResult
 from cotejar.planner.results import Effort, OneShot, Phase, TraceEntry
 from cotejar.planner.verification import Verification, unsolved, verify
 from cotejar.readers.model import STEP
 from cotejar.run import Run, open_run
+from cotejar.text.folding import Folded
 from cotejar.util.extras import check_extra
 from cotejar.util.loops import run_sync
 
@@ -118,9 +119,9 @@ class _Planning:
     async def _prose(self, flow: Flow, model: Model) -> tuple[str, str | None]:
         solved = self.verification
         is_read = solved.constraints_source == "extracted" and solved.verdict != "unchecked"
-        # The embedded model's analyses take minutes, and add nothing to the solver's answer.
+        # The embedded model's analyses take minutes, and its retelling of the solver's answer can contradict it.
         if model.traits.embedded and is_read and not self.options.get("compare"):
-            return await flow.explain(solved.for_the_synthesis())
+            return worded(solved.in_short(), "es" if Folded(self.mission).language == "es" else "en"), None
         await flow.split(self.options.get("max_steps", MAX_STEPS))
         await flow.analyse()
         return await flow.synthesise(solved.for_the_synthesis())
@@ -137,7 +138,7 @@ class _Planning:
         return PlanResult(
             **shown,
             final_plan=self.final_plan,
-            disagreements=disagreements(self.final_plan, verification) if self.final_plan else (),
+            disagreements=disagreements(self.final_plan, verification) if self.final_plan and steps else (),
             steps=steps,
             findings=findings,
             one_shot=one_shot,

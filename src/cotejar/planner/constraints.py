@@ -4,15 +4,28 @@ import difflib
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from cotejar.errors import InputError
 from cotejar.lang import lexicon
 from cotejar.messages import joined, listed, tr
-from cotejar.planner.problem import DAY, Activity, Clock, Problem, Resource, Span, Style, minute_of_day, weekday
+from cotejar.planner.problem import (
+    DAY,
+    Activity,
+    Clock,
+    Problem,
+    Resource,
+    Span,
+    Style,
+    hours,
+    minute_of_day,
+    time_of_day,
+    weekday,
+)
 from cotejar.text.folding import fold
 from cotejar.util.files import read_text_file
 
@@ -28,6 +41,7 @@ _HAS_STYLE = {
 ConstraintSource = Mapping[str, Any] | str | os.PathLike[str]
 
 MAX_TASKS, MAX_RESOURCES, MAX_SPANS, MAX_NEEDS = 200, 100, 2000, 20
+_MOST_PARTS = 12
 _MAX_FILE_BYTES = 2 << 20
 _TOP = ("resources", "tasks", "windows", "objective")
 _RESOURCE = ("name", "skills", "hours", "minutes", "available", "busy")
@@ -183,6 +197,32 @@ def without_blanks(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: without_blanks(item) for key, item in value.items() if item not in (None, [])}
     return [without_blanks(item) for item in value] if isinstance(value, list) else value
+
+
+def written_spans(minutes: set[int], day: str = "") -> Iterator[str]:
+    """The minutes of one day, as a file has them."""
+    for _, run in groupby(enumerate(sorted(minutes)), key=lambda pair: pair[1] - pair[0]):
+        within = [minute for _, minute in run]
+        yield f"{day} {time_of_day(within[0])}-{time_of_day(within[-1] + 1)}".lstrip()
+
+
+def written_length(minutes: int) -> dict[str, float]:
+    return {"minutes": minutes} if minutes % 30 or 0 < minutes < 60 else {"hours": hours(minutes)}
+
+
+def handed_over(document: dict[str, Any]) -> dict[str, Any]:
+    """With each task that anyone able may do cut into parts, so that it can change hands."""
+    tasks, ends = [], {}
+    for task in document["tasks"]:
+        minutes = round(task.get("hours", 0) * 60 + task.get("minutes", 0))
+        size = next((size for size in (15, 30, 60) if minutes % size == 0 and minutes <= size * _MOST_PARTS), minutes)
+        names = [f"{task['name']} #{part}" for part in range(minutes // size if task.get("needs") else 1)]
+        rest = {key: value for key, value in task.items() if key not in ("hours", "after")}
+        for earlier, name in zip([None, *names], names, strict=False):
+            after = [earlier] if earlier else task.get("after", [])
+            tasks.append(rest | {"name": name, "minutes": minutes // len(names), "after": after})
+        ends[task["name"]] = names[-1]
+    return document | {"tasks": [task | {"after": [ends.get(name, name) for name in task["after"]]} for task in tasks]}
 
 
 class _SpanReader:

@@ -14,7 +14,6 @@ from cotejar.jsoncut.unwrap import json_in
 from cotejar.messages import tr
 from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop
 from cotejar.planner.results import Finding
-from cotejar.text.folding import Folded
 from cotejar.text.masking import Masker
 
 MIN_STEPS, MAX_STEPS = 2, 15
@@ -26,7 +25,7 @@ _DEMANDS = (
 )
 _RULE = re.compile(r"^\s*-{3,}\s*$", re.MULTILINE)
 # The embedded model rambles, at a few tokens a second.
-_EMBEDDED_TOKENS = {"analysis": 200, "steps": 200, "synthesis": 400, "explanation": 200, "one_shot": 400}
+_EMBEDDED_TOKENS = {"analysis": 200, "steps": 200, "synthesis": 400, "one_shot": 400}
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,11 +109,6 @@ class Flow:
         role = f"Write the final plan for the mission from the findings. Resolve their contradictions. {_DEMANDS}"
         findings = f"Findings:\n{self._joined(tuple(sorted(self._findings)))}"
         return await self._write("synthesis", self._request("synthesis", role, findings, self._mask(solver_says)))
-
-    async def explain(self, solver_says: str) -> tuple[str, str | None]:
-        language = "Spanish" if Folded(self._mission).language == "es" else "English"
-        role = f"Tell the solver's answer in {language}, in three short sentences at most. Add nothing to it."
-        return await self._write("synthesis", self._request("explanation", role, self._mask(solver_says)))
 
     async def answer_directly(self) -> tuple[str, str | None]:
         return await self._write("one_shot", self._request("one_shot", f"Write a plan for the mission. {_DEMANDS}"))

@@ -6,8 +6,9 @@ from collections import defaultdict
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.planner.constraints import same_name
-from cotejar.planner.reading.mission import Mission
 from cotejar.planner.verification import Verification
+from cotejar.text.folding import fold
+from cotejar.text.grammar import sentences_and_lines
 
 
 def disagreements(text: str, verification: Verification) -> tuple[str, ...]:
@@ -41,12 +42,10 @@ def _other_crews(text: str, verification: Verification) -> tuple[str, ...]:
     crews: defaultdict[str, set[str]] = defaultdict(set)
     for row in verification.schedule:
         crews[row.task].add(row.resource or "")
-    read = Mission(text, [*crews, *verification.resources])
-    named: defaultdict[range, set[str]] = defaultdict(set)
-    for start, _, name in read.names:
-        named[read.sentence(start)].add(name)
-    found = {}
-    for names in named.values():
+    found, known = {}, sorted(map(same_name, [*crews, *verification.resources]), key=len, reverse=True)
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, known))})(?!\w)")
+    for sentence in sentences_and_lines(plain := fold(text)):
+        names = pattern.findall(" ".join(plain[sentence.start : sentence.stop].split()))
         who = [resource for resource in verification.resources if same_name(resource) in names]
         for task, crew in crews.items():
             if who and same_name(task) in names and crew.isdisjoint(who):

@@ -20,7 +20,7 @@ _VERDICTS = {
     "unchecked": tr("Verdict: unchecked"),
 }
 _ON_GIVEN = tr("The solver's verdict, on the constraints that you gave.")
-_ON_DRAWN = tr("The solver's verdict, on constraints that the model drew from the mission: read them.")
+_ON_DRAWN = tr("The solver's verdict, on constraints that the model drew from the mission and its words bear out.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,6 +35,7 @@ class PlanResult:
     constraints: dict[str, Any] | None = field(repr=False)  # as a constraints file has them
     constraints_source: Literal["given", "extracted"] | None
     rules: tuple[str, ...] = field(repr=False)  # the constraints in words
+    quotes: tuple[tuple[str, ...], ...] = field(repr=False)  # for each rule, the sentences that it came from
     final_plan: str | None = field(repr=False)
     disagreements: tuple[str, ...] = field(repr=False)  # between that prose and the solver
     steps: tuple[str, ...] = field(repr=False)
@@ -81,7 +82,9 @@ def blocks_of(result: PlanResult) -> Iterator[Block]:
     yield from _listed(tr("These can't all hold"), result.conflicts)
     yield from _listed(tr("The smallest change that makes it feasible"), result.changes)
     if result.final_plan:
-        yield from _prose(tr("The model's plan"), result.final_plan, result.disagreements)
+        yield from _prose(
+            tr("The model's plan") if result.steps else tr("In short"), result.final_plan, result.disagreements
+        )
     else:
         for finding in result.findings:
             text = finding.text or tr("None: {fault}.", fault=finding.error)
@@ -91,7 +94,11 @@ def blocks_of(result: PlanResult) -> Iterator[Block]:
         efforts = {tr("Flow"): result.flow, tr("Constraints"): result.extraction, tr("Direct"): direct}
         header = tr("Way"), tr("Calls"), tr("Input tokens"), tr("Output tokens"), tr("Cost"), tr("Seconds")
         yield Block("table", header, [_effort(name, effort) for name, effort in efforts.items() if effort.calls])
-    yield from _listed(tr("Constraints, extracted") if is_drawn else tr("Constraints, given"), result.rules)
+    rules = [
+        joined(" ", [rule, tr('From: "{words}"', words=" ".join(quotes))]) if quotes else rule
+        for rule, quotes in zip(result.rules, result.quotes, strict=True)
+    ]
+    yield from _listed(tr("Constraints, extracted") if is_drawn else tr("Constraints, given"), rules)
     yield from _listed(tr("Warnings"), [*result.warnings, *filter(None, [result.error])])
 
 

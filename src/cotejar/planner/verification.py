@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, Literal
 
 from cotejar.errors import InputError
-from cotejar.messages import listed, tr
+from cotejar.messages import joined, listed, tr
 from cotejar.planner.problem import Constraint, Problem, Schedule, Span, duration
 from cotejar.planner.results import Assignment, Deficit, PlanVerdict
 from cotejar.planner.solver import Repair, solve
@@ -30,8 +31,27 @@ class Verification:
     constraints: dict[str, Any] | None = None
     constraints_source: Literal["given", "extracted"] | None = None
     rules: tuple[str, ...] = ()
+    quotes: tuple[tuple[str, ...], ...] = ()
     warnings: tuple[str, ...] = ()
     resources: tuple[str, ...] = ()
+
+    def withheld(self, reason: str) -> "Verification":
+        """The same constraints, with no verdict."""
+        kept = {name: getattr(self, name) for name in ("constraints", "constraints_source", "rules", "quotes")}
+        return Verification(**kept, reason=reason, warnings=self.warnings)
+
+    def in_short(self) -> str:
+        """The solver's answer in plain sentences, for a verdict."""
+        if self.verdict == "infeasible":
+            return joined(" ", [tr("The mission can't be done."), *map(deficit_in_words, self.deficits), *self.changes])
+        sentences = [tr("The mission can be done.")]
+        for (task, start, end), rows in groupby(self.schedule, key=lambda row: (row.task, row.start, row.end)):
+            span = tr("{start} to {end}") if isinstance(start, str) else tr("hour {start:g} to {end:g}")
+            who = listed(row.resource or tr("nobody") for row in rows)
+            sentences.append(
+                tr("{task}: {who}, from {span}.", task=task, who=who, span=span.format(start=start, end=end))
+            )
+        return joined(" ", sentences)
 
     def for_the_synthesis(self) -> str:
         if self.verdict == "unchecked":
@@ -51,7 +71,10 @@ class Verification:
 
 def unsolved(problem: Problem, constraints: dict[str, Any], source: Literal["given", "extracted"]) -> Verification:
     rules, resources = tuple(_all_in_words(problem)), tuple(problem.resources)
-    return Verification(constraints=constraints, constraints_source=source, rules=rules, resources=resources)
+    quotes = ((),) * len(rules)
+    return Verification(
+        constraints=constraints, constraints_source=source, rules=rules, quotes=quotes, resources=resources
+    )
 
 
 def unusable(drawn: dict[str, Any], error: InputError) -> Verification:

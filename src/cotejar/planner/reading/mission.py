@@ -1,341 +1,245 @@
-"""What the words of a mission say: its people, tasks, days, quantities and times, and the order of its tasks."""
+"""A mission as its words give it, with no model: clauses, and the people, tasks, days and quantities in each."""
 
 import re
 import unicodedata
-from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise, product
-from typing import Generic, Literal, NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from cotejar.lang import lexicon
+from cotejar.lang import DEFAULT
+from cotejar.messages import tr
 from cotejar.planner.constraints import same_name
 from cotejar.planner.problem import weekdays
 from cotejar.text.folding import Folded
 from cotejar.text.grammar import Stretches, is_closed, sentences_and_lines
 from cotejar.text.source import Source
 
-_IN_HOURS = re.compile(r"\W*(?:h\b|hrs?\b|hours?\b|horas?\b)")
-_IN_MINUTES = re.compile(r"\W*min")
-_IN_LONGER_UNITS = re.compile(r"\W*(?:days?|dias?|weeks?|semanas?|months?|mes(?:es)?|years?|anos?)\b")
-_BEFORE_A_TIME = lexicon().regex("<times.cue> ")
-_LEADS_TO_A_TIME = lexicon().regex(r"\b(?:<times.cue>|to|a) $|- ?$")
-_BARE_RANGE = re.compile(r"\b(?:de|from|between|entre) (\d\d?) ?(?:a|to|and|y|-) ?(\d\d?)\b")
-_ARTICLES = frozenset({"a", "an", "un", "una"})
-_IS_A_TOTAL = re.compile(r"\b(?:in all|total|altogether|between them|combined|entre tod[oa]s|entre l[oa]s dos)\b")
-_ENDING = re.compile(r"(?<=\w{3})(?:ings?|e?d|e?s|ers?|[aei]r(?:l[oa]s?|se)?|[ai]d[oa]s?|[aeo][sn]?)$")
-_CAPITALISED = re.compile(r"\b[A-ZÁÉÍÓÚÑ][^\W\d]+(?:-\w+)?")
-_BETWEEN_NAMES = re.compile(r",? (?:and|y|e|&) |, ")
-_ITEM_END = re.compile(r"[,:()](?!\d)| (?=(?:and|but|so|because|though|y|pero|porque|aunque) )")
-_LEADS_IN = re.compile(r"first|next|lastly|afterwards|primero|luego|ultimo|tienen?|tenemos|hacen?|falta|needs?")
-T = TypeVar("T")
+Document = dict[str, Any]
 
-Side = Literal["from", "to"]
-
-_DENIAL = lexicon().regex(
-    r"<grammar.negation>|\b<grammar.exception>\b|\b<grammar.absence>\b"
-    r"|\b(?:without|missing|injured|sick|gone|refuses?|lacks?|sin|enferm[oa]|baja|vacaciones)\b"
-)
-_NOTHING_ON = r"no (?:meetings|plans|limit|tiene (?:nada|reuniones))"
-_CUE = lexicon().regex(
-    rf"\b(?:(?P<clear>{_NOTHING_ON})"
-    r"|(?P<busy><grammar.absence>|busy|blocked|booked|out|avoid|ocupad[oa]s?"
-    r"|(?<=has )meetings|(?<=tiene )reuni(?:on|ones))"
-    r"|(?P<free>free|available|can|libres?|disponibles?|pueden?|hueco)"
-    r"|(?P<hint>only|prefers?|solo|prefieren?)"
-    r"|(?P<exception>\b<grammar.exception>\b|menos(?! (?:cuarto|\d))))\b|(?P<denial><grammar.negation>)"
-    r"|(?P<turn>\b(?:but|pero|sino|though|aunque)\b)"
-)
-_LINK = re.compile(r" ?h? ?(?:-|to|until|till|a|hasta)(?: las?)? ?")
-_BETWEEN = re.compile(r"\b(?:between|entre)(?: las?)? $")
-_AND = re.compile(r" ?h? (?:and|y)(?: las?)? ")
-_OPEN_END = re.compile(
-    r"\b(?:(?P<to>before|until|till|by|later than|antes de|hasta|para)"
-    r"|after|from|since|desde|despues de|a partir de)(?: las?)? $"
-)
-_NEAR = 40
-
-ORDER_CUE = lexicon().regex(
-    r"\b(?:(?P<chain>in th(?:at|is) order|one after (?:the other|another)"
-    r"|(?:en|por) es[et]e? orden|un[oa] tras otr[oa])"
-    r"|(?P<next>then|after (?:that|this|which)|afterwards?|next(?=,)|finally|lastly|followed by|luego"
-    r"|despues(?! del?\b)|a continuacion|por ultimo|seguid[oa] de)"
-    r"|(?P<after>after|once|until|follows?|following|when|despues del?|tras|una vez|hasta que|cuando)"
-    r"|(?P<before>before|prior to|antes (?:del?|que))"
-    r"|(?P<first>first(?! (?:aid|floor|slot|shift|time|availab))|primero|antes(?! del?\b))"
-    r"|(?P<last>last(?=\W*$|\.)|lo ultimo))\b"
-    r"(?! (?:las? )?\d| noon| (?:el )?mediodia)"
-)
+_CUT = r"[,:()](?!\d)| (?=<planner.conjunctions> )"
+_IN_A_LIST = r",? (?:<grammar.joiners>|<planner.with>) (?:<planner.before_a_name> )?|, "
+_LINK = r" ?h? ?(?:[-–]|<planner.up_to>) ?(?:<times.article> )?"
+_UNIT = r"[ -]?(?:<planner.of_one> )?(?:(?P<hours><planner.hours>)|(?P<minutes><planner.minutes>)|<planner.days>)\b"
+_DAYTIME = range(7 * 60, 19 * 60)
 
 
-@dataclass(frozen=True, slots=True)
+class Doubt(Exception):
+    """Why no verdict can rest on a reading."""
+
+
+@dataclass(eq=False, slots=True)
 class Mention:
-    """A quantity in the text, with all that it may be."""
+    """A quantity: a length in minutes, a time of day, or a count. One in days or weeks is none of them."""
 
     start: int
     end: int
+    minutes: int | None = None
+    times: tuple[int, ...] = ()  # the minutes of the day that it may be
     count: float | None = None
-    minutes: tuple[int, ...] = ()  # as a duration
-    times: tuple[int, ...] = ()  # as a minute of the day
+    factor: float | None = None  # on another length, as in "twice that"
+    until: "Mention | None" = None  # the time that closes the span which it opens
 
 
-class Place(NamedTuple, Generic[T]):
+class Run(NamedTuple):
+    """Names or weekdays that are listed together."""
+
+    start: int
+    end: int
+    names: list[Any]  # a weekday is its number
+
+
+@dataclass(eq=False, slots=True)
+class Clause:
     at: range
-    of: T
+    sentence: range
+    quote: str  # its sentence, as written
+    text: str  # without its names and quantities
+    people: list[Run]
+    days: list[Run]
+    mentions: list[Mention]
+    places: list[tuple[int, str]]  # where it names a task
+    stems: set[str]  # of the words that say something
+    is_always: bool  # it says "all day", or the like
+    # Who it speaks of, which may be who the clause before it did.
+    subjects: list[str] = field(default_factory=list)
+
+    def says(self, *cues: str) -> bool:
+        return any(DEFAULT.cue(f"planner.{cue}").search(self.text) for cue in cues)
+
+    @property
+    def tasks(self) -> list[str]:
+        return [*dict.fromkeys(task for _, task in self.places)]
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.days) or any(one.times for one in self.mentions)
+
+    @property
+    def denies(self) -> bool:
+        return bool(DEFAULT.regex(r"<grammar.negation>|\b<planner.denial>\b").search(self.text))
+
+    @property
+    def unclear(self) -> str:
+        return tr('This could be read in more than one way: "{words}"', words=self.quote)
 
 
-def overlap(one: range, other: range) -> bool:
-    return one.start < other.stop and other.start < one.stop
-
-
-def split_names(listed: str) -> list[str]:
-    return _BETWEEN_NAMES.split(listed)
-
-
-def stems(words: str) -> list[str]:
+def stems(words: str) -> set[str]:
     """Of those that name something, so that "the lorry is unloaded" speaks of "unloading"."""
     found = (word for word in re.findall(r"[^\W\d]{2,}|\d+", same_name(words)) if not is_closed(word))
-    return [re.sub(r"(\D)\1$", r"\1", _ENDING.sub("", word))[:5] for word in found]
-
-
-ANYONE = frozenset(stems("people person worker hands staff us both personas gente trabajadores someone alguien anyone"))
+    ending = DEFAULT.regex(r"(?<=\w{3})<planner.endings>$")
+    return {re.sub(r"(\D)\1$", r"\1", ending.sub("", word))[:5] for word in found}
 
 
 class Mission:
-    """Positions are those of `plain`: the text without case or accents."""
+    """Positions are those of `plain`: the text without case or accents. The names are a model's."""
 
-    def __init__(self, text: str, names: Iterable[str]) -> None:
-        self._folded = Folded(unicodedata.normalize("NFC", text))
-        self.plain = self._folded.plain
-        self.sentences = sentences_and_lines(self.plain)
-        self._items = Stretches(
-            [*self.sentences.breaks[:-1], *(cut.end() for cut in _ITEM_END.finditer(self.plain))], len(self.plain)
-        )
-        self.names = self.find({same_name(name) for name in names})
-        self.days = [(start, weekdays()[name]) for start, _, name in self.find(set(weekdays()))]
-        found = self._mentions()
-        self.mentions = [one for one in found if not any(start <= one.start < end for start, end, _ in self.names)]
+    def __init__(self, text: str, people: list[str], tasks: list[str]) -> None:
+        self.tasks = tasks
+        self.folded = Folded(unicodedata.normalize("NFC", text))
+        self.language = self.folded.language or "en"
+        self.plain = _blanked(self.folded.plain, _places("harmless", self.folded.plain))
+        self._sentences = sentences_and_lines(self.folded.plain)
+        self.task_stems = {stem for task in tasks for stem in stems(task)}
+        names = self._runs({same_name(name): name for name in people})
+        self.clauses = [*self._clauses(names, self._runs(weekdays()), self._mentions())]
+        self._within: defaultdict[range, list[Clause]] = defaultdict(list)
+        for before, clause in zip([None, *self.clauses], self.clauses, strict=False):
+            self._within[clause.sentence].append(clause)
+            if clause.people:
+                clause.subjects = clause.people[0].names
+            elif before and not clause.says("takes") and not (clause.tasks and clause.mentions and clause.says("is")):
+                clause.subjects = before.subjects if before.sentence == clause.sentence or clause.says("he") else []
 
-    @property
-    def is_spanish(self) -> bool:
-        return self._folded.language == "es"
+    def sentence(self, clause: Clause) -> list[Clause]:
+        return self._within[clause.sentence]
 
-    def sentence(self, position: int) -> range:
-        return self.sentences.at(position)
+    def tasks_in(self, clause: Clause) -> list[str]:
+        """Those of its sentence."""
+        return [*dict.fromkeys(task for one in self.sentence(clause) for task in one.tasks)]
 
-    def text_of(self, stretch: range) -> str:
-        return self.plain[stretch.start : stretch.stop]
+    def tasks_near(self, clause: Clause) -> list[str]:
+        """Its own, or else the nearest in its sentence, looking back first."""
+        place = (sentence := self.sentence(clause)).index(clause)
+        return next((one.tasks for one in (*sentence[place::-1], *sentence[place:]) if one.tasks), [])
 
-    def as_written(self, stretch: range) -> str:
-        return " ".join(self._folded.as_written(stretch.start, min(stretch.stop, len(self.plain))).split())
+    def follows(self, cue: str, position: int) -> bool:
+        return bool(self.folded.match_before(rf"\b<planner.{cue}> (?:<times.article> )?$", position))
 
-    def quoted(self, stretch: range) -> str:
-        return self.as_written(stretch).strip(" ,.;:()")[:120]
+    def written(self, start: int, end: int) -> str:
+        return " ".join(self.folded.as_written(start, min(end, len(self.plain))).split())
 
-    def follows(self, ending: re.Pattern[str], position: int) -> bool:
-        """Whether the words of its sentence up to a place end so."""
-        return bool(ending.search(self.plain, self.sentence(max(position - 1, 0)).start, position))
-
-    def word_end(self, start: int) -> int:
-        return self._folded.words_in(start, start + 1)[0].end
-
-    def locate(self, words: str | None, within: range, *, near: int) -> range | None:
-        found = [range(*at) for *at, _ in self.find({same_name(words.strip(" .,;:[]"))})] if words else []
-        return min((at for at in found if at and at.start in within), key=lambda at: abs(at.stop - near), default=None)
-
-    def proper_names(self) -> list[range]:
-        """Runs of words with a capital, but for weekdays and the words that only have it for opening a sentence."""
-        small = set(re.findall(r"\b[a-záéíóúñ]\w+", self._folded.original))
-        runs: list[range] = []
-        for word in _CAPITALISED.finditer(self._folded.original):
-            at, plain = range(*map(self._folded.position, word.span())), same_name(word[0])
-            opens = not any(map(str.isalnum, self.plain[self.sentence(at.start).start : at.start]))
-            if runs and self.plain[runs[-1].stop : at.start] == " " and plain not in weekdays():
-                runs[-1] = range(runs[-1].start, at.stop)
-            elif plain not in weekdays() and not (opens and (is_closed(plain) or word[0].lower() in small)):
-                runs.append(at)
+    def _runs(self, names: dict[str, Any]) -> list[Run]:
+        patterns = [r"\s+".join(map(re.escape, name.split())) for name in sorted(names, key=len, reverse=True)]
+        runs: list[Run] = []
+        for match in re.finditer(rf"(?<!\w)(?:{'|'.join(patterns) or '(?!)'})(?!\w)", self.plain):
+            name, link = names[" ".join(match[0].split())], DEFAULT.regex(_IN_A_LIST)
+            if runs and link.fullmatch(self.plain, runs[-1].end, match.start()):
+                runs[-1] = Run(runs[-1].start, match.end(), [*runs[-1].names, name])
+            else:
+                runs.append(Run(*match.span(), [name]))
         return runs
 
-    def lists_of_names(self) -> list[list[range]]:
-        lists: list[list[range]] = []
-        for name in self.proper_names():
-            if lists and _BETWEEN_NAMES.fullmatch(self.plain, lists[-1][-1].stop, name.start):
-                lists[-1].append(name)
-            else:
-                lists.append([name])
-        return [names for names in lists if names[1:] and self.plain[names[-2].stop : names[-1].start] != ", "]
+    def minute_of(self, time: Mention, every: list[Mention]) -> int:
+        """Which half of the day is meant: by the 24-hour clock where that is used, by other times, or by daylight."""
+        sure = [one.times[0] for one in every if len(one.times) == 1]
+        is_literal = re.search(r"\b(?:1[3-9]|2[0-4]):\d\d", self.plain) and ":" in self.plain[time.start : time.end]
+        if is_literal and time.times[0] >= 5 * 60:
+            return time.times[0]
+        among = [one for one in time.times if sure and min(sure) <= one <= max(sure)]
+        return among[0] if len(among) == 1 else next((one for one in time.times if one in _DAYTIME), time.times[0])
 
-    def places_of(self, names: Mapping[T, str]) -> list[Place[T]]:
-        """Where each is spoken of: in full if it is a proper name, else by any word that no other name has."""
-        proper = {same_name(name): one for one, name in names.items() if name.istitle() and " " in name}
-        places = [Place(range(start, end), proper[name]) for start, end, name in self.find(set(proper))]
-        shared = Counter(stem for name in names.values() for stem in set(stems(name)))
-        owners = {stem: one for one, name in names.items() if same_name(name) not in proper for stem in stems(name)}
-        for word, start, end in self._folded.words:
-            places += [
-                Place(range(start, end), owners[one]) for one in stems(word) if one in owners and shared[one] == 1
-            ]
-        return sorted(places, key=lambda place: place.at.start)
+    def left_out(self, clause: Clause, mention: Mention) -> str:
+        value = self.written(mention.start, (mention.until or mention).end)
+        return tr('The constraints leave out or misread the "{value}" of "{words}"', value=value, words=clause.quote)
 
-    def naming_words(self, within: range) -> list[range]:
-        words = self._folded.words_in(within.start, within.stop) if within else ()
-        return [range(start, end) for word, start, end in words if stems(word) and not _LEADS_IN.fullmatch(word)]
-
-    def places_of_stem(self, stem: str, within: range) -> list[range]:
-        words = self._folded.words_in(within.start, within.stop)
-        return [range(start, end) for word, start, end in words if stems(word) == [stem]]
-
-    def item(self, position: int) -> range:
-        """The least stretch that says something: between commas, or words such as "and"."""
-        return self._items.at(position)
-
-    def items(self, within: range) -> list[range]:
-        return [item for item in self._items if overlap(item, within)]
-
-    def is_a_length(self, mention: Mention) -> bool:
-        """ "2 h" is one, unless it stands where a time of day does."""
-        around = self.plain[max(0, mention.start - 12) : mention.start], self.plain[mention.end : mention.end + 6]
-        is_a_time = _LEADS_TO_A_TIME.search(around[0]) or re.match(r" ?h? ?(?:-|a |to )", around[1])
-        return bool(mention.minutes) and mention.count is None and not (mention.times and is_a_time)
-
-    def is_a_total(self, mention: Mention) -> bool:
-        return bool(_IS_A_TOTAL.search(self.plain, max(0, mention.start - 15), mention.end + 20))
-
-    def times_around(self, time: Mention) -> tuple[Mention | None, Mention | None]:
-        """The times of day next to it, on either side."""
-        index = bisect_right(self.mentions, time.start, key=lambda mention: mention.start) - 1
-        around = (self.mentions[at] if 0 <= at < len(self.mentions) else None for at in (index - 1, index + 1))
-        before, after = (one if one and one.times else None for one in around)
-        return before, after
-
-    def owners(self, mention: Mention) -> set[str]:
-        """The names that a quantity is said of: the last run of them before it in its sentence, or else those after."""
-        sentence = self.sentence(mention.start)
-        names = [(start, name) for start, _, name in self.names if start in sentence]
-        before = [start for start, _ in names if start < mention.start]
-        if not before:
-            return {name for _, name in names}
-        since = max((other.start for other in self.mentions if sentence.start <= other.start < before[-1]), default=-1)
-        return {name for start, name in names if since < start < mention.start}
-
-    def days_of(self, mention: Mention) -> set[int]:
-        """Likewise for weekdays."""
-        sentence = self.sentence(mention.start)
-        days = [(start, day) for start, day in self.days if start in sentence]
-        before = [start for start, _ in days if start < mention.start]
-        if not before:
-            return {day for _, day in days}
-        since = max((other.start for other in self.mentions if other.times and other.start < before[-1]), default=-1)
-        return {day for start, day in days if since < start < mention.start}
-
-    def find(self, names: set[str]) -> list[tuple[int, int, str]]:
-        patterns = [r"\s+".join(map(re.escape, name.split())) for name in sorted(names, key=len, reverse=True)]
-        matches = re.finditer(rf"(?<!\w)(?:{'|'.join(patterns)})(?!\w)", self.plain) if names else ()
-        return [(*match.span(), " ".join(match[0].split())) for match in matches]
+    def _clauses(self, names: list[Run], days: list[Run], mentions: list[Mention]) -> Iterator[Clause]:
+        spans = [(one.start, (one.until or one).end) for one in mentions if one.count is None]
+        bare = _blanked(self.plain, [*spans, *((one.start, one.end) for one in (*names, *days))])
+        cuts = (cut.end() for cut in DEFAULT.regex(_CUT).finditer(self.plain) if bare[cut.start()] != "_")
+        owners = {stem: [task for task in self.tasks if stem in stems(task)] for stem in self.task_stems}
+        # In a name such as "Doctor Light", the word is not the "light" that stops him.
+        proper = stems(" ".join(re.findall(r"(?<=\w )[A-ZÁÉÍÓÚÑ]\w+", " | ".join(self.tasks))))
+        proper &= stems(" ".join(re.findall(r"(?<=\w )[A-ZÁÉÍÓÚÑ]\w+", self.folded.original)))
+        for at in Stretches([*self._sentences.breaks[:-1], *cuts], len(self.plain)):
+            words, hits = set[str](), {}
+            for word, start, end in self.folded.words_in(at.start, at.stop):
+                for stem in stems(word) if bare[start] != "_" else ():
+                    if stem in owners and (stem not in proper or self.written(start, end)[0].isupper()):
+                        hits[start, end] = owners[stem]
+                    if not word.isdecimal() and not DEFAULT.regex("<planner.plain>").fullmatch(word):
+                        words.add(stem)
+            # A word that several tasks share names them all, unless another word picks one out.
+            picked = {tasks[0] for tasks in hits.values() if not tasks[1:]}
+            hit = [(span[0], tasks) for span, tasks in hits.items() if not tasks[1:] or picked.isdisjoint(tasks)]
+            own = [one for one in mentions if one.start in at and (one.start, one.end) not in hits]
+            counts = [(one.start, one.end) for one in own]
+            text = _blanked(bare[at.start : at.stop], ((a - at.start, b - at.start) for a, b in [*hits, *counts]))
+            words -= stems(" ".join(self.plain[start:end] for start, end in counts))
+            if self.plain[at.start : at.stop].strip():
+                sentence = self._sentences.at(at.start)
+                here = ([run for run in runs if run.start in at] for runs in (names, days))
+                places = [(start, task) for start, tasks in hit for task in tasks]
+                quote = self.written(sentence.start, sentence.stop)
+                is_always = bool(_places("always", self.folded.plain[at.start : at.stop]))
+                yield Clause(at, sentence, quote, text, next(here), next(here), own, places, words, is_always)
 
     def _mentions(self) -> list[Mention]:
-        source = Source(self.plain)
-        clocks = {}
-        for written_time in source.times:
-            cue = _BEFORE_A_TIME.match(self.plain, written_time.start)
-            start = cue.end() if cue else written_time.start
-            minutes = tuple(60 * at.hour + at.minute for at in written_time.readings)
-            clocks[start] = Mention(start, written_time.end, times=minutes)
-        for match, edge in product(_BARE_RANGE.finditer(self.plain), (1, 2)):
-            if (hour := int(match[edge])) <= 24:
-                minutes = (60 * hour, 60 * (hour + 12)) if hour < 12 else (60 * hour,)
-                clocks.setdefault(match.start(edge), Mention(*match.span(edge), times=minutes))
-        mentions = []
+        plain = _blanked(self.plain, _places("both", self.plain))
+        factors = _places("factors", plain)
+        source, found = Source(_blanked(plain, factors).replace("_", " ")), {}
+        for time in source.times:
+            # It may begin with a word such as "by".
+            figure = DEFAULT.regex(r"(?:(?:<times.cue>) )?").match(plain, time.start)
+            start, minutes = figure.end() if figure else time.start, (60 * at.hour + at.minute for at in time.readings)
+            if self.plain[start : time.end] not in (word for task in self.tasks for word in same_name(task).split()):
+                found[start] = Mention(start, time.end, times=tuple(minutes))
         for start, end, value in source.numbers:
-            written, rest, amount = self.plain[start:end], self.plain[end : end + 12], float(value)
-            in_hours = bool(_IN_HOURS.match(rest) or re.search("hour|hora", written))
-            if written in _ARTICLES and not (in_hours or _IN_LONGER_UNITS.match(rest)):
+            unit, amount = DEFAULT.regex(_UNIT).match(plain, end), float(value)
+            in_hours = (unit and unit["hours"]) or DEFAULT.cue("planner.hours").search(plain, start, end)
+            if start in found and not (unit and unit["hours"] not in ("h", None)) and self._is_on_a_clock(found[start]):
                 continue
-            clock = clocks.pop(start, None)
-            times = clock.times if clock else ()
-            if _IN_LONGER_UNITS.match(rest):
-                mentions.append(Mention(start, end))
-            elif in_hours or _IN_MINUTES.match(rest):
-                mentions.append(Mention(start, end, None, (round(amount * (60 if in_hours else 1)),), times))
+            if in_hours or (unit and unit["minutes"]):
+                found[start] = Mention(start, unit.end() if unit else end, round(amount * (60 if in_hours else 1)))
+            elif unit:
+                found[start] = Mention(start, unit.end())
+            elif plain[start:end] not in DEFAULT.words("planner.one"):
+                found.setdefault(start, Mention(start, end, count=amount))
+        for start, end in factors:
+            factor = next(by for key, by in DEFAULT.table("planner.factors").items() if self.folded.match(key, start))
+            found[start] = Mention(start, end, 0, factor=factor)
+        return self._joined(sorted(found.values(), key=lambda one: one.start))
+
+    def _is_on_a_clock(self, time: Mention) -> bool:
+        """ "2 h" is a length, unless it stands where a time of day does."""
+        is_led = self.folded.match_before(r"(?:\b(?:<times.cue>|<planner.up_to>) |[-–] ?)$", time.start)
+        return bool(is_led or DEFAULT.regex(_LINK + r"\d").match(self.plain, time.end))
+
+    def _joined(self, mentions: list[Mention]) -> list[Mention]:
+        """The two ends of a span become one mention, as do the parts of "1 hour and 20 minutes"."""
+        joined = mentions[:1]
+        for one in mentions[1:]:
+            last = joined[-1]
+            gap = self.plain[last.end : one.start]
+            is_and = DEFAULT.regex(r" (?:<planner.and> )?(?:<times.article> )?").fullmatch(gap)
+            is_span = DEFAULT.regex(_LINK).fullmatch(gap) or (is_and and self.follows("between", last.start))
+            part = one.minutes or round(60 * (one.count or 0))
+            if last.times and not last.until and is_span and (one.times or one.count in range(25)):
+                one.times = one.times or tuple(at for at in (part, part + 720) if at <= 1440)
+                last.until = one
+            elif last.minutes and is_and and last.minutes % 60 == 0 < part < 60:
+                last.minutes, last.end = last.minutes + part, one.end
             else:
-                mentions.append(Mention(start, end, amount, (round(amount * 60),), times))
-        mentions += clocks.values()
-        return sorted(mentions, key=lambda mention: mention.start)
+                joined.append(one)
+        return joined
 
 
-def denies(words: str) -> bool:
-    return bool(_DENIAL.search(re.sub(rf"\b{_NOTHING_ON}\b", "", words)))
+def _places(cue: str, text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in DEFAULT.cue(f"planner.{cue}").finditer(text)]
 
 
-def says_free_or_busy(word: str) -> bool:
-    return bool(_CUE.fullmatch(word))
-
-
-def side_of(mission: Mission, time: Mention) -> Side | None:
-    """None for a time that opens and closes nothing, as in "arrives at 10"."""
-    before, after = mission.times_around(time)
-    if after and are_one_span(mission, time, after):
-        return "from"
-    if before and are_one_span(mission, before, time):
-        return "to"
-    open_end = _OPEN_END.search(mission.plain, max(0, time.start - _NEAR), time.start)
-    return None if open_end is None else "to" if open_end["to"] else "from"
-
-
-def are_one_span(mission: Mission, first: Mention, last: Mention) -> bool:
-    gap = mission.plain[first.end : last.start]
-    is_between = _BETWEEN.search(mission.plain, max(0, first.start - _NEAR), first.start)
-    return bool(_LINK.fullmatch(gap) or (is_between and _AND.fullmatch(gap)))
-
-
-def is_busy_at(mission: Mission, position: int) -> bool | None:
-    """By the last words before `position` in its sentence that say either. None if none do."""
-    busy: bool | None = None
-    denied_at = None
-    for cue in _CUE.finditer(mission.plain, mission.sentence(position).start, position):
-        is_denied = denied_at is not None and mission.plain.count(" ", denied_at, cue.start()) <= 2
-        if cue.lastgroup == "denial":
-            busy, denied_at = True, cue.end()
-        elif cue.lastgroup == "exception":
-            busy = not busy
-        elif cue.lastgroup == "hint":
-            busy = bool(busy)
-        elif cue.lastgroup == "turn":
-            busy, denied_at = None, None
-        else:
-            busy = (cue.lastgroup == "busy") != is_denied
-    return busy
-
-
-def frees_from(mission: Mission, time: Mention) -> bool | None:
-    """Whether someone's free time starts at `time` or ends there, where the words tell."""
-    side, busy = (side_of(mission, time), is_busy_at(mission, time.start)) if time.times else (None, None)
-    return None if side is None or busy is None else busy == (side == "to")
-
-
-class WrittenOrder(NamedTuple, Generic[T]):
-    cue: range
-    # Each is the earlier task and the later. None where the words don't tell which tasks they mean.
-    pairs: list[tuple[T, T]]
-
-
-def written_orders(mission: Mission, named: Sequence[Place[T]]) -> Iterator[WrittenOrder[T]]:
-    tasks = list(dict.fromkeys(one.of for one in named))
-    for cue in ORDER_CUE.finditer(mission.plain) if tasks[1:] else ():
-        sentence = mission.sentence(cue.start())
-        earlier = [one.of for one in reversed(named) if one.at.start < cue.start()]
-        before = [one.of for one in reversed(named) if sentence.start <= one.at.start < cue.start()]
-        after = [one.of for one in named if cue.end() <= one.at.start < sentence.stop]
-        pairs: list[tuple[T, T]] = []
-        if cue["chain"]:
-            pairs = [*pairwise(dict.fromkeys(reversed(before or earlier)))]
-        elif cue["next"] and after:
-            pairs = [(one, after[0]) for one in earlier if one != after[0]][:1]
-        elif (cue["after"] or cue["before"]) and after:
-            pairs = [(after[0], one) for one in (*before, *after) if one != after[0]][:1]
-            pairs = [pair[::-1] for pair in pairs] if cue["before"] else pairs
-        elif cue["first"] or cue["last"]:
-            near = [one.of for one in named if one.at.start in mission.item(cue.start())] or after or before
-            pairs = [(task, one) if cue["first"] else (one, task) for task in near[:1] for one in tasks if one != task]
-        yield WrittenOrder(range(*cue.span()), pairs)
+def _blanked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    characters = [*text]
+    for start, end in spans:
+        characters[start:end] = "_" * len(characters[start:end])
+    return "".join(characters)

@@ -1,0 +1,182 @@
+"""Holds a model's draft against the text. Each name must be there, once. Each length must stand by its owner, or follow
+from one that does, and none may be left over.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cotejar.lang import DEFAULT
+from cotejar.messages import tr
+from cotejar.planner.constraints import same_name
+from cotejar.planner.reading.mission import Clause, Document, Doubt, Mention, Mission, stems
+
+
+class Limit(NamedTuple):
+    """It is sure where the draft and the words both give it. The strict reading keeps it even if only one does."""
+
+    value: int
+    is_sure: bool
+
+
+@dataclass(slots=True)
+class Notes:
+    """What is known of a mission. The owner "" is the mission as a whole."""
+
+    mission: Mission
+    draft: Document
+    people: dict[str, Document]  # the draft's, by name
+    tasks: dict[str, Document]
+    lengths: dict[str, int] = field(default_factory=dict)
+    hours: dict[str, Limit] = field(default_factory=dict)
+    # By the kind and the owner of a constraint.
+    sources: defaultdict[tuple[str, str], list[Clause]] = field(default_factory=lambda: defaultdict(list))
+    timing: set[Clause] = field(default_factory=set)  # those that give a task its length
+    # Why there can be no `feasible`, and why no `infeasible`.
+    may_limit: list[str] = field(default_factory=list)
+    may_help: list[str] = field(default_factory=list)
+
+    def unread(self, reason: str, *, limits: bool = True, helps: bool = True) -> None:
+        self.may_limit += [reason] * limits
+        self.may_help += [reason] * helps
+
+    def drafted(self, owner: str, key: str) -> list[str]:
+        """A list of the draft, with its names spelt as their owners' are."""
+        names = {same_name(name): name for name in (*self.people, *self.tasks)}
+        given = (self.people | self.tasks)[owner].get(key, [])
+        return [names.get(same_name(one), one) for one in ([given] if isinstance(given, str) else given) if one]
+
+    def give_length(self, task: str, minutes: int, clause: Clause) -> None:
+        self.lengths[task] = minutes
+        self.sources["task", task].append(clause)
+        self.timing.add(clause)
+
+
+def grounded(text: str, draft: Document) -> Notes:
+    listed = [draft.get("resources", []), draft.get("tasks", [])]
+    for name, times in Counter(same_name(one["name"]) for items in listed for one in items).items():
+        if times > 1 or not name:
+            raise Doubt(tr('The model listed "{name}" twice.', name=name))
+    people, tasks = ({" ".join(one["name"].split()): one for one in items} for items in listed)
+    # A small model takes "6 hours in all" for one more task. Were it one, its length would be left over.
+    whole = sum(map(_minutes, tasks.values()))
+    if whole and len(tasks) > 2 and DEFAULT.cue("planner.total").search(same_name(text)):
+        tasks = {name: one for name, one in tasks.items() if 2 * _minutes(one) != whole}
+    if not tasks:
+        raise Doubt(tr("The mission gives no task with its length."))
+    notes = Notes(Mission(text, [*people], [*tasks]), draft, people, tasks)
+    found = {name for clause in notes.mission.clauses for run in clause.people for name in run.names}
+    # A lone task needs no name, as in "find an hour for Eva and Tom".
+    said = stems(text)
+    found |= {one for one in tasks if len(tasks) == 1 or 2 * len(stems(one) & said) >= (len(stems(one)) or 1)}
+    if lacking := [name for name in (*people, *tasks) if name not in found]:
+        raise Doubt(tr('The model listed "{name}", which the mission doesn\'t name.', name=lacking[0]))
+    _read_lengths(notes)
+    return notes
+
+
+def _minutes(item: Document) -> int:
+    return round(min(float(item.get("hours", 0)) * 60 + float(item.get("minutes", 0)), 1e9))
+
+
+def _agrees(item: Document, length: Mention) -> bool:
+    """On the figure. The text has the unit."""
+    return length.minutes in (_minutes(item), item.get("hours"))
+
+
+def _read_lengths(notes: Notes) -> None:
+    """One that the text doesn't give is dropped: what it stood in for is then left over."""
+    mission, written = notes.mission, _written(notes.mission)
+    takers: dict[Mention, list[str]] = {one: [] for one in written}
+    for task, item in notes.tasks.items():
+        equal = [one for one in written if _agrees(item, one) and task in _tasks_of(mission, written[one])]
+        unspent = [one for one in equal if not takers[one] or _is_for_each(mission, written[one])]
+        if one := min(unspent, key=lambda one: bool(written[one].subjects), default=None):
+            takers[one].append(task)
+            notes.give_length(task, one.minutes or 0, written[one])
+    for one, clause in written.items():
+        notes.unread(clause.unclear, limits=clause.denies, helps=clause.denies)
+        if takers[one] and _is_for_each(mission, clause):
+            _check_each(notes, clause, takers[one])
+        elif not (takers[one] or _is_own_hours(notes, clause, one) or _is_of_the_whole(notes, clause, one)):
+            raise Doubt(mission.left_out(clause, one))
+
+
+def _written(mission: Mission) -> dict[Mention, Clause]:
+    """With those worked out that rest on another: "twice that", "an hour more than Eva", "and Tom 2"."""
+    found: dict[Mention, Clause] = {}
+    for clause, one in ((part, mention) for part in mission.clauses for mention in part.mentions):
+        last, owner = next(reversed(found), None), clause
+        is_bare = mission.folded.match(r" ?(?:[.,;\n]|$|<planner.after_a_bare_length>\b)", one.end)
+        if last and one.count and is_bare and (clause.subjects or mission.tasks_near(clause)):
+            in_minutes = DEFAULT.cue("planner.minutes").search(mission.plain, last.start, last.end)
+            one.minutes, one.count = round(one.count * (1 if in_minutes else 60)), None
+        if one.minutes is None:
+            continue
+        step = mission.folded.match(r" (?:(?P<more><planner.more>)|<planner.less>)\b", one.end)
+        if one.factor or step:
+            base = _compared_with(mission, clause, one, found)
+            one.minutes = round(base * (one.factor or 1)) + one.minutes * (1 if step and step["more"] else -1)
+        elif last and clause.says("spent") and clause.subjects and clause.subjects == found[last].subjects:
+            one.minutes, owner = max(0, (last.minutes or 0) - one.minutes), found.pop(last)
+        found[one] = owner
+    return found
+
+
+def _compared_with(mission: Mission, clause: Clause, mention: Mention, earlier: dict[Mention, Clause]) -> int:
+    """The length of who or what is named after it, or else the last one."""
+    named = {name for run in clause.people if run.start > mention.start for name in run.names}
+    if mission.folded.match(r"[^,.;]*\b<planner.than>\b", mention.end):
+        named |= {task for at, task in clause.places if at > mention.start}
+    for one, at in reversed(earlier.items()):
+        if one.minutes and (not named or named & {*at.subjects, *at.tasks}):
+            return one.minutes
+    raise Doubt(mission.left_out(clause, mention))
+
+
+def _is_for_each(mission: Mission, clause: Clause) -> bool:
+    return any(one.says("each") for one in mission.sentence(clause) if one is clause or not one.mentions)
+
+
+def _tasks_of(mission: Mission, clause: Clause) -> list[str]:
+    if clause.subjects and clause.says("has"):
+        return []
+    if _is_for_each(mission, clause) or not mission.tasks[1:]:
+        return mission.tasks_in(clause) or mission.tasks
+    earlier = (one.tasks for one in reversed(mission.clauses) if one.tasks and one.at.start < clause.at.start)
+    return mission.tasks_near(clause) or ([] if clause.subjects else next(earlier, []))
+
+
+def _check_each(notes: Notes, clause: Clause, tasks: list[str]) -> None:
+    """A length for each item of a list must go to every item."""
+    sentence = notes.mission.sentence(clause)
+    counts = {one.count for part in sentence for one in part.mentions if one.count}
+    is_short = any(part.stems and not (part.tasks or part.mentions or part.subjects) for part in sentence)
+    is_merged = not tasks[1:] or any(sum(part.tasks == [task] for part in sentence) > 1 for task in tasks)
+    if counts - {len(tasks)} or is_merged or (is_short and notes.mission.tasks_in(clause)):
+        notes.unread(clause.unclear, helps=is_merged)
+
+
+def _is_own_hours(notes: Notes, clause: Clause, length: Mention) -> bool:
+    agreed = {name: _agrees(notes.people[name], length) for name in clause.subjects}
+    # "Has 2 hours of class" and "teaches for 2 hours" are time that is taken.
+    is_taken = notes.mission.folded.match(r" <grammar.of> (?!<planner.plain>\b)", length.end) or clause.says("busy")
+    is_taken = is_taken or (notes.mission.follows("during", length.start) and not clause.says("has", "may", "free"))
+    is_odd = is_taken or (clause.subjects[1:] and clause.says("total"))
+    if not agreed or is_odd or agreed.keys() & notes.hours or not (all(agreed.values()) or clause.says("has")):
+        return False
+    for name, is_sure in agreed.items():
+        notes.hours[name] = Limit(length.minutes or 0, is_sure)
+        notes.sources["hours", name].append(clause)
+    return True
+
+
+def _is_of_the_whole(notes: Notes, clause: Clause, length: Mention) -> bool:
+    """A deadline, or a total that adds up."""
+    minutes = length.minutes or 0
+    if notes.mission.follows("within", length.start) and not clause.subjects and "" not in notes.hours:
+        notes.hours[""] = Limit(minutes, [span.get("to") for span in notes.draft.get("windows", [])] == [minutes / 60])
+        notes.sources["all windows", ""].append(clause)
+        return True
+    parts = [one.value for one in notes.hours.values()] if clause.subjects else notes.lengths.values()
+    return clause.says("total") and minutes == sum(parts)

@@ -1,1 +1,0 @@
-"""How the embedded model reads a mission: code finds what must be accounted for, and asks a small question of each."""
