@@ -96,6 +96,8 @@ def test_the_whole_passes_and_its_part_does_not(language, text, whole, part):
         ("es", "15 euros y 20 de envío", [15, 20]),
         ("es", "2 kilos de arroz y 300 g de sal", [2, 300]),
         ("es", "Gomas 12 € 10\n", [12, 10]),
+        ("es", "Cable 10 m € 2,50", [10, 2.5]),
+        ("es", "9" * 40 + " euros y 5 céntimos", [5]),
         ("es", "Queremos 44 tercios", [44]),
         ("es", "mesa de 10 para las 5", [10, "17:00"]),
         ("es", "a las 7 con 10 amigos", [10, "07:00"]),

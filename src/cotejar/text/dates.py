@@ -186,7 +186,7 @@ class DateFinder:
 
     def relative(self) -> Iterator[WrittenDate]:
         weekdays = [name for name in self._table("dates.weekdays") if name in self._figures]
-        if weekdays and not self._lexicon.is_frozen:
+        if weekdays and not self._lexicon.is_frozen and 1000 < self._today.year < 9000:
             yield from self._nth_weekdays()
         kinds: list[tuple[Collection[str] | None, str, _Resolver]] = [
             (() if self._lexicon.is_frozen else weekdays, _WEEKDAY_IN_WEEKS, self._weekday_in_weeks),
@@ -237,7 +237,9 @@ class DateFinder:
                 if self._precedes(
                     "<dates.weekdays>$" if not weeks else "(?:<dates.weekdays>|<dates.weeks_start>)$", part.end, 16
                 ):
-                    days = tuple(day + timedelta(7 * weeks) for day in part.readings) if weeks else ()
+                    days = (
+                        tuple(day + timedelta(7 * weeks) for day in part.readings if day.year < 9000) if weeks else ()
+                    )
                     part = WrittenDate(part.start, tail.end(), days, "near", part.is_certain, bool(weeks))
             offset = self._precedes(_OFFSET, part.start, 48)
             if offset is None:

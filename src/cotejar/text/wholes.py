@@ -30,6 +30,8 @@ _LINK = (
 )
 _KEYCAP = "\u20e3"
 _LONGEST_LINK = 30
+# Beyond this, sums would pass the precision of a Decimal.
+_LARGEST = 10**20
 _CLAUSE_END = re.compile(r" ?(?:$|[.,;:!?)\r\n](?!\d))")
 _NEXT_WORD = re.compile(rf" ({LETTER}+)")
 _FRACTION = r"\d/\d|<numbers.parts>"
@@ -38,7 +40,7 @@ _SIZES = {"k": 10**3, "m": 10**6, "mm": 10**6, "mn": 10**6, "mill": 10**6, "b": 
 _TAIL = (
     rf"(?P<unknown>\^\d| ?x ?10\^|[ -]?<numbers.and_some>\b)"
     rf"|(?P<space> ?)(?P<size>{'|'.join(_SIZES)})"
-    rf"(?:(?P<money> ?[{CURRENCY}]| ?(?:eur|usd|gbp)\b|\.?(?: <numbers.of>)? <numbers.currencies>\b)|\b)"
+    rf"(?:(?P<money> ?[{CURRENCY}]| ?(?:eur|usd|gbp)\b|\.?(?: <numbers.of>)? <numbers.currencies>\b)(?!\s?\d)|\b)"
     rf"| {CURRENCY_NAME} (?P<multiple><numbers.multiples>)(?:e?s)?\b"
     rf"|(?: <numbers.measures>)? <numbers.and> (?P<share><numbers.shares>)\b(?! <numbers.of>| <numbers.measures>\b)"
 )
@@ -54,7 +56,7 @@ def join_wholes(text: Folded, parts: list[Number]) -> list[Number]:
     for _, group in groupby(parts, key=lambda part: part.end):
         readings = list(group)
         last = readings[0]
-        is_near = 0 <= last.start - end < _LONGEST_LINK and found[-1]
+        is_near = 0 <= last.start - end < _LONGEST_LINK and found[-1] and abs(found[-1][0].value) < _LARGEST
         if is_near and (joined := _joined(text, found[-1], last)) is not None:
             found[-1] = joined
         elif last.start >= end:
