@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ from cotejar.text.message import Text
 VERSION = 1
 _MARKS = ("pending", "model", "escalated", "fallback", "recorded", "corrected", "read_by", "unfamiliar")
 _LIBRARIES_THAT_CHECK = (
+    "babel",
     "dateparser",
     "jiter",
     "jsonschema-rs",
@@ -31,6 +31,7 @@ _LIBRARIES_THAT_CHECK = (
     "pyspellchecker",
     "python-stdnum",
     "text2num",
+    "unicode-rbnf",
 )
 
 _decode = json.JSONDecoder().raw_decode
@@ -81,6 +82,8 @@ def _described(part: Any) -> object:
 @cache
 def _code_digest() -> str:
     """So that a corrected check, in Cotejar or in a library, is applied to the stored replies."""
+    from importlib.metadata import version
+
     digest = hashlib.sha256(repr([sys.version_info[:2], *map(version, _LIBRARIES_THAT_CHECK)]).encode())
     for path in sorted(Path(__file__).parent.rglob("*")):
         if path.suffix in (".py", ".toml", ".json"):

@@ -1,6 +1,7 @@
 """`cotejar extract`, and what it shows people: progress, then the first records, the rejects and the rate."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -47,6 +48,8 @@ def extract(
     options: ExtractOptions,
     as_json: Json,
 ) -> None:
+    # A reader's sums use one thread, and starting the others doubles the time that importing NumPy takes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from cotejar.extraction.job import ExtractionJob
     from cotejar.extraction.setup import read_options, schema_source
     from cotejar.inputs.api import count_texts, read_texts
