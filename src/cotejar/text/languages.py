@@ -10,7 +10,7 @@ from typing import Any
 
 from cotejar.lang import DEFAULT, Lexicon, lexicon
 from cotejar.text.folding import LETTER, fold
-from cotejar.text.grammar import CLOSED
+from cotejar.text.grammar import CLOSED, asks
 from cotejar.text.message import Text
 
 _FOLDER = Path(__file__).parents[1] / "lang"
@@ -19,6 +19,8 @@ CHECKED = tuple(dict.fromkeys([*DEFAULT.codes, *sorted(path.parent.name for path
 
 # The lead that makes a language sure, and the weight of one sentence's words that brings another in.
 _ENOUGH = 2
+# A shorter form of a verb is too often a noun of another language.
+_LONG_VERB = 7
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 _NO_WORDS = re.compile(r"(?<![^\s<(])[^\s<(@]*(?:@|://|www\.)\S*|\b[Nn][Oo](?:\.? ?:|\. ?\w*\d| \w*\d{4})")
 # In a script with no spaces, each character stands for a word.
@@ -95,6 +97,8 @@ def _vote(word: str, opens_a_sentence: bool) -> _Vote:
     """A word with a capital may be part of a name, and a single letter may be anything."""
     plain, weight = fold(word), 1 if word == word.lower() or opens_a_sentence else 0.5
     vote: _Vote = dict.fromkeys(_vocabulary().get(plain, ()), weight / 2 if len(word) == 1 else weight)
+    if not vote and len(plain) >= _LONG_VERB:
+        vote = {code: weight for code in CHECKED if asks(plain, lexicon(code))}
     if not vote and not word.isascii():
         vote = {code: weight for code, signs in _signs().items() if signs.search(word.lower())}
     return vote | {code: _ENOUGH for code in CHECKED if lexicon(code).regex("<language.giveaways>").fullmatch(plain)}
