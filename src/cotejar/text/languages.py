@@ -47,9 +47,11 @@ def leading_language(text: str) -> tuple[str | None, bool]:
 def _lexicon_of(text: str, given: str | None, of_pile: str | None) -> Lexicon:
     codes = [given] if given else _likely(_scores(text), of_pile)
     for votes in _sentences(text):
-        foreign = _total(vote for vote in votes if vote.keys().isdisjoint(codes))
-        scores = _total(votes)
-        if others := [code for code in CHECKED if foreign.get(code, 0) >= _ENOUGH]:
+        unknown = [vote for vote in votes if vote.keys().isdisjoint(codes)]
+        if not unknown and codes[0] in DEFAULT.codes:
+            continue
+        foreign, scores = _total(unknown), _total(votes)
+        if others := [code for code in CHECKED if foreign[code] >= _ENOUGH]:
             codes.append(max(others, key=scores.__getitem__))
         # The Spanish "no" is a word of Portuguese too, where it denies nothing.
         best = max(scores[code] for code in codes)
@@ -61,16 +63,14 @@ def _lexicon_of(text: str, given: str | None, of_pile: str | None) -> Lexicon:
 def _likely(scores: Counter[str], of_pile: str | None) -> list[str]:
     """A narrow lead decides nothing against the pile, nor against Spanish and English."""
     best = max(scores.values(), default=0)
-    leaders = [code for code in CHECKED if scores[code] == best]
-    if not leaders and best >= _ENOUGH:
-        leaders = [scores.most_common(1)[0][0]]
-    if not leaders or leaders[0] in DEFAULT.codes:
-        leaders = leaders[:1] if best >= _ENOUGH else [*DEFAULT.codes]
-    if of_pile and scores[of_pile] > best - _ENOUGH and (of_pile not in DEFAULT.codes or of_pile not in leaders):
-        if scores[of_pile] == best and not any(scores[code] == best >= _ENOUGH for code in DEFAULT.codes):
+    leaders = [code for code in CHECKED if scores[code] == best] or [scores.most_common(1)[0][0]]
+    if leaders[0] in DEFAULT.codes or (leaders[0] not in CHECKED and best < _ENOUGH):
+        leaders = leaders[:1] if best >= _ENOUGH else []
+    if of_pile and scores[of_pile] > best - _ENOUGH:
+        if scores[of_pile] == best >= _ENOUGH and all(scores[code] < best for code in {*DEFAULT.codes} - {of_pile}):
             return [of_pile]
         leaders.insert(0, of_pile)
-    return [*leaders, *(code for code in DEFAULT.codes if scores[code] > max(0, best - _ENOUGH))]
+    return [*leaders, *(code for code in DEFAULT.codes if scores[code] > best - _ENOUGH)]
 
 
 @lru_cache(maxsize=256)
