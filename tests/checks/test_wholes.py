@@ -37,6 +37,7 @@ CASES = [
     ("en", "$.60", 0.6, 60),
     ("en", "$5 and 30 cents", 5.3, 30),
     ("en", "$1.34 a share", 1.34, 1),
+    ("en", "takes 1 hour and a quarter.", 1.25, 60.25),
     ("en", "-$5m", -5_000_000, -5),
     ("en", "two and three quarters", 2.75, 2),
     ("en", "half past midnight", "00:30", "00:00"),

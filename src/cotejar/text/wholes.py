@@ -169,6 +169,8 @@ def _measured(
         or not _is_a_rest(text, link, second)
     ):
         return None
+    elif second.value % 1:  # "An hour and a quarter".
+        return (second.value, (), second.end) if link["plus"] and second.value < 1 else None
     if not small or _UNITS[small][0] != kind or second.value * _UNITS[small][1] >= size:
         return None
     holds = Decimal(size) / _UNITS[small][1]
