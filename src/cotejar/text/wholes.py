@@ -187,9 +187,9 @@ def _follows_money(text: Folded, number: Number) -> bool:
 
 def _is_a_rest(text: Folded, link: re.Match[str], second: Number) -> bool:
     """Whether a number with no unit of its own completes the one before. After a symbol it may be another cell."""
-    if link["plus"]:
+    if link["plus"] and second.value >= 1:
         return bool(_CLAUSE_END.match(text.plain, second.end))
-    return bool(link["with"] or len(link["unit"]) > 3) and _stands_alone(text, second.end)
+    return bool(link["with"] or link["plus"] or len(link["unit"]) > 3) and _stands_alone(text, second.end)
 
 
 def _stands_alone(text: Folded, end: int) -> bool:
