@@ -8,6 +8,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from tests.support.cli import COMMAND, cotejar
 from tests.support.orders import FIELDS, order, reader
+from tests.support.page import workbook
 from tests.support.piles import labelled, sheet_of
 from tests.support.planning import example, planner
 
@@ -29,6 +30,21 @@ def with_tools(server, folder, use):
             await use(session)
 
     asyncio.run(job())
+
+
+def test_a_sheet_is_filled_and_fields_are_suggested(server, folder):
+    rows = [*sheet_of(labelled(30, seed=1)), ["Necesitamos 7 gomas para el aula 12."]]
+    (folder / "a.xlsx").write_bytes(workbook(Hoja=rows))
+
+    async def use(session):
+        done = (await session.call_tool("fill", {"file": "a.xlsx"})).structured_content
+        assert (done["output"], done["filled"] + done["review"] > 0) == ("a.filled.xlsx", True)
+        for refused in ({}, {"output": "../out.xlsx"}):
+            assert (await session.call_tool("fill", {"file": "a.xlsx", **refused})).is_error
+        server.script("item:str")
+        assert (await session.call_tool("suggest", {"files": ["in.txt"]})).structured_content == {"fields": "item:str"}
+
+    with_tools(server, folder, use)
 
 
 def test_the_four_jobs(server, folder, bubblewrap):

@@ -12,7 +12,7 @@ from cotejar.options import TaskOptions
 from cotejar.server.mcp import Tools
 from cotejar.server.requests import ExtractRequest
 from tests.support.orders import FIELDS, order, reader
-from tests.support.piles import labelled
+from tests.support.piles import labelled, sheet_of
 from tests.support.scripted import Fault, Say
 
 PILE = 200
@@ -59,6 +59,16 @@ def test_a_job_that_learns_as_it_goes_ends_with_a_reader(service, model):
     assert ended["result"]["read_by"]["reader"] > 0
     assert cotejar.Reader.from_bytes(service.get(f"{job}/reader").content).report.labels > 0
     assert sum(service.get(job.replace("jobs", "runs")).json()["counts"].values()) == PILE
+
+
+def test_the_client_fills_a_sheet_and_suggests_fields(client, model, tmp_path):
+    rows = [*sheet_of(labelled(30, seed=1)), ["Necesitamos 7 gomas para el aula 12.", "", ""]]
+    with (tmp_path / "a.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(row for row in rows if len(row) == 3)
+    done = client.fill(tmp_path / "a.csv", keep_doubtful=True)
+    assert (done["taught"], table(tmp_path / "a.filled.csv")[-1]["Item"]) == (24, "gomas")
+    assert ":email" in client.suggest(["Escribe a ana@example.com"], model="none")
+    assert not model.requests
 
 
 def test_erasing_a_task_erases_its_labels_and_reader(service):

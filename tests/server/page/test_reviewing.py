@@ -182,7 +182,7 @@ def test_a_search_finds_numbers_and_dates_however_they_are_written_and_looks_amo
     }
     site.model.script(lambda request: replies[request.last])
     table = "ref;mensaje\n" + "".join(f"PX-70{n};{text}\n" for n, text in enumerate(replies))
-    site.ended(job := site.submit(files=[{"name": "a.csv", "content": table}], fields="importe:float?, dia:date?"))
+    job = finished(site, [], "importe:float?, dia:date?", files=[{"name": "a.csv", "content": table}], mask=False)
     page, texts = visit(job, "?tab=records"), list(replies)
     for words, at in {"612345678": 0, "1.250": 1, "5/3/2027": 2, "px-701": 1, "cordiales": 3, "1.250,00": 1}.items():
         page.get_by_label("Search").fill(words)

@@ -200,7 +200,7 @@ def test_a_half_filled_sheet_is_finished(visit):
     rows = [*sheet_of({text: one for text, one in labelled(60, seed=8).items() if one}), *([text] for text in rest)]
     choose(page, "Elegir la hoja", "pedidos.xlsx", workbook(Hoja=rows))
     button(page, "Terminarla").click()
-    expect(page.get_by_text("Rellenadas:")).to_be_visible(**LEARNING)
+    expect(page.locator(".verdict.good")).to_be_visible(**LEARNING)
     screenshot(page, "fill")
     name, content = fetched(page, button(page, "Descargar").click)
     filled = {row[0]: {"item": row[1], "quantity": row[2]} for row in rows_of(content) if row[3] == "filled"}

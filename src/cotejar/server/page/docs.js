@@ -9,6 +9,7 @@ function typeOf(given) {
   const schema = resolved(given);
   if (schema.anyOf) return schema.anyOf.map(typeOf).join(" | ");
   if (schema.enum) return schema.enum.map((choice) => JSON.stringify(choice)).join(" | ");
+  if (schema.prefixItems) return `[${schema.prefixItems.map(typeOf).join(", ")}]`;
   if (schema.type === "array") return `[${typeOf(schema.items)}]`;
   return schema.properties ? `{${Object.keys(schema.properties).join(", ")}}` : (schema.type ?? "any");
 }

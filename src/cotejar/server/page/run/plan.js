@@ -58,8 +58,7 @@ function Timeline({ schedule }) {
   // A name inside its bar would be cut to a letter where the plan spans days.
   const lane = ([task, rows]) =>
     html`<span
-        >${task}
-        <small class="quiet"
+        >${task}${" "}<small class="quiet"
           >${rows
             .map((row) => row.resource)
             .filter(Boolean)

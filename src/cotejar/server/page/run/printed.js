@@ -3,17 +3,20 @@ import { html, Table } from "../shared/ui.js";
 
 const isRule = (line) => /^[\s|+:=-]+$/.test(line);
 
-/** Cut where every line has a space. A column with no header is the rest of the one before, as in "Room 12". */
+/** Cut where every line has a space. Words with nothing above or below them join the nearer column: "Room 12". */
 function aligned(lines) {
   const width = Math.max(...lines.map((line) => line.length));
   const inked = Array.from({ length: width }, (_, at) => (lines.some((line) => line[at]?.trim()) ? "x" : " ")).join("");
-  const starts = [...inked.matchAll(/x+/g)]
-    .filter(
-      ({ 0: run, index }, at) =>
-        !at ||
-        [lines.slice(0, 1), lines.slice(1)].every((some) => some.some((line) => line.substr(index, run.length).trim())),
-    )
-    .map(({ index }) => index);
+  const runs = [...inked.matchAll(/x+/g)].map(({ 0: run, index: start }) => {
+    const [hasHeader, hasBody] = [lines.slice(0, 1), lines.slice(1)].map((some) =>
+      some.some((line) => line.substr(start, run.length).trim()),
+    );
+    return { start, end: start + run.length, hasBody, isWhole: hasHeader && hasBody };
+  });
+  const gap = (at) => (runs[at] && runs[at - 1] ? runs[at].start - runs[at - 1].end : Infinity);
+  const joinsLast = (at) => !runs[at].isWhole && (runs[at].hasBody || gap(at) <= gap(at + 1));
+  const joinsNext = (at) => !runs[at].hasBody && gap(at + 1) < gap(at);
+  const starts = runs.filter((_, at) => !at || !(joinsLast(at) || joinsNext(at - 1))).map(({ start }) => start);
   // Sentences may have a space in the same place by chance, but not the padding.
   if (!lines.some((line) => / {2}/.test(line))) return [[]];
   return lines.map((line) => starts.map((start, at) => line.slice(start, starts[at + 1])));
