@@ -14,7 +14,7 @@ from cotejar.text.folding import Span
 from cotejar.text.message import Text
 
 T = TypeVar("T")
-ReadBy = Literal["reader", "model"]
+ReadBy = Literal["reader", "model", "xml"]
 
 # Every kind of objection, by its code.
 KINDS: dict[str, "Kind"] = {}

@@ -2,7 +2,7 @@
 
     Is it known already, from a label or a stored verdict?
     If not, for each reader in turn:
-        read it, and check the drafts
+        read it, or the fields that a learnt reader left in doubt, and check the drafts
         give the reader the objections, for as long as it can use them
         decide, and stop unless something is left that the next reader might settle
 
@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cotejar.checks.decide import Checked, Reading, check, decide
+from cotejar.checks.decide import Checked, Reading, check, check_label, decide
 from cotejar.errors import BudgetExceeded, ModelError, ModelUnavailable
 from cotejar.labels.answers import Answers
 from cotejar.ledger.crashes import SetAside, Supervisor
@@ -24,6 +24,8 @@ from cotejar.outcome import Kind, Objection, Outcome, Reason, Rejection
 from cotejar.readers.base import BaseReader, side_by_side
 from cotejar.readers.cascade import readers_for
 from cotejar.readers.chunks import join_chunks
+from cotejar.readers.einvoice import read_exactly
+from cotejar.readers.remainder import remainder_of
 from cotejar.run import Run
 from cotejar.task import Task
 from cotejar.text.message import Text
@@ -63,6 +65,8 @@ class Pipeline:
             return labelled
         if objection := why_not_read(text):
             return _rejected(text, objection)
+        if self.task.schema.is_invoice and (reading := read_exactly(self.task, text)):
+            return _with_fault(decide(check_label(reading, "exact")))
         stored = self.verdicts.find(text) if self.verdicts else None
         return stored and _with_fault(stored)
 
@@ -84,19 +88,21 @@ class Pipeline:
     async def _pass_along(self, text: Text) -> Outcome[Any]:
         source = Source.of(text)
         outcome: Outcome[Any] = Outcome(text)
+        rest = None
         for reader in self.readers:
             # A text keeps its slot while it is asked again, so that a budget is spent on finishing texts.
             async with reader.slots:
                 try:
-                    checked = await check_and_retry(reader, await reader.read(source))
+                    checked = await check_and_retry(reader, await reader.read_rest(source, rest))
                 except ModelUnavailable as error:
                     fallback = reader.fall_back(error)
-                    checked = await check_and_retry(fallback, await fallback.read(source))
+                    checked = await check_and_retry(fallback, await fallback.read_rest(source, rest))
             if self.on_checked:
                 self.on_checked(checked)
             outcome = decide(checked, passed_on=outcome)
             if outcome.is_settled:
                 break
+            rest = remainder_of(checked)
         return outcome
 
 

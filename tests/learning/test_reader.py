@@ -105,7 +105,7 @@ def test_its_file_is_small_holds_no_text_and_reads_the_same(tmp_path):
         (lambda content: content[:-9], "damaged"),
         (lambda content: content[:20], "damaged"),
         (lambda content: content[:5000] + b"?" + content[5001:], "damaged"),
-        (lambda content: content.replace(b"reader 1", b"reader 2", 1), "another version"),
+        (lambda content: content.replace(b"reader 2", b"reader 3", 1), "another version"),
         (lambda content: pickle.dumps(content), "not a reader"),
         (lambda content: b"", "not a reader"),
     ],

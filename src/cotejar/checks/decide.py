@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from cotejar.checks.draft import Draft
+from cotejar.checks.invoice import check_digits, misread
 from cotejar.checks.meaning.choices import choice_is_named
-from cotejar.checks.meaning.support import misreadings, omissions
+from cotejar.checks.meaning.support import omissions
 from cotejar.checks.rules import NOT_ALLOWED, fits, in_catalogue, keeps_rules, misfits
 from cotejar.checks.stated import DATE_HINT, legible, stated
 from cotejar.errors import InputError
@@ -22,9 +23,9 @@ TextCheck = Callable[[Task, Sequence[Draft]], Iterable[Objection]]
 
 # The first objection gives the reason, so the plainest faults come first: `stated`, the schema, and then these.
 # They see only drafts that fit the schema.
-CHECKS: tuple[Check, ...] = (legible, keeps_rules, in_catalogue, choice_is_named)
+CHECKS: tuple[Check, ...] = (legible, check_digits, keeps_rules, in_catalogue, choice_is_named)
 # These see a text's drafts together, and give the objections to each.
-JOINT_CHECKS: tuple[JointCheck, ...] = (misreadings,)
+JOINT_CHECKS: tuple[JointCheck, ...] = (misread,)
 # These see all the drafts of a text under `many`. Each objection is a rejection of its own, beside what is saved.
 TEXT_CHECKS: tuple[TextCheck, ...] = (omissions,)
 
@@ -65,10 +66,12 @@ class Reading:
     recorded: bool = False
     # A learnt reader found the text unlike those that it was taught from.
     unfamiliar: bool = False
-    # In a draft that is doubted, the confidence that a field needs to stand by itself, if more than the threshold.
+    # In a draft that is doubted, the confidence that a field needs to stand by itself; 0 for the threshold.
     field_threshold: float = 0.0
     # Of a field with many choices, the likeliest.
     shortlists: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    # Of a model that is asked for only some fields, the `Remainder` that says which.
+    rest: Any = field(default=None, repr=False)
     # A long text is read in chunks, and then these readings stand in place of its drafts until they are joined.
     chunks: Sequence["Reading"] = ()
     # Of a chunk, where it starts in the text.
@@ -152,18 +155,23 @@ def decide(checked: Checked, passed_on: Outcome[Any] | None = None) -> Outcome[A
     )
 
 
-def check_label(reading: Reading, trust: Literal["typed", "completed", "confirmed"]) -> Checked:
+def check_label(reading: Reading, trust: Literal["typed", "exact", "completed", "confirmed"]) -> Checked:
     """A person's answer. Its meaning is theirs to judge, and once they have confirmed it only the schema holds.
 
-    One that was completed with a reader's values must keep the rules as a whole.
+    One that was completed with a reader's values must keep the rules as a whole. An exact one is a file's own data.
     """
     task = reading.task
-    further = {"typed": (stated, keeps_rules, in_catalogue), "completed": (keeps_rules,), "confirmed": ()}[trust]
+    further = {
+        "typed": (stated, keeps_rules, in_catalogue),
+        "exact": (keeps_rules, in_catalogue),
+        "completed": (keeps_rules,),
+        "confirmed": (),
+    }[trust]
     found = [
         [*draft.objections] or [*fits(task, draft)] or [objection for one in further for objection in one(task, draft)]
         for draft in reading.drafts
     ]
-    return Checked(reading, found, [])
+    return Checked(reading, found, [*reading.failures])
 
 
 def _result(task: Task, draft: Draft, objections: list[Objection]) -> Record[Any] | Rejection:
@@ -187,7 +195,7 @@ def _doubts(draft: Draft, reading: Reading) -> Iterator[Objection]:
         yield NO_CONFIDENCE.at()
     elif confidence is not None and confidence < threshold:
         ranked = sorted(filter(None, draft.confidences), key=draft.confidences.__getitem__)
-        doubted = [path for path in ranked if draft.confidences[path] < max(threshold, reading.field_threshold)]
+        doubted = [path for path in ranked if draft.confidences[path] < (reading.field_threshold or threshold)]
         # Where small doubts only add up, the least sure field answers for them.
         weakest, *others = doubted or ranked[: bool(reading.field_threshold)] or [()]
         spans = draft.spans(weakest) if weakest else []

@@ -22,12 +22,12 @@ from cotejar.label import Label
 from cotejar.labels.answers import Answers
 from cotejar.learning.api import usable
 from cotejar.learning.teach import teach
-from cotejar.learning.validation import LEAST_RECORDS
 from cotejar.messages import joined, tr
 from cotejar.outcome import Outcome, Reason
 from cotejar.pipeline import open_pipeline
 from cotejar.readers.learnt.features import is_readable
 from cotejar.readers.learnt.reader import text_hash
+from cotejar.readers.learnt.report import LEAST_RECORDS
 from cotejar.run import Run
 from cotejar.task import Task
 from cotejar.text.message import Text

@@ -3,9 +3,9 @@
 From those trials come a confidence that means what it says, and the threshold on it.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +17,12 @@ from cotejar.label import Label
 from cotejar.messages import joined, tr
 from cotejar.readers.learnt.alignment import Placement, filled_in
 from cotejar.readers.learnt.binding import reading_of
-from cotejar.readers.learnt.decoding import Guess, Scale, assemble, log_odds
-from cotejar.readers.learnt.features import Familiarity, Limits, Strangeness
+from cotejar.readers.learnt.confidence import Scale, Scales, cells_of, log_odds
+from cotejar.readers.learnt.decoding import Guess
+from cotejar.readers.learnt.features import Limits, Strangeness
 from cotejar.readers.learnt.fields import Plan, in_record
 from cotejar.readers.learnt.reader import text_hash
-from cotejar.readers.learnt.report import FieldResult, Report
-from cotejar.readers.learnt.tagger import Features, Tagger
+from cotejar.readers.learnt.report import LEAST_RECORDS, FieldResult, Report
 from cotejar.schema.shapes import field_name
 from cotejar.task import Task
 
@@ -30,24 +30,20 @@ DEFAULT_ERROR_RATE = 0.05
 # What nothing reaches.
 _NEVER = 1.0
 
-# The scale that most tasks turn out to have, and how many guesses' worth of doubt it takes to move each part of it.
-_USUAL = np.array([0.65, -0.25])
-_FIRMNESS = np.diag([20.0, 1.5])
+# The scales that most tasks turn out to have, and how many guesses' worth of doubt it takes to move each part of one.
+_OF_SPANS, _OF_CHOICES, _OF_RECORDS = (0.8, 0.0), (0.9, 0.0), (1.0, 0.0)
+_FIRMNESS = np.diag([20.0, 2.0])
+# A field that this many labels fill is missed twice as often as the tagger thinks.
+_RARE = 10
 _LEAST_SLOPE = 0.1
 _NEWTON_STEPS = 20
 # A guess that is likelier wrong than right is never worth saving, however good the others are.
 _LOWEST = 0.5
-# A share among fewer records than this shows nothing.
-LEAST_RECORDS = 20
+# No more is asked of a guess than this many times the error rate, however hard the labels were.
+_LEEWAY = 1.5
 _FOLDS = 5
 # With more labels than this, fewer folds tell as much.
 _MANY_LABELS, _FEWER_FOLDS = 600, 3
-
-
-class Fitted(NamedTuple):
-    plan: Plan
-    tagger: Tagger
-    familiarity: Familiarity
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +58,16 @@ class Trial:
     passed: TextScore
     # The checks objected to nothing.
     is_clean: bool
+    # The chance that it is the label that is wrong: in a field, or at None on whether there is a record.
+    slips: dict[str | None, float] = field(default_factory=dict)
 
     @property
     def is_right(self) -> bool:
         return all(self.drafted.right) and not self.drafted.missed
+
+    @property
+    def weight(self) -> float:
+        return 1 - max(self.slips.values(), default=0.0)
 
 
 class Split(NamedTuple):
@@ -88,28 +90,22 @@ def splits_of(labels: Sequence[Label], with_half: bool) -> Iterator[Split]:
             yield Split([at for at in taught if rank[hashes[at]] // folds % 2], held_out, True)
 
 
-def trials_of(held_out: Sequence[Placement], features: Sequence[Features], fitted: Fitted, task: Task) -> list[Trial]:
-    scores = [fitted.tagger.scores(one) for one in features]
-    guesses = assemble([one.page for one in held_out], scores, fitted.plan, task.schema)
-    return [_trial(*text, fitted, task) for text in zip(held_out, features, guesses, strict=True)]
-
-
-def _trial(placed: Placement, features: Features, guess: Guess, fitted: Fitted, task: Task) -> Trial:
+def trial_of(placed: Placement, guess: Guess, strangeness: Strangeness, plan: Plan, task: Task) -> Trial:
     """A field that can't be learnt is left out, to show how the others would do."""
-    reading = reading_of(task, placed.page.source, guess, replace(fitted.plan, unlearnt={}), Scale(), 0)
-    unlearnt = {name.partition(".")[0] for name in fitted.plan.unlearnt}
+    reading = reading_of(task, placed.page.source, guess, replace(plan, unlearnt={}), Scales())
+    unlearnt = {name.partition(".")[0] for name in plan.unlearnt}
     scored = [name for name in task.schema.fields if name in placed.label.fields and name not in unlearnt]
     expected = [{name: one.get(name) for name in scored} for one in placed.label.records]
     checked = check(reading)
     passed = [
         draft.data
         for draft, objections in checked.drafts
-        if not objections or fitted.plan.unlearnt or (task.keep_doubtful and not draft.problems)
+        if not objections or plan.unlearnt or (task.keep_doubtful and not draft.problems)
     ]
     return Trial(
         placed.label,
         guess,
-        fitted.familiarity.strangeness(features.vectors),
+        strangeness,
         score_text([draft.data for draft in reading.drafts], expected, task.schema),
         score_text(passed, expected, task.schema),
         len(passed) == len(reading.drafts) + len(checked.failures),
@@ -117,34 +113,11 @@ def _trial(placed: Placement, features: Features, guess: Guess, fitted: Fitted, 
 
 
 class Validation:
-    """What the trials say: the scales, the limit on strangeness and the threshold."""
+    """What the trials say: the scales, the limit on strangeness and the thresholds."""
 
-    def __init__(self, trials: Sequence[Trial], aim: float, max_error_rate: float | None) -> None:
-        self._trials = trials
-        records, none = ([one.strangeness for one in trials if bool(one.label.records) == held] for held in (1, 0))
-        self.limits = Limits.of(records, none) if len(records) >= LEAST_RECORDS else Limits()
-        passing = [trial for trial in trials if trial.passed.right]
-        self.of_records = _fit_scale(
-            [trial.guess.chance for trial in passing],
-            [all(trial.passed.right) and not (trial.is_clean and trial.passed.missed) for trial in passing],
-        )
-        empty = [trial for trial in trials if not trial.guess.records]
-        self.of_none = _fit_scale([trial.guess.chance for trial in empty], [trial.is_right for trial in empty])
-        judged = [JudgedRecord(self._confidence(trial), right) for trial in passing for right in trial.passed.right]
-        self.threshold = _aimed_threshold(
-            [*map(self._confidence, passing)], [one.label.stands_for for one in passing], aim
-        )
-        if max_error_rate is not None:
-            calibration = calibrate(judged, max_error_rate, len(trials))
-            if calibration.threshold is None:
-                raise ErrorRateNotMet(_not_met(calibration))
-            # Never 0, which would let in texts that are unlike the labels.
-            self.threshold = max(calibration.threshold, 0.01)
-        self._sure = [trial for trial in trials if self._confidence(trial) >= self.threshold]
-
-    def report(self, labels: Sequence[Label], task: Task, plan: Plan, half: Sequence[Trial]) -> Report:
-        trials, sure = self._trials, [one for one in self._sure if not (plan.unlearnt and one.guess.records)]
-        labelled = Counter(
+    def __init__(self, trials: Sequence[Trial], labels: Sequence[Label], plan: Plan, task: Task) -> None:
+        self._trials, self._labels, self._plan, self._task = trials, labels, plan, task
+        self._labelled = Counter(
             name
             for label in labels
             for name, _ in {
@@ -153,6 +126,65 @@ class Validation:
                 if not isinstance(value, list)
             }
         )
+        records, none = ([one.strangeness for one in trials if bool(one.label.records) == held] for held in (1, 0))
+        self.limits = Limits.of(records, none) if len(records) >= LEAST_RECORDS else Limits()
+        self._passing = [trial for trial in trials if trial.passed.right]
+        scales = Scales(of_fields=self._field_scales())
+        # A label that leaves fields out can't show that a whole record is right.
+        of_records = [
+            (scales.chance(one.guess), all(one.passed.right) and not (one.is_clean and one.passed.missed), one.weight)
+            for one in self._passing
+            if one.label.covers(task.schema) or not one.label.records
+        ]
+        of_none = [(one.guess.chance, one.is_right, one.weight) for one in trials if not one.guess.records]
+        self.scales = Scales(_fit_scale(of_records, _OF_RECORDS), _fit_scale(of_none, _OF_SPANS), scales.of_fields)
+
+    def _field_scales(self) -> dict[str, tuple[Scale, Scale]]:
+        seen: dict[tuple[str, bool], list[tuple[float, bool, float]]] = defaultdict(list)
+        for trial in self._trials:
+            wrong = {error.field for error in trial.drafted.errors}
+            for path, name, filled, chance in cells_of(trial.guess) if trial.label.records else ():
+                if path[1] in trial.label.fields:
+                    seen[name, filled].append((chance, name not in wrong, 1 - trial.slips.get(name, 0.0)))
+        scales, plan = {}, self._plan
+        for one in (*plan.slots, *plan.questions[1:]):
+            name = field_name(in_record(one.pattern))
+            usual = _OF_CHOICES if one in plan.questions and one.blend[1] else _OF_SPANS  # type: ignore[union-attr]
+            rarity = float(np.log(1 + _RARE / (self._labelled[name] + 1)))
+            told = sum(bool(label.records) and one.pattern[1] in label.fields for label in self._labels)
+            blank, value = _fit_scale(seen[name, False], (usual[0], -rarity)), _fit_scale(seen[name, True], usual)
+            ceiling = min(round(1 - 1 / (told + 1.5), 4), blank.ceiling)
+            scales[name] = blank._replace(ceiling=ceiling), value._replace(ceiling=ceiling)
+        return scales
+
+    def thresholds(self, aim: float, max_error_rate: float | None, pile: Sequence[Guess]) -> tuple[float, float]:
+        """For a record, and for one field. The pile shows better than the labels how hard the texts are."""
+        weighed = [(one.guess, one.label.stands_for) for one in self._passing]
+        if sum(bool(guess.records) for guess in pile) >= len(weighed) // 2 >= LEAST_RECORDS // 2:
+            weighed = [(guess, 1.0) for guess in pile if guess.records]
+        found = [(self.scales.confidences(guess), guess, weight) for guess, weight in weighed]
+        threshold = _aimed_threshold([(own[()], weight) for own, _, weight in found], aim)
+        if max_error_rate is not None:
+            judged = [JudgedRecord(self._confidence(one), right) for one in self._passing for right in one.passed.right]
+            calibration = calibrate(judged, max_error_rate, len(self._trials))
+            if calibration.threshold is None:
+                raise ErrorRateNotMet(_not_met(calibration))
+            # Never 0, which would let in texts that are unlike the labels.
+            threshold, aim = max(calibration.threshold, 0.01), min(aim, max_error_rate)
+        elif len(self._passing) < LEAST_RECORDS:
+            return _NEVER, _NEVER
+        values = [
+            (own[path], weight) for own, guess, weight in found for path, _, filled, _ in cells_of(guess) if filled
+        ]
+        # Sure values would otherwise carry any guess along with them.
+        return threshold, max(_aimed_threshold(values, aim), 1 - 4 * aim)
+
+    def report(self, threshold: float, half: Sequence[Trial]) -> Report:
+        trials, task, plan, labelled, labels = self._trials, self._task, self._plan, self._labelled, self._labels
+        sure = [
+            one for one in trials if self._confidence(one) >= threshold and not (plan.unlearnt and one.guess.records)
+        ]
+        choices = {field_name(in_record(one.pattern)): len(one.options) for one in plan.questions[1:]}
         never = [name for name in task.schema.fields if name not in {one.partition(".")[0] for one in labelled}]
         order = list(task.schema.fields)
         names = sorted([*labelled, *never], key=lambda name: (order.index(_top(name, order)), name))
@@ -161,7 +193,7 @@ class Validation:
         return Report(
             labels=len(labels),
             records=sum(len(trial.label.records) for trial in trials),
-            threshold=self.threshold,
+            threshold=threshold,
             settled=_stood_for(one for one in sure if one.is_clean or not one.guess.records)
             / max(_stood_for(trials), 1),
             saved=sum(len(trial.passed.right) for trial in sure),
@@ -169,15 +201,16 @@ class Validation:
             missed=sum(trial.passed.missed for trial in sure if trial.is_clean or not trial.guess.records),
             right_drafts=sum(sum(trial.drafted.right) for trial in trials),
             right_drafts_with_half=sum(sum(trial.drafted.right) for trial in half) if half else None,
-            too_few_labels=self.threshold == _NEVER,
-            fields={name: FieldResult(labelled[name], drafted[name], saved[name]) for name in names},
+            too_few_labels=threshold == _NEVER,
+            fields={
+                name: FieldResult(labelled[name], drafted[name], saved[name], choices.get(name, 0)) for name in names
+            },
             unlearnt=plan.unlearnt,
         )
 
     def _confidence(self, trial: Trial) -> float:
-        scale = self.of_records if trial.guess.records else self.of_none
         is_strange = self.limits.are_passed_by(trial.strangeness, bool(trial.guess.records))
-        return 0.0 if is_strange else scale.confidence(trial.guess.chance)
+        return 0.0 if is_strange else self.scales.confidences(trial.guess)[()]
 
 
 def _not_met(calibration: Calibration) -> str:
@@ -198,25 +231,25 @@ def _top(name: str, fields: Sequence[str]) -> str:
     return next(field for field in fields if f"{name}.".startswith(f"{field}."))
 
 
-def _fit_scale(chances: Sequence[float], right: Sequence[bool]) -> Scale:
-    """Logistic regression on the chance's log-odds."""
-    inputs, weights = np.array([[log_odds(chance), 1] for chance in chances]).reshape(-1, 2), _USUAL
+def _fit_scale(seen: Sequence[tuple[float, bool, float]], usual: tuple[float, float]) -> Scale:
+    """Logistic regression on the log-odds of each chance, from whether it was right and what it counts for."""
+    inputs = np.array([[log_odds(chance), 1] for chance, _, _ in seen]).reshape(-1, 2)
+    _, right, counts = np.array(seen).reshape(-1, 3).T
+    weights = np.array(usual)
     for _ in range(_NEWTON_STEPS):
         expected = 1 / (1 + np.exp(-inputs @ weights))
-        slope = inputs.T @ (expected - np.array(right)) + _FIRMNESS @ (weights - _USUAL)
-        curvature = (inputs.T * expected * (1 - expected)) @ inputs + _FIRMNESS
+        slope = inputs.T @ (counts * (expected - right)) + _FIRMNESS @ (weights - usual)
+        curvature = (inputs.T * counts * expected * (1 - expected)) @ inputs + _FIRMNESS
         weights = weights - np.linalg.solve(curvature, slope).clip(-0.5, 0.5)
     return Scale(round(max(float(weights[0]), _LEAST_SLOPE), 4), round(float(weights[1]), 4))
 
 
-def _aimed_threshold(confidences: Sequence[float], weights: Sequence[float], error_rate: float) -> float:
-    """The lowest at which the records above it are expected to be no more wrong than this.
+def _aimed_threshold(weighed: Sequence[tuple[float, float]], error_rate: float) -> float:
+    """The lowest confidence at which those above it are expected to be no more wrong than this.
 
     Counting the wrong ones instead would let the two or three nearest the threshold decide it.
     """
-    order = np.argsort(confidences)[::-1]
-    ordered, counts = np.array(confidences)[order], np.array(weights)[order]
+    ordered, counts = np.array(sorted(weighed, reverse=True)).reshape(-1, 2).T
     within = np.cumsum((1 - ordered) * counts) <= error_rate * np.cumsum(counts)
-    if len(ordered) < LEAST_RECORDS or not within.any():
-        return _NEVER
-    return _LOWEST if within.all() else max(float(ordered[within][-1]), _LOWEST)
+    lowest = _LOWEST if len(within) and within.all() else float(ordered[within].min(initial=1 - _LEEWAY * error_rate))
+    return round(max(lowest, _LOWEST), 4)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from cotejar.checks.decide import Checked, Reading
 from cotejar.errors import ModelUnavailable
+from cotejar.readers.remainder import Remainder
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 
@@ -27,6 +28,10 @@ class BaseReader(ABC):
     @abstractmethod
     async def read(self, source: Source) -> Reading:
         """Called for many texts at a time. A `ModelError` or `BudgetExceeded` leaves this one pending."""
+
+    async def read_rest(self, source: Source, rest: Remainder | None) -> Reading:
+        """Given what the reader before it has settled. The reading is of the whole record."""
+        return await self.read(source)
 
     async def read_again(self, checked: Checked) -> Reading | None:
         """Another answer, given the objections to its last. None if it has no use for them, or no try left."""

@@ -18,6 +18,7 @@ from cotejar.outcome import Kind, Reason
 from cotejar.readers.base import BaseReader, side_by_side
 from cotejar.readers.chat.replies import read_records
 from cotejar.readers.chunks import Chunk, split
+from cotejar.readers.remainder import Remainder
 from cotejar.schema.schema import SchemaProblem
 from cotejar.schema.shapes import Path
 from cotejar.task import Task
@@ -80,8 +81,16 @@ class ModelReader(BaseReader):
     def _confidences(self, records: list[dict[str, Any]], reply: Reply) -> list[dict[Path, float]]: ...
 
     async def read(self, source: Source) -> Reading:
-        blank = self.blank(await self.answered_under(source) or self.task, source)
+        return await self.read_rest(source, None)
+
+    async def read_rest(self, source: Source, rest: Remainder | None) -> Reading:
+        answered = await self.answered_under(source)
+        blank = self.blank(answered or self.task, source)
         size = self.chunk_size(blank.task, source.origin)
+        # An answer for the whole record that is paid for already serves as well.
+        if rest and len(source.text) <= size and not answered:
+            is_paid_for = await self.model.recall(self.first_request(blank.task, source), step=STEP)
+            blank = blank if is_paid_for else replace(blank, rest=rest)
         try:
             return await (self._ask(blank) if len(source.text) <= size else self._ask_chunks(blank, size))
         except PromptTooLong as error:
@@ -142,7 +151,7 @@ class ModelReader(BaseReader):
         if half < _LEAST_CHUNK or len(split(source, half)) == len(split(source, size)):
             return replace(blank, failures=[PROMPT_TOO_LONG.at(message=str(error))])
         try:
-            return await self._ask_chunks(blank, half)
+            return await self._ask_chunks(replace(blank, rest=None), half)
         except PromptTooLong as again:
             return await self._ask_halves(blank, half, again)
 
@@ -155,7 +164,10 @@ class ModelReader(BaseReader):
         if found.fault and not found.records:
             return replace(blank, failures=[UNREADABLE.at(fault=found.fault)])
         records = [*map(restore, found.records)] if restore else found.records
-        drafts = [*_drafts(blank, records, self._confidences(records, reply))]
+        confidences = self._confidences(records, reply)
+        if blank.rest:
+            records, confidences = blank.rest.completed(records), confidences or [{}] * blank.rest.holds_a_record
+        drafts = [*_drafts(blank, records, confidences)]
         if len(drafts) > 1 and not blank.task.many:
             return replace(blank, failures=[SEVERAL.at(count=len(drafts))])
         if found.fault:

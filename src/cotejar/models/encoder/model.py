@@ -26,6 +26,7 @@ _MOST_CHARACTERS = 48
 _MOST_PIECES = 12
 
 Vectors = NDArray[np.float16]
+Meaning = NDArray[np.float32]
 # The pieces of each word.
 _Window = list[tuple[int, ...]]
 
@@ -80,12 +81,20 @@ class Encoder:
         found = iter(self._each([window for own in windows for window in own], self._states, _word_vectors))
         return [np.concatenate([next(found) for _ in own]) for own in windows]
 
-    def meanings(self, phrases: Sequence[str]) -> NDArray[np.float32]:
-        """A unit vector for each phrase, as sentence-transformers gives it. A long one is read from its start."""
+    def encode_with_meanings(self, texts: Sequence[Sequence[WordPieces]]) -> list[tuple[Vectors, Meaning]]:
+        """A row for each word, and a unit vector for the text, as sentence-transformers gives it."""
+        windows = [list(self._windows(words)) for words in texts]
+        found = iter(self._each([window for own in windows for window in own], self._all_states, _with_means))
+        each = (zip(*(next(found) for _ in own), strict=True) for own in windows)
+        summed = ((np.concatenate(rows), np.sum(means, axis=0)) for rows, means in each)
+        return [(rows, total / np.linalg.norm(total)) for rows, total in summed]
+
+    def meanings(self, phrases: Sequence[str]) -> Meaning:
+        """A unit vector for each phrase. A long one is read from its start."""
         windows = [
             next(self._windows([WordPieces(word, True, False) for word in one.split()[:WINDOW]])) for one in phrases
         ]
-        means = np.array(self._each(windows, self._last_state, _means), np.float32).reshape(-1, self._places.shape[1])
+        means = np.array(self._each(windows, self._all_states, _means), np.float32).reshape(-1, self._places.shape[1])
         means /= np.linalg.norm(means, axis=1, keepdims=True)
         return means
 
@@ -132,8 +141,9 @@ class Encoder:
     def _states(self, embedded: Any) -> Any:
         return self._words.run(None, {"given": embedded})
 
-    def _last_state(self, embedded: Any) -> Any:
-        return self._rest.run(None, {"given": self._states(embedded)[-1]})[0]
+    def _all_states(self, embedded: Any) -> Any:
+        states = self._states(embedded)
+        return [*states, *self._rest.run(None, {"given": states[-1]})]
 
 
 class Vocabulary:
@@ -162,8 +172,12 @@ class Vocabulary:
         return best[-1][1][:_MOST_PIECES]
 
 
-def _means(_: list[_Window], state: Any) -> Any:
-    return state.mean(axis=1)
+def _means(_: list[_Window], states: Any) -> Any:
+    return states[-1].mean(axis=1)
+
+
+def _with_means(windows: list[_Window], states: Any) -> Iterable[tuple[Vectors, Meaning]]:
+    return zip(_word_vectors(windows, states[:-1]), _means(windows, states), strict=True)
 
 
 def _word_vectors(windows: list[_Window], states: Any) -> list[Vectors]:

@@ -74,7 +74,7 @@ class ChatReader(ModelReader):
         return Disclosure(masked_task, replace(text, text=masker.mask(text.text)), masker.mask, masker.restore)
 
     async def _ask(self, blank: Reading, *turns: Message) -> Reading:
-        shown = self.disclose(blank.task, blank.source.origin)
+        shown = self.disclose(blank.rest.narrowed(blank.task) if blank.rest else blank.task, blank.source.origin)
         request = _continued(self._request(shown), *(replace(one, content=shown.mask(one.content)) for one in turns))
         try:
             reply = (await self._send(blank, request)).reply

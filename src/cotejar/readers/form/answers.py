@@ -22,6 +22,7 @@ from cotejar.readers.form.form import (
     Alternative,
     Blank,
     Form,
+    GivenBlank,
     Group,
     ManyForm,
     Part,
@@ -86,7 +87,8 @@ def _is_flat(form: Form) -> bool:
 
 
 async def _pieces(sheet: Sheet, form: Form) -> AsyncIterator[Piece]:
-    chance, profile = await sheet.chance_of_record(), sheet.profile
+    is_begun = any(isinstance(part, GivenBlank) and part.options[0].value for part in form.blanks)
+    chance, profile = 1.0 if is_begun else await sheet.chance_of_record(), sheet.profile
     needs_words = any(isinstance(part, Blank) and part.required and part.quotes for part in form.blanks)
     needs_nothing = not any(part.required for part in form.blanks)
     odds = profile.whole_record_odds if needs_words else profile.optional_record_odds if needs_nothing else 1.0
@@ -101,7 +103,7 @@ async def _pieces(sheet: Sheet, form: Form) -> AsyncIterator[Piece]:
         yield "[{", if_whole
         for piece in await _members(sheet, form.blanks):
             yield piece
-        rest = await _read_the_rest(sheet, form) if _is_flat(form) else _Rest()
+        rest = await _read_the_rest(sheet, form) if _is_flat(form) and not is_begun else _Rest()
         another = {blank.name: chosen.choice.value for blank, chosen in rest.another_record.items()}
         yield f", {json.dumps(another, ensure_ascii=False)}]" if another else "]", 1 - rest.chance_of_missed_value
 

@@ -61,6 +61,11 @@ class FreeBlank(Blank):
 
 
 @dataclass(frozen=True, slots=True)
+class GivenBlank(Blank):
+    """A learnt reader has settled it, as its one option. The model is shown it, and not asked."""
+
+
+@dataclass(frozen=True, slots=True)
 class Group:
     """A record within a record."""
 

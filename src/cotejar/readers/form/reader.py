@@ -21,6 +21,7 @@ from cotejar.readers.form.form import (
     DateBlank,
     Form,
     FreeBlank,
+    GivenBlank,
     Group,
     ManyForm,
     Part,
@@ -42,6 +43,7 @@ from cotejar.readers.form.slots import (
     written,
 )
 from cotejar.readers.model import STEP, ModelReader
+from cotejar.readers.remainder import Remainder
 from cotejar.schema.shapes import Path
 from cotejar.task import Task
 from cotejar.text.message import Text
@@ -68,11 +70,11 @@ class FormReader(ModelReader):
             self.threshold = model.traits.form_threshold
 
     @marked
-    def request(self, task: Task, text: Text) -> Request:
-        return form_request(task, text, self.model.max_output_tokens)
+    def request(self, task: Task, text: Text, rest: Remainder | None = None) -> Request:
+        return form_request(task, text, self.model.max_output_tokens, rest)
 
     async def _ask(self, blank: Reading) -> Reading:
-        answer = await ask_json(self.model, self.request(blank.task, blank.source.origin), step=STEP)
+        answer = await ask_json(self.model, self.request(blank.task, blank.source.origin, blank.rest), step=STEP)
         return self.drafted(blank, answer.reply)
 
     def _confidences(self, records: list[dict[str, Any]], reply: Reply) -> list[dict[Path, float]]:
@@ -98,12 +100,15 @@ class _Plan:
     opening: tuple[Message, ...]
 
 
-def form_request(task: Task, text: Text, max_output_tokens: int) -> Request:
+def form_request(task: Task, text: Text, max_output_tokens: int, rest: Remainder | None = None) -> Request:
     plan = _plan(task)
     lines = spaced(text.text)
     source = Source(lines.replace("\n", " "))
     dated = Source.of(replace(text, text=source.text, parts=(), doubts=()))
     parts = tuple(_part(task, plan, slot, source, dated) for slot in plan.slots)
+    if rest:
+        # The examples stay whole, since the model reads them once for all the texts.
+        parts = tuple(_narrowed(part, slot, rest, task, dated) for part, slot in zip(parts, plan.slots, strict=True))
     words = tuple(word.span() for word in _WORD.finditer(lines))
     form = (ManyForm if task.many else Form)(parts, words, tuple(_clauses(lines, dated.lexicon)))
     return Request((*plan.opening, Message("user", source.text)), max_output_tokens, form=form)
@@ -174,6 +179,20 @@ def _part(task: Task, plan: _Plan, slot: Slot, source: Source, dated: Source) ->
         case SlotKind.NUMBER:
             return Blank(name, label, (*_numbers(source, dated, required), nothing), quotes=True, required=required)
     return Blank(name, label, (nothing,), copies=True, quotes=True, required=required)
+
+
+def _narrowed(part: Part, slot: Slot, rest: Remainder, task: Task, dated: Source) -> Part:
+    if not isinstance(part, Blank):
+        return part
+    if listed := rest.shortlists.get(part.name):
+        return replace(part, options=tuple(one for one in part.options if one.value is None or one.value in listed))
+    if part.name not in rest.kept:
+        return part
+    value = rest.kept[part.name]
+    places = tuple(match.span for match in ground({part.name: value}, task.schema, dated).found.values())
+    is_copied = places and slot.kind in (SlotKind.NUMBER, SlotKind.DATE)
+    shown = dated.text[slice(*places[0])] if is_copied else written(value)
+    return GivenBlank(part.name, part.label, (Alternative(shown, value, places),))
 
 
 def _numbers(source: Source, dated: Source, required: bool) -> Iterator[Alternative]:

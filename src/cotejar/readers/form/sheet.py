@@ -15,6 +15,7 @@ from cotejar.readers.form.form import (
     Blank,
     DateBlank,
     FreeBlank,
+    GivenBlank,
     Span,
     overlaps,
 )
@@ -92,6 +93,9 @@ class Sheet:
 
     async def read(self, blank: Blank, *, shown: str | None = None) -> Chosen:
         """The value that follows `lines`, perhaps as if the text were another."""
+        if isinstance(blank, GivenBlank):
+            [given] = blank.options
+            return Chosen(Choice(given.value, given.written, next(iter(given.places), None)), 1.0)
         written = self._up_to(f"{blank.label}:", shown)
         if isinstance(blank, FreeBlank):
             return _worded(blank, *await self.predictor.line_after(written))

@@ -14,8 +14,10 @@ from cotejar.readers.learnt.decoding import note_steps, stretches
 from cotejar.readers.learnt.features import Page
 from cotejar.readers.learnt.fields import (
     HOLDS_A_RECORD,
+    MANY_CHOICES,
     RECORD,
     TEXT,
+    USUAL_BLEND,
     Cause,
     ChoiceQuestion,
     Obstacle,
@@ -34,7 +36,7 @@ from cotejar.readers.learnt.fields import (
 )
 from cotejar.readers.learnt.tagger import Features, Stretch, Tag
 from cotejar.readers.learnt.training import Marked
-from cotejar.schema.schema import Schema
+from cotejar.schema.schema import Field, Schema
 from cotejar.schema.shapes import Path, field_name, is_among
 from cotejar.text.folding import Folded
 
@@ -42,8 +44,8 @@ from cotejar.text.folding import Folded
 _STATED = 0.6
 _NAMED = 0.9
 # Any other is a choice among the labels' values, if these come back this often.
-_USES_OF_A_CHOICE = 3
-_MOST_CHOICES = 60
+_USES_OF_A_CHOICE, _COME_BACK = 2, 0.8
+_MOST_CHOICES = 300
 _SHARED = 0.8
 _AFTER_MINUTES = re.compile(r"\d\d:\d\d(:\d\d)?(?:\.\d+)?(.*)")
 _USES_OF_A_SPELLING = 2
@@ -81,25 +83,32 @@ def make_plan(labels: Sequence[Label], pages: Sequence[Page], schema: Schema, ma
     for label, page in zip(labels, pages, strict=True):
         for pattern, path, value in filled_in(label, schema):
             found[pattern].append(_Filled(label, page, path, value))
+    for name, declared in schema.fields.items():
+        # A choice is known by its name, and a value of any other kind may yet turn up.
+        if not declared.kinds & {"array", "object"} and (name,) not in schema.added:
+            found.setdefault((*RECORD, name), [])
     plan = Plan(many, [], [ChoiceQuestion(TEXT, (False, True))], [], {})
     for pattern, uses in found.items():
         scalars = [use for use in uses if not isinstance(use.value, list)]
         if not _is_declared(pattern, schema):
             plan.unlearnt[str(pattern[1])] = "open_keys"
-        elif scalars and (obstacle := _plan_field(plan, pattern, scalars, schema)):
+        elif (scalars or not uses) and (obstacle := _plan_field(plan, pattern, scalars, schema)):
             plan.unlearnt[field_name(in_record(pattern))] = obstacle
         elif item_of(pattern) != pattern:
             field = schema.field_at(in_record(pattern))
-            is_listed = not scalars and (not field.nullable or any(use.value == [] for use in uses))
+            is_listed = bool(uses) and not scalars and (not field.nullable or any(use.value == [] for use in uses))
             plan.blanks.append((pattern, [] if is_listed else None))
     _leave_unplaceable(plan, labels)
-    records = [record for label in labels for record in label.records]
+    for question in filter(plan.is_of_whole_text, plan.questions):
+        question.blend = USUAL_BLEND
+    known = {name: [one for label in labels if name in label.fields for one in label.records] for name in schema.fields}
     for slot in plan.slots:
+        records = known.get(str(slot.pattern[1]), [])
         field = schema.field_at(in_record(slot.pattern))
         is_optional = field.nullable or not field.required or slot.default is not None or slot.kind == "time"
-        slot.always = not is_optional and len(found[slot.pattern]) == len(records)
+        slot.always = not is_optional and len(found[slot.pattern]) == len(records) > 0
     plan.blank_is_none = bool(plan.slots) and not any(
-        all(record.get(name) is not None for record in records) for name in schema.fields
+        records and all(record.get(name) is not None for record in records) for name, records in known.items()
     )
     return plan
 
@@ -115,19 +124,19 @@ def _plan_field(plan: Plan, pattern: Pattern, uses: list[_Filled], schema: Schem
     options = field.choices or ((False, True) if field.kinds == {"boolean"} else None)
     if options is None and not field.derived:
         default = next(iter(field.defaults), None)
-        kinds = _kinds_of([use.value for use in uses])
-        if _share_stated([use for use in uses if use.value != default] or uses, kinds[0]) >= _STATED:
+        kinds = _kinds_of([use.value for use in uses]) if uses else _declared_kinds(field)
+        if not uses or _share_stated([use for use in uses if use.value != default] or uses, kinds[0]) >= _STATED:
             plan.slots += [
                 SpanSlot(pattern, kind, shared, default=default, suffix=_suffix(uses, kind)) for kind in kinds
             ]
             return None
-    elif options and item != pattern and plan.repeats(item) and _share_stated(uses, "named") >= _NAMED:
+    elif options and uses and item != pattern and plan.repeats(item) and _share_stated(uses, "named") >= _NAMED:
         plan.slots.append(SpanSlot(pattern, "named", shared))
         return None
     if options is None:
         counts = Counter(use.value for use in uses)
         options = tuple(value for value, count in counts.items() if count >= _USES_OF_A_CHOICE)
-        if sum(counts[value] for value in options) < _NAMED * len(uses) or len(options) > _MOST_CHOICES:
+        if sum(counts[value] for value in options) < _COME_BACK * len(uses) or not 0 < len(options) <= _MOST_CHOICES:
             return "derived" if field.derived else "not_stated"
     taken = [option for option in options if is_among(option, (use.value for use in uses))]
     untaught = tuple(one for one in options if isinstance(one, str) and len(one) > 1 and one not in taken)
@@ -135,7 +144,9 @@ def _plan_field(plan: Plan, pattern: Pattern, uses: list[_Filled], schema: Schem
         plan.questions += [ChoiceQuestion(pattern[:-1], (False, True), False, member, untaught) for member in taken]
     else:
         may_lack = field.nullable or not field.required or isinstance(pattern[-2], str)
-        plan.questions.append(ChoiceQuestion(pattern, (*options, *[None] * may_lack), shared, None, untaught))
+        question = ChoiceQuestion(pattern, (*options, *[None] * may_lack), shared, None, untaught)
+        question.is_tagged = len(options) <= MANY_CHOICES or plan.repeats(item)
+        plan.questions.append(question)
     return None
 
 
@@ -145,6 +156,15 @@ def _kinds_of(values: list[Any]) -> tuple[SlotKind, ...]:
 
     kinds: tuple[SlotKind, ...] = ("number", "date", "time")
     return tuple(filter(mostly, kinds)) or ("text",)
+
+
+def _declared_kinds(field: Field) -> tuple[SlotKind, ...]:
+    formats: dict[str | None, tuple[SlotKind, ...]] = {
+        "date": ("date",),
+        "time": ("time",),
+        "date-time": ("date", "time"),
+    }
+    return formats.get(field.format, ("text",) if "string" in field.kinds else ("number",))
 
 
 def _share_stated(uses: list[_Filled], kind: SlotKind) -> float:

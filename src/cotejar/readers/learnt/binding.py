@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from cotejar.checks.decide import Reading
 from cotejar.checks.draft import make_draft
 from cotejar.errors import InputError
+from cotejar.lang import FORMAT_1
 from cotejar.ledger.crashes import marked
 from cotejar.messages import tr
 from cotejar.models.encoder.model import Encoder, open_encoder
 from cotejar.models.encoder.weights import chosen_encoder
-from cotejar.outcome import Kind, Objection, Reason
+from cotejar.outcome import Kind, Reason
 from cotejar.readers.base import BaseReader
-from cotejar.readers.learnt.decoding import Guess, Scale, assemble
+from cotejar.readers.learnt.confidence import Scales
+from cotejar.readers.learnt.decoding import Guess, assemble
 from cotejar.readers.learnt.features import MAX_CHARACTERS, Page, features_of, is_readable, remembered
 from cotejar.readers.learnt.fields import Plan, in_taught_order
 from cotejar.readers.learnt.tagger import Features, one_blas_thread
@@ -65,10 +67,16 @@ class BoundReader(BaseReader):
     @one_blas_thread()
     def see(self, sources: Sequence[Source], *, remember: bool = False) -> list[Seen]:
         """Blocks. `remember` is for texts that may soon be taught from, or looked at again."""
-        pages = [Page(source) for source in sources if is_readable(source.text)]
-        features = (remembered.features_of if remember else features_of)(pages, self._encoder())
-        scores = [self._learnt.tagger.scores(one) for one in features]
-        seen = map(self._seen, assemble(pages, scores, self._learnt.header.plan, self._task.schema), features)
+        learnt, readable = self._learnt, [source for source in sources if is_readable(source.text)]
+        if learnt.chooser is None:
+            pages = [Page(Source.of(source.origin, FORMAT_1)) for source in readable]
+            features = features_of(pages, self._encoder(), with_meaning=False)
+        else:
+            pages = [Page(source) for source in readable]
+            features = (remembered.features_of if remember else features_of)(pages, self._encoder())
+        scores = [learnt.tagger.scores(one) for one in features]
+        chosen = learnt.chooser.scores(pages, features) if learnt.chooser and pages else [None] * len(pages)
+        seen = map(self._seen, assemble(pages, scores, chosen, learnt.header.plan, self._task.schema), features)
         return [next(seen) if is_readable(one.text) else Seen(None if one.text.strip() else Guess()) for one in sources]
 
     @marked
@@ -76,8 +84,13 @@ class BoundReader(BaseReader):
         if seen.guess is None:
             return Reading(self._task, source, (), [BEYOND_READER.at(most=MAX_CHARACTERS)], read_by="reader")
         header = self._learnt.header
-        scale = header.of_records if seen.guess.records else header.of_none
-        return reading_of(self._task, source, seen.guess, header.plan, scale, self.threshold, seen.unfamiliar)
+        reading = reading_of(self._task, source, seen.guess, header.plan, header.scales, seen.unfamiliar)
+        if seen.unfamiliar and self.threshold:
+            drafts = [replace(draft, objections=(UNFAMILIAR.at(), *draft.objections)) for draft in reading.drafts]
+            reading = replace(reading, drafts=drafts, failures=[] if drafts else [UNFAMILIAR.at()])
+        # A threshold that the user gave holds for each field too.
+        for_fields = header.report.field_threshold and (self._task.min_confidence or header.report.field_threshold)
+        return replace(reading, threshold=self.threshold, field_threshold=for_fields)
 
     def _seen(self, guess: Guess, features: Features) -> Seen:
         strangeness = self._learnt.familiarity.strangeness(features.vectors)
@@ -123,19 +136,16 @@ class BoundReader(BaseReader):
 
 
 def reading_of(
-    task: Task, source: Source, guess: Guess, plan: Plan, scale: Scale, threshold: float, unfamiliar: bool = False
+    task: Task, source: Source, guess: Guess, plan: Plan, scales: Scales, unfamiliar: bool = False
 ) -> Reading:
-    confidence = 0.0 if unfamiliar else scale.confidence(guess.chance)
-    strange = [UNFAMILIAR.at()] if unfamiliar and threshold else []
-    unlearnt: list[Objection] = [UNLEARNT.at((name,)) for name in plan.unlearnt]
+    confidences = scales.confidences(guess)
+    whole = 0.0 if unfamiliar else confidences[()]
+    unlearnt = tuple(UNLEARNT.at((name,)) for name in plan.unlearnt)
     source, drafts = in_taught_order(source, plan), []
     for number, record in enumerate(guess.records):
-        chances = {path[1:]: chance for path, chance in guess.chances.items() if path[0] == number}
-        confidences = {path: max(scale.confidence(chance), confidence) for path, chance in chances.items()}
+        own = {path[1:]: one for path, one in confidences.items() if path[:1] == (number,)}
         places = {path[1:]: span for path, span in guess.places.items() if path[0] == number}
-        draft = make_draft(record, task.schema, source, {**confidences, (): confidence}, places)
-        drafts.append(replace(draft, objections=(*strange, *unlearnt)))
-    failures = [] if drafts else strange
-    return Reading(
-        task, source, drafts, failures, threshold, confidence, abstains=True, read_by="reader", unfamiliar=unfamiliar
-    )
+        draft = plan.suppliers.vouched(make_draft(record, task.schema, source, {**own, (): whole}, places))
+        drafts.append(replace(draft, objections=unlearnt))
+    reading = Reading(task, source, drafts, confidence=whole, abstains=True, read_by="reader", unfamiliar=unfamiliar)
+    return replace(reading, shortlists=guess.shortlists)

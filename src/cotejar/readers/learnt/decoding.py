@@ -3,19 +3,39 @@
 The spans are divided into items, which are those of a list or a text's records, and each item has words of its own.
 """
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from cotejar.lang import lexicon
 from cotejar.readers.learnt.features import Page
-from cotejar.readers.learnt.fields import HOLDS_A_RECORD, RECORD, Pattern, Plan, SpanValue, as_json, item_of, value_at
-from cotejar.readers.learnt.tagger import Floats, Marking, Stretch, Sums, Tag, likeliest, pooled, softmax, sums_of_each
+from cotejar.readers.learnt.fields import (
+    HOLDS_A_RECORD,
+    MANY_CHOICES,
+    RECORD,
+    Pattern,
+    Plan,
+    SpanValue,
+    as_json,
+    item_of,
+    value_at,
+)
+from cotejar.readers.learnt.tagger import (
+    START,
+    Floats,
+    Marking,
+    Stretch,
+    Sums,
+    Tag,
+    likeliest,
+    pooled,
+    softmax,
+    sums_of_each,
+)
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, walk
 from cotejar.text.folding import Span
@@ -29,8 +49,9 @@ _SPARE_WORDS = 2
 _IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.1, 0.5
 # The chance of any answer where the text names a choice that the tagger has never seen taken.
 _UNTAUGHT = 0.05
-# No confidence is higher, so that a threshold of 1 saves nothing.
-_SUREST = 0.9999
+_NEVER_RULED_OUT = 1e-3
+# A shortlist is long enough to hold the right choice this often.
+_SHORTLISTED, _SHORTEST_LIST = 0.99, 4
 
 
 @dataclass(slots=True)
@@ -42,34 +63,40 @@ class Guess:
     chance: float = 1.0
     chances: dict[Path, float] = field(default_factory=dict)
     places: dict[Path, Span] = field(default_factory=dict)
+    # That the text holds a record at all.
+    holds: float = 1.0
+    # By field: of many choices, the likeliest.
+    shortlists: dict[str, list[Any]] = field(default_factory=dict)
 
 
-class Scale(NamedTuple):
-    """Turns the tagger's chance into the share of such guesses that were right in cross-validation."""
-
-    slope: float = 1.0
-    shift: float = 0.0
-
-    def confidence(self, chance: float) -> float:
-        return min(round(1 / (1 + math.exp(-self.slope * log_odds(chance) - self.shift)), 4), _SUREST)
+def blended(tagged: Floats, chosen: Floats, blend: tuple[float, float]) -> Floats:
+    """The chance of each option. The tagger has no veto, since it rules out whatever few labels took."""
+    return softmax(blend[0] * np.log(softmax(tagged) + _NEVER_RULED_OUT) + blend[1] * chosen)
 
 
-def log_odds(chance: float) -> float:
-    chance = min(max(chance, 1e-4), 1 - 1e-4)
-    return math.log(chance / (1 - chance))
+def option_scores(scores: Floats, plan: Plan) -> list[Floats]:
+    """The tagger's, for each question, when it is asked of the words that have these scores."""
+    pool = pooled(*plan.layout.split(scores)[1:], np.array([len(scores)]))[0][0]
+    return [pool[options] for options in plan.layout.options]
 
 
-def assemble(pages: Sequence[Page], scores: Sequence[Floats], plan: Plan, schema: Schema) -> list[Guess]:
+def assemble(
+    pages: Sequence[Page], scores: Sequence[Floats], chosen: Iterable[Floats | None], plan: Plan, schema: Schema
+) -> list[Guess]:
+    """`scores` are the tagger's for each text, and `chosen` the chooser's."""
     sums = sums_of_each([plan.layout.split(one)[0] for one in scores])
-    return [_Assembly(*text, plan, schema).guess for text in zip(pages, scores, sums, strict=True)]
+    texts = zip(pages, scores, chosen, sums, strict=True)
+    return [plan.suppliers.amend(_Assembly(*text, plan, schema).guess, text[0].source) for text in texts]
 
 
 class _Assembly:
-    def __init__(self, page: Page, scores: Floats, sums: Sums, plan: Plan, schema: Schema) -> None:
+    def __init__(
+        self, page: Page, scores: Floats, chosen: Floats | None, sums: Sums, plan: Plan, schema: Schema
+    ) -> None:
         self._page, self._plan, self._schema = page, plan, schema
-        spans, self._best, self._mean = plan.layout.split(scores)
+        self._scores, self._of_chooser, self._sums = scores, chosen, sums
         self._answers: dict[Stretch, list[Floats]] = {}
-        markings = likeliest(spans, sums, self._value, plan.single, plan.needed)
+        markings = likeliest(plan.layout.split(scores)[0], sums, self._value, plan.single, plan.needed)
         complete = [marking for marking in markings if self._is_complete(marking.tags)] or markings
         possible, kept = (sum(marking.chance for marking in some) for some in (markings, complete))
         weighed = [Marking(marking.chance / kept, marking.tags) for marking in complete]
@@ -89,6 +116,7 @@ class _Assembly:
         if plan.blank_is_none:
             is_blank = all(value is None or isinstance(value, dict | list) for _, value in walk(guess.records))
             holds = min(holds * (1 - guess.chance), 0.499) if is_blank else holds * forced
+        guess.holds = holds
         if holds < 0.5:
             self.guess = Guess(chance=1 - holds)
 
@@ -102,9 +130,12 @@ class _Assembly:
 
     def _answered(self, stretch: Stretch) -> list[Floats]:
         if stretch not in self._answers:
-            rows = slice(*stretch)
-            scores = pooled(self._best[rows], self._mean[rows], np.array([stretch[1] - stretch[0]]))[0][0]
-            self._answers[stretch] = [softmax(scores[options]) for options in self._plan.layout.options]
+            plan, chosen = self._plan, self._of_chooser
+            each = zip(option_scores(self._scores[slice(*stretch)], plan), plan.questions, plan.options, strict=True)
+            self._answers[stretch] = [
+                blended(tagged, chosen[options], one.blend) if chosen is not None and one.blend[1] else softmax(tagged)
+                for tagged, one, options in each
+            ]
         return self._answers[stretch]
 
     def _list(self, item: Pattern, path: Path, tags: Sequence[Tag], around: Stretch) -> list[Any]:
@@ -165,6 +196,10 @@ class _Assembly:
             chance = _UNTAUGHT if any(map(self._page.source.find_text, question.untaught)) else float(chances[best])
             self.guess.chance *= chance
             self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), chance)
+            if len(chances) > MANY_CHOICES and len(steps) == 1 and item == RECORD:
+                order = np.argsort(-chances)[:MANY_CHOICES]
+                enough = max(int((np.cumsum(chances[order]) < _SHORTLISTED).sum()) + 1, _SHORTEST_LIST)
+                self.guess.shortlists[str(steps[0])] = [question.options[one] for one in order[:enough]]
             if question.member is None:
                 yield steps, question.options[best], False
             elif best:
@@ -175,7 +210,11 @@ class _Assembly:
         rivals = self._rivals[slot]
         if tag:
             return min(tag.value.chance * sum(chance for one, chance in rivals.items() if self._alike(tag, one)), 1.0)
-        return max(1 - sum(rivals.values()), 0.0) if slot in self._plan.single else 1.0
+        if slot not in self._plan.single:
+            return 1.0
+        # Words that look like a value count against a blank, even where no value can be made of them.
+        looks = 0.0 if self._of_chooser is None else float(self._sums.chances[:, START, slot].sum())
+        return max(1 - max(sum(rivals.values()), min(looks, 0.9)), 0.0)
 
     def _all_alike(self, ones: Sequence[Tag], others: Sequence[Tag]) -> bool:
         by_slot = (sorted(tags, key=lambda tag: tag.slot) for tags in (ones, others))

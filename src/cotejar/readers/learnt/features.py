@@ -12,10 +12,12 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cotejar.lang import FORMAT_1
 from cotejar.models.encoder.model import Encoder, Vectors, WordPieces
 from cotejar.models.encoder.weights import LAYERS
 from cotejar.readers.learnt.tagger import Features, Floats, Stretch, Whole
@@ -26,7 +28,11 @@ from cotejar.text.source import Source
 MAX_CHARACTERS = 50_000
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])+|\d+(?:[.,:/]\d+)*|\S")
+_FIRST_WORD = re.compile(rf"(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])+|\d+(?:[.,:/]\d+)*|\S")
+_EMOJI = re.compile(
+    r"(?:[\d#*]\ufe0f?\u20e3|[\u200d\u2139\u2300-\u23ff\u25a0-\u27bf\u2b00-\u2bff\ufe0f\U0001f000-\U0001faff])+"
+)
+_WORD = re.compile(f"{_EMOJI.pattern}|{_FIRST_WORD.pattern}")
 _REMEMBERED_WORDS = 40_000
 
 # The columns of a word's attributes.
@@ -61,11 +67,24 @@ _TELLING_WORDS = 12
 class Page:
     def __init__(self, source: Source) -> None:
         self.source = source
-        spans = [match.span() for match in _WORD.finditer(source.text)]
+        is_first_format = source.lexicon is FORMAT_1
+        spans = [match.span() for match in (_FIRST_WORD if is_first_format else _WORD).finditer(source.text)]
         self.starts, self.ends = [start for start, _ in spans], [end for _, end in spans]
         self.words = [source.text[start:end] for start, end in spans]
         # What stands before each word.
         self.gaps = [source.text[end:start] for end, start in zip([0, *self.ends], self.starts, strict=False)]
+        if not is_first_format and not source.text.isascii():
+            for at, pair in enumerate(pairwise(self.words), 1):
+                self.gaps[at] = self.gaps[at] or " " * any(map(_EMOJI.match, pair))
+
+    @cached_property
+    def lines(self) -> list[int]:
+        """The first word of each."""
+        return [at for at, gap in enumerate(self.gaps) if not at or "\n" in gap]
+
+    @property
+    def is_document(self) -> bool:
+        return len(self.lines) >= _LEAST_LINES
 
     def span(self, start: int, end: int) -> Span:
         return self.starts[start], self.ends[end - 1]
@@ -73,6 +92,10 @@ class Page:
     def stretch(self, start: int, end: int) -> Stretch:
         """The words that these characters touch."""
         return bisect_right(self.ends, start), bisect_left(self.starts, end)
+
+    def has_emoji_at_an_end(self, start: int, end: int) -> bool:
+        ends = self.words[start], self.words[end - 1]
+        return self.source.lexicon is not FORMAT_1 and any(map(_EMOJI.match, ends))
 
     def opens(self, at: int) -> bool:
         """Whether a line or a sentence starts with this word."""
@@ -95,33 +118,40 @@ def is_readable(text: str) -> bool:
     return len(text) <= MAX_CHARACTERS and bool(text.strip())
 
 
-def features_of(pages: Sequence[Page], encoder: Encoder) -> list[Features]:
-    vectors = encoder.encode([page.for_encoder for page in pages])
-    return [Features(rows, _keys(page)) for page, rows in zip(pages, vectors, strict=True)]
+def features_of(pages: Sequence[Page], encoder: Encoder, *, with_meaning: bool = True) -> list[Features]:
+    texts = [page.for_encoder for page in pages]
+    found = encoder.encode_with_meanings(texts) if with_meaning else [(rows,) for rows in encoder.encode(texts)]
+    return [Features(rows, _keys(page), *meaning) for page, (rows, *meaning) in zip(pages, found, strict=True)]
 
 
 class Remembered:
     """The vectors of the texts last met, so that teaching again costs only the fit."""
 
     def __init__(self) -> None:
-        self._vectors: OrderedDict[tuple[str, str], Vectors] = OrderedDict()
+        self._vectors: OrderedDict[tuple[str, str], tuple[Vectors, Floats]] = OrderedDict()
         self._lock = threading.Lock()
 
     def features_of(self, pages: Sequence[Page], encoder: Encoder) -> list[Features]:
         names = [(encoder.digest, page.source.text) for page in pages]
         with self._lock:
-            new = {name: page for name, page in zip(names, pages, strict=True) if name not in self._vectors}
-            self._vectors.update(zip(new, encoder.encode([page.for_encoder for page in new.values()]), strict=True))
-            vectors = [self._vectors[name] for name in names]
+            new = {name: page.for_encoder for name, page in zip(names, pages, strict=True) if name not in self._vectors}
+            self._vectors.update(zip(new, encoder.encode_with_meanings([*new.values()]), strict=True))
+            found = [self._vectors[name] for name in names]
             for name in names:
                 self._vectors.move_to_end(name)
-            excess = sum(map(len, self._vectors.values())) - _REMEMBERED_WORDS
+            excess = sum(len(rows) for rows, _ in self._vectors.values()) - _REMEMBERED_WORDS
             while excess > 0:
-                excess -= len(self._vectors.popitem(last=False)[1])
-        return [Features(rows, _keys(page)) for page, rows in zip(pages, vectors, strict=True)]
+                excess -= len(self._vectors.popitem(last=False)[1][0])
+        return [Features(rows, _keys(page), meaning) for page, (rows, meaning) in zip(pages, found, strict=True)]
 
 
 remembered = Remembered()
+
+
+def keys_of_readings() -> dict[int, str | None]:
+    """The keys that say what the checks make of a word, each with the kind of slot that wants such words."""
+    first = (_KEYS.index([(READS_AS, 0)]) + 1) * 2654435761
+    return {(first + code) % 2**32: (None, "number", "time", "date")[code // 2] for code in range(8)}
 
 
 def _keys(page: Page) -> Whole:
@@ -129,10 +159,9 @@ def _keys(page: Page) -> Whole:
     padded = np.zeros((count + 2 * _REACH, RANK + 1), np.uint32)
     attributes = padded[_REACH:-_REACH]
     attributes[:, :READS_AS] = [_spelling(word) for word in page.words]
-    lines = [at for at, gap in enumerate(page.gaps) if not at or "\n" in gap]
     _note_readings(page, attributes)
-    _note_lines(page, lines, attributes)
-    recipes = (*_KEYS, *_KEYS_OF_LINES) if len(lines) >= _LEAST_LINES else _KEYS
+    _note_lines(page, page.lines, attributes)
+    recipes = (*_KEYS, *_KEYS_OF_LINES) if page.is_document else _KEYS
     keys = np.empty((count, len(recipes)), np.uint32)
     for number, recipe in enumerate(recipes):
         key = np.full(count, number + 1, np.uint32)

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from typing import Any, Literal, NamedTuple
 
 from cotejar.readers.learnt.features import Page
 from cotejar.readers.learnt.tagger import ScoreLayout, Stretch
+from cotejar.readers.suppliers import Suppliers
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
 from cotejar.text.dates import read_iso
@@ -31,6 +32,9 @@ TEXT: Pattern = ()
 RECORD: Pattern = (None,)
 # The first question, which is asked of every text. Its options are no and yes.
 HOLDS_A_RECORD = 0
+# A question with more options is left to the chooser, and a language model is offered only the likeliest.
+MANY_CHOICES = 12
+USUAL_BLEND = (0.3, 1.0)
 
 _MOST_PLACES = 50
 # With no label to go by, the grounder's first reading is the likeliest.
@@ -85,6 +89,10 @@ class ChoiceQuestion:
     member: Any = None
     # Choices that no label took.
     untaught: tuple[str, ...] = ()
+    # What the tagger's scores and the chooser's count for.
+    blend: tuple[float, float] = (1, 0)
+    # With many options the tagger is slow, and adds nothing.
+    is_tagged: bool = True
 
 
 @dataclass
@@ -99,10 +107,16 @@ class Plan:
     blank_is_none: bool = False
     # For each kind of step from one span to the next, how often it stayed in an item and how often it left.
     steps: dict[str, list[int]] = field(default_factory=dict)
+    suppliers: Suppliers = field(default_factory=Suppliers)
 
     @cached_property
     def layout(self) -> ScoreLayout:
-        return ScoreLayout(len(self.slots), tuple(len(question.options) for question in self.questions))
+        return ScoreLayout(len(self.slots), tuple(len(one.options) if one.is_tagged else 1 for one in self.questions))
+
+    @cached_property
+    def options(self) -> list[range]:
+        """The chooser's columns for each question."""
+        return [range(*ends) for ends in pairwise(accumulate((len(one.options) for one in self.questions), initial=0))]
 
     @cached_property
     def single(self) -> frozenset[int]:
@@ -116,6 +130,9 @@ class Plan:
 
     def repeats(self, item: Pattern) -> bool:
         return self.many or item != RECORD
+
+    def is_of_whole_text(self, question: ChoiceQuestion) -> bool:
+        return question.pattern == TEXT or not self.repeats(item_of(question.pattern))
 
     def slots_within(self, item: Pattern) -> list[int]:
         return [at for at, slot in enumerate(self.slots) if slot.pattern[: len(item)] == item]
@@ -156,6 +173,8 @@ def places_of(value: Any, kind: SlotKind, page: Page) -> list[Stretch]:
 
 
 def value_at(stretch: Stretch, slot: SpanSlot, page: Page, schema: Schema) -> SpanValue | None:
+    if slot.kind == "text" and page.has_emoji_at_an_end(*stretch):
+        return None
     written = written_at(stretch, page)
     if slot.kind == "text":
         return SpanValue(slot.spellings.get(Folded(written).plain, written) if slot.spellings else written)
@@ -181,7 +200,7 @@ def readings_at(stretch: Stretch, kind: SlotKind, page: Page) -> Sequence[Any]:
     if kind == "number":
         found = [one for one in source.numbers if one.start < end and start < one.end]
         # A table's cell or a phone number is a number only when it is taken by itself.
-        found = found or Source(source.text[start:end]).numbers
+        found = found or Source(source.text[start:end], lexicon=source.lexicon).numbers
         best = [one for one in found if page.stretch(one.start, one.end) == stretch] or found
         return [*dict.fromkeys(one.value for one in best)] if len({one.end for one in best}) == 1 else ()
     moments = [one for one in (source.dates if kind == "date" else source.times) if one.start < end and start < one.end]
@@ -206,7 +225,7 @@ def in_taught_order(source: Source, plan: Plan) -> Source:
         days, first = written.readings, re.search(r"\d+", source.text[written.start : written.end])
         if first and len(days) == 2 and (days[0].day, days[0].month) == (days[1].month, days[1].day):
             taught = Notation("dmy" if int(first[0]) == days[taken.pop()].day else "mdy")
-            return Source.of(replace(source.origin, pile_notation=source.origin.pile_notation | taught))
+            return Source.of(replace(source.origin, pile_notation=source.origin.pile_notation | taught), source.lexicon)
     return source
 
 

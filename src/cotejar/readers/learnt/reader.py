@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ import numpy as np
 from cotejar.errors import InputError, StorageError
 from cotejar.messages import tr
 from cotejar.readers.learnt.binding import BoundReader
-from cotejar.readers.learnt.decoding import Scale
+from cotejar.readers.learnt.chooser import Chooser
+from cotejar.readers.learnt.confidence import Scale, Scales
 from cotejar.readers.learnt.features import Familiarity, Limits
 from cotejar.readers.learnt.fields import Plan
 from cotejar.readers.learnt.report import Report, Suspect
@@ -25,7 +26,8 @@ from cotejar.task import Task
 from cotejar.util.files import replacing
 
 # Any change to the features, the encoder's layers or the meaning of a weight makes a new version.
-VERSION = 1
+# What the first lacks has a default, so that one class reads both.
+VERSION = 2
 MAX_BYTES = 500_000_000
 
 _SIGNATURE = b"cotejar reader"
@@ -47,6 +49,11 @@ class Metadata:
     report: Report
     # The first format lacks what follows.
     schema: dict[str, Any] | None = None
+    of_fields: dict[str, tuple[Scale, Scale]] = field(default_factory=dict)
+
+    @property
+    def scales(self) -> Scales:
+        return Scales(self.of_records, self.of_none, self.of_fields)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +62,7 @@ class Reader:
 
     header: Metadata
     tagger: Tagger
+    chooser: Chooser | None
     familiarity: Familiarity
     # The `text_hash` of each text that it was taught from.
     taught: Whole
@@ -82,7 +90,7 @@ class Reader:
         if not (first := _FIRST_LINES.match(content)):
             stranger = tr("{name} is not a reader. 'cotejar learn' makes one.", name=name)
             raise InputError(damaged if content.startswith(_SIGNATURE) else stranger)
-        if int(first[1]) != VERSION:
+        if not 1 <= int(first[1]) <= VERSION:
             message = tr("{name} was made by another version of Cotejar. Use that version, or teach the reader again.")
             raise InputError(message.format(name=name))
         body = content[first.end() :]
@@ -94,9 +102,13 @@ class Reader:
             layout, keys = header.plan.layout, arrays["keys"]
             dense = arrays["dense"].astype(np.float32).reshape(-1, layout.columns)
             sparse = arrays["sparse"].astype(np.float32).reshape(len(keys), layout.columns)
-            tagger = Tagger(layout, dense, arrays["bias"].reshape(layout.columns), keys, sparse)
+            context = arrays["context"].astype(np.float32) if header.schema else None
+            tagger = Tagger(layout, dense, arrays["bias"].reshape(layout.columns), keys, sparse, context)
+            chooser = None
+            if header.schema:
+                chooser = Chooser(arrays["usual"], arrays["rarity"], arrays["chooser"].astype(np.float32))
             familiarity = Familiarity(arrays["centre"], arrays["directions"].astype(np.float32))
-            return cls(header, tagger, familiarity, arrays["taught"])
+            return cls(header, tagger, chooser, familiarity, arrays["taught"])
         except (SafetensorError, ValueError, KeyError):
             raise InputError(damaged) from None
 
@@ -122,6 +134,9 @@ class Reader:
             "directions": familiarity.directions.astype(np.float16),
             "taught": self.taught,
         }
+        if (chooser := self.chooser) and tagger.context is not None:
+            arrays |= {"context": tagger.context.astype(np.float16), "chooser": chooser.weights.astype(np.float16)}
+            arrays |= {"usual": chooser.centre, "rarity": chooser.rarity}
         body = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
         return _SIGNATURE + f" {VERSION}\n{hashlib.sha256(body).hexdigest()}\n".encode() + body
 
@@ -194,9 +209,9 @@ def outline(schema: Schema) -> dict[str, str]:
     found = {}
     waiting: list[shapes.Path] = [(name,) for name in schema.fields]
     for path in waiting:
-        field = schema.field_at(path)
-        choices = sorted(map(json.dumps, field.choices or ()))
-        found[shapes.field_name(path) + "[]" * isinstance(path[-1], int)] = json.dumps([sorted(field.kinds), choices])
+        one = schema.field_at(path)
+        choices = sorted(map(json.dumps, one.choices or ()))
+        found[shapes.field_name(path) + "[]" * isinstance(path[-1], int)] = json.dumps([sorted(one.kinds), choices])
         if len(path) < _DEEPEST_FIELD and len(waiting) < _MOST_FIELDS:
-            waiting += [(*path, key) for key in schema.keys_at(path)] + [(*path, 0)] * (field.kinds == {"array"})
+            waiting += [(*path, key) for key in schema.keys_at(path)] + [(*path, 0)] * (one.kinds == {"array"})
     return found

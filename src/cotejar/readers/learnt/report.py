@@ -1,14 +1,18 @@
 """What cross-validation says of a reader. It holds counts and names of fields, and no text."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from cotejar.messages import Phrase, tr, trn
 from cotejar.readers.learnt.fields import Cause, Obstacle
 
+# A share among fewer records than this shows nothing.
+LEAST_RECORDS = 20
 _NAMED = 5
+# Of the texts that are settled, and of the labels of each choice.
+_LITTLE, _FEW = 0.4, 10
 _OBSTACLES: dict[Obstacle, Phrase] = {
     "derived": tr("{field} can't be learnt: it is written by the reader, not copied or chosen."),
     "not_stated": tr("{field} can't be learnt: its labels seldom stand in their texts."),
@@ -52,6 +56,7 @@ class FieldResult:
     # Records with a fault in it, among all drafts and among those saved.
     wrong_drafts: int
     wrong_saved: int
+    choices: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +81,8 @@ class Report:
     unplaced: list[Unplaced] = field(default_factory=list)
     # Labels that were left out, being blank or too long, or past the most that are used.
     unused: int = 0
+    # The confidence that one field of a doubted record needs.
+    field_threshold: float = 0.0
 
     @property
     def error_rate(self) -> float | None:
@@ -96,13 +103,34 @@ class Report:
         return asdict(self) | worked_out
 
     def _about_labels(self) -> list[Phrase]:
-        few = tr(
-            "Too few labels: {labels:,} don't show when the reader is right, so it will settle nothing "
-            "by itself. Most tasks need 50 to 200, and a hard one more.",
-            labels=self.labels,
-        )
         unused = tr("Labels left out, being blank, too long or more than can be used: {unused:,}.", unused=self.unused)
-        return [few] * self.too_few_labels + [unused] * bool(self.unused)
+        return [*self._why_little_is_settled(), *[unused] * bool(self.unused)]
+
+    def _why_little_is_settled(self) -> Iterator[Phrase]:
+        if self.too_few_labels and self.records < 2 * LEAST_RECORDS:
+            yield tr(
+                "Too few labels: {records:,} with a record don't show when the reader is right, so it will settle "
+                "nothing by itself. Most tasks need 50 to 200, and a hard one more.",
+                records=max(self.records, *(one.labelled for one in self.fields.values())),
+            )
+        elif self.too_few_labels:
+            yield tr("The checks or the schema's rules refuse nearly all of its drafts, so it will settle nothing.")
+        elif self.settled < _LITTLE and not self.unlearnt:
+            name, worst = max(self.fields.items(), key=lambda one: one[1].wrong_drafts)
+            if not worst.wrong_drafts:
+                return
+            fault = tr("It settles little, mostly for {field}, which was wrong in {wrong:,} of {records:,} drafts.")
+            if worst.labelled < _FEW * worst.choices:
+                cure = tr(
+                    "Its {choices:,} choices share {labelled:,} labels: label more, or merge those that are alike.",
+                    choices=worst.choices,
+                    labelled=worst.labelled,
+                )
+            elif worst.labelled < LEAST_RECORDS:
+                cure = tr("Label more texts that have one.")
+            else:
+                cure = tr("See that its labels follow one rule, and then label more.")
+            yield fault.format(field=name, wrong=worst.wrong_drafts, records=self.records) + " " + cure
 
     @property
     def about_unlearnt(self) -> list[Phrase]:
@@ -112,12 +140,18 @@ class Report:
         )
         return [_OBSTACLES[obstacle].format(field=name) + " " + cost for name, obstacle in self.unlearnt.items()]
 
-    def _about_empty_fields(self) -> list[Phrase]:
-        return [
-            tr("No label fills {name}, so the reader will always leave it empty.", name=name)
-            for name, result in self.fields.items()
-            if not result.labelled and name not in self.unlearnt
-        ]
+    def _about_empty_fields(self) -> Iterator[Phrase]:
+        for name, result in self.fields.items():
+            if name in self.unlearnt or result.labelled >= _FEW:
+                continue
+            if not result.labelled and not result.choices:
+                yield tr("No label fills {name}, so the reader can't learn to find it.", name=name)
+            elif not self.too_few_labels:
+                yield tr(
+                    "Few labels fill {name} ({n}), so it is doubted wherever a text may hold one.",
+                    name=name,
+                    n=result.labelled,
+                )
 
     def _about_places(self) -> list[Phrase]:
         groups: dict[tuple[str, Cause], list[int]] = defaultdict(list)

@@ -25,6 +25,8 @@ START, INSIDE, END = range(3)
 _WIDEST_SCORE = 60
 # The mean of many words is small, so that its weights would be held back more than the rest.
 MEAN_WEIGHT = 2
+# What a word counts for at each distance from another.
+FADING = (0.6, 0.36, 0.22, 0.13, 0.08)
 
 _LEAST_CHANCE = 1e-3
 _LONGEST_SPAN = 200
@@ -99,6 +101,8 @@ class Features(NamedTuple):
     vectors: Floats
     # Hashes of what is true of the word and its neighbours.
     keys: Whole
+    # Of the whole text, where a chooser needs it.
+    meaning: Floats = np.zeros(0, np.float32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +110,7 @@ class ScoreLayout:
     """The scores' columns: three a slot, then each option's for its best word, then each option's for the mean."""
 
     slots: int
-    # How many options each question has.
+    # How many options each question has; one, for a question that is left to the chooser.
     questions: tuple[int, ...]
 
     @property
@@ -130,13 +134,27 @@ class Tagger:
     # In order. `sparse` has a row for each.
     keys: Whole
     sparse: Floats
+    # For the `context_of` the words before and of those after, side by side. The last row is their bias.
+    context: Floats | None = None
 
     def scores(self, features: Features) -> Floats:
         rows = np.searchsorted(self.keys, features.keys).clip(max=len(self.keys) - 1)
         known = (self.keys[rows] == features.keys).astype(np.float32)
-        scores: Floats = features.vectors.astype(np.float32) @ self.dense + self.bias
+        vectors = features.vectors.astype(np.float32)
+        scores: Floats = vectors @ self.dense + self.bias
         scores += np.einsum("wk,wkc->wc", known, self.sparse[rows])
+        if self.context is not None:
+            lent = context_of(vectors) @ self.context[:-1] + self.context[-1]
+            for distance, share in enumerate(FADING, 1):
+                scores[distance:] += share * lent[:-distance, : self.layout.columns]
+                scores[:-distance] += share * lent[distance:, self.layout.columns :]
         return scores
+
+
+def context_of(vectors: Floats) -> Floats:
+    """What a word lends to its neighbours: the third of its four layers."""
+    width = vectors.shape[-1] // 4
+    return vectors[..., 2 * width : 3 * width]
 
 
 def pooled(best: Floats, mean: Floats, sizes: Whole) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """Fits a tagger to marked texts, by the likelihood of their spans and answers."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from cotejar.readers.learnt.tagger import (
     END,
+    FADING,
     INSIDE,
     MEAN_WEIGHT,
     START,
@@ -18,6 +19,8 @@ from cotejar.readers.learnt.tagger import (
     ScoreLayout,
     Stretch,
     Tagger,
+    Whole,
+    context_of,
     pooled,
     softmax,
 )
@@ -30,9 +33,9 @@ _SETTLED = 1e-3
 
 
 _STEPS = 40
-_DECAY = 0.1
+_DECAY = 0.4
 # What is right must win by this much. Without it, rare slots are found too seldom in new texts.
-_SPAN_MARGIN = 2.0
+_SPAN_MARGIN = 3.0
 _ANSWER_MARGIN = 1.0
 # A key of one word alone teaches next to nothing, and would keep a trace of that text.
 _LEAST_USES = 2
@@ -51,32 +54,55 @@ class Marked:
     weight: float = 1.0
 
 
-def fit(texts: Sequence[Marked], layout: ScoreLayout) -> Tagger:
+def fit(texts: Sequence[Marked], layout: ScoreLayout, priors: Mapping[int, Floats]) -> Tagger:
+    """`priors` are the weights of some keys before any label."""
     vectors = np.concatenate([text.features.vectors for text in texts], dtype=np.float32)
     centre = vectors.mean(axis=0)
     vectors -= centre
     given = [text.features.keys for text in texts]
-    keys, columns, counts = np.unique(np.concatenate(given, axis=None), return_inverse=True, return_counts=True)
-    rows = np.repeat(np.arange(len(vectors)), np.concatenate([[one.shape[1]] * len(one) for one in given]))
-    kept = counts >= min(_LEAST_USES, counts.max())
-    present = csr_array((np.ones(len(rows), np.float32), (rows, columns)))[:, kept]
-    misfit, width = _Misfit(texts, layout), vectors.shape[1]
+    keys, present = _keys_present(given)
+    misfit, width, count = _Misfit(texts, layout), vectors.shape[1], layout.columns
+    lent, before = context_of(vectors), _words_before([len(one) for one in given])
+    # The rows of the weights: the bias, each word's own vector, those before it, those after it, and the keys.
+    cuts = np.cumsum([1, width, lent.shape[1], lent.shape[1]])
+    start = np.zeros((cuts[-1] + len(keys), count), np.float32)
+    for key, prior in priors.items():
+        start[cuts[-1] + np.flatnonzero(keys == key), : len(prior)] = prior
+    start[0, : 2 * layout.slots] = -2
 
     def loss(point: Floats) -> tuple[float, Floats]:
-        weights = point.reshape(-1, layout.columns)
-        value, slope = misfit(vectors @ weights[1 : width + 1] + present @ weights[width + 1 :] + weights[0])
+        bias, dense, left, right, sparse = np.split(start + point.reshape(start.shape), cuts)
+        around = lent @ np.hstack([left, right])
+        around = before @ around[:, :count] + before.T @ around[:, count:]
+        value, slope = misfit(vectors @ dense + around + present @ sparse + bias)
         # Smaller numbers would be subnormal, which processors multiply a hundred times more slowly.
         slope[np.abs(slope) < 1e-12] = 0
-        gradient = np.concatenate([slope.sum(axis=0)[None], (slope.T @ vectors).T, present.T @ slope]).ravel()
-        return value + _DECAY / 2 * float(point @ point), gradient + _DECAY * point
+        of_context = np.split((np.hstack([before.T @ slope, before @ slope]).T @ lent).T, 2, axis=1)
+        gradient = np.concatenate([slope.sum(axis=0)[None], (slope.T @ vectors).T, *of_context, present.T @ slope])
+        return value + _DECAY / 2 * float(point @ point), gradient.ravel() + _DECAY * point
 
-    start = np.zeros((1 + width + present.shape[1], layout.columns), np.float32)
-    start[0, : 2 * layout.slots] = -2
     with np.errstate(all="ignore"):  # a step that overflows is halved
-        weights = _minimise(loss, start.ravel(), _STEPS).reshape(start.shape)
+        weights = start + minimise(loss, np.zeros(start.size, np.float32), _STEPS).reshape(start.shape)
     # At the precision of the file, so that a reader is the same once it is saved.
-    dense, sparse = np.split(weights[1:].astype(np.float16).astype(np.float32), [width])
-    return Tagger(layout, dense, weights[0] - centre @ dense, keys[kept], sparse)
+    bias, dense, left, right, sparse = np.split(weights.astype(np.float16).astype(np.float32), cuts)
+    context = np.hstack([left, right])
+    context = np.vstack([context, -context_of(centre) @ context]).astype(np.float16).astype(np.float32)
+    return Tagger(layout, dense, bias[0] - centre @ dense, keys, sparse, context)
+
+
+def _keys_present(given: Sequence[Whole]) -> tuple[Whole, csr_array]:
+    """The keys worth a weight, and which of them each word has."""
+    keys, columns, counts = np.unique(np.concatenate(given, axis=None), return_inverse=True, return_counts=True)
+    ends = np.cumsum([0, *(one.shape[1] for one in given for _ in range(len(one)))])
+    kept = counts >= min(_LEAST_USES, counts.max())
+    return keys[kept], csr_array((np.ones(len(columns), np.float32), columns, ends))[:, kept]
+
+
+def _words_before(lengths: Sequence[int]) -> csr_array:
+    """For each word, what those before it in its text count for."""
+    places = np.concatenate([np.arange(length) for length in lengths])
+    rows, back = np.nonzero(places[:, None] > np.arange(len(FADING)))
+    return csr_array((np.array(FADING, np.float32)[back], (rows, rows - back - 1)), (len(places), len(places)))
 
 
 class _Misfit:
@@ -144,11 +170,12 @@ class _Misfit:
         self._right, self._asked = np.zeros((2, len(asked), sum(self._layout.questions)))
         for row, (_, answers, text) in enumerate(asked):
             for question, option in answers.items():
-                self._asked[row, options[question]] = text.weight
-                self._right[row, options[question].start + option] = text.weight
+                if self._layout.questions[question] > 1:
+                    self._asked[row, options[question]] = text.weight
+                    self._right[row, options[question].start + option] = text.weight
 
 
-def _minimise(loss: Callable[[Floats], tuple[float, Floats]], point: Floats, steps: int) -> Floats:
+def minimise(loss: Callable[[Floats], tuple[float, Floats]], point: Floats, steps: int) -> Floats:
     """L-BFGS in 32 bits. SciPy's works in 64, and its bookkeeping on this many weights costs more than the loss.
 
     `loss` gives its value and its gradient.

@@ -1,0 +1,64 @@
+"""From a guess's chances, which are too sure, to confidences that mean what they say."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from cotejar.readers.learnt.decoding import Guess
+from cotejar.readers.learnt.fields import value_in
+from cotejar.schema.shapes import Path, field_name
+
+# No confidence is higher, so that a threshold of 1 saves nothing.
+_SUREST = 0.9999
+
+
+class Scale(NamedTuple):
+    """Turns a chance into the share of such guesses that were right in cross-validation."""
+
+    slope: float = 1.0
+    shift: float = 0.0
+    # The most that so many labels can show.
+    ceiling: float = _SUREST
+
+    def share(self, chance: float) -> float:
+        return 1 / (1 + math.exp(-self.slope * log_odds(chance) - self.shift))
+
+    def confidence(self, chance: float) -> float:
+        return min(round(self.share(chance), 4), self.ceiling)
+
+
+def log_odds(chance: float) -> float:
+    chance = min(max(chance, 1e-4), 1 - 1e-4)
+    return math.log(chance / (1 - chance))
+
+
+def cells_of(guess: Guess) -> Iterator[tuple[Path, str, bool, float]]:
+    """The path, the field and the chance of each value or blank, and whether it is a value."""
+    for path, chance in guess.chances.items():
+        yield path, field_name(path), value_in(guess.records, path) is not None, chance
+
+
+class Scales(NamedTuple):
+    of_records: Scale = Scale()
+    of_none: Scale = Scale()
+    # Of each field's blanks, and of its values. A reader of the first format has none.
+    of_fields: Mapping[str, tuple[Scale, Scale]] = {}
+
+    def chance(self, guess: Guess) -> float:
+        """That all of it is right, with each field trusted as far as it has earned."""
+        cells = [
+            (self.of_fields[name][filled], one) for _, name, filled, one in cells_of(guess) if name in self.of_fields
+        ]
+        rest = min(guess.chance / max(math.prod(chance for _, chance in cells), 1e-9), guess.holds)
+        return rest * math.prod(scale.share(chance) for scale, chance in cells)
+
+    def confidences(self, guess: Guess) -> dict[Path, float]:
+        """Of each value or blank, and at `()` of the whole."""
+        whole = (self.of_records if guess.records else self.of_none).confidence(self.chance(guess))
+        own = {
+            path: self.of_fields[name][filled].confidence(chance * (guess.holds if filled else 1))
+            if name in self.of_fields
+            else max(self.of_records.confidence(chance), whole)
+            for path, name, filled, chance in cells_of(guess)
+        }
+        return own | {(): min([whole, *own.values()])}
