@@ -26,7 +26,7 @@ _STEPS = 40
 _MOST_LABELS = 3000
 
 # The weights to try for the tagger's scores and the chooser's, and how much it counts against them to be unusual.
-_BLENDS = [*product((0, 0.15, 0.3, 0.5, 0.75), (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2))]
+_BLENDS = [*product((0.0, 0.15, 0.3, 0.5, 0.75), (0.25, 0.5, 0.75, 1.0, 1.25))]
 _FIRMNESS = 4
 # The shares of wrong labels to try. One in a hundred is usual.
 _SLIPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)

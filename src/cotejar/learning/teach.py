@@ -10,6 +10,7 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.fuzz import ratio
 
 from cotejar.errors import InputError
 from cotejar.label import Label
@@ -25,10 +26,11 @@ from cotejar.readers.learnt.fields import Plan, in_record, value_in
 from cotejar.readers.learnt.reader import Metadata, Reader, outline, text_hash
 from cotejar.readers.learnt.report import Suspect, Unplaced
 from cotejar.readers.learnt.tagger import INSIDE, Features, Floats, Tagger, one_blas_thread
-from cotejar.readers.learnt.training import Marked, fit
+from cotejar.readers.learnt.training import Marked, basis_of, fit
 from cotejar.readers.suppliers import Suppliers
 from cotejar.schema.shapes import field_name
 from cotejar.task import Task
+from cotejar.text.folding import fold
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 
@@ -39,8 +41,8 @@ OnStep = Callable[[int, int], None]
 MAX_WORDS = 100_000
 _MOST_FITS_AT_ONCE = 4
 _ENCODED_AT_ONCE = 100
-# Past so many words the fits take turns, and none is made just to tell whether more labels would help.
-_MANY_WORDS = 20_000
+# Past so many words there are fewer fits, which take turns, on shorter vectors.
+_MANY_WORDS = 10_000
 # Of the pile, to set the threshold by.
 _SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 300, 40_000
 # What a word that the checks read as a number, date or time scores for a slot of that kind, and what others do.
@@ -48,6 +50,8 @@ _OF_ITS_KIND, _OF_ANOTHER_KIND = 1.0, -2.0
 
 # The chance of a slip where a sure draft contradicts a label: one whose value is nowhere in its text, and any other.
 _SURE, _UNSTATED, _CONTRADICTED = 0.97, 0.9, 0.3
+# Out of 100. A label this like the draft is another spelling of it.
+_ALIKE = 60
 # With a larger share of slips than this, the trials are made again without them.
 _MANY_SLIPS = 0.025
 # What a suspect label still counts for. A correction was made to contradict a reader.
@@ -85,8 +89,8 @@ def teach(
         raise InputError(
             tr("There is nothing to learn from: no label holds a record. Too few labels, or the wrong columns?")
         )
-    is_large = sum(len(page.words) for page in pages) > _MANY_WORDS
-    splits = list(splits_of(used, with_half and not is_large))
+    is_large = _is_large(pages)
+    splits = list(splits_of(used, with_half, is_large))
     folds, halves = ([split for split in splits if split.is_half == is_half] for is_half in (False, True))
     steps, total = count(1), len(range(0, len(used), _ENCODED_AT_ONCE)) + len(splits) + 1
     # One thread a fit gives the same weights on any number of cores.
@@ -95,7 +99,7 @@ def teach(
         stack.callback(threads.shutdown, cancel_futures=True)
         lesson = _Lesson(task, used, pages, threads, lambda: on_step(min(next(steps), total), total))
         trials = lesson.cross_validate(folds)
-        if sum(trial.weight < 0.5 for trial in trials.values()) > _MANY_SLIPS * len(trials):
+        if lesson.slipped > _MANY_SLIPS * len(trials):
             total += len(folds)
             trials = lesson.cross_validate(folds)
         final, *of_halves = lesson.fits([range(len(used)), *(split.taught for split in halves)])
@@ -143,6 +147,11 @@ class _Lesson:
             step()
         self.placements = [Placement(*one, plan, task.schema) for one in zip(labels, pages, strict=True)]
         self._marked: list[Marked] = [*map(Placement.marked, self.placements, self._features)]
+        self._basis = basis_of(self._features) if _is_large(pages) else None
+        for one in self._marked if self._basis is not None else ():
+            one.features = one.features._replace(vectors=one.features.vectors @ self._basis)
+        # How many of the labels' choices are expected to be slips.
+        self.slipped = 0.0
         self._choosers = ChooserTrainer(pages, self._features, plan, task.schema, open_encoder())
 
     def fits(self, parts: Sequence[Sequence[int]]) -> Iterator[_Fitted]:
@@ -152,12 +161,15 @@ class _Lesson:
 
     def cross_validate(self, folds: Sequence[Split]) -> dict[int, Trial]:
         """It also settles each question's blend, and what each label counts for in the fits that follow."""
-        fits = [*self.fits([fold.taught for fold in folds])]
+        fits = [*self.fits([split.taught for split in folds])]
         slips = self._blend(folds, fits)
         trials = self.trials(folds, fits)
         for at, trial in trials.items():
             trial.slips.update(self._slips_in(trial, slips[at], self.placements[at]))
-            self._marked[at].weight = trial.label.weight * max(trial.weight, _LEAST_WEIGHT[trial.label.by])
+            # A value that is nowhere in its text teaches nothing as it is.
+            slip = max((chance for chance in trial.slips.values() if chance != _UNSTATED), default=0.0)
+            self._marked[at].weight = trial.label.weight * max(1 - slip, _LEAST_WEIGHT[trial.label.by])
+        self.slipped = sum(max(own.values(), default=0.0) for own in slips.values())
         return trials
 
     def trials(self, splits: Sequence[Split], fits: Sequence[_Fitted]) -> dict[int, Trial]:
@@ -177,15 +189,15 @@ class _Lesson:
         documents = [self.placements[at].label for at in part if self._pages[at].is_document]
         plan.suppliers = Suppliers.of(documents, self._task.schema)
         texts = [self._marked[at] for at in part]
-        tagger = fit(texts, plan.layout, _priors(plan))
-        familiarity = Familiarity.of([one.features.vectors for one in texts])
+        tagger = fit(texts, plan.layout, _priors(plan), self._basis)
+        familiarity = Familiarity.of([self._features[at].vectors for at in part])
         return _Fitted(plan, tagger, self._choosers.fit(self._marked, part), familiarity)
 
     def _blend(self, folds: Sequence[Split], fits: Sequence[_Fitted]) -> dict[int, dict[str | None, float]]:
         """For each label, the chance that each of its choices is a slip."""
         plan, seen = self._plan, defaultdict(list)
-        for fold, fitted in zip(folds, fits, strict=True):
-            for at, chosen in zip(fold.held_out, fitted.chooser.scores(*self._texts(fold.held_out)), strict=True):
+        for split, fitted in zip(folds, fits, strict=True):
+            for at, chosen in zip(split.held_out, fitted.chooser.scores(*self._texts(split.held_out)), strict=True):
                 tagged = option_scores(fitted.tagger.scores(self._features[at]), plan)
                 for asked, answer in self._marked[at].answers[0, len(self._pages[at].words)].items():
                     seen[asked].append((at, tagged[asked], chosen[plan.options[asked]], int(answer)))
@@ -213,11 +225,16 @@ class _Lesson:
             if error.field in of_choices:
                 yield error.field, of_choices[error.field]
             elif len(trial.label.records) == 1 and trial.guess.chances.get((0, error.field), 0) >= _SURE:
-                # A number or a day can be meant with no word for it, as in "just me".
-                if error.field not in unstated:
+                values = (str(one.records[0].get(error.field)) for one in (trial.label, trial.guess))
+                if error.field not in unstated or ratio(*map(fold, values)) > _ALIKE:
                     yield error.field, _CONTRADICTED
+                # A number or a day can be meant with no word for it, as in "just me".
                 elif kinds[error.field] == "text" or error.kind != "left_null":
                     yield error.field, _UNSTATED
+
+
+def _is_large(pages: Sequence[Page]) -> bool:
+    return sum(len(page.words) for page in pages) > _MANY_WORDS
 
 
 def _priors(plan: Plan) -> dict[int, Floats]:

@@ -35,6 +35,7 @@ _OF_SPANS, _OF_CHOICES, _OF_RECORDS = (0.8, 0.0), (0.9, 0.0), (1.0, 0.0)
 _FIRMNESS = np.diag([20.0, 2.0])
 # A field that this many labels fill is missed twice as often as the tagger thinks.
 _RARE = 10
+# A lucky few trials can't make a scale steeper than usual.
 _LEAST_SLOPE = 0.1
 _NEWTON_STEPS = 20
 # A guess that is likelier wrong than right is never worth saving, however good the others are.
@@ -76,17 +77,17 @@ class Split(NamedTuple):
     is_half: bool
 
 
-def splits_of(labels: Sequence[Label], with_half: bool) -> Iterator[Split]:
+def splits_of(labels: Sequence[Label], with_half: bool, is_large: bool) -> Iterator[Split]:
     """A text is held out once, however often it comes, and never together with a copy that was taught."""
     hashes = [text_hash(label.text) for label in labels]
     first = {one: at for at, one in reversed(list(enumerate(hashes)))}
     rank = {one: place for place, one in enumerate(sorted(first))}
-    folds = _FEWER_FOLDS if len(first) > _MANY_LABELS else _FOLDS
+    folds = _FEWER_FOLDS if is_large or len(first) > _MANY_LABELS else _FOLDS
     for fold in range(folds if len(first) >= folds else 0):
         held_out = [at for one, at in first.items() if rank[one] % folds == fold]
         taught = [at for at, one in enumerate(hashes) if rank[one] % folds != fold]
         yield Split(taught, held_out, False)
-        if with_half and len(first) >= LEAST_RECORDS:
+        if with_half and not is_large and len(first) >= LEAST_RECORDS:
             yield Split([at for at in taught if rank[hashes[at]] // folds % 2], held_out, True)
 
 
@@ -240,8 +241,12 @@ def _fit_scale(seen: Sequence[tuple[float, bool, float]], usual: tuple[float, fl
         expected = 1 / (1 + np.exp(-inputs @ weights))
         slope = inputs.T @ (counts * (expected - right)) + _FIRMNESS @ (weights - usual)
         curvature = (inputs.T * counts * expected * (1 - expected)) @ inputs + _FIRMNESS
-        weights = weights - np.linalg.solve(curvature, slope).clip(-0.5, 0.5)
-    return Scale(round(max(float(weights[0]), _LEAST_SLOPE), 4), round(float(weights[1]), 4))
+        is_held = (weights[0] >= usual[0] and slope[0] < 0) or (weights[0] <= _LEAST_SLOPE and slope[0] > 0)
+        weights = weights - np.clip(
+            [0, slope[1] / curvature[1, 1]] if is_held else np.linalg.solve(curvature, slope), -0.5, 0.5
+        )
+        weights[0] = np.clip(weights[0], _LEAST_SLOPE, usual[0])
+    return Scale(round(float(weights[0]), 4), round(float(weights[1]), 4))
 
 
 def _aimed_threshold(weighed: Sequence[tuple[float, float]], error_rate: float) -> float:

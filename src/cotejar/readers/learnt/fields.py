@@ -90,7 +90,7 @@ class ChoiceQuestion:
     # Choices that no label took.
     untaught: tuple[str, ...] = ()
     # What the tagger's scores and the chooser's count for.
-    blend: tuple[float, float] = (1, 0)
+    blend: tuple[float, float] = (1.0, 0.0)
     # With many options the tagger is slow, and adds nothing.
     is_tagged: bool = True
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
+from cotejar.models.encoder.weights import LAYERS
 from cotejar.readers.learnt.tagger import (
     END,
     FADING,
@@ -40,6 +42,7 @@ _ANSWER_MARGIN = 1.0
 # A key of one word alone teaches next to nothing, and would keep a trace of that text.
 _LEAST_USES = 2
 _RULED_OUT = -1e3
+_DIRECTIONS, _SAMPLED_WORDS = 80, 6000
 
 
 @dataclass(slots=True)
@@ -54,8 +57,8 @@ class Marked:
     weight: float = 1.0
 
 
-def fit(texts: Sequence[Marked], layout: ScoreLayout, priors: Mapping[int, Floats]) -> Tagger:
-    """`priors` are the weights of some keys before any label."""
+def fit(texts: Sequence[Marked], layout: ScoreLayout, priors: Mapping[int, Floats], basis: Floats | None) -> Tagger:
+    """`priors` are the weights of some keys before any label. The texts' vectors are in `basis`, if there is one."""
     vectors = np.concatenate([text.features.vectors for text in texts], dtype=np.float32)
     centre = vectors.mean(axis=0)
     vectors -= centre
@@ -83,11 +86,25 @@ def fit(texts: Sequence[Marked], layout: ScoreLayout, priors: Mapping[int, Float
 
     with np.errstate(all="ignore"):  # a step that overflows is halved
         weights = start + minimise(loss, np.zeros(start.size, np.float32), _STEPS).reshape(start.shape)
-    # At the precision of the file, so that a reader is the same once it is saved.
-    bias, dense, left, right, sparse = np.split(weights.astype(np.float16).astype(np.float32), cuts)
+    bias, dense, left, right, sparse = np.split(weights, cuts)
     context = np.hstack([left, right])
-    context = np.vstack([context, -context_of(centre) @ context]).astype(np.float16).astype(np.float32)
-    return Tagger(layout, dense, bias[0] - centre @ dense, keys, sparse, context)
+    bias, lent_bias = bias[0] - centre @ dense, -context_of(centre) @ context
+    if basis is not None:
+        dense, context = basis @ dense, context_of(context_of(basis).T).T @ context
+    # At the precision of the file, so that a reader is the same once it is saved.
+    dense, sparse, context = (
+        one.astype(np.float16).astype(np.float32) for one in (dense, sparse, np.vstack([context, lent_bias]))
+    )
+    return Tagger(layout, dense, bias, keys, sparse, context)
+
+
+def basis_of(texts: Sequence[Features]) -> Floats:
+    """The main directions of each layer's vectors. A fit on these alone takes a fraction of the time and memory."""
+    step = 1 + sum(len(text.vectors) for text in texts) // _SAMPLED_WORDS
+    words = np.concatenate([text.vectors[at % step :: step] for at, text in enumerate(texts)], dtype=np.float32)
+    layers = np.split(words - words.mean(axis=0), len(LAYERS), axis=1)
+    basis: Floats = block_diag(*(np.linalg.eigh(one.T @ one)[1][:, -_DIRECTIONS:] for one in layers))
+    return basis
 
 
 def _keys_present(given: Sequence[Whole]) -> tuple[Whole, csr_array]:
