@@ -5,7 +5,7 @@ import contextvars
 import threading
 from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
 from cotejar.errors import DeadlinePassed
@@ -85,9 +85,12 @@ class Deadline:
     def overdue(self) -> DeadlinePassed | None:
         return self._passed() if self.ends_at is not None and self._now() >= self.ends_at else None
 
-    @asynccontextmanager
-    async def kept(self) -> AsyncIterator[None]:
+    def kept(self) -> AbstractAsyncContextManager[None]:
         """Ends the block with `DeadlinePassed` when the time is over."""
+        return nullcontext() if self.ends_at is None else self._kept()
+
+    @asynccontextmanager
+    async def _kept(self) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout_at(self.ends_at) as clock:
                 yield
