@@ -18,7 +18,7 @@ BY_ENDING = {ending: kind for kind, (_, endings) in FORMATS.items() for ending i
 SYSTEM_FILES = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE | re.DOTALL)
 
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-_EXPORT_FIRST = {".doc": ".docx", ".rtf": ".docx", ".odt": ".docx", ".pst": ".mbox", ".xml": ".csv"}
+_EXPORT_FIRST = {".doc": ".docx", ".rtf": ".docx", ".odt": ".docx", ".pst": ".mbox"}
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[{"\]]')
 _HTML_START = re.compile(r"<(!doctype html|html|head|body|table|meta)\b", re.IGNORECASE)
 _MAIL_HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*){2,}\r?\n")
@@ -92,4 +92,6 @@ def _text_format(source: InputFile, options: ReadOptions) -> Format:
         return "json"
     if _HTML_START.match(top):
         return "html"
+    if top.startswith("<?xml"):
+        return "html" if "<html" in top.lower() else "xml"
     return "csv" if has_columns(source, options) else "lines"

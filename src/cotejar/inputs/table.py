@@ -24,6 +24,7 @@ FORMATS = {
     "html": ("documents.plain:read_html", ".html .htm"),
     "pdf": ("documents.pdf:read_pdf", ".pdf"),
     "docx": ("documents.plain:read_docx", ".docx"),
+    "xml": ("documents.xml:read_xml", ".xml .xsig"),
     "msg": ("mail.mailbox:read_msg", ".msg"),
     "chat": ("mail.chat:read_chat", ".zip"),
     "scan": ("documents.pictures:read_scan", ".jpg .jpeg .png .tif .tiff .webp .heic .heif .bmp .gif"),

@@ -8,6 +8,7 @@ from cotejar.model import Model
 from cotejar.models.registry import NO_MODEL
 from cotejar.readers.base import BaseReader
 from cotejar.readers.chat.reader import ChatReader, EmbeddedChatReader
+from cotejar.readers.einvoice import ElectronicOnly
 from cotejar.readers.form.reader import FormReader, has_form
 from cotejar.readers.model import ModelReader
 from cotejar.task import Task
@@ -22,6 +23,8 @@ def readers_for(task: Task, model: Model, stronger: Model | None = None) -> list
         reader.slots = slots or reader.slots
         if one.fallback:
             reader.fallback = model_reader(task.for_models, one.fallback)
+    if not readers and task.schema.is_invoice:
+        return [ElectronicOnly(task)]
     if not readers:
         raise InputError(
             tr("--model none leaves nobody to read the texts. Add --reader FILE, made by 'cotejar learn'.")

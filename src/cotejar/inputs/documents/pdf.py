@@ -5,17 +5,31 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cotejar.errors import InputError
+from cotejar.inputs.documents.einvoice import invoices_in
 from cotejar.inputs.documents.layout import Box, PageLayout, turned
 from cotejar.inputs.documents.ocr_cache import text_of
 from cotejar.inputs.documents.pdf_form import form_answers
 from cotejar.inputs.documents.pictures import check_ocr, has_ocr
 from cotejar.inputs.documents.plain import document_table
+from cotejar.inputs.documents.xml import labelled, parse_xml
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import MAX_PAGES, MAX_SCANNED_PAGES, Content, ReadOptions, Table, UnreadableInput, Warn, tidy
+from cotejar.inputs.table import (
+    MAX_ATTACHMENTS,
+    MAX_PAGES,
+    MAX_SCANNED_PAGES,
+    Content,
+    ReadOptions,
+    Table,
+    UnreadableInput,
+    Warn,
+    tidy,
+)
 from cotejar.inputs.texts import identity_of, row_identity
 from cotejar.lang import lexicon
 from cotejar.messages import tr
@@ -34,7 +48,7 @@ _PDFIUM = threading.Lock()  # it serves one thread at a time, whatever the docum
 def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     """With scans, its identity is that of its bytes, so that it doesn't depend on the OCR."""
     name, known, all_scanned = source.name, options.known, options.read_as == "scan"
-    texts, form = _drawn_text(source)
+    texts, form, carried = _drawn_text(source)
     how = tr("PDF, {pages} page(s)", pages=len(texts))
     with closing(Pages(source)) as pages:
         read = [pages.read(index, text) for index, text in enumerate(texts)]
@@ -73,11 +87,15 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
         )
         warn(message.format(name=name, pages=_numbers(captioned)))
     numbered = (one.within(name, number) for number, one in enumerate(found, 1))
-    return document_table(source, how, Content.join([*numbered, form]), identity)
+    content = Content.join([*numbered, form])
+    if carried and content.parts:
+        first, *others = content.parts
+        content = replace(content, parts=(replace(first, invoice=carried.parts[0].invoice), *others))
+    return document_table(source, how, content if content.text else carried or content, identity)
 
 
-def _drawn_text(source: InputFile) -> tuple[list[str], Content]:
-    """Each page's text in the order in which it was drawn, and the form's answers."""
+def _drawn_text(source: InputFile) -> tuple[list[str], Content, Content | None]:
+    """Each page's text in the order in which it was drawn, the form's answers, and any electronic invoice."""
     name, pypdf = source.name, require("pypdf", "documents", tr("Reading {name}", name=source.name))
     source.check_whole()
     # Its complaints about a damaged file quote the file.
@@ -101,7 +119,17 @@ def _drawn_text(source: InputFile) -> tuple[list[str], Content]:
     # A value keeps the spaces at its end, unless it ends the text.
     lines = [Content(tidy(f"{label}: {value}|")[:-1]).within(name, page) for label, value, page in answers[:-1]]
     lines += [Content.of(f"{label}: {value}").within(name, page) for label, value, page in answers[-1:]]
-    return texts, Content.join(lines, "\n")
+    return texts, Content.join(lines, "\n"), _carried_invoice(reader, name)
+
+
+def _carried_invoice(reader: Any, name: str) -> Content | None:
+    """Factur-X, ZUGFeRD and XRechnung each give the file another name. With a damaged one, the pages are still read."""
+    with suppress(Exception):
+        for file in islice(reader.attachment_list, MAX_ATTACHMENTS):
+            if ".xml" in f"{file.name} {file.alternative_name}".lower():
+                for found in invoices_in(root := parse_xml(file.content, name)):
+                    return labelled(root, name, *found)
+    return None
 
 
 def _lacks_text(page: Content) -> bool:

@@ -1,0 +1,97 @@
+import pytest
+
+import cotejar
+from tests.support.invoices import STUDIO, invoice, page
+
+PLAIN = invoice()
+FIRST, SECOND = PLAIN["lines"]
+FREELANCE = invoice("M-7", STUDIO, [("Diseño del cartel", 1, 400)], withheld=60)
+WITHHOLDING = page(FREELANCE, totals={"Base": 400, "IVA 21%": 84, "IRPF 15%": -60, "Total a pagar": 424})
+RATES = page(PLAIN, totals={"Base 21%": 86, "IVA 21%": 18.06, "Base 10%": 97.5, "IVA 10%": 9.75, "Total": 211.31})
+DISCOUNTED = invoice(net=165.15, tax=34.68, total=199.83)
+DISCOUNT = page(PLAIN, totals={"Descuento 10%": 18.35, "Base": 165.15, "IVA": 34.68, "Total": 199.83})
+
+
+@pytest.fixture
+def outcome(server):
+    def outcome(text, reply, schema="invoice"):
+        server.script(lambda _: reply)
+        return cotejar.extract([text], schema, **server.options).outcomes[0]
+
+    return outcome
+
+
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        (page(PLAIN) + "\nNº de cliente\t4471\nPagado con tarjeta\t1\t222,04", PLAIN),
+        (page(PLAIN), PLAIN | {"tax_id": "ESB12345674"}),
+        (page(PLAIN | {"tax_id": "ES B-12.345.674"}), PLAIN),
+        (WITHHOLDING, FREELANCE),
+        (RATES, invoice(tax=27.81, total=211.31)),
+        (DISCOUNT, DISCOUNTED),
+        (page(rounded := invoice(total=222.05)), rounded),
+        (page(credit := invoice(goods=[("Tóner negro", -2, 48.75)]), title="Factura rectificativa"), credit),
+    ],
+    ids=["other lines", "prefix added", "prefix dropped", "withholding", "rates", "discount", "rounding", "credit"],
+)
+def test_a_right_reply_is_saved(outcome, text, reply):
+    found = outcome(text, reply)
+    assert (found.detail, [one.data for one in found.records]) == (None, [reply])
+
+
+def test_a_credit_note_printed_without_signs_is_saved_negative(outcome):
+    (record,) = outcome(page(PLAIN, title="Nota de crédito"), PLAIN).records
+    assert (record.data["total"], record.data["lines"][0]["amount"]) == (-222.04, -86)
+
+
+@pytest.mark.parametrize(
+    ("text", "reply", "code"),
+    [
+        (page(PLAIN), PLAIN | {"lines": [FIRST]}, "lines_differ"),
+        (RATES, invoice(tax=27.81, total=211.31, lines=[FIRST]), "lines_differ"),
+        (DISCOUNT, DISCOUNTED | {"lines": [SECOND]}, "lines_differ"),
+        (page(PLAIN), PLAIN | {"lines": []}, "left_out"),
+        (page(PLAIN), PLAIN | {"lines": [FIRST | {"amount": 97.5}, SECOND | {"amount": 86}]}, "belongs_elsewhere"),
+        (page(PLAIN), PLAIN | {"net": PLAIN["tax"], "tax": PLAIN["net"]}, "broken_rule"),
+        (page(PLAIN), PLAIN | {"supplier": "Colegio Los Tilos"}, "not_the_seller"),
+        (page(PLAIN), PLAIN | {"tax_id": "Q7654321D"}, "not_the_seller"),
+        (page(PLAIN), PLAIN | {"currency": "USD"}, "text_not_found"),
+        (page(PLAIN | {"total": 232.04}), PLAIN, "number_not_found"),
+        (WITHHOLDING, FREELANCE | {"withheld": None}, "left_out"),
+        (page(slip := PLAIN | {"tax_id": "B12845674"}), slip, "bad_identifier"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_a_wrong_reply_is_not(outcome, text, reply, code):
+    found = outcome(text, reply)
+    assert not found.records
+    assert code in [one.code for one in found.rejections[0].objections]
+
+
+def test_any_schema_s_list_is_judged_by_its_table(outcome):
+    text, fields = page(PLAIN) + "\nCuenta de cliente\t1\t4.471,00", "lines:list[{item:str, amount:float}]"
+    lines = [{"item": one["item"], "amount": one["amount"]} for one in PLAIN["lines"]]
+    assert outcome(text, {"lines": lines}, fields).detail is None
+    assert outcome(text + ".", {"lines": lines[:1]}, fields).reason == "incomplete"
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "value", "is_saved"),
+    [
+        ("iban", "ES91 2100 0418 4502 0005 1332", "ES9121000418450200051332", True),
+        ("iban", "ES91 2100 0418 4502 0005 1382", "ES91 2100 0418 4502 0005 1382", False),
+        ("tax_id", "DE 136 695 976", "DE136695976", True),
+        ("tax_id", "DE136695977", "136695977", False),
+        ("tax_id", "12345678A", "12345678A", False),
+        ("tax_id", "12-3456789", "12-3456789", True),
+        ("phone", "+34 612 34 56 78", "+34612345678", True),
+        ("phone", "+34 612 34", "+34 612 34", False),
+        ("time", "10:30", "10:30:00", True),
+        ("datetime", "16/03/2026 a las 10:30", "2026-03-16T10:30:00", True),
+    ],
+)
+def test_the_types_of_field(server, kind, written, value, is_saved):
+    server.script(lambda _: {"value": value})
+    result = cotejar.extract([f"Apunta esto: {written}"], f"value:{kind}", mask=False, **server.options)
+    assert result.records == [{"value": value}] * is_saved
