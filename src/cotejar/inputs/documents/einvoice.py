@@ -81,7 +81,7 @@ _SYNTAXES = (
     ("//CrossIndustryInvoice | //CrossIndustryDocument", _CII),
 )
 # The kinds of credit note in UN/EDIFACT's list 1001. Their amounts are written as positive.
-_CREDIT_NOTES = {"81", "83", "261", "262", "296", "308", "381", "396", "420", "458", "532"}
+_CREDIT_NOTES = {"81", "83", "261", "262", "296", "308", "381", "396", "420", "458", "502", "503", "532"}
 
 Syntax = dict[str, list[str]]
 
