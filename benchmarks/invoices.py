@@ -20,7 +20,7 @@ from typing import Any
 import cotejar
 from cotejar.checks.decide import Reading, check, decide
 from cotejar.checks.draft import make_draft
-from cotejar.readers.einvoice import read_exactly
+from cotejar.pipeline import Pipeline
 from cotejar.task import Task, make_task
 from cotejar.text.source import Source
 
@@ -51,7 +51,7 @@ def right_reply(label: Record, text: str) -> Record:
     """A label that has only the amount to pay gets its total, and what is withheld, from the page's own totals."""
 
     def printed(name: str) -> float | None:
-        found = re.search(rf"(?m)^{name} \| \D*([\d.,]+)[.,](\d\d)", text)
+        found = re.search(rf"(?m)^{name} \| [^\d\n]*([\d.,]+)[.,](\d\d)", text)
         return float(re.sub(r"\D", "", found[1]) + "." + found[2]) if found else None
 
     if "payable" not in label:
@@ -106,11 +106,10 @@ def electronic(folder: Path, show: bool) -> str:
     task, records, times = make_task("invoice"), dict[str, list[Record]](), dict[str, list[float]]()
     files = sorted(path for path in folder.iterdir() if path.is_file())
     for path in files:
-        for _ in range(2):  # the first loads the libraries
-            start = time.process_time()
-            outcome = cotejar.extract(cotejar.read_texts(path), "invoice", model="none", ledger=False).outcomes[0]
-            start = time.process_time()
-            read_exactly(task, next(iter(cotejar.read_texts(path))))
+        outcome = cotejar.extract(cotejar.read_texts(path), "invoice", model="none", ledger=False).outcomes[0]
+        # Timed the second time, with the libraries loaded and no run to open.
+        start = time.process_time()
+        Pipeline(task, []).known(next(iter(cotejar.read_texts(path))))
         times.setdefault(path.suffix, []).append(1000 * (time.process_time() - start))
         records.setdefault(path.name.partition(".")[0], []).extend(one.data for one in outcome.records)
         if show:

@@ -179,10 +179,10 @@ class _Invoice:
         values = [self._number("lines", at, "amount") for at in range(len(self._items))]
         net, tax, total = map(self._number, ("net", "tax", "total"))
         if not values:
-            figures = {line for line, value in self._amounts if value} | {*self._lines_of(("total",))}
+            figures = {line for line, value in self._amounts if value and not self._says("adjustment", line)}
+            figures.update(self._lines_of(("total",)))
             rows = (line for line in sorted(figures) if re.search("[a-z]{3}", self._lines[line]))
-            kinds = ("sums", "adjustment", "withholding")
-            unread = (line for line in rows if not any(self._says(kind, line) for kind in kinds))
+            unread = (line for line in rows if not (self._says("sums", line) or self._says("withholding", line)))
             yield from (self._left_out(("lines",), line) for line in islice(unread, 1))
         elif set(values) != {None} and total is not None:
             found = sum(filter(None, values), Decimal(0))
@@ -194,23 +194,23 @@ class _Invoice:
 
     def _is_explained(self, found: Decimal, gap: Decimal, count: int) -> bool:
         """By rounding, or by discounts and charges: amounts that are called so, or that follow the lines' own sum."""
-        first = {value: line for line, value in reversed(self._amounts)}
+        # Where each amount first stands, outside the rows that were read.
+        first = {value: line for line, value in reversed(self._amounts) if line not in self._rows}
         if not gap or (gap <= _CENT * (count + 1) / 2 and gap not in first):
             return True
         printed = sorted({line for line, value in self._amounts if value == abs(found)})
         is_a_row = any(self._number("lines", at, "amount") == found for at in range(count))
         subtotal = min(printed[is_a_row:], default=len(self._lines))
-        sums = {abs(self._number(name) or 0) for name in ("net", "tax", "total", "withheld")}
-        adjustments = {
-            value: None
-            for line, value in self._amounts
-            if value not in {0, *sums} and line not in self._rows
-            if first[value] >= subtotal or self._says("adjustment", line)
-        }
+        sums = {0, *(abs(self._number(name) or 0) for name in ("net", "tax", "total", "withheld"))}
+        adjustments = [
+            value
+            for value, line in first.items()
+            if value not in sums and (line >= subtotal or self._says("adjustment", line))
+        ]
         return any(
             sum(map(mul, signs, some)) == gap
             for size in (1, 2, 3)
-            for some in combinations([*adjustments][-_MOST_ADJUSTMENTS:], size)
+            for some in combinations(adjustments[:_MOST_ADJUSTMENTS], size)
             for signs in product((1, -1), repeat=size)
         )
 
