@@ -6,12 +6,13 @@ from itertools import groupby
 from typing import Any
 
 from cotejar.checks.decide import Reading
-from cotejar.checks.draft import make_draft
+from cotejar.checks.draft import Draft, Grounding, ground
 from cotejar.checks.figures import WORDS, amounts
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.readers.base import BaseReader
 from cotejar.readers.model import SEVERAL
+from cotejar.schema.coercion import tidy
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
@@ -67,12 +68,12 @@ def read_exactly(task: Task, text: Text) -> Reading | None:
                 objections[at].append(PRINT_DIFFERS.at(("total",), value=records[at]["total"], file=file))
         if not shown and amounts(page) and WORDS.cue("invoice.title").search(page.folded.plain):
             failures.append(OTHER_INVOICE.at(file=file))
-    drafts = [make_draft(record, schema, source) for record in records]
-    # Fields that the schema leaves out are no misnamed ones.
-    drafts = [
-        replace(draft, problems=schema.problems(draft.data), objections=tuple(found))
-        for draft, found in zip(drafts, objections, strict=True)
-    ]
+    drafts = []
+    for record, found in zip(records, objections, strict=True):
+        data = tidy(record, schema)[0]
+        # Its values need no proof. Where there are pages, a person may still want to see them there.
+        grounding = ground(data, schema, source) if any(part.page for part in text.parts) else Grounding(source)
+        drafts.append(Draft(data, grounding, schema.problems(data), objections=tuple(found)))
     return replace(blank, drafts=drafts, failures=failures)
 
 
