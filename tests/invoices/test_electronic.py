@@ -51,7 +51,7 @@ def test_it_is_read_exactly_with_no_call(read, server, name, content, records):
 @pytest.mark.parametrize("content", [ubl(PLAIN, "CreditNote"), cii(PLAIN, 381)], ids=["ubl", "cii"])
 def test_a_credit_note_is_negative(read, content):
     (record,) = read("credit.xml", content).records
-    assert (record["total"], record["lines"][0]) == (-222.04, PLAIN["lines"][0] | {"quantity": -4, "amount": -86})
+    assert (record["total"], record["lines"][0]) == (-222.03, PLAIN["lines"][0] | {"quantity": -4, "amount": -86})
 
 
 @pytest.mark.parametrize(

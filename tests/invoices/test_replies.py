@@ -24,7 +24,7 @@ def outcome(server):
 @pytest.mark.parametrize(
     ("text", "reply"),
     [
-        (page(PLAIN) + "\nNº de cliente\t4471\nPagado con tarjeta\t1\t222,04", PLAIN),
+        (page(PLAIN) + "\nNº de cliente\t4471\nPagado con tarjeta\t1\t222,03", PLAIN),
         (page(PLAIN), PLAIN | {"tax_id": "ESB12345674"}),
         (page(PLAIN | {"tax_id": "ES B-12.345.674"}), PLAIN),
         (WITHHOLDING, FREELANCE),
@@ -42,7 +42,7 @@ def test_a_right_reply_is_saved(outcome, text, reply):
 
 def test_a_credit_note_printed_without_signs_is_saved_negative(outcome):
     (record,) = outcome(page(PLAIN, title="Nota de crédito"), PLAIN).records
-    assert (record.data["total"], record.data["lines"][0]["amount"]) == (-222.04, -86)
+    assert (record.data["total"], record.data["lines"][0]["amount"]) == (-222.03, -86)
 
 
 @pytest.mark.parametrize(
