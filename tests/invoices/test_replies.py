@@ -30,10 +30,24 @@ def outcome(server):
         (WITHHOLDING, FREELANCE),
         (RATES, invoice(tax=27.81, total=211.31)),
         (DISCOUNT, DISCOUNTED),
+        (
+            page(PLAIN).replace("97,50\n", "97,50\npara la\nimpresora\n"),
+            PLAIN | {"lines": [FIRST, SECOND | {"item": "Tóner negro para la impresora"}]},
+        ),
         (page(rounded := invoice(total=222.05)), rounded),
         (page(credit := invoice(goods=[("Tóner negro", -2, 48.75)]), title="Factura rectificativa"), credit),
     ],
-    ids=["other lines", "prefix added", "prefix dropped", "withholding", "rates", "discount", "rounding", "credit"],
+    ids=[
+        "other lines",
+        "prefix added",
+        "prefix dropped",
+        "withholding",
+        "rates",
+        "discount",
+        "wrapped",
+        "rounding",
+        "credit",
+    ],
 )
 def test_a_right_reply_is_saved(outcome, text, reply):
     found = outcome(text, reply)
@@ -58,6 +72,7 @@ def test_a_credit_note_printed_without_signs_is_saved_negative(outcome):
         (page(PLAIN), PLAIN | {"tax_id": "Q7654321D"}, "not_the_seller"),
         (page(PLAIN), PLAIN | {"currency": "USD"}, "text_not_found"),
         (page(PLAIN | {"total": 232.04}), PLAIN, "number_not_found"),
+        (page(PLAIN | {"total": 232.04}), PLAIN | {"tax": None, "total": 232.04}, "unexplained_total"),
         (WITHHOLDING, FREELANCE | {"withheld": None}, "left_out"),
         (page(slip := PLAIN | {"tax_id": "B12845674"}), slip, "bad_identifier"),
     ],

@@ -1,4 +1,4 @@
-"""Values that a document may print otherwise than a record holds them: identifiers, and an invoice's amounts.
+"""Values that a document may print otherwise than a record holds them: identifiers, wrapped cells and amounts.
 
 A number of the format `amount` is negative on a credit note, however that prints it. One of the format `sum` may also
 be printed only in its parts, as the tax of several rates is.
@@ -25,6 +25,9 @@ _CENTS = re.compile(r"[.,]\d\d$")
 _HEADING = (
     r"(?m)(?:^|\t|\| |  )<invoice.credit_note>(?: ?(?:n[o.°]\w{0,5}\.?|number|#|:)){0,2}(?: ?\S*\d\S*)? *(?:$|\t|\||  )"
 )
+# A space; or the rest of the row, and in the next line any cells or code before the word.
+_NEXT_WORD = r"(?: +|(?:\t[^\n]*+)?\n(?:[^\n]*\t|\S*\d )?)"
+_MOST_WORDS = 40
 _HEADING_WITHIN = 1000
 # A sum's parts are looked for among the last figures, where the totals are.
 _LAST_FIGURES = 24
@@ -35,15 +38,31 @@ def further_places(leaf: Leaf, source: Source) -> Iterator[Match]:
     value, kind = leaf.value, leaf.field.format
     if isinstance(value, str):
         yield from find_identifier(kind, value, source.text)
+        if len(leaf.path) > 2 and "\t" in source.text and 1 < len(words := value.split()) <= _MOST_WORDS:
+            yield from _wrapped(words, source.text)
     elif kind == "sum" or (kind == "amount" and is_credit_note(source)):
         # What is withheld is printed with either sign, on any invoice.
         if leaf.path[-1] == "withheld" or is_credit_note(source):
             yield from source.every_number(-value)
-        last = amounts(source)[-_LAST_FIGURES:] if kind == "sum" else []
-        for parts in (some for count in (2, 3) for some in combinations(last, count)):
-            if all(one.value for one in parts) and sum(abs(one.value) for one in parts) == abs(Decimal(str(value))):
-                yield Match(parts[0].start, parts[-1].end, "near")
-                return
+        if kind == "sum" and (parts := find_parts(Decimal(str(value)), source)):
+            yield parts
+
+
+def find_parts(value: Decimal, source: Source) -> Match | None:
+    """Two or three amounts that add up to it."""
+    last = [one for one in amounts(source) if one.value][-_LAST_FIGURES:]
+    for parts in (some for count in (2, 3) for some in combinations(last, count)):
+        if sum(abs(one.value) for one in parts) == abs(value):
+            return Match(parts[0].start, parts[-1].end, "near")
+    return None
+
+
+def _wrapped(words: list[str], text: str) -> Iterator[Match]:
+    """A narrow cell that goes on for several lines, none of which has figures of its own. The match is its first."""
+    for found in re.finditer(rf"(?<!\S){_NEXT_WORD.join(map(re.escape, words))}(?![^\t\n])(?!\t+\W?\d)", text):
+        first, _, rest = found[0].partition("\n")
+        if "\t" in first and rest and not re.search(r"\t\W?\d+[.,]\d", rest):
+            yield Match(found.start(), found.start() + first.index("\t"), "near")
 
 
 def amounts(source: Source) -> list[Number]:

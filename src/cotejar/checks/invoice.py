@@ -12,7 +12,7 @@ from operator import mul
 from typing import Any
 
 from cotejar.checks.draft import Draft, occurrences
-from cotejar.checks.figures import WORDS, amounts, fold_cells
+from cotejar.checks.figures import WORDS, amounts, find_parts, fold_cells
 from cotejar.checks.meaning.omissions import LEFT_OUT
 from cotejar.checks.meaning.roles import MISATTACHED
 from cotejar.checks.meaning.support import misreadings
@@ -28,6 +28,9 @@ BAD_IDENTIFIER = Kind(
     "bad_identifier", Reason.INVALID, tr("{value!j} can't be right, by its check digits or its length"), final=True
 )
 LINES_DIFFER = Kind("lines_differ", Reason.BROKEN_RULE, tr("the lines add up to {sum!j}, and not to {expected!j}"))
+UNEXPLAINED_TOTAL = Kind(
+    "unexplained_total", Reason.BROKEN_RULE, tr("it is {gap!j} from the net amount, and no such tax is printed")
+)
 NOT_THE_SELLER = Kind("not_the_seller", Reason.CONTRADICTED, tr("{value!j} seems to be the buyer's, by {words!j}"))
 
 _SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR"}
@@ -103,6 +106,8 @@ class _Invoice:
         line = self._line_at(position)
         before = fold_cells(self._source.text[self._starts[line] : position] + "x").split("\t")
         column, own = len(before) - 1, fold(str(self._data.get("supplier")))
+        # In "Name: | Ana", the party's label is over "Name:".
+        column -= bool(column and before[-2].endswith(":"))
         above = [(self._lines[at].split("\t")[column:] or [""])[0] for at in range(line - 1, -1, -1)[:height]]
         beside = [cell for cell in before[-2:-1] if cell.endswith(":") or len(before) == 2]
         for number, cell in enumerate([before[-1][:-1].strip(), *beside, *above]):
@@ -143,6 +148,11 @@ class _Invoice:
         # It may be worked out only where what is left to pay is printed in its place.
         if total is not None and not self._is_printed(total) and not (withheld and self._is_printed(total - withheld)):
             yield NUMBER_NOT_FOUND.at(("total",), value=self._data["total"])
+        # With no tax read, the schema's rule can't tell that the sum is wrong.
+        net = self._number("net")
+        gap = total - net if total is not None and net is not None and self._number("tax") is None else Decimal(0)
+        if abs(gap) > 5 * _CENT and not (self._is_printed(gap) or find_parts(gap, self._source)):
+            yield UNEXPLAINED_TOTAL.at(("total",), self._spans("total"), gap=float(gap))
         if total and not withheld and "withheld" in self._data:
             for line, value in self._amounts:
                 if value and self._says("withholding", line) and self._is_printed(abs(total) - value):
@@ -207,12 +217,22 @@ class _Invoice:
             for value, line in first.items()
             if value not in sums and (line >= subtotal or self._says("adjustment", line))
         ]
+        adjustments += (value for value in self._called_adjustments() if value not in {*sums, *adjustments})
         return any(
             sum(map(mul, signs, some)) == gap
             for size in (1, 2, 3)
             for some in combinations(adjustments[:_MOST_ADJUSTMENTS], size)
             for signs in product((1, -1), repeat=size)
         )
+
+    def _called_adjustments(self) -> Iterator[Decimal]:
+        """Figures right after such a word, which may have no cents, and may stand in prose beside the lines."""
+        text, called = self._source.text, WORDS.regex(r"\b<invoice.adjustment>\W*$")
+        last = max((min(lines) for lines in self._items if lines), default=0)
+        for start, end, value in self._source.numbers:
+            is_called = called.search(fold(text[max(start - 30, 0) : start])) and "%" not in text[end : end + 2]
+            if is_called and self._line_at(start) >= last:
+                yield abs(value)
 
     def _left_out(self, path: Path, line: int) -> Objection:
         span = self._starts[line], self._starts[line + 1] - 1

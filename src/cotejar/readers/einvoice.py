@@ -58,10 +58,10 @@ def read_exactly(task: Task, text: Text) -> Reading | None:
     failures = []
     for file, group in groupby(text.parts, lambda part: part.file):
         parts = [*group]
-        if not (pages := [part for part in parts if part.page or not part.invoice]):
-            continue
-        page = Source.of(Text("", text.text[pages[0].start : pages[-1].end]))
         own = {json.loads(part.invoice)["number"] for part in parts if part.invoice}
+        if own and not any(part.page for part in parts):
+            continue
+        page = Source.of(Text("", text.text[parts[0].start : parts[-1].end]))
         shown = [at for at, one in enumerate(records) if one["number"] in own or page.find_text(one["number"] or "")]
         for at in shown:
             if (own or amounts(page)) and not _prints_total(page, records[at]):
