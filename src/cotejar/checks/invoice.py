@@ -1,4 +1,4 @@
-"""What an invoice shows by its layout and its sums: whose name is whose, which row has which amount, and what is missing.
+"""What an invoice's layout and sums show: whose name is whose, which row has which amount, and what is missing.
 
 Also the check digits of identifiers, under any schema.
 """
@@ -72,7 +72,9 @@ class _Invoice:
         self._rows = {line for lines in self._items for line in lines}
 
     def objections(self, general: Iterable[Objection]) -> Iterator[Objection]:
-        judged = {"supplier", "tax_id", "withheld", "lines", "lines.item", "lines.amount"}
+        judged = {"supplier", "tax_id", "withheld", "lines", "lines.item"}
+        # In prose, several items share a line.
+        judged |= {"lines.amount"} if len(self._rows) >= len(self._items) else set()
         judged |= {"net", "tax", "total"} if self._number("net") is not None else set()
         yield from (one for one in general if one.field not in judged and not self._multiplies(one.path))
         yield from self._parties()
@@ -88,8 +90,7 @@ class _Invoice:
         return None in (quantity, price, amount) or abs((quantity or 0) * (price or 0) - (amount or 0)) <= _CENT
 
     def _parties(self) -> Iterator[Objection]:
-        named = self._labels(("supplier",), 3)
-        kinds = {kind: words for kind, words in named}
+        kinds = dict(self._labels(("supplier",), 3))
         rival = None if "seller" in kinds else kinds.get("buyer") or self._rival()
         if rival:
             yield NOT_THE_SELLER.at(("supplier",), self._spans("supplier"), value=self._data["supplier"], words=rival)
@@ -231,7 +232,8 @@ class _Invoice:
         last = max((min(lines) for lines in self._items if lines), default=0)
         for start, end, value in self._source.numbers:
             is_called = called.search(fold(text[max(start - 30, 0) : start])) and "%" not in text[end : end + 2]
-            if is_called and self._line_at(start) >= last:
+            line = self._line_at(start)
+            if is_called and line >= last and (line in self._rows or (line, abs(value)) not in self._amounts):
                 yield abs(value)
 
     def _left_out(self, path: Path, line: int) -> Objection:
