@@ -11,13 +11,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from cotejar.errors import InputError
 from cotejar.inputs.documents.pictures import OCR_LIBRARIES, has_ocr, picture_format
 from cotejar.inputs.documents.plain import unreadable_table
 from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, format_of, read_as
-from cotejar.inputs.mail.imap import ImapAddress, Session, read_imap
 from cotejar.inputs.mail.whatsapp import chat_in
 from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import LISTED_NAMES, ReadOptions, Table, UnreadableInput, Warn, first_names
@@ -26,6 +25,9 @@ from cotejar.messages import tr, trn
 from cotejar.text.message import Text
 from cotejar.util.extras import check_extra, how_to_install
 from cotejar.util.files import cant_read
+
+if TYPE_CHECKING:
+    from cotejar.inputs.mail.imap import ImapAddress
 
 __all__ = ["ReadOptions", "TextMaker", "count_texts", "input_files", "read_tables", "read_texts"]
 
@@ -41,7 +43,7 @@ class _Input:
     name: str
     path: Path | None  # None for standard input and a mail server
     in_folder: bool = False
-    server: ImapAddress | None = None
+    server: "ImapAddress | None" = None
 
 
 def read_texts(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Text]:
@@ -58,6 +60,8 @@ def count_texts(inputs: Sequence[str | Path], options: ReadOptions) -> int | Non
     found = _find_inputs(inputs, _silence)
     for one in found:
         if one.server:
+            from cotejar.inputs.mail.imap import Session
+
             Session(one.server)  # which refuses a missing password
     if not all(one.path and one.path.is_file() for one in found):
         return None
@@ -118,6 +122,8 @@ def _expand(given: str | Path, warn: Warn) -> list[_Input]:
     if given == "":
         raise InputError(tr("An input's name is empty."))
     if isinstance(given, str) and given.lower().startswith(("imap://", "imaps://")):
+        from cotejar.inputs.mail.imap import ImapAddress
+
         server = ImapAddress.of(given)
         return [_Input(str(server), None, server=server)]
     path = Path(given)
@@ -200,6 +206,8 @@ def _printable(path: Path) -> str:
 
 def _table(found: _Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> Table:
     if found.server:
+        from cotejar.inputs.mail.imap import Session, read_imap
+
         return read_imap(found.name, stack.enter_context(closing(Session(found.server))), options, warn)
     source = InputFile(found.name, _open(found, stack), options.encoding)
     try:
