@@ -117,7 +117,10 @@ def _has_another_role(scene: Scene, entry: Entry, value: FieldValue, mention: Me
     is_among_others = len(entry.group.entries) > 1 or mention.heading is not None
     sentence = scene.outline.clauses.sentences.index(mention.start) if is_among_others else None
     rivals = scene.side(_Named).of(name).get(sentence, [])[:MOST_PLACES]
-    return any(one.written != mention.written and _may_fill(name, one, mention) for one in rivals)
+    # A till may call its total "net total", and repeat the true subtotal as an "amount".
+    is_net_total = "total" in name.topics and "subtotal" in mention.topics
+    repeats = {mention.written, *(scene.side(_Named).subtotals if is_net_total else ())}
+    return any(one.written not in repeats and _may_fill(name, one, mention) for one in rivals)
 
 
 def _is_swapped(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> bool:
@@ -162,6 +165,7 @@ class _Named:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._found: dict[FieldName, dict[int | None, list[Mention]]] = {}
+        self.subtotals = {one.written for one in scene.outline.mentions if "subtotal" in one.topics}
         self.has_money = any(one.kind == "money" and scene.stands(one) for one in scene.outline.mentions)
 
     def of(self, name: FieldName) -> dict[int | None, list[Mention]]:
