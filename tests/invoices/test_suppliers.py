@@ -18,7 +18,7 @@ def test_a_reader_spells_a_supplier_as_the_ledger_does_and_no_stranger_so(tmp_pa
     labels = [{"text": page(record), "expected": booked(name, record)} for name, record in last_year()]
     cotejar.learn(labels, FIELDS).save(path := tmp_path / "a.reader")
     known, stranger = invoice("E-9001", POWER), invoice("G-17", ("Gas del Moncayo, S.A.", "A76543214"))
-    result = cotejar.extract([page(known), page(stranger)], FIELDS, reader=path, model="none")
+    result = cotejar.extract([page(known), page(stranger)], FIELDS, reader=path, model="none", min_confidence=0.5)
     assert [one.data for one in result.outcomes[0].records] == [booked("LUZ", known)]
     assert [one.data for one in result.outcomes[1].records] in ([], [booked(stranger["supplier"], stranger)])
 
