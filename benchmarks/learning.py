@@ -1,5 +1,6 @@
 """The learnt reader: right and wrong records by the number of labels, alone, beside spaCy and before a language model.
 
+    python benchmarks/learning.py DATA tasks --labels 200 [--only TASK...] [--wrong 0.05]
     python benchmarks/learning.py DATA curve [--labels 10 50 200] [--spacy PYTHON]
     python benchmarks/learning.py DATA receipts [--spacy PYTHON] [--beside 20] [--ledger FILE]
     python benchmarks/learning.py DATA cascade [--model local] [--ledger FILE] [--count 50]
@@ -12,11 +13,13 @@ is read a quarter at a time, by readers taught from the rest. PYTHON has spaCy.
 
 import argparse
 import json
+import random
 import runpy
 import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
+from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -105,6 +108,41 @@ def curve(arguments, tally, folders):
         tally.show()
 
 
+def held_out(data):
+    """Each public task's folder, its labels and the cases that nothing was tuned on."""
+    for name in ("banking77", "bank_tickets", "xsid_de"):
+        folder = data / "extraction" / name
+        yield folder, lines(folder / "pile.jsonl"), lines(folder / "cases.jsonl")
+    for cases in sorted(data.glob("second/[ed]*/*/cases.jsonl")):
+        folder = data / cases.parent.relative_to(data / "second")
+        pile = folder / "pile.jsonl"
+        yield folder, lines(pile if pile.exists() else folder / "cases.jsonl"), lines(cases)
+    folder = data / "second/unseen/nlupp_hotels"
+    yield folder, lines(folder / "train.jsonl"), lines(folder / "cases.jsonl")
+
+
+def spoilt(labels, share):
+    """With one field of some labels taken from another label."""
+    chance, labels = random.Random(0), deepcopy(labels)
+    records = [label["expected"] for label in labels if label["expected"]]
+    for record in chance.sample(records, round(share * len(records))):
+        record.update([chance.choice([one for other in records for one in other.items() if one not in record.items()])])
+    return labels
+
+
+def tasks(arguments, tally, _):
+    for folder, pile, cases in held_out(arguments.data):
+        for count in arguments.labels if folder.name in (arguments.only or [folder.name]) else ():
+            schema, began = schema_of(folder), time.process_time()
+            reader = cotejar.learn(spoilt(pile[:count], arguments.wrong), schema)
+            more = {"learning": round(time.process_time() - began), "suspects": len(reader.suspects)}
+            day, texts = cases[0].get("reference_date"), [case["text"] for case in cases]
+            done = cotejar.extract(texts, schema, reader=reader, model="none", reference_date=day)
+            for name, records in ("every draft", map(draft_of, done.outcomes)), ("default", first_records(done)):
+                score = tally.score(folder, cases, list(records))
+                print(folder.name, f"{count} labels", name, json.dumps(score | more), sep=" | ", flush=True)
+
+
 def receipts(arguments, tally, _):
     folder = arguments.data / "documents/sroie_receipts"
     every = lines(folder / "cases.jsonl")
@@ -175,18 +213,20 @@ def apprentice(_, tally, folders):
 
 
 def main():
-    measures = {measure.__name__: measure for measure in (curve, receipts, cascade, apprentice)}
+    measures = {measure.__name__: measure for measure in (tasks, curve, receipts, cascade, apprentice)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--labels", type=int, nargs="+", default=[10, 50, 100, 200, 1500])
+    parser.add_argument("--only", nargs="+", metavar="TASK")
+    parser.add_argument("--wrong", type=float, default=0, metavar="SHARE", help="of the labels, to make wrong")
     parser.add_argument("--spacy", metavar="PYTHON")
     parser.add_argument("--model", default="local")
     parser.add_argument("--ledger")
     parser.add_argument("--beside", type=int, default=0, metavar="N", help="also give the model the first N receipts")
     parser.add_argument("--count", type=int, default=50, help="cases from each set, for the cascade")
     arguments = parser.parse_args()
-    folders = sorted(path.parent for path in arguments.data.glob("extraction/*/cases.jsonl"))
+    folders = sorted(path.parent for path in arguments.data.glob("extraction/*/examples.jsonl"))
     measures[arguments.measure](arguments, Tally(arguments.data), folders)
 
 

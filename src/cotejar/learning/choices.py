@@ -28,7 +28,7 @@ _MOST_LABELS = 3000
 # The weights to try for the tagger's scores and the chooser's, and how much it counts against them to be unusual.
 _BLENDS = [*product((0.0, 0.15, 0.3, 0.5, 0.75), (0.25, 0.5, 0.75, 1.0, 1.25))]
 _FIRMNESS = 4
-# The shares of wrong labels to try. One in a hundred is usual.
+# The shares of wrong labels to try. One in fifty is usual.
 _SLIPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 # A label of a rarer option is unlikely only because the others teach nothing of it.
 _USES_TO_SUSPECT = 3
@@ -118,7 +118,7 @@ def weigh(tagged: Floats, chosen: Floats, answers: Sequence[int]) -> tuple[tuple
         own = blended(tagged, chosen, blend)[rows, answers]
         for share in _SLIPS:
             sound, slipped = (1 - share) * own, share * (1 - own) / others
-            oddness = _FIRMNESS * np.square(np.subtract(blend, USUAL_BLEND)).sum() + abs(np.log(share / 0.01))
+            oddness = _FIRMNESS * np.square(np.subtract(blend, USUAL_BLEND)).sum() + abs(np.log(share / 0.02)) / 2
             tried.append((np.log(sound + slipped).sum() - oddness, blend, slipped / (sound + slipped)))
     _, blend, slips = max(tried, key=lambda one: one[0])
     return blend, slips * (np.bincount(answers)[[*answers]] >= _USES_TO_SUSPECT)

@@ -31,8 +31,8 @@ DEFAULT_ERROR_RATE = 0.05
 _NEVER = 1.0
 
 # The scales that most tasks turn out to have, and how many guesses' worth of doubt it takes to move each part of one.
-_OF_SPANS, _OF_CHOICES, _OF_RECORDS = (0.8, 0.0), (0.9, 0.0), (1.0, 0.0)
-_FIRMNESS = np.diag([20.0, 2.0])
+_OF_SPANS, _OF_CHOICES, _OF_RECORDS = (0.9, 0.0), (0.95, 0.0), (1.0, 0.0)
+_FIRMNESS = np.diag([50.0, 4.0])
 # A field that this many labels fill is missed twice as often as the tagger thinks.
 _RARE = 10
 # A lucky few trials can't make a scale steeper than usual.
@@ -155,7 +155,10 @@ class Validation:
             told = sum(bool(label.records) and one.pattern[1] in label.fields for label in self._labels)
             blank, value = _fit_scale(seen[name, False], (usual[0], -rarity)), _fit_scale(seen[name, True], usual)
             ceiling = min(round(1 - 1 / (told + 1.5), 4), blank.ceiling)
-            scales[name] = blank._replace(ceiling=ceiling), value._replace(ceiling=ceiling)
+            scales[name] = (
+                blank._replace(ceiling=ceiling, is_rare=self._labelled[name] < _RARE),
+                value._replace(ceiling=ceiling),
+            )
         return scales
 
     def thresholds(self, aim: float, max_error_rate: float | None, pile: Sequence[Guess]) -> tuple[float, float]:

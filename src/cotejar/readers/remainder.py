@@ -12,7 +12,7 @@ from cotejar.schema.shapes import is_among
 from cotejar.task import Task
 
 # The model is not asked about the kept values, so between them they may carry no more doubt than this.
-_MOST_DOUBT = 0.04
+_MOST_DOUBT = 0.08
 # What is left of a schema that has only some of its fields. Its rules are checked on the whole record.
 _KEYWORDS = ("title", "description", "type", "additionalProperties", "$defs", "definitions")
 

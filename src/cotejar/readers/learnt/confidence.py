@@ -19,6 +19,8 @@ class Scale(NamedTuple):
     shift: float = 0.0
     # The most that so many labels can show.
     ceiling: float = _SUREST
+    # Few labels fill its field, so a record's other fields can't make up for doubt in it.
+    is_rare: bool = False
 
     def share(self, chance: float) -> float:
         return 1 / (1 + math.exp(-self.slope * log_odds(chance) - self.shift))
@@ -50,15 +52,15 @@ class Scales(NamedTuple):
             (self.of_fields[name][filled], one) for _, name, filled, one in cells_of(guess) if name in self.of_fields
         ]
         rest = min(guess.chance / max(math.prod(chance for _, chance in cells), 1e-9), guess.holds)
-        return rest * math.prod(scale.share(chance) for scale, chance in cells)
+        # The scales take a swap of two values for two faults, so the plain chance keeps half the say.
+        return math.sqrt(guess.chance * rest * math.prod(scale.share(chance) for scale, chance in cells))
 
     def confidences(self, guess: Guess) -> dict[Path, float]:
-        """Of each value or blank, and at `()` of the whole."""
+        """Of each value or blank, and at `()` of the whole, which is never surer than a part."""
         whole = (self.of_records if guess.records else self.of_none).confidence(self.chance(guess))
-        own = {
-            path: self.of_fields[name][filled].confidence(chance * (guess.holds if filled else 1))
-            if name in self.of_fields
-            else max(self.of_records.confidence(chance), whole)
-            for path, name, filled, chance in cells_of(guess)
-        }
-        return own | {(): min([whole, *own.values()])}
+        own = {}
+        for path, name, filled, chance in cells_of(guess):
+            scale = self.of_fields[name][filled] if name in self.of_fields else self.of_records
+            own[path] = scale.confidence(chance * (guess.holds if filled and self.of_fields else 1))
+            whole = min(whole, own[path] if scale.is_rare else scale.ceiling)
+        return {path: max(one, whole) for path, one in own.items()} | {(): whole}
