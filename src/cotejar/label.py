@@ -222,7 +222,8 @@ def labels_in(sheet: Sheet, schema: Schema | None, blank_rows: BlankRows, warn: 
         # A label holds only for texts of its own day, so it takes none that it wasn't given and doesn't need.
         day = day if sheet.is_dated or Source(text).needs_reference_date else None
         number = rows[0].number
-        label = Label(text, records, fields or sheet.fields, day, id=f"{sheet.name}:{number}", number=number)
+        by: By = "correction" if rows[0].status and records else "file"
+        label = Label(text, records, fields or sheet.fields, day, by, id=f"{sheet.name}:{number}", number=number)
         if (fields or not records) and (served := label.under(schema) if schema else label):
             labels.append(served)
     return labels

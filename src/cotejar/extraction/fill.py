@@ -290,7 +290,8 @@ class _Work:
         options: Any = {**run, "many": self._task.many, "min_confidence": self._options.get("min_confidence")}
         options |= {"date_order": reading.date_order, "decimal_mark": reading.decimal_mark}
         if self._learns:
-            reader = learn_from(self._labels, self._task, None, None, noted, on_step, with_half=False)
+            pile = [*texts.values()]
+            reader = learn_from(self._labels, self._task, None, None, noted, on_step, with_half=False, pile=pile)
             options["reader"], self.summary.suspects = reader, [asdict(one) for one in reader.suspects]
             for warning in reader.report.warnings:
                 noted(warning)
