@@ -138,11 +138,11 @@ def state_of(answers: Answers, task: Task) -> str:
     return hashlib.sha256(json.dumps([labels, task.schema.json, task.many, chosen_encoder()]).encode()).hexdigest()
 
 
-def taught_reader(database: Database, task: Task, request: Definition, job: str | None = None) -> "Reader":
+def taught_reader(database: Database, task: Task, request: Definition, user: str | None) -> "Reader":
     """Of the task's labels as they are now. It is learnt again only when they or the fields have changed.
 
-    Blocks. `request` is kept as the task's definition, if it has none. With no `job` that it is for,
-    the labels outlive the runs that they were made in.
+    Blocks. `request` is kept as the task's definition, if it has none. `user` is the job that it is for, or
+    "learn". The labels then outlive any other run that they were made in.
     """
     from cotejar.learning.api import learn_from
     from cotejar.readers.learnt.reader import Reader
@@ -151,7 +151,8 @@ def taught_reader(database: Database, task: Task, request: Definition, job: str 
     name = answers.store.name
     with _ONE_AT_A_TIME:
         state, labels, notes = state_of(answers, task), answers.all(), list[str]()
-        answers.store.note_use(job or "learn", labels)
+        if user:
+            answers.store.note_use(user, labels)
         if kept := tasks.reader(name, state):
             return Reader.from_bytes(kept)
         tasks.define(name, request)

@@ -69,7 +69,7 @@ async def reader(request: Request, name: TaskName) -> Response:
         given, described = TaskStore(database).task(name)
         if not any(label.records for label in Answers(database, described, "learn").all()):
             raise Refusal(404, NO_LABELS)
-        return taught_reader(database, described, given).to_bytes()
+        return taught_reader(database, described, given, "learn").to_bytes()
 
     content = await service_of(request).in_thread(learnt)
     return Response(content, headers=attachment(f"{name.replace('/', ' ')}.reader"))
@@ -91,7 +91,7 @@ async def learn(request: Request) -> Response:
             raise InputError(NO_LABELS)
         store.redefine(kept.name, body)
         kept.add(found)
-        taught_reader(database, described, body)
+        taught_reader(database, described, body, "learn" if found else None)
         return replies.Learnt(
             **dict(store.view(kept.name)),
             added=len(found),

@@ -245,7 +245,12 @@ export function Bench({ view, form, lines, rows, pathOf, onView, onSaved, sort, 
     })),
     { title: t("Message"), width: 18, class: "text" },
   ];
-  const isAcceptable = row && !draft.isChanged && !row.corrected && startOf(row).length > 0;
+  const isAcceptable =
+    row &&
+    !draft.isChanged &&
+    !row.corrected &&
+    startOf(row).length > 0 &&
+    row.rejections.every(({ reason }) => reason === "uncertain");
   const keys = t("Enter edits a cell · Space ticks a line · Shift+Enter goes to the form");
   return html`<div class="bench ${row?.parts.some((one) => one.page) ? "paged" : ""}" ref=${element}>
     <div class="sheet">

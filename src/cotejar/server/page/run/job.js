@@ -83,7 +83,7 @@ export function Job({ first, isTrial, ...given }) {
   const unread = isExtraction && job.status === "failed" && job.result.pending > 0;
   return html`<div class="line small title">
       ${!isTrial && html`<h1 title=${job.name}>${(job.kind !== "plan" && job.name) || kindName(job.kind)}</h1>`}
-      <${Status} status=${job.status} />
+      ${(isExtraction || job.status !== "done") && html`<${Status} status=${job.status} />`}
       <span class="quiet">${isExtraction && counts(job)}</span>
       ${isActive(job) && html`<${Button} onClick=${order("cancel")}>${t("Cancel")}<//>`}
       ${hasStopped && html`<${Button} class="primary" onClick=${order("resume")}>${isSpent ? t("Try again") : t("Go on")}<//>`}
