@@ -17,6 +17,7 @@ from cotejar.ledger.database import Database, storable
 from cotejar.messages import revived, stored, tr
 from cotejar.server import replies
 from cotejar.server.errors import Refusal
+from cotejar.server.jobs.rows import JobRows
 from cotejar.server.jobs.store import HELD
 from cotejar.server.jobs.uploads import schema_of, task_of
 from cotejar.server.requests import Definition, TaskRequest
@@ -38,6 +39,7 @@ _SUMMARY = f"""SELECT name, changed, meter,
 
 NO_LABELS = tr("The task has no labels to learn from.")
 
+_PILE = 400
 # Learning takes every core, and whoever waited for it may find that its work is done.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -156,14 +158,19 @@ def taught_reader(database: Database, task: Task, request: Definition, user: str
         if kept := tasks.reader(name, state):
             return Reader.from_bytes(kept)
         tasks.define(name, request)
-        reader = learn_from(labels, task, None, None, notes.append)
+        pile = [row.outcome.text for row in JobRows(database, user or "").sample(_PILE)]
+        reader = learn_from(labels, task, None, None, notes.append, pile=pile)
         tasks.keep_reader(name, state, reader.to_bytes(), _meter(reader, labels, notes))
         return reader
 
 
 def _meter(reader: "Reader", labels: list[Label], notes: list[str]) -> dict[str, Any]:
+    from cotejar.readers.learnt.report import LEAST_RECORDS
+
     report = reader.report
-    is_known, settled = not report.too_few_labels, share(round(report.settled * report.labels), report.labels)
+    # By the count alone, so that a figure never gives way to "too few" as labels are added.
+    is_known = report.records >= LEAST_RECORDS
+    settled = share(round(report.settled * report.labels), report.labels)
     taught = {name: one for name, one in report.fields.items() if one.labelled and is_known}
     return {
         "settled": report.settled if is_known else None,

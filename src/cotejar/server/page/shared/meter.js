@@ -4,6 +4,7 @@ import { percent, t } from "./words.js";
 
 function verdict(meter) {
   if (meter?.settled == null) return t("Too few to tell yet.");
+  if (!meter.settled) return t("It is not yet sure of any record.");
   const [share, low, high] = [meter.settled, ...(meter.range ?? [])].map((one) => percent(one, 0));
   return low
     ? t("It would settle about {share} of the messages ({low} to {high}).", { share, low, high })

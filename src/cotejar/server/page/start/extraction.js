@@ -10,7 +10,7 @@ import { Fields, Names, OneFile } from "./fields.js";
 import { namesOf } from "./formulas.js";
 import { Messages } from "./messages.js";
 import { previewOf } from "./preview.js";
-import { fieldsOf, schemaOf } from "./schema.js";
+import { apart, fieldsOf, schemaOf } from "./schema.js";
 import { SheetToTeach } from "./sheets.js";
 import { useSources } from "./sources.js";
 
@@ -127,7 +127,15 @@ export function Extraction({ offer, place, go }) {
     if (lacking) throw new Error(t("Choose the catalogue of {lacking}.", { lacking }));
     const { many, instructions, keepDoubtful, unique } = options;
     const catalogues = catalogued.map((name) => [`catalogue.${name}`, extras.catalogues[name]]);
-    return { task: title, schema, many, instructions, keepDoubtful, unique, ...Object.fromEntries(catalogues) };
+    return {
+      task: title,
+      ...(catalogued.length ? apart(schema) : { schema }),
+      many,
+      instructions,
+      keepDoubtful,
+      unique,
+      ...Object.fromEntries(catalogues),
+    };
   }
 
   /** Sends the form, which the task then keeps. It gives nothing if the title is another task's, to be left alone. */

@@ -26,7 +26,7 @@ const GIVEN = ["given", t("As it was given")];
 /** One file that the form keeps. */
 export function OneFile({ label, name, onFile }) {
   const [guard, error] = useAction();
-  return html`<div class="line">
+  return html`<div class="line small">
     <${FileButton} label=${label} onFiles=${guard(async ([file]) => onFile(await copyOf(file)))} />
     ${name && html`<span>${name}</span><${Button} onClick=${() => onFile(null)}>${t("Leave out")}<//>`}
     <${Problem} error=${error} />
@@ -55,7 +55,7 @@ function Field({ field, place, names, onChange, onRemove }) {
     ${kind === "choice" && html`<${Input} label=${t("Choices, with ; between")} ...${bound("choices")} />`}
     ${
       kind === "computed" &&
-      html`<${Input} label=${t("Formula")} placeholder=${t("quantity * price")} ...${bound("formula")} />`
+      html`<${Input} wide label=${t("Formula")} placeholder=${t("quantity * price")} ...${bound("formula")} />`
     }
     ${
       kind === "given"

@@ -58,6 +58,22 @@ export function schemaOf(typed, { rules = "", rest }, known) {
   };
 }
 
+/** A schema knows nothing of a catalogue's columns, so formulas and rules that may name them go beside it. */
+export function apart({ "x-rules": rule, properties, required, ...schema }) {
+  const { computed = [], read = [] } = Object.groupBy(Object.entries(properties), ([, form]) =>
+    form["x-compute"] ? "computed" : "read",
+  );
+  return {
+    schema: {
+      ...schema,
+      properties: Object.fromEntries(read),
+      required: required.filter((name) => !properties[name]["x-compute"]),
+    },
+    compute: computed.map(([name, form]) => `${name}=${form["x-compute"]}`),
+    rule,
+  };
+}
+
 /** A limit of 1.125 must not come back as a question. */
 const limitOf = (value) => (value == null ? "" : exact(value).replace(/[.,]\d{3}$/, "$&0"));
 const sorted = (form) => JSON.stringify(Object.entries(form).sort());
