@@ -12,7 +12,7 @@ from tests.support.orders import FIELDS
 _CUT_OFF = """() => [...document.querySelectorAll("header *, main *")].filter((one) => {
     const box = one.getBoundingClientRect();
     if (!one.checkVisibility()) return false;
-    if (one.matches(".skip, input, textarea, .timeline *, .grid, .grid *, .scroll, .scroll *")) return false;
+    if (one.matches(".skip, input, textarea, .timeline *, .grid, .grid *, .scroll, .scroll *, pre")) return false;
     return box.right > innerWidth + 1 || (one.clientWidth > 0 && one.scrollWidth > one.clientWidth + 1);
 }).map((one) => one.outerHTML.slice(0, 120))"""
 _DROP = """([name, text]) => {

@@ -40,6 +40,8 @@ _SUMMARY = f"""SELECT name, changed, meter,
 NO_LABELS = tr("The task has no labels to learn from.")
 
 _PILE = 400
+# A field that few labels fill is right by being left empty.
+_FEWEST_TO_RATE = 10
 # Learning takes every core, and whoever waited for it may find that its work is done.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -165,13 +167,10 @@ def taught_reader(database: Database, task: Task, request: Definition, user: str
 
 
 def _meter(reader: "Reader", labels: list[Label], notes: list[str]) -> dict[str, Any]:
-    from cotejar.readers.learnt.report import LEAST_RECORDS
-
     report = reader.report
-    # By the count alone, so that a figure never gives way to "too few" as labels are added.
-    is_known = report.records >= LEAST_RECORDS
+    is_known = not report.too_few_labels
     settled = share(round(report.settled * report.labels), report.labels)
-    taught = {name: one for name, one in report.fields.items() if one.labelled and is_known}
+    taught = {name: one for name, one in report.fields.items() if one.labelled >= _FEWEST_TO_RATE and is_known}
     return {
         "settled": report.settled if is_known else None,
         "range": (settled.low, settled.high) if is_known else None,

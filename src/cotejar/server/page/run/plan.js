@@ -108,6 +108,7 @@ export function Plan({
   constraints,
   rules = [],
   quotes = [],
+  steps,
 }) {
   const time = (given) => clockLike(given, "long")(hoursOf(given));
   const extracted = t("The constraints were drawn from the mission by the model.");
@@ -148,7 +149,7 @@ export function Plan({
     ${
       final_plan &&
       html`<section class="card">
-        <h2>${t("The model's plan, which is not checked")}</h2>
+        <h2>${steps?.length === 0 ? t("In short") : t("The model's plan, which is not checked")}</h2>
         <${Warnings} lines=${disagreements} />
         <${Markdown} text=${final_plan} />
       </section>`
