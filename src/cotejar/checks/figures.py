@@ -21,6 +21,9 @@ from cotejar.text.source import Source
 # An invoice has too little prose to show its language, and often has two.
 WORDS = lexicon("es", "en", "ca", "pt", "fr", "de", "it")
 
+_SIGNS = {"EUR": r"€|(?i:\beuros?\b)", "GBP": "£", "INR": r"₹|\bRs\b"}
+# Each of these is shared by several currencies.
+_OTHER_SIGNS = r"[$¥₩₺₪₱₽฿₴]|\b(?:kr|zł|Kč|Ft|Fr|lei|RM|Rp|Rs|(?i:dollars?|pesos))\b|\bS/"
 _CENTS = re.compile(r"[.,]\d\d$")
 _HEADING = (
     r"(?m)(?:^|\t|\| |  )<invoice.credit_note>(?: ?(?:n[o.°]\w{0,5}\.?|number|#|:)){0,2}(?: ?\S*\d\S*)? *(?:$|\t|\||  )"
@@ -36,7 +39,10 @@ _LAST_FIGURES = 24
 def further_places(leaf: Leaf, source: Source) -> Iterator[Match]:
     """For a value that doesn't stand in the text as it is."""
     value, kind = leaf.value, leaf.field.format
-    if isinstance(value, str):
+    if kind == "currency":
+        signs = _SIGNS.get(str(value), _OTHER_SIGNS) if re.fullmatch("[A-Z]{3}", str(value)) else "(?!)"
+        yield from (Match(*found.span(), "near") for found in re.finditer(signs, source.text))
+    elif isinstance(value, str):
         yield from find_identifier(kind, value, source.text)
         if len(leaf.path) > 2 and "\t" in source.text and 1 < len(words := value.split()) <= _MOST_WORDS:
             yield from _wrapped(words, source.text)

@@ -16,7 +16,7 @@ from cotejar.checks.figures import WORDS, amounts, find_parts, fold_cells
 from cotejar.checks.meaning.omissions import LEFT_OUT
 from cotejar.checks.meaning.roles import MISATTACHED
 from cotejar.checks.meaning.support import misreadings
-from cotejar.checks.stated import NUMBER_NOT_FOUND, TEXT_NOT_FOUND
+from cotejar.checks.stated import NUMBER_NOT_FOUND
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.identifiers import FORMATS, compact, is_possible
@@ -33,7 +33,6 @@ UNEXPLAINED_TOTAL = Kind(
 )
 NOT_THE_SELLER = Kind("not_the_seller", Reason.CONTRADICTED, tr("{value!j} seems to be the buyer's, by {words!j}"))
 
-_SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR"}
 _CENT = Decimal("0.01")
 _MOST_PLACES, _MOST_ADJUSTMENTS = 200, 12
 # In lines of the text.
@@ -72,7 +71,7 @@ class _Invoice:
         self._rows = {line for lines in self._items for line in lines}
 
     def objections(self, general: Iterable[Objection]) -> Iterator[Objection]:
-        judged = {"supplier", "tax_id", "withheld", "lines", "lines.item"}
+        judged = {"supplier", "currency", "tax_id", "withheld", "lines", "lines.item"}
         # In prose, several items share a line.
         judged |= {"lines.amount"} if len(self._rows) >= len(self._items) else set()
         judged |= {"net", "tax", "total"} if self._number("net") is not None else set()
@@ -159,11 +158,6 @@ class _Invoice:
                 if value and self._says("withholding", line) and self._is_printed(abs(total) - value):
                     yield self._left_out(("withheld",), line)
                     break
-        currency, text = self._data.get("currency"), self._source.text
-        if isinstance(currency, str) and currency.casefold() not in text.casefold():
-            shown = {code for sign, code in _SIGNS.items() if sign in text or re.search(rf"\b{code}\b", text)}
-            if currency not in shown and (currency in _SIGNS.values() if "$" in text else shown):
-                yield TEXT_NOT_FOUND.at(("currency",), value=currency)
 
     def _misplaced(self) -> Iterator[Objection]:
         """A row's amount is in its item's line or, in every row alike, in the lines under it or over it."""

@@ -141,19 +141,20 @@ def _cells(text: str) -> dict[str, Span]:
 
 def _marks(name: str, own: list[str], documents: int) -> list[str]:
     """Its printed name. A name that the document doesn't print is known by the document's heading."""
-    from rapidfuzz.fuzz import partial_ratio, ratio
+    from rapidfuzz.fuzz import ratio
 
     key = company_key(name)
-    alike = [
+    # A ledger may put a surname first, or leave words out.
+    words = [word for word in map(compact, fold(name).split()) if word in key]
+    if alike := [
         cell
         for cell in own
-        if ratio(key, cell) >= _LIKENESS or (len(cell) >= len(key) and partial_ratio(key, cell) >= 90)
-    ]
-    if alike:
+        if ratio(key, cell) >= _LIKENESS or (len(key) > 3 and all(word in cell for word in words or [key]))
+    ]:
         return [max(alike, key=lambda cell: ratio(key, cell))]
-    # In a single document, digits may be its own number or date.
+    # In a single document, digits may be its own number or date, and any line may be there by chance.
     heading = [cell for cell in own if documents > 1 or cell.isalpha()][:_HEADING_CELLS]
-    return heading if len(heading) == _HEADING_CELLS else []
+    return heading if len(heading) >= _HEADING_CELLS - (documents > 1) else []
 
 
 def _places(labels: Sequence[Label], schema: Schema, named_in: str) -> dict[str, tuple[str, list[str]]]:

@@ -11,7 +11,7 @@ from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.text.folding import Span
 from cotejar.text.outline import Mention
-from cotejar.text.topics import MEASURES, MONEY, NUMBERED, PEOPLE, senses
+from cotejar.text.topics import MEASURES, MONEY, NUMBERED, PEOPLE, senses, topics_of
 
 MISATTACHED = Kind("belongs_elsewhere", Reason.CONTRADICTED, tr("the text says {value!j} of something else: {words!j}"))
 TWO_CELLS = Kind("two_cells", Reason.CONTRADICTED, tr("{value!j} runs two cells of a row together: {words!j}"))
@@ -103,6 +103,11 @@ def _has_another_role(scene: Scene, entry: Entry, value: FieldValue, mention: Me
     name = value.name
     if not name.senses or name.is_said_of(mention) or scene.pairs_in_turn:
         return False
+    # Totals stand in a table's last column, and are named by their row.
+    if mention.heading is not None and name.topics & (MONEY - {"price"}):
+        line = scene.outline.clauses.lines.at(mention.start)
+        if name.topics & topics_of(scene.outline.words(range(line.start, mention.start))[:2], scene.lexicon):
+            return False
     if name.is_money and "number" in value.leaf.field.kinds and _is_no_money(mention):
         return scene.side(_Named).has_money
     others = [one for one in entry.values if one not in entry.phrases and one.name.is_said_of(mention)]
