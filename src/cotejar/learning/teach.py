@@ -148,8 +148,9 @@ class _Lesson:
         self.placements = [Placement(*one, plan, task.schema) for one in zip(labels, pages, strict=True)]
         self._marked: list[Marked] = [*map(Placement.marked, self.placements, self._features)]
         self._basis = basis_of(self._features) if _is_large(pages) else None
-        for one in self._marked if self._basis is not None else ():
-            one.features = one.features._replace(vectors=one.features.vectors @ self._basis)
+        if self._basis is not None:
+            for one in self._marked:
+                one.features = one.features._replace(vectors=one.features.vectors @ self._basis)
         # How many of the labels' choices are expected to be slips.
         self.slipped = 0.0
         self._choosers = ChooserTrainer(pages, self._features, plan, task.schema, open_encoder())

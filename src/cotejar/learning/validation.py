@@ -148,11 +148,12 @@ class Validation:
                 if path[1] in trial.label.fields:
                     seen[name, filled].append((chance, name not in wrong, 1 - trial.slips.get(name, 0.0)))
         scales, plan = {}, self._plan
-        for one in (*plan.slots, *plan.questions[1:]):
-            name = field_name(in_record(one.pattern))
-            usual = _OF_CHOICES if one in plan.questions and one.blend[1] else _OF_SPANS  # type: ignore[union-attr]
+        priors = [(slot.pattern, _OF_SPANS) for slot in plan.slots]
+        priors += ((one.pattern, _OF_CHOICES if one.blend[1] else _OF_SPANS) for one in plan.questions[1:])
+        for pattern, usual in priors:
+            name = field_name(in_record(pattern))
             rarity = float(np.log(1 + _RARE / (self._labelled[name] + 1)))
-            told = sum(bool(label.records) and one.pattern[1] in label.fields for label in self._labels)
+            told = sum(bool(label.records) and pattern[1] in label.fields for label in self._labels)
             blank, value = _fit_scale(seen[name, False], (usual[0], -rarity)), _fit_scale(seen[name, True], usual)
             ceiling = min(round(1 - 1 / (told + 1.5), 4), blank.ceiling)
             scales[name] = (

@@ -85,7 +85,7 @@ def make_plan(labels: Sequence[Label], pages: Sequence[Page], schema: Schema, ma
             found[pattern].append(_Filled(label, page, path, value))
     for name, declared in schema.fields.items():
         # A choice is known by its name, and a value of any other kind may yet turn up.
-        if not declared.kinds & {"array", "object"} and (name,) not in schema.added:
+        if not declared.kinds & {"array", "object"} and not declared.derived and (name,) not in schema.added:
             found.setdefault((*RECORD, name), [])
     plan = Plan(many, [], [ChoiceQuestion(TEXT, (False, True))], [], {})
     for pattern, uses in found.items():
