@@ -150,7 +150,7 @@ class _Lesson:
         self._basis = basis_of(self._features) if _is_large(pages) else None
         if self._basis is not None:
             for one in self._marked:
-                one.features = one.features._replace(vectors=one.features.vectors @ self._basis)
+                one.features = one.features._replace(vectors=(one.features.vectors @ self._basis).astype(np.float16))
         # How many of the labels' choices are expected to be slips.
         self.slipped = 0.0
         self._choosers = ChooserTrainer(pages, self._features, plan, task.schema, open_encoder())

@@ -32,7 +32,7 @@ _Window = list[tuple[int, ...]]
 
 # More would no longer fit the processor's cache.
 _PIECES_IN_A_CALL = 256
-_CALLS_AHEAD = 64
+_CALLS_AHEAD = 16
 _LAYER_LENGTH = 2
 
 _opening = threading.Lock()
