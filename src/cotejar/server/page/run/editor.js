@@ -14,7 +14,9 @@ function marksOf(entries, text) {
   const found = (words) => {
     const at = words?.length > 1 ? text.toLowerCase().indexOf(words.toLowerCase()) : -1;
     const start = Array.from(text.slice(0, at)).length;
-    return at >= 0 && { start, end: start + Array.from(words).length };
+    // 15 is not in 150.
+    const isPart = /\d/.test(words) && /\d/.test((text[at - 1] ?? "") + (text[at + words.length] ?? ""));
+    return at >= 0 && !isPart && { start, end: start + Array.from(words).length };
   };
   return entries.flatMap(({ data, typed, evidence }) => {
     const spans = Object.entries(evidence?.spans ?? {}).filter(([field, span]) => span && !(field in typed));
@@ -149,7 +151,8 @@ export function Editor({ form, row, path, draft, field, focusOn, saveLabel, onCa
       return html`<${Offer} choices=${candidates.map(choice)} />`;
     });
   }
-  const isDoubted = (entry, name) => doubtsOf(entry).includes(name) && !(name in entry.typed);
+  const isDoubted = (entry, name) =>
+    [...doubtsOf(entry), ...(row.suspect ?? [])].includes(name) && !(name in entry.typed);
 
   return html`<${Message}
       row=${row}

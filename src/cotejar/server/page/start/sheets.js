@@ -1,6 +1,6 @@
 // Spreadsheets that people have filled in: one to teach a task from, and one to finish.
 import { api, fileOf, form, save } from "../shared/api.js";
-import { useAction, useLayoutEffect, useListener, useLoaded, useState } from "../shared/hooks.js";
+import { useAction, useLayoutEffect, useListener, useLoaded, useRef, useState } from "../shared/hooks.js";
 import { copyOf } from "../shared/kept.js";
 import { Button, Check, Choice, FileButton, html, Problem, Table, Verdict, Warnings } from "../shared/ui.js";
 import { columnName, folded, t } from "../shared/words.js";
@@ -80,7 +80,9 @@ export function SheetToTeach({ file, names, onChosen, onCancel }) {
 
 function Finished({ done: { file, result, lines } }) {
   const { filled, review, no_record: none, columns, warnings } = result;
-  return html`<section class="card">
+  const card = useRef();
+  useLayoutEffect(() => card.current.querySelector("button").focus(), []);
+  return html`<section class="card" ref=${card}>
     <div class="line small title">
       <h2>${file.name}</h2>
       <${Verdict} tone="good">${t("Filled: {filled}", { filled })}<//>
