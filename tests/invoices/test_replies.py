@@ -6,10 +6,10 @@ from tests.support.invoices import STUDIO, invoice, page
 PLAIN = invoice()
 FIRST, SECOND = PLAIN["lines"]
 FREELANCE = invoice("M-7", STUDIO, [("Diseño del cartel", 1, 400)], withheld=60)
-WITHHOLDING = page(FREELANCE, totals={"Base": 400, "IVA 21%": 84, "IRPF 15%": -60, "Total a pagar": 424})
-RATES = page(PLAIN, totals={"Base 21%": 86, "IVA 21%": 18.06, "Base 10%": 97.5, "IVA 10%": 9.75, "Total": 211.31})
+WITHHOLDING = page(FREELANCE, totals={"Base": 400, "IVA 21%": 84, "IRPF 15%": -60, "A pagar en euros": 424})
+RATES = page(PLAIN, totals={"Base 21%": 86, "IVA 21%": 18.06, "Base 10%": 97.5, "IVA 10%": 9.75, "Total €": 211.31})
 DISCOUNTED = invoice(net=165.15, tax=34.68, total=199.83)
-DISCOUNT = page(PLAIN, totals={"Descuento 10%": 18.35, "Base": 165.15, "IVA": 34.68, "Total": 199.83})
+DISCOUNT = page(PLAIN, totals={"Descuento 10%": 18.35, "Base": 165.15, "IVA": 34.68, "Total €": 199.83})
 
 
 @pytest.fixture
@@ -52,6 +52,16 @@ def outcome(server):
 def test_a_right_reply_is_saved(outcome, text, reply):
     found = outcome(text, reply)
     assert (found.detail, [one.data for one in found.records]) == (None, [reply])
+
+
+def test_a_currency_that_nothing_shows_is_left_out(outcome):
+    assert outcome(page(PLAIN).replace(" EUR", ""), PLAIN).records[0].data == PLAIN | {"currency": None}
+
+
+def test_totals_under_the_last_column_pass_under_any_schema(outcome):
+    reply = {"item": "Tóner negro", "amount": 97.5, "tax": 20.47, "total": 117.97}
+    text = page(invoice(goods=[("Tóner negro", 2, 48.75)], tax=20.47, total=117.97))
+    assert outcome(text, reply, "item:str, amount:float, tax:float, total:float").detail is None
 
 
 def test_a_credit_note_printed_without_signs_is_saved_negative(outcome):

@@ -21,7 +21,7 @@ from cotejar.text.source import Source
 # An invoice has too little prose to show its language, and often has two.
 WORDS = lexicon("es", "en", "ca", "pt", "fr", "de", "it")
 
-_SIGNS = {"EUR": r"€|(?i:\beuros?\b)", "GBP": "£", "INR": r"₹|\bRs\b"}
+_SIGNS = {"EUR": r"€|(?i:\beur(?:os?)?\b)", "GBP": "£", "INR": r"₹|\bRs\b"}
 # Each of these is shared by several currencies.
 _OTHER_SIGNS = r"[$¥₩₺₪₱₽฿₴]|\b(?:kr|zł|Kč|Ft|Fr|lei|RM|Rp|Rs|(?i:dollars?|pesos))\b|\bS/"
 _CENTS = re.compile(r"[.,]\d\d$")
@@ -88,9 +88,15 @@ def fold_cells(line: str) -> str:
 
 
 def as_booked(record: dict[str, Any], schema: Schema, source: Source) -> dict[str, Any]:
-    """With a ledger's signs: a credit note is negative, and what is withheld has the sign of the total."""
+    """With a ledger's signs: a credit note is negative, and what is withheld has the sign of the total.
+
+    A currency is left out where the text shows none, since it can only be a guess.
+    """
     if not schema.is_invoice or not isinstance(total := record.get("total"), int | float):
         return record
+    signs = [*_SIGNS.values(), _OTHER_SIGNS, re.escape(str(record.get("currency")))]
+    if record.get("currency") and not re.search("|".join(signs), source.text):
+        record = record | {"currency": None}
     if total > 0 and is_credit_note(source):
         record, total = negated(record), -total
     if isinstance(withheld := record.get("withheld"), int | float) and withheld * total < 0:

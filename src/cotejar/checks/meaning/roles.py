@@ -57,11 +57,22 @@ def crossed(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
 
 
 def _fits(scene: Scene, entry: Entry, value: FieldValue, mention: Mention, place: Span) -> bool:
-    return not (
+    return _is_a_total(scene, value, mention) or not (
         _is_in_another_row(scene, entry, value, mention)
         or (value.is_number and value.name.counts and counts_something_else(scene, entry, value, mention, place))
         or _has_another_role(scene, entry, value, mention)
     )
+
+
+def _is_a_total(scene: Scene, value: FieldValue, mention: Mention) -> bool:
+    """Totals stand in a table's last column, and are named by their row."""
+    if mention.heading is None or not (topics := value.name.topics & {"total", "subtotal", "tax"}):
+        return False
+    line = scene.outline.clauses.lines.at(mention.start)
+    # A line's `amount` is a total too, but not that of such a row.
+    is_specific = " ".join(value.name.words) not in DEFAULT.words("meaning.any_amount")
+    named = topics_of(scene.outline.words(range(line.start, mention.start))[:3], scene.lexicon)
+    return is_specific and topics == named & {"total", "subtotal", "tax"}
 
 
 def _corrects(scene: Scene, value: FieldValue) -> bool:
@@ -103,11 +114,6 @@ def _has_another_role(scene: Scene, entry: Entry, value: FieldValue, mention: Me
     name = value.name
     if not name.senses or name.is_said_of(mention) or scene.pairs_in_turn:
         return False
-    # Totals stand in a table's last column, and are named by their row.
-    if mention.heading is not None and name.topics & (MONEY - {"price"}):
-        line = scene.outline.clauses.lines.at(mention.start)
-        if name.topics & topics_of(scene.outline.words(range(line.start, mention.start))[:2], scene.lexicon):
-            return False
     if name.is_money and "number" in value.leaf.field.kinds and _is_no_money(mention):
         return scene.side(_Named).has_money
     others = [one for one in entry.values if one not in entry.phrases and one.name.is_said_of(mention)]
