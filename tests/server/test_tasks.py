@@ -100,6 +100,24 @@ def test_what_cannot_work_is_refused_at_once(service, body, status, cause):
     assert (response.status_code, cause in response.json()["error"]) == (status, True)
 
 
+def test_the_workbench_and_the_sheets_refuse_what_is_not_there(service, model):
+    model.script(reader)
+    service.ended(job := service.submit(texts=["21 tizas", "3 folios"], fields=FIELDS))
+    sheet = [{"name": "a.csv", "content": "texto,a\nHola,1\n"}]
+    answers = [
+        *(service.get(f"{job}/{route}") for route in ("rows?at=9", "rows/0/parts/0", "lines?sorted=item")),
+        *(service.get(f"/api/{route}") for route in ("labels?task=nadie", "labels/999/value?field=a&words=b")),
+        service.post(f"{job}/review", positions=[1, 9], verdict="refuse"),
+        *(service.post("/api/fill", files=files) for files in ([], sheet, [{"name": "a.xlsx", "content": "PK"}])),
+        service.post("/api/suggest"),
+        service.post("/api/learn", fields="b:int", files=sheet, columns={"c": "a"}),
+    ]
+    assert [one.status_code for one in answers] == [404, 404, 422, 404, 404, 404, 400, 400, 400, 400, 400]
+    for search in ({"sort": "nada"}, {"sort": "quantity", "descending": True}, {"q": "31/02/2026", "field": "item"}):
+        assert service.get(f"{job}/lines", params=search).json()["lines"] == ([] if "q" in search else [[0, 0], [1, 0]])
+    assert service.get(job).json()["result"]["saved"] == 1
+
+
 def test_a_doubtful_record_is_kept_for_review_and_found_by_its_field(client, model):
     model.script(lambda request: order("gomas", 9) if "9 gomas" in request.prompt else order("tizas", 2))
     job = client.extract(

@@ -88,7 +88,7 @@ class Reject(Shape):
     @classmethod
     def of(cls, rejection: outcomes.Rejection) -> "Reject":
         told = {name: getattr(rejection, name) for name in ("reason", "detail", "field", "draft")}
-        return cls(**told, objections=_objections(rejection.objections), confidences=rejection.confidences)
+        return cls(**told, objections=_objections(rejection.objections), confidences={**rejection.confidences})
 
 
 class Segments(Answered):

@@ -44,7 +44,7 @@ def page_of(store: JobStore, job: str, text: Text, number: int) -> replies.Page:
 
         picture, lines = read_lines(picture)
         placed = ((line.text, quad / picture.size) for quad, line in lines)
-        words = [(line, *quad.min(axis=0).tolist(), *quad.max(axis=0).tolist()) for line, quad in placed]
+        words = [(line, at[:, 0].min(), at[:, 1].min(), at[:, 0].max(), at[:, 1].max()) for line, at in placed]
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     picture.save(content := BytesIO(), "JPEG", quality=85)
     return replies.Page(picture=b64encode(content.getvalue()).decode(), words=words)

@@ -71,7 +71,9 @@ class Lessons:
         # It may have been erased, and only a new label brings it back.
         if not answers.store.is_empty:
             tasks.define(answers.store.name, request)
-        blank = replies.Task(name=answers.store.name, changed="", fields=[], labels=0, meter=None, lesson=None)
+        blank = replies.Task(
+            name=answers.store.name, changed="", fields=[], labels=0, meter=None, lesson=None, error=None
+        )
         view = tasks.view(blank.name) if tasks.has(blank.name) else blank
         view.learning, view.error = bool(lesson.work), last.error and said(last.error)
         return replies.Lesson(task=view, rows=[*shown.values()])

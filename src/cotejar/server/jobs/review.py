@@ -50,7 +50,8 @@ def review_all(rows: JobRows, answers: Answers, given: ReviewRequest) -> list[in
             left.append(row.position)
         elif given.verdict != "undo":
             try:
-                rows.correct(answers, outcome.text, checked(answers, outcome, CorrectionRequest(records=records)))
+                correction = CorrectionRequest(records=records, confirm=False)
+                rows.correct(answers, outcome.text, checked(answers, outcome, correction))
             except Refusal:
                 left.append(row.position)
         elif outcome.corrected:

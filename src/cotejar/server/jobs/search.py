@@ -3,12 +3,10 @@
 import json
 import re
 import unicodedata
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cotejar.errors import InputError
-from cotejar.inputs.dates import order_shown_by, parse_date
+from cotejar.inputs.dates import is_numeric_date, order_shown_by, parse_date
 from cotejar.inputs.texts import origin_of
 from cotejar.lang import lexicon
 from cotejar.outcome import Outcome
@@ -81,7 +79,7 @@ def _holding(column: str, words: str) -> tuple[Any, ...]:
         # 4 is not in 14, but goma is in gomas.
         terms = [either(_numerals(one) if one[0].isdigit() else {one}) for one in _terms(word).split()[:_MOST_TERMS]]
         spelt = [_joined("AND", terms)] if terms else []
-        with suppress(InputError):
+        if is_numeric_date(word):
             day = parse_date(word, order_shown_by([word]) or "dmy", "")
             spelt = [either({_terms(word), f" {day:%Y %m %d} ", f" {day:%d %m %Y} "})]
         each += spelt

@@ -67,7 +67,9 @@ class TaskStore:
                 return bool(store.rename_field(old, new))
             return False
 
-        moved = {old: new for old, new in request.renamed.items() if old in known and rename(old, f"{old} (renamed)")}
+        fields = schema_of(request.fields, request.json_schema).get("properties", {})
+        asked = {old: new for old, new in request.renamed.items() if old in known and new in fields}
+        moved = {old: new for old, new in asked.items() if rename(old, f"{old} (renamed)")}
         for old, new in moved.items():
             rename(new, f"{new} (removed)")
             rename(f"{old} (renamed)", new)

@@ -40,7 +40,7 @@ async def fill(request: Request) -> Response:
         with uploaded(body.files) as (sheet, *_):
             done = fill_file(sheet, schema, options, warnings.append)
             assert done.output
-            file = Upload(name=done.output.name, content=done.output.read_bytes())
+            file = Upload(name=done.output.name, content=done.output.read_bytes(), base64=None)
         result = done.as_json() | {"output": file.name, "warnings": warnings}
         return replies.Filled(file=file.model_dump(), result=result, lines=done.lines())
 
@@ -62,7 +62,7 @@ async def suggest(request: Request) -> Response:
         texts = await asyncio.to_thread(sample, body)
     with service.hosting(uses_ledger=True):
         fields = await asuggest(texts, **service.options_for(body))
-    return reply(replies.Suggested(fields=fields, json_schema=dict(parse_fields(fields))))
+    return reply(replies.Suggested(fields=fields, schema=dict(parse_fields(fields))))
 
 
 @router.get("/schemas/{name}")
