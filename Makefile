@@ -2,13 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint pins
+MARKERS ?= not default_model
+
+.PHONY: demo demo-model test test-all lint pins
 
 demo: .venv/.product
+	$(BIN)/cotejar fill examples/orders.csv -o orders.filled.csv
+
+demo-model: .venv/.product
 	$(BIN)/cotejar extract examples/requests.csv --schema examples/schema.json --examples examples/examples.jsonl
 
 test: .venv/.tools
-	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadgroup
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadgroup -m "$(MARKERS)"
+
+test-all:
+	$(MAKE) test MARKERS=
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -16,6 +16,7 @@ TEXTS = [
 
 
 @pytest.mark.embedded
+@pytest.mark.default_model
 def test_orders_are_saved_and_the_rest_rejected_for_the_right_reason():
     done = cotejar.extract(TEXTS, FIELDS)
     assert [outcome.reason for outcome in done.outcomes] == [None, None, "no_record", "invalid", None, "invalid"]
