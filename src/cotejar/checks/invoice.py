@@ -86,7 +86,7 @@ class _Invoice:
         if not (found := re.match(r"lines\[(\d+)\]\.(?:quantity|price)$", path)):
             return False
         quantity, price, amount = (self._number("lines", int(found[1]), one) for one in ("quantity", "price", "amount"))
-        return None in (quantity, price, amount) or abs((quantity or 0) * (price or 0) - (amount or 0)) <= _CENT
+        return quantity is None or price is None or amount is None or abs(quantity * price - amount) <= _CENT
 
     def _parties(self) -> Iterator[Objection]:
         kinds = dict(self._labels(("supplier",), 3))

@@ -87,7 +87,7 @@ class Unique:
             return value
         written = fold(as_text(value)).strip().lstrip("'")
         if field.format:
-            return {"tax_id": without_country, "email": str}.get(field.format, compact)(written)
+            return {"tax_id": without_country(written), "email": written}.get(field.format, compact(written))
         if self._schema.is_invoice and name == "supplier":
             return company_key(written)
         return re.sub(r"[\s.,;:/_'\"()-]", "", re.sub(r"(?<=\d)[\s.,;:/_-]+(?=\d)", "|", written))

@@ -195,7 +195,7 @@ class _Figures:
 
     def of(self, kind: str) -> dict[str, dict[Any, Span]]:
         if kind not in self._found:
-            self._found[kind] = found = defaultdict(dict)
+            found = self._found[kind] = defaultdict[str, dict[Any, Span]](dict)
             ranks: defaultdict[tuple[int, str], dict[int, int]] = defaultdict(dict)
             for start, end, value in self._written(kind):
                 line, lead = self._lead(start)
