@@ -86,7 +86,11 @@ def test_times_are_those_of_the_sentence(meeting, sentence, state, drafted, span
         ),
         ("Eva is on holiday on Monday.", {"busy": [span(day="Monday")]}, "Tuesday 09:00"),
         ("Eva is away on Monday and on Tuesday until 11:00.", {}, "Tuesday 11:00"),
-        ("Eva is free from 9 to 13, except from 9 to 11.", {"available": [span("9:00", "13:00")]}, "Monday 11:00"),
+        (
+            "Eva is free from 9 to 13, except from 9 to 11.",
+            {"available": [span("9:00", "13:00")], "busy": [span("9:00", "11:00")]},
+            "Monday 11:00",
+        ),
     ],
 )
 def test_a_meeting_gets_its_earliest_slot(meeting, sentence, eva, start):
@@ -136,7 +140,7 @@ PAINTER = {"Painting": {"hours": 3, "needs": "painter"}}
     [
         ("Eva has 5 hours.", {"Eva": 5}, {}, 5),
         ("Eva has at most 4 hours.", {"Eva": 4}, {}, None),
-        ("Oiling takes 1 hour and a quarter. Eva has 6 hours.", {"Eva": 6}, {"Oiling": 1.25}, None),
+        ("Oiling takes 1 hour and 15 minutes. Eva has 6 hours.", {"Eva": 6}, {"Oiling": 1.25}, None),
         ("Oiling takes twice that. Eva has 10 hours.", {"Eva": 10}, {"Oiling": 6}, None),
         ("Oiling takes an hour less than sanding. Eva has 6 hours.", {"Eva": 6}, {"Oiling": 1}, 6),
         ("Eva has 6 hours, but 2 are taken.", {"Eva": 4}, {}, None),
@@ -173,6 +177,8 @@ def test_hours_skills_crews_and_order_decide_the_verdict(jobs, rest, people, tas
         "Eva has 4 hours. Tom has 9 hours, but no licence.",
         "Eva has 4 hours. Tom has 9 hours. Tom can't do the sanding or the painting.",
         "Eva has 4 hours. Tom has 9 hours. Tom is allergic to dust and fumes.",
+        "Eva has 4 hours. The apprentice Tom has 9 hours.",
+        "Eva does it all. Eva has 4 hours. Tom has 9 hours.",
         "Eva has 4 hours. Tom has 9 hours. He only does the accounts.",
         "It is all for a joiner. Eva is a joiner with 4 hours. Tom, who wants to be a joiner, has 9 hours.",
         "Para todo hace falta carné de obra. Eva tiene carné de obra y 4 horas. Tom tiene carné de moto y 9 horas.",
@@ -208,6 +214,8 @@ WORKS = {"Eva": {"available": [span("9:00", "15:00")]}}
         ("Eva has 5 hours of classes.", {"Eva": 5}, "of classes"),
         ("Eva is away for 2 hours.", {"Eva": 2}, "is away"),
         ("Eva has 5 hours. Anyone but Eva can do the painting.", {"Eva": 5}, "Anyone but"),
+        ("Eva has 4 hours. Zed is around.", {"Eva": 4}, "Zed"),
+        ("Eva has 4 hours. Either sanding or painting will do.", {"Eva": 4}, "Either"),
         ("Eva has 4 hours. Zed can come too.", {"Eva": 4}, "Zed"),
     ],
 )
@@ -215,6 +223,11 @@ def test_what_could_turn_the_verdict_is_named(jobs, rest, people, reason):
     result = jobs(rest, people)
     assert (result.verdict, result.schedule) == ("unchecked", ())
     assert reason in result.reason
+
+
+def test_a_count_of_what_a_length_is_given_for_is_no_aside(read):
+    result = read("There are 6 cars. Washing takes 1 hour a car. Eva has 3 hours.", {"Eva": 3}, {"Washing": 1})
+    assert (result.verdict, 'the "6"' in result.reason) == ("unchecked", True)
 
 
 def test_shifts_of_one_sentence_keep_their_own_times(read):

@@ -24,6 +24,9 @@ from cotejar.util.extras import check_extra
 from cotejar.util.loops import run_sync
 
 MAX_MISSION_CHARACTERS = 40_000
+# It writes a few tokens a second.
+_MOST_FOR_EMBEDDED = 4_000
+_TOO_LONG = tr("The embedded model reads missions of up to {most:,} characters. Give constraints, or another model.")
 # The solver's part. The prose stays out, as it may hold the personal data that the replies have masked.
 _REPORTED = ("verdict", "schedule", "deficits", "conflicts", "changes", "constraints_source")
 _STOPPED = Verification(reason=tr("The run stopped before the check."))
@@ -101,9 +104,12 @@ class _Planning:
     async def work(self, run: Run, model: Model) -> None:
         mask = self.options.get("mask", True)
         self.flow = flow = Flow(model, self.mission, mask=mask)
+        is_to_read = self.verification.constraints_source != "given"
         if not self.options.get("check", True):
             self.verification = Verification(reason=tr("The check was turned off."))
-        elif self.verification.constraints_source != "given":
+        elif is_to_read and model.traits.embedded and len(self.mission) > _MOST_FOR_EMBEDDED:
+            self.verification = Verification(reason=_TOO_LONG.format(most=_MOST_FOR_EMBEDDED))
+        elif is_to_read:
             async with run.until_deadline():
                 self.verification = await verify_mission(model, self.mission, mask=mask, seconds=self.seconds)
         text, fault = await self._prose(flow, model)

@@ -6,13 +6,14 @@ from itertools import pairwise, product
 
 from cotejar.lang import DEFAULT
 from cotejar.messages import joined, tr
+from cotejar.planner.constraints import same_name
 from cotejar.planner.reading.grounding import Notes
 from cotejar.planner.reading.mission import Clause, Mention, Mission, stems
 
 _KINDS = "|".join(f"(?P<{kind}><planner.{kind}>)" for kind in ("chain", "then", "first", "last", "after", "before"))
 _ORDER_CUE = rf"\b(?:{_KINDS})\b(?! (?:<times.article> )?\d)"
 _ENDS_A_LIST = r"(?:, |\b(?:<planner.and>|<planner.with>) )(?:<planner.the> )?$"
-_ACTS = r" (?:<planner.too> )?(?:<planner.may>|<planner.has>|<planner.together>|<planner.is> <planner.free>)\b"
+_ACTS = r" (?:<planner.too> )?(?:<planner.may>|<planner.has>|<planner.together>|<planner.is>)\b"
 
 
 def read_order(notes: Notes) -> dict[str, dict[str, bool]]:
@@ -39,9 +40,8 @@ def _pairs(mission: Mission, clause: Clause, cue: re.Match[str]) -> Iterator[tup
     before = [*dict.fromkeys(task for at, task in places if clause.sentence.start <= at < cue.start())]
     after = [*dict.fromkeys(task for at, task in places if cue.end() <= at < clause.sentence.stop)]
     last = [task for at, task in places if at < cue.start()][-1:]
-    pairs: Iterator[tuple[str, str]]
     if cue["chain"]:
-        pairs = pairwise(before or after or earlier)
+        pairs: Iterator[tuple[str, str]] = pairwise(before or after or earlier)
     elif cue["then"]:
         later = after[:1] or last
         others = [one for one in mission.clauses if one.at.start < cue.start() and {*one.tasks} - {*later}]
@@ -74,13 +74,16 @@ def check_the_rest(notes: Notes, asking: set[Clause]) -> tuple[str, ...]:
         is_unclear = clause.says("unclear") or (says_more and not is_read) or is_tangled or is_except
         if is_unclear or (clause.says("past") and (is_read or has_tasks)) or _has_a_stranger(mission, clause):
             notes.unread(clause.unclear)
-        limits = is_denial or (is_demand and not is_read) or clause.says("limits")
-        notes.unread(clause.unclear, limits=limits, helps=(is_denial and has_tasks) or clause.says("helps"))
+        # "Icing the baked cake takes 2 hours" waits for the baking.
+        is_tied = clause in notes.timing and clause not in ordering and clause.tasks[1:] and not clause.says("each")
+        is_choice = has_tasks and (is_denial or (clause.says("or") and not (clause.subjects or clause.is_timed)))
+        limits = is_denial or bool(is_tied) or (is_demand and not is_read) or clause.says("limits")
+        notes.unread(clause.unclear, limits=limits, helps=is_choice or clause.says("helps"))
         for one in clause.mentions:
             if one.minutes is None and not one.times and not _is_an_aside(notes, clause, one):
                 notes.unread(mission.left_out(clause, one))
-        named.update(clause.tasks)
-        if not has_tasks and not any(one in used or one.subjects for one in mission.sentence(clause)) and clause.stems:
+        named.update(one for one in clause.tasks if not DEFAULT.cue("planner.meeting").search(same_name(one)))
+        if not has_tasks and not any(one in used or one.subjects for one in clause.siblings) and clause.stems:
             passed[tr('"{words}"', words=clause.quote.rstrip(".;"))] = None
     return (tr("Taken to have no bearing on the plan: {words}.", words=joined(", ", passed)),) if passed else ()
 
@@ -106,6 +109,7 @@ def _is_an_aside(notes: Notes, clause: Clause, number: Mention) -> bool:
     if number.count is None or mission.follows("bounds", number.start):
         return False
     noun = mission.folded.match(r"\W{1,3}(\w+)", number.end)
-    if noun and (stems(noun[1]) & mission.task_stems or DEFAULT.regex("<planner.jobs>").fullmatch(noun[1])):
+    work = mission.task_stems.union(*(one.stems for one in notes.timing if one is not clause))
+    if noun and (stems(noun[1]) & work or DEFAULT.regex("<planner.jobs>").fullmatch(noun[1])):
         return number.count in (len(notes.tasks), sum(bool(stems(noun[1]) & stems(task)) for task in notes.tasks))
     return bool(noun and stems(noun[1]) and noun.start(1) in clause.at) or not (clause.subjects or clause.tasks)

@@ -62,7 +62,7 @@ class Crews:
         skills = self._said.union(*(self._drafted(task, "needs") for task in notes.tasks))
         for clause in (one for one in mission.clauses if not one.subjects):
             cue = DEFAULT.cue("planner.needs").search(clause.text)
-            named = {stem for task in clause.tasks for stem in stems(task)}
+            named = clause.stems - stems(clause.text)
             asked = stems(mission.plain[clause.at.start + cue.end() : clause.at.stop]) if cue else set()
             asked = asked & self._said if any(one.minutes for one in clause.mentions) else asked - (named - self._said)
             if found := (asked | (skills - named)) & clause.stems:
@@ -92,7 +92,8 @@ class Crews:
 
     def _read_role(self, clause: Clause) -> None:
         notes, mission, names = self._notes, self._mission, clause.subjects
-        has_length, is_trade = clause in notes.timing, clause.says("is_a")
+        is_titled = any(mission.folded.match_before(r"\b<planner.the> \S+ $", run.start) for run in clause.people)
+        has_length, is_trade = clause in notes.timing, is_titled or clause.says("is_a")
         if clause.is_timed and not has_length and not (clause.tasks and clause.people):
             return
         if clause.stems - self._known and not has_length:
@@ -106,10 +107,10 @@ class Crews:
             self._held[name].append(clause)
         # Names with nothing else said of them belong to the task beside them: "Loading, 2 hours: Eva and Tom".
         is_meant, tasks = has_length or clause.says("together"), clause.tasks
-        own = [one for one in mission.sentence(clause) if one.subjects == names]
-        is_bare = not any(one.stems or one.mentions or one.is_always for one in own)
+        is_bare = not (clause.stems or clause.mentions or clause.is_always or clause.says("too", "free"))
         if not tasks and clause.people and (is_meant or is_bare):
-            tasks = mission.tasks_near(clause) or [*notes.tasks] * is_meant
+            meant = mission.tasks if is_meant or clause.says("all") else mission.latest(clause) * clause.says("it")
+            tasks = mission.tasks_near(clause) or meant
         is_only = bool(clause.people) and mission.follows("only", clause.people[0].start)
         self._restricted.update(names * (clause.says("only") and not is_only and bool(clause.stems)))
         for task in tasks:
@@ -143,7 +144,7 @@ class Crews:
             if one in own
             or not mission.tasks_in(one.clause)
             or (not own and (is_alike or task in mission.tasks_in(one.clause)))
-            or any(part.says("all", "both") for part in mission.sentence(one.clause) if not part.subjects)
+            or any(part.says("all", "both") for part in one.clause.siblings if not part.subjects)
         ]
 
     def _holders(self, skill: Skill) -> set[str]:
@@ -196,10 +197,9 @@ class Crews:
         size = self._sizes[task].value if task in self._sizes and self._sizes[task].is_sure else 0
         size = size or int(bool(notes.people) and not is_wait and not DEFAULT.cue("planner.unattended").search(task))
         needs = [] if doers else needs
-        anyone = Need(task if fit != everyone else "", fit)
-        return doers, needs + [anyone] * (size - len(doers) - len(needs))
+        return doers, needs + [Need(task if fit != everyone else "", fit)] * (size - len(doers) - len(needs))
 
     def _may_hold(self, name: str, skill: Skill) -> bool:
         own = [one for one in self._mission.clauses if name in one.subjects and one.stems & skill.stems]
-        drafted = self._drafted(name, "skills")
-        return any(not one.denies for one in own) if own else name in self._unknown or bool(drafted & skill.stems)
+        is_open = name in self._unknown or bool(self._drafted(name, "skills") & skill.stems)
+        return any(not one.denies for one in own) if own else is_open

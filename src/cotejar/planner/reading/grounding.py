@@ -11,6 +11,8 @@ from cotejar.messages import tr
 from cotejar.planner.constraints import same_name
 from cotejar.planner.reading.mission import Clause, Document, Doubt, Mention, Mission, stems
 
+NO_LENGTH = tr('The mission gives no length for "{task}", or the model misread it.')
+
 
 class Limit(NamedTuple):
     """It is sure where the draft and the words both give it. The strict reading keeps it even if only one does."""
@@ -62,13 +64,15 @@ def grounded(text: str, draft: Document) -> Notes:
     whole = sum(map(_minutes, tasks.values()))
     if whole and len(tasks) > 2 and DEFAULT.cue("planner.total").search(same_name(text)):
         tasks = {name: one for name, one in tasks.items() if 2 * _minutes(one) != whole}
-    if not tasks:
+    # One with no length or times can only make the work harder, and is often made of an aside.
+    vague = [name for name, one in tasks.items() if not _minutes(one) and "windows" not in one]
+    if not (tasks := {name: one for name, one in tasks.items() if name not in vague}):
         raise Doubt(tr("The mission gives no task with its length."))
     notes = Notes(Mission(text, [*people], [*tasks]), draft, people, tasks)
+    notes.may_limit += (NO_LENGTH.format(task=name) for name in vague)
     found = {name for clause in notes.mission.clauses for run in clause.people for name in run.names}
     # A lone task needs no name, as in "find an hour for Eva and Tom".
-    said = stems(text)
-    found |= {one for one in tasks if len(tasks) == 1 or 2 * len(stems(one) & said) >= (len(stems(one)) or 1)}
+    found |= {one for one in tasks if len(tasks) == 1 or 2 * len(stems(one) & stems(text)) >= (len(stems(one)) or 1)}
     if lacking := [name for name in (*people, *tasks) if name not in found]:
         raise Doubt(tr('The model listed "{name}", which the mission doesn\'t name.', name=lacking[0]))
     _read_lengths(notes)
@@ -80,8 +84,7 @@ def _minutes(item: Document) -> int:
 
 
 def _agrees(item: Document, length: Mention) -> bool:
-    """On the figure. The text has the unit."""
-    return length.minutes in (_minutes(item), item.get("hours"))
+    return length.minutes in (_minutes(item), item.get("hours"))  # the text settles the unit
 
 
 def _read_lengths(notes: Notes) -> None:
@@ -90,13 +93,13 @@ def _read_lengths(notes: Notes) -> None:
     takers: dict[Mention, list[str]] = {one: [] for one in written}
     for task, item in notes.tasks.items():
         equal = [one for one in written if _agrees(item, one) and task in _tasks_of(mission, written[one])]
-        unspent = [one for one in equal if not takers[one] or _is_for_each(mission, written[one])]
+        unspent = [one for one in equal if not takers[one] or _is_for_each(written[one])]
         if one := min(unspent, key=lambda one: bool(written[one].subjects), default=None):
             takers[one].append(task)
             notes.give_length(task, one.minutes or 0, written[one])
     for one, clause in written.items():
         notes.unread(clause.unclear, limits=clause.denies, helps=clause.denies)
-        if takers[one] and _is_for_each(mission, clause):
+        if takers[one] and _is_for_each(clause):
             _check_each(notes, clause, takers[one])
         elif not (takers[one] or _is_own_hours(notes, clause, one) or _is_of_the_whole(notes, clause, one)):
             raise Doubt(mission.left_out(clause, one))
@@ -134,22 +137,21 @@ def _compared_with(mission: Mission, clause: Clause, mention: Mention, earlier: 
     raise Doubt(mission.left_out(clause, mention))
 
 
-def _is_for_each(mission: Mission, clause: Clause) -> bool:
-    return any(one.says("each") for one in mission.sentence(clause) if one is clause or not one.mentions)
+def _is_for_each(clause: Clause) -> bool:
+    return any(one.says("each") for one in clause.siblings if one is clause or not one.mentions)
 
 
 def _tasks_of(mission: Mission, clause: Clause) -> list[str]:
     if clause.subjects and clause.says("has"):
         return []
-    if _is_for_each(mission, clause) or not mission.tasks[1:]:
+    if _is_for_each(clause) or not mission.tasks[1:]:
         return mission.tasks_in(clause) or mission.tasks
-    earlier = (one.tasks for one in reversed(mission.clauses) if one.tasks and one.at.start < clause.at.start)
-    return mission.tasks_near(clause) or ([] if clause.subjects else next(earlier, []))
+    return mission.tasks_near(clause) or ([] if clause.subjects else mission.latest(clause))
 
 
 def _check_each(notes: Notes, clause: Clause, tasks: list[str]) -> None:
     """A length for each item of a list must go to every item."""
-    sentence = notes.mission.sentence(clause)
+    sentence = clause.siblings
     counts = {one.count for part in sentence for one in part.mentions if one.count}
     is_short = any(part.stems and not (part.tasks or part.mentions or part.subjects) for part in sentence)
     is_merged = not tasks[1:] or any(sum(part.tasks == [task] for part in sentence) > 1 for task in tasks)

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -21,7 +20,6 @@ _CUT = r"[,:()](?!\d)| (?=<planner.conjunctions> )"
 _IN_A_LIST = r",? (?:<grammar.joiners>|<planner.with>) (?:<planner.before_a_name> )?|, "
 _LINK = r" ?h? ?(?:[-–]|<planner.up_to>) ?(?:<times.article> )?"
 _UNIT = r"[ -]?(?:<planner.of_one> )?(?:(?P<hours><planner.hours>)|(?P<minutes><planner.minutes>)|<planner.days>)\b"
-_DAYTIME = range(7 * 60, 19 * 60)
 
 
 class Doubt(Exception):
@@ -61,6 +59,7 @@ class Clause:
     places: list[tuple[int, str]]  # where it names a task
     stems: set[str]  # of the words that say something
     is_always: bool  # it says "all day", or the like
+    siblings: list["Clause"] = field(default_factory=list, repr=False)  # all those of its sentence
     # Who it speaks of, which may be who the clause before it did.
     subjects: list[str] = field(default_factory=list)
 
@@ -103,25 +102,24 @@ class Mission:
         self.task_stems = {stem for task in tasks for stem in stems(task)}
         names = self._runs({same_name(name): name for name in people})
         self.clauses = [*self._clauses(names, self._runs(weekdays()), self._mentions())]
-        self._within: defaultdict[range, list[Clause]] = defaultdict(list)
         for before, clause in zip([None, *self.clauses], self.clauses, strict=False):
-            self._within[clause.sentence].append(clause)
+            clause.siblings = before.siblings if before and before.sentence == clause.sentence else []
+            clause.siblings.append(clause)
             if clause.people:
                 clause.subjects = clause.people[0].names
             elif before and not clause.says("takes") and not (clause.tasks and clause.mentions and clause.says("is")):
                 clause.subjects = before.subjects if before.sentence == clause.sentence or clause.says("he") else []
 
-    def sentence(self, clause: Clause) -> list[Clause]:
-        return self._within[clause.sentence]
-
     def tasks_in(self, clause: Clause) -> list[str]:
-        """Those of its sentence."""
-        return [*dict.fromkeys(task for one in self.sentence(clause) for task in one.tasks)]
+        return [*dict.fromkeys(task for one in clause.siblings for task in one.tasks)]
 
     def tasks_near(self, clause: Clause) -> list[str]:
         """Its own, or else the nearest in its sentence, looking back first."""
-        place = (sentence := self.sentence(clause)).index(clause)
+        place = (sentence := clause.siblings).index(clause)
         return next((one.tasks for one in (*sentence[place::-1], *sentence[place:]) if one.tasks), [])
+
+    def latest(self, clause: Clause) -> list[str]:
+        return next((one.tasks for one in reversed(self.clauses) if one.tasks and one.at.start < clause.at.start), [])
 
     def follows(self, cue: str, position: int) -> bool:
         return bool(self.folded.match_before(rf"\b<planner.{cue}> (?:<times.article> )?$", position))
@@ -147,7 +145,7 @@ class Mission:
         if is_literal and time.times[0] >= 5 * 60:
             return time.times[0]
         among = [one for one in time.times if sure and min(sure) <= one <= max(sure)]
-        return among[0] if len(among) == 1 else next((one for one in time.times if one in _DAYTIME), time.times[0])
+        return among[0] if len(among) == 1 else next((one for one in time.times if 7 <= one / 60 < 19), time.times[0])
 
     def left_out(self, clause: Clause, mention: Mention) -> str:
         value = self.written(mention.start, (mention.until or mention).end)
@@ -194,7 +192,7 @@ class Mission:
             start, minutes = figure.end() if figure else time.start, (60 * at.hour + at.minute for at in time.readings)
             if self.plain[start : time.end] not in (word for task in self.tasks for word in same_name(task).split()):
                 found[start] = Mention(start, time.end, times=tuple(minutes))
-        for start, end, value in source.numbers:
+        for start, end, value in {one.start: one for one in reversed(source.numbers)}.values():
             unit, amount = DEFAULT.regex(_UNIT).match(plain, end), float(value)
             in_hours = (unit and unit["hours"]) or DEFAULT.cue("planner.hours").search(plain, start, end)
             if start in found and not (unit and unit["hours"] not in ("h", None)) and self._is_on_a_clock(found[start]):

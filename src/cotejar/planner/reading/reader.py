@@ -16,10 +16,6 @@ from cotejar.task import make_task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 
-# The embedded model writes a few tokens a second.
-_MOST_CHARACTERS = 4_000
-_TOO_LONG = tr("The embedded model reads missions of up to {most:,} characters. Give constraints, or another model.")
-
 _NAMES = {"type": "array", "items": {"type": "string"}}
 # A time may be spelt otherwise than in the text, so `times.py` looks for these instead.
 _EDGE = {"type": ["string", "number", "null"], "x-derived": True}
@@ -85,8 +81,6 @@ async def draft_constraints(model: Model, text: str, *, mask: bool) -> Document:
     mean: "Eva can't on Monday" is a constraint, and "twice as long" a length."""
     if not model.traits.embedded:
         return await _record(ChatReader(make_task(_SCHEMA, instructions=_INSTRUCTIONS, mask=mask), model), text)
-    if len(text) > _MOST_CHARACTERS:
-        raise Doubt(_TOO_LONG.format(most=_MOST_CHARACTERS))
     keys = {key: kind | {"x-derived": True} for one in _FACTS for key, kind in one.items()}
     schema = _facts_of({"type": "object", "properties": keys})
     return _sorted((await _record(_FactReader(make_task(schema, repairs=0), model), text)).get("facts", []))

@@ -8,7 +8,7 @@ from itertools import groupby
 from cotejar.messages import tr
 from cotejar.planner.constraints import written_spans
 from cotejar.planner.problem import DAY, day_name, minute_of_day, weekday
-from cotejar.planner.reading.grounding import Notes
+from cotejar.planner.reading.grounding import NO_LENGTH, Notes
 from cotejar.planner.reading.mission import Clause, Doubt, Mention, Run
 
 _ALL = ""  # the owner of the times that hold for every task
@@ -69,10 +69,11 @@ class Times:
                 if not edges.get("from") and edges.get("to") in (None, 0, DAY - 1, DAY):
                     yield owner, day, None, kind != "busy"
 
-    def _is_drafted(self, timing: Timing, owner: str, is_free: bool) -> bool:
-        edges = {(timing.start, is_free), (timing.end, not is_free)} - {(None, True), (None, False)}
-        days = {day for who, day, *edge in self._drafted if who == owner and (*edge,) in (edges or {(None, is_free)})}
-        return None in days or (bool(days) and days >= {*timing.days} and (bool(timing.days) or not self._has_days))
+    def _drafted_ends(self, timing: Timing, owner: str, is_free: bool = True) -> int:
+        """How many of its ends the draft has for this owner, on its days."""
+        ends = {(timing.start, is_free), (timing.end, not is_free)} - {(None, True), (None, False)} or {(None, is_free)}
+        days = timing.days or [None]
+        return sum(all({(owner, day, *end), (owner, None, *end)} & self._drafted for day in days) for end in ends)
 
     def _read(self) -> Iterator[Timing]:
         used, spans = set[int](), defaultdict[Clause, list[tuple[Mention, Timing]]](list)
@@ -83,7 +84,7 @@ class Times:
                 spans[clause].append((time, self._span(clause, time, tuple(run.names) if run else ())))
         state: tuple[bool | None, bool] = None, False
         for clause in self._mission.clauses:
-            state = self._state(clause, state if self._mission.sentence(clause)[0] is not clause else (None, False))
+            state = self._state(clause, state if clause.siblings[0] is not clause else (None, False))
             days = [(None, Timing(clause, tuple(run.names))) for run in clause.days if run.start not in used]
             for written, timing in (*spans[clause], *days):
                 read = self._of_work(timing) if self._is_of_work(timing) else self._of_people(timing, *state)
@@ -94,8 +95,8 @@ class Times:
     def _days_of(self, clause: Clause, time: Mention) -> Run | None:
         """The nearest in its clause, or else in its sentence, unless those have something else said of them."""
         own = [run for run in reversed(clause.days) if run.start < time.start] + clause.days
-        earlier = (one for one in reversed(self._mission.sentence(clause)) if one.at.start < clause.at.start)
-        others = (one for one in (*earlier, *self._mission.sentence(clause)) if one.subjects in ([], clause.subjects))
+        earlier = (one for one in reversed(clause.siblings) if one.at.start < clause.at.start)
+        others = (one for one in (*earlier, *clause.siblings) if one.subjects in ([], clause.subjects))
         runs = (one.days[-1] for one in others if one.days and (one.mentions or not clause.says("busy", "free")))
         return own[0] if own else next(runs, None)
 
@@ -132,19 +133,19 @@ class Times:
 
     def _is_of_work(self, timing: Timing) -> bool:
         clause, notes = timing.clause, self._notes
-        if not clause.subjects or (clause.says("all") and not clause.people):
-            return True
-        if any(self._is_drafted(timing, task, is_free=True) for task in clause.tasks):
+        is_a_window = any(self._drafted_ends(timing, task) for task in clause.tasks)
+        if is_a_window or not clause.subjects or (clause.says("all") and not clause.people):
             return True
         # As in "find an hour for Eva and Tom, from 9 to 12".
-        is_asked = any(one.subjects and one in notes.timing for one in self._mission.sentence(clause))
+        is_asked = any(one.subjects and one in notes.timing for one in clause.siblings)
         return is_asked and (clause in notes.timing or not (clause.people or clause.says("busy", "free", "is")))
 
     def _of_people(self, timing: Timing, is_free: bool | None, is_said: bool) -> list[Timing]:
         read = []
         for name in timing.clause.subjects:
             owners = [name, _ALL] if len(self._notes.people) == len(timing.clause.subjects) else [name]
-            drafted = [way for way in (True, False) if any(self._is_drafted(timing, one, way) for one in owners)]
+            ends = {way: max(self._drafted_ends(timing, one, way) for one in owners) for way in (True, False)}
+            drafted = [way for way in ends if 0 < ends[way] >= ends[not way]]
             way = drafted[0] if is_free is None and len(drafted) == 1 and not timing.clause.denies else is_free
             is_sure = way in drafted
             if way is None or not (is_sure or (is_said and not drafted and not (way and self._has_days))):
@@ -153,7 +154,7 @@ class Times:
         return read
 
     def _of_work(self, timing: Timing) -> list[Timing]:
-        clause, notes, sentence = timing.clause, self._notes, self._mission.sentence(timing.clause)
+        clause, notes, sentence = timing.clause, self._notes, timing.clause.siblings
         tasks = self._mission.tasks_near(clause) if notes.mission.tasks[1:] else []
         if clause.denies or clause.says("busy"):
             if timing.is_closed:
@@ -165,7 +166,7 @@ class Times:
         is_hours = any(one.says("hours_of_work", "opens") or one.tasks or one in notes.timing for one in sentence)
         if timing.is_closed and clause.stems and not is_hours:
             return []
-        drafted = [one for one in (_ALL, *notes.tasks, *notes.people) if self._is_drafted(timing, one, is_free=True)]
+        drafted = [one for one in (_ALL, *notes.tasks, *notes.people) if self._drafted_ends(timing, one)]
         if own := [replace(timing, owner=task) for task in tasks or notes.tasks if task in drafted]:
             return own + [replace(timing, is_sure=False)] * (len(own) < len(tasks or notes.tasks))
         is_sure = _ALL in drafted or bool(notes.people and notes.people.keys() <= {*drafted})
@@ -179,7 +180,7 @@ class Times:
             own = [one for one in self.timings if one.start is not None and one.end and one.is_sure]
             own = [one for one in own if one.owner in (task, _ALL) and task in self._mission.tasks_near(one.clause)]
             if len(own) != 1 or own[0].clause.says("between") or len(own[0].days or self._days) > 1:
-                raise Doubt(tr('The mission gives no length for "{task}", or the model misread it.', task=task))
+                raise Doubt(NO_LENGTH.format(task=task))
             notes.give_length(task, len(own[0].minutes), own[0].clause)
 
     def windows(self, is_strict: bool) -> list[str]:
