@@ -78,6 +78,7 @@ def test_a_first_attempt_fails_and_is_mended(sandbox, server, tmp_path, language
 
 
 @pytest.mark.embedded
+@pytest.mark.default_model
 def test_the_embedded_model_does_it(bubblewrap):
     result = cotejar.code(TASK, files=[SALES])
     assert_right(result)

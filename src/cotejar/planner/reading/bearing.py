@@ -75,7 +75,7 @@ def check_the_rest(notes: Notes, asking: set[Clause]) -> tuple[str, ...]:
         if is_unclear or (clause.says("past") and (is_read or has_tasks)) or _has_a_stranger(mission, clause):
             notes.unread(clause.unclear)
         # "Icing the baked cake takes 2 hours" waits for the baking.
-        is_tied = clause in notes.timing and clause not in ordering and clause.tasks[1:] and not clause.says("each")
+        is_tied = clause in notes.timing - ordering and clause.tasks[1:] and not clause.says("each", "more", "less")
         is_choice = has_tasks and (is_denial or (clause.says("or") and not (clause.subjects or clause.is_timed)))
         limits = is_denial or bool(is_tied) or (is_demand and not is_read) or clause.says("limits")
         notes.unread(clause.unclear, limits=limits, helps=is_choice or clause.says("helps"))

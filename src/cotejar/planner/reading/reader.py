@@ -53,8 +53,7 @@ _TEXT, _AMOUNTS = {"type": "string"}, {"hours": {"type": "number"}, "minutes": {
 _FACTS: list[Document] = [
     {"job": _TEXT, **_AMOUNTS, "when": _TEXT, "deadline": _TEXT, "needs": _TEXT, "who": _NAMES, "after": _TEXT},
     {"person": _TEXT, "skill": _TEXT, **_AMOUNTS, "free": _TEXT, "arrives": _TEXT, "leaves": _TEXT, "busy": _TEXT},
-    {"open": _TEXT},
-    {"deadline": _TEXT},
+    *({key: _TEXT} for key in ("open", "deadline")),
 ]
 _KEYS = {"skill": "skills", "who": "participants", "free": "available", "arrives": "available", "leaves": "available"}
 _KEYS |= dict.fromkeys(("when", "deadline", "open"), "windows")
@@ -112,6 +111,8 @@ def _sorted(facts: list[Document]) -> Document:
                 item.setdefault(kind, []).extend(span for one in value.split(",") for span in _spans(key, one))
             else:
                 item.setdefault(kind, []).extend([value] if isinstance(value, str) else value)
+    crew = {name for task in draft["tasks"] for name in task.get("participants", [])}
+    draft["resources"] += ({"name": name} for name in sorted(crew - {one["name"] for one in draft["resources"]}))
     return draft
 
 
