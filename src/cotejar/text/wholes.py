@@ -12,6 +12,7 @@ from cotejar.text.folding import CURRENCY, LETTER, Folded
 from cotejar.text.grammar import is_light
 from cotejar.text.numbers import Number, scale_of
 from cotejar.text.quantities import CURRENCY_NAME
+from cotejar.text.topics import MONEY, topics_of
 
 # What each unit measures, how many of the smallest it holds, and the unit of a bare number after it.
 _UNITS = {
@@ -38,7 +39,7 @@ _FRACTION = r"\d/\d|<numbers.parts>"
 # The letters that accounts put for thousands and millions, which are that only beside a currency.
 _SIZES = {"k": 10**3, "m": 10**6, "mm": 10**6, "mn": 10**6, "mill": 10**6, "b": 10**9, "bn": 10**9}
 _TAIL = (
-    rf"(?P<unknown>\^\d| ?x ?10\^|[ -]?<numbers.and_some>\b)"
+    rf"(?P<unknown>\^\d| ?x ?10\^|[ -]?<numbers.and_some>\b|[ -]<numbers.denominators>\b)"
     rf"|(?P<space> ?)(?P<size>{'|'.join(_SIZES)})"
     rf"(?:(?P<money> ?[{CURRENCY}]| ?(?:eur|usd|gbp)\b|\.?(?: <numbers.of>)? <numbers.currencies>\b)(?!\s?\d)|\b)"
     rf"| {CURRENCY_NAME} (?P<multiple><numbers.multiples>)(?:e?s)?\b"
@@ -166,7 +167,7 @@ def _measured(
     elif (
         not link["unit"]
         or re.search(r"\d\D", text.plain[second.start : second.end])
-        or not _is_a_rest(text, link, second)
+        or not _is_a_rest(text, link, first, second)
     ):
         return None
     elif second.value % 1:  # "An hour and a quarter".
@@ -185,11 +186,19 @@ def _follows_money(text: Folded, number: Number) -> bool:
     return bool(text.match_before(rf"{CURRENCY_NAME} ?$", number.start + 2 * (text.plain[number.start] == "-"), 8))
 
 
-def _is_a_rest(text: Folded, link: re.Match[str], second: Number) -> bool:
-    """Whether a number with no unit of its own completes the one before. After a symbol it may be another cell."""
+def _is_a_rest(text: Folded, link: re.Match[str], first: Number, second: Number) -> bool:
+    """Whether a number with no unit of its own completes the one before."""
     if link["plus"] and second.value >= 1:
         return bool(_CLAUSE_END.match(text.plain, second.end))
-    return bool(link["with"] or link["plus"] or len(link["unit"]) > 3) and _stands_alone(text, second.end)
+    is_said = link["with"] or link["plus"] or len(link["unit"]) > 3
+    return bool(is_said or not _are_cells(text, first, second)) and _stands_alone(text, second.end)
+
+
+def _are_cells(text: Folded, first: Number, second: Number) -> bool:
+    """Around a symbol: the count and the price of "Gomas 12 € 10" or "2 $50", but not the sum of "son 15 € 50"."""
+    name = text.match_before(rf"({LETTER}*)(?:(?<={LETTER})|[\d.)|])[ \t]+$", first.start, 24)
+    is_named = name and not is_light(name[1], text.lexicon) and not topics_of([name[1]], text.lexicon) & MONEY
+    return text.plain[second.start - 1] != " " or bool(is_named and text.match(r" *(?:$|[\r\n])", second.end))
 
 
 def _stands_alone(text: Folded, end: int) -> bool:
