@@ -154,7 +154,8 @@ def _as_written(leaf: Leaf, source: Source) -> Occurrences:
 
 def _without_unstated_zones(record: dict[str, Any], schema: Schema, source: Source) -> dict[str, Any]:
     """The record, changed in place. A server that enforces `date-time` makes a model give a zone, known or not."""
-    for leaf in list(schema.leaves(record)):
+    has_a_time = any(isinstance(value, str) and ":" in value for _, value in walk(record))
+    for leaf in list(schema.leaves(record)) if has_a_time else ():
         if isinstance(leaf.value, str) and not leaf.field.derived and leaf.field.choices is None:
             local, zone = split_zone(leaf.value)
             # In a field of any text, "12:00-14:00" is a span of hours.

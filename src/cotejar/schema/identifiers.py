@@ -8,6 +8,7 @@ from cotejar.text.folding import Match
 FORMATS = ("tax_id", "iban", "phone")
 
 _GAP = r"[ \u00a0./()-]{0,2}"
+_TAX_ID = re.compile(r"\w{0,3}\d{7}\w{0,7}")
 _PREFIX = re.compile(r"^[A-Z]{2}(?=[A-Z]?\d)")
 # A number with no country's prefix is checked where its shape tells the country.
 _COUNTRIES = {"ES": r"[A-HJ-NP-SU-Z]\d{7}[\dA-Z]|[KLM]\d{7}[A-Z]|\d{8}[A-Z]", "IN": r"\d\d[A-Z]{5}\d{4}[A-Z]\wZ\w"}
@@ -57,11 +58,9 @@ def check_tax_id(value: str) -> bool | None:
 
 def find_identifier(kind: str | None, value: str, text: str) -> Iterator[Match]:
     """However it is spaced, and a tax number with or without its country. Its digits show one in any field."""
-    is_tax_id = kind == "tax_id" or (
-        kind is None and re.fullmatch(r"\w{0,3}\d{7}\w{0,7}", value) and check_tax_id(value)
-    )
-    letters = without_country(value) if is_tax_id else compact(value)
-    if (is_tax_id or kind in FORMATS) and 4 < len(letters) < 40:
+    is_tax_id = kind == "tax_id" or (kind is None and _TAX_ID.fullmatch(value) and check_tax_id(value))
+    letters = without_country(value) if is_tax_id else compact(value) if kind in FORMATS else ""
+    if 4 < len(letters) < 40:
         country = rf"(?:{compact(value).removesuffix(letters) or '[A-Z]{2}'}{_GAP})?" if is_tax_id else ""
         for found in re.finditer(rf"(?<!\w)(?-i:{country}){_GAP.join(letters)}(?!\w)", text, re.IGNORECASE):
             yield Match(*found.span())

@@ -302,7 +302,7 @@ def _is_derived(variants: Variants) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _describe(variants: tuple[Variant, ...], *, required: bool, derived: bool) -> Field:
+def _describe(variants: tuple[Variant, ...], *, required: bool, derived: bool, nullable: bool = False) -> Field:
     valued = [variant for variant in variants if variant.kinds != {"null"}]
     listed = bool(valued) and all(variant.choices is not None for variant in valued)
     choices = (choice for variant in valued for choice in variant.choices or () if choice is not None)
@@ -311,7 +311,7 @@ def _describe(variants: tuple[Variant, ...], *, required: bool, derived: bool) -
         kinds=frozenset(kind for variant in valued for kind in variant.kinds) - {"null"},
         choices=tuple(choices) if listed else None,
         format=formats.pop() if len(formats) == 1 else None,
-        nullable=is_nullable(variants),
+        nullable=nullable or is_nullable(variants),
         required=required,
         derived=derived or _is_derived(variants),
         description=next(filter(None, (variant.first("description") for variant in variants)), None),
@@ -320,18 +320,16 @@ def _describe(variants: tuple[Variant, ...], *, required: bool, derived: bool) -
     )
 
 
-def _leaves(value: object, path: Path, variants: Variants, *, required: bool, derived: bool) -> Iterator[Leaf]:
+def _leaves(value: object, path: Path, variants: Variants, required: bool, derived: bool) -> Iterator[Leaf]:
     fit = fitting(variants, value)
     if isinstance(value, dict | list):
-        derived = derived or _is_derived(fit)
+        derived = _describe(tuple(fit), required=required, derived=derived).derived
         for step, inner in members(value):
-            yield from _leaves(
-                inner, (*path, step), children(fit, step), required=_requires(fit, step), derived=derived
-            )
+            if inner is not None:
+                yield from _leaves(inner, (*path, step), children(fit, step), _requires(fit, step), derived)
     elif isinstance(value, str | int | float):
-        nullable = is_nullable(variants)
-        found = _describe(tuple(fit), required=required, derived=derived)
-        yield Leaf(path, value, found if found.nullable == nullable else replace(found, nullable=nullable))
+        nullable = len(fit) < len(variants) and is_nullable(variants)
+        yield Leaf(path, value, _describe(tuple(fit), required=required, derived=derived, nullable=nullable))
 
 
 def _normalise(value: Any, variants: Variants, depth_left: int) -> Any:
@@ -348,16 +346,17 @@ def _normalise(value: Any, variants: Variants, depth_left: int) -> Any:
     record = {}
     for key, inner in value.items():
         allowed = children(fit, key)
-        nullable = is_nullable(allowed)
-        declared = any(key in variant.properties for variant in fit)
-        if not declared or not _says_nothing(inner) or (_requires(fit, key) and not nullable):
+        is_empty = _says_nothing(inner) and any(key in variant.properties for variant in fit)
+        if not is_empty or (_requires(fit, key) and not is_nullable(allowed)):
             record[key] = _normalise(inner, allowed, depth_left - 1)
-        elif nullable:
+        elif is_nullable(allowed):
             record[key] = None
     return record
 
 
 def _says_nothing(value: object) -> bool:
+    if not isinstance(value, dict):
+        return value is None
     return all(inner is None or (isinstance(inner, dict) and bool(inner)) for _, inner in walk(value))
 
 
@@ -379,8 +378,9 @@ def json_problem(value: object) -> SchemaProblem | None:
     for path, inner in walk(value):
         if len(path) > MAX_VALUE_DEPTH:
             return SchemaProblem.at(path[:1], "depth", f"nested more than {MAX_VALUE_DEPTH} deep", mendable=False)
-        if any(isinstance(text, str) and _SURROGATE.search(text) for text in (inner, *path[-1:])):
-            return SchemaProblem.at(path[:-1], "type", "a string holds half of a surrogate pair", mendable=True)
+        for text in (inner, *path[-1:]):
+            if isinstance(text, str) and not text.isascii() and _SURROGATE.search(text):
+                return SchemaProblem.at(path[:-1], "type", "a string holds half of a surrogate pair", mendable=True)
         if isinstance(inner, float) and not math.isfinite(inner):
             return SchemaProblem.at(path, "type", "not a finite number", mendable=True)
     return None

@@ -67,9 +67,11 @@ def _kind_of(value: object) -> str:
     return next((_PYTHON_KINDS[cls] for cls in type(value).__mro__ if cls in _PYTHON_KINDS), "null")
 
 
-def is_among(value: object, choices: Iterable[object]) -> bool:
+def is_among(value: object, choices: Sequence[object]) -> bool:
     """Equality as JSON has it, where true is not 1."""
-    return any(value == choice and isinstance(value, bool) == isinstance(choice, bool) for choice in choices)
+    return value in choices and any(
+        value == one and isinstance(value, bool) == isinstance(one, bool) for one in choices
+    )
 
 
 class Variant:
@@ -166,7 +168,7 @@ class Variant:
         """Whether the value is of this form, judged by its kind and choices alone."""
         if self.choices is not None:
             return is_among(value, self.choices)
-        kind = _kind_of(value)
+        kind = _PYTHON_KINDS.get(type(value)) or _kind_of(value)
         return kind in self.kinds or (kind == "integer" and "number" in self.kinds)
 
     def misfit(self, value: dict[str, Any]) -> int:
@@ -229,6 +231,8 @@ class Shapes:
 
 def fitting(variants: Variants, value: object) -> Variants:
     """The variants that a value belongs to; all of them for a value that belongs to none."""
+    if len(variants) == 1:
+        return variants
     fit = [variant for variant in variants if variant.takes(value)] or variants
     if len(fit) > 1 and isinstance(value, dict):
         misfits = [variant.misfit(value) for variant in fit]
@@ -238,6 +242,8 @@ def fitting(variants: Variants, value: object) -> Variants:
 
 
 def children(variants: Variants, step: str | int) -> Variants:
+    if len(variants) == 1:
+        return variants[0].child(step).variants
     declaring = [variant for variant in variants if step in variant.properties] or variants
     return list(dict.fromkeys(inner for variant in declaring for inner in variant.child(step).variants))
 

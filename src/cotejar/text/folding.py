@@ -6,11 +6,11 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 from cotejar.lang import DEFAULT, FORMAT_1, Lexicon, lexicon
 from cotejar.lang.letters import ACCENT, fold_character
+from cotejar.util.lazy import cached_property
 
 Span = tuple[int, int]
 Quality = Literal["exact", "near"]
@@ -72,11 +72,12 @@ class Occurrences:
         return next((match for match in self.in_order[index : index + 1] if match.start < end), None)
 
     def _find_another(self) -> bool:
-        match = next((match for match in self._waiting if match.end not in self._ends), None)
-        if match:
-            self._found.append(match)
-            self._ends.add(match.end)
-        return match is not None
+        for match in self._waiting:
+            if match.end not in self._ends:
+                self._found.append(match)
+                self._ends.add(match.end)
+                return True
+        return False
 
 
 class Claims:

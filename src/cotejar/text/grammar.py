@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 
 from cotejar.lang import DEFAULT, Lexicon
 from cotejar.text.folding import Claims, Folded
+from cotejar.util.lazy import cached_property
 
 # The classes of words that a text's structure is read by.
 

@@ -39,7 +39,7 @@ def lexicon_of(text: Text) -> Lexicon:
 
 def leading_language(text: str) -> tuple[str | None, bool]:
     """The one language that most of its words are in, and whether that is sure."""
-    (first, most), (_, second), *_ = [*_scores(text).most_common(2), (None, 0), (None, 0)]
+    (first, most), (_, second), *_ = [*_scores(text).most_common(), (None, 0), (None, 0)]
     return first if most > second else None, most - second >= _ENOUGH
 
 

@@ -114,7 +114,7 @@ def find_codes(text: Folded) -> list[Span]:
 
 def readings(numeral: str, language: str | None) -> list[Decimal]:
     """What one number in digits can mean, the likeliest first."""
-    if len(numeral) > _MOST_DIGITS:
+    if len(numeral) > _MOST_DIGITS or not numeral[-1:].isdecimal():
         return []
     decimal = [Decimal(re.sub("[,']", ".", numeral))] if _PLAIN.fullmatch(numeral) else []
     if grouped := _GROUPED.fullmatch(numeral):

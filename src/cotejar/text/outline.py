@@ -8,7 +8,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
 from itertools import takewhile
 from typing import Literal
 
@@ -20,6 +19,7 @@ from cotejar.text.quantities import CURRENCY_NAME, find_lakhs, find_products
 from cotejar.text.sections import Cell, Sections
 from cotejar.text.source import Source
 from cotejar.text.topics import MEASURES, MONEY, NUMBERED, topics_of
+from cotejar.util.lazy import cached_property
 
 # "name" is a number that names something, as in "aula 12".
 MentionKind = Literal["count", "money", "measure", "name", "date", "time", "code", "address"]

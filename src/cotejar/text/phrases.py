@@ -6,7 +6,7 @@ import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate, islice, pairwise
 
 from cotejar import lang
@@ -14,6 +14,7 @@ from cotejar.lang import DEFAULT, Lexicon
 from cotejar.text.folding import CURRENCY, LETTER, Claims, Folded, Match, Quality, Word
 from cotejar.text.grammar import is_light
 from cotejar.text.numbers import Number, digits_of
+from cotejar.util.lazy import cached_property
 
 _VERB_ENDING = "(?<=.{4})<inflection.verb_endings>$"
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
@@ -27,6 +28,7 @@ _PUNCTUATION = re.compile(r"[!?;.,:\n]")
 # A code that spacing would turn into a phrase: "A4" is not "a 4 euros".
 _VOWEL_CODE = re.compile(r"\b[aeiouy]-?\d")
 _ADDRESS = re.compile(r"@|\w[./_]\w")
+_FIGURE_OR_MAIL = re.compile(r"[\d@]")
 _CLINGING = rf"(?<={LETTER})(?:\+\+|#(?!\w)|<inflection.clinging>\b)"
 
 URL = re.compile(r"(?:https?://|www\.)[^\s/]+([^\s<>\"')\]]+)")
@@ -155,6 +157,24 @@ def _is_slip(meant: str, typed: str) -> bool:
     return len(meant) >= 6 and meant[at : at + 2] == typed[at : at + 2][::-1] and meant[at + 2 :] == typed[at + 2 :]
 
 
+class Letters:
+    """Tells at a glance that a text can't hold a value, as with most flags and choices that are looked for."""
+
+    def __init__(self, text: Folded) -> None:
+        self._text, self._letters = text, "".join([word.text for word in text.words])
+
+    def lacks(self, value: Folded) -> bool:
+        """Whether one of its words is not there in any form. Figures can be written in too many ways to tell."""
+        for word, _, _ in value.words:
+            if word not in self._letters and self._keys.isdisjoint(_lookup_keys(word, self._text.lexicon)):
+                return not _FIGURE_OR_MAIL.search(value.plain)
+        return False
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set().union(*[_lookup_keys(word.text, self._text.lexicon) for word in self._text.words])
+
+
 class PhraseIndex:
     """Positions are those of the folded text. A match never cuts a stretch in `wholes`, nor bends one in `codes`."""
 
@@ -190,8 +210,7 @@ class PhraseIndex:
 
     def _runs(self, choices: Sequence[Collection[str]]) -> Iterator[tuple[int, int]]:
         """Runs of words that are each among their choices, looked for around the rarest."""
-        counts = [sum(len(self._places.get(word, ())) for word in choice) for choice in choices]
-        anchor = counts.index(min(counts))
+        anchor = min(range(len(choices)), key=lambda at: sum([len(self._places.get(one, ())) for one in choices[at]]))
         for word in sorted(choices[anchor]):
             for place in self._places.get(word, ()):
                 first = place - anchor
@@ -352,8 +371,8 @@ class PiecedIndex:
 
         The match is the part that is the count's own. The noun comes with the first count or the last, by the language.
         """
-        places = self._text.own_lexicon.words("language.shared_noun")
         for cut in range(1, len(value.words)) if len(self._numbers) > 1 else ():
+            places = self._text.own_lexicon.words("language.shared_noun")
             for head, tail in self._pairs(value, cut):
                 if re.search(r"[.!?]\s|\n\s*\n", self._plain[min(head.end, tail.end) : max(head.start, tail.start)]):
                     continue

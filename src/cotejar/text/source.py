@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import cached_property
+from functools import lru_cache
 from itertools import chain, takewhile
 from typing import Any, Self, TypeVar, get_args
 
@@ -27,18 +27,20 @@ from cotejar.text.notation import (
     shown_by,
 )
 from cotejar.text.numbers import Number, Spelled, find_codes, find_numbers, find_spelled, readings, with_digits
-from cotejar.text.phrases import URL, PhraseIndex, PiecedIndex
+from cotejar.text.phrases import URL, Letters, PhraseIndex, PiecedIndex
 from cotejar.text.quantities import find_further_numbers, find_lakhs, find_products
 from cotejar.text.sections import Cell, find_cells
 from cotejar.text.times import Timeline, WrittenTime
 from cotejar.text.topics import find_absences
 from cotejar.text.wholes import join_wholes
+from cotejar.util.lazy import cached_property
 
 _Side = TypeVar("_Side")
 
 _COUNTRY_CODE = re.compile(r"\(?(?:\+|00) ?(?:34|\d{1,3}(?=[ ).-]))")
 _PADDED = re.compile(r"0\d")
 _HOLDS_A_NOUN = "<numbers.holds_a_noun>"
+_NOWHERE = Occurrences()
 _ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\dt\d\d:\d\d")
 
 
@@ -119,7 +121,8 @@ class Source(Sided):
 
     def find_text(self, value: str) -> Match | None:
         """A string as whole words; one that is a number follows the rule for numbers."""
-        return next(self._located(self._text_matches(Folded(value.strip()))), None)
+        wanted = _folded(value.strip())
+        return None if self._letters.lacks(wanted) else next(self._located(self._text_matches(wanted)), None)
 
     def find_number(self, value: float | Decimal) -> Match | None:
         return next(self._located(self._number_matches.get(_decimal(value), ())), None)
@@ -129,7 +132,9 @@ class Source(Sided):
         return next(iter(self.every_date(value)), None)
 
     def every_text(self, value: str) -> Occurrences:
-        return self._listed(Source._every_text, value.strip())
+        value = value.strip()
+        is_absent = not self._without_unspaced and self._letters.lacks(_folded(value))
+        return _NOWHERE if is_absent else self._listed(Source._every_text, value)
 
     def every_number(self, value: float | Decimal) -> Occurrences:
         return self._listed(Source._every_number, _decimal(value))
@@ -183,7 +188,7 @@ class Source(Sided):
         return self._occurrences[find, value]
 
     def _every_text(self, value: str) -> Iterator[Match]:
-        wanted, match = Folded(value), None
+        wanted, match = _folded(value), None
         for match in self._located(self._text_matches(wanted)):
             yield match
         if match is None:
@@ -218,8 +223,9 @@ class Source(Sided):
         return (Match(*self.folded.locate(match.start, match.end), match.quality) for match in matches)
 
     def _text_matches(self, wanted: Folded) -> Iterator[Match]:
-        yield from self._identifier_matches.get(wanted.plain if "@" in wanted.original else compact(wanted.plain), ())
-        if re.fullmatch(r"\S+@\S+\.\w+", wanted.plain):
+        if identifiers := self._identifier_matches:
+            yield from identifiers.get(wanted.plain if "@" in wanted.original else compact(wanted.plain), ())
+        if "@" in wanted.plain and re.fullmatch(r"\S+@\S+\.\w+", wanted.plain):
             return
         if numbers := readings(wanted.plain.removeprefix("-"), self.folded.language):
             yield from self._numeral_matches.get(wanted.plain, ())
@@ -298,6 +304,10 @@ class Source(Sided):
     def _lakhs(self) -> Claims:
         """The groups of "1,24,800" are no list of numbers."""
         return self._claims([number[:2] for number in find_lakhs(self.folded.plain)])
+
+    @cached_property
+    def _letters(self) -> Letters:
+        return Letters(self.folded)
 
     @cached_property
     def _pieced(self) -> PiecedIndex:
@@ -391,6 +401,14 @@ class Source(Sided):
 
     def _claims(self, spans: list[Span]) -> Claims:
         return Claims(len(self.folded.plain), spans)
+
+
+_remembered = lru_cache(maxsize=2048)(Folded)
+
+
+def _folded(value: str) -> Folded:
+    """Choices and the names of flags are looked for in every text."""
+    return _remembered(value) if len(value) < 80 else Folded(value)
 
 
 def _by_key(pairs: Iterable[tuple[Any, Match]]) -> defaultdict[Any, list[Match]]:

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
-from functools import cached_property
 from typing import NamedTuple
 
 from cotejar.lang import Lexicon
@@ -13,6 +12,7 @@ from cotejar.text.dates import DateFinder, WrittenDate, near_digits
 from cotejar.text.folding import Claims, Folded, Match, Span
 from cotejar.text.message import DateOrder
 from cotejar.text.numbers import PAD
+from cotejar.util.lazy import cached_property
 
 _PERIOD = r" ?[ap]\.? ?m\b| <times.period>\b"
 _MINUTES = rf"(?:<times.fraction>|[0-5]?\d{PAD}*)"

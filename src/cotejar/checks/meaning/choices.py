@@ -4,7 +4,6 @@ import os.path
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import Any
@@ -57,6 +56,8 @@ def other_choices(scene: Scene, groups: Sequence[EntryGroup]) -> Iterator[tuple[
     """Words that another value has taken name nothing else: "Red Lion" as a customer is no colour."""
     entries = [entry for group in groups for entry in group.entries]
     unnamed = [(entry.draft, leaf) for entry in entries for leaf in entry.leaves if _is_unnamed(leaf, entry.draft)]
+    if not unnamed:
+        return
     taken = cache(partial(scene.claims, groups))
     named: dict[object, tuple[str, Span] | None] = {}
     for draft, leaf in unnamed:
@@ -93,9 +94,10 @@ def _is_unnamed(leaf: Leaf, draft: Draft) -> bool:
 def _named(scene: Scene, leaf: Leaf, choices: Sequence[str], taken: Callable[[], Claims]) -> Iterator[tuple[str, Span]]:
     """The choices that the text names, each with its place."""
     for choice in choices:
-        if fold(choice) in DEFAULT.words("meaning.catch_alls") or scene.is_light(choice.lower()):
+        every = occurrences(Leaf(leaf.path, choice, leaf.field), scene.source)
+        if not every or fold(choice) in DEFAULT.words("meaning.catch_alls") or scene.is_light(choice.lower()):
             continue
-        for match in islice(occurrences(replace(leaf, value=choice), scene.source), MOST_PLACES):
+        for match in islice(every, MOST_PLACES):
             place = scene.outline.span(match)
             is_free = _is_the_choice(scene, leaf, choice, place) and scene.is_own(place[0]) and taken().is_free(*place)
             if is_free and not scene.is_withdrawn(place) and is_negated(scene.outline, place[0]) is False:

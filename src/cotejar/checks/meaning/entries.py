@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
@@ -19,6 +19,7 @@ from cotejar.text.grammar import asks, is_light
 from cotejar.text.outline import Mention, Outline
 from cotejar.text.source import Sided, Source
 from cotejar.text.topics import DURATIONS, MONEY, NUMBERED, PEOPLE, name_words, senses, telling, topics_of
+from cotejar.util.lazy import cached_property
 
 Level = Literal["items", "sentences", "paragraphs"]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 
 from cotejar.checks.draft import Draft
@@ -57,6 +58,7 @@ def omissions(task: Task, drafts: Sequence[Draft]) -> Iterator[Objection]:
         yield from islice((objection for group, objection in missed if group in (None, groups[0])), 1)
 
 
+@lru_cache(maxsize=8)
 def _is_selective(task: Task) -> bool:
     """Instructions that pick among a text's things make it right to leave some out."""
     asked = f"{task.instructions} {task.schema.json.get('description')}"
