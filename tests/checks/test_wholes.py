@@ -118,7 +118,7 @@ def test_the_whole_passes_and_its_part_does_not(language, text, whole, part):
         ("es", "Queremos 44 tercios", [44]),
         ("es", "tres quintos de cerveza, 2 décimos y cuatro clavos", [3, 2, 4]),
         ("es", "piso con tres cuartos de baño", [3]),
-        ("en", "Widget 2 EUR 30", [2, 30]),
+        ("en", "Widget 2 EUR 30, room 12 EUR 80.", [2, 30, 12, 80]),
         ("en", "Send 2 USD 50 gift cards", [2, 50]),
         ("en", "We need 2 $50.", [2, 50]),
         ("de", "drei Beutel", [3]),

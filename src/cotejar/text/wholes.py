@@ -12,7 +12,7 @@ from cotejar.text.folding import CURRENCY, LETTER, Folded
 from cotejar.text.grammar import is_light
 from cotejar.text.numbers import Number, scale_of
 from cotejar.text.quantities import CURRENCY_NAME
-from cotejar.text.topics import MONEY, topics_of
+from cotejar.text.topics import MONEY, NUMBERED, topics_of
 
 # What each unit measures, how many of the smallest it holds, and the unit of a bare number after it.
 _UNITS = {
@@ -197,8 +197,9 @@ def _is_a_rest(text: Folded, link: re.Match[str], first: Number, second: Number)
 def _are_cells(text: Folded, first: Number, second: Number) -> bool:
     """Around a symbol: the count and the price of "Gomas 12 € 10" or "2 $50", but not the sum of "son 15 € 50"."""
     name = text.match_before(rf"({LETTER}*)(?:(?<={LETTER})|[\d.)|])[ \t]+$", first.start, 24)
-    is_named = name and not is_light(name[1], text.lexicon) and not topics_of([name[1]], text.lexicon) & MONEY
-    return text.plain[second.start - 1] != " " or bool(is_named and text.match(r" *(?:$|[\r\n])", second.end))
+    topics = topics_of([name[1] if name else ""], text.lexicon)
+    is_a_row = name and not is_light(name[1], text.lexicon) and text.match(r" *(?:$|[\r\n,;])", second.end)
+    return text.plain[second.start - 1] != " " or bool(topics & NUMBERED or (is_a_row and not topics & MONEY))
 
 
 def _stands_alone(text: Folded, end: int) -> bool:
