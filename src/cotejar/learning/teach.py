@@ -50,7 +50,7 @@ _OF_ITS_KIND, _OF_ANOTHER_KIND = 1.0, -2.0
 
 # The chance of a slip where a sure draft contradicts a label: one whose value is nowhere in its text, and any other.
 _SURE, _UNSTATED, _CONTRADICTED = 0.97, 0.9, 0.3
-# Out of 100. A label this like the draft is another spelling of it.
+# Out of 100. A label this like the draft mends a slip of the text, so it is the draft that is wrong.
 _ALIKE = 60
 # With a larger share of slips than this, the trials are made again without them.
 _MANY_SLIPS = 0.025
@@ -227,7 +227,9 @@ class _Lesson:
                 yield error.field, of_choices[error.field]
             elif len(trial.label.records) == 1 and trial.guess.chances.get((0, error.field), 0) >= _SURE:
                 values = (str(one.records[0].get(error.field)) for one in (trial.label, trial.guess))
-                if error.field not in unstated or ratio(*map(fold, values)) > _ALIKE:
+                if error.field in unstated and ratio(*map(fold, values)) > _ALIKE:
+                    continue
+                if error.field not in unstated:
                     yield error.field, _CONTRADICTED
                 # A number or a day can be meant with no word for it, as in "just me".
                 elif kinds[error.field] == "text" or error.kind != "left_null":
