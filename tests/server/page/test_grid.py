@@ -26,6 +26,13 @@ from tests.support.scripted import Say
 
 pytestmark = pytest.mark.xdist_group("page")
 
+# Every line that is ever drawn, however briefly.
+COUNT_LINES = """() => {
+    const create = document.createElementNS.bind(document);
+    window.drawn = 0;
+    document.createElementNS = (space, tag, ...rest) => ((drawn += tag === "tr"), create(space, tag, ...rest));
+}"""
+
 
 def test_the_catalogue_has_every_message_of_the_page_and_no_other():
     source = Path(cotejar.__file__).parent
@@ -46,14 +53,16 @@ def test_columns_sort_by_value_with_blanks_last(site, visit):
 
 
 def test_only_the_lines_in_view_are_drawn_and_the_keyboard_reaches_the_last(site, visit):
-    page = visit(site.submit(texts=[f"Fila {n}" for n in range(3000)], fields="a:str", start=False), "?tab=table")
+    job, page = site.submit(texts=[f"Fila {n}" for n in range(3000)], fields="a:str", start=False), visit()
+    page.evaluate(COUNT_LINES)
+    page.goto(f"{site.url}/#run/{job.rpartition('/')[2]}?tab=table")
     expect(cell(page, 0, 1)).to_have_text("Fila 0")
     page.get_by_role("grid").press("Control+End")
     expect(page.locator(".message")).to_have_text("Fila 2999")
     expect(lines(page).last).to_be_in_viewport(ratio=0.95)
     page.locator(".grid").evaluate("grid => (grid.scrollTop = 0)")
     expect(cell(page, 0, 1)).to_have_text("Fila 0")
-    assert 20 <= lines(page).count() < 30
+    assert 20 <= lines(page).count() <= page.evaluate("drawn") < 200
 
 
 def test_cells_are_edited_in_place_and_each_doubted_one_is_opened_before_the_save(site, visit):
