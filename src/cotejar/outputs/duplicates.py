@@ -11,15 +11,16 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from enum import IntEnum
-from itertools import accumulate, chain, combinations
+from itertools import accumulate, chain, combinations, count
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from cotejar.inputs.texts import KeyCounter, identity_of, origin_of, row_identity
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Outcome, Reason, Rejection
-from cotejar.outputs.index import Scratch
+from cotejar.outputs.index import OutputIndex, Scratch
 from cotejar.outputs.keys import BLANK, IDENTITY, MINUTES_A_DAY, Dating, Key, KeyTrace, minute_of, words
+from cotejar.outputs.layout import RECORDS
 from cotejar.text.message import Origin, Text
 
 MAYBE_SAME_TEXT = Kind(
@@ -34,7 +35,7 @@ MAYBE_SAME_TEXT = Kind(
 _MOST_COMPARED = 20
 _MOST_CELLS = 40
 _MOST_CLOCK_SHIFT = 14 * 60
-_SELECT = "SELECT rowid, identity, words, trace, id, is_saved, in_run FROM texts"
+_KNOWN = "rowid, identity, words, trace, id, is_saved, in_run"
 
 
 class Sameness(IntEnum):
@@ -107,11 +108,12 @@ def is_another(text: Text, key: Key) -> bool:
 
 
 class Judge:
-    """Is told what the output holds, and is then shown the texts of one run, in order."""
+    """Is shown the texts of one run, in order, and looks up in the output those that each may be."""
 
-    def __init__(self, *, are_distinct: bool = False) -> None:
+    def __init__(self, output: OutputIndex | None = None, *, are_distinct: bool = False) -> None:
         """Texts that `are_distinct` have been judged against each other before."""
-        self._are_distinct = are_distinct
+        self._output, self._are_distinct = output, are_distinct
+        self._numbers = count(1 << 40)  # after any row of the output
         self._occurrences = KeyCounter()
         self._file: str | None = None
         self._run = Scratch(
@@ -120,14 +122,8 @@ class Judge:
             "CREATE INDEX by_id ON texts (id) WHERE in_run = 0",
             "CREATE INDEX in_file ON texts (taken) WHERE taken > 0",
             "CREATE TABLE held (identity PRIMARY KEY)",
+            "CREATE TABLE fetched (name, value, PRIMARY KEY (name, value)) WITHOUT ROWID",
         )
-
-    def note(self, key: Key, id: str, *, is_saved: bool) -> None:
-        """Records come before rejects."""
-        if key.is_held:
-            self._run("INSERT OR IGNORE INTO held VALUES (?)", key.identity)
-        else:
-            self._put(key.identity, key.words, key.trace, id, is_saved, in_run=False)
 
     def has_had(self, identity: object) -> bool:
         return bool(self._run("SELECT 1 FROM texts WHERE identity = ? AND in_run", identity))
@@ -182,13 +178,14 @@ class Judge:
         if nearest:
             self._run("UPDATE texts SET taken = ? WHERE rowid = ? AND NOT taken", int(_Taken.BY_WORDS), nearest.number)
         else:
-            self._put(identity, one.words, one.trace, one.text.id, is_saved=True, in_run=True)
+            self._put(KnownText(next(self._numbers), identity, one.words, one.trace, one.text.id, True, in_run=True))
         text = one.text if identity == one.text.identity else replace(one.text, identity=identity)
         return Judged(text, verdict, nearest)
 
     def _is_in_company(self, one: _Seen, other: KnownText, before: Judged | None, after: _Seen | None) -> bool:
         """Whether its file looks like one that was read before, which bare words can't show by themselves."""
-        if self._run("SELECT 1 FROM held WHERE identity = ?", _held_identity(one.text)):
+        self._fetch("identity", held := _held_identity(one.text))
+        if self._run("SELECT 1 FROM held WHERE identity = ?", held):
             return False
         known = [(before.text.id, before.other.id)] if before and before.other else []
         known += [(after.text.id, id) for id in self._rows_like(after, other)] if after else []
@@ -199,7 +196,7 @@ class Judge:
         if other.in_run:
             return False
         if other.id == one.text.id:  # the file has grown, unless its next row has been written over
-            return not (after and self._run("SELECT 1 FROM texts WHERE id = ? AND in_run = 0", after.text.id))
+            return not (after and self._select("id = ? AND in_run = 0", after.text.id))
         return not (before or after) and (one.trace.dating != Dating.REFERENCE or other.trace is not None)
 
     def _others(self, one: _Seen) -> Iterator[tuple[KnownText, bool]]:
@@ -209,7 +206,7 @@ class Judge:
                 second = self._select("identity = ?", _second_identity(one, identity))
                 yield from ((other, True) for other in sorted(second + found, key=lambda row: row.id != one.text.id))
         free, trace = "words = ? AND taken = 0", one.trace
-        if one.words == BLANK or not self._run(f"SELECT 1 FROM texts WHERE {free} LIMIT 1", one.words):
+        if one.words == BLANK or not self._select(free, one.words, most=1):
             return
         near = self._select(f"{free} AND day = ? AND sender = ?", one.words, trace.day, trace.sender)
         if trace.day < 0:
@@ -239,6 +236,8 @@ class Judge:
         return saved[0] if saved and not any(other.trace for other in saved) else None
 
     def _rows_like(self, one: _Seen, besides: KnownText) -> list[str]:
+        self._fetch("identity", one.text.identity)
+        self._fetch("words", one.words)
         query = "SELECT id FROM texts WHERE (identity = ? OR (words = ? AND taken = 0)) AND rowid != ? LIMIT 1"
         return [id for (id,) in self._run(query, one.text.identity, one.words, besides.number)]
 
@@ -246,19 +245,34 @@ class Judge:
         identity, origin = str(one.text.identity), one.origin
         if origin.is_mail and origin.row_identity and self._select("identity = ?", identity):
             identity = origin.row_identity
-        while self._run("SELECT 1 FROM texts WHERE identity = ?", identity):
+        while self._select("identity = ?", identity):
             identity = _second_identity(one, identity)
         return identity
 
-    def _select(self, condition: str, *values: object) -> list[KnownText]:
-        rows = self._run(f"{_SELECT} WHERE {condition} LIMIT {_MOST_COMPARED}", *values)
+    def _select(self, condition: str, *values: object, most: int = _MOST_COMPARED) -> list[KnownText]:
+        """The condition starts with the column that narrows it down."""
+        self._fetch(condition.partition(" ")[0], values[0])
+        rows = self._run(f"SELECT {_KNOWN} FROM texts WHERE {condition} LIMIT {most}", *values)
         return [KnownText(*row)._replace(trace=row[3] and KeyTrace.read(row[3])) for row in rows]
 
-    def _put(self, identity: str, said: str, trace: KeyTrace | None, id: str, is_saved: bool, *, in_run: bool) -> None:
-        written, day, sender = (str(trace), trace.day, trace.sender) if trace else (None, -1, 0)
+    def _fetch(self, column: str, value: object) -> None:
+        """The output's texts that have that value, once. Records come before rejects."""
+        if self._output is None or self._run("SELECT 1 FROM fetched WHERE name = ? AND value = ?", column, value):
+            return
+        number = None
+        for number, side, cell, id in self._output.sharing(column, value):
+            if (key := Key.of(cell)).is_held:
+                self._run("INSERT OR IGNORE INTO held VALUES (?)", key.identity)
+            else:
+                self._put(KnownText(number, key.identity, key.words, key.trace, id, side == RECORDS, in_run=False))
+        if number:
+            self._run("INSERT OR IGNORE INTO fetched VALUES (?, ?)", column, value)
+
+    def _put(self, one: KnownText) -> None:
+        written, day, sender = (str(one.trace), one.trace.day, one.trace.sender) if one.trace else (None, -1, 0)
         self._run(
-            "INSERT OR IGNORE INTO texts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(identity, said, written, id, is_saved, in_run, in_run, day, sender),
+            f"INSERT OR IGNORE INTO texts ({_KNOWN}, taken, day, sender) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(*one[:3], written, one.id, one.is_saved, one.in_run, one.in_run, day, sender),
         )
 
 

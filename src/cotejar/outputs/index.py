@@ -3,13 +3,13 @@
 import pickle
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from cotejar.inputs.stream import no_room, scratch_database
 from cotejar.inputs.table import as_text
 from cotejar.lang import lexicon
-from cotejar.outputs.keys import Key, id_digest, id_number, key_in, stem
+from cotejar.outputs.keys import Key, id_digest, is_of_another_row, key_in, stem
 from cotejar.outputs.layout import LET_IN, RECORDS, REJECTS, SIDES, TableLayout, text_columns
 from cotejar.outputs.tables.base import Editor, Place, row_digest
 from cotejar.outputs.tables.cells import ID, KEY, Row
@@ -18,16 +18,18 @@ from cotejar.text.message import Text
 
 # By so many of its first rows, a file is told from another that has taken its name.
 FIRST_ROWS = 50
+_BATCH = 1000
+
+T = TypeVar("T")
 
 
 class OutputIndex:
     """As a container, it has the identities of the texts that are saved whole, and so need no more work."""
 
     def __init__(self, layout: TableLayout, unique: Unique) -> None:
-        self._unique = unique
+        self._unique, self._is_unique = unique, bool(layout.schema.unique)
         self._run = Scratch(
-            "CREATE TABLE keyed (identity, side, key, place, id)",
-            "CREATE INDEX by_text ON keyed (identity, side)",
+            "CREATE TABLE keyed (identity, words, side, key, place, id)",
             "CREATE TABLE keyless (side, digest, id, place, is_told, said)",
             "CREATE INDEX by_values ON keyless (side, digest, is_told)",
             "CREATE INDEX by_row ON keyless (side, digest, id)",
@@ -51,21 +53,27 @@ class OutputIndex:
             self._run(f"DELETE FROM {name} WHERE side = ?", side)
         names, self.first_rows[side], self._keyless[side] = table.names(), [], 0
         self._compared[side] = compared = [name for name in self.compared[side] if name in names]
+        keyed, has_ids = [], ID in names
         for number, (place, row) in enumerate(table.rows(), 1):
             if number <= FIRST_ROWS:
                 self.first_rows[side].append(dict(row))
             key, id = key_in(row), _id_of(row)
-            trace = Key.of(key).trace if key else None
             if side == REJECTS:
-                self._note_answer(row, place, is_held=bool(trace and trace.is_held))
-            else:
-                self._unique.note(row, id or f"#{number}", key and Key.of(key).identity)
+                self._note_answer(row, place, is_held=bool(key and Key.of(key).is_held))
+            elif self._is_unique:
+                self._unique.note(row, id or f"#{number}", key and key.partition("-")[0])
             # Sorting or moving the visible cells alone leaves a key beside another row, or beside none.
-            is_astray = bool(trace and trace.id != id_number(id) and ID in names)
+            is_astray = key and has_ids and is_of_another_row(key, id)
             if key:
-                self.note(side, key, None if is_astray and isinstance(place, int) else place, "" if is_astray else id)
+                keyed.append((key, None if is_astray and isinstance(place, int) else place, "" if is_astray else id))
+            if len(keyed) == _BATCH:
+                self.note(side, *keyed)
+                keyed.clear()
             if (not key or is_astray) and (id or any(row.get(name) for name in compared)):
                 self._note_keyless(side, row, -number if place is None or key else place)
+        self.note(side, *keyed)
+        # Several times quicker once the rows are there.
+        self._run("CREATE INDEX IF NOT EXISTS keyed_identity ON keyed (identity, side)")
         if self._keyless[side]:
             self._recall(side, remembered)
 
@@ -80,14 +88,22 @@ class OutputIndex:
 
     def keys(self, side: int) -> Iterator[tuple[str, str]]:
         """Each after the `_id` of its row."""
-        return ((id, key) for _, id, key in self._pages("id, key", "keyed", side))
+        return self._run.stream("SELECT id, key FROM keyed WHERE +side = ? ORDER BY rowid", side)
 
     def key_for(self, side: int, key: str) -> str:
         """The key that this very row has already, if it is there."""
         return next((old for old, _ in self.of(side, Key.of(key).identity) if stem(old) == stem(key)), key)
 
-    def note(self, side: int, key: str, place: Place | None, id: str) -> None:
-        self._run("INSERT INTO keyed VALUES (?, ?, ?, ?, ?)", key.partition("-")[0], side, key, place, id)
+    def sharing(self, column: str, value: object) -> Iterator[tuple[int, int, str, str]]:
+        """The number, side, key and `_id` of every row of the texts that have that `identity`, `words` or `id`."""
+        self._run(f"CREATE INDEX IF NOT EXISTS keyed_{column} ON keyed ({column})")
+        texts = f"identity IN (SELECT identity FROM keyed WHERE {column} = ?)"
+        return self._run.stream(f"SELECT rowid, side, key, id FROM keyed WHERE {texts} ORDER BY rowid", value)
+
+    def note(self, side: int, *rows: tuple[str, Place | None, str]) -> None:
+        """Each row's key, place and `_id`."""
+        values = [(key[:21], key[22:28], key, place, _storable(id)) for key, place, id in rows]
+        self._run.many(f"INSERT INTO keyed VALUES (?, ?, {side}, ?, ?, ?)", values)
 
     def as_reject(self, text: Text) -> Row:
         """What its rejects are known by where they have no key."""
@@ -150,7 +166,7 @@ class OutputIndex:
         """A row more than was written under an `_id` is a person's copy, and gets no key."""
         self._run("CREATE TABLE IF NOT EXISTS ids (digest, number, PRIMARY KEY (digest, number)) WITHOUT ROWID")
         self._run("DELETE FROM ids")
-        for number, id in self._pages("id", "keyless", side):
+        for number, id in self._run.stream("SELECT rowid, id FROM keyless WHERE side = ?", side):
             self._run("INSERT INTO ids VALUES (?, ?)", id_digest(id), number)
         query = "SELECT number, id, place FROM ids JOIN keyless ON keyless.rowid = number WHERE ids.digest = ? LIMIT 1"
         for digest, key in remembered:
@@ -159,14 +175,8 @@ class OutputIndex:
                 self._run("DELETE FROM keyless WHERE rowid = ?", number)
                 self._run("DELETE FROM ids WHERE digest = ? AND number = ?", digest, number)
                 self._run("DELETE FROM keyed WHERE identity = ? AND key = ?", Key.of(key).identity, key)
-                self.note(side, key, place, id)
+                self.note(side, (key, place, id))
                 self.changes[side].set(place, {KEY: key})
-
-    def _pages(self, columns: str, table: str, side: int) -> Iterator[Any]:
-        query, last = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? AND +side = ? ORDER BY rowid LIMIT 1000", 0
-        while page := self._run(query, last, side):
-            yield from page
-            last = page[-1][0]
 
     def _message(self, reject: Row) -> bytes:
         return row_digest(reject, [ID, *self.compared[REJECTS]])
@@ -199,11 +209,8 @@ class Changes(Mapping[Place, Row | None]):
         raise KeyError(place)
 
     def __iter__(self) -> Iterator[Place]:
-        # Numbers sort before any text.
-        query, last = "SELECT place FROM changes WHERE side = ? AND place > ? ORDER BY place LIMIT 1000", -1
-        while page := self._run(query, self._side, last):
-            yield from (place for (place,) in page)
-            (last,) = page[-1]
+        query = "SELECT place FROM changes WHERE side = ? ORDER BY place"
+        return (place for (place,) in self._run.stream(query, self._side))
 
     def __len__(self) -> int:
         return int(self._run("SELECT count(*) FROM changes WHERE side = ?", self._side)[0][0])
@@ -219,9 +226,20 @@ class Scratch:
             self(table)
 
     def __call__(self, statement: str, *values: object) -> list[Any]:
+        return self._guarded(lambda: self._connection.execute(statement, [*map(_storable, values)]).fetchall())
+
+    def stream(self, query: str, *values: object) -> Iterator[Any]:
+        cursor = self._guarded(lambda: self._connection.execute(query, [*map(_storable, values)]))
+        while batch := self._guarded(lambda: cursor.fetchmany(_BATCH)):
+            yield from batch
+
+    def many(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        self._guarded(lambda: self._connection.executemany(statement, rows))
+
+    def _guarded(self, work: Callable[[], T]) -> T:
         try:
             with self._lock:
-                return self._connection.execute(statement, [*map(_storable, values)]).fetchall()
+                return work()
         except sqlite3.OperationalError as error:
             raise no_room(error) from None
 

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Mapping
 from datetime import datetime, time, timedelta
 from enum import IntEnum
-from itertools import chain
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from cotejar.inputs.table import as_text
@@ -23,6 +23,7 @@ _EPOCH = datetime(1900, 1, 1)
 _PHONE = re.compile(r"[\W\d]{7,}")
 # Of each of a trace's fields. They come to 96, since a database's `_key` has room for 63 characters.
 _BITS = (14, 2, 27, 13, 1, 18, 10, 8, 1, 1, 1)
+_SHIFTS = (0, *accumulate(_BITS[:-1]))
 
 
 class Dating(IntEnum):
@@ -75,16 +76,11 @@ class KeyTrace(NamedTuple):
 
     @classmethod
     def read(cls, written: str) -> "KeyTrace":
-        number, values = int.from_bytes(base64.urlsafe_b64decode(written)), []
-        for bits in _BITS:
-            number, value = divmod(number, 2**bits)
-            values.append(value)
-        return cls(*values)
+        number = int.from_bytes(base64.urlsafe_b64decode(written))
+        return cls(*[(number >> shift) % (1 << bits) for shift, bits in zip(_SHIFTS, _BITS, strict=True)])
 
     def __str__(self) -> str:
-        number = 0
-        for value, bits in zip(reversed(self), reversed(_BITS), strict=True):
-            number = number << bits | value
+        number = sum(value << shift for value, shift in zip(self, _SHIFTS, strict=True))
         return base64.urlsafe_b64encode(number.to_bytes(12)).decode()
 
     @property
@@ -98,6 +94,9 @@ class KeyTrace(NamedTuple):
 
     def has_cells(self, total: int) -> bool:
         return (total - self.cells) % (1 << _BITS[self._fields.index("cells")]) == 0
+
+
+_ID = KeyTrace._fields.index("id")
 
 
 class Key(NamedTuple):
@@ -139,8 +138,16 @@ def stem(key: object) -> str:
 
 def key_in(row: Mapping[str, object]) -> str | None:
     """In whatever column, since a person may have renamed that one."""
-    cells = (row.get(name) for name in chain([KEY], row))
+    if isinstance(cell := row.get(KEY), str) and (found := _KEY.match(cell)):
+        return found[0]
+    cells = (cell, *row.values())
     return next((found[0] for cell in cells if isinstance(cell, str) and (found := _KEY.match(cell.lstrip()))), None)
+
+
+def is_of_another_row(key: str, id: str) -> bool:
+    """Whether its trace has another `_id`. Every row of an output is asked, so the rest of the trace is not read."""
+    trace = base64.urlsafe_b64decode(key.partition(".")[2])
+    return bool(trace) and (int.from_bytes(trace) >> _SHIFTS[_ID]) % (1 << _BITS[_ID]) != id_number(id)
 
 
 def minute_of(moment: datetime) -> int:
@@ -157,7 +164,7 @@ def id_digest(cell: object) -> str:
 
 
 def id_number(cell: object) -> int:
-    return _number(as_text(cell).replace("'", "")) % (1 << _BITS[KeyTrace._fields.index("id")])
+    return _number(as_text(cell).replace("'", "")) % (1 << _BITS[_ID])
 
 
 def _digest(text: str, size: int) -> str:

@@ -111,7 +111,9 @@ class Sink:
         # A caller that counts or shows outcomes passes them through this first.
         self.unique = Unique(layout.schema, lambda text: self._merge.is_let_in(text))
         self._index = stack.enter_context(closing(OutputIndex(layout, self.unique)))
-        self._judge = stack.enter_context(closing(Judge(are_distinct=repeats.are_distinct)))
+        self._judge = stack.enter_context(
+            closing(Judge(self._index if self._appends else None, are_distinct=repeats.are_distinct))
+        )
         self._merge = Merge(self._index, self._entries, repeats, new_spool)
         self._is_unfinished, self._changed = False, 0
         self._conditions: str | None = None
@@ -218,9 +220,6 @@ class Sink:
         with self._store.opened(self._entries.columns, writing=False) as tables:
             (self._load if self._appends else self._refuse_others)(tables)
         self._version = version if self._appends else None
-        for side in SIDES:
-            for id, key in self._index.keys(side):
-                self._judge.note(Key.of(key), id, is_saved=side == RECORDS)
 
     def _to_read(self, judged: Judged) -> Text | None:
         text, verdict, other = judged

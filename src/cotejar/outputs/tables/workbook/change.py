@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from itertools import chain, count, islice
 from typing import Any
 
@@ -29,9 +30,9 @@ from cotejar.outputs.tables.workbook.sheet import (
 from cotejar.sheet.table import REVIEW
 
 Shared = Callable[[int], str]
+Rows = list[tuple[int, bytes]]
 
 _FORMULA_TEXT = re.compile(rb"<(?:\w+:)?f\b[^>]*>([^<]*)")
-_CELL_TAG = re.compile(rb"<(?:\w+:)?c\b[^>]*>(?:</)?")
 # What is tied to a cell by its address.
 _TIED = ("mergeCells", "hyperlinks", "drawing", "legacyDrawing", "conditionalFormatting", "dataValidations", "extLst")
 # The first choice passes over texts, sheets' names and columns' names.
@@ -105,16 +106,10 @@ class Survey:
 
     def _read(self, sheet: SheetXml, header: HeaderRow, table: Area | None, has_totals: bool) -> None:
         bottom = table.bottom - has_totals if table else MAX_ROWS
-        record_form = None
-        for number, xml in sheet.rows():
+        for number, xml in chain.from_iterable(self._telling(sheet, run, header, bottom) for run in sheet.runs()):
             if has_formula(xml):
                 self._note_ranges(xml, number, header)
             if number <= header.number:
-                continue
-            # Most rows differ from the record above only in their values, and need no parsing.
-            form = b"".join(_CELL_TAG.findall(xml)).replace(b'%d"' % number, b"")
-            if form == record_form and not has_formula(xml) and number <= bottom and not self._others:
-                self.last = self.last_record = self.last_in_table = number
                 continue
             cells = self._cells(sheet, number, xml)
             if table and has_totals and number == table.bottom:
@@ -133,11 +128,26 @@ class Survey:
             else:
                 self.first_under_table = min(self.first_under_table, number)
             if is_record:
-                self.last_record, record_form = number, form
+                self.last_record = number
             if is_record and number <= bottom:
                 numbers = (index for index, cell in cells.items() if cell.get("t", "n") == "n")
                 self.number_styles.update((index, int(cells[index].get("s", 0))) for index in numbers)
                 self.arrays = {index: cell for index, cell in cells.items() if array_area(cell)}
+
+    def _telling(self, sheet: SheetXml, run: Rows, header: HeaderRow, bottom: int) -> Rows:
+        """Above a record, a row tells nothing more unless it has a formula, a new column or a column's last number."""
+        taken, telling, tells = set(self.taken_from), [], None
+        numbers = taken - self.span
+        for number, xml in reversed(run):
+            if tells and not tells(xml) and not has_formula(xml):
+                continue
+            telling.append((number, xml))
+            if header.number < number <= bottom and b'c r="' in xml and not has_formula(xml):
+                cells = self._cells(sheet, number, xml)
+                if not self._own.isdisjoint(cells):
+                    numbers |= {index for index in taken.intersection(cells) if cells[index].get("t", "n") == "n"}
+                    tells = _other_cell(sheet.prefix, frozenset(numbers), frozenset(taken)).search
+        return telling[::-1]
 
     def _take(self, columns: Iterable[int], number: int) -> None:
         for index in columns:
@@ -161,6 +171,14 @@ class Survey:
             for index, cell in cells.items()
             if index in self.span and index not in foreign and (index, number) not in self._merged
         }
+
+
+@lru_cache(64)
+def _other_cell(prefix: bytes, anything: frozenset[int], texts: frozenset[int]) -> re.Pattern[bytes]:
+    """One that is not plainly empty, in a column of `anything`, or other than a number in a column of `texts`."""
+    first, second = ("|".join(map(column_letters, one)).encode() for one in (anything, texts))
+    known = rb'(?:%b)\d|(?:%b)\d+"(?: s="\d+")? t="[^n]|[^>]*/>' % (first, second)
+    return re.compile(rb'<%bc(?! r="(?:%b))' % (re.escape(prefix), known))
 
 
 def array_area(cell: Any) -> Area | None:
@@ -248,9 +266,11 @@ class SheetChange:
         if not self._header.names:
             yield self._with_header(self._sheet.line(xml if number == 1 else None)).xml(1)
             number, xml = next(old) if number == 1 else (number, xml)
-        gone = 0
+        gone, untouched = 0, min(map(int, chain(self._edits.change, self._edits.coloured)), default=MAX_ROWS + 1)
         while number <= last:
-            if self._closes_gaps and self._edits.change.get(number, {}) is None:
+            if self._header.number < number < untouched:
+                yield xml
+            elif self._closes_gaps and self._edits.change.get(number, {}) is None:
                 gone += 1
             else:
                 yield self._changed(number, xml, gone)

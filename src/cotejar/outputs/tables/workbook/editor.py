@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,16 @@ from cotejar.outputs.tables.cells import KEY, Column, Row, Style
 from cotejar.outputs.tables.workbook import new as xlsx
 from cotejar.outputs.tables.workbook.change import HeaderRow, SheetChange, find_header
 from cotejar.outputs.tables.workbook.package import Package, Styles
-from cotejar.outputs.tables.workbook.sheet import SheetXml, formula_of, has_formula, text_of, value_of, without_results
+from cotejar.outputs.tables.workbook.sheet import (
+    ListXml,
+    SheetXml,
+    column_letters,
+    formula_of,
+    has_formula,
+    text_of,
+    value_of,
+    without_results,
+)
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
 # All that Cotejar writes, or that a spreadsheet adds by itself on saving. Anything else is a person's.
@@ -38,6 +48,13 @@ _STYLE = re.compile(rb"""<(?:\w+:)?(?:c|row)\s[^>]*?\bs=["'](\d+)""")
 _MARKED_ROW = re.compile(rb"""<(?:\w+:)?(?:row\s[^>]*?\b(?:hidden|outlineLevel)=["'][1-9t]|rPr\b)""")
 _SHEET_NAME = re.compile(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,28}(?<!')")
 _LAST_DAY = 2_950_000
+# Text that stands in the XML just as it reads, and a cell that holds such text or a shared one. All else is parsed.
+_PLAIN_TEXT = rb'<t(?: xml:space="preserve")?>([^<&\r_]*(?:_(?!x)[^<&\r_]*)*)</t>'
+_PLAIN_STRING = re.compile(rb"<si>%b</si>" % _PLAIN_TEXT)
+_PLAIN_CELL = rb'%%b(?<=<c r="%%b)\d+"(?: s="\d+")? t="(?:s"><v>(\d+)</v>|inlineStr"><is>%b</is>)' % _PLAIN_TEXT
+_FILLED = re.compile(rb"</(?:v|is)>").search
+_RICH_TEXT = re.compile(rb"<(?:[\w.-]+:)?r[\s/>]")
+_PAGE = 64  # shared strings
 
 
 class Workbook(FileEditor):
@@ -92,7 +109,7 @@ class Workbook(FileEditor):
                 or bool(set(package.sheet_names) - {ours, xlsx.LONG_VALUES})
                 or not all(map(_USUAL_PART.fullmatch, package.parts))
                 or any(name.get("name") != "_xlnm._FilterDatabase" for name in defined)
-                or any(text.find("{*}r") is not None for text in package.shared_strings())
+                or any(map(_RICH_TEXT.search, book.strings()))
                 or book.is_marked(ours, header)
             )
 
@@ -103,7 +120,7 @@ class Workbook(FileEditor):
             return
         with (
             self._opened() as book,
-            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as to,
+            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as to,
             nameless_file() as file,
         ):
             package, styles, long_values = book.package, Styles(book.package), Spool[Row](file)
@@ -137,31 +154,44 @@ class Workbook(FileEditor):
 
 
 class _LazyRow(Mapping[str, object]):
-    """Of most rows only the key is asked for."""
+    """Of most rows only the key and the id are asked for, and those are found without parsing."""
 
-    def __init__(self, places: Mapping[str, int], cells: Mapping[int, Any], read: Callable[[Any], object]) -> None:
-        self._places, self._cells, self._read = places, cells, read
+    def __init__(self, xml: bytes, plain: Callable[[bytes, str], str | None], parsed: Callable[[bytes], Row]) -> None:
+        self._xml, self._plain, self._parsed = xml, plain, parsed
+
+    @cached_property
+    def _values(self) -> Row:
+        return self._parsed(self._xml)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._plain(self._xml, name) or self._values.get(name, default)
 
     def __getitem__(self, name: str) -> object:
-        return self._read(self._cells[self._places[name]])
+        return self._values[name]
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name, index in self._places.items() if index in self._cells)
+        return iter(self._values)
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self._values)
 
 
 class _Book:
-    def __init__(self, path: Path, package: Package, strings: sqlite3.Connection) -> None:
+    def __init__(self, path: Path, package: Package, pages: sqlite3.Connection) -> None:
         self._path, self.package = path, package
         settings = package.tree(package.book).find("{*}workbookPr")
         is_1904 = settings is not None and settings.get("date1904") in ("1", "true")
         self.epoch = datetime(1904, 1, 1) if is_1904 else xlsx.EPOCH
+        parts = package.related(package.book, "sharedStrings").values()
+        self._lists = [ListXml(package, part, b"sst", b"sst", b"si") for part in parts]
         # A header needs only the first of them.
-        self._strings, self._unread, self._read = strings, map(text_of, package.shared_strings()), 0
-        strings.execute("CREATE TABLE strings (number INTEGER PRIMARY KEY, text)")
-        self._shared = lru_cache(1024)(self._string)
+        self._pages, self._unread, self._read = pages, self.strings(), 0
+        pages.execute("CREATE TABLE pages (number INTEGER PRIMARY KEY, xml)")
+        self._page = lru_cache(32)(self._stored_page)
+
+    def strings(self) -> Iterator[bytes]:
+        """The XML of the texts that cells share."""
+        return chain.from_iterable(batch for one in self._lists for batch in one.batches())
 
     def sheet(self, name: str) -> SheetXml:
         return SheetXml(self.package, self.package.sheets[name])
@@ -189,8 +219,16 @@ class _Book:
         return style.table_name, None
 
     def rows(self, name: str, header: HeaderRow) -> Iterator[tuple[int, Row]]:
-        sheet, dates = self.sheet(name), Styles(self.package).of_dates()
-        places = {name: index for index, name in enumerate(header.names)}
+        sheet, dates, names = self.sheet(name), self._dates, dict(enumerate(header.names))
+
+        @lru_cache(None)
+        def search(name: str) -> Callable[[bytes], re.Match[bytes] | None]:
+            letters = column_letters(header.names.index(name)).encode() if name in header.names else b"(?!)"
+            return re.compile(_PLAIN_CELL % (letters, letters)).search
+
+        def plain(xml: bytes, name: str) -> str | None:
+            found = search(name)(xml)
+            return (self._shared(int(found[1])) if found[1] else found[2].decode()) if found else None
 
         def read(cell: Any) -> object:
             value = value_of(cell, self._shared)
@@ -198,11 +236,12 @@ class _Book:
                 return self.epoch + timedelta(seconds=round(value * 86_400))
             return value
 
+        def parsed(xml: bytes) -> Row:
+            return {names.get(index) or unnamed(index): read(cell) for index, cell in sheet.line(xml).cells.items()}
+
         for number, xml in sheet.rows():
-            cells = sheet.line(xml).cells
-            if number > header.number and any(map(len, cells.values())):
-                places.update((unnamed(index), index) for index in cells if index >= len(header.names))
-                yield number, _LazyRow(places, cells, read)
+            if number > header.number and (_FILLED(xml) or any(map(len, sheet.line(xml).cells.values()))):
+                yield number, _LazyRow(xml, plain, parsed)
 
     def is_marked(self, name: str, header: HeaderRow) -> bool:
         """Whether the sheet has more than plain values: a colour, a formula, a link, a rule, a hidden row."""
@@ -218,10 +257,19 @@ class _Book:
             return True
         return not all(_USUAL_ELEMENT.fullmatch(etree.QName(one).localname) for one in frame.iter("{*}*"))
 
-    def _string(self, number: int) -> str:
+    @cached_property
+    def _dates(self) -> set[str]:
+        return Styles(self.package).of_dates()
+
+    def _shared(self, number: int) -> str:
+        xml = self._page(number // _PAGE)[number % _PAGE]
+        return found[1].decode() if (found := _PLAIN_STRING.match(xml)) else text_of(self._lists[0].element(xml))
+
+    def _stored_page(self, number: int) -> list[bytes]:
         while self._read <= number:
-            if (text := next(self._unread, None)) is None:
+            if not (page := b"\0".join(islice(self._unread, _PAGE))):
                 raise ValueError(tr("a cell's text is missing"))
-            self._strings.execute("INSERT INTO strings VALUES (?, ?)", (self._read, text))
+            self._pages.execute("INSERT INTO pages VALUES (?, ?)", (self._read, page))
             self._read += 1
-        return str(self._strings.execute("SELECT text FROM strings WHERE number = ?", (number,)).fetchone()[0])
+        [(page,)] = self._pages.execute("SELECT xml FROM pages WHERE number = ?", (number,))
+        return page.split(b"\0")

@@ -5,7 +5,7 @@ import posixpath
 import re
 import shutil
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from copy import deepcopy
 from itertools import count
 from typing import IO, Any
@@ -144,13 +144,6 @@ class Package:
                     continue
                 with self.open(part) as old:
                     shutil.copyfileobj(old, file)
-
-    def shared_strings(self) -> Iterator[Any]:
-        for part in self.related(self.book, "sharedStrings").values():
-            with self.open(part) as file:
-                for _, element in etree.iterparse(file, tag="{*}si", resolve_entities=False):
-                    yield element
-                    element.getparent().remove(element)
 
     def _listed(self) -> list[Any]:
         return list(self.tree(self.book).iterfind("{*}sheets/{*}sheet"))

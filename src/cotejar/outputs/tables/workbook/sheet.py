@@ -1,10 +1,12 @@
 """A worksheet's XML, one row at a time, and the formulas in it."""
 
+import html
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from lxml import etree
@@ -15,10 +17,12 @@ from cotejar.outputs.tables.cells import whole_characters
 from cotejar.outputs.tables.workbook.package import Package, add_child, parse
 
 _CHUNK = 1 << 18
-_DATA = re.compile(rb"<((?:[\w.-]+:)?)sheetData\b[^>]*?(/?)>")
-_ROOT = re.compile(rb"<(?:[\w.-]+:)?worksheet\b[^>]*>")
-_NUMBER = re.compile(rb"""\sr\s*=\s*["'](\d+)""")
-_FORMULA = re.compile(rb"[<:]f[\s/>]")
+_CDATA_OR_COMMENT = re.compile(rb"<!(?:\[CDATA\[(.*?)]]>|--.*?-->)", re.DOTALL)
+_NUMBER = re.compile(rb"""[^>]*?\sr\s*=\s*["'](\d+)""")
+# A search is quickest from a rare character.
+_FORMULA = re.compile(rb"f(?<=[<:]f)[\s/>]")
+_DECLARATION = re.compile(rb"!(?<=<!)")
+_TOKEN = re.compile(r"[\w.]+|\S")
 _ADDRESS = re.compile(r"\$?([A-Z]+)\$?(\d+)")
 # How a workbook spells the characters that XML can't hold.
 _ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
@@ -66,56 +70,74 @@ def column_letters(index: int) -> str:
     return column_letters(index // 26 - 1) + chr(ord("A") + index % 26) if index >= 0 else ""
 
 
-class SheetXml:
-    def __init__(self, package: Package, part: str) -> None:
+class ListXml:
+    """A part that is mostly one long list, cut into its items without being parsed."""
+
+    def __init__(self, package: Package, part: str, root: bytes, holder: bytes, item: bytes) -> None:
         self._package, self.part = package, part
         with package.open(part) as file:
             start = b""
-            while not (data := _DATA.search(start)):
+            while not (data := re.search(rb"<((?:[\w.-]+:)?)%b\b[^>]*?(/?)>" % holder, start)):
                 start = _more(start, file)
-        root = _ROOT.search(start)
-        if not root:
+        if not (opening := re.search(rb"<((?:[\w.-]+:)?%b)\b[^>]*>" % root, start)):
             raise ValueError(tr("{part} is not a worksheet", part=part))
-        self._root, self._prefix, self._is_empty = root[0], data[1], bool(data[2])
-        self._head, self._rows_start = start[: data.start()], data.end()
-        self._tail = b""
-        self._end = b"</%bworksheet>" % self._prefix
+        self._root, self._end = opening[0], b"</%b>" % opening[1]
+        self.prefix, self._is_empty = data[1], bool(data[2])
+        self._item, self._list_end = b"<" + self.prefix + item, b"</" + self.prefix + holder
+        self._head, self._start, self._tail = start[: data.start()], data.end(), b""
+
+    def batches(self) -> Iterator[list[bytes]]:
+        """The items' XML, some hundreds at a time."""
+        return ([self._item + rest for rest in text.split(self._item)[1:]] for text in self._chunks())
+
+    def element(self, xml: bytes) -> Any:
+        return parse(self._root + xml + self._end)[0]
+
+    def _chunks(self) -> Iterator[bytes]:
+        with self._package.open(self.part) as file:
+            file.read(self._start)
+            text, end = b"", 0 if self._is_empty else -1
+            while end < 0:
+                text = sure = _more(text, file)
+                if _DECLARATION.search(text):  # once these are plain text, every "<" opens a tag
+                    text = _CDATA_OR_COMMENT.sub(lambda one: html.escape((one[1] or b"").decode()).encode(), text)
+                    sure = text.partition(b"<!")[0]
+                end = sure.find(self._list_end)
+                cut = end if end >= 0 else max(sure.rfind(self._item), 0)
+                yield text[:cut]
+                text = text[cut:]
+            text += file.read(MAX_WHOLE_BYTES)
+            self._tail = text if self._is_empty else text.partition(b">")[2]
+
+
+class SheetXml(ListXml):
+    def __init__(self, package: Package, part: str) -> None:
+        super().__init__(package, part, b"worksheet", b"sheetData", b"row")
+
+    def runs(self) -> Iterator[list[tuple[int, bytes]]]:
+        """Each row's number and XML, some hundreds at a time."""
+        number = 0
+        for batch in filter(None, self.batches()):
+            yield [(number := int(given[1]) if (given := _NUMBER.match(xml)) else number + 1, xml) for xml in batch]
 
     def rows(self) -> Iterator[tuple[int, bytes]]:
-        """Each row's number and XML."""
-        opening = re.compile(rb"<%brow\b[^>]*>|</%bsheetData\s*>" % (self._prefix, self._prefix))
-        closing = re.compile(rb"</%brow\s*>" % self._prefix)
-        with self._package.open(self.part) as file:
-            file.read(self._rows_start)
-            text, at, number = b"", 0, 0
-            while not self._is_empty:
-                start = opening.search(text, at)
-                end = start and (start if start[0][1:2] == b"/" or start[0][-2:] == b"/>" else closing.search(text, at))
-                if not start or not end:
-                    text, at = _more(text[at:], file), 0
-                    continue
-                at = end.end()
-                if start[0].startswith(b"</"):
-                    break
-                number = int(given[1]) if (given := _NUMBER.search(start[0])) else number + 1
-                yield number, text[start.start() : at]
-            self._tail = text[at:] + file.read(MAX_WHOLE_BYTES)
+        return chain.from_iterable(self.runs())
 
     def frame(self) -> Any:
         """The sheet without its rows."""
         if not self._tail:
-            deque(self.rows(), 0)
-        return parse(self._head + b"<%bsheetData/>" % self._prefix + self._tail)
+            deque(self._chunks(), 0)
+        return parse(self._head + b"<%bsheetData/>" % self.prefix + self._tail)
 
     def around(self, frame: Any, rows: Iterator[bytes]) -> Iterator[bytes]:
         text = etree.tostring(frame, xml_declaration=True, encoding="UTF-8", standalone=True)
-        head, tail = text.split(b"<%bsheetData/>" % self._prefix)
-        yield head + b"<%bsheetData>" % self._prefix
+        head, tail = text.split(b"<%bsheetData/>" % self.prefix)
+        yield head + b"<%bsheetData>" % self.prefix
         yield from rows
-        yield b"</%bsheetData>" % self._prefix + tail
+        yield b"</%bsheetData>" % self.prefix + tail
 
     def line(self, xml: bytes | None = None) -> "RowXml":
-        return RowXml(parse(self._root + (xml or b"<%brow/>" % self._prefix) + self._end)[0])
+        return RowXml(self.element(xml or self._item + b"/>"))
 
 
 class RowXml:
@@ -223,33 +245,38 @@ class StaleResults:
 
     def __init__(self, package: Package, sheet: str) -> None:
         """`sheets` are the others that depend on that one, however indirectly."""
-        tables = package.related(package.sheets[sheet], "table").values()
-        self._names = {sheet, *(package.tree(part).get("displayName") for part in tables)}
         self._shared: set[str] = set()
-        defined = package.tree(package.book).findall("{*}definedNames/*")
-        known = 0
-        while known < len(self._names):
-            known, mentions = len(self._names), _any_of(self._names).search
-            self._names.update(name.get("name") for name in defined if mentions(name.text or ""))
-            others = [(name, part) for name, part in package.sheets.items() if name not in self._names]
-            self._names.update(name for name, part in others if any(map(mentions, formulas(SheetXml(package, part)))))
-        self._elsewhere = _any_of(self._names - {sheet})
-        self._own = _any_of([sheet])
-        self.sheets = [name for name in package.sheets if name in self._names and name != sheet]
+        uses: dict[str, list[Iterable[str]]] = defaultdict(list)
+        for name, part in package.sheets.items():
+            uses[name].append(formulas(SheetXml(package, part)) if name != sheet else ())
+            for table in package.related(part, "table").values():
+                uses[package.tree(table).get("displayName")].append([name.replace("'", "''")])
+        for defined in package.tree(package.book).iterfind("{*}definedNames/*"):
+            uses[defined.get("name")].append([defined.text or ""])
+        mentions, users = _finder(uses), defaultdict(set)
+        for name, texts in uses.items():
+            for used in chain.from_iterable(map(mentions, chain(*texts))):
+                users[used].add(name)
+        stale, waiting = {sheet}, [sheet]
+        while waiting:
+            waiting += (new := users[waiting.pop()] - stale)
+            stale |= new
+        self._elsewhere, self._own = _finder(stale - {sheet}), _finder([sheet])
+        self.sheets = [name for name in package.sheets if name in stale and name != sheet]
 
     def in_own_sheet(self, sheet: SheetXml) -> Iterator[tuple[int, bytes]]:
         """Its rows. One keeps its results if its formulas look only at that row, and at sheets that don't change."""
         for number, xml in sheet.rows():
-            local = [self._is_local(one, number) for one in sheet.line(xml).formulas] if has_formula(xml) else []
-            yield number, xml if all(local) else without_results(sheet, number, xml)
+            stale = has_formula(xml) and [one for one in sheet.line(xml).formulas if not self._is_local(one, number)]
+            yield number, without_results(sheet, number, xml) if stale else xml
 
     def _is_local(self, formula: Any, number: int) -> bool:
         """A formula that is shared by several cells is spelled only in the first."""
         if not formula.text:
             return formula.get("si") not in self._shared
         text = _THIS_ROW.sub("", _TEXT.sub("", formula.text))
-        here = _OTHER_SHEETS.sub(lambda found: found[0] if self._own.match(found[0].lstrip("'")) else "", text)
-        is_local = not (self._elsewhere.search(text) or _OF_MANY_ROWS.search(here))
+        here = _OTHER_SHEETS.sub(lambda found: found[0] if self._own(found[1]) else "", text)
+        is_local = not (self._elsewhere(text) or _OF_MANY_ROWS.search(here))
         is_local = is_local and all(int(row) == number for row in _ROW_OF_A_CELL.findall(here))
         if not is_local and formula.get("si"):
             self._shared.add(formula.get("si"))
@@ -268,6 +295,15 @@ def without_results(sheet: SheetXml, number: int, xml: bytes) -> bytes:
     return line.xml(number) if stored else xml
 
 
-def _any_of(names: Iterable[str]) -> re.Pattern[str]:
-    spelled = "|".join(re.escape(name.replace("'", "''")) for name in names) or "(?!)"
-    return re.compile(rf"(?<![\w.])(?:{spelled})(?![\w.])", re.IGNORECASE)
+def _finder(names: Iterable[str]) -> Callable[[str], list[str]]:
+    """Of those names in a formula, in a time that doesn't grow with their number."""
+    spelled = defaultdict(list)
+    for name in names:
+        spelled[tuple(_TOKEN.findall(name.replace("'", "''").casefold()))].append(name)
+    lengths = set(map(len, spelled))
+
+    def find(formula: str) -> list[str]:
+        tokens = tuple(_TOKEN.findall(formula.casefold()))
+        return [name for n in lengths for at in range(len(tokens)) for name in spelled.get(tokens[at : at + n], ())]
+
+    return find
