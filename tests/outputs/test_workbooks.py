@@ -11,6 +11,7 @@ from python_calamine import CalamineWorkbook
 from cotejar.errors import InputError, StorageError
 from cotejar.outputs.tables.formats import rejects_path
 from cotejar.outputs.tables.workbook import change
+from cotejar.outputs.tables.workbook import sheet as sheet_xml
 from tests.support.tables import column, load, outcome, save
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*extension is not supported")
@@ -340,3 +341,62 @@ def test_dates_and_numbers_are_real(tmp_path, append):
     assert [one["day"] for one in old] == ["1850-01-01"] * append
     formats = [cell.number_format for cell in openpyxl.load_workbook(out).active[2 + append][2:5]]
     assert formats == ['yyyy-mm-dd hh:mm:ss "+0100"', "General", "@"]
+
+
+def rewritten(out, change):
+    content = parts(out)
+    with zipfile.ZipFile(out, "w") as archive:
+        for name, data in content.items():
+            archive.writestr(name, change(data) if re.search("worksheets/|sharedStrings", name) else data)
+
+
+SPELLINGS = {
+    "plain": lambda xml: xml,
+    "prefixes": lambda xml: re.sub(rb"<(/?)(\w)", rb"<\1x:\2", xml).replace(b"xmlns=", b"xmlns:x="),
+    "no addresses": lambda xml: re.sub(rb' r="\w+"', b"", xml),
+    "indented": lambda xml: re.sub(rb"<(row|c|si)\b", rb"\n  <\1", xml),
+    "comments": lambda xml: re.sub(rb"<(row|si)\b", rb"<!-- <row/><si/> --><\1", xml),
+    "cdata": lambda xml: xml.replace(b"&lt;row&gt;&lt;si&gt;", b"<![CDATA[<row><si>]]>"),
+}
+
+
+@pytest.mark.parametrize("shares_strings", [False, True])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_long_sheet_is_read_and_copied_however_its_xml_is_spelled(tmp_path, monkeypatch, spelling, shares_strings):
+    monkeypatch.setattr(sheet_xml, "_CHUNK", 1500)
+    names = [f"{n}{['', ' & ñ', '_x0041_', '<row><si>'][n % 4]}" for n in range(70)]
+    add(out := tmp_path / "out.xlsx", *map(order, names))
+    rows = CalamineWorkbook.from_path(out).get_sheet_by_index(0).to_python()
+    with xlsxwriter.Workbook(out, {"constant_memory": not shares_strings}) as book:
+        sheet, euros = book.add_worksheet(), book.add_format({"num_format": '0.00 "€"'})
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+            sheet.write(number, 3, "" if number > 30 else row[3], euros)
+            if number == 40:
+                sheet.write_formula(number, 6, "=SUM(C:C)", value=7)
+    rewritten(out, SPELLINGS[spelling])
+    saved = add(out, *map(order, [*names, "new"]))
+    assert (saved.added, saved.already_there, saved.duplicates) == (1, 70, 0)
+    sheet = openpyxl.load_workbook(out, data_only=True).active
+    assert [cell.value for cell in sheet["F"][:-1]] == [row[5] for row in rows]
+    assert (sheet["A72"].value, sheet["D72"].number_format, sheet["G41"].value) == ("new", '0.00 "€"', None)
+
+
+def test_results_go_stale_along_a_chain_of_sheets_and_their_tables(tmp_path):
+    with xlsxwriter.Workbook(out := tmp_path / "out.xlsx") as book:
+        book.add_worksheet("records").write_row(0, 0, HEADER)
+        chain = {"Mes 1": "=SUM(Meses[a])", "Mes 2": "='l''any'!A1", "l'any": "=SUM(RECORDS!C:C)", "Mes": "=1+1"}
+        for name, formula in (chain | {"Otro": "=Mes!A1"}).items():
+            book.add_worksheet(name).write_formula("A1", formula, value=7)
+        book.get_worksheet_by_name("Mes 2").add_table("C1:C2", {"name": "Meses", "columns": [{"header": "a"}]})
+    add(out, order("a"))
+    _, *others = openpyxl.load_workbook(out, data_only=True)
+    assert [other["A1"].value for other in others] == [None, None, None, 7, 7]
+
+
+@pytest.mark.parametrize("damage", [b"<v>9999</v>", b"<v>x</v>", b"<v>1</w>"])
+def test_a_damaged_cell_far_down_is_refused_in_plain_words(tmp_path, damage):
+    add(out := tmp_path / "out.xlsx", *(order(str(n)) for n in range(60)))
+    rewritten(out, lambda xml: re.sub(rb'(<c r="A60").*?</c>', rb'\1 t="s">%b</c>' % damage, xml))
+    with pytest.raises(InputError, match="Can't add to"):
+        add(out, order("new"))

@@ -257,7 +257,8 @@ class Judge:
 
     def _fetch(self, column: str, value: object) -> None:
         """The output's texts that have that value, once. Records come before rejects."""
-        if self._output is None or self._run("SELECT 1 FROM fetched WHERE name = ? AND value = ?", column, value):
+        is_fetched = "SELECT 1 FROM fetched WHERE name = ? AND value = ?"
+        if not (self._output and self._output.has_keys) or self._run(is_fetched, column, value):
             return
         number = None
         for number, side, cell, id in self._output.sharing(column, value):

@@ -21,6 +21,7 @@ FIRST_ROWS = 50
 _BATCH = 1000
 
 T = TypeVar("T")
+_Keyed = tuple[str, Place | None, str]  # a row's key, place and `_id`
 
 
 class OutputIndex:
@@ -45,7 +46,7 @@ class OutputIndex:
         self.compared = [[column.name for column in layout.values], [layout.header("text")]]
         self._compared = list(self.compared)
         self._keyless = [0, 0]
-        self._any_waits = False
+        self._any_waits = self.has_keys = False
 
     def load(self, side: int, table: Editor, remembered: Iterable[tuple[str, str]] = ()) -> None:
         """A row that has lost its key gets one that is `remembered` for its `_id`."""
@@ -53,7 +54,7 @@ class OutputIndex:
             self._run(f"DELETE FROM {name} WHERE side = ?", side)
         names, self.first_rows[side], self._keyless[side] = table.names(), [], 0
         self._compared[side] = compared = [name for name in self.compared[side] if name in names]
-        keyed, has_ids = [], ID in names
+        keyed: list[_Keyed] = []
         for number, (place, row) in enumerate(table.rows(), 1):
             if number <= FIRST_ROWS:
                 self.first_rows[side].append(dict(row))
@@ -63,15 +64,15 @@ class OutputIndex:
             elif self._is_unique:
                 self._unique.note(row, id or f"#{number}", key and key.partition("-")[0])
             # Sorting or moving the visible cells alone leaves a key beside another row, or beside none.
-            is_astray = key and has_ids and is_of_another_row(key, id)
+            is_astray = key and ID in names and is_of_another_row(key, id)
             if key:
                 keyed.append((key, None if is_astray and isinstance(place, int) else place, "" if is_astray else id))
             if len(keyed) == _BATCH:
-                self.note(side, *keyed)
+                self._insert(side, keyed)
                 keyed.clear()
             if (not key or is_astray) and (id or any(row.get(name) for name in compared)):
                 self._note_keyless(side, row, -number if place is None or key else place)
-        self.note(side, *keyed)
+        self._insert(side, keyed)
         # Several times quicker once the rows are there.
         self._run("CREATE INDEX IF NOT EXISTS keyed_identity ON keyed (identity, side)")
         if self._keyless[side]:
@@ -100,8 +101,11 @@ class OutputIndex:
         texts = f"identity IN (SELECT identity FROM keyed WHERE {column} = ?)"
         return self._run.stream(f"SELECT rowid, side, key, id FROM keyed WHERE {texts} ORDER BY rowid", value)
 
-    def note(self, side: int, *rows: tuple[str, Place | None, str]) -> None:
-        """Each row's key, place and `_id`."""
+    def note(self, side: int, key: str, place: Place | None, id: str) -> None:
+        self._insert(side, [(key, place, id)])
+
+    def _insert(self, side: int, rows: list[_Keyed]) -> None:
+        self.has_keys |= bool(rows)
         values = [(key[:21], key[22:28], key, place, _storable(id)) for key, place, id in rows]
         self._run.many(f"INSERT INTO keyed VALUES (?, ?, {side}, ?, ?, ?)", values)
 
@@ -175,7 +179,7 @@ class OutputIndex:
                 self._run("DELETE FROM keyless WHERE rowid = ?", number)
                 self._run("DELETE FROM ids WHERE digest = ? AND number = ?", digest, number)
                 self._run("DELETE FROM keyed WHERE identity = ? AND key = ?", Key.of(key).identity, key)
-                self.note(side, (key, place, id))
+                self.note(side, key, place, id)
                 self.changes[side].set(place, {KEY: key})
 
     def _message(self, reject: Row) -> bytes:

@@ -136,7 +136,7 @@ class Merge:
         pairs = [(str(row[KEY]), place) for row, place in zip(rows, self._index.claim(RECORDS, rows), strict=False)]
         for key, place in pairs:
             self._index.changes[RECORDS].set(place, {KEY: key})
-            self._index.note(RECORDS, (key, place, str(rows[0][ID])))
+            self._index.note(RECORDS, key, place, str(rows[0][ID]))
         return bool(pairs)
 
     def _add(self, rows: Iterable[Row]) -> None:

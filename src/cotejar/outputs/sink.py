@@ -111,9 +111,7 @@ class Sink:
         # A caller that counts or shows outcomes passes them through this first.
         self.unique = Unique(layout.schema, lambda text: self._merge.is_let_in(text))
         self._index = stack.enter_context(closing(OutputIndex(layout, self.unique)))
-        self._judge = stack.enter_context(
-            closing(Judge(self._index if self._appends else None, are_distinct=repeats.are_distinct))
-        )
+        self._judge = stack.enter_context(closing(Judge(self._index, are_distinct=repeats.are_distinct)))
         self._merge = Merge(self._index, self._entries, repeats, new_spool)
         self._is_unfinished, self._changed = False, 0
         self._conditions: str | None = None

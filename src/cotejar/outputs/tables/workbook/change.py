@@ -18,6 +18,7 @@ from cotejar.outputs.tables.workbook.package import Package, Styles, add_child
 from cotejar.outputs.tables.workbook.sheet import (
     Area,
     RowXml,
+    Run,
     SheetXml,
     StaleResults,
     column_letters,
@@ -30,7 +31,6 @@ from cotejar.outputs.tables.workbook.sheet import (
 from cotejar.sheet.table import REVIEW
 
 Shared = Callable[[int], str]
-Rows = list[tuple[int, bytes]]
 
 _FORMULA_TEXT = re.compile(rb"<(?:\w+:)?f\b[^>]*>([^<]*)")
 # What is tied to a cell by its address.
@@ -134,11 +134,11 @@ class Survey:
                 self.number_styles.update((index, int(cells[index].get("s", 0))) for index in numbers)
                 self.arrays = {index: cell for index, cell in cells.items() if array_area(cell)}
 
-    def _telling(self, sheet: SheetXml, run: Rows, header: HeaderRow, bottom: int) -> Rows:
+    def _telling(self, sheet: SheetXml, run: Run, header: HeaderRow, bottom: int) -> list[tuple[int, bytes]]:
         """Above a record, a row tells nothing more unless it has a formula, a new column or a column's last number."""
         taken, telling, tells = set(self.taken_from), [], None
         numbers = taken - self.span
-        for number, xml in reversed(run):
+        for number, xml in sheet.backwards(run):
             if tells and not tells(xml) and not has_formula(xml):
                 continue
             telling.append((number, xml))
@@ -147,6 +147,8 @@ class Survey:
                 if not self._own.isdisjoint(cells):
                     numbers |= {index for index in taken.intersection(cells) if cells[index].get("t", "n") == "n"}
                     tells = _other_cell(sheet.prefix, frozenset(numbers), frozenset(taken)).search
+                    if not tells(run.xml) and not has_formula(run.xml):
+                        break
         return telling[::-1]
 
     def _take(self, columns: Iterable[int], number: int) -> None:
@@ -261,16 +263,19 @@ class SheetChange:
         return next((short.format(address=address) for address in self._ranges_left_behind()), None)
 
     def _rows(self) -> Iterator[bytes]:
-        last, old = self._last, chain(self.stale.in_own_sheet(self._sheet), [(MAX_ROWS + 1, b"")])
+        last = self._last
+        first_edit = min(map(int, chain(self._edits.change, self._edits.coloured, [last + 1])))
+        rows = self.stale.in_own_sheet(
+            self._sheet, lambda run: self._header.number <= run.after < run.last < first_edit
+        )
+        old = chain(rows, [(MAX_ROWS + 1, b"")])
         number, xml = next(old)
         if not self._header.names:
             yield self._with_header(self._sheet.line(xml if number == 1 else None)).xml(1)
             number, xml = next(old) if number == 1 else (number, xml)
-        gone, untouched = 0, min(map(int, chain(self._edits.change, self._edits.coloured)), default=MAX_ROWS + 1)
+        gone = 0
         while number <= last:
-            if self._header.number < number < untouched:
-                yield xml
-            elif self._closes_gaps and self._edits.change.get(number, {}) is None:
+            if self._closes_gaps and self._edits.change.get(number, {}) is None:
                 gone += 1
             else:
                 yield self._changed(number, xml, gone)

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -52,7 +52,7 @@ _LAST_DAY = 2_950_000
 _PLAIN_TEXT = rb'<t(?: xml:space="preserve")?>([^<&\r_]*(?:_(?!x)[^<&\r_]*)*)</t>'
 _PLAIN_STRING = re.compile(rb"<si>%b</si>" % _PLAIN_TEXT)
 _PLAIN_CELL = rb'%%b(?<=<c r="%%b)\d+"(?: s="\d+")? t="(?:s"><v>(\d+)</v>|inlineStr"><is>%b</is>)' % _PLAIN_TEXT
-_FILLED = re.compile(rb"</(?:v|is)>").search
+_VALUE = re.compile(rb"</(?:\w+:)?(?:v|is)>")
 _RICH_TEXT = re.compile(rb"<(?:[\w.-]+:)?r[\s/>]")
 _PAGE = 64  # shared strings
 
@@ -143,42 +143,51 @@ class Workbook(FileEditor):
 
     @contextmanager
     def _opened(self) -> Iterator["_Book"]:
-        try:
-            with zipfile.ZipFile(self.path) as archive, closing(scratch_database()) as strings:
-                yield _Book(self.path, Package(archive), strings)
-        except CotejarError:
-            raise
-        except _DAMAGE as error:
-            cause = error if type(error) is ValueError else tr("it is not a workbook, is damaged, or has a password")
-            raise unreadable(self.path, str(cause)) from None
+        with _reading(self.path), zipfile.ZipFile(self.path) as archive, closing(scratch_database()) as pages:
+            yield _Book(self.path, Package(archive), pages)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except CotejarError:
+        raise
+    except _DAMAGE as error:
+        cause = error if type(error) is ValueError else tr("it is not a workbook, is damaged, or has a password")
+        raise unreadable(path, str(cause)) from None
 
 
 class _LazyRow(Mapping[str, object]):
     """Of most rows only the key and the id are asked for, and those are found without parsing."""
 
-    def __init__(self, xml: bytes, plain: Callable[[bytes, str], str | None], parsed: Callable[[bytes], Row]) -> None:
-        self._xml, self._plain, self._parsed = xml, plain, parsed
+    def __init__(self, book: "_Book", sheet: SheetXml, columns: dict[str, re.Pattern[bytes]], xml: bytes) -> None:
+        self._book, self._sheet, self._columns, self._xml = book, sheet, columns, xml
 
     @cached_property
-    def _values(self) -> Row:
-        return self._parsed(self._xml)
+    def _cells(self) -> dict[str, Any]:
+        with _reading(self._book.path):
+            cells, names = self._sheet.line(self._xml).cells.items(), list(self._columns)
+        return {names[index] if index < len(names) else unnamed(index): cell for index, cell in cells}
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self._plain(self._xml, name) or self._values.get(name, default)
+        if name in self._columns and (found := self._columns[name].search(self._xml)):
+            return self._book.shared(int(found[1])) if found[1] else found[2].decode(errors="replace")
+        return super().get(name, default)
 
     def __getitem__(self, name: str) -> object:
-        return self._values[name]
+        return self._book.value(self._cells[name])
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
+        return iter(self._cells)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self._cells)
 
 
 class _Book:
     def __init__(self, path: Path, package: Package, pages: sqlite3.Connection) -> None:
-        self._path, self.package = path, package
+        self.path, self.package = path, package
         settings = package.tree(package.book).find("{*}workbookPr")
         is_1904 = settings is not None and settings.get("date1904") in ("1", "true")
         self.epoch = datetime(1904, 1, 1) if is_1904 else xlsx.EPOCH
@@ -191,13 +200,13 @@ class _Book:
 
     def strings(self) -> Iterator[bytes]:
         """The XML of the texts that cells share."""
-        return chain.from_iterable(batch for one in self._lists for batch in one.batches())
+        return chain.from_iterable(one.items(chunk) for one in self._lists for chunk in one.chunks())
 
     def sheet(self, name: str) -> SheetXml:
         return SheetXml(self.package, self.package.sheets[name])
 
     def header(self, name: str, columns: Sequence[Column]) -> HeaderRow | None:
-        return find_header(self.sheet(name), columns, self._shared)
+        return find_header(self.sheet(name), columns, self.shared)
 
     def ours(self, columns: Sequence[Column], style: Style) -> tuple[str, HeaderRow | None]:
         """The sheet of that name, or with none given the first that has the columns. It may be empty, or missing."""
@@ -215,33 +224,22 @@ class _Book:
                 "The sheet {name!r} of {path} has no header with the columns that this run writes. Name another sheet "
                 "with --table."
             )
-            raise no_header(lacks.format(name=wanted[0], path=self._path))
+            raise no_header(lacks.format(name=wanted[0], path=self.path))
         return style.table_name, None
 
     def rows(self, name: str, header: HeaderRow) -> Iterator[tuple[int, Row]]:
-        sheet, dates, names = self.sheet(name), self._dates, dict(enumerate(header.names))
-
-        @lru_cache(None)
-        def search(name: str) -> Callable[[bytes], re.Match[bytes] | None]:
-            letters = column_letters(header.names.index(name)).encode() if name in header.names else b"(?!)"
-            return re.compile(_PLAIN_CELL % (letters, letters)).search
-
-        def plain(xml: bytes, name: str) -> str | None:
-            found = search(name)(xml)
-            return (self._shared(int(found[1])) if found[1] else found[2].decode()) if found else None
-
-        def read(cell: Any) -> object:
-            value = value_of(cell, self._shared)
-            if isinstance(value, float) and 0 < value < _LAST_DAY and cell.get("s") in dates:
-                return self.epoch + timedelta(seconds=round(value * 86_400))
-            return value
-
-        def parsed(xml: bytes) -> Row:
-            return {names.get(index) or unnamed(index): read(cell) for index, cell in sheet.line(xml).cells.items()}
-
+        sheet, letters = self.sheet(name), (column_letters(index).encode() for index in range(len(header.names)))
+        columns = dict(zip(header.names, (re.compile(_PLAIN_CELL % (one, one)) for one in letters), strict=True))
         for number, xml in sheet.rows():
-            if number > header.number and (_FILLED(xml) or any(map(len, sheet.line(xml).cells.values()))):
-                yield number, _LazyRow(xml, plain, parsed)
+            if number > header.number and (_VALUE.search(xml) or any(map(len, sheet.line(xml).cells.values()))):
+                yield number, _LazyRow(self, sheet, columns, xml)
+
+    def value(self, cell: Any) -> object:
+        with _reading(self.path):
+            value = value_of(cell, self.shared)
+            if isinstance(value, float) and 0 < value < _LAST_DAY and cell.get("s") in self._dates:
+                return self.epoch + timedelta(seconds=round(value * 86_400))
+        return value
 
     def is_marked(self, name: str, header: HeaderRow) -> bool:
         """Whether the sheet has more than plain values: a colour, a formula, a link, a rule, a hidden row."""
@@ -261,15 +259,19 @@ class _Book:
     def _dates(self) -> set[str]:
         return Styles(self.package).of_dates()
 
-    def _shared(self, number: int) -> str:
-        xml = self._page(number // _PAGE)[number % _PAGE]
-        return found[1].decode() if (found := _PLAIN_STRING.match(xml)) else text_of(self._lists[0].element(xml))
+    def shared(self, number: int) -> str:
+        page, at = self._page(number // _PAGE), number % _PAGE
+        if at < len(page) and (found := _PLAIN_STRING.match(page[at])):
+            return found[1].decode(errors="replace")
+        with _reading(self.path):
+            if at >= len(page):
+                raise ValueError(tr("a cell's text is missing"))
+            return text_of(self._lists[0].element(page[at]))
 
     def _stored_page(self, number: int) -> list[bytes]:
-        while self._read <= number:
-            if not (page := b"\0".join(islice(self._unread, _PAGE))):
-                raise ValueError(tr("a cell's text is missing"))
-            self._pages.execute("INSERT INTO pages VALUES (?, ?)", (self._read, page))
-            self._read += 1
-        [(page,)] = self._pages.execute("SELECT xml FROM pages WHERE number = ?", (number,))
-        return page.split(b"\0")
+        with _reading(self.path):
+            while self._read <= number and (page := b"\0".join(islice(self._unread, _PAGE))):
+                self._pages.execute("INSERT INTO pages VALUES (?, ?)", (self._read, page))
+                self._read += 1
+        found = self._pages.execute("SELECT xml FROM pages WHERE number = ?", (number,)).fetchone()
+        return list(found[0].split(b"\0")) if found else []

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from lxml import etree
 
@@ -86,14 +86,14 @@ class ListXml:
         self._item, self._list_end = b"<" + self.prefix + item, b"</" + self.prefix + holder
         self._head, self._start, self._tail = start[: data.start()], data.end(), b""
 
-    def batches(self) -> Iterator[list[bytes]]:
-        """The items' XML, some hundreds at a time."""
-        return ([self._item + rest for rest in text.split(self._item)[1:]] for text in self._chunks())
+    def items(self, chunk: bytes) -> list[bytes]:
+        return [self._item + rest for rest in chunk.split(self._item)[1:]]
 
     def element(self, xml: bytes) -> Any:
         return parse(self._root + xml + self._end)[0]
 
-    def _chunks(self) -> Iterator[bytes]:
+    def chunks(self) -> Iterator[bytes]:
+        """Each has some hundreds of whole items."""
         with self._package.open(self.part) as file:
             file.read(self._start)
             text, end = b"", 0 if self._is_empty else -1
@@ -110,23 +110,41 @@ class ListXml:
             self._tail = text if self._is_empty else text.partition(b">")[2]
 
 
+class Run(NamedTuple):
+    """The rows that follow row `after`, up to `last`."""
+
+    after: int
+    last: int
+    xml: bytes
+
+
 class SheetXml(ListXml):
     def __init__(self, package: Package, part: str) -> None:
         super().__init__(package, part, b"worksheet", b"sheetData", b"row")
 
-    def runs(self) -> Iterator[list[tuple[int, bytes]]]:
-        """Each row's number and XML, some hundreds at a time."""
-        number = 0
-        for batch in filter(None, self.batches()):
-            yield [(number := int(given[1]) if (given := _NUMBER.match(xml)) else number + 1, xml) for xml in batch]
+    def runs(self) -> Iterator[Run]:
+        last = 0
+        for xml in self.chunks():
+            if (at := xml.rfind(self._item)) >= 0:
+                after, given = last, _NUMBER.match(xml, at)
+                yield Run(after, last := int(given[1]) if given else self._numbered(after, xml)[-1][0], xml)
 
-    def rows(self) -> Iterator[tuple[int, bytes]]:
-        return chain.from_iterable(self.runs())
+    def rows(self, is_copied: Callable[[Run], bool] = lambda _: False) -> Iterator[tuple[int, bytes]]:
+        """Each row's number and XML. A run that `is_copied` comes whole, as if it were its last row."""
+        for run in self.runs():
+            yield from [(run.last, run.xml)] if is_copied(run) else self._numbered(run.after, run.xml)
+
+    def backwards(self, run: Run) -> Iterator[tuple[int, bytes]]:
+        yield run.last, run.xml[(at := run.xml.rfind(self._item)) :]
+        yield from reversed(self._numbered(run.after, run.xml[:at]))
+
+    def _numbered(self, last: int, chunk: bytes) -> list[tuple[int, bytes]]:
+        return [(last := int(r[1]) if (r := _NUMBER.match(xml)) else last + 1, xml) for xml in self.items(chunk)]
 
     def frame(self) -> Any:
         """The sheet without its rows."""
         if not self._tail:
-            deque(self._chunks(), 0)
+            deque(self.chunks(), 0)
         return parse(self._head + b"<%bsheetData/>" % self.prefix + self._tail)
 
     def around(self, frame: Any, rows: Iterator[bytes]) -> Iterator[bytes]:
@@ -264,9 +282,9 @@ class StaleResults:
         self._elsewhere, self._own = _finder(stale - {sheet}), _finder([sheet])
         self.sheets = [name for name in package.sheets if name in stale and name != sheet]
 
-    def in_own_sheet(self, sheet: SheetXml) -> Iterator[tuple[int, bytes]]:
+    def in_own_sheet(self, sheet: SheetXml, is_copied: Callable[[Run], bool]) -> Iterator[tuple[int, bytes]]:
         """Its rows. One keeps its results if its formulas look only at that row, and at sheets that don't change."""
-        for number, xml in sheet.rows():
+        for number, xml in sheet.rows(lambda run: is_copied(run) and not has_formula(run.xml)):
             stale = has_formula(xml) and [one for one in sheet.line(xml).formulas if not self._is_local(one, number)]
             yield number, without_results(sheet, number, xml) if stale else xml
 
