@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
@@ -85,9 +86,9 @@ def _code_digest() -> str:
     from importlib.metadata import version
 
     digest = hashlib.sha256(repr([sys.version_info[:2], *map(version, _LIBRARIES_THAT_CHECK)]).encode())
-    for path in sorted(Path(__file__).parent.rglob("*")):
-        if path.suffix in (".py", ".toml", ".json"):
-            digest.update(path.read_bytes())
+    for folder, _, names in sorted(os.walk(Path(__file__).parent)):
+        for name in sorted(name for name in names if name.endswith((".py", ".toml", ".json"))):
+            digest.update(Path(folder, name).read_bytes())
     return digest.hexdigest()
 
 

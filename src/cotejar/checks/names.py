@@ -7,9 +7,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rapidfuzz import fuzz, process
-from rapidfuzz.distance import OSA
-
 from cotejar.errors import CotejarError
 from cotejar.lang import DEFAULT, Lexicon
 from cotejar.messages import tr
@@ -142,6 +139,8 @@ class NameIndex:
         return [self.names[at] for at in set.intersection(*postings)] if postings else []
 
     def _nearest(self, value: str, words: Words) -> RowMatch:
+        from rapidfuzz import fuzz, process
+
         postings = sorted(filter(None, map(self._by_word.get, words)), key=len)
         shared = postings[0] if postings else set(range(len(self.names)) if len(self.names) <= _MOST_WEIGHED else ())
         for posting in postings[1:]:
@@ -158,11 +157,13 @@ class NameIndex:
         return self._spellings[word]
 
     def _known(self, word: str) -> str:
+        from rapidfuzz import distance, process
+
         forms = sorted(base_forms(word))
         if known := next((self._spellings[form] for form in (word, *forms) if form in self._spellings), None):
             return known
         if word.isalpha() and len(word) > 4:
-            near = process.extract(word, self._vocabulary, scorer=OSA.distance, score_cutoff=3, limit=10)
+            near = process.extract(word, self._vocabulary, scorer=distance.OSA.distance, score_cutoff=3, limit=10)
             if len(alike := [one for one, _, _ in near if _is_mistyped(one, word)]) == 1:
                 return alike[0]
         return _packaging(forms) or word
@@ -244,6 +245,8 @@ def _telling(words: Iterable[str]) -> Words:
 
 def _is_mistyped(meant: str, typed: str) -> bool:
     """In a long word, any one slip but in its first or last letter, which tell "Alberto" from "Alberta"."""
+    from rapidfuzz.distance import OSA
+
     forms = ((one, other) for one in base_forms(meant) for other in base_forms(typed))
     return is_alike(meant, typed, in_phrase=False) or any(
         len(one) > 7 and (one[0], one[-1]) == (other[0], other[-1]) and OSA.distance(one, other) == 1
