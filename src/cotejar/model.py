@@ -59,6 +59,9 @@ class Request:
     needs_logprobs: bool = field(default=False, compare=False)
 
 
+_KEYED = [(one.name, one.default) for one in fields(Request) if one.compare]
+
+
 class Stop(StrEnum):
     """Why a reply ended."""
 
@@ -185,8 +188,7 @@ def request_key(request: Request) -> str:
 
     Fields at their default are left out, so adding one changes no stored key.
     """
-    keyed = (field for field in fields(request) if field.compare)
-    stated = {field.name: value for field in keyed if (value := getattr(request, field.name)) != field.default}
+    stated = {name: value for name, default in _KEYED if (value := getattr(request, name)) != default}
     stated["messages"] = [[message.role, message.content] for message in request.messages]
     if request.form:
         stated["form"] = asdict(request.form)
@@ -197,10 +199,10 @@ def request_key(request: Request) -> str:
 def _with_property_order(value: object, under: str = "") -> object:
     """Shield a schema's properties from sorting: a model writes them in the order given."""
     if isinstance(value, dict):
-        pairs = [(name, _with_property_order(child, name)) for name, child in value.items()]
+        pairs = [(key, one if isinstance(one, str) else _with_property_order(one, key)) for key, one in value.items()]
         return pairs if under == "properties" else dict(pairs)
     if isinstance(value, list | tuple):
-        return [_with_property_order(child) for child in value]
+        return [one if isinstance(one, str) else _with_property_order(one) for one in value]
     return value
 
 

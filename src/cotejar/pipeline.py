@@ -103,6 +103,7 @@ class Pipeline:
             if outcome.is_settled:
                 break
             rest = remainder_of(checked)
+        source.forget()
         return outcome
 
 

@@ -181,7 +181,8 @@ def _result(task: Task, draft: Draft, objections: list[Objection]) -> Record[Any
             confidences[str(path[0])] = min(sure, confidences.get(str(path[0]), 1.0))
     if not objections or (task.keep_doubtful and not draft.problems and not draft.is_partial):
         try:
-            value, data = task.schema.build(draft.data), task.schema.dump(draft.data)
+            value = task.schema.build(draft.data)
+            data = task.schema.dump(draft.data, value)
             return Record(value, data, draft.grounding.evidence(), draft.confidence, tuple(objections), confidences)
         except InputError as error:
             # A validator with a state of its own may fail on the value that it passed a moment ago.

@@ -94,8 +94,8 @@ class PydanticSchema(Schema):
         # Raised out here so that the error, which quotes the value, is not kept as context.
         raise InputError(tr("The value is not a valid {name} ({kind}).", name=self.model.__name__, kind=kind))
 
-    def dump(self, value: Any) -> Any:
-        return self.completed(_as_json(self.build(value)))
+    def dump(self, value: Any, built: Any = None) -> Any:
+        return self.completed(_as_json(self.build(value) if built is None else built))
 
     def _validate(self, value: object) -> BaseModel:
         whole = self.completed(value, only_declared=True)
@@ -198,6 +198,8 @@ def _parses(kind: type[datetime] | type[time]) -> Callable[[str], bool]:
 
 def _as_json(value: Any) -> Any:
     """Unlike `model_dump`, this keeps the schema's keys and types: its aliases, and numbers for Decimals."""
+    if type(value) in (str, int, bool):
+        return value
     if isinstance(value, RootModel):
         return _as_json(value.root)
     if isinstance(value, BaseModel):

@@ -214,8 +214,8 @@ class Schema:
         """What a program gets for a valid value: an instance of the Pydantic model, or the value itself."""
         return self.completed(value)
 
-    def dump(self, value: Any) -> Any:
-        """What a file gets for a valid value: JSON, after a Pydantic model's validators and defaults."""
+    def dump(self, value: Any, built: Any = None) -> Any:
+        """What a file gets for a value, perhaps `built` already: JSON, after a model's validators and defaults."""
         return self.completed(value)
 
     def leaves(self, value: object) -> Iterator[Leaf]:

@@ -20,6 +20,7 @@ _VERB_ENDING = "(?<=.{4})<inflection.verb_endings>$"
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _CONSONANTS = re.compile("[^aeiouy]{3}")
 _LONGEST = 30
+_FEW_WORDS = 50
 
 _MEANINGFUL = re.compile(rf"[^\W_]|[{CURRENCY}%]")
 _NEGATIVE = re.compile(r"(?<!\S)-(?=\d)")
@@ -51,6 +52,8 @@ def base_forms(word: str, lexicon: Lexicon = DEFAULT) -> frozenset[str]:
     """The word, and what it may be a form of."""
     if same := lexicon.table("inflection.same").get(word) or digits_of(word, lexicon):
         return frozenset((word, same))
+    if word.isdigit():
+        return frozenset((word,))
     forms = {word}
     if lexicon.regex("<inflection.plural>$").search(word):
         forms.update(_by_each_rule("inflection.singular", word, lexicon))
@@ -219,6 +222,12 @@ class PhraseIndex:
                 ):
                     yield first, first + len(choices) - 1
 
+    def _sharing(self, keys: frozenset[str]) -> set[str]:
+        """Its words that have one of these keys. A short text is not worth an index."""
+        if len(self._places) < _FEW_WORDS:
+            return {word for word in self._places if not keys.isdisjoint(_lookup_keys(word, self._text.lexicon))}
+        return {word for key in keys for word in self._words_by_key.get(key, ())}
+
     @cached_property
     def _words_by_key(self) -> dict[str, list[str]]:
         words, lexicon = defaultdict(list), self._text.lexicon
@@ -231,7 +240,7 @@ class PhraseIndex:
         lexicon, in_phrase = self._text.lexicon, len(value.words) > 1
         choices = []
         for word in value.words:
-            near = {found for key in _lookup_keys(word.text, lexicon) for found in self._words_by_key.get(key, ())}
+            near = self._sharing(_lookup_keys(word.text, lexicon))
             choices.append({found for found in near if is_alike(word.text, found, lexicon, in_phrase=in_phrase)})
             if not choices[-1]:
                 return

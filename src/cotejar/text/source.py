@@ -57,6 +57,13 @@ class Sided:
         made: _Side = self._sides[make]
         return made
 
+    def forget(self) -> None:
+        """Drop what refers back to it, so that it is freed at once and not by the collector, which costs more."""
+        for side in self._sides.values():
+            if isinstance(side, Sided):
+                side.forget()
+        self._sides.clear()
+
 
 class Source(Sided):
     """Each side of it is read when first needed.
@@ -81,6 +88,10 @@ class Source(Sided):
         source = cls(text.text, text.reference_date, lexicon or lexicon_of(text))
         source.origin = text
         return source
+
+    def forget(self) -> None:
+        super().forget()
+        self._occurrences.clear()
 
     @cached_property
     def origin(self) -> Text:

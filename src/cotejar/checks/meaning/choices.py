@@ -1,6 +1,5 @@
 """A flag or a choice that goes against what the text says of it, and a name from a long list that it lacks."""
 
-import os.path
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,7 +10,7 @@ from typing import Any
 from cotejar.checks.draft import Draft, occurrences
 from cotejar.checks.meaning.entries import MOST_PLACES, Entry, EntryGroup, FieldName, FieldValue, Scene
 from cotejar.checks.names import CANDIDATES, Meanings, NameIndex
-from cotejar.lang import DEFAULT
+from cotejar.lang import DEFAULT, Lexicon
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Leaf
@@ -229,14 +228,9 @@ class _Stances:
         qualities = name.topics & QUALITIES if is_one_thing else frozenset()
         if not qualities and len("".join(words)) > 2:
             yield from ((self._outline.span(match), False) for match in self._scene.source.every_text(" ".join(words)))
-        for word in self._outline.text.words if len(words) == 1 or qualities else ():
-            stem = opposite[1] if (opposite := self._lexicon.regex(_OPPOSITE).fullmatch(word.text)) else None
-            if qualities & topics_of([word.text], self._lexicon) or (
-                len(words) == 1 and _is_derived(word.text, words[0])
-            ):
-                yield (word.start, word.end), False
-            elif stem and (stem == words[0] or qualities & topics_of([stem], self._lexicon)):
-                yield (word.start, word.end), True
+        for word, start, end in self._outline.text.words if len(words) == 1 or qualities else ():
+            if (is_opposite := _is_opposite(word, words[0], len(words), qualities, self._lexicon)) is not None:
+                yield (start, end), is_opposite
 
     def _stance(self, start: int, end: int) -> _Stance:
         outline, regex = self._outline, self._lexicon.regex
@@ -258,7 +252,16 @@ class _Stances:
         return not (negated or is_withdrawn), span
 
 
+@lru_cache(maxsize=8192)
+def _is_opposite(word: str, name: str, length: int, qualities: frozenset[str], lexicon: Lexicon) -> bool | None:
+    """None if the word says nothing of the flag. `name` is the first word of its name, which has `length` in all."""
+    if qualities & topics_of([word], lexicon) or (length == 1 and _is_derived(word, name)):
+        return False
+    opposite = lexicon.regex(_OPPOSITE).fullmatch(word)
+    return True if opposite and (opposite[1] == name or qualities & topics_of([opposite[1]], lexicon)) else None
+
+
 def _is_derived(word: str, name: str) -> bool:
     """As "amueblar" is from "amueblado"."""
-    shared = len(os.path.commonprefix((word, name)))  # noqa: RUF071
-    return shared >= max(6, len(name) - 3, len(word) - 3)
+    shared = max(6, len(name) - 3, len(word) - 3)
+    return len(name) >= shared and word.startswith(name[:shared])

@@ -159,6 +159,12 @@ class Scene(Sided):
         self.lexicon = source.lexicon
         self.outline = Outline(source)
         self._places: dict[Occurrences, Places] = {}
+        self._groups: list[EntryGroup] = []
+
+    def forget(self) -> None:
+        super().forget()
+        while self._groups:
+            self._groups.pop().entries.clear()
 
     @cached_property
     def withdrawals(self) -> Withdrawals:
@@ -205,6 +211,7 @@ class Scene(Sided):
                 entries[path].leaves.append(leaf)
                 if not leaf.field.derived and (isinstance(leaf.value, bool) or leaf.path in draft.grounding.found):
                     self._add(leaf, entries[path])
+        self._groups += groups.values()
         return list(groups.values())
 
     def _add(self, leaf: Leaf, entry: Entry) -> None:
