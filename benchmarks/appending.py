@@ -1,6 +1,8 @@
 """Add 100 rows to a small output and to a big one, in each format, and compare the peaks of memory.
 
 python benchmarks/appending.py [--rows 100000] [--database URL]
+
+Then add them to workbooks in which each sheet has formulas on the next, and the last on the records.
 """
 
 import argparse
@@ -47,6 +49,17 @@ def resave(path: str) -> None:
             sheet.write_row(number, 0, row)
 
 
+def chain_sheets(path: str, count: int) -> None:
+    import openpyxl
+
+    book = openpyxl.load_workbook(path)
+    for number in range(1, count + 1):
+        sheet, source = book.create_sheet(f"s{number}"), f"s{number + 1}" if number < count else "records"
+        for row in range(1, 501):
+            sheet.cell(row, 1, f"='{source}'!A{row}")
+    book.save(path)
+
+
 def apart(function, *args):
     """In a process of its own, so that the peak is its alone."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -74,6 +87,11 @@ def main() -> None:
                 assert added == ADDED
                 peaks.append(peak)
         print(f"{name:24}{size:>9}{peaks[0]:>13.1f}{peak:>11.1f}{peak - peaks[0]:>8.1f}{seconds:>7.1f}", flush=True)
+    for count in (10, 40):
+        with tempfile.TemporaryDirectory() as folder:
+            apart(append, target := f"{folder}/out.xlsx", range(ADDED), None)
+            apart(chain_sheets, target, count)
+            print(f"{count} sheets of 500 formulas: {apart(append, target, range(2 * ADDED), None)[2]:.1f} CPU s")
 
 
 if __name__ == "__main__":
