@@ -3,7 +3,9 @@
 python benchmarks/invoices.py DOCUMENTS_FOLDER [SET...] [--show] [--own-schema]
 
 The folder holds `einvoices`, and sets of documents that each have a cases.jsonl. A reply is the case's label, with null
-for what the label lacks. No model is called. The checks were tuned on `real` and on every other case of `invoices`.
+for what the label lacks. No model is called. The set `layouts` is beside this script: 40 made-up invoices in eight
+languages, model-written and model-labelled. The checks were tuned on `real`, on `printed`, and on every other case of
+`invoices` and of `layouts`.
 """
 
 import argparse
@@ -15,6 +17,7 @@ from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import cotejar
@@ -22,6 +25,7 @@ from cotejar.checks.decide import Reading, check, decide
 from cotejar.checks.draft import make_draft
 from cotejar.pipeline import Pipeline
 from cotejar.task import Task, make_task
+from cotejar.text.message import Text
 from cotejar.text.source import Source
 
 OWN_SCHEMA = (
@@ -44,7 +48,12 @@ BUYERS = {
 }
 LABELLED_BUYER = re.compile(r"(?m)^Customer\n(.+)|^Käufer.*\n(?:.*\n){0,2}?Name:\s*([^\t\n]+)")
 
+LAYOUTS = Path(__file__).with_name("invoice_layouts.jsonl")
+SETS = ["real", "invoices-tuned", "invoices-apart", "printed", "layouts-tuned", "layouts-apart", "einvoices"]
+
 Record = dict[str, Any]
+# Its name, its text, the right reply and the buyer's name.
+Case = tuple[str, Source, Record, str | None]
 
 
 def right_reply(label: Record, text: str) -> Record:
@@ -86,18 +95,31 @@ def why_refused(task: Task, source: Source, reply: Record) -> str | None:
     return decide(check(Reading(task, source, [make_draft(known, task.schema, source)]))).detail
 
 
-def replies(folder: Path, task: Task, part: slice, show: bool) -> str:
-    saved, tried = Counter[str](), Counter[str]()
+def documents(folder: Path, part: slice) -> Iterator[Case]:
     for case in [*map(json.loads, (folder / "cases.jsonl").read_text("utf-8").splitlines())][part]:
         source = Source.of(next(iter(cotejar.read_texts(folder / case["file"]))))
-        right, found = right_reply(case["expected"], source.text), LABELLED_BUYER.search(source.text)
+        found = LABELLED_BUYER.search(source.text)
         buyer = BUYERS.get(case["id"]) or (found and (found[1] or found[2]))
+        yield case["id"], source, right_reply(case["expected"], source.text), buyer
+
+
+def layouts(part: slice) -> Iterator[Case]:
+    for case in [*map(json.loads, LAYOUTS.read_text("utf-8").splitlines())][part]:
+        with TemporaryDirectory() as folder:
+            (page := Path(folder, "invoice.html")).write_text(case.get("html", ""), "utf-8")
+            text = next(iter(cotejar.read_texts(page))) if "html" in case else Text(case["id"], case["text"])
+        yield case["id"], Source.of(text), case["expected"], case["buyer"]
+
+
+def replies(cases: Iterator[Case], task: Task, show: bool) -> str:
+    saved, tried = Counter[str](), Counter[str]()
+    for name, source, right, buyer in cases:
         for kind, reply in [("right", right), *wrong_replies(right, buyer)]:
             refusal = why_refused(task, source, reply)
             tried[kind] += 1
             saved[kind] += not refusal
             if show and bool(refusal) == (kind == "right"):
-                print(f"  {case['id']}, {kind}: {refusal or [line['amount'] for line in reply['lines']]}")
+                print(f"  {name}, {kind}: {refusal or [line['amount'] for line in reply['lines']]}")
     return "; ".join(f"{kind} {saved[kind]} of {count}" for kind, count in sorted(tried.items(), reverse=True))
 
 
@@ -122,7 +144,7 @@ def electronic(folder: Path, show: bool) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("sets", nargs="*", default=["real", "invoices-tuned", "invoices-apart", "printed", "einvoices"])
+    parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--show", action="store_true")
     parser.add_argument("--own-schema", action="store_true", help="a list of fields in place of the built-in schema")
     given = parser.parse_args()
@@ -133,7 +155,8 @@ def main() -> None:
         if name == "einvoices":
             print(f"{name}: {electronic(given.folder / name, given.show)}")
         else:
-            print(f"{name}, saved: {replies(given.folder / folder, task, part, given.show)}")
+            cases = layouts(part) if folder == "layouts" else documents(given.folder / folder, part)
+            print(f"{name}, saved: {replies(cases, task, given.show)}")
 
 
 if __name__ == "__main__":
