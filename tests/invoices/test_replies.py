@@ -10,6 +10,11 @@ WITHHOLDING = page(FREELANCE, totals={"Base": 400, "IVA 21%": 84, "IRPF 15%": -6
 RATES = page(PLAIN, totals={"Base 21%": 86, "IVA 21%": 18.06, "Base 10%": 97.5, "IVA 10%": 9.75, "Total €": 211.31})
 DISCOUNTED = invoice(net=165.15, tax=34.68, total=199.83)
 DISCOUNT = page(PLAIN, totals={"Descuento 10%": 18.35, "Base": 165.15, "IVA": 34.68, "Total €": 199.83})
+# No label says whose name is whose.
+FOOTED = "\n".join(["Los Tilos, S.A.", *page(PLAIN).split("\n")[2:4], *page(PLAIN).split("\n")[7:]])
+FOOTED += "\nPapelería Almendro, S.L. - NIF B12345674"
+BANKED = page(PLAIN).replace("NIF: B12345674\n", "") + "\nBanco del Ebro, S.A. - NIF B12345674"
+FREIGHT = invoice(goods=[("Transporte a Soria", 2, 40), ("Tóner negro", 2, 48.75)])
 
 
 @pytest.fixture
@@ -30,6 +35,8 @@ def outcome(server):
         (WITHHOLDING, FREELANCE),
         (RATES, invoice(tax=27.81, total=211.31)),
         (DISCOUNT, DISCOUNTED),
+        (FOOTED, PLAIN),
+        (BANKED, PLAIN),
         (
             page(PLAIN).replace("97,50\n", "97,50\npara la\nimpresora\n"),
             PLAIN | {"lines": [FIRST, SECOND | {"item": "Tóner negro para la impresora"}]},
@@ -44,6 +51,8 @@ def outcome(server):
         "withholding",
         "rates",
         "discount",
+        "buyer first",
+        "bank",
         "wrapped",
         "rounding",
         "credit",
@@ -64,8 +73,22 @@ def test_totals_under_the_last_column_pass_under_any_schema(outcome):
     assert outcome(text, reply, "item:str, amount:float, tax:float, total:float").detail is None
 
 
-def test_a_credit_note_printed_without_signs_is_saved_negative(outcome):
-    (record,) = outcome(page(PLAIN, title="Nota de crédito"), PLAIN).records
+@pytest.mark.parametrize(
+    ("sums", "is_saved"),
+    [
+        ("TOTAL 13.50\nDISCOUNT 1.00\nNET TOTAL 12.50\nCASH 20.00", True),
+        ("NET TOTAL 12.50\nCASH 20.00\nTOTAL QTY 2\nTOTAL GST 0.71", True),
+        ("TOTAL 13.50\nDISCOUNT 1.00\nNET TOTAL 12.50\nVAT 2.50\nTOTAL 15.00", False),
+        ("TOTAL 15.00\nVAT 2.50\nNET TOTAL 12.50", False),
+    ],
+)
+def test_a_net_total_is_the_total_where_it_is_the_last_word(outcome, sums, is_saved):
+    assert bool(outcome(f"Corner Shop\n{sums}", {"total": 12.5}, "total:float").records) == is_saved
+
+
+@pytest.mark.parametrize("title", ["Nota de crédito", "Creditnota"])
+def test_a_credit_note_printed_without_signs_is_saved_negative(outcome, title):
+    (record,) = outcome(page(PLAIN, title=title), PLAIN).records
     assert (record.data["total"], record.data["lines"][0]["amount"]) == (-222.03, -86)
 
 
@@ -75,6 +98,8 @@ def test_a_credit_note_printed_without_signs_is_saved_negative(outcome):
         (page(PLAIN), PLAIN | {"lines": [FIRST]}, "lines_differ"),
         (RATES, invoice(tax=27.81, total=211.31, lines=[FIRST]), "lines_differ"),
         (DISCOUNT, DISCOUNTED | {"lines": [SECOND]}, "lines_differ"),
+        (page(FREIGHT), FREIGHT | {"lines": [SECOND]}, "lines_differ"),
+        (FOOTED, PLAIN | {"supplier": "Los Tilos, S.A."}, "not_the_seller"),
         (page(PLAIN), PLAIN | {"lines": []}, "left_out"),
         (page(PLAIN), PLAIN | {"lines": [FIRST | {"amount": 97.5}, SECOND | {"amount": 86}]}, "belongs_elsewhere"),
         (page(PLAIN), PLAIN | {"net": PLAIN["tax"], "tax": PLAIN["net"]}, "broken_rule"),

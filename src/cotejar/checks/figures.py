@@ -19,7 +19,7 @@ from cotejar.text.numbers import Number
 from cotejar.text.source import Source
 
 # An invoice has too little prose to show its language, and often has two.
-WORDS = lexicon("es", "en", "ca", "pt", "fr", "de", "it")
+WORDS = lexicon("es", "en", "ca", "pt", "fr", "de", "it", "nl")
 
 _SIGNS = {"EUR": r"€|(?i:\beur(?:os?)?\b)", "GBP": "£", "INR": r"₹|\bRs\b"}
 # Each of these is shared by several currencies.

@@ -12,7 +12,7 @@ from operator import mul
 from typing import Any
 
 from cotejar.checks.draft import Draft, occurrences
-from cotejar.checks.figures import WORDS, amounts, find_parts, fold_cells
+from cotejar.checks.figures import WORDS, amounts, company_key, find_parts, fold_cells
 from cotejar.checks.meaning.omissions import LEFT_OUT
 from cotejar.checks.meaning.roles import MISATTACHED
 from cotejar.checks.meaning.support import misreadings
@@ -33,6 +33,7 @@ UNEXPLAINED_TOTAL = Kind(
 )
 NOT_THE_SELLER = Kind("not_the_seller", Reason.CONTRADICTED, tr("{value!j} seems to be the buyer's, by {words!j}"))
 
+_COMPANY = r"\w,? <invoice.legal_forms>(?![\w-])"
 _CENT = Decimal("0.01")
 _MOST_PLACES, _MOST_ADJUSTMENTS = 200, 12
 # In lines of the text.
@@ -90,7 +91,7 @@ class _Invoice:
 
     def _parties(self) -> Iterator[Objection]:
         kinds = dict(self._labels(("supplier",), 3))
-        rival = None if "seller" in kinds else kinds.get("buyer") or self._rival()
+        rival = None if "seller" in kinds else kinds.get("buyer") or self._taxpayer() or self._rival()
         if rival:
             yield NOT_THE_SELLER.at(("supplier",), self._spans("supplier"), value=self._data["supplier"], words=rival)
         elif (taxed := self._labels(("tax_id",), _BLOCK_HEIGHT)) and all(kind == "buyer" for kind, _ in taxed):
@@ -98,9 +99,9 @@ class _Invoice:
 
     def _labels(self, path: Path, height: int) -> list[tuple[str | None, str]]:
         """For each place of a value, the party whose label is before it or heads its column."""
-        leaf = self._leaves.get(path)
-        places = islice(occurrences(leaf, self._source), _MOST_PLACES) if leaf else ()
-        return [self._label(place.start, height, is_name=path == ("supplier",)) for place in places]
+        return [
+            self._label(place, height, is_name=path == ("supplier",)) for place in self._places(path)[:_MOST_PLACES]
+        ]
 
     def _label(self, position: int, height: int, *, is_name: bool) -> tuple[str | None, str]:
         line = self._line_at(position)
@@ -112,13 +113,39 @@ class _Invoice:
         beside = [cell for cell in before[-2:-1] if cell.endswith(":") or len(before) == 2]
         for number, cell in enumerate([before[-1][:-1].strip(), *beside, *above]):
             for party in ("seller", "buyer"):
-                label = WORDS.regex(rf"<invoice.{party}>(?: ?/ ?\w+)?\.? ?(?:(:).*)?").fullmatch(cell)
+                label = WORDS.regex(rf"(?:\w+ ?/ ?)?<invoice.{party}>(?: ?/ ?\w+)?\.? ?(?::.*)?").fullmatch(cell)
                 # "Customer: Ana" says nothing of the name in the next line.
                 if label and not (is_name and cell.partition(":")[2].strip()):
                     return party, cell
             if own in cell or (is_name and number > len(beside) and cell and ":" not in cell):
                 break
         return None, ""
+
+    def _is_buyers(self, position: int) -> bool:
+        return self._label(position, 3, is_name=False)[0] == "buyer"
+
+    def _taxpayer(self) -> str | None:
+        """Another company, whose name heads the tax number where the supplier's nowhere does."""
+        name, company = fold(str(self._data.get("supplier"))), WORDS.regex(_COMPANY)
+        lines, own, other = self._lines_of(("supplier",)), company_key(name), None
+        # A shop's or a hotel's name may head the page, with its company in the small print.
+        if not lines or (self._lines[0] == name and not company.search(name)):
+            return None
+        # Under the issuer's letterhead, the buyer's address often runs into the invoice's particulars.
+        height = 1 if self._lines[0].startswith(name) else _BLOCK_HEIGHT
+        for place in self._places(("tax_id",))[:_MOST_PLACES]:
+            line = self._line_at(place)
+            column = fold_cells(self._source.text[self._starts[line] : place] + "x").count("\t")
+            for at in range(line, -1, -1)[:height]:
+                cells = self._lines[at].split("\t")
+                cell = " ".join(cells) if at == line else cells[min(column, len(cells) - 1)]
+                if own in compact(cell):
+                    return None
+                if (found := company.search(cell)) and not WORDS.cue("invoice.bank").search(cell):
+                    is_buyers = self._is_buyers(self._starts[at] + found.start() + max(self._lines[at].find(cell), 0))
+                    other = other or (None if is_buyers else " ".join(self._written[at].split()))
+                    break
+        return other
 
     def _rival(self) -> str | None:
         """Where nothing shows the name to be the issuer's: another that heads the page, or that has a web site."""
@@ -135,8 +162,9 @@ class _Invoice:
         ):
             return None
         for at, line in enumerate(self._lines[: min(_LETTERHEAD, *lines)]):
-            company = WORDS.regex(r"\w,? <invoice.legal_forms>\b").search(line)
-            if company and self._label(self._starts[at] + company.start(), 3, is_name=False)[0] != "buyer":
+            if (company := WORDS.regex(_COMPANY).search(line)) and not self._is_buyers(
+                self._starts[at] + company.start()
+            ):
                 return " ".join(self._written[at].split())
         names = compact(re.sub(r"\S*(?:www\.|//|@)\S*", "", "\n".join(self._lines[: min(lines)]))).lower()
         return next(
@@ -193,12 +221,15 @@ class _Invoice:
             found = sum(filter(None, values), Decimal(0))
             # The lines may be with tax or without it.
             wanted = [total - (tax or 0) if net is None else net, total]
-            if not any(self._is_explained(found, abs(found - one), len(values)) for one in wanted):
+            if not any(self._is_explained(found, one, len(values)) for one in wanted):
                 spans = self._spans("net") or self._spans("total")
                 yield LINES_DIFFER.at(("lines",), spans, sum=float(found), expected=float(wanted[0]))
 
-    def _is_explained(self, found: Decimal, gap: Decimal, count: int) -> bool:
+    def _is_explained(self, found: Decimal, wanted: Decimal, count: int) -> bool:
         """By rounding, or by discounts and charges: amounts that are called so, or that follow the lines' own sum."""
+        gap, tops = abs(found - wanted), [min(lines) for lines in self._items if lines]
+        # A charge that stands among the rows is one of them, whatever it is called.
+        table = range(min(tops) - 1, max(tops)) if tops and abs(found) < abs(wanted) else range(0)
         # Where each amount first stands, outside the rows that were read.
         first = {value: line for line, value in reversed(self._amounts) if line not in self._rows}
         if not gap or (gap <= _CENT * (count + 1) / 2 and gap not in first):
@@ -210,7 +241,7 @@ class _Invoice:
         adjustments = [
             value
             for value, line in first.items()
-            if value not in sums and (line >= subtotal or self._says("adjustment", line))
+            if value not in sums and (line >= subtotal or (line not in table and self._says("adjustment", line)))
         ]
         adjustments += (value for value in self._called_adjustments() if value not in {*sums, *adjustments})
         return any(
@@ -250,6 +281,9 @@ class _Invoice:
     def _line_at(self, position: int) -> int:
         return bisect_right(self._starts, position) - 1
 
-    def _lines_of(self, path: Path) -> list[int]:
+    def _places(self, path: Path) -> list[int]:
         leaf = self._leaves.get(path)
-        return [self._line_at(one.start) for one in occurrences(leaf, self._source)] if leaf else []
+        return [one.start for one in occurrences(leaf, self._source)] if leaf else []
+
+    def _lines_of(self, path: Path) -> list[int]:
+        return [*map(self._line_at, self._places(path))]

@@ -19,6 +19,7 @@ TWO_CELLS = Kind("two_cells", Reason.CONTRADICTED, tr("{value!j} runs two cells 
 # A field about one topic of a family is not about another.
 _FAMILIES = (MONEY, {"issued", "invoice", "due"}, {"arrival", "departure"}, NUMBERED, MEASURES | PEOPLE | {"rooms"})
 _SPACED = re.compile(r"\d+(?: \d+)+(?:[.,]\d+)?")
+_NET_TOTAL = r"\b<invoice.net_total>\W*(?:[a-z]{2,3}\W*)?$"
 _LEVELS: tuple[Level, ...] = ("items", "sentences", "paragraphs")
 
 
@@ -131,6 +132,10 @@ def _has_another_role(scene: Scene, entry: Entry, value: FieldValue, mention: Me
     # A till may call its total "net total", and repeat the true subtotal as an "amount".
     is_net_total = "total" in name.topics and "subtotal" in mention.topics
     repeats = {mention.written, *(scene.side(_Named).subtotals if is_net_total else ())}
+    if is_net_total and scene.lexicon.regex(_NET_TOTAL).search(scene.outline.text.before(mention.start, 24)):
+        # Then no smaller figure is the total, and nor is one from before a discount.
+        since = max((at for at in scene.side(_Named).discounts if at < mention.start), default=0)
+        rivals = [one for one in rivals if one.start >= since and abs(one.value or 0) > abs(mention.value or 0)]
     return any(one.written not in repeats and _may_fill(name, one, mention) for one in rivals)
 
 
@@ -177,6 +182,7 @@ class _Named:
         self._scene = scene
         self._found: dict[FieldName, dict[int | None, list[Mention]]] = {}
         self.subtotals = {one.written for one in scene.outline.mentions if "subtotal" in one.topics}
+        self.discounts = [one.start for one in scene.outline.mentions if "discount" in one.topics]
         self.has_money = any(one.kind == "money" and scene.stands(one) for one in scene.outline.mentions)
 
     def of(self, name: FieldName) -> dict[int | None, list[Mention]]:
