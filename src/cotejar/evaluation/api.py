@@ -2,13 +2,16 @@
 
 import logging
 import math
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import groupby
 from typing import Any, Unpack
 
-from cotejar.checks.decide import Checked, check, decide
+from cotejar.checks.decide import Checked, Reading, check, decide
 from cotejar.errors import MISTAKES, InputError, ModelError
 from cotejar.evaluation.calibration import (
     THRESHOLDS,
@@ -31,12 +34,14 @@ from cotejar.options import EvaluateOptions, RunOptions
 from cotejar.outcome import Outcome
 from cotejar.pipeline import open_pipeline, readers_of
 from cotejar.readers.base import BaseReader
+from cotejar.readers.remainder import remainder_of
 from cotejar.run import Run, open_run
 from cotejar.schema.loading import SchemaSource
 from cotejar.schema.schema import json_problem
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.notation import with_notation
+from cotejar.text.source import Source
 from cotejar.util.loops import run_sync
 
 log = logging.getLogger(__name__)
@@ -172,19 +177,19 @@ class _Scorer:
         self,
         cases: Sequence[Label],
         summary: Summary,
-        reader: BaseReader | None = None,
+        readers: Sequence[BaseReader] | None = None,
         on_checked: Callable[[Checked], None] | None = None,
     ) -> list[ScoredCase]:
-        """By the task's readers, or by that one alone. A pending case is left out."""
+        """By the task's readers, or by these. A pending case is left out."""
         run, task, scored = self.run, self.task, []
         dated = (Text(case.id, case.text, case.reference_date or self.reference_date) for case in cases)
         texts = with_notation(dated, task.notation)
-        with open_pipeline(run, task, [reader] if reader else None) as pipeline:
+        with open_pipeline(run, task, readers) as pipeline:
             pipeline.on_checked = on_checked
             items = (pipeline.known(text) or text for text in texts)
             async with aclosing(stream(pipeline, items, run.settings.concurrency)) as outcomes:
                 async for outcome in outcomes:
-                    if reader is None:
+                    if readers is None:
                         run.note_outcome(outcome.id, outcome.status, outcome.reason)
                     if outcome.status != "pending":
                         scored.append(ScoredCase.of(cases[summary.texts], outcome, task.schema))
@@ -196,41 +201,90 @@ class _Scorer:
     async def calibrate(self, scored: Sequence[ScoredCase], max_error_rate: float) -> Calibration:
         """The task has a threshold of 0, and no two cases have the same text."""
         if len(readers := readers_of(self.run, self.task)) > 1:
-            judged = await self._judge_cascade(readers, [one.case for one in scored])
+            judge = self._judge_behind_learnt if self.task.reader else self._judge_cascade
+            judged = await judge(readers, [one.case for one in scored])
         else:
             judged = [record for case in scored for record in case.judged]
         return calibrate(judged, max_error_rate, len(scored))
 
+    async def _read(
+        self, readers: Sequence[BaseReader], cases: Sequence[Label]
+    ) -> list[tuple[ScoredCase, Checked | None]]:
+        """Each case, with what the last reader to get it made of it."""
+        seen: list[Checked] = []
+        scores = await self.score(cases, summary := Summary(), readers, seen.append)
+        _refuse_obstacle(summary)
+        by_text = {one.reading.source.text: one for one in seen}
+        return [(scored, by_text.get(scored.case.text)) for scored in scores]
+
     async def _judge_cascade(self, readers: Sequence[BaseReader], cases: Sequence[Label]) -> list[JudgedRecord]:
-        """What a cascade would save at each threshold, from one reading of each case by each of its readers."""
+        """What a cascade of models would save at each threshold, from one reading of each case by each of them."""
         judged = []
         reached_above = {case.text: -1.0 for case in cases}
         for reader in readers:
-            seen: list[Checked] = []
             reached = [case for case in cases if reached_above[case.text] < THRESHOLDS[0]]
-            scores = await self.score(reached, summary := Summary(), reader, seen.append)
-            _refuse_obstacle(summary)
-            by_text = {one.reading.source.text: one for one in seen}
-            for scored in scores:
-                above, checked = reached_above[scored.case.text], by_text.get(scored.case.text)
-                # Behind a learnt reader, the threshold is that reader's alone.
-                follows = checked is not None and (checked.reading.read_by == "reader" or not self.task.reader)
-                keeps = 1.0 if reader is readers[-1] or checked is None else _settles_up_to(checked, follows=follows)
-                for record in scored.judged:
-                    confidence = record.confidence if follows else 1.0
-                    if keeps >= 0:
-                        judged.append(JudgedRecord(confidence and min(confidence, keeps), record.right, above))
+            for scored, checked in await self._read([reader], reached):
+                above = reached_above[scored.case.text]
+                keeps = 1.0 if reader is readers[-1] or checked is None else _settles_up_to(checked)
+                for record in scored.judged if keeps >= 0 else ():
+                    confidence = record.confidence if checked else 1.0
+                    judged.append(JudgedRecord(confidence and min(confidence, keeps), record.right, above))
                 reached_above[scored.case.text] = max(above, keeps)
         return judged
 
+    async def _judge_behind_learnt(self, readers: Sequence[BaseReader], cases: Sequence[Label]) -> list[JudgedRecord]:
+        """The threshold decides which fields the models are asked for, so a case is read once for each such set."""
+        judged, rounds = [], defaultdict[int, list[tuple[Label, float, Reading]]](list)
+        for scored, checked in await self._read(readers[:1], cases):
+            if checked is None:
+                judged += (JudgedRecord(1.0, record.right) for record in scored.judged)
+            for number, way in enumerate(_ways(checked.reading) if checked else ()):
+                rounds[number].append((scored.case, *way))
+        for ways in rounds.values():
+            again = _Repeater({case.text: reading for case, _, reading in ways})
+            scores = await self._read([again, *readers[1:]], [case for case, _, _ in ways])
+            for (scored, _), (_, above, reading) in zip(scores, ways, strict=True):
+                judged += (JudgedRecord(reading.threshold, record.right, above) for record in scored.judged)
+        return judged
 
-def _settles_up_to(checked: Checked, *, follows: bool) -> float:
+
+@dataclass
+class _Repeater(BaseReader):
+    readings: dict[str, Reading]
+    fingerprint = None
+
+    async def read(self, source: Source) -> Reading:
+        return self.readings[source.text]
+
+
+def _ways(reading: Reading) -> Iterator[tuple[float, Reading]]:
+    """For each range of thresholds that treat it alike: the one below the range, and the reading at its highest."""
+    confidences = sorted(
+        [reading.confidence or 0.0, *(one for draft in reading.drafts for one in draft.confidences.values())]
+    )
+    highest = {bisect_left(confidences, threshold): threshold for threshold in reversed(THRESHOLDS)}
+
+    def left_over(one: Reading) -> object:
+        checked = check(one)
+        return decide(checked).is_settled or remainder_of(checked)
+
+    # As in a run, a threshold holds for each field too.
+    for_fields, above = reading.field_threshold, -1.0
+    each = (
+        replace(reading, threshold=one, field_threshold=for_fields and (one or for_fields)) for one in highest.values()
+    )
+    for _, (*_, last) in groupby(each, left_over):
+        yield above, last
+        above = last.threshold
+
+
+def _settles_up_to(checked: Checked) -> float:
     """The highest threshold at which the text is not passed on; -1 if it always is."""
     reading = checked.reading
     if not decide(checked).is_settled:
         return -1.0
     confidences = [draft.confidence or 0.0 for draft in reading.drafts]
-    for confidence in sorted([*confidences, *filter(None, [reading.confidence])]) if follows else ():
+    for confidence in sorted([*confidences, *filter(None, [reading.confidence])]):
         if not decide(check(replace(reading, threshold=math.nextafter(confidence, 2)))).is_settled:
             return confidence
     return 1.0
