@@ -65,8 +65,6 @@ def can_pack(text: Text, size: int) -> bool:
 
 
 def packer_for(pipeline: Pipeline) -> "Packer | None":
-    if pipeline.task.pack == 1:
-        return None
     if obstacle := why_not_packed(pipeline.task, reader := pipeline.readers[0]):
         log.warning(tr("--pack is not used: {reason}.", reason=obstacle))
         return None

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from typing import Any
 
-from cotejar.extraction.packs import packer_for
 from cotejar.outcome import Outcome
 from cotejar.pipeline import Pipeline
 from cotejar.run import Run
@@ -76,7 +75,11 @@ class _Window:
 
     def __init__(self, pipeline: Pipeline, concurrency: int) -> None:
         self._pipeline = pipeline
-        self._packer = packer_for(pipeline)
+        self._packer = None
+        if pipeline.task.pack > 1:
+            from cotejar.extraction.packs import packer_for
+
+            self._packer = packer_for(pipeline)
         self._room = concurrency * max(_WINDOW_PER_CALL, 4 * pipeline.task.pack)
         self._characters = 0
         # Each text's work, and the pack that it waits for.

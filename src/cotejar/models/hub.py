@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from platformdirs import user_cache_path
+
 from cotejar.errors import InputError, ModelError
 from cotejar.messages import tr
 
@@ -17,6 +19,11 @@ REVISIONS = {
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 }
+
+
+def cache_folder() -> Path:
+    """Where what is converted from them is kept."""
+    return Path(os.environ.get("COTEJAR_CACHE") or user_cache_path("cotejar"))
 
 
 def download(repository: str, file: str) -> Path:

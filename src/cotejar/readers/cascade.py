@@ -7,9 +7,7 @@ from cotejar.messages import tr
 from cotejar.model import Model
 from cotejar.models.registry import NO_MODEL
 from cotejar.readers.base import BaseReader
-from cotejar.readers.chat.reader import ChatReader, EmbeddedChatReader
 from cotejar.readers.einvoice import ElectronicOnly
-from cotejar.readers.form.reader import FormReader, has_form
 from cotejar.readers.model import ModelReader
 from cotejar.task import Task
 
@@ -34,6 +32,10 @@ def readers_for(task: Task, model: Model, stronger: Model | None = None) -> list
 
 def model_reader(task: Task, model: Model) -> ModelReader:
     """The embedded model is too small to be left to write JSON, so it fills in a form wherever the schema has one."""
+    # A run with a learnt reader alone is spared loading these.
+    from cotejar.readers.chat.reader import ChatReader, EmbeddedChatReader
+    from cotejar.readers.form.reader import FormReader, has_form
+
     if not model.traits.embedded:
         return ChatReader(task, model)
     return FormReader(task, model) if has_form(task) else EmbeddedChatReader(task, model)

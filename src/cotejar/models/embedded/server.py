@@ -19,7 +19,8 @@ import numpy as np
 from cotejar.errors import InputError, ModelError, PromptTooLong
 from cotejar.messages import tr
 from cotejar.model import Message
-from cotejar.models.embedded.weights import cache_folder, identity
+from cotejar.models.embedded.weights import identity
+from cotejar.models.hub import cache_folder
 from cotejar.util.files import replacing, scratch_folder
 
 _MOST_BYTES = 2**30

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import re
 import shutil
 import struct
@@ -16,11 +15,11 @@ from pathlib import Path
 
 import psutil
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from cotejar.errors import CotejarError, InputError, StorageError
 from cotejar.messages import tr, trc
 from cotejar.models import hub
+from cotejar.models.hub import cache_folder
 from cotejar.util.files import replacing
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -97,10 +96,6 @@ def ensure_gguf(target: str) -> Path:
     if not any(path.glob("*.safetensors")):
         raise InputError(tr("{path} holds no .gguf or .safetensors file.", path=path))
     return _converted(name, lambda: path)
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("COTEJAR_CACHE") or user_cache_path("cotejar"))
 
 
 def converted_path(model: Builtin) -> Path:

@@ -8,12 +8,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from cotejar.errors import InputError, ModelError, StorageError
 from cotejar.messages import tr
 from cotejar.models import hub
-from cotejar.models.embedded.weights import cache_folder
 from cotejar.util.files import replacing
 
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -60,10 +58,14 @@ def _downloaded(repository: str, name: str) -> Path:
 
 
 def _cached(identity: str, find: Callable[[str], Path]) -> Path:
-    folder = cache_folder() / "encoders" / hashlib.sha256(f"{_CONVERSION}{LAYERS}{identity}".encode()).hexdigest()[:16]
+    folder = (
+        hub.cache_folder() / "encoders" / hashlib.sha256(f"{_CONVERSION}{LAYERS}{identity}".encode()).hexdigest()[:16]
+    )
     written_last = folder / "tables.npz"
     try:
         if not written_last.exists():
+            from filelock import FileLock
+
             folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder / "lock"):
                 if not written_last.exists():

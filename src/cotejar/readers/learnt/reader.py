@@ -24,6 +24,7 @@ from cotejar.schema import shapes
 from cotejar.schema.schema import Schema
 from cotejar.task import Task
 from cotejar.util.files import replacing
+from cotejar.util.typed import typed
 
 # Any change to the features, the encoder's layers or the meaning of a weight makes a new version.
 # What the first lacks has a default, so that one class reads both.
@@ -81,7 +82,6 @@ class Reader:
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str | None = None) -> "Reader":
-        from pydantic import TypeAdapter
         from safetensors import SafetensorError
         from safetensors.numpy import load
 
@@ -98,7 +98,7 @@ class Reader:
             raise InputError(damaged)
         try:
             arrays = load(body)
-            header = TypeAdapter(Metadata).validate_json(arrays["header"].tobytes())
+            header = typed(json.loads(arrays["header"].tobytes()), Metadata)
             layout, keys = header.plan.layout, arrays["keys"]
             dense = arrays["dense"].astype(np.float32).reshape(-1, layout.columns)
             sparse = arrays["sparse"].astype(np.float32).reshape(len(keys), layout.columns)
@@ -109,7 +109,7 @@ class Reader:
                 chooser = Chooser(arrays["usual"], arrays["rarity"], arrays["chooser"].astype(np.float32))
             familiarity = Familiarity(arrays["centre"], arrays["directions"].astype(np.float32))
             return cls(header, tagger, chooser, familiarity, arrays["taught"])
-        except (SafetensorError, ValueError, KeyError):
+        except (SafetensorError, ValueError, KeyError, TypeError, RecursionError):
             raise InputError(damaged) from None
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -41,7 +41,9 @@ function Notes({ row, line, children }) {
   const unchecked = line.evidence?.unchecked?.join(", ");
   const facts = [
     ...originsOf(row),
-    line.confidence != null && t("Confidence: {confidence}", { confidence: percent(line.confidence, 0) }),
+    // Rounding must not make a guess look certain.
+    line.confidence != null &&
+      t("Confidence: {confidence}", { confidence: percent(Math.min(line.confidence, 0.99), 0) }),
     unchecked && t("Not checked against the text: {unchecked}", { unchecked }),
   ];
   return html`<div class="line small"><${Verdict} tone=${tone}>${name}<//>${children}</div>
