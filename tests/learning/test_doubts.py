@@ -4,10 +4,12 @@ import json
 import random
 from functools import cache
 
+import pytest
+
 import cotejar
 from cotejar import extract
 from cotejar.label import Label
-from tests.support.lessons import ITEMS, labelled
+from tests.support.lessons import ITEMS, labelled, taught, unseen
 from tests.support.orders import FIELDS
 
 ANIMALS = ["dog", "cat", "horse", "whale", "eagle", "snake", "spider", "cow", "sheep", "lion", "frog", "bee", "shark"]
@@ -80,3 +82,92 @@ def test_labels_that_follow_no_rule_are_not_called_too_few():
 def test_emoji_and_keycaps_are_no_part_of_a_value():
     outcomes = alone(half_taught(), "Mandad 7 gomas🙏", "Mandad 7 1️⃣gomas.", "Mandad 7 ✏️gomas✏️")
     assert [outcome.rejections[0].draft["item"] for outcome in outcomes] == ["gomas"] * 3
+
+
+def test_a_keycap_beside_a_number_is_no_part_of_it():
+    outcomes = alone(half_taught(), "1️⃣ Mandad 7 gomas.", "2️⃣Mandad 7 gomas.", "Mandad 7👍🏽 gomas.")
+    assert [outcome.rejections[0].draft["quantity"] for outcome in outcomes] == [7] * 3
+
+
+@cache
+def of_payments():
+    """Four of its labels name a company, and no text has a number that is not an amount."""
+    asks = [
+        "I was charged {} pounds twice",
+        "Please transfer £{} to my savings",
+        "There is a payment of {} euros I don't know",
+    ]
+    others = ["I lost my card {}", "I forgot my pin {}", "My card was blocked {}", "I could not log in {}"]
+    labels = [(ask.format(n), {"amount": n}) for ask in asks for n in (15, 40, 75, 120, 300, 950, 1200, 2500)]
+    labels += [(one.format(when), {}) for one in others for when in ("today", "again", "abroad", "at work", "somehow")]
+    labels += [
+        (f"I paid {n} pounds to {to}", {"amount": n, "company": to})
+        for n, to in enumerate(["Tesco", "Netflix", "Shell", "Ikea"], 20)
+    ]
+    return cotejar.learn(
+        [(text, {"amount": None, "company": None, "lost": "lost" in text} | one) for text, one in labels],
+        "amount:float?, company:str?, lost:bool",
+    )
+
+
+@pytest.mark.parametrize(
+    "text", ["My pin is 4821", "I forgot my pin 7350", "I lost my card ending in 9034", "Mi clave es 8812"]
+)
+def test_a_code_is_not_saved_as_an_amount(text):
+    code, amount = alone(of_payments(), text, "I was charged 4821 pounds twice")
+    assert not any(one.sure.get("amount") for one in code.rejections)
+    assert not any(one.data["amount"] for one in code.records)
+    assert (amount.records or amount.rejections)[0].sure["amount"] == 4821
+
+
+def test_a_field_whose_labels_are_codes_takes_them():
+    reader = cotejar.learn([(f"My pin is {n}", {"pin": n}) for n in range(1000, 9000, 271)], "pin:int")
+    assert alone(reader, "My pin is 4821")[0].records[0].data == {"pin": 4821}
+
+
+def test_a_field_with_four_labels_is_never_surely_blank_where_a_text_has_one():
+    texts = [
+        "I was charged 40 pounds twice by Spotify",
+        "Please transfer £75 to Vodafone",
+        "Amazon blocked my card today",
+    ]
+    for outcome, company in zip(alone(of_payments(), *texts), ["Spotify", "Vodafone", "Amazon"], strict=True):
+        [result] = outcome.records or outcome.rejections
+        assert result.sure.get("company", company) == company, result.confidences
+        assert result.confidences["company"] < 0.99
+    assert any("Few labels fill company (4)" in one for one in of_payments().report.warnings)
+
+
+def test_more_labels_settle_no_less_though_they_were_chosen_for_being_hard():
+    texts, first = [text for text, _ in unseen(140)[100:]], labelled(60)
+    pool = unseen(100)
+    seen = extract([text for text, _ in pool], FIELDS, reader=taught(), model="none", min_confidence=0).outcomes
+    hard = [
+        one
+        for _, one in sorted(
+            zip(seen, pool, strict=True), key=lambda pair: min((one.confidence for one in pair[0].records), default=1)
+        )[:30]
+    ]
+    before, after = (
+        sum(one.is_settled for one in alone(reader, *texts))
+        for reader in (taught(), cotejar.learn(first + hard, FIELDS))
+    )
+    assert after >= before > 30
+
+
+def test_an_error_rate_is_measured_with_the_requests_that_the_run_makes(server):
+    """The model is right on whole records, and invents a customer when it is asked for nothing else."""
+    cases = [(text, one | {"customer": None}) for text, one in unseen(40) if one]
+
+    def answer(request):
+        _, record = max((case for case in cases if case[0] in request.last), key=lambda case: len(case[0]))
+        return record if "quantity" in json.dumps(request.body) else {"customer": record["item"]}
+
+    server.script(answer)
+    options = {"reader": half_taught(), "max_error_rate": 0.3, "cases": cases, **server.options}
+    done = extract([text for text, _ in cases], half_taught().schema, **options)
+    right = sum(
+        one.records[0].data == record for one, (_, record) in zip(done.outcomes, cases, strict=True) if one.records
+    )
+    assert (done.summary.calibration.right, done.summary.calibration.wrong) == (right, len(done.records) - right)
+    assert any("quantity" not in json.dumps(request.body) for request in server.requests)

@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import accumulate, islice, pairwise
 from typing import Any, Literal, NamedTuple
 
+from cotejar.lang import FORMAT_1
 from cotejar.readers.learnt.features import Page
 from cotejar.readers.learnt.tagger import ScoreLayout, Stretch
 from cotejar.readers.suppliers import Suppliers
@@ -20,6 +21,7 @@ from cotejar.schema.shapes import Path
 from cotejar.text.dates import read_iso
 from cotejar.text.folding import Folded, Span
 from cotejar.text.message import Notation
+from cotejar.text.quantities import CURRENCY_NAME
 from cotejar.text.source import Source
 
 # A path that starts at the list of a text's records, with None for any place in a list.
@@ -39,6 +41,10 @@ USUAL_BLEND = (0.3, 1.0)
 _MOST_PLACES = 50
 # With no label to go by, the grounder's first reading is the likeliest.
 _FIRST_READING, _OTHER_READING = 1.0, 0.25
+_BEFORE_A_CODE = r"\b<labels.before_a_code>(?: <labels.up_to_a_code>)*[ :#=.]*$"
+_CODE = rf"\d{{3,}}\b(?![.,]\d| ?{CURRENCY_NAME})"
+# The chance that a code is the number of a field whose labels took none.
+_UNTAUGHT_CODE = 0.05
 
 
 def item_of(pattern: Pattern) -> Pattern:
@@ -78,6 +84,8 @@ class SpanSlot:
     spellings: dict[str, str] = field(default_factory=dict)
     # For each kind of doubt, such as between day and month, how often the labels took each reading.
     habits: dict[str, list[int]] = field(default_factory=dict)
+    # Some label's number is written as a code.
+    takes_codes: bool = False
 
 
 @dataclass(slots=True)
@@ -183,11 +191,20 @@ def value_at(stretch: Stretch, slot: SpanSlot, page: Page, schema: Schema) -> Sp
         named = [choice for choice in choices if isinstance(choice, str) and source.find_text(choice)]
         return SpanValue(max(named, key=len)) if named else None
     readings = readings_at(stretch, slot.kind, page)
+    # Labels whose only numbers are amounts can't teach the tagger that a PIN is none.
+    if slot.kind == "number" and readings and not slot.takes_codes and is_a_code(stretch, page):
+        return SpanValue(readings[0], _UNTAUGHT_CODE)
     if len(readings) < 2:
         return SpanValue(readings[0]) if readings else None
     counts = slot.habits.get(doubt_between(readings, page), [0] * len(readings))
     weights = [count + (_OTHER_READING if at else _FIRST_READING) for at, count in enumerate(counts)]
     return SpanValue(readings[weights.index(max(weights))], max(weights) / sum(weights))
+
+
+def is_a_code(stretch: Stretch, page: Page) -> bool:
+    text = page.source.folded
+    start = text.position(page.starts[stretch[0]])
+    return text.lexicon is not FORMAT_1 and bool(text.match(_CODE, start) and text.match_before(_BEFORE_A_CODE, start))
 
 
 def written_at(stretch: Stretch, page: Page) -> str:
