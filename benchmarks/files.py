@@ -10,7 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cotejar.inputs.api import ReadOptions, read_tables
+from cotejar.inputs.api import read_tables
+from cotejar.inputs.table import ReadOptions
 
 MESSAGE = "Por favor, enviad {n} lápices al aula de plástica, no es urgente."
 BIG_FILES = {

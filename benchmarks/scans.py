@@ -11,7 +11,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from cotejar.inputs.api import ReadOptions, read_texts
+from cotejar.inputs.api import read_texts
+from cotejar.inputs.table import ReadOptions
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 

@@ -1,6 +1,7 @@
 import pytest
 
-from cotejar.inputs.api import ReadOptions, read_texts
+from cotejar.inputs.api import read_texts
+from cotejar.inputs.table import ReadOptions
 
 
 @pytest.fixture

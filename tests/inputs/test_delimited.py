@@ -6,7 +6,8 @@ import pytest
 
 from cotejar.errors import InputError
 from cotejar.inputs import stream as source
-from cotejar.inputs.api import ReadOptions, read_tables, read_texts
+from cotejar.inputs.api import read_tables, read_texts
+from cotejar.inputs.table import ReadOptions
 
 MESSAGES = ["Por favor, enviad 12 lápices; gracias", 'Tres "tizas"\npara mañana', "¿Dónde está la sala?"]
 FORM = ["Marca temporal", "Docente", "¿Qué material necesitas para tu clase?"]

@@ -4,8 +4,9 @@ from email.message import EmailMessage
 import pytest
 
 from cotejar.errors import CotejarError, InputError
-from cotejar.inputs.api import ReadOptions, count_texts, input_files, read_texts
+from cotejar.inputs.api import count_texts, input_files, read_texts
 from cotejar.inputs.mail import imap as imap_session
+from cotejar.inputs.table import ReadOptions
 from tests.support.dovecot import PASSWORD, USER, running_dovecot
 
 

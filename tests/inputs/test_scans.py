@@ -7,8 +7,9 @@ import pytest
 from PIL import Image, ImageDraw
 
 from cotejar.errors import InputError
-from cotejar.inputs.api import ReadOptions, count_texts
+from cotejar.inputs.api import count_texts
 from cotejar.inputs.documents import ocr
+from cotejar.inputs.table import ReadOptions
 from tests.support.documents import drawn, lines, pdf_bytes, picture_bytes, scanned
 
 WORDS = "Pedido de Íñigo Muñoz\n12 lápices a 7,45"

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
-from cotejar.agent.contents import CHARTS, Contents
+from cotejar.agent.execution import Executor
+from cotejar.agent.replies import SourceCode
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
 from cotejar.lang import lexicon
 from cotejar.messages import Phrase, joined, tr
@@ -15,6 +17,12 @@ from cotejar.model import Answer, Request
 
 Token = str | Decimal
 Rows = list[list[Token]]
+# By a file's name, its tables: one for each sheet, or for each pair of axes.
+Contents = dict[str, list[list[str]]]
+
+CHARTS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf")
+_PROBE = Path(__file__).with_name("probe.py")
+_MARK = "\n--- contents ---\n"
 
 # A larger file is compared byte for byte.
 _MOST_READ = 2**20
@@ -225,3 +233,26 @@ def _listed(camps: list[list[Candidate]]) -> str:
         heading = tr("Attempt {number} gave:", number=first.attempt.attempt)
         told += "\n\n" + heading + "\n" + joined("\n", filter(None, shown))
     return told
+
+
+async def contents_of(output: ProgramOutput, program: SourceCode, executor: Executor, writer: int) -> Contents:
+    """What a program's charts plot and its workbooks hold, as lines of text. Both are read inside the sandbox.
+
+    A file that can't be read whole is left out. A chart's data is caught as the program, run again, saves it.
+    """
+    calls: list[tuple[str, ProgramOutput | None]] = []
+    if workbooks := [name for name in output.files if name.lower().endswith(".xlsx")]:
+        calls.append((f"workbooks({workbooks!r})", output))
+    if program.language == "python" and any(name.lower().endswith(CHARTS) for name in output.files):
+        calls.append((f"charts({program.code!r})", None))
+    found: Contents = {}
+    for call, checking in calls:
+        probe = f"{_PROBE.read_text('utf-8')}\nprint({_MARK!r} + json.dumps({call}))"
+        execution, _ = await executor.execute(probe, "python", checking=checking, writer=writer)
+        # A program may leave the mark too, with anything after it.
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):
+            for name, tables in json.loads(execution.stdout.partition(_MARK)[2]).items():
+                # Two runs give the same PNG, where other formats hold the time.
+                if not name.lower().endswith(".png") or execution.files.get(name) == output.files.get(name):
+                    found[name] = [[*map(str, table)] for table in tables]
+    return found

@@ -9,12 +9,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from cotejar.agent.agreement import Candidate
+from cotejar.agent.agreement import CHARTS, Candidate
 from cotejar.agent.checks import Check
-from cotejar.agent.contents import CHARTS
 from cotejar.agent.execution import Executor, checked_paths, copied
 from cotejar.agent.loop import CodeProgress, Loop, Observers
-from cotejar.agent.profile import shortened
 from cotejar.agent.results import Attempt, CodeResult
 from cotejar.agent.task import (
     CodeTask,
@@ -26,7 +24,7 @@ from cotejar.agent.task import (
 )
 from cotejar.errors import BudgetExceeded, DeadlinePassed, InputError, ModelError, SandboxError, StorageError
 from cotejar.messages import joined, tr, trn
-from cotejar.options import AgentOptions, RunOptions, run_options_in
+from cotejar.options import AgentOptions, FilePath, RunOptions, run_options_in
 from cotejar.run import open_run
 from cotejar.sandbox.base import SandboxLimits
 from cotejar.sandbox.registry import SandboxName, open_sandbox
@@ -34,8 +32,7 @@ from cotejar.schema.loading import SchemaSource
 from cotejar.schema.schema import Schema
 from cotejar.util.files import replacing
 from cotejar.util.loops import run_sync
-
-FilePath = str | os.PathLike[str]
+from cotejar.util.values import shortened
 
 _REPORTED = ("attempt", "code", "output", "error")
 _LONGEST_RESPONSE = 20_000

@@ -15,8 +15,8 @@ from pathlib import Path
 from cotejar.agent.results import ProgramOutput
 from cotejar.errors import InputError
 from cotejar.inputs.formats import format_of
-from cotejar.inputs.stream import MEGABYTE, InputFile
-from cotejar.inputs.table import ReadOptions
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import MEGABYTE, ReadOptions
 from cotejar.lang import lexicon
 from cotejar.ledger.entries import Work
 from cotejar.messages import tr

@@ -9,9 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from cotejar.agent import examples
-from cotejar.agent.agreement import Candidate, Gist, Vote, gist_of
+from cotejar.agent.agreement import Candidate, Gist, Vote, contents_of, gist_of
 from cotejar.agent.cells import misspelt
-from cotejar.agent.contents import contents_of
 from cotejar.agent.execution import Executor, fault_of, left_behind
 from cotejar.agent.profile import FileProfile, profile_files
 from cotejar.agent.prompt import (

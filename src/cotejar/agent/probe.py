@@ -1,4 +1,4 @@
-"""Runs in the sandbox, where `contents.py` appends a call to it. So it imports nothing of this package."""
+"""Runs in the sandbox, where `agreement.py` appends a call to it. So it imports nothing of this package."""
 
 import io
 import json

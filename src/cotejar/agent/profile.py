@@ -13,12 +13,13 @@ from typing import Literal
 from cotejar.agent.tables import ColumnSurvey, TableSurvey, literal, load_csv, load_sheet, survey
 from cotejar.errors import InputError
 from cotejar.inputs.formats import BY_ENDING, format_of
-from cotejar.inputs.stream import MAX_WHOLE_BYTES, MEGABYTE, InputFile
-from cotejar.inputs.table import ReadOptions, as_text
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, ReadOptions, as_text
 from cotejar.inputs.tables.delimited import layout_of, split_lines
 from cotejar.inputs.tables.grid import is_value
 from cotejar.inputs.tables.workbook import opened_workbook, stored_lines
 from cotejar.messages import tr
+from cotejar.util.values import shortened
 
 # Applied to a piece of a file before it is shortened: half a card number would no longer be known for one.
 Mask = Callable[[str], str]
@@ -264,10 +265,6 @@ def _holds(column: ColumnSurvey, mask: Mask) -> str:
 
 def _cell(cell: object, column: ColumnSurvey, mask: Mask) -> str:
     return shortened(_masked_under(column.name, as_text(cell), mask), _LONGEST_CELL)
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def _masked_under(label: str, text: str, mask: Mask) -> str:

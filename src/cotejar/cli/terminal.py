@@ -16,6 +16,7 @@ from cotejar.errors import CotejarError, InputError, describe_unexpected
 from cotejar.ledger.meter import Meter, watch_meters
 from cotejar.messages import Language, Phrase, joined, tr, trc, trn, worded
 from cotejar.model import Usage
+from cotejar.util.values import shortened
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -91,7 +92,7 @@ def printable(text: object) -> str:
 
 def one_line(text: object, width: int | None = None) -> str:
     line = printable(" ".join(worded(str(text), language()).split()))
-    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+    return line if width is None else shortened(line, width)
 
 
 def say(text: object = "") -> None:

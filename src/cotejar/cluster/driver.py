@@ -25,8 +25,8 @@ from cotejar.extraction.stream import Item
 from cotejar.inputs.stream import spooled
 from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
-from cotejar.models.function import FunctionModel
 from cotejar.models.hosted.model import HostedModel
+from cotejar.models.registry import FunctionModel
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.models.wrappers.ledgered import INTERRUPT_GRACE_SECONDS
 from cotejar.outcome import Outcome

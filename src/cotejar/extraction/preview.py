@@ -8,8 +8,9 @@ from hashlib import blake2b
 from typing import Any
 
 from cotejar.extraction.packs import can_pack, why_not_packed
-from cotejar.inputs.api import TextMaker, read_tables
+from cotejar.inputs.api import read_tables
 from cotejar.inputs.table import InputRow, ReadOptions, Table, Warn
+from cotejar.inputs.texts import TextMaker
 from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Model, Usage, estimate_input_tokens, estimate_tokens
 from cotejar.models.registry import NO_MODEL
 from cotejar.pipeline import why_not_read

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from cotejar.extraction.summary import Summary
 from cotejar.messages import Language, tr
+from cotejar.options import FilePath
 from cotejar.outcome import Outcome
 from cotejar.outputs.layout import MARKS, SeenTypes, TableLayout
 from cotejar.outputs.sink import Destination, Repeats, open_sink
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 T = TypeVar("T")
-FilePath: TypeAlias = str | os.PathLike[str]
 
 log = logging.getLogger(__name__)
 

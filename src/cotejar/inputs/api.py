@@ -29,7 +29,6 @@ from cotejar.util.files import cant_read
 if TYPE_CHECKING:
     from cotejar.inputs.mail.imap import ImapAddress
 
-__all__ = ["ReadOptions", "TextMaker", "count_texts", "input_files", "read_tables", "read_texts"]
 
 STANDARD_INPUT = "-"
 _REJECTS_MARK = ".rejected"

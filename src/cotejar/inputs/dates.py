@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from datetime import date
 
 from cotejar.errors import InputError
-from cotejar.inputs.table import DateOrder, ReadOptions
+from cotejar.inputs.table import ReadOptions
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.text.folding import fold
+from cotejar.text.message import DateOrder
 
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ,].*)?")
 _YEAR_LAST = re.compile(r"(?:[^\W\d]+\.?,? )?((\d\d?)[-/. ](\d\d?)[-/. ](\d{4}|\d\d))(?:[T ,].*)?")

@@ -10,9 +10,10 @@ from cotejar.inputs.mail.message import MAILBOX_LINE
 from cotejar.inputs.mail.outlook import is_outlook_mail
 from cotejar.inputs.mail.whatsapp import chat_in
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import FORMATS, MAX_WHOLE_BYTES, Format, ReadOptions, Table, Warn
+from cotejar.inputs.table import FORMATS, MAX_WHOLE_BYTES, ReadOptions, Table, Warn
 from cotejar.inputs.tables.delimited import has_columns
 from cotejar.messages import tr
+from cotejar.options import Format
 
 BY_ENDING = {ending: kind for kind, (_, endings) in FORMATS.items() for ending in endings.split()}
 SYSTEM_FILES = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE | re.DOTALL)

@@ -4,16 +4,16 @@ import json
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from typing import TYPE_CHECKING, Literal
 
 from cotejar.errors import CotejarError, InputError
 from cotejar.messages import tr
-from cotejar.text.message import DateOrder as DateOrder
-from cotejar.text.message import DecimalMark, Doubt, Part
+from cotejar.options import Format
+from cotejar.text.message import DateOrder, DecimalMark, Doubt, Part
+from cotejar.util.values import first_few
 
 # By the name that --read-as takes: its reader in this package, which is imported when it is needed, and its endings.
 # A reader takes the open file, the `ReadOptions` and a `Warn`, and gives a `Table`.
-FORMATS = {
+FORMATS: dict[Format, tuple[str, str]] = {
     "csv": ("tables.delimited:read_delimited", ".csv .tsv .tab"),
     "workbook": ("tables.workbook:read_workbook", ".xlsx .xlsm .xlsb .xls .ods"),
     "json": ("tables.json:read_json", ".json .jsonl .ndjson"),
@@ -29,10 +29,6 @@ FORMATS = {
     "chat": ("mail.chat:read_chat", ".zip"),
     "scan": ("documents.pictures:read_scan", ".jpg .jpeg .png .tif .tiff .webp .heic .heif .bmp .gif"),
 }
-if TYPE_CHECKING:
-    Format = str
-else:
-    Format = Literal[tuple(FORMATS)]
 Warn = Callable[[str], None]
 
 # The header, the columns and the order of dates are judged on this many rows, so that the rest can stream.
@@ -189,7 +185,7 @@ def tidy(text: str) -> str:
 
 def first_names(names: Sequence[object], count: int | None = None) -> str:
     """For a warning about `count` things, of which `names` may be only the first."""
-    return ", ".join(map(str, names[:LISTED_NAMES])) + ", …" * ((count or len(names)) > LISTED_NAMES)
+    return first_few(names, LISTED_NAMES, count)
 
 
 def as_text(value: object) -> str:

@@ -23,7 +23,6 @@ from cotejar.inputs.stream import no_room, scratch_database
 from cotejar.inputs.table import (
     SAMPLE_ROWS,
     Content,
-    DateOrder,
     FirstOfEachKind,
     InputRow,
     ReadOptions,
@@ -34,7 +33,7 @@ from cotejar.inputs.table import (
 )
 from cotejar.lang import lexicon
 from cotejar.messages import tr
-from cotejar.text.message import Notation, Origin, Text
+from cotejar.text.message import DateOrder, Notation, Origin, Text
 
 _LETTER = re.compile(r"[^\W\d_]")
 _PROSE_WORDS = 3

@@ -16,6 +16,7 @@ from cotejar.errors import SchemaError
 from cotejar.messages import tr, trc
 from cotejar.schema.expressions import ATTRIBUTES, CONSTANTS, Unknown, Unworkable, evaluate, parse, refusal
 from cotejar.schema.shapes import Path, Variant, Variants, children, fitting
+from cotejar.util.values import json_number
 
 MAX_EXPRESSIONS = 200
 _MOMENTS: dict[str, type[date] | type[time]] = {"date": date, "date-time": datetime, "time": time}
@@ -312,7 +313,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(inner) for key, inner in value.items()}
     if isinstance(value, Decimal):
-        return None if not value.is_finite() else int(value) if value == value.to_integral_value() else float(value)
+        return json_number(value) if value.is_finite() else None
     if isinstance(value, str | date | time):
         return str(value) if isinstance(value, str) else value.isoformat()
     return value if isinstance(value, int) else None

@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from cotejar.schema.invoice import negated
+from cotejar.util.values import json_number
 
 _SELLER = "AccountingSupplierParty/Party"
 _UBL = {
@@ -90,7 +91,7 @@ def invoices_in(root: Any) -> Iterator[tuple[Any, str]]:
     """Each one's element, and its record as JSON."""
     for where, syntax in _SYNTAXES:
         for element in root.xpath(where):
-            yield element, json.dumps(_record(element, syntax), default=_as_number)
+            yield element, json.dumps(_record(element, syntax), default=json_number)
 
 
 def iso_date(written: str) -> str:
@@ -139,7 +140,3 @@ def _amount(element: Any, syntax: Syntax, name: str) -> Decimal | str | None:
     values = _values(element, syntax, name)
     odd = next((one for one in values if not re.fullmatch(r"[-+]?(?:\d{1,18}\.?\d{0,18}|\.\d{1,18})", one)), None)
     return odd or (sum(map(Decimal, values), Decimal(0)) if values else None)
-
-
-def _as_number(value: Decimal) -> float:
-    return int(value) if value == int(value) else float(value)

@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cotejar.errors import InputError
 from cotejar.inputs.documents.einvoice import invoices_in
 from cotejar.inputs.documents.layout import Box, PageLayout, turned
-from cotejar.inputs.documents.ocr_cache import text_of
 from cotejar.inputs.documents.pdf_form import form_answers
-from cotejar.inputs.documents.pictures import check_ocr, has_ocr
+from cotejar.inputs.documents.pictures import check_ocr, has_ocr, text_of
 from cotejar.inputs.documents.plain import document_table
 from cotejar.inputs.documents.xml import labelled, parse_xml
 from cotejar.inputs.stream import InputFile

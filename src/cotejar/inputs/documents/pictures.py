@@ -1,20 +1,25 @@
 """Scans and photos."""
 
+import hashlib
+import json
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import astuple
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from cotejar.errors import CotejarError, InputError
-from cotejar.inputs.documents.ocr_cache import text_of
 from cotejar.inputs.documents.plain import document_table
 from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import MAX_PIXELS, MAX_SCANNED_PAGES, Content, ReadOptions, Table, UnreadableInput, Warn
 from cotejar.inputs.texts import identity_of
 from cotejar.messages import tr
+from cotejar.text.message import Doubt
 from cotejar.util.extras import check_extra, require
+from cotejar.util.files import replacing
+from cotejar.util.scans import scans_folder
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -30,6 +35,8 @@ _STARTS = {
     "HEIF": rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)",
 }
 _SMALLEST_SIDE = 12
+# Any change to what the OCR makes of a picture makes a new version.
+_OCR_VERSION = 1
 OCR_LIBRARIES = ("rapidocr", "onnxruntime", "PIL")
 
 
@@ -117,3 +124,22 @@ def _opened(source: InputFile) -> Iterator[tuple["Image", int]]:
 def _too_large(name: str) -> InputError:
     message = tr("{name} has over {most} million pixels. Save a smaller copy.")
     return UnreadableInput(message.format(name=name, most=MAX_PIXELS // 10**6))
+
+
+def text_of(picture: "Image") -> Content:
+    """What the OCR reads. It is kept beside the ledger for the next run, and losing it loses no data."""
+    folder = scans_folder.get()
+    path = folder and folder / hashlib.sha256(f"{_OCR_VERSION} {picture.size}".encode() + picture.tobytes()).hexdigest()
+    with suppress(OSError, ValueError, TypeError):
+        if path:
+            text, doubts = json.loads(path.read_bytes())
+            return Content(text, doubts=tuple(Doubt(*one) for one in doubts))
+    from cotejar.inputs.documents.ocr import read_picture
+
+    content = read_picture(picture)
+    with suppress(OSError):
+        if path:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with replacing(path) as draft:
+                draft.write_text(json.dumps([content.text, [*map(astuple, content.doubts)]]))
+    return content

@@ -12,9 +12,10 @@ from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, binary_format, is_pl
 from cotejar.inputs.mail.message import Attachment, Mail, Piece, decoded, parse_mime
 from cotejar.inputs.mail.outlook import parse_outlook
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import Allowance, Content, Format, ReadOptions, Warn, as_text
+from cotejar.inputs.table import Allowance, Content, ReadOptions, Warn, as_text
 from cotejar.inputs.tables.workbook import workbook_text
 from cotejar.messages import tr
+from cotejar.options import Format
 
 
 class Unpacker:

@@ -13,11 +13,12 @@ from cotejar.inputs.mail.attachments import Unpacker
 from cotejar.inputs.mail.message import Attachment
 from cotejar.inputs.mail.whatsapp import StampedMessage, chat_in, in_own_style, stamped_lines, whole_messages
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import Content, DateOrder, InputRow, ReadOptions, Table, Unread, Warn, first_names
+from cotejar.inputs.table import Content, InputRow, ReadOptions, Table, Unread, Warn, first_names
 from cotejar.inputs.texts import KeyCounter, identity_of, matching, name_key
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.text.folding import Folded
+from cotejar.text.message import DateOrder
 
 _BURST_GAP = timedelta(minutes=5)
 _COLUMNS = ("sender", "date", "text", "attachments")

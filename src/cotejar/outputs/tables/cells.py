@@ -11,6 +11,7 @@ from typing import Literal
 
 from cotejar.errors import StorageError
 from cotejar.messages import tr
+from cotejar.util.values import SURROGATE
 
 JsonType = Literal["string", "integer", "number", "boolean", "object", "array", "any"]
 Scalar = str | int | float | bool | None
@@ -23,7 +24,6 @@ ID, KEY, ITEM = "_id", "_key", "_item"
 MAX_ROWS, MAX_COLUMNS, MAX_CELL, MAX_DIGITS = 1_048_576, 16_384, 32_767, 15
 PIECE = MAX_CELL // 2 - 100  # of a longer value, since Excel counts an emoji as two characters
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+\-Z]*)?", re.IGNORECASE)
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
 
@@ -65,7 +65,7 @@ def json_text(value: object) -> str:
 
 
 def whole_characters(text: str) -> str:
-    return _SURROGATE.sub("\ufffd", text)
+    return SURROGATE.sub("\ufffd", text)
 
 
 def scalar(value: object) -> Scalar:

@@ -13,8 +13,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO
 
-from cotejar.inputs.stream import MAX_WHOLE_BYTES, InputFile
-from cotejar.inputs.table import Warn
+from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import MAX_WHOLE_BYTES, Warn
 from cotejar.inputs.tables.delimited import SEPARATORS, split_lines
 from cotejar.lang import lexicon
 from cotejar.messages import tr

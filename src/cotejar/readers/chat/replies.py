@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cotejar.schema.shapes import walk
+from cotejar.util.values import SURROGATE
 
 MAX_DEPTH = 64
 _MAX_DIGITS = 300
@@ -15,7 +16,6 @@ _MAX_DIGITS = 300
 # Brackets in prose ("{item}", "[1]") don't match, and what does match has to parse.
 _JSON_START = re.compile(r"""\{\s*(?:["'}]|\w+\s*:)|\[\s*(?:[{\]]|null\b|\[\s*[{\]])""")
 _NULL = re.compile(r"\bnull\b", re.IGNORECASE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Unreadable(Exception):
@@ -135,7 +135,7 @@ def is_ambiguous(value: Any) -> bool:
 
 
 def _check(value: Any, levels: int) -> None:
-    if isinstance(value, str) and _SURROGATE.search(value):
+    if isinstance(value, str) and SURROGATE.search(value):
         raise Unreadable("a string holds half of a surrogate pair")
     if isinstance(value, dict | list):
         if not levels:

@@ -48,6 +48,7 @@ from cotejar.schema.shapes import Path
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
+from cotejar.util.values import json_number
 
 # The odds of a choice that the text names, and of one that it doesn't where the examples name theirs.
 _NAMED, _NAMED_AS_USUAL, _UNNAMED_AGAINST_HABIT = 3.0, 30.0, 0.03
@@ -201,7 +202,7 @@ def _numbers(source: Source, dated: Source, required: bool) -> Iterator[Alternat
         # "a table" counts nothing, unless something has to be counted.
         if not required and source.text[start:end].lower() in dated.lexicon.words("form.articles"):
             continue
-        places.setdefault(int(value) if value == value.to_integral_value() else float(value), []).append((start, end))
+        places.setdefault(json_number(value), []).append((start, end))
     for number, spans in places.items():
         for spelling in dict.fromkeys([*(source.text[start:end] for start, end in spans), written(number)]):
             yield Alternative(spelling, number, tuple(spans), unstated=_TAKEN_NUMBER)

@@ -34,6 +34,7 @@ from cotejar.server.requests import ExtractRequest
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.util.files import scratch_folder
+from cotejar.util.values import first_few
 
 MAX_TEXTS = 1_000_000
 # Among a job's files, the reader that `learn` ended with.
@@ -53,7 +54,7 @@ def receive(store: JobStore, id: str, request: ExtractRequest) -> None:
     TableLayout.of(task, kept_columns(request))
     answers = Answers(store.database, task, id)
     _check_readers(request, answers)
-    name = " · ".join(filter(None, [request.task, _first([file.base_name for file in request.files], _NAMED_FILES)]))
+    name = " · ".join(filter(None, [request.task, first_few([file.base_name for file in request.files], _NAMED_FILES)]))
     store.receive(id, "extract", name, request.model_dump(by_alias=True, exclude={"files", "texts"}))
     day = parse_date(request.reference_date, request.date_order, "referenceDate") if request.reference_date else None
     pasted = given_texts([one if isinstance(one, str) else one.model_dump() for one in request.texts], day)
@@ -95,7 +96,7 @@ def _add_distinct(rows: JobRows, texts: Iterable[Text], answers: Answers, warn: 
         count = rows.add(distinct(judge), answers)
     rows.settle(held)
     if repeated:
-        which = _first(repeated, LISTED_NAMES)
+        which = first_few(repeated, LISTED_NAMES)
         warn(tr("{count:,} message(s) come twice and are read once: {which}.", count=len(repeated), which=which))
     return count + len(repeated)
 
@@ -105,10 +106,6 @@ def _check_readers(request: ExtractRequest, answers: Answers) -> None:
         raise InputError(tr("`modelType` none leaves nobody to read the texts. Add a `reader`."))
     if request.reader is True and answers.store.is_empty:
         raise InputError(NO_LABELS)
-
-
-def _first(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + ", …" * (len(names) > most)
 
 
 def forms_of(schema: Schema) -> dict[str, Any]:

@@ -28,7 +28,6 @@ _MOST_WARNINGS = 20
 class JobHead(NamedTuple):
     kind: JobKind
     name: str
-    status: str
 
 
 class JobStore:
@@ -62,7 +61,7 @@ class JobStore:
 
     def head(self, id: str, kind: JobKind | None = None) -> JobHead:
         """Refuses a job that is missing, or of another kind."""
-        head = JobHead(*self._row(id, "kind, name, status"))
+        head = JobHead(*self._row(id, "kind, name"))
         if kind and head.kind != kind:
             raise Refusal(404, tr("Only a job of the kind {kind} has that.", kind=kind))
         return head

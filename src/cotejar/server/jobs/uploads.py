@@ -9,9 +9,9 @@ from typing import Any
 
 from cotejar.errors import InputError
 from cotejar.extraction.setup import prepare_task
-from cotejar.inputs.api import ReadOptions, read_texts
+from cotejar.inputs.api import read_texts
 from cotejar.inputs.stream import no_room
-from cotejar.inputs.table import Warn
+from cotejar.inputs.table import ReadOptions, Warn
 from cotejar.label import Label, load_labels
 from cotejar.messages import tr
 from cotejar.model import JsonSchema
