@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from cotejar.jsoncut.continuation import Judged, refine
+from cotejar.jsoncut.continuation import Assessed, refine
 from cotejar.run import open_run
 from tests.run.asking import question
 
@@ -10,7 +10,7 @@ from tests.run.asking import question
 def refined(server, retries):
     def check(answer):
         text = answer.reply.text
-        return Judged(text, None if text.isdigit() else f"{text!r} is no number")
+        return Assessed(text, None if text.isdigit() else f"{text!r} is no number")
 
     async def job():
         async with open_run("test", server.options) as run:

@@ -39,7 +39,7 @@ _DRAWS = re.compile(r"\bplt\.(?:show|plot|barh?|pie|hist|scatter|savefig)\(|\.pl
 
 
 @dataclass(frozen=True, slots=True)
-class Inputs:
+class InputCopy:
     """A private copy of the input files, so that the profile, every attempt and the ledger speak of the same bytes."""
 
     files: dict[str, Path]
@@ -56,7 +56,7 @@ class Executor:
     run: Run
     ready: ReadySandbox
     limits: SandboxLimits
-    inputs: Inputs
+    inputs: InputCopy
 
     async def execute(
         self, code: str, language: Language, *, checking: ProgramOutput | None = None, writer: int = 0
@@ -143,7 +143,7 @@ def checked_paths(files: Sequence[str | os.PathLike[str]] | str | os.PathLike[st
 
 
 @contextmanager
-def copied(paths: dict[str, Path], data: bytes | None) -> Iterator[Inputs]:
+def copied(paths: dict[str, Path], data: bytes | None) -> Iterator[InputCopy]:
     with scratch_folder() as folder:
         files = {name: folder / name for name in paths}
         try:
@@ -162,7 +162,7 @@ def copied(paths: dict[str, Path], data: bytes | None) -> Iterator[Inputs]:
         if piped and data:
             files[piped] = folder / piped
             files[piped].write_bytes(data)
-        yield Inputs(files, piped, {name: _digest(path) for name, path in files.items()})
+        yield InputCopy(files, piped, {name: _digest(path) for name, path in files.items()})
 
 
 def _name_for(data: bytes) -> str:

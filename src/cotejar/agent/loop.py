@@ -25,7 +25,7 @@ from cotejar.agent.replies import TAGS, SourceCode, parsed, program_in
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
 from cotejar.agent.task import MAX_AGREE, MAX_ITERATIONS, CodeTask
 from cotejar.errors import BudgetExceeded
-from cotejar.jsoncut.continuation import NOT_CUT, Judged, ask_json, refine
+from cotejar.jsoncut.continuation import NOT_CUT, Assessed, ask_json, refine
 from cotejar.jsoncut.unwrap import json_in
 from cotejar.messages import joined, tr
 from cotejar.model import Answer, Model, Request, Stop
@@ -137,7 +137,7 @@ class Loop:
         self._progress.last_answer = answer
         return answer
 
-    async def _check(self, answer: Answer) -> Judged[None]:
+    async def _check(self, answer: Answer) -> Assessed[None]:
         attempt = await self._attempt(len(self._progress.attempts) + 1, answer)
         self._progress.attempts.append(attempt)
         self._executor.run.note_outcome(
@@ -145,9 +145,9 @@ class Loop:
         )
         self._observers.when_over(attempt)
         if attempt.error is None or answer.reply.stop in NOT_CUT:
-            return Judged(None)
+            return Assessed(None)
         most = _EMBEDDED_FEEDBACK_CHARACTERS if self._embedded else _FEEDBACK_CHARACTERS
-        return Judged(None, feedback_on(attempt, self._mask, most))
+        return Assessed(None, feedback_on(attempt, self._mask, most))
 
     async def _attempt(self, number: int, answer: Answer) -> Attempt:
         if answer.reply.stop in NOT_CUT:

@@ -82,7 +82,7 @@ async def ask_json(model: Model, request: Request, *, step: str, most_tokens: in
 
 
 @dataclass(frozen=True, slots=True)
-class Judged(Generic[T]):
+class Assessed(Generic[T]):
     """What a check made of a reply. `result` stands unless there is `feedback` and a retry is left."""
 
     result: T
@@ -92,7 +92,7 @@ class Judged(Generic[T]):
 async def refine(
     request: Request,
     ask: Callable[[Request], Awaitable[Answer]],
-    check: Callable[[Answer], Judged[T] | Awaitable[Judged[T]]],
+    check: Callable[[Answer], Assessed[T] | Awaitable[Assessed[T]]],
     *,
     retries: int,
 ) -> T:
@@ -100,7 +100,7 @@ async def refine(
     while True:
         answer = await ask(request)
         verdict = check(answer)
-        checked = verdict if isinstance(verdict, Judged) else await verdict
+        checked = verdict if isinstance(verdict, Assessed) else await verdict
         if checked.feedback is None or retries <= 0:
             return checked.result
         retries -= 1

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from cotejar.errors import ModelError, PromptTooLong
-from cotejar.jsoncut.continuation import NOT_CUT, Judged, ask_json, refine
+from cotejar.jsoncut.continuation import NOT_CUT, Assessed, ask_json, refine
 from cotejar.jsoncut.unwrap import json_in
 from cotejar.messages import tr
 from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop
@@ -70,11 +70,11 @@ class Flow:
             bound = _EMBEDDED_TOKENS["steps"] if embedded else None
             return await ask_json(self._model, request, step="steps", most_tokens=bound)
 
-        def check(answer: Answer) -> Judged[list[Step] | str]:
+        def check(answer: Answer) -> Assessed[list[Step] | str]:
             if answer.reply.stop in NOT_CUT:
-                return Judged(NOT_CUT[answer.reply.stop])
+                return Assessed(NOT_CUT[answer.reply.stop])
             steps = _CUT if answer.reply.stop is Stop.LENGTH else _steps_in(answer.reply.text, most)
-            return Judged(
+            return Assessed(
                 steps, f"That reply can't be used: {steps}. Send it again." if isinstance(steps, str) else None
             )
 

@@ -8,7 +8,7 @@ from cotejar.lang import DEFAULT
 from cotejar.messages import joined, tr
 from cotejar.planner.constraints import same_name
 from cotejar.planner.reading.grounding import Notes
-from cotejar.planner.reading.mission import Clause, Mention, Mission, stems
+from cotejar.planner.reading.mission import Clause, Measure, Mission, stems
 
 _KINDS = "|".join(f"(?P<{kind}><planner.{kind}>)" for kind in ("chain", "then", "first", "last", "after", "before"))
 _ORDER_CUE = rf"\b(?:{_KINDS})\b(?! (?:<times.article> )?\d)"
@@ -103,7 +103,7 @@ def _has_a_stranger(mission: Mission, clause: Clause) -> bool:
     return False
 
 
-def _is_an_aside(notes: Notes, clause: Clause, number: Mention) -> bool:
+def _is_an_aside(notes: Notes, clause: Clause, number: Measure) -> bool:
     """A price or a door's number, or a count that the draft bears out. Not what may count work, or be a limit."""
     mission = notes.mission
     if number.count is None or mission.follows("bounds", number.start):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.planner.constraints import same_name
-from cotejar.planner.reading.mission import Clause, Document, Doubt, Mention, Mission, stems
+from cotejar.planner.reading.mission import Clause, Document, Doubt, Measure, Mission, stems
 
 NO_LENGTH = tr('The mission gives no length for "{task}", or the model misread it.')
 
@@ -83,14 +83,14 @@ def _minutes(item: Document) -> int:
     return round(min(float(item.get("hours", 0)) * 60 + float(item.get("minutes", 0)), 1e9))
 
 
-def _agrees(item: Document, length: Mention) -> bool:
+def _agrees(item: Document, length: Measure) -> bool:
     return length.minutes in (_minutes(item), item.get("hours"))  # the text settles the unit
 
 
 def _read_lengths(notes: Notes) -> None:
     """One that the text doesn't give is dropped: what it stood in for is then left over."""
     mission, written = notes.mission, _written(notes.mission)
-    takers: dict[Mention, list[str]] = {one: [] for one in written}
+    takers: dict[Measure, list[str]] = {one: [] for one in written}
     for task, item in notes.tasks.items():
         equal = [one for one in written if _agrees(item, one) and task in _tasks_of(mission, written[one])]
         unspent = [one for one in equal if not takers[one] or _is_for_each(written[one])]
@@ -105,9 +105,9 @@ def _read_lengths(notes: Notes) -> None:
             raise Doubt(mission.left_out(clause, one))
 
 
-def _written(mission: Mission) -> dict[Mention, Clause]:
+def _written(mission: Mission) -> dict[Measure, Clause]:
     """With those worked out that rest on another: "twice that", "an hour more than Eva", "and Tom 2"."""
-    found: dict[Mention, Clause] = {}
+    found: dict[Measure, Clause] = {}
     for clause, one in ((part, mention) for part in mission.clauses for mention in part.mentions):
         last, owner = next(reversed(found), None), clause
         is_bare = mission.folded.match(r" ?(?:[.,;\n]|$|<planner.after_a_bare_length>\b)", one.end)
@@ -126,7 +126,7 @@ def _written(mission: Mission) -> dict[Mention, Clause]:
     return found
 
 
-def _compared_with(mission: Mission, clause: Clause, mention: Mention, earlier: dict[Mention, Clause]) -> int:
+def _compared_with(mission: Mission, clause: Clause, mention: Measure, earlier: dict[Measure, Clause]) -> int:
     """The length of who or what is named after it, or else the last one."""
     named = {name for run in clause.people if run.start > mention.start for name in run.names}
     if mission.folded.match(r"[^,.;]*\b<planner.than>\b", mention.end):
@@ -159,7 +159,7 @@ def _check_each(notes: Notes, clause: Clause, tasks: list[str]) -> None:
         notes.unread(clause.unclear, helps=is_merged)
 
 
-def _is_own_hours(notes: Notes, clause: Clause, length: Mention) -> bool:
+def _is_own_hours(notes: Notes, clause: Clause, length: Measure) -> bool:
     agreed = {name: _agrees(notes.people[name], length) for name in clause.subjects}
     # "Has 2 hours of class" and "teaches for 2 hours" are time that is taken.
     is_taken = notes.mission.folded.match(r" <grammar.of> (?!<planner.plain>\b)", length.end) or clause.says("busy")
@@ -173,7 +173,7 @@ def _is_own_hours(notes: Notes, clause: Clause, length: Mention) -> bool:
     return True
 
 
-def _is_of_the_whole(notes: Notes, clause: Clause, length: Mention) -> bool:
+def _is_of_the_whole(notes: Notes, clause: Clause, length: Measure) -> bool:
     """A deadline, or a total that adds up."""
     minutes = length.minutes or 0
     if notes.mission.follows("within", length.start) and not clause.subjects and "" not in notes.hours:

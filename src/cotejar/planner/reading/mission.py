@@ -27,7 +27,7 @@ class Doubt(Exception):
 
 
 @dataclass(eq=False, slots=True)
-class Mention:
+class Measure:
     """A quantity: a length in minutes, a time of day, or a count. One in days or weeks is none of them."""
 
     start: int
@@ -36,10 +36,10 @@ class Mention:
     times: tuple[int, ...] = ()  # the minutes of the day that it may be
     count: float | None = None
     factor: float | None = None  # on another length, as in "twice that"
-    until: "Mention | None" = None  # the time that closes the span which it opens
+    until: "Measure | None" = None  # the time that closes the span which it opens
 
 
-class Run(NamedTuple):
+class Enumeration(NamedTuple):
     """Names or weekdays that are listed together."""
 
     start: int
@@ -53,9 +53,9 @@ class Clause:
     sentence: range
     quote: str  # its sentence, as written
     text: str  # without its names and quantities
-    people: list[Run]
-    days: list[Run]
-    mentions: list[Mention]
+    people: list[Enumeration]
+    days: list[Enumeration]
+    mentions: list[Measure]
     places: list[tuple[int, str]]  # where it names a task
     stems: set[str]  # of the words that say something
     is_always: bool  # it says "all day", or the like
@@ -127,18 +127,18 @@ class Mission:
     def written(self, start: int, end: int) -> str:
         return " ".join(self.folded.as_written(start, min(end, len(self.plain))).split())
 
-    def _runs(self, names: dict[str, Any]) -> list[Run]:
+    def _runs(self, names: dict[str, Any]) -> list[Enumeration]:
         patterns = [r"\s+".join(map(re.escape, name.split())) for name in sorted(names, key=len, reverse=True)]
-        runs: list[Run] = []
+        runs: list[Enumeration] = []
         for match in re.finditer(rf"(?<!\w)(?:{'|'.join(patterns) or '(?!)'})(?!\w)", self.plain):
             name, link = names[" ".join(match[0].split())], DEFAULT.regex(_IN_A_LIST)
             if runs and link.fullmatch(self.plain, runs[-1].end, match.start()):
-                runs[-1] = Run(runs[-1].start, match.end(), [*runs[-1].names, name])
+                runs[-1] = Enumeration(runs[-1].start, match.end(), [*runs[-1].names, name])
             else:
-                runs.append(Run(*match.span(), [name]))
+                runs.append(Enumeration(*match.span(), [name]))
         return runs
 
-    def minute_of(self, time: Mention, every: list[Mention]) -> int:
+    def minute_of(self, time: Measure, every: list[Measure]) -> int:
         """Which half of the day is meant: by the 24-hour clock where that is used, by other times, or by daylight."""
         sure = [one.times[0] for one in every if len(one.times) == 1]
         is_literal = re.search(r"\b(?:1[3-9]|2[0-4]):\d\d", self.plain) and ":" in self.plain[time.start : time.end]
@@ -147,11 +147,11 @@ class Mission:
         among = [one for one in time.times if sure and min(sure) <= one <= max(sure)]
         return among[0] if len(among) == 1 else next((one for one in time.times if 7 <= one / 60 < 19), time.times[0])
 
-    def left_out(self, clause: Clause, mention: Mention) -> str:
+    def left_out(self, clause: Clause, mention: Measure) -> str:
         value = self.written(mention.start, (mention.until or mention).end)
         return tr('The constraints leave out or misread the "{value}" of "{words}"', value=value, words=clause.quote)
 
-    def _clauses(self, names: list[Run], days: list[Run], mentions: list[Mention]) -> Iterator[Clause]:
+    def _clauses(self, names: list[Enumeration], days: list[Enumeration], mentions: list[Measure]) -> Iterator[Clause]:
         spans = [(one.start, (one.until or one).end) for one in mentions if one.count is None]
         bare = _blanked(self.plain, [*spans, *((one.start, one.end) for one in (*names, *days))])
         cuts = (cut.end() for cut in DEFAULT.regex(_CUT).finditer(self.plain) if bare[cut.start()] != "_")
@@ -182,7 +182,7 @@ class Mission:
                 is_always = bool(_places("always", self.folded.plain[at.start : at.stop]))
                 yield Clause(at, sentence, quote, text, next(here), next(here), own, places, words, is_always)
 
-    def _mentions(self) -> list[Mention]:
+    def _mentions(self) -> list[Measure]:
         plain = _blanked(self.plain, _places("both", self.plain))
         factors = _places("factors", plain)
         source, found = Source(_blanked(plain, factors).replace("_", " ")), {}
@@ -191,29 +191,29 @@ class Mission:
             figure = DEFAULT.regex(r"(?:(?:<times.cue>) )?").match(plain, time.start)
             start, minutes = figure.end() if figure else time.start, (60 * at.hour + at.minute for at in time.readings)
             if self.plain[start : time.end] not in (word for task in self.tasks for word in same_name(task).split()):
-                found[start] = Mention(start, time.end, times=tuple(minutes))
+                found[start] = Measure(start, time.end, times=tuple(minutes))
         for start, end, value in {one.start: one for one in reversed(source.numbers)}.values():
             unit, amount = DEFAULT.regex(_UNIT).match(plain, end), float(value)
             in_hours = (unit and unit["hours"]) or DEFAULT.cue("planner.hours").search(plain, start, end)
             if start in found and not (unit and unit["hours"] not in ("h", None)) and self._is_on_a_clock(found[start]):
                 continue
             if in_hours or (unit and unit["minutes"]):
-                found[start] = Mention(start, unit.end() if unit else end, round(amount * (60 if in_hours else 1)))
+                found[start] = Measure(start, unit.end() if unit else end, round(amount * (60 if in_hours else 1)))
             elif unit:
-                found[start] = Mention(start, unit.end())
+                found[start] = Measure(start, unit.end())
             elif plain[start:end] not in DEFAULT.words("planner.one"):
-                found.setdefault(start, Mention(start, end, count=amount))
+                found.setdefault(start, Measure(start, end, count=amount))
         for start, end in factors:
             factor = next(by for key, by in DEFAULT.table("planner.factors").items() if self.folded.match(key, start))
-            found[start] = Mention(start, end, 0, factor=factor)
+            found[start] = Measure(start, end, 0, factor=factor)
         return self._joined(sorted(found.values(), key=lambda one: one.start))
 
-    def _is_on_a_clock(self, time: Mention) -> bool:
+    def _is_on_a_clock(self, time: Measure) -> bool:
         """ "2 h" is a length, unless it stands where a time of day does."""
         is_led = self.folded.match_before(r"(?:\b(?:<times.cue>|<planner.up_to>) |[-–] ?)$", time.start)
         return bool(is_led or DEFAULT.regex(_LINK + r"\d").match(self.plain, time.end))
 
-    def _joined(self, mentions: list[Mention]) -> list[Mention]:
+    def _joined(self, mentions: list[Measure]) -> list[Measure]:
         """The two ends of a span become one mention, as do the parts of "1 hour and 20 minutes"."""
         joined = mentions[:1]
         for one in mentions[1:]:

@@ -9,7 +9,7 @@ from cotejar.messages import tr
 from cotejar.planner.constraints import written_spans
 from cotejar.planner.problem import DAY, day_name, minute_of_day, weekday
 from cotejar.planner.reading.grounding import NO_LENGTH, Notes
-from cotejar.planner.reading.mission import Clause, Doubt, Mention, Run
+from cotejar.planner.reading.mission import Clause, Doubt, Enumeration, Measure
 
 _ALL = ""  # the owner of the times that hold for every task
 
@@ -76,7 +76,7 @@ class Times:
         return sum(all({(owner, day, *end), (owner, None, *end)} & self._drafted for day in days) for end in ends)
 
     def _read(self) -> Iterator[Timing]:
-        used, spans = set[int](), defaultdict[Clause, list[tuple[Mention, Timing]]](list)
+        used, spans = set[int](), defaultdict[Clause, list[tuple[Measure, Timing]]](list)
         for clause in self._mission.clauses:
             for time in (one for one in clause.mentions if one.times):
                 run = self._days_of(clause, time)
@@ -92,7 +92,7 @@ class Times:
                     raise Doubt(self._mission.left_out(clause, written) if written else clause.unclear)
                 yield from read
 
-    def _days_of(self, clause: Clause, time: Mention) -> Run | None:
+    def _days_of(self, clause: Clause, time: Measure) -> Enumeration | None:
         """The nearest in its clause, or else in its sentence, unless those have something else said of them."""
         own = [run for run in reversed(clause.days) if run.start < time.start] + clause.days
         earlier = (one for one in reversed(clause.siblings) if one.at.start < clause.at.start)
@@ -100,7 +100,7 @@ class Times:
         runs = (one.days[-1] for one in others if one.days and (one.mentions or not clause.says("busy", "free")))
         return own[0] if own else next(runs, None)
 
-    def _span(self, clause: Clause, time: Mention, days: tuple[int, ...]) -> Timing:
+    def _span(self, clause: Clause, time: Measure, days: tuple[int, ...]) -> Timing:
         mission = self._mission
         minute = mission.minute_of(time, self._every)
         if time.until:

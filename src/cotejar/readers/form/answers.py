@@ -31,7 +31,7 @@ from cotejar.readers.form.form import (
     overlaps,
 )
 from cotejar.readers.form.search import Choice, Chosen, Words
-from cotejar.readers.form.sheet import Predictor, Sheet
+from cotejar.readers.form.sheet import Predictor, RecordSheet
 
 # A value stays where it is if the model names no field for it.
 _UNNAMED = 0.03
@@ -65,7 +65,7 @@ async def fill(server: Server, request: Request, form: Form, profile: Profile) -
     # The last turn is the task's heading, which has every label and choice.
     plain = await is_plain(server, f"{turns[-1].content}\n{text.content}")
     predictor = Predictor(server, opening, profile, is_plain=plain)
-    sheet = Sheet(predictor, text.content, Words(text.content, form.words), [])
+    sheet = RecordSheet(predictor, text.content, Words(text.content, form.words), [])
     # The opening and each value that a cut reply holds.
     settled = 1 + len(close_json(request.prefill).value[0]) if request.prefill else 0
     pieces: list[Piece] = []
@@ -86,7 +86,7 @@ def _is_flat(form: Form) -> bool:
     return not isinstance(form, ManyForm) and all(isinstance(part, Blank) for part in form.blanks)
 
 
-async def _pieces(sheet: Sheet, form: Form) -> AsyncIterator[Piece]:
+async def _pieces(sheet: RecordSheet, form: Form) -> AsyncIterator[Piece]:
     is_begun = any(isinstance(part, GivenBlank) and part.options[0].value for part in form.blanks)
     chance, profile = 1.0 if is_begun else await sheet.chance_of_record(), sheet.profile
     needs_words = any(isinstance(part, Blank) and part.required and part.quotes for part in form.blanks)
@@ -97,7 +97,7 @@ async def _pieces(sheet: Sheet, form: Form) -> AsyncIterator[Piece]:
         yield "[]", 1 - chance
     elif isinstance(form, ManyForm):
         records = Series("", form.LABEL, Group("", "", form.blanks, required=True), required=True)
-        for piece in await _items(Sheet(sheet.predictor, sheet.words.text, sheet.words, []), records, if_whole):
+        for piece in await _items(RecordSheet(sheet.predictor, sheet.words.text, sheet.words, []), records, if_whole):
             yield piece
     else:
         yield "[{", if_whole
@@ -108,7 +108,7 @@ async def _pieces(sheet: Sheet, form: Form) -> AsyncIterator[Piece]:
         yield f", {json.dumps(another, ensure_ascii=False)}]" if another else "]", 1 - rest.chance_of_missed_value
 
 
-async def _lacks_a_required_value(sheet: Sheet, form: Form) -> bool:
+async def _lacks_a_required_value(sheet: RecordSheet, form: Form) -> bool:
     """Reads the required blanks that open the form, up to the first that is left null."""
     for blank in form.blanks:
         if not (isinstance(blank, Blank) and blank.required) or any(type(one.value) is bool for one in blank.options):
@@ -119,7 +119,7 @@ async def _lacks_a_required_value(sheet: Sheet, form: Form) -> bool:
     return False
 
 
-async def _members(sheet: Sheet, parts: Sequence[Part]) -> list[Piece]:
+async def _members(sheet: RecordSheet, parts: Sequence[Part]) -> list[Piece]:
     """A record, less its opening brace."""
     inner: dict[Part, list[Piece]] = {}
     for part in parts:
@@ -135,7 +135,7 @@ async def _members(sheet: Sheet, parts: Sequence[Part]) -> list[Piece]:
     return pieces
 
 
-async def _items(sheet: Sheet, series: Series, first_chance: float | None = None) -> list[Piece]:
+async def _items(sheet: RecordSheet, series: Series, first_chance: float | None = None) -> list[Piece]:
     """`first_chance` is that of a first item, where the model has been asked already."""
     pieces: list[Piece] = []
     earlier: list[_Item] = []
@@ -161,7 +161,7 @@ async def _items(sheet: Sheet, series: Series, first_chance: float | None = None
     return [*pieces, ("]" if earlier else "[]" if series.required else "null", 1 - chance)]
 
 
-async def _value(sheet: Sheet, part: Part) -> list[Piece]:
+async def _value(sheet: RecordSheet, part: Part) -> list[Piece]:
     if isinstance(part, Series):
         return await _items(sheet, part)
     if isinstance(part, Group):
@@ -172,13 +172,13 @@ async def _value(sheet: Sheet, part: Part) -> list[Piece]:
     return [(json.dumps(chosen.choice.value, ensure_ascii=False), chosen.confidence)]
 
 
-async def _settle(sheet: Sheet, blank: Blank) -> None:
+async def _settle(sheet: RecordSheet, blank: Blank) -> None:
     chosen = await sheet.read(blank)
     is_flag = blank.required and isinstance(chosen.choice.value, bool)
     sheet.enter(blank, await _weigh_flag(sheet, blank, chosen) if is_flag else chosen)
 
 
-async def _record(sheet: Sheet, group: Group) -> list[Piece]:
+async def _record(sheet: RecordSheet, group: Group) -> list[Piece]:
     chance = 1.0
     if not group.required:
         question = FIRST_LINE.format(group.label)
@@ -210,7 +210,7 @@ def _between(opening: str, pieces: list[Piece], ending: str) -> list[Piece]:
     return pieces
 
 
-async def _weigh_flag(sheet: Sheet, blank: Blank, chosen: Chosen) -> Chosen:
+async def _weigh_flag(sheet: RecordSheet, blank: Blank, chosen: Chosen) -> Chosen:
     """A small model leans to false, unless a text uses its examples' very words.
 
     The record's values alone mention no flag, so its answer for those shows how far it leans.
@@ -235,7 +235,7 @@ def _log_odds(flag: Chosen) -> float:
     return math.log(sureness / (1 - sureness)) * (1 if flag.choice.value else -1)
 
 
-async def _reassign(sheet: Sheet, blanks: Sequence[Blank]) -> None:
+async def _reassign(sheet: RecordSheet, blanks: Sequence[Blank]) -> None:
     """Asked in turn, a model gives words to the first field that could have them: a country goes in as a city.
 
     So where a later field got nothing, it is asked the other way round.
@@ -257,7 +257,7 @@ async def _reassign(sheet: Sheet, blanks: Sequence[Blank]) -> None:
             record[rivals[others.index(max(others))]] = replace(chosen, confidence=share)
 
 
-async def _read_the_rest(first: Sheet, form: Form) -> _Rest:
+async def _read_the_rest(first: RecordSheet, form: Form) -> _Rest:
     """For a form of blanks alone, all of which `first` has filled in."""
     blanks = list(first.record)
     used = [clause for clause in form.clauses if overlaps(clause, first.places)]
@@ -271,7 +271,7 @@ async def _read_the_rest(first: Sheet, form: Form) -> _Rest:
 
     text = first.words.text
     words = Words(text, [word for word in form.words if overlaps(word, unused)])
-    second = Sheet(first.predictor, "".join(text[start:end] for start, end in unused).strip(), words, used)
+    second = RecordSheet(first.predictor, "".join(text[start:end] for start, end in unused).strip(), words, used)
     # The "3 gomas" of a list doesn't look like a message, but it has what a record needs.
     is_listed = bool(counts) and has_its_counts
     looks_like_record = await second.chance_of_record() >= first.profile.worth_reading
@@ -287,7 +287,7 @@ async def _read_the_rest(first: Sheet, form: Form) -> _Rest:
     return _Rest(chance_of_missed_value=max(missed, default=0.0) * looks_like_record)
 
 
-def _is_another(first: Sheet, second: Sheet, stated: dict[Blank, Span]) -> bool:
+def _is_another(first: RecordSheet, second: RecordSheet, stated: dict[Blank, Span]) -> bool:
     """Records of one text give their values in one order: "3 tizas, 2 gomas", but not "3 tizas, aula 12"."""
     again = {blank: at for blank in stated if (at := first.record[blank].choice.place)}
     return (

@@ -61,7 +61,7 @@ class Predictor:
         return answer["content"].strip(), 0.0 if answer["stop_type"] == "limit" else math.exp(least)
 
 
-class Sheet:
+class RecordSheet:
     """One record. `shown` is what the model sees of the text, and `taken` what it should take no value from."""
 
     def __init__(self, predictor: Predictor, shown: str, words: Words, taken: list[Span]) -> None:
@@ -79,9 +79,9 @@ class Sheet:
         self.lines.append(f"{blank.label}: {chosen.choice.written}")
         self.places += filter(None, [chosen.choice.place])
 
-    def for_item(self, taken: list[Span]) -> "Sheet":
+    def for_item(self, taken: list[Span]) -> "RecordSheet":
         """For what may follow. It adds nothing to this sheet's lines."""
-        sheet = Sheet(self.predictor, self._shown, self.words, self._taken + taken)
+        sheet = RecordSheet(self.predictor, self._shown, self.words, self._taken + taken)
         sheet.lines = [*self.lines]
         return sheet
 
