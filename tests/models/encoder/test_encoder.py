@@ -27,7 +27,7 @@ def test_a_translation_is_nearer_than_another_thing():
 
 
 def test_a_word_takes_its_likeliest_pieces():
-    vocabulary = Vocabulary(["<s>", "</s>", "<unk>", "▁a", "▁ab", "b", "c", "bc"], [0, 0, 0, -1, -5, -9, -2, -3])
+    vocabulary = Vocabulary("<s>\n</s>\n<unk>\n▁a\n▁ab\nb\nc\nbc", np.array([0, 0, 0, -1, -5, -9, -2, -3]))
     assert vocabulary.split("abc", True) == (3, 7)
     assert vocabulary.split("ｃ?", False) == (6, 2)
 

@@ -72,7 +72,7 @@ class Encoder:
         self._embeddings = np.load(folder / "embeddings.npy", mmap_mode="r")
         with np.load(folder / "tables.npz") as tables:
             self.digest, self._places = str(tables["digest"]), tables["places"]
-            self._vocabulary = Vocabulary(tables["pieces"].tobytes().decode().split("\n"), tables["scores"].tolist())
+            self._vocabulary = Vocabulary(tables["pieces"].tobytes().decode(), tables["scores"])
         self._threads = ThreadPoolExecutor(cores(), "cotejar-encoder")
 
     def encode(self, texts: Sequence[Sequence[WordPieces]]) -> list[Vectors]:
@@ -152,11 +152,21 @@ class Vocabulary:
     The `tokenizers` library takes 1.4 s and 300 MB to load this vocabulary, and doesn't say which word a piece is of.
     """
 
-    def __init__(self, pieces: Sequence[str], scores: Sequence[float]) -> None:
-        self._numbers = dict(zip(pieces, range(len(pieces)), strict=True))
-        self._scores = scores
-        self.first, self.last, self._unknown = (self._numbers[name] for name in ("<s>", "</s>", "<unk>"))
+    def __init__(self, pieces: str, scores: NDArray[np.float32]) -> None:
+        """`pieces` has one a line."""
+        self._pieces, self._scores = pieces + "\n", scores
+        letters = np.frombuffer(f"\n{pieces}\n\n".encode("utf-32-le"), np.uint32)
+        self._starts = np.flatnonzero(letters == ord("\n"))[:-1]
+        self._openings = letters[self._starts[:-1] + 1].astype(np.int64) << 32 | letters[self._starts[:-1] + 2]
+        self._opening_with = lru_cache(maxsize=50_000)(self._find)
+        self.first, self.last, self._unknown = (self._opening_with(one[:2])[one] for one in ("<s>", "</s>", "<unk>"))
         self.split = lru_cache(maxsize=50_000)(self._split)
+
+    def _find(self, opening: str) -> dict[str, int]:
+        """The numbers of the pieces whose first two letters these are. A table of them all is slow to make."""
+        numbers = np.flatnonzero(self._openings == ord(opening[0]) << 32 | ord(opening[1:] or "\n"))
+        lines = zip(self._starts[numbers].tolist(), self._starts[numbers + 1].tolist(), numbers.tolist(), strict=True)
+        return {self._pieces[start : end - 1]: number for start, end, number in lines}
 
     def _split(self, word: str, spaced: bool) -> tuple[int, ...]:
         """The likeliest pieces; `spaced` says that a space comes before the word."""
@@ -165,8 +175,8 @@ class Vocabulary:
         for end in range(1, len(text) + 1):
             ways = [(best[-1][0] + _UNKNOWN_SCORE, end - 1, self._unknown)]
             for start in range(max(0, end - _LONGEST_PIECE), end):
-                if (piece := self._numbers.get(text[start:end])) is not None:
-                    ways.append((best[start][0] + self._scores[piece], start, piece))
+                if (piece := self._opening_with(text[start:end][:2]).get(text[start:end])) is not None:
+                    ways.append((best[start][0] + self._scores.item(piece), start, piece))
             score, start, piece = max(ways)
             best.append((score, (*best[start][1], piece)))
         return best[-1][1][:_MOST_PIECES]
