@@ -118,6 +118,22 @@ def test_a_bad_body_is_a_4xx(service, body):
         assert service.http.post(route, content=body).status_code in (400, 422)
 
 
+def test_only_the_routes_that_take_files_take_a_large_body(service):
+    for path, item in service.get("/openapi.json").json()["paths"].items():
+        if kinds := item.get("post", {}).get("requestBody", {}).get("content"):
+            status = service.http.post(path, content=b"x" * (2**23 + 1)).status_code
+            assert (status != 413) == ("files" in kinds["application/json"]["schema"]["properties"]), path
+
+
+def test_sheets_name_no_path_or_model(service, model, tmp_path):
+    (private := tmp_path / "private.txt").write_text("Mandad 4 gomas")
+    files = [{"name": "a.csv", "content": "archivo,item\n" + f"{private},gomas\n" * 12 + f"{private},\n"}]
+    for given in ({"output": "b.csv"}, {"documents": str(tmp_path)}, {"schema": "a.py:A"}, {"modelType": "local"}):
+        assert service.post("/api/fill", files=files, **given).status_code == 422
+    assert "none can be read" in service.post("/api/fill", files=files, fileColumn="archivo").json()["error"]
+    assert (service.post("/api/suggest", texts=["Hi"], modelType="local").status_code, model.requests) == (403, [])
+
+
 def test_the_operators_limits_hold(server):
     server.script(lambda request: Say("null", delay=60) if "slow" in request.last else reader(request))
     limits = ("--max-upload-mb", 1, "--max-queue", 1, "--jobs", 1, "--max-calls", 2, "--allow-model", "openai:other")

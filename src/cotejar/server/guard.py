@@ -27,7 +27,7 @@ from cotejar.server.settings import (
 )
 from cotejar.util.token import CHALLENGE_HEADER, PROOF_HEADER, proof
 
-_UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code", "/api/learn")
+_UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code", "/api/learn", "/api/fill", "/api/suggest")
 
 _WHERE_THE_TOKEN_IS = tr(
     "Send the token as Authorization: Bearer TOKEN. It is the service's COTEJAR_TOKEN, or else ends the link that "
