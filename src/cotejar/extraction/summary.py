@@ -312,7 +312,8 @@ def advise(
         field = _field(schema, name) if name and reason in _HELPED_BY_EXAMPLES else None
         hint = joined(" ", [*(_hints(reason, field) if field else ())] or [_BY_REASON[reason]])
         heading = tr("{count} {reason} in {field}: ") if name else tr("{count} {reason}: ")
-        hints.append(heading.format(count=count, reason=reason, field=name) + hint)
+        plain = tr("{count} rejects in {field}: ") if name else tr("{count} rejects: ")
+        hints.append(heading.on_page(plain).format(count=count, reason=reason, field=name) + hint)
     if not has_examples and any(reason in _HELPED_BY_EXAMPLES for reason, _ in common):
         hints.append(_ADD_EXAMPLES)
     return hints

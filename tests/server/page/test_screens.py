@@ -77,6 +77,7 @@ def test_a_plan_is_started_here_and_has_an_axis_and_no_raw_markdown(site, visit)
     started(page, "Hacer el plan")
     expect(page.locator(".prose strong")).to_have_text("Ana")
     expect(page.locator(".prose li").last).to_have_text("<img src=x onerror=alert(1)>")
+    page.get_by_text("Corregir lo leído").click()
     is_whole_and_spanish(page, "unchecked-plan")
 
     for name, shown in (("turnos", "lun, 08:00"), ("villains", "Inviable")):
@@ -113,7 +114,21 @@ def test_a_plan_shows_its_mission_and_constraints_and_is_solved_again_once_they_
     assert page.locator(".timeline > span").evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")
 
 
-def test_a_code_task_is_started_where_it_is_enabled_and_is_not_called_verified(visit, server, monkeypatch):
+def test_each_constraint_stands_beside_its_sentence(site, visit):
+    sentences = ["Lijar <b>lleva</b> 2 horas.", "Eva tiene 5 horas."]
+    drawn = {"resources": [{"name": "Eva", "hours": 5}], "tasks": [{"name": "Lijar", "hours": 2}]}
+    site.model.script(planner(constraints=drawn))
+    site.ended(job := site.submit("plan", mission=" ".join(sentences)))
+    page = visit(job, locale="es-ES")
+    expect(page.locator("tr:has(q) td:first-child")).to_contain_text(["Lijar lleva 2 horas", "Eva tiene 5 horas"])
+    expect(page.locator("q")).to_have_text(sentences)
+    screenshot(page, "quotes")
+    narrow(page)
+    screenshot(page, "narrow-quotes")
+    assert cut_off(page) == []
+
+
+def test_a_code_task_is_started_where_it_is_enabled_and_says_what_was_verified(visit, server, monkeypatch):
     # The check needs an event loop of its own, and the browser holds this thread's.
     with ThreadPoolExecutor() as apart:
         apart.submit(require_sandbox, "bubblewrap", monkeypatch).result()
@@ -138,3 +153,11 @@ def test_a_code_task_is_started_where_it_is_enabled_and_is_not_called_verified(v
         expect(page.locator("section th")).to_have_text(["aula", "letras", "unidades vendidas"])
         expect(page.locator("section td")).to_have_text(["Aula 1", "4", "1250", "Aula 2", "12", "7"])
         is_whole_and_spanish(page, "code")
+        for more, verdict in (("", "Verificado"), ("open('/output/a.png', 'wb').write(b'\\x89')", "sin verificar")):
+            server.script(*(f"```python\nprint({sum_})\n{more}\n```" for sum_ in ("6 * 7", "40 + 2")))
+            served.ended(job := served.submit("code", instructions=f"Calcula. {more}", agree=2))
+            page.goto(f"{served.url}/#run/{job.rpartition('/')[2]}")
+            expect(page.locator("h2")).to_contain_text(verdict)
+            expect(page.locator("h2 + p")).to_contain_text("lo impreso")
+            screenshot(page, f"covered-{verdict}")
+        expect(page.locator("section .warning")).to_contain_text("el archivo a.png")

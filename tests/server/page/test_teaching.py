@@ -232,6 +232,7 @@ def test_rules_formulas_and_a_catalogue_are_on_offer(site, visit):
     button(page, "Rejects (2)").click()
     expect_verdicts(page, "Not in the catalogue", "Breaks a rule")
     page.get_by_label("Reason").select_option(label="Not in the catalogue (1)")
+    expect(page.locator(".reasons")).to_have_text("item: “boli” is not clearly one of the list.")
     button(page, "Boli rojo").click()
     screenshot(page, "catalogue")
     page.keyboard.press("Enter")

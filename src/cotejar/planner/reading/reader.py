@@ -92,7 +92,8 @@ async def _record(reader: ChatReader, text: str) -> Document:
         return dict(without_blanks(drafts[0].data))
     outcome = decide(checked)
     message = tr("No constraints could be drawn from the mission ({reason}: {detail}).")
-    raise Doubt(message.format(reason=outcome.reason, detail=outcome.detail))
+    plain = tr("No constraints could be drawn from the mission.")
+    raise Doubt(message.format(reason=outcome.reason, detail=outcome.detail).on_page(plain))
 
 
 def _sorted(facts: list[Document]) -> Document:

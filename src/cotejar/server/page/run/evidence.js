@@ -119,12 +119,14 @@ export function Record({ record: { data, evidence }, fields }) {
 }
 
 /** The service's own wording of these has figures and records that are for a programmer. */
-function sentence({ code, path, message }) {
+function sentence({ code, path, message, params: { value, words, candidates } }) {
   const field = placeName(path);
   if (["unsure", "unsure_too", "no_confidence", "disputed"].includes(code))
     return path ? t("It is not sure of “{field}”.", { field }) : t("It is not sure of this record.");
   if (code === "maybe_no_record") return t("It is not sure that there is no record.");
   if (code === "marked_wrong") return t("It was marked wrong in an audit.");
+  if (candidates) return t("{field}: “{value}” is not clearly one of the list.", { field, value });
+  if (code === "flag_contradicted") return t("{field}: the message says “{words}”.", { field, words });
   const said = path ? `${field}: ${message}` : message;
   if (!code.startsWith("several")) return said;
   return t("{said}. Tick “A message may hold several records”.", { said });

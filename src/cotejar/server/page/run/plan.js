@@ -112,6 +112,9 @@ export function Plan({
 }) {
   const time = (given) => clockLike(given, "long")(hoursOf(given));
   const extracted = t("The constraints were drawn from the mission by the model.");
+  const headers = [t("Constraint"), ...(quotes.flat().length ? [t("Read from")] : [])];
+  const quoted = (at) => quotes[at]?.map((one) => [html`<q>${one}</q>`, " "]);
+  const rows = rules.map((rule, at) => [rule, quoted(at)].slice(0, headers.length));
   return html`<section class="card">
       <h2><${Verdict} tone=${TONES[verdict]}>${VERDICTS[verdict]}<//></h2>
       <${Warnings} lines=${[reason, constraints_source === "extracted" && extracted, ...deficits.map(lacking)]} />
@@ -135,15 +138,11 @@ export function Plan({
       </section>`
     }
     ${
-      (rules.length > 0 || (mission && constraints)) &&
+      (rules.length > 0 || mission) &&
       html`<section class="card">
         <h2>${t("What the solver was told")}</h2>
-        <${Table}
-          isStacked
-          headers=${[t("Constraint"), ...(quotes.flat().length ? [t("Read from")] : [])]}
-          rows=${rules.map((rule, at) => [rule, ...(quotes.flat().length ? [quotes[at].map((one) => html`<q>${one}</q> `)] : [])])}
-        />
-        ${mission && constraints && html`<${Constraints} mission=${mission} constraints=${constraints} />`}
+        ${rules.length > 0 && html`<${Table} isStacked headers=${headers} rows=${rows} />`}
+        ${mission && html`<${Constraints} mission=${mission} constraints=${constraints} />`}
       </section>`
     }
     ${

@@ -9,7 +9,7 @@ import { Report } from "./report.js";
 
 function CommandRun({ run }) {
   const isUnanswered = run.status === "done" && run.report?.attempts && run.report.status !== "success";
-  const noRows = t("A run of the command keeps its rows in its own output.");
+  const noRows = t("The rows of this run are in the file that it wrote.");
   return html`<div class="line small title">
       <h1>${[kindName(run.job), run.name].filter(Boolean).join(": ")}</h1>
       <${Status} status=${isUnanswered ? "noAnswer" : run.status} />
