@@ -4,8 +4,8 @@ python benchmarks/invoices.py DOCUMENTS_FOLDER [SET...] [--show] [--own-schema]
 
 The folder holds `einvoices`, and sets of documents that each have a cases.jsonl. A reply is the case's label, with null
 for what the label lacks. No model is called. The set `layouts` is beside this script: 40 made-up invoices in eight
-languages, model-written and model-labelled. The checks were tuned on `real`, on `printed`, and on every other case of
-`invoices` and of `layouts`.
+languages, model-written and model-labelled. The checks were tuned on all but `invoices-apart`, though
+`printed` and `layouts-apart` were each run once before that.
 """
 
 import argparse

@@ -14,6 +14,10 @@ DISCOUNT = page(PLAIN, totals={"Descuento 10%": 18.35, "Base": 165.15, "IVA": 34
 FOOTED = "\n".join(["Los Tilos, S.A.", *page(PLAIN).split("\n")[2:4], *page(PLAIN).split("\n")[7:]])
 FOOTED += "\nPapelería Almendro, S.L. - NIF B12345674"
 BANKED = page(PLAIN).replace("NIF: B12345674\n", "") + "\nBanco del Ebro, S.A. - NIF B12345674"
+CARRIED = DISCOUNT.replace("Tóner", "Suma y sigue\t86,00\nTóner")
+CORRECTIVE = page(PLAIN).replace("Cliente:", "Rectifica la factura F-90 de 14/02/2026\nCliente:")
+SHOP = invoice(net=151.65, tax=31.85, total=183.5)
+TAX_INCLUDED = page(SHOP, totals={"Total €": 183.5, "IVA incluido": 31.85})
 FREIGHT = invoice(goods=[("Transporte a Soria", 2, 40), ("Tóner negro", 2, 48.75)])
 
 
@@ -37,6 +41,9 @@ def outcome(server):
         (DISCOUNT, DISCOUNTED),
         (FOOTED, PLAIN),
         (BANKED, PLAIN),
+        (CORRECTIVE, PLAIN),
+        (page(ticket := invoice(goods=[("Abono", 2, 30)])), ticket),
+        (TAX_INCLUDED, SHOP),
         (
             page(PLAIN).replace("97,50\n", "97,50\npara la\nimpresora\n"),
             PLAIN | {"lines": [FIRST, SECOND | {"item": "Tóner negro para la impresora"}]},
@@ -53,6 +60,9 @@ def outcome(server):
         "discount",
         "buyer first",
         "bank",
+        "corrective",
+        "season ticket",
+        "no net printed",
         "wrapped",
         "rounding",
         "credit",
@@ -86,7 +96,9 @@ def test_a_net_total_is_the_total_where_it_is_the_last_word(outcome, sums, is_sa
     assert bool(outcome(f"Corner Shop\n{sums}", {"total": 12.5}, "total:float").records) == is_saved
 
 
-@pytest.mark.parametrize("title", ["Nota de crédito", "Creditnota"])
+@pytest.mark.parametrize(
+    "title", ["Nota de crédito", "Abono", "Creditnota", "Nota di credito NC 12 del 16/03/2026\nRif."]
+)
 def test_a_credit_note_printed_without_signs_is_saved_negative(outcome, title):
     (record,) = outcome(page(PLAIN, title=title), PLAIN).records
     assert (record.data["total"], record.data["lines"][0]["amount"]) == (-222.03, -86)
@@ -98,6 +110,7 @@ def test_a_credit_note_printed_without_signs_is_saved_negative(outcome, title):
         (page(PLAIN), PLAIN | {"lines": [FIRST]}, "lines_differ"),
         (RATES, invoice(tax=27.81, total=211.31, lines=[FIRST]), "lines_differ"),
         (DISCOUNT, DISCOUNTED | {"lines": [SECOND]}, "lines_differ"),
+        (CARRIED, DISCOUNTED | {"lines": [FIRST]}, "lines_differ"),
         (page(FREIGHT), FREIGHT | {"lines": [SECOND]}, "lines_differ"),
         (FOOTED, PLAIN | {"supplier": "Los Tilos, S.A."}, "not_the_seller"),
         (page(PLAIN), PLAIN | {"lines": []}, "left_out"),

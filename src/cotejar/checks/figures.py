@@ -26,7 +26,9 @@ _SIGNS = {"EUR": r"€|(?i:\beur(?:os?)?\b)", "GBP": "£", "INR": r"₹|\bRs\b"}
 _OTHER_SIGNS = r"[$¥₩₺₪₱₽฿₴]|\b(?:kr|zł|Kč|Ft|Fr|lei|RM|Rp|Rs|(?i:dollars?|pesos))\b|\bS/"
 _CENTS = re.compile(r"[.,]\d\d$")
 _HEADING = (
-    r"(?m)(?:^|\t|\| |  )<invoice.credit_note>(?: ?(?:n[o.°]\w{0,5}\.?|number|#|:)){0,2}(?: ?\S*\d\S*)? *(?:$|\t|\||  )"
+    r"(?m)(?:^|\t|\| |  )<invoice.credit_note>(?: ?(?:n[o.°]\w{0,5}\.?|number|#|:)){0,2}"
+    # Its series, its number and its date may follow.
+    r"(?:(?: (?:nc|cn|[a-z])(?= ))? ?\S*\d\S*(?: (?:\w+ ){0,2}\d+[-/.]\d+[-/.]\d+)?)? *(?:$|\t|\||  )"
 )
 # A space; or the rest of the row, and in the next line any cells or code before the word.
 _NEXT_WORD = r"(?: +|(?:\t[^\n]*+)?\n(?:[^\n]*\t|\S*\d )?)"
@@ -52,6 +54,17 @@ def further_places(leaf: Leaf, source: Source) -> Iterator[Match]:
             yield from source.every_number(-value)
         if kind == "sum" and (parts := find_parts(Decimal(str(value)), source)):
             yield parts
+        if leaf.path == ("net",):
+            yield from _totals_less_tax(abs(Decimal(str(value))), source)
+
+
+def _totals_less_tax(net: Decimal, source: Source) -> Iterator[Match]:
+    """Where prices include tax, the net amount may not be printed. The match is the total."""
+    last = amounts(source)[-_LAST_FIGURES:]
+    for tax in last:
+        label = source.text[max(tax.start - 60, 0) : tax.start].rpartition("\n")[2]
+        if WORDS.cue("invoice.tax").search(fold(label)):
+            yield from (Match(one.start, one.end, "near") for one in last if abs(one.value) == net + abs(tax.value))
 
 
 def find_parts(value: Decimal, source: Source) -> Match | None:

@@ -16,6 +16,7 @@ from cotejar.checks.figures import WORDS, amounts, company_key, find_parts, fold
 from cotejar.checks.meaning.omissions import LEFT_OUT
 from cotejar.checks.meaning.roles import MISATTACHED
 from cotejar.checks.meaning.support import misreadings
+from cotejar.checks.meaning.withdrawn import REPLACED
 from cotejar.checks.stated import NUMBER_NOT_FOUND
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
@@ -76,6 +77,9 @@ class _Invoice:
         # In prose, several items share a line.
         judged |= {"lines.amount"} if len(self._rows) >= len(self._items) else set()
         judged |= {"net", "tax", "total"} if self._number("net") is not None else set()
+        # A corrective invoice replaces another's number and date, and not its own. Prose may correct itself.
+        if any("\t" in line for line in self._lines):
+            general = (one for one in general if one.code != REPLACED.code or one.field not in ("number", "date"))
         yield from (one for one in general if one.field not in judged and not self._multiplies(one.path))
         yield from self._parties()
         yield from self._totals()
@@ -108,7 +112,7 @@ class _Invoice:
         before = fold_cells(self._source.text[self._starts[line] : position] + "x").split("\t")
         column, own = len(before) - 1, fold(str(self._data.get("supplier")))
         # In "Name: | Ana", the party's label is over "Name:".
-        column -= bool(column and before[-2].endswith(":"))
+        column -= bool(column and WORDS.regex(".*:|<invoice.name>").fullmatch(before[-2]))
         above = [(self._lines[at].split("\t")[column:] or [""])[0] for at in range(line - 1, -1, -1)[:height]]
         beside = [cell for cell in before[-2:-1] if cell.endswith(":") or len(before) == 2]
         for number, cell in enumerate([before[-1][:-1].strip(), *beside, *above]):
@@ -235,6 +239,8 @@ class _Invoice:
         if not gap or (gap <= _CENT * (count + 1) / 2 and gap not in first):
             return True
         printed = sorted({line for line, value in self._amounts if value == abs(found)})
+        if any(self._says("carried", line) for line in printed):
+            return False
         is_a_row = any(self._number("lines", at, "amount") == found for at in range(count))
         subtotal = min(printed[is_a_row:], default=len(self._lines))
         sums = {0, *(abs(self._number(name) or 0) for name in ("net", "tax", "total", "withheld"))}
