@@ -2,7 +2,7 @@ import pytest
 
 import cotejar
 from cotejar.errors import SchemaError
-from cotejar.outputs.tables.formats import rejects_path
+from cotejar.inputs.api import rejects_path
 from tests.support.cli import cotejar as run
 from tests.support.invoices import POWER, cii, invoice, ubl
 from tests.support.tables import column, set_cell

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from cotejar.errors import InputError, StorageError
+from cotejar.inputs.api import rejects_path
 from cotejar.outcome import Outcome
 from cotejar.outputs import memory
-from cotejar.outputs.tables.formats import rejects_path
 from cotejar.outputs.tables.text import JsonLines
 from tests.support.orders import FIELDS, order
 from tests.support.tables import column, load, outcome, save, set_cell

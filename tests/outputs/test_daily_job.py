@@ -5,7 +5,7 @@ import shlex
 from email.message import EmailMessage
 from pathlib import Path
 
-from cotejar.outputs.tables.formats import rejects_path
+from cotejar.inputs.api import rejects_path
 from tests.support.cli import cotejar
 from tests.support.dovecot import PASSWORD, running_dovecot
 from tests.support.tables import column, load, set_cell

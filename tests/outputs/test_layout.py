@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from cotejar import Text, extract
 from cotejar.errors import InputError
-from cotejar.outputs.tables.formats import rejects_path
+from cotejar.inputs.api import rejects_path
 from tests.support.orders import FIELDS, order, reader
 from tests.support.tables import column, load, outcome, save
 

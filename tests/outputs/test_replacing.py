@@ -10,8 +10,7 @@ from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from cotejar.errors import InputError
-from cotejar.inputs.api import input_files
-from cotejar.outputs.tables.formats import rejects_path
+from cotejar.inputs.api import input_files, rejects_path
 from tests.support.orders import FIELDS, order
 from tests.support.tables import column, load, outcome, save, set_cell
 

@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 
 import cotejar
-from cotejar.outputs.tables.formats import rejects_path
+from cotejar.inputs.api import rejects_path
 from tests.support import cli
 from tests.support.orders import FIELDS, reader
 from tests.support.tables import column, load, set_cell

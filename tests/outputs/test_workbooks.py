@@ -9,7 +9,7 @@ from openpyxl.styles import PatternFill
 from python_calamine import CalamineWorkbook
 
 from cotejar.errors import InputError, StorageError
-from cotejar.outputs.tables.formats import rejects_path
+from cotejar.inputs.api import rejects_path
 from cotejar.outputs.tables.workbook import change
 from cotejar.outputs.tables.workbook import sheet as sheet_xml
 from tests.support.tables import column, load, outcome, save

@@ -11,11 +11,12 @@ from python_calamine import CalamineWorkbook
 
 from cotejar import read_texts
 from cotejar.errors import InputError, StorageError
+from cotejar.inputs.api import rejects_path
 from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.sink import Destination, open_sink
 from cotejar.outputs.tables.base import Edits
 from cotejar.outputs.tables.cells import Column, Style
-from cotejar.outputs.tables.formats import editor_for, rejects_path
+from cotejar.outputs.tables.formats import editor_for
 from cotejar.outputs.tables.workbook import new as xlsx
 from cotejar.schema.loading import parse_fields
 from cotejar.schema.schema import Schema

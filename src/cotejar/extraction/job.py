@@ -36,7 +36,8 @@ from cotejar.options import (
 )
 from cotejar.outcome import KINDS, Outcome, Reason, Rejection
 from cotejar.outputs.layout import TableLayout
-from cotejar.outputs.sink import Destination, Repeats, Sink, open_sink
+from cotejar.outputs.merge import Repeats
+from cotejar.outputs.sink import Destination, Sink, open_sink
 from cotejar.outputs.unique import Unique
 from cotejar.pipeline import Pipeline, open_pipeline
 from cotejar.run import Run, open_run

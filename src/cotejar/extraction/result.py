@@ -13,7 +13,8 @@ from cotejar.messages import Language, tr
 from cotejar.options import FilePath
 from cotejar.outcome import Outcome
 from cotejar.outputs.layout import MARKS, SeenTypes, TableLayout
-from cotejar.outputs.sink import Destination, Repeats, open_sink
+from cotejar.outputs.merge import Repeats
+from cotejar.outputs.sink import Destination, open_sink
 from cotejar.outputs.tables.cells import Column, moment
 from cotejar.task import Task
 from cotejar.text.message import Text

@@ -27,8 +27,6 @@ from cotejar.inputs.table import (
 from cotejar.messages import tr
 from cotejar.util.files import find_encoding
 
-__all__ = ["MAX_UNPACKED_BYTES", "MAX_WHOLE_BYTES", "MEGABYTE", "InputFile"]
-
 T = TypeVar("T")
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from cotejar.errors import CotejarError
+from cotejar.inputs.api import rejects_path
 from cotejar.inputs.stream import Spool
 from cotejar.messages import tr
 from cotejar.outputs.index import OutputIndex, Scratch
@@ -17,7 +18,7 @@ from cotejar.outputs.keys import Key
 from cotejar.outputs.layout import MARKS, RECORDS, REJECTS, SIDES, RunRows
 from cotejar.outputs.tables.base import Editor, Edits, row_digest
 from cotejar.outputs.tables.cells import ID, ITEM, KEY, Row
-from cotejar.outputs.tables.formats import FileStore, Store, as_storage_error, rejects_path
+from cotejar.outputs.tables.formats import FileStore, Store, as_storage_error
 from cotejar.util.files import replacing
 
 _BOOKKEEPING = {KEY, *(mark.name for mark in MARKS)}

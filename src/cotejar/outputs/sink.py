@@ -28,8 +28,7 @@ from cotejar.outputs.tables.cells import ID, KEY, Style
 from cotejar.outputs.tables.formats import FileStore, Store, open_store
 from cotejar.outputs.unique import Unique
 from cotejar.text.message import Text
-
-__all__ = ["Destination", "Read", "Repeats", "Saved", "Sink", "open_sink"]
+from cotejar.util.values import first_few
 
 _LISTED_IDS = 5
 
@@ -209,7 +208,7 @@ class Sink:
                 "{count:,} text(s) may be the same as the row in brackets, and are held among the rejects: {which}. "
                 "To let one in, type yes under _let_in there and run this again with --append."
             ).on_page(tr("{count:,} message(s) may be the same as the row in brackets, and are not added: {which}."))
-            self._warn(held.format(count=count, which=", ".join(first) + ", …" * (count > _LISTED_IDS)))
+            self._warn(held.format(count=count, which=first_few(first, _LISTED_IDS, count)))
         return replace(saved, already_there=self.already_there, duplicates=count, changed=self._changed)
 
     def _read_output(self) -> None:

@@ -22,8 +22,6 @@ from cotejar.outputs.tables.cells import Column, Style
 from cotejar.util.extras import require
 from cotejar.util.files import locked, new_draft, replacing
 
-__all__ = ["rejects_path"]
-
 # A format is a `FileEditor` in this folder, which is imported when it is used.
 _EDITORS = {
     ".json": "text:JsonList",

@@ -12,7 +12,8 @@ from cotejar.ledger.database import Database
 from cotejar.messages import Language, for_people, tr, trc, worded
 from cotejar.outcome import Outcome, Reason
 from cotejar.outputs.layout import TableLayout
-from cotejar.outputs.sink import Destination, Read, Repeats, Saved, open_sink
+from cotejar.outputs.merge import Repeats
+from cotejar.outputs.sink import Destination, Read, Saved, open_sink
 from cotejar.server.jobs.rows import JobRows
 from cotejar.server.jobs.uploads import kept_columns, write_files
 from cotejar.server.requests import DownloadQuery, ExtractRequest, Upload

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from cotejar.inputs.stream import MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES
+from cotejar.inputs.table import MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES
 from cotejar.messages import tr
 from cotejar.outputs.tables.workbook.new import DAY, GENERAL, INTEGER, MOMENT, TEXT, NumberFormat
 

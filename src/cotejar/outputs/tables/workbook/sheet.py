@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from lxml import etree
 
-from cotejar.inputs.stream import MAX_WHOLE_BYTES
+from cotejar.inputs.table import MAX_WHOLE_BYTES
 from cotejar.messages import tr
 from cotejar.outputs.tables.cells import whole_characters
 from cotejar.outputs.tables.workbook.package import Package, add_child, parse
