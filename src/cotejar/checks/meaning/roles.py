@@ -135,7 +135,8 @@ def _has_another_role(scene: Scene, entry: Entry, value: FieldValue, mention: Me
     if is_net_total and scene.lexicon.regex(_NET_TOTAL).search(scene.outline.text.before(mention.start, 24)):
         # Then no smaller figure is the total, and nor is one from before a discount.
         since = max((at for at in scene.side(_Named).discounts if at < mention.start), default=0)
-        rivals = [one for one in rivals if one.start >= since and abs(one.value or 0) > abs(mention.value or 0)]
+        least = abs(float(mention.value or 0))
+        rivals = [one for one in rivals if one.start >= since and abs(float(one.value or 0)) > least]
     return any(one.written not in repeats and _may_fill(name, one, mention) for one in rivals)
 
 
