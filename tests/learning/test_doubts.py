@@ -2,7 +2,7 @@
 
 import json
 import random
-from functools import cache
+from functools import cache, partial
 
 import pytest
 
@@ -156,18 +156,18 @@ def test_more_labels_settle_no_less_though_they_were_chosen_for_being_hard():
 
 
 def test_an_error_rate_is_measured_with_the_requests_that_the_run_makes(server):
-    """The model is right on whole records, and invents a customer when it is asked for nothing else."""
-    cases = [(text, one | {"customer": None}) for text, one in unseen(40) if one]
+    """The model is right on whole records, but now and then misses the customer when it is asked for less."""
+    cases = [(f"{text} Ana", one | {"customer": "Ana"}) for text, one in unseen(40) if one]
 
     def answer(request):
         _, record = max((case for case in cases if case[0] in request.last), key=lambda case: len(case[0]))
-        return record if "quantity" in json.dumps(request.body) else {"customer": record["item"]}
+        is_whole = all(name in json.dumps(request.body) for name in ("quantity", "item"))
+        return record if is_whole or record["quantity"] % 5 else record | {"customer": None}
 
     server.script(answer)
-    options = {"reader": half_taught(), "max_error_rate": 0.3, "cases": cases, **server.options}
-    done = extract([text for text, _ in cases], half_taught().schema, **options)
-    right = sum(
-        one.records[0].data == record for one, (_, record) in zip(done.outcomes, cases, strict=True) if one.records
-    )
-    assert (done.summary.calibration.right, done.summary.calibration.wrong) == (right, len(done.records) - right)
-    assert any("quantity" not in json.dumps(request.body) for request in server.requests)
+    job = partial(extract, [text for text, _ in cases], half_taught().schema, reader=half_taught(), **server.options)
+    measured, again = (job(max_error_rate=0.6, cases=cases).summary.calibration for _ in range(2))
+    records = job(min_confidence=measured.threshold, ledger=False).records
+    right = sum(record["customer"] == "Ana" for record in records)
+    assert 0 < right < len(records)
+    assert (measured.right, measured.wrong) == (again.right, again.wrong) == (right, len(records) - right)

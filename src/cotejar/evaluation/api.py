@@ -234,12 +234,16 @@ class _Scorer:
 
     async def _judge_behind_learnt(self, readers: Sequence[BaseReader], cases: Sequence[Label]) -> list[JudgedRecord]:
         """The threshold decides which fields the models are asked for, so a case is read once for each such set."""
-        judged, rounds = [], defaultdict[int, list[tuple[Label, float, Reading]]](list)
+        judged: list[JudgedRecord] = []
+        rounds: dict[int, list[tuple[Label, float, Reading]]] = defaultdict(list)
         for scored, checked in await self._read(readers[:1], cases):
             if checked is None:
                 judged += (JudgedRecord(1.0, record.right) for record in scored.judged)
             for number, way in enumerate(_ways(checked.reading) if checked else ()):
                 rounds[number].append((scored.case, *way))
+        # The run's new texts will have no answer for the whole record to draw on.
+        for reader in readers:
+            reader.reuses_answers = False
         for ways in rounds.values():
             again = _Repeater({case.text: reading for case, _, reading in ways})
             scores = await self._read([again, *readers[1:]], [case for case, _, _ in ways])

@@ -22,6 +22,8 @@ class BaseReader(ABC):
     fingerprint: str | None
     # The confidence that its drafts need.
     threshold: float = 0.0
+    # Asked for some fields, it may give an answer for the whole record that is paid for already.
+    reuses_answers = True
     # A text holds one of these for as long as it is with the reader.
     slots: AbstractAsyncContextManager[None] = nullcontext()
 

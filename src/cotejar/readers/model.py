@@ -87,9 +87,10 @@ class ModelReader(BaseReader):
         answered = await self.answered_under(source)
         blank = self.blank(answered or self.task, source)
         size = self.chunk_size(blank.task, source.origin)
-        # An answer for the whole record that is paid for already serves as well.
-        if rest and len(source.text) <= size and not answered:
-            is_paid_for = await self.model.recall(self.first_request(blank.task, source), step=STEP)
+        if rest and len(source.text) <= size:
+            is_paid_for = self.reuses_answers and (
+                answered or await self.model.recall(self.first_request(blank.task, source), step=STEP)
+            )
             blank = blank if is_paid_for else replace(blank, rest=rest)
         try:
             return await (self._ask(blank) if len(source.text) <= size else self._ask_chunks(blank, size))
