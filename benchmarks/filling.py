@@ -4,7 +4,7 @@
     python benchmarks/filling.py DATA cells [SET...]
     python benchmarks/filling.py DATA blanks [SET...]
 
-`messy` teaches from 200 rows, clean, and then with 5% wrong labels, other spellings and 200 unfinished rows among them.
+`messy` teaches from 200 rows, clean, then three times with 10 wrong labels, other spellings and 200 unfinished rows.
 `cells` fills a sheet of 200 filled rows and the cases, with no fields given. `blanks` counts how blank rows are judged.
 """
 
@@ -71,7 +71,7 @@ def spoilt(pile, schema, chance):
 def messy(pile, cases, schema, scoring, folder):
     sheets = {
         "clean": [(one, one["expected"]) for one in pile[:LABELS]],
-        "messy": spoilt(pile, schema, random.Random(0)),
+        **{f"messy {seed}": spoilt(pile, schema, random.Random(seed)) for seed in range(3)},
     }
     for name, rows in sheets.items():
         reader = cotejar.learn(write_sheet(folder / "labels.csv", schema["properties"], rows), schema)

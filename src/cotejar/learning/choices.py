@@ -30,6 +30,7 @@ _BLENDS = [*product((0.0, 0.15, 0.3, 0.5, 0.75), (0.25, 0.5, 0.75, 1.0, 1.25))]
 _FIRMNESS = 4
 # The shares of wrong labels to try. One in fifty is usual.
 _SLIPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+_COMMON_SLIPS = 0.1
 # A label of a rarer option is unlikely only because the others teach nothing of it.
 _USES_TO_SUSPECT = 3
 
@@ -107,18 +108,30 @@ def _mentions(text: str, option: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(option.casefold())}(?!\w)", text.casefold()))
 
 
-def weigh(tagged: Floats, chosen: Floats, answers: Sequence[int]) -> tuple[tuple[float, float], Floats]:
-    """From one question's held-out scores: the likeliest blend, and the chance that each label is a slip.
+def weigh(tagged: Floats, chosen: Floats, answers: Sequence[int]) -> tuple[tuple[float, float], Floats, Floats]:
+    """From one question's held-out scores: the likeliest blend, each label's chance of being a slip, and its doubt.
 
-    A slip takes any other option alike, whereas a text that is merely hard has its label among the next best.
+    A slip takes another option as often as the labels do, whereas a text that is merely hard has its label among the
+    next best. Scores that were fitted to slips half expect them, so the fits that follow go by the doubt, which is that
+    chance as it would be if slips were common.
     """
-    rows, others = np.arange(len(answers)), max(chosen.shape[1] - 1, 1)
-    tried = []
-    for blend in _BLENDS:
-        own = blended(tagged, chosen, blend)[rows, answers]
-        for share in _SLIPS:
-            sound, slipped = (1 - share) * own, share * (1 - own) / others
-            oddness = _FIRMNESS * np.square(np.subtract(blend, USUAL_BLEND)).sum() + abs(np.log(share / 0.02)) / 2
-            tried.append((np.log(sound + slipped).sum() - oddness, blend, slipped / (sound + slipped)))
-    _, blend, slips = max(tried, key=lambda one: one[0])
-    return blend, slips * (np.bincount(answers)[[*answers]] >= _USES_TO_SUSPECT)
+    rows, uses = np.arange(len(answers)), np.bincount(answers, minlength=chosen.shape[1])
+    usual = (uses + 1) / (uses + 1).sum()
+
+    def likelihoods(blend: tuple[float, float], share: float) -> tuple[Floats, Floats]:
+        chances = blended(tagged, chosen, blend)
+        strayed = chances / np.maximum(1 - usual, 1e-6)
+        others = strayed.sum(axis=1) - strayed[rows, answers]
+        return (1 - share) * chances[rows, answers], share * others * usual[[*answers]]
+
+    def merit(blend: tuple[float, float], share: float) -> float:
+        oddness = _FIRMNESS * np.square(np.subtract(blend, USUAL_BLEND)).sum() + abs(np.log(share / 0.02)) / 2
+        return float(np.log(np.add(*likelihoods(blend, share))).sum() - oddness)
+
+    def slips(blend: tuple[float, float], share: float) -> Floats:
+        sound, slipped = likelihoods(blend, share)
+        found: Floats = slipped / (sound + slipped) * (uses[[*answers]] >= _USES_TO_SUSPECT)
+        return found
+
+    blend, share = max(product(_BLENDS, _SLIPS), key=lambda one: merit(*one))
+    return blend, slips(blend, share), slips(USUAL_BLEND, max(share, _COMMON_SLIPS))

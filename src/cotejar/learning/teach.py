@@ -52,8 +52,8 @@ _OF_ITS_KIND, _OF_ANOTHER_KIND = 1.0, -2.0
 _SURE, _UNSTATED, _CONTRADICTED = 0.97, 0.9, 0.3
 # Out of 100. A label this like the draft mends a slip of the text, so it is the draft that is wrong.
 _ALIKE = 60
-# With a larger share of slips than this, the trials are made again without them.
-_MANY_SLIPS = 0.025
+# With a larger share of doubted labels than this, the trials are made again without them.
+_MANY_SLIPS = 0.04
 # What a suspect label still counts for. A correction was made to contradict a reader.
 _LEAST_WEIGHT = {"file": 0.1, "audit": 0.5, "correction": 0.5}
 
@@ -151,8 +151,8 @@ class _Lesson:
         if self._basis is not None:
             for one in self._marked:
                 one.features = one.features._replace(vectors=(one.features.vectors @ self._basis).astype(np.float16))
-        # How many of the labels' choices are expected to be slips.
-        self.slipped = 0.0
+        # How many labels have a choice that is more doubted than not.
+        self.slipped = 0
         self._choosers = ChooserTrainer(pages, self._features, plan, task.schema, open_encoder())
 
     def fits(self, parts: Sequence[Sequence[int]]) -> Iterator[_Fitted]:
@@ -163,14 +163,14 @@ class _Lesson:
     def cross_validate(self, folds: Sequence[Split]) -> dict[int, Trial]:
         """It also settles each question's blend, and what each label counts for in the fits that follow."""
         fits = [*self.fits([split.taught for split in folds])]
-        slips = self._blend(folds, fits)
+        slips, doubts = self._blend(folds, fits)
         trials = self.trials(folds, fits)
         for at, trial in trials.items():
             trial.slips.update(self._slips_in(trial, slips[at], self.placements[at]))
             # A value that is nowhere in its text teaches nothing as it is.
             slip = max((chance for chance in trial.slips.values() if chance != _UNSTATED), default=0.0)
-            self._marked[at].weight = trial.label.weight * max(1 - slip, _LEAST_WEIGHT[trial.label.by])
-        self.slipped = sum(max(own.values(), default=0.0) for own in slips.values())
+            self._marked[at].weight = trial.label.weight * max(1 - max(slip, doubts[at]), _LEAST_WEIGHT[trial.label.by])
+        self.slipped = sum(doubt > 0.5 for doubt in doubts.values())
         return trials
 
     def trials(self, splits: Sequence[Split], fits: Sequence[_Fitted]) -> dict[int, Trial]:
@@ -194,8 +194,10 @@ class _Lesson:
         familiarity = Familiarity.of([self._features[at].vectors for at in part])
         return _Fitted(plan, tagger, self._choosers.fit(self._marked, part), familiarity)
 
-    def _blend(self, folds: Sequence[Split], fits: Sequence[_Fitted]) -> dict[int, dict[str | None, float]]:
-        """For each label, the chance that each of its choices is a slip."""
+    def _blend(
+        self, folds: Sequence[Split], fits: Sequence[_Fitted]
+    ) -> tuple[dict[int, dict[str | None, float]], dict[int, float]]:
+        """For each label, the chance that each of its choices is a slip, and the greatest doubt of any."""
         plan, seen = self._plan, defaultdict(list)
         for split, fitted in zip(folds, fits, strict=True):
             for at, chosen in zip(split.held_out, fitted.chooser.scores(*self._texts(split.held_out)), strict=True):
@@ -203,16 +205,17 @@ class _Lesson:
                 for asked, answer in self._marked[at].answers[0, len(self._pages[at].words)].items():
                     seen[asked].append((at, tagged[asked], chosen[plan.options[asked]], int(answer)))
         slips: dict[int, dict[str | None, float]] = defaultdict(dict)
+        doubts: dict[int, float] = defaultdict(float)
         for asked, question in enumerate(plan.questions):
             if seen[asked] and plan.is_of_whole_text(question):
                 places, of_tagger, of_chooser, answers = zip(*seen[asked], strict=True)
-                blend, chances = weigh(np.array(of_tagger), np.array(of_chooser), answers)
+                blend, chances, doubted = weigh(np.array(of_tagger), np.array(of_chooser), answers)
                 for one in (plan, *(fitted.plan for fitted in fits)):
                     one.questions[asked].blend = blend
                 name = field_name(in_record(question.pattern)) or None
-                for at, chance in zip(places, chances.tolist(), strict=True):
-                    slips[at][name] = max(chance, slips[at].get(name, 0.0))
-        return slips
+                for at, chance, doubt in zip(places, chances.tolist(), doubted.tolist(), strict=True):
+                    slips[at][name], doubts[at] = max(chance, slips[at].get(name, 0.0)), max(doubt, doubts[at])
+        return slips, doubts
 
     def _slips_in(
         self, trial: Trial, of_choices: dict[str | None, float], placed: Placement
