@@ -1,5 +1,7 @@
 import csv
 import random
+import sqlite3
+from contextlib import closing
 from datetime import date, timedelta
 
 import openpyxl
@@ -128,6 +130,44 @@ def test_dates_and_amounts_are_written_as_the_sheet_writes_them(tmp_path):
     done = cotejar.fill(save(tmp_path / "a.csv", rows))
     assert (done.date_column, done.fields) == ("Recibido", "Pago:date, Importe:float")
     assert [row[2:4] for row in rows_in(done.output)[1:]] == right
+
+
+def test_cells_follow_their_column_and_a_tick_for_done_is_no_field(tmp_path):
+    chance, rows, right = random.Random(1), [["Mensaje", "Fecha", "Importe", "Pago", "Revisado"]], []
+    for at in range(50):
+        day = (date(2026, 3, 13) + timedelta(at % 15)).strftime(chance.choice(["%d/%m/%Y", "%d-%m-%y", "%Y-%m-%d"]))
+        amount, way = f"{chance.randint(1, 9)}.{chance.randint(100, 999)},50", chance.choice(["Tarjeta", "Talón"])
+        right.append([day, amount, way, "x" * (at < 40)])
+        rows.append([f"El {day} pagué {amount} € con {way.lower()}.", *(right[-1] if at < 40 else [""] * 4)])
+    done = cotejar.fill(save(tmp_path / "a.csv", rows))
+    assert [row[1:5] for row in rows_in(done.output)[1:]] == right
+    assert any("'Revisado'" in warning for warning in done.warnings)
+
+
+def test_the_table_of_a_database_is_found_while_another_program_has_it_open(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "a.db")) as live:
+        live.executescript(
+            "PRAGMA journal_mode = WAL; CREATE TABLE otros (a); CREATE TABLE pedidos (n, texto, a, c, u)"
+        )
+        live.executemany("INSERT INTO pedidos VALUES (?, ?, ?, ?, ?)", half_filled(40)[:50])
+        live.commit()
+        with pytest.raises(cotejar.InputError, match="Its tables are 'otros'"):
+            cotejar.fill(path, sheet="ventas")
+        done = cotejar.fill(path, keep_doubtful=True)
+    with closing(sqlite3.connect(done.output)) as new:
+        quantities = [one for (one,) in new.execute("SELECT c FROM pedidos WHERE c IS NOT NULL")]
+    assert (done.sheet, quantities) == ("pedidos", [record["quantity"] for _, record in PAIRS[:50] if record])
+
+
+def test_a_finished_workbook_is_not_refused_for_its_cover(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Pedidos del curso"])
+    sheet = book.create_sheet("Marzo")
+    for row in [HEADER, *(row for row in half_filled() if row[2])]:
+        sheet.append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    with pytest.raises(cotejar.InputError, match="nothing left to fill"):
+        cotejar.fill(path)
 
 
 def test_the_last_few_gaps_are_filled_and_no_formula_keeps_a_stale_result(tmp_path):

@@ -152,25 +152,27 @@ def _first_with_work(
     warn: Warn,
 ) -> "_Work":
     """A workbook may open with a cover or a finished month."""
-    names, refusal = [reading.sheet], None
+    names, refusals = [reading.sheet], []
+    naming = {name: options.get(name) for name in ("file_column", "documents", "ledger")}
     for name in names:
-        warnings: list[str] = []
+        warnings, size = list[str](), 0
         try:
             table = target.read(replace(reading, sheet=name), warnings.append)
             names += table.sheets[1:] if name is None else ()
-            naming = {name: options.get(name) for name in ("file_column", "documents", "ledger")}
             sheet = Sheet(table, schema, reading, warnings.append, **naming)
+            size = sum(len(row.text.text) for row in sheet.rows)
             work = _Work(sheet, target, schema, options, has_model, warnings)
         except InputError as error:
-            refusal = refusal or (error, warnings)
+            refusals.append((size, error, warnings))
             continue
         for warning in warnings:
             warn(warning)
         return work
-    assert refusal
-    for warning in refusal[1]:
+    # The sheet with the most text is the one that was meant.
+    _, refusal, warnings = max(refusals, key=lambda one: one[0])
+    for warning in warnings:
         warn(warning)
-    raise refusal[0]
+    raise refusal
 
 
 class _Cell(NamedTuple):

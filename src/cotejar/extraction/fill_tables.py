@@ -3,9 +3,11 @@
 import hashlib
 import os
 import shutil
+import sqlite3
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import count
@@ -21,6 +23,7 @@ from cotejar.outputs import memory
 from cotejar.outputs.tables.base import Edits, FileEditor, Place, why_in_use
 from cotejar.outputs.tables.cells import Column, Style
 from cotejar.outputs.tables.formats import as_storage_error, check_document, editor_for
+from cotejar.outputs.tables.typed import Sqlite
 from cotejar.schema import shapes
 from cotejar.schema.schema import Schema
 from cotejar.sheet.table import REVIEW, STATUS, Sheet, read_table, table_of
@@ -58,12 +61,17 @@ class SheetFile:
         self._editor: FileEditor = self._format(self._path, (), Style(options.sheet), self._warn, like=self._path)
         if self._ending in _READ_BY_EDITOR:
             with as_storage_error(self._path):
+                tables = self._editor.tables() if isinstance(self._editor, Sqlite) else ()
+                self._editor.style = Style(name := options.sheet or next(iter(tables), None))
+                if tables and not self._editor.names():
+                    message = tr("{file} has no table {name!r}. Its tables are {tables}.")
+                    raise InputError(message.format(file=self._path.name, name=name, tables=listing(tables)))
                 rows = [row.values() for _, row in self._editor.rows()]
-                table = _table(self._path.name, self._editor.names(), rows, options)
+                table = replace(_table(self._path.name, self._editor.names(), rows, options), sheet=name, sheets=tables)
         else:
             table = read_table(self._path, options, warn)
         self._editor.columns = [*map(Column, table.columns)]
-        self._editor.style = Style(table.sheet or options.sheet)
+        self._editor.style = Style(table.sheet)
         return table
 
     def formulas(self) -> Mapping[Any, set[str]]:
@@ -76,7 +84,7 @@ class SheetFile:
             message = tr("{name}: give each of these columns a heading of its own: {columns}.")
             raise InputError(message.format(name=sheet.name, columns=listing(lost)))
         self._places: dict[int, Place] = {row.number: row.number for row in sheet.rows}
-        if sheet.table.sheet:
+        if sheet.table.sheet and self._ending not in _READ_BY_EDITOR:
             return
         by_text: dict[str, deque[Any]] = {}
         for place, cells in self._editor.rows():
@@ -101,7 +109,9 @@ class SheetFile:
             self._keep_changed_output()
             with replacing(self.output, self._path) as draft:
                 if self._editor.is_database:
-                    shutil.copyfile(self._path, draft)
+                    # A plain copy would miss what a program that has it open keeps in its write-ahead log.
+                    with closing(sqlite3.connect(self._path)) as old, closing(sqlite3.connect(draft)) as new:
+                        old.backup(new)
                 self._editor.write(draft, edits)
             memory.settle(f"fill {os.path.realpath(self.output)}", self._digest(), ["written"])
 

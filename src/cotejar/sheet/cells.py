@@ -19,6 +19,7 @@ from cotejar.inputs.texts import name_key
 from cotejar.lang import lexicon
 from cotejar.schema import shapes
 from cotejar.schema.schema import Field, Schema
+from cotejar.text.folding import fold
 from cotejar.text.numbers import readings
 from cotejar.text.source import Source
 
@@ -148,6 +149,9 @@ class Spelling:
     def __init__(self, field: Field, filled: Sequence[tuple[Any, Any]]) -> None:
         is_listed = field.choices is not None or field.kinds == {"boolean"}
         pairs = Counter((value, cell) for cell, value in filled if is_listed and isinstance(cell, str | int))
+        # Words that are copied from a text take the capitals and accents that the column gives them.
+        copied = Counter(cell.strip() for cell, _ in filled if isinstance(cell, str) and not field.format)
+        self._words = {fold(cell): cell for cell, _ in reversed(copied.most_common())}
         self._listed = {value: cell for (value, cell), _ in reversed(pairs.most_common())}
         self._field = field
         written = [(cell, value) for cell, value in filled if isinstance(cell, str) and cell]
@@ -172,6 +176,8 @@ class Spelling:
             return self._listed[value]
         if self._field.format == "date" and (days := days_in(as_text(value))):
             return date.fromisoformat(days[0]).strftime(self._date_form)
+        if isinstance(value, str):
+            return self._words.get(fold(value), value) if self._field.choices is None else value
         return self._numeral(value) if type(value) in (int, float) and self._numerals else value
 
     def _numeral(self, value: float) -> str:
@@ -181,7 +187,12 @@ class Spelling:
         )
         digits = f"{value:.2f}" if places == 2 and round(value, 2) == value else as_text(value)
         has_comma = sum(one[2] == "," for one in self._numerals) > sum(one[2] == "." for one in self._numerals)
-        return f"{before}{digits.replace('.', ',') if has_comma else digits}{after}"
+        whole, point, rest = digits.partition(".")
+        # The thousands are marked as in the cells that have any.
+        marks = [re.search(r"\d([.,' ]?)\d{3}(?!\d)", one[0]) for one in self._numerals]
+        for mark, _ in Counter(one[1] for one in marks if one).most_common(1):
+            whole, has_comma = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", mark, whole), has_comma or mark == "."
+        return f"{before}{whole}{point and ',' if has_comma else point}{rest}{after}"
 
 
 def _unpadded(day: str) -> str:

@@ -23,6 +23,8 @@ _ALWAYS = 0.97
 _STATED, _SELDOM_STATED = 0.5, 0.2
 _FEW_CHOICES, _MOST_CHOICES = 8, 300
 _TRIED = 60
+# So many rows that all say the same show a column that the texts have no bearing on.
+_CONSTANT = 10
 _CHANCE = 0.1
 # A spelling is a slip beside one that is this many times as common.
 _COMMONER = 4
@@ -80,7 +82,13 @@ def infer_schema(sheet: Sheet, columns: Collection[str], warn: Warn) -> Schema:
         if "enum" in form:
             form["enum"] = _without_slips(column, form["enum"], warn)
         is_ticked = form["type"] == "boolean" and all(flag_in(as_text(row.cells[column])) for row in rows)
-        if sum(marks) < _ALWAYS * len(marks) and not is_ticked:
+        is_always = sum(marks) >= _ALWAYS * len(marks)
+        if is_always and len(rows) >= _CONSTANT and (is_ticked or len(form.get("enum", ())) == 1):
+            # Such as "Checked: x", which says that a person has done the row.
+            message = tr("{file}: left aside {column!r}, which says the same in every row that is filled.")
+            warn(message.format(file=sheet.name, column=column))
+            continue
+        if not is_always and not is_ticked:
             form |= {"type": [form["type"], "null"]} | ({"enum": [*form["enum"], None]} if "enum" in form else {})
         forms[column] = form
     if left:
@@ -106,6 +114,10 @@ def _form(column: str, rows: Sequence[SheetRow], enough: float) -> JsonSchema | 
     if share(lambda cell, _: flag_in(cell) is not None) > _MOST and not is_counted:
         return {"type": "boolean"}
     if share(lambda cell, _: days_in(cell) and not cell.isdigit()) > _MOST:
+        # Where each date keeps the spelling of its text, the column's rule is to copy it.
+        spellings = Counter(re.sub(r"[^\W\d]+", "a", re.sub(r"\d\d?", "0", cell)) for cell in cells)
+        if max(spellings.values()) < _MOST * len(cells) and share(lambda cell, text: cell in text.text) > _MOST:
+            return {"type": "string"}
         is_read = share(lambda cell, text: text.needs_reference_date or any(map(text.find_date, days_in(cell))))
         return {"type": "string", "format": "date"} if is_read >= _SELDOM_STATED else None
     if share(lambda cell, _: re.fullmatch(r"\d\d:\d\d:\d\d", cell)) > _MOST:

@@ -17,7 +17,7 @@ from cotejar.inputs.table import SAMPLE_ROWS, Content, InputRow, ReadOptions, Ta
 from cotejar.inputs.tables.grid import is_total
 from cotejar.inputs.texts import TextMaker, cell, choose_text_column, is_text_name, listing, matching
 from cotejar.messages import tr
-from cotejar.options import FilePath, ledger_path
+from cotejar.options import FilePath, Format, ledger_path
 from cotejar.schema.coercion import date_fields
 from cotejar.schema.schema import Schema
 from cotejar.sheet.cells import days_in, is_empty, same_as
@@ -203,7 +203,7 @@ class Sheet:
             self._warn(message.format(names=first_names(unnamed)))
 
     def _document(self, path: Path) -> Content:
-        whole = "whole" if BY_ENDING[path.suffix.lower()] == "lines" else None
+        whole: Format | None = "whole" if BY_ENDING[path.suffix.lower()] == "lines" else None
         try:
             found = [*read_texts([path], ReadOptions(read_as=whole, attachments=True), self._warn)]
         except InputError as error:

@@ -48,6 +48,11 @@ class Sqlite(FileEditor):
         with self._connected() as connection:
             return list(self._stored(connection, self.columns))
 
+    def tables(self) -> tuple[str, ...]:
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"
+        with self._connected() as connection:
+            return tuple(name for (name,) in connection.execute(query))
+
     def holds_more(self) -> bool:
         """Such as an index or a trigger."""
         with self._connected() as connection:
