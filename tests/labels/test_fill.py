@@ -159,6 +159,14 @@ def test_the_table_of_a_database_is_found_while_another_program_has_it_open(tmp_
     assert (done.sheet, quantities) == ("pedidos", [record["quantity"] for _, record in PAIRS[:50] if record])
 
 
+def test_a_row_that_was_skipped_among_a_few_filled_ones_is_read(tmp_path):
+    rows = [row for row in half_filled() if row[2]][:22]
+    for at in (3, 8, 19, 20, 21):
+        rows[at][2:] = [None] * 3
+    done = cotejar.fill(save(tmp_path / "a.csv", [HEADER, *rows]))
+    assert (done.no_record, done.filled + done.review) == (0, 5)
+
+
 def test_a_finished_workbook_is_not_refused_for_its_cover(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Pedidos del curso"])

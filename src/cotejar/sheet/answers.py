@@ -66,7 +66,8 @@ def read_answers(sheet: Sheet, schema: Schema | None, blank_rows: BlankRows, war
         asked = [row for row in filled if column in row.given and row.number not in waiting]
         for number, value in _values(sheet, column, asked, schema, path, warn).items():
             answers[number][path] = value  # type: ignore[index]
-    if blank_rows == "auto":
+    # A row that names a document is there to be read.
+    if blank_rows == "auto" and not sheet.file_column:
         none = without_record([row.text.text for row in rows], marks, has_rest=sheet.has_rest)
     else:
         none = set(range(len(rows)) if blank_rows == "no-record" else ())

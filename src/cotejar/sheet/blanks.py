@@ -42,9 +42,7 @@ def without_record(texts: Sequence[str], filled: Sequence[bool], *, has_rest: bo
     known = [text for text, is_filled in zip(texts, filled, strict=True) if is_filled]
     among, beyond = ([at for at, one in enumerate(filled) if not one and (at in rest) == side] for side in (0, 1))
     if len(known) < _FEWEST:
-        last = max((at for at, one in enumerate(filled) if one), default=0)
-        above = [at for at in among if at < last or not has_rest]
-        return set(above) if len(above) <= len(known) else set()
+        return set() if has_rest or len(among) > len(known) else set(among)
     found = _unlike(known, {at: texts[at] for at in among}, has_rest)
     if len(found) < _ENOUGH_WITHOUT_RECORD:
         further = _unlike(known, {at: texts[at] for at in beyond}, has_rest)
