@@ -122,6 +122,7 @@ def test_the_whole_passes_and_its_part_does_not(language, text, whole, part):
         ("en", "Send 2 USD 50 gift cards", [2, 50]),
         ("en", "We need 2 $50.", [2, 50]),
         ("de", "drei Beutel", [3]),
+        ("es", "1️⃣3 gomas", [3]),
         ("es", "mesa de 10 para las 5", [10, "17:00"]),
         ("es", "a las 7 con 10 amigos", [10, "07:00"]),
         ("es", "el 15 de marzo de 10 a 12", ["2026-03-15", "10:00"]),

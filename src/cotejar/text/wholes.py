@@ -103,7 +103,7 @@ def _with_tail(text: Folded, readings: list[Number]) -> list[Number]:
 def _joined(text: Folded, firsts: list[Number], second: Number) -> list[Number] | None:
     """The readings of the two as one expression, or None where they are two numbers."""
     first, written = firsts[0], text.plain[second.start : second.end]
-    if text.plain[first.end : second.start] == _KEYCAP:
+    if text.plain[first.end : second.start] == _KEYCAP and text.plain.startswith(_KEYCAP, second.end):
         return [Number(first.start, second.end, first.value * 10 + second.value)]
     link = text.lexicon.regex(_LINK).fullmatch(text.plain, first.end, second.start)
     if link is None or second.value < 0:
