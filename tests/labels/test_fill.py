@@ -290,3 +290,7 @@ def test_fields_are_suggested_by_patterns_or_by_a_model(tmp_path, server):
     path = save(tmp_path / "a.csv", [["mensaje"], ["4 gomas para ana@example.com"], ["2 tizas"]])
     assert command("suggest", path, *server.args).stdout == "item:str, quantity:int\n"
     assert "ana@example.com" not in server.requests[0].prompt
+
+
+def test_a_greeting_is_not_suggested_as_a_field():
+    assert cotejar.suggest([f"Buenas tardes: os pago {at + 20} euros." for at in range(10)]) == "importe:float"

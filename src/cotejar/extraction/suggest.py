@@ -83,8 +83,12 @@ def _by_patterns(texts: Sequence[str]) -> str:
     for text in texts:
         for name, value in {name_key(name).replace(" ", "_"): value for name, value in _LABELLED.findall(text)}.items():
             labelled.setdefault(name, []).append(value.strip())
-    fields = {name: (_type_of(values), len(values)) for name, values in labelled.items() if len(values) > 1}
-    fields = {name: one for name, one in fields.items() if one[1] >= 2 * _SOME * len(texts)}
+    fields = {
+        name: (_type_of(values), len(values))
+        for name, values in labelled.items()
+        if len(values) >= max(2, 2 * _SOME * len(texts))
+        and not lexicon().regex(r"(?:<files.courtesies>)\b").match(name.replace("_", " "))
+    }
     sources = [Source(_LABELLED.sub("", text) if fields else text) for text in texts]
     words = Counter(word for text in texts for word in name_key(text).split())
     language = max(lexicon().languages, key=lambda one: sum(words[word] for word in one.words("labels.common")))
