@@ -163,7 +163,7 @@ def test_the_usual_rejects_are_explained_in_spanish(service, model):
         reasons = [
             ["quantity: 50 supera el máximo de 20"],
             ["quantity: 0 no llega al mínimo de 1"],
-            ["quantity: falta este valor"],
+            ["Falta el valor de quantity."],
             ['item: "folios" no está en el mensaje', "quantity: 4 no es un número del mensaje"],
             ["el mensaje tiene 2 registros. Marca «Un mensaje puede tener varios registros»."],
         ]

@@ -111,6 +111,15 @@ def test_several_lines_are_accepted_or_refused_together_but_no_value_that_fails_
     expect_verdicts(page, "Dudoso", "Dudoso", "No está en el mensaje", "Dudoso")
 
 
+def test_reasons_show_no_formula_or_validators_words(site, visit):
+    replies = {"Base 100, total 130": {"base": 100, "total": 130}, "Base mucha, total 7": {"base": "mucha", "total": 7}}
+    site.model.script(lambda request: next(one for text, one in replies.items() if text in request.prompt))
+    page = visit(finished(site, [*replies], "base:int, total:int", rule=["abs(base - total) < 1"]))
+    expect(page.locator(".reasons")).to_have_text("These values break a rule. base: 100 · total: 130")
+    cell(page, 1, 0).click()
+    expect(page.locator(".reasons")).to_have_text("base is not well written.")
+
+
 def test_each_record_of_a_message_has_a_line(site, visit):
     page = visit(job := finished(site, ["11 gomas y 12 tizas", *pile(1, 720)], many=True))
     expect(lines(page).locator("td:first-of-type")).to_have_text(["gomas", "tizas", "gomas"])

@@ -274,7 +274,7 @@ def test_a_run_of_the_command_is_told_apart_and_erased(site, visit, tmp_path):
     cotejar.extract(cotejar.read_texts(tmp_path / "del lunes.txt"), FIELDS, ledger=site.ledger, **site.model.options)
     page = visit(place="/#runs")
     row = page.get_by_role("row", name="Extraction: del lunes.txt")
-    expect(row).to_contain_text("saved: 1 · rejected: 0")
+    expect(row).to_contain_text("saved: 1 · rejected: 0 · summary only")
     screenshot(page, "runs")
     button(row, "Erase").click()
     answer(page, "Erase")

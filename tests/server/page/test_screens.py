@@ -161,3 +161,4 @@ def test_a_code_task_is_started_where_it_is_enabled_and_says_what_was_verified(v
             expect(page.locator("h2 + p")).to_contain_text("lo impreso")
             screenshot(page, f"covered-{verdict}")
         expect(page.locator("section .warning")).to_contain_text("el archivo a.png")
+        expect(page.locator("section")).not_to_contain_text("/output")

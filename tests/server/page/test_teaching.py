@@ -199,6 +199,7 @@ def test_a_half_filled_sheet_is_finished(visit):
     button(page, "Terminar una hoja").click()
     rows = [*sheet_of({text: one for text, one in labelled(60, seed=8).items() if one}), *([text] for text in rest)]
     choose(page, "Elegir la hoja", "pedidos.xlsx", workbook(Hoja=rows))
+    page.get_by_label("Rellenar todas las filas en blanco").check()
     button(page, "Terminarla").click()
     expect(page.locator(".verdict.good")).to_be_visible(**LEARNING)
     screenshot(page, "fill")

@@ -8,10 +8,11 @@ import { kindName, moment, number, t } from "../shared/words.js";
 const PAGE = 20;
 const HEADERS = [t("Run"), t("Started"), t("Status"), ""];
 
-function About({ run: { id, job, name, trial, counts } }) {
+function About({ run: { id, job, name, trial, jobStatus, counts } }) {
   const [saved, rejected] = [counts.saved ?? 0, counts.rejected ?? 0].map((count) => number(count));
   const facts = [
     job === "extract" && t("saved: {saved} · rejected: {rejected}", { saved, rejected }),
+    !jobStatus && t("summary only"),
     id.slice(0, 8),
   ];
   return html`<a href="#run/${id}">${[kindName(trial ? "trial" : job), name].filter(Boolean).join(": ")}</a>

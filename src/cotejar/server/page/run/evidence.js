@@ -119,7 +119,7 @@ export function Record({ record: { data, evidence }, fields }) {
 }
 
 /** The service's own wording of these has figures and records that are for a programmer. */
-function sentence({ code, path, message, params: { value, words, candidates } }) {
+function sentence({ code, path, message, params: { value, words, candidates, rule, values } }) {
   const field = placeName(path);
   if (["unsure", "unsure_too", "no_confidence", "disputed"].includes(code))
     return path ? t("It is not sure of “{field}”.", { field }) : t("It is not sure of this record.");
@@ -127,6 +127,13 @@ function sentence({ code, path, message, params: { value, words, candidates } })
   if (code === "marked_wrong") return t("It was marked wrong in an audit.");
   if (candidates) return t("{field}: “{value}” is not clearly one of the list.", { field, value });
   if (code === "flag_contradicted") return t("{field}: the message says “{words}”.", { field, words });
+  if (path && code === "missing") return t("{field} needs a value.", { field });
+  if (path && code === "misshapen") return t("{field} is not well written.", { field });
+  // A rule that calls functions, as an invoice's do, says less to its reader than the values.
+  if (code === "broken_rule" && /\w\(/.test(rule)) {
+    const named = Object.entries(values).map(([name, one]) => `${placeName(name)}: ${plain(one) || "—"}`);
+    return t("These values break a rule. {values}", { values: named.join(" · ") });
+  }
   const said = path ? `${field}: ${message}` : message;
   if (!code.startsWith("several")) return said;
   return t("{said}. Tick “A message may hold several records”.", { said });

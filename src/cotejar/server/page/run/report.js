@@ -32,7 +32,7 @@ function Answer({ id, report, result }) {
   const names = Object.keys(report.files);
   const route = (name) => `runs/${id}/files/${name.split("/").map(encodeURIComponent).join("/")}`;
   // Its last line is where the command saved the files.
-  const printed = names.length ? report.response?.replace(/(^|\n\n)Files: .*$/, "") : report.response;
+  const printed = names.length ? report.response?.replace(/(^|\n\n).*$/, "") : report.response;
   const unverified = t("The program ended without a fault, but nothing has checked its answer.");
   return html`<section class="card">
     <h2>

@@ -108,13 +108,15 @@ function Finished({ done: { file, result, lines } }) {
 function ToFinish({ files }) {
   const { found, error: unread, reading, controls } = useSheet(files[0]);
   const [keepDoubtful, setKeepDoubtful] = useState(false);
+  const [blankRows, setBlankRows] = useState("auto");
   const [done, setDone] = useState();
   const [isBusy, setBusy] = useState(false);
   const [guard, error] = useAction();
   const finish = guard(async () => {
     setDone();
     setBusy(true);
-    const answer = await api("fill", "POST", form({ files, ...reading, keepDoubtful })).finally(() => setBusy(false));
+    const asked = form({ files, ...reading, keepDoubtful, blankRows });
+    const answer = await api("fill", "POST", asked).finally(() => setBusy(false));
     setDone({ ...answer, file: fileOf(answer.file) });
   });
   return html`<section class="card">
@@ -128,6 +130,11 @@ function ToFinish({ files }) {
         label=${t("Write the doubtful guesses too, in colour")}
         value=${keepDoubtful}
         onValue=${setKeepDoubtful}
+      />
+      <${Check}
+        label=${t("Fill every blank row: none was left blank on purpose")}
+        value=${blankRows === "skip"}
+        onValue=${(isOn) => setBlankRows(isOn ? "skip" : "auto")}
       />
       <div class="line"><${Button} class="primary" onClick=${finish}>${t("Finish it")}<//></div>
       ${
