@@ -85,7 +85,7 @@ def test_emoji_and_keycaps_are_no_part_of_a_value():
 
 
 def test_a_keycap_beside_a_number_is_no_part_of_it():
-    outcomes = alone(half_taught(), "1️⃣ Mandad 7 gomas.", "2️⃣Mandad 7 gomas.", "Mandad 7👍🏽 gomas.")
+    outcomes = alone(half_taught(), "1️⃣ Mandad 7 gomas.", "Mandad 2️⃣7 gomas.", "Mandad 7👍🏽 gomas.")
     assert [outcome.rejections[0].draft["quantity"] for outcome in outcomes] == [7] * 3
 
 
