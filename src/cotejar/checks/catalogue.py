@@ -23,7 +23,7 @@ from cotejar.text.phrases import base_forms
 CatalogueSource: TypeAlias = "Catalogue | str | os.PathLike[str] | Iterable[Mapping[str, Any] | str]"
 
 MAX_ROWS = 1_000_000
-# A match by meaning alone must be this near, and this much nearer than any other row. docs/catalogues.md has the trial.
+# A match by meaning alone must be this near, and this much nearer than any other row. See docs/measurements.md.
 _NEAR, _NEARER = 0.75, 0.2
 # Among fewer rows, being the nearest shows little.
 _LEAST_RIVALS = 5

@@ -1,4 +1,4 @@
-"""The constants that correct one model's habits on a form. docs/accuracy.md tells how they were chosen."""
+"""The constants that correct one model's habits on a form. docs/measurements.md tells how they were chosen."""
 
 from dataclasses import dataclass
 
