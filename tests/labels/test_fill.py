@@ -167,6 +167,15 @@ def test_a_row_that_was_skipped_among_a_few_filled_ones_is_read(tmp_path):
     assert (done.no_record, done.filled + done.review) == (0, 5)
 
 
+def test_a_column_that_people_often_reword_is_not_copied_as_sure(tmp_path):
+    rows = [row for row in half_filled(len(PAIRS)) if row[2]]
+    for at, row in enumerate(rows):
+        row[2:] = [None] * 3 if at >= 60 else [row[2] if at % 3 else f"REF {at}", *row[3:]]
+    done = cotejar.fill(save(tmp_path / "a.csv", [HEADER, *rows]), "Artículo:str, Cantidad:int")
+    assert done.columns["Artículo"]["sure"] == 0 < done.columns["Cantidad"]["sure"]
+    assert not done.suspects
+
+
 def test_a_finished_workbook_is_not_refused_for_its_cover(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Pedidos del curso"])

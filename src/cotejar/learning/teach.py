@@ -1,6 +1,6 @@
 """From labels to a reader."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -50,6 +50,7 @@ _OF_ITS_KIND, _OF_ANOTHER_KIND = 1.0, -2.0
 
 # The chance of a slip where a sure draft contradicts a label: one whose value is nowhere in its text, and any other.
 _SURE, _UNSTATED, _CONTRADICTED = 0.97, 0.9, 0.3
+_FEW_UNSTATED = 0.2
 # Out of 100. A label this like the draft mends a slip of the text, so it is the draft that is wrong.
 _ALIKE = 60
 # With a larger share of doubted labels than this, the trials are made again without them.
@@ -147,6 +148,10 @@ class _Lesson:
             step()
         self.placements = [Placement(*one, plan, task.schema) for one in zip(labels, pages, strict=True)]
         self._marked: list[Marked] = [*map(Placement.marked, self.placements, self._features)]
+        # The fields whose values nearly all stand in their texts, so that one which doesn't is probably a slip.
+        stated = Counter(field_name(in_record(plan.slots[at].pattern)) for one in self._marked for at, _ in one.spans)
+        unstated = Counter(name for one in self.placements for name in _unstated(one))
+        self._copied = {name for name, count in stated.items() if unstated[name] <= _FEW_UNSTATED * count}
         self._basis = basis_of(self._features) if _is_large(pages) else None
         if self._basis is not None:
             for one in self._marked:
@@ -224,19 +229,23 @@ class _Lesson:
         if bool(trial.label.records) != bool(trial.guess.records):
             yield None, of_choices.get(None, 0.0)
         kinds = {field_name(in_record(slot.pattern)): slot.kind for slot in self._plan.slots}
-        unstated = {field_name(path) for path, cause in placed.unplaced if cause == "not_in_text"}
+        unstated = _unstated(placed)
         for error in trial.drafted.errors:
             if error.field in of_choices:
                 yield error.field, of_choices[error.field]
             elif len(trial.label.records) == 1 and trial.guess.chances.get((0, error.field), 0) >= _SURE:
                 values = (str(one.records[0].get(error.field)) for one in (trial.label, trial.guess))
-                if error.field in unstated and ratio(*map(fold, values)) > _ALIKE:
-                    continue
                 if error.field not in unstated:
                     yield error.field, _CONTRADICTED
+                elif error.field not in self._copied or ratio(*map(fold, values)) > _ALIKE:
+                    continue
                 # A number or a day can be meant with no word for it, as in "just me".
                 elif kinds[error.field] == "text" or error.kind != "left_null":
                     yield error.field, _UNSTATED
+
+
+def _unstated(placed: Placement) -> set[str]:
+    return {field_name(path) for path, cause in placed.unplaced if cause == "not_in_text"}
 
 
 def _is_large(pages: Sequence[Page]) -> bool:
