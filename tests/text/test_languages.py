@@ -24,7 +24,10 @@ def test_every_entry_that_is_looked_up_exists():
     """A misspelt name would be an empty entry, and its check would pass in silence."""
     files = list(PACKAGE.glob("lang/*/*.toml"))
     topics = [(path.stem, tomllib.loads(path.read_text("utf-8"))) for path in files]
-    entries = {*cldr.ENTRIES, *(f"{topic}.{key}" for topic, keys in topics for key in keys | keys.get("since_format_1", {}))}
+    entries = {
+        *cldr.ENTRIES,
+        *(f"{topic}.{key}" for topic, keys in topics for key in keys | keys.get("since_format_1", {})),
+    }
     written = "".join(path.read_text("utf-8") for path in (*files, *PACKAGE.glob("text/*.py")))
     names = set(re.findall(r'["<]([a-z_]+\.[a-z_]+)[">]', written))
     assert len(names) > 200

@@ -139,7 +139,8 @@ def _plan_field(plan: Plan, pattern: Pattern, uses: list[_Filled], schema: Schem
         options = tuple(value for value, count in counts.items() if count >= _USES_OF_A_CHOICE)
         if sum(counts[value] for value in options) < _COME_BACK * len(uses) or not 0 < len(options) <= _MOST_CHOICES:
             return "derived" if field.derived else "not_stated"
-    taken = [option for option in options if is_among(option, (use.value for use in uses))]
+    values = [use.value for use in uses]
+    taken = [option for option in options if is_among(option, values)]
     untaught = tuple(one for one in options if isinstance(one, str) and len(one) > 1 and one not in taken)
     if item == pattern:
         plan.questions += [ChoiceQuestion(pattern[:-1], (False, True), False, member, untaught) for member in taken]
