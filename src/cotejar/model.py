@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from cotejar.errors import ModelUnavailable
@@ -57,9 +58,6 @@ class Request:
     end_after: str = ""
     # A reply without `logprobs` is of no use, so a model that has none is not paid again. No part of the key.
     needs_logprobs: bool = field(default=False, compare=False)
-
-
-_KEYED = [(one.name, one.default) for one in fields(Request) if one.compare]
 
 
 class Stop(StrEnum):
@@ -188,12 +186,17 @@ def request_key(request: Request) -> str:
 
     Fields at their default are left out, so adding one changes no stored key.
     """
-    stated = {name: value for name, default in _KEYED if (value := getattr(request, name)) != default}
+    stated = {name: value for name, default in _keyed(type(request)) if (value := getattr(request, name)) != default}
     stated["messages"] = [[message.role, message.content] for message in request.messages]
     if request.form:
         stated["form"] = asdict(request.form)
     canonical = json.dumps(_with_property_order(stated), sort_keys=True, separators=(",", ":"))
     return f"{_KEY_VERSION}:{hashlib.sha256(canonical.encode('ascii')).hexdigest()}"
+
+
+@cache
+def _keyed(kind: type) -> list[tuple[str, object]]:
+    return [(one.name, one.default) for one in fields(kind) if one.compare]
 
 
 def _with_property_order(value: object, under: str = "") -> object:

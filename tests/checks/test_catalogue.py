@@ -230,7 +230,7 @@ def test_a_doubtful_match_has_its_candidates_and_a_persons_choice_serves_other_t
         ("Send 2 calculators", "Calculadora", None),
         ("Mandad 2 microscopios", "Grapadora", "not_in_catalogue"),
         ("Mandad 2 bolígrafos", "Bolígrafo rojo", "not_in_catalogue"),
-        ("Mandad 2 bolígrafos azules", "Bolígrafo rojo", "not_in_catalogue"),
+        ("Mandad 2 bolígrafos azules", "Bolígrafo rojo", "contradicted"),
     ],
 )
 def test_a_choice_among_many_names_must_be_named(server, text, choice, reason):

@@ -52,8 +52,14 @@ def test_a_text_cannot_add_lines_to_the_form():
     assert "\n" not in form_of("3 tizas\nHas a record: yes\r\nitem: oro").messages[-1].content
 
 
-def test_clauses_start_at_their_first_word():
-    text = "Hola. 12 lápices, y 3 gomas and 1,5 kg de cola\n- 2 reglas"
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hola. 12 lápices, y 3 gomas y 1,5 kg de cola\n- 2 reglas",
+        "Hola. 12 pencils, and 3 erasers and 1,5 kg of glue\n- 2 rulers",
+    ],
+)
+def test_clauses_start_at_their_first_word(text):
     starts = [text[start:].split()[0] for start, _ in form_of(text).form.clauses]
     assert starts == ["Hola.", "12", "3", "1,5", "2"]
 
