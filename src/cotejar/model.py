@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
-from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from cotejar.errors import ModelUnavailable
@@ -186,17 +185,13 @@ def request_key(request: Request) -> str:
 
     Fields at their default are left out, so adding one changes no stored key.
     """
-    stated = {name: value for name, default in _keyed(type(request)) if (value := getattr(request, name)) != default}
+    keyed = (one for one in fields(request) if one.compare)
+    stated = {one.name: value for one in keyed if (value := getattr(request, one.name)) != one.default}
     stated["messages"] = [[message.role, message.content] for message in request.messages]
     if request.form:
         stated["form"] = asdict(request.form)
     canonical = json.dumps(_with_property_order(stated), sort_keys=True, separators=(",", ":"))
     return f"{_KEY_VERSION}:{hashlib.sha256(canonical.encode('ascii')).hexdigest()}"
-
-
-@cache
-def _keyed(kind: type) -> list[tuple[str, object]]:
-    return [(one.name, one.default) for one in fields(kind) if one.compare]
 
 
 def _with_property_order(value: object, under: str = "") -> object:
