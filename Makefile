@@ -8,6 +8,7 @@ MARKERS ?= not default_model
 
 demo: .venv/.product
 	$(BIN)/cotejar fill examples/orders.csv -o orders.filled.csv
+	@echo; head -n 1 orders.filled.csv; tail -n 6 orders.filled.csv
 
 demo-model: .venv/.product
 	$(BIN)/cotejar extract examples/requests.csv --schema examples/schema.json --examples examples/examples.jsonl
