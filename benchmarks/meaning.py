@@ -32,7 +32,7 @@ from cotejar.text.message import Text
 from cotejar.text.source import Source
 
 TODAY = "2026-03-04"
-LABELS, CASES = 100, 200
+LABELS = 100
 OF_MEANING = {Reason.CONTRADICTED, Reason.INCOMPLETE}
 # The documents' labels come with no schema.
 INVOICE = {
@@ -135,12 +135,12 @@ def verdict_of(found: list[Objection]) -> str:
     )
 
 
-def score_drafts(folder: Path, model: str | None, score: Callable[..., dict[str, int]]) -> None:
+def score_drafts(folder: Path, model: str | None, count: int, score: Callable[..., dict[str, int]]) -> None:
     """With no threshold and no repair, so that every first draft meets the checks."""
     schema = json.loads((folder / "schema.json").read_text("utf-8"))
     cases = lines(folder / "cases.jsonl")
     labels = next(map(lines, [*folder.glob("pile.jsonl"), *folder.glob("train.jsonl")]), None)
-    labels, cases = (labels[:LABELS], cases[:CASES]) if labels else (cases[:LABELS], cases[LABELS:])
+    labels, cases = (labels[:LABELS], cases[:count]) if labels else (cases[:LABELS], cases[LABELS:][:count])
     reader = None if model else cotejar.learn(labels, schema, reference_date=labels[0].get("reference_date", TODAY))
     options = {"reader": reader, "model": model or "none", "min_confidence": 0, "repairs": 0}
     done = cotejar.extract(list(map(text_of, cases)), schema, **options)
@@ -176,6 +176,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=("sets", "labels", "drafts", "scale"), default=["sets", "labels"])
     parser.add_argument("--half", choices=("tuning", "held-out"), default="held-out")
     parser.add_argument("--model", help="whose drafts to check, such as local; by default a learnt reader's")
+    parser.add_argument("--count", type=int, default=200, help="the most texts of a set to draft")
     parser.add_argument("--show", action="store_true", help="print each miss")
     arguments = parser.parse_args()
     data, only = arguments.data, arguments.only
@@ -190,7 +191,7 @@ def main() -> None:
     # A set's second sample would only repeat the first.
     for folder in {folder.name: folder for folder in reversed(folders)}.values() if "drafts" in only else ():
         if (folder / "schema.json").exists():
-            score_drafts(folder, arguments.model, runpy.run_path(str(data / "score.py"))["score"])
+            score_drafts(folder, arguments.model, arguments.count, runpy.run_path(str(data / "score.py"))["score"])
     if "scale" in only:
         score_scale()
     for cue, counts in sorted(by_cue.items(), key=lambda pair: pair[1]["wrong"] - pair[1]["right"]):
