@@ -52,6 +52,7 @@ def test_the_examples_give_what_the_page_says(page, language, tmp_path, monkeypa
     settings = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "COTEJAR_MODEL": SMALL,
+        "COLUMNS": "200",
     }
     found = examples(page, language)
     done = subprocess.run(

@@ -42,8 +42,10 @@ def _run_in_thread(coroutine: Coroutine[Any, Any, T]) -> T:
             return runner.run(await_job())
 
     with ThreadPoolExecutor(1, thread_name_prefix="cotejar") as thread:
-        outcome = thread.submit(work)
+        # The thread starts before the job does, or a Ctrl-C in that instant would leave the job running.
+        thread.submit(lambda: None)
         try:
+            outcome = thread.submit(work)
             while not wait([outcome], timeout=0.1).done:
                 if caller and caller.cancelling() > cancellations:
                     raise asyncio.CancelledError
