@@ -1,4 +1,4 @@
-"""The classes of words that a text's structure is read by."""
+"""The classes of words that a text is read by, and its paragraphs, sentences and clauses."""
 
 import re
 from bisect import bisect_right
@@ -9,8 +9,6 @@ from itertools import pairwise
 from cotejar.lang import DEFAULT, Lexicon
 from cotejar.text.folding import Claims, Folded
 from cotejar.util.lazy import cached_property
-
-# The classes of words that a text's structure is read by.
 
 CLOSED = (
     "grammar.determiners",

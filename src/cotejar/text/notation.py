@@ -1,4 +1,4 @@
-"""What a text shows of the way it writes dates and numbers in digits. It works on folded text."""
+"""How a text writes dates and numbers in digits, as it shows by itself and as the texts around it do."""
 
 import re
 from collections import Counter, deque
@@ -11,8 +11,6 @@ from cotejar.text.dates import real_date
 from cotejar.text.folding import CURRENCY, LETTER, Folded
 from cotejar.text.languages import leading_language, lexicon_of
 from cotejar.text.message import MARKS, UNKNOWN, DateOrder, DecimalMark, Notation, Text, usual_in
-
-# What a text shows of the way it writes dates and numbers in digits. It works on folded text.
 
 T = TypeVar("T")
 
@@ -76,8 +74,7 @@ def _is_a_time(found: re.Match[str], lexicon: Lexicon) -> bool:
     return bool(is_cued and _CLOCK.fullmatch(found[0]) and not _MONEY_AFTER.match(plain, end))
 
 
-# What the texts around one say of its notation. That depends on the texts and their order, and never on
-# timing.
+# What the texts around one say of its notation. That depends on their order, and never on timing.
 
 # How far a text with two readings looks ahead. The limit on characters keeps the wait for scans short.
 _TEXTS_AHEAD, _CHARACTERS_AHEAD = 200, 50_000
