@@ -19,7 +19,7 @@ from cotejar.jsoncut.continuation import (
     written,
 )
 from cotejar.jsoncut.joins import Joined
-from cotejar.jsoncut.scanner import Status
+from cotejar.jsoncut.scanner import Status, scan
 from cotejar.jsoncut.unwrap import Found, locate, well_formed
 from cotejar.messages import joined, tr
 from cotejar.model import Answer, Message, Model, Request, Stop, Usage
@@ -146,6 +146,15 @@ async def achat_json(
         except (ModelError, BudgetExceeded) as error:
             result = _failed(finishers[-1].joined, error) if finishers else _nothing(str(error))
         return _accounted(result, run, answers)
+
+
+async def finish_json(model: Model, request: Request, cut: str, stop: Stop, schema: Schema | None) -> JsonResult:
+    """Finish `cut`, the JSON of a reply to `request` that ended for the reason `stop`."""
+    finisher = Finisher(model, request, Joined(cut, scan(cut)), step="chat")
+    try:
+        return await with_model(finisher, schema, max_rounds=None, max_setbacks=patience(stop))
+    except (ModelError, BudgetExceeded) as error:
+        return _failed(finisher.joined, error)
 
 
 async def with_model(

@@ -56,6 +56,8 @@ async def ask_json(model: Model, request: Request, *, step: str, most_tokens: in
         request = replace(request, max_output_tokens=min(request.max_output_tokens, most_tokens))
         max_rounds = (most_tokens - 1) // request.max_output_tokens
     first = await model.ask(request, step=step)
+    if first.reply.stop is Stop.END and scan(request.prefill + first.reply.text).status is Status.COMPLETE:
+        return first
     if not request.prefill:
         first = replace(first, reply=_without_reasoning(first.reply))
     text = request.prefill + written(first.reply)
