@@ -1,5 +1,6 @@
 """Reading what servers send back."""
 
+import genai_prices
 import pytest
 
 from cotejar.errors import PromptTooLong
@@ -137,3 +138,15 @@ def test_a_server_that_read_only_part_of_the_prompt_is_found_out(reply_to):
         reply_to(Say("a", input_tokens=4096), text=text)
     assert reply_to(Say("a"), text=text).text == "a"
     assert reply_to(Say("a", input_tokens=10), text=text).text == "a"
+
+
+@pytest.mark.parametrize("spec", ["openai:gpt-4o", "anthropic:claude-sonnet-4-5", "gemini:gemini-2.5-pro"])
+@pytest.mark.parametrize("read", [2000, 300_000])
+def test_a_cost_is_what_the_price_tables_own_sum_gives_also_where_a_long_prompt_is_dearer(reply_to, spec, read):
+    counts = {"input_tokens": read, "output_tokens": 70, "cache_read_tokens": 1100, "cache_write_tokens": 130}
+    as_openai = {"prompt_tokens": read, "prompt_tokens_details": {"cached_tokens": 1100, "cache_write_tokens": 130}}
+    as_anthropic = {"input_tokens": read - 1230, "cache_read_input_tokens": 1100, "cache_creation_input_tokens": 130}
+    usage = as_openai | as_anthropic | {"completion_tokens": 70, "output_tokens": 70}
+    reply = reply_to(chat({"message": {"content": "a"}}, content=[], usage=usage), spec)
+    expected = genai_prices.calc_price(genai_prices.Usage(**counts), spec.partition(":")[2]).total_price
+    assert reply.usage.cost == pytest.approx(float(expected))

@@ -1,5 +1,6 @@
 """What is sent to each provider, and what is left out once a server has refused it."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -154,3 +155,17 @@ def test_the_server_may_refuse_a_prefill(server):
     server.script(Fault(400, "Prefilling assistant messages is not supported for this model."))
     with pytest.raises(PrefillRefused):
         ask(open_model("anthropic:claude-haiku-4-5", base_url=server.url), request(prefill="{"))
+
+
+@pytest.mark.parametrize("spec", ["openai:x", "anthropic:x", "ollama:x"])
+def test_a_request_is_written_the_same_whatever_went_before_it(server, spec):
+    turned = ORDER | {"properties": dict(reversed(ORDER["properties"].items()))}
+    requests = [request(text, schema=ORDER) for text in ("a", '"ñ\\ \ud83d\n', " ", "b")]
+    requests += [request(schema=turned), request(cap=50, schema=turned), Request((Message("system", "c"),), 50)]
+    server.script(lambda _: "ok")
+    ask_all(open_model(spec, base_url=server.url), *requests)
+    for one in requests:
+        ask(open_model(spec, base_url=server.url), one)
+    bodies = [json.dumps(received.body) for received in server.requests]
+    assert bodies[:7] == bodies[7:]
+    assert (len(set(bodies)), server.requests[1].last) == (7, '"ñ\\ \ud83d\n')

@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.models.hosted.protocol import subset
+from cotejar.models.hosted.protocols import Shape
 
 
 def record(**properties):
@@ -13,20 +13,20 @@ def test_bounds_go_and_fields_named_like_keywords_stay():
         allOf={"type": "array", "maxItems": 2, "items": {"type": "string", "pattern": "(?=a)", "format": "date"}},
         kind={"oneOf": [{"const": "a"}, {"type": "null"}], "description": "Which"},
     )
-    reduced = subset(given)
+    reduced = Shape(given)
     assert reduced.schema == record(
         maximum={"type": "integer"},
         allOf={"type": "array", "items": {"type": "string"}},
         kind={"anyOf": [{"const": "a"}, {"type": "null"}], "description": "Which"},
     )
     assert list(reduced.schema["properties"]) == ["maximum", "allOf", "kind"]
-    assert reduced.all_required
+    assert not reduced.optional
 
 
 def test_an_optional_field_stays_optional():
-    reduced = subset(record(inner={"properties": {"a": {"type": "string"}}}))
+    reduced = Shape(record(inner={"properties": {"a": {"type": "string"}}}))
     assert reduced.schema["properties"]["inner"]["required"] == []
-    assert not reduced.all_required
+    assert reduced.optional
 
 
 @pytest.mark.parametrize(
@@ -44,17 +44,17 @@ def test_an_optional_field_stays_optional():
     ],
 )
 def test_no_subset_where_it_would_forbid_a_right_answer(field):
-    assert subset(record(field=field)) is None
+    assert Shape(record(field=field)).schema is None
 
 
 def test_recursion_is_kept_except_for_anthropic():
     tree = record(root={"$ref": "#/$defs/node"}) | {
         "$defs": {"node": record(children={"type": "array", "items": {"$ref": "#/$defs/node"}})}
     }
-    assert subset(tree).schema == tree
-    assert subset(tree, for_anthropic=True) is None
+    assert Shape(tree).schema == tree
+    assert Shape(tree, for_claude=True).schema is None
 
 
 def test_anthropic_gets_choices_without_a_type():
-    reduced = subset(record(size={"type": ["string", "null"], "enum": ["S", None]}), for_anthropic=True)
+    reduced = Shape(record(size={"type": ["string", "null"], "enum": ["S", None]}), for_claude=True)
     assert reduced.schema == record(size={"enum": ["S", None]})

@@ -19,7 +19,7 @@ from cotejar.errors import (
 )
 from cotejar.messages import tr
 from cotejar.model import Request
-from cotejar.models.hosted.protocol import Feature
+from cotejar.models.hosted.protocols import Feature
 from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import PROXY_LOGIN, Response
 

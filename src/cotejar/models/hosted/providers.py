@@ -1,13 +1,16 @@
-"""The providers that `--model` can name, which `providers.toml` lists, and where each is reached with which key."""
+"""The providers that `--model` can name, which `providers.toml` lists: their addresses, keys and prices."""
 
 import base64
 import os
 import re
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
 from cotejar.errors import AuthenticationFailed, InputError
@@ -24,6 +27,7 @@ _OPENAI_HEADERS = (("Openai-Organization", "OPENAI_ORG_ID"), ("Openai-Project", 
 _AZURE_HOST = re.compile(r".+\.(openai|cognitiveservices|services\.ai|api\.cognitive)\.(azure|microsoft)\.(com|us|cn)")
 # Azure's portal shows a resource's address with any of these after it.
 _AZURE_ROUTE = re.compile(r"(/openai(/deployments/[^/]+|(?P<v1>/v1))?|/api/projects/[^/]+|/models)?(/responses)?$")
+_LONGEST_CALL = timedelta(hours=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,3 +165,67 @@ def _split(url: str, source: str, provider: Provider) -> SplitResult:
     raise InputError(
         tr("{source} must be a whole http or https address, such as http://localhost:8080/v1.", source=source)
     )
+
+
+class Tokens(NamedTuple):
+    """Counts as the server gave them, 0 where it gave none. `input` includes the cached ones."""
+
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Prices:
+    """What a model's tokens cost, by the user's word or the table that ships with genai-prices. Nothing is fetched."""
+
+    def __init__(self, address: Address, model: str, given: tuple[float, float] | None) -> None:
+        self._listing = address.url, address.provider.price_table, model
+        in_cloud = model.endswith("cloud") or urlsplit(address.url).hostname == "ollama.com"
+        self._given = given or ((0.0, 0.0) if address.provider.name == "ollama" and not in_cloud else None)
+
+    def cost(self, tokens: Tokens, later: timedelta = timedelta()) -> float | None:
+        """In US dollars. The library's own sum takes longer than a whole call."""
+        if self._given:
+            read, written = self._given
+            # No discount for a cache, and the usual quarter more for writing to one.
+            listed = {"input_mtok": read, "output_mtok": written, "cache_write_mtok": read * 1.25}
+        elif entry := _price_entry(*self._listing):
+            listed = vars(entry.get_prices(datetime.now(UTC) + later))
+        else:
+            return None
+
+        def rate(name: str, otherwise: float = 0.0) -> float:
+            price = listed.get(name)
+            if hasattr(price, "tiers"):  # a long prompt has other rates
+                price = [price.base, *(tier.price for tier in price.tiers if tokens.input > tier.start)][-1]
+            return otherwise if price is None else float(price)
+
+        plain = rate("input_mtok")
+        total = (tokens.input - tokens.cache_read - tokens.cache_write) * plain + tokens.output * rate("output_mtok")
+        total += tokens.cache_read * rate("cache_read_mtok", plain)
+        total += tokens.cache_write * rate("cache_write_mtok", plain)
+        return round(total / 1e6 + rate("requests_kcount") / 1e3, 12)
+
+    def most(self, read: int, written: int) -> float | None:
+        """The most that a call begun now can cost: a cache may make its prompt dearer, and cheap hours may end."""
+        ways = Tokens(read, written), Tokens(read, written, cache_read=read), Tokens(read, written, cache_write=read)
+        costs = (self.cost(tokens, later) for tokens in ways for later in (timedelta(), _LONGEST_CALL))
+        return max((cost for cost in costs if cost is not None), default=None)
+
+
+@lru_cache(maxsize=256)
+def _price_entry(url: str, price_table: str | None, model: str) -> Any:
+    """The model at the provider that owns the address or, behind a gateway, at the one that `--model` names."""
+    from genai_prices.data import providers
+    from genai_prices.data_snapshot import DataSnapshot
+
+    table = DataSnapshot(providers=providers, from_auto_update=False)
+    with suppress(LookupError):
+        price_table = table.find_provider(None, None, url).id
+    # Anthropic lists Mythos at the price of Fable, and the table has only some of the former.
+    names = model.removeprefix("models/"), model.replace("claude-mythos-", "claude-fable-")
+    for name in names if price_table else ():
+        with suppress(LookupError):
+            return table.find_provider_model(name, None, price_table, None)[1]
+    return None

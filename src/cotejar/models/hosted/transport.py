@@ -7,7 +7,7 @@ import os
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator, Awaitable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,7 +24,7 @@ T = TypeVar("T")
 PROXY_LOGIN = "HTTPS_PROXY=http://USER:PASSWORD@proxy:3128"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Response:
     status: int
     headers: Mapping[str, str] = field(repr=False)
@@ -38,23 +38,20 @@ class Transport:
         self._address = address
         self._timeout = timeout
         self._session: aiohttp.ClientSession | None = None
-        self._headers: dict[str, str] = {}
-        self._proxy: str | None = None
         self._in_flight = self._most_in_flight = self._answers = 0
         self._answered_at = 0.0
 
-    async def post(self, route: str, body: Mapping[str, Any], *, stream: bool = False) -> Response:
-        """With `stream`, an answer that is a stream of events has an iterator of their bytes as its body."""
-        return await self.send("POST", route, json.dumps(body).encode("ascii"), stream="text/event-stream" * stream)
-
     async def send(
-        self, method: str, route: str, content: Any = None, *, query: Mapping[str, str] | None = None, stream: str = ""
+        self, route: str, content: Any = None, *, query: Mapping[str, str] | None = None, stream: str = ""
     ) -> Response:
-        """`content` is JSON, or aiohttp's form. An answer of the type `stream`, or of any with *, is streamed."""
+        """A GET, or a POST of `content`, which is JSON or aiohttp's form.
+
+        An answer of the type `stream`, or of any with *, has an iterator of its bytes as its body.
+        """
         self._in_flight += 1
         self._most_in_flight = max(self._most_in_flight, self._in_flight)
         try:
-            response = await self._in_time(self._send(method, route, content, query or {}, stream))
+            response = await self._in_time(self._send(route, content, query or {}, stream))
         finally:
             self._in_flight -= 1
         if response.status == 200:
@@ -67,23 +64,25 @@ class Transport:
             session, self._session = self._session, None
             await session.close()
 
-    async def _send(self, method: str, route: str, content: Any, query: Mapping[str, str], stream: str) -> Response:
+    async def _send(self, route: str, content: Any, query: Mapping[str, str], stream: str) -> Response:
         self._session = self._session or self._open()
         is_json = isinstance(content, bytes | io.BytesIO)
         response = await self._session.request(
-            method,
+            "GET" if content is None else "POST",
             self._address.url + route,
             params={**self._address.query, **query},
             data=content,
             # Not the session's headers, which aiohttp also sends to a proxy, in clear.
-            headers=self._headers | ({"Content-Type": "application/json"} if is_json else {}),
+            headers={**self._headers, "Content-Type": "application/json"} if is_json else self._headers,
             proxy=self._proxy,
             allow_redirects=False,  # a redirect would carry the texts to a server that nobody named
         )
-        if response.status == 200 and stream in ("*", response.content_type):
+        if stream and response.status == 200 and stream in ("*", response.content_type):
             return Response(response.status, response.headers, self._pieces(response))
-        async with response:
-            return Response(response.status, response.headers, _parsed(await response.read()))
+        body = (await response.read()).decode("utf-8", "replace")
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body)
+        return Response(response.status, response.headers, body)
 
     async def _pieces(self, response: "aiohttp.ClientResponse") -> AsyncIterator[bytes]:
         async with response:
@@ -91,25 +90,10 @@ class Transport:
                 yield piece
 
     async def _in_time(self, work: Awaitable[T]) -> T:
+        """Time in a queue behind our own calls doesn't count: Ollama and others answer one at a time."""
         import aiohttp
 
-        try:
-            async with self._clock():
-                return await work
-        except TimeoutError:
-            message = tr("{url} gave no answer in {detail:g} s (see --timeout).").on_page(
-                tr("{url} gave no answer in time.")
-            )
-            detail: object = self._timeout
-        except aiohttp.ClientError as error:
-            message, detail = _explained(error)
-        raise ModelUnavailable(message.format(url=self._address.url, detail=detail))
-
-    @asynccontextmanager
-    async def _clock(self) -> AsyncIterator[None]:
-        """Time in a queue behind our own calls doesn't count: Ollama and others answer one at a time."""
         loop, before = asyncio.get_running_loop(), self._answers
-        alarm: asyncio.TimerHandle
 
         def check() -> None:
             nonlocal alarm
@@ -120,20 +104,25 @@ class Transport:
             else:
                 limit.reschedule(loop.time())
 
-        async with asyncio.timeout(None) as limit:
-            alarm = loop.call_later(self._timeout, check)
-            try:
-                yield
-            finally:
-                alarm.cancel()
+        alarm = loop.call_later(self._timeout, check)
+        try:
+            async with asyncio.timeout(None) as limit:
+                return await work
+        except TimeoutError:
+            message = tr("{url} gave no answer in {detail:g} s (see --timeout).")
+            message = message.on_page(tr("{url} gave no answer in time."))
+            detail: object = self._timeout
+        except aiohttp.ClientError as error:
+            message, detail = _explained(error)
+        finally:
+            alarm.cancel()
+        raise ModelUnavailable(message.format(url=self._address.url, detail=detail))
 
     def _open(self) -> "aiohttp.ClientSession":
         import aiohttp
 
-        url = self._address.url
-        self._headers = self._address.headers()
-        self._proxy = proxy_for(url)
-        uses_tls = any(each.startswith("https:") for each in (url, self._proxy or ""))
+        self._headers, self._proxy = self._address.headers(), proxy_for(self._address.url)
+        uses_tls = any(url.startswith("https:") for url in (self._address.url, self._proxy or ""))
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=_trusted_certificates() if uses_tls else True),
             timeout=aiohttp.ClientTimeout(),
@@ -165,14 +154,11 @@ def proxy_for(url: str) -> str | None:
     with suppress(ValueError):  # its message quotes the address, which may hold a password
         if (named := urlsplit(proxy)).scheme in ("http", "https") and named.hostname and named.port != 0:
             return proxy
-    raise InputError(
-        tr(
-            "{source}_PROXY must be an HTTP proxy, such as http://proxy:3128; SOCKS is not supported. "
-            "To go without it, add {hostname} to NO_PROXY.",
-            source=source.upper(),
-            hostname=parts.hostname,
-        )
+    message = tr(
+        "{source}_PROXY must be an HTTP proxy, such as http://proxy:3128; SOCKS is not supported. "
+        "To go without it, add {hostname} to NO_PROXY."
     )
+    raise InputError(message.format(source=source.upper(), hostname=parts.hostname))
 
 
 def _is_in(host: str, network: str) -> bool:
@@ -190,14 +176,6 @@ def _trusted_certificates() -> ssl.SSLContext:
     except OSError:
         message = tr("SSL_CERT_FILE names {path}, which is no readable file of PEM certificates.")
         raise InputError(message.format(path=os.environ.get("SSL_CERT_FILE"))) from None
-
-
-def _parsed(content: bytes) -> Any:
-    text = content.decode("utf-8", "replace")
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
 
 
 def _explained(error: BaseException) -> tuple[Phrase, object]:

@@ -5,23 +5,26 @@ which time the batch's replies are in the ledger as any others are.
 """
 
 import asyncio
+import json
 import logging
+import re
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import IO, TYPE_CHECKING, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from cotejar.errors import BudgetExceeded, Deferred, ModelError, ModelUnavailable
+from cotejar.errors import BudgetExceeded, CotejarError, Deferred, ModelError, ModelUnavailable
 from cotejar.ledger.entries import Batches, OpenBatch
 from cotejar.ledger.leases import is_alive
 from cotejar.messages import joined, tr
 from cotejar.model import Model, Reply, Request, Usage
-from cotejar.models.hosted.batches import BatchApi, BatchedModel, NoSuchBatch
-from cotejar.models.hosted.failures import NO_ROUTE
+from cotejar.models.hosted.batches import BATCH_APIS, NoSuchBatch
+from cotejar.models.hosted.failures import NO_ROUTE, failure_in
+from cotejar.models.hosted.model import FILTERED, HostedModel
+from cotejar.models.hosted.protocols import MISSHAPEN, Feature
 from cotejar.models.hosted.transport import Response
 from cotejar.models.wrappers import retry
 from cotejar.models.wrappers.base import Wrapper
@@ -34,60 +37,34 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+SHARE_OF_PRICE = 0.5
 MOST_BATCHES_FOR_A_REQUEST = 3
 # One for the parameters, and one more if its reply shows that the model must be told to think less.
 MOST_TRIALS = 2
 FIRST_POLL, LONGEST_POLL = 0.5, 60.0
 _ATTEMPTS = 6
 _RESULTS_A_COMMIT = 500
-# Neither provider keeps results for longer.
-_SECONDS_KEPT = 31 * 86_400
-
-
-@dataclass(slots=True)
-class _Gathered:
-    lines: IO[bytes]
-    requests: dict[str, tuple[str, str]] = field(default_factory=dict)  # each key's step and outline
-    claim: Claim = field(default_factory=lambda: Claim(0, 0, 0.0, calls=0))
-
-
-class Batched(Wrapper):
-    """Its attempts raise `Deferred`, but for the few that are sent at once to see what the model takes."""
-
-    def __init__(self, wrapped: Model, batcher: "Batcher") -> None:
-        super().__init__(wrapped)
-        self._batcher = batcher
-
-    async def complete(self, request: Request) -> Reply:
-        return await self._batcher.answer(self.wrapped, request)
+_SECONDS_KEPT = 31 * 86_400  # neither provider keeps results for longer
+# These take every parameter that is sent unasked.
+_WITHOUT_REASONING = re.compile(r"openai:(ft:)?gpt-[34]|anthropic:claude-[a-z]+-4-[5-9]")
+_NOTHING = Claim(0, 0, 0.0, calls=0)
 
 
 class Batcher:
-    """The batches of one run."""
+    """The batches of one run, to all of its models."""
 
     def __init__(self, run: "Run", budget: Budget, cleanup: AsyncExitStack) -> None:
-        assert run.entries
-        self._entries, self._batches = run.entries, Batches(run.entries)
-        self._meter, self._fresh = run.meter, run.settings.fresh
-        self._budget = budget
-        self._cleanup = cleanup
-        self._models: dict[str, BatchedModel] = {}
-        self._gathered: dict[str, _Gathered] = {}
-        self._turn = asyncio.Lock()
-        self._trials: Counter[str] = Counter()
-        self._awaited: dict[str, BatchedModel] = {}
-        self._claims: dict[str, Claim] = {}
-        self._failures: Counter[str] = Counter()
-        self._errors: dict[str, ModelError] = {}
-        self._stopped_by: str | None = None
+        self.run, self.budget, self.cleanup = run, budget, cleanup
+        self.turn = asyncio.Lock()
+        self.stopped_by: str | None = None
+        self._models: list[Batched] = []
 
-    def wrap(self, model: Model) -> Batched | None:
+    def wrap(self, model: Model) -> "Batched | None":
         """None for a model whose provider has no batch API that is known here."""
-        if (batched := BatchedModel.of(model.bare)) is None:
+        if not (isinstance(model.bare, HostedModel) and model.bare.address.provider.name in BATCH_APIS):
             return None
-        self._cleanup.push_async_callback(batched.api.aclose)
-        self._models[model.name] = batched
-        return Batched(model, self)
+        self._models.append(batched := Batched(model, model.bare, self))
+        return batched
 
     @property
     def has_models(self) -> bool:
@@ -95,195 +72,218 @@ class Batcher:
 
     def stop(self, cause: str) -> None:
         """Gather nothing more. `cause` is what pending texts are told."""
-        self._stopped_by = self._stopped_by or cause
-
-    async def answer(self, model: Model, request: Request) -> Reply:
-        """Raises why there is no reply yet, unless `model` is asked at once."""
-        key, step = current_call.get().key, current_call.get().step
-        if error := self._errors.get(key):
-            raise type(error)(*error.args)
-        async with self._turn:
-            batched = self._models[model.name]
-            if id := self._batches.holding(key):
-                self._awaited[id] = batched
-            elif not self._stopped_by:
-                try:
-                    if reply := await self._try(batched, request, model):
-                        return reply
-                    await self._gather(batched, request, key, step)
-                except ModelError as error:
-                    self._errors[key] = type(error)(*error.args)  # for the later passes
-                    raise
-        raise Deferred(self._stopped_by or tr("The request waits for a batch."))
+        self.stopped_by = self.stopped_by or cause
 
     async def advance(self, *, wait: bool) -> bool:
         """After a pass: send what was gathered, and collect what has ended. True if another pass can get further."""
         try:
-            for name in list(self._gathered):
-                await self._send(self._models[name])
+            for model in self._models:
+                await model.send()
             # Also after a stop, since what is out has been paid for.
-            if not self._awaited:
+            if not (before := self._count_open()):
                 return False
-            async with self._budget.deadline.kept():
-                if await self._collect_all(wait):
-                    return True
+            async with self.budget.deadline.kept():
+                await self._collect(wait)
+            if self._count_open() < before:
+                return True
             self.stop(tr("The provider is still working on the batch."))
         except (ModelError, BudgetExceeded) as error:
             self.stop(str(error))
         return False
 
-    async def _try(self, model: BatchedModel, request: Request, at_once: Model) -> Reply | None:
-        if self._trials[model.name] >= MOST_TRIALS or not model.needs_trial(request):
-            return None
-        # A call would wait for the room that batches hold, and they wait for this turn.
-        if not self._budget.has_room(self._budget.claim(model.model, request)):
-            return None
-        try:
-            reply = await at_once.complete(request)
-        except ModelError as error:
-            # Batches have a route and limits of their own, and may work all the same.
-            if not isinstance(error, ModelUnavailable) and NO_ROUTE not in str(error):
-                raise
-            self._trials[model.name] = MOST_TRIALS
-            return None
-        self._trials[model.name] += 1
-        return reply
+    def _count_open(self) -> int:
+        return sum(len(model.awaited) for model in self._models)
 
-    async def _gather(self, model: BatchedModel, request: Request, key: str, step: str) -> None:
-        gathered = self._gathered.get(model.name)
-        claim = self._budget.claim(model.model, request)
-        claim = replace(claim, cost=claim.cost * model.SHARE_OF_PRICE)
-        # What has no room beside the batches that are out goes in a later one.
-        if (gathered and key in gathered.requests) or not self._budget.has_room(claim):
-            return
-        line, outline = model.entry(key, request)
-        limits = model.api.MAX_REQUESTS, model.api.MAX_BYTES
-        if gathered and (len(gathered.requests) >= limits[0] or gathered.lines.tell() + len(line) > limits[1]):
-            await self._send(model)
-            if self._stopped_by:
-                return
-        if model.name not in self._gathered:
-            self._gathered[model.name] = _Gathered(self._cleanup.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
-        gathered = self._gathered[model.name]
-        gathered.lines.write(line)
-        gathered.requests[key] = step, outline
-        gathered.claim += claim
-        self._budget.reserve(claim)
-
-    async def _send(self, model: BatchedModel) -> None:
-        gathered = self._gathered.pop(model.name)
-        id, own = self._batches.announce(model.model, gathered.requests, fresh=self._fresh)
-        self._awaited[id], self._claims[id] = model, gathered.claim
-        if not own:
-            self._batches.close(id)
-            return
-        provider_id, tries = None, 0
-        with gathered.lines as every, tempfile.TemporaryFile() as lines:
-            every.seek(0)
-            lines.writelines(line for key, line in zip(gathered.requests, every, strict=True) if key in own)
-
-            async def create() -> str:
-                nonlocal tries
-                tries += 1
-                # An attempt whose answer was lost may have started it.
-                if tries > 1 and (batch := self._batches.get(id)) and (found := await self._find(model.api, batch)):
-                    return found
-                lines.seek(0)
-                return await model.api.create(lines, id)
-
-            try:
-                provider_id = await _patiently(create)
-                log.warning(
-                    tr("Sent batch {id} to {model}, with {n} requests.", id=provider_id, model=model.name, n=len(own))
-                )
-            except ModelError as error:
-                self.stop(str(error))
-                del self._awaited[id]
-                if tries == 1 and not isinstance(error, ModelUnavailable):
-                    self._batches.close(id)
-            finally:
-                self._batches.sent(id, provider_id)
-
-    async def _find(self, api: BatchApi, batch: OpenBatch) -> str | None:
-        known = self._batches.provider_ids()
-        return next((id for id in await api.find(batch.id, batch.created, batch.size) if id not in known), None)
-
-    async def _collect_all(self, wait: bool) -> bool:
-        """Whether any had ended."""
-        pause, before, told = FIRST_POLL, len(self._awaited), 0
+    async def _collect(self, wait: bool) -> None:
+        waiting = tr("Waiting for the provider, which has answered {n}. You can stop, and collect later.")
+        pause, told = FIRST_POLL, None
         while True:
-            done = 0
-            for id, model in list(self._awaited.items()):
-                if (answered := await _patiently(partial(self._look_at, model, id))) is None:
-                    del self._awaited[id]
-                    self._release(id)
-                done += answered or 0
-            if not self._awaited or not wait:
-                return len(self._awaited) < before
-            if done != told or pause == FIRST_POLL:
-                told = done
-                log.warning(
-                    tr("Waiting for the provider, which has answered {n}. You can stop, and collect later.", n=done)
-                )
+            done = sum([await model.collect(id) for model in self._models for id in list(model.awaited)])
+            if not (wait and self._count_open()):
+                return
+            if done != told:
+                log.warning(waiting.format(n=done))
             await asyncio.sleep(pause)
-            pause = min(pause * 1.5, LONGEST_POLL)
+            pause, told = min(pause * 1.5, LONGEST_POLL), done
 
-    async def _look_at(self, model: BatchedModel, id: str) -> int | None:
-        """How many of its requests are answered; None once it is no longer open."""
-        batch = self._batches.get(id)
-        if batch is None:
+
+class Batched(Wrapper):
+    """Its attempts raise `Deferred`, but for the few that are sent at once to see what the model takes."""
+
+    def __init__(self, wrapped: Model, hosted: HostedModel, batcher: Batcher) -> None:
+        super().__init__(wrapped)
+        assert batcher.run.entries
+        self._hosted, self._batcher, self._budget, self._meter = hosted, batcher, batcher.budget, batcher.run.meter
+        self._entries, self._batches = batcher.run.entries, Batches(batcher.run.entries)
+        self._api = BATCH_APIS[hosted.address.provider.name](hosted.name, hosted.address)
+        batcher.cleanup.push_async_callback(self._api.transport.aclose)
+        # A refused parameter takes a day to learn of in a batch.
+        is_tuned = hosted.tuning.reasoning_effort or hosted.tuning.extra_body
+        self._trials_left = MOST_TRIALS if is_tuned or not _WITHOUT_REASONING.match(self.name) else 0
+        # The next batch: each key's step and outline, their lines in the same order, and the most that they can use.
+        self._gathered: dict[str, tuple[str, str]] = {}
+        self._lines = batcher.cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._claim = _NOTHING
+        # The open batches that hold this run's requests, with what it set aside for those that it sent itself.
+        self.awaited: dict[str, Claim | None] = {}
+        self._failures: Counter[str] = Counter()
+        self._errors: dict[str, ModelError] = {}  # for the later passes
+
+    async def complete(self, request: Request) -> Reply:
+        call = current_call.get()
+        if error := self._errors.get(call.key):
+            raise type(error)(*error.args)
+        async with self._batcher.turn:
+            if id := self._batches.holding(call.key):
+                self.awaited.setdefault(id)
+            elif not self._batcher.stopped_by and call.key not in self._gathered:
+                try:
+                    if reply := await self._try_or_gather(request, call.key, call.step):
+                        return reply
+                except ModelError as error:
+                    self._errors[call.key] = type(error)(*error.args)
+                    raise
+        raise Deferred(self._batcher.stopped_by or tr("The request waits for a batch."))
+
+    async def _try_or_gather(self, request: Request, key: str, step: str) -> Reply | None:
+        plan, claim = self._hosted.plan_for(request), self._budget.claim(self._hosted, request)
+        # With no room, a call would wait for what batches hold, and they wait for this turn.
+        if self._trials_left and not self._hosted.is_proven(plan) and self._budget.has_room(claim):
+            try:
+                reply = await self.wrapped.complete(request)
+                self._trials_left -= 1
+                return reply
+            except ModelError as error:
+                # Batches have a route and limits of their own, and may work all the same.
+                if not isinstance(error, ModelUnavailable) and NO_ROUTE not in str(error):
+                    raise
+                self._trials_left = 0
+        claim = replace(claim, cost=claim.cost * SHARE_OF_PRICE)
+        # What has no room beside the batches that are out goes in a later one.
+        if not self._budget.has_room(claim):
             return None
-        if batch.provider_id is None:
-            if is_alive(batch.owner):
-                return 0
-            if found := await self._find(model.api, batch):
-                self._batches.sent(id, found)
-                return await self._look_at(model, id)
-            self._batches.close(id)
-            return None
+        line = self._api.LINE % (key.encode(), self._hosted.protocol.write(request, plan))
+        if len(self._gathered) >= self._api.MAX_REQUESTS or self._lines.tell() + len(line) > self._api.MAX_BYTES:
+            await self.send()
+        if not self._batcher.stopped_by:
+            self._lines.write(line)
+            self._gathered[key] = step, _outline(request, plan.features)
+            self._claim += claim
+            self._budget.reserve(claim)
+        return None
+
+    async def send(self) -> None:
+        if not self._gathered:
+            return
+        id, own = self._batches.announce(self._hosted, self._gathered, fresh=self._batcher.run.settings.fresh)
+        self.awaited[id], provider_id, tries = self._claim, None, 0
+
+        async def create() -> str:
+            nonlocal tries
+            tries += 1
+            # An attempt whose answer was lost may have started it.
+            if tries > 1 and (batch := self._batches.get(id)) and (found := await self._find(batch)):
+                return found
+            self._lines.seek(0)
+            lines = zip(self._gathered, self._lines, strict=True)
+            return await self._api.create((line for key, line in lines if key in own), id)
+
         try:
-            progress = await model.api.progress(batch.provider_id)
+            if own:  # or else other runs have taken them all meanwhile, and `collect` closes the batch
+                provider_id = await self._patiently(create)
+                message = tr("Sent batch {id} to {model}, with {n} requests.")
+                log.warning(message.format(id=provider_id, model=self.name, n=len(own)))
+        except ModelError as error:
+            self._batcher.stop(str(error))
+            del self.awaited[id]
+            if tries == 1 and not isinstance(error, ModelUnavailable):
+                self._batches.close(id)
+        finally:
+            self._batches.sent(id, provider_id)
+            self._gathered, self._claim = {}, _NOTHING
+            self._lines.seek(0)
+            self._lines.truncate()
+
+    async def collect(self, id: str) -> int:
+        """Store a batch's replies if it has ended. If not, how many of its requests are answered."""
+        if (done := await self._patiently(lambda: self._look_at(id))) is not None:
+            return done
+        self._batches.close(id)
+        if claim := self.awaited.pop(id):
+            self._budget.settle(claim, Usage())
+        return 0
+
+    async def _look_at(self, id: str) -> int | None:
+        """None once nothing more can come of it."""
+        if (batch := self._batches.get(id)) is None or not batch.size:
+            return None
+        if (provider_id := batch.provider_id) is None:
+            if is_alive(batch.owner):  # another run is sending it
+                return 0
+            if (provider_id := await self._find(batch)) is None:
+                return None
+            self._batches.sent(id, provider_id)
+        try:
+            progress = await self._api.progress(provider_id)
             if not progress.has_ended:
                 return progress.done
-            await self._collect(model, id, batch.provider_id, progress.refusal)
+            await self._download(id, provider_id, progress.refusal)
         except NoSuchBatch as error:
             if time.time() - batch.created < _SECONDS_KEPT:
                 advice = tr("Use the key that sent {id}, or give it up: cotejar runs forget {run}.")
-                raise ModelError(
-                    joined(" ", [str(error), advice.format(id=batch.provider_id, run=batch.run)])
-                ) from None
-        self._batches.close(id)
+                raise ModelError(joined(" ", [str(error), advice.format(id=provider_id, run=batch.run)])) from None
         return None
 
-    async def _collect(self, model: BatchedModel, id: str, provider_id: str, refusal: str | None) -> None:
+    async def _find(self, batch: OpenBatch) -> str | None:
+        known = self._batches.provider_ids()
+        async for id in self._api.find(batch.id, batch.created, batch.size):
+            if id not in known:
+                return id
+        return None
+
+    async def _download(self, id: str, provider_id: str, refusal: str | None) -> None:
         results: list[tuple[str, Response]] = []
-        async for result in model.api.results(provider_id):
+        async for result in self._api.results(provider_id):
             results.append(result)
             if len(results) >= _RESULTS_A_COMMIT:
-                self._store(model, id, results)
+                self._store(id, results)
                 results = []
-        self._store(model, id, results)
+        self._store(id, results)
         error: ModelError = ModelUnavailable(tr("The batch {id} expired or was cancelled.", id=provider_id))
         if refusal:
-            message = tr("{model} refused the batch {id} ({reason}).", model=model.name, id=provider_id, reason=refusal)
+            message = tr("{model} refused the batch {id} ({reason}).", model=self.name, id=provider_id, reason=refusal)
             error = ModelError(message)
         for key in self._batches.keys(id):
             self._failed(key, error)
 
-    def _store(self, model: BatchedModel, id: str, results: list[tuple[str, Response]]) -> None:
+    def _store(self, id: str, results: list[tuple[str, Response]]) -> None:
         with self._entries.writing() as connection:
             for key, response in results:
                 if (taken := self._batches.take(connection, id, key)) is None:
                     continue
                 try:
-                    reply = model.reply_in(response, taken[1])
+                    reply = self._reply_in(response, taken[1])
                 except ModelError as error:
                     self._failed(key, error)
                     continue
-                self._entries.insert_reply(connection, key, reply, model=model.name, step=taken[0])
-                self._meter.add(model.name, reply.usage)
-                if id in self._claims:
-                    self._budget.settle(Claim(0, 0, 0.0, calls=0), reply.usage)
+                self._entries.insert_reply(connection, key, reply, model=self.name, step=taken[0])
+                self._meter.add(self.name, reply.usage)
+                if self.awaited[id]:
+                    self._budget.settle(_NOTHING, reply.usage)
+
+    def _reply_in(self, response: Response, outline: dict[str, Any]) -> Reply:
+        features = [Feature[name] for name in outline.pop("options")]
+        request = Request((), **outline)
+        if (failure := failure_in(response, request)) is None:
+            reply = self._hosted.reply_in(response.body, request)
+            cost = reply.usage.cost and reply.usage.cost * SHARE_OF_PRICE
+            return replace(reply, usage=replace(reply.usage, cost=cost))
+        if failure.filtered:
+            return FILTERED
+        if blamed := failure.blames(features):
+            self._hosted.refuse(blamed)
+            raise ModelUnavailable(tr("{name} refused a parameter of the request.", name=self.name))
+        raise failure.error(self.name, self._hosted.address, request)
 
     def _failed(self, key: str, error: ModelError) -> None:
         self._meter.failed_calls += 1
@@ -291,15 +291,28 @@ class Batcher:
         if not isinstance(error, ModelUnavailable) or self._failures[key] >= MOST_BATCHES_FOR_A_REQUEST:
             self._errors[key] = error.with_traceback(None)
 
-    def _release(self, id: str) -> None:
-        if claim := self._claims.pop(id, None):
-            self._budget.settle(claim, Usage())
-
-
-async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
-    for failures in range(1, _ATTEMPTS):
+    async def _patiently(self, attempt: Callable[[], Awaitable[T]], failures: int = 0) -> T:
         try:
             return await attempt()
-        except ModelUnavailable as error:
-            await asyncio.sleep(min(max(error.retry_after or 0, retry.pause(failures)), retry.LONGEST_RETRY_AFTER))
-    return await attempt()
+        except ModelUnavailable as unavailable:
+            error = unavailable
+        except CotejarError:
+            raise
+        except MISSHAPEN:
+            error = self._api.unusable()
+        if (failures := failures + 1) >= _ATTEMPTS:
+            raise error
+        await asyncio.sleep(min(max(error.retry_after or 0, retry.pause(failures)), retry.LONGEST_RETRY_AFTER))
+        return await self._patiently(attempt, failures)
+
+
+def _outline(request: Request, features: frozenset[Feature]) -> str:
+    """What it takes to read the request's result. It is stored, so it holds no text."""
+    outline = {
+        "max_output_tokens": request.max_output_tokens,
+        "wants_json": bool(request.schema or request.wants_json),
+        "prefill": "…" if request.prefill else "",
+        "logprobs": request.logprobs,
+        "options": [feature.name for feature in features],
+    }
+    return json.dumps(outline)

@@ -126,7 +126,9 @@ def _numbered(texts: Sequence[str]) -> str:
     return "\n".join(f"<{PACK_TAG} {number}>\n{text}\n</{PACK_TAG}>" for number, text in enumerate(texts, 1))
 
 
+@lru_cache(maxsize=32)
 def _list_form(schema: Schema) -> JsonSchema:
+    """The same object for every text, by which a hosted model knows that it has written it already."""
     return _with_definitions(_object_form({_unused("records", schema): _records_form(schema)}), schema)
 
 
