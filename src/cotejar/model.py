@@ -180,28 +180,30 @@ class Model(ABC):
         return
 
 
+_KEYED_DEFAULTS = {one.name: one.default for one in fields(Request) if one.compare}
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
 def request_key(request: Request) -> str:
     """The name under which the reply is stored. Ledgers and recordings depend on it never changing.
 
     Fields at their default are left out, so adding one changes no stored key.
     """
-    keyed = (one for one in fields(request) if one.compare)
-    stated = {one.name: value for one in keyed if (value := getattr(request, one.name)) != one.default}
-    stated["messages"] = [[message.role, message.content] for message in request.messages]
+    stated = {name: value for name, default in _KEYED_DEFAULTS.items() if (value := getattr(request, name)) != default}
+    stated["messages"] = [(message.role, message.content) for message in request.messages]
+    if request.schema:
+        stated["schema"] = _with_property_order(request.schema)
     if request.form:
-        stated["form"] = asdict(request.form)
-    canonical = json.dumps(_with_property_order(stated), sort_keys=True, separators=(",", ":"))
-    return f"{_KEY_VERSION}:{hashlib.sha256(canonical.encode('ascii')).hexdigest()}"
+        stated["form"] = _with_property_order(asdict(request.form))
+    return f"{_KEY_VERSION}:{hashlib.sha256(_canonical(stated).encode('ascii')).hexdigest()}"
 
 
 def _with_property_order(value: object, under: str = "") -> object:
     """Shield a schema's properties from sorting: a model writes them in the order given."""
     if isinstance(value, dict):
-        pairs = [(key, one if isinstance(one, str) else _with_property_order(one, key)) for key, one in value.items()]
-        return pairs if under == "properties" else dict(pairs)
-    if isinstance(value, list | tuple):
-        return [one if isinstance(one, str) else _with_property_order(one) for one in value]
-    return value
+        inner = {key: one if isinstance(one, str) else _with_property_order(one, key) for key, one in value.items()}
+        return [*inner.items()] if under == "properties" else inner
+    return [*map(_with_property_order, value)] if isinstance(value, (list, tuple)) else value
 
 
 def estimate_tokens(text: str) -> int:

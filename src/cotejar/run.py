@@ -28,7 +28,7 @@ from cotejar.ledger.database import Database
 from cotejar.ledger.entries import RunEntries, Work
 from cotejar.ledger.meter import Meter, show_meter
 from cotejar.messages import tr
-from cotejar.model import Model, ModelSpec, Reply, Stop, Usage
+from cotejar.model import Model, ModelSpec, Usage
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.models.registry import NO_MODEL, Pool, open_model, require_price
 from cotejar.models.telemetry import run_span
@@ -158,7 +158,7 @@ class Run:
             with self.host.waiting():
                 work = await do()
         if self.entries:
-            self.entries.add_reply(key, Reply(work.text, Stop.END), model=by, step=step, files=work.files)
+            self.entries.add_work(key, work, by=by, step=step)
         return work, False
 
     @contextmanager
@@ -203,7 +203,7 @@ class Run:
             with suppress(StorageError):
                 stopped = error is not None or self._has_pending
                 if self.entries:
-                    self.entries.set_status("interrupted" if interrupted else "stopped" if stopped else "done")
+                    self.entries.flush("interrupted" if interrupted else "stopped" if stopped else "done")
 
 
 @asynccontextmanager

@@ -109,7 +109,7 @@ def test_a_run_keeps_nothing_per_request(server):
                     await run.model.remember(request, Reply("ok", Stop.END), step="test")
                     await run.model.ask(request, step="test")
                     run.note_outcome(str(number), "saved", None)
-                run.entries.set_status("unfinished")  # or the outcomes that wait for a timed write would count
+                run.entries.flush()  # or the outcomes that wait for a timed write would count
                 gc.collect()
                 sizes.append(tracemalloc.get_traced_memory()[0])
             # A leak grows in every batch. sqlite3's list of used cursors fills and empties.

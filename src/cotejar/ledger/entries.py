@@ -19,6 +19,10 @@ from cotejar.model import Model, Reply, Request, Stop, Usage, request_key
 
 _BULK, _BULK_SECONDS = 2000, 1.0
 _TOTALS = "calls, input_tokens, output_tokens, cost, seconds"
+_UPDATE_RUN = f"""
+    INSERT INTO runs (id, job, model, started, {_TOTALS}, status)
+    VALUES (?1, ?2, CAST(?3 AS TEXT), ?4, ?5, ?6, ?7, ?8, ?9, coalesce(?10, 'unfinished'))
+    ON CONFLICT (id) DO UPDATE SET ({_TOTALS}, status) = (?5, ?6, ?7, ?8, ?9, coalesce(?10, status))"""
 _NEWEST = "(SELECT max(id) FROM replies WHERE key = (SELECT key FROM replies WHERE id = {}))"
 # The first test is a quicker way to the second, for the usual verdict on one reply.
 _STANDING_VERDICT = f"""
@@ -64,7 +68,7 @@ class RunEntries:
         self._outcomes: list[tuple[str, bytes, str, str | None]] = []
         self._verdicts: list[tuple[bytes, str, str]] = []
         self._reused: list[str] = []
-        self.set_status("unfinished")
+        self.flush("unfinished")
 
     def find(self, key: str, *, this_run_only: bool) -> tuple[int, Reply] | None:
         """The newest reply under `key`, after its id."""
@@ -90,7 +94,7 @@ class RunEntries:
         replies, verdict = rows[0]
         self._reused.append(replies[1:-1])
         if len(self._reused) > _BULK:
-            self._flush()
+            self.flush()
         return str(verdict)
 
     def _use(self, key: str, this_run_only: bool) -> sqlite3.Row | None:
@@ -104,14 +108,14 @@ class RunEntries:
                 connection.execute("INSERT OR IGNORE INTO uses VALUES (?, ?)", (self.run, rows[0]["id"]))
         return rows[0] if rows else None
 
-    def add_reply(
-        self, key: str, reply: Reply, *, model: str, step: str, files: Mapping[str, bytes] | None = None
-    ) -> int:
+    def add_reply(self, key: str, reply: Reply, *, model: str, step: str) -> int:
         with self.writing() as connection:
-            id = self.insert_reply(connection, key, reply, model=model, step=step)
-            if files:
-                connection.executemany("INSERT INTO files VALUES (?, ?, ?)", ((id, *file) for file in files.items()))
-            return id
+            return self.insert_reply(connection, key, reply, model=model, step=step)
+
+    def add_work(self, key: str, work: Work, *, by: str, step: str) -> None:
+        with self.writing() as connection:
+            id = self.insert_reply(connection, key, Reply(work.text, Stop.END), model=by, step=step)
+            connection.executemany("INSERT INTO files VALUES (?, ?, ?)", ((id, *file) for file in work.files.items()))
 
     def insert_reply(self, connection: sqlite3.Connection, key: str, reply: Reply, *, model: str, step: str) -> int:
         """Within `writing`."""
@@ -131,37 +135,30 @@ class RunEntries:
     def add_outcome(self, id: str, status: str, reason: str | None) -> None:
         self._outcomes.append((self.run, storable(id), status, reason))
         if len(self._outcomes) >= _BULK or time.monotonic() - self._flushed_at > _BULK_SECONDS:
-            self._flush()
+            self.flush()
 
     def add_verdict(self, key: bytes, replies: Sequence[int], verdict: str) -> None:
         self._verdicts.append((key, json.dumps(sorted(set(replies))), verdict))
         if len(self._verdicts) > _BULK:
-            self._flush()
+            self.flush()
 
     def add_report(self, report: Mapping[str, object]) -> None:
         with self.writing() as connection:
             connection.execute("INSERT OR REPLACE INTO reports VALUES (?, ?)", (self.run, json.dumps(stored(report))))
 
-    def set_status(self, status: str) -> None:
-        self._flush()
-        with self.writing() as connection:
-            connection.execute("UPDATE runs SET status = ? WHERE id = ?", (status, self.run))
-
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def writing(self, status: str | None = None) -> Iterator[sqlite3.Connection]:
+        """One transaction, which also brings the run's own row up to date."""
         with self.database.writing() as connection:
-            # Each time, so that what a run writes after it was forgotten can be listed and forgotten in turn.
-            connection.execute(
-                "INSERT OR IGNORE INTO runs (id, job, model, started) VALUES (?, ?, CAST(? AS TEXT), ?)", self._heading
-            )
             yield connection
             paid = self._paid_before + self._meter.usage
             seconds = self._seconds_before + self._meter.seconds
             totals = paid.calls, paid.input_tokens, paid.output_tokens, paid.cost, seconds
-            connection.execute(f"UPDATE runs SET ({_TOTALS}) = (?, ?, ?, ?, ?) WHERE id = ?", (*totals, self.run))
+            # The run is added each time, so that what it writes after it was forgotten can be forgotten in turn.
+            connection.execute(_UPDATE_RUN, (*self._heading, *totals, status))
 
-    def _flush(self) -> None:
-        with self.writing() as connection:
+    def flush(self, status: str | None = None) -> None:
+        with self.writing(status) as connection:
             connection.executemany("INSERT INTO outcomes VALUES (?, CAST(? AS TEXT), ?, ?)", self._outcomes)
             connection.executemany("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", self._verdicts)
             reused = f"[{','.join(self._reused)}]"
