@@ -158,7 +158,7 @@ def stored(value: Any) -> Any:
     return [stored(inner) for inner in value] if isinstance(value, list | tuple) else value
 
 
-def revived(found: dict[str, Any]) -> Any:
+def revived(found: Any) -> Any:
     match found:
         case {"$phrase": [str(text), str(es), str(en)]}:
             return _StoredPhrase("{text}", {"text": text, "es": es, "en": en})

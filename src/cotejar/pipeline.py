@@ -19,7 +19,8 @@ from cotejar.checks.decide import Checked, Reading, check, check_label, decide
 from cotejar.errors import BudgetExceeded, ModelError, ModelUnavailable
 from cotejar.labels.answers import Answers
 from cotejar.ledger.crashes import SetAside, Supervisor
-from cotejar.messages import for_people, tr, trc
+from cotejar.messages import tr, trc
+from cotejar.models.registry import NO_MODEL
 from cotejar.outcome import Kind, Objection, Outcome, Reason, Rejection
 from cotejar.readers.base import BaseReader, side_by_side
 from cotejar.readers.cascade import readers_for
@@ -56,6 +57,13 @@ class Pipeline:
     supervisor: Supervisor = field(default_factory=Supervisor)
     # Is shown what each reader made of a text.
     on_checked: Callable[[Checked], None] | None = field(default=None, repr=False)
+
+    def recall_from(self, run: Run, answers: Answers | None) -> None:
+        """From here on, a person's labels and the stored verdicts settle what they can."""
+        self.answers = answers
+        # A verdict rests on replies, and a learnt reader gives none.
+        if run.entries and (run.model.name != NO_MODEL or self.task.escalate):
+            self.verdicts = Verdicts(run.entries, run.settings, self.task, self.readers)
 
     def known(self, text: Text) -> Outcome[Any] | None:
         """The outcome of a text that needs no reader."""
@@ -133,14 +141,14 @@ def _with_fault(outcome: Outcome[Any]) -> Outcome[Any]:
     """A file that could not be read may hold a record, so its text never passes for one that has none."""
     if not (fault := outcome.text.fault):
         return outcome
-    unread = Rejection.of([FILE_NOT_READ.at(why=fault[:], why_es=for_people(fault, "es"))])
+    unread = Rejection.of([FILE_NOT_READ.at(why=fault)])
     others = (one for one in outcome.rejections if one.reason is not Reason.NO_RECORD)
     return replace(outcome, rejections=(unread, *others))
 
 
 @contextmanager
 def open_pipeline(run: Run, task: Task, readers: Sequence[BaseReader] | None = None) -> Iterator[Pipeline]:
-    """A pipeline on a run's models, unless `readers` are given. It knows no labels or verdicts yet."""
+    """A pipeline on a run's models, unless `readers` are given."""
     readers = readers or readers_of(run, task)
     with run.supervising(json.dumps(task.schema.json)) as supervisor:
         yield Pipeline(task, readers, supervisor=supervisor)

@@ -13,7 +13,7 @@ from typing import Any
 from cotejar.errors import StorageError
 from cotejar.ledger.database import storable
 from cotejar.ledger.entries import RunEntries, entries_used
-from cotejar.messages import tr
+from cotejar.messages import revived, stored, tr
 from cotejar.options import Settings
 from cotejar.outcome import KINDS, Objection, Outcome, Reason, Record, Rejection, describe
 from cotejar.readers.base import BaseReader
@@ -107,8 +107,8 @@ def write_outcome(outcome: Outcome[Any]) -> str:
     return json.dumps(named, separators=(",", ":"))
 
 
-def read_outcome(stored: str, text: Text) -> Outcome[Any]:
-    found = _decode(stored)[0]
+def read_outcome(written: str, text: Text) -> Outcome[Any]:
+    found = _decode(written)[0]
     if found.pop("version") > VERSION:
         raise StorageError(tr("The ledger holds a verdict that needs a newer Cotejar."))
     records = [
@@ -119,17 +119,21 @@ def read_outcome(stored: str, text: Text) -> Outcome[Any]:
 
 
 def _objections(result: Record[Any] | Rejection) -> dict[str, Any]:
-    return {"objections": [one.as_json() for one in result.objections]} if result.objections else {}
+    return {"objections": [stored(one.as_json()) for one in result.objections]} if result.objections else {}
 
 
-def _read_objections(stored: dict[str, Any]) -> tuple[Objection, ...]:
-    listed = stored.get("objections", ())
-    return tuple([Objection(one["path"], one["code"], one["params"], (*map(tuple, one["spans"]),)) for one in listed])
+def _read_objections(result: dict[str, Any]) -> tuple[Objection, ...]:
+    return tuple(map(_read_objection, result.get("objections", ())))
 
 
-def _read_rejection(stored: dict[str, Any]) -> Rejection:
+def _read_objection(found: dict[str, Any]) -> Objection:
+    params = {name: revived(value) for name, value in found["params"].items()}
+    return Objection(found["path"], found["code"], params, tuple(map(tuple, found["spans"])))
+
+
+def _read_rejection(found: dict[str, Any]) -> Rejection:
     """The detail is worded anew, so that it has both languages."""
-    objections, draft, detail = _read_objections(stored), stored.get("draft"), stored["detail"]
+    objections, draft, detail = _read_objections(found), found.get("draft"), found["detail"]
     if objections and all(one.code in KINDS for one in objections):
         detail = alone if (alone := describe(objections)) == detail else describe(objections, draft)
-    return Rejection(Reason(stored["reason"]), detail, stored["field"], stored["final"], draft, objections)
+    return Rejection(Reason(found["reason"]), detail, found["field"], found["final"], draft, objections)

@@ -151,7 +151,7 @@ class BatchExtractor:
         self._schema: Any = load_record_schema(schema)
         self._columns = {"text": text_column} | ({"id": id_column} if id_column else {})
         self._options = cast(ExtractOptions, loaded(self._schema, options))
-        if ExtractionJob(self._schema, self._options).learning:
+        if ExtractionJob(self._schema, self._options).learns:
             raise InputError(tr("Batches can't learn together. Learn a reader first, and pass it as `reader`."))
 
     def __call__(self, batch: Any) -> Any:

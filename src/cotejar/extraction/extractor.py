@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack, 
 from cotejar.errors import CotejarError, DeadlinePassed, InputError
 from cotejar.evaluation.api import raise_mistake
 from cotejar.extraction.api import PlainSchema
-from cotejar.extraction.job import Engine, ExtractionJob, Tally, hints_to_derive, prepared, with_memory
+from cotejar.extraction.job import Engine, ExtractionJob, Tally, hints_to_derive
 from cotejar.extraction.stream import SLOW_READ_SECONDS, stream
 from cotejar.extraction.summary import Summary
 from cotejar.inputs.objects import OneText, Texts, given_text, given_texts
@@ -88,7 +88,7 @@ class Extractor(Generic[T]):
     def __init__(self: "Extractor[Any]", schema: PlainSchema = None, **options: Unpack[ExtractOptions]) -> None: ...
     def __init__(self, schema: "SchemaSource | None" = None, **options: Any) -> None:
         self._job = job = ExtractionJob(schema, cast(ExtractOptions, options))
-        if job.learning or job.engine != Engine():
+        if job.learns or job.engine != Engine():
             raise InputError(tr("learn, engine and provider_batch are for a whole pile. Pass them to extract."))
         self._settings = Settings.of(job.options)
         check_models(self._settings, job.task.escalate)
@@ -310,10 +310,10 @@ class _Session:
     async def _prepare(self, run: Run) -> Pipeline:
         async with self._preparing:
             if self._pipeline is None:
-                task, answers = await prepared(run, self._job.task, self._job.limit, self.summary)
+                task, answers = await self._job.prepare(run, self.summary)
                 self._tally = Tally(run, task, self.summary)
                 self._pipeline = self._cleanup.enter_context(open_pipeline(run, task))
-                with_memory(self._pipeline, run, answers)
+                self._pipeline.recall_from(run, answers)
             return self._pipeline
 
     async def _read(self, pipeline: Pipeline, texts: Sequence[Text]) -> list[Outcome[Any]]:

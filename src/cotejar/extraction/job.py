@@ -6,7 +6,6 @@ import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, aclosing, contextmanager
 from dataclasses import dataclass, replace
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +47,6 @@ from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.notation import with_notation
 from cotejar.util.extras import check_extra
-from cotejar.verdicts import Verdicts
 
 log = logging.getLogger(__name__)
 
@@ -61,14 +59,17 @@ _GC_THRESHOLDS = (20_000, 2, 2)
 class ExtractionJob:
     """Making one reads its files and checks its options, so that a mistake costs no call."""
 
-    def __init__(self, schema: "SchemaSource | None", options: ExtractOptions) -> None:
+    def __init__(self, schema: "SchemaSource | Task | None", options: ExtractOptions) -> None:
         rest: dict[str, Any] = dict(options)
-        self.task = take_task(schema, rest)
+        self.task = schema if isinstance(schema, Task) else take_task(schema, rest)
         self.engine = Engine(**taken(EngineOptions, rest))
         self.day = reference_day(rest.pop("reference_date", None), self.task.date_order)
-        self.limit = _error_limit(self.task, rest.pop("max_error_rate", None), rest.pop("cases", None), self.day)
-        self.learning = _learning_of(rest.pop("learn", False), rest.pop("save_reader", None))
+        self.max_error_rate: float | None = rest.pop("max_error_rate", None)
+        self._cases = self._load_cases(rest.pop("cases", None))
+        self.learns: bool = rest.pop("learn", False)
+        self._reader_file = self._check_learning(rest.pop("save_reader", None))
         self.options = run_options_in(rest, RunOptions)
+        # It is kept up to date, so that it is true also after an error or Ctrl-C.
         self.summary = Summary()
         self._files = files_named(schema, options)
 
@@ -77,27 +78,117 @@ class ExtractionJob:
         texts: Iterable[Text],
         *receivers: OnOutcome,
         sink: Sink | None = None,
+        unique: Unique | None = None,
         on_case: OnOutcome | None = None,
         is_live: bool = False,
     ) -> None:
-        """With a `sink`, the texts that it lacks are read into it, and the caller then saves it."""
-        await run_extraction(
-            self.task,
-            sink.missing(texts) if sink else texts,
-            self.limit,
-            self.options,
-            self.summary,
-            *([sink.add] if sink else []),
-            *receivers,
-            on_case=on_case,
-            engine=self.engine,
-            learning=self.learning,
-            is_live=is_live,
-            unique=sink.unique if sink else None,
-        )
+        """With a `sink`, the texts that it lacks are read into it, and the caller then saves it.
+
+        Live texts, which may be slow to come, are not read ahead.
+        """
+        summary, unique = self.summary, sink.unique if sink else unique or Unique(self.task.schema)
+        async with open_run("extract", self.options) as run:
+            summary.run = run.id
+            try:
+                task, answers = await self.prepare(run, summary, on_case)
+                takers = [Tally(run, task, summary).add, *([sink.add] if sink else []), *receivers]
+                texts = with_notation(sink.missing(texts) if sink else texts, task.notation, reads_ahead=not is_live)
+                with _collecting_seldom():
+                    async with aclosing(self._outcomes(run, task, texts, answers)) as outcomes:
+                        async for outcome in outcomes:
+                            outcome = unique(outcome)
+                            for take in takers:
+                                take(outcome)
+            finally:
+                summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
+        summary.advice = advise(summary.groups, summary.answered, task.schema, has_examples=bool(task.examples))
+        for warning in filter(None, (summary.drift, summary.unchecked_note)):
+            log.warning(warning)
+        if self.max_error_rate is not None and summary.fallback:
+            uncovered = tr("--max-error-rate doesn't cover the fallback model, which answered {n} texts.")
+            log.warning(uncovered.format(n=summary.fallback))
         for held in sink.duplicates if sink else ():
-            for receive in (self.summary.add, *receivers):
+            for receive in (summary.add, *receivers):
                 receive(held)
+
+    async def prepare(
+        self, run: Run, summary: Summary, on_case: OnOutcome | None = None
+    ) -> tuple[Task, Answers | None]:
+        """The task with the examples that its labels give and the threshold that its cases give, and its labels."""
+        answers = Answers(run.entries.database, self.task, run.id) if run.entries else None
+        cases = self.task.examples if self._cases is None else self._cases
+        task = with_labels_as_examples(run, self.task, answers, () if self.max_error_rate is None else cases)
+        if self.max_error_rate is None:
+            return task, answers
+        advice = []
+        if self._cases is None:
+            # A model that is shown the answers to its cases gets them right, so those in the prompt don't count.
+            task = replace(task, examples=task.examples[: min(_MOST_EXAMPLES, len(task.examples) // 2)])
+            advice.append(tr("They were taken from --examples: pass more with --cases FILE."))
+        summary.calibration = summary.calibration or await calibrate_run(
+            run, task, cases, self.max_error_rate, reference_date=self.day, on_outcome=on_case
+        )
+        if not summary.calibration.met:
+            raise ErrorRateNotMet(joined(" ", [summary.calibration.message, *advice, tr("Nothing was extracted.")]))
+        return replace(task, min_confidence=summary.calibration.threshold), answers
+
+    async def _outcomes(
+        self, run: Run, task: Task, texts: Iterable[Text], answers: Answers | None
+    ) -> AsyncGenerator[Outcome[Any]]:
+        """What an input gave before it stopped is still worked on and saved."""
+        stops: list[Stopped] = []
+
+        def until_stopped() -> Iterator[Text]:
+            try:
+                yield from texts
+            except Stopped as stop:
+                stops.append(stop)
+
+        settle = self._learning if self.learns else self.engine.outcomes
+        async with aclosing(settle(run, task, until_stopped(), answers)) as outcomes:
+            async for outcome in outcomes:
+                yield answers.applied_to(outcome) if answers else outcome
+        for stop in stops:
+            if not self.summary.texts:
+                raise stop
+            yield Outcome(Text(stop.place, ""), pending=str(stop))
+
+    def _learning(
+        self, run: Run, task: Task, texts: Iterable[Text], answers: Answers | None
+    ) -> AsyncGenerator[Outcome[Any]]:
+        from cotejar.learning.distillation import Apprentice
+        from cotejar.models.encoder.model import open_encoder
+
+        if run.model.name == NO_MODEL:
+            raise InputError(tr("--learn needs a language model to learn from. With labels, use 'cotejar learn'."))
+        open_encoder()  # before any call is paid for
+        self.summary.learning = ReaderAgreement()
+        return Apprentice(run, task, answers, self.summary.learning, self._reader_file).outcomes(texts)
+
+    def _load_cases(self, cases: "LabelSource | None") -> Sequence[Label] | None:
+        """None where the examples must serve as cases too."""
+        if cases is not None and self.max_error_rate is None:
+            raise InputError(tr("--cases serves --max-error-rate, which is missing."))
+        if cases is None and self.max_error_rate is not None and not self.task.examples:
+            raise InputError(tr("--max-error-rate needs labelled cases to measure on: pass --cases FILE."))
+        return None if cases is None else load_labels(cases, self.task.schema, exact=True)
+
+    def _check_learning(self, save_as: FilePath | None) -> Path | None:
+        """Returns the file for the reader."""
+        instead = " " + tr("First run --learn --save-reader FILE on a part of the pile, and then pass --reader FILE.")
+        if self.learns and self.max_error_rate is not None:
+            raise InputError(tr("--max-error-rate can't vouch for a reader that changes during the run.") + instead)
+        if self.learns and self.engine != Engine():
+            fault = tr("--learn works in rounds, so it doesn't go with --engine ray or --provider-batch.")
+            raise InputError(fault + instead)
+        if save_as is None:
+            return None
+        if not self.learns:
+            raise InputError(tr("--save-reader keeps the reader that --learn teaches, and --learn is missing."))
+        from cotejar.readers.learnt.reader import check_target
+
+        check_target(save_as)
+        return Path(save_as)
 
     def layout(self, output: OutputOptions, kept: Sequence[str] = (), language: Language = "en") -> TableLayout:
         asked = {name: value for name, value in output.items() if name in ("rows_from", "with_text", "evidence")}
@@ -115,10 +206,10 @@ class ExtractionJob:
         asked: Any = {name: value for name, value in output.items() if name in ("append", "table", "spanish_csv")}
         destination, settings = Destination(output["output"], **asked), Settings.of(self.options)
         written = [path.resolve() for path in destination.files]
-        if self.learning and self.learning.save_as:
-            if self.learning.save_as.resolve() in written:
+        if self._reader_file:
+            if self._reader_file.resolve() in written:
                 raise InputError(tr("--save-reader and -o name the same file."))
-            written.append(self.learning.save_as.resolve())
+            written.append(self._reader_file.resolve())
         for flag, path in (("--ledger", settings.ledger), ("--record", settings.record)):
             if path and path.resolve() in written:
                 fault = tr("{path} is the file of {flag} and would be written over. Choose another name with -o.")
@@ -167,7 +258,7 @@ class Engine:
             log.warning(tr("--pack is not used: a later run could group the texts otherwise, and pay for them again."))
             task = replace(task, pack=1)
         with open_pipeline(run, task) as pipeline:
-            with_memory(pipeline, run, answers)
+            pipeline.recall_from(run, answers)
             halt = Halt(run, pipeline)
             if self.provider_batch:
                 settled = _in_batches(run, pipeline, texts, halt.item, wait=self.wait)
@@ -186,14 +277,6 @@ class Engine:
                     if not self.provider_batch:
                         halt.note(outcome)
                     yield outcome
-
-
-def with_memory(pipeline: Pipeline, run: Run, answers: Answers | None) -> None:
-    """Let the pipeline answer from labels and stored verdicts."""
-    pipeline.answers = answers
-    # A verdict rests on replies, and a learnt reader gives none.
-    if run.entries and (run.model.name != NO_MODEL or pipeline.task.escalate):
-        pipeline.verdicts = Verdicts(run.entries, run.settings, pipeline.task, pipeline.readers)
 
 
 async def _in_batches(
@@ -218,107 +301,6 @@ async def _in_batches(
         async with one_pass() as outcomes:
             async for outcome in outcomes:
                 yield outcome
-
-
-@dataclass(frozen=True, slots=True)
-class ErrorLimit:
-    rate: float
-    cases: Sequence[Label]
-    from_examples: bool
-    reference_date: date | None
-
-
-def _error_limit(
-    task: Task, rate: float | None, cases: "LabelSource | None", reference_date: date | None
-) -> ErrorLimit | None:
-    if rate is None:
-        if cases is not None:
-            raise InputError(tr("--cases serves --max-error-rate, which is missing."))
-        return None
-    if cases is not None:
-        return ErrorLimit(rate, load_labels(cases, task.schema, exact=True), False, reference_date)
-    if not task.examples:
-        raise InputError(tr("--max-error-rate needs labelled cases to measure on: pass --cases FILE."))
-    return ErrorLimit(rate, task.examples, True, reference_date)
-
-
-@dataclass(frozen=True, slots=True)
-class Learning:
-    save_as: Path | None
-
-
-def _learning_of(learn: bool, save_reader: FilePath | None) -> Learning | None:
-    if save_reader is None:
-        return Learning(None) if learn else None
-    if not learn:
-        raise InputError(tr("--save-reader keeps the reader that --learn teaches, and --learn is missing."))
-    from cotejar.readers.learnt.reader import check_target
-
-    check_target(save_reader)
-    return Learning(Path(save_reader))
-
-
-async def run_extraction(
-    task: Task,
-    texts: Iterable[Text],
-    limit: ErrorLimit | None,
-    options: RunOptions,
-    summary: Summary,
-    *receivers: OnOutcome,
-    on_case: OnOutcome | None = None,
-    engine: Engine | None = None,
-    learning: Learning | None = None,
-    is_live: bool = False,
-    unique: Unique | None = None,
-) -> None:
-    """`summary` is kept up to date, so that it is true also after an error or Ctrl-C. Live texts are not read ahead."""
-    engine, unique = engine or Engine(), unique or Unique(task.schema)
-    if learning:
-        _check_learning(limit, engine)
-    async with open_run("extract", options) as run:
-        summary.run = run.id
-        try:
-            task, answers = await prepared(run, task, limit, summary, on_case)
-            tally = Tally(run, task, summary)
-
-            def deliver(outcome: Outcome[Any]) -> None:
-                tally.add(outcome := unique(outcome))
-                for receive in receivers:
-                    receive(outcome)
-
-            stops: list[Stopped] = []
-            texts = with_notation(texts, task.notation, reads_ahead=not is_live)
-            texts = _until_stopped(texts, stops)
-            if learning:
-                stream = _learning(run, task, texts, answers, learning, summary)
-            else:
-                stream = engine.outcomes(run, task, texts, answers)
-            with _collecting_seldom():
-                async with aclosing(stream) as outcomes:
-                    async for outcome in outcomes:
-                        deliver(answers.applied_to(outcome) if answers else outcome)
-            for stop in stops:
-                if not summary.texts:
-                    raise stop
-                deliver(Outcome(Text(stop.place, ""), pending=str(stop)))
-        finally:
-            summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
-    summary.advice = advise(summary.groups, summary.answered, task.schema, has_examples=bool(task.examples))
-    for warning in filter(None, (summary.drift, summary.unchecked_note)):
-        log.warning(warning)
-    if limit and summary.fallback:
-        log.warning(
-            tr("--max-error-rate doesn't cover the fallback model, which answered {n} texts.", n=summary.fallback)
-        )
-
-
-async def prepared(
-    run: Run, task: Task, limit: ErrorLimit | None, summary: Summary, on_case: OnOutcome | None = None
-) -> tuple[Task, Answers | None]:
-    """The task with the examples that its labels give and the threshold that its cases give, and its labels."""
-    answers = Answers(run.entries.database, task, run.id) if run.entries else None
-    task = with_labels_as_examples(run, task, answers, limit.cases if limit else ())
-    return await _calibrated(run, task, limit, summary, on_case) if limit else task, answers
 
 
 class Tally:
@@ -368,48 +350,3 @@ def _collecting_seldom() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
-
-
-def _until_stopped(texts: Iterable[Text], stops: list[Stopped]) -> Iterator[Text]:
-    """What an input gave before it stopped is still worked on and saved."""
-    try:
-        yield from texts
-    except Stopped as stop:
-        stops.append(stop)
-
-
-def _check_learning(limit: ErrorLimit | None, engine: Engine) -> None:
-    instead = " " + tr("First run --learn --save-reader FILE on a part of the pile, and then pass --reader FILE.")
-    if limit:
-        raise InputError(tr("--max-error-rate can't vouch for a reader that changes during the run.") + instead)
-    if engine != Engine():
-        raise InputError(
-            tr("--learn works in rounds, so it doesn't go with --engine ray or --provider-batch.") + instead
-        )
-
-
-def _learning(
-    run: Run, task: Task, texts: Iterable[Text], answers: Answers | None, learning: Learning, summary: Summary
-) -> AsyncGenerator[Outcome[Any]]:
-    from cotejar.learning.distillation import Apprentice
-    from cotejar.models.encoder.model import open_encoder
-
-    if run.model.name == NO_MODEL:
-        raise InputError(tr("--learn needs a language model to learn from. With labels, use 'cotejar learn'."))
-    # Before any call is paid for.
-    open_encoder()
-    summary.learning = ReaderAgreement()
-    return Apprentice(run, task, answers, summary.learning, learning.save_as).outcomes(texts)
-
-
-async def _calibrated(run: Run, task: Task, limit: ErrorLimit, summary: Summary, on_case: OnOutcome | None) -> Task:
-    # A model that is shown the answers to its cases gets them right, so those in the prompt don't count.
-    if limit.from_examples:
-        task = replace(task, examples=task.examples[: min(_MOST_EXAMPLES, len(task.examples) // 2)])
-    summary.calibration = summary.calibration or await calibrate_run(
-        run, task, limit.cases, limit.rate, reference_date=limit.reference_date, on_outcome=on_case
-    )
-    if not summary.calibration.met:
-        source = [tr("They were taken from --examples: pass more with --cases FILE.")] * limit.from_examples
-        raise ErrorRateNotMet(joined(" ", [summary.calibration.message, *source, tr("Nothing was extracted.")]))
-    return replace(task, min_confidence=summary.calibration.threshold)

@@ -88,7 +88,7 @@ def _reader_in(given: Any) -> "Learnt | None":
     return cast("Learnt | None", given)
 
 
-def files_named(schema: "SchemaSource | None", options: Mapping[str, Any]) -> list[Path]:
+def files_named(schema: object, options: Mapping[str, Any]) -> list[Path]:
     """Those that a job reads besides its texts, which no output may replace."""
     models = [spec for name in ("model", "fallback", "escalate") if isinstance(spec := options.get(name), str)]
     names = [

@@ -9,8 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from cotejar.errors import InputError, StorageError
-from cotejar.extraction.job import Learning, run_extraction
-from cotejar.extraction.summary import Summary
+from cotejar.extraction.job import ExtractionJob
 from cotejar.inputs.dates import parse_date
 from cotejar.inputs.objects import given_texts
 from cotejar.inputs.table import LISTED_NAMES, Warn
@@ -129,7 +128,7 @@ def _form(schema: Schema, path: Path) -> dict[str, Any]:
 
 async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOptions) -> str | None:
     """What kept it from being done, if anything."""
-    task, rows, summary = await asyncio.to_thread(_prepared, store, id, request), JobRows(store.database, id), Summary()
+    task, rows = await asyncio.to_thread(_prepared, store, id, request), JobRows(store.database, id)
     # Learning goes through every text again, so that it comes to the same reader. The replies are in the ledger.
     settling = _Settling(rows, None if request.learn else "pending")
     let_in = (store.view(id).result or {}).get(LET_IN, ())
@@ -138,22 +137,20 @@ async def work(store: JobStore, id: str, request: ExtractRequest, options: RunOp
         for record in row.outcome.records:
             unique.note(record.data, row.outcome.id, row.outcome.text.identity)
     with scratch_folder() if request.learn else nullcontext() as folder:
-        learning = Learning(folder / READER) if folder else None
+        job = ExtractionJob(task, {**options, "learn": request.learn, "save_reader": folder and folder / READER})
         try:
-            await run_extraction(
-                task, settling.texts(), None, options, summary, settling.add, learning=learning, unique=unique
-            )
+            await job.run(settling.texts(), settling.add, unique=unique)
         finally:
             settling.write()
-            if learning:
+            if request.learn:
                 rows.restart_outcomes()
         if folder and (folder / READER).exists():
             store.add_file(id, READER, (folder / READER).read_bytes())
             store.add_to_result(id, learnt=True)
-    told = {name: value for name, value in summary.as_json().items() if name in _TOLD}
+    told = {name: value for name, value in job.summary.as_json().items() if name in _TOLD}
     store.add_to_result(id, **told, **({"read_by": rows.read_by()} if request.reader or request.learn else {}))
     # A person may have answered meanwhile for the text that failed.
-    return summary.pending_cause if rows.counts()["pending"] else None
+    return job.summary.pending_cause if rows.counts()["pending"] else None
 
 
 async def read(
@@ -161,7 +158,7 @@ async def read(
 ) -> list[Outcome[Any]]:
     """Texts that are no rows of the job."""
     task, outcomes = await asyncio.to_thread(_prepared, store, id, request), list[Outcome[Any]]()
-    await run_extraction(task, texts, None, options, Summary(), outcomes.append)
+    await ExtractionJob(task, {**options}).run(texts, outcomes.append)
     return outcomes
 
 
