@@ -10,8 +10,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -39,25 +39,24 @@ class Leases:
         with suppress(OSError):
             self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
 
-    @asynccontextmanager
-    async def hold(self, key: str, call_seconds: float) -> AsyncIterator[None]:
-        """In the end it goes on without the lease, since its holder may be suspended."""
+    async def take(self, key: str, call_seconds: float) -> int | None:
+        """The lease to `release`. In the end it goes on with none, since the holder may be suspended."""
         place, began = int(key[:15], 16), time.monotonic()
-        while (
-            not (taken := self._take(place))
-            and (waited := time.monotonic() - began) < call_seconds + _SECONDS_FOR_RETRIES
-        ):
+        while not self._take(place):
+            waited = time.monotonic() - began
+            if waited > call_seconds + _SECONDS_FOR_RETRIES:
+                return None
             if waited > _SECONDS_UNTOLD and not self._has_told:
                 self._has_told = True
                 log.warning(tr("Waiting for another run on this ledger, which has the same request out."))
             await asyncio.sleep(_POLL_SECONDS)
-        try:
-            yield
-        finally:
-            if taken:
-                with _guard:
-                    self._lock(place, wanted=False)
-                    self._held.discard(place)
+        return place
+
+    def release(self, place: int | None) -> None:
+        if place is not None:
+            with _guard:
+                self._lock(place, wanted=False)
+                self._held.discard(place)
 
     def close(self) -> None:
         if self._descriptor is not None:

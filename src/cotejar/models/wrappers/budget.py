@@ -107,6 +107,8 @@ class Budget:
         if self._most_calls is not None and self._calls >= self._most_calls:
             message = tr("The limit of --max-calls {most} is reached.", most=self._most_calls)
             raise BudgetExceeded(message.on_page(tr("The limit on calls is reached.")))
+        if not self._accounts:
+            return True
         amounts, spent = claim.amounts, self._own.spent()
         if exhausted := self._own.exhausted(amounts, spent):
             raise self._refusal(claim, *exhausted)

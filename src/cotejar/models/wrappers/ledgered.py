@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -171,18 +171,22 @@ class Ledgered(Wrapper):
         return call, task
 
     async def _obtain(self, call: Call, request: Request) -> Answer:
-        async with AsyncExitStack() as lease:
-            if self._entries and self._leases and not self._this_run_only and not self.is_batched:
-                if Batches(self._entries).holding(call.key):
-                    raise ModelError(_IN_A_BATCH)
-                async with self._run.deadline.kept():
-                    await lease.enter_async_context(self._leases.hold(call.key, self._run.settings.timeout))
-                # Another run on this ledger may have got the reply meanwhile.
-                if answer := self._find(call.key):
-                    return answer
-            with self._run.host.waiting():
-                reply = await self.wrapped.complete(request)
-            return self._store(call.key, call.step, reply)
+        if not (self._entries and self._leases) or self._this_run_only or self.is_batched:
+            return await self._pay(call, request)
+        if Batches(self._entries).holding(call.key):
+            raise ModelError(_IN_A_BATCH)
+        async with self._run.deadline.kept():
+            lease = await self._leases.take(call.key, self._run.settings.timeout)
+        try:
+            # Another run on this ledger may have got the reply meanwhile.
+            return self._find(call.key) or await self._pay(call, request)
+        finally:
+            self._leases.release(lease)
+
+    async def _pay(self, call: Call, request: Request) -> Answer:
+        with self._run.host.waiting():
+            reply = await self.wrapped.complete(request)
+        return self._store(call.key, call.step, reply)
 
     def _find(self, key: str) -> Answer | None:
         if key in self._remembered:

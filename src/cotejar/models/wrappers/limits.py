@@ -50,10 +50,11 @@ class Limited(Wrapper):
             sent = self._pace.send(claim)
             self._budget.reserve(claim)
             call.is_out, call.sent_at = True, sent.at
+            self._backoff.in_flight += 1
             try:
                 # --timeout is the hosted model's own to keep, so that an embedded one can download, load and queue.
                 async with self._budget.deadline.kept():
-                    with self._backoff.sending(), call_span(self, request) as tell:
+                    with call_span(self, request) as tell:
                         tell(reply := await self.wrapped.complete(request))
             except CotejarError as error:
                 self._meter.failed_calls += 1
@@ -70,6 +71,7 @@ class Limited(Wrapper):
                 return reply
             finally:
                 call.is_out = False
+                self._backoff.in_flight -= 1
                 self._budget.settle(claim, used)
                 self._pace.settle(sent, used)
 

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import random
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from cotejar.errors import (
@@ -140,17 +140,9 @@ class Backoff:
         self._not_before = 0.0
         self._silence: _Silence | None = None
         self._refusals = 0
-        self._in_flight = 0
+        self.in_flight = 0
         self._stopped_by: CotejarError | None = None
         self._stopped = asyncio.Event()
-
-    @contextmanager
-    def sending(self) -> Iterator[None]:
-        self._in_flight += 1
-        try:
-            yield
-        finally:
-            self._in_flight -= 1
 
     def is_ready(self) -> bool:
         return self._stopped_by is None and self._now() >= self._not_before
@@ -239,7 +231,7 @@ class Backoff:
         if overdue and attempts.failed == 1 and silence.probe_round is None:
             silence.probe_round = silence.rounds
         # A failure comes back sooner than a reply, so calls that are still out get a few rounds more.
-        spare = LEAST_ROUNDS if self._in_flight else 0
+        spare = LEAST_ROUNDS if self.in_flight else 0
         probed = silence.probe_round is not None and silence.rounds > silence.probe_round + spare
         model_is_down = probed and len(silence.requests) >= REQUESTS_TO_BLAME_MODEL
         if error.retry_after and error.retry_after > LONGEST_RETRY_AFTER:
