@@ -9,28 +9,22 @@ from pathlib import Path
 
 import pytest
 
-from cotejar.errors import InputError, StorageError
+from cotejar import InputError, StorageError, Usage, chat_json
 from cotejar.ledger import database
 from cotejar.ledger.database import Database
 from cotejar.ledger.history import History
-from cotejar.model import Reply, Stop, Usage
+from cotejar.model import Reply, Stop
 from cotejar.run import open_run
-from tests.run.asking import ask_all, question
+from tests.run.asking import question
 
 WRITER = """
-import asyncio, sys
-from cotejar.model import Message, Reply, Request, Stop
-from cotejar.run import open_run
+import os, sys
+from cotejar import extract
 
-async def job():
-    async with open_run("test", {"model": "openai:gpt-4o", "max_calls": 0}) as run:
-        for number in range(200):
-            request = Request((Message("user", f"{run.id} {number}"),), 9)
-            await run.model.remember(request, Reply("ok", Stop.END), step="test")
-
+texts = [f"{os.getpid()} {number}" for number in range(200)]
 print("ready", flush=True)
 sys.stdin.read()
-asyncio.run(job())
+extract(texts, "item:str", model=lambda _: "null")
 """
 
 
@@ -105,7 +99,7 @@ def test_a_file_that_is_no_sound_ledger_is_refused_and_left_alone(server, tmp_pa
     make(path)
     before = path.read_bytes(), mode(path)
     with pytest.raises(InputError, match=cause):
-        ask_all("a", **server.options)
+        chat_json("a", **server.options)
     assert (path.read_bytes(), mode(path)) == before
     assert list(tmp_path.iterdir()) == [path]
     assert not server.requests
@@ -116,7 +110,7 @@ def test_a_place_that_cannot_hold_a_ledger_is_refused(server, tmp_path, name):
     (tmp_path / "file").touch()
     (tmp_path / "loop").symlink_to(tmp_path / "loop")
     with pytest.raises(StorageError, match="--ledger"):
-        ask_all("a", ledger=tmp_path / name, **server.options)
+        chat_json("a", ledger=tmp_path / name, **server.options)
     assert not server.requests
 
 
@@ -153,3 +147,14 @@ def test_processes_can_create_and_fill_one_ledger_together(tmp_path):
     assert [writer.wait(60) for writer in writers] == [0] * 3
     with closing(Database(tmp_path / "ledger.sqlite")) as opened:
         assert [(run.status, run.replies) for run in History(opened).runs()] == [("done", 200)] * 3
+
+
+def test_forgetting_says_so_when_a_reader_keeps_old_pages_alive(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 0.05)
+    chat_json("a", model=lambda _: "[1]")
+    path = tmp_path / "ledger.sqlite"
+    with closing(Database(path)) as opened, closing(sqlite3.connect(path)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM runs").fetchall()
+        with pytest.raises(StorageError, match="traces"):
+            History(opened).forget(None)

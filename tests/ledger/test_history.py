@@ -1,94 +1,72 @@
-import asyncio
+import json
+import sqlite3
 from contextlib import closing
 
-import pytest
-
-from cotejar.errors import InputError, StorageError
-from cotejar.ledger import database
-from cotejar.ledger.database import Database
-from cotejar.ledger.history import Forgotten, History
-from cotejar.model import Reply, Stop
-from cotejar.run import open_run
-from tests.run.asking import ask_all, echo, question, said
-
-OFFLINE = {"model": "openai:gpt-4o", "max_calls": 0}
+from cotejar import Text, chat_json, extract
+from tests.support.cli import cotejar
+from tests.support.orders import FIELDS, pile, reader
 
 
-@pytest.fixture
-def history(tmp_path):
-    with closing(Database(tmp_path / "ledger.sqlite")) as opened:
-        yield History(opened)
+def runs(*arguments):
+    return cotejar("runs", *arguments, "--json").json
 
 
 def stored_bytes(folder):
     return b"".join(file.read_bytes() for file in folder.iterdir())
 
 
-def test_forgetting_leaves_no_trace_in_the_files(history, tmp_path):
-    async def job():
-        async with open_run("test", OFFLINE) as one, open_run("test", OFFLINE) as other:
-            for number in range(300):
-                for run, word in ((one, "Remedios"), (other, "kept")):
-                    reply = Reply(f"{word} " * (number * 7 % 900), Stop.END)
-                    await run.model.remember(question(f"{word} {number}"), reply, step="test")
-                    run.note_outcome(f"{word}:{number}", "saved", None)
-            return one.id, other.id
+def test_forgetting_leaves_no_trace_in_the_files(tmp_path):
+    def run_of(word):
+        # Replies of many lengths move between the file's pages as it grows.
+        def model(messages):
+            return json.dumps({"name": word}) + f"\n{word}" * (int(messages[-1]["content"].split()[-1]) * 7 % 900)
 
-    one, other = asyncio.run(job())
+        texts = [Text(f"{word}:{number}", f"{word} {number}") for number in range(300)]
+        return extract(texts, "name:str", model=model).summary.run
+
+    one, other = run_of("Remedios"), run_of("kept")
     assert b"Remedios" in stored_bytes(tmp_path)
-    assert history.forget([one]) == Forgotten([one], 300, 0, [])
-    assert b"Remedios" not in stored_bytes(tmp_path)
-    assert one.encode() not in stored_bytes(tmp_path)
-    assert len(history.replies(other)) == len(history.outcomes(other)) == 300
+    with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as keeps_the_log:
+        keeps_the_log.execute("SELECT * FROM runs").fetchall()
+        forgotten = runs("forget", one)
+        assert b"Remedios" not in stored_bytes(tmp_path)
+        assert one.encode() not in stored_bytes(tmp_path)
+    assert (forgotten["erased_replies"], forgotten["kept_replies"]) == (300, 0)
+    kept = runs("show", other, "--replies")
+    assert len(kept["replies"]) == len(kept["outcomes"]) == 300
 
 
-def test_a_reply_that_another_run_used_stays_until_that_one_goes(history, server):
-    server.script(echo)
-    _, first = ask_all("ab", **server.options)
-    _, second = ask_all("b", **server.options)
-    assert history.forget([first.id[:6].upper()]) == Forgotten([first.id], 1, 1, [second.id])
-    assert said(ask_all("ab", max_calls=0, **server.options)[0]) == ["BudgetExceeded", "re b"]
-    assert history.forget(None).erased_replies == 1
-    assert history.runs() == []
+def test_a_reply_that_another_run_used_stays_until_that_one_goes(server):
+    server.script(reader)
+    first, second = (extract(texts, FIELDS, **server.options).summary.run for texts in (pile(2), pile(2)[1:]))
+    forgotten = runs("forget", first[:6].upper())
+    assert (forgotten["erased_replies"], forgotten["kept_replies"], forgotten["kept_for"]) == (1, 1, [second])
+    again = extract(pile(2), FIELDS, max_calls=0, **server.options)
+    assert [outcome.status for outcome in again.outcomes] == ["pending", "saved"]
+    assert runs("forget", "--all")["erased_replies"] == 1
+    assert runs("list")["runs"] == []
 
 
-def test_an_unclear_id_erases_nothing(history):
-    ids = [ask_all("", **OFFLINE)[1].id for _ in range(17)]
+def test_an_unclear_id_erases_nothing(server):
+    ids = [extract("4 gomas", FIELDS, max_calls=0, **server.options).summary.run for _ in range(17)]
     initials = [id[0] for id in ids]
     for wrong in ("", "%", "zz", max(initials, key=initials.count)):
-        with pytest.raises(InputError):
-            history.forget([ids[0], wrong])
-    assert history.count() == 17
+        assert cotejar("runs", "forget", ids[0], wrong).returncode == 2
+    assert len(runs("list")["runs"]) == 17
 
 
-def test_forgetting_says_so_when_a_reader_keeps_old_pages_alive(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 0.05)
-    ask_all("", **OFFLINE)
-    path = tmp_path / "ledger.sqlite"
-    with closing(Database(path)) as opened, closing(Database(path)) as reader, reader.reading() as connection:
-        connection.execute("BEGIN")
-        connection.execute("SELECT * FROM runs").fetchall()
-        with pytest.raises(StorageError, match="traces"):
-            History(opened).forget(None)
+def test_a_run_that_is_forgotten_while_it_works_can_be_forgotten_again():
+    def forgetful(_):
+        runs("forget", "--all")
+        return "[1]"
+
+    assert chat_json("a", model=forgetful).value == [1]
+    (run,) = runs("list")["runs"]
+    assert runs("forget", run["id"])["erased_replies"] == 1
 
 
-def test_a_run_that_is_forgotten_while_it_works_can_be_forgotten_again(history):
-    async def job():
-        async with open_run("test", OFFLINE) as run:
-            history.forget(None)
-            await run.model.remember(question("a"), Reply("later", Stop.END), step="test")
-            return run.id
-
-    assert history.forget([asyncio.run(job())]).erased_replies == 1
-
-
-def test_repeated_and_undecodable_ids_are_all_kept(history):
-    async def job():
-        async with open_run("test", OFFLINE) as run:
-            for status in ("saved", "pending"):
-                run.note_outcome("caf\udce9.txt", status, None)
-            return run.id
-
-    run = history.run(asyncio.run(job()))
-    assert run.status == "stopped"
-    assert [outcome["id"] for outcome in history.outcomes(run.id)] == ["caf\udce9.txt"] * 2
+def test_repeated_and_undecodable_ids_are_all_kept(server):
+    extract([Text("caf\udce9.txt", text) for text in (" ", "4 gomas")], FIELDS, max_calls=0, **server.options)
+    shown = runs("show")
+    assert runs("list")["runs"][0]["status"] == "stopped"
+    assert [outcome["id"] for outcome in shown["outcomes"]] == ["caf\udce9.txt"] * 2
