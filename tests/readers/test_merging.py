@@ -1,7 +1,10 @@
 import random
 import re
 
-from cotejar.readers.chunks import Chunk, ChunkFinding, Conflict, combine_record, merge_records, split_text
+import pytest
+
+from cotejar.readers.chunks import Chunk, Conflict, Finding, combine_record, merge_records, split_text
+from cotejar.text.folding import Match
 
 # They share the characters from 70 to 100.
 FIRST, SECOND = Chunk(0, "x" * 100), Chunk(70, "x" * 100)
@@ -10,13 +13,13 @@ FIRST, SECOND = Chunk(0, "x" * 100), Chunk(70, "x" * 100)
 def finding(chunk, **fields):
     """A field is a value, or a value and where it starts."""
     placed = {name: given for name, given in fields.items() if isinstance(given, tuple)}
-    spans = {(name,): (start, start + len(str(value))) for name, (value, start) in placed.items()}
-    return ChunkFinding(chunk, fields | {name: value for name, (value, _) in placed.items()}, spans)
+    spans = {(name,): Match(start, start + len(str(value))) for name, (value, start) in placed.items()}
+    return Finding(chunk, fields | {name: value for name, (value, _) in placed.items()}, spans)
 
 
 def merge(*findings):
-    merged = merge_records(findings)
-    return [findings.index(one) for one in merged.kept], [findings.index(one) for one in merged.disputed]
+    kept, disputed = merge_records(findings)
+    return [*map(findings.index, kept)], [*map(findings.index, disputed)]
 
 
 def test_the_same_spans_are_one_record():
@@ -69,8 +72,8 @@ def test_a_split_list_of_orders_comes_back_as_it_was():
                 places = {name: chunk.start + found.start(name) for name in ("n", "item")}
                 item = found["item"] and (found["item"], places["item"])
                 findings.append(finding(chunk, n=(int(found["n"]), places["n"]), item=item))
-        merged = merge_records(findings)
-        assert ([one.data for one in merged.kept], merged.disputed) == (orders, [])
+        kept, disputed = merge_records(findings)
+        assert ([one.data for one in kept], disputed) == (orders, [])
 
 
 def test_one_record_is_put_together_from_its_parts():
@@ -78,19 +81,19 @@ def test_one_record_is_put_together_from_its_parts():
     second = finding(SECOND, by=("ANA", 150), item=("cajas de tizas", 92), n=(3, 120))
     combined = combine_record([first, second])
     assert combined.data == {"by": "Ana", "item": "cajas de tizas", "n": 3}
-    assert combined.spans == {("by",): (0, 3), ("item",): (92, 106), ("n",): (120, 121)}
+    assert combined.found == {("by",): Match(0, 3), ("item",): Match(92, 106), ("n",): Match(120, 121)}
 
 
 def test_different_values_for_one_record_are_a_conflict():
     for one, other in (((3, 5), (7, 120)), (("tizas", 5), ("tizas rojas", 120)), (True, False)):
-        conflict = combine_record([finding(FIRST, a=one), finding(SECOND, a=other)])
-        assert isinstance(conflict, Conflict)
-        assert conflict.path == ("a",)
+        with pytest.raises(Conflict) as conflict:
+            combine_record([finding(FIRST, a=one), finding(SECOND, a=other)])
+        assert conflict.value.args[0] == ("a",)
 
 
 def test_lists_within_one_record_are_joined_without_repeats():
-    first = ChunkFinding(FIRST, {"tags": ["a", "b"]}, {("tags", 0): (5, 6), ("tags", 1): (80, 81)})
-    second = ChunkFinding(SECOND, {"tags": ["b", "a"]}, {("tags", 0): (80, 81), ("tags", 1): (150, 151)})
+    first = Finding(FIRST, {"tags": ["a", "b"]}, {("tags", 0): Match(5, 6), ("tags", 1): Match(80, 81)})
+    second = Finding(SECOND, {"tags": ["b", "a"]}, {("tags", 0): Match(80, 81), ("tags", 1): Match(150, 151)})
     combined = combine_record([first, second])
     assert combined.data == {"tags": ["a", "b", "a"]}
-    assert combined.spans["tags", 2] == (150, 151)
+    assert combined.found["tags", 2] == Match(150, 151)

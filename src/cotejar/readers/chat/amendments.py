@@ -1,8 +1,7 @@
 """What of a model's second answer may replace its first: only what mends the fault, and changes nothing else."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from itertools import chain
 
@@ -19,7 +18,6 @@ from cotejar.text.source import Source
 
 # How alike a word and a choice must be for one to pass as a spelling of the other.
 _SPELLING_RATIO = 0.75
-
 
 SWAPPED_BY_REPAIR = Kind(
     "swapped_by_repair", Reason.INVALID, tr("the repair turned {before!j} into {value!j}; a repair may only mend form")
@@ -53,23 +51,23 @@ def with_rules_kept(before: Checked, again: Checked) -> list[Draft]:
     return drafts
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Repairs:
-    """How the repairs of one reading stand. Only a record that is misshapen, and nothing worse, is open to one."""
+    """The repairs of one reading. Only a record that is misshapen, and nothing worse, is open to one."""
 
-    left: int
-    # The replies in which no record could be made out, and the last in which one could.
-    unread: tuple[str, ...] = ()
-    last_read: str = ""
+    schema: Schema
+    most: int
+    # The replies that were sent back, with their personal data restored.
+    earlier: list[str] = field(default_factory=list)
     # Why the last repair could not be read, where the drafts are those of an earlier reply.
-    fault: str | None = None
+    _fault: str | None = None
     # Misshapen drafts that a repair has left out.
-    given_up: frozenset[Draft] = frozenset()
+    _given_up: set[Draft] = field(default_factory=set)
 
     def complaints(self, checked: Checked) -> list[str]:
         """What a repair should mend; nothing once the matter is settled."""
         reading = checked.reading
-        if not self.left:
+        if len(self.earlier) >= self.most:
             return []
         if fault := _fault(reading):
             return [fault]
@@ -77,73 +75,69 @@ class Repairs:
         problems = [
             label.format(number) + problem.message
             for number, (draft, objections) in enumerate(checked.drafts, 1)
-            if self.is_open(reading, draft, objections)
+            if draft.problems and draft not in self._given_up and not _is_refused(reading, draft, objections)
             for problem in draft.faults_of_form
         ]
-        return [self.fault, *problems] if self.fault and problems else problems
+        return [self._fault, *problems] if self._fault and problems else problems
 
-    def is_open(self, reading: Reading, draft: Draft, objections: list[Objection]) -> bool:
-        return bool(draft.faults_of_form) and draft not in self.given_up and not _is_refused(reading, draft, objections)
+    def applied(self, before: Checked, repair: Checked, reply: Reply) -> Reading:
+        """The reading with what `reply`, which gave `repair`, has mended."""
+        old, new = before.reading, repair.reading
+        if not old.drafts:
+            return self._first_read(repair, reply.text)
+        self._fault = _fault(new)
+        if self._fault:
+            return old
+        unrefused = [draft for draft, objections in before.drafts if not _is_refused(old, draft, objections)]
+        opened = {draft for draft in unrefused if draft.faults_of_form} - self._given_up
+        if unusable := UNUSABLE.get(reply.stop):
+            drafts = [replace(one, objections=(unusable.at(),)) if one in opened else one for one in old.drafts]
+            return replace(old, drafts=drafts)
+        if new.failures:
+            return new
+        self._given_up |= opened
+        # A repair may hold every record again, or only the mended ones.
+        in_step = len(new.drafts) == len(old.drafts) + len(old.failures)
+        right = {repr(draft.data) for draft in unrefused if not draft.faults_of_form}
+        unclaimed = {draft: objections for draft, objections in repair.drafts if repr(draft.data) not in right}
+        drafts = [
+            self._successor(draft, new.drafts[at] if in_step else None, unclaimed) if draft in opened else draft
+            for at, draft in enumerate(old.drafts)
+        ]
+        return replace(old, drafts=drafts)
 
-    def after(self, checked: Checked, reply: str, restore: Callable[[str], str]) -> "Repairs":
-        """Once `reply`, which left things as `checked`, has been sent back."""
-        if self.fault or _fault(checked.reading):
-            return replace(self, left=self.left - 1, fault=None, unread=(*self.unread, restore(reply)))
-        return replace(self, left=self.left - 1, last_read=reply)
-
-
-def with_repair(before: Checked, repair: Checked, repairs: Repairs, reply: Reply) -> tuple[Reading, Repairs]:
-    old, new = before.reading, repair.reading
-    if not old.drafts:
-        return _first_read(repair, repairs.unread, reply.text), repairs
-    if fault := _fault(new):
-        return old, replace(repairs, fault=fault)
-    opened = {draft for draft, objections in before.drafts if repairs.is_open(old, draft, objections)}
-    if unusable := UNUSABLE.get(reply.stop):
-        return replace(
-            old, drafts=[replace(one, objections=(unusable.at(),)) if one in opened else one for one in old.drafts]
-        ), repairs
-    if new.failures:
-        return new, repairs
-    # A repair may hold every record again, or only the mended ones.
-    in_step = len(new.drafts) == len(old.drafts) + len(old.failures)
-    right = {
-        repr(one.data) for one, said in before.drafts if not one.faults_of_form and not _is_refused(old, one, said)
-    }
-    unclaimed = {draft: objections for draft, objections in repair.drafts if repr(draft.data) not in right}
-    drafts = [
-        _successor(draft, new.drafts[at] if in_step else None, unclaimed, repairs.last_read, old.task.schema)
-        if draft in opened
-        else draft
-        for at, draft in enumerate(old.drafts)
-    ]
-    return replace(old, drafts=drafts), replace(repairs, given_up=repairs.given_up | opened)
-
-
-def _first_read(checked: Checked, unread: tuple[str, ...], reply: str) -> Reading:
-    """The first reply that could be read, held against those that could not."""
-    reading, schema = checked.reading, checked.reading.task.schema
-    drafts = [_unless_swapped(draft, objections, unread, schema) for draft, objections in checked.drafts]
-    begun = max(_records_begun(one, schema.fields) for one in unread)
-    if not drafts or begun <= max(len(drafts), _records_begun(reply, schema.fields)):
-        return replace(reading, drafts=drafts)
-    if reading.task.many:
+    def _first_read(self, checked: Checked, reply: str) -> Reading:
+        """The first reply that could be read, held against those that could not."""
+        reading, drafts = checked.reading, [self._unless_swapped(*pair) for pair in checked.drafts]
+        begun = max(map(self._records_begun, self.earlier))
+        if not drafts or begun <= max(len(drafts), self._records_begun(reply)):
+            return replace(reading, drafts=drafts)
+        if not reading.task.many:
+            return replace(reading, drafts=[], failures=[SEVERAL_BEGUN.at(count=begun)])
         return replace(reading, drafts=drafts, failures=[LEFT_OUT_BY_REPAIR.at(lost=begun - len(drafts), count=begun)])
-    return replace(reading, drafts=[], failures=[SEVERAL_BEGUN.at(count=begun)])
 
+    def _records_begun(self, reply: str) -> int:
+        """How many records a reply set out to give, also when it is not JSON."""
+        counts = (len(re.findall(rf"""(?<!\w){re.escape(name)}["']?\s*:""", reply)) for name in self.schema.fields)
+        return min(filter(None, counts), default=0)
 
-def _successor(
-    draft: Draft, in_its_place: Draft | None, unclaimed: dict[Draft, list[Objection]], last_read: str, schema: Schema
-) -> Draft:
-    refusal: list[Objection] = []
-    for repair in chain([in_its_place] if in_its_place and in_its_place in unclaimed else [], unclaimed):
-        change = _changed_value(draft, repair, schema)
-        if change is None:
-            return _unless_swapped(repair, unclaimed.pop(repair), [last_read], schema)
-        # Another record's values say nothing about this one.
-        if repair is in_its_place:
-            refusal = _invented(unclaimed[repair]) or [change]
-    return replace(draft, objections=tuple(refusal)) if refusal else draft
+    def _successor(self, draft: Draft, in_its_place: Draft | None, unclaimed: dict[Draft, list[Objection]]) -> Draft:
+        refusal: list[Objection] = []
+        for repair in chain([in_its_place] if in_its_place and in_its_place in unclaimed else [], unclaimed):
+            if (change := _changed_value(draft, repair, self.schema)) is None:
+                return self._unless_swapped(repair, unclaimed.pop(repair))
+            # Another record's values say nothing about this one.
+            if repair is in_its_place:
+                refusal = _invented(unclaimed[repair]) or [change]
+        return replace(draft, objections=tuple(refusal)) if refusal else draft
+
+    def _unless_swapped(self, draft: Draft, objections: list[Objection]) -> Draft:
+        """Refused, if it swapped a number of an earlier reply. A plainer fault still gives the reason."""
+        for reply in self.earlier:
+            if swap := _swapped_number(reply, draft, self.schema):
+                broken = (one for one in objections if one.code == MISSING.code or KINDS[one.code].final)
+                return replace(draft, objections=(*_invented(objections), *broken, swap))
+        return draft
 
 
 def _fault(reading: Reading) -> str | None:
@@ -159,15 +153,6 @@ def _is_refused(reading: Reading, draft: Draft, objections: list[Objection]) -> 
     """For something that no repair could honestly mend."""
     breaks_limit = reading.start is None and not all(problem.mendable for problem in draft.problems)
     return bool(draft.objections or breaks_limit or _invented(objections))
-
-
-def _unless_swapped(draft: Draft, objections: list[Objection], earlier: Iterable[str], schema: Schema) -> Draft:
-    """Refused, if it swapped a number of an earlier reply. A plainer fault still gives the reason."""
-    swap = next(filter(None, (_swapped_number(reply, draft, schema) for reply in earlier)), None)
-    if swap is None:
-        return draft
-    broken = (one for one in objections if one.code == MISSING.code or KINDS[one.code].final)
-    return replace(draft, objections=(*_invented(objections), *broken, swap))
 
 
 def _changed_value(before: Draft, after: Draft, schema: Schema) -> Objection | None:
@@ -186,25 +171,19 @@ def _changed_value(before: Draft, after: Draft, schema: Schema) -> Objection | N
     return None
 
 
-def _swapped_number(unread: str, after: Draft, schema: Schema) -> Objection | None:
+def _swapped_number(reply: str, after: Draft, schema: Schema) -> Objection | None:
     """For what no field could be compared in: a number of the text left the reply, and another came in."""
     source = after.grounding.source
     # Without JSON's punctuation, "[12,3]" is not read as one number.
-    said = Source(unread + "\n" + re.sub(r'[,{}\[\]"]', " ; ", unread))
+    said = Source(reply + "\n" + re.sub(r'[,{}\[\]"]', " ; ", reply))
     written = Source(" ; ".join(str(leaf.value) for leaf in schema.leaves(after.data)))
     numbers = {number.value for number in said.numbers}
     lost = [value for value in numbers if source.find_number(value) and not written.find_number(value)]
     for leaf in schema.leaves(after.data):
-        if lost and _is_number(leaf.value) and leaf.path in after.grounding.found and not stands_in(said, leaf.value):
+        is_number = type(leaf.value) in (int, float)
+        if lost and is_number and leaf.path in after.grounding.found and not stands_in(said, leaf.value):
             return PUT_BY_REPAIR.at(leaf.path, after.spans(leaf.path), before=str(min(lost)), value=leaf.value)
     return None
-
-
-def _records_begun(reply: str, fields: Collection[str]) -> int:
-    """How many records a reply set out to give, also when it is not JSON."""
-    return min(
-        filter(None, (len(re.findall(rf"""(?<!\w){re.escape(name)}["']?\s*:""", reply)) for name in fields)), default=0
-    )
 
 
 def _says_the_same(old: Leaf, new: Leaf, before: Draft, after: Draft) -> bool:
@@ -239,7 +218,3 @@ def _may_go(old: Leaf, schema: Schema, source: Source, *, dropped: bool) -> bool
         return not is_stated and not any(source.find_number(found.value) for found in numbers)
     # "varias" is no quantity, so null is the truth; "N/A" is null by another name.
     return not numbers and (not is_stated or (bool(kinds) and kinds <= {"integer", "number"}))
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)

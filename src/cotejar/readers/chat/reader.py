@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotejar.checks.decide import Checked, Reading
 from cotejar.errors import PromptTooLong
@@ -16,7 +16,7 @@ from cotejar.ledger.crashes import marked
 from cotejar.model import Answer, Message, Reply, Request, estimate_tokens
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.outcome import describe
-from cotejar.readers.chat.amendments import Repairs, broken_rules, with_repair, with_rules_kept
+from cotejar.readers.chat.amendments import Repairs, broken_rules, with_rules_kept
 from cotejar.readers.chat.prompt import build_request, repair_feedback, rules_feedback
 from cotejar.readers.model import STEP, ModelReader
 from cotejar.schema.shapes import Path
@@ -35,15 +35,14 @@ class Disclosure:
     restore: Callable[[Any], Any] = lambda value: value
 
 
-@dataclass(frozen=True, slots=True)
-class _Chat:
+class _Chat(NamedTuple):
     """A reading's notes: the last request and its reply, and what may still be asked."""
 
     shown: Disclosure
     request: Request
     reply: Reply
     repairs: Repairs
-    is_reread: bool = False
+    is_reread: bool
     is_repair: bool = False
 
 
@@ -71,7 +70,9 @@ class ChatReader(ModelReader):
             return Disclosure(task, text)
         masked_task, primed = _masked(task)
         masker = primed.copy()
-        return Disclosure(masked_task, replace(text, text=masker.mask(text.text)), masker.mask, masker.restore)
+        if (masked := masker.mask(text.text)) != text.text:
+            text = replace(text, text=masked)
+        return Disclosure(masked_task, text, masker.mask, masker.restore)
 
     async def _ask(self, blank: Reading, *turns: Message) -> Reading:
         shown = self.disclose(blank.rest.narrowed(blank.task) if blank.rest else blank.task, blank.source.origin)
@@ -80,51 +81,47 @@ class ChatReader(ModelReader):
             reply = (await self._send(blank, request)).reply
         except _NotStored:
             return await self._ask(replace(blank, task=self.task), *turns)
-        chat = _Chat(shown, request, reply, Repairs(blank.task.repairs), is_reread=bool(turns))
+        chat = _Chat(shown, request, reply, Repairs(blank.task.schema, blank.task.repairs), is_reread=bool(turns))
         return self.drafted(replace(blank, notes=chat), reply, shown.restore)
 
     async def read_again(self, checked: Checked) -> Reading | None:
         """Faults of form go back first. Then a broken rule does, once: a misread value is likelier than a wrong sum."""
-        chat: _Chat | None = checked.reading.notes
-        if chat is None or chat.is_repair:
+        reading = checked.reading
+        chat: _Chat | None = reading.notes
+        if chat is None or chat.is_repair or not (checked.failures or any(checked.objections)):
             return None
+        blank = replace(reading, drafts=(), failures=(), notes=None)
         if complaints := chat.repairs.complaints(checked):
-            return await self._repair(_emptied(checked.reading), chat, complaints)
+            return await self._repair(blank, chat, complaints)
         if not chat.is_reread and (broken := broken_rules(checked)):
-            reading = checked.reading
             said = json.dumps([draft.data for draft in reading.drafts], ensure_ascii=False)
             rules = [describe(broken[at], reading.drafts[at].data if reading.task.many else None) for at in broken]
             with suppress(PromptTooLong):
-                return await self._ask(
-                    _emptied(reading), Message("assistant", said), Message("user", rules_feedback(rules))
-                )
+                return await self._ask(blank, Message("assistant", said), Message("user", rules_feedback(rules)))
         return None
 
     async def _repair(self, blank: Reading, chat: _Chat, complaints: list[str]) -> Reading:
         # Some providers refuse a turn with nothing in it.
         said = Message("assistant", chat.reply.text.strip() or "(no reply)")
-        feedback = Message("user", chat.shown.mask(repair_feedback(complaints)))
-        request = _continued(chat.request, said, feedback)
+        request = _continued(chat.request, said, Message("user", chat.shown.mask(repair_feedback(complaints))))
+        chat.repairs.earlier.append(chat.shown.restore(chat.reply.text))
         try:
             reply = (await self._send(blank, request)).reply
         except _NotStored:
             return await self._ask(replace(blank, task=self.task))
         except PromptTooLong as error:
             return await self._ask_halves(blank, len(blank.source.text), error)
-        notes = replace(chat, request=request, reply=reply, is_repair=True)
+        notes = chat._replace(request=request, reply=reply, is_repair=True)
         return self.drafted(replace(blank, notes=notes), reply, chat.shown.restore)
 
     @marked
     def amend(self, before: Checked, again: Checked) -> Reading:
-        chat: _Chat = before.reading.notes
-        new: _Chat | None = again.reading.notes
-        if new is None or not (new.is_repair or new.is_reread):  # it had to start anew
-            return again.reading
-        if not new.is_repair:
+        chat: _Chat | None = again.reading.notes
+        if chat and chat.is_repair:
+            return replace(chat.repairs.applied(before, again, chat.reply), notes=chat._replace(is_repair=False))
+        if chat and chat.is_reread:
             return replace(before.reading, drafts=with_rules_kept(before, again), notes=None)
-        repairs = chat.repairs.after(before, chat.reply.text, chat.shown.restore)
-        reading, repairs = with_repair(before, again, repairs, new.reply)
-        return replace(reading, notes=replace(new, repairs=repairs, is_repair=False))
+        return again.reading  # it had to start anew
 
     def _send(self, blank: Reading, request: Request) -> Awaitable[Answer]:
         """A prompt with labels that must stay on this machine is only looked up in the ledger."""
@@ -162,10 +159,6 @@ class EmbeddedChatReader(ChatReader):
 
 def _continued(request: Request, *turns: Message) -> Request:
     return replace(request, messages=(*request.messages, *turns)) if turns else request
-
-
-def _emptied(reading: Reading) -> Reading:
-    return replace(reading, drafts=(), failures=(), notes=None)
 
 
 @lru_cache(maxsize=32)

@@ -7,11 +7,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from cotejar.schema.shapes import walk
 from cotejar.util.values import SURROGATE
 
 MAX_DEPTH = 64
 _MAX_DIGITS = 300
+_TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} levels deep"
 
 # Brackets in prose ("{item}", "[1]") don't match, and what does match has to parse.
 _JSON_START = re.compile(r"""\{\s*(?:["'}]|\w+\s*:)|\[\s*(?:[{\]]|null\b|\[\s*[{\]])""")
@@ -37,10 +37,12 @@ def read_records(reply: str, fields: Collection[str]) -> Parsed:
             says_null = not _JSON_START.search(reply) and _says_null(reply, fields)
             return Parsed() if says_null else Parsed(fault="the reply holds no JSON record")
         records: list[dict[str, Any]] = []
+        earlier: set[str] = set()
         for value in values:
             # A reply may show the same record twice, as a draft and as the answer.
-            earlier = set(map(_spelling, records)) if len(values) > 1 else set()
-            records += [one for one in _records_in(value, fields) if not earlier or _spelling(one) not in earlier]
+            found = _records_in(value, fields)
+            records += [one for one in found if not earlier or _spelling(one) not in earlier]
+            earlier.update(map(_spelling, found) if len(values) > 1 else ())
     except Unreadable as error:
         return Parsed(fault=str(error))
     return Parsed(records, "a key appears more than once, with different values" if is_ambiguous(values) else None)
@@ -48,18 +50,15 @@ def read_records(reply: str, fields: Collection[str]) -> Parsed:
 
 def json_values(reply: str) -> list[Any]:
     """Every JSON object or list that stands in a reply, in order."""
-    decoder = json.JSONDecoder(
-        object_pairs_hook=_object, parse_constant=_no_number, parse_float=_float, parse_int=_integer
-    )
     values, position = [], 0
     while start := _JSON_START.search(reply, position):
         try:
-            value, position = decoder.raw_decode(reply, start.start())
+            value, position = _DECODER.raw_decode(reply, start.start())
         except json.JSONDecodeError as error:
             # Reading on would find the objects inside this one and lose their broken neighbours.
             raise Unreadable(f"the JSON is malformed at line {error.lineno}, column {error.colno}") from None
         except RecursionError:
-            raise Unreadable(f"the JSON is nested more than {MAX_DEPTH} levels deep") from None
+            raise Unreadable(_TOO_DEEP) from None
         _check(value, MAX_DEPTH)
         values.append(value)
     return values
@@ -119,19 +118,10 @@ class _Repeated(list[Any]):
     """The different values that one key was given."""
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    merged: dict[str, Any] = {}
-    for key, value in pairs:
-        if isinstance(merged.get(key), _Repeated):
-            merged[key].append(value)
-        elif merged.setdefault(key, value) != value:
-            merged[key] = _Repeated([merged[key], value])
-    return merged
-
-
 def is_ambiguous(value: Any) -> bool:
     """Whether an object within a value from `json_values` gave one key different values."""
-    return any(isinstance(inner, _Repeated) for _, inner in walk(value))
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, _Repeated) or any(map(is_ambiguous, inner))
 
 
 def _check(value: Any, levels: int) -> None:
@@ -139,22 +129,28 @@ def _check(value: Any, levels: int) -> None:
         raise Unreadable("a string holds half of a surrogate pair")
     if isinstance(value, dict | list):
         if not levels:
-            raise Unreadable(f"the JSON is nested more than {MAX_DEPTH} levels deep")
+            raise Unreadable(_TOO_DEEP)
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check(item, levels - 1)
 
 
-def _no_number(literal: str) -> None:
-    raise Unreadable(f"{literal} is not a JSON number")
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for key, value in pairs:
+        if isinstance(earlier := merged.setdefault(key, value), _Repeated):
+            earlier.append(value)
+        elif earlier != value:
+            merged[key] = _Repeated([earlier, value])
+    return merged
 
 
-def _float(literal: str) -> float:
-    if not math.isfinite(number := float(literal)):
+def _number(literal: str) -> int | float:
+    if not literal[-1].isdigit():
+        raise Unreadable(f"{literal} is not a JSON number")
+    is_whole = literal.lstrip("-").isdigit()
+    if len(literal) > _MAX_DIGITS if is_whole else math.isinf(float(literal)):
         raise Unreadable("a number is too large")
-    return number
+    return int(literal) if is_whole else float(literal)
 
 
-def _integer(literal: str) -> int:
-    if len(literal) > _MAX_DIGITS:
-        raise Unreadable("a number is too large")
-    return int(literal)
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_number, parse_float=_number, parse_int=_number)
