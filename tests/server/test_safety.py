@@ -122,7 +122,7 @@ def test_only_the_routes_that_take_files_take_a_large_body(service):
     for path, item in service.get("/openapi.json").json()["paths"].items():
         if kinds := item.get("post", {}).get("requestBody", {}).get("content"):
             status = service.http.post(path, content=b"x" * (2**23 + 1)).status_code
-            assert (status != 413) == ("files" in kinds["application/json"]["schema"]["properties"]), path
+            assert (status != 413) == ("multipart/form-data" in kinds), path
 
 
 def test_sheets_name_no_path_or_model(service, model, tmp_path):

@@ -36,7 +36,7 @@ def serve(service: ServiceOptions, options: RunOptions) -> None:
             greeting += "\n" + tr("This link signs the page in, so keep it private: {link}", link=link)
         note(greeting)
 
-    run_sync(app.serve(settings, service["port"], greet))
+    run_sync(app.serve(settings, greet))
 
 
 def mcp(

@@ -2,48 +2,41 @@
 
 import socket
 from collections.abc import Callable
+from contextlib import aclosing
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import uvicorn
 from babel.messages.pofile import read_po
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from cotejar.errors import InputError
-from cotejar.messages import tr
+from cotejar.messages import joined, tr
 from cotejar.sandbox.registry import open_sandbox
-from cotejar.server.bodies import invalid
-from cotejar.server.errors import Refusal
+from cotejar.server.errors import THE_BODY, Refusal
 from cotejar.server.guard import Guard
-from cotejar.server.replies import Failure, error_reply, reply
-from cotejar.server.routes import chat_completions, jobs, labels, rows, runs, sheets, teaching
-from cotejar.server.routes import json as json_routes
+from cotejar.server.replies import error_reply, reply
+from cotejar.server.routes import answers, audit, chat, downloads, jobs, records, teaching
+from cotejar.server.service import Service
 from cotejar.server.settings import ServiceSettings
-from cotejar.server.state import open_service
 
-# GET /api/continuation has its text in the address.
-_LONGEST_HEAD = 1 << 20
-_SECONDS_TO_SHUT_DOWN = 3
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
 _PAGE = Path(__file__).parent / "page"
 _PAGE_FILES = {file.relative_to(_PAGE).as_posix(): file for file in _PAGE.rglob("*.*")}
 _MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-async def serve(settings: ServiceSettings, port: int, on_ready: Callable[[str], None]) -> None:
-    settings.check()
-    if settings.code:
+async def serve(settings: ServiceSettings, on_ready: Callable[[str], None]) -> None:
+    if settings.enable_code:
         await open_sandbox(settings.sandbox)
-    with _listener(settings.host, port) as listener:
-        async with open_service(settings) as service:
-            app = _make_app(settings)
-            app.state.service = service
+    with _listener(settings.host, settings.port) as listener:
+        async with aclosing(Service(settings)) as service:
             config = uvicorn.Config(
-                app,
+                _make_app(service),
                 lifespan="off",
                 ws="none",
                 # Its logs hold addresses, and so texts.
@@ -51,8 +44,9 @@ async def serve(settings: ServiceSettings, port: int, on_ready: Callable[[str], 
                 access_log=False,
                 server_header=False,
                 proxy_headers=False,
-                h11_max_incomplete_event_size=_LONGEST_HEAD,
-                timeout_graceful_shutdown=_SECONDS_TO_SHUT_DOWN,
+                # GET /api/continuation has its text in the address.
+                h11_max_incomplete_event_size=1 << 20,
+                timeout_graceful_shutdown=3,
                 timeout_keep_alive=75,
             )
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
@@ -60,7 +54,7 @@ async def serve(settings: ServiceSettings, port: int, on_ready: Callable[[str], 
             await uvicorn.Server(config).serve([listener])
 
 
-def _make_app(settings: ServiceSettings) -> FastAPI:
+def _make_app(service: Service) -> FastAPI:
     app = FastAPI(
         title="Cotejar",
         summary="Checked results from language models.",
@@ -71,15 +65,14 @@ def _make_app(settings: ServiceSettings) -> FastAPI:
         redoc_url=None,
         telemetry=_NO_TELEMETRY,
         redirect_slashes=False,
-        exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse},
+        exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse_invalid},
     )
-    refused: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure, "description": "Refused, with the reason"}}
-    app.include_router(chat_completions.router, responses={"default": {"description": "OpenAI's error"}})
-    for module in (json_routes, jobs, rows, teaching, labels, sheets, runs):
-        app.include_router(module.router, responses=refused, dependencies=[Depends(_known)])
+    app.state.service = service
+    for module in (chat, answers, jobs, records, audit, downloads, teaching):
+        app.include_router(module.router)
     for path in ("/", "/docs", "/page/{name:path}"):
         app.add_route(path, _page_file)
-    app.add_middleware(Guard, settings)
+    app.add_middleware(Guard, service.settings)
     return app
 
 
@@ -99,28 +92,18 @@ def _spanish() -> dict[Any, Any]:
         return {message.id: message.string for message in read_po(file) if message.id}
 
 
-async def _known(request: Request) -> None:
-    """A misspelt filter or option in the query would otherwise be ignored."""
-    route = request.scope["route"].dependant
-    listed = {
-        name
-        for part in (route, *route.dependencies)
-        for field in part.query_params
-        for name in _names(field.field_info.annotation) or [field.alias]
-    }
-    if unknown := request.query_params.keys() - listed:
-        raise Refusal(422, tr("{name}: there is no such parameter.", name=min(unknown)[:40]))
+async def _refuse(request: Request, error: HTTPException) -> Response:
+    return error_reply(Refusal(error.status_code, error.detail, error.headers), request.url.path)
 
 
-def _names(kind: object) -> list[str | None]:
-    """Of parameters that are declared as one model."""
-    return [name for own, field in getattr(kind, "model_fields", {}).items() for name in (own, field.alias)]
-
-
-async def _refuse(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return error_reply(Refusal(error.status_code, error.detail, error.headers), request.url.path)
-    return error_reply(invalid(cast(RequestValidationError, error).errors()), request.url.path)
+async def _refuse_invalid(request: Request, error: RequestValidationError) -> Response:
+    """Names the fields, and never repeats their values."""
+    faults = []
+    for one in error.errors()[:3]:
+        field = ".".join(str(step)[:40] for step in one["loc"][1:7]) or THE_BODY
+        fault = tr("there is no such field") if one["type"] == "extra_forbidden" else one["msg"]
+        faults.append(joined(": ", [field, fault]))
+    return error_reply(Refusal(422, joined("; ", faults) + "."), request.url.path)
 
 
 def _listener(host: str, port: int) -> socket.socket:

@@ -7,24 +7,18 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator
 
-from cotejar.errors import (
-    BudgetExceeded,
-    CotejarError,
-    InputError,
-    ModelError,
-    ModelUnavailable,
-    StorageError,
-    describe_unexpected,
-)
-from cotejar.messages import Language, Phrase, for_people
+from cotejar import errors
+from cotejar.messages import Language, Phrase, for_people, tr
 
 log = logging.getLogger(__name__)
 
+THE_BODY = tr("The body")
 # Callers who name no language get the messages that the command prints.
 _page_language: ContextVar[Language | None] = ContextVar("language", default=None)
+page_language = _page_language.get
 
 
-class Refusal(CotejarError):
+class Refusal(errors.CotejarError):
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None, **details: object) -> None:
         super().__init__(message)
         self.status, self.headers, self.details = status, dict(headers or {}), details
@@ -38,17 +32,17 @@ def as_refusal(error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
-        case StorageError():
+        case errors.StorageError():
             return Refusal(507, str(error))
-        case InputError():
+        case errors.InputError():
             return Refusal(400, str(error))
-        case BudgetExceeded():
+        case errors.BudgetExceeded():
             return Refusal(402, str(error))
-        case ModelUnavailable(rate_limited=True):
+        case errors.ModelUnavailable(rate_limited=True):
             return Refusal(429, str(error), {"Retry-After": f"{error.retry_after or 5:.0f}"})
-        case CotejarError():
-            return Refusal(502 if isinstance(error, ModelError) else 503, str(error))
-    message = describe_unexpected(error)
+        case errors.CotejarError():
+            return Refusal(502 if isinstance(error, errors.ModelError) else 503, str(error))
+    message = errors.describe_unexpected(error)
     log.error(message)
     return Refusal(500, message)
 
@@ -57,10 +51,6 @@ def choose_language(headers: Mapping[str, str]) -> None:
     """For the rest of this request."""
     asked = headers.get("X-Cotejar-Language", "").lower()[:2]
     _page_language.set(next((code for code in get_args(Language) if code == asked), None))
-
-
-def page_language() -> Language | None:
-    return _page_language.get()
 
 
 def said(message: str) -> str:

@@ -2,11 +2,10 @@
 
 import asyncio
 import hmac
-import ipaddress
 import re
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from tempfile import SpooledTemporaryFile
 
 from starlette.datastructures import Headers
@@ -18,17 +17,13 @@ from cotejar.messages import tr
 from cotejar.sandbox.base import MEGABYTE
 from cotejar.server.errors import Refusal, as_refusal, busy, choose_language
 from cotejar.server.replies import error_reply
-from cotejar.server.settings import (
-    MAX_JSON_BYTES,
-    MAX_REQUESTS_AT_ONCE,
-    MAX_UPLOADS_WAITING,
-    ServiceSettings,
-    is_loopback,
-)
+from cotejar.server.settings import MAX_JSON_BYTES, ServiceSettings, address_of, is_loopback
 from cotejar.util.token import CHALLENGE_HEADER, PROOF_HEADER, proof
 
-_UPLOAD_ROUTES = ("/api/extract", "/api/preview", "/api/code", "/api/learn", "/api/fill", "/api/suggest")
-
+_MOST_REQUESTS = 512
+# These routes hold whole files in memory, so few are answered at once. More wait in the temporary folder.
+_WITH_FILES = re.compile(r"/api/(extract|preview|code|learn|fill|suggest|jobs/[^/]+/(download|rows/[^/]+/parts/.*))")
+_FILES_AT_ONCE, _FILES_WAITING = 4, 32
 _WHERE_THE_TOKEN_IS = tr(
     "Send the token as Authorization: Bearer TOKEN. It is the service's COTEJAR_TOKEN, or else ends the link that "
     "'cotejar serve' printed."
@@ -57,13 +52,12 @@ class Guard:
         self._settings = settings
         self._is_public = not is_loopback(settings.host)
         own = [settings.host, socket.gethostname()] if self._is_public else []
-        self._names = {name.lower() for name in (*settings.allowed_hosts, *own)}
+        self._names = {name.lower() for name in (*settings.allow_host, *own)}
         self._at_once = 0
-        self._bodies = Bodies(MAX_UPLOADS_WAITING * settings.max_upload_mb * MEGABYTE)
+        self._bodies = Bodies(_FILES_WAITING * settings.max_upload_mb * MEGABYTE)
+        self._turn = asyncio.Semaphore(_FILES_AT_ONCE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
         has_begun = False
 
         async def send_safely(message: Message) -> None:
@@ -77,7 +71,11 @@ class Guard:
             headers = Headers(scope=scope)
             choose_language(headers)
             self._admit(headers, scope)
-            async with self._bodies.received(receive, self._most_bytes(headers, scope["path"])) as whole:
+            most, has_files = self._settings.max_upload_mb * MEGABYTE, _WITH_FILES.fullmatch(scope["path"])
+            most = most if has_files else min(most, MAX_JSON_BYTES)
+            if int(headers.get("content-length", 0)) > most:
+                raise _too_large(most)
+            async with self._bodies.received(receive, most) as whole, self._turn if has_files else nullcontext():
                 await self._app(scope, whole, send_safely)
         except ClientDisconnect:
             pass
@@ -87,7 +85,6 @@ class Guard:
                 await error_reply(refusal, scope["path"])(scope, receive, send_safely)
         finally:
             self._at_once -= 1
-        return None
 
     def _admit(self, headers: Headers, scope: Scope) -> None:
         is_api = scope["path"].startswith(("/api", "/v1"))
@@ -105,26 +102,15 @@ class Guard:
                 if (challenge := headers.get(CHALLENGE_HEADER)) and is_loopback(scope["server"][0]):
                     told[PROOF_HEADER] = proof(token, challenge, scope["server"])
                 raise Refusal(401, _WHERE_THE_TOKEN_IS, told)
-        if self._at_once > MAX_REQUESTS_AT_ONCE:
-            raise busy(tr("The service is answering {most} requests already.", most=MAX_REQUESTS_AT_ONCE))
+        if self._at_once > _MOST_REQUESTS:
+            raise busy(tr("The service is answering {most} requests already.", most=_MOST_REQUESTS))
 
     def _is_own(self, host: str) -> bool:
         """A name could be one that another site has pointed here. An address can't."""
         if not (found := _HOST.fullmatch(host)):
             return False
         name = found[1] or found[2]
-        try:
-            is_address = bool(ipaddress.ip_address(name))
-        except ValueError:
-            is_address = False
-        return is_loopback(name) or name in self._names or (is_address and self._is_public)
-
-    def _most_bytes(self, headers: Headers, path: str) -> int:
-        most = self._settings.max_upload_mb * MEGABYTE
-        most = most if path in _UPLOAD_ROUTES or path.endswith("/download") else min(most, MAX_JSON_BYTES)
-        if int(headers.get("content-length", 0)) > most:
-            raise _too_large(most)
-        return most
+        return is_loopback(name) or name in self._names or (self._is_public and address_of(name) is not None)
 
 
 class Bodies:

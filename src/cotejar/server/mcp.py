@@ -43,8 +43,8 @@ from cotejar.options import (
 from cotejar.outcome import Outcome
 from cotejar.planner.api import aplan
 from cotejar.run import Host, hosted_by
+from cotejar.schema.loading import parse_fields
 from cotejar.server.errors import as_refusal
-from cotejar.server.jobs.uploads import schema_of
 from cotejar.task import Task
 from cotejar.util.files import read_text_file
 
@@ -179,7 +179,7 @@ class Tools:
                 raise InputError(tr("Give either a `reader`, or `labels` to learn one from."))
             if model:
                 options |= {"model": NO_MODEL, "base_url": None, "fallback": None}
-            job = await asyncio.to_thread(ExtractionJob, schema_of(fields, schema), options)
+            job = await asyncio.to_thread(ExtractionJob, schema if fields is None else parse_fields(fields), options)
             if tables:
                 job.task = await asyncio.to_thread(_with_reader, job.task, tables, warn)
             written = folder.taken(OutputOptions, given)
@@ -225,9 +225,7 @@ class Tools:
             if output.exists() and not overwrite:
                 raise InputError(tr("{name} exists. Choose another output, or pass overwrite.", name=output.name))
             options["ledger"] = self._options.get("ledger")
-            done = await asyncio.to_thread(
-                fill_file, path, fields and schema_of(fields, None), options, warnings.append
-            )
+            done = await asyncio.to_thread(fill_file, path, fields and parse_fields(fields), options, warnings.append)
             return done.as_json() | {"output": folder.relative(done.output), "warnings": warnings}
 
     @_offering(InputOptions)

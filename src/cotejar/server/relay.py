@@ -17,9 +17,8 @@ from cotejar.models.hosted.failures import failure_in
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.hosted.transport import Response
 from cotejar.models.wrappers.base import Wrapper
-from cotejar.server.replies import as_json
+from cotejar.server.replies import EVENTS, event
 
-EVENTS = "text/event-stream"
 DONE = b"data: [DONE]\n\n"
 
 _AFTER_EVENT = re.compile(rb"(?<=\n\n)|(?<=\n\r\n)")
@@ -59,10 +58,6 @@ class Relay(Wrapper):
             # The caller has the reply, whatever it is worth, so it is never asked for again.
             self._stream.may_be_continued = False
             return Reply("", Stop.END, Usage(1, most_input_tokens(request), request.max_output_tokens, None))
-
-
-def event(content: object) -> bytes:
-    return b"data: " + as_json(content) + b"\n\n"
 
 
 class Stream:

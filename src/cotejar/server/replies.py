@@ -4,16 +4,19 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from starlette.responses import Response
 
-from cotejar import outcome as outcomes
+from cotejar.outcome import KINDS, Objection, Outcome, ReadBy
 from cotejar.server.errors import Refusal, Said, WithPhrases, page_language, said
 from cotejar.server.requests import Shape
+from cotejar.text.message import Part
 
+EVENTS = "text/event-stream"
+MOST_WARNINGS = 20
 # JSON may hold a number that a float can't, which Python would write back as a word that JSON doesn't have.
 _AS_JSON = {"Infinity": "1e999", "NaN": "null"}
 _STRING_OR_NOT_JSON = re.compile(r'"(?:[^"\\]++|\\.)*+"|Infinity|NaN')
@@ -23,7 +26,31 @@ JobKind = Literal["extract", "code", "plan"]
 RowStatus = Literal["saved", "rejected", "pending"]
 
 
-class Failure(Shape):
+def _objections(objections: Sequence[Objection]) -> list[dict[str, Any]]:
+    """The page words the field itself, so it gets each one's `message` apart."""
+    found = [one.as_json() for one in objections]
+    for shown, one in zip(found, objections, strict=True):
+        if page_language() and (kind := KINDS.get(one.code)):
+            shown["message"] = said(kind.wording.format(**one.params))
+    return found
+
+
+Objections = Annotated[list[dict[str, Any]], BeforeValidator(_objections)]
+
+
+class Reply(Shape):
+    """A field that holds another reply may be given the library's own object."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    @classmethod
+    def of(cls, *sources: object, **given: Any) -> Self:
+        """The fields that are not given are the attributes of that name of the last source that has one."""
+        found = {name: getattr(one, name) for one in sources for name in cls.model_fields if hasattr(one, name)}
+        return cls(**found | given)
+
+
+class Failure(Reply):
     success: Literal[False] = False
     error: str
     reason: str | None = Field(None, description="For a correction, as for a reject")
@@ -32,7 +59,7 @@ class Failure(Shape):
     confirmable: bool | None = Field(None, description="Whether `confirm` would save that correction")
 
 
-class Paid(Shape):
+class Paid(Reply):
     calls: int
     input_tokens: int
     output_tokens: int
@@ -42,12 +69,12 @@ class Paid(Shape):
 class Answered(Paid):
     success: bool
     error: str | None
-    model: str | None
-    fallback: bool = Field(description="The fallback model answered")
-    recorded: bool = Field(description="A recording answered, not a live model")
+    model: str | None = None
+    fallback: bool = Field(False, description="The fallback model answered")
+    recorded: bool = Field(False, description="A recording answered, not a live model")
 
 
-class Check(Shape):
+class Check(Reply):
     is_incomplete: bool
     status: Literal["complete", "truncated", "malformed"]
     position: int
@@ -58,8 +85,8 @@ class Completion(Answered):
     complete_json: Any = Field(description="Null unless `success`")
     complete_text: str | None
     method: Literal["none", "closed", "continued"]
-    dropped: dict[str, Any] | None
-    open: list[dict[str, Any]]
+    dropped: Any = Field(description="The `path` and `text` of what was left out, or null")
+    open: list[Any] = Field(description="The `kind` and `path` of each container that was closed")
     partial: bool = Field(description="True for anything closed, since the model may have had more to say")
     proven: bool = Field(True, description="False when a join rests on the grammar alone")
 
@@ -70,25 +97,20 @@ class Conversation(Answered):
     proven: bool = Field(True, description="False when a join rests on the grammar alone")
 
 
-class Segment(Shape):
+class Segment(Reply):
     name: str
     description: str
     needs: list[str]
     quote: str = Field(description="As it stands in the content")
 
 
-class Reject(Shape):
+class Reject(Reply):
     reason: str
     detail: Said
     field: str | None
     draft: dict[str, Any] | None = Field(None, description="The record as it was read")
-    objections: list[dict[str, Any]] = Field([], description="Each has `path`, `code`, `params` and `spans`")
+    objections: Objections = Field([], description="Each has `path`, `code`, `params` and `spans`")
     confidences: dict[str, float] = Field({}, description="By field, where the reader can tell")
-
-    @classmethod
-    def of(cls, rejection: outcomes.Rejection) -> "Reject":
-        told = {name: getattr(rejection, name) for name in ("reason", "detail", "field", "draft")}
-        return cls(**told, objections=_objections(rejection.objections), confidences={**rejection.confidences})
 
 
 class Segments(Answered):
@@ -109,24 +131,19 @@ class Job(Paid):
     result: WithPhrases | None = Field(description="As the command prints it with --json")
 
 
-class Jobs(Shape):
+class Jobs(Reply):
     jobs: list[Job]
 
 
-class Record(Shape):
+class Record(Reply):
     data: dict[str, Any]
     evidence: dict[str, Any] = Field(description="`spans` count Unicode code points of the text")
     confidence: float | None
     review: list[str] = Field(default=[], description="Under `keepDoubtful`, the fields that a person should look at")
-    objections: list[dict[str, Any]] = Field(default=[], description="What spoke against those")
-
-    @classmethod
-    def of(cls, record: outcomes.Record[Any]) -> "Record":
-        told = {name: getattr(record, name) for name in ("data", "evidence", "confidence", "review")}
-        return cls(**told, objections=_objections(record.objections))
+    objections: Objections = Field(default=[], description="What spoke against those")
 
 
-class Row(Shape):
+class Row(Reply):
     position: int = Field(description="From 0, in input order")
     id: str
     text: str
@@ -135,46 +152,36 @@ class Row(Shape):
     rejections: list[Reject]
     corrected: bool
     approved: bool = Field(False, description="The person who settled it changed nothing")
-    parts: list[dict[str, Any]] = Field(description="The `start` and `end` of what each `file` and `page` gave")
+    parts: list[Part] = Field(description="The `start` and `end` of what each `file` and `page` gave")
     fallback: bool
     recorded: bool
-    read_by: outcomes.ReadBy | None
+    read_by: ReadBy | None
     failure: Said | None = Field(description="Why a pending text got no answer when it was tried")
 
     @classmethod
-    def of(cls, position: int, outcome: outcomes.Outcome[Any], **more: Any) -> Self:
-        marks = ("id", "status", "corrected", "fallback", "recorded", "read_by")
-        return cls(
-            position=position,
-            text=outcome.text.text,
-            parts=[*map(asdict, outcome.text.parts)],
-            records=[*map(Record.of, outcome.records)],
-            rejections=[Reject.of(rejection) for rejection in outcome.rejections],
-            failure=outcome.pending or None,
-            **{name: getattr(outcome, name) for name in marks},
-            **more,
-        )
+    def at(cls, position: int, outcome: Outcome[Any], **more: Any) -> Self:
+        return cls.of(outcome, outcome.text, position=position, failure=outcome.pending or None, **more)
 
 
-class Value(Shape):
+class Value(Reply):
     value: Any
 
 
-class Rows(Shape):
+class Rows(Reply):
     total: int
     offset: int = Field(description="How many of the `total` come before these")
     rows: list[Row]
 
 
-class Lines(Shape):
+class Lines(Reply):
     lines: list[tuple[int, int]] = Field(description="A row's position, and a place among its records and rejections")
 
 
-class Reviewed(Shape):
+class Reviewed(Reply):
     left: list[int] = Field(description="The positions that need more than a yes, such as a value that fails a check")
 
 
-class Page(Shape):
+class Page(Reply):
     picture: str = Field(description="A JPEG, in base64")
     words: list[tuple[str, float, float, float, float]] = Field(description="Left, top, right and bottom, from 0 to 1")
 
@@ -183,23 +190,23 @@ class Label(Row):
     suspect: list[str] = Field(description="The fields in which it looks wrong")
 
 
-class Labels(Shape):
+class Labels(Reply):
     rows: list[Label] = Field(description="Suspect ones first, then the newest. A `position` is the label's number")
     form: dict[str, Any] = Field(description="The task's `schema`, `fields`, `columns` and `many`")
 
 
-class Dealt(Shape):
+class Dealt(Reply):
     position: int
     record: int
     id: str
     text: str
-    parts: list[dict[str, Any]]
+    parts: list[Part]
     saved: Record
     right: bool | None
     corrected: bool = Field(description="A person has since saved something else for its text")
 
 
-class Audit(Shape):
+class Audit(Reply):
     sample: list[Dealt]
     left: int = Field(description="Saved records that have not been dealt")
     marked: int
@@ -209,7 +216,7 @@ class Audit(Shape):
     high: float
 
 
-class Meter(Shape):
+class Meter(Reply):
     settled: float | None = Field(description="The share of texts that the reader would settle; null with few labels")
     range: tuple[float, float] | None = Field(None, description="Its 95% interval")
     wrong: float | None = Field(description="The share of those that would be wrong, by cross-validation")
@@ -219,18 +226,18 @@ class Meter(Shape):
     suspects: list[dict[str, Any]] = Field([], description="The `label` and `field` that look wrong, likeliest first")
 
 
-class Task(Shape):
+class Task(Reply):
     name: str
-    changed: str
-    fields: list[str]
-    labels: int
-    meter: Meter | None = Field(description="Null while it has no reader")
-    lesson: str | None = Field(description="Its newest job that is held for teaching")
+    changed: str = ""
+    fields: list[str] = Field([])
+    labels: int = 0
+    meter: Meter | None = Field(None, description="Null while it has no reader")
+    lesson: str | None = Field(None, description="Its newest job that is held for teaching")
     learning: bool = False
     error: Said | None = Field(None, description="Why no reader could be learnt")
 
 
-class Tasks(Shape):
+class Tasks(Reply):
     tasks: list[Task]
 
 
@@ -244,18 +251,18 @@ class Taught(Row):
     guess: list[Record] | None = Field(description="The reader's best guess; empty for no record, null for none")
 
 
-class Lesson(Shape):
+class Lesson(Reply):
     task: Task
     rows: list[Taught] = Field(description="The texts to label next, the most useful first")
 
 
-class Filled(Shape):
+class Filled(Reply):
     file: dict[str, str] = Field(description="The finished sheet's `name` and `base64`")
     result: WithPhrases = Field(description="As `cotejar fill --json` prints it")
     lines: list[Said]
 
 
-class Suggested(Shape):
+class Suggested(Reply):
     fields: str
     json_schema: dict[str, Any] = Field(alias="schema")
 
@@ -275,12 +282,12 @@ class PastRun(Paid):
     steps: list[dict[str, Any]] | None = Field(None, description="Replies used, by step and model")
 
 
-class PastRuns(Shape):
+class PastRuns(Reply):
     total: int
     runs: list[PastRun]
 
 
-class Offer(Shape):
+class Offer(Reply):
     version: str
     models: list[str] = Field(description="The first is the default; PROVIDER:* stands for any of a provider's")
     embedded: bool = Field(description="The default model runs in the service, so texts go nowhere")
@@ -302,30 +309,24 @@ def reply(content: object, status: int = 200, headers: Mapping[str, str] | None 
 
 def error_reply(refusal: Refusal, path: str) -> Response:
     if not path.startswith("/v1/"):
-        return reply(
-            {"success": False, "error": said(str(refusal)), **refusal.details}, refusal.status, refusal.headers
-        )
-    kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
-    error = {"message": str(refusal), "type": kind, "param": None, "code": None}
-    return reply({"error": error}, refusal.status, refusal.headers)
+        content = {"success": False, "error": said(str(refusal)), **refusal.details}
+    else:
+        kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
+        content = {"error": {"message": str(refusal), "type": kind, "param": None, "code": None}}
+    return reply(content, refusal.status, refusal.headers)
 
 
-def attachment(name: str) -> dict[str, str]:
-    """Headers under which a browser saves the content and never shows it."""
+def event(content: object) -> bytes:
+    return b"data: " + as_json(content) + b"\n\n"
+
+
+def attachment(name: str, content: bytes, headers: Mapping[str, str] | None = None) -> Response:
+    """A browser saves it and never shows it."""
     disposition = f"attachment; filename*=UTF-8''{quote(name.rpartition('/')[2], safe='', errors='replace')}"
-    return {"Content-Disposition": disposition, "Content-Type": "application/octet-stream"}
+    return Response(content, 200, {"Content-Disposition": disposition, **(headers or {})}, "application/octet-stream")
 
 
-def _objections(objections: Sequence[outcomes.Objection]) -> list[dict[str, Any]]:
-    """The page words the field itself, so it gets each one's `message` apart."""
-    found = [one.as_json() for one in objections]
-    for shown, one in zip(found, objections, strict=True):
-        if page_language() and (kind := outcomes.KINDS.get(one.code)):
-            shown["message"] = said(kind.wording.format(**one.params))
-    return found
-
-
-def _fields(shape: object) -> dict[str, Any]:
+def _fields(shape: Any) -> dict[str, Any]:
     if not isinstance(shape, BaseModel):
-        raise TypeError(type(shape).__name__)
+        return asdict(shape)
     return {field.alias or name: getattr(shape, name) for name, field in type(shape).model_fields.items()}

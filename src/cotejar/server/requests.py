@@ -1,12 +1,15 @@
-"""What callers may say. No field is a path, an address or a secret.
+"""What callers may say, and the task, texts and files that it stands for. No field is a path, an address or a secret.
 
 A request has the options that `options.py` offers to the service, and fields of its own for what it uploads.
 """
 
 import base64
-import binascii
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, create_model, model_serializer
@@ -14,18 +17,25 @@ from pydantic.alias_generators import to_camel
 
 from cotejar import options
 from cotejar.errors import InputError
+from cotejar.extraction.setup import prepare_task
+from cotejar.inputs.api import read_texts
+from cotejar.inputs.stream import no_room
+from cotejar.inputs.table import ReadOptions, Warn
 from cotejar.messages import for_people, tr
 from cotejar.options import SERVICE, Effort, JsonObject, Option, offered
-from cotejar.server.bodies import MAX_FILES
+from cotejar.schema.loading import parse_fields
+from cotejar.task import Task
+from cotejar.text.message import Text
+from cotejar.util.files import scratch_folder
 
-MAX_CONTENT_CHARACTERS = 1_000_000
-MAX_AUDITED = 1000
-_MOST = 10**12
+MAX_FILES = 1000
+MAX_NUMBER = 10**12
 _UNUSABLE_NAME = re.compile(r"\.*|.*[\x00-\x1f\ud800-\udfff].*", re.DOTALL)
 _BUDGETS = ("max_output_tokens", "max_calls", "max_tokens", "max_cost", "deadline")
 
 S = TypeVar("S", bound="WithOptions")
 Name = Annotated[str, Field(max_length=200)]
+Place = Annotated[int, Field(ge=0, le=MAX_NUMBER)]
 SiteUrl = Annotated[str | None, Field(max_length=2000, description="Context for the prompt. It is never fetched")]
 
 
@@ -59,7 +69,7 @@ def _field(option: Option) -> tuple[Any, Any]:
     kind = option.kind if option.choices else kinds[option.kind]
     # A budget that is left out is the service's own.
     default = [] if option.kind == list[str] else None if option.name in _BUDGETS else option.default
-    limits: Any = {} if option.least is None else {"ge": option.least, "le": option.most or _MOST}
+    limits: Any = {} if option.least is None else {"ge": option.least, "le": option.most or MAX_NUMBER}
     # The help of --no-mask and its like tells what false does.
     description = f"If false: {option.help}" if default is True else for_people(option.help, "en")
     return kind | None if default is None else kind, Field(default, description=description, **limits)
@@ -94,7 +104,7 @@ class ConversationRequest(WithModel):
 
 
 class SegmentsRequest(WithModel):
-    content: str = Field(max_length=MAX_CONTENT_CHARACTERS, description="A site's text or HTML")
+    content: str = Field(max_length=1_000_000, description="A site's text or HTML")
     site_url: SiteUrl = None
 
 
@@ -116,7 +126,7 @@ class Upload(Shape):
             raise InputError(tr("{name} needs either `content` or `base64`.", name=self.base_name))
         try:
             return self.content if self.content is not None else base64.b64decode(self.base64 or "", validate=True)
-        except (binascii.Error, ValueError):
+        except ValueError:
             raise InputError(tr("The `base64` of {name} is not base64.", name=self.base_name)) from None
 
     @model_serializer
@@ -143,16 +153,36 @@ class JobRequest(WithModel):
     fresh: bool = False
 
 
-@_offering(options.TaskOptions, "instructions", "many", "rule", "unique", "keep_doubtful")
-class Definition(WithOptions):
-    """What a task keeps under its name."""
-
+class WithSchema(WithOptions):
     fields: str | None = Field(None, examples=["item:str, quantity:int 1..20"])
     json_schema: JsonObject | None = Field(None, alias="schema")
+
+    @property
+    def has_schema(self) -> bool:
+        return self.fields is not None or self.json_schema is not None
+
+    def as_schema(self) -> Mapping[str, Any]:
+        """Never a string, which could name a file or a module."""
+        if (self.fields is None) == (self.json_schema is None):
+            raise InputError(tr("Say what to extract with either `fields` or `schema`."))
+        return parse_fields(self.fields or "") if self.json_schema is None else self.json_schema
+
+
+@_offering(options.TaskOptions, "instructions", "many", "rule", "unique", "keep_doubtful")
+class Definition(WithSchema):
+    """What a task keeps under its name."""
+
     compute: dict[str, str] | list[str] = Field({}, description="Expressions by field, or NAME=EXPRESSION")
-    catalogue: dict[Name, Upload] = Field(
-        {}, description="A table for each field. In a form, the file `catalogue.FIELD`"
-    )
+    catalogue: dict[Name, Upload] = Field({}, description="A table by field. In a form, the file `catalogue.FIELD`")
+
+    def as_task(self) -> Task:
+        """A reader that is still to be learnt from the task's labels is left out."""
+        given: Any = self.model_dump(include=options.TaskOptions.__annotations__.keys() - {"reader", "catalogue"})
+        readers = [reader] if isinstance(reader := getattr(self, "reader", None), Upload) else []
+        files = {f"{at}/{one.base_name}": one.data for at, one in enumerate([*self.catalogue.values(), *readers])}
+        with written(files) as paths:
+            given["catalogue"] = dict(zip(self.catalogue, paths, strict=False))
+            return prepare_task(self.as_schema(), reader=paths[-1] if readers else None, **given)
 
 
 class TaskRequest(Definition):
@@ -164,6 +194,12 @@ class TaskRequest(Definition):
 class Reading(WithOptions):
     encoding: str | None = Field(None, pattern=r"^[A-Za-z0-9_ -]{1,40}$")
 
+    def reading(self, own: "Reading | None" = None) -> ReadOptions:
+        """`own` has those that differ for one file."""
+        given = self.model_dump(include=set(Reading.model_fields))
+        given |= own.model_dump(exclude_defaults=True) if own else {}
+        return ReadOptions(**given | {"keep_columns": tuple(dict.fromkeys(given["keep_columns"]))})
+
 
 class Files(Shape):
     files: list[Upload] = Field([], max_length=MAX_FILES)
@@ -172,17 +208,28 @@ class Files(Shape):
 class Inputs(Reading, Files):
     per_file: dict[str, Reading] = Field({}, description="By a file's name, the options of reading that differ for it")
 
+    @property
+    def kept_columns(self) -> list[str]:
+        return [*{name: None for one in (self, *self.per_file.values()) for name in one.keep_columns}]
+
+    def texts_in_files(self, warn: Warn) -> Generator[Text, None, None]:
+        if strays := self.per_file.keys() - {file.base_name for file in self.files}:
+            raise InputError(tr("`perFile` names {name!r}, which is not among the `files`.", name=min(strays)[:80]))
+        with written(by_name(self.files)) as paths:
+            for reading, alike in groupby(paths, lambda path: self.reading(self.per_file.get(path.name))):
+                for text in read_texts(list(alike), replace(reading, among_others=len(paths) > 1), warn):
+                    # An upload's folder is another each time.
+                    yield replace(text, origin=text.origin and replace(text.origin, file=Path(text.origin.file).name))
+
 
 class SuggestRequest(Inputs, WithModel):
     texts: list[str] = Field([], examples=[["Mandad 4 gomas."]])
 
 
 @_offering(options.FillOptions)
-class FillRequest(Reading, Files):
+class FillRequest(Reading, WithSchema, Files):
     """The first file is the sheet. Any others are the documents that a column of it names."""
 
-    fields: str | None = None
-    json_schema: JsonObject | None = Field(None, alias="schema")
     file_column: Name | None = None
 
 
@@ -192,7 +239,7 @@ class ExtractRequest(Inputs, TaskRequest, JobRequest):
     examples: list[Example] = Field([])
     escalate: Name | None = Field(None, description="A second model, which the service must allow")
     reader: bool | Upload = Field(False, description="A reader's file, or true for one learnt from the task's labels")
-    limit: int | None = Field(None, ge=1, le=_MOST, description="Take only the first so many texts")
+    limit: int | None = Field(None, ge=1, le=MAX_NUMBER, description="Take only the first so many texts")
     start: bool = Field(True, description="False holds the texts unread, for teaching")
 
 
@@ -200,10 +247,6 @@ class ExtractRequest(Inputs, TaskRequest, JobRequest):
 class LearnRequest(Reading, TaskRequest, Files):
     labels: list[Example] = Field([], description="With those in `files`, they are added to the task's")
     columns: dict[Name, Name] = Field({}, description="The fields to take from `files`, each with its column")
-
-
-class RereadRequest(Shape):
-    model: bool = Field(False, description="Give the language model what the reader is unsure of")
 
 
 @_offering(options.AgentOptions)
@@ -215,10 +258,19 @@ class CodeRequest(Files, JobRequest):
     sandbox_timeout: float | None = Field(None, description="No more than the service's")
     sandbox_memory: int | None = Field(None, description="In MB; no more than the service's")
 
+    @property
+    def program(self) -> str | None:
+        # With a line break it is code, and never the name of a file.
+        return self.initial_code and self.initial_code + "\n"
+
 
 @_offering(options.PlannerOptions)
 class PlanRequest(JobRequest):
     mission: str
+
+    @property
+    def own_options(self) -> Any:
+        return self.model_dump(include=set(options.PlannerOptions.__annotations__))
 
 
 class CorrectionRequest(Shape):
@@ -226,23 +278,34 @@ class CorrectionRequest(Shape):
     confirm: StrictBool = Field(False, description="Accept values that are not in the text")
 
 
-class ReviewRequest(Shape):
-    positions: list[Annotated[int, Field(ge=0, le=_MOST)]] = Field(max_length=1000)
-    verdict: Literal["accept", "refuse", "undo"] = Field(description="To refuse is to say that a text holds no record")
-
-
-class DealRequest(Shape):
-    size: int = Field(30, ge=1, le=MAX_AUDITED, description="How many more records to deal")
-
-
-class MarkRequest(Shape):
-    right: StrictBool | None
-
-
 @_offering(options.OutputOptions)
 class DownloadQuery(WithOptions):
-    model_config = ConfigDict(extra="ignore")
-
     format: Literal["json", "jsonl", "csv", "tsv", "xlsx"] = "json"
     table: Literal["records", "rejects"] = "records"
     keyed: bool = Field(False, description="With the column `_key`, by which a later job adds to the file exactly")
+
+
+def by_name(uploads: Iterable[Upload]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for upload in uploads:
+        if upload.base_name in files:
+            raise InputError(tr("Two files are named {name}. Rename one.", name=upload.base_name))
+        files[upload.base_name] = upload.data
+    return files
+
+
+def write_files(files: Mapping[str, bytes], folder: Path) -> list[Path]:
+    try:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(content)
+    except OSError as error:
+        raise no_room(error.strerror) from None
+    return [folder / name for name in files]
+
+
+@contextmanager
+def written(files: Mapping[str, bytes]) -> Iterator[list[Path]]:
+    """Their paths, for as long as they are read."""
+    with scratch_folder() if files else nullcontext(Path()) as folder:
+        yield write_files(files, folder)

@@ -1,175 +1,186 @@
-"""Submitting, following, cancelling and erasing jobs."""
+"""Submitting, following and erasing jobs, and the ledger's runs, those of the command line too."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from typing import Annotated, Any, TypeVar
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from textwrap import shorten
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from cotejar.errors import InputError
-from cotejar.extraction.preview import make_preview
 from cotejar.ledger.database import Database
+from cotejar.ledger.history import History, PastRun
 from cotejar.messages import tr
-from cotejar.models.registry import open_model
-from cotejar.run import new_run_id
+from cotejar.model import Usage
 from cotejar.server import replies
-from cotejar.server.bodies import documented, read_body
-from cotejar.server.errors import said
-from cotejar.server.jobs import coding, extraction, planning
-from cotejar.server.jobs.store import ACTIVE, HELD, RECEIVING, JobStore
-from cotejar.server.jobs.uploads import reading_of, task_of, uploaded
-from cotejar.server.relay import EVENTS, event
-from cotejar.server.replies import reply
-from cotejar.server.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest
-from cotejar.server.state import service_of
+from cotejar.server.errors import Refusal
+from cotejar.server.jobs import ACTIVE, RECEIVING, Job
+from cotejar.server.replies import EVENTS, attachment, event, reply
+from cotejar.server.requests import CodeRequest, ExtractRequest, PlanRequest
+from cotejar.server.routing import A_FILE, AnyJob, Limit, Offset, Serving, routes
+from cotejar.server.service import Service
+from cotejar.server.tasks import forget_readers
+from cotejar.server.work import Coding, Extraction, Planning
 
-# The numbers that routes take in their address.
-Limit = Annotated[int, Query(ge=1, le=1000)]
-Offset = Annotated[int, Query(ge=0, le=10**12)]
-Position = Annotated[int, Path(ge=0, le=10**12)]
+router = routes("Jobs and runs")
 
+Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for its end")]
+Unstarted = Annotated[bool, Query(description="Put first the jobs that have no run yet")]
 
-T = TypeVar("T", bound=JobRequest)
-
-router = APIRouter(prefix="/api", tags=["Jobs"])
-
-_SECONDS_BETWEEN_LOOKS = 0.1
+_NO_SUCH_RUN = tr("There is no such run.")
+_LONGEST_NAME = 80
 
 
-def _submits(shape: type[JobRequest]) -> dict[str, Any]:
-    return {"status_code": 202, "response_model": replies.Job, "openapi_extra": documented(shape, as_form=True)}
-
-
-@router.post("/extract", **_submits(ExtractRequest))
-async def extract(request: Request) -> Response:
+@router.post("/extract", status_code=202, response_model=replies.Job)
+async def extract(service: Serving, body: ExtractRequest) -> Response:
     """Start a job that turns messages into checked records."""
-    return await _submit(request, ExtractRequest, extraction.receive)
+    return _accepted(await service.submit(Extraction, body, start=body.start))
 
 
-@router.post("/code", **_submits(CodeRequest))
-async def code(request: Request) -> Response:
+@router.post("/code", status_code=202, response_model=replies.Job)
+async def code(service: Serving, body: CodeRequest) -> Response:
     """Start a job that writes a program and runs it in a sandbox. The operator must have enabled it."""
-    coding.require_enabled(service_of(request).settings)
-    return await _submit(request, CodeRequest, coding.receive)
+    return _accepted(await service.submit(Coding, body))
 
 
-@router.post("/plan", **_submits(PlanRequest))
-async def plan(request: Request) -> Response:
+@router.post("/plan", status_code=202, response_model=replies.Job)
+async def plan(service: Serving, body: PlanRequest) -> Response:
     """Start a job that makes a plan, with a solver's verdict."""
-    return await _submit(request, PlanRequest, planning.receive)
+    return _accepted(await service.submit(Planning, body))
 
 
-@router.post("/preview", openapi_extra=documented(ExtractRequest, as_form=True))
-async def preview(request: Request) -> Response:
-    """Show how `files` are read, as `cotejar preview --json` does. It calls no model and keeps nothing."""
-    service = service_of(request)
-
-    def read(body: ExtractRequest) -> dict[str, Any]:
-        if not body.files:
-            raise InputError(tr("Send the files to look at in `files`."))
-        options, warnings = service.options_for(body), list[str]()
-        model = open_model(options["model"] or "", base_url=options.get("base_url"))
-        task = task_of(body) if body.fields or body.json_schema else None
-        with uploaded(body.files) as files:
-            paths, reading = [*map(str, files)], reading_of(body)
-            found = make_preview(paths, reading, task, model, mask=body.mask, every_row=False, warn=warnings.append)
-        shown = found.as_json()
-        for described, file in zip(shown["files"], found.files, strict=True):
-            described |= {name: getattr(file.table, name) for name in ("has_header", "sheet", "sheets")}
-            described |= {"read_as": said(file.table.how), "is_mail": bool(file.table.aliases)}
-        return shown | {"warnings": [*map(said, warnings[:20])]}
-
-    async with service.uploads:
-        return reply(await asyncio.to_thread(read, await read_body(request, ExtractRequest)))
+def _accepted(job: Job) -> Response:
+    return reply(job.view(), 202, {"Location": f"/api/jobs/{job.id}"})
 
 
-@router.get("/jobs", response_model=replies.Jobs)
-async def jobs(request: Request, limit: Limit = 50, offset: Offset = 0) -> Response:
+@router.get("/jobs")
+async def jobs(service: Serving, limit: Limit = 50, offset: Offset = 0) -> replies.Jobs:
     """List jobs, newest first."""
-    store = service_of(request).jobs
-    return reply(replies.Jobs(jobs=[store.view(id) for id in store.newest(limit, offset)]))
+    query = "SELECT id FROM jobs WHERE status != ? ORDER BY rowid DESC LIMIT ? OFFSET ?"
+    ids = service.database.select(query, RECEIVING, limit, offset)
+    return replies.Jobs(jobs=[service.job(id).view() for (id,) in ids])
 
 
-@router.get("/jobs/{id}", response_model=replies.Job)
-async def job(
-    request: Request, id: str, wait: Annotated[float, Query(ge=0, le=60, description="Seconds to wait for its end")] = 0
-) -> Response:
+@router.get("/jobs/{id}")
+async def job(service: Serving, job: AnyJob, wait: Wait = 0) -> replies.Job:
     """Get a job's status, progress and result."""
-    store, until = service_of(request).jobs, asyncio.get_running_loop().time() + wait
-    while (view := store.view(id)).status in ACTIVE and asyncio.get_running_loop().time() < until:  # noqa: ASYNC110
-        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-    return reply(view)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(wait):
+            while wait and job.status in ACTIVE:
+                await service.pause(job)
+    return job.view()
 
 
 @router.get("/jobs/{id}/events", response_class=StreamingResponse, responses={200: {"content": {EVENTS: {}}}})
-async def events(request: Request, id: str) -> Response:
+async def events(service: Serving, job: AnyJob) -> Response:
     """Stream the job as server-sent events, whenever it changes and until it ends."""
-    store = service_of(request).jobs
-    store.view(id)
 
     async def changes() -> AsyncIterator[bytes]:
-        last = None
-        while last is None or last.status in ACTIVE:
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS if last else 0)
-            if (view := store.view(id)) != last:
+        yield event(last := job.view())
+        while last.status in ACTIVE:
+            await service.pause(job)
+            if (view := job.view()) != last:
                 yield event(last := view)
 
     return StreamingResponse(changes(), media_type=EVENTS)
 
 
-@router.post("/jobs/{id}/cancel", response_model=replies.Job)
-async def cancel(request: Request, id: str) -> Response:
+@router.post("/jobs/{id}/cancel")
+async def cancel(service: Serving, job: AnyJob) -> replies.Job:
     """Stop a job. What it has settled stays, and it can be resumed."""
-    service = service_of(request)
-    service.jobs.head(id)
-    await service.runner.cancel(id)
-    return reply(service.jobs.view(id))
+    await service.cancel(job)
+    return job.view()
 
 
-@router.post("/jobs/{id}/resume", response_model=replies.Job)
-async def resume(request: Request, id: str) -> Response:
-    """Go on with a job that failed or was cancelled, with its budget anew.
-
-    A code task that used all its attempts starts afresh.
-    """
-    service = service_of(request)
-    job = service.jobs.view(id)
+@router.post("/jobs/{id}/resume")
+async def resume(service: Serving, job: AnyJob) -> replies.Job:
+    """Go on with a job that failed or was cancelled, with its budget anew. Code that used its attempts starts afresh."""
     if (job.kind, job.status) == ("code", "failed") and job.result and not job.result["error"]:
-        service.jobs.start_afresh(id)
+        job.start_afresh()
     if job.status != "done":
-        service.runner.resume(id)
-    return reply(service.jobs.view(id))
+        service.resume(job)
+    return job.view()
 
 
 @router.delete("/jobs/{id}", status_code=204)
-async def erase(request: Request, id: str) -> Response:
+def erase_job(service: Serving, job: AnyJob) -> None:
     """Erase a job that has ended, with its texts, its corrections and the replies that no other run used."""
-    service = service_of(request)
-    service.jobs.head(id)
-    await service.erase(id)
-    return Response(status_code=204)
+    erase_run(service, job.id)
 
 
-async def _submit(request: Request, shape: type[T], receive: Callable[[JobStore, str, T], None]) -> Response:
-    service, id = service_of(request), new_run_id()
-    with service.runner.place_in_queue():
-        async with service.uploads:
-            body = await read_body(request, shape)
-            # Stored by name, since a later operator may make another one the default.
-            body.model_type, _, body.model_id = str(service.runner.options_for(body)["model"] or "").partition(":")
-            starts = not isinstance(body, ExtractRequest) or body.start
+@router.delete("/runs/{id}", status_code=204)
+def erase_run(service: Serving, id: str) -> None:
+    """Erase a run by its whole id, be it a job or the command's, with the replies that no other run used."""
+    if not (job := service.find(id)) and _run(service.database, id).id != id:
+        raise Refusal(404, _NO_SUCH_RUN)
+    if job and job.status in ACTIVE:
+        raise Refusal(409, tr("The job is still at work. Cancel it first."))
+    service.loaded.cache_clear()
+    forget_readers(service.database, id)
+    History(service.database).forget_exactly([id])
 
-            def store_input(database: Database) -> None:
-                store = JobStore(database)
-                try:
-                    receive(store, id, body)
-                except BaseException:
-                    store.discard(id)
-                    raise
-                store.move(id, [RECEIVING], "queued" if starts else HELD)
 
-            await service.in_thread(store_input)
-    if starts:
-        service.runner.add(id)
-    return reply(service.jobs.view(id), 202, {"Location": f"/api/jobs/{id}"})
+@router.get("/runs")
+def runs(service: Serving, limit: Limit = 20, offset: Offset = 0, unstarted: Unstarted = False) -> replies.PastRuns:
+    """List runs, newest first."""
+    history = History(service.database)
+    query = "SELECT id, kind, created FROM jobs WHERE status != ? AND id NOT IN (SELECT id FROM runs) ORDER BY 3 DESC"
+    listed = [
+        PastRun(id, kind, "", datetime.fromtimestamp(created, UTC), "unfinished", 0, Usage(), 0, {})
+        for id, kind, created in (service.database.select(query, RECEIVING) if unstarted and not offset else ())
+    ]
+    listed += history.runs(limit, offset)
+    return replies.PastRuns(total=history.count(), runs=[_shown(service, run) for run in listed])
+
+
+@router.get("/runs/{id}")
+def run(service: Serving, id: str) -> replies.PastRun:
+    """Get what a run paid, by step, and a code task's attempts or a plan's schedule."""
+    history, found = History(service.database), _run(service.database, id)
+    return _shown(service, found, report=history.report(found.id), steps=history.steps(found.id))
+
+
+@router.get("/jobs/{id}/files/{name:path}", **A_FILE)
+@router.get("/runs/{id}/files/{name:path}", **A_FILE)
+def file(service: Serving, id: str, name: str) -> Response:
+    """Download a file that a code task made."""
+    if (content := History(service.database).file(id, name)) is None:
+        raise Refusal(404, tr("There is no such file."))
+    return attachment(name, content)
+
+
+def _run(database: Database, id: str) -> PastRun:
+    try:
+        return History(database).run(id)
+    except InputError:
+        raise Refusal(404, _NO_SUCH_RUN) from None
+
+
+def _shown(service: Service, run: PastRun, **details: Any) -> replies.PastRun:
+    job = service.find(run.id)
+    if isinstance(job, Extraction):
+        now = job.rows.counts()
+        details["counts"] = {one: now[one] for one in ("saved", "rejected", "pending") if now[one]}
+    return replies.PastRun.of(
+        run,
+        run.usage,
+        started=run.started.isoformat(timespec="seconds"),
+        name=job.column("name") if job else _about(service.database, run),
+        trial=bool(job and job.column("json_extract(result, '$.limit')")),
+        job_status=job and job.status,
+        **details,
+    )
+
+
+def _about(database: Database, run: PastRun) -> str:
+    """What tells a run of the command from the next: the file that it read, or the start of its answer."""
+    if report := History(database).report(run.id):
+        answer = [attempt["output"] for attempt in report.get("attempts", ())[-1:]]
+        names = [*(row["task"] for row in report.get("schedule", ())), *report.get("files", ())] or answer
+    else:
+        ids = database.select("SELECT id FROM outcomes WHERE run = ? ORDER BY rowid LIMIT 1", run.id)
+        names = [id.rpartition(":")[0] or id for (id,) in ids]
+    return shorten(", ".join(dict.fromkeys(names))[:1000], _LONGEST_NAME, placeholder="…")

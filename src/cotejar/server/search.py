@@ -3,14 +3,17 @@
 import json
 import re
 import unicodedata
-from dataclasses import dataclass
 from typing import Any
+
+from pydantic import Field
 
 from cotejar.inputs.dates import is_numeric_date, order_shown_by, parse_date
 from cotejar.inputs.texts import origin_of
 from cotejar.lang import lexicon
-from cotejar.outcome import Outcome
+from cotejar.outcome import Outcome, Reason
 from cotejar.schema.shapes import walk
+from cotejar.server.replies import RowStatus
+from cotejar.server.requests import Name, Shape
 
 _MOST_TERMS = 20
 _MARKS = re.compile("[\u0300-\u036f\ud800-\udfff]")
@@ -22,20 +25,19 @@ _LONG_NUMBER = re.compile(r"\+?(?:[ .-]?\d){7,}")
 _DOUBTED = "!"
 
 
-@dataclass(frozen=True, slots=True)
-class Wanted:
+class Wanted(Shape):
     """A text that is saved in part is rejected too."""
 
-    status: str | None = None
-    reason: str | None = None
-    words: str | None = None
-    field: str | None = None
-    confidence_under: float | None = None
-    doubted: bool = False
+    status: RowStatus | None = None
+    reason: Reason | None = None
+    q: Name | None = Field(None, description="Words that the text, its id or its values all hold")
+    field: Name | None = Field(None, description="Where to look for `q`; alone, the field that is filled or doubted")
+    confidence_under: float | None = Field(None, ge=0, le=1)
+    doubted: bool = Field(False, description="Only those with an objection, as `keepDoubtful` saves them")
 
     @property
     def is_search(self) -> bool:
-        return bool(self.words or self.field or self.doubted) or self.confidence_under is not None
+        return bool(self.q or self.field or self.doubted) or self.confidence_under is not None
 
     def condition(self) -> tuple[str, list[object]]:
         """On `job_rows`; unless it is a search, on `job_counts` too."""
@@ -48,7 +50,7 @@ class Wanted:
             parts.append(("confidence < ?", self.confidence_under))
         if self.doubted:
             parts.append(("instr(facts, ?)", f'"{_DOUBTED}'))
-        words = (self.words or "").strip()
+        words = (self.q or "").strip()
         if self.field:
             is_about_doubts = not words and (self.doubted or self.reason or self.status == "rejected")
             holds, *terms = _holding("value", words) if words else ("1",)

@@ -2,14 +2,14 @@
 
 import json
 import sqlite3
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
-from datetime import date, datetime
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from cotejar.extraction.summary import Counts
 from cotejar.labels.answers import Answers, without_records
@@ -17,14 +17,15 @@ from cotejar.ledger.database import Database
 from cotejar.messages import revived, stored, tr
 from cotejar.outcome import Outcome, Reason
 from cotejar.server.errors import Refusal
-from cotejar.server.jobs.search import Wanted, folded, searchable
-from cotejar.text.message import UNKNOWN, Doubt, Notation, Origin, Part, Text
+from cotejar.server.replies import RowStatus
+from cotejar.server.search import Wanted, searchable
+from cotejar.text.message import Text
 from cotejar.verdicts import read_outcome, write_outcome
 
 _PAGE = 500
 _SELECT = "SELECT position, key, text, outcome, correction, failure FROM job_rows"
 _STANDING = "status, reason, records, words, facts, confidence"
-_NOTATIONS = ("notation", "pile_notation")
+_TEXT = TypeAdapter(Text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,16 +88,6 @@ class JobRows:
             )
             self.recount(connection, "position = ?", position)
 
-    def restart_outcomes(self) -> None:
-        """So that `cotejar runs show` lists each input once, however often the job was started."""
-        with self._database.writing() as connection:
-            connection.execute("DELETE FROM outcomes WHERE run = ?", (self._job,))
-            connection.execute(
-                "INSERT INTO outcomes SELECT job, json_extract(text, '$.id'), status, nullif(reason, '') FROM job_rows "
-                "WHERE job = ? AND status IN ('saved', 'rejected') ORDER BY position",
-                (self._job,),
-            )
-
     def correct(self, answers: Answers, text: Text, correction: Outcome[Any] | None) -> None:
         """Every row with that text is corrected, as it would be in a rerun. None takes the correction back."""
         with self._database.writing() as connection:
@@ -124,40 +115,15 @@ class JobRows:
             return self._read(rows[0])
         raise Refusal(404, tr("The job has no such row."))
 
-    def page(self, wanted: Wanted, after: int | None, offset: int, limit: int) -> tuple[int, int, list[JobRow]]:
-        """How many rows are wanted, how many of them come before this page, and its rows."""
-        select, (condition, values) = self._database.select, wanted.condition()
-        among = f"FROM job_rows WHERE job = ? AND {condition}"
-        if wanted.is_search:
-            self._make_searchable()
-            found = sorted(json.loads(select(f"SELECT json_group_array(position) {among}", self._job, *values)[0][0]))
-            before = offset + (0 if after is None else bisect_right(found, after))
-            return len(found), before, [self.at(position) for position in found[before : before + limit]]
-        total = select(f"SELECT total(texts) FROM job_counts WHERE job = ? AND {condition}", self._job, *values)[0][0]
-        given = (self._job, *values, -1 if after is None else after)
-        passed = select(f"SELECT count(*) {among} AND position <= ?", *given)[0][0]
-        rows = select(
-            f"SELECT position {among} AND position > ? ORDER BY position LIMIT ? OFFSET ?", *given, limit, offset
-        )
-        return int(total), passed + offset, [self.at(position) for (position,) in rows]
-
-    def lines(self, wanted: Wanted, sort: str | None, *, descending: bool) -> list[tuple[int, int]]:
-        """A text's position with the number of each of its records and rejections. Blanks are sorted last."""
+    def select(self, columns: str, wanted: Wanted, rest: str = "", table: str = "job_rows") -> list[sqlite3.Row]:
         if wanted.is_search:
             self._make_searchable()
         condition, values = wanted.condition()
-        answer = "ifnull(correction, outcome)"
-        count = f"records + iif(reason = '', 0, json_array_length({answer}, '$.rejections'))"
-        query = f"SELECT position, {answer if sort else count} FROM job_rows WHERE job = ? AND {condition} ORDER BY 1"
-        rows = self._database.select(query, self._job, *values)
-        if not sort:
-            return [(position, at) for position, lines in rows for at in range(lines or 1)][:: -1 if descending else 1]
-        cells = {(position, at): one.get(sort) for position, answer in rows for at, one in enumerate(_data(answer))}
-        filled = sorted((line for line in cells if cells[line] is not None), key=lambda line: _sortable(cells[line]))
-        return filled[:: -1 if descending else 1] + [line for line in cells if cells[line] is None]
+        query = f"SELECT {columns} FROM {table} WHERE job = ? AND {condition} {rest}"
+        return self._database.select(query, self._job, *values)
 
-    def each(self, status: str | None = None) -> Iterator[JobRow]:
-        condition, values = Wanted(status).condition()
+    def each(self, status: RowStatus | None = None) -> Iterator[JobRow]:
+        condition, values = Wanted(status=status).condition()
         # The plus keeps SQLite to the index that is in order of position.
         condition = condition.replace("reason", "+reason")
         query = f"{_SELECT} WHERE job = ? AND {condition} AND position > ? ORDER BY position LIMIT ?"
@@ -166,14 +132,14 @@ class JobRows:
             yield from map(self._read, page)
             last = page[-1]["position"]
 
-    def sample(self, size: int) -> list[JobRow]:
+    def sample(self, size: int) -> Iterator[JobRow]:
         """Different texts that no person has settled, at random. Those that no reader has settled come first."""
         query = (
             "SELECT position FROM job_rows WHERE job = ? AND correction IS NULL "
             "ORDER BY status = 'saved' OR reason IN ('no_record', 'empty'), random() LIMIT ?"
         )
         rows = (self.at(position) for (position,) in self._database.select(query, self._job, size))
-        return [*{row.key: row for row in rows if row.outcome.text.text.strip()}.values()]
+        yield from {row.key: row for row in rows if row.outcome.text.text.strip()}.values()
 
     def read_by(self) -> dict[str, int]:
         query = "SELECT json_extract(outcome, '$.read_by'), count(*) FROM job_rows WHERE job = ? GROUP BY 1"
@@ -202,8 +168,11 @@ class JobRows:
         return marked
 
     def _read(self, row: sqlite3.Row) -> JobRow:
-        text = _read_text(row["text"])
-        by_model = read_outcome(row["outcome"], text) if row["outcome"] else _unread(text, row["failure"])
+        text = _TEXT.validate_python(json.loads(row["text"]))
+        if row["outcome"]:
+            by_model = read_outcome(row["outcome"], text)
+        else:
+            by_model = Outcome(text, pending=json.loads(row["failure"] or '""', object_hook=revived))
         # A correction says what a text holds, and not whether it came twice.
         if row["correction"] and by_model.reason is not Reason.DUPLICATE:
             return JobRow(row["position"], row["key"], by_model, read_outcome(row["correction"], text))
@@ -222,23 +191,8 @@ class JobRows:
                 self.recount(connection, "position BETWEEN ? AND ?", first, first + _PAGE - 1)
 
 
-def _data(answer: str | None) -> list[dict[str, Any]]:
-    found = json.loads(answer or "{}")
-    entries = [*found.get("records", ()), *found.get("rejections", ())]
-    return [one.get("data") or one.get("draft") or {} for one in entries] or [{}]
-
-
-def _sortable(value: object) -> tuple[bool, Any]:
-    """A draft may have words where a number belongs."""
-    return (False, value) if isinstance(value, int | float) else (True, folded(str(value)))
-
-
 def _standing(outcome: Outcome[Any]) -> tuple[object, ...]:
     return outcome.status, outcome.reason or "", len(outcome.records), *searchable(outcome)
-
-
-def _unread(text: Text, failure: str | None = None) -> Outcome[Any]:
-    return Outcome(text, pending=json.loads(failure, object_hook=revived) if failure else "")
 
 
 def _write_answer(outcome: Outcome[Any]) -> tuple[str | None, str | None, str | None]:
@@ -249,29 +203,4 @@ def _write_answer(outcome: Outcome[Any]) -> tuple[str | None, str | None, str | 
 
 
 def _write_text(text: Text) -> str:
-    given = {"id": text.id, "text": text.text, "reference_date": text.reference_date, "kept": dict(text.kept)}
-    found = {
-        "identity": text.identity,
-        "parts": [*map(asdict, text.parts)],
-        "doubts": [*map(asdict, text.doubts)],
-        "fault": text.fault,
-        "origin": text.origin and asdict(text.origin),
-        **{name: asdict(one) for name in _NOTATIONS if (one := getattr(text, name)) != UNKNOWN},
-    }
-    return json.dumps(given | {name: value for name, value in found.items() if value}, default=str)
-
-
-def _read_text(stored: str) -> Text:
-    found = json.loads(stored)
-    day, parts, doubts = found.pop("reference_date"), found.pop("parts", ()), found.pop("doubts", ())
-    if origin := found.pop("origin", None):
-        written = origin["written"] and datetime.fromisoformat(origin["written"])
-        origin = Origin(**origin | {"written": written, "cells": tuple(origin["cells"])})
-    found |= {name: Notation(**found[name]) for name in _NOTATIONS if name in found}
-    return Text(
-        **found,
-        origin=origin,
-        reference_date=day and date.fromisoformat(day),
-        parts=tuple(Part(**part) for part in parts),
-        doubts=tuple(Doubt(**doubt) for doubt in doubts),
-    )
+    return json.dumps(_TEXT.dump_python(text, exclude_defaults=True), default=str)

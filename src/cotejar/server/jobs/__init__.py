@@ -1,1 +1,0 @@
-"""Extraction, code and planning as jobs that the ledger keeps."""

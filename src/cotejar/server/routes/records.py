@@ -1,0 +1,226 @@
+"""An extraction's rows: finding them, showing their documents, and what a person says of them."""
+
+import asyncio
+import json
+from base64 import b64encode
+from bisect import bisect_right
+from contextlib import closing
+from io import BytesIO
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from fastapi import Query
+from pydantic import Field
+
+from cotejar.inputs.documents.pdf import Pages
+from cotejar.inputs.documents.pictures import has_ocr, pages_of
+from cotejar.inputs.stream import InputFile
+from cotejar.labels.answers import MARKED_WRONG, Answers, WrongCorrection
+from cotejar.ledger.database import storable
+from cotejar.messages import tr
+from cotejar.outcome import Outcome, Reason
+from cotejar.server import replies
+from cotejar.server.errors import Refusal
+from cotejar.server.requests import CorrectionRequest, Name, Place, Shape
+from cotejar.server.routing import Extracting, Loaded, Position, Serving, routes
+from cotejar.server.search import Wanted, folded
+from cotejar.server.service import Service
+from cotejar.server.work import PDF, Extraction
+
+router = routes("Records", "/jobs/{id}")
+
+_LONGEST_SIDE = 1800
+_TAKEN_BACK = tr("A correction was taken back, so its text is pending.")
+_STILL_RUNNING = tr("Wait until the job has ended, or cancel it.")
+
+
+class RowsQuery(Wanted):
+    at: list[Place] = Field([], max_length=200, description="These positions, in place of a search")
+    after: Place | None = Field(None, description="Start after this position")
+    limit: int = Field(50, ge=1, le=1000)
+    offset: Place = 0
+
+
+class LinesQuery(Wanted):
+    sort: Name | None = Field(None, description="A field")
+    descending: bool = False
+
+
+class ReviewRequest(Shape):
+    positions: list[Place] = Field(max_length=1000)
+    verdict: Literal["accept", "refuse", "undo"] = Field(description="To refuse is to say that a text holds no record")
+
+
+@router.get("/rows")
+def rows(job: Extracting, query: Annotated[RowsQuery, Query()]) -> replies.Rows:
+    """List texts in input order, each with its records, their evidence and its rejections."""
+    after = -1 if query.after is None else query.after
+    if query.at:
+        total, before, positions = len(query.at), 0, query.at
+    elif query.is_search:
+        found = sorted(json.loads(job.rows.select("json_group_array(position)", query)[0][0]))
+        total, before = len(found), query.offset + bisect_right(found, after)
+        positions = found[before : before + query.limit]
+    else:
+        total = int(job.rows.select("total(texts)", query, table="job_counts")[0][0])
+        before = query.offset + job.rows.select("count(*)", query, f"AND position <= {after}")[0][0]
+        page = f"AND position > {after} ORDER BY position LIMIT {query.limit} OFFSET {query.offset}"
+        positions = [position for (position,) in job.rows.select("position", query, page)]
+    return replies.Rows(total=total, offset=before, rows=[row(job, position) for position in positions])
+
+
+@router.get("/lines", response_model=replies.Lines)
+def lines(job: Extracting, query: Annotated[LinesQuery, Query()]) -> dict[str, list[tuple[int, int]]]:
+    """List where every record and rejection of the texts that a search finds stands, in order. Blanks come last."""
+    answer, step = "ifnull(correction, outcome)", -1 if query.descending else 1
+    count = f"records + iif(reason = '', 0, json_array_length({answer}, '$.rejections'))"
+    found = job.rows.select(f"position, {answer if query.sort else count}", query, "ORDER BY 1")
+    if not query.sort:
+        return {"lines": [(position, at) for position, lines in found for at in range(lines or 1)][::step]}
+    cells = {(position, at): one.get(query.sort) for position, answer in found for at, one in enumerate(_data(answer))}
+    filled = sorted((line for line in cells if cells[line] is not None), key=lambda line: _sortable(cells[line]))
+    return {"lines": filled[::step] + [line for line in cells if cells[line] is None]}
+
+
+def _data(answer: str | None) -> list[dict[str, Any]]:
+    found = json.loads(answer or "{}")
+    entries = [*found.get("records", ()), *found.get("rejections", ())]
+    return [one.get("data") or one.get("draft") or {} for one in entries] or [{}]
+
+
+def _sortable(value: object) -> tuple[bool, Any]:
+    """A draft may have words where a number belongs."""
+    return (False, value) if isinstance(value, int | float) else (True, folded(str(value)))
+
+
+@router.get("/rows/{position}")
+def row(job: Extracting, position: Position) -> replies.Row:
+    """Get one text as it stands."""
+    found, approved = job.rows.at(position), False
+    if (outcome := found.outcome).corrected and outcome.records:
+        # A label that an audit gave, in this run or an earlier one, corrected nothing.
+        query = "SELECT author FROM labels WHERE task = ? AND text = CAST(? AS TEXT) AND is_right ORDER BY made DESC"
+        labels = job.database.select(query, job.column("json_extract(result, '$.task')"), storable(outcome.text.text))
+        approved = [author for (author,) in labels[:1]] == ["audit"] or _read(found.by_model) == _read(outcome)
+    return replies.Row.at(position, outcome, approved=approved)
+
+
+@router.get("/rows/{position}/parts/{part}")
+def page(job: Extracting, position: Position, part: Position) -> replies.Page:
+    """Get the page of a PDF or a scan that gave one of a text's `parts`, with where its words stand."""
+    text = job.rows.at(position).outcome.text
+    found = text.parts[part] if part < len(text.parts) else None
+    # A mail's attachments are not kept.
+    name = f"documents/{found.file}" if found and text.origin and text.origin.file == found.file else ""
+    if not (found and found.page and (data := job.files(name).get(name))):
+        raise Refusal(404, tr("The job has no such page."))
+    source, index, words = InputFile(found.file, BytesIO(data)), found.page - 1, []
+    if data.startswith(PDF):
+        with closing(Pages(source)) as pages:
+            picture, words = pages.picture(index), pages.letters(index)
+    else:
+        picture = next(islice(pages_of(source), index, None))
+    # A scan may have a few typed words, such as the scanner's name.
+    if 2 * len(words) < len("".join(text.text[found.start : found.end].split())) and has_ocr():
+        from cotejar.inputs.documents.ocr import read_lines
+
+        picture, lines = read_lines(picture)
+        placed = ((line.text, quad / picture.size) for quad, line in lines)
+        words = [(line, at[:, 0].min(), at[:, 1].min(), at[:, 0].max(), at[:, 1].max()) for line, at in placed]
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    picture.save(content := BytesIO(), "JPEG", quality=85)
+    return replies.Page(picture=b64encode(content.getvalue()).decode(), words=words)
+
+
+@router.put("/rows/{position}/correction")
+async def correct(job: Loaded, position: Position, body: CorrectionRequest) -> replies.Row:
+    """Say what a text holds. It is checked against the schema and the text, and kept as a label of the job's task."""
+    answers, outcome = job.answers, job.rows.at(position).outcome
+    job.rows.correct(answers, outcome.text, checked(answers, outcome, body))
+    job.rows.let_in(position)
+    _end_if_settled(job)
+    return row(job, position)
+
+
+@router.delete("/rows/{position}/correction")
+async def take_back(service: Serving, job: Loaded, position: Position) -> replies.Row:
+    """Take a correction back. If no reader ever answered for that text, it is read."""
+    found = job.rows.at(position)
+    if found.by_model.status == "pending" and found.outcome.corrected and job.status == "running":
+        raise Refusal(409, _STILL_RUNNING)
+    job.rows.correct(job.answers, found.outcome.text, None)
+    _read_pending(service, job, _TAKEN_BACK)
+    return row(job, position)
+
+
+@router.post("/rows/{position}/let-in")
+async def let_in(service: Serving, job: Extracting, position: Position) -> replies.Row:
+    """Say that a text which is held as a duplicate is another one, and have it read."""
+    if (held := job.rows.at(position).outcome).reason is not Reason.DUPLICATE:
+        raise Refusal(409, tr("That text is not held as a duplicate."))
+    if job.status == "running":
+        raise Refusal(409, _STILL_RUNNING)
+    job.add_to_result(let_in=[*job.result.get("let_in", ()), held.id])
+    job.rows.let_in(position)
+    _read_pending(service, job, tr("A text was let in, and is pending."))
+    return row(job, position)
+
+
+@router.post("/review")
+async def review(service: Serving, job: Loaded, body: ReviewRequest) -> replies.Reviewed:
+    """Accept several texts' records and drafts as they are, refuse them, or take either back."""
+    if body.verdict == "undo" and job.status == "running":
+        raise Refusal(409, _STILL_RUNNING)
+    left = await asyncio.to_thread(_review_all, job, body)
+    _end_if_settled(job)
+    _read_pending(service, job, _TAKEN_BACK)
+    return replies.Reviewed(left=left)
+
+
+def _review_all(job: Extraction, given: ReviewRequest) -> list[int]:
+    """Returns the positions that it left as they were."""
+    answers, left = job.answers, []
+    for found in [*map(job.rows.at, given.positions)]:
+        outcome = found.outcome
+        records = _read(outcome) if given.verdict == "accept" else []
+        # With no draft, all that there is to accept is a reader's word that the text holds no record.
+        is_blank = not records and outcome.reason not in (Reason.NO_RECORD, Reason.UNCERTAIN, Reason.EMPTY)
+        if outcome.reason is Reason.DUPLICATE or (given.verdict == "accept" and is_blank):
+            left.append(found.position)
+        elif given.verdict != "undo":
+            try:
+                correction = CorrectionRequest(records=records, confirm=False)
+                job.rows.correct(answers, outcome.text, checked(answers, outcome, correction))
+            except Refusal:
+                left.append(found.position)
+        elif outcome.corrected:
+            job.rows.correct(answers, outcome.text, None)
+    return left
+
+
+def checked(answers: Answers, before: Outcome[Any], given: CorrectionRequest) -> Outcome[Any]:
+    """Refuses, in a way that the page can act on, what doesn't pass."""
+    refuted = [one.draft for one in before.rejections if MARKED_WRONG.code in (each.code for each in one.objections)]
+    try:
+        found = answers.checked(before.text, given.records, confirmed=given.confirm)
+    except WrongCorrection as error:
+        told = {"reason": error.reason, "field": error.field, "rule": error.rule}
+        raise Refusal(422, str(error), None, **told, confirmable=error.reason is not Reason.INVALID) from None
+    if not given.confirm and any(one.data in refuted for one in found.records):
+        raise Refusal(422, tr("This record was marked wrong in an audit. Is it right after all?"), confirmable=True)
+    return found
+
+
+def _read(outcome: Outcome[Any]) -> list[dict[str, Any]]:
+    return [one.data for one in outcome.records] + [one.draft for one in outcome.rejections if one.draft]
+
+
+def _end_if_settled(job: Extraction) -> None:
+    if not job.rows.counts()["pending"]:
+        job.move(["failed"], "done")
+
+
+def _read_pending(service: Service, job: Extraction, cause: str) -> None:
+    """A job that was done goes on. It fails first, so that it says why if the queue is full."""
+    if job.rows.counts()["pending"] and job.move(["done"], "failed", cause):
+        service.resume(job)
