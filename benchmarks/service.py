@@ -20,8 +20,7 @@ import psutil
 from benchmarks.quick_model import FIELDS, ORDER, message, quick_model, write_pile
 from cotejar.ledger.database import Database
 from cotejar.outcome import Outcome, Reason, Record, Rejection
-from cotejar.server.jobs.rows import JobRows
-from cotejar.server.jobs.store import JobStore
+from cotejar.server.rows import JobRows
 from tests.support.browser import open_page
 from tests.support.service import Served
 
@@ -131,7 +130,8 @@ def settle_with_no_calls(ledger, job):
     with closing(Database(ledger)) as database:
         rows = JobRows(database, job)
         rows.settle([(row.position, outcome(row)) for row in rows.each("pending")])
-        JobStore(database).move(job, ["held"], "done")
+        with database.writing() as connection:
+            connection.execute("UPDATE jobs SET status = 'done' WHERE id = ?", (job,))
 
 
 def page_on(args, folder, rows):

@@ -15,7 +15,7 @@ from cotejar.messages import joined, listed, tr, trn
 from cotejar.options import AgentOptions, Option, RunOptions, SandboxOptions
 
 if TYPE_CHECKING:
-    from cotejar.agent.results import Attempt, CodeResult
+    from cotejar import Attempt, CodeResult
 
 _PIPE_PATIENCE_SECONDS = 3
 _SHOWN_LINES = 8

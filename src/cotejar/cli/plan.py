@@ -12,8 +12,7 @@ from cotejar.messages import joined, tr, trn
 from cotejar.options import Option, PlannerOptions, RunOptions
 
 if TYPE_CHECKING:
-    from cotejar.planner.report import PlanResult
-    from cotejar.planner.results import TraceEntry
+    from cotejar import PlanResult, TraceEntry
 
 _PHASES = {
     "steps": tr("Split the mission into steps"),

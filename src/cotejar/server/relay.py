@@ -12,9 +12,9 @@ from starlette.types import Send
 
 from cotejar.errors import CotejarError, ModelError, PromptTooLong
 from cotejar.model import Reply, Request, Stop, Usage, most_input_tokens
-from cotejar.models.hosted import openai
 from cotejar.models.hosted.failures import failure_in
 from cotejar.models.hosted.model import HostedModel
+from cotejar.models.hosted.protocols import OpenAi
 from cotejar.models.hosted.transport import Response
 from cotejar.models.wrappers.base import Wrapper
 from cotejar.server.replies import EVENTS, event
@@ -44,7 +44,7 @@ class Relay(Wrapper):
             await self._stream.pass_on(response.body)
             return self._streamed(request)
         if (failure := failure_in(response, request)) is None:
-            return self._model.reply_in(response.body, request, openai)
+            return self._model.reply_in(response.body, request, OpenAi)
         error = failure.error(self.name, self._model.address, request)
         # A fault in the request is the caller's to read. One about the key or the account is the operator's.
         if type(error) in (ModelError, PromptTooLong) and 400 <= response.status < 500:
@@ -53,7 +53,7 @@ class Relay(Wrapper):
 
     def _streamed(self, request: Request) -> Reply:
         try:
-            return self._model.reply_in(self._stream.as_one_reply(), request, openai)
+            return self._model.reply_in(self._stream.as_one_reply(), request, OpenAi)
         except ModelError:
             # The caller has the reply, whatever it is worth, so it is never asked for again.
             self._stream.may_be_continued = False

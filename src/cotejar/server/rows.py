@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -168,7 +168,7 @@ class JobRows:
         return marked
 
     def _read(self, row: sqlite3.Row) -> JobRow:
-        text = _TEXT.validate_python(json.loads(row["text"]))
+        text = _read_text(row["text"])
         if row["outcome"]:
             by_model = read_outcome(row["outcome"], text)
         else:
@@ -203,4 +203,11 @@ def _write_answer(outcome: Outcome[Any]) -> tuple[str | None, str | None, str | 
 
 
 def _write_text(text: Text) -> str:
-    return json.dumps(_TEXT.dump_python(text, exclude_defaults=True), default=str)
+    fault = {"fault": stored(text.fault)} if text.fault else {}  # in each language
+    return json.dumps(_TEXT.dump_python(text, exclude_defaults=True) | fault, default=str)
+
+
+def _read_text(written: str) -> Text:
+    fault = (found := json.loads(written)).pop("fault", None)
+    text = _TEXT.validate_python(found)
+    return replace(text, fault=revived(fault)) if fault else text

@@ -14,8 +14,7 @@ from cotejar.agent.api import acode
 from cotejar.agent.execution import checked_paths
 from cotejar.agent.task import check_counts, checked_instructions, initial_program, load_checks
 from cotejar.errors import InputError, StorageError
-from cotejar.extraction.job import Learning, run_extraction
-from cotejar.extraction.summary import Summary
+from cotejar.extraction.job import ExtractionJob
 from cotejar.inputs.dates import parse_date
 from cotejar.inputs.documents.pictures import picture_format
 from cotejar.inputs.objects import given_texts
@@ -131,7 +130,7 @@ class Extraction(Job):
             warn(tr("{count:,} message(s) come twice and are read once: {which}.", count=len(repeated), which=which))
 
     async def work(self, request: ExtractRequest, options: RunOptions) -> str | None:
-        task, rows, summary = await asyncio.to_thread(self._with_reader, request), self.rows, Summary()
+        task, rows = await asyncio.to_thread(self._with_reader, request), self.rows
         let_in = self.result.get("let_in", ())  # the texts that a person said are no duplicates
         unique = Unique(task.schema, lambda text: text.id in let_in)
         for row in rows.each("saved") if task.schema.unique and not request.learn else ():
@@ -141,28 +140,26 @@ class Extraction(Job):
         settling = _Settling(rows)
         texts = settling.texts(rows.each(None if request.learn else "pending"))
         with scratch_folder() if request.learn else nullcontext() as folder:
-            learning = Learning(folder / READER) if folder else None
+            job = ExtractionJob(task, {**options, "learn": request.learn, "save_reader": folder and folder / READER})
             try:
-                await run_extraction(
-                    task, texts, None, options, summary, settling.add, learning=learning, unique=unique
-                )
+                await job.run(texts, settling.add, unique=unique)
             finally:
                 settling.write()
-                if learning:
+                if request.learn:
                     self.restart_outcomes()
             if folder and (folder / READER).exists():
                 self.add_file(READER, (folder / READER).read_bytes())
                 self.add_to_result(learnt=True)
-        told = {name: value for name, value in summary.as_json().items() if name in _TOLD}
+        told = {name: value for name, value in job.summary.as_json().items() if name in _TOLD}
         self.add_to_result(**told, **({"read_by": rows.read_by()} if request.reader or request.learn else {}))
         # A person may have answered meanwhile for the text that failed.
-        return summary.pending_cause if rows.counts()["pending"] else None
+        return job.summary.pending_cause if rows.counts()["pending"] else None
 
     async def read(self, texts: list[Text]) -> list[Outcome[Any]]:
         """Texts that are no rows of the job, on what is left of its budget."""
         options, outcomes = self.options_left(request := self.request), list[Outcome[Any]]()
         task = await asyncio.to_thread(self._with_reader, request)
-        await run_extraction(task, texts, None, options, Summary(), outcomes.append)
+        await ExtractionJob(task, {**options}).run(texts, outcomes.append)
         return outcomes
 
     def _with_reader(self, request: ExtractRequest) -> Task:

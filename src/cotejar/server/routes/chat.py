@@ -13,10 +13,9 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 from starlette.types import Receive, Scope, Send
 
-from cotejar.errors import BudgetExceeded, CotejarError, InputError, ModelError, SchemaError
-from cotejar.jsoncut.api import with_model
-from cotejar.jsoncut.continuation import Finisher, is_cut, patience, written
-from cotejar.jsoncut.joins import Joined
+from cotejar.errors import CotejarError, InputError, SchemaError
+from cotejar.jsoncut.api import finish_json
+from cotejar.jsoncut.continuation import is_cut, written
 from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Standing, locate
 from cotejar.messages import tr
@@ -127,11 +126,7 @@ async def complete_json(model: Model, request: Request, reply: Reply, schema: Sc
     if not is_json or not is_cut(text, found, reply.stop):
         is_whole = is_json and found.scan.status is Status.COMPLETE and not (before + after).strip()
         return Completed(reply.text, reply.stop in (Stop.LENGTH, Stop.REASONING) and not is_whole)
-    finisher = Finisher(model, request, Joined(given, found.scan), step="chat")
-    try:
-        result = await with_model(finisher, schema, max_rounds=None, max_setbacks=patience(reply.stop))
-    except (ModelError, BudgetExceeded) as error:
-        return Completed(reply.text, True, error=str(error))
+    result = await finish_json(model, request, given, reply.stop, schema)
     if result.error:
         return Completed(reply.text, True, error=result.error)
     fence = "\n```" * (before.count("```") % 2)

@@ -97,7 +97,7 @@ async def cancel(service: Serving, job: AnyJob) -> replies.Job:
 
 @router.post("/jobs/{id}/resume")
 async def resume(service: Serving, job: AnyJob) -> replies.Job:
-    """Go on with a job that failed or was cancelled, with its budget anew. Code that used its attempts starts afresh."""
+    """Go on with a job that failed or was cancelled, with its budget anew. Code with no attempt left starts afresh."""
     if (job.kind, job.status) == ("code", "failed") and job.result and not job.result["error"]:
         job.start_afresh()
     if job.status != "done":
