@@ -19,7 +19,7 @@ from cotejar.inputs.documents.plain import unreadable_table
 from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, format_of, read_as
 from cotejar.inputs.mail.whatsapp import chat_in
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import LISTED_NAMES, ReadOptions, Table, UnreadableInput, Warn, first_names
+from cotejar.inputs.table import ReadOptions, Table, UnreadableInput, Warn, first_names
 from cotejar.inputs.texts import TextMaker
 from cotejar.messages import tr, trn
 from cotejar.text.message import Text
@@ -64,25 +64,24 @@ def count_texts(inputs: Sequence[str | Path], options: ReadOptions) -> int | Non
             Session(one.server)  # which refuses a missing password
     if not all(one.path and one.path.is_file() for one in found):
         return None
-    maker = TextMaker(options, _silence, only_counts=True)
-    tables = read_tables(inputs, replace(options, known=_Everything(), lack_attachments=()), _silence)
-    return sum(1 for table in tables for _ in maker.texts(table, table.rows))
+    tables = read_tables(inputs, replace(options, known=_Everything(), lacks_attachments=lambda _: False), _silence)
+    return sum(map(TextMaker(options, _silence).count, tables))
 
 
 def read_tables(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Table]:
-    unread, names = 0, list[str]()
+    unread: list[str] = []
     all_found = _find_inputs(inputs, warn)
     options = replace(options, among_others=options.among_others or len(all_found) > 1)
     for found in all_found:
         with ExitStack() as stack:
             yield (table := _table(found, stack, options, warn))
-        unread, names = unread + table.unread.count, (names + table.unread.first)[:LISTED_NAMES]
+        unread += table.unread
     if unread:
         message = trn(
             "{n:,} attachment was left unread: {names}. Pass --attachments to read them.",
             "{n:,} attachments were left unread: {names}. Pass --attachments to read them.",
-            unread,
-            names=first_names(names, unread),
+            len(unread),
+            names=first_names(unread),
         )
         warn(message)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import date
+from functools import lru_cache
 
 from cotejar.errors import InputError
 from cotejar.inputs.table import ReadOptions
@@ -14,6 +15,14 @@ from cotejar.text.message import DateOrder
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?:[T ,].*)?")
 _YEAR_LAST = re.compile(r"(?:[^\W\d]+\.?,? )?((\d\d?)[-/. ](\d\d?)[-/. ](\d{4}|\d\d))(?:[T ,].*)?")
 _LONGEST = 80
+_NO_DATE = tr("{where} is not a date with a day, a month and a year. Write it like 2024-01-31.")
+_NOT_IN_ORDER = {
+    "dmy": tr("{where}: {value} is not a date with the day first, as the others are."),
+    "mdy": tr("{where}: {value} is not a date with the month first, as the others are."),
+}
+_EITHER_ORDER = tr(
+    "{where}: {value} could be {dmy} or {mdy}. Pass --date-order dmy or mdy, or write the year first."
+).on_page(tr("{where}: {value} could be {dmy} or {mdy}. Write the year first."))
 
 
 def order_shown_by(values: Iterable[str]) -> DateOrder | None:
@@ -38,32 +47,24 @@ def first_day(options: ReadOptions) -> date | None:
     return parse_date(str(options.since), options.date_order, "--since") if options.since else None
 
 
+@lru_cache(1024)
+def day_in(value: str, order: DateOrder | None) -> date | None:
+    """None also where it could be two days."""
+    value = " ".join(value.split())
+    if not _YEAR_LAST.fullmatch(value):
+        return _year_first(value) or _in_words(value)
+    days = {day for own, day in _readings(value).items() if order in (own, None)}
+    return days.pop() if len(days) == 1 else None
+
+
 def parse_date(value: str, order: DateOrder | None, where: str) -> date:
     """Errors quote the value only where it has a date's shape: a wrong column could hold anything."""
-    value = " ".join(value.split())
-    if numeric := _YEAR_LAST.fullmatch(value):
-        readings = _readings(value)
-        if order and readings and order not in readings:
-            message = (
-                tr("{where}: {value} is not a date with the day first, as the others are.")
-                if order == "dmy"
-                else tr("{where}: {value} is not a date with the month first, as the others are.")
-            )
-            raise InputError(message.format(where=where, value=numeric[1]))
-        if not order and len(set(readings.values())) > 1:
-            message = tr(
-                "{where}: {value} could be {dmy} or {mdy}. Pass --date-order dmy or mdy, or write the year first."
-            )
-            message = message.on_page(tr("{where}: {value} could be {dmy} or {mdy}. Write the year first."))
-            raise InputError(message.format(where=where, value=numeric[1], dmy=readings["dmy"], mdy=readings["mdy"]))
-        found = readings.get(order) if order else next(iter(readings.values()), None)
-    else:
-        found = _year_first(value) or _in_words(value)
-    if found is None:
-        raise InputError(
-            tr("{where} is not a date with a day, a month and a year. Write it like 2024-01-31.", where=where)
-        )
-    return found
+    if day := day_in(value, order):
+        return day
+    readings, message = _readings(value := " ".join(value.split())), _NO_DATE
+    if readings:
+        message = _NOT_IN_ORDER[order] if order else _EITHER_ORDER
+    raise InputError(message.format(where=where, value=_YEAR_LAST.sub(r"\1", value) if readings else "", **readings))
 
 
 def _readings(value: str) -> dict[DateOrder, date]:
@@ -95,8 +96,7 @@ def _in_words(value: str) -> date | None:
         return None
     import dateparser
 
-    settings = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"], "DATE_ORDER": "DMY"}
-    if re.match(r"\d{4}", value):
-        settings["DATE_ORDER"] = "YMD"
+    order = "YMD" if re.match(r"\d{4}", value) else "DMY"
+    settings = {"STRICT_PARSING": True, "PARSERS": ["absolute-time"], "DATE_ORDER": order}
     moment = dateparser.parse(value, languages=list(lexicon().codes), settings=settings)
     return moment.date() if moment else None

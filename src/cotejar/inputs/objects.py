@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
+from cotejar.inputs.stream import KeyCounter
 from cotejar.inputs.table import SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn
-from cotejar.inputs.texts import KeyCounter, TextMaker, choose_text_column, identity_of, matching
+from cotejar.inputs.texts import TextMaker, choose_text_column, identity_of, matching, numbered
 from cotejar.messages import tr
 from cotejar.text.message import Text
 
@@ -68,7 +69,7 @@ def _text(given: object, number: str, seen: KeyCounter | None) -> Text:
         """An id that is given tells the text from others, as an id column does. A position doesn't."""
         if text.identity or seen is None:
             return text
-        return replace(text, identity=seen.numbered(identity_of("id", str(text.id))))
+        return replace(text, identity=numbered(identity_of("id", str(text.id)), seen))
 
     match _plain(given):
         case Text(text=str()) as whole:

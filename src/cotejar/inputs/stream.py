@@ -6,34 +6,30 @@ import io
 import pickle
 import sqlite3
 import tempfile
+import threading
+import weakref
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import IO, BinaryIO, Generic, TypeVar, cast
+from itertools import chain
+from typing import IO, Any, BinaryIO, Generic, TypeVar, cast
 
 from cotejar.errors import InputError, StorageError
-from cotejar.inputs.table import (
-    MAX_LINE,
-    MAX_MEMBERS,
-    MAX_UNPACKED_BYTES,
-    MAX_WHOLE_BYTES,
-    MEGABYTE,
-    Allowance,
-    UnreadableInput,
-)
+from cotejar.inputs.table import MAX_LINE, MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES, MEGABYTE, Allowance, UnreadableInput
 from cotejar.messages import tr
 from cotejar.util.files import find_encoding
 
 T = TypeVar("T")
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_SAMPLE_BYTES = 8 * MEGABYTE
-_PAGE = 64
 # What zipfile raises for a member that is damaged, locked or packed in a way that it lacks.
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_SAMPLE_BYTES = 8 * MEGABYTE
+_MAX_MEMBERS = 50_000
+_COUNTED_IN_MEMORY = 10_000
 
 
 @dataclass
@@ -79,7 +75,7 @@ class InputFile:
         """From the top, each ending in a line feed whatever the file has. One reading at a time."""
         encoding = self.encoding
         self.file.seek(0)
-        text = io.TextIOWrapper(_Borrowed(self.file), encoding)
+        text = io.TextIOWrapper(_Borrowed(self.file), encoding)  # type: ignore[arg-type]
         try:
             for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
                 if len(line) > limit:
@@ -116,14 +112,14 @@ class InputFile:
         # The archive's last record counts its members, which spares listing a million of them.
         self.file.seek(max(0, self.file.seek(0, io.SEEK_END) - 1024))
         _, mark, record = self.file.read().rpartition(b"PK\x05\x06")
-        if not mark or int.from_bytes(record[6:8], "little") <= MAX_MEMBERS:
+        if not mark or int.from_bytes(record[6:8], "little") <= _MAX_MEMBERS:
             try:
                 archive = zipfile.ZipFile(self.file)
             except ZIP_FAULTS:
                 raise UnreadableInput(tr("{name} is damaged or incomplete.", name=self.name)) from None
-            if len(archive.infolist()) <= MAX_MEMBERS:
+            if len(archive.infolist()) <= _MAX_MEMBERS:
                 return archive
-        raise UnreadableInput(tr("{name} holds over {most:,} files. Split it.", name=self.name, most=MAX_MEMBERS))
+        raise UnreadableInput(tr("{name} holds over {most:,} files. Split it.", name=self.name, most=_MAX_MEMBERS))
 
     def unpack(self, member: zipfile.ZipInfo) -> bytes:
         name = f"{self.name}/{member.filename}"
@@ -139,33 +135,37 @@ class InputFile:
 class _Borrowed(io.BufferedReader):
     """Leaves the file open for the next reading when its text wrapper is dropped."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        super().__init__(file)  # type: ignore[arg-type]
-
     def close(self) -> None:
         pass
 
 
 class Spool(Generic[T]):
-    """Values that wait in a `nameless_file`."""
+    """A list that only grows. Its full pages wait in a nameless file, which goes away with it."""
 
-    def __init__(self, file: IO[bytes], page_size: int = _PAGE) -> None:
-        self.count = 0
-        self._file = file
+    def __init__(self, values: Iterable[T] = (), page_size: int = 64) -> None:
         self._page_size = page_size
         self._ends = [0]
-        self._waiting: list[T] = []
+        self._last_page: list[T] = []
+        self.extend(values)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        """Unbuffered: a buffer that a full disk won't take fails again when the file is closed."""
+        weakref.finalize(self, (file := tempfile.TemporaryFile(buffering=0)).close)  # noqa: SIM115
+        return file
 
     @property
     def pages(self) -> int:
-        return len(self._ends) - 1 + bool(self._waiting)
+        return len(self._ends) - 1 + bool(self._last_page)
 
-    def add(self, value: T) -> None:
-        self._waiting.append(value)
-        self.count += 1
-        if len(self._waiting) < self._page_size:
-            return
-        unwritten = memoryview(pickle.dumps(self._waiting))
+    def extend(self, values: Iterable[T]) -> None:
+        for value in values:
+            self._last_page.append(value)
+            if len(self._last_page) == self._page_size:
+                self._turn_page()
+
+    def _turn_page(self) -> None:
+        unwritten = memoryview(pickle.dumps(self._last_page))
         try:
             self._file.seek(self._ends[-1])
             while unwritten:
@@ -173,42 +173,75 @@ class Spool(Generic[T]):
         except OSError as error:
             raise no_room(error.strerror) from None
         self._ends.append(self._file.tell())
-        self._waiting = []
-
-    def __len__(self) -> int:
-        return self.count
+        self._last_page = []
 
     def page(self, number: int) -> list[T]:
         if number == len(self._ends) - 1:
-            return self._waiting
+            return self._last_page
         self._file.seek(self._ends[number])
         return list(pickle.loads(self._file.read(self._ends[number + 1] - self._ends[number])))
 
+    def __len__(self) -> int:
+        return (len(self._ends) - 1) * self._page_size + len(self._last_page)
+
     def __iter__(self) -> Iterator[T]:
-        return (value for number in range(self.pages) for value in self.page(number))
+        return chain.from_iterable(map(self.page, range(self.pages)))
 
 
-def nameless_file() -> IO[bytes]:
-    """Unbuffered: a buffer that a full disk won't take fails again when the file is closed."""
-    return tempfile.TemporaryFile(buffering=0)
+def spooled(values: Iterable[T], page_size: int = 64) -> AbstractContextManager[Spool[T]]:
+    return nullcontext(Spool(values, page_size))
 
 
-def scratch_database() -> sqlite3.Connection:
-    """With no name, SQLite keeps what doesn't fit its small cache in a private file, which it removes by itself."""
-    connection = sqlite3.connect("", check_same_thread=False)
-    connection.execute("PRAGMA journal_mode = OFF")
-    return connection
+class Scratch:
+    """Temporary tables, which are asked by calling it. What doesn't fit SQLite's small cache is in a nameless file."""
+
+    def __init__(self, *definitions: str) -> None:
+        self._connection = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._connection.close)
+        self._lock = threading.Lock()  # inputs may be read in a thread of their own
+        for statement in ("PRAGMA journal_mode = OFF", *definitions):
+            self(statement)
+
+    def __call__(self, statement: str, *values: object) -> list[Any]:
+        return self._guarded(lambda: self._connection.execute(statement, values).fetchall())
+
+    def each(self, query: str, *values: object) -> Iterator[Any]:
+        """For more rows than should be held at once."""
+        cursor = self._guarded(lambda: self._connection.execute(query, values))
+        return chain.from_iterable(iter(lambda: self._guarded(lambda: cursor.fetchmany(1000)), []))
+
+    def many(self, statement: str, rows: Iterable[Any]) -> int:
+        """Gives the number of rows that it changed."""
+        return self._guarded(lambda: self._connection.executemany(statement, rows).rowcount)
+
+    def _guarded(self, work: Callable[[], T]) -> T:
+        try:
+            with self._lock:
+                return work()
+        except sqlite3.OperationalError as error:
+            raise no_room(error) from None
+
+
+class KeyCounter:
+    """Counts how often each key has come, in memory that doesn't grow with the keys."""
+
+    def __init__(self) -> None:
+        self._first: dict[str | bytes, int] = {}
+
+    @cached_property
+    def _rest(self) -> Scratch:
+        return Scratch("CREATE TABLE seen (key PRIMARY KEY, times) WITHOUT ROWID")
+
+    def count(self, key: str | bytes, more: int = 1) -> int:
+        """With `more` times added."""
+        if key in self._first or len(self._first) < _COUNTED_IN_MEMORY:
+            times = self._first[key] = self._first.get(key, 0) + more
+            return times
+        if self._rest.many("INSERT OR IGNORE INTO seen VALUES (?, ?)", [(key, more)]):
+            return more
+        return int(self._rest("UPDATE seen SET times = times + ? WHERE key = ? RETURNING times", more, key)[0][0])
 
 
 def no_room(cause: object) -> StorageError:
     message = tr("Can't write to the temporary folder {folder}: {cause}. Make room there, or set TMPDIR.")
     return StorageError(message.format(folder=tempfile.gettempdir(), cause=cause))
-
-
-@contextmanager
-def spooled(values: Iterable[T], page_size: int = _PAGE) -> Iterator[Spool[T]]:
-    with nameless_file() as file:
-        spool = Spool[T](file, page_size)
-        for value in values:
-            spool.add(value)
-        yield spool

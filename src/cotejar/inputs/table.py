@@ -9,7 +9,7 @@ from cotejar.errors import CotejarError, InputError
 from cotejar.messages import tr
 from cotejar.options import Format
 from cotejar.text.message import DateOrder, DecimalMark, Doubt, Part
-from cotejar.util.values import first_few
+from cotejar.util.values import SURROGATE, first_few
 
 # By the name that --read-as takes: its reader in this package, which is imported when it is needed, and its endings.
 # A reader takes the open file, the `ReadOptions` and a `Warn`, and gives a `Table`.
@@ -40,7 +40,6 @@ MEGABYTE = 1 << 20
 MAX_WHOLE_BYTES = 256 * MEGABYTE  # of what can't stream: a JSON list, a document, a mail
 MAX_UNPACKED_BYTES = 2048 * MEGABYTE
 MAX_LINE = 16 * MEGABYTE
-MAX_MEMBERS = 50_000
 MAX_PIXELS = 80_000_000
 MAX_PAGES = 2000
 # For one text, with all that is attached to it.
@@ -68,9 +67,9 @@ class ReadOptions:
     attachments: bool = False
     since: date | str | None = None  # texts dated before this day are left out
     # Identities that the caller will drop. Such a text may come without its words, to spare a download or the OCR.
-    known: Container[str] = field(default=(), compare=False, repr=False)
-    # Those of them that may have been saved without their attachments.
-    lack_attachments: Container[str] = field(default=(), compare=False, repr=False)
+    known: Container[object] = field(default=(), compare=False, repr=False)
+    # Whether one of them may have been saved without its attachments.
+    lacks_attachments: Callable[[str], bool] = field(default=lambda _: False, compare=False, repr=False)
     # When the text that the caller holds under an identity was written.
     written_at: Callable[[str], datetime | None] = field(default=lambda _: None, compare=False, repr=False)
     # Other files are read in the same run, so one that can't be read is a reject and no error.
@@ -78,9 +77,7 @@ class ReadOptions:
 
     def can_skip(self, identity: str | None) -> bool:
         """Whether the caller has no use for the words of that mail or message."""
-        return bool(
-            identity and identity in self.known and not (self.attachments and identity in self.lack_attachments)
-        )
+        return identity in self.known and not (self.attachments and self.lacks_attachments(str(identity)))
 
     @property
     def named_columns(self) -> list[str]:
@@ -120,25 +117,13 @@ class Content:
         return replace(self, parts=tuple(sorted([*self.parts, *gaps], key=lambda part: part.start)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class InputRow:
     number: int  # as a spreadsheet or an editor shows it; for mail and JSON lists, the position from 1
     cells: Mapping[str, object] = field(repr=False)  # JSON values
     identity: str | None = None  # where the row has one of its own, as a mail has
     content: Content | None = None  # the cell "text", where it came from pages or attachments
     dated_identity: str | None = None  # what a mail is known by when another has its Message-ID
-
-
-@dataclass(slots=True)
-class Unread:
-    """The attachments that were left for want of --attachments."""
-
-    count: int = 0
-    first: list[str] = field(default_factory=list)
-
-    def add(self, name: str) -> None:
-        self.count += 1
-        self.first += [name] * (len(self.first) < LISTED_NAMES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +146,7 @@ class Table:
     sheets: tuple[str, ...] = ()
     # A document or a chat leaves blank a column that it lacks, since it shares a folder with files that have it.
     leaves_blank: bool = False
-    unread: Unread = field(default_factory=Unread)  # fills as the rows are read
+    unread: list[str] = field(default_factory=list)  # attachments left for want of --attachments, as rows are read
     path: str | None = None  # whole, since two folders may hold the same name
     encoding: str | None = None  # where it was found and not named
 
@@ -180,7 +165,8 @@ class Stopped(CotejarError):
 
 def tidy(text: str) -> str:
     """JSON and PDF can spell half a character, which no model or database accepts."""
-    return text.strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = text.strip()
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if SURROGATE.search(text) else text
 
 
 def first_names(names: Sequence[object], count: int | None = None) -> str:

@@ -6,20 +6,17 @@ An identity tells one text from another, whatever its file is called and whereve
 import hashlib
 import json
 import re
-import sqlite3
 import unicodedata
-import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from datetime import date, datetime, time
 from functools import lru_cache
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotejar.errors import InputError
-from cotejar.inputs.dates import first_day, order_shown_by, parse_date
-from cotejar.inputs.stream import no_room, scratch_database
+from cotejar.inputs.dates import day_in, first_day, order_shown_by, parse_date
+from cotejar.inputs.stream import KeyCounter
 from cotejar.inputs.table import (
     SAMPLE_ROWS,
     Content,
@@ -31,114 +28,95 @@ from cotejar.inputs.table import (
     as_text,
     tidy,
 )
-from cotejar.lang import lexicon
+from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.text.message import DateOrder, Notation, Origin, Text
 
 _LETTER = re.compile(r"[^\W\d_]")
 _PROSE_WORDS = 3
-_LISTED_COLUMNS = 40
-_LISTED_LENGTH = 60
-_KEPT_IN_MEMORY = 10_000
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
+_LISTED_COLUMNS, _LISTED_LENGTH = 40, 60
 _MAY_BE_A_DATE = re.compile(r"(?=.{6,40}$).*(\d[-/.]\w+[-/.]\d|\d\D+\d{4})")
 _TIME = re.compile(r"(\d\d?):(\d\d)(?::\d\d)?\s*(?:([ap])\.?\s?m)?", re.IGNORECASE)
 _USUAL_ENCODINGS = (None, "utf-8", "utf-16", "cp1252")
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
+
+class _Columns(NamedTuple):
+    """Those that the options name, as one table spells them."""
+
+    id: str | None
+    kept: dict[str, str | None]
+    date: str | None
+    date_order: DateOrder | None
 
 
 class TextMaker:
     """One serves a whole run, to notice an id that two files share."""
 
-    def __init__(self, options: ReadOptions, warn: Warn, *, only_counts: bool = False) -> None:
+    def __init__(self, options: ReadOptions, warn: Warn) -> None:
         if options.reference_date and options.date_column:
             raise InputError(tr("Pass --reference-date or --date-column, not both."))
+        self._options, self._warn, self._warn_once = options, warn, FirstOfEachKind(warn)
         self._notation = Notation(options.date_order, options.decimal_mark)
-        self._options = options
-        self._warn = warn
-        self._warn_once = FirstOfEachKind(warn)
-        self._only_counts = only_counts
-        self._ids = None if only_counts else KeyCounter()
+        self._ids: KeyCounter | None = KeyCounter()
         given = options.reference_date
         self._reference_date = parse_date(str(given), options.date_order, "--reference-date") if given else None
-        self._since = first_day(options)
+        self._since = first_day(options) or date.min
+
+    def count(self, table: Table) -> int:
+        """Of the texts that it would give. It raises what making them would."""
+        columns, rows = self._start(table, table.rows)
+        return sum((self._day(table, row, columns) or date.max) >= self._since for row in rows)
 
     def texts(self, table: Table, rows: Iterable[InputRow]) -> Iterator[Text]:
         """The texts of `rows`, which are the table's or the first of them."""
-        options, rows = self._options, iter(rows)
-        sample = list(islice(rows, SAMPLE_ROWS if options.date_column and not table.date_column else 1))
-        if not sample:
-            self._warn(tr("{name} holds no messages.", name=table.name))
-            return
-        self._check_text_column(table)
-        id_column = self._column(table, options.id_column)
-        kept = {name: self._column(table, name) for name in options.keep_columns}
-        date_column = self._column(table, options.date_column) or table.date_column
-        if self._since and not date_column:
-            self._warn_once("undated", tr("{name} has no dates, so --since leaves none of it out.", name=table.name))
-        order = options.date_order or order_shown_by(_text(row, date_column) for row in sample)
-        is_dated = date_column and (self._since or not self._reference_date)
-        in_file, early = KeyCounter(), 0
-        for row in chain(sample, rows):
-            place, own_id = f"{table.name}:{row.number}", _text(row, id_column)
-            fault, written = row.content.fault if row.content else None, _text(row, date_column)
-            identity, origin = row.identity, None
-            if not self._only_counts:
-                by_row = None if identity else in_file.numbered(row_identity(row.cells))
-                origin = self._origin(table, row, order, date_column, by_row if own_id else None)
-                identity = identity or (in_file.numbered(identity_of("id", own_id)) if own_id else by_row)
-            day = self._date(written, order, place) if is_dated and (written or not fault) else None
-            if day and self._since and day < self._since:
+        columns, rows = self._start(table, rows)
+        seen_rows, seen_ids, early = KeyCounter(), KeyCounter(), 0
+        for row in rows:
+            place, own_id = f"{table.name}:{row.number}", _text(row, columns.id)
+            by_row = None if row.identity else numbered(row_identity(row.cells), seen_rows)
+            identity = row.identity or (numbered(identity_of("id", own_id), seen_ids) if own_id else by_row)
+            if (day := self._day(table, row, columns)) and day < self._since:
                 early += 1
                 continue
             content = _content(table, row)
             yield Text(
-                self._id(own_id, place) if id_column else place,
+                self._id(own_id, place) if columns.id else place,
                 content.text,
                 self._reference_date or day,
-                {name: cell(row.cells, source) if source else None for name, source in kept.items()},
+                {name: source and cell(row.cells, source) for name, source in columns.kept.items()},
                 identity,
                 content.parts,
                 content.doubts,
-                fault,
-                origin,
+                row.content.fault if row.content else None,
+                self._origin(table, row, columns, by_row if own_id else None),
                 self._notation,
             )
         if early:
             message = tr("{name}: --since leaves out {count:,} text(s) dated before {day}.")
             self._warn(message.format(name=table.name, count=early, day=self._since))
 
-    def _origin(
-        self, table: Table, row: InputRow, order: DateOrder | None, date_column: str | None, without_id: str | None
-    ) -> Origin:
-        """`without_id` is for a row that is known by an id column: the identity that it would otherwise have."""
-        is_mail = bool(row.identity and row.cells.get("message_id"))
-        is_document = table.leaves_blank and not table.date_column
-        is_bare_mail = bool(row.identity) and row.cells.get("message_id") == ""
-        is_recoded = table.encoding not in _USUAL_ENCODINGS and not _as_json(row.cells).isascii()
-        return origin_of(
-            {name: value for name, value in row.cells.items() if name not in (table.text_column, table.subject_column)},
-            order,
-            date_column,
-            file=table.path or table.name,
-            # A chat's identity, and that of a mail with no Message-ID, come from what they say.
-            has_id=bool(is_mail or without_id or (row.identity and not table.date_column)),
-            is_mail=is_mail,
-            row_identity=without_id or row.dated_identity,
-            lacks_attachments=bool(row.identity and row.cells.get("attachments") and not self._options.attachments),
-            may_have_changed=is_document or is_bare_mail or is_recoded,
-        )
-
-    def _check_text_column(self, table: Table) -> None:
+    def _start(self, table: Table, rows: Iterable[InputRow]) -> tuple[_Columns, Iterator[InputRow]]:
+        options, rows = self._options, iter(rows)
+        if not (sample := list(islice(rows, SAMPLE_ROWS if options.date_column and not table.date_column else 1))):
+            self._warn(tr("{name} holds no messages.", name=table.name))
+            return _Columns(None, {}, None, None), rows
         if table.text_column is None:
             message = tr(
                 "{name}: it is not plain which column holds the text. Name it with --text-column."
                 " The columns are {names}."
             )
             raise InputError(message.format(name=table.name, names=listing(table.columns)))
-        asked = self._options.text_column
-        if asked and not matching(table.aliases.get(name_key(asked), asked), table.columns):
+        if (asked := options.text_column) and not matching(table.aliases.get(name_key(asked), asked), table.columns):
             message = tr("{name} has no column {column!r} and is read as {how}.")
             self._warn_once("no column", message.format(name=table.name, column=asked, how=table.how))
+        id = self._column(table, options.id_column)
+        kept = {name: self._column(table, name) for name in options.keep_columns}
+        dated = self._column(table, options.date_column) or table.date_column
+        if options.since and not dated:
+            self._warn_once("undated", tr("{name} has no dates, so --since leaves none of it out.", name=table.name))
+        order = options.date_order or order_shown_by(_text(row, dated) for row in sample)
+        return _Columns(id, kept, dated, order), chain(sample, rows)
 
     def _column(self, table: Table, name: str | None) -> str | None:
         if not name:
@@ -153,22 +131,40 @@ class TextMaker:
     def _id(self, value: str, place: str) -> str:
         if not value:
             self._warn_once("no id", tr("{place} has no id, so its _id is its file and row.", place=place))
-            return place
-        if self._ids and self._ids.count(value) > 1:
+        elif self._ids and self._ids.count(value) > 1:
             self._ids = None
             message = tr("{place} has the id of an earlier row; both are read, under the same _id.", place=place)
             self._warn_once("same id", message)
-        return value
+        return value or place
 
-    def _date(self, value: str, order: DateOrder | None, place: str) -> date | None:
-        try:
-            if value:
-                return parse_date(value, order, tr("The date of {place}", place=place))
-        except InputError:
-            if self._options.date_column:
-                raise  # a mail's own date was not asked for, so a bad one doesn't stop the run
+    def _day(self, table: Table, row: InputRow, columns: _Columns) -> date | None:
+        if not columns.date or (self._reference_date and not self._options.since):
+            return None
+        value, place = _text(row, columns.date), f"{table.name}:{row.number}"
+        if (day := day_in(value, columns.date_order)) or (row.content and row.content.fault and not value):
+            return day
+        if value and self._options.date_column:  # a mail's own date was not asked for, so a bad one stops nothing
+            return parse_date(value, columns.date_order, tr("The date of {place}", place=place))
         self._warn_once("no date", tr("{place} has no date to count words such as 'tomorrow' from.", place=place))
         return None
+
+    def _origin(self, table: Table, row: InputRow, columns: _Columns, without_id: str | None) -> Origin:
+        """`without_id` is for a row that is known by an id column: the identity that it would otherwise have."""
+        message_id = row.cells.get("message_id") if row.identity else None
+        is_document = table.leaves_blank and not table.date_column
+        is_recoded = table.encoding not in _USUAL_ENCODINGS and not _as_json(row.cells).isascii()
+        return origin_of(
+            {name: value for name, value in row.cells.items() if name not in (table.text_column, table.subject_column)},
+            columns.date_order,
+            columns.date,
+            file=table.path or table.name,
+            # A chat's identity, and that of a mail with no Message-ID, come from what they say.
+            has_id=bool(message_id or without_id or (row.identity and not table.date_column)),
+            is_mail=bool(message_id),
+            row_identity=without_id or row.dated_identity,
+            lacks_attachments=bool(row.identity and row.cells.get("attachments") and not self._options.attachments),
+            may_have_changed=is_document or message_id == "" or is_recoded,
+        )
 
 
 def _content(table: Table, row: InputRow) -> Content:
@@ -188,7 +184,7 @@ def name_key(name: str) -> str:
 
 
 def is_text_name(name: str) -> bool:
-    usual = lexicon().regex("<files.text_columns>|<files.likely_columns>")
+    usual = DEFAULT.regex("<files.text_columns>|<files.likely_columns>")
     return len(name) <= _LISTED_LENGTH and bool(usual.fullmatch(name_key(name)))
 
 
@@ -240,43 +236,25 @@ def choose_text_column(
     columns: Sequence[str], sample: Sequence[InputRow], named: str | None, file: str
 ) -> tuple[str | None, tuple[str, ...]]:
     """The text column, or None where it is not plain, and the candidates for it."""
-    if named and columns:
-        candidates = [_find_column(named, columns, file)]
-    elif len(columns) == 1:
-        candidates = list(columns)
-    else:
-        candidates, plain = _candidates(columns, sample)
-        if not plain:
-            return None, tuple(candidates)
-    return candidates[0], tuple(candidates)
-
-
-def _candidates(columns: Sequence[str], sample: Sequence[InputRow]) -> tuple[list[str], bool]:
+    if len(columns) == 1 or (named and columns):
+        return (only := _find_column(named or columns[0], columns, file)), (only,)
     values: dict[str, list[str]] = {column: [] for column in columns}
     for row in sample:
         for column, value in row.cells.items():
             if column in values and isinstance(value, str | int | float) and value != "":
                 values[column].append(as_text(value)[:1000])
-    worded = [c for c in columns if any(_LETTER.search(value) for value in values[c])]
-    prose = [c for c in worded if _is_prose(values[c])]
-    text_names, likely_names = map(lexicon().regex, ("<files.text_columns>", "<files.likely_columns>"))
-    named = [c for c in columns if text_names.fullmatch(_own_name(c)) and (c in worded or not prose)]
-    named = [c for c in named if "." not in c] or named  # a row's own text before one nested in it
-    if named:
-        return named, len(named) == 1
-    likely = [c for c in worded if c in prose or likely_names.fullmatch(_own_name(c))]
-    if likely:
-        return likely, len(likely) == 1
-    return worded or list(columns), False
+    worded = [one for one in columns if any(map(_LETTER.search, values[one]))]
+    prose = [one for one in worded if 2 * sum(map(_is_sentence, values[one])) >= len(values[one])]
+    text_names, likely_names = map(DEFAULT.regex, ("<files.text_columns>", "<files.likely_columns>"))
+    usual = [one for one in columns if text_names.fullmatch(_own_name(one)) and (one in worded or not prose)]
+    usual = [one for one in usual if "." not in one] or usual  # a row's own text before one nested in it
+    likely = usual or [one for one in worded if one in prose or likely_names.fullmatch(_own_name(one))]
+    return likely[0] if len(likely) == 1 else None, tuple(likely or worded or columns)
 
 
 def _own_name(column: str) -> str:
     """Without the path to a nested key, or the number that tells a repeated header from the first."""
     return name_key(re.sub(r" \(\d+\)$", "", column).rstrip(".").rpartition(".")[2])
-
-
-def _is_prose(values: Sequence[str]) -> bool:
-    return 2 * sum(map(_is_sentence, values)) >= len(values)
 
 
 def _is_sentence(value: str) -> bool:
@@ -293,72 +271,44 @@ def identity_of(*facts: object) -> str:
 
 def row_identity(cells: Mapping[str, object]) -> str:
     """The order of the columns, empty cells and spacing make no difference."""
-    words = ((name_key(name), " ".join(as_text(value).split())) for name, value in cells.items())
-    return identity_of("row", sorted(pair for pair in words if pair[1]))
+    pairs = [(name_key(name), words) for name, value in cells.items() if (words := " ".join(as_text(value).split()))]
+    return identity_of("row", sorted(pairs))
+
+
+def numbered(identity: str, seen: KeyCounter) -> str:
+    """The same words twice in one file are two orders."""
+    times = seen.count(identity)
+    return identity if times == 1 else identity_of(identity, times)
 
 
 def origin_of(
     cells: Mapping[str, object], order: DateOrder | None = None, date_column: str | None = None, **facts: Any
 ) -> Origin:
     """From the cells beside a text, however they are spelt. With no `date_column`, the earliest date is the text's."""
-    values = {name: value for name, cell in cells.items() if (value := " ".join(as_text(cell).strip('"').split()))}
-    dates = {
-        name: found
-        for name, value in values.items()
-        if _MAY_BE_A_DATE.match(value) and (found := _moment(value, order))
-    }
-    dated = date_column if date_column in dates else min(dates, key=dates.__getitem__, default=None)
-    senders = lexicon().words("files.sender_columns")
-    sender = min((name for name in values if name_key(name) in senders), key=name_key, default=None)
-    others = (str(dates.get(name, value)) for name, value in values.items() if name not in (dated, sender))
-    digests = tuple(zlib.crc32(_comparable(value).encode("utf-8", "surrogatepass")) for value in others)
-    written = None if dated is None else dates[dated]
-    return Origin(written=written, sender="" if sender is None else _comparable(values[sender]), cells=digests, **facts)
+    values, dates, senders = dict[str, str](), dict[str, datetime](), list[str]()
+    for name, given in cells.items():
+        if value := " ".join(as_text(given).strip('"').split()):
+            if _MAY_BE_A_DATE.match(value) and (moment := _moment(value, order)):
+                dates[name], value = moment, str(moment)
+            elif name_key(name) in DEFAULT.words("files.sender_columns"):
+                senders.append(name)
+            values[name] = unicodedata.normalize("NFC", value).casefold()
+    if dates:
+        dated = date_column if date_column in dates else min(dates, key=dates.__getitem__)
+        facts["written"] = dates[dated]
+        del values[dated]
+    if senders:
+        facts["sender"] = values.pop(min(senders, key=name_key))
+    return Origin(cells=tuple(map(checksum, values.values())), **facts)
 
 
-def _comparable(value: str) -> str:
-    return unicodedata.normalize("NFC", value).casefold()
+def checksum(text: str) -> int:
+    return zlib.crc32(text.encode("utf-8", "surrogatepass"))
 
 
-@lru_cache(1024)
 def _moment(value: str, order: DateOrder | None) -> datetime | None:
-    day: date | None = None
-    orders: tuple[DateOrder, ...] = (order or "dmy", "mdy" if order != "mdy" else "dmy")
-    for one in orders:
-        with suppress(InputError):
-            day = day or parse_date(value, one, "")
-    hour = minute = 0
-    if clock := _TIME.search(value):
-        hour, minute = int(clock[1]), int(clock[2])
-        hour = hour % 12 + 12 * (clock[3].lower() == "p") if clock[3] else hour
-    return datetime.combine(day, time(hour % 24, minute % 60)) if day else None
-
-
-class KeyCounter:
-    """Counts how often each key has come, in memory that doesn't grow with the keys."""
-
-    def __init__(self) -> None:
-        self._first: dict[str, int] = {}
-        self._rest: sqlite3.Connection | None = None
-
-    def count(self, key: str) -> int:
-        """This time included."""
-        if key in self._first or len(self._first) < _KEPT_IN_MEMORY:
-            self._first[key] = self._first.get(key, 0) + 1
-            return self._first[key]
-        try:
-            if self._rest is None:
-                self._rest = scratch_database()
-                weakref.finalize(self, self._rest.close)
-                self._rest.execute("CREATE TABLE seen (key PRIMARY KEY, times) WITHOUT ROWID")
-            if self._rest.execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", (key,)).rowcount:
-                return 1
-            self._rest.execute("UPDATE seen SET times = times + 1 WHERE key = ?", (key,))
-            return int(self._rest.execute("SELECT times FROM seen WHERE key = ?", (key,)).fetchone()[0])
-        except sqlite3.OperationalError as error:
-            raise no_room(error) from None
-
-    def numbered(self, identity: str) -> str:
-        """The same words twice in one file are two orders."""
-        times = self.count(identity)
-        return identity if times == 1 else identity_of(identity, times)
+    if not (day := day_in(value, order) or day_in(value, "dmy") or day_in(value, "mdy")):
+        return None
+    hour, minute, half = clock.groups() if (clock := _TIME.search(value)) else (0, 0, None)
+    hour = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
+    return datetime.combine(day, time(hour % 24, int(minute) % 60))

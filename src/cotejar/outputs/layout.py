@@ -1,10 +1,10 @@
 """Outcomes as rows of two tables: the records, and the rejects beside them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple, cast
 
 from cotejar.errors import InputError
@@ -13,7 +13,7 @@ from cotejar.inputs.texts import listing, matching
 from cotejar.lang import lexicon
 from cotejar.messages import Language, for_people, tr, worded
 from cotejar.outcome import Outcome, Reason, Record, Rejection
-from cotejar.outputs.keys import KeyTrace, content_digests, id_digest, words
+from cotejar.outputs.keys import RECORDS, REJECTS, Trace, content_digests, key_pattern, words_digest
 from cotejar.outputs.tables.cells import ID, ITEM, KEY, Column, JsonType, moment
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
@@ -21,9 +21,6 @@ from cotejar.task import Task
 from cotejar.text.message import Text
 
 Row = dict[str, Any]
-
-# An output's two tables, by their place in every pair.
-RECORDS, REJECTS = SIDES = range(2)
 
 # Where a person says that a text which was held as a duplicate is none.
 LET_IN = "_let_in"
@@ -35,7 +32,6 @@ MARKS = (
     Column(LET_IN, "string"),
 )
 _RECORD, _REVIEW, _EVIDENCE, _TEXT = "_record", "_review", "_evidence", "_text"
-_MARK_NAMES = {mark.name for mark in MARKS}
 _REJECT_COLUMNS: dict[str, JsonType] = {
     "text": "string",
     "reason": "string",
@@ -123,14 +119,13 @@ class TableLayout:
         return str(lexicon(self.language).table("outputs.headers").get(name, name))
 
     def record_rows(self, outcome: Outcome[Any]) -> Iterator[Row]:
-        return (row for rows in self.rows_by_record(outcome) for row in rows)
+        return chain.from_iterable(self.rows_by_record(outcome))
 
     def rows_by_record(self, outcome: Outcome[Any]) -> list[list[Row]]:
         found = [self._rows(outcome, record, number) for number, record in enumerate(outcome.records, 1)]
         if self.with_text:
-            rows = [row for rows in found for row in rows]
             starts = [_start(record) for record, own in zip(outcome.records, found, strict=True) for _ in own]
-            for row, text in zip(rows, self._texts(outcome, starts), strict=True):
+            for row, text in zip(chain.from_iterable(found), self._texts(outcome, starts), strict=True):
                 row[self._text_column] = text
         return found
 
@@ -191,8 +186,8 @@ class TableLayout:
         return [column for column, wanted in columns.items() if wanted]
 
     def _rows(self, outcome: Outcome[Any], record: Record[Any], number: int) -> list[Row]:
-        row: Row = {ID: outcome.id}
-        row.update((column.name, record.data.get(column.name)) for column in self._fields)
+        row: Row = {column.name: record.data.get(column.name) for column in self._fields}
+        row[ID] = outcome.id
         for name in self.kept:
             row[name] = outcome.text.kept.get(name)
         if self.evidence:
@@ -232,75 +227,58 @@ class TextRows(NamedTuple):
 
 
 class RunRows:
-    """A run's rows. They wait in nameless files until the run ends, when their places and columns are known."""
+    """A run's rows, each with its key. They wait on disk until their places and columns are known."""
 
-    def __init__(self, layout: TableLayout, new_spool: Callable[[], Spool[Any]], *, keyed: bool) -> None:
-        """The keys of rows that are not `keyed` stand apart, each after the digest of its `_id`."""
-        self._layout, self._new_spool, self._keyed = layout, new_spool, keyed
-        self.rows: list[Spool[Row]] = [new_spool() for _ in SIDES]
-        self.keys: list[Spool[str]] = [new_spool() for _ in SIDES]
-        self._texts: Spool[tuple[Text, int, int]] = new_spool()
-        self._marks: tuple[set[str], set[str]] = (set(), set())
+    def __init__(self, layout: TableLayout, *, keyed: bool) -> None:
+        """The keys are a column only in tables that are `keyed`."""
+        self._layout, self._keyed = layout, keyed
+        self.rows = Spool[Row](), Spool[Row]()
+        self._texts = Spool[tuple[Text, int, int]]()
+        self._names = set[str](), set[str]()
         self._types = SeenTypes(layout.schema)
 
-    @property
-    def counts(self) -> list[int]:
-        return list(map(len, self.rows))
-
-    def entry(self, outcome: Outcome[Any]) -> TextRows:
-        """Its rows, each with its key. Their columns are noted, but they are not kept."""
-        text, contents = outcome.text, iter(content_digests(outcome))
-        start = f"{text.identity}-{words(text)}"
-        trace = str(KeyTrace.of(text)._replace(is_held=outcome.reason is Reason.DUPLICATE and not outcome.records))
-        records: list[Row] = []
-        for record, rows in zip(outcome.records, self._layout.rows_by_record(outcome), strict=True):
+    def rows_of(self, outcome: Outcome[Any], pattern: str | None = None) -> TextRows:
+        """Their columns are noted, but they are not kept. `pattern` is the text's `key_pattern`, if that is at hand."""
+        text, contents, layout = outcome.text, iter(content_digests(outcome)), self._layout
+        is_held = not outcome.records and outcome.reason is Reason.DUPLICATE
+        if is_held or not pattern:
+            pattern = key_pattern(text.identity, words_digest(text.text), Trace.of(text, is_held=is_held))
+        found = TextRows(text, [], [])
+        for record, rows, content in zip(outcome.records, layout.rows_by_record(outcome), contents, strict=False):
             self._types.see(record.data)
-            own = f"{start}-{next(contents)}"
             for number, row in enumerate(rows, 1):
-                records.append(row | {KEY: f"{own}-{number}.{trace}" if self._layout.rows_from else f"{own}.{trace}"})
-        rejects = [row | {KEY: f"{start}-{next(contents)}.{trace}"} for row in self._layout.reject_rows(outcome)]
-        for marks, rows in zip(self._marks, (records, rejects), strict=True):
-            marks.update(*map(_MARK_NAMES.intersection, rows))
-        return TextRows(text, records, rejects)
+                row[KEY] = pattern.format(f"{content}-{number}" if layout.rows_from else content)
+                self._names[RECORDS].update(row)
+                found.records.append(row)
+        for row in layout.reject_rows(outcome) if outcome.rejections else ():
+            self._names[REJECTS].update(row)
+            found.rejects.append(row | {KEY: pattern.format(next(contents))})
+        return found
 
-    def add(self, outcome: Outcome[Any]) -> None:
-        entry = self.entry(outcome)
-        for side, rows in zip(SIDES, (entry.records, entry.rejects), strict=True):
-            for row in rows:
-                if not self._keyed:
-                    self.keys[side].add(f"{id_digest(row[ID])} {row.pop(KEY)}")
-                self.rows[side].add(row)
+    def add(self, outcome: Outcome[Any], pattern: str | None = None) -> None:
+        text, records, rejects = self.rows_of(outcome, pattern)
+        self.rows[RECORDS].extend(records)
+        self.rows[REJECTS].extend(rejects)
         if self._keyed:
-            self._texts.add((entry.text, len(entry.records), len(entry.rejects)))
+            self._texts.extend([(text, len(records), len(rejects))])
 
     def __iter__(self) -> Iterator[TextRows]:
-        """Of rows that are keyed."""
+        """Of tables that are keyed."""
         records, rejects = map(iter, self.rows)
         for text, saved, rejected in self._texts:
             yield TextRows(text, [*islice(records, saved)], [*islice(rejects, rejected)])
-
-    def rekey(self, key_for: Callable[[int, str], str]) -> None:
-        for side in SIDES:
-            old, self.rows[side] = self.rows[side], self._new_spool()
-            for row in old:
-                self.rows[side].add(row | {KEY: key_for(side, row[KEY])})
 
     @property
     def columns(self) -> list[list[Column]]:
         layout = replace(self._layout, types=self._types)
         records = layout.record_columns
-        if self._keyed and not self.counts[RECORDS]:
+        if self._keyed and not self.rows[RECORDS]:
             records = _declared(records, layout.schema)  # the others wait for a value, since types are for good
         tables = [records, layout.reject_columns]
-        for own, marks in zip(tables, self._marks, strict=True):
-            needed = marks - {column.name for column in own}
+        for own, names in zip(tables, self._names, strict=True):
+            needed = names - {column.name for column in own}
             own += [*(mark for mark in MARKS if mark.name in needed), *[Column(KEY, "string")] * self._keyed]
         return tables
-
-
-def text_columns() -> tuple[str, ...]:
-    """What the message beside a record may be called."""
-    return _TEXT, lexicon().table("outputs.headers")["text"]
 
 
 def full_detail(outcome: Outcome[Any], rejection: Rejection) -> str:
@@ -315,11 +293,10 @@ def _start(record: Record[Any]) -> int:
 
 
 def _marks(outcome: Outcome[Any]) -> Row:
-    return {
-        **({"_fallback": outcome.model} if outcome.fallback else {}),
-        **({"_recorded": True} if outcome.recorded else {}),
-        **({"_corrected": True} if outcome.corrected else {}),
-    }
+    if not (outcome.fallback or outcome.recorded or outcome.corrected):
+        return {}
+    marks = {"_fallback": outcome.fallback and outcome.model, "_recorded": outcome.recorded}
+    return {name: mark for name, mark in (marks | {"_corrected": outcome.corrected}).items() if mark}
 
 
 def _declared(columns: Sequence[Column], schema: Schema, *within: str) -> list[Column]:

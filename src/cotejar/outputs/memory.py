@@ -7,32 +7,32 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
-from cotejar.outputs.index import FIRST_ROWS
 from cotejar.outputs.keys import id_digest
 from cotejar.outputs.tables.base import Editor, row_digest
 from cotejar.outputs.tables.cells import ID, Row
 from cotejar.util.files import replacing
 
+# By so many of its first rows, a file is told from another that has taken its name.
+FIRST_ROWS = 50
 _DAYS_KEPT = 90
 
 
-def remember(output: Path, keys: Iterable[str], rows: Iterable[Row], compared: Sequence[str]) -> None:
-    """The keys of rows that were written with none, so that a later `--append` knows them exactly."""
+def remember(output: Path, keys: Iterable[tuple[Any, Any]], rows: Iterable[Row], compared: Sequence[str]) -> None:
+    """Each row's `_id` and key, so that a later `--append` knows the rows exactly even if they hold no keys."""
     sample = " ".join(":".join(_digests(row, compared)) for row in islice(rows, FIRST_ROWS))
-    _write(_path(output), chain([sample], keys))
+    _write(_path(output), chain([sample], (f"{id_digest(id)} {key}" for id, key in keys)))
 
 
-def recall(output: Path, table: Editor, compared: Sequence[str]) -> Iterator[tuple[str, str]]:
+def recall(output: Path, table: Editor, compared: Sequence[str]) -> Iterator[list[str]]:
     """The digest of each row's `_id`, and its key. Nothing if another file, with the same ids, has taken its place."""
     with suppress(OSError, ValueError), _path(output).open(encoding="ascii") as file:
         sample = {tuple(pair.split(":")) for pair in file.readline().split()}
         ids = {id for id, _ in sample}
         found = {_digests(row, compared) for _, row in table.rows() if id_digest(row.get(ID)) in ids}
         if found and 2 * len(found & sample) >= min(len(found), len(sample)):
-            for line in file:
-                id, key = line.split()
-                yield id, key
+            yield from map(str.split, file)
 
 
 def settled(output: Path | str, conditions: str) -> set[str]:

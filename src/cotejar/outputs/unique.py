@@ -9,7 +9,7 @@ from cotejar.checks.figures import company_key
 from cotejar.inputs.table import as_text
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Outcome, Reason, Rejection
-from cotejar.outputs.keys import words
+from cotejar.outputs.keys import words_digest
 from cotejar.outputs.tables.base import row_digest
 from cotejar.schema.identifiers import FORMATS, compact, without_country
 from cotejar.schema.schema import Schema
@@ -41,7 +41,7 @@ class Unique:
         self._saved: dict[bytes, tuple[str, str | None]] = {}
 
     def note(self, row: Mapping[str, Any], id: str, identity: str | None) -> None:
-        for _, key in self._keys(row):
+        for _, key in self._keys(row) if self._fields else ():
             self._saved.setdefault(key, (id, identity))
 
     def __call__(self, outcome: Outcome[Any]) -> Outcome[Any]:
@@ -49,7 +49,7 @@ class Unique:
         if not self._fields or not outcome.records:
             return outcome
         text, records, repeated, own = outcome.text, [], [], set[bytes]()
-        identity = text.identity or f"{text.id} {words(text)}"
+        identity = text.identity or f"{text.id} {words_digest(text.text)}"
         for record in outcome.records:
             keys = [*self._keys(record.data)]
             taken = [

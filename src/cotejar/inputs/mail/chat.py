@@ -12,9 +12,9 @@ from cotejar.inputs.dates import order_shown_by, parse_date
 from cotejar.inputs.mail.attachments import Unpacker
 from cotejar.inputs.mail.message import Attachment
 from cotejar.inputs.mail.whatsapp import StampedMessage, chat_in, in_own_style, stamped_lines, whole_messages
-from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import Content, InputRow, ReadOptions, Table, Unread, Warn, first_names
-from cotejar.inputs.texts import KeyCounter, identity_of, matching, name_key
+from cotejar.inputs.stream import InputFile, KeyCounter
+from cotejar.inputs.table import Content, InputRow, ReadOptions, Table, Warn, first_names
+from cotejar.inputs.texts import identity_of, matching, name_key, numbered
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.text.folding import Folded
@@ -125,7 +125,7 @@ def _bursts(messages: Iterable[StampedMessage], days: dict[str, date]) -> Iterat
 def _identities(burst: Burst, seen: KeyCounter) -> list[str]:
     """Of its first message, of its first two, and so on."""
     moment, first = burst[0]
-    start = seen.numbered(identity_of("chat", name_key(first.sender), f"{moment:%F %R}", first.text.split()))
+    start = numbered(identity_of("chat", name_key(first.sender), f"{moment:%F %R}", first.text.split()), seen)
     return list(accumulate((message.text.split() for _, message in burst[1:]), identity_of, initial=start))
 
 
@@ -144,7 +144,7 @@ class _Rows:
     def __init__(self, source: InputFile, options: ReadOptions, warn: Warn) -> None:
         self._source, self._options, self._warn = source, options, warn
         self._members = {member.filename.rpartition("/")[2]: member for member in source.members()}
-        self.unread = Unread()
+        self.unread = list[str]()
 
     def of(
         self, messages: Sequence[StampedMessage], days: dict[str, date], saved: dict[int, str]
@@ -174,7 +174,7 @@ class _Rows:
             content = Unpacker(where, self._warn).content(self._pieces(content.text, here))
         elif not is_known:
             for name in here:
-                self.unread.add(f"{name} ({where})")
+                self.unread.append(f"{name} ({where})")
         if not (content.text or reads_files):
             return None
         content = Content() if is_known else content

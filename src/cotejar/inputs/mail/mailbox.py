@@ -8,7 +8,7 @@ from cotejar.errors import InputError
 from cotejar.inputs.mail.attachments import Unpacker
 from cotejar.inputs.mail.message import HEADER_LINE, MAILBOX_LINE, Mail, parse_among_many, parse_mime
 from cotejar.inputs.mail.outlook import parse_outlook
-from cotejar.inputs.stream import UTF16_MARKS, InputFile
+from cotejar.inputs.stream import UTF16_MARKS, InputFile, KeyCounter
 from cotejar.inputs.table import (
     MAX_WHOLE_BYTES,
     MEGABYTE,
@@ -17,11 +17,10 @@ from cotejar.inputs.table import (
     InputRow,
     ReadOptions,
     Table,
-    Unread,
     UnreadableInput,
     Warn,
 )
-from cotejar.inputs.texts import KeyCounter, identity_of, matching, name_key, row_identity
+from cotejar.inputs.texts import identity_of, matching, name_key, numbered, row_identity
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 
@@ -52,7 +51,7 @@ class MailRows:
     def __init__(self, name: str, options: ReadOptions, warn: Warn, *, are_many: bool = False) -> None:
         self._name, self._options, self._warn = name, options, warn
         self._warn_once = FirstOfEachKind(warn) if are_many else lambda _, message: warn(message)
-        self._unread = Unread()
+        self._unread = list[str]()
         self._seen = KeyCounter()
         self._first_dates: dict[int, int] = {}  # hashes, since a mailbox may be of any size
 
@@ -84,8 +83,8 @@ class MailRows:
         names = ", ".join(file.name for file in files)
         values = mail.subject, mail.text, mail.sender, mail.to, mail.date, mail.message_id, names
         cells = dict(zip(_COLUMNS, values, strict=True))
-        identity = self.identity(mail) or self._seen.numbered(
-            row_identity(cells | {"sizes": [len(file.data) for file in files]})
+        identity = self.identity(mail) or numbered(
+            row_identity(cells | {"sizes": [len(file.data) for file in files]}), self._seen
         )
         return InputRow(number, cells, identity, dated_identity=_dated_identity(mail))
 
@@ -106,7 +105,7 @@ class MailRows:
             return replace(row, cells={**row.cells, "text": content.text}, content=content)
         for file in mail.attachments():
             if not file.is_signature:
-                self._unread.add(f"{file.name} ({where})")
+                self._unread.append(f"{file.name} ({where})")
         return row
 
     def start_again(self) -> None:

@@ -1,9 +1,8 @@
 """From the cells of a CSV file or a sheet to a table: the header, and the rows under it."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, compress, islice
 
 from cotejar.errors import InputError
 from cotejar.inputs.table import SAMPLE_ROWS, FirstOfEachKind, InputRow, ReadOptions, Table, Warn, as_text
@@ -20,6 +19,11 @@ _LABEL_WORDS = 4
 _VALUE = re.compile(r"[-+($€£\s]*\d[\d\s.,:/+\-TZ)%$€£]*(?:EUR|USD)?|[^\s@]+@[^\s@]+")
 _PERIOD = re.compile(r"(?:19|20)\d\d|\d+([-/.])\d+\1\d+")
 _QUANTITY = re.compile(r"(?<![\d/-])\b\d{1,3} \w")
+_CELLS_JOINED = tr("{name}, row {row}, has more cells than the header; they are read as the rest of its text.")
+_TOO_MANY_CELLS = tr(
+    "{name}, row {row}, has more cells than the header."
+    " Put quotes around the cell that holds a separator, or name the column."
+)
 
 
 def grid_table(
@@ -31,72 +35,54 @@ def grid_table(
     if any(len(cells) > MAX_COLUMNS for _, cells in sample):
         raise InputError(tr("{name} has more than {most:,} columns.", name=name, most=MAX_COLUMNS))
     at = header_index([cells for _, cells in sample], options)
-    header_row, header = (0, ()) if at is None else sample[at]
+    (header_row, header), body = ((0, ()), sample) if at is None else (sample[at], sample[at + 1 :])
     if at:
         message = tr("{name}: the header is row {row}; what stands above it is taken for a title and not read.")
         warn(message.format(name=name, row=header_row))
-    body = sample if at is None else sample[at + 1 :]
-
-    layout = _Header.of(header, body)
-    columns = tuple(layout.names[index] for index in layout.used)
-    first_rows = [layout.row(number, cells[: len(layout.names)]) for number, cells in body]
-    text_column, candidates = choose_text_column(columns, first_rows, options.text_column, name)
-    if not header and body and options.header is None and len(columns) > 1:
-        warn(
-            tr("{name}: row {row} is read as a message. If it is the header, pass --header.", name=name, row=body[0][0])
-        )
-    is_guessed = options.header is None and header and not names_a_column(header, options)
+    labels = header or [""] * max((len(cells) for _, cells in body), default=0)
+    names, width = column_names(labels), len(labels)
+    is_used = [bool(filled([labels[i]])) or any(filled(cells[i : i + 1]) for _, cells in body) for i in range(width)]
+    blank = dict.fromkeys(compress(names, is_used), "")
+    first_rows = [_row(number, cells[:width], names, blank) for number, cells in body]
+    text_column, candidates = choose_text_column([*blank], first_rows, options.text_column, name)
+    is_sure = names_a_column(header, options)
+    if options.header is None and not header and len(blank) > 1:
+        message = tr("{name}: row {row} is read as a message. If it is the header, pass --header.")
+        warn(message.format(name=name, row=body[0][0]))
+    is_guessed = options.header is None and header and not is_sure
     if is_guessed and text_column and (len(filled(header)) == 1 or len(text_column.split()) > 1):
         message = tr("{name}: row {row} is taken for the header. If it is a message, pass --no-header.")
         warn(message.format(name=name, row=header_row))
 
     def rows() -> Iterator[InputRow]:
-        warn_once = FirstOfEachKind(warn)
-        heading = filled(header) if names_a_column(header, options) else []
+        warn_once, heading = FirstOfEachKind(warn), filled(header) if is_sure else []
         for number, cells in chain(body, lines):
             if len(heading) > 1 and cells[0] == header[0] and filled(cells) == heading:
                 continue  # exports that were pasted together repeat their header
-            if len(cells) > len(layout.names) and text_column and filled(cells[len(layout.names) :]):
-                if separator is None or text_column != layout.names[-1]:
-                    message = tr(
-                        "{name}, row {row}, has more cells than the header."
-                        " Put quotes around the cell that holds a separator, or name the column."
-                    )
-                    raise InputError(message.format(name=name, row=number))
-                cells = [*cells[: len(layout.names) - 1], separator.join(map(str, cells[len(layout.names) - 1 :]))]
-                message = tr(
-                    "{name}, row {row}, has more cells than the header; they are read as the rest of its text."
-                )
-                warn_once("long", message.format(name=name, row=number))
-            yield layout.row(number, cells)
+            if len(cells) > width and text_column and filled(cells[width:]):
+                if separator is None or text_column != names[-1]:
+                    raise InputError(_TOO_MANY_CELLS.format(name=name, row=number))
+                cells = [*cells[: width - 1], separator.join(map(str, cells[width - 1 :]))]
+                warn_once("long", _CELLS_JOINED.format(name=name, row=number))
+            yield _row(number, cells, names, blank)
 
     how = tr("{how}, header in row {row}", how=how, row=header_row) if header else tr("{how}, no header", how=how)
-    return Table(name, how, columns, text_column, candidates, rows(), has_header=bool(header))
+    return Table(name, how, tuple(blank), text_column, candidates, rows(), has_header=bool(header))
 
 
-@dataclass(frozen=True, slots=True)
-class _Header:
-    names: list[str]
-    used: dict[int, None]  # in order, the positions that have a name or a value
-
-    @classmethod
-    def of(cls, header: Sequence[object], body: Sequence[Line]) -> "_Header":
-        width = len(header) or max((len(cells) for _, cells in body), default=0)
-        labels = [" ".join(as_text(value).split()) for value in header] or [""] * width
-        used = [i for i in range(width) if labels[i] or any(filled(cells[i : i + 1]) for _, cells in body)]
-        names = distinct([label or _unnamed(index) for index, label in enumerate(labels)])
-        return cls(names, dict.fromkeys(used))
-
-    def row(self, number: int, cells: Sequence[object]) -> InputRow:
-        values: dict[str, object] = {self.names[index]: "" for index in self.used}
-        for index, value in enumerate(cells):
-            value = value.strip() if isinstance(value, str) else value
-            if value != "":
-                values[self.names[index] if index < len(self.names) else _unnamed(index)] = value
-        return InputRow(number, values)
+def _row(number: int, cells: Sequence[object], names: Sequence[str], blank: Mapping[str, object]) -> InputRow:
+    values = {**blank}
+    for index, value in enumerate(cells):
+        if (value := value.strip() if isinstance(value, str) else value) != "":
+            values[names[index] if index < len(names) else unnamed(index)] = value
+    return InputRow(number, values)
 
 
-def _unnamed(index: int) -> str:
+def column_names(header: Sequence[object]) -> list[str]:
+    return distinct([" ".join(as_text(label).split()) or unnamed(index) for index, label in enumerate(header)])
+
+
+def unnamed(index: int) -> str:
     return f"column {index + 1}"
 
 

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
 from typing import Literal
@@ -16,7 +16,7 @@ from cotejar.util.values import SURROGATE
 JsonType = Literal["string", "integer", "number", "boolean", "object", "array", "any"]
 Scalar = str | int | float | bool | None
 Row = Mapping[str, object]
-WriteRow = Callable[[Row], object]
+WriteRow = Callable[[list[Row]], object]
 
 ID, KEY, ITEM = "_id", "_key", "_item"
 
@@ -42,6 +42,12 @@ class Column:
         listed = items if isinstance(items, list | tuple) else ()
         return [(item or {}) if self.holds_objects else {self.name: item} for item in listed]
 
+    def numbered_items(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """The items of this list in all the rows, as a database's table of items has them."""
+        for row in rows:
+            for number, item in enumerate(self.item_rows(row.get(self.name)), 1):
+                yield {**item, KEY: row[KEY], ITEM: number}
+
 
 @dataclass(frozen=True, slots=True)
 class Style:
@@ -65,7 +71,7 @@ def json_text(value: object) -> str:
 
 
 def whole_characters(text: str) -> str:
-    return SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else SURROGATE.sub("\ufffd", text)
 
 
 def scalar(value: object) -> Scalar:

@@ -231,12 +231,7 @@ class DatabaseTable(Editor):
     def _add_items(self, rows: Sequence[Row]) -> None:
         for column, child in self._lists.items():
             child._delete(str(row[KEY]) for row in rows)  # SQLite leaves them when a person deletes their record
-            items = (
-                {**item, KEY: row[KEY], ITEM: number}
-                for row in rows
-                for number, item in enumerate(column.item_rows(row.get(column.name)), 1)
-            )
-            for batch in _batches(items):
+            for batch in _batches(column.numbered_items(rows)):
                 child._insert(batch, child._columns)
 
     def _insert(self, rows: Sequence[Row], columns: Sequence[Column]) -> None:

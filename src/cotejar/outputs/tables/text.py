@@ -266,5 +266,5 @@ def _text_cell(value: object) -> str:
 
 
 def _json_object(row: Row, columns: Sequence[Column]) -> str:
-    """The columns come first. A key that the row lacks stays out, since a schema may not allow it to be null."""
-    return json_text({**{column.name: None for column in columns if column.name in row}, **row})
+    """A key that the row lacks stays out, since a schema may not allow it to be null."""
+    return json_text({column.name: row[column.name] for column in columns if column.name in row})

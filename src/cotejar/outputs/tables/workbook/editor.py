@@ -1,11 +1,10 @@
 """The editor of `.xlsx` files."""
 
 import re
-import sqlite3
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
@@ -16,7 +15,7 @@ from typing import Any
 from lxml import etree
 
 from cotejar.errors import CotejarError, InputError
-from cotejar.inputs.stream import Spool, nameless_file, scratch_database
+from cotejar.inputs.stream import Spool
 from cotejar.messages import tr
 from cotejar.outputs.tables.base import Edits, FileEditor, Place, no_header, unnamed, unreadable
 from cotejar.outputs.tables.cells import KEY, Column, Row, Style
@@ -118,16 +117,12 @@ class Workbook(FileEditor):
             # XlsxWriter makes the parts that an empty workbook would need, and fits the columns to their cells.
             xlsx.write_workbook(draft, edits.columns, edits.add, self.style, self.warn)
             return
-        with (
-            self._opened() as book,
-            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as to,
-            nameless_file() as file,
-        ):
-            package, styles, long_values = book.package, Styles(book.package), Spool[Row](file)
+        with self._opened() as book, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as to:
+            package, styles, long_values = book.package, Styles(book.package), Spool[Row]()
 
             def change(name: str, header: HeaderRow | None, edits: Edits) -> list[str]:
                 part = package.sheets.get(name) or package.add_sheet(name)
-                changed = SheetChange(package, styles, name, header, edits, book.epoch, long_values.add)
+                changed = SheetChange(package, styles, name, header, edits, book.epoch, long_values.extend)
                 package.write(to, part, changed.pieces(self.warn))
                 return changed.stale.sheets
 
@@ -143,8 +138,8 @@ class Workbook(FileEditor):
 
     @contextmanager
     def _opened(self) -> Iterator["_Book"]:
-        with _reading(self.path), zipfile.ZipFile(self.path) as archive, closing(scratch_database()) as pages:
-            yield _Book(self.path, Package(archive), pages)
+        with _reading(self.path), zipfile.ZipFile(self.path) as archive:
+            yield _Book(self.path, Package(archive))
 
 
 @contextmanager
@@ -186,7 +181,7 @@ class _LazyRow(Mapping[str, object]):
 
 
 class _Book:
-    def __init__(self, path: Path, package: Package, pages: sqlite3.Connection) -> None:
+    def __init__(self, path: Path, package: Package) -> None:
         self.path, self.package = path, package
         settings = package.tree(package.book).find("{*}workbookPr")
         is_1904 = settings is not None and settings.get("date1904") in ("1", "true")
@@ -194,8 +189,7 @@ class _Book:
         parts = package.related(package.book, "sharedStrings").values()
         self._lists = [ListXml(package, part, b"sst", b"sst", b"si") for part in parts]
         # A header needs only the first of them.
-        self._pages, self._unread, self._read = pages, self.strings(), 0
-        pages.execute("CREATE TABLE pages (number INTEGER PRIMARY KEY, xml)")
+        self._read, self._unread = Spool[bytes](page_size=_PAGE), self.strings()
         self._page = lru_cache(32)(self._stored_page)
 
     def strings(self) -> Iterator[bytes]:
@@ -270,8 +264,5 @@ class _Book:
 
     def _stored_page(self, number: int) -> list[bytes]:
         with _reading(self.path):
-            while self._read <= number and (page := b"\0".join(islice(self._unread, _PAGE))):
-                self._pages.execute("INSERT INTO pages VALUES (?, ?)", (self._read, page))
-                self._read += 1
-        found = self._pages.execute("SELECT xml FROM pages WHERE number = ?", (number,)).fetchone()
-        return list(found[0].split(b"\0")) if found else []
+            self._read.extend(islice(self._unread, max((number + 1) * _PAGE - len(self._read), 0)))
+        return self._read.page(number) if number < self._read.pages else []

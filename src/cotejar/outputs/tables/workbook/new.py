@@ -76,7 +76,7 @@ def shortened(row: Row, columns: Sequence[Column], number: int, keep: WriteRow) 
         value = short[column.name] = scalar(row.get(column.name))
         if isinstance(value, str) and len(value) > PIECE and len(value.encode("utf-16-le")) > 2 * MAX_CELL:
             for part, start in enumerate(range(0, len(value), PIECE), 1):
-                keep({"record": number, "column": column.name, "part": part, "value": value[start : start + PIECE]})
+                keep([{"record": number, "column": column.name, "part": part, "value": value[start : start + PIECE]}])
             short[column.name] = f"{value[:PIECE]}… [whole in sheet '{LONG_VALUES}', record {number}]"
     return short
 
@@ -93,7 +93,7 @@ def write_workbook(path: Path, columns: Sequence[Column], rows: Iterable[Row], s
         try:
             records.start()
             for row in rows:
-                records.add(shortened(row, columns, records.count + 1, long_values.add))
+                records.add(shortened(row, columns, records.count + 1, lambda parts: long_values.add(*parts)))
         finally:
             records.finish()
             long_values.finish()
