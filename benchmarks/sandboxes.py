@@ -22,7 +22,7 @@ async def main():
     parser.add_argument("sandboxes", nargs="+", choices=BACK_ENDS)
     parser.add_argument("--rounds", type=int, default=20)
     arguments = parser.parse_args()
-    boxes = [(await open_sandbox(name)).sandbox for name in arguments.sandboxes]
+    boxes = [await open_sandbox(name) for name in arguments.sandboxes]
     for language, (command, code) in PROGRAMS.items():
         seconds = defaultdict(list)
         for _ in range(arguments.rounds):

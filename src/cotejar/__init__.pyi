@@ -1,11 +1,11 @@
 from .agent.api import CodeAgent as CodeAgent
-from .agent.api import CodeOptions as CodeOptions
 from .agent.api import acode as acode
 from .agent.api import code as code
 from .agent.results import Attempt as Attempt
 from .agent.results import CheckResult as CheckResult
 from .agent.results import CodeResult as CodeResult
 from .agent.results import ProgramOutput as ProgramOutput
+from .agent.task import CodeOptions as CodeOptions
 from .client import Client as Client
 from .client import Completion as Completion
 from .client import Job as Job
@@ -48,8 +48,8 @@ from .jsoncut.api import continue_json as continue_json
 from .jsoncut.closing import Closed as Closed
 from .jsoncut.closing import Container as Container
 from .jsoncut.closing import Dropped as Dropped
+from .jsoncut.closing import JsonReader as JsonReader
 from .jsoncut.closing import close_json as close_json
-from .jsoncut.reader import JsonReader as JsonReader
 from .jsoncut.scanner import JsonLimitExceeded as JsonLimitExceeded
 from .jsoncut.scanner import MalformedJson as MalformedJson
 from .jsoncut.scanner import Status as Status

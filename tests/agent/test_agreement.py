@@ -9,7 +9,7 @@ import pytest
 
 import cotejar
 from cotejar.agent.agreement import gist_of
-from cotejar.agent.examples import examples_in
+from cotejar.agent.examples import WorkedExamples
 from cotejar.agent.results import ProgramOutput
 from cotejar.model import Reply, Stop, Usage
 from cotejar.models.embedded.model import LocalModel
@@ -18,6 +18,10 @@ from tests.support.cli import cotejar as command
 from tests.support.written import javascript, python
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
+
+
+def examples_in(text):
+    return WorkedExamples(text).found
 
 
 def printing(*values):
@@ -143,6 +147,7 @@ def test_a_bad_count_is_refused(count):
         (["print(41)", "print(42)"], {}, "failed", False),
         (["print(42)", "1/0"], {}, "success", False),
         (["print(0)", "print(0)"], {}, "success", False),
+        (["print([False, False])", "print([False, False])"], {}, "success", False),
         (["print(42)"], {"max_calls": 1}, "success", False),
         (["print(42)"], {"agree": 1}, "success", False),
         # The first and third programs come from one prompt.
@@ -231,14 +236,67 @@ def test_a_program_that_fails_a_worked_example_is_mended(server, program):
     assert "area(2, 3) gives 5, and must give 6." in server.requests[1].last
 
 
-def test_the_embedded_model_cant_escape_the_examples_by_renaming_the_function(monkeypatch):
-    async def complete(self, request):
-        return Reply("\ndef size(w, h):\n    return w + h\nprint(size(5, 5))\n```", Stop.END, Usage(1, 1, 1))
+@pytest.fixture
+def embedded(monkeypatch):
+    """Has the embedded model always go on with one text, and gives the requests that it got."""
 
-    monkeypatch.setattr(LocalModel, "complete", complete)
-    result = cotejar.code("Write a function area(w, h), and print it for 5 and 5.\narea(2, 3) == 6", max_iterations=2)
+    def writing(text):
+        async def complete(self, request):
+            requests.append(request)
+            return Reply(f"{text}\n```", Stop.END, Usage(1, 1, 1))
+
+        requests = []
+        monkeypatch.setattr(LocalModel, "complete", complete)
+        return requests
+
+    return writing
+
+
+def test_the_embedded_model_cant_escape_the_examples_by_renaming_the_function(embedded):
+    embedded("def size(w, h):\n    return w + h\nprint(size(5, 5))")
+    task = "Write a function area(w, h), and print it for 5 and 5.\narea(2, 3) == 6"
+    result = cotejar.code(task, initial_code="import math", max_iterations=2)
     assert (result.status, result.verified) == ("failed", False)
     assert "no function area" in result.iteration_history[0].error
+
+
+@pytest.mark.parametrize(
+    ("example", "call", "misuse"),
+    [
+        ("twice(4) == 8", "twice(*data[0])", None),
+        ("twice(4) == 8", "twice(data[0])", "twice([5]), but it takes arguments as in twice(4)"),
+        ("twice(4) == 8", "twice(str(data[0][0]))", "twice('5'), but"),
+        ("", "twice(data[0])", "twice([5]), but it takes arguments as in twice(5)"),
+        ("", "twice(data[0][0])", None),
+        ("twice([4]) == [4, 4]", "twice(data[0])", None),
+        ("twice([4]) == [4, 4]", "twice(data)", "twice([[5], [6]]), but"),
+    ],
+)
+def test_a_right_function_that_is_called_on_the_wrong_thing_is_no_answer(embedded, example, call, misuse):
+    Path("n.json").write_text("[[5], [6]]")
+    embedded(f"    return n * 2\nprint({call})")
+    task = f"Write a function twice(n), and print it for the first case.\n{example}"
+    result = cotejar.code(task, files=["n.json"], max_iterations=1)
+    assert result.status == ("failed" if misuse else "success")
+    assert (misuse or "") in (result.iteration_history[0].error or "")
+
+
+@pytest.mark.parametrize(
+    ("task", "rows", "is_told"),
+    [
+        ("function area(w, h)\narea(2, 3) == 6", "[[1, 2], [3, 4]]", True),
+        ("function gap(p, q)\ngap([0, 0], [3, 4]) == 5", "[[1, 2], [3, 4]]", False),
+        ("function gap(p, q)", "[[1, 2], [3, 4]]", False),
+        ("function total(xs)\ntotal([1, 2]) == 3", "[[[1, 2]], [[3]]]", True),
+        ("function total(xs)\ntotal([1, 2]) == 3", "[[1], [3]]", False),
+    ],
+)
+def test_the_embedded_model_is_told_where_a_files_items_are_arguments(embedded, task, rows, is_told):
+    Path("cases.json").write_text(rows)
+    requests = embedded("???")
+    cotejar.code(task, files=["cases.json"], max_iterations=1)
+    assert requests[0].prefill.endswith(task.splitlines()[0].replace("function", "def") + ":\n")
+    assert ("(*item)" in requests[0].prefill) == is_told
 
 
 def test_a_kill_leaves_no_copy_of_the_inputs(server, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 import cotejar
 from cotejar.agent.cells import misspelt, named_by
-from cotejar.agent.profile import profile_files
+from cotejar.agent.profile import Profile
 from cotejar.model import Reply, Stop, Usage
 from cotejar.models.embedded.model import LocalModel
 from tests.support.written import python
@@ -20,10 +20,10 @@ READ = 'import pandas as pd\ndf = pd.read_csv("viajes.csv")\n'
 
 
 @pytest.fixture
-def profiles(tmp_path, monkeypatch):
+def profile(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("viajes.csv").write_text(ROWS, encoding="utf-8")
-    return profile_files({"viajes.csv": Path("viajes.csv")}, str)
+    return Profile({"viajes.csv": Path("viajes.csv")}, str, has_pandas=True)
 
 
 @pytest.mark.parametrize(
@@ -35,8 +35,8 @@ def profiles(tmp_path, monkeypatch):
         ("km de cada sala y de las sedes de viajes.csv", []),
     ],
 )
-def test_the_cells_that_a_task_names_are_found_as_they_are_spelt(profiles, task, lines):
-    assert named_by(task, profiles).splitlines()[1:] == lines
+def test_the_cells_that_a_task_names_are_found_as_they_are_spelt(profile, task, lines):
+    assert named_by(task, profile).splitlines()[1:] == lines
 
 
 @pytest.mark.parametrize(
@@ -49,9 +49,9 @@ def test_the_cells_that_a_task_names_are_found_as_they_are_spelt(profiles, task,
         ('df[df["sede"] == "Las Palmas"]', '"Las Palmas de Gran Canaria"', False),
     ],
 )
-def test_a_text_that_is_nearly_a_cell_is_told(profiles, line, told, is_sure):
-    assert told in misspelt(READ + line, profiles, loosely=True)
-    assert bool(misspelt(READ + line, profiles, loosely=False)) == is_sure
+def test_a_text_that_is_nearly_a_cell_is_told(profile, line, told, is_sure):
+    assert told in misspelt(READ + line, profile, loosely=True)
+    assert bool(misspelt(READ + line, profile, loosely=False)) == is_sure
 
 
 @pytest.mark.parametrize(
@@ -70,17 +70,17 @@ def test_a_text_that_is_nearly_a_cell_is_told(profiles, line, told, is_sure):
         "df[",
     ],
 )
-def test_a_comparison_that_may_be_meant_stands(profiles, lines):
-    assert misspelt(READ + lines, profiles, loosely=True) is None
+def test_a_comparison_that_may_be_meant_stands(profile, lines):
+    assert misspelt(READ + lines, profile, loosely=True) is None
 
 
-def test_rows_that_were_not_looked_at_may_hold_the_text(profiles):
+def test_rows_that_were_not_looked_at_may_hold_the_text(profile):
     Path("viajes.csv").write_text(ROWS + "Málaga,Sala 12,3\n" * 70_000, encoding="utf-8")
-    partly = profile_files({"viajes.csv": Path("viajes.csv")}, str)
+    partly = Profile({"viajes.csv": Path("viajes.csv")}, str, has_pandas=True)
     assert misspelt(READ + 'df["sede"] == "malaga"', partly, loosely=True) is None
 
 
-def test_a_count_of_nothing_from_a_slip_is_mended(profiles, bubblewrap, server):
+def test_a_count_of_nothing_from_a_slip_is_mended(profile, bubblewrap, server):
     server.script(*(python(f'{READ}print((df["sede"] == "{city}").sum())') for city in ("malaga", "Málaga")))
     result = cotejar.code("Count the trips to malaga.", files=["viajes.csv"], **server.options)
     assert (result.response, len(result.iteration_history)) == ("2", 2)
@@ -88,7 +88,7 @@ def test_a_count_of_nothing_from_a_slip_is_mended(profiles, bubblewrap, server):
     assert "spelt exactly" not in server.requests[0].prompt
 
 
-def test_the_embedded_model_is_shown_the_cells(profiles, bubblewrap, monkeypatch):
+def test_the_embedded_model_is_shown_the_cells(profile, bubblewrap, monkeypatch):
     asked = []
 
     async def complete(self, request):

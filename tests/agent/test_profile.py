@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from cotejar.agent.profile import profile_files
+from cotejar.agent.profile import Profile
 from cotejar.text.masking import Masker
 
 CLEAN = "día,código,importe\n2023-02-01,007,1234.5\n2023-03-25,012,2.25\n2023-04-02,120,3\n"
@@ -37,7 +37,7 @@ def in_own_folder(tmp_path, monkeypatch):
 def profile_of(name, content=None, mask=str):
     if content is not None:
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return profile_files({name: Path(name)}, mask)[0].masked(mask)
+    return Profile({name: Path(name)}, mask, has_pandas=True)
 
 
 def loaded(profile, name="df"):
@@ -54,7 +54,7 @@ def test_a_table_is_read_as_it_was_meant(content):
         "código": ["007", "012", "120"],
         "importe": [1234.5, 2.25, 3],
     }
-    assert "3 rows" in profile.text
+    assert "3 rows" in profile.texts[0]
     assert not profile.warnings
 
 
@@ -101,16 +101,16 @@ def test_a_profile_is_short_and_masked(name):
         "a.txt": "\n".join(" ".join(map(str, row.values())) for row in rows),
     }[name]
     profile = profile_of(name, content, Masker().mask)
-    assert "row0" in profile.text
-    assert len(profile.text) < 1000
-    assert [word for word in ("row9", "612345", "ana0") if word in profile.text] == []
+    assert "row0" in profile.texts[0]
+    assert len(profile.texts[0]) < 1000
+    assert [word for word in ("row9", "612345", "ana0") if word in profile.texts[0]] == []
     if "json" in name:
         assert loaded(profile, "data") == rows
 
 
 @pytest.mark.parametrize(("name", "content"), [("a.png", b"\x89PNG" + bytes(99)), ("a.xlsx", b"PK\x03\x04x")])
 def test_a_file_that_cant_be_read_is_still_named(name, content):
-    assert profile_of(name, content).text == f"{name}: {len(content)} bytes."
+    assert profile_of(name, content).texts[0] == f"{name}: {len(content)} bytes."
 
 
 def test_spaces_make_no_category_of_their_own():

@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.agent.replies import SourceCode, program_in
+from cotejar.agent.execution import SourceCode, program_in
 
 
 @pytest.mark.parametrize(

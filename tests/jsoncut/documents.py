@@ -3,6 +3,8 @@
 import json
 import random
 
+from cotejar import MalformedJson, close_json
+
 _CHARACTERS = [
     "a",
     "b",
@@ -73,3 +75,13 @@ def damaged(document, rng):
     at = rng.randrange(len(document))
     text = document[:at] + rng.choice(["", *'[]{},:"\\ \n0-.eutx']) + document[at + rng.randrange(2) :]
     return text if rng.random() < 0.5 else text[: at + rng.randrange(1, 8)]
+
+
+def json_in(reply):
+    """The JSON text in a reply, whole or cut; None where there is none, it is malformed, or there are several."""
+    try:
+        closed = close_json(reply)
+    except MalformedJson:
+        return None
+    kept = closed.text[: len(closed.text) - len(closed.open)]
+    return kept + (closed.dropped.text if closed.dropped else "") or None

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from cotejar.jsoncut.closing import close_json, format_path
-from cotejar.jsoncut.scanner import MalformedJson
+from cotejar import MalformedJson, close_json
+from cotejar.jsoncut.closing import format_path
 from tests.jsoncut.documents import documents, is_start_of
 
 

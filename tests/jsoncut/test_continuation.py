@@ -5,10 +5,10 @@ import random
 import pytest
 
 from cotejar.errors import BudgetExceeded
-from cotejar.jsoncut.continuation import MAX_ROUNDS, ask_json
-from cotejar.jsoncut.unwrap import json_in
+from cotejar.jsoncut.continuation import ask_json
 from cotejar.model import Message, Request, Stop
 from cotejar.run import open_run
+from tests.jsoncut.documents import json_in
 from tests.jsoncut.misbehaving import MAY_FAIL, MUST_JOIN, playing, reworded
 from tests.support.scripted import Fault, Say
 
@@ -99,8 +99,8 @@ def test_rounds_stay_within_the_budget(server):
 def test_a_model_that_never_ends_is_given_up_on_and_nothing_is_closed(server):
     server.script(Say("[1", stop="length"), lambda _: Say(f", {len(server.requests)}", stop="length"))
     reply = ask(**server.options).reply
-    assert (reply.stop, len(server.requests)) == (Stop.LENGTH, 1 + MAX_ROUNDS)
-    assert reply.text.endswith(f", {1 + MAX_ROUNDS}")
+    assert (reply.stop, len(server.requests)) == (Stop.LENGTH, 17)
+    assert reply.text.endswith(", 17")
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 import pytest
 
-from cotejar.jsoncut.joins import Joined, Seam, Unjoined, first_seam, join, second_seam
+from cotejar.jsoncut.joins import Fit, Seam, Unjoined, first_seam, join, second_seam
 from cotejar.jsoncut.scanner import scan
 
 STORY = '{"title": "The quick brown fox jumps over the la'
 
 
 def joined(text, reply, seam=None, cut_again=False):
-    outcome = join(Joined(text, scan(text)), reply, seam or first_seam(text, 4096), cut_again=cut_again)
-    return None if isinstance(outcome, Unjoined) else outcome.text
+    try:
+        return join(scan(text), reply, seam or first_seam(text, 4096), cut_again, lambda _: Fit.LIKELY)[0].text
+    except Unjoined:
+        return None
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,8 @@ import random
 
 import pytest
 
-from cotejar.jsoncut.closing import close_json
-from cotejar.jsoncut.reader import JsonReader
-from cotejar.jsoncut.scanner import EXTRA_TEXT, JsonLimitExceeded, MalformedJson, scan
+from cotejar import JsonLimitExceeded, JsonReader, MalformedJson, close_json
+from cotejar.jsoncut.scanner import EXTRA_TEXT, scan
 from tests.jsoncut.documents import damaged, documents
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from cotejar.jsoncut.unwrap import check_json, json_in
-from tests.jsoncut.documents import documents
+from cotejar import check_json
+from tests.jsoncut.documents import documents, json_in
 
 RECORD = '{"item": "a ```json\\n fence and </think>", "sizes": [1, 2]}'
 WRAPPINGS = [

@@ -18,8 +18,8 @@ def tar_of(*names):
 
 @pytest.mark.parametrize("name", ["../a", "/a", "./b/../../a", "b//a", "C:a", "b\\a", "b/.git/config", "a" * 300])
 def test_a_name_that_could_lead_elsewhere_is_left_out(name):
-    unpacked = unpack(tar_of(name, "./good"), 100)
-    assert (unpacked.files, len(unpacked.left_out)) == ({"good": b"x"}, 1)
+    files, left_out = unpack(tar_of(name, "./good"), 100)
+    assert (files, len(left_out)) == ({"good": b"x"}, 1)
 
 
 @pytest.mark.parametrize("archive", [tar_of("a", "b", "c"), tar_of("a", "a/b"), b"x" * 600, tar_of("a")[:512]])

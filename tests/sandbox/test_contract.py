@@ -27,7 +27,7 @@ def ready(sandbox):
 def run(ready):
     def run(code, language="python", *, inputs=None, stdin=b"", given=None, **limits):
         program = Program(dedent(code), language, inputs or {}, stdin, given)
-        return asyncio.run(ready.sandbox.run(program, SandboxLimits(**limits)))
+        return asyncio.run(ready.run(program, SandboxLimits(**limits)))
 
     return run
 

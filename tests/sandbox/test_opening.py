@@ -7,7 +7,7 @@ import pytest
 
 import cotejar
 from cotejar import InputError, SandboxError, SandboxLimits
-from cotejar.sandbox import docker
+from cotejar.sandbox import registry
 from cotejar.sandbox.base import Program
 from cotejar.sandbox.registry import open_sandbox
 from tests.support.sandboxes import require_sandbox
@@ -31,13 +31,13 @@ def test_a_box_that_wont_start_is_no_sandbox(bubblewrap, monkeypatch, tmp_path):
 def test_the_image_is_built_on_first_use_and_can_be_named(monkeypatch, tmp_path, caplog):
     require_sandbox("docker", monkeypatch)
     sign = secrets.token_hex(4)
-    (tmp_path / "Dockerfile").write_text(f"FROM {docker.default_image()}\nENV SIGN={sign}\n")
-    monkeypatch.setattr(docker, "DOCKERFILE", tmp_path / "Dockerfile")
-    for image in (None, None, docker.default_image()):
+    (tmp_path / "Dockerfile").write_text(f"FROM {registry.default_image()}\nENV SIGN={sign}\n")
+    monkeypatch.setattr(registry, "DOCKERFILE", tmp_path / "Dockerfile")
+    for image in (None, None, registry.default_image()):
         ready = asyncio.run(open_sandbox("auto" if image else "docker", image))
-        assert asyncio.run(ready.sandbox.run(Program("echo $SIGN", "sh"), SandboxLimits())).stdout == f"{sign}\n"
+        assert asyncio.run(ready.run(Program("echo $SIGN", "sh"), SandboxLimits())).stdout == f"{sign}\n"
     assert caplog.text.count("Building") == 1
-    subprocess.run(["docker", "image", "rm", docker.default_image()], check=True, capture_output=True)
+    subprocess.run(["docker", "image", "rm", registry.default_image()], check=True, capture_output=True)
     with pytest.raises(SandboxError, match="has no image"):
         asyncio.run(open_sandbox("docker", "--privileged"))
 

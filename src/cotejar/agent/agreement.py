@@ -8,22 +8,19 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
-from cotejar.agent.execution import Executor
-from cotejar.agent.replies import SourceCode
+from cotejar.agent.execution import Executor, SourceCode, probed
 from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
 from cotejar.lang import lexicon
 from cotejar.messages import Phrase, joined, tr
 from cotejar.model import Answer, Request
+from cotejar.util.values import shortened
 
 Token = str | Decimal
 Rows = list[list[Token]]
 # By a file's name, its tables: one for each sheet, or for each pair of axes.
 Contents = dict[str, list[list[str]]]
 
-CHARTS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf")
-_PROBE = Path(__file__).with_name("probe.py")
-_MARK = "\n--- contents ---\n"
-
+_CHARTS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf")
 # A larger file is compared byte for byte.
 _MOST_READ = 2**20
 _TOKEN = re.compile(
@@ -33,8 +30,6 @@ _TOKEN = re.compile(
 _SAME_WORDS = {"True": "true", "False": "false", "None": "null"}
 _DECORATION = re.compile(r"[-=+|: ]*[-=]{3}[-=+|: ]*|(?:Name: .*, )?dtype: \w+")
 _LABEL = re.compile(r"([^\W\d][^:=]{0,80})[:=] +(?=\S)")
-
-_CHECK = "agreement"
 _SHOWN_CHARACTERS = 300
 
 
@@ -54,7 +49,7 @@ class Gist:
     def is_empty(self) -> bool:
         """What any filter gives that matches nothing."""
         tokens = [token for row in self.printed for token in row]
-        return not self.files and all(token in (0, "[", "]", "{", "}", "null") for token in tokens)
+        return not self.files and all(token in (0, "[", "]", "{", "}", "null", "false") for token in tokens)
 
 
 def gist_of(output: ProgramOutput, code: str, instructions: str, contents: Contents) -> Gist:
@@ -64,12 +59,8 @@ def gist_of(output: ProgramOutput, code: str, instructions: str, contents: Conte
         for line in map(str.strip, _canonical(output.text).splitlines())
         if line and not _DECORATION.fullmatch(line) and not _only_names_a_file(line, list(output.files))
     ]
-    read = {
-        name: [_rows(table, is_ordered) for table in contents[name]]
-        if name in contents
-        else _content(name, content, is_ordered)
-        for name, content in sorted(output.files.items())
-    }
+    read = {name: _content(name, content, is_ordered) for name, content in sorted(output.files.items())}
+    read |= {name: [_rows(table, is_ordered) for table in contents[name]] for name in read.keys() & contents}
     files = sorted(((PurePosixPath(name).suffix.lower(), one) for name, one in read.items()), key=lambda file: file[0])
     printed = _rows([_unlabelled(lines[0], code)] if len(lines) == 1 else lines, is_ordered)
     return Gist(printed, files, frozenset(name for name, one in read.items() if one is None))
@@ -93,7 +84,7 @@ def _content(name: str, content: bytes, is_ordered: bool) -> list[Rows] | bytes 
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return None
-    if name.lower().endswith(CHARTS):
+    if name.lower().endswith(_CHARTS):
         return None
     return content if len(content) > _MOST_READ else [_rows(_canonical(text).splitlines(), is_ordered)]
 
@@ -128,9 +119,7 @@ def _has_number(row: list[Token]) -> bool:
 def _same(one: object, other: object) -> bool:
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
         return len(one) == len(other) and all(map(_same, one, other))
-    if isinstance(one, Decimal) and isinstance(other, Decimal):
-        return _same_number(one, other)
-    return one == other
+    return _same_number(one, other) if isinstance(one, Decimal) and isinstance(other, Decimal) else one == other
 
 
 def _same_number(one: Decimal, other: Decimal) -> bool:
@@ -153,8 +142,20 @@ class Candidate:
     answer: Answer
     gist: Gist = field(repr=False)
     doubts: list[str]
-    checked: frozenset[str]  # the files that the caller's checks read
+    checked: set[str]  # the files that the caller's checks read
     prompt: Request = field(repr=False)  # what its writer began from, whatever the sample
+
+    def parts(self, saved: Sequence[Path], is_checked: bool, is_agreed: bool) -> list[tuple[str, bool]]:
+        """Each part of its answer in words, and whether that was checked or compared."""
+        parts: list[tuple[str, bool]] = []
+        if self.output.text.strip():
+            parts.append((tr("what was printed"), is_checked or is_agreed))
+        for name, path in zip(self.output.files, saved, strict=True):
+            is_compared = is_agreed and name not in self.gist.unread
+            is_chart = is_compared and name.lower().endswith(_CHARTS)
+            words = tr("the data of {file}") if is_chart else tr("the file {file}")
+            parts.append((words.format(file=path.name), is_compared or name in self.checked))
+        return parts
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,35 +204,32 @@ class Vote:
         """None where no agreement was sought, or nothing ran."""
         if self.needed == 1 or not self.candidates:
             return None
-        doubt = self._doubt()
-        return CheckResult(_CHECK, doubt is None, doubt or self._dissent())
+        doubt, others = self._doubt(), self.camps[1:]
+        dissent = tr("Not every program agreed.") + _listed(others) if others else ""
+        return CheckResult("agreement", doubt is None, doubt or dissent)
 
     def _doubt(self) -> Phrase | None:
         camps = self.camps
+        gist = camps[0][0].gist
         if not self.is_reached and len(camps) > 1:
             return tr("The programs disagree.") + _listed(camps)
         if not self.is_reached:
             too_few = tr("Only {count} of the {needed} programs that have to agree gave an answer.")
             return too_few.format(count=len(self.candidates), needed=self.needed)
-        if len(camps[0][0].gist.unread) == len(camps[0][0].gist.files) and not camps[0][0].gist.printed:
+        if len(gist.unread) == len(gist.files) and not gist.printed:
             return tr("The programs' answer is in pictures or other files that can't be compared.")
-        if camps[0][0].gist.is_empty and not self.trusts_empty:
+        if gist.is_empty and not self.trusts_empty:
             return tr("The programs agree on finding nothing, as they would if they all looked in the wrong place.")
         return None
-
-    def _dissent(self) -> str:
-        others = self.camps[1:]
-        return tr("Not every program agreed.") + _listed(others) if others else ""
 
 
 def _listed(camps: list[list[Candidate]]) -> str:
     told: str = ""
     for first, *_ in camps:
         printed, files = first.output.text.strip(), list(first.output.files.items())[:5]
-        shown = [printed[:_SHOWN_CHARACTERS] + "…" * (len(printed) > _SHOWN_CHARACTERS)]
-        shown += [tr("{name} ({size:,} bytes)", name=name, size=len(content)) for name, content in files]
+        sizes = [tr("{name} ({size:,} bytes)", name=name, size=len(content)) for name, content in files]
         heading = tr("Attempt {number} gave:", number=first.attempt.attempt)
-        told += "\n\n" + heading + "\n" + joined("\n", filter(None, shown))
+        told += "\n\n" + heading + "\n" + joined("\n", filter(None, [shortened(printed, _SHOWN_CHARACTERS), *sizes]))
     return told
 
 
@@ -243,15 +241,13 @@ async def contents_of(output: ProgramOutput, program: SourceCode, executor: Exec
     calls: list[tuple[str, ProgramOutput | None]] = []
     if workbooks := [name for name in output.files if name.lower().endswith(".xlsx")]:
         calls.append((f"workbooks({workbooks!r})", output))
-    if program.language == "python" and any(name.lower().endswith(CHARTS) for name in output.files):
+    if program.language == "python" and any(name.lower().endswith(_CHARTS) for name in output.files):
         calls.append((f"charts({program.code!r})", None))
     found: Contents = {}
     for call, checking in calls:
-        probe = f"{_PROBE.read_text('utf-8')}\nprint({_MARK!r} + json.dumps({call}))"
-        execution, _ = await executor.execute(probe, "python", checking=checking, writer=writer)
-        # A program may leave the mark too, with anything after it.
-        with suppress(ValueError, TypeError, AttributeError, RecursionError):
-            for name, tables in json.loads(execution.stdout.partition(_MARK)[2]).items():
+        execution = await executor.probe(call, checking=checking, writer=writer)
+        with suppress(TypeError, AttributeError):
+            for name, tables in probed(execution).items():
                 # Two runs give the same PNG, where other formats hold the time.
                 if not name.lower().endswith(".png") or execution.files.get(name) == output.files.get(name):
                     found[name] = [[*map(str, table)] for table in tables]

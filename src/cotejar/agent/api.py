@@ -2,53 +2,32 @@
 
 import hashlib
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
+from copy import deepcopy
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
-from cotejar.agent.agreement import CHARTS, Candidate
-from cotejar.agent.checks import Check
-from cotejar.agent.execution import Executor, checked_paths, copied
-from cotejar.agent.loop import CodeProgress, Loop, Observers
-from cotejar.agent.results import Attempt, CodeResult
-from cotejar.agent.task import (
-    CodeTask,
-    check_counts,
-    checked_instructions,
-    initial_program,
-    load_checks,
-    usable_languages,
-)
-from cotejar.errors import BudgetExceeded, DeadlinePassed, InputError, ModelError, SandboxError, StorageError
-from cotejar.messages import joined, tr, trn
-from cotejar.options import AgentOptions, FilePath, RunOptions, run_options_in
+from cotejar.agent.execution import Executor
+from cotejar.agent.loop import Loop, Observers
+from cotejar.agent.results import CodeResult
+from cotejar.agent.task import CodeOptions, CodeTask, checked_paths
+from cotejar.errors import BudgetExceeded, InputError, ModelError, SandboxError, StorageError
+from cotejar.messages import tr
+from cotejar.options import run_options_in
 from cotejar.run import open_run
 from cotejar.sandbox.base import SandboxLimits
-from cotejar.sandbox.registry import SandboxName, open_sandbox
-from cotejar.schema.loading import SchemaSource
+from cotejar.sandbox.registry import open_sandbox
 from cotejar.schema.schema import Schema
-from cotejar.util.files import replacing
+from cotejar.util.files import replacing, scratch_folder
 from cotejar.util.loops import run_sync
 from cotejar.util.values import shortened
 
-_REPORTED = ("attempt", "code", "output", "error")
+_REPORTED = ("status", "verified", "covered", "unchecked", "final_code", "response", "warnings")
+_REPORTED_OF_ATTEMPT = ("attempt", "code", "output", "error")
+_FAILED_CALL = {"status": "failed", "verified": False, "response": "", "final_code": None, "files": [], "warnings": []}
 _LONGEST_RESPONSE = 20_000
-
-
-class CodeOptions(AgentOptions, RunOptions, total=False):
-    """The options of a code task beside those of any run; docs/code.md has their defaults."""
-
-    files: Sequence[FilePath]
-    data: str | bytes | None
-    initial_code: FilePath | None
-    sandbox: SandboxName
-    limits: SandboxLimits
-    checks: Check | Sequence[Check]
-    output_schema: "SchemaSource | None"
-    on_attempt: Callable[[Attempt], None] | None
 
 
 def code(instructions: str, **options: Unpack[CodeOptions]) -> CodeResult:
@@ -108,133 +87,35 @@ class CodeAgent:
             result = await self.arun(**given)
         except InputError as error:
             # The calling model can mend its call if it is told.
-            return {
-                "status": "failed",
-                "verified": False,
-                "response": str(error),
-                "final_code": None,
-                "files": [],
-                "warnings": [],
-            }
+            return deepcopy(_FAILED_CALL) | {"response": str(error)}
         whole = result.to_json() | {"response": shortened(result.response, _LONGEST_RESPONSE)}
-        brief = {name: whole[name] for name in ("status", "verified", "response", "final_code", "files", "warnings")}
-        return brief | {name: True for name in ("recorded", "fallback") if whole[name]}
+        return {name: whole[name] for name in (*_FAILED_CALL, *filter(whole.get, ("recorded", "fallback")))}
 
 
 async def solve(instructions: str, options: CodeOptions, observers: Observers) -> CodeResult:
-    run_options = run_options_in(options, CodeOptions)
-    instructions, agree = checked_instructions(instructions), options.get("agree")
-    check_counts(iterations := options.get("max_iterations", 5), agree)
-    language, data = options.get("language", "auto"), options.get("data")
-    paths = checked_paths(options.get("files", ()))
-    initial = initial_program(options.get("initial_code"), language)
-    checks = load_checks(options.get("checks", ()), options.get("expect_files", ()), options.get("output_schema"))
-    folder = Path(options.get("output_dir", "output"))
-    _check_folder(folder)
-    ready = await open_sandbox(options.get("sandbox", "auto"), options.get("sandbox_image"))
-    languages, limits = usable_languages(language, checks, ready), options.get("limits", SandboxLimits())
-    review, mask = options.get("review", False), options.get("mask", True)
-    task = CodeTask(instructions, languages, initial, iterations, limits, checks, review, mask, agree)
-    progress, files, stopped_by = CodeProgress(), tuple[Path, ...](), None
-    with copied(paths, data.encode("utf-8", "replace") if isinstance(data, str) else data) as inputs:
+    run_options, task = run_options_in(options, CodeOptions), CodeTask(instructions, options)
+    _check_folder(folder := Path(options.get("output_dir", "output")))
+    sandbox = await open_sandbox(options.get("sandbox", "auto"), options.get("sandbox_image"))
+    languages, limits = task.languages_in(sandbox), options.get("limits", SandboxLimits())
+    with scratch_folder() as copies:
+        inputs = task.copy_inputs(copies)
         async with open_run("code", run_options) as run:
-            executor = Executor(run, ready, limits, inputs)
+            loop = Loop(task, languages, Executor(run, sandbox, limits, *inputs), observers)
             try:
-                await run.model.on_reachable(lambda model: Loop(task, executor, model, progress, observers).work())
-                files = _save_files(chosen.output.files, folder) if (chosen := progress.chosen) else ()
+                made = await run.model.on_reachable(loop.work)
+                result = loop.result(_save_files(made, folder))
             except (ModelError, BudgetExceeded, SandboxError, StorageError) as error:
-                stopped_by = error
                 with suppress(StorageError):
-                    run.note_outcome(f"attempt {len(progress.attempts) + 1}", "pending")
-            result = _conclude(task, progress, files, stopped_by, executor)
-            run.keep_report(_report_of(result, progress))
+                    run.note_outcome(f"attempt {len(loop.attempts) + 1}", "pending")
+                made, result = {}, loop.result((), stopped_by=error)
+            attempts = [{name: getattr(one, name) for name in _REPORTED_OF_ATTEMPT} for one in loop.attempts]
+            # The files are in the ledger already, so their hashes stand for them.
+            files = {name: hashlib.sha256(content).hexdigest() for name, content in made.items()}
+            # The service shows this, so it names no folder.
+            shown = loop.result(tuple(map(Path, made))) if made else result
+            report = {name: getattr(shown, name) for name in _REPORTED}
+            run.keep_report(report | {"attempts": attempts, "files": files})
             return result
-
-
-def _conclude(
-    task: CodeTask, progress: CodeProgress, files: tuple[Path, ...], stopped_by: Exception | None, executor: Executor
-) -> CodeResult:
-    attempts, chosen = progress.attempts, None if stopped_by else progress.chosen
-    answer = chosen.answer if chosen else progress.last_answer
-    last = chosen.attempt if chosen else attempts[-1] if attempts else Attempt(0, None)
-    final = last if last.code else next((attempt for attempt in reversed(attempts) if attempt.code), last)
-    agreed = progress.agreement.check if progress.agreement and not stopped_by else None
-    warnings = [executor.ready.lacking, *progress.warnings]
-    status: Literal["success", "failed", "timeout"] = "failed"
-    if chosen:
-        status = "success"
-        saved = tr("Files: {names}", names=", ".join(map(str, files))) if files else ""
-        response: str = joined("\n\n", filter(None, [last.output.strip("\n"), saved]))
-        warnings += [*chosen.doubts, agreed.detail if agreed else None]
-    elif agreed:
-        response = agreed.detail
-    else:
-        if isinstance(stopped_by, DeadlinePassed) if stopped_by else last.limit == "time":
-            status = "timeout"
-        response = tr("The task was stopped. {cause}", cause=stopped_by) if stopped_by else _failure(attempts)
-    is_agreed = bool(agreed and agreed.passed)
-    covered, unchecked = _coverage(chosen, files, bool(task.checks.others), is_agreed) if chosen else ((), ())
-    return CodeResult(
-        status=status,
-        verified=bool(covered) and not unchecked,
-        covered=covered,
-        unchecked=unchecked,
-        response=response,
-        final_code=final.code,
-        language=final.language,
-        execution_output=last.output,
-        iteration_history=tuple(attempts),
-        files=files,
-        checks=(*last.checks, *filter(None, [agreed])),
-        warnings=tuple(filter(None, warnings)),
-        error=str(stopped_by) if stopped_by else None,
-        sandbox=executor.ready.sandbox.name,
-        model=answer.model if answer else executor.run.model.name,
-        fallback=bool(answer and answer.fallback),
-        recorded=bool(answer and answer.recorded),
-        usage=executor.run.usage,
-        seconds=executor.run.seconds,
-    )
-
-
-def _coverage(
-    chosen: Candidate, saved: Sequence[Path], is_checked: bool, is_agreed: bool
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The parts of the answer that were checked or compared, and those that were not."""
-    parts = [(tr("what was printed"), is_checked or is_agreed)] if chosen.output.text.strip() else []
-    for name, path in zip(chosen.output.files, saved, strict=True):
-        is_compared = is_agreed and name not in chosen.gist.unread
-        words = tr("the data of {file}") if is_compared and name.lower().endswith(CHARTS) else tr("the file {file}")
-        parts.append((words.format(file=path.name), is_compared or name in chosen.checked))
-    return tuple(part for part, passed in parts if passed), tuple(part for part, passed in parts if not passed)
-
-
-def _report_of(result: CodeResult, progress: CodeProgress) -> dict[str, object]:
-    """The files are in the ledger already, so their hashes stand for them."""
-    made = progress.chosen.output.files if progress.chosen and result.status == "success" else {}
-    attempts = [{name: getattr(one, name) for name in _REPORTED} for one in result.iteration_history]
-    files = {name: hashlib.sha256(content).hexdigest() for name, content in made.items()}
-    return {
-        "status": result.status,
-        "verified": result.verified,
-        "covered": result.covered,
-        "unchecked": result.unchecked,
-        "final_code": result.final_code,
-        "response": result.response,
-        "attempts": attempts,
-        "files": files,
-        "warnings": result.warnings,
-    }
-
-
-def _failure(attempts: Sequence[Attempt]) -> str:
-    error = attempts[-1].error or ""
-    first, *rest = error.splitlines() if "\n" in error else [error]  # which keeps a message's other languages
-    named = [line for line in rest if re.match(r"[\w.]*(?:Error|Exception)\b", line)]
-    cause = joined(" ", (shortened(line, 300) for line in [first, *(named or rest)[-1:]]))
-    return trn(
-        "No answer after {n} attempt. {cause}", "No answer after {n} attempts. {cause}", len(attempts), cause=cause
-    )
 
 
 def _check_folder(folder: Path) -> None:

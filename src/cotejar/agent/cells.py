@@ -2,17 +2,14 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from rapidfuzz import fuzz, process
 
-from cotejar.agent.profile import FileProfile
-from cotejar.agent.replies import parsed
-from cotejar.agent.tables import literal
+from cotejar.agent.execution import parsed
+from cotejar.agent.profile import Profile, literal
 from cotejar.messages import tr
 from cotejar.text.folding import Folded
-
-NAMED = "Cells with the task's words, spelt exactly so:"
 
 _MOST_TOLD, _MOST_ALIKE, _LONGEST_CELL, _LONGEST_TASK = 6, 3, 80, 2000
 # Shorter words name a cell only if they are all of it.
@@ -26,10 +23,10 @@ _REWRITES = frozenset(
 )
 
 
-def named_by(instructions: str, profiles: Sequence[FileProfile]) -> str:
+def named_by(instructions: str, profile: Profile) -> str:
     """The cells that the task speaks of, as they are spelt."""
-    columns, asked = _columns(profiles), set(_words(instructions[:_LONGEST_TASK]))
-    asked -= {word for profile in profiles for word in _words(profile.text.partition(":")[0])}  # the files' names
+    columns, asked = profile.cells(), set(_words(instructions[:_LONGEST_TASK]))
+    asked -= set(_words(" ".join(profile.files)))
     telling = {word for word in asked if len(word) >= _TELLING_LETTERS} - set(_words(" ".join(columns)))
     found: dict[tuple[str, frozenset[str]], list[str]] = defaultdict(list)
     for column, cells in columns.items():
@@ -45,22 +42,20 @@ def named_by(instructions: str, profiles: Sequence[FileProfile]) -> str:
         for column, shared in widest
         if not any(shared < other for _, other in widest)
     ]
-    return "\n".join([NAMED, *lines[:_MOST_TOLD]]) if lines else ""
+    return "\n".join(["Cells with the task's words, spelt exactly so:", *lines[:_MOST_TOLD]]) if lines else ""
 
 
-def misspelt(code: str, profiles: Sequence[FileProfile], *, loosely: bool) -> str | None:
+def misspelt(code: str, profile: Profile, *, loosely: bool) -> str | None:
     """Where a Python program compares a column with a text that is nearly one of its cells, and so never equal.
 
     Unless `loosely`, the two differ only in case, accents or punctuation.
     """
-    for line in (line for profile in profiles for line in profile.loading if line.endswith(".str.strip()")):
+    for line in (line for line in profile.loading if line.endswith(".str.strip()")):
         code = code.replace(f"\n{line}\n", "\n")
     nodes = list(ast.walk(tree)) if (tree := parsed(code)) else []
     if any(isinstance(node, ast.DictComp) or getattr(node, "attr", None) in _REWRITES for node in nodes):
         return None
-    rewritten = set(_assigned(nodes))
-    columns = _columns([profile for profile in profiles if profile.is_whole])
-    written = set(map(_text, nodes))
+    rewritten, written, columns = set(_assigned(nodes)), set(map(_text, nodes)), profile.cells(only_whole=True)
     for column, text in _comparisons(nodes):
         if column not in columns or column in rewritten or text.strip() in columns[column]:
             continue
@@ -71,14 +66,6 @@ def misspelt(code: str, profiles: Sequence[FileProfile], *, loosely: bool) -> st
             slip = tr("No cell of {column} equals {text}. It has {near}.")
             return slip.format(column=literal(column), text=literal(text), near=_listed(near))
     return None
-
-
-def _columns(profiles: Sequence[FileProfile]) -> Mapping[str, Sequence[str]]:
-    columns: dict[str, list[str]] = defaultdict(list)
-    for profile in profiles:
-        for column, cells in profile.cells:
-            columns[column] += cells
-    return dict(columns)
 
 
 def _assigned(nodes: Sequence[ast.AST]) -> Iterator[str | None]:

@@ -5,12 +5,10 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from cotejar.agent.execution import Executor
-from cotejar.agent.replies import SourceCode, parsed
+from cotejar.agent.execution import MARK, Executor, SourceCode, parsed, probed
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 
@@ -24,90 +22,92 @@ _OUTPUT = r"(?i)\b<agent.output>(?: <agent.is>\b:?| ?[:=])"
 _MORE_OF_A_VALUE = r"[-+*/^\d]|<agent.or_up_to>\b"
 _VALUE_ENDS = re.compile(r"[,;.`]*(?:\s|$)")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
-_MARK = "\n--- worked examples ---\n"
-
-# Each runs the program as it is, and then calls its functions.
-_PYTHON = """
-import json
-space = {{"__name__": "__main__", "__file__": __file__}}
-try:
-    exec(compile({code!r}, "program", "exec"), space)
-except SystemExit:
-    pass
-results = []
-for name, arguments, named in {calls!r}:
-    try:
-        results.append([json.loads(json.dumps(space[name](*arguments, **named), default=lambda value: value.tolist()))])
-    except Exception as error:
-        results.append(type(error).__name__ if name in space else None)
-print({mark!r} + json.dumps(results))
-"""
+# As `examples` in probe.py.
 _NODE = """{code}
-;console.log({mark} + JSON.stringify({calls}.map(([name, values]) => {{
+;console.log({mark} + JSON.stringify([{calls}.map(([name, values]) => {{
   if (eval(`typeof ${{name}}`) !== "function") return null;
   try {{ return [eval(name)(...values)]; }} catch (error) {{ return String(error?.name); }}
-}})));
+}}), []]));
 """
 
 
-@dataclass(frozen=True, slots=True)
-class WorkedExample:
-    call: str = field(repr=False)
+class Example(NamedTuple):
+    call: str
     name: str
-    arguments: list[Any] = field(repr=False)
-    named: dict[str, Any] = field(repr=False)
-    expected: Any = field(repr=False)
+    arguments: list[Any]
+    named: dict[str, Any]
+    expected: Any
 
 
-def examples_in(instructions: str) -> list[WorkedExample]:
-    """Calls whose arguments and result are plain values: in a doctest, on one line, or by the parameters' names."""
-    lines = [line.strip() for line in instructions.splitlines() if line.strip() and len(line) <= _LONGEST_LINE]
-    signature = next(filter(None, map(lexicon().regex(_SIGNATURE).search, lines)), None)
-    parameters = re.findall(r"\w+", signature[2]) if signature else []
-    found = []
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+class WorkedExamples:
+    """Calls whose arguments and result are plain values: in a doctest, on one line, or by the parameters' names.
+
+    `function` is the one that the task declares, with its `parameters`, or else the one that its examples call.
+    """
+
+    def __init__(self, instructions: str) -> None:
+        lines = [line.strip() for line in instructions.splitlines() if line.strip() and len(line) <= _LONGEST_LINE]
+        signature = next(filter(None, map(lexicon().regex(_SIGNATURE).search, lines)), None)
+        self.function, self.parameters = (signature[1], re.findall(r"\w+", signature[2])) if signature else ("", [])
+        self.found = [*islice(filter(None, map(self._example_in, lines, [*lines[1:], ""])), _MOST_EXAMPLES)]
+        self.function = self.function or next((one.name for one in self.found), "")
+        # Arguments that the function is known to take, with lists for their tuples.
+        self._usual = [json.loads(json.dumps(one.arguments)) for one in self.found if one.name == self.function]
+
+    def _example_in(self, line: str, following: str) -> Example | None:
         readings = [*_on_one_line(line), *([(line[3:].strip(), following)] if line.startswith(">>>") else [])]
-        if signature:
-            readings += _told_apart(signature[1], parameters, line, following)
-        if example := next(filter(None, (_example(*reading, parameters) for reading in readings)), None):
-            found.append(example)
-        if len(found) == _MOST_EXAMPLES:
-            break
-    return found
+        readings += _told_apart(self.function, self.parameters, line, following) if self.parameters else ()
+        return next(filter(None, (_example(*reading, self.parameters) for reading in readings)), None)
 
+    def are_arguments(self, items: list[Any]) -> bool:
+        """Whether each of a file's items is the list of arguments for one call, and not itself an argument."""
+        count = len(self._usual[0] if self._usual else self.parameters)
+        if not items[1:] or not all(isinstance(item, list) and len(item) == count for item in items):
+            return False
+        # A list of one has no other use, but with no example a longer one may be a point or a row.
+        self._usual = self._usual or items * (count == 1)
+        return self._takes(items[0])
 
-def lacking(examples: list[WorkedExample], instructions: str, program: SourceCode) -> list[str]:
-    """The function that the task declares and gives examples of, if the program would escape them by another name."""
-    declared = {found[1] for found in lexicon().regex(_SIGNATURE).finditer(instructions)} & {
-        one.name for one in examples
-    }
-    absent = [name for name in sorted(declared) if not _is_in(program, name)]
-    return [tr("The program has no function {name}, which they call.", name=name) for name in absent]
+    def _takes(self, arguments: list[Any]) -> bool:
+        return any(all(map(_is_alike, arguments, usual)) for usual in self._usual)
 
+    async def failures(self, program: SourceCode, executor: Executor, *, strictly: bool) -> list[str] | None:
+        """None if nothing could be tested.
 
-async def failures(examples: list[WorkedExample], program: SourceCode, executor: Executor) -> list[str] | None:
-    """None if the program has no function that the examples call."""
-    calls = [(one.name, one.arguments, one.named) for one in examples]
-    if not any(_is_in(program, one.name) for one in examples):
+        A small model is held `strictly`: it may not escape the examples by another name for the function, nor pass
+        them and then call it on another kind of thing.
+        """
+        watched = self.function if strictly and self._usual else ""
+        if watched and self.parameters and self.found and not re.search(rf"\b{watched}\b", program.code):
+            return [tr("The program has no function {name}, which they call.", name=watched)]
+        if not watched and not any(re.search(rf"\b{one.name}\b", program.code) for one in self.found):
+            return None
+        if program.language == "python":
+            calls = [(one.name, one.arguments, one.named) for one in self.found]
+            execution = await executor.probe(f"examples({program.code!r}, {calls!r}, {watched!r})")
+        else:
+            listed = json.dumps([(one.name, [*one.arguments, *one.named.values()]) for one in self.found])
+            test = _NODE.format(code=program.code, calls=listed, mark=json.dumps(MARK))
+            execution, _ = await executor.execute(SourceCode(test, program.language))
+        if execution.limit:
+            return [tr("They hit {limit}.", limit=executor.limits.describe(execution.limit))]
+        with suppress(ValueError, TypeError, RecursionError):
+            results, own = probed(execution)
+            called = [(one, result) for one, result in zip(self.found, results, strict=True) if result is not None]
+            wrong = [_told(one, result) for one, result in called if not _same([one.expected], result)][:_MOST_TOLD]
+            if own and not self._takes(own):
+                misuse = tr("The program calls {name}({given}), but it takes arguments as in {name}({usual}).")
+                wrong.append(misuse.format(name=watched, given=repr(own)[1:-1], usual=repr(self._usual[0])[1:-1][:200]))
+            return wrong if called or wrong else None
         return None
-    if program.language == "python":
-        test = _PYTHON.format(code=program.code, calls=calls, mark=_MARK)
-    else:
-        listed = json.dumps([(name, [*arguments, *named.values()]) for name, arguments, named in calls])
-        test = _NODE.format(code=program.code, calls=listed, mark=json.dumps(_MARK))
-    execution, _ = await executor.execute(test, program.language)
-    if execution.limit:
-        return [tr("They hit {limit}.", limit=executor.limits.describe(execution.limit))]
-    with suppress(ValueError, TypeError, RecursionError):
-        results, _ = json.JSONDecoder().raw_decode(execution.stdout.rpartition(_MARK)[2] * (_MARK in execution.stdout))
-        called = [(one, result) for one, result in zip(examples, results, strict=True) if result is not None]
-        wrong = [_told(one, result) for one, result in called if not _same([one.expected], result)]
-        return wrong[:_MOST_TOLD] if called else None
-    return None
 
 
-def _is_in(program: SourceCode, name: str) -> bool:
-    return bool(re.search(rf"\b{name}\b", program.code))
+def _is_alike(one: Any, other: Any, *, is_item: bool = False) -> bool:
+    """Whether both are numbers, or texts, or lists that go equally deep. None is like anything."""
+    if isinstance(one, list) and isinstance(other, list):
+        return not one or not other or any(_is_alike(a, b, is_item=True) for a in one[:4] for b in other[:4])
+    kinds = (list,) if is_item else (list, str)
+    return one is None or other is None or all(isinstance(one, kind) == isinstance(other, kind) for kind in kinds)
 
 
 def _on_one_line(line: str) -> Iterator[tuple[str, str]]:
@@ -141,7 +141,7 @@ def _first_value(text: str) -> str:
     return ""
 
 
-def _example(call: str, result: str, parameters: list[str]) -> WorkedExample | None:
+def _example(call: str, result: str, parameters: list[str]) -> Example | None:
     match [tree.body if (tree := parsed(text)) else None for text in (call, result)]:
         case [[ast.Expr(ast.Call(ast.Name(name), arguments, keywords))], [ast.Expr(expected)]]:
             match arguments:
@@ -151,7 +151,7 @@ def _example(call: str, result: str, parameters: list[str]) -> WorkedExample | N
             with suppress(ValueError, TypeError, RecursionError):
                 named = {str(one.arg): _value(one.value) for one in keywords}
                 value = json.loads(json.dumps(_value(expected)))
-                example = WorkedExample(call, name, [*map(_value, arguments)], named, value)
+                example = Example(call, name, [*map(_value, arguments)], named, value)
                 json.dumps([example.arguments, named], allow_nan=False)
                 return example
     return None
@@ -177,7 +177,7 @@ def _same(expected: Any, got: Any) -> bool:
     return bool(expected == got)
 
 
-def _told(example: WorkedExample, result: object) -> str:
+def _told(example: Example, result: object) -> str:
     if isinstance(result, list):
         told, got = tr("{call} gives {got}, and must give {expected}."), repr(result[0])[:200]
     else:

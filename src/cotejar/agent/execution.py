@@ -1,34 +1,36 @@
-"""Runs a program, through the ledger so that a killed run repeats none, and says why an execution is no answer."""
+"""A program: found in a reply, run through the ledger so that a killed run repeats none, and judged by its end."""
 
+import ast
 import hashlib
-import io
 import json
-import os
 import re
-import shutil
 import signal
+import textwrap
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 from cotejar.agent.results import ProgramOutput
-from cotejar.errors import InputError
-from cotejar.inputs.formats import format_of
-from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import MEGABYTE, ReadOptions
 from cotejar.lang import lexicon
 from cotejar.ledger.entries import Work
 from cotejar.messages import tr
 from cotejar.run import Run
-from cotejar.sandbox.base import OUTPUT, PROGRAM_STEM, Execution, Language, Program, SandboxLimits
-from cotejar.sandbox.registry import ReadySandbox
-from cotejar.util.files import scratch_folder
+from cotejar.sandbox.base import OUTPUT, Execution, Language, Program, SandboxLimits
+from cotejar.sandbox.registry import Sandbox
 
-MAX_INPUT_FILES = 100
-MAX_INPUT_BYTES = 2048 * MEGABYTE
-_UNSAYABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
+TAGS: dict[Language, str] = {"python": "python", "node": "javascript"}
+# In a printed text, what follows this is the result of a probe.
+MARK = "\n--- probe ---\n"
 
+_PROBE = Path(__file__).with_name("probe.py")
+_LANGUAGE_OF: dict[str, Language] = {
+    **dict.fromkeys(("python", "python3", "py"), "python"),
+    **dict.fromkeys(("javascript", "js", "node", "nodejs", "mjs", "cjs"), "node"),
+}
+_OPENING = re.compile(r"(?P<lead>[^`\n]*?)(?P<fence>`{3,}|~{3,})[ \t]*(?P<tag>[\w.+#-]*)[^`\n]*")
+_LIKE_JAVASCRIPT = re.compile(r"\bconsole\.log\(|\brequire\(['\"]|^(?:const|let) \w+ =", re.MULTILINE)
 _NON_VALUES = frozenset({"None", "nan", "NaN", "NaT", "<NA>", "undefined", "[object Object]"})
 # How Python shows a generator, a function or the like.
 _UNREAD = re.compile(r"<[^\n]{1,200} at 0x[0-9a-f]+>")
@@ -39,57 +41,105 @@ _DRAWS = re.compile(r"\bplt\.(?:show|plot|barh?|pie|hist|scatter|savefig)\(|\.pl
 
 
 @dataclass(frozen=True, slots=True)
-class InputCopy:
-    """A private copy of the input files, so that the profile, every attempt and the ledger speak of the same bytes."""
-
-    files: dict[str, Path]
-    piped: str | None  # the name that piped data has among them
-    digests: dict[str, str]
-
-    @property
-    def stdin(self) -> Path | bytes:
-        return self.files[self.piped] if self.piped else b""
+class SourceCode:
+    code: str = field(repr=False)
+    language: Language
 
 
-@dataclass(frozen=True, slots=True)
+def program_in(reply: str, *, cut: bool) -> SourceCode | str:
+    """The program, or what is wrong with the reply."""
+    blocks = list(_blocks(reply))
+    if cut and (not blocks or not blocks[-1][2]):
+        return tr("The reply was cut off at its limit of tokens, so it was not run. Write a shorter program.")
+    tagged = [SourceCode(code, _LANGUAGE_OF[tag]) for tag, code, _ in blocks if tag in _LANGUAGE_OF and code.strip()]
+    untagged = [code for tag, code, _ in blocks if not tag] if blocks else [reply.strip()]
+    programs = set(tagged) or {SourceCode(code, language) for code in untagged if (language := language_of(code))}
+    if len(programs) > 1:
+        return tr("The reply holds several programs, so none was run. Write one.")
+    return programs.pop() if programs else tr("The reply holds no program in Python or JavaScript.")
+
+
+def language_of(code: str) -> Language | None:
+    if _LIKE_JAVASCRIPT.search(code):
+        return "node"
+    tree = parsed(code)
+    return "python" if tree and any(isinstance(node, ast.Call | ast.FunctionDef) for node in ast.walk(tree)) else None
+
+
+def parsed(code: str) -> ast.Module | None:
+    try:
+        # A warning would quote the code.
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _blocks(reply: str) -> Iterator[tuple[str, str, bool]]:
+    """Each fenced block's tag and text, and whether it is closed."""
+    lines = iter(reply.replace("\r\n", "\n").split("\n"))
+    for first in lines:
+        if not (("```" in first or "~~~" in first) and (opening := _OPENING.fullmatch(first[-300:]))):
+            continue
+        body, closed = [], False
+        for line in lines:
+            is_outside = len(line) - len(line.lstrip()) <= len(opening["lead"]) + 3
+            if closed := is_outside and line.strip().startswith(opening["fence"]) and not line.strip("`~ \t"):
+                break
+            body.append(line)
+        yield opening["tag"].lower(), textwrap.dedent("\n".join(body)).strip("\n"), closed
+
+
 class Executor:
-    run: Run
-    ready: ReadySandbox
-    limits: SandboxLimits
-    inputs: InputCopy
+    """`files` are a private copy of the inputs, and `piped` is the name that piped data has among them."""
+
+    def __init__(
+        self, run: Run, sandbox: Sandbox, limits: SandboxLimits, files: dict[str, Path], piped: str | None
+    ) -> None:
+        self.run, self.sandbox, self.limits, self.files, self.piped = run, sandbox, limits, files, piped
+        self._digests = {name: _digest(path) for name, path in files.items()}
 
     async def execute(
-        self, code: str, language: Language, *, checking: ProgramOutput | None = None, writer: int = 0
+        self, program: SourceCode, *, checking: ProgramOutput | None = None, writer: int = 0
     ) -> tuple[Execution, bool]:
         """The execution, and whether the ledger had it. A check gets the output on its standard input.
 
         Each writer's program is run anew, or one that gives a random answer would agree with its twin.
         """
-        sandbox = self.ready.sandbox
-        if checking:
-            program = Program(code, language, self.inputs.files, checking.text.encode(), checking.files)
-        else:
-            program = Program(code, language, self.inputs.files, self.inputs.stdin)
+        stdin = checking.text.encode() if checking else self.files[self.piped] if self.piped else b""
+        boxed = Program(program.code, program.language, self.files, stdin, checking.files if checking else None)
 
         async def do() -> Work:
-            execution = await sandbox.run(program, self.limits)
+            execution = await self.sandbox.run(boxed, self.limits)
             facts = {each.name: getattr(execution, each.name) for each in fields(execution) if each.name != "files"}
             return Work(json.dumps(facts, ensure_ascii=False), execution.files)
 
-        step = "check" if checking else "execution"
-        key = self._key(program, checking, writer)
-        work, from_ledger = await self.run.once(key, do, by=sandbox.name, step=step)
+        key, step = self._key(program, checking, writer), "check" if checking else "execution"
+        work, from_ledger = await self.run.once(key, do, by=self.sandbox.name, step=step)
         stored = json.loads(work.text)
         return Execution(**stored | {"files": work.files, "left_out": tuple(stored["left_out"])}), from_ledger
 
-    def _key(self, program: Program, checking: ProgramOutput | None, writer: int) -> str:
+    async def probe(self, call: str, *, checking: ProgramOutput | None = None, writer: int = 0) -> Execution:
+        """Calls a function of `probe.py` in the sandbox."""
+        code = f"{_PROBE.read_text('utf-8')}\nprint({MARK!r} + json.dumps({call}), file=sys.__stdout__)"
+        return (await self.execute(SourceCode(code, "python"), checking=checking, writer=writer))[0]
+
+    def _key(self, program: SourceCode, checking: ProgramOutput | None, writer: int) -> str:
         """Part of the stored format: all that could change what a program does."""
         made = checking and {name: hashlib.sha256(data).hexdigest() for name, data in checking.files.items()}
-        given = [self.inputs.digests, self.inputs.piped, checking and [checking.text, made]]
-        box = [self.ready.sandbox.name, self.ready.sandbox.identity, self.ready.versions]
+        given = [self._digests, self.piped, checking and [checking.text, made]]
+        box = [self.sandbox.name, self.sandbox.identity, self.sandbox.versions]
         limits = {name: float(value) for name, value in asdict(self.limits).items()}
         parts = ["execution", program.code, program.language, *given, box, limits, *([writer] if writer else [])]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def probed(execution: Execution) -> Any:
+    """What a probe gave. A program can spoil that, so nothing is known of its form."""
+    try:
+        return json.JSONDecoder().raw_decode(execution.stdout.partition(MARK)[2])[0]
+    except (ValueError, RecursionError):
+        return None
 
 
 def fault_of(execution: Execution, code: str, instructions: str, limits: SandboxLimits) -> str | None:
@@ -120,57 +170,6 @@ def fault_of(execution: Execution, code: str, instructions: str, limits: Sandbox
 
 def left_behind(names: Sequence[str]) -> str:
     return tr("Only regular files with plain names come back, not {names}.", names=", ".join(map(repr, names)))
-
-
-def checked_paths(files: Sequence[str | os.PathLike[str]] | str | os.PathLike[str]) -> dict[str, Path]:
-    """The files by their base names."""
-    paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-    if len(paths) > MAX_INPUT_FILES:
-        raise InputError(tr("A task can have {most} files at most. Put more in a zip archive.", most=MAX_INPUT_FILES))
-    named: dict[str, Path] = {}
-    for path in paths:
-        if os.path.isdir(path):  # noqa: PTH112
-            raise InputError(tr("Can't read {path}: it is a folder; name the files in it.", path=path))
-        if not os.path.isfile(path):  # noqa: PTH113
-            raise InputError(tr("Can't read {path}: there is no such file.", path=path))
-        if _UNSAYABLE.search(path.name) or path.stem == PROGRAM_STEM:
-            raise InputError(tr("A program could not open a file named {name!r}. Rename it.", name=path.name))
-        if not named.setdefault(path.name, path).samefile(path):
-            raise InputError(
-                tr("Two files are named {name}, and a program knows them by name alone. Rename one.", name=path.name)
-            )
-    return named
-
-
-@contextmanager
-def copied(paths: dict[str, Path], data: bytes | None) -> Iterator[InputCopy]:
-    with scratch_folder() as folder:
-        files = {name: folder / name for name in paths}
-        try:
-            if len(data or b"") + sum(path.stat().st_size for path in paths.values()) > MAX_INPUT_BYTES:
-                raise InputError(tr("The inputs are over {most} MB in all.", most=MAX_INPUT_BYTES // MEGABYTE))
-            for name, path in paths.items():
-                shutil.copyfile(path, files[name])
-        except OSError as error:
-            what = error.filename or tr("the inputs")
-            raise InputError(tr("Can't copy {what}: {cause}.", what=what, cause=error.strerror)) from None
-        piped = _name_for(data) if data else None
-        if piped in files:
-            raise InputError(
-                tr("Piped data is saved as {piped}, which is the name of a file too. Rename the file.", piped=piped)
-            )
-        if piped and data:
-            files[piped] = folder / piped
-            files[piped].write_bytes(data)
-        yield InputCopy(files, piped, {name: _digest(path) for name, path in files.items()})
-
-
-def _name_for(data: bytes) -> str:
-    try:
-        kind = format_of(InputFile("stdin", io.BytesIO(data)), "", False, ReadOptions())
-    except InputError:
-        return "stdin.bin"
-    return "stdin." + {"workbook": "xlsx", "lines": "txt"}.get(kind, kind)
 
 
 def _digest(path: Path) -> str:

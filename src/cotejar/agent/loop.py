@@ -2,190 +2,133 @@
 
 import ast
 import asyncio
-import json
 import re
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from cotejar.agent import examples
 from cotejar.agent.agreement import Candidate, Gist, Vote, contents_of, gist_of
 from cotejar.agent.cells import misspelt
-from cotejar.agent.execution import Executor, fault_of, left_behind
-from cotejar.agent.profile import FileProfile, profile_files
-from cotejar.agent.prompt import (
-    describe_task,
-    embedded_request,
-    excerpt,
-    feedback_on,
-    opening_messages,
-    review_request,
-)
-from cotejar.agent.replies import TAGS, SourceCode, parsed, program_in
-from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
-from cotejar.agent.task import MAX_AGREE, MAX_ITERATIONS, CodeTask
-from cotejar.errors import BudgetExceeded
-from cotejar.jsoncut.continuation import NOT_CUT, Assessed, ask_json, refine
-from cotejar.jsoncut.unwrap import json_in
-from cotejar.messages import joined, tr
+from cotejar.agent.execution import TAGS, Executor, SourceCode, fault_of, left_behind, parsed, program_in
+from cotejar.agent.profile import Profile
+from cotejar.agent.prompt import Prompts
+from cotejar.agent.results import Attempt, CheckResult, CodeResult, ProgramOutput
+from cotejar.agent.task import CodeTask
+from cotejar.errors import BudgetExceeded, DeadlinePassed
+from cotejar.jsoncut.continuation import NOT_CUT, ask_json, sent_back
+from cotejar.jsoncut.unwrap import locate
+from cotejar.messages import joined, tr, trn
 from cotejar.model import Answer, Model, Request, Stop
+from cotejar.sandbox.base import Language
 from cotejar.text.masking import Masker
+from cotejar.util.values import shortened
 
-_FEEDBACK_CHARACTERS, _EMBEDDED_FEEDBACK_CHARACTERS = 4000, 500
 _FINDS_FILES = re.compile(r"listdir|scandir|iterdir|glob|walk|readdir|stdin|\binput\(|readFileSync\(0")
 
 
 @dataclass(frozen=True, slots=True)
 class Observers:
-    before_asking: Callable[[int, int], None] = lambda _attempt, _answers_so_far: None
+    before_asking: Callable[[int, int, int], None] = lambda _attempt, _most_attempts, _answers_so_far: None
     before_running: Callable[[Attempt], None] = lambda _: None
     when_over: Callable[[Attempt], None] = lambda _: None
 
 
-@dataclass(slots=True)
-class CodeProgress:
-    """What stands however the run ends."""
-
-    attempts: list[Attempt] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    last_answer: Answer | None = None
-    candidates: list[Candidate] = field(default_factory=list)
-    agreement: Vote | None = None
-
-    @property
-    def chosen(self) -> Candidate | None:
-        return self.agreement.chosen if self.agreement else None
-
-
 class Loop:
-    """One model's attempts at a task."""
+    """A *writer* starts from a prompt of its own, sees nothing of the others, and ends with one candidate.
 
-    def __init__(
-        self, task: CodeTask, executor: Executor, model: Model, progress: CodeProgress, observers: Observers
-    ) -> None:
-        self._task = task
-        self._executor = executor
-        self._model = model
-        self._progress = progress
-        self._observers = observers
-        self._embedded = model.traits.embedded
-        self._masker = Masker() if task.mask and not self._embedded else None
-        self._mask = self._masker.mask if self._masker else str
-        self._described = ""
-        self._profiles: list[FileProfile] = []
-        self._examples = examples.examples_in(task.instructions)
+    The attempts and the candidates stand however the run ends, and a fallback model goes on from them.
+    """
+
+    def __init__(self, task: CodeTask, languages: list[Language], executor: Executor, observers: Observers) -> None:
+        self.attempts: list[Attempt] = []
+        self._task, self._languages, self._executor, self._observers = task, languages, executor, observers
+        self._examples = examples.WorkedExamples(task.instructions)
+        self._candidates: list[Candidate] = []
         self._failed: dict[tuple[str, str], Attempt] = {}
+        self._last_answer: Answer | None = None
+        self._warnings: list[str] = []
+
+    async def work(self, model: Model) -> dict[str, bytes]:
+        """Gives the files of the answer, if there is one."""
+        task, executor = self._task, self._executor
+        self._model, self._embedded, self._masker = model, model.traits.embedded, Masker()
         # A caller's own check is worth more than a second opinion.
-        usual = 2 if self._embedded and not task.checks.others else 1
-        self._agreement = Vote(task.agree or usual, bool(task.agree), not self._embedded, progress.candidates)
-
-    @property
-    def _writer(self) -> int:
-        """Each writer starts from a prompt of its own, sees nothing of the others, and ends with one candidate."""
-        return len(self._progress.candidates)
-
-    async def work(self) -> None:
-        progress, agreement = self._progress, self._agreement
-        progress.agreement = agreement
-        await self._describe()
+        usual = 2 if self._embedded and not task.checks else 1
+        self._vote = vote = Vote(task.agree or usual, bool(task.agree), not self._embedded, self._candidates)
+        mask = self._masker.mask if task.mask and not self._embedded else str
+        self._profile = await asyncio.to_thread(Profile, executor.files, mask, "pandas" in executor.sandbox.versions)
+        self._warnings = self._profile.warnings
+        self._prompts = Prompts(task, self._languages, self._profile, self._examples, executor, model)
         try:
-            while True:
-                writer, self._first = self._writer, self._opening()
-                await refine(self._first, self._ask, self._check, retries=self._attempts_left() - 1)
-                left = self._attempts_left()
-                if self._writer == writer or agreement.is_reached or left <= 0 or not agreement.can_be_reached(left):
-                    return
+            while await self._write() and not vote.is_reached:
+                if not (left := task.most_attempts - len(self.attempts)) or not vote.can_be_reached(left):
+                    break
         except BudgetExceeded:
-            if not agreement.chosen:
+            if not vote.chosen:
                 raise
+        return vote.chosen.output.files if vote.chosen else {}
 
-    def _attempts_left(self) -> int:
-        return self._task.most_attempts - len(self._progress.attempts)
+    async def _write(self) -> bool:
+        """One writer's attempts. Whether they gave a candidate."""
+        writer, most = len(self._candidates), self._task.most_attempts
+        request = opening = self._prompts.opening(writer)
+        for tries, number in enumerate(range(len(self.attempts) + 1, most + 1), 1):
+            self._observers.before_asking(number, most, writer)
+            self._last_answer = answer = await self._model.ask(request, step="program")
+            self.attempts.append(attempt := await self._attempt(number, opening, answer))
+            self._executor.run.note_outcome(
+                f"attempt {number}", "failed" if attempt.error else "success", attempt.limit
+            )
+            self._observers.when_over(attempt)
+            if not attempt.error or answer.reply.stop in NOT_CUT:
+                return not attempt.error
+            request = sent_back(request, answer.reply, self._prompts.feedback_on(attempt))
+            if self._embedded:
+                # Shown its own program, a small model mostly copies it. So it gets one try at mending, then starts
+                # afresh. A wrong result for a worked example tells it too little even for that.
+                is_lost = any(one.name == examples.CHECK and not one.passed for one in attempt.checks)
+                mends = tries == 1 and attempt.executed and not is_lost
+                request = replace(request if mends else opening, sample=opening.sample + tries)
+        return False
 
-    async def _describe(self) -> None:
-        task, inputs = self._task, self._executor.inputs
-        profiles = await asyncio.to_thread(profile_files, inputs.files, self._mask)
-        self._progress.warnings[:] = [warning for profile in profiles for warning in profile.warnings]
-        profiles = [each.masked(self._mask) for each in profiles]
-        if "pandas" not in self._executor.ready.versions:
-            profiles = [replace(each, loading=()) if each.kind == "table" else each for each in profiles]
-        loading = "python" in task.languages and not (self._embedded and not task.initial)
-        self._profiles = profiles
-        self._described = describe_task(task, profiles, inputs.piped, self._mask, loading=loading, cells=self._embedded)
-
-    def _opening(self) -> Request:
-        task, writer, cap = self._task, self._writer, self._model.max_output_tokens
-        if self._embedded:
-            request = embedded_request(task, self._described, self._profiles, cap, writer)
-            # Past its two manners it has to differ by chance, and from every sample of an earlier writer.
-            return replace(request, sample=writer // 2 * (MAX_ITERATIONS + MAX_AGREE))
-        return Request(
-            opening_messages(task, self._described, self._executor.ready.versions, writer), cap, sample=writer
-        )
-
-    async def _ask(self, request: Request) -> Answer:
-        attempts, candidates = self._progress.attempts, self._progress.candidates
-        self._observers.before_asking(len(attempts) + 1, self._writer)
-        own = attempts[candidates[-1].attempt.attempt if candidates else 0 :]
-        if self._embedded and own:
-            # Shown its own program, a small model mostly copies it. So it gets one try at mending, then starts afresh.
-            # A wrong result for a worked example tells it too little even for that.
-            is_lost = any(one.name == examples.CHECK and not one.passed for one in own[0].checks)
-            mends = len(own) == 1 and own[0].executed and not is_lost
-            request = replace(request if mends else self._first, sample=self._first.sample + len(own))
-        answer = await self._model.ask(request, step="program")
-        self._progress.last_answer = answer
-        return answer
-
-    async def _check(self, answer: Answer) -> Assessed[None]:
-        attempt = await self._attempt(len(self._progress.attempts) + 1, answer)
-        self._progress.attempts.append(attempt)
-        self._executor.run.note_outcome(
-            f"attempt {attempt.attempt}", "failed" if attempt.error else "success", attempt.limit
-        )
-        self._observers.when_over(attempt)
-        if attempt.error is None or answer.reply.stop in NOT_CUT:
-            return Assessed(None)
-        most = _EMBEDDED_FEEDBACK_CHARACTERS if self._embedded else _FEEDBACK_CHARACTERS
-        return Assessed(None, feedback_on(attempt, self._mask, most))
-
-    async def _attempt(self, number: int, answer: Answer) -> Attempt:
+    async def _attempt(self, number: int, opening: Request, answer: Answer) -> Attempt:
         if answer.reply.stop in NOT_CUT:
             return Attempt(number, None, error=tr("There is no program: {cause}.", cause=NOT_CUT[answer.reply.stop]))
-        written = program_in(self._first.prefill + answer.reply.text, cut=answer.reply.stop is Stop.LENGTH)
+        written = program_in(opening.prefill + answer.reply.text, cut=answer.reply.stop is Stop.LENGTH)
         if isinstance(written, str):
             return Attempt(number, None, error=written)
-        program = replace(written, code=self._masker.restore(written.code)) if self._masker else written
+        program = replace(written, code=self._masker.restore(written.code))
         attempt = Attempt(number, program.code, program.language)
-        if program.language not in self._task.languages:
-            error = tr("The program must be in {language}, so it was not run.", language=TAGS[self._task.languages[0]])
+        if program.language not in self._languages:
+            error = tr("The program must be in {language}, so it was not run.", language=TAGS[self._languages[0]])
             return replace(attempt, error=error)
-        essence = _essence(program)
-        if earlier := self._failed.get(essence):
+        if earlier := self._failed.get(essence := _essence(program)):
             error = tr("This is the program of attempt {n}, so it was not run again.", n=earlier.attempt)
             error += " " + (earlier.error or "")
             return replace(earlier, attempt=number, code=program.code, error=error, executed=False, seconds=0.0)
         self._observers.before_running(attempt)
-        attempt = await self._run(attempt, program, written.code, answer)
+        attempt = await self._run(attempt, program, written.code, opening, answer)
         if attempt.error:
             self._failed[essence] = attempt
         return attempt
 
-    async def _run(self, attempt: Attempt, program: SourceCode, as_written: str, answer: Answer) -> Attempt:
-        execution, from_ledger = await self._executor.execute(program.code, program.language, writer=self._writer)
-        fault = fault_of(execution, program.code, self._task.instructions, self._task.limits)
-        slip = misspelt(program.code, self._profiles, loosely=self._embedded) if program.language == "python" else None
-        output = ProgramOutput(execution.stdout, dict(execution.files))
-        read: set[str] = set()
-        checks = () if slip or fault else await self._run_checks(output, program, as_written, read)
+    async def _run(
+        self, attempt: Attempt, program: SourceCode, masked: str, opening: Request, answer: Answer
+    ) -> Attempt:
+        task, executor, writer = self._task, self._executor, len(self._candidates)
+        execution, from_ledger = await executor.execute(program, writer=writer)
+        fault = fault_of(execution, program.code, task.instructions, executor.limits)
+        slip = misspelt(program.code, self._profile, loosely=self._embedded) if program.language == "python" else None
+        output, read = ProgramOutput(execution.stdout, dict(execution.files)), set[str]()
+        checks = () if slip or fault else await self._check(output, program, masked, read)
         errors = [slip or (fault and fault + f"\n{execution.stderr}".rstrip())]
         failed = tr("The check {name!r} failed: {detail}")
         errors += [failed.format(name=one.name, detail=one.detail) for one in checks if not one.passed]
-        error = joined("\n", filter(None, errors))
         attempt = replace(
             attempt,
             output=execution.stdout,
-            error=error or None,
+            error=joined("\n", filter(None, errors)) or None,
             stderr=execution.stderr,
             exit_code=execution.exit_code,
             limit=execution.limit,
@@ -194,45 +137,40 @@ class Loop:
             seconds=round(execution.seconds, 3),
             checks=checks,
         )
-        if not error:
+        if not attempt.error:
             gist = Gist([], [])
-            if self._agreement.needed > 1:
-                contents = await contents_of(output, program, self._executor, self._writer)
-                gist = gist_of(output, program.code, self._task.instructions, contents)
+            if self._vote.needed > 1:
+                contents = await contents_of(output, program, executor, writer)
+                gist = gist_of(output, program.code, task.instructions, contents)
             doubts = self._doubts(program.code, execution.left_out)
-            prompt = replace(self._first, sample=0)
-            self._progress.candidates.append(Candidate(attempt, output, answer, gist, doubts, frozenset(read), prompt))
+            self._candidates.append(Candidate(attempt, output, answer, gist, doubts, read, replace(opening, sample=0)))
         return attempt
 
-    async def _run_checks(
-        self, output: ProgramOutput, program: SourceCode, as_written: str, read: set[str]
+    async def _check(
+        self, output: ProgramOutput, program: SourceCode, masked: str, read: set[str]
     ) -> tuple[CheckResult, ...]:
-        checks = [check async for check in self._task.checks.run(output, self._executor, read)]
-        lacking = examples.lacking(self._examples, self._task.instructions, program) if self._embedded else []
-        if (failures := lacking or await examples.failures(self._examples, program, self._executor)) is not None:
+        checks = [check async for check in self._task.check(output, self._executor, read)]
+        if (failures := await self._examples.failures(program, self._executor, strictly=self._embedded)) is not None:
             checks.append(CheckResult.of(examples.CHECK, joined("\n", failures) or None))
         if self._task.review and all(check.passed for check in checks):
-            problem = await self._review(output, as_written)
-            checks.append(CheckResult.of("review", self._masker.restore(problem) if self._masker else problem))
+            checks.append(CheckResult.of("review", await self._review(output, masked)))
         return tuple(checks)
 
     async def _review(self, output: ProgramOutput, code: str) -> str | None:
         """What the model itself finds wrong, if anything. No clear yes is a no."""
-        shown = (excerpt(text, self._mask, _FEEDBACK_CHARACTERS) for text in (output.text, ", ".join(output.files)))
-        request = review_request(self._model.max_output_tokens, self._described, code, *shown)
-        reply = (await ask_json(self._model, request, step="review")).reply
-        with suppress(ValueError):
-            match json.loads(json_in(reply.text) or "") if reply.stop is Stop.END else None:
-                case {"ok": True}:
-                    return None
-                case {"ok": False, **rest}:
-                    return str(rest.get("problem") or tr("The review found the result wrong."))
+        reply = (await ask_json(self._model, self._prompts.review(code, output), step="review")).reply
+        match locate(reply.text).scan.value if reply.stop is Stop.END else None:
+            case {"ok": True}:
+                return None
+            case {"ok": False, "problem": problem} if problem:
+                return self._masker.restore(str(problem))
+            case {"ok": False}:
+                return tr("The review found the result wrong.")
         return tr("The review gave no verdict.")
 
     def _doubts(self, code: str, left_out: tuple[str, ...]) -> list[str]:
-        names = self._executor.inputs.files
-        doubts: list[str] = []
-        if self._embedded and not self._task.checks.others:
+        names, doubts = self._executor.files, list[str]()
+        if self._embedded and not self._task.checks:
             doubts.append(
                 tr("The embedded model's programs can be wrong, even two that agree. Read this one, or add a check.")
             )
@@ -241,6 +179,55 @@ class Loop:
         if left_out:
             doubts.append(left_behind(left_out[:5]))
         return doubts
+
+    def result(self, files: tuple[Path, ...], stopped_by: Exception | None = None) -> CodeResult:
+        """`files` are where those of the answer were saved."""
+        chosen, agreed = (None, None) if stopped_by else (self._vote.chosen, self._vote.check)
+        run, answer = self._executor.run, chosen.answer if chosen else self._last_answer
+        last = chosen.attempt if chosen else self.attempts[-1] if self.attempts else Attempt(0, None)
+        final = next((one for one in (last, *reversed(self.attempts)) if one.code), last)
+        warnings, parts = [self._executor.sandbox.lacking, *self._warnings], []
+        if chosen:
+            saved = tr("Files: {names}", names=", ".join(map(str, files))) if files else ""
+            response: str = joined("\n\n", filter(None, [last.output.strip("\n"), saved]))
+            warnings += [*chosen.doubts, agreed.detail if agreed else None]
+            parts = chosen.parts(files, bool(self._task.checks), bool(agreed and agreed.passed))
+        elif stopped_by:
+            response = tr("The task was stopped. {cause}", cause=stopped_by)
+        else:
+            response = agreed.detail if agreed else _failure(self.attempts)
+        is_late = isinstance(stopped_by, DeadlinePassed) if stopped_by else last.limit == "time" and not agreed
+        return CodeResult(
+            status="success" if chosen else "timeout" if is_late else "failed",
+            verified=bool(parts) and all(is_covered for _, is_covered in parts),
+            covered=tuple(part for part, is_covered in parts if is_covered),
+            unchecked=tuple(part for part, is_covered in parts if not is_covered),
+            response=response,
+            final_code=final.code,
+            language=final.language,
+            execution_output=last.output,
+            iteration_history=tuple(self.attempts),
+            files=files,
+            checks=(*last.checks, *filter(None, [agreed])),
+            warnings=tuple(filter(None, warnings)),
+            error=str(stopped_by) if stopped_by else None,
+            sandbox=self._executor.sandbox.name,
+            model=answer.model if answer else run.model.name,
+            fallback=bool(answer and answer.fallback),
+            recorded=bool(answer and answer.recorded),
+            usage=run.usage,
+            seconds=run.seconds,
+        )
+
+
+def _failure(attempts: Sequence[Attempt]) -> str:
+    error = attempts[-1].error or ""
+    first, *rest = error.splitlines() if "\n" in error else [error]  # which keeps a message's other languages
+    named = [line for line in rest if re.match(r"[\w.]*(?:Error|Exception)\b", line)]
+    cause = joined(" ", (shortened(line, 300) for line in [first, *(named or rest)[-1:]]))
+    return trn(
+        "No answer after {n} attempt. {cause}", "No answer after {n} attempts. {cause}", len(attempts), cause=cause
+    )
 
 
 def _essence(program: SourceCode) -> tuple[str, str]:

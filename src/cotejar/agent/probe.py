@@ -1,16 +1,54 @@
-"""Runs in the sandbox, where `agreement.py` appends a call to it. So it imports nothing of this package."""
+"""Runs in the sandbox, with a call to it appended. So it imports nothing of this package."""
 
 import io
 import json
 import os
+import sys
 import zipfile
 from collections.abc import Iterator
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 _OUTPUT = Path("/output")
+
+
+def _run(code: str) -> dict[str, Any]:
+    """Runs a program unheard, and gives what it defined."""
+    sys.stdout, defined = io.TextIOWrapper(io.BytesIO(), "utf-8"), {"__name__": "__main__", "__file__": __file__}
+    with suppress(SystemExit):
+        exec(compile(code, "program", "exec"), defined)
+    return defined
+
+
+def examples(code: str, calls: list[Any], function: str) -> list[Any]:
+    """What each call gives, in a list, or the name of its error. Then how the program itself first calls `function`."""
+    results, own = [], list[Any]()
+
+    def watch(frame: Any, *_: Any) -> None:
+        if (frame.f_code.co_name, frame.f_code.co_filename) == (function, "program"):
+            own.extend(_sketch(frame.f_locals[name]) for name in frame.f_code.co_varnames[: frame.f_code.co_argcount])
+            sys.settrace(None)
+
+    sys.settrace(watch if function else None)
+    defined = _run(code)
+    sys.settrace(None)
+    for name, arguments, named in calls:
+        try:
+            results.append(
+                [json.loads(json.dumps(defined[name](*arguments, **named), default=lambda one: one.tolist()))]
+            )
+        except Exception as error:
+            results.append(type(error).__name__ if name in defined else None)
+    return [results, own]
+
+
+def _sketch(value: Any) -> Any:
+    """The start of a list, a text or a number, and None for anything else."""
+    if isinstance(value, (list, tuple)):
+        return [_sketch(item) for item in value[:4]]
+    return value[:40] if isinstance(value, str) else value if isinstance(value, (int, float)) else None
 
 
 def workbooks(names: list[str]) -> dict[str, list[list[str]]]:
@@ -45,8 +83,7 @@ def charts(code: str) -> dict[str, list[list[str]]]:
                 saved[path] = path.read_bytes(), tables
 
     figure_class.savefig = savefig
-    with suppress(SystemExit), redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")):
-        exec(compile(code, "program", "exec"), {"__name__": "__main__", "__file__": __file__})
+    _run(code)
     return {
         str(path.relative_to(_OUTPUT)): tables
         for path, (content, tables) in saved.items()

@@ -5,7 +5,6 @@ import select
 import stat
 import sys
 import textwrap
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,7 +39,6 @@ def code(
 ) -> int:
     from cotejar.agent.api import solve
     from cotejar.agent.loop import Observers
-    from cotejar.agent.task import most_attempts
     from cotejar.sandbox.base import SandboxLimits
     from cotejar.util.loops import run_sync
 
@@ -60,7 +58,7 @@ def code(
     }
     # Under --json it tells how each attempt went, without a word of the program's.
     observers = Observers(
-        before_asking=partial(_show_turn, most_attempts(agent["max_iterations"], agent.get("agree"))),
+        before_asking=_show_turn,
         before_running=lambda attempt: None if as_json else _show_program(attempt),
         when_over=lambda attempt: _show_attempt(attempt, quiet=as_json),
     )
@@ -71,7 +69,7 @@ def code(
 
 
 def _piped_data(*, asked: bool, has_files: bool) -> bytes | None:
-    from cotejar.agent.execution import MAX_INPUT_BYTES
+    from cotejar.agent.task import MAX_INPUT_BYTES
 
     mode = os.fstat(sys.stdin.fileno()).st_mode if sys.stdin else 0
     if not mode or not (asked or stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
@@ -88,7 +86,7 @@ def _piped_data(*, asked: bool, has_files: bool) -> bytes | None:
     return bytes(data)
 
 
-def _show_turn(most: int, number: int, answers: object) -> None:
+def _show_turn(number: int, most: int, answers: object) -> None:
     first = tr("Attempt {number} of {most}: the model is writing a program…")
     further = tr("Attempt {number} of {most}: the model is writing a further program…")
     note((further if answers else first).format(number=number, most=most))

@@ -63,8 +63,7 @@ def _embedded(model: Builtin) -> _State:
 
 
 async def _sandbox(name: str) -> _State:
-    from cotejar.sandbox.docker import ImageNotBuilt
-    from cotejar.sandbox.registry import advice, probe
+    from cotejar.sandbox.registry import ImageNotBuilt, advice, probe
 
     try:
         ready = await probe(name, build=False)

@@ -1,42 +1,35 @@
 """The two jobs for cut JSON: completing a text that came from anywhere, and a conversation whose reply is whole."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Literal, Unpack, get_args
 
-from cotejar.errors import BudgetExceeded, CotejarError, InputError, ModelError
+from cotejar.errors import BudgetExceeded, InputError, ModelError
 from cotejar.jsoncut.closing import Container, Dropped, close_scanned
-from cotejar.jsoncut.continuation import (
-    MAX_SETBACKS,
-    NOT_CUT,
-    Finisher,
-    check_rounds,
-    final_stop,
-    is_cut,
-    patience,
-    written,
-)
-from cotejar.jsoncut.joins import Joined
-from cotejar.jsoncut.scanner import Status, scan
-from cotejar.jsoncut.unwrap import Found, locate, well_formed
+from cotejar.jsoncut.continuation import NOT_CUT, final_stop, is_cut, written
+from cotejar.jsoncut.finisher import Finisher
+from cotejar.jsoncut.scanner import Scan, Status, scan
+from cotejar.jsoncut.unwrap import locate, well_formed
 from cotejar.messages import joined, tr
-from cotejar.model import Answer, Message, Model, Request, Stop, Usage
+from cotejar.model import Message, Model, Request, Stop, Usage
 from cotejar.options import RunOptions, Settings
-from cotejar.run import Run, open_run
+from cotejar.run import open_run
 from cotejar.schema.loading import SchemaSource, load_schema
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import show_path
 from cotejar.util.loops import run_sync
 
+Strategy = Literal["auto", "close", "continue"]
+Messages = str | Sequence[Mapping[str, str]]
+
 _PROBLEMS_SHOWN = 5
 
-Strategy = Literal["auto", "close", "continue"]
 
-_DEFAULT_PROMPT = "Write a JSON document."
-
-Messages = str | Sequence[Mapping[str, str]]
+class JsonOptions(RunOptions, total=False):
+    schema: "SchemaSource | None"
+    max_rounds: int | None
 
 
 class Method(StrEnum):
@@ -65,147 +58,124 @@ class JsonResult:
 
 
 def continue_json(
-    text: str,
-    *,
-    strategy: Strategy = "auto",
-    schema: "SchemaSource | None" = None,
-    prompt: str | None = None,
-    max_rounds: int | None = None,
-    **options: Unpack[RunOptions],
+    text: str, *, strategy: Strategy = "auto", prompt: str | None = None, **options: Unpack[JsonOptions]
 ) -> JsonResult:
     """Complete cut JSON. `prompt` is the request that it answered. A failure is told in the result's `error`."""
-    return run_sync(
-        acontinue_json(text, strategy=strategy, schema=schema, prompt=prompt, max_rounds=max_rounds, **options)
-    )
+    return run_sync(acontinue_json(text, strategy=strategy, prompt=prompt, **options))
 
 
 async def acontinue_json(
-    text: str,
-    *,
-    strategy: Strategy = "auto",
-    schema: "SchemaSource | None" = None,
-    prompt: str | None = None,
-    max_rounds: int | None = None,
-    **options: Unpack[RunOptions],
+    text: str, *, strategy: Strategy = "auto", prompt: str | None = None, **options: Unpack[JsonOptions]
 ) -> JsonResult:
     """`continue_json` for async code."""
     if strategy not in get_args(Strategy):
         raise InputError(tr("The strategy is one of auto, close and continue."))
-    check_rounds(max_rounds)
-    Settings.of(options)  # a wrong option is refused also where no model turns out to be needed
-    loaded = None if schema is None else load_schema(schema)
-    found = well_formed(text)
-    given = Joined(text[found.start : found.end], found.scan)
+    schema, max_rounds = _take_own(options)
+    given = well_formed(text)
     if not given.text.strip():
         raise InputError(tr("There is no JSON to continue: the text is empty."))
-    free = _without_model(given, loaded)
-    if given.scan.status is Status.COMPLETE or strategy == "close" or (strategy == "auto" and _loses_nothing(free)):
-        return free
-    return await _continue(given, loaded, prompt, max_rounds, options)
+    closed = _closed(given, schema)
+    loses_something = closed.error or closed.dropped or any(one.kind == "array" for one in closed.open)
+    if given.is_whole or strategy == "close" or (strategy == "auto" and not loses_something):
+        return closed
+    finisher = Finisher(given, "json")
+
+    async def work(model: Model) -> JsonResult:
+        request = _json_request([Message("user", prompt or "Write a JSON document.")], schema, model)
+        return await _finished(finisher, model, request, Stop.LENGTH, schema, max_rounds)
+
+    return await _run("json continue", options, finisher, work)
 
 
-def chat_json(
-    messages: Messages,
-    *,
-    schema: "SchemaSource | None" = None,
-    max_rounds: int | None = None,
-    **options: Unpack[RunOptions],
-) -> JsonResult:
+def chat_json(messages: Messages, **options: Unpack[JsonOptions]) -> JsonResult:
     """Ask for JSON with a prompt, or with messages of `role` and `content`. A failure is told in `error`."""
-    return run_sync(achat_json(messages, schema=schema, max_rounds=max_rounds, **options))
+    return run_sync(achat_json(messages, **options))
 
 
-async def achat_json(
-    messages: Messages,
-    *,
-    schema: "SchemaSource | None" = None,
-    max_rounds: int | None = None,
-    **options: Unpack[RunOptions],
-) -> JsonResult:
+async def achat_json(messages: Messages, **options: Unpack[JsonOptions]) -> JsonResult:
     """`chat_json` for async code."""
-    turns = _turns(messages)
-    check_rounds(max_rounds)
-    loaded = None if schema is None else load_schema(schema)
-    async with open_run("json chat", options) as run:
-        request = _json_request(turns, loaded, run.model.max_output_tokens)
-        answers: list[Answer] = []
-        finishers: list[Finisher] = []
+    turns, (schema, max_rounds), finisher = _turns(messages), _take_own(options), Finisher(scan(""), "chat")
 
-        async def work(model: Model) -> JsonResult:
-            answers.append(await model.ask(request, step="chat"))
-            text, stop = written(answers[-1].reply), answers[-1].reply.stop
-            found = locate(text)
-            given = Joined(text[found.start : found.end], found.scan)
-            if not is_cut(text, found, stop):
-                return _uncontinued(given, found, final_stop(found, stop), loaded)
-            finishers.append(Finisher(model, request, given, step="chat"))
-            return await with_model(finishers[-1], loaded, max_rounds=max_rounds, max_setbacks=patience(stop))
+    async def work(model: Model) -> JsonResult:
+        request = _json_request(turns, schema, model)
+        finisher.answers.append(answer := await model.ask(request, step="chat"))
+        found = locate(text := written(answer.reply))
+        finisher.json, finisher.proven, stop = found.scan, True, answer.reply.stop
+        if is_cut(text, found, stop):
+            return await _finished(finisher, model, request, stop, schema, max_rounds)
+        if found.scan.is_whole and final_stop(found, stop) is Stop.END:
+            return _closed(found.scan, schema)
+        reason = NOT_CUT.get(stop) or found.scan.reason or tr("the reply stops before its answer is whole")
+        error = tr("The model gave no complete JSON: {reason}.", reason=reason)
+        return _failed(found.scan if found.scan.is_cut else scan(""), error)
 
-        try:
-            result = await run.model.on_reachable(work)
-        except (ModelError, BudgetExceeded) as error:
-            result = _failed(finishers[-1].joined, error) if finishers else _nothing(str(error))
-        return _accounted(result, run, answers)
+    return await _run("json chat", options, finisher, work)
 
 
 async def finish_json(model: Model, request: Request, cut: str, stop: Stop, schema: Schema | None) -> JsonResult:
     """Finish `cut`, the JSON of a reply to `request` that ended for the reason `stop`."""
-    finisher = Finisher(model, request, Joined(cut, scan(cut)), step="chat")
     try:
-        return await with_model(finisher, schema, max_rounds=None, max_setbacks=patience(stop))
+        return await _finished(finisher := Finisher(scan(cut), "chat"), model, request, stop, schema, None)
     except (ModelError, BudgetExceeded) as error:
-        return _failed(finisher.joined, error)
+        return _failed(finisher.json, str(error), finisher.proven)
 
 
-async def with_model(
-    finisher: Finisher, schema: Schema | None, *, max_rounds: int | None, max_setbacks: int = MAX_SETBACKS
+def _take_own(options: JsonOptions) -> tuple[Schema | None, int | None]:
+    """Leaves the options of the run, of which a wrong one is refused also where no model turns out to be needed."""
+    schema, max_rounds = options.pop("schema", None), options.pop("max_rounds", None)
+    if max_rounds is not None and (type(max_rounds) is not int or max_rounds < 1):
+        raise InputError(tr("--max-rounds must be a whole number, 1 or more."))
+    Settings.of(options)
+    return None if schema is None else load_schema(schema), max_rounds
+
+
+async def _run(
+    job: str, options: RunOptions, finisher: Finisher, work: Callable[[Model], Awaitable[JsonResult]]
 ) -> JsonResult:
-    """The finished JSON, or the reason and the closed value."""
-    given = finisher.joined
-    if reason := await finisher.finish(max_rounds=max_rounds, max_setbacks=max_setbacks):
-        return _failed(finisher.joined, tr("The JSON could not be finished: {reason}.", reason=reason))
-    whole = finisher.joined
-    if error := _schema_error(whole.scan.value, schema):
+    async with open_run(job, options) as run:
+        try:
+            result = await run.model.on_reachable(work)
+        except (ModelError, BudgetExceeded) as error:
+            result = _failed(finisher.json, str(error), finisher.proven)
+        if answers := finisher.answers:
+            fallback, recorded = any(one.fallback for one in answers), any(one.recorded for one in answers)
+            result = replace(result, model=answers[-1].model, fallback=fallback, recorded=recorded)
+        return replace(result, usage=run.usage, seconds=run.seconds)
+
+
+async def _finished(
+    finisher: Finisher, model: Model, request: Request, stop: Stop, schema: Schema | None, max_rounds: int | None
+) -> JsonResult:
+    given = finisher.json
+    if reason := await finisher.finish(model, request, stop, max_rounds):
+        return _failed(finisher.json, tr("The JSON could not be finished: {reason}.", reason=reason), finisher.proven)
+    if error := _schema_error(finisher.json.value, schema):
         return _failed(given, error)
-    return JsonResult(whole.scan.value, whole.text, Method.CONTINUED, proven=whole.proven)
+    return JsonResult(finisher.json.value, finisher.json.text, Method.CONTINUED, proven=finisher.proven)
 
 
-def _json_request(messages: tuple[Message, ...], schema: Schema | None, max_output_tokens: int) -> Request:
+def _json_request(messages: list[Message], schema: Schema | None, model: Model) -> Request:
     """The schema goes in words too, since servers ignore the parameter and a continuation can't use it."""
-    rule = "Reply with JSON only."
+    rule, shape = "Reply with JSON only.", schema.json if schema else None
     if schema:
-        rule += f" It must follow this JSON Schema:\n{json.dumps(schema.json, ensure_ascii=False)}"
+        rule += f" It must follow this JSON Schema:\n{json.dumps(shape, ensure_ascii=False)}"
     if messages[0].role == "system":
         rule, messages = f"{messages[0].content}\n\n{rule}", messages[1:]
-    shape = schema.json if schema else None
-    return Request((Message("system", rule), *messages), max_output_tokens, schema=shape, wants_json=True)
+    return Request((Message("system", rule), *messages), model.max_output_tokens, schema=shape, wants_json=True)
 
 
-def _without_model(given: Joined, schema: Schema | None) -> JsonResult:
+def _closed(given: Scan, schema: Schema | None) -> JsonResult:
     """The JSON as it is, or closed where it is cut."""
-    closed = close_scanned(given.text, given.scan)
-    method = Method.NONE if given.scan.status is Status.COMPLETE else Method.CLOSED
+    closed, method = close_scanned(given), Method.NONE if given.is_whole else Method.CLOSED
     error = _schema_error(closed.value, schema) if closed.text else tr("The text holds no whole value.")
-    return JsonResult(
-        closed.value, closed.text, method, closed.dropped, closed.open, closed.partial, error, proven=given.proven
-    )
+    return JsonResult(closed.value, closed.text, method, closed.dropped, closed.open, closed.partial, error)
 
 
-def _failed(given: Joined, error: str | CotejarError) -> JsonResult:
+def _failed(given: Scan, error: str, proven: bool = True) -> JsonResult:
+    if not given.text.strip():
+        return JsonResult(None, "", Method.NONE, error=error)
     # A bare number that a limit cut is whole only to the grammar.
-    cut = replace(given, scan=replace(given.scan, status=Status.TRUNCATED))
-    return replace(_without_model(cut, None), error=str(error))
-
-
-def _accounted(result: JsonResult, run: Run, answers: list[Answer]) -> JsonResult:
-    return replace(
-        result,
-        model=answers[-1].model if answers else None,
-        fallback=any(answer.fallback for answer in answers),
-        recorded=any(answer.recorded for answer in answers),
-        usage=run.usage,
-        seconds=run.seconds,
-    )
+    return replace(_closed(replace(given, status=Status.TRUNCATED), None), error=error, proven=proven)
 
 
 def _schema_error(value: object, schema: Schema | None) -> str | None:
@@ -220,62 +190,19 @@ def _schema_error(value: object, schema: Schema | None) -> str | None:
     return tr("The JSON breaks the schema at {places}.", places=places) if faults else None
 
 
-def _loses_nothing(closed: JsonResult) -> bool:
-    return not (closed.error or closed.dropped or any(container.kind == "array" for container in closed.open))
-
-
-async def _continue(
-    given: Joined, schema: Schema | None, prompt: str | None, max_rounds: int | None, options: RunOptions
-) -> JsonResult:
-    async with open_run("json continue", options) as run:
-        finishers: list[Finisher] = []
-
-        async def work(model: Model) -> JsonResult:
-            request = _json_request((Message("user", prompt or _DEFAULT_PROMPT),), schema, model.max_output_tokens)
-            finishers.append(Finisher(model, request, finishers[-1].joined if finishers else given, step="json"))
-            return await with_model(finishers[-1], schema, max_rounds=max_rounds)
-
-        try:
-            result = await run.model.on_reachable(work)
-        except (ModelError, BudgetExceeded) as error:
-            result = _failed(finishers[-1].joined, error)
-        return _accounted(result, run, [answer for finisher in finishers for answer in finisher.answers])
-
-
-def _uncontinued(given: Joined, found: Found, stop: Stop, schema: Schema | None) -> JsonResult:
-    status = found.scan.status
-    if stop is Stop.END and status is Status.COMPLETE:
-        return _without_model(given, schema)
-    if stop in NOT_CUT:
-        reason = NOT_CUT[stop]
-    elif status is Status.MALFORMED:
-        reason = found.scan.reason
-    else:
-        reason = tr("the reply stops before its answer is whole")
-    error = tr("The model gave no complete JSON: {reason}.", reason=reason)
-    return _failed(given, error) if status is Status.TRUNCATED and given.text.strip() else _nothing(error)
-
-
-def _nothing(error: str) -> JsonResult:
-    return JsonResult(None, "", Method.NONE, error=error)
-
-
-def _turns(messages: Messages) -> tuple[Message, ...]:
+def _turns(messages: Messages) -> list[Message]:
     listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
     if not isinstance(listed, Sequence) or not listed:
         raise InputError(tr('Give a prompt, or a list of messages such as {"role": "user", "content": "..."}.'))
-    turns = tuple(_turn(message, number) for number, message in enumerate(listed, 1))
+    turns = []
+    for number, message in enumerate(listed, 1):
+        match message:
+            case {"role": "system" | "user" | "assistant" as role, "content": str(content)} if content.strip():
+                turns.append(Message(role, content))
+            case _:
+                wrong = tr("Message {number} needs a role (system, user or assistant) and some text as its content.")
+                raise InputError(wrong.format(number=number))
     if turns[-1].role != "user":
-        raise InputError(
-            tr("The last message must be the user's. To finish an assistant's cut reply, use continue_json.")
-        )
+        wrong = tr("The last message must be the user's. To finish an assistant's cut reply, use continue_json.")
+        raise InputError(wrong)
     return turns
-
-
-def _turn(message: object, number: int) -> Message:
-    match message:
-        case {"role": "system" | "user" | "assistant" as role, "content": str(content)} if content.strip():
-            return Message(role, content)
-    raise InputError(
-        tr("Message {number} needs a role (system, user or assistant) and some text as its content.", number=number)
-    )

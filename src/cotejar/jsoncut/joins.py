@@ -2,17 +2,20 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import takewhile
+from operator import eq
 
 from cotejar.jsoncut.closing import opening_quote
-from cotejar.jsoncut.scanner import EXTRA_TEXT, WHITESPACE, Scan, Status, scan
-from cotejar.jsoncut.unwrap import REASONING_BLOCK, REASONING_END, goes_on_as_json
+from cotejar.jsoncut.scanner import Scan, scan
+from cotejar.jsoncut.unwrap import MORE_JSON, REASONING_BLOCK, REASONING_END, before_remark
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 
 ANCHOR_TAGS = ("<begin>", "</begin>")
+MISFIT = tr("the reply does not fit the cut text")
 
 # A string can't hold a raw line break, so a fence or tag before one is never content.
 _REASONING_LINE_END = re.compile(rf"{REASONING_END.pattern}(?=\r?\n)", re.IGNORECASE)
@@ -32,19 +35,14 @@ _MARKUP = re.compile(r"\s*+(?:\.\.\.|…|`{1,2}\Z|`{3,}\w*\Z|</?begin)")
 
 # An overlap this long is no accident, unless the text repeats itself there.
 _PROVING_OVERLAP = 20
-_ANCHOR = 24
-_LONGEST_FIRST_ANCHOR = 80
-_SHORTEST_ANCHOR = 6
-_LONGEST_SECOND_ANCHOR = 2000
-_PROBE = 32
-_MOST_OVERLAPS = 24
+_SHORTEST_ANCHOR, _ANCHOR, _LONGEST_FIRST_ANCHOR, _LONGEST_SECOND_ANCHOR = 6, 24, 80, 2000
+_PROBE, _MOST_OVERLAPS = 32, 24
+# For a repetition with changes: the shortest overlap, the shortest echo within a string, and how far to look.
+_LOOSE_OVERLAP, _ECHO, _ECHO_REACH = 4, 10, 120
 
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.?)*+"?)|[ \t\r\n]+')
 _STRING_CONTENT = re.compile(r'(?:[^"\\]++|\\.?)*+')
 _DOCUMENT_OPENING = re.compile(r'\{"[^"]*"|\[')
-_LOOSE_OVERLAP = 4
-_ECHO = 10
-_ECHO_REACH = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,31 +56,20 @@ class Seam:
     prefilled: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Joined:
-    """The cut text, unchanged, and what the continuation added."""
+class Fit(IntEnum):
+    """How far a join that the grammar allows can be trusted."""
 
-    text: str = field(repr=False)
-    scan: Scan
-    # False once a join rests on the grammar, and not on the model repeating the text or being made to go on from it.
-    proven: bool = True
-    # The last join is unproven, and there is some reason to ask for a better one.
-    odd: bool = False
+    REFUSED = 0
+    ODD = 1  # there is some reason to ask for a better one
+    LIKELY = 2
+    PROVEN = 3
 
 
-class Weight(IntEnum):
-    """What speaks against a join that the grammar allows."""
-
-    NOTHING = 0
-    ODD = 1
-    AGAINST = 2
-
-
-@dataclass(frozen=True, slots=True)
-class Unjoined:
-    reason: str
-    # Set where the reply could be read in more than one way: how far back the doubt reaches, in characters.
-    doubtful_overlap: int | None = None
+class Unjoined(Exception):
+    def __init__(self, reason: str, doubtful_overlap: int | None = None) -> None:
+        self.reason = reason
+        # Set where the reply could be read in more than one way: how far back the doubt reaches, in characters.
+        self.doubtful_overlap = doubtful_overlap
 
 
 def first_seam(text: str, max_output_tokens: int) -> Seam:
@@ -97,110 +84,100 @@ def second_seam(text: str, doubtful_overlap: int, max_output_tokens: int) -> Sea
     return Seam(_anchor(text, shortest, min(_LONGEST_SECOND_ANCHOR, max_output_tokens)), withheld=True)
 
 
-def join(
-    cut: Joined,
-    reply: str,
-    seam: Seam,
-    *,
-    cut_again: bool,
-    weigh: Callable[[Joined], Weight] = lambda _: Weight.NOTHING,
-) -> Joined | Unjoined:
+def join(cut: Scan, reply: str, seam: Seam, cut_again: bool, weigh: Callable[[Scan], Fit]) -> tuple[Scan, Fit]:
     """`cut_again` says that a limit ended the reply, so that the model did not believe it had finished."""
-    fragment = _plain_fragment(reply, in_string=cut.scan.in_string)
+    fragment = _plain_fragment(reply, in_string=cut.in_string)
     readings = _readings(cut.text, fragment, seam, cut_again)
     if proven := _proven(cut.text, fragment, readings, seam) or _reformatted_restart(cut.text, fragment):
-        return proven
+        return proven, Fit.PROVEN
     if guess := _guessed_fragment(fragment):
         guessed = _readings(cut.text, guess, seam, cut_again)
-        if not readings and not cut.scan.in_string:
+        if not readings and not cut.in_string:
             fragment, readings = guess, guessed
         is_asked_for = guess.startswith(seam.anchor) and seam.anchor
         if (fragment is guess or is_asked_for) and (proven := _proven(cut.text, guess, guessed, seam)):
-            return proven
+            return proven, Fit.PROVEN
     if not readings:
-        return Unjoined(tr("the reply does not fit the cut text") if fragment.strip() else tr("the reply was empty"))
+        raise Unjoined(MISFIT if fragment.strip() else tr("the reply was empty"))
     longest = max(readings)
     follows_prefill = seam.prefilled and 0 in readings and longest < _PROVING_OVERLAP
-    readings = {0: readings[0]} if follows_prefill else readings
-    weights = {length: weigh(reading) for length, reading in readings.items()}
-    likely = [length for length in readings if weights[length] < Weight.AGAINST]
-    if not likely:
-        return Unjoined(tr("the reply seems to skip or repeat a stretch, by the keys around the cut"), longest)
+    fits = {length: weigh(readings[length]) for length in ([0] if follows_prefill else readings)}
+    if not (likely := [length for length in fits if fits[length] > Fit.REFUSED]):
+        raise Unjoined(tr("the reply seems to skip or repeat a stretch, by the keys around the cut"), longest)
     if len({_compact(readings[length].text) for length in likely}) > 1:
-        return Unjoined(tr("the reply may or may not repeat the end of the text"), longest)
+        raise Unjoined(tr("the reply may or may not repeat the end of the text"), longest)
     length = max(likely)
     if doubt := _doubt(cut, fragment, readings[length], length, seam, cut_again):
-        return Unjoined(doubt, max(readings))
-    odd = weights[length] is Weight.ODD or len(likely) < len(readings)
-    return replace(readings[length], proven=follows_prefill, odd=odd and not follows_prefill)
+        raise Unjoined(doubt, max(fits))
+    return readings[length], Fit.PROVEN if follows_prefill else Fit.ODD if len(likely) < len(fits) else fits[length]
 
 
-def extend(text: str, addition: str) -> Joined | None:
+def extend(text: str, addition: str) -> Scan | None:
     """`text + addition` where that is JSON, whole or cut, less any remark after its end."""
-    joined = text + addition
-    reading = scan(joined)
-    if reading.reason == EXTRA_TEXT:
-        end = len(joined[: reading.position].rstrip(WHITESPACE))
-        if end <= len(text) or goes_on_as_json(joined, end):
-            return None
-        return Joined(joined[:end], scan(joined[:end]))
-    return None if reading.status is Status.MALFORMED else Joined(joined, reading)
+    joined = before_remark(reading := scan(text + addition))
+    end = len(joined.text)
+    is_spoilt = joined is not reading and (end <= len(text) or MORE_JSON.match(reading.text, end))
+    return None if joined.is_malformed or is_spoilt else joined
 
 
-def _readings(text: str, fragment: str, seam: Seam, cut_again: bool) -> dict[int, Joined]:
+def _readings(text: str, fragment: str, seam: Seam, cut_again: bool) -> dict[int, Scan]:
     """Every join that the grammar allows, by the length of the overlap that it assumes."""
     least = len(seam.anchor) if seam.withheld else 0
     lengths = [length for length in (0, *_overlaps(text, fragment)) if length >= least] if fragment else []
     readings = {length: joined for length in lengths if (joined := extend(text, fragment[length:]))}
-    whole = {length: joined for length, joined in readings.items() if joined.scan.status is Status.COMPLETE}
+    whole = {length: joined for length, joined in readings.items() if joined.is_whole}
     return whole if whole and not cut_again else readings
 
 
-def _proven(text: str, fragment: str, readings: dict[int, Joined], seam: Seam) -> Joined | None:
-    return readings[max(readings)] if readings and _is_proof(text, fragment, readings, seam) else None
+def _proven(text: str, fragment: str, readings: dict[int, Scan], seam: Seam) -> Scan | None:
+    """The join with the longest overlap, if that can only be the model repeating the text, and not the data."""
+    length, asked = max(readings, default=0), len(seam.anchor)
+    if length == len(text) and text.lstrip().startswith(("[", "{", '"')):
+        return readings[length] if seam.withheld or len(readings) == 1 or text.strip('[{" \t\r\n') else None
+    is_long = length >= _PROVING_OVERLAP or _SHORTEST_ANCHOR <= length == asked
+    # What was asked for, followed by an item equal to the last, reads like a longer overlap.
+    rivals = (one for one in readings if one < length and (one == asked or _is_run(text, fragment, length, one)))
+    return readings[length] if is_long and next(rivals, None) is None else None
 
 
-def _reformatted_restart(text: str, fragment: str) -> Joined | None:
+def _reformatted_restart(text: str, fragment: str) -> Scan | None:
     """A reply that starts again from the top and differs from the text only in the space between tokens."""
     opening = text.lstrip()[:1]
     if opening not in ("[", "{") or not fragment.lstrip().startswith(opening):
         return None
     old, new = _compact(text), _compact(fragment)
-    if not new.startswith(old) or not (joined := extend(text, new[len(old) :])):
-        return None
-    return joined if joined.scan.status is Status.COMPLETE or len(old) >= _PROVING_OVERLAP else None
+    joined = extend(text, new[len(old) :]) if new.startswith(old) else None
+    return joined if joined and (joined.is_whole or len(old) >= _PROVING_OVERLAP) else None
 
 
-def _doubt(cut: Joined, fragment: str, joined: Joined, length: int, seam: Seam, cut_again: bool) -> str | None:
+def _doubt(cut: Scan, fragment: str, joined: Scan, length: int, seam: Seam, cut_again: bool) -> str | None:
     """Why the only join that the grammar allows, with no overlap to prove it, may still be wrong."""
-    in_string = cut.scan.in_string
-    if in_string and _reads_as_wrapping(fragment):
+    is_markup = _MARKUP.match(fragment) or _INLINE_CODE.fullmatch(fragment)
+    is_wrapping = is_markup or REASONING_END.search(fragment.partition('"')[0])
+    if cut.in_string and (is_wrapping or lexicon().regex(_OWN_WORDS).match(fragment)):
         return tr("the reply may be the model's own words and not the rest of the string")
     if not seam.prefilled and _repeats_loosely(cut, fragment, length):
         return tr("the reply seems to repeat the end of the text with changes")
-    if joined.scan.status is Status.COMPLETE:
+    if joined.is_whole:
         return None
     if not seam.prefilled and _starts_again(cut.text, fragment, seam):
         return tr("the reply seems to start again and never reach the cut")
-    never_left_string = in_string and _STRING_CONTENT.fullmatch(fragment)
+    never_left_string = cut.in_string and _STRING_CONTENT.fullmatch(fragment)
     if not cut_again and (never_left_string or fragment.rstrip().endswith(("]", "}"))):
         return tr("the reply ended without finishing the JSON")
     return None
 
 
-def _repeats_loosely(cut: Joined, fragment: str, length: int) -> bool:
+def _repeats_loosely(cut: Scan, fragment: str, length: int) -> bool:
     ending, opening = _squeezed(cut.text[-4 * _ECHO_REACH :]), _squeezed(fragment[: 4 * _ECHO_REACH])
     if max(_overlaps(ending, opening), default=0) >= max(_LOOSE_OVERLAP, length + 1):
         return True
-    if not cut.scan.in_string:
+    if not cut.in_string:
         return False
     written = _squeezed(cut.text[opening_quote(cut.text, len(cut.text)) + 1 :][-_ECHO_REACH:])
     added = _squeezed(_STRING_CONTENT.findall(fragment[length : length + _ECHO_REACH])[0])
-    return len(written) >= _ECHO and (written[-_ECHO:] in added or added[: 2 * _ECHO] in _long_stretches(written))
-
-
-def _long_stretches(text: str) -> set[str]:
-    return {text[start : start + 2 * _ECHO] for start in range(len(text) - 2 * _ECHO + 1)}
+    goes_back = len(added) >= 2 * _ECHO and added[: 2 * _ECHO] in written
+    return goes_back or (len(written) >= _ECHO and written[-_ECHO:] in added)
 
 
 def _starts_again(text: str, fragment: str, seam: Seam) -> bool:
@@ -219,10 +196,14 @@ def _plain_fragment(reply: str, *, in_string: bool) -> str:
     """The reply without the wrapping that can't be part of the JSON. It may start anywhere, even inside a string."""
     if reasoning := REASONING_BLOCK.match(reply) or _REASONING_LINE_END.search(reply):
         reply = reply[reasoning.end() :].lstrip("\r\n")
-    fence = _OPENING_FENCE.search(reply)
-    if fence and _may_precede_fence(reply[: fence.start()]) and reply[fence.end() :].strip():
+    fence, line = _OPENING_FENCE.search(reply), _PROSE_LINE.match(reply)
+    before = reply[: fence.start()] if fence else ""
+    # A closing fence would follow the missing text.
+    is_opening = before.rstrip().endswith((":", ":**")) or not re.search(r'["\]}]', before)
+    if fence and is_opening and reply[fence.end() :].strip():
         reply = reply[fence.end() :]
-    elif (line := _PROSE_LINE.match(reply)) and _introduces(line[1], in_string):
+    # Inside a string any line could be content with its line break left unescaped, so the wording must tell.
+    elif line and (not in_string or lexicon().regex(_OWN_WORDS).match(line[1])):
         reply = reply[line.end() :]
     if reply.lstrip().startswith(ANCHOR_TAGS[0]):
         reply = reply.lstrip().removeprefix(ANCHOR_TAGS[0]).replace(ANCHOR_TAGS[1], "", 1)
@@ -242,24 +223,6 @@ def _guessed_fragment(fragment: str) -> str | None:
     return fragment[lead_in.end() :] if lead_in else None
 
 
-def _reads_as_wrapping(fragment: str) -> bool:
-    """Whether a fragment that would pass for the rest of a string looks like the model's own words or markup."""
-    is_markup = _MARKUP.match(fragment) or _INLINE_CODE.fullmatch(fragment)
-    return bool(
-        lexicon().regex(_OWN_WORDS).match(fragment) or is_markup or REASONING_END.search(fragment.partition('"')[0])
-    )
-
-
-def _introduces(line: str, in_string: bool) -> bool:
-    # Inside a string any line could be content with its line break left unescaped, so the wording must tell.
-    return not in_string or lexicon().regex(_OWN_WORDS).match(line) is not None
-
-
-def _may_precede_fence(text: str) -> bool:
-    """Tells an opening fence from a closing one that follows the missing text."""
-    return text.rstrip().endswith((":", ":**")) or not re.search(r'["\]}]', text)
-
-
 def _overlaps(text: str, fragment: str) -> list[int]:
     """The lengths, shortest first, at which `fragment` opens with the end of `text`; of very many, a sample."""
     tail = text[-len(fragment) :] if fragment else ""
@@ -275,19 +238,6 @@ def _overlaps(text: str, fragment: str) -> list[int]:
     return sorted(lengths)
 
 
-def _is_proof(text: str, fragment: str, lengths: Collection[int], seam: Seam) -> bool:
-    """Whether the longest of these overlaps can only be the model repeating the text, and not the data repeating."""
-    length, asked = max(lengths), len(seam.anchor)
-    if length == len(text) and text.lstrip().startswith(("[", "{", '"')):
-        return seam.withheld or len(lengths) == 1 or bool(text.strip('[{" \t\r\n'))
-    if length < _PROVING_OVERLAP and not _SHORTEST_ANCHOR <= length == asked:
-        return False
-    # What was asked for, followed by an item equal to the last, reads like a longer overlap.
-    if asked in lengths and asked != length:
-        return False
-    return not any(_is_run(text, fragment, length, shorter) for shorter in lengths if shorter < length)
-
-
 def _squeezed(text: str) -> str:
     """What is left of a text when a model takes liberties with space and letter case."""
     return "".join(text.split()).casefold()
@@ -297,9 +247,9 @@ def _is_run(text: str, fragment: str, longer: int, shorter: int) -> bool:
     """Whether the stretch by which two readings differ stands twice in a row even in the one that leaves it out."""
     size = longer - shorter
     stretch = _squeezed(fragment[:size])
-    before = _common_length(_squeezed(text[-longer - 2 * size : -longer])[::-1], stretch[::-1])
-    after = _common_length(_squeezed(fragment[size : longer + 2 * size]), _squeezed(fragment[: longer + size]))
-    return before + after >= len(stretch) - len(",")
+    before = map(eq, reversed(_squeezed(text[-longer - 2 * size : -longer])), reversed(stretch))
+    after = map(eq, _squeezed(fragment[size : longer + 2 * size]), _squeezed(fragment[: longer + size]))
+    return sum(takewhile(bool, before)) + sum(takewhile(bool, after)) >= len(stretch) - len(",")
 
 
 def _anchor(text: str, shortest: int, longest: int) -> str:
@@ -319,7 +269,3 @@ def _is_periodic(text: str) -> bool:
     half = (len(text) + 1) // 2
     period = text.find(text[:half], 1)
     return period > 0 and text.startswith(text[period:])
-
-
-def _common_length(first: str, second: str) -> int:
-    return bisect_left(range(min(len(first), len(second))), True, key=lambda end: first[: end + 1] != second[: end + 1])

@@ -11,13 +11,12 @@ from cotejar.errors import InputError
 from cotejar.messages import tr
 
 MAX_CHARACTERS = 64_000_000
-# jiter's own limits.
-MAX_DEPTH = 200
-MAX_DIGITS = 4300
+MAX_DEPTH = 200  # jiter's own, like the limit of digits
 
 TOO_LARGE = tr("the text is longer than {most:,} characters", most=MAX_CHARACTERS)
 TOO_DEEP = tr("values are nested more than {most} levels deep", most=MAX_DEPTH)
-TOO_MANY_DIGITS = tr("a number has more than {most:,} digits", most=MAX_DIGITS)
+_TOO_MANY_DIGITS = tr("a number has more than {most:,} digits", most=4300)
+LIMITS = (TOO_LARGE, TOO_DEEP, _TOO_MANY_DIGITS)
 EXTRA_TEXT = tr("trailing characters")
 
 WHITESPACE = " \t\r\n"
@@ -39,7 +38,7 @@ _CLEAR_REASONS = (
 )
 _REASONS: dict[str, str] = {reason: reason for reason in _CLEAR_REASONS} | {
     "recursion limit exceeded": TOO_DEEP,
-    "number out of range": TOO_MANY_DIGITS,
+    "number out of range": _TOO_MANY_DIGITS,
     "expected ident": tr("expected true, false or null"),
     "unexpected end of hex escape": tr("half of a surrogate pair"),
     "lone leading surrogate in hex escape": tr("half of a surrogate pair"),
@@ -67,13 +66,15 @@ class MalformedJson(InputError):
 class JsonLimitExceeded(InputError):
     """The text passes a limit of size, nesting or digits."""
 
-    @classmethod
-    def of(cls, reason: str) -> "JsonLimitExceeded":
-        return cls(tr("This JSON passes a limit: {reason}.", reason=reason))
+
+def refuse_over_limit(reason: str) -> None:
+    if reason in LIMITS:
+        raise JsonLimitExceeded(tr("This JSON passes a limit: {reason}.", reason=reason))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Scan:
+    text: str = field(repr=False)
     status: Status
     position: int  # of the fault; the text's length where there is none
     reason: str = ""
@@ -81,24 +82,33 @@ class Scan:
     value: Any = field(default=None, repr=False)
 
     @property
-    def over_limit(self) -> bool:
-        return self.reason in (TOO_LARGE, TOO_DEEP, TOO_MANY_DIGITS)
+    def is_whole(self) -> bool:
+        return self.status is Status.COMPLETE
+
+    @property
+    def is_cut(self) -> bool:
+        return self.status is Status.TRUNCATED
+
+    @property
+    def is_malformed(self) -> bool:
+        return self.status is Status.MALFORMED
 
 
 def scan(text: str) -> Scan:
     if len(text) > MAX_CHARACTERS:
-        return Scan(Status.MALFORMED, MAX_CHARACTERS, TOO_LARGE)
+        return Scan(text, Status.MALFORMED, MAX_CHARACTERS, TOO_LARGE)
     data = text.encode("utf-8", "surrogatepass")
     try:
-        return Scan(Status.COMPLETE, len(text), value=jiter.from_json(data, allow_inf_nan=False))
+        return Scan(text, Status.COMPLETE, len(text), value=jiter.from_json(data, allow_inf_nan=False))
     except ValueError as error:
         reason, line, column = _JITER_ERROR.findall(str(error))[0]
     if not reason.startswith("EOF"):
-        return Scan(Status.MALFORMED, _position(data, int(line), int(column)), _REASONS.get(reason, reason))
-    in_string = reason.endswith("string")
-    if in_string and (fault := _bad_last_escape(text)) is not None:
-        return Scan(Status.MALFORMED, fault, _INVALID_ESCAPE)
-    return Scan(Status.TRUNCATED, len(text), in_string=in_string)
+        return Scan(text, Status.MALFORMED, _position(data, int(line), int(column)), _REASONS.get(reason, reason))
+    # jiter reports the end of input when fewer than four bytes follow `\u`, without looking at them.
+    for escape in _LAST_ESCAPE.finditer(text, max(0, len(text) - len("\\u000"))):
+        if escape.end() < len(text) and not is_escaped(text, escape.start()):
+            return Scan(text, Status.MALFORMED, escape.end(), _INVALID_ESCAPE)
+    return Scan(text, Status.TRUNCATED, len(text), in_string=reason.endswith("string"))
 
 
 def is_escaped(text: str, position: int) -> bool:
@@ -112,11 +122,3 @@ def _position(data: bytes, line: int, column: int) -> int:
     """jiter counts columns in bytes from 1, and gives column 0 for the line break before a line."""
     line_start = len(data) - len(data.split(b"\n", line - 1)[-1])
     return len(data[: line_start + column - 1].decode("utf-8", "ignore"))
-
-
-def _bad_last_escape(text: str) -> int | None:
-    """jiter reports the end of input when fewer than four bytes follow `\\u`, without looking at them."""
-    for escape in _LAST_ESCAPE.finditer(text, max(0, len(text) - len("\\u000"))):
-        if escape.end() < len(text) and not is_escaped(text, escape.start()):
-            return escape.end()
-    return None

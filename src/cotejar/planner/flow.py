@@ -1,7 +1,6 @@
 """The N+2 calls: split, analyse each step, synthesise. Every one carries the whole mission."""
 
 import asyncio
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,10 +8,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from cotejar.errors import ModelError, PromptTooLong
-from cotejar.jsoncut.continuation import NOT_CUT, Assessed, ask_json, refine
-from cotejar.jsoncut.unwrap import json_in
+from cotejar.jsoncut.continuation import NOT_CUT, ask_json, sent_back
+from cotejar.jsoncut.unwrap import locate
 from cotejar.messages import tr
-from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Answer, Message, Model, Reply, Request, Stop
+from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Model, Reply, Request, Stop
 from cotejar.planner.results import Finding
 from cotejar.text.masking import Masker
 
@@ -65,23 +64,17 @@ class Flow:
         embedded = self._model.traits.embedded
         role, schema = _steps_prompt(most, embedded=embedded)
         request = replace(self._request("steps", role), schema=schema)
-
-        async def ask(request: Request) -> Answer:
-            bound = _EMBEDDED_TOKENS["steps"] if embedded else None
-            return await ask_json(self._model, request, step="steps", most_tokens=bound)
-
-        def check(answer: Answer) -> Assessed[list[Step] | str]:
-            if answer.reply.stop in NOT_CUT:
-                return Assessed(NOT_CUT[answer.reply.stop])
-            steps = _CUT if answer.reply.stop is Stop.LENGTH else _steps_in(answer.reply.text, most)
-            return Assessed(
-                steps, f"That reply can't be used: {steps}. Send it again." if isinstance(steps, str) else None
-            )
-
-        steps = await refine(request, ask, check, retries=1)
-        if isinstance(steps, str):
-            raise ModelError(tr("The model's reply gave no steps: {fault}. --fresh asks again.", fault=steps))
-        self._steps = steps
+        bound = _EMBEDDED_TOKENS["steps"] if embedded else None
+        for _ in range(2):
+            reply = (await ask_json(self._model, request, step="steps", most_tokens=bound)).reply
+            steps = _steps_in(reply.text, most) if reply.stop is Stop.END else NOT_CUT.get(reply.stop, _CUT)
+            if isinstance(steps, list):
+                self._steps = steps
+                return
+            if reply.stop in NOT_CUT:
+                break
+            request = sent_back(request, reply, f"That reply can't be used: {steps}. Send it again.")
+        raise ModelError(tr("The model's reply gave no steps: {fault}. --fresh asks again.", fault=steps))
 
     async def analyse(self) -> None:
         work: dict[int, asyncio.Task[None]] = {}
@@ -164,7 +157,7 @@ def _holding(**fields: Any) -> dict[str, Any]:
 
 def _steps_in(reply: str, most: int) -> list[Step] | str:
     """The steps, or what is wrong with the reply. Too many are not cut down, since the last may matter most."""
-    value = json.loads(json_in(reply) or "null")
+    value = locate(reply).scan.value
     listed = value.get("steps") if isinstance(value, dict) else value
     if isinstance(listed, dict) and all(map(str.isdecimal, listed)):
         listed = list(listed.values())

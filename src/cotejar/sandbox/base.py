@@ -1,19 +1,16 @@
 """What a sandbox is given, and what it gives back."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 from cotejar.errors import InputError
 from cotejar.messages import tr
-from cotejar.util.files import scratch_folder
 
 MEGABYTE = 1 << 20
 INPUT, OUTPUT, STANDARD_INPUT = "/input", "/output", "/stdin"
-NOBODY = 65534
 PROGRAM_STEM = "_program"
 
 Language = Literal["python", "node", "sh"]
@@ -41,11 +38,9 @@ class SandboxLimits:
 
     def __post_init__(self) -> None:
         for setting, (name, least, most) in _RANGES.items():
-            kinds: tuple[type, ...] = (int,)
-            wrong = tr("{name} must be a whole number from {least} to {most:,}.")
-            if setting == "seconds":
-                kinds, wrong = (int, float), tr("{name} must be a number from {least} to {most:,}.")
-            if type(value := getattr(self, setting)) not in kinds or not least <= value <= most:
+            if type(value := getattr(self, setting)) not in (int, type(least)) or not least <= value <= most:
+                whole = tr("{name} must be a whole number from {least} to {most:,}.")
+                wrong = whole if type(least) is int else tr("{name} must be a number from {least} to {most:,}.")
                 raise InputError(wrong.format(name=name, least=least, most=most))
 
     def describe(self, limit: Limit) -> str:
@@ -69,6 +64,16 @@ class Program:
     # For a check: another execution's files, which it finds in a read-only /output.
     given_output: Mapping[str, bytes] | None = field(default=None, repr=False)
 
+    @property
+    def script(self) -> str:
+        endings = {"python": ".py", "node": ".mjs" if _IS_MODULE.search(self.code) else ".js", "sh": ".sh"}
+        return PROGRAM_STEM + endings[self.language]
+
+    @property
+    def scratch(self) -> list[str]:
+        """The folders that it can write in."""
+        return [OUTPUT] * (self.given_output is None) + ["/tmp", "/dev/shm"]
+
 
 @dataclass(frozen=True, slots=True)
 class Execution:
@@ -80,54 +85,3 @@ class Execution:
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     # What /output held that doesn't come back: links, pipes, hidden files and names that are not plain.
     left_out: tuple[str, ...] = field(default=(), repr=False)
-
-
-class Sandbox(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def identity(self) -> str:
-        """What tells its interpreters and libraries from those of another sandbox of its name."""
-
-    async def run(self, program: Program, limits: SandboxLimits) -> Execution:
-        """However this ends, no process of the program is left. A box that won't start is a `SandboxError`."""
-
-
-@dataclass(frozen=True, slots=True)
-class Stage:
-    """The only host files that a box sees besides its interpreters: a folder that is made for one execution."""
-
-    mounts: dict[str, Path]  # read-only, by their path in the box
-    script: str
-    scratch: tuple[str, ...]  # the folders that can be written
-
-
-@contextmanager
-def staged(program: Program) -> Iterator[Stage]:
-    # The outer folder is private. What is inside must be readable by the box's user, who is not its owner.
-    with scratch_folder() as folder:
-        script = PROGRAM_STEM + _ending(program)
-        contents: dict[str, Path | bytes] = {f"{INPUT}/{name}": path for name, path in program.inputs.items()}
-        contents |= {f"{INPUT}/{script}": program.code.encode("utf-8", "replace"), STANDARD_INPUT: program.stdin}
-        places = [INPUT, STANDARD_INPUT]
-        if program.given_output is not None:
-            contents |= {f"{OUTPUT}/{name}": content for name, content in program.given_output.items()}
-            places.append(OUTPUT)
-            (folder / OUTPUT[1:]).mkdir()
-        for place, content in contents.items():
-            (path := folder / place[1:]).parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(content, Path):
-                path.hardlink_to(content)
-            else:
-                path.write_bytes(content)
-        for path in folder.rglob("*"):
-            path.chmod(0o755 if path.is_dir() else 0o644)
-        scratch = tuple(place for place in (OUTPUT, "/tmp", "/dev/shm") if place not in places)
-        yield Stage({place: folder / place[1:] for place in places}, script, scratch)
-
-
-def _ending(program: Program) -> str:
-    if program.language == "node":
-        return ".mjs" if _IS_MODULE.search(program.code) else ".js"
-    return ".py" if program.language == "python" else ".sh"

@@ -6,14 +6,15 @@ import re
 import secrets
 import tarfile
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from cotejar.errors import SandboxError
 from cotejar.messages import tr
-from cotejar.sandbox.base import MEGABYTE, OUTPUT, Execution, Limit, SandboxLimits, Stage
+from cotejar.sandbox.base import INPUT, MEGABYTE, OUTPUT, STANDARD_INPUT, Execution, Limit, Program, SandboxLimits
+from cotejar.util.files import scratch_folder
 
 SUPERVISOR_PROCESSES = 2
 ENVIRONMENT = {
@@ -33,73 +34,74 @@ _SCRIPT = Path(__file__).with_name("supervisor.sh").read_text("utf-8")
 _SECONDS_TO_START_OR_END = 120
 _WATCH_INTERVAL = 0.025
 _STARTING, _RUNNING, _FACTS, _FILES = range(4)
+# The kernel's own counts, which also tell of a refusal that the program caught, or that a child met.
+_COUNTS: dict[Limit, str] = {"memory": r"^oom_kill [1-9]", "disk": r"^free 0$", "processes": r"^pids max [1-9]"}
 # How the interpreters say that the kernel refused them something.
-_COMPLAINTS: dict[Limit, re.Pattern[str]] = {
-    "memory": re.compile(
-        r"^[\w.]*MemoryError\b|out of memory|allocation failed|Failed to allocate|Cannot allocate memory|bad_alloc"
-        r"|Fatal process OOM|failed to map segment",
-        re.MULTILINE,
-    ),
-    "disk": re.compile(r"No space left on device|\bENOSPC\b"),
-    "processes": re.compile(r"^BlockingIOError: \[Errno 11\]|can't start new thread|spawn\w* .*EAGAIN", re.MULTILINE),
+_COMPLAINTS: dict[Limit, str] = {
+    "memory": r"^[\w.]*MemoryError\b|out of memory|allocation failed|Failed to allocate|Cannot allocate memory"
+    r"|bad_alloc|Fatal process OOM|failed to map segment",
+    "disk": r"No space left on device|\bENOSPC\b",
+    "processes": r"^BlockingIOError: \[Errno 11\]|can't start new thread|spawn\w* .*EAGAIN",
 }
 _MOST_FILES = 1000
 _LONGEST_NAME = 200  # bytes
 # Hidden names are how a file becomes another program's settings. The rest can't be a name on every system.
 _NOT_PLAIN = re.compile(r'(?:^|/)[./]|[\x00-\x1f\x7f-\x9f\\:*?"<>|\u202a-\u202e\u2066-\u2069\ud800-\udfff]')
 
-# The limit that the box with this process id has passed, if any.
-Watch = Callable[[int], Limit | None]
+
+@contextmanager
+def staged(program: Program) -> Iterator[dict[str, Path]]:
+    """The only host files that a box sees besides its interpreters, by their paths in it. They are read-only."""
+    contents: dict[str, Path | bytes] = {f"{INPUT}/{name}": path for name, path in program.inputs.items()}
+    contents |= {f"{INPUT}/{program.script}": program.code.encode("utf-8", "replace"), STANDARD_INPUT: program.stdin}
+    contents |= {f"{OUTPUT}/{name}": content for name, content in (program.given_output or {}).items()}
+    # The outer folder is private. What is inside must be readable by the box's user, who is not its owner.
+    with scratch_folder() as folder:
+        (folder / OUTPUT[1:]).mkdir()
+        for place, content in contents.items():
+            (path := folder / place[1:]).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                path.hardlink_to(content)
+            else:
+                path.write_bytes(content)
+        for path in folder.rglob("*"):
+            path.chmod(0o755 if path.is_dir() else 0o644)
+        yield {place: folder / place[1:] for place in (INPUT, STANDARD_INPUT, OUTPUT) if place not in program.scratch}
 
 
 async def supervise(
     box: Sequence[str],
     interpreter: str,
-    stage: Stage,
+    program: Program,
     limits: SandboxLimits,
-    *,
-    environment: Mapping[str, str] | None,
-    watch: Watch | None = None,
+    environment: Mapping[str, str] | None = None,
+    watch: Callable[[int], Limit | None] = lambda _: None,
 ) -> Execution:
-    """`box` is the command that starts `sh` in a box."""
-    transcript = _Transcript(limits)
-    collect = OUTPUT if OUTPUT in stage.scratch else ""
-    command = [*box, "-c", _SCRIPT, "sh", transcript.mark.decode(), collect, interpreter, stage.script]
-    async with _started(command, environment) as process:
-        assert process.stdout and process.stderr
-        reading = asyncio.gather(_pump(process.stdout, transcript.add), _pump(process.stderr, transcript.add_errors))
-        try:
-            while not transcript.limit and not (await asyncio.wait([reading], timeout=_WATCH_INTERVAL))[0]:
-                transcript.check_time()
-                if watch and transcript.phase == _RUNNING and not transcript.limit:
-                    transcript.limit = watch(process.pid)
-        finally:
-            reading.cancel()
-            await asyncio.gather(reading, return_exceptions=True)
-        if not transcript.limit:
-            await process.wait()
-    return transcript.execution(whole=process.returncode == 0)
-
-
-@asynccontextmanager
-async def _started(
-    command: list[str], environment: Mapping[str, str] | None
-) -> AsyncIterator[asyncio.subprocess.Process]:
-    pipe = asyncio.subprocess.PIPE
+    """`box` is the command that starts `sh` in a box. `watch` tells from its process id if it has passed a limit."""
+    transcript, pipe = _Transcript(limits), asyncio.subprocess.PIPE
+    collect = OUTPUT if OUTPUT in program.scratch else ""
+    command = [*box, "-c", _SCRIPT, "sh", transcript.mark.decode(), collect, interpreter, program.script]
     process = await asyncio.create_subprocess_exec(
         *command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
     )
+    assert process.stdin and process.stdout and process.stderr
+    reading = asyncio.gather(_pump(process.stdout, transcript.add), _pump(process.stderr, transcript.add_errors))
     try:
-        yield process
+        while not transcript.limit and not (await asyncio.wait([reading], timeout=_WATCH_INTERVAL))[0]:
+            transcript.check_time()
+            if transcript.phase == _RUNNING and not transcript.limit:
+                transcript.limit = watch(process.pid)
+        if not transcript.limit:
+            await process.wait()
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):
                 process.kill()
-        # The pipes close when the last process that holds them is gone.
-        assert process.stdin and process.stdout and process.stderr
         process.stdin.close()
-        await asyncio.gather(*(_pump(stream, lambda _: None) for stream in (process.stdout, process.stderr)))
+        # The pipes close when the last process that holds them is gone.
+        await reading
         await process.wait()
+    return transcript.execution(whole=process.returncode == 0)
 
 
 async def _pump(stream: asyncio.StreamReader, take: Callable[[bytes], None]) -> None:
@@ -164,9 +166,8 @@ class _Transcript:
         if self.limit or not (status := re.match(r"status (\d{1,3})\nalive (\d{1,9})\n", facts)):
             return stopped
         exit_code = int(status[1])
-        limit = "processes" if int(status[2]) >= self._limits.processes - 1 else _limit_in(facts)
-        if exit_code and not limit:
-            limit = next((name for name, words in _COMPLAINTS.items() if words.search(stderr[-8000:])), None)
+        limit = "processes" if int(status[2]) >= self._limits.processes - 1 else _limit_in(facts, _COUNTS)
+        limit = limit or (_limit_in(stderr[-8000:], _COMPLAINTS) if exit_code else None)
         if exit_code or limit:
             return replace(stopped, exit_code=exit_code, limit=limit)
         unpacked = unpack(self._parts[_FILES], self._limits.disk_mb * MEGABYTE)
@@ -174,30 +175,22 @@ class _Transcript:
             return replace(stopped, exit_code=0, limit="disk")
         if not whole:
             return replace(stopped, stderr=f"{stderr}\nThe files in {OUTPUT} could not all be read.".lstrip())
-        return replace(stopped, exit_code=0, files=unpacked.files, left_out=unpacked.left_out)
+        return replace(stopped, exit_code=0, files=unpacked[0], left_out=unpacked[1])
 
 
-def _limit_in(facts: str) -> Limit | None:
-    """The kernel's own counts, which also tell of a refusal that the program caught, or that a child met."""
-    signs: dict[Limit, str] = {"memory": r"^oom_kill [1-9]", "disk": r"^free 0$", "processes": r"^pids max [1-9]"}
-    return next((limit for limit, sign in signs.items() if re.search(sign, facts, re.MULTILINE)), None)
+def _limit_in(text: str, signs: dict[Limit, str]) -> Limit | None:
+    return next((limit for limit, sign in signs.items() if re.search(sign, text, re.MULTILINE)), None)
 
 
-@dataclass(frozen=True, slots=True)
-class Unpacked:
-    files: dict[str, bytes]
-    left_out: tuple[str, ...]
+def unpack(archive: bytes | bytearray, most_bytes: int) -> tuple[dict[str, bytes], tuple[str, ...]] | None:
+    """The regular files of the tar that a box sends, and the names of the rest.
 
-
-def unpack(archive: bytes | bytearray, most_bytes: int) -> Unpacked | None:
-    """The regular files of the tar that a box sends. Nothing in it is trusted, and nothing is extracted.
-
-    None where there are too many files or bytes, or the tar is damaged.
+    Nothing in it is trusted, and nothing is extracted. None where it is damaged, or has too many files or bytes.
     """
     files: dict[str, bytes] = {}
     left_out: list[str] = []
     if not archive:
-        return Unpacked({}, ())
+        return {}, ()
     try:
         with tarfile.open(fileobj=io.BytesIO(archive), mode="r:", encoding="utf-8") as tar:
             for count, member in enumerate(tar):
@@ -205,7 +198,8 @@ def unpack(archive: bytes | bytearray, most_bytes: int) -> Unpacked | None:
                 if count > _MOST_FILES or most_bytes < 0:
                     return None
                 name = member.name.removeprefix("./")
-                if member.isreg() and _is_plain(name) and (content := tar.extractfile(member)):
+                is_plain = not _NOT_PLAIN.search(name) and 0 < len(name.encode()) <= _LONGEST_NAME
+                if member.isreg() and is_plain and (content := tar.extractfile(member)):
                     files[name] = content.read()
                 elif not member.isdir():
                     left_out.append(name.encode("utf-8", "replace").decode()[:_LONGEST_NAME])
@@ -213,8 +207,4 @@ def unpack(archive: bytes | bytearray, most_bytes: int) -> Unpacked | None:
         return None
     if any(str(folder) in files for name in files for folder in PurePosixPath(name).parents):
         return None
-    return Unpacked(dict(sorted(files.items())), tuple(sorted(left_out)))
-
-
-def _is_plain(name: str) -> bool:
-    return bool(name) and not _NOT_PLAIN.search(name) and len(name.encode()) <= _LONGEST_NAME
+    return dict(sorted(files.items())), tuple(sorted(left_out))

@@ -11,8 +11,7 @@ from textwrap import shorten
 from typing import Any, Self
 
 from cotejar.agent.api import acode
-from cotejar.agent.execution import checked_paths
-from cotejar.agent.task import check_counts, checked_instructions, initial_program, load_checks
+from cotejar.agent.task import CodeTask
 from cotejar.errors import InputError, StorageError
 from cotejar.extraction.job import ExtractionJob
 from cotejar.inputs.dates import parse_date
@@ -208,33 +207,20 @@ class Coding(Job):
         return super().options(request)
 
     def receive(self, request: CodeRequest) -> None:
-        name = checked_instructions(request.instructions)[:_LONGEST_NAME]
-        check_counts(request.max_iterations, request.agree)
-        initial_program(request.program, request.language)
         files = {f"files/{name}": data for name, data in by_name(request.files).items()}
         files |= {f"checks/{name}": data for name, data in by_name(request.checks).items()}
         with written(files) as paths:
-            checked_paths(_among(paths, "files"))
-            load_checks(_among(paths, "checks"), request.expect_files, request.output_schema)
-        self.create(name, request)
+            task = CodeTask(request.instructions, _code_options(request, paths))
+        self.create(task.instructions[:_LONGEST_NAME], request)
         for path, data in files.items():
             self.add_file(path, data)
 
     async def work(self, request: CodeRequest, options: RunOptions) -> str | None:
-        own = {"language", "max_iterations", "output_schema", "expect_files", "review", "agree", "mask"}
         with scratch_folder() as folder:
             paths, output = write_files(self.files(), folder), folder / "output"
-            result = await acode(
-                request.instructions,
-                files=_among(paths, "files"),
-                checks=_among(paths, "checks"),
-                initial_code=request.program,
-                sandbox=self.settings.sandbox,
-                limits=self._limits(request),
-                output_dir=output,
-                **request.model_dump(include=own),
-                **options,
-            )
+            own = _code_options(request, paths)
+            own |= {"sandbox": self.settings.sandbox, "limits": self._limits(request), "output_dir": output}
+            result = await acode(request.instructions, **own, **options)
         names = [path.relative_to(output).as_posix() for path in result.files]
         self.set(result=result.to_json() | {"files": names, "response": result.response.replace(f"{output}/", "")})
         return None if result.status == "success" else result.response
@@ -251,8 +237,10 @@ class Coding(Job):
         return limits
 
 
-def _among(paths: list[Path], kind: str) -> list[Path]:
-    return [path for path in paths if path.parent.name == kind]
+def _code_options(request: CodeRequest, paths: list[Path]) -> Any:
+    own = {"language", "max_iterations", "output_schema", "expect_files", "review", "agree", "mask"}
+    files = {kind: [path for path in paths if path.parent.name == kind] for kind in ("files", "checks")}
+    return request.model_dump(include=own) | files | {"initial_code": request.program}
 
 
 class Planning(Job):
