@@ -5,7 +5,8 @@ An example in a prompt, a case in an evaluation, a correction and what a reader 
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from io import StringIO
@@ -13,16 +14,15 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from cotejar.errors import InputError
-from cotejar.inputs.dates import parse_date
 from cotejar.inputs.objects import given_day
 from cotejar.inputs.table import ReadOptions, Warn, as_text
 from cotejar.inputs.tables.json import json_values
 from cotejar.inputs.texts import cell, matching
 from cotejar.messages import tr
 from cotejar.schema.schema import Schema
-from cotejar.sheet.answers import BlankRows, joined_rows, other_fields, read_answers
+from cotejar.sheet.answers import BlankRows, joined_rows, match_columns, other_fields, read_answers
 from cotejar.sheet.cells import typed
-from cotejar.sheet.table import Sheet, SheetRow, read_table
+from cotejar.sheet.table import Sheet, read_table
 from cotejar.text.source import Source
 from cotejar.util.files import read_text_file
 
@@ -106,15 +106,18 @@ def load_labels(
     Given a schema, they have only its fields, in its types; whether they fit it is for the caller to check. With
     `exact` that is done only to a table, so that a slip in an example or a case is there to be refused.
     """
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    as_written = exact and not (path and is_table(path))
-    if path and not as_written and (sheet := open_sheet(path, schema, options or ReadOptions(), warn, exact, **naming)):
-        return labels_in(sheet, schema, blank_rows, warn)
-    if path:
-        labels = _of_json(path)
+    if not isinstance(source, str | os.PathLike):
+        labels = [_of_object(given, str(number)) for number, given in enumerate(source, 1)]
+    elif exact and not is_table(Path(source)):
+        labels = _of_json(Path(source))
+    elif sheet := open_sheet(Path(source), schema, options or ReadOptions(), warn, exact, **naming):
+        return labels_in(sheet, schema, blank_rows, warn, exact=exact)
     else:
-        labels = _with_fields([_of_object(given, str(number)) for number, given in enumerate(source, 1)])  # type: ignore[arg-type]
-    if schema is None or as_written:
+        labels = _of_json(Path(source))
+    # A field that some of them have is null in the others.
+    fields = tuple(dict.fromkeys(name for one in labels if not one.fields for record in one.records for name in record))
+    labels = [replace(label, fields=label.fields or fields) for label in labels]
+    if schema is None or exact:
         return labels
     served = [one for label in labels if (one := label.under(schema))]
     if labels and not served:
@@ -131,40 +134,24 @@ def records_of(expected: Any) -> list[Any]:
     return [] if expected is None else expected if isinstance(expected, list) else [expected]
 
 
-def _label(id: str, text: str, expected: Any, day: date | None) -> Label:
-    records = tuple(records_of(expected))
-    if not all(isinstance(record, dict) for record in records):
-        raise InputError(tr("Label {id} must expect a record, a list of records or null.", id=id))
-    return Label(text, records, reference_date=day, id=id, is_list=isinstance(expected, list))
-
-
-def _with_fields(labels: Sequence[Label]) -> list[Label]:
-    """A field that some of them have is null in the others."""
-    fields = tuple(dict.fromkeys(name for one in labels if not one.fields for record in one.records for name in record))
-    return [replace(label, fields=label.fields or fields) for label in labels]
-
-
 def _of_object(given: object, number: str) -> Label:
+    from pydantic_core import to_jsonable_python
+
     match given:
         case Label():
             return given
         case {"text": str(text), "expected": expected, **rest}:
-            subject = tr("The reference_date of case {number}", number=number)
-            return _label(number, text, _as_json(expected), given_day(rest.get("reference_date"), subject))
+            day = given_day(rest.get("reference_date"), tr("The reference_date of case {number}", number=number))
         case (str(text), expected):
-            return _label(number, text, _as_json(expected), None)
-    raise InputError(
-        tr('Example or case {number} must be {{"text": ..., "expected": ...}} or a pair of the two.', number=number)
-    )
-
-
-def _as_json(expected: Any) -> Any:
-    from pydantic_core import PydanticSerializationError, to_jsonable_python
-
+            day = None
+        case _:
+            message = tr('Example or case {number} must be {{"text": ..., "expected": ...}} or a pair of the two.')
+            raise InputError(message.format(number=number))
     try:
-        return to_jsonable_python(expected, by_alias=True)
-    except (PydanticSerializationError, ValueError):
+        expected = to_jsonable_python(expected, by_alias=True)
+    except ValueError:
         raise InputError(tr("An example or case expects a value that JSON can't hold.")) from None
+    return _label(number, text, expected, day)
 
 
 def _of_json(path: Path) -> list[Label]:
@@ -173,12 +160,9 @@ def _of_json(path: Path) -> list[Label]:
     if len(values) == 1 and isinstance(values[0][1], list):
         place, values = tr("{file}, item {number},"), list(enumerate(values[0][1], 1))
     if not values:
-        raise InputError(
-            tr('{file} is empty. Each line should be like {{"text": "...", "expected": {{...}}}}.', file=path.name)
-        )
-    return _with_fields(
-        [_of_line(value, f"{path.name}:{at}", place.format(file=path.name, number=at)) for at, value in values]
-    )
+        message = tr('{file} is empty. Each line should be like {{"text": "...", "expected": {{...}}}}.')
+        raise InputError(message.format(file=path.name))
+    return [_of_line(value, f"{path.name}:{at}", place.format(file=path.name, number=at)) for at, value in values]
 
 
 def _of_line(value: object, id: str, place: str) -> Label:
@@ -189,9 +173,15 @@ def _of_line(value: object, id: str, place: str) -> Label:
         raise InputError(tr('{place} needs a "text" that is a string.', place=place))
     if not matching("expected", value) or not isinstance(expected, dict | list | None):
         raise InputError(tr('{place} needs an "expected": the record, or null if the text holds none.', place=place))
-    written = as_text(cell(value, "reference_date"))
-    day = parse_date(written, None, place + " reference_date") if written else None
+    day = given_day(as_text(cell(value, "reference_date")) or None, place + " reference_date")
     return _label(as_text(cell(value, "id")) or id, text, expected, day)
+
+
+def _label(id: str, text: str, expected: Any, day: date | None) -> Label:
+    records = tuple(records_of(expected))
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError(tr("Label {id} must expect a record, a list of records or null.", id=id))
+    return Label(text, records, reference_date=day, id=id, is_list=isinstance(expected, list))
 
 
 def open_sheet(
@@ -203,27 +193,30 @@ def open_sheet(
     if path.suffix.lower() in _JSON and matching("expected", {column.partition(".")[0] for column in table.columns}):
         return None
     sheet = Sheet(table, schema, options, warn, **naming)
-    sheet.is_exact = exact
     if not exact:
         sheet.find_dates(schema)
     return sheet
 
 
-def labels_in(sheet: Sheet, schema: Schema | None, blank_rows: BlankRows, warn: Warn) -> list[Label]:
-    """One for each text that has an answer. The rows of one text are its records."""
-    answers = read_answers(sheet, schema, blank_rows, warn)
-    texts: dict[tuple[str, date | None], list[SheetRow]] = {}
+def labels_in(sheet: Sheet, schema: Schema | None, blank_rows: BlankRows, warn: Warn, **how: bool) -> list[Label]:
+    """One for each text that has an answer. The rows of one text are its records. `how` is for `read_answers`."""
+    if not sheet.places:
+        match_columns(sheet, schema, warn)
+    read_answers(sheet, schema, blank_rows, warn, **how)
+    texts = defaultdict(list)
     for row in sheet.rows:
-        if row.number in answers:
-            texts.setdefault((row.text.text, row.text.reference_date), []).append(row)
+        if row.answer != {}:
+            texts[row.text.text, row.text.reference_date].append(row)
     labels = []
     for (text, day), rows in texts.items():
-        fields, records = joined_rows([answers[row.number] for row in rows])
+        fields, records = joined_rows(sheet, rows)
         # A label holds only for texts of its own day, so it takes none that it wasn't given and doesn't need.
-        day = day if sheet.is_dated or Source(text).needs_reference_date else None
-        number = rows[0].number
+        is_dated = day and (
+            sheet.options.date_column or sheet.options.reference_date or Source(text).needs_reference_date
+        )
         by: By = "correction" if rows[0].status and records else "file"
-        label = Label(text, records, fields or sheet.fields, day, by, id=f"{sheet.name}:{number}", number=number)
-        if (fields or not records) and (served := label.under(schema) if schema else label):
+        number = rows[0].number
+        label = Label(text, records, fields, day if is_dated else None, by, id=f"{sheet.name}:{number}", number=number)
+        if fields and (served := label.under(schema) if schema else label):
             labels.append(served)
     return labels

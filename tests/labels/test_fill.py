@@ -1,14 +1,18 @@
 import csv
 import random
 import sqlite3
+import zipfile
 from contextlib import closing
 from datetime import date, timedelta
 
 import openpyxl
 import pandas
+import polars
 import pytest
 import xlsxwriter
+import xlwt
 from openpyxl.styles import Font
+from python_calamine import CalamineWorkbook
 
 import cotejar
 from tests.support.cli import cotejar as command
@@ -144,6 +148,89 @@ def test_cells_follow_their_column_and_a_tick_for_done_is_no_field(tmp_path):
     assert any("'Revisado'" in warning for warning in done.warnings)
 
 
+def test_times_phones_codes_and_worded_dates_are_read_and_spelt_as_their_columns(tmp_path):
+    chance, right = random.Random(1), []
+    rows = [["Message", "Day", "At", "Phone", "Fee", "Account", "Paid", "Notes", "Room"]]
+    for at in range(50):
+        day, hour, phone = date(2026, 3, 1) + timedelta(7 * at), chance.randint(1, 6), f"6{chance.randrange(10**8):08}"
+        fee, paid = f"{chance.choice('$$€')}{chance.randint(900, 3000):,}.50", chance.random() < 0.5
+        work, account = chance.choice([("a check-up", "7001"), ("surgery", "7002")])
+        text = f"Book {work} on {day} at {hour + 12}:30 for {fee}. My phone is {phone[:3]} {phone[3:6]} {phone[6:]}."
+        right.append([f"{day:%b} {day.day}, {day.year}", f"{hour}:30 PM", phone, fee, account, "✓" * paid])
+        taught = [*right[-1], "call back" * (at % 5 == 0)] if at < 40 else [""] * 7
+        rows.append([text + " It is paid." * paid, *taught, ""])
+    with (path := tmp_path / "a.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+    done = cotejar.fill(path)
+    assert done.fields == "Day:date, At:time, Phone:str, Fee:float, Account:7001|7002, Paid:bool"
+    assert [row[1:7] for row in csv.reader(done.output.read_text("utf-8").splitlines()[1:])] == right
+    assert all(any(f"left aside '{name}'" in warning for warning in done.warnings) for name in ("Notes", "Room"))
+
+
+@pytest.mark.parametrize("half_done", [(3, 9, 17, 24, 30), range(25, 40)], ids=["here and there", "from some row on"])
+def test_rows_that_are_half_done_are_finished(tmp_path, half_done):
+    right = [row for row in half_filled(len(PAIRS)) if row[2]][:45]
+    rows = [[*row[: 2 if at >= 40 else 3 if at in half_done else 5], "", "", ""][:5] for at, row in enumerate(right)]
+    done = cotejar.fill(save(tmp_path / "a.csv", [HEADER, *rows]), keep_doubtful=True)
+    assert done.fields == "Artículo:str, Cantidad:int, Urgente:bool"
+    assert [row[3] for row in rows_in(done.output)[1:]] == [str(row[3]) for row in right]
+
+
+def test_a_column_that_came_with_gaps_makes_no_field_optional(tmp_path):
+    chance, rows = random.Random(0), [row for row in half_filled(len(PAIRS)) if row[2]][:60]
+    for row in rows:
+        row[2:] = [*chance.choice([row[2:], row[2:], [None] * 3]), chance.choice(["", f"K{chance.randrange(10**6)}"])]
+    done = cotejar.fill(save(tmp_path / "a.csv", [[*HEADER, "Clave"], *rows]))
+    assert done.fields == "Artículo:str, Cantidad:int, Urgente:bool"
+
+
+def test_an_old_workbook_gives_a_new_one_with_its_values(tmp_path):
+    book = xlwt.Workbook()
+    book.add_sheet("Portada").write(0, 0, "=no es una fórmula")
+    sheet = book.add_sheet("Marzo")
+    for number, row in enumerate([HEADER, *half_filled(40)[:50]], 1):
+        for at, value in enumerate(row):
+            sheet.write(number, at + 1, value)
+    book.save(path := tmp_path / "a.xls")
+    with pytest.raises(cotejar.InputError, match=r"\.xlsx"):
+        cotejar.fill(path, output=path)
+    done = cotejar.fill(path, keep_doubtful=True)
+    new = openpyxl.load_workbook(tmp_path / "a.filled.xlsx")
+    assert (new["Portada"]["A1"].data_type, "without its formulas" in done.warnings[0]) == ("s", True)
+    assert [cell.value for cell in new["Marzo"]["E"][2:]] == [record and record["quantity"] for _, record in PAIRS[:50]]
+
+
+def test_an_opendocument_sheet_keeps_its_formulas_and_styles(tmp_path):
+    def row(values, rest='<table:table-cell table:number-columns-repeated="1000"/>'):
+        cell = '<table:table-cell table:style-name="own" office:value-type={}><text:p>{}</text:p></table:table-cell>'
+        kinds = {int: '"float" office:value="{}"', str: '"string"'}
+        cells = (cell.format(kinds[type(one)].format(one), one) for one in values if one is not None)
+        return f"<table:table-row>{''.join(cells)}{rest}</table:table-row>"
+
+    total = '<table:table-cell table:formula="of:=SUM([.D5:.D54])" office:value-type="float" office:value="1"/>'
+    blank = '<table:table-row table:number-rows-repeated="{}"><table:table-cell/></table:table-row>'
+    rows = [row(["Marzo"]), blank.format(2), *map(row, [HEADER, *half_filled(40)[:50]]), row(["Total"], total)]
+    spaces = (f'xmlns:{one}="urn:oasis:names:tc:opendocument:xmlns:{one}:1.0"' for one in ("office", "table", "text"))
+    with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f'<office:document-content {" ".join(spaces)}><office:body><office:spreadsheet><table:table table:name="A">'
+            f"{''.join(rows)}{blank.format(1_000_000)}</table:table></office:spreadsheet></office:body>"
+            "</office:document-content>",
+        )
+    first = cotejar.fill(path, keep_doubtful=True)
+    assert cotejar.fill(first.output, output=first.output, keep_doubtful=True).taught == first.taught
+    header, *new = CalamineWorkbook.from_path(first.output).get_sheet_by_name("A").to_python()[3:54]
+    assert header == [*HEADER, "_status", "_review"]
+    assert [one[3] or None for one in new] == [record and record["quantity"] for _, record in PAIRS[:50]]
+    with zipfile.ZipFile(first.output) as archive:
+        content = archive.read("content.xml").decode()
+    assert '<table:table-cell table:formula="of:=SUM([.D5:.D54])"/>' in content
+    assert content.count('style-name="own"') >= "".join(rows).count('style-name="own"')
+
+
 def test_the_table_of_a_database_is_found_while_another_program_has_it_open(tmp_path):
     with closing(sqlite3.connect(path := tmp_path / "a.db")) as live:
         live.executescript(
@@ -209,6 +296,13 @@ def test_a_data_frame_gives_a_data_frame():
     filled = done[done["_status"] == "filled"]
     assert len(filled) == done.attrs["cotejar"]["filled"] >= 25
     assert [*filled["Cantidad"]] == [PAIRS[at - 500][1]["quantity"] for at in filled.index]
+
+
+def test_a_polars_frame_keeps_its_types():
+    frame = polars.DataFrame(half_filled(40)[:50], schema=HEADER, orient="row")
+    done = cotejar.fill(frame, keep_doubtful=True)
+    assert done.dtypes[:5] == frame.dtypes
+    assert [*done["Cantidad"]] == [record and record["quantity"] for _, record in PAIRS[:50]]
 
 
 @pytest.mark.parametrize("ending", ["jsonl", "parquet"])

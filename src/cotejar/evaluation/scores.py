@@ -57,6 +57,8 @@ def score_text(saved: Sequence[Any], expected: Any, schema: Schema) -> TextScore
 
 def _same_words(got: str, label: str) -> bool:
     fewer, more = sorted((re.findall(r"\w+", fold(text)) for text in (got, label)), key=len)
+    if re.fullmatch(r"\d{7,}", digits := "".join(fewer)) and digits == "".join(more):
+        return True  # a phone or a code, however it is spaced
     spare = len(more) - len(fewer)
     return bool(fewer) and spare <= _SPARE_WORDS and any(more[at:][: len(fewer)] == fewer for at in range(spare + 1))
 

@@ -37,12 +37,9 @@ class Authorship:
         return is_written and self._mark(row.cells, column, "kept") not in self._known
 
     def remember(
-        self,
-        fields: Collection[str],
-        changes: Mapping[int, Mapping[str, Any]],
-        written: Mapping[int, Collection[str]],
-        without_record: Collection[int],
+        self, changes: Mapping[int, Mapping[str, Any]], written: Mapping[int, Collection[str]], without_record: set[int]
     ) -> None:
+        fields = self._sheet.places
         header = sorted({*self._header, *fields})
         marks = {_digest(header, column) for column in fields}
         for row in self._sheet.rows:
@@ -53,7 +50,7 @@ class Authorship:
                 continue
             marks.add(self._mark(cells))
             for column in fields:
-                if column in written.get(row.number, ()) or self._sheet.answers.get(row.number, {}) is None:
+                if column in written.get(row.number, ()) or row.answer is None:
                     marks.add(self._mark(cells, column, "ours"))
                 else:
                     marks.add(self._mark(cells, column, "kept" if column in row.given else "unknown"))

@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import sqlite3
-from collections.abc import Collection, ItemsView, Iterable, Iterator, Sequence
+from collections.abc import Collection, ItemsView, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -15,13 +15,13 @@ from cotejar.checks.decide import Reading, check_label, decide
 from cotejar.checks.draft import Draft, make_draft
 from cotejar.errors import InputError
 from cotejar.label import By, Label
-from cotejar.labels.examples import growing_choices
+from cotejar.labels.examples import examples_among, growing_choices
 from cotejar.labels.store import LabelStore
 from cotejar.ledger.database import Database, storable
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Outcome, Reason, Rejection
 from cotejar.schema.shapes import field_name, walk
-from cotejar.task import Task, example_of
+from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 
@@ -89,13 +89,13 @@ class Answers:
         task = self._task
         asked = [_CHOICE_VERSION, self.store.name, self.store.state, task.schema.fingerprint, task.many, sorted(unless)]
         if (noted := self._noted(asked)) is None:
-            examples = [*self._examples_among(label for label in self.all() if label.text not in unless)]
+            examples = [*examples_among((label for label in self.all() if label.text not in unless), task)]
             rows = [[one.row for one in choice] for choice in growing_choices(examples, task.schema)]
             self._note(asked, noted := [rows, [(one.run, one.row) for one in examples if one.run]])
         choices, uses = noted
         self.store.note_use(self._run, [Label("", (), run=run, row=row) for run, row in uses])
         served = (label.under(task.schema) for label in self.store.in_rows(chain(*choices)))
-        found = {one.row: one for one in self._examples_among(filter(None, served))}
+        found = {one.row: one for one in examples_among(filter(None, served), task)}
         return [tuple(found[row] for row in choice if row in found) for choice in choices]
 
     def were_ever_sent(self) -> bool:
@@ -118,15 +118,6 @@ class Answers:
         with self.store.database.writing() as connection:
             row = _digest(subject), json.dumps(value)
             connection.execute("INSERT OR REPLACE INTO verdicts VALUES (?, '[]', ?)", row)
-
-    def _examples_among(self, labels: Iterable[Label]) -> Iterator[Label]:
-        """Those that are whole and fit the schema."""
-        task = self._task
-        for label in labels:
-            # A prompt's example has no date to count "mañana" from.
-            if label.covers(task.schema) and not (task.has_dates and label.reference_date):
-                with suppress(InputError):
-                    yield replace(example_of(label, task.schema, task.many), private=not task.send_labels)
 
     def find(self, text: Text) -> Outcome[Any] | None:
         """The outcome, where a label leaves nothing to read."""

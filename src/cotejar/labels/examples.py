@@ -2,18 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from math import sqrt
 from typing import NamedTuple
 
+from cotejar.errors import InputError
 from cotejar.label import Label
 from cotejar.model import Traits
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import field_name
-from cotejar.task import Task
+from cotejar.task import Task, example_of
 
 # Up to the first number all are shown; of more, the second.
 MOST_SHOWN_WHOLE, CHOSEN = 16, 8
@@ -21,6 +23,15 @@ _MOST_WEIGHED = 1024
 _MOST_CHARACTERS = 12_000
 _WORDING = 0.5
 _WORD = re.compile(r"[^\W\d]{3,}")
+
+
+def examples_among(labels: Iterable[Label], task: Task) -> Iterator[Label]:
+    """Those that are whole and fit the schema. A hosted model sees them only if the task allows it."""
+    for label in labels:
+        # A prompt's example has no date to count "mañana" from.
+        if label.covers(task.schema) and not (task.has_dates and label.reference_date):
+            with suppress(InputError):
+                yield replace(example_of(label, task.schema, task.many), private=not task.send_labels)
 
 
 @lru_cache(maxsize=32)

@@ -182,32 +182,33 @@ def _record(spec: str) -> JsonSchema:
         if not name or not colon or not rest:
             message = tr("Can't read the field {entry!r}: write each as NAME:TYPE, as in {example!j}.")
             raise SchemaError(message.format(entry=entry, example=_EXAMPLE))
-        optional = name.endswith("?")
+        is_optional = name.endswith("?")
         name = name.removesuffix("?").strip()
         if not name or name.casefold() in map(str.casefold, properties):
             raise SchemaError(tr("The field {entry!r} needs a name of its own.", entry=entry))
-        properties[name], optional = _field(name, rest, optional)
-        if not optional:
+        properties[name], is_optional = _field(name, rest, is_optional)
+        if not is_optional:
             required.append(name)
     if not properties:
         raise SchemaError(tr("No fields were given: list them as in {example!j}.", example=_EXAMPLE))
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _field(name: str, spec: str, optional: bool) -> tuple[JsonSchema, bool]:
+def _field(name: str, spec: str, is_optional: bool) -> tuple[JsonSchema, bool]:
     notes: JsonSchema = {}
     if described := _DESCRIPTION.search(spec):
         notes["description"] = described[1].strip()
         spec = spec[: described.start()] + described[2]
     # The question mark may follow the type, the range or "derived".
     parts = _split(spec, "?", keep_empty=True)
-    optional = optional or len(parts) > 1
+    is_optional = is_optional or len(parts) > 1
     spec, derived = _DERIVED.subn("", " ".join(" ".join(parts).split()))
-    form = _bounded(name, spec)
-    if optional:
-        form["type"] = [form["type"], "null"]
-        form |= {"enum": [*form["enum"], None]} if "enum" in form else {}
-    return form | notes | ({"x-derived": True} if derived else {}), optional
+    form = optional(_bounded(name, spec)) if is_optional else _bounded(name, spec)
+    return form | notes | ({"x-derived": True} if derived else {}), is_optional
+
+
+def optional(form: JsonSchema) -> JsonSchema:
+    return form | {"type": [form["type"], "null"]} | ({"enum": [*form["enum"], None]} if "enum" in form else {})
 
 
 def _bounded(name: str, spec: str) -> JsonSchema:

@@ -36,6 +36,11 @@ def untouched(filled: Sequence[bool]) -> range:
     return found
 
 
+def is_rarer(filled: Sequence[bool], among: Sequence[int]) -> bool:
+    """Whether those rows are filled less than half as often as all are."""
+    return 2 * sum(filled[at] for at in among) * len(filled) < sum(filled) * len(among)
+
+
 def without_record(texts: Sequence[str], filled: Sequence[bool], *, has_rest: bool = False) -> set[int]:
     """The places of the blank rows that hold no record. With `has_rest`, some rows are known to be unfinished."""
     rest = untouched(filled)
@@ -58,7 +63,7 @@ def _unlike(filled: Sequence[str], blank: dict[int, str], has_rest: bool) -> set
 
     if not blank:
         return set()
-    filled, places = _spread(filled), _spread([*blank])
+    filled, places = spread(filled, _MOST), spread([*blank], _MOST)
     scores = _scores([*filled, *(blank[at] for at in places)], len(filled))
     ours, theirs = np.sort(scores[: len(filled)]), scores[len(filled) :]
     # Unfinished rows for each filled one, going by the half that is least like a text with no record.
@@ -76,8 +81,9 @@ def _unlike(filled: Sequence[str], blank: dict[int, str], has_rest: bool) -> set
     return {places[at] for at in order[:count]}
 
 
-def _spread(items: Sequence[Any]) -> list[Any]:
-    return [*items[:: -(-len(items) // _MOST)]]
+def spread(items: Sequence[Any], most: int) -> list[Any]:
+    """A sample from all over them."""
+    return [*items[:: -(-len(items) // most)]]
 
 
 def _scores(texts: Sequence[str], filled: int) -> Any:

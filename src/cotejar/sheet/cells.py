@@ -4,56 +4,64 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime, time
 from decimal import Decimal
 from difflib import SequenceMatcher
 from functools import lru_cache
-from typing import Any
+from itertools import product
+from typing import Any, TypeVar
 
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
 from cotejar.inputs.table import as_text
 from cotejar.inputs.texts import name_key
 from cotejar.lang import lexicon
-from cotejar.schema import shapes
 from cotejar.schema.schema import Field, Schema
+from cotejar.schema.shapes import Path
 from cotejar.text.folding import fold
 from cotejar.text.numbers import readings
 from cotejar.text.source import Source
+from cotejar.util.values import json_number
 
-_TICKS = {"x": True, "1": True, "0": False}
+T = TypeVar("T")
+
 SAYS_NOTHING = {"", "-", "–", "—"}
-# With a currency's sign or a unit beside it.
+_TICKS = dict.fromkeys("x1✓✔☑✅", True) | dict.fromkeys("0☐", False)
+# With a currency or a unit beside it.
 _NUMERAL = r"(?:[A-Z]{2,3} ?)?(-?)[$€£]? ?(-?)(\d[\d.,' ]*?)(?:[eE]([-+]?\d{1,2}))? ?(?:[$€£%]|[^\W\d]+\.?)?"
-_DATE_FORMS = [
-    mark.join(parts) for year in ("%Y", "%y") for parts in (("%d", "%m", year), ("%m", "%d", year)) for mark in "/-."
-]
+_CLOCK = re.compile(r"(?<![\d:+-])([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s*(?:([ap])\.?\s?m\.?|h)?$", re.IGNORECASE)
+_CURRENCY = re.compile("[$€£]")
 _NEAR = 0.8
+# The cells that a column's spelling of dates is taken from.
+_SHOWN = 60
 
 
-def typed(value: Any, schema: Schema, path: shapes.Path, source: Source) -> Any:
+def typed(value: Any, schema: Schema, path: Path, source: Source) -> Any:
     """A value as someone typed it in a cell, in the type that its field has.
 
     What can't be read, or can be read in two ways that the text doesn't decide, is left for the schema to refuse.
     """
-    if value is None or (isinstance(value, str) and value.strip() in SAYS_NOTHING):
-        return None
     if isinstance(value, dict):
         return {key: typed(inner, schema, (*path, key), source) for key, inner in value.items()}
     if isinstance(value, list):
         return [typed(inner, schema, (*path, at), source) for at, inner in enumerate(value)]
     field, written = schema.field_at(path), as_text(value).strip()
     kinds = field.kinds
+    if written in SAYS_NOTHING:
+        return None
     if kinds == {"boolean"}:
         return value if (flag := flag_in(written)) is None else flag
+    if kinds == {"string"} and field.format == "date":
+        return _the_one(days_in(written), source.find_date) or written
     if kinds == {"string"}:
-        return _date(written, source) if field.format == "date" else same_as(written, field.choices or ()) or written
+        return same_as(written, field.choices or ()) or written
     if not isinstance(value, str) or not kinds or "string" in kinds:
         return [typed(value, schema, (*path, 0), source)] if kinds == {"array"} else value
     if kinds <= {"integer", "number"}:
-        return _number(written, source)
+        found = numbers_in(written) if re.search(r"\d", written) else {one.value for one in Source(written).numbers}
+        return written if (number := _the_one([*found], source.find_number)) is None else json_number(number)
     with suppress(ValueError, RecursionError):
         if isinstance(inner := json.loads(written), dict | list):
             return typed(inner, schema, path, source)
@@ -61,18 +69,24 @@ def typed(value: Any, schema: Schema, path: shapes.Path, source: Source) -> Any:
     return typed(items, schema, path, source) if kinds == {"array"} else value
 
 
+def _the_one(possible: Sequence[T], is_stated: Any) -> T | None:
+    found = possible if len(possible) == 1 else [*filter(is_stated, possible)]
+    return found[0] if len(found) == 1 else None
+
+
 def is_empty(cell: object) -> bool:
     return not as_text(cell).strip()
 
 
-def is_unknown(cell: object) -> bool:
+def is_unknown(written: str) -> bool:
     """Such as "n/a" or "?", which may mean that there is no value, or that nobody has found it."""
-    return isinstance(cell, str) and bool(lexicon().regex(r"\?+|<labels.unknown>").fullmatch(name_key(cell)))
+    return bool(lexicon().regex(r"\?+|<labels.unknown>").fullmatch(name_key(written)))
 
 
 def flag_in(written: str) -> bool | None:
     # A cell is in its author's language, which need not be the text's.
-    return (_TICKS | lexicon().table("labels.flags")).get(name_key(written))
+    key = name_key(written)
+    return _TICKS.get(key, lexicon().table("labels.flags").get(key))
 
 
 def numbers_in(written: str) -> set[Decimal]:
@@ -83,31 +97,28 @@ def numbers_in(written: str) -> set[Decimal]:
     return {scale * value for language in ("es", "en") for value in readings(re.sub("[ ']", "", found[3]), language)}
 
 
+def is_figure(written: str) -> bool:
+    """A number or an amount of money. A code has a leading zero or letters, and a unit is part of its value."""
+    bare = lexicon().regex(r"(?i)(?<![^\W\d])(?:<labels.money>)\b|(?<=\d)e(?=[-+])").sub("", written)
+    return bool(numbers_in(written)) and not re.search(r"^0\d|[^\W\d]", bare)
+
+
 @lru_cache(maxsize=4096)
-def days_in(written: str) -> Sequence[str]:
-    """The readings of a cell that is one date, with the day first and then the month."""
-    days = []
-    for order in ("dmy", "mdy") if re.search(r"\d", written) else ():
+def days_in(written: str, order: str | None = None) -> Sequence[str]:
+    """The readings of a cell that is one date. Of two, `order` says which is meant."""
+    days = {}
+    for tried in ("dmy", "mdy") if re.search(r"\d", written) else ():
         with suppress(InputError):
-            days.append(parse_date(written, order, "").isoformat())
-    return [*dict.fromkeys(days)]
+            days[tried] = parse_date(written, tried, "").isoformat()  # type: ignore[arg-type]
+    return [days[order]] if order in days else [*dict.fromkeys(days.values())]
 
 
-def _number(written: str, source: Source) -> Any:
-    values = numbers_in(written) if re.search(r"\d", written) else {number.value for number in Source(written).numbers}
-    value = _the_one(values, {value for value in values if source.find_number(value)})
-    if not isinstance(value, Decimal):
-        return written
-    return int(value) if value == value.to_integral_value() else float(value)
-
-
-def _date(written: str, source: Source) -> str:
-    days = set(days_in(written))
-    return str(_the_one(days, {day for day in days if source.find_date(day)}) or written)
-
-
-def _the_one(possible: set[Any], stated: set[Any]) -> object:
-    return next((next(iter(found)) for found in (possible, stated) if len(found) == 1), None)
+def time_in(written: str) -> str | None:
+    """The time of day that a cell ends in."""
+    if not (found := _CLOCK.search(written)):
+        return None
+    hour, minute, second, half = found.groups("")
+    return time(int(hour) % 12 + 12 * (half in "pP") if half else int(hour), int(minute), int(second or 0)).isoformat()
 
 
 @lru_cache(maxsize=4096)
@@ -144,56 +155,89 @@ def likely_match(written: str, names: Iterable[Any]) -> str | None:
 
 
 class Spelling:
-    """How one column writes its values, going by the cells that people filled and what they were read as."""
+    """How one column writes its values, going by each cell that people filled and the value that it was read as."""
 
     def __init__(self, field: Field, filled: Sequence[tuple[Any, Any]]) -> None:
-        is_listed = field.choices is not None or field.kinds == {"boolean"}
-        pairs = Counter((value, cell) for cell, value in filled if is_listed and isinstance(cell, str | int))
+        self._format = field.format
         # Words that are copied from a text take the capitals and accents that the column gives them.
-        copied = Counter(cell.strip() for cell, _ in filled if isinstance(cell, str) and not field.format)
-        self._words = {fold(cell): cell for cell, _ in reversed(copied.most_common())}
-        self._listed = {value: cell for (value, cell), _ in reversed(pairs.most_common())}
-        self._field = field
-        written = [(cell, value) for cell, value in filled if isinstance(cell, str) and cell]
-        days = [(cell, day) for cell, value in written if field.format == "date" for day in days_in(as_text(value))]
-        forms = Counter(
-            form
-            for cell, day in days
-            for form in ("%Y-%m-%d", "%Y/%m/%d", *_DATE_FORMS)
-            if _unpadded(date.fromisoformat(day).strftime(form)) == _unpadded(cell)
+        self._key = lambda value: fold(value) if isinstance(value, str) and not field.choices else value
+        words = Counter((self._key(value), cell) for cell, value in filled if isinstance(value, str | bool))
+        self._usual = dict(pair for pair, _ in reversed(words.most_common()))
+        # A phone or a code has no spaces where the column's have none, and is a number where they are.
+        self._digits = _commonest(as_text(cell).isdigit() and type(cell) for cell, _ in filled if not is_empty(cell))
+        typed_in = [(cell, value) for cell, value in filled if isinstance(cell, str) and cell]
+        # In a workbook a number is no text, and its format does the spelling.
+        are_texts = 2 * len(typed_in) > sum(not is_empty(cell) for cell, _ in filled)
+        self._numerals = [
+            cell for cell, value in typed_in if are_texts and type(value) in (int, float) and is_figure(cell)
+        ]
+        self._template = _commonest(
+            template for cell, value in typed_in[:_SHOWN] for template in _templates(cell, self._parts(value))
         )
-        self._date_form = max(forms, key=forms.__getitem__, default="%Y-%m-%d")
-        # Of each number that was typed as text: what stands before it, its decimal mark and places, and what follows.
-        numerals = (re.fullmatch(r"([^\d-]*)-?[\d.,' ]*?\d(?:([.,])(\d\d?))?(\s?[$€£%]?)", cell) for cell, _ in written)
-        self._numerals = [one for one in numerals if one] if 2 * len(written) > len(filled) else []
 
-    def cell(self, value: Any) -> Any:
+    def cell(self, value: Any, text: str) -> Any:
+        """For a value that was read from that text."""
         if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
             return "; ".join(map(as_text, value))
-        if value is None or isinstance(value, dict | list):
+        if self._template and (parts := self._parts(value)):
+            return self._template.format_map(parts)
+        if self._digits and isinstance(value, str) and re.fullmatch(r"[1-9][\d .-]{7,17}", value):
+            return self._digits(re.sub(r"\D", "", value))
+        if isinstance(value, str | bool):
+            return self._usual.get(self._key(value), value)
+        return self._numeral(value, text) if isinstance(value, int | float) and self._numerals else value
+
+    def _parts(self, value: Any) -> dict[str, str]:
+        """Each way of writing each part of a date or a time, under a name that starts with the part's letter."""
+        parts = {}
+        with suppress(ValueError, TypeError):
+            if self._format in ("date", "date-time"):
+                from babel.dates import get_month_names
+
+                day = date.fromisoformat(value[:10])
+                parts = {"dd": f"{day:%d}", "d": f"{day.day}", "mm": f"{day:%m}", "m": f"{day.month}"}
+                parts |= {"yyyy": f"{day:%Y}", "yy": f"{day:%y}"}
+                for code in lexicon().codes:
+                    month = get_month_names(locale=code)[day.month]
+                    parts |= {f"month_{code}": month, f"mon_{code}": month[:3]}
+            if self._format in ("time", "date-time"):
+                clock = time.fromisoformat(value) if self._format == "time" else datetime.fromisoformat(value)
+                parts |= {"HH": f"{clock:%H}", "H": f"{clock.hour}", "MM": f"{clock:%M}", "SS": f"{clock:%S}"}
+                parts |= {"H12": str(clock.hour % 12 or 12), "PM": "PM" if clock.hour >= 12 else "AM"}
+        return parts
+
+    def _numeral(self, value: float, text: str) -> Any:
+        def usual(pattern: str) -> str | None:
+            return _commonest(found[1] for cell in self._numerals if (found := re.search(pattern, cell)))
+
+        before, after = usual(r"^([^\d-]*)") or "", usual(r"(\D*)$") or ""
+        thousands = usual(r"\d([.,'\s]?)\d{3}(?!\d)") or ""
+        mark = usual(r"([.,])\d\d?\D*$") or {".": ",", ",": "."}.get(thousands)
+        if mark is None and not (before or after or thousands):
             return value
-        if value in self._listed:
-            return self._listed[value]
-        if self._field.format == "date" and (days := days_in(as_text(value))):
-            return date.fromisoformat(days[0]).strftime(self._date_form)
-        if isinstance(value, str):
-            return self._words.get(fold(value), value) if self._field.choices is None else value
-        return self._numeral(value) if type(value) in (int, float) and self._numerals else value
-
-    def _numeral(self, value: float) -> str:
-        before, places, after = (
-            Counter(one[at] or "" if at != 3 else len(one[3] or "") for one in self._numerals).most_common(1)[0][0]
-            for at in (1, 3, 4)
-        )
-        digits = f"{value:.2f}" if places == 2 and round(value, 2) == value else as_text(value)
-        has_comma = sum(one[2] == "," for one in self._numerals) > sum(one[2] == "." for one in self._numerals)
-        whole, point, rest = digits.partition(".")
-        # The thousands are marked as in the cells that have any.
-        marks = [re.search(r"\d([.,' ]?)\d{3}(?!\d)", one[0]) for one in self._numerals]
-        for mark, _ in Counter(one[1] for one in marks if one).most_common(1):
-            whole, has_comma = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", mark, whole), has_comma or mark == "."
-        return f"{before}{whole}{point and ',' if has_comma else point}{rest}{after}"
+        places = Counter(len(decimals) for cell in self._numerals for decimals in re.findall(r"[.,](\d\d?)\D*$", cell))
+        has_cents = places[2] > (places[1] if value % 1 else len(self._numerals) / 2)
+        digits = f"{value:,.2f}" if has_cents and round(value, 2) == value else f"{json_number(Decimal(str(value))):,}"
+        cell = before + digits.translate({ord(","): thousands, ord("."): mark or "."}) + after
+        # A text that names one currency has the last word on which it is.
+        signs = {*_CURRENCY.findall(text)}
+        return _CURRENCY.sub(signs.pop(), cell) if len(signs) == 1 else cell
 
 
-def _unpadded(day: str) -> str:
-    return re.sub(r"\b0", "", day)
+def _commonest(values: Iterable[T]) -> T | None:
+    return next((value for value, _ in Counter(values).most_common(1)), None)
+
+
+def _templates(cell: str, parts: dict[str, str]) -> Iterator[str]:
+    """Such as "{d} de {month_es} de {yyyy}": those that give the cell, and use each part once."""
+    options = [
+        [f"{{{name}}}" for name, part in parts.items() if part.casefold() == piece.casefold()]
+        or [piece] * (not re.search(r"[\d{}]", piece))
+        for piece in re.findall(r"\d+|[^\W\d]+|\W+", cell)
+    ]
+    for template in map("".join, product(*options)) if parts else ():
+        used = re.findall(r"{(.)", template)
+        # Seconds may be left out, and so may AM or PM on a clock of 24 hours.
+        optional = {"S"} if "H12" in template else {"S", "P"}
+        if len({*used}) == len(used) and {name[0] for name in parts} - {*used} <= optional:
+            yield template

@@ -1,10 +1,12 @@
 """A sheet's rows, each with its text, and which column holds the text, its document or its date."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
+from datetime import date
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -12,12 +14,12 @@ from cotejar.errors import InputError
 from cotejar.inputs.api import read_tables, read_texts
 from cotejar.inputs.dates import order_shown_by
 from cotejar.inputs.formats import BY_ENDING
-from cotejar.inputs.objects import given_day
 from cotejar.inputs.table import SAMPLE_ROWS, Content, InputRow, ReadOptions, Table, Warn, as_text, first_names
 from cotejar.inputs.tables.grid import is_total
 from cotejar.inputs.texts import TextMaker, cell, choose_text_column, is_text_name, listing, matching
 from cotejar.messages import tr
-from cotejar.options import FilePath, Format, ledger_path
+from cotejar.options import FilePath, ledger_path
+from cotejar.schema import shapes
 from cotejar.schema.coercion import date_fields
 from cotejar.schema.schema import Schema
 from cotejar.sheet.cells import days_in, is_empty, same_as
@@ -30,7 +32,7 @@ STATUS, REVIEW = "_status", "_review"
 FILLED, TO_REVIEW, NO_RECORD = "filled", "review", "no_record"
 
 MAX_ROWS = 200_000
-_NEARLY_ALL = 0.8
+NEARLY_ALL = 0.8
 _DATES_TRIED = 40
 
 
@@ -45,24 +47,31 @@ class SheetRow:
     given: set[str]
     # A person has said that it holds no record.
     has_none: bool = False
+    # Once it has been read: the cells that answer a field, by their columns, or None if it holds no record.
+    answer: dict[str, Any] | None = field(default_factory=dict, repr=False)
 
-    def says(self, column: str) -> Any:
-        return self.cells.get(column) if column in self.given else None
+    def says(self, column: str) -> str:
+        """What a person wrote there."""
+        return as_text(self.cells[column]).strip() if column in self.given else ""
+
+    def is_doubted(self, column: str) -> bool:
+        return bool(self.status and re.search(rf"(?:^|; ){re.escape(column)}: ", as_text(self.cells.get(REVIEW))))
 
 
 def read_table(path: Path, options: ReadOptions, warn: Warn) -> Table:
     """With its rows in memory."""
     with closing(read_tables([path], options, warn)) as tables:  # type: ignore[type-var]
         table: Table = next(tables)
-        rows = [row for row, _ in zip(table.rows, range(MAX_ROWS + 1), strict=False)]
+        rows = [*islice(table.rows, MAX_ROWS + 1)]
     if len(rows) > MAX_ROWS:
         raise InputError(tr("{name} has more than {most:,} rows. Split it.", name=path.name, most=MAX_ROWS))
     return replace(table, rows=iter(rows))
 
 
-def table_of(name: str, columns: Sequence[str], rows: Sequence[InputRow], options: ReadOptions) -> Table:
-    """Of rows that come from no file of texts, as a data frame's do."""
-    return Table(name, name, tuple(columns), *choose_text_column(columns, rows, options.text_column, name), iter(rows))
+def share(marks: Iterable[object]) -> float:
+    """Of the marks that are true."""
+    counts = Counter(map(bool, marks))
+    return counts[True] / max(counts.total(), 1)
 
 
 class Sheet:
@@ -74,65 +83,64 @@ class Sheet:
         warn: Warn,
         file_column: str | None = None,
         documents: FilePath | None = None,
-        ledger: FilePath | None = None,
+        ledger: Any = None,
     ) -> None:
         self.name, self.table, self.options, self._warn = table.name, table, options, warn
         if not (rows := list(table.rows)):
             raise InputError(tr("{name} holds no messages.", name=self.name))
-        sample = rows[:SAMPLE_ROWS]
         named = [one for name in (schema.columns if schema else ()) for one in matching(name, table.columns)]
         free = [one for one in table.columns if one not in (*named, STATUS, REVIEW)]
-        self.file_column = self._find_file_column(file_column, free, sample, is_needed=documents is not None)
-        self.text_column = self.file_column or self._find_text_column(free, sample)
-        taken = {self.text_column, STATUS, REVIEW}
-        taken.update(one for name in options.named_columns for one in matching(name, table.columns))
+        sample = {one: [as_text(row.cells.get(one)) for row in rows[:SAMPLE_ROWS]] for one in free}
+        if file_column:
+            self.file_column = choose_text_column(table.columns, (), file_column, self.name)[0]
+        else:
+            self.file_column = self._find_file_column(sample, is_needed=documents is not None)
+        self.text_column = self.file_column or self._find_text_column(sample)
+        self.date_column = options.date_column
+        taken = [one for name in options.named_columns for one in matching(name, table.columns)]
         # Those that may be fields.
-        self.columns = [one for one in table.columns if one not in taken]
+        self.columns = [one for one in table.columns if one not in (*taken, self.text_column, STATUS, REVIEW)]
         if not self.columns and not schema:
             raise InputError(tr("{file} has no column for a field beside the texts.", file=self.name))
         self.rows = [*self._with_texts(rows)]
+        # The one that was given, or that all the sheet's dates agree on.
+        written = (one for row in rows for one in row.cells.values() if isinstance(one, str))
+        self.date_order = options.date_order or order_shown_by(written)
+        # Once its answers have been read: the place in a record of each field's column.
+        self.places: dict[str, shapes.Path] = {}
         if self.file_column:
-            with keeping_scans(ledger_path(ledger)) if ledger is not False else nullcontext():  # type: ignore[comparison-overlap]
+            with nullcontext() if ledger is False else keeping_scans(ledger_path(ledger)):
                 self._read_documents(Path(documents or Path(table.path or "").parent), is_named=documents is not None)
-        self.is_dated = bool(options.date_column or options.reference_date)
-        self.date_column = options.date_column
-        # `read_answers` finds these: the fields that have columns, each row's answer, and the blank rows' counts.
-        self.fields: tuple[str, ...] = ()
-        self.answers: dict[int, Any] = {}
-        self.unfinished = self.without_record = 0
-        # It is here to be filled, so some of its rows are unfinished.
-        self.has_rest = False
-        # Its cells are taken as they stand, so that a slip in an example or a case is there to be refused.
-        self.is_exact = False
 
-    def _find_file_column(
-        self, name: str | None, columns: Sequence[str], sample: Sequence[InputRow], *, is_needed: bool
-    ) -> str | None:
-        if name:
-            return choose_text_column(self.table.columns, sample, name, self.name)[0]
+    @property
+    def unfinished(self) -> int:
+        return sum(row.answer == {} for row in self.rows if row.text.text)
+
+    @property
+    def without_record(self) -> int:
+        return sum(row.answer is None for row in self.rows)
+
+    def _find_file_column(self, sample: dict[str, list[str]], *, is_needed: bool) -> str | None:
         # A sheet that has the texts themselves may also say which file each came from.
-        if not is_needed and (self.options.text_column or any(_is_long(column, sample) for column in columns)):
-            return None
-        for column in columns:
-            cells = [as_text(row.cells[column]) for row in sample if not is_empty(row.cells.get(column))]
-            names = sum(PureWindowsPath(one).suffix.lower() in BY_ENDING for one in cells)
-            if names > _NEARLY_ALL * len(cells) and (is_needed or 2 * names > len(sample)):
+        has_texts = any(
+            share(len(one.split()) > 4 and not _is_file(one) for one in own) > 0.9 for own in sample.values()
+        )
+        for column, cells in sample.items() if is_needed or not (has_texts or self.options.text_column) else ():
+            if share(map(_is_file, filter(None, cells))) > NEARLY_ALL and (is_needed or share(cells) > 0.5):
                 return column
         if is_needed:
             raise InputError(tr("{file} has no column of file names. Name it with --file-column.", file=self.name))
         return None
 
-    def _find_text_column(self, columns: Sequence[str], sample: Sequence[InputRow]) -> str:
+    def _find_text_column(self, sample: dict[str, list[str]]) -> str:
         """Beside the values that were taken from it, a text stands out by its length."""
-        sizes = Counter({one: sum(len(as_text(row.cells.get(one))) for row in sample) for one in columns})
+        sizes = Counter({column: sum(map(len, cells)) for column, cells in sample.items()})
+        (longest, most), (_, second), *_ = *sizes.most_common(2), ("", 0), ("", 0)
         usual = self.table.text_column
-        if usual and (self.options.text_column or 2 * sizes[usual] > max(sizes.values(), default=0)):
+        if usual and (self.options.text_column or 2 * sizes[usual] > most):
             return usual
-        match sizes.most_common(2):
-            case [(only, _)]:
-                return only
-            case [(longest, size), (_, second)] if size >= 2 * second:
-                return longest
+        if longest and most >= 2 * second:
+            return longest
         message = tr(
             "{file}: it is not plain which column holds the text. Name it with --text-column. "
             "The columns are {columns}."
@@ -140,49 +148,39 @@ class Sheet:
         raise InputError(message.format(file=self.name, columns=listing(self.table.columns)))
 
     def _with_texts(self, rows: list[InputRow]) -> Iterator[SheetRow]:
-        rows = [row for row in rows if not is_empty(cell(row.cells, self.text_column))]
-        if len(rows) > 1 and is_total(as_text(cell(rows[-1].cells, self.text_column)).strip()):
-            rows.pop()
-            self._warn(tr("{file}: the last row holds totals, and is no label.", file=self.name))
+        written = {row.number: as_text(cell(row.cells, self.text_column)).strip() for row in rows}
+        if totals := [number for number, text in written.items() if is_total(text)]:
+            message = tr("{file}: these rows hold totals, and are left as they are: {rows}.")
+            self._warn(message.format(file=self.name, rows=first_names(totals)))
+        rows = [row for row in rows if written[row.number] and not is_total(written[row.number])]
         maker = TextMaker(replace(self.options, id_column=None, keep_columns=()), self._warn)
         texts = {one.id: one for one in maker.texts(replace(self.table, text_column=self.text_column), rows)}
         for row in rows:
             if text := texts.get(f"{self.name}:{row.number}"):
                 cells = {column: cell(row.cells, column) for column in self.table.columns}
                 status = as_text(cells.get(STATUS)).strip().lower()
-                status = status if status in (FILLED, TO_REVIEW, NO_RECORD) else ""
-                yield SheetRow(row.number, cells, text, status, self._given(cells, status))
-
-    def _given(self, cells: dict[str, Any], status: str) -> set[str]:
-        """As far as the row itself shows: a value is a person's where Cotejar wrote none, or guessed another."""
-        if not status:
-            return set(self.columns)
-        review = as_text(cells.get(REVIEW))
-        return {
-            column
-            for column in self.columns
-            if not is_empty(value := cells[column])
-            and (status == NO_RECORD or (is_doubted(column, review) and f"{column}: {as_text(value)}?" not in review))
-        }
+                own = SheetRow(row.number, cells, text, status * (status in (FILLED, TO_REVIEW, NO_RECORD)), set())
+                own.given = {column for column in self.columns if not own.status or _is_correction(own, column)}
+                yield own
 
     def _read_documents(self, folder: Path, *, is_named: bool) -> None:
         """Only files within the folder are read, whatever a cell says."""
         if not folder.is_dir():
             raise InputError(tr("There is no folder {folder}.", folder=folder))
         found = folder.rglob("*") if is_named else (*folder.glob("*"), *folder.glob("*/*"))
-        files = sorted(path for path in found if path.suffix.lower() in BY_ENDING and path.is_file())
+        files = sorted(path for path in found if _is_file(path.name) and path.is_file())
         files = [path for path in files if path.resolve().is_relative_to(folder.resolve())]
-        by_name: dict[str, list[Path]] = {}
+        by_name = defaultdict(list)
         for path in files:
             for name in {path.relative_to(folder).as_posix(), f"{path.parent.name}/{path.name}", path.name, path.stem}:
-                by_name.setdefault(name.casefold(), []).append(path)
-        texts: dict[Path, Content] = {}
+                by_name[name.casefold()].append(path)
+        read: dict[Path, Content] = {}
         missing = []
         for row in self.rows:
             parts = PureWindowsPath(row.text.text.casefold()).parts
             paths = next(filter(None, (by_name.get("/".join(parts[at:])) for at in range(len(parts)))), [])
             if len(paths) == 1:
-                content = texts[paths[0]] = texts.get(paths[0]) or self._document(paths[0])
+                content = read[paths[0]] = read.get(paths[0]) or self._document(paths[0])
             else:
                 content = Content(fault=tr("several files have this name") if paths else tr("there is no such file"))
             if not content.text:
@@ -197,71 +195,56 @@ class Sheet:
         if missing:
             message = tr("{file}: the documents of these rows are missing or can't be read: {rows}.")
             self._warn(message.format(file=self.name, rows=first_names(missing)))
-        own = Path(self.table.path or "")
-        if is_named and (unnamed := [path.name for path in files if path not in texts and path.name != own.name]):
+        if is_named and (unnamed := [path.name for path in files if path not in read and path.name != self.name]):
             message = tr("No row names {names}. To have a file read, add a row with its name.")
             self._warn(message.format(names=first_names(unnamed)))
 
     def _document(self, path: Path) -> Content:
-        whole: Format | None = "whole" if BY_ENDING[path.suffix.lower()] == "lines" else None
+        options = ReadOptions(read_as="whole" if BY_ENDING[path.suffix.lower()] == "lines" else None, attachments=True)
         try:
-            found = [*read_texts([path], ReadOptions(read_as=whole, attachments=True), self._warn)]
+            found = [*read_texts([path], options, self._warn)]
         except InputError as error:
             return Content(fault=str(error))
         return Content.join(Content(one.text, one.parts, one.doubts) for one in found)
 
     def check_texts(self) -> None:
         """That the column of texts is not just the longest of some names and figures."""
-        words = [len(re.findall(r"[^\W\d_]{2,}|[^\0-\u2e7f]", row.text.text)) for row in self.rows]
+        words = (len(re.findall(r"[^\W\d_]{2,}|[^\0-\u2e7f]", row.text.text)) for row in self.rows[:SAMPLE_ROWS])
         is_named = self.options.text_column or self.file_column or is_text_name(self.text_column)
-        if not is_named and _share(count > 2 for count in words) < 0.5:
+        if not is_named and share(count > 2 for count in words) < 0.5:
             message = tr("{file} has no column of texts to read. If one of {columns} is, name it with --text-column.")
             raise InputError(message.format(file=self.name, columns=listing(self.table.columns)))
 
-    def find_dates(self, schema: Schema | None) -> None:
+    def find_dates(self, schema: Schema | None, fields: Iterable[str] = ()) -> None:
         """The day that a message was written stands in nearly every row, and seldom in the message."""
-        if self.is_dated or self.file_column or (schema and not date_fields(schema)):
+        if self.date_column or self.options.reference_date or self.file_column or (schema and not date_fields(schema)):
             return
-        free = [one for one in self.columns if not (schema and same_as(one, schema.columns))]
+        free = [one for one in self.columns if not same_as(one, schema.columns if schema else fields)]
         for column in sorted(free, key=lambda one: sum(is_empty(row.cells[one]) for row in self.rows)):
             cells = [as_text(row.cells[column]) for row in self.rows]
-            tried = [
-                (row, [] if one.isdigit() else days_in(one))
-                for row, one in zip(self.rows[:_DATES_TRIED], cells, strict=False)
-            ]
-            if min(_share(days for _, days in tried), _share(cells)) < _NEARLY_ALL:
+            tried = [[] if one.isdigit() else days_in(one) for one in cells[:_DATES_TRIED]]
+            stated = (
+                any(map(Source(row.text.text).find_date, own)) for row, own in zip(self.rows, tried, strict=False)
+            )
+            if min(share(tried), share(cells)) < NEARLY_ALL or share(stated) > 0.5:
                 continue
-            if _share(any(map(Source(row.text.text).find_date, days)) for row, days in tried) > 0.5:
-                continue
-            days = [self.days_in(one, order) for order in [self.date_order()] for one in cells]
-            if any(len(one) > 1 for one in days):
+            days = [days_in(one, self.date_order) for one in cells]
+            if any(len(own) > 1 for own in days):
                 message = tr("{file}: the dates in {column!r} can be read in two ways. Pass --date-order dmy or mdy.")
                 self._warn(message.format(file=self.name, column=column))
             for row, own in zip(self.rows, days, strict=True):
-                row.text = replace(row.text, reference_date=given_day(own[0], column) if len(own) == 1 else None)
+                row.text = replace(row.text, reference_date=date.fromisoformat(own[0]) if len(own) == 1 else None)
             self.date_column = column
+            self.columns.remove(column)
             return
 
-    def date_order(self) -> str | None:
-        """The one that was given, or that all the sheet's dates agree on."""
-        cells = (one for row in self.rows for one in row.cells.values() if isinstance(one, str))
-        return self.options.date_order or order_shown_by(cells)
 
-    @staticmethod
-    def days_in(written: str, order: str | None) -> Sequence[str]:
-        days = days_in(written)
-        return days[-1:] if order == "mdy" else days[:1] if order else days
+def _is_file(name: str) -> bool:
+    return f".{name.rpartition('.')[2].lower()}" in BY_ENDING and "." in name
 
 
-def is_doubted(column: str, review: str) -> bool:
-    return bool(re.search(rf"(?:^|; ){re.escape(column)}: ", review))
-
-
-def _is_long(column: str, sample: Sequence[InputRow]) -> bool:
-    cells = [as_text(row.cells.get(column)) for row in sample]
-    return _share(len(one.split()) > 4 and Path(one[-8:]).suffix.lower() not in BY_ENDING for one in cells) > 0.9
-
-
-def _share(found: Any) -> float:
-    marks = [*map(bool, found)]
-    return sum(marks) / max(len(marks), 1)
+def _is_correction(row: SheetRow, column: str) -> bool:
+    """As far as the row itself shows: a value is a person's where Cotejar wrote none, or guessed another."""
+    written, review = as_text(row.cells[column]).strip(), as_text(row.cells.get(REVIEW))
+    is_new = row.status == NO_RECORD or (row.is_doubted(column) and f"{column}: {written}?" not in review)
+    return bool(written) and is_new
