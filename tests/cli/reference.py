@@ -13,7 +13,7 @@ object and the exit status. `python -m tests.cli.reference` writes this page.
 
 
 def reference():
-    names = [name for name, (function, _) in COMMANDS.items() if function or not name]
+    names = ["", *COMMANDS]
     pages = (f"## {f'cotejar {name}'.strip()}\n\n```text\n{help_of(name, width=110)}\n```\n" for name in names)
     return "\n".join([HEADING, *pages])
 

@@ -6,14 +6,13 @@ A parameter is either one `Option` or `Argument`, or a TypedDict of options, whi
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypedDict, get_args, get_origin, is_typeddict
 
 import click
 
 from cotejar import options
-from cotejar.cli.terminal import DONE, printable, say, set_json_mode
+from cotejar.cli.terminal import DONE, invocation, printable, say
 from cotejar.errors import InputError
 from cotejar.messages import Language, joined, tr
 from cotejar.options import JsonObject, Option, declared, suggestion
@@ -31,6 +30,20 @@ _HEADINGS = {
     options.ExtractOptions: tr("Error rates and learning"),
 }
 _LONG_HELP = 16
+_LANGUAGE = tr("Of all that is printed, and of the rejects. Default: COTEJAR_LANGUAGE, else en.")
+_EXAMPLES = {
+    "cotejar fill": {"orders.xlsx": tr("Finish a workbook, as orders.filled.xlsx:")},
+    "cotejar extract": {
+        'orders.xlsx --fields "item:str, quantity:int" -o records.xlsx': tr(
+            "Read a sheet of messages with the embedded model:"
+        ),
+        "mail/ --schema order.json -o orders.csv --append --model openai:NAME --max-cost 1": tr(
+            "Add new mail to a table with a hosted model, for a dollar at most:"
+        ),
+    },
+}
+
+Entry = tuple[str, str]  # of a list in the help: a term, and what it is
 
 
 class UsageError(InputError):
@@ -41,34 +54,30 @@ class Argument(Option):
     """A positional one, which may be left out if its metavar is in brackets."""
 
 
-Inputs = Annotated[
-    list[str], Argument(tr("Files, folders or imaps://USER@HOST/FOLDER; - is standard input."), "INPUT...")
-]
-Json = Annotated[bool, Option(tr("Print one JSON object on standard output, also on failure."), flags="--json")]
+class _JsonOption(TypedDict):
+    as_json: Annotated[bool, Option(tr("Print one JSON object on standard output, also on failure."), flags="--json")]
 
 
 class _Everywhere(TypedDict):
     # `main` acts on it, since it also words the errors of parsing. `code` has another option of this name.
-    wording: Annotated[
-        Language,
-        Option(
-            tr("Of all that is printed, and of the rejects. Default: COTEJAR_LANGUAGE, else en."), flags="--language"
-        ),
-    ]
+    wording: Annotated[Language, Option(_LANGUAGE, flags="--language")]
     help: Annotated[bool, Option(tr("Show this message and exit."), flags="-h --help")]
 
 
-@dataclass(frozen=True)
 class Parser:
-    path: str  # such as "cotejar runs list"
-    summary: str
-    function: Callable[..., int | None]
-    examples: Sequence[tuple[str, str]] = ()  # what each does, and its arguments
+    def __init__(self, path: str, summary: str, function: Callable[..., int | None], *, has_json: bool) -> None:
+        """`path` is such as "cotejar runs list"."""
+        self.path, self.summary, self.function = path, summary, function
+        self._options: dict[str, Option] = {}
+        for name, annotation in function.__annotations__.items():
+            if name != "return":
+                self._options |= declared(annotation) if is_typeddict(annotation) else {name: declared(function)[name]}
+        self._options |= (declared(_JsonOption) if has_json else {}) | declared(_Everywhere)
 
     def run(self, arguments: Sequence[str]) -> int:
         """Call the function, or print the help. Returns the exit status."""
         given = self._parse(arguments)
-        set_json_mode(bool(given.get("as_json")) and not given["help"])
+        invocation.as_json = bool(given.get("as_json")) and not given["help"]
         if given["help"]:
             say(self.help())
             return DONE
@@ -84,26 +93,14 @@ class Parser:
         named = [one for one in self._options.values() if not isinstance(one, Argument)]
         is_long = len(named) > _LONG_HELP
         first = tr("Common options") if is_long else tr("Options")
-        sections: dict[str, list[tuple[str, str]]] = {
+        sections: dict[str, list[Entry]] = {
             tr("Arguments"): [(one.metavar, one.help) for one in arguments],
             **{heading: [] for heading in (first, *_HEADINGS.values())},
         }
         for option in named:
             sections[(is_long and _heading(option)) or first].append(_entry(option))
-        usage = " ".join([self.path, printable(tr("[OPTIONS]")), *(one.metavar for one in arguments)])
-        return _page(
-            usage, self.summary, [(what, f"{self.path} {how}") for what, how in self.examples], sections, width
-        )
-
-    @property
-    def _options(self) -> dict[str, Option]:
-        found: dict[str, Option] = {}
-        for name, annotation in self.function.__annotations__.items():
-            if is_typeddict(annotation):
-                found |= declared(annotation)
-            elif name != "return":
-                found[name] = declared(self.function)[name]
-        return found | declared(_Everywhere)
+        usage = " ".join([printable(tr("[OPTIONS]")), *(one.metavar for one in arguments)])
+        return _page(self.path, usage, self.summary, sections, width)
 
     def _parse(self, arguments: Sequence[str]) -> dict[str, Any]:
         """Click only splits the arguments. Its messages are in English, so the values are checked here."""
@@ -131,8 +128,8 @@ def group_help(path: str, summary: str, commands: Mapping[str, str], width: int 
     entries = [_entry(option) for option in declared(_Everywhere).values()]
     if " " not in path:
         entries.insert(0, ("--version", tr("Print the version and exit.")))
-    sections: dict[str, list[tuple[str, str]]] = {tr("Commands"): list(commands.items()), tr("Options"): entries}
-    return _page(f"{path} {printable(tr('COMMAND [OPTIONS]'))}", summary, (), sections, width)
+    sections: dict[str, list[Entry]] = {tr("Commands"): list(commands.items()), tr("Options"): entries}
+    return _page(path, printable(tr("COMMAND [OPTIONS]")), summary, sections, width)
 
 
 def _is_repeatable(option: Option) -> bool:
@@ -175,7 +172,7 @@ def _heading(option: Option) -> str | None:
     return None
 
 
-def _entry(option: Option) -> tuple[str, str]:
+def _entry(option: Option) -> Entry:
     flags = option.flags.replace(" ", ", ").replace("/", " / ")
     term = f"{flags} {option.metavar or '|'.join(option.choices)}".rstrip()
     if option.default is None or option.kind is bool:
@@ -184,22 +181,16 @@ def _entry(option: Option) -> tuple[str, str]:
     return term, joined(" ", [option.help, tr("Default: {default}.", default=default)])
 
 
-def _page(
-    usage: str,
-    summary: str,
-    examples: Sequence[tuple[str, str]],
-    sections: Mapping[str, Sequence[tuple[str, str]]],
-    width: int | None,
-) -> str:
+def _page(path: str, usage: str, summary: str, sections: Mapping[str, Sequence[Entry]], width: int | None) -> str:
     page = click.HelpFormatter(width=width or max(50, min(shutil.get_terminal_size().columns - 2, _WIDEST_HELP)))
-    page.write(f"{printable(tr('Usage: {usage}', usage=usage))}\n\n")
+    page.write(printable(tr("Usage: {usage}", usage=f"{path} {usage}")) + "\n\n")
     with page.indentation():
         page.write_text(printable(summary))
-    if examples:
+    if path in _EXAMPLES:
         with page.section(printable(tr("Examples"))):
-            for what, command in examples:
+            for arguments, what in _EXAMPLES[path].items():
                 page.write_text(printable(what))
-                page.write(f"    {command}\n")
+                page.write(f"    {path} {arguments}\n")
     for heading, entries in sections.items():
         if entries:
             with page.section(printable(heading)):

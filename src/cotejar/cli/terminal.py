@@ -7,49 +7,28 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from cotejar.errors import CotejarError, InputError, describe_unexpected
 from cotejar.ledger.meter import Meter, watch_meters
-from cotejar.messages import Language, Phrase, joined, tr, trc, trn, worded
+from cotejar.messages import Language, joined, tr, worded
 from cotejar.model import Usage
 from cotejar.util.values import shortened
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.progress import Progress
 
 DONE, NOT_DONE, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
 _WIDEST_UNFOLDED = 24
+_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_DRAWINGS = 10, 0.02
 
 # Controls other than tab and line feed, marks that reorder a line, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-# What the ledger and --json hold as codes, in the words of a table.
-_CODES = (
-    *(trc("code", "saved"), trc("code", "rejected"), trc("code", "pending")),
-    *(
-        trc("code", "unfinished"),
-        trc("code", "stopped"),
-        trc("code", "done"),
-        trc("code", "failed"),
-        trc("code", "interrupted"),
-    ),
-    *(trc("code", "right"), trc("code", "wrong"), trc("code", "missed")),
-    *(trc("code", "feasible"), trc("code", "infeasible"), trc("code", "unchecked")),
-    *(trc("code", "complete"), trc("code", "truncated"), trc("code", "malformed")),
-    *(
-        trc("code", "none"),
-        trc("code", "closed"),
-        trc("code", "continued"),
-        trc("code", "object"),
-        trc("code", "array"),
-    ),
-    *(trc("code", "file"), trc("code", "correction"), trc("code", "audit")),
-)
 # The system gives these causes in English, and errors quote them.
 _SYSTEM_ERRORS = (
     *(tr("No such file or directory"), tr("Permission denied"), tr("Is a directory"), tr("Not a directory")),
@@ -57,48 +36,39 @@ _SYSTEM_ERRORS = (
 )
 
 
-@dataclass(slots=True)
-class _Invocation:
+@dataclass
+class Invocation:
     as_json: bool = False
     language: Language = "en"
     fields: dict[str, object] = field(default_factory=dict)
     meters: list[Meter] = field(default_factory=list)
 
 
-_invocation = _Invocation()
-
-
-def set_json_mode(as_json: bool) -> None:
-    _invocation.as_json = as_json
-
-
-def set_language(chosen: Language) -> None:
-    _invocation.language = chosen
-
-
-def language() -> Language:
-    return _invocation.language
+invocation = Invocation()
+# Given the steps so far, it says how much is done, of how much, and how it goes.
+State = Callable[[int], tuple[int, int | None, str]]
 
 
 def report(fields: Mapping[str, object]) -> None:
     """Add to the --json object. It is printed once, when the command ends, however it ends."""
-    _invocation.fields.update(fields)
+    invocation.fields.update(fields)
 
 
 def printable(text: object) -> str:
     """Word a message in the user's language, and spell out whatever a terminal would obey instead of showing."""
-    return _UNPRINTABLE.sub(_escape, worded(str(text), language()).replace("\r\n", "\n"))
+    said = worded(str(text), invocation.language).replace("\r\n", "\n")
+    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", said)
 
 
 def one_line(text: object, width: int | None = None) -> str:
-    line = printable(" ".join(worded(str(text), language()).split()))
+    line = printable(" ".join(worded(str(text), invocation.language).split()))
     return line if width is None else shortened(line, width)
 
 
-def say(text: object = "") -> None:
+def say(*lines: object) -> None:
     """Print a result for people. Under --json, standard output is kept for the object."""
-    if not _invocation.as_json:
-        _write(sys.stdout, printable(text) + "\n")
+    if not invocation.as_json:
+        _write(sys.stdout, "".join(printable(line) + "\n" for line in lines))
 
 
 def note(text: object) -> None:
@@ -110,9 +80,9 @@ def warn(text: object) -> None:
     note(tr("Warning: {text}", text=text))
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", end: str = "\n") -> None:
-    """Like `say`, for a table that has rows. None is an empty cell, and columns of numbers are aligned right."""
-    if _invocation.as_json or not (body := list(rows)):
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", of: int = 0) -> None:
+    """Like `say`, for a table that has rows, which may be the first `of` more. Numbers are aligned right."""
+    if invocation.as_json or not (body := list(rows)):
         return
     from rich import box
     from rich.table import Table
@@ -127,11 +97,12 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title:
     for row in body:
         table.add_row(*("" if cell is None else one_line(cell) for cell in row))
     if title:
-        say(title)
+        first = tr("{title} (first {shown} of {total:,})", title=title, shown=len(body), total=of)
+        say(first if len(body) < of else title)
     # Printed here, since rich would end the process by itself on a closed pipe.
     with console().capture() as rendered:
         console().print(table)
-    say("\n".join(line.rstrip() for line in rendered.get().splitlines()) + end)
+    say("\n".join(line.rstrip() for line in rendered.get().splitlines()) + "\n")
 
 
 @functools.cache
@@ -145,77 +116,51 @@ def console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
-def progress_bar(*, counts: bool) -> "Progress":
-    """On standard error, if that is a terminal. Give it descriptions that are `printable`."""
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+@contextmanager
+def progress(state: State, waiting: str = "") -> Iterator[Callable[..., None]]:
+    """Gives a function to call after each step. A log gets a line now and then, and a terminal a bar.
 
-    columns = [BarColumn(), *[MofNCompleteColumn()] * counts, TextColumn("{task.description}"), TimeElapsedColumn()]
-    terminal = console(stderr=True)
-    return Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
+    The bar starts with the first step, since a download may first draw its own.
+    """
+    bar, steps = None, 0
+    if sys.stderr.isatty():
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+        columns = BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn()
+        bar = Progress(*columns, console=console(stderr=True), transient=True)
+        task = bar.add_task("", total=None)
+        if waiting:
+            note(waiting)
+    due = time.monotonic() + (0 if bar else _SECONDS_BETWEEN_LINES)
 
-def named(code: str) -> str:
-    return next((word for word in _CODES if word == code), code)
+    def step(*_: object) -> None:
+        nonlocal due, steps
+        steps += 1
+        # Drawing takes longer than a text that the ledger has settled.
+        if time.monotonic() < due:
+            return
+        done, total, description = state(steps)
+        if bar:
+            bar.update(task, completed=done, total=total, description=printable(description))
+            bar.start()
+        else:
+            count = tr("{done:,} of {total:,}") if total else tr("{done:,} done")
+            note(joined(": ", [count.format(done=done, total=total), description]))
+        due = time.monotonic() + (_SECONDS_BETWEEN_DRAWINGS if bar else _SECONDS_BETWEEN_LINES)
 
-
-def named_reason(code: str) -> str:
-    """As the table of rejects has it."""
-    from cotejar.lang import lexicon
-
-    return str(lexicon(language()).table("outputs.reasons").get(code, code))
-
-
-def figure(number: float, form: str) -> str:
-    """With the decimal mark of the user's language."""
-    return Phrase(f"{{number:{form}}}", {"number": number})
-
-
-def first_of(title: str, shown: int, total: int) -> str:
-    """The title of a table that may leave rows out."""
-    return tr("{title} (first {shown} of {total:,})", title=title, shown=shown, total=total) if shown < total else title
-
-
-def describe_cost(cost: float | None) -> str:
-    return trc("cost", "unknown") if cost is None else tr("${cost:.4f}", cost=cost)
-
-
-def describe_texts(count: int) -> str:
-    return trn("{n:,} text", "{n:,} texts", count)
-
-
-def describe_labels(count: int) -> str:
-    return trn("{n:,} label", "{n:,} labels", count)
-
-
-def describe_calls(calls: int) -> str:
-    return trn("{n:,} call", "{n:,} calls", calls)
-
-
-def describe_usage(usage: Usage, seconds: float) -> str:
-    return tr(
-        "{calls}, {input:,} input and {output:,} output tokens, cost {cost}, {seconds:.1f} s",
-        calls=describe_calls(usage.calls),
-        input=usage.input_tokens,
-        output=usage.output_tokens,
-        cost=describe_cost(usage.cost),
-        seconds=seconds,
-    )
-
-
-def describe_model(result: Any) -> str:
-    """Which model gave the result of a code task, a plan or a continuation, and what it cost."""
-    origins = [tr("(the fallback)")] * result.fallback + [tr("(a recorded sample, not a live model)")] * result.recorded
-    model, usage = joined(" ", [result.model, *origins]), describe_usage(result.usage, result.seconds)
-    return tr("Model: {model}. {usage}.", model=model, usage=usage)
+    try:
+        yield step
+    finally:
+        if bar and bar.live.is_started:
+            bar.stop()
 
 
 def conclude(command: Callable[[], int], *, as_json: bool) -> int:
     """Run a command, tell how it ended, and return the exit status."""
-    global _invocation
-    _invocation = _Invocation(as_json)
+    vars(invocation).update(vars(Invocation(as_json)))
     began = time.monotonic()
     try:
-        with watch_meters(_invocation.meters):
+        with watch_meters(invocation.meters):
             status = command()
         _write(sys.stdout, _json_object(began))
     except BrokenPipeError:
@@ -223,9 +168,9 @@ def conclude(command: Callable[[], int], *, as_json: bool) -> int:
         return NOT_DONE
     except BaseException as error:
         status, message = _explain(error)
-        message = worded(message, language())
+        message = worded(message, invocation.language)
         for cause in _SYSTEM_ERRORS:
-            message = message.replace(cause, worded(cause, language()))
+            message = message.replace(cause, worded(cause, invocation.language))
         report({"error": message})
         note(message if status == INTERRUPTED else tr("Error: {message}", message=message))
         _write(sys.stdout, _json_object(began))
@@ -236,7 +181,9 @@ class LogToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # `getMessage` would fill in the English of each part.
         parts = record.args if isinstance(record.args, tuple) else ()
-        filled = tuple(worded(str(one), language()) if isinstance(one, str | Exception) else one for one in parts)
+        filled = tuple(
+            worded(str(one), invocation.language) if isinstance(one, str | Exception) else one for one in parts
+        )
         note(str(record.msg) % filled if filled else record.getMessage())
 
 
@@ -245,7 +192,7 @@ def _explain(error: BaseException) -> tuple[int, str]:
         return _explain(error.exceptions[0])
     if isinstance(error, KeyboardInterrupt):
         kept = tr("Interrupted. The replies so far are in the ledger, so the same command goes on from here.")
-        return INTERRUPTED, kept if _invocation.meters else tr("Interrupted.")
+        return INTERRUPTED, kept if invocation.meters else tr("Interrupted.")
     if isinstance(error, CotejarError):
         return BAD_USAGE if isinstance(error, InputError) else NOT_DONE, str(error)
     if isinstance(error, OSError) and error.strerror:
@@ -268,12 +215,12 @@ def _discard(stream: TextIO) -> None:
 
 
 def _json_object(began: float) -> str:
-    if not _invocation.as_json:
+    if not invocation.as_json:
         return ""
-    meters = _invocation.meters
+    meters = invocation.meters
     usage = sum((meter.usage for meter in meters), Usage())
     fields = {
-        **_invocation.fields,
+        **invocation.fields,
         "calls": usage.calls,
         "failed_calls": sum(meter.failed_calls for meter in meters),
         "input_tokens": usage.input_tokens,
@@ -286,7 +233,3 @@ def _json_object(began: float) -> str:
     is_utf8 = sys.stdout.encoding.lower() == "utf-8"
     # Outside strings JSON has none of these characters, and inside them the escapes mean the same.
     return printable(json.dumps(fields, ensure_ascii=not is_utf8, default=str)) + "\n"
-
-
-def _escape(match: re.Match[str]) -> str:
-    return f"\\u{ord(match[0]):04x}"
