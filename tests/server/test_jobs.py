@@ -172,6 +172,7 @@ def test_code_runs_within_the_operators_limits_and_its_files_are_downloads(serve
         files = [{"name": "in.txt", "content": "<script>"}]
         job = served.submit("code", instructions="Copy it.", files=files, initialCode="secret.py")
         assert served.ended(job)["result"]["files"] == ["a.html"]
+        assert served.get(job.replace("jobs", "runs")).json()["report"]["response"].endswith("Files: a.html")
         made = served.get(f"{job}/files/a.html")
         assert (made.text, made.headers["content-type"]) == ("<script>", "application/octet-stream")
         assert made.headers["content-disposition"].startswith("attachment")

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import open_page, screenshot
+from tests.support.invoices import invoice, ubl
 from tests.support.orders import pile
 from tests.support.page import button, choose, cut_off, describe, paste, started
 from tests.support.planning import example, planner
@@ -65,6 +66,30 @@ def test_every_screen_of_an_extraction_is_spanish_and_whole_at_380_px_with_the_l
     page.get_by_role("link", name="Extracción: Estrecha").wait_for()
     screenshot(page, "narrow-runs")
     assert cut_off(page) == []
+
+
+def test_the_invoices_fields_are_named_in_spanish_and_keep_their_keys(site, visit):
+    page = visit(locale="es-ES")
+    choose(page, "Elegir archivos", "a.xml", ubl(invoice()))
+    button(page, "factura").click()
+    expect(page.get_by_label("Nombre", exact=True).first).to_have_value("proveedor")
+    screenshot(page, "factura")
+    assert not ENGLISH.findall(page.locator("section:has(fieldset.field)").inner_text())
+    button(page, "Ejecutar todo").click()
+    expect(page.locator(".grid thead th").nth(1)).to_have_text("proveedor")
+    expect(page.locator("aside").get_by_label("base imponible")).to_be_visible()
+    screenshot(page, "facturas")
+    assert "supplier" in site.get(f"/api/jobs/{page.url.rpartition('/')[2]}/download").json()[0]
+
+
+@pytest.mark.parametrize("locale", ["en-GB", "es-ES"])
+def test_the_longest_verdict_fits_its_column(site, visit, locale):
+    site.model.script(lambda _: {"currency": "EUR"})
+    site.ended(job := site.submit(texts=["300 USD"], fields="currency:EUR|USD, a:str?, b:str?, c:str?, d:str?"))
+    verdict = visit(job, locale=locale).locator(".grid tbody th")
+    expect(verdict).to_contain_text(re.compile("says otherwise|dice otra cosa"))
+    screenshot(verdict.page, f"verdict-{locale}")
+    assert verdict.evaluate("(cell) => cell.scrollWidth <= cell.clientWidth")
 
 
 def test_a_plan_is_started_here_and_has_an_axis_and_no_raw_markdown(site, visit):

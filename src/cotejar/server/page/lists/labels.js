@@ -6,7 +6,7 @@ import { api, query } from "../shared/api.js";
 import { useLoaded, useMemo, useState } from "../shared/hooks.js";
 import { MeterLine } from "../shared/meter.js";
 import { ask, html, Problem, Search } from "../shared/ui.js";
-import { folded, t } from "../shared/words.js";
+import { folded, nameFieldsOf, t } from "../shared/words.js";
 
 export function Labels({ place, go }) {
   const name = place.task;
@@ -15,6 +15,7 @@ export function Labels({ place, go }) {
   const [task] = useLoaded(() => api("learn", "POST", { task: name }).catch(() => null), [name, changes]);
   const [changed, setChanged] = useState(new Map());
   const [found, error] = useLoaded(() => api(`labels?${query({ task: name })}`), [name, Boolean(task) && !changes]);
+  nameFieldsOf(found?.form.schema);
   const rows = useMemo(
     () => new Map([...(found?.rows ?? []).map((row) => [row.position, row]), ...changed].filter(([, row]) => row)),
     [found, changed],

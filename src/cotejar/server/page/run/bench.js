@@ -1,7 +1,7 @@
 // The workbench: a line for each record, edited in place, and beside it the chosen one's message and form.
 import { useAction, useFocus, useLayoutEffect, useListener, useMemo, useRef, useState } from "../shared/hooks.js";
 import { Button, html, Problem, Verdict, Warnings } from "../shared/ui.js";
-import { originsOf, percent, reasonName, t } from "../shared/words.js";
+import { fieldName, originsOf, percent, reasonName, t } from "../shared/words.js";
 import { doubtsOf, linesOf, startOf, useDraft } from "./draft.js";
 import { Editor, Refused } from "./editor.js";
 import { plain, Reasons } from "./evidence.js";
@@ -38,7 +38,7 @@ function verdictOf(row, { reason, review }) {
 
 function Notes({ row, line, children }) {
   const [tone, name] = verdictOf(row, line);
-  const unchecked = line.evidence?.unchecked?.join(", ");
+  const unchecked = line.evidence?.unchecked?.map(fieldName).join(", ");
   const facts = [
     ...originsOf(row),
     // Rounding must not make a guess look certain.
@@ -238,12 +238,12 @@ export function Bench({ view, form, lines, rows, pathOf, onView, onSaved, sort, 
     });
   const isAll = useMemo(() => lines.length > 0 && lines.every((line) => ticked.has(positionOf(line))), [lines, ticked]);
   const columns = [
-    ...names.map((title) => ({
-      title,
-      width: widthOf(title, form.fields[title]),
-      class: isFigure(form.fields[title]) ? "figure" : null,
-      sort: sort?.field === title ? (sort.descending ? "descending" : "ascending") : null,
-      onSort: onSort && (() => onSort(title)),
+    ...names.map((field) => ({
+      title: fieldName(field),
+      width: widthOf(fieldName(field), form.fields[field]),
+      class: isFigure(form.fields[field]) ? "figure" : null,
+      sort: sort?.field === field ? (sort.descending ? "descending" : "ascending") : null,
+      onSort: onSort && (() => onSort(field)),
     })),
     { title: t("Message"), width: 18, class: "text" },
   ];

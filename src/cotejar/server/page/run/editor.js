@@ -2,7 +2,7 @@
 import { api, query } from "../shared/api.js";
 import { useAction, useFocus, useLayoutEffect, useListener, useRef, useState } from "../shared/hooks.js";
 import { Button, html, Problem } from "../shared/ui.js";
-import { t, yesOrNo } from "../shared/words.js";
+import { fieldName, t, yesOrNo } from "../shared/words.js";
 import { doubtsOf } from "./draft.js";
 import { marksOfObjections, Message } from "./evidence.js";
 import { Control, entryOf, isTyped } from "./values.js";
@@ -165,7 +165,7 @@ export function Editor({ form, row, path, draft, field, focusOn, saveLabel, onCa
         takers.length > 0 &&
         html`<div class="line small takers" onMouseDown=${(event) => event.preventDefault()}>
           <span class="quiet">${t("Put the selected words in:")}</span>
-          ${takers.map((name, at) => html`<${Button} onClick=${() => take(name, words)}>${name} ${at < 9 && html`<kbd>${at + 1}</kbd>`}<//>`)}
+          ${takers.map((name, at) => html`<${Button} onClick=${() => take(name, words)}>${fieldName(name)} ${at < 9 && html`<kbd>${at + 1}</kbd>`}<//>`)}
         </div>`
       }
       <${Problem} error=${unread} />

@@ -1,7 +1,7 @@
 // A record beside its message, with the words that each value was found in.
 import { useLayoutEffect, useRef, useState } from "../shared/hooks.js";
 import { Button, html } from "../shared/ui.js";
-import { day, exact, placeName, t, yesOrNo } from "../shared/words.js";
+import { day, exact, fieldName, placeName, t, yesOrNo } from "../shared/words.js";
 import { DocumentPage, usePage } from "./document.js";
 import { fieldOf } from "./draft.js";
 
@@ -25,10 +25,12 @@ function apart(marks) {
 }
 
 const drawn = ({ field, isObjection, isChosen }) => ({
-  "data-field": field
-    .replace(/\[\d+\]/g, "")
-    .split(".")
-    .at(-1),
+  "data-field": fieldName(
+    field
+      .replace(/\[\d+\]/g, "")
+      .split(".")
+      .at(-1),
+  ),
   class: `${isObjection ? "objection" : ""} ${isChosen ? "chosen" : ""}`,
 });
 
@@ -109,7 +111,7 @@ export function Record({ record: { data, evidence }, fields }) {
   return html`<dl>
     ${Object.entries(data).map(
       ([name, value]) =>
-        html`<dt>${name}</dt>
+        html`<dt>${fieldName(name)}</dt>
           <dd>
             ${[value].flat().map((one, at) => [at > 0 && html`<br />`, plain(one, fields[name]) || "—"])}
             ${evidence.unchecked.includes(name) && unchecked}

@@ -3,7 +3,7 @@ import { api } from "../shared/api.js";
 import { Erase } from "../shared/erase.js";
 import { useAction, usePolling, useRef, useState } from "../shared/hooks.js";
 import { Button, html, Problem, Status, Tabs, Warnings } from "../shared/ui.js";
-import { kindName, t } from "../shared/words.js";
+import { kindName, nameFieldsOf, t } from "../shared/words.js";
 import { Audit } from "./audit.js";
 import { useDownloads } from "./downloads.js";
 import { Report } from "./report.js";
@@ -64,6 +64,7 @@ function Results({ job, place, go, offer, isTrial, refresh, setJob }) {
 
 export function Job({ first, isTrial, ...given }) {
   const [job, setJob] = useState(first);
+  nameFieldsOf(job.result?.schema);
   const [outage, setOutage] = useState();
   const [guard, error] = useAction();
   const [path, asked] = [`jobs/${job.id}`, useRef(0)];

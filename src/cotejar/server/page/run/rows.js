@@ -2,7 +2,7 @@
 import { api, query } from "../shared/api.js";
 import { useLatest, useLayoutEffect, useRef, useState } from "../shared/hooks.js";
 import { ask, Check, Chips, Choice, html, Menu, Problem, Search } from "../shared/ui.js";
-import { percent, reasonName, t } from "../shared/words.js";
+import { fieldName, percent, reasonName, t } from "../shared/words.js";
 import { Bench, lineOf, placeOf, positionOf } from "./bench.js";
 import { linesOf } from "./draft.js";
 
@@ -102,7 +102,7 @@ function Filters({ job, place, find }) {
     <${Menu} label=${t("Filter") + (narrowed ? ` (${narrowed})` : "")}>
       <${Choice}
         label=${t("Look in")}
-        options=${[[undefined, t("Anywhere")], ...Object.keys(fields).map((name) => [name, name])]}
+        options=${[[undefined, t("Anywhere")], ...Object.keys(fields).map((name) => [name, fieldName(name)])]}
         ...${bound("field")}
       />
       <${Choice} label=${t("Confidence")} options=${CONFIDENCES} ...${bound("under")} />

@@ -1,7 +1,7 @@
 // The fields of a record that a person is writing: their controls, and the values of what was typed.
 import { typedNumber } from "../shared/numbers.js";
 import { Button, Check, Choice, html, Input } from "../shared/ui.js";
-import { exact, folded, t, yesOrNo } from "../shared/words.js";
+import { exact, fieldName, folded, t, yesOrNo } from "../shared/words.js";
 
 export const kindOf = (form) => form.type.find((one) => one !== "null");
 const isTicked = (form) => kindOf(form) === "boolean" && !form.type.includes("null");
@@ -49,7 +49,7 @@ function valueOf({ data, typed }, key, form, text, name = key) {
 export function recordOf(entry, fields, text) {
   const pairOf = ([name, form]) => {
     try {
-      return [name, valueOf(entry, name, form, text)];
+      return [name, valueOf(entry, name, form, text, fieldName(name))];
     } catch (failure) {
       throw Object.assign(failure, { field: name }, isNested(form) && { options: null });
     }
@@ -87,7 +87,7 @@ function Nested({ form, name, label, value, onValue, "aria-invalid": isInvalid }
 
 export function Control({ name, form, entry: { data, typed }, onValue, ...attributes }) {
   const value = name in typed ? typed[name] : written(form, data[name]);
-  const bound = { name, label: name, value, onValue, ...attributes };
+  const bound = { name, label: fieldName(name), value, onValue, ...attributes };
   if (form.items || form.fields) return html`<${Nested} form=${form} ...${bound} />`;
   if (isTicked(form)) return html`<${Check} indeterminate=${value === null} ...${bound} />`;
   if (!isTyped(form)) {

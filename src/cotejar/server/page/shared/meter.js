@@ -1,6 +1,6 @@
 // How far a task's reader has come.
 import { html, Table, Warnings } from "./ui.js";
-import { percent, t } from "./words.js";
+import { fieldName, percent, t } from "./words.js";
 
 function verdict(meter) {
   if (meter?.settled == null) return t("Too few to tell yet.");
@@ -14,7 +14,7 @@ function verdict(meter) {
 export const MeterLine = ({ meter }) => html`<span class="settled">${verdict(meter)}</span>`;
 
 export function Meter({ task: { labels, meter, learning, error } }) {
-  const fields = Object.entries(meter?.fields ?? {}).map(([name, right]) => [name, percent(right, 0)]);
+  const fields = Object.entries(meter?.fields ?? {}).map(([name, right]) => [fieldName(name), percent(right, 0)]);
   const [tested, wrong] = [meter?.tested, Math.round(meter?.wrong * meter?.tested)];
   return html`<div class="meter">
     <p>

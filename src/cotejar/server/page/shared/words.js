@@ -23,9 +23,38 @@ export const money = (cost) =>
 /** For comparing words: no accents, no capitals. */
 export const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
+const INVOICE_FIELDS = {
+  supplier: t("supplier"),
+  tax_id: t("tax_id"),
+  number: t("number"),
+  date: t("date"),
+  due_date: t("due_date"),
+  currency: t("currency"),
+  net: t("net"),
+  tax: t("tax"),
+  withheld: t("withheld"),
+  total: t("total"),
+  lines: t("lines"),
+  item: t("item"),
+  quantity: t("quantity"),
+  price: t("price"),
+  amount: t("amount"),
+};
+let fieldNames = {};
+
+/** A screen shows the fields of one schema. People name their own, and the built-in invoice's are translated. */
+export function nameFieldsOf(schema) {
+  fieldNames = schema?.["x-document"] === "invoice" ? INVOICE_FIELDS : {};
+}
+
+export const fieldName = (name) => (Object.hasOwn(fieldNames, name) ? fieldNames[name] : name);
+
 /** "lines[0].item" is "lines 1 › item". */
 export const placeName = (path) =>
-  path.replace(/\[(\d+)\]/g, (_, at) => ` ${Number(at) + 1}`).replace(/\.(?=\S)/g, " › ");
+  path
+    .replace(/[^.[\]]+/g, fieldName)
+    .replace(/\[(\d+)\]/g, (_, at) => ` ${Number(at) + 1}`)
+    .replace(/\.(?=\S)/g, " › ");
 
 const MAIL_COLUMNS = {
   sender: t("sender"),

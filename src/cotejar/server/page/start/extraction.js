@@ -5,7 +5,7 @@ import { api, fileOf, form, orNothing, query } from "../shared/api.js";
 import { useAction, useFocus, useLayoutEffect, useLoaded, useRef, useState } from "../shared/hooks.js";
 import { copyOf, useKept, useKeptLarge } from "../shared/kept.js";
 import { ask, Button, Check, Choice, FileButton, html, Input, Problem, Warnings } from "../shared/ui.js";
-import { t } from "../shared/words.js";
+import { nameFieldsOf, t } from "../shared/words.js";
 import { Fields, Names, OneFile } from "./fields.js";
 import { namesOf } from "./formulas.js";
 import { Messages } from "./messages.js";
@@ -78,6 +78,7 @@ export function Extraction({ offer, place, go }) {
     return Object.fromEntries(await Promise.all(Object.entries(extras.catalogues).map(columnsOf)));
   }, [extras.catalogues]);
   const names = namesOf(fields, columns);
+  nameFieldsOf(options.rest);
   const [focus, trialPlace] = [useFocus(), useRef()];
 
   const title = options.task?.trim();

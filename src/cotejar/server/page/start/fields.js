@@ -2,7 +2,7 @@
 import { useAction, useFocus, useRef } from "../shared/hooks.js";
 import { copyOf } from "../shared/kept.js";
 import { Button, Check, Choice, FileButton, html, Input, Problem } from "../shared/ui.js";
-import { t } from "../shared/words.js";
+import { fieldName, t } from "../shared/words.js";
 import { choicesOf, isNumeric } from "./schema.js";
 
 const KINDS = [
@@ -44,8 +44,10 @@ export const Names = ({ names, value = "", onValue }) =>
 function Field({ field, place, names, onChange, onRemove }) {
   const { kind = "string" } = field;
   const bound = (name) => ({ value: field[name], onValue: (value) => onChange({ [name]: value }) });
+  // The invoice's checks go by its English names, and its descriptions are for the model.
+  const isTranslated = field.isOffered && fieldName(field.name) !== field.name;
   return html`<fieldset class="line field" aria-label=${t("Field {place}", { place })}>
-    <${Input} label=${t("Name")} ...${bound("name")} />
+    <${Input} label=${t("Name")} ...${isTranslated ? { value: fieldName(field.name), readonly: true } : bound("name")} />
     <${Choice} label=${t("Kind")} options=${field.given ? [...KINDS, GIVEN] : KINDS} ...${bound("kind")} />
     ${
       isNumeric(kind) &&
@@ -59,8 +61,8 @@ function Field({ field, place, names, onChange, onRemove }) {
     }
     ${
       kind === "given"
-        ? html`<p class="quiet gap">${field.given?.description}</p>`
-        : html`<${Input} wide label=${t("What it means (optional)")} ...${bound("meaning")} />
+        ? html`<p class="quiet gap">${isTranslated || field.given?.description}</p>`
+        : html`${isTranslated ? html`<span class="gap" />` : html`<${Input} wide label=${t("What it means (optional)")} ...${bound("meaning")} />`}
             <${Check} label=${t("May be missing")} ...${bound("optional")} />`
     }
     <${Button} class="plain" onClick=${onRemove}>${t("Remove")}<//>

@@ -104,6 +104,7 @@ export function fieldsOf({ properties = {}, required = [] }, catalogued = [], co
   const formulas = Array.isArray(computed) ? computed.map((one) => one.split(/=(.*)/s)) : Object.entries(computed);
   const described = Object.entries(properties).map(([name, form]) => ({
     ...fieldOf(name, form, required.includes(name)),
+    isOffered: true,
     ...(catalogued.includes(name) && { kind: "catalogue" }),
   }));
   return [...described, ...formulas.map(([name, formula]) => ({ name, kind: "computed", formula }))];
