@@ -1,6 +1,7 @@
 """On a real cluster of this machine: a head that does no work, and two nodes that do."""
 
 import json
+import os
 import sqlite3
 import threading
 import time
@@ -8,6 +9,7 @@ from contextlib import closing
 
 import psutil
 import pytest
+import ray
 from ray.cluster_utils import Cluster
 
 import cotejar
@@ -15,6 +17,7 @@ from cotejar.cluster.driver import private_cluster
 from tests.support.cli import cotejar as command
 from tests.support.cli import start_cotejar
 from tests.support.embedded import SMALL
+from tests.support.lessons import taught, unseen
 from tests.support.orders import FIELDS, orders_in, pile, reader
 from tests.support.sandboxes import eventually
 from tests.support.scripted import Fault
@@ -37,9 +40,9 @@ def on(cluster):
     return "--engine", "ray", "--ray-address", cluster.address
 
 
-def actors_of(node, kind="MapWorker"):
+def actors_of(node):
     children = psutil.Process(node.all_processes["raylet"][0].process.pid).children(recursive=True)
-    return [child for child in children if kind in " ".join(child.cmdline())]
+    return [child for child in children if "ray::Worker" in " ".join(child.cmdline())]
 
 
 def test_the_same_rows_within_one_budget_and_one_pace(cluster, server, tmp_path):
@@ -76,6 +79,50 @@ def test_the_embedded_model_gives_the_same_rows_there(cluster, tmp_path):
     assert (local.summary.pending, local.summary.saved) == (0, done.json["saved"])
 
 
+def test_a_learnt_reader_reads_there_in_batches_with_one_encoder_a_worker(cluster, server, tmp_path):
+    log = tmp_path / "encoder.log"
+
+    def watch_the_encoder():
+        from onnxruntime import InferenceSession
+
+        opened, run = InferenceSession.__init__, InferenceSession.run
+
+        def note(*what):
+            with log.open("a") as file:
+                file.write(json.dumps([os.getpid(), *what]) + "\n")
+
+        InferenceSession.__init__ = lambda self, path, *a, **k: note("open", str(path)) or opened(self, path, *a, **k)
+        InferenceSession.run = lambda self, to, fed: note("run", min(map(len, fed.values()))) or run(self, to, fed)
+
+    server.script(reader)
+    texts = [*(text for text, _ in unseen(120)), *(f"Le transfert n° {n} comporte 7 gomas" for n in range(4))]
+    ray.init(cluster.address, runtime_env={"worker_process_setup_hook": watch_the_encoder})
+    try:
+        for options, by_model in (({"model": "none"}, False), (server.options, True)):
+            log.write_text("")
+            there = cotejar.extract(texts, FIELDS, reader=taught(), engine="ray", workers=2, **options)
+            here = cotejar.extract(texts, FIELDS, reader=taught(), max_calls=0, **options)
+            assert there.outcomes == here.outcomes
+            assert (there.summary.read_by["reader"] > 60, there.summary.read_by["model"] > 0) == (True, by_model)
+            noted = [tuple(json.loads(line)) for line in log.read_text().splitlines()]
+            opened = [line for line in noted if line[1] == "open"]
+            assert 0 < len(opened) == len(set(opened))
+            assert max(count for _, event, count in noted if event == "run") > 4
+    finally:
+        ray.shutdown()
+
+
+def test_a_text_that_ends_its_workers_is_left_pending_and_takes_no_other_along(cluster, server, tmp_path):
+    server.script(reader)
+    (tmp_path / "in.txt").write_text("\n".join([*pile(3), "2 reglas", *pile(3, 3)]))
+    fatal = "    def model_post_init(self, _):\n        if self.item == 'reglas':\n            os._exit(1)\n"
+    (tmp_path / "order.py").write_text(f"import os\n{MODEL}{fatal}")
+    args = ("extract", "in.txt", "--schema", "order.py:Order", "--json", "--workers", 1, *server.args, *on(cluster))
+    done = command(*args, cwd=tmp_path)
+    assert (done.json["saved"], done.json["pending"]) == (6, 1), done.stderr
+    assert "3 workers were lost" in done.json["error"]
+
+
 def test_every_text_is_settled_once_after_losing_a_node_and_then_the_driver(cluster, server, tmp_path):
     texts, gates, stored_when_asked = pile(200), {20: threading.Event(), 150: threading.Event()}, []
 
@@ -86,8 +133,7 @@ def test_every_text_is_settled_once_after_losing_a_node_and_then_the_driver(clus
     def answer(request):
         stored_when_asked.append(request.last in stored())
         for first, gate in gates.items():
-            # Ray may give all the first pages to one worker, so the first gate also opens by itself, each time.
-            gate.wait(first * 0.8 * (texts.index(request.last) >= first))
+            gate.wait(120 * (texts.index(request.last) >= first))
         return reader(request) | {"text": request.last}
 
     server.script(answer)
@@ -95,8 +141,8 @@ def test_every_text_is_settled_once_after_losing_a_node_and_then_the_driver(clus
     args = ("extract", "in.txt", "--fields", FIELDS, "--json", *server.args, *on(cluster), "--concurrency", 64)
     driver = start_cotejar(*args, cwd=tmp_path)
     try:
-        server.wait_for(40, timeout=180)  # more than one worker takes at a time
-        assert actors_of(cluster.head_node, "_Mailbox")
+        server.wait_for(40, timeout=180)
+        assert not actors_of(cluster.head_node)
         lost = next(node for node in cluster.worker_nodes if actors_of(node))
         doomed = actors_of(lost)
         cluster.remove_node(lost, allow_graceful=False)

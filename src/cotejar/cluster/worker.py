@@ -1,172 +1,145 @@
-"""A worker: the pipeline, with models that ask the driver before every call."""
+"""A worker of a Ray cluster, which runs the pipeline on the texts that it is given, and its line to the driver."""
 
 import asyncio
+import gc
 import os
-import secrets
-import threading
-import time
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
-from functools import cache
 from itertools import count
-from typing import Any, Literal
+from typing import Any, cast
 
-import aiohttp  # noqa: F401 - now, since a first call that waited for it would leave late, and bunched with the next
-import ray
-
-from cotejar.cluster.mailbox import DRIVER, HEARTBEAT_SECONDS, Line, sealed
 from cotejar.errors import CotejarError, InputError
-from cotejar.extraction.stream import stream
 from cotejar.messages import tr
-from cotejar.model import Answer, Model, Reply, Request, Traits
+from cotejar.model import Answer, Model, Reply, Request
+from cotejar.models.hosted.model import HostedModel
 from cotejar.models.registry import Pool, open_model
 from cotejar.models.wrappers.base import WithFallback
-from cotejar.options import Tuning
 from cotejar.outcome import Outcome
 from cotejar.pipeline import Pipeline
 from cotejar.readers.cascade import readers_for
-from cotejar.run import run_resident
 from cotejar.task import Task
+from cotejar.text.message import Text
 
-Role = Literal["main", "fallback", "stronger"]
-
-
-@dataclass(frozen=True, slots=True)
-class ModelCard:
-    """A model as the driver opened it."""
-
-    name: str
-    endpoint: str
-    traits: Traits
-    url: str | None = field(repr=False)
-    tuning: Tuning | None = field(repr=False)
+# A call's number, and either a method's name with its arguments, or None with what that call gave.
+Letter = tuple[int, str | None, Any]
+_GATHERING_SECONDS = 0.005
 
 
-@dataclass(frozen=True, slots=True)
-class Briefing:
-    task: Task
-    models: dict[Role, ModelCard]
-    concurrency: int
-    max_output_tokens: int
-    timeout: float
-    # The keys of those models, which the cluster's machines need not have.
-    environment: dict[str, str] = field(repr=False)
+class Line:
+    """One end of the line between the driver and a worker, over which each calls the methods of the other's `owner`.
+
+    A call of Ray's costs more than reading a short text, so the letters of one moment travel together.
+    """
+
+    def __init__(self, owner: object) -> None:
+        self._owner = owner
+        self._numbers = count()
+        self._outgoing: list[Letter] = []
+        self.is_due = asyncio.Event()
+        self._awaited: dict[int, asyncio.Future[Any]] = {}
+        self._serving: set[asyncio.Task[None]] = set()
+
+    async def call(self, method: str, *arguments: Any) -> Any:
+        number = next(self._numbers)
+        result = self._awaited[number] = asyncio.get_running_loop().create_future()
+        self._send((number, method, arguments))
+        if isinstance(value := await result, Exception):
+            raise value
+        return value
+
+    async def take(self) -> list[Letter]:
+        """The letters for the other end, once they are due."""
+        await self.is_due.wait()
+        await asyncio.sleep(_GATHERING_SECONDS)
+        self.is_due.clear()
+        letters, self._outgoing = self._outgoing, []
+        return letters
+
+    def put(self, letters: list[Letter]) -> None:
+        for number, method, content in letters:
+            if method:
+                self._serving.add(task := asyncio.create_task(self._serve(number, method, content)))
+                task.add_done_callback(self._serving.discard)
+            elif not (result := self._awaited.pop(number)).done():
+                result.set_result(content)
+
+    def hang_up(self, error: type[Exception]) -> None:
+        self.put([(number, None, error()) for number in self._awaited])
+        for task in self._serving:
+            task.cancel()
+
+    def _send(self, letter: Letter) -> None:
+        self._outgoing.append(letter)
+        self.is_due.set()
+
+    async def _serve(self, number: int, method: str, arguments: tuple[Any, ...]) -> None:
+        try:
+            result = await getattr(self._owner, method)(*arguments)
+        except CotejarError as error:
+            result = error
+        except Exception as error:  # its message may quote a text
+            result = CotejarError(tr("Unexpected {error} on a worker.", error=type(error).__name__))
+        self._send((number, None, result))
+
+
+class RemoteModel(Model):
+    """One of the driver's models, as a worker has it. Its wrappers stay on the driver, which is asked each request."""
+
+    line: Line
+
+    def __init__(self, role: str, model: Model, timeout: float) -> None:
+        self.role, self.name, self.endpoint, self.traits = role, model.name, model.endpoint, model.traits
+        self.max_output_tokens, self.concurrency = model.max_output_tokens, model.concurrency
+        self.is_fallback = model.is_fallback
+        self._pool, self._options = Pool(), cast(dict[str, Any], {"timeout": timeout})
+        # Its keys, which the cluster's machines need not have.
+        self.environment: dict[str, str] = {}
+        if isinstance(bare := model.bare, HostedModel):
+            self._options |= {"base_url": bare.address.whole_url, "tuning": bare.tuning}
+            self.environment = {name: os.environ[name] for name in bare.address.variables if name in os.environ}
+        self._opened: Model | None = None
+
+    async def ask(self, request: Request, *, step: str) -> Answer:
+        return cast(Answer, await self.line.call("ask", self.role, request, step))
+
+    async def recall(self, request: Request, *, step: str) -> Answer | None:
+        return cast(Answer | None, await self.line.call("recall", self.role, request, step))
+
+    async def complete(self, request: Request) -> Reply:
+        """An attempt that the driver's wrappers have let go out."""
+        self._opened = self._opened or open_model(self.name, pool=self._pool, **self._options)
+        if self._opened.endpoint != self.endpoint:
+            raise InputError(tr("On a worker, {name} is another model than on the driver.", name=self.name))
+        return await self._opened.complete(request)
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()
 
 
 class Worker:
-    """What Ray Data calls with each page's number. One lives as long as its process, and so does its model."""
+    """A Ray actor. It lasts for a whole run, so it loads a reader, the encoder or an embedded model once."""
 
-    def __init__(self, mailbox: Any) -> None:
-        self._mailbox = mailbox
-        self._name = secrets.token_hex(8)
-        self._driver: _Driver | None = None
-        # From a thread, so that a long text that keeps the loop busy doesn't pass for death.
-        threading.Thread(target=self._show_life, daemon=True).start()
-
-    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        import pyarrow
-
-        pages = [run_resident(self._settle(int(page))) for page in batch["item"]]
-        return pyarrow.table({"page": pyarrow.array(pages, pyarrow.large_binary())})  # type: ignore[no-any-return]
-
-    async def _settle(self, page: int) -> bytes:
-        try:
-            self._driver = self._driver or _Driver(self._mailbox, self._name)
-            return sealed(await self._driver.settle(page))
-        except CotejarError as error:
-            return sealed(error)
-        except Exception as error:  # Ray would print its message, which may quote a text
-            return sealed(CotejarError(tr("Unexpected {error} on a worker.", error=type(error).__name__)))
-
-    def _show_life(self) -> None:
-        with suppress(Exception):
-            while True:
-                ray.get(self._mailbox.put.remote([(DRIVER, sealed(self._name, None, "alive", ()))]))
-                time.sleep(HEARTBEAT_SECONDS)
-
-
-class _Driver:
-    """The driver as a worker sees it."""
-
-    def __init__(self, mailbox: Any, name: str) -> None:
-        self._name = name
-        self._numbers = count()
-        self._heard: dict[int, asyncio.Future[tuple[str, Any]]] = {}
-        self._line = Line(mailbox, name, self._hear)
-        self._listening = asyncio.create_task(self._line.work())
-        self._listening.add_done_callback(self._hung_up)
-        self._briefed: tuple[Pipeline, int] | None = None
-
-    async def settle(self, page: int) -> list[Outcome[Any]]:
-        pipeline, concurrency = self._briefed = self._briefed or self._prepare(await self.request("briefing"))
-        async with aclosing(stream(pipeline, await self.request("page", page), concurrency)) as outcomes:
-            return [outcome async for outcome in outcomes]
-
-    def _prepare(self, briefing: Briefing) -> tuple[Pipeline, int]:
-        os.environ.update(briefing.environment)
-        pool = Pool()
-        models = {role: _Remote(self, role, briefing, pool) for role in briefing.models}
+    async def start(self, task: Task, models: dict[str, RemoteModel]) -> None:
+        gc.set_threshold(20_000, 2, 2)  # as in a run's own process: the texts under way are no garbage
+        self._line, self._models, self._collecting = Line(self), models, asyncio.Lock()
+        for model in models.values():
+            model.line = self._line
+            os.environ.update(model.environment)
         main = WithFallback(models["main"], models["fallback"]) if "fallback" in models else models["main"]
-        return Pipeline(briefing.task, readers_for(briefing.task, main, models.get("stronger"))), main.concurrency
+        self._pipeline = Pipeline(task, readers_for(task, main, models.get("stronger")))
 
-    async def request(self, verb: str, *arguments: Any, model: Model | None = None) -> Any:
-        """For an `ask`, the driver may first have this worker make the call, once for each attempt."""
-        number, asked = next(self._numbers), arguments
-        while not self._listening.done():
-            self._heard[number] = asyncio.get_running_loop().create_future()
-            self._line.send(DRIVER, self._name, number, verb, arguments)
-            word, value = await self._heard[number]
-            if word == "result":
-                return value
-            if word == "error":
-                raise value
-            assert model
-            try:
-                verb, arguments = "called", (await model.complete(asked[0]),)
-            except CotejarError as error:
-                verb, arguments = "called", (error,)
-        raise CotejarError(tr("The driver is gone."))
+    async def exchange(self, letters: list[Letter]) -> list[Letter]:
+        """A driver can't be called, so one of its calls always waits here for the letters back."""
+        self._line.put(letters)
+        if self._collecting.locked():
+            return []
+        async with self._collecting:
+            return await self._line.take()
 
-    def _hear(self, number: int, word: str, value: Any) -> None:
-        if (heard := self._heard.pop(number, None)) and not heard.done():
-            heard.set_result((word, value))
+    async def settle(self, text: Text) -> Outcome[Any]:
+        return await self._pipeline.settle(text)
 
-    def _hung_up(self, _: object) -> None:
-        for number in list(self._heard):
-            self._hear(number, "error", CotejarError(tr("The driver is gone.")))
+    async def complete(self, role: str, request: Request) -> Reply:
+        return await self._models[role].complete(request)
 
-
-class _Remote(Model):
-    """A model whose wrappers are on the driver. When they let an attempt go out, this worker makes it."""
-
-    def __init__(self, driver: _Driver, role: Role, briefing: Briefing, pool: Pool) -> None:
-        card = briefing.models[role]
-        self.name, self.endpoint, self.traits = card.name, card.endpoint, card.traits
-        self.max_output_tokens = briefing.max_output_tokens
-        # An embedded model answers one at a time, and must not hold places that other workers could use.
-        self.concurrency = 1 if card.traits.embedded else briefing.concurrency
-        self.is_fallback = role == "fallback"
-        self._driver = driver
-        self._role = role
-        # Only the driver has a recording's file, and no worker is asked to call that.
-        self._open = cache(
-            lambda: open_model(card.name, base_url=card.url, timeout=briefing.timeout, pool=pool, tuning=card.tuning)
-        )
-        if card.url:
-            self._open()
-
-    async def complete(self, request: Request) -> Reply:
-        if self._open().endpoint != self.endpoint:
-            raise InputError(tr("On a worker, {name} is another model than on the driver.", name=self.name))
-        return await self._open().complete(request)
-
-    async def ask(self, request: Request, *, step: str) -> Answer:
-        answer: Answer = await self._driver.request("ask", request, step, self._role, model=self)
-        return answer
-
-    async def recall(self, request: Request, *, step: str) -> Answer | None:
-        answer: Answer | None = await self._driver.request("recall", request, step, self._role)
-        return answer
-
-    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
-        await self._driver.request("remember", request, reply, step, self._role)
+    async def close(self) -> None:
+        for model in self._models.values():
+            await model.aclose()
