@@ -22,7 +22,7 @@ def test_a_low_rate_or_a_handful_of_rejects_gets_no_advice():
         (Reason.INVALID, "not a field", "don't fit the schema"),
         (Reason.NOT_IN_SOURCE, "item", "summary or a translation"),
         (Reason.NOT_IN_SOURCE, "due", "--reference-date"),
-        (Reason.NOT_IN_SOURCE, "lines[0].total", "a total"),
+        (Reason.NOT_IN_SOURCE, "lines.total", "a total"),
         (Reason.TRUNCATED, None, "--max-output-tokens"),
     ],
 )

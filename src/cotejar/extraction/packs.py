@@ -8,8 +8,7 @@ import asyncio
 import json
 import logging
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotejar.checks.decide import check, decide
 from cotejar.errors import BudgetExceeded, ModelError
@@ -31,21 +30,10 @@ from cotejar.text.source import Source
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class _Member:
+class _Member(NamedTuple):
     text: Text
     shown: Disclosure
     request: Request
-
-
-@dataclass(slots=True)
-class _Pack:
-    members: list[_Member] = field(default_factory=list)
-    closed: asyncio.Event = field(default_factory=asyncio.Event)
-
-    @property
-    def characters(self) -> int:
-        return sum(len(member.text.text) for member in self.members)
 
 
 def why_not_packed(task: Task, reader: BaseReader) -> str | None:
@@ -76,11 +64,13 @@ class Packer:
     """Its work is done where the pipeline's is, which may be on another event loop than its caller's."""
 
     def __init__(self, pipeline: Pipeline, reader: ChatReader) -> None:
-        self._pipeline = pipeline
+        self._pipeline, self._supervisor = pipeline, pipeline.supervisor
         self._reader, self._task, self._model = reader, reader.task, reader.model
-        self._supervisor = pipeline.supervisor
         self._loop = pipeline.supervisor.loop or asyncio.get_running_loop()
-        self._open: tuple[_Pack, asyncio.Task[None]] | None = None
+        # The pack that is being filled, and the task that sends it once it is closed.
+        self._members: list[_Member] = []
+        self._closed = asyncio.Event()
+        self._sending: asyncio.Task[None] | None = None
         self._unanswered: dict[tuple[str, object], asyncio.Task[None]] = {}
 
     async def offer(self, text: Text) -> asyncio.Task[None] | None:
@@ -106,34 +96,30 @@ class Packer:
         request = build_request(shown.task, shown.text, self._model.max_output_tokens)
         if await self._model.recall(request, step=STEP) or await self._reader.answered_under(Source.of(text)):
             return None
-        if self._open and self._open[0].characters + len(text.text) > size:
+        if sum(len(member.text.text) for member in self._members) + len(text.text) > size:
             self._flush()
-        if self._open is None:
-            pack = _Pack()
-            self._open = pack, asyncio.create_task(self._send(pack))
-        pack, sending = self._open
-        pack.members.append(_Member(text, shown, request))
+        sending = self._sending = self._sending or asyncio.create_task(self._send(self._members, self._closed))
+        self._members.append(_Member(text, shown, request))
         self._unanswered[text.text, text.reference_date] = sending
-        if len(pack.members) == self._task.pack:
+        if len(self._members) == self._task.pack:
             self._flush()
         return sending
 
     def _flush(self, awaited: asyncio.Task[None] | None = None) -> None:
         """Send the pack that is being filled; given `awaited`, only if it is that one."""
-        if self._open and awaited in (None, self._open[1]):
-            self._open[0].closed.set()
-            self._open = None
+        if awaited in (None, self._sending):
+            self._closed.set()
+            self._members, self._closed, self._sending = [], asyncio.Event(), None
 
-    async def _send(self, pack: _Pack) -> None:
-        await pack.closed.wait()
+    async def _send(self, members: list[_Member], closed: asyncio.Event) -> None:
+        await closed.wait()
         # Whatever went wrong, the texts meet it again one by one, where it is told and a fallback can step in.
         with suppress(ModelError, BudgetExceeded, SetAside):
-            if len(pack.members) > 1:
-                texts = [member.text.text for member in pack.members]
+            if len(members) > 1:
                 async with self._reader.slots:
-                    with self._supervisor.watching("pack", *texts):
-                        await self._ask(pack.members)
-        for member in pack.members:
+                    with self._supervisor.watching("pack", *(member.text.text for member in members)):
+                        await self._ask(members)
+        for member in members:
             del self._unanswered[member.text.text, member.text.reference_date]
 
     async def _ask(self, members: list[_Member]) -> None:

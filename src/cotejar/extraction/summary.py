@@ -9,6 +9,7 @@ from cotejar.evaluation.calibration import Calibration, at_most
 from cotejar.messages import Phrase, joined, tr, trn
 from cotejar.model import Usage
 from cotejar.outcome import Outcome, Reason
+from cotejar.schema.coercion import named_fields
 from cotejar.schema.schema import Field, Schema
 from cotejar.text.languages import CHECKED, lexicon_of
 
@@ -160,10 +161,8 @@ class ReaderAgreement:
             return tr("No reader took over from the model: the texts were too few, or too hard to learn from.")
         agreed = tr(
             "The reader agreed with the model on {agreed:,} of {checked:,} sampled texts. That is "
-            "agreement, not truth: it learns the model's mistakes too.",
-            agreed=self.agreed,
-            checked=self.checked,
-        )
+            "agreement, not truth: it learns the model's mistakes too."
+        ).format(agreed=self.agreed, checked=self.checked)
         fell = tr(" Agreement fell, so {handed_back:,} texts went back to the model.", handed_back=self.handed_back)
         return agreed + fell if self.handed_back else agreed
 
@@ -219,7 +218,12 @@ class Summary(Counts):
 
     @property
     def drift(self) -> Phrase | None:
-        return drift_warning(self.unfamiliar, self.answered)
+        if self.unfamiliar < max(min(_LEAST_DRIFTED, self.answered), _DRIFTED * self.answered, 1):
+            return None
+        return tr(
+            "The pile has drifted: {unfamiliar:,} of {texts:,} texts are unlike those that the reader "
+            "was taught from, so it abstained on them. Label some of them and teach it again."
+        ).format(unfamiliar=self.unfamiliar, texts=self.answered)
 
     @property
     def usage(self) -> Usage:
@@ -252,47 +256,23 @@ class Summary(Counts):
 
     def as_json(self) -> dict[str, Any]:
         """The object that `cotejar extract --json` prints."""
+        plain = ("advice", "escalated", "fallback", "recorded", "corrected", "unfamiliar", "drift", "doubtful")
         return {
             **Counts.as_json(self),
             "rejects_by_field": [
                 {"reason": str(reason), "field": name, "count": count}
                 for (reason, name), count in self.groups.most_common()
             ],
-            "advice": self.advice,
-            "calibration": self.calibration and self.calibration.as_json(),
-            "escalated": self.escalated,
-            "fallback": self.fallback,
-            "recorded": self.recorded,
-            "corrected": self.corrected,
+            **{name: getattr(self, name) for name in (*plain, "meaning_unchecked", "unchecked_note", "seconds")},
             "read_by": dict(self.read_by),
-            "unfamiliar": self.unfamiliar,
-            "drift": self.drift,
-            "doubtful": self.doubtful,
-            "meaning_unchecked": self.meaning_unchecked,
-            "unchecked_note": self.unchecked_note,
+            "calibration": self.calibration and self.calibration.as_json(),
             "learning": self.learning and self.learning.as_json(),
             "models": {
-                name: {"texts": self.texts_by_model[name], **_spent(self.usage_by_model.get(name, Usage()))}
+                name: {"texts": self.texts_by_model[name], **asdict(self.usage_by_model.get(name, Usage()))}
                 for name in self.models
             },
-            **_spent(self.usage),
-            "seconds": self.seconds,
+            **asdict(self.usage),
         }
-
-
-def drift_warning(unfamiliar: int, texts: int) -> Phrase | None:
-    if unfamiliar < max(min(_LEAST_DRIFTED, texts), _DRIFTED * texts, 1):
-        return None
-    return tr(
-        "The pile has drifted: {unfamiliar:,} of {texts:,} texts are unlike those that the reader "
-        "was taught from, so it abstained on them. Label some of them and teach it again.",
-        unfamiliar=unfamiliar,
-        texts=texts,
-    )
-
-
-def _spent(usage: Usage) -> dict[str, Any]:
-    return {name: getattr(usage, name) for name in ("calls", "input_tokens", "output_tokens", "cost")}
 
 
 def advise(
@@ -303,37 +283,21 @@ def advise(
     if rejects < HIGH_REJECT_RATE * answered:
         return []
     least = max(_LEAST_REJECTS, _LEAST_SHARE * rejects)
-    common = sorted((group for group in groups if groups[group] >= least), key=lambda group: -groups[group])
-    if not common:
-        common = [(reason, None) for reason in Reason if _count(groups, reason) >= least]
+    by_reason: Counter[tuple[Reason, str | None]] = Counter()
+    for (reason, _), count in groups.items():
+        by_reason[reason, None] += count
+    counted = Counter(groups) if max(groups.values(), default=0) >= least else by_reason
+    common = [group for group, count in counted.most_common() if count >= least]
     hints: list[str] = []
     for reason, name in common[:_MOST_HINTS]:
-        count = groups.get((reason, name)) or _count(groups, reason)
-        field = _field(schema, name) if name and reason in _HELPED_BY_EXAMPLES else None
+        field = dict(named_fields(schema)).get(name) if name and reason in _HELPED_BY_EXAMPLES else None
         hint = joined(" ", [*(_hints(reason, field) if field else ())] or [_BY_REASON[reason]])
         heading = tr("{count} {reason} in {field}: ") if name else tr("{count} {reason}: ")
         plain = tr("{count} rejects in {field}: ") if name else tr("{count} rejects: ")
-        hints.append(heading.on_page(plain).format(count=count, reason=reason, field=name) + hint)
+        hints.append(heading.on_page(plain).format(count=counted[reason, name], reason=reason, field=name) + hint)
     if not has_examples and any(reason in _HELPED_BY_EXAMPLES for reason, _ in common):
         hints.append(_ADD_EXAMPLES)
     return hints
-
-
-def _count(groups: Mapping[tuple[Reason, str | None], int], reason: Reason) -> int:
-    return sum(count for (found, _), count in groups.items() if found == reason)
-
-
-def _field(schema: Schema, name: str) -> Field | None:
-    """The field that `item`, `lines.item` or `lines[0].item` names, if the schema has it."""
-    if name in schema.fields:
-        return schema.fields[name]
-    steps = [step.partition("[")[0] for step in name.split(".")]
-    if steps[0] not in schema.fields:
-        return None
-    path: tuple[str | int, ...] = ()
-    for step in steps:
-        path += (step, 0) if schema.field_at((*path, step)).kinds == {"array"} else (step,)
-    return schema.field_at(path)
 
 
 def _hints(reason: Reason, field: Field) -> Iterator[Phrase]:

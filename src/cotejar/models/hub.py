@@ -1,10 +1,9 @@
 """Files from the Hugging Face hub, through its client and its cache."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from platformdirs import user_cache_path
 
@@ -27,18 +26,15 @@ def cache_folder() -> Path:
 
 
 def download(repository: str, file: str) -> Path:
-    with _explained(f"{repository}:{file}"):
-        from huggingface_hub import hf_hub_download
+    def fetch(client: Any, revision: str | None) -> Path:
+        return Path(client.hf_hub_download(repository, file, revision=revision))
 
-        return Path(_pinned(repository, lambda revision: hf_hub_download(repository, file, revision=revision)))
+    return _from_hub(repository, f"{repository}:{file}", fetch)
 
 
 def list_files(repository: str) -> list[str]:
-    with _explained(repository):
-        from huggingface_hub import model_info
-
-        about = _pinned(repository, lambda revision: model_info(repository, revision=revision))
-        return [file.rfilename for file in about.siblings or []]
+    about = _from_hub(repository, repository, lambda client, revision: client.model_info(repository, revision=revision))
+    return [file.rfilename for file in about.siblings or []]
 
 
 def folder() -> Path:
@@ -52,27 +48,19 @@ def gigabytes_held(repository: str) -> float:
     return sum({file.name: file.stat().st_size for file in files if file.exists()}.values()) / 1e9
 
 
-def _pinned(repository: str, fetch: Callable[[str | None], T]) -> T:
-    """A mirror of the hub, or the cache of a machine that is offline, may have the main branch only."""
-    try:
-        return fetch(REVISIONS.get(repository))
-    except Exception as error:
-        if repository not in REVISIONS or not (_status(error) == 404 or isinstance(error, FileNotFoundError)):
-            raise
-    return fetch(None)
-
-
-def _status(error: Exception) -> int | None:
-    return getattr(getattr(error, "response", None), "status_code", None)
-
-
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _from_hub(repository: str, name: str, fetch: Callable[[Any, str | None], T], *, pinned: bool = True) -> T:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import huggingface_hub
+
+    revision = REVISIONS.get(repository) if pinned else None
     try:
-        yield
+        return fetch(huggingface_hub, revision)
     except Exception as error:  # the client passes on the errors of its transports, which share no base
-        if _status(error) in (401, 403, 404):
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        # A mirror of the hub, or the cache of a machine that is offline, may have the main branch only.
+        if revision and (status == 404 or isinstance(error, FileNotFoundError)):
+            return _from_hub(repository, name, fetch, pinned=False)
+        if status in (401, 403, 404):
             raise InputError(tr("The hub has no model {name}, or it needs a token in HF_TOKEN.", name=name)) from None
         message = tr(
             "{name} can't be downloaded ({error}). Check the connection and the free disk space, or use "

@@ -9,18 +9,14 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
 from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request, Traits, request_key
 from cotejar.models.wrappers.base import Wrapper
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
 
 _PRIVATE = 0o600
 _FORMAT = 1
@@ -39,43 +35,26 @@ class _Line:
     reply: Reply | Refusal
 
 
-@cache
-def _adapter() -> "TypeAdapter[_Line]":
+def _lines_in(content: bytes, path: Path) -> list[_Line]:
     from pydantic import TypeAdapter
 
-    return TypeAdapter(_Line)
-
-
-def _written(entry: _Line) -> bytes:
-    stored = {_MARK: _FORMAT, **_adapter().dump_python(entry)}
-    return json.dumps(stored, separators=(",", ":")).encode("ascii") + b"\n"
-
-
-def _lines_in(content: bytes, path: Path) -> list[_Line]:
-    entries = []
+    adapter, entries = TypeAdapter(_Line), []
     for number, line in enumerate(re.split(r"\r\n?|\n", content.decode("utf-8-sig", "replace")), start=1):
-        stored = _parsed(line)
-        if stored is None and _OPENING.startswith(line.strip()[: len(_OPENING)]):
-            continue  # blank, or torn by a crash
+        stored = entry = None
+        with suppress(ValueError, RecursionError):  # its message quotes the line
+            # The line's first value, so that a comma left after a whole entry doesn't pass it off as torn.
+            stored = json.JSONDecoder().raw_decode(line.lstrip())[0]
+            entry = adapter.validate_python(stored)
         version = stored.get(_MARK) if isinstance(stored, dict) else None
-        if isinstance(version, int) and version > _FORMAT:
+        if entry and version == _FORMAT:
+            entries.append(entry)
+        elif isinstance(version, int) and version > _FORMAT:
             message = tr("{path} was recorded by a newer Cotejar (format {version}). Upgrade to use it.")
             raise InputError(message.format(path=path, version=version))
-        entry = None
-        with suppress(ValueError):  # its message quotes the line
-            entry = _adapter().validate_python(stored) if version == _FORMAT else None
-        if entry is None:
+        elif stored is not None or not _OPENING.startswith(line.strip()[: len(_OPENING)]):  # neither blank nor torn
             message = tr("{path} is not a recording as --record writes them, in UTF-8: see line {number}.")
             raise InputError(message.format(path=path, number=number))
-        entries.append(entry)
     return entries
-
-
-def _parsed(line: str) -> Any:
-    """The line's first value, so that a comma left after a whole entry doesn't pass it off as torn."""
-    with suppress(ValueError, RecursionError):
-        return json.JSONDecoder().raw_decode(line.lstrip())[0]
-    return None
 
 
 class Recorder:
@@ -94,7 +73,8 @@ class Recorder:
         key = request_key(request)
         if self._held.get(key) == _gist(reply):
             return
-        line = _written(_Line(key, model.name, model.traits, reply))
+        stored = {_MARK: _FORMAT, **asdict(_Line(key, model.name, model.traits, reply))}
+        line = json.dumps(stored, separators=(",", ":")).encode() + b"\n"
         with self._opened() as file:
             file.seek(max(file.tell() - 1, 0))
             torn = file.read(1) not in (b"", b"\n")
@@ -119,8 +99,7 @@ class Recorded(Wrapper):
     def __init__(self, wrapped: Model, recorder: Recorder, stop: Callable[[StorageError], None]) -> None:
         """`stop` is told when the recording can't be written."""
         super().__init__(wrapped)
-        self._recorder = recorder
-        self._stop = stop
+        self._recorder, self._stop = recorder, stop
 
     async def ask(self, request: Request, *, step: str) -> Answer:
         try:
@@ -169,13 +148,11 @@ class ReplayModel(Model):
     async def complete(self, request: Request) -> Reply:
         reply = self._replies.get(request_key(request))
         if reply is None:
-            raise ReplayMiss(
-                tr(
-                    "The recording {path} holds no reply to this request. The text, schema, examples and "
-                    "options must be those it was recorded with.",
-                    path=self._path,
-                )
+            message = tr(
+                "The recording {path} holds no reply to this request. The text, schema, examples and "
+                "options must be those it was recorded with."
             )
+            raise ReplayMiss(message.format(path=self._path))
         if reply == "too_long":
             raise PromptTooLong(tr("The prompt didn't fit the context of the recorded model."))
         if reply == "no_prefill":

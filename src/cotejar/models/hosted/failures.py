@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
@@ -50,7 +50,7 @@ _NO_MODEL = re.compile(
 )
 _CAP = re.compile(r"max_(completion_|output_)?tokens")
 _RETRY_DELAY = re.compile(r"retrydelay (\d{1,9}(?:\.\d+)?)s")
-_NAMES_OPTION = {
+_NAMES_OF = {
     Feature.TEMPERATURE: re.compile(r"temperature"),
     Feature.LOGPROBS: re.compile(r"log.?prob"),
     Feature.MAX_TOKENS: re.compile(r"max_completion_tokens"),
@@ -73,101 +73,73 @@ _SHORTEST_ECHO = 12
 _MOST_WORDS = 20_000
 
 
-@dataclass(frozen=True, slots=True)
 class Failure:
-    status: int
-    words: str = field(repr=False)
-    retry_after: float | None
-
-    @property
-    def filtered(self) -> bool:
-        """A content filter stopped this one prompt, which is an answer rather than a fault."""
-        return self.status in (400, 403) and bool(_FILTERED.search(self.words))
+    def __init__(self, status: int, words: str, retry_after: float | None) -> None:
+        self.status, self._words, self._retry_after = status, words, retry_after
+        says = self._says
+        # A content filter stopped this one prompt, which is an answer rather than a fault.
+        self.filtered = status in (400, 403) and says(_FILTERED)
+        # llama.cpp also speaks of the context, with a 500, when other calls have filled the cache that they share.
+        of_this_prompt = status in (400, 422, 429) or (status == 500 and "exceeds the" in words)
+        self.too_long = status == 413 or (of_this_prompt and says(_TOO_LONG))
+        self.context_tokens = int(found[1]) if (found := _CONTEXT.search(words)) else None
+        self.out_of_memory = says(_NO_MEMORY)
+        # It is a field that is refused, whatever its value.
+        self.unknown_field = says(_UNKNOWN_FIELD)
+        is_explained = says(_TOO_LONG, _NO_CREDIT, _WRONG_KEY, _NO_PREFILL, _NO_MODEL, _CAP)
+        self.unexplained = status in (400, 422) and not is_explained
 
     def blames(self, sent: Iterable[Feature]) -> set[Feature]:
-        """The options that the server names as its reason. llama.cpp says so with a 500, and OpenAI with a 403."""
+        """The features that the server names as its reason. llama.cpp says so with a 500, and OpenAI with a 403."""
         if self.status not in (400, 403, 404, 422, 500, 501) or self.too_long:
             return set()
-        named = {option for option in sent if option in _NAMES_OPTION and _NAMES_OPTION[option].search(self.words)}
+        named = {feature for feature in sent if feature in _NAMES_OF and self._says(_NAMES_OF[feature])}
         if Feature.REASONING not in named:
             return named
         # Reasoning is often the reason why another is refused. Anthropic has its level beside the schema.
         return named - {Feature.REASONING, Feature.SCHEMA} or {Feature.REASONING}
 
-    @property
-    def unknown_field(self) -> bool:
-        """It is the field that is refused, whatever its value."""
-        return bool(_UNKNOWN_FIELD.search(self.words))
-
-    @property
-    def out_of_memory(self) -> bool:
-        return bool(_NO_MEMORY.search(self.words))
-
-    @property
-    def context_tokens(self) -> int | None:
-        return int(found[1]) if (found := _CONTEXT.search(self.words)) else None
-
     def counts(self, cap: int) -> bool:
         """Whether the cap on the reply is among the numbers by which the request is too long."""
-        return self.status in (400, 422) and str(cap) in re.findall(r"\d+", self.words)
-
-    @property
-    def unexplained(self) -> bool:
-        """The request was refused for no reason that can be read."""
-        known = (_TOO_LONG, _NO_CREDIT, _WRONG_KEY, _NO_PREFILL, _NO_MODEL, _CAP)
-        return self.status in (400, 422) and not any(pattern.search(self.words) for pattern in known)
+        return self.status in (400, 422) and str(cap) in re.findall(r"\d+", self._words)
 
     def error(self, model: str, address: Address, request: Request) -> ModelError:
-        kind, meaning = self._meaning(request, address.key_source)
+        status, says = self.status, self._says
+        wrong_key = status == 401 or (status == 400 and says(_WRONG_KEY))
+        no_credit = status == 402 or (status < 500 and says(_NO_CREDIT))
+        no_prefill = request.prefill and says(_NO_PREFILL)
+        meanings = [  # the first that holds
+            (wrong_key, AuthenticationFailed, tr("the key is wrong or missing. Check {variable}.")),
+            (no_credit, QuotaExhausted, tr("the account has no credit left or has used up its quota.")),
+            (status == 403, AuthenticationFailed, tr("the key in {variable} may not use it.")),
+            (self.too_long, PromptTooLong, tr("the prompt and its reply don't fit the model's context.")),
+            (status == 429, ModelUnavailable, tr("too many requests.")),
+            (status in (408, 409) or status >= 500, ModelUnavailable, tr("a fault in the server.")),
+            (no_prefill, PrefillRefused, tr("it doesn't continue a reply that was started for it.")),
+            (says(_NO_MODEL), ModelError, tr("it has no such model. Check the name in --model.")),
+            (status in (404, 405), ModelError, NO_ROUTE),
+            (status == 407, ModelError, tr("a proxy is in the way, and it wants a login, as in {example}.")),
+            (status < 400, ModelError, tr("a redirect, which is not followed. Give the final address in --base-url.")),
+            (says(_CAP), ModelError, tr("it refused the cap on the reply. Lower --max-output-tokens.")),
+            (True, ModelError, tr("it refused the request. Its words are not shown, since they may quote the text.")),
+        ]
+        _, kind, meaning = next(one for one in meanings if one[0])
+        meaning = meaning.format(variable=address.key_source, example=PROXY_LOGIN)
         message = tr("{model} at {url} answered HTTP {status}: {meaning}")
-        message = message.format(model=model, url=address.url, status=self.status, meaning=meaning)
+        message = message.format(model=model, url=address.url, status=status, meaning=meaning)
         if kind is ModelUnavailable:
-            return ModelUnavailable(message, retry_after=self.retry_after, rate_limited=self.status == 429)
+            return ModelUnavailable(message, retry_after=self._retry_after, rate_limited=status == 429)
         return kind(message)
 
-    def _meaning(self, request: Request, key: str) -> tuple[type[ModelError], str]:
-        if self.status == 401 or (self.status == 400 and _WRONG_KEY.search(self.words)):
-            return AuthenticationFailed, tr("the key is wrong or missing. Check {variable}.", variable=key)
-        if self.status == 402 or (self.status < 500 and _NO_CREDIT.search(self.words)):
-            return QuotaExhausted, tr("the account has no credit left or has used up its quota.")
-        if self.status == 403:
-            return AuthenticationFailed, tr("the key in {variable} may not use it.", variable=key)
-        if self.too_long:
-            return PromptTooLong, tr("the prompt and its reply don't fit the model's context.")
-        if self.status in (408, 409, 429) or self.status >= 500:
-            return ModelUnavailable, tr("too many requests.") if self.status == 429 else tr("a fault in the server.")
-        if request.prefill and _NO_PREFILL.search(self.words):
-            return PrefillRefused, tr("it doesn't continue a reply that was started for it.")
-        return ModelError, self._advice()
-
-    @property
-    def too_long(self) -> bool:
-        # llama.cpp also speaks of the context, with a 500, when other calls have filled the cache that they share.
-        of_this_prompt = self.status in (400, 422, 429) or (self.status == 500 and "exceeds the" in self.words)
-        return self.status == 413 or (of_this_prompt and bool(_TOO_LONG.search(self.words)))
-
-    def _advice(self) -> str:
-        if _NO_MODEL.search(self.words):
-            return tr("it has no such model. Check the name in --model.")
-        if self.status in (404, 405):
-            return NO_ROUTE
-        if self.status == 407:
-            return tr("a proxy is in the way, and it wants a login, as in {example}.", example=PROXY_LOGIN)
-        if self.status < 400:
-            return tr("a redirect, which is not followed. Give the final address in --base-url.")
-        if _CAP.search(self.words):
-            return tr("it refused the cap on the reply. Lower --max-output-tokens.")
-        return tr("it refused the request. Its words are not shown, since they may quote the text.")
+    def _says(self, *patterns: re.Pattern[str]) -> bool:
+        return any(pattern.search(self._words) for pattern in patterns)
 
 
 def failure_in(response: Response, request: Request) -> Failure | None:
     """The error that a response carries, even under HTTP 200."""
-    error = _error_part(response.body)
-    status = response.status
-    if status < 300:
-        if error is None:
-            return None
-        status = _inner_status(error)
+    if (error := _error_part(response.body)) is None and response.status < 300:
+        return None
+    status = response.status if response.status >= 300 else _inner_status(error)
     words = " ".join(_strings(response.body if error is None else error))
     for message in request.messages:
         if len(message.content) >= _SHORTEST_ECHO:
@@ -177,14 +149,12 @@ def failure_in(response: Response, request: Request) -> Failure | None:
 
 
 def _error_part(body: Any) -> Any:
-    if isinstance(body, list) and body:  # Gemini
-        body = body[0]
-    if not isinstance(body, dict):
-        return None
-    choices = body.get("choices")
-    if isinstance(choices, list) and choices and isinstance(choices[0], dict) and choices[0].get("error"):
-        return choices[0]["error"]  # OpenRouter
-    return body.get("error") or None
+    match body[0] if isinstance(body, list) and body else body:  # Gemini sends a list
+        case {"choices": [{"error": error}, *_]} if error:  # OpenRouter
+            return error
+        case {"error": error} if error:
+            return error
+    return None
 
 
 def _inner_status(error: Any) -> int:
@@ -211,11 +181,8 @@ def _retry_after(headers: Mapping[str, str], words: str) -> float | None:
     in_body = _RETRY_DELAY.search(words)
     header = headers.get("retry-after", "")
     for text, unit in ((headers.get("retry-after-ms", ""), 0.001), (header, 1), (in_body[1] if in_body else "", 1)):
-        try:
-            seconds = float(text) * unit
-        except ValueError:
-            continue
-        if math.isfinite(seconds):
-            return max(0.0, seconds)
+        with suppress(ValueError):
+            if math.isfinite(seconds := float(text) * unit):
+                return max(0.0, seconds)
     date = parsedate_tz(header)
     return max(0.0, mktime_tz(date) - time.time()) if date and date[0] < 10_000 else None
