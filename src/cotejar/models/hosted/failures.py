@@ -17,7 +17,7 @@ from cotejar.errors import (
     PromptTooLong,
     QuotaExhausted,
 )
-from cotejar.messages import tr
+from cotejar.messages import Phrase, tr
 from cotejar.model import Request
 from cotejar.models.hosted.protocols import Feature
 from cotejar.models.hosted.providers import Address
@@ -108,7 +108,7 @@ class Failure:
         wrong_key = status == 401 or (status == 400 and says(_WRONG_KEY))
         no_credit = status == 402 or (status < 500 and says(_NO_CREDIT))
         no_prefill = request.prefill and says(_NO_PREFILL)
-        meanings = [  # the first that holds
+        meanings: list[tuple[object, type[ModelError], Phrase]] = [  # the first that holds
             (wrong_key, AuthenticationFailed, tr("the key is wrong or missing. Check {variable}.")),
             (no_credit, QuotaExhausted, tr("the account has no credit left or has used up its quota.")),
             (status == 403, AuthenticationFailed, tr("the key in {variable} may not use it.")),

@@ -196,7 +196,7 @@ class Prices:
             return None
 
         def rate(name: str, otherwise: float = 0.0) -> float:
-            price = listed.get(name)
+            price: Any = listed.get(name)
             if hasattr(price, "tiers"):  # a long prompt has other rates
                 price = [price.base, *(tier.price for tier in price.tiers if tokens.input > tier.start)][-1]
             return otherwise if price is None else float(price)

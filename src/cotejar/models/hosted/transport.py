@@ -94,6 +94,7 @@ class Transport:
         import aiohttp
 
         loop, before = asyncio.get_running_loop(), self._answers
+        alarm: asyncio.TimerHandle
 
         def check() -> None:
             nonlocal alarm
