@@ -39,14 +39,16 @@ def main():
     parser.add_argument("--attempts", type=int, default=5)
     parser.add_argument("--agree", type=int)
     parser.add_argument("--count", type=int, help="the first so many tasks of each set")
+    parser.add_argument("--skip", type=int, default=0, help="without so many of those")
+    parser.add_argument("--set", default="*", help="only the set of this name")
     parser.add_argument("--model", default="local")
     parser.add_argument("--ledger", help="lets a run that was stopped go on")
     arguments = parser.parse_args()
     totals = defaultdict(Counter)
     cases = [
         (number, path.parent, json.loads(line))
-        for path in arguments.data.glob("code/*/cases.jsonl")
-        for number, line in enumerate(path.read_text("utf-8").strip().split("\n")[: arguments.count])
+        for path in arguments.data.glob(f"code/{arguments.set}/cases.jsonl")
+        for number, line in enumerate(path.read_text("utf-8").strip().split("\n")[arguments.skip : arguments.count])
     ]
     with TemporaryDirectory() as scratch:
         options = {"model": arguments.model, "ledger": arguments.ledger or f"{scratch}/ledger", "output_dir": scratch}

@@ -23,8 +23,7 @@ from tempfile import TemporaryDirectory
 
 from cotejar import ModelError
 from cotejar.planner.constraints import read_problem
-from cotejar.planner.flow import MAX_STEPS, Flow
-from cotejar.planner.prose import says_it_cannot_be_done
+from cotejar.planner.flow import MAX_STEPS, Flow, says_it_cannot_be_done
 from cotejar.planner.reading.verdict import verify_mission
 from cotejar.planner.solver import Search
 from cotejar.planner.verification import Verification
@@ -95,9 +94,9 @@ def answer_in_prose(text, mission):
 async def from_constraints(run, mission):
     problem = read_problem(constraints_of(mission))
     solution = Search(problem, 30).solution()
-    if solution.schedule:
-        return problem.clock.value(solution.schedule["meeting"].start)
-    return "infeasible" if solution.conflict else None
+    if solution.conflict:
+        return "infeasible"
+    return problem.clock.value(solution.schedule["meeting"].start) if solution.schedule else None
 
 
 async def one_shot(run, mission):

@@ -19,16 +19,16 @@ def with_task(**task):
     ],
 )
 def test_a_span_can_be_written_in_several_ways(windows):
-    assert read_problem(with_task(windows=windows)).jobs["a"].windows == ((33 * 60, 38 * 60),)
+    assert read_problem(with_task(windows=windows)).rules[1].spans == ((33 * 60, 38 * 60),)
 
 
 def test_a_night_runs_into_the_next_day():
     problem = read_problem(with_task(windows="22:00-6:00"))
-    assert problem.clock.span(*problem.jobs["a"].windows[0]) == "22:00 to 06:00 (+1 day)"
+    assert problem.clock.span(*problem.rules[1].spans[0]) == "22:00 to 06:00 (+1 day)"
 
 
 def test_case_accents_and_a_decimal_comma_make_no_difference():
-    job = read_problem(with_task(Needs="gestion", participants="ANA", hours="1,5")).jobs["a"]
+    job = read_problem(with_task(Needs="gestion", participants="ANA", hours="1,5")).tasks["a"]
     assert (job.needs, job.participants, job.minutes) == (("Gestión",), ("Ana",), 90)
 
 

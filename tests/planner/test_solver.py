@@ -7,11 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from cotejar.planner.checker import faults
-from cotejar.planner.constraints import read_problem
-from cotejar.planner.problem import Booking, Constraint
-from cotejar.planner.solver import Encoding, Search
-from cotejar.planner.verification import changes_in_words
+import cotejar
+from cotejar.planner.constraints import Constraint, read_problem
+from cotejar.planner.solver import Booking, Encoding, Search, faults
 from tests.support.planning import example
 
 LAST_HOUR = 5
@@ -42,46 +40,26 @@ def random_problem(rng):
 
 
 def finish(problem, schedule):
-    return max(booking.start + problem.jobs[name].minutes for name, booking in schedule.items())
+    return max(booking.start + problem.tasks[name].minutes for name, booking in schedule.items())
 
 
 def earliest_by_brute_force(problem):
     """Task by task, keeping every partial schedule that the checker accepts."""
-    hours = range(LAST_HOUR + sum(job.minutes for job in problem.jobs.values()) // 60)
-    schedules, jobs = [{}], {}
-    for name, job in problem.jobs.items():
-        jobs[name] = job
-        bookings = [
-            Booking(60 * hour, crew) for hour in hours for crew in itertools.product(*map(problem.able, job.needs))
-        ]
-        longer = (schedule | {name: booking} for schedule in schedules for booking in bookings)
-        schedules = [schedule for schedule in longer if not faults(replace(problem, jobs=jobs), schedule)]
+    hours = range(LAST_HOUR + sum(task.minutes for task in problem.tasks.values()) // 60)
+    schedules, later = [{}], {Constraint("task", name) for name in problem.tasks}
+    for name, task in problem.tasks.items():
+        later.remove(Constraint("task", name))
+        so_far = with_only(problem, {*problem.rules} - later)
+        crews = [*itertools.product(*map(problem.able, task.needs))]
+        longer = (one | {name: Booking(60 * hour, crew)} for one in schedules for hour in hours for crew in crews)
+        schedules = [schedule for schedule in longer if not any(faults(so_far, schedule))]
     return min((finish(problem, schedule) if schedule else 0 for schedule in schedules), default=None)
 
 
 def with_only(problem, rules):
-    def kept(kind, owner, value, nothing):
-        return value if Constraint(kind, owner) in rules else nothing
-
-    resources = {
-        name: replace(
-            one,
-            minutes=kept("hours", name, one.minutes, None),
-            available=kept("available", name, one.available, ()),
-            busy=tuple(span for index, span in enumerate(one.busy) if Constraint("busy", name, index) in rules),
-        )
-        for name, one in problem.resources.items()
-    }
-    jobs = {
-        name: replace(
-            job,
-            windows=kept("windows", name, job.windows, ()),
-            after=tuple(one for one in kept("after", name, job.after, ()) if Constraint("task", one) in rules),
-        )
-        for name, job in problem.jobs.items()
-        if Constraint("task", name) in rules
-    }
-    return replace(problem, resources=resources, jobs=jobs, windows=kept("all windows", "", problem.windows, ()))
+    tasks = {name: task for name, task in problem.tasks.items() if Constraint("task", name) in rules}
+    gone = problem.tasks.keys() - tasks
+    return replace(problem, tasks=tasks, rules=[rule for rule in rules if gone.isdisjoint([rule.owner, rule.earlier])])
 
 
 def test_it_agrees_with_brute_force():
@@ -90,8 +68,9 @@ def test_it_agrees_with_brute_force():
         problem = random_problem(random.Random(seed))
         solution, best = Search(problem, 60).solution(), earliest_by_brute_force(problem)
         seen[best is None] += 1
-        assert not solution.caveats, seed
+        assert not solution.notes, seed
         if best is not None:
+            assert not solution.conflict, seed
             assert finish(problem, solution.schedule) == best, seed
             continue
         conflict = set(solution.conflict)
@@ -99,7 +78,7 @@ def test_it_agrees_with_brute_force():
         assert all(earliest_by_brute_force(with_only(problem, conflict - {rule})) is not None for rule in conflict), (
             seed
         )
-        assert solution.repair.deficits(), seed
+        assert solution.changes or any(None in one.crew for one in solution.schedule.values()), seed
     assert min(seen[True], seen[False]) > 40
 
 
@@ -117,11 +96,11 @@ def task(name, hours, **more):
         ([{"busy": "9:30-12:00"}], [task("a", 1, windows="9:00-11:00")], ("x", 0.5), "but for 10:00 to 12:00."),
     ],
 )
-def test_the_deficit_is_the_least_that_would_do(resources, tasks, deficit, change):
+def test_the_deficit_is_the_least_that_would_do(server, resources, tasks, deficit, change):
     people = [{"name": f"R{index}", "skills": "x", **more} for index, more in enumerate(resources)]
-    repair = Search(read_problem({"resources": people, "tasks": tasks}), 60).solution().repair
-    assert [(each.needs, each.hours) for each in repair.deficits()] == [deficit]
-    [said] = changes_in_words(repair)
+    result = cotejar.plan("Work.", constraints={"resources": people, "tasks": tasks}, max_calls=0, **server.options)
+    assert [(each.needs, each.hours) for each in result.deficits] == [deficit]
+    [said] = result.changes
     assert said.endswith(change)
 
 
@@ -129,11 +108,11 @@ def test_a_schedule_that_the_checker_refuses_is_no_answer(monkeypatch):
     monkeypatch.setattr(Encoding, "_keep_apart", lambda *_: None)
     problem = read_problem({"resources": [{"name": "A", "skills": "x", "busy": [0, 1]}], "tasks": [task("a", 1)]})
     solution = Search(problem, 60).solution()
-    assert (solution.schedule, solution.conflict) == (None, ())
-    assert "independent check" in solution.doubt
+    assert (solution.schedule, solution.conflict) == ({}, [])
+    assert "independent check" in solution.notes[0]
 
 
 def test_a_time_out_is_no_answer():
     solution = Search(read_problem(example("turnos")[1]), 1e-9).solution()
-    assert (solution.schedule, solution.conflict) == (None, ())
-    assert "neither" in solution.doubt
+    assert (solution.schedule, solution.conflict) == ({}, [])
+    assert "neither" in solution.notes[0]

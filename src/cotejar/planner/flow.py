@@ -1,18 +1,24 @@
-"""The N+2 calls: split, analyse each step, synthesise. Every one carries the whole mission."""
+"""The prose: N+2 calls that split, analyse each step and synthesise, and where it departs from the solver."""
 
 import asyncio
 import re
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from cotejar.errors import ModelError, PromptTooLong
 from cotejar.jsoncut.continuation import NOT_CUT, ask_json, sent_back
 from cotejar.jsoncut.unwrap import locate
+from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Model, Reply, Request, Stop
-from cotejar.planner.results import Finding
+from cotejar.planner.constraints import read_problem, same_name
+from cotejar.planner.report import Finding
+from cotejar.planner.verification import Verification
+from cotejar.text.folding import fold
+from cotejar.text.grammar import sentences_and_lines
 from cotejar.text.masking import Masker
 
 MIN_STEPS, MAX_STEPS = 2, 15
@@ -27,38 +33,20 @@ _RULE = re.compile(r"^\s*-{3,}\s*$", re.MULTILINE)
 _EMBEDDED_TOKENS = {"analysis": 200, "steps": 200, "synthesis": 400, "one_shot": 400}
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
-    text: str = field(repr=False)
-    after: tuple[int, ...] = ()  # counted from 1
-
-
 class Flow:
-    """`steps` and `findings` hold what there is so far, however it ends."""
+    """Every call carries the whole mission. `steps` has what there is so far, however it ends."""
 
     def __init__(self, model: Model, mission: str, *, mask: bool) -> None:
-        self._model = model
-        masker = Masker()
-        self._mask: Callable[[str], str] = masker.mask if mask and not model.traits.embedded else str
-        self._restore: Callable[[str], str] = masker.restore
+        self._model, self._masker = model, Masker()
+        self._mask: Callable[[str], str] = self._masker.mask if mask and not model.traits.embedded else str
         self._mission = f"Mission:\n{self._mask(mission)}"
-        # As the model wrote them, stand-ins included.
-        self._steps: list[Step] = []
-        self._findings: dict[int, Finding] = {}
+        # As the model wrote them, stand-ins included. A step is a finding with no text, until it is analysed.
+        self._steps: dict[int, Finding] = {}
 
     @property
-    def steps(self) -> tuple[str, ...]:
-        return tuple(self._restore(step.text) for step in self._steps)
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        found = (finding for _, finding in sorted(self._findings.items()))
-        return tuple(replace(each, step=self._restore(each.step), text=self._restore(each.text)) for each in found)
-
-    @property
-    def gaps(self) -> list[str]:
-        gap = tr("The analysis of step {number} is incomplete: {fault}.")
-        return [gap.format(number=at, fault=one.error) for at, one in sorted(self._findings.items()) if one.error]
+    def steps(self) -> tuple[Finding, ...]:
+        restore = self._masker.restore
+        return tuple(replace(one, step=restore(one.step), text=restore(one.text)) for one in self._steps.values())
 
     async def split(self, most: int) -> None:
         embedded = self._model.traits.embedded
@@ -69,7 +57,7 @@ class Flow:
             reply = (await ask_json(self._model, request, step="steps", most_tokens=bound)).reply
             steps = _steps_in(reply.text, most) if reply.stop is Stop.END else NOT_CUT.get(reply.stop, _CUT)
             if isinstance(steps, list):
-                self._steps = steps
+                self._steps = dict(enumerate(steps, 1))
                 return
             if reply.stop in NOT_CUT:
                 break
@@ -79,19 +67,19 @@ class Flow:
     async def analyse(self) -> None:
         work: dict[int, asyncio.Task[None]] = {}
 
-        async def analyse_step(number: int, step: Step) -> None:
+        async def analyse_step(number: int, step: Finding) -> None:
             for earlier in step.after:
                 await work[earlier]
             role = "Analyse one step of the mission, briefly, with its figures. Use only what the mission gives."
             given = [f"Findings that it builds on:\n{self._joined(step.after)}"] if step.after else []
-            request = self._request("analysis", role, *given, f"Step {number}: {step.text}")
+            request = self._request("analysis", role, *given, f"Step {number}: {step.step}")
             try:
                 text, error = _read((await self._model.ask(request, step=f"analysis {number}")).reply)
             except PromptTooLong:
                 text, error = "", tr("its prompt is too long for the model")
-            self._findings[number] = Finding(step.text, text, error, step.after)
+            self._steps[number] = replace(step, text=text, error=error)
 
-        work |= {number: asyncio.create_task(analyse_step(number, step)) for number, step in enumerate(self._steps, 1)}
+        work |= {number: asyncio.create_task(analyse_step(number, step)) for number, step in self._steps.items()}
         # The others go on after one fails, so that every finding that can be had is kept.
         for outcome in await asyncio.gather(*work.values(), return_exceptions=True):
             if isinstance(outcome, BaseException):
@@ -100,20 +88,20 @@ class Flow:
     async def synthesise(self, solver_says: str) -> tuple[str, str | None]:
         """The plan, and what is wrong with it as a reply."""
         role = f"Write the final plan for the mission from the findings. Resolve their contradictions. {_DEMANDS}"
-        findings = f"Findings:\n{self._joined(tuple(sorted(self._findings)))}"
-        return await self._write("synthesis", self._request("synthesis", role, findings, self._mask(solver_says)))
+        findings = f"Findings:\n{self._joined(tuple(self._steps))}"
+        return await self._write("synthesis", role, findings, self._mask(solver_says))
 
     async def answer_directly(self) -> tuple[str, str | None]:
-        return await self._write("one_shot", self._request("one_shot", f"Write a plan for the mission. {_DEMANDS}"))
+        return await self._write("one_shot", f"Write a plan for the mission. {_DEMANDS}")
 
-    async def _write(self, phase: str, request: Request) -> tuple[str, str | None]:
-        text, error = _read((await self._model.ask(request, step=phase)).reply)
-        return self._restore(text), error
+    async def _write(self, phase: str, *prompt: str) -> tuple[str, str | None]:
+        text, error = _read((await self._model.ask(self._request(phase, *prompt), step=phase)).reply)
+        return self._masker.restore(text), error
 
     def _joined(self, numbers: tuple[int, ...]) -> str:
         parts = []
         for number in numbers:
-            finding = self._findings[number]
+            finding = self._steps[number]
             state = "incomplete" if finding.text else "missing"
             gap = f"(This analysis is {state}: {finding.error}.)" if finding.error else ""
             parts.append("\n".join(filter(None, [f"Step {number}: {finding.step}", _RULE.sub("", finding.text), gap])))
@@ -155,7 +143,7 @@ def _holding(**fields: Any) -> dict[str, Any]:
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
-def _steps_in(reply: str, most: int) -> list[Step] | str:
+def _steps_in(reply: str, most: int) -> list[Finding] | str:
     """The steps, or what is wrong with the reply. Too many are not cut down, since the last may matter most."""
     value = locate(reply).scan.value
     listed = value.get("steps") if isinstance(value, dict) else value
@@ -178,9 +166,52 @@ def _steps_in(reply: str, most: int) -> list[Step] | str:
         names = [str(name) for name in (earlier if isinstance(earlier, list) else [earlier])]
         if not numbers.keys() >= set(names):
             return tr('"after" must hold the numbers of other steps, counted from 1')
-        steps.append(Step(" ".join(str(text).split()), tuple(sorted({numbers[name] for name in names}))))
+        steps.append(Finding(" ".join(str(text).split()), "", after=tuple(sorted({numbers[name] for name in names}))))
     try:
         TopologicalSorter({number: step.after for number, step in enumerate(steps, 1)}).prepare()
     except CycleError:
         return tr("its steps depend on each other in a circle")
     return steps
+
+
+def disagreements(text: str, verification: Verification) -> tuple[str, ...]:
+    """It goes by words, so it can miss some."""
+    if verification.verdict == "feasible":
+        denial = tr("It says that the mission can't be done; the solver found a schedule.")
+        return (denial,) * says_it_cannot_be_done(text) + _other_crews(text, verification)
+    if verification.verdict == "infeasible":
+        impossible = _phrases("impossible")
+        if any(_phrases("possible").search(impossible.sub("", sentence)) for sentence in _assertions(text)):
+            return (tr("It says that the mission can be done; the solver proved that it can't."),)
+        if not any(phrases.search(same_name(text)) for phrases in (impossible, _phrases("shortage"))):
+            return (tr("It doesn't say that the mission can't be done, which the solver proved."),)
+    return ()
+
+
+def says_it_cannot_be_done(text: str) -> bool:
+    return any(map(_phrases("impossible").search, _assertions(text)))
+
+
+def _phrases(entry: str) -> re.Pattern[str]:
+    return lexicon().regex(rf"\b<planner.{entry}>\b")
+
+
+def _assertions(text: str) -> list[str]:
+    """The sentences that hang on no condition."""
+    sentences = map(same_name, re.split(r"[.!?]\s|\n", text))
+    return [sentence for sentence in sentences if not _phrases("condition").search(sentence)]
+
+
+def _other_crews(text: str, verification: Verification) -> tuple[str, ...]:
+    crews, resources = defaultdict[str, set[str]](set), read_problem(verification.constraints or {}).skills
+    for row in verification.schedule:
+        crews[row.task].add(row.resource or "")
+    found, known = {}, sorted(map(same_name, [*crews, *resources]), key=len, reverse=True)
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, known))})(?!\w)")
+    for sentence in sentences_and_lines(plain := fold(text)):
+        names = pattern.findall(" ".join(plain[sentence.start : sentence.stop].split()))
+        who = [resource for resource in resources if same_name(resource) in names]
+        for task, crew in crews.items():
+            if who and same_name(task) in names and crew.isdisjoint(who):
+                found[task] = tr("It puts {name} with {task}; the schedule doesn't.", name=who[0], task=task)
+    return tuple(found.values())

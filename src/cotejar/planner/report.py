@@ -7,8 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from cotejar.messages import joined, tr
 from cotejar.model import Usage
-from cotejar.planner.results import Assignment, Deficit, Effort, Finding, OneShot, PlanVerdict, TraceEntry
-from cotejar.planner.verification import deficit_in_words
+from cotejar.planner.verification import Deficit, Verification
 from cotejar.util.extras import result_as_json
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~]|^[#+-]")
@@ -23,28 +22,56 @@ _ON_GIVEN = tr("The solver's verdict, on the constraints that you gave.")
 _ON_DRAWN = tr("The solver's verdict, on constraints that the model drew from the mission and its words bear out.")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PlanResult:
-    verdict: PlanVerdict
-    reason: str | None = field(repr=False)  # why it is unchecked
-    schedule: tuple[Assignment, ...] = field(repr=False)
-    timeline: str = field(repr=False)
-    deficits: tuple[Deficit, ...] = field(repr=False)
-    conflicts: tuple[str, ...] = field(repr=False)
-    changes: tuple[str, ...] = field(repr=False)  # all of them together make it feasible
-    constraints: dict[str, Any] | None = field(repr=False)  # as a constraints file has them
-    constraints_source: Literal["given", "extracted"] | None
-    rules: tuple[str, ...] = field(repr=False)  # the constraints in words
-    quotes: tuple[tuple[str, ...], ...] = field(repr=False)  # for each rule, the sentences that it came from
-    final_plan: str | None = field(repr=False)
-    disagreements: tuple[str, ...] = field(repr=False)  # between that prose and the solver
-    steps: tuple[str, ...] = field(repr=False)
-    findings: tuple[Finding, ...] = field(repr=False)
+@dataclass(frozen=True, slots=True)
+class Finding:
+    step: str = field(repr=False)
+    text: str = field(repr=False)
+    # Why there is no analysis, or only the start of one.
+    error: str | None = None
+    after: tuple[int, ...] = ()  # the steps, counted from 1, whose findings it was given
+
+
+@dataclass(frozen=True, slots=True)
+class TraceEntry:
+    """One reply. Its tokens and cost are what it took when it was made, also if it comes from the ledger."""
+
+    phase: Literal["steps", "analysis", "constraints", "synthesis", "one_shot"]
+    step: int | None
+    model: str
+    from_ledger: bool
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Effort:
+    """What one way of answering took, with replies from the ledger counted at their first cost."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class OneShot(Effort):
+    text: str = field(repr=False)
+    disagreements: tuple[str, ...] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
+class PlanResult(Verification):
+    final_plan: str | None
+    disagreements: tuple[str, ...]  # between that prose and the solver
+    steps: tuple[str, ...]
+    findings: tuple[Finding, ...]
     one_shot: OneShot | None
     flow: Effort
     extraction: Effort
-    trace: tuple[TraceEntry, ...] = field(repr=False)
-    warnings: tuple[str, ...]
+    trace: tuple[TraceEntry, ...]
     # What stopped the run before its end. The findings so far are kept.
     error: str | None
     model: str
@@ -52,6 +79,10 @@ class PlanResult:
     recorded: bool
     usage: Usage
     seconds: float
+
+    def __repr__(self) -> str:
+        """With nothing of the mission, so that it can be logged."""
+        return f"PlanResult(verdict={self.verdict!r}, error={self.error!r}, model={self.model!r}, usage={self.usage})"
 
     def to_json(self) -> dict[str, Any]:
         """As `cotejar plan --json` prints it."""
@@ -78,13 +109,12 @@ def blocks_of(result: PlanResult) -> Iterator[Block]:
         unit = " (h)" * (not isinstance(result.schedule[0].start, str))
         yield Block("table", (tr("Task"), tr("Who"), tr("Start") + unit, tr("End") + unit), rows)
         yield Block("drawing", result.timeline.splitlines())
-    yield from _listed(tr("Deficit"), [deficit_in_words(deficit) for deficit in result.deficits])
+    yield from _listed(tr("Deficit"), [*map(Deficit.in_words, result.deficits)])
     yield from _listed(tr("These can't all hold"), result.conflicts)
     yield from _listed(tr("The smallest change that makes it feasible"), result.changes)
     if result.final_plan:
-        yield from _prose(
-            tr("The model's plan") if result.steps else tr("In short"), result.final_plan, result.disagreements
-        )
+        heading = tr("The model's plan") if result.steps else tr("In short")
+        yield from _prose(heading, result.final_plan, result.disagreements)
     else:
         for finding in result.findings:
             text = finding.text or tr("None: {fault}.", fault=finding.error)

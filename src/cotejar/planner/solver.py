@@ -1,17 +1,16 @@
 """A schedule; or the rules that conflict, and the least that would have to give."""
 
-import asyncio
 import time
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 from ortools.sat.python import cp_model
 
 from cotejar.messages import tr
-from cotejar.planner.checker import faults
-from cotejar.planner.problem import Activity, Booking, Constraint, Problem, Resource, Schedule, Span, hours
-from cotejar.planner.results import Deficit
+from cotejar.planner.constraints import Constraint, Problem, Span
 
 Amount = cp_model.IntVar | int
 
@@ -21,24 +20,53 @@ _WORK_PER_SECOND = 0.05
 _SOLVED = (cp_model.OPTIMAL, cp_model.FEASIBLE)
 
 
-@dataclass(frozen=True, slots=True)
-class Solution:
-    """With neither a schedule nor a conflict, `doubt` says why."""
+class Booking(NamedTuple):
+    start: int
+    # For each of the task's needs, who meets it. None only beside a conflict, for a need that nobody can meet.
+    crew: tuple[str | None, ...]
 
-    schedule: Schedule | None = None
-    conflict: tuple[Constraint, ...] = ()
-    repair: "Repair | None" = None
-    doubt: str | None = None
+
+Schedule = dict[str, Booking]
+
+
+class Solution(NamedTuple):
+    """Beside a conflict, the schedule is that of the least change. With neither of the two, `notes` says why."""
+
+    schedule: Schedule
+    conflict: list[Constraint]
+    changes: dict[Constraint, Constraint]  # each rule that has to give, and what it becomes
     # What there was no time to prove about an answer that holds all the same.
-    caveats: tuple[str, ...] = ()
+    notes: list[str]
 
 
-async def solve(problem: Problem, seconds: float) -> Solution:
-    search = Search(problem, seconds)
-    try:
-        return await asyncio.to_thread(search.solution)
-    finally:
-        search.stop()
+def faults(problem: Problem, schedule: Schedule) -> Iterator[str]:
+    """The kinds of rule that a schedule breaks. This is plain Python, and shares no logic with the solver."""
+    times, work = {}, defaultdict[str, list[Span]](list)
+    for name, task in problem.tasks.items():
+        start, crew = schedule[name]
+        times[name] = Span(start, start + task.minutes)
+        if start < problem.begins:
+            yield "windows"
+        if any(who and need not in problem.skills[who] for who, need in zip(crew, task.needs, strict=True)):
+            yield "skills"
+        for who in filter(None, (*task.participants, *crew)):
+            work[who].append(times[name])
+    if any(first.end > second.start for spans in work.values() for first, second in pairwise(sorted(spans))):
+        yield "overlap"
+    for kind, owner, spans, minutes, earlier in problem.rules:
+        own = [*times.values()] if kind == "all windows" else [times[owner]] if kind == "windows" else work[owner]
+        if kind == "after":
+            is_kept = times[earlier].end <= times[owner].start
+        elif kind == "hours":
+            is_kept = sum(end - start for start, end in own) <= minutes
+        elif kind == "busy":
+            is_kept = all(min(end, spans[0].end) <= max(start, spans[0].start) for start, end in own)
+        else:
+            is_kept = not spans or all(
+                any(one.start <= start and end <= one.end for one in spans) for start, end in own
+            )
+        if not is_kept:
+            yield kind
 
 
 class Search:
@@ -54,47 +82,40 @@ class Search:
         self._solver.stop_search()
 
     def solution(self) -> Solution:
-        rules = list(self._problem.rules())
-        encoding = Encoding(self._problem, rules)
-        status = self._solve(encoding)
-        if status == cp_model.INFEASIBLE:
-            return self._explained(rules)
+        encoding = Encoding(self._problem, self._problem.rules)
+        if (status := self._solve(encoding)) == cp_model.INFEASIBLE:
+            return self._explained()
         if status not in _SOLVED:
             doubt = tr("The solver found neither a schedule nor a conflict in {seconds:g} s.", seconds=self._seconds)
-            return Solution(doubt=doubt)
+            return Solution({}, [], {}, [doubt])
         schedule = encoding.schedule(self._solver)
         for index, value in enumerate(self._solver.response_proto.solution):
             encoding.model.add_hint(encoding.model.get_int_var_from_proto_index(index), value)
         encoding.finish_earliest()
-        status = self._solve(encoding, improving=True)
-        if status in _SOLVED:
+        if (status := self._solve(encoding, improving=True)) in _SOLVED:
             schedule = encoding.schedule(self._solver)
-        if broken := faults(self._problem, schedule):
-            return Solution(doubt=tr("The solver's schedule failed the independent check ({rule}).", rule=broken[0]))
-        caveats = () if status == cp_model.OPTIMAL else (tr("A schedule that ends earlier may exist."),)
-        return Solution(schedule, caveats=caveats)
+        unmet = ["skills" for booking in schedule.values() if None in booking.crew]
+        if broken := [*faults(self._problem, schedule), *unmet]:
+            doubt = tr("The solver's schedule failed the independent check ({rule}).", rule=broken[0])
+            return Solution({}, [], {}, [doubt])
+        return Solution(
+            schedule, [], {}, [tr("A schedule that ends earlier may exist.")] * (status != cp_model.OPTIMAL)
+        )
 
-    def _explained(self, rules: list[Constraint]) -> Solution:
-        encoding = Encoding(self._problem, rules, bending=True)
+    def _explained(self) -> Solution:
+        problem, schedule, changes = self._problem, {}, {}
+        encoding = Encoding(problem, problem.rules, bending=True)
         encoding.bend_least()
-        status = self._solve(encoding, improving=True)
-        repair = None
-        if status in _SOLVED:
-            value = self._solver.value
-            bends = {key: (value(early), value(late)) for key, (early, late) in encoding.bends.items()}
-            repair = Repair(
-                self._problem, {key: bend for key, bend in bends.items() if any(bend)}, encoding.schedule(self._solver)
-            )
-        if repair and faults(*repair.applied()):
-            repair = None
-        conflict, caveats = tuple(self._needed([], rules)), []
-        if repair is None:
-            caveats.append(tr("No change that makes it feasible was found in time."))
-        elif status != cp_model.OPTIMAL:
-            caveats.append(tr("A smaller change may exist."))
+        notes: list[str] = [tr("No change that makes it feasible was found in time.")]
+        if (status := self._solve(encoding, improving=True)) in _SOLVED:
+            bent = {rule: encoding.bent(rule, self._solver) for rule in problem.rules}
+            if not any(faults(replace(problem, rules=[*bent.values()]), found := encoding.schedule(self._solver))):
+                schedule, changes = found, {rule: new for rule, new in bent.items() if new != rule}
+                notes = [] if status == cp_model.OPTIMAL else [tr("A smaller change may exist.")]
+        conflict = self._needed([], problem.rules)
         if not self._is_minimal:
-            caveats.append(tr("Some of the conflicting constraints may not be needed."))
-        return Solution(conflict=conflict, repair=repair, caveats=tuple(caveats))
+            notes.append(tr("Some of the conflicting constraints may not be needed."))
+        return Solution(schedule, conflict, changes, notes)
 
     def _needed(self, kept: list[Constraint], rules: list[Constraint]) -> list[Constraint]:
         """Those of `rules` that conflict beside `kept`, none of them spare: Junker's QuickXplain."""
@@ -127,226 +148,126 @@ class Encoding:
     """With `bending`, each rule on hours and times gets amounts by which it may give way."""
 
     def __init__(self, problem: Problem, rules: Collection[Constraint], *, bending: bool = False) -> None:
-        self.model = cp_model.CpModel()
-        # By rule and by span: the minutes at its start and at its end. Extra hours count as the second.
-        self.bends: dict[tuple[Constraint, int], tuple[Amount, Amount]] = {}
-        self.unmet: list[cp_model.IntVar] = []
-        self._problem = problem
-        self._bending = bending
-        self._jobs = {rule.owner: problem.jobs[rule.owner] for rule in rules if rule.kind == "task"}
+        self.model, self._problem, self._bending = cp_model.CpModel(), problem, bending
+        # For each span of a rule: the minutes at its start and at its end. Extra hours count as the second.
+        self._bends: dict[Constraint, list[tuple[Amount, Amount]]] = {}
+        self._unmet: list[cp_model.IntVar] = []
+        self._lengths = {rule.owner: problem.tasks[rule.owner].minutes for rule in rules if rule.kind == "task"}
         # Past the last time named, all the tasks fit one after another.
-        self.horizon = max((span.end for span in problem.spans), default=0) + sum(
-            job.minutes for job in self._jobs.values()
-        )
+        self._horizon = max((span.end for rule in problem.rules for span in rule.spans), default=0)
+        self._horizon += sum(self._lengths.values())
         self._starts = {
-            name: self.model.new_int_var(problem.begins, self.horizon - job.minutes, "")
-            for name, job in self._jobs.items()
+            task: self.model.new_int_var(problem.begins, self._horizon - minutes, "")
+            for task, minutes in self._lengths.items()
         }
-        self._crews: dict[str, list[dict[str, cp_model.IntVar]]] = {}
-        self._work: defaultdict[str, list[tuple[Activity, cp_model.IntVar]]] = defaultdict(list)
-        for job in self._jobs.values():
-            self._staff(job)
+        self._ends = {task: start + self._lengths[task] for task, start in self._starts.items()}
+        # By resource and by task, whether it takes part.
+        self._work = defaultdict[str, dict[str, cp_model.IntVar]](dict)
+        self._crews = {task: self._staff(task) for task in self._starts}
         for rule in rules:
             self._demand(rule)
         self._keep_apart(rules)
 
     def finish_earliest(self) -> None:
-        finish = self.model.new_int_var(0, self.horizon, "")
-        for name, job in self._jobs.items():
-            self.model.add(finish >= self._starts[name] + job.minutes)
+        finish = self.model.new_int_var(0, self._horizon, "")
+        for end in self._ends.values():
+            self.model.add(finish >= end)
         # Implied, but without it the solver can't tell that it has the best.
-        for work in self._work.values():
-            self.model.add(sum(job.minutes * takes_part for job, takes_part in work) <= finish - self._problem.begins)
+        for name in self._work:
+            self.model.add(self._worked(name) <= finish - self._problem.begins)
         self.model.minimize(finish)
 
     def bend_least(self) -> None:
         # A new resource is the last resort, and at a tie more hours are simpler than other times.
-        minutes = sum(
-            (1000 + (rule.kind != "hours")) * (early + late) for (rule, _), (early, late) in self.bends.items()
-        )
-        self.model.minimize(minutes + 2002 * self.horizon * (len(self.bends) + 1) * sum(self.unmet))
+        costs = [(1000 + (rule.kind != "hours")) * sum(bend) for rule, bends in self._bends.items() for bend in bends]
+        self.model.minimize(sum(costs) + 2002 * self._horizon * (len(costs) + 1) * sum(self._unmet))
 
     def schedule(self, solver: cp_model.CpSolver) -> Schedule:
+        def chosen(slot: dict[str, cp_model.IntVar]) -> str | None:
+            return next((who for who, is_chosen in slot.items() if solver.value(is_chosen)), None)
+
         return {
-            name: Booking(
-                solver.value(start),
-                tuple(
-                    next((who for who, chosen in slot.items() if solver.value(chosen)), None)
-                    for slot in self._crews[name]
-                ),
-            )
-            for name, start in self._starts.items()
+            task: Booking(solver.value(start), tuple(map(chosen, self._crews[task])))
+            for task, start in self._starts.items()
         }
 
-    def _staff(self, job: Activity) -> None:
-        model = self.model
-        self._crews[job.name] = slots = [
-            {name: model.new_bool_var("") for name in self._problem.able(need) if name not in job.participants}
-            for need in job.needs
-        ]
+    def bent(self, rule: Constraint, solver: cp_model.CpSolver) -> Constraint:
+        """With more hours, wider windows or a shorter busy span."""
+        sign = -1 if rule.kind == "busy" else 1
+        bends = [(sign * solver.value(early), sign * solver.value(late)) for early, late in self._bends.get(rule, ())]
+        if rule.kind == "hours":
+            return rule._replace(minutes=rule.minutes + bends[0][1])
+        spans = (Span(one.start - early, one.end + late) for one, (early, late) in zip(rule.spans, bends, strict=True))
+        return rule._replace(spans=tuple(spans))
+
+    def _worked(self, name: str) -> cp_model.LinearExprT:
+        return sum(self._lengths[task] * takes_part for task, takes_part in self._work[name].items())
+
+    def _staff(self, task: str) -> list[dict[str, cp_model.IntVar]]:
+        """For each of its needs, whether each able resource meets it."""
+        model, (_, needs, participants) = self.model, self._problem.tasks[task]
+        able = ([name for name in self._problem.able(need) if name not in participants] for need in needs)
+        slots = [{name: model.new_bool_var("") for name in names} for names in able]
         for slot in slots:
             nobody = [model.new_bool_var("")] if self._bending and len(slot) < len(slots) else []
-            self.unmet += nobody
+            self._unmet += nobody
             model.add_exactly_one([*slot.values(), *nobody])
-        for name in job.participants:
-            self._work[name].append((job, model.new_constant(1)))
+        for name in participants:
+            self._work[name][task] = model.new_constant(1)
         for name in dict.fromkeys(name for slot in slots for name in slot):
-            takes_part = model.new_bool_var("")
-            model.add(takes_part == sum(slot[name] for slot in slots if name in slot))
-            self._work[name].append((job, takes_part))
+            self._work[name][task] = model.new_bool_var("")
+            model.add(self._work[name][task] == sum(slot[name] for slot in slots if name in slot))
+        return slots
 
     def _demand(self, rule: Constraint) -> None:
-        problem, always = self._problem, self.model.new_constant(1)
-        if rule.kind == "after":
-            earlier = problem.jobs[rule.owner].after[rule.place]
-            if rule.owner in self._jobs and earlier in self._jobs:
-                self.model.add(self._starts[rule.owner] >= self._starts[earlier] + problem.jobs[earlier].minutes)
+        always = self.model.new_constant(1)
+        if rule.kind == "after" and self._starts.keys() >= {rule.owner, rule.earlier}:
+            self.model.add(self._starts[rule.owner] >= self._ends[rule.earlier])
         elif rule.kind == "hours":
-            worked = sum(job.minutes * takes_part for job, takes_part in self._work[rule.owner])
-            self.bends[rule, 0] = 0, self._amount(self.horizon)
-            self.model.add(worked <= (problem.resources[rule.owner].minutes or 0) + self.bends[rule, 0][1])
+            self._bends[rule] = [(0, extra := self._amount(self._horizon))]
+            self.model.add(self._worked(rule.owner) <= rule.minutes + extra)
         elif rule.kind == "available":
             self._keep_within(rule, self._work[rule.owner])
         elif rule.kind in ("windows", "all windows"):
-            self._keep_within(rule, [(job, always) for job in self._jobs.values() if rule.owner in ("", job.name)])
+            self._keep_within(rule, {task: always for task in self._starts if rule.owner in ("", task)})
         elif rule.kind == "busy" and self._bending:
             self._shorten(rule)
 
-    def _keep_within(self, rule: Constraint, work: Sequence[tuple[Activity, cp_model.IntVar]]) -> None:
-        spans = self._problem.spans_of(rule)
-        for index in range(len(spans)):
-            self.bends[rule, index] = self._amount(self.horizon), self._amount(self.horizon)
-        room = sum(span.end - span.start + sum(self.bends[rule, index]) for index, span in enumerate(spans))
-        for job, takes_part in work:
+    def _keep_within(self, rule: Constraint, work: dict[str, cp_model.IntVar]) -> None:
+        self._bends[rule] = bends = [(self._amount(self._horizon), self._amount(self._horizon)) for _ in rule.spans]
+        spans = [(one.start - early, one.end + late) for one, (early, late) in zip(rule.spans, bends, strict=True)]
+        for task, takes_part in work.items():
             choices = [self.model.new_bool_var("") for _ in spans]
             self.model.add(sum(choices) == takes_part)
-            for index, (span, chosen) in enumerate(zip(spans, choices, strict=True)):
-                early, late = self.bends[rule, index]
-                self.model.add(self._starts[job.name] >= span.start - early).only_enforce_if(chosen)
-                self.model.add(self._starts[job.name] + job.minutes <= span.end + late).only_enforce_if(chosen)
+            for (start, end), chosen in zip(spans, choices, strict=True):
+                self.model.add(self._starts[task] >= start).only_enforce_if(chosen)
+                self.model.add(self._ends[task] <= end).only_enforce_if(chosen)
         # Implied, but a plain shortage of time would otherwise be proved by trying every order.
         for name in {"available": [rule.owner], "all windows": list(self._work)}.get(rule.kind, []):
-            self.model.add(sum(job.minutes * takes_part for job, takes_part in self._work[name]) <= room)
+            self.model.add(self._worked(name) <= sum(end - start for start, end in spans))
 
     def _shorten(self, rule: Constraint) -> None:
-        busy = self._problem.resources[rule.owner].busy[rule.place]
-        length = busy.end - busy.start
-        self.bends[rule, 0] = head, tail = self._amount(length), self._amount(length)
-        for job, takes_part in self._work[rule.owner]:
+        [(start, end)] = rule.spans
+        [(head, tail)] = self._bends[rule] = [(self._amount(end - start), self._amount(end - start))]
+        for task, takes_part in self._work[rule.owner].items():
             before, after, dropped = (self.model.new_bool_var("") for _ in range(3))
-            self.model.add(self._starts[job.name] + job.minutes <= busy.start + head).only_enforce_if(before)
-            self.model.add(self._starts[job.name] >= busy.end - tail).only_enforce_if(after)
-            self.model.add(head + tail >= length).only_enforce_if(dropped)
+            self.model.add(self._ends[task] <= start + head).only_enforce_if(before)
+            self.model.add(self._starts[task] >= end - tail).only_enforce_if(after)
+            self.model.add(head + tail >= end - start).only_enforce_if(dropped)
             self.model.add_bool_or([before, after, dropped]).only_enforce_if(takes_part)
 
     def _keep_apart(self, rules: Collection[Constraint]) -> None:
         interval = self.model.new_optional_fixed_size_interval_var
         taken = {
-            name: [interval(self._starts[job.name], job.minutes, takes_part, "") for job, takes_part in work]
+            name: [interval(self._starts[task], self._lengths[task], does, "") for task, does in work.items()]
             for name, work in self._work.items()
         }
         for rule in rules:
             if rule.kind == "busy" and not self._bending and rule.owner in taken:
-                busy = self._problem.resources[rule.owner].busy[rule.place]
-                taken[rule.owner].append(self.model.new_fixed_size_interval_var(busy.start, busy.end - busy.start, ""))
+                [(start, end)] = rule.spans
+                taken[rule.owner].append(self.model.new_fixed_size_interval_var(start, end - start, ""))
         for intervals in taken.values():
             self.model.add_no_overlap(intervals)
 
     def _amount(self, most: int) -> Amount:
         return self.model.new_int_var(0, most, "") if self._bending else 0
-
-
-@dataclass(frozen=True, slots=True)
-class Repair:
-    """The least change that makes a problem feasible, and what it shows to be lacking."""
-
-    problem: Problem
-    bends: dict[tuple[Constraint, int], tuple[int, int]]  # as in `Encoding`
-    schedule: Schedule
-
-    @property
-    def unmet(self) -> list[tuple[str, str]]:
-        """Each need that nobody can meet, with its task."""
-        return [
-            (need, name)
-            for name, booking in self.schedule.items()
-            for need, who in zip(self.problem.jobs[name].needs, booking.crew, strict=True)
-            if who is None
-        ]
-
-    def bent(self, rule: Constraint, index: int) -> Span:
-        """A window once widened, or a busy span once shortened."""
-        early, late = self.bends.get((rule, index), (0, 0))
-        if rule.kind == "busy":
-            busy = self.problem.resources[rule.owner].busy[rule.place]
-            return Span(busy.start + early, busy.end - late)
-        span = self.problem.spans_of(rule)[index]
-        return Span(span.start - early, span.end + late)
-
-    def applied(self) -> tuple[Problem, Schedule]:
-        """The changed problem and its schedule, for the checker."""
-
-        def widened(rule: Constraint) -> tuple[Span, ...]:
-            return tuple(self.bent(rule, index) for index in range(len(self.problem.spans_of(rule))))
-
-        resources = {}
-        for name, resource in self.problem.resources.items():
-            extra = self.bends.get((Constraint("hours", name), 0), (0, 0))[1]
-            busy = (self.bent(Constraint("busy", name, index), 0) for index in range(len(resource.busy)))
-            resources[name] = replace(
-                resource,
-                minutes=None if resource.minutes is None else resource.minutes + extra,
-                available=widened(Constraint("available", name)),
-                busy=tuple(span for span in busy if span.start < span.end),
-            )
-        schedule = {}
-        for name, booking in self.schedule.items():
-            # No name in a file has a line break.
-            crew = tuple(who or f"{name}\n{slot}" for slot, who in enumerate(booking.crew))
-            needs = self.problem.jobs[name].needs
-            resources |= {
-                who: Resource(who, (need,)) for who, need in zip(crew, needs, strict=True) if who not in resources
-            }
-            schedule[name] = Booking(booking.start, crew)
-        jobs = {
-            name: replace(job, windows=widened(Constraint("windows", name))) for name, job in self.problem.jobs.items()
-        }
-        return replace(
-            self.problem, resources=resources, jobs=jobs, windows=widened(Constraint("all windows"))
-        ), schedule
-
-    def deficits(self) -> list[Deficit]:
-        lacking: Counter[str] = Counter()
-        tasks: defaultdict[str, set[str]] = defaultdict(set)
-        for need, name in self.unmet:
-            lacking[need] += self.problem.jobs[name].minutes
-            tasks[need].add(name)
-        for resource in self.problem.resources:
-            # An extra hour of work in an extra hour of availability is one hour.
-            if minutes := max(self._bent_minutes(resource, "hours"), self._bent_minutes(resource, "available", "busy")):
-                need, names = self._use_of(resource)
-                lacking[need] += minutes
-                tasks[need] |= names
-        for (rule, _), bend in self.bends.items():
-            if rule.kind in ("windows", "all windows"):
-                lacking["time"] += sum(bend)
-                tasks["time"] |= {rule.owner} if rule.owner else set(self.problem.jobs)
-        return [
-            Deficit(need, hours(minutes), tuple(name for name in self.problem.jobs if name in tasks[need]))
-            for need, minutes in lacking.items()
-        ]
-
-    def _bent_minutes(self, owner: str, *kinds: str) -> int:
-        return sum(sum(bend) for (rule, _), bend in self.bends.items() if rule.owner == owner and rule.kind in kinds)
-
-    def _use_of(self, resource: str) -> tuple[str, set[str]]:
-        """The skills that a resource is used for, or else its own name, and the tasks that compete for it."""
-        jobs = self.problem.jobs.values()
-        used = {
-            need
-            for job in jobs
-            for need, who in zip(job.needs, self.schedule[job.name].crew, strict=True)
-            if who == resource
-        }
-        names = {job.name for job in jobs if used.intersection(job.needs) or resource in job.participants}
-        return " or ".join(sorted(used)) or resource, names

@@ -8,13 +8,10 @@ from typing import Any, NamedTuple
 
 from cotejar.lang import DEFAULT
 from cotejar.messages import tr
-from cotejar.planner.constraints import same_name
-from cotejar.planner.problem import weekdays
+from cotejar.planner.constraints import same_name, weekdays
 from cotejar.text.folding import Folded
 from cotejar.text.grammar import Stretches, is_closed, sentences_and_lines
 from cotejar.text.source import Source
-
-Document = dict[str, Any]
 
 _CUT = r"[,:()](?!\d)| (?=<planner.conjunctions> )"
 _IN_A_LIST = r",? (?:<grammar.joiners>|<planner.with>) (?:<planner.before_a_name> )?|, "

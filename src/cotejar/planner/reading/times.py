@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from cotejar.messages import tr
-from cotejar.planner.constraints import written_spans
-from cotejar.planner.problem import DAY, day_name, minute_of_day, weekday
+from cotejar.planner.constraints import DAY, day_name, minute_of_day, weekday
 from cotejar.planner.reading.grounding import NO_LENGTH, Notes
 from cotejar.planner.reading.mission import Clause, Doubt, Enumeration, Measure
 
@@ -225,5 +224,11 @@ class Times:
         return allowed
 
     def _written(self, days: dict[int, set[int]]) -> list[str]:
-        names = {day: day_name(day, self._mission.language) for day in self._days}
-        return [span for day in days if self.timings for span in written_spans(days[day], names.get(day, ""))]
+        """As a constraints file has them."""
+        spans = []
+        for day, minutes in days.items() if self.timings else ():
+            starts = sorted(one for one in minutes if one - 1 not in minutes)
+            ends = sorted(one + 1 for one in minutes if one + 1 not in minutes)
+            name = f"{day_name(day, self._mission.language)} " if self._days else ""
+            spans += (f"{name}{a // 60}:{a % 60:02}-{b // 60}:{b % 60:02}" for a, b in zip(starts, ends, strict=True))
+        return spans
