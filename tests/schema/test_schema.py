@@ -4,6 +4,7 @@ import jsonschema_rs
 import pytest
 
 from cotejar.errors import SchemaError
+from cotejar.schema.coercion import tidy
 from cotejar.schema.loading import load_schema
 from cotejar.schema.schema import Field, Schema
 
@@ -76,10 +77,10 @@ def test_a_value_nested_without_end_is_a_problem():
     for _ in range(3000):
         value = {"name": "x", "parts": [value]}
     schema = Schema(TREE)
-    assert found(schema, schema.normalise(value)) == [(("parts",), "depth", False)]
+    assert found(schema, tidy(value, schema)[0]) == [(("parts",), "depth", False)]
 
 
-def test_normalise_undoes_what_the_decoding_form_allows():
+def test_tidying_undoes_what_the_decoding_form_allows():
     address = record(["city"], city={"type": "string"})
     schema = Schema(
         record(
@@ -93,7 +94,7 @@ def test_normalise_undoes_what_the_decoding_form_allows():
     )
     reply = {"n": 3.0, "size": "PEQUEÑO ", "note": None, "home": {"city": None}, "work": {"city": None}}
     before = copy.deepcopy(reply)
-    value = schema.normalise(reply)
+    value = tidy(reply, schema)[0]
     assert value == {"n": 3, "size": "Pequeño", "work": None}
     assert type(value["n"]) is int
     assert schema.problems(value) == []
@@ -103,12 +104,12 @@ def test_normalise_undoes_what_the_decoding_form_allows():
 @pytest.mark.parametrize(
     "change", [{"quantity": "3"}, {"quantity": 3.5}, {"quantity": None}, {"urgent": "yes"}, {"size": "smal"}]
 )
-def test_normalise_changes_no_fact(change):
-    assert ORDER.normalise(GOOD | change) == GOOD | change
+def test_tidying_changes_no_fact(change):
+    assert tidy(GOOD | change, ORDER)[0] == GOOD | change
 
 
-def test_normalise_does_not_pick_between_choices_that_differ_only_in_case():
-    assert load_schema("unit:mW|MW").normalise({"unit": "mw"}) == {"unit": "mw"}
+def test_tidying_does_not_pick_between_choices_that_differ_only_in_case():
+    assert tidy({"unit": "mw"}, load_schema("unit:mW|MW"))[0] == {"unit": "mw"}
 
 
 def test_fields_are_described_through_references_and_inheritance():

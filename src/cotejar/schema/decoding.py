@@ -10,53 +10,48 @@ from typing import Any
 from cotejar.errors import SchemaError
 from cotejar.messages import tr
 from cotejar.model import JsonSchema
-from cotejar.schema.shapes import KINDS, Shape, Variant, is_nullable
+from cotejar.schema.shapes import KINDS, Variant, Variants, is_nullable
 
 MAX_PLACES = 20_000
 MAX_NESTING = 32
 
 
-def decoding_form(root: Shape) -> JsonSchema:
-    return _Writer().document(root)
+def decoding_form(root: Variants) -> JsonSchema:
+    writer = _Writer()
+    form = writer.inline(root)
+    # The list grows as its members are written.
+    definitions = {f"node{at}": writer.inline(shape) for at, shape in enumerate(writer.recursive)}
+    return {**form, "$defs": definitions} if definitions else form
 
 
 class _Writer:
     def __init__(self) -> None:
-        self._open: list[Shape] = []
-        self._recursive: list[Shape] = []
+        self.recursive: list[Variants] = []
+        self._open: list[Variants] = []
         self._places = 0
 
-    def document(self, root: Shape) -> JsonSchema:
-        form = self._inline(root, nullable=False)
-        definitions: JsonSchema = {}
-        while len(definitions) < len(self._recursive):
-            shape = self._recursive[len(definitions)]
-            definitions[f"node{len(definitions)}"] = self._inline(shape, nullable=False)
-        return {**form, "$defs": definitions} if definitions else form
-
-    def _write(self, shape: Shape, *, nullable: bool = False) -> JsonSchema:
-        if shape in self._open and shape not in self._recursive:
-            self._recursive.append(shape)
-        if shape not in self._recursive:
-            return self._inline(shape, nullable=nullable)
-        reference = {"$ref": f"#/$defs/node{self._recursive.index(shape)}"}
+    def _write(self, shape: Variants, *, nullable: bool = False) -> JsonSchema:
+        if shape in self._open and shape not in self.recursive:
+            self.recursive.append(shape)
+        if shape not in self.recursive:
+            return self.inline(shape, nullable=nullable)
+        reference = {"$ref": f"#/$defs/node{self.recursive.index(shape)}"}
         return {"anyOf": [reference, {"type": "null"}]} if nullable else reference
 
-    def _inline(self, shape: Shape, *, nullable: bool) -> JsonSchema:
-        self._places += len(shape.variants)
+    def inline(self, shape: Variants, *, nullable: bool = False) -> JsonSchema:
+        self._places += len(shape)
         if self._places > MAX_PLACES:
-            raise SchemaError(
-                tr("With its references written out, the schema has more than {most:,} fields.", most=MAX_PLACES)
-            )
+            message = tr("With its references written out, the schema has more than {most:,} fields.")
+            raise SchemaError(message.format(most=MAX_PLACES))
         if len(self._open) > MAX_NESTING:
             raise SchemaError(tr("The schema nests objects and lists more than {most} deep.", most=MAX_NESTING))
         self._open.append(shape)
-        form = self._union(shape.variants, nullable or is_nullable(shape.variants))
+        form = self._union(shape, nullable or is_nullable(shape))
         self._open.pop()
-        description = next(filter(None, (variant.first("description") for variant in shape.variants)), None)
+        description = next(filter(None, (variant.first("description") for variant in shape)), None)
         return {**form, "description": description} if description else form
 
-    def _union(self, variants: list[Variant], nullable: bool) -> JsonSchema:
+    def _union(self, variants: Variants, nullable: bool) -> JsonSchema:
         if any(variant.kinds >= set(KINDS) - {"integer"} for variant in variants):
             return {}
         listed = [variant for variant in variants if variant.choices is not None and variant.kinds != {"null"}]
@@ -76,7 +71,7 @@ class _Writer:
 
     def _object(self, variant: Variant) -> JsonSchema:
         if not variant.properties:
-            values = self._write(variant.other_properties) if variant.other_properties.variants else False
+            values = self._write(variant.other_properties) if variant.other_properties else False
             return {"type": ["object"], "additionalProperties": True if values == {} else values}
         properties = {name: self._write(shape, nullable=True) for name, shape in variant.properties.items()}
         return {"type": ["object"], "properties": properties, "required": [*properties], "additionalProperties": False}

@@ -1,8 +1,7 @@
 """A Pydantic model as a schema: its JSON Schema judges the form, then the model itself judges the values."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
@@ -17,8 +16,9 @@ from cotejar.errors import InputError, SchemaError
 from cotejar.messages import tr
 from cotejar.schema.rules import Additions
 from cotejar.schema.schema import Schema, SchemaProblem
-from cotejar.schema.shapes import Path, Shapes, Variants, children, fitting, members, subschemas
-from cotejar.schema.unions import Branching
+from cotejar.schema.shapes import Forms, Path, Variants, children, fitting, members, subschemas
+from cotejar.schema.unions import excess_tries
+from cotejar.util.values import json_number
 
 # Tries of a union's branches: past the first, a value is built from the inside out; past the second, not at all.
 _PLAIN_TRIES = 20_000
@@ -52,9 +52,8 @@ class PydanticSchema(Schema):
         try:
             document = model.model_json_schema(schema_generator=_Generator)
         except (PydanticUserError, PydanticUndefinedAnnotation) as error:
-            raise SchemaError(
-                tr("The model {name} has no JSON Schema: {message}", name=model.__name__, message=error.message)
-            ) from None
+            message = tr("The model {name} has no JSON Schema: {message}", name=model.__name__, message=error.message)
+            raise SchemaError(message) from None
         for node, _, _ in subschemas(document):
             # Under a key that the schema doesn't list, such as a field's other name, a value would go unchecked.
             if "properties" in node:
@@ -62,7 +61,8 @@ class PydanticSchema(Schema):
         # JSON Schema wants a UTC offset, which Pydantic doesn't and a message seldom gives.
         super().__init__(document, additions, formats={"date-time": _parses(datetime), "time": _parses(time)})
         # Without recursion, the limit on a schema's fields also limits the branches that Pydantic tries.
-        self._recursive = _RecursiveModel(model) if "$defs" in self.decoding else None
+        marked = model.model_json_schema(schema_generator=_Marking) if "$defs" in self.decoding else None
+        self._recursive = marked and Forms(marked).of([marked])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PydanticSchema, (self.model, self._additions)
@@ -81,9 +81,8 @@ class PydanticSchema(Schema):
             return list(dict.fromkeys(known.get(problem.path, problem) for problem in refusal.problems))
         except Exception as error:
             # Pydantic lets anything but a ValueError through, and one odd record must not end the run.
-            return [
-                SchemaProblem.at((), "validator", f"a validator raised {type(error).__name__}: {error}", mendable=False)
-            ]
+            complaint = f"a validator raised {type(error).__name__}: {error}"
+            return [SchemaProblem.at((), "validator", complaint, mendable=False)]
         return []
 
     def build(self, value: Any) -> BaseModel:
@@ -99,19 +98,18 @@ class PydanticSchema(Schema):
 
     def _validate(self, value: object) -> BaseModel:
         whole = self.completed(value, only_declared=True)
-        return self._recursive.instance(whole) if self._recursive else _instance_of(self.model, whole)
+        if self._recursive and excess_tries(whole, self._recursive, discriminating=True) > _PLAIN_TRIES:
+            return _built_inside_out(self.model, whole, fitting(self._recursive, whole), ())
+        try:
+            # As JSON, where even a strict model takes a string for a date or an enum.
+            return self.model.model_validate_json(json.dumps(whole), by_alias=True, by_name=True)
+        except ValidationError as error:
+            raise _NotAnInstance([_problem(details, whole, ()) for details in error.errors()]) from None
 
 
 class _NotAnInstance(Exception):
     def __init__(self, problems: list[SchemaProblem]) -> None:
-        super().__init__()
         self.problems = problems
-
-
-def _instance_of(model: type[BaseModel], value: object) -> BaseModel:
-    with _explaining(value, ()):
-        # As JSON, where even a strict model takes a string for a date or an enum.
-        return model.model_validate_json(json.dumps(value), by_alias=True, by_name=True)
 
 
 class _Marking(GenerateJsonSchema):
@@ -119,49 +117,23 @@ class _Marking(GenerateJsonSchema):
         return {**super().model_schema(schema), _MODEL: schema["cls"]}
 
 
-class _RecursiveModel:
+def _built_inside_out(model: type[BaseModel] | None, value: Any, variants: Variants, path: Path) -> Any:
     """Pydantic takes or leaves an instance without looking inside, so the inner objects of a deep value go first."""
-
-    def __init__(self, model: type[BaseModel]) -> None:
-        self._model = model
-        document = model.model_json_schema(schema_generator=_Marking)
-        self._variants = Shapes(document).of([document]).variants
-        self._forms = {node[_MODEL]: node for node, _, _ in subschemas(document) if _MODEL in node}
-        self._branching = Branching(document, discriminating=True)
-
-    def instance(self, value: object) -> BaseModel:
-        if self._branching.excess(value) <= _PLAIN_TRIES:
-            return _instance_of(self._model, value)
-        return self._build(self._model, value, fitting(self._variants, value), ())
-
-    def _build(self, model: type[BaseModel], value: object, variants: Variants, path: Path) -> BaseModel:
-        built = self._with_members_built(value, variants, path)
-        if self._branching.excess(built, self._forms.get(model)) > MAX_TRIES:
-            complaint = "nested too deep for Pydantic to try every branch of its unions; give them a discriminator"
-            raise _NotAnInstance([SchemaProblem.at(path, "depth", complaint, mendable=False)])
-        with _explaining(value, path):
-            # The JSON Schema has been strict already.
-            return model.model_validate(built, strict=False, by_alias=True, by_name=True)
-
-    def _with_members_built(self, value: Any, variants: Variants, path: Path) -> Any:
-        built: dict[Any, Any] = {}
-        for step, inner in members(value):
-            fit = fitting(children(variants, step), inner)
-            model = fit[0].first(_MODEL) if len(fit) == 1 and isinstance(inner, dict) else None
-            # A model's own validators would run again on its instance, and might change it twice.
-            if model and not model.__pydantic_decorators__.model_validators:
-                built[step] = self._build(model, inner, fit, (*path, step))
-            else:
-                built[step] = self._with_members_built(inner, fit, (*path, step))
-        return built if isinstance(value, dict) else list(built.values()) if isinstance(value, list) else value
-
-
-@contextmanager
-def _explaining(value: object, path: Path) -> Iterator[None]:
+    built: Any = value.copy() if isinstance(value, dict | list) else value
+    for step, inner in members(value):
+        fit = fitting(children(variants, step), inner)
+        own = fit[0].first(_MODEL) if len(fit) == 1 and isinstance(inner, dict) else None
+        # A model's own validators would run again on its instance, and might change it twice.
+        own = None if own and own.__pydantic_decorators__.model_validators else own
+        built[step] = _built_inside_out(own, inner, fit, (*path, step))
+    if model and excess_tries(built, variants, discriminating=True) > MAX_TRIES:
+        complaint = "nested too deep for Pydantic to try every branch of its unions; give them a discriminator"
+        raise _NotAnInstance([SchemaProblem.at(path, "depth", complaint, mendable=False)])
     try:
-        yield
+        # The JSON Schema has been strict already.
+        return model.model_validate(built, strict=False, by_alias=True, by_name=True) if model else built
     except ValidationError as error:
-        raise _NotAnInstance([_problem(details, value, path) for details in error.errors(include_url=False)]) from None
+        raise _NotAnInstance([_problem(details, value, path) for details in error.errors()]) from None
 
 
 def _problem(details: ErrorDetails, value: object, path: Path) -> SchemaProblem:
@@ -169,19 +141,11 @@ def _problem(details: ErrorDetails, value: object, path: Path) -> SchemaProblem:
     quoted = f" (given {json.dumps(given, ensure_ascii=False)})" if isinstance(given, str | int | float) else ""
     mendable = details["type"].endswith("_parsing")
     complaint = details["msg"].removeprefix("Value error, ") + quoted
-    place = (*path, *_within(value, details["loc"]))
-    return SchemaProblem.at(place, "format" if mendable else "validator", complaint, mendable=mendable)
-
-
-def _within(value: Any, location: Path) -> Path:
-    """Pydantic's location without the names of union members."""
-    path = []
-    for step in location:
-        steps = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-        if step in steps:
-            path.append(step)
-            value = value[step]
-    return tuple(path)
+    # Pydantic's location also has the names of union members.
+    for step in details["loc"]:
+        if step in (inner := dict(members(value))):
+            path, value = (*path, step), inner[step]
+    return SchemaProblem.at(path, "format" if mendable else "validator", complaint, mendable=mendable)
 
 
 def _parses(kind: type[datetime] | type[time]) -> Callable[[str], bool]:
@@ -212,7 +176,7 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(_as_json, value), key=json.dumps)
     if isinstance(value, Decimal):
-        return int(value) if value == value.to_integral_value() else float(value)
+        return json_number(value)
     return to_jsonable_python(value, fallback=str)
 
 

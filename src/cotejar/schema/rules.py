@@ -3,13 +3,14 @@
 import ast
 import keyword
 import re
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 from cotejar.errors import SchemaError
@@ -17,6 +18,9 @@ from cotejar.messages import tr, trc
 from cotejar.schema.expressions import ATTRIBUTES, CONSTANTS, Unknown, Unworkable, evaluate, parse, refusal
 from cotejar.schema.shapes import Path, Variant, Variants, children, fitting
 from cotejar.util.values import json_number
+
+# What an expression may name, each with the forms of the objects that it stands for.
+Names = dict[str, Variants]
 
 MAX_EXPRESSIONS = 200
 _MOMENTS: dict[str, type[date] | type[time]] = {"date": date, "date-time": datetime, "time": time}
@@ -58,48 +62,30 @@ class RuleVerdict(NamedTuple):
 
 @dataclass(slots=True)
 class _Workings:
-    """What one form of object works out. Each rule comes with the names that it uses."""
+    """What one form of object works out. Each rule comes as it is shown, and with the names that it uses."""
 
-    rules: list[tuple[ast.expr, list[str]]] = field(default_factory=list)
+    rules: list[tuple[str, ast.expr, list[str]]] = field(default_factory=list)
     computed: dict[str, ast.expr] = field(default_factory=dict)
     lookups: dict[str, Lookup] = field(default_factory=dict)
-
-    @property
-    def added(self) -> list[str]:
-        return [
-            *(f"{name}_{column}" for name, table in self.lookups.items() for column in table.columns),
-            *self.computed,
-        ]
+    # The keys that it adds: its catalogues' columns, and then its computed fields.
+    added: list[str] = field(default_factory=list)
 
 
-class Arithmetic:
-    def __init__(self, root: Variants, additions: Additions) -> None:
-        """It takes the fields that `additions` compute out of those that a reader is asked for."""
-        self._root = root
-        self._workings: dict[Variant, _Workings] = {}
-        self._count = 0
-        for name, expression in additions.computed.items():
-            for variant, last in self._owners(name, is_new=True):
-                variant.compute(last, expression)
-        for name, table in additions.lookups.items():
-            for variant, last in self._owners(name, is_new=False):
-                self._workings.setdefault(variant, _Workings()).lookups[last] = table
-        # Each added key, with the fields that lead to its object.
-        self.added: dict[tuple[str, ...], None] = {}
-        self._prepare(root, (), {}, additions.rules, set())
+@dataclass(slots=True)
+class Worked:
+    """A record with what is added to it."""
 
-    def completed(self, value: Any, *, only_declared: bool = False) -> tuple[Any, dict[Path, bool]]:
-        """The value with all that is added to it; and for each added path, whether it could be worked out."""
-        worked: dict[Path, bool] = {}
-        typed = self._typed(value, self._root, (), ChainMap(), worked, [])
-        return self._merged(value, typed, self._root, only_declared), worked
+    only_declared: bool
+    value: Any = None
+    # For each added path, whether it could be worked out.
+    added: dict[Path, bool] = field(default_factory=dict)
+    # Each object that has rules: its place, its keys, and the names that it sees.
+    objects: list[tuple[Path, _Workings, list[str], Mapping[str, Any]]] = field(default_factory=list)
 
-    def verdicts(self, value: Any) -> Iterator[RuleVerdict]:
-        objects: list[tuple[Path, _Workings, ChainMap[str, Any], Sequence[str]]] = []
-        self._typed(value, self._root, (), ChainMap(), {}, objects)
-        for path, own, scope, keys in objects:
+    def verdicts(self) -> Iterator[RuleVerdict]:
+        for path, own, keys, scope in self.objects:
             spelled = {_identifier(key): key for key in keys}
-            for tree, names in own.rules:
+            for shown, tree, names in own.rules:
                 holds, sides = None, []
                 try:
                     if not (holds := bool(evaluate(tree, scope))) and isinstance(tree, ast.Compare):
@@ -109,7 +95,30 @@ class Arithmetic:
                 except Unknown:
                     pass
                 values = {(*path, spelled[name]): _plain(scope[name]) for name in names if name in spelled}
-                yield RuleVerdict(ast.unparse(tree), holds, values, sides)
+                yield RuleVerdict(shown, holds, values, sides)
+
+
+class Arithmetic:
+    def __init__(self, root: Variants, additions: Additions) -> None:
+        """It takes the fields that `additions` compute out of those that a reader is asked for."""
+        self._root, self._count = root, 0
+        self._workings: dict[Variant, _Workings] = defaultdict(_Workings)
+        for name, expression in additions.computed.items():
+            for variant, last in self._owners(name, is_new=True):
+                variant.computed[last] = expression
+                variant.properties.pop(last, None)
+        for name, table in additions.lookups.items():
+            for variant, last in self._owners(name, is_new=False):
+                self._workings[variant].lookups[last] = table
+                self._workings[variant].added += [f"{last}_{column}" for column in table.columns]
+        # Each added key, with the fields that lead to its object.
+        self.added: dict[tuple[str, ...], None] = {}
+        self._prepare(root, (), {}, additions.rules, set())
+
+    def work_out(self, value: Any, *, only_declared: bool = False) -> Worked:
+        worked = Worked(only_declared)
+        _, worked.value = self._walk(value, self._root, (), ChainMap(), worked)
+        return worked
 
     def _owners(self, name: str, *, is_new: bool) -> list[tuple[Variant, str]]:
         variants, steps = self._root, [name] if any(name in one.properties for one in self._root) else name.split(".")
@@ -120,47 +129,38 @@ class Arithmetic:
         raise SchemaError(tr("The schema has no field {name!r}.", name=name[:80]))
 
     def _prepare(
-        self,
-        variants: Variants,
-        at: tuple[str, ...],
-        outer: dict[str, Variants],
-        rules: Sequence[str],
-        seen: set[Variant],
+        self, variants: Variants, at: tuple[str, ...], outer: Names, rules: Sequence[str], seen: set[Variant]
     ) -> None:
-        for variant in variants:
-            if variant in seen:
-                continue
+        for variant in (one for one in variants if one not in seen):
             seen.add(variant)
-            own = self._workings.setdefault(variant, _Workings())
-            if taken := [name for name in own.added if name in variant.properties]:
-                message = tr("{name!r} is both a field and a column of a catalogue; rename one of them.", name=taken[0])
-                raise SchemaError(message)
-            _check_apart([*variant.properties, *own.added, *variant.computed])
-            names = outer | dict.fromkeys(map(_identifier, own.added), ())
-            names |= {_identifier(name): shape.variants for name, shape in variant.properties.items()}
-            for name, shape in variant.properties.items():
-                self._prepare(_objects(shape.variants), (*at, name), names, (), seen)
-            names |= dict.fromkeys(map(_identifier, variant.computed), ())
+            own = self._workings[variant]
+            _check_apart(variant, own.added)
+            names = outer | self._keys((variant,))
+            # An object's own fields are computed after those of the objects within it.
+            read = {name: names[name] for name in names if name not in map(_identifier, variant.computed)}
+            for name, inner in variant.properties.items():
+                self._prepare(_objects(inner), (*at, name), outer | read, (), seen)
             own.computed = _in_order({name: self._parsed(source, names) for name, source in variant.computed.items()})
-            for source in (*(rule for listed in variant.all("x-rules") for rule in _listed(listed)), *rules):
+            own.added += own.computed
+            listed = (one if isinstance(one, list) else [one] for one in variant.all("x-rules"))
+            for source in chain(*listed, rules):
                 tree, used = self._parsed(source, names)
                 if not used:
                     raise refusal(tr("The expression {source!r} names no field, so it checks nothing."), source)
                 # Each part of "a and b" is judged even where the other rests on a null.
                 parts = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) else [tree]
-                own.rules += [(part, [*dict.fromkeys(self._used(part, names, source))]) for part in parts]
+                own.rules += [(ast.unparse(part), part, [*self._used(part, names, source)]) for part in parts]
             self.added |= dict.fromkeys((*at, name) for name in own.added)
 
-    def _parsed(self, source: object, names: dict[str, Variants]) -> tuple[ast.expr, list[str]]:
+    def _parsed(self, source: object, names: Names) -> tuple[ast.expr, list[str]]:
         self._count += 1
         if not isinstance(source, str) or self._count > MAX_EXPRESSIONS:
-            raise SchemaError(
-                tr("Rules and computed fields are texts, and a schema has {most} at most.", most=MAX_EXPRESSIONS)
-            )
+            message = tr("Rules and computed fields are texts, and a schema has {most} at most.")
+            raise SchemaError(message.format(most=MAX_EXPRESSIONS))
         tree = parse(source)
         return tree, [*self._used(tree, names, source)]
 
-    def _used(self, node: ast.AST, names: dict[str, Variants], source: str) -> Iterator[str]:
+    def _used(self, node: ast.AST, names: Names, source: str) -> Iterator[str]:
         """The fields that an expression names. A misspelt one would be null, and its rule would never be broken."""
         if isinstance(node, ast.GeneratorExp | ast.ListComp):
             loops = {ast.unparse(loop.target): self._forms(loop.iter, names) for loop in node.generators}
@@ -171,7 +171,7 @@ class Arithmetic:
         if isinstance(node, ast.Name) and (node.id in names or node.id not in CONSTANTS):
             yield (name := node.id)
         elif isinstance(node, ast.Attribute):
-            known = self._keys(self._forms(node.value, names))
+            known = self._keys(_objects(self._forms(node.value, names)))
             name = node.attr if known or node.attr not in ATTRIBUTES else None
         if name is not None and name not in known:
             message = tr("The expression {source!r} names {name}, but the fields there are {fields}.")
@@ -180,87 +180,59 @@ class Arithmetic:
             if not (isinstance(node, ast.Call) and part is node.func and isinstance(part, ast.Name)):
                 yield from self._used(part, names, source)
 
-    def _forms(self, node: ast.expr, names: dict[str, Variants]) -> Variants:
+    def _forms(self, node: ast.expr, names: Names) -> Variants:
         """What the objects are that an expression stands for, or lists."""
         if isinstance(node, ast.Attribute):
-            return self._keys(self._forms(node.value, names)).get(node.attr, ())
+            return self._keys(_objects(self._forms(node.value, names))).get(node.attr, ())
         if isinstance(node, ast.Subscript):
             return self._forms(node.value, names)
         return names.get(node.id, ()) if isinstance(node, ast.Name) else ()
 
-    def _keys(self, variants: Variants) -> dict[str, Variants]:
-        keys: dict[str, Variants] = {}
-        for variant in _objects(variants):
-            keys |= dict.fromkeys(
-                map(_identifier, [*self._workings.get(variant, _Workings()).added, *variant.computed]), ()
-            )
-            keys |= {_identifier(name): shape.variants for name, shape in variant.properties.items()}
-        return keys
+    def _keys(self, objects: Variants) -> Names:
+        keys: Names = {}
+        for one in objects:
+            keys |= dict.fromkeys(self._workings[one].added, ()) | one.properties | dict.fromkeys(one.computed, ())
+        return {_identifier(name): forms for name, forms in keys.items()}
 
-    def _typed(
-        self,
-        value: Any,
-        variants: Variants,
-        path: Path,
-        outer: ChainMap[str, Any],
-        worked: dict[Path, bool],
-        objects: list[Any],
-    ) -> Any:
-        """As expressions see it: decimals, dates, keys that are identifiers, and all that is added."""
+    def _walk(
+        self, value: Any, variants: Variants, path: Path, outer: ChainMap[str, Any], worked: Worked
+    ) -> tuple[Any, Any]:
+        """The value as expressions see it, with decimals, dates and keys that are identifiers; and as JSON."""
         fit = fitting(variants, value)
         if isinstance(value, list):
-            return [
-                self._typed(one, children(fit, at), (*path, at), outer, worked, objects) for at, one in enumerate(value)
-            ]
+            pairs = [self._walk(one, children(fit, at), (*path, at), outer, worked) for at, one in enumerate(value)]
+            return [seen for seen, _ in pairs], [plain for _, plain in pairs]
         if not isinstance(value, dict):
-            return _scalar(value, fit)
-        own, typed = self._workings_of(fit), dict[str, Any]()
-        scope = outer.new_child(typed)
+            return _scalar(value, fit), value
+        own = next((self._workings[one] for one in fit if one in self._workings), None) or _Workings()
+        typed: dict[str, Any] = {}
+        scope, whole = outer.new_child(typed), {key: inner for key, inner in value.items() if key not in own.added}
         for name, table in own.lookups.items():
             typed |= {_identifier(f"{name}_{column}"): cell for column, cell in _cells(table, value.get(name)).items()}
-            worked |= {(*path, f"{name}_{column}"): True for column in table.columns}
         # Lists and objects come last, since their expressions may use the values beside them.
-        for key in sorted(value, key=lambda key: isinstance(value[key], dict | list)):
-            typed.setdefault(
-                _identifier(key), self._typed(value[key], children(fit, key), (*path, key), scope, worked, objects)
-            )
-        for name, tree in own.computed.items():
-            typed[_identifier(name)], worked[*path, name] = None, True
+        for key in sorted(whole, key=lambda key: isinstance(value[key], dict | list)):
+            seen, whole[key] = self._walk(value[key], children(fit, key), (*path, key), scope, worked)
+            typed[_identifier(key)] = seen
+        for name in own.added:
+            worked.added[*path, name] = True
             try:
-                with suppress(Unknown):
-                    typed[_identifier(name)] = evaluate(tree, scope)
-            except Unworkable:
-                worked[*path, name] = False
-        objects.append((path, own, scope, [*value, *own.added]))
-        return typed
-
-    def _merged(self, value: Any, typed: Any, variants: Variants, only_declared: bool) -> Any:
-        fit = fitting(variants, value)
-        if isinstance(value, list):
-            return [self._merged(one, typed[at], children(fit, at), only_declared) for at, one in enumerate(value)]
-        if not isinstance(value, dict):
-            return value
-        added = self._workings_of(fit).added
-        merged = {
-            key: self._merged(inner, typed[_identifier(key)], children(fit, key), only_declared)
-            for key, inner in value.items()
-            if key not in added
-        }
-        for name in added:
+                if name in own.computed:
+                    typed[_identifier(name)] = evaluate(own.computed[name], scope)
+            except (Unknown, Unworkable) as failure:
+                typed[_identifier(name)], worked.added[*path, name] = None, isinstance(failure, Unknown)
             result = _plain(typed[_identifier(name)])
             is_declared = any(name in one.declared and (result is not None or name in one.required) for one in fit)
-            if is_declared or not only_declared:
-                merged[name] = result
-        return merged
-
-    def _workings_of(self, variants: Variants) -> _Workings:
-        return next((self._workings[one] for one in variants if one in self._workings), _Workings())
+            if is_declared or not worked.only_declared:
+                whole[name] = result
+        if own.rules:
+            worked.objects.append((path, own, [*value, *own.added], scope))
+        return typed, whole
 
 
 def _objects(variants: Variants) -> Variants:
     """The forms of the object at a place, or of the objects that a list there holds."""
     listed = children([one for one in variants if one.kinds >= {"array"} and one.all("items")], 0)
-    return [one for one in (*variants, *listed) if "object" in one.kinds and one.declared]
+    return tuple(one for one in (*variants, *listed) if "object" in one.kinds and one.declared)
 
 
 def _cells(table: Lookup, value: Any) -> dict[str, Any]:
@@ -272,10 +244,6 @@ def _cells(table: Lookup, value: Any) -> dict[str, Any]:
     return {column: _scalar(row.get(column), ()) for column in table.columns}
 
 
-def _listed(rules: object) -> Sequence[Any]:
-    return rules if isinstance(rules, list) else [rules]
-
-
 def _in_order(parsed: dict[str, tuple[ast.expr, list[str]]]) -> dict[str, ast.expr]:
     spelled = {_identifier(name): name for name in parsed}
     needs = {name: [spelled[one] for one in used if one in spelled] for name, (_, used) in parsed.items()}
@@ -285,10 +253,13 @@ def _in_order(parsed: dict[str, tuple[ast.expr, list[str]]]) -> dict[str, ast.ex
         raise SchemaError(tr("{name} is computed from itself.", name=error.args[1][0])) from None
 
 
-def _check_apart(names: Sequence[str]) -> None:
-    """`price (€)` and `price ($)` would share one value."""
+def _check_apart(variant: Variant, columns: Sequence[str]) -> None:
+    """`price (€)` and `price ($)` would share one value, as would a field and a catalogue's column."""
+    if taken := [name for name in columns if name in variant.properties]:
+        message = tr("{name!r} is both a field and a column of a catalogue; rename one of them.", name=taken[0])
+        raise SchemaError(message)
     first: dict[str, str] = {}
-    for name in names:
+    for name in (*variant.properties, *columns, *variant.computed):
         if (other := first.setdefault(_identifier(name), name)) != name:
             message = tr("{first!r} and {second!r} differ only in their signs; rename one of them.")
             raise SchemaError(message.format(first=other, second=name))

@@ -2,11 +2,9 @@
 
 import json
 import math
-import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, partial, reduce
+from functools import lru_cache, partial, reduce
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -15,36 +13,34 @@ from cotejar.messages import tr
 from cotejar.model import JsonSchema
 from cotejar.schema.decoding import decoding_form
 from cotejar.schema.shapes import (
+    Forms,
     Path,
-    Shapes,
-    Variant,
     Variants,
     children,
     fitting,
     is_nullable,
     members,
-    resolve_references,
     show_path,
     subschemas,
     walk,
 )
-from cotejar.schema.unions import Branching, branches_meant
+from cotejar.schema.unions import branches_meant, excess_tries
+from cotejar.util.values import SURROGATE
 
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError, Validator
 
     from cotejar.schema.rules import Additions, Arithmetic, RuleVerdict
 
+# The checks that take the place of JSON Schema's own for some formats.
+Formats = dict[str, Callable[[str], bool]]
 
 MAX_SCHEMA_CHARACTERS = 1_000_000
 MAX_SCHEMA_DEPTH = 100
-# Past this, a float no longer says which integer was written.
-_EXACT_INTEGERS = 2**53
 # Each try of a branch that fails is kept, with a copy of the value.
-_EXPLAINED_TRIES = 2_000
+_EXPLAINED_TRIES, _EXPLAINED_DEPTH = 2_000, 10
 MAX_VALUE_DEPTH = 64
 _MAX_MESSAGE = 500
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _FORM_KEYWORDS = {"type", "pattern", "uniqueItems", "falseSchema", "propertyNames", "unevaluatedProperties"}
 _FORMAT_SPELLINGS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDThh:mm:ss±hh:mm", "time": "hh:mm:ss±hh:mm"}
 
@@ -90,25 +86,63 @@ class Leaf:
     field: Field
 
 
+class Shape:
+    """What the schema says of one place. Every record asks for the same places, so they are made once."""
+
+    def __init__(self, variants: Variants, required: bool, within_derived: bool, nullable: bool) -> None:
+        self.variants, self._within_derived = variants, within_derived
+        valued = [variant for variant in variants if variant.kinds != {"null"}]
+        is_listed = bool(valued) and all(variant.choices is not None for variant in valued)
+        choices = (choice for variant in valued for choice in variant.choices or () if choice is not None)
+        formats = {variant.first("format") for variant in valued}
+        self.field = Field(
+            kinds=frozenset(kind for variant in valued for kind in variant.kinds) - {"null"},
+            choices=tuple(choices) if is_listed else None,
+            format=formats.pop() if len(formats) == 1 else None,
+            nullable=nullable or is_nullable(variants),
+            required=required,
+            derived=within_derived or (bool(valued) and all(variant.first("x-derived") for variant in valued)),
+            description=next(filter(None, (variant.first("description") for variant in variants)), None),
+            ordered=any(variant.first_items for variant in valued),
+            defaults=tuple(default for variant in variants for default in variant.all("default")),
+        )
+
+    @lru_cache(maxsize=4096)  # noqa: B019 - it is bounded
+    def child(self, step: str | int) -> "Shape":
+        objects = (variant for variant in self.variants if "object" in variant.kinds)
+        required = isinstance(step, int) or all(step in variant.required for variant in objects)
+        return _shape(children(self.variants, step), required, self.field.derived, False)
+
+    def fitted(self, value: object, among: Variants | None = None) -> "Shape":
+        """With only the variants that the value belongs to."""
+        if len(self.variants) == 1:
+            return self
+        fit = fitting(among or self.variants, value)
+        return _shape(fit, self.field.required, self._within_derived, self.field.nullable)
+
+
+_shape = lru_cache(maxsize=1024)(Shape)
+
+
 class Schema:
     def __init__(
         self,
         document: Mapping[str, Any],
         additions: "Additions | None" = None,
-        formats: dict[str, Callable[[str], bool]] | None = None,
+        formats: Formats | None = None,
     ) -> None:
         self.json = _plain_copy(document)
-        self._formats = formats
+        self._formats, self._additions = formats, additions
+        # First, because it names the place of a bad reference and the validator doesn't.
+        forms = Forms(self.json)
         self._validator = _compile(self.json, formats)
-        root = Shapes(self.json).of([self.json])
-        self._variants: Variants = root.variants
-        self._additions = additions
-        self._arithmetic = _arithmetic_of(self.json, root.variants, additions)
+        root = forms.of([self.json])
+        self._arithmetic = _arithmetic_of(self.json, root, additions)
+        self.shape = Shape(root, True, False, False)
         # The keys that are worked out and not read, each with the fields that lead to its object.
         self.added = tuple(self._arithmetic.added) if self._arithmetic else ()
         self.decoding = decoding_form(root)
-        names = dict.fromkeys(name for variant in self._variants for name in variant.properties)
-        self.fields = {name: self.field_at((name,)) for name in names}
+        self.fields = {name: self.field_at((name,)) for name in self.keys_at(())}
         self.columns = (*self.fields, *(path[0] for path in self.added if len(path) == 1))
         # The fields that tell one record from another.
         self.unique = self._known_columns((additions and additions.unique) or self.json.get("x-unique", ()))
@@ -130,9 +164,7 @@ class Schema:
 
     def with_local_times(self) -> "Schema":
         """JSON Schema's formats demand a time zone, which a message seldom gives."""
-        formats: dict[str, Callable[[str], bool]] = {
-            name: partial(_is_local_or_zoned, name) for name in ("date-time", "time")
-        }
+        formats: Formats = {name: partial(_is_local_or_zoned, name) for name in ("date-time", "time")}
         return self if self._formats else Schema(self.json, self._additions, formats)
 
     @property
@@ -143,18 +175,12 @@ class Schema:
 
     def field_at(self, path: Path) -> Field:
         """What the schema says of a place, such as `("lines", 0, "item")`."""
-        variants: Variants = self._variants
-        found = _describe(tuple(variants), required=True, derived=False)
-        for step in path:
-            required = _requires(variants, step)
-            variants = children(variants, step)
-            found = _describe(tuple(variants), required=required, derived=found.derived)
-        return found
+        return reduce(Shape.child, path, self.shape).field
 
     def keys_at(self, path: Path) -> dict[str, bool]:
         """The keys that are declared for the object at a place, and whether each is required."""
-        variants: Variants = reduce(children, path, self._variants)
-        return {name: _requires(variants, name) for variant in variants for name in variant.properties}
+        shape = reduce(Shape.child, path, self.shape)
+        return {name: shape.child(name).field.required for variant in shape.variants for name in variant.properties}
 
     def problems(self, value: object) -> list[SchemaProblem]:
         """Everything that keeps the value from being valid; nothing for a valid one."""
@@ -162,8 +188,8 @@ class Schema:
             return [problem]
         if not self._arithmetic or not self.added:
             return self._problems(value)
-        whole, worked = self._arithmetic.completed(value, only_declared=True)
-        problems = self._problems(whole)
+        whole = self._arithmetic.work_out(value, only_declared=True)
+        problems, worked = self._problems(whole.value), whole.added
         # A fault in what is read comes first, and may well be the cause of one in what is worked out.
         if in_what_is_read := [problem for problem in problems if problem.path not in worked]:
             return in_what_is_read
@@ -173,42 +199,27 @@ class Schema:
 
     def verdicts(self, value: object) -> "Iterable[RuleVerdict]":
         """On each of its rules, for a valid value."""
-        return self._arithmetic.verdicts(value) if self._arithmetic else ()
+        return self._arithmetic.work_out(value).verdicts() if self._arithmetic else ()
 
     def completed(self, value: Any, *, only_declared: bool = False) -> Any:
         """With its computed fields and its catalogues' columns, or only those that the schema itself declares."""
         if not self._arithmetic or not self.added:
             return value
-        return self._arithmetic.completed(value, only_declared=only_declared)[0]
+        return self._arithmetic.work_out(value, only_declared=only_declared).value
 
     def _problems(self, value: object) -> list[SchemaProblem]:
         if self._validator.is_valid(value):
             return []
+        validator, variants = self._validator, self.shape.variants
+        if excess_tries(value, variants) > _EXPLAINED_TRIES or any(len(at) > _EXPLAINED_DEPTH for at, _ in walk(value)):
+            validator = _validator_for(branches_meant(value, variants), self._formats)
         return [
             # A flag that nothing mentions is false, so asking again invents nothing.
             replace(problem, message=f"{problem.message}; it is false unless the text says otherwise", mendable=True)
             if problem.keyword == "null" and self.field_at(problem.path).kinds == {"boolean"}
             else problem
-            for problem in self._explain(value)
-        ]
-
-    def _explain(self, value: object) -> list[SchemaProblem]:
-        if self._branching.excess(value) <= _EXPLAINED_TRIES:
-            problems = _problems_in(self._validator.iter_errors(value))
-        else:
-            meant = _validator_for(branches_meant(value, self._variants), self._formats)
-            problems = _problems_in(meant.iter_errors(value))
-        return problems or [
-            SchemaProblem.at((), "anyOf", "it fits none of the forms that the schema allows", mendable=False)
-        ]
-
-    @cached_property
-    def _branching(self) -> Branching:
-        return Branching(self.json)
-
-    def normalise(self, value: Any) -> Any:
-        """A copy without the differences of form that need no second reply. It never changes a fact or a type."""
-        return _normalise(value, self._variants, MAX_VALUE_DEPTH)
+            for problem in _problems_in(validator.iter_errors(value))
+        ] or [SchemaProblem.at((), "anyOf", "it fits none of the forms that the schema allows", mendable=False)]
 
     def build(self, value: Any) -> Any:
         """What a program gets for a valid value: an instance of the Pydantic model, or the value itself."""
@@ -220,7 +231,7 @@ class Schema:
 
     def leaves(self, value: object) -> Iterator[Leaf]:
         """Every scalar of the value but the nulls, in order."""
-        return _leaves(value, (), self._variants, required=True, derived=False)
+        return _leaves(value, (), self.shape)
 
 
 def _arithmetic_of(document: JsonSchema, root: Variants, additions: "Additions | None") -> "Arithmetic | None":
@@ -245,15 +256,14 @@ def _plain_copy(document: Mapping[str, Any]) -> JsonSchema:
         raise SchemaError(tr("The schema is not plain JSON: {error}.", error=error)) from None
     if len(text) > MAX_SCHEMA_CHARACTERS:
         raise too_large()
-    copy: JsonSchema = json.loads(text)
-    return copy
+    return dict(json.loads(text))
 
 
 def too_large() -> SchemaError:
     return SchemaError(tr("The schema is longer than {most:,} characters.", most=MAX_SCHEMA_CHARACTERS))
 
 
-def _validator_for(document: JsonSchema | bool, formats: dict[str, Callable[[str], bool]] | None) -> "Validator":
+def _validator_for(document: JsonSchema | bool, formats: Formats | None) -> "Validator":
     import jsonschema_rs
 
     return jsonschema_rs.validator_for(document, formats=formats, validate_formats=True, offline=True)
@@ -268,19 +278,15 @@ def _is_local_or_zoned(name: str, text: str) -> bool:
     return any(map(_format_validator(name).is_valid, (text, f"{text}Z")))
 
 
-def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | None) -> "Validator":
+def _compile(document: JsonSchema, formats: Formats | None) -> "Validator":
     import jsonschema_rs
 
+    for node, place, _ in subschemas(document):
+        if not isinstance(node.get("x-derived", False), bool):
+            key = show_path((*place, "x-derived"))
+            raise SchemaError(tr("The schema's {key} must be true or false, unquoted.", key=key))
     try:
-        # First, because it names the place of a bad reference and the validator doesn't.
-        resolve_references(document)
-        for node, place, _ in subschemas(document):
-            if not isinstance(node.get("x-derived", False), bool):
-                key = show_path((*place, "x-derived"))
-                raise SchemaError(tr("The schema's {key} must be true or false, unquoted.", key=key))
         return _validator_for(document, formats)
-    except SchemaError:
-        raise
     except jsonschema_rs.ValidationError as error:
         path, why = tuple(error.instance_path), error.message
         if path[-1:] == ("type",):
@@ -292,97 +298,27 @@ def _compile(document: JsonSchema, formats: dict[str, Callable[[str], bool]] | N
         raise SchemaError(tr("The schema is not valid: {error}.", error=error)) from None
 
 
-def _requires(variants: Variants, step: str | int) -> bool:
-    return isinstance(step, int) or all(step in variant.required for variant in variants if "object" in variant.kinds)
+def _leaves(value: object, path: Path, shape: Shape) -> Iterator[Leaf]:
+    shape = shape.fitted(value)
+    if isinstance(value, str | int | float):
+        yield Leaf(path, value, shape.field)
+    for step, inner in members(value):
+        if inner is not None:
+            yield from _leaves(inner, (*path, step), shape.child(step))
 
 
-def _is_derived(variants: Variants) -> bool:
-    valued = [variant for variant in variants if variant.kinds != {"null"}]
-    return bool(valued) and all(variant.first("x-derived") is True for variant in valued)
-
-
-@lru_cache(maxsize=1024)
-def _describe(variants: tuple[Variant, ...], *, required: bool, derived: bool, nullable: bool = False) -> Field:
-    valued = [variant for variant in variants if variant.kinds != {"null"}]
-    listed = bool(valued) and all(variant.choices is not None for variant in valued)
-    choices = (choice for variant in valued for choice in variant.choices or () if choice is not None)
-    formats = {variant.first("format") for variant in valued}
-    return Field(
-        kinds=frozenset(kind for variant in valued for kind in variant.kinds) - {"null"},
-        choices=tuple(choices) if listed else None,
-        format=formats.pop() if len(formats) == 1 else None,
-        nullable=nullable or is_nullable(variants),
-        required=required,
-        derived=derived or _is_derived(variants),
-        description=next(filter(None, (variant.first("description") for variant in variants)), None),
-        ordered=any(variant.first_items for variant in valued),
-        defaults=tuple(default for variant in variants for default in variant.all("default")),
-    )
-
-
-def _leaves(value: object, path: Path, variants: Variants, required: bool, derived: bool) -> Iterator[Leaf]:
-    fit = fitting(variants, value)
-    if isinstance(value, dict | list):
-        derived = _describe(tuple(fit), required=required, derived=derived).derived
-        for step, inner in members(value):
-            if inner is not None:
-                yield from _leaves(inner, (*path, step), children(fit, step), _requires(fit, step), derived)
-    elif isinstance(value, str | int | float):
-        nullable = len(fit) < len(variants) and is_nullable(variants)
-        yield Leaf(path, value, _describe(tuple(fit), required=required, derived=derived, nullable=nullable))
-
-
-def _normalise(value: Any, variants: Variants, depth_left: int) -> Any:
-    if isinstance(value, str):
-        return _as_listed(value, variants)
-    if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_INTEGERS:
-        kinds = {kind for variant in variants for kind in variant.kinds}
-        return int(value) if "integer" in kinds and "number" not in kinds else value
-    if not isinstance(value, dict | list) or depth_left < 0:
-        return value
-    fit = fitting(variants, value)
-    if isinstance(value, list):
-        return [_normalise(item, children(fit, index), depth_left - 1) for index, item in enumerate(value)]
-    record = {}
-    for key, inner in value.items():
-        allowed = children(fit, key)
-        is_empty = _says_nothing(inner) and any(key in variant.properties for variant in fit)
-        if not is_empty or (_requires(fit, key) and not is_nullable(allowed)):
-            record[key] = _normalise(inner, allowed, depth_left - 1)
-        elif is_nullable(allowed):
-            record[key] = None
-    return record
-
-
-def _says_nothing(value: object) -> bool:
-    if not isinstance(value, dict):
-        return value is None
-    return all(inner is None or (isinstance(inner, dict) and bool(inner)) for _, inner in walk(value))
-
-
-def _as_listed(text: str, variants: Variants) -> str:
-    """The one choice that differs from `text` only in letter case or outer spaces, or else `text`."""
-    if any(variant.takes(text) for variant in variants):
-        return text
-    choices = {choice for variant in variants for choice in variant.choices or () if isinstance(choice, str)}
-    alike = [choice for choice in choices if _caseless(choice) == _caseless(text)]
-    return alike[0] if len(alike) == 1 else text
-
-
-def _caseless(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().casefold()
-
-
-def json_problem(value: object) -> SchemaProblem | None:
+def json_problem(value: object, path: Path = ()) -> SchemaProblem | None:
     """What lenient parsers let through and a validator can't judge: it would take NaN for null."""
-    for path, inner in walk(value):
-        if len(path) > MAX_VALUE_DEPTH:
-            return SchemaProblem.at(path[:1], "depth", f"nested more than {MAX_VALUE_DEPTH} deep", mendable=False)
-        for text in (inner, *path[-1:]):
-            if isinstance(text, str) and not text.isascii() and _SURROGATE.search(text):
-                return SchemaProblem.at(path[:-1], "type", "a string holds half of a surrogate pair", mendable=True)
-        if isinstance(inner, float) and not math.isfinite(inner):
-            return SchemaProblem.at(path, "type", "not a finite number", mendable=True)
+    if len(path) > MAX_VALUE_DEPTH:
+        return SchemaProblem.at(path[:1], "depth", f"nested more than {MAX_VALUE_DEPTH} deep", mendable=False)
+    for text in (value, *path[-1:]):
+        if isinstance(text, str) and not text.isascii() and SURROGATE.search(text):
+            return SchemaProblem.at(path[:-1], "type", "a string holds half of a surrogate pair", mendable=True)
+    if isinstance(value, float) and not math.isfinite(value):
+        return SchemaProblem.at(path, "type", "not a finite number", mendable=True)
+    for step, inner in members(value):
+        if problem := json_problem(inner, (*path, step)):
+            return problem
     return None
 
 

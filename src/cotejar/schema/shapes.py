@@ -16,7 +16,8 @@ from cotejar.model import JsonSchema
 Path = tuple[str | int, ...]
 Node = JsonSchema | bool
 Conjunction = tuple[JsonSchema, ...]
-Variants = Sequence["Variant"]
+# What may stand at one place. Equal places share their variants, which is how recursion shows.
+Variants = tuple["Variant", ...]
 
 MAX_VARIANTS = 10_000
 MAX_REFERENCE_CHAIN = 100
@@ -69,33 +70,19 @@ def _kind_of(value: object) -> str:
 
 def is_among(value: object, choices: Sequence[object]) -> bool:
     """Equality as JSON has it, where true is not 1."""
-    return value in choices and any(
-        value == one and isinstance(value, bool) == isinstance(one, bool) for one in choices
-    )
+    is_flag = isinstance(value, bool)
+    return value in choices and any(value == one and isinstance(one, bool) == is_flag for one in choices)
 
 
 class Variant:
     """One of the forms that a value may take: plain schemas that must all hold."""
 
-    def __init__(self, nodes: Conjunction, shapes: "Shapes") -> None:
-        self._nodes = nodes
-        self._shapes = shapes
-
-    def all(self, keyword: str) -> list[Any]:
-        return [node[keyword] for node in self._nodes if keyword in node]
-
-    def first(self, keyword: str) -> Any:
-        return next(iter(self.all(keyword)), None)
-
-    @cached_property
-    def choices(self) -> tuple[Any, ...] | None:
-        lists = [*self.all("enum"), *([constant] for constant in self.all("const"))]
-        if not lists:
-            return None
-        return tuple(choice for choice in lists[0] if all(is_among(choice, other) for other in lists[1:]))
-
-    @cached_property
-    def kinds(self) -> frozenset[str]:
+    def __init__(self, nodes: Conjunction, forms: "Forms") -> None:
+        self._nodes, self._forms = nodes, forms
+        self.required = frozenset(name for names in self.all("required") for name in names)
+        self.choices: tuple[Any, ...] | None = None
+        if lists := [*self.all("enum"), *([constant] for constant in self.all("const"))]:
+            self.choices = tuple(choice for choice in lists[0] if all(is_among(choice, other) for other in lists[1:]))
         allowed = set(KINDS)
         for declared in self.all("type"):
             names = {declared} if isinstance(declared, str) else set(declared)
@@ -104,11 +91,13 @@ class Variant:
             allowed &= {_kind_of(choice) for choice in self.choices}
         elif not self.all("type"):
             allowed = {kind for keyword, kind in _IMPLIED_KINDS.items() if self.all(keyword)} or allowed
-        return frozenset(allowed - {"integer"} if "number" in allowed else allowed)
+        self.kinds = frozenset(allowed - {"integer"} if "number" in allowed else allowed)
 
-    @cached_property
-    def required(self) -> frozenset[str]:
-        return frozenset(name for names in self.all("required") for name in names)
+    def all(self, keyword: str) -> list[Any]:
+        return [node[keyword] for node in self._nodes if keyword in node]
+
+    def first(self, keyword: str) -> Any:
+        return next(iter(self.all(keyword)), None)
 
     @cached_property
     def declared(self) -> dict[str, list[Node]]:
@@ -131,38 +120,34 @@ class Variant:
         return {name: node["x-compute"] for name, node in nodes if "x-compute" in node}
 
     @cached_property
-    def properties(self) -> dict[str, "Shape"]:
+    def properties(self) -> dict[str, Variants]:
         """The fields that are read."""
-        return {name: self._shapes.of(nodes) for name, nodes in self.declared.items() if name not in self.computed}
-
-    def compute(self, name: str, expression: str) -> None:
-        self.computed[name] = expression
-        self.properties.pop(name, None)
+        return {name: self._forms.of(nodes) for name, nodes in self.declared.items() if name not in self.computed}
 
     @cached_property
-    def other_properties(self) -> "Shape":
-        return self._shapes.of([] if self.all("patternProperties") else self.all("additionalProperties"))
+    def other_properties(self) -> Variants:
+        return self._forms.of([] if self.all("patternProperties") else self.all("additionalProperties"))
 
     @cached_property
-    def first_items(self) -> list["Shape"]:
+    def first_items(self) -> list[Variants]:
         # Drafts before 2020-12 spell a tuple as a list under "items".
-        listed = self.first("prefixItems") or next(
-            (items for items in self.all("items") if isinstance(items, list)), []
-        )
-        return [self._shapes.of([node]) for node in listed]
+        lists = [items for items in (self.first("prefixItems"), *self.all("items")) if isinstance(items, list)]
+        return [self._forms.of([node]) for node in next(filter(None, lists), ())]
 
     @cached_property
-    def other_items(self) -> "Shape":
-        return self._shapes.of([items for items in self.all("items") if not isinstance(items, list)])
+    def other_items(self) -> Variants:
+        return self._forms.of([items for items in self.all("items") if not isinstance(items, list)])
 
-    def child(self, step: str | int) -> "Shape":
+    def child(self, step: str | int) -> Variants:
         if isinstance(step, int):
             return self.first_items[step] if step < len(self.first_items) else self.other_items
         if step in self.properties:
             return self.properties[step]
+        import jsonschema_rs
+
         by_pattern = (pair for patterns in self.all("patternProperties") for pair in patterns.items())
-        matching = [node for pattern, node in by_pattern if _matches(pattern, step)]
-        return self._shapes.of(matching) if matching else self.other_properties
+        matching = [node for pattern, node in by_pattern if jsonschema_rs.is_valid({"pattern": pattern}, step)]
+        return self._forms.of(matching) if matching else self.other_properties
 
     def takes(self, value: object) -> bool:
         """Whether the value is of this form, judged by its kind and choices alone."""
@@ -173,57 +158,42 @@ class Variant:
 
     def misfit(self, value: dict[str, Any]) -> int:
         """How many of an object's keys speak against this form."""
-        unfit = sum(
-            key not in self.properties or not any(variant.takes(inner) for variant in self.properties[key].variants)
-            for key, inner in value.items()
-            if inner is not None
-        )
+        given = ((self.properties.get(key, ()), inner) for key, inner in value.items() if inner is not None)
+        unfit = sum(not any(variant.takes(inner) for variant in variants) for variants, inner in given)
         return unfit + len(self.required - value.keys() - self.computed.keys())
 
 
-class Shape:
-    """What may stand at one place. Equal places share one instance, which is how recursion shows."""
-
-    def __init__(self, variants: list[Variant]) -> None:
-        self.variants = [variant for variant in variants if variant.kinds]
-
-
-class Shapes:
-    """The shapes of one schema, each worked out when it is first asked for."""
+class Forms:
+    """The variants of one schema, each worked out when it is first asked for."""
 
     def __init__(self, root: JsonSchema) -> None:
         self._targets = resolve_references(root)
-        self._known: dict[tuple[int, ...], Shape] = {}
+        self._known: dict[tuple[int, ...], Variants] = {}
         self._expanded: dict[int, list[Conjunction]] = {}
         self._expanding: set[int] = set()
 
-    def of(self, nodes: Sequence[Node]) -> Shape:
+    def of(self, nodes: Sequence[Node]) -> Variants:
         key = tuple(dict.fromkeys(map(id, nodes)))
         if key not in self._known:
-            conjunctions = _combine(self._expand(node) for node in nodes)
-            self._known[key] = Shape([Variant(conjunction, self) for conjunction in conjunctions])
+            variants = (Variant(conjunction, self) for conjunction in _combine(map(self._expand, nodes)))
+            self._known[key] = tuple(variant for variant in variants if variant.kinds)
         return self._known[key]
 
     def _expand(self, node: Node) -> list[Conjunction]:
         if isinstance(node, bool):
             return [()] if node else []
         if id(node) in self._expanding or len(self._expanding) > MAX_REFERENCE_CHAIN:
-            raise SchemaError(
-                tr(
-                    'The schema has a "$ref" that leads back to itself, or through more than {most} others, '
-                    "without reaching a field.",
-                    most=MAX_REFERENCE_CHAIN,
-                )
+            message = tr(
+                'The schema has a "$ref" that leads back to itself, or through more than {most} others, '
+                "without reaching a field."
             )
+            raise SchemaError(message.format(most=MAX_REFERENCE_CHAIN))
         if id(node) not in self._expanded:
             self._expanding.add(id(node))
             referred = [self._targets[id(node)]] if id(node) in self._targets else []
             parts: list[list[Conjunction]] = [[(node,)], *map(self._expand, (*referred, *node.get("allOf", ())))]
-            parts += [
-                [conjunction for branch in node[keyword] for conjunction in self._expand(branch)]
-                for keyword in ("anyOf", "oneOf")
-                if keyword in node
-            ]
+            for branches in filter(None, (node.get("anyOf"), node.get("oneOf"))):
+                parts.append([conjunction for branch in branches for conjunction in self._expand(branch)])
             self._expanded[id(node)] = _combine(parts)
             self._expanding.remove(id(node))
         return self._expanded[id(node)]
@@ -233,19 +203,19 @@ def fitting(variants: Variants, value: object) -> Variants:
     """The variants that a value belongs to; all of them for a value that belongs to none."""
     if len(variants) == 1:
         return variants
-    fit = [variant for variant in variants if variant.takes(value)] or variants
+    fit = tuple(variant for variant in variants if variant.takes(value)) or variants
     if len(fit) > 1 and isinstance(value, dict):
-        misfits = [variant.misfit(value) for variant in fit]
-        least = min(misfits)
-        return [variant for variant, misfit in zip(fit, misfits, strict=True) if misfit == least]
+        misfits = {variant: variant.misfit(value) for variant in fit}
+        least = min(misfits.values())
+        return tuple(variant for variant in fit if misfits[variant] == least)
     return fit
 
 
-def children(variants: Variants, step: str | int) -> Variants:
+def children(variants: Sequence[Variant], step: str | int) -> Variants:
     if len(variants) == 1:
-        return variants[0].child(step).variants
+        return variants[0].child(step)
     declaring = [variant for variant in variants if step in variant.properties] or variants
-    return list(dict.fromkeys(inner for variant in declaring for inner in variant.child(step).variants))
+    return tuple(dict.fromkeys(inner for variant in declaring for inner in variant.child(step)))
 
 
 def _combine(parts: Iterable[list[Conjunction]]) -> list[Conjunction]:
@@ -257,12 +227,6 @@ def _combine(parts: Iterable[list[Conjunction]]) -> list[Conjunction]:
     return combined
 
 
-def _matches(pattern: str, key: str) -> bool:
-    import jsonschema_rs
-
-    return jsonschema_rs.is_valid({"pattern": pattern}, key)
-
-
 def subschemas(node: object, path: Path = (), base: str = _BASE) -> Iterator[tuple[JsonSchema, Path, str]]:
     """`node` and every schema within it, each with its place and base URI."""
     if not isinstance(node, dict):
@@ -271,14 +235,11 @@ def subschemas(node: object, path: Path = (), base: str = _BASE) -> Iterator[tup
         base = urldefrag(urljoin(base, node["$id"])).url
     yield node, path, base
     for keyword, inner in node.items():
-        if keyword in _BY_NAME and isinstance(inner, dict):
-            for name, child in inner.items():
-                yield from subschemas(child, (*path, keyword, name), base)
-        elif keyword in _IN_PLACE and isinstance(inner, list):
-            for index, child in enumerate(inner):
-                yield from subschemas(child, (*path, keyword, index), base)
-        elif keyword in _IN_PLACE:
+        if keyword in _IN_PLACE and isinstance(inner, dict):
             yield from subschemas(inner, (*path, keyword), base)
+        elif keyword in _IN_PLACE or keyword in _BY_NAME:
+            for step, child in members(inner):
+                yield from subschemas(child, (*path, keyword, step), base)
 
 
 def resolve_references(root: JsonSchema) -> dict[int, Node]:
@@ -286,11 +247,9 @@ def resolve_references(root: JsonSchema) -> dict[int, Node]:
     waiting = list(subschemas(root))
     named: dict[tuple[str, str], JsonSchema] = {}
     for node, _, base in waiting:
-        named.setdefault((base, ""), node)
-        for keyword in ("$anchor", "$dynamicAnchor"):
-            if isinstance(node.get(keyword), str):
-                named.setdefault((base, node[keyword]), node)
-
+        for anchor in ("", node.get("$anchor"), node.get("$dynamicAnchor")):
+            if isinstance(anchor, str):
+                named.setdefault((base, anchor), node)
     seen = {id(node) for node, _, _ in waiting}
     targets: dict[int, Node] = {}
     while waiting:
@@ -311,23 +270,17 @@ def _find(reference: str, base: str, named: dict[tuple[str, str], JsonSchema], p
     document, fragment = urljoin(base, address), unquote(fragment)
     place = show_path((*path, "$ref"))
     if (document, "") not in named:
-        raise SchemaError(
-            tr(
-                "The schema's {place} points at another document, and those are never fetched. Copy that "
-                'definition under "$defs" and refer to it as "#/$defs/NAME".',
-                place=place,
-            )
+        message = tr(
+            "The schema's {place} points at another document, and those are never fetched. Copy that "
+            'definition under "$defs" and refer to it as "#/$defs/NAME".'
         )
-    target = _follow(named[document, ""], fragment) if fragment.startswith("/") else named.get((document, fragment))
+        raise SchemaError(message.format(place=place))
+    anchor, *pointer = fragment.split("/")
+    target: Any = named.get((document, anchor))
+    for step in pointer:
+        inner = target if isinstance(target, dict) else {str(at): item for at, item in members(target)}
+        target = inner.get(step.replace("~1", "/").replace("~0", "~"))
     if not isinstance(target, dict | bool):
         message = tr("The schema's {place} points at {reference!r}, which it doesn't define.")
         raise SchemaError(message.format(place=place, reference=reference))
     return target
-
-
-def _follow(node: Any, pointer: str) -> Any:
-    for step in pointer.split("/")[1:]:
-        if isinstance(node, list):
-            node = {str(index): item for index, item in enumerate(node)}
-        node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-    return node

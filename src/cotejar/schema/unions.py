@@ -1,14 +1,11 @@
-"""Values under unions within unions.
+"""Under unions within unions, why a value is wrong can be too costly to ask.
 
 To say yes or no, the validator looks at each value once. To say why not, it tries every branch at every level, and
 Pydantic does so even for a valid value: three branches, twelve deep, are half a million tries.
 """
 
-from collections import Counter
-from collections.abc import Iterator
-
 from cotejar.model import JsonSchema
-from cotejar.schema.shapes import MAX_REFERENCE_CHAIN, Variant, Variants, children, fitting, members, resolve_references
+from cotejar.schema.shapes import Variant, Variants, children, fitting, members
 
 # What an ordinary schema, with a wide union here and there, may spend on each value.
 _TRIES_A_VALUE = 30
@@ -19,65 +16,18 @@ _OWN_KEYWORDS = (
 )
 
 
-class Branching:
-    """Counts the tries that a value would cost, without making them."""
+def excess_tries(value: object, variants: Variants, *, discriminating: bool = False, times: int = 1) -> int:
+    """Those that a value would cost beyond what its size accounts for, when it is reached that many `times`.
 
-    def __init__(self, root: JsonSchema, *, discriminating: bool = False) -> None:
-        """`discriminating` is for a validator that goes straight to the branch that a `discriminator` names."""
-        self._root = root
-        self._targets = resolve_references(root)
-        self._discriminating = discriminating
-        self._nodes: dict[int, JsonSchema] = {}
-
-    def excess(self, value: object, under: JsonSchema | None = None) -> int:
-        """The tries beyond those that the value's size accounts for, under the root or a schema within it."""
-        start = under or self._root
-        self._nodes[id(start)] = start
-        excess = 0
-        waiting = [(value, Counter({id(start): 1}))]
-        while waiting:
-            current, arriving = waiting.pop()
-            tried: Counter[int] = Counter()
-            for _ in range(MAX_REFERENCE_CHAIN):
-                if not arriving:
-                    break
-                tried += arriving
-                arriving = self._follow(arriving, current, None)
-            excess += tried.total() - _TRIES_A_VALUE
-            waiting += [(inner, self._follow(tried, current, step)) for step, inner in members(current)]
-        return excess
-
-    def _follow(self, tries: Counter[int], value: object, step: str | int | None) -> Counter[int]:
-        following: Counter[int] = Counter()
-        for key, times in tries.items():
-            node = self._nodes[key]
-            for inner in self._beside(node, value) if step is None else _below(node, step):
-                if isinstance(inner, dict):
-                    self._nodes[id(inner)] = inner
-                    following[id(inner)] += times
-        return following
-
-    def _beside(self, node: JsonSchema, value: object) -> Iterator[object]:
-        """The schemas that `node` applies to the same value."""
-        yield from (self._targets.get(id(node)), node.get("then"), node.get("else"))
-        yield from (*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("dependentSchemas", {}).values())
-        branches = node.get("oneOf", [])
-        if self._discriminating and "discriminator" in node and isinstance(value, dict):
-            tag = node["discriminator"]
-            named = tag["mapping"].get(str(value.get(tag["propertyName"])))
-            branches = [branch for branch in branches if branch.get("$ref") == named] or branches
-        yield from branches
-
-
-def _below(node: JsonSchema, step: str | int) -> Iterator[object]:
-    """The schemas that `node` may apply to one of the value's members."""
-    if isinstance(step, str):
-        yield node.get("properties", {}).get(step, node.get("additionalProperties"))
-        yield from node.get("patternProperties", {}).values()
-        return
-    items = node.get("items")
-    first, rest = (items, node.get("additionalItems")) if isinstance(items, list) else (node.get("prefixItems"), items)
-    yield first[step] if first and step < len(first) else rest
+    `discriminating` is for a validator that goes straight to the branch that a `discriminator` names.
+    """
+    meant = fitting(variants, value)[:1]
+    tried = [one for one in variants if one in meant or not (discriminating and one.first("discriminator"))]
+    excess = times * len(tried) - _TRIES_A_VALUE
+    for step, inner in members(value):
+        ways = sum(len(one.declared.get(str(step), ())) if one.declared else one.takes(value) for one in tried)
+        excess += excess_tries(inner, children(meant, step), discriminating=discriminating, times=times * max(ways, 1))
+    return excess
 
 
 def branches_meant(value: object, variants: Variants) -> JsonSchema | bool:
