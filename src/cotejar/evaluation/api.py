@@ -1,18 +1,14 @@
 """Extraction run on labelled cases: to score it, and to calibrate its threshold."""
 
 import logging
-import math
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import groupby
 from typing import Any, Unpack
 
-from cotejar.checks.decide import Checked, Reading, check, decide
-from cotejar.errors import MISTAKES, InputError, ModelError
+from cotejar.checks.decide import Reading
+from cotejar.errors import MISTAKES, InputError, ModelError, ModelUnavailable
 from cotejar.evaluation.calibration import (
     THRESHOLDS,
     Calibration,
@@ -32,10 +28,11 @@ from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import EvaluateOptions, RunOptions
 from cotejar.outcome import Outcome
-from cotejar.pipeline import open_pipeline, readers_of
+from cotejar.pipeline import check_and_retry, open_pipeline, readers_of
 from cotejar.readers.base import BaseReader
-from cotejar.readers.remainder import remainder_of
+from cotejar.readers.remainder import Remainder
 from cotejar.run import Run, open_run
+from cotejar.schema.coercion import tidy
 from cotejar.schema.loading import SchemaSource
 from cotejar.schema.schema import json_problem
 from cotejar.task import Task
@@ -43,6 +40,7 @@ from cotejar.text.message import Text
 from cotejar.text.notation import with_notation
 from cotejar.text.source import Source
 from cotejar.util.loops import run_sync
+from cotejar.util.values import first_few
 
 log = logging.getLogger(__name__)
 
@@ -174,18 +172,13 @@ class _Scorer:
     on_outcome: OnOutcome | None
 
     async def score(
-        self,
-        cases: Sequence[Label],
-        summary: Summary,
-        readers: Sequence[BaseReader] | None = None,
-        on_checked: Callable[[Checked], None] | None = None,
+        self, cases: Sequence[Label], summary: Summary, readers: Sequence[BaseReader] | None = None
     ) -> list[ScoredCase]:
         """By the task's readers, or by these. A pending case is left out."""
         run, task, scored = self.run, self.task, []
         dated = (Text(case.id, case.text, case.reference_date or self.reference_date) for case in cases)
         texts = with_notation(dated, task.notation)
         with open_pipeline(run, task, readers) as pipeline:
-            pipeline.on_checked = on_checked
             items = (pipeline.known(text) or text for text in texts)
             async with aclosing(stream(pipeline, items, run.settings.concurrency)) as outcomes:
                 async for outcome in outcomes:
@@ -200,98 +193,62 @@ class _Scorer:
 
     async def calibrate(self, scored: Sequence[ScoredCase], max_error_rate: float) -> Calibration:
         """The task has a threshold of 0, and no two cases have the same text."""
-        if len(readers := readers_of(self.run, self.task)) > 1:
-            judge = self._judge_behind_learnt if self.task.reader else self._judge_cascade
-            judged = await judge(readers, [one.case for one in scored])
-        else:
-            judged = [record for case in scored for record in case.judged]
+        readers = readers_of(self.run, self.task)
+        if len(readers) == 1:
+            return calibrate([record for case in scored for record in case.judged], max_error_rate, len(scored))
+        # In a cascade the threshold decides who reads what, so a case is run again for each that could change its end.
+        replays, judged = [_Replay(reader) for reader in readers], list[JudgedRecord]()
+        held = replays[:1] if self.task.reader else replays
+        holds_above = {one.case.text: 1.0 for one in scored}
+        for threshold in THRESHOLDS:
+            for replay in held:
+                replay.threshold = threshold
+            due, summary = [one.case for one in scored if holds_above[one.case.text] >= threshold], Summary()
+            for again in await self.score(due, summary, replays) if due else ():
+                seen = (one for replay in held for one in replay.confidences(again.case.text))
+                above = holds_above[again.case.text] = max((one for one in seen if one < threshold), default=-1.0)
+                for record in again.judged:
+                    is_rated = self.task.reader or record.confidence is not None
+                    judged.append(JudgedRecord(threshold if is_rated else None, record.right, above))
+            _refuse_obstacle(summary)
         return calibrate(judged, max_error_rate, len(scored))
 
-    async def _read(
-        self, readers: Sequence[BaseReader], cases: Sequence[Label]
-    ) -> list[tuple[ScoredCase, Checked | None]]:
-        """Each case, with what the last reader to get it made of it."""
-        seen: list[Checked] = []
-        scores = await self.score(cases, summary := Summary(), readers, seen.append)
-        _refuse_obstacle(summary)
-        by_text = {one.reading.source.text: one for one in seen}
-        return [(scored, by_text.get(scored.case.text)) for scored in scores]
 
-    async def _judge_cascade(self, readers: Sequence[BaseReader], cases: Sequence[Label]) -> list[JudgedRecord]:
-        """What a cascade of models would save at each threshold, from one reading of each case by each of them."""
-        judged = []
-        reached_above = {case.text: -1.0 for case in cases}
-        for reader in readers:
-            reached = [case for case in cases if reached_above[case.text] < THRESHOLDS[0]]
-            for scored, checked in await self._read([reader], reached):
-                above = reached_above[scored.case.text]
-                keeps = 1.0 if reader is readers[-1] or checked is None else _settles_up_to(checked)
-                for record in scored.judged if keeps >= 0 else ():
-                    confidence = record.confidence if checked else 1.0
-                    judged.append(JudgedRecord(confidence and min(confidence, keeps), record.right, above))
-                reached_above[scored.case.text] = max(above, keeps)
-        return judged
+class _Replay(BaseReader):
+    """Asks its reader once for each text and set of fields, and gives that reading under the threshold being tried."""
 
-    async def _judge_behind_learnt(self, readers: Sequence[BaseReader], cases: Sequence[Label]) -> list[JudgedRecord]:
-        """The threshold decides which fields the models are asked for, so a case is read once for each such set."""
-        judged: list[JudgedRecord] = []
-        rounds: dict[int, list[tuple[Label, float, Reading]]] = defaultdict(list)
-        for scored, checked in await self._read(readers[:1], cases):
-            if checked is None:
-                judged += (JudgedRecord(1.0, record.right) for record in scored.judged)
-            for number, way in enumerate(_ways(checked.reading) if checked else ()):
-                rounds[number].append((scored.case, *way))
-        # The run's new texts will have no answer for the whole record to draw on.
-        for reader in readers:
-            reader.reuses_answers = False
-        for ways in rounds.values():
-            again = _Repeater({case.text: reading for case, _, reading in ways})
-            scores = await self._read([again, *readers[1:]], [case for case, _, _ in ways])
-            for (scored, _), (_, above, reading) in zip(scores, ways, strict=True):
-                judged += (JudgedRecord(reading.threshold, record.right, above) for record in scored.judged)
-        return judged
-
-
-@dataclass
-class _Repeater(BaseReader):
-    readings: dict[str, Reading]
     fingerprint = None
 
+    def __init__(self, reader: BaseReader) -> None:
+        self._reader, self.slots, self.threshold = reader, reader.slots, -1.0
+        self._readings: dict[str, list[tuple[Remainder | None, Reading]]] = {}
+        # The run's new texts will have no answer for the whole record to draw on.
+        reader.reuses_answers = False
+
     async def read(self, source: Source) -> Reading:
-        return self.readings[source.text]
+        return await self.read_rest(source, None)
 
+    async def read_rest(self, source: Source, rest: Remainder | None) -> Reading:
+        known = self._readings.setdefault(source.text, [])
+        if not (reading := next((one for asked, one in known if asked == rest), None)):
+            reading = (await check_and_retry(self._reader, await self._reader.read_rest(source, rest))).reading
+            known.append((rest, reading))
+        if self.threshold < 0:
+            return reading
+        # As in a run, a threshold holds for each field too.
+        for_fields = reading.field_threshold and (self.threshold or reading.field_threshold)
+        return replace(reading, threshold=self.threshold, field_threshold=for_fields)
 
-def _ways(reading: Reading) -> Iterator[tuple[float, Reading]]:
-    """For each range of thresholds that treat it alike: the one below the range, and the reading at its highest."""
-    confidences = sorted(
-        [reading.confidence or 0.0, *(one for draft in reading.drafts for one in draft.confidences.values())]
-    )
-    highest = {bisect_left(confidences, threshold): threshold for threshold in reversed(THRESHOLDS)}
+    def fall_back(self, error: ModelUnavailable) -> BaseReader:
+        return self._reader.fall_back(error)
 
-    def left_over(one: Reading) -> object:
-        checked = check(one)
-        return decide(checked).is_settled or remainder_of(checked)
-
-    # As in a run, a threshold holds for each field too.
-    for_fields, above = reading.field_threshold, -1.0
-    each = (
-        replace(reading, threshold=one, field_threshold=for_fields and (one or for_fields)) for one in highest.values()
-    )
-    for _, (*_, last) in groupby(each, left_over):
-        yield above, last
-        above = last.threshold
-
-
-def _settles_up_to(checked: Checked) -> float:
-    """The highest threshold at which the text is not passed on; -1 if it always is."""
-    reading = checked.reading
-    if not decide(checked).is_settled:
-        return -1.0
-    confidences = [draft.confidence or 0.0 for draft in reading.drafts]
-    for confidence in sorted([*confidences, *filter(None, [reading.confidence])]):
-        if not decide(check(replace(reading, threshold=math.nextafter(confidence, 2)))).is_settled:
-            return confidence
-    return 1.0
+    def confidences(self, text: str) -> Iterator[float]:
+        """Those that a threshold is compared with."""
+        for _, reading in self._readings.get(text, ()):
+            yield from (reading.confidence or 0.0, *(draft.confidence or 0.0 for draft in reading.drafts))
+            yield from (
+                one for draft in reading.drafts if reading.field_threshold for one in draft.confidences.values()
+            )
 
 
 def _advice(scored: Sequence[ScoredCase], task: Task) -> list[str]:
@@ -330,7 +287,7 @@ def _check_cases(cases: Sequence[Label], task: Task) -> list[str]:
     schema, examples = task.schema, {_folded(example.text) for example in task.examples}
     for case in cases:
         _refuse_unscorable(case, task)
-    first = {_folded(case.text): at for at, case in reversed([*enumerate(cases)])}
+    first = {_folded(case.text): case for case in reversed(cases)}
     faults = {
         tr("Cases that are also examples, which flatters the result: {ids}."): [
             case.id for case in cases if _folded(case.text) in examples
@@ -339,7 +296,7 @@ def _check_cases(cases: Sequence[Label], task: Task) -> list[str]:
             case.id for case in cases if task.reader and task.reader.was_taught(case.text)
         ],
         tr("Cases that repeat an earlier text, which makes the intervals too narrow: {ids}."): [
-            case.id for at, case in enumerate(cases) if first[_folded(case.text)] != at
+            case.id for case in cases if first[_folded(case.text)] is not case
         ],
         tr("Cases that leave out fields, which are then not scored (label them null if the text lacks them): {ids}."): [
             case.id for case in cases if any(schema.fields.keys() - record.keys() for record in case.records)
@@ -347,13 +304,13 @@ def _check_cases(cases: Sequence[Label], task: Task) -> list[str]:
         tr("Cases that break the schema, so no saved record may match them: {ids}."): [
             case.id
             for case in cases
-            if any(one.keyword != "required" for own in case.records for one in schema.problems(schema.normalise(own)))
+            if any(one.keyword != "required" for own in case.records for one in schema.problems(tidy(own, schema)[0]))
         ],
         tr("Cases that hold several records, which takes --many: {ids}."): [
             case.id for case in cases if len(case.records) > 1 and not task.many
         ],
     }
-    warnings: list[str] = [message.format(ids=_first_of(ids)) for message, ids in faults.items() if ids]
+    warnings: list[str] = [message.format(ids=first_few(ids, _IDS_SHOWN)) for message, ids in faults.items() if ids]
     for warning in warnings:
         log.warning(warning)
     return warnings
@@ -381,8 +338,3 @@ def _independent(cases: Sequence[Label], task: Task) -> Iterator[int]:
 
 def _folded(text: str) -> str:
     return " ".join(text.casefold().split())
-
-
-def _first_of(ids: Sequence[str]) -> str:
-    shown = ", ".join(ids[:_IDS_SHOWN])
-    return tr("{ids} and {n:,} more", ids=shown, n=len(ids) - _IDS_SHOWN) if len(ids) > _IDS_SHOWN else shown

@@ -16,8 +16,6 @@ from cotejar.errors import CotejarError, InputError
 from cotejar.messages import Phrase, tr
 
 CONFIDENCE = 0.95
-
-
 # These are fixed before any case is seen, which the guarantee depends on.
 THRESHOLDS = (0.999, 0.995, *(hundredths / 100 for hundredths in range(99, -1, -1)))
 _STARTS = (0.999, 0.98, 0.9, 0.75, 0.5, 0.0)
@@ -155,10 +153,9 @@ def calibrate(records: Sequence[JudgedRecord], max_error_rate: float, cases: int
     """Choose the lowest threshold that passes, from the records that `cases` labelled texts gave without one."""
     check_error_rate(max_error_rate)
     confident = any(record.confidence is not None for record in records)
-    # With few records no part of the risk could pass, but all of it on one threshold may.
-    divided = confident and len(records) >= _flawless_needed(max_error_rate, _START_RISK)
     points = curve(records, THRESHOLDS if confident else (0.0,))
-
+    # With few records no part of the risk could pass, but all of it on one threshold may.
+    divided = confident and max(point.saved for point in points) >= _flawless_needed(max_error_rate, _START_RISK)
     chosen, risk = None, 0.0
     for point in points if divided else points[-1:]:
         risk += _own_risk(point) if divided else _RISK
@@ -178,18 +175,14 @@ def _own_risk(point: Point) -> float:
 def _explain_failure(points: list[Point], rate: float, cases: int) -> Calibration:
     everything = points[-1]
     telling = [point for point in points if point.saved >= _LEAST_PROMISING] or [everything]
-    nearest: tuple[int, Point] | None = None
-    # The cleanest first: one that is barely under the rate takes long to work out, and is then cut short.
-    for point in sorted(telling, key=lambda point: point.wrong / max(point.saved, 1)):
-        most = min(_MOST_RECORDS, nearest[0] * point.saved / cases) if nearest else _MOST_RECORDS
-        if records := _records_needed(point, rate, _risk_for(point, points), most):
-            needed = math.ceil(records * cases / point.saved)
-            nearest = nearest if nearest and nearest[0] <= needed else (needed, point)
-    if nearest:
-        needed, point = nearest
-        return Calibration(rate, "too_few_cases", None, cases, point.right, point.wrong, max(needed, cases + 1))
-
-    best = min(telling, key=lambda point: point.wrong / max(point.saved, 1))
+    telling.sort(key=lambda point: point.wrong / max(point.saved, 1))
+    # Given just enough cases like these, a threshold is sure of its own part of the risk, or of all if it is alone.
+    alone = [everything] if len(points) == 1 or not everything.wrong else []
+    records = {point: _records_needed(point, rate, _RISK if point in alone else _own_risk(point)) for point in telling}
+    if needs := {point: math.ceil(count * cases / point.saved) for point, count in records.items() if count}:
+        point = min(needs, key=needs.__getitem__)
+        return Calibration(rate, "too_few_cases", None, cases, point.right, point.wrong, max(needs[point], cases + 1))
+    best = telling[0]
     least = _flawless_needed(rate, _RISK)
     surely_over = best.saved > 0 and at_most(best.right, best.saved, 1 - rate) <= _RISK
     if surely_over or cases >= least:
@@ -198,23 +191,17 @@ def _explain_failure(points: list[Point], rate: float, cases: int) -> Calibratio
     return Calibration(rate, "too_few_cases", None, cases, best.right, best.wrong, needed)
 
 
-def _risk_for(point: Point, points: list[Point]) -> float:
-    """The risk that a threshold is sure to be tested at, given just enough cases like these."""
-    alone = len(points) == 1 or (point == points[-1] and not point.wrong)
-    return _RISK if alone else _own_risk(point)
-
-
 def _flawless_needed(rate: float, risk: float) -> int:
     return math.ceil(math.log(risk) / math.log1p(-rate))
 
 
-def _records_needed(point: Point, rate: float, risk: float, most: float) -> int | None:
-    """How many records would pass with the share of wrong ones that was seen; None if `most` would not."""
+def _records_needed(point: Point, rate: float, risk: float) -> int | None:
+    """How many records would pass with the share of wrong ones that was seen; None if no likely number would."""
     if point.wrong >= rate * point.saved:
         return None
     total = max(point.saved, _flawless_needed(rate, risk))
     while point.wrong and at_most(math.ceil(total * point.wrong / point.saved), total, rate) > risk:
         total = math.ceil(total * 1.05)
-        if total > most:
+        if total > _MOST_RECORDS:
             return None
     return total

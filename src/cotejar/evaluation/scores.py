@@ -5,7 +5,7 @@ and with up to two words more or fewer at its ends, because labellers differ on 
 booleans and nulls match exactly. Lists, and the records of one text, match one to one in any order."""
 
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -50,9 +50,9 @@ class TextScore:
 def score_text(saved: Sequence[Any], expected: Any, schema: Schema) -> TextScore:
     """Score the records saved from one text; `expected` is a record, a list of them or None."""
     labels = records_of(expected)
-    errors = [[_errors(record, label, (), schema) for label in labels] for record in saved]
-    matched = _pair_off(errors)
-    return TextScore(tuple(index in matched for index in range(len(saved))), len(labels), (*_nearest(errors, matched),))
+    paired = _paired(saved, labels, (), schema)
+    right = tuple(paired.get(index) == [] for index in range(len(saved)))
+    return TextScore(right, len(labels), tuple(error for errors in paired.values() for error in errors))
 
 
 def _same_words(got: str, label: str) -> bool:
@@ -80,43 +80,22 @@ def _list_errors(got: list[Any], labels: list[Any], path: Path, schema: Schema) 
         pairs = enumerate(zip(got, labels, strict=False))
         found = [error for index, (item, label) in pairs for error in _errors(item, label, (*path, index), schema)]
     else:
-        errors = [[_errors(item, label, (*path, 0), schema) for label in labels] for item in got]
-        found = _nearest(errors, _pair_off(errors))
+        found = [error for errors in _paired(got, labels, (*path, 0), schema).values() for error in errors]
     if len(got) != len(labels):
         found.append(FieldError(field_name(path), "left_null" if len(got) < len(labels) else "not_labelled"))
     return found
 
 
-def _pair_off(errors: list[list[list[FieldError]]]) -> dict[int, int]:
-    """A label for as many values as can have one that they match. First come would not do: matching is loose."""
-    label_of: dict[int, int] = {}
-    value_of: dict[int, int] = {}
-    for start in range(len(errors)):
-        reached_from: dict[int, int] = {}
-        waiting, free = deque([start]), None
-        while waiting and free is None:
-            value = waiting.popleft()
-            fits = [label for label, found in enumerate(errors[value]) if not found and label not in reached_from]
-            reached_from.update(dict.fromkeys(fits, value))
-            free = next((label for label in fits if label not in value_of), None)
-            waiting.extend(value_of[label] for label in fits if label in value_of)
-        while free is not None:
-            value = value_of[free] = reached_from[free]
-            label_of[value], free = free, label_of.get(value)
-    return label_of
+def _paired(got: Sequence[Any], labels: Sequence[Any], path: Path, schema: Schema) -> dict[int, list[FieldError]]:
+    """Each value's errors against a label of its own, with the most matches and then the fewest errors."""
+    errors = [[_errors(value, label, path, schema) for label in labels] for value in got]
+    if len(got) <= 1 or not labels:
+        return {0: min(errors[0], key=len)} if got and labels else {}
+    from scipy.optimize import linear_sum_assignment
 
-
-def _nearest(errors: list[list[list[FieldError]]], matched: dict[int, int]) -> list[FieldError]:
-    """The errors of the unmatched values, pairing those that differ least from an unmatched label first."""
-    values, labels = set(matched), set(matched.values())
-    nearest = []
-    pairs = ((len(found), value, label) for value, row in enumerate(errors) for label, found in enumerate(row))
-    for _, value, label in sorted(pairs):
-        if value not in values and label not in labels:
-            values.add(value)
-            labels.add(label)
-            nearest += errors[value][label]
-    return nearest
+    miss = sum(len(found) for row in errors for found in row)
+    pairs = linear_sum_assignment([[len(found) + miss * bool(found) for found in row] for row in errors])
+    return {int(value): errors[value][label] for value, label in zip(*pairs, strict=True)}
 
 
 @dataclass(frozen=True, slots=True)
