@@ -246,9 +246,8 @@ class _Replay(BaseReader):
         """Those that a threshold is compared with."""
         for _, reading in self._readings.get(text, ()):
             yield from (reading.confidence or 0.0, *(draft.confidence or 0.0 for draft in reading.drafts))
-            yield from (
-                one for draft in reading.drafts if reading.field_threshold for one in draft.confidences.values()
-            )
+            for draft in reading.drafts if reading.field_threshold else ():
+                yield from draft.confidences.values()
 
 
 def _advice(scored: Sequence[ScoredCase], task: Task) -> list[str]:
