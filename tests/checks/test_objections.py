@@ -37,7 +37,7 @@ def test_no_wording_for_people_names_a_flag_or_a_parameter_that_the_english_lack
     for kind in KINDS.values():
         templates = [worded(kind.wording, language) for language in ("en", "es")]
         english, spanish = ({name for _, name, _, _ in Formatter().parse(text) if name} for text in templates)
-        assert spanish <= english | {"value", "limit", "keyword", "why_es"}, kind.code
+        assert spanish <= english | {"value", "limit", "keyword"}, kind.code
         assert "--" not in "".join(templates), kind.code
 
 

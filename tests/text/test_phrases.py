@@ -140,7 +140,9 @@ def test_an_exact_match_wins_over_an_earlier_near_one():
 
 
 def test_words_point_into_the_original():
-    assert Source("¡Maß ﬁno, 12!").words == [("mass", 1, 4), ("fino", 5, 8), ("12", 10, 12)]
+    text = Source("¡Maß ﬁno, 12!").folded
+    placed = [(word, *text.locate(start, end)) for word, start, end in text.words]
+    assert placed == [("mass", 1, 4), ("fino", 5, 8), ("12", 10, 12)]
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from cotejar.checks.draft import Draft
@@ -45,7 +46,7 @@ RELATIVE_DATE = Kind(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reading:
     """What a reader made of one text. With no draft and no failure, it found no record there."""
 
@@ -101,8 +102,8 @@ def check(reading: Reading) -> Checked:
     for joint in JOINT_CHECKS if sound else ():
         for draft, objections in zip(sound, joint(task, sound), strict=True):
             found[draft] += objections
-    for draft in sound:
-        found[draft] += (objection for one in CHECKS for objection in one(task, draft))
+    for draft, one in product(sound, CHECKS):
+        found[draft] += one(task, draft)
     objections_to_each = [_in_order(reading, draft, found[draft]) for draft in reading.drafts]
     return Checked(reading, objections_to_each, [*reading.failures] or ([] if is_chunk else _missed(reading)))
 
@@ -118,7 +119,7 @@ def _in_order(reading: Reading, draft: Draft, further: list[Objection]) -> list[
         about_format = any(problem.keyword == "format" for problem in draft.faults_of_form)
         if about_format and not plain and draft.source.needs_reference_date:
             misshapen.append(RELATIVE_DATE.at())
-        for group in (plain, [*misshapen, *further]):
+        for group in filter(None, (plain, misshapen + further)):
             faulted = {objection.path for objection in objections}
             objections += (objection for objection in group if objection.path not in faulted)
     doubts = [] if is_chunk else [*_doubts(draft, reading)]

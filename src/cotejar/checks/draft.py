@@ -1,8 +1,10 @@
 """A record as a reader gave it, and where each of its values stands in the text."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from cotejar.checks.figures import as_booked, further_places
@@ -11,7 +13,7 @@ from cotejar.schema.coercion import tidy
 from cotejar.schema.schema import Leaf, Schema, SchemaProblem
 from cotejar.schema.shapes import Path, field_name, is_among, show_path, walk
 from cotejar.text.dates import read_iso, split_zone
-from cotejar.text.folding import Match, Occurrences, Span
+from cotejar.text.folding import NOWHERE, Match, Occurrences, Span
 from cotejar.text.masking import STAND_IN
 from cotejar.text.source import Source
 
@@ -43,7 +45,7 @@ class Grounding:
         return shown
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Draft:
     """Its values have their personal data restored, and no validator has changed them."""
 
@@ -66,11 +68,14 @@ class Draft:
     def confidence(self) -> float | None:
         return min(self.confidences.values(), default=None)
 
+    def leaves(self, schema: Schema) -> Iterable[Leaf]:
+        return self.grounding.leaves or schema.leaves(self.data)
+
     def spans(self, path: Path) -> list[Span]:
         """Of the value at `path`, or of those within it."""
         if match := self.grounding.found.get(path):
-            return [(match.start, match.end)]
-        return [(one.start, one.end) for at, one in self.grounding.found.items() if at[: len(path)] == path]
+            return [match.span]
+        return [one.span for at, one in self.grounding.found.items() if at[: len(path)] == path]
 
     @property
     def faults_of_form(self) -> list[SchemaProblem]:
@@ -90,13 +95,15 @@ def make_draft(
 ) -> Draft:
     """`places` are where the reader says that it took each value, which is believed only if the value stands there."""
     data, strays = tidy(record, schema)
-    data = as_booked(_without_unstated_zones(data, schema, source), schema, source)
+    grounding = ground(data := as_booked(data, schema, source), schema, source, places)
+    if [leaf for leaf in grounding.leaves or () if _drop_unstated_zone(data, leaf, source)]:
+        grounding = ground(data, schema, source, places)
     misnamed = [
         SchemaProblem.at(path, "additionalProperties", "the schema has no such key", mendable=True)
         for path, value in strays.items()
         if any(stands_in(source, inner) for _, inner in walk(value))
     ]
-    return Draft(data, ground(data, schema, source, places), [*schema.problems(data), *misnamed], confidences or {})
+    return Draft(data, grounding, [*schema.problems(data), *misnamed], confidences or {})
 
 
 def ground(record: object, schema: Schema, source: Source, places: Mapping[Path, Span] | None = None) -> Grounding:
@@ -144,7 +151,7 @@ def _as_written(leaf: Leaf, source: Source) -> Occurrences:
         return every if value or every else source.every_absence(field_name(leaf.path))
     if leaf.field.choices is not None:
         # "A" or "M" would find any article or initial.
-        return source.every_text(value) if len(value) > 1 or value.isdigit() else Occurrences()
+        return source.every_text(value) if len(value) > 1 or value.isdigit() else NOWHERE
     if read_iso(value) is None:
         return source.every_text(value)
     if leaf.field.format in _DATE_FORMATS:
@@ -152,21 +159,17 @@ def _as_written(leaf: Leaf, source: Source) -> Occurrences:
     return source.every_text(value) or source.every_date(value)
 
 
-def _without_unstated_zones(record: dict[str, Any], schema: Schema, source: Source) -> dict[str, Any]:
-    """The record, changed in place. A server that enforces `date-time` makes a model give a zone, known or not."""
-    has_a_time = any(isinstance(value, str) and ":" in value for _, value in walk(record))
-    for leaf in list(schema.leaves(record)) if has_a_time else ():
-        if isinstance(leaf.value, str) and not leaf.field.derived and leaf.field.choices is None:
-            local, zone = split_zone(leaf.value)
-            # In a field of any text, "12:00-14:00" is a span of hours.
-            is_span = leaf.field.format not in _DATE_FORMATS and _SPAN_OF_HOURS.fullmatch(leaf.value.strip())
-            places = () if zone is None or is_span else source.every_date(local)
-            if places and not any(map(source.zones_at, places)):
-                holder: Any = record
-                for step in leaf.path[:-1]:
-                    holder = holder[step]
-                holder[leaf.path[-1]] = local
-    return record
+def _drop_unstated_zone(record: Any, leaf: Leaf, source: Source) -> bool:
+    """Whether the record was changed. A server that enforces `date-time` makes a model give a zone, known or not."""
+    if not isinstance(leaf.value, str) or ":" not in leaf.value or leaf.field.derived or leaf.field.choices is not None:
+        return False
+    local, zone = split_zone(leaf.value)
+    # In a field of any text, "12:00-14:00" is a span of hours.
+    is_span = leaf.field.format not in _DATE_FORMATS and _SPAN_OF_HOURS.fullmatch(leaf.value.strip())
+    places = () if zone is None or is_span else source.every_date(local)
+    if is_unstated := bool(places) and not any(map(source.zones_at, places)):
+        reduce(getitem, leaf.path[:-1], record)[leaf.path[-1]] = local
+    return is_unstated
 
 
 def has_invented_stand_in(leaf: Leaf, source: Source) -> bool:
@@ -183,7 +186,7 @@ def _must_stand_in_text(leaf: Leaf) -> bool:
 
 def _find(leaf: Leaf, source: Source, place: Span | None) -> Match | None:
     every = occurrences(leaf, source)
-    first = next(iter(every), None)
+    first = every.first
     if place is None or not 0 <= place[0] < place[1] <= len(source.text) or (first and first.span == place):
         return first
     is_chosen = isinstance(leaf.value, bool) or (leaf.field.choices is not None and not _must_stand_in_text(leaf))

@@ -42,7 +42,7 @@ _ROW_HEIGHT, _BLOCK_HEIGHT, _LETTERHEAD = 12, 6, 2
 
 
 def check_digits(task: Task, draft: Draft) -> Iterator[Objection]:
-    for leaf in draft.grounding.leaves or task.schema.leaves(draft.data):
+    for leaf in draft.leaves(task.schema):
         if (kind := leaf.field.format) in FORMATS and isinstance(leaf.value, str):
             spans = draft.spans(leaf.path)
             # The text may have the country's prefix, which tells how to check it.

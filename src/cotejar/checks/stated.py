@@ -50,7 +50,7 @@ def stated(task: Task, draft: Draft) -> Iterator[Objection]:
     for leaf in draft.grounding.missing:
         if not draft.is_misshapen(leaf.path):
             yield _absence(leaf, draft.source).at(leaf.path, value=leaf.value)
-    for leaf in draft.grounding.leaves or task.schema.leaves(draft.data):
+    for leaf in draft.leaves(task.schema) if draft.source.may_have_two_readings else ():
         if leaf.path in draft.grounding.found and (doubt := _two_readings(leaf, draft.source)):
             yield doubt
 

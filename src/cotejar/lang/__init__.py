@@ -12,7 +12,7 @@ table extends the entries above it for every lexicon but `FORMAT_1`.
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ class Lexicon:
         self.table = cache(self._table)
         self.regex = cache(self._regex)
         self.cue = cache(self._cue)
+        self.matches = lru_cache(maxsize=8192)(self._matches)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         return "FORMAT_1" if self.is_frozen else (lexicon, self.codes)
@@ -68,6 +69,10 @@ class Lexicon:
     def _cue(self, name: str) -> re.Pattern[str]:
         """Any of an entry's alternatives, as whole words."""
         return self.regex(rf"\b(?=\w)<{name}>\b")
+
+    def _matches(self, name: str, word: str) -> bool:
+        """Whether one of the entry's patterns is all of this word."""
+        return bool(self.regex(f"<{name}>").fullmatch(word))
 
     def _expanded(self, template: str, codes: tuple[str, ...]) -> str:
         def any_of(reference: re.Match[str]) -> str:

@@ -8,13 +8,13 @@ from typing import Any
 from cotejar.lang.letters import fold_character
 
 _SCALES = (10**3, 10**6, 10**9, 10**12)
-# text2num reads these.
-_OWN_NUMBERS = ("es", "en")
+# Their folders and text2num give all of it. So they load quickly, and a new CLDR changes no stored reader.
+_WRITTEN_OUT = ("es", "en")
 
 
 def entry(code: str, name: str) -> Any:
     """None for a name or a language that CLDR has nothing for."""
-    return ENTRIES[name](code).get(name) if name in ENTRIES else None
+    return ENTRIES[name](code).get(name) if name in ENTRIES and code not in _WRITTEN_OUT else None
 
 
 def _folded(written: str) -> str:
@@ -51,8 +51,6 @@ def _names(contexts: Any, widths: Iterable[str]) -> dict[str, int]:
 
 @cache
 def _numbers(code: str) -> dict[str, Any]:
-    if code in _OWN_NUMBERS:
-        return {}
     from unicode_rbnf.engine import RbnfEngine, RbnfError
 
     if code not in RbnfEngine.get_supported_languages():

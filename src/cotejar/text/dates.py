@@ -3,11 +3,14 @@
 import calendar
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
+from itertools import chain
 from typing import NamedTuple
 
-from cotejar.text.folding import Claims, Folded, Quality
+from cotejar.lang import Lexicon
+from cotejar.text.folding import DIGIT, Claims, Folded, Quality
 from cotejar.text.message import DateOrder
 from cotejar.text.numbers import PAD
 
@@ -48,6 +51,7 @@ _OTHER_YEAR = (
     rf"|(?:,? '| <dates.before_year> )(?P<short>\d\d){PAD}*(?= ?(?:$|[\n.,;!?)](?!\d)))"
     rf"| (?P<stamp>\d\d)(?= \d\d?:\d\d)|,? (?P<century>19|20){PAD}+[ -](?P<said>\d\d){PAD}+)(?![.,:]?\d)"
 )
+_PARTED_DIGITS = re.compile(r"\d ?[/.-] ?\d")
 _IN_DIGITS = (
     rf"(?=\d){_OPENS}(?:(?P<iso>\d{{4}})([/.-])(?P<month>\d\d?)\2(?P<day>\d\d?)"
     r"|(?P<first>\d\d?)(?:( ?[/.-] ?)(?P<second>\d\d?)\6(?P<year>\d{4}|\d\d)|/(?P<last>\d\d?)))(?![./]?\d|[a-su-z])"
@@ -100,7 +104,7 @@ _PAST_TENSE = r"(?i)\b<dates.past_tense>\b(?![^.!?]*\b<dates.deadline>\b)[^.!?]*
 
 # Dates as offices write them: "EOD", "a finales de abril", "within 48 hours", "Net 30", "20260315".
 _COUNT = rf"(?<![\d.,/-])(?P<count>\d{{1,3}}){PAD}*"
-_UNSEPARATED = r"(?<![\w.,/-])(?P<year>(?:19|20)\d\d)(\d\d)(\d\d)(?![\d/-]|[.,]\d|[a-su-z])"
+_UNSEPARATED = r"(?=\d)(?<![\w.,/-])(?P<year>(?:19|20)\d\d)(\d\d)(\d\d)(?![\d/-]|[.,]\d|[a-su-z])"
 # Folding takes a Korean syllable apart.
 _EAST_ASIAN = (
     r"(?<!\d)(?:(?P<year>\d{4}) ?(?:年|\u1102\u1167\u11ab) ?)?(\d\d?) ?(?:月|\u110b\u116f\u11af) ?"
@@ -135,18 +139,18 @@ _ZONE_NAMES: dict[str, tuple[float, ...]] = (
     | {"est": (-5,), "edt": (-4,), "cst": (-6, 8), "cdt": (-5,), "mst": (-7,), "mdt": (-6,), "pst": (-8,), "pdt": (-7,)}
     | {"ist": (1, 2, 5.5), "aest": (10,), "aedt": (11,)}
 )
-_WRITTEN_ZONE = re.compile(
+_WRITTEN_ZONE = (
     # "10:00-11:00" is a span of hours, so an offset with a minus needs seconds or a date's "T" before it.
     r"(?:(?<=:\d\d:\d\d)|(?<=\dt\d\d:\d\d)|(?<=\.\d{3})|(?<=\.\d{6})|(?= ?\+)) ?(?P<bare>[+-]\d\d(?::?\d\d)?)(?!\d)"
     r"|(?<=\dz)|,? ?\(?(?:(?:utc|gmt) ?(?P<offset>[+-]\d\d?(?::?\d\d)?)"
     rf"|(?P<name>{'|'.join(_ZONE_NAMES)})\b)"
 )
-_DIGIT = re.compile(r"\d")
 _DAYS_IN = {"day": 1, "week": 7}
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _HALF_A_YEAR = 183
 _NEAR = 60
 
+_Matches = Iterable[re.Match[str]]
 _Resolver = Callable[[re.Match[str]], list[date]]
 
 
@@ -160,11 +164,10 @@ class WrittenDate(NamedTuple):
     is_certain: bool = True
     needs_reference: bool = True
 
-    def moved(self, start: int, end: int) -> "WrittenDate":
-        return self._replace(start=start, end=end)
 
+class _Named(NamedTuple):
+    """A date that names its day and month."""
 
-class _Figures(NamedTuple):
     start: int
     end: int
     year: int | None
@@ -173,79 +176,98 @@ class _Figures(NamedTuple):
     is_certain: bool = True
 
 
-class DateFinder:
-    """Positions are the folded text's, and `figures` is that text with its number words as digits."""
+class Figures:
+    """A folded text with its number words as digits, in which dates and times are looked for."""
 
-    def __init__(self, text: Folded, figures: str, reference: date | None, order: DateOrder | None) -> None:
-        self._text, self._figures, self._reference = text, figures, reference
-        self._today = reference or date.today()
-        self._lexicon, self._regex, self._table = text.lexicon, text.lexicon.regex, text.lexicon.table
+    def __init__(self, plain: str, lexicon: Lexicon) -> None:
+        self.plain, self.lexicon, self._regex = plain, lexicon, lexicon.regex
+        self.first_digit = DIGIT.search(plain)
+
+    def find_all(self, pattern: str, signs: str = "") -> _Matches:
+        """It is compiled and tried only if the text holds one of its `signs`, which are far quicker to look for."""
+        return self._regex(pattern).finditer(self.plain) if self._regex(signs).search(self.plain) else ()
+
+    def near_digits(self, pattern: str, signs: str = "") -> _Matches:
+        """The same, for a pattern that has a digit among its first words. Most of a message is far from any."""
+        if not self.first_digit or not self._regex(signs).search(self.plain):
+            return ()
+        return self._regex(pattern).finditer(self.plain, max(0, self.first_digit.start() - 32))
+
+    def follows(self, pattern: str, position: int) -> re.Match[str] | None:
+        return self._regex(pattern).match(self.plain, position)
+
+    def precedes(self, pattern: str, position: int, reach: int) -> re.Match[str] | None:
+        return self._regex(pattern).search(self.plain, max(0, position - reach), position)
+
+
+class DateFinder:
+    """Positions are the folded text's."""
+
+    def __init__(self, text: Folded, figures: Figures, reference: date | None, order: DateOrder | None) -> None:
+        self._text, self._figures, self._reference, self._today = text, figures, reference, reference or date.today()
+        self._lexicon, self._table = text.lexicon, text.lexicon.table
+        self._follows, self._precedes = figures.follows, figures.precedes
         # The stretches of the named dates, and of the relative ones once those are found.
-        self.dated = Claims(len(figures))
-        self.named = list(self._named(order))
+        self.dated = Claims(len(text.plain))
+        self.named = self._named(order)
 
     def relative(self) -> Iterator[WrittenDate]:
-        weekdays = [name for name in self._table("dates.weekdays") if name in self._figures]
-        if weekdays and not self._lexicon.is_frozen and 1000 < self._today.year < 9000:
+        figures, is_frozen = self._figures, self._lexicon.is_frozen
+        on_weekdays = [*figures.find_all(_ON_WEEKDAY, "<dates.weekdays>")]
+        if on_weekdays and not is_frozen and 1000 < self._today.year < 9000:
             yield from self._nth_weekdays()
-        kinds: list[tuple[Collection[str] | None, str, _Resolver]] = [
-            (() if self._lexicon.is_frozen else weekdays, _WEEKDAY_IN_WEEKS, self._weekday_in_weeks),
-            (self._table("dates.units"), _COUNTED, self._counted),
-            (None, _OF_MONTH, self._of_month),
-            (weekdays, _ON_WEEKDAY, self._on_weekday),
-            (None, _NAMED_DAY, self._named_day),
-            (self._lexicon.words("dates.period_signs"), r"\b<dates.month_end>\b", self._month_end),
+        kinds: list[tuple[_Matches, _Resolver]] = [
+            (
+                figures.find_all(_WEEKDAY_IN_WEEKS, "<dates.weeks>") if on_weekdays and not is_frozen else (),
+                self._weekday_in_weeks,
+            ),
+            (figures.find_all(_COUNTED, "<dates.units>"), self._counted),
+            (figures.near_digits(_OF_MONTH), self._of_month),
+            (on_weekdays, self._on_weekday),
+            (figures.find_all(_NAMED_DAY), self._named_day),
+            (
+                figures.find_all(r"\b<dates.month_end>\b", "<dates.period_signs>"),
+                lambda _: [_last_of_month(self._today, 0)],
+            ),
         ]
-        for signs, pattern, resolve in kinds:
-            for match, days in self._resolved(pattern, resolve) if signs is None or self._holds(signs) else ():
-                if self.dated.take(*match.span()):
-                    is_certain = pattern is _OF_MONTH and bool(
-                        match["weekday"] or match["month"] or self._regex("<dates.day_word>").search(match[0])
-                    )
-                    yield WrittenDate(*match.span(), days if self._reference else (), is_certain=is_certain)
+        for resolve, match, days in _resolved(kinds):
+            if self.dated.take(*match.span()):
+                is_certain = resolve == self._of_month and bool(
+                    match["weekday"] or match["month"] or self._lexicon.regex("<dates.day_word>").search(match[0])
+                )
+                yield WrittenDate(*match.span(), days if self._reference else (), is_certain=is_certain)
 
     def office(self) -> Iterator[WrittenDate]:
         """None is certain, so none takes its digits away from the text's numbers, which are part of requests' keys."""
-        words = self._lexicon.words
-        kinds: list[tuple[Collection[str], str, _Resolver]] = [
-            (("19", "20"), _UNSEPARATED, self._year_first),
-            (("月", "\u110b"), _EAST_ASIAN, self._year_first),
-            (words("dates.day_end_signs"), r"\b<dates.day_end>\b", self._day_end),
-            (words("dates.period_signs"), _PART_OF, self._part_of),
-            (words("dates.allowed_signs"), _ALLOWED, self._allowed),
-            (words("dates.weeks_signs"), _WEEKS_FROM, self._weeks_from),
-            (words("dates.terms_signs"), _TERMS, self._terms),
-            (words("dates.bare_day_signs"), _BARE_DAY, self._bare_day),
+        figures = self._figures
+        kinds: list[tuple[_Matches, _Resolver]] = [
+            (figures.near_digits(_UNSEPARATED, r"\d{8}"), self._year_first),
+            (figures.near_digits(_EAST_ASIAN, "月|\u110b"), self._year_first),
+            (figures.find_all(r"\b<dates.day_end>\b", "<dates.day_end_signs>"), self._day_end),
+            (figures.find_all(_PART_OF, "<dates.period_signs>"), self._part_of),
+            (figures.find_all(_ALLOWED, "<dates.allowed_signs>"), self._allowed),
+            (figures.find_all(_WEEKS_FROM, "<dates.weeks_signs>"), self._weeks_from),
+            (figures.near_digits(_TERMS, "<dates.terms_signs>"), self._terms),
+            (figures.near_digits(_BARE_DAY, "<dates.bare_day_signs>"), self._bare_day),
         ]
-        has_a_year = any(not written.needs_reference for written in self.named[:3])
-        for signs, pattern, resolve in kinds:
-            for match, days in self._resolved(pattern, resolve) if self._holds(signs) else ():
-                is_fixed = has_a_year if pattern is _TERMS else bool(match.groupdict().get("year"))
-                end = match.end("day") if pattern is _BARE_DAY else match.end()
-                yield WrittenDate(
-                    match.start(), end, days if self._reference or is_fixed else (), "near", False, not is_fixed
-                )
+        for resolve, match, days in _resolved(kinds):
+            counts_from_a_year = resolve == self._terms and any(not one.needs_reference for one in self.named[:3])
+            is_fixed = counts_from_a_year or bool(match.groupdict().get("year"))
+            end = match.end("day") if resolve == self._bare_day else match.end()
+            yield WrittenDate(
+                match.start(), end, days if self._reference or is_fixed else (), "near", False, not is_fixed
+            )
 
     def wholes(self, parts: list[WrittenDate]) -> list[WrittenDate]:
         """In order, each as the whole expression that it stands in. One that can't be worked out has no readings."""
-        if self._lexicon.is_frozen or not parts:
-            return parts
+        if self._lexicon.is_frozen:
+            return sorted(parts)
         found: list[WrittenDate] = []
-        for part in parts:
-            if tail := self._follows(_DATE_TAIL, part.end):
-                weeks = self._lexicon.value("dates.weeks_after", tail["weeks"] or "")
-                if self._precedes(
-                    "<dates.weekdays>$" if not weeks else "(?:<dates.weekdays>|<dates.weeks_start>)$", part.end, 16
-                ):
-                    days = (
-                        tuple(day + timedelta(7 * weeks) for day in part.readings if day.year < 9000) if weeks else ()
-                    )
-                    part = WrittenDate(part.start, tail.end(), days, "near", part.is_certain, bool(weeks))
-            offset = self._precedes(_OFFSET, part.start, 48)
-            if offset is None:
+        for part in map(self._with_tail, sorted(parts)):
+            if not (offset := self._precedes(_OFFSET, part.start, 48)):
                 found.append(part)
                 continue
-            days = tuple(moved for day in part.readings for moved in self._moved(day, offset))
+            days = tuple(moved for day in part.readings if 1000 < day.year < 9000 for moved in self._moved(day, offset))
             whole = part._replace(start=offset.start(), readings=days, is_certain=False)
             # "For 3 days from Monday" and "due 30 days after 5 May" state the day that they count from too.
             is_stated = offset["since"] or self._precedes(_LASTING, offset.start(), _NEAR)
@@ -254,215 +276,180 @@ class DateFinder:
             found += [whole, part] if is_stated else [whole]
         return sorted(found)
 
+    def _with_tail(self, part: WrittenDate) -> WrittenDate:
+        tail = self._follows(_DATE_TAIL, part.end)
+        weeks = tail and self._lexicon.value("dates.weeks_after", tail["weeks"] or "")
+        last_word = "(?:<dates.weekdays>|<dates.weeks_start>)$" if weeks else "<dates.weekdays>$"
+        if not tail or not self._precedes(last_word, part.end, 16):
+            return part
+        days = tuple(day + timedelta(7 * weeks) for day in part.readings if weeks and day.year < 9000)
+        return WrittenDate(part.start, tail.end(), days, "near", part.is_certain, bool(weeks))
+
     def _moved(self, day: date, offset: re.Match[str]) -> list[date]:
         sign = -1 if offset["back"] or offset["eve"] else 1
         count = sign * int(offset["count"] or 1)
-        if not 1000 < day.year < 9000:
-            return []
         if offset["weekday"]:
-            return [
-                day
-                + timedelta(sign * (sign * (self._table("dates.weekdays")[offset["weekday"]] - day.weekday()) % 7 or 7))
-            ]
+            return [day + timedelta(sign * (sign * self._days_to(offset["weekday"], day) % 7 or 7))]
         if offset["working"]:
             return _working_days(day, count)
         return [_later(day, count, self._table("dates.units").get(offset["unit"], "day"))]
 
-    def _nth_weekdays(self) -> Iterator[WrittenDate]:
-        for match in self._regex(_NTH_WEEKDAY).finditer(self._figures):
-            nth, weekday = (
-                self._lexicon.value("dates.nth", match["nth"]),
-                self._table("dates.weekdays")[match["weekday"]],
+    def _days_to(self, weekday: str, day: date | None = None) -> int:
+        """From that day, or from today, to the weekday of the same week."""
+        return int(self._table("dates.weekdays")[weekday]) - (day or self._today).weekday()
+
+    def _in_days(self, *offsets: int) -> list[date]:
+        return [self._today + timedelta(offset) for offset in offsets]
+
+    # Dates that name their day and month.
+
+    def _named(self, order: DateOrder | None) -> list[WrittenDate]:
+        every = [*self._in_digits(order), *self._with_a_month()]
+        has_a_sign = "" if self._lexicon.words("dates.day_dot") else "<dates.before_month_number>"
+        for match in self._figures.near_digits(_MONTH_IN_DIGITS, has_a_sign):
+            every.append(
+                _Named(*match.span(), _year(match["year"]), ((int(match["month"]), int(match["day"])),), False)
             )
-            today, month = self._today, self._table("dates.months").get(match["month"])
-            if month:
-                years = [int(match["year"])] if match["year"] else [today.year, today.year + (month < today.month)]
-                months = [date(year, month, 1) for year in dict.fromkeys(years)]
-            elif match["next"] or match["last"] or match["this"]:
-                months = [_last_of_month(today, bool(match["next"]) - bool(match["last"]))]
-            elif nth < 0 and not self._follows(
-                " <numbers.of>", match.end()
-            ):  # "Last Friday" by itself is another phrase.
+        found = sorted([one for one in every if self.dated.take(one.start, one.end)])
+        return [*map(self._written, found, [*found[1:], None])]
+
+    def _in_digits(self, order: DateOrder | None) -> Iterator[_Named]:
+        for match in self._text.find_all(_IN_DIGITS) if _PARTED_DIGITS.search(self._text.plain) else ():
+            if match["iso"]:
+                yield _Named(*match.span(), int(match["iso"]), ((int(match["month"]), int(match["day"])),))
                 continue
-            else:
-                months = []
-            every = (calendar.Calendar().itermonthdates(one.year, one.month) for one in months)
-            each = [
-                [day for day in days if (day.month, day.weekday()) == (one.month, weekday)]
-                for one, days in zip(months, every, strict=True)
-            ]
-            days = tuple(day for own in each for day in (own[-1:] if nth < 0 else own[nth - 1 : nth]))
-            if self.dated.take(*match.span()):
-                is_known = match["year"] or self._reference
-                yield WrittenDate(
-                    *match.span(), days if is_known else (), needs_reference=bool(months and not match["year"])
-                )
+            first, second = int(match["first"]), int(match["second"] or match["last"])
+            if orders := [pair for pair in dict.fromkeys([(second, first), (first, second)]) if real_date(2000, *pair)]:
+                # A fraction has a small denominator and no leading zero.
+                is_fraction = not match["year"] and first < second <= 10 and not re.search(r"\b0", match[0])
+                kept = {"dmy": orders[:1], "mdy": orders[-1:], None: orders}[order]
+                yield _Named(*match.span(), _year(match["year"]), tuple(kept), not is_fraction)
 
-    def _weekday_in_weeks(self, match: re.Match[str]) -> list[date]:
-        """That many weeks from this week's, or after the coming one."""
-        days = self._table("dates.weekdays")[match["weekday"] or match["weekday2"]] - self._today.weekday()
-        weeks = int(match["count"] or 1)
-        offsets = (days + 7 * weeks, days % 7 + 7 * weeks) if match["ahead"] or match["hence"] else (days - 7 * weeks,)
-        return [self._today + timedelta(offset) for offset in dict.fromkeys(offsets)]
+    def _with_a_month(self) -> list[_Named]:
+        if self._table("dates.months").keys().isdisjoint(self._text.tokens):
+            return []
+        found: list[_Named] = []
+        for match in self._figures.find_all(_DAY_FIRST):
+            is_a_verb = not match["link"].strip() and self._follows(r"<dates.month_as_verb>\b", match.start("month"))
+            if not is_a_verb and not self._precedes("<dates.not_before_a_day>$", match.start(), 2):
+                found += self._each_day(match, match["year"] or match["short"], match.start("day"))
+        for match in self._figures.find_all(_MONTH_FIRST):
+            may_count = not match["year"] and match["month"] in self._lexicon.words("dates.seldom_first")
+            if not (may_count and self._follows(r" (?!<dates.never_counted>\b)[a-z]", match.end())):
+                found += self._each_day(match, match["year"], match.start())
+        if self._lexicon.is_frozen:
+            return found
+        for match in chain.from_iterable(map(self._figures.near_digits, _JOINED)):
+            found += self._each_day(match, match["year"], match.start())
+        # Of two that overlap the first is taken, so one with a year goes before one without.
+        return sorted(map(self._with_other_year, found), key=lambda one: one.year is None)
 
-    def _holds(self, signs: Collection[str]) -> bool:
-        """A pattern is tried only on a text that holds one of its signs, which are far quicker to look for."""
-        return any(map(self._figures.__contains__, signs))
+    def _each_day(self, match: re.Match[str], year: str | None, start: int) -> Iterator[_Named]:
+        """A date, and the other day of a range such as "del 3 al 5 de mayo" or "May 3-5"."""
+        month, end = self._table("dates.months")[match["month"]], match.end()
+        for group in filter(match.groupdict().get, ("other", "low")):
+            is_last, days = match.start(group) > start, ((month, _day_number(match[group])),)
+            yield _Named(match.start(group), end if is_last else match.end(group), _year(year), days)
+            end = match.end("day") if is_last else end
+        yield _Named(start, end, _year(year), ((month, _day_number(match["day"])),))
 
-    def _resolved(self, pattern: str, resolve: _Resolver) -> Iterator[tuple[re.Match[str], tuple[date, ...]]]:
-        scan = near_digits if pattern in (_OF_MONTH, _BARE_DAY, _TERMS, _UNSEPARATED) else re.Pattern.finditer
-        for match in scan(self._regex(pattern), self._figures):
-            try:
-                days = resolve(match)
-            except (OverflowError, ValueError):  # Past the ends of the calendar.
-                continue
-            if days:
-                yield match, tuple(days)
+    def _with_other_year(self, one: _Named) -> _Named:
+        said = None if one.year else self._follows(_OTHER_YEAR, one.end)
+        return one._replace(end=said.end(), year=_year("".join(said.groupdict("").values()))) if said else one
 
-    def _follows(self, pattern: str, position: int) -> re.Match[str] | None:
-        return self._regex(pattern).match(self._figures, position)
+    def _written(self, one: _Named, following: _Named | None) -> WrittenDate:
+        year = self._implied_year(one, following) if one.year is None else one.year
+        days = [
+            real_date(year, *pair) if year else _yearless_days(*pair, self._reference) for pair in one.months_and_days
+        ]
+        quality: Quality = "exact" if len(days) == 1 and (year or self._reference) else "near"
+        return WrittenDate(one.start, one.end, tuple(chain(*days)), quality, one.is_certain, not year)
 
-    def _precedes(self, pattern: str, position: int, reach: int) -> re.Match[str] | None:
-        return self._regex(pattern).search(self._figures, max(0, position - reach), position)
-
-    def _named(self, order: DateOrder | None) -> Iterator[WrittenDate]:
-        every = list(self._in_digits(order))
-        if self._holds(self._table("dates.months")) and self._regex(rf"(?<![a-z]){_MONTH}").search(self._figures):
-            named = [*self._day_first(), *self._month_first()]
-            if not self._lexicon.is_frozen:
-                # Of two that overlap the first is taken, so one with a year goes before one without.
-                named = sorted(map(self._with_other_year, (*named, *self._joined())), key=lambda one: one.year is None)
-            every += named
-        if self._lexicon.words("dates.day_dot") or self._holds(self._lexicon.words("dates.before_month_number")):
-            every += self._month_in_digits()
-        found = sorted((one for one in every if self.dated.take(one.start, one.end)), key=lambda one: one.start)
-        for one, following in zip(found, [*found[1:], None], strict=False):
-            year = self._implied_year(one, following) if one.year is None else one.year
-            days = tuple(
-                day
-                for pair in one.months_and_days
-                for day in (real_date(year, *pair) if year else _yearless_days(*pair, self._reference))
-            )
-            is_sure = len(one.months_and_days) == 1 and bool(year or self._reference)
-            yield WrittenDate(one.start, one.end, days, "exact" if is_sure else "near", one.is_certain, not year)
-
-    def _joined(self) -> Iterator[_Figures]:
-        for pattern in _JOINED:
-            for match in near_digits(self._regex(pattern), self._figures):
-                yield from self._each_day(match, _full_year(match["year"]), match.start())
-
-    def _month_in_digits(self) -> Iterator[_Figures]:
-        for match in near_digits(self._regex(_MONTH_IN_DIGITS), self._figures):
-            yield _Figures(*match.span(), _full_year(match["year"]), ((int(match["month"]), int(match["day"])),), False)
-
-    def _with_other_year(self, one: _Figures) -> _Figures:
-        said = None if one.year or self._lexicon.is_frozen else self._follows(_OTHER_YEAR, one.end)
-        digits = said and (said["year"] or said["short"] or said["stamp"] or said["century"] + said["said"])
-        return one._replace(end=said.end(), year=_full_year(digits)) if said else one
-
-    def _implied_year(self, one: _Figures, following: _Figures | None) -> int | None:
-        link = self._regex(" ?(?:-|<dates.range_link>) ?")
-        if following and following.year and link.fullmatch(self._figures, one.end, following.start):
+    def _implied_year(self, one: _Named, following: _Named | None) -> int | None:
+        link = self._lexicon.regex(" ?(?:-|<dates.range_link>) ?")
+        if following and following.year and link.fullmatch(self._figures.plain, one.end, following.start):
             return following.year - (one.months_and_days > following.months_and_days)
         said = self._follows(",? (?:(<dates.next_year>)|<dates.last_year>)", one.end)
         said = said or self._precedes("(?:(<dates.next_year_before>)|<dates.last_year_before>)$", one.start, 32)
         return self._reference.year + (1 if said[1] else -1) if said and self._reference else None
 
-    def _in_digits(self, order: DateOrder | None) -> Iterator[_Figures]:
-        for match in near_digits(self._regex(_IN_DIGITS), self._text.plain):
-            if match["iso"]:
-                yield _Figures(*match.span(), int(match["iso"]), ((int(match["month"]), int(match["day"])),))
-                continue
-            first, second = int(match["first"]), int(match["second"] or match["last"])
-            orders = [pair for pair in dict.fromkeys([(second, first), (first, second)]) if real_date(2000, *pair)]
-            if orders:
-                # A fraction has a small denominator and no leading zero.
-                is_fraction = not match["year"] and first < second <= 10 and not re.search(r"\b0", match[0])
-                kept = {"dmy": orders[:1], "mdy": orders[-1:], None: orders}[order]
-                yield _Figures(*match.span(), _full_year(match["year"]), tuple(kept), not is_fraction)
+    # Dates that count from the reference date.
 
-    def _day_first(self) -> Iterator[_Figures]:
-        for match in self._regex(_DAY_FIRST).finditer(self._figures):
-            if self._precedes("<dates.not_before_a_day>$", match.start(), 2):
-                continue
-            if match["link"].strip() or not self._follows(r"<dates.month_as_verb>\b", match.start("month")):
-                yield from self._each_day(match, _full_year(match["year"] or match["short"]), match.start("day"))
+    def _nth_weekdays(self) -> Iterator[WrittenDate]:
+        today = self._today
+        for match in self._figures.find_all(_NTH_WEEKDAY):
+            nth, months = self._lexicon.value("dates.nth", match["nth"]), []
+            if month := self._table("dates.months").get(match["month"]):
+                years = [int(match["year"])] if match["year"] else [today.year, today.year + (month < today.month)]
+                months = [date(year, month, 1) for year in dict.fromkeys(years)]
+            elif match["next"] or match["last"] or match["this"]:
+                months = [_last_of_month(today, bool(match["next"]) - bool(match["last"])).replace(day=1)]
+            elif nth < 0 and not self._follows(" <numbers.of>", match.end()):
+                continue  # "Last Friday" by itself is another phrase.
+            days: list[date] = []
+            for first in months if match["year"] or self._reference else ():
+                numbers = range(1 + self._days_to(match["weekday"], first) % 7, 32, 7)
+                every = [day for number in numbers for day in real_date(first.year, first.month, number)]
+                days += every[-1:] if nth < 0 else every[nth - 1 : nth]
+            if self.dated.take(*match.span()):
+                yield WrittenDate(*match.span(), tuple(days), needs_reference=bool(months and not match["year"]))
 
-    def _month_first(self) -> Iterator[_Figures]:
-        for match in self._regex(_MONTH_FIRST).finditer(self._figures):
-            may_count = not match["year"] and match["month"] in self._lexicon.words("dates.seldom_first")
-            if not (may_count and self._follows(r" (?!<dates.never_counted>\b)[a-z]", match.end())):
-                yield from self._each_day(match, _full_year(match["year"]), match.start())
-
-    def _each_day(self, match: re.Match[str], year: int | None, start: int) -> Iterator[_Figures]:
-        """A date, and the other day of a range such as "del 3 al 5 de mayo" or "May 3-5"."""
-        month, end = self._table("dates.months")[match["month"]], match.end()
-        for group in ("other", "low"):
-            if match.groupdict().get(group):
-                is_last = match.start(group) > start
-                days = ((month, _day_number(match[group])),)
-                yield _Figures(match.start(group), end if is_last else match.end(group), year, days)
-                end = match.end("day") if is_last else end
-        yield _Figures(start, end, year, ((month, _day_number(match["day"])),))
+    def _weekday_in_weeks(self, match: re.Match[str]) -> list[date]:
+        """That many weeks from this week's, or after the coming one."""
+        days, weeks = self._days_to(match["weekday"] or match["weekday2"]), 7 * int(match["count"] or 1)
+        is_ahead = match["ahead"] or match["hence"]
+        return self._in_days(*sorted({days + weeks, days % 7 + weeks} if is_ahead else {days - weeks}))
 
     def _is_past(self, match: re.Match[str]) -> bool:
-        start = match.start()
-        return bool(start and self._regex(_PAST_TENSE).search(self._text.as_written(max(0, start - _NEAR), start)))
+        before = self._text.as_written(max(0, match.start() - _NEAR), match.start()) if match.start() else ""
+        return bool(self._lexicon.regex(_PAST_TENSE).search(before))
 
     def _named_day(self, match: re.Match[str]) -> list[date]:
-        return [self._today + timedelta(self._lexicon.value("dates.named_days", match[0]))] if match["day"] else []
+        return self._in_days(self._lexicon.value("dates.named_days", match[0])) if match["day"] else []
 
     def _on_weekday(self, match: re.Match[str]) -> list[date]:
         # The weekday of "Tuesday, August 21st" is no date of its own.
         beside = self._follows(",? (?:<dates.before_a_date> )?", match.end())
         if beside and not self.dated.is_free(beside.end(), beside.end() + 1):
             return []
-        this_week = self._table("dates.weekdays")[match["weekday"]] - self._today.weekday()
+        this_week = self._days_to(match["weekday"])
         coming, previous = this_week % 7 or 7, this_week % 7 - 7
         if match["next_week"] or match["next_week2"]:
-            offsets = [this_week + 7]
-        elif match["last_week"] or match["last_week2"]:
-            offsets = [this_week - 7]
-        elif match["next"] or match["next2"]:
-            offsets = [coming, this_week + 7]
-        elif match["last"] or match["last2"]:
-            offsets = [previous, this_week - 7]
-        else:
-            offsets = [coming, *([0] if this_week == 0 else []), *([previous] if self._is_past(match) else [])]
-        return [self._today + timedelta(offset) for offset in offsets]
+            return self._in_days(this_week + 7)
+        if match["last_week"] or match["last_week2"]:
+            return self._in_days(this_week - 7)
+        if match["next"] or match["next2"]:
+            return self._in_days(coming, this_week + 7)
+        if match["last"] or match["last2"]:
+            return self._in_days(previous, this_week - 7)
+        return self._in_days(coming, *([] if this_week else [0]), *([previous] if self._is_past(match) else []))
 
     def _counted(self, match: re.Match[str]) -> list[date]:
-        is_back = match["back"] or match["ago"]
-        if not (is_back or match["ahead"] or match["hence"]):
+        sign, units = -1 if match["back"] or match["ago"] else 1, self._table("dates.units")
+        if sign > 0 and not (match["ahead"] or match["hence"]):
             return []
-        count = int(match["count"] or (2 if match["pair"] else 1)) * (-1 if is_back else 1)
-        units = self._table("dates.units")
-        day = _later(self._today, count, units[match["unit"]])
-        return [
-            _later(day, int(match["more"]) * (-1 if is_back else 1), units[match["lesser"]]) if match["more"] else day
-        ]
+        day = _later(self._today, sign * int(match["count"] or (2 if match["pair"] else 1)), units[match["unit"]])
+        return [_later(day, sign * int(match["more"]), units[match["lesser"]]) if match["more"] else day]
 
     def _of_month(self, match: re.Match[str]) -> list[date]:
-        day, weekday = _day_number(match["day"]), self._table("dates.weekdays").get(match["weekday"])
+        day, weekday = _day_number(match["day"]), match["weekday"]
         if match["month"]:
             offsets = [bool(match["next"]) - bool(match["last"])]
         elif said := self._precedes("(?:(<dates.next_month_before>)|<dates.last_month_before>)$", match.start(), 32):
             offsets = [1 if said[1] else -1]
         else:
-            offsets = [0, 1] if match["weekday"] else [int(day < self._today.day)]
+            offsets = [0, 1] if weekday else [int(day < self._today.day)]
             offsets = [offsets[0] - 1, *offsets] if self._is_past(match) else offsets
 
         def fitting(offsets: Iterable[int]) -> list[date]:
-            months = [_last_of_month(self._today, offset) for offset in offsets]
-            days = [found for month in months for found in real_date(month.year, month.month, day)]
-            return [found for found in days if weekday in (None, found.weekday())]
+            days = [found for offset in offsets for found in _day_of_month(self._today, offset, day)]
+            return [found for found in days if not (weekday and self._days_to(weekday, found))]
 
         # "El viernes 31" is not the coming Friday, however far off the next such day is. A small number may be a count.
-        looks_further = match["weekday"] and not match["month"] and day > 12 and not self._lexicon.is_frozen
+        looks_further = weekday and not match["month"] and day > 12 and not self._lexicon.is_frozen
         return fitting(offsets) or (fitting(range(2, 24))[:1] if looks_further else [])
 
-    def _month_end(self, match: re.Match[str]) -> list[date]:
-        return [_last_of_month(self._today, 0)]
+    # Dates as offices write them.
 
     def _year_first(self, match: re.Match[str]) -> list[date]:
         month, day = int(match[2]), int(match[3])
@@ -475,47 +462,40 @@ class DateFinder:
     def _part_of(self, match: re.Match[str]) -> list[date]:
         today, month = self._today, self._table("dates.months").get(match["period"])
         period = self._table("dates.periods").get(match["period"]) or self._lexicon.value("dates.period_ends", match[0])
-        ahead = int(bool(match["next"] or match["next2"]))
-        is_end = bool(match["end"] or not match["period"])
+        is_next, is_end = bool(match["next"] or match["next2"]), bool(match["end"] or not match["period"])
         if period == "week":
             is_weekend = self._follows("<dates.weekend>", match.start())
             weekdays = (5, 6) if is_weekend else (4, 6) if is_end else (2,) if match["middle"] else (0,)
-            days = [today + timedelta(weekday - today.weekday() + 7 * ahead) for weekday in weekdays]
-            return [day if day >= today else day + timedelta(7) for day in days]
+            return self._in_days(
+                *((one - today.weekday()) + 7 * (is_next or one < today.weekday()) for one in weekdays)
+            )
+        day, length = 15 if match["middle"] else 1, 1 if month else _MONTHS_IN[period]
         if month:
-            year = int(match["year"]) if match["year"] else today.year + (month < today.month)
-            last, length = _last_of_month(date(year, month, 1), 0), 1
+            last = _last_of_month(date(int(match["year"] or today.year + (month < today.month)), month, 1), 0)
         else:
-            length = _MONTHS_IN[period]
-            is_over = not is_end and today.day > (15 if match["middle"] else 1)
-            last = _last_of_month(today, -today.month % length + length * (ahead or is_over))
-        if is_end:
-            return [last]
-        return [last.replace(day=15 if match["middle"] else 1)] if length == 1 else []
+            last = _last_of_month(today, -today.month % length + length * (is_next or (not is_end and today.day > day)))
+        return [last] if is_end else [last.replace(day=day)] if length == 1 else []
 
     def _allowed(self, match: re.Match[str]) -> list[date]:
         is_ahead = self._precedes(r"\b<dates.allowed_before>(?: <dates.allowed_article>)? $", match.start(), 24)
         if not is_ahead and not self._follows("<dates.allowed_after>", match.end()):
             return []
-        count = int(match["count"] or 0)
+        if not match["count"]:
+            return self._in_days(*sorted(self._table("dates.fortnight")[match[0]]))
+        count = int(match["count"])
         if match["working"]:
             return _working_days(self._today, count)
         if match["hours"]:
-            offsets = {count // 24, -(-count // 24)} if count >= 12 else {0}
-        elif match["count"]:
-            offsets = {count * (7 if match["weeks"] else 1)} if self.dated.is_free(*match.span()) else set()
-        else:
-            offsets = self._table("dates.fortnight")[match[0]]
-        return [self._today + timedelta(offset) for offset in sorted(offsets)]
+            return self._in_days(*sorted({count // 24, -(-count // 24)} if count >= 12 else {0}))
+        return self._in_days(count * (7 if match["weeks"] else 1)) if self.dated.is_free(*match.span()) else []
 
     def _weeks_from(self, match: re.Match[str]) -> list[date]:
         """As in "a week on Friday" and "de hoy en ocho"."""
         weeks = int(match["count"] or self._lexicon.value("dates.weeks_after", match["weeks"] or "") or 1)
-        if match["weekday"]:
-            days = (self._table("dates.weekdays")[match["weekday"]] - self._today.weekday()) % 7
-        else:
-            days = self._table("dates.weeks_start")[match["day"]]
-        return [self._today + timedelta(days + 7 * weeks)]
+        days = (
+            self._days_to(match["weekday"]) % 7 if match["weekday"] else self._table("dates.weeks_start")[match["day"]]
+        )
+        return self._in_days(days + 7 * weeks)
 
     def _terms(self, match: re.Match[str]) -> list[date]:
         """Days to pay in count from the document's date, which is one of its first, or else from the reference date."""
@@ -527,37 +507,34 @@ class DateFinder:
 
     def _bare_day(self, match: re.Match[str]) -> list[date]:
         """The next such day, or that of the month named just before: "el 14 de abril no, el 15"."""
-        word = match["ordinal"] and match["word"]
-        is_ordinal = word and not self._regex(" <dates.after_an_ordinal>").fullmatch(word)
-        index = bisect_left(self.named, match.end("day"), key=lambda written: written.start)
+        word, day = match["ordinal"] and match["word"], _day_number(match["day"])
+        index = bisect_left(self.named, (match.end("day"),))
         earlier = self.named[index - 1] if index else None
+        is_ordinal = word and not self._lexicon.matches("dates.after_an_ordinal", word[1:])
         if is_ordinal or (earlier and earlier.end > match.start("day")):
             return []
-        day = _day_number(match["day"])
         if earlier and match.start() - earlier.end < _NEAR:
-            months = [_last_of_month(reading, int(day < reading.day - 15)) for reading in earlier.readings]
-        elif self.dated.is_free(*match.span("day")):
-            months = [_last_of_month(self._today, int(day < self._today.day))]
-        else:
-            return []
-        return [found for month in months for found in real_date(month.year, month.month, day)]
+            return [found for one in earlier.readings for found in _day_of_month(one, day < one.day - 15, day)]
+        return _day_of_month(self._today, day < self._today.day, day) if self.dated.is_free(*match.span("day")) else []
 
 
-def near_digits(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """The matches of a pattern that has a digit among its first words. Most of a message is far from any."""
-    digit = _DIGIT.search(text)
-    return pattern.finditer(text, max(0, digit.start() - 32)) if digit else iter(())
+def _resolved(kinds: list[tuple[_Matches, _Resolver]]) -> Iterator[tuple[_Resolver, re.Match[str], tuple[date, ...]]]:
+    for matches, resolve in kinds:
+        for match in matches:
+            # A date may lie past the ends of the calendar.
+            with suppress(OverflowError, ValueError):
+                if days := resolve(match):
+                    yield resolve, match, tuple(days)
 
 
 def read_iso(value: str) -> date | time | datetime | None:
     """The date, time or both that a string holds in ISO 8601, without its time zone."""
     match = _ISO.fullmatch(value.strip())
+    day, clock = match.group("day", "clock") if match else (None, None)
     try:
-        if match and match["day"] and match["clock"]:
-            return datetime.fromisoformat(f"{match['day']}T{match['clock']}")
-        if match and match["day"]:
-            return date.fromisoformat(match["day"])
-        return time.fromisoformat(match["clock"]) if match and match["clock"] else None
+        if day and clock:
+            return datetime.fromisoformat(f"{day}T{clock}")
+        return date.fromisoformat(day) if day else time.fromisoformat(clock) if clock else None
     except ValueError:
         return None
 
@@ -570,7 +547,7 @@ def split_zone(value: str) -> tuple[str, int | None]:
 
 def written_zone(plain: str, end: int) -> tuple[int, ...]:
     """The offsets that the folded text may mean for the time that ends here."""
-    found = _WRITTEN_ZONE.match(plain, end)
+    found = re.compile(_WRITTEN_ZONE).match(plain, end)
     if found is None:
         return ()
     if found["offset"] or found["bare"]:
@@ -600,10 +577,8 @@ def _yearless_days(month: int, day: int, reference: date | None) -> list[date]:
     return [found for found in around if found.year == today.year or -_HALF_A_YEAR <= (found - today).days < 365]
 
 
-def _full_year(digits: str | None) -> int | None:
-    if digits is None:
-        return None
-    return int(digits) if len(digits) == 4 else int(digits) + (2000 if int(digits) < 50 else 1900)
+def _year(digits: str | None) -> int | None:
+    return None if digits is None else int(digits) + (0 if len(digits) == 4 else 2000 if int(digits) < 50 else 1900)
 
 
 def _day_number(written: str) -> int:
@@ -622,6 +597,11 @@ def _working_days(start: date, count: int) -> list[date]:
     """The day that is so many of them later, or earlier."""
     days = (start + timedelta(offset if count > 0 else -offset) for offset in range(1, 2 * abs(count) + 3))
     return [day for day in days if day.weekday() < 5][abs(count) - 1 : abs(count)]
+
+
+def _day_of_month(today: date, months_ahead: int, day: int) -> list[date]:
+    last = _last_of_month(today, months_ahead)
+    return real_date(last.year, last.month, day)
 
 
 def _last_of_month(today: date, months_ahead: int) -> date:

@@ -4,8 +4,7 @@ import re
 import unicodedata
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from cotejar.lang import DEFAULT, FORMAT_1, Lexicon, lexicon
@@ -15,6 +14,7 @@ from cotejar.util.lazy import cached_property
 Span = tuple[int, int]
 Quality = Literal["exact", "near"]
 
+DIGIT = re.compile(r"\d")
 LETTER = r"[^\W\d_]"
 CURRENCY = "$¢£¥\u20a0-\u20bf"
 # Scripts written without spaces: each character counts as a word.
@@ -28,12 +28,11 @@ _WORD = re.compile(
 # Chinese, Japanese, Korean and Thai put no space between a word and a number.
 _UNSPACED_LETTER = "[\u0e01-\u0e4e\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uff66-\uff9f]"
 # With the digits of a date, which are no numbers.
-_UNSPACED_PIECE = re.compile(rf"(?:\d{{4}} ?[年년] ?)?(?<!\d)\d\d? ?[月월] ?\d\d? ?[日号일]|{_UNSPACED_LETTER}")
+_UNSPACED_PIECE = rf"(?:\d{{4}} ?[年년] ?)?(?<!\d)\d\d? ?[月월] ?\d\d? ?[日号일]|{_UNSPACED_LETTER}"
 _LATIN = re.compile(r"[a-zA-Z\d]{2}")
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(NamedTuple):
     """Where a value stands: `text[start:end]` of the original string."""
 
     start: int
@@ -50,8 +49,9 @@ class Occurrences:
 
     def __init__(self, matches: Iterable[Match] = ()) -> None:
         self._waiting = iter(matches)
-        self._found: list[Match] = []
-        self._ends: set[int] = set()
+        self.first = next(self._waiting, None)
+        self._found = [self.first] if self.first else []
+        self._ends = {self.first.end} if self.first else set()
 
     def __iter__(self) -> Iterator[Match]:
         index = 0
@@ -60,7 +60,7 @@ class Occurrences:
             index += 1
 
     def __bool__(self) -> bool:
-        return bool(self._found) or self._find_another()
+        return self.first is not None
 
     @cached_property
     def in_order(self) -> list[Match]:
@@ -80,12 +80,14 @@ class Occurrences:
         return False
 
 
+NOWHERE = Occurrences()
+
+
 class Claims:
     """The stretches of a text that are taken, each to be read whole or not at all."""
 
     def __init__(self, length: int, spans: Iterable[Span] = ()) -> None:
-        self._taken = bytearray(length + 1)
-        self._inner = bytearray(length + 1)
+        self._taken, self._inner = bytearray(length + 1), bytearray(length + 1)
         for span in spans:
             self.add(*span)
 
@@ -124,19 +126,16 @@ class Folded:
     """A text as it is compared. Positions count in `plain` until `locate` turns them into the original's."""
 
     def __init__(self, original: str, lexicon: Lexicon = DEFAULT) -> None:
-        self.original = original
-        self.lexicon = lexicon
-        self._origins: array[int] | None = None
-        if original.isascii():
-            self.plain = original.lower()
-            return
-        forms = {ord(character): fold_character(character) for character in set(original)}
-        self.plain = original.translate(forms)
-        if any(len(form) != 1 for form in forms.values()):
-            self._origins = array("q", (at for at, character in enumerate(original) for _ in forms[ord(character)]))
+        self.original, self.lexicon, self.plain = original, lexicon, fold(original)
+        self.is_one_for_one = original.isascii() or {*map(len, map(fold_character, set(original)))} == {1}
+
+    @cached_property
+    def _origins(self) -> Sequence[int]:
+        """Where each character of `plain` came from."""
+        return array("q", (at for at, character in enumerate(self.original) for _ in fold_character(character)))
 
     def locate(self, start: int, end: int) -> Span:
-        if self._origins is None:
+        if self.is_one_for_one:
             return start, end
         start, end = self._origins[start], self._origins[end - 1] + 1
         while ACCENT.match(self.original, end):
@@ -145,7 +144,14 @@ class Folded:
 
     def position(self, original: int) -> int:
         """The way there: where a position of the original is in `plain`."""
-        return original if self._origins is None else bisect_left(self._origins, original)
+        return original if self.is_one_for_one else bisect_left(self._origins, original)
+
+    def span(self, found: tuple[int, int, *tuple[object, ...]]) -> Span:
+        """The same for a stretch, such as a match."""
+        return found[:2] if self.is_one_for_one else (self.position(found[0]), self.position(found[1]))
+
+    def claims(self, spans: Iterable[Span]) -> Claims:
+        return Claims(len(self.plain), spans)
 
     def as_written(self, start: int, end: int) -> str:
         start, end = self.locate(start, end)
@@ -162,13 +168,28 @@ class Folded:
         """The same, in so many characters before it."""
         return self.lexicon.regex(pattern).search(self.plain[max(0, position - length) : position])
 
+    def find_all(self, pattern: str) -> Iterator[re.Match[str]]:
+        return self.lexicon.regex(pattern).finditer(self.plain)
+
     @cached_property
     def words(self) -> list[Word]:
-        return [Word(match[0], match.start(), match.end()) for match in _WORD.finditer(self.plain)]
+        return [Word(match[0], *match.span()) for match in _WORD.finditer(self.plain)]
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        """Its words without their places."""
+        return [word.text for word in self.words]
 
     def words_in(self, start: int, end: int) -> list[Word]:
         """Those that start in this stretch."""
         return self.words[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
+
+    def tokens_in(self, start: int, end: int) -> list[str]:
+        return self.tokens[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
+
+    def has(self, *entries: str) -> bool:
+        """Whether one of its words is in one of these entries of its lexicon."""
+        return not self.lexicon.words(*entries).isdisjoint(self.tokens)
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -179,9 +200,9 @@ class Folded:
         """Its code. Between Spanish and English its commonest words tell, and where they don't it is None."""
         if self.lexicon not in (DEFAULT, FORMAT_1):
             return self.lexicon.codes[0]
-        written, words = unicodedata.normalize("NFC", self.original), [word.text for word in self.words]
+        written = unicodedata.normalize("NFC", self.original)
         scores = [
-            sum(map(one.words("language.common_words").__contains__, words))
+            sum(map(one.words("language.common_words").__contains__, self.tokens))
             + bool(one.regex("(?i)<language.signs>").search(written))
             for one in self.lexicon.languages
         ]
@@ -196,10 +217,11 @@ class Folded:
 
 def blank_unspaced(text: str) -> str:
     """The text without any script that has no spaces. Every position is kept."""
-    return _UNSPACED_PIECE.sub(lambda found: "|" * len(found[0]), text)
+    is_spaced = text.isascii() or max(text) < "\u0e01"
+    return text if is_spaced else re.sub(_UNSPACED_PIECE, lambda found: "|" * len(found[0]), text)
 
 
 def find_verbatim(value: str, text: str) -> list[Match]:
     """Where a value in such a script stands letter for letter, and cuts no number or Latin word."""
-    found = re.finditer(re.escape(value), text) if _UNSPACED_PIECE.search(value) else ()
+    found = re.finditer(re.escape(value), text) if re.search(_UNSPACED_PIECE, value) else ()
     return [Match(*one.span()) for one in found if not any(at and _LATIN.match(text, at - 1) for at in one.span())]

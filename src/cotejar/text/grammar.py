@@ -28,6 +28,13 @@ CLOSED = (
 # Trying cues only where a word starts halves the time of a search.
 AT_A_WORD = r"(?<!\w)(?=[a-z])"
 
+_SENTENCE_END = r"[.!?](?=\s)(?!<grammar.titles>)|[;\n]"
+_ABBREVIATION = r"\b<grammar.abbreviations>\. "
+_LIST_MARK = re.compile(r"^[ \t]*\d{1,3}[.)](?= )", re.MULTILINE)
+_PAUSE = re.compile(r",(?!\d)|(?<!\d),|[()]| -+ (?![\d£$€])|\.\.\.|[。、]")
+_PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n|\f")
+_WRAPPED_LINE = 55
+
 
 @lru_cache(maxsize=8192)
 def asks(word: str, lexicon: Lexicon = DEFAULT) -> bool:
@@ -43,22 +50,6 @@ def is_closed(word: str, lexicon: Lexicon = DEFAULT) -> bool:
 def is_light(word: str, lexicon: Lexicon = DEFAULT) -> bool:
     """Whether it names nothing."""
     return is_closed(word, lexicon) or asks(word, lexicon)
-
-
-def cancelling(lexicon: Lexicon) -> re.Pattern[str]:
-    """Its group `done` says that something is cancelled, where the other cues ask for that."""
-    return lexicon.regex(rf"{AT_A_WORD}(?:(?P<done><denial.called_off>)|<denial.calling_off>)\b")
-
-
-# A text cut into paragraphs, lines, sentences, clauses and the items of lists. Positions are the folded
-# text's.
-
-_SENTENCE_END = r"[.!?](?=\s)(?!<grammar.titles>)|[;\n]"
-_ABBREVIATION = r"\b<grammar.abbreviations>\. "
-_LIST_MARK = re.compile(r"^[ \t]*\d{1,3}[.)](?= )", re.MULTILINE)
-_PAUSE = re.compile(r",(?!\d)|(?<!\d),|[()]| -+ (?![\d£$€])|\.\.\.|[。、]")
-_PARAGRAPH_END = re.compile(r"\n[ \t\r]*\n|\f")
-_WRAPPED_LINE = 55
 
 
 class Stretches:
@@ -91,41 +82,33 @@ class Clauses:
 
     def __init__(self, text: Folded, wholes: Claims) -> None:
         self._text, self._plain, self._wholes = text, text.plain, wholes
+        marks = {mark.end() for mark in _LIST_MARK.finditer(text.plain)}
+        abbreviated = {found.end() - 1 for found in text.find_all(_ABBREVIATION)} if ". " in text.plain else set()
+        ends = {end.end() for end in text.find_all(_SENTENCE_END)} - abbreviated - marks
+        pauses = {pause.end() for pause in _PAUSE.finditer(text.plain)} - marks
+        self.sentences = self._cut([end for end in ends if not self._is_wrapped(end)])
+        self.clauses = self._cut([*self.sentences.breaks[:-1], *pauses, *self._before("grammar.turns")])
+        self.items = self._cut([*self.clauses.breaks[:-1], *self._before("grammar.joiners")])
 
     @cached_property
     def paragraphs(self) -> Stretches:
-        return self._cut(end.end() for end in _PARAGRAPH_END.finditer(self._plain))
+        return self._cut([end.end() for end in _PARAGRAPH_END.finditer(self._plain)])
 
     @cached_property
     def lines(self) -> Stretches:
         return Stretches((end.end() for end in re.finditer("\n", self._plain)), len(self._plain))
 
-    @cached_property
-    def sentences(self) -> Stretches:
-        abbreviated = {found.end() - 1 for found in self._text.lexicon.regex(_ABBREVIATION).finditer(self._plain)}
-        abbreviated |= {mark.end() for mark in _LIST_MARK.finditer(self._plain)}
-        ends = sentences_and_lines(self._plain, self._text.lexicon).breaks[1:-1]
-        return self._cut(end for end in ends if end not in abbreviated and not self._is_wrapped(end))
+    def _before(self, entry: str) -> list[int]:
+        text, words = self._text, self._text.lexicon.words(entry)
+        found = [word for word in text.words if word.text in words and self._plain.startswith(" ", word.end)]
+        return [
+            start
+            for _, start, end in found
+            if text.as_written(start, end) not in text.lexicon.words("grammar.not_joiners")
+        ]
 
-    @cached_property
-    def clauses(self) -> Stretches:
-        marks = {mark.end() for mark in _LIST_MARK.finditer(self._plain)}
-        pauses = {pause.end() for pause in _PAUSE.finditer(self._plain)} - marks
-        return self._cut([*self.sentences.breaks[:-1], *pauses, *self._before("grammar.turns")])
-
-    @cached_property
-    def items(self) -> Stretches:
-        return self._cut([*self.clauses.breaks[:-1], *self._before("grammar.joiners")])
-
-    def _before(self, entry: str) -> Iterator[int]:
-        text = self._text
-        words, look_alikes = text.lexicon.words(entry), text.lexicon.words("grammar.not_joiners")
-        for word, start, end in text.words:
-            if word in words and self._plain[end : end + 1] == " " and text.as_written(start, end) not in look_alikes:
-                yield start
-
-    def _cut(self, breaks: Iterable[int]) -> Stretches:
-        return Stretches((at for at in breaks if not self._wholes.is_cut_by(at, at)), len(self._plain))
+    def _cut(self, breaks: list[int]) -> Stretches:
+        return Stretches([at for at in breaks if not self._wholes.is_cut_by(at, at)], len(self._plain))
 
     def _is_wrapped(self, end: int) -> bool:
         """Whether a line ends here only because a mail program broke it."""

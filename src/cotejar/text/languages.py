@@ -2,11 +2,12 @@
 
 import re
 import tomllib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from cotejar.lang import DEFAULT, Lexicon, lexicon
 from cotejar.text.folding import LETTER, fold
@@ -32,21 +33,37 @@ _WORD = re.compile(
 _Vote = dict[str, float]
 
 
+class Ballot(NamedTuple):
+    """How the words of one text voted."""
+
+    by_sentence: list[list[_Vote]]
+    scores: _Vote
+    # The one language that most of them are in, and whether that is sure.
+    leader: str | None
+    is_sure: bool
+
+
 def lexicon_of(text: Text) -> Lexicon:
     """Its own language first, then any that it may be in as well."""
     return _lexicon_of(text.text, text.notation.language, text.pile_notation.language)
 
 
-def leading_language(text: str) -> tuple[str | None, bool]:
-    """The one language that most of its words are in, and whether that is sure."""
-    (first, most), (_, second), *_ = [*_scores(text).most_common(), (None, 0), (None, 0)]
-    return first if most > second else None, most - second >= _ENOUGH
+@lru_cache(maxsize=512)
+def ballot_of(text: str) -> Ballot:
+    sentences = [dict.fromkeys(_WORD.findall(one)) for one in _SENTENCE_END.split(_NO_WORDS.sub(" ", text))]
+    votes = [[vote for at, word in enumerate(words) if (vote := _vote(word, not at))] for words in sentences]
+    scores = _total(chain.from_iterable(votes))
+    *_, second, most = sorted([0, 0, *scores.values()])
+    return Ballot(
+        votes, scores, max(scores, key=scores.__getitem__) if most > second else None, most - second >= _ENOUGH
+    )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def _lexicon_of(text: str, given: str | None, of_pile: str | None) -> Lexicon:
-    codes = [given] if given else _likely(_scores(text), of_pile)
-    for votes in _sentences(text):
+    ballot = ballot_of(text)
+    codes = [given] if given else _likely(ballot.scores, of_pile)
+    for votes in ballot.by_sentence:
         unknown = [vote for vote in votes if vote.keys().isdisjoint(codes)]
         if not unknown and codes[0] in DEFAULT.codes:
             continue
@@ -54,42 +71,31 @@ def _lexicon_of(text: str, given: str | None, of_pile: str | None) -> Lexicon:
         if others := [code for code in CHECKED if foreign[code] >= _ENOUGH]:
             codes.append(max(others, key=scores.__getitem__))
         # The Spanish "no" is a word of Portuguese too, where it denies nothing.
-        best = max(scores[code] for code in codes)
+        best = max(map(scores.__getitem__, codes))
         codes += [code for code in DEFAULT.codes if scores[code] > best and scores[code] >= _ENOUGH]
     # Each order of the same languages would compile its own patterns.
     return DEFAULT if not given and {*codes} == {*DEFAULT.codes} else lexicon(codes[0], *sorted({*codes} - {codes[0]}))
 
 
-def _likely(scores: Counter[str], of_pile: str | None) -> list[str]:
+def _likely(scores: _Vote, of_pile: str | None) -> list[str]:
     """A narrow lead decides nothing against the pile, nor against Spanish and English."""
     best = max(scores.values(), default=0)
-    leaders = [code for code in CHECKED if scores[code] == best] or [scores.most_common(1)[0][0]]
+    leaders = [code for code in CHECKED if scores[code] == best] or [max(scores, key=scores.__getitem__)]
     if leaders[0] in DEFAULT.codes or (leaders[0] not in CHECKED and best < _ENOUGH):
         leaders = leaders[:1] if best >= _ENOUGH else []
     if of_pile and scores[of_pile] > best - _ENOUGH:
         if scores[of_pile] == best >= _ENOUGH and all(scores[code] < best for code in {*DEFAULT.codes} - {of_pile}):
             return [of_pile]
         leaders.insert(0, of_pile)
-    return [*leaders, *(code for code in DEFAULT.codes if scores[code] > best - _ENOUGH)]
+    return leaders + [code for code in DEFAULT.codes if scores[code] > best - _ENOUGH]
 
 
-@lru_cache(maxsize=256)
-def _scores(text: str) -> Counter[str]:
-    return _total(vote for votes in _sentences(text) for vote in votes)
-
-
-@lru_cache(maxsize=256)
-def _sentences(text: str) -> list[list[_Vote]]:
-    sentences = (dict.fromkeys(_WORD.findall(one)) for one in _SENTENCE_END.split(_NO_WORDS.sub(" ", text)))
-    return [[vote for at, word in enumerate(words) if (vote := _vote(word, not at))] for words in sentences]
-
-
-def _total(votes: Iterable[_Vote]) -> Counter[str]:
-    total: dict[str, Any] = {}
+def _total(votes: Iterable[_Vote]) -> _Vote:
+    total: _Vote = defaultdict(float)
     for vote in votes:
         for code, weight in vote.items():
-            total[code] = total.get(code, 0) + weight
-    return Counter(total)
+            total[code] += weight
+    return total
 
 
 @lru_cache(maxsize=32768)
@@ -100,7 +106,8 @@ def _vote(word: str, opens_a_sentence: bool) -> _Vote:
     if not vote and len(plain) >= _LONG_VERB:
         vote = {code: weight for code in CHECKED if asks(plain, lexicon(code))}
     if not vote and not word.isascii():
-        vote = {code: weight for code, signs in _signs().items() if signs.search(word.lower())}
+        signs = dict.fromkeys(CHECKED, "<language.signs>") | _others()["signs"]
+        vote = {code: weight for code in signs if lexicon(code).regex(signs[code]).search(word.lower())}
     return vote | {code: _ENOUGH for code in CHECKED if lexicon(code).regex("<language.giveaways>").fullmatch(plain)}
 
 
@@ -113,12 +120,6 @@ def _vocabulary() -> dict[str, list[str]]:
         for word in words:
             codes[word].append(code)
     return codes
-
-
-@cache
-def _signs() -> dict[str, re.Pattern[str]]:
-    others = {code: re.compile(signs) for code, signs in _others()["signs"].items()}
-    return {code: lexicon(code).regex("<language.signs>") for code in CHECKED} | others
 
 
 @cache

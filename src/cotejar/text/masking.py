@@ -32,27 +32,27 @@ _MONEY_AFTER = rf" ?(?:[{CURRENCY}](?! ?\d)|<identifiers.amounts>\b)"
 _MONEY_BEFORE = re.compile(rf"(?<![\d ]) ?[{CURRENCY}] ?$|(?<!\d) [{CURRENCY}] ?$")
 _GROUP = re.compile(r"[a-z\d]+")
 
-_IBAN_HEAD = re.compile(r"(?:(?<![^\W_])|(?<=iban))([a-z]{2})[ -]?\d\d(?=((?:[\s./-]{0,3}[a-z\d]){9,34}))")
-_ACCOUNT = re.compile(rf"{_OPENS}\d{{4}}[ /-]?\d{{4}}[ /-]?(?:\d\d[ /-]?\d{{10}}|\d{{4}} \d{{4}} \d{{4}}){_CLOSES}")
-_CARD = re.compile(
-    rf"{_OPENS}(?=[2-6])(?:\d{{4}}(?P<gap>\s{{1,2}}|[.-]| - )"
+_IBAN_HEAD = r"(?:(?<![^\W_])|(?<=iban))([a-z]{2})[ -]?\d\d(?=((?:[\s./-]{0,3}[a-z\d]){9,34}))"
+_ACCOUNT = rf"(?=\d){_OPENS}\d{{4}}[ /-]?\d{{4}}[ /-]?(?:\d\d[ /-]?\d{{10}}|\d{{4}} \d{{4}} \d{{4}}){_CLOSES}"
+_CARD = (
+    rf"(?=[2-6]){_OPENS}(?:\d{{4}}(?P<gap>\s{{1,2}}|[.-]| - )"
     r"(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}|\d{6}(?P=gap)\d{4,5})"
     rf"|\d{{4}}(?: ?\d{{4}}){{3}}|\d{{14,19}}){_CLOSES}"
 )
-_LABELLED_CARD = rf"\b<identifiers.card_labels>{_LABEL_TAIL}(\d(?:[ -]?\d){{12,18}}){_CLOSES}"
+_LABELLED_CARD = rf"\b(?=\w)<identifiers.card_labels>{_LABEL_TAIL}(\d(?:[ -]?\d){{12,18}}){_CLOSES}"
 _ID_DIGITS = r"\d{1,2}[ .]?\d{3}[ .]?\d{3}"
 _ID = (
-    rf"(?:{_OPENS}|<identifiers.touching_id_labels>)(?P<prefix>[xyzklm][ .-]?)?"
+    rf"(?=[\dxyzklm])(?:{_OPENS}|<identifiers.touching_id_labels>)(?P<prefix>[xyzklm][ .-]?)?"
     rf"(?P<digits>{_ID_DIGITS}|\d\d \d\d \d\d \d\d)"
     r"(?P<gap>[ ./-]{0,3})(?P<letter>[a-z])(?![^\W_])"
 )
 _LABELLED_ID = (
-    rf"\b<identifiers.id_labels>{_LABEL_TAIL}((?:[xyz][ -]?)?(?:{_ID_DIGITS}|\d{{6,9}})(?:-?[a-z])?){_CLOSES}"
+    rf"\b(?=\w)<identifiers.id_labels>{_LABEL_TAIL}((?:[xyz][ -]?)?(?:{_ID_DIGITS}|\d{{6,9}})(?:-?[a-z])?){_CLOSES}"
 )
-_INTERNATIONAL = re.compile(r"(?<!\d)(?:\(?\+ ?|(?<![\w.,/-])\(?00 ?)[1-9](?:[ ()./-]{0,3}\d){6,18}")
+_INTERNATIONAL = r"(?=[(+0])(?<!\d)(?:\(?\+ ?|(?<![\w.,/-])\(?00 ?)[1-9](?:[ ()./-]{0,3}\d){6,18}"
 _SPANISH_GROUPS = ("333", "3222", "2322", "234", "324", "342", "27", "36", "45", "54", "63", "111111111", "9")
 _SPANISH_PHONE = "|".join(r"(?:\s{1,2}|[.-]| - )".join(rf"\d{{{n}}}" for n in groups) for groups in _SPANISH_GROUPS)
-_NATIONAL = re.compile(
+_NATIONAL = (
     rf"(?=[\d(]){_OPENS}(?<!\b\d{{3}}-)(?:(?:34[ -]?|\(34\) ?)?(?=[6-9])(?:{_SPANISH_PHONE})"
     r"|(?:1[ -])?\(\d{2,5}\) ?\d{2,4}(?:[ .-]?\d{2,4}){1,2}(?<=\d\d)"
     r"|(?:1[ .-])?[2-9]\d\d[ .-]\d{3}[ .-]\d{4}|[2-9]\d \d{4}[ -]\d{4}"
@@ -60,9 +60,9 @@ _NATIONAL = re.compile(
     rf"){_CLOSES}"
 )
 # Unspaced, as in a pasted row: "3,612345678,Ana".
-_UNSPACED_PHONE = re.compile(r"(?<![\w./-])(?<!\b0,)(?:[6-9]\d{8}|[2-9]\d{9})(?![\w/-]|\.\d|,\d\d ?€)")
+_UNSPACED_PHONE = r"(?=\d)(?<![\w./-])(?<!\b0,)(?:[6-9]\d{8}|[2-9]\d{9})(?![\w/-]|\.\d|,\d\d ?€)"
 _LABELLED_PHONE = (
-    rf"\b<identifiers.phone_labels>{_LABEL_TAIL}"
+    rf"\b(?=\w)<identifiers.phone_labels>{_LABEL_TAIL}"
     rf"(?<!\()(\(?\d(?:[ ().-]{{0,2}}\d){{6,13}}){_CLOSES}(?![:/]\d\d?\b)"
 )
 _DATE = re.compile(r"(?:\d{4}[.-]\d\d?[.-]\d\d?|\d\d?[.-]\d\d?[.-]\d{4})\b")
@@ -130,8 +130,7 @@ class Masker:
             self._lengths_by_opening[text[start : start + _SHORTEST]].add(end - start)
         found += self._repeats(text)
         found += (Identifier(*match.span(), "TEXT") for match in STAND_IN.finditer(text))
-        claims = Claims(len(text))
-        return sorted(place for place in found if claims.take(place.start, place.end))
+        return _apart(len(text), found)
 
     def _repeats(self, text: str) -> Iterator[Identifier]:
         """A number known by its label ("tel. 5550123") is just as personal where it comes again without one."""
@@ -168,8 +167,13 @@ def find_identifiers(text: Folded) -> list[Identifier]:
     if _MANY_DIGITS.search(text.plain):
         finders += [("IBAN", _ibans), ("PHONE", _international_phones), ("IBAN", _accounts), ("CARD", _cards)]
         finders += [("DNI", _identity_numbers), ("PHONE", _national_phones)]
-    claims = Claims(len(text.plain))
-    return sorted(Identifier(*span, kind) for kind, finder in finders for span in finder(text) if claims.take(*span))
+    return _apart(len(text.plain), [Identifier(*span, kind) for kind, finder in finders for span in finder(text)])
+
+
+def _apart(length: int, found: list[Identifier]) -> list[Identifier]:
+    """In order. Of two that overlap, the one that was found first."""
+    claims = Claims(length)
+    return sorted([one for one in found if claims.take(one.start, one.end)])
 
 
 def _is_order_or_amount(text: Folded, start: int, end: int) -> bool:
@@ -184,7 +188,7 @@ def _group_ends(plain: str, start: int, end: int) -> list[int]:
 
 
 def _emails(text: Folded) -> Iterator[Span]:
-    for match in text.lexicon.regex(_EMAIL).finditer(text.plain):
+    for match in text.find_all(_EMAIL):
         next_sentence = _NEXT_SENTENCE.search(text.as_written(*match.span()))
         yield match.start(), match.start() + match[0].rindex(".") if next_sentence else match.end()
 
@@ -200,7 +204,7 @@ def _iban_length(country: str) -> int | None:
 def _ibans(text: Folded) -> Iterator[Span]:
     from stdnum.iso7064 import mod_97_10
 
-    for head in _IBAN_HEAD.finditer(text.plain):
+    for head in text.find_all(_IBAN_HEAD):
         start, length = head.start(), _iban_length(head[1])
         if length is None:
             continue
@@ -220,7 +224,7 @@ def _ibans(text: Folded) -> Iterator[Span]:
 
 def _accounts(text: Folded) -> Iterator[Span]:
     """Spanish account numbers: an IBAN less its first four characters."""
-    for match in _ACCOUNT.finditer(text.plain):
+    for match in text.find_all(_ACCOUNT):
         if not _is_order_or_amount(text, *match.span()):
             yield match.span()
 
@@ -228,7 +232,7 @@ def _accounts(text: Folded) -> Iterator[Span]:
 def _cards(text: Folded) -> Iterator[Span]:
     from stdnum import luhn
 
-    for match in _CARD.finditer(text.plain):
+    for match in text.find_all(_CARD):
         digits = compact(match[0])
         is_usual = len(digits) in (15, 16) and digits[0] != "2"
         if _is_order_or_amount(text, *match.span()):
@@ -236,28 +240,27 @@ def _cards(text: Folded) -> Iterator[Span]:
                 yield match.span()
         elif is_usual or luhn.is_valid(digits):
             yield match.span()
-    yield from (match.span(1) for match in text.lexicon.regex(_LABELLED_CARD).finditer(text.plain))
+    yield from (match.span(1) for match in text.find_all(_LABELLED_CARD))
 
 
 def _identity_numbers(text: Folded) -> Iterator[Span]:
-    lexicon = text.lexicon
     from stdnum.es import nif
 
-    for match in lexicon.regex(_ID).finditer(text.plain):
+    for match in text.find_all(_ID):
         digits, prefix = compact(match["digits"]), (match["prefix"] or "")[:1]
         # The "y" of "12345678Z y 87654321X" is no prefix.
         start = match.start("digits") if len(digits) == 8 else match.start()
         code = (digits if len(digits) == 8 else (prefix or "0") + digits) + match["letter"]
         letter_belongs = " " not in match["gap"] or text.as_written(*match.span("letter")).isupper()
-        letter_belongs = letter_belongs or match["letter"] not in lexicon.words("identifiers.letter_words")
+        letter_belongs = letter_belongs or match["letter"] not in text.lexicon.words("identifiers.letter_words")
         has_shape = (len(digits) == 8 or bool(prefix)) and letter_belongs
         if nif.is_valid(code) or (has_shape and not _is_order_or_amount(text, start, match.end())):
             yield start, match.end()
-    yield from (match.span(1) for match in lexicon.regex(_LABELLED_ID).finditer(text.plain))
+    yield from (match.span(1) for match in text.find_all(_LABELLED_ID))
 
 
 def _international_phones(text: Folded) -> Iterator[Span]:
-    for match in _INTERNATIONAL.finditer(text.plain):
+    for match in text.find_all(_INTERNATIONAL):
         start = match.start() + (match[0][0] == "(" and not re.match(r"\([+\d ]{2,6}\)", match[0]))
         ranked = [
             (rank, end)
@@ -284,14 +287,13 @@ def _phone_rank(dialled: str) -> int:
 
 
 def _national_phones(text: Folded) -> Iterator[Span]:
-    for match in _NATIONAL.finditer(text.plain):
+    for match in text.find_all(_NATIONAL):
         is_round_amount = match[0].endswith((".000.000", " 000 000"))
         if len(compact(match[0])) >= 9 and not is_round_amount and not _is_order_or_amount(text, *match.span()):
             yield match.span()
-    for match in _UNSPACED_PHONE.finditer(text.plain):
+    for match in text.find_all(_UNSPACED_PHONE):
         # Ten digits are a phone number in North America and Mexico, if their area code exists.
         can_be_dialled = len(match[0]) == 9 or 3 in (_phone_rank(f"+1{match[0]}"), _phone_rank(f"+52{match[0]}"))
         if can_be_dialled and not _is_order_or_amount(text, *match.span()):
             yield match.span()
-    labelled = text.lexicon.regex(_LABELLED_PHONE).finditer(text.plain)
-    yield from (match.span(1) for match in labelled if not _DATE.match(match[1]))
+    yield from (match.span(1) for match in text.find_all(_LABELLED_PHONE) if not _DATE.match(match[1]))

@@ -4,21 +4,22 @@ import re
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from cotejar.lang import Lexicon
 from cotejar.text.dates import real_date
 from cotejar.text.folding import CURRENCY, LETTER, Folded
-from cotejar.text.languages import leading_language, lexicon_of
+from cotejar.text.languages import ballot_of, lexicon_of
 from cotejar.text.message import MARKS, UNKNOWN, DateOrder, DecimalMark, Notation, Text, usual_in
 
 T = TypeVar("T")
 
-TWO_WAY_NUMBER = re.compile(r"(?<!\d)(?<!\d[.,'])[1-9]\d{0,2}([.,])\d{3}(?![.,']?\d)")
-TWO_WAY_DATE = re.compile(r"(?<!\d)(?<!\d[/.-])(?:0?[1-9]|1[0-2]) ?[/.-] ?(?:0?[1-9]|1[0-2])(?!\d)")
+TWO_WAY_NUMBER = re.compile(r"[1-9](?<!\d.)(?<!\d[.,'].)\d{0,2}([.,])\d{3}(?![.,']?\d)")
+TWO_WAY_DATE = re.compile(r"(?=\d)(?<!\d)(?<!\d[/.-])(?:0?[1-9]|1[0-2]) ?[/.-] ?(?:0?[1-9]|1[0-2])(?!\d)")
 
 # Three pairs of digits with dots or dashes are as often a version, a sort code or a phone number.
-_FULL_DATE = re.compile(r"(?<![\w/.-])(\d\d?)(?:/(\d\d?)/\d\d|([/.-])(\d\d?)\3(?:19|20)\d\d)(?![/.-]?\d)")
+_FULL_DATE = re.compile(r"(?=\d)(?<![\w/.-])(\d\d?)(?:/(\d\d?)/\d\d|([/.-])(\d\d?)\3(?:19|20)\d\d)(?![/.-]?\d)")
 _WEEKDAY_BEFORE = r"\b(<dates.weekdays>),? $"
 _GROUPED = re.compile(r"(?<![\w.,])[1-9]\d{0,2}([.,])\d{3}(?:(?:\1\d{3}){1,2}|(?:\1\d{3})*(?!\1)[.,]\d+)(?![.,]?\d)")
 _DECIMAL = re.compile(
@@ -83,6 +84,7 @@ _MOST, _HALF = 0.9, 0.5
 # So many texts tell the pile's language, and so much of each its own.
 _LANGUAGE_SAMPLE, _OPENING = 1000, 2000
 _FIGURES = re.compile(r"\d ?[.,/-] ?\d")
+_only_a_language = cache(Notation)
 
 
 def with_notation(texts: Iterable[Text], given: Notation, *, reads_ahead: bool = True) -> Iterator[Text]:
@@ -94,11 +96,11 @@ def with_notation(texts: Iterable[Text], given: Notation, *, reads_ahead: bool =
     while text := pile.take():
         wants_order = not text.notation.date_order and TWO_WAY_DATE.search(text.text)
         is_two_way = wants_order or (not text.notation.decimal_mark and TWO_WAY_NUMBER.search(text.text))
-        is_doubtful = not text.notation.language and not leading_language(text.text)[1]
+        is_doubtful = not text.notation.language and not ballot_of(text.text).is_sure
         if reads_ahead and (is_two_way or is_doubtful):
             pile.read_ahead()
         if is_doubtful and (language := pile.main_language(_HALF)):
-            text = replace(text, pile_notation=Notation(language=language))
+            text = replace(text, pile_notation=_only_a_language(None, None, language))
         if is_two_way:
             text = replace(text, pile_notation=text.pile_notation | pile.notation_for(_language(text)))
         yield text
@@ -154,7 +156,7 @@ class _Pile:
         self._ahead.append(text)
         self._characters += len(text.text)
         if self._languages.total() < _LANGUAGE_SAMPLE:
-            self._languages[text.notation.language or leading_language(text.text)[0]] += 1
+            self._languages[text.notation.language or ballot_of(text.text).leader] += 1
         if _FIGURES.search(text.text) and any(shown := shown_by(text.text.lower(), lexicon_of(text))):
             language = _language(text)
             self._orders |= {(order, language) for order in shown.date_orders}

@@ -5,22 +5,26 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, count, islice, pairwise, starmap
+from operator import contains
+from typing import TYPE_CHECKING
 
 from cotejar import lang
 from cotejar.lang import DEFAULT, Lexicon
-from cotejar.text.folding import CURRENCY, LETTER, Claims, Folded, Match, Quality, Word
+from cotejar.text.folding import CURRENCY, LETTER, Folded, Match, Quality, Word
 from cotejar.text.grammar import is_light
-from cotejar.text.numbers import Number, digits_of
+from cotejar.text.numbers import digits_of
 from cotejar.util.lazy import cached_property
+
+if TYPE_CHECKING:
+    from cotejar.text.source import Source
 
 _VERB_ENDING = "(?<=.{4})<inflection.verb_endings>$"
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _CONSONANTS = re.compile("[^aeiouy]{3}")
 _LONGEST = 30
-_FEW_WORDS = 50
 
 _MEANINGFUL = re.compile(rf"[^\W_]|[{CURRENCY}%]")
 _NEGATIVE = re.compile(r"(?<!\S)-(?=\d)")
@@ -160,146 +164,137 @@ def _is_slip(meant: str, typed: str) -> bool:
     return len(meant) >= 6 and meant[at : at + 2] == typed[at : at + 2][::-1] and meant[at + 2 :] == typed[at + 2 :]
 
 
-class Letters:
-    """Tells at a glance that a text can't hold a value, as with most flags and choices that are looked for."""
-
-    def __init__(self, text: Folded) -> None:
-        self._text, self._letters = text, "".join([word.text for word in text.words])
-
-    def lacks(self, value: Folded) -> bool:
-        """Whether one of its words is not there in any form. Figures can be written in too many ways to tell."""
-        for word, _, _ in value.words:
-            if word not in self._letters and self._keys.isdisjoint(_lookup_keys(word, self._text.lexicon)):
-                return not _FIGURE_OR_MAIL.search(value.plain)
-        return False
-
-    @cached_property
-    def _keys(self) -> set[str]:
-        return set().union(*[_lookup_keys(word.text, self._text.lexicon) for word in self._text.words])
+@lru_cache(maxsize=8192)
+def _initials(word: str, lexicon: Lexicon) -> set[str]:
+    """The letters that its keys start with, which cost far less to work out than the keys."""
+    same = lexicon.table("inflection.same").get(word) or digits_of(word, lexicon) or word
+    return {word[0], same[0], _sound(word[:3], lexicon)[:1], _sound(same[:3], lexicon)[:1]}
 
 
 class PhraseIndex:
-    """Positions are those of the folded text. A match never cuts a stretch in `wholes`, nor bends one in `codes`."""
+    """Finds a value as a run of a source's words. Positions are the folded text's."""
 
-    def __init__(self, text: Folded, wholes: Claims, codes: Claims) -> None:
-        self._text, self._words, self._wholes, self._codes = text, text.words, wholes, codes
+    def __init__(self, source: "Source") -> None:
+        self._source, self._text = source, source.folded
+        self._words, self._letters = self._text.words, "".join(self._text.tokens)
         self._places: defaultdict[str, list[int]] = defaultdict(list)
-        for index, word in enumerate(self._words):
-            self._places[word.text].append(index)
+        for index, word in enumerate(self._text.tokens):
+            self._places[word].append(index)
+        self._by_key: defaultdict[str, list[str]] = defaultdict(list)
+
+    def lacks(self, value: Folded) -> bool:
+        """Whether one of its words is not there in any form. Figures can be written in too many ways to tell."""
+        for word in value.tokens:
+            if word not in self._letters and not self._sharing(word):
+                return not _FIGURE_OR_MAIL.search(value.plain)
+        return False
 
     def find(self, value: Folded) -> Iterator[Match]:
         """Wherever it stands, the best matches first. A stretch may come more than once."""
-        if not _MEANINGFUL.search(value.plain) or not value.words:
-            return
-        yield from self._matches(value, self._runs([(word.text,) for word in value.words]), "exact")
-        if " " in value.plain or not _ADDRESS.search(value.plain):
-            yield from self._matches(value, self._inflected(value), "near")
-            yield from self._matches(value, self._respaced(value), "exact")
+        if _MEANINGFUL.search(value.plain) and value.tokens:
+            yield from self._matches(value, self._runs([(word,) for word in value.tokens]))
+            if " " in value.plain or not _ADDRESS.search(value.plain):
+                yield from self._matches(value, self._inflected(value), "near")
+                yield from self._matches(value, self._respaced(value))
 
-    def find_broken(self, value: Folded, may_break: Callable[[str, str, str], bool]) -> Iterator[Match]:
-        """Where its words are broken only as `may_break` allows, given the letters before, the gap and those after."""
-        ends = set(accumulate(len(word.text) for word in value.words))
-        for first, last in self._same_letters(value):
-            words = self._words[first : last + 1]
-            breaks = zip(pairwise(words), accumulate(len(word.text) for word in words), strict=False)
-            if all(
-                offset in ends or may_break(one.text, self._text.plain[one.end : other.start], other.text)
-                for (one, other), offset in breaks
-            ):
-                yield from self._matches(value, [(first, last)], "exact")
+    def find_broken(self, value: Folded) -> Iterator[Match]:
+        """Where a printer broke its words: a PDF sets a ligature apart ("o ffi ce"), and hyphenates at a line's end."""
+        ends = set(accumulate(map(len, value.tokens)))
 
-    def _matches(self, value: Folded, runs: Iterable[tuple[int, int]], quality: Quality) -> Iterator[Match]:
-        return (Match(*span, quality) for first, last in runs if (span := self._span(value, first, last)))
+        def is_a_printers_break(one: Word, other: Word) -> bool:
+            gap = self._text.plain[one.end : other.start].replace("\r", "")
+            return gap == "-\n" or (gap == " " and (one.text.endswith(_LIGATURES) or other.text.startswith(_LIGATURES)))
 
-    def _runs(self, choices: Sequence[Collection[str]]) -> Iterator[tuple[int, int]]:
+        for run in self._same_letters(value):
+            breaks = zip(pairwise(run), accumulate(len(word.text) for word in run), strict=False)
+            if all(offset in ends or is_a_printers_break(*pair) for pair, offset in breaks):
+                yield from self._matches(value, [run])
+
+    def _matches(self, value: Folded, runs: Iterable[list[Word]], quality: Quality = "exact") -> Iterator[Match]:
+        """Unless what lies around and between the words makes them say something else."""
+        plain, wanted = self._text.plain, value.plain
+        for run in runs:
+            start, end = run[0].start, run[-1].end
+            start -= bool(_NEGATIVE.match(wanted)) and plain.endswith("-", 0, start)
+            differs = (written := plain[start:end]) != wanted and (
+                (_NEGATIVE.search(wanted) and "-" not in written)
+                or (_NEGATIVE.search(written) and "-" not in wanted)
+                or (_VOWEL_CODE.search(wanted) and not _VOWEL_CODE.search(written))
+                or (_SENTENCE_END.search(written) and not _PUNCTUATION.search(wanted))
+            )
+            if not (differs or self._source.unbreakable.is_cut_by(start, end) or self._text.match(_CLINGING, end)):
+                yield Match(start, end, quality)
+
+    def _runs(self, choices: Sequence[Collection[str]]) -> Iterator[list[Word]]:
         """Runs of words that are each among their choices, looked for around the rarest."""
-        anchor = min(range(len(choices)), key=lambda at: sum([len(self._places.get(one, ())) for one in choices[at]]))
+        counts = [sum([len(self._places.get(word, ())) for word in choice]) for choice in choices]
+        anchor, length = counts.index(min(counts)), len(choices)
         for word in sorted(choices[anchor]):
-            for place in self._places.get(word, ()):
-                first = place - anchor
-                if 0 <= first <= len(self._words) - len(choices) and all(
-                    self._words[at].text in choice for at, choice in enumerate(choices, first)
-                ):
-                    yield first, first + len(choices) - 1
+            for first in (place - anchor for place in self._places.get(word, ()) if place >= anchor):
+                run = self._text.tokens[first : first + length]
+                if len(run) == length and all(map(contains, choices, run)):
+                    yield self._words[first : first + length]
 
-    def _sharing(self, keys: frozenset[str]) -> set[str]:
-        """Its words that have one of these keys. A short text is not worth an index."""
-        if len(self._places) < _FEW_WORDS:
-            return {word for word in self._places if not keys.isdisjoint(_lookup_keys(word, self._text.lexicon))}
-        return {word for key in keys for word in self._words_by_key.get(key, ())}
+    def _sharing(self, word: str) -> set[str]:
+        """Its words that share a key with this one. Only those that start alike are indexed for it."""
+        lexicon = self._text.lexicon
+        for initial in _initials(word, lexicon):
+            for written in self._unindexed.pop(initial, ()):
+                for key in _lookup_keys(written, lexicon):
+                    self._by_key[key].append(written)
+        return {written for key in self._by_key.keys() & _lookup_keys(word, lexicon) for written in self._by_key[key]}
 
     @cached_property
-    def _words_by_key(self) -> dict[str, list[str]]:
-        words, lexicon = defaultdict(list), self._text.lexicon
+    def _unindexed(self) -> dict[str, list[str]]:
+        words = defaultdict(list)
         for word in self._places:
-            for key in _lookup_keys(word, lexicon):
-                words[key].append(word)
+            for initial in _initials(word, self._text.lexicon):
+                words[initial].append(word)
         return words
 
-    def _inflected(self, value: Folded) -> Iterator[tuple[int, int]]:
+    def _inflected(self, value: Folded) -> Iterator[list[Word]]:
         lexicon, in_phrase = self._text.lexicon, len(value.words) > 1
-        choices = []
-        for word in value.words:
-            near = self._sharing(_lookup_keys(word.text, lexicon))
-            choices.append({found for found in near if is_alike(word.text, found, lexicon, in_phrase=in_phrase)})
-            if not choices[-1]:
-                return
-        for first, last in self._runs(choices):
-            pairs = zip(value.words, self._words[first : last + 1], strict=True)
-            if all(word.text == written.text or self._may_differ(value, word, written) for word, written in pairs):
-                yield first, last
+        choices = [
+            {
+                found
+                for found in self._sharing(word)
+                if found == word or is_alike(word, found, lexicon, in_phrase=in_phrase)
+            }
+            for word in value.tokens
+        ]
 
-    def _may_differ(self, value: Folded, word: Word, written: Word) -> bool:
-        """A code or a name that differs is another one: "Marco" is not "Marcos"."""
-        is_name = value.as_written(word.start, word.end)[0].isupper() and (
-            self._text.as_written(written.start, written.end)[0].isupper()
-        )
-        return not is_name and self._codes.is_free(written.start, written.end)
+        def may_differ(word: Word, written: Word) -> bool:
+            """A code or a name that differs is another one: "Marco" is not "Marcos"."""
+            initials = value.as_written(word.start, word.end)[0], self._text.as_written(written.start, written.end)[0]
+            return not all(map(str.isupper, initials)) and self._source.coded.is_free(written.start, written.end)
+
+        for run in self._runs(choices):
+            if all(
+                word.text == written.text or may_differ(word, written)
+                for word, written in zip(value.words, run, strict=True)
+            ):
+                yield run
 
     @cached_property
     def _unspaced(self) -> tuple[str, dict[int, int]]:
         """All words run together, and the word that starts at each offset."""
-        pieces = [_kept_apart(word.text) for word in self._words]
-        offsets = accumulate(map(len, pieces), initial=0)
-        return "".join(pieces), {offset: index for index, offset in enumerate(offsets)}
+        pieces = [*map(_kept_apart, self._text.tokens)]
+        return "".join(pieces), dict(zip(accumulate(map(len, pieces), initial=0), count()))
 
-    def _same_letters(self, value: Folded) -> Iterator[tuple[int, int]]:
-        wanted = "".join(_kept_apart(word.text) for word in value.words)
-        if len(wanted) < 3:
-            return
+    def _same_letters(self, value: Folded) -> Iterator[list[Word]]:
+        wanted, offset = "".join(map(_kept_apart, value.tokens)), -1
         letters, word_at = self._unspaced
-        offset = -1
-        while (offset := letters.find(wanted, offset + 1)) >= 0:
-            first, after = word_at.get(offset), word_at.get(offset + len(wanted))
-            if first is not None and after is not None:
-                yield first, after - 1
+        while len(wanted) >= 3 and (offset := letters.find(wanted, offset + 1)) >= 0:
+            if offset in word_at and offset + len(wanted) in word_at:
+                yield self._words[word_at[offset] : word_at[offset + len(wanted)]]
 
-    def _respaced(self, value: Folded) -> Iterator[tuple[int, int]]:
+    def _respaced(self, value: Folded) -> Iterator[list[Word]]:
         """The same letters divided otherwise: "sacapuntas" for "saca puntas", but not "alas" for "a las"."""
-        for first, last in self._same_letters(value):
-            lengths = [len(word.text) for word in self._words[first : last + 1]]
-            written = self._text.plain[self._words[first].start : self._words[last].end]
-            size = sum(len(_kept_apart(word.text)) for word in value.words)
-            if (size >= 6 and min(lengths) >= 3) or len(written.split()) <= len(value.words):
-                yield first, last
-
-    def _span(self, value: Folded, first: int, last: int) -> tuple[int, int] | None:
-        """Where these words stand, unless what lies around and between them makes them say something else."""
-        plain = self._text.plain
-        start, end = self._words[first].start, self._words[last].end
-        if _NEGATIVE.match(value.plain) and self._text.before(start, 1) == "-":
-            start -= 1
-        written = plain[start:end]
-        if (
-            self._wholes.is_cut_by(start, end)
-            or self._text.match(_CLINGING, end)
-            or (_NEGATIVE.search(value.plain) and "-" not in written)
-            or (_NEGATIVE.search(written) and "-" not in value.plain)
-            or (_VOWEL_CODE.search(value.plain) and not _VOWEL_CODE.search(written))
-            or (_SENTENCE_END.search(written) and not _PUNCTUATION.search(value.plain))
-        ):
-            return None
-        return start, end
+        is_long = sum(map(len, map(_kept_apart, value.tokens))) >= 6
+        for run in self._same_letters(value):
+            is_joined = len(self._text.plain[run[0].start : run[-1].end].split()) <= len(value.words)
+            if is_joined or (is_long and min(len(word.text) for word in run) >= 3):
+                yield run
 
 
 def _kept_apart(word: str) -> str:
@@ -313,8 +308,9 @@ class PiecedIndex:
     This is for checks only. `PhraseIndex` finds the plain runs of words, which are part of requests' keys.
     """
 
-    def __init__(self, text: Folded, phrases: PhraseIndex, numbers: Sequence[Number]) -> None:
-        self._text, self._plain, self._phrases, self._numbers = text, text.plain, phrases, numbers
+    def __init__(self, source: "Source") -> None:
+        self._text, self._plain, self._numbers = source.folded, source.folded.plain, source.plain_numbers
+        self._phrases = source.side(PhraseIndex)
         self._found: dict[str, list[Match]] = {}
 
     def find(self, value: Folded) -> Iterator[Match]:
@@ -322,10 +318,11 @@ class PiecedIndex:
         if sum(map(str.isdigit, value.plain)) >= 6:
             yield from self._spaced_codes.get(_CODE_GAP.sub("", value.plain), ())
         if any(ligature in value.plain for ligature in _LIGATURES) or "-\n" in self._plain:
-            yield from self._phrases.find_broken(value, self._is_a_printers_break)
-        if 1 < len(value.words) <= _MOST_WORDS:
-            yield from self._elided(value)
-            yield from self._wrapped(value)
+            yield from self._phrases.find_broken(value)
+        if 1 < len(value.words) <= _MOST_WORDS and (len(self._numbers) > 1 or "\n" in self._plain):
+            pairs = [pair for cut in range(1, len(value.words)) for pair in self._pairs(value, cut)]
+            own_parts = [*starmap(self._elided, pairs), *starmap(self._wrapped, pairs)]
+            yield from (part._replace(quality="near") for part in own_parts if part)
 
     @cached_property
     def in_addresses(self) -> dict[str, list[Match]]:
@@ -352,11 +349,6 @@ class PiecedIndex:
                         codes[_CODE_GAP.sub("", written)].append(Match(at, at + len(written)))
         return codes
 
-    def _is_a_printers_break(self, before: str, gap: str, after: str) -> bool:
-        """A PDF sets a ligature apart ("o ffi ce"), and hyphenates at the end of a line."""
-        beside_ligature = before.endswith(_LIGATURES) or after.startswith(_LIGATURES)
-        return (gap == " " and beside_ligature) or gap.replace("\r", "") == "-\n"
-
     def _piece(self, value: Folded, first: int, stop: int) -> list[Match]:
         """Where some of a value's words stand, in order."""
         written = value.as_written(value.words[first].start, value.words[stop - 1].end)
@@ -375,20 +367,18 @@ class PiecedIndex:
                 if abs(other.start - one.start) < _REACH:
                     yield (one, other) if few is heads else (other, one)
 
-    def _elided(self, value: Folded) -> Iterator[Match]:
+    def _elided(self, head: Match, tail: Match) -> Match | None:
         """A noun said once for several counts: "20 bolígrafos rojos y 15 azules", "3 adult and 2 child tickets".
 
         The match is the part that is the count's own. The noun comes with the first count or the last, by the language.
         """
-        for cut in range(1, len(value.words)) if len(self._numbers) > 1 else ():
-            places = self._text.own_lexicon.words("language.shared_noun")
-            for head, tail in self._pairs(value, cut):
-                if re.search(r"[.!?]\s|\n\s*\n", self._plain[min(head.end, tail.end) : max(head.start, tail.start)]):
-                    continue
-                if "first" in places and head.end < tail.start and self._is_counted_alone(tail):
-                    yield Match(tail.start, tail.end, "near")
-                elif "last" in places and self._is_counted_alone(head):
-                    yield Match(head.start, head.end, "near")
+        between = self._plain[min(head.end, tail.end) : max(head.start, tail.start)]
+        if len(self._numbers) < 2 or re.search(r"[.!?]\s|\n\s*\n", between):
+            return None
+        places = self._text.own_lexicon.words("language.shared_noun")
+        if "first" in places and head.end < tail.start and self._is_counted_alone(tail):
+            return tail
+        return head if "last" in places and self._is_counted_alone(head) else None
 
     def _is_counted_alone(self, piece: Match) -> bool:
         lexicon = self._text.lexicon
@@ -397,15 +387,11 @@ class PiecedIndex:
         is_counted = index and lexicon.regex(_ELIDED).fullmatch(self._plain, self._numbers[index - 1].end, piece.start)
         return bool(is_counted and end and (not end[1] or is_light(end[1], lexicon)))
 
-    def _wrapped(self, value: Folded) -> Iterator[Match]:
+    def _wrapped(self, head: Match, tail: Match) -> Match | None:
         """A cell that goes on in the next line, after the other cells of its row. The match is its first line."""
-        for cut in range(1, len(value.words)) if "\n" in self._plain else ():
-            for head, tail in self._pairs(value, cut):
-                row = _REST_OF_ROW.match(self._plain, head.end, tail.start) if head.end < tail.start else None
-                if row and _TO_THE_PIECE.fullmatch(self._plain, row.end(), tail.start) and not self._opens_a_row(tail):
-                    yield Match(head.start, head.end, "near")
-
-    def _opens_a_row(self, piece: Match) -> bool:
-        """Whether several figures follow it in its line, as they don't follow the rest of a cell."""
-        rest = self._plain[piece.end : piece.end + _REACH].partition("\n")[0]
-        return len(re.findall(r"\d[\d.,]*", rest)) > 1
+        row = _REST_OF_ROW.match(self._plain, head.end, tail.start) if head.end < tail.start else None
+        # With several figures after it, the tail opens a row of its own.
+        figures = re.findall(r"\d[\d.,]*", self._plain[tail.end : tail.end + _REACH].partition("\n")[0])
+        return (
+            head if row and _TO_THE_PIECE.fullmatch(self._plain, row.end(), tail.start) and len(figures) < 2 else None
+        )

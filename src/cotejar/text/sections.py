@@ -6,10 +6,12 @@ Positions are the folded text's.
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from cotejar.lang import Lexicon
-from cotejar.text.folding import CURRENCY, LETTER, Folded, Span
+from cotejar.text.folding import CURRENCY, DIGIT, LETTER, Folded, Span
 from cotejar.text.grammar import asks
 from cotejar.text.topics import MEASURES, MONEY, topics_of
 
@@ -43,7 +45,6 @@ _SIGNATURE_LINES = 10
 _ROW = re.compile(r"[^\n]+")
 _DIVIDER = re.compile(r" *[|;\t] *|  +")
 _HEADING_WORD = re.compile(rf"{LETTER}+|%")
-_DIGIT = re.compile(r"\d")
 _FIGURE = re.compile(rf"[-(]?[{CURRENCY}]?-?(\d+(?:[.,]\d+)*)[{CURRENCY}%)-]?")
 _BESIDE_A_FIGURE = rf"[{CURRENCY}%x]|eur|usd|gbp|h|kg|<sections.pieces>"
 _GROUPS = re.compile(r"\d \d{3}(?!\d)")
@@ -53,32 +54,24 @@ _HEADING_UNITS = frozenset({"eur", "usd", "gbp", "%"})
 _MOST_LINES_BETWEEN = 3
 
 
-class _Section(NamedTuple):
-    start: int
-    kind: SectionKind
-
-
 class Sections:
-    """Positions are the folded text's. `attachments` are where attached files start."""
+    """`attachments` are where attached files start."""
 
     def __init__(self, text: Folded, attachments: Sequence[int]) -> None:
-        self._lexicon, self._regex, plain = text.lexicon, text.lexicon.regex, text.plain
-        self._end = min(attachments, default=len(plain))
-        self._plain = plain
-        self._parts = [_Section(0, "own")]
-        for part in self._by_line() if "\n" in plain and self._regex(_SIGNS).search(plain) else ():
-            if part.kind != self._parts[-1].kind:
-                self._parts.append(part)
-        self._parts.append(_Section(self._end, "attachment"))
+        self._lexicon, self._regex, self._plain = text.lexicon, text.lexicon.regex, text.plain
+        self._end = min(attachments, default=len(text.plain))
+        has_signs = "\n" in text.plain and self._regex(_SIGNS).search(text.plain)
+        lines: list[tuple[int, SectionKind]] = [(0, "own"), *(self._by_line() if has_signs else ())]
+        firsts = [next(alike) for _, alike in groupby(lines, key=itemgetter(1))]
+        self._starts, self._kinds = zip(*firsts, (self._end, "attachment"), strict=True)
 
-    def kind_at(self, position: int) -> SectionKind:
-        return self._parts[bisect_right(self._parts, position, key=lambda part: part.start) - 1].kind
+    def kind_at(self, position: int) -> str:
+        return str(self._kinds[bisect_right(self._starts, position) - 1])
 
-    def stretches(self, kind: SectionKind) -> list[range]:
-        pairs = zip(self._parts, self._parts[1:], strict=False)
-        return [range(part.start, following.start) for part, following in pairs if part.kind == kind]
+    def stretches(self, kind: SectionKind) -> list[Span]:
+        return [span for span, own in zip(pairwise(self._starts), self._kinds, strict=False) if own == kind]
 
-    def _by_line(self) -> Iterator[_Section]:
+    def _by_line(self) -> Iterator[tuple[int, SectionKind]]:
         plain = self._plain
         thread: SectionKind = "forwarded" if self._regex(_FORWARD_SUBJECT).match(plain) else "quoted"
         kind: SectionKind = "own"
@@ -99,12 +92,12 @@ class Sections:
             signed += not is_blank
             is_attribution = not is_blank and self._regex(_ATTRIBUTION).fullmatch(line[0])
             if (is_attribution and self._regex(_DATED).match(line[0])) or _QUOTE_NEXT.match(line[0]):
-                yield _Section(start, thread)
+                yield start, thread
             elif not has_words and self._regex(_REPLY_SUBJECT).match(line[0]):
-                yield _Section(start, "subject")
+                yield start, "subject"
             else:
                 has_words = has_words or not is_blank
-                yield _Section(start, kind)
+                yield start, kind
 
     def _opens_a_thread(self, start: int) -> bool:
         """Whether all that follows is earlier mail. Where its lines are marked, the writer may answer between them."""
@@ -126,7 +119,7 @@ class Sections:
 def _is_message(line: str, lexicon: Lexicon) -> bool:
     words = _WORD.findall(line)
     opens_a_request = any(asks(word, lexicon) or word in lexicon.words("grammar.adding") for word in words[:2])
-    is_request = opens_a_request and _DIGIT.search(line)
+    is_request = opens_a_request and DIGIT.search(line)
     return bool(lexicon.regex(_POSTSCRIPT).match(line) or is_request)
 
 
@@ -141,7 +134,7 @@ def find_cells(plain: str, lexicon: Lexicon) -> list[Cell]:
     cells: list[Cell] = []
     header, missed = "", 0
     for line in _ROW.finditer(plain) if "\n" in plain else ():
-        if not _DIGIT.search(line[0]):
+        if not DIGIT.search(line[0]):
             if _is_header(line[0], lexicon):
                 header, missed = line[0], 0
         elif header:

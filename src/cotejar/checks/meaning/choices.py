@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache, partial
 from itertools import islice
-from typing import Any
 
 from cotejar.checks.draft import Draft, occurrences
-from cotejar.checks.meaning.entries import MOST_PLACES, Entry, EntryGroup, FieldName, FieldValue, Scene
+from cotejar.checks.meaning.entries import MOST_PLACES, Entry, EntryGroup, FieldName, FieldValue, Scene, named
 from cotejar.checks.names import CANDIDATES, Meanings, NameIndex
 from cotejar.lang import DEFAULT, Lexicon
 from cotejar.messages import tr
@@ -16,8 +15,7 @@ from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Leaf
 from cotejar.schema.shapes import field_name
 from cotejar.task import Task
-from cotejar.text.denials import is_asserted, is_negated
-from cotejar.text.folding import Claims, Span, fold
+from cotejar.text.folding import DIGIT, Claims, Span, fold
 from cotejar.text.topics import QUALITIES, name_words, senses, telling, topics_of
 
 OTHER_CHOICE = Kind("other_choice", Reason.CONTRADICTED, tr("the text names {other!j} and not {value!j}: {words!j}"))
@@ -33,7 +31,7 @@ _LEAST_NAMES = 10
 _NEAR, _NEARER = 0.7, 0.1
 _MOST_PHRASES = 300
 
-_SHARES_THE_DOLLAR_SIGN = "ars|aud|brl|cad|clp|cop|cup|dop|hkd|mxn|nzd|sgd|twd|uyu|<meaning.dollar_names>"
+_SHARES_THE_DOLLAR_SIGN = "(?i)ars|aud|brl|cad|clp|cop|cup|dop|hkd|mxn|nzd|sgd|twd|uyu|<meaning.dollar_names>"
 _OPPOSITE = r"<meaning.opposite_prefixes>(\w{4,})"
 # What may follow a flag's name. Any group that matches makes it a no.
 _ANSWER = (
@@ -53,122 +51,111 @@ _Stance = tuple[bool | None, Span]
 
 def other_choices(scene: Scene, groups: Sequence[EntryGroup]) -> Iterator[tuple[Draft, Objection]]:
     """Words that another value has taken name nothing else: "Red Lion" as a customer is no colour."""
-    entries = [entry for group in groups for entry in group.entries]
-    unnamed = [(entry.draft, leaf) for entry in entries for leaf in entry.leaves if _is_unnamed(leaf, entry.draft)]
-    if not unnamed:
+    chosen = [
+        (entry, leaf) for group in groups for entry in group.entries for leaf in entry.leaves if leaf.field.choices
+    ]
+    if not chosen:
         return
     taken = cache(partial(scene.claims, groups))
-    named: dict[object, tuple[str, Span] | None] = {}
-    for draft, leaf in unnamed:
-        choices = _rivals(str(leaf.value), tuple(one for one in leaf.field.choices or () if isinstance(one, str)))
-        if (key := (field_name(leaf.path), leaf.value, choices)) not in named:
-            named[key] = next(_named(scene, leaf, choices, taken), None)
-        if rival := named[key]:
-            other, place = rival
-            text = scene.outline.text
-            said = {"value": leaf.value, "other": other, "words": text.as_written(*place)}
-            yield draft, OTHER_CHOICE.at(leaf.path, [text.locate(*place)], **said)
+    rivals: dict[object, tuple[str, Span] | None] = {}
+    for entry, leaf in chosen:
+        if isinstance(leaf.value, str) and not leaf.field.derived and not occurrences(leaf, scene.source):
+            choices = _rivals(leaf.value, tuple([one for one in leaf.field.choices or () if isinstance(one, str)]))
+            if (key := (field_name(leaf.path), leaf.value, choices)) not in rivals:
+                rivals[key] = next(_named(scene, leaf, choices, taken), None)
+            if rival := rivals[key]:
+                said = {"value": leaf.value, "other": rival[0], "words": scene.text.as_written(*rival[1])}
+                yield entry.draft, OTHER_CHOICE.at(leaf.path, [scene.text.locate(*rival[1])], **said)
 
 
 @lru_cache(maxsize=1024)
 def _rivals(chosen: str, choices: tuple[str, ...]) -> tuple[str, ...]:
     """Not those that it only narrows: "verify my identity" doesn't speak against `why_verify_identity`."""
     own = name_words(chosen)
-
     form = DEFAULT.regex(f"(?:{'|'.join(re.escape(word) + '+' for word in own)})<inflection.verb_endings>?")
 
     def is_within(words: tuple[str, ...]) -> bool:
         # A lone letter, as in "plan A", is no article.
-        named = [word for word in words if len(word) == 1 or word not in DEFAULT.words("grammar.determiners")] or words
-        return all(word in own or (len(word) > 5 and form.fullmatch(word)) for word in named)
+        telling = [word for word in words if len(word) == 1 or word not in DEFAULT.words("grammar.determiners")]
+        return all(word in own or (len(word) > 5 and form.fullmatch(word)) for word in telling or words)
 
-    return tuple(one for one in choices if not is_within(name_words(one)))
-
-
-def _is_unnamed(leaf: Leaf, draft: Draft) -> bool:
-    is_chosen = isinstance(leaf.value, str) and bool(leaf.field.choices) and not leaf.field.derived
-    return is_chosen and not occurrences(leaf, draft.source)
+    # "A" or "M" would find any article or initial.
+    names = (
+        one
+        for one in choices
+        if fold(one) not in DEFAULT.words("meaning.catch_alls") and (len(one) > 1 or one.isdigit())
+    )
+    return tuple(one for one in names if not is_within(name_words(one)))
 
 
 def _named(scene: Scene, leaf: Leaf, choices: Sequence[str], taken: Callable[[], Claims]) -> Iterator[tuple[str, Span]]:
     """The choices that the text names, each with its place."""
     for choice in choices:
-        every = occurrences(Leaf(leaf.path, choice, leaf.field), scene.source)
-        if not every or fold(choice) in DEFAULT.words("meaning.catch_alls") or scene.is_light(choice.lower()):
-            continue
-        for match in islice(every, MOST_PLACES):
-            place = scene.outline.span(match)
-            is_free = _is_the_choice(scene, leaf, choice, place) and scene.is_own(place[0]) and taken().is_free(*place)
-            if is_free and not scene.is_withdrawn(place) and is_negated(scene.outline, place[0]) is False:
-                yield choice, place
+        if (every := scene.source.every_text(choice)) and not scene.is_light(choice.lower()):
+            for place in map(scene.text.span, islice(every, MOST_PLACES)):
+                is_free = (
+                    _is_the_choice(scene, leaf, choice, *place) and scene.is_own(place[0]) and taken().is_free(*place)
+                )
+                if is_free and not scene.withdrawals.over(*place) and scene.is_negated(place[0]) is False:
+                    yield choice, place
 
 
-def _is_the_choice(scene: Scene, leaf: Leaf, choice: str, place: Span) -> bool:
+def _is_the_choice(scene: Scene, leaf: Leaf, choice: str, start: int, end: int) -> bool:
     """And not only spelt like it."""
-    outline, (start, end) = scene.outline, place
-    written = outline.text.as_written(start, end)
-    if written == "$":
-        return not DEFAULT.regex(_SHARES_THE_DOLLAR_SIGN, re.IGNORECASE).search(str(leaf.value))
+    if (written := scene.text.as_written(start, end)) == "$":
+        return not DEFAULT.regex(_SHARES_THE_DOLLAR_SIGN).search(str(leaf.value))
     # A code such as "ALL" or "TRY" is a word in small letters.
     if choice.isupper() and len(choice) <= 3 and written.islower():
-        return bool(outline.mentions_in(max(0, start - 2), end + 2))
-    if fold(choice) not in scene.lexicon.words("meaning.degrees"):
+        return bool(scene.mentions_in(max(0, start - 2), end + 2))
+    if fold(choice) not in scene.listed("meaning.degrees"):
         return True
     # "Low priority" and a bare "low" name a priority, and "toner is running low" doesn't.
-    item = outline.clauses.items.at(start)
-    others = outline.words(range(max(item.start, start - 40), start)) + outline.words(range(end, item.stop)[:40])
-    name = name_words(field_name(leaf.path))
-    is_bare = scene.lexicon.words("grammar.fillers").issuperset(others)
+    item, name, tokens_in = scene.clauses.items.at(start), named(field_name(leaf.path)), scene.text.tokens_in
+    others = (*tokens_in(max(item.start, start - 40), start), *tokens_in(end, min(item.stop, end + 40)))
     # As "priced" is from "price".
-    is_derived = any(word.startswith(one) for word in others for one in name if len(one) > 3)
-    return is_bare or is_derived or not senses(name).isdisjoint(senses(tuple(others), scene.lexicon))
+    is_derived = any(word.startswith(one) for word in others for one in name.words if len(one) > 3)
+    return (
+        scene.listed("grammar.fillers").issuperset(others)
+        or is_derived
+        or bool(name.senses & senses(others, scene.lexicon))
+    )
 
 
 def choice_is_named(task: Task, draft: Draft) -> Iterator[Objection]:
     for leaf in draft.grounding.unchecked:
-        choices = leaf.field.choices or ()
-        if len(choices) >= _LEAST_NAMES and not leaf.field.derived and (names := _names(tuple(map(str, choices)))):
-            yield from names.objections(leaf, draft.source.text)
-
-
-class _Names:
-    def __init__(self, choices: tuple[str, ...]) -> None:
-        self._choices = choices
-        self._index = NameIndex(enumerate(choices))
-        self._meanings = Meanings(choices)
-
-    def objections(self, leaf: Leaf, text: str) -> Iterator[Objection]:
-        chosen, words = self._choices.index(str(leaf.value)), self._index.words_in(text)
-        names, own = self._index.names, self._index.names[chosen]
-        said = own.words & words
-        # Another name that has the same words of the text is as likely: "bolígrafos", in red and in blue.
-        rivals = [name.row for name in names if name is not own and said <= name.words and own.words - words]
-        if own.is_same_thing(words) and not rivals:
-            return
-        nearness = None if own.head & said else self._meanings.nearness(_phrases(text))
-        if nearness is not None and _is_meant(nearness, chosen):
-            return
-        shared = sorted((name for name in names if name.head & words), key=lambda name: -len(name.words & words))
-        ranked = [name.row for name in shared] or ([] if nearness is None else (-nearness.max(axis=0)).argsort())
-        yield NOT_NAMED.at(leaf.path, value=leaf.value, candidates=[self._choices[at] for at in ranked[:CANDIDATES]])
+        if len(leaf.field.choices or ()) >= _LEAST_NAMES and not leaf.field.derived:
+            choices = tuple(map(str, leaf.field.choices or ()))
+            names = _as_names(choices)
+            nearest = names and _nearest_instead(*names, choices.index(str(leaf.value)), draft.source.text)
+            if nearest is not None:
+                yield NOT_NAMED.at(leaf.path, value=leaf.value, candidates=[choices[at] for at in nearest[:CANDIDATES]])
 
 
 @lru_cache(maxsize=32)
-def _names(choices: tuple[str, ...]) -> _Names | None:
+def _as_names(choices: tuple[str, ...]) -> tuple[NameIndex, Meanings] | None:
     """None where they are codes or identifiers, such as "EUR" or "late_delivery"."""
     names = sum(len(choice) > 2 and "_" not in choice and any(map(str.islower, choice)) for choice in choices)
-    return _Names(choices) if names >= 0.8 * len(choices) else None
+    return (NameIndex(enumerate(choices)), Meanings(choices)) if names >= 0.8 * len(choices) else None
 
 
-def _phrases(text: str) -> list[str]:
-    words = re.findall(r"[^\W\d]+", text)
-    runs = (words[at : at + length] for at in range(len(words)) for length in (1, 2, 3))
-    return list(dict.fromkeys(" ".join(run) for run in runs if len(run[0]) > 2 and len(run[-1]) > 2))[:_MOST_PHRASES]
-
-
-def _is_meant(nearness: Any, chosen: int) -> bool:
-    near, others = nearness[:, chosen], nearness[:, [at for at in range(nearness.shape[1]) if at != chosen]]
-    return bool(((near >= _NEAR) & (near - others.max(axis=1) >= _NEARER)).any())
+def _nearest_instead(index: NameIndex, meanings: Meanings, chosen: int, text: str) -> list[int] | None:
+    """The names that are nearest to the text, or None if it gives the chosen one."""
+    words, own = index.words_in(text), index.names[chosen]
+    said = own.words & words
+    # Another name that has the same words of the text is as likely: "bolígrafos", in red and in blue.
+    has_a_rival = said != own.words and any(name is not own and said <= name.words for name in index.names)
+    if own.is_same_thing(words) and not has_a_rival:
+        return None
+    written = re.findall(r"[^\W\d]+", text)
+    runs = (written[at : at + length] for at in range(len(written)) for length in (1, 2, 3))
+    phrases = [*dict.fromkeys(" ".join(run) for run in runs if len(run[0]) > 2 and len(run[-1]) > 2)][:_MOST_PHRASES]
+    nearness = None if own.head & said else meanings.nearness(phrases)
+    if nearness is not None:
+        near, others = nearness[:, chosen], nearness[:, [name.row for name in index.names if name is not own]]
+        if ((near >= _NEAR) & (near - others.max(axis=1) >= _NEARER)).any():
+            return None
+    shared = sorted((name for name in index.names if name.head & words), key=lambda name: -len(name.words & words))
+    return [name.row for name in shared] or ([] if nearness is None else [*(-nearness.max(axis=0)).argsort()])
 
 
 def against_the_text(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
@@ -185,33 +172,29 @@ class _Stances:
     """What the text says of each flag: yes, no, or something that is neither."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, self._outline, self._lexicon = scene, scene.outline, scene.lexicon
-        self._found: dict[FieldName, list[_Stance]] = {}
+        self._scene = scene
         self._by_item: dict[object, dict[int, list[_Stance]]] = {}
 
     def of(self, name: FieldName, entry: Entry) -> Iterable[_Stance]:
         """Where there are several entries, only what is said beside this one's name."""
-        if all(len(one.group.entries) == 1 for one in (entry, entry.record or entry)):
+        if len(entry.group.entries) == len((entry.record or entry).group.entries) == 1:
             return self._stances(name)
-        if name not in self._found:
-            self._found[name] = list(self._stances(name))
-        if entry.anchor is None or not self._found[name]:
+        if entry.anchor is None:
             return []
-        if (name, entry.group) not in self._by_item:
-            self._by_item[name, entry.group] = self._placed(name, entry.group.stretches(entry.anchor.field, "items"))
-        by_item, items = self._by_item[name, entry.group], entry.anchor.places.within("items")
+        if (key := (name, entry.group)) not in self._by_item:
+            self._by_item[key] = self._placed(name, entry.group.stretches(entry.anchor.field, "items"))
+        by_item, items = self._by_item[key], entry.anchor.places.within("items")
         # A name that comes again may be another entry's.
         is_spoken_of = len(items) <= MOST_PLACES and all(index in by_item for index in items)
         return [stance for index in items for stance in by_item[index]] if is_spoken_of else []
 
-    def _placed(self, name: FieldName, named: set[int]) -> dict[int, list[_Stance]]:
-        clauses, placed = self._outline.clauses, defaultdict(list)
-        for stance in self._found[name]:
-            last = stance[1][1] - 1
-            index, first = clauses.items.index(last), clauses.items.index(clauses.sentences.at(last).start)
-            owner = next((at for at in range(index, max(first, index - 3) - 1, -1) if at in named), None)
-            if owner is not None:
-                placed[owner].append(stance)
+    def _placed(self, name: FieldName, with_a_name: set[int]) -> dict[int, list[_Stance]]:
+        """By the item that names an entry: that of the stance itself, or one shortly before it in its sentence."""
+        clauses, placed = self._scene.clauses, defaultdict(list)
+        for said, (start, end) in self._stances(name):
+            index, first = clauses.items.index(end - 1), clauses.items.index(clauses.sentences.at(end - 1).start)
+            if owners := with_a_name.intersection(range(max(first, index - 3), index + 1)):
+                placed[max(owners)].append((said, (start, end)))
         return placed
 
     def _stances(self, name: FieldName) -> Iterator[_Stance]:
@@ -219,35 +202,32 @@ class _Stances:
             if self._scene.is_own(start):
                 said, span = self._stance(start, end)
                 yield (said if said is None else said != is_opposite), span
-        for phrase in self._lexicon.regex(_WAITING).finditer(self._outline.plain) if "urgent" in name.topics else ():
+        for phrase in self._scene.text.find_all(_WAITING) if "urgent" in name.topics else ():
             yield bool(phrase["urgent"]), phrase.span()
 
     def _mentions(self, name: FieldName) -> Iterator[tuple[Span, bool]]:
-        words = telling(name.words)
-        is_one_thing = len(words) == 1 or not DEFAULT.words("meaning.included").isdisjoint(words[-1:])
+        scene, words = self._scene, telling(name.words)
+        is_one_thing = len(words) == 1 or DEFAULT.any_in("meaning.included", words[-1:])
         qualities = name.topics & QUALITIES if is_one_thing else frozenset()
         if not qualities and len("".join(words)) > 2:
-            yield from ((self._outline.span(match), False) for match in self._scene.source.every_text(" ".join(words)))
-        for word, start, end in self._outline.text.words if len(words) == 1 or qualities else ():
-            if (is_opposite := _is_opposite(word, words[0], len(words), qualities, self._lexicon)) is not None:
+            yield from ((scene.text.span(match), False) for match in scene.source.every_text(" ".join(words)))
+        for word, start, end in scene.text.words if len(words) == 1 or qualities else ():
+            if (is_opposite := _is_opposite(word, words[0], len(words), qualities, scene.lexicon)) is not None:
                 yield (start, end), is_opposite
 
     def _stance(self, start: int, end: int) -> _Stance:
-        outline, regex = self._outline, self._lexicon.regex
-        negated = is_negated(outline, start)
-        if answer := regex(_ANSWER).match(outline.plain, end):
+        scene, text, negated = self._scene, self._scene.text, self._scene.is_negated(start)
+        if answer := text.match(_ANSWER, end):
             return (not any(answer.groups()) if negated is False else None), (start, answer.end())
-        item = outline.clauses.items.at(start)
-        span = outline.text.words_in(max(item.start, start - 30), end)[0].start, end
-        is_a_heading = bool(self._scene.source.cells) and not any(
-            map(str.isdigit, outline.plain[max(item.start, start - 80) : min(item.stop, end + 80)])
-        )
-        before = outline.text.before(start, 16)
-        is_open = regex(_UNDECIDED_AFTER).match(outline.plain, end) or regex(_UNDECIDED_BEFORE).search(before)
-        if negated is None or is_a_heading or (is_open and not negated) or not is_asserted(outline, start):
+        item = scene.clauses.items.at(start)
+        span = text.words_in(max(item.start, start - 30), end)[0].start, end
+        has_figures = DIGIT.search(text.plain, max(item.start, start - 80), min(item.stop, end + 80))
+        is_a_heading = scene.source.cells and not has_figures
+        is_open = text.match(_UNDECIDED_AFTER, end) or text.match_before(_UNDECIDED_BEFORE, start, 16)
+        if negated is None or is_a_heading or (is_open and not negated) or not scene.is_asserted(start):
             return None, span
-        is_withdrawn = any(one.force in ("cancelled", "replaced") for one in self._scene.withdrawals.over(start, end))
-        if is_withdrawn and not negated and outline.mentions_in(item.start, min(item.stop, end + 40)):
+        is_withdrawn = any(one.force in ("cancelled", "replaced") for one in scene.withdrawals.over(start, end))
+        if is_withdrawn and not negated and scene.mentions_in(item.start, min(item.stop, end + 40)):
             return None, span
         return not (negated or is_withdrawn), span
 
@@ -255,13 +235,9 @@ class _Stances:
 @lru_cache(maxsize=8192)
 def _is_opposite(word: str, name: str, length: int, qualities: frozenset[str], lexicon: Lexicon) -> bool | None:
     """None if the word says nothing of the flag. `name` is the first word of its name, which has `length` in all."""
-    if qualities & topics_of([word], lexicon) or (length == 1 and _is_derived(word, name)):
+    # A word may be derived from the name, as "amueblar" is from "amueblado".
+    stem = max(6, len(name) - 3, len(word) - 3)
+    if qualities & topics_of([word], lexicon) or (length == 1 and len(name) >= stem and word.startswith(name[:stem])):
         return False
     opposite = lexicon.regex(_OPPOSITE).fullmatch(word)
     return True if opposite and (opposite[1] == name or qualities & topics_of([opposite[1]], lexicon)) else None
-
-
-def _is_derived(word: str, name: str) -> bool:
-    """As "amueblar" is from "amueblado"."""
-    shared = max(6, len(name) - 3, len(word) - 3)
-    return len(name) >= shared and word.startswith(name[:shared])

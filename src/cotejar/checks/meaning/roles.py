@@ -1,198 +1,370 @@
-"""A value that the text gives to another noun, row or column, or calls by another name than its field's."""
+"""A value that the text gives to another noun, row or column, calls by another name, or turns the other way."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date, datetime
 from itertools import islice
 
-from cotejar.checks.meaning.entries import MOST_PLACES, Entry, FieldName, FieldValue, Level, Scene
-from cotejar.checks.meaning.quantities import counts_something_else
+from cotejar.checks.meaning.entries import MOST_PLACES, Entry, FieldName, FieldValue, Scene
 from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
+from cotejar.text.dates import read_iso
 from cotejar.text.folding import Span
 from cotejar.text.outline import Mention
-from cotejar.text.topics import MEASURES, MONEY, NUMBERED, PEOPLE, senses, topics_of
+from cotejar.text.quantities import find_products, negative_span
+from cotejar.text.topics import DURATIONS, MEASURES, MONEY, NUMBERED, PEOPLE, senses
 
 MISATTACHED = Kind("belongs_elsewhere", Reason.CONTRADICTED, tr("the text says {value!j} of something else: {words!j}"))
 TWO_CELLS = Kind("two_cells", Reason.CONTRADICTED, tr("{value!j} runs two cells of a row together: {words!j}"))
+SIGN_LOST = Kind("sign_lost", Reason.CONTRADICTED, tr("{value!j} is negative in the text: {words!j}"))
+IN_THE_PAST = Kind(
+    "in_the_past",
+    Reason.CONTRADICTED,
+    tr("{value!j} is before the day of the text, which speaks of a day to come: {words!j}"),
+)
 
 # A field about one topic of a family is not about another.
 _FAMILIES = (MONEY, {"issued", "invoice", "due"}, {"arrival", "departure"}, NUMBERED, MEASURES | PEOPLE | {"rooms"})
+_NO_AMOUNT_OF_GOODS = PEOPLE | {"percent", "temperature", "minutes", "weeks", "months", "years"}
+_TO_COME = {"due", "arrival", "departure", "booking"}
+_TOTALS = {"total", "subtotal", "tax"}
 _SPACED = re.compile(r"\d+(?: \d+)+(?:[.,]\d+)?")
 _NET_TOTAL = r"\b<invoice.net_total>\W*(?:[a-z]{2,3}\W*)?$"
-_LEVELS: tuple[Level, ...] = ("items", "sentences", "paragraphs")
 
 
 def misattached(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> Objection | None:
     if not value.is_number and (value.leaf.field.choices or not value.name.senses):
         return None
-    mention = scene.mention_at(value, place)
-    if mention is None:
-        is_wrong = _is_swapped(scene, entry, value, place)
-        return scene.objection(MISATTACHED, value, place, _around(scene, place)) if is_wrong else None
+    if (mention := scene.mention_at(value, place)) is None:
+        return _elsewhere(scene, value, place) if _is_swapped(scene, entry, value, place) else None
     if value.is_number and _joins_two_cells(scene, entry, value, place):
         return scene.objection(TWO_CELLS, value, place, place)
-    if _fits(scene, entry, value, mention, place):
+    if _Claim(scene, entry, value, mention, place).fits():
         return None
     # A correction is said of whatever it corrects.
-    forebear = scene.withdrawals.forebear(mention) if mention.is_bare else None
-    if forebear and _fits(scene, entry, value, forebear, (forebear.start, forebear.end)):
-        return None
-    return scene.objection(MISATTACHED, value, place, _around(scene, place))
+    old = scene.withdrawals.forebears.get(mention) if mention.is_bare else None
+    return None if old and _Claim(scene, entry, value, old, old.span).fits() else _elsewhere(scene, value, place)
 
 
 def crossed(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
     """Among several entries: the value stands only beside the others' names, and beside its own stands theirs."""
-    anchor, group, first = entry.anchor, entry.group, value.places.first
-    if anchor is None or anchor is value or len(group.entries) < 2 or first is None or scene.pairs_in_turn:
+    group, first = entry.group, value.places.first
+    if len(group.entries) < 2 or not entry.anchor or entry.anchor is value or not first or scene.pairs_in_turn:
         return None
-    for level in _LEVELS:
-        own, named = value.places.within(level).keys(), anchor.places.within(level).keys()
+    for level in ("items", "sentences", "paragraphs"):
+        own, named = value.places.within(level).keys(), entry.anchor.places.within(level).keys()
         if not own.isdisjoint(named):
             return None
         if not named.isdisjoint(group.stretches(value.field, level)):
-            taken = group.stretches(anchor.field, level)
-            is_theirs = all(index in taken for index in islice(own, MOST_PLACES)) and not _corrects(scene, value)
-            return scene.objection(MISATTACHED, value, first, _around(scene, first)) if is_theirs else None
+            is_theirs = group.stretches(entry.anchor.field, level).issuperset(islice(own, MOST_PLACES))
+            corrects = any(
+                scene.mention_at(value, place) in scene.withdrawals.forebears for place in value.places.some()
+            )
+            return _elsewhere(scene, value, first) if is_theirs and not corrects else None
     return None
 
 
-def _fits(scene: Scene, entry: Entry, value: FieldValue, mention: Mention, place: Span) -> bool:
-    return _is_a_total(scene, value, mention) or not (
-        _is_in_another_row(scene, entry, value, mention)
-        or (value.is_number and value.name.counts and counts_something_else(scene, entry, value, mention, place))
-        or _has_another_role(scene, entry, value, mention)
+def is_a_line(scene: Scene, entry: Entry) -> bool:
+    """Whether it is a thing with its own number, as a line of an order is and a receipt or a booking is not."""
+
+    def is_said_of(mention: Mention, thing: FieldValue) -> bool:
+        """A price may also follow it after one word: "tea at £1.80"."""
+        starts = [
+            max(mention.item.start, word.start - 2) for word in mention.lead_words[-1:] if mention.kind == "money"
+        ]
+        return any(thing.places.overlap(start, mention.start) for start in starts) or _hangs_on(mention, thing)
+
+    return any(
+        value.name.counts_the_item or ((mention := scene.mention_at(value, place)) and is_said_of(mention, thing))
+        for value in entry.values
+        for place in (value.places.some() if value.is_number else ())
+        for thing in entry.things
     )
 
 
-def _is_a_total(scene: Scene, value: FieldValue, mention: Mention) -> bool:
-    """Totals stand in a table's last column, and are named by their row."""
-    if mention.heading is None or not (topics := value.name.topics & {"total", "subtotal", "tax"}):
-        return False
-    line = scene.outline.clauses.lines.at(mention.start)
-    # A line's `amount` is a total too, but not that of such a row.
-    is_specific = " ".join(value.name.words) not in DEFAULT.words("meaning.any_amount")
-    named = topics_of(scene.outline.words(range(line.start, mention.start))[:3], scene.lexicon)
-    return is_specific and topics == named & {"total", "subtotal", "tax"}
-
-
-def _corrects(scene: Scene, value: FieldValue) -> bool:
-    mentions = (scene.mention_at(value, place) for place in islice(value.places, MOST_PLACES))
-    return any(mention and scene.withdrawals.forebear(mention) for mention in mentions)
-
-
-def _around(scene: Scene, place: Span) -> Span:
-    """A few words on either side, within its item."""
-    text, item = scene.outline.text, scene.outline.clauses.items.at(place[0])
-    before = text.words_in(max(item.start, place[0] - 40), place[0])[-3:]
-    after = text.words_in(place[1], min(item.stop, place[1] + 40))[:3]
-    return before[0].start if before else place[0], after[-1].end if after else place[1]
+def _elsewhere(scene: Scene, value: FieldValue, place: Span) -> Objection:
+    """It quotes a few words on either side, within their item."""
+    (start, end), item = place, scene.clauses.items.at(place[0])
+    before = scene.text.words_in(max(item.start, start - 40), start)[-3:]
+    after = scene.text.words_in(end, min(item.stop, end + 40))[:3]
+    return scene.objection(
+        MISATTACHED, value, place, (before[0].start if before else start, after[-1].end if after else end)
+    )
 
 
 def _joins_two_cells(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> bool:
     """By the table's headings, or because the record takes a piece of it too."""
-    start, end = place
-    if not _SPACED.fullmatch(scene.outline.plain, start, end):
+    if not _SPACED.fullmatch(scene.plain, *place):
         return False
-    if cell := scene.outline.cell_at(end - 1):
-        return start < cell.start
+    if cell := scene.cell_at(place[1] - 1):
+        return place[0] < cell.start
     others = (one.places for one in entry.values if one.is_number and one.places is not value.places)
-    return any(all(start <= at and to <= end for at, to in islice(places, MOST_PLACES)) for places in others)
-
-
-def _is_in_another_row(scene: Scene, entry: Entry, value: FieldValue, mention: Mention) -> bool:
-    if mention.heading is None or entry.anchor in (None, value) or not (entry.anchor and entry.anchor.places.first):
-        return False
-    places, lines = entry.anchor.places, scene.outline.clauses.lines
-    line, own = lines.at(mention.start), lines.at(entry.anchor.places.first[0])
-    if places.overlap(line.start, line.stop - 1):
-        return False
-    return any(one.heading == mention.heading for one in scene.outline.mentions_in(own.start, own.stop)[:MOST_PLACES])
-
-
-def _has_another_role(scene: Scene, entry: Entry, value: FieldValue, mention: Mention) -> bool:
-    """Whether the text calls it by another name than its field's: the subtotal for the total, nights for guests."""
-    name = value.name
-    if not name.senses or name.is_said_of(mention) or scene.pairs_in_turn:
-        return False
-    if name.is_money and "number" in value.leaf.field.kinds and _is_no_money(mention):
-        return scene.side(_Named).has_money
-    others = [one for one in entry.values if one not in entry.phrases and one.name.is_said_of(mention)]
-    is_counted = bool(mention.noun) and not mention.is_bare and not name.counts_the_item
-    if is_counted and any(one.is_number and one.leaf.value != value.leaf.value for one in others):
-        return True
-    is_specific = " ".join(name.words) not in DEFAULT.words("meaning.any_amount") or mention.heading is not None
-    is_akin = is_specific and any(name.topics & family and mention.topics & family for family in _FAMILIES)
-    if not (others or is_akin):
-        return False
-    # That alone is little: the text must also call another value by this field's name.
-    is_among_others = len(entry.group.entries) > 1 or mention.heading is not None
-    sentence = scene.outline.clauses.sentences.index(mention.start) if is_among_others else None
-    rivals = scene.side(_Named).of(name).get(sentence, [])[:MOST_PLACES]
-    # A till may call its total "net total", and repeat the true subtotal as an "amount".
-    is_net_total = "total" in name.topics and "subtotal" in mention.topics
-    repeats = {mention.written, *(scene.side(_Named).subtotals if is_net_total else ())}
-    if is_net_total and scene.lexicon.regex(_NET_TOTAL).search(scene.outline.text.before(mention.start, 24)):
-        # Then no smaller figure is the total, and nor is one from before a discount.
-        since = max((at for at in scene.side(_Named).discounts if at < mention.start), default=0)
-        least = abs(float(mention.value or 0))
-        rivals = [one for one in rivals if one.start >= since and abs(float(one.value or 0)) > least]
-    return any(one.written not in repeats and _may_fill(name, one, mention) for one in rivals)
+    return any(all(place[0] <= start and end <= place[1] for start, end in places.some()) for places in others)
 
 
 def _is_swapped(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> bool:
     """Of words: whether each of two stands under the other's name, as in "de Soria a Burgos"."""
-    if len(entry.phrases) < 2 or not (label := _label(scene, place)) or label & value.name.senses:
+
+    def label(place: Span | None) -> frozenset[str]:
+        """The senses of the word before it."""
+        found = place and scene.text.match_before(r"\b(\w+)(?::| <meaning.articles>)? +$", place[0], 24)
+        way = found and scene.lexicon.table("meaning.ways").get(found[1])
+        return frozenset([way]) if way else senses(found.groups() if found else (), scene.lexicon)
+
+    own = value.name.senses
+    if len(entry.phrases) < 2 or not (said := label(place)) or said & own:
         return False
-    return any(
-        other.places.first and (label & other.name.senses) and _label(scene, other.places.first) & value.name.senses
-        for other in entry.phrases[:MOST_PLACES]
-        if other.name.senses.isdisjoint(value.name.senses)
-    )
+    others = (one for one in entry.phrases[:MOST_PLACES] if one.name.senses & said and not one.name.senses & own)
+    return any(label(one.places.first) & own for one in others)
 
 
-def _label(scene: Scene, place: Span) -> frozenset[str]:
-    """The senses of the word before it."""
-    word_before = scene.lexicon.regex(r"\b(\w+)(?::| <meaning.articles>)? +$")
-    if not (found := word_before.search(scene.outline.text.before(place[0], 24))):
-        return frozenset()
-    way = scene.lexicon.table("meaning.ways").get(found[1])
-    return frozenset([way]) if way else senses((found[1],), scene.lexicon)
+def _hangs_on(mention: Mention, thing: FieldValue) -> bool:
+    if mention.noun and thing.places.overlap(mention.noun[0].start, mention.phrase_end):
+        return True
+    is_free = mention.is_bare or mention.kind == "money" or bool(mention.topics & {"weight", "volume", "length"})
+    return bool(mention.label and is_free and thing.places.overlap(mention.label.start, mention.label.end))
 
 
-def _is_no_money(mention: Mention) -> bool:
-    """ "12.50 net" is money, whatever follows it."""
-    has_cents = mention.written[-3:-2] in (".", ",")
-    return mention.kind in ("measure", "name") or (mention.kind == "count" and bool(mention.noun) and not has_cents)
-
-
-def _may_fill(name: FieldName, rival: Mention, mention: Mention) -> bool:
-    if {mention.kind, rival.kind} & {"date", "time"}:
-        return rival.kind == mention.kind
-    if name.is_money:
-        return rival.kind == "money" or (rival.kind == "count" and not rival.noun)
-    if name.topics & NUMBERED and not name.counts:
-        return rival.kind in ("name", "code", "address")
-    return rival.kind in ("count", "measure")
-
-
-class _Named:
-    """The standing mentions that each field's name is said of."""
+class _Index:
+    """What is asked of all of a text's mentions, worked out once."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._found: dict[FieldName, dict[int | None, list[Mention]]] = {}
-        self.subtotals = {one.written for one in scene.outline.mentions if "subtotal" in one.topics}
-        self.discounts = [one.start for one in scene.outline.mentions if "discount" in one.topics]
-        self.has_money = any(one.kind == "money" and scene.stands(one) for one in scene.outline.mentions)
+        self._scene, self._standing = scene, [*filter(scene.stands, scene.mentions)]
+        self._called: dict[FieldName, dict[int | None, list[Mention]]] = {}
+        self.subtotals = {one.written for one in scene.mentions if "subtotal" in one.topics}
+        self.discounts = [one.start for one in scene.mentions if "discount" in one.topics]
+        self.has_money = any(one.kind == "money" for one in self._standing)
 
-    def of(self, name: FieldName) -> dict[int | None, list[Mention]]:
-        """By the number of their sentence, and all of them under None."""
-        if name not in self._found:
-            found: defaultdict[int | None, list[Mention]] = defaultdict(list)
-            for one in self._scene.outline.mentions:
-                if name.is_said_of(one) and self._scene.stands(one):
-                    found[self._scene.outline.clauses.sentences.index(one.start)].append(one)
-                    found[None].append(one)
-            self._found[name] = found
-        return self._found[name]
+    def called(self, name: FieldName) -> dict[int | None, list[Mention]]:
+        """Those that a field's name is said of: by the number of their sentence, and all of them under None."""
+        if name not in self._called:
+            found = self._called[name] = defaultdict(list)
+            for one in filter(name.is_said_of, self._standing):
+                found[self._scene.clauses.sentences.index(one.start)].append(one)
+                found[None].append(one)
+        return self._called[name]
+
+
+def _pack_counts(scene: Scene) -> dict[int, object]:
+    """By where the size of a pack is written, how many packs there are."""
+    return {inner.start: outer.value for outer, inner in find_products(scene.text, scene.source.plain_numbers)}
+
+
+class _Claim:
+    """That a mention of the text is an entry's value."""
+
+    def __init__(self, scene: Scene, entry: Entry, value: FieldValue, mention: Mention, place: Span) -> None:
+        self._scene, self._entry, self._value, self._mention, self._place = scene, entry, value, mention, place
+        self._name, self._is_called_so = value.name, value.name.is_said_of(mention)
+
+    def fits(self) -> bool:
+        if self._mention.heading is not None and (in_its_row := self._is_in_its_row()) is not None:
+            return in_its_row
+        if self._value.is_number and self._name.counts and self._counts_something_else():
+            return False
+        return not self._name.senses or self._is_called_so or self._scene.pairs_in_turn or not self._has_another_role()
+
+    def _is_in_its_row(self) -> bool | None:
+        """Of a cell; None where its row doesn't settle it."""
+        scene, mention, anchor, lines = self._scene, self._mention, self._entry.anchor, self._scene.clauses.lines
+        line, totals = lines.at(mention.start), self._name.topics & _TOTALS
+        # Totals stand in a table's last column, and are named by their row. A line's `amount` is no such total.
+        named = scene.topics_of(scene.text.tokens_in(line.start, mention.start)[:3])
+        if totals and totals == named & _TOTALS and not self._name.fits_any_sum:
+            return True
+        if (
+            not anchor
+            or anchor is self._value
+            or not anchor.places.first
+            or anchor.places.overlap(line.start, line.stop - 1)
+        ):
+            return None
+        own = lines.at(anchor.places.first[0])
+        has_its_own = any(
+            one.heading == mention.heading for one in scene.mentions_in(own.start, own.stop)[:MOST_PLACES]
+        )
+        return False if has_its_own else None
+
+    def _counts_something_else(self) -> bool:
+        name, mention = self._name, self._mention
+        if mention.kind == "name":
+            # "For the lab 1 microscope."
+            return not (self._counts_its_thing() or (self._is_called_so and mention.topics & {"size", "people"}))
+        if name.counts_the_item and mention.heading is None and self._describes():
+            return True
+        if self._is_called_so or self._scene.pairs_in_turn:
+            return False
+        if mention.kind == "money":
+            # "Flour 2.50" may be kilos.
+            return mention.heading is not None or not any(_hangs_on(mention, one) for one in self._entry.phrases)
+        if mention.is_moment:
+            return mention.kind == "time" or name.topics.isdisjoint(DURATIONS)
+        if not name.counts_the_item:
+            return "percent" in mention.topics or bool(name.topics & PEOPLE and mention.kind == "measure")
+        return mention.heading is None and self._counts_another_thing()
+
+    def _counts_its_thing(self) -> bool:
+        return any(thing.places.overlap(*word[1:]) for word in self._mention.noun[:1] for thing in self._entry.things)
+
+    def _describes(self) -> bool:
+        """Whether it is a size, or closes a name that is counted already: "tubos de 40 mm", "3 iPhone 15"."""
+        mention, lead, previous = self._mention, self._mention.lead, self._mention.previous
+        if mention.kind == "measure":
+            follows_of = len(lead) > 1 and lead[-1] in mention.listed("grammar.of")
+            return len(mention.noun) == 1 and follows_of and not mention.is_light(lead[-2])
+        if mention.noun or not previous or not 0 <= mention.start - previous.phrase_end <= 1:
+            return False
+        return previous.kind == "count" and not previous.label and bool(previous.noun)
+
+    def _counts_another_thing(self) -> bool:
+        scene, entry, mention = self._scene, self._entry, self._mention
+        if len(packed := scene.mentions_in(*self._place)) > 1:
+            # A product counts what is in the packs, and not the packs.
+            return bool(packed[-1].noun) and self._counts_its_thing()
+        packs = scene.side(_pack_counts).get(mention.start, 1)
+        if packs != 1 and all(other.leaf.value != packs for other in entry.values):
+            return "x" not in scene.text.before(mention.start, 2)
+        # The 500 of "paquetes de 500 folios" is a part of the thing's name.
+        if any(
+            start < mention.start and mention.end < end
+            for start, end in filter(None, (one.places.first for one in entry.things))
+        ):
+            return True
+        if any(_hangs_on(mention, thing) for thing in entry.things) or self._is_loose():
+            return False
+        rivals = (one for one in self._better_counts() if one.value != mention.value and scene.stands(one))
+        if any(not entry.holds(one.start, one.end, self._value) for one in rivals):
+            return True
+        is_goods = any("item" in thing.name.topics for thing in entry.things)
+        return (
+            bool(mention.noun and is_goods and mention.topics & _NO_AMOUNT_OF_GOODS) or self._is_beside_an_uncounted()
+        )
+
+    def _is_loose(self) -> bool:
+        """Whether nothing ties it to another thing. The word before it may be a verb: "please restock 50"."""
+        mention, listed = self._mention, self._scene.listed
+        *before, last = [word for word in mention.lead if word != "x"] or [""]
+        is_a_verb = listed("meaning.before_a_verb") & {*before[-1:]} or last.endswith(
+            tuple(listed("meaning.verb_endings"))
+        )
+        is_governed = not listed("grammar.prepositions").isdisjoint(mention.lead[-2:])
+        return mention.is_bare and not (is_governed or (mention.label and not is_a_verb) or mention.topics & PEOPLE)
+
+    def _better_counts(self) -> Iterator[Mention]:
+        """Those that are said of the entry's thing, and those near that count nothing else: "mandad 14", "Qty: 15"."""
+        scene, mention = self._scene, self._mention
+        for start, end in (place for thing in self._entry.things for place in thing.places.some()):
+            for one in scene.mentions_in(max(0, start - 40), end + 8):
+                is_after = one.label and start <= one.label.start < end <= one.start and one.is_bare
+                if one.kind in ("count", "measure") and (is_after or one.end <= start < one.phrase_end):
+                    yield one
+        is_weak = not mention.is_bare or mention.topics & PEOPLE
+        for one in (
+            []
+            if mention.is_bare and mention.noun
+            else scene.mentions_in(max(0, mention.start - 120), mention.end + 120)
+        ):
+            is_asked_for = (scene.asks(*one.lead) and one.is_offered()) or scene.text.match(
+                " <meaning.of_them>", one.end
+            )
+            is_loose = one.is_bare and not one.label and not one.noun and is_asked_for
+            if one.heading is None and (self._name.is_said_of(one) or (is_loose and is_weak)):
+                yield one
+
+    def _is_beside_an_uncounted(self) -> bool:
+        """The paper of "5 pens and some paper" has no count of 5."""
+        item, things = self._scene.clauses.items.at(self._mention.item.stop), self._entry.things
+        is_joined = self._mention.noun and self._scene.text.match("<grammar.joiners> <meaning.uncounted> ", item.start)
+        return bool(is_joined and item and things) and things[0].places.overlap(item.start, item.stop - 1)
+
+    def _has_another_role(self) -> bool:
+        """Whether the text calls it by another name than its field's: the subtotal for the total, nights for guests."""
+        scene, entry, value, name, mention = self._scene, self._entry, self._value, self._name, self._mention
+        # "12.50 net" is money, whatever follows it.
+        is_a_count = mention.kind == "count" and mention.noun and mention.written[-3:-2] not in (".", ",")
+        if name.is_money and "number" in value.leaf.field.kinds and (is_a_count or mention.kind in ("measure", "name")):
+            return scene.side(_Index).has_money
+        others = [one for one in entry.values if not one.is_words and one.name.is_said_of(mention)]
+        is_counted = bool(mention.noun) and not mention.is_bare and not name.counts_the_item
+        if is_counted and any(one.is_number and one.leaf.value != value.leaf.value for one in others):
+            return True
+        is_specific = not name.fits_any_sum or mention.heading is not None
+        is_akin = is_specific and any(name.topics & family and mention.topics & family for family in _FAMILIES)
+        # That alone is little: the text must also call another value by this field's name.
+        return bool(others or is_akin) and any(map(self._may_fill, self._rivals()))
+
+    def _rivals(self) -> list[Mention]:
+        scene, mention, index = self._scene, self._mention, self._scene.side(_Index)
+        is_among_others = len(self._entry.group.entries) > 1 or mention.heading is not None
+        sentence = scene.clauses.sentences.index(mention.start) if is_among_others else None
+        rivals = [
+            one for one in index.called(self._name).get(sentence, [])[:MOST_PLACES] if one.written != mention.written
+        ]
+        if "total" not in self._name.topics or "subtotal" not in mention.topics:
+            return rivals
+        # A till may call its total "net total", and repeat the true subtotal as an "amount".
+        if scene.text.match_before(_NET_TOTAL, mention.start, 24):
+            # Then no smaller figure is the total, and nor is one from before a discount.
+            since = max((at for at in index.discounts if at < mention.start), default=0)
+            rivals = [one for one in rivals if one.start >= since and abs(one.value or 0) > abs(mention.value or 0)]
+        return [one for one in rivals if one.written not in index.subtotals]
+
+    def _may_fill(self, rival: Mention) -> bool:
+        if rival.is_moment or self._mention.is_moment:
+            return rival.kind == self._mention.kind
+        if self._name.is_money:
+            return rival.kind == "money" or (rival.kind == "count" and not rival.noun)
+        names = self._name.topics & NUMBERED and not self._name.counts
+        return rival.kind in (("name", "code", "address") if names else ("count", "measure"))
+
+
+def sign_lost(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> Objection | None:
+    is_positive = value.is_number and value.leaf.value and not str(value.leaf.value).startswith("-")
+    signed = negative_span(scene.text, *place) if is_positive and not value.name.counts else None
+    if signed is None or DEFAULT.regex("<meaning.deducted>").search(value.field.lower()):
+        return None
+    if (written := scene.plain[signed[0] : signed[1]]).startswith("("):
+        # After the name of a thing, brackets are an aside: "two nights (£180.00)".
+        line = scene.text.before(signed[0], 30).rpartition("\n")[2].rstrip(" ")
+        is_a_sum = scene.topics_of(re.findall(r"\w+", line)[-2:]) & (MONEY | {"due"}) - {"price"}
+        is_sure = bool(is_a_sum or line[-1:] in (":", "\t", "|", "=") or scene.cell_at(place[0]))
+    else:
+        is_cold = scene.text.match(" ?°| <meaning.degrees_of_heat>", place[1])
+        is_sure = bool(is_cold or scene.lexicon.regex("-|<meaning.negative>").search(written))
+    return scene.objection(SIGN_LOST, value, place, signed) if is_sure else None
+
+
+def in_the_past(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> Objection | None:
+    today, given, topics = scene.source.reference_date, value.leaf.value, value.name.topics
+    moment = read_iso(given) if today and isinstance(given, str) else None
+    day = moment.date() if isinstance(moment, datetime) else moment
+    if (
+        not today
+        or not isinstance(day, date)
+        or day >= today
+        or (topics & {"issued", "invoice"} and "due" not in topics)
+    ):
+        return None
+    dates, cue = scene.source.timeline.dates, scene.lexicon.cue
+    written = next((one for one in dates[bisect_left(dates, place[:1]) :][:3] if one.end <= place[1]), None)
+    # A document's dates count from its own.
+    is_recent = any(
+        0 <= (day - start).days < 183 for one in dates[:3] if not one.needs_reference for start in one.readings
+    )
+    if not written or not written.needs_reference or is_recent or all(one < today for one in written.readings):
+        return None
+    sentence = scene.clauses.sentences.at(place[0])
+    start, end = max(sentence.start, place[0] - 120), min(sentence.stop - 1, place[1] + 60)
+    clause = max(scene.clauses.clauses.at(place[0]).start, start)
+    looks_ahead = cue("meaning.looking_ahead").search(scene.plain, clause, place[0] + 3)
+    is_to_come = (
+        looks_ahead
+        or scene.asks(*scene.text.tokens_in(clause, place[0]))
+        or (topics & _TO_COME and (today - day).days > 7)
+    )
+    looks_back = cue("meaning.looking_back").search(scene.plain, start, end)
+    looks_back = looks_back or scene.lexicon.regex("<meaning.accented_past>").search(scene.text.as_written(start, end))
+    return scene.objection(IN_THE_PAST, value, place, (clause, place[1])) if is_to_come and not looks_back else None

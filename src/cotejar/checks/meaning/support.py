@@ -8,15 +8,15 @@ from itertools import islice
 
 from cotejar.checks.draft import Draft
 from cotejar.checks.meaning.choices import against_the_text, other_choices
-from cotejar.checks.meaning.entries import Entry, FieldValue, Scene
+from cotejar.checks.meaning.entries import MOST_PLACES, Entry, FieldValue, Scene
 from cotejar.checks.meaning.omissions import left_out
-from cotejar.checks.meaning.quantities import in_the_past, is_a_line, sign_lost
-from cotejar.checks.meaning.roles import crossed, misattached
+from cotejar.checks.meaning.roles import crossed, in_the_past, is_a_line, misattached, sign_lost
 from cotejar.checks.meaning.withdrawn import out_of_place, taken_back
 from cotejar.lang import DEFAULT
 from cotejar.outcome import Objection
 from cotejar.schema.shapes import show_path
 from cotejar.task import Task
+from cotejar.text.folding import Span
 
 _OF_A_PLACE = (taken_back, out_of_place, sign_lost, in_the_past, misattached)
 
@@ -69,9 +69,22 @@ def _fault(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
     if value.is_flag:
         return against_the_text(scene, entry, value)
     first = None
-    for place in scene.to_judge(entry, value):
-        fault = next(filter(None, (check(scene, entry, value, place) for check in _OF_A_PLACE)), None)
-        if fault is None:
+    for place in _places(entry, value):
+        for check in _OF_A_PLACE:
+            if fault := check(scene, entry, value, place):
+                first = first or fault
+                break
+        else:
             return crossed(scene, entry, value)
-        first = first or fault
     return first
+
+
+def _places(entry: Entry, value: FieldValue) -> Iterator[Span]:
+    """Those beside the entry's name are looked for only if the first won't do."""
+    yield from islice(value.places, 1)
+    if entry.anchor and entry.anchor is not value:
+        for level in ("items", "sentences"):
+            own, beside = value.places.within(level), entry.anchor.places.within(level)
+            few, many = sorted((own, beside), key=len)
+            yield from islice((place for index in few if index in many for place in own[index]), MOST_PLACES)
+    yield from islice(value.places, 1, MOST_PLACES)
