@@ -73,6 +73,7 @@ class Mention(Prose):
         super().__init__(outline.text)
         self.start, self.end = self.span = span
         self.written, self.value = self.plain[self.start : self.end], value
+        self.size = abs(float(value or 0))
         self.item = outline.clauses.items.at(self.start)
         # A number's kind takes reading the words around it.
         self.given_kind, self.is_moment = kind, kind in ("date", "time")
@@ -277,7 +278,7 @@ class Mention(Prose):
         if fitting[0].kind == self.kind or any(old.things & self.things for old in fitting):
             return max(fitting, key=lambda old: len(old.things & self.things))
         # A bare number after "10 cuadernos para el aula 3" is taken for the one that it is nearer to in size.
-        return min(fitting[:2], key=lambda old: abs(math.log1p(abs(old.value or 0)) - math.log1p(abs(self.value or 0))))
+        return min(fitting[:2], key=lambda old: abs(math.log1p(old.size) - math.log1p(self.size)))
 
 
 class Outline(Prose):

@@ -180,7 +180,8 @@ class Source(Sided):
         """With the positions of the original text."""
         if self.folded.is_one_for_one:
             return iter(found)
-        return (one._make((*self.folded.locate(one.start, one.end), *one[2:])) for one in found)
+        places = ((one, self.folded.locate(one.start, one.end)) for one in found)
+        return (one._replace(start=start, end=end) for one, (start, end) in places)
 
     def _every_text(self, value: str) -> Iterator[Match]:
         wanted, match = _folded(value), None

@@ -309,7 +309,7 @@ class _Claim:
         if scene.text.match_before(_NET_TOTAL, mention.start, 24):
             # Then no smaller figure is the total, and nor is one from before a discount.
             since = max((at for at in index.discounts if at < mention.start), default=0)
-            rivals = [one for one in rivals if one.start >= since and abs(one.value or 0) > abs(mention.value or 0)]
+            rivals = [one for one in rivals if one.start >= since and one.size > mention.size]
         return [one for one in rivals if one.written not in index.subtotals]
 
     def _may_fill(self, rival: Mention) -> bool:
