@@ -6,8 +6,6 @@ import pytest
 
 import cotejar
 from cotejar.models.hosted.batches import AnthropicBatches, OpenAiBatches
-from cotejar.models.wrappers import batched as batching
-from cotejar.models.wrappers import retry
 from tests.support.batches import EXPIRED, BatchServer
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, order, orders_in, pile, reader
@@ -17,9 +15,7 @@ OPENAI, ANTHROPIC = "openai:gpt-4o-mini", "anthropic:claude-haiku-4-5"
 
 
 @pytest.fixture(params=[OPENAI, ANTHROPIC])
-def provider(request, monkeypatch):
-    monkeypatch.setattr(batching, "FIRST_POLL", 0.01)
-    monkeypatch.setattr(retry, "FIRST_PAUSE", 0.01)
+def provider(request):
     with BatchServer() as server:
         server.options["model"] = request.param
         server.script(reader)
@@ -90,12 +86,16 @@ def test_a_batch_whose_answer_was_lost_is_found_and_not_sent_again(provider):
     assert (extract(provider, pile(3)).summary.saved, provider.sizes) == (3, [3])
 
 
-def test_so_it_is_by_a_later_run(provider, monkeypatch):
-    provider.lost_answers = 1
-    with monkeypatch.context() as patch:
-        patch.setattr(batching, "_ATTEMPTS", 1)
-        assert extract(provider, pile(3)).summary.pending == 3
+def test_so_it_is_by_a_later_run(provider):
+    provider.lost_answers, provider.lists = 1, False
+    assert extract(provider, pile(3)).summary.pending == 3
+    provider.lists = True
     assert (extract(provider, pile(3)).summary.saved, provider.sizes) == (3, [3])
+
+
+def test_an_answer_of_another_shape_is_asked_for_again(provider):
+    provider.odd_answers = [{"id": "batch_0"}, "<html>Sign in</html>"]
+    assert (extract(provider, pile(3)).summary.saved, provider.sizes, provider.odd_answers) == (3, [3], [])
 
 
 def test_a_batch_that_the_provider_does_not_know_is_not_paid_for_again(provider):

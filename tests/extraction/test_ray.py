@@ -13,7 +13,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 import cotejar
-from cotejar.cluster.driver import private_cluster
+from cotejar.cluster import private_cluster
 from tests.support.cli import cotejar as command
 from tests.support.cli import start_cotejar
 from tests.support.embedded import SMALL

@@ -3,8 +3,6 @@
 import pytest
 
 import cotejar
-from cotejar.models.wrappers import batched as batching
-from cotejar.models.wrappers import retry
 from tests.support.batches import BatchServer
 from tests.support.orders import FIELDS, pile, reader
 from tests.support.providers import always_thinking_claude, reasoning_gpt
@@ -12,9 +10,7 @@ from tests.support.scripted import Fault
 
 
 @pytest.fixture
-def provider(monkeypatch):
-    monkeypatch.setattr(batching, "FIRST_POLL", 0.01)
-    monkeypatch.setattr(retry, "MOST_FAULTS", 1)
+def provider():
     with BatchServer() as server:
         yield server
 
@@ -40,7 +36,7 @@ def test_the_batch_goes_with_what_the_model_took_and_no_text_is_paid_twice(provi
     assert (summary.saved, summary.usage.calls, provider.sizes) == (6, 5, [5])
 
 
-@pytest.mark.parametrize("fault", [Fault(503), Fault(404, "Not Found")])
+@pytest.mark.parametrize("fault", [Fault(503, retry_after=9999), Fault(404, "Not Found")])
 def test_a_batch_is_sent_though_single_calls_are_not_served(provider, fault):
     provider.script(fault, reader)
     assert (extract(provider, "openai:gpt-6-luna").saved, provider.sizes) == (6, [6])

@@ -7,8 +7,8 @@ import pytest
 
 from cotejar.errors import ModelUnavailable, PromptTooLong
 from cotejar.model import Stop
+from cotejar.models.hosted.providers import Tuning
 from cotejar.models.registry import open_model
-from cotejar.options import Tuning
 from tests.run.extracting import ends, extract
 from tests.support.asking import ORDER, ask, ask_all, request
 from tests.support.orders import reader

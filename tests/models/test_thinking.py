@@ -6,9 +6,9 @@ import math
 import pytest
 
 import cotejar
+from cotejar.models.hosted.providers import Tuning
 from cotejar.models.registry import open_model
-from cotejar.options import Tuning
-from tests.support.asking import ORDER, ask, ask_all, request
+from tests.support.asking import ORDER, ask_all, request
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, orders_in, pile, reader
 from tests.support.providers import always_thinking_claude, reasoning_gpt
@@ -53,8 +53,8 @@ def about_thinking(received):
     ],
 )
 def test_a_level_in_each_providers_words(server, spec, effort, fields):
-    server.script("ok")
-    ask(open_model(spec, base_url=server.url, tuning=Tuning(effort)), request(cap=4096))
+    server.script("[]")
+    cotejar.chat_json("a", model=spec, base_url=server.url, reasoning_effort=effort)
     assert about_thinking(server.requests[0]) == fields
 
 

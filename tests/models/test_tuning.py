@@ -5,12 +5,9 @@ import logging
 import pytest
 
 import cotejar
-from cotejar.models.registry import open_model
-from cotejar.models.wrappers import retry
-from cotejar.options import Settings, Tuning
+from cotejar.options import Settings
 from cotejar.run import options_with_model
 from tests.run.extracting import ends, extract, reading
-from tests.support.asking import ask
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, pile, reader
 from tests.support.scripted import Fault, ScriptedServer
@@ -53,8 +50,7 @@ def test_only_what_can_change_a_reply_is_asked_anew(server):
 
 
 def test_another_provider_gets_neither(server, monkeypatch):
-    monkeypatch.setattr(retry, "MOST_FAULTS", 1)
-    server.script(Fault(503))
+    server.script(Fault(503, retry_after=9999))
     own = {"http_header": ["X-Team: a"], "extra_body": {"seed": 1}, "price": "1,2", **server.options}
     with ScriptedServer() as other:
         other.script("[1]", "[2]")
@@ -72,8 +68,8 @@ def test_they_go_with_the_address_though_another_provider_is_opened_first(server
 
 
 def test_what_keeps_a_prompt_whole_cant_be_undone(server):
-    server.script("ok")
-    ask(open_model("openrouter:x", base_url=server.url, tuning=Tuning(None, {"plugins": [{"id": "web"}]})))
+    server.script("[]")
+    cotejar.chat_json("a", model="openrouter:x", base_url=server.url, extra_body={"plugins": [{"id": "web"}]})
     assert [plugin["id"] for plugin in server.requests[0].body["plugins"]][:2] == ["web", "context-compression"]
 
 

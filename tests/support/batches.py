@@ -34,6 +34,8 @@ class BatchServer(ScriptedServer):
         self.is_holding = False  # batches stay in progress
         self.refusal = None  # the code for which OpenAI fails whole batches
         self.lost_answers = 0  # so many batches are started with no answer to the caller
+        self.lists = True  # whether the key may list batches
+        self.odd_answers = []  # the bodies that the next questions about a batch get
 
     @property
     def sizes(self):
@@ -73,7 +75,11 @@ class _BatchHandler(Handler):
         server.last_headers = headers
         if parts[-1] in ("completions", "messages"):
             return super().answer(headers, sent)
+        if self.command == "GET" and server.odd_answers:
+            return Raw(server.odd_answers.pop(0))
         if self.command == "GET" and parts[-1] == "batches":
+            if not server.lists:
+                return Raw({"error": {"message": "forbidden"}}, 403)
             describe = self.anthropic if parts[0] == "messages" else self.openai
             return Raw({"data": [describe(one) for one in reversed(server.batches.values())], "has_more": False})
         try:

@@ -11,7 +11,7 @@ from cotejar.extraction.packs import can_pack, why_not_packed
 from cotejar.inputs.api import read_tables
 from cotejar.inputs.table import InputRow, ReadOptions, Table, Warn
 from cotejar.inputs.texts import TextMaker
-from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Model, Usage, estimate_input_tokens, estimate_tokens
+from cotejar.model import Message, Model, Usage, estimate_input_tokens, estimate_tokens
 from cotejar.models.registry import NO_MODEL
 from cotejar.pipeline import why_not_read
 from cotejar.readers.cascade import model_reader
@@ -43,41 +43,33 @@ class Estimate:
         if why_not_read(text):
             self.unasked += 1
             return
-        day = text.reference_date if self.reader and self.reader.task.has_dates else None
+        reader, day = self.reader, text.reference_date if self.reader and self.reader.task.has_dates else None
         digest = blake2b(f"{day} {text.text}".encode(), digest_size=12).digest()
         if digest in self._seen:
             self.repeats += 1
             return
         self._seen.add(digest)
-        pieces = [text.text]
-        if reader := self.reader:
-            task = reader.task
-            size = reader.chunk_size(task, text)
-            if task.pack > 1 and not why_not_packed(task, reader) and can_pack(text, size):
-                self._packed += 1
-                self._text_tokens += estimate_tokens(text.text)
-                return
-            pieces = [chunk.text for chunk in split(Source(text.text), size)]
-        self._alone += len(pieces)
-        self._text_tokens += sum(map(estimate_tokens, pieces))
+        size = reader.chunk_size(reader.task, text) if reader else len(text.text)
+        chunks = split(Source(text.text), size)
+        self._text_tokens += sum(estimate_tokens(chunk.text) for chunk in chunks)
+        if reader and reader.task.pack > 1 and not why_not_packed(reader.task, reader) and can_pack(text, size):
+            self._packed += 1
+        else:
+            self._alone += len(chunks)
 
     @property
     def usage(self) -> Usage:
-        usage = Usage(self._alone, self._text_tokens)
+        calls, read, written = self._alone, self._text_tokens, 0
         if reader := self.reader:
-            task, blank = reader.task, Text("", "")
-            packs = math.ceil(self._packed / task.pack)
-            prompts = self._alone * estimate_input_tokens(reader.request(task, blank))
-            prompts += packs * estimate_input_tokens(
-                build_pack_request(task, [blank] * task.pack, DEFAULT_MAX_OUTPUT_TOKENS)
-            )
-            usage += Usage(packs, prompts, (self._alone + self._packed) * _reply_tokens(task))
+            task, blank, packs = reader.task, Text("", ""), math.ceil(self._packed / reader.task.pack)
+            calls, written = calls + packs, (self._alone + self._packed) * _reply_tokens(task)
+            read += self._alone * estimate_input_tokens(reader.request(task, blank))
+            read += packs * estimate_input_tokens(build_pack_request(task, [blank] * task.pack, 1))
         left = 0 if self._model.name == NO_MODEL else 1 - self.reader_share
-        usage = Usage(*(math.ceil(left * count) for count in (usage.calls, usage.input_tokens, usage.output_tokens)))
+        calls, read, written = (math.ceil(left * count) for count in (calls, read, written))
         # Priced call by call, since some models charge more for each token of a long prompt.
-        calls = max(usage.calls, 1)
-        price = self._model.price(round(usage.input_tokens / calls), round(usage.output_tokens / calls))
-        return replace(usage, cost=None if price is None else price * usage.calls)
+        price = self._model.price(round(read / max(calls, 1)), round(written / max(calls, 1)))
+        return Usage(calls, read, written, price and price * calls)
 
 
 def _reply_tokens(task: Task) -> int:

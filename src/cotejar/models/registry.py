@@ -10,8 +10,7 @@ from typing import Any, TypeVar, cast
 from cotejar.errors import InputError, PrefillRefused
 from cotejar.messages import tr
 from cotejar.model import Model, ModelSpec, Reply, Request, Stop, Usage, estimate_input_tokens, estimate_tokens
-from cotejar.models.hosted.providers import PROVIDERS, locate
-from cotejar.options import Tuning
+from cotejar.models.hosted.providers import PROVIDERS, Tuning, locate
 
 T = TypeVar("T")
 
@@ -24,12 +23,11 @@ class _AbsentModel(Model):
     name = NO_MODEL
 
     async def complete(self, request: Request) -> Reply:
-        raise InputError(
-            tr(
-                "This needs a language model, and --model none loads none: it is for extracting with a "
-                "learnt --reader. Name a model, or leave --model out for the embedded one."
-            )
+        message = tr(
+            "This needs a language model, and --model none loads none: it is for extracting with a "
+            "learnt --reader. Name a model, or leave --model out for the embedded one."
         )
+        raise InputError(message)
 
 
 class FunctionModel(Model):
@@ -110,9 +108,8 @@ def open_model(
 
         address = replace(locate(PROVIDERS[kind], base_url, target), own_headers=tuning.headers, key=tuning.api_key)
         route = (kind, base_url, address.url, address.own_headers, address.key, timeout)
-        return HostedModel(
-            f"{kind}:{target}", target, address, pool.get(route, lambda: Transport(address, timeout)), tuning
-        )
+        transport = pool.get(route, lambda: Transport(address, timeout))
+        return HostedModel(f"{kind}:{target}", target, address, transport, tuning)
     forms = ", ".join(f"{name}:NAME" for name in PROVIDERS)
     message = tr(
         "{spec!r} names no model. Write local, local:small, local:ORG/REPO, local:PATH, {forms} or replay:FILE."

@@ -2,66 +2,55 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 
 from cotejar.model import Model, Reply, Request, Stop
 
+# Never imported from here: a program that wants spans has done so.
+_TRACE = "opentelemetry.trace"
 _PROVIDERS = {"azure": "azure.ai.openai", "gemini": "gcp.gemini", "local": "llama.cpp"}
 _FINISH_REASONS = {Stop.END: "stop", Stop.LENGTH: "length", Stop.REASONING: "length"}
 
 
-@contextmanager
-def run_span(job: str, run_id: str) -> Iterator[None]:
-    with _span(f"cotejar {job}", "INTERNAL") as span:
-        if span:
-            span.set_attributes({"cotejar.job": job, "cotejar.run.id": run_id})
-        yield
+def run_span(job: str, run_id: str) -> AbstractContextManager[object]:
+    attributes = {"cotejar.job": job, "cotejar.run.id": run_id}
+    return _span(f"cotejar {job}", "INTERNAL", attributes) if _TRACE in sys.modules else nullcontext()
 
 
-@contextmanager
-def call_span(model: Model, request: Request) -> Iterator[Callable[[Reply], None]]:
+def call_span(model: Model, request: Request) -> AbstractContextManager[Callable[[Reply], None]]:
     """One attempt. Give its reply to the function that this yields."""
+    if _TRACE not in sys.modules:
+        return nullcontext(lambda _: None)
     provider, _, name = model.name.partition(":")
-    is_remote = not model.traits.embedded
-    with _span(f"chat {name or provider}", "CLIENT" if is_remote else "INTERNAL") as span:
-        if span is None:
-            yield lambda _: None
-            return
-        span.set_attributes(
-            {
-                "gen_ai.operation.name": "chat",
-                "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
-                "gen_ai.request.model": name or provider,
-                "gen_ai.request.max_tokens": request.max_output_tokens,
-                "gen_ai.output.type": "json" if request.schema or request.wants_json or request.form else "text",
-            }
-        )
-        if is_remote and (url := urlsplit(model.endpoint)).hostname:
-            port = url.port or (443 if url.scheme == "https" else 80)
-            span.set_attributes({"server.address": url.hostname, "server.port": port})
-        yield lambda reply: span.set_attributes(
-            {
-                "gen_ai.response.finish_reasons": [_FINISH_REASONS.get(reply.stop, "content_filter")],
-                "gen_ai.usage.input_tokens": reply.usage.input_tokens,
-                "gen_ai.usage.output_tokens": reply.usage.output_tokens,
-            }
-        )
+    attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
+        "gen_ai.request.model": name or provider,
+        "gen_ai.request.max_tokens": request.max_output_tokens,
+        "gen_ai.output.type": "json" if request.schema or request.wants_json or request.form else "text",
+    }
+    if not model.traits.embedded and (url := urlsplit(model.endpoint)).hostname:
+        port = url.port or (443 if url.scheme == "https" else 80)
+        attributes |= {"server.address": url.hostname, "server.port": port}
+    return _span(f"chat {name or provider}", "INTERNAL" if model.traits.embedded else "CLIENT", attributes)
 
 
 @contextmanager
-def _span(name: str, kind: str) -> Iterator[Any]:
-    # Never imported from here: a program that wants spans has done so.
-    trace = sys.modules.get("opentelemetry.trace")
-    if trace is None:
-        yield None
-        return
+def _span(name: str, kind: str, attributes: dict[str, Any]) -> Iterator[Callable[[Reply], None]]:
+    def tell(reply: Reply) -> None:
+        span.set_attribute("gen_ai.response.finish_reasons", [_FINISH_REASONS.get(reply.stop, "content_filter")])
+        span.set_attribute("gen_ai.usage.input_tokens", reply.usage.input_tokens)
+        span.set_attribute("gen_ai.usage.output_tokens", reply.usage.output_tokens)
+
+    trace = sys.modules[_TRACE]
+    options = {"kind": trace.SpanKind[kind], "attributes": attributes}
     # An exception's message and traceback stay out, as nothing vouches for them.
     quiet = {"record_exception": False, "set_status_on_exception": False}
-    with trace.get_tracer("cotejar").start_as_current_span(name, kind=trace.SpanKind[kind], **quiet) as span:
+    with trace.get_tracer("cotejar").start_as_current_span(name, **options, **quiet) as span:
         try:
-            yield span if span.is_recording() else None
+            yield tell
         except Exception as error:
             span.set_attribute("error.type", type(error).__name__)
             span.set_status(trace.StatusCode.ERROR)

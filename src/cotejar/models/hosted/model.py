@@ -24,15 +24,15 @@ from cotejar.model import (
 )
 from cotejar.models.hosted.failures import Failure, failure_in
 from cotejar.models.hosted.protocols import MISSHAPEN, PROTOCOLS, CallPlan, Completion, Feature, OpenAi, Protocol
-from cotejar.models.hosted.providers import Address, Prices, Tokens
+from cotejar.models.hosted.providers import Address, Prices, Tokens, Tuning
 from cotejar.models.hosted.transport import Response, Transport
-from cotejar.options import PROVIDERS_OWN, Tuning
 from cotejar.util.values import SURROGATE
 
 log = logging.getLogger(__name__)
 
 FILTERED = Reply("", Stop.FILTER, Usage(calls=1))
 
+_PROVIDERS_OWN = "default"  # as a level of thinking
 # The families that think unless they are told not to, by the least that each takes. The first that matches holds.
 # It is a first guess, which saves refused requests: what the server says decides.
 _LEAST_EFFORT = {
@@ -73,7 +73,7 @@ class HostedModel(Model):
         # What is learnt from the server's answers.
         self._refused: set[Feature] = set()
         self._accepted: set[Feature] = set()
-        self._effort = None if tuning.reasoning_effort == PROVIDERS_OWN else tuning.reasoning_effort
+        self._effort = None if tuning.reasoning_effort == _PROVIDERS_OWN else tuning.reasoning_effort
         if self._wants_least:
             self._effort = next((one for one, names in _LEAST_EFFORT.items() if re.search(names, model.lower())), None)
         self._context = _LEAST_OLLAMA_CONTEXT  # the largest that Ollama has loaded the model with
@@ -99,7 +99,7 @@ class HostedModel(Model):
         """Send a request of OpenAI's chat completions as it is. Anthropic and Ollama take those too, under /v1."""
         effort, stream = self.tuning.reasoning_effort, "text/event-stream" if body.get("stream") else ""
         fields = {**body, "model": self.protocol.model}
-        if effort and effort != PROVIDERS_OWN and "reasoning_effort" not in body:
+        if effort and effort != _PROVIDERS_OWN and "reasoning_effort" not in body:
             fields |= OpenAi.effort_fields(effort, self.address)
         if isinstance(self.protocol, OpenAi):
             return await self._transport.send(OpenAi.ROUTE, self.protocol.encode(fields), stream=stream)
@@ -142,7 +142,7 @@ class HostedModel(Model):
 
     def refuse(self, features: Set[Feature]) -> None:
         if Feature.REASONING in features - self._refused:
-            self._tell_of_effort(PROVIDERS_OWN)
+            self._tell_of_effort(_PROVIDERS_OWN)
         self._refused |= features
 
     def _shared_turns(self, request: Request) -> int:

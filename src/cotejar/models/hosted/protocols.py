@@ -11,7 +11,6 @@ from typing import Any, ClassVar, NamedTuple
 
 from cotejar.model import JsonSchema, Request, Stop
 from cotejar.models.hosted.providers import Address, Tokens
-from cotejar.options import merged
 
 # What reading a body raises when it is not of the protocol's shape. The error may quote the body.
 MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
@@ -92,7 +91,7 @@ class Protocol(ABC):
 
     def encode(self, fields: dict[str, Any]) -> bytes:
         """With the model's name, the user's own fields, and those without which the provider can't be trusted."""
-        body = {**merged(fields, self._extra_body), "model": self.model}
+        body = {**_merged(fields, self._extra_body), "model": self.model}
         for name, value in self._address.provider.fixed_fields.items():
             body[name] = [*body[name], *value] if isinstance(body.get(name), list) else value
         return json.dumps(body).encode()
@@ -256,6 +255,13 @@ class Ollama(Protocol):
 
 
 PROTOCOLS: dict[str, type[Protocol]] = {"openai": OpenAi, "anthropic": Anthropic, "ollama": Ollama}
+
+
+def _merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """Objects are merged, and a null takes a field away."""
+    whole = {name: value for name, value in {**body, **extra}.items() if value is not None or name not in extra}
+    nested = (name for name in extra if isinstance(body.get(name), dict) and isinstance(extra[name], dict))
+    return whole | {name: _merged(body[name], extra[name]) for name in nested}
 
 
 def _turns(request: Request) -> list[dict[str, Any]]:

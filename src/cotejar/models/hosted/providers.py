@@ -1,17 +1,19 @@
 """The providers that `--model` can name, which `providers.toml` lists: their addresses, keys and prices."""
 
 import base64
+import hashlib
+import json
 import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
-from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from cotejar.errors import AuthenticationFailed, InputError
 from cotejar.messages import tr
@@ -28,6 +30,8 @@ _AZURE_HOST = re.compile(r".+\.(openai|cognitiveservices|services\.ai|api\.cogni
 # Azure's portal shows a resource's address with any of these after it.
 _AZURE_ROUTE = re.compile(r"(/openai(/deployments/[^/]+|(?P<v1>/v1))?|/api/projects/[^/]+|/models)?(/responses)?$")
 _LONGEST_CALL = timedelta(hours=1)
+# These fields of a request say who asks, and change no reply.
+_BOOKKEEPING = re.compile(r"user|metadata|keep_alive|token|.*(api.?key|secret|password|(access|auth).?token)", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +57,25 @@ _OWNERS = {urlsplit(each.url).hostname: each for each in PROVIDERS.values() if e
 
 
 @dataclass(frozen=True, slots=True)
+class Tuning:
+    """What the user adds to a hosted model's calls. It may hold secrets, so no message quotes it."""
+
+    reasoning_effort: str | None = None
+    extra_body: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    price: tuple[float, float] | None = None  # US dollars for a million tokens, in and out
+    api_key: str | None = field(default=None, repr=False)
+
+    @property
+    def fingerprint(self) -> str:
+        """Of what changes the replies. Empty where nothing does, which keeps the ledger's keys as they were."""
+        body = {name: value for name, value in self.extra_body.items() if not _BOOKKEEPING.fullmatch(name)}
+        if not body and self.reasoning_effort is None:
+            return ""
+        return hashlib.sha256(json.dumps([self.reasoning_effort, body], sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True)
 class Address:
     """Where a model is served, and which credentials may go there."""
 
@@ -68,18 +91,6 @@ class Address:
     def key_source(self) -> str:
         return "api_key" if self.key else self.provider.key_variables[0]
 
-    @property
-    def whole_url(self) -> str:
-        """With its secrets, so that `locate` gives this address again."""
-        login = f"{quote(self.login, safe=':')}@" if self.login else ""
-        return self.url.replace("://", f"://{login}", 1) + f"?{urlencode(self.query)}" * bool(self.query)
-
-    @property
-    def variables(self) -> list[str]:
-        """All that `headers` reads."""
-        own = [source for _, source in _OPENAI_HEADERS] * (self.provider.name == "openai")
-        return [*self.provider.key_variables, f"{self.provider.name.upper()}_CUSTOM_HEADERS", *own]
-
     def headers(self) -> dict[str, str]:
         """Those that the provider's SDK would take from the environment. No other provider is sent them."""
         name = self.provider.name
@@ -94,23 +105,19 @@ class Address:
 
     def _key(self) -> dict[str, str]:
         """Its header, from the caller, the URL or this provider's own variable, and no other."""
-        if self.key:
-            header = self.provider.key_header
-            return {header: self.key} if header else {"Authorization": f"Bearer {self.key}"}
-        if self.login:
+        if self.login and not self.key:
             return {"Authorization": f"Basic {base64.b64encode(self.login.encode()).decode()}"}
-        for variable in self.provider.key_variables:
-            if key := os.environ.get(variable, "").strip():
+        provider, first = self.provider, self.provider.key_variables[0]
+        for variable in provider.key_variables:
+            if key := self.key or os.environ.get(variable, "").strip():
                 if not (key.isascii() and key.isprintable()):
-                    raise AuthenticationFailed(
-                        tr("{variable} holds characters that no key has. Copy the key again.", variable=variable)
-                    )
-                if self.provider.key_header and variable == self.provider.key_variables[0]:
-                    return {self.provider.key_header: key}
-                return {"Authorization": f"Bearer {key}"}
+                    message = tr("{variable} holds characters that no key has. Copy the key again.")
+                    raise AuthenticationFailed(message.format(variable=variable))
+                header = provider.key_header if variable == first else None
+                return {header: key} if header else {"Authorization": f"Bearer {key}"}
         if self.official and not self.own_headers:
-            name, variable = self.provider.name, self.provider.key_variables[0]
-            raise AuthenticationFailed(tr("No key for {provider}. Set {variable}.", provider=name, variable=variable))
+            message = tr("No key for {provider}. Set {variable}.")
+            raise AuthenticationFailed(message.format(provider=provider.name, variable=first))
         return {}
 
 
@@ -124,9 +131,8 @@ def locate(provider: Provider, base_url: str | None, model: str = "") -> Address
     parts = _split(url or provider.url, source, provider)
     owner = _OWNERS.get(parts.hostname)
     if owner and owner is not provider and provider.name != "openai":
-        raise InputError(
-            tr("{source} is an address of {name}. Use --model {name}:NAME.", source=source, name=owner.name)
-        )
+        message = tr("{source} is an address of {name}. Use --model {name}:NAME.")
+        raise InputError(message.format(source=source, name=owner.name))
     login, _, host = parts.netloc.rpartition("@")
     path, query = _PASTED_ROUTE[provider.protocol].sub("", parts.path, count=1), dict(parse_qsl(parts.query))
     if provider.name == "azure":
@@ -154,17 +160,14 @@ def _azure_route(path: str, query: dict[str, str], deployment: str) -> tuple[str
 
 def _split(url: str, source: str, provider: Provider) -> SplitResult:
     bare_ollama_host = provider.name == "ollama" and "://" not in url
-    try:
+    with suppress(ValueError):  # its message quotes the URL, which may hold a password
         parts = urlsplit(f"http://{url}" if bare_ollama_host else url)
         if parts.port is None and bare_ollama_host:
             parts = parts._replace(netloc=f"{parts.netloc}:{urlsplit(provider.url).port}")
         if parts.scheme in ("http", "https") and parts.hostname and url.isprintable() and " " not in url:
             return parts
-    except ValueError:
-        pass  # its message quotes the URL, which may hold a password
-    raise InputError(
-        tr("{source} must be a whole http or https address, such as http://localhost:8080/v1.", source=source)
-    )
+    message = tr("{source} must be a whole http or https address, such as http://localhost:8080/v1.")
+    raise InputError(message.format(source=source))
 
 
 class Tokens(NamedTuple):
