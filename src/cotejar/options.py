@@ -1,18 +1,14 @@
 """Every option, once: its type, default, limits and help, and where it is on offer.
 
 Each group is a TypedDict, so that editors and mypy see Python's keyword options. The command line, the service's
-requests and the MCP tools are made from the `Option` in each entry. An entry without one is for Python alone.
+requests and the MCP tools are made from the `Option` in each entry. SERVICE, MCP or REMOTE after it says
+which callers may set it. An entry without an `Option` is for Python alone.
 """
 
 import difflib
-import hashlib
-import json
-import math
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from enum import Flag, auto
 from functools import cache
@@ -20,10 +16,14 @@ from pathlib import Path
 from types import SimpleNamespace, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Union, cast, get_args, get_origin
 
+from cotejar import tuning
 from cotejar.errors import InputError
 from cotejar.messages import tr
 from cotejar.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS, ModelSpec
 from cotejar.text.message import DateOrder, DecimalMark
+from cotejar.tuning import PROVIDERS_OWN as PROVIDERS_OWN
+from cotejar.tuning import Tuning as Tuning
+from cotejar.tuning import merged as merged
 
 if TYPE_CHECKING:
     from pydantic import SecretStr
@@ -35,29 +35,12 @@ if TYPE_CHECKING:
 FilePath = str | os.PathLike[str]
 # The command names a file that holds it. A request gives the object itself, since a string could name a file.
 JsonObject = dict[str, Any]
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max", "default"]
 Format = Literal[
     "csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx", "xml", "msg", "chat", "scan"
 ]
 
-PROVIDERS_OWN = "default"
 DEFAULT_MODEL = "local"
 LARGEST = 10**15
-
-# These fields of a request say who asks, and change no reply.
-_BOOKKEEPING = re.compile(r"user|metadata|keep_alive|token|.*(api.?key|secret|password|(access|auth).?token)", re.I)
-_HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:[ \t]*([\t -~]*?)\s*", re.ASCII)
-_OWN_HEADERS = ("Content-Length", "Content-Type", "Transfer-Encoding", "Proxy-Authorization")
-_OWN_FIELDS = {
-    "model": tr("--extra-body can't set {name}: use --model."),
-    **dict.fromkeys(
-        ("messages", "system", "stream", "n"), tr("--extra-body can't set {name}: Cotejar could not read the reply.")
-    ),
-    **dict.fromkeys(
-        ("max_tokens", "max_completion_tokens", "num_predict"),
-        tr("--extra-body can't set {name}: use --max-output-tokens."),
-    ),
-}
 
 
 class Callers(Flag):
@@ -79,19 +62,21 @@ class Option:
     least: int | None = None
     most: int | None = None  # for a text, its length in a request
     not_zero: bool = False
-    offer: Callers = Callers.NOBODY
-    # Its type outside Python, if that is not the first of its annotation. A Path names a file of the operator's.
+    # Its type outside Python, if that doesn't follow from its annotation. A Path names a file of the operator's.
     kind: Any = None
     flags: str = ""  # if they don't follow from its name
     common: bool = False  # the help lists it first
     name: str = ""
+    offer: Callers = Callers.NOBODY
 
-    def bound(self, name: str, annotation: Any) -> "Option":
+    def bound(self, name: str, annotation: Any, offer: Callers = Callers.NOBODY) -> "Option":
         """With what follows from its name and annotation."""
-        kind = self.kind or (get_args(annotation)[0] if get_origin(annotation) in (Union, UnionType) else annotation)
+        kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+        kind = self.kind or (Path if os.PathLike[str] in kinds else list[str] if Sequence[str] in kinds else kinds[0])
         default = bool(self.default) if kind is bool and "/" not in self.flags else self.default
         flags = self.flags or ("--no-" if default is True else "--") + name.replace("_", "-")
-        return replace(self, name=name, kind=kind, default=default, flags=flags)
+        metavar = self.metavar or {int: "N", Path: "FILE"}.get(kind, "")
+        return replace(self, name=name, kind=kind, default=default, flags=flags, metavar=metavar, offer=offer)
 
     @property
     def flag(self) -> str:
@@ -133,9 +118,8 @@ class Option:
 
     def _amount(self, value: Any) -> float:
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        if is_number and self.least is None:
-            return float(value)
-        if is_number and self.least <= value <= (self.most or LARGEST) and (value or not self.not_zero):
+        is_within = is_number and (self.least is None or self.least <= value <= (self.most or LARGEST))
+        if is_within and (value or not self.not_zero):
             return float(value)
         if self.least is None:
             fault = tr("{flag} must be a number.")
@@ -150,11 +134,7 @@ class Option:
         raise InputError(fault.format(flag=self.flag))
 
 
-_LEDGER = Option(
-    tr("The SQLite file that keeps every reply. Default: COTEJAR_LEDGER, else one in your data folder."),
-    "FILE",
-    kind=Path,
-)
+_LEDGER = Option(tr("The SQLite file that keeps every reply. Default: COTEJAR_LEDGER, else one in your data folder."))
 Ledger = Annotated[FilePath | None, _LEDGER]
 
 
@@ -183,25 +163,26 @@ class ModelOptions(TypedDict, total=False):
                 "provider's own. Without it, the least that the model takes."
             ),
             "LEVEL",
-            offer=SERVICE,
         ),
+        SERVICE,
     ]
     extra_body: Annotated[
         str | Mapping[str, Any] | None, Option(tr("Fields to add to each request to the hosted model."), "JSON")
     ]
     http_header: Annotated[
         Mapping[str, str] | Sequence[str] | str | None,
-        Option(tr("A header for the hosted model's server. Repeatable."), "NAME:VALUE", kind=list[str]),
+        Option(tr("A header for the hosted model's server. Repeatable."), "NAME:VALUE"),
     ]
     concurrency: Annotated[int | None, Option(tr("Calls in flight at most."), "N", DEFAULT_CONCURRENCY, 1, 1024)]
-    rpm: Annotated[int | None, Option(tr("Requests a minute at most."), "N", least=1)]
-    tpm: Annotated[int | None, Option(tr("Input and output tokens a minute at most."), "N", least=1)]
+    rpm: Annotated[int | None, Option(tr("Requests a minute at most."), least=1)]
+    tpm: Annotated[int | None, Option(tr("Input and output tokens a minute at most."), least=1)]
     timeout: Annotated[
         float | None, Option(tr("Time for one call to a hosted model."), "SECONDS", 120.0, least=0, not_zero=True)
     ]
     max_output_tokens: Annotated[
         int | None,
-        Option(tr("The cap on one reply, reasoning included."), "N", DEFAULT_MAX_OUTPUT_TOKENS, least=1, offer=SERVICE),
+        Option(tr("The cap on one reply, reasoning included."), "N", DEFAULT_MAX_OUTPUT_TOKENS, least=1),
+        SERVICE,
     ]
 
 
@@ -209,72 +190,59 @@ class RunOptions(ModelOptions, total=False):
     """Of every job with a model. None means the same as leaving an option out."""
 
     max_calls: Annotated[
-        int | None, Option(tr("Budget: calls in the whole run, failed ones included."), "N", least=0, offer=SERVICE)
+        int | None, Option(tr("Budget: calls in the whole run, failed ones included."), least=0), SERVICE
     ]
-    max_tokens: Annotated[
-        int | None, Option(tr("Budget: input and output tokens in the whole run."), "N", least=0, offer=SERVICE)
-    ]
+    max_tokens: Annotated[int | None, Option(tr("Budget: input and output tokens in the whole run."), least=0), SERVICE]
     max_cost: Annotated[
         float | None,
-        Option(tr("Budget: the cost of the whole run, in US dollars."), "DOLLARS", least=0, offer=SERVICE, common=True),
+        Option(tr("Budget: the cost of the whole run, in US dollars."), "DOLLARS", least=0, common=True),
+        SERVICE,
     ]
     price: Annotated[
         str | tuple[float, float] | None,
         Option(tr("US dollars for a million tokens, in place of the listed price."), "IN,OUT"),
     ]
-    deadline: Annotated[float | None, Option(tr("Budget: time for the whole run."), "SECONDS", least=0, offer=SERVICE)]
+    deadline: Annotated[float | None, Option(tr("Budget: time for the whole run."), "SECONDS", least=0), SERVICE]
     ledger: Annotated[FilePath | Literal[False] | None, _LEDGER]
-    fresh: Annotated[bool | None, Option(tr("Ask again although the ledger holds a reply."), offer=SERVICE)]
-    record: Annotated[
-        FilePath | None, Option(tr("Write the replies to this file, for --model replay:FILE."), "FILE", kind=Path)
-    ]
+    fresh: Annotated[bool | None, Option(tr("Ask again although the ledger holds a reply.")), SERVICE]
+    record: Annotated[FilePath | None, Option(tr("Write the replies to this file, for --model replay:FILE."))]
 
 
 class NotationOptions(TypedDict, total=False):
     date_order: Annotated[
-        DateOrder | None, Option(tr("How to read a date like 01/02/2026, in a text or a column."), offer=REMOTE)
+        DateOrder | None, Option(tr("How to read a date like 01/02/2026, in a text or a column.")), REMOTE
     ]
-    decimal_mark: Annotated[DecimalMark | None, Option(tr("How to read a number like 1.500 in a text."), offer=REMOTE)]
+    decimal_mark: Annotated[DecimalMark | None, Option(tr("How to read a number like 1.500 in a text.")), REMOTE]
 
 
 ReferenceDate = Annotated[
-    str | date | None,
-    Option(tr('The day that "tomorrow" counts from. Default: a mail\'s own.'), "D", most=200, offer=REMOTE),
+    str | date | None, Option(tr('The day that "tomorrow" counts from. Default: a mail\'s own.'), "D", most=200), REMOTE
 ]
 
 
 class InputOptions(NotationOptions, total=False):
-    text_column: Annotated[
-        str | None, Option(tr("The column that holds the messages."), "C", offer=REMOTE, common=True)
-    ]
-    id_column: Annotated[str | None, Option(tr("The column for _id. Default: file:row."), "C", offer=SERVICE)]
+    text_column: Annotated[str | None, Option(tr("The column that holds the messages."), "C", common=True), REMOTE]
+    id_column: Annotated[str | None, Option(tr("The column for _id. Default: file:row."), "C"), SERVICE]
     keep_columns: Annotated[
-        Sequence[str],
-        Option(
-            tr("Carry these to the output without sending them to the model."), "C,...", offer=SERVICE, kind=list[str]
-        ),
+        Sequence[str], Option(tr("Carry these to the output without sending them to the model."), "C,..."), SERVICE
     ]
-    sheet: Annotated[str | None, Option(tr("The sheet of a workbook."), "NAME", offer=REMOTE)]
+    sheet: Annotated[str | None, Option(tr("The sheet of a workbook."), "NAME"), REMOTE]
     encoding: Annotated[str | None, Option(tr("For files that are not UTF-8, UTF-16 or Windows-1252."), "E")]
     header: Annotated[
-        bool | None, Option(tr("Whether a table has a header row."), offer=SERVICE, flags="--header/--no-header")
+        bool | None, Option(tr("Whether a table has a header row."), flags="--header/--no-header"), SERVICE
     ]
     read_as: Annotated[
         Format | None,
-        Option(
-            tr("csv, workbook, json, eml, mbox, lines, whole, html, pdf, docx, xml, msg, chat or scan."),
-            "FORMAT",
-            offer=REMOTE,
-        ),
+        Option(tr("csv, workbook, json, eml, mbox, lines, whole, html, pdf, docx, xml, msg, chat or scan."), "FORMAT"),
+        REMOTE,
     ]
     reference_date: ReferenceDate
-    date_column: Annotated[
-        str | None, Option(tr("The column that holds each text's reference date."), "C", offer=SERVICE)
-    ]
-    attachments: Annotated[bool, Option(tr("Read the files attached to a mail or a chat with it."), offer=REMOTE)]
+    date_column: Annotated[str | None, Option(tr("The column that holds each text's reference date."), "C"), SERVICE]
+    attachments: Annotated[bool, Option(tr("Read the files attached to a mail or a chat with it.")), REMOTE]
     since: Annotated[
         str | date | None,
-        Option(tr("Leave out mails, chats and dated rows from before this day."), "DATE", most=200, offer=SERVICE),
+        Option(tr("Leave out mails, chats and dated rows from before this day."), "DATE", most=200),
+        SERVICE,
     ]
 
 
@@ -291,50 +259,41 @@ class SchemaOptions(TypedDict, total=False):
 
 
 class SheetOptions(TypedDict, total=False):
-    file_column: Annotated[str | None, Option(tr("The column that names each row's document."), "C", offer=MCP)]
+    file_column: Annotated[str | None, Option(tr("The column that names each row's document."), "C"), MCP]
     documents: Annotated[
-        FilePath | None,
-        Option(tr("Where those documents are. Default: beside the sheet."), "FOLDER", offer=MCP, kind=Path),
+        FilePath | None, Option(tr("Where those documents are. Default: beside the sheet."), "FOLDER"), MCP
     ]
     blank_rows: Annotated[
         Literal["auto", "skip", "no-record"],
-        Option(tr("Whether blank rows are unfinished (skip) or texts with no record."), default="auto", offer=REMOTE),
+        Option(tr("Whether blank rows are unfinished (skip) or texts with no record."), default="auto"),
+        REMOTE,
     ]
 
 
 class FillOptions(SheetOptions, total=False):
     output: Annotated[
         FilePath | None,
-        Option(
-            tr("It may be the sheet itself. Default: NAME.filled.EXT."),
-            "FILE",
-            offer=MCP,
-            kind=Path,
-            flags="-o --output",
-            common=True,
-        ),
+        Option(tr("It may be the sheet itself. Default: NAME.filled.EXT."), flags="-o --output", common=True),
+        MCP,
     ]
     keep_doubtful: Annotated[
-        bool, Option(tr("Write the doubtful guesses too, coloured in a workbook."), offer=REMOTE, common=True)
+        bool, Option(tr("Write the doubtful guesses too, coloured in a workbook."), common=True), REMOTE
     ]
     min_confidence: Annotated[
-        float | None, Option(tr("The confidence that a cell needs, from 0 to 1."), "P", least=0, most=1, offer=REMOTE)
+        float | None, Option(tr("The confidence that a cell needs, from 0 to 1."), "P", least=0, most=1), REMOTE
     ]
 
 
-Many = Annotated[bool, Option(tr("A text may hold several records."), offer=REMOTE, common=True)]
+Many = Annotated[bool, Option(tr("A text may hold several records."), common=True), REMOTE]
 TaskName = Annotated[
     str | None,
-    Option(
-        tr("The name that the labels are kept under. Default: one made of the fields."), "NAME", most=200, offer=REMOTE
-    ),
+    Option(tr("The name that the labels are kept under. Default: one made of the fields."), "NAME", most=200),
+    REMOTE,
 ]
 LabelledFor = Annotated[
     str | None, Option(tr("Those of the job that the labels are for, if it has no --task."), "TEXT")
 ]
-Mask = Annotated[
-    bool, Option(tr("Send emails, phones, IBANs, cards and DNI/NIE as they are."), default=True, offer=SERVICE)
-]
+Mask = Annotated[bool, Option(tr("Send emails, phones, IBANs, cards and DNI/NIE as they are."), default=True), SERVICE]
 MaxErrorRate = Annotated[
     float | None, Option(tr("Choose the confidence that keeps wrong records under this share."), "R")
 ]
@@ -343,65 +302,55 @@ MaxErrorRate = Annotated[
 class TaskOptions(NotationOptions, total=False):
     examples: Annotated[
         "LabelSource | None",
-        Option(tr('JSON Lines of {"text", "expected"} to show the model.'), "FILE", offer=MCP, kind=Path, common=True),
+        Option(tr('JSON Lines of {"text", "expected"} to show the model.'), kind=Path, common=True),
+        MCP,
     ]
-    instructions: Annotated[str | None, Option(tr("What else the model should know."), "TEXT", offer=REMOTE)]
+    instructions: Annotated[str | None, Option(tr("What else the model should know."), "TEXT"), REMOTE]
     text_language: Annotated[
         str | None,
-        Option(
-            tr("The language of the texts, such as fr. By default it is found for each text."),
-            "CODE",
-            most=20,
-            offer=REMOTE,
-        ),
+        Option(tr("The language of the texts, such as fr. By default it is found for each text."), "CODE", most=20),
+        REMOTE,
     ]
     many: Many
     rule: Annotated[
         str | Sequence[str] | None,
-        Option(
-            tr('What a record must keep: "amount == quantity * price".'), "EXPRESSION", offer=REMOTE, kind=list[str]
-        ),
+        Option(tr('What a record must keep: "amount == quantity * price".'), "EXPRESSION"),
+        REMOTE,
     ]
     rules: str | Sequence[str] | None
     compute: Annotated[
         str | Sequence[str] | Mapping[str, str] | None,
-        Option(tr("A field that is worked out, and not read."), "NAME=EXPRESSION", offer=MCP, kind=dict[str, str]),
+        Option(tr("A field that is worked out, and not read."), "NAME=EXPRESSION", kind=dict[str, str]),
+        MCP,
     ]
     catalogue: Annotated[
         "str | Sequence[str] | Mapping[str, CatalogueSource] | None",
-        Option(
-            tr("Match the field to a row of this table, and add its columns."),
-            "FIELD=FILE",
-            offer=MCP,
-            kind=dict[str, Path],
-        ),
+        Option(tr("Match the field to a row of this table, and add its columns."), "FIELD=FILE", kind=dict[str, Path]),
+        MCP,
     ]
     unique: Annotated[
         str | Sequence[str] | None,
-        Option(
-            tr("The fields that tell one record from another; a repeat is rejected."),
-            "FIELD,...",
-            offer=REMOTE,
-            kind=list[str],
-        ),
+        Option(tr("The fields that tell one record from another; a repeat is rejected."), "FIELD,..."),
+        REMOTE,
     ]
     keep_doubtful: Annotated[
-        bool, Option(tr("Save what fits the schema in spite of objections; _review names the fields."), offer=REMOTE)
+        bool, Option(tr("Save what fits the schema in spite of objections; _review names the fields.")), REMOTE
     ]
     min_confidence: Annotated[
-        float | None, Option(tr("Reject records below this, from 0 to 1."), "P", least=0, most=1, offer=REMOTE)
+        float | None, Option(tr("Reject records below this, from 0 to 1."), "P", least=0, most=1), REMOTE
     ]
-    repairs: Annotated[int, Option(tr("Times that a misshapen reply is sent back."), "N", 1, 0, 10, offer=SERVICE)]
-    pack: Annotated[int, Option(tr("Send N texts in one call to a hosted model."), "N", 1, 1, 100, offer=SERVICE)]
+    repairs: Annotated[int, Option(tr("Times that a misshapen reply is sent back."), "N", 1, 0, 10), SERVICE]
+    pack: Annotated[int, Option(tr("Send N texts in one call to a hosted model."), "N", 1, 1, 100), SERVICE]
     mask: Mask
     escalate: Annotated[
-        ModelSpec | None, Option(tr("Pass what the first model can't settle to this one."), "MODEL", offer=SERVICE)
+        ModelSpec | None, Option(tr("Pass what the first model can't settle to this one."), "MODEL"), SERVICE
     ]
     task: TaskName
-    send_labels: Annotated[bool, Option(tr("Let a hosted model see the task's labels, as examples."), offer=REMOTE)]
+    send_labels: Annotated[bool, Option(tr("Let a hosted model see the task's labels, as examples.")), REMOTE]
     reader: Annotated[
         "Learnt | FilePath | None",
-        Option(tr("Made by 'cotejar learn'. It reads first; --model gets its doubts."), "READER", offer=MCP, kind=Path),
+        Option(tr("Made by 'cotejar learn'. It reads first; --model gets its doubts."), "READER", kind=Path),
+        MCP,
     ]
 
 
@@ -414,16 +363,16 @@ class EngineOptions(TypedDict, total=False):
     engine: Annotated[Literal["local", "ray"], Option(tr("ray spreads the texts over a Ray cluster."), default="local")]
     ray_address: Annotated[str | None, Option(tr("Default: RAY_ADDRESS, else a new local cluster."), "ADDRESS")]
     workers: Annotated[
-        int | None, Option(tr("On Ray. Default: one a core, or one a node if embedded."), "N", least=1, most=10_000)
+        int | None, Option(tr("On Ray. Default: one a core, or one a node if embedded."), least=1, most=10_000)
     ]
     provider_batch: Annotated[bool, Option(tr("Use OpenAI's or Anthropic's batch API, at half price."))]
     wait: Annotated[bool, Option(tr("Send the batch and exit with 1; the same command collects it."), default=True)]
 
 
 class ExtractOptions(EvaluateOptions, EngineOptions, total=False):
-    cases: Annotated["LabelSource | None", Option(tr("Labelled cases for --max-error-rate."), "FILE", kind=Path)]
-    learn: Annotated[bool, Option(tr("Teach a reader from the model's records, and let it take over."), offer=REMOTE)]
-    save_reader: Annotated[FilePath | None, Option(tr("Keep the reader that --learn taught."), "READER", kind=Path)]
+    cases: Annotated["LabelSource | None", Option(tr("Labelled cases for --max-error-rate."), kind=Path)]
+    learn: Annotated[bool, Option(tr("Teach a reader from the model's records, and let it take over.")), REMOTE]
+    save_reader: Annotated[FilePath | None, Option(tr("Keep the reader that --learn taught."), "READER")]
 
 
 class FrameOptions(ExtractOptions, total=False):
@@ -444,20 +393,19 @@ class OutputOptions(TypedDict, total=False):
             "records.json",
             flags="-o --output",
             common=True,
+            kind=str,
         ),
     ]
     append: Annotated[
-        bool, Option(tr("Keep what the output holds, and add the texts that it lacks."), offer=MCP, common=True)
+        bool, Option(tr("Keep what the output holds, and add the texts that it lacks."), common=True), MCP
     ]
-    let_in: Annotated[bool, Option(tr("Save the texts that would be held as possible duplicates."), offer=MCP)]
+    let_in: Annotated[bool, Option(tr("Save the texts that would be held as possible duplicates.")), MCP]
     list_already_there: Annotated[bool, Option(tr("Name each text that is left out, and its row."))]
-    table: Annotated[str | None, Option(tr("The database's table or the sheet. Default: records."), "NAME", offer=MCP)]
-    rows_from: Annotated[
-        str | None, Option(tr("Write a row for each item of this list."), "FIELD", most=200, offer=REMOTE)
-    ]
-    with_text: Annotated[bool, Option(tr("Add _text: the message beside its record."), offer=REMOTE)]
-    evidence: Annotated[bool, Option(tr("Add _evidence: where each value stands in its text."), offer=SERVICE)]
-    spanish_csv: Annotated[bool, Option(tr("Semicolons and decimal commas, for Excel set to Spanish."), offer=SERVICE)]
+    table: Annotated[str | None, Option(tr("The database's table or the sheet. Default: records."), "NAME"), MCP]
+    rows_from: Annotated[str | None, Option(tr("Write a row for each item of this list."), "FIELD", most=200), REMOTE]
+    with_text: Annotated[bool, Option(tr("Add _text: the message beside its record.")), REMOTE]
+    evidence: Annotated[bool, Option(tr("Add _evidence: where each value stands in its text.")), SERVICE]
+    spanish_csv: Annotated[bool, Option(tr("Semicolons and decimal commas, for Excel set to Spanish.")), SERVICE]
     max_reject_rate: Annotated[
         float | None, Option(tr("Exit with 1 above this share, from 0 to 1."), "R", least=0, most=1)
     ]
@@ -466,11 +414,12 @@ class OutputOptions(TypedDict, total=False):
 class ContinueOptions(TypedDict, total=False):
     strategy: Annotated[
         Literal["auto", "close", "continue"],
-        Option(tr("auto closes where that loses nothing, and otherwise asks the model."), default="auto", offer=REMOTE),
+        Option(tr("auto closes where that loses nothing, and otherwise asks the model."), default="auto"),
+        REMOTE,
     ]
-    schema: Annotated[JsonObject | None, Option(tr("A JSON Schema that the result must meet."), "FILE", offer=MCP)]
-    prompt: Annotated[str | None, Option(tr("The request that the JSON answered."), "TEXT", offer=REMOTE)]
-    max_rounds: Annotated[int | None, Option(tr("Calls at most. Default: 16, or 128 on the embedded model."), "N")]
+    schema: Annotated[JsonObject | None, Option(tr("A JSON Schema that the result must meet."), "FILE"), MCP]
+    prompt: Annotated[str | None, Option(tr("The request that the JSON answered."), "TEXT"), REMOTE]
+    max_rounds: Annotated[int | None, Option(tr("Calls at most. Default: 16, or 128 on the embedded model."))]
 
 
 class SandboxOptions(TypedDict, total=False):
@@ -484,32 +433,24 @@ class AgentOptions(TypedDict, total=False):
 
     language: Annotated[
         Literal["auto", "python", "node"],
-        Option(tr("Of the program; auto lets the model pick."), default="auto", offer=REMOTE),
+        Option(tr("Of the program; auto lets the model pick."), default="auto"),
+        REMOTE,
     ]
-    max_iterations: Annotated[int, Option(tr("Attempts at most."), "N", 5, offer=SERVICE)]
-    output_dir: Annotated[
-        FilePath, Option(tr("Where the files made are saved."), "FOLDER", "output", offer=MCP, kind=Path)
-    ]
+    max_iterations: Annotated[int, Option(tr("Attempts at most."), "N", 5), SERVICE]
+    output_dir: Annotated[FilePath, Option(tr("Where the files made are saved."), "FOLDER", "output"), MCP]
     expect_files: Annotated[
         Sequence[str],
-        Option(
-            tr("A file that must be made, such as '*.png'. Repeatable."),
-            "NAME",
-            most=200,
-            offer=SERVICE,
-            kind=list[str],
-            flags="--expect-file",
-        ),
+        Option(tr("A file that must be made, such as '*.png'. Repeatable."), "NAME", most=200, flags="--expect-file"),
+        SERVICE,
     ]
     agree: Annotated[
         int | None,
         Option(
-            tr("N programs, written apart, must give the same answer. The embedded model tries for 2; 1 is for none."),
-            "N",
-            offer=REMOTE,
+            tr("N programs, written apart, must give the same answer. The embedded model tries for 2; 1 is for none.")
         ),
+        REMOTE,
     ]
-    review: Annotated[bool, Option(tr("Have the model review a result, at one more call."), offer=SERVICE)]
+    review: Annotated[bool, Option(tr("Have the model review a result, at one more call.")), SERVICE]
     sandbox_image: Annotated[str | None, Option(tr("A Docker image in place of Cotejar's."), "IMAGE")]
     mask: Mask
 
@@ -517,13 +458,12 @@ class AgentOptions(TypedDict, total=False):
 class PlannerOptions(TypedDict, total=False):
     constraints: Annotated[
         Mapping[str, Any] | FilePath | None,
-        Option(
-            tr("Resources and tasks, as JSON. Default: the model draws them."), "FILE", offer=REMOTE, kind=JsonObject
-        ),
+        Option(tr("Resources and tasks, as JSON. Default: the model draws them."), "FILE", kind=JsonObject),
+        REMOTE,
     ]
-    check: Annotated[bool, Option(tr("Draw no constraints and run no solver."), default=True, offer=SERVICE)]
-    compare: Annotated[bool, Option(tr("Also ask for a plan in one direct call."), offer=SERVICE)]
-    max_steps: Annotated[int, Option(tr("Steps at most, from 2 to 15."), "N", 15, offer=SERVICE)]
+    check: Annotated[bool, Option(tr("Draw no constraints and run no solver."), default=True), SERVICE]
+    compare: Annotated[bool, Option(tr("Also ask for a plan in one direct call.")), SERVICE]
+    max_steps: Annotated[int, Option(tr("Steps at most, from 2 to 15."), "N", 15), SERVICE]
     solver_timeout: Annotated[float, Option(tr("Time for the solver."), "SECONDS", 30)]
     mask: Mask
 
@@ -547,8 +487,8 @@ class ServiceOptions(SandboxOptions, total=False):
     max_upload_mb: Annotated[int, Option(tr("The largest request with files."), "MB", 64, least=1, most=900)]
     max_queue: Annotated[int, Option(tr("Jobs that may wait."), "N", 100, least=1, most=100_000)]
     jobs: Annotated[int, Option(tr("Jobs that run at once."), "N", 4, least=1, most=64)]
-    total_calls: Annotated[int, Option(tr("Budget: calls of all jobs and requests."), "N")]
-    total_tokens: Annotated[int, Option(tr("Budget: their tokens."), "N")]
+    total_calls: Annotated[int, Option(tr("Budget: calls of all jobs and requests."))]
+    total_tokens: Annotated[int, Option(tr("Budget: their tokens."))]
     total_cost: Annotated[float, Option(tr("Budget: their cost, in US dollars."), "DOLLARS")]
     total_per: Annotated[
         Literal["day", "month", "ever"], Option(tr("When those three start again from nothing."), default="ever")
@@ -559,7 +499,7 @@ class ServiceOptions(SandboxOptions, total=False):
 def declared(group: Any) -> dict[str, Option]:
     """The options among the annotations of a TypedDict or a function."""
     return {
-        name: annotation.__metadata__[0].bound(name, annotation.__origin__)
+        name: annotation.__metadata__[0].bound(name, annotation.__origin__, *annotation.__metadata__[1:])
         for name, annotation in group.__annotations__.items()
         if get_origin(annotation) is Annotated
     }
@@ -602,13 +542,13 @@ class Settings(SimpleNamespace):
             "model": lambda given: given if callable(given) else known["model"].checked(given) or default_model(),
             "fallback": lambda given: given if callable(given) else known["fallback"].checked(given),
             "ledger": ledger_if_any,
-            "reasoning_effort": _effort,
-            "extra_body": _extra_body,
-            "http_header": _headers,
-            "price": _price,
+            "reasoning_effort": tuning.read_effort,
+            "extra_body": tuning.read_extra_body,
+            "http_header": tuning.read_headers,
+            "price": tuning.read_price,
         }
         checked = {name: readers.get(name, option.checked)(options.get(name)) for name, option in known.items()}
-        return cls(**checked, api_key=_api_key(options.get("api_key")))
+        return cls(**checked, api_key=tuning.read_api_key(options.get("api_key")))
 
     def __repr__(self) -> str:
         """Beside the key, headers and the extra body may hold secrets."""
@@ -647,89 +587,3 @@ def _path(value: object, flag: str) -> Path:
         raise InputError(tr("{flag} must be the path of a file.", flag=flag))
     # Unlike Path.expanduser, this leaves a name such as "~notes.db" alone instead of failing.
     return Path(os.path.expanduser(text))  # noqa: PTH111
-
-
-def _api_key(given: Any) -> str | None:
-    """An empty one is refused, or the calls would be charged to the key in the environment."""
-    key = given.get_secret_value() if hasattr(given, "get_secret_value") else given
-    if key is None or (isinstance(key, str) and (key := key.strip()) and key.isascii() and key.isprintable()):
-        return key
-    raise InputError(tr("api_key must be text on one line, without accents, and not empty."))
-
-
-def _effort(given: object) -> str | None:
-    if given is None:
-        return None
-    level = given.strip().lower() if isinstance(given, str) else None
-    level = "none" if level == "off" else level
-    if level not in get_args(Effort):
-        raise InputError(tr("--reasoning-effort must be one of {efforts}.", efforts=", ".join(get_args(Effort))))
-    return level
-
-
-def _extra_body(given: object) -> dict[str, Any]:
-    body: dict[str, Any] | None = {} if given is None else None
-    with suppress(TypeError, ValueError, RecursionError):
-        parsed = json.loads(given) if isinstance(given, str) else given
-        body = json.loads(json.dumps(dict(parsed), allow_nan=False)) if isinstance(parsed, Mapping) else body
-    if body is None:
-        raise InputError(tr("--extra-body must be a JSON object, such as '{\"seed\": 7}'. Mind the shell's quotes."))
-    for name in [*body, *(body["options"] if isinstance(body.get("options"), dict) else ())]:
-        if name in _OWN_FIELDS:
-            raise InputError(_OWN_FIELDS[name].format(name=name))
-    return body
-
-
-def _headers(given: object) -> tuple[tuple[str, str], ...]:
-    if isinstance(given, Mapping):
-        given = [f"{name}:{value}" if isinstance(value, str) else None for name, value in given.items()]
-    headers = []
-    for line in () if given is None else given if isinstance(given, list | tuple) else [given]:
-        if not (isinstance(line, str) and (match := _HEADER.fullmatch(line))):
-            raise InputError(tr("--http-header must be NAME:VALUE, on one line and without accents."))
-        if (name := match[1].title()) in _OWN_HEADERS:
-            raise InputError(tr("--http-header can't set {name}.", name=name))
-        headers.append((name, match[2]))
-    return tuple(headers)
-
-
-def _price(given: Any) -> tuple[float, float] | None:
-    if given is None:
-        return None
-    with suppress(TypeError, ValueError):
-        read, written = map(float, given.replace("$", "").split(",") if isinstance(given, str) else given)
-        if 0 <= read < math.inf and 0 <= written < math.inf:
-            return read, written
-    raise InputError(tr("--price must be the US dollars for a million tokens in, then out, such as 0.25,2."))
-
-
-@dataclass(frozen=True, slots=True)
-class Tuning:
-    """What the user adds to a hosted model's calls. It may hold secrets, so no message quotes it."""
-
-    reasoning_effort: str | None = None
-    extra_body: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    price: tuple[float, float] | None = None  # US dollars for a million tokens, in and out
-    api_key: str | None = field(default=None, repr=False)
-
-    @property
-    def fingerprint(self) -> str:
-        """Of what changes the replies. Empty where nothing does, which keeps the ledger's keys as they were."""
-        body = {name: value for name, value in self.extra_body.items() if not _BOOKKEEPING.fullmatch(name)}
-        if not body and self.reasoning_effort is None:
-            return ""
-        return hashlib.sha256(json.dumps([self.reasoning_effort, body], sort_keys=True).encode()).hexdigest()[:16]
-
-
-def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
-    """Objects are merged, and a null takes a field away."""
-    whole = dict(body)
-    for name, value in extra.items():
-        if value is None:
-            whole.pop(name, None)
-        elif isinstance(value, dict) and isinstance(whole.get(name), dict):
-            whole[name] = merged(whole[name], value)
-        else:
-            whole[name] = value
-    return whole

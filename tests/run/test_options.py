@@ -1,6 +1,3 @@
-import inspect
-from typing import Literal
-
 import pytest
 
 from cotejar import InputError, RunOptions, chat_json, extract
@@ -58,15 +55,3 @@ def test_an_option_beats_the_environment_which_beats_the_default(server, monkeyp
     assert chat_json("q", base_url=server.url).model == "openai:a"
     assert chat_json("q", base_url=server.url, model="openai:b", ledger=tmp_path / "b.db").model == "openai:b"
     assert {path.name for path in tmp_path.glob("*.db")} == {"a.db", "b.db"}
-
-
-@pytest.mark.parametrize("name", ["model", "base_url", "fallback", "ledger", "record", "http_header", "extra_body"])
-def test_what_only_the_operator_may_set_is_in_no_request_or_tool(name):
-    from cotejar.server import requests
-    from cotejar.server.mcp import Tools
-
-    for shape in (requests.ExtractRequest, requests.CodeRequest, requests.PlanRequest, requests.ContinuationRequest):
-        assert name not in shape.model_fields
-    for tool in (Tools.extract, Tools.code, Tools.plan, Tools.complete_json):
-        parameter = inspect.signature(tool).parameters.get(name)
-        assert parameter is None or parameter.annotation == Literal["none"] | None

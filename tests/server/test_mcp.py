@@ -5,7 +5,9 @@ import threading
 
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
+from pydantic.alias_generators import to_snake
 
+from cotejar.options import TaskOptions
 from tests.support.cli import COMMAND, cotejar
 from tests.support.orders import FIELDS, order, reader
 from tests.support.page import workbook
@@ -30,6 +32,25 @@ def with_tools(server, folder, use):
             await use(session)
 
     asyncio.run(job())
+
+
+def test_callers_get_every_option_of_a_task_and_none_of_the_operators(service, server, folder):
+    shapes = service.get("/openapi.json").json()["components"]["schemas"]
+    requests = {name: {*map(to_snake, shapes[name]["properties"])} for name in shapes if name.endswith("Request")}
+    of_a_task = TaskOptions.__annotations__.keys() - {"rules"}
+    operators = {"base_url", "fallback", "ledger", "record", "http_header", "extra_body"}
+    assert of_a_task <= requests["ExtractRequest"]
+    for name in ("Extract", "Code", "Plan", "Continuation"):
+        assert not requests[f"{name}Request"] & {"model", *operators}
+
+    async def use(session):
+        tools = {tool.name: tool.input_schema["properties"] for tool in (await session.list_tools()).tools}
+        # What it costs, and where the texts go, are the operator's to choose.
+        assert of_a_task - tools["extract"].keys() == {"escalate", "mask", "pack", "repairs"}
+        assert [one.get("const") for one in tools["extract"].pop("model")["anyOf"]] == ["none", None]
+        assert not {name for tool in tools.values() for name in tool} & {"model", *operators}
+
+    with_tools(server, folder, use)
 
 
 def test_a_sheet_is_filled_and_fields_are_suggested(server, folder):

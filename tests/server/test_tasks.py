@@ -1,16 +1,12 @@
 """The options of a task, through the client and the routes."""
 
 import csv
-import inspect
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 import cotejar
-from cotejar.options import TaskOptions
-from cotejar.server.mcp import Tools
-from cotejar.server.requests import ExtractRequest
 from tests.support.orders import FIELDS, order, reader
 from tests.support.piles import labelled, sheet_of
 from tests.support.scripted import Fault, Say
@@ -26,13 +22,6 @@ def client(service):
 
 def table(path):
     return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
-
-
-def test_every_option_of_a_task_is_on_offer():
-    options = TaskOptions.__annotations__.keys() - {"rules", "catalogues"}
-    assert options <= ExtractRequest.model_fields.keys()
-    # What it costs, and where the texts go, are the operator's to choose.
-    assert options - inspect.signature(Tools.extract).parameters.keys() == {"escalate", "mask", "pack", "repairs"}
 
 
 def test_a_task_learns_a_reader_that_works_alone_by_name_or_as_a_file(client, model, tmp_path):

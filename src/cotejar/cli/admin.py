@@ -61,11 +61,11 @@ def mcp(
 ) -> None:
     check_extra("mcp", tr("The MCP server"), "mcp")
     from cotejar.models.registry import open_model
-    from cotejar.server.mcp import Folder, serve_tools
+    from cotejar.server.mcp import serve_tools
     from cotejar.util.loops import run_sync
 
     open_model(Settings.of(options).model)
-    run_sync(serve_tools(Folder(folder), options))
+    run_sync(serve_tools(folder, options))
 
 
 def doctor() -> None:

@@ -20,7 +20,7 @@ from cotejar.sandbox.registry import open_sandbox
 from cotejar.server.errors import THE_BODY, Refusal
 from cotejar.server.guard import Guard
 from cotejar.server.replies import error_reply, reply
-from cotejar.server.routes import answers, audit, chat, downloads, jobs, records, teaching
+from cotejar.server.routes import answers, chat, downloads, jobs, records, teaching
 from cotejar.server.service import Service
 from cotejar.server.settings import ServiceSettings
 
@@ -68,7 +68,7 @@ def _make_app(service: Service) -> FastAPI:
         exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse_invalid},
     )
     app.state.service = service
-    for module in (chat, answers, jobs, records, audit, downloads, teaching):
+    for module in (chat, answers, jobs, records, downloads, teaching):
         app.include_router(module.router)
     for path in ("/", "/docs", "/page/{name:path}"):
         app.add_route(path, _page_file)

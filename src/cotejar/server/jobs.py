@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from cotejar.ledger.database import Database, storable
 from cotejar.ledger.entries import paid_so_far
@@ -42,7 +42,8 @@ class Job:
 
     def options(self, request: Any) -> RunOptions:
         """Asked at every start, since the operator may have allowed less meanwhile."""
-        return self.settings.options_for(request) | {"fresh": request.fresh or self.settings.run.fresh}
+        fresh: bool = request.fresh or self.settings.run.fresh
+        return self.settings.options_for(request) | {"fresh": fresh}
 
     def create(self, name: str, request: JobRequest) -> None:
         kept = json.dumps(request.model_dump(by_alias=True, exclude={"files", "texts", "checks"}))
@@ -119,8 +120,7 @@ class Job:
             "deadline": elapsed - seconds,
         }
         given: Any = self.options(request)
-        given |= {name: max(given[name] - spent[name], 0) for name in spent if given.get(name)}
-        return RunOptions(given)
+        return cast(RunOptions, given | {name: max(given[name] - spent[name], 0) for name in spent if given.get(name)})
 
     def start_afresh(self) -> None:
         """The replies that it has had are not used again."""

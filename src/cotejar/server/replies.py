@@ -229,12 +229,12 @@ class Meter(Reply):
 class Task(Reply):
     name: str
     changed: str = ""
-    fields: list[str] = Field([])
+    fields: list[str] = Field(default=[])
     labels: int = 0
-    meter: Meter | None = Field(None, description="Null while it has no reader")
-    lesson: str | None = Field(None, description="Its newest job that is held for teaching")
+    meter: Meter | None = Field(default=None, description="Null while it has no reader")
+    lesson: str | None = Field(default=None, description="Its newest job that is held for teaching")
     learning: bool = False
-    error: Said | None = Field(None, description="Why no reader could be learnt")
+    error: Said | None = Field(default=None, description="Why no reader could be learnt")
 
 
 class Tasks(Reply):

@@ -22,10 +22,11 @@ from cotejar.inputs.api import read_texts
 from cotejar.inputs.stream import no_room
 from cotejar.inputs.table import ReadOptions, Warn
 from cotejar.messages import for_people, tr
-from cotejar.options import SERVICE, Effort, JsonObject, Option, offered
+from cotejar.options import SERVICE, JsonObject, Option, offered
 from cotejar.schema.loading import parse_fields
 from cotejar.task import Task
 from cotejar.text.message import Text
+from cotejar.tuning import Effort
 from cotejar.util.files import scratch_folder
 
 MAX_FILES = 1000
@@ -198,7 +199,8 @@ class Reading(WithOptions):
         """`own` has those that differ for one file."""
         given = self.model_dump(include=set(Reading.model_fields))
         given |= own.model_dump(exclude_defaults=True) if own else {}
-        return ReadOptions(**given | {"keep_columns": tuple(dict.fromkeys(given["keep_columns"]))})
+        given["keep_columns"] = tuple(dict.fromkeys(given["keep_columns"]))
+        return ReadOptions(**given)
 
 
 class Files(Shape):
@@ -217,9 +219,7 @@ class Inputs(Reading, Files):
             raise InputError(tr("`perFile` names {name!r}, which is not among the `files`.", name=min(strays)[:80]))
         with written(by_name(self.files)) as paths:
             for reading, alike in groupby(paths, lambda path: self.reading(self.per_file.get(path.name))):
-                for text in read_texts(list(alike), replace(reading, among_others=len(paths) > 1), warn):
-                    # An upload's folder is another each time.
-                    yield replace(text, origin=text.origin and replace(text.origin, file=Path(text.origin.file).name))
+                yield from read_texts(list(alike), replace(reading, among_others=len(paths) > 1), warn)
 
 
 class SuggestRequest(Inputs, WithModel):

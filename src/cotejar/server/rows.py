@@ -1,6 +1,7 @@
 """The texts of an extraction job, each in one row, with what the model and people made of it."""
 
 import json
+import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,6 +27,7 @@ _PAGE = 500
 _SELECT = "SELECT position, key, text, outcome, correction, failure FROM job_rows"
 _STANDING = "status, reason, records, words, facts, confidence"
 _TEXT = TypeAdapter(Text)
+_encode = json.JSONEncoder(default=str).encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,8 +205,12 @@ def _write_answer(outcome: Outcome[Any]) -> tuple[str | None, str | None, str | 
 
 
 def _write_text(text: Text) -> str:
-    fault = {"fault": stored(text.fault)} if text.fault else {}  # in each language
-    return json.dumps(_TEXT.dump_python(text, exclude_defaults=True) | fault, default=str)
+    found = _TEXT.dump_python(text, exclude_defaults=True)
+    if text.fault:
+        found["fault"] = stored(text.fault)  # in each language
+    if text.origin and text.origin.file:
+        found["origin"]["file"] = os.path.basename(text.origin.file)  # noqa: PTH119 (its folder is another each time)
+    return _encode(found)
 
 
 def _read_text(written: str) -> Text:

@@ -30,10 +30,10 @@ class Wanted(Shape):
 
     status: RowStatus | None = None
     reason: Reason | None = None
-    q: Name | None = Field(None, description="Words that the text, its id or its values all hold")
-    field: Name | None = Field(None, description="Where to look for `q`; alone, the field that is filled or doubted")
-    confidence_under: float | None = Field(None, ge=0, le=1)
-    doubted: bool = Field(False, description="Only those with an objection, as `keepDoubtful` saves them")
+    q: Name | None = Field(default=None, description="Words that the text, its id or its values all hold")
+    field: Name | None = Field(default=None, description="Where to look for `q`; alone, what is filled or doubted")
+    confidence_under: float | None = Field(default=None, ge=0, le=1)
+    doubted: bool = Field(default=False, description="Only those with an objection, as `keepDoubtful` saves them")
 
     @property
     def is_search(self) -> bool:

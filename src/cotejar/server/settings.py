@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 from cotejar.errors import InputError
 from cotejar.messages import tr
@@ -32,7 +32,7 @@ class ServiceSettings(SimpleNamespace):
 
     def __init__(self, options: RunOptions, service: ServiceOptions) -> None:
         """`service` has the defaults filled in, as the command gives it."""
-        unset = dict.fromkeys(declared(ServiceOptions)) | {"allow_host": [], "allow_model": []}
+        unset: Any = dict.fromkeys(declared(ServiceOptions)) | {"allow_host": [], "allow_model": []}
         super().__init__(**unset | dict(service))
         self.options, self.run = options, Settings.of(options)
         self.limits = SandboxLimits(seconds=self.sandbox_timeout, memory_mb=self.sandbox_memory)
@@ -94,7 +94,7 @@ class ServiceSettings(SimpleNamespace):
                 fault = tr("{value:g} is more than this service allows: it runs with {option} {most:g}.")
                 raise Refusal(403, fault.format(value=value, option=declared(RunOptions)[name].flag, most=most))
             options |= {} if value is None else {name: value}
-        return RunOptions(options)
+        return cast(RunOptions, options)
 
     def __repr__(self) -> str:
         """The token and the options may hold secrets."""

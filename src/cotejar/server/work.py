@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from textwrap import shorten
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from cotejar.agent.api import acode
 from cotejar.agent.task import CodeTask
@@ -108,8 +108,8 @@ class Extraction(Job):
         held: list[tuple[int, Outcome[Any]]] = []
         repeated: list[str] = []
 
-        def distinct(judge: Judge) -> Iterator[Text]:
-            for at, (text, verdict, other) in enumerate(judge.judged(texts)):
+        def distinct() -> Iterator[Text]:
+            for at, (text, verdict, other) in enumerate(Judge().judged(texts)):
                 if other and verdict is Sameness.SAME:
                     repeated.append(f"{text.id} ({other.id})")
                     continue
@@ -117,8 +117,7 @@ class Extraction(Job):
                     held.append((at - len(repeated), duplicate(text, other.id)))
                 yield text
 
-        with closing(Judge()) as judge:
-            count = self.rows.add(distinct(judge), self.answers) + len(repeated)
+        count = self.rows.add(distinct(), self.answers) + len(repeated)
         if not 0 < count <= _MOST_TEXTS:
             limit = tr("A job takes from 1 to {most:,} texts, in `files` or `texts`.", most=_MOST_TEXTS)
             too_many = tr("There are over a million messages. Split them.")
@@ -139,7 +138,8 @@ class Extraction(Job):
         settling = _Settling(rows)
         texts = settling.texts(rows.each(None if request.learn else "pending"))
         with scratch_folder() if request.learn else nullcontext() as folder:
-            job = ExtractionJob(task, {**options, "learn": request.learn, "save_reader": folder and folder / READER})
+            asked: Any = {**options, "learn": request.learn, "save_reader": folder and folder / READER}
+            job = ExtractionJob(task, asked)
             try:
                 await job.run(texts, settling.add, unique=unique)
             finally:
@@ -158,7 +158,7 @@ class Extraction(Job):
         """Texts that are no rows of the job, on what is left of its budget."""
         options, outcomes = self.options_left(request := self.request), list[Outcome[Any]]()
         task = await asyncio.to_thread(self._with_reader, request)
-        await ExtractionJob(task, {**options}).run(texts, outcomes.append)
+        await ExtractionJob(task, cast(Any, options)).run(texts, outcomes.append)
         return outcomes
 
     def _with_reader(self, request: ExtractRequest) -> Task:

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import re
 import secrets
 import time
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
@@ -11,20 +13,24 @@ from typing import Annotated, Any
 import fastapi
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
+from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from cotejar.errors import CotejarError, InputError, SchemaError
+from cotejar.errors import CotejarError, InputError, ModelError, PromptTooLong, SchemaError
 from cotejar.jsoncut.api import finish_json
 from cotejar.jsoncut.continuation import is_cut, written
 from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Standing, locate
 from cotejar.messages import tr
-from cotejar.model import Message, Model, Reply, Request, Stop, Usage
+from cotejar.model import Message, Model, Reply, Request, Stop, Usage, most_input_tokens
+from cotejar.models.hosted import transport
+from cotejar.models.hosted.failures import failure_in
 from cotejar.models.hosted.model import HostedModel
+from cotejar.models.hosted.protocols import OpenAi
 from cotejar.models.hosted.providers import PROVIDERS
+from cotejar.models.wrappers.base import Wrapper
 from cotejar.run import Run, open_run
 from cotejar.schema.schema import Schema
-from cotejar.server.relay import DONE, Relay, Stream
 from cotejar.server.replies import EVENTS, event, reply
 from cotejar.server.routing import Route, Serving
 from cotejar.server.settings import ServiceSettings
@@ -39,7 +45,12 @@ _PASSED_FIELDS = frozenset(
     top_logprobs top_p user verbosity web_search_options top_k min_p repetition_penalty""".split()  # noqa: SIM905
 )
 _NEED_A_PROVIDER = ("tools", "functions", "audio", "logprobs", "stop", "web_search_options")
+_DONE = b"data: [DONE]\n\n"
 
+_AFTER_EVENT = re.compile(rb"(?<=\n\n)|(?<=\n\r\n)")
+_DATA = re.compile(rb"^data:(.*)", re.MULTILINE)
+
+Chunk = dict[str, Any]
 _Count = Annotated[StrictInt, Field(ge=1, le=10**9)]
 
 
@@ -179,7 +190,7 @@ class _Answering(Response):
             async with open_run("chat", options) as run:
                 await run.model.on_reachable(answer)
 
-    async def _relayed(self, run: Run, model: Model, bare: HostedModel, stream: Stream) -> Response | None:
+    async def _relayed(self, run: Run, model: Model, bare: HostedModel, stream: "Stream") -> Response | None:
         """None where the reply went to `stream`."""
         chat, body, schema = self._chat, self._body, self._schema
         request = chat.as_request(model.max_output_tokens, schema)
@@ -198,7 +209,7 @@ class _Answering(Response):
         # What a model said of an image can't be continued without the image.
         if stream.has_begun:
             if stream.may_be_continued and chat.is_text:
-                _end_stream(stream, await complete_json(model, request, first, schema), first, run.usage)
+                stream.end_with(await complete_json(model, request, first, schema), first, run.usage)
             await stream.close()
             return None
         status, sent = relay.response.status, relay.response.body
@@ -230,7 +241,7 @@ class _Answering(Response):
             choices = [ending | {"message": message}]
             return reply(heading | {"object": "chat.completion", "choices": choices, "usage": _usage(run.usage)})
         chunk = heading | {"object": "chat.completion.chunk", "choices": [ending | {"delta": message}]}
-        return Response(event(chunk | {"usage": _usage(run.usage)}) + DONE, media_type=EVENTS)
+        return Response(event(chunk | {"usage": _usage(run.usage)}) + _DONE, media_type=EVENTS)
 
 
 def _model(settings: ServiceSettings, given: str | None) -> str:
@@ -242,15 +253,6 @@ def _model(settings: ServiceSettings, given: str | None) -> str:
     return settings.model(None, given if is_hosted else None)
 
 
-def _end_stream(stream: Stream, done: Completed, first: Reply, usage: Usage) -> None:
-    # The caller has had the reasoning too, which the run's reply leaves out.
-    reasoning = stream.text.removesuffix(first.text)
-    if done.continued and (reasoning + done.text).startswith(stream.text_sent):
-        stream.end_with(reasoning + done.text, _ending(first.stop, done), _usage(usage))
-    elif done.continued or done.error:
-        stream.end_with(stream.text, {"finish_reason": "length"}, _usage(usage))
-
-
 def _ending(stop: Stop, done: Completed) -> dict[str, Any]:
     reason = "content_filter" if stop in (Stop.REFUSAL, Stop.FILTER) else "length" if done.is_cut else "stop"
     return {"finish_reason": reason} | ({"proven": done.proven} if done.continued else {})
@@ -259,3 +261,127 @@ def _ending(stop: Stop, done: Completed) -> dict[str, Any]:
 def _usage(usage: Usage) -> dict[str, int]:
     read, written = usage.input_tokens, usage.output_tokens
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+
+
+class Relay(Wrapper):
+    """A caller's own request as a model's one call, so that it has the run's budget, pace and retries."""
+
+    response: transport.Response  # what the provider last sent
+
+    def __init__(self, model: HostedModel, body: Mapping[str, Any], stream: "Stream") -> None:
+        super().__init__(model)
+        self._model, self._body, self._stream = model, body, stream
+
+    async def complete(self, request: Request) -> Reply:
+        self.response = response = await self._model.forward(self._body)
+        if isinstance(response.body, AsyncIterator):
+            await self._stream.pass_on(response.body)
+            return self._streamed(request)
+        if (failure := failure_in(response, request)) is None:
+            return self._model.reply_in(response.body, request, OpenAi)
+        error = failure.error(self.name, self._model.address, request)
+        # A fault in the request is the caller's to read. One about the key or the account is the operator's.
+        if type(error) in (ModelError, PromptTooLong) and 400 <= response.status < 500:
+            return Reply("", Stop.REFUSAL, Usage(calls=1))
+        raise error
+
+    def _streamed(self, request: Request) -> Reply:
+        try:
+            return self._model.reply_in(self._stream.as_one_reply(), request, OpenAi)
+        except ModelError:
+            # The caller has the reply, whatever it is worth, so it is never asked for again.
+            self._stream.may_be_continued = False
+            return Reply("", Stop.END, Usage(1, most_input_tokens(request), request.max_output_tokens, None))
+
+
+class Stream:
+    """A provider's chunks, passed on as they come. Only the end is held back, in case it is a cut."""
+
+    def __init__(self, request: fastapi.Request, send: Send, headers: Mapping[str, str]) -> None:
+        self.has_begun = False
+        # Whether it is one choice's text, received to its end.
+        self.may_be_continued = True
+        self._request = request
+        self._send = send
+        self._headers = StreamingResponse((), headers=headers, media_type=EVENTS).raw_headers
+        self._text: list[str] = []
+        self._sent = 0  # pieces of the text
+        self._other: list[str] = []  # reasoning and tool calls, which are paid for too
+        self._held: list[bytes] = []
+        self._last: Chunk = {}
+        self._finish_reason: str | None = None
+        self._usage: Chunk | None = None
+
+    async def pass_on(self, pieces: AsyncIterator[bytes]) -> None:
+        self.has_begun = True
+        await self._send({"type": "http.response.start", "status": 200, "headers": self._headers})
+        rest = b""
+        try:
+            async for piece in pieces:
+                *whole, rest = _AFTER_EVENT.split(rest + piece)
+                for one in whole:
+                    await self._take(one)
+                if await self._request.is_disconnected():
+                    self.may_be_continued = False
+                    return
+            await self._take(rest)
+        except ModelError as error:
+            # It is not raised: part of the reply is with the caller, so the call can't be made again.
+            self.fail(error)
+        self.may_be_continued &= self._finish_reason is not None
+
+    def fail(self, error: CotejarError) -> None:
+        """Or the client would take the stream for a whole one."""
+        self.may_be_continued = False
+        self._held = [event({"error": {"message": str(error), "type": "server_error"}})]
+
+    def as_one_reply(self) -> Chunk:
+        """The body that the provider would have sent without streaming."""
+        message = {"content": "".join(self._text), "reasoning": "".join(self._other)}
+        reason = self._finish_reason if self.may_be_continued else "stop"
+        return {"choices": [{"message": message, "finish_reason": reason}], "usage": self._usage}
+
+    def end_with(self, done: Completed, first: Reply, usage: Usage) -> None:
+        """In place of the provider's ending: the rest of the text, and the usage of all calls."""
+        if not (done.continued or done.error):
+            return
+        received, sent = "".join(self._text), "".join(self._text[: self._sent])
+        # The caller has had the reasoning too, which the run's reply leaves out.
+        text, ending = received.removesuffix(first.text) + done.text, _ending(first.stop, done)
+        if not (done.continued and text.startswith(sent)):
+            text, ending = received, {"finish_reason": "length"}
+        heading = {key: value for key, value in self._last.items() if key != "usage"}
+        delta = {"content": text.removeprefix(sent)} | ({} if self._sent else {"role": "assistant"})
+        self._held = [event(heading | {"choices": [{"index": 0, "delta": delta, **ending}]})]
+        self._held += [event(heading | {"choices": [], "usage": _usage(usage)})] * (self._usage is not None) + [_DONE]
+
+    async def close(self) -> None:
+        await self._send({"type": "http.response.body", "body": b"".join(self._held)})
+
+    async def _take(self, raw: bytes) -> None:
+        self._held.append(raw)
+        content = ""
+        # Whatever isn't a chunk, such as a comment or [DONE], passes as it is.
+        with suppress(ValueError, AttributeError, TypeError, RecursionError):
+            content = self._read(json.loads(b"\n".join(_DATA.findall(raw))))
+        if content:
+            self._text.append(content)
+        # A limit can fall inside a character.
+        may_be_cut = self._finish_reason or (self._text and self._text[-1].endswith("\ufffd"))
+        if not (may_be_cut and self.may_be_continued):
+            await self._send({"type": "http.response.body", "body": b"".join(self._held), "more_body": True})
+            self._held, self._sent = [], len(self._text)
+
+    def _read(self, chunk: Chunk) -> str:
+        self._usage = chunk.get("usage") or self._usage
+        self.may_be_continued &= "error" not in chunk
+        content = ""
+        for choice in chunk.get("choices") or ():
+            delta = choice.get("delta") or {}
+            calls = delta.get("tool_calls") or delta.get("function_call")
+            self.may_be_continued &= not (calls or choice.get("index"))
+            self._other.append(str(calls or delta.get("reasoning") or delta.get("reasoning_content") or ""))
+            self._finish_reason = choice.get("finish_reason") or self._finish_reason
+            self._last = chunk
+            content += delta.get("content") or ""
+        return content

@@ -17,7 +17,7 @@ from cotejar.messages import for_people, tr, trc, worded
 from cotejar.outcome import Outcome, Reason
 from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.merge import Repeats
-from cotejar.outputs.sink import Destination, Read, Saved, open_sink
+from cotejar.outputs.sink import Destination, Read, Saved, Sink
 from cotejar.server.errors import page_language
 from cotejar.server.replies import attachment
 from cotejar.server.requests import DownloadQuery, Files, by_name, written
@@ -107,9 +107,13 @@ def _save(
     layout = TableLayout.of(job.task, kept, language=language, **options)
     where = Destination(path, query.keyed, spanish_csv=query.spanish_csv and path.suffix.lower() in (".csv", ".tsv"))
     repeats = Repeats(let_in=getattr(query, "let_in", False), are_distinct=True)
-    with open_sink(where, layout, [], warn, repeats, remembers=False) as sink:
+    sink = Sink(where, layout, [], warn, repeats, remembers=False)
+    if query.keyed:
         sink.take(outcomes, read)
-        return sink.save()
+    else:  # the job has told its texts apart, and there is nothing else to compare them with
+        for outcome in outcomes:
+            sink.add(outcome)
+    return sink.save()
 
 
 def _marked_in(column: str, outcome: Outcome[Any]) -> Outcome[Any]:

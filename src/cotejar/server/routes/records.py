@@ -1,17 +1,20 @@
-"""An extraction's rows: finding them, showing their documents, and what a person says of them."""
+"""An extraction's rows: finding them, showing their documents, correcting them and auditing a random sample."""
 
 import asyncio
 import json
+import random
 from base64 import b64encode
 from bisect import bisect_right
 from contextlib import closing
+from dataclasses import replace
 from io import BytesIO
 from itertools import islice
 from typing import Annotated, Any, Literal
 
 from fastapi import Query
-from pydantic import Field
+from pydantic import Field, StrictBool
 
+from cotejar.evaluation.calibration import share
 from cotejar.inputs.documents.pdf import Pages
 from cotejar.inputs.documents.pictures import has_ocr, pages_of
 from cotejar.inputs.stream import InputFile
@@ -30,6 +33,7 @@ from cotejar.server.work import PDF, Extraction
 router = routes("Records", "/jobs/{id}")
 
 _LONGEST_SIDE = 1800
+_MOST_DEALT = 1000
 _TAKEN_BACK = tr("A correction was taken back, so its text is pending.")
 _STILL_RUNNING = tr("Wait until the job has ended, or cancel it.")
 
@@ -224,3 +228,88 @@ def _read_pending(service: Service, job: Extraction, cause: str) -> None:
     """A job that was done goes on. It fails first, so that it says why if the queue is full."""
     if job.rows.counts()["pending"] and job.move(["done"], "failed", cause):
         service.resume(job)
+
+
+class DealRequest(Shape):
+    size: int = Field(30, ge=1, le=_MOST_DEALT, description="How many more records to deal")
+
+
+class MarkRequest(Shape):
+    right: StrictBool | None
+
+
+@router.get("/audit")
+def audit(job: Extracting) -> replies.Audit:
+    """Get the sample that was dealt, and the error rate among its marked records.
+
+    The rate is the reader's: corrected records are not dealt, and a later correction doesn't change it.
+    """
+    rows, sample = job.rows, []
+    for (position, record), right in _dealt(job).items():
+        row = rows.at(position)
+        saved = row.by_model.records[record]
+        corrected = row.outcome.corrected and all(one.data != saved.data for one in row.outcome.records)
+        sample.append(
+            replies.Dealt.of(row, row.outcome.text, record=record, saved=saved, right=right, corrected=corrected)
+        )
+    marks = [one.right for one in sample if one.right is not None]
+    rate = share(marks.count(False), len(marks))
+    left = max(rows.counts()["records"] - len(sample) + rate.count, 0)
+    return replies.Audit.of(rate, sample=sample, left=left, marked=rate.total, wrong=rate.count, error_rate=rate.value)
+
+
+@router.post("/audit")
+def deal(job: Extracting, body: DealRequest) -> replies.Audit:
+    """Deal more saved records, at random."""
+    if job.status != "done":
+        raise Refusal(409, tr("The job is not done, so a sample would not stand for all its records."))
+    if len(dealt := _dealt(job)) + body.size > _MOST_DEALT:
+        raise Refusal(409, tr("An audit has {most:,} records at most.", most=_MOST_DEALT))
+    query = (
+        "SELECT position, json_array_length(outcome, '$.records') FROM job_rows WHERE job = ? AND correction IS NULL"
+    )
+    saved = ((at, record) for at, count in job.database.select(query, job.id) for record in range(count or 0))
+    left = [place for place in saved if place not in dealt]
+    chosen = [(job.id, *place) for place in random.sample(left, min(body.size, len(left)))]
+    with job.database.writing() as connection:
+        connection.executemany("INSERT OR IGNORE INTO audits VALUES (?, ?, ?, NULL)", chosen)
+    return audit(job)
+
+
+@router.put("/audit/{position}/{record}")
+def mark(job: Loaded, position: Position, record: Position, body: MarkRequest) -> replies.Audit:
+    """Mark a dealt record. A wrong one goes to the rejects, with its twins and in later runs; null takes that back."""
+    rows, answers, is_wrong = job.rows, job.answers, body.right is False
+    with job.database.writing() as connection:
+        if (position, record) not in _dealt(job):
+            raise Refusal(404, tr("That record was not dealt. Marking chosen ones would bias the rate."))
+        row = rows.at(position)
+        read, text, data = row.by_model, row.outcome.text, row.by_model.records[record].data
+        # The same record of the same words has one answer, wherever it was dealt.
+        query = "SELECT position, record FROM audits JOIN job_rows USING (job, position) WHERE job = ? AND key = ?"
+        for at, number in job.database.select(query, job.id, row.key):
+            if rows.at(at).by_model.records[number].data == data:
+                update = "UPDATE audits SET is_right = ? WHERE job = ? AND position = ? AND record = ?"
+                connection.execute(update, (body.right, job.id, at, number))
+        answers.mark(connection, text, data, wrong=is_wrong)
+        others = tuple(one for one in row.outcome.records if one.data != data)
+        if is_wrong and row.outcome.corrected and others != row.outcome.records:
+            # A person saved this very record, and has changed their mind.
+            answers.remove(connection, text)
+            if others:
+                answers.save(connection, text, [one.data for one in others])
+            rows.put_correction(connection, row.key, replace(row.outcome, records=others) if others else None)
+        rows.recount(connection, "key = ?", row.key)
+        # A text's right answer is known once all that was read of it is approved.
+        approved = sum(bool(right) for (at, _), right in _dealt(job).items() if at == position)
+        if approved == len(read.records) and not read.rejections:
+            answers.save(connection, text, [one.data for one in read.records], by="audit")
+        else:
+            answers.remove(connection, text, by="audit")
+    return audit(job)
+
+
+def _dealt(job: Extraction) -> dict[tuple[int, int], int | None]:
+    """The mark of each record, by its row's position and its place there."""
+    query = "SELECT position, record, is_right FROM audits WHERE job = ? ORDER BY rowid"
+    return {(position, record): right for position, record, right in job.database.select(query, job.id)}
