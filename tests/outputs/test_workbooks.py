@@ -11,7 +11,7 @@ from python_calamine import CalamineWorkbook
 from cotejar.errors import InputError, StorageError
 from cotejar.inputs.api import rejects_path
 from cotejar.outputs.tables.workbook import change
-from cotejar.outputs.tables.workbook import sheet as sheet_xml
+from cotejar.outputs.tables.workbook import package as sheet_xml
 from tests.support.tables import column, load, outcome, save
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*extension is not supported")

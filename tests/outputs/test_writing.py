@@ -17,7 +17,7 @@ from cotejar.outputs.sink import Destination, open_sink
 from cotejar.outputs.tables.base import Edits
 from cotejar.outputs.tables.cells import Column, Style
 from cotejar.outputs.tables.formats import editor_for
-from cotejar.outputs.tables.workbook import new as xlsx
+from cotejar.outputs.tables.workbook import editor as xlsx
 from cotejar.schema.loading import parse_fields
 from cotejar.schema.schema import Schema
 from tests.support import tables
@@ -70,12 +70,13 @@ def test_a_failure_leaves_the_old_file_and_no_draft(tmp_path, ending):
     path = tmp_path / f"out{ending}"
     path.write_text("old")
 
-    def rows():
-        yield ROW
-        raise KeyboardInterrupt
+    class Interrupted(list):
+        def __iter__(self):
+            yield ROW
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        write(path, COLUMNS, rows())
+        write(path, COLUMNS, Interrupted([ROW, ROW]))
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
 
 

@@ -8,27 +8,21 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import Any, BinaryIO
 
 from cotejar.errors import InputError
-from cotejar.inputs.documents.pictures import OCR_LIBRARIES, has_ocr, picture_format
-from cotejar.inputs.documents.plain import unreadable_table
-from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, format_of, read_as
-from cotejar.inputs.mail.whatsapp import chat_in
+from cotejar.inputs.documents.pictures import OCR_LIBRARIES, has_ocr
+from cotejar.inputs.formats import BY_ENDING, SYSTEM_FILES, format_of, is_chat, picture_format, read_as
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import ReadOptions, Table, UnreadableInput, Warn, first_names
-from cotejar.inputs.texts import TextMaker
+from cotejar.inputs.table import Content, ReadOptions, Table, UnreadableInput, Warn, document_table, first_names
+from cotejar.inputs.texts import TextMaker, identity_of
 from cotejar.messages import tr, trn
 from cotejar.text.message import Text
 from cotejar.util.extras import check_extra, how_to_install
 from cotejar.util.files import cant_read
-
-if TYPE_CHECKING:
-    from cotejar.inputs.mail.imap import ImapAddress
-
 
 STANDARD_INPUT = "-"
 _REJECTS_MARK = ".rejected"
@@ -42,7 +36,7 @@ class _Input:
     name: str
     path: Path | None  # None for standard input and a mail server
     in_folder: bool = False
-    server: "ImapAddress | None" = None
+    server: Any = None  # a session that has not connected yet
 
 
 def read_texts(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) -> Iterator[Text]:
@@ -56,15 +50,9 @@ def count_texts(inputs: Sequence[str | Path], options: ReadOptions) -> int | Non
 
     None where an input can't be read twice, or only at a cost: a pipe or a mail server.
     """
-    found = _find_inputs(inputs, _silence)
-    for one in found:
-        if one.server:
-            from cotejar.inputs.mail.imap import Session
-
-            Session(one.server)  # which refuses a missing password
-    if not all(one.path and one.path.is_file() for one in found):
+    if not all(found.path and found.path.is_file() for found in _find_inputs(inputs, _silence)):
         return None
-    tables = read_tables(inputs, replace(options, known=_Everything(), lacks_attachments=lambda _: False), _silence)
+    tables = read_tables(inputs, replace(options, known=(), only_counts=True), _silence)
     return sum(map(TextMaker(options, _silence).count, tables))
 
 
@@ -120,10 +108,9 @@ def _expand(given: str | Path, warn: Warn) -> list[_Input]:
     if given == "":
         raise InputError(tr("An input's name is empty."))
     if isinstance(given, str) and given.lower().startswith(("imap://", "imaps://")):
-        from cotejar.inputs.mail.imap import ImapAddress
+        from cotejar.inputs.mail.imap import Session
 
-        server = ImapAddress.of(given)
-        return [_Input(str(server), None, server=server)]
+        return [_Input((server := Session(given)).name, None, server=server)]
     path = Path(given)
     if isinstance(given, str) and {"*", "?"} & set(given) and not os.path.lexists(given):
         return [found for match in _matches(given) for found in _expand(match, warn)]
@@ -153,9 +140,9 @@ def _folder(folder: Path, warn: Warn) -> list[_Input]:
             found.append(_Input(name, path, in_folder=True))
     for reason, names in skipped.items():
         warn(reason.format(folder=folder, count=len(names), names=first_names(names), how=how_to_install("ocr")))
+    if not found and _NEEDS_OCR in skipped:
+        check_extra("ocr", tr("Reading the pictures in {folder} by OCR", folder=folder), *OCR_LIBRARIES)
     if not found:
-        if _NEEDS_OCR in skipped:
-            check_extra("ocr", tr("Reading the pictures in {folder} by OCR", folder=folder), *OCR_LIBRARIES)
         message = tr("{folder} holds no file to read. The endings that are read are {endings}")
         raise InputError(message.format(folder=folder, endings=" ".join(BY_ENDING)))
     return found
@@ -171,15 +158,11 @@ def _why_skipped(path: Path) -> str | None:
         return None
     # Folders hold all sorts of archives and pictures. A damaged archive may be a chat, and goes on to be rejected.
     with path.open("rb") as file:
-        source = InputFile(path.name, file)
-        try:
-            if kind == "chat" and chat_in(source):
-                return None
-        except InputError as error:
-            return None if isinstance(error, UnreadableInput) else _UNREAD_KIND
-        if kind == "scan" and picture_format(source.start(16)):
-            return None if has_ocr() else _NEEDS_OCR
-    return _UNREAD_KIND
+        if kind == "scan":
+            return _UNREAD_KIND if not picture_format(file.read(16)) else None if has_ocr() else _NEEDS_OCR
+        with suppress(UnreadableInput):
+            return None if is_chat(InputFile(path.name, file)) else _UNREAD_KIND
+    return None
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -204,9 +187,8 @@ def _printable(path: Path) -> str:
 
 def _table(found: _Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> Table:
     if found.server:
-        from cotejar.inputs.mail.imap import Session, read_imap
-
-        return read_imap(found.name, stack.enter_context(closing(Session(found.server))), options, warn)
+        table: Table = stack.enter_context(closing(found.server)).table(options, warn)
+        return table
     source = InputFile(found.name, _open(found, stack), options.encoding)
     try:
         kind = format_of(source, found.path.suffix.lower() if found.path else "", found.in_folder, options)
@@ -218,7 +200,9 @@ def _table(found: _Input, stack: ExitStack, options: ReadOptions, warn: Warn) ->
         if not (options.among_others or found.in_folder):
             raise
         warn(error.args[0])
-        return unreadable_table(source, error)
+        # Under an identity that the file loses when it is mended or can be opened.
+        identity = identity_of("unreadable", source.name, source.digest())
+        return document_table(source.name, tr("not readable"), Content(fault=str(error)), identity)
 
 
 def _open(found: _Input, stack: ExitStack) -> BinaryIO:
@@ -236,8 +220,3 @@ def _open(found: _Input, stack: ExitStack) -> BinaryIO:
 
 def _silence(warning: str) -> None:
     pass
-
-
-class _Everything:
-    def __contains__(self, identity: object) -> bool:
-        return True

@@ -30,7 +30,25 @@ def given_texts(texts: Texts, day: date | None) -> Iterator[Text]:
 
 
 def given_text(given: object, number: int, day: date | None, seen: KeyCounter | None = None) -> Text:
-    return _sendable(_text(given, str(number), seen), day)
+    """An id that is given tells the text from others, as an id column does. A position doesn't."""
+    match _plain(given):
+        case Text(text=str()) as text:
+            has_id = True
+        case str() | None as words:
+            text, has_id = Text(str(number), str(words or "")), False
+        case {"text": cell, **others} if isinstance(words := _plain(cell), str | None):
+            id, written = _plain(others.pop("id", None)), _plain(others.pop("reference_date", None))
+            written = given_day(written, tr("The reference_date of text {number}", number=number))
+            kept, has_id = {str(key): value for key, value in others.items()}, id is not None
+            text = Text(str(id if has_id else number), words or "", written, kept)
+        case _:
+            message = tr('Text {number} must be a string, a Text or a mapping with a "text", not {type}.')
+            raise InputError(message.format(number=number, type=type(given).__name__))
+    identity = text.identity or (numbered(identity_of("id", str(text.id)), seen) if has_id and seen else None)
+    # Half of a surrogate pair is accepted by no model or database.
+    whole = text.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    day = given_day(text.reference_date, tr("A reference_date")) or day
+    return replace(text, text=whole, reference_date=day, identity=identity)
 
 
 def is_frame(given: object) -> bool:
@@ -53,7 +71,7 @@ def texts_in_frame(frame: Any, options: ReadOptions, warn: Warn) -> Iterator[Tex
     for number, text in enumerate(TextMaker(options, warn).texts(table, chain(sample, rows)), 1):
         # Kept cells go on as they came, so that `to_pandas` gives back their types.
         kept = {name: _plain(next(cells)) for name, cells in as_given.items()}
-        yield _sendable(replace(text, id=text.id if options.id_column else str(number), kept=kept), None)
+        yield replace(text, id=text.id if options.id_column else str(number), kept=kept)
 
 
 def _cell(value: Any) -> object:
@@ -64,47 +82,12 @@ def _cell(value: Any) -> object:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _text(given: object, number: str, seen: KeyCounter | None) -> Text:
-    def identified(text: Text) -> Text:
-        """An id that is given tells the text from others, as an id column does. A position doesn't."""
-        if text.identity or seen is None:
-            return text
-        return replace(text, identity=numbered(identity_of("id", str(text.id)), seen))
-
-    match _plain(given):
-        case Text(text=str()) as whole:
-            return identified(whole)
-        case str(text):
-            return Text(number, str(text))
-        case None:
-            return Text(number, "")
-        case {"text": cell, **others} if isinstance(text := _plain(cell), str | None):
-            name, day = _plain(others.pop("id", None)), _plain(others.pop("reference_date", None))
-            kept = {str(key): value for key, value in others.items()}
-            day = given_day(day, tr("The reference_date of text {number}", number=number))
-            found = Text(number if name is None else str(name), text or "", day, kept)
-            return found if name is None else identified(found)
-    raise InputError(
-        tr(
-            'Text {number} must be a string, a Text or a mapping with a "text", not {type}.',
-            number=number,
-            type=type(given).__name__,
-        )
-    )
-
-
 def _plain(cell: Any) -> Any:
     """A cell of pandas, Polars or Arrow as Python has it. An empty one is None."""
     cell = cell.as_py() if hasattr(cell, "as_py") else cell
     pandas = sys.modules.get("pandas")
     is_empty = (isinstance(cell, float) and cell != cell) or (pandas and (cell is pandas.NA or cell is pandas.NaT))
     return None if is_empty else cell
-
-
-def _sendable(text: Text, day: date | None) -> Text:
-    # Half of a surrogate pair is accepted by no model or database.
-    whole = text.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return replace(text, text=whole, reference_date=given_day(text.reference_date, tr("A reference_date")) or day)
 
 
 def given_day(given: object, subject: str) -> date | None:

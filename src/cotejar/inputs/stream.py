@@ -9,7 +9,6 @@ import tempfile
 import threading
 import weakref
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -18,15 +17,14 @@ from itertools import chain
 from typing import IO, Any, BinaryIO, Generic, TypeVar, cast
 
 from cotejar.errors import InputError, StorageError
-from cotejar.inputs.table import MAX_LINE, MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES, MEGABYTE, Allowance, UnreadableInput
+from cotejar.inputs import table
+from cotejar.inputs.table import MAX_LINE, MAX_WHOLE_BYTES, MEGABYTE, Allowance, UnreadableInput, as_unreadable
 from cotejar.messages import tr
 from cotejar.util.files import find_encoding
 
 T = TypeVar("T")
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-# What zipfile raises for a member that is damaged, locked or packed in a way that it lacks.
-ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _SAMPLE_BYTES = 8 * MEGABYTE
 _MAX_MEMBERS = 50_000
 _COUNTED_IN_MEMORY = 10_000
@@ -79,8 +77,7 @@ class InputFile:
         try:
             for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
                 if len(line) > limit:
-                    message = tr("{name}, line {line}, is longer than {most} MB.")
-                    raise InputError(message.format(name=self.name, line=number, most=limit // MEGABYTE))
+                    raise table.too_large(tr("{name}, line {line},", name=self.name, line=number), limit)
                 yield line.removeprefix("\ufeff")
         except UnicodeError:
             message = tr("{name} is not all in {encoding}. Name its encoding with --encoding.")
@@ -95,9 +92,7 @@ class InputFile:
         if self.file.seek(0, io.SEEK_END) > MAX_WHOLE_BYTES:
             message = tr("{name} is over {most} MB. Split it, or save it as CSV or JSON Lines.")
             raise UnreadableInput(message.format(name=self.name, most=MAX_WHOLE_BYTES // MEGABYTE))
-        if self.unpacked_size() > MAX_UNPACKED_BYTES:
-            message = tr("{name} unpacks to over {most} MB. Split it.")
-            raise UnreadableInput(message.format(name=self.name, most=MAX_UNPACKED_BYTES // MEGABYTE))
+        _check_unpacked(self.name, self.unpacked_size(), table.MAX_UNPACKED_BYTES)
         self.file.seek(0)
 
     def unpacked_size(self) -> int:
@@ -113,23 +108,21 @@ class InputFile:
         self.file.seek(max(0, self.file.seek(0, io.SEEK_END) - 1024))
         _, mark, record = self.file.read().rpartition(b"PK\x05\x06")
         if not mark or int.from_bytes(record[6:8], "little") <= _MAX_MEMBERS:
-            try:
+            with as_unreadable(tr("{name} is damaged or incomplete.", name=self.name)):
                 archive = zipfile.ZipFile(self.file)
-            except ZIP_FAULTS:
-                raise UnreadableInput(tr("{name} is damaged or incomplete.", name=self.name)) from None
             if len(archive.infolist()) <= _MAX_MEMBERS:
                 return archive
         raise UnreadableInput(tr("{name} holds over {most:,} files. Split it.", name=self.name, most=_MAX_MEMBERS))
 
     def unpack(self, member: zipfile.ZipInfo) -> bytes:
-        name = f"{self.name}/{member.filename}"
-        if member.file_size > MAX_WHOLE_BYTES:
-            raise UnreadableInput(tr("{name} unpacks to over {most} MB.", name=name, most=MAX_WHOLE_BYTES // MEGABYTE))
-        try:
-            with self.archive.open(member) as packed:
-                return packed.read(member.file_size + 1)  # with no size, it would unpack all before it checks
-        except ZIP_FAULTS:
-            raise UnreadableInput(tr("{name} is damaged or has a password.", name=name)) from None
+        _check_unpacked(name := f"{self.name}/{member.filename}", member.file_size, MAX_WHOLE_BYTES)
+        with as_unreadable(tr("{name} is damaged or has a password.", name=name)), self.archive.open(member) as packed:
+            return packed.read(member.file_size + 1)  # with no size, it would unpack all before it checks
+
+
+def _check_unpacked(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise UnreadableInput(tr("{name} unpacks to over {most} MB. Split it.", name=name, most=limit // MEGABYTE))
 
 
 class _Borrowed(io.BufferedReader):

@@ -1,7 +1,8 @@
-"""The formats that are read, what the reader of each is given, and what it gives back."""
+"""What the reader of each format is given, what it gives back, and the limits that it keeps."""
 
 import json
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 
@@ -11,24 +12,6 @@ from cotejar.options import Format
 from cotejar.text.message import DateOrder, DecimalMark, Doubt, Part
 from cotejar.util.values import SURROGATE, first_few
 
-# By the name that --read-as takes: its reader in this package, which is imported when it is needed, and its endings.
-# A reader takes the open file, the `ReadOptions` and a `Warn`, and gives a `Table`.
-FORMATS: dict[Format, tuple[str, str]] = {
-    "csv": ("tables.delimited:read_delimited", ".csv .tsv .tab"),
-    "workbook": ("tables.workbook:read_workbook", ".xlsx .xlsm .xlsb .xls .ods"),
-    "json": ("tables.json:read_json", ".json .jsonl .ndjson"),
-    "eml": ("mail.mailbox:read_eml", ".eml"),
-    "mbox": ("mail.mailbox:read_mbox", ".mbox"),
-    "lines": ("documents.plain:read_lines", ".txt .text .md"),
-    "whole": ("documents.plain:read_whole", ""),
-    "html": ("documents.plain:read_html", ".html .htm"),
-    "pdf": ("documents.pdf:read_pdf", ".pdf"),
-    "docx": ("documents.plain:read_docx", ".docx"),
-    "xml": ("documents.xml:read_xml", ".xml .xsig"),
-    "msg": ("mail.mailbox:read_msg", ".msg"),
-    "chat": ("mail.chat:read_chat", ".zip"),
-    "scan": ("documents.pictures:read_scan", ".jpg .jpeg .png .tif .tiff .webp .heic .heif .bmp .gif"),
-}
 Warn = Callable[[str], None]
 
 # The header, the columns and the order of dates are judged on this many rows, so that the rest can stream.
@@ -40,13 +23,8 @@ MEGABYTE = 1 << 20
 MAX_WHOLE_BYTES = 256 * MEGABYTE  # of what can't stream: a JSON list, a document, a mail
 MAX_UNPACKED_BYTES = 2048 * MEGABYTE
 MAX_LINE = 16 * MEGABYTE
-MAX_PIXELS = 80_000_000
-MAX_PAGES = 2000
 # For one text, with all that is attached to it.
-MAX_SCANNED_PAGES = 100
-MAX_ATTACHMENTS = 200
-MAX_ATTACHED_BYTES = 256 * MEGABYTE
-MAX_ATTACHED_DEPTH = 5
+MAX_SCANNED_PAGES, MAX_ATTACHMENTS, MAX_ATTACHED_DEPTH = 100, 200, 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +52,13 @@ class ReadOptions:
     written_at: Callable[[str], datetime | None] = field(default=lambda _: None, compare=False, repr=False)
     # Other files are read in the same run, so one that can't be read is a reject and no error.
     among_others: bool = False
+    # The texts are only counted, so none needs its words.
+    only_counts: bool = False
 
     def can_skip(self, identity: str | None) -> bool:
         """Whether the caller has no use for the words of that mail or message."""
-        return identity in self.known and not (self.attachments and self.lacks_attachments(str(identity)))
+        is_known = identity in self.known and not (self.attachments and self.lacks_attachments(str(identity)))
+        return is_known or self.only_counts
 
     @property
     def named_columns(self) -> list[str]:
@@ -151,6 +132,14 @@ class Table:
     encoding: str | None = None  # where it was found and not named
 
 
+def text_table(name: str, how: str, rows: Iterable[InputRow], *, are_documents: bool = True) -> Table:
+    return Table(name, how, ("text",), "text", ("text",), iter(rows), leaves_blank=are_documents)
+
+
+def document_table(name: str, how: str, content: Content, identity: str | None = None) -> Table:
+    return text_table(name, how, [InputRow(1, {"text": content.text}, identity, content)])
+
+
 class UnreadableInput(InputError):
     """A file or a mail is damaged, locked or past a limit. Among others it is rejected, and stops nothing."""
 
@@ -161,6 +150,21 @@ class Stopped(CotejarError):
     def __init__(self, message: str, place: str = "") -> None:
         super().__init__(message)
         self.place = place
+
+
+def too_large(name: str, limit: int = MAX_WHOLE_BYTES) -> UnreadableInput:
+    return UnreadableInput(tr("{name} is over {most} MB. Split it.", name=name, most=limit // MEGABYTE))
+
+
+@contextmanager
+def as_unreadable(message: str) -> Iterator[None]:
+    """A damaged file can fail anywhere in a library's parser, with any error."""
+    try:
+        yield
+    except CotejarError:
+        raise
+    except Exception:
+        raise UnreadableInput(message) from None
 
 
 def tidy(text: str) -> str:
@@ -214,11 +218,11 @@ class Allowance:
 
     def attach(self, name: str, size: int, depth: int) -> None:
         self.files += 1
-        if self.files > MAX_ATTACHMENTS or self.size + size > MAX_ATTACHED_BYTES or depth > MAX_ATTACHED_DEPTH:
+        if self.files > MAX_ATTACHMENTS or self.size + size > MAX_WHOLE_BYTES or depth > MAX_ATTACHED_DEPTH:
             message = tr(
                 "{name} is past the limits for one message: {files} files, {size} MB unpacked,"
                 " {depth} levels of one inside another."
             )
-            size = MAX_ATTACHED_BYTES // MEGABYTE
+            size = MAX_WHOLE_BYTES // MEGABYTE
             raise UnreadableInput(message.format(name=name, files=MAX_ATTACHMENTS, size=size, depth=MAX_ATTACHED_DEPTH))
         self.size += size

@@ -194,6 +194,11 @@ def matching(name: str, names: Iterable[str]) -> list[str]:
     return [name] if name in names else [other for other in names if name_key(other) == name_key(name)]
 
 
+def message_column(name: str, columns: Sequence[str]) -> str | None:
+    """The column of a mail or a chat that goes by that name, in any language."""
+    return next(iter(matching(DEFAULT.table("files.mail_columns").get(name_key(name), name), columns)), None)
+
+
 def _find_column(name: str, columns: Sequence[str], file: str) -> str:
     found = matching(name, columns)
     if len(found) == 1:

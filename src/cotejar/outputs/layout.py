@@ -14,13 +14,11 @@ from cotejar.lang import lexicon
 from cotejar.messages import Language, for_people, tr, worded
 from cotejar.outcome import Outcome, Reason, Record, Rejection
 from cotejar.outputs.keys import RECORDS, REJECTS, Trace, content_digests, key_pattern, words_digest
-from cotejar.outputs.tables.cells import ID, ITEM, KEY, Column, JsonType, moment
+from cotejar.outputs.tables.cells import ID, ITEM, KEY, Column, JsonType, Row, moment
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
 from cotejar.task import Task
 from cotejar.text.message import Text
-
-Row = dict[str, Any]
 
 # Where a person says that a text which was held as a duplicate is none.
 LET_IN = "_let_in"
@@ -84,14 +82,11 @@ class TableLayout:
         own = {ID, KEY, _EVIDENCE, "_fallback", "_recorded", *(column.name for column in self._asked_for)}
         for name in [*self.schema.columns, *self.kept]:
             if name in own:
-                raise InputError(
-                    tr("{name!r} is a column that Cotejar adds; give the field or column another name.", name=name)
-                )
-        for name in self.kept:
-            if name in self.schema.columns:
-                raise InputError(
-                    tr("{name!r} is both a field of the schema and a kept column; rename one of them.", name=name)
-                )
+                clash = tr("{name!r} is a column that Cotejar adds; give the field or column another name.")
+                raise InputError(clash.format(name=name))
+            if name in self.kept and name in self.schema.columns:
+                clash = tr("{name!r} is both a field of the schema and a kept column; rename one of them.")
+                raise InputError(clash.format(name=name))
 
     @classmethod
     def of(cls, task: Task, kept: Sequence[str] = (), **options: Any) -> "TableLayout":
@@ -121,7 +116,7 @@ class TableLayout:
     def record_rows(self, outcome: Outcome[Any]) -> Iterator[Row]:
         return chain.from_iterable(self.rows_by_record(outcome))
 
-    def rows_by_record(self, outcome: Outcome[Any]) -> list[list[Row]]:
+    def rows_by_record(self, outcome: Outcome[Any]) -> list[list[dict[str, Any]]]:
         found = [self._rows(outcome, record, number) for number, record in enumerate(outcome.records, 1)]
         if self.with_text:
             starts = [_start(record) for record, own in zip(outcome.records, found, strict=True) for _ in own]
@@ -161,13 +156,10 @@ class TableLayout:
     @cached_property
     def _item_names(self) -> dict[str, str]:
         """An item's field that is named like another column has the list's name before its own."""
-        if not (listed := self._list):
-            return {}
+        listed = self._list or Column("")
         taken = {name.casefold() for name in (*self.schema.columns, *self.kept) if name != listed.name}
-        names = (one.name for one in listed.items)
-        return {
-            name: f"{listed.name}.{name}" if name.casefold() in taken or name[:1] == "_" else name for name in names
-        }
+        clashes = {one.name: one.name.casefold() in taken or one.name.startswith("_") for one in listed.items}
+        return {name: f"{listed.name}.{name}" if clash else name for name, clash in clashes.items()}
 
     @cached_property
     def _text_column(self) -> str:
@@ -185,8 +177,8 @@ class TableLayout:
         }
         return [column for column, wanted in columns.items() if wanted]
 
-    def _rows(self, outcome: Outcome[Any], record: Record[Any], number: int) -> list[Row]:
-        row: Row = {column.name: record.data.get(column.name) for column in self._fields}
+    def _rows(self, outcome: Outcome[Any], record: Record[Any], number: int) -> list[dict[str, Any]]:
+        row = {column.name: record.data.get(column.name) for column in self._fields}
         row[ID] = outcome.id
         for name in self.kept:
             row[name] = outcome.text.kept.get(name)
@@ -252,7 +244,7 @@ class RunRows:
                 found.records.append(row)
         for row in layout.reject_rows(outcome) if outcome.rejections else ():
             self._names[REJECTS].update(row)
-            found.rejects.append(row | {KEY: pattern.format(next(contents))})
+            found.rejects.append({**row, KEY: pattern.format(next(contents))})
         return found
 
     def add(self, outcome: Outcome[Any], pattern: str | None = None) -> None:

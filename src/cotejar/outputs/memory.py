@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from cotejar.outputs.keys import id_digest
 from cotejar.outputs.tables.base import Editor, row_digest
@@ -19,7 +18,7 @@ FIRST_ROWS = 50
 _DAYS_KEPT = 90
 
 
-def remember(output: Path, keys: Iterable[tuple[Any, Any]], rows: Iterable[Row], compared: Sequence[str]) -> None:
+def remember(output: Path, keys: Iterable[tuple[str, str]], rows: Iterable[Row], compared: Sequence[str]) -> None:
     """Each row's `_id` and key, so that a later `--append` knows the rows exactly even if they hold no keys."""
     sample = " ".join(":".join(_digests(row, compared)) for row in islice(rows, FIRST_ROWS))
     _write(_path(output), chain([sample], (f"{id_digest(id)} {key}" for id, key in keys)))

@@ -328,7 +328,7 @@ def replace_rows(tables: Sequence[Editor], run: RunRows, old: OldRows) -> str | 
             if place is None:
                 new.extend([row])
             else:
-                changes[place] = unmarked | row | {KEY: key}
+                changes[place] = {**unmarked, **row, KEY: key}
         table.edit(Edits(columns, new, changes))
     return copy
 

@@ -10,25 +10,15 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lxml import etree
+
 from cotejar.errors import InputError
-from cotejar.inputs.documents.einvoice import invoices_in
+from cotejar.inputs import table
 from cotejar.inputs.documents.layout import Box, PageLayout, turned
-from cotejar.inputs.documents.pdf_form import form_answers
 from cotejar.inputs.documents.pictures import check_ocr, has_ocr, text_of
-from cotejar.inputs.documents.plain import document_table
-from cotejar.inputs.documents.xml import labelled, parse_xml
+from cotejar.inputs.documents.xml import invoices_in, parse_xml
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import (
-    MAX_ATTACHMENTS,
-    MAX_PAGES,
-    MAX_SCANNED_PAGES,
-    Content,
-    ReadOptions,
-    Table,
-    UnreadableInput,
-    Warn,
-    tidy,
-)
+from cotejar.inputs.table import Content, ReadOptions, Table, UnreadableInput, Warn, document_table, tidy
 from cotejar.inputs.texts import identity_of, row_identity
 from cotejar.lang import lexicon
 from cotejar.messages import tr
@@ -37,17 +27,24 @@ from cotejar.util.extras import require
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-
+_MAX_PAGES = 2000
 _DOTS_AN_INCH, _MOST_PIXELS, _LONGEST_SIDE = 250, 16_000_000, 16_000
 _CAPTION_WORDS = 12
 _WORD_GAP = 0.25  # in heights of the line
+_PUSH_BUTTON, _RADIO, _HIDDEN = 1 << 16, 1 << 15, 1 << 1  # flags of a field, and of a note
+_DEEPEST_FIELD = 50
 _PDFIUM = threading.Lock()  # it serves one thread at a time, whatever the document
 
 
 def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     """With scans, its identity is that of its bytes, so that it doesn't depend on the OCR."""
     name, known, all_scanned = source.name, options.known, options.read_as == "scan"
-    texts, form, carried = _drawn_text(source)
+    pypdf = require("pypdf", "documents", tr("Reading {name}", name=name))
+    if all_scanned:
+        check_ocr(name)
+    if options.only_counts:
+        return document_table(name, "PDF", Content())
+    texts, form, carried = _drawn_text(source, pypdf)
     how = tr("PDF, {pages} page(s)", pages=len(texts))
     with closing(Pages(source)) as pages:
         read = [pages.read(index, text) for index, text in enumerate(texts)]
@@ -60,25 +57,25 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
         ]
         # An output may hold it by its typed words alone, from a run without OCR.
         is_typed = not scans and row_identity({"text": Content.join([*found, form]).text}) in known
-        has_room = source.allowance.pages + len(scans) + len(captioned) <= MAX_SCANNED_PAGES
+        has_room = source.allowance.pages + len(scans) + len(captioned) <= table.MAX_SCANNED_PAGES
         if captioned and (is_typed or (has_room and has_ocr())):
             scans, captioned = sorted(scans + captioned * (not is_typed)), []
         identity = identity_of("file", source.digest()) if scans else None
-        if scans and _can_scan(name, scans, warn, is_asked=all_scanned):
+        if scans and _can_scan(name, scans, warn):
             source.allowance.scan(name, len(scans))
             if identity and identity in known:
-                return document_table(source, how, Content(), identity)
+                return document_table(name, how, Content(), identity)
             for index in scans:
                 # Typed words are exact, so they stay unless the picture adds to them.
                 seen = text_of(pages.picture(index))
                 if _lacks_text(found[index]) or len(seen.text.split()) > len(found[index].text.split()):
                     found[index] = seen
             scans = []
-    if blank := [index for index, one in enumerate(found) if not one.text and index not in scans]:
-        if len(blank) == len(found):
-            warn(tr("{name} has no text on any page that OCR could read.", name=name))
-        else:
-            warn(tr("{name} has no text on page {pages} that OCR could read.", name=name, pages=_numbers(blank)))
+    blank = [index for index, one in enumerate(found) if not one.text and index not in scans]
+    if len(blank) == len(found):
+        warn(tr("{name} has no text on any page that OCR could read.", name=name))
+    elif blank:
+        warn(tr("{name} has no text on page {pages} that OCR could read.", name=name, pages=_numbers(blank)))
     if captioned:
         message = tr(
             "{name} is mostly a picture on page {pages}, and only the few words beside it are read."
@@ -90,57 +87,44 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     if carried and content.parts:
         first, *others = content.parts
         content = replace(content, parts=(replace(first, invoice=carried.parts[0].invoice), *others))
-    return document_table(source, how, content if content.text else carried or content, identity)
+    return document_table(name, how, content if content.text else carried or content, identity)
 
 
-def _drawn_text(source: InputFile) -> tuple[list[str], Content, Content | None]:
+def _drawn_text(source: InputFile, pypdf: Any) -> tuple[list[str], Content, Content | None]:
     """Each page's text in the order in which it was drawn, the form's answers, and any electronic invoice."""
-    name, pypdf = source.name, require("pypdf", "documents", tr("Reading {name}", name=source.name))
     source.check_whole()
-    # Its complaints about a damaged file quote the file.
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-    try:
-        reader = pypdf.PdfReader(source.file)
-        if len(reader.pages) > MAX_PAGES:
-            raise UnreadableInput(tr("{name} has over {most:,} pages. Split it.", name=name, most=MAX_PAGES))
-        texts = [page.extract_text().strip() for page in reader.pages]
-        answers = form_answers(reader)
-    except InputError:
-        raise
-    except pypdf.errors.FileNotDecryptedError:
-        raise UnreadableInput(tr("{name} has a password. Save a copy without it.", name=name)) from None
-    except pypdf.errors.DependencyError:
-        raise UnreadableInput(
-            tr("{name} is encrypted. Reading it needs: pip install cryptography", name=name)
-        ) from None
-    except Exception:  # a damaged file can fail anywhere in the parser, with any error
-        raise UnreadableInput(tr("{name} is damaged or is not a PDF.", name=name)) from None
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # its complaints about a damaged file quote the file
+    with table.as_unreadable(tr("{name} is damaged or is not a PDF.", name=(name := source.name))):
+        try:
+            if len((reader := pypdf.PdfReader(source.file)).pages) > _MAX_PAGES:
+                raise UnreadableInput(tr("{name} has over {most:,} pages. Split it.", name=name, most=_MAX_PAGES))
+            texts = [page.extract_text().strip() for page in reader.pages]
+            answers = [*(_field_answers(reader) or _xfa_answers(reader)), *_comments(reader)]
+        except pypdf.errors.FileNotDecryptedError:
+            raise UnreadableInput(tr("{name} has a password. Save a copy without it.", name=name)) from None
+        except pypdf.errors.DependencyError:
+            needs = tr("{name} is encrypted. Reading it needs: pip install cryptography", name=name)
+            raise UnreadableInput(needs) from None
     # A value keeps the spaces at its end, unless it ends the text.
     lines = [Content(tidy(f"{label}: {value}|")[:-1]).within(name, page) for label, value, page in answers[:-1]]
     lines += [Content.of(f"{label}: {value}").within(name, page) for label, value, page in answers[-1:]]
-    return texts, Content.join(lines, "\n"), _carried_invoice(reader, name)
-
-
-def _carried_invoice(reader: Any, name: str) -> Content | None:
-    """Factur-X, ZUGFeRD and XRechnung each give the file another name. With a damaged one, the pages are still read."""
+    # Factur-X, ZUGFeRD and XRechnung each give the file another name. With a damaged one, the pages are still read.
+    carried = None
     with suppress(Exception):
-        for file in islice(reader.attachment_list, MAX_ATTACHMENTS):
-            if ".xml" in f"{file.name} {file.alternative_name}".lower():
-                for found in invoices_in(root := parse_xml(file.content, name)):
-                    return labelled(root, name, *found)
-    return None
+        files = islice(reader.attachment_list, table.MAX_ATTACHMENTS)
+        named = (file.content for file in files if ".xml" in f"{file.name} {file.alternative_name}".lower())
+        carried = next(invoice for xml in named for invoice in invoices_in(parse_xml(xml, name), name))
+    return texts, Content.join(lines, "\n"), carried
 
 
 def _lacks_text(page: Content) -> bool:
     return not page.text or bool(lexicon().regex(r"(?i)<files.scanned_by> [\w ]{1,30}").fullmatch(page.text))
 
 
-def _can_scan(name: str, scans: list[int], warn: Warn, *, is_asked: bool) -> bool:
+def _can_scan(name: str, scans: list[int], warn: Warn) -> bool:
     try:
         check_ocr(name)
     except InputError as missing:
-        if is_asked:
-            raise
         warn(tr("{name} has no text on page {pages}. {cause}", name=name, pages=_numbers(scans), cause=missing))
         return False
     return True
@@ -153,7 +137,6 @@ def _numbers(indexes: list[int]) -> str:
 class _Letter(NamedTuple):
     """Placed as if its line were level."""
 
-    written: str  # with the space before it, if any
     piece: bytes  # tells apart the strings that the page draws
     angle: int
     left: float
@@ -224,33 +207,35 @@ class Pages:
 
     def _phrases(self, text: Any) -> Iterator[tuple[int, Box]]:
         """What was written in one go, with the degrees at which it runs."""
-        raw = self._pdfium.raw
-        run: list[_Letter] = []
-        spaces = ""
+        raw, run, words, spaces = self._pdfium.raw, list[_Letter](), "", ""
         for index in range(text.count_chars()):
-            code = raw.FPDFText_GetUnicode(text, index)
+            code = raw.FPDFText_GetUnicode(text.raw, index)
             character = "-" if code in (2, 0xFFFE) else chr(code) if 32 < code < 0x110000 else " "
             if character.isspace():
-                spaces += "?" if raw.FPDFText_IsGenerated(text, index) else " "
+                spaces += "?" if raw.FPDFText_IsGenerated(text.raw, index) else " "
                 continue
-            letter = self._letter(text, index, " " * bool(spaces) + character)
-            is_typed = spaces == " " and bool(run) and letter.piece == run[-1].piece
-            if run and not _goes_on(run[-1], letter, is_typed):
-                yield _boxed(run)
-                run = []
+            letter = self._letter(text.raw, index, run[-1] if run else None)
+            if run and not _goes_on(run[-1], letter, spaces == " " and letter.piece == run[-1].piece):
+                yield _boxed(words, run)
+                run, words = [], ""
             run.append(letter)
-            spaces = ""
+            words, spaces = words + " " * bool(spaces) + character, ""
         if run:
-            yield _boxed(run)
+            yield _boxed(words, run)
 
-    def _letter(self, text: Any, index: int, written: str) -> _Letter:
+    def _letter(self, text: Any, index: int, last: _Letter | None) -> _Letter:
         raw = self._pdfium.raw
-        raw.FPDFText_GetMatrix(text, index, matrix := raw.FS_MATRIX())
-        angle = round(math.degrees(math.atan2(matrix.b, matrix.a)) / 5) * 5 % 360
-        x0, y0, x1, y1 = text.get_charbox(index, loose=True)
-        (x0, y0), (x1, y1) = turned(x0, y0, math.radians(angle)), turned(x1, y1, math.radians(angle))
         piece = bytes(raw.FPDFText_GetTextObject(text, index))
-        return _Letter(written, piece, angle, min(x0, x1), max(x0, x1), -(y0 + y1) / 2, abs(y1 - y0))
+        if last and last.piece == piece:
+            angle = last.angle
+        else:
+            raw.FPDFText_GetMatrix(text, index, matrix := raw.FS_MATRIX())
+            angle = round(math.degrees(math.atan2(matrix.b, matrix.a)) / 5) * 5 % 360
+        raw.FPDFText_GetLooseCharBox(text, index, box := raw.FS_RECTF())
+        x0, y0, x1, y1 = box.left, box.bottom, box.right, box.top
+        if angle:
+            (x0, y0), (x1, y1) = turned(x0, y0, math.radians(angle)), turned(x1, y1, math.radians(angle))
+        return _Letter(piece, angle, min(x0, x1), max(x0, x1), -(y0 + y1) / 2, abs(y1 - y0))
 
 
 def _content(phrases: list[tuple[int, Box]], plain: str) -> Content:
@@ -271,6 +256,128 @@ def _goes_on(last: _Letter, letter: _Letter, after_a_typed_space: bool) -> bool:
     return -letter.height < letter.left - last.right < widest and abs(letter.middle - last.middle) < letter.height / 2
 
 
-def _boxed(run: list[_Letter]) -> tuple[int, Box]:
-    words = Content.of("".join(letter.written for letter in run))
-    return run[0].angle, Box(words, run[0].left, run[-1].right, run[0].middle, run[0].height)
+def _boxed(words: str, run: list[_Letter]) -> tuple[int, Box]:
+    return run[0].angle, Box(Content.of(words), run[0].left, run[-1].right, run[0].middle, run[0].height)
+
+
+# What was filled in, chosen and ticked in a form, or typed over the pages: a label, a value and its page.
+_Answer = tuple[str, str, int | None]
+
+
+def _notes(reader: Any) -> Iterator[tuple[Any, int]]:
+    return ((note, number) for number, page in enumerate(reader.pages, 1) for note in _listed(page, "/Annots"))
+
+
+def _comments(reader: Any) -> Iterator[_Answer]:
+    """People fill in a form that has no fields with text boxes, and amend an order with a note."""
+    for note, page in _notes(reader):
+        is_seen = note.get("/Subtype") not in ("/Widget", "/Link", "/Popup") and not (_entry(note, "/F") or 0) & _HIDDEN
+        if is_seen and (words := _entry(note, "/Contents")) and (text := _words(words).strip()):
+            yield "Comment", "\n".join(text.splitlines()), page
+
+
+def _xfa_answers(reader: Any) -> list[_Answer]:
+    """Of a form that Adobe's reader draws from XML, and whose pages only say "Please wait"."""
+    packets = _entry(_entry(reader.root_object, "/AcroForm") or {}, "/XFA")
+    streams = packets[1::2] if isinstance(packets, list) else [packets] * bool(packets)
+    xml = b"".join(stream.get_object().get_data() for stream in streams).strip()
+    root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, recover=True)) if xml else None
+    nodes = () if root is None else root.iterfind(".//{http://www.xfa.org/schema/xfa-data/1.0/}data//*")
+    # A picture or a file is kept as Base64, under its media type.
+    typed = (node for node in nodes if not any("contentType" in key for key in node.attrib))
+    return [(etree.QName(node).localname, value, None) for node in typed if (value := (node.text or "").strip())]
+
+
+def _field_answers(reader: Any) -> list[_Answer]:
+    """In the form's own order. Fields that share a name each give their value."""
+    widgets = [(_lineage(note), page) for note, page in _notes(reader) if note.get("/Subtype") == "/Widget"]
+    pages = {id(field): page for lineage, page in reversed(widgets) for field in lineage}
+    # Pages that were joined from several files have fields that the form itself doesn't list.
+    tops = [*_listed(_entry(reader.root_object, "/AcroForm") or {}, "/Fields"), *(one[-1] for one, _ in widgets)]
+    seen: set[int] = set()
+    fields = [(field, str(_inherited(field, "/T") or "")) for top in tops for field in _fields(top, seen)]
+    uses = Counter(name for _, name in fields)
+    answers = [
+        (_full_name(field) if uses[name] > 1 else name, value, pages.get(id(field)))
+        for field, name in fields
+        if (value := _value(field))
+    ]
+    # Where pypdf's own list is whole, its labels and order stay: a changed text would be paid for again.
+    with suppress(Exception):  # it refuses buttons that have no drawing, among other things
+        listed = [(label, str(value)) for label, value in reader.get_form_text_fields().items() if value]
+        if sorted(value for _, value in listed) == sorted(value for _, value, _ in answers):
+            places: dict[str, list[int | None]] = {}
+            for _, value, page in reversed(answers):
+                places.setdefault(value, []).append(page)
+            return [(label, value, places[value].pop()) for label, value in listed]
+    return answers
+
+
+def _fields(node: Any, seen: set[int]) -> Iterator[Any]:
+    if id(node) in seen:
+        return
+    seen.add(id(node))
+    kids = _listed(node, "/Kids")
+    # A kid with no name is one more place where its parent shows, unless it holds a value of its own.
+    own = [kid for kid in kids if "/T" in kid or ("/V" in kid and _inherited(kid, "/FT") != "/Btn")]
+    own = [kid for kid in own if "/T" in kid or kid["/V"] != _entry(node, "/V")]
+    if not own or ("/V" in node and not any("/T" in kid for kid in own)):
+        yield node
+    for kid in own:
+        yield from _fields(kid, seen)
+
+
+def _value(field: Any) -> str:
+    kind, value, flags = (_inherited(field, key) for key in ("/FT", "/V", "/Ff"))
+    options = [option.get_object() for option in _inherited(field, "/Opt") or ()]
+    if kind == "/Btn":
+        return "" if (flags or 0) & _PUSH_BUTTON else _state(field, value, options, bool((flags or 0) & _RADIO))
+    if kind not in ("/Tx", "/Ch") or not value:
+        return ""
+    shown = {_words(option[0]): _words(option[-1]) for option in options if isinstance(option, list) and option}
+    chosen = map(_words, value if isinstance(value, list) else [value])
+    return ", ".join(shown.get(one, one) for one in chosen)
+
+
+def _state(field: Any, value: Any, options: list[Any], is_radio: bool) -> str:
+    states = (value, *(_entry(widget, "/AS") for widget in (field, *_listed(field, "/Kids"))))
+    state = str(next((one for one in states if one and (one is value or one != "/Off")), "Off")).removeprefix("/")
+    if state == "Off":
+        return "" if is_radio else "No"
+    if state.isdecimal() and int(state) < len(options):
+        return _words(options[int(state)])
+    return "Yes" if state in ("On", "1") and not is_radio else state
+
+
+def _words(value: Any) -> str:
+    from pypdf.generic import StreamObject, create_string_object
+
+    value = value.get_object()
+    return str(create_string_object(value.get_data()) if isinstance(value, StreamObject) else value)
+
+
+def _entry(node: Any, key: str) -> Any:
+    from pypdf.generic import NullObject
+
+    # Only indexing follows a reference.
+    return None if key not in node or isinstance(node[key], NullObject) else node[key]
+
+
+def _listed(node: Any, key: str) -> list[Any]:
+    return [item for link in _entry(node, key) or () if isinstance(item := link.get_object(), dict)]
+
+
+def _lineage(field: Any) -> list[Any]:
+    """The field, then its parents."""
+    line = [field]
+    while len(line) < _DEEPEST_FIELD and isinstance(parent := _entry(line[-1], "/Parent"), dict):
+        line.append(parent)
+    return line
+
+
+def _inherited(field: Any, key: str) -> Any:
+    return next((_entry(node, key) for node in _lineage(field) if key in node), None)
+
+
+def _full_name(field: Any) -> str:
+    return ".".join(str(node["/T"]) for node in reversed(_lineage(field)) if "/T" in node)

@@ -2,18 +2,17 @@
 
 import hashlib
 import json
-import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import astuple
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from cotejar.errors import CotejarError, InputError
-from cotejar.inputs.documents.plain import document_table
+from cotejar.inputs import table
+from cotejar.inputs.formats import picture_format
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import MAX_PIXELS, MAX_SCANNED_PAGES, Content, ReadOptions, Table, UnreadableInput, Warn
+from cotejar.inputs.table import Content, ReadOptions, Table, UnreadableInput, Warn, as_unreadable, document_table
 from cotejar.inputs.texts import identity_of
 from cotejar.messages import tr
 from cotejar.text.message import Doubt
@@ -24,24 +23,12 @@ from cotejar.util.scans import scans_folder
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# How each format starts, by Pillow's name for it. No other of its decoders is ever tried.
-_STARTS = {
-    "JPEG": rb"\xff\xd8\xff",
-    "PNG": rb"\x89PNG",
-    "TIFF": rb"II[*+]\x00|MM\x00[*+]",
-    "WEBP": rb"RIFF....WEBP",
-    "GIF": rb"GIF8[79]a",
-    "BMP": rb"BM....\x00\x00\x00\x00",
-    "HEIF": rb"....ftyp(?:hei[cxms]|hev[cx]|m[is]f1)",
-}
+_MAX_PIXELS = 80_000_000
 _SMALLEST_SIDE = 12
+_DAMAGED = tr("{name} is damaged: it is not text, nor a picture that can be opened.")
 # Any change to what the OCR makes of a picture makes a new version.
 _OCR_VERSION = 1
 OCR_LIBRARIES = ("rapidocr", "onnxruntime", "PIL")
-
-
-def picture_format(start: bytes) -> str | None:
-    return next((name for name, mark in _STARTS.items() if re.match(mark, start, re.DOTALL)), None)
 
 
 def has_ocr() -> bool:
@@ -53,26 +40,21 @@ def check_ocr(name: str) -> None:
 
 
 def read_scan(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
-    with _opened(source) as (_, pages):
-        identity = identity_of("file", source.digest())
-        how = tr("picture, {pages} page(s) by OCR", pages=pages)
-    if identity in options.known:
-        return document_table(source, how, Content(), identity)
-    found = [
-        text_of(page).within(source.name, number)
-        for number, page in enumerate(pages_of(source), 1)
-        if min(page.size) >= _SMALLEST_SIDE
-    ]
-    if not (content := Content.join(found)).text:
+    how = tr("picture, {pages} page(s) by OCR", pages=_opened(source)[1])
+    if (identity := identity_of("file", source.digest())) in options.known or options.only_counts:
+        return document_table(source.name, how, Content(), identity)
+    pages = ((number, page) for number, page in enumerate(pages_of(source), 1) if min(page.size) >= _SMALLEST_SIDE)
+    if not (content := Content.join(text_of(page).within(source.name, number) for number, page in pages)).text:
         warn(tr("{name} has no text that OCR can find.", name=source.name))
-    return document_table(source, how, content, identity)
+    return document_table(source.name, how, content, identity)
 
 
 def pages_of(source: InputFile) -> Iterator["Image"]:
-    with _opened(source) as (picture, pages):
-        from PIL import ImageOps
+    picture, pages = _opened(source)
+    from PIL import ImageOps
 
-        source.allowance.scan(source.name, pages)
+    source.allowance.scan(source.name, pages)
+    with as_unreadable(_DAMAGED.format(name=source.name)):
         for number in range(pages):
             picture.seek(number)
             page = ImageOps.exif_transpose(picture)
@@ -90,40 +72,27 @@ def _on_a_backdrop(page: "Image") -> "Image":
     return Image.alpha_composite(Image.new("RGBA", page.size, (shade, shade, shade)), page)
 
 
-@contextmanager
-def _opened(source: InputFile) -> Iterator[tuple["Image", int]]:
+def _opened(source: InputFile) -> tuple["Image", int]:
     """The picture and its number of pages, with the limits checked and nothing decoded yet."""
     check_ocr(source.name)
     from PIL import Image
 
     source.check_whole()
-    kind = picture_format(source.start(16))
-    if kind == "HEIF":
+    if (kind := picture_format(source.start(16))) == "HEIF":
         require("pi_heif", "ocr", tr("Reading {name}", name=source.name)).register_heif_opener()
-    try:
+    with as_unreadable(_DAMAGED.format(name=source.name)), suppress(Image.DecompressionBombError):
         with warnings.catch_warnings(action="ignore"):
             picture = Image.open(source.file, formats=[kind] if kind else [])
         # Other formats' frames are an animation, or a camera's previews.
-        pages = getattr(picture, "n_frames", 1) if kind == "TIFF" else 1
-        if pages > MAX_SCANNED_PAGES:
-            source.allowance.scan(source.name, pages)
+        table.Allowance().scan(source.name, pages := getattr(picture, "n_frames", 1) if kind == "TIFF" else 1)
         for number in range(pages):
             picture.seek(number)
-            if picture.width * picture.height > MAX_PIXELS:
-                raise _too_large(source.name)
-        yield picture, pages
-    except Image.DecompressionBombError:
-        raise _too_large(source.name) from None
-    except CotejarError:
-        raise
-    except Exception:  # a damaged file can fail anywhere in a decoder, with any error
-        message = tr("{name} is damaged: it is not text, nor a picture that can be opened.")
-        raise UnreadableInput(message.format(name=source.name)) from None
-
-
-def _too_large(name: str) -> InputError:
+            if picture.width * picture.height > _MAX_PIXELS:
+                break
+        else:
+            return picture, pages
     message = tr("{name} has over {most} million pixels. Save a smaller copy.")
-    return UnreadableInput(message.format(name=name, most=MAX_PIXELS // 10**6))
+    raise UnreadableInput(message.format(name=source.name, most=_MAX_PIXELS // 10**6))
 
 
 def text_of(picture: "Image") -> Content:

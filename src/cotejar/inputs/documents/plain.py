@@ -1,14 +1,13 @@
 """Text files, web pages and Word documents."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import Any
 
+from cotejar.inputs import table
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import Content, InputRow, ReadOptions, Table, UnreadableInput, Warn
-from cotejar.inputs.texts import identity_of
+from cotejar.inputs.table import Content, InputRow, ReadOptions, Table, Warn, document_table, text_table
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.util.extras import require
@@ -49,7 +48,7 @@ def read_lines(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
         )
         warn(message.format(name=source.name))
     rows = (InputRow(number, {"text": line.strip()}) for number, line in enumerate(source.lines(), 1) if line.strip())
-    return _table(source, tr("text, a message a line") + f", {source.encoding}", rows)
+    return text_table(source.name, tr("text, a message a line") + f", {source.encoding}", rows, are_documents=False)
 
 
 def _is_one_document(source: InputFile) -> bool:
@@ -61,25 +60,11 @@ def _is_one_document(source: InputFile) -> bool:
 
 
 def read_whole(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
-    return document_table(source, tr("text, one message") + f", {source.encoding}", Content.of(source.text()))
+    return document_table(source.name, tr("text, one message") + f", {source.encoding}", Content.of(source.text()))
 
 
 def read_html(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
-    return document_table(source, f"HTML, {source.encoding}", Content.of(html_text(source.text(), source.name)))
-
-
-def document_table(source: InputFile, how: str, content: Content, identity: str | None = None) -> Table:
-    return replace(_table(source, how, [InputRow(1, {"text": content.text}, identity, content)]), leaves_blank=True)
-
-
-def unreadable_table(source: InputFile, error: UnreadableInput) -> Table:
-    """One text with no words, under an identity that the file loses when it is mended or can be opened."""
-    identity = identity_of("unreadable", source.name, source.digest())
-    return document_table(source, tr("not readable"), Content(fault=str(error)), identity)
-
-
-def _table(source: InputFile, how: str, rows: Iterable[InputRow]) -> Table:
-    return Table(source.name, how, ("text",), "text", ("text",), iter(rows))
+    return document_table(source.name, f"HTML, {source.encoding}", Content.of(html_text(source.text(), source.name)))
 
 
 def html_text(html: str, name: str) -> str:
@@ -93,7 +78,7 @@ def html_text(html: str, name: str) -> str:
         page = document_fromstring(_PAGE_END.sub("", html).encode("utf-8", "replace"), parser)
     except ParserError:  # raised for a page with nothing in it
         return ""
-    too_deep = UnreadableInput(tr("{name} has HTML that is nested too deeply to be read.", name=name))
+    too_deep = table.UnreadableInput(tr("{name} has HTML that is nested too deeply to be read.", name=name))
     if any("depth" in entry.message for entry in parser.error_log):
         raise too_deep
     _mark(page)
@@ -134,7 +119,7 @@ def _lines(text: str) -> Iterator[str]:
 def read_docx(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     docx = require("docx", "documents", tr("Reading {name}", name=source.name))
     source.check_whole()
-    try:
+    with table.as_unreadable(tr("{name} is damaged, has a password, or is not a Word document.", name=source.name)):
         document = docx.Document(source.file)
         related = [(link.reltype.rpartition("/")[2], link) for link in document.part.rels.values()]
         headers, footers = (
@@ -142,12 +127,9 @@ def read_docx(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
             for kinds in (("header",), ("footnotes", "endnotes", "footer"))
         )
         parts = [_on_one_level(_word_text(element)).strip() for element in (*headers, document.element.body, *footers)]
-    except Exception:  # a damaged file can fail anywhere in the parser, with any error
-        message = tr("{name} is damaged, has a password, or is not a Word document.")
-        raise UnreadableInput(message.format(name=source.name)) from None
     if not any(parts):
         warn(tr("{name} has no text. If it holds a scan, save it as a PDF, which OCR can read.", name=source.name))
-    return document_table(source, tr("Word document"), Content.of("\n\n".join(dict.fromkeys(filter(None, parts)))))
+    return document_table(source.name, tr("Word document"), Content.of("\n\n".join(dict.fromkeys(filter(None, parts)))))
 
 
 def _word_text(element: Any) -> str:

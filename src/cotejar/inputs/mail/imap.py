@@ -11,18 +11,22 @@ import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date, timedelta
 from email import message_from_bytes
 from operator import methodcaller
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
+from imapclient import IMAPClient
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
+
 from cotejar.errors import InputError
 from cotejar.inputs.dates import first_day
 from cotejar.inputs.mail.mailbox import MailRows
 from cotejar.inputs.mail.message import Mail, mail_of, parse_among_many
-from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, InputRow, ReadOptions, Stopped, Table, Warn
+from cotejar.inputs.stream import KeyCounter
+from cotejar.inputs.table import MAX_WHOLE_BYTES, InputRow, ReadOptions, Stopped, Table, Warn, too_large
 from cotejar.inputs.texts import listing, matching
 from cotejar.messages import tr
 
@@ -42,37 +46,6 @@ _MOST_RENUMBERINGS = 3
 _LISTING = ["BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE)]", "RFC822.SIZE"]
 
 
-def read_imap(name: str, session: "Session", options: ReadOptions, warn: Warn) -> Table:
-    folder = _Folder(name, session, options, warn)
-    return folder.maker.table(tr("IMAP folder"), folder.rows())
-
-
-@dataclass(frozen=True, slots=True)
-class ImapAddress:
-    user: str
-    host: str
-    port: int
-    folder: str
-    starts_encrypted: bool
-
-    @classmethod
-    def of(cls, given: str) -> "ImapAddress":
-        """Errors don't quote it, since it may hold a password."""
-        if re.match(r"\w+://[^/:]*:.*@", given, re.DOTALL) and not re.match(r"\w+://[^/:]*@[^/@]*/", given):
-            raise InputError(
-                tr("Leave the password out of the mailbox's address, and put it in {password}.", password=PASSWORD)
-            )
-        found = _ADDRESS.fullmatch(given)
-        if not found or int(found[4] or 0) > 0xFFFF or not unquote(given).isprintable():
-            raise InputError(tr("Write a mailbox as imaps://USER@HOST/FOLDER, or imaps://USER@HOST:PORT/FOLDER."))
-        secure, user, host, port, folder = found.groups("")
-        port = port or ("993" if secure else "143")
-        return cls(unquote(user), host.strip("[]"), int(port), unquote(folder).strip("/") or "INBOX", bool(secure))
-
-    def __str__(self) -> str:
-        return f"{self.user}@{self.host}/{self.folder}"
-
-
 class _Renumbered(Exception):
     """The server has given the folder's mails new numbers (UIDVALIDITY), so the old ones mean nothing."""
 
@@ -84,18 +57,31 @@ class _Refused(Stopped):
 class Session:
     """A read-only connection to one folder, which comes back when it is dropped."""
 
-    def __init__(self, address: ImapAddress) -> None:
-        self._address = address
+    def __init__(self, address: str) -> None:
+        """Errors don't quote the address, since it may hold a password."""
+        if re.match(r"\w+://[^/:]*:.*@", address, re.DOTALL) and not re.match(r"\w+://[^/:]*@[^/@]*/", address):
+            message = tr("Leave the password out of the mailbox's address, and put it in {password}.")
+            raise InputError(message.format(password=PASSWORD))
+        found = _ADDRESS.fullmatch(address)
+        if not found or int(found[4] or 0) > 0xFFFF or not unquote(address).isprintable():
+            raise InputError(tr("Write a mailbox as imaps://USER@HOST/FOLDER, or imaps://USER@HOST:PORT/FOLDER."))
+        secure, user, host, port, folder = found.groups("")
+        self._user, self._host, self._folder = unquote(user), host.strip("[]"), unquote(folder).strip("/") or "INBOX"
+        self._port, self._starts_encrypted = int(port or (993 if secure else 143)), bool(secure)
+        self.name = f"{self._user}@{self._host}/{self._folder}"
+        token = os.environ.get(TOKEN, "").strip()
+        self._variable, self._secret = (TOKEN, token) if token else (PASSWORD, os.environ.get(PASSWORD, ""))
+        if not self._secret:
+            message = tr("Reading {address} needs its password in {password}, or an OAuth token in {token}.")
+            raise InputError(message.format(address=self.name, password=PASSWORD, token=TOKEN))
         self._client: Any = None
         self._numbering: int | None = None
-        self._token, self._password = os.environ.get(TOKEN, "").strip(), os.environ.get(PASSWORD, "")
-        if not (self._token or self._password):
-            message = tr("Reading {address} needs its password in {password}, or an OAuth token in {token}.")
-            raise InputError(message.format(address=address, password=PASSWORD, token=TOKEN))
+
+    def table(self, options: ReadOptions, warn: Warn) -> Table:
+        maker = MailRows(self.name, options, warn, are_many=True)
+        return maker.table(tr("IMAP folder"), _Folder(self, options, warn).rows(maker))
 
     def ask(self, command: Callable[[Any], T]) -> T:
-        from imapclient.exceptions import IMAPClientAbortError, IMAPClientError
-
         pauses, was_answered = iter(_PAUSES), False
         while True:
             is_open = False
@@ -109,34 +95,33 @@ class Session:
                     "The certificate of {host} is not trusted: {cause}."
                     " For a company's own authority, name its file in SSL_CERT_FILE."
                 )
-                raise InputError(message.format(host=self._address.host, cause=error.verify_message)) from None
+                raise InputError(message.format(host=self._host, cause=error.verify_message)) from None
             except (OSError, IMAPClientError) as error:
                 self.close()
-                said = self._without_secret(error)
-                self._stop_if_told_to(said)
+                said = self._heed(error)
                 # A plain NO gets one more try, on a new connection; a dropped line gets them all.
                 is_answer = is_open and not isinstance(error, OSError | IMAPClientAbortError)
                 if (is_answer and was_answered) or (pause := next(pauses, None)) is None:
-                    if is_open:
-                        raise _Refused(said) from None
-                    raise self.stop(said) from None
+                    raise _Refused(said) if is_open else self.stop(said) from None
                 was_answered = is_answer
                 time.sleep(pause)
 
     def stop(self, cause: str) -> Stopped:
-        place = str(self._address)
-        return Stopped(tr("Can't read {address}: {cause}. No mail is lost.", address=place, cause=cause), place)
+        message = tr("Can't read {address}: {cause}. No mail is lost.", address=self.name, cause=cause)
+        return Stopped(message, self.name)
 
-    def _stop_if_told_to(self, said: str) -> None:
+    def _heed(self, error: Exception) -> str:
+        """What the server said, without the secret. The run stops if that is to wait, or to get a new token."""
+        said = (getattr(error, "strerror", None) or str(error)).replace(self._secret, "…")[:200].rstrip(".")
         if wait := _WAIT.search(said):
             minutes = math.ceil(int(wait[1]) / 60_000)
             cause = tr("the server is throttling requests, and asks for a wait of {minutes} minute(s)", minutes=minutes)
         elif _THROTTLED.search(said):
             cause = tr("the server is throttling requests, so wait before the next run ({said})", said=said)
-        elif self._token and _EXPIRED.search(said):
+        elif self._variable == TOKEN and _EXPIRED.search(said):
             cause = tr("the token in {variable} has expired. Put a new one there", variable=TOKEN)
         else:
-            return
+            return said
         raise self.stop(cause) from None
 
     def close(self) -> None:
@@ -149,103 +134,81 @@ class Session:
                 client.shutdown()
 
     def _open(self) -> None:
-        from imapclient import IMAPClient
-
         imaplib._MAXLINE = max(imaplib._MAXLINE, _LONGEST_LINE)  # type: ignore[attr-defined]  # it has no option for this
-        address, context = self._address, ssl.create_default_context()
-        self._client = client = IMAPClient(
-            address.host, address.port, ssl=address.starts_encrypted, ssl_context=context, timeout=_TIMEOUT
-        )
-        if not address.starts_encrypted:
+        host, context = self._host, ssl.create_default_context()
+        client = IMAPClient(host, self._port, ssl=self._starts_encrypted, ssl_context=context, timeout=_TIMEOUT)
+        self._client = client
+        if not self._starts_encrypted:
             if not client.has_capability("STARTTLS"):
-                raise InputError(
-                    tr("{host} offers no encryption, so no password is sent. Try imaps://.", host=address.host)
-                )
+                raise InputError(tr("{host} offers no encryption, so no password is sent. Try imaps://.", host=host))
             client.starttls(context)
         self._log_in(client)
         # Opened like this, the server itself refuses any change to the folder.
-        numbering = client.select_folder(self._folder(client), readonly=True).get(b"UIDVALIDITY")
+        numbering = client.select_folder(self._find_folder(client), readonly=True).get(b"UIDVALIDITY")
         before, self._numbering = self._numbering, numbering
         if before not in (None, numbering):
             raise _Renumbered
 
     def _log_in(self, client: Any) -> None:
-        from imapclient.exceptions import LoginError
-
-        user = self._address.user
+        if self._variable == TOKEN:
+            is_standard = client.has_capability("AUTH=OAUTHBEARER") and not client.has_capability("AUTH=XOAUTH2")
+            log_in = client.oauthbearer_login if is_standard else client.oauth2_login
+            expired = tr("the token in {variable} has expired or was withdrawn. Put a new one there", variable=TOKEN)
+        else:
+            is_simple = (self._user + self._secret).isascii() and self._secret.isprintable()
+            log_in = client.login if is_simple else client.plain_login
+            expired = tr(
+                "the password in {variable} has expired or was withdrawn. Put a new one there", variable=PASSWORD
+            )
         try:
-            if self._token:
-                is_standard = client.has_capability("AUTH=OAUTHBEARER") and not client.has_capability("AUTH=XOAUTH2")
-                (client.oauthbearer_login if is_standard else client.oauth2_login)(user, self._token)
-            else:
-                is_simple = (user + self._password).isascii() and self._password.isprintable()
-                (client.login if is_simple else client.plain_login)(user, self._password)
+            log_in(self._user, self._secret)
         except LoginError as error:
             # The library calls a connection that drops at this point a refusal.
             if _PASSING.search(str(error)) or "socket error" in str(error):
                 raise
-            self._stop_if_told_to(self._without_secret(error))
-            variable = TOKEN if self._token else PASSWORD
+            self._heed(error)
             if self._numbering is not None:  # it was accepted earlier in this run
-                cause = (
-                    tr("the token in {variable} has expired or was withdrawn. Put a new one there")
-                    if self._token
-                    else tr("the password in {variable} has expired or was withdrawn. Put a new one there")
-                )
-                raise self.stop(cause.format(variable=variable)) from None
+                raise self.stop(expired) from None
             message = tr(
                 "{host} refused {user} with the secret in {variable}."
                 " Gmail needs an app password or a token, and Microsoft 365 a token."
             )
-            raise InputError(message.format(host=self._address.host, user=user, variable=variable)) from None
+            raise InputError(message.format(host=self._host, user=self._user, variable=self._variable)) from None
 
-    def _folder(self, client: Any) -> str:
-        wanted = self._address.folder
-        if wanted.upper() == "INBOX":
+    def _find_folder(self, client: Any) -> str:
+        if (wanted := self._folder).upper() == "INBOX":
             return wanted
         names = [str(name) for flags, _, name in client.list_folders() if b"\\Noselect" not in flags]
-        found = matching(wanted, names) or matching(f"INBOX/{wanted}", names)
-        if len(found) != 1:
+        if len(found := matching(wanted, names) or matching(f"INBOX/{wanted}", names)) != 1:
             message = tr("{host} has no folder {folder!r}. Its folders are {names}.")
-            raise InputError(message.format(host=self._address.host, folder=wanted, names=listing(names)))
+            raise InputError(message.format(host=self._host, folder=wanted, names=listing(names)))
         return found[0]
-
-    def _without_secret(self, error: Exception) -> str:
-        said = getattr(error, "strerror", None) or str(error)
-        return said.replace(self._token or self._password, "…")[:200].rstrip(".")
 
 
 class _Folder:
-    def __init__(self, name: str, session: Session, options: ReadOptions, warn: Warn) -> None:
-        self._name, self._session, self._options, self._warn = name, session, options, warn
-        self._since = first_day(options)
-        self._given: set[str | None] = set()
-        self.maker = MailRows(name, options, warn, are_many=True)
+    def __init__(self, session: Session, options: ReadOptions, warn: Warn) -> None:
+        self._session, self._options, self._warn, self._since = session, options, warn, first_day(options)
 
-    def rows(self) -> Iterator[InputRow]:
+    def rows(self, maker: MailRows) -> Iterator[InputRow]:
+        """If the folder is renumbered, it is listed again, and the mails that were given are passed over."""
+        given: set[str | None] = set()
         for _ in range(_MOST_RENUMBERINGS):
+            earlier, maker.seen = set(given), KeyCounter()
             try:
-                yield from self._rows_but(set(self._given))
+                for uid, listed, size in self._listing():
+                    if (identity := maker.identity(listed)) in earlier:
+                        continue
+                    is_early = self._since and listed.date[:4].isdecimal() and listed.date < self._since.isoformat()
+                    mail = listed if is_early or self._options.can_skip(identity) else self._download(uid, listed, size)
+                    if mail and (row := maker.row(uid, mail)).identity not in earlier:
+                        given.add(row.identity)
+                        yield row
                 return
             except _Renumbered:
-                self.maker.start_again()
+                continue
             except _Refused as error:
                 raise self._session.stop(str(error)) from None
-        raise InputError(tr("The server keeps renumbering {name}. Try again later.", name=self._name))
-
-    def _rows_but(self, given: set[str | None]) -> Iterator[InputRow]:
-        for uid, listed, size in self._listing():
-            identity = self.maker.identity(listed)
-            if identity and identity in given:
-                continue
-            is_wanted = not self._options.can_skip(identity) and not self._is_early(listed)
-            mail = self._download(uid, listed, size) if is_wanted else listed
-            if mail and (row := self.maker.bare(uid, mail)).identity not in given:
-                self._given.add(row.identity)
-                yield self.maker.completed(row, mail)
-
-    def _is_early(self, mail: Mail) -> bool:
-        return bool(self._since and mail.date[:4].isdecimal() and mail.date < self._since.isoformat())
+        raise InputError(tr("The server keeps renumbering {name}. Try again later.", name=self._session.name))
 
     def _listing(self) -> Iterator[tuple[int, Mail, int]]:
         # The server counts days in its own time zone.
@@ -253,7 +216,7 @@ class _Folder:
         uids = sorted(self._session.ask(methodcaller("search", ["UNDELETED", *since])))
         for start in range(0, len(uids), _LISTED_AT_ONCE):
             for uid, items in self._headers(uids[start : start + _LISTED_AT_ONCE]):
-                mail = mail_of(message_from_bytes(_body(items)), [], f"{self._name}:{uid}")
+                mail = mail_of(message_from_bytes(_body(items)), [], f"{self._session.name}:{uid}")
                 yield uid, mail, items.get(b"RFC822.SIZE") or 0
 
     def _headers(self, uids: list[int]) -> list[tuple[int, dict[bytes, Any]]]:
@@ -268,9 +231,9 @@ class _Folder:
 
     def _download(self, uid: int, listed: Mail, size: int) -> Mail | None:
         """None for a mail that was deleted meanwhile. One that can't be read has a fault, or it would stop each run."""
-        where, most = f"{self._name}:{uid}", MAX_WHOLE_BYTES // MEGABYTE
+        where = f"{self._session.name}:{uid}"
         if size > MAX_WHOLE_BYTES:
-            return replace(listed, fault=tr("{where} is over {most} MB.", where=where, most=most))
+            return replace(listed, fault=str(too_large(where)))
         try:
             if data := _body(self._session.ask(methodcaller("fetch", [uid], ["BODY.PEEK[]"])).get(uid, {})):
                 return parse_among_many(data, where, self._warn)
@@ -280,10 +243,9 @@ class _Folder:
         with suppress(_Refused):
             if uid not in self._session.ask(methodcaller("search", ["UID", uid, "UNDELETED"])):
                 return None
-        which = ", ".join(filter(None, (listed.date, listed.message_id)))
-        where += f" ({which})" * bool(which)
-        fault = tr("The server would not give {where}: {said}.", where=where, said=said)
-        return replace(listed, fault=fault)
+        if which := ", ".join(filter(None, (listed.date, listed.message_id))):
+            where += f" ({which})"
+        return replace(listed, fault=tr("The server would not give {where}: {said}.", where=where, said=said))
 
 
 def _body(items: dict[bytes, Any]) -> bytes:

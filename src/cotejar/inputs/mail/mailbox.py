@@ -1,28 +1,23 @@
-"""Mails as the rows of a table, and the files that hold one or a mailbox of them."""
+"""Mails as the rows of a table, with the text of their attachments, and the files that hold one mail or many."""
 
 import codecs
-from collections.abc import Iterator
+import io
+import mimetypes
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from cotejar.errors import InputError
-from cotejar.inputs.mail.attachments import Unpacker
-from cotejar.inputs.mail.message import HEADER_LINE, MAILBOX_LINE, Mail, parse_among_many, parse_mime
+from cotejar.inputs import formats, table
+from cotejar.inputs.documents.plain import html_text
+from cotejar.inputs.mail.message import HEADER_LINE, Attachment, Mail, Piece, decoded, parse_among_many, parse_mime
 from cotejar.inputs.mail.outlook import parse_outlook
 from cotejar.inputs.stream import UTF16_MARKS, InputFile, KeyCounter
-from cotejar.inputs.table import (
-    MAX_WHOLE_BYTES,
-    MEGABYTE,
-    Content,
-    FirstOfEachKind,
-    InputRow,
-    ReadOptions,
-    Table,
-    UnreadableInput,
-    Warn,
-)
-from cotejar.inputs.texts import identity_of, matching, name_key, numbered, row_identity
-from cotejar.lang import lexicon
+from cotejar.inputs.table import MAX_WHOLE_BYTES, Content, InputRow, ReadOptions, Table, UnreadableInput, Warn
+from cotejar.inputs.texts import identity_of, message_column, numbered, row_identity
+from cotejar.lang import DEFAULT
 from cotejar.messages import tr
+from cotejar.options import Format
 
 _COLUMNS = ("subject", "text", "sender", "to", "date", "message_id", "attachments")
 
@@ -30,101 +25,77 @@ _COLUMNS = ("subject", "text", "sender", "to", "date", "message_id", "attachment
 def read_eml(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     source.check_whole()
     rows, mail = MailRows(source.name, options, warn), parse_mime(b"".join(_lines(source)), f"{source.name}:1", warn)
-    return rows.table(tr("mail"), iter([rows.row(1, mail)]))
+    return rows.table(tr("mail"), [rows.row(1, mail)])
 
 
 def read_msg(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     rows, mail = MailRows(source.name, options, warn), parse_outlook(source, warn)
-    return rows.table(tr("Outlook mail"), iter([rows.row(1, mail)]))
+    return rows.table(tr("Outlook mail"), [rows.row(1, mail)])
 
 
 def read_mbox(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     if source.start(5) != b"From ":
         parse_mime(next(_split(source), b""), source.name, lambda _: None)  # which refuses what is no mail at all
     rows = MailRows(source.name, options, warn, are_many=True)
-    numbered = enumerate(_split(source), 1)
-    mails = (rows.row(number, parse_among_many(data, f"{source.name}:{number}", warn)) for number, data in numbered)
+    found = enumerate(_split(source), 1)
+    mails = (rows.row(number, parse_among_many(data, f"{source.name}:{number}", warn)) for number, data in found)
     return rows.table(tr("mailbox"), mails)
 
 
 class MailRows:
     def __init__(self, name: str, options: ReadOptions, warn: Warn, *, are_many: bool = False) -> None:
         self._name, self._options, self._warn = name, options, warn
-        self._warn_once = FirstOfEachKind(warn) if are_many else lambda _, message: warn(message)
-        self._unread = list[str]()
-        self._seen = KeyCounter()
+        self._warn_once = table.FirstOfEachKind(warn) if are_many else lambda _, message: warn(message)
+        self._unread: list[str] = []
         self._first_dates: dict[int, int] = {}  # hashes, since a mailbox may be of any size
+        self.seen = KeyCounter()  # of the mails that have no Message-ID
+
+    def table(self, how: str, rows: Iterable[InputRow]) -> Table:
+        asked = message_column(self._options.text_column or "", _COLUMNS)
+        is_kept = any(message_column(name, _COLUMNS) == "subject" for name in self._options.keep_columns)
+        subject = None if asked or is_kept else "subject"
+        how = tr("{how}, subject and text", how=how) if subject else how
+        columns, aliases = (_COLUMNS, asked or "text", ("text", "subject")), DEFAULT.table("files.mail_columns")
+        return Table(self._name, how, *columns, iter(rows), subject, "date", aliases, unread=self._unread)
 
     def identity(self, mail: Mail) -> str | None:
         """Some scanners and web forms give all their mails one Message-ID. Their dates tell them apart."""
         if not (own := mail.message_id.strip("<> ")):
             return None
-        identity = identity_of("mail", own)
-        if self._first_dates.setdefault(hash(own), hash(mail.date)) != hash(mail.date):
-            return _dated_identity(mail)
-        saved = self._options.written_at(identity)
-        is_another = saved and mail.date[:4].isdecimal() and mail.date[:16] != saved.isoformat()[:16]
-        return _dated_identity(mail) if is_another else identity
-
-    def table(self, how: str, rows: Iterator[InputRow]) -> Table:
-        asked = _column(self._options.text_column) if self._options.text_column else None
-        kept = "subject" in map(_column, self._options.keep_columns)
-        subject = None if asked or kept else "subject"
-        how = tr("{how}, subject and text", how=how) if subject else how
-        columns, aliases = (_COLUMNS, asked or "text", ("text", "subject")), lexicon().table("files.mail_columns")
-        return Table(self._name, how, *columns, rows, subject, "date", aliases, unread=self._unread)
+        saved = self._options.written_at(identity := identity_of("mail", own))
+        is_another = self._first_dates.setdefault(hash(own), hash(mail.date)) != hash(mail.date) or (
+            saved and mail.date[:4].isdecimal() and mail.date[:16] != saved.isoformat()[:16]
+        )
+        return identity_of("mail", own, mail.date) if is_another else identity
 
     def row(self, number: int, mail: Mail) -> InputRow:
-        return self.completed(self.bare(number, mail), mail)
-
-    def bare(self, number: int, mail: Mail) -> InputRow:
-        """Without its attachments."""
-        files = list(mail.attachments())
-        names = ", ".join(file.name for file in files)
-        values = mail.subject, mail.text, mail.sender, mail.to, mail.date, mail.message_id, names
-        cells = dict(zip(_COLUMNS, values, strict=True))
-        identity = self.identity(mail) or numbered(
-            row_identity(cells | {"sizes": [len(file.data) for file in files]}), self._seen
-        )
-        return InputRow(number, cells, identity, dated_identity=_dated_identity(mail))
-
-    def completed(self, row: InputRow, mail: Mail) -> InputRow:
-        where = f"{self._name}:{row.number}"
+        files, where, own = list(mail.attachments()), f"{self._name}:{number}", mail.message_id.strip("<> ")
+        values = mail.subject, mail.text, mail.sender, mail.to, mail.date, mail.message_id
+        cells = dict(zip(_COLUMNS, (*values, ", ".join(file.name for file in files)), strict=True))
+        sizes = {"sizes": [len(file.data) for file in files]}
+        identity = self.identity(mail) or numbered(row_identity(cells | sizes), self.seen)
+        row = InputRow(number, cells, identity, dated_identity=identity_of("mail", own, mail.date) if own else None)
         if mail.fault:
             self._warn_once("unreadable", mail.fault)
-            return replace(row, content=Content(fault=mail.fault))
-        if self._options.can_skip(row.identity):
-            is_whole = not self._options.attachments or all(isinstance(piece, str) for piece in mail.pieces)
-            return row if is_whole else replace(row, cells={**row.cells, "subject": "", "text": ""})
-        if "\ufffd" in str(row.cells["text"]):
-            self._warn_once(
-                "charset", tr("{where} has characters that are not in the encoding it declares.", where=where)
-            )
-        if self._options.attachments:
-            content = Unpacker(where, self._warn).content(mail.pieces)
-            return replace(row, cells={**row.cells, "text": content.text}, content=content)
-        for file in mail.attachments():
-            if not file.is_signature:
-                self._unread.append(f"{file.name} ({where})")
+            row.content = Content(fault=mail.fault)
+        elif self._options.can_skip(identity):
+            if self._options.attachments and not all(isinstance(piece, str) for piece in mail.pieces):
+                cells.update(subject="", text="")  # without its attachments, they would pass for other words
+        else:
+            if "\ufffd" in cells["text"]:
+                odd = tr("{where} has characters that are not in the encoding it declares.", where=where)
+                self._warn_once("charset", odd)
+            if self._options.attachments:
+                row.content = Unpacker(where, self._warn).content(mail.pieces)
+                cells["text"] = row.content.text
+            else:
+                self._unread += (f"{file.name} ({where})" for file in files if not file.is_signature)
         return row
-
-    def start_again(self) -> None:
-        self._seen = KeyCounter()
-
-
-def _dated_identity(mail: Mail) -> str | None:
-    own = mail.message_id.strip("<> ")
-    return identity_of("mail", own, mail.date) if own else None
-
-
-def _column(name: str) -> str | None:
-    return next(iter(matching(lexicon().table("files.mail_columns").get(name_key(name), name), _COLUMNS)), None)
 
 
 def _split(source: InputFile) -> Iterator[bytes]:
     """Not the `mailbox` module: it reads only paths, and starts a new mail at any line that starts with "From "."""
-    mail = bytearray()
-    opening = b""
+    mail, opening = bytearray(), b""
     for line in _lines(source):
         if opening and HEADER_LINE.match(line):
             if mail.strip():
@@ -132,12 +103,11 @@ def _split(source: InputFile) -> Iterator[bytes]:
             mail.clear()
         else:
             mail += opening
-        opening = line if MAILBOX_LINE.match(line) else b""
+        opening = line if formats.MAILBOX_LINE.match(line) else b""
         if not opening:
             mail += line[1:] if line.startswith(b">") and line.lstrip(b">").startswith(b"From ") else line
         if len(mail) > MAX_WHOLE_BYTES:
-            message = tr("{name} holds a mail of over {most} MB.")
-            raise InputError(message.format(name=source.name, most=MAX_WHOLE_BYTES // MEGABYTE))
+            raise table.too_large(tr("A mail in {name}", name=source.name))
     if mail.strip():
         yield bytes(mail)
 
@@ -148,3 +118,77 @@ def _lines(source: InputFile) -> Iterator[bytes]:
         raise UnreadableInput(tr("{name} was saved as UTF-16, which mail can't be. Export it again.", name=source.name))
     for line in replace(source, named_encoding="latin-1").lines(MAX_WHOLE_BYTES):
         yield line.encode("latin-1").removeprefix(codecs.BOM_UTF8)
+
+
+class Unpacker:
+    """Reads one message with all that it encloses. A file that can't be read is named, and stops nothing."""
+
+    def __init__(self, where: str, warn: Warn) -> None:
+        self._where, self._warn, self._allowance = where, warn, table.Allowance()
+        self._fault: str | None = None
+
+    def content(self, pieces: Iterable[Piece], depth: int = 0) -> Content:
+        """The message's own words, then each file under its name. Its fault is the first file that was not read."""
+        own, files = [], []
+        for piece in pieces:
+            if isinstance(piece, str):
+                own.append(Content(piece))
+            elif isinstance(piece, Mail) or not piece.is_signature:
+                files.append(self._named(piece, depth + 1))
+        return replace(Content.join([*own, *files]), fault=self._fault)
+
+    def _named(self, piece: Attachment | Mail, depth: int) -> Content:
+        name = piece.name or (piece.subject if isinstance(piece, Mail) else "") or "attachment"
+        try:
+            if isinstance(piece, Mail):
+                self._allowance.attach(name, 0, depth)
+            content = self._mail(piece, depth) if isinstance(piece, Mail) else self._file(piece, depth)
+        except InputError as error:
+            self._say(why := tr("an attachment is not read. {cause}", cause=error))
+            if not (isinstance(piece, Attachment) and piece.is_inline and _kind(piece) == "scan"):  # a logo, a sticker
+                self._fault = self._fault or f"{self._where}: " + why
+            return Content()
+        return Content.join([Content.of(f"[{name}]"), content], "\n").within(name) if content.text else content
+
+    def _say(self, message: str) -> None:
+        self._warn(f"{self._where}: " + message)
+
+    def _mail(self, mail: Mail, depth: int) -> Content:
+        return self.content([mail.subject, *mail.pieces], depth)
+
+    def _file(self, file: Attachment, depth: int) -> Content:
+        name, named = file.name, _kind(file)
+        source = InputFile(name, io.BytesIO(file.data), allowance=self._allowance)
+        self._allowance.attach(name, source.unpacked_size() or len(file.data), depth)
+        if not file.data:
+            raise InputError(tr("{name} is empty.", name=name))
+        if formats.is_plain_archive(source):
+            return self.content(self._members(source), depth)
+        match formats.binary_format(source, named) or named:
+            case "workbook":
+                from cotejar.inputs.tables.workbook import workbook_text
+
+                return Content.of(workbook_text(source))
+            case "msg":
+                return self._mail(parse_outlook(source, self._say), depth)
+            case "eml":
+                return self._mail(parse_mime(file.data, name, self._say), depth)
+            case "mbox" | "chat" | None if not file.media_type.startswith("text/"):
+                raise InputError(tr("{name} is of a kind that is not read.", name=name))
+            case "mbox" | "chat" | None | "csv" | "json" | "lines" | "html":
+                text = decoded(file.data, file.charset, name).replace("\r\n", "\n") if file.charset else source.text()
+                return Content.of(html_text(text, name) if named == "html" else text.removeprefix("\ufeff"))
+            case kind:
+                warn = (lambda _: None) if kind == "scan" and file.is_inline else self._say
+                rows = formats.read_as(kind, source, ReadOptions(), warn).rows
+                return Content.join(row.content for row in rows if row.content)
+
+    def _members(self, archive: InputFile) -> Iterator[Attachment]:
+        for member in archive.members():
+            if not member.is_dir() and not any(map(formats.SYSTEM_FILES.fullmatch, member.filename.split("/"))):
+                yield Attachment(f"{archive.name}/{member.filename}", archive.unpack(member))
+
+
+def _kind(file: Attachment) -> Format | None:
+    endings = PurePosixPath(file.name).suffix.lower(), mimetypes.guess_extension(file.media_type) or ""
+    return next((formats.BY_ENDING[ending] for ending in endings if ending in formats.BY_ENDING), None)

@@ -14,14 +14,11 @@ from email.utils import parsedate_to_datetime
 import webencodings
 
 from cotejar.inputs.documents.plain import html_text
+from cotejar.inputs.formats import MAILBOX_LINE
 from cotejar.inputs.table import UnreadableInput, Warn, tidy
 from cotejar.messages import tr
 from cotejar.util.files import decode
 
-# With an address or a time, since not every program escapes the "From " that starts a line of a body.
-MAILBOX_LINE = re.compile(
-    rb"From (?:(?:[^\s@]*@\S*|-|MAILER-DAEMON)(?:\s|$)|.{0,200}\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b.{0,30}\d:\d\d)"
-)
 HEADER_LINE = re.compile(rb"[!-9;-~]+:")
 _SIGNED = re.compile(r"^multipart/signed|pkcs7-mime|\.p7m$", re.IGNORECASE)
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
@@ -49,12 +46,12 @@ class Attachment:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Mail:
-    subject: str
-    sender: str
-    to: str
-    date: str  # ISO 8601 in the sender's time zone, else as it was written
-    message_id: str
-    pieces: tuple["Piece", ...]
+    pieces: Sequence["Piece"]
+    subject: str = ""
+    sender: str = ""
+    to: str = ""
+    date: str = ""  # ISO 8601 in the sender's time zone, else as it was written
+    message_id: str = ""
     name: str = ""  # of the file, where it is attached to another
     fault: str | None = None  # why only its headers could be read, if even those
 
@@ -81,8 +78,7 @@ def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
         message = tr("{where} does not start with a mail's headers. For plain text, pass --read-as whole.")
         raise UnreadableInput(message.format(where=where))
     try:
-        parsed = email.message_from_bytes(data)
-        return mail_of(parsed, _pieces(parsed, where, warn), where)
+        return mail_of(parsed := email.message_from_bytes(data), _pieces(parsed, where, warn), where)
     except (RecursionError, ValueError):
         raise UnreadableInput(tr("{where} is a damaged mail, or has parts nested too deeply.", where=where)) from None
 
@@ -100,7 +96,9 @@ def mail_of(message: Message, pieces: list[Piece], where: str, name: str = "") -
     subject, sender, to, sent, message_id = (
         _header_text(headers.get(name, ""), where) for name in ("subject", "from", "to", "date", "message-id")
     )
-    return Mail(subject, sender, to, _header_date(sent), message_id, tuple(pieces), name)
+    with suppress(ValueError, OverflowError):
+        sent = parsedate_to_datetime(sent).isoformat()
+    return Mail(pieces, subject, sender, to, sent, message_id, name)
 
 
 def signed_pieces(piece: Piece, where: str, warn: Warn) -> list[Piece]:
@@ -132,7 +130,7 @@ def _pieces(part: Message, where: str, warn: Warn) -> list[Piece]:
         return [mail_of(child, group, where, name) for child, group in zip(children, groups, strict=True)]
     if kind != "multipart/alternative":
         return [piece for group in groups for piece in group]
-    texts = [Mail("", "", "", "", "", tuple(group)).text for group in groups]
+    texts = [Mail(group).text for group in groups]
     worded = [index for index, text in enumerate(texts) if text]
     best = worded[best_version([texts[index] for index in worded], where, warn)] if worded else None
     return [one for at, group in enumerate(groups) for one in group if at == best or not isinstance(one, str)]
@@ -176,23 +174,13 @@ def _header_text(raw: str, where: str) -> str:
 
     def words(run: re.Match[str]) -> str:
         # Neighbours in one charset come back as one, so a character may be split between them.
-        try:
-            pieces = decode_header(run[0])
-        except HeaderParseError:
-            return run[0]
-        return "".join(decoded(data, (charset or "").partition("*")[0], where) for data, charset in pieces)
+        with suppress(HeaderParseError):
+            return "".join(decoded(data, (name or "").partition("*")[0], where) for data, name in decode_header(run[0]))
+        return run[0]
 
     if _RAW_BYTE.search(raw):
         raw = decode(raw.encode("utf-8", "surrogateescape"), where)
     return " ".join(_ENCODED_WORDS.sub(words, " ".join(raw.split())).split())
-
-
-def _header_date(header: str) -> str:
-    """In the sender's own time zone, where "mañana" was written."""
-    try:
-        return parsedate_to_datetime(header).isoformat()
-    except (ValueError, OverflowError):
-        return header
 
 
 def _unflowed(text: str, *, drops_space: bool) -> str:

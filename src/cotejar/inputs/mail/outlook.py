@@ -9,15 +9,14 @@ from datetime import UTC, datetime, timedelta
 from email.parser import HeaderParser
 from typing import Any
 
-from cotejar.errors import CotejarError
 from cotejar.inputs.documents.plain import html_text
+from cotejar.inputs.formats import OUTLOOK_PROPERTIES
 from cotejar.inputs.mail.message import Attachment, Mail, Piece, best_version, decoded, mail_of, signed_pieces
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import UnreadableInput, Warn, tidy
+from cotejar.inputs.table import Warn, as_unreadable, tidy
 from cotejar.messages import tr
 from cotejar.util.extras import require
 
-_PROPERTIES = "__properties_version1.0"
 _SUBJECT, _HEADERS, _MESSAGE_ID, _SENT, _RECEIVED, _TO = 0x0037, 0x007D, 0x1035, 0x0039, 0x0E06, 0x0E04
 _SENDER_NAME, _SENDER_ADDRESS, _SENDER_SMTP = 0x0C1A, 0x0C1F, 0x5D01
 _BODY, _HTML, _RTF, _CODE_PAGE, _BODY_CODE_PAGE = 0x1000, 0x1013, 0x1009, 0x3FFD, 0x3FDE
@@ -28,28 +27,13 @@ _CHARSETS = {20127: "us-ascii", 20866: "koi8-r", 21866: "koi8-u", 50220: "iso-20
 _CHARSETS |= {51949: "euc-kr", 54936: "gb18030", 65001: "utf-8"} | {28590 + n: f"iso-8859-{n}" for n in range(1, 16)}
 
 
-def is_outlook_mail(source: InputFile) -> bool:
-    """An old workbook is a compound file too."""
-    import olefile
-
-    try:
-        return bool(olefile.OleFileIO(source.file).exists(_PROPERTIES))
-    except Exception:  # a damaged file can fail anywhere in the parser, with any error
-        return False
-
-
 def parse_outlook(source: InputFile, warn: Warn) -> Mail:
     import olefile
 
     source.check_whole()
-    try:
+    with as_unreadable(tr("{name} is damaged or is not an Outlook mail. Save it as .eml.", name=source.name)):
         file = olefile.OleFileIO(source.file)
         return _mail(_Storage(file, file.root, [], 32, source.name), warn)
-    except CotejarError:
-        raise
-    except Exception:  # as above
-        message = tr("{name} is damaged or is not an Outlook mail. Save it as .eml.")
-        raise UnreadableInput(message.format(name=source.name)) from None
 
 
 class _Storage:
@@ -58,9 +42,8 @@ class _Storage:
     def __init__(self, file: Any, entry: Any, path: list[str], header: int, where: str, charset: str | None = None):
         self._file, self._path, self.where = file, path, where
         self._kids = {kid.name.lower(): kid for kid in entry.kids}
-        table = file.openstream([*path, _PROPERTIES]).read()[header:]
-        entries = struct.iter_unpack("<2xH4xQ", table[: len(table) // 16 * 16])
-        self.numbers: dict[int, int] = dict(entries)
+        table = file.openstream([*path, OUTLOOK_PROPERTIES]).read()[header:]
+        self.numbers: dict[int, int] = dict(struct.iter_unpack("<2xH4xQ", table[: len(table) // 16 * 16]))
         self.charset = self.charset_in(_CODE_PAGE) or charset
 
     def charset_in(self, tag: int) -> str | None:
@@ -78,7 +61,7 @@ class _Storage:
 
     def inside(self, prefix: str, header: int) -> Iterator["_Storage"]:
         for name in sorted(name for name in self._kids if name.startswith(prefix)):
-            if self._file.exists("/".join([*self._path, name, _PROPERTIES])):
+            if self._file.exists("/".join([*self._path, name, OUTLOOK_PROPERTIES])):
                 yield _Storage(self._file, self._kids[name], [*self._path, name], header, self.where, self.charset)
 
 
@@ -95,10 +78,8 @@ def _mail(message: _Storage, warn: Warn, name: str = "") -> Mail:
     if not signed or not set(re.findall(r"\w+", body)) <= set(re.findall(r"\w+", signed)):
         pieces.insert(0, body)
     # A mail that was received keeps its Internet headers; a sent one, or one from a colleague, has none.
-    headers = HeaderParser().parsestr(
-        message.text(_HEADERS).removeprefix("Microsoft Mail Internet Headers Version 2.0\n")
-    )
-    mail = mail_of(headers, pieces, message.where, name)
+    headers = message.text(_HEADERS).removeprefix("Microsoft Mail Internet Headers Version 2.0\n")
+    mail = mail_of(HeaderParser().parsestr(headers), pieces, message.where, name)
     person = message.text(_SENDER_NAME)
     address = next((one for one in map(message.text, (_SENDER_SMTP, _SENDER_ADDRESS)) if "@" in one), "")
     return replace(
@@ -124,8 +105,7 @@ def _body(message: _Storage, warn: Warn) -> str:
     html = message.text(_HTML) or decoded(message.stream(_HTML), message.charset_in(_BODY_CODE_PAGE), where)
     if versions := [text for text in (message.text(_BODY), html and tidy(html_text(html, where))) if text]:
         return versions[best_version(versions, where, warn)]
-    packed = message.stream(_RTF)
-    return _rtf_text(packed, where) if packed else ""
+    return _rtf_text(packed, where) if (packed := message.stream(_RTF)) else ""
 
 
 def _rtf_text(packed: bytes, where: str) -> str:
@@ -145,7 +125,5 @@ def _attachment(attached: _Storage, warn: Warn) -> Piece:
     name = next(filter(None, map(attached.text, _FILE_NAMES)), "")
     for message in attached.inside(f"__substg1.0_{_DATA:04x}{_OBJECT:04x}", 24):
         return _mail(message, warn, name)
-    kind = attached.text(_MEDIA_TYPE).lower()
-    return Attachment(
-        name or kind or "attachment", attached.stream(_DATA), kind, None, bool(attached.text(_CONTENT_ID))
-    )
+    kind, is_inline = attached.text(_MEDIA_TYPE).lower(), bool(attached.text(_CONTENT_ID))
+    return Attachment(name or kind or "attachment", attached.stream(_DATA), kind, None, is_inline)

@@ -4,21 +4,16 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from cotejar.errors import InputError
 from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import MAX_LINE, FirstOfEachKind, ReadOptions, Table, Warn
 from cotejar.inputs.tables.grid import MAX_TITLE_ROWS, Line, filled, grid_table, is_heading, names_a_column
 from cotejar.inputs.texts import name_key
-from cotejar.lang import lexicon
+from cotejar.lang import DEFAULT
 from cotejar.messages import tr
-
-if TYPE_CHECKING:
-    from _csv import Reader
-
 
 # In order of preference: the rarer a mark is in prose, the likelier that it separates.
 SEPARATORS = {
@@ -33,69 +28,73 @@ _SNIFFED_LINES = 300
 
 
 class CsvDialect(NamedTuple):
+    """With how well its separator explains the top of a file."""
+
     separator: str | None  # None for a file of one column
     padded: bool = False  # a space follows each separator
+    named: bool = False  # it gives a row that is certainly a header
+    headed: bool = False  # it gives a row that could be one
+    regular: float = 0  # the share of rows that have the usual number of cells
     declared: bool = False  # the first line is Excel's `sep=;`
 
 
-@dataclass(frozen=True, slots=True)
-class _Fit:
-    """How well a separator explains the top of a file."""
-
-    separator: str
-    named: bool  # it gives a row that is certainly a header
-    headed: bool  # it gives a row that could be one
-    regular: float  # the share of rows that have the usual number of cells
-    padded: bool  # the header has a space after each separator
-
-
 def read_delimited(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
-    found, padded, declared = layout_of(source, options)
-    separator = found or _ONE_COLUMN
-    lines = islice(source.lines(), 1 if declared else 0, None)
+    dialect = layout_of(source, options)
+    found, separator = dialect.separator, dialect.separator or _ONE_COLUMN
     layout = SEPARATORS.get(found, tr("separated by {mark!r}", mark=found)) if found else tr("one column")
-    records = _records(lines, separator, padded, source.name, warn)
+    records = _records(islice(source.lines(), dialect.declared, None), separator, dialect.padded, source.name, warn)
     how = "CSV, " + layout + f", {source.encoding}"
-    return grid_table(source.name, how, records, options, warn, None if padded else separator)
+    return grid_table(source.name, how, records, options, warn, None if dialect.padded else separator)
 
 
 def layout_of(source: InputFile, options: ReadOptions) -> CsvDialect:
     top = list(islice(source.lines(), _SNIFFED_LINES))
     if top and (declared := _DECLARATION.fullmatch(top[0])):
-        return CsvDialect(declared[1], declared=True)
-    fit = _best_fit(top, options)
-    return CsvDialect(fit.separator, fit.padded) if fit else CsvDialect(None)
+        return CsvDialect(declared[1], named=True, declared=True)
+    fits = filter(None, (_fit(top, separator, options) for separator in SEPARATORS))
+    best = max(fits, key=lambda fit: (fit.named, fit.headed, fit.regular), default=None)
+    first = next((line for line in top if line.strip()), "")
+    # A lone "mensaje" heads one column; "Mensajes" may be the title of a table with a header of its own.
+    if best and not best.named and str(best.separator) not in first and names_a_column([first], options):
+        is_plural = DEFAULT.regex("<files.plural_endings>$").search(name_key(first))
+        best = best if is_plural and best.headed and not best.padded else None
+    return best or CsvDialect(None, named=options.header is not False and names_a_column(top[:1], options))
 
 
 def has_columns(source: InputFile, options: ReadOptions) -> bool:
     """Whether text that doesn't say what it is holds a table with a header."""
-    top = list(islice(source.lines(), _SNIFFED_LINES))
-    if top and _DECLARATION.fullmatch(top[0]):
-        return True
-    fit = _best_fit(top, options)
-    if fit is None:
-        return options.header is not False and names_a_column(top[:1], options)
-    return fit.named or (fit.headed and fit.regular == 1 and not fit.padded and len(top) > 1)
+    fit = layout_of(source, options)
+    return fit.named or (fit.headed and fit.regular == 1 and not fit.padded and any(islice(source.lines(), 1, 2)))
 
 
-def split_lines(lines: Iterable[str], separator: str, *, padded: bool = False, strict: bool = False) -> "Reader":
+def split_lines(
+    lines: Iterable[str], separator: str, *, padded: bool = False, strict: bool = False
+) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
 
 
-def _best_fit(top: Sequence[str], options: ReadOptions) -> _Fit | None:
-    """None for a file of one column."""
-    fits = [fit for separator in SEPARATORS if (fit := _fit(top, separator, options))]
-    best = max(fits, key=lambda fit: (fit.named, fit.headed, fit.regular), default=None)
-    first = next((line for line in top if line.strip()), "")
-    # A lone "mensaje" heads one column; "Mensajes" may be the title of a table with a header of its own.
-    if best and not best.named and best.separator not in first and names_a_column([first], options):
-        is_plural = lexicon().regex("<files.plural_endings>$").search(name_key(first))
-        return best if is_plural and best.headed and not best.padded else None
-    return best
+def written_rows(lines: Iterable[str], separator: str, *, padded: bool = False) -> Iterator[tuple[list[str], Any]]:
+    """The lines of each row, and its cells, or None if its quotes are wrong."""
+    taken: list[str] = []
+
+    def take(line: str) -> str:
+        taken.append(line)
+        return line
+
+    reader = split_lines(map(take, lines), separator, padded=padded, strict=True)
+    while True:
+        try:
+            for cells in reader:
+                yield taken, cells
+                taken = []
+            return
+        except csv.Error:
+            yield taken, None
+            taken = []
 
 
-def _fit(top: Sequence[str], separator: str, options: ReadOptions) -> _Fit | None:
+def _fit(top: Sequence[str], separator: str, options: ReadOptions) -> CsvDialect | None:
     try:
         rows = [row for row in split_lines(top, separator) if filled(row)]
         spaced = [row for row in split_lines(top, separator, padded=True) if filled(row)]
@@ -113,7 +112,7 @@ def _fit(top: Sequence[str], separator: str, options: ReadOptions) -> _Fit | Non
 
     for row in (*rows[: start + 1], *wide):
         if len(row) > 1 and names_a_column(row, options) and not (prose and _is_padded(row) and row is not rows[0]):
-            return _Fit(separator, True, True, regular, _is_padded(row))
+            return CsvDialect(separator, _is_padded(row), True, True, regular)
     headed = any(is_heading(filled(row)) for row in wide[:1] or split[:1])
     padded = _is_padded((wide or split)[0])
     if prose:
@@ -122,7 +121,7 @@ def _fit(top: Sequence[str], separator: str, options: ReadOptions) -> _Fit | Non
         plausible = 2 * len(split) > len(rows) - (0 if padded else start) and len(split) > min(start, 1)
     else:
         plausible = regular > 0.5 or (len(rows[0]) > 1 and is_heading(filled(rows[0])) and len(split) == len(rows))
-    return _Fit(separator, False, headed, regular, padded) if plausible else None
+    return CsvDialect(separator, padded, False, headed, regular) if plausible else None
 
 
 def _is_padded(row: Sequence[str]) -> bool:
@@ -138,32 +137,16 @@ def _reads_as_prose(row: Sequence[str]) -> bool:
 
 
 def _records(lines: Iterable[str], separator: str, padded: bool, name: str, warn: Warn) -> Iterator[Line]:
-    warn_once = FirstOfEachKind(warn)
-    taken: list[str] = []
-
-    def take() -> Iterator[str]:
-        for line in lines:
-            taken.append(line)
-            yield line
-
-    reader = split_lines(take(), separator, padded=padded, strict=True)
-    number = 0
-    while True:
-        number += 1
-        taken.clear()
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            if len(taken) > 1 or taken[0].count('"') % 2:
-                message = tr(
-                    "{name}, row {row} (line {line}): a quote opens a cell and is not closed at its end,"
-                    " so the next rows would be read as part of it. Close or remove the quote."
-                )
-                raise InputError(message.format(name=name, row=number, line=reader.line_num - len(taken) + 1)) from None
-            cells = _with_inner_quotes(taken[0], separator, padded)
-        if len(taken) > 1 and len(cells) > 1 and all(_looks_like_a_row(line, separator, len(cells)) for line in taken):
+    warn_once, marks, line = FirstOfEachKind(warn), re.compile(rf"{re.escape(separator)}(?!\s)"), 1
+    for number, (taken, cells) in enumerate(written_rows(lines, separator, padded=padded), 1):
+        if cells is None and (len(taken) > 1 or taken[0].count('"') % 2):
+            message = tr(
+                "{name}, row {row} (line {line}): a quote opens a cell and is not closed at its end,"
+                " so the next rows would be read as part of it. Close or remove the quote."
+            )
+            raise InputError(message.format(name=name, row=number, line=line))
+        cells, line = _with_inner_quotes(taken[0], separator, padded) if cells is None else cells, line + len(taken)
+        if len(taken) > 1 and len(cells) > 1 and all(len(marks.findall(one)) == len(cells) - 1 for one in taken):
             message = tr("{name}, row {row}: a quoted cell holds lines that look like rows. Check its quotes.")
             warn_once("quote", message.format(name=name, row=number))
         yield number, cells
@@ -174,7 +157,3 @@ def _with_inner_quotes(line: str, separator: str, padded: bool) -> list[str]:
     mark = re.escape(separator)
     cell = re.compile(rf'(?:^|{mark}){" *" if padded else ""}(?:"(.*?)" *(?=$|{mark}(?! ))|([^{mark}]*))')
     return [quoted.replace('""', '"').replace('\\"', '"') or bare for quoted, bare in cell.findall(line.rstrip("\n"))]
-
-
-def _looks_like_a_row(line: str, separator: str, width: int) -> bool:
-    return len(re.findall(rf"{re.escape(separator)}(?!\s)", line)) == width - 1

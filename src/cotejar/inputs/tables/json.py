@@ -9,12 +9,13 @@ from itertools import chain, islice
 
 from cotejar.errors import InputError
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import MAX_WHOLE_BYTES, MEGABYTE, SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn
+from cotejar.inputs.table import MAX_WHOLE_BYTES, SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn, too_large
 from cotejar.inputs.tables.grid import MAX_COLUMNS, grid_table, names_a_column
 from cotejar.inputs.texts import choose_text_column, listing, name_key
 from cotejar.messages import tr
 
 _MAX_DEPTH = 100
+_TOO_DEEP = tr("{name}, line {line}, is nested more than {most} levels deep.")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _CAUSES = {
     "": tr("it ends in the middle of a value"),
@@ -116,11 +117,8 @@ _DECODER = json.JSONDecoder(
 
 def json_values(lines: Iterable[str], name: str) -> Iterator[tuple[int, object]]:
     """Each top-level value with the line where it starts. They stream for as long as each is on a line of its own."""
-    numbered = enumerate(lines, 1)
-    streamed = False
+    numbered, streamed = enumerate(lines, 1), False
     for number, line in numbered:
-        if not line.strip():
-            continue
         try:
             values = list(_values(line, number, name))
         except InputError:
@@ -128,17 +126,15 @@ def json_values(lines: Iterable[str], name: str) -> Iterator[tuple[int, object]]
                 raise
             yield from _values(_joined(chain([line], (rest for _, rest in numbered)), name), number, name)
             return
-        streamed = True
+        streamed = streamed or bool(values)
         yield from values
 
 
 def _joined(lines: Iterable[str], name: str) -> str:
     text = StringIO()
     for line in lines:
-        text.write(line)
-        if text.tell() > MAX_WHOLE_BYTES:
-            most = MAX_WHOLE_BYTES // MEGABYTE
-            raise InputError(tr("{name} is over {most} MB and not one value a line. Split it.", name=name, most=most))
+        if text.write(line) and text.tell() > MAX_WHOLE_BYTES:
+            raise too_large(name)
     return text.getvalue()
 
 
@@ -155,13 +151,13 @@ def _values(text: str, first_line: int, name: str) -> Iterator[tuple[int, object
             message = tr("{name}, line {line}, is not valid JSON: {cause}.", name=name, line=at, cause=cause)
             raise InputError(message) from None
         except ValueError as error:
+            message = tr("{name}, from line {line}, can't be read: {cause}.")
             cause = str(error).partition(":")[0] if ":" in str(error) else str(error)
-            message = tr("{name}, from line {line}, can't be read: {cause}.", name=name, line=line, cause=cause)
-            raise InputError(message) from None
+            raise InputError(message.format(name=name, line=line, cause=cause)) from None
         except RecursionError:
-            raise _too_deep(name, line) from None
-        if _depth(value) > _MAX_DEPTH:
-            raise _too_deep(name, line)
+            raise InputError(_TOO_DEEP.format(name=name, line=line, most=_MAX_DEPTH)) from None
+        if end - start > _MAX_DEPTH and _depth(value) > _MAX_DEPTH:
+            raise InputError(_TOO_DEEP.format(name=name, line=line, most=_MAX_DEPTH))
         yield line, value
 
 
@@ -171,9 +167,3 @@ def _depth(value: object) -> int:
         depth += 1
         level = [item for box in containers for item in (box.values() if isinstance(box, dict) else box)]
     return depth
-
-
-def _too_deep(name: str, line: int) -> InputError:
-    return InputError(
-        tr("{name}, line {line}, is nested more than {most} levels deep.", name=name, line=line, most=_MAX_DEPTH)
-    )

@@ -13,12 +13,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import Protocol
 
 from cotejar.errors import InputError, StorageError
+from cotejar.inputs.stream import Spool
 from cotejar.inputs.table import Warn
+from cotejar.inputs.tables.grid import column_names
 from cotejar.inputs.texts import name_key
-from cotejar.lang import lexicon
+from cotejar.lang import DEFAULT
 from cotejar.messages import Phrase, tr
 from cotejar.outputs.tables.cells import ID, KEY, PIECE, Column, Row, Style, in_universal_time, moment, whole_characters
 from cotejar.util.files import replacing
@@ -33,17 +34,12 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?(e[-+]\d+)?")
 _FORM_ONLY = str.maketrans("", "", "'\r\0\ufffd")
 
 
-class SizedRows(Protocol):
-    def __iter__(self) -> Iterator[Row]: ...
-    def __len__(self) -> int: ...
-
-
 @dataclass(frozen=True, slots=True)
 class Edits:
     """Those of `columns` that the table lacks are added. Its other columns stay."""
 
     columns: Sequence[Column]
-    add: SizedRows = ()
+    add: Spool[Row] | Sequence[Row] = ()
     # The cells to set in a row, or None to remove it. A database at a URL takes only whole rows.
     change: Mapping[Place, Row | None] = field(default_factory=dict)
     # For a person's workbook, whose cells keep their formats: in each row, the only cells that are marked as doubtful.
@@ -123,9 +119,8 @@ class FileEditor(Editor):
         with replacing(self.path, self._like) as draft:
             self.write(draft, edits)
             if version(self.path) != self._version:
-                raise StorageError(
-                    tr("Someone saved {path} just now, so it is left as it is. Run the command again.", path=self.path)
-                )
+                saved = tr("Someone saved {path} just now, so it is left as it is. Run the command again.")
+                raise StorageError(saved.format(path=self.path))
             if reason := why_in_use(self.path):
                 raise StorageError(reason)
         self._forget()
@@ -158,19 +153,16 @@ def why_in_use(path: Path) -> str | None:
 
 
 def named(header: Sequence[object], columns: Sequence[Column]) -> list[str]:
-    """The header's names, with another spelling of one of `columns` in that column's own."""
-    names = [str(label) if label not in (None, "") else "" for label in header]
+    """The header's names as an input's would be, with any spelling of one of `columns` in that column's own."""
+    names, own = column_names(header), {column.name for column in columns}
+    for at, label in enumerate(header):
+        if label in own and label not in names:
+            names[at] = str(label)
     for column in columns:
-        if column.name not in names:
-            own = {other.name for other in columns}
-            alike = (at for at, name in enumerate(names) if name not in own and _bare(name) == _bare(column.name))
-            if (at := next(alike, None)) is not None:
-                names[at] = column.name
-    return [name if name and names.index(name) == at else unnamed(at) for at, name in enumerate(names)]
-
-
-def unnamed(index: int) -> str:
-    return f"(column {index + 1})"
+        alike = (at for at, name in enumerate(names) if name not in own and _bare(name) == _bare(column.name))
+        if column.name not in names and (found := next(alike, None)) is not None:
+            names[found] = column.name
+    return names
 
 
 def header_index(top: Iterable[Sequence[object]], columns: Sequence[Column]) -> int | None:
@@ -202,12 +194,11 @@ def row_digest(row: Row, names: Iterable[str], *, in_utc: bool = False) -> bytes
 
     A database has times `in_utc`, and a workbook as the writer's clock showed them.
     """
-    flags = lexicon().table("outputs.flags")
-    values = [_plain(row.get(name), in_utc, flags) for name in names]
+    values = [_plain(row.get(name), in_utc) for name in names]
     return hashlib.blake2b(repr(values).encode(), digest_size=12).digest()
 
 
-def _plain(value: object, in_utc: bool, flags: Mapping[str, str]) -> str:
+def _plain(value: object, in_utc: bool) -> str:
     value = moment(value) or value
     if isinstance(value, datetime):
         value = in_universal_time(value) if in_utc else value
@@ -220,4 +211,5 @@ def _plain(value: object, in_utc: bool, flags: Mapping[str, str]) -> str:
     text = "" if value is None else value.isoformat() if isinstance(value, date) else str(value)
     if _NUMBER.fullmatch(text) and not text.lstrip("-").isdigit():
         return f"{float(text.replace(',', '.')):.15g}"
-    return flags.get(text[:10].lower()) or whole_characters(text[:PIECE]).translate(_FORM_ONLY)[: PIECE // 2]
+    flag = DEFAULT.table("outputs.flags").get(text[:10].lower())
+    return flag or whole_characters(text[:PIECE]).translate(_FORM_ONLY)[: PIECE // 2]

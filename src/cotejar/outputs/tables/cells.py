@@ -4,10 +4,10 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, UTC, date, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from cotejar.errors import StorageError
 from cotejar.messages import tr
@@ -15,8 +15,7 @@ from cotejar.util.values import SURROGATE
 
 JsonType = Literal["string", "integer", "number", "boolean", "object", "array", "any"]
 Scalar = str | int | float | bool | None
-Row = Mapping[str, object]
-WriteRow = Callable[[list[Row]], object]
+Row = Mapping[str, Any]
 
 ID, KEY, ITEM = "_id", "_key", "_item"
 

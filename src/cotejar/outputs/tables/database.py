@@ -4,10 +4,9 @@ import hashlib
 import json
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import date, datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from cotejar.errors import InputError, StorageError
 from cotejar.messages import tr
 from cotejar.outputs.tables.base import Editor, Edits, Place, named
 from cotejar.outputs.tables.cells import ITEM, KEY, Column, Row, Style, in_universal_time, json_text, moment, typed
-from cotejar.outputs.tables.typed import sql_names
+from cotejar.outputs.tables.typed import batches, sql_names
 from cotejar.util.extras import how_to_install
 
 _BATCH = 500
@@ -35,14 +34,12 @@ _BEGIN = {
         "SELECT TOP 0 1 FROM sys.objects",  # the lock needs a transaction, which the first read of a table begins
         "EXEC sp_getapplock @Resource = :lock, @LockMode = 'Exclusive'",
     ],
-    **{
-        name: [
-            "SET SESSION sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')",  # or it cuts what doesn't fit
-            "SELECT GET_LOCK(SHA1(CONCAT(DATABASE(), :lock)), 31536000)",
-        ]
-        for name in _MYSQL
-    },
+    "mysql": [
+        "SET SESSION sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')",  # or it cuts what doesn't fit
+        "SELECT GET_LOCK(SHA1(CONCAT(DATABASE(), :lock)), 31536000)",
+    ],
 }
+_BEGIN["mariadb"] = _BEGIN["mysql"]
 _QUOTED_VALUE = re.compile(r"(?<=entry )'.*'(?= for )|(?<=value: )'.*'|(?<=key value is )\(.*\)")
 _TEXT = sa.Text().with_variant(mysql.LONGTEXT(), *_MYSQL).with_variant(sa.NVARCHAR(), "mssql")
 _TYPES: dict[str, Any] = {
@@ -69,14 +66,12 @@ class SqlStore:
         self._name = str(sa.URL.create(url.drivername, url.username, None, url.host, url.port, url.database))
         backend = url.get_backend_name()
         self._commits_ddl = backend in _MYSQL
-        self.style, self._tables = style, (style.table_name, _rejects_table(style.table_name))
+        self.style, self._tables = style, (style.table_name, f"{style.table_name}_rejected")
         self.names: Sequence[Path | str] = [tr("{url}, table {name}", url=self._name, name=one) for one in self._tables]
         self.files: Sequence[Path] = [Path(str(url.database))] if backend == "sqlite" else []
+        waits = url.drivername in ("postgresql", "postgresql+psycopg", "postgresql+psycopg2")
+        options = {"connect_timeout": _SECONDS_TO_CONNECT} if waits and "connect_timeout" not in url.query else {}
         try:
-            waits = (
-                backend == "postgresql" and "connect_timeout" not in url.query and "psycopg" in url.get_driver_name()
-            )
-            options = {"connect_timeout": _SECONDS_TO_CONNECT} if waits else {}
             self._engine = sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True, connect_args=options)
         except ImportError as error:
             how = how_to_install("sql") if error.name == "psycopg" else tr("install {name} with pip", name=error.name)
@@ -88,28 +83,19 @@ class SqlStore:
         """By making the tables, and taking that back."""
         with self.opened(columns, writing=False) as tables:
             for table in tables:
-                if self._commits_ddl:
-                    table.try_on_a_stand_in()
-                else:
-                    table.prepare()
+                (table.try_on_a_stand_in if self._commits_ddl else table.prepare)()
                 table.try_inserting()
 
     @contextmanager
     def opened(self, columns: Sequence[Sequence[Column]], *, writing: bool) -> Iterator[list["DatabaseTable"]]:
         """In one transaction."""
-        tables: list[DatabaseTable] = []
-
-        def prepare_all() -> None:
-            """Before the first row of any, or making one table would commit the rows of another."""
-            for table in tables if self._commits_ddl else ():
-                table.prepare()
-
         try:
             with self._engine.connect() as connection:
                 for statement in _BEGIN[connection.dialect.name]:
                     connection.execute(sa.text(statement), {"lock": f"cotejar {self._tables[0]}"}).close()
-                for name, own in zip(self._tables, columns, strict=True):
-                    tables.append(DatabaseTable(connection, name, own, prepare_all))
+                tables = [DatabaseTable(connection, *pair) for pair in zip(self._tables, columns, strict=True)]
+                for table in tables if self._commits_ddl else ():
+                    table.first = tables
                 yield tables
                 if writing:
                     connection.commit()
@@ -135,21 +121,12 @@ class SqlStore:
 class DatabaseTable(Editor):
     """Its rows are found by `_key`. Each list with items of a known form has a child table."""
 
-    def __init__(
-        self,
-        connection: sa.Connection,
-        name: str,
-        columns: Sequence[Column],
-        before_edit: Callable[[], None] = lambda: None,
-    ) -> None:
-        self._connection, self.name, self._columns, self._before_edit = connection, _short(name), columns, before_edit
-        self._lists = {
-            column: DatabaseTable(
-                connection, _child_name(name, column), [Column(KEY), Column(ITEM, "integer"), *column.items]
-            )
-            for column in columns
-            if column.items
-        }
+    def __init__(self, connection: sa.Connection, name: str, columns: Sequence[Column]) -> None:
+        self._connection, self.name, self._columns = connection, _short(name), columns
+        # The tables to prepare before its first row, where making one would commit the rows of another.
+        self.first: Sequence[DatabaseTable] = ()
+        items = ((one, [Column(KEY), Column(ITEM, "integer"), *one.items]) for one in columns if one.items)
+        self._lists = {one: DatabaseTable(connection, _child_name(name, one), own) for one, own in items}
         self._table, self._stored = self._reflected()
 
     def names(self) -> list[str]:
@@ -157,11 +134,9 @@ class DatabaseTable(Editor):
 
     def rows(self) -> Iterator[tuple[Place | None, Row]]:
         if self._stored:
-            query = sa.select(*self._stored.values()).execution_options(yield_per=_BATCH)
-            with self._connection.execute(query) as found:
-                for cells in found:
-                    row = dict(zip(self._stored, cells, strict=True))
-                    yield row.get(KEY), row
+            with self._connection.execute(sa.select(self._table).execution_options(yield_per=_BATCH)) as found:
+                rows = (dict(zip(self._stored, cells, strict=True)) for cells in found)
+                yield from ((row.get(KEY), row) for row in rows)
 
     def lists(self) -> Mapping[Column, "DatabaseTable"]:
         return self._lists
@@ -175,20 +150,19 @@ class DatabaseTable(Editor):
         return name
 
     def edit(self, edits: Edits) -> None:
-        self._before_edit()
-        self.prepare()
+        for table in (*self.first, self):
+            table.prepare()
         key = self._stored[KEY]
-        for changes in _batches(edits.change.items()):
+        for changes in batches(edits.change.items(), _BATCH):
             for child in self._lists.values():
                 child._delete(place for place, _ in changes)
             self._delete(place for place, row in changes if row is None)
             if kept := [(place, row) for place, row in changes if row is not None]:
-                values = [self._values(row, edits.columns) | {"place": place} for place, row in kept]
+                values = [self._values(row) | {"place": place} for place, row in kept]
                 self._connection.execute(sa.update(self._table).where(key == sa.bindparam("place")), values)
                 self._add_items([row for _, row in kept])
-        for rows in _batches(edits.add):
-            self._insert(rows, edits.columns)
-            self._add_items(rows)
+        for rows in batches(edits.add, _BATCH):
+            self._insert(rows)
 
     def prepare(self, parent: sa.Column[Any] | None = None) -> None:
         """Make the table and its children, or add the columns that they lack."""
@@ -231,17 +205,18 @@ class DatabaseTable(Editor):
     def _add_items(self, rows: Sequence[Row]) -> None:
         for column, child in self._lists.items():
             child._delete(str(row[KEY]) for row in rows)  # SQLite leaves them when a person deletes their record
-            for batch in _batches(column.numbered_items(rows)):
-                child._insert(batch, child._columns)
+            for batch in batches(column.numbered_items(rows), _BATCH):
+                child._insert(batch)
 
-    def _insert(self, rows: Sequence[Row], columns: Sequence[Column]) -> None:
-        self._connection.execute(sa.insert(self._table), [self._values(row, columns) for row in rows])
+    def _insert(self, rows: Sequence[Row]) -> None:
+        self._connection.execute(sa.insert(self._table), [*map(self._values, rows)])
+        self._add_items(rows)
 
     def _delete(self, keys: Iterable[Place]) -> None:
         self._connection.execute(sa.delete(self._table).where(self._stored[KEY].in_(list(keys))))
 
-    def _values(self, row: Row, columns: Sequence[Column]) -> dict[str, object]:
-        own = ((column, self._stored[column.name]) for column in columns if column not in self._lists)
+    def _values(self, row: Row) -> dict[str, object]:
+        own = ((column, self._stored[column.name]) for column in self._columns if column not in self._lists)
         return {stored.key: _value(row.get(column.name), column, stored.type) for column, stored in own}
 
     def _missing(self, parent: sa.Column[Any] | None) -> list[sa.Column[Any]]:
@@ -314,13 +289,9 @@ def _parsed(address: str) -> sa.URL:
     return url
 
 
-def _rejects_table(name: str) -> str:
-    return f"{name}_rejected"
-
-
 def _child_name(table: str, column: Column) -> str:
-    name = f"{table}_{sql_names([column])[0]}"
-    return f"{name}_items" if name.casefold() == _rejects_table(table).casefold() else name
+    name = sql_names([column])[0]
+    return f"{table}_{name}_items" if name.casefold() == "rejected" else f"{table}_{name}"
 
 
 def _kind(column: Column) -> str:
@@ -339,10 +310,9 @@ def _as_meant(stored: Any) -> Any:
 
 
 def _python_type(stored: Any) -> Any:
-    try:
+    with suppress(NotImplementedError):
         return stored.python_type
-    except NotImplementedError:
-        return None
+    return None
 
 
 def _value(value: object, column: Column, stored: Any) -> object:
@@ -359,8 +329,3 @@ def _short(name: str) -> str:
     if len(data := name.encode()) <= _LONGEST_NAME:
         return name or "_"
     return f"{data[: _LONGEST_NAME - 9].decode(errors='ignore')}_{hashlib.blake2b(data, digest_size=4).hexdigest()}"
-
-
-def _batches(values: Iterable[Any]) -> Iterator[list[Any]]:
-    rest = iter(values)
-    return iter(lambda: list(islice(rest, _BATCH)), [])

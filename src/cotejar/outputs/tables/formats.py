@@ -4,7 +4,6 @@ import errno
 import os
 import re
 import sqlite3
-import stat
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -64,6 +63,8 @@ def open_store(target: str | os.PathLike[str], style: Style, warn: Warn) -> Stor
     editor = None if isinstance(target, str) and _URL.match(target) else editor_for(Path(target))
     if style.spanish_csv and not (editor and editor.is_delimited):
         raise InputError(tr("--spanish-csv is for an output that ends in .csv."))
+    if style.table and editor and not editor.has_tables:
+        raise InputError(tr("--table names a table of a database or a sheet of a workbook, and the output is neither."))
     if editor:
         return FileStore(Path(target), style, warn)
     require("sqlalchemy", "sql", tr("Writing to a database"))
@@ -74,10 +75,8 @@ def open_store(target: str | os.PathLike[str], style: Style, warn: Warn) -> Stor
 
 def editor_for(path: Path) -> type[FileEditor]:
     if not (name := _EDITORS.get(path.suffix.lower())):
-        endings = ", ".join(_EDITORS)
-        raise InputError(
-            tr("Can't tell a format from the name {path}. End it in {endings}.", path=path, endings=endings)
-        )
+        message = tr("Can't tell a format from the name {path}. End it in {endings}.")
+        raise InputError(message.format(path=path, endings=", ".join(_EDITORS)))
     return cast(type[FileEditor], resolve_name(f"{__package__}.{name}"))
 
 
@@ -86,10 +85,6 @@ class FileStore:
         self.files: Sequence[Path] = (path, rejects_path(path))
         self.names: Sequence[Path | str] = self.files
         self.style, self._editor, self._warn = style, editor_for(path), warn
-        if style.table and not self._editor.has_tables:
-            raise InputError(
-                tr("--table names a table of a database or a sheet of a workbook, and the output is neither.")
-            )
         self.in_place = self._editor.is_database and bool(style.table)
 
     def check(self, columns: Columns, inputs: Sequence[str | Path], *, append: bool) -> None:
@@ -145,12 +140,10 @@ def as_storage_error(path: Path) -> Iterator[None]:
 def _check_writable(path: Path, read: Sequence[os.stat_result]) -> None:
     try:
         if path.exists():
-            existing = path.stat()
-            if any(os.path.samestat(existing, file) for file in read):
-                raise InputError(
-                    tr("{path} is one of the inputs and would be written over. Choose another name with -o.", path=path)
-                )
-            if not stat.S_ISREG(existing.st_mode):
+            if any(os.path.samestat(path.stat(), file) for file in read):
+                message = tr("{path} is one of the inputs and would be written over. Choose another name with -o.")
+                raise InputError(message.format(path=path))
+            if not path.is_file():
                 raise InputError(tr("{path} is a folder or a device. Name a file with -o.", path=path))
             path.open("r+b").close()  # fails for a file that is read-only or, on Windows, open in Excel
         # Another run that has just saved may have taken it for one that was left behind.

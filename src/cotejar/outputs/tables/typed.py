@@ -1,12 +1,11 @@
 """SQLite, which is changed in place, and Parquet: the files whose columns each have one type."""
 
-import io
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from itertools import islice
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import count, islice
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from cotejar.errors import InputError, StorageError
@@ -28,17 +27,14 @@ class Sqlite(FileEditor):
     @classmethod
     def check(cls, path: Path, style: Style, *, is_replaced: bool) -> None:
         """A database that holds more than an earlier run's table is never replaced."""
-        if not (is_replaced and path.is_file()):
-            return
-        query = "SELECT 1 FROM sqlite_master WHERE tbl_name != ? AND tbl_name NOT LIKE 'sqlite!_%' ESCAPE '!'"
         try:
-            with closing(sqlite3.connect(path)) as connection:
-                if not connection.execute(query, [style.table_name]).fetchone():
-                    return
-            problem = tr("{path} holds other tables, which writing it would erase. Use --table or --append.", path=path)
+            tables = cls(path, (), style, print).tables("table", "view") if is_replaced else ()
         except sqlite3.Error as error:
-            problem = tr("{path} exists and can't be replaced: {error}. Choose another name.", path=path, error=error)
-        raise InputError(problem)
+            message = tr("{path} exists and can't be replaced: {error}. Choose another name.", path=path, error=error)
+            raise InputError(message) from None
+        if set(tables) - {style.table_name}:
+            message = tr("{path} holds other tables, which writing it would erase. Use --table or --append.", path=path)
+            raise InputError(message)
 
     @property
     def _table(self) -> str:
@@ -48,16 +44,14 @@ class Sqlite(FileEditor):
         with self._connected() as connection:
             return list(self._stored(connection, self.columns))
 
-    def tables(self) -> tuple[str, ...]:
-        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"
+    def tables(self, *kinds: str) -> tuple[str, ...]:
+        """Or the things of other kinds, such as views."""
         with self._connected() as connection:
-            return tuple(name for (name,) in connection.execute(query))
+            found = connection.execute("SELECT type, name FROM sqlite_master WHERE substr(name, 1, 7) != 'sqlite_'")
+            return tuple(name for kind, name in found if kind in (kinds or ["table"]))
 
     def holds_more(self) -> bool:
-        """Such as an index or a trigger."""
-        with self._connected() as connection:
-            query = "SELECT 1 FROM sqlite_master WHERE name != ? COLLATE NOCASE"
-            return bool(connection.execute(query, [self.style.table_name]).fetchone())
+        return bool(self.tables("index", "trigger"))
 
     def rows(self) -> Iterator[tuple[Place | None, Row]]:
         with self._connected() as connection:
@@ -82,10 +76,9 @@ class Sqlite(FileEditor):
     def edit(self, edits: Edits) -> None:
         """Other programs may have the database open, so only a new one is made in a draft."""
         if self.is_empty:
-            super().edit(edits)
-            return
+            return super().edit(edits)
         with self._connected() as connection:
-            self._change(connection, edits)
+            return self._change(connection, edits)
 
     def _change(self, connection: sqlite3.Connection, edits: Edits) -> None:
         table, columns = self._table, edits.columns
@@ -117,86 +110,78 @@ class Sqlite(FileEditor):
         own = dict(zip(sql_names(columns), (column.name for column in columns), strict=True))
         return dict(zip(named([own.get(name, name) for name in header], columns), header, strict=True))
 
-    @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
+    def _connected(self) -> closing[sqlite3.Connection]:
         where = ":memory:" if self.is_empty else self.path
-        with closing(sqlite3.connect(where, _SECONDS_FOR_A_LOCK, isolation_level=None)) as connection:
-            yield connection
+        return closing(sqlite3.connect(where, _SECONDS_FOR_A_LOCK, isolation_level=None))
 
 
 class Parquet(FileEditor):
     @classmethod
     def check(cls, path: Path, style: Style, *, is_replaced: bool) -> None:
-        _parquet()
+        _arrow()
 
     def names(self) -> list[str]:
-        with self._opened() as file:
-            return named(file.schema_arrow.names, self.columns)
+        return named(self._schema().names, self.columns)
 
     def rows(self) -> Iterator[tuple[Place | None, Row]]:
-        names = self.names()
-        with self._opened() as file:
-            cells = (row for batch in file.iter_batches(1000) for row in zip(*batch.to_pydict().values(), strict=True))
-            for place, row in enumerate(cells):
-                yield place, dict(zip(names, row, strict=True))
+        names, columns = self.names(), (batch.to_pydict().values() for batch in self._batches(1000))
+        return enumerate(dict(zip(names, row, strict=True)) for own in columns for row in zip(*own, strict=True))
 
     def write(self, draft: Path, edits: Edits) -> None:
-        import pyarrow
+        arrow, columns, names, old = _arrow(), {one.name: one for one in edits.columns}, self.names(), self._schema()
+        fields = dict(zip(names, old, strict=True))
+        own = {
+            name: arrow.field(whole_characters(name), _ARROW_TYPES.get(one.kind, "string"))
+            for name, one in columns.items()
+        }
+        # A column that pandas found empty has a type that takes no value.
+        fields |= {name: field for name, field in own.items() if name not in fields or fields[name].type == "null"}
+        schema = arrow.schema([field.with_nullable(True) for field in fields.values()], old.metadata)
 
-        columns, names = {column.name: column for column in edits.columns}, self.names()
-        with self._opened() as file:
-            fields = dict(zip(names, file.schema_arrow, strict=True))
-            # A column that pandas found empty has a type that takes no value.
-            fields |= {
-                n: _arrow_field(one) for n, one in columns.items() if n not in fields or fields[n].type == "null"
-            }
-            schema = pyarrow.schema(
-                [field.with_nullable(True) for field in fields.values()], file.schema_arrow.metadata
-            )
+        def array(name: str, values: list[Any]) -> Any:
+            if name not in columns:
+                return arrow.nulls(len(values), fields[name].type)
+            with suppress(arrow.ArrowException):
+                return arrow.array([typed(one, columns[name]) for one in values], own[name].type).cast(
+                    fields[name].type
+                )
+            raise StorageError(tr("A value of {name!r} does not fit that column of {path}.", name=name, path=self.path))
 
-            def array(name: str, values: list[Any]) -> Any:
-                if name not in columns:
-                    return pyarrow.nulls(len(values), fields[name].type)
-                try:
-                    cells = [typed(value, columns[name]) for value in values]
-                    return pyarrow.array(cells, _arrow_field(columns[name]).type).cast(fields[name].type)
-                except pyarrow.ArrowException:
-                    raise StorageError(
-                        tr("A value of {name!r} does not fit that column of {path}.", name=name, path=self.path)
-                    ) from None
+        with arrow.parquet.ParquetWriter(draft, schema) as writer:
+            places = count()
+            for batch in self._batches(_ROW_GROUP):
+                changes = [edits.change.get(place, {}) for place in islice(places, len(batch))]
+                arrays = dict.fromkeys(fields, arrow.nulls(len(batch))) | dict(zip(names, batch.columns, strict=True))
+                for name in {name for change in changes for name in change or ()}:
+                    pairs = zip(changes, arrays[name].to_pylist(), strict=True)
+                    arrays[name] = array(name, [(change or {}).get(name, value) for change, value in pairs])
+                table = arrow.table(list(arrays.values()), schema=schema)
+                writer.write_table(table.filter([change is not None for change in changes]))
+            for rows in batches(edits.add, _ROW_GROUP):
+                added = [array(name, [row.get(name) for row in rows]) for name in fields]
+                writer.write_table(arrow.table(added, schema=schema))
 
-            with _parquet().ParquetWriter(draft, schema) as writer:
-                start = 0
-                for batch in file.iter_batches(_ROW_GROUP):
-                    changes = [edits.change.get(place, {}) for place in range(start, start + len(batch))]
-                    start += len(batch)
-                    arrays = {name: pyarrow.nulls(len(batch)) for name in fields}
-                    arrays |= dict(zip(names, batch.columns, strict=True))
-                    for name in {name for change in changes for name in change or ()}:
-                        old = arrays[name].to_pylist()
-                        arrays[name] = array(name, [(a or {}).get(name, b) for a, b in zip(changes, old, strict=True)])
-                    table = pyarrow.table(list(arrays.values()), schema=schema)
-                    writer.write_table(table.filter([change is not None for change in changes]))
-                new = iter(edits.add)
-                while rows := list(islice(new, _ROW_GROUP)):
-                    added = [array(name, [row.get(name) for row in rows]) for name in fields]
-                    writer.write_table(pyarrow.table(added, schema=schema))
-
-    def _opened(self) -> Any:
-        parquet = _parquet()
-        import pyarrow
-
-        nothing = io.BytesIO()
-        if self.is_empty:
-            parquet.write_table(pyarrow.table({}), nothing)
+    def _schema(self) -> Any:
+        arrow = _arrow()
         try:
-            return parquet.ParquetFile(nothing if self.is_empty else self.path)
+            return arrow.schema([]) if self.is_empty else arrow.parquet.read_schema(self.path)
         except ValueError:
             raise unreadable(self.path, tr("it is not a Parquet file, or is damaged")) from None
 
+    def _batches(self, size: int) -> Iterator[Any]:
+        if not self.is_empty:
+            with _arrow().parquet.ParquetFile(self.path) as file:
+                yield from file.iter_batches(size)
 
-def _parquet() -> ModuleType:
-    return require("pyarrow.parquet", "parquet", tr("Writing Parquet"))
+
+def _arrow() -> Any:
+    require("pyarrow.parquet", "parquet", tr("Writing Parquet"))
+    return sys.modules["pyarrow"]
+
+
+def batches(values: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    rest = iter(values)
+    return iter(lambda: list(islice(rest, size)), [])
 
 
 def sql_names(columns: Sequence[Column]) -> list[str]:
@@ -210,9 +195,3 @@ def _quoted(name: str) -> str:
 
 def _definition(name: str, column: Column) -> str:
     return f"{_quoted(name)} {_SQL_TYPES.get(column.kind, 'TEXT')}"
-
-
-def _arrow_field(column: Column) -> Any:
-    import pyarrow
-
-    return pyarrow.field(whole_characters(column.name), _ARROW_TYPES.get(column.kind, "string"))

@@ -1,37 +1,38 @@
-"""The editor of `.xlsx` files."""
+"""The editor of `.xlsx` files. A new one is written by XlsxWriter, which makes the parts that a workbook needs."""
 
 import re
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property, lru_cache
-from itertools import chain, islice
+from functools import cache, cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from lxml import etree
 
-from cotejar.errors import CotejarError, InputError
+from cotejar.errors import CotejarError, InputError, StorageError
 from cotejar.inputs.stream import Spool
+from cotejar.inputs.tables.grid import unnamed
+from cotejar.inputs.tables.workbook import column_letters
 from cotejar.messages import tr
-from cotejar.outputs.tables.base import Edits, FileEditor, Place, no_header, unnamed, unreadable
-from cotejar.outputs.tables.cells import KEY, Column, Row, Style
-from cotejar.outputs.tables.workbook import new as xlsx
-from cotejar.outputs.tables.workbook.change import HeaderRow, SheetChange, find_header
-from cotejar.outputs.tables.workbook.package import Package, Styles
-from cotejar.outputs.tables.workbook.sheet import (
+from cotejar.outputs.tables.base import TOP_ROWS, Edits, FileEditor, Place, header_index, named, no_header, unreadable
+from cotejar.outputs.tables.cells import KEY, MAX_COLUMNS, MAX_ROWS, Column, Row, Style, whole_characters
+from cotejar.outputs.tables.workbook import values
+from cotejar.outputs.tables.workbook.change import Header, SheetChange
+from cotejar.outputs.tables.workbook.package import (
     ListXml,
+    Package,
     SheetXml,
-    column_letters,
-    formula_of,
     has_formula,
+    local_name,
     text_of,
     value_of,
-    without_results,
 )
+from cotejar.outputs.tables.workbook.values import LONG_COLUMNS, LONG_VALUES, Styles
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
 # All that Cotejar writes, or that a spreadsheet adds by itself on saving. Anything else is a person's.
@@ -49,11 +50,11 @@ _SHEET_NAME = re.compile(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,28}(?<!')")
 _LAST_DAY = 2_950_000
 # Text that stands in the XML just as it reads, and a cell that holds such text or a shared one. All else is parsed.
 _PLAIN_TEXT = rb'<t(?: xml:space="preserve")?>([^<&\r_]*(?:_(?!x)[^<&\r_]*)*)</t>'
-_PLAIN_STRING = re.compile(rb"<si>%b</si>" % _PLAIN_TEXT)
 _PLAIN_CELL = rb'%%b(?<=<c r="%%b)\d+"(?: s="\d+")? t="(?:s"><v>(\d+)</v>|inlineStr"><is>%b</is>)' % _PLAIN_TEXT
-_VALUE = re.compile(rb"</(?:\w+:)?(?:v|is)>")
+_SHARED = re.compile(rb"<si>%b</si>|(<((?:[\w.-]+:)?si)\b(?:[^>]*/>|.*?</\3\s*>))" % _PLAIN_TEXT, re.DOTALL)
 _RICH_TEXT = re.compile(rb"<(?:[\w.-]+:)?r[\s/>]")
-_PAGE = 64  # shared strings
+_PAGE = 64  # shared texts
+_WIDEST = 60
 
 
 class Workbook(FileEditor):
@@ -61,85 +62,150 @@ class Workbook(FileEditor):
 
     @classmethod
     def check(cls, path: Path, style: Style, *, is_replaced: bool) -> None:
-        if not _SHEET_NAME.fullmatch(name := style.table_name) or name.casefold() == xlsx.LONG_VALUES:
+        if not _SHEET_NAME.fullmatch(name := style.table_name) or name.casefold() == LONG_VALUES:
             wrong = tr("{name!r} can't name a sheet: use up to 28 characters, and none of [ ] : * ? / \\.", name=name)
             raise InputError(wrong)
 
     def names(self) -> list[str]:
         if self.is_empty:
             return []
-        with self._opened() as book:
-            header = book.ours(self.columns, self.style)[1]
-            return [header.names[index] for index in sorted(header.filled)] if header else []
+        with self._opened() as (_, _, header):
+            return [header.names[index] for index in header.filled]
 
     def rows(self) -> Iterator[tuple[Place | None, Row]]:
         """With the rows that were moved to another sheet."""
         if self.is_empty:
             return
-        with self._opened() as book:
-            ours, header = book.ours(self.columns, self.style)
-            if header:
-                yield from book.rows(ours, header)
+        with self._opened() as (book, ours, header):
+            yield from book.rows(ours, header)
             for name in book.package.sheets if not self.style.table else ():
-                # Cells that were pasted with no header stand as they did in ours.
-                other = book.header(name, self.columns) or (header and replace(header, number=0))
-                if other and name not in (ours, xlsx.LONG_VALUES):
+                if name not in (ours, LONG_VALUES):
+                    # Cells that were pasted with no header stand as they did in ours.
+                    other = book.header(name, self.columns) or header._replace(number=0)
                     yield from ((None, row) for _, row in book.rows(name, other))
 
     def formulas(self) -> Mapping[Place, set[str]]:
-        with self._opened() as book:
-            ours, header = book.ours(self.columns, self.style)
-            sheet, names = book.sheet(ours), dict(enumerate(header.names if header else ()))
-            rows = ((number, sheet.line(xml).cells) for number, xml in sheet.rows() if has_formula(xml))
-            return {
-                number: {names[at] for at in names.keys() & cells.keys() if formula_of(cells[at]) is not None}
-                for number, cells in rows
-            }
+        with self._opened() as (book, ours, header):
+            sheet, names = SheetXml(book.package, ours), header.names
+            rows = ((number, sheet.line(xml).formulas) for number, xml in sheet.rows() if has_formula(xml))
+            return {number: {names[at] for at in own if at < len(names)} for number, own in rows}
 
     def holds_more(self) -> bool:
         if self.is_empty:
             return False
-        with self._opened() as book:
-            package, (ours, header) = book.package, book.ours(self.columns, self.style)
-            defined = package.tree(package.book).iter("{*}definedName")
+        with self._opened() as (book, ours, header):
+            package = book.package
             return (
-                not header
-                or header.number > 1
-                or bool(set(package.sheet_names) - {ours, xlsx.LONG_VALUES})
+                (header.number > 1 or not header.names)
+                or bool(set(package.sheet_names) - {ours, LONG_VALUES})
                 or not all(map(_USUAL_PART.fullmatch, package.parts))
-                or any(name.get("name") != "_xlnm._FilterDatabase" for name in defined)
-                or any(map(_RICH_TEXT.search, book.strings()))
-                or book.is_marked(ours, header)
+                or any(name.get("name") != "_xlnm._FilterDatabase" for name in package.defined_names())
+                or any(_RICH_TEXT.search(chunk) for one in book.text_lists for chunk in one.chunks())
+                or _is_marked(SheetXml(package, ours), book.styles, header)
             )
 
     def write(self, draft: Path, edits: Edits) -> None:
-        if self.is_empty:
-            # XlsxWriter makes the parts that an empty workbook would need, and fits the columns to their cells.
-            xlsx.write_workbook(draft, edits.columns, edits.add, self.style, self.warn)
-            return
-        with self._opened() as book, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as to:
-            package, styles, long_values = book.package, Styles(book.package), Spool[Row]()
+        if (self._write_new if self.is_empty else self._write_changed)(draft, edits):
+            self.warn(
+                tr("Some values are too long for a cell; they are whole in the sheet {name!r}.", name=LONG_VALUES)
+            )
 
-            def change(name: str, header: HeaderRow | None, edits: Edits) -> list[str]:
-                part = package.sheets.get(name) or package.add_sheet(name)
-                changed = SheetChange(package, styles, name, header, edits, book.epoch, long_values.extend)
-                package.write(to, part, changed.pieces(self.warn))
-                return changed.stale.sheets
+    def _write_changed(self, draft: Path, edits: Edits) -> Spool[Row]:
+        """Gives the values that were too long for a cell."""
+        packed = zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+        with packed, self._opened() as (book, ours, header):
+            package = book.package
 
-            for sheet in map(book.sheet, change(*book.ours(self.columns, self.style), edits)):
-                if any(without_results(sheet, *row) != row[1] for row in sheet.rows()):
-                    rows = (without_results(sheet, *row) for row in sheet.rows())
-                    package.write(to, sheet.part, sheet.around(sheet.frame(), rows))
-            if long_values:
-                change(*book.ours(xlsx.LONG_COLUMNS, Style(xlsx.LONG_VALUES)), Edits(xlsx.LONG_COLUMNS, long_values))
-                self.warn(xlsx.TOO_LONG)
-            package.recalculate_on_opening()
-            package.write_the_rest(to)
+            def write(name: str, header: Header, edits: Edits) -> SheetChange:
+                if name not in package.sheets:
+                    package.add_sheet(name)
+                change = SheetChange(package, book.styles, name, header, edits, book.epoch)
+                package.write(packed, package.sheets[name], change.pieces(self.warn))
+                return change
+
+            change = write(ours, header, edits)
+            for sheet in (SheetXml(package, name) for name in change.stale.sheets):
+                if any(sheet.without_results(*row) != row[1] for row in sheet.rows()):
+                    rows = (sheet.without_results(*row) for row in sheet.rows())
+                    package.write(packed, sheet.part, sheet.around(sheet.frame(), rows))
+            if change.long_values:
+                write(*book.ours(LONG_COLUMNS, Style(LONG_VALUES)), Edits(LONG_COLUMNS, change.long_values))
+            package.write_the_rest(packed)
+        return change.long_values
+
+    def _write_new(self, draft: Path, edits: Edits) -> Spool[Row]:
+        """Gives the values that were too long for a cell."""
+        import xlsxwriter
+
+        if len(edits.columns) > MAX_COLUMNS:
+            raise StorageError(tr("A sheet can't hold more than {most:,} columns.", most=MAX_COLUMNS))
+        long_values = Spool[Row]()
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            try:
+                with xlsxwriter.Workbook(
+                    draft, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+                ) as book:
+                    _add_sheets(book, self.style.table_name, edits, long_values)
+                    if long_values:
+                        _add_sheets(book, LONG_VALUES, Edits(LONG_COLUMNS, long_values), Spool())
+            except xlsxwriter.exceptions.FileCreateError as error:
+                raise error.args[0] from None
+        if len(edits.add) >= MAX_ROWS:
+            self.warn(tr("The rows don't fit one sheet and go on in the next."))
+        return long_values
 
     @contextmanager
-    def _opened(self) -> Iterator["_Book"]:
+    def _opened(self) -> Iterator[tuple["_Book", str, Header]]:
+        """With the name and the header of the records' sheet."""
         with _reading(self.path), zipfile.ZipFile(self.path) as archive:
-            yield _Book(self.path, Package(archive))
+            book = _Book(self.path, Package(archive))
+            yield book, *book.ours(self.columns, self.style)
+
+
+def _add_sheets(book: Any, name: str, edits: Edits, long_values: Spool[Row]) -> None:
+    """As many as the rows need, each with a header and with columns that fit their cells."""
+    columns, rows, bold = edits.columns, enumerate(edits.add, 1), book.add_format({"bold": True, "num_format": "@"})
+    # At the top, or LibreOffice shows a message's last line.
+    style = cache(lambda shown: book.add_format({"num_format": shown or "General", "valign": "top"}))
+    for part, _ in enumerate(range(0, len(edits.add) or 1, MAX_ROWS - 1), 1):
+        sheet, at = book.add_worksheet(f"{name} {part}" if part > 1 else name), 0
+        widths = [len(column.name) + 1 for column in columns]
+        for index, column in enumerate(columns):
+            _write_cell(sheet, 0, index, whole_characters(column.name), bold)
+        for at, (number, row) in enumerate(islice(rows, MAX_ROWS - 1), 1):
+            for index, value in enumerate(values.shortened(row, columns, number, long_values)):
+                if cell := values.cell_of(value, columns[index]):
+                    _write_cell(sheet, at, index, cell.value, style(cell.format))
+                    shown = str(cell.value) if cell.format in values.PLAIN else str(cell.format).ljust(10)
+                    widths[index] = max(widths[index], len(shown))
+        for index, (column, width) in enumerate(zip(columns, widths, strict=True)):
+            sheet.set_column(index, index, min(width + 3, _WIDEST), style(0), {"hidden": column.name == KEY})
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, at, max(len(columns) - 1, 0))
+
+
+def _write_cell(sheet: Any, row: int, index: int, value: object, style: Any) -> None:
+    if not isinstance(value, str):
+        (sheet.write_boolean if isinstance(value, bool) else sheet.write_number)(row, index, value, style)
+    elif value.startswith("<r>") and value.endswith("</r>"):
+        # XlsxWriter would take this for its own markup and copy it into the file unescaped.
+        sheet.write_rich_string(row, index, value[0], value[1], value[2:], style)
+    else:
+        sheet.write_string(row, index, value, style)
+
+
+def _is_marked(sheet: SheetXml, styles: Styles, header: Header) -> bool:
+    """Whether the sheet has more than plain values: a colour, a formula, a link, a rule, a hidden row."""
+    in_header, in_rows = styles.of_a_person(in_header=True), styles.of_a_person(in_header=False)
+    for number, xml in sheet.rows():
+        marks = in_header if number == header.number else in_rows
+        if has_formula(xml) or _MARKED_ROW.search(xml) or not marks.isdisjoint(_STYLE.findall(xml)):
+            return True
+    frame, key = sheet.frame(), header.names.index(KEY) + 1 if KEY in header.names else 0
+    columns = [one for one in frame.iter("{*}col") if int(one.get("min")) != key]
+    if any(one.get("style", "").encode() in in_rows or one.get("hidden") in ("1", "true") for one in columns):
+        return True
+    return not all(_USUAL_ELEMENT.fullmatch(local_name(one)) for one in frame.iter("{*}*"))
 
 
 @contextmanager
@@ -185,24 +251,27 @@ class _Book:
         self.path, self.package = path, package
         settings = package.tree(package.book).find("{*}workbookPr")
         is_1904 = settings is not None and settings.get("date1904") in ("1", "true")
-        self.epoch = datetime(1904, 1, 1) if is_1904 else xlsx.EPOCH
+        self.epoch = datetime(1904, 1, 1) if is_1904 else values.EPOCH
         parts = package.related(package.book, "sharedStrings").values()
-        self._lists = [ListXml(package, part, b"sst", b"sst", b"si") for part in parts]
-        # A header needs only the first of them.
-        self._read, self._unread = Spool[bytes](page_size=_PAGE), self.strings()
+        self.text_lists = [ListXml(package, part, b"sst", b"sst", b"si") for part in parts]
+        # The texts that cells share are read as far as they are needed: a header needs only the first of them.
+        self._read, self._unread = Spool[str](page_size=_PAGE), self._texts()
         self._page = lru_cache(32)(self._stored_page)
 
-    def strings(self) -> Iterator[bytes]:
-        """The XML of the texts that cells share."""
-        return chain.from_iterable(one.items(chunk) for one in self._lists for chunk in one.chunks())
+    @cached_property
+    def styles(self) -> Styles:
+        return Styles(self.package)
 
-    def sheet(self, name: str) -> SheetXml:
-        return SheetXml(self.package, self.package.sheets[name])
+    def header(self, name: str, columns: Sequence[Column]) -> Header | None:
+        sheet, top = SheetXml(self.package, name), {}
+        for number, xml in islice(sheet.rows(), TOP_ROWS):
+            cells = ((index, value_of(cell, self.shared)) for index, cell in sheet.line(xml).cells.items())
+            top[number] = {index: value for index, value in cells if value not in (None, "")}
+        lines = [[row.get(index) for index in range(max(row, default=-1) + 1)] for row in top.values()]
+        at = header_index(lines, columns)
+        return None if at is None else Header(number := [*top][at], named(lines[at], columns), sorted(top[number]))
 
-    def header(self, name: str, columns: Sequence[Column]) -> HeaderRow | None:
-        return find_header(self.sheet(name), columns, self.shared)
-
-    def ours(self, columns: Sequence[Column], style: Style) -> tuple[str, HeaderRow | None]:
+    def ours(self, columns: Sequence[Column], style: Style) -> tuple[str, Header]:
         """The sheet of that name, or with none given the first that has the columns. It may be empty, or missing."""
         names = list(self.package.sheets)
         wanted = [name for name in names if name.casefold() == style.table_name.casefold()]
@@ -210,22 +279,26 @@ class _Book:
             if header := self.header(name, columns):
                 return name, header
         for name in wanted or (names if len(names) == 1 and not style.table else ()):
-            sheet = self.sheet(name)
+            sheet = SheetXml(self.package, name)
             if not any(len(cell) for _, xml in sheet.rows() for cell in sheet.line(xml).cells.values()):
-                return name, None
+                return name, Header()
         if wanted:
             lacks = tr(
                 "The sheet {name!r} of {path} has no header with the columns that this run writes. Name another sheet "
                 "with --table."
             )
             raise no_header(lacks.format(name=wanted[0], path=self.path))
-        return style.table_name, None
+        return style.table_name, Header()
 
-    def rows(self, name: str, header: HeaderRow) -> Iterator[tuple[int, Row]]:
-        sheet, letters = self.sheet(name), (column_letters(index).encode() for index in range(len(header.names)))
+    def rows(self, name: str, header: Header) -> Iterator[tuple[int, Row]]:
+        if not header.names:
+            return
+        sheet, letters = SheetXml(self.package, name), (column_letters(at).encode() for at in range(len(header.names)))
         columns = dict(zip(header.names, (re.compile(_PLAIN_CELL % (one, one)) for one in letters), strict=True))
         for number, xml in sheet.rows():
-            if number > header.number and (_VALUE.search(xml) or any(map(len, sheet.line(xml).cells.values()))):
+            if number > header.number and (
+                b"v>" in xml or b"is>" in xml or any(map(len, sheet.line(xml).cells.values()))
+            ):
                 yield number, _LazyRow(self, sheet, columns, xml)
 
     def value(self, cell: Any) -> object:
@@ -235,34 +308,21 @@ class _Book:
                 return self.epoch + timedelta(seconds=round(value * 86_400))
         return value
 
-    def is_marked(self, name: str, header: HeaderRow) -> bool:
-        """Whether the sheet has more than plain values: a colour, a formula, a link, a rule, a hidden row."""
-        sheet, styles = self.sheet(name), Styles(self.package)
-        in_header, in_rows = styles.of_a_person(in_header=True), styles.of_a_person(in_header=False)
-        for number, xml in sheet.rows():
-            marks = in_header if number == header.number else in_rows
-            if has_formula(xml) or _MARKED_ROW.search(xml) or not marks.isdisjoint(_STYLE.findall(xml)):
-                return True
-        frame, key = sheet.frame(), header.names.index(KEY) + 1 if KEY in header.names else 0
-        columns = [one for one in frame.iter("{*}col") if int(one.get("min")) != key]
-        if any(one.get("style", "").encode() in in_rows or one.get("hidden") in ("1", "true") for one in columns):
-            return True
-        return not all(_USUAL_ELEMENT.fullmatch(etree.QName(one).localname) for one in frame.iter("{*}*"))
-
     @cached_property
     def _dates(self) -> set[str]:
-        return Styles(self.package).of_dates()
+        return self.styles.of_dates()
 
     def shared(self, number: int) -> str:
-        page, at = self._page(number // _PAGE), number % _PAGE
-        if at < len(page) and (found := _PLAIN_STRING.match(page[at])):
-            return found[1].decode(errors="replace")
-        with _reading(self.path):
-            if at >= len(page):
-                raise ValueError(tr("a cell's text is missing"))
-            return text_of(self._lists[0].element(page[at]))
+        if len(page := self._page(number // _PAGE)) <= number % _PAGE:
+            raise unreadable(self.path, tr("a cell's text is missing"))
+        return page[number % _PAGE]
 
-    def _stored_page(self, number: int) -> list[bytes]:
+    def _stored_page(self, number: int) -> list[str]:
         with _reading(self.path):
             self._read.extend(islice(self._unread, max((number + 1) * _PAGE - len(self._read), 0)))
-        return self._read.page(number) if number < self._read.pages else []
+        return self._read.page(number) if 0 <= number < self._read.pages else []
+
+    def _texts(self) -> Iterator[str]:
+        for one in self.text_lists:
+            for found in map(_SHARED.findall, one.chunks()):
+                yield from [text_of(one.element(other)) if other else plain.decode() for plain, other, _ in found]

@@ -1,85 +1,72 @@
-"""A workbook as the zip archive of XML parts that it is, and the cell formats that its sheets share."""
+"""A workbook as the zip archive of XML parts that it is, and a sheet's XML, one row at a time."""
 
+import html
 import io
 import posixpath
 import re
-import shutil
 import zipfile
-from collections.abc import Iterable
-from copy import deepcopy
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import count
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 from lxml import etree
 
 from cotejar.inputs.table import MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES
+from cotejar.inputs.tables.workbook import column_index, column_letters
 from cotejar.messages import tr
-from cotejar.outputs.tables.workbook.new import DAY, GENERAL, INTEGER, MOMENT, TEXT, NumberFormat
+from cotejar.outputs.tables.cells import whole_characters
 
 _PARSER = etree.XMLParser(resolve_entities=False)
 _TYPES = "[Content_Types].xml"
 _SHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.worksheet+xml"
-# Excel mends a workbook whose elements are out of order. These are the ones that follow calcPr.
-_AFTER_CALCULATION = (
-    "oleSize customWorkbookViews pivotCaches smartTagPr smartTagTypes webPublishing fileRecoveryPr "
-    "webPublishObjects extLst"
-)
-_FIRST_OWN_FORMAT = 164
-# An amber that is in no spreadsheet's palette, so that it is told from a person's.
-_DOUBTFUL = "FFFFE49A"
-_BUILT_IN_DATES = (14, 15, 16, 17, 22)
-_USUAL_SETTINGS = {
-    ("vertical", "top"),
-    ("vertical", "bottom"),
-    ("horizontal", "general"),
-    ("locked", "1"),
-    ("locked", "true"),
-}
-_LITERAL = re.compile(r'"[^"]*"|\[[^]]*]|\\.')
-
-
-def parse(xml: bytes) -> Any:
-    return etree.fromstring(xml, _PARSER)
+# Excel mends a workbook whose elements are out of order. These are the ones that come before calcPr.
+_BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
+_CHUNK = 1 << 18
+_CDATA_OR_COMMENT = re.compile(rb"<!(?:\[CDATA\[(.*?)]]>|--.*?-->)", re.DOTALL)
+_NUMBER = re.compile(rb"""[^>]*?\sr\s*=\s*["'](\d+)""")
+# A search is quickest from a rare character.
+_FORMULA = re.compile(rb"f(?<=[<:]f)[\s/>]")
+_DECLARATION = re.compile(rb"!(?<=<!)")
+_FORMULA_TEXT = re.compile(rb"<(?:\w+:)?f\b[^>]*>([^<]*)")
+# How a workbook spells the characters that XML can't hold.
+_ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
+_TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def add_child(parent: Any, tag: str, /, **attributes: str) -> Any:
     return etree.SubElement(parent, etree.QName(etree.QName(parent).namespace, tag), attributes)
 
 
+def local_name(element: Any) -> str:
+    return str(etree.QName(element).localname)
+
+
 class Package:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise ValueError(tr("it unpacks to over {most} MB", most=MAX_UNPACKED_BYTES >> 20))
-        self._archive = archive
+        self._archive, self.parts = archive, {member.filename: member.file_size for member in archive.infolist()}
         self._trees: dict[str, Any] = {}
-        self._changed: set[str] = set()
-        self._left_out: set[str] = set()
+        self._changed, self._left_out = set[str](), set[str]()
         self._new_sheets: dict[str, bytes] = {}
         [self.book] = self.related("", "officeDocument").values()
-        parts = self.related(self.book, "worksheet")
-        # Each worksheet's part, by the sheet's name.
-        self.sheets: dict[str, str] = {
-            sheet.get("name"): parts[id] for sheet in self._listed() if (id := _relation(sheet)) in parts
-        }
-
-    @property
-    def parts(self) -> list[str]:
-        return self._archive.namelist()
-
-    @property
-    def sheet_names(self) -> list[str]:
-        """With those that are only a chart."""
-        return [sheet.get("name") for sheet in self._listed()]
+        self._listed, parts = self.tree(self.book).find("{*}sheets"), self.related(self.book, "worksheet")
+        self._link = next(key for sheet in self._listed for key in sheet.attrib if key.endswith("}id"))
+        # Each worksheet's part, by the sheet's name. A sheet that is only a chart is among the names alone.
+        self.sheets = {one.get("name"): parts[id] for one in self._listed if (id := one.get(self._link)) in parts}
+        self.sheet_names: list[str] = [one.get("name") for one in self._listed]
 
     def open(self, part: str) -> IO[bytes]:
         return io.BytesIO(self._new_sheets[part]) if part in self._new_sheets else self._archive.open(part)
 
     def tree(self, part: str) -> Any:
         if part not in self._trees:
-            if self._archive.getinfo(part).file_size > MAX_WHOLE_BYTES:
+            if self.parts[part] > MAX_WHOLE_BYTES:
                 raise ValueError(tr("{part} is over {most} MB", part=part, most=MAX_WHOLE_BYTES >> 20))
-            self._trees[part] = parse(self._archive.read(part))
+            self._trees[part] = etree.fromstring(self._archive.read(part), _PARSER)
         return self._trees[part]
 
     def change(self, part: str) -> Any:
@@ -88,38 +75,26 @@ class Package:
         return self.tree(part)
 
     def related(self, part: str, kind: str) -> dict[str, str]:
-        links = self.tree(_links(part)) if _links(part) in self._archive.NameToInfo else ()
-        return {
-            link.get("Id"): posixpath.normpath(
-                posixpath.join("/", posixpath.dirname(part), unquote(link.get("Target")))
-            ).lstrip("/")
-            for link in links
-            if link.get("Type", "").endswith(f"/{kind}")
-        }
+        """The parts of that kind that it links to, by the link's id."""
+        links, folder = self.tree(_links(part)) if _links(part) in self.parts else (), posixpath.dirname(part)
+        targets = {one.get("Id"): unquote(one.get("Target")) for one in links if one.get("Type").endswith(f"/{kind}")}
+        return {id: posixpath.normpath(posixpath.join("/", folder, path)).lstrip("/") for id, path in targets.items()}
 
-    def add_sheet(self, name: str) -> str:
-        links, listed = self.change(_links(self.book)), self._listed()
-        folder, taken = posixpath.dirname(self.book), {*self.parts, *self._new_sheets}
-        part = next(free for n in count(1) if (free := posixpath.join(folder, f"worksheets/sheet{n}.xml")) not in taken)
+    def defined_names(self) -> list[Any]:
+        return list(self.change(self.book).iter("{*}definedName"))
+
+    def add_sheet(self, name: str) -> None:
+        links, folder = self.change(_links(self.book)), posixpath.dirname(self.book)
+        paths = (posixpath.join(folder, f"worksheets/sheet{n}.xml") for n in count(1))
+        part = self.sheets[name] = next(one for one in paths if one not in self.parts and one not in self._new_sheets)
         id = next(f"rId{n}" for n in count(1) if all(link.get("Id") != f"rId{n}" for link in links))
-        relations = etree.QName(next(key for key in listed[0].attrib if key.endswith("}id"))).namespace
-        add_child(links, "Relationship", Id=id, Type=f"{relations}/worksheet", Target=f"/{part}")
+        add_child(
+            links, "Relationship", Id=id, Type=f"{etree.QName(self._link).namespace}/worksheet", Target=f"/{part}"
+        )
         add_child(self.change(_TYPES), "Override", PartName=f"/{part}", ContentType=_SHEET_TYPE)
-        number = str(max(int(sheet.get("sheetId")) for sheet in listed) + 1)
-        sheet = add_child(self.change(self.book).find("{*}sheets"), "sheet", name=name, sheetId=number)
-        sheet.set(f"{{{relations}}}id", id)
+        number = max(int(sheet.get("sheetId")) for sheet in self._listed) + 1
+        sheet = add_child(self._listed, "sheet", name=name, sheetId=str(number), **{self._link: id})
         self._new_sheets[part] = f'<worksheet xmlns="{etree.QName(sheet).namespace}"><sheetData/></worksheet>'.encode()
-        self.sheets[name] = part
-        return part
-
-    def recalculate_on_opening(self) -> None:
-        book = self.change(self.book)
-        if (setting := book.find("{*}calcPr")) is None:
-            setting = add_child(book, "calcPr")
-            later = [one for one in book.iterfind("{*}*") if etree.QName(one).localname in _AFTER_CALCULATION.split()]
-            if later:
-                later[0].addprevious(setting)
-        setting.set("fullCalcOnLoad", "1")
 
     def drop_calculation_chain(self) -> None:
         """A list of the cells with formulas, which Excel makes again, but takes for damage if one has moved."""
@@ -132,128 +107,212 @@ class Package:
     def write(self, to: zipfile.ZipFile, part: str, pieces: Iterable[bytes]) -> None:
         """Put these in the place of a part."""
         self._left_out.add(part)
-        is_huge = part in self._archive.NameToInfo and self._archive.getinfo(part).file_size > MAX_UNPACKED_BYTES // 2
+        is_huge = self.parts.get(part, 0) > MAX_UNPACKED_BYTES // 2
         with io.BufferedWriter(to.open(part, "w", force_zip64=is_huge), 1 << 16) as file:
             file.writelines(pieces)
 
     def write_the_rest(self, to: zipfile.ZipFile) -> None:
-        for part in [part for part in dict.fromkeys(self.parts) if part not in self._left_out]:
-            with to.open(part, "w") as file:
-                if part in self._changed:
-                    file.write(etree.tostring(self.tree(part), xml_declaration=True, encoding="UTF-8", standalone=True))
-                    continue
-                with self.open(part) as old:
-                    shutil.copyfileobj(old, file)
+        """A spreadsheet is asked to work out the formulas again when it opens the file."""
+        book = self.change(self.book)
+        if (setting := book.find("{*}calcPr")) is None:
+            *_, before = (one for one in book.iterfind("{*}*") if local_name(one) in _BEFORE_CALCULATION)
+            before.addnext(setting := add_child(book, "calcPr"))
+        setting.set("fullCalcOnLoad", "1")
+        for part in [part for part in self.parts if part not in self._left_out]:
+            with io.BytesIO(_written(self.tree(part))) if part in self._changed else self.open(part) as old:
+                self.write(to, part, iter(partial(old.read, _CHUNK), b""))
 
-    def _listed(self) -> list[Any]:
-        return list(self.tree(self.book).iterfind("{*}sheets/{*}sheet"))
+
+def _written(root: Any) -> bytes:
+    return bytes(etree.tostring(root, xml_declaration=True, encoding="UTF-8", standalone=True))
 
 
 def _links(part: str) -> str:
     return posixpath.join(posixpath.dirname(part), "_rels", f"{posixpath.basename(part)}.rels")
 
 
-def _relation(sheet: Any) -> str | None:
-    return next((value for key, value in sheet.items() if key.endswith("}id")), None)
+class ListXml:
+    """A part that is mostly one long list, cut into its items without being parsed."""
+
+    def __init__(self, package: Package, part: str, root: bytes, holder: bytes, item: bytes) -> None:
+        self._package, self.part = package, part
+        with package.open(part) as file:
+            start = b""
+            while not (data := re.search(rb"<((?:[\w.-]+:)?)%b\b[^>]*?(/?)>" % holder, start)):
+                start = _more(start, file)
+        if not (opening := re.search(rb"<((?:[\w.-]+:)?%b)\b[^>]*>" % root, start)):
+            raise ValueError(tr("{part} is not a worksheet", part=part))
+        self._root, self._end = opening[0], b"</%b>" % opening[1]
+        self.prefix, self._is_empty = data[1], bool(data[2])
+        self._item, self._list_end = b"<" + self.prefix + item, b"</" + self.prefix + holder
+        self._head, self._start, self._tail = start[: data.start()], data.end(), b""
+
+    def element(self, xml: bytes) -> Any:
+        return etree.fromstring(self._root + xml + self._end, _PARSER)[0]
+
+    def chunks(self) -> Iterator[bytes]:
+        """Each has some hundreds of whole items."""
+        with self._package.open(self.part) as file:
+            file.read(self._start)
+            text, end = b"", 0 if self._is_empty else -1
+            while end < 0:
+                text = sure = _more(text, file)
+                if _DECLARATION.search(text):  # once these are plain text, every "<" opens a tag
+                    text = _CDATA_OR_COMMENT.sub(lambda one: html.escape((one[1] or b"").decode()).encode(), text)
+                    sure = text.partition(b"<!")[0]
+                end = sure.find(self._list_end)
+                cut = end if end >= 0 else max(sure.rfind(self._item), 0)
+                yield text[:cut]
+                text = text[cut:]
+            text += file.read(MAX_WHOLE_BYTES)
+            self._tail = text if self._is_empty else text.partition(b">")[2]
 
 
-class Styles:
-    def __init__(self, package: Package) -> None:
-        parts = list(package.related(package.book, "styles").values())
-        if not parts:
-            raise ValueError(tr("it has no styles; open it in a spreadsheet and save it"))
-        self._root = package.change(parts[0])
-        self._listed = self._root.find("{*}cellXfs")
-        self._styles = self._listed.findall("{*}xf")
-        self._codes = {int(one.get("numFmtId")): one.get("formatCode") for one in self._root.iterfind("{*}numFmts/*")}
-        self._made: dict[tuple[int, NumberFormat], int] = {}
-        self._coloured: dict[tuple[int, bool], int] = {}
+class Run(NamedTuple):
+    """The rows that follow row `after`, up to `last`."""
 
-    def format_of(self, style: int) -> int:
-        number = int(self._styles[style].get("numFmtId", GENERAL))
-        # LibreOffice gives even these a number of its own.
-        return {"general": GENERAL, "0": INTEGER, "@": TEXT}.get(self._codes.get(number, "").lower(), number)
-
-    def shows_date(self, style: int) -> bool:
-        number = self.format_of(style)
-        return number in _BUILT_IN_DATES or bool(re.search("(?i)[dy]", _LITERAL.sub("", self._codes.get(number, ""))))
-
-    def of_dates(self) -> set[str]:
-        """The styles that show a date, as cells name them."""
-        return {str(style) for style in range(len(self._styles)) if self.shows_date(style)}
-
-    def of_a_person(self, *, in_header: bool) -> set[bytes]:
-        """The styles that Cotejar gives no cell, as cells name them."""
-        fonts, fills, borders = (self._root.findall(f"{{*}}{name}/*") for name in ("fonts", "fills", "borders"))
-
-        def look(font: Any) -> set[tuple[str, str]]:
-            parts = ((etree.QName(part).localname, part) for part in font)
-            told = {(name, part.get("val") or part.get("rgb") or part.get("theme") or "") for name, part in parts}
-            return {one for one in told if one[0] not in ("family", "charset", "scheme", *["b"] * in_header)}
-
-        def is_own(index: int, style: Any) -> bool:
-            number = self.format_of(index)
-            settings = {pair for part in style for pair in part.items() if pair[1] not in ("0", "false")}
-            return (
-                (number in (GENERAL, INTEGER, DAY, TEXT) or self._codes.get(number, "").startswith(MOMENT))
-                and look(fonts[int(style.get("fontId", 0))]) == look(fonts[0])
-                and all(
-                    fill.get("patternType") in (None, "none") and not len(fill)
-                    for fill in fills[int(style.get("fillId", 0))]
-                )
-                and not any(side.get("style") for side in borders[int(style.get("borderId", 0))])
-                and settings <= _USUAL_SETTINGS
-            )
-
-        return {b"%d" % index for index, style in enumerate(self._styles) if not is_own(index, style)}
-
-    def with_format(self, style: int, number_format: NumberFormat) -> int:
-        """A style that differs in that alone. It is added only if there is none, since Excel's number is limited."""
-        if (style, number_format) not in self._made:
-            wanted = deepcopy(self._styles[style])
-            wanted.set("numFmtId", str(self._numbered(number_format)))
-            wanted.set("applyNumberFormat", "1")
-            self._made[style, number_format] = self._index(wanted)
-        return self._made[style, number_format]
-
-    def coloured(self, style: int, is_doubtful: bool) -> int:
-        """A style that has the colour of a doubtful cell, or that lacks it."""
-        if (style, is_doubtful) not in self._coloured:
-            fills, wanted = self._root.find("{*}fills"), deepcopy(self._styles[style])
-            ours = [at for at, one in enumerate(fills) if one.find(f"*/{{*}}fgColor[@rgb='{_DOUBTFUL}']") is not None]
-            if is_doubtful and not ours:
-                add_child(
-                    add_child(add_child(fills, "fill"), "patternFill", patternType="solid"), "fgColor", rgb=_DOUBTFUL
-                )
-                fills.set("count", str(len(fills)))
-                ours = [len(fills) - 1]
-            changes = is_doubtful != (int(wanted.get("fillId", 0)) in ours)
-            wanted.attrib.update({"fillId": str(ours[0] if is_doubtful else 0), "applyFill": "1"})
-            self._coloured[style, is_doubtful] = self._index(wanted) if changes else style
-        return self._coloured[style, is_doubtful]
-
-    def _index(self, wanted: Any) -> int:
-        alike = (index for index, other in enumerate(self._styles) if _described(other) == _described(wanted))
-        if (index := next(alike, len(self._styles))) == len(self._styles):
-            self._styles.append(wanted)
-            self._listed.append(wanted)
-            self._listed.set("count", str(len(self._styles)))
-        return index
-
-    def _numbered(self, number_format: NumberFormat) -> int:
-        if isinstance(number_format, int):
-            return number_format
-        if (formats := self._root.find("{*}numFmts")) is None:
-            self._root.insert(0, formats := add_child(self._root, "numFmts"))
-        for known in formats:
-            if known.get("formatCode") == number_format:
-                return int(known.get("numFmtId"))
-        number = max([_FIRST_OWN_FORMAT - 1, *(int(one.get("numFmtId")) for one in self._root.iter("{*}numFmt"))]) + 1
-        add_child(formats, "numFmt", numFmtId=str(number), formatCode=number_format)
-        formats.set("count", str(len(formats)))
-        return number
+    after: int
+    last: int
+    xml: bytes
 
 
-def _described(style: Any) -> list[object]:
-    own = {key: value for key, value in style.items() if not key.startswith("apply")}
-    return [own, *((etree.QName(part).localname, dict(part.attrib)) for part in style)]
+class SheetXml(ListXml):
+    def __init__(self, package: Package, name: str) -> None:
+        super().__init__(package, package.sheets[name], b"worksheet", b"sheetData", b"row")
+
+    def runs(self) -> Iterator[Run]:
+        last = 0
+        for xml in self.chunks():
+            if (at := xml.rfind(self._item)) >= 0:
+                after, given = last, _NUMBER.match(xml, at)
+                yield Run(after, last := int(given[1]) if given else self._numbered(after, xml)[-1][0], xml)
+
+    def rows(self, is_copied: Callable[[Run], bool] = lambda _: False) -> Iterator[tuple[int, bytes]]:
+        """Each row's number and XML. A run that `is_copied` comes whole, as if it were its last row."""
+        for run in self.runs():
+            yield from [(run.last, run.xml)] if is_copied(run) else self._numbered(run.after, run.xml)
+
+    def backwards(self, run: Run) -> Iterator[tuple[int, bytes]]:
+        yield run.last, run.xml[(at := run.xml.rfind(self._item)) :]
+        yield from reversed(self._numbered(run.after, run.xml[:at]))
+
+    def _numbered(self, last: int, chunk: bytes) -> list[tuple[int, bytes]]:
+        rows = chunk.split(self._item)[1:]
+        return [(last := int(r[1]) if (r := _NUMBER.match(xml)) else last + 1, self._item + xml) for xml in rows]
+
+    def formulas(self) -> Iterator[tuple[int, str]]:
+        """Each after the number of its row."""
+        rows = (row for row in self.rows(lambda run: not has_formula(run.xml)) if has_formula(row[1]))
+        return ((number, html.unescape(text.decode())) for number, xml in rows for text in _FORMULA_TEXT.findall(xml))
+
+    def without_results(self, number: int, xml: bytes) -> bytes:
+        """The row, with no stored result of a formula."""
+        cells = (line := self.line(xml)).formulas if has_formula(xml) else {}
+        stored = [line.cells[index] for index in cells if line.cells[index].findtext("{*}v")]
+        for cell in stored:
+            drop_result(cell)
+        return line.xml(number) if stored else xml
+
+    def frame(self) -> Any:
+        """The sheet without its rows."""
+        if not self._tail:
+            deque(self.chunks(), 0)
+        return etree.fromstring(self._head + b"<%bsheetData/>" % self.prefix + self._tail, _PARSER)
+
+    def around(self, frame: Any, rows: Iterator[bytes]) -> Iterator[bytes]:
+        head, tail = _written(frame).split(b"<%bsheetData/>" % self.prefix)
+        yield head + b"<%bsheetData>" % self.prefix
+        yield from rows
+        yield b"</%bsheetData>" % self.prefix + tail
+
+    def line(self, xml: bytes | None = None) -> "RowXml":
+        return RowXml(self.element(xml or self._item + b"/>"))
+
+
+class RowXml:
+    """One row, as elements."""
+
+    def __init__(self, element: Any) -> None:
+        self._element = element
+        self.cells: dict[int, Any] = {}
+        index = -1
+        for cell in element.iterchildren("{*}c"):
+            index = column_index(address.rstrip("0123456789")) if (address := cell.get("r")) else index + 1
+            self.cells[index] = cell
+
+    @property
+    def formulas(self) -> dict[int, Any]:
+        return {index: formula for index, cell in self.cells.items() if (formula := formula_of(cell)) is not None}
+
+    def cell(self, index: int) -> Any:
+        if index not in self.cells:
+            self.cells[index] = add_child(self._element, "c")
+        return self.cells[index]
+
+    def xml(self, number: int, *, shown: bool = False) -> bytes:
+        row = self._element
+        row.set("r", str(number))
+        for name in ("spans", *["hidden"] * shown):
+            row.attrib.pop(name, None)
+        for index, cell in self.cells.items():
+            cell.set("r", f"{column_letters(index)}{number}")
+        row[:] = [*(self.cells[index] for index in sorted(self.cells)), *row.findall("{*}extLst")]
+        # Cut from its parent's text, or each row would declare the namespaces again.
+        text: bytes = etree.tostring(row.getparent(), encoding="UTF-8")
+        return text[text.index(b">") + 1 : text.rindex(b"<")]
+
+
+def has_formula(xml: bytes) -> bool:
+    return bool(_FORMULA.search(xml))
+
+
+def formula_of(cell: Any) -> Any:
+    return cell[0] if len(cell) and cell[0].tag.endswith("}f") else None
+
+
+def drop_result(cell: Any) -> None:
+    del cell[1:]
+    cell.attrib.pop("t", None)
+
+
+def value_of(cell: Any, shared: Callable[[int], str]) -> object:
+    """Of a formula, its stored result."""
+    kind = cell.get("t", "n")
+    if kind == "inlineStr":
+        return text_of(cell)
+    value = cell.findtext("{*}v") or None
+    if not value or kind not in ("s", "b", "n"):
+        return value
+    return shared(int(value)) if kind == "s" else value in ("1", "true") if kind == "b" else float(value)
+
+
+def text_of(element: Any) -> str:
+    """Without the reading aids of Japanese."""
+    text = "".join(run.text or "" for run in element.iter("{*}t") if not run.getparent().tag.endswith("}rPh"))
+    return whole_characters(_ESCAPED.sub(lambda found: chr(int(found[1], 16)), text))
+
+
+def put_value(cell: Any, value: str | float | bool | None) -> None:
+    del cell[:]
+    cell.attrib.pop("t", None)
+    if isinstance(value, str):
+        cell.set("t", "inlineStr")
+        run = add_child(add_child(cell, "is"), "t")
+        run.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
+        run.text = escaped(value)
+    elif isinstance(value, bool):
+        cell.set("t", "b")
+        add_child(cell, "v").text = str(int(value))
+    elif value is not None:
+        add_child(cell, "v").text = str(value)
+
+
+def escaped(text: str) -> str:
+    return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def _more(text: bytes, file: Any) -> bytes:
+    chunk: bytes = file.read(max(_CHUNK, len(text)))
+    if not chunk or len(text) > MAX_WHOLE_BYTES:
+        raise ValueError(tr("a sheet is cut short"))
+    return text + chunk
