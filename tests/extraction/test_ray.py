@@ -112,6 +112,19 @@ def test_a_learnt_reader_reads_there_in_batches_with_one_encoder_a_worker(cluste
         ray.shutdown()
 
 
+def test_a_fallback_that_only_the_driver_has_takes_over_and_is_told(cluster, server, caplog):
+    server.script(lambda _: Fault(503, retry_after=9999))
+    lock = threading.Lock()  # which can't be sent to a worker
+
+    def spare(messages):
+        with lock:
+            return json.dumps(orders_in(messages[-1]["content"]))
+
+    on_ray = {"engine": "ray", "ray_address": cluster.address, "workers": 1}
+    summary = cotejar.extract(pile(3), FIELDS, fallback=spare, **on_ray, **server.options).summary
+    assert (summary.saved, summary.fallback, caplog.text.count("Falling back on")) == (3, 3, 1)
+
+
 def test_a_text_that_ends_its_workers_is_left_pending_and_takes_no_other_along(cluster, server, tmp_path):
     server.script(reader)
     (tmp_path / "in.txt").write_text("\n".join([*pile(3), "2 reglas", *pile(3, 3)]))

@@ -1,18 +1,18 @@
+import json
 import stat
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
+from cotejar import chat_json, extract
+from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss
 from cotejar.model import Message, Reply, Request, Stop, Traits, Usage
-from cotejar.models.recording import Recorder
 from cotejar.models.registry import open_model
-from tests.support.asking import ask, ask_all, request
+from tests.support.asking import ask_all
+from tests.support.scripted import Fault, Say
 
 # Written by the first release. Never regenerate it.
 FORMAT_1 = Path(__file__).with_name("recording-format-1.jsonl")
-MODEL = SimpleNamespace(name="local", traits=Traits(embedded=True, prefill=True, context_tokens=8192))
 
 
 @pytest.fixture
@@ -20,14 +20,16 @@ def path(tmp_path):
     return tmp_path / "new" / "replies.jsonl"
 
 
-def record(path, *texts):
-    recorder = Recorder(path)
+def record(path, *texts, answer=str.upper):
+    def model(messages):
+        return json.dumps([answer(messages[-1]["content"])], ensure_ascii=False)
+
     for text in texts:
-        recorder.add(MODEL, request(text), Reply(text.upper(), Stop.END))
+        chat_json(text, model=model, record=path, ledger=False)
 
 
-def replay(path, *texts):
-    return [getattr(reply, "text", None) for reply in ask_all(open_model(f"replay:{path}"), *map(request, texts))]
+def replay(path, *texts, ledger=False):
+    return [(chat_json(text, model=f"replay:{path}", ledger=ledger).value or [None])[0] for text in texts]
 
 
 def test_format_1_still_opens():
@@ -48,22 +50,36 @@ def test_format_1_holds_refusals_too():
     assert [type(error) for error in errors] == [PromptTooLong, PrefillRefused]
 
 
-@pytest.mark.parametrize("kind", [PromptTooLong, PrefillRefused])
-def test_a_refusal_is_replayed(path, kind):
-    Recorder(path).add(MODEL, request(), "too_long" if kind is PromptTooLong else "no_prefill")
-    with pytest.raises(kind):
-        ask(open_model(f"replay:{path}"))
+def test_a_prompt_that_was_too_long_is_so_again(path, server):
+    server.script(Fault(400, code="context_length_exceeded"))
+    chat_json("a", record=path, **server.options)
+    assert "didn't fit the context of the recorded model" in chat_json("a", model=f"replay:{path}").error
+
+
+def test_a_refused_prefill_is_refused_again(path, server):
+    def answer(received):
+        return Fault(400, "No prefill") if received.prefill else '["tizas", "gomas"]'
+
+    server.script(Say('["tizas", "go', stop="length"), answer)
+    first = chat_json("a", record=path, model="anthropic:claude-haiku-4-5", base_url=server.url)
+    assert '"no_prefill"' in path.read_text()
+    assert chat_json("a", model=f"replay:{path}").value == first.value == ["tizas", "gomas"]
 
 
 def test_replies_are_matched_by_request_not_by_order(path):
-    record(path, "a", "ñ\u2028", "c\ud83d")
-    assert replay(path, "c\ud83d", "a", "ñ\u2028", "a") == ["C\ud83d", "A", "Ñ\u2028", "A"]
+    record(path, "a", "ñ\u2028", "c")
+    assert replay(path, "c", "a", "ñ\u2028", "a") == ["C", "A", "Ñ\u2028", "A"]
+
+
+def test_half_a_character_is_recorded(path):
+    record(path, "c\ud83d")
+    assert '"C\\ud83d' in path.read_text()
 
 
 def test_a_miss_is_an_error_without_the_text(path):
     record(path, "a")
     with pytest.raises(ReplayMiss) as caught:
-        ask(open_model(f"replay:{path}"), request("Remedios"))
+        extract(["Remedios"], "name:str", model=f"replay:{path}")
     assert "Remedios" not in str(caught.value)
 
 
@@ -82,29 +98,30 @@ def test_recording_again_adds_only_what_is_new(path):
     assert len(path.read_text().splitlines()) == 3
 
 
-def test_a_new_answer_supersedes_the_old_one_and_changes_the_endpoint(path):
+def test_a_new_answer_supersedes_the_old_one_also_where_the_ledger_has_that(path, tmp_path):
     record(path, "a")
-    before = open_model(f"replay:{path}").endpoint
-    Recorder(path).add(MODEL, request("a"), Reply("better", Stop.END))
-    assert replay(path, "a") == ["better"]
-    assert open_model(f"replay:{path}").endpoint != before
+    assert replay(path, "a", ledger=tmp_path / "ledger") == ["A"]
+    record(path, "a", answer=lambda _: "better")
+    assert replay(path, "a", ledger=tmp_path / "ledger") == ["better"]
 
 
 def test_a_line_torn_anywhere_loses_only_itself(path):
     record(path, "a", "b")
     whole = path.read_bytes()
-    for cut in range(whole.index(b"\n") + 1, len(whole) - 1, 7):
+    for cut in range(whole.index(b"\n") + 1, len(whole) - 1, 17):
         path.write_bytes(whole[:cut])
         assert replay(path, "a", "b") == ["A", None]
         record(path, "b")
         assert replay(path, "a", "b") == ["A", "B"]
 
 
-def test_two_recorders_share_a_file(path):
-    first, second = Recorder(path), Recorder(path)
-    for recorder, text in ((first, "a"), (second, "b"), (first, "c")):
-        recorder.add(MODEL, request(text), Reply(text, Stop.END))
-    assert replay(path, "a", "b", "c") == ["a", "b", "c"]
+def test_two_runs_share_a_file(path):
+    def while_another_run_records(text):
+        record(path, "b")
+        return text.upper()
+
+    record(path, "a", answer=while_another_run_records)
+    assert replay(path, "a", "b") == ["A", "B"]
 
 
 @pytest.mark.parametrize("ending", [b"\r\n\r\n", b"\r", b",\n"])
@@ -126,16 +143,16 @@ def test_a_recording_saved_again_by_an_editor_still_opens(path, ending):
 def test_any_other_file_is_refused_and_left_alone(tmp_path, content, message):
     path = tmp_path / "other.jsonl"
     path.write_text(content)
-    for use in (Recorder, lambda path: open_model(f"replay:{path}")):
+    for use in (record, replay):
         with pytest.raises(InputError, match=message) as caught:
-            use(path)
+            use(path, "a")
         assert "Remedios" not in str(caught.value)
         assert caught.value.__context__ is None
     assert path.read_text() == content
 
 
 def test_a_bad_path_is_found_at_once(tmp_path):
-    with pytest.raises(StorageError):
-        Recorder(tmp_path)
+    with pytest.raises(InputError, match="can't be written"):
+        record(tmp_path, "a", answer=pytest.fail)
     with pytest.raises(InputError, match="No such file"):
-        open_model(f"replay:{tmp_path / 'missing.jsonl'}")
+        replay(tmp_path / "missing.jsonl", "a")

@@ -21,7 +21,7 @@ import ray
 from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
-from cotejar.errors import AuthenticationFailed, BudgetExceeded, CotejarError, InputError, ModelError
+from cotejar.errors import AuthenticationFailed, BudgetExceeded, CotejarError, InputError, ModelError, ModelUnavailable
 from cotejar.extraction.stream import Item, stream
 from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
@@ -168,7 +168,11 @@ class _Cluster(Pipeline):
             return Outcome(text, pending=str(error), error=error.with_traceback(None))
 
     async def ask(self, role: str, request: Request, step: str) -> Answer:
-        return await self._through_losses("ask", lambda: self._models[role].ask(request, step=step))
+        try:
+            return await self._through_losses("ask", lambda: self._models[role].ask(request, step=step))
+        except ModelUnavailable as error:
+            self._models[role].fall_back(error)  # only so that it is told here: nobody sees a worker's log
+            raise
 
     async def recall(self, role: str, request: Request, step: str) -> Answer | None:
         return await self._models[role].recall(request, step=step)
