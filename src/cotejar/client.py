@@ -112,18 +112,17 @@ class Client:
 
         `catalogue` maps fields to files. `reader` is a file, or True for one learnt from the task's labels.
         """
-        listed = [texts] if isinstance(texts, str) else list(texts)
-        return _typed(Job, self._post("extract", texts=listed, files=_uploads(files), **_with_uploads(options)))
+        return _typed(Job, self._post("extract", texts=texts, files=files, **options))
 
     def learn(self, labels: Iterable[Json] = (), *, files: Iterable[FilePath] = (), **options: Any) -> Json:
         """Add labels to a `task`, and have its reader learnt. The reply's `meter` says how well it does."""
-        return self._post("learn", labels=list(labels), files=_uploads(files), **_with_uploads(options))
+        return self._post("learn", labels=list(labels), files=files, **options)
 
     def fill(
         self, sheet: FilePath, output: FilePath | None = None, *, documents: Iterable[FilePath] = (), **options: Any
     ) -> Json:
         """Finish a half-filled sheet, by default as NAME.filled.EXT. `documents` are the files that it names."""
-        answer = self._post("fill", files=_uploads([sheet, *documents]), **options)
+        answer = self._post("fill", files=[sheet, *documents], **options)
         path = Path(output or Path(sheet).with_name(Path(answer["file"]["name"]).name))
         if path.suffix.lower() != Path(answer["file"]["name"]).suffix.lower():
             raise InputError(tr("The output must be of the kind that {name} is.", name=answer["file"]["name"]))
@@ -132,8 +131,7 @@ class Client:
 
     def suggest(self, texts: Iterable[str] = (), *, files: Iterable[FilePath] = (), **options: Any) -> str:
         """Fields for a sample of the texts, as `fields` takes them."""
-        listed = [texts] if isinstance(texts, str) else list(texts)
-        return str(self._post("suggest", texts=listed, files=_uploads(files), **_with_uploads(options))["fields"])
+        return str(self._post("suggest", texts=texts, files=files, **options)["fields"])
 
     def tasks(self) -> list[Json]:
         return list(self._send("GET", "/api/tasks").json()["tasks"])
@@ -144,8 +142,7 @@ class Client:
     def code(
         self, instructions: str, *, files: Iterable[FilePath] = (), checks: Iterable[FilePath] = (), **options: Any
     ) -> Job:
-        uploads = {"files": _uploads(files), "checks": _uploads(checks)}
-        return _typed(Job, self._post("code", instructions=instructions, **uploads, **options))
+        return _typed(Job, self._post("code", instructions=instructions, files=files, checks=checks, **options))
 
     def plan(self, mission: str, **options: Any) -> Job:
         return _typed(Job, self._post("plan", mission=mission, **options))
@@ -205,14 +202,23 @@ class Client:
 
     def let_in(self, job: Job | str, position: int) -> Json:
         """Say that the text of a row that is held as a `duplicate` is another one. The job then reads it."""
-        row: Json = self._send("POST", f"{_route(job)}/rows/{position:d}/let-in").json()
-        return row
+        return dict(self._send("POST", f"{_route(job)}/rows/{position:d}/let-in").json())
 
     def file(self, job: Job | str, name: str) -> bytes:
         """One that a code job made; `job.result["files"]` names them."""
         return self._send("GET", f"{_route(job)}/files/{quote(name)}").content
 
     def _post(self, route: str, **body: Any) -> Json:
+        """The files that the body names are sent in place of their paths."""
+        body |= {name: _uploads(body[name]) for name in ("files", "checks") if name in body}
+        if "texts" in body:
+            body["texts"] = [body["texts"]] if isinstance(body["texts"], str) else list(body["texts"])
+        if catalogue := body.get("catalogue"):
+            body["catalogue"] = dict(zip(catalogue, _uploads(catalogue.values()), strict=True))
+        if isinstance(body.get("reader"), str | os.PathLike):
+            [body["reader"]] = _uploads(body["reader"])
+        if body.get("model") == "none":
+            body["model_type"] = body.pop("model")
         answer: Json = self._send("POST", f"/api/{route}", json=_named(body)).json()
         if answer.get("success") is False:
             raise ServiceError(answer["error"], 200)
@@ -252,16 +258,6 @@ def _typed(kind: type[T], answer: Json) -> T:
 
 def _named(options: Mapping[str, Any]) -> Json:
     return {to_camel(name): value for name, value in options.items()}
-
-
-def _with_uploads(options: Json) -> Json:
-    if catalogue := options.get("catalogue"):
-        options["catalogue"] = dict(zip(catalogue, _uploads(catalogue.values()), strict=True))
-    if isinstance(reader := options.get("reader"), str | os.PathLike):
-        [options["reader"]] = _uploads(reader)
-    if options.get("model") == "none":
-        options["model_type"] = options.pop("model")
-    return options
 
 
 def _route(job: Job | str) -> str:

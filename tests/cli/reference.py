@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cotejar.cli.main import COMMANDS, help_of
+from cotejar.cli.main import COMMANDS, Command
 
 PAGE = Path(__file__).parents[2] / "docs" / "cli.md"
 HEADING = """# Command reference
@@ -14,7 +14,7 @@ object and the exit status. `python -m tests.cli.reference` writes this page.
 
 def reference():
     names = ["", *COMMANDS]
-    pages = (f"## {f'cotejar {name}'.strip()}\n\n```text\n{help_of(name, width=110)}\n```\n" for name in names)
+    pages = (f"## {f'cotejar {name}'.strip()}\n\n```text\n{Command(name).help(width=110)}\n```\n" for name in names)
     return "\n".join([HEADING, *pages])
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
 
 from cotejar.cli import describe
-from cotejar.cli.parser import Argument
+from cotejar.cli.main import Argument
 from cotejar.cli.terminal import invocation, note, print_table, report, say
 from cotejar.errors import InputError, SandboxError, StorageError
 from cotejar.messages import joined, tr, trn

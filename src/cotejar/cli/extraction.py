@@ -5,27 +5,17 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import cotejar
+from cotejar import options
 from cotejar.cli import describe
-from cotejar.cli.parser import Argument
+from cotejar.cli.main import Argument
 from cotejar.cli.terminal import invocation, note, one_line, print_table, progress, report, say, warn
 from cotejar.errors import CotejarError, InputError
 from cotejar.messages import joined, listed, tr, trn
 from cotejar.model import Usage
-from cotejar.options import (
-    EvaluateOptions,
-    ExtractOptions,
-    InputOptions,
-    Option,
-    OutputOptions,
-    RunOptions,
-    SchemaOptions,
-    TaskOptions,
-    default_model,
-    ledger_if_any,
-)
+from cotejar.options import InputOptions, Option, OutputOptions, SchemaOptions
 
 if TYPE_CHECKING:
     from cotejar import Evaluation, Outcome, Summary
@@ -43,7 +33,7 @@ Inputs = Annotated[list[str], Argument(_INPUTS, "INPUT...")]
 
 
 def extract(
-    inputs: Inputs, schema: SchemaOptions, output: OutputOptions, given: InputOptions, options: ExtractOptions
+    inputs: Inputs, schema: SchemaOptions, output: OutputOptions, files: InputOptions, given: options.ExtractOptions
 ) -> None:
     # A reader's sums use one thread, and starting the others doubles the time that importing NumPy takes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -52,15 +42,15 @@ def extract(
     from cotejar.inputs.api import count_texts, read_texts
     from cotejar.util.loops import run_sync
 
-    job, reading = ExtractionJob(schema_source(schema) if schema else None, options), read_options(given)
+    job, reading = ExtractionJob(schema_source(schema) if schema else None, given), read_options(files)
     summary, layout = job.summary, job.layout(output, reading.keep_columns, invocation.language)
     display, total = _Display(job.task.schema.columns, summary), None
     there: list[dict[str, str]] = []
     on_there = (lambda id, row: there.append({"id": id, "row": row})) if output["list_already_there"] else None
-    with job.open_output(output, layout, inputs, warn, on_there) as sink, _telling_where(summary, sink, options):
+    with job.open_output(output, layout, inputs, warn, on_there) as sink, _telling_where(summary, sink, given):
         reading = sink.reading(reading)
         # Or most of an inbox would be downloaded again every day.
-        if any(name.lower().startswith("imaps://") for name in inputs) and not options["fresh"]:
+        if any(name.lower().startswith("imaps://") for name in inputs) and not given["fresh"]:
             sink.skip_settled(job.conditions(reading))
 
         def state(steps: int) -> tuple[int, int | None, str]:
@@ -78,20 +68,25 @@ def extract(
         saved = sink.save()
     report(saved.as_json() | ({"already_there_texts": there} if on_there else {}))
     display.conclude()
-    for one in there:
-        say(tr("{id} is there already, as {row}.", id=one["id"], row=one["row"]))
+    say(*(tr("{id} is there already, as {row}.", **one) for one in there))
     if saved.output:
         say(_describe_saved(saved, output))
-    _fail_if_not_done(summary, output.get("max_reject_rate"))
+    if summary.pending:
+        raise _pending(summary, trn("{n:,} text is pending", "{n:,} texts are pending", summary.pending))
+    # A text that lost some of its records counts too, or a pile could lose half of each and pass.
+    rate, most = (summary.rejected + summary.partly_saved) / max(summary.answered, 1), output.get("max_reject_rate")
+    if most is not None and rate > most:
+        fault = tr("{rate:.1%} of the texts have a reject, which is over --max-reject-rate {most}.")
+        raise CotejarError(fault.format(rate=rate, most=f"{most:g}"))
 
 
 @contextmanager
-def _telling_where(summary: "Summary", sink: "Sink", options: ExtractOptions) -> Iterator[None]:
+def _telling_where(summary: "Summary", sink: "Sink", given: options.ExtractOptions) -> Iterator[None]:
     """A run that ends before it has written its output has "saved" records all the same."""
     try:
         yield
     except BaseException:
-        ledger = ledger_if_any(options.get("ledger"))
+        ledger = options.ledger_if_any(given.get("ledger"))
         report({"output": None, "rejects": None, "ledger": ledger})
         if ledger and (count := summary.records):
             lacks = trn(
@@ -101,7 +96,7 @@ def _telling_where(summary: "Summary", sink: "Sink", options: ExtractOptions) ->
                 name=sink.name,
             )
             kept = tr("The replies are in the ledger, {path}, and the same command writes them without paying again.")
-            note(joined(" ", [lacks, kept.format(path=ledger), *[tr("Leave out --fresh.")] * bool(options["fresh"])]))
+            note(joined(" ", [lacks, kept.format(path=ledger), *[tr("Leave out --fresh.")] * bool(given["fresh"])]))
         raise
 
 
@@ -117,19 +112,9 @@ def _describe_saved(saved: "Saved", output: OutputOptions) -> str:
     return told + " " + there if output["append"] or saved.already_there else told
 
 
-def _fail_if_not_done(summary: "Summary", max_reject_rate: float | None) -> None:
-    if summary.pending:
-        pending = trn(
-            "{n:,} text is pending; the same command goes on from here.",
-            "{n:,} texts are pending; the same command goes on from here.",
-            summary.pending,
-        )
-        raise CotejarError(joined(" ", filter(None, [summary.pending_cause, pending])))
-    # A text that lost some of its records counts too, or a pile could lose half of each and pass.
-    rate = (summary.rejected + summary.partly_saved) / max(summary.answered, 1)
-    if max_reject_rate is not None and rate > max_reject_rate:
-        fault = tr("{rate:.1%} of the texts have a reject, which is over --max-reject-rate {most}.")
-        raise CotejarError(fault.format(rate=rate, most=f"{max_reject_rate:g}"))
+def _pending(summary: "Summary", count: str) -> CotejarError:
+    again = tr("{count}; the same command goes on from here.", count=count)
+    return CotejarError(joined(" ", filter(None, [summary.pending_cause, again])))
 
 
 class _Display:
@@ -234,7 +219,7 @@ def preview(
     every_row: Annotated[bool, Option(tr("Show every row, not just the first of each file."), flags="--all")],
     prompt: Annotated[bool, Option(tr("Show the whole prompt for the first text."))],
     schema: SchemaOptions,
-    options: TaskOptions,
+    given: options.TaskOptions,
     reading: InputOptions,
     model: Annotated[str | None, Option(tr("The model to estimate for. It is not called."), "MODEL")],
     base_url: Annotated[str | None, Option(tr("As for extract. It is not contacted."), "URL")],
@@ -243,16 +228,14 @@ def preview(
     from cotejar.extraction.setup import prepare_task, read_options, schema_source
     from cotejar.models.registry import open_model
 
-    task = prepare_task(schema_source(schema), **options) if schema else None
-    if not task and (options.get("examples") or options.get("instructions") or prompt or options["pack"] != 1):
+    task = prepare_task(schema_source(schema), **given) if schema else None
+    if not task and (given.get("examples") or given.get("instructions") or prompt or given["pack"] != 1):
         raise InputError(tr("--examples, --instructions, --pack and --prompt need --schema or --fields."))
-    opened = open_model(model or default_model(), base_url=base_url)
+    opened = open_model(model or options.default_model(), base_url=base_url)
     found = make_preview(
-        inputs, read_options(reading), task, opened, mask=options["mask"], every_row=every_row, warn=warn
+        inputs, read_options(reading), task, opened, mask=given["mask"], every_row=every_row, warn=warn
     )
     report(found.as_json())
-    if invocation.as_json:
-        return
     shown = [file for file in found.files if file.rows or file.is_unclear or not file.row_count]
     for file in shown:
         _show_file(file, tr("sent, with stand-ins") if found.masked else tr("sent"))
@@ -306,7 +289,7 @@ def _show_estimate(preview: "Preview") -> None:
         say(tr("This model runs here, so nothing leaves the machine."))
 
 
-def suggest(inputs: Inputs, reading: InputOptions, run: RunOptions) -> None:
+def suggest(inputs: Inputs, reading: InputOptions, run: options.RunOptions) -> None:
     from cotejar.extraction.setup import read_options
     from cotejar.inputs.api import read_texts
 
@@ -317,18 +300,18 @@ def suggest(inputs: Inputs, reading: InputOptions, run: RunOptions) -> None:
         note(tr("These come from the dates, numbers and labels in the texts. --model local also finds what they mean."))
 
 
-def schema(name: Annotated[str, Argument(tr("The built-in schema: invoice."), "NAME")]) -> None:
+def schema(
+    name: Annotated[Literal["invoice"], Argument(tr("The built-in schema: invoice."), "NAME", flags="NAME")],
+) -> None:
     from cotejar.schema.loading import BUILT_IN
 
-    if name not in BUILT_IN:
-        raise InputError(tr("{flag} must be one of {choices}.", flag="NAME", choices=", ".join(BUILT_IN)))
     print(BUILT_IN[name].read_text("utf-8"), end="")
 
 
 def eval(
     cases: Annotated[Path, Argument(tr('JSON Lines of {"text", "expected"}, or a table.'), "CASES")],
     schema: SchemaOptions,
-    options: EvaluateOptions,
+    given: options.EvaluateOptions,
 ) -> None:
     from cotejar.evaluation.api import run_evaluation
     from cotejar.extraction.setup import reference_day, schema_source, take_task
@@ -337,7 +320,7 @@ def eval(
 
     if not schema:
         raise InputError(tr("Say what the cases are labelled with, by --schema FILE or --fields."))
-    rest: Any = dict(options)
+    rest: Any = dict(given)
     task = take_task(schema_source(schema), rest)
     labelled = load_labels(cases, task.schema, exact=True)
     rate, day = rest.pop("max_error_rate", None), reference_day(rest.pop("reference_date", None), task.date_order)
@@ -351,12 +334,8 @@ def eval(
     if evaluation.cases:
         _show_evaluation(evaluation)
     if summary.pending:
-        pending = trn(
-            "{n:,} case is pending and not scored; the same command goes on from here.",
-            "{n:,} cases are pending and not scored; the same command goes on from here.",
-            summary.pending,
-        )
-        raise CotejarError(joined(" ", filter(None, [summary.pending_cause, pending])))
+        count = trn("{n:,} case is pending and not scored", "{n:,} cases are pending and not scored", summary.pending)
+        raise _pending(summary, count)
 
 
 def _show_evaluation(evaluation: "Evaluation") -> None:
@@ -387,20 +366,14 @@ def _show_evaluation(evaluation: "Evaluation") -> None:
 
 
 def _mistake(case: "ScoredCase") -> list[object]:
-    saved = [record.data for record in case.outcome.records]
-    labels = list(case.case.records)
+    """Of one record against one, only the fields that differ."""
+    saved, labels = [record.data for record in case.outcome.records], list(case.case.records)
     if len(saved) == len(labels) == 1:
-        differing = [
-            name for name in labels[0] if any(f"{one.field}.".startswith(f"{name}.") for one in case.score.errors)
-        ]
-        saved, labels = ([{name: records[0].get(name) for name in differing}] for records in (saved, labels))
+        wrong = [name for name in labels[0] if any(f"{one.field}.".startswith(f"{name}.") for one in case.score.errors)]
+        saved, labels = ([{name: records[0].get(name) for name in wrong}] for records in (saved, labels))
+    expected = _records(labels) if labels else tr("no record")
     got = _records(saved) if saved else tr("rejected: {reason}", reason=describe.reason(str(case.outcome.reason)))
-    return [
-        one_line(case.case.id, 40),
-        describe.code(case.verdict),
-        _records(labels) if labels else tr("no record"),
-        got,
-    ]
+    return [one_line(case.case.id, 40), describe.code(case.verdict), expected, got]
 
 
 def _records(records: Sequence[object]) -> str:
@@ -413,12 +386,8 @@ def _curve(evaluation: "Evaluation") -> Iterator[list[object]]:
     chosen = evaluation.calibration.threshold if evaluation.calibration else None
     for position, point in enumerate(evaluation.curve):
         if point.saved and (position == 0 or point.threshold in (*_SHOWN_THRESHOLDS, chosen)):
-            yield [
-                describe.figure(point.threshold, "g"),
-                point.right,
-                point.wrong,
-                *_share(share(point.wrong, point.saved)),
-            ]
+            wrong = _share(share(point.wrong, point.saved))
+            yield [describe.figure(point.threshold, "g"), point.right, point.wrong, *wrong]
 
 
 def _share(part: "Share") -> tuple[str, str]:

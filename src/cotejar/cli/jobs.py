@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import cotejar
 from cotejar.cli import describe
-from cotejar.cli.parser import Argument
+from cotejar.cli.main import Argument
 from cotejar.cli.terminal import (
     DONE,
     NOT_DONE,

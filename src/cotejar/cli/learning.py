@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cotejar import options
 from cotejar.cli import describe
 from cotejar.cli.admin import open_ledger
-from cotejar.cli.parser import Argument, UsageError
+from cotejar.cli.main import Argument, UsageError
 from cotejar.cli.terminal import invocation, one_line, print_table, progress, report, say, warn
 from cotejar.errors import CotejarError, InputError
 from cotejar.messages import tr, trc, trn

@@ -1,4 +1,7 @@
-"""The `cotejar` program: its commands, and the choice of one."""
+"""The `cotejar` program: its commands, and their arguments and help, made from the annotations of their functions.
+
+A parameter is either one `Option` or `Argument`, or a TypedDict of options, which the function gets as a dict.
+"""
 
 import atexit
 import gc
@@ -7,16 +10,21 @@ import io
 import logging
 import os
 import re
+import shutil
 import sys
 import threading
 from collections.abc import Sequence
-from typing import cast, get_args
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, TypedDict, cast, get_args, get_origin, is_typeddict
 
-from cotejar.cli.parser import Parser, UsageError, group_help
-from cotejar.cli.terminal import BAD_USAGE, DONE, LogToStandardError, conclude, invocation, note, say
+import click
+
+from cotejar import options
+from cotejar.cli.terminal import BAD_USAGE, DONE, LogToStandardError, conclude, invocation, note, printable, say
 from cotejar.errors import InputError
-from cotejar.messages import Language, tr
-from cotejar.options import suggestion
+from cotejar.messages import Language, joined, tr
+from cotejar.options import JsonObject, Option, declared, suggestion
 
 # What each command does, by the module that has its function: `runs list` is `admin.runs_list`.
 _COMMANDS = {
@@ -65,6 +73,47 @@ _GROUPS = {
     "runs": tr("List, show or erase the runs in the ledger."),
     "labels": tr("Add, list, export or erase the labels of a task."),
 }
+_WIDEST_HELP = 110
+# In a long help, an option that is not common stands under the first of these groups that has it.
+_HEADINGS = {
+    options.InputOptions: tr("Reading the input"),
+    options.TaskOptions: tr("Extracting and checking"),
+    options.OutputOptions: tr("The output"),
+    options.SandboxOptions: tr("The sandbox"),
+    options.ModelOptions: tr("The model"),
+    options.RunOptions: tr("Budgets and the ledger"),
+    options.EngineOptions: tr("Large piles"),
+    options.ExtractOptions: tr("Error rates and learning"),
+}
+_LONG_HELP = 16
+_LANGUAGE = tr("Of all that is printed, and of the rejects. Default: COTEJAR_LANGUAGE, else en.")
+_EXAMPLES = {
+    "fill": {tr("Finish a workbook, as orders.filled.xlsx:"): "orders.xlsx"},
+    "extract": {
+        tr("Read a sheet of messages with the embedded model:"): (
+            'orders.xlsx --fields "item:str, quantity:int" -o records.xlsx'
+        ),
+        tr("Add new mail to a table with a hosted model, for a dollar at most:"): (
+            "mail/ --schema order.json -o orders.csv --append --model openai:NAME --max-cost 1"
+        ),
+    },
+}
+
+
+class UsageError(InputError):
+    """The arguments can't be parsed, so the help is worth a look."""
+
+
+class Argument(Option):
+    """A positional one, which may be left out if its metavar is in brackets."""
+
+
+class _General(TypedDict):
+    as_json: Annotated[bool, Option(tr("Print one JSON object on standard output, also on failure."), flags="--json")]
+    version: Annotated[bool, Option(tr("Print the version and exit."))]
+    # It is acted on before parsing, since it words the errors of that too. `code` has another option of this name.
+    wording: Annotated[Language, Option(_LANGUAGE, flags="--language")]
+    help: Annotated[bool, Option(tr("Show this message and exit."), flags="-h --help")]
 
 
 def main() -> None:
@@ -77,22 +126,17 @@ def main() -> None:
     sys.exit(conclude(lambda: _invoke(arguments), as_json="--json" in arguments))
 
 
-def help_of(name: str, width: int | None = None) -> str:
-    return (
-        _parser(name).help(width) if name in COMMANDS else group_help(_path(name), _GROUPS[name], _under(name), width)
-    )
-
-
 def _invoke(given: Sequence[str]) -> int:
     name, arguments = "", _without_language(given)
     if os.environ.get("COTEJAR_TRACES") == "otlp":
         _export_spans()
     while arguments and arguments[0] in _under(name):
         name = f"{name} {arguments.pop(0)}".strip()
+    command = Command(name)
     try:
-        return _parser(name).run(arguments) if name in COMMANDS else _without_command(name, arguments)
+        return command.run(arguments)
     except UsageError as error:
-        raise InputError(tr("{error}\nSee '{command} --help'.", error=error, command=_path(name))) from None
+        raise InputError(tr("{error}\nSee '{command} --help'.", error=error, command=command.path)) from None
 
 
 def _without_language(given: Sequence[str]) -> list[str]:
@@ -115,33 +159,6 @@ def _without_language(given: Sequence[str]) -> list[str]:
     return arguments
 
 
-def _without_command(name: str, arguments: Sequence[str]) -> int:
-    match arguments:
-        case []:
-            note(help_of(name))
-            return BAD_USAGE
-        case ["-h" | "--help", *_]:
-            invocation.as_json = False
-            say(help_of(name))
-        case ["--version", *_] if not name:
-            from importlib.metadata import version
-
-            print(f"cotejar {version('cotejar')}")
-        case ["--language", *_]:
-            choices = ", ".join(get_args(Language))
-            raise UsageError(tr("{flag} must be one of {choices}.", flag="--language", choices=choices))
-        case [word, *_]:
-            raise UsageError(tr("There is no command {name!r}.", name=word) + suggestion(word, list(_under(name))))
-    return DONE
-
-
-def _parser(name: str) -> Parser:
-    """Only the command's own module is imported, so that the program starts soon."""
-    module = importlib.import_module(next(f"cotejar.cli.{one}" for one, names in _COMMANDS.items() if name in names))
-    function = getattr(module, name.replace(" ", "_").replace("-", "_"))
-    return Parser(_path(name), COMMANDS[name], function, has_json=name not in ("serve", "mcp", "schema"))
-
-
 def _under(group: str) -> dict[str, str]:
     """The words that may follow a group's name, each with its summary."""
     prefix = f"{group} " if group else ""
@@ -149,8 +166,140 @@ def _under(group: str) -> dict[str, str]:
     return {word: (COMMANDS | _GROUPS)[prefix + word] for word in words}
 
 
-def _path(name: str) -> str:
-    return f"cotejar {name}".strip()
+class Command:
+    """Such as "runs list", or a group of them such as "runs", which has no function."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.path = name, f"cotejar {name}".strip()
+        self._function: Any = None
+        self._options: dict[str, Option] = {}
+        # Only the command's own module is imported, so that the program starts soon.
+        for module in (module for module, names in _COMMANDS.items() if name in names):
+            self._function = getattr(importlib.import_module(f"cotejar.cli.{module}"), re.sub("[ -]", "_", name))
+            own = declared(self._function)
+            for key, kind in self._function.__annotations__.items():
+                self._options |= {key: own[key]} if key in own else declared(kind) if is_typeddict(kind) else {}
+        lacks = {"as_json": name in (*_GROUPS, "serve", "mcp", "schema"), "version": bool(name)}
+        self._options |= {key: option for key, option in declared(_General).items() if not lacks.get(key)}
+
+    def run(self, arguments: Sequence[str]) -> int:
+        """Returns the exit status."""
+        given = self._parse(arguments)
+        invocation.as_json = bool(given.get("as_json")) and not given["help"]
+        if given["help"]:
+            say(self.help())
+            return DONE
+        values = {name: _value(option, given[name]) for name, option in self._options.items() if name in given}
+        if values.get("version"):
+            from importlib.metadata import version
+
+            say(f"cotejar {version('cotejar')}")
+            return DONE
+        if not self._function:
+            note(self.help())
+            return BAD_USAGE
+        own = {name: values[name] for name in declared(self._function)}
+        for name, group in self._function.__annotations__.items():
+            if is_typeddict(group):
+                own[name] = {key: values[key] for key in declared(group) if values[key] is not None}
+        return self._function(**own) or DONE
+
+    def _parse(self, arguments: Sequence[str]) -> dict[str, Any]:
+        """Click only splits the arguments. Its messages are in English, so the values are checked here."""
+        if not self._function and arguments and not arguments[0].startswith("-"):
+            fault = tr("There is no command {name!r}.", name=arguments[0])
+            raise UsageError(fault + suggestion(arguments[0], list(_under(self.name))))
+        # Where two have one flag, the command's own comes first.
+        by_flag = {option.flags: option for option in reversed(self._options.values())}
+        parameters = [_parameter(option) for option in self._options.values() if by_flag[option.flags] is option]
+        command = click.Command(self.path, params=parameters, add_help_option=False)
+        try:
+            context = command.make_context(self.path, list(arguments), allow_extra_args=True)
+        except click.NoSuchOption as error:
+            flags = [flag for one in parameters if isinstance(one, click.Option) for flag in one.opts]
+            fault = tr("There is no option {name!r}.", name=error.option_name)
+            raise UsageError(fault + suggestion(error.option_name, flags)) from None
+        except click.BadOptionUsage as error:
+            is_switch = any(one.startswith(f"{error.option_name}=") for one in arguments)
+            fault = tr("{flag} takes no value.") if is_switch else tr("{flag} needs a value.")
+            raise UsageError(fault.format(flag=error.option_name)) from None
+        if context.args and not context.params["help"]:
+            raise UsageError(tr("There is an argument too many: {argument}.", argument=context.args[0]))
+        return context.params
+
+    def help(self, width: int | None = None) -> str:
+        arguments = {one.metavar: one.help for one in self._options.values() if isinstance(one, Argument)}
+        named = [one for one in self._options.values() if not isinstance(one, Argument)]
+        is_long = len(named) > _LONG_HELP
+        first = tr("Common options") if is_long else tr("Options")
+        sections = {tr("Commands"): [*_under(self.name).items()], tr("Arguments"): [*arguments.items()]}
+        sections |= {heading: [] for heading in (first, *_HEADINGS.values())}
+        for option in named:
+            sections[(is_long and _heading(option)) or first].append(_entry(option))
+        usage = joined(" ", [self.path, tr("[OPTIONS]") if self._function else tr("COMMAND [OPTIONS]"), *arguments])
+        page = click.HelpFormatter(width=width or max(50, min(shutil.get_terminal_size().columns - 2, _WIDEST_HELP)))
+        page.write(printable(tr("Usage: {usage}", usage=usage)) + "\n\n")
+        with page.indentation():
+            page.write_text(printable((COMMANDS | _GROUPS)[self.name]))
+        if self.name in _EXAMPLES:
+            with page.section(printable(tr("Examples"))):
+                for what, example in _EXAMPLES[self.name].items():
+                    page.write_text(printable(what))
+                    page.write(f"    {self.path} {example}\n")
+        for heading, entries in sections.items():
+            if entries:
+                with page.section(printable(heading)):
+                    page.write_dl([(term, printable(text)) for term, text in entries])
+        return page.getvalue().rstrip("\n")
+
+
+def _is_repeatable(option: Option) -> bool:
+    return get_origin(option.kind) in (list, dict) and option.kind != JsonObject
+
+
+def _parameter(option: Option) -> click.Parameter:
+    if isinstance(option, Argument):
+        return click.Argument([option.name], required=False, nargs=-1 if _is_repeatable(option) else 1)
+    names = [*option.flags.split(), option.name]
+    if option.kind is bool:
+        return click.Option(names, is_flag=True, default=None)
+    return click.Option(names, multiple=_is_repeatable(option))
+
+
+def _value(option: Option, given: Any) -> Any:
+    if given is None or given == ():
+        if isinstance(option, Argument) and not option.metavar.startswith("["):
+            raise UsageError(tr("Missing argument {name}.", name=option.metavar))
+        return option.default
+    if option.kind is bool:
+        return not given if option.default else given
+    if option.metavar.endswith(",..."):
+        names = (name.strip() for group in given for name in group.split(","))
+        return tuple(dict.fromkeys(filter(None, names)))
+    if _is_repeatable(option):
+        return list(map(get_args(option.kind)[0], given))
+    if option.kind in (int, float):
+        with suppress(ValueError):
+            given = option.kind(given)
+    if option.kind in (int, float) or option.choices:
+        return option.checked(given)
+    return Path(given) if option.kind is Path else given
+
+
+def _heading(option: Option) -> str | None:
+    for group, heading in () if option.common else _HEADINGS.items():
+        if (other := declared(group).get(option.name)) and other.help == option.help:
+            return heading
+    return None
+
+
+def _entry(option: Option) -> tuple[str, str]:
+    flags = option.flags.replace(" ", ", ").replace("/", " / ")
+    term = f"{flags} {option.metavar or '|'.join(option.choices)}".rstrip()
+    if option.default is None or option.kind is bool:
+        return term, option.help
+    default = f"{option.default:g}" if option.kind is float else option.default
+    return term, joined(" ", [option.help, tr("Default: {default}.", default=default)])
 
 
 def _export_spans() -> None:

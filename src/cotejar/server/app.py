@@ -17,9 +17,8 @@ from starlette.exceptions import HTTPException
 from cotejar.errors import InputError
 from cotejar.messages import joined, tr
 from cotejar.sandbox.registry import open_sandbox
-from cotejar.server.errors import THE_BODY, Refusal
 from cotejar.server.guard import Guard
-from cotejar.server.replies import error_reply, reply
+from cotejar.server.replies import THE_BODY, Refusal, error_reply, reply
 from cotejar.server.routes import answers, chat, downloads, jobs, records, teaching
 from cotejar.server.service import Service
 from cotejar.server.settings import ServiceSettings

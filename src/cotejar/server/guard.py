@@ -7,16 +7,16 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cotejar.inputs.stream import no_room
 from cotejar.messages import tr
 from cotejar.sandbox.base import MEGABYTE
-from cotejar.server.errors import Refusal, as_refusal, busy, choose_language
-from cotejar.server.replies import error_reply
+from cotejar.server.replies import Refusal, as_refusal, busy, choose_language, error_reply
 from cotejar.server.settings import MAX_JSON_BYTES, ServiceSettings, address_of, is_loopback
 from cotejar.util.token import CHALLENGE_HEADER, PROOF_HEADER, proof
 
@@ -119,56 +119,45 @@ class Bodies:
     def __init__(self, room: int) -> None:
         """`room` is the bytes of the temporary folder that all bodies may fill together."""
         self._room = room
+        self._sizes: dict[IO[bytes], int] = {}  # of those that are too large to stay in memory
 
     @asynccontextmanager
     async def received(self, receive: Receive, most: int) -> AsyncIterator[Receive]:
         """Gives a `receive` that never waits for the body."""
-        size = on_disk = 0
-        is_replayed = False
         with SpooledTemporaryFile(_IN_MEMORY) as body:
-
-            async def replay() -> Message:
-                nonlocal is_replayed
-                if is_replayed:
-                    return await receive()
-                piece = body.read(MEGABYTE)
-                is_replayed = body.tell() == size
-                return {"type": "http.request", "body": piece, "more_body": not is_replayed}
-
             try:
-                async for piece in _pieces(receive):
-                    size += len(piece)
-                    if size > most:
-                        raise _too_large(most)
-                    if size > _IN_MEMORY:
-                        self._room, on_disk = self._room - (size - on_disk), size
-                        if self._room < 0:
-                            raise busy(tr("Too many files are being uploaded at once. Try again in a moment."))
-                    try:
-                        body.write(piece)
-                    except OSError as error:
-                        raise no_room(error.strerror) from None
+                size = await self._take_in(receive, body, most)
                 body.seek(0)
+                ends = iter(range(MEGABYTE, max(size, 1) + MEGABYTE, MEGABYTE))
+
+                async def replay() -> Message:
+                    if (end := next(ends, None)) is None:
+                        return await receive()
+                    return {"type": "http.request", "body": body.read(MEGABYTE), "more_body": end < size}
+
                 yield replay
             finally:
-                self._room += on_disk
+                self._sizes.pop(body, None)
 
-
-async def _pieces(receive: Receive) -> AsyncIterator[bytes]:
-    now = asyncio.get_running_loop().time
-    due = now() + SECONDS_OF_SILENCE
-    while True:
+    async def _take_in(self, receive: Receive, body: IO[bytes], most: int) -> int:
+        now, size = asyncio.get_running_loop().time, 0
+        began = now()
         try:
-            async with asyncio.timeout_at(min(due, now() + SECONDS_OF_SILENCE)):
-                message = await receive()
+            async with asyncio.timeout(SECONDS_OF_SILENCE) as limit:
+                async for piece in Request({"type": "http"}, receive).stream():
+                    if (size := size + len(piece)) > most:
+                        raise _too_large(most)
+                    if size > _IN_MEMORY:
+                        self._sizes[body] = size
+                        if sum(self._sizes.values()) > self._room:
+                            raise busy(tr("Too many files are being uploaded at once. Try again in a moment."))
+                    body.write(piece)
+                    limit.reschedule(min(now(), began + size / _SLOWEST_BYTES_A_SECOND) + SECONDS_OF_SILENCE)
         except TimeoutError:
             raise Refusal(408, tr("The upload stalled. Send it again."), {"Connection": "close"}) from None
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        yield (piece := message.get("body", b""))
-        if not message.get("more_body"):
-            return
-        due += len(piece) / _SLOWEST_BYTES_A_SECOND
+        except OSError as error:
+            raise no_room(error.strerror) from None
+        return size
 
 
 def _too_large(most: int) -> Refusal:

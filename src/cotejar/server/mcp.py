@@ -29,7 +29,7 @@ from cotejar.options import MCP, InputOptions, Option, RunOptions, offered
 from cotejar.outcome import Outcome
 from cotejar.run import Host, hosted_by
 from cotejar.schema.loading import parse_fields
-from cotejar.server.errors import as_refusal
+from cotejar.server.replies import as_refusal
 from cotejar.task import Task
 from cotejar.util.files import read_text_file
 

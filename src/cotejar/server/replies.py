@@ -1,20 +1,30 @@
-"""The replies of the routes."""
+"""What callers are told: the reply of each route, and any error as a refusal, in the language of the page."""
 
 import json
+import logging
 import re
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import asdict
-from typing import Annotated, Any, Literal, Self
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import quote
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from starlette.responses import Response
 
+from cotejar import errors
+from cotejar.messages import Language, Phrase, for_people, tr
 from cotejar.outcome import KINDS, Objection, Outcome, ReadBy
-from cotejar.server.errors import Refusal, Said, WithPhrases, page_language, said
 from cotejar.server.requests import Shape
 from cotejar.text.message import Part
 
+log = logging.getLogger(__name__)
+
+THE_BODY = tr("The body")
+# Callers who name no language get the messages that the command prints.
+_page_language: ContextVar[Language | None] = ContextVar("language", default=None)
+page_language = _page_language.get
 EVENTS = "text/event-stream"
 MOST_WARNINGS = 20
 # JSON may hold a number that a float can't, which Python would write back as a word that JSON doesn't have.
@@ -26,6 +36,60 @@ JobKind = Literal["extract", "code", "plan"]
 RowStatus = Literal["saved", "rejected", "pending"]
 
 
+class Refusal(errors.CotejarError):
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None, **details: object) -> None:
+        super().__init__(message)
+        self.status, self.headers, self.details = status, dict(headers or {}), details
+
+
+def busy(message: str) -> Refusal:
+    return Refusal(429, message, {"Retry-After": "5"})
+
+
+def as_refusal(error: Exception) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case errors.StorageError():
+            return Refusal(507, str(error))
+        case errors.InputError():
+            return Refusal(400, str(error))
+        case errors.BudgetExceeded():
+            return Refusal(402, str(error))
+        case errors.ModelUnavailable(rate_limited=True):
+            return Refusal(429, str(error), {"Retry-After": f"{error.retry_after or 5:.0f}"})
+        case errors.CotejarError():
+            return Refusal(502 if isinstance(error, errors.ModelError) else 503, str(error))
+    message = errors.describe_unexpected(error)
+    log.error(message)
+    return Refusal(500, message)
+
+
+def choose_language(headers: Mapping[str, str]) -> None:
+    """For the rest of this request."""
+    asked = headers.get("X-Cotejar-Language", "").lower()[:2]
+    _page_language.set(next((code for code in get_args(Language) if code == asked), None))
+
+
+def said(message: str) -> str:
+    return for_people(message, language) if (language := page_language()) else message
+
+
+def _with_phrases_said(value: Any) -> Any:
+    if not page_language():
+        return value
+    if isinstance(value, dict):
+        return {name: _with_phrases_said(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_phrases_said(inner) for inner in value]
+    return said(value) if isinstance(value, Phrase) else value
+
+
+# For the fields of a reply: a message, and JSON that holds some among users' own words.
+Said = Annotated[str, BeforeValidator(said)]
+WithPhrases = Annotated[dict[str, Any], BeforeValidator(_with_phrases_said)]
+
+
 def _objections(objections: Sequence[Objection]) -> list[dict[str, Any]]:
     """The page words the field itself, so it gets each one's `message` apart."""
     found = [one.as_json() for one in objections]
@@ -35,6 +99,12 @@ def _objections(objections: Sequence[Objection]) -> list[dict[str, Any]]:
     return found
 
 
+def _moment(given: datetime | float | str) -> str:
+    moment = datetime.fromtimestamp(given, UTC) if isinstance(given, float) else given
+    return moment if isinstance(moment, str) else moment.isoformat(timespec="seconds")
+
+
+Moment = Annotated[str, BeforeValidator(_moment)]
 Objections = Annotated[list[dict[str, Any]], BeforeValidator(_objections)]
 
 
@@ -122,7 +192,7 @@ class Job(Paid):
     id: str = Field(description="Also the id of its run")
     kind: JobKind
     name: str
-    created: str
+    created: Moment
     status: JobStatus
     error: Said | None
     warnings: list[Said]
@@ -228,7 +298,7 @@ class Meter(Reply):
 
 class Task(Reply):
     name: str
-    changed: str = ""
+    changed: Moment = ""
     fields: list[str] = Field(default=[])
     labels: int = 0
     meter: Meter | None = Field(default=None, description="Null while it has no reader")
@@ -274,7 +344,7 @@ class PastRun(Paid):
     trial: bool = Field(description="It took only the first texts")
     job_status: JobStatus | None = Field(description="Null for a run that is no job of a service")
     model: str
-    started: str
+    started: Moment
     status: str
     seconds: float
     counts: dict[str, int]

@@ -17,13 +17,11 @@ from starlette.datastructures import UploadFile
 
 from cotejar.inputs.tables.json import json_values
 from cotejar.messages import tr
-from cotejar.server.errors import THE_BODY, Refusal
-from cotejar.server.jobs import Job
-from cotejar.server.replies import Failure, reply
+from cotejar.server.jobs import Extraction, Job
+from cotejar.server.replies import THE_BODY, Failure, Refusal, reply
 from cotejar.server.requests import MAX_FILES, MAX_NUMBER
 from cotejar.server.service import Service
 from cotejar.server.settings import MAX_JSON_BYTES
-from cotejar.server.work import Extraction
 from cotejar.util.files import decode
 
 A_FILE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"application/octet-stream": {}}}}}

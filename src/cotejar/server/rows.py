@@ -1,10 +1,12 @@
 """The texts of an extraction job, each in one row, with what the model and people made of it."""
 
+import asyncio
 import json
 import os
 import sqlite3
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -12,18 +14,19 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from cotejar.errors import StorageError
 from cotejar.extraction.summary import Counts
 from cotejar.labels.answers import Answers, without_records
 from cotejar.ledger.database import Database
 from cotejar.messages import revived, stored, tr
 from cotejar.outcome import Outcome, Reason
-from cotejar.server.errors import Refusal
-from cotejar.server.replies import RowStatus
+from cotejar.server.replies import Refusal, RowStatus
 from cotejar.server.search import Wanted, searchable
 from cotejar.text.message import Text
 from cotejar.verdicts import read_outcome, write_outcome
 
 _PAGE = 500
+_SECONDS_BETWEEN_WRITES = 0.1
 _SELECT = "SELECT position, key, text, outcome, correction, failure FROM job_rows"
 _STANDING = "status, reason, records, words, facts, confidence"
 _TEXT = TypeAdapter(Text)
@@ -63,12 +66,39 @@ class JobRows:
 
     def settle(self, outcomes: Sequence[tuple[int, Outcome[Any]]]) -> None:
         """A row that was corrected meanwhile stays as it is."""
+        if not outcomes:
+            return
         with self._database.writing() as connection:
             connection.executemany(
                 f"UPDATE job_rows SET ({_STANDING}, outcome, correction, failure) = ({', '.join('?' * 9)}) "
                 "WHERE job = ? AND position = ? AND +status = 'pending'",
                 [(*_standing(one), *_write_answer(one), self._job, at) for at, one in outcomes],
             )
+
+    @contextmanager
+    def settling(self, status: RowStatus | None) -> Iterator[tuple[Iterator[Text], Callable[[Outcome[Any]], None]]]:
+        """Gives a run the texts of those rows, and a function for their outcomes, which are written a few at a time."""
+        positions, settled = deque[int](), list[tuple[int, Outcome[Any]]]()
+
+        def texts() -> Iterator[Text]:
+            for row in self.each(status):
+                positions.append(row.position)
+                yield row.outcome.text
+
+        async def write_often() -> None:
+            while True:
+                await asyncio.sleep(_SECONDS_BETWEEN_WRITES)
+                # They stay for the next write, and the last one tells of the error.
+                with suppress(StorageError):
+                    self.settle(settled)
+                    settled.clear()
+
+        writing = asyncio.create_task(write_often())
+        try:
+            yield texts(), lambda outcome: settled.append((positions.popleft(), outcome))
+        finally:
+            writing.cancel()
+            self.settle(settled)
 
     def unsettle(self) -> None:
         """Rows with a reject, unless a person settled them, are to be read again. An audit would then be stale."""
@@ -120,17 +150,20 @@ class JobRows:
     def select(self, columns: str, wanted: Wanted, rest: str = "", table: str = "job_rows") -> list[sqlite3.Row]:
         if wanted.is_search:
             self._make_searchable()
-        condition, values = wanted.condition()
-        query = f"SELECT {columns} FROM {table} WHERE job = ? AND {condition} {rest}"
-        return self._database.select(query, self._job, *values)
+        values: list[object] = [self._job]
+
+        def bind(value: object) -> str:
+            values.append(value)
+            return f"?{len(values)}"
+
+        query = f"SELECT {columns} FROM {table} WHERE job = ?1 AND {wanted.condition(bind)} {rest}"
+        return self._database.select(query, *values)
 
     def each(self, status: RowStatus | None = None) -> Iterator[JobRow]:
-        condition, values = Wanted(status=status).condition()
         # The plus keeps SQLite to the index that is in order of position.
-        condition = condition.replace("reason", "+reason")
-        query = f"{_SELECT} WHERE job = ? AND {condition} AND position > ? ORDER BY position LIMIT ?"
-        last = -1
-        while page := self._database.select(query, self._job, *values, last, _PAGE):
+        condition = {None: "1", "rejected": "+reason != ''"}.get(status, f"status = '{status}'")
+        query, last = f"{_SELECT} WHERE job = ? AND {condition} AND position > ? ORDER BY position LIMIT ?", -1
+        while page := self._database.select(query, self._job, last, _PAGE):
             yield from map(self._read, page)
             last = page[-1]["position"]
 

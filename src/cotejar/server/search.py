@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pydantic import Field
@@ -24,6 +25,9 @@ _LONG_NUMBER = re.compile(r"\+?(?:[ .-]?\d){7,}")
 # Before a field's name in `facts`, for a field that something was held against.
 _DOUBTED = "!"
 
+# Keeps a value for the query, and gives the parameter that stands for it.
+Bind = Callable[[object], str]
+
 
 class Wanted(Shape):
     """A text that is saved in part is rejected too."""
@@ -39,56 +43,47 @@ class Wanted(Shape):
     def is_search(self) -> bool:
         return bool(self.q or self.field or self.doubted) or self.confidence_under is not None
 
-    def condition(self) -> tuple[str, list[object]]:
+    def condition(self, bind: Bind) -> str:
         """On `job_rows`; unless it is a search, on `job_counts` too."""
-        parts: list[tuple[Any, ...]] = []
+        parts, words = ["1"], (self.q or "").strip()
         if self.reason:
-            parts.append(("reason != '' AND reason = ?", self.reason))
+            parts.append(f"reason != '' AND reason = {bind(self.reason)}")
         elif self.status:
-            parts.append(("reason != ''",) if self.status == "rejected" else ("status = ?", self.status))
+            parts.append("reason != ''" if self.status == "rejected" else f"status = {bind(self.status)}")
         if self.confidence_under is not None:
-            parts.append(("confidence < ?", self.confidence_under))
+            parts.append(f"confidence < {bind(self.confidence_under)}")
         if self.doubted:
-            parts.append(("instr(facts, ?)", f'"{_DOUBTED}'))
-        words = (self.q or "").strip()
+            parts.append(f"""instr(facts, '"{_DOUBTED}')""")
         if self.field:
             is_about_doubts = not words and (self.doubted or self.reason or self.status == "rejected")
-            holds, *terms = _holding("value", words) if words else ("1",)
-            key = _whole(_DOUBTED * bool(is_about_doubts) + self.field)
-            parts.append(_holding("facts", words) if words else ("1",))
-            parts.append((f"EXISTS (SELECT 1 FROM json_each(facts) WHERE key = ? AND {holds})", key, *terms))
+            key = bind(_whole(_DOUBTED * bool(is_about_doubts) + self.field))
+            in_any, in_this = (_holding(column, words, bind) if words else "1" for column in ("facts", "value"))
+            parts += [in_any, f"EXISTS (SELECT 1 FROM json_each(facts) WHERE key = {key} AND {in_this})"]
         elif words:
             # Of the other cells of its row, such as an order's number, a text keeps only digests.
-            is_cell = "instr(text, ?) AND ? IN (SELECT value FROM json_each(text, '$.origin.cells'))"
-            cells = [(is_cell, str(digest), digest) for digest in origin_of({"": words}).cells]
-            is_id = ("instr(words, ?)", f"\n{folded(words)}\n")
-            parts.append(_joined("OR", [_holding("words", words), is_id, *cells]))
-        condition, *values = _joined("AND", parts or [("1",)])
-        return condition, values
+            is_cell = "instr(text, {0}) AND {0} IN (SELECT value FROM json_each(text, '$.origin.cells'))"
+            cells = [is_cell.format(bind(digest)) for digest in origin_of({"": words}).cells]
+            id = bind(f"\n{folded(words)}\n")
+            parts.append(_any([_holding("words", words, bind), f"instr(words, {id})", *cells]))
+        return " AND ".join(parts)
 
 
-def _joined(operator: str, parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
-    """Each part is a condition and its values."""
-    return f"({f' {operator} '.join(part[0] for part in parts)})", *(value for part in parts for value in part[1:])
+def _any(conditions: Iterable[str]) -> str:
+    return f"({' OR '.join(conditions)})"
 
 
-def _holding(column: str, words: str) -> tuple[Any, ...]:
-    def either(spellings: set[str]) -> tuple[Any, ...]:
-        return _joined("OR", [(f"instr({column}, ?)", one) for one in sorted(spellings)])
-
-    each = []
+def _holding(column: str, words: str, bind: Bind) -> str:
+    needed: list[set[str]] = []  # each in any of its spellings
     for word in words.split()[:_MOST_TERMS]:
-        # 4 is not in 14, but goma is in gomas.
-        terms = [either(_numerals(one) if one[0].isdigit() else {one}) for one in _terms(word).split()[:_MOST_TERMS]]
-        spelt = [_joined("AND", terms)] if terms else []
         if is_numeric_date(word):
             day = parse_date(word, order_shown_by([word]) or "dmy", "")
-            spelt = [either({_terms(word), f" {day:%Y %m %d} ", f" {day:%d %m %Y} "})]
-        each += spelt
-    found = _joined("AND", each or [("0",)])
+            needed.append({_terms(word), f" {day:%Y %m %d} ", f" {day:%d %m %Y} "})
+        else:  # 4 is not in 14, but goma is in gomas
+            needed += [_numerals(one) if one[0].isdigit() else {one} for one in _terms(word).split()[:_MOST_TERMS]]
+    found = " AND ".join(_any(f"instr({column}, {bind(one)})" for one in spellings) for spellings in needed) or "0"
     if _LONG_NUMBER.fullmatch(words):
-        squeezed = f"instr(replace(replace({column}, ' ', ''), '.', ''), ?)"
-        return _joined("OR", [found, (squeezed, re.sub(r"\D", "", words))])
+        digits = bind(re.sub(r"\D", "", words))
+        return _any([found, f"instr(replace(replace({column}, ' ', ''), '.', ''), {digits})"])
     return found
 
 

@@ -17,11 +17,10 @@ from cotejar.messages import tr
 from cotejar.models.wrappers.budget import TotalBudget
 from cotejar.options import ledger_path
 from cotejar.run import Host, hosted_by, new_run_id
-from cotejar.server.errors import Refusal, as_refusal, busy
-from cotejar.server.jobs import ACTIVE, NO_SUCH_JOB, RECEIVING, Job, adopt_orphans
+from cotejar.server.jobs import ACTIVE, KINDS, NO_SUCH_JOB, RECEIVING, Extraction, Job, adopt_orphans
+from cotejar.server.replies import Refusal, as_refusal, busy
 from cotejar.server.requests import JobRequest
 from cotejar.server.settings import ServiceSettings
-from cotejar.server.work import KINDS, Extraction
 
 log = logging.getLogger(__name__)
 

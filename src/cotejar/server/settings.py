@@ -14,7 +14,7 @@ from cotejar.models.wrappers.budget import Totals
 from cotejar.options import RunOptions, ServiceOptions, Settings, declared
 from cotejar.run import options_with_model
 from cotejar.sandbox.base import MEGABYTE, SandboxLimits
-from cotejar.server.errors import Refusal
+from cotejar.server.replies import Refusal
 from cotejar.server.requests import WithModel
 
 MAX_JSON_BYTES = 8 * MEGABYTE

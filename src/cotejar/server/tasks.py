@@ -17,8 +17,7 @@ from cotejar.messages import revived, stored, tr
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
 from cotejar.server import replies
-from cotejar.server.errors import Refusal
-from cotejar.server.jobs import timestamp
+from cotejar.server.replies import Refusal
 from cotejar.server.requests import Definition, TaskRequest
 from cotejar.server.rows import JobRows
 from cotejar.task import Task
@@ -66,8 +65,7 @@ class NamedTask:
     def view(self) -> replies.Task:
         row = dict(self.row(_SUMMARY))
         meter = json.loads(row["meter"], object_hook=revived) if row["meter"] and row["labels"] else None
-        row |= {"changed": timestamp(row["changed"]), "fields": json.loads(row["fields"]), "meter": meter}
-        return replies.Task(**row)
+        return replies.Task.of(**row | {"fields": json.loads(row["fields"]), "meter": meter})
 
     def define(self, request: Definition, *, replace: bool = False) -> None:
         kept = request.model_dump(by_alias=True, include=Definition.model_fields.keys() - {"fields"})

@@ -28,8 +28,7 @@ from cotejar.outcome import Reason
 from cotejar.run import open_run
 from cotejar.schema.loading import load_schema, parse_fields
 from cotejar.server import replies, requests
-from cotejar.server.errors import page_language, said
-from cotejar.server.replies import MOST_WARNINGS
+from cotejar.server.replies import MOST_WARNINGS, page_language, said
 from cotejar.server.requests import by_name, written
 from cotejar.server.routes.chat import complete_json
 from cotejar.server.routing import Serving, routes

@@ -18,11 +18,10 @@ from cotejar.outcome import Outcome, Reason
 from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.merge import Repeats
 from cotejar.outputs.sink import Destination, Read, Saved, Sink
-from cotejar.server.errors import page_language
-from cotejar.server.replies import attachment
+from cotejar.server.jobs import Extraction
+from cotejar.server.replies import attachment, page_language
 from cotejar.server.requests import DownloadQuery, Files, by_name, written
 from cotejar.server.routing import A_FILE, Loaded, Serving, routes
-from cotejar.server.work import Extraction
 from cotejar.text.message import Text
 from cotejar.util.files import scratch_folder
 

@@ -16,14 +16,12 @@ from cotejar.ledger.history import History, PastRun
 from cotejar.messages import tr
 from cotejar.model import Usage
 from cotejar.server import replies
-from cotejar.server.errors import Refusal
-from cotejar.server.jobs import ACTIVE, RECEIVING, Job
-from cotejar.server.replies import EVENTS, attachment, event, reply
+from cotejar.server.jobs import ACTIVE, RECEIVING, Coding, Extraction, Job, Planning
+from cotejar.server.replies import EVENTS, Refusal, attachment, event, reply
 from cotejar.server.requests import CodeRequest, ExtractRequest, PlanRequest
 from cotejar.server.routing import A_FILE, AnyJob, Limit, Offset, Serving, routes
 from cotejar.server.service import Service
 from cotejar.server.tasks import forget_readers
-from cotejar.server.work import Coding, Extraction, Planning
 
 router = routes("Jobs and runs")
 
@@ -167,7 +165,6 @@ def _shown(service: Service, run: PastRun, **details: Any) -> replies.PastRun:
     return replies.PastRun.of(
         run,
         run.usage,
-        started=run.started.isoformat(timespec="seconds"),
         name=job.column("name") if job else _about(service.database, run),
         trial=bool(job and job.column("json_extract(result, '$.limit')")),
         job_status=job and job.status,

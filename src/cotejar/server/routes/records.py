@@ -23,12 +23,12 @@ from cotejar.ledger.database import storable
 from cotejar.messages import tr
 from cotejar.outcome import Outcome, Reason
 from cotejar.server import replies
-from cotejar.server.errors import Refusal
+from cotejar.server.jobs import PDF, Extraction
+from cotejar.server.replies import Refusal
 from cotejar.server.requests import CorrectionRequest, Name, Place, Shape
 from cotejar.server.routing import Extracting, Loaded, Position, Serving, routes
 from cotejar.server.search import Wanted, folded
 from cotejar.server.service import Service
-from cotejar.server.work import PDF, Extraction
 
 router = routes("Records", "/jobs/{id}")
 

@@ -21,16 +21,14 @@ from cotejar.models.registry import NO_MODEL
 from cotejar.outcome import Outcome, Record
 from cotejar.schema.schema import Schema
 from cotejar.server import replies
-from cotejar.server.errors import Refusal, as_refusal, said
-from cotejar.server.jobs import ACTIVE
-from cotejar.server.replies import MOST_WARNINGS, attachment
+from cotejar.server.jobs import ACTIVE, READER, Extraction
+from cotejar.server.replies import MOST_WARNINGS, Refusal, as_refusal, attachment, said
 from cotejar.server.requests import CorrectionRequest, Definition, LearnRequest, Shape, by_name, written
 from cotejar.server.routes.records import checked
 from cotejar.server.routing import A_FILE, Extracting, Loaded, Position, Serving, routes
 from cotejar.server.rows import JobRow, JobRows
 from cotejar.server.service import STILL_AT_WORK, Service
 from cotejar.server.tasks import NO_LABELS, NamedTask, completed, forms_of, state_of, taught_reader
-from cotejar.server.work import READER, Extraction
 from cotejar.sheet.cells import typed
 from cotejar.task import Task
 from cotejar.text.message import Text
