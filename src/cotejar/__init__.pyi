@@ -1,10 +1,10 @@
 from .agent.api import CodeAgent as CodeAgent
 from .agent.api import acode as acode
 from .agent.api import code as code
-from .agent.results import Attempt as Attempt
-from .agent.results import CheckResult as CheckResult
-from .agent.results import CodeResult as CodeResult
-from .agent.results import ProgramOutput as ProgramOutput
+from .agent.execution import Attempt as Attempt
+from .agent.execution import CheckResult as CheckResult
+from .agent.execution import ProgramOutput as ProgramOutput
+from .agent.loop import CodeResult as CodeResult
 from .agent.task import CodeOptions as CodeOptions
 from .client import Client as Client
 from .client import Completion as Completion

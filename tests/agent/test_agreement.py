@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import cotejar
+from cotejar import ProgramOutput
 from cotejar.agent.agreement import gist_of
-from cotejar.agent.examples import WorkedExamples
-from cotejar.agent.results import ProgramOutput
+from cotejar.agent.checks import WorkedExamples
 from cotejar.model import Reply, Stop, Usage
 from cotejar.models.embedded.model import LocalModel
 from cotejar.util.files import scratch_folder

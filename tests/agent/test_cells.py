@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import cotejar
-from cotejar.agent.cells import misspelt, named_by
+from cotejar.agent.checks import misspelt, named_by
 from cotejar.agent.profile import Profile
 from cotejar.model import Reply, Stop, Usage
 from cotejar.models.embedded.model import LocalModel

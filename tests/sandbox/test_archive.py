@@ -3,7 +3,7 @@ import tarfile
 
 import pytest
 
-from cotejar.sandbox.supervisor import unpack
+from cotejar.sandbox.base import unpack
 
 
 def tar_of(*names):

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
-from cotejar.agent.execution import Executor, SourceCode, probed
-from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
+from cotejar.agent.execution import Attempt, CheckResult, Executor, ProgramOutput, SourceCode, probed
 from cotejar.lang import lexicon
 from cotejar.messages import Phrase, joined, tr
 from cotejar.model import Answer, Request

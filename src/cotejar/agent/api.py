@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from cotejar.agent.execution import Executor
-from cotejar.agent.loop import Loop, Observers
-from cotejar.agent.results import CodeResult
+from cotejar.agent.loop import CodeResult, Loop, Observers
 from cotejar.agent.task import CodeOptions, CodeTask, checked_paths
 from cotejar.errors import BudgetExceeded, InputError, ModelError, SandboxError, StorageError
 from cotejar.messages import tr
@@ -96,11 +95,12 @@ async def solve(instructions: str, options: CodeOptions, observers: Observers) -
     run_options, task = run_options_in(options, CodeOptions), CodeTask(instructions, options)
     _check_folder(folder := Path(options.get("output_dir", "output")))
     sandbox = await open_sandbox(options.get("sandbox", "auto"), options.get("sandbox_image"))
-    languages, limits = task.languages_in(sandbox), options.get("limits", SandboxLimits())
+    task.fit_to(sandbox)
+    limits = options.get("limits", SandboxLimits())
     with scratch_folder() as copies:
         inputs = task.copy_inputs(copies)
         async with open_run("code", run_options) as run:
-            loop = Loop(task, languages, Executor(run, sandbox, limits, *inputs), observers)
+            loop = Loop(task, Executor(run, sandbox, limits, *inputs), observers)
             try:
                 made = await run.model.on_reachable(loop.work)
                 result = loop.result(_save_files(made, folder))

@@ -7,12 +7,11 @@ import re
 import signal
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from cotejar.agent.results import ProgramOutput
 from cotejar.lang import lexicon
 from cotejar.ledger.entries import Work
 from cotejar.messages import tr
@@ -29,7 +28,12 @@ _LANGUAGE_OF: dict[str, Language] = {
     **dict.fromkeys(("python", "python3", "py"), "python"),
     **dict.fromkeys(("javascript", "js", "node", "nodejs", "mjs", "cjs"), "node"),
 }
-_OPENING = re.compile(r"(?P<lead>[^`\n]*?)(?P<fence>`{3,}|~{3,})[ \t]*(?P<tag>[\w.+#-]*)[^`\n]*")
+# A block is closed by a fence as long as its first, that is not indented much further.
+_BLOCK = re.compile(
+    r"^(?P<indent>[ \t]*+)[^`\n]{0,300}?(?P<fence>`{3,}+|~{3,}+)[ \t]*+(?P<tag>[\w.+#-]*+)[^`\n]*+$"
+    r"(?P<code>.*?)(?P<closing>^(?P=indent)?[ \t]{0,3}(?P=fence)[`~ \t]*+$|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
 _LIKE_JAVASCRIPT = re.compile(r"\bconsole\.log\(|\brequire\(['\"]|^(?:const|let) \w+ =", re.MULTILINE)
 _NON_VALUES = frozenset({"None", "nan", "NaN", "NaT", "<NA>", "undefined", "[object Object]"})
 # How Python shows a generator, a function or the like.
@@ -46,13 +50,50 @@ class SourceCode:
     language: Language
 
 
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    name: str
+    passed: bool
+    detail: str = field(default="", repr=False)
+
+    @classmethod
+    def of(cls, name: str, problem: str | None) -> "CheckResult":
+        return cls(name, problem is None, problem or "")
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    attempt: int  # from 1
+    code: str | None = field(repr=False)  # None where the reply held no program
+    language: str | None = None
+    output: str = field(default="", repr=False)
+    # Why it failed, with what the program wrote on standard error. None for an attempt that succeeded.
+    error: str | None = field(default=None, repr=False)
+    stderr: str = field(default="", repr=False)
+    exit_code: int | None = None
+    limit: str | None = None  # time, memory, processes, disk or output
+    executed: bool = False
+    from_ledger: bool = False  # the execution is an earlier one
+    seconds: float = 0.0
+    checks: tuple[CheckResult, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ProgramOutput:
+    """What a check is given: the printed text, and the files by their names under /output."""
+
+    text: str = field(repr=False)
+    files: dict[str, bytes] = field(repr=False)
+
+
 def program_in(reply: str, *, cut: bool) -> SourceCode | str:
     """The program, or what is wrong with the reply."""
-    blocks = list(_blocks(reply))
-    if cut and (not blocks or not blocks[-1][2]):
+    found = [*_BLOCK.finditer(reply.replace("\r\n", "\n"))]
+    blocks = [(one["tag"].lower(), textwrap.dedent(one["code"]).strip("\n")) for one in found]
+    if cut and not (found and found[-1]["closing"]):
         return tr("The reply was cut off at its limit of tokens, so it was not run. Write a shorter program.")
-    tagged = [SourceCode(code, _LANGUAGE_OF[tag]) for tag, code, _ in blocks if tag in _LANGUAGE_OF and code.strip()]
-    untagged = [code for tag, code, _ in blocks if not tag] if blocks else [reply.strip()]
+    tagged = [SourceCode(code, _LANGUAGE_OF[tag]) for tag, code in blocks if tag in _LANGUAGE_OF and code.strip()]
+    untagged = [code for tag, code in blocks if not tag] if blocks else [reply.strip()]
     programs = set(tagged) or {SourceCode(code, language) for code in untagged if (language := language_of(code))}
     if len(programs) > 1:
         return tr("The reply holds several programs, so none was run. Write one.")
@@ -73,21 +114,6 @@ def parsed(code: str) -> ast.Module | None:
             return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-
-
-def _blocks(reply: str) -> Iterator[tuple[str, str, bool]]:
-    """Each fenced block's tag and text, and whether it is closed."""
-    lines = iter(reply.replace("\r\n", "\n").split("\n"))
-    for first in lines:
-        if not (("```" in first or "~~~" in first) and (opening := _OPENING.fullmatch(first[-300:]))):
-            continue
-        body, closed = [], False
-        for line in lines:
-            is_outside = len(line) - len(line.lstrip()) <= len(opening["lead"]) + 3
-            if closed := is_outside and line.strip().startswith(opening["fence"]) and not line.strip("`~ \t"):
-                break
-            body.append(line)
-        yield opening["tag"].lower(), textwrap.dedent("\n".join(body)).strip("\n"), closed
 
 
 class Executor:

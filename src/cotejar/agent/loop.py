@@ -4,27 +4,38 @@ import ast
 import asyncio
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
-from cotejar.agent import examples
 from cotejar.agent.agreement import Candidate, Gist, Vote, contents_of, gist_of
-from cotejar.agent.cells import misspelt
-from cotejar.agent.execution import TAGS, Executor, SourceCode, fault_of, left_behind, parsed, program_in
+from cotejar.agent.checks import EXAMPLES_CHECK, misspelt
+from cotejar.agent.execution import (
+    TAGS,
+    Attempt,
+    CheckResult,
+    Executor,
+    ProgramOutput,
+    SourceCode,
+    fault_of,
+    left_behind,
+    parsed,
+    program_in,
+)
 from cotejar.agent.profile import Profile
 from cotejar.agent.prompt import Prompts
-from cotejar.agent.results import Attempt, CheckResult, CodeResult, ProgramOutput
 from cotejar.agent.task import CodeTask
 from cotejar.errors import BudgetExceeded, DeadlinePassed
+from cotejar.job import JobResult
 from cotejar.jsoncut.continuation import NOT_CUT, ask_json, sent_back
 from cotejar.jsoncut.unwrap import locate
 from cotejar.messages import joined, tr, trn
-from cotejar.model import Answer, Model, Request, Stop
-from cotejar.sandbox.base import Language
+from cotejar.model import Answer, Model, Stop
 from cotejar.text.masking import Masker
 from cotejar.util.values import shortened
 
 _FINDS_FILES = re.compile(r"listdir|scandir|iterdir|glob|walk|readdir|stdin|\binput\(|readFileSync\(0")
+_SMALL_MODEL = tr("The embedded model's programs can be wrong, even two that agree. Read this one, or add a check.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,16 +45,34 @@ class Observers:
     when_over: Callable[[Attempt], None] = lambda _: None
 
 
+@dataclass(frozen=True, kw_only=True)
+class CodeResult(JobResult):
+    status: Literal["success", "failed", "timeout"]
+    # All that is handed over passed a check of the caller's, or agreement. Never for merely running.
+    verified: bool = False
+    # Each part of the answer, in words, is in one of these: what was printed, and every file.
+    covered: tuple[str, ...] = field(default=(), repr=False)
+    unchecked: tuple[str, ...] = field(default=(), repr=False)
+    response: str = field(repr=False)
+    final_code: str | None = field(repr=False)
+    language: str | None
+    execution_output: str = field(repr=False)
+    iteration_history: tuple[Attempt, ...]
+    files: tuple[Path, ...]  # where they were saved; only a success has any
+    checks: tuple[CheckResult, ...]  # those that ran on the answer, or else on the last attempt
+    warnings: tuple[str, ...] = field(repr=False)
+    sandbox: str
+
+
 class Loop:
     """A *writer* starts from a prompt of its own, sees nothing of the others, and ends with one candidate.
 
     The attempts and the candidates stand however the run ends, and a fallback model goes on from them.
     """
 
-    def __init__(self, task: CodeTask, languages: list[Language], executor: Executor, observers: Observers) -> None:
+    def __init__(self, task: CodeTask, executor: Executor, observers: Observers) -> None:
         self.attempts: list[Attempt] = []
-        self._task, self._languages, self._executor, self._observers = task, languages, executor, observers
-        self._examples = examples.WorkedExamples(task.instructions)
+        self._task, self._executor, self._observers = task, executor, observers
         self._candidates: list[Candidate] = []
         self._failed: dict[tuple[str, str], Attempt] = {}
         self._last_answer: Answer | None = None
@@ -59,7 +88,7 @@ class Loop:
         mask = self._masker.mask if task.mask and not self._embedded else str
         self._profile = await asyncio.to_thread(Profile, executor.files, mask, "pandas" in executor.sandbox.versions)
         self._warnings = self._profile.warnings
-        self._prompts = Prompts(task, self._languages, self._profile, self._examples, executor, model)
+        self._prompts = Prompts(task, self._profile, executor, model)
         try:
             while await self._write() and not vote.is_reached:
                 if not (left := task.most_attempts - len(self.attempts)) or not vote.can_be_reached(left):
@@ -72,14 +101,13 @@ class Loop:
     async def _write(self) -> bool:
         """One writer's attempts. Whether they gave a candidate."""
         writer, most = len(self._candidates), self._task.most_attempts
-        request = opening = self._prompts.opening(writer)
+        request = self._opening = opening = self._prompts.opening(writer)
         for tries, number in enumerate(range(len(self.attempts) + 1, most + 1), 1):
             self._observers.before_asking(number, most, writer)
             self._last_answer = answer = await self._model.ask(request, step="program")
-            self.attempts.append(attempt := await self._attempt(number, opening, answer))
-            self._executor.run.note_outcome(
-                f"attempt {number}", "failed" if attempt.error else "success", attempt.limit
-            )
+            self.attempts.append(attempt := await self._attempt(number, answer))
+            status = "failed" if attempt.error else "success"
+            self._executor.run.note_outcome(f"attempt {number}", status, attempt.limit)
             self._observers.when_over(attempt)
             if not attempt.error or answer.reply.stop in NOT_CUT:
                 return not attempt.error
@@ -87,35 +115,33 @@ class Loop:
             if self._embedded:
                 # Shown its own program, a small model mostly copies it. So it gets one try at mending, then starts
                 # afresh. A wrong result for a worked example tells it too little even for that.
-                is_lost = any(one.name == examples.CHECK and not one.passed for one in attempt.checks)
+                is_lost = any(one.name == EXAMPLES_CHECK and not one.passed for one in attempt.checks)
                 mends = tries == 1 and attempt.executed and not is_lost
                 request = replace(request if mends else opening, sample=opening.sample + tries)
         return False
 
-    async def _attempt(self, number: int, opening: Request, answer: Answer) -> Attempt:
+    async def _attempt(self, number: int, answer: Answer) -> Attempt:
         if answer.reply.stop in NOT_CUT:
             return Attempt(number, None, error=tr("There is no program: {cause}.", cause=NOT_CUT[answer.reply.stop]))
-        written = program_in(opening.prefill + answer.reply.text, cut=answer.reply.stop is Stop.LENGTH)
+        written = program_in(self._opening.prefill + answer.reply.text, cut=answer.reply.stop is Stop.LENGTH)
         if isinstance(written, str):
             return Attempt(number, None, error=written)
         program = replace(written, code=self._masker.restore(written.code))
         attempt = Attempt(number, program.code, program.language)
-        if program.language not in self._languages:
-            error = tr("The program must be in {language}, so it was not run.", language=TAGS[self._languages[0]])
+        if program.language not in self._task.languages:
+            error = tr("The program must be in {language}, so it was not run.", language=TAGS[self._task.languages[0]])
             return replace(attempt, error=error)
         if earlier := self._failed.get(essence := _essence(program)):
             error = tr("This is the program of attempt {n}, so it was not run again.", n=earlier.attempt)
             error += " " + (earlier.error or "")
             return replace(earlier, attempt=number, code=program.code, error=error, executed=False, seconds=0.0)
         self._observers.before_running(attempt)
-        attempt = await self._run(attempt, program, written.code, opening, answer)
+        attempt = await self._run(attempt, program, written.code, answer)
         if attempt.error:
             self._failed[essence] = attempt
         return attempt
 
-    async def _run(
-        self, attempt: Attempt, program: SourceCode, masked: str, opening: Request, answer: Answer
-    ) -> Attempt:
+    async def _run(self, attempt: Attempt, program: SourceCode, masked: str, answer: Answer) -> Attempt:
         task, executor, writer = self._task, self._executor, len(self._candidates)
         execution, from_ledger = await executor.execute(program, writer=writer)
         fault = fault_of(execution, program.code, task.instructions, executor.limits)
@@ -142,16 +168,17 @@ class Loop:
             if self._vote.needed > 1:
                 contents = await contents_of(output, program, executor, writer)
                 gist = gist_of(output, program.code, task.instructions, contents)
-            doubts = self._doubts(program.code, execution.left_out)
-            self._candidates.append(Candidate(attempt, output, answer, gist, doubts, read, replace(opening, sample=0)))
+            doubts, prompt = self._doubts(program.code, execution.left_out), replace(self._opening, sample=0)
+            self._candidates.append(Candidate(attempt, output, answer, gist, doubts, read, prompt))
         return attempt
 
     async def _check(
         self, output: ProgramOutput, program: SourceCode, masked: str, read: set[str]
     ) -> tuple[CheckResult, ...]:
         checks = [check async for check in self._task.check(output, self._executor, read)]
-        if (failures := await self._examples.failures(program, self._executor, strictly=self._embedded)) is not None:
-            checks.append(CheckResult.of(examples.CHECK, joined("\n", failures) or None))
+        failures = await self._task.examples.failures(program, self._executor, strictly=self._embedded)
+        if failures is not None:
+            checks.append(CheckResult.of(EXAMPLES_CHECK, joined("\n", failures) or None))
         if self._task.review and all(check.passed for check in checks):
             checks.append(CheckResult.of("review", await self._review(output, masked)))
         return tuple(checks)
@@ -163,7 +190,7 @@ class Loop:
             case {"ok": True}:
                 return None
             case {"ok": False, "problem": problem} if problem:
-                return self._masker.restore(str(problem))
+                return str(self._masker.restore(problem))
             case {"ok": False}:
                 return tr("The review found the result wrong.")
         return tr("The review gave no verdict.")
@@ -171,9 +198,7 @@ class Loop:
     def _doubts(self, code: str, left_out: tuple[str, ...]) -> list[str]:
         names, doubts = self._executor.files, list[str]()
         if self._embedded and not self._task.checks:
-            doubts.append(
-                tr("The embedded model's programs can be wrong, even two that agree. Read this one, or add a check.")
-            )
+            doubts.append(_SMALL_MODEL)
         if names and not any(name in code for name in names) and not _FINDS_FILES.search(code):
             doubts.append(tr("The program names none of the input files, so its answer may not come from them."))
         if left_out:
@@ -212,22 +237,16 @@ class Loop:
             warnings=tuple(filter(None, warnings)),
             error=str(stopped_by) if stopped_by else None,
             sandbox=self._executor.sandbox.name,
-            model=answer.model if answer else run.model.name,
-            fallback=bool(answer and answer.fallback),
-            recorded=bool(answer and answer.recorded),
-            usage=run.usage,
-            seconds=run.seconds,
-        )
+            model=run.model.name,
+        ).accounted(run, [answer] if answer else [])
 
 
 def _failure(attempts: Sequence[Attempt]) -> str:
-    error = attempts[-1].error or ""
+    error, count = attempts[-1].error or "", len(attempts)
     first, *rest = error.splitlines() if "\n" in error else [error]  # which keeps a message's other languages
     named = [line for line in rest if re.match(r"[\w.]*(?:Error|Exception)\b", line)]
     cause = joined(" ", (shortened(line, 300) for line in [first, *(named or rest)[-1:]]))
-    return trn(
-        "No answer after {n} attempt. {cause}", "No answer after {n} attempts. {cause}", len(attempts), cause=cause
-    )
+    return trn("No answer after {n} attempt. {cause}", "No answer after {n} attempts. {cause}", count, cause=cause)
 
 
 def _essence(program: SourceCode) -> tuple[str, str]:

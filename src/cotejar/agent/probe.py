@@ -24,7 +24,7 @@ def _run(code: str) -> dict[str, Any]:
 
 def examples(code: str, calls: list[Any], function: str) -> list[Any]:
     """What each call gives, in a list, or the name of its error. Then how the program itself first calls `function`."""
-    results, own = [], list[Any]()
+    results, own = list[Any](), list[Any]()
 
     def watch(frame: Any, *_: Any) -> None:
         if (frame.f_code.co_name, frame.f_code.co_filename) == (function, "program"):
@@ -36,9 +36,8 @@ def examples(code: str, calls: list[Any], function: str) -> list[Any]:
     sys.settrace(None)
     for name, arguments, named in calls:
         try:
-            results.append(
-                [json.loads(json.dumps(defined[name](*arguments, **named), default=lambda one: one.tolist()))]
-            )
+            value = defined[name](*arguments, **named)
+            results.append([json.loads(json.dumps(value, default=lambda one: one.tolist()))])
         except Exception as error:
             results.append(type(error).__name__ if name in defined else None)
     return [results, own]

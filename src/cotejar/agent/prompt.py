@@ -1,20 +1,17 @@
 """What the model is asked, and what it is told of a failed attempt."""
 
-import json
 import re
 import tomllib
 from dataclasses import replace
 from pathlib import Path
 
-from cotejar.agent.cells import named_by
-from cotejar.agent.examples import WorkedExamples
-from cotejar.agent.execution import TAGS, Executor
-from cotejar.agent.profile import Profile
-from cotejar.agent.results import Attempt, ProgramOutput
+from cotejar.agent.checks import named_by
+from cotejar.agent.execution import TAGS, Attempt, Executor, ProgramOutput, parsed
+from cotejar.agent.profile import Profile, literal
 from cotejar.agent.task import MAX_AGREE, MAX_ITERATIONS, CodeTask
 from cotejar.lang import lexicon
 from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Model, Request
-from cotejar.sandbox.base import OUTPUT, Language
+from cotejar.sandbox.base import OUTPUT
 from cotejar.sandbox.registry import LIBRARIES
 from cotejar.text.masking import STAND_IN
 
@@ -59,32 +56,21 @@ _READY = "\n\n# The data is ready. Now the task:\n"
 class Prompts:
     """For one task and one model."""
 
-    def __init__(
-        self,
-        task: CodeTask,
-        languages: list[Language],
-        profile: Profile,
-        examples: WorkedExamples,
-        executor: Executor,
-        model: Model,
-    ) -> None:
-        self._task, self._languages, self._profile, self._examples = task, languages, profile, examples
+    def __init__(self, task: CodeTask, profile: Profile, executor: Executor, model: Model) -> None:
+        self._task, self._profile, self._languages = task, profile, task.languages
         self._versions, self._mask = executor.sandbox.versions, profile.mask
         self._cap, self._embedded = model.max_output_tokens, model.traits.embedded
         parts = [*profile.texts, named_by(task.instructions, profile) if self._embedded else ""]
         if executor.piped:
             parts.append(f"{executor.piped} was piped in, and is on standard input too.")
-        if profile.loading and "python" in languages and (task.initial or not self._embedded):
+        if profile.loading and "python" in task.languages and (task.initial or not self._embedded):
             parts.append("In Python, this reads the files right:\n" + _fenced("\n".join(profile.loading), "python"))
         if task.initial:
-            parts.append(
-                "Start from this code:\n" + _fenced(self._mask(task.initial.code), TAGS[task.initial.language])
-            )
+            code = _fenced(self._mask(task.initial.code), TAGS[task.initial.language])
+            parts.append(f"Start from this code:\n{code}")
         demands = [f"Task: {task.instructions}", *(f"It must make {OUTPUT}/{one}." for one in task.expected_files)]
         if task.schema:
-            demands.append(
-                f"It must print only JSON of this schema: {json.dumps(task.schema.json, ensure_ascii=False)}"
-            )
+            demands.append(f"It must print only JSON of this schema: {literal(task.schema.json)}")
         self._described = "\n\n".join(filter(None, [*parts, self._mask("\n".join(demands))]))
 
     def opening(self, writer: int) -> Request:
@@ -112,9 +98,8 @@ class Prompts:
             rules.append(_APPROACHES[(writer - 1) % len(_APPROACHES)])
         if STAND_IN.search(self._described):
             rules.append(_STAND_INS)
-        return Request(
-            (Message("system", "\n".join(rules)), Message("user", self._described)), self._cap, sample=writer
-        )
+        messages = Message("system", "\n".join(rules)), Message("user", self._described)
+        return Request(messages, self._cap, sample=writer)
 
     def _by_example(self, *, plans: bool) -> Request:
         """The embedded model is too small to follow rules, so it is shown solved tasks, and its program is begun.
@@ -147,13 +132,12 @@ class Prompts:
 
     def _function(self) -> str:
         """The model forgets to define a function that the task declares, and doesn't see how the data fits it."""
-        examples, name = self._examples, self._examples.function
-        lines = [
-            f"# Each item of {variable} is a list that holds the arguments, so call {name}(*item).\n"
-            for variable, items in self._profile.values.items()
-            if examples.are_arguments(items)
-        ]
-        return "".join(lines) + f"def {name}({', '.join(examples.parameters)}):\n" * bool(examples.parameters)
+        examples, values = self._task.examples, self._profile.values
+        call, opening = f"{examples.function}(*item)", f"def {examples.function}({', '.join(examples.parameters)}):\n"
+        spread = [variable for variable, items in values.items() if examples.are_arguments(items)]
+        notes = "".join(f"# Each item of {one} is a list that holds the arguments, so call {call}.\n" for one in spread)
+        is_asked_for = examples.parameters and (values or examples.found) and parsed(f"{opening} pass")
+        return notes + opening if is_asked_for else notes
 
     def feedback_on(self, attempt: Attempt) -> str:
         most = _EMBEDDED_FEEDBACK_CHARACTERS if self._embedded else _FEEDBACK_CHARACTERS
@@ -171,13 +155,10 @@ class Prompts:
 
     def _excerpt(self, text: str, most: int) -> str:
         """The start and the end, masked with a margin so that no cut leaves half an identifier unmasked."""
-        text, margin = text.strip(), 2000
-        if len(text) <= most + 2 * margin:
-            start = end = self._mask(text)
-            if len(start) <= most:
-                return start
-        else:
-            start, end = self._mask(text[: most + margin]), self._mask(text[-most - margin :])
+        text, reach = text.strip(), most + 2000
+        start, end = self._mask(text[:reach]), self._mask(text[-reach:])
+        if len(text) <= reach and len(start) <= most:
+            return start
         return f"{start[: most // 3]}\n[…]\n{end[-2 * most // 3 :]}"
 
 

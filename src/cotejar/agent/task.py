@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cotejar.agent.execution import Executor, SourceCode, language_of, parsed
-from cotejar.agent.results import Attempt, CheckResult, ProgramOutput
+from cotejar.agent.checks import WorkedExamples
+from cotejar.agent.execution import Attempt, CheckResult, Executor, ProgramOutput, SourceCode, language_of, parsed
 from cotejar.errors import InputError
 from cotejar.inputs.formats import format_of
 from cotejar.inputs.stream import InputFile
@@ -65,6 +65,7 @@ class CodeTask:
             message = tr("The instructions are over {most:,} characters. Pass data as a file.", most=MAX_CHARACTERS)
             raise InputError(message)
         self.instructions = instructions.strip()
+        self.examples = WorkedExamples(self.instructions)
         self.agree = options.get("agree")  # None leaves it to the model
         # Each program that is demanded beside the first brings one more attempt.
         self.most_attempts = _count("--max-iterations", options.get("max_iterations", 5), MAX_ITERATIONS)
@@ -80,13 +81,13 @@ class CodeTask:
         self.schema = None if (schema := options.get("output_schema")) is None else load_schema(schema)
         self.checks = [one if callable(one) else Script.read(Path(one)) for one in _as_list(options.get("checks", ()))]
 
-    def languages_in(self, sandbox: Sandbox) -> list[Language]:
-        """Those that the program may be in."""
+    def fit_to(self, sandbox: Sandbox) -> None:
+        """Sets the `languages` that the program may be in."""
         needed = {self.language, *(one.language for one in self.checks if isinstance(one, Script))} - {"auto", "sh"}
         if missing := sorted(needed - set(sandbox.languages)):
             message = tr("The {name} sandbox has no {language}. Install it, or use another image.")
             raise InputError(message.format(name=sandbox.name, language=missing[0]))
-        return [one for one in sandbox.languages if self.language in ("auto", one)]
+        self.languages = [one for one in sandbox.languages if self.language in ("auto", one)]
 
     def copy_inputs(self, folder: Path) -> tuple[dict[str, Path], str | None]:
         """So that the profile, every attempt and the ledger speak of the same bytes. With the name of piped data."""

@@ -7,13 +7,14 @@ from enum import StrEnum
 from typing import Any, Literal, Unpack, get_args
 
 from cotejar.errors import BudgetExceeded, InputError, ModelError
+from cotejar.job import JobResult
 from cotejar.jsoncut.closing import Container, Dropped, close_scanned
 from cotejar.jsoncut.continuation import NOT_CUT, final_stop, is_cut, written
-from cotejar.jsoncut.finisher import Finisher
+from cotejar.jsoncut.joins import Finisher
 from cotejar.jsoncut.scanner import Scan, Status, scan
 from cotejar.jsoncut.unwrap import locate, well_formed
 from cotejar.messages import joined, tr
-from cotejar.model import Message, Model, Request, Stop, Usage
+from cotejar.model import Message, Model, Request, Stop
 from cotejar.options import RunOptions, Settings
 from cotejar.run import open_run
 from cotejar.schema.loading import SchemaSource, load_schema
@@ -38,8 +39,8 @@ class Method(StrEnum):
     CONTINUED = "continued"
 
 
-@dataclass(frozen=True, slots=True)
-class JsonResult:
+@dataclass(frozen=True)
+class JsonResult(JobResult):
     """Where `error` is set, `value` is the best there is, and has passed no check."""
 
     value: Any = field(repr=False)
@@ -48,12 +49,6 @@ class JsonResult:
     dropped: Dropped | None = None
     open: tuple[Container, ...] = ()
     partial: bool = False  # true for anything closed, since the model may have had more to say
-    error: str | None = None
-    model: str | None = None  # None where no model answered
-    fallback: bool = False
-    recorded: bool = False
-    usage: Usage = field(default_factory=Usage)  # paid for this result: replies from the ledger add nothing
-    seconds: float = 0.0
     proven: bool = True  # false where a join rests on the grammar, so that the model may have skipped something
 
 
@@ -137,10 +132,7 @@ async def _run(
             result = await run.model.on_reachable(work)
         except (ModelError, BudgetExceeded) as error:
             result = _failed(finisher.json, str(error), finisher.proven)
-        if answers := finisher.answers:
-            fallback, recorded = any(one.fallback for one in answers), any(one.recorded for one in answers)
-            result = replace(result, model=answers[-1].model, fallback=fallback, recorded=recorded)
-        return replace(result, usage=run.usage, seconds=run.seconds)
+        return result.accounted(run, finisher.answers)
 
 
 async def _finished(
@@ -168,7 +160,7 @@ def _closed(given: Scan, schema: Schema | None) -> JsonResult:
     """The JSON as it is, or closed where it is cut."""
     closed, method = close_scanned(given), Method.NONE if given.is_whole else Method.CLOSED
     error = _schema_error(closed.value, schema) if closed.text else tr("The text holds no whole value.")
-    return JsonResult(closed.value, closed.text, method, closed.dropped, closed.open, closed.partial, error)
+    return JsonResult(closed.value, closed.text, method, closed.dropped, closed.open, closed.partial, error=error)
 
 
 def _failed(given: Scan, error: str, proven: bool = True) -> JsonResult:

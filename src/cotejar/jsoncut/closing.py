@@ -239,7 +239,7 @@ class JsonReader:
     def _container(self, bracket: str, parents: list[Any], path: JsonPath) -> Generator[None, None, Any]:
         if len(path) > scanner.MAX_DEPTH:
             self._fail(scanner.TOO_DEEP, self._at - 1)
-        members, closer = ([], "]") if bracket == "[" else ({}, "}")
+        members, closer = (list[Any](), "]") if bracket == "[" else (dict[str, Any](), "}")
         parents = [*parents, members]
         self.value = parents[0]
         is_closed = (yield from self._peek()) == closer

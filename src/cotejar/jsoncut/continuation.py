@@ -39,7 +39,7 @@ async def ask_json(model: Model, request: Request, *, step: str, most_tokens: in
     if max_rounds == 0 or not is_cut(text, found, first.reply.stop):
         return replace(first, reply=replace(first.reply, stop=final_stop(found, first.reply.stop)))
 
-    from cotejar.jsoncut.finisher import Finisher  # few replies need it
+    from cotejar.jsoncut.joins import Finisher  # few replies need it
 
     finisher, finished = Finisher(found.scan, step), False
     # Only this request is too long; an outage or a spent budget is the caller's to handle.

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any, Unpack
 
 from cotejar.errors import BudgetExceeded, InputError, ModelError
@@ -142,13 +142,12 @@ class _Planning:
 
     def result(self, run: Run, error: str | None) -> PlanResult:
         solved, steps, one_shot = self.verification, self._flow.steps if self._flow else (), None
-        shown = {one.name: getattr(solved, one.name) for one in fields(solved)}
+        shown = dict(vars(solved))
         gap = tr("The analysis of step {number} is incomplete: {fault}.")
         shown["warnings"] += tuple(gap.format(number=n, fault=one.error) for n, one in enumerate(steps, 1) if one.error)
         shown["warnings"] += tuple(self._warnings)
         if (text := self._direct_answer) is not None:
             one_shot = OneShot(**asdict(self._effort("one_shot")), text=text, disagreements=disagreements(text, solved))
-        answer = self._trace[-1][2] if self._trace else None
         return PlanResult(
             **shown,
             final_plan=self._final_plan,
@@ -160,12 +159,8 @@ class _Planning:
             extraction=self._effort("constraints"),
             trace=tuple(entry for _, entry, _ in self._trace),
             error=error,
-            model=answer.model if answer else run.model.name,
-            fallback=bool(answer and answer.fallback),
-            recorded=bool(answer and answer.recorded),
-            usage=run.usage,
-            seconds=run.seconds,
-        )
+            model=run.model.name,
+        ).accounted(run, [answer for *_, answer in self._trace])
 
 
 class _Traced(Wrapper):

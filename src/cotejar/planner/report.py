@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from cotejar.job import JobResult
 from cotejar.messages import joined, tr
-from cotejar.model import Usage
 from cotejar.planner.verification import Deficit, Verification
-from cotejar.util.extras import result_as_json
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~]|^[#+-]")
 # A model's prose keeps its lists and emphasis, but gets no link, image, HTML or code fence.
@@ -62,8 +61,10 @@ class OneShot(Effort):
     disagreements: tuple[str, ...] = field(default=(), repr=False)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
-class PlanResult(Verification):
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PlanResult(JobResult, Verification):
+    """Its `repr` is that of any job, with nothing of the mission, so that it can be logged."""
+
     final_plan: str | None
     disagreements: tuple[str, ...]  # between that prose and the solver
     steps: tuple[str, ...]
@@ -72,21 +73,6 @@ class PlanResult(Verification):
     flow: Effort
     extraction: Effort
     trace: tuple[TraceEntry, ...]
-    # What stopped the run before its end. The findings so far are kept.
-    error: str | None
-    model: str
-    fallback: bool
-    recorded: bool
-    usage: Usage
-    seconds: float
-
-    def __repr__(self) -> str:
-        """With nothing of the mission, so that it can be logged."""
-        return f"PlanResult(verdict={self.verdict!r}, error={self.error!r}, model={self.model!r}, usage={self.usage})"
-
-    def to_json(self) -> dict[str, Any]:
-        """As `cotejar plan --json` prints it."""
-        return result_as_json(self)
 
     def to_markdown(self) -> str:
         return "\n\n".join("\n".join(_markdown(block)) for block in blocks_of(self)) + "\n"

@@ -62,9 +62,7 @@ def faults(problem: Problem, schedule: Schedule) -> Iterator[str]:
         elif kind == "busy":
             is_kept = all(min(end, spans[0].end) <= max(start, spans[0].start) for start, end in own)
         else:
-            is_kept = not spans or all(
-                any(one.start <= start and end <= one.end for one in spans) for start, end in own
-            )
+            is_kept = not spans or all(any(a <= start and end <= b for a, b in spans) for start, end in own)
         if not is_kept:
             yield kind
 
@@ -98,9 +96,8 @@ class Search:
         if broken := [*faults(self._problem, schedule), *unmet]:
             doubt = tr("The solver's schedule failed the independent check ({rule}).", rule=broken[0])
             return Solution({}, [], {}, [doubt])
-        return Solution(
-            schedule, [], {}, [tr("A schedule that ends earlier may exist.")] * (status != cp_model.OPTIMAL)
-        )
+        is_earliest = status == cp_model.OPTIMAL
+        return Solution(schedule, [], {}, [] if is_earliest else [tr("A schedule that ends earlier may exist.")])
 
     def _explained(self) -> Solution:
         problem, schedule, changes = self._problem, {}, {}

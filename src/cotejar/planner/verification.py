@@ -43,7 +43,7 @@ class Deficit:
         return tr("{amount} of {needs} short, for {tasks}.", amount=amount, needs=needs, tasks=listed(self.tasks))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Verification:
     verdict: Literal["feasible", "infeasible", "unchecked"] = "unchecked"
     reason: str | None = None  # why it is unchecked

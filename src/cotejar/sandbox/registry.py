@@ -1,9 +1,7 @@
 """The two sandboxes, bubblewrap and Docker. One is known to work once something has run in it."""
 
 import asyncio
-import csv
 import hashlib
-import io
 import logging
 import os
 import secrets
@@ -15,14 +13,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import psutil
 
 from cotejar.errors import InputError, SandboxError
 from cotejar.messages import joined, listed, tr, trc
-from cotejar.sandbox.base import INPUT, MEGABYTE, Execution, Language, Limit, Program, SandboxLimits
-from cotejar.sandbox.supervisor import ENVIRONMENT, SUPERVISOR_PROCESSES, staged, supervise
+from cotejar.sandbox import base
+from cotejar.sandbox.base import INPUT, MEGABYTE, Execution, Language, Limit, Program, SandboxLimits, staged, supervise
 from cotejar.util.extras import how_to_install
 
 log = logging.getLogger(__name__)
@@ -43,6 +41,7 @@ for name in sys.argv[1:]:
         print(name, found.version)
 END
 """
+_NEEDS = tr("It needs version 0.8 or later and user namespaces, for which Ubuntu 24.04 wants an AppArmor profile.")
 _INSTALLERS = {
     "apt-get": "sudo apt-get install bubblewrap",
     "dnf": "sudo dnf install bubblewrap",
@@ -59,7 +58,8 @@ _SYSTEM = [
 _RESERVED_MB = {"python": 64, "node": 128, "sh": 128}
 _SECONDS_TO_ANSWER, _SECONDS_TO_BUILD = 30, 3600
 # The client would copy these from its own settings into the container, passwords included.
-_PROXIES = [case(f"{kind}_proxy") for kind in ("http", "https", "ftp", "all", "no") for case in (str.lower, str.upper)]
+_PROXIES = [f"{kind}_proxy" for kind in ("http", "https", "ftp", "all", "no")]
+_NO_PROXIES = dict.fromkeys([*_PROXIES, *map(str.upper, _PROXIES)], "")
 _RUN_WHEN_INPUT_ENDS = "import subprocess, sys; sys.stdin.read(); subprocess.run(sys.argv[1:], timeout=60)"
 # Prints the limits that the kernel has for the box: under cgroup v2, with or without its own namespace, or under v1.
 _SHOW_LIMITS = """
@@ -82,8 +82,7 @@ class Sandbox(ABC):
 
     @property
     def languages(self) -> list[Language]:
-        candidates: list[Language] = ["python", "node"]
-        return [language for language in candidates if language in self.versions]
+        return [language for language in get_args(Language) if language in self.versions]
 
     @property
     def lacking(self) -> str | None:
@@ -127,9 +126,7 @@ def advice(back_end: str) -> str:
     if back_end == "docker":
         return "" if shutil.which("docker") else tr("Install Docker Engine from your system's packages.")
     if shutil.which("bwrap"):
-        return tr(
-            "It needs version 0.8 or later and user namespaces, for which Ubuntu 24.04 wants an AppArmor profile."
-        )
+        return _NEEDS
     command = next((command for tool, command in _INSTALLERS.items() if shutil.which(tool)), None)
     return tr("Install it: {command}", command=command) if command else tr("Install your system's bubblewrap package.")
 
@@ -155,7 +152,7 @@ class Bubblewrap(Sandbox):
         self._borrowed = _outermost([*_SYSTEM, *installed, *packages, *programs])
         # What a virtual environment leaves out stays out, with the start-up hooks that slow every Python there.
         self._covered = _outermost(set(site.getsitepackages([sys.base_prefix])) - set(packages))
-        self._environment = ENVIRONMENT | {
+        self._environment = base.ENVIRONMENT | {
             "PATH": ":".join(dict.fromkeys([*map(os.path.dirname, programs), "/usr/bin", "/bin"])),
             "PYTHON": python,
             "PYTHONHOME": sys.base_prefix,
@@ -165,7 +162,7 @@ class Bubblewrap(Sandbox):
 
     async def run(self, program: Program, limits: SandboxLimits) -> Execution:
         data = (limits.memory_mb + _RESERVED_MB[program.language]) * MEGABYTE
-        rlimits = [f"--data={data}", f"--nproc={limits.processes + SUPERVISOR_PROCESSES}", "--core=0"]
+        rlimits = [f"--data={data}", f"--nproc={limits.processes + base.SUPERVISOR_PROCESSES}", "--core=0"]
         watch = partial(_over, limits)
         with staged(program) as mounts:
             box = [*self._without_root(mounts), *self._box(program, mounts, limits), self._prlimit, *rlimits, "/bin/sh"]
@@ -291,7 +288,7 @@ class Docker(Sandbox):
         held = (await self.run(Program(_SHOW_LIMITS, "sh"), limits)).stdout.splitlines()
         wanted = {
             trc("limit", "memory"): f"memory {limits.memory_mb * MEGABYTE}",
-            trc("limit", "processes"): f"pids {limits.processes + SUPERVISOR_PROCESSES}",
+            trc("limit", "processes"): f"pids {limits.processes + base.SUPERVISOR_PROCESSES}",
         }
         if ignored := [name for name, line in wanted.items() if line not in held]:
             unlimited = tr(
@@ -305,17 +302,17 @@ class Docker(Sandbox):
         command += ["--network=none", "--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges"]
         command += [f"--user={_NOBODY}:{_NOBODY}", "--hostname=sandbox", "--log-driver=none", "--no-healthcheck"]
         command += [f"--memory={limits.memory_mb}m", f"--memory-swap={limits.memory_mb}m", "--ulimit=core=0"]
-        command += [f"--pids-limit={limits.processes + SUPERVISOR_PROCESSES}", "--init=false", f"--workdir={INPUT}"]
+        command += [
+            f"--pids-limit={limits.processes + base.SUPERVISOR_PROCESSES}",
+            "--init=false",
+            f"--workdir={INPUT}",
+        ]
         command += [f"--tmpfs={folder}:size={limits.disk_mb}m,mode=1777,exec" for folder in program.scratch]
-        command += [f"--mount={_mount(path, place)}" for place, path in mounts.items()]
-        command += [f"--env={name}={value}" for name, value in (ENVIRONMENT | dict.fromkeys(_PROXIES, "")).items()]
+        for place, path in mounts.items():
+            source = str(path).replace('"', '""')  # a mount is a line of CSV
+            command.append(f'--mount=type=bind,"source={source}",target={place},readonly')
+        command += [f"--env={name}={value}" for name, value in (base.ENVIRONMENT | _NO_PROXIES).items()]
         return [*command, "--entrypoint=/bin/sh", self.identity]
-
-
-def _mount(path: Path, place: str) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(["type=bind", f"source={path}", f"target={place}", "readonly"])
-    return line.getvalue()
 
 
 async def _ask(*command: str, stdin: bytes = b"\n", seconds: float = _SECONDS_TO_ANSWER) -> tuple[bool, str]:

@@ -1,14 +1,11 @@
-"""Libraries that only some jobs need, and the JSON form of those jobs' results."""
+"""Libraries that only some jobs need."""
 
-import json
-from dataclasses import asdict
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
 
 from cotejar.errors import InputError
-from cotejar.messages import revived, stored, tr
+from cotejar.messages import tr
 
 
 def how_to_install(extra: str) -> str:
@@ -33,10 +30,3 @@ def _missing(extra: str, purpose: str) -> InputError:
     on_page = tr("{purpose} needs the extra cotejar[{extra}]. Ask whoever installed Cotejar to add it.", **names)
     message = tr("{purpose} needs the extra cotejar[{extra}]: {how}.", how=how_to_install(extra), **names)
     return InputError(message.on_page(on_page))
-
-
-def result_as_json(result: Any) -> dict[str, Any]:
-    """A dataclass as plain JSON values, with the fields of its `usage` beside its own."""
-    values = asdict(result)
-    usage = values.pop("usage")
-    return dict(json.loads(json.dumps(stored(values | usage), default=str), object_hook=revived))

@@ -225,7 +225,7 @@ class Times:
 
     def _written(self, days: dict[int, set[int]]) -> list[str]:
         """As a constraints file has them."""
-        spans = []
+        spans: list[str] = []
         for day, minutes in days.items() if self.timings else ():
             starts = sorted(one for one in minutes if one - 1 not in minutes)
             ends = sorted(one + 1 for one in minutes if one + 1 not in minutes)
