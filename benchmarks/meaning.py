@@ -21,10 +21,9 @@ from pathlib import Path
 from typing import Any
 
 import cotejar
-from cotejar.checks.draft import make_draft
+from cotejar.checks.draft import make_draft, stated
 from cotejar.checks.meaning.entries import Scene
 from cotejar.checks.meaning.support import misreadings, omissions
-from cotejar.checks.stated import stated
 from cotejar.outcome import Objection, Reason, Rejection, describe
 from cotejar.schema.loading import load_record_schema
 from cotejar.task import Task

@@ -15,9 +15,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from cotejar.checks.draft import make_draft
+from cotejar.checks.draft import make_draft, stated
 from cotejar.checks.meaning.support import misreadings
-from cotejar.checks.stated import stated
 from cotejar.schema.loading import load_record_schema
 from cotejar.task import Task
 from cotejar.text.message import Notation, Text

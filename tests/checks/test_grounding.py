@@ -2,8 +2,7 @@ from datetime import date
 
 import pytest
 
-from cotejar.checks.draft import ground, make_draft, repeats
-from cotejar.checks.stated import stated
+from cotejar.checks.draft import ground, make_draft, repeats, stated
 from cotejar.outcome import describe
 from cotejar.schema.loading import load_schema
 from cotejar.task import Task

@@ -130,6 +130,35 @@ def test_a_record_is_not_blamed_for_the_lines_of_one_that_was_not_read():
     assert [(one.reason, one.draft) for one in refused] == [("incomplete", None)]
 
 
+@pytest.mark.parametrize(
+    "layout", ["Ana: {}. Luis: {}.", "Ana {}\nLuis {}", "Ana, {}. Luis, {}.", "For Ana: {}\n\nThe bar: {}"]
+)
+def test_a_list_may_give_each_line_a_name_or_a_heading(layout):
+    text, both = layout.format("3 pens", "4 cups"), [order("pens", 3), order("cups", 4)]
+    assert not codes(ORDER, text, both)
+    assert codes(ORDER, text, both[:1]) == codes(ORDER, text, both[1:]) == [("", "left_out")]
+
+
+@pytest.mark.parametrize(
+    "remark", ["Total: 3 items.", "In stock: 4 cups.", "Delivery: 2 days.", "Thanks for the 4 cups."]
+)
+def test_a_heading_that_opens_a_remark_is_no_line_of_the_list(remark):
+    assert not codes(ORDER, f"Ana: 3 pens. {remark}", [order("pens", 3)])
+
+
+@pytest.mark.parametrize(
+    ("fields", "text", "reply"),
+    [
+        ("day:date", "Quería cita para quitarme el sarro el 03/09/2026", {"day": "2026-09-03"}),
+        ("receipt:bool", "I lost the receipt", {"receipt": False}),
+        ("recibo:bool", "Perdí el recibo", {"recibo": False}),
+        ({"type": "object", "properties": {"level": {"enum": ["1", "2", "3"]}}}, "We have a leak", {"level": "2"}),
+    ],
+)
+def test_everyday_words_speak_against_nothing(fields, text, reply):
+    assert not codes(fields, text, reply)
+
+
 def test_a_list_of_words_holds_all_that_is_listed_and_nothing_that_is_lacking():
     schema = {"type": "object", "properties": {"toppings": {"type": "array", "items": {"type": "string"}}}}
     text = "Con jamón, setas y piña, sin cebolla."

@@ -7,8 +7,9 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 from unicodedata import normalize
 
 from cotejar.checks.names import CANDIDATES, Meanings, NameIndex, RowMatch, code_of, denies
@@ -75,13 +76,11 @@ class Catalogue:
 
     def choose(self, value: str, cells: Mapping[str, Any]) -> bool:
         """Take a person's word that `value` names the row with these cells, if there is one."""
-        named = (
-            self._index.exactly(as_text(cells[column])) for column in self._naming if cells.get(column) is not None
-        )
-        row = next((next(iter(rows)) for rows in named if len(rows) == 1), None)
-        if row is not None:
-            self._chosen[code_of(value)] = row
-        return row is not None
+        for column in self._naming:
+            if cells.get(column) is not None and len(rows := self._index.exactly(as_text(cells[column]))) == 1:
+                self._chosen[code_of(value)] = rows.pop()
+                return True
+        return False
 
     def _search_anew(self, value: str) -> RowMatch:
         found = self._index.find(value)
@@ -134,19 +133,14 @@ class Catalogue:
 def load_catalogue(source: CatalogueSource, warn: Warn) -> Catalogue:
     if isinstance(source, Catalogue):
         return source
+    name, given = tr("The catalogue"), cast(Any, source)
     if isinstance(source, str | os.PathLike):
-        name = Path(source).name
-        given: Iterable[Any] = (
-            row.cells for table in read_tables([Path(source)], ReadOptions(), warn) for row in table.rows
-        )
-    else:
-        name, given = tr("The catalogue"), source.to_dict("records") if hasattr(source, "iloc") else source  # type: ignore[attr-defined]
+        tables = read_tables([Path(source)], ReadOptions(), warn)
+        name, given = Path(source).name, (row.cells for table in tables for row in table.rows)
     rows: list[dict[str, Any]] = []
-    for row in given:
+    for row in islice(given.to_dict("records") if hasattr(given, "iloc") else given, MAX_ROWS + 1):
         cells = row.items() if isinstance(row, Mapping) else [("name", row)]
         rows.append({str(column): None if cell == "" or cell != cell else cell for column, cell in cells})
-        if len(rows) > MAX_ROWS:
-            break
     if not 0 < len(rows) <= MAX_ROWS or not rows[0]:
         raise InputError(tr("{name} must have from 1 to {most:,} rows under its header.", name=name, most=MAX_ROWS))
     _read_amounts(rows, name, warn)
@@ -188,11 +182,8 @@ def _read_amounts(rows: list[dict[str, Any]], name: str, warn: Warn) -> None:
     for column, amounts in columns.items():
         mark = _decimal_mark(amounts.values(), elsewhere, tr("{name}, {column!r}", name=name, column=column[:80]), warn)
         # Whole numbers may still be codes, and name their rows.
-        is_whole = all(
-            one.digits.isdigit() and not one.unit and one.values[mark] == int(one.values[mark])
-            for one in amounts.values()
-        )
-        kind = int if is_whole else float
+        are_plain = all(one.digits.isdigit() and not one.unit for one in amounts.values())
+        kind = int if are_plain and all(float(one.values[mark]).is_integer() for one in amounts.values()) else float
         for row in rows:
             if isinstance(cell := row.get(column), str):
                 words = None if cell.strip() in _DASHES else Remark(cell)

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
-from cotejar.checks.draft import Draft
+from cotejar.checks.draft import DATE_HINT, Draft, legible, stated
 from cotejar.checks.invoice import check_digits, misread
 from cotejar.checks.meaning.choices import choice_is_named
 from cotejar.checks.meaning.support import omissions
-from cotejar.checks.rules import NOT_ALLOWED, fits, in_catalogue, keeps_rules, misfits
-from cotejar.checks.stated import DATE_HINT, legible, stated
+from cotejar.checks.rules import NOT_ALLOWED, in_catalogue, keeps_rules, misfits
 from cotejar.errors import InputError
 from cotejar.ledger.crashes import marked
 from cotejar.messages import tr
@@ -169,7 +168,9 @@ def check_label(reading: Reading, trust: Literal["typed", "exact", "completed", 
         "confirmed": (),
     }[trust]
     found = [
-        [*draft.objections] or [*fits(task, draft)] or [objection for one in further for objection in one(task, draft)]
+        [*draft.objections]
+        or [*misfits(draft, draft.problems)]
+        or [objection for one in further for objection in one(task, draft)]
         for draft in reading.drafts
     ]
     return Checked(reading, found, [*reading.failures])

@@ -1,21 +1,57 @@
-"""A record as a reader gave it, and where each of its values stands in the text."""
+"""A record as a reader gave it, where each of its values stands in the text, and the objections to one that doesn't."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
+from decimal import Decimal
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 from cotejar.checks.figures import as_booked, further_places
-from cotejar.outcome import Objection
+from cotejar.messages import tr
+from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.coercion import tidy
 from cotejar.schema.schema import Leaf, Schema, SchemaProblem
 from cotejar.schema.shapes import Path, field_name, is_among, show_path, walk
+from cotejar.task import Task
 from cotejar.text.dates import read_iso, split_zone
 from cotejar.text.folding import NOWHERE, Match, Occurrences, Span
 from cotejar.text.masking import STAND_IN
 from cotejar.text.source import Source
+
+DATE_HINT = tr(": give --reference-date or --date-column")
+_NOTATION_HINT = tr(": --date-order and --decimal-mark say how the texts are written")
+
+TEXT_NOT_FOUND = Kind("text_not_found", Reason.NOT_IN_SOURCE, tr("{value!j} is not in the text"))
+NUMBER_NOT_FOUND = Kind("number_not_found", Reason.NOT_IN_SOURCE, tr("{value!j} is not a complete number of the text"))
+DATE_NOT_FOUND = Kind("date_not_found", Reason.NOT_IN_SOURCE, tr("{value!j} is not a date or time of the text"))
+UNDATED_TEXT = Kind(
+    "undated_text",
+    Reason.NOT_IN_SOURCE,
+    tr("{value!j} can't be checked without the day the text was written"),
+    hint=DATE_HINT,
+)
+OTHER_NOTATION = Kind(
+    "other_notation",
+    Reason.NOT_IN_SOURCE,
+    tr("{value!j} is not what the digits mean in the way that this text writes them"),
+    hint=_NOTATION_HINT,
+)
+TWO_READINGS = Kind(
+    "two_readings",
+    Reason.UNCERTAIN,
+    tr("{words!j} may be {value!j} or {other!j}, and nothing says which"),
+    hint=_NOTATION_HINT,
+    final=True,
+)
+INVENTED_STAND_IN = Kind(
+    "invented_stand_in",
+    Reason.NOT_IN_SOURCE,
+    tr("{value!j} holds a stand-in for personal data that the text doesn't have"),
+)
+HARD_TO_READ = Kind("hard_to_read", Reason.UNCERTAIN, tr("{value!j} may be misread from the picture"), final=True)
 
 _DATE_FORMATS = ("date", "time", "date-time")
 _SPAN_OF_HOURS = re.compile(r"\d\d:\d\d-\d\d(?::\d\d)?")
@@ -31,6 +67,13 @@ class Grounding:
     unchecked: list[Leaf] = field(default_factory=list)
     # All of the record's, where `ground` has listed them already.
     leaves: list[Leaf] | None = field(default=None, repr=False, compare=False)
+    # Every place of each value that was looked up, by its path and the value.
+    every: dict[object, Occurrences] = field(default_factory=dict, repr=False, compare=False)
+
+    def occurrences(self, leaf: Leaf) -> Occurrences:
+        if (key := (leaf.path, leaf.value)) not in self.every:
+            self.every[key] = _as_written(leaf, self.source) or Occurrences(further_places(leaf, self.source))
+        return self.every[key]
 
     def evidence(self) -> dict[str, Any]:
         """What `_evidence` holds."""
@@ -115,9 +158,9 @@ def ground(record: object, schema: Schema, source: Source, places: Mapping[Path,
     leaves = list(schema.leaves(record))
     grounding = Grounding(source, leaves=leaves)
     for leaf in leaves:
-        if has_invented_stand_in(leaf, source):
+        if _has_invented_stand_in(leaf, source):
             grounding.missing.append(leaf)
-        elif not leaf.field.derived and (match := _find(leaf, source, places.get(leaf.path) if places else None)):
+        elif not leaf.field.derived and (match := _find(leaf, grounding, places.get(leaf.path) if places else None)):
             grounding.found[leaf.path] = match
         elif _must_stand_in_text(leaf):
             grounding.missing.append(leaf)
@@ -129,17 +172,12 @@ def ground(record: object, schema: Schema, source: Source, places: Mapping[Path,
 def repeats(record: object, schema: Schema, first: Grounding) -> Iterator[Grounding]:
     """The further groundings of a record that comes again, for as long as one of its values has a place left."""
     unused = {
-        leaf.path: filter(first.found[leaf.path].__ne__, occurrences(leaf, first.source).in_order)
+        leaf.path: filter(first.found[leaf.path].__ne__, first.occurrences(leaf).in_order)
         for leaf in schema.leaves(record)
         if leaf.path in first.found
     }
     while again := {path: match for path, matches in unused.items() if (match := next(matches, None))}:
         yield replace(first, found=first.found | again)
-
-
-def occurrences(leaf: Leaf, source: Source) -> Occurrences:
-    """Every place where a value stands."""
-    return _as_written(leaf, source) or Occurrences(further_places(leaf, source))
 
 
 def _as_written(leaf: Leaf, source: Source) -> Occurrences:
@@ -172,7 +210,7 @@ def _drop_unstated_zone(record: Any, leaf: Leaf, source: Source) -> bool:
     return is_unstated
 
 
-def has_invented_stand_in(leaf: Leaf, source: Source) -> bool:
+def _has_invented_stand_in(leaf: Leaf, source: Source) -> bool:
     return isinstance(leaf.value, str) and any(match[0] not in source.text for match in STAND_IN.finditer(leaf.value))
 
 
@@ -184,10 +222,9 @@ def _must_stand_in_text(leaf: Leaf) -> bool:
     return choices is None or (len(choices) > 1 and not isinstance(value, str))
 
 
-def _find(leaf: Leaf, source: Source, place: Span | None) -> Match | None:
-    every = occurrences(leaf, source)
-    first = every.first
-    if place is None or not 0 <= place[0] < place[1] <= len(source.text) or (first and first.span == place):
+def _find(leaf: Leaf, grounding: Grounding, place: Span | None) -> Match | None:
+    first = (every := grounding.occurrences(leaf)).first
+    if place is None or not 0 <= place[0] < place[1] <= len(grounding.source.text) or (first and first.span == place):
         return first
     is_chosen = isinstance(leaf.value, bool) or (leaf.field.choices is not None and not _must_stand_in_text(leaf))
     return every.at(*place) or (Match(*place, "near") if is_chosen else first)
@@ -214,3 +251,50 @@ def stands_in(source: Source, value: object) -> bool:
     if isinstance(value, str):
         return bool(source.find_text(value) or source.find_date(value))
     return isinstance(value, int | float) and not isinstance(value, bool) and bool(source.find_number(value))
+
+
+def stated(task: Task, draft: Draft) -> Iterator[Objection]:
+    """A value of the wrong form is not looked for yet: "3 cajas" for a number may still be mended."""
+    for leaf in draft.grounding.missing:
+        if not draft.is_misshapen(leaf.path):
+            yield _absence(leaf, draft.source).at(leaf.path, value=leaf.value)
+    for leaf in draft.leaves(task.schema) if draft.source.may_have_two_readings else ():
+        if leaf.path in draft.grounding.found and (doubt := _two_readings(leaf, draft.grounding)):
+            yield doubt
+
+
+def _two_readings(leaf: Leaf, grounding: Grounding) -> Objection | None:
+    """Unless the value also stands somewhere with one reading, or the field has room for no other."""
+    value = read_iso(leaf.value) if isinstance(leaf.value, str) else leaf.value
+    if value is None or isinstance(value, bool):
+        return None
+    doubt, source = None, grounding.source
+    for match in grounding.occurrences(leaf):
+        other = source.other_reading(value, match)
+        if other is None or (isinstance(other, Decimal) and "number" not in leaf.field.kinds and other % 1):
+            return None
+        said = {"value": leaf.value, "other": float(other) if isinstance(other, Decimal) else str(other)}
+        doubt = doubt or TWO_READINGS.at(leaf.path, [match.span], words=source.text[match.start : match.end], **said)
+    return doubt
+
+
+def legible(task: Task, draft: Draft) -> Iterator[Objection]:
+    """In a scan, a value stands only in what the OCR made of it."""
+    origin = draft.source.origin
+    for leaf in task.schema.leaves(draft.data) if origin.doubts else ():
+        if doubts := [doubt for span in draft.spans(leaf.path) for doubt in origin.doubts_within(*span)]:
+            spans, least = [(one.start, one.end) for one in doubts], min(one.confidence for one in doubts)
+            yield HARD_TO_READ.at(leaf.path, spans, value=leaf.value, confidence=least)
+
+
+def _absence(leaf: Leaf, source: Source) -> Kind:
+    if not isinstance(leaf.value, str):
+        return OTHER_NOTATION if source.is_ruled_out(leaf.value) else NUMBER_NOT_FOUND
+    if _has_invented_stand_in(leaf, source):
+        return INVENTED_STAND_IN
+    moment = read_iso(leaf.value)
+    if isinstance(moment, date) and not source.every_date(moment) and source.is_ruled_out(moment):
+        return OTHER_NOTATION
+    if isinstance(moment, date) and source.needs_reference_date:
+        return UNDATED_TEXT
+    return TEXT_NOT_FOUND if moment is None else DATE_NOT_FOUND

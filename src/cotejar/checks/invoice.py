@@ -7,17 +7,16 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import accumulate, combinations, islice, product
+from itertools import accumulate, combinations, islice, product, takewhile
 from operator import mul
 from typing import Any
 
-from cotejar.checks.draft import Draft, occurrences
+from cotejar.checks.draft import NUMBER_NOT_FOUND, Draft
 from cotejar.checks.figures import WORDS, amounts, company_key, find_parts, fold_cells
 from cotejar.checks.meaning.omissions import LEFT_OUT
 from cotejar.checks.meaning.roles import MISATTACHED
 from cotejar.checks.meaning.support import misreadings
 from cotejar.checks.meaning.withdrawn import REPLACED
-from cotejar.checks.stated import NUMBER_NOT_FOUND
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.identifiers import FORMATS, compact, is_possible
@@ -35,6 +34,7 @@ UNEXPLAINED_TOTAL = Kind(
 NOT_THE_SELLER = Kind("not_the_seller", Reason.CONTRADICTED, tr("{value!j} seems to be the buyer's, by {words!j}"))
 
 _COMPANY = r"\w,? <invoice.legal_forms>(?![\w-])"
+_PARTY = r"(?:\w+ ?/ ?)?(?:(?P<seller><invoice.seller>)|(?P<buyer><invoice.buyer>))(?: ?/ ?\w+)?\.? ?(?::.*)?"
 _CENT = Decimal("0.01")
 _MOST_PLACES, _MOST_ADJUSTMENTS = 200, 12
 # In lines of the text.
@@ -65,11 +65,12 @@ class _Invoice:
     def __init__(self, task: Task, draft: Draft) -> None:
         self._draft, self._data, self._source = draft, draft.data, draft.source
         self._leaves = {leaf.path: leaf for leaf in task.schema.leaves(draft.data)}
+        self._supplier = fold(str(draft.data.get("supplier")))
         self._written = self._source.text.split("\n")
         self._starts = [*accumulate((len(line) + 1 for line in self._written), initial=0)]
         self._lines = [*map(fold_cells, self._written)]
         self._amounts = [(self._line_at(one.start), abs(one.value)) for one in amounts(self._source)]
-        self._items = [self._lines_of(("lines", at, "item")) for at in range(len(self._data.get("lines") or ()))]
+        self._items = [self._lines_of("lines", at, "item") for at in range(len(self._data.get("lines") or ()))]
         self._rows = {line for lines in self._items for line in lines}
 
     def objections(self, general: Iterable[Objection]) -> Iterator[Objection]:
@@ -94,86 +95,77 @@ class _Invoice:
         return quantity is None or price is None or amount is None or abs(quantity * price - amount) <= _CENT
 
     def _parties(self) -> Iterator[Objection]:
-        kinds = dict(self._labels(("supplier",), 3))
-        rival = None if "seller" in kinds else kinds.get("buyer") or self._taxpayer() or self._rival()
-        if rival:
-            yield NOT_THE_SELLER.at(("supplier",), self._spans("supplier"), value=self._data["supplier"], words=rival)
-        elif (taxed := self._labels(("tax_id",), _BLOCK_HEIGHT)) and all(kind == "buyer" for kind, _ in taxed):
-            yield NOT_THE_SELLER.at(("tax_id",), self._spans("tax_id"), value=self._data["tax_id"], words=taxed[0][1])
+        named = dict(self._label(place, 3, is_name=True) for place in self._places("supplier")[:_MOST_PLACES])
+        taxed = [self._label(place, _BLOCK_HEIGHT) for place in self._places("tax_id")[:_MOST_PLACES]]
+        rival = None if "seller" in named else named.get("buyer") or self._taxpayer() or self._rival()
+        if rival or (taxed and all(party == "buyer" for party, _ in taxed)):
+            name = "supplier" if rival else "tax_id"
+            yield NOT_THE_SELLER.at((name,), self._spans(name), value=self._data[name], words=rival or taxed[0][1])
 
-    def _labels(self, path: Path, height: int) -> list[tuple[str | None, str]]:
-        """For each place of a value, the party whose label is before it or heads its column."""
-        return [
-            self._label(place, height, is_name=path == ("supplier",)) for place in self._places(path)[:_MOST_PLACES]
-        ]
+    def _cells_before(self, position: int) -> list[str]:
+        """Of its line. The last is the start of its own cell."""
+        *others, own = fold_cells(self._source.text[self._starts[self._line_at(position)] : position] + "x").split("\t")
+        return [*others, own[:-1].strip()]
 
-    def _label(self, position: int, height: int, *, is_name: bool) -> tuple[str | None, str]:
-        line = self._line_at(position)
-        before = fold_cells(self._source.text[self._starts[line] : position] + "x").split("\t")
-        column, own = len(before) - 1, fold(str(self._data.get("supplier")))
+    def _cell(self, line: int, column: int) -> str:
+        return "".join(self._lines[line].split("\t")[column : column + 1]) if line < len(self._lines) else ""
+
+    def _label(self, position: int, height: int = 3, *, is_name: bool = False) -> tuple[str | None, str]:
+        """The party whose label is before this place or heads its column, and that label."""
+        line, (*before, own) = self._line_at(position), self._cells_before(position)
         # In "Name: | Ana", the party's label is over "Name:".
-        column -= bool(column and WORDS.regex(".*:|<invoice.name>").fullmatch(before[-2]))
-        above = [(self._lines[at].split("\t")[column:] or [""])[0] for at in range(line - 1, -1, -1)[:height]]
-        beside = [cell for cell in before[-2:-1] if cell.endswith(":") or len(before) == 2]
-        for number, cell in enumerate([before[-1][:-1].strip(), *beside, *above]):
-            for party in ("seller", "buyer"):
-                label = WORDS.regex(rf"(?:\w+ ?/ ?)?<invoice.{party}>(?: ?/ ?\w+)?\.? ?(?::.*)?").fullmatch(cell)
-                # "Customer: Ana" says nothing of the name in the next line.
-                if label and not (is_name and cell.partition(":")[2].strip()):
-                    return party, cell
-            if own in cell or (is_name and number > len(beside) and cell and ":" not in cell):
+        column = len(before) - bool(before and WORDS.regex(".*:|<invoice.name>").fullmatch(before[-1]))
+        beside = [cell for cell in before[-1:] if cell.endswith(":") or len(before) == 1]
+        above = [self._cell(at, column) for at in range(line - 1, -1, -1)[:height]]
+        for number, cell in enumerate([own, *beside, *above]):
+            # "Customer: Ana" says nothing of the name in the next line.
+            if (label := WORDS.regex(_PARTY).fullmatch(cell)) and not (is_name and cell.partition(":")[2].strip()):
+                return label.lastgroup, cell
+            if self._supplier in cell or (is_name and number > len(beside) and cell and ":" not in cell):
                 break
-        return None, ""
+        below = self._cell(line + 1, column)
+        return ("buyer", below) if is_name and WORDS.regex(r"<invoice.attention>\b").match(below) else (None, "")
 
-    def _is_buyers(self, position: int) -> bool:
-        return self._label(position, 3, is_name=False)[0] == "buyer"
+    def _company_in(self, line: int, cell: str) -> str | None:
+        """The line as it is written, if that cell of it names a company that is not marked as the buyer."""
+        found = WORDS.regex(_COMPANY).search(cell)
+        position = found and self._starts[line] + max(self._lines[line].find(cell), 0) + found.start()
+        return self._quoted(line) if position is not None and self._label(position)[0] != "buyer" else None
 
     def _taxpayer(self) -> str | None:
         """Another company, whose name heads the tax number where the supplier's nowhere does."""
-        name, company = fold(str(self._data.get("supplier"))), WORDS.regex(_COMPANY)
-        lines, own, other = self._lines_of(("supplier",)), company_key(name), None
+        name, company, other = self._supplier, WORDS.regex(_COMPANY), None
         # A shop's or a hotel's name may head the page, with its company in the small print.
-        if not lines or (self._lines[0] == name and not company.search(name)):
+        if not self._places("supplier") or (self._lines[0] == name and not company.search(name)):
             return None
         # Under the issuer's letterhead, the buyer's address often runs into the invoice's particulars.
         height = 1 if self._lines[0].startswith(name) else _BLOCK_HEIGHT
-        for place in self._places(("tax_id",))[:_MOST_PLACES]:
-            line = self._line_at(place)
-            column = fold_cells(self._source.text[self._starts[line] : place] + "x").count("\t")
+        for place in self._places("tax_id")[:_MOST_PLACES]:
+            line, column = self._line_at(place), len(self._cells_before(place)) - 1
+            # Empty cells are lost, so the last column is told from the right.
+            column = -1 if column == self._lines[line].count("\t") > 0 else column
             for at in range(line, -1, -1)[:height]:
                 cells = self._lines[at].split("\t")
                 cell = " ".join(cells) if at == line else cells[min(column, len(cells) - 1)]
-                if own in compact(cell):
+                if company_key(name) in compact(cell):
                     return None
-                if (found := company.search(cell)) and not WORDS.cue("invoice.bank").search(cell):
-                    is_buyers = self._is_buyers(self._starts[at] + found.start() + max(self._lines[at].find(cell), 0))
-                    other = other or (None if is_buyers else " ".join(self._written[at].split()))
+                if company.search(cell) and not WORDS.cue("invoice.bank").search(cell):
+                    other = other or self._company_in(at, cell)
                     break
         return other
 
     def _rival(self) -> str | None:
         """Where nothing shows the name to be the issuer's: another that heads the page, or that has a web site."""
-        lines, text = self._lines_of(("supplier",)), "\n".join(self._lines)
-        own = compact(fold(str(self._data.get("supplier")))).lower()
+        lines, text, own = self._lines_of("supplier"), "\n".join(self._lines), compact(self._supplier).lower()
         near = {at for line in lines for at in (line - 1, line, line + 1) if 0 <= at < len(self._lines)}
         domains = [name.replace("-", "") for name in re.findall(r"(?:www\.|//|@)(?!www)([\w-]{4,})\.", text)]
-        if (
-            not lines
-            or any(name[:6] in own for name in domains)
-            or any(self._says("imprint", at) for at in near)
-            or not near.isdisjoint(self._lines_of(("tax_id",)))
-            or min(lines) == 0
-        ):
+        is_in_the_imprint = near & {*self._lines_of("tax_id")} or any(self._says("imprint", at) for at in near)
+        if not min(lines, default=0) or is_in_the_imprint or any(name[:6] in own for name in domains):
             return None
-        for at, line in enumerate(self._lines[: min(_LETTERHEAD, *lines)]):
-            if (company := WORDS.regex(_COMPANY).search(line)) and not self._is_buyers(
-                self._starts[at] + company.start()
-            ):
-                return " ".join(self._written[at].split())
-        names = compact(re.sub(r"\S*(?:www\.|//|@)\S*", "", "\n".join(self._lines[: min(lines)]))).lower()
-        return next(
-            (site[0] for site in re.finditer(r"www\.([\w-]{4,})\.\w+", text) if compact(site[1]).lower() in names), None
-        )
+        above = compact(re.sub(r"\S*(?:www\.|//|@)\S*", "", "\n".join(self._lines[: min(lines)]))).lower()
+        heading = [self._company_in(at, self._lines[at]) for at in range(min(_LETTERHEAD, *lines))]
+        sites = [site[0] for site in re.finditer(r"www\.([\w-]{4,})\.\w+", text) if compact(site[1]).lower() in above]
+        return next(filter(None, [*heading, *sites]), None)
 
     def _totals(self) -> Iterator[Objection]:
         total, withheld = self._number("total"), self._number("withheld")
@@ -193,31 +185,24 @@ class _Invoice:
 
     def _misplaced(self) -> Iterator[Objection]:
         """A row's amount is in its item's line or, in every row alike, in the lines under it or over it."""
-        strays = min(([*self._strays(step)] for step in (1, -1)), key=len)
-        for at in strays:
+        for at in min(([*self._strays(step)] for step in (1, -1)), key=len):
             path = ("lines", at, "amount")
-            words = " ".join(self._written[self._lines_of(path)[0]].split())
+            words = self._quoted(self._lines_of(*path)[0])
             yield MISATTACHED.at(path, self._draft.spans(path), value=self._leaves[path].value, words=words)
 
     def _strays(self, step: int) -> Iterator[int]:
         for at, items in enumerate(self._items):
-            own, others = set(self._lines_of(("lines", at, "amount"))), self._rows
-            if own and items and own.isdisjoint(line for item in items for line in self._row(item, step, others)):
+            further = (range(line + step, line + step * _ROW_HEIGHT, step) for line in items)
+            row = {*items, *(line for lines in further for line in takewhile(lambda one: one not in self._rows, lines))}
+            if items and (own := self._lines_of("lines", at, "amount")) and row.isdisjoint(own):
                 yield at
-
-    def _row(self, first: int, step: int, others: set[int]) -> Iterator[int]:
-        yield first
-        for line in range(first + step, first + step * _ROW_HEIGHT, step):
-            if line in others:
-                return
-            yield line
 
     def _missing_lines(self) -> Iterator[Objection]:
         values = [self._number("lines", at, "amount") for at in range(len(self._items))]
         net, tax, total = map(self._number, ("net", "tax", "total"))
         if not values:
             figures = {line for line, value in self._amounts if value and not self._says("adjustment", line)}
-            figures.update(self._lines_of(("total",)))
+            figures.update(self._lines_of("total"))
             rows = (line for line in sorted(figures) if re.search("[a-z]{3}", self._lines[line]))
             unread = (line for line in rows if not (self._says("sums", line) or self._says("withholding", line)))
             yield from (self._left_out(("lines",), line) for line in islice(unread, 1))
@@ -269,7 +254,10 @@ class _Invoice:
 
     def _left_out(self, path: Path, line: int) -> Objection:
         span = self._starts[line], self._starts[line + 1] - 1
-        return LEFT_OUT.at(path, [span], words=[" ".join(self._written[line].split())], count=1)
+        return LEFT_OUT.at(path, [span], words=[self._quoted(line)], count=1)
+
+    def _quoted(self, line: int) -> str:
+        return " ".join(self._written[line].split())
 
     def _number(self, *path: Any) -> Decimal | None:
         leaf = self._leaves.get(path)
@@ -287,9 +275,9 @@ class _Invoice:
     def _line_at(self, position: int) -> int:
         return bisect_right(self._starts, position) - 1
 
-    def _places(self, path: Path) -> list[int]:
+    def _places(self, *path: Any) -> list[int]:
         leaf = self._leaves.get(path)
-        return [one.start for one in occurrences(leaf, self._source)] if leaf else []
+        return [one.start for one in self._draft.grounding.occurrences(leaf)] if leaf else []
 
-    def _lines_of(self, path: Path) -> list[int]:
-        return [*map(self._line_at, self._places(path))]
+    def _lines_of(self, *path: Any) -> list[int]:
+        return [*map(self._line_at, self._places(*path))]

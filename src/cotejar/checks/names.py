@@ -5,12 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 from cotejar.errors import CotejarError
 from cotejar.lang import DEFAULT, Lexicon
 from cotejar.messages import tr
-from cotejar.text.folding import fold
+from cotejar.text.folding import DIGIT, fold
 from cotejar.text.phrases import base_forms, is_alike, is_word
 
 log = logging.getLogger(__name__)
@@ -61,9 +62,7 @@ class _Name(NamedTuple):
         """Whether some of its words, as they are said, can stand for it and not for another thing."""
         head, rest = _head_and_rest(self.in_order)
         unsaid = self.words - said
-        if any(word.startswith(_WITHOUT) or _WITHOUT + word in said for word in unsaid):
-            return False
-        if not head & said:
+        if not head & said or any(word.startswith(_WITHOUT) or _WITHOUT + word in said for word in unsaid):
             return False
         # Such words as "Pool" in "Pool table" may make it another thing. A colour or a size doesn't.
         further = {word for word in head - said if not _is_a_variant(word)}
@@ -76,10 +75,8 @@ class _Name(NamedTuple):
     def _lacks_its_noun(self, said: Words, unsaid: set[str]) -> bool:
         """As "pool table" does of "Pool table cover". The language of its words says which end has the noun."""
         words = [word for word in self.in_order if word in said or word in unsaid]
-        return any(
-            main_noun(words, language) in unsaid and all(_is_in(language, word) for word in said)
-            for language in DEFAULT.languages
-        )
+        languages = (one for one in DEFAULT.languages if main_noun(words, one) in unsaid)
+        return any(all(_is_in(language, word) for word in said) for language in languages)
 
 
 class NameIndex:
@@ -107,7 +104,9 @@ class NameIndex:
 
     def find(self, value: str) -> RowMatch:
         value = value[:_LONGEST]
-        if rows := self.exactly(value) or self._coded(value):
+        # A code may stand beside other words, as in "ref. GM-204".
+        codes = (one for one in value.split() if DIGIT.search(one) and len(code_of(one)) > 3 and not one.isdigit())
+        if rows := self.exactly(value) or {row for code in codes for row in self.exactly(code)}:
             return _one_of(rows)
         in_order = tuple(map(self._known, _words_of(value)))
         words, (head, rest) = _telling(in_order), _head_and_rest(in_order)
@@ -115,9 +114,8 @@ class NameIndex:
             # "funda para portátil" has the words of "Portátil con funda", and is another thing.
             having = [name for name in self._having(wanted) if name.head & head] if rest else self._having(wanted)
             # "gomas" may name "Goma de borrar", but "portátil" doesn't name "Funda para portátil".
-            rows = {name.row for name in having if name.words == wanted} or {
-                name.row for name in having if 2 * len(name.head & wanted) >= len(name.head)
-            }
+            rows = {name.row for name in having if name.words == wanted}
+            rows = rows or {name.row for name in having if 2 * len(name.head & wanted) >= len(name.head)}
             # Each of those rows is a rival, even one that the value could not name alone.
             if len(rows) == 1 and not any(name.row in rows and name.is_same_thing(wanted) for name in having):
                 return RowMatch(None, [*rows])
@@ -128,11 +126,6 @@ class NameIndex:
     def words_in(self, text: str) -> Words:
         """As the names spell them."""
         return _telling(self._known(word) for word in _words_of(text))
-
-    def _coded(self, value: str) -> set[int]:
-        """A code beside other words, as in "ref. GM-204"."""
-        codes = (part for part in value.split() if re.search(r"\d", part) and len(code_of(part)) > 3)
-        return {row for code in codes if not code.isdigit() for row in self.exactly(code)}
 
     def _having(self, words: Words) -> list[_Name]:
         postings = sorted((self._by_word.get(word, set()) for word in words), key=len)
@@ -247,11 +240,9 @@ def _is_mistyped(meant: str, typed: str) -> bool:
     """In a long word, any one slip but in its first or last letter, which tell "Alberto" from "Alberta"."""
     from rapidfuzz.distance import OSA
 
-    forms = ((one, other) for one in base_forms(meant) for other in base_forms(typed))
-    return is_alike(meant, typed, in_phrase=False) or any(
-        len(one) > 7 and (one[0], one[-1]) == (other[0], other[-1]) and OSA.distance(one, other) == 1
-        for one, other in forms
-    )
+    pairs = product((form for form in base_forms(meant) if len(form) > 7), base_forms(typed))
+    is_a_slip = any((one[0], one[-1]) == (two[0], two[-1]) and OSA.distance(one, two) == 1 for one, two in pairs)
+    return is_a_slip or is_alike(meant, typed, in_phrase=False)
 
 
 def _one_of(rows: set[int]) -> RowMatch:

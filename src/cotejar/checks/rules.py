@@ -1,7 +1,6 @@
 """The record must fit its schema, keep its rules and name rows of its catalogues."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from cotejar.checks.draft import Draft
 from cotejar.messages import quoted, tr, trc
@@ -29,10 +28,6 @@ NOT_ALLOWED = Kind("not_allowed", Reason.INVALID, trc("not_allowed", "{message}"
 _LIMITS = {"maximum": TOO_HIGH, "minimum": TOO_LOW}
 
 
-def fits(task: Task, draft: Draft) -> Iterator[Objection]:
-    return misfits(draft, draft.problems)
-
-
 def misfits(draft: Draft, problems: Iterable[SchemaProblem]) -> Iterator[Objection]:
     for problem in problems:
         message = problem.message.removeprefix(f"{show_path(problem.path)}: ")
@@ -55,9 +50,10 @@ def keeps_rules(task: Task, draft: Draft) -> Iterator[Objection]:
         if holds is False:
             named = {show_path(path): value for path, value in values.items()}
             spans = [span for path in values for span in draft.spans(path)]
-            yield BROKEN_RULE.at(
-                next(iter(values), ()), spans, rule=rule, values=named, sides=sides, said=_said(named, sides)
-            )
+            said = ", ".join(f"{name} = {quoted(value)}" for name, value in named.items())
+            if any(side not in named.values() for side in sides):
+                said += f" ({' / '.join(map(quoted, sides))})"
+            yield BROKEN_RULE.at(next(iter(values), ()), spans, rule=rule, values=named, sides=sides, said=said)
 
 
 def rules_shown(task: Task, draft: Draft) -> set[str]:
@@ -79,8 +75,3 @@ def in_catalogue(task: Task, draft: Draft) -> Iterator[Objection]:
                 candidates=[catalogue.key_of(row) for row in found.candidates],
                 column=f"{leaf.path[-1]}_{catalogue.key_column}",
             )
-
-
-def _said(values: dict[str, Any], sides: list[Any]) -> str:
-    said = ", ".join(f"{name} = {quoted(value)}" for name, value in values.items())
-    return said + f" ({' / '.join(map(quoted, sides))})" * any(side not in values.values() for side in sides)

@@ -6,7 +6,7 @@ A cue alone replaces nothing: there must be two values of one kind. So the cues 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from cotejar.text.denials import DenialFinder, Withdrawal
 from cotejar.text.folding import Span, Word
@@ -24,7 +24,7 @@ _SWAPPED = r" <correction.swapped_article> ((?:\w+ ){0,3}?\w+) <correction.swapp
 _MISTAKEN = r"\b(?=\w)<correction.mistaken>\b"
 _FORMER = r"\b(?=\w)<correction.former>\b"
 _IN_STOCK = r"\b(?=\w)<grammar.holding>\b"
-_BUSY = r"\b(?=\w)(?:<grammar.absence>|<correction.busy>)\b|<grammar.negation>"
+_BUSY = r"\b(?=\w)(?:<grammar.absence>|<correction.busy>)\b|(?!<denial.number_sign>)<grammar.negation>"
 # Another clause begins, and the number is not alone in its line.
 _IN_PROSE = r"(?:[,.;!?] |\n| <correction.new_clause> )[a-z', ]*(?<=[a-z,.] )$"
 _SETTLED_AT = r"\b<correction.settled_at> $"
@@ -33,6 +33,7 @@ _TAKEN_UP = (
     r"\W+(?:<correction.softening>,? )*"
     r"(?:(?P<verb>\w+) <correction.pronoun_after>|(?P<joined><correction.with_pronoun>)|<correction.another_way>)\b"
 )
+_VERBS = ("grammar.copulas", "grammar.auxiliaries", "grammar.negators")
 _MOST_RIVALS = 8
 # In characters.
 _REACH, _OFFER_REACH, _BLOCK = 300, 160, 64
@@ -50,9 +51,7 @@ class Withdrawals(Prose):
         self._by_block: defaultdict[int, list[Withdrawal]] = defaultdict(list)
         # For a value that takes another's place, the first of that line.
         self.forebears: dict[Mention, Mention] = {}
-        for one in filter(
-            self._has_a_say, [part for denial in denials for part in self._narrowed(denial)] + corrections
-        ):
+        for one in filter(self._has_a_say, chain(*map(self._narrowed, denials), corrections)):
             for block in range(one.start // _BLOCK, one.end // _BLOCK + 1):
                 self._by_block[block].append(one)
             if one.heir and (old := outline.mentions_in(one.start, one.end)):
@@ -61,9 +60,7 @@ class Withdrawals(Prose):
     def over(self, start: int, end: int) -> list[Withdrawal]:
         """Those that reach this stretch. It is spared by one whose cue it holds, as "not urgent" does."""
         near = [one for block in range(start // _BLOCK, end // _BLOCK + 1) for one in self._by_block.get(block, ())]
-        return [
-            one for one in near if one.start < end and start < one.end and not (start < one.cue[1] and one.cue[0] < end)
-        ]
+        return [one for one in near if _overlap(one[:2], (start, end)) and not _overlap(one.cue, (start, end))]
 
     def _has_a_say(self, one: Withdrawal) -> bool:
         """What is only quoted takes back nothing that the writer says, and what was corrected doesn't come back."""
@@ -89,11 +86,8 @@ class Withdrawals(Prose):
         verb = again and (again["verb"] or again["joined"])
         if again and (not verb or self.asks(verb)) and denial.cue[0] < denial.start:
             words = self.text.words_in(denial.start, denial.end)
-            ways = [
-                word
-                for word in words[1:]
-                if word.text in self.listed("grammar.prepositions") - self.listed("grammar.of")
-            ]
+            links = self.listed("grammar.prepositions") - self.listed("grammar.of")
+            ways = [word for word in words[1:] if word.text in links]
             return [denial._replace(start=(ways or words)[-1].start)]
         return [denial]
 
@@ -135,7 +129,7 @@ class Withdrawals(Prose):
         for new in offered[:_MOST_RIVALS]:
             lead = (word.text for word in new.lead_words if word.start >= cue.end())
             is_offered = not new.is_an_addition if is_sure else new.is_offered(cue.end())
-            if not is_offered or self.lexicon.any_in("grammar.negators", lead):
+            if not is_offered or self.among(lead, "grammar.negators"):
                 continue
             if old := new.replaces(earlier):
                 earlier.remove(old)
@@ -152,28 +146,22 @@ class Withdrawals(Prose):
     def _restated(self, cue: re.Match[str]) -> Iterator[Withdrawal]:
         """Words said again otherwise: "en Cuenca, perdón, en Teruel"."""
         following, listed = self.text.words_in(cue.end(), cue.end() + 8), self.listed
-        if not following or not (
-            any(cue.group("restating", "apology", "sure")) or cue[0] in listed("correction.rewording")
-        ):
+        rewords = any(cue.group("restating", "apology", "sure")) or cue[0] in listed("correction.rewording")
+        if not following or not rewords:
             return
         stop = min(self._outline.clauses.clauses.at(following[0].start).stop, cue.end() + 60)
         said, earlier = self.text.words_in(cue.end(), stop), self.text.words_in(cue.start() - 60, cue.start())
         is_a_cue = self.lexicon.regex(_CORRECTING).fullmatch
         new, old = ([word for word in self.naming(words) if not is_a_cue(word.text)] for words in (said, earlier))
-        if (
-            not 0 < len(new) <= 3
-            or self._outline.mentions_in(cue.end(), stop)
-            or "\n" in self.plain[cue.end() : new[0].start]
-        ):
+        is_short = 0 < len(new) <= 3 and "\n" not in self.plain[cue.end() : new[0].start]
+        if not is_short or self._outline.mentions_in(cue.end(), stop):
             return
         is_named, opening = all(map(self._is_a_name, new)), said[0].text
         old = [word for word in old if not is_named or self._is_a_name(word)][-len(new) :]
         shared = {word.text for word in new} & {word.text for word in old}
         is_a_link = opening in listed("grammar.determiners", "grammar.prepositions")
         is_parallel = old and is_a_link and earlier[earlier.index(old[0]) - 1].text == opening
-        has_a_verb = any(
-            word.text in listed("grammar.copulas", "grammar.auxiliaries", "grammar.negators") for word in said
-        )
+        has_a_verb = self.among(self.text.tokens_in(cue.end(), stop), *_VERBS)
         is_an_excuse = cue["apology"] and opening in listed("correction.excusing") and not shared
         is_alike = shared or is_parallel or (len(said) == 1 and self._unsays(cue))
         if cue["restating"] or is_named or (is_alike and not has_a_verb and not is_an_excuse):
@@ -187,7 +175,7 @@ class Withdrawals(Prose):
     def _changed(self, cue: re.Match[str]) -> Iterator[Withdrawal]:
         """A verb of change, and then what something is changed into: "move it from 10 April to 17 April"."""
         stop = min(self._outline.clauses.sentences.at(cue.start()).stop, cue.end() + _REACH)
-        if self.lexicon.any_in("grammar.negators", self.text.tokens_in(cue.start() - 12, cue.start())):
+        if self.among(self.text.tokens_in(cue.start() - 12, cue.start()), "grammar.negators"):
             return
         links = self.listed("correction.into", "correction.in_exchange" if cue["swap"] else "correction.into")
         for new in self._outline.mentions_in(cue.end(), stop)[:_MOST_RIVALS]:
@@ -204,10 +192,8 @@ class Withdrawals(Prose):
         """The one that governs it, which a date or time may hold: "al 19", "a las 9"."""
         for word in reversed(self.text.words_in(mention.start - 24, mention.start + 1)):
             is_inside = word.start == mention.start
-            ends_a_span = (
-                is_inside and mention.kind == "time" and self.text.match("<correction.ends_a_span>", word.start)
-            )
-            if word.text in self.listed("grammar.prepositions") and not ends_a_span:
+            ends_a_span = mention.kind == "time" and self.text.match("<correction.ends_a_span>", word.start)
+            if word.text in self.listed("grammar.prepositions") and not (is_inside and ends_a_span):
                 return word.text
             if not (is_inside or word == mention.label or self.is_light(word.text)):
                 break
@@ -217,9 +203,8 @@ class Withdrawals(Prose):
         """There is a value on either side of the cue in "45, up from 30", and not in "pick it up from Leeds"."""
         for cue in self.lexicon.cue("correction.succeeding").finditer(self.plain):
             stop = min(self._outline.clauses.items.at(cue.start()).stop, cue.end() + 30)
-            for new, old in zip(
-                self._earlier(cue.start())[-1:], self._outline.mentions_in(cue.end(), stop), strict=False
-            ):
+            olds = self._outline.mentions_in(cue.end(), stop)
+            for new, old in zip(self._earlier(cue.start())[-1:], olds, strict=False):
                 is_set_off = not self.text.before(cue.start(), 2).rstrip()[-1:].isalpha()
                 is_next = is_set_off or self.is_light(*self.text.tokens_in(new.phrase_end, cue.start()))
                 if is_next and (new.may_replace(old) or old.may_replace(new)):
@@ -235,18 +220,13 @@ class Withdrawals(Prose):
                 for one in outline.mentions_in(max(item.start, cue.start() - 40), min(item.stop, cue.end() + 60)):
                     is_meant = doubt is _MISTAKEN or (one.is_moment if doubt is _BUSY else not one.given_kind)
                     is_meant = is_meant and one.heading is None and not one.is_open_ended
-                    if (
-                        is_meant
-                        and not self.text.match("<denial.number_sign>", cue.start())
-                        and outline.is_asserted(cue.start())
-                    ):
+                    if is_meant and outline.is_asserted(cue.start()):
                         doubts.setdefault(one, (doubt, cue.span()))
         for old, (doubt, span) in sorted(doubts.items(), key=lambda pair: pair[0].start):
             near = [*outline.mentions_in(old.end, old.end + _REACH)[:3], *self._earlier(old.start)[:-3:-1]]
             rivals = (one for one in near if one not in doubts and one.start not in old.item and one.may_replace(old))
-            if new := next(
-                (one for one in rivals if not one.is_an_addition and self._is_preferred(one, old, doubt)), None
-            ):
+            offered = (one for one in rivals if not one.is_an_addition and self._is_preferred(one, old, doubt))
+            if new := next(offered, None):
                 yield _replacing(old, new, span)
 
     def _is_preferred(self, new: Mention, old: Mention, doubt: str) -> bool:
@@ -269,23 +249,22 @@ class Withdrawals(Prose):
             counts = [one for one in self._earlier(new.item.start) if one.kind == "count" and one.start in paragraph]
             if (old := new.replaces(counts)) and (new.noun or len(counts) == 1) and new.things <= old.things:
                 # Something must stand between them, or they are a list: "3, 4 y 5".
-                words = [
-                    one
-                    for one in self.text.words_in(old.phrase_end, new.start)
-                    if one.text not in self.listed("grammar.joiners")
-                ]
+                words = self.text.words_in(old.phrase_end, new.start)
+                words = [word for word in words if word.text not in self.listed("grammar.joiners")]
                 yield from [_replacing(old, new, (words[0].start, words[-1].end))] if words else ()
 
     def _is_all_that_is_said(self, one: Mention) -> bool:
         if one.kind != "count" or one.heading is not None or one.label or one.topics or not one.is_offered():
             return False
-        is_governed = not self.listed("grammar.prepositions", "grammar.joiners", "grammar.holding").isdisjoint(one.lead)
+        is_governed = self.among(one.lead, "grammar.prepositions", "grammar.joiners", "grammar.holding")
         if is_governed and not self.text.match_before(_SETTLED_AT, one.start, 20):
             return False
-        is_last = one.is_enough or (
-            self.is_light(*one.rest) and not self.lexicon.any_in("grammar.prepositions", one.rest)
-        )
-        return is_last and not self.lexicon.any_in("correction.of_each", one.lead + one.rest)
+        is_last = one.is_enough or (self.is_light(*one.rest) and not self.among(one.rest, "grammar.prepositions"))
+        return is_last and not self.among(one.lead + one.rest, "correction.of_each")
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
 
 
 def _replacing(old: Mention, new: Mention, cue: Span, *, is_sure: bool = False) -> Withdrawal:

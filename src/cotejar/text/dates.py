@@ -51,7 +51,7 @@ _OTHER_YEAR = (
     rf"|(?:,? '| <dates.before_year> )(?P<short>\d\d){PAD}*(?= ?(?:$|[\n.,;!?)](?!\d)))"
     rf"| (?P<stamp>\d\d)(?= \d\d?:\d\d)|,? (?P<century>19|20){PAD}+[ -](?P<said>\d\d){PAD}+)(?![.,:]?\d)"
 )
-_PARTED_DIGITS = re.compile(r"\d ?[/.-] ?\d")
+PARTED_DIGITS = re.compile(r"\d ?[.,/-] ?\d")
 _IN_DIGITS = (
     rf"(?=\d){_OPENS}(?:(?P<iso>\d{{4}})([/.-])(?P<month>\d\d?)\2(?P<day>\d\d?)"
     r"|(?P<first>\d\d?)(?:( ?[/.-] ?)(?P<second>\d\d?)\6(?P<year>\d{4}|\d\d)|/(?P<last>\d\d?)))(?![./]?\d|[a-su-z])"
@@ -230,11 +230,10 @@ class DateFinder:
                 lambda _: [_last_of_month(self._today, 0)],
             ),
         ]
+        is_a_day = self._lexicon.regex("<dates.day_word>").search
         for resolve, match, days in _resolved(kinds):
             if self.dated.take(*match.span()):
-                is_certain = resolve == self._of_month and bool(
-                    match["weekday"] or match["month"] or self._lexicon.regex("<dates.day_word>").search(match[0])
-                )
+                is_certain = resolve == self._of_month and any([*match.group("weekday", "month"), is_a_day(match[0])])
                 yield WrittenDate(*match.span(), days if self._reference else (), is_certain=is_certain)
 
     def office(self) -> Iterator[WrittenDate]:
@@ -254,9 +253,8 @@ class DateFinder:
             counts_from_a_year = resolve == self._terms and any(not one.needs_reference for one in self.named[:3])
             is_fixed = counts_from_a_year or bool(match.groupdict().get("year"))
             end = match.end("day") if resolve == self._bare_day else match.end()
-            yield WrittenDate(
-                match.start(), end, days if self._reference or is_fixed else (), "near", False, not is_fixed
-            )
+            days = days if self._reference or is_fixed else ()
+            yield WrittenDate(match.start(), end, days, "near", is_certain=False, needs_reference=not is_fixed)
 
     def wholes(self, parts: list[WrittenDate]) -> list[WrittenDate]:
         """In order, each as the whole expression that it stands in. One that can't be worked out has no readings."""
@@ -307,16 +305,14 @@ class DateFinder:
         every = [*self._in_digits(order), *self._with_a_month()]
         has_a_sign = "" if self._lexicon.words("dates.day_dot") else "<dates.before_month_number>"
         for match in self._figures.near_digits(_MONTH_IN_DIGITS, has_a_sign):
-            every.append(
-                _Named(*match.span(), _year(match["year"]), ((int(match["month"]), int(match["day"])),), False)
-            )
+            every.append(_Named(*match.span(), _year(match["year"]), (_month_and_day(match),), is_certain=False))
         found = sorted([one for one in every if self.dated.take(one.start, one.end)])
         return [*map(self._written, found, [*found[1:], None])]
 
     def _in_digits(self, order: DateOrder | None) -> Iterator[_Named]:
-        for match in self._text.find_all(_IN_DIGITS) if _PARTED_DIGITS.search(self._text.plain) else ():
+        for match in self._text.find_all(_IN_DIGITS) if PARTED_DIGITS.search(self._text.plain) else ():
             if match["iso"]:
-                yield _Named(*match.span(), int(match["iso"]), ((int(match["month"]), int(match["day"])),))
+                yield _Named(*match.span(), int(match["iso"]), (_month_and_day(match),))
                 continue
             first, second = int(match["first"]), int(match["second"] or match["last"])
             if orders := [pair for pair in dict.fromkeys([(second, first), (first, second)]) if real_date(2000, *pair)]:
@@ -359,9 +355,7 @@ class DateFinder:
 
     def _written(self, one: _Named, following: _Named | None) -> WrittenDate:
         year = self._implied_year(one, following) if one.year is None else one.year
-        days = [
-            real_date(year, *pair) if year else _yearless_days(*pair, self._reference) for pair in one.months_and_days
-        ]
+        days = [_days(year, *pair, self._reference) for pair in one.months_and_days]
         quality: Quality = "exact" if len(days) == 1 and (year or self._reference) else "near"
         return WrittenDate(one.start, one.end, tuple(chain(*days)), quality, one.is_certain, not year)
 
@@ -452,8 +446,7 @@ class DateFinder:
     # Dates as offices write them.
 
     def _year_first(self, match: re.Match[str]) -> list[date]:
-        month, day = int(match[2]), int(match[3])
-        return real_date(int(match["year"]), month, day) if match["year"] else _yearless_days(month, day, self._today)
+        return _days(_year(match["year"]), int(match[2]), int(match[3]), self._today)
 
     def _day_end(self, match: re.Match[str]) -> list[date]:
         """Today, unless a day is named beside it."""
@@ -466,9 +459,8 @@ class DateFinder:
         if period == "week":
             is_weekend = self._follows("<dates.weekend>", match.start())
             weekdays = (5, 6) if is_weekend else (4, 6) if is_end else (2,) if match["middle"] else (0,)
-            return self._in_days(
-                *((one - today.weekday()) + 7 * (is_next or one < today.weekday()) for one in weekdays)
-            )
+            offsets = (weekday - today.weekday() for weekday in weekdays)
+            return self._in_days(*(offset + 7 * (is_next or offset < 0) for offset in offsets))
         day, length = 15 if match["middle"] else 1, 1 if month else _MONTHS_IN[period]
         if month:
             last = _last_of_month(date(int(match["year"] or today.year + (month < today.month)), month, 1), 0)
@@ -492,9 +484,7 @@ class DateFinder:
     def _weeks_from(self, match: re.Match[str]) -> list[date]:
         """As in "a week on Friday" and "de hoy en ocho"."""
         weeks = int(match["count"] or self._lexicon.value("dates.weeks_after", match["weeks"] or "") or 1)
-        days = (
-            self._days_to(match["weekday"]) % 7 if match["weekday"] else self._table("dates.weeks_start")[match["day"]]
-        )
+        days = self._table("dates.weeks_start")[match["day"]] if match["day"] else self._days_to(match["weekday"]) % 7
         return self._in_days(days + 7 * weeks)
 
     def _terms(self, match: re.Match[str]) -> list[date]:
@@ -568,13 +558,18 @@ def real_date(year: int, month: int, day: int) -> list[date]:
         return []
 
 
-def _yearless_days(month: int, day: int, reference: date | None) -> list[date]:
-    """This year's, the next to come, or one of the last half year."""
+def _month_and_day(match: re.Match[str]) -> tuple[int, int]:
+    return int(match["month"]), int(match["day"])
+
+
+def _days(year: int | None, month: int, day: int, reference: date | None) -> list[date]:
+    """With no year: this year's, the next to come, or one of the last half year."""
+    if year:
+        return real_date(year, month, day)
     today = reference or date.today()
     around = [found for offset in (-1, 0, 1) for found in real_date(today.year + offset, month, day)]
-    if reference is None:
-        return around
-    return [found for found in around if found.year == today.year or -_HALF_A_YEAR <= (found - today).days < 365]
+    near = [found for found in around if found.year == today.year or -_HALF_A_YEAR <= (found - today).days < 365]
+    return near if reference else around
 
 
 def _year(digits: str | None) -> int | None:

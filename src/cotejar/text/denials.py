@@ -22,6 +22,7 @@ _CUE = (
     r"|(?P<denied><denial.excepting>))\b"
 )
 _OF_A_CLAUSE = ("grammar.copulas", "grammar.auxiliaries", "grammar.fillers", "grammar.subjects", "grammar.negators")
+_OPENING = ("grammar.fillers", "grammar.joiners", "grammar.turns")
 _MOST_ITEMS = 40
 
 
@@ -86,21 +87,17 @@ class DenialFinder(Prose):
             return []
         before, after = self._before(start), self._after(end)
         if said in listed("grammar.negators") and (verb := self._refused_verb(said, before, after)):
-            return self._object_of(
-                (start, verb.end), "refused", is_passive=verb.text in listed("denial.passive_wishes")
-            )
+            is_passive = verb.text in listed("denial.passive_wishes")
+            return self._object_of((start, verb.end), "refused", is_passive=is_passive)
         if all(word.text in listed("grammar.fillers") for word in after):
             return self._said_before(negator, before)
-        if after[0].text in listed("denial.limiting") or self.lexicon.any_in("grammar.negators", before[:-1]):
+        if after[0].text in listed("denial.limiting") or self.among(before[:-1], "grammar.negators"):
             return []
         head = self.naming(phrase := self._phrase(end))[:1]
         if not head or self.lexicon.matches("denial.urging", head[0].text):
             return []
-        return (
-            _over(phrase, (start, end), "denied")
-            if self._contrasts(negator, *head)
-            else _over(head, (start, end), "lacking")
-        )
+        is_a_contrast = self._contrasts(negator, *head)
+        return _over(phrase if is_a_contrast else head, (start, end), "denied" if is_a_contrast else "lacking")
 
     def _said_before(self, negator: Word, before: list[str]) -> list[Withdrawal]:
         """What a negator that closes its item is about: "las gomas no", "lo de las 8 freidoras, nada"."""
@@ -119,12 +116,12 @@ class DenialFinder(Prose):
         rest = list(dropwhile(lambda word: word.text in listed("denial.before_the_verb"), after))
         # In "No book a table" the negator answers a question.
         is_an_answer = rest and negator in listed("grammar.no") and matches("grammar.plain_act", after[0].text)
-        if not rest or is_an_answer or self.lexicon.any_in("denial.past", before[-1:]):
+        if not rest or is_an_answer or self.among(before[-1:], "denial.past"):
             return None
         if not matches("denial.urging", rest[0].text) and self._refuses(before, after[0].text, rest):
             return rest[0]
         lead = ""
-        for word in () if self.lexicon.any_in("denial.able", before[-1:]) else after[:6]:
+        for word in () if self.among(before[-1:], "denial.able") else after[:6]:
             said = word.text
             if said in listed("denial.limiting") or matches("denial.urging", said) or matches("denial.failing", said):
                 break
@@ -144,38 +141,34 @@ class DenialFinder(Prose):
             return True
         if matches("denial.forbidding", verb):
             return not self.lexicon.regex("<denial.past_ending>$").search(self.text.as_written(*rest[0][1:]))
-        subject = [
-            word for word in before[:-1] if word not in listed("grammar.fillers", "grammar.joiners", "grammar.turns")
-        ]
+        subject = [word for word in before[:-1] if word not in listed(*_OPENING)]
         is_an_act = matches("grammar.plain_act", verb)
         if not before or auxiliary in listed("denial.present"):
             is_an_order = bool(before or is_an_act) and verb not in listed("denial.never_an_order")
             asks_for_it = rest[-1].text in listed("grammar.objects") and self.asks(verb)
             return is_an_order and (not subject or (asks_for_it and subject[-1] not in listed("grammar.subjects")))
-        is_ours = auxiliary in listed("denial.future") and self.lexicon.any_in("grammar.subjects", subject[-2:])
+        is_ours = auxiliary in listed("denial.future") and self.among(subject[-2:], "grammar.subjects")
         return is_an_act and (is_ours or next_word in listed("denial.before_a_refused_act"))
 
     def _contrasts(self, negator: Word, head: Word) -> bool:
         """Whether it stands against a value with no verb between them but "to be": "not York", "no es el 13"."""
-        outline, listed, any_in, (said, start, end) = self._outline, self.listed, self.lexicon.any_in, negator
+        outline, listed, among, (said, start, end) = self._outline, self.listed, self.among, negator
         before = self.text.tokens_in(max(outline.clauses.items.at(start).start, start - 60), start)
         between = self.text.tokens_in(end, head.start)
-        if any_in("grammar.auxiliaries", between) or self.asks(*between) or said in listed("denial.absolute"):
+        if among(between, "grammar.auxiliaries") or self.asks(*between) or said in listed("denial.absolute"):
             return False
         is_figure, is_a_name = bool(outline.mentions_in(*head[1:])), self.text.as_written(*head[1:]).istitle()
         if said in listed("grammar.lacking") - listed("grammar.no"):
-            return is_figure and said in listed("grammar.without") and any_in("grammar.determiners", between)
-        opens = listed("grammar.joiners", "grammar.turns", "grammar.fillers", "grammar.that").issuperset(before)
+            return is_figure and said in listed("grammar.without") and among(between, "grammar.determiners")
+        opens = listed(*_OPENING, "grammar.that").issuperset(before)
         if said in listed("grammar.no") and not between:
             # "No 12" may be a number's sign.
             is_next = self.text.own_lexicon.regex("<denial.before_a_contrast>$").search(self.text.before(start))
             return bool(is_next) and self.text.as_written(start, end) == said and opens and (is_figure or is_a_name)
-        has_copula, is_not = any_in("grammar.copulas", [*before[-1:], *between]), said in listed("grammar.not")
+        has_copula, is_not = among([*before[-1:], *between], "grammar.copulas"), said in listed("grammar.not")
         if opens and not has_copula:
-            return (
-                is_not or is_figure or not listed("grammar.determiners", "grammar.prepositions").isdisjoint(between[:1])
-            )
-        if not is_figure and (not is_a_name or any_in("grammar.prepositions", between)):
+            return is_not or is_figure or among(between[:1], "grammar.determiners", "grammar.prepositions")
+        if not is_figure and (not is_a_name or among(between, "grammar.prepositions")):
             return False
         follows_a_figure = bool(outline.mentions_in(max(0, start - 2), start))
         return has_copula or (is_not and (follows_a_figure or before[-1] not in listed("grammar.auxiliaries")))
@@ -186,20 +179,18 @@ class DenialFinder(Prose):
         has_article = not (self.listed("grammar.determiners") - self.listed("grammar.objects")).isdisjoint(before[-1:])
         is_a_noun = has_article and not self.lexicon.regex("<denial.cancelling_noun>$").search(cue[0])
         is_past = self.lexicon.matches("denial.reported", self.text.as_written(*cue.span()))
-        return not (is_a_noun or is_past) and self.listed("grammar.negators", "denial.suspending").isdisjoint(
-            before[-5:]
-        )
+        return not (is_a_noun or is_past or self.among(before[-5:], "grammar.negators", "denial.suspending"))
 
     def _object_of(self, cue: Span, force: Force, *, is_passive: bool) -> list[Withdrawal]:
         """What follows the verb or, where nothing or only a pronoun does, what the text was speaking of."""
-        clauses, any_in, words = self._outline.clauses, self.lexicon.any_in, self._governed(cue[1])
+        clauses, among, words = self._outline.clauses, self.among, self._governed(cue[1])
         earlier = self._outline.tokens_before(cue[0], clauses.sentences.at(cue[0]))
         # "If there are none, cancel it" is only a fallback.
-        is_lacking = not self.listed("grammar.negators", "grammar.lacking", "denial.none_left").isdisjoint(earlier)
-        if (is_lacking and any_in("denial.conditions", earlier)) or any_in("denial.otherwise", earlier):
+        is_lacking = self.among(earlier, "grammar.negators", "grammar.lacking", "denial.none_left")
+        if (is_lacking and among(earlier, "denial.conditions")) or among(earlier, "denial.otherwise"):
             return []
         said = [word.text for word in words if not self.text.match("<denial.no_longer>", word.start)]
-        is_limited = any_in("denial.limiting", said) and not self.lexicon.cue("denial.after_all").search(" ".join(said))
+        is_limited = among(said, "denial.limiting") and not self.lexicon.cue("denial.after_all").search(" ".join(said))
         if force == "refused" and (is_limited or any(self.lexicon.matches("denial.urging", word) for word in said[:4])):
             return []
         clause = clauses.clauses.at(cue[0])
@@ -210,9 +201,8 @@ class DenialFinder(Prose):
             has_a_request = any(map(self._is_a_request, subject[: -len(last)]))
             words = last if has_a_request and self._names_something(last) else subject
         elif not self._names_something(words):
-            words = (
-                [] if any_in("denial.complementing", said) and not self.asks(*said) else self._antecedent(clause.start)
-            )
+            is_a_clause = among(said, "denial.complementing") and not self.asks(*said)
+            words = [] if is_a_clause else self._antecedent(clause.start)
         return _over(words, cue, force)
 
     def _governed(self, position: int) -> list[Word]:
@@ -236,7 +226,7 @@ class DenialFinder(Prose):
 
     def _is_only_a_noun(self, words: list[Word]) -> bool:
         said = [word.text for word in words if word.text not in self.listed("grammar.joiners")]
-        if not said or self.asks(*said) or not self.listed(*_OF_A_CLAUSE).isdisjoint(said):
+        if not said or self.asks(*said) or self.among(said, *_OF_A_CLAUSE):
             return False
         return len(said) == 1 or said[0] in self.listed("grammar.determiners") or said[0][0].isdigit()
 

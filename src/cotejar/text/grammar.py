@@ -69,7 +69,7 @@ class Stretches:
         return bisect_right(self.breaks, position) - 1
 
     def at(self, position: int) -> range:
-        return self[self.index(position)]
+        return self[bisect_right(self.breaks, position) - 1]
 
 
 def sentences_and_lines(plain: str, lexicon: Lexicon = DEFAULT) -> Stretches:
@@ -99,13 +99,9 @@ class Clauses:
         return Stretches((end.end() for end in re.finditer("\n", self._plain)), len(self._plain))
 
     def _before(self, entry: str) -> list[int]:
-        text, words = self._text, self._text.lexicon.words(entry)
+        text, (words, look_alikes) = self._text, map(self._text.lexicon.words, (entry, "grammar.not_joiners"))
         found = [word for word in text.words if word.text in words and self._plain.startswith(" ", word.end)]
-        return [
-            start
-            for _, start, end in found
-            if text.as_written(start, end) not in text.lexicon.words("grammar.not_joiners")
-        ]
+        return [start for _, start, end in found if text.as_written(start, end) not in look_alikes]
 
     def _cut(self, breaks: list[int]) -> Stretches:
         return Stretches([at for at in breaks if not self._wholes.is_cut_by(at, at)], len(self._plain))

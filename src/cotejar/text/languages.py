@@ -54,9 +54,8 @@ def ballot_of(text: str) -> Ballot:
     votes = [[vote for at, word in enumerate(words) if (vote := _vote(word, not at))] for words in sentences]
     scores = _total(chain.from_iterable(votes))
     *_, second, most = sorted([0, 0, *scores.values()])
-    return Ballot(
-        votes, scores, max(scores, key=scores.__getitem__) if most > second else None, most - second >= _ENOUGH
-    )
+    leader = max(scores, key=scores.__getitem__) if most > second else None
+    return Ballot(votes, scores, leader, most - second >= _ENOUGH)
 
 
 @lru_cache(maxsize=512)

@@ -213,9 +213,7 @@ def _ibans(text: Folded) -> Iterator[Span]:
         readings = {end: compact(text.plain[start:end]) for end in _group_ends(text.plain, start, head.end(2))}
         for end, code in sorted(readings.items(), key=lambda reading: abs(len(reading[1]) - length)):
             letters = sum(map(str.isalpha, code[2:]))
-            is_valid = (
-                len(code) == length and letters < length / 2 and mod_97_10.is_valid((code[4:] + code[:4]).upper())
-            )
+            is_valid = len(code) == length > 2 * letters and mod_97_10.is_valid((code[4:] + code[:4]).upper())
             is_mistyped = is_code and abs(len(code) - length) <= 2 and letters <= 4 and code[-3:].isdigit()
             if is_valid or is_mistyped:
                 yield start, end
@@ -224,9 +222,7 @@ def _ibans(text: Folded) -> Iterator[Span]:
 
 def _accounts(text: Folded) -> Iterator[Span]:
     """Spanish account numbers: an IBAN less its first four characters."""
-    for match in text.find_all(_ACCOUNT):
-        if not _is_order_or_amount(text, *match.span()):
-            yield match.span()
+    return (match.span() for match in text.find_all(_ACCOUNT) if not _is_order_or_amount(text, *match.span()))
 
 
 def _cards(text: Folded) -> Iterator[Span]:
@@ -234,11 +230,8 @@ def _cards(text: Folded) -> Iterator[Span]:
 
     for match in text.find_all(_CARD):
         digits = compact(match[0])
-        is_usual = len(digits) in (15, 16) and digits[0] != "2"
-        if _is_order_or_amount(text, *match.span()):
-            if is_usual and luhn.is_valid(digits):
-                yield match.span()
-        elif is_usual or luhn.is_valid(digits):
+        signs = len(digits) in (15, 16) and digits[0] != "2", luhn.is_valid(digits)
+        if all(signs) or (any(signs) and not _is_order_or_amount(text, *match.span())):
             yield match.span()
     yield from (match.span(1) for match in text.find_all(_LABELLED_CARD))
 
@@ -262,12 +255,9 @@ def _identity_numbers(text: Folded) -> Iterator[Span]:
 def _international_phones(text: Folded) -> Iterator[Span]:
     for match in text.find_all(_INTERNATIONAL):
         start = match.start() + (match[0][0] == "(" and not re.match(r"\([+\d ]{2,6}\)", match[0]))
-        ranked = [
-            (rank, end)
-            for end in _group_ends(text.plain, start, match.end())
-            if (rank := _phone_rank(compact(text.plain[start:end])))
-        ]
-        if ranked and not _is_order_or_amount(text, start, end := max(ranked)[1]):
+        ends = _group_ends(text.plain, start, match.end())
+        rank, end = max(((_phone_rank(compact(text.plain[start:end])), end) for end in ends), default=(0, 0))
+        if rank and not _is_order_or_amount(text, start, end):
             yield start, end
 
 

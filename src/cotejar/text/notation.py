@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple, TypeVar
 
 from cotejar.lang import Lexicon
-from cotejar.text.dates import real_date
+from cotejar.text.dates import PARTED_DIGITS, real_date
 from cotejar.text.folding import CURRENCY, LETTER, Folded
 from cotejar.text.languages import ballot_of, lexicon_of
 from cotejar.text.message import MARKS, UNKNOWN, DateOrder, DecimalMark, Notation, Text, usual_in
@@ -25,11 +25,19 @@ _GROUPED = re.compile(r"(?<![\w.,])[1-9]\d{0,2}([.,])\d{3}(?:(?:\1\d{3}){1,2}|(?
 _DECIMAL = re.compile(
     rf"(?<![\w.,:/-])(?:0|\d+(?=.\d\d?(?!\d)))([.,])(?:\d\d+|\d(?= ?(?:{LETTER}|[{CURRENCY}%])))(?![.,:/-]?\d)"
 )
-_CLOCK = re.compile(r"(?:[01]?\d|2[0-4])[.,][0-5]\d")
+_CLOCK = rf"(?:[01]?\d|2[0-4])[.,][0-5]\d(?!\d| ?(?:[{CURRENCY}]|eur))"
+_CUED_CLOCK = rf"{_CLOCK}(?= ?(?:<times.hour_signs>|[ap]\.?m)\b)"
 _BEFORE_CLOCK = r"\b(?:<times.cue>|<times.range>) $"
-_AFTER_CLOCK = r" ?(?:<times.hour_signs>|[ap]\.?m)\b"
-_MONEY_AFTER = re.compile(rf" ?(?:[{CURRENCY}]|eur)")
 _TOKEN = re.compile(rf"{LETTER}+|\S")
+
+# What the texts around one say of its notation depends on their order, and never on timing. This is how far a text with
+# two readings looks ahead. The limit on characters keeps the wait for scans short.
+_TEXTS_AHEAD, _CHARACTERS_AHEAD = 200, 50_000
+# The share of the texts in one language that settles their notation, and the share that settles a doubtful text's own.
+_MOST, _HALF = 0.9, 0.5
+# So many texts tell the pile's language, and so much of each its own.
+_LANGUAGE_SAMPLE, _OPENING = 1000, 2000
+_notation = cache(Notation)
 
 
 class Shown(NamedTuple):
@@ -69,22 +77,8 @@ def is_foreign_money(text: Folded, start: int, end: int) -> bool:
 
 
 def _is_a_time(found: re.Match[str], lexicon: Lexicon) -> bool:
-    plain, (start, end) = found.string, found.span()
-    follows_a_cue = lexicon.regex(_BEFORE_CLOCK).search(plain, max(0, start - 12), start)
-    is_cued = follows_a_cue or lexicon.regex(_AFTER_CLOCK).match(plain, end)
-    return bool(is_cued and _CLOCK.fullmatch(found[0]) and not _MONEY_AFTER.match(plain, end))
-
-
-# What the texts around one say of its notation. That depends on their order, and never on timing.
-
-# How far a text with two readings looks ahead. The limit on characters keeps the wait for scans short.
-_TEXTS_AHEAD, _CHARACTERS_AHEAD = 200, 50_000
-# The share of the texts in one language that settles their notation, and the share that settles a doubtful text's own.
-_MOST, _HALF = 0.9, 0.5
-# So many texts tell the pile's language, and so much of each its own.
-_LANGUAGE_SAMPLE, _OPENING = 1000, 2000
-_FIGURES = re.compile(r"\d ?[.,/-] ?\d")
-_only_a_language = cache(Notation)
+    follows_a_cue = lexicon.regex(_BEFORE_CLOCK).search(found.string, max(0, found.start() - 12), found.start())
+    return bool(lexicon.regex(_CLOCK if follows_a_cue else _CUED_CLOCK).match(found.string, found.start()))
 
 
 def with_notation(texts: Iterable[Text], given: Notation, *, reads_ahead: bool = True) -> Iterator[Text]:
@@ -92,15 +86,15 @@ def with_notation(texts: Iterable[Text], given: Notation, *, reads_ahead: bool =
 
     The pile is all the texts before it, and with `reads_ahead` those that follow closely.
     """
-    pile = _Pile(replace(text, notation=text.notation | given) if given != UNKNOWN else text for text in texts)
-    while text := pile.take():
+    pile = _Pile(texts if given == UNKNOWN else (replace(text, notation=text.notation | given) for text in texts))
+    for text in pile:
         wants_order = not text.notation.date_order and TWO_WAY_DATE.search(text.text)
         is_two_way = wants_order or (not text.notation.decimal_mark and TWO_WAY_NUMBER.search(text.text))
         is_doubtful = not text.notation.language and not ballot_of(text.text).is_sure
         if reads_ahead and (is_two_way or is_doubtful):
             pile.read_ahead()
         if is_doubtful and (language := pile.main_language(_HALF)):
-            text = replace(text, pile_notation=_only_a_language(None, None, language))
+            text = replace(text, pile_notation=_notation(None, None, language))
         if is_two_way:
             text = replace(text, pile_notation=text.pile_notation | pile.notation_for(_language(text)))
         yield text
@@ -112,22 +106,18 @@ def _language(text: Text) -> str | None:
 
 class _Pile:
     def __init__(self, texts: Iterable[Text]) -> None:
-        self._texts = iter(texts)
-        self._ahead: deque[Text] = deque()
-        self._characters = 0
+        self._texts, self._ahead, self._characters = iter(texts), deque[Text](), 0
         self._failure: Exception | None = None
-        self._languages = Counter[str | None]()
+        self._languages, self._sampled = Counter[str](), 0
         # What has been shown, and by a text of which language.
-        self._orders: set[tuple[DateOrder, str | None]] = set()
-        self._marks: set[tuple[DecimalMark, str | None]] = set()
+        self._shown: set[tuple[Shown, str | None]] = set()
 
-    def take(self) -> Text | None:
-        if not self._ahead and self._failure:
+    def __iter__(self) -> Iterator[Text]:
+        while self._ahead or (not self._failure and self._read()):
+            self._characters -= len(self._ahead[0].text)
+            yield self._ahead.popleft()
+        if self._failure:
             raise self._failure
-        if not self._ahead and not self._read():
-            return None
-        self._characters -= len(self._ahead[0].text)
-        return self._ahead.popleft()
 
     def read_ahead(self) -> None:
         """An input that fails does so in its turn, after the texts that came before."""
@@ -140,25 +130,23 @@ class _Pile:
 
     def notation_for(self, language: str | None) -> Notation:
         """Texts in another language say nothing of this one's."""
-        orders = {order for order, of in self._orders if language is None or of in (language, None)}
-        marks = {mark for mark, of in self._marks if language is None or of in (language, None)}
+        shown = [one for one, of in self._shown if language is None or of in (language, None)]
         usual = UNKNOWN if language else usual_in(self.main_language(_MOST))
-        return Notation(agreed(orders, usual.date_order), agreed(marks, usual.decimal_mark))
+        order = agreed({order for one in shown for order in one.date_orders}, usual.date_order)
+        return Notation(order, agreed({mark for one in shown for mark in one.decimal_marks}, usual.decimal_mark))
 
     def main_language(self, share: float) -> str | None:
-        told = self._languages.total() - self._languages[None]
-        return next((one for one, count in self._languages.items() if one and count > share * told), None)
+        told = self._languages.total()
+        return next((language for language, count in self._languages.items() if count > share * told), None)
 
     def _read(self) -> bool:
-        text = next(self._texts, None)
-        if text is None:
+        if (text := next(self._texts, None)) is None:
             return False
         self._ahead.append(text)
         self._characters += len(text.text)
-        if self._languages.total() < _LANGUAGE_SAMPLE:
-            self._languages[text.notation.language or ballot_of(text.text).leader] += 1
-        if _FIGURES.search(text.text) and any(shown := shown_by(text.text.lower(), lexicon_of(text))):
-            language = _language(text)
-            self._orders |= {(order, language) for order in shown.date_orders}
-            self._marks |= {(mark, language) for mark in shown.decimal_marks}
+        self._sampled += 1
+        if self._sampled <= _LANGUAGE_SAMPLE and (language := text.notation.language or ballot_of(text.text).leader):
+            self._languages[language] += 1
+        if PARTED_DIGITS.search(text.text) and any(shown := shown_by(text.text.lower(), lexicon_of(text))):
+            self._shown.add((shown, _language(text)))
         return True

@@ -137,9 +137,8 @@ class NumberFinder:
         while match := _NUMERAL.search(self._plain, position):
             start, position = match.span()
             is_no_fraction = match["whole"] and not int(match["over"]) < int(match["under"]) <= 8
-            if " " in match[0] and (
-                is_no_fraction or not taken.is_free(start, position) or text.match_before(_PLACE, start)
-            ):
+            is_apart = is_no_fraction or not taken.is_free(start, position)
+            if " " in match[0] and (is_apart or text.match_before(_PLACE, start)):
                 # Neighbours, not one number: "A4 500 folios", "aula 12 500 folios".
                 position = start + match[0].index(" ")
                 yield from _split(self._plain[start:position], start, text.language)
@@ -174,11 +173,8 @@ class NumberFinder:
 
     def _is_another_word(self, index: int) -> bool:
         text, lexicon, tokens = self._text, self._lexicon, self._text.tokens
-        previous, word, following = (
-            tokens[index - 1] if index else "",
-            tokens[index],
-            "".join(tokens[index + 1 : index + 2]),
-        )
+        previous, word = tokens[index - 1] if index else "", tokens[index]
+        following = tokens[index + 1] if index + 1 < len(tokens) else ""
         if word in lexicon.words("numbers.false_friends") and text.language:
             return word in text.own_lexicon.words("numbers.false_friends")
         if word in lexicon.table("dates.months"):  # French "15 sept. 2026".
@@ -282,6 +278,8 @@ def readings(numeral: str, language: str | None) -> list[Decimal]:
     """What one number in digits can mean, the likeliest first."""
     if len(numeral) > _MOST_DIGITS or not numeral[-1:].isdecimal():
         return []
+    if numeral.isdecimal():
+        return [Decimal(numeral)]
     decimal = [Decimal(re.sub("[,']", ".", numeral))] if _PLAIN.fullmatch(numeral) else []
     if grouped := _GROUPED.fullmatch(numeral):
         thousands = Decimal(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or ''}")

@@ -6,7 +6,7 @@ Each is worked out when first needed. Positions are the folded text's.
 import math
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import repeat, takewhile
 from operator import attrgetter
@@ -30,6 +30,8 @@ REACH = 200
 
 _MONEY_BEFORE = rf"{CURRENCY_NAME} ?$"
 _MONEY_AFTER = rf" ?{CURRENCY_NAME}(?!\d)"
+_PER = " ?(?:/|<mentions.per>)"
+_ON_THE_CLOCK = "<mentions.on_the_clock> "
 _IS_MONEY = re.compile(rf"[{CURRENCY}]|\d[.,]\d\d\b")
 _NUMBER_SIGN = r"(?:\b<mentions.number_sign>|#)[ :]*$"
 _STREET_BEFORE = r"\b<mentions.street_before>\b\.?(?: [a-z]+){1,4},? $"
@@ -50,6 +52,10 @@ class Prose:
 
     def __init__(self, text: Folded) -> None:
         self.text, self.plain, self.lexicon, self.listed = text, text.plain, text.lexicon, text.lexicon.words
+
+    def among(self, words: Iterable[str], *entries: str) -> bool:
+        """Whether one of these words is in one of these entries of the lexicon."""
+        return not self.listed(*entries).isdisjoint(words)
 
     def is_light(self, *words: str) -> bool:
         """Whether none of these words names anything."""
@@ -89,17 +95,15 @@ class Mention(Prose):
     def noun(self) -> list[Word]:
         """What follows a number and is counted by it: "3 [cajas de tizas] para el aula"."""
         phrase: list[Word] = []
-        end, of, is_counting = self.end, self.listed("mentions.of"), self.given_kind is None and self.heading is None
+        end, of, containers = self.end, self.listed("mentions.of"), self.listed("grammar.containers")
+        is_counting = self.given_kind is None and self.heading is None
         for word in self.text.words_in(end, min(self.item.stop, end + 80))[:_LONGEST_PHRASE] if is_counting else ():
             said, is_a_figure = word.text, word.text[0].isdigit()
-            follows_of = (
-                phrase and phrase[-1].text in of and (is_a_figure or said in self.listed("grammar.determiners"))
-            )
-            is_a_container = said in self.listed("grammar.containers") and said not in self.listed(
-                "grammar.verb_containers"
-            )
+            may_follow_of = is_a_figure or said in self.listed("grammar.determiners")
+            is_a_container = said in containers and said not in self.listed("grammar.verb_containers")
             is_a_name = not is_a_figure and (is_a_container or not is_light(said, self.lexicon))
-            if not (said in of or follows_of or is_a_name) or not _IN_A_PHRASE.fullmatch(self.plain, end, word.start):
+            goes_on = said in of or is_a_name or (may_follow_of and phrase and phrase[-1].text in of)
+            if not goes_on or not _IN_A_PHRASE.fullmatch(self.plain, end, word.start):
                 break
             phrase.append(word)
             end = word.end
@@ -153,16 +157,9 @@ class Mention(Prose):
             return self.given_kind
         if self.heading is not None:
             topics = self.topics_of(self.heading)
-            return (
-                "count"
-                if "count" in topics or not topics & (MONEY | MEASURES)
-                else "money"
-                if topics & MONEY
-                else "measure"
-            )
-        is_a_rate = self.text.match(" ?(?:/|<mentions.per>)", self.end) and self.lexicon.any_in(
-            "mentions.priced_at", self.lead[-1:]
-        )
+            is_a_count = "count" in topics or not topics & (MONEY | MEASURES)
+            return "count" if is_a_count else "money" if topics & MONEY else "measure"
+        is_a_rate = self.text.match(_PER, self.end) and self.among(self.lead[-1:], "mentions.priced_at")
         if is_a_rate or self._currency_before or self.text.match(_MONEY_AFTER, self.end):
             return "money"
         if self.topics_of(self.head[:1]) & MEASURES:
@@ -226,8 +223,8 @@ class Mention(Prose):
     @property
     def is_remarked_on(self) -> bool:
         """As in "2 are vegetarians"."""
-        verbs = self.listed("grammar.copulas", "grammar.auxiliaries", "grammar.holding")
-        return not verbs.isdisjoint(self.rest[:1]) and not self.is_enough
+        has_a_verb = self.among(self.rest[:1], "grammar.copulas", "grammar.auxiliaries", "grammar.holding")
+        return has_a_verb and not self.is_enough
 
     @property
     def is_an_addition(self) -> bool:
@@ -235,17 +232,15 @@ class Mention(Prose):
         words = self.text.tokens_in(max(self.item.start, self.start - 60), min(self.item.stop, self.end + 40))
         is_added = any(map(self.lexicon.regex("<correction.added>").match, words))
         # The "or" of "or rather" offers no choice.
-        is_hedged = self.listed("grammar.adding", "correction.hedging") & {*words}
+        is_hedged = self.among(words, "grammar.adding", "correction.hedging")
         is_a_part = self.text.match(r" <correction.some_of>\b", self.end)
-        return bool(is_added or is_a_part or (is_hedged and not self.lexicon.any_in("correction.no_choice", words)))
+        return bool(is_added or is_a_part or (is_hedged and not self.among(words, "correction.no_choice")))
 
     def is_offered(self, since: int = 0) -> bool:
         """Whether it is plainly put forward, and not in a remark on something else or as one more."""
         lead = [word.text for word in self.lead_words if word.start >= since and word != self.label]
         is_plain = all(self.is_light(word) or self.topics & self.topics_of([word]) for word in lead)
-        return is_plain and not (
-            self.lexicon.any_in("grammar.holding", lead) or self.is_remarked_on or self.is_an_addition
-        )
+        return is_plain and not (self.among(lead, "grammar.holding") or self.is_remarked_on or self.is_an_addition)
 
     def may_replace(self, old: "Mention") -> bool:
         """Whether the two can be values of one thing."""
@@ -271,9 +266,7 @@ class Mention(Prose):
         fitting = [old for old in reversed(earlier) if self.may_replace(old)]
         if not fitting:
             # "At 7, sorry, 8."
-            is_an_hour_or_day = (
-                self.kind == "count" and not self.noun and not self.topics and 0 < (self.value or 0) <= 31
-            )
+            is_an_hour_or_day = self.kind == "count" and not (self.noun or self.topics) and 0 < (self.value or 0) <= 31
             return next((old for old in earlier[-1:] if is_an_hour_or_day and old.is_moment), None)
         if fitting[0].kind == self.kind or any(old.things & self.things for old in fitting):
             return max(fitting, key=lambda old: len(old.things & self.things))
@@ -307,11 +300,7 @@ class Outline(Prose):
         """In order and never overlapping. Of two, the one that starts first is kept, or else the one listed first."""
         source, amounts = self.source, self.text.claims([number[:2] for number in self.source.further_numbers])
         dates = [one for one in source.timeline.dates if one.is_certain or not self.cell_at(one.end - 1)]
-        times = [
-            one
-            for one in source.timeline.times
-            if one.is_certain or self.text.match("<mentions.on_the_clock> ", one.start)
-        ]
+        times = [one for one in source.timeline.times if one.is_certain or self.text.match(_ON_THE_CLOCK, one.start)]
         found = [
             *(Mention(self, one[:2], "address") for one in source.identifiers),
             *(Mention(self, one[:2], "date") for one in dates),
@@ -353,21 +342,16 @@ class Outline(Prose):
         clause = self.clauses.clauses.at(position)
         is_asked = self.plain[max(position, clause.stop - 2) : clause.stop].rstrip().endswith("?")
         is_asked = is_asked or self.plain[clause.start : clause.start + 3].lstrip().startswith("¿")
-        words, conditions = (
-            self.text.words_in(max(clause.start, position - REACH), position),
-            self.listed("denial.conditions"),
-        )
+        words = self.text.words_in(max(clause.start, position - REACH), position)
+        conditions = self.listed("denial.conditions")
         written = {self.text.as_written(start, end).lower() for word, start, end in words if word in conditions}
         return not is_asked and written <= self.listed("denial.no_conditions")
 
     def is_negated(self, position: int) -> bool | None:
         """Whether the word there is, as in "no es urgente". None where a negation near it may be about another."""
         words = self.text.words_in(max(self.clauses.items.at(position).start, position - REACH), position)
-        found = [
-            word
-            for word in words
-            if self.is_negator(word) or word.text in self.listed("grammar.lacking", "denial.hardly")
-        ]
+        lacking = self.listed("grammar.lacking", "denial.hardly")
+        found = [word for word in words if word.text in lacking or self.is_negator(word)]
         if not found:
             return False
         between = self.text.tokens_in(found[-1].end, position)
@@ -375,5 +359,5 @@ class Outline(Prose):
             return False if len(found) == 1 else None
         is_double = len(found) > 1 and found[-1].text in self.listed("denial.doubling")
         is_close = sum(not self.is_light(word) for word in between) <= 1 and len(between) <= 5
-        is_cut_off = ":" in self.plain[found[-1].end : position] or self.lexicon.any_in("denial.limiting", between)
+        is_cut_off = ":" in self.plain[found[-1].end : position] or self.among(between, "denial.limiting")
         return True if is_close and not is_double and not is_cut_off else None

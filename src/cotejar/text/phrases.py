@@ -6,7 +6,7 @@ import unicodedata
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate, count, islice, pairwise, starmap
 from operator import contains
 from typing import TYPE_CHECKING
@@ -253,26 +253,17 @@ class PhraseIndex:
         return words
 
     def _inflected(self, value: Folded) -> Iterator[list[Word]]:
-        lexicon, in_phrase = self._text.lexicon, len(value.words) > 1
-        choices = [
-            {
-                found
-                for found in self._sharing(word)
-                if found == word or is_alike(word, found, lexicon, in_phrase=in_phrase)
-            }
-            for word in value.tokens
-        ]
+        is_like = partial(is_alike, lexicon=self._text.lexicon, in_phrase=len(value.words) > 1)
+        choices = [{found for found in self._sharing(word) if is_like(word, found)} for word in value.tokens]
 
-        def may_differ(word: Word, written: Word) -> bool:
+        def may_stand_for(word: Word, written: Word) -> bool:
             """A code or a name that differs is another one: "Marco" is not "Marcos"."""
             initials = value.as_written(word.start, word.end)[0], self._text.as_written(written.start, written.end)[0]
-            return not all(map(str.isupper, initials)) and self._source.coded.is_free(written.start, written.end)
+            may_differ = not all(map(str.isupper, initials)) and self._source.coded.is_free(written.start, written.end)
+            return may_differ or word.text == written.text
 
         for run in self._runs(choices):
-            if all(
-                word.text == written.text or may_differ(word, written)
-                for word, written in zip(value.words, run, strict=True)
-            ):
+            if all(map(may_stand_for, value.words, run)):
                 yield run
 
     @cached_property
@@ -392,6 +383,5 @@ class PiecedIndex:
         row = _REST_OF_ROW.match(self._plain, head.end, tail.start) if head.end < tail.start else None
         # With several figures after it, the tail opens a row of its own.
         figures = re.findall(r"\d[\d.,]*", self._plain[tail.end : tail.end + _REACH].partition("\n")[0])
-        return (
-            head if row and _TO_THE_PIECE.fullmatch(self._plain, row.end(), tail.start) and len(figures) < 2 else None
-        )
+        is_the_rest = row and _TO_THE_PIECE.fullmatch(self._plain, row.end(), tail.start)
+        return head if is_the_rest and len(figures) < 2 else None

@@ -102,9 +102,8 @@ def _with_mark(text: Folded, values: list[Number]) -> list[Number]:
     before = text.before(start - 1, 3)
     follows_a_sign = re.search(rf"(?<!\d)(?<!\d )[{CURRENCY}] ?$", before)
     is_measured = (not before or before[-1] in " \t\n(") and text.match(rf"{_UNIT}| ?%", end)
-    return (
-        [Number(start - 1, end, value.scaleb(start - end))] if follows_a_sign or is_measured or not before else values
-    )
+    is_a_fraction = follows_a_sign or is_measured or not before
+    return [Number(start - 1, end, value.scaleb(start - end))] if is_a_fraction else values
 
 
 def _with_tail(text: Folded, values: list[Number]) -> list[Number]:
@@ -165,11 +164,11 @@ def _joined(text: Folded, firsts: list[Number], second: Number) -> list[Number] 
 
 
 def _as_said(text: Folded, link: re.Match[str], first: Number, second: Number) -> list[Number] | None:
-    """Two numbers in words that are said as one: "fifty - two", "doce con treinta", "twelve fifty"."""
+    """Two numbers in words that are said as one: "veinte y cinco", "doce con treinta", "twelve fifty"."""
     if not (text.plain[first.end - 1] + text.plain[second.start]).isalpha() or not _stands_alone(text, second.end):
         return None
     decimal = first.value + second.value.scaleb(-len(str(second.value)))
-    if link["dash"] and first.value >= 20 and first.value % 10 == 0 < second.value < 10:
+    if (link["dash"] or link["plus"]) and first.value >= 20 and first.value % 10 == 0 < second.value < 10:
         values = [first.value + second.value]
     elif link["with"] and (10 <= second.value < 100 or _CLAUSE_END.match(text.plain, second.end)):
         values = [decimal] if second.value >= 10 else []

@@ -6,7 +6,7 @@ Positions are the folded text's.
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
@@ -45,10 +45,12 @@ _SIGNATURE_LINES = 10
 _ROW = re.compile(r"[^\n]+")
 _DIVIDER = re.compile(r" *[|;\t] *|  +")
 _HEADING_WORD = re.compile(rf"{LETTER}+|%")
-_FIGURE = re.compile(rf"[-(]?[{CURRENCY}]?-?(\d+(?:[.,]\d+)*)[{CURRENCY}%)-]?")
-_BESIDE_A_FIGURE = rf"[{CURRENCY}%x]|eur|usd|gbp|h|kg|<sections.pieces>"
+_TOKEN = re.compile(r"\S+")
+# A figure, or what may stand beside one.
+_FIGURE = rf"[-(]?[{CURRENCY}]?-?(\d+(?:[.,]\d+)*)[{CURRENCY}%)-]?|[{CURRENCY}%x]|eur|usd|gbp|h|kg|<sections.pieces>"
 _GROUPS = re.compile(r"\d \d{3}(?!\d)")
 _FIGURES = MONEY | MEASURES | {"count"}
+_HEADINGS = _FIGURES | {"item"}
 # These go with the heading beside them, as the "unit" of "unit price" does.
 _HEADING_UNITS = frozenset({"eur", "usd", "gbp", "%"})
 _MOST_LINES_BETWEEN = 3
@@ -149,7 +151,7 @@ def _is_header(line: str, lexicon: Lexicon) -> bool:
     words = _HEADING_WORD.findall(line)
     if not 2 <= len(words) <= 24:
         return False
-    known = sum(bool(topics_of([word], lexicon) & (_FIGURES | {"item"})) for word in words)
+    known = sum(not _HEADINGS.isdisjoint(topics_of([word], lexicon)) for word in words)
     return known >= 2 or (len(_divided(line)) >= 2 and ("|" in line or "\t" in line or known > 0))
 
 
@@ -160,13 +162,11 @@ def _divided(line: str) -> list[Span]:
 
 
 def _divided_row(header: str, line: re.Match[str]) -> list[Cell]:
-    headings, spans = _divided(header), _divided(line[0])
+    headings, spans, at = _divided(header), _divided(line[0]), line.start()
     if len(headings) != len(spans) or len(spans) < 2:
         return []
-    return [
-        Cell(line.start() + start, line.start() + end, tuple(_HEADING_WORD.findall(header, *heading)))
-        for heading, (start, end) in zip(headings, spans, strict=True)
-    ]
+    names = [tuple(_HEADING_WORD.findall(header, *heading)) for heading in headings]
+    return [Cell(at + start, at + end, name) for (start, end), name in zip(spans, names, strict=True)]
 
 
 def _spaced_row(header: str, line: re.Match[str], lexicon: Lexicon) -> list[Cell]:
@@ -176,18 +176,11 @@ def _spaced_row(header: str, line: re.Match[str], lexicon: Lexicon) -> list[Cell
     headings: list[str] = []
     while words and topics_of(words[-1:], lexicon) & _FIGURES:
         headings.append(words.pop())
-    figures = list(_closing_figures(line, lexicon))
+    # From the right.
+    tokens = [*_TOKEN.finditer(line.string, *line.span())][::-1]
+    closing = takewhile(bool, (lexicon.regex(_FIGURE).fullmatch(line.string, *token.span()) for token in tokens))
+    figures = [figure.span(1) for figure in closing if figure and figure[1]]
     is_grouped = bool(figures and _GROUPS.search(line.string, figures[-1][0], figures[0][1]))
     if not headings or len(figures) < len(headings) or (len(figures) > len(headings) and is_grouped):
         return []
     return [Cell(*figure, (heading,)) for figure, heading in zip(figures, headings, strict=False)][::-1]
-
-
-def _closing_figures(line: re.Match[str], lexicon: Lexicon) -> Iterator[Span]:
-    """From the right."""
-    for token in reversed(list(re.finditer(r"\S+", line[0]))):
-        if figure := _FIGURE.fullmatch(token[0]):
-            start = line.start() + token.start()
-            yield start + figure.start(1), start + figure.end(1)
-        elif not lexicon.regex(_BESIDE_A_FIGURE).fullmatch(token[0]):
-            return

@@ -229,11 +229,8 @@ class Source(Sided):
         if plain[-1:].isdecimal() and (numbers := readings(plain.removeprefix("-"), self.folded.language)):
             yield from self._number_matches.get(plain, ())
             # A leading zero makes it a code, which must be written the same.
-            equal = (
-                ()
-                if _PADDED.match(plain)
-                else self._number_matches.get(-numbers[0] if plain[0] == "-" else numbers[0], ())
-            )
+            value = None if _PADDED.match(plain) else -numbers[0] if plain[0] == "-" else numbers[0]
+            equal = self._number_matches.get(value, ())
             yield from takewhile(lambda match: not _PADDED.match(self.folded.plain, match.start), equal)
         elif not ("@" in plain and re.fullmatch(r"\S+@\S+\.\w+", plain)):
             yield from self.side(PhraseIndex).find(wanted)
@@ -342,10 +339,8 @@ class Source(Sided):
                 usual = (origin.pile_notation | usual_in(self.folded.language)).decimal_mark
                 if is_foreign_money(self.folded, *numeral.span()):
                     usual = "point" if numeral[1] == "," else "comma"
-                mark, both = (
-                    origin.notation.decimal_mark or agreed(self._shown.decimal_marks, usual),
-                    (value, value / 1000),
-                )
+                mark = origin.notation.decimal_mark or agreed(self._shown.decimal_marks, usual)
+                both = value, value / 1000
                 found[start, end] = (both[mark == MARKS[numeral[1]]],) if mark else both
         return found
 

@@ -133,9 +133,7 @@ class _TimeFinder:
         for match in () if is_frozen else figures.near_digits(_UNSEPARATED):
             if self._dates.is_free(*match.span()):
                 found.append(WrittenTime(*match.span(), self._readings(match[1], int(match[2]) * 60, match[3]), True))
-        others = [
-            WrittenTime(*match.span(), (time(12 if match[1] else 0),), True) for match in figures.find_all(_NAMED)
-        ]
+        others = [WrittenTime(*one.span(), (time(12 if one[1] else 0),), True) for one in figures.find_all(_NAMED)]
         for match in figures.near_digits(_SPAN_OF_HOURS):
             hours = (group for group in (1, 2) if int(match[group]) <= 24)
             others += (WrittenTime(*match.span(group), self._readings(match[group], 0, ""), False) for group in hours)
@@ -181,9 +179,8 @@ class _TimeFinder:
             last = self._readings(match["hour"], self._seconds(match), period)
             if first.isdigit() and int(first) <= 24:
                 opening = self._readings(first, 0, "")
-                yield WrittenTime(
-                    *match.span("lead"), _last_before(opening, last[0]) if period else opening, is_certain
-                )
+                opening = _last_before(opening, last[0]) if period else opening
+                yield WrittenTime(*match.span("lead"), opening, is_certain)
             yield WrittenTime(match.start("hour"), match.end(), last, is_certain)
 
     def _is_certain(self, match: re.Match[str]) -> bool:

@@ -32,6 +32,8 @@ _NONE_AFTER = rf"\b(?P<noun>{LETTER}+)[:?]? <topics.none_after>\b"
 def topics_of(words: Sequence[str], lexicon: Lexicon = DEFAULT) -> frozenset[str]:
     """Of folded words in a row. A listed pair hides its words: "sub total" is no total."""
     topics = _topics_by_word(lexicon)
+    if len(words) == 1:
+        return frozenset(topics.get(words[0], ()))
     found: set[str] = set()
     is_hidden = False
     for word, following in pairwise([*words, ""]):

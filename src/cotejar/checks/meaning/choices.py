@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, lru_cache, partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
-from cotejar.checks.draft import Draft, occurrences
+from cotejar.checks.draft import Draft
 from cotejar.checks.meaning.entries import MOST_PLACES, Entry, EntryGroup, FieldName, FieldValue, Scene, named
 from cotejar.checks.names import CANDIDATES, Meanings, NameIndex
 from cotejar.lang import DEFAULT, Lexicon
@@ -15,7 +15,7 @@ from cotejar.outcome import Kind, Objection, Reason
 from cotejar.schema.schema import Leaf
 from cotejar.schema.shapes import field_name
 from cotejar.task import Task
-from cotejar.text.folding import DIGIT, Claims, Span, fold
+from cotejar.text.folding import DIGIT, Span, fold
 from cotejar.text.topics import QUALITIES, name_words, senses, telling, topics_of
 
 OTHER_CHOICE = Kind("other_choice", Reason.CONTRADICTED, tr("the text names {other!j} and not {value!j}: {words!j}"))
@@ -32,6 +32,7 @@ _NEAR, _NEARER = 0.7, 0.1
 _MOST_PHRASES = 300
 
 _SHARES_THE_DOLLAR_SIGN = "(?i)ars|aud|brl|cad|clp|cop|cup|dop|hkd|mxn|nzd|sgd|twd|uyu|<meaning.dollar_names>"
+_ARTICLES = ("numbers.articles", "numbers.indefinite")
 _OPPOSITE = r"<meaning.opposite_prefixes>(\w{4,})"
 # What may follow a flag's name. Any group that matches makes it a no.
 _ANSWER = (
@@ -47,22 +48,18 @@ _WAITING = r"\b(?:(?P<urgent><meaning.cannot_wait>)|<meaning.can_wait>)\b"
 
 # Yes, no or neither, and the words that say so.
 _Stance = tuple[bool | None, Span]
+_Groups = Sequence[EntryGroup]
 
 
-def other_choices(scene: Scene, groups: Sequence[EntryGroup]) -> Iterator[tuple[Draft, Objection]]:
+def other_choices(scene: Scene, groups: _Groups) -> Iterator[tuple[Draft, Objection]]:
     """Words that another value has taken name nothing else: "Red Lion" as a customer is no colour."""
-    chosen = [
-        (entry, leaf) for group in groups for entry in group.entries for leaf in entry.leaves if leaf.field.choices
-    ]
-    if not chosen:
-        return
-    taken = cache(partial(scene.claims, groups))
+    chosen = [(entry, leaf) for one in groups for entry in one.entries for leaf in entry.leaves if leaf.field.choices]
     rivals: dict[object, tuple[str, Span] | None] = {}
     for entry, leaf in chosen:
-        if isinstance(leaf.value, str) and not leaf.field.derived and not occurrences(leaf, scene.source):
+        if isinstance(leaf.value, str) and not leaf.field.derived and not entry.draft.grounding.occurrences(leaf):
             choices = _rivals(leaf.value, tuple([one for one in leaf.field.choices or () if isinstance(one, str)]))
             if (key := (field_name(leaf.path), leaf.value, choices)) not in rivals:
-                rivals[key] = next(_named(scene, leaf, choices, taken), None)
+                rivals[key] = next(_named(scene, leaf, choices, groups), None)
             if rival := rivals[key]:
                 said = {"value": leaf.value, "other": rival[0], "words": scene.text.as_written(*rival[1])}
                 yield entry.draft, OTHER_CHOICE.at(leaf.path, [scene.text.locate(*rival[1])], **said)
@@ -80,29 +77,26 @@ def _rivals(chosen: str, choices: tuple[str, ...]) -> tuple[str, ...]:
         return all(word in own or (len(word) > 5 and form.fullmatch(word)) for word in telling or words)
 
     # "A" or "M" would find any article or initial.
-    names = (
-        one
-        for one in choices
-        if fold(one) not in DEFAULT.words("meaning.catch_alls") and (len(one) > 1 or one.isdigit())
-    )
+    names = (one for one in choices if len(one) > 1 or one.isdigit())
     return tuple(one for one in names if not is_within(name_words(one)))
 
 
-def _named(scene: Scene, leaf: Leaf, choices: Sequence[str], taken: Callable[[], Claims]) -> Iterator[tuple[str, Span]]:
+def _named(scene: Scene, leaf: Leaf, choices: Sequence[str], groups: _Groups) -> Iterator[tuple[str, Span]]:
     """The choices that the text names, each with its place."""
     for choice in choices:
-        if (every := scene.source.every_text(choice)) and not scene.is_light(choice.lower()):
-            for place in map(scene.text.span, islice(every, MOST_PLACES)):
-                is_free = (
-                    _is_the_choice(scene, leaf, choice, *place) and scene.is_own(place[0]) and taken().is_free(*place)
-                )
-                if is_free and not scene.withdrawals.over(*place) and scene.is_negated(place[0]) is False:
-                    yield choice, place
+        for place in map(scene.text.span, islice(scene.source.every_text(choice), MOST_PLACES)):
+            is_free = scene.is_own(place[0]) and scene.claims(*groups).is_free(*place)
+            is_meant = is_free and not scene.withdrawals.over(*place) and scene.is_negated(place[0]) is False
+            if is_meant and _is_the_choice(scene, leaf, choice, *place):
+                yield choice, place
 
 
 def _is_the_choice(scene: Scene, leaf: Leaf, choice: str, start: int, end: int) -> bool:
     """And not only spelt like it."""
-    if (written := scene.text.as_written(start, end)) == "$":
+    written, is_an_article = scene.text.as_written(start, end), scene.plain[start:end] in scene.listed(*_ARTICLES)
+    if is_an_article or scene.is_light(choice.lower()) or fold(choice) in DEFAULT.words("meaning.catch_alls"):
+        return False
+    if written == "$":
         return not DEFAULT.regex(_SHARES_THE_DOLLAR_SIGN).search(str(leaf.value))
     # A code such as "ALL" or "TRY" is a word in small letters.
     if choice.isupper() and len(choice) <= 3 and written.islower():
@@ -114,11 +108,8 @@ def _is_the_choice(scene: Scene, leaf: Leaf, choice: str, start: int, end: int) 
     others = (*tokens_in(max(item.start, start - 40), start), *tokens_in(end, min(item.stop, end + 40)))
     # As "priced" is from "price".
     is_derived = any(word.startswith(one) for word in others for one in name.words if len(one) > 3)
-    return (
-        scene.listed("grammar.fillers").issuperset(others)
-        or is_derived
-        or bool(name.senses & senses(others, scene.lexicon))
-    )
+    is_bare = scene.listed("grammar.fillers").issuperset(others)
+    return is_bare or is_derived or not name.senses.isdisjoint(senses(others, scene.lexicon))
 
 
 def choice_is_named(task: Task, draft: Draft) -> Iterator[Objection]:
@@ -223,7 +214,7 @@ class _Stances:
         span = text.words_in(max(item.start, start - 30), end)[0].start, end
         has_figures = DIGIT.search(text.plain, max(item.start, start - 80), min(item.stop, end + 80))
         is_a_heading = scene.source.cells and not has_figures
-        is_open = text.match(_UNDECIDED_AFTER, end) or text.match_before(_UNDECIDED_BEFORE, start, 16)
+        is_open = text.match(_UNDECIDED_AFTER, end) or text.match_before(_UNDECIDED_BEFORE, start, 24)
         if negated is None or is_a_heading or (is_open and not negated) or not scene.is_asserted(start):
             return None, span
         is_withdrawn = any(one.force in ("cancelled", "replaced") for one in scene.withdrawals.over(start, end))

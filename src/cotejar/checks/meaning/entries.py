@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
-from cotejar.checks.draft import Draft, occurrences
+from cotejar.checks.draft import Draft
 from cotejar.lang import DEFAULT
 from cotejar.outcome import Kind, Objection
 from cotejar.schema.schema import Leaf
@@ -159,6 +159,7 @@ class Scene(Outline, Sided):
         Outline.__init__(self, source)
         Sided.__init__(self)
         self._places: dict[Occurrences, Places] = {}
+        self._claims: dict[tuple[EntryGroup, ...], Claims] = {}
         self._groups: list[EntryGroup] = []
 
     def forget(self) -> None:
@@ -184,10 +185,12 @@ class Scene(Outline, Sided):
         is_withdrawn = any(one.force != "lacking" for one in self.withdrawals.over(mention.start, mention.end))
         return not is_withdrawn and self.sections.kind_at(mention.start) not in ("quoted", "signature", "subject")
 
-    def claims(self, groups: Iterable[EntryGroup]) -> Claims:
+    def claims(self, *groups: EntryGroup) -> Claims:
         """Wherever their values stand."""
-        every = {places for group in groups for found in group.fields.values() for places in found}
-        return self.text.claims(span for places in every for span in places)
+        if groups not in self._claims:
+            every = {places for group in groups for found in group.fields.values() for places in found}
+            self._claims[groups] = self.text.claims(span for places in every for span in places)
+        return self._claims[groups]
 
     def groups(self, task: Task, drafts: Sequence[Draft]) -> list[EntryGroup]:
         """That of the records comes first."""
@@ -197,17 +200,16 @@ class Scene(Outline, Sided):
             for leaf in draft.leaves(task.schema):
                 depth = max([0] + [at for at, step in enumerate(leaf.path, 1) if isinstance(step, int)])
                 if (path := leaf.path[:depth]) not in entries:
-                    entries[path] = Entry(
-                        task, draft, groups.setdefault((draft, path[:-1]), EntryGroup(path[:-1])), entries[()]
-                    )
+                    group = groups.setdefault((draft, path[:-1]), EntryGroup(path[:-1]))
+                    entries[path] = Entry(task, draft, group, entries[()])
                 entries[path].leaves.append(leaf)
                 if not leaf.field.derived and (isinstance(leaf.value, bool) or leaf.path in draft.grounding.found):
-                    entries[path].values.append(FieldValue(leaf, self._places_of(leaf)))
+                    entries[path].values.append(FieldValue(leaf, self._places_of(leaf, draft)))
         self._groups += groups.values()
         return list(groups.values())
 
-    def _places_of(self, leaf: Leaf) -> Places:
-        every = NOWHERE if isinstance(leaf.value, bool) else occurrences(leaf, self.source)
+    def _places_of(self, leaf: Leaf, draft: Draft) -> Places:
+        every = NOWHERE if isinstance(leaf.value, bool) else draft.grounding.occurrences(leaf)
         return self._places.get(every) or self._places.setdefault(every, Places(self, every))
 
     def mention_at(self, value: FieldValue, place: Span) -> Mention | None:

@@ -23,6 +23,7 @@ _CIRCUMSTANCES = PEOPLE | DURATIONS | {"percent"}
 _TOTALS = {"total", "subtotal"}
 # The shape of a number with the noun that it counts.
 _COUNTED = ("counted", "")
+_GOVERNING = ("grammar.copulas", "grammar.holding", "grammar.prepositions")
 _LEAST_CELLS, _MOST_SHOWN, _LONGEST_ITEM = 3, 5, 300
 
 
@@ -65,10 +66,8 @@ def _adds_up(group: EntryGroup) -> bool:
     for value in (one for entry in group.entries for one in entry.values if one.is_number and not one.name.counts):
         sums[value.field] += Decimal(str(value.leaf.value))
     record = group.entries[0].record
-    totals = (
-        one.leaf.value for one in (record.values if record else ()) if one.is_number and one.name.topics & _TOTALS
-    )
-    return any(total and Decimal(str(total)) in sums.values() for total in totals)
+    totals = (one for one in (record.values if record else ()) if one.is_number and one.name.topics & _TOTALS)
+    return any(one.leaf.value and Decimal(str(one.leaf.value)) in sums.values() for one in totals)
 
 
 def _in_its_table(scene: Scene, group: EntryGroup, unread: list[Span]) -> list[Span]:
@@ -106,9 +105,8 @@ def _list_beside(scene: Scene, start: int, by_item: dict[int, list[Entry]]) -> E
     index, paragraph = clauses.items.index(start), clauses.paragraphs.at(start)
     opening, following = clauses.items[index].start, clauses.items[index + 1].start
     goes_on = opening > paragraph.start and scene.is_light(*scene.text.tokens_in(opening, start))
-    leads_in = following in clauses.sentences.at(start) or (
-        following in paragraph and following == clauses.lines.at(start).stop
-    )
+    is_above = following in paragraph and following == clauses.lines.at(start).stop
+    leads_in = is_above or following in clauses.sentences.at(start)
     entries = (goes_on and by_item.get(index - 1)) or (leads_in and by_item.get(index + 1))
 
     def last_named(entry: Entry) -> int:
@@ -125,7 +123,7 @@ class _Listing(Prose):
     def __init__(self, scene: Scene, group: EntryGroup, groups: Sequence[EntryGroup]) -> None:
         super().__init__(scene.text)
         self._scene, self._clauses, self._items = scene, scene.clauses, scene.clauses.items
-        self._own, self._taken = scene.claims([group]), scene.claims(groups)
+        self._own, self._taken = scene.claims(group), scene.claims(*groups)
         self._has_phrases = any(entry.phrases for entry in group.entries)
         self._named = group.stretches(group.anchor_field or next(iter(group.fields)), "items")
         read = [one for one in scene.mentions if not self._own.is_free(*one.span)]
@@ -152,9 +150,7 @@ class _Listing(Prose):
                 words = self._words_of(index)
                 if self._is_asked_for(one, words):
                     yield (
-                        (one.start, one.phrase_end)
-                        if shape == _COUNTED or not words
-                        else (words[0].start, words[-1].end)
+                        (words[0].start, words[-1].end) if words and shape != _COUNTED else (one.start, one.phrase_end)
                     )
 
     def _shape(self, mention: Mention) -> tuple[str, str]:
@@ -181,7 +177,7 @@ class _Listing(Prose):
         words = self.text.tokens_in(start, mention.start) if mention.start - start < 40 else []
         written = self.text.as_written(start, mention.start).strip() if words else ""
         is_a_name = written.istitle() and (written.endswith(",") or self._opens_a_line(mention))
-        is_a_sum = self.topics_of(words) & (MONEY | MOMENTS) or self.lexicon.any_in("grammar.holding", words)
+        is_a_sum = self.topics_of(words) & (MONEY | MOMENTS) or self.among(words, "grammar.holding")
         is_a_heading = (is_a_name or written.endswith(":")) and not is_a_sum and not self.is_light(*words)
         return (":",) if is_a_heading else _lead(mention)
 
@@ -199,23 +195,20 @@ class _Listing(Prose):
 
     def _is_listed(self, mention: Mention, index: int) -> bool:
         lead, shape, sentences = _lead(mention), self._shape(mention), self._clauses.sentences
-        is_in_their_block = (
-            self._opens_a_line(mention) and self._clauses.paragraphs.index(mention.start) in self._blocks
-        )
-        is_with_them = is_in_their_block or sentences.index(mention.start) in self._sentences
+        is_in_a_block = self._opens_a_line(mention) and self._clauses.paragraphs.index(mention.start) in self._blocks
+        is_with_them = is_in_a_block or sentences.index(mention.start) in self._sentences
         if shape != _COUNTED:
             is_beside = index - 1 in self._models or index + 1 in self._models
             is_parted = any(self.text.before(self._items[at].start, 1) == ";" for at in (index, index + 1))
             return is_with_them or (is_beside and (is_parted or shape[1] not in ("", "word")))
         if self._opening(mention) in self._openings or _follows_a_count(mention) or self.asks(*lead[-1:]):
             return True
-        governing = self.listed("grammar.copulas", "grammar.holding", "grammar.prepositions")
-        if not self.is_light(*lead) or not governing.isdisjoint(lead[-2:]):
+        if not self.is_light(*lead) or self.among(lead[-2:], *_GOVERNING):
             return False
         # It may open a sentence, with nothing before it but "also" and the like.
         start, is_an_article = sentences.at(mention.start).start, mention.written in self.listed("meaning.one")
         opens = mention.start - start < 30 and self.is_light(*self.text.tokens_in(start, mention.start))
-        is_added = self.asks(*lead) or not self.listed("grammar.adding", "grammar.joiners").isdisjoint(lead)
+        is_added = self.asks(*lead) or self.among(lead, "grammar.adding", "grammar.joiners")
         return is_with_them or is_added or (opens and (self._opens_a_line(mention) or not is_an_article))
 
     def _is_asked_for(self, mention: Mention, words: list[Word]) -> bool:
@@ -245,35 +238,31 @@ class _Listing(Prose):
             is_last = len(lead) == 1 and self._is_joined_on(index) and index - 1 in self._models
             is_first = self.asks(*lead) and self._is_joined_on(index + 1) and index + 1 in self._models
             is_single = lead[-1] in self.listed("meaning.indefinite_articles") and (is_last or is_first)
-            is_a_thing = (
-                is_single and not self._is_paperwork(thing) and not self.topics_of(thing) & (_SUMS | _CIRCUMSTANCES)
-            )
-            if is_a_thing and self._is_standing(span):
+            is_no_thing = self._is_paperwork(thing) or self.topics_of(thing) & (_SUMS | _CIRCUMSTANCES)
+            if is_single and not is_no_thing and self._is_standing(span):
                 yield span
 
     def _is_paperwork(self, noun: Sequence[str]) -> bool:
         """As the quote of "4 pens and a quote" is. A "receipt printer" is goods."""
-        return bool(noun) and any(
-            main_noun(noun, one) in one.words("meaning.not_goods") for one in self.lexicon.languages
-        )
+        return any(main_noun(noun, one) in one.words("meaning.not_goods") for one in self.lexicon.languages if noun)
 
     def _unread_words(self) -> Iterator[Span]:
         """In a list of bare words: another bullet, or a word that commas or "and" join to those that were read."""
 
+        def has_a_bullet(index: int) -> bool:
+            return bool(self.text.match(_BULLET, self._items[index].start))
+
         def is_only_a_value(index: int) -> bool:
             words = self._words_of(index)
-            return bool(words) and all(
-                word.text.isdigit() or not self._own.is_free(*word[1:]) for word in self.naming(words)
-            )
+            others = [word.text for word in self.naming(words) if self._own.is_free(word.start, word.end)]
+            return bool(words) and all(map(str.isdigit, others))
 
         for index in {at + step for at in self._named for step in (-1, 1)} - self._named:
             if not (words := self._words_of(index)) or not self._is_standing(span := (words[0].start, words[-1].end)):
                 continue
             near = self._named & {index - 1, index + 1}
             beside = [*filter(is_only_a_value, near)]
-            is_a_bullet = any(
-                all(self.text.match(_BULLET, self._items[at].start) for at in (index, one)) for one in beside
-            )
+            is_a_bullet = any(map(has_a_bullet, beside)) and has_a_bullet(index)
             with_it = [one for one in near if self._items[one].start in self._clauses.sentences.at(span[0])]
             is_joined = len(with_it) == 2 or (self._is_joined_on(index) and index - 1 in with_it)
             if is_a_bullet or (is_joined and beside and len(words) <= 3 and self.naming(words[-2:]) == words[-2:]):
@@ -286,7 +275,7 @@ class _Listing(Prose):
 
     def _is_joined_on(self, index: int) -> bool:
         item = self._items[index][:6]
-        return self.lexicon.any_in("grammar.joiners", self.text.tokens_in(item.start, item.stop)[:1])
+        return self.among(self.text.tokens_in(item.start, item.stop)[:1], "grammar.joiners")
 
     def _is_standing(self, span: Span) -> bool:
         return self._taken.is_free(*span) and not self._scene.withdrawals.over(*span)

@@ -60,9 +60,7 @@ def crossed(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
             return None
         if not named.isdisjoint(group.stretches(value.field, level)):
             is_theirs = group.stretches(entry.anchor.field, level).issuperset(islice(own, MOST_PLACES))
-            corrects = any(
-                scene.mention_at(value, place) in scene.withdrawals.forebears for place in value.places.some()
-            )
+            corrects = any(scene.mention_at(value, at) in scene.withdrawals.forebears for at in value.places.some())
             return _elsewhere(scene, value, first) if is_theirs and not corrects else None
     return None
 
@@ -72,9 +70,7 @@ def is_a_line(scene: Scene, entry: Entry) -> bool:
 
     def is_said_of(mention: Mention, thing: FieldValue) -> bool:
         """A price may also follow it after one word: "tea at £1.80"."""
-        starts = [
-            max(mention.item.start, word.start - 2) for word in mention.lead_words[-1:] if mention.kind == "money"
-        ]
+        starts = [max(mention.item.start, one.start - 2) for one in mention.lead_words[-1:] if mention.kind == "money"]
         return any(thing.places.overlap(start, mention.start) for start in starts) or _hangs_on(mention, thing)
 
     return any(
@@ -90,9 +86,8 @@ def _elsewhere(scene: Scene, value: FieldValue, place: Span) -> Objection:
     (start, end), item = place, scene.clauses.items.at(place[0])
     before = scene.text.words_in(max(item.start, start - 40), start)[-3:]
     after = scene.text.words_in(end, min(item.stop, end + 40))[:3]
-    return scene.objection(
-        MISATTACHED, value, place, (before[0].start if before else start, after[-1].end if after else end)
-    )
+    words = before[0].start if before else start, after[-1].end if after else end
+    return scene.objection(MISATTACHED, value, place, words)
 
 
 def _joins_two_cells(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> bool:
@@ -175,18 +170,12 @@ class _Claim:
         named = scene.topics_of(scene.text.tokens_in(line.start, mention.start)[:3])
         if totals and totals == named & _TOTALS and not self._name.fits_any_sum:
             return True
-        if (
-            not anchor
-            or anchor is self._value
-            or not anchor.places.first
-            or anchor.places.overlap(line.start, line.stop - 1)
-        ):
+        first = anchor.places.first if anchor and anchor is not self._value else None
+        if not anchor or not first or anchor.places.overlap(line.start, line.stop - 1):
             return None
-        own = lines.at(anchor.places.first[0])
-        has_its_own = any(
-            one.heading == mention.heading for one in scene.mentions_in(own.start, own.stop)[:MOST_PLACES]
-        )
-        return False if has_its_own else None
+        own = lines.at(first[0])
+        headings = [one.heading for one in scene.mentions_in(own.start, own.stop)[:MOST_PLACES]]
+        return False if mention.heading in headings else None
 
     def _counts_something_else(self) -> bool:
         name, mention = self._name, self._mention
@@ -228,29 +217,23 @@ class _Claim:
         if packs != 1 and all(other.leaf.value != packs for other in entry.values):
             return "x" not in scene.text.before(mention.start, 2)
         # The 500 of "paquetes de 500 folios" is a part of the thing's name.
-        if any(
-            start < mention.start and mention.end < end
-            for start, end in filter(None, (one.places.first for one in entry.things))
-        ):
+        names = filter(None, [thing.places.first for thing in entry.things])
+        if any(start < mention.start and mention.end < end for start, end in names):
             return True
         if any(_hangs_on(mention, thing) for thing in entry.things) or self._is_loose():
             return False
         rivals = (one for one in self._better_counts() if one.value != mention.value and scene.stands(one))
         if any(not entry.holds(one.start, one.end, self._value) for one in rivals):
             return True
-        is_goods = any("item" in thing.name.topics for thing in entry.things)
-        return (
-            bool(mention.noun and is_goods and mention.topics & _NO_AMOUNT_OF_GOODS) or self._is_beside_an_uncounted()
-        )
+        is_goods = mention.noun and any("item" in thing.name.topics for thing in entry.things)
+        return self._is_beside_an_uncounted() or bool(is_goods and mention.topics & _NO_AMOUNT_OF_GOODS)
 
     def _is_loose(self) -> bool:
         """Whether nothing ties it to another thing. The word before it may be a verb: "please restock 50"."""
-        mention, listed = self._mention, self._scene.listed
+        mention, endings = self._mention, tuple(self._scene.listed("meaning.verb_endings"))
         *before, last = [word for word in mention.lead if word != "x"] or [""]
-        is_a_verb = listed("meaning.before_a_verb") & {*before[-1:]} or last.endswith(
-            tuple(listed("meaning.verb_endings"))
-        )
-        is_governed = not listed("grammar.prepositions").isdisjoint(mention.lead[-2:])
+        is_a_verb = mention.among(before[-1:], "meaning.before_a_verb") or last.endswith(endings)
+        is_governed = mention.among(mention.lead[-2:], "grammar.prepositions")
         return mention.is_bare and not (is_governed or (mention.label and not is_a_verb) or mention.topics & PEOPLE)
 
     def _better_counts(self) -> Iterator[Mention]:
@@ -262,15 +245,10 @@ class _Claim:
                 if one.kind in ("count", "measure") and (is_after or one.end <= start < one.phrase_end):
                     yield one
         is_weak = not mention.is_bare or mention.topics & PEOPLE
-        for one in (
-            []
-            if mention.is_bare and mention.noun
-            else scene.mentions_in(max(0, mention.start - 120), mention.end + 120)
-        ):
-            is_asked_for = (scene.asks(*one.lead) and one.is_offered()) or scene.text.match(
-                " <meaning.of_them>", one.end
-            )
-            is_loose = one.is_bare and not one.label and not one.noun and is_asked_for
+        near = scene.mentions_in(max(0, mention.start - 120), mention.end + 120)
+        for one in () if mention.is_bare and mention.noun else near:
+            is_wanted = (scene.asks(*one.lead) and one.is_offered()) or scene.text.match(" <meaning.of_them>", one.end)
+            is_loose = one.is_bare and not one.label and not one.noun and is_wanted
             if one.heading is None and (self._name.is_said_of(one) or (is_loose and is_weak)):
                 yield one
 
@@ -300,9 +278,8 @@ class _Claim:
         scene, mention, index = self._scene, self._mention, self._scene.side(_Index)
         is_among_others = len(self._entry.group.entries) > 1 or mention.heading is not None
         sentence = scene.clauses.sentences.index(mention.start) if is_among_others else None
-        rivals = [
-            one for one in index.called(self._name).get(sentence, [])[:MOST_PLACES] if one.written != mention.written
-        ]
+        rivals = index.called(self._name).get(sentence, [])[:MOST_PLACES]
+        rivals = [one for one in rivals if one.written != mention.written]
         if "total" not in self._name.topics or "subtotal" not in mention.topics:
             return rivals
         # A till may call its total "net total", and repeat the true subtotal as an "amount".
@@ -341,30 +318,22 @@ def in_the_past(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> O
     today, given, topics = scene.source.reference_date, value.leaf.value, value.name.topics
     moment = read_iso(given) if today and isinstance(given, str) else None
     day = moment.date() if isinstance(moment, datetime) else moment
-    if (
-        not today
-        or not isinstance(day, date)
-        or day >= today
-        or (topics & {"issued", "invoice"} and "due" not in topics)
-    ):
+    is_an_issue_date = topics & {"issued", "invoice"} and "due" not in topics
+    if not today or not isinstance(day, date) or day >= today or is_an_issue_date:
         return None
     dates, cue = scene.source.timeline.dates, scene.lexicon.cue
     written = next((one for one in dates[bisect_left(dates, place[:1]) :][:3] if one.end <= place[1]), None)
     # A document's dates count from its own.
-    is_recent = any(
-        0 <= (day - start).days < 183 for one in dates[:3] if not one.needs_reference for start in one.readings
-    )
+    own = [start for one in dates[:3] if not one.needs_reference for start in one.readings]
+    is_recent = any(0 <= (day - start).days < 183 for start in own)
     if not written or not written.needs_reference or is_recent or all(one < today for one in written.readings):
         return None
     sentence = scene.clauses.sentences.at(place[0])
     start, end = max(sentence.start, place[0] - 120), min(sentence.stop - 1, place[1] + 60)
     clause = max(scene.clauses.clauses.at(place[0]).start, start)
     looks_ahead = cue("meaning.looking_ahead").search(scene.plain, clause, place[0] + 3)
-    is_to_come = (
-        looks_ahead
-        or scene.asks(*scene.text.tokens_in(clause, place[0]))
-        or (topics & _TO_COME and (today - day).days > 7)
-    )
+    is_due = topics & _TO_COME and (today - day).days > 7
+    is_to_come = is_due or looks_ahead or scene.asks(*scene.text.tokens_in(clause, place[0]))
     looks_back = cue("meaning.looking_back").search(scene.plain, start, end)
     looks_back = looks_back or scene.lexicon.regex("<meaning.accented_past>").search(scene.text.as_written(start, end))
     return scene.objection(IN_THE_PAST, value, place, (clause, place[1])) if is_to_come and not looks_back else None

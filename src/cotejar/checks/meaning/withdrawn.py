@@ -34,9 +34,8 @@ def taken_back(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> Ob
     for one in scene.withdrawals.over(*place):
         if _holds_against(scene, entry, value, place, one):
             edges = [*one.cue, one.start, one.end, *(one.heir.span if one.heir else ())]
-            return scene.objection(
-                REPLACED if one.force == "replaced" else DENIED, value, place, (min(edges), max(edges))
-            )
+            kind = REPLACED if one.force == "replaced" else DENIED
+            return scene.objection(kind, value, place, (min(edges), max(edges)))
     return None
 
 
@@ -159,6 +158,6 @@ class _Reply:
         # Words that call it off, and name nothing else to call off.
         self.refusal = None if self.mentions or goes_ahead else said(_CANCELLING) or said(_REFUSAL, even_negated=True)
         if any(one.kind == "count" and not one.is_bare for one in self.mentions):  # An order of its own.
-            self.takes_it_up = goes_ahead or scene.lexicon.any_in("grammar.adding", words)
+            self.takes_it_up = goes_ahead or scene.among(words, "grammar.adding")
         else:
             self.takes_it_up = goes_ahead or not words or bool(said(_AGREEMENT)) or scene.asks(*words)
