@@ -1,6 +1,6 @@
 """Texts a second of the whole command in one process, and on Ray with one worker and with two.
 
-    python benchmarks/cluster.py DATA [--texts 6000] [--turns 3] [--only reader|hosted] [--workers 0 1 2]
+    python benchmarks/cluster.py DATA [--texts 12000] [--turns 3] [--only reader|hosted] [--workers 0 1 2]
 
 `reader` is taught from 400 labels of the restaurant pile, and reads that pile's other texts with no language model.
 `hosted` is a scripted model that answers at once, with 64 calls in flight. Each case starts its own cluster on this
@@ -51,7 +51,7 @@ def reader_case(data, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--texts", type=int, default=6000)
+    parser.add_argument("--texts", type=int, default=12_000)
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--only", choices=["reader", "hosted"])
     parser.add_argument("--workers", type=int, nargs="+", default=[0, 1, 2], help="0 is no Ray")
