@@ -14,7 +14,7 @@ from pathlib import Path
 from cotejar.label import load_labels
 from cotejar.models.embedded.server import Server, chat_tokens, tokens_of
 from cotejar.models.embedded.weights import ensure_gguf
-from cotejar.readers.chat.prompt import build_pack_request, build_request
+from cotejar.readers.chat.reader import build_pack_request, build_request
 from cotejar.task import make_task
 from cotejar.text.message import Text
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import cotejar
-from cotejar.models.hosted.batches import AnthropicBatches, OpenAiBatches
+from cotejar.models.wrappers.batched import AnthropicBatches, OpenAiBatches
 from tests.support.batches import EXPIRED, BatchServer
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, order, orders_in, pile, reader

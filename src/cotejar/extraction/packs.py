@@ -19,8 +19,7 @@ from cotejar.model import Reply, Request, Stop
 from cotejar.outcome import Outcome
 from cotejar.pipeline import Pipeline
 from cotejar.readers.base import BaseReader
-from cotejar.readers.chat.prompt import PACK_TAG, build_pack_request, build_request, pack_keys
-from cotejar.readers.chat.reader import ChatReader, Disclosure
+from cotejar.readers.chat.reader import PACK_TAG, ChatReader, Disclosure, build_pack_request, build_request, pack_keys
 from cotejar.readers.chat.replies import Unreadable, is_ambiguous, json_values
 from cotejar.readers.model import STEP
 from cotejar.task import Task

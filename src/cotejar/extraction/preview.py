@@ -15,7 +15,7 @@ from cotejar.model import Message, Model, Usage, estimate_input_tokens, estimate
 from cotejar.models.registry import NO_MODEL
 from cotejar.pipeline import why_not_read
 from cotejar.readers.cascade import model_reader
-from cotejar.readers.chat.prompt import build_pack_request
+from cotejar.readers.chat.reader import build_pack_request
 from cotejar.readers.chunks import split
 from cotejar.task import Task
 from cotejar.text.masking import Masker

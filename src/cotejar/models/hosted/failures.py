@@ -22,6 +22,7 @@ from cotejar.model import Request
 from cotejar.models.hosted.protocols import Feature
 from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import PROXY_LOGIN, Response
+from cotejar.schema.shapes import walk
 
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|exceed_context|maximum model length|(prompt|input) is too long"
@@ -166,15 +167,9 @@ def _inner_status(error: Any) -> int:
 
 def _strings(error: Any) -> Iterable[str]:
     """Each text in the error after its field's name, but for fields in which servers return the request."""
-    waiting = [("", error)]
-    while waiting:
-        name, value = waiting.pop()
-        if isinstance(value, dict):
-            waiting += [(key, child) for key, child in value.items() if key not in ("input", "body", "request")]
-        elif isinstance(value, list):
-            waiting += [(name, child) for child in value]
-        elif isinstance(value, str):
-            yield f"{name} {value}"
+    for path, value in reversed([*walk(error)]):
+        if isinstance(value, str) and {"input", "body", "request"}.isdisjoint(path):
+            yield f"{next((step for step in reversed(path) if isinstance(step, str)), '')} {value}"
 
 
 def _retry_after(headers: Mapping[str, str], words: str) -> float | None:
