@@ -1,7 +1,9 @@
+import cProfile
 from datetime import date
 
 import pytest
 
+from cotejar.checks import decide
 from cotejar.checks.draft import ground, make_draft, repeats, stated
 from cotejar.outcome import describe
 from cotejar.schema.loading import load_schema
@@ -101,3 +103,20 @@ def test_a_record_repeats_as_often_as_the_text_says_it():
     record = {"item": "gomas", "quantity": 4}
     first = ground(record, ORDER, Source("- 4 gomas\n" * 3))
     assert [again.found["item",].start for again in repeats(record, ORDER, first)] == [14, 24]
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_the_work_grows_no_faster_than_the_lines(is_nested):
+    line = "item:str, quantity:int"
+    task = Task(load_schema(f"lines:list[{{{line}}}]" if is_nested else line), many=True)
+
+    def calls(lines):
+        rows = [{"item": f"gom{chr(97 + at % 20)}s", "quantity": at // 20 + 1} for at in range(lines)]
+        source = Source("".join("- {quantity} {item}\n".format(**row) for row in rows))
+        with cProfile.Profile() as profile:
+            drafts = [make_draft({"lines": [row]} if is_nested else row, task.schema, source) for row in rows]
+            assert not decide.decide(decide.check(decide.Reading(task, source, drafts))).rejections
+        return sum(function.callcount for function in profile.getstats())
+
+    calls(20)
+    assert calls(400) < 6 * calls(100)

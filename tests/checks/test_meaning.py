@@ -1,6 +1,5 @@
 """What a text means. The sets of hard replies are the benchmark's."""
 
-import cProfile
 import json
 import random
 from datetime import date
@@ -8,13 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cotejar import extract
-from cotejar.checks.decide import Reading, check, decide
-from cotejar.checks.draft import make_draft
-from cotejar.schema.loading import load_record_schema
-from cotejar.task import Task
-from cotejar.text.message import Part, Text
-from cotejar.text.source import Source
+from cotejar import Part, Text, extract
 
 TODAY = date(2026, 3, 4)
 ORDER = "item:str, quantity:int"
@@ -23,10 +16,10 @@ CASES = [json.loads(line) for path in sorted(SETS.glob("*.jsonl")) for line in p
 
 
 def refusals(fields, text, reply, **options):
-    task = Task(load_record_schema(fields), many=isinstance(reply, list), **options)
-    source = Source.of(text if isinstance(text, Text) else Text("", text, TODAY))
-    drafts = [make_draft(record, task.schema, source) for record in (reply if task.many else [reply])]
-    return list(decide(check(Reading(task, source, drafts))).rejections)
+    given = text if isinstance(text, Text) else Text("", text, TODAY)
+    answer, many = json.dumps({"records": reply if isinstance(reply, list) else [reply]}), isinstance(reply, list)
+    done = extract([given], fields, model=lambda _: answer, many=many, mask=False, repairs=0, ledger=False, **options)
+    return list(done.outcomes[0].rejections)
 
 
 def codes(*arguments, **options):
@@ -187,18 +180,11 @@ def test_an_attachment_is_no_part_of_the_thread_above_it():
     assert codes(ORDER, text.text, order("sillas", 40))
 
 
-@pytest.mark.parametrize("is_nested", [False, True])
-def test_the_work_grows_no_faster_than_the_lines(is_nested):
-    def calls(lines):
-        rows = [(f"gom{chr(97 + at % 20)}s", at // 20 + 1) for at in range(lines)]
-        text = "".join(f"- {count} {item}\n" for item, count in rows)
-        reply = [{"lines": [order(*row)]} if is_nested else order(*row) for row in rows]
-        with cProfile.Profile() as profile:
-            assert not codes(f"lines:list[{{{ORDER}}}]" if is_nested else ORDER, text, reply)
-        return sum(function.callcount for function in profile.getstats())
-
-    calls(20)
-    assert calls(400) < 6 * calls(100)
+@pytest.mark.parametrize("reply", ["Better make it 9.", "Correction: 9.", "Mejor que sean 9."])
+def test_a_reply_corrects_the_mail_that_it_quotes(reply):
+    text = f"{reply}\n\nOn 1 March 2026 Joe wrote:\n> We need 6 pumps"
+    assert not codes(ORDER, text, order("pumps", 9))
+    assert codes(ORDER, text, order("pumps", 6))[-1] == ("quantity", "replaced")
 
 
 def test_no_jumble_of_these_texts_breaks_a_check():

@@ -158,3 +158,18 @@ def test_the_types_of_field(server, kind, written, value, is_saved):
     server.script(lambda _: {"value": value})
     result = cotejar.extract([f"Apunta esto: {written}"], f"value:{kind}", mask=False, **server.options)
     assert result.records == [{"value": value}] * is_saved
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Marlow Cafe\tInvoice date\tFenwick Dairy Ltd\n3 High Street\t23 Feb 2026\tLow Farm\nInvoice F-88\tGB980780684",
+        "Marlow Cafe\tFenwick Dairy Ltd\nAttn: Joy Baker\tLow Farm\nF-88\t23 Feb 2026",
+    ],
+)
+def test_of_two_names_side_by_side_the_buyer_is_not_the_supplier(outcome, heading):
+    text = f"INVOICE\n{heading}\nLemon sorbet\t24.00\nTotal\t24.00"
+    reply = {"tax_id": "GB980780684" if "GB" in text else None, "number": "F-88", "date": "2026-02-23", "total": 24}
+    reply |= {"lines": [{"item": "Lemon sorbet", "amount": 24}]}
+    assert outcome(text, reply | {"supplier": "Fenwick Dairy Ltd"}).detail is None
+    assert outcome(text, reply | {"supplier": "Marlow Cafe"}).rejections[0].objections[0].code == "not_the_seller"

@@ -112,13 +112,12 @@ def _in_order(reading: Reading, draft: Draft, further: list[Objection]) -> list[
     is_chunk = reading.start is not None
     objections = [*draft.objections]
     if not draft.is_partial:
-        broken = [problem for problem in draft.problems if not problem.mendable and not is_chunk]
-        plain = [*stated(reading.task, draft), *misfits(draft, broken)]
-        misshapen = [*misfits(draft, draft.faults_of_form)]
-        about_format = any(problem.keyword == "format" for problem in draft.faults_of_form)
-        if about_format and not plain and draft.source.needs_reference_date:
-            misshapen.append(RELATIVE_DATE.at())
-        for group in filter(None, (plain, misshapen + further)):
+        plain, faults = [*stated(reading.task, draft)], draft.faults_of_form
+        if draft.problems:
+            plain += misfits(draft, [problem for problem in draft.problems if not problem.mendable and not is_chunk])
+            is_relative = any(one.keyword == "format" for one in faults) and draft.source.needs_reference_date
+            further = [*misfits(draft, faults), *([RELATIVE_DATE.at()] if is_relative and not plain else []), *further]
+        for group in filter(None, (plain, further)):
             faulted = {objection.path for objection in objections}
             objections += (objection for objection in group if objection.path not in faulted)
     doubts = [] if is_chunk else [*_doubts(draft, reading)]

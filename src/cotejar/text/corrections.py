@@ -62,6 +62,11 @@ class Withdrawals(Prose):
         near = [one for block in range(start // _BLOCK, end // _BLOCK + 1) for one in self._by_block.get(block, ())]
         return [one for one in near if _overlap(one[:2], (start, end)) and not _overlap(one.cue, (start, end))]
 
+    def is_put_forward(self, mention: Mention) -> bool:
+        """Whether it is plainly offered, perhaps after words such as "better make it"."""
+        cues = self.lexicon.regex(_CORRECTING).finditer(self.plain, mention.item.start, mention.start)
+        return mention.is_offered(max((cue.end() for cue in cues), default=0))
+
     def _has_a_say(self, one: Withdrawal) -> bool:
         """What is only quoted takes back nothing that the writer says, and what was corrected doesn't come back."""
         kind_at = self._outline.sections.kind_at

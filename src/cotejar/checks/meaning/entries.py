@@ -49,6 +49,7 @@ class FieldName:
 
 
 named = lru_cache(maxsize=4096)(FieldName)
+_field_of = lru_cache(maxsize=4096)(field_name)
 
 
 class Places:
@@ -82,7 +83,7 @@ class Places:
 
 class FieldValue:
     def __init__(self, leaf: Leaf, places: Places) -> None:
-        self.leaf, self.places, self.field = leaf, places, field_name(leaf.path)
+        self.leaf, self.places, self.field = leaf, places, _field_of(leaf.path)
         self.name, self.is_flag = named(self.field), isinstance(leaf.value, bool)
         self.is_number = not self.is_flag and isinstance(leaf.value, int | float)
 

@@ -81,7 +81,7 @@ def _fault(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
 
 def _places(entry: Entry, value: FieldValue) -> Iterator[Span]:
     """Those beside the entry's name are looked for only if the first won't do."""
-    yield from islice(value.places, 1)
+    yield from filter(None, [value.places.first])
     if entry.anchor and entry.anchor is not value:
         for level in ("items", "sentences"):
             own, beside = value.places.within(level), entry.anchor.places.within(level)

@@ -111,7 +111,7 @@ def out_of_place(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> 
     if section == "signature":
         return None if _may_be_signed(value, mention, reply) else scene.objection(ONLY_SIGNED, value, place)
     for new in reply.mentions:
-        is_a_rival = mention and new.replaces([mention]) and new.is_offered()
+        is_a_rival = mention and new.replaces([mention]) and scene.withdrawals.is_put_forward(new)
         if is_a_rival and (section != "forwarded" or new.kind == "count") and not entry.holds(*new.span, value):
             return scene.objection(REPLACED, value, place, (new.start, new.phrase_end))
     if _says_it_is_off(entry) and (reply.refusal or not reply.is_closing):
