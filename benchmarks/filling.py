@@ -18,7 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cotejar
-from cotejar.sheet.blanks import without_record
+from cotejar.sheet.answers import without_record
 
 LABELS = 200
 WRONG, RESPELT = 0.05, 0.15

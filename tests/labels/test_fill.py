@@ -184,6 +184,18 @@ def test_a_column_that_came_with_gaps_makes_no_field_optional(tmp_path):
     assert done.fields == "Artículo:str, Cantidad:int, Urgente:bool"
 
 
+def test_later_lines_of_a_new_kind_in_a_banks_statement_are_not_taken_for_no_record(tmp_path):
+    known = {"COMPRA MERCADONA": "Comida", "COMPRA LIDL": "Comida", "RECIBO IBERDROLA": "Casa", "RECIBO AGUA": "Casa"}
+    chance, rows = random.Random(0), [["Fecha", "Valor", "Movimiento", "Saldo", "Categoría"]]
+    for at in range(80):
+        payee = "CINES YELMO" if at >= 40 and at % 2 else chance.choice([*known])
+        day = f"{date(2026, 1, 1) + timedelta(at):%d/%m/%Y}"
+        rows.append([day, day, payee, f"1.{chance.randint(100, 999)},25", known[payee] if at < 40 else ""])
+    done = cotejar.fill(save(tmp_path / "a.csv", rows))
+    assert (done.text_column, done.no_record) == ("Movimiento", 0)
+    assert all(row[4] == known[row[2]] for row in rows_in(done.output)[1:] if row[2] in known)
+
+
 def test_an_old_workbook_gives_a_new_one_with_its_values(tmp_path):
     book = xlwt.Workbook()
     book.add_sheet("Portada").write(0, 0, "=no es una fórmula")
@@ -322,6 +334,7 @@ def test_other_formats_come_back_as_they_went(tmp_path, ending):
         ([HEADER, *(row for row in half_filled() if row[2])], "nothing left to fill"),
         ([HEADER, *half_filled()[:TAUGHT]], "nothing left to fill"),
         ([["Código", "Precio"], *([f"REF-{at:06}", "7" * (at < 20)] for at in range(40))], "no column of texts"),
+        ([["Alumno", "Tutor", "Nota"], *(["Ana Ruiz", "Luis Peña", "7" * (at < 20)] for at in range(40))], "of texts"),
     ],
 )
 def test_a_sheet_that_cannot_be_filled_stays_as_it_was(tmp_path, rows, cause):

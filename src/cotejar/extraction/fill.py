@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
@@ -15,7 +16,7 @@ from cotejar.extraction.fill_tables import FrameSheet, SheetFile
 from cotejar.extraction.job import ExtractionJob
 from cotejar.extraction.setup import read_options
 from cotejar.inputs.table import ReadOptions, Warn, as_text
-from cotejar.label import labels_in
+from cotejar.label import Label, labels_in
 from cotejar.labels.examples import examples_among
 from cotejar.learning.api import describe_suspect, has_many, learn_from, usable
 from cotejar.learning.teach import OnStep
@@ -24,6 +25,7 @@ from cotejar.models.registry import NO_MODEL
 from cotejar.options import FillOptions, InputOptions, RunOptions, run_options_in, taken
 from cotejar.outcome import KINDS, Outcome, Reason, Record, Rejection, describe
 from cotejar.readers.learnt.fields import value_in
+from cotejar.schema.coercion import tidy
 from cotejar.schema.loading import SchemaSource, load_record_schema
 from cotejar.schema.schema import Schema
 from cotejar.sheet.answers import match_columns
@@ -31,6 +33,7 @@ from cotejar.sheet.cells import Spelling, is_empty, typed
 from cotejar.sheet.columns import fields_line, infer_schema, partly_filled
 from cotejar.sheet.table import FILLED, NO_RECORD, REVIEW, STATUS, TO_REVIEW, Sheet, SheetRow
 from cotejar.task import make_task
+from cotejar.text.message import Text
 from cotejar.text.source import Source
 from cotejar.util.loops import run_sync
 
@@ -122,7 +125,8 @@ def fill_file(
 ) -> Filled:
     """`on_step` follows the learning, and then starts again for the reading."""
     rest, warnings = dict(given), list[str]()
-    language, sends = rest.pop("language", None) or "en", rest.pop("send_labels", False)
+    language: Language = rest.pop("language", None) or "en"
+    sends = rest.pop("send_labels", False)
     own, reading = taken(FillOptions, rest), read_options(taken(InputOptions, rest))  # type: ignore[arg-type]
     run = {**run_options_in(rest, RunOptions), "model": rest.get("model") or NO_MODEL}
     options = {**own, **run, "send_labels": sends}
@@ -206,6 +210,7 @@ class _Work:
         if taught < FEWEST_ROWS and not has_model:
             raise self._too_few(taught)
         target.check(sheet)
+        # By the text's id.
         self._outcomes: dict[str, Outcome[Any]] = {}
         self.summary = Filled(
             fields_line(self.schema),
@@ -248,14 +253,31 @@ class _Work:
             options["reader"], self.summary.suspects = reader, [asdict(one) for one in reader.suspects]
             for warning in reader.report.warnings:
                 warn(warning)
+        sound = [*usable(self._labels, task, lambda _: None)]
         if run["model"] != NO_MODEL:
-            options["examples"] = [*examples_among(usable(self._labels, task, lambda _: None), task)]
+            options["examples"] = [*examples_among(sound, task)]
+        self._outcomes = {} if task.many or self.sheet.file_column else dict(self._repeats(sound, texts))
 
         def receive(outcome: Outcome[Any]) -> None:
             self._outcomes[outcome.id] = outcome
             on_step(len(self._outcomes), len(texts))
 
-        run_sync(ExtractionJob(self.schema, options).run(texts, receive))
+        run_sync(
+            ExtractionJob(self.schema, options).run([one for one in texts if one.id not in self._outcomes], receive)
+        )
+
+    def _repeats(self, labels: Sequence[Label], texts: Sequence[Text]) -> Iterator[tuple[str, Outcome[Any]]]:
+        """A text that people have answered in other rows, always alike and with no suspicion, gets that answer."""
+        suspects, answers = {one["row"] for one in self.summary.suspects}, defaultdict(list)
+        for label in labels:
+            is_sound = label.covers(self.schema) and label.records and label.number not in suspects
+            answers[label.text, label.reference_date].append(
+                tidy(label.records[0], self.schema)[0] if is_sound else None
+            )
+        for text in texts:
+            first, *others = answers.get((text.text, text.reference_date)) or answers.get((text.text, None)) or [None]
+            if first and all(one == first for one in others) and not self.schema.problems(first):
+                yield text.id, Outcome(text, (Record(first, self.schema.dump(first), {}),))
 
     def changes(self, language: Language) -> Iterator[tuple[int, dict[str, Any]]]:
         """The cells to set in each row, where they differ from what it has."""
@@ -265,7 +287,7 @@ class _Work:
         spellings = {column: self._spelling(column) for column in self.sheet.places}
         for rows in self._texts.values():
             for at, row in enumerate(rows):
-                cells, notes = {}, suspects[row.number]
+                cells, notes = dict[str, Any](), suspects[row.number]
                 if row.number in self.open:
                     cells, status = self._written(rows, at, spellings, notes)
                 elif row.answer is None and not row.has_none:
@@ -291,7 +313,7 @@ class _Work:
         row, outcome = rows[at], self._outcomes[rows[0].text.id]
         cells: dict[str, Any] = dict.fromkeys(self.open[row.number])
         failures = [one for one in outcome.rejections if one.draft is None]
-        lines = [line for one in (*outcome.records, *outcome.rejections) for line in self._lines(one)]
+        lines = [*chain(*map(self._lines, outcome.records), *map(self._lines, outcome.rejections))]
         doubts = [outcome.pending] if outcome.pending else []
         self.summary.pending += bool(outcome.pending)
         if failures and all(one.objections[0].code.endswith("no_record") for one in failures):
@@ -335,7 +357,7 @@ class _Work:
             return _Guess(value_in(data, (name, *inner)), name in sure, describe(own[:1]) if own else "")
 
         places = self.sheet.places
-        for item in range(max([1, *(len(data.get(path[0]) or ()) for path in places.values() if len(path) > 1)])):
+        for item in range(max([1, *(len(data.get(str(path[0])) or ()) for path in places.values() if len(path) > 1)])):
             yield {
                 one: guess(path[0], item, path[2]) if len(path) > 1 else guess(path[0]) for one, path in places.items()
             }

@@ -47,10 +47,9 @@ class OpenDocument(FileEditor):
                 elif cell.get(f"{_OFFICE}value-type", "string") != "string":
                     styles[name] = cell.get(_STYLE)
         root = rows[0].getroottree()
-        # A formula with no result is worked out when the file is opened. One that gives a text may give a message.
+        # A formula with no result is worked out when the file is opened.
         for cell in root.iterfind(f".//*[@{_FORMULA}]"):
-            if not (cell.get(f"{_OFFICE}value-type") == "string" and "".join(cell.itertext())):
-                _put(cell, None, Column(""), None)
+            _put(cell, None, Column(""), None)
         with zipfile.ZipFile(self.path) as old, zipfile.ZipFile(draft, "w") as copy:
             for member in old.infolist():
                 is_changed = member.filename == _CONTENT

@@ -17,7 +17,7 @@ from cotejar.model import Message, Model, Request
 from cotejar.options import RunOptions
 from cotejar.run import open_run
 from cotejar.schema.loading import parse_fields
-from cotejar.sheet.cells import days_in, numbers_in
+from cotejar.sheet.cells import days_in, is_figure
 from cotejar.text.masking import Masker
 from cotejar.text.source import Source
 from cotejar.util.loops import run_sync
@@ -126,6 +126,6 @@ def _type_of(values: Sequence[Any]) -> str:
         return "bool"
     if all(days_in(one) and not one.isdigit() for one in cells):
         return "date"
-    if all(numbers_in(one) and not re.match(r"0\d|[^\W\d]", one) for one in cells):
+    if all(map(is_figure, cells)):
         return "int" if all(map(str.isdigit, cells)) else "float"
     return "email" if all(re.fullmatch(r"\S+@\S+", one) for one in cells) else "str"

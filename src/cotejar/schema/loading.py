@@ -49,6 +49,8 @@ _DESCRIPTION = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)( ?\??)$")
 _DERIVED = re.compile(r" derived$", re.IGNORECASE)
 _LIST = re.compile(r"list ?\[(.*)\]|(\w+)\[\]", re.IGNORECASE)
 _MAX_BRACKETS = 16
+_NO_RANGE = tr("The field {name!r} can't have a range: only int, float, str and lists can.")
+_NO_COMMA = tr("A comma seems to be missing after the field {name!r}.")
 
 
 def load_schema(source: SchemaSource) -> Schema:
@@ -58,27 +60,23 @@ def load_schema(source: SchemaSource) -> Schema:
     """
     if isinstance(source, Schema):
         return source
-    if isinstance(source, Mapping):
-        return Schema(source)
     if isinstance(source, str | Path):
         return _named(source)
-    return _pydantic(source)
+    return Schema(source) if isinstance(source, Mapping) else _pydantic(source)
 
 
 def load_record_schema(source: SchemaSource) -> Schema:
     """`load_schema` for extraction, which needs an object with named fields."""
     schema = load_schema(source)
     if not schema.fields:
-        raise SchemaError(
-            tr(
-                'The schema names no fields. It describes one record, as in {"type": "object", '
-                '"properties": {"item": {"type": "string"}}}; for several records in a text, add --many.'
-            )
+        message = tr(
+            'The schema names no fields. It describes one record, as in {"type": "object", '
+            '"properties": {"item": {"type": "string"}}}; for several records in a text, add --many.'
         )
+        raise SchemaError(message)
     if taken := [name for name in _RESERVED_FIELDS if name in schema.fields]:
-        raise SchemaError(
-            tr("The field name {name!r} is one that Cotejar adds to saved rows; choose another.", name=taken[0])
-        )
+        message = tr("The field name {name!r} is one that Cotejar adds to saved rows; choose another.", name=taken[0])
+        raise SchemaError(message)
     return schema.with_local_times()
 
 
@@ -127,13 +125,13 @@ def _pydantic(model: object) -> Schema:
 
     from cotejar.schema.pydantic_models import PydanticSchema
 
-    if not isinstance(model, type):
-        message = tr("A schema is a Pydantic model class, a JSON Schema or the path of one, not an instance of {name}.")
-        raise SchemaError(message.format(name=type(model).__name__))
-    if not issubclass(model, BaseModel):
+    if isinstance(model, type) and issubclass(model, BaseModel):
+        return PydanticSchema(model)
+    if isinstance(model, type):
         message = tr("A schema is a Pydantic model class, a JSON Schema or the path of one, not the class {name}.")
-        raise SchemaError(message.format(name=model.__name__))
-    return PydanticSchema(model)
+    else:
+        message = tr("A schema is a Pydantic model class, a JSON Schema or the path of one, not an instance of {name}.")
+    raise SchemaError(message.format(name=getattr(model, "__name__", type(model).__name__)))
 
 
 def _import_model(module_name: str, name: str) -> object:
@@ -168,9 +166,8 @@ def _run_file(path: Path) -> ModuleType:
 def parse_fields(spec: str) -> JsonSchema:
     """The JSON Schema that a list of fields stands for."""
     if len(spec) > MAX_SPEC_CHARACTERS:
-        raise SchemaError(
-            tr("The fields are longer than {most:,} characters; use a schema file.", most=MAX_SPEC_CHARACTERS)
-        )
+        message = tr("The fields are longer than {most:,} characters; use a schema file.", most=MAX_SPEC_CHARACTERS)
+        raise SchemaError(message)
     return _record(unicodedata.normalize("NFC", spec))
 
 
@@ -216,22 +213,19 @@ def _bounded(name: str, spec: str) -> JsonSchema:
     if not found or not any(found.groups()):
         return _type(name, spec)
     form = _type(name, spec[: found.start()].strip())
-    if form["type"] not in _BOUNDS or "enum" in form or "format" in form:
-        raise SchemaError(tr("The field {name!r} can't have a range: only int, float, str and lists can.", name=name))
     low, high = (None if end is None else float(end) if "." in end else int(end) for end in found.groups())
-    ends = {keyword: end for keyword, end in zip(_BOUNDS[form["type"]], (low, high), strict=True) if end is not None}
-    if form["type"] != "number" and any(isinstance(end, float) for end in ends.values()):
-        raise SchemaError(
-            tr("The range of {name!r} takes whole numbers, written without separators, as in 1..1500.", name=name)
-        )
-    if end := next((end for end in found.groups() if end and THOUSANDS.search(end)), None):
+    end = next((end for end in found.groups() if end and THOUSANDS.search(end)), "")
+    if form["type"] not in _BOUNDS or "enum" in form or "format" in form:
+        message = _NO_RANGE
+    elif form["type"] != "number" and float in (type(low), type(high)):
+        message = tr("The range of {name!r} takes whole numbers, written without separators, as in 1..1500.")
+    elif end:
         message = tr("The range of {name!r} has {end}. Write {whole}, or for decimals add a 0: {end}0.")
-        raise SchemaError(message.format(name=name, end=end, whole=end.replace(".", "")))
-    if low is not None and high is not None and low > high:
-        raise SchemaError(
-            tr("The range of {name!r} is empty: {low} is more than {high}.", name=name, low=low, high=high)
-        )
-    return form | ends
+    elif low is not None and high is not None and low > high:
+        message = tr("The range of {name!r} is empty: {low} is more than {high}.")
+    else:
+        return form | {key: one for key, one in zip(_BOUNDS[form["type"]], (low, high), strict=True) if one is not None}
+    raise SchemaError(message.format(name=name, low=low, high=high, end=end, whole=end.replace(".", "")))
 
 
 def _type_names() -> dict[str, str]:
@@ -248,16 +242,13 @@ def _type(name: str, spec: str) -> JsonSchema:
     if spec.startswith("{") and spec.endswith("}"):
         return _record(spec[1:-1])
     if ":" in spec:
-        raise SchemaError(tr("A comma seems to be missing after the field {name!r}.", name=name))
+        raise SchemaError(_NO_COMMA.format(name=name))
     if spec.casefold().split()[:1] in ([one] for one in _type_names()):
-        raise SchemaError(
-            tr(
-                "Can't read {spec!r} for the field {name!r}. After a type may come a range (1..20, 0.5.., "
-                '..9), "?", "derived" and a description in round brackets.',
-                spec=spec,
-                name=name,
-            )
+        message = tr(
+            "Can't read {spec!r} for the field {name!r}. After a type may come a range (1..20, 0.5.., "
+            '..9), "?", "derived" and a description in round brackets.'
         )
+        raise SchemaError(message.format(spec=spec, name=name))
     guesses = [tr("Did you mean {type}?", type=one) for one in get_close_matches(spec.casefold(), _type_names(), n=1)]
     unknown = tr("The field {name!r} has the unknown type {spec!r}.", name=name, spec=spec)
     known = tr(
@@ -269,13 +260,12 @@ def _type(name: str, spec: str) -> JsonSchema:
 
 def _choices(name: str, choices: list[str]) -> JsonSchema:
     if any(re.search(r" \D\S*:", choice) for choice in choices):
-        raise SchemaError(tr("A comma seems to be missing after the field {name!r}.", name=name))
+        raise SchemaError(_NO_COMMA.format(name=name))
     if any(_RANGE.search(choice) for choice in choices):
-        raise SchemaError(tr("The field {name!r} can't have a range: only int, float, str and lists can.", name=name))
+        raise SchemaError(_NO_RANGE.format(name=name))
     if {"str", "int", "float", "bool", "date", "None", "null"}.issuperset(choices):
-        raise SchemaError(
-            tr('The field {name!r} takes one type. Write "?" after it if the value may be missing.', name=name)
-        )
+        message = tr('The field {name!r} takes one type. Write "?" after it if the value may be missing.', name=name)
+        raise SchemaError(message)
     distinct = list(dict.fromkeys(choices))
     if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", choice) for choice in distinct):
         return {"type": "integer", "enum": [int(choice) for choice in distinct]}

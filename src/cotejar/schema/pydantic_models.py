@@ -16,8 +16,7 @@ from cotejar.errors import InputError, SchemaError
 from cotejar.messages import tr
 from cotejar.schema.rules import Additions
 from cotejar.schema.schema import Schema, SchemaProblem
-from cotejar.schema.shapes import Forms, Path, Variants, children, fitting, members, subschemas
-from cotejar.schema.unions import excess_tries
+from cotejar.schema.shapes import Forms, Path, Variants, children, excess_tries, fitting, members, subschemas
 from cotejar.util.values import json_number
 
 # Tries of a union's branches: past the first, a value is built from the inside out; past the second, not at all.
@@ -85,7 +84,7 @@ class PydanticSchema(Schema):
             return [SchemaProblem.at((), "validator", complaint, mendable=False)]
         return []
 
-    def build(self, value: Any) -> BaseModel:
+    def build(self, value: Any) -> Any:
         try:
             return self._validate(value)
         except Exception as error:
@@ -96,7 +95,7 @@ class PydanticSchema(Schema):
     def dump(self, value: Any, built: Any = None) -> Any:
         return self.completed(_as_json(self.build(value) if built is None else built))
 
-    def _validate(self, value: object) -> BaseModel:
+    def _validate(self, value: object) -> Any:
         whole = self.completed(value, only_declared=True)
         if self._recursive and excess_tries(whole, self._recursive, discriminating=True) > _PLAIN_TRIES:
             return _built_inside_out(self.model, whole, fitting(self._recursive, whole), ())

@@ -16,7 +16,9 @@ from cotejar.schema.shapes import (
     Forms,
     Path,
     Variants,
+    branches_meant,
     children,
+    excess_tries,
     fitting,
     is_nullable,
     members,
@@ -24,7 +26,6 @@ from cotejar.schema.shapes import (
     subschemas,
     walk,
 )
-from cotejar.schema.unions import branches_meant, excess_tries
 from cotejar.util.values import SURROGATE
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """Places in a JSON value, and what a schema allows at each, with `$ref`, `allOf`, `anyOf` and `oneOf` worked out.
 
-Validation doesn't depend on it.
+Whether a value is valid doesn't depend on it.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +21,13 @@ Variants = tuple["Variant", ...]
 
 MAX_VARIANTS = 10_000
 MAX_REFERENCE_CHAIN = 100
+# What an ordinary schema, with a wide union here and there, may spend on each value.
+_TRIES_A_VALUE = 30
+_OWN_KEYWORDS = (
+    *("type", "enum", "const", "format", "pattern", "minLength", "maxLength"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("required", "dependentRequired", "minProperties", "maxProperties", "minItems", "maxItems", "uniqueItems"),
+)
 
 KINDS = ("string", "integer", "number", "boolean", "object", "array", "null")
 _PYTHON_KINDS = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", list: "array"}
@@ -216,6 +223,50 @@ def children(variants: Sequence[Variant], step: str | int) -> Variants:
         return variants[0].child(step)
     declaring = [variant for variant in variants if step in variant.properties] or variants
     return tuple(dict.fromkeys(inner for variant in declaring for inner in variant.child(step)))
+
+
+def excess_tries(value: object, variants: Variants, *, discriminating: bool = False, times: int = 1) -> int:
+    """The tries of branches that a value, reached so many `times`, would cost beyond what its size accounts for.
+
+    To say yes or no, the validator looks at each value once. To say why not, it tries every branch at every level, and
+    Pydantic does so even for a valid value: three branches, twelve deep, are half a million tries.
+    `discriminating` is for a validator that goes straight to the branch that a `discriminator` names.
+    """
+    meant = fitting(variants, value)[:1]
+    tried = [one for one in variants if one in meant or not (discriminating and one.first("discriminator"))]
+    excess = times * len(tried) - _TRIES_A_VALUE
+    for step, inner in members(value):
+        ways = sum(len(one.declared.get(str(step), ())) if one.declared else one.takes(value) for one in tried)
+        excess += excess_tries(inner, children(meant, step), discriminating=discriminating, times=times * max(ways, 1))
+    return excess
+
+
+def branches_meant(value: object, variants: Variants) -> JsonSchema | bool:
+    """A schema for this value alone, with only the branch that it follows at each level.
+
+    It finds where a value is wrong, never whether: conditions and negations are left out.
+    """
+    fit = fitting(variants, value)
+    if not fit:
+        return False
+    if not (members(value) and fit[0].takes(value)):
+        return {"anyOf": [_own_rules(variant) for variant in fit]} if len(fit) > 1 else _own_rules(fit[0])
+    meant = {step: branches_meant(inner, children(fit[:1], step)) for step, inner in members(value)}
+    if isinstance(value, list):
+        return {**_own_rules(fit[0]), "prefixItems": list(meant.values())}
+    known = {name: member for name, member in meant.items() if member is not False}
+    return {**_own_rules(fit[0]), "properties": known, "additionalProperties": False}
+
+
+def _own_rules(variant: Variant) -> JsonSchema:
+    rules = [
+        {keyword: rule}
+        for keyword in _OWN_KEYWORDS
+        for rule in variant.all(keyword)
+        # Draft 4 has these as flags on "minimum" and "maximum".
+        if not (keyword.startswith("exclusive") and isinstance(rule, bool))
+    ]
+    return {"allOf": rules} if rules else {}
 
 
 def _combine(parts: Iterable[list[Conjunction]]) -> list[Conjunction]:

@@ -34,8 +34,9 @@ _NUMERAL = r"(?:[A-Z]{2,3} ?)?(-?)[$€£]? ?(-?)(\d[\d.,' ]*?)(?:[eE]([-+]?\d{1
 _CLOCK = re.compile(r"(?<![\d:+-])([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s*(?:([ap])\.?\s?m\.?|h)?$", re.IGNORECASE)
 _CURRENCY = re.compile("[$€£]")
 _NEAR = 0.8
-# The cells that a column's spelling of dates is taken from.
+# The cells that a column's spelling of dates and numbers is taken from.
 _SHOWN = 60
+_MOST_PIECES = 20
 
 
 def typed(value: Any, schema: Schema, path: Path, source: Source) -> Any:
@@ -109,7 +110,7 @@ def days_in(written: str, order: str | None = None) -> Sequence[str]:
     days = {}
     for tried in ("dmy", "mdy") if re.search(r"\d", written) else ():
         with suppress(InputError):
-            days[tried] = parse_date(written, tried, "").isoformat()  # type: ignore[arg-type]
+            days[tried] = parse_date(written, tried, "").isoformat()
     return [days[order]] if order in days else [*dict.fromkeys(days.values())]
 
 
@@ -159,8 +160,7 @@ class Spelling:
 
     def __init__(self, field: Field, filled: Sequence[tuple[Any, Any]]) -> None:
         self._format = field.format
-        # Words that are copied from a text take the capitals and accents that the column gives them.
-        self._key = lambda value: fold(value) if isinstance(value, str) and not field.choices else value
+        self._is_copied = not field.choices
         words = Counter((self._key(value), cell) for cell, value in filled if isinstance(value, str | bool))
         self._usual = dict(pair for pair, _ in reversed(words.most_common()))
         # A phone or a code has no spaces where the column's have none, and is a number where they are.
@@ -168,57 +168,49 @@ class Spelling:
         typed_in = [(cell, value) for cell, value in filled if isinstance(cell, str) and cell]
         # In a workbook a number is no text, and its format does the spelling.
         are_texts = 2 * len(typed_in) > sum(not is_empty(cell) for cell, _ in filled)
-        self._numerals = [
-            cell for cell, value in typed_in if are_texts and type(value) in (int, float) and is_figure(cell)
-        ]
-        self._template = _commonest(
-            template for cell, value in typed_in[:_SHOWN] for template in _templates(cell, self._parts(value))
-        )
+        shown = typed_in[:_SHOWN]
+        figures = [(cell, value) for cell, value in shown if type(value) in (int, float) and is_figure(cell)]
+        self._numerals = _Numerals(figures if are_texts else ())
+        self._template = _commonest(one for cell, day in shown for one in _templates(cell, _parts(day, field.format)))
 
     def cell(self, value: Any, text: str) -> Any:
         """For a value that was read from that text."""
         if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
             return "; ".join(map(as_text, value))
-        if self._template and (parts := self._parts(value)):
+        if self._template and (parts := _parts(value, self._format)):
             return self._template.format_map(parts)
         if self._digits and isinstance(value, str) and re.fullmatch(r"[1-9][\d .-]{7,17}", value):
             return self._digits(re.sub(r"\D", "", value))
         if isinstance(value, str | bool):
             return self._usual.get(self._key(value), value)
-        return self._numeral(value, text) if isinstance(value, int | float) and self._numerals else value
+        return self._numerals.cell(value, text) if isinstance(value, int | float) else value
 
-    def _parts(self, value: Any) -> dict[str, str]:
-        """Each way of writing each part of a date or a time, under a name that starts with the part's letter."""
-        parts = {}
-        with suppress(ValueError, TypeError):
-            if self._format in ("date", "date-time"):
-                from babel.dates import get_month_names
+    def _key(self, value: str | bool) -> str | bool:
+        """Words that are copied from a text take the capitals and accents that the column gives them."""
+        return fold(value) if isinstance(value, str) and self._is_copied else value
 
-                day = date.fromisoformat(value[:10])
-                parts = {"dd": f"{day:%d}", "d": f"{day.day}", "mm": f"{day:%m}", "m": f"{day.month}"}
-                parts |= {"yyyy": f"{day:%Y}", "yy": f"{day:%y}"}
-                for code in lexicon().codes:
-                    month = get_month_names(locale=code)[day.month]
-                    parts |= {f"month_{code}": month, f"mon_{code}": month[:3]}
-            if self._format in ("time", "date-time"):
-                clock = time.fromisoformat(value) if self._format == "time" else datetime.fromisoformat(value)
-                parts |= {"HH": f"{clock:%H}", "H": f"{clock.hour}", "MM": f"{clock:%M}", "SS": f"{clock:%S}"}
-                parts |= {"H12": str(clock.hour % 12 or 12), "PM": "PM" if clock.hour >= 12 else "AM"}
-        return parts
 
-    def _numeral(self, value: float, text: str) -> Any:
-        def usual(pattern: str) -> str | None:
-            return _commonest(found[1] for cell in self._numerals if (found := re.search(pattern, cell)))
+class _Numerals:
+    """How a column writes the numbers that are typed in it as text."""
 
-        before, after = usual(r"^([^\d-]*)") or "", usual(r"(\D*)$") or ""
-        thousands = usual(r"\d([.,'\s]?)\d{3}(?!\d)") or ""
-        mark = usual(r"([.,])\d\d?\D*$") or {".": ",", ",": "."}.get(thousands)
-        if mark is None and not (before or after or thousands):
+    def __init__(self, figures: Sequence[tuple[str, float]]) -> None:
+        def usual(pattern: str, least: int = 0) -> str | None:
+            found = (re.search(pattern, cell) for cell, value in figures if abs(value) >= least)
+            return _commonest(one[1] for one in found if one)
+
+        self._before, self._after = usual(r"^([^\d-]*)") or "", usual(r"(\D*)$") or ""
+        self._thousands = usual(r"\d([.,'\s]?)\d{3}(?!\d)", least=1000) or ""
+        self._mark = usual(r"([.,])\d\d?\D*$") or {".": ",", ",": "."}.get(self._thousands)
+        places = Counter(len(one) for cell, _ in figures for one in re.findall(r"[.,](\d\d?)\D*$", cell))
+        # Whether it writes 2.5 as 2.50, and 2 as 2.00.
+        self._pads_fractions, self._pads_wholes = places[2] > places[1], 2 * places[2] > len(figures)
+
+    def cell(self, value: float, text: str) -> str | float:
+        if not (self._mark or self._before or self._after or self._thousands):
             return value
-        places = Counter(len(decimals) for cell in self._numerals for decimals in re.findall(r"[.,](\d\d?)\D*$", cell))
-        has_cents = places[2] > (places[1] if value % 1 else len(self._numerals) / 2)
-        digits = f"{value:,.2f}" if has_cents and round(value, 2) == value else f"{json_number(Decimal(str(value))):,}"
-        cell = before + digits.translate({ord(","): thousands, ord("."): mark or "."}) + after
+        has_cents = round(value, 2) == value and (self._pads_fractions if value % 1 else self._pads_wholes)
+        digits = f"{value:,.2f}" if has_cents else f"{json_number(Decimal(str(value))):,}"
+        cell = self._before + digits.translate({ord(","): self._thousands, ord("."): self._mark or "."}) + self._after
         # A text that names one currency has the last word on which it is.
         signs = {*_CURRENCY.findall(text)}
         return _CURRENCY.sub(signs.pop(), cell) if len(signs) == 1 else cell
@@ -228,16 +220,38 @@ def _commonest(values: Iterable[T]) -> T | None:
     return next((value for value, _ in Counter(values).most_common(1)), None)
 
 
+def _parts(value: Any, format: str | None) -> dict[str, str]:
+    """Each way of writing each part of a date or a time, under a name that starts with the part's letter."""
+    parts = {}
+    with suppress(ValueError, TypeError):
+        if format in ("date", "date-time"):
+            from babel.dates import get_day_names, get_month_names
+
+            day = date.fromisoformat(value[:10])
+            parts = {"dd": f"{day:%d}", "d": f"{day.day}", "mm": f"{day:%m}", "m": f"{day.month}"}
+            parts |= {"yyyy": f"{day:%Y}", "yy": f"{day:%y}"}
+            for code in lexicon().codes:
+                month, weekday = get_month_names(locale=code)[day.month], get_day_names(locale=code)[day.weekday()]
+                parts |= {f"month_{code}": month, f"m_{code}": month[:3], f"weekday_{code}": weekday}
+                parts[f"w_{code}"] = weekday[:3]
+        if format in ("time", "date-time"):
+            clock = time.fromisoformat(value) if format == "time" else datetime.fromisoformat(value)
+            parts |= {"HH": f"{clock:%H}", "H": f"{clock.hour}", "MM": f"{clock:%M}", "SS": f"{clock:%S}"}
+            parts |= {"H12": str(clock.hour % 12 or 12), "PM": "PM" if clock.hour >= 12 else "AM"}
+    return parts
+
+
 def _templates(cell: str, parts: dict[str, str]) -> Iterator[str]:
     """Such as "{d} de {month_es} de {yyyy}": those that give the cell, and use each part once."""
     options = [
-        [f"{{{name}}}" for name, part in parts.items() if part.casefold() == piece.casefold()]
+        [f"{{{name}}}" for name, part in parts.items() if part == piece]
+        or [f"{{{name}}}" for name, part in parts.items() if part.casefold() == piece.casefold()]
         or [piece] * (not re.search(r"[\d{}]", piece))
         for piece in re.findall(r"\d+|[^\W\d]+|\W+", cell)
     ]
-    for template in map("".join, product(*options)) if parts else ():
+    for template in map("".join, product(*options)) if parts and len(options) <= _MOST_PIECES else ():
         used = re.findall(r"{(.)", template)
-        # Seconds may be left out, and so may AM or PM on a clock of 24 hours.
-        optional = {"S"} if "H12" in template else {"S", "P"}
+        # The weekday and the seconds may be left out, and so may AM or PM on a clock of 24 hours.
+        optional = {"w", "S"} if "H12" in template else {"w", "S", "P"}
         if len({*used}) == len(used) and {name[0] for name in parts} - {*used} <= optional:
             yield template

@@ -12,8 +12,7 @@ from cotejar.messages import tr
 from cotejar.model import JsonSchema
 from cotejar.schema.loading import optional
 from cotejar.schema.schema import Schema
-from cotejar.sheet.answers import reached
-from cotejar.sheet.blanks import is_rarer, spread, untouched
+from cotejar.sheet.answers import is_rarer, reached, spread, untouched
 from cotejar.sheet.cells import (
     SAYS_NOTHING,
     days_in,

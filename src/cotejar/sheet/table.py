@@ -34,6 +34,8 @@ FILLED, TO_REVIEW, NO_RECORD = "filled", "review", "no_record"
 MAX_ROWS = 200_000
 NEARLY_ALL = 0.8
 _DATES_TRIED = 40
+# Where a script has no spaces, each character counts as one.
+_WORD = re.compile(r"[^\0-\u2e7f]|[^\W\d_]{2,}")
 
 
 @dataclass(slots=True)
@@ -133,14 +135,15 @@ class Sheet:
         return None
 
     def _find_text_column(self, sample: dict[str, list[str]]) -> str:
-        """Beside the values that were taken from it, a text stands out by its length."""
-        sizes = Counter({column: sum(map(len, cells)) for column, cells in sample.items()})
+        """Beside the values that were taken from it, a text stands out by the length of its words."""
+        sizes = Counter({column: len("".join(_WORD.findall(" ".join(cells)))) for column, cells in sample.items()})
         (longest, most), (_, second), *_ = *sizes.most_common(2), ("", 0), ("", 0)
         usual = self.table.text_column
         if usual and (self.options.text_column or 2 * sizes[usual] > most):
             return usual
         if longest and most >= 2 * second:
             return longest
+        self._check_texts(sample.get(longest, ()))
         message = tr(
             "{file}: it is not plain which column holds the text. Name it with --text-column. "
             "The columns are {columns}."
@@ -209,9 +212,12 @@ class Sheet:
 
     def check_texts(self) -> None:
         """That the column of texts is not just the longest of some names and figures."""
-        words = (len(re.findall(r"[^\W\d_]{2,}|[^\0-\u2e7f]", row.text.text)) for row in self.rows[:SAMPLE_ROWS])
-        is_named = self.options.text_column or self.file_column or is_text_name(self.text_column)
-        if not is_named and share(count > 2 for count in words) < 0.5:
+        if not (self.options.text_column or self.file_column or is_text_name(self.text_column)):
+            self._check_texts(row.text.text for row in self.rows[:SAMPLE_ROWS])
+
+    def _check_texts(self, cells: Iterable[str]) -> None:
+        # Two words with capitals are someone's name, and two without may be a line of a bank's statement.
+        if share(len(_WORD.findall(cell)) > 1 + cell.istitle() for cell in cells) < 0.5:
             message = tr("{file} has no column of texts to read. If one of {columns} is, name it with --text-column.")
             raise InputError(message.format(file=self.name, columns=listing(self.table.columns)))
 
