@@ -29,10 +29,10 @@ from cotejar.ledger.entries import RunEntries, Work
 from cotejar.ledger.meter import Meter, show_meter
 from cotejar.messages import tr
 from cotejar.model import Model, ModelSpec, Usage
-from cotejar.models.hosted.providers import PROVIDERS
+from cotejar.models.hosted.providers import PROVIDERS, Tuning
 from cotejar.models.registry import NO_MODEL, Pool, open_model, require_price
 from cotejar.models.telemetry import run_span
-from cotejar.options import RunOptions, Settings, Tuning
+from cotejar.options import RunOptions, Settings
 from cotejar.util.loops import Deadline, SideLoop
 from cotejar.util.scans import keeping_scans
 

@@ -15,7 +15,7 @@ from cotejar.evaluation.calibration import ErrorRateNotMet
 from cotejar.extraction.setup import files_named, reference_day, take_task
 from cotejar.extraction.stream import Halt, Item, stream
 from cotejar.extraction.summary import ReaderAgreement, Summary, advise
-from cotejar.inputs.stream import spooled
+from cotejar.inputs.stream import Spool
 from cotejar.inputs.table import ReadOptions, Stopped, Warn
 from cotejar.inputs.texts import identity_of
 from cotejar.label import Label, LabelSource, load_labels
@@ -266,7 +266,7 @@ class Engine:
                 # Or a thread that outlives the run could start a cluster by itself.
                 os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
                 os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it prints notices over the progress bar
-                from cotejar.cluster.driver import extract_on_ray
+                from cotejar.cluster import extract_on_ray
 
                 settled = extract_on_ray(run, task, texts, halt.item, self.ray_address, self.workers)
             else:
@@ -286,21 +286,21 @@ async def _in_batches(
     batcher = run.use_batches()
     if not batcher.has_models:
         raise InputError(tr("--provider-batch needs an openai: or anthropic: model."))
-    with spooled(texts) as spool:
+    spool = Spool(texts)
 
-        def one_pass() -> aclosing[AsyncGenerator[Outcome[Any]]]:
-            return aclosing(stream(pipeline, map(item, spool), run.settings.concurrency))
+    def one_pass() -> aclosing[AsyncGenerator[Outcome[Any]]]:
+        return aclosing(stream(pipeline, map(item, spool), run.settings.concurrency))
 
-        can_get_further = True
-        while can_get_further:
-            async with one_pass() as outcomes:
-                async for _ in outcomes:
-                    pass
-            can_get_further = await batcher.advance(wait=wait)
-        batcher.stop(tr("The budget has no room for another batch."))
+    can_get_further = True
+    while can_get_further:
         async with one_pass() as outcomes:
-            async for outcome in outcomes:
-                yield outcome
+            async for _ in outcomes:
+                pass
+        can_get_further = await batcher.advance(wait=wait)
+    batcher.stop(tr("The budget has no room for another batch."))
+    async with one_pass() as outcomes:
+        async for outcome in outcomes:
+            yield outcome
 
 
 class Tally:
