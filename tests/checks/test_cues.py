@@ -85,6 +85,7 @@ def test_a_flag_goes_by_the_text(text):
         "Obrigado, já chegaram.\n\nEm 2 de março de 2026, Ana escreveu:\nEnviem 4 clips",
         "Bien reçu, merci.\n\nLe 2 mars 2026, Anne a écrit :\nEnvoyez 4 clips",
         "Danke, alles erhalten.\n\nAm 02.03.2026 um 10:15 schrieb Anna Meier:\nBitte 4 clips schicken",
+        "Gracias, ya han llegado.\n\n-----Original Message-----\nSent: lunes\nSubject: Pedido\n\nMandad 4 clips",
         "Grazie, sono arrivate.\n\nIl giorno 2 mar 2026 Anna ha scritto:\nMandate 4 clips",
     ],
 )

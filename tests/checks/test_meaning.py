@@ -174,7 +174,7 @@ def test_a_cancellation_is_saved_where_the_record_says_that_it_is_one(action, ex
 
 
 def test_an_attachment_is_no_part_of_the_thread_above_it():
-    body = "Gracias.\n\n-----Original Message-----\nSent: Monday\n\nHola\n\n"
+    body = "Gracias.\n\n-----Original Message-----\nSent: Monday\nSubject: Sillas\n\nHola\n\n"
     text = Text("mail", body + "40 sillas", parts=(Part(len(body), len(body) + 9, "pedido.pdf"),))
     assert not codes(ORDER, text, order("sillas", 40))
     assert codes(ORDER, text.text, order("sillas", 40))

@@ -172,4 +172,5 @@ def test_of_two_names_side_by_side_the_buyer_is_not_the_supplier(outcome, headin
     reply = {"tax_id": "GB980780684" if "GB" in text else None, "number": "F-88", "date": "2026-02-23", "total": 24}
     reply |= {"lines": [{"item": "Lemon sorbet", "amount": 24}]}
     assert outcome(text, reply | {"supplier": "Fenwick Dairy Ltd"}).detail is None
-    assert outcome(text, reply | {"supplier": "Marlow Cafe"}).rejections[0].objections[0].code == "not_the_seller"
+    (refusal,) = outcome(f"{text}\nThanks", reply | {"supplier": "Marlow Cafe"}).rejections
+    assert [one.code for one in refusal.objections] == ["not_the_seller"]

@@ -105,7 +105,7 @@ def _vote(word: str, opens_a_sentence: bool) -> _Vote:
     if not vote and len(plain) >= _LONG_VERB:
         vote = {code: weight for code in CHECKED if asks(plain, lexicon(code))}
     if not vote and not word.isascii():
-        signs = dict.fromkeys(CHECKED, "<language.signs>") | _others()["signs"]
+        signs = dict.fromkeys(CHECKED, "<language.signs>|<language.shared_signs>") | _others()["signs"]
         vote = {code: weight for code in signs if lexicon(code).regex(signs[code]).search(word.lower())}
     return vote | {code: _ENOUGH for code in CHECKED if lexicon(code).regex("<language.giveaways>").fullmatch(plain)}
 

@@ -5,10 +5,9 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
-from cotejar.lang import DEFAULT, Lexicon
+from cotejar.lang import Lexicon
 from cotejar.text.dates import PARTED_DIGITS, real_date
 from cotejar.text.folding import CURRENCY, LETTER, Folded
 from cotejar.text.languages import ballot_of, lexicon_of
@@ -137,10 +136,8 @@ class _Pile:
         return Notation(order, agreed({mark for one in shown for mark in one.decimal_marks}, usual.decimal_mark))
 
     def main_language(self, share: float) -> str | None:
-        """One text is no pile: its own narrow lead must not shut Spanish and English out."""
-        language, count = max(self._languages.items(), key=itemgetter(1), default=(None, 0))
-        is_main = count > share * self._languages.total() and (count > 1 or language in DEFAULT.codes)
-        return language if is_main else None
+        told = self._languages.total()
+        return next((language for language, count in self._languages.items() if count > share * told), None)
 
     def _read(self) -> bool:
         if (text := next(self._texts, None)) is None:
