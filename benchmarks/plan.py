@@ -5,7 +5,7 @@
     python benchmarks/plan.py benchmarks/meetings.jsonl --way solver    # other wordings; model-labelled
     python benchmarks/plan.py benchmarks/missions.jsonl --way solver    # other trades; model-labelled
     python benchmarks/plan.py benchmarks/missions_apart.jsonl --way solver    # more of those
-    python benchmarks/plan.py benchmarks/missions_unseen.jsonl --way solver    # nothing was tuned on these
+    python benchmarks/plan.py benchmarks/missions_unseen.jsonl --way solver    # chattier wordings
 
 DATA holds `plan/natural_plan_calendar/cases.jsonl`.
 """

@@ -11,8 +11,6 @@ import cotejar
 from cotejar import ProgramOutput
 from cotejar.agent.agreement import gist_of
 from cotejar.agent.checks import WorkedExamples
-from cotejar.model import Reply, Stop, Usage
-from cotejar.models.embedded.model import LocalModel
 from cotejar.util.files import scratch_folder
 from tests.support.cli import cotejar as command
 from tests.support.written import javascript, python
@@ -156,13 +154,8 @@ def test_a_bad_count_is_refused(count):
         (["print(41)", "print(42)", "print(41)", "print(41)"], {}, "success", True),
     ],
 )
-def test_the_embedded_model_seeks_agreement_unasked(monkeypatch, programs, options, status, verified):
-    replies = iter(programs)
-
-    async def complete(self, request):
-        return Reply(f"\n{next(replies)}\n```", Stop.END, Usage(1, 1, 1))
-
-    monkeypatch.setattr(LocalModel, "complete", complete)
+def test_the_embedded_model_seeks_agreement_unasked(embedded, programs, options, status, verified):
+    embedded(*(f"\n{program}" for program in programs))
     result = cotejar.code("Add up.", max_iterations=max(len(programs), 2), **options)
     assert (result.status, result.verified, result.usage.calls) == (status, verified, len(programs))
 
@@ -236,22 +229,6 @@ def test_a_program_that_fails_a_worked_example_is_mended(server, program):
     assert "area(2, 3) gives 5, and must give 6." in server.requests[1].last
 
 
-@pytest.fixture
-def embedded(monkeypatch):
-    """Has the embedded model always go on with one text, and gives the requests that it got."""
-
-    def writing(text):
-        async def complete(self, request):
-            requests.append(request)
-            return Reply(f"{text}\n```", Stop.END, Usage(1, 1, 1))
-
-        requests = []
-        monkeypatch.setattr(LocalModel, "complete", complete)
-        return requests
-
-    return writing
-
-
 def test_the_embedded_model_cant_escape_the_examples_by_renaming_the_function(embedded):
     embedded("def size(w, h):\n    return w + h\nprint(size(5, 5))")
     task = "Write a function area(w, h), and print it for 5 and 5.\narea(2, 3) == 6"
@@ -297,6 +274,13 @@ def test_the_embedded_model_is_told_where_a_files_items_are_arguments(embedded, 
     cotejar.code(task, files=["cases.json"], max_iterations=1)
     assert requests[0].prefill.endswith(task.splitlines()[0].replace("function", "def") + ":\n")
     assert ("(*item)" in requests[0].prefill) == is_told
+
+
+@pytest.mark.parametrize("task", ["Plot the function sin(x).", "Use the function round(x, 2).\nround(1.2, 2) == 1.2"])
+def test_a_function_that_is_only_mentioned_is_not_begun(embedded, task):
+    requests = embedded("???")
+    cotejar.code(task, max_iterations=1)
+    assert "def " not in requests[0].prefill
 
 
 def test_a_kill_leaves_no_copy_of_the_inputs(server, tmp_path):

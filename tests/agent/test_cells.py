@@ -5,8 +5,6 @@ import pytest
 import cotejar
 from cotejar.agent.checks import misspelt, named_by
 from cotejar.agent.profile import Profile
-from cotejar.model import Reply, Stop, Usage
-from cotejar.models.embedded.model import LocalModel
 from tests.support.written import python
 
 ROWS = """sede,sala,km
@@ -88,13 +86,7 @@ def test_a_count_of_nothing_from_a_slip_is_mended(profile, bubblewrap, server):
     assert "spelt exactly" not in server.requests[0].prompt
 
 
-def test_the_embedded_model_is_shown_the_cells(profile, bubblewrap, monkeypatch):
-    asked = []
-
-    async def complete(self, request):
-        asked.append(request.messages[-1].content)
-        return Reply("print(4)\n```", Stop.END, Usage(1, 1, 1))
-
-    monkeypatch.setattr(LocalModel, "complete", complete)
+def test_the_embedded_model_is_shown_the_cells(profile, bubblewrap, embedded):
+    requests = embedded("print(4)")
     cotejar.code("km to cadiz", files=["viajes.csv"], agree=1)
-    assert '- "sede": "Cádiz*"' in asked[0]
+    assert '- "sede": "Cádiz*"' in requests[0].messages[-1].content

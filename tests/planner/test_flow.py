@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import cotejar
@@ -41,6 +44,19 @@ def test_unusable_steps_are_asked_for_once_more_and_never_cut_down(server, steps
     result = cotejar.plan(MISSION, constraints=CONSTRAINTS, max_steps=5, **server.options)
     assert (result.usage.calls, result.steps, result.final_plan, result.verdict) == (2, (), None, "infeasible")
     assert "no steps" in result.error
+
+
+@pytest.mark.parametrize(("reply", "said"), [("", "(no reply)"), ('```json\n{"steps": ["a", "b"\n```', "```json")])
+def test_an_unusable_reply_is_sent_back_with_its_fault(server, reply, said):
+    server.script(reply, planner())
+    result = cotejar.plan(MISSION, check=False, **server.options)
+    (_, sent_back), (_, feedback) = server.requests[1].messages[-2:]
+    assert (sent_back.startswith(said), "not JSON" in feedback, len(result.steps)) == (True, True, 2)
+
+
+def test_without_the_check_the_solver_need_not_be_installed():
+    script = "import sys, cotejar; sys.modules['ortools'] = None; print(cotejar.plan('Go.', check=False, max_calls=0))"
+    assert "--max-calls" in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
 @pytest.mark.parametrize("reply", [Say("No.", stop="refusal"), Say(""), Say("Half a th", stop="length")])

@@ -79,6 +79,8 @@ def test_times_are_those_of_the_sentence(meeting, sentence, state, drafted, span
     [
         ("Eva has no meetings.", {}, "Monday 09:00"),
         ("Eva arrives at 11:00.", {"available": [span("11:00")]}, "Monday 11:00"),
+        ("Eva turns up at 11:00.", {"available": [span("11:00")]}, "Monday 11:00"),
+        ("Eva no aparece hasta las 11:00.", {"available": [span("11:00")]}, "Monday 11:00"),
         (
             "Eva is busy from 9 to 10. She also teaches from 10 to 12.",
             {"busy": [span("9:00", "10:00"), span("10:00", "12:00")]},
@@ -111,6 +113,8 @@ FREE, BUSY = ({state: [span("9:00", "10:00")]} for state in ("available", "busy"
         ("Eva arrives at 11:00.", {"available": [span(None, "11:00")]}),
         ("Eva has the dentist at 11:00.", {}),
         ("Eva is busy.", {}),
+        ("Eva is on site from 9 to 10.", {}),
+        ("Eva is off site from 9 to 10.", FREE),
         ("Eva works the bar from 9 to 10.", FREE),
         ("The hall is being waxed from 10 to 12.", {}),
         ("Eva is busy from Monday to Wednesday.", {}),
