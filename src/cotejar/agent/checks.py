@@ -80,7 +80,10 @@ class WorkedExamples:
         return next(filter(None, (_example(*reading, self.parameters) for reading in readings)), None)
 
     def are_arguments(self, items: list[Any]) -> bool:
-        """Whether each of a file's items is the list of arguments for one call, and not itself an argument."""
+        """Whether each of a file's items is the list of arguments for one call, and not itself an argument.
+
+        Where the task has no example, such items then show what the function takes.
+        """
         count = len(self._usual[0] if self._usual else self.parameters)
         if not items[1:] or not all(isinstance(item, list) and len(item) == count for item in items):
             return False

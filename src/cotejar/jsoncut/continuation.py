@@ -31,7 +31,7 @@ async def ask_json(model: Model, request: Request, *, step: str, most_tokens: in
         max_rounds = (most_tokens - 1) // request.max_output_tokens
     first = await model.ask(request, step=step)
     if first.reply.stop is Stop.END and scan(request.prefill + first.reply.text).is_whole:
-        return first
+        return first  # bare and whole, as nearly every reply is
     if not request.prefill:
         first = replace(first, reply=_without_reasoning(first.reply))
     text = request.prefill + written(first.reply)

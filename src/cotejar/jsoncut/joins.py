@@ -24,7 +24,17 @@ from cotejar.model import Answer, JsonSchema, Message, Model, Reply, Request, St
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import field_name, walk
 
+# The embedded model's rounds cost nothing but time, and each of them gets further.
+_MAX_ROUNDS, _MAX_EMBEDDED_ROUNDS = 16, 128
+# Replies in a row that add nothing.
+_MAX_SETBACKS = 3
 _ANCHOR_TAGS = ("<begin>", "</begin>")
+_FROM_THE_TOP = "Your reply was cut off. Write the JSON from its first character, and nothing else."
+_FROM_THE_ANCHOR = (
+    "Your JSON was cut off. Write only the rest of it: don't start again, and add no code fence or comment. "
+    "Begin your reply with exactly the characters between these tags, without the tags, and go on from there:\n"
+    + "{}".join(_ANCHOR_TAGS)
+)
 _MISFIT = tr("the reply does not fit the cut text")
 
 # A string can't hold a raw line break, so a fence or tag before one is never content.
@@ -50,21 +60,10 @@ _PROBE, _MOST_OVERLAPS = 32, 24
 # For a repetition with changes: the shortest overlap, the shortest echo within a string, and how far to look.
 _LOOSE_OVERLAP, _ECHO, _ECHO_REACH = 4, 10, 120
 
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.?)*+"?)|[ \t\r\n]+')
 _STRING_CONTENT = re.compile(r'(?:[^"\\]++|\\.?)*+')
 _DOCUMENT_OPENING = re.compile(r'\{"[^"]*"|\[')
-
-# The embedded model's rounds cost nothing but time, and each of them gets further.
-_MAX_ROUNDS, _MAX_EMBEDDED_ROUNDS = 16, 128
-# Replies in a row that add nothing.
-_MAX_SETBACKS = 3
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_FROM_THE_TOP = "Your reply was cut off. Write the JSON from its first character, and nothing else."
-_FROM_THE_ANCHOR = (
-    "Your JSON was cut off. Write only the rest of it: don't start again, and add no code fence or comment. "
-    "Begin your reply with exactly the characters between these tags, without the tags, and go on from there:\n"
-    + "{}".join(_ANCHOR_TAGS)
-)
 
 
 @dataclass(frozen=True, slots=True)
