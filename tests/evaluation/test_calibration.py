@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from cotejar.errors import InputError
+from cotejar import InputError
 from cotejar.evaluation.calibration import JudgedRecord, Point, calibrate, curve
 
 

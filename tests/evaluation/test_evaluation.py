@@ -4,8 +4,7 @@ import math
 
 import pytest
 
-from cotejar.errors import InputError
-from cotejar.evaluation.api import aevaluate, evaluate
+from cotejar import InputError, aevaluate, evaluate
 from tests.support.scripted import Fault, Say
 
 FIELDS = "item:str, quantity:int 1..20"

@@ -93,6 +93,16 @@ def test_a_second_run_learns_from_people_and_not_from_itself(tmp_path):
     assert (tmp_path / "a.filled.old1.csv").read_bytes() == changed
 
 
+def test_a_column_that_is_begun_after_the_first_run_is_filled_in_the_second(tmp_path):
+    right = [row for row in half_filled(len(PAIRS)) if row[2]][:60]
+    rows = [[*row[:3], ""] if at < 40 else [*row[:2], "", ""] for at, row in enumerate(right)]
+    header, *rows = rows_in(cotejar.fill(save(tmp_path / "a.csv", [HEADER[:4], *rows])).output)
+    for row, done in zip(rows[:35], right, strict=False):
+        row[3] = done[3]
+    second = cotejar.fill(save(tmp_path / "b.csv", [header, *rows]), keep_doubtful=True)
+    assert [row[3] for row in rows_in(second.output)[1:]] == [str(row[3]) for row in right]
+
+
 def test_on_another_machine_no_value_changes(tmp_path, monkeypatch):
     first = cotejar.fill(save(tmp_path / "a.csv", [HEADER, *half_filled()]))
     rows = rows_in(first.output)
@@ -194,6 +204,14 @@ def test_later_lines_of_a_new_kind_in_a_banks_statement_are_not_taken_for_no_rec
     done = cotejar.fill(save(tmp_path / "a.csv", rows))
     assert (done.text_column, done.no_record) == ("Movimiento", 0)
     assert all(row[4] == known[row[2]] for row in rows_in(done.output)[1:] if row[2] in known)
+
+
+def test_a_few_cells_do_not_make_a_count_a_tick_or_an_amount_whole(tmp_path):
+    rows = [["Mensaje", "Importe", "Noches"]]
+    for at in range(16):
+        text = f"Os mando {20 + at} euros de señal" + " para 1 noche" * (at % 3 == 0)
+        rows.append([text, *([20 + at, "1" * (at % 3 == 0)] if at < 14 else ["", ""])])
+    assert cotejar.fill(save(tmp_path / "a.csv", rows)).fields == "Importe:float, Noches:int?"
 
 
 def test_an_old_workbook_gives_a_new_one_with_its_values(tmp_path):

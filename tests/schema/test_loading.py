@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from cotejar.errors import InputError
-from cotejar.schema.loading import load_record_schema, load_schema
+import cotejar
 
+TIZAS = {"artículo": "tizas"}
 DOCUMENT = json.dumps({"properties": {"artículo": {"type": "string"}}}, ensure_ascii=False)
 MODULE = """
 from __future__ import annotations
@@ -17,6 +17,11 @@ class Order(BaseModel):
 class Line(BaseModel):
     item: str
 """
+
+
+def record_under(schema, reply=TIZAS):
+    [record] = cotejar.extract("Faltan tizas", schema, model=lambda messages: json.dumps(reply), ledger=False).records
+    return record
 
 
 @pytest.fixture(autouse=True)
@@ -34,18 +39,18 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_as_editors_save_it(folder, encoding):
     (folder / "schema.json").write_text(DOCUMENT, encoding=encoding)
-    assert list(load_schema("schema.json").fields) == list(load_schema(folder / "schema.json").fields) == ["artículo"]
+    assert record_under("schema.json") == record_under(folder / "schema.json") == TIZAS
 
 
 @pytest.mark.parametrize("source", [DOCUMENT, json.loads(DOCUMENT), "artículo:str"])
 def test_a_schema_given_directly(source):
-    assert list(load_schema(source).fields) == ["artículo"]
+    assert record_under(source) == TIZAS
 
 
 @pytest.mark.parametrize("source", ["shop_orders.py:Order", "shop_orders:Order"])
 def test_a_model_by_name(source):
     search_path = list(sys.path)
-    assert load_schema(source).build({"line": {"item": "tizas"}}).line.item == "tizas"
+    assert record_under(source, {"line": {"item": "tizas"}}).line.item == "tizas"
     assert sys.path == search_path
 
 
@@ -67,5 +72,5 @@ def test_a_model_by_name(source):
     ],
 )
 def test_mistakes_are_named(source, message):
-    with pytest.raises(InputError, match=message):
-        load_record_schema(source)
+    with pytest.raises(cotejar.InputError, match=message):
+        record_under(source)

@@ -13,7 +13,9 @@ from cotejar.sheet.cells import days_in, flag_in, is_empty, numbers_in
 from cotejar.sheet.table import NO_RECORD, REVIEW, STATUS, Sheet, SheetRow
 
 _MOST_KEPT = 1_000_000
-_FORMAT = "1"
+_FORMAT = "2"
+# A sheet is known again by any of its first texts, wherever they have been sorted to.
+_KNOWN_BY = 20
 
 
 class Authorship:
@@ -21,15 +23,22 @@ class Authorship:
         """It tells each of the sheet's rows which of its cells are a person's."""
         self._sheet, self._name = sheet, f"fill {sheet.text_column}"
         self._known = memory.settled(self._name, _FORMAT) if STATUS in sheet.table.columns else set()
-        self._header = sorted(set(sheet.table.columns) - {STATUS, REVIEW})
-        # The columns that were fields last time, which may have no gaps left to show it.
-        self.fields = [one for one in sheet.columns if _digest(self._header, one) in self._known]
+        # The columns that were fields, which may have no gaps left to show it, and those that came with the texts.
+        self.fields, self.others = (self._columns_that_were(role) for role in ("field", "other"))
         for row in sheet.rows if self._known else ():
             if not row.status:
                 row.has_none = _digest(row.cells[sheet.text_column], NO_RECORD) in self._known
             elif self._mark(row.cells) in self._known:
-                row.given = {one for one in sheet.columns if self._mark(row.cells, one, "ours") not in self._known}
-                row.given -= {one for one in row.given if self._mark(row.cells, one, "unknown") in self._known}
+                row.given = {one for one in sheet.columns if self._is_given(row, one)}
+
+    def _columns_that_were(self, role: str) -> list[str]:
+        texts = [row.cells[self._sheet.text_column] for row in self._sheet.rows] if self._known else []
+        return [one for one in self._sheet.columns if any(_digest(text, one, role) in self._known for text in texts)]
+
+    def _is_given(self, row: SheetRow, column: str) -> bool:
+        if column not in self.fields:
+            return not is_empty(row.cells[column])
+        return self._known.isdisjoint(self._mark(row.cells, column, whose) for whose in ("ours", "unknown"))
 
     def is_ours(self, row: SheetRow, column: str) -> bool:
         """Not a value that was replaced once, since a person may have put it back."""
@@ -39,13 +48,16 @@ class Authorship:
     def remember(
         self, changes: Mapping[int, Mapping[str, Any]], written: Mapping[int, Collection[str]], without_record: set[int]
     ) -> None:
-        fields = self._sheet.places
-        header = sorted({*self._header, *fields})
-        marks = {_digest(header, column) for column in fields}
-        for row in self._sheet.rows:
+        sheet, fields = self._sheet, self._sheet.places
+        roles = {one: "other" for one in sheet.columns if not all(is_empty(row.cells[one]) for row in sheet.rows)}
+        roles |= dict.fromkeys(fields, "field")
+        marks = {
+            _digest(row.cells[sheet.text_column], *pair) for row in sheet.rows[:_KNOWN_BY] for pair in roles.items()
+        }
+        for row in sheet.rows:
             cells = {**row.cells, **changes.get(row.number, {})}
             if row.number in without_record:
-                marks.add(_digest(cells[self._sheet.text_column], NO_RECORD))
+                marks.add(_digest(cells[sheet.text_column], NO_RECORD))
             if is_empty(cells.get(STATUS)):
                 continue
             marks.add(self._mark(cells))

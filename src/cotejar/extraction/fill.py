@@ -191,7 +191,9 @@ class _Work:
                 sheet.columns.remove(column)
         self.authorship = Authorship(sheet)
         sheet.find_dates(schema, self.authorship.fields)
-        if not schema and not (columns := self.authorship.fields or partly_filled(sheet)):
+        new = [] if schema else [one for one in partly_filled(sheet) if one not in self.authorship.others]
+        columns = [one for one in sheet.columns if one in (*self.authorship.fields, *new)]
+        if not schema and not columns:
             is_begun = all(any(not is_empty(row.cells[one]) for row in sheet.rows) for one in sheet.columns)
             raise self._nothing_left() if is_begun else self._too_few(0)
         schema = schema or infer_schema(sheet, columns, warn)

@@ -58,7 +58,8 @@ def partly_filled(sheet: Sheet) -> list[str]:
         # A field that is nearly finished lacks just the rows that the others lack, which chance doesn't explain.
         begun = [any(cells) for cells in zip(*sparser, strict=True)]
         gaps = [at for at, is_filled in enumerate(own) if not is_filled]
-        return not any(begun[at] for at in gaps) and (1 - share(begun)) ** len(gaps) < _CHANCE
+        are_last = gaps[0] == len(own) - len(gaps)
+        return not any(begun[at] for at in gaps) and (are_last or (1 - share(begun)) ** len(gaps) < _CHANCE)
 
     return [
         one for one in marks if (one in partial and is_field(one)) or any(row.is_doubted(one) for row in sheet.rows)
@@ -130,7 +131,9 @@ def _form(column: str, rows: Sequence[SheetRow], enough: float, warn: Warn) -> J
 
     choices = _choices(cells)
     is_closed = len(choices) <= min(_FEW_CHOICES, len(cells) / _COMMONER)
-    if most(lambda cell: flag_in(cell) is not None) and ({*cells} <= {"0", "1"} or not most(str.isdigit)):
+    # A few ones with no zero among them may be a count.
+    is_count = most(str.isdigit) and {*cells} != {"0", "1"} and ({*cells} != {"1"} or len(cells) < _CONSTANT)
+    if most(lambda cell: flag_in(cell) is not None) and not is_count:
         return {"type": "boolean"}
     if most(lambda cell: days_in(cell) and not cell.isdigit()):
         # Where each date keeps the spelling of its text, the column's rule is to copy it.
@@ -141,12 +144,15 @@ def _form(column: str, rows: Sequence[SheetRow], enough: float, warn: Warn) -> J
         stated = share(text.needs_reference_date or any(map(text.find_date, days_in(cell))) for cell, text in tried)
         has_times = most(lambda cell: time_in(cell) not in (None, "00:00:00"))
         return {"type": "string", "format": "date-time" if has_times else "date"} if stated >= _SELDOM_STATED else None
+    form: JsonSchema | None
     if most(lambda cell: time_in(cell) and re.fullmatch(r"[\d:]+\D*", cell)):
         is_read = share(text.find_date(time_in(cell) or "") for cell, text in tried) >= _SELDOM_STATED
         form = {"type": "string", "format": "time"} if is_read else None
     elif most(is_figure) and not most(lambda cell: re.fullmatch(r"\+?(?:\d[ -]?){9,}", cell)):
         is_whole = all(any(one % 1 == 0 for one in numbers_in(cell) or [0]) for cell in cells)
         has_places = any(re.search(r"[.,](?!0$)\d\d?(?!\d)|[$€£]", cell) for cell in cells)
+        # An amount of money may have cents, though none of these has.
+        has_places |= share(_is_money(*pair) for pair in tried) > _STATED
         # A priority or an account's code is a choice, though it is written in digits.
         stated = share(any(map(text.find_number, numbers_in(cell))) for cell, text in tried)
         is_read = stated >= (_STATED if is_closed else _SELDOM_STATED)
@@ -157,10 +163,15 @@ def _form(column: str, rows: Sequence[SheetRow], enough: float, warn: Warn) -> J
     repeats = len(choices) <= min(NEARLY_ALL * len(cells), _MOST_CHOICES)
     if form or not repeats or lexicon().regex("<labels.notes>").fullmatch(name_key(column)):
         return form
+    form = {"type": "string", "enum": _without_slips(column, choices, warn)}
     # A number that the text happens to hold says nothing against a choice that is written in digits.
-    return {"type": "string", "enum": _without_slips(column, choices, warn)} | (
-        {"x-derived": True} if most(is_figure) else {}
-    )
+    return form | {"x-derived": True} if most(is_figure) else form
+
+
+def _is_money(cell: str, text: Source) -> bool:
+    found = next(filter(None, map(text.find_number, numbers_in(cell))), None)
+    around = text.text[max(found.start - 2, 0) : found.end + 8] if found else ""
+    return bool(lexicon().regex(r"(?i)[$€£]|\b(?:<labels.money>)").search(around))
 
 
 def _choices(cells: Sequence[str]) -> dict[str, int]:
