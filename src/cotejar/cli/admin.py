@@ -4,24 +4,21 @@ import os
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from cotejar.cli import describe
 from cotejar.cli.main import Argument
 from cotejar.cli.terminal import invocation, note, print_table, report, say
 from cotejar.errors import InputError, SandboxError, StorageError
+from cotejar.ledger.database import Database
+from cotejar.ledger.history import History, PastRun
 from cotejar.messages import joined, tr, trn
 from cotejar.options import FilePath, Ledger, Option, RunOptions, ServiceOptions, Settings, default_model, ledger_path
 from cotejar.util.extras import check_extra
-
-if TYPE_CHECKING:
-    from cotejar.ledger.database import Database
-    from cotejar.ledger.history import History, PastRun
-    from cotejar.models.embedded.weights import Builtin
 
 _SHOWN_RUNS, _SHOWN_OUTCOMES = 20, 50
 
@@ -36,7 +33,6 @@ def serve(service: ServiceOptions, options: RunOptions) -> None:
     from cotejar.util.loops import run_sync
     from cotejar.util.token import keep_token
 
-    ledger_path(options.get("ledger"))  # its jobs are kept there
     token = service.get("token", os.environ.get("COTEJAR_TOKEN") or None)
     if not service["no_token"]:
         service["token"] = keep_token() if token is None else token
@@ -84,10 +80,20 @@ def doctor() -> None:
 
 
 def _models() -> Iterator[State]:
-    from cotejar.models.embedded.weights import DEFAULT, SMALL
+    from cotejar.models.embedded import weights
     from cotejar.models.hosted.providers import PROVIDERS
 
-    yield from map(_embedded, (DEFAULT, SMALL))
+    for model in (weights.DEFAULT, weights.SMALL):
+        try:
+            weights.check_library()
+            weights.check_memory(model)
+            if (path := weights.converted_path(model)).exists():
+                yield model.name, True, tr("{name} is in {folder}.", name=model.repository, folder=path.parent)
+            else:
+                state = tr("{name} is downloaded on first use: {missing:.1f} GB to go.")
+                yield model.name, True, state.format(name=model.repository, missing=weights.gigabytes_to_fetch(model))
+        except (InputError, StorageError) as error:
+            yield model.name, False, str(error)
     for provider in PROVIDERS.values():
         key = next((name for name in provider.key_variables if os.environ.get(name, "").strip()), None)
         if key:
@@ -96,21 +102,6 @@ def _models() -> Iterator[State]:
             yield provider.name, False, tr("Set {variable}.", variable=provider.key_variables[0])
         else:
             yield provider.name, True, tr("It needs no key; the server was not tried.")
-
-
-def _embedded(model: "Builtin") -> State:
-    from cotejar.models.embedded.weights import check_library, check_memory, converted_path, gigabytes_to_fetch
-
-    try:
-        check_library()
-        check_memory(model)
-        if (path := converted_path(model)).exists():
-            return model.name, True, tr("{name} is in {folder}.", name=model.repository, folder=path.parent)
-        missing = gigabytes_to_fetch(model)
-    except (InputError, StorageError) as error:
-        return model.name, False, str(error)
-    state = tr("{name} is downloaded on first use: {missing:.1f} GB to go.", name=model.repository, missing=missing)
-    return model.name, True, state
 
 
 async def _sandbox(name: str) -> State:
@@ -133,8 +124,8 @@ def runs_list(
     path = ledger_path(ledger)
     runs, total = [], 0
     if path.exists():
-        with _history(path) as history:
-            runs, total = history.runs(None if everything or invocation.as_json else _SHOWN_RUNS), history.count()
+        history = History(open_ledger(path))
+        runs, total = history.runs(None if everything or invocation.as_json else _SHOWN_RUNS), history.count()
     report({"ledger": str(path), "runs": [_as_json(run) for run in runs]})
     headers = [tr("Run"), tr("Started"), tr("Job"), tr("Model"), tr("Status"), tr("Outcomes"), tr("Calls"), tr("Cost")]
     print_table(headers, map(_as_row, runs))
@@ -148,13 +139,11 @@ def runs_show(
     replies: Annotated[bool, Option(tr("Also print the replies, which may quote texts."))],
     ledger: Ledger,
 ) -> None:
-    with _history(ledger) as history:
-        found = history.runs(limit=1) if run_id is None else [history.run(run_id)]
-        if not found:
-            raise InputError(tr("The ledger {path} holds no run.", path=ledger_path(ledger)))
-        run = found[0]
-        outcomes = history.outcomes(run.id)
-        texts = history.replies(run.id) if replies else []
+    history = History(open_ledger(ledger))
+    if not (found := history.runs(limit=1) if run_id is None else [history.run(run_id)]):
+        raise InputError(tr("The ledger {path} holds no run.", path=ledger_path(ledger)))
+    run = found[0]
+    outcomes, texts = history.outcomes(run.id), history.replies(run.id) if replies else []
     report({"run": _as_json(run), "outcomes": outcomes} | ({"replies": texts} if replies else {}))
 
     say(tr("Run       {id}, {status}", id=run.id, status=describe.code(run.status)))
@@ -176,8 +165,7 @@ def runs_forget(
     if bool(run_ids) == everything:
         fault = tr("Name the runs to forget, or give --all, but not both. 'cotejar runs list' shows their ids.")
         raise InputError(fault)
-    with _history(ledger) as history:
-        forgotten = history.forget(run_ids)
+    forgotten = History(open_ledger(ledger)).forget(run_ids)
     report(asdict(forgotten))
     runs = trn("{n:,} run", "{n:,} runs", len(forgotten.runs))
     say(tr("Erased {runs} and {replies}.", runs=runs, replies=_replies(forgotten.erased_replies)))
@@ -192,55 +180,41 @@ def runs_forget(
         say(f"  cotejar labels forget --task {shlex.quote(task)}")
 
 
-def open_ledger(given: FilePath | None, *, create: bool = False) -> "closing[Database]":
-    from cotejar.ledger.database import Database
-
+def open_ledger(given: FilePath | None, *, create: bool = False) -> Database:
     if not (path := ledger_path(given)).exists() and not create:
         raise InputError(tr("There is no ledger at {path}.", path=path))
-    return closing(Database(path))
+    return invocation.cleanup.enter_context(closing(Database(path)))
 
 
-@contextmanager
-def _history(ledger: FilePath | None) -> Iterator["History"]:
-    from cotejar.ledger.history import History
-
-    with open_ledger(ledger) as database:
-        yield History(database)
-
-
-def _print_outcomes(outcomes: list[dict[str, object]], everything: bool) -> None:
-    if reasons := Counter(str(outcome["reason"]) for outcome in outcomes if outcome["reason"]):
+def _print_outcomes(outcomes: list[dict[str, Any]], everything: bool) -> None:
+    if reasons := Counter(outcome["reason"] for outcome in outcomes if outcome["reason"]):
         say(tr("Reasons   {counts}", counts=_counts(reasons, describe.reason)))
     shown = outcomes if everything else [each for each in outcomes if each["status"] != "saved"][:_SHOWN_OUTCOMES]
     if shown:
         say("")
-        rows = (
-            [one["id"], describe.code(str(one["status"])), describe.reason(str(one["reason"] or ""))] for one in shown
-        )
+        rows = ([one["id"], describe.code(one["status"]), describe.reason(one["reason"] or "")] for one in shown)
         print_table([tr("Id"), tr("Status"), tr("Reason")], rows)
     if left := len(outcomes) - len(shown):
         say(trn("--all lists the other {n:,} input too.", "--all lists the other {n:,} inputs too.", left))
 
 
-def _as_json(run: "PastRun") -> dict[str, object]:
+def _as_json(run: PastRun) -> dict[str, object]:
     fields = asdict(run) | {"started": run.started.isoformat(timespec="seconds"), "seconds": round(run.seconds, 3)}
     del fields["usage"]
     return fields | asdict(run.usage)
 
 
-def _as_row(run: "PastRun") -> list[object]:
+def _as_row(run: PastRun) -> list[object]:
     heading = [run.id, _local_time(run), run.job, run.model, describe.code(run.status)]
     return [*heading, _counts(run.counts, describe.code), run.usage.calls, describe.cost(run.usage.cost)]
 
 
-def _local_time(run: "PastRun") -> str:
+def _local_time(run: PastRun) -> str:
     return f"{run.started.astimezone():%Y-%m-%d %H:%M}"
 
 
 def _counts(counts: Mapping[str, int], word: Callable[[str], str]) -> str:
-    return joined(
-        ", ", (describe.figure(count, ",") + " " + word(code) for code, count in Counter(counts).most_common())
-    )
+    return joined(", ", (describe.figure(n, ",") + " " + word(code) for code, n in Counter(counts).most_common()))
 
 
 def _replies(count: int) -> str:

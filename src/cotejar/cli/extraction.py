@@ -1,5 +1,6 @@
 """The commands that extract, or prepare for it. Like all commands, they import their work only when they run."""
 
+import itertools
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -53,14 +54,14 @@ def extract(
         if any(name.lower().startswith("imaps://") for name in inputs) and not given["fresh"]:
             sink.skip_settled(job.conditions(reading))
 
-        def state(steps: int) -> tuple[int, int | None, str]:
-            measuring = tr("first measuring on labelled cases, {count:,} done", count=steps)
-            return summary.texts + sink.already_there, total, _counts(summary) if summary.texts else measuring
+        def state(case: int = 0) -> tuple[int, int | None, str]:
+            measuring = tr("first measuring on labelled cases, {count:,} done", count=case)
+            return summary.texts + sink.already_there, total, measuring if case else _counts(summary)
 
         try:
-            total, texts = count_texts(inputs, reading), read_texts(inputs, reading, warn)
+            total, texts, cases = count_texts(inputs, reading), read_texts(inputs, reading, warn), itertools.count(1)
             with progress(state, _WAITING) as step:
-                run_sync(job.run(texts, display.add, step, sink=sink, on_case=step))
+                run_sync(job.run(texts, display.add, lambda _: step(), sink=sink, on_case=lambda _: step(next(cases))))
         finally:
             # The texts that Ctrl-C or a full disk kept from their turn.
             summary.pending += max((total or 0) - summary.texts - sink.already_there, 0)
@@ -326,7 +327,7 @@ def eval(
     rate, day = rest.pop("max_error_rate", None), reference_day(rest.pop("reference_date", None), task.date_order)
     summary = cotejar.Summary()
     try:
-        with progress(lambda done: (done, len(labelled), _counts(summary)), _WAITING) as step:
+        with progress(lambda _: (summary.texts, len(labelled), _counts(summary)), _WAITING) as step:
             evaluation = run_sync(run_evaluation(task, labelled, rate, day, rest, summary, step))
     finally:
         report(summary.as_json())

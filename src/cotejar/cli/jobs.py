@@ -13,21 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import cotejar
-from cotejar.cli import describe
+from cotejar.cli import describe, terminal
 from cotejar.cli.main import Argument
-from cotejar.cli.terminal import (
-    DONE,
-    NOT_DONE,
-    console,
-    invocation,
-    note,
-    one_line,
-    print_table,
-    printable,
-    report,
-    say,
-    warn,
-)
+from cotejar.cli.terminal import console, invocation, note, one_line, print_table, printable, report, say, warn
 from cotejar.errors import CotejarError, InputError
 from cotejar.messages import joined, listed, tr, trn
 from cotejar.options import AgentOptions, ContinueOptions, Option, PlannerOptions, RunOptions, SandboxOptions
@@ -59,7 +47,7 @@ JsonFile = Annotated[str, Argument(tr("The JSON, or a reply that holds it; - is 
 def code(
     instructions: Annotated[str, Argument(tr("The task, in plain words."), "INSTRUCTIONS")],
     files: Annotated[list[str] | None, Option(_FILE, "FILE", flags="-f --file")],
-    initial_code: Annotated[Path | None, Option(tr("Code for the model to start from."), "FILE")],
+    initial_code: Annotated[Path | None, Option(tr("Code for the model to start from."))],
     checks: Annotated[list[Path] | None, Option(_CHECK, "FILE", flags="--check")],
     output_schema: Annotated[str | None, Option(tr("The output must be JSON of this schema."), "FILE")],
     agent: AgentOptions,
@@ -89,7 +77,7 @@ def code(
     result = run_sync(solve(instructions, settings, observers))
     report(result.to_json())
     _show_result(result)
-    return DONE if result.status == "success" else NOT_DONE
+    return terminal.DONE if result.status == "success" else terminal.NOT_DONE
 
 
 def _piped_data(*, asked: bool, has_files: bool) -> bytes | None:
@@ -160,19 +148,15 @@ def _show_result(result: "CodeResult") -> None:
         if result.verified:
             verdict = tr("Verified: {parts}.", parts=listed(result.covered))
         elif result.covered:
-            verdict = tr(
-                "It ran, not verified: nothing checked {unchecked}, only {covered}.",
-                unchecked=listed(result.unchecked, "or"),
-                covered=listed(result.covered),
-            )
+            partly = tr("It ran, not verified: nothing checked {unchecked}, only {covered}.")
+            verdict = partly.format(unchecked=listed(result.unchecked, "or"), covered=listed(result.covered))
         if passed := [check.name for check in result.checks if check.passed]:
             verdict += " " + tr("Passed: {checks}.", checks=joined(", ", passed))
         note("\n" + verdict)
     else:
         told = tr("Timeout: {cause}") if result.status == "timeout" else tr("Failed: {cause}")
         say(told.format(cause=result.response))
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     count = len(result.iteration_history)
     attempts = trn("{n:,} attempt in {sandbox}.", "{n:,} attempts in {sandbox}.", count, sandbox=result.sandbox)
     note(attempts + " " + describe.model(result))
@@ -181,8 +165,8 @@ def _show_result(result: "CodeResult") -> None:
 def plan(
     mission: Annotated[str, Argument(tr("The mission, as text; - is standard input."), "MISSION_FILE")],
     planner: PlannerOptions,
-    output: Annotated[Path | None, Option(tr("Save it as Markdown."), "FILE", flags="-o --output")],
-    save_constraints: Annotated[Path | None, Option(tr("Save the constraints used, to edit and pass back."), "FILE")],
+    output: Annotated[Path | None, Option(tr("Save it as Markdown."), flags="-o --output")],
+    save_constraints: Annotated[Path | None, Option(tr("Save the constraints used, to edit and pass back."))],
     options: RunOptions,
 ) -> None:
     from cotejar.outputs.tables.formats import check_document, write_document
@@ -274,8 +258,7 @@ def json_close(source: JsonFile) -> None:
 def json_continue(source: JsonFile, own: ContinueOptions, options: RunOptions) -> None:
     result = cotejar.continue_json(_read_json(source), **own, **options)
     _show_json(result, result.method)
-    report({"error": None, "model": result.model, "fallback": result.fallback, "recorded": result.recorded})
-    report({"proven": result.proven})
+    report({"error": None} | {name: getattr(result, name) for name in ("model", "fallback", "recorded", "proven")})
     if not result.proven and not invocation.as_json:
         note(_NOT_PROVEN)
     if result.model and not invocation.as_json:
@@ -309,7 +292,12 @@ def _show_json(result: "Closed | JsonResult", method: str) -> None:
     report({"value": result.value, "text": result.text, "method": method, "partial": result.partial})
     report({"dropped": dropped and asdict(dropped), "open": [asdict(container) for container in containers]})
     if invocation.as_json:
-        _refuse_infinity(result.value)
+        try:
+            json.dumps(result.value, allow_nan=False)
+        except ValueError:
+            report({"value": None})
+            fault = tr("A number is too large for `value` to hold; `text` has it as it was written.")
+            raise InputError(fault) from None
         return
     # A program gets the very bytes; a terminal, nothing that it would obey.
     if result.text and sys.stdout.isatty():
@@ -324,11 +312,3 @@ def _show_json(result: "Closed | JsonResult", method: str) -> None:
     if containers:
         closed = joined(", ", (describe.code(each.kind) + f" {format_path(each.path)}" for each in containers))
         note(one_line(tr("Closed: {containers}", containers=closed), 240))
-
-
-def _refuse_infinity(value: object) -> None:
-    try:
-        json.dumps(value, allow_nan=False)
-    except ValueError:
-        report({"value": None})
-        raise InputError(tr("A number is too large for `value` to hold; `text` has it as it was written.")) from None

@@ -1,8 +1,7 @@
 """The commands that work from people's answers: `fill`, `learn` and `labels`."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -22,9 +21,8 @@ if TYPE_CHECKING:
     from cotejar.ledger.database import Database
     from cotejar.readers.learnt.report import Report
 
-_SHOWN_SUSPECTS = 15
+_SHOWN_SUSPECTS, _SHOWN_LABELS = 15, 20
 _LABELS = tr('JSON Lines of {"text", "expected"}, or tables with a column for each field. Default: the stored labels.')
-_SHOWN_LABELS = 20
 _EVERY_LABEL = tr("Every label, not only the last {count}.", count=_SHOWN_LABELS)
 _TASK_COLUMNS = {
     "task": tr("Task"),
@@ -52,7 +50,7 @@ def fill(
     from cotejar.extraction.setup import schema_source
 
     given = {**own, **reading, **run, "language": invocation.language, "send_labels": send_labels}
-    with _following(tr("Learning"), tr("Reading")) as on_step:
+    with progress(lambda done, total: (done, total, tr("Learning, and then reading"))) as on_step:
         done = fill_file(path, schema_source(schema) if schema else None, given, warn, on_step)
     report(done.as_json())
     *roles, counts = done.lines()
@@ -96,7 +94,8 @@ def learn(
     if not schema:
         say(tr("The texts are in {column!r}.", column=sheets[0].text_column))
         say(tr("The fields are {fields}", fields=fields_line(described.schema)))
-    with _following(tr("Learning from {labels}", labels=describe.labels(len(found)))) as on_step:
+    doing = tr("Learning from {labels}", labels=describe.labels(len(found)))
+    with progress(lambda done, total: (done, total, doing)) as on_step:
         reader = learn_from(found, described, max_error_rate, day, warn, on_step)
     reader.save(output)
     suspects, unfinished = [*map(asdict, reader.suspects)], sum(sheet.unfinished for sheet in sheets)
@@ -105,26 +104,9 @@ def learn(
         rows = [[name, one.labelled, one.wrong_drafts, one.wrong_saved] for name, one in reader.report.fields.items()]
         print_table([tr("Field"), tr("Labelled"), tr("Wrong in drafts"), tr("Wrong when saved")], rows)
         say(*_expectations(reader.report))
-    for warning in reader.report.warnings:
-        warn(warning)
+    warn(*reader.report.warnings)
     _show_suspects(suspects)
     say(tr("Wrote the reader to {file}. Read a pile with it: cotejar extract ... --reader {file}", file=output))
-
-
-@contextmanager
-def _following(*stages: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives the function that is told of each step. The next stage begins when they start again."""
-    now, waiting = (0, 0), [*stages]
-
-    def on_step(done: int, total: int) -> None:
-        nonlocal now
-        if done < now[0] and len(waiting) > 1:
-            waiting.pop(0)
-        now = done, total
-        step()
-
-    with progress(lambda _: (*now, waiting[0])) as step:
-        yield on_step
 
 
 def _show_suspects(suspects: Sequence[Mapping[str, Any]]) -> None:
@@ -187,9 +169,8 @@ def labels_add(
     if task is None and not fields:
         fault = tr("No label in {name} has a record, so its fields can't name the task. Pass --task.")
         raise InputError(fault.format(name=file.name))
-    with open_ledger(ledger, create=True) as database:
-        store = LabelStore.of(database, task, described or fields, instructions)
-        replaced, total = store.add(labels), len(store.all())
+    store = LabelStore.of(open_ledger(ledger, create=True), task, described or fields, instructions)
+    replaced, total = store.add(labels), len(store.all())
     report({"task": store.name, "added": len(labels) - replaced, "replaced": replaced, "labels": total})
     added = tr("Added {labels} and replaced {replaced:,}.") if replaced else tr("Added {labels}.")
     held = tr("The task {name} has {total:,}.", name=store.name, total=total)
@@ -205,9 +186,9 @@ def labels_list(
 
     tasks, labels = [], []
     if ledger_path(ledger).exists():
-        with open_ledger(ledger) as database:
-            tasks = [one for one in tasks_in(database) if task in (None, one["task"])]
-            labels = LabelStore(database, task).all() if task else []
+        database = open_ledger(ledger)
+        tasks = [one for one in tasks_in(database) if task in (None, one["task"])]
+        labels = LabelStore(database, task).all() if task else []
     listed = [one.as_json() | {"by": one.by, "is_right": one.is_right, "run": one.run} for one in labels]
     total = sum(one["labels"] for one in tasks)
     report({"tasks": tasks, "count": total} | ({"labels": listed} if task else {}))
@@ -231,9 +212,8 @@ def labels_export(
     if is_table(file):
         raise InputError(tr("Labels are exported as JSON. End the name in .jsonl or .json."))
     check_document(file, [ledger_path(ledger)])
-    with open_ledger(ledger) as database:
-        store = _named(database, task)
-        labels = [json.dumps(label.as_json(), ensure_ascii=False) for label in store.all() if label.is_right]
+    store = _named(open_ledger(ledger), task)
+    labels = [json.dumps(label.as_json(), ensure_ascii=False) for label in store.all() if label.is_right]
     is_list = file.suffix.lower() == ".json"
     with as_storage_error(file):
         if file.exists() and not overwrite and not _holds_only(file, labels):
@@ -254,12 +234,11 @@ def labels_forget(
 
     if task and everything:
         raise InputError(tr("Pass --task or --all, not both."))
-    with open_ledger(ledger) as database:
-        names = [one["task"] for one in tasks_in(database)]
-        stores = [LabelStore(database, name) for name in names]
-        if task or (names and not everything):
-            stores = [_named(database, task)]
-        erased = sum(store.forget() for store in stores)
+    database = open_ledger(ledger)
+    stores = [LabelStore(database, one["task"]) for one in tasks_in(database)]
+    if task or (stores and not everything):
+        stores = [_named(database, task)]
+    erased = sum(store.forget() for store in stores)
     report({"tasks": [store.name for store in stores], "erased_labels": erased})
     say(tr("Erased {labels}.", labels=describe.labels(erased)))
 
@@ -270,9 +249,8 @@ def labels_rename_field(
     task: WhichTask,
     ledger: Ledger,
 ) -> None:
-    with open_ledger(ledger) as database:
-        store = _named(database, task)
-        count = store.rename_field(old, new)
+    store = _named(open_ledger(ledger), task)
+    count = store.rename_field(old, new)
     report({"task": store.name, "renamed": count})
     message = tr("Renamed {old} to {new} in {labels} of the task {name}.")
     say(message.format(old=old, new=new, labels=describe.labels(count), name=store.name))

@@ -8,7 +8,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -42,11 +42,12 @@ class Invocation:
     language: Language = "en"
     fields: dict[str, object] = field(default_factory=dict)
     meters: list[Meter] = field(default_factory=list)
+    cleanup: ExitStack = field(default_factory=ExitStack)  # closed when the command ends
 
 
 invocation = Invocation()
-# Given the steps so far, it says how much is done, of how much, and how it goes.
-State = Callable[[int], tuple[int, int | None, str]]
+# Given the arguments of a step, it says how much is done, of how much, and how it goes.
+State = Callable[..., tuple[int, int | None, str]]
 
 
 def report(fields: Mapping[str, object]) -> None:
@@ -76,8 +77,9 @@ def note(text: object) -> None:
     _write(sys.stderr, printable(text) + "\n")
 
 
-def warn(text: object) -> None:
-    note(tr("Warning: {text}", text=text))
+def warn(*warnings: object) -> None:
+    for warning in warnings:
+        note(tr("Warning: {text}", text=warning))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str = "", of: int = 0) -> None:
@@ -122,7 +124,7 @@ def progress(state: State, waiting: str = "") -> Iterator[Callable[..., None]]:
 
     The bar starts with the first step, since a download may first draw its own.
     """
-    bar, steps = None, 0
+    bar = None
     if sys.stderr.isatty():
         from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
@@ -133,13 +135,12 @@ def progress(state: State, waiting: str = "") -> Iterator[Callable[..., None]]:
             note(waiting)
     due = time.monotonic() + (0 if bar else _SECONDS_BETWEEN_LINES)
 
-    def step(*_: object) -> None:
-        nonlocal due, steps
-        steps += 1
+    def step(*arguments: object) -> None:
+        nonlocal due
         # Drawing takes longer than a text that the ledger has settled.
         if time.monotonic() < due:
             return
-        done, total, description = state(steps)
+        done, total, description = state(*arguments)
         if bar:
             bar.update(task, completed=done, total=total, description=printable(description))
             bar.start()
@@ -160,7 +161,7 @@ def conclude(command: Callable[[], int], *, as_json: bool) -> int:
     vars(invocation).update(vars(Invocation(as_json)))
     began = time.monotonic()
     try:
-        with watch_meters(invocation.meters):
+        with watch_meters(invocation.meters), invocation.cleanup:
             status = command()
         _write(sys.stdout, _json_object(began))
     except BrokenPipeError:
@@ -181,9 +182,7 @@ class LogToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # `getMessage` would fill in the English of each part.
         parts = record.args if isinstance(record.args, tuple) else ()
-        filled = tuple(
-            worded(str(one), invocation.language) if isinstance(one, str | Exception) else one for one in parts
-        )
+        filled = tuple(printable(one) if isinstance(one, str | Exception) else one for one in parts)
         note(str(record.msg) % filled if filled else record.getMessage())
 
 

@@ -7,16 +7,16 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, get_args
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cotejar.inputs.stream import no_room
-from cotejar.messages import tr
+from cotejar.messages import Language, tr
 from cotejar.sandbox.base import MEGABYTE
-from cotejar.server.replies import Refusal, as_refusal, busy, choose_language, error_reply
+from cotejar.server.replies import Refusal, as_refusal, asked_language, busy, error_reply
 from cotejar.server.settings import MAX_JSON_BYTES, ServiceSettings, address_of, is_loopback
 from cotejar.util.token import CHALLENGE_HEADER, PROOF_HEADER, proof
 
@@ -69,7 +69,8 @@ class Guard:
         self._at_once += 1
         try:
             headers = Headers(scope=scope)
-            choose_language(headers)
+            asked = headers.get("X-Cotejar-Language", "").lower()[:2]
+            asked_language.set(next((code for code in get_args(Language) if code == asked), None))
             self._admit(headers, scope)
             most, has_files = self._settings.max_upload_mb * MEGABYTE, _WITH_FILES.fullmatch(scope["path"])
             most = most if has_files else min(most, MAX_JSON_BYTES)

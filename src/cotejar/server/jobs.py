@@ -11,12 +11,11 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any, ClassVar, Self, cast
 
-from cotejar.agent.api import acode
+from cotejar import InputError, Outcome, RunOptions, SandboxLimits, Text, acode
 from cotejar.agent.task import CodeTask
-from cotejar.errors import InputError
 from cotejar.extraction.job import ExtractionJob
 from cotejar.inputs.dates import parse_date
-from cotejar.inputs.documents.pictures import picture_format
+from cotejar.inputs.formats import picture_format
 from cotejar.inputs.objects import given_texts
 from cotejar.inputs.table import LISTED_NAMES, Warn
 from cotejar.labels.answers import Answers
@@ -25,14 +24,11 @@ from cotejar.ledger.entries import paid_so_far
 from cotejar.ledger.leases import is_alive, this_process
 from cotejar.messages import Phrase, revived, stored, tr
 from cotejar.models.registry import NO_MODEL
-from cotejar.options import RunOptions
-from cotejar.outcome import Outcome
 from cotejar.outputs.duplicates import Judge, Sameness, duplicate
 from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.unique import Unique
 from cotejar.planner.api import aplan, checked_mission
 from cotejar.planner.constraints import read_problem
-from cotejar.sandbox.base import SandboxLimits
 from cotejar.server import replies
 from cotejar.server.replies import MOST_WARNINGS, Refusal
 from cotejar.server.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest, by_name, write_files, written
@@ -40,7 +36,6 @@ from cotejar.server.rows import JobRows
 from cotejar.server.settings import ServiceSettings
 from cotejar.server.tasks import NO_LABELS, NamedTask, completed, forms_of, taught_reader
 from cotejar.task import Task
-from cotejar.text.message import Text
 from cotejar.util.files import scratch_folder
 from cotejar.util.values import first_few
 

@@ -17,8 +17,7 @@ from mcp.types import Tool
 from pydantic import Field
 
 import cotejar
-from cotejar import options
-from cotejar.errors import InputError
+from cotejar import InputError, Outcome, options
 from cotejar.extraction.job import ExtractionJob
 from cotejar.inputs.api import input_files, partial_path, read_texts, rejects_path
 from cotejar.inputs.objects import given_texts
@@ -26,7 +25,6 @@ from cotejar.inputs.table import ReadOptions, Warn
 from cotejar.messages import for_people, tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.options import MCP, InputOptions, Option, RunOptions, offered
-from cotejar.outcome import Outcome
 from cotejar.run import Host, hosted_by
 from cotejar.schema.loading import parse_fields
 from cotejar.server.replies import as_refusal

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 
 THE_BODY = tr("The body")
 # Callers who name no language get the messages that the command prints.
-_page_language: ContextVar[Language | None] = ContextVar("language", default=None)
-page_language = _page_language.get
+asked_language: ContextVar[Language | None] = ContextVar("language", default=None)
+page_language = asked_language.get
 EVENTS = "text/event-stream"
 MOST_WARNINGS = 20
 # JSON may hold a number that a float can't, which Python would write back as a word that JSON doesn't have.
@@ -65,29 +65,15 @@ def as_refusal(error: Exception) -> Refusal:
     return Refusal(500, message)
 
 
-def choose_language(headers: Mapping[str, str]) -> None:
-    """For the rest of this request."""
-    asked = headers.get("X-Cotejar-Language", "").lower()[:2]
-    _page_language.set(next((code for code in get_args(Language) if code == asked), None))
-
-
-def said(message: str) -> str:
-    return for_people(message, language) if (language := page_language()) else message
-
-
-def _with_phrases_said(value: Any) -> Any:
-    if not page_language():
+def said(value: Any) -> Any:
+    """A message, or JSON that holds some among users' own words, in the caller's language."""
+    if not (language := page_language()):
         return value
     if isinstance(value, dict):
-        return {name: _with_phrases_said(inner) for name, inner in value.items()}
+        return {name: said(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_with_phrases_said(inner) for inner in value]
-    return said(value) if isinstance(value, Phrase) else value
-
-
-# For the fields of a reply: a message, and JSON that holds some among users' own words.
-Said = Annotated[str, BeforeValidator(said)]
-WithPhrases = Annotated[dict[str, Any], BeforeValidator(_with_phrases_said)]
+        return [*map(said, value)]
+    return for_people(value, language) if isinstance(value, Phrase) else value
 
 
 def _objections(objections: Sequence[Objection]) -> list[dict[str, Any]]:
@@ -104,6 +90,8 @@ def _moment(given: datetime | float | str) -> str:
     return moment if isinstance(moment, str) else moment.isoformat(timespec="seconds")
 
 
+Said = Annotated[str, BeforeValidator(said)]
+WithPhrases = Annotated[dict[str, Any], BeforeValidator(said)]
 Moment = Annotated[str, BeforeValidator(_moment)]
 Objections = Annotated[list[dict[str, Any]], BeforeValidator(_objections)]
 

@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, create_model, model_serializer
 from pydantic.alias_generators import to_camel
 
-from cotejar import options
-from cotejar.errors import InputError
+from cotejar import InputError, Text, options
 from cotejar.extraction.setup import prepare_task
 from cotejar.inputs.api import read_texts
 from cotejar.inputs.stream import no_room
@@ -25,7 +24,6 @@ from cotejar.messages import for_people, tr
 from cotejar.options import SERVICE, JsonObject, Option, offered
 from cotejar.schema.loading import parse_fields
 from cotejar.task import Task
-from cotejar.text.message import Text
 from cotejar.tuning import Effort
 from cotejar.util.files import scratch_folder
 

@@ -9,22 +9,17 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Query
 
-from cotejar.errors import AuthenticationFailed, BudgetExceeded, InputError, ModelError, ReplayMiss
-from cotejar.extraction.api import aextract
+import cotejar
+from cotejar import AuthenticationFailed, BudgetExceeded, InputError, ModelError, Reason, ReplayMiss, RunOptions, Status
 from cotejar.extraction.fill import fill_file
 from cotejar.extraction.preview import make_preview
-from cotejar.extraction.suggest import asuggest
 from cotejar.inputs.documents.plain import html_text
-from cotejar.jsoncut.api import achat_json, acontinue_json
 from cotejar.jsoncut.continuation import NOT_CUT
-from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Standing, check_json, locate
 from cotejar.messages import tr
 from cotejar.model import Message, Model, Request
 from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.models.registry import open_model
-from cotejar.options import RunOptions
-from cotejar.outcome import Reason
 from cotejar.run import open_run
 from cotejar.schema.loading import load_schema, parse_fields
 from cotejar.server import replies, requests
@@ -75,7 +70,7 @@ async def complete(service: Serving, body: requests.ContinuationRequest) -> repl
     prompt, options = "\n\n".join(filter(None, [body.prompt, site])), service.settings.options_for(body)
     schema = None if body.json_schema is None else await asyncio.to_thread(load_schema, body.json_schema)
     with service.hosting():
-        done = await acontinue_json(
+        done = await cotejar.acontinue_json(
             body.incomplete_json, strategy=body.strategy, schema=schema, prompt=prompt, **options
         )
     value, text = (None, None) if done.error else (done.value, done.text)
@@ -91,7 +86,7 @@ async def converse(service: Serving, body: requests.ConversationRequest) -> repl
     with service.hosting(uses_ledger=False):
         if body.response_format != "json":
             return await _chat(tuple(Message(turn.role, turn.content) for turn in body.messages), options)
-        done = await achat_json([turn.model_dump() for turn in body.messages], **options)
+        done = await cotejar.achat_json([turn.model_dump() for turn in body.messages], **options)
     content, value = ("", None) if done.error else (done.text, done.value)
     return replies.Conversation.of(done, done.usage, success=not done.error, content=content, value=value)
 
@@ -132,7 +127,7 @@ async def segments(service: Serving, body: requests.SegmentsRequest) -> replies.
     site = f"The message is the text of {body.site_url or 'a web site'}. Its records are its audience segments."
     with service.hosting():
         try:
-            done = await aextract([text], _SEGMENT, many=True, instructions=site, **options)
+            done = await cotejar.aextract([text], _SEGMENT, many=True, instructions=site, **options)
         except (AuthenticationFailed, ReplayMiss) as refusal:
             done = getattr(refusal, "result")  # noqa: B009
     outcome, error = done.outcomes[0], done.outcomes[0].pending
@@ -161,7 +156,7 @@ def preview(service: Serving, body: requests.ExtractRequest) -> dict[str, Any]:
     for described, file in zip(shown["files"], found.files, strict=True):
         described |= {name: getattr(file.table, name) for name in ("has_header", "sheet", "sheets")}
         described |= {"read_as": said(file.table.how), "is_mail": bool(file.table.aliases)}
-    return shown | {"warnings": [*map(said, warnings[:MOST_WARNINGS])]}
+    return shown | {"warnings": said(warnings[:MOST_WARNINGS])}
 
 
 @router.post("/fill")
@@ -189,7 +184,7 @@ async def suggest(service: Serving, body: requests.SuggestRequest) -> replies.Su
             return [*body.texts, *(one.text for one in islice(texts, _MOST_SAMPLED))]
 
     with service.hosting():
-        fields = await asuggest(await asyncio.to_thread(sample), **service.settings.options_for(body))
+        fields = await cotejar.asuggest(await asyncio.to_thread(sample), **service.settings.options_for(body))
     return replies.Suggested(fields=fields, schema=dict(parse_fields(fields)))
 
 

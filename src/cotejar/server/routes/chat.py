@@ -16,10 +16,9 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from cotejar.errors import CotejarError, InputError, ModelError, PromptTooLong, SchemaError
+from cotejar import CotejarError, InputError, ModelError, PromptTooLong, SchemaError, Status
 from cotejar.jsoncut.api import finish_json
 from cotejar.jsoncut.continuation import is_cut, written
-from cotejar.jsoncut.scanner import Status
 from cotejar.jsoncut.unwrap import Standing, locate
 from cotejar.messages import tr
 from cotejar.model import Message, Model, Reply, Request, Stop, Usage, most_input_tokens

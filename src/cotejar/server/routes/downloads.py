@@ -11,10 +11,9 @@ from typing import Annotated, Any
 
 from fastapi import Query, Response
 
-from cotejar.errors import InputError
+from cotejar import InputError, Outcome, Reason, Text
 from cotejar.inputs.table import Warn
 from cotejar.messages import for_people, tr, trc, worded
-from cotejar.outcome import Outcome, Reason
 from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.merge import Repeats
 from cotejar.outputs.sink import Destination, Read, Saved, Sink
@@ -22,7 +21,6 @@ from cotejar.server.jobs import Extraction
 from cotejar.server.replies import attachment, page_language
 from cotejar.server.requests import DownloadQuery, Files, by_name, written
 from cotejar.server.routing import A_FILE, Loaded, Serving, routes
-from cotejar.text.message import Text
 from cotejar.util.files import scratch_folder
 
 router = routes("Records", "/jobs/{id}/download")

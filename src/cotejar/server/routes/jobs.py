@@ -10,11 +10,10 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
-from cotejar.errors import InputError
+from cotejar import InputError, Usage
 from cotejar.ledger.database import Database
 from cotejar.ledger.history import History, PastRun
 from cotejar.messages import tr
-from cotejar.model import Usage
 from cotejar.server import replies
 from cotejar.server.jobs import ACTIVE, RECEIVING, Coding, Extraction, Job, Planning
 from cotejar.server.replies import EVENTS, Refusal, attachment, event, reply

@@ -27,7 +27,7 @@ from cotejar.server.jobs import PDF, Extraction
 from cotejar.server.replies import Refusal
 from cotejar.server.requests import CorrectionRequest, Name, Place, Shape
 from cotejar.server.routing import Extracting, Loaded, Position, Serving, routes
-from cotejar.server.search import Wanted, folded
+from cotejar.server.rows import Wanted, folded
 from cotejar.server.service import Service
 
 router = routes("Records", "/jobs/{id}")

@@ -12,13 +12,12 @@ from weakref import WeakKeyDictionary
 from fastapi import Depends, Query, Response
 from pydantic import Field
 
-from cotejar.errors import InputError
+from cotejar import InputError, Outcome, Record, Text
 from cotejar.inputs.table import Warn
 from cotejar.label import Label, load_labels
 from cotejar.labels.answers import Answers
 from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
-from cotejar.outcome import Outcome, Record
 from cotejar.schema.schema import Schema
 from cotejar.server import replies
 from cotejar.server.jobs import ACTIVE, READER, Extraction
@@ -31,7 +30,6 @@ from cotejar.server.service import STILL_AT_WORK, Service
 from cotejar.server.tasks import NO_LABELS, NamedTask, completed, forms_of, state_of, taught_reader
 from cotejar.sheet.cells import typed
 from cotejar.task import Task
-from cotejar.text.message import Text
 from cotejar.text.source import Source
 
 router = routes("Teaching")
