@@ -232,7 +232,7 @@ class Command:
         named = [one for one in self._options.values() if not isinstance(one, Argument)]
         is_long = len(named) > _LONG_HELP
         first = tr("Common options") if is_long else tr("Options")
-        sections = {tr("Commands"): [*_under(self.name).items()], tr("Arguments"): [*arguments.items()]}
+        sections: dict[str, Any] = {tr("Commands"): _under(self.name).items(), tr("Arguments"): arguments.items()}
         sections |= {heading: [] for heading in (first, *_HEADINGS.values())}
         for option in named:
             sections[(is_long and _heading(option)) or first].append(_entry(option))

@@ -19,6 +19,7 @@ from pydantic import Field
 import cotejar
 from cotejar import InputError, Outcome, options
 from cotejar.extraction.job import ExtractionJob
+from cotejar.extraction.setup import read_options
 from cotejar.inputs.api import input_files, partial_path, read_texts, rejects_path
 from cotejar.inputs.objects import given_texts
 from cotejar.inputs.table import ReadOptions, Warn
@@ -48,7 +49,7 @@ class Call:
     options: RunOptions
     status: Callable[[], str] = lambda: "At work"
 
-    def inside(self, name: str | Path) -> Path:
+    def inside(self, name: options.FilePath) -> Path:
         """Links are followed first, so that none leads out."""
         path = Path(os.path.realpath(self.root / name)) if "\0" not in str(name) else None
         if path is None or not path.is_relative_to(self.root):
@@ -136,7 +137,7 @@ async def extract(
         if len(first["first_already_there"]) < ROWS_RETURNED:
             first["first_already_there"].append({"id": id, "row": row})
 
-    all_texts, saved = chain(read_texts(paths, ReadOptions(**reading), warn), given_texts(texts or (), job.day)), {}
+    all_texts, saved = chain(read_texts(paths, read_options(reading), warn), given_texts(texts or (), job.day)), {}
     if output:
         writing["output"] = call.output(output, overwrite=overwrite or writing["append"])
         first["first_already_there"] = []
@@ -186,7 +187,7 @@ async def fill(
 
 async def suggest(call: Call, reading: InputOptions, files: Names = None, texts: Names = None) -> Json:
     """Suggest `fields` for `extract`, from a sample of the messages in `files` or `texts`."""
-    in_files = read_texts(call.inputs(files), ReadOptions(**reading), lambda _: None)
+    in_files = read_texts(call.inputs(files), read_options(reading), lambda _: None)
     return {"fields": await cotejar.asuggest(chain(texts or (), in_files), **call.options)}
 
 

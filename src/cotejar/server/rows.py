@@ -27,7 +27,6 @@ from cotejar.labels.answers import Answers, without_records
 from cotejar.lang import lexicon
 from cotejar.ledger.database import Database
 from cotejar.messages import revived, stored, tr
-from cotejar.outcome import Outcome, Reason
 from cotejar.schema.shapes import walk
 from cotejar.server.replies import Refusal, RowStatus
 from cotejar.server.requests import Name, Shape
