@@ -6,8 +6,12 @@ which callers may set it. An entry without an `Option` is for Python alone.
 """
 
 import difflib
+import json
+import math
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import Flag, auto
@@ -16,14 +20,10 @@ from pathlib import Path
 from types import SimpleNamespace, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, Union, cast, get_args, get_origin
 
-from cotejar import tuning
 from cotejar.errors import InputError
 from cotejar.messages import tr
 from cotejar.model import DEFAULT_CONCURRENCY, DEFAULT_MAX_OUTPUT_TOKENS, ModelSpec
 from cotejar.text.message import DateOrder, DecimalMark
-from cotejar.tuning import PROVIDERS_OWN as PROVIDERS_OWN
-from cotejar.tuning import Tuning as Tuning
-from cotejar.tuning import merged as merged
 
 if TYPE_CHECKING:
     from pydantic import SecretStr
@@ -35,12 +35,23 @@ if TYPE_CHECKING:
 FilePath = str | os.PathLike[str]
 # The command names a file that holds it. A request gives the object itself, since a string could name a file.
 JsonObject = dict[str, Any]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max", "default"]
 Format = Literal[
     "csv", "workbook", "json", "eml", "mbox", "lines", "whole", "html", "pdf", "docx", "xml", "msg", "chat", "scan"
 ]
 
 DEFAULT_MODEL = "local"
 LARGEST = 10**15
+
+_HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:[ \t]*([\t -~]*?)\s*", re.ASCII)
+_OWN_HEADERS = ("Content-Length", "Content-Type", "Transfer-Encoding", "Proxy-Authorization")
+_UNREADABLE = ("messages", "system", "stream", "n")
+_CAPS = ("max_tokens", "max_completion_tokens", "num_predict")
+_OWN_FIELDS = {
+    "model": tr("--extra-body can't set {name}: use --model."),
+    **dict.fromkeys(_UNREADABLE, tr("--extra-body can't set {name}: Cotejar could not read the reply.")),
+    **dict.fromkeys(_CAPS, tr("--extra-body can't set {name}: use --max-output-tokens.")),
+}
 
 
 class Callers(Flag):
@@ -542,13 +553,13 @@ class Settings(SimpleNamespace):
             "model": lambda given: given if callable(given) else known["model"].checked(given) or default_model(),
             "fallback": lambda given: given if callable(given) else known["fallback"].checked(given),
             "ledger": ledger_if_any,
-            "reasoning_effort": tuning.read_effort,
-            "extra_body": tuning.read_extra_body,
-            "http_header": tuning.read_headers,
-            "price": tuning.read_price,
+            "reasoning_effort": _effort,
+            "extra_body": _extra_body,
+            "http_header": _headers,
+            "price": _price,
         }
         checked = {name: readers.get(name, option.checked)(options.get(name)) for name, option in known.items()}
-        return cls(**checked, api_key=tuning.read_api_key(options.get("api_key")))
+        return cls(**checked, api_key=_api_key(options.get("api_key")))
 
     def __repr__(self) -> str:
         """Beside the key, headers and the extra body may hold secrets."""
@@ -587,3 +598,57 @@ def _path(value: object, flag: str) -> Path:
         raise InputError(tr("{flag} must be the path of a file.", flag=flag))
     # Unlike Path.expanduser, this leaves a name such as "~notes.db" alone instead of failing.
     return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
+def _api_key(given: Any) -> str | None:
+    """An empty one is refused, or the calls would be charged to the key in the environment."""
+    key = given.get_secret_value() if hasattr(given, "get_secret_value") else given
+    if key is None or (isinstance(key, str) and (key := key.strip()) and key.isascii() and key.isprintable()):
+        return key
+    raise InputError(tr("api_key must be text on one line, without accents, and not empty."))
+
+
+def _effort(given: object) -> str | None:
+    if given is None:
+        return None
+    level = given.strip().lower() if isinstance(given, str) else None
+    level = "none" if level == "off" else level
+    if level not in get_args(Effort):
+        raise InputError(tr("--reasoning-effort must be one of {efforts}.", efforts=", ".join(get_args(Effort))))
+    return level
+
+
+def _extra_body(given: object) -> dict[str, Any]:
+    body: dict[str, Any] | None = {} if given is None else None
+    with suppress(TypeError, ValueError, RecursionError):
+        parsed = json.loads(given) if isinstance(given, str) else given
+        body = json.loads(json.dumps(dict(parsed), allow_nan=False)) if isinstance(parsed, Mapping) else body
+    if body is None:
+        raise InputError(tr("--extra-body must be a JSON object, such as '{\"seed\": 7}'. Mind the shell's quotes."))
+    for name in [*body, *(body["options"] if isinstance(body.get("options"), dict) else ())]:
+        if name in _OWN_FIELDS:
+            raise InputError(_OWN_FIELDS[name].format(name=name))
+    return body
+
+
+def _headers(given: object) -> tuple[tuple[str, str], ...]:
+    if isinstance(given, Mapping):
+        given = [f"{name}:{value}" if isinstance(value, str) else None for name, value in given.items()]
+    headers = []
+    for line in () if given is None else given if isinstance(given, list | tuple) else [given]:
+        if not (isinstance(line, str) and (match := _HEADER.fullmatch(line))):
+            raise InputError(tr("--http-header must be NAME:VALUE, on one line and without accents."))
+        if (name := match[1].title()) in _OWN_HEADERS:
+            raise InputError(tr("--http-header can't set {name}.", name=name))
+        headers.append((name, match[2]))
+    return tuple(headers)
+
+
+def _price(given: Any) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    with suppress(TypeError, ValueError):
+        read, written = map(float, given.replace("$", "").split(",") if isinstance(given, str) else given)
+        if 0 <= read < math.inf and 0 <= written < math.inf:
+            return read, written
+    raise InputError(tr("--price must be the US dollars for a million tokens in, then out, such as 0.25,2."))

@@ -21,10 +21,9 @@ from cotejar.inputs.api import read_texts
 from cotejar.inputs.stream import no_room
 from cotejar.inputs.table import ReadOptions, Warn
 from cotejar.messages import for_people, tr
-from cotejar.options import SERVICE, JsonObject, Option, offered
+from cotejar.options import SERVICE, Effort, JsonObject, Option, offered
 from cotejar.schema.loading import parse_fields
 from cotejar.task import Task
-from cotejar.tuning import Effort
 from cotejar.util.files import scratch_folder
 
 MAX_FILES = 1000

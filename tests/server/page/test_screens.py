@@ -87,9 +87,9 @@ def test_the_longest_verdict_fits_its_column(site, visit, locale):
     site.model.script(lambda _: {"currency": "EUR"})
     site.ended(job := site.submit(texts=["300 USD"], fields="currency:EUR|USD, a:str?, b:str?, c:str?, d:str?"))
     verdict = visit(job, locale=locale).locator(".grid tbody th")
-    expect(verdict).to_contain_text(re.compile("says otherwise|dice otra cosa"))
+    expect(verdict).to_contain_text(re.compile("disagrees|dice otra cosa"))
     screenshot(verdict.page, f"verdict-{locale}")
-    assert verdict.evaluate("(cell) => cell.scrollWidth <= cell.clientWidth")
+    assert verdict.evaluate("(cell) => cell.scrollWidth - cell.clientWidth") == 0
 
 
 def test_a_plan_is_started_here_and_has_an_axis_and_no_raw_markdown(site, visit):

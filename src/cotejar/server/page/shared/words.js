@@ -97,7 +97,7 @@ export const reasonName = named({
   no_record: t("No record"),
   invalid: t("Doesn't fit the fields"),
   not_in_source: t("Not in the message"),
-  contradicted: t("The message says otherwise"),
+  contradicted: t("The message disagrees"),
   incomplete: t("The message holds more"),
   broken_rule: t("Breaks a rule"),
   not_in_catalogue: t("Not in the catalogue"),
