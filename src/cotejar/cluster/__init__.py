@@ -163,7 +163,7 @@ class _Cluster(Pipeline):
 
     async def settle(self, text: Text) -> Outcome[Any]:
         try:
-            return await self._through_losses("settle", lambda: self.call("settle", text))
+            return cast(Outcome[Any], await self._through_losses("settle", lambda: self.call("settle", text)))
         except (ModelError, BudgetExceeded) as error:
             return Outcome(text, pending=str(error), error=error.with_traceback(None))
 
