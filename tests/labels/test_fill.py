@@ -214,6 +214,17 @@ def test_a_few_cells_do_not_make_a_count_a_tick_or_an_amount_whole(tmp_path):
     assert cotejar.fill(save(tmp_path / "a.csv", rows)).fields == "Importe:float, Noches:int?"
 
 
+def test_a_column_may_list_several_choices(tmp_path):
+    chance, rows, right = random.Random(0), [["Mensaje", "Personas", "Alergias"]], []
+    for at in range(60):
+        right.append(chance.sample(["gluten", "lactosa", "marisco"], chance.randrange(3)))
+        text = f"Mesa para {at + 2}." + f" Alergia a {' y '.join(right[-1])}." * bool(right[-1])
+        rows.append([text, *([at + 2, ", ".join(right[-1])] if at < 50 else ["", ""])])
+    done = cotejar.fill(save(tmp_path / "a.csv", rows), keep_doubtful=True)
+    assert done.fields == "Personas:int, Alergias:list[gluten|lactosa|marisco]"
+    assert [{*row[2].split(", ")} - {""} for row in rows_in(done.output)[1:]] == [*map(set, right)]
+
+
 def test_an_old_workbook_gives_a_new_one_with_its_values(tmp_path):
     book = xlwt.Workbook()
     book.add_sheet("Portada").write(0, 0, "=no es una fórmula")

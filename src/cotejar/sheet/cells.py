@@ -66,8 +66,13 @@ def typed(value: Any, schema: Schema, path: Path, source: Source) -> Any:
     with suppress(ValueError, RecursionError):
         if isinstance(inner := json.loads(written), dict | list):
             return typed(inner, schema, path, source)
+    return typed(items_in(written), schema, path, source) if kinds == {"array"} else value
+
+
+def items_in(written: str) -> list[str]:
+    """Of a cell that lists several."""
     items = re.split(r"[;|\n]" if re.search(r"[;|\n]", written) else r",\s|,(?!\d)", written)
-    return typed(items, schema, path, source) if kinds == {"array"} else value
+    return [item.strip() for item in items if item.strip()]
 
 
 def _the_one(possible: Sequence[T], is_stated: Any) -> T | None:
@@ -171,12 +176,13 @@ class Spelling:
         shown = typed_in[:_SHOWN]
         figures = [(cell, value) for cell, value in shown if type(value) in (int, float) and is_figure(cell)]
         self._numerals = _Numerals(figures if are_texts else ())
+        self._separator = _commonest(one for cell, _ in shown for one in re.findall(r"; ?|, | ?\| ?", cell)) or "; "
         self._template = _commonest(one for cell, day in shown for one in _templates(cell, _parts(day, field.format)))
 
     def cell(self, value: Any, text: str) -> Any:
         """For a value that was read from that text."""
         if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
-            return "; ".join(map(as_text, value))
+            return self._separator.join(map(as_text, value))
         if self._template and (parts := _parts(value, self._format)):
             return self._template.format_map(parts)
         if self._digits and isinstance(value, str) and re.fullmatch(r"[1-9][\d .-]{7,17}", value):

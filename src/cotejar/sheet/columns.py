@@ -20,6 +20,7 @@ from cotejar.sheet.cells import (
     is_empty,
     is_figure,
     is_unknown,
+    items_in,
     likely_match,
     numbers_in,
     stem,
@@ -116,7 +117,7 @@ def _mark_optional(sheet: Sheet, forms: dict[str, JsonSchema], warn: Warn) -> No
             message = tr("{file}: left aside {column!r}, which says the same in every row that is filled.")
             warn(message.format(file=sheet.name, column=column))
             del forms[column]
-        elif not is_ticked:
+        elif not is_ticked and form["type"] != "array":
             forms[column] = form if is_always else optional(form)
             needed += [column] * is_always
 
@@ -157,6 +158,8 @@ def _form(column: str, rows: Sequence[SheetRow], enough: float, warn: Warn) -> J
         stated = share(any(map(text.find_number, numbers_in(cell))) for cell, text in tried)
         is_read = stated >= (_STATED if is_closed else _SELDOM_STATED)
         form = {"type": "integer" if is_whole and not has_places else "number"} if is_read else None
+    elif items := _listed_choices(cells):
+        return {"type": "array", "items": {"type": "string", "enum": _without_slips(column, items, warn)}}
     else:
         stated = share(text.find_text(cell) for cell, text in tried)
         form = {"type": "string"} if stated >= (NEARLY_ALL if is_closed else enough) else None
@@ -182,6 +185,14 @@ def _choices(cells: Sequence[str]) -> dict[str, int]:
     return {own.most_common(1)[0][0]: own.total() for own in spellings.values()}
 
 
+def _listed_choices(cells: Sequence[str]) -> dict[str, int]:
+    """Those of a column in which some cells list several, each of which also stands alone in others."""
+    lists = [items for cell in cells if len(items := items_in(cell)) > 1]
+    alone = {*map(stem, cells)}
+    is_listing = len(lists) > 2 and share(stem(item) in alone for items in lists for item in items) > NEARLY_ALL
+    return _choices([item for cell in cells for item in items_in(cell)]) if is_listing else {}
+
+
 def _without_slips(column: str, counts: dict[str, int], warn: Warn) -> list[str]:
     """A spelling near a commoner one is a slip if it is rare or has lost its vowels. Otherwise it is asked about."""
     kept = []
@@ -201,10 +212,11 @@ def _without_slips(column: str, counts: dict[str, int], warn: Warn) -> list[str]
 def fields_line(schema: Schema) -> str:
     """As --fields would say it."""
 
-    def spec(name: str) -> str:
-        field = schema.fields[name]
+    def spec(*path: str | int) -> str:
+        field = schema.field_at(path)
         kind = field.format or "|".join(sorted(field.kinds))
-        listed = "|".join(map(str, field.choices or ()))
-        return f"{name}:{listed or _TYPE_NAMES.get(kind, kind)}{'?' * field.nullable}"
+        if kind == "array" and len(path) == 1:
+            kind = f"list[{spec(*path, 0)}]"
+        return ("|".join(map(str, field.choices or ())) or _TYPE_NAMES.get(kind, kind)) + "?" * field.nullable
 
-    return ", ".join(map(spec, schema.fields))
+    return ", ".join(f"{name}:{spec(name)}" for name in schema.fields)
