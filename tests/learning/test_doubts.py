@@ -71,10 +71,12 @@ def test_wrong_labels_are_listed_and_the_reader_still_settles():
     assert alone(reader, "Parcel 77 has not arrived")[0].records[0].data == {"kind": "delivery"}
 
 
-def test_labels_that_follow_no_rule_are_not_called_too_few():
-    chance = random.Random(0)
+@pytest.mark.parametrize("seed", [0, 4])
+def test_labels_that_follow_no_rule_settle_next_to_nothing_and_are_not_called_too_few(seed):
+    chance = random.Random(seed)
     labels = [(f"{n} {chance.choice(ITEMS)}", {"side": chance.choice("ab")}) for n in range(60)]
     report = cotejar.learn(labels, {"type": "object", "properties": {"side": {"enum": ["a", "b"]}}}).report
+    assert report.settled < 0.1
     assert not report.too_few_labels
     assert "mostly for side" in report.warnings[0]
 

@@ -93,7 +93,7 @@ def test_labels_that_teach_nothing_are_refused_and_a_bad_cell_is_left_out(caplog
 def test_its_file_is_small_holds_no_text_and_reads_the_same(tmp_path):
     taught().save(path := tmp_path / "orders.reader")
     content, texts = path.read_bytes(), [text for text, _ in unseen(5)]
-    assert len(content) < 200_000
+    assert len(content) < 300_000
     assert not any(word.encode() in content for word in ("gomas", "Mandad", "reuni"))
     assert Reader.load(path).fingerprint == pickle.loads(pickle.dumps(taught())).fingerprint == taught().fingerprint
     assert extract(texts, FIELDS, reader=path, model="none").outcomes == alone(texts).outcomes

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from cotejar.readers.learnt.tagger import Features, Lattice, ScoreLayout, likeliest, one_blas_thread, sums_of_each
-from cotejar.readers.learnt.training import Marked, _Misfit
+from cotejar.learning.training import Marked, _Misfit
+from cotejar.readers.learnt.tagger import Lattice, ScoreLayout, likeliest, one_blas_thread, sums_of_each
 
 
 def every_marking(scores, at=0):
@@ -34,14 +34,14 @@ def test_the_search_finds_the_best_marking_that_uses_a_single_slot_once(seed):
     scores = np.random.default_rng(seed).normal(size=(5, 3, 2))
     every = sorted(every_marking(scores), reverse=True)
     score, spans = next(one for one in every if [slot for *_, slot in one[1]].count(0) < 2)
-    best = likeliest(scores, sums_of_each([scores[::-1], scores])[1], lambda *_: "value", {0}, [])[0]
+    best = likeliest(scores, sums_of_each(np.vstack([scores[::-1], scores]), [5, 5])[1], lambda *_: "value", {0}, [])[0]
     assert tuple(tag[:3] for tag in best.tags) == spans
     assert best.chance == pytest.approx(math.exp(score) / sum(math.exp(score) for score, _ in every))
 
 
 def test_the_slope_is_that_of_the_loss():
     def text(words, **marks):
-        return Marked(Features(np.zeros((words, 1)), np.zeros((words, 1), int)), **marks)
+        return Marked(np.zeros((words, 1)), np.zeros((words, 1), int), **marks)
 
     layout = ScoreLayout(2, (2, 3))
     first = text(5, spans=[(0, [(0, 2), (3, 4)]), (1, [(4, 5)])], answers={(0, 5): {0: 1}, (1, 4): {1: 2}}, weight=2)

@@ -6,30 +6,32 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
+from cotejar.learning.training import Marked, minimise
 from cotejar.models.encoder.model import Encoder
 from cotejar.readers.learnt.chooser import PARTS, SHARES, Chooser, described, inputs_of, unit
 from cotejar.readers.learnt.decoding import blended
-from cotejar.readers.learnt.features import Page, features_of
+from cotejar.readers.learnt.features import Page, encode
 from cotejar.readers.learnt.fields import USUAL_BLEND, ChoiceQuestion, Plan, in_record
-from cotejar.readers.learnt.tagger import Features, Floats, softmax
-from cotejar.readers.learnt.training import Marked, minimise
+from cotejar.readers.learnt.tagger import Floats, softmax
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import walk
 from cotejar.text.source import Source
 
 _NAME_WEIGHT = 7.0
-_DECAY = 0.05
+_DECAY = 0.01
+# In the fit, an option is given this power of its labels' count for nothing. The weights then go to what tells it from
+# the others, and an option with few labels isn't outvoted.
+_BALANCE = 0.75
 _STEPS = 40
 # A fit's time grows with the square of this.
 _MOST_LABELS = 3000
 
 # The weights to try for the tagger's scores and the chooser's, and how much it counts against them to be unusual.
-_BLENDS = [*product((0.0, 0.15, 0.3, 0.5, 0.75), (0.25, 0.5, 0.75, 1.0, 1.25))]
+_BLENDS = [*product((0.0, 0.15, 0.3, 0.5, 0.75), (0.05, 0.25, 0.5, 0.75, 1.0, 1.25))]
 _FIRMNESS = 4
 # The shares of wrong labels to try. One in fifty is usual.
-_SLIPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+_SLIPS = (0.005, 0.01, 0.02, 0.05, 0.1)
 _COMMON_SLIPS = 0.1
 # A label of a rarer option is unlikely only because the others teach nothing of it.
 _USES_TO_SUSPECT = 3
@@ -38,9 +40,7 @@ _USES_TO_SUSPECT = 3
 class ChooserTrainer:
     """What the fits to different parts of the same labels share."""
 
-    def __init__(
-        self, pages: Sequence[Page], features: Sequence[Features], plan: Plan, schema: Schema, encoder: Encoder
-    ) -> None:
+    def __init__(self, pages: Sequence[Page], plan: Plan, schema: Schema, encoder: Encoder) -> None:
         self._plan, self._count = plan, len(pages)
         # Each name is one more labelled text.
         self._named = [
@@ -49,7 +49,8 @@ class ChooserTrainer:
             for option, name in (_names(question, schema) if plan.is_of_whole_text(question) else ())
         ]
         names = [Page(Source(name)) for _, _, name in self._named]
-        vectors, runs = described([*pages, *names], [*features, *features_of(names, encoder, with_meaning=True)])
+        encode(names, encoder)
+        vectors, runs = described([*pages, *names])
         self._centre = vectors[: len(pages)].mean(axis=0).astype(np.float16)
         self._rarity = (np.log((1 + len(runs)) / (1 + runs.sum(axis=0))) + 1).astype(np.float16)
         self._inputs = inputs_of(vectors, runs, self._centre, self._rarity)
@@ -64,7 +65,7 @@ class ChooserTrainer:
 
     def fit(self, marked: Sequence[Marked], part: Sequence[int]) -> Chooser:
         part, options = part[-_MOST_LABELS:], self._plan.options
-        answers = [marked[at].answers[0, len(marked[at].features.keys)] for at in part]
+        answers = [marked[at].of_whole_text for at in part]
         answers += [{at: option} for at, option, _ in self._named]
         weights = [marked[at].weight for at in part] + [1.0] * len(self._named)
         right, asked = np.zeros((2, len(answers), self._start.shape[1]), np.float32)
@@ -74,17 +75,16 @@ class ChooserTrainer:
         inputs = self._inputs[[*part, *range(self._count, len(self._inputs))]]
         # There are fewer texts than inputs, so the fit is made in the space that the texts span.
         root = np.linalg.cholesky(inputs @ inputs.T + 1e-3 * np.eye(len(inputs), dtype=np.float32))
-        start = inputs @ self._start
+        start = inputs @ self._start + _BALANCE * np.log(right.sum(axis=0) + 1)
 
         def loss(point: Floats) -> tuple[float, Floats]:
-            scores = start + root @ point.reshape(start.shape)
+            scores = start + root @ point
             chances = np.concatenate([softmax(scores[:, one]) for one in options], axis=1)
             slope = root.T @ (chances * asked - right).astype(np.float32)
-            value = -(right * np.log(chances + 1e-300)).sum() + _DECAY / 2 * point @ point
-            return float(value), slope.ravel() + _DECAY * point
+            return float(-(right * np.log(chances + 1e-300)).sum()), slope
 
-        found = minimise(loss, np.zeros(start.size, np.float32), _STEPS).reshape(start.shape)
-        learnt = self._start + inputs.T @ solve_triangular(root.T, found)
+        found = minimise(loss, start.shape, _DECAY, _STEPS)
+        learnt = self._start + inputs.T @ np.linalg.solve(root.T, found)
         return Chooser(self._centre, self._rarity, learnt.astype(np.float16).astype(np.float32))
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from cotejar.checks.decide import Reading
 from cotejar.models.encoder.model import open_encoder
-from cotejar.readers.learnt.features import Page, is_readable, remembered
+from cotejar.readers.learnt.chooser import unit
+from cotejar.readers.learnt.features import Page, encode_and_remember, is_readable
 from cotejar.readers.learnt.tagger import Floats
 from cotejar.task import Task
 from cotejar.text.source import Source
@@ -43,7 +44,7 @@ def most_useful(task: Task, labelled: Sequence[str], candidates: Sequence[Source
     doubts = np.ones(len(sources))
     if task.reader:
         seen = task.reader.bound(task).see(sources, remember=True)
-        doubts = np.array([1 - one.guess.chance if one.guess else 0 for one in seen])
+        doubts = np.array([1 - guess.chance if guess else 0 for guess in seen])
     chosen: list[int] = []
     for _ in range(min(count, len(sources))):
         # How much nearer to a label each candidate would bring the doubtful ones, itself among them.
@@ -56,8 +57,6 @@ def most_useful(task: Task, labelled: Sequence[str], candidates: Sequence[Source
 
 
 def _meanings(sources: Sequence[Source]) -> Floats:
-    features = remembered.features_of([Page(source) for source in sources], open_encoder())
-    means = np.array([one.vectors.mean(axis=0, dtype=np.float32) for one in features])
-    means -= means.mean(axis=0)
-    meanings: Floats = means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-6)
-    return meanings
+    encode_and_remember(pages := [Page(source) for source in sources], open_encoder())
+    means = np.array([page.encoding.vectors.mean(axis=0, dtype=np.float32) for page in pages])
+    return unit(means - means.mean(axis=0))

@@ -4,7 +4,7 @@ From those trials come a confidence that means what it says, and the threshold o
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,16 +14,15 @@ from cotejar.checks.decide import check
 from cotejar.evaluation.calibration import Calibration, ErrorRateNotMet, JudgedRecord, calibrate
 from cotejar.evaluation.scores import TextScore, score_text
 from cotejar.label import Label
+from cotejar.learning.alignment import Placement, filled_in
 from cotejar.messages import joined, tr
-from cotejar.readers.learnt.alignment import Placement, filled_in
 from cotejar.readers.learnt.binding import reading_of
 from cotejar.readers.learnt.confidence import Scale, Scales, cells_of, log_odds
 from cotejar.readers.learnt.decoding import Guess
-from cotejar.readers.learnt.features import Limits, Strangeness
-from cotejar.readers.learnt.fields import Plan, in_record
+from cotejar.readers.learnt.features import Limits
+from cotejar.readers.learnt.fields import Plan, name_of
 from cotejar.readers.learnt.reader import text_hash
 from cotejar.readers.learnt.report import LEAST_RECORDS, FieldResult, Report
-from cotejar.schema.shapes import field_name
 from cotejar.task import Task
 
 DEFAULT_ERROR_RATE = 0.05
@@ -32,16 +31,15 @@ _NEVER = 1.0
 
 # The scales that most tasks turn out to have, and how many guesses' worth of doubt it takes to move each part of one.
 _OF_SPANS, _OF_CHOICES, _OF_RECORDS = (0.9, 0.0), (0.95, 0.0), (1.0, 0.0)
-_FIRMNESS = np.diag([50.0, 4.0])
+_FIRMNESS = np.diag([10.0, 1.0])
 # A field that this many labels fill is missed twice as often as the tagger thinks.
-_RARE = 10
+RARE = 10
 # A lucky few trials can't make a scale steeper than usual.
 _LEAST_SLOPE = 0.1
 _NEWTON_STEPS = 20
-# A guess that is likelier wrong than right is never worth saving, however good the others are.
-_LOWEST = 0.5
-# No more is asked of a guess than this many times the error rate, however hard the labels were.
-_LEEWAY = 1.5
+# The chance of a fault that a guess may have, in times the error rate: at least this much, however hard the labels
+# were, and at most that much, however many sure guesses would make up for it.
+_LEAST_LEEWAY, _MOST_LEEWAY = 1.5, 5
 _FOLDS = 5
 # With more labels than this, fewer folds tell as much.
 _MANY_LABELS, _FEWER_FOLDS = 600, 3
@@ -53,7 +51,6 @@ class Trial:
 
     label: Label
     guess: Guess
-    strangeness: Strangeness
     # Of all its drafts, and of those that passed the checks.
     drafted: TextScore
     passed: TextScore
@@ -71,27 +68,24 @@ class Trial:
         return 1 - max(self.slips.values(), default=0.0)
 
 
-class Split(NamedTuple):
+class Fold(NamedTuple):
     taught: list[int]
     held_out: list[int]
-    is_half: bool
 
 
-def splits_of(labels: Sequence[Label], with_half: bool, is_large: bool) -> Iterator[Split]:
+def folds_of(labels: Sequence[Label], is_large: bool) -> list[Fold]:
     """A text is held out once, however often it comes, and never together with a copy that was taught."""
     hashes = [text_hash(label.text) for label in labels]
     first = {one: at for at, one in reversed(list(enumerate(hashes)))}
-    rank = {one: place for place, one in enumerate(sorted(first))}
-    folds = _FEWER_FOLDS if is_large or len(first) > _MANY_LABELS else _FOLDS
-    for fold in range(folds if len(first) >= folds else 0):
-        held_out = [at for one, at in first.items() if rank[one] % folds == fold]
-        taught = [at for at, one in enumerate(hashes) if rank[one] % folds != fold]
-        yield Split(taught, held_out, False)
-        if with_half and not is_large and len(first) >= LEAST_RECORDS:
-            yield Split([at for at in taught if rank[hashes[at]] // folds % 2], held_out, True)
+    count = _FEWER_FOLDS if is_large or len(first) > _MANY_LABELS else _FOLDS
+    parts = [{*sorted(first)[fold::count]} for fold in range(count) if len(first) >= count]
+    return [
+        Fold([at for at, one in enumerate(hashes) if one not in part], sorted(map(first.__getitem__, part)))
+        for part in parts
+    ]
 
 
-def trial_of(placed: Placement, guess: Guess, strangeness: Strangeness, plan: Plan, task: Task) -> Trial:
+def trial_of(placed: Placement, guess: Guess, plan: Plan, task: Task) -> Trial:
     """A field that can't be learnt is left out, to show how the others would do."""
     reading = reading_of(task, placed.page.source, guess, replace(plan, unlearnt={}), Scales())
     unlearnt = {name.partition(".")[0] for name in plan.unlearnt}
@@ -106,7 +100,6 @@ def trial_of(placed: Placement, guess: Guess, strangeness: Strangeness, plan: Pl
     return Trial(
         placed.label,
         guess,
-        strangeness,
         score_text([draft.data for draft in reading.drafts], expected, task.schema),
         score_text(passed, expected, task.schema),
         len(passed) == len(reading.drafts) + len(checked.failures),
@@ -122,12 +115,14 @@ class Validation:
             name
             for label in labels
             for name, _ in {
-                (field_name(in_record(pattern)), path[0])
+                (name_of(pattern), path[0])
                 for pattern, path, value in filled_in(label, task.schema)
                 if not isinstance(value, list)
             }
         )
-        records, none = ([one.strangeness for one in trials if bool(one.label.records) == held] for held in (1, 0))
+        records, none = (
+            [one.guess.strangeness for one in trials if bool(one.label.records) == held] for held in (1, 0)
+        )
         self.limits = Limits.of(records, none) if len(records) >= LEAST_RECORDS else Limits()
         self._passing = [trial for trial in trials if trial.passed.right]
         scales = Scales(of_fields=self._field_scales())
@@ -151,13 +146,13 @@ class Validation:
         priors = [(slot.pattern, _OF_SPANS) for slot in plan.slots]
         priors += ((one.pattern, _OF_CHOICES if one.blend[1] else _OF_SPANS) for one in plan.questions[1:])
         for pattern, usual in priors:
-            name = field_name(in_record(pattern))
-            rarity = float(np.log(1 + _RARE / (self._labelled[name] + 1)))
+            name = name_of(pattern)
+            rarity = float(np.log(1 + RARE / (self._labelled[name] + 1)))
             told = sum(bool(label.records) and pattern[1] in label.fields for label in self._labels)
             blank, value = _fit_scale(seen[name, False], (usual[0], -rarity)), _fit_scale(seen[name, True], usual)
             ceiling = min(round(1 - 1 / (told + 1.5), 4), blank.ceiling)
             scales[name] = (
-                blank._replace(ceiling=ceiling, is_rare=self._labelled[name] < _RARE),
+                blank._replace(ceiling=ceiling, is_rare=self._labelled[name] < RARE),
                 value._replace(ceiling=ceiling),
             )
         return scales
@@ -189,7 +184,7 @@ class Validation:
         sure = [
             one for one in trials if self._confidence(one) >= threshold and not (plan.unlearnt and one.guess.records)
         ]
-        choices = {field_name(in_record(one.pattern)): len(one.options) for one in plan.questions[1:]}
+        choices = {name_of(one.pattern): len(one.options) for one in plan.questions[1:]}
         never = [name for name in task.schema.fields if name not in {one.partition(".")[0] for one in labelled}]
         order = list(task.schema.fields)
         names = sorted([*labelled, *never], key=lambda name: (order.index(_top(name, order)), name))
@@ -214,7 +209,7 @@ class Validation:
         )
 
     def _confidence(self, trial: Trial) -> float:
-        is_strange = self.limits.are_passed_by(trial.strangeness, bool(trial.guess.records))
+        is_strange = self.limits.are_passed_by(trial.guess.strangeness, bool(trial.guess.records))
         return 0.0 if is_strange else self.scales.confidences(trial.guess)[()]
 
 
@@ -260,5 +255,5 @@ def _aimed_threshold(weighed: Sequence[tuple[float, float]], error_rate: float) 
     """
     ordered, counts = np.array(sorted(weighed, reverse=True)).reshape(-1, 2).T
     within = np.cumsum((1 - ordered) * counts) <= error_rate * np.cumsum(counts)
-    lowest = _LOWEST if len(within) and within.all() else float(ordered[within].min(initial=1 - _LEEWAY * error_rate))
-    return round(max(lowest, _LOWEST), 4)
+    lowest = 0.0 if len(within) and within.all() else ordered[within].min(initial=1 - _LEAST_LEEWAY * error_rate)
+    return round(max(float(lowest), 1 - _MOST_LEEWAY * error_rate, 0.5), 4)

@@ -5,24 +5,28 @@ from cotejar.errors import InputError
 from cotejar.models.encoder.model import Vocabulary, WordPieces, open_encoder
 
 
-def words(text):
-    return [WordPieces(word, True, False) for word in text.split()]
+def vectors_of(*texts, stops=(3,)):
+    encodings = [open_encoder().start([WordPieces(word, True, False) for word in text.split()]) for text in texts]
+    for stages in stops:
+        open_encoder().advance(encodings, stages)
+    return [one.vectors for one in encodings]
 
 
-def test_a_text_gets_the_same_vectors_whatever_its_neighbours():
-    texts = [words(f"Mandad {n} gomas {end}") for n in range(9) for end in ("ya", "!!!! 🙂", "hoy")]
-    together = open_encoder().encode(texts)
-    assert all(np.array_equal(open_encoder().encode([texts[at]])[0], together[at]) for at in (0, 4, 26))
+def test_a_text_gets_the_same_vectors_whatever_its_neighbours_and_wherever_it_stopped():
+    texts = [f"Mandad {n} gomas {end}" for n in range(9) for end in ("ya", "!!!! 🙂", "hoy", "ya y ya")]
+    together = vectors_of(*texts, stops=(1, 3))
+    assert all(np.array_equal(vectors_of(texts[at])[0], together[at]) for at in (0, 1, 5, 35))
 
 
 def test_a_text_of_several_windows_has_a_vector_for_each_word():
-    [vectors] = open_encoder().encode([words("uno dos tres " * 50 + "x" * 5000)])
+    [vectors] = vectors_of("uno dos tres " * 50 + "x" * 5000)
     assert len(vectors) == 151
     assert np.isfinite(vectors).all()
 
 
 def test_a_translation_is_nearer_than_another_thing():
-    pen, translated, other = open_encoder().meanings(["blue pen", "bolígrafo azul", "office chair"])
+    pen, translated, other, blank = open_encoder().meanings(["blue pen", "bolígrafo azul", "office chair", ""])
+    assert np.isfinite(blank).all()
     assert pen @ translated > 0.9 > 0.5 > pen @ other
 
 

@@ -16,22 +16,27 @@ Tensors = Callable[[str], NDArray[np.float32]]
 _CONTRIB = "com.microsoft"
 # Without VNNI, x86 adds two products in 16 bits, which weights of the full range would overflow.
 _WEIGHT_RANGE = 63
+# Of a word's vector in each layer.
+_LENGTH = 2
 
 
-def build_graph(tensor: Tensors, config: Mapping[str, Any], layers: Sequence[int], after: int | None = None) -> bytes:
-    """From `given`, [texts, pieces, width], to the states after `layers`. A call's texts are of one length.
+def build_graph(tensor: Tensors, config: Mapping[str, Any], layers: range, kept: Sequence[int]) -> bytes:
+    """From `given`, [texts, pieces, width], through `layers`. A call's texts are of one length.
 
-    What is given is the embeddings, or the state `after` that many layers.
+    It gives the state, and each word's vectors after the `kept` layers. `words`, [texts, words, pieces], says which
+    pieces make a word. With no layer to keep, it gives only the mean of the state.
     """
     graph = _Graph(tensor, config)
-    states = {after: "given"} if after else {0: graph.normalised("given", "embeddings.LayerNorm")}
-    for layer in range(after or 0, max(layers)):
+    states = {layers.start: "given" if layers.start else graph.normalised("given", "embeddings.LayerNorm")}
+    for layer in layers:
         states[layer + 1] = graph.layer(states[layer], f"encoder.layer.{layer}")
-    names = [states[layer] for layer in layers]
-    shape = ["texts", "pieces", config["hidden_size"]]
-    given, *made = (helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in ("given", *names))
+    last = states[layers.stop]
+    made = [last, graph.word_vectors([states[layer] for layer in kept])] if kept else [graph.mean(last)]
+    shapes = {"given": ["texts", "pieces", config["hidden_size"]], "words": ["texts", "words", "pieces"]}
+    inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, shape in shapes.items()]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in made]
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "encoder", [given], made, graph.constants),
+        helper.make_graph(graph.nodes, "encoder", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)],
         ir_version=8,
     )
@@ -54,6 +59,14 @@ class _Graph:
     def normalised(self, state: str, name: str) -> str:
         weight, bias = self._tensor(f"{name}.weight"), self._tensor(f"{name}.bias")
         return self._node("LayerNormalization", state, weight, bias, epsilon=self._config["layer_norm_eps"])
+
+    def word_vectors(self, states: Sequence[str]) -> str:
+        units = [self._node("LpNormalization", self._node("MatMul", "words", state)) for state in states]
+        vectors = self._node("Mul", self._node("Concat", *units, axis=-1), np.float32(_LENGTH))
+        return self._node("Cast", vectors, to=TensorProto.FLOAT16)
+
+    def mean(self, state: str) -> str:
+        return self._node("ReduceMean", state, axes=[1], keepdims=0)
 
     def _attention(self, state: str, name: str) -> str:
         heads = self._config["num_attention_heads"]

@@ -1,14 +1,16 @@
-"""Runs the encoder on every core."""
+"""Runs the encoder on every core, a stage at a time."""
 
 import os
 import threading
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
-from itertools import accumulate, chain
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +19,7 @@ from numpy.typing import NDArray
 
 from cotejar.errors import InputError, StorageError
 from cotejar.messages import tr
-from cotejar.models.encoder.weights import WINDOW, chosen_encoder, converted
+from cotejar.models.encoder.weights import STAGES, WINDOW, chosen_encoder, converted
 
 _LONGEST_PIECE = 16
 _UNKNOWN_SCORE = -30.0
@@ -25,15 +27,9 @@ _UNKNOWN_SCORE = -30.0
 _MOST_CHARACTERS = 48
 _MOST_PIECES = 12
 
-Vectors = NDArray[np.float16]
-Meaning = NDArray[np.float32]
-# The pieces of each word.
-_Window = list[tuple[int, ...]]
-
 # More would no longer fit the processor's cache.
 _PIECES_IN_A_CALL = 256
-_CALLS_AHEAD = 16
-_LAYER_LENGTH = 2
+_PHRASES_AT_ONCE = 500
 
 _opening = threading.Lock()
 
@@ -44,6 +40,44 @@ class WordPieces(NamedTuple):
     spaced: bool
     # It starts a line or a sentence, so a long text may be cut here.
     opens: bool
+
+
+@dataclass(slots=True)
+class _Window:
+    """As many words as the encoder takes together."""
+
+    # For each piece, the number of its word. The marks at the two ends have none.
+    owners: list[int]
+    # A row for each piece, until the last stage leaves their mean.
+    state: NDArray[np.float32]
+    vectors: NDArray[np.float16]
+
+
+@dataclass(slots=True)
+class Encoding:
+    """A text, and what the encoder's first `stages` have made of it."""
+
+    windows: list[_Window]
+    stages: int = 0
+
+    @property
+    def words(self) -> int:
+        return sum(len(window.vectors) for window in self.windows)
+
+    @property
+    def vectors(self) -> NDArray[np.float16]:
+        """A row for each word, with its layers side by side."""
+        return np.concatenate([window.vectors for window in self.windows])
+
+    def layer(self, number: int) -> NDArray[np.float16]:
+        width = self.windows[0].state.shape[-1]
+        return self.vectors[:, number * width : (number + 1) * width]
+
+    @property
+    def meaning(self) -> NDArray[np.float32]:
+        """After every stage: a unit vector for the text, as sentence-transformers gives it."""
+        total: NDArray[np.float32] = np.sum([window.state for window in self.windows], axis=0)
+        return total / np.linalg.norm(total)
 
 
 def open_encoder() -> "Encoder":
@@ -68,60 +102,58 @@ def cores() -> int:
 
 class Encoder:
     def __init__(self, folder: Path) -> None:
-        self._words, self._rest = _session(folder / "words.onnx"), _session(folder / "rest.onnx")
-        self._embeddings = np.load(folder / "embeddings.npy", mmap_mode="r")
-        with np.load(folder / "tables.npz") as tables:
+        self._folder = folder
+        with _loading(folder), np.load(folder / "tables.npz") as tables:
+            self._embeddings = np.asarray(np.load(folder / "embeddings.npy", mmap_mode="r"))
             self.digest, self._places = str(tables["digest"]), tables["places"]
             self._vocabulary = Vocabulary(tables["pieces"].tobytes().decode(), tables["scores"])
         self._threads = ThreadPoolExecutor(cores(), "cotejar-encoder")
 
-    def encode(self, texts: Sequence[Sequence[WordPieces]]) -> list[Vectors]:
-        """A row for each word."""
-        windows = [list(self._windows(words)) for words in texts]
-        found = iter(self._each([window for own in windows for window in own], self._states, _word_vectors))
-        return [np.concatenate([next(found) for _ in own]) for own in windows]
+    def start(self, words: Sequence[WordPieces]) -> Encoding:
+        return Encoding([self._embedded(pieces) for pieces in self._windows(words)])
 
-    def encode_with_meanings(self, texts: Sequence[Sequence[WordPieces]]) -> list[tuple[Vectors, Meaning]]:
-        """A row for each word, and a unit vector for the text, as sentence-transformers gives it."""
-        windows = [list(self._windows(words)) for words in texts]
-        found = iter(self._each([window for own in windows for window in own], self._all_states, _with_means))
-        each = (zip(*(next(found) for _ in own), strict=True) for own in windows)
-        summed = ((np.concatenate(rows), np.sum(means, axis=0)) for rows, means in each)
-        return [(rows, total / np.linalg.norm(total)) for rows, total in summed]
+    def advance(self, texts: Sequence[Encoding], stages: int = len(STAGES)) -> None:
+        """Take each text through the first `stages`, from wherever it is."""
+        for stage in range(stages):
+            if waiting := [text for text in texts if text.stages == stage]:
+                self._run(stage, [window for text in waiting for window in text.windows])
+            for text in waiting:
+                text.stages += 1
 
-    def meanings(self, phrases: Sequence[str]) -> Meaning:
+    def meanings(self, phrases: Sequence[str]) -> NDArray[np.float32]:
         """A unit vector for each phrase. A long one is read from its start."""
-        windows = [
-            next(self._windows([WordPieces(word, True, False) for word in one.split()[:WINDOW]])) for one in phrases
-        ]
-        means = np.array(self._each(windows, self._all_states, _means), np.float32).reshape(-1, self._places.shape[1])
-        means /= np.linalg.norm(means, axis=1, keepdims=True)
-        return means
+        found = np.empty((len(phrases), self._places.shape[1]), np.float32)
+        for first in range(0, len(phrases), _PHRASES_AT_ONCE):
+            some = (one.split()[:WINDOW] for one in phrases[first : first + _PHRASES_AT_ONCE])
+            texts = [Encoding(self.start([WordPieces(word, True, False) for word in one]).windows[:1]) for one in some]
+            self.advance(texts)
+            found[first : first + len(texts)] = [text.meaning for text in texts]
+        return found
 
-    def _each(
-        self, windows: list[_Window], run: Callable[[Any], Any], finish: Callable[[list[_Window], Any], Iterable[Any]]
-    ) -> list[Any]:
+    def _run(self, stage: int, windows: list[_Window]) -> None:
         """Only windows of one length go together, so that no padding can touch a result.
 
-        The encoder's threads do nothing but `run`: each step in Python would wait there for the interpreter.
+        The encoder's threads do nothing but run the graph: each step in Python would wait there for the interpreter.
         """
         by_length = defaultdict(list)
-        for at, window in enumerate(windows):
-            by_length[2 + sum(map(len, window))].append(at)
+        for window in windows:
+            by_length[len(window.owners)].append(window)
         calls = [
             alike[at : at + _PIECES_IN_A_CALL // length]
             for length, alike in sorted(by_length.items(), reverse=True)
             for at in range(0, len(alike), _PIECES_IN_A_CALL // length)
         ]
-        found: dict[int, Any] = {}
-        for first in range(0, len(calls), _CALLS_AHEAD):
-            some = calls[first : first + _CALLS_AHEAD]
-            groups = [[windows[at] for at in call] for call in some]
-            results = map(finish, groups, self._threads.map(run, map(self._embedded, groups)))
-            found.update(zip(chain(*some), chain(*results), strict=True))
-        return [found[at] for at in range(len(windows))]
+        with _opening:
+            session = _session(self._folder, stage)
+        each = self._threads.map if len(calls) > 1 else map
+        for call, (states, *kept) in zip(calls, each(partial(session.run, None), map(_inputs, calls)), strict=True):
+            for at, window in enumerate(call):
+                window.state = states[at]
+                for vectors in kept:
+                    window.vectors = np.concatenate([window.vectors, vectors[at, : len(window.vectors)]], axis=1)
 
-    def _windows(self, words: Sequence[WordPieces]) -> Iterator[_Window]:
+    def _windows(self, words: Sequence[WordPieces]) -> Iterator[list[tuple[int, ...]]]:
+        """The pieces of each word, in runs that fit a window."""
         pieces = [self._vocabulary.split(word.text, word.spaced) for word in words]
         before = list(accumulate(map(len, pieces), initial=0))
         start = cut = 0
@@ -133,17 +165,11 @@ class Encoder:
                 start = end
         yield pieces[start:]
 
-    def _embedded(self, windows: list[_Window]) -> Any:
-        first, last = self._vocabulary.first, self._vocabulary.last
-        numbers = np.array([[first, *(piece for word in window for piece in word), last] for window in windows])
-        return self._embeddings[numbers].astype(np.float32) + self._places[: numbers.shape[1]]
-
-    def _states(self, embedded: Any) -> Any:
-        return self._words.run(None, {"given": embedded})
-
-    def _all_states(self, embedded: Any) -> Any:
-        states = self._states(embedded)
-        return [*states, *self._rest.run(None, {"given": states[-1]})]
+    def _embedded(self, words: list[tuple[int, ...]]) -> _Window:
+        pieces = [self._vocabulary.first, *(piece for word in words for piece in word), self._vocabulary.last]
+        owners = [-1, *(at for at, word in enumerate(words) for _ in word), -1]
+        state = self._embeddings[pieces] + self._places[: len(pieces)]
+        return _Window(owners, state, np.empty((len(words), 0), np.float16))
 
 
 class Vocabulary:
@@ -182,26 +208,14 @@ class Vocabulary:
         return best[-1][1][:_MOST_PIECES]
 
 
-def _means(_: list[_Window], states: Any) -> Any:
-    return states[-1].mean(axis=1)
+def _inputs(windows: list[_Window]) -> dict[str, Any]:
+    owners = np.array([window.owners for window in windows])
+    words = owners[:, None] == np.arange(max(owners.max(), 0) + 1)[:, None]
+    return {"given": np.array([window.state for window in windows]), "words": words.astype(np.float32)}
 
 
-def _with_means(windows: list[_Window], states: Any) -> Iterable[tuple[Vectors, Meaning]]:
-    return zip(_word_vectors(windows, states[:-1]), _means(windows, states), strict=True)
-
-
-def _word_vectors(windows: list[_Window], states: Any) -> list[Vectors]:
-    pieces = np.stack([state[:, 1:-1] for state in states], axis=2)
-    sizes = np.array([len(word) for window in windows for word in window])
-    firsts, rows = np.cumsum(sizes) - sizes, pieces.reshape(-1, *pieces.shape[2:])
-    words = rows[firsts]
-    for piece in range(1, sizes.max()):
-        words[sizes > piece] += rows[firsts[sizes > piece] + piece]
-    words *= _LAYER_LENGTH / np.sqrt(np.einsum("wlv,wlv->wl", words, words))[..., None]
-    return np.split(words.reshape(len(words), -1).astype(np.float16), np.cumsum([*map(len, windows[:-1])], dtype=int))
-
-
-def _session(path: Path) -> Any:
+@cache
+def _session(folder: Path, stage: int) -> Any:
     # It reports to its makers unless this is set when it is first imported.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -212,16 +226,18 @@ def _session(path: Path) -> Any:
     options.enable_mem_pattern = False
     # That fused step takes four times as long as its two parts.
     slow = ["SkipLayerNormFusion"]
-    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"], disabled_optimizers=slow)
+    with _loading(folder):
+        path = folder / f"{stage}.onnx"
+        return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"], disabled_optimizers=slow)
 
 
-@cache
-def _opened(folder: Path) -> Encoder:
+@contextmanager
+def _loading(folder: Path) -> Iterator[None]:
     try:
-        return Encoder(folder)
-    except ImportError:
-        raise
+        yield
     except Exception:  # onnxruntime's errors share no other base
-        raise StorageError(
-            tr("The converted encoder is damaged. Delete {folder}, and it is made again.", folder=folder)
-        ) from None
+        message = tr("The converted encoder is damaged. Delete {folder}, and it is made again.", folder=folder)
+        raise StorageError(message) from None
+
+
+_opened = cache(Encoder)

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +16,13 @@ from cotejar.util.files import replacing
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The most pieces that are encoded together, which is the length that the default encoder was trained on.
 WINDOW = 128
-# The states that make a word's vector. Later layers serve the whole sentence, and don't pay for their time.
-LAYERS = (0, 4, 8, 10)
+# The encoder can stop after each of its stages. These are their layers, and those whose states join a word's vector.
+# The last two serve only the whole sentence.
+STAGES = ((range(4), (0, 4)), (range(4, 10), (8, 10)), (range(10, 12), ()))
+LAYERS = tuple(layer for _, kept in STAGES for layer in kept)
 
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
-_CONVERSION = 2
+_CONVERSION = 3
 
 
 def chosen_encoder() -> str:
@@ -29,7 +30,7 @@ def chosen_encoder() -> str:
 
 
 def converted(source: str) -> Path:
-    """A folder with `words.onnx`, `rest.onnx` for the later layers, `embeddings.npy` and `tables.npz`."""
+    """A folder with a graph for each stage, such as `0.onnx`, `embeddings.npy` and `tables.npz`."""
     given = Path(source).expanduser()
     if given.is_dir():
         if missing := [name for name in _FILES if not (given / name).is_file()]:
@@ -58,9 +59,7 @@ def _downloaded(repository: str, name: str) -> Path:
 
 
 def _cached(identity: str, find: Callable[[str], Path]) -> Path:
-    folder = (
-        hub.cache_folder() / "encoders" / hashlib.sha256(f"{_CONVERSION}{LAYERS}{identity}".encode()).hexdigest()[:16]
-    )
+    folder = hub.cache_folder() / "encoders" / hashlib.sha256(f"{_CONVERSION}{identity}".encode()).hexdigest()[:16]
     written_last = folder / "tables.npz"
     try:
         if not written_last.exists():
@@ -87,8 +86,7 @@ def _convert(folder: Path, config_file: Path, tokenizer_file: Path, weights_file
         if (config["model_type"], tokenizer["type"]) != ("bert", "Unigram"):
             raise ValueError
         with safe_open(weights_file, "numpy") as weights:
-            build = partial(build_graph, lambda name: weights.get_tensor(name).astype(np.float32), config)
-            graphs = {"words": build(LAYERS), "rest": build([config["num_hidden_layers"]], LAYERS[-1])}
+            graphs = [build_graph(lambda name: weights.get_tensor(name).astype("f"), config, *one) for one in STAGES]
             table = weights.get_slice("embeddings.word_embeddings.weight")
             rows = table.get_shape()[0]
             words = np.concatenate([table[at : min(at + 8192, rows)].astype(np.float16) for at in range(0, rows, 8192)])
@@ -98,8 +96,8 @@ def _convert(folder: Path, config_file: Path, tokenizer_file: Path, weights_file
     except (ValueError, KeyError, TypeError, SafetensorError):
         message = tr("The encoder must be a BERT with a Unigram tokenizer, as {default} is.", default=DEFAULT_ENCODER)
         raise InputError(message) from None
-    for name, graph in graphs.items():
-        with replacing(folder / f"{name}.onnx") as draft:
+    for stage, graph in enumerate(graphs):
+        with replacing(folder / f"{stage}.onnx") as draft:
             draft.write_bytes(graph)
     with replacing(folder / "embeddings.npy") as draft, draft.open("wb") as file:
         np.save(file, words)

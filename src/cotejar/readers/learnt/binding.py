@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from cotejar.checks.decide import Reading
 from cotejar.checks.draft import make_draft
@@ -17,10 +17,10 @@ from cotejar.models.encoder.weights import chosen_encoder
 from cotejar.outcome import Kind, Reason
 from cotejar.readers.base import BaseReader
 from cotejar.readers.learnt.confidence import Scales
-from cotejar.readers.learnt.decoding import Guess, assemble
-from cotejar.readers.learnt.features import MAX_CHARACTERS, Page, features_of, is_readable, remembered
+from cotejar.readers.learnt.decoding import Guess
+from cotejar.readers.learnt.features import MAX_CHARACTERS, Page, encode_and_remember, is_readable
 from cotejar.readers.learnt.fields import Plan, in_taught_order
-from cotejar.readers.learnt.tagger import Features, one_blas_thread
+from cotejar.readers.learnt.tagger import one_blas_thread
 from cotejar.task import Task
 from cotejar.text.source import Source
 
@@ -41,12 +41,6 @@ BEYOND_READER = Kind(
 )
 
 
-class Seen(NamedTuple):
-    # None for a text that is too long.
-    guess: Guess | None
-    unfamiliar: bool = False
-
-
 class BoundReader(BaseReader):
     """Texts that are asked for together are read together, off the event loop."""
 
@@ -54,7 +48,7 @@ class BoundReader(BaseReader):
         self._learnt, self._task = learnt, task
         self.threshold = learnt.threshold if task.min_confidence is None else task.min_confidence
         self.fingerprint = f"learnt {learnt.fingerprint} {self.threshold}"
-        self._waiting: deque[tuple[Source, asyncio.Future[Seen]]] = deque()
+        self._waiting: deque[tuple[Source, asyncio.Future[Guess | None]]] = deque()
         self._workers: set[asyncio.Task[None]] = set()
 
     async def read(self, source: Source) -> Reading:
@@ -65,36 +59,29 @@ class BoundReader(BaseReader):
         return self.reading(source, await seen)
 
     @one_blas_thread()
-    def see(self, sources: Sequence[Source], *, remember: bool = False) -> list[Seen]:
-        """Blocks. `remember` is for texts that may soon be taught from, or looked at again."""
-        learnt, readable = self._learnt, [source for source in sources if is_readable(source.text)]
-        if learnt.chooser is None:
-            pages = [Page(Source.of(source.origin, FORMAT_1)) for source in readable]
-            features = features_of(pages, self._encoder(), with_meaning=False)
-        else:
-            pages = [Page(source) for source in readable]
-            features = (remembered.features_of if remember else features_of)(pages, self._encoder())
-        scores = [learnt.tagger.scores(one) for one in features]
-        chosen = learnt.chooser.scores(pages, features) if learnt.chooser and pages else [None] * len(pages)
-        seen = map(self._seen, assemble(pages, scores, chosen, learnt.header.plan, self._task.schema), features)
-        return [next(seen) if is_readable(one.text) else Seen(None if one.text.strip() else Guess()) for one in sources]
+    def see(self, sources: Sequence[Source], *, remember: bool = False) -> list[Guess | None]:
+        """None for a text that is too long. Blocks. `remember` is for texts that may soon be met again."""
+        guesser, encoder = self._learnt.guesser, self._encoder()
+        readable = (source for source in sources if is_readable(source.text))
+        pages = [Page(source if guesser.chooser else Source.of(source.origin, FORMAT_1)) for source in readable]
+        if remember and guesser.chooser:
+            encode_and_remember(pages, encoder)
+        guesses = iter(guesser.guesses(pages, encoder, self._task.schema))
+        return [next(guesses) if is_readable(one.text) else None if one.text.strip() else Guess() for one in sources]
 
     @marked
-    def reading(self, source: Source, seen: Seen) -> Reading:
-        if seen.guess is None:
+    def reading(self, source: Source, guess: Guess | None) -> Reading:
+        if guess is None:
             return Reading(self._task, source, (), [BEYOND_READER.at(most=MAX_CHARACTERS)], read_by="reader")
         header = self._learnt.header
-        reading = reading_of(self._task, source, seen.guess, header.plan, header.scales, seen.unfamiliar)
-        if seen.unfamiliar and self.threshold:
+        unfamiliar = header.limits.are_passed_by(guess.strangeness, bool(guess.records))
+        reading = reading_of(self._task, source, guess, header.plan, header.scales, unfamiliar)
+        if unfamiliar and self.threshold:
             drafts = [replace(draft, objections=(UNFAMILIAR.at(), *draft.objections)) for draft in reading.drafts]
             reading = replace(reading, drafts=drafts, failures=[] if drafts else [UNFAMILIAR.at()])
         # A threshold that the user gave holds for each field too.
         for_fields = header.report.field_threshold and (self._task.min_confidence or header.report.field_threshold)
         return replace(reading, threshold=self.threshold, field_threshold=for_fields)
-
-    def _seen(self, guess: Guess, features: Features) -> Seen:
-        strangeness = self._learnt.familiarity.strangeness(features.vectors)
-        return Seen(guess, self._learnt.header.limits.are_passed_by(strangeness, bool(guess.records)))
 
     def _encoder(self) -> Encoder:
         encoder = open_encoder()
@@ -122,7 +109,7 @@ class BoundReader(BaseReader):
             if batch:
                 await self._answer(batch)
 
-    async def _answer(self, batch: list[tuple[Source, asyncio.Future[Seen]]]) -> None:
+    async def _answer(self, batch: list[tuple[Source, asyncio.Future[Guess | None]]]) -> None:
         try:
             results = await asyncio.to_thread(self.see, [source for source, _ in batch])
         except Exception as error:

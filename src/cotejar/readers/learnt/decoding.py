@@ -4,7 +4,7 @@ The spans are divided into items, which are those of a list or a text's records,
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cotejar.lang import lexicon
-from cotejar.readers.learnt.features import Page
+from cotejar.readers.learnt.features import Page, Strangeness
 from cotejar.readers.learnt.fields import (
     HOLDS_A_RECORD,
     MANY_CHOICES,
@@ -32,6 +32,7 @@ from cotejar.readers.learnt.tagger import (
     Sums,
     Tag,
     likeliest,
+    parted,
     pooled,
     softmax,
     sums_of_each,
@@ -39,6 +40,9 @@ from cotejar.readers.learnt.tagger import (
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, walk
 from cotejar.text.folding import Span
+
+# For each question, the chance of each option.
+Answers = tuple[Floats, ...]
 
 _JOINING_MARKS = frozenset(",;+&")
 # The chance of a new item where the labels show no such step: with nothing between, a joiner, or a new sentence.
@@ -67,6 +71,7 @@ class Guess:
     holds: float = 1.0
     # By field: of many choices, the likeliest.
     shortlists: dict[str, list[Any]] = field(default_factory=dict)
+    strangeness: Strangeness = field(default_factory=Strangeness)
 
 
 def blended(tagged: Floats, chosen: Floats, blend: tuple[float, float]) -> Floats:
@@ -74,28 +79,36 @@ def blended(tagged: Floats, chosen: Floats, blend: tuple[float, float]) -> Float
     return softmax(blend[0] * np.log(softmax(tagged) + _NEVER_RULED_OUT) + blend[1] * chosen)
 
 
-def option_scores(scores: Floats, plan: Plan) -> list[Floats]:
-    """The tagger's, for each question, when it is asked of the words that have these scores."""
-    pool = pooled(*plan.layout.split(scores)[1:], np.array([len(scores)]))[0][0]
-    return [pool[options] for options in plan.layout.options]
+def option_scores(scores: Floats, lengths: Sequence[int], plan: Plan) -> list[Floats]:
+    """The tagger's for each question, with a row for each of the texts whose words have these scores."""
+    pool, _ = pooled(*plan.layout.split(scores)[1:], np.array(lengths))
+    return [pool[:, options] for options in plan.layout.options]
 
 
-def assemble(
-    pages: Sequence[Page], scores: Sequence[Floats], chosen: Iterable[Floats | None], plan: Plan, schema: Schema
-) -> list[Guess]:
-    """`scores` are the tagger's for each text, and `chosen` the chooser's."""
-    sums = sums_of_each([plan.layout.split(one)[0] for one in scores])
-    texts = zip(pages, scores, chosen, sums, strict=True)
+def _answers(scores: Floats, lengths: Sequence[int], chosen: Floats | None, plan: Plan) -> list[Answers]:
+    each = zip(option_scores(scores, lengths, plan), plan.questions, plan.options, strict=True)
+    chances = (
+        blended(tagged, chosen[:, options], one.blend) if chosen is not None and one.blend[1] else softmax(tagged)
+        for tagged, one, options in each
+    )
+    return [*zip(*chances, strict=True)]
+
+
+def assemble(pages: Sequence[Page], scores: Floats, chosen: Floats | None, plan: Plan, schema: Schema) -> list[Guess]:
+    """`scores` are the tagger's for each word, and `chosen` the chooser's for each text."""
+    lengths = [len(page.words) for page in pages]
+    sums, answers = sums_of_each(plan.layout.split(scores)[0], lengths), _answers(scores, lengths, chosen, plan)
+    texts = zip(pages, parted(scores, lengths), answers, sums, strict=True)
     return [plan.suppliers.amend(_Assembly(*text, plan, schema).guess, text[0].source) for text in texts]
 
 
 class _Assembly:
-    def __init__(
-        self, page: Page, scores: Floats, chosen: Floats | None, sums: Sums, plan: Plan, schema: Schema
-    ) -> None:
-        self._page, self._plan, self._schema = page, plan, schema
-        self._scores, self._of_chooser, self._sums = scores, chosen, sums
-        self._answers: dict[Stretch, list[Floats]] = {}
+    def __init__(self, page: Page, scores: Floats, answers: Answers, sums: Sums, plan: Plan, schema: Schema) -> None:
+        self._page, self._scores, self._plan, self._schema = page, scores, plan, schema
+        whole = 0, len(page.words)
+        self._answers = {whole: answers}
+        # For each slot, how many spans the tagger expects.
+        self._expected = sums.chances[:, START].sum(axis=0).tolist()
         markings = likeliest(plan.layout.split(scores)[0], sums, self._value, plan.single, plan.needed)
         complete = [marking for marking in markings if self._is_complete(marking.tags)] or markings
         possible, kept = (sum(marking.chance for marking in some) for some in (markings, complete))
@@ -105,8 +118,7 @@ class _Assembly:
         for marking in weighed:
             for tag in marking.tags:
                 self._rivals[tag.slot][tag] += marking.chance
-        whole, tags = (0, len(page.words)), complete[0].tags
-        holds = float(self._answered(whole)[HOLDS_A_RECORD][1])
+        tags, holds = complete[0].tags, float(answers[HOLDS_A_RECORD][1])
 
         self.guess = guess = Guess()
         guess.records = self._list(RECORD, (), tags, whole) or [self._item(RECORD, (0,), (), whole, whole)]
@@ -128,15 +140,10 @@ class _Assembly:
     def _value(self, start: int, end: int, slot: int) -> SpanValue | None:
         return value_at((start, end), self._plan.slots[slot], self._page, self._schema)
 
-    def _answered(self, stretch: Stretch) -> list[Floats]:
-        if stretch not in self._answers:
-            plan, chosen = self._plan, self._of_chooser
-            each = zip(option_scores(self._scores[slice(*stretch)], plan), plan.questions, plan.options, strict=True)
-            self._answers[stretch] = [
-                blended(tagged, chosen[options], one.blend) if chosen is not None and one.blend[1] else softmax(tagged)
-                for tagged, one, options in each
-            ]
-        return self._answers[stretch]
+    def _answered(self, start: int, end: int) -> Answers:
+        if (start, end) not in self._answers:
+            [self._answers[start, end]] = _answers(self._scores[start:end], [end - start], None, self._plan)
+        return self._answers[start, end]
 
     def _list(self, item: Pattern, path: Path, tags: Sequence[Tag], around: Stretch) -> list[Any]:
         slots = self._plan.slots
@@ -190,8 +197,7 @@ class _Assembly:
         for at, question in enumerate(self._plan.questions):
             if at == HOLDS_A_RECORD or item_of(question.pattern) != item:
                 continue
-            start, end = around if question.shared else own
-            chances, steps = self._answered((start, end))[at], question.pattern[len(item) :]
+            chances, steps = self._answered(*(around if question.shared else own))[at], question.pattern[len(item) :]
             best, place = int(chances.argmax()), _joined(path, steps)
             chance = _UNTAUGHT if any(map(self._page.source.find_text, question.untaught)) else float(chances[best])
             self.guess.chance *= chance
@@ -213,7 +219,7 @@ class _Assembly:
         if slot not in self._plan.single:
             return 1.0
         # Words that look like a value count against a blank, even where no value can be made of them.
-        looks = 0.0 if self._of_chooser is None else float(self._sums.chances[:, START, slot].sum())
+        looks = 0.0 if self._page.is_first_format else self._expected[slot]
         return max(1 - max(sum(rivals.values()), min(looks, 0.9)), 0.0)
 
     def _all_alike(self, ones: Sequence[Tag], others: Sequence[Tag]) -> bool:

@@ -11,18 +11,19 @@ from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cotejar.lang import FORMAT_1
-from cotejar.models.encoder.model import Encoder, Vectors, WordPieces
-from cotejar.models.encoder.weights import LAYERS
-from cotejar.readers.learnt.tagger import Features, Floats, Stretch, Whole
+from cotejar.models.encoder.model import Encoder, Encoding, WordPieces
+from cotejar.models.encoder.weights import STAGES
+from cotejar.readers.learnt.tagger import Floats, Stretch, Whole
 from cotejar.text.folding import Folded, Span
 from cotejar.text.source import Source
+from cotejar.util.lazy import cached_property
 
 # About 25 pages. A longer text is left to the language model.
 MAX_CHARACTERS = 50_000
@@ -36,20 +37,24 @@ _WORD = re.compile(f"{_EMOJI.pattern}|{_FIRST_WORD.pattern}")
 _REMEMBERED_WORDS = 40_000
 
 # The columns of a word's attributes.
-WORD, SHAPE, HEAD, TAIL, ENDING, READS_AS, EDGES, LINE, LINE_START, CUE, FIRST_CUE, ABOVE, BELOW, RANK = range(14)
-# Each key joins some attributes, each of the word itself or of one that many places away.
+WORD, SHAPE, HEAD, TAIL, ENDING, READS_AS, EDGES, CUE, FIRST_CUE, LINE, ABOVE, LINE_START, BELOW, RANK = range(14)
+# A key is an attribute of the word itself, or of one that many places away.
 _KEYS = (
-    *([(column, 0)] for column in (WORD, SHAPE, HEAD, TAIL, ENDING, READS_AS, EDGES, CUE)),
-    *([(WORD, offset)] for offset in (-2, -1, 1, 2)),
-    *([(column, offset)] for column in (SHAPE, READS_AS) for offset in (-1, 1)),
+    *((column, 0) for column in (WORD, SHAPE, HEAD, TAIL, ENDING, READS_AS, EDGES, CUE)),
+    *((WORD, offset) for offset in (-2, -1, 1, 2)),
+    *((column, offset) for column in (SHAPE, READS_AS) for offset in (-1, 1)),
 )
-# These say little of a message of a line or two.
+_COLUMNS, _OFFSETS = np.array(_KEYS).T
+# These say little of a message of a line or two. Each is one attribute of the word, or two that are joined.
 _KEYS_OF_LINES = (
-    *([(column, 0)] for column in (LINE, LINE_START, ABOVE, BELOW)),
-    *([(column, 0), (SHAPE, 0)] for column in (LINE_START, CUE, FIRST_CUE, ABOVE, BELOW, RANK)),
-    [(LINE, 0), (EDGES, 0)],
-    [(BELOW, 0), (EDGES, 0)],
+    *((column,) for column in (LINE, LINE_START, ABOVE, BELOW)),
+    *((column, SHAPE) for column in (LINE_START, CUE, FIRST_CUE, ABOVE, BELOW, RANK)),
+    (LINE, EDGES),
+    (BELOW, EDGES),
 )
+MIXER = 2654435761
+# What tells one key from another that has the same attribute.
+_SALTS = (np.arange(1, len(_KEYS) + len(_KEYS_OF_LINES) + 1) * MIXER).astype(np.uint32)
 _LEAST_LINES = 4
 _REACH = 2
 
@@ -65,15 +70,18 @@ _TELLING_WORDS = 12
 
 
 class Page:
+    # From `encode`.
+    encoding: Encoding
+
     def __init__(self, source: Source) -> None:
         self.source = source
-        is_first_format = source.lexicon is FORMAT_1
-        spans = [match.span() for match in (_FIRST_WORD if is_first_format else _WORD).finditer(source.text)]
+        self.is_first_format = source.lexicon is FORMAT_1
+        spans = [match.span() for match in (_FIRST_WORD if self.is_first_format else _WORD).finditer(source.text)]
         self.starts, self.ends = [start for start, _ in spans], [end for _, end in spans]
         self.words = [source.text[start:end] for start, end in spans]
         # What stands before each word.
         self.gaps = [source.text[end:start] for end, start in zip([0, *self.ends], self.starts, strict=False)]
-        if not is_first_format and not source.text.isascii():
+        if not self.is_first_format and not source.text.isascii():
             for at, pair in enumerate(pairwise(self.words), 1):
                 self.gaps[at] = self.gaps[at] or " " * any(map(_EMOJI.match, pair))
 
@@ -95,80 +103,71 @@ class Page:
 
     def has_emoji_at_an_end(self, start: int, end: int) -> bool:
         ends = self.words[start], self.words[end - 1]
-        return self.source.lexicon is not FORMAT_1 and any(map(_EMOJI.match, ends))
+        return not self.is_first_format and any(map(_EMOJI.match, ends))
 
     def opens(self, at: int) -> bool:
         """Whether a line or a sentence starts with this word."""
         return not at or "\n" in self.gaps[at] or (bool(self.gaps[at]) and self.words[at - 1] in ".!?")
 
-    @cached_property
+    @property
     def for_encoder(self) -> list[WordPieces]:
         # The encoder knows few words in capitals, and would spell them out.
         shouts = self.source.text.isupper()
-        return [
-            WordPieces(
-                word.capitalize() if shouts or (len(word) > 3 and word.isupper()) else word, bool(gap) or not at, opens
-            )
-            for at, (word, gap) in enumerate(zip(self.words, self.gaps, strict=True))
-            for opens in [self.opens(at)]
-        ]
+        words = (word.capitalize() if shouts or (len(word) > 3 and word.isupper()) else word for word in self.words)
+        return [WordPieces(word, not at or bool(self.gaps[at]), self.opens(at)) for at, word in enumerate(words)]
+
+    @cached_property
+    def keys(self) -> Whole:
+        """For each word, hashes of what is true of it and its neighbours."""
+        count = len(self.words)
+        padded = np.zeros((count + 2 * _REACH, RANK + 1), np.uint32)
+        attributes = padded[_REACH:-_REACH]
+        attributes[:, :READS_AS] = [_spelling(word) for word in self.words]
+        _note_readings(self, attributes)
+        _note_lines(self, attributes)
+        keys = _SALTS[: len(_KEYS)] + padded[np.arange(_REACH, _REACH + count)[:, None] + _OFFSETS, _COLUMNS]
+        if not self.is_document:
+            return keys
+        _note_ranks(self, attributes)
+        of_lines = []
+        for salt, (first, *second) in zip(_SALTS[len(_KEYS) :], _KEYS_OF_LINES, strict=True):
+            key = salt + attributes[:, first]
+            of_lines.append(key * MIXER + attributes[:, second[0]] if second else key)
+        return np.column_stack([keys, *of_lines])
 
 
 def is_readable(text: str) -> bool:
     return len(text) <= MAX_CHARACTERS and bool(text.strip())
 
 
-def features_of(pages: Sequence[Page], encoder: Encoder, *, with_meaning: bool = True) -> list[Features]:
-    texts = [page.for_encoder for page in pages]
-    found = encoder.encode_with_meanings(texts) if with_meaning else [(rows,) for rows in encoder.encode(texts)]
-    return [Features(rows, _keys(page), *meaning) for page, (rows, *meaning) in zip(pages, found, strict=True)]
+def encode(pages: Sequence[Page], encoder: Encoder, stages: int = len(STAGES)) -> None:
+    for page in pages:
+        if not hasattr(page, "encoding"):
+            page.encoding = encoder.start(page.for_encoder)
+    encoder.advance([page.encoding for page in pages], stages)
 
 
-class Remembered:
-    """The vectors of the texts last met, so that teaching again costs only the fit."""
-
-    def __init__(self) -> None:
-        self._vectors: OrderedDict[tuple[str, str], tuple[Vectors, Floats]] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def features_of(self, pages: Sequence[Page], encoder: Encoder) -> list[Features]:
-        names = [(encoder.digest, page.source.text) for page in pages]
-        with self._lock:
-            new = {name: page.for_encoder for name, page in zip(names, pages, strict=True) if name not in self._vectors}
-            self._vectors.update(zip(new, encoder.encode_with_meanings([*new.values()]), strict=True))
-            found = [self._vectors[name] for name in names]
-            for name in names:
-                self._vectors.move_to_end(name)
-            excess = sum(len(rows) for rows, _ in self._vectors.values()) - _REMEMBERED_WORDS
-            while excess > 0:
-                excess -= len(self._vectors.popitem(last=False)[1][0])
-        return [Features(rows, _keys(page), meaning) for page, (rows, meaning) in zip(pages, found, strict=True)]
+_remembered: OrderedDict[tuple[str, str], Encoding] = OrderedDict()
+_remembering = threading.Lock()
 
 
-remembered = Remembered()
+def encode_and_remember(pages: Sequence[Page], encoder: Encoder) -> None:
+    """The texts last met are kept, so that teaching again costs only the fit."""
+    with _remembering:
+        for page in pages:
+            name = encoder.digest, page.source.text
+            page.encoding = _remembered.pop(name, None) or encoder.start(page.for_encoder)
+        encode(pages, encoder)
+        _remembered.update(((encoder.digest, page.source.text), page.encoding) for page in pages)
+        excess = sum(one.words for one in _remembered.values()) - _REMEMBERED_WORDS
+        while excess > 0:
+            excess -= _remembered.popitem(last=False)[1].words
 
 
 def keys_of_readings() -> dict[int, str | None]:
     """The keys that say what the checks make of a word, each with the kind of slot that wants such words."""
-    first = (_KEYS.index([(READS_AS, 0)]) + 1) * 2654435761
-    return {(first + code) % 2**32: (None, "number", "time", "date")[code // 2] for code in range(8)}
-
-
-def _keys(page: Page) -> Whole:
-    count = len(page.words)
-    padded = np.zeros((count + 2 * _REACH, RANK + 1), np.uint32)
-    attributes = padded[_REACH:-_REACH]
-    attributes[:, :READS_AS] = [_spelling(word) for word in page.words]
-    _note_readings(page, attributes)
-    _note_lines(page, page.lines, attributes)
-    recipes = (*_KEYS, *_KEYS_OF_LINES) if page.is_document else _KEYS
-    keys = np.empty((count, len(recipes)), np.uint32)
-    for number, recipe in enumerate(recipes):
-        key = np.full(count, number + 1, np.uint32)
-        for column, offset in recipe:
-            key = key * np.uint32(2654435761) + padded[_REACH + offset :][:count, column]
-        keys[:, number] = key
-    return keys
+    salt = int(_SALTS[_KEYS.index((READS_AS, 0))])
+    return {salt + code: (None, "number", "time", "date")[code // 2] for code in range(8)}
 
 
 @lru_cache(maxsize=50_000)
@@ -182,7 +181,7 @@ def _spelling(word: str) -> tuple[int, ...]:
 
 
 def _note_readings(page: Page, attributes: Whole) -> None:
-    """What the checks make of a word, and for a number how it compares with the others of its shape."""
+    """What the checks make of a word."""
     source = page.source
     kinds: list[Sequence[Any]] = [source.numbers, source.times, source.dates]
     for kind, found in enumerate(kinds, 1):
@@ -190,7 +189,11 @@ def _note_readings(page: Page, attributes: Whole) -> None:
             start, end = page.stretch(written.start, written.end)
             attributes[start:end, READS_AS] = 2 * kind + 1
             attributes[start, READS_AS] = 2 * kind
-    numbers = {page.stretch(number.start, number.end)[1] - 1: number.value for number in reversed(source.numbers)}
+
+
+def _note_ranks(page: Page, attributes: Whole) -> None:
+    """How a number compares with the others of its shape."""
+    numbers = {page.stretch(one.start, one.end)[1] - 1: one.value for one in reversed(page.source.numbers)}
     for shape in {attributes[at, SHAPE] for at in numbers}:
         alike = {at: value for at, value in numbers.items() if attributes[at, SHAPE] == shape}
         ordered = sorted(alike.values())
@@ -199,28 +202,24 @@ def _note_readings(page: Page, attributes: Whole) -> None:
             attributes[at, RANK] = 1 + 4 * min(len(ordered) - after, 4) + min(after - bisect_left(ordered, value), 3)
 
 
-def _note_lines(page: Page, lines: list[int], attributes: Whole) -> None:
-    words = attributes[:, WORD].tolist()
+def _note_lines(page: Page, attributes: Whole) -> None:
+    words, lines = attributes[:, WORD].tolist(), page.lines
     openers = [0, *(words[start] for start in lines), 0]
-    for line, (start, end) in enumerate(zip(lines, [*lines[1:], len(words)], strict=True)):
-        attributes[start:end, [LINE, ABOVE, LINE_START, BELOW]] = [
-            line if line < 8 else 8 + 4 * line // len(lines),
-            *openers[line : line + 3],
-        ]
+    for line, (start, end) in enumerate(pairwise([*lines, len(words)])):
+        attributes[start:end, LINE:RANK] = [line if line < 8 else 8 + 4 * line // len(lines), *openers[line : line + 3]]
         attributes[start, EDGES] += 1
         attributes[end - 1, EDGES] += 2
     # A cue is a word of some length before this one, such as the "total" of "Total: $ 5".
-    cue = before = 0
-    for at, word in enumerate(page.words):
-        attributes[at, CUE], attributes[at, FIRST_CUE] = cue, before
-        if len(word) > 2 and word.isalpha():
-            cue, before = words[at], cue
+    cues = [(0, 0)]
+    for word, number in zip(page.words[:-1], words, strict=False):
+        cues.append((number, cues[-1][0]) if len(word) > 2 and word.isalpha() else cues[-1])
+    attributes[:, CUE:LINE] = cues
 
 
 class Strangeness(NamedTuple):
     # Of a word's vector, on average, what the labels' words don't explain.
-    unexplained: float
-    words: int
+    unexplained: float = 0.0
+    words: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,16 +230,17 @@ class Familiarity:
     directions: Floats
 
     @classmethod
-    def of(cls, texts: Sequence[Floats]) -> "Familiarity":
-        words = np.concatenate([_early_layer(vectors) for vectors in texts])
+    def of(cls, pages: Sequence[Page]) -> "Familiarity":
+        words = np.concatenate([_early_layer(page) for page in pages])
         words = words[:: 1 + len(words) // _MOST_WORDS].astype(np.float32)
         centre = words.mean(axis=0)
         _, directions = np.linalg.eigh((words - centre).T @ (words - centre))
         return cls(centre, directions[:, -_DIRECTIONS:].astype(np.float16).astype(np.float32, order="C"))
 
-    def strangeness(self, vectors: Floats) -> Strangeness:
-        words = _early_layer(vectors) - self.centre
-        return Strangeness(float((words**2).sum() - ((words @ self.directions) ** 2).sum()) / len(words), len(words))
+    def strangeness(self, page: Page) -> Strangeness:
+        words = _early_layer(page) - self.centre
+        explained = words @ self.directions
+        return Strangeness(float(np.vdot(words, words) - np.vdot(explained, explained)) / len(words), len(words))
 
 
 class Limits(NamedTuple):
@@ -266,7 +266,6 @@ class Limits(NamedTuple):
         return self.excess(one) > (self.of_records if holds_a_record else self.of_none)
 
 
-def _early_layer(vectors: Floats) -> Floats:
+def _early_layer(page: Page) -> Floats:
     """The second, which still tells one language from another."""
-    width = vectors.shape[1] // len(LAYERS)
-    return vectors[:, width : 2 * width]
+    return page.encoding.layer(1)

@@ -12,12 +12,11 @@ from functools import cached_property
 from itertools import accumulate, islice, pairwise
 from typing import Any, Literal, NamedTuple
 
-from cotejar.lang import FORMAT_1
 from cotejar.readers.learnt.features import Page
 from cotejar.readers.learnt.tagger import ScoreLayout, Stretch
 from cotejar.readers.suppliers import Suppliers
 from cotejar.schema.schema import Schema
-from cotejar.schema.shapes import Path
+from cotejar.schema.shapes import Path, field_name
 from cotejar.text.dates import read_iso
 from cotejar.text.folding import Folded, Span
 from cotejar.text.message import Notation
@@ -54,6 +53,10 @@ def item_of(pattern: Pattern) -> Pattern:
 
 def in_record(pattern: Pattern) -> Path:
     return tuple(0 if step is None else step for step in pattern[1:])
+
+
+def name_of(pattern: Pattern) -> str:
+    return field_name(in_record(pattern))
 
 
 def value_in(value: Any, steps: Pattern) -> Any:
@@ -204,7 +207,7 @@ def value_at(stretch: Stretch, slot: SpanSlot, page: Page, schema: Schema) -> Sp
 def is_a_code(stretch: Stretch, page: Page) -> bool:
     text = page.source.folded
     start = text.position(page.starts[stretch[0]])
-    return text.lexicon is not FORMAT_1 and bool(text.match(_CODE, start) and text.match_before(_BEFORE_A_CODE, start))
+    return not page.is_first_format and bool(text.match(_CODE, start) and text.match_before(_BEFORE_A_CODE, start))
 
 
 def written_at(stretch: Stretch, page: Page) -> str:

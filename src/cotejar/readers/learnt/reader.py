@@ -18,8 +18,9 @@ from cotejar.readers.learnt.chooser import Chooser
 from cotejar.readers.learnt.confidence import Scale, Scales
 from cotejar.readers.learnt.features import Familiarity, Limits
 from cotejar.readers.learnt.fields import Plan
+from cotejar.readers.learnt.guesser import Guesser
 from cotejar.readers.learnt.report import Report, Suspect
-from cotejar.readers.learnt.tagger import Tagger, Whole
+from cotejar.readers.learnt.tagger import ScoreLayout, Tagger, Whole
 from cotejar.schema import shapes
 from cotejar.schema.schema import Schema
 from cotejar.task import Task
@@ -33,6 +34,9 @@ MAX_BYTES = 500_000_000
 
 _SIGNATURE = b"cotejar reader"
 _FIRST_LINES = re.compile(_SIGNATURE + rb" (\d{1,9})\n([0-9a-f]{64})\n")
+_OF_A_TAGGER = ("dense", "bias", "keys", "sparse", "context")
+# These are stored in 16 bits.
+_HALVED = {"dense", "sparse", "context", "quick dense", "quick sparse", "quick context", "directions", "chooser"}
 _DEEPEST_FIELD = 6
 _MOST_FIELDS = 2000
 
@@ -62,9 +66,7 @@ class Reader:
     """What `cotejar.learn` gives, for `extract(..., reader=...)`. It never changes."""
 
     header: Metadata
-    tagger: Tagger
-    chooser: Chooser | None
-    familiarity: Familiarity
+    guesser: Guesser
     # The `text_hash` of each text that it was taught from.
     taught: Whole
     # Its labels that are probably wrong, the likeliest first. They quote values, so its file doesn't keep them.
@@ -97,18 +99,16 @@ class Reader:
         if hashlib.sha256(body).hexdigest().encode() != first[2]:
             raise InputError(damaged)
         try:
-            arrays = load(body)
+            arrays = {name: one.astype(np.float32) if name in _HALVED else one for name, one in load(body).items()}
             header = typed(json.loads(arrays["header"].tobytes()), Metadata)
-            layout, keys = header.plan.layout, arrays["keys"]
-            dense = arrays["dense"].astype(np.float32).reshape(-1, layout.columns)
-            sparse = arrays["sparse"].astype(np.float32).reshape(len(keys), layout.columns)
-            context = arrays["context"].astype(np.float32) if header.schema else None
-            tagger = Tagger(layout, dense, arrays["bias"].reshape(layout.columns), keys, sparse, context)
-            chooser = None
-            if header.schema:
-                chooser = Chooser(arrays["usual"], arrays["rarity"], arrays["chooser"].astype(np.float32))
-            familiarity = Familiarity(arrays["centre"], arrays["directions"].astype(np.float32))
-            return cls(header, tagger, chooser, familiarity, arrays["taught"])
+            guesser = Guesser(
+                header.plan,
+                _tagger_in(arrays, "", header.plan.layout),
+                Familiarity(arrays["centre"], arrays["directions"]),
+                Chooser(arrays["usual"], arrays["rarity"], arrays["chooser"]) if header.schema else None,
+                _tagger_in(arrays, "quick ", header.plan.layout) if "quick keys" in arrays else None,
+            )
+            return cls(header, guesser, arrays["taught"])
         except (SafetensorError, ValueError, KeyError, TypeError, RecursionError):
             raise InputError(damaged) from None
 
@@ -123,21 +123,21 @@ class Reader:
     def to_bytes(self) -> bytes:
         from safetensors.numpy import save
 
-        tagger, familiarity = self.tagger, self.familiarity
-        arrays: dict[str, Any] = {
-            "header": np.frombuffer(json.dumps(asdict(self.header)).encode(), np.uint8),
-            "dense": tagger.dense.astype(np.float16),
-            "sparse": tagger.sparse.astype(np.float16),
-            "bias": tagger.bias,
-            "keys": tagger.keys,
-            "centre": familiarity.centre,
-            "directions": familiarity.directions.astype(np.float16),
-            "taught": self.taught,
-        }
-        if (chooser := self.chooser) and tagger.context is not None:
-            arrays |= {"context": tagger.context.astype(np.float16), "chooser": chooser.weights.astype(np.float16)}
-            arrays |= {"usual": chooser.centre, "rarity": chooser.rarity}
-        body = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+        guesser = self.guesser
+        arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(asdict(self.header)).encode(), np.uint8)}
+        arrays |= {"centre": guesser.familiarity.centre, "directions": guesser.familiarity.directions}
+        arrays |= {"taught": self.taught}
+        for prefix, tagger in ("", guesser.tagger), ("quick ", guesser.quick):
+            arrays |= {prefix + name: getattr(tagger, name, None) for name in _OF_A_TAGGER}
+        if chooser := guesser.chooser:
+            arrays |= {"usual": chooser.centre, "rarity": chooser.rarity, "chooser": chooser.weights}
+        body = save(
+            {
+                name: np.ascontiguousarray(array, np.float16 if name in _HALVED else None)
+                for name, array in arrays.items()
+                if array is not None
+            }
+        )
         return _SIGNATURE + f" {VERSION}\n{hashlib.sha256(body).hexdigest()}\n".encode() + body
 
     @property
@@ -185,6 +185,12 @@ class Reader:
 
     def __repr__(self) -> str:
         return f"<Reader of {', '.join(self.report.fields)}, from {self.report.labels:,} labels>"
+
+
+def _tagger_in(arrays: dict[str, Any], prefix: str, layout: ScoreLayout) -> Tagger:
+    dense, bias, keys, sparse = (arrays[prefix + name] for name in _OF_A_TAGGER[:-1])
+    dense, sparse = dense.reshape(-1, layout.columns), sparse.reshape(len(keys), layout.columns)
+    return Tagger(dense, bias.reshape(layout.columns), keys, sparse, arrays.get(prefix + "context"))
 
 
 def check_target(path: str | os.PathLike[str]) -> None:

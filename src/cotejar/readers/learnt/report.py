@@ -1,7 +1,7 @@
 """What cross-validation says of a reader. It holds counts and names of fields, and no text."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -83,6 +83,8 @@ class Report:
     unused: int = 0
     # The confidence that one field of a doubted record needs.
     field_threshold: float = 0.0
+    # The labels are known by their rows in a sheet.
+    in_rows: bool = False
 
     @property
     def error_rate(self) -> float | None:
@@ -158,15 +160,13 @@ class Report:
         for one in self.unplaced:
             groups[one.field, one.cause].append(one.label)
         return [
-            _CAUSES[cause].format(
-                field=name,
-                count=len(numbers),
-                labels=trn("label {numbers}", "labels {numbers}", len(set(numbers)), numbers=first_numbers(numbers)),
-            )
+            _CAUSES[cause].format(field=name, count=len(numbers), labels=self._named(numbers))
             for (name, cause), numbers in groups.items()
         ]
 
-
-def first_numbers(numbers: Iterable[int]) -> str:
-    distinct = [*dict.fromkeys(map(str, numbers))]
-    return ", ".join(distinct[:_NAMED]) + "…" * (len(distinct) > _NAMED)
+    def _named(self, labels: list[int]) -> Phrase:
+        distinct = [*dict.fromkeys(map(str, labels))]
+        numbers = ", ".join(distinct[:_NAMED]) + "…" * (len(distinct) > _NAMED)
+        if self.in_rows:
+            return trn("row {numbers}", "rows {numbers}", len(distinct), numbers=numbers)
+        return trn("label {numbers}", "labels {numbers}", len(distinct), numbers=numbers)

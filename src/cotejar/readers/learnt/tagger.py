@@ -4,16 +4,18 @@ A span of a slot scores its first word's start, each word's inside and its last 
 """
 
 import math
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[np.floating[Any]]
 Whole = NDArray[np.integer[Any]]
@@ -26,7 +28,7 @@ _WIDEST_SCORE = 60
 # The mean of many words is small, so that its weights would be held back more than the rest.
 MEAN_WEIGHT = 2
 # What a word counts for at each distance from another.
-FADING = (0.6, 0.36, 0.22, 0.13, 0.08)
+_FADING = (0.6, 0.36, 0.22, 0.13, 0.08)
 
 _LEAST_CHANCE = 1e-3
 _LONGEST_SPAN = 200
@@ -86,23 +88,34 @@ class Lattice:
         return Sums(np.log(growth[self._back, 0]), closed[self._back, 0], chances[self._back])
 
 
-def sums_of_each(texts: Sequence[Floats]) -> list[Sums]:
+def parted(rows: Floats, lengths: Sequence[int]) -> list[Floats]:
+    """Each text's rows."""
+    return [rows[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+
+
+def sums_of_each(scores: Floats, lengths: Sequence[int]) -> list[Sums]:
     """A step costs about as much for many texts as for one."""
-    if not texts:
-        return []
-    lengths = [len(scores) for scores in texts]
-    sums = Lattice(lengths).sums(np.concatenate(texts))
-    return [Sums(*(part[start:end] for part in sums)) for start, end in pairwise(accumulate(lengths, initial=0))]
+    return [*map(Sums, *(parted(part, lengths) for part in Lattice(lengths).sums(scores)))]
 
 
-class Features(NamedTuple):
-    """One row a word."""
+class Neighbours:
+    """Sums over the words on each side of each word, fading with distance. Many texts' words make one array."""
 
-    vectors: Floats
-    # Hashes of what is true of the word and its neighbours.
-    keys: Whole
-    # Of the whole text, where a chooser needs it.
-    meaning: Floats = np.zeros(0, np.float32)
+    def __init__(self, lengths: Sequence[int]) -> None:
+        places = np.concatenate([np.arange(length) for length in lengths])[:, None]
+        self._shares = [(far, np.float32(share) * (places[far:] >= far)) for far, share in enumerate(_FADING, 1)]
+
+    def before(self, rows: Floats) -> Floats:
+        total = np.zeros_like(rows)
+        for far, shares in self._shares:
+            total[far:] += shares * rows[:-far]
+        return total
+
+    def after(self, rows: Floats) -> Floats:
+        total = np.zeros_like(rows)
+        for far, shares in self._shares:
+            total[:-far] += shares * rows[far:]
+        return total
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +141,6 @@ class ScoreLayout:
 
 @dataclass(frozen=True, slots=True)
 class Tagger:
-    layout: ScoreLayout
     dense: Floats
     bias: Floats
     # In order. `sparse` has a row for each.
@@ -137,24 +149,27 @@ class Tagger:
     # For the `context_of` the words before and of those after, side by side. The last row is their bias.
     context: Floats | None = None
 
-    def scores(self, features: Features) -> Floats:
-        rows = np.searchsorted(self.keys, features.keys).clip(max=len(self.keys) - 1)
-        known = (self.keys[rows] == features.keys).astype(np.float32)
-        vectors = features.vectors.astype(np.float32)
-        scores: Floats = vectors @ self.dense + self.bias
-        scores += np.einsum("wk,wkc->wc", known, self.sparse[rows])
+    def scores(self, vectors: Sequence[Floats], keys: Sequence[Whole]) -> Floats:
+        """A row for each word of these texts. It looks at as many layers of their vectors as it has weights for."""
+        given = np.concatenate(keys, axis=None)
+        rows = np.searchsorted(self.keys, given).clip(max=len(self.keys) - 1)
+        counts = np.concatenate([np.full(*one.shape) for one in keys])
+        of_keys = self.sparse[rows] * (self.keys[rows] == given)[:, None]
+        scores: Floats = np.add.reduceat(of_keys, np.cumsum(counts) - counts) + self.bias
+        # Text by text, so that a result doesn't depend on its neighbours.
+        vectors = [one[:, : len(self.dense)].astype(np.float32) for one in vectors]
+        scores += np.concatenate([one @ self.dense for one in vectors])
         if self.context is not None:
-            lent = context_of(vectors) @ self.context[:-1] + self.context[-1]
-            for distance, share in enumerate(FADING, 1):
-                scores[distance:] += share * lent[:-distance, : self.layout.columns]
-                scores[:-distance] += share * lent[distance:, self.layout.columns :]
+            weights, neighbours = self.context[:-1], Neighbours([len(one) for one in keys])
+            lent = np.concatenate([context_of(one, len(weights)) @ weights for one in vectors]) + self.context[-1]
+            forward, back = np.split(lent, 2, axis=1)
+            scores += neighbours.before(forward) + neighbours.after(back)
         return scores
 
 
-def context_of(vectors: Floats) -> Floats:
-    """What a word lends to its neighbours: the third of its four layers."""
-    width = vectors.shape[-1] // 4
-    return vectors[..., 2 * width : 3 * width]
+def context_of(vectors: Floats, width: int) -> Floats:
+    """What a word lends to its neighbours: the layer, of this width, that starts the later half of its vector."""
+    return vectors[..., vectors.shape[-1] // 2 :][..., :width]
 
 
 def pooled(best: Floats, mean: Floats, sizes: Whole) -> tuple[Floats, Floats]:
@@ -237,6 +252,12 @@ def _best(chances: Floats, least: Floats) -> NDArray[np.bool_]:
     return kept
 
 
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding the libraries takes longer than reading a text, and only an import can add one."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The reader's matrices are small, so BLAS's own threads would only spin on the cores that the encoder needs.
@@ -246,7 +267,7 @@ def one_blas_thread() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(threadpool_limits(1, "blas"))
+            _limit.enter_context(_thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"))
         _users += 1
     try:
         yield

@@ -1,23 +1,24 @@
 """Fits a tagger to marked texts, by the likelihood of their spans and answers."""
 
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from cotejar.models.encoder.weights import LAYERS
+from cotejar.readers.learnt.features import keys_of_readings
+from cotejar.readers.learnt.fields import Plan
 from cotejar.readers.learnt.tagger import (
     END,
-    FADING,
     INSIDE,
     MEAN_WEIGHT,
     START,
-    Features,
     Floats,
     Lattice,
+    Neighbours,
     ScoreLayout,
     Stretch,
     Tagger,
@@ -27,27 +28,24 @@ from cotejar.readers.learnt.tagger import (
     softmax,
 )
 
-# Of the search for the weights.
-_MEMORY = 6
-_SUFFICIENT_FALL = 1e-4
-_HALVINGS = 20
-_SETTLED = 1e-3
-
-
-_STEPS = 40
+_STEPS = 25
 _DECAY = 0.4
 # What is right must win by this much. Without it, rare slots are found too seldom in new texts.
 _SPAN_MARGIN = 3.0
 _ANSWER_MARGIN = 1.0
 # A key of one word alone teaches next to nothing, and would keep a trace of that text.
 _LEAST_USES = 2
+# What a word that the checks read as a number, date or time scores for a slot of that kind, and what others do.
+_OF_ITS_KIND, _OF_ANOTHER_KIND = 1.0, -2.0
 _RULED_OUT = -1e3
 _DIRECTIONS, _SAMPLED_WORDS = 80, 6000
 
 
 @dataclass(slots=True)
 class Marked:
-    features: Features
+    # A row for each word.
+    vectors: Floats
+    keys: Whole
     # For each value, its slot and the places where it may stand. Those of two values never overlap.
     spans: list[tuple[int, list[Stretch]]] = field(default_factory=list)
     # Slots of which this text teaches nothing.
@@ -56,49 +54,54 @@ class Marked:
     answers: dict[Stretch, dict[int, int]] = field(default_factory=dict)
     weight: float = 1.0
 
+    @property
+    def of_whole_text(self) -> dict[int, int]:
+        return self.answers[0, len(self.keys)]
 
-def fit(texts: Sequence[Marked], layout: ScoreLayout, priors: Mapping[int, Floats], basis: Floats | None) -> Tagger:
-    """`priors` are the weights of some keys before any label. The texts' vectors are in `basis`, if there is one."""
-    vectors = np.concatenate([text.features.vectors for text in texts], dtype=np.float32)
+
+def fit(texts: Sequence[Marked], plan: Plan, layers: int, basis: Floats | None = None) -> Tagger:
+    """On the first `layers` of the texts' vectors, which are in `basis` if there is one."""
+    layout, neighbours = plan.layout, Neighbours([len(text.keys) for text in texts])
+    width, count = texts[0].vectors.shape[1] // len(LAYERS), layout.columns
+    vectors = np.concatenate([text.vectors[:, : layers * width] for text in texts], dtype=np.float32)
     centre = vectors.mean(axis=0)
     vectors -= centre
-    given = [text.features.keys for text in texts]
-    keys, present = _keys_present(given)
-    misfit, width, count = _Misfit(texts, layout), vectors.shape[1], layout.columns
-    lent, before = context_of(vectors), _words_before([len(one) for one in given])
+    keys, present = _keys_present([text.keys for text in texts])
+    misfit, lent = _Misfit(texts, layout), context_of(vectors, width)
     # The rows of the weights: the bias, each word's own vector, those before it, those after it, and the keys.
-    cuts = np.cumsum([1, width, lent.shape[1], lent.shape[1]])
+    cuts = np.cumsum([1, layers * width, width, width])
     start = np.zeros((cuts[-1] + len(keys), count), np.float32)
-    for key, prior in priors.items():
-        start[cuts[-1] + np.flatnonzero(keys == key), : len(prior)] = prior
+    # Before any label, a number, a day or a time is sought among those that the text holds.
+    for key, kind in keys_of_readings().items():
+        for at, slot in enumerate(plan.slots):
+            if slot.kind in ("number", "date", "time"):
+                prior = _OF_ITS_KIND if slot.kind == kind else _OF_ANOTHER_KIND
+                start[cuts[-1] + np.flatnonzero(keys == key), INSIDE * layout.slots + at] = prior
     start[0, : 2 * layout.slots] = -2
 
-    def loss(point: Floats) -> tuple[float, Floats]:
-        bias, dense, left, right, sparse = np.split(start + point.reshape(start.shape), cuts)
+    def loss(change: Floats) -> tuple[float, Floats]:
+        bias, dense, left, right, sparse = np.split(start + change, cuts)
         around = lent @ np.hstack([left, right])
-        around = before @ around[:, :count] + before.T @ around[:, count:]
+        around = neighbours.before(around[:, :count]) + neighbours.after(around[:, count:])
         value, slope = misfit(vectors @ dense + around + present @ sparse + bias)
         # Smaller numbers would be subnormal, which processors multiply a hundred times more slowly.
         slope[np.abs(slope) < 1e-12] = 0
-        of_context = np.split((np.hstack([before.T @ slope, before @ slope]).T @ lent).T, 2, axis=1)
-        gradient = np.concatenate([slope.sum(axis=0)[None], (slope.T @ vectors).T, *of_context, present.T @ slope])
-        return value + _DECAY / 2 * float(point @ point), gradient.ravel() + _DECAY * point
+        of_context = np.split((np.hstack([neighbours.after(slope), neighbours.before(slope)]).T @ lent).T, 2, axis=1)
+        return value, np.concatenate([slope.sum(axis=0)[None], (slope.T @ vectors).T, *of_context, present.T @ slope])
 
-    with np.errstate(all="ignore"):  # a step that overflows is halved
-        weights = start + minimise(loss, np.zeros(start.size, np.float32), _STEPS).reshape(start.shape)
-    bias, dense, left, right, sparse = np.split(weights, cuts)
+    bias, dense, left, right, sparse = np.split(start + minimise(loss, start.shape, _DECAY, _STEPS), cuts)
     context = np.hstack([left, right])
-    bias, lent_bias = bias[0] - centre @ dense, -context_of(centre) @ context
+    bias, lent_bias = bias[0] - centre @ dense, -context_of(centre, width) @ context
     if basis is not None:
-        dense, context = basis @ dense, context_of(context_of(basis).T).T @ context
+        dense, context = basis @ dense, context_of(context_of(basis, width).T, len(basis) // layers).T @ context
     # At the precision of the file, so that a reader is the same once it is saved.
     dense, sparse, context = (
         one.astype(np.float16).astype(np.float32) for one in (dense, sparse, np.vstack([context, lent_bias]))
     )
-    return Tagger(layout, dense, bias, keys, sparse, context)
+    return Tagger(dense, bias, keys, sparse, context)
 
 
-def basis_of(texts: Sequence[Features]) -> Floats:
+def basis_of(texts: Sequence[Marked]) -> Floats:
     """The main directions of each layer's vectors. A fit on these alone takes a fraction of the time and memory."""
     step = 1 + sum(len(text.vectors) for text in texts) // _SAMPLED_WORDS
     words = np.concatenate([text.vectors[at % step :: step] for at, text in enumerate(texts)], dtype=np.float32)
@@ -115,19 +118,12 @@ def _keys_present(given: Sequence[Whole]) -> tuple[Whole, csr_array]:
     return keys[kept], csr_array((np.ones(len(columns), np.float32), columns, ends))[:, kept]
 
 
-def _words_before(lengths: Sequence[int]) -> csr_array:
-    """For each word, what those before it in its text count for."""
-    places = np.concatenate([np.arange(length) for length in lengths])
-    rows, back = np.nonzero(places[:, None] > np.arange(len(FADING)))
-    return csr_array((np.array(FADING, np.float32)[back], (rows, rows - back - 1)), (len(places), len(places)))
-
-
 class _Misfit:
     """Minus the log-likelihood of the marks, and its slope along each score."""
 
     def __init__(self, texts: Sequence[Marked], layout: ScoreLayout) -> None:
         self._layout = layout
-        self._lengths = np.array([len(text.features.keys) for text in texts])
+        self._lengths = np.array([len(text.keys) for text in texts])
         self._firsts = np.cumsum(self._lengths) - self._lengths
         self._lattice = Lattice(self._lengths.tolist())
         self._weights = np.repeat([text.weight for text in texts], self._lengths)
@@ -192,42 +188,16 @@ class _Misfit:
                     self._right[row, options[question].start + option] = text.weight
 
 
-def minimise(loss: Callable[[Floats], tuple[float, Floats]], point: Floats, steps: int) -> Floats:
-    """L-BFGS in 32 bits. SciPy's works in 64, and its bookkeeping on this many weights costs more than the loss.
+def minimise(
+    loss: Callable[[Floats], tuple[float, Floats]], shape: tuple[int, ...], decay: float, steps: int
+) -> Floats:
+    """The weights with the least loss, held near 0 by `decay`. `loss` gives its value and its gradient."""
 
-    `loss` gives its value and its gradient.
-    """
-    value, slope = loss(point)
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
-    for _ in range(steps):
-        move = _move(slope, history)
-        for _ in range(_HALVINGS):
-            new_value, new_slope = loss(new_point := point + move)
-            if new_value <= value + _SUFFICIENT_FALL * float(slope @ move):
-                break
-            move /= 2
-        else:
-            break
-        change = new_slope - slope
-        if (curvature := float(move @ change)) > 0:
-            history.append((move, change, curvature))
-        settled = len(history) == _MEMORY and value - new_value < _SETTLED * value
-        point, value, slope = new_point, new_value, new_slope
-        if settled:
-            break
-    return point
+    def held(point: Floats) -> tuple[float, Floats]:
+        value, slope = loss(point.astype(np.float32).reshape(shape))
+        return value + decay / 2 * float(point @ point), slope.ravel() + decay * point
 
-
-def _move(slope: Floats, history: deque[tuple[Floats, Floats, float]]) -> Floats:
-    move = -slope
-    if not history:
-        return move / max(float(np.linalg.norm(slope)), 1.0)
-    shares = []
-    for step, change, curvature in reversed(history):
-        shares.append(float(step @ move) / curvature)
-        move -= shares[-1] * change
-    _, change, curvature = history[-1]
-    move *= curvature / float(change @ change)
-    for step, change, curvature in history:
-        move += (shares.pop() - float(change @ move) / curvature) * step
-    return move
+    options = {"maxiter": steps, "maxcor": 6, "ftol": 1e-3}
+    with np.errstate(all="ignore"):  # a step that overflows is shortened
+        found: Floats = minimize(held, np.zeros(np.prod(shape)), jac=True, method="L-BFGS-B", options=options).x
+    return found.astype(np.float32).reshape(shape)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cotejar.label import Label
+from cotejar.learning.training import Marked
 from cotejar.readers.learnt.decoding import note_steps, stretches
 from cotejar.readers.learnt.features import Page
 from cotejar.readers.learnt.fields import (
@@ -29,14 +30,14 @@ from cotejar.readers.learnt.fields import (
     in_record,
     is_a_code,
     item_of,
+    name_of,
     part_of,
     places_of,
     readings_at,
     value_in,
     written_at,
 )
-from cotejar.readers.learnt.tagger import Features, Stretch, Tag
-from cotejar.readers.learnt.training import Marked
+from cotejar.readers.learnt.tagger import Stretch, Tag
 from cotejar.schema.schema import Field, Schema
 from cotejar.schema.shapes import Path, field_name, is_among
 from cotejar.text.folding import Folded
@@ -94,7 +95,7 @@ def make_plan(labels: Sequence[Label], pages: Sequence[Page], schema: Schema, ma
         if not _is_declared(pattern, schema):
             plan.unlearnt[str(pattern[1])] = "open_keys"
         elif (scalars or not uses) and (obstacle := _plan_field(plan, pattern, scalars, schema)):
-            plan.unlearnt[field_name(in_record(pattern))] = obstacle
+            plan.unlearnt[name_of(pattern)] = obstacle
         elif item_of(pattern) != pattern:
             field = schema.field_at(in_record(pattern))
             is_listed = bool(uses) and not scalars and (not field.nullable or any(use.value == [] for use in uses))
@@ -195,7 +196,7 @@ def _leave_unplaceable(plan: Plan, labels: Sequence[Label]) -> None:
     plan.many &= bool(plan.slots) or any(len(label.records) > 1 for label in labels)
     for question in plan.questions[1:]:
         if plan.repeats(item := item_of(question.pattern)) and not plan.slots_within(item):
-            plan.unlearnt[field_name(in_record(question.pattern))] = "no_place"
+            plan.unlearnt[name_of(question.pattern)] = "no_place"
 
 
 @dataclass(slots=True, eq=False)
@@ -237,9 +238,14 @@ class Placement:
             for is_day in [undated and self._plan.slots[one.slot].kind == "date"]
         ]
 
-    def marked(self, features: Features) -> Marked:
+    @property
+    def unstated(self) -> set[str]:
+        return {field_name(path) for path, cause in self.unplaced if cause == "not_in_text"}
+
+    def marked(self) -> Marked:
         plan, label, whole = self._plan, self.label, (0, len(self.page.words))
-        marked = Marked(features, weight=label.weight, answers={whole: {HOLDS_A_RECORD: bool(label.records)}})
+        marked = Marked(self.page.encoding.vectors, self.page.keys, weight=label.weight)
+        marked.answers[whole] = {HOLDS_A_RECORD: bool(label.records)}
         if not label.records:
             # Another kind of text may well hold a day or a place. It is the first question that tells it apart.
             marked.unknown = set(range(len(plan.slots)))

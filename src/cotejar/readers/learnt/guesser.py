@@ -1,0 +1,47 @@
+"""The learnt weights at work: from texts to guesses, with no more of the encoder than each text needs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cotejar.models.encoder.model import Encoder
+from cotejar.readers.learnt.chooser import Chooser
+from cotejar.readers.learnt.decoding import Guess, assemble
+from cotejar.readers.learnt.features import Familiarity, Page, encode
+from cotejar.readers.learnt.fields import Plan
+from cotejar.readers.learnt.tagger import Floats, Tagger
+from cotejar.schema.schema import Schema
+
+# A quick guess with this chance stands.
+_SURE = 0.98
+
+
+class Guesser(NamedTuple):
+    plan: Plan
+    tagger: Tagger
+    familiarity: Familiarity
+    # A reader of the first format has none.
+    chooser: Chooser | None = None
+    # It needs only the encoder's first stage, which is a third of the work. A hard task has none.
+    quick: Tagger | None = None
+
+    def guesses(self, pages: Sequence[Page], encoder: Encoder, schema: Schema) -> list[Guess]:
+        found = self.quick_guesses(pages, encoder, schema)
+        if rest := [page for page in pages if page not in found]:
+            encode(rest, encoder, 3 if self.chooser else 2)
+            chosen = self.chooser.scores(rest) if self.chooser else None
+            found |= zip(rest, assemble(rest, scores_of(rest, self.tagger), chosen, self.plan, schema), strict=True)
+        for page, guess in found.items():
+            guess.strangeness = self.familiarity.strangeness(page)
+        return [found[page] for page in pages]
+
+    def quick_guesses(self, pages: Sequence[Page], encoder: Encoder, schema: Schema) -> dict[Page, Guess]:
+        """Those that are sure."""
+        if not (self.quick and pages):
+            return {}
+        encode(pages, encoder, 1)
+        guesses = assemble(pages, scores_of(pages, self.quick), None, self.plan, schema)
+        return {page: guess for page, guess in zip(pages, guesses, strict=True) if guess.chance >= _SURE}
+
+
+def scores_of(pages: Sequence[Page], tagger: Tagger) -> Floats:
+    return tagger.scores([page.encoding.vectors for page in pages], [page.keys for page in pages])
