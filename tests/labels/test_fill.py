@@ -103,6 +103,17 @@ def test_a_column_that_is_begun_after_the_first_run_is_filled_in_the_second(tmp_
     assert [row[3] for row in rows_in(second.output)[1:]] == [str(row[3]) for row in right]
 
 
+def test_a_correction_of_only_the_hour_or_the_currency_stays(tmp_path):
+    rows = [["Mensaje", "Cita", "Señal"]]
+    for at in range(36):
+        day, hour, amount = f"{date(2026, 3, 13) + timedelta(at % 15):%d/%m/%Y}", f"{at % 9 + 10}:30", f"{at + 20} €"
+        rows.append([f"Iré el {day} a las {hour} y dejo {amount}.", *([f"{day} {hour}", amount] * (at < 32))])
+    rows = rows_in(output := cotejar.fill(save(tmp_path / "a.csv", rows), keep_doubtful=True).output)
+    assert rows[-1][1:3] == ["18/03/2026 18:30", "55 €"]
+    rows[-1][1:3] = corrected = ["18/03/2026 19:30", "55 $"]
+    assert rows_in(cotejar.fill(save(output, rows), keep_doubtful=True).output)[-1][1:3] == corrected
+
+
 def test_on_another_machine_no_value_changes(tmp_path, monkeypatch):
     first = cotejar.fill(save(tmp_path / "a.csv", [HEADER, *half_filled()]))
     rows = rows_in(first.output)

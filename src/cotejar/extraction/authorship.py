@@ -4,12 +4,13 @@ Digests of what was written are kept in the user's state folder. Without them, n
 """
 
 import hashlib
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from cotejar.inputs.table import as_text
 from cotejar.outputs import memory
-from cotejar.sheet.cells import days_in, flag_in, is_empty, numbers_in
+from cotejar.sheet.cells import days_in, flag_in, is_empty, numbers_in, time_in
 from cotejar.sheet.table import NO_RECORD, REVIEW, STATUS, Sheet, SheetRow
 
 _MOST_KEPT = 1_000_000
@@ -36,9 +37,8 @@ class Authorship:
         return [one for one in self._sheet.columns if any(_digest(text, one, role) in self._known for text in texts)]
 
     def _is_given(self, row: SheetRow, column: str) -> bool:
-        if column not in self.fields:
-            return not is_empty(row.cells[column])
-        return self._known.isdisjoint(self._mark(row.cells, column, whose) for whose in ("ours", "unknown"))
+        is_known = any(self._mark(row.cells, column, whose) in self._known for whose in ("ours", "unknown"))
+        return not is_known and (column in self.fields or not is_empty(row.cells[column]))
 
     def is_ours(self, row: SheetRow, column: str) -> bool:
         """Not a value that was replaced once, since a person may have put it back."""
@@ -81,9 +81,12 @@ def _plain(cell: object) -> str:
     """The same once a spreadsheet has saved it again in its own way."""
     written = as_text(cell).strip().removeprefix("'")
     if numbers := numbers_in(written) if not any(map(str.isalpha, written)) else None:
-        return str(min(numbers).normalize())
-    flag = flag_in(written)
-    return str(flag) if flag is not None else next(iter(days_in(written)), written)
+        return repr((sorted(one.normalize() for one in numbers), re.findall("[$€£%]", written)))
+    if (flag := flag_in(written)) is not None:
+        return str(flag)
+    if days := days_in(written):
+        return f"{days[0]} {time_in(written) or '00:00:00'}"
+    return (re.fullmatch(r"[\d:]+\D*", written) and time_in(written)) or written
 
 
 def _digest(*parts: object) -> str:
