@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any, BinaryIO, Generic, TypeVar, cast
 
 from cotejar.errors import InputError, StorageError
@@ -152,10 +152,11 @@ class Spool(Generic[T]):
         return len(self._ends) - 1 + bool(self._last_page)
 
     def extend(self, values: Iterable[T]) -> None:
-        for value in values:
-            self._last_page.append(value)
-            if len(self._last_page) == self._page_size:
-                self._turn_page()
+        values = iter(values)
+        self._last_page += islice(values, self._page_size - len(self._last_page))
+        while len(self._last_page) == self._page_size:
+            self._turn_page()
+            self._last_page = list(islice(values, self._page_size))
 
     def _turn_page(self) -> None:
         unwritten = memoryview(pickle.dumps(self._last_page))
@@ -166,7 +167,6 @@ class Spool(Generic[T]):
         except OSError as error:
             raise no_room(error.strerror) from None
         self._ends.append(self._file.tell())
-        self._last_page = []
 
     def page(self, number: int) -> list[T]:
         if number == len(self._ends) - 1:

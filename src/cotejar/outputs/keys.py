@@ -5,9 +5,10 @@ rejection, and a trace of where the text came from. An item's row has its number
 releases, so what goes into a key must not change.
 """
 
-import base64
 import hashlib
 import re
+from base64 import urlsafe_b64encode
+from binascii import a2b_base64
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from enum import IntEnum
@@ -79,17 +80,17 @@ class Trace(NamedTuple):
             name = re.sub(r"\D", "", name) if is_phone else name
             sender = 1 + checksum(name) % _MASKS.sender if name else 0
         said = checksum(" ".join(text.text.split())), dating, minute, sender, is_phone
-        place = sum(origin.cells), checksum(_bare_id(text.id)), checksum(origin.file)
+        place = sum(origin.cells), checksum(as_text(text.id).replace("'", "")), checksum(origin.file)
         return cls._make(map(and_, (*said, *place, origin.has_id, origin.lacks_attachments, is_held), _MASKS))
 
     @classmethod
     def in_key(cls, key: object) -> "Trace | None":
-        if (bits := _trace_bits(str(key))) is None:
+        if not (bits := _trace_bits(str(key))):
             return None
         return cls._make([bits >> shift & mask for shift, mask in zip(_SHIFTS, _MASKS, strict=True)])
 
     def __str__(self) -> str:
-        return base64.urlsafe_b64encode(sum(map(lshift, self, _SHIFTS)).to_bytes(12)).decode()
+        return urlsafe_b64encode(sum(map(lshift, self, _SHIFTS)).to_bytes(12)).decode()
 
     @property
     def day(self) -> int:
@@ -150,7 +151,8 @@ def key_in(row: Row) -> str | None:
 
 def is_of_another_row(key: str, id: str) -> bool:
     """Whether its trace has another `_id`. Every row of an output is asked, so the rest of the trace is not read."""
-    return (bits := _trace_bits(key)) is not None and bool((bits >> _SHIFTS.id ^ checksum(_bare_id(id))) & _MASKS.id)
+    bits = _trace_bits(key)
+    return bool(bits and (bits >> _SHIFTS.id ^ checksum(id.replace("'", ""))) & _MASKS.id)
 
 
 def minute_of(moment: datetime) -> int:
@@ -162,16 +164,13 @@ def words_digest(text: str) -> str:
 
 
 def id_digest(cell: object) -> str:
-    return _digest(_bare_id(cell), 8)
-
-
-def _bare_id(cell: object) -> str:
     """Without the quote by which CSV guards against formulas."""
-    return as_text(cell).replace("'", "")
+    return _digest((cell if isinstance(cell, str) else as_text(cell)).replace("'", ""), 8)
 
 
-def _trace_bits(key: str) -> int | None:
-    return int.from_bytes(base64.urlsafe_b64decode(trace)) if (trace := key.partition(".")[2]) else None
+def _trace_bits(key: str) -> int:
+    """They are in URL-safe Base64, whose own decoder takes three times as long."""
+    return int.from_bytes(a2b_base64(key.partition(".")[2].replace("-", "+").replace("_", "/")))
 
 
 def _digest(text: str, size: int) -> str:
@@ -210,7 +209,7 @@ class KeyIndex:
 
     def add(self, side: int, key: str, place: Place | None, id: str, *, is_held: bool = False) -> None:
         """A text that `is_held` is no match for another."""
-        identity, words, id = key[:21], key[22:28], whole_characters(id)
+        identity, words, id = key[:21], key[22:28], id if id.isascii() else whole_characters(id)
         self._marks[hash(identity) % _SLOTS] = self._marks[hash(words) % _SLOTS] = 1
         self._unwritten.append((identity, "" if is_held else words, side, key, place, "" if is_held else id))
         if len(self._unwritten) >= _BATCH:

@@ -29,6 +29,7 @@ from cotejar.outputs.unique import Unique
 from cotejar.text.message import Text
 from cotejar.util.files import replacing
 
+_REFUSALS = {"", "0", *DEFAULT.words("outputs.refusals")}
 _BOOKKEEPING = {KEY, *(mark.name for mark in MARKS)}
 
 
@@ -149,20 +150,20 @@ class OldRows:
     def _load_table(self, side: int, table: Editor, unique: Unique) -> None:
         names = table.names()
         self.keyless.append(keyless := _Keyless([name for name in self.compared[side] if name in names]))
+        has_ids, is_unique = ID in names, side == RECORDS and unique.has_keys
         for number, (place, row) in enumerate(table.rows(), 1):
             # Without the quote by which CSV guards against formulas.
-            key, id, is_held = keys.key_in(row), as_text(row.get(ID)).removeprefix("'"), False
-            if side == RECORDS:
+            key, id = keys.key_in(row), as_text(row.get(ID)).removeprefix("'")
+            is_held = side == REJECTS and is_held_in(key)
+            if is_unique:
                 unique.note(row, id or f"#{number}", key and identity_in(key))
-                if number <= memory.FIRST_ROWS:
-                    self.first_records.append(dict(row))
-            else:
-                is_held = is_held_in(key or "")
-                if as_text(row.get(LET_IN)).strip().lower() not in ("", "0", *DEFAULT.words("outputs.refusals")):
-                    self._let_in.setdefault(self._message(row), []).append(place)
+            if side == REJECTS and as_text(row.get(LET_IN)).strip().lower() not in _REFUSALS:
+                self._let_in.setdefault(self._message(row), []).append(place)
+            elif side == RECORDS and number <= memory.FIRST_ROWS:
+                self.first_records.append(dict(row))
             if not key:
                 keyless.add(row, -number if place is None else place, id)
-            elif ID in names and keys.is_of_another_row(key, id):
+            elif has_ids and keys.is_of_another_row(key, id):
                 # Sorting or moving the visible cells alone leaves a key beside another row, or beside none.
                 self.keys.add(side, key, None if isinstance(place, int) else place, "", is_held=is_held)
                 keyless.add(row, -number, id)

@@ -35,13 +35,14 @@ class Unique:
         # A supplier's name has many spellings, and its tax number one.
         if schema.is_invoice and "supplier" in schema.unique and "tax_id" in schema.fields:
             self._fields.append(tuple("tax_id" if name == "supplier" else name for name in schema.unique))
+        self.has_keys = bool(self._fields)
         numbers = (name for name, field in schema.fields.items() if "number" in field.kinds)
         self._totals = [name for name in numbers if "total" in topics_of(name_words(name))]
         # By the digest of a key, the `_id` of its row and what tells its text from others.
         self._saved: dict[bytes, tuple[str, str | None]] = {}
 
     def note(self, row: Mapping[str, Any], id: str, identity: str | None) -> None:
-        for _, key in self._keys(row) if self._fields else ():
+        for _, key in self._keys(row):
             self._saved.setdefault(key, (id, identity))
 
     def __call__(self, outcome: Outcome[Any]) -> Outcome[Any]:

@@ -70,15 +70,16 @@ class Area(NamedTuple):
 class Survey:
     """What stands in a sheet's rows, under and beside the records."""
 
-    def __init__(self, sheet: SheetXml, header: Header, own: set[int], tables: Sequence[Any]) -> None:
+    def __init__(
+        self, sheet: SheetXml, header: Header, own: set[int], tables: Sequence[Any], merged: list[Area]
+    ) -> None:
         """`own` are the columns that are written."""
-        self._sheet, self._header, self._own, self.frame = sheet, header, own, sheet.frame()
+        self._sheet, self._header, self._own = sheet, header, own
         # The records' Excel table, if they have one.
         self.table: Any = next(filter(self.is_ours, tables), None)
         self.area = None if self.table is None else Area.of(self.table.get("ref"))
         self.has_totals = self.table is not None and self.table.get("totalsRowCount", "0") != "0"
         self._others = [Area.of(one.get("ref")) for one in tables if one is not self.table]
-        merged = [Area.of(one.get("ref", "")) for one in self.frame.iterfind("{*}mergeCells/{*}mergeCell")]
         self._merged = {(area.left, area.top) for area in merged}
         # What no new cell may fall in, though it may look empty.
         self.blocks = [area for area in (*merged, *self._others) if area.bottom >= header.number]
@@ -101,11 +102,12 @@ class Survey:
         self.has_formulas = False
         self._bottom = self.area.bottom - self.has_totals if self.area else MAX_ROWS
         for run in sheet.runs():
-            self.has_formulas = self.has_formulas or has_formula(run.xml)
-            for number, xml in self._telling(run):
+            self.has_formulas |= (has_formulas := has_formula(run.xml))
+            for number, xml in self._telling(run, has_formulas):
                 self._note(number, xml)
         for area in self.blocks:
             self._take(area.columns, area.top)
+        self.frame = sheet.frame()
 
     def is_ours(self, table_or_filter: Any) -> bool:
         area = Area.of(table_or_filter.get("ref", ""))
@@ -140,7 +142,7 @@ class Survey:
             self.number_styles |= {at: int(one.get("s", 0)) for at, one in cells.items() if one.get("t", "n") == "n"}
             self.arrays = {index: cell for index, cell in cells.items() if _array_area(cell)}
 
-    def _telling(self, run: Run) -> Iterable[tuple[int, bytes]]:
+    def _telling(self, run: Run, has_formulas: bool) -> Iterable[tuple[int, bytes]]:
         """Above a record, a row tells nothing more unless it has a formula, a new column or a column's last number."""
         taken, telling, tells = set(self.taken_from), [], None
         numbers = taken - self.span
@@ -152,7 +154,7 @@ class Survey:
             if is_plain and not self._own.isdisjoint(cells := self._cells(number, xml)):
                 numbers |= {index for index in taken.intersection(cells) if cells[index].get("t", "n") == "n"}
                 tells = _other_cell(self._sheet.prefix, frozenset(numbers), frozenset(taken)).search
-                if not tells(run.xml) and not has_formula(run.xml):
+                if not (has_formulas or tells(run.xml)):
                     break
         return reversed(telling)
 
@@ -249,7 +251,11 @@ class SheetChange:
         self._at = {one.name: header.names.index(one.name) for one in edits.columns if one.name in header.names}
         self._last_own = max(self._at.values(), default=None)
         tables = list(map(package.change, package.related(self._sheet.part, "table").values()))
-        self._found = found = Survey(self._sheet, header, set(self._at.values()), tables)
+        found = Survey(self._sheet, header, own := set(self._at.values()), tables, [])
+        # Merged cells are listed after the rows, and few sheets have any below their header.
+        merged = (Area.of(one.get("ref", "")) for one in found.frame.iterfind("{*}mergeCells/{*}mergeCell"))
+        below = [area for area in merged if area.bottom >= header.number]
+        self._found = found = Survey(self._sheet, header, own, tables, below) if below else found
         dropped = sum(change is None for change in edits.change.values())
         self._removed = dropped if dropped and self._can_close_gaps() else 0
         # The new rows go under row `_last`, in the Excel table if it has room to grow, or else under all that is there.

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import cache, cached_property, lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -232,7 +232,7 @@ class _LazyRow(Mapping[str, object]):
         return {names[index] if index < len(names) else unnamed(index): cell for index, cell in cells}
 
     def get(self, name: str, default: Any = None) -> Any:
-        if name in self._columns and (found := self._columns[name].search(self._xml)):
+        if (plain := self._columns.get(name)) and (found := plain.search(self._xml)):
             return self._book.shared(int(found[1])) if found[1] else found[2].decode(errors="replace")
         return super().get(name, default)
 
@@ -255,7 +255,7 @@ class _Book:
         parts = package.related(package.book, "sharedStrings").values()
         self.text_lists = [ListXml(package, part, b"sst", b"sst", b"si") for part in parts]
         # The texts that cells share are read as far as they are needed: a header needs only the first of them.
-        self._read, self._unread = Spool[str](page_size=_PAGE), self._texts()
+        self._read, self._unread = Spool[str](page_size=_PAGE), chain.from_iterable(self._texts())
         self._page = lru_cache(32)(self._stored_page)
 
     @cached_property
@@ -322,7 +322,7 @@ class _Book:
             self._read.extend(islice(self._unread, max((number + 1) * _PAGE - len(self._read), 0)))
         return self._read.page(number) if 0 <= number < self._read.pages else []
 
-    def _texts(self) -> Iterator[str]:
+    def _texts(self) -> Iterator[list[str]]:
         for one in self.text_lists:
             for found in map(_SHARED.findall, one.chunks()):
-                yield from [text_of(one.element(other)) if other else plain.decode() for plain, other, _ in found]
+                yield [text_of(one.element(other)) if other else plain.decode() for plain, other, _ in found]

@@ -8,7 +8,7 @@ import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
@@ -185,20 +185,22 @@ class SheetXml(ListXml):
         for xml in self.chunks():
             if (at := xml.rfind(self._item)) >= 0:
                 after, given = last, _NUMBER.match(xml, at)
-                yield Run(after, last := int(given[1]) if given else self._numbered(after, xml)[-1][0], xml)
+                yield Run(after, last := int(given[1]) if given else self._numbered(after, 0, xml)[-1][0], xml)
 
     def rows(self, is_copied: Callable[[Run], bool] = lambda _: False) -> Iterator[tuple[int, bytes]]:
         """Each row's number and XML. A run that `is_copied` comes whole, as if it were its last row."""
-        for run in self.runs():
-            yield from [(run.last, run.xml)] if is_copied(run) else self._numbered(run.after, run.xml)
+        return chain.from_iterable([run[1:]] if is_copied(run) else self._numbered(*run) for run in self.runs())
 
     def backwards(self, run: Run) -> Iterator[tuple[int, bytes]]:
         yield run.last, run.xml[(at := run.xml.rfind(self._item)) :]
-        yield from reversed(self._numbered(run.after, run.xml[:at]))
+        yield from reversed(self._numbered(run.after, run.last - 1, run.xml[:at]))
 
-    def _numbered(self, last: int, chunk: bytes) -> list[tuple[int, bytes]]:
-        rows = chunk.split(self._item)[1:]
-        return [(last := int(r[1]) if (r := _NUMBER.match(xml)) else last + 1, self._item + xml) for xml in rows]
+    def _numbered(self, number: int, last: int, chunk: bytes) -> list[tuple[int, bytes]]:
+        """The rows after that `number`. If they are as many as lead to the `last`, none has to be asked for its own."""
+        rows = [self._item + rest for rest in chunk.split(self._item)[1:]]
+        if len(rows) == last - number:
+            return list(enumerate(rows, number + 1))
+        return [(number := int(given[1]) if (given := _NUMBER.match(xml)) else number + 1, xml) for xml in rows]
 
     def formulas(self) -> Iterator[tuple[int, str]]:
         """Each after the number of its row."""
