@@ -116,6 +116,13 @@ def test_a_held_text_names_the_other_row_and_is_let_in_by_a_person(office):
     assert office.counts == (4, 0)
 
 
+def test_a_text_that_a_run_without_append_held_stays_held(office):
+    office.write("a.csv", ROWS), office.write("b.csv", ROWS.replace("1,Ana", "8,Ana"))
+    assert office.command("a.csv", "b.csv")["duplicates"] == 1
+    office.append("c.csv", ROWS.replace("1,Ana", "8,Ana"))
+    assert column(office.out, "item") == ["gomas", "lápices"]
+
+
 def test_an_id_that_comes_again_in_a_database_overwrites_nothing(office):
     office.out = f"sqlite:///{office.folder / 'orders.db'}"
     office.append("a.csv", "id,text\n1,4 gomas\n", id_column="id")

@@ -147,10 +147,6 @@ class Spool(Generic[T]):
         weakref.finalize(self, (file := tempfile.TemporaryFile(buffering=0)).close)  # noqa: SIM115
         return file
 
-    @property
-    def pages(self) -> int:
-        return len(self._ends) - 1 + bool(self._last_page)
-
     def extend(self, values: Iterable[T]) -> None:
         values = iter(values)
         self._last_page += islice(values, self._page_size - len(self._last_page))
@@ -169,8 +165,8 @@ class Spool(Generic[T]):
         self._ends.append(self._file.tell())
 
     def page(self, number: int) -> list[T]:
-        if number == len(self._ends) - 1:
-            return self._last_page
+        if not 0 <= number < len(self._ends) - 1:
+            return self._last_page if number == len(self._ends) - 1 else []
         self._file.seek(self._ends[number])
         return list(pickle.loads(self._file.read(self._ends[number + 1] - self._ends[number])))
 
@@ -178,7 +174,7 @@ class Spool(Generic[T]):
         return (len(self._ends) - 1) * self._page_size + len(self._last_page)
 
     def __iter__(self) -> Iterator[T]:
-        return chain.from_iterable(map(self.page, range(self.pages)))
+        return chain.from_iterable(map(self.page, range(len(self._ends))))
 
 
 def spooled(values: Iterable[T], page_size: int = 64) -> AbstractContextManager[Spool[T]]:

@@ -108,9 +108,6 @@ class Judge:
             self._file = one.origin.file
             yield (before := self._judge(one, before, after if after and after.origin.file == self._file else None))
 
-    def close(self) -> None:
-        self.patterns.clear()
-
     def _judge(self, one: _Seen, before: Judged | None, after: _Seen | None) -> Judged:
         """`before` and `after` are its neighbours in its file."""
         nearest = None

@@ -149,6 +149,10 @@ def key_in(row: Row) -> str | None:
     return next((found[0] for cell in cells if isinstance(cell, str) and (found := _KEY.match(cell.lstrip()))), None)
 
 
+def is_held(key: str) -> bool:
+    return bool((trace := Trace.in_key(key)) and trace.is_held)
+
+
 def is_of_another_row(key: str, id: str) -> bool:
     """Whether its trace has another `_id`. Every row of an output is asked, so the rest of the trace is not read."""
     bits = _trace_bits(key)
@@ -207,11 +211,12 @@ class KeyIndex:
         # Marked at the hash of each identity and of each digest of words, so that a new text seldom needs a query.
         self._marks = bytearray(_SLOTS)
 
-    def add(self, side: int, key: str, place: Place | None, id: str, *, is_held: bool = False) -> None:
-        """A text that `is_held` is no match for another."""
+    def add(self, side: int, key: str, place: Place | None, id: str) -> None:
         identity, words, id = key[:21], key[22:28], id if id.isascii() else whole_characters(id)
+        if side == REJECTS and is_held(key):  # it is no match for another text
+            words = id = ""
         self._marks[hash(identity) % _SLOTS] = self._marks[hash(words) % _SLOTS] = 1
-        self._unwritten.append((identity, "" if is_held else words, side, key, place, "" if is_held else id))
+        self._unwritten.append((identity, words, side, key, place, id))
         if len(self._unwritten) >= _BATCH:
             self._write()
 

@@ -20,7 +20,7 @@ from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.outputs import keys, memory
 from cotejar.outputs.duplicates import duplicate, is_another
-from cotejar.outputs.keys import RECORDS, REJECTS, SIDES, KeyIndex, Trace, content_in, id_digest, identity_in, stem
+from cotejar.outputs.keys import RECORDS, REJECTS, SIDES, KeyIndex, content_in, id_digest, identity_in, stem
 from cotejar.outputs.layout import LET_IN, MARKS, RunRows, TableLayout, TextRows
 from cotejar.outputs.tables.base import Editor, Edits, Place, row_digest
 from cotejar.outputs.tables.cells import ID, ITEM, KEY, Row, whole_characters
@@ -154,7 +154,6 @@ class OldRows:
         for number, (place, row) in enumerate(table.rows(), 1):
             # Without the quote by which CSV guards against formulas.
             key, id = keys.key_in(row), as_text(row.get(ID)).removeprefix("'")
-            is_held = side == REJECTS and is_held_in(key)
             if is_unique:
                 unique.note(row, id or f"#{number}", key and identity_in(key))
             if side == REJECTS and as_text(row.get(LET_IN)).strip().lower() not in _REFUSALS:
@@ -165,10 +164,10 @@ class OldRows:
                 keyless.add(row, -number if place is None else place, id)
             elif has_ids and keys.is_of_another_row(key, id):
                 # Sorting or moving the visible cells alone leaves a key beside another row, or beside none.
-                self.keys.add(side, key, None if isinstance(place, int) else place, "", is_held=is_held)
+                self.keys.add(side, key, None if isinstance(place, int) else place, "")
                 keyless.add(row, -number, id)
             else:
-                self.keys.add(side, key, place, id, is_held=is_held)
+                self.keys.add(side, key, place, id)
 
     def give_key(self, side: int, key: str, place: Place, id: str) -> None:
         self.keys.move(side, key, place, id)
@@ -186,11 +185,6 @@ class OldRows:
 
     def _message(self, reject: Row) -> bytes:
         return row_digest(reject, [ID, *self.compared[REJECTS]])
-
-
-def is_held_in(key: object) -> bool:
-    """Whether it is the key of a text that may be a duplicate."""
-    return bool((trace := Trace.in_key(key)) and trace.is_held)
 
 
 class Merge:
@@ -281,7 +275,7 @@ class Merge:
         text, old, new = entry.text, self.old, {stem(row[KEY]): row for row in entry.rejects}
         there = {stem(key): place for key, place, _ in old.keys.rows(REJECTS, text.identity)}
         stale = [place for key, place in there.items() if key not in new]
-        if not any(is_held_in(row[KEY]) for row in entry.rejects):
+        if not any(keys.is_held(row[KEY]) for row in entry.rejects):
             stale += old.rows_letting_in(text)
         keyless = old.keyless[REJECTS]
         while keyless.has_any and not there and (places := keyless.claim([old.as_reject(text)])):

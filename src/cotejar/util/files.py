@@ -40,14 +40,16 @@ def replacing(path: Path, like: Path | None = None) -> Iterator[Path]:
             with suppress(FileNotFoundError):
                 _copy_access(model, draft)
         _swap(draft, target)
-        _remove_drafts(target, started)
+        for left in target.parent.glob(_beside(target, "*.tmp").name):  # by a run that was killed
+            with suppress(OSError):
+                if left.stat().st_mtime < started:
+                    left.unlink()
     finally:
         draft.unlink(missing_ok=True)
 
 
 def new_draft(target: Path, mode: int = 0o600) -> Path:
-    draft = _draft_name(target)
-    draft.touch(mode, exist_ok=False)
+    (draft := _draft_name(target)).touch(mode, exist_ok=False)
     return draft
 
 
@@ -152,14 +154,6 @@ def _draft_name(target: Path) -> Path:
     return _beside(target, f"{secrets.token_hex(4)}.tmp")
 
 
-def _remove_drafts(target: Path, before: float) -> None:
-    """Those that a killed run left behind."""
-    for draft in target.parent.glob(_beside(target, "*.tmp").name):
-        with suppress(OSError):
-            if draft.stat().st_mtime < before:
-                draft.unlink()
-
-
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A private folder that goes away even if this process is killed, since it holds users' data.
@@ -190,8 +184,6 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def _folder_lock(folder: Path) -> Iterator[None]:
-    import fcntl
-
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 from cotejar.errors import InputError
 from cotejar.inputs import formats, table
 from cotejar.inputs.documents.plain import html_text
-from cotejar.inputs.mail.message import HEADER_LINE, Attachment, Mail, Piece, decoded, parse_among_many, parse_mime
-from cotejar.inputs.mail.outlook import parse_outlook
+from cotejar.inputs.mail import message
+from cotejar.inputs.mail.message import HEADER_LINE, Attachment, Mail, Piece, decoded, parse_mime, parse_outlook
 from cotejar.inputs.stream import UTF16_MARKS, InputFile, KeyCounter
 from cotejar.inputs.table import MAX_WHOLE_BYTES, Content, InputRow, ReadOptions, Table, UnreadableInput, Warn
 from cotejar.inputs.texts import identity_of, message_column, numbered, row_identity
@@ -38,14 +38,16 @@ def read_mbox(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
         parse_mime(next(_split(source), b""), source.name, lambda _: None)  # which refuses what is no mail at all
     rows = MailRows(source.name, options, warn, are_many=True)
     found = enumerate(_split(source), 1)
-    mails = (rows.row(number, parse_among_many(data, f"{source.name}:{number}", warn)) for number, data in found)
+    mails = (
+        rows.row(number, message.parse_among_many(data, f"{source.name}:{number}", warn)) for number, data in found
+    )
     return rows.table(tr("mailbox"), mails)
 
 
 class MailRows:
     def __init__(self, name: str, options: ReadOptions, warn: Warn, *, are_many: bool = False) -> None:
         self._name, self._options, self._warn = name, options, warn
-        self._warn_once = table.FirstOfEachKind(warn) if are_many else lambda _, message: warn(message)
+        self._warn_once = table.FirstOfEachKind(warn) if are_many else lambda _, said: warn(said)
         self._unread: list[str] = []
         self._first_dates: dict[int, int] = {}  # hashes, since a mailbox may be of any size
         self.seen = KeyCounter()  # of the mails that have no Message-ID
@@ -150,8 +152,8 @@ class Unpacker:
             return Content()
         return Content.join([Content.of(f"[{name}]"), content], "\n").within(name) if content.text else content
 
-    def _say(self, message: str) -> None:
-        self._warn(f"{self._where}: " + message)
+    def _say(self, warning: str) -> None:
+        self._warn(f"{self._where}: " + warning)
 
     def _mail(self, mail: Mail, depth: int) -> Content:
         return self.content([mail.subject, *mail.pieces], depth)

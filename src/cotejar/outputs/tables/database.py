@@ -56,7 +56,7 @@ _TAKES = {int: ("integer",), float: ("integer", "number"), bool: ("boolean",), d
 
 
 class SqlStore:
-    """The `Store` at a URL. No message has any part of that but those that can't be a password."""
+    """What `FileStore` is to files. No message has any part of the URL that could be a password."""
 
     in_place = True
 

@@ -7,19 +7,22 @@ import sqlite3
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 from cotejar.errors import InputError, StorageError
 from cotejar.inputs.api import STANDARD_INPUT, input_files, rejects_path
 from cotejar.inputs.table import Warn
 from cotejar.messages import tr
-from cotejar.outputs.tables.base import Editor, FileEditor, version, why_in_use
+from cotejar.outputs.tables.base import FileEditor, version, why_in_use
 from cotejar.outputs.tables.cells import Column, Style
 from cotejar.util.extras import require
 from cotejar.util.files import locked, new_draft, replacing
+
+if TYPE_CHECKING:
+    from cotejar.outputs.tables.database import SqlStore
 
 # A format is a `FileEditor` in this folder, which is imported when it is used.
 _EDITORS = {
@@ -39,22 +42,7 @@ _URL = re.compile(r"[a-z][\w+]+:(//|.*@)", re.IGNORECASE)
 
 # Of the records, and of the rejects.
 Columns = Sequence[Sequence[Column]]
-
-
-class Store(Protocol):
-    style: Style
-    names: Sequence[Path | str]  # for people
-    files: Sequence[Path]
-    in_place: bool  # its tables stand among others, and so are edited also when they are replaced
-
-    def check(self, columns: Columns, inputs: Sequence[str | Path], *, append: bool) -> None:
-        """Raise now what would keep it from being written once the calls are paid."""
-
-    def opened(self, columns: Columns, *, writing: bool) -> AbstractContextManager[Sequence[Editor]]:
-        """While it is written, other runs wait, whoever's they are."""
-
-    def version(self) -> object:
-        """Equal only as long as nothing has changed."""
+Store: TypeAlias = "FileStore | SqlStore"
 
 
 def open_store(target: str | os.PathLike[str], style: Style, warn: Warn) -> Store:
@@ -83,11 +71,13 @@ def editor_for(path: Path) -> type[FileEditor]:
 class FileStore:
     def __init__(self, path: Path, style: Style, warn: Warn) -> None:
         self.files: Sequence[Path] = (path, rejects_path(path))
-        self.names: Sequence[Path | str] = self.files
+        self.names: Sequence[Path | str] = self.files  # for people
         self.style, self._editor, self._warn = style, editor_for(path), warn
+        # Its tables stand among others, and so are edited also when they are replaced.
         self.in_place = self._editor.is_database and bool(style.table)
 
     def check(self, columns: Columns, inputs: Sequence[str | Path], *, append: bool) -> None:
+        """Raise now what would keep it from being written once the calls are paid."""
         read = [file.stat() for file in input_files(inputs)]
         if STANDARD_INPUT in inputs:
             with suppress(OSError, ValueError):  # it is a file under `< in.csv`, and may have no descriptor at all
@@ -100,13 +90,14 @@ class FileStore:
 
     @contextmanager
     def opened(self, columns: Columns, *, writing: bool) -> Iterator[Sequence[FileEditor]]:
+        """While it is written, other runs wait, whoever's they are."""
         output = self.files[0]
         with as_storage_error(output), locked(output) if writing else nullcontext():
             pairs = zip(self.files, columns, strict=True)
             yield [self._editor(path, own, self.style, self._warn, like=output) for path, own in pairs]
 
     def version(self) -> object:
-        # A database may have written to its log alone.
+        """Equal only as long as nothing has changed. A database may have written to its log alone."""
         return object() if self._editor.is_database else list(map(version, self.files))
 
 

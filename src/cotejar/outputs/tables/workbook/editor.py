@@ -320,7 +320,7 @@ class _Book:
     def _stored_page(self, number: int) -> list[str]:
         with _reading(self.path):
             self._read.extend(islice(self._unread, max((number + 1) * _PAGE - len(self._read), 0)))
-        return self._read.page(number) if 0 <= number < self._read.pages else []
+        return self._read.page(number)
 
     def _texts(self) -> Iterator[list[str]]:
         for one in self.text_lists:
