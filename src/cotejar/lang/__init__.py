@@ -5,8 +5,8 @@ In a pattern, `<topic.key>` stands for any one of that entry's alternatives. Ent
 text, which has no capitals or accents, unless their comment says "as written". Where languages differ in word order,
 the code has a slot for each order, such as `dates.next_before` and `dates.next_after`, and a language fills its own.
 
-Some entries start from CLDR, for any language, with or without a folder (cldr.py). A file's `[since_format_1]`
-table extends the entries above it for every lexicon but `FORMAT_1`.
+Outside Spanish and English some entries start from CLDR, with or without a folder (cldr.py). A file's
+`[since_format_1]` table extends the entries above it for every lexicon but `FORMAT_1`.
 """
 
 import re

@@ -127,9 +127,9 @@ class Source(Sided):
         return self.every_date(value).first
 
     def every_text(self, value: str) -> Occurrences:
-        if not self._without_unspaced and self.side(PhraseIndex).lacks(_folded(value.strip())):
-            return NOWHERE
-        return self._listed(Source._every_text, value.strip())
+        value = value.strip()
+        is_absent = not self._without_unspaced and self.side(PhraseIndex).lacks(_folded(value))
+        return NOWHERE if is_absent else self._listed(Source._every_text, value)
 
     def every_number(self, value: float | Decimal) -> Occurrences:
         return self._listed(Source._every_number, _decimal(value))

@@ -83,7 +83,7 @@ def _rivals(chosen: str, choices: tuple[str, ...]) -> tuple[str, ...]:
 
 def _named(scene: Scene, leaf: Leaf, choices: Sequence[str], groups: _Groups) -> Iterator[tuple[str, Span]]:
     """The choices that the text names, each with its place."""
-    for choice in choices:
+    for choice in filter(scene.source.every_text, choices):
         for place in map(scene.text.span, islice(scene.source.every_text(choice), MOST_PLACES)):
             is_free = scene.is_own(place[0]) and scene.claims(*groups).is_free(*place)
             is_meant = is_free and not scene.withdrawals.over(*place) and scene.is_negated(place[0]) is False
