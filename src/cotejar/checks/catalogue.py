@@ -9,7 +9,7 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 from unicodedata import normalize
 
 from cotejar.checks.names import CANDIDATES, Meanings, NameIndex, RowMatch, code_of, denies
@@ -133,7 +133,8 @@ class Catalogue:
 def load_catalogue(source: CatalogueSource, warn: Warn) -> Catalogue:
     if isinstance(source, Catalogue):
         return source
-    name, given = tr("The catalogue"), cast(Any, source)
+    name: str = tr("The catalogue")
+    given: Any = source
     if isinstance(source, str | os.PathLike):
         tables = read_tables([Path(source)], ReadOptions(), warn)
         name, given = Path(source).name, (row.cells for table in tables for row in table.rows)
