@@ -60,3 +60,19 @@ def test_a_weekday_that_has_a_short_form_is_evidence_as_a_whole_word():
 
 def test_folding_drops_case_accents_and_typography():
     assert fold("Añó ’Œuvre’ – STRAßE") == "ano 'oeuvre' - strasse"
+
+
+@pytest.mark.parametrize(
+    ("code", "lead"),
+    [
+        ("ca", "el meu PIN és"),
+        ("pt", "a minha senha é"),
+        ("fr", "mon code secret est"),
+        ("de", "meine Geheimzahl lautet"),
+        ("it", "il mio codice è"),
+    ],
+)
+def test_each_language_has_the_words_that_lead_to_a_code(code, lead):
+    leads_to_a_code = lexicon(code).regex(r"\b<labels.before_a_code>(?: <labels.up_to_a_code>)*$").search
+    assert leads_to_a_code(fold(lead))
+    assert not leads_to_a_code("total")
