@@ -9,7 +9,7 @@ import pyarrow
 import pytest
 
 import cotejar
-from cotejar.models.embedded import server as embedded
+from cotejar.models.embedded import library
 from tests.support.embedded import SMALL
 from tests.support.orders import FIELDS, order, reader
 
@@ -44,8 +44,8 @@ def test_the_batch_function_works_in_other_processes_on_any_frame(server):
 
 @pytest.mark.embedded
 def test_a_process_loads_the_embedded_model_once(monkeypatch):
-    loads, load = [], embedded.Server
-    monkeypatch.setattr(embedded, "Server", lambda *args: loads.append(args) or load(*args))
+    loads, load = [], library.load
+    monkeypatch.setattr(library, "load", lambda *args: loads.append(args) or load(*args))
     sent = pickle.dumps(cotejar.BatchExtractor("quantity:int", model=SMALL))
     assert [pickle.loads(sent)([text])["model"] for text in ("4 gomas", "5 tizas")] == [[SMALL]] * 2
     assert len(loads) == 1

@@ -8,28 +8,28 @@ import pydantic
 import pytest
 
 import cotejar
-from cotejar.models.embedded.model import LocalModel
+from cotejar.models.embedded import library
+from cotejar.models.embedded.engine import Engine, Token
 from tests.support.embedded import SMALL
 
 TODAY = date(2026, 3, 4)
 LINES = "customer:str?, lines:list[{item:str, quantity:int}]"
 
 
-class Believer:
-    """Stands in for llama.cpp, with a token for each character. It goes on with any of its forms that fits."""
+class Believer(Engine):
+    """Stands in for llama.cpp. It reads a token for each character, and goes on with any of its forms that fits."""
 
     def __init__(self, forms):
-        self.forms = forms
+        self.forms, self.words = forms, []
 
-    async def post(self, path, **body):
-        if path == "/completion":
-            [(line, _)] = self._going_on("".join(map(chr, body["prompt"])), r".*")[:1] or [("", 1)]
-            return {"content": line, "tokens_predicted": 1, "stop_type": "word"}
-        return {"prompt": "", "tokens": [*map(ord, body.get("content", ""))]}
+    async def tokens(self, text, **_):
+        return [*map(ord, text)]
 
-    async def next_tokens(self, prompt, count):
-        written = "".join(one if isinstance(one, str) else chr(one) for one in prompt)
-        return [(piece.encode(), chance) for piece, chance in self._going_on(written, r"\n| ?[^\s]+")], len(written)
+    async def read(self, prompts, count):
+        written = "".join(chr(one) if one > 0 else self.words[-one] for one in prompts[0])
+        likely = self._going_on(written, r"\n| ?[^\s]+") if "Has a record:" in written else []
+        self.words += [piece for piece, _ in likely]
+        return [[Token(-self.words.index(piece), piece.encode(), chance) for piece, chance in likely]]
 
     def _going_on(self, written, token):
         begun = written.rpartition("Has a record:")[2]
@@ -37,21 +37,28 @@ class Believer:
         total = math.fsum(fitting.values())
         return [(re.match(token, f"{form}\n"[len(begun) :])[0], chance / total) for form, chance in fitting.items()]
 
-    async def recall(self, opening):
+    def cut(self, *_):
         pass
+
+    async def save(self):
+        raise OSError
 
     async def close(self):
         pass
 
+    last_piece = restore = None
+
 
 @pytest.fixture
-def read(monkeypatch):
+def read(monkeypatch, tmp_path):
+    (weights := tmp_path / "SmolLM3-3B.gguf").touch()
+
     def read(text, schema, forms, **options):
         """A form's lines are parted by bars."""
         chances = {forms: 1.0} if isinstance(forms, str) else forms
         believer = Believer({" yes\n" + form.replace("|", "\n"): chance for form, chance in chances.items()})
-        monkeypatch.setattr(LocalModel, "_load", lambda _: believer)
-        return cotejar.extract([text], schema, **options).outcomes[0]
+        monkeypatch.setattr(library, "load", lambda *_: believer)
+        return cotejar.extract([text], schema, model=f"local:{weights}", **options).outcomes[0]
 
     return read
 

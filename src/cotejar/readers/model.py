@@ -57,6 +57,8 @@ UNUSABLE = {Stop.LENGTH: CUT, Stop.REASONING: ONLY_REASONING, Stop.REFUSAL: REFU
 class ModelReader(BaseReader):
     # The reader of the model's fallback, where it has one.
     fallback: "ModelReader"
+    # It knows no more than a learnt reader does, so its answers are weighed against that one's guesses.
+    is_peer_of_learnt = False
 
     def __init__(self, task: Task, model: Model) -> None:
         self.model = model
@@ -167,7 +169,10 @@ class ModelReader(BaseReader):
         records = [*map(restore, found.records)] if restore else found.records
         confidences = self._confidences(records, reply)
         if blank.rest:
-            records, confidences = blank.rest.completed(records), confidences or [{}] * blank.rest.holds_a_record
+            if self.is_peer_of_learnt and len(records) == 1:
+                records[0], confidences[0] = blank.rest.weighed(records[0], confidences[0])
+            records = blank.rest.completed(records)
+            confidences = confidences or [{} for _ in records]
         drafts = [*_drafts(blank, records, confidences)]
         if len(drafts) > 1 and not blank.task.many:
             return replace(blank, failures=[SEVERAL.at(count=len(drafts))])

@@ -8,8 +8,9 @@ from cotejar.checks.decide import Checked
 from cotejar.errors import SchemaError
 from cotejar.outcome import sure_values
 from cotejar.schema.schema import Schema
-from cotejar.schema.shapes import is_among
+from cotejar.schema.shapes import Path, is_among, walk
 from cotejar.task import Task
+from cotejar.util.values import chance_from, log_odds
 
 # The model is not asked about the kept values, so between them they may carry no more doubt than this.
 _MOST_DOUBT = 0.08
@@ -22,14 +23,33 @@ class Remainder:
     # The fields that are settled, with their values.
     kept: Mapping[str, Any]
     shortlists: Mapping[str, Sequence[Any]]
-
-    @property
-    def holds_a_record(self) -> bool:
-        return any(value is not None and value is not False and value != [] for value in self.kept.values())
+    # The reader's value for each doubtful field, and its confidence.
+    guesses: Mapping[str, tuple[Any, float]]
 
     def completed(self, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """A model that finds none of the fields that it was asked for says that there is no record."""
-        return [{**record, **self.kept} for record in records or [{}] * self.holds_a_record]
+        return [{**record, **self.kept} for record in records or [{}] * holds_something(self.kept)]
+
+    def weighed(
+        self, record: dict[str, Any], confidences: dict[Path, float]
+    ) -> tuple[dict[str, Any], dict[Path, float]]:
+        """A small model's answer beside the reader's guesses. The two seldom make the same mistake.
+
+        So their odds multiply where they agree. Where they differ, the surer has its way, by as much as it is surer.
+        It does so in all such fields, since a mixture could put the same words in two.
+        """
+        odds = {
+            name: (log_odds(confidence), log_odds(confidences[name,]))
+            for name, (_, confidence) in self.guesses.items()
+            if (name,) in confidences
+        }
+        disputed = [name for name in odds if record.get(name) != self.guesses[name][0]]
+        of_reader, of_model = (min((odds[name][side] for name in disputed), default=0.0) for side in (0, 1))
+        if of_reader > of_model:
+            record = record | {name: self.guesses[name][0] for name in disputed}
+        lead = max(of_reader, of_model) - max(min(of_reader, of_model), 0.0)
+        joint = {name: lead if name in disputed else sum(both) for name, both in odds.items()}
+        return record, confidences | {(name,): chance_from(one) for name, one in joint.items()}
 
     def narrowed(self, task: Task) -> Task:
         """The task as the model is shown it. A schema that can't be taken apart is shown whole."""
@@ -77,4 +97,17 @@ def remainder_of(checked: Checked) -> Remainder | None:
         if (doubt := doubt + doubts[name]) <= _MOST_DOUBT:
             kept[name] = sure[name]
     shortlists = {name: listed for name, listed in reading.shortlists.items() if name not in kept}
-    return Remainder(kept, shortlists) if (kept or shortlists) and reading.task.schema.fields.keys() - kept else None
+    guesses = {
+        name: (value, draft.confidences[name,])
+        for name, value in draft.data.items()
+        if name not in kept and (name,) in draft.confidences
+    }
+    return (
+        Remainder(kept, shortlists, guesses)
+        if (kept or shortlists) and reading.task.schema.fields.keys() - kept
+        else None
+    )
+
+
+def holds_something(value: object) -> bool:
+    return any(not (inner is None or inner is False or isinstance(inner, dict | list)) for _, inner in walk(value))

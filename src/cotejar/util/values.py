@@ -1,5 +1,6 @@
 """Numbers and texts in the form that JSON, a database or a message can take."""
 
+import math
 import re
 from collections.abc import Sequence
 from decimal import Decimal
@@ -10,6 +11,17 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 
 def json_number(value: Decimal) -> int | float:
     return int(value) if value == value.to_integral_value() else float(value)
+
+
+def log_odds(chance: float) -> float:
+    """No chance counts as surer than 999 to 1."""
+    chance = min(max(chance, 0.001), 0.999)
+    return math.log(chance / (1 - chance))
+
+
+def chance_from(odds: float) -> float:
+    """The inverse of `log_odds`."""
+    return 1 / (1 + math.exp(-odds))
 
 
 def shortened(text: str, most: int) -> str:

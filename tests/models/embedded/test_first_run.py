@@ -10,10 +10,10 @@ import pytest
 
 from cotejar.errors import StorageError
 from cotejar.models import hub
-from cotejar.models.embedded import server as states
+from cotejar.models.embedded import batch as states
+from cotejar.models.embedded.batch import States
 from cotejar.models.embedded.conversion import quantised, stored_as
 from cotejar.models.embedded.profile import NEUTRAL, SMOLLM2, SMOLLM3, profile_of
-from cotejar.models.embedded.server import States
 from cotejar.models.registry import open_model
 from tests.support.asking import ask
 
@@ -50,23 +50,19 @@ def test_four_bits_keep_every_row_close(name):
 
 
 def test_a_state_is_only_for_its_own_opening_and_shows_nothing_of_it(tmp_path):
-    kept, state = States(tmp_path / "states", "weights"), tmp_path / "state"
-    state.write_bytes(b"Remedios Olmedo")
-    kept.keep([1, 2], state)
-    state.unlink()
+    kept = States(tmp_path / "states", "weights")
+    kept.keep([1, 2], b"Remedios Olmedo")
     [stored] = (tmp_path / "states").iterdir()
     assert b"Olmedo" not in stored.read_bytes()
-    assert not kept.fetch([1, 3], state)
-    assert not States(tmp_path / "states", "other weights").fetch([1, 2], state)
-    assert kept.fetch([1, 2], state)
-    assert state.read_bytes() == b"Remedios Olmedo"
+    assert not kept.fetch([1, 3])
+    assert not States(tmp_path / "states", "other weights").fetch([1, 2])
+    assert kept.fetch([1, 2]) == b"Remedios Olmedo"
     stored.write_bytes(stored.read_bytes()[:-1])
-    assert not kept.fetch([1, 2], state)
+    assert not kept.fetch([1, 2])
 
 
 def test_states_stay_within_their_room(tmp_path, monkeypatch):
     monkeypatch.setattr(states, "_MOST_BYTES", 250)
-    (tmp_path / "state").write_bytes(bytes(100))
     for token in range(5):
-        States(tmp_path / "states", "weights").keep([token], tmp_path / "state")
+        States(tmp_path / "states", "weights").keep([token], bytes(100))
     assert len(list((tmp_path / "states").iterdir())) == 2

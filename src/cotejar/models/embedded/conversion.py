@@ -4,11 +4,7 @@ import ctypes
 import json
 import os
 import re
-import struct
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cache
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -16,11 +12,13 @@ from typing import Any
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Kind
+from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from cotejar.errors import InputError
 from cotejar.messages import tr
+from cotejar.models.embedded.library import c_interface
 
 _ROWS_AT_ONCE = 256
 
@@ -40,24 +38,6 @@ _WITHOUT_THINKING = (
 )
 
 
-@dataclass(frozen=True)
-class _Tensor:
-    name: str
-    shape: tuple[int, ...]
-    dtype: str
-    file: Path
-    offset: int
-
-    def read(self) -> NDArray[np.float32]:
-        stored = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}[self.dtype]
-        values = np.fromfile(self.file, stored, prod(self.shape), offset=self.offset).reshape(self.shape)
-        if self.dtype == "BF16":
-            widened = values.astype(np.uint32)
-            widened <<= 16
-            return widened.view(np.float32)
-        return values.astype(np.float32)
-
-
 def convert(folder: Path, target: Path, bits: int = 8) -> None:
     config, tokenizer, chat = _settings(folder)
     check_convertible(folder)
@@ -67,17 +47,18 @@ def convert(folder: Path, target: Path, bits: int = 8) -> None:
         _describe_network(writer, config)
         _describe_tokenizer(writer, config, tokenizer, chat)
         planned = []
-        for tensor in _tensors(folder):
-            name = names.get_name(tensor.name, try_suffixes=(".weight",)) or tensor.name
-            kind = stored_as(name, tensor.shape, bits, config["num_hidden_layers"])
-            stored_shape = gguf.quants.quant_shape_to_byte_shape(tensor.shape, kind)
-            writer.add_tensor_info(name, stored_shape, np.dtype(np.uint8), prod(stored_shape), kind)
-            planned.append((tensor, kind))
+        for file in sorted(folder.glob("*.safetensors")):
+            for source_name, tensor in SafetensorsLocal(file).tensors.items():
+                name = names.get_name(source_name, try_suffixes=(".weight",)) or source_name
+                kind = stored_as(name, tensor.shape, bits, config["num_hidden_layers"])
+                stored_shape = gguf.quants.quant_shape_to_byte_shape(tensor.shape, kind)
+                writer.add_tensor_info(name, stored_shape, np.dtype(np.uint8), prod(stored_shape), kind)
+                planned.append((name, tensor, kind))
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for tensor, kind in tqdm(planned, tr("Converting the model, once"), unit="tensor", mininterval=1):
-            writer.write_tensor_data(quantised(_in_rotary_order(tensor, config), kind))
+        for name, tensor, kind in tqdm(planned, tr("Converting the model, once"), unit="tensor", mininterval=1):
+            writer.write_tensor_data(quantised(_values(name, tensor, config), kind))
     finally:
         writer.close()
 
@@ -104,11 +85,11 @@ def stored_as(name: str, shape: tuple[int, ...], bits: int, layers: int) -> Kind
 
 
 def quantised(values: NDArray[np.float32], kind: Kind) -> NDArray[np.uint8]:
-    if kind in (Kind.F32, Kind.Q8_0):
+    if kind in (Kind.F32, Kind.Q8_0) or not (library := c_interface()):
         return gguf.quants.quantize(values, kind)
     values = np.ascontiguousarray(values)
     stored = np.empty(gguf.quants.quant_shape_to_byte_shape(values.shape, kind), np.uint8)
-    quantise = _library().ggml_quantize_chunk
+    quantise = library.ggml_quantize_chunk
     quantise.argtypes = [ctypes.c_int, *[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 3, ctypes.c_void_p]
 
     def do_rows(first: int) -> None:
@@ -120,14 +101,6 @@ def quantised(values: NDArray[np.float32], kind: Kind) -> NDArray[np.uint8]:
     return stored
 
 
-@cache
-def _library() -> ctypes.CDLL:
-    """llama.cpp's C interface, which the Python binding's library exports."""
-    from xllamacpp import xllamacpp
-
-    return ctypes.CDLL(xllamacpp.__file__)
-
-
 def _splitting(config: dict[str, Any], tokenizer: dict[str, Any]) -> str:
     steps = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
     return _SPLITTING.get((config.get("model_type"), *steps), "")
@@ -137,21 +110,11 @@ def _settings(folder: Path) -> list[dict[str, Any]]:
     return [json.loads((folder / name).read_bytes()) for name in SOURCE_FILES]
 
 
-def _tensors(folder: Path) -> Iterator[_Tensor]:
-    for file in sorted(folder.glob("*.safetensors")):
-        with file.open("rb") as stream:
-            (header_size,) = struct.unpack("<Q", stream.read(8))
-            header = json.loads(stream.read(header_size))
-        header.pop("__metadata__", None)
-        for name, entry in header.items():
-            yield _Tensor(name, tuple(entry["shape"]), entry["dtype"], file, 8 + header_size + entry["data_offsets"][0])
-
-
-def _in_rotary_order(tensor: _Tensor, config: dict[str, Any]) -> NDArray[np.float32]:
-    """Transformers rotates the two halves of a head together; llama.cpp rotates neighbours."""
-    values = tensor.read()
-    for suffix, key in (("q_proj.weight", "num_attention_heads"), ("k_proj.weight", "num_key_value_heads")):
-        if tensor.name.endswith(suffix):
+def _values(name: str, tensor: LocalTensor, config: dict[str, Any]) -> NDArray[np.float32]:
+    values = gguf.quants.dequantize(tensor.mmap_bytes().reshape(*tensor.shape[:-1], -1), Kind[tensor.dtype])
+    # Transformers rotates the two halves of a head together; llama.cpp rotates neighbours.
+    for suffix, key in (("attn_q.weight", "num_attention_heads"), ("attn_k.weight", "num_key_value_heads")):
+        if name.endswith(suffix):
             return values.reshape(config[key], 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
     return values
 

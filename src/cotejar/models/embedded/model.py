@@ -1,20 +1,23 @@
 """The embedded model: llama.cpp in this process, loaded at the first call."""
 
 import asyncio
-from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+import os
+import sys
+from importlib.metadata import version
+from typing import TYPE_CHECKING
 
-from cotejar.model import Message, Model, Reply, Request, Stop, Traits, Usage
-from cotejar.models.embedded.grammar import Chars, Grammar, Repeat, grammar_after
+from cotejar.errors import InputError
+from cotejar.messages import tr
+from cotejar.model import Model, Reply, Request, Traits
+from cotejar.models.embedded.engine import CONTEXT_TOKENS, Engine
 from cotejar.models.embedded.profile import profile_of
 from cotejar.models.embedded.weights import builtin, check_library, check_memory, ensure_gguf, identity
+from cotejar.models.hub import cache_folder
 
 if TYPE_CHECKING:
-    from cotejar.models.embedded.server import Server
+    from cotejar.models.embedded.batch import Batch
 
-_CONTEXT_TOKENS = 8192
-
-_ANY_TEXT = Grammar(Repeat(Chars(("\0",), outside=True)), {})
+_MOST_THREADS = 512
 
 
 class LocalModel(Model):
@@ -25,71 +28,48 @@ class LocalModel(Model):
         self.name = self._builtin.name if self._builtin else f"local:{target}"
         self.endpoint = identity(target)
         self.traits = Traits(
-            embedded=True, prefill=True, context_tokens=_CONTEXT_TOKENS, form_threshold=self._profile.threshold
+            embedded=True, prefill=True, context_tokens=CONTEXT_TOKENS, form_threshold=self._profile.threshold
         )
-        self._server: Server | None = None
-        self._turn = asyncio.Lock()
+        self._batch: Batch | None = None
+        self._loading = asyncio.Lock()
 
     async def complete(self, request: Request) -> Reply:
-        async with self._turn:
-            self._server = self._server or await asyncio.to_thread(self._load)
-            if request.form:
-                return await request.form.fill(self._server, request, self._profile)
-            return await _write(self._server, request)
+        from cotejar.models.embedded.writing import write
 
-    def _load(self) -> "Server":
-        from cotejar.models.embedded.server import Server
+        async with self._loading:
+            self._batch = batch = self._batch or await self._load()
+        if request.form:
+            return await request.form.fill(batch, request, self._profile)
+        return await write(batch, request)
+
+    async def _load(self) -> "Batch":
+        from cotejar.models.embedded import library
+        from cotejar.models.embedded.batch import Batch, States
 
         check_library()
         if self._builtin:
             check_memory(self._builtin)
-        return Server(ensure_gguf(self._target), _CONTEXT_TOKENS)
+        threads, weights = _threads(), await asyncio.to_thread(ensure_gguf, self._target)
+        engine: Engine | None = await asyncio.to_thread(library.load, weights, threads)
+        if not engine:
+            from cotejar.models.embedded.server import Server
+
+            engine = await (await asyncio.to_thread(Server, weights, threads)).started()
+        maker = f"{version('xllamacpp')} {type(engine).__name__} {identity(str(weights))}"
+        return Batch(engine, States(cache_folder() / "states", maker))
 
     async def aclose(self) -> None:
-        if self._server:
-            await self._server.close()
-            self._server = None
+        if batch := self._batch:
+            self._batch = None
+            await batch.close()
 
 
-async def _write(server: "Server", request: Request) -> Reply:
-    """Token by token, under a grammar where JSON is wanted."""
-    from cotejar.models.embedded.server import chat_tokens, without_last_token
-
-    prompt = await chat_tokens(server, request.messages)
-    # All that comes before the last message, which other requests of its kind share.
-    other = await chat_tokens(server, (*request.messages[:-1], Message("user", "")))
-    await server.recall(
-        [one for one, _ in takewhile(lambda pair: pair[0] == pair[1], zip(prompt, other, strict=False))]
-    )
-    grammar = grammar_after(request.prefill, request.schema) if request.schema or request.wants_json else None
-    rewritten = ""
-    if request.prefill:
-        # A cut may fall inside a token, where no model has learnt to go on. So it writes that token again.
-        kept, rewritten = await without_last_token(server, request.prefill)
-        prompt += kept
-        grammar = (grammar or _ANY_TEXT).preceded_by(rewritten)
-    answer = await server.post(
-        "/completion",
-        prompt=prompt,
-        grammar=grammar.gbnf() if grammar else "",
-        n_predict=request.max_output_tokens + bool(rewritten),
-        n_probs=int(request.logprobs),
-        temperature=0.7 if request.sample else 0,
-        seed=request.sample,
-        stop=[request.end_after] if request.end_after else [],
-    )
-    is_cut = answer["stop_type"] == "limit"
-    # A cut inside a character leaves a replacement mark, which the model never wrote.
-    written = answer["content"].rstrip("\ufffd") if is_cut else answer["content"] + answer["stopping_word"]
-    usage = Usage(1, len(prompt), min(answer["tokens_predicted"], request.max_output_tokens))
-    logprobs = _logprobs(answer.get("completion_probabilities", []), len(rewritten), len(written))
-    return Reply(written[len(rewritten) :], Stop.LENGTH if is_cut else Stop.END, usage, logprobs)
-
-
-def _logprobs(tokens: list[dict[str, Any]], start: int, end: int) -> tuple[tuple[str, float], ...]:
-    pieces, position = [], 0
-    for token in tokens:
-        if piece := token["token"][max(start - position, 0) : max(end - position, 0)]:
-            pieces.append((piece, token["logprob"]))
-        position += len(token["token"])
-    return tuple(pieces)
+def _threads() -> int | None:
+    """None leaves it to llama.cpp, which counts the machine's cores even where this process may use only some."""
+    if asked := os.environ.get("COTEJAR_THREADS", "").strip():
+        if not (asked.isdecimal() and 1 <= int(asked) <= _MOST_THREADS):
+            raise InputError(tr("COTEJAR_THREADS must be a whole number from 1 to {most}.", most=_MOST_THREADS))
+        return int(asked)
+    if sys.platform == "linux" and (allowed := len(os.sched_getaffinity(0))) < (os.cpu_count() or 0):
+        return allowed
+    return None

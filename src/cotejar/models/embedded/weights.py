@@ -4,10 +4,9 @@ import hashlib
 import logging
 import re
 import shutil
-import struct
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -48,6 +47,11 @@ class Builtin:
         return self.repository if self.bits == 8 else f"{self.repository} at {self.bits} bits"
 
     @property
+    def stored_bits(self) -> int:
+        """On Windows the binding's library exports no quantiser."""
+        return 8 if sys.platform == "win32" else self.bits
+
+    @property
     def lighter(self) -> str:
         """A sentence to add to a message."""
         advice = tr(" For a smaller model, of {size} GB, pass --model {name}.", size=SMALL.download_gb, name=SMALL.name)
@@ -83,7 +87,7 @@ def identity(target: str) -> str:
 
 def ensure_gguf(target: str) -> Path:
     if model := builtin(target):
-        return _converted(model.repository, lambda: _download_builtin(model), _bits(model))
+        return _converted(model.repository, lambda: _download_builtin(model), model.stored_bits)
     name = identity(target)
     path = Path(target).expanduser()
     if not path.exists():
@@ -99,7 +103,7 @@ def ensure_gguf(target: str) -> Path:
 
 
 def converted_path(model: Builtin) -> Path:
-    return _converted_path(model.repository, _bits(model))
+    return _converted_path(model.repository, model.stored_bits)
 
 
 def check_library() -> None:
@@ -123,14 +127,9 @@ def check_memory(model: Builtin) -> None:
 
 
 def gigabytes_to_fetch(model: Builtin) -> float:
-    """Refuses a model that the disk has no room for."""
+    """Refuses a model that the disk has no room for. Folders on one disk add up."""
     missing = max(0.0, model.download_gb - hub.gigabytes_held(model.repository))
-    _check_disk(model, {"HF_HOME": (hub.folder(), missing), "COTEJAR_CACHE": (cache_folder(), model.file_gb)})
-    return missing
-
-
-def _check_disk(model: Builtin, needs: Mapping[str, tuple[Path, float]]) -> None:
-    """`needs` has a folder and its gigabytes, by the variable that moves it. Folders on one disk add up."""
+    needs = {"HF_HOME": (hub.folder(), missing), "COTEJAR_CACHE": (cache_folder(), model.file_gb)}
     by_disk: dict[int, float] = defaultdict(float)
     for variable, (folder, gigabytes) in needs.items():
         nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
@@ -142,17 +141,18 @@ def _check_disk(model: Builtin, needs: Mapping[str, tuple[Path, float]]) -> None
                 "Make room, or set {variable} to a folder on another disk."
             ).format(model=model.repository, needed=needed, folder=folder, free=free, variable=variable)
             raise StorageError(message + model.lighter)
+    return missing
 
 
 def _from_hub(repository: str, file: str) -> Path:
     # Remembered so that later runs need no network.
-    choice = cache_folder() / f"{_stem(repository)}.choice"
+    choice = cache_folder() / f"{repository.replace('/', '--')}.choice"
     if not file and choice.exists():
         file = choice.read_text("utf-8")
     if file:
         return _download_gguf(repository, file)
-    if _converted_path(repository).exists():
-        return _converted_path(repository)
+    if (converted := _converted_path(repository)).exists():
+        return converted
     files = hub.list_files(repository)
     if not any(name.endswith(".safetensors") for name in files):
         file = _choose([name for name in files if name.endswith(".gguf")], f"local:{repository}:FILE.gguf")
@@ -176,17 +176,8 @@ def _weights_in(folder: Path) -> list[Path]:
     return sorted([*folder.glob("*.gguf"), *folder.glob("*.safetensors")])
 
 
-def _bits(model: Builtin) -> int:
-    """On Windows the binding's library exports no quantiser."""
-    return 8 if sys.platform == "win32" else model.bits
-
-
-def _stem(name: str) -> str:
-    return name.replace("/", "--")
-
-
 def _converted_path(name: str, bits: int = 8) -> Path:
-    return cache_folder() / f"{_stem(name)}.{_QUANTISATIONS[bits]}.gguf"
+    return cache_folder() / f"{name.replace('/', '--')}.{_QUANTISATIONS[bits]}.gguf"
 
 
 def _converted(name: str, source: Callable[[], Path], bits: int = 8) -> Path:
@@ -207,7 +198,7 @@ def _converted(name: str, source: Callable[[], Path], bits: int = 8) -> Path:
         ) from None
     except CotejarError:
         raise
-    except (ValueError, KeyError, struct.error):
+    except (ValueError, KeyError):
         raise InputError(tr("The model's files are damaged or incomplete, so it can't be converted.")) from None
     return target
 

@@ -1,5 +1,5 @@
 """The embedded model as a reader: it chooses each value on a form.
 
-`request.py` makes the form from `slots.py` and `prompt.py`. The model hands it to `answers.py`, which asks for one
-value after another through `sheet.py` and `search.py`.
+`reader.py` makes a text's form (`form.py`), under the opening that `prompt.py` writes. The model hands it to
+`filling.py`, which finds one value after another through `search.py`.
 """

@@ -4,13 +4,13 @@ A form is part of its request's key, field by field. So what a new kind of blank
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from cotejar.model import Reply, Request
 
 if TYPE_CHECKING:
+    from cotejar.models.embedded.batch import Batch
     from cotejar.models.embedded.profile import Profile
-    from cotejar.models.embedded.server import Server
 
 Span = tuple[int, int]
 Scalar = str | int | float | bool | None
@@ -18,7 +18,7 @@ Scalar = str | int | float | bool | None
 # How a form is written, in its examples and for the text at hand.
 TEXT_LINE = "Text: {}\nHas a record:"
 FIRST_LINE, NEXT_LINE = "Has {}:", "Has more {}:"
-HAS_RECORD, HAS_NONE, NULL = "yes", "no", "null"
+RECORDS, NULL = "records", "null"
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,18 +98,20 @@ class Form:
     # Stretches that could each hold a record.
     clauses: tuple[Span, ...]
 
-    async def fill(self, server: "Server", request: Request, profile: "Profile") -> Reply:
+    async def fill(self, batch: "Batch", request: Request, profile: "Profile") -> Reply:
         """What the embedded model does with a request that has this form, in place of writing a reply."""
-        from cotejar.readers.form.answers import fill
+        from cotejar.readers.form.filling import fill
 
-        return await fill(server, request, self, profile)
+        return await fill(batch, request, self, profile)
 
 
 @dataclass(frozen=True, slots=True)
 class ManyForm(Form):
     """It is filled in once for each of the text's records."""
 
-    LABEL: ClassVar[str] = "records"
+
+def answered(question: str, yes: bool) -> str:
+    return f"{question} {'yes' if yes else 'no'}"
 
 
 def overlaps(one: Span, others: list[Span]) -> bool:

@@ -80,20 +80,14 @@ async def choose(predict: Predict, blank: Blank, words: Words, taken: list[Span]
     search = _Search(blank, words, taken, profile)
     if len(blank.options) == 1 and not blank.copies:
         return Chosen(search.choice(blank.options[0]), 1.0)
-    for _ in range(_MOST_STEPS):
-        if not (path := search.most_promising(over=max([_NEGLIGIBLE, *search.weights.values()]))):
-            break
-        search.follow(path, await predict((path.lead_in + path.written).decode("utf-8", "ignore")))
+    await search.run(predict, lambda: max([_NEGLIGIBLE, *search.weights.values()]))
     return search.result()
 
 
 async def chances(predict: Predict, names: Sequence[str], words: Words, profile: Profile) -> dict[str, float]:
     """The model's own probability of going on with each name, where that is not slight."""
     search = _Search(Blank("", "", tuple(Alternative(name, name) for name in names)), words, [], profile)
-    for _ in range(_MOST_STEPS):
-        if not (path := search.most_promising(over=_SLIGHT)):
-            break
-        search.follow(path, await predict(path.written.decode("utf-8", "ignore")))
+    await search.run(predict, lambda: _SLIGHT)
     return {choice.written: weight for choice, weight in search.weights.items()}
 
 
@@ -107,11 +101,15 @@ class _Search:
         self._paths: dict[_Path, float] = defaultdict(float, {self._root: 1.0})
         self.weights: dict[Choice, float] = defaultdict(float)
 
-    def most_promising(self, over: float) -> _Path | None:
-        path = max(self._paths, key=self._weight_at_best, default=None)
-        return path if path and self._weight_at_best(path) > over else None
+    async def run(self, predict: Predict, least: Callable[[], float]) -> None:
+        """Follow the most promising path, for as long as one could come to more than `least`."""
+        for _ in range(_MOST_STEPS):
+            path = max(self._paths, key=self._weight_at_best, default=None)
+            if not path or self._weight_at_best(path) <= least():
+                return
+            self._follow(path, await predict((path.lead_in + path.written).decode("utf-8", "ignore")))
 
-    def follow(self, path: _Path, tokens: list[tuple[bytes, float]]) -> None:
+    def _follow(self, path: _Path, tokens: list[tuple[bytes, float]]) -> None:
         probability = self._paths.pop(path)
         steps = [(step, chance * factor) for piece, chance in tokens for step, factor in self._steps(path, piece)]
         offered = sum(chance for _, chance in steps)
