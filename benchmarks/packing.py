@@ -12,7 +12,7 @@ import json
 from pathlib import Path
 
 from cotejar.label import load_labels
-from cotejar.models.embedded.server import Server, chat_tokens, tokens_of
+from cotejar.models.embedded import library
 from cotejar.models.embedded.weights import ensure_gguf
 from cotejar.readers.chat.reader import build_pack_request, build_request
 from cotejar.task import make_task
@@ -21,10 +21,10 @@ from cotejar.text.message import Text
 CAP = 4096
 
 
-async def count(server, requests):
+async def count(engine, requests):
     total = 0
     for request in requests:
-        total += len(await chat_tokens(server, request.messages) + await tokens_of(server, json.dumps(request.schema)))
+        total += len(await engine.chat_tokens(request.messages) + await engine.tokens(json.dumps(request.schema)))
     return total
 
 
@@ -33,16 +33,16 @@ async def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--pack", type=int, default=10)
     arguments = parser.parse_args()
-    server = Server(ensure_gguf("HuggingFaceTB/SmolLM2-135M-Instruct"), context_tokens=512)
+    engine = library.load(ensure_gguf("HuggingFaceTB/SmolLM2-135M-Instruct"), threads=1)
     for path in sorted(arguments.data.glob("extraction/*/cases.jsonl")):
         texts = [Text(case.id, case.text) for case in load_labels(path, exact=True)]
         packs = [texts[start : start + arguments.pack] for start in range(0, len(texts), arguments.pack)]
         for label, examples in (("with examples", path.with_name("examples.jsonl")), ("schema alone", None)):
             task = make_task(path.with_name("schema.json"), examples)
-            alone = await count(server, [build_request(task, text, CAP) for text in texts]) / len(texts)
-            packed = await count(server, [build_pack_request(task, pack, CAP) for pack in packs]) / len(texts)
+            alone = await count(engine, [build_request(task, text, CAP) for text in texts]) / len(texts)
+            packed = await count(engine, [build_pack_request(task, pack, CAP) for pack in packs]) / len(texts)
             print(f"{path.parent.name}, {label}: {alone:.0f} alone, {packed:.0f} packed, {packed / alone:.0%}")
-    await server.close()
+    await engine.close()
 
 
 if __name__ == "__main__":
