@@ -23,17 +23,17 @@ def append(target: str, numbers: range, table: str | None) -> tuple[int, float, 
     """The rows added, the peak in MB and the CPU seconds."""
     from cotejar.outcome import Outcome, Record
     from cotejar.outputs.layout import TableLayout
-    from cotejar.outputs.sink import Destination, open_sink
+    from cotejar.outputs.sink import Destination, Sink
     from cotejar.schema.loading import load_record_schema
     from cotejar.text.message import Text
 
     layout, start = TableLayout(load_record_schema(FIELDS), with_text=True), time.process_time()
     texts = (Text(f"pedidos.csv:{n}", f"Por favor, enviad {n} lápices al aula.", identity=str(n)) for n in numbers)
-    with open_sink(Destination(target, append=True, table=table), layout, [], print) as sink:
-        for text in sink.missing(texts):
-            data = {"item": "lápices", "quantity": len(text.text), "price": 1.5, "day": "2024-01-25", "urgent": False}
-            sink.add(Outcome(text, (Record(data, data, {}),)))
-        added = sink.save().added
+    sink = Sink(Destination(target, append=True, table=table), layout, [], print)
+    for text in sink.missing(texts):
+        data = {"item": "lápices", "quantity": len(text.text), "price": 1.5, "day": "2024-01-25", "urgent": False}
+        sink.add(Outcome(text, (Record(data, data, {}),)))
+    added = sink.save().added
     return added, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, time.process_time() - start
 
 

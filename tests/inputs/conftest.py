@@ -1,12 +1,19 @@
+import logging
+
 import pytest
 
-from cotejar.inputs.api import read_texts
-from cotejar.inputs.table import ReadOptions
+from cotejar import read_texts
+from cotejar.inputs import api, table
 
 
 @pytest.fixture
 def warnings():
-    return []
+    """What Cotejar warns of during the test."""
+    said, handler, log = [], logging.Handler(logging.WARNING), logging.getLogger("cotejar")
+    handler.emit = lambda record: said.append(record.getMessage())
+    log.addHandler(handler)
+    yield said
+    log.removeHandler(handler)
 
 
 @pytest.fixture
@@ -21,8 +28,14 @@ def save(tmp_path):
 
 
 @pytest.fixture
-def read(warnings):
-    return lambda *inputs, **options: list(read_texts(inputs, ReadOptions(**options), warnings.append))
+def read():
+    return lambda *inputs, **options: list(read_texts(*inputs, **options))
+
+
+@pytest.fixture
+def read_new():
+    """As a run with --append does, whose output holds the `known` identities."""
+    return lambda *inputs, **options: list(api.read_texts(inputs, table.ReadOptions(**options), print))
 
 
 @pytest.fixture

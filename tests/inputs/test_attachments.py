@@ -70,7 +70,7 @@ def test_each_kind_of_attachment_is_read_with_its_mail_under_its_name(save, read
     assert ("secreto" in text.text, warnings) == (False, [])
 
 
-def test_unread_attachments_are_counted_over_the_whole_run(save, read, warnings):
+def test_unread_attachments_are_counted_over_the_whole_run(save, read, read_new, warnings):
     signed = mail(("c.pdf", INVOICE))
     signed.add_attachment(b"x", maintype="application", subtype="pkcs7-signature", filename="smime.p7s")
     folder = save("in/a.eml", mail(("a.pdf", INVOICE), ("b.pdf", INVOICE)).as_bytes()).parent
@@ -79,7 +79,7 @@ def test_unread_attachments_are_counted_over_the_whole_run(save, read, warnings)
     [warning] = warnings
     assert warning.startswith("3 attachments were left unread: a.pdf (a.eml:1), b.pdf (a.eml:1), c.pdf (b.eml:1).")
     assert [text.identity for text in read(folder, attachments=True)] == identities
-    assert [text.text for text in read(folder, attachments=True, known=identities)] == ["", ""]
+    assert [text.text for text in read_new(folder, attachments=True, known=identities)] == ["", ""]
 
 
 def test_an_attachment_that_cannot_be_read_is_named_and_stops_nothing(save, messages, warnings):

@@ -101,11 +101,11 @@ def test_dates_that_nothing_settles_need_the_option(save, read, stamp):
     assert read(path, date_order="mdy")[0].reference_date == date(2026, 2, 3)
 
 
-def test_a_burst_that_goes_on_in_the_next_export_adds_only_its_rest(save, read):
+def test_a_burst_that_goes_on_in_the_next_export_adds_only_its_rest(save, read, read_new):
     monday = "25/3/26, 9:05 - Ana: 12 lápices\n"
     tuesday = save("b.txt", monday + "25/3/26, 9:06 - Ana: y 3 tizas\n26/3/26, 9:05 - Ana: 12 lápices\n")
     known = {text.identity for text in read(save("a.txt", monday))}
-    new = read(tuesday, known=known)
+    new = read_new(tuesday, known=known)
     assert [(text.text, text.identity in known) for text in new] == [("y 3 tizas", False), ("12 lápices", False)]
     assert [text.identity for text in read(tuesday)] == [text.identity for text in new]
     assert [text.text for text in read(tuesday, since="26/3/2026")] == ["12 lápices"]
@@ -199,10 +199,10 @@ def test_a_message_that_came_late_and_a_second_export_keep_their_senders(save, r
     ]
 
 
-def test_an_output_of_the_first_version_gains_only_what_it_lacked(save, read):
+def test_an_output_of_the_first_version_gains_only_what_it_lacked(save, read, read_new):
     ana = "25/3/26, 9:05 - Ana: 3 tizas\n", "25/3/26, 9:07 - Ana: y 2 gomas\n"
     known = {"tf3ef4ff46758e8152d9e"}  # the two lines of Ana's, as one text
-    texts = read(save("a.txt", '25/3/26, 9:06 - Bar "Sol": 4 sillas\n'.join(ana)), known=known)
+    texts = read_new(save("a.txt", '25/3/26, 9:06 - Bar "Sol": 4 sillas\n'.join(ana)), known=known)
     assert [text.text for text in texts if text.identity not in known] == ["4 sillas"]
     assert [text.identity for text in read(save("b.txt", "".join(ana)))] == [*known]
 

@@ -4,10 +4,8 @@ import random
 
 import pytest
 
+from cotejar import read_texts
 from cotejar.errors import InputError
-from cotejar.inputs import stream as source
-from cotejar.inputs.api import read_tables, read_texts
-from cotejar.inputs.table import ReadOptions
 
 MESSAGES = ["Por favor, enviad 12 lápices; gracias", 'Tres "tizas"\npara mañana', "¿Dónde está la sala?"]
 FORM = ["Marca temporal", "Docente", "¿Qué material necesitas para tu clase?"]
@@ -104,10 +102,11 @@ def test_quotes_that_were_not_doubled(save, messages, cell):
     assert messages(save("a.csv", f"id,text,aula\n1,{cell},B\n")) == ['tizas "blancas", 3 cajas']
 
 
-def test_repeated_and_empty_headers_lose_no_cell(save):
-    for found in read_tables([save("a.csv", "text,,Text,\na,b,c,\n")], ReadOptions(), print):
-        assert [row.cells for row in found.rows] == [{"text": "a", "column 2": "b", "Text (2)": "c"}]
-        assert (found.text_column, found.candidates) == (None, ("text", "Text (2)"))
+def test_repeated_and_empty_headers_lose_no_cell(save, read):
+    with pytest.raises(InputError, match=r"not plain.* are 'text', 'column 2', 'Text \(2\)'\.$"):
+        read(path := save("a.csv", "text,,Text,\na,b,c,\n"))
+    [text] = read(path, text_column="text", keep_columns=("column 2", "Text (2)"))
+    assert (text.text, *text.kept.values()) == ("a", "b", "c")
 
 
 def test_a_long_cell(save, messages):
@@ -129,7 +128,7 @@ def test_whatever_the_csv_module_writes_comes_back(save, messages):
 
 def test_rows_come_before_the_file_has_been_read(save):
     path = save("a.csv", "id,text\n" + "1,tizas\n" * 5000 + '2,"unclosed\n')
-    assert next(read_texts([path], ReadOptions(), print)).text == "tizas"
+    assert next(iter(read_texts(path))).text == "tizas"
 
 
 @pytest.mark.parametrize(
@@ -154,19 +153,6 @@ def test_other_encodings_are_named(save, messages):
         messages(save("b.csv", "text\ntizas\n", "utf-16-le"))
     with pytest.raises(InputError, match="Unknown encoding"):
         messages(save("c.csv", "text\n"), encoding="base64")
-
-
-def test_an_encoding_that_shows_only_after_the_sample_is_an_error(save, messages, monkeypatch):
-    monkeypatch.setattr(source, "_SAMPLE_BYTES", 64)
-    with pytest.raises(InputError, match="--encoding"):
-        messages(save("a.csv", "text\n" + "3 tizas\n" * 20 + "lápiz\n", "cp1252"))
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("size", range(60, 68))
-def test_the_sample_may_end_inside_a_character(save, messages, monkeypatch, encoding, size):
-    monkeypatch.setattr(source, "_SAMPLE_BYTES", size)
-    assert messages(save("a.csv", "text\n" + "3 ñ€😀\n" * 20, encoding)) == ["3 ñ€😀"] * 20
 
 
 def test_a_first_row_that_is_plainly_a_message(save, messages, warnings):

@@ -3,8 +3,9 @@ from email.message import EmailMessage
 
 import pytest
 
+from cotejar import read_texts
 from cotejar.errors import CotejarError, InputError
-from cotejar.inputs.api import count_texts, input_files, read_texts
+from cotejar.inputs.api import count_texts, input_files
 from cotejar.inputs.mail import imap as imap_session
 from cotejar.inputs.table import ReadOptions
 from tests.support.dovecot import PASSWORD, USER, running_dovecot
@@ -57,12 +58,12 @@ def test_a_folder_is_read_like_files_and_left_untouched(server, read, save):
         assert list(client.get_flags([1, 2]).values()) == [(b"\\Recent",)] * 2
 
 
-def test_only_what_the_caller_lacks_is_downloaded_even_after_renumbering(server, read):
+def test_only_what_the_caller_lacks_is_downloaded_even_after_renumbering(server, read, read_new):
     url = fill(server, "daily", mail(1), mail(2), mail(3))
     first, _pending, third = read(url)
     fill(server, "daily", mail(4), mail(3), mail(2), mail(1), anew=True)
     before = server.bodies_sent()
-    texts = read(url, known={first.identity, third.identity})
+    texts = read_new(url, known={first.identity, third.identity})
     assert [text.text for text in texts] == ["4 lápices", "", "2 lápices", ""]
     assert (texts[3].identity, server.bodies_sent() - before) == (first.identity, 2)
 
@@ -70,7 +71,7 @@ def test_only_what_the_caller_lacks_is_downloaded_even_after_renumbering(server,
 @pytest.mark.parametrize("renumbered", [False, True])
 def test_a_dropped_connection_loses_and_repeats_nothing(server, renumbered):
     mails = [mail(1), mail(2, has_id=False), mail(3), mail(2, has_id=False), mail(4)]
-    texts = read_texts([fill(server, f"drop{renumbered}", *mails)], ReadOptions(), print)
+    texts = iter(read_texts(fill(server, f"drop{renumbered}", *mails)))
     found = [next(texts), next(texts)]
     server.drop_connections()
     if renumbered:
@@ -82,7 +83,7 @@ def test_a_dropped_connection_loses_and_repeats_nothing(server, renumbered):
 
 def test_a_mail_deleted_meanwhile_or_damaged_stops_nothing(server, warnings):
     damaged = b"Message-ID: <x@example.com>\r\n" + b"Content-Type: message/rfc822\r\n\r\n" * 2000
-    texts = read_texts([fill(server, "odd", mail(1), mail(2), damaged, mail(3))], ReadOptions(), warnings.append)
+    texts = iter(read_texts(fill(server, "odd", mail(1), mail(2), damaged, mail(3))))
     next(texts)
     with server.client() as client:
         client.select_folder("odd")

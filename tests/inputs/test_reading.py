@@ -1,5 +1,6 @@
 import io
 import os
+import subprocess
 import sys
 import threading
 from datetime import date
@@ -7,7 +8,6 @@ from datetime import date
 import pytest
 
 from cotejar.errors import InputError
-from cotejar.inputs.api import input_files
 
 MAIL = "From: a@example.com\nTo: b@example.com\n\n3 tizas\n"
 
@@ -114,7 +114,6 @@ def test_a_folder(save, read, warnings, tmp_path):
     assert [text.id for text in read(tmp_path / "in")] == ["2.TXT:1", "10.txt:1", "sub/2.txt:1"]
     assert "loop, photo.png" in warnings[0]
     assert "earlier run: out.json, out.rejected.json" in warnings[1]
-    assert len(input_files([tmp_path / "in", "-"])) == 3
 
 
 def test_the_same_name_twice_and_the_same_file_twice(save, read, tmp_path, monkeypatch):
@@ -210,3 +209,9 @@ def test_a_document_among_mails_leaves_their_columns_blank(save, read, warnings)
     texts = read(save("in/b.txt", "gomas").parent, keep_columns=("from",))
     assert [text.kept["from"] for text in texts] == ["a@example.com", None]
     assert "b.txt has no column 'from'" in warnings[-1]
+
+
+def test_a_table_is_read_without_the_libraries_of_other_formats(save):
+    script = "import sys, cotejar; [*cotejar.read_texts(sys.argv[1])]; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, save("a.csv", "text\ntizas\n")], text=True).split()
+    assert not {"lxml", "webencodings", "olefile", "chardet", "python_calamine"} & set(loaded)

@@ -63,14 +63,14 @@ def test_a_faded_or_blotted_figure_is_doubted(save, read, patch, ink):
     assert [text.text[doubt.start : doubt.end] for doubt in text.doubts] == [text.text.split()[-1]]
 
 
-def test_only_a_pdfs_pages_without_text_go_through_ocr(save, read, monkeypatch):
+def test_only_a_pdfs_pages_without_text_go_through_ocr(save, read, read_new, monkeypatch):
     pictures, real = [], ocr.read_picture
     monkeypatch.setattr(ocr, "read_picture", lambda picture: pictures.append(picture) or real(picture))
     inputs = [save("a.pdf", with_a_scan(lines("Adjunto el pedido"), [])), save("b.png", picture_bytes(PICTURE))]
     assert (count_texts(inputs, ReadOptions()), pictures) == (2, [])
     texts = read(*inputs)
     assert (texts[0].text, texts[0].parts[1].page, len(pictures)) == (f"Adjunto el pedido\n\n{WORDS}", 3, 2)
-    again = read(*inputs, known={text.identity for text in texts})
+    again = read_new(*inputs, known={text.identity for text in texts})
     assert ([text.text for text in again], len(pictures)) == (["", ""], 2)
 
 

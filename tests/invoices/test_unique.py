@@ -2,10 +2,9 @@ import pytest
 
 import cotejar
 from cotejar.errors import SchemaError
-from cotejar.inputs.api import rejects_path
 from tests.support.cli import cotejar as run
 from tests.support.invoices import POWER, cii, invoice, ubl
-from tests.support.tables import column, set_cell
+from tests.support.tables import column, rejects_path, set_cell
 
 
 def test_within_one_run_under_any_schema(server):

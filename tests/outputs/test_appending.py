@@ -6,13 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from cotejar import Outcome
 from cotejar.errors import InputError, StorageError
-from cotejar.inputs.api import rejects_path
-from cotejar.outcome import Outcome
-from cotejar.outputs import memory
-from cotejar.outputs.tables.text import JsonLines
 from tests.support.orders import FIELDS, order
-from tests.support.tables import column, load, outcome, save, set_cell
+from tests.support.tables import column, load, outcome, rejects_path, save, set_cell
 
 TIZAS, GOMAS, HOLA = outcome("a", "3 tizas"), outcome("b", "2 gomas"), outcome("c", "hola")
 REGLAS = outcome("d", "5 reglas")
@@ -86,13 +83,12 @@ def test_mondays_file_put_back_over_tuesdays_is_not_taken_for_it(tmp_path, aside
     assert (save(out, *shared, tuesday).added, column(out, "quantity")[-2:]) == (1, ["1", "2"])
 
 
-def test_rows_with_no_key_and_no_memory_are_known_by_id_and_values(out):
+def test_rows_with_no_key_and_no_memory_are_known_by_id_and_values(out, monkeypatch):
     fields = f"{FIELDS}, price:float, day:date, note:str"
     record = order("tizas", 3, True) | {"price": 2.5, "day": "2024-01-25", "note": "=+34 600"}
     first, reject = outcome("x", "3 tizas", record, id="in.csv:2"), outcome("y", "hola", id="in.csv:3")
     save(out, first, reject, outcome("own id", "2 gomas"), fields=fields, append=False)
-    for path in (out, rejects_path(out)):
-        memory.forget(path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(out.parent / "another machine"))
     set_cell(out, 1, "item", "gomas blancas")
     other = outcome("z", "4 tizas", record | {"quantity": 4}, id="in.csv:2")
     saved = save(out, other, first, reject, outcome("own id", "2 gomas"), fields=fields)
@@ -186,12 +182,11 @@ def test_a_workbook_that_is_open_is_left_alone(tmp_path, mark):
     assert column(out, "_id") == ["a"]
 
 
-def test_what_a_person_saves_during_the_write_stays(tmp_path, monkeypatch):
-    save(out := tmp_path / "out.jsonl", TIZAS)
-    write = JsonLines.write
-    monkeypatch.setattr(JsonLines, "write", lambda *args: (write(*args), set_cell(out, 0, "estado", "servido")))
+def test_what_a_person_saves_during_the_write_stays(tmp_path):
+    save(out := tmp_path / "out.csv", TIZAS)
+    # The warning of a leading zero comes once the draft is written.
     with pytest.raises(StorageError, match="Someone saved"):
-        save(out, GOMAS)
+        save(out, outcome("007", "2 gomas"), warn=lambda _: set_cell(out, 0, "estado", "servido"))
     assert column(out, "estado") == ["servido"]
 
 

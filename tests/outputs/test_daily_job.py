@@ -5,10 +5,9 @@ import shlex
 from email.message import EmailMessage
 from pathlib import Path
 
-from cotejar.inputs.api import rejects_path
 from tests.support.cli import cotejar
 from tests.support.dovecot import PASSWORD, running_dovecot
-from tests.support.tables import column, load, set_cell
+from tests.support.tables import column, load, rejects_path, set_cell
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/daily-job.md").read_text("utf-8")

@@ -6,8 +6,8 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
+from cotejar import Outcome
 from cotejar.errors import InputError, StorageError
-from cotejar.outcome import Outcome
 from tests.support.cli import cotejar
 from tests.support.mariadb import mariadb
 from tests.support.orders import FIELDS, order, reader

@@ -8,9 +8,8 @@ from pydantic import BaseModel
 
 from cotejar import Text, extract
 from cotejar.errors import InputError
-from cotejar.inputs.api import rejects_path
 from tests.support.orders import FIELDS, order, reader
-from tests.support.tables import column, load, outcome, save
+from tests.support.tables import column, load, outcome, rejects_path, save
 
 INVOICE = "number:str, lines:list[{item:str, total:float}], total:float, tags:list[str]"
 LINES = [{"item": "tizas", "total": 1.5}, {"item": "gomas", "total": 2.0}]

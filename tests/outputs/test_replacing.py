@@ -9,10 +9,10 @@ import pytest
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 
+from cotejar import read_texts
 from cotejar.errors import InputError
-from cotejar.inputs.api import input_files, rejects_path
 from tests.support.orders import FIELDS, order
-from tests.support.tables import column, load, outcome, save, set_cell
+from tests.support.tables import column, load, outcome, rejects_path, save, set_cell
 
 TIZAS, GOMAS, HOLA = outcome("a", "3 tizas"), outcome("b", "2 gomas"), outcome("c", "hola")
 TWIN = outcome("twin", "3 tizas", id="a")
@@ -46,10 +46,10 @@ def test_the_old_file_is_kept_when_something_would_be_lost(out, warnings, loss):
 
 
 def test_copies_are_never_written_over_nor_read_as_inputs(tmp_path):
-    (message := tmp_path / "a.txt").write_text("3 tizas")
+    (tmp_path / "a.txt").write_text("3 tizas")
     copies = [replace(tmp_path / "out.csv", outcome(str(n), f"{n} gomas")).old_copy for n in range(1, 5)]
     assert [column(copy, "_id") for copy in copies[1:]] == [["1"], ["2"], ["3"]]
-    assert input_files([tmp_path]) == [message]
+    assert [text.id for text in read_texts(tmp_path)] == ["a.txt:1"]
 
 
 def test_a_file_that_is_no_table_is_kept(tmp_path):
@@ -151,7 +151,7 @@ def test_users_who_create_one_output_at_once_lose_nothing(tmp_path):
     """Each has a state folder of their own, and starts saving when all are ready."""
     script = """
 import sys
-from tests.support.tables import outcome, save
+from tests.support.tables import rejects_path, outcome, save
 rows = [outcome(f"{sys.argv[2]}{n}", "3 tizas") for n in range(300)]
 print(flush=True), input()
 print(save(sys.argv[1], *rows).added)

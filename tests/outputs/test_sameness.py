@@ -10,10 +10,9 @@ import openpyxl
 import pytest
 
 import cotejar
-from cotejar.inputs.api import rejects_path
 from tests.support import cli
 from tests.support.orders import FIELDS, reader
-from tests.support.tables import column, load, set_cell
+from tests.support.tables import column, load, rejects_path, set_cell
 
 # The first release with `--append` made `pedidos*.csv` of `notas.txt`, in Spanish, and `out.csv` of the other files.
 RELEASED = Path(__file__).with_name("released")

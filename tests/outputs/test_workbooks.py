@@ -9,10 +9,8 @@ from openpyxl.styles import PatternFill
 from python_calamine import CalamineWorkbook
 
 from cotejar.errors import InputError, StorageError
-from cotejar.inputs.api import rejects_path
-from cotejar.outputs.tables.workbook import change
 from cotejar.outputs.tables.workbook import package as sheet_xml
-from tests.support.tables import column, load, outcome, save
+from tests.support.tables import column, load, outcome, rejects_path, save
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*extension is not supported")
 
@@ -318,12 +316,13 @@ def test_the_calendar_of_old_macs_and_xml_with_prefixes(tmp_path):
     assert [(row["_id"], row["day"]) for row in load(out)] == [("a", datetime(2024, 1, 25))]
 
 
-def test_a_full_sheet_is_refused_whole(tmp_path, monkeypatch):
+def test_a_full_sheet_is_refused_whole(tmp_path):
     add(out := tmp_path / "out.xlsx", order("a"))
-    monkeypatch.setattr(change, "MAX_ROWS", 3)
+    edited(out, lambda book: book.active.cell(1_048_575, 1, "z"))
+    before = out.read_bytes()
     with pytest.raises(StorageError, match="no room for more rows"):
         add(out, order("b"), order("c"))
-    assert column(out, "_id") == ["a"]
+    assert out.read_bytes() == before
 
 
 @pytest.mark.parametrize("append", [False, True])

@@ -11,15 +11,10 @@ from python_calamine import CalamineWorkbook
 
 from cotejar import read_texts
 from cotejar.errors import InputError, StorageError
-from cotejar.inputs.api import rejects_path
-from cotejar.outputs.layout import TableLayout
-from cotejar.outputs.sink import Destination, open_sink
 from cotejar.outputs.tables.base import Edits
 from cotejar.outputs.tables.cells import Column, Style
 from cotejar.outputs.tables.formats import editor_for
 from cotejar.outputs.tables.workbook import editor as xlsx
-from cotejar.schema.loading import parse_fields
-from cotejar.schema.schema import Schema
 from tests.support import tables
 
 ENDINGS = [".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".sqlite", ".parquet"]
@@ -31,8 +26,7 @@ FORMULAS = ["=1+1", "+34 600", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "http:
 
 
 def check_output(path, inputs):
-    with open_sink(Destination(path), TableLayout(Schema(parse_fields("item:str"))), inputs, print):
-        pass
+    tables.save(path, append=False, inputs=inputs)
 
 
 def write(path, columns, rows, warn=print):
@@ -189,16 +183,14 @@ def test_an_earlier_output_in_an_input_folder_may_be_replaced(tmp_path):
     (folder := tmp_path / "in").mkdir()
     (folder / "a.txt").write_text("tizas")
     for _ in range(2):
-        check_output(folder / "out.csv", [folder])
-        write(folder / "out.csv", COLUMNS, [ROW])
-        write(rejects_path(folder / "out.csv"), TEXT, [])
+        tables.save(folder / "out.csv", tables.outcome("a", "3 tizas"), append=False, inputs=[folder])
     assert sorted(path.name for path in folder.iterdir()) == ["a.txt", "out.csv", "out.rejected.csv"]
     assert [text.text for text in read_texts(folder)] == ["tizas"]
 
 
 def test_outputs_that_are_refused_before_the_work(tmp_path, monkeypatch):
     (tmp_path / "folder.json").mkdir()
-    check_output(write(tmp_path / "ours.db", COLUMNS, [ROW]), [])
+    check_output(write(tmp_path / "ours.db", COLUMNS, []), [])
     with closing(sqlite3.connect(tmp_path / "school.db")) as connection:
         connection.execute("CREATE TABLE pupils (name)")
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)

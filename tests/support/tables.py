@@ -9,13 +9,12 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 
+from cotejar import Outcome, Reason, Record, Rejection, Text
 from cotejar.inputs.texts import identity_of
-from cotejar.outcome import Outcome, Reason, Record, Rejection
 from cotejar.outputs.layout import TableLayout
-from cotejar.outputs.sink import Destination, open_sink
+from cotejar.outputs.sink import Destination, Sink
 from cotejar.schema.loading import parse_fields
 from cotejar.schema.schema import Schema
-from cotejar.text.message import Text
 from tests.support.orders import FIELDS, orders_in
 
 ENDINGS = [".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".sqlite", ".parquet"]
@@ -31,14 +30,18 @@ def outcome(name, words, *records, id=None, rejected=(), **kept):
     return Outcome(text, tuple(Record(one, one, {}) for one in records), tuple(rejections))
 
 
-def save(target, *outcomes, fields=FIELDS, warn=print, append=True, table=None, spanish_csv=False, **layout):
+def save(target, *outcomes, fields=FIELDS, warn=print, append=True, table=None, spanish_csv=False, inputs=(), **layout):
     """As a run does it: only the texts that the sink asks for are answered."""
     schema = Schema(parse_fields(fields) if isinstance(fields, str) else fields)
-    with open_sink(Destination(target, append, table, spanish_csv), TableLayout(schema, **layout), [], warn) as sink:
-        for one in outcomes:
-            if list(sink.missing([one.text])):
-                sink.add(one)
-        return sink.save()
+    sink = Sink(Destination(target, append, table, spanish_csv), TableLayout(schema, **layout), inputs, warn)
+    for one in outcomes:
+        if list(sink.missing([one.text])):
+            sink.add(one)
+    return sink.save()
+
+
+def rejects_path(path):
+    return path.with_stem(f"{path.stem}.rejected")
 
 
 def load(path):
