@@ -52,6 +52,8 @@ class ReadOptions:
     written_at: Callable[[str], datetime | None] = field(default=lambda _: None, compare=False, repr=False)
     # Other files are read in the same run, so one that can't be read is a reject and no error.
     among_others: bool = False
+    # The texts may be added to an earlier output, which may know a row by its cells and not by its id.
+    may_be_added: bool = True
     # The texts are only counted, so none needs its words.
     only_counts: bool = False
 

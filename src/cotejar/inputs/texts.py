@@ -74,8 +74,9 @@ class TextMaker:
         seen_rows, seen_ids, early = KeyCounter(), KeyCounter(), 0
         for row in rows:
             place, own_id = f"{table.name}:{row.number}", _text(row, columns.id)
-            by_row = None if row.identity else numbered(row_identity(row.cells), seen_rows)
-            identity = row.identity or (numbered(identity_of("id", own_id), seen_ids) if own_id else by_row)
+            identity = by_row = row.identity or (numbered(identity_of("id", own_id), seen_ids) if own_id else None)
+            if not identity or (self._options.may_be_added and not row.identity):
+                by_row = numbered(row_identity(row.cells), seen_rows)
             if (day := self._day(table, row, columns)) and day < self._since:
                 early += 1
                 continue
@@ -85,11 +86,11 @@ class TextMaker:
                 content.text,
                 self._reference_date or day,
                 {name: source and cell(row.cells, source) for name, source in columns.kept.items()},
-                identity,
+                identity or by_row,
                 content.parts,
                 content.doubts,
                 row.content.fault if row.content else None,
-                self._origin(table, row, columns, by_row if own_id else None),
+                self._origin(table, row, columns, by_row if own_id and not row.identity else None),
                 self._notation,
             )
         if early:

@@ -121,7 +121,8 @@ class Sink:
 
     def reading(self, options: ReadOptions) -> ReadOptions:
         """With which readers skip the work on texts that `missing` will leave out."""
-        return replace(options, known=self, written_at=self._judge.written_at, lacks_attachments=self._may_lack_files)
+        options = replace(options, known=self, may_be_added=self._appends)
+        return replace(options, written_at=self._judge.written_at, lacks_attachments=self._may_lack_files)
 
     def skip_settled(self, conditions: str) -> None:
         """Leave out a text that is among the rejects for holding no record, while the conditions are the same."""

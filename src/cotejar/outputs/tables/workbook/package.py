@@ -53,11 +53,11 @@ class Package:
         self._changed, self._left_out = set[str](), set[str]()
         self._new_sheets: dict[str, bytes] = {}
         [self.book] = self.related("", "officeDocument").values()
-        self._listed, parts = self.tree(self.book).find("{*}sheets"), self.related(self.book, "worksheet")
-        self._link = next(key for sheet in self._listed for key in sheet.attrib if key.endswith("}id"))
+        listed, parts = self.tree(self.book).findall("{*}sheets/{*}sheet"), self.related(self.book, "worksheet")
+        [self._link] = {key for sheet in listed for key in sheet.attrib if key.endswith("}id")}
         # Each worksheet's part, by the sheet's name. A sheet that is only a chart is among the names alone.
-        self.sheets = {one.get("name"): parts[id] for one in self._listed if (id := one.get(self._link)) in parts}
-        self.sheet_names: list[str] = [one.get("name") for one in self._listed]
+        self.sheets = {one.get("name"): parts[id] for one in listed if (id := one.get(self._link)) in parts}
+        self.sheet_names: list[str] = [one.get("name") for one in listed]
 
     def open(self, part: str) -> IO[bytes]:
         return io.BytesIO(self._new_sheets[part]) if part in self._new_sheets else self._archive.open(part)
@@ -77,7 +77,8 @@ class Package:
     def related(self, part: str, kind: str) -> dict[str, str]:
         """The parts of that kind that it links to, by the link's id."""
         links, folder = self.tree(_links(part)) if _links(part) in self.parts else (), posixpath.dirname(part)
-        targets = {one.get("Id"): unquote(one.get("Target")) for one in links if one.get("Type").endswith(f"/{kind}")}
+        own = (one for one in links if one.get("Type", "").endswith(f"/{kind}"))
+        targets = {one.get("Id"): unquote(one.get("Target")) for one in own}
         return {id: posixpath.normpath(posixpath.join("/", folder, path)).lstrip("/") for id, path in targets.items()}
 
     def defined_names(self) -> list[Any]:
@@ -92,8 +93,9 @@ class Package:
             links, "Relationship", Id=id, Type=f"{etree.QName(self._link).namespace}/worksheet", Target=f"/{part}"
         )
         add_child(self.change(_TYPES), "Override", PartName=f"/{part}", ContentType=_SHEET_TYPE)
-        number = max(int(sheet.get("sheetId")) for sheet in self._listed) + 1
-        sheet = add_child(self._listed, "sheet", name=name, sheetId=str(number), **{self._link: id})
+        listed = self.tree(self.book).find("{*}sheets")
+        number = max(int(sheet.get("sheetId", 0)) for sheet in listed) + 1
+        sheet = add_child(listed, "sheet", name=name, sheetId=str(number), **{self._link: id})
         self._new_sheets[part] = f'<worksheet xmlns="{etree.QName(sheet).namespace}"><sheetData/></worksheet>'.encode()
 
     def drop_calculation_chain(self) -> None:
