@@ -242,9 +242,9 @@ class RunRows:
                 row[KEY] = pattern.format(f"{content}-{number}" if layout.rows_from else content)
                 self._names[RECORDS].update(row)
                 found.records.append(row)
-        for row in layout.reject_rows(outcome) if outcome.rejections else ():
-            self._names[REJECTS].update(row)
-            found.rejects.append({**row, KEY: pattern.format(next(contents))})
+        for reject in layout.reject_rows(outcome) if outcome.rejections else ():
+            self._names[REJECTS].update(reject)
+            found.rejects.append({**reject, KEY: pattern.format(next(contents))})
         return found
 
     def add(self, outcome: Outcome[Any], pattern: str | None = None) -> None:
