@@ -178,3 +178,15 @@ def test_code_runs_within_the_operators_limits_and_its_files_are_downloads(serve
         assert made.headers["content-disposition"].startswith("attachment")
         assert "on the server" not in server.requests[0].prompt
         assert served.ended(served.submit("code", instructions="Fail.", maxIterations=1))["status"] == "failed"
+
+
+def test_a_stored_row_keeps_half_a_character_and_its_fault_in_spanish(service, model):
+    model.script(reader)
+    files = [
+        {"name": "a.pdf", "content": "%PDF-1.4 cut"},
+        {"name": "b.jsonl", "content": '{"text": "4 gomas \\ud83d"}'},
+    ]
+    service.ended(job := service.submit(files=files, fields=FIELDS))
+    damaged, halved = service.get(f"{job}/rows", headers={"X-Cotejar-Language": "es"}).json()["rows"]
+    assert "dañado" in damaged["rejections"][0]["detail"]
+    assert (halved["text"][:7], halved["status"]) == ("4 gomas", "saved")

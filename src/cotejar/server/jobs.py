@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import astuple, replace
 from itertools import chain, islice
@@ -108,8 +108,8 @@ class Job:
     def result(self) -> dict[str, Any]:
         return _read(self.column("result")) or {}
 
-    def change_request(self, changes: Mapping[str, Any]) -> None:
-        self.set(request=json.loads(self.column("request")) | dict(changes))
+    def change_request(self, **changes: Any) -> None:
+        self.set(request=json.loads(self.column("request")) | changes)
 
     def add_to_result(self, **more: Any) -> None:
         self.set(result=self.result | more)
@@ -153,7 +153,7 @@ class Job:
 
     def start_afresh(self) -> None:
         """The replies that it has had are not used again."""
-        self.change_request({"fresh": True})
+        self.change_request(fresh=True)
         self._write("DELETE FROM uses WHERE run = ?", self.id)
 
     def restart_outcomes(self) -> None:

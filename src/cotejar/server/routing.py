@@ -27,6 +27,7 @@ from cotejar.util.files import decode
 A_FILE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"application/octet-stream": {}}}}}
 
 _FORM = "multipart/form-data"
+_FILES = {"type": "array", "items": {"type": "string", "format": "binary"}}
 _FILE_FIELDS = ("files", "checks")
 _JSON_FIELDS = ("schema", "outputSchema", "constraints", "perFile", "renamed", "columns")
 _REPEATED_FIELDS = ("texts", "keepColumns", "expectFiles", "rule", "compute", "unique")
@@ -50,9 +51,13 @@ class Route(APIRoute):
             # FastAPI's own JSON can't hold half a surrogate pair, as a model's reply may.
             return result if isinstance(result, Response) else reply(result)
 
-        if "files" in getattr(shape := endpoint.__annotations__.get("body"), "model_fields", ()):
-            form = {"schema": {"$ref": f"#/components/schemas/{cast(type, shape).__name__}"}}
-            options["openapi_extra"] = {"requestBody": {"content": {_FORM: form}}}
+        shape: Any = endpoint.__annotations__.get("body")
+        if "files" in getattr(shape, "model_fields", ()):
+            in_json = f"#/components/schemas/{shape.__name__}/properties/"
+            names = (field.alias for field in shape.model_fields.values())
+            form = {name: _FILES if name in _FILE_FIELDS else {"$ref": in_json + name} for name in names}
+            content = {_FORM: {"schema": {"type": "object", "properties": form}}}
+            options["openapi_extra"] = {"requestBody": {"content": content}}
         super().__init__(path, answer, **options)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

@@ -64,7 +64,8 @@ class Service:
         await asyncio.gather(*self._started.values(), return_exceptions=True)
         await self._host.pool.aclose()
         with closing(self.database), self.database.writing() as connection:
-            connection.execute("UPDATE jobs SET owner = NULL WHERE owner = ?", (this_process(),))
+            release = "UPDATE jobs SET owner = NULL WHERE owner = ? AND status IN (?, ?)"
+            connection.execute(release, (this_process(), *ACTIVE))
 
     def hosting(self, **changes: Any) -> AbstractContextManager[None]:
         """Runs that are opened within it share the service's models, ledger and budget."""

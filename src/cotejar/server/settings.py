@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from types import SimpleNamespace
 from typing import Any, cast
@@ -101,6 +102,7 @@ class ServiceSettings(SimpleNamespace):
         return "ServiceSettings(...)"
 
 
+@lru_cache(maxsize=64)  # every request asks
 def address_of(host: str) -> IPv4Address | IPv6Address | None:
     try:
         return ip_address(host)

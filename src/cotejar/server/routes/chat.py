@@ -69,11 +69,9 @@ class ChatMessage(BaseModel):
         text = content if isinstance(content, str) else "\n".join(str(part.get("text", "")) for part in content)
         if calls := (self.model_extra or {}).get("tool_calls"):
             text += f"\nTool calls: {calls}"
-        if self.role in ("system", "developer"):
-            return Message("system", text)
-        if self.role == "assistant":
-            return Message("assistant", text)
-        return Message("user", text if self.role == "user" else f"Result of a tool: {text}")
+        role: Any = "system" if self.role == "developer" else self.role
+        is_known = role in ("system", "assistant", "user")
+        return Message(role, text) if is_known else Message("user", f"Result of a tool: {text}")
 
 
 class ChatRequest(BaseModel):

@@ -289,7 +289,7 @@ async def reread(service: Serving, job: Loaded, body: RereadRequest) -> replies.
     elif job.given.model_type == NO_MODEL:
         model["modelType"] = None
     with service.place_in_queue():
-        job.change_request({"reader": is_taught, "learn": False, **model})
+        job.change_request(reader=is_taught, learn=False, **model)
         job.add_to_result(reader=is_taught)
         job.rows.unsettle()
     _lessons.pop(job, None)
