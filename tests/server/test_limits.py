@@ -8,7 +8,7 @@ import pytest
 from cotejar.errors import BudgetExceeded
 from cotejar.ledger.database import Database
 from cotejar.models.wrappers.budget import TotalBudget, Totals
-from cotejar.server import guard as receiving
+from cotejar.server import app as receiving
 from cotejar.server.replies import Refusal
 from tests.support.orders import FIELDS, pile, reader
 from tests.support.scripted import Say

@@ -1,34 +1,44 @@
-"""An extraction's rows: finding them, showing their documents, correcting them and auditing a random sample."""
+"""An extraction's rows: finding them, showing their documents, and correcting, auditing and downloading them."""
 
 import asyncio
 import json
+import os
 import random
+import re
 from base64 import b64encode
 from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from io import BytesIO
 from itertools import islice
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import Query
+from fastapi import Query, Response
 from pydantic import Field, StrictBool
 
+from cotejar import InputError, Text
 from cotejar.evaluation.calibration import share
 from cotejar.inputs.documents.pdf import Pages
 from cotejar.inputs.documents.pictures import has_ocr, pages_of
 from cotejar.inputs.stream import InputFile
+from cotejar.inputs.table import Warn
 from cotejar.labels.answers import MARKED_WRONG, Answers, WrongCorrection
 from cotejar.ledger.database import storable
-from cotejar.messages import tr
+from cotejar.messages import for_people, tr, trc, worded
 from cotejar.outcome import Outcome, Reason
+from cotejar.outputs.layout import TableLayout
+from cotejar.outputs.merge import Repeats
+from cotejar.outputs.sink import Destination, Read, Saved, Sink
 from cotejar.server import replies
 from cotejar.server.jobs import PDF, Extraction
-from cotejar.server.replies import Refusal
-from cotejar.server.requests import CorrectionRequest, Name, Place, Shape
-from cotejar.server.routing import Extracting, Loaded, Position, Serving, routes
+from cotejar.server.replies import Refusal, attachment, page_language
+from cotejar.server.requests import CorrectionRequest, DownloadQuery, Files, Name, Place, Shape, by_name, written
+from cotejar.server.routing import A_FILE, Extracting, Loaded, Position, Serving, routes
 from cotejar.server.rows import Wanted, folded
 from cotejar.server.service import Service
+from cotejar.util.files import scratch_folder
 
 router = routes("Records", "/jobs/{id}")
 
@@ -36,6 +46,10 @@ _LONGEST_SIDE = 1800
 _MOST_DEALT = 1000
 _TAKEN_BACK = tr("A correction was taken back, so its text is pending.")
 _STILL_RUNNING = tr("Wait until the job has ended, or cancel it.")
+
+_NOT_IN_A_NAME = re.compile(r'[\\/:*?"<>|\x00-\x1f]+')
+# Proxies limit the size of headers.
+_MOST_WARNINGS, _LONGEST_WARNING = 5, 500
 
 
 class RowsQuery(Wanted):
@@ -313,3 +327,95 @@ def _dealt(job: Extraction) -> dict[tuple[int, int], int | None]:
     """The mark of each record, by its row's position and its place there."""
     query = "SELECT position, record, is_right FROM audits WHERE job = ? ORDER BY rowid"
     return {(position, record): right for position, record, right in job.database.select(query, job.id)}
+
+
+class AppendQuery(DownloadQuery):
+    let_in: bool = False
+
+
+@router.get("/download", **A_FILE)
+def download(job: Loaded, query: Annotated[DownloadQuery, Query()]) -> Response:
+    """Download the records or the rejects, as `cotejar extract` writes them. The name says if texts are pending."""
+    is_records, language = query.table == "records", page_language()
+    with scratch_folder() as folder:
+        outcomes = (row.outcome for row in job.rows.each("saved" if is_records else "rejected"))
+        saved = _save(job, query, folder / f"records.{query.format}", outcomes)
+        content = Path(str(saved.output if is_records else saved.rejects)).read_bytes()
+    title = job.given.task or (Path(job.column("name").partition(", ")[0]).stem if language else "")
+    name = [_NOT_IN_A_NAME.sub(" ", title).strip(" .")[:100] or "records"]
+    name += [trc("file name", "partial")] * bool(job.rows.counts()["pending"])
+    name += [] if is_records else [trc("file name", "rejected")]
+    return attachment(".".join(worded(part, language or "en") for part in [*name, query.format]), content)
+
+
+@router.post("/download", **A_FILE)
+async def append(service: Serving, job: Loaded, query: Annotated[AppendQuery, Query()], body: Files) -> Response:
+    """Send an earlier table, and get it back with the records that it lacked. All else in it stays.
+
+    Those that may be there already are left out, unless `letIn` is true. The headers `X-Cotejar-Added`,
+    `-Already-There` and `-Duplicates` count them, and `X-Cotejar-Warnings` is a JSON list.
+    """
+    if len(body.files) != 1:
+        raise InputError(tr("Send the one table to add to in `files`."))
+    loop, warnings, query.keyed = asyncio.get_running_loop(), list[str](), True
+
+    def read_attachments(texts: list[Text]) -> Iterator[Outcome[Any]]:
+        """Of the messages that the file has without them."""
+        for outcome in asyncio.run_coroutine_threadsafe(job.read(texts), loop).result():
+            if not outcome.records and outcome.reason is not Reason.NO_RECORD:  # the rejects are not sent back
+                cause = outcome.pending or outcome.detail
+                warnings.append(tr("The attachments of {id} are not added: {cause}", id=outcome.id, cause=cause))
+            yield outcome
+
+    def add() -> Response:
+        outcomes = filter(_may_add, (row.outcome for row in job.rows.each()))
+        with written(by_name(body.files)) as [path]:
+            saved = _save(job, query, path, outcomes, warnings.append, read_attachments)
+            told = [for_people(one, page_language() or "en").replace(f"{path.parent}{os.sep}", "") for one in warnings]
+            headers = {
+                "X-Cotejar-Added": str(saved.added),
+                "X-Cotejar-Already-There": str(saved.already_there),
+                "X-Cotejar-Duplicates": str(saved.duplicates),
+                "X-Cotejar-Warnings": json.dumps([one[:_LONGEST_WARNING] for one in told[-_MOST_WARNINGS:]]),
+            }
+            return attachment(path.name, path.read_bytes(), headers)
+
+    with service.hosting(run_id=job.id):
+        return await asyncio.to_thread(add)
+
+
+def _save(
+    job: Extraction,
+    query: DownloadQuery,
+    path: Path,
+    outcomes: Iterable[Outcome[Any]],
+    warn: Warn = lambda _: None,
+    read: Read | None = None,
+) -> Saved:
+    kept, language = job.given.kept_columns, page_language() or "en"
+    if language != "en":
+        # Outputs keep `_corrected` for programs. Those who download from the page are people.
+        column = worded(trc("column", "_corrected"), language)
+        is_any = job.database.select("SELECT 1 FROM job_rows WHERE job = ? AND correction NOT NULL LIMIT 1", job.id)
+        kept += [column] * bool(is_any)
+        outcomes = (_marked_in(column, one) if one.corrected else one for one in outcomes)
+    options = query.model_dump(include={"evidence", "with_text", "rows_from"})
+    layout = TableLayout.of(job.task, kept, language=language, **options)
+    where = Destination(path, query.keyed, spanish_csv=query.spanish_csv and path.suffix.lower() in (".csv", ".tsv"))
+    repeats = Repeats(let_in=getattr(query, "let_in", False), are_distinct=True)
+    sink = Sink(where, layout, [], warn, repeats, remembers=False)
+    if query.keyed:
+        sink.take(outcomes, read)
+    else:  # the job has told its texts apart, and there is nothing else to compare them with
+        for outcome in outcomes:
+            sink.add(outcome)
+    return sink.save()
+
+
+def _marked_in(column: str, outcome: Outcome[Any]) -> Outcome[Any]:
+    return replace(outcome, corrected=False, text=replace(outcome.text, kept={**outcome.text.kept, column: True}))
+
+
+def _may_add(outcome: Outcome[Any]) -> bool:
+    """A message with attachments may have been rejected only because they hold a second record."""
+    return bool(outcome.records or (outcome.text.parts and outcome.reason not in (None, Reason.DUPLICATE)))
