@@ -10,7 +10,6 @@ import threading
 import weakref
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -175,10 +174,6 @@ class Spool(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         return chain.from_iterable(map(self.page, range(len(self._ends))))
-
-
-def spooled(values: Iterable[T], page_size: int = 64) -> AbstractContextManager[Spool[T]]:
-    return nullcontext(Spool(values, page_size))
 
 
 class Scratch:

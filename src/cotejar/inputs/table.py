@@ -191,7 +191,7 @@ def as_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-class FirstOfEachKind:
+class WarnOnce:
     """Warns of the first row with each fault, since a file that has one often has thousands."""
 
     def __init__(self, warn: Warn) -> None:

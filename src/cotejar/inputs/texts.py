@@ -17,17 +17,7 @@ from typing import Any, NamedTuple
 from cotejar.errors import InputError
 from cotejar.inputs.dates import day_in, first_day, order_shown_by, parse_date
 from cotejar.inputs.stream import KeyCounter
-from cotejar.inputs.table import (
-    SAMPLE_ROWS,
-    Content,
-    FirstOfEachKind,
-    InputRow,
-    ReadOptions,
-    Table,
-    Warn,
-    as_text,
-    tidy,
-)
+from cotejar.inputs.table import SAMPLE_ROWS, Content, InputRow, ReadOptions, Table, Warn, WarnOnce, as_text, tidy
 from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.text.message import DateOrder, Notation, Origin, Text
@@ -56,7 +46,7 @@ class TextMaker:
     def __init__(self, options: ReadOptions, warn: Warn) -> None:
         if options.reference_date and options.date_column:
             raise InputError(tr("Pass --reference-date or --date-column, not both."))
-        self._options, self._warn, self._warn_once = options, warn, FirstOfEachKind(warn)
+        self._options, self._warn, self._warn_once = options, warn, WarnOnce(warn)
         self._notation = Notation(options.date_order, options.decimal_mark)
         self._ids: KeyCounter | None = KeyCounter()
         given = options.reference_date
@@ -74,8 +64,8 @@ class TextMaker:
         seen_rows, seen_ids, early = KeyCounter(), KeyCounter(), 0
         for row in rows:
             place, own_id = f"{table.name}:{row.number}", _text(row, columns.id)
-            identity = by_row = row.identity or (numbered(identity_of("id", own_id), seen_ids) if own_id else None)
-            if not identity or (self._options.may_be_added and not row.identity):
+            by_id = by_row = numbered(identity_of("id", own_id), seen_ids) if own_id and not row.identity else None
+            if not row.identity and (not by_id or self._options.may_be_added):
                 by_row = numbered(row_identity(row.cells), seen_rows)
             if (day := self._day(table, row, columns)) and day < self._since:
                 early += 1
@@ -86,11 +76,11 @@ class TextMaker:
                 content.text,
                 self._reference_date or day,
                 {name: source and cell(row.cells, source) for name, source in columns.kept.items()},
-                identity or by_row,
+                row.identity or by_id or by_row,
                 content.parts,
                 content.doubts,
                 row.content.fault if row.content else None,
-                self._origin(table, row, columns, by_row if own_id and not row.identity else None),
+                self._origin(table, row, columns, by_id and by_row),
                 self._notation,
             )
         if early:

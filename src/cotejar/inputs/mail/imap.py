@@ -153,13 +153,11 @@ class Session:
         if self._variable == TOKEN:
             is_standard = client.has_capability("AUTH=OAUTHBEARER") and not client.has_capability("AUTH=XOAUTH2")
             log_in = client.oauthbearer_login if is_standard else client.oauth2_login
-            expired = tr("the token in {variable} has expired or was withdrawn. Put a new one there", variable=TOKEN)
+            expired = tr("the token in {variable} has expired or was withdrawn. Put a new one there")
         else:
             is_simple = (self._user + self._secret).isascii() and self._secret.isprintable()
             log_in = client.login if is_simple else client.plain_login
-            expired = tr(
-                "the password in {variable} has expired or was withdrawn. Put a new one there", variable=PASSWORD
-            )
+            expired = tr("the password in {variable} has expired or was withdrawn. Put a new one there")
         try:
             log_in(self._user, self._secret)
         except LoginError as error:
@@ -168,7 +166,7 @@ class Session:
                 raise
             self._heed(error)
             if self._numbering is not None:  # it was accepted earlier in this run
-                raise self.stop(expired) from None
+                raise self.stop(expired.format(variable=self._variable)) from None
             message = tr(
                 "{host} refused {user} with the secret in {variable}."
                 " Gmail needs an app password or a token, and Microsoft 365 a token."

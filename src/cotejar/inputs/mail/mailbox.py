@@ -5,13 +5,14 @@ import io
 import mimetypes
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import PurePosixPath
 
 from cotejar.errors import InputError
 from cotejar.inputs import formats, table
 from cotejar.inputs.documents.plain import html_text
 from cotejar.inputs.mail import message
-from cotejar.inputs.mail.message import HEADER_LINE, Attachment, Mail, Piece, decoded, parse_mime, parse_outlook
+from cotejar.inputs.mail.message import Attachment, Mail, Piece, decoded, parse_among_many, parse_mime, parse_outlook
 from cotejar.inputs.stream import UTF16_MARKS, InputFile, KeyCounter
 from cotejar.inputs.table import MAX_WHOLE_BYTES, Content, InputRow, ReadOptions, Table, UnreadableInput, Warn
 from cotejar.inputs.texts import identity_of, message_column, numbered, row_identity
@@ -37,17 +38,14 @@ def read_mbox(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     if source.start(5) != b"From ":
         parse_mime(next(_split(source), b""), source.name, lambda _: None)  # which refuses what is no mail at all
     rows = MailRows(source.name, options, warn, are_many=True)
-    found = enumerate(_split(source), 1)
-    mails = (
-        rows.row(number, message.parse_among_many(data, f"{source.name}:{number}", warn)) for number, data in found
-    )
-    return rows.table(tr("mailbox"), mails)
+    mails = (parse_among_many(data, f"{source.name}:{at}", warn) for at, data in enumerate(_split(source), 1))
+    return rows.table(tr("mailbox"), map(rows.row, count(1), mails))
 
 
 class MailRows:
     def __init__(self, name: str, options: ReadOptions, warn: Warn, *, are_many: bool = False) -> None:
         self._name, self._options, self._warn = name, options, warn
-        self._warn_once = table.FirstOfEachKind(warn) if are_many else lambda _, said: warn(said)
+        self._warn_once = table.WarnOnce(warn) if are_many else lambda _, said: warn(said)
         self._unread: list[str] = []
         self._first_dates: dict[int, int] = {}  # hashes, since a mailbox may be of any size
         self.seen = KeyCounter()  # of the mails that have no Message-ID
@@ -65,9 +63,8 @@ class MailRows:
         if not (own := mail.message_id.strip("<> ")):
             return None
         saved = self._options.written_at(identity := identity_of("mail", own))
-        is_another = self._first_dates.setdefault(hash(own), hash(mail.date)) != hash(mail.date) or (
-            saved and mail.date[:4].isdecimal() and mail.date[:16] != saved.isoformat()[:16]
-        )
+        is_later = self._first_dates.setdefault(hash(own), hash(mail.date)) != hash(mail.date)
+        is_another = is_later or (saved and mail.date[:4].isdecimal() and mail.date[:16] != saved.isoformat()[:16])
         return identity_of("mail", own, mail.date) if is_another else identity
 
     def row(self, number: int, mail: Mail) -> InputRow:
@@ -99,7 +96,7 @@ def _split(source: InputFile) -> Iterator[bytes]:
     """Not the `mailbox` module: it reads only paths, and starts a new mail at any line that starts with "From "."""
     mail, opening = bytearray(), b""
     for line in _lines(source):
-        if opening and HEADER_LINE.match(line):
+        if opening and message.HEADER_LINE.match(line):
             if mail.strip():
                 yield bytes(mail)
             mail.clear()

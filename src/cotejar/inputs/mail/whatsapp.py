@@ -227,9 +227,7 @@ def _bursts(messages: Iterable[_Message]) -> Iterator[tuple[list[_Message], list
         yield burst, list(accumulate((one.text.split() for one in rest), identity_of, initial=numbered(start, seen)))
 
 
-def _grouped(
-    messages: Iterable[_Message], is_first: Callable[[list[_Message], _Message], object]
-) -> list[list[_Message]]:
+def _grouped(messages: Iterable[_Message], is_first: Callable[..., object]) -> list[list[_Message]]:
     """`is_first` is given the group so far and the next message."""
     groups: list[list[_Message]] = []
     for message in messages:
@@ -260,12 +258,10 @@ def _whole_messages(stamped: Sequence[_Message], starts: set[int]) -> list[_Mess
         # Under one of WhatsApp's own lines, a person's would be left out with it.
         return one.line in starts or bool(one.sender and not group[0].sender and one.moment > datetime.min)
 
-    return [
-        replace(_message(first.line, "".join(one.written for one in (first, *rest))), moment=first.moment)
-        if rest
-        else first
-        for first, *rest in _grouped(stamped, is_first)
-    ]
+    def joined(first: _Message, *rest: _Message) -> _Message:
+        return replace(_message(first.line, "".join(one.written for one in (first, *rest))), moment=first.moment)
+
+    return [joined(*group) if group[1:] else group[0] for group in _grouped(stamped, is_first)]
 
 
 def _real_starts(dated: Sequence[_Message]) -> Iterator[int]:

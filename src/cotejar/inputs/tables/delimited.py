@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cotejar.errors import InputError
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import MAX_LINE, FirstOfEachKind, ReadOptions, Table, Warn
+from cotejar.inputs.table import MAX_LINE, ReadOptions, Table, Warn, WarnOnce
 from cotejar.inputs.tables.grid import MAX_TITLE_ROWS, Line, filled, grid_table, is_heading, names_a_column
 from cotejar.inputs.texts import name_key
 from cotejar.lang import DEFAULT
@@ -67,9 +67,7 @@ def has_columns(source: InputFile, options: ReadOptions) -> bool:
     return fit.named or (fit.headed and fit.regular == 1 and not fit.padded and any(islice(source.lines(), 1, 2)))
 
 
-def split_lines(
-    lines: Iterable[str], separator: str, *, padded: bool = False, strict: bool = False
-) -> Iterator[list[str]]:
+def split_lines(lines: Iterable[str], separator: str, padded: bool = False, strict: bool = False) -> Iterator[Any]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict)
 
@@ -137,7 +135,7 @@ def _reads_as_prose(row: Sequence[str]) -> bool:
 
 
 def _records(lines: Iterable[str], separator: str, padded: bool, name: str, warn: Warn) -> Iterator[Line]:
-    warn_once, marks, line = FirstOfEachKind(warn), re.compile(rf"{re.escape(separator)}(?!\s)"), 1
+    warn_once, marks, line = WarnOnce(warn), re.compile(rf"{re.escape(separator)}(?!\s)"), 1
     for number, (taken, cells) in enumerate(written_rows(lines, separator, padded=padded), 1):
         if cells is None and (len(taken) > 1 or taken[0].count('"') % 2):
             message = tr(

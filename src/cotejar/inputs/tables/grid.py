@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, compress, islice
 
 from cotejar.errors import InputError
-from cotejar.inputs.table import SAMPLE_ROWS, FirstOfEachKind, InputRow, ReadOptions, Table, Warn, as_text
+from cotejar.inputs.table import SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn, WarnOnce, as_text
 from cotejar.inputs.texts import choose_text_column, distinct, is_text_name, name_key
 from cotejar.lang import lexicon
 from cotejar.messages import tr
@@ -55,7 +55,7 @@ def grid_table(
         warn(message.format(name=name, row=header_row))
 
     def rows() -> Iterator[InputRow]:
-        warn_once, heading = FirstOfEachKind(warn), filled(header) if is_sure else []
+        warn_once, heading = WarnOnce(warn), filled(header) if is_sure else []
         for number, cells in chain(body, lines):
             if len(heading) > 1 and cells[0] == header[0] and filled(cells) == heading:
                 continue  # exports that were pasted together repeat their header
@@ -139,12 +139,8 @@ def header_index(rows: Sequence[Sequence[object]], options: ReadOptions, *, of_m
     if wide:
         return max(wide, key=lambda index: 0 if _holds_data(top[index]) else len(top[index]))
     below = top[first_full + 1 :]
-    if (
-        first_full
-        and (below or not named)
-        and is_heading(top[first_full])
-        and _is_title(top[:first_full], below, usual)
-    ):
+    is_under_a_title = first_full and (below or not named) and _is_title(top[:first_full], below, usual)
+    if is_under_a_title and is_heading(top[first_full]):
         return first_full
     if named:
         return named[-1]

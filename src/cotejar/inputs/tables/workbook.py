@@ -220,9 +220,8 @@ def _excel_sheets(source: InputFile) -> Iterator[InputSheet]:
     package = _Package(source.archive) if "xl/workbook.xml" in source.archive.namelist() else None
     for one in book.sheets_metadata:
         if one.typ == SheetTypeEnum.WorkSheet:
-            yield _ExcelSheet(
-                source.name, one.name, one.visible != SheetVisibleEnum.Visible, book=book, package=package
-            )
+            is_hidden = one.visible != SheetVisibleEnum.Visible
+            yield _ExcelSheet(source.name, one.name, is_hidden, book=book, package=package)
 
 
 @dataclass

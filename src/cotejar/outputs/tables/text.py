@@ -170,10 +170,8 @@ class Delimited(FileEditor):
                 if (change := edits.change.get(place, {})) is None:
                     continue
                 if change or (labels and (place == header or (place > header and cells))):
-                    given, padded = (
-                        labels if place == header else spelled(change),
-                        cells + [""] * (len(names) - len(cells)),
-                    )
+                    given = labels if place == header else spelled(change)
+                    padded = cells + [""] * (len(names) - len(cells))
                     write_row([*map(given.get, names, padded), *padded[len(names) :]])
                 else:
                     file.write(text if text.endswith(("\n", "\r")) else text + line_end)

@@ -142,9 +142,8 @@ class Parquet(FileEditor):
             if name not in columns:
                 return arrow.nulls(len(values), fields[name].type)
             with suppress(arrow.ArrowException):
-                return arrow.array([typed(one, columns[name]) for one in values], own[name].type).cast(
-                    fields[name].type
-                )
+                cells = [typed(value, columns[name]) for value in values]
+                return arrow.array(cells, own[name].type).cast(fields[name].type)
             raise StorageError(tr("A value of {name!r} does not fit that column of {path}.", name=name, path=self.path))
 
         with arrow.parquet.ParquetWriter(draft, schema) as writer:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain, count, starmap
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from cotejar.errors import StorageError
@@ -15,11 +16,11 @@ from cotejar.inputs.tables.workbook import column_index, column_letters
 from cotejar.messages import tr
 from cotejar.outputs.tables.base import Edits
 from cotejar.outputs.tables.cells import KEY, MAX_COLUMNS, MAX_ROWS, Row, whole_characters
-from cotejar.outputs.tables.workbook import package as xml_of
 from cotejar.outputs.tables.workbook import values
 from cotejar.outputs.tables.workbook.package import Package, RowXml, Run, SheetXml, add_child, formula_of, has_formula
 from cotejar.sheet.table import REVIEW
 
+_SHORT_RANGE = tr("A formula's range {address} leaves out new rows. Extend it, or use the table or whole columns.")
 # What is tied to a cell by its address.
 _TIED = ("mergeCells", "hyperlinks", "drawing", "legacyDrawing", "conditionalFormatting", "dataValidations", "extLst")
 # The first choice passes over texts, sheets' names and columns' names.
@@ -202,14 +203,18 @@ class StaleResults:
     def __init__(self, package: Package, sheet: str) -> None:
         """`sheets` are the others that depend on that one, however indirectly."""
         self._own, self._shared = sheet.casefold(), set[str]()
-        formulas = [(one.get("name"), [(0, one.text or "")]) for one in package.defined_names()]
+        # What each name, sheet and table is worked out from.
+        sources: list[tuple[str, Iterable[str]]] = [
+            (one.get("name"), [one.text or ""]) for one in package.defined_names()
+        ]
         for name, part in package.sheets.items():
-            formulas += [(name, SheetXml(package, name).formulas())] * (name != sheet)  # type: ignore[list-item]
-            tables = map(package.tree, package.related(part, "table").values())
-            formulas += [(one.get("displayName"), [(0, "'{}'!".format(name.replace("'", "''")))]) for one in tables]
-        names, users = {self._own, *(name.casefold() for name, _ in formulas)}, defaultdict(set)
-        for name, own in formulas:
-            for used in chain.from_iterable(_mentions(text) & names for _, text in own):
+            if name != sheet:
+                sources.append((name, map(itemgetter(1), SheetXml(package, name).formulas())))
+            for table in map(package.tree, package.related(part, "table").values()):
+                sources.append((table.get("displayName"), ["'" + name.replace("'", "''") + "'!"]))
+        names, users = {self._own, *(name.casefold() for name, _ in sources)}, defaultdict(set)
+        for name, formulas in sources:
+            for used in chain.from_iterable(_mentions(formula) & names for formula in formulas):
                 users[used].add(name.casefold())
         self._elsewhere, waiting = set[str](), [self._own]
         while waiting:
@@ -293,10 +298,7 @@ class SheetChange:
                 is_here = self._name.casefold() in _mentions(f"{sheet}!") if sheet else own_row not in (0, area.bottom)
                 has_all = area.top <= first and max(area.top + 1, found.last_record) <= area.bottom < self._end
                 if is_here and has_all and area.left <= found.columns[-1] and found.columns[0] <= area.right:
-                    short = tr(
-                        "A formula's range {address} leaves out new rows. Extend it, or use the table or whole columns."
-                    )
-                    return short.format(address=address)
+                    return _SHORT_RANGE.format(address=address)
         return None
 
     def _rows(self) -> Iterator[bytes]:
@@ -331,7 +333,7 @@ class SheetChange:
         line = self._sheet.line(xml)
         if change is None:
             for index in self._found.span.intersection(line.cells) - line.formulas.keys():
-                xml_of.put_value(line.cells[index], None)
+                values.put_value(line.cells[index], None)
         elif is_new_header:
             self._with_header(line)
         else:
@@ -370,10 +372,10 @@ class SheetChange:
         for column, value in zip(columns, short, strict=True):
             index, is_clock = self._at[column.name], self._edits.coloured and column.format == "time"
             if new := (is_clock and values.time_cell(value)) or values.cell_of(value, column, self._epoch):
-                xml_of.put_value(cell := line.cell(index), new.value)
+                values.put_value(cell := line.cell(index), new.value)
                 cell.set("s", str(self._style(index, int(cell.get("s", self._column_styles.get(index, 0))), new)))
             elif index in line.cells and formula_of(line.cells[index]) is None:
-                xml_of.put_value(line.cells[index], None)
+                values.put_value(line.cells[index], None)
 
     def _drop_results(self, line: RowXml, changed: list[int]) -> None:
         """Of the row's formulas that may depend on those cells, which would otherwise show what they were before."""
@@ -384,7 +386,8 @@ class SheetChange:
             mention = re.compile(rf"(?<![A-Z]){column_letters(source)}\$?\d|\[{name}]|[\d\]]:")
             for index, formula in [*waiting.items()]:
                 if mention.search(formula.text or self._shared.get(formula.get("si"), "]:")):
-                    xml_of.drop_result(waiting.pop(index).getparent())
+                    del waiting[index]
+                    line.drop_result(index)
                     changed.append(index)
 
     def _style(self, index: int, style: int, new: values.ExcelCell) -> int:
@@ -394,11 +397,8 @@ class SheetChange:
                 chosen = self._styles.format_of(like)
                 if chosen not in values.PLAIN and self._styles.shows_date(like) == (new.format == values.DAY):
                     return self._styles.with_format(style, chosen)
-        return (
-            style
-            if self._edits.coloured and new.format in values.PLAIN
-            else self._styles.with_format(style, new.format)
-        )
+        is_left = self._edits.coloured and new.format in values.PLAIN
+        return style if is_left else self._styles.with_format(style, new.format)
 
     def _calculate(self, line: RowXml, number: int) -> None:
         """A table's calculated columns, as Excel would fill them."""
@@ -406,10 +406,9 @@ class SheetChange:
         def moved(found: re.Match[str]) -> str:
             return f"{found[1]}{int(found[2]) + number - self._header.number - 1}" if found[1] else found[0]
 
-        found = self._found
-        for index, column in (
-            enumerate(found.table.find("{*}tableColumns"), found.area.left) if found.area and self._fills_table else ()
-        ):
+        if not ((found := self._found).area and self._fills_table):
+            return
+        for index, column in enumerate(found.table.findall("{*}tableColumns/{*}tableColumn"), found.area.left):
             formula = column.find("{*}calculatedColumnFormula")
             if formula is not None and formula.text and not len(cell := line.cell(index)):
                 (written := add_child(cell, "f")).text = _RELATIVE_ROW.sub(moved, formula.text)
@@ -423,16 +422,15 @@ class SheetChange:
     def _with_header(self, line: RowXml) -> RowXml:
         style = line.cells[self._last_own].get("s", "0") if self._last_own in line.cells else "0"
         for name in self._new_columns:
-            xml_of.put_value(cell := line.cell(self._at[name]), whole_characters(name))
+            values.put_value(cell := line.cell(self._at[name]), whole_characters(name))
             cell.set("s", style)
         return line
 
     def _place_new_columns(self) -> list[str]:
         """In the first columns to the right that are empty beside the records, so that sorting takes them along."""
         found, start = self._found, max(self._at.values() or self._header.filled, default=-1) + 1
-        bottom = max(
-            self._end + self._removed + found.has_totals, found.last_record, found.area.bottom if found.area else 0
-        )
+        last = self._end + self._removed + found.has_totals
+        bottom = max(last, found.last_record, found.area.bottom if found.area else 0)
         free = (index for index in count(start) if found.taken_from.get(index, bottom + 1) > bottom)
         new = [column.name for column in self._edits.columns if column.name not in self._at]
         self._at.update(zip(new, free, strict=False))
@@ -472,7 +470,7 @@ class SheetChange:
         listed = table.find("{*}tableColumns")
         for name in self._new_columns[: area.right - old.right]:
             number = max(int(column.get("id")) for column in listed) + 1
-            add_child(listed, "tableColumn", id=str(number), name=xml_of.escaped(whole_characters(name)))
+            add_child(listed, "tableColumn", id=str(number), name=values.escaped(whole_characters(name)))
             listed.set("count", str(len(listed)))
 
     def _grown(self, area: Area, bottom: int) -> Area:

@@ -23,16 +23,8 @@ from cotejar.outputs.tables.base import TOP_ROWS, Edits, FileEditor, Place, head
 from cotejar.outputs.tables.cells import KEY, MAX_COLUMNS, MAX_ROWS, Column, Row, Style, whole_characters
 from cotejar.outputs.tables.workbook import values
 from cotejar.outputs.tables.workbook.change import Header, SheetChange
-from cotejar.outputs.tables.workbook.package import (
-    ListXml,
-    Package,
-    SheetXml,
-    has_formula,
-    local_name,
-    text_of,
-    value_of,
-)
-from cotejar.outputs.tables.workbook.values import LONG_COLUMNS, LONG_VALUES, Styles
+from cotejar.outputs.tables.workbook.package import ListXml, Package, SheetXml, has_formula, local_name
+from cotejar.outputs.tables.workbook.values import LONG_COLUMNS, LONG_VALUES, Styles, text_of, value_of
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, etree.XMLSyntaxError, ValueError, LookupError, TypeError, EOFError)
 # All that Cotejar writes, or that a spreadsheet adds by itself on saving. Anything else is a person's.
@@ -106,9 +98,8 @@ class Workbook(FileEditor):
 
     def write(self, draft: Path, edits: Edits) -> None:
         if (self._write_new if self.is_empty else self._write_changed)(draft, edits):
-            self.warn(
-                tr("Some values are too long for a cell; they are whole in the sheet {name!r}.", name=LONG_VALUES)
-            )
+            too_long = tr("Some values are too long for a cell; they are whole in the sheet {name!r}.")
+            self.warn(too_long.format(name=LONG_VALUES))
 
     def _write_changed(self, draft: Path, edits: Edits) -> Spool[Row]:
         """Gives the values that were too long for a cell."""
@@ -142,9 +133,8 @@ class Workbook(FileEditor):
         long_values = Spool[Row]()
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             try:
-                with xlsxwriter.Workbook(
-                    draft, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-                ) as book:
+                options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+                with xlsxwriter.Workbook(draft, options) as book:
                     _add_sheets(book, self.style.table_name, edits, long_values)
                     if long_values:
                         _add_sheets(book, LONG_VALUES, Edits(LONG_COLUMNS, long_values), Spool())
@@ -296,9 +286,8 @@ class _Book:
         sheet, letters = SheetXml(self.package, name), (column_letters(at).encode() for at in range(len(header.names)))
         columns = dict(zip(header.names, (re.compile(_PLAIN_CELL % (one, one)) for one in letters), strict=True))
         for number, xml in sheet.rows():
-            if number > header.number and (
-                b"v>" in xml or b"is>" in xml or any(map(len, sheet.line(xml).cells.values()))
-            ):
+            has_values = b"v>" in xml or b"is>" in xml or any(map(len, sheet.line(xml).cells.values()))
+            if has_values and number > header.number:
                 yield number, _LazyRow(self, sheet, columns, xml)
 
     def value(self, cell: Any) -> object:

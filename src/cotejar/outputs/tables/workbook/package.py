@@ -17,7 +17,6 @@ from lxml import etree
 from cotejar.inputs.table import MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES
 from cotejar.inputs.tables.workbook import column_index, column_letters
 from cotejar.messages import tr
-from cotejar.outputs.tables.cells import whole_characters
 
 _PARSER = etree.XMLParser(resolve_entities=False)
 _TYPES = "[Content_Types].xml"
@@ -31,9 +30,6 @@ _NUMBER = re.compile(rb"""[^>]*?\sr\s*=\s*["'](\d+)""")
 _FORMULA = re.compile(rb"f(?<=[<:]f)[\s/>]")
 _DECLARATION = re.compile(rb"!(?<=<!)")
 _FORMULA_TEXT = re.compile(rb"<(?:\w+:)?f\b[^>]*>([^<]*)")
-# How a workbook spells the characters that XML can't hold.
-_ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
-_TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def add_child(parent: Any, tag: str, /, **attributes: str) -> Any:
@@ -89,9 +85,8 @@ class Package:
         paths = (posixpath.join(folder, f"worksheets/sheet{n}.xml") for n in count(1))
         part = self.sheets[name] = next(one for one in paths if one not in self.parts and one not in self._new_sheets)
         id = next(f"rId{n}" for n in count(1) if all(link.get("Id") != f"rId{n}" for link in links))
-        add_child(
-            links, "Relationship", Id=id, Type=f"{etree.QName(self._link).namespace}/worksheet", Target=f"/{part}"
-        )
+        kind = f"{etree.QName(self._link).namespace}/worksheet"
+        add_child(links, "Relationship", Id=id, Type=kind, Target=f"/{part}")
         add_child(self.change(_TYPES), "Override", PartName=f"/{part}", ContentType=_SHEET_TYPE)
         listed = self.tree(self.book).find("{*}sheets")
         number = max(int(sheet.get("sheetId", 0)) for sheet in listed) + 1
@@ -212,9 +207,9 @@ class SheetXml(ListXml):
     def without_results(self, number: int, xml: bytes) -> bytes:
         """The row, with no stored result of a formula."""
         cells = (line := self.line(xml)).formulas if has_formula(xml) else {}
-        stored = [line.cells[index] for index in cells if line.cells[index].findtext("{*}v")]
-        for cell in stored:
-            drop_result(cell)
+        stored = [index for index in cells if line.cells[index].findtext("{*}v")]
+        for index in stored:
+            line.drop_result(index)
         return line.xml(number) if stored else xml
 
     def frame(self) -> Any:
@@ -253,6 +248,10 @@ class RowXml:
             self.cells[index] = add_child(self._element, "c")
         return self.cells[index]
 
+    def drop_result(self, index: int) -> None:
+        del self.cells[index][1:]
+        self.cells[index].attrib.pop("t", None)
+
     def xml(self, number: int, *, shown: bool = False) -> bytes:
         row = self._element
         row.set("r", str(number))
@@ -272,47 +271,6 @@ def has_formula(xml: bytes) -> bool:
 
 def formula_of(cell: Any) -> Any:
     return cell[0] if len(cell) and cell[0].tag.endswith("}f") else None
-
-
-def drop_result(cell: Any) -> None:
-    del cell[1:]
-    cell.attrib.pop("t", None)
-
-
-def value_of(cell: Any, shared: Callable[[int], str]) -> object:
-    """Of a formula, its stored result."""
-    kind = cell.get("t", "n")
-    if kind == "inlineStr":
-        return text_of(cell)
-    value = cell.findtext("{*}v") or None
-    if not value or kind not in ("s", "b", "n"):
-        return value
-    return shared(int(value)) if kind == "s" else value in ("1", "true") if kind == "b" else float(value)
-
-
-def text_of(element: Any) -> str:
-    """Without the reading aids of Japanese."""
-    text = "".join(run.text or "" for run in element.iter("{*}t") if not run.getparent().tag.endswith("}rPh"))
-    return whole_characters(_ESCAPED.sub(lambda found: chr(int(found[1], 16)), text))
-
-
-def put_value(cell: Any, value: str | float | bool | None) -> None:
-    del cell[:]
-    cell.attrib.pop("t", None)
-    if isinstance(value, str):
-        cell.set("t", "inlineStr")
-        run = add_child(add_child(cell, "is"), "t")
-        run.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
-        run.text = escaped(value)
-    elif isinstance(value, bool):
-        cell.set("t", "b")
-        add_child(cell, "v").text = str(int(value))
-    elif value is not None:
-        add_child(cell, "v").text = str(value)
-
-
-def escaped(text: str) -> str:
-    return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def _more(text: bytes, file: Any) -> bytes:

@@ -1,7 +1,7 @@
 """Values as Excel's cells, and the cell formats that a workbook's sheets share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from datetime import datetime, timedelta
 from functools import cache
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from cotejar.inputs.stream import Spool
 from cotejar.messages import tr
-from cotejar.outputs.tables.cells import MAX_CELL, MAX_DIGITS, PIECE, Column, Row, moment, scalar
+from cotejar.outputs.tables.cells import MAX_CELL, MAX_DIGITS, PIECE, Column, Row, moment, scalar, whole_characters
 from cotejar.outputs.tables.workbook.package import Package, add_child, local_name
 
 LONG_VALUES = "long values"
@@ -29,6 +29,9 @@ _LITERAL = re.compile(r'"[^"]*"|\[[^]]*]|\\.')
 # An amber that is in no spreadsheet's palette, so that it is told from a person's.
 _DOUBTFUL = "FFFFE49A"
 _USUAL_SETTING = re.compile("vertical=(top|bottom)|horizontal=general|locked=(1|true)|.*=(0|false)")
+# How a workbook spells the characters that XML can't hold.
+_ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
+_TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 class ExcelCell(NamedTuple):
@@ -68,6 +71,42 @@ def shortened(row: Row, columns: Sequence[Column], number: int, long_values: Spo
             long_values.extend(place | {"part": part, "value": piece} for part, piece in enumerate(pieces, 1))
             values[at] = f"{pieces[0]}… [whole in sheet '{LONG_VALUES}', record {number}]"
     return values
+
+
+def value_of(cell: Any, shared: Callable[[int], str]) -> object:
+    """Of a formula, its stored result."""
+    kind = cell.get("t", "n")
+    if kind == "inlineStr":
+        return text_of(cell)
+    value = cell.findtext("{*}v") or None
+    if not value or kind not in ("s", "b", "n"):
+        return value
+    return shared(int(value)) if kind == "s" else value in ("1", "true") if kind == "b" else float(value)
+
+
+def text_of(element: Any) -> str:
+    """Without the reading aids of Japanese."""
+    text = "".join(run.text or "" for run in element.iter("{*}t") if not run.getparent().tag.endswith("}rPh"))
+    return whole_characters(_ESCAPED.sub(lambda found: chr(int(found[1], 16)), text))
+
+
+def put_value(cell: Any, value: str | float | bool | None) -> None:
+    del cell[:]
+    cell.attrib.pop("t", None)
+    if isinstance(value, str):
+        cell.set("t", "inlineStr")
+        run = add_child(add_child(cell, "is"), "t")
+        run.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
+        run.text = escaped(value)
+    elif isinstance(value, bool):
+        cell.set("t", "b")
+        add_child(cell, "v").text = str(int(value))
+    elif value is not None:
+        add_child(cell, "v").text = str(value)
+
+
+def escaped(text: str) -> str:
+    return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 class Styles:
