@@ -124,7 +124,7 @@ def test_open_document_with_merged_cells_codes_and_a_far_cell(tmp_path, read):
         cell("id") + cell("día") + cell("text"),
         cell("00042", 'office:value="42"')
         + cell("2/3/26", 'office:date-value="2026-03-02" table:number-rows-spanned="2"')
-        + cell("tizas"),
+        + cell("tizas<office:annotation><text:p>ojo</text:p></office:annotation>"),
         cell("7,00", 'office:value="7"') + f"<table:covered-table-cell/>{noted}</table:table-cell>",
     ]
     far = '<table:table-row table:number-rows-repeated="1000000"/><table:table-row>'

@@ -396,8 +396,7 @@ def _add_ods_row(sheet: InputSheet, numbers: range, element: Element) -> int:
 
 
 def _ods_value(cell: Element) -> object:
-    # A comment or a drawing has paragraphs too.
-    shown = "\n".join(_ods_text(one) for part in cell if part.tag.startswith("text:") for one in part.iter("text:p"))
+    shown = "\n".join(_ods_paragraphs(cell))
     if written := cell.get("office:value"):
         number = float(written)
         is_code = _ODS_CODE.fullmatch(shown) and int(re.sub(r"\D", "", shown)) == number
@@ -409,6 +408,13 @@ def _ods_value(cell: Element) -> object:
     if written := cell.get("office:boolean-value"):
         return written.lower() == "true"
     return cell.get("office:string-value", shown)
+
+
+def _ods_paragraphs(element: Element) -> Iterator[str]:
+    """Not those of a comment or a drawing."""
+    for part in element:
+        if part.tag.startswith("text:"):
+            yield from [_ods_text(part)] if part.tag == "text:p" else _ods_paragraphs(part)
 
 
 def _ods_text(element: Element) -> str:
