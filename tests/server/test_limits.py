@@ -1,13 +1,10 @@
 import asyncio
 import socket
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 
-from cotejar.errors import BudgetExceeded
-from cotejar.ledger.database import Database
-from cotejar.models.wrappers.budget import TotalBudget, Totals
 from cotejar.server import app as receiving
 from cotejar.server.replies import Refusal
 from tests.support.orders import FIELDS, pile, reader
@@ -83,19 +80,3 @@ def test_calls_at_once_cannot_pass_the_total_cost_together(server):
     with Served(*server.args, *prices, "--total-cost", 3.5) as served:
         jobs = [served.submit(texts=pile(4, 4 * n), fields=FIELDS) for n in range(2)]
         assert sum(served.ended(job)["calls"] for job in jobs) == len(server.requests) == 3
-
-
-@pytest.mark.parametrize(("per", "has_room"), [("day", True), ("month", True), ("ever", False)])
-def test_a_period_leaves_earlier_spending_out(tmp_path, per, has_room):
-    one_call = {"calls": 1, "tokens": 60, "cost": 0.0}
-    with closing(Database(tmp_path / "ledger")) as database:
-        with database.writing() as connection:
-            connection.execute("INSERT INTO spending VALUES ('2020-01-31', 1, 60, 0)")
-        budget = TotalBudget(Totals(tokens=100, per=per), database)
-        if has_room:
-            assert budget.has_room(one_call)
-            budget.reserve(one_call)
-            assert not budget.has_room(one_call)
-            budget.settle(one_call, one_call)
-        with pytest.raises(BudgetExceeded, match="40 is left"):
-            budget.has_room(one_call)

@@ -25,7 +25,7 @@ from cotejar.inputs.objects import given_texts
 from cotejar.inputs.table import ReadOptions, Warn
 from cotejar.messages import for_people, tr
 from cotejar.models.registry import NO_MODEL
-from cotejar.options import MCP, InputOptions, Option, RunOptions, offered
+from cotejar.options import MCP, FilePath, InputOptions, Option, RunOptions, offered
 from cotejar.run import Host, hosted_by
 from cotejar.schema.loading import parse_fields
 from cotejar.server.replies import as_refusal
@@ -49,7 +49,7 @@ class Call:
     options: RunOptions
     status: Callable[[], str] = lambda: "At work"
 
-    def inside(self, name: options.FilePath) -> Path:
+    def inside(self, name: FilePath) -> Path:
         """Links are followed first, so that none leads out."""
         path = Path(os.path.realpath(self.root / name)) if "\0" not in str(name) else None
         if path is None or not path.is_relative_to(self.root):
