@@ -12,13 +12,13 @@ import socket
 import statistics
 import subprocess
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from cotejar.inputs.objects import given_texts
-from cotejar.ledger.crashes import Deaths, Supervisor, marked
+from cotejar.ledger.crashes import CrashNotes, marked
 from cotejar.util.loops import SideLoop, on_loop
 from tests.support.cli import COMMAND
 from tests.support.orders import FIELDS, pile, reader
@@ -152,20 +152,20 @@ def isolation(folder, server, megabytes):
         await on_loop(home, asyncio.sleep(0))
         work()
 
-    async def seconds(apart, deaths):
-        home, supervisor = asyncio.get_running_loop(), Supervisor(deaths)
+    async def seconds(apart, notes):
+        home = asyncio.get_running_loop()
         with closing(SideLoop()) as side:
             began = time.process_time()
             for given in given_texts(pile(5000), None):
-                with supervisor.watching("read", given.text):
+                with notes.watching("read", given.text) if notes else nullcontext():
                     await on_loop(side.loop if apart else home, text(home))
             return time.process_time() - began
 
-    with closing(Deaths(folder / "ledger", "run")) as deaths:
+    with closing(CrashNotes(folder / "ledger", "run")) as notes:
         for way, given in {
             "neither": (False, None),
-            "note": (False, deaths),
-            "note and thread": (True, deaths),
+            "note": (False, notes),
+            "note and thread": (True, notes),
         }.items():
             yield way, {"CPU microseconds a text": round(asyncio.run(seconds(*given)) / 5000 * 1e6)}
 

@@ -10,9 +10,10 @@ import logging
 import os
 import sys
 from collections import Counter, defaultdict
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
-from contextlib import AsyncExitStack, aclosing, contextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar, cast
 from unittest.mock import patch
@@ -22,19 +23,18 @@ from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
 from cotejar.errors import AuthenticationFailed, BudgetExceeded, CotejarError, InputError, ModelError, ModelUnavailable
-from cotejar.extraction.stream import Item, stream
 from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.hosted.transport import Transport
 from cotejar.models.registry import FunctionModel, Pool, open_model
-from cotejar.models.wrappers.base import WithFallback, Wrapper
 from cotejar.outcome import Outcome
 from cotejar.pipeline import Pipeline, readers_of
 from cotejar.readers.cascade import readers_for
 from cotejar.run import Run
 from cotejar.task import Task
 from cotejar.text.message import Text
+from cotejar.util.loops import cancel_all
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -51,9 +51,8 @@ _GATHERING_SECONDS = 0.005
 Letter = tuple[int, str | None, Any]
 
 
-async def extract_on_ray(
-    run: Run, task: Task, texts: Iterable[Text], item: Callable[[Text], Item], address: str | None, workers: int | None
-) -> AsyncGenerator[Outcome[Any]]:
+@asynccontextmanager
+async def open_cluster(run: Run, task: Task, address: str | None, workers: int | None) -> AsyncIterator["Cluster"]:
     async with AsyncExitStack() as cleanup:
         cleanup.enter_context(_connected(address))
         # The file of a Pydantic model is on this machine only.
@@ -61,11 +60,9 @@ async def extract_on_ray(
         if module and module.__name__ != "__main__":
             cloudpickle.register_pickle_by_value(module)
             cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
-        cluster = await cleanup.enter_async_context(aclosing(_Cluster(run, task)))
-        await cluster.start(workers := workers or cluster.usual_workers())
-        outcomes = stream(cluster, map(item, texts), max(run.settings.concurrency, _CALLS_A_WORKER * workers))
-        async for outcome in await cleanup.enter_async_context(aclosing(outcomes)):
-            yield outcome
+        cluster = await cleanup.enter_async_context(aclosing(Cluster(run, task)))
+        await cluster.start(workers or cluster.usual_workers())
+        yield cluster
 
 
 @contextmanager
@@ -111,7 +108,7 @@ class _WorkerLost(Exception):
     """Not a `CotejarError`, so the budget takes a call as paid for and nobody blames the model."""
 
 
-class _Cluster(Pipeline):
+class Cluster(Pipeline):
     """A pipeline whose texts are settled by workers, and whose models' attempts are made by them."""
 
     def __init__(self, run: Run, task: Task) -> None:
@@ -119,19 +116,17 @@ class _Cluster(Pipeline):
         self._run = run
         named = {"main": run.model, "fallback": run.model.fallback}
         named["stronger"] = run.open_model(task.escalate) if task.escalate else None
-        models = {role: model for role, model in named.items() if model}
-        self._remote = {role: RemoteModel(role, model, run.settings.timeout) for role, model in models.items()}
-        self._models = {role: self._on_workers(role, model) for role, model in models.items()}
+        self._models = {role: model for role, model in named.items() if model}
+        self._remote = {role: RemoteModel(role, model, run.settings.timeout) for role, model in self._models.items()}
         # The workers that are ready, each with its calls under way by their method.
         self._ready: dict[Line, Counter[str]] = {}
         self._keepers: list[asyncio.Task[None]] = []
         self._fault = ""
         self._one_at_a_time: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def _on_workers(self, role: str, model: Model) -> Model:
-        """Only the driver has a recording's file, or a Python function's state."""
-        is_here = model.traits.recorded or isinstance(model.bare, FunctionModel)
-        return model if is_here else model.around(_OnWorkers(model.bare, role, self))
+    @property
+    def concurrency(self) -> int:
+        return int(max(self._run.settings.concurrency, _CALLS_A_WORKER * len(self._keepers)))
 
     def usual_workers(self) -> int:
         """One a core, or one a node where each would load an embedded model, which uses all the cores."""
@@ -148,7 +143,8 @@ class _Cluster(Pipeline):
             await asyncio.wait_for(self._wait_for(workers), _SECONDS_FOR_THE_OTHERS)
 
     async def aclose(self) -> None:
-        self._run.stop_calling(ModelError(tr("The run is over.")))
+        if self._run.calls:
+            self._run.calls.stop(ModelError(tr("The run is over.")))
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SECONDS_TO_CLOSE):
@@ -157,9 +153,7 @@ class _Cluster(Pipeline):
                         await asyncio.sleep(0.1)
                     await asyncio.gather(*(line.call("close") for line in self._ready), return_exceptions=True)
         finally:
-            for keeper in self._keepers:
-                keeper.cancel()
-            await asyncio.gather(*self._keepers, return_exceptions=True)
+            await cancel_all(self._keepers)
 
     async def settle(self, text: Text) -> Outcome[Any]:
         try:
@@ -168,10 +162,14 @@ class _Cluster(Pipeline):
             return Outcome(text, pending=str(error), error=error.with_traceback(None))
 
     async def ask(self, role: str, request: Request, step: str) -> Answer:
+        model = self._models[role]
+        # Only the driver has a recording's file, or a Python function's state.
+        if not (model.traits.recorded or isinstance(model.bare, FunctionModel)):
+            request = replace(request, sent_by=partial(self._complete, role))
         try:
-            return await self._through_losses("ask", lambda: self._models[role].ask(request, step=step))
+            return await self._through_losses("ask", lambda: model.ask(request, step=step))
         except ModelUnavailable as error:
-            self._models[role].fall_back(error)  # only so that it is told here: nobody sees a worker's log
+            model.fall_back(error)  # only so that it is told here: nobody sees a worker's log
             raise
 
     async def recall(self, role: str, request: Request, step: str) -> Answer | None:
@@ -186,6 +184,9 @@ class _Cluster(Pipeline):
             return await line.call(method, *arguments)
         finally:
             load[method] -= 1
+
+    async def _complete(self, role: str, request: Request) -> Reply:
+        return cast(Reply, await self.call("complete", role, replace(request, sent_by=None)))
 
     async def _through_losses(self, kind: str, attempt: Callable[[], Awaitable[T]]) -> T:
         """A text may be what ends its workers. The last attempts go one at a time, so that it takes no other along."""
@@ -237,15 +238,6 @@ async def _carry_letters(line: "Line", actor: Any) -> None:
                 exchanges.create_task(exchange(await line.take()))
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
-
-
-class _OnWorkers(Wrapper):
-    def __init__(self, model: Model, role: str, cluster: _Cluster) -> None:
-        super().__init__(model)
-        self._role, self._cluster = role, cluster
-
-    async def complete(self, request: Request) -> Reply:
-        return cast(Reply, await self._cluster.call("complete", self._role, request))
 
 
 class Line:
@@ -348,8 +340,8 @@ class Worker:
         self._models, self._pool = models, Pool()
         for model in models.values():
             model.line, model.pool = self._line, self._pool
-        main = WithFallback(models["main"], models["fallback"]) if "fallback" in models else models["main"]
-        self._pipeline = Pipeline(task, readers_for(task, main, models.get("stronger")))
+        models["main"].fallback = models.get("fallback")
+        self._pipeline = Pipeline(task, readers_for(task, models["main"], models.get("stronger")))
 
     async def exchange(self, letters: list[Letter]) -> list[Letter]:
         """A driver can't be called, so one of its calls always waits here for the letters back."""

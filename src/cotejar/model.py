@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
@@ -10,9 +11,12 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from cotejar.errors import ModelUnavailable
+from cotejar.messages import tr
 
 if TYPE_CHECKING:
     from cotejar.readers.form.form import Form
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 JsonSchema = dict[str, Any]
@@ -57,6 +61,8 @@ class Request:
     end_after: str = ""
     # A reply without `logprobs` is of no use, so a model that has none is not paid again. No part of the key.
     needs_logprobs: bool = field(default=False, compare=False)
+    # Makes each attempt in the place of the provider's `complete`, under the run's budget and retries all the same.
+    sent_by: Callable[["Request"], Awaitable["Reply"]] | None = field(default=None, compare=False)
 
 
 class Stop(StrEnum):
@@ -77,6 +83,10 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -131,6 +141,7 @@ class Model(ABC):
     concurrency: int = DEFAULT_CONCURRENCY
     fallback: "Model | None" = None
     is_fallback: bool = False
+    _has_fallen_back = False
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
@@ -150,7 +161,12 @@ class Model(ABC):
 
     def fall_back(self, error: ModelUnavailable) -> "Model":
         """The model that takes over when this one can't be reached."""
-        raise error
+        if self.fallback is None:
+            raise error
+        if not self._has_fallen_back:
+            self._has_fallen_back = True
+            log.warning(tr("{error} Falling back on {model}.", error=error, model=self.fallback.name))
+        return self.fallback
 
     async def on_reachable(self, work: Callable[["Model"], Awaitable[T]]) -> T:
         """Do `work` with this model, or else all of it again with its fallback: a request is written for one model."""
@@ -171,10 +187,6 @@ class Model(ABC):
     def bare(self) -> "Model":
         """The provider's own model, without any wrapper."""
         return self
-
-    def around(self, bare: "Model") -> "Model":
-        """The same wrappers, with their ledger, budget and pauses, around another way to make an attempt."""
-        return bare
 
     async def aclose(self) -> None:
         return

@@ -9,16 +9,17 @@
 Readers only draft, and the checks only object. Many texts go through here side by side: see `extraction/stream.py`.
 """
 
+import asyncio
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from cotejar.checks.decide import Checked, Reading, check, check_label, decide
 from cotejar.errors import BudgetExceeded, ModelError, ModelUnavailable
 from cotejar.labels.answers import Answers
-from cotejar.ledger.crashes import SetAside, Supervisor
+from cotejar.ledger.crashes import CrashNotes, SetAside
 from cotejar.messages import tr, trc
 from cotejar.models.registry import NO_MODEL
 from cotejar.outcome import Kind, Objection, Outcome, Reason, Rejection
@@ -31,7 +32,10 @@ from cotejar.run import Run
 from cotejar.task import Task
 from cotejar.text.message import Text
 from cotejar.text.source import Source
+from cotejar.util.loops import SideLoop, on_loop
 from cotejar.verdicts import Verdicts
+
+T = TypeVar("T")
 
 MAX_TEXT_CHARACTERS = 5_000_000
 
@@ -54,7 +58,9 @@ class Pipeline:
     readers: Sequence[BaseReader]
     answers: Answers | None = None
     verdicts: Verdicts | None = None
-    supervisor: Supervisor = field(default_factory=Supervisor)
+    crash_notes: CrashNotes | None = None
+    # Where texts are checked, if the run's own event loop must stay free.
+    loop: asyncio.AbstractEventLoop | None = None
     # Is shown what each reader made of a text.
     on_checked: Callable[[Checked], None] | None = field(default=None, repr=False)
 
@@ -83,8 +89,8 @@ class Pipeline:
         if self.verdicts:
             self.verdicts.begin()
         try:
-            with self.supervisor.watching("read", text.text):
-                outcome = await self.supervisor.apart(self._pass_along(text))
+            with self.watching("read", text.text):
+                outcome = await self.apart(self._pass_along(text))
         except SetAside:
             return _rejected(text, SET_ASIDE.at())
         except (ModelError, BudgetExceeded) as error:
@@ -92,6 +98,13 @@ class Pipeline:
         if self.verdicts:
             self.verdicts.keep(outcome)
         return _with_fault(outcome)
+
+    def watching(self, step: str, *texts: str) -> AbstractContextManager[None]:
+        """Raises `SetAside` if this work has ended the process before."""
+        return self.crash_notes.watching(step, *texts) if self.crash_notes else nullcontext()
+
+    def apart(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
+        return on_loop(self.loop, work) if self.loop else work
 
     async def _pass_along(self, text: Text) -> Outcome[Any]:
         source = Source.of(text)
@@ -149,9 +162,14 @@ def _with_fault(outcome: Outcome[Any]) -> Outcome[Any]:
 @contextmanager
 def open_pipeline(run: Run, task: Task, readers: Sequence[BaseReader] | None = None) -> Iterator[Pipeline]:
     """A pipeline on a run's models, unless `readers` are given."""
-    readers = readers or readers_of(run, task)
-    with run.supervising(json.dumps(task.schema.json)) as supervisor:
-        yield Pipeline(task, readers, supervisor=supervisor)
+    pipeline = Pipeline(task, readers or readers_of(run, task))
+    with ExitStack() as cleanup:
+        if run.ledger:
+            notes = CrashNotes(run.ledger, run.id, json.dumps(task.schema.json))
+            pipeline.crash_notes = cleanup.enter_context(closing(notes))
+        if run.host.checks_apart:
+            pipeline.loop = cleanup.enter_context(closing(SideLoop())).loop
+        yield pipeline
 
 
 def readers_of(run: Run, task: Task) -> list[BaseReader]:

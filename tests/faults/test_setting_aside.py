@@ -36,9 +36,9 @@ class Order(BaseModel):
 FATAL_STEP = """
 import os, signal, sys
 from pathlib import Path
-from cotejar.ledger.crashes import Deaths, subject_of
+from cotejar.ledger.crashes import CrashNotes, subject_of
 
-Deaths(Path(sys.argv[1]), sys.argv[2]).name(subject_of(sys.argv[3]))
+CrashNotes(Path(sys.argv[1]), sys.argv[2]).name(subject_of(sys.argv[3]))
 os.kill(os.getpid(), signal.SIGKILL)
 """
 

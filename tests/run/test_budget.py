@@ -1,6 +1,10 @@
+from contextlib import closing
+
 import pytest
 
-from cotejar import InputError
+from cotejar import BudgetExceeded, InputError, Usage
+from cotejar.ledger.database import Database
+from cotejar.models.wrappers.budget import TotalBudget, Totals
 from tests.run.extracting import ends, extract, reading
 from tests.support.orders import reader
 from tests.support.scripted import Fault, Say, ScriptedServer
@@ -78,3 +82,18 @@ def test_the_deadline_cuts_a_call_that_hangs(server):
     done = extract(3, server, deadline=1.5, concurrency=1)
     assert ends(done, "of --deadline are over") == ["saved", *["of --deadline are over"] * 2]
     assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(("per", "has_room"), [("day", True), ("month", True), ("ever", False)])
+def test_a_service_s_total_counts_its_period_and_the_calls_in_flight(tmp_path, per, has_room):
+    one_call = Usage(1, 50, 10)
+    with closing(Database(tmp_path / "ledger")) as database:
+        database.write("INSERT INTO spending VALUES ('2020-01-31', 1, 60, 0)")
+        budget = TotalBudget(Totals(tokens=100, per=per), database)
+        if has_room:
+            assert budget.has_room(one_call)
+            budget.reserve(one_call)
+            assert not budget.has_room(one_call)
+            budget.settle(one_call, one_call)
+        with pytest.raises(BudgetExceeded, match="40 is left"):
+            budget.has_room(one_call)

@@ -9,7 +9,6 @@ import weakref
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Generator, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future
-from contextlib import aclosing
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack, cast, overload
 
@@ -22,12 +21,13 @@ from cotejar.extraction.summary import Summary
 from cotejar.inputs.objects import OneText, Texts, given_text, given_texts
 from cotejar.messages import joined, tr
 from cotejar.model import is_urgent
+from cotejar.models.registry import NO_MODEL, Opener, Pool
 from cotejar.models.telemetry import run_span
 from cotejar.options import ExtractOptions, Settings
 from cotejar.outcome import Objection, Outcome, Reason
 from cotejar.outputs.unique import Unique
 from cotejar.pipeline import Pipeline, open_pipeline
-from cotejar.run import Resident, Run, check_models
+from cotejar.run import Resident, Run
 from cotejar.schema.loading import SchemaSource
 from cotejar.text.message import Text
 from cotejar.text.notation import with_notation
@@ -91,7 +91,9 @@ class Extractor(Generic[T]):
         if job.learns or job.engine != Engine():
             raise InputError(tr("learn, engine and provider_batch are for a whole pile. Pass them to extract."))
         self._settings = Settings.of(job.options)
-        check_models(self._settings, job.task.escalate)
+        opener = Opener(self._settings, Pool())  # to refuse now what the first text's run would
+        for spec in (self._settings.model, self._settings.fallback, job.task.escalate):
+            opener.open(spec or NO_MODEL)
         self._most_ahead = _AHEAD_PER_CALL * self._settings.concurrency
         self._numbers = count(1)
         self._is_closed = False
@@ -282,10 +284,11 @@ class _Session:
         self._under_way.add(task := cast("asyncio.Task[Any]", asyncio.current_task()))
         task.add_done_callback(self._under_way.discard)
         if self._run is None:
-            self._run, self._cleanup = self.resident.open_run("extract", self._settings)
-            self.summary.run, self.summary.usage_by_model = self._run.id, self._run.meter.by_model
-        run = self._run
-        run.resume_calling()
+            self._run = Run("extract", self._settings)
+            self.resident.runs.add(self._run)
+            self.summary.run, self.summary.usage_by_model = self._run.id, self._run.usage_by_model
+        if (run := self._run).calls:
+            run.calls.resume()
         pipeline = self._pipeline or await self._prepare(run)
         is_urgent.set(urgent)
         answers = pipeline.answers = pipeline.answers and pipeline.answers.refreshed()
@@ -312,15 +315,13 @@ class _Session:
             if self._pipeline is None:
                 task, answers = await self._job.prepare(run, self.summary)
                 self._tally = Tally(run, task, self.summary)
-                self._pipeline = self._cleanup.enter_context(open_pipeline(run, task))
+                self._pipeline = run.cleanup.enter_context(open_pipeline(run, task))
                 self._pipeline.recall_from(run, answers)
             return self._pipeline
 
     async def _read(self, pipeline: Pipeline, texts: Sequence[Text]) -> list[Outcome[Any]]:
         """Each text is a pile of its own: one caller's way of writing dates says nothing of another's."""
-        given = pipeline.task.notation
-        items = [pipeline.known(text) or text for one in texts for text in with_notation([one], given)]
-        if len(items) == 1:
-            return [items[0] if isinstance(items[0], Outcome) else await pipeline.settle(items[0])]
-        async with aclosing(stream(pipeline, items, self._settings.concurrency)) as outcomes:
-            return [outcome async for outcome in outcomes]
+        texts = [text for one in texts for text in with_notation([one], pipeline.task.notation)]
+        if len(texts) == 1:
+            return [pipeline.known(texts[0]) or await pipeline.settle(texts[0])]
+        return [outcome async for outcome in stream(pipeline, texts, self._settings.concurrency)]

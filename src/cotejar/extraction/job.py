@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, aclosing, contextmanager
+from contextlib import AbstractContextManager, AsyncExitStack, aclosing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from cotejar.errors import InputError
 from cotejar.evaluation.api import OnOutcome, calibrate_run, with_labels_as_examples
 from cotejar.evaluation.calibration import ErrorRateNotMet
 from cotejar.extraction.setup import files_named, reference_day, take_task
-from cotejar.extraction.stream import Halt, Item, stream
+from cotejar.extraction.stream import Halt, stream
 from cotejar.extraction.summary import ReaderAgreement, Summary, advise
 from cotejar.inputs.stream import Spool
 from cotejar.inputs.table import ReadOptions, Stopped, Warn
@@ -38,7 +38,7 @@ from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.merge import Repeats
 from cotejar.outputs.sink import Destination, Sink, open_sink
 from cotejar.outputs.unique import Unique
-from cotejar.pipeline import Pipeline, open_pipeline
+from cotejar.pipeline import open_pipeline
 from cotejar.run import Run, open_run
 from cotejar.schema.coercion import named_fields
 from cotejar.schema.loading import SchemaSource
@@ -88,7 +88,7 @@ class ExtractionJob:
         """
         summary, unique = self.summary, sink.unique if sink else unique or Unique(self.task.schema)
         async with open_run("extract", self.options) as run:
-            summary.run = run.id
+            summary.run, summary.usage_by_model = run.id, run.usage_by_model
             try:
                 task, answers = await self.prepare(run, summary, on_case)
                 takers = [Tally(run, task, summary).add, *([sink.add] if sink else []), *receivers]
@@ -100,7 +100,7 @@ class ExtractionJob:
                             for take in takers:
                                 take(outcome)
             finally:
-                summary.usage_by_model, summary.seconds = run.usage_by_model, run.seconds
+                summary.seconds = run.seconds
         summary.advice = advise(summary.groups, summary.answered, task.schema, has_examples=bool(task.examples))
         for warning in filter(None, (summary.drift, summary.unchecked_note)):
             log.warning(warning)
@@ -257,50 +257,35 @@ class Engine:
         if self.provider_batch and task.pack > 1:
             log.warning(tr("--pack is not used: a later run could group the texts otherwise, and pay for them again."))
             task = replace(task, pack=1)
-        with open_pipeline(run, task) as pipeline:
+        async with AsyncExitStack() as cleanup:
+            pipeline = cleanup.enter_context(open_pipeline(run, task))
             pipeline.recall_from(run, answers)
-            halt = Halt(run, pipeline)
+            halt, concurrency = Halt(run, pipeline), run.settings.concurrency
             if self.provider_batch:
-                settled = _in_batches(run, pipeline, texts, halt.item, wait=self.wait)
+                from cotejar.models.wrappers.batched import Batcher
+
+                # Pass after pass over the texts, until none waits for a batch. One more then gives the outcomes.
+                batcher, texts = Batcher(run), Spool(texts)
+                while True:
+                    async for _ in stream(pipeline, texts, concurrency, halt.known):
+                        pass
+                    if not await batcher.advance(wait=self.wait):
+                        break
+                batcher.stop(tr("The budget has no room for another batch."))
             elif self.engine == "ray":
                 # Or a thread that outlives the run could start a cluster by itself.
                 os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
                 os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it prints notices over the progress bar
-                from cotejar.cluster import extract_on_ray
+                from cotejar.cluster import open_cluster
 
-                settled = extract_on_ray(run, task, texts, halt.item, self.ray_address, self.workers)
-            else:
-                settled = stream(pipeline, map(halt.item, texts), run.settings.concurrency)
-            async with aclosing(settled):
-                async for outcome in settled:
-                    # A text that waits for a batch says nothing about the next.
-                    if not self.provider_batch:
-                        halt.note(outcome)
-                    yield outcome
-
-
-async def _in_batches(
-    run: Run, pipeline: Pipeline, texts: Iterable[Text], item: Callable[[Text], Item], *, wait: bool
-) -> AsyncGenerator[Outcome[Any]]:
-    """Through a provider's batch API: pass after pass over the texts, until none waits for a batch."""
-    batcher = run.use_batches()
-    if not batcher.has_models:
-        raise InputError(tr("--provider-batch needs an openai: or anthropic: model."))
-    spool = Spool(texts)
-
-    def one_pass() -> aclosing[AsyncGenerator[Outcome[Any]]]:
-        return aclosing(stream(pipeline, map(item, spool), run.settings.concurrency))
-
-    can_get_further = True
-    while can_get_further:
-        async with one_pass() as outcomes:
-            async for _ in outcomes:
-                pass
-        can_get_further = await batcher.advance(wait=wait)
-    batcher.stop(tr("The budget has no room for another batch."))
-    async with one_pass() as outcomes:
-        async for outcome in outcomes:
-            yield outcome
+                cluster = await cleanup.enter_async_context(open_cluster(run, task, self.ray_address, self.workers))
+                pipeline, concurrency = cluster, cluster.concurrency
+            outcomes = stream(pipeline, texts, concurrency, halt.known)
+            async for outcome in await cleanup.enter_async_context(aclosing(outcomes)):
+                # A text that waits for a batch says nothing about the next.
+                if not self.provider_batch:
+                    halt.note(outcome)
+                yield outcome
 
 
 class Tally:

@@ -60,71 +60,58 @@ def packer_for(pipeline: Pipeline) -> "Packer | None":
 
 
 class Packer:
-    """Its work is done where the pipeline's is, which may be on another event loop than its caller's."""
-
     def __init__(self, pipeline: Pipeline, reader: ChatReader) -> None:
-        self._pipeline, self._supervisor = pipeline, pipeline.supervisor
-        self._reader, self._task, self._model = reader, reader.task, reader.model
-        self._loop = pipeline.supervisor.loop or asyncio.get_running_loop()
-        # The pack that is being filled, and the task that sends it once it is closed.
-        self._members: list[_Member] = []
-        self._closed = asyncio.Event()
-        self._sending: asyncio.Task[None] | None = None
-        self._unanswered: dict[tuple[str, object], asyncio.Task[None]] = {}
+        self._pipeline, self._reader, self._task, self._model = pipeline, reader, reader.task, reader.model
+        # The packs that are out, by each of their texts.
+        self.sending: dict[tuple[str, object], asyncio.Task[None]] = {}
 
-    async def offer(self, text: Text) -> asyncio.Task[None] | None:
-        """The call that the text should wait for, if any."""
-        with suppress(SetAside), self._supervisor.watching("offer", text.text):
-            return await self._supervisor.apart(self._join(text))
-        return None
+    async def send(self, texts: list[Text]) -> None:
+        """Start a call for each pack that can be made of them."""
+        for members in await self._pipeline.apart(self._grouped(texts)):
+            if len(members) > 1:
+                sending = asyncio.create_task(self._send(members))
+                self.sending |= {_key(member.text): sending for member in members}
 
-    async def settle_after(self, pack: asyncio.Task[None], text: Text) -> Outcome[Any]:
-        await self._supervisor.apart(asyncio.wait_for(pack, None))
+    async def settle(self, text: Text) -> Outcome[Any]:
+        if sending := self.sending.get(_key(text)):
+            await sending
         return await self._pipeline.settle(text)
 
-    def flush_soon(self, awaited: asyncio.Task[None] | None) -> None:
-        self._loop.call_soon_threadsafe(self._flush, awaited)
+    async def _grouped(self, texts: list[Text]) -> list[list[_Member]]:
+        packs: list[list[_Member]] = [[]]
+        for key, text in {_key(text): text for text in texts}.items():
+            await asyncio.sleep(0)  # masking a round of long texts takes a while
+            size = self._reader.chunk_size(self._task, text)
+            with suppress(SetAside), self._pipeline.watching("offer", text.text):
+                if key in self.sending or not can_pack(text, size) or not (member := await self._unanswered(text)):
+                    continue
+                if len(packs[-1]) == self._task.pack or sum(len(one.text.text) for one in [*packs[-1], member]) > size:
+                    packs.append([])
+                packs[-1].append(member)
+        return packs
 
-    async def _join(self, text: Text) -> asyncio.Task[None] | None:
-        if sending := self._unanswered.get((text.text, text.reference_date)):
-            return sending
-        size = self._reader.chunk_size(self._task, text)
-        if not can_pack(text, size):
-            return None
+    async def _unanswered(self, text: Text) -> _Member | None:
         shown = self._reader.disclose(self._task, text)
         request = build_request(shown.task, shown.text, self._model.max_output_tokens)
         if await self._model.recall(request, step=STEP) or await self._reader.answered_under(Source.of(text)):
             return None
-        if sum(len(member.text.text) for member in self._members) + len(text.text) > size:
-            self._flush()
-        sending = self._sending = self._sending or asyncio.create_task(self._send(self._members, self._closed))
-        self._members.append(_Member(text, shown, request))
-        self._unanswered[text.text, text.reference_date] = sending
-        if len(self._members) == self._task.pack:
-            self._flush()
-        return sending
+        return _Member(text, shown, request)
 
-    def _flush(self, awaited: asyncio.Task[None] | None = None) -> None:
-        """Send the pack that is being filled; given `awaited`, only if it is that one."""
-        if awaited in (None, self._sending):
-            self._closed.set()
-            self._members, self._closed, self._sending = [], asyncio.Event(), None
-
-    async def _send(self, members: list[_Member], closed: asyncio.Event) -> None:
-        await closed.wait()
+    async def _send(self, members: list[_Member]) -> None:
         # Whatever went wrong, the texts meet it again one by one, where it is told and a fallback can step in.
-        with suppress(ModelError, BudgetExceeded, SetAside):
-            if len(members) > 1:
-                async with self._reader.slots:
-                    with self._supervisor.watching("pack", *(member.text.text for member in members)):
-                        await self._ask(members)
+        with (
+            suppress(ModelError, BudgetExceeded, SetAside),
+            self._pipeline.watching("pack", *(member.text.text for member in members)),
+        ):
+            await self._pipeline.apart(self._ask(members))
         for member in members:
-            del self._unanswered[member.text.text, member.text.reference_date]
+            del self.sending[_key(member.text)]
 
     async def _ask(self, members: list[_Member]) -> None:
         texts = [member.shown.text for member in members]
         request = build_pack_request(members[0].shown.task, texts, self._model.max_output_tokens)
-        answer = await ask_json(self._model, request, step="pack")
+        async with self._reader.slots:
+            answer = await ask_json(self._model, request, step="pack")
         if answer.reply.stop is not Stop.END:
             return
         shares, numbered = _shares(answer.reply.text, self._task, len(members))
@@ -142,6 +129,10 @@ class Packer:
             # Several records may be a neighbour's, so that verdict is reached alone.
             return not reading.failures
         return all(one.final and one.field for one in decide(check(reading)).rejections)
+
+
+def _key(text: Text) -> tuple[str, object]:
+    return text.text, text.reference_date
 
 
 def _shares(reply: str, task: Task, count: int) -> tuple[dict[int, Any], bool]:

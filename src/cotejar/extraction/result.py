@@ -14,7 +14,7 @@ from cotejar.options import FilePath
 from cotejar.outcome import Outcome
 from cotejar.outputs.layout import MARKS, SeenTypes, TableLayout
 from cotejar.outputs.merge import Repeats
-from cotejar.outputs.sink import Destination, open_sink
+from cotejar.outputs.sink import Destination, Sink
 from cotejar.outputs.tables.cells import Column, moment
 from cotejar.task import Task
 from cotejar.text.message import Text
@@ -81,9 +81,9 @@ class Extraction(Generic[T]):
         layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, language=language)
         destination, inputs = Destination(path, append, table, spanish_csv), [os.fspath(name) for name in self._inputs]
         again = self._again
-        with open_sink(destination, layout, inputs, log.warning, Repeats(on_already_there, let_in)) as sink:
-            sink.take(self.outcomes, (lambda texts: again(texts).outcomes) if again else None)
-            saved = sink.save()
+        sink = Sink(destination, layout, inputs, log.warning, Repeats(on_already_there, let_in))
+        sink.take(self.outcomes, (lambda texts: again(texts).outcomes) if again else None)
+        saved = sink.save()
         if append:
             told = tr("Added {added} rows to {output}; {there} texts were there already.")
             log.info(told.format(added=saved.added, output=sink.name, there=saved.already_there))

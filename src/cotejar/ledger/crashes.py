@@ -1,41 +1,40 @@
 """Finds out what a process was busy with when it died, so that one text or job can't end every run in turn.
 
 A run keeps a note beside the ledger: a few bytes, mapped into memory, that name its work only while that work has the
-CPU. A run that ends removes its note. So a note that outlives its process, and names something, is one death. Waiting
+CPU. A run that ends removes its note. So a note that outlives its process, and names something, is one crash. Waiting
 for a model is never blamed, and work that is later seen through is cleared.
 
 It is no row of the ledger: texts take turns on the CPU, and a turn would cost two commits in place of two stores.
 """
 
+import glob
 import hashlib
 import mmap
 import os
 import secrets
 import threading
 import time
-from asyncio import AbstractEventLoop
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from cotejar.ledger.leases import is_alive, this_process
-from cotejar.util.loops import on_loop
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-DEATHS_TO_SET_ASIDE = 2
+CRASHES_TO_SET_ASIDE = 2
 _DAYS_REMEMBERED = 30
 _IDLE = bytes(16)
 _INFIX = "-note-"
 
 # Suspects take turns, so that the one that ends the process again doesn't take another's name with it.
 _one_suspect = threading.Lock()
-_watched: ContextVar[tuple["Deaths", bytes] | None] = ContextVar("watched", default=None)
+_watched: ContextVar[tuple["CrashNotes", bytes] | None] = ContextVar("watched", default=None)
 
 
 def subject_of(*parts: str) -> bytes:
@@ -53,38 +52,53 @@ def marked(function: Callable[P, T]) -> Callable[P, T]:
     def with_mark(*args: P.args, **named: P.kwargs) -> T:
         if (watched := _watched.get()) is None or watched[0].named:
             return function(*args, **named)
-        deaths, subject = watched
-        with _one_suspect if deaths.blamed_on(subject) else nullcontext():
-            deaths.name(subject)
+        notes, subject = watched
+        with _one_suspect if notes.blamed_on(subject) else nullcontext():
+            notes.name(subject)
             try:
                 return function(*args, **named)
             finally:
-                deaths.name(None)
+                notes.name(None)
 
     return with_mark
 
 
-class Deaths:
+class CrashNotes:
     """This run's note, and those that dead processes left."""
 
-    def __init__(self, ledger: Path, run: str) -> None:
-        self._ledger = Path(os.path.realpath(ledger))
-        self._run = run
+    def __init__(self, ledger: Path, run: str, scope: str = "") -> None:
+        """A text is blamed only under the same `scope`."""
+        ledger, self._run, self._scope = Path(os.path.realpath(ledger)), run, subject_of(scope).hex()
         self.named: bytes | None = None
         self._notes: defaultdict[bytes, list[Path]] = defaultdict(list)
-        self._of_this_run: list[Path] = []
-        self._path = Path(f"{self._ledger}{_INFIX}{this_process().replace(':', '_')}-{run}-{secrets.token_hex(4)}")
+        self._path = Path(f"{ledger}{_INFIX}{this_process().replace(':', '_')}-{run}-{secrets.token_hex(4)}")
         # Where no note can be kept, as on a full disk, the work goes on unwatched.
         self._note: mmap.mmap | bytearray = bytearray(_IDLE)
         with suppress(OSError):
-            self._read_notes()
+            for path in ledger.parent.glob(f"{glob.escape(ledger.name)}{_INFIX}*"):
+                with suppress(OSError, ValueError):
+                    self._read_note(path, owner=path.name.rpartition(_INFIX)[2].partition("-")[0])
             with open(self._path, "x+b", 0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
                 file.write(_IDLE)
                 self._note = mmap.mmap(file.fileno(), 0)
+        self._of_this_run = [path for paths in self._notes.values() for path in paths if f"-{run}-" in path.name]
+
+    @contextmanager
+    def watching(self, step: str, *texts: str) -> Iterator[None]:
+        """The `marked` functions name this work, in the current task and in those that it starts."""
+        subject = subject_of(self._scope, step, *texts)
+        if self.blamed_on(subject) >= CRASHES_TO_SET_ASIDE:
+            raise SetAside
+        token = _watched.set((self, subject))
+        try:
+            yield
+        finally:
+            _watched.reset(token)
+        self.clear(subject)
 
     @property
     def in_this_run(self) -> int:
-        """The deaths, not cleared, of earlier starts under this run's id."""
+        """The crashes, not cleared, of earlier starts under this run's id."""
         return len(self._of_this_run)
 
     def blamed_on(self, subject: bytes) -> int:
@@ -109,53 +123,19 @@ class Deaths:
         self._note = bytearray(_IDLE)
         _remove(self._path)
 
-    def _read_notes(self) -> None:
-        prefix = self._ledger.name + _INFIX
-        for path in self._ledger.parent.iterdir():
-            if path.name.startswith(prefix):
-                with suppress(OSError, ValueError):
-                    self._read_note(path, *path.name.removeprefix(prefix).split("-")[:2])
-
-    def _read_note(self, path: Path, owner: str, run: str = "") -> None:
+    def _read_note(self, path: Path, owner: str) -> None:
         if is_alive(owner.replace("_", ":")):
             return
         subject = path.read_bytes()
         if subject in (_IDLE, b"") or time.time() - path.stat().st_mtime > _DAYS_REMEMBERED * 86_400:
             _remove(path)
-            return
-        self._notes[subject].append(path)
-        self._of_this_run += [path] * (run == self._run)
-
-
-class Supervisor:
-    """How a run's work on its texts is done: marked in case the process dies, and perhaps on an event loop apart."""
-
-    def __init__(self, deaths: Deaths | None = None, scope: str = "", loop: AbstractEventLoop | None = None) -> None:
-        """A text is blamed only under the same `scope`."""
-        self.loop = loop
-        self._deaths = deaths
-        self._scope = subject_of(scope).hex()
-
-    @contextmanager
-    def watching(self, step: str, *texts: str) -> Iterator[None]:
-        """The `marked` functions name this work, in the current task and in those that it starts."""
-        if self._deaths is None:
-            yield
-            return
-        subject = subject_of(self._scope, step, *texts)
-        if self._deaths.blamed_on(subject) >= DEATHS_TO_SET_ASIDE:
-            raise SetAside
-        token = _watched.set((self._deaths, subject))
-        try:
-            yield
-        finally:
-            _watched.reset(token)
-        self._deaths.clear(subject)
-
-    def apart(self, work: Coroutine[Any, Any, T]) -> Awaitable[T]:
-        return on_loop(self.loop, work) if self.loop else work
+        else:
+            self._notes[subject].append(path)
 
 
 def _remove(path: Path) -> None:
     with suppress(OSError):
         path.unlink()
+
+
+Deaths, DEATHS_TO_SET_ASIDE = CrashNotes, CRASHES_TO_SET_ASIDE  # TEMP

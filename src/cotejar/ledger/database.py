@@ -94,6 +94,10 @@ class Database:
         except sqlite3.Error as error:
             raise self._failure(error) from None
 
+    def write(self, statement: str, *parameters: object) -> None:
+        with self.writing() as connection:
+            connection.execute(statement, parameters)
+
     def close(self) -> None:
         self._connection.close()
         with suppress(OSError):

@@ -61,8 +61,8 @@ class RunEntries:
     def __init__(self, database: Database, meter: Meter, *, job: str, model: str) -> None:
         self.database = database
         self._meter = meter
-        self.run = meter.run_id
-        self._heading = (meter.run_id, job, storable(model), time.time())
+        self.run = meter.id
+        self._heading = (meter.id, job, storable(model), time.time())
         self._flushed_at = time.monotonic()
         self._paid_before, self._seconds_before = paid_so_far(database, self.run)
         self._outcomes: list[tuple[str, bytes, str, str | None]] = []
@@ -166,17 +166,6 @@ class RunEntries:
         self._outcomes, self._verdicts, self._reused, self._flushed_at = [], [], [], time.monotonic()
 
 
-@dataclass(frozen=True, slots=True)
-class OpenBatch:
-    id: str
-    run: str
-    created: float
-    # The process that is sending it. Until it has the provider's id, nobody knows whether it arrived.
-    owner: str | None
-    provider_id: str | None
-    size: int
-
-
 class Batches:
     def __init__(self, entries: RunEntries) -> None:
         self._entries = entries
@@ -186,10 +175,10 @@ class Batches:
         rows = self._select("SELECT batch FROM batched WHERE key = ?", key)
         return rows[0][0] if rows else None
 
-    def get(self, id: str) -> OpenBatch | None:
-        size = "(SELECT count(*) FROM batched WHERE batch = id)"
-        rows = self._select(f"SELECT id, run, created, owner, provider_id, {size} FROM batches WHERE id = ?", id)
-        return OpenBatch(*rows[0]) if rows else None
+    def get(self, id: str) -> sqlite3.Row | None:
+        """Its `owner` is the process that is sending it. Until it has a `provider_id`, nobody knows if it arrived."""
+        query = "SELECT *, (SELECT count(*) FROM batched WHERE batch = id) AS size FROM batches WHERE id = ?"
+        return next(iter(self._select(query, id)), None)
 
     def provider_ids(self) -> set[str]:
         return {row[0] for row in self._select("SELECT provider_id FROM batches")}

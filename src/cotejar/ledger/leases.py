@@ -10,41 +10,37 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from cotejar.messages import tr
 
-if sys.platform != "win32":
-    import fcntl
-
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS, _SECONDS_UNTOLD, _SECONDS_FOR_RETRIES = 0.05, 10, 300
 _guard = threading.Lock()
-# One for each file: the system's locks belong to the process, and closing any descriptor drops them all.
-_opened: dict[str, "Leases"] = {}
+# The files in which this process holds leases, each with its one descriptor: closing any would drop all its locks.
+_held: dict[str, tuple[int | None, set[int]]] = {}
+
+if sys.platform != "win32":
+    import fcntl
+
+    os.register_at_fork(after_in_child=_held.clear)  # a fork has none of its parent's locks
 
 
 class Leases:
-    def __init__(self, path: str) -> None:
-        self.users = 0
+    def __init__(self, ledger: Path, call_seconds: float) -> None:
+        self._path = f"{os.path.realpath(ledger)}-leases"
+        self._patience = call_seconds + _SECONDS_FOR_RETRIES
         self._has_told = False
-        self._held: set[int] = set()
-        self._descriptor: int | None = None
-        # Without the file, only this process's runs are kept apart.
-        with suppress(OSError):
-            self._descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
 
-    async def take(self, key: str, call_seconds: float) -> int | None:
+    async def take(self, key: str) -> int | None:
         """The lease to `release`. In the end it goes on with none, since the holder may be suspended."""
         place, began = int(key[:15], 16), time.monotonic()
-        while not self._take(place):
-            waited = time.monotonic() - began
-            if waited > call_seconds + _SECONDS_FOR_RETRIES:
+        while not self._change(place, wanted=True):
+            if (waited := time.monotonic() - began) > self._patience:
                 return None
             if waited > _SECONDS_UNTOLD and not self._has_told:
                 self._has_told = True
@@ -52,55 +48,35 @@ class Leases:
             await asyncio.sleep(_POLL_SECONDS)
         return place
 
-    def release(self, place: int | None) -> None:
-        if place is not None:
-            with _guard:
-                self._lock(place, wanted=False)
-                self._held.discard(place)
+    def release(self, place: int) -> None:
+        self._change(place, wanted=False)
 
-    def close(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-
-    def _take(self, place: int) -> bool:
+    def _change(self, place: int, *, wanted: bool) -> bool:
         with _guard:
-            if place in self._held or not self._lock(place, wanted=True):
-                return False
-            self._held.add(place)
-            return True
+            descriptor, places = _held[self._path] = _held.get(self._path) or (self._open(), set())
+            is_done = not (wanted and place in places) and _lock(descriptor, place, wanted=wanted)
+            if is_done:
+                (places.add if wanted else places.discard)(place)
+            if not places:
+                del _held[self._path]
+                if descriptor is not None:
+                    os.close(descriptor)
+            return is_done
 
-    def _lock(self, place: int, *, wanted: bool) -> bool:
-        if sys.platform != "win32" and self._descriptor is not None:
-            try:
-                fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if wanted else fcntl.LOCK_UN, 1, place)
-            except OSError as error:
-                return not isinstance(error, BlockingIOError | PermissionError)
-        return True
-
-
-@contextmanager
-def open_leases(ledger: Path) -> Iterator[Leases]:
-    path = f"{os.path.realpath(ledger)}-leases"
-    with _guard:
-        leases = _opened[path] = _opened.get(path) or Leases(path)
-        leases.users += 1
-    try:
-        yield leases
-    finally:
-        with _guard:
-            leases.users -= 1
-            if not leases.users:
-                _opened.pop(path).close()
+    def _open(self) -> int | None:
+        """Without the file, only this process's runs are kept apart."""
+        with suppress(OSError):
+            return os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600)
+        return None
 
 
-def _forget_held() -> None:
-    """A fork has none of its parent's locks."""
-    for leases in _opened.values():
-        leases._held.clear()
-
-
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_forget_held)
+def _lock(descriptor: int | None, place: int, *, wanted: bool) -> bool:
+    if sys.platform != "win32" and descriptor is not None:
+        try:
+            fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if wanted else fcntl.LOCK_UN, 1, place)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError | PermissionError)
+    return True
 
 
 def this_process() -> str:

@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,8 +15,7 @@ from typing import BinaryIO, Literal
 
 from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
 from cotejar.messages import tr
-from cotejar.model import Answer, Model, Reply, Request, Traits, request_key
-from cotejar.models.wrappers.base import Wrapper
+from cotejar.model import Model, Reply, Request, Traits, request_key
 
 _PRIVATE = 0o600
 _FORMAT = 1
@@ -91,41 +90,6 @@ class Recorder:
         except OSError as error:
             message = tr("The recording {path} can't be written: {cause}.")
             raise StorageError(message.format(path=self._path, cause=error.strerror or error)) from None
-
-
-class Recorded(Wrapper):
-    """Adds to a recording every reply that a job is given, also one from the ledger."""
-
-    def __init__(self, wrapped: Model, recorder: Recorder, stop: Callable[[StorageError], None]) -> None:
-        """`stop` is told when the recording can't be written."""
-        super().__init__(wrapped)
-        self._recorder, self._stop = recorder, stop
-
-    async def ask(self, request: Request, *, step: str) -> Answer:
-        try:
-            answer = await self.wrapped.ask(request, step=step)
-        except (PromptTooLong, PrefillRefused) as refusal:
-            # A job goes on after these two, so its replay has to meet them too.
-            self._add(request, "too_long" if isinstance(refusal, PromptTooLong) else "no_prefill")
-            raise
-        self._add(request, answer.reply)
-        return answer
-
-    async def recall(self, request: Request, *, step: str) -> Answer | None:
-        if answer := await self.wrapped.recall(request, step=step):
-            self._add(request, answer.reply)
-        return answer
-
-    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
-        await self.wrapped.remember(request, reply, step=step)
-        self._add(request, reply)
-
-    def _add(self, request: Request, reply: Reply | Refusal) -> None:
-        try:
-            self._recorder.add(self, request, reply)
-        except StorageError as error:
-            self._stop(error)
-            raise
 
 
 class ReplayModel(Model):

@@ -11,6 +11,7 @@ from cotejar.errors import InputError, PrefillRefused
 from cotejar.messages import tr
 from cotejar.model import Model, ModelSpec, Reply, Request, Stop, Usage, estimate_input_tokens, estimate_tokens
 from cotejar.models.hosted.providers import PROVIDERS, Tuning, locate
+from cotejar.options import RunOptions, Settings
 
 T = TypeVar("T")
 
@@ -124,3 +125,70 @@ def require_price(model: Model, prefix: str) -> None:
             "Give it with --price IN,OUT, or use --{prefix}-tokens or --{prefix}-calls instead."
         ).on_page(tr("The cost can't be limited, because the price of {model} is not known."))
         raise InputError(message.format(prefix=prefix, model=model.name))
+
+
+class Opener:
+    """Opens the models that a run names, giving each only the address, secrets and price that are meant for it."""
+
+    def __init__(self, settings: Settings, pool: Pool, *, has_total_cost: bool = False) -> None:
+        self._settings = settings
+        self._pool = pool
+        self._has_total_cost = has_total_cost
+        # --base-url belongs to one provider, so that another's key is never sent to that server.
+        self._url_owner = _url_owner(settings.model)
+        self._url_unused = _provider(settings.model) == "local" and settings.base_url is not None
+        self._first_hosted: ModelSpec | None = None
+
+    def open(self, spec: ModelSpec) -> Model:
+        takes_url = _provider(spec) == self._url_owner
+        base_url = self._settings.base_url if takes_url else None
+        model = open_model(
+            spec, base_url=base_url, timeout=self._settings.timeout, pool=self._pool, tuning=self._tuning_for(spec)
+        )
+        if self._settings.max_cost is not None or self._has_total_cost:
+            require_price(model, "total" if self._settings.max_cost is None else "max")
+        self._url_unused &= not takes_url
+        return model
+
+    def refuse_unused(self) -> None:
+        """For the first request: until then, the job may still open a model that the address is meant for."""
+        if self._url_unused:
+            raise InputError(tr("--base-url needs the name of a model on that server: add --model openai:NAME."))
+        has_own = self._settings.extra_body or self._settings.http_header
+        if has_own and not self._first_hosted and _provider(self._settings.model) == "local":
+            raise InputError(tr("--extra-body and --http-header are for a hosted model: add --model openai:NAME."))
+
+    def _tuning_for(self, spec: ModelSpec) -> Tuning:
+        """The key, and headers and fields that may hold secrets, go to one provider. A price is one model's."""
+        settings = self._settings
+        if _provider(spec) in ((self._url_owner,) if settings.base_url else PROVIDERS):
+            self._first_hosted = self._first_hosted or spec
+        if _provider(spec) != _provider(self._first_hosted or ""):
+            is_rival = self._first_hosted not in (None, settings.model) and _provider(spec) in PROVIDERS
+            if settings.api_key and is_rival:
+                raise InputError(tr("api_key could be for either of two providers. Set their keys in the environment."))
+            return Tuning(settings.reasoning_effort)
+        price = settings.price if spec == self._first_hosted else None
+        return Tuning(settings.reasoning_effort, settings.extra_body, settings.http_header, price, settings.api_key)
+
+
+def options_with_model(options: RunOptions, own_model: str, model: str) -> RunOptions:
+    """For a run with another model than the options were given for, less what belongs to that one."""
+    changed: RunOptions = {"model": model}
+    if _provider(model) != _url_owner(own_model):
+        # Neither may get the other's secrets. Nor may the fallback, without its address, go to the provider's own.
+        changed |= {"base_url": None, "extra_body": None, "http_header": None, "api_key": None}
+        if any(map(options.get, ("base_url", "extra_body", "http_header", "api_key"))):
+            changed["fallback"] = None
+    if model != own_model:
+        changed["price"] = None
+    return options | changed
+
+
+def _url_owner(main_model: ModelSpec) -> str:
+    provider = _provider(main_model)
+    return "openai" if provider in ("local", "replay", "function", NO_MODEL) else provider
+
+
+def _provider(spec: ModelSpec) -> str:
+    return "function" if callable(spec) else spec.partition(":")[0].strip().lower()

@@ -16,12 +16,12 @@ _FINISH_REASONS = {Stop.END: "stop", Stop.LENGTH: "length", Stop.REASONING: "len
 
 def run_span(job: str, run_id: str) -> AbstractContextManager[object]:
     attributes = {"cotejar.job": job, "cotejar.run.id": run_id}
-    return _span(f"cotejar {job}", "INTERNAL", attributes) if _TRACE in sys.modules else nullcontext()
+    return _span(f"cotejar {job}", "INTERNAL", attributes) if _is_tracing() else nullcontext()
 
 
 def call_span(model: Model, request: Request) -> AbstractContextManager[Callable[[Reply], None]]:
     """One attempt. Give its reply to the function that this yields."""
-    if _TRACE not in sys.modules:
+    if not _is_tracing():
         return nullcontext(lambda _: None)
     provider, _, name = model.name.partition(":")
     attributes = {
@@ -35,6 +35,12 @@ def call_span(model: Model, request: Request) -> AbstractContextManager[Callable
         port = url.port or (443 if url.scheme == "https" else 80)
         attributes |= {"server.address": url.hostname, "server.port": port}
     return _span(f"chat {name or provider}", "INTERNAL" if model.traits.embedded else "CLIENT", attributes)
+
+
+def _is_tracing() -> bool:
+    """A library may import OpenTelemetry although nobody sets it up, as FastAPI does."""
+    trace = sys.modules.get(_TRACE)
+    return trace is not None and not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 
 
 @contextmanager

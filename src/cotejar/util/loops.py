@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import threading
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from typing import Any, TypeVar
@@ -61,6 +61,21 @@ async def on_loop(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T])
     if loop is asyncio.get_running_loop():
         return await work
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+async def wait_until(event: asyncio.Event, at: float | None = None) -> None:
+    """Until the event is next set or, at the latest, the loop's time is `at`."""
+    event.clear()
+    with suppress(TimeoutError):
+        async with asyncio.timeout_at(at):
+            await event.wait()
+
+
+async def cancel_all(works: Iterable[asyncio.Future[Any]]) -> None:
+    """And wait until they have ended."""
+    for work in (works := [*works]):
+        work.cancel()
+    await asyncio.gather(*works, return_exceptions=True)
 
 
 class SideLoop:

@@ -1,19 +1,12 @@
-"""A model that adds one thing to another: a ledger, retries, limits, a recording or, here, a fallback."""
+"""A model that adds something to another, and a request on its way through a run's wrappers."""
 
-import copy
-import logging
-from typing import Self
+import asyncio
+from dataclasses import dataclass, field
 
-from cotejar.errors import ModelUnavailable
-from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
-
-log = logging.getLogger(__name__)
 
 
 class Wrapper(Model):
-    """Those that deal with a whole request override `ask`. Beneath them, those that deal with attempts, `complete`."""
-
     def __init__(self, wrapped: Model) -> None:
         self.wrapped = wrapped
         self.name, self.endpoint, self.traits = wrapped.name, wrapped.endpoint, wrapped.traits
@@ -23,40 +16,21 @@ class Wrapper(Model):
     async def complete(self, request: Request) -> Reply:
         return await self.wrapped.complete(request)
 
-    async def recall(self, request: Request, *, step: str) -> Answer | None:
-        return await self.wrapped.recall(request, step=step)
-
-    async def remember(self, request: Request, reply: Reply, *, step: str) -> None:
-        await self.wrapped.remember(request, reply, step=step)
-
-    def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        return self.wrapped.price(input_tokens, output_tokens)
-
     @property
     def bare(self) -> Model:
         return self.wrapped.bare
 
-    def around(self, bare: Model) -> Self:
-        twin = copy.copy(self)
-        twin.wrapped = self.wrapped.around(bare)
-        return twin
 
-
-class WithFallback(Wrapper):
-    """It names a second model. Whoever wrote the request starts its work again with that one: see `on_reachable`."""
-
-    fallback: Model
-
-    def __init__(self, wrapped: Model, fallback: Model) -> None:
-        super().__init__(wrapped)
-        self.fallback = fallback
-        self._has_told = False
-
-    async def ask(self, request: Request, *, step: str) -> Answer:
-        return await self.wrapped.ask(request, step=step)
-
-    def fall_back(self, error: ModelUnavailable) -> Model:
-        if not self._has_told:
-            self._has_told = True
-            log.warning(tr("{error} Falling back on {model}.", error=error, model=self.fallback.name))
-        return self.fallback
+@dataclass(slots=True, eq=False)
+class Call:
+    request: Request
+    step: str
+    key: str  # in the ledger
+    task: asyncio.Task[Answer] = field(init=False)
+    waiting: int = 0  # how many callers want its reply
+    is_out: bool = False  # an attempt is with the model, and is being paid for
+    sent_at: float = 0.0
+    failures: int = 0
+    faults: int = 0  # the failures that were not rate limits
+    first_failed_at: float = 0.0
+    not_before: float = 0.0

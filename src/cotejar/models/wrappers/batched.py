@@ -9,32 +9,31 @@ import io
 import json
 import logging
 import re
+import sqlite3
 import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import aiohttp
 
-from cotejar.errors import BudgetExceeded, CotejarError, Deferred, ModelError, ModelUnavailable
-from cotejar.ledger.entries import Batches, OpenBatch
+from cotejar.errors import BudgetExceeded, CotejarError, Deferred, InputError, ModelError, ModelUnavailable
+from cotejar.ledger.entries import Batches
 from cotejar.ledger.leases import is_alive
 from cotejar.messages import joined, tr
-from cotejar.model import Model, Reply, Request, Usage
+from cotejar.model import Reply, Request, Usage
 from cotejar.models.hosted.failures import NO_ROUTE, failure_in
 from cotejar.models.hosted.model import FILTERED, HostedModel
 from cotejar.models.hosted.protocols import MISSHAPEN, Feature
 from cotejar.models.hosted.providers import Address
 from cotejar.models.hosted.transport import Response, Transport
 from cotejar.models.wrappers import retry
-from cotejar.models.wrappers.base import Wrapper
-from cotejar.models.wrappers.budget import Budget, Claim
-from cotejar.models.wrappers.ledgered import current_call
+from cotejar.models.wrappers.base import Call
+from cotejar.models.wrappers.ledgered import Ledgered
 
 if TYPE_CHECKING:
     from cotejar.run import Run
@@ -54,28 +53,24 @@ _SECONDS_FOR_A_TRANSFER = 600
 _CLOCK_SKEW = 300  # seconds, between this machine and the provider
 # These take every parameter that is sent unasked.
 _WITHOUT_REASONING = re.compile(r"openai:(ft:)?gpt-[34]|anthropic:claude-[a-z]+-4-[5-9]")
-_NOTHING = Claim(0, 0, 0.0, calls=0)
 
 
 class Batcher:
-    """The batches of one run, to all of its models."""
+    """The batches of one run. From its making on, requests wait for one, but for those to the fallback."""
 
-    def __init__(self, run: "Run", budget: Budget, cleanup: AsyncExitStack) -> None:
-        self.run, self.budget, self.cleanup = run, budget, cleanup
-        self.turn = asyncio.Lock()
+    def __init__(self, run: "Run") -> None:
+        if not run.entries:
+            raise InputError(tr("This needs a ledger. Name a file with --ledger."))
+        self.run, self.turn = run, asyncio.Lock()
         self.stopped_by: str | None = None
         self._models: list[Batched] = []
-
-    def wrap(self, model: Model) -> "Batched | None":
-        """None for a model whose provider has no batch API that is known here."""
-        if not (isinstance(model.bare, HostedModel) and model.bare.address.provider.name in _APIS):
-            return None
-        self._models.append(batched := Batched(model, model.bare, self))
-        return batched
-
-    @property
-    def has_models(self) -> bool:
-        return bool(self._models)
+        for _, model in run.models:
+            if isinstance(hosted := model.bare, HostedModel) and hosted.address.provider.name in _APIS:
+                assert isinstance(model, Ledgered)
+                model.batched = Batched(hosted, self)
+                self._models.append(model.batched)
+        if not self._models:
+            raise InputError(tr("--provider-batch needs an openai: or anthropic: model."))
 
     def stop(self, cause: str) -> None:
         """Gather nothing more. `cause` is what pending texts are told."""
@@ -85,11 +80,11 @@ class Batcher:
         """After a pass: send what was gathered, and collect what has ended. True if another pass can get further."""
         try:
             for model in self._models:
-                await model.send()
+                await model.send_batch()
             # Also after a stop, since what is out has been paid for.
             if not (before := self._count_open()):
                 return False
-            async with self.budget.deadline.kept():
+            async with self.run.deadline.kept():
                 await self._collect(wait)
             if self._count_open() < before:
                 return True
@@ -114,30 +109,31 @@ class Batcher:
             pause, told = min(pause * 1.5, LONGEST_POLL), done
 
 
-class Batched(Wrapper):
-    """Its attempts raise `Deferred`, but for the few that are sent at once to see what the model takes."""
+class Batched:
+    """Its calls raise `Deferred`, but for the few that are sent at once to see what the model takes."""
 
-    def __init__(self, wrapped: Model, hosted: HostedModel, batcher: Batcher) -> None:
-        super().__init__(wrapped)
-        assert batcher.run.entries
-        self._hosted, self._batcher, self._budget, self._meter = hosted, batcher, batcher.budget, batcher.run.meter
-        self._entries, self._batches = batcher.run.entries, Batches(batcher.run.entries)
+    def __init__(self, hosted: HostedModel, batcher: Batcher) -> None:
+        run = self._run = batcher.run
+        assert run.entries
+        assert run.calls
+        self.name, self._hosted, self._batcher = hosted.name, hosted, batcher
+        self._budget, self._retried = run.calls.budget, run.calls.retried(hosted)
+        self._entries, self._batches = run.entries, Batches(run.entries)
         self._api = _APIS[hosted.address.provider.name](hosted.name, hosted.address)
-        batcher.cleanup.push_async_callback(self._api.transport.aclose)
+        run.cleanup.push_async_callback(self._api.transport.aclose)
         # A refused parameter takes a day to learn of in a batch.
         is_tuned = hosted.tuning.reasoning_effort or hosted.tuning.extra_body
         self._trials_left = MOST_TRIALS if is_tuned or not _WITHOUT_REASONING.match(self.name) else 0
         # The next batch: each key's step and outline, their lines in the same order, and the most that they can use.
         self._gathered: dict[str, tuple[str, str]] = {}
-        self._lines = batcher.cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._claim = _NOTHING
+        self._lines = run.cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._claim = Usage()
         # The open batches that hold this run's requests, with what it set aside for those that it sent itself.
-        self.awaited: dict[str, Claim | None] = {}
+        self.awaited: dict[str, Usage | None] = {}
         self._failures: Counter[str] = Counter()
         self._errors: dict[str, ModelError] = {}  # for the later passes
 
-    async def complete(self, request: Request) -> Reply:
-        call = current_call.get()
+    async def send(self, call: Call) -> Reply:
         if error := self._errors.get(call.key):
             raise type(error)(*error.args)
         async with self._batcher.turn:
@@ -145,19 +141,20 @@ class Batched(Wrapper):
                 self.awaited.setdefault(id)
             elif not self._batcher.stopped_by and call.key not in self._gathered:
                 try:
-                    if reply := await self._try_or_gather(request, call.key, call.step):
+                    if reply := await self._try_or_gather(call):
                         return reply
                 except ModelError as error:
                     self._errors[call.key] = type(error)(*error.args)
                     raise
         raise Deferred(self._batcher.stopped_by or tr("The request waits for a batch."))
 
-    async def _try_or_gather(self, request: Request, key: str, step: str) -> Reply | None:
+    async def _try_or_gather(self, call: Call) -> Reply | None:
+        request = call.request
         plan, claim = self._hosted.plan_for(request), self._budget.claim(self._hosted, request)
         # With no room, a call would wait for what batches hold, and they wait for this turn.
         if self._trials_left and not self._hosted.is_proven(plan) and self._budget.has_room(claim):
             try:
-                reply = await self.wrapped.complete(request)
+                reply = await self._retried.send(call)
                 self._trials_left -= 1
                 return reply
             except ModelError as error:
@@ -165,24 +162,24 @@ class Batched(Wrapper):
                 if not isinstance(error, ModelUnavailable) and NO_ROUTE not in str(error):
                     raise
                 self._trials_left = 0
-        claim = replace(claim, cost=claim.cost * SHARE_OF_PRICE)
+        claim = replace(claim, cost=(claim.cost or 0) * SHARE_OF_PRICE)
         # What has no room beside the batches that are out goes in a later one.
         if not self._budget.has_room(claim):
             return None
-        line = self._api.LINE % (key.encode(), self._hosted.protocol.write(request, plan))
+        line = self._api.LINE % (call.key.encode(), self._hosted.protocol.write(request, plan))
         if len(self._gathered) >= self._api.MAX_REQUESTS or self._lines.tell() + len(line) > self._api.MAX_BYTES:
-            await self.send()
+            await self.send_batch()
         if not self._batcher.stopped_by:
             self._lines.write(line)
-            self._gathered[key] = step, _outline(request, plan.features)
+            self._gathered[call.key] = call.step, _outline(request, plan.features)
             self._claim += claim
             self._budget.reserve(claim)
         return None
 
-    async def send(self) -> None:
+    async def send_batch(self) -> None:
         if not self._gathered:
             return
-        id, own = self._batches.announce(self._hosted, self._gathered, fresh=self._batcher.run.settings.fresh)
+        id, own = self._batches.announce(self._hosted, self._gathered, fresh=self._run.settings.fresh)
         self.awaited[id], provider_id, tries = self._claim, None, 0
 
         async def create() -> str:
@@ -207,7 +204,7 @@ class Batched(Wrapper):
                 self._batches.close(id)
         finally:
             self._batches.sent(id, provider_id)
-            self._gathered, self._claim = {}, _NOTHING
+            self._gathered, self._claim = {}, Usage()
             self._lines.seek(0)
             self._lines.truncate()
 
@@ -222,10 +219,10 @@ class Batched(Wrapper):
 
     async def _look_at(self, id: str) -> int | None:
         """None once nothing more can come of it."""
-        if (batch := self._batches.get(id)) is None or not batch.size:
+        if (batch := self._batches.get(id)) is None or not batch["size"]:
             return None
-        if (provider_id := batch.provider_id) is None:
-            if is_alive(batch.owner):  # another run is sending it
+        if (provider_id := batch["provider_id"]) is None:
+            if is_alive(batch["owner"]):  # another run is sending it
                 return 0
             if (provider_id := await self._find(batch)) is None:
                 return None
@@ -236,14 +233,14 @@ class Batched(Wrapper):
                 return progress.done
             await self._download(id, provider_id, progress.refusal)
         except NoSuchBatch as error:
-            if time.time() - batch.created < _SECONDS_KEPT:
+            if time.time() - batch["created"] < _SECONDS_KEPT:
                 advice = tr("Use the key that sent {id}, or give it up: cotejar runs forget {run}.")
-                raise ModelError(joined(" ", [str(error), advice.format(id=provider_id, run=batch.run)])) from None
+                raise ModelError(joined(" ", [str(error), advice.format(id=provider_id, run=batch["run"])])) from None
         return None
 
-    async def _find(self, batch: OpenBatch) -> str | None:
+    async def _find(self, batch: sqlite3.Row) -> str | None:
         known = self._batches.provider_ids()
-        async for id in self._api.find(batch.id, batch.created, batch.size):
+        async for id in self._api.find(batch["id"], batch["created"], batch["size"]):
             if id not in known:
                 return id
         return None
@@ -274,9 +271,9 @@ class Batched(Wrapper):
                     self._failed(key, error)
                     continue
                 self._entries.insert_reply(connection, key, reply, model=self.name, step=taken[0])
-                self._meter.add(self.name, reply.usage)
+                self._run.add_usage(self.name, reply.usage)
                 if self.awaited[id]:
-                    self._budget.settle(_NOTHING, reply.usage)
+                    self._budget.settle(Usage(), reply.usage)
 
     def _reply_in(self, response: Response, outline: dict[str, Any]) -> Reply:
         features = [Feature[name] for name in outline.pop("options")]
@@ -293,7 +290,7 @@ class Batched(Wrapper):
         raise failure.error(self.name, self._hosted.address, request)
 
     def _failed(self, key: str, error: ModelError) -> None:
-        self._meter.failed_calls += 1
+        self._run.failed_calls += 1
         self._failures[key] += 1
         if not isinstance(error, ModelUnavailable) or self._failures[key] >= MOST_BATCHES_FOR_A_REQUEST:
             self._errors[key] = error.with_traceback(None)

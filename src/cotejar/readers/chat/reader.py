@@ -71,7 +71,7 @@ class _NotStored(Exception):
 
 class _LedgerOnly(Wrapper):
     async def ask(self, request: Request, *, step: str) -> Answer:
-        if answer := await self.recall(request, step=step):
+        if answer := await self.wrapped.recall(request, step=step):
             return answer
         raise _NotStored
 
