@@ -11,9 +11,9 @@ Readers only draft, and the checks only object. Many texts go through here side 
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from cotejar.checks.decide import Checked, Reading, check, check_label, decide
@@ -61,8 +61,6 @@ class Pipeline:
     crash_notes: CrashNotes | None = None
     # Where texts are checked, if the run's own event loop must stay free.
     loop: asyncio.AbstractEventLoop | None = None
-    # Is shown what each reader made of a text.
-    on_checked: Callable[[Checked], None] | None = field(default=None, repr=False)
 
     def recall_from(self, run: Run, answers: Answers | None) -> None:
         """From here on, a person's labels and the stored verdicts settle what they can."""
@@ -118,8 +116,6 @@ class Pipeline:
                 except ModelUnavailable as error:
                     fallback = reader.fall_back(error)
                     checked = await check_and_retry(fallback, await fallback.read_rest(source, rest))
-            if self.on_checked:
-                self.on_checked(checked)
             outcome = decide(checked, passed_on=outcome)
             if outcome.is_settled:
                 break

@@ -93,15 +93,8 @@ def _code_digest() -> str:
 
 
 def write_outcome(outcome: Outcome[Any]) -> str:
-    records = [
-        {"data": one.data, "evidence": one.evidence, "confidence": one.confidence} | _objections(one)
-        for one in outcome.records
-    ]
-    rejections = [
-        {"reason": one.reason, "detail": one.detail, "field": one.field, "final": one.final, "draft": one.draft}
-        | _objections(one)
-        for one in outcome.rejections
-    ]
+    records = [_written(one, "data", "evidence", "confidence") for one in outcome.records]
+    rejections = [_written(one, "reason", "detail", "field", "final", "draft") for one in outcome.rejections]
     marks = {name: mark for name in _MARKS if (mark := getattr(outcome, name))}
     named = {"version": VERSION, "records": records, "rejections": rejections, **marks}
     return json.dumps(named, separators=(",", ":"))
@@ -111,15 +104,13 @@ def read_outcome(written: str, text: Text) -> Outcome[Any]:
     found = _decode(written)[0]
     if found.pop("version") > VERSION:
         raise StorageError(tr("The ledger holds a verdict that needs a newer Cotejar."))
-    records = [
-        Record(one["data"], one["data"], one["evidence"], one["confidence"], _read_objections(one))
-        for one in found.pop("records")
-    ]
-    return Outcome(text, tuple(records), tuple(map(_read_rejection, found.pop("rejections"))), **found)
+    records = tuple(Record(one["data"], **one | {"objections": _read_objections(one)}) for one in found.pop("records"))
+    return Outcome(text, records, tuple(map(_read_rejection, found.pop("rejections"))), **found)
 
 
-def _objections(result: Record[Any] | Rejection) -> dict[str, Any]:
-    return {"objections": [stored(one.as_json()) for one in result.objections]} if result.objections else {}
+def _written(result: Record[Any] | Rejection, *names: str) -> dict[str, Any]:
+    objections = {"objections": [stored(one.as_json()) for one in result.objections]} if result.objections else {}
+    return {name: getattr(result, name) for name in names} | objections
 
 
 def _read_objections(result: dict[str, Any]) -> tuple[Objection, ...]:

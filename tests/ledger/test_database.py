@@ -68,9 +68,9 @@ def test_a_format_1_ledger_still_answers(tmp_path, monkeypatch, later):
 
     logprobs = (('{"item": "', -0.01), ('lápices"}', -0.5))
     assert asyncio.run(job()).reply == Reply('{"item": "lápices"}', Stop.END, Usage(1, 20, 8, 0.00013), logprobs)
-    with closing(Database(tmp_path / "ledger.sqlite")) as opened, opened.reading() as connection:
+    with closing(Database(tmp_path / "ledger.sqlite")) as opened:
         assert {"rejected": 1, "saved": 1} in [run.counts for run in History(opened).runs()]
-        assert connection.execute("PRAGMA user_version").fetchone()[0] == len(database.MIGRATIONS)
+        assert opened.select("PRAGMA user_version")[0][0] == len(database.MIGRATIONS)
 
 
 def test_a_migration_that_fails_changes_nothing(tmp_path, monkeypatch):

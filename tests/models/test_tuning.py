@@ -5,8 +5,8 @@ import logging
 import pytest
 
 import cotejar
+from cotejar.models.registry import options_with_model
 from cotejar.options import Settings
-from cotejar.run import options_with_model
 from tests.run.extracting import ends, extract, reading
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, pile, reader

@@ -46,7 +46,8 @@ def read(task, options, *piles):
         async with open_run("test", options) as run:
             with open_pipeline(run, task) as pipeline:
                 checked = []
-                pipeline.on_checked = checked.append
+                for one in pipeline.readers:  # each is offered whatever was made of its reading
+                    one.read_again = lambda made, again=one.read_again: checked.append(made) or again(made)
                 outcomes = [await asyncio.gather(*(pipeline.settle(Text("", one)) for one in pile)) for pile in piles]
                 drafts = [draft for one in checked for draft in one.reading.drafts]
                 return [one.fingerprint for one in pipeline.readers], drafts, outcomes

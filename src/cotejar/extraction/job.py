@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, AsyncExitStack, aclosing, contextmanager
+from contextlib import AbstractContextManager, AsyncExitStack, aclosing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ from cotejar.options import (
 from cotejar.outcome import KINDS, Outcome, Reason, Rejection
 from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.merge import Repeats
-from cotejar.outputs.sink import Destination, Sink, open_sink
+from cotejar.outputs.sink import Destination, Sink
 from cotejar.outputs.unique import Unique
 from cotejar.pipeline import open_pipeline
 from cotejar.run import Run, open_run
@@ -194,14 +194,17 @@ class ExtractionJob:
         asked = {name: value for name, value in output.items() if name in ("rows_from", "with_text", "evidence")}
         return TableLayout.of(self.task, kept, language=language, **asked)
 
-    def open_output(
+    def open_output(self, *given: Any) -> AbstractContextManager[Sink]:  # TEMP
+        return nullcontext(self.sink(*given))
+
+    def sink(
         self,
         output: OutputOptions,
         layout: TableLayout,
         inputs: Sequence[str | Path],
         warn: Warn,
         on_already_there: Callable[[str, str], None] | None,
-    ) -> AbstractContextManager[Sink]:
+    ) -> Sink:
         """It refuses an output that would replace one of the job's own files."""
         asked: Any = {name: value for name, value in output.items() if name in ("append", "table", "spanish_csv")}
         destination, settings = Destination(output["output"], **asked), Settings.of(self.options)
@@ -215,7 +218,7 @@ class ExtractionJob:
                 fault = tr("{path} is the file of {flag} and would be written over. Choose another name with -o.")
                 raise InputError(fault.format(path=path, flag=flag))
         repeats = Repeats(on_already_there, output.get("let_in", False))
-        return open_sink(destination, layout, [*inputs, *self._files], warn, repeats)
+        return Sink(destination, layout, [*inputs, *self._files], warn, repeats)
 
     def conditions(self, reading: ReadOptions) -> str:
         """What could turn a text that held no record into one that does."""

@@ -71,13 +71,6 @@ class Database:
         if connection := vars(self).pop("_connection", None):
             connection.close()
 
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        try:
-            yield self._connection
-        except sqlite3.Error as error:
-            raise self._failure(error) from None
-
     def select(self, query: str, *parameters: object) -> list[sqlite3.Row]:
         try:
             return self._connection.execute(query, parameters).fetchall()

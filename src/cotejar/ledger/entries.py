@@ -23,6 +23,9 @@ _UPDATE_RUN = f"""
     INSERT INTO runs (id, job, model, started, {_TOTALS}, status)
     VALUES (?1, ?2, CAST(?3 AS TEXT), ?4, ?5, ?6, ?7, ?8, ?9, coalesce(?10, 'unfinished'))
     ON CONFLICT (id) DO UPDATE SET ({_TOTALS}, status) = (?5, ?6, ?7, ?8, ?9, coalesce(?10, status))"""
+_ADD_REPLY = """
+    INSERT INTO replies (key, model, step, text, stop, logprobs, calls, input_tokens, output_tokens, cost)
+    VALUES (?, CAST(? AS TEXT), ?, CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)"""
 _NEWEST = "(SELECT max(id) FROM replies WHERE key = (SELECT key FROM replies WHERE id = {}))"
 # The first test is a quicker way to the second, for the usual verdict on one reply.
 _STANDING_VERDICT = f"""
@@ -120,15 +123,9 @@ class RunEntries:
     def insert_reply(self, connection: sqlite3.Connection, key: str, reply: Reply, *, model: str, step: str) -> int:
         """Within `writing`."""
         usage = reply.usage
-        added = connection.execute(
-            "INSERT INTO replies (key, model, step, text, stop, logprobs, calls, input_tokens, output_tokens, "
-            "cost) VALUES (?, CAST(? AS TEXT), ?, CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)",
-            (
-                *(key, storable(model), step),
-                *(storable(reply.text), reply.stop.value, json.dumps(reply.logprobs)),
-                *(usage.calls, usage.input_tokens, usage.output_tokens, usage.cost),
-            ),
-        )
+        said = storable(reply.text), reply.stop.value, json.dumps(reply.logprobs)
+        took = usage.calls, usage.input_tokens, usage.output_tokens, usage.cost
+        added = connection.execute(_ADD_REPLY, (key, storable(model), step, *said, *took))
         connection.execute("INSERT INTO uses VALUES (?, ?)", (self.run, added.lastrowid))
         return added.lastrowid or 0
 
@@ -198,8 +195,7 @@ class Batches:
 
     def sent(self, id: str, provider_id: str | None) -> None:
         """With None, the sending is over and its end unknown."""
-        with self._entries.writing() as connection:
-            connection.execute("UPDATE batches SET provider_id = ?, owner = NULL WHERE id = ?", (provider_id, id))
+        self._entries.database.write("UPDATE batches SET provider_id = ?, owner = NULL WHERE id = ?", provider_id, id)
 
     def keys(self, id: str) -> list[str]:
         return [row[0] for row in self._select("SELECT key FROM batched WHERE batch = ?", id)]

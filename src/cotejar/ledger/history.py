@@ -53,9 +53,7 @@ class History:
 
     def runs(self, limit: int | None = None, offset: int = 0) -> list[PastRun]:
         """Newest first."""
-        rows = self._select(
-            "SELECT * FROM runs ORDER BY started DESC LIMIT ? OFFSET ?", -1 if limit is None else limit, offset
-        )
+        rows = self._select("SELECT * FROM runs ORDER BY started DESC LIMIT ? OFFSET ?", limit or -1, offset)
         return [self._past_run(row) for row in rows]
 
     def count(self) -> int:
@@ -74,25 +72,20 @@ class History:
             raise InputError(message.format(n=len(rows), prefix=prefix, ids=ids))
         return self._past_run(rows[0])
 
-    def outcomes(self, run_id: str) -> list[dict[str, object]]:
-        rows = self._select("SELECT id, status, reason FROM outcomes WHERE run = ? ORDER BY rowid", run_id)
-        return [dict(row) for row in rows]
+    def outcomes(self, run_id: str) -> list[dict[str, Any]]:
+        query = "SELECT id, status, reason FROM outcomes WHERE run = ? ORDER BY rowid"
+        return [dict(row) for row in self._select(query, run_id)]
 
-    def replies(self, run_id: str) -> list[dict[str, object]]:
-        rows = self._select(
-            "SELECT model, step, stop, text FROM uses JOIN replies ON id = reply WHERE run = ? ORDER BY reply", run_id
-        )
-        return [dict(row) for row in rows]
+    def replies(self, run_id: str) -> list[dict[str, Any]]:
+        query = "SELECT model, step, stop, text FROM uses JOIN replies ON id = reply WHERE run = ? ORDER BY reply"
+        return [dict(row) for row in self._select(query, run_id)]
 
     def steps(self, run_id: str) -> list[dict[str, Any]]:
         """The replies that the run used, with what they took when they were made."""
-        rows = self._select(
-            "SELECT step, model, count(*) AS replies, sum(input_tokens) AS input_tokens, sum(output_tokens) AS "
-            "output_tokens, iif(count(cost) = count(*), sum(cost), NULL) AS cost FROM uses JOIN replies ON id = reply "
-            "WHERE run = ? GROUP BY step, model ORDER BY min(id)",
-            run_id,
-        )
-        return [dict(row) for row in rows]
+        query = """SELECT step, model, count(*) AS replies, sum(input_tokens) AS input_tokens,
+            sum(output_tokens) AS output_tokens, iif(count(cost) = count(*), sum(cost), NULL) AS cost
+            FROM uses JOIN replies ON id = reply WHERE run = ? GROUP BY step, model ORDER BY min(id)"""
+        return [dict(row) for row in self._select(query, run_id)]
 
     def report(self, run_id: str) -> dict[str, Any] | None:
         """A code task's attempts, or a plan's verdict and schedule."""
@@ -123,32 +116,22 @@ class History:
         forget_scans(self._database.path)
         # secure_delete misses the copies that a row leaves when it moves between pages, and the log holds old pages.
         try:
-            with self._database.reading() as connection:
-                connection.execute("VACUUM")
-                if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()["busy"]:
-                    raise StorageError(tr("Another process is reading the ledger."))
+            self._select("VACUUM")
+            if self._select("PRAGMA wal_checkpoint(TRUNCATE)")[0]["busy"]:
+                raise StorageError(tr("Another process is reading the ledger."))
         except StorageError as error:
-            raise StorageError(
-                tr(
-                    "They are deleted, but the file may still hold traces of them. {error} The next 'cotejar "
-                    "runs forget' that succeeds removes those too.",
-                    error=error,
-                )
-            ) from None
+            message = tr(
+                "They are deleted, but the file may still hold traces of them. {error} The next 'cotejar "
+                "runs forget' that succeeds removes those too."
+            )
+            raise StorageError(message.format(error=error)) from None
 
     def _past_run(self, row: sqlite3.Row) -> PastRun:
-        counts = self._select("SELECT status, count(*) FROM outcomes WHERE run = ? GROUP BY status", row["id"])
-        return PastRun(
-            id=row["id"],
-            job=row["job"],
-            model=row["model"],
-            started=datetime.fromtimestamp(row["started"], UTC),
-            status=row["status"],
-            seconds=row["seconds"],
-            usage=Usage(row["calls"], row["input_tokens"], row["output_tokens"], row["cost"]),
-            replies=self._select("SELECT count(*) FROM uses WHERE run = ?", row["id"])[0][0],
-            counts={count[0]: count[1] for count in counts},
-        )
+        id, started = row["id"], datetime.fromtimestamp(row["started"], UTC)
+        usage = Usage(row["calls"], row["input_tokens"], row["output_tokens"], row["cost"])
+        replies = self._select("SELECT count(*) FROM uses WHERE run = ?", id)[0][0]
+        counts = dict(map(tuple, self._select("SELECT status, count(*) FROM outcomes WHERE run = ? GROUP BY 1", id)))
+        return PastRun(id, row["job"], row["model"], started, row["status"], row["seconds"], usage, replies, counts)
 
 
 def _delete(connection: sqlite3.Connection, ids: list[str], every_label: bool) -> Forgotten:

@@ -29,7 +29,7 @@ NOT_ELECTRONIC = Kind(
 
 
 class ElectronicOnly(BaseReader):
-    """For a run with no model and no learnt reader."""
+    """For a run with no model and no learnt reader. It gets only the texts that `read_exactly` could not read."""
 
     fingerprint = "electronic"
 
@@ -37,7 +37,7 @@ class ElectronicOnly(BaseReader):
         self._task = task
 
     async def read(self, source: Source) -> Reading:
-        return read_exactly(self._task, source.origin) or Reading(self._task, source, (), [NOT_ELECTRONIC.at()])
+        return Reading(self._task, source, (), [NOT_ELECTRONIC.at()])
 
 
 def read_exactly(task: Task, text: Text) -> Reading | None:
