@@ -179,8 +179,7 @@ class _Scorer:
         dated = (Text(case.id, case.text, case.reference_date or self.reference_date) for case in cases)
         texts = with_notation(dated, task.notation)
         with open_pipeline(run, task, readers) as pipeline:
-            items = (pipeline.known(text) or text for text in texts)
-            async with aclosing(stream(pipeline, items, run.settings.concurrency)) as outcomes:
+            async with aclosing(stream(pipeline, texts, run.settings.concurrency)) as outcomes:
                 async for outcome in outcomes:
                     if readers is None:
                         run.note_outcome(outcome.id, outcome.status, outcome.reason)
