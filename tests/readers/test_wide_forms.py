@@ -11,7 +11,9 @@ import cotejar
 from cotejar.models.embedded import library
 from cotejar.models.embedded.engine import Engine, Token
 from tests.support.embedded import SMALL
+from tests.support.lessons import labelled
 
+SIDED = {"item": {"type": "string"}, "side": {"enum": ["left", "right"]}}
 TODAY = date(2026, 3, 4)
 LINES = "customer:str?, lines:list[{item:str, quantity:int}]"
 
@@ -131,6 +133,32 @@ def test_derived_values_are_written(read):
 def test_words_go_to_the_field_that_the_model_names_for_them(read):
     forms = {"city: Togo|country: null": 0.9, "city: null": 0.01, "Togo = the country": 0.5}
     assert records(read("A table in Togo", "city:str?, country:str?", forms)) == [{"city": None, "country": "Togo"}]
+
+
+@pytest.fixture(scope="module")
+def doubting():
+    """A learnt reader that is sure of an order's item, and right but unsure of its side, which follows a loose rule."""
+    labels = [
+        (text, one and {"item": one["item"], "side": side(text, at)}) for at, (text, one) in enumerate(labelled(90))
+    ]
+    return cotejar.learn(labels, {"type": "object", "properties": SIDED, "required": [*SIDED]})
+
+
+def side(text, number):
+    return "left" if ("urgente" in text) == bool(number % 5) else "right"
+
+
+@pytest.mark.parametrize(
+    ("left", "saved"),
+    [(0.6, "left"), (0.3, None), (0.002, "right")],
+    ids=["two doubts that agree are saved", "two that differ are not", "the far surer has its way"],
+)
+def test_the_models_answer_is_weighed_against_the_learnt_readers_guess(read, doubting, left, saved):
+    text, forms = "Mandad 7 gomas. Es urgente.", {"side: left": left, "side: right": 1 - left}
+    [guess] = cotejar.extract([text], doubting.schema, reader=doubting, model="none").outcomes[0].rejections
+    assert (guess.sure, guess.draft["side"]) == ({"item": "gomas"}, "left")
+    outcome = read(text, doubting.schema, forms, reader=doubting)
+    assert (outcome.read_by, records(outcome)) == ("model", [{"item": "gomas", "side": saved}] * bool(saved))
 
 
 @pytest.mark.embedded
