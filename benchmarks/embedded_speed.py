@@ -1,6 +1,6 @@
 """CPU seconds a text of the embedded model, by turns with another checkout, and whether their records are the same.
 
-    COTEJAR_THREADS=1 python benchmarks/embedded_speed.py DATA OTHER_CHECKOUT [--count 16] [--labels 200] [--model local]
+    COTEJAR_THREADS=1 python benchmarks/embedded_speed.py DATA OTHER_CHECKOUT [--count 16] [--labels 200]
 
 The time leaves out loading the model and reading the prompt's opening, which a run does once. With --labels
 the model stands behind a learnt reader, which each checkout teaches from the first labels of a set's pile, or else

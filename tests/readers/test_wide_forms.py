@@ -150,7 +150,7 @@ def side(text, number):
 
 @pytest.mark.parametrize(
     ("left", "saved"),
-    [(0.6, "left"), (0.3, None), (0.002, "right")],
+    [(0.6, "left"), (0.15, None), (0.002, "right")],
     ids=["two doubts that agree are saved", "two that differ are not", "the far surer has its way"],
 )
 def test_the_models_answer_is_weighed_against_the_learnt_readers_guess(read, doubting, left, saved):

@@ -14,6 +14,8 @@ from cotejar.util.values import chance_from, log_odds
 
 # The model is not asked about the kept values, so between them they may carry no more doubt than this.
 _MOST_DOUBT = 0.08
+# The embedded model is too sure of itself, so its log-odds count for so much.
+_MODELS_SAY = 0.7
 # What is left of a schema that has only some of its fields. Its rules are checked on the whole record.
 _KEYWORDS = ("title", "description", "type", "additionalProperties", "$defs", "definitions")
 
@@ -39,7 +41,7 @@ class Remainder:
         It does so in all such fields, since a mixture could put the same words in two.
         """
         odds = {
-            name: (log_odds(confidence), log_odds(confidences[name,]))
+            name: (log_odds(confidence), _MODELS_SAY * log_odds(confidences[name,]))
             for name, (_, confidence) in self.guesses.items()
             if (name,) in confidences
         }

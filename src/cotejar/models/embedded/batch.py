@@ -106,6 +106,7 @@ class Batch:
     async def _open(self, opening: list[int]) -> None:
         """Read some more of an opening into sequence 0, unless an earlier run has kept all of it."""
         kept = shared_length(self._held[0], opening)
+        # One that only adds to what is held is a conversation going on, and no later run will have it.
         is_new = len(opening) >= _WORTH_KEEPING and (not kept or kept < len(self._held[0]))
         if is_new and opening != self._unsaved:
             self._unsaved = opening
@@ -123,9 +124,11 @@ class Batch:
                 await asyncio.to_thread(self._states.keep, opening, await self.engine.save())
 
     async def _step(self, seats: list[Seat]) -> None:
+        """Read one batch of tokens, the oldest seat's first, and answer the seats whose prompts that finishes."""
         placed = self._placed(seats)
         unread = sum(len(seat.prompt) - len(self._held[sequence]) for sequence, seat in placed.items())
-        room, prompts = min(unread - unread % _TILE if unread > _TILE and len(seats) > 1 else unread, BATCH_TOKENS), {}
+        room = min(unread - unread % _TILE if unread > _TILE and len(seats) > 1 else unread, BATCH_TOKENS)
+        prompts = {}
         for sequence, seat in placed.items():
             if room:
                 held = len(self._held[sequence])
@@ -151,6 +154,7 @@ class Batch:
         return placed
 
     def _cut(self, sequence: int, length: int, shared: int = 0) -> None:
+        """To `length` tokens, unless sequence 0 has more to share."""
         if length < shared:
             self.engine.cut(sequence, 0, shared)
             self._held[sequence] = self._held[0][:shared]
