@@ -8,6 +8,7 @@ import pydantic
 import pytest
 
 import cotejar
+from cotejar.label import Label
 from cotejar.models.embedded import library
 from cotejar.models.embedded.engine import Engine, Token
 from tests.support.embedded import SMALL
@@ -159,6 +160,19 @@ def test_the_models_answer_is_weighed_against_the_learnt_readers_guess(read, dou
     assert (guess.sure, guess.draft["side"]) == ({"item": "gomas"}, "left")
     outcome = read(text, doubting.schema, forms, reader=doubting)
     assert (outcome.read_by, records(outcome)) == ("model", [{"item": "gomas", "side": saved}] * bool(saved))
+
+
+def test_a_second_record_is_noticed_though_the_reader_is_sure_of_a_value(read):
+    orders = [(3 + n % 7, ("tizas", "gomas", "reglas")[n % 3], ("Ana", "Luis")[n % 2]) for n in range(42)]
+    labels = [Label(f"Soy {who}, {n} {item}", ({"who": who},), ("who",)) for n, item, who in orders]
+    reader = cotejar.learn(labels, "who:str, quantity:int?, item:str?")
+    forms = {f"who: Ana|item: {item}|quantity: {n}": 0.5 for n, item in ((3, "tizas"), (4, "gomas"))}
+    text, options = "Soy Ana, 3 tizas, 4 gomas", {"reader": reader, "min_confidence": 0.9}
+    assert cotejar.extract([text], reader.schema, model="none", **options).outcomes[0].rejections[0].sure == {
+        "who": "Ana"
+    }
+    outcome = read(text, reader.schema, forms, **options)
+    assert "--many" in outcome.detail
 
 
 @pytest.mark.embedded

@@ -190,7 +190,7 @@ async def _pieces(sheet: _Sheet, form: Form) -> AsyncIterator[Piece]:
         yield "[{", if_whole
         for piece in await _members(sheet, form.blanks):
             yield piece
-        yield await _read_the_rest(sheet, form) if _is_flat(form) and not is_begun else _END
+        yield await _read_the_rest(sheet, form) if _is_flat(form) else _END
 
 
 async def _lacks_a_required_value(sheet: _Sheet, form: Form) -> bool:
