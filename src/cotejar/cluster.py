@@ -22,7 +22,7 @@ import ray
 from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
-from cotejar.errors import AuthenticationFailed, BudgetExceeded, CotejarError, InputError, ModelError, ModelUnavailable
+from cotejar.errors import AuthenticationFailed, BudgetExceeded, CotejarError, InputError, ModelError
 from cotejar.messages import tr
 from cotejar.model import Answer, Model, Reply, Request
 from cotejar.models.hosted.model import HostedModel
@@ -166,11 +166,7 @@ class Cluster(Pipeline):
         # Only the driver has a recording's file, or a Python function's state.
         if not (model.traits.recorded or isinstance(model.bare, FunctionModel)):
             request = replace(request, sent_by=partial(self._complete, role))
-        try:
-            return await self._through_losses("ask", lambda: model.ask(request, step=step))
-        except ModelUnavailable as error:
-            model.fall_back(error)  # only so that it is told here: nobody sees a worker's log
-            raise
+        return await self._through_losses("ask", lambda: model.ask(request, step=step))
 
     async def recall(self, role: str, request: Request, step: str) -> Answer | None:
         return await self._models[role].recall(request, step=step)

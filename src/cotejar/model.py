@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
@@ -11,12 +10,9 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from cotejar.errors import ModelUnavailable
-from cotejar.messages import tr
 
 if TYPE_CHECKING:
     from cotejar.readers.form.form import Form
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 JsonSchema = dict[str, Any]
@@ -139,9 +135,8 @@ class Model(ABC):
     traits: Traits = Traits()
     max_output_tokens: int = DEFAULT_MAX_OUTPUT_TOKENS
     concurrency: int = DEFAULT_CONCURRENCY
-    fallback: "Model | None" = None
+    fallback: "Model | None" = None  # takes over when this one can't be reached
     is_fallback: bool = False
-    _has_fallen_back = False
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
@@ -159,22 +154,18 @@ class Model(ABC):
         """Store part of a larger reply as the answer to `request`. It adds nothing to the usage."""
         return
 
-    def fall_back(self, error: ModelUnavailable) -> "Model":
-        """The model that takes over when this one can't be reached."""
+    def fall_back(self, error: ModelUnavailable) -> None:  # TEMP
         if self.fallback is None:
             raise error
-        if not self._has_fallen_back:
-            self._has_fallen_back = True
-            log.warning(tr("{error} Falling back on {model}.", error=error, model=self.fallback.name))
-        return self.fallback
 
     async def on_reachable(self, work: Callable[["Model"], Awaitable[T]]) -> T:
         """Do `work` with this model, or else all of it again with its fallback: a request is written for one model."""
         try:
             return await work(self)
-        except ModelUnavailable as error:
-            fallback = self.fall_back(error)
-        return await work(fallback)
+        except ModelUnavailable:
+            if self.fallback is None:
+                raise
+        return await work(self.fallback)
 
     def answer_of(self, reply: Reply, *, from_ledger: bool = False, entry: int | None = None) -> Answer:
         return Answer(reply, self.name, self.is_fallback, self.traits.recorded, from_ledger, entry)

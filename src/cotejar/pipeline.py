@@ -114,7 +114,7 @@ class Pipeline:
                 try:
                     checked = await check_and_retry(reader, await reader.read_rest(source, rest))
                 except ModelUnavailable as error:
-                    fallback = reader.fall_back(error)
+                    fallback = reader.fallback or reader.fall_back(error)  # TEMP
                     checked = await check_and_retry(fallback, await fallback.read_rest(source, rest))
             outcome = decide(checked, passed_on=outcome)
             if outcome.is_settled:

@@ -1,13 +1,9 @@
 """One run of a job: its id, its ledger, its usage and the models that it has opened."""
 
 import asyncio
-import atexit
 import os
 import secrets
-import selectors
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Iterator, Mapping
-from concurrent.futures import Future
 from contextlib import (
     AbstractContextManager,
     AsyncExitStack,
@@ -18,7 +14,7 @@ from contextlib import (
 )
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cotejar.errors import InputError, StorageError
 from cotejar.ledger.database import Database
@@ -30,7 +26,7 @@ from cotejar.models.registry import NO_MODEL, Opener, Pool
 from cotejar.models.registry import options_with_model as options_with_model  # TEMP
 from cotejar.models.telemetry import run_span
 from cotejar.options import RunOptions, Settings
-from cotejar.util.loops import Deadline
+from cotejar.util.loops import Deadline, Resident
 from cotejar.util.scans import keeping_scans
 
 if TYPE_CHECKING:
@@ -40,8 +36,6 @@ if TYPE_CHECKING:
     from cotejar.models.wrappers.limits import Pace
 
 T = TypeVar("T")
-
-_SECONDS_TO_CLOSE = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +56,7 @@ class Host:
 
 
 _host: ContextVar[Host | None] = ContextVar("host", default=None)
+_resident_hosts: dict[Resident, Host] = {}
 
 
 @contextmanager
@@ -196,87 +191,7 @@ def _open_recorder(settings: Settings) -> "Recorder | None":
 def run_resident(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a job under a host that lasts as long as the process. Any thread may call this, and several at once."""
     resident = Resident.current()
-    with hosted_by(resident.host):
+    host = _resident_hosts.setdefault(resident, Host())
+    resident.at_exit.add(host.pool.aclose)
+    with hosted_by(host):
         return resident.wait(resident.submit(coroutine))
-
-
-class Resident:
-    """The process's own event loop, on a thread that any other may hand work to. A fork makes one for itself."""
-
-    _guard = threading.RLock()
-    # The last is this process's, unless its loop is closed. The others are kept, so that a fork finalises nothing.
-    _made: ClassVar[list["Resident"]] = []
-
-    def __init__(self) -> None:
-        # Not epoll, which a fork shares: what it closed would no longer be heard here.
-        self.loop = asyncio.SelectorEventLoop(getattr(selectors, "PollSelector", selectors.SelectSelector)())
-        self.host = Host()
-        self.runs: set[Run] = set()  # they last until `close_run` or the end of the process
-        self._start()
-        atexit.register(self._exit)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(before=self._pause, after_in_parent=self._go_on, after_in_child=self._abandon)
-
-    @classmethod
-    def current(cls) -> "Resident":
-        with cls._guard:
-            if not cls._made or cls._made[-1].loop.is_closed():
-                cls._made.append(cls())
-            return cls._made[-1]
-
-    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        return asyncio.run_coroutine_threadsafe(work, self.loop)
-
-    def wait(self, work: Future[T]) -> T:
-        try:
-            if threading.current_thread() is self._thread:
-                raise InputError(tr("A validator can't wait for an Extractor, which would be waiting for it."))
-            return work.result()
-        finally:
-            work.cancel()
-
-    async def close_run(self, run: Run) -> None:
-        if run in self.runs:
-            await run.close()
-            self.runs.discard(run)
-
-    def _start(self) -> None:
-        self._thread = threading.Thread(target=self._serve, name="cotejar", daemon=True)
-        self._thread.start()
-
-    def _serve(self) -> None:
-        while True:
-            # These two stop a loop. The task that raised one has passed it on to its caller, and others still wait.
-            with suppress(SystemExit, KeyboardInterrupt):
-                self.loop.run_forever()
-                break
-        for run in self.runs:
-            if run.entries:
-                run.entries.database.release()
-
-    def _pause(self) -> None:
-        """Before a fork, which must inherit no lock that is held and no connection to a ledger."""
-        self._guard.acquire()
-        if self._thread.is_alive() and threading.current_thread() is not self._thread:
-            self.loop.call_soon_threadsafe(self.loop.stop)
-            self._thread.join()
-
-    def _go_on(self) -> None:
-        if not self._thread.is_alive() and not self.loop.is_closed():
-            self._start()
-        self._guard.release()
-
-    def _abandon(self) -> None:
-        """With the loop closed, the parent's connections and tasks are left alone."""
-        Resident._guard = threading.RLock()
-        self.loop.set_exception_handler(lambda *_: None)
-        if not self.loop.is_running():
-            self.loop.close()
-
-    def _exit(self) -> None:
-        async def close() -> None:
-            await asyncio.gather(*map(self.close_run, [*self.runs]), self.host.pool.aclose())
-
-        if not self.loop.is_closed():
-            with suppress(TimeoutError):
-                self.submit(close()).result(_SECONDS_TO_CLOSE)

@@ -27,11 +27,11 @@ from cotejar.options import ExtractOptions, Settings
 from cotejar.outcome import Objection, Outcome, Reason
 from cotejar.outputs.unique import Unique
 from cotejar.pipeline import Pipeline, open_pipeline
-from cotejar.run import Resident, Run
+from cotejar.run import Run
 from cotejar.schema.loading import SchemaSource
 from cotejar.text.message import Text
 from cotejar.text.notation import with_notation
-from cotejar.util.loops import Deadline
+from cotejar.util.loops import Deadline, Resident
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -283,11 +283,7 @@ class _Session:
     async def settle(self, texts: Sequence[Text], *, urgent: bool) -> list[Outcome[Any]]:
         self._under_way.add(task := cast("asyncio.Task[Any]", asyncio.current_task()))
         task.add_done_callback(self._under_way.discard)
-        if self._run is None:
-            self._run = Run("extract", self._settings)
-            self.resident.runs.add(self._run)
-            self.summary.run, self.summary.usage_by_model = self._run.id, self._run.usage_by_model
-        if (run := self._run).calls:
+        if (run := self._run or self._open()).calls:
             run.calls.resume()
         pipeline = self._pipeline or await self._prepare(run)
         is_urgent.set(urgent)
@@ -307,8 +303,18 @@ class _Session:
     async def close(self) -> None:
         if self._under_way:
             await asyncio.wait(self._under_way)
-        if self._run:
-            await self.resident.close_run(self._run)
+        if self._run and self._run.close in self.resident.at_exit:
+            await self._run.close()
+
+    def _open(self) -> Run:
+        run = self._run = Run("extract", self._settings)
+        self.summary.run, self.summary.usage_by_model = run.id, run.usage_by_model
+        self.resident.at_exit.add(run.close)
+        run.cleanup.callback(self.resident.at_exit.discard, run.close)
+        if run.entries:
+            self.resident.before_fork.add(release := run.entries.database.release)
+            run.cleanup.callback(self.resident.before_fork.discard, release)
+        return run
 
     async def _prepare(self, run: Run) -> Pipeline:
         async with self._preparing:

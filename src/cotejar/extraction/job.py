@@ -38,7 +38,7 @@ from cotejar.outputs.layout import TableLayout
 from cotejar.outputs.merge import Repeats
 from cotejar.outputs.sink import Destination, Sink
 from cotejar.outputs.unique import Unique
-from cotejar.pipeline import open_pipeline
+from cotejar.pipeline import Pipeline, open_pipeline
 from cotejar.run import Run, open_run
 from cotejar.schema.coercion import named_fields
 from cotejar.schema.loading import SchemaSource
@@ -265,16 +265,7 @@ class Engine:
             pipeline.recall_from(run, answers)
             halt, concurrency = Halt(run, pipeline), run.settings.concurrency
             if self.provider_batch:
-                from cotejar.models.wrappers.batched import Batcher
-
-                # Pass after pass over the texts, until none waits for a batch. One more then gives the outcomes.
-                batcher, texts = Batcher(run), Spool(texts)
-                while True:
-                    async for _ in stream(pipeline, texts, concurrency, halt.known):
-                        pass
-                    if not await batcher.advance(wait=self.wait):
-                        break
-                batcher.stop(tr("The budget has no room for another batch."))
+                await _through_batches(run, pipeline, texts := Spool(texts), halt, wait=self.wait)
             elif self.engine == "ray":
                 # Or a thread that outlives the run could start a cluster by itself.
                 os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")
@@ -289,6 +280,18 @@ class Engine:
                 if not self.provider_batch:
                     halt.note(outcome)
                 yield outcome
+
+
+async def _through_batches(run: Run, pipeline: Pipeline, texts: Spool[Text], halt: Halt, *, wait: bool) -> None:
+    """Pass after pass over the texts, until none waits for a provider's batch. One more pass gives their outcomes."""
+    from cotejar.models.wrappers.batched import Batcher
+
+    batcher, can_get_further = Batcher(run), True
+    while can_get_further:
+        async for _ in stream(pipeline, texts, run.settings.concurrency, halt.known):
+            pass
+        can_get_further = await batcher.advance(wait=wait)
+    batcher.stop(tr("The budget has no room for another batch."))
 
 
 class Tally:

@@ -26,6 +26,9 @@ _UPDATE_RUN = f"""
 _ADD_REPLY = """
     INSERT INTO replies (key, model, step, text, stop, logprobs, calls, input_tokens, output_tokens, cost)
     VALUES (?, CAST(? AS TEXT), ?, CAST(? AS TEXT), ?, ?, ?, ?, ?, ?)"""
+_NEWEST_REPLY = """
+    SELECT * FROM replies WHERE key = ? AND (NOT ? OR EXISTS (SELECT 1 FROM uses WHERE run = ? AND reply = replies.id))
+    ORDER BY id DESC LIMIT 1"""
 _NEWEST = "(SELECT max(id) FROM replies WHERE key = (SELECT key FROM replies WHERE id = {}))"
 # The first test is a quicker way to the second, for the usual verdict on one reply.
 _STANDING_VERDICT = f"""
@@ -59,7 +62,7 @@ def paid_so_far(database: Database, run: str) -> tuple[Usage, float]:
 
 
 class RunEntries:
-    """A reply is committed by the time it is added. Outcomes and verdicts, which a rerun makes again, go in bulk."""
+    """A reply is committed by the time it is added. What a rerun makes again, such as outcomes, goes in bulk."""
 
     def __init__(self, database: Database, meter: Meter, *, job: str, model: str) -> None:
         self.database = database
@@ -95,21 +98,19 @@ class RunEntries:
         if not rows:
             return None
         replies, verdict = rows[0]
-        self._reused.append(replies[1:-1])
-        if len(self._reused) > _BULK:
-            self.flush()
+        self._note_reuse(replies[1:-1])
         return str(verdict)
 
     def _use(self, key: str, this_run_only: bool) -> sqlite3.Row | None:
-        rows = self.database.select(
-            "SELECT *, EXISTS (SELECT 1 FROM uses WHERE run = ? AND reply = replies.id) AS used FROM replies "
-            "WHERE key = ? AND (used OR NOT ?) ORDER BY id DESC LIMIT 1",
-            *(self.run, key, this_run_only),
-        )
-        if rows and not rows[0]["used"]:
-            with self.writing() as connection:
-                connection.execute("INSERT OR IGNORE INTO uses VALUES (?, ?)", (self.run, rows[0]["id"]))
-        return rows[0] if rows else None
+        for row in self.database.select(_NEWEST_REPLY, key, this_run_only, self.run):
+            self._note_reuse(str(row["id"]))
+            return row
+        return None
+
+    def _note_reuse(self, reply_ids: str) -> None:
+        self._reused.append(reply_ids)
+        if len(self._reused) > _BULK:
+            self.flush()
 
     def add_reply(self, key: str, reply: Reply, *, model: str, step: str) -> int:
         with self.writing() as connection:

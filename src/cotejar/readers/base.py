@@ -26,6 +26,8 @@ class BaseReader(ABC):
     reuses_answers = True
     # A text holds one of these for as long as it is with the reader.
     slots: AbstractAsyncContextManager[None] = nullcontext()
+    # Who reads in its place when its model can't be reached.
+    fallback: "BaseReader | None" = None
 
     @abstractmethod
     async def read(self, source: Source) -> Reading:
@@ -43,8 +45,7 @@ class BaseReader(ABC):
         """What it claims once it has read again."""
         return again.reading
 
-    def fall_back(self, error: ModelUnavailable) -> "BaseReader":
-        """Who reads in its place when its model can't be reached."""
+    def fall_back(self, error: ModelUnavailable) -> "BaseReader":  # TEMP
         raise error
 
     def masks(self, text: Text) -> bool:

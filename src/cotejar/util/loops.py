@@ -1,17 +1,22 @@
 """Running a job from code that is not async, on the event loop of another thread, or within a deadline."""
 
 import asyncio
+import atexit
 import contextvars
+import os
+import selectors
 import threading
-from collections.abc import AsyncIterator, Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from cotejar.errors import DeadlinePassed
+from cotejar.errors import DeadlinePassed, InputError
 from cotejar.messages import tr
 
 T = TypeVar("T")
+
+_SECONDS_TO_CLOSE = 10
 
 
 def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -91,6 +96,82 @@ class SideLoop:
     def _run(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
             runner.run(self._closing.wait())
+
+
+class Resident:
+    """The process's own event loop, on a thread that any other may hand work to. A fork makes one for itself."""
+
+    _guard = threading.RLock()
+    # The last is this process's, unless its loop is closed. The others are kept, so that a fork finalises nothing.
+    _made: ClassVar[list["Resident"]] = []
+
+    def __init__(self) -> None:
+        # Not epoll, which a fork shares: what it closed would no longer be heard here.
+        self.loop = asyncio.SelectorEventLoop(getattr(selectors, "PollSelector", selectors.SelectSelector)())
+        self.before_fork: set[Callable[[], None]] = set()
+        self.at_exit: set[Callable[[], Awaitable[None]]] = set()
+        self._start()
+        atexit.register(self._exit)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(before=self._pause, after_in_parent=self._go_on, after_in_child=self._abandon)
+
+    @classmethod
+    def current(cls) -> "Resident":
+        with cls._guard:
+            if not cls._made or cls._made[-1].loop.is_closed():
+                cls._made.append(cls())
+            return cls._made[-1]
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
+
+    def wait(self, work: Future[T]) -> T:
+        try:
+            if threading.current_thread() is self._thread:
+                raise InputError(tr("A validator can't wait for an Extractor, which would be waiting for it."))
+            return work.result()
+        finally:
+            work.cancel()
+
+    def _start(self) -> None:
+        self._thread = threading.Thread(target=self._serve, name="cotejar", daemon=True)
+        self._thread.start()
+
+    def _serve(self) -> None:
+        while True:
+            # These two stop a loop. The task that raised one has passed it on to its caller, and others still wait.
+            with suppress(SystemExit, KeyboardInterrupt):
+                self.loop.run_forever()
+                break
+        for release in self.before_fork:
+            release()
+
+    def _pause(self) -> None:
+        """Before a fork, which must inherit no lock that is held and no connection to a ledger."""
+        self._guard.acquire()
+        if self._thread.is_alive() and threading.current_thread() is not self._thread:
+            self.loop.call_soon_threadsafe(self.loop.stop)
+            self._thread.join()
+
+    def _go_on(self) -> None:
+        if not self._thread.is_alive() and not self.loop.is_closed():
+            self._start()
+        self._guard.release()
+
+    def _abandon(self) -> None:
+        """With the loop closed, the parent's connections and tasks are left alone."""
+        Resident._guard = threading.RLock()
+        self.loop.set_exception_handler(lambda *_: None)
+        if not self.loop.is_running():
+            self.loop.close()
+
+    def _exit(self) -> None:
+        async def close_all() -> None:
+            await asyncio.gather(*(close() for close in [*self.at_exit]))
+
+        if not self.loop.is_closed():
+            with suppress(TimeoutError):
+                self.submit(close_all()).result(_SECONDS_TO_CLOSE)
 
 
 class Deadline:

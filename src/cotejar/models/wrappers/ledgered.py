@@ -4,11 +4,20 @@ One that must be sent goes to `Retried`, whose attempts go through `Limited`, or
 """
 
 import asyncio
+import logging
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cotejar.errors import CotejarError, ModelError, PrefillRefused, PromptTooLong, ReplayMiss, StorageError
+from cotejar.errors import (
+    CotejarError,
+    ModelError,
+    ModelUnavailable,
+    PrefillRefused,
+    PromptTooLong,
+    ReplayMiss,
+    StorageError,
+)
 from cotejar.ledger.entries import Batches, entries_used, ledger_key
 from cotejar.ledger.leases import Leases
 from cotejar.messages import tr
@@ -23,6 +32,8 @@ if TYPE_CHECKING:
     from cotejar.models.recording import Refusal
     from cotejar.models.wrappers.batched import Batched
     from cotejar.run import Run
+
+log = logging.getLogger(__name__)
 
 # How long an interrupted run waits for replies that are already being paid for.
 INTERRUPT_GRACE_SECONDS = 1.0
@@ -90,6 +101,7 @@ class Ledgered(Wrapper):
         self._remembered: dict[str, Reply] = {}
         # A recording may have been edited since an earlier run read it.
         self._this_run_only = settings.fresh or self.traits.recorded
+        self._has_fallen_back = False
 
     async def ask(self, request: Request, *, step: str) -> Answer:
         if asyncio.get_running_loop() is not self._run.loop:
@@ -172,6 +184,11 @@ class Ledgered(Wrapper):
                 sender = self.batched or self.retried
                 reply = await (sender.send(call) if sender else self.complete(call.request))
             return self._store(call.key, call.step, reply)
+        except ModelUnavailable as error:
+            if self.fallback and not self._has_fallen_back:
+                self._has_fallen_back = True
+                log.warning(tr("{error} Falling back on {model}.", error=error, model=self.fallback.name))
+            raise
         finally:
             self._calls.forget(call)
             if leases and lease is not None:
