@@ -48,7 +48,8 @@ def extract(
     display, total = _Display(job.task.schema.columns, summary), None
     there: list[dict[str, str]] = []
     on_there = (lambda id, row: there.append({"id": id, "row": row})) if output["list_already_there"] else None
-    with job.open_output(output, layout, inputs, warn, on_there) as sink, _telling_where(summary, sink, given):
+    sink = job.sink(output, layout, inputs, warn, on_there)
+    with _telling_where(summary, sink, given):
         reading = sink.reading(reading)
         # Or most of an inbox would be downloaded again every day.
         if any(name.lower().startswith("imaps://") for name in inputs) and not given["fresh"]:

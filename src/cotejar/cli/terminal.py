@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from cotejar.errors import CotejarError, InputError, describe_unexpected
-from cotejar.ledger.meter import Meter, watch_meters
+from cotejar.ledger.meter import Meter, meters_watched
 from cotejar.messages import Language, joined, tr, worded
 from cotejar.model import Usage
 from cotejar.util.values import shortened
@@ -159,9 +159,10 @@ def progress(state: State, waiting: str = "") -> Iterator[Callable[..., None]]:
 def conclude(command: Callable[[], int], *, as_json: bool) -> int:
     """Run a command, tell how it ended, and return the exit status."""
     vars(invocation).update(vars(Invocation(as_json)))
+    invocation.cleanup.callback(meters_watched.reset, meters_watched.set(invocation.meters))
     began = time.monotonic()
     try:
-        with watch_meters(invocation.meters), invocation.cleanup:
+        with invocation.cleanup:
             status = command()
         _write(sys.stdout, _json_object(began))
     except BrokenPipeError:
@@ -228,7 +229,7 @@ def _json_object(began: float) -> str:
         "seconds": round(time.monotonic() - began, 3),
     }
     if meters:
-        fields.setdefault("run", meters[-1].run_id)
+        fields.setdefault("run", meters[-1].id)
     is_utf8 = sys.stdout.encoding.lower() == "utf-8"
     # Outside strings JSON has none of these characters, and inside them the escapes mean the same.
     return printable(json.dumps(fields, ensure_ascii=not is_utf8, default=str)) + "\n"

@@ -141,9 +141,9 @@ async def extract(
     if output:
         writing["output"] = call.output(output, overwrite=overwrite or writing["append"])
         first["first_already_there"] = []
-        with job.open_output(writing, layout, [*paths, *tables], warn, note_there) as sink:
-            await job.run(all_texts, keep_first, sink=sink)
-            saved = sink.save().as_json()
+        sink = job.sink(writing, layout, [*paths, *tables], warn, note_there)
+        await job.run(all_texts, keep_first, sink=sink)
+        saved = sink.save().as_json()
     else:
         await job.run(all_texts, keep_first)
     if (summary := job.summary).pending:

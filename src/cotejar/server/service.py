@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from cotejar.errors import StorageError
-from cotejar.ledger.crashes import DEATHS_TO_SET_ASIDE, Deaths, subject_of
+from cotejar.ledger.crashes import CRASHES_TO_SET_ASIDE, CrashNotes, subject_of
 from cotejar.ledger.database import Database
 from cotejar.ledger.leases import this_process
 from cotejar.messages import tr
@@ -151,19 +151,19 @@ class Service:
 
     async def _work(self, job: Job) -> str | None:
         """A job that keeps ending the service is set aside, or it would be taken up again at every start."""
-        with closing(Deaths(self.database.path, job.id)) as deaths:
+        with closing(CrashNotes(self.database.path, job.id)) as notes:
             error: str | None = _SET_ASIDE
-            blamed = deaths.blamed_on(subject := subject_of(job.id))
+            blamed = notes.blamed_on(subject := subject_of(job.id))
             # An extraction's texts are set aside one by one, until a second shows that the job is at fault.
-            if blamed < DEATHS_TO_SET_ASIDE and deaths.in_this_run < 2 * DEATHS_TO_SET_ASIDE:
+            if blamed < CRASHES_TO_SET_ASIDE and notes.in_this_run < 2 * CRASHES_TO_SET_ASIDE:
                 async with self._one_suspect if blamed else nullcontext():
                     options = job.options_left(request := job.request)
                     job.restart_outcomes()
-                    waiting = nullcontext if isinstance(job, Extraction) else _take_the_blame(deaths, subject)
+                    waiting = nullcontext if isinstance(job, Extraction) else _take_the_blame(notes, subject)
                     with self.hosting(run_id=job.id, waiting=waiting):
                         error = await job.work(request, options)
-            deaths.clear(subject)
-            deaths.forget_run()
+            notes.clear(subject)
+            notes.forget_run()
             return error
 
 
@@ -175,7 +175,7 @@ async def _watch(job: Job, work: asyncio.Task[None]) -> None:
         work.cancel()
 
 
-def _take_the_blame(deaths: Deaths, subject: bytes) -> Callable[[], AbstractContextManager[None]]:
+def _take_the_blame(notes: CrashNotes, subject: bytes) -> Callable[[], AbstractContextManager[None]]:
     """For a job with no texts to blame: from now on, except within what this returns."""
     waits = 0
 
@@ -183,14 +183,14 @@ def _take_the_blame(deaths: Deaths, subject: bytes) -> Callable[[], AbstractCont
     def waiting() -> Iterator[None]:
         nonlocal waits
         waits += 1
-        deaths.name(None)
+        notes.name(None)
         try:
             yield
             # To get an answer from a model or a sandbox is progress.
-            deaths.clear(subject)
+            notes.clear(subject)
         finally:
             waits -= 1
-            deaths.name(None if waits else subject)
+            notes.name(None if waits else subject)
 
-    deaths.name(subject)
+    notes.name(subject)
     return waiting

@@ -10,10 +10,9 @@ from typing import Any, cast
 from cotejar.errors import InputError
 from cotejar.messages import tr
 from cotejar.models.hosted.providers import PROVIDERS
-from cotejar.models.registry import NO_MODEL, open_model, require_price
+from cotejar.models.registry import NO_MODEL, open_model, options_with_model, require_price
 from cotejar.models.wrappers.budget import Totals
 from cotejar.options import RunOptions, ServiceOptions, Settings, declared
-from cotejar.run import options_with_model
 from cotejar.sandbox.base import MEGABYTE, SandboxLimits
 from cotejar.server.replies import Refusal
 from cotejar.server.requests import WithModel

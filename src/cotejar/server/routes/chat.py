@@ -27,7 +27,6 @@ from cotejar.models.hosted.failures import failure_in
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.hosted.protocols import OpenAi
 from cotejar.models.hosted.providers import PROVIDERS
-from cotejar.models.wrappers.base import Wrapper
 from cotejar.run import Run, open_run
 from cotejar.schema.schema import Schema
 from cotejar.server.replies import EVENTS, event, reply
@@ -198,7 +197,7 @@ class _Answering(Response):
             claimed = replace(claimed, messages=(Message("user", json.dumps(body)),))
         relay = Relay(bare, body, stream)
         try:
-            first = (await model.around(relay).ask(claimed, step="chat")).reply
+            first = (await model.ask(replace(claimed, sent_by=relay.complete), step="chat")).reply
         except CotejarError as error:
             if not stream.has_begun:
                 raise
@@ -260,13 +259,12 @@ def _usage(usage: Usage) -> dict[str, int]:
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
 
 
-class Relay(Wrapper):
+class Relay:
     """A caller's own request as a model's one call, so that it has the run's budget, pace and retries."""
 
     response: transport.Response  # what the provider last sent
 
     def __init__(self, model: HostedModel, body: Mapping[str, Any], stream: "Stream") -> None:
-        super().__init__(model)
         self._model, self._body, self._stream = model, body, stream
 
     async def complete(self, request: Request) -> Reply:
@@ -276,7 +274,7 @@ class Relay(Wrapper):
             return self._streamed(request)
         if (failure := failure_in(response, request)) is None:
             return self._model.reply_in(response.body, request, OpenAi)
-        error = failure.error(self.name, self._model.address, request)
+        error = failure.error(self._model.name, self._model.address, request)
         # A fault in the request is the caller's to read. One about the key or the account is the operator's.
         if type(error) in (ModelError, PromptTooLong) and 400 <= response.status < 500:
             return Reply("", Stop.REFUSAL, Usage(calls=1))
