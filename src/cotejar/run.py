@@ -23,7 +23,6 @@ from cotejar.ledger.meter import Meter, meters_watched
 from cotejar.messages import tr
 from cotejar.model import Model, ModelSpec
 from cotejar.models.registry import NO_MODEL, Opener, Pool
-from cotejar.models.registry import options_with_model as options_with_model  # TEMP
 from cotejar.models.telemetry import run_span
 from cotejar.options import RunOptions, Settings
 from cotejar.util.loops import Deadline, Resident
@@ -78,7 +77,7 @@ class Run(Meter):
         if host is None:
             self.cleanup.push_async_callback(self.host.pool.aclose)
         self.loop, self.deadline = asyncio.get_running_loop(), Deadline(settings.deadline)
-        self.until_deadline, self.run_id = self.deadline.kept, self.id  # TEMP
+        self.until_deadline = self.deadline.kept  # TEMP
         self.calls: Calls | None = None
         self._has_pending = False
 

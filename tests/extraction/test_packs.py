@@ -29,6 +29,14 @@ def test_a_rerun_pays_only_for_new_texts_however_they_are_grouped(server):
     assert len(server.requests) == 5
 
 
+def test_packs_stay_full_and_in_order_over_a_long_pile_with_blanks_and_repeats(server):
+    server.script(reader)
+    texts = [text for one in pile(400) for text in (one, " ", one)]
+    result = extract(texts, FIELDS, pack=4, concurrency=2, **server.options)
+    assert [outcome.text.text for outcome in result.outcomes] == texts
+    assert (result.summary.saved, len(server.requests) <= 110) == (800, True)
+
+
 def test_a_new_text_ahead_of_many_settled_ones_does_not_wait_for_ever(server):
     server.script(reader)
     extract(pile(1), FIELDS, **server.options)

@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, AsyncExitStack, aclosing, contextmanager, nullcontext
+from contextlib import AsyncExitStack, aclosing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -193,9 +193,6 @@ class ExtractionJob:
     def layout(self, output: OutputOptions, kept: Sequence[str] = (), language: Language = "en") -> TableLayout:
         asked = {name: value for name, value in output.items() if name in ("rows_from", "with_text", "evidence")}
         return TableLayout.of(self.task, kept, language=language, **asked)
-
-    def open_output(self, *given: Any) -> AbstractContextManager[Sink]:  # TEMP
-        return nullcontext(self.sink(*given))
 
     def sink(
         self,

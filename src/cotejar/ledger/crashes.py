@@ -136,6 +136,3 @@ class CrashNotes:
 def _remove(path: Path) -> None:
     with suppress(OSError):
         path.unlink()
-
-
-Deaths, DEATHS_TO_SET_ASIDE = CrashNotes, CRASHES_TO_SET_ASIDE  # TEMP

@@ -1,8 +1,6 @@
 """What a run has paid, kept where the command can read it however the job ended."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 
 from cotejar.model import Usage
@@ -29,12 +27,3 @@ class Meter:
 
     def add_usage(self, model: str, usage: Usage) -> None:
         self.usage_by_model[model] = self.usage_by_model.get(model, Usage()) + usage
-
-
-@contextmanager
-def watch_meters(meters: list[Meter]) -> Iterator[None]:  # TEMP
-    token = meters_watched.set(meters)
-    try:
-        yield
-    finally:
-        meters_watched.reset(token)

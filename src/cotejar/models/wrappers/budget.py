@@ -150,14 +150,3 @@ class TotalBudget(_Account):
         message = tr("The service's budget has no room for another call. Of {flag} {most:.12g}, {left:.12g} is left.")
         message = message.format(flag=f"--total-{kind}", most=self.limits[kind], left=round(left, 4))
         return joined(" ", [message, *_RENEWAL[self._per]])
-
-
-def _takes_amounts(method):  # type: ignore[no-untyped-def]  # TEMP
-    def convert(one):  # type: ignore[no-untyped-def]
-        return Usage(one["calls"], one["tokens"], 0, one["cost"]) if isinstance(one, dict) else one
-
-    return lambda self, *given: method(self, *map(convert, given))
-
-
-for _name in ("has_room", "reserve", "settle"):
-    setattr(TotalBudget, _name, _takes_amounts(getattr(TotalBudget, _name)))

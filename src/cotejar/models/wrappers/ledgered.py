@@ -147,13 +147,6 @@ class Ledgered(Wrapper):
             self._remembered[key] = reply
         return self._record(request, reply)
 
-    def around(self, bare: Model) -> Model:  # TEMP
-        class Around(Wrapper):
-            async def ask(self, request: Request, *, step: str) -> Answer:
-                return await self.wrapped.ask(replace(request, sent_by=bare.complete), step=step)
-
-        return Around(self)
-
     async def _wait_for(self, call: Call) -> Answer:
         """Callers with the same request share one call, which outlasts them once it is out."""
         call.waiting += 1
