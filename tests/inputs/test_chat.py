@@ -210,3 +210,8 @@ def test_an_output_of_the_first_version_gains_only_what_it_lacked(save, read, re
 def test_a_damaged_export_in_a_folder_is_named(save, read):
     [text] = read(save("in/chat.zip", b"PK\x03\x04").parent)
     assert text.fault == "chat.zip is damaged or incomplete."
+
+
+def test_a_notice_stays_out_of_a_chat_whose_days_read_the_same_either_way(save, messages):
+    chat = "3/3/26, 10:00 - Ana: 12 sillas\n4/3/26, 9:00 - Ana añadió a Luis\n4/4/26, 10:00 - Luis: 3 mesas\n"
+    assert messages(save("chat.txt", chat)) == ["12 sillas", "3 mesas"]

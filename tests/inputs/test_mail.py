@@ -1,4 +1,5 @@
 import json
+import re
 from base64 import b64encode
 from datetime import date
 from email.message import EmailMessage
@@ -164,3 +165,13 @@ def test_an_order_under_a_quotation_is_the_senders_own(save, server, record, is_
     server.script(lambda _: record)
     done = cotejar("extract", path, "--fields", FIELDS, *server.args, "-o", "o.json", cwd=path.parent)
     assert (done.returncode, bool(json.loads((path.parent / "o.json").read_bytes()))) == (0, is_saved)
+
+
+@pytest.mark.parametrize("padded", [rb"(?<=[^\n])\n", rb"\n"], ids=["lines with words", "all lines"])
+@pytest.mark.parametrize("encoding", ["base64", "quoted-printable"])
+def test_spaces_at_the_ends_of_lines_change_nothing(save, messages, encoding, padded):
+    body, message = "Pedido: " + "12345 lápices, " * 12 + "gracias", EmailMessage()
+    message.set_content(body, cte=encoding)
+    message.add_attachment("4 gomas añil", filename="más.txt", cte=encoding)
+    path = save("a.eml", re.sub(padded, b" \n", message.as_bytes()))
+    assert messages(path, attachments=True) == [f"{body}\n\n[más.txt]\n4 gomas añil"]

@@ -1,6 +1,7 @@
 """One mail, and how it is read from the Internet's format (MIME) and from the .msg files that Outlook saves."""
 
 import email
+import quopri
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -92,6 +93,8 @@ def parse_mime(data: bytes, where: str, warn: Warn) -> Mail:
     if data and not (HEADER_LINE.match(data) or MAILBOX_LINE.match(data)):
         message = tr("{where} does not start with a mail's headers. For plain text, pass --read-as whole.")
         raise UnreadableInput(message.format(where=where))
+    if not re.search(rb"\n\r?\n", data.rstrip()):  # the line that ends its headers has been padded with spaces
+        data = re.sub(rb"(?m)^[ \t]+(?=\r?$)", b"", data)
     try:
         return mail_of(parsed := email.message_from_bytes(data), _pieces(parsed, where, warn), where)
     except (RecursionError, ValueError):
@@ -152,8 +155,7 @@ def _pieces(part: Message, where: str, warn: Warn) -> list[Piece]:
 
 
 def _leaf(part: Message, where: str) -> Piece:
-    kind, charset = part.get_content_type(), part.get_content_charset()
-    data = payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""
+    kind, charset, data = part.get_content_type(), part.get_content_charset(), _payload(part)
     # A multipart mail whose boundary is missing is left as one piece of text.
     is_text = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
     is_inline = part.get_content_disposition() != "attachment"
@@ -165,6 +167,17 @@ def _leaf(part: Message, where: str) -> Piece:
     elif str(part.get_param("format")).lower() == "flowed":
         text = _unflowed(text, drops_space=str(part.get_param("delsp")).lower() == "yes")
     return tidy(text)
+
+
+def _payload(part: Message) -> bytes:
+    """Python leaves a part encoded if a space or a comment follows the encoding's name, as RFC 2045 allows."""
+    encoding = re.split(r"[\s;(]", str(part.get("Content-Transfer-Encoding", "")).strip().lower())[0]
+    is_quoted = encoding == "quoted-printable"
+    del part["Content-Transfer-Encoding"]
+    part["Content-Transfer-Encoding"] = "8bit" if is_quoted else encoding
+    data = payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""
+    # Spaces may also follow the "=" that joins two lines.
+    return quopri.decodestring(re.sub(rb"=[ \t]+(?=\r?\n)", b"=", data)) if is_quoted else data
 
 
 def decoded(data: bytes, charset: str | None, where: str) -> str:

@@ -153,8 +153,10 @@ def _with_files(text: str, archive: InputFile, files: dict[str, Any], where: str
 def _likely_order(name: str, messages: Sequence[_Message], days: Sequence[str], warn: Warn) -> DateOrder | None:
     """For a chat with no day past the 12th. None where nothing tells, which a date that could be either refuses."""
     read: dict[DateOrder, list[Any]] = {order: [day_in(one, order) for one in days] for order in get_args(DateOrder)}
-    if read["dmy"] == read["mdy"] or not all(read["dmy"] + read["mdy"]):
+    if not all(read["dmy"] + read["mdy"]):
         return None
+    if read["dmy"] == read["mdy"]:
+        return "dmy"  # either will do, but WhatsApp's own notices need one
     if len(rising := [order for order, own in read.items() if own == sorted(own)]) == 1:
         return rising[0]
     half, language = messages[0].half, Folded(" ".join(one.text[:200] for one in messages[:_JUDGED_MESSAGES])).language
