@@ -50,7 +50,7 @@ async def aplan(mission: str, **options: Unpack[PlanOptions]) -> PlanResult:
         try:
             # First, so that the verdict stands whatever becomes of the model.
             if problem and given:
-                async with run.until_deadline():
+                async with run.deadline.kept():
                     planning.verification = await verify(problem, unsolved(problem, given, "given"), planning.seconds)
             await run.model.on_reachable(lambda model: planning.work(run, _Traced(model, planning.note)))
         except (ModelError, BudgetExceeded) as stop:
@@ -102,7 +102,7 @@ class _Planning:
         elif is_to_read and model.traits.embedded and len(self._mission) > _MOST_FOR_EMBEDDED:
             self.verification = Verification(reason=_TOO_LONG.format(most=_MOST_FOR_EMBEDDED))
         elif is_to_read:
-            async with run.until_deadline():
+            async with run.deadline.kept():
                 self.verification = await verify_mission(model, self._mission, mask=mask, seconds=self.seconds)
         # The embedded model's analyses take minutes, and its retelling of the solver's answer can contradict it.
         if model.traits.embedded and is_to_read and self.verification.verdict != "unchecked" and not compare:
