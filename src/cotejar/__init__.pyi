@@ -29,6 +29,7 @@ from .evaluation.calibration import Calibration as Calibration
 from .evaluation.calibration import ErrorRateNotMet as ErrorRateNotMet
 from .evaluation.scores import Evaluation as Evaluation
 from .extraction.api import BatchExtractor as BatchExtractor
+from .extraction.api import Extraction as Extraction
 from .extraction.api import aextract as aextract
 from .extraction.api import extract as extract
 from .extraction.api import read_texts as read_texts
@@ -36,7 +37,6 @@ from .extraction.extractor import Extractor as Extractor
 from .extraction.extractor import Rejected as Rejected
 from .extraction.fill import Filled as Filled
 from .extraction.fill import fill as fill
-from .extraction.result import Extraction as Extraction
 from .extraction.suggest import asuggest as asuggest
 from .extraction.suggest import suggest as suggest
 from .extraction.summary import Summary as Summary

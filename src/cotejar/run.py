@@ -77,7 +77,6 @@ class Run(Meter):
         if host is None:
             self.cleanup.push_async_callback(self.host.pool.aclose)
         self.loop, self.deadline = asyncio.get_running_loop(), Deadline(settings.deadline)
-        self.until_deadline = self.deadline.kept  # TEMP
         self.calls: Calls | None = None
         self._has_pending = False
 

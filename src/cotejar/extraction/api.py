@@ -1,40 +1,49 @@
-"""Extraction from Python."""
+"""Extraction of a pile from Python, and what it gives back."""
 
 import json
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar, Unpack, cast, overload
 
 from cotejar.errors import InputError
 from cotejar.evaluation.api import raise_mistake
 from cotejar.extraction.job import ExtractionJob
-from cotejar.extraction.result import Extraction, index_of
 from cotejar.extraction.setup import loaded, read_options
+from cotejar.extraction.summary import Summary
 from cotejar.inputs import api as files
 from cotejar.inputs.objects import Texts, given_texts, is_frame, texts_in_frame
 from cotejar.inputs.table import ReadOptions
-from cotejar.messages import joined, tr
+from cotejar.messages import Language, joined, tr
 from cotejar.model import is_urgent
 from cotejar.options import ExtractOptions, FilePath, FrameOptions, InputOptions
 from cotejar.outcome import Outcome
-from cotejar.outputs.layout import full_detail
+from cotejar.outputs.layout import MARKS, SeenTypes, TableLayout, full_detail
+from cotejar.outputs.merge import Repeats
+from cotejar.outputs.sink import Destination, Sink
+from cotejar.outputs.tables.cells import Column, moment
 from cotejar.run import run_resident
 from cotejar.schema.loading import SchemaSource, load_record_schema
+from cotejar.task import Task
 from cotejar.text.message import Text
+from cotejar.util.extras import require
 from cotejar.util.loops import run_sync
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
     from pydantic import BaseModel
 
+T = TypeVar("T")
 M = TypeVar("M", bound="BaseModel")
 
 log = logging.getLogger(__name__)
 
 _COLUMN_OPTIONS = ("text_column", "id_column", "date_column", "keep_columns")
+_DTYPES = {"integer": "Int64", "number": "Float64", "boolean": "boolean", "string": "string"}
 
 
 class _Frame(Protocol):
@@ -45,6 +54,103 @@ class _Frame(Protocol):
 Rows: TypeAlias = Texts | _Frame
 # Its records are dicts.
 PlainSchema: TypeAlias = Mapping[str, Any] | str | Path | None
+
+
+@dataclass(frozen=True, slots=True)
+class Extraction(Generic[T]):
+    """One outcome for each text, in input order."""
+
+    outcomes: list[Outcome[T]] = field(repr=False)
+    summary: Summary
+    _task: Task = field(repr=False)
+    _inputs: Sequence[FilePath] = field(repr=False)
+    _index: Any = field(default=None, repr=False, compare=False)
+    # Extracts more texts with the same schema and options.
+    _again: "Callable[[list[Text]], Extraction[Any]] | None" = field(default=None, repr=False, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the options, which may hold a key."""
+        return Extraction, (self.outcomes, self.summary, self._task, self._inputs, self._index)
+
+    @property
+    def records(self) -> list[T]:
+        return [record.value for outcome in self.outcomes for record in outcome.records]
+
+    @property
+    def rejects(self) -> list[Outcome[T]]:
+        """The texts with a rejection, which under `many` may have saved records too."""
+        return [outcome for outcome in self.outcomes if outcome.rejections]
+
+    @property
+    def pending(self) -> list[Outcome[T]]:
+        return [outcome for outcome in self.outcomes if outcome.status == "pending"]
+
+    def save(
+        self,
+        path: FilePath,
+        *,
+        evidence: bool = False,
+        append: bool = False,
+        table: str | None = None,
+        rows_from: str | None = None,
+        with_text: bool = False,
+        spanish_csv: bool = False,
+        language: Language = "en",
+        let_in: bool = False,
+        on_already_there: Callable[[str, str], None] | None = None,
+    ) -> Path | None:
+        """Write the records and the rejects as the command does, to a file or to the URL of a database.
+
+        `on_already_there` is given the id of each text that is left out, and the `_id` of its row.
+        Returns the file that the records went to, if any.
+        """
+        layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, language=language)
+        destination, inputs = Destination(path, append, table, spanish_csv), [os.fspath(name) for name in self._inputs]
+        again = self._again
+        sink = Sink(destination, layout, inputs, log.warning, Repeats(on_already_there, let_in))
+        sink.take(self.outcomes, (lambda texts: again(texts).outcomes) if again else None)
+        saved = sink.save()
+        if append:
+            told = tr("Added {added} rows to {output}; {there} texts were there already.")
+            log.info(told.format(added=saved.added, output=sink.name, there=saved.already_there))
+        return saved.output if isinstance(saved.output, Path) else None
+
+    def to_pandas(
+        self, *, rejects: bool = False, evidence: bool = False, rows_from: str | None = None, with_text: bool = False
+    ) -> "DataFrame":
+        """The rows that `save` writes, typed by the schema, each under its text's index or else its position."""
+        types = SeenTypes(self._task.schema)
+        for record in (record for outcome in self.outcomes for record in outcome.records):
+            types.see(record.data)
+        layout = self._layout(evidence=evidence, rows_from=rows_from, with_text=with_text, types=types)
+        rows_of = layout.reject_rows if rejects else layout.record_rows
+        found = [(position, row) for position, outcome in enumerate(self.outcomes) for row in rows_of(outcome)]
+        marks = [mark for mark in MARKS if any(mark.name in row for _, row in found)]
+        columns = [*(layout.reject_columns if rejects else layout.record_columns), *marks]
+        pandas = require("pandas", "pandas", "to_pandas()")
+        series = {one.name: _series(pandas, one, [row.get(one.name) for _, row in found]) for one in columns}
+        positions = pandas.Index([position for position, _ in found], dtype="int64")
+        return pandas.DataFrame(series).set_axis(positions if self._index is None else self._index.take(positions))
+
+    def _layout(self, **options: Any) -> TableLayout:
+        kept = list(dict.fromkeys(name for outcome in self.outcomes for name in outcome.text.kept))
+        return TableLayout.of(self._task, kept, **options)
+
+
+def _series(pandas: Any, column: Column, values: list[Any]) -> Any:
+    plain = pandas.Series(values, dtype=object)
+    try:
+        if column.kind == "string" and column.format in ("date", "date-time"):
+            days = [value and (moment(value) or value) for value in values]
+            zoned = any(getattr(day, "tzinfo", None) for day in days)
+            return pandas.Series(days, dtype="datetime64[us, UTC]" if zoned else "datetime64[us]")
+        if column.choices and column.kind == "string" and {*values} <= {None, *column.choices}:
+            return plain.astype(pandas.CategoricalDtype(column.choices))
+        if column.kind in _DTYPES:
+            return plain.astype(_DTYPES[column.kind])
+    except (OverflowError, TypeError, ValueError):
+        return plain  # such as a number past 64 bits, which stays whole
+    return plain.astype("Float64") if {*map(type, values)} - {type(None)} == {float} else plain.convert_dtypes()
 
 
 @overload
@@ -102,8 +208,10 @@ async def aextract(
     finally:
         is_urgent.reset(urgency)
     inputs = texts.inputs if isinstance(texts, _TextsInFiles) else ()
+    pandas = sys.modules.get("pandas")
+    index = texts.index if pandas and isinstance(texts, pandas.Series | pandas.DataFrame) else None
     same: dict[str, Any] = {name: value for name, value in rest.items() if name not in ("learn", "save_reader")}
-    done = Extraction(outcomes, job.summary, job.task, inputs, index_of(texts), partial(extract, schema=schema, **same))
+    done = Extraction(outcomes, job.summary, job.task, inputs, index, partial(extract, schema=schema, **same))
     raise_mistake(outcomes, done)
     if (summary := job.summary).pending:
         counts = tr("{pending} of {texts} texts are pending.", pending=summary.pending, texts=summary.texts)

@@ -18,7 +18,7 @@ _WINDOW_PER_CALL = 32
 _WINDOW_CHARACTERS = 20_000_000
 # The last pack of a round may not be full, so a round has many.
 _PACKS_A_ROUND = 32
-_TEXTS_BETWEEN_PAUSES = 64
+_SECONDS_BETWEEN_PAUSES = 0.01
 SLOW_READ_SECONDS = 0.5
 PENDING_IN_A_ROW = 200
 # Some texts are still tried, in case the ledger has a later stretch of the input or the model comes back.
@@ -38,10 +38,10 @@ async def stream(
 
         packer = packer_for(pipeline)
     at_once = pipeline.task.pack * max(_PACKS_A_ROUND, 2 * concurrency) if packer else 1
-    room, characters = max(_WINDOW_PER_CALL * concurrency, at_once), 0
+    room, characters, paused_at = max(_WINDOW_PER_CALL * concurrency, at_once), 0, 0.0
     under_way: deque[asyncio.Future[Outcome[Any]]] = deque()
     try:
-        for count, (some, must_finish) in enumerate(_in_rounds(texts, at_once, concurrency)):
+        for some, must_finish in _in_rounds(texts, at_once, concurrency):
             items = [(text, text if isinstance(text, Outcome) else known(text)) for text in some]  # TEMP
             if packer and some:
                 await packer.send([text for text, outcome in items if outcome is None])
@@ -52,8 +52,9 @@ async def stream(
                 under_way.append(_done(outcome) if outcome else asyncio.create_task((packer or pipeline).settle(text)))
                 characters += len(outcome.text.text if outcome else text.text)
             # Lets calls go out, and Ctrl-C come in, while the input is read.
-            if under_way or not count % _TEXTS_BETWEEN_PAUSES:
+            if time.monotonic() - paused_at > _SECONDS_BETWEEN_PAUSES:
                 await asyncio.sleep(0)
+                paused_at = time.monotonic()
             while under_way and (
                 must_finish or under_way[0].done() or len(under_way) >= room or characters > _WINDOW_CHARACTERS
             ):

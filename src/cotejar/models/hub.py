@@ -26,10 +26,8 @@ def cache_folder() -> Path:
 
 
 def download(repository: str, file: str) -> Path:
-    def fetch(client: Any, revision: str | None) -> Path:
-        return Path(client.hf_hub_download(repository, file, revision=revision))
-
-    return _from_hub(repository, f"{repository}:{file}", fetch)
+    name = f"{repository}:{file}"
+    return Path(_from_hub(repository, name, lambda client, at: client.hf_hub_download(repository, file, revision=at)))
 
 
 def list_files(repository: str) -> list[str]:
