@@ -9,7 +9,7 @@ from typing import Any
 
 from cotejar.checks.decide import Reading
 from cotejar.checks.draft import Draft, Grounding, make_draft, repeats
-from cotejar.errors import ModelUnavailable, PromptTooLong
+from cotejar.errors import PromptTooLong
 from cotejar.labels.examples import with_chosen_examples, without_private
 from cotejar.ledger.crashes import marked
 from cotejar.messages import tr, trc
@@ -55,8 +55,6 @@ UNUSABLE = {Stop.LENGTH: CUT, Stop.REASONING: ONLY_REASONING, Stop.REFUSAL: REFU
 
 
 class ModelReader(BaseReader):
-    # The reader of the model's fallback, where it has one.
-    fallback: "ModelReader"
     # It knows no more than a learnt reader does, so its answers are weighed against that one's guesses.
     is_peer_of_learnt = False
 
@@ -98,10 +96,6 @@ class ModelReader(BaseReader):
             return await (self._ask(blank) if len(source.text) <= size else self._ask_chunks(blank, size))
         except PromptTooLong as error:
             return await self._ask_halves(blank, size, error)
-
-    def fall_back(self, error: ModelUnavailable) -> BaseReader:
-        self.model.fall_back(error)
-        return self.fallback
 
     def blank(self, task: Task, source: Source) -> Reading:
         """A reading by this model, with nothing in it yet."""
