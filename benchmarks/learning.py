@@ -1,6 +1,8 @@
 """The learnt reader: right and wrong records by the number of labels, alone, beside spaCy and before a language model.
 
     python benchmarks/learning.py DATA tasks --labels 200 [--only TASK...] [--wrong 0.05]
+    python benchmarks/learning.py DATA leave_one_out --labels 200
+    python benchmarks/learning.py DATA setfit --labels 200 --setfit PYTHON [--pairs 20]
     python benchmarks/learning.py DATA curve [--labels 10 50 200] [--spacy PYTHON]
     python benchmarks/learning.py DATA receipts [--spacy PYTHON] [--beside 20] [--ledger FILE]
     python benchmarks/learning.py DATA cascade [--model local] [--ledger FILE] [--count 50]
@@ -8,7 +10,7 @@
 
 DATA holds `score.py`, `extraction/SET/{schema.json,examples.jsonl,cases.jsonl,pile.jsonl}` and
 `documents/sroie_receipts`. The labels are the first of a set's pile, and the score is on its cases. A set with no pile
-is read a quarter at a time, by readers taught from the rest. PYTHON has spaCy.
+is read a quarter at a time, by readers taught from the rest. PYTHON has spaCy or SetFit.
 """
 
 import argparse
@@ -19,12 +21,17 @@ import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
+from contextlib import ExitStack
 from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import cotejar
 from cotejar.evaluation.scores import score_text
+from cotejar.learning import validation
+from cotejar.models import hub
+from cotejar.models.encoder.weights import DEFAULT_ENCODER
 from cotejar.run import run_resident
 from cotejar.schema.loading import load_record_schema
 
@@ -35,6 +42,19 @@ FOLDS = 4
 # As in extraction.py, so that its ledger serves.
 FIRST_CASE = 100
 RECEIPT_LABELS = 150
+CHOICES = {"banking77": "category", "bank_tickets": "category", "xsid_de": "intent"}
+SETFIT_FILES = ("modules.json", "1_Pooling/config.json", "tokenizer_config.json", "sentence_bert_config.json")
+SETFIT_FILES += ("config.json", "tokenizer.json", "model.safetensors")
+# The tuned constants, each with a rival value.
+RIVALS = {
+    "as shipped": {},
+    "unbalanced choices": {"cotejar.learning.choices._BALANCE": 0},
+    "one margin": {"cotejar.learning.training._SPAN_MARGIN": 3, "cotejar.learning.training._RARE_MARGIN": 0},
+    "less context": {"cotejar.readers.learnt.tagger._FADING": (0.6, 0.36, 0.22, 0.13, 0.08)},
+    "firm scales": {"cotejar.learning.validation._FIRMNESS": validation._FIRMNESS * 5},
+}
+# What a wrong record costs, in right ones. A draft is worth saving from a confidence of 0.8.
+COST = 4
 
 
 class Tally:
@@ -130,17 +150,70 @@ def spoilt(labels, share):
     return labels
 
 
+def taught_and_read(labels, schema, cases):
+    """The reader, its CPU seconds to learn, and what it made of the cases."""
+    began = time.process_time()
+    reader = cotejar.learn(labels, schema)
+    seconds = round(time.process_time() - began, 1)
+    day, texts = cases[0].get("reference_date"), [case["text"] for case in cases]
+    return reader, seconds, cotejar.extract(texts, schema, reader=reader, model="none", reference_date=day)
+
+
 def tasks(arguments, tally, _):
     for folder, pile, cases in held_out(arguments.data):
         for count in arguments.labels if folder.name in (arguments.only or [folder.name]) else ():
-            schema, began = schema_of(folder), time.process_time()
-            reader = cotejar.learn(spoilt(pile[:count], arguments.wrong), schema)
-            more = {"learning": round(time.process_time() - began), "suspects": len(reader.suspects)}
-            day, texts = cases[0].get("reference_date"), [case["text"] for case in cases]
-            done = cotejar.extract(texts, schema, reader=reader, model="none", reference_date=day)
+            reader, seconds, done = taught_and_read(spoilt(pile[:count], arguments.wrong), schema_of(folder), cases)
+            more = {"learning": seconds, "suspects": len(reader.suspects)}
             for name, records in ("every draft", map(draft_of, done.outcomes)), ("default", first_records(done)):
                 score = tally.score(folder, cases, list(records))
                 print(folder.name, f"{count} labels", name, json.dumps(score | more), sep=" | ", flush=True)
+
+
+def leave_one_out(arguments, tally, _):
+    """On the piles alone: each task gets the constants that do best on the others."""
+    scores = defaultdict(dict)
+    for folder, pile, _ in held_out(arguments.data):
+        if folder.name not in (arguments.only or [folder.name]):
+            continue
+        count = min(arguments.labels[0], 2 * len(pile) // 3)
+        for name, constants in RIVALS.items():
+            with ExitStack() as patches:
+                for constant in constants.items():
+                    patches.enter_context(patch(*constant))
+                *_, done = taught_and_read(pile[:count], schema_of(folder), rest := pile[count:][-300:])
+            score = scores[folder.name][name] = tally.score(folder, rest, first_records(done))
+            score["merit"] = round((score["right"] - COST * score["wrong"]) / score["with_record"], 3)
+            print(folder.name, name, json.dumps(score), sep=" | ", flush=True)
+    for task, own in scores.items():
+        best = max(RIVALS, key=lambda name: sum(one[name]["merit"] for one in scores.values() if one is not own))
+        print(task, f"the other tasks choose: {best}", json.dumps(own[best]), sep=" | ")
+
+
+def setfit(arguments, *_):
+    """Each task's one choice, in the texts that hold a record."""
+    modules, *_ = (hub.download(DEFAULT_ENCODER, name) for name in SETFIT_FILES)
+    for folder, pile, cases in held_out(arguments.data):
+        if not (name := CHOICES.get(folder.name)):
+            continue
+        field = schema_of(folder)["properties"][name]
+        labels, cases = ([one for one in some if one["expected"]] for some in (pile[: arguments.labels[0]], cases))
+        pairs = [(one["text"], {name: one["expected"][name]}) for one in labels]
+        _, seconds, done = taught_and_read(
+            pairs, {"properties": {name: field}, "required": [name], "type": "object"}, cases
+        )
+        ours = {"answers": [field["enum"].index(draft_of(one)[name]) for one in done.outcomes], "learning": seconds}
+        job = {"encoder": str(modules.parent), "pairs": arguments.pairs, "texts": [one["text"] for one in cases]}
+        job |= {
+            "labelled": [text for text, _ in pairs],
+            "answers": [field["enum"].index(one[name]) for _, one in pairs],
+        }
+        peer = [arguments.setfit, "-I", Path(__file__).with_name("setfit_peer.py")]
+        theirs = json.loads(subprocess.check_output(peer, input=json.dumps(job).encode()))
+        for method, found in ("Cotejar", ours), ("SetFit", theirs):
+            answers = zip(found["answers"], cases, strict=True)
+            right = sum(field["enum"][answer] == case["expected"][name] for answer, case in answers)
+            told = f"{right} of {len(cases)} right", f"{found['learning']} s to learn from {len(labels)}"
+            print(folder.name, method, *told, sep=" | ", flush=True)
 
 
 def receipts(arguments, tally, _):
@@ -213,7 +286,8 @@ def apprentice(_, tally, folders):
 
 
 def main():
-    measures = {measure.__name__: measure for measure in (tasks, curve, receipts, cascade, apprentice)}
+    every = tasks, leave_one_out, setfit, curve, receipts, cascade, apprentice
+    measures = {measure.__name__: measure for measure in every}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("measure", choices=measures)
@@ -221,6 +295,8 @@ def main():
     parser.add_argument("--only", nargs="+", metavar="TASK")
     parser.add_argument("--wrong", type=float, default=0, metavar="SHARE", help="of the labels, to make wrong")
     parser.add_argument("--spacy", metavar="PYTHON")
+    parser.add_argument("--setfit", metavar="PYTHON")
+    parser.add_argument("--pairs", type=int, default=20, help="of each kind that SetFit makes for each label")
     parser.add_argument("--model", default="local")
     parser.add_argument("--ledger")
     parser.add_argument("--beside", type=int, default=0, metavar="N", help="also give the model the first N receipts")

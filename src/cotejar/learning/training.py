@@ -29,9 +29,10 @@ from cotejar.readers.learnt.tagger import (
 )
 
 _STEPS = 25
-_DECAY = 0.4
-# What is right must win by this much. Without it, rare slots are found too seldom in new texts.
-_SPAN_MARGIN = 3.0
+_DECAY = 0.8
+# What is right must win by this much, and by more for the log of how much rarer its slot is than the commonest.
+# Without that, rare slots are found too seldom in new texts.
+_SPAN_MARGIN, _RARE_MARGIN = 2.0, 0.5
 _ANSWER_MARGIN = 1.0
 # A key of one word alone teaches next to nothing, and would keep a trace of that text.
 _LEAST_USES = 2
@@ -154,6 +155,8 @@ class _Misfit:
     def _index_spans(self, texts: Sequence[Marked]) -> None:
         slots = self._layout.slots
         self._offsets = np.zeros((self._lengths.sum(), 3, slots), np.float32)
+        uses = np.bincount([slot for text in texts for slot, _ in text.spans], minlength=slots) + 1
+        margins = _SPAN_MARGIN + _RARE_MARGIN * np.log(uses.max(initial=1) / uses)
         cells: list[int] = []
         ends = [0]
         for text, first, length in zip(texts, self._firsts, self._lengths, strict=True):
@@ -163,7 +166,7 @@ class _Misfit:
                     parts = [(start, START), *((word, INSIDE) for word in range(start, end)), (end - 1, END)]
                     cells += [((first + word) * 3 + part) * slots + slot for word, part in parts]
                     ends.append(len(cells))
-                    self._offsets[[first + start, first + end - 1], [START, END], slot] -= _SPAN_MARGIN
+                    self._offsets[[first + start, first + end - 1], [START, END], slot] -= margins[slot]
         # A row for each place of each value, which picks out the scores that make it up.
         self._places = csr_array((np.ones(len(cells)), cells, ends), (len(ends) - 1, self._offsets.size))
         self._place_counts = np.array([len(places) for text in texts for _, places in text.spans], int)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from cotejar.checks.decide import check
 from cotejar.evaluation.calibration import Calibration, ErrorRateNotMet, JudgedRecord, calibrate
@@ -23,23 +25,24 @@ from cotejar.readers.learnt.features import Limits
 from cotejar.readers.learnt.fields import Plan, name_of
 from cotejar.readers.learnt.reader import text_hash
 from cotejar.readers.learnt.report import LEAST_RECORDS, FieldResult, Report
+from cotejar.readers.learnt.tagger import Floats
 from cotejar.task import Task
 
 DEFAULT_ERROR_RATE = 0.05
 # What nothing reaches.
 _NEVER = 1.0
 
-# The scales that most tasks turn out to have, and how many guesses' worth of doubt it takes to move each part of one.
-_OF_SPANS, _OF_CHOICES, _OF_RECORDS = (0.9, 0.0), (0.95, 0.0), (1.0, 0.0)
-_FIRMNESS = np.diag([10.0, 1.0])
+# How many guesses' worth of doubt it takes to move a scale's slope, and its shift.
+_FIRMNESS = np.array([10.0, 1.0])
 # A field that this many labels fill is missed twice as often as the tagger thinks.
 RARE = 10
-# A lucky few trials can't make a scale steeper than usual.
-_LEAST_SLOPE = 0.1
-_NEWTON_STEPS = 20
+# A lucky few trials can't make a scale steeper.
+_SLOPES = (0.1, 1.0)
 # The chance of a fault that a guess may have, in times the error rate: at least this much, however hard the labels
 # were, and at most that much, however many sure guesses would make up for it.
-_LEAST_LEEWAY, _MOST_LEEWAY = 1.5, 5
+_LEAST_LEEWAY, _MOST_LEEWAY = 2, 4
+# A guess that is likelier wrong than right is never worth saving.
+_LOWEST = 0.5
 _FOLDS = 5
 # With more labels than this, fewer folds tell as much.
 _MANY_LABELS, _FEWER_FOLDS = 600, 3
@@ -133,7 +136,7 @@ class Validation:
             if one.label.covers(task.schema) or not one.label.records
         ]
         of_none = [(one.guess.chance, one.is_right, one.weight) for one in trials if not one.guess.records]
-        self.scales = Scales(_fit_scale(of_records, _OF_RECORDS), _fit_scale(of_none, _OF_SPANS), scales.of_fields)
+        self.scales = Scales(_fit_scale(of_records), _fit_scale(of_none), scales.of_fields)
 
     def _field_scales(self) -> dict[str, tuple[Scale, Scale]]:
         seen: dict[tuple[str, bool], list[tuple[float, bool, float]]] = defaultdict(list)
@@ -142,14 +145,13 @@ class Validation:
             for path, name, filled, chance in cells_of(trial.guess) if trial.label.records else ():
                 if path[1] in trial.label.fields:
                     seen[name, filled].append((chance, name not in wrong, 1 - trial.slips.get(name, 0.0)))
-        scales, plan = {}, self._plan
-        priors = [(slot.pattern, _OF_SPANS) for slot in plan.slots]
-        priors += ((one.pattern, _OF_CHOICES if one.blend[1] else _OF_SPANS) for one in plan.questions[1:])
-        for pattern, usual in priors:
+        # A field has few trials of its own, so its scale starts from that of all the fields' values.
+        scales, usual = {}, _fit_scale([one for (_, filled), own in seen.items() if filled for one in own])
+        for pattern in dict.fromkeys(one.pattern for one in [*self._plan.slots, *self._plan.questions[1:]]):
             name = name_of(pattern)
             rarity = float(np.log(1 + RARE / (self._labelled[name] + 1)))
             told = sum(bool(label.records) and pattern[1] in label.fields for label in self._labels)
-            blank, value = _fit_scale(seen[name, False], (usual[0], -rarity)), _fit_scale(seen[name, True], usual)
+            blank, value = _fit_scale(seen[name, False], (1, -rarity)), _fit_scale(seen[name, True], usual[:2])
             ceiling = min(round(1 - 1 / (told + 1.5), 4), blank.ceiling)
             scales[name] = (
                 blank._replace(ceiling=ceiling, is_rare=self._labelled[name] < RARE),
@@ -176,8 +178,7 @@ class Validation:
         values = [
             (own[path], weight) for own, guess, weight in found for path, _, filled, _ in cells_of(guess) if filled
         ]
-        # Sure values would otherwise carry any guess along with them.
-        return threshold, max(_aimed_threshold(values, aim), 1 - 4 * aim)
+        return threshold, _aimed_threshold(values, aim)
 
     def report(self, threshold: float, half: Sequence[Trial]) -> Report:
         trials, task, plan, labelled, labels = self._trials, self._task, self._plan, self._labelled, self._labels
@@ -231,21 +232,17 @@ def _top(name: str, fields: Sequence[str]) -> str:
     return next(field for field in fields if f"{name}.".startswith(f"{field}."))
 
 
-def _fit_scale(seen: Sequence[tuple[float, bool, float]], usual: tuple[float, float]) -> Scale:
+def _fit_scale(seen: Sequence[tuple[float, bool, float]], usual: tuple[float, float] = (1, 0)) -> Scale:
     """Logistic regression on the log-odds of each chance, from whether it was right and what it counts for."""
     inputs = np.array([[log_odds(chance), 1] for chance, _, _ in seen]).reshape(-1, 2)
     _, right, counts = np.array(seen).reshape(-1, 3).T
-    weights = np.array(usual)
-    for _ in range(_NEWTON_STEPS):
-        expected = 1 / (1 + np.exp(-inputs @ weights))
-        slope = inputs.T @ (counts * (expected - right)) + _FIRMNESS @ (weights - usual)
-        curvature = (inputs.T * counts * expected * (1 - expected)) @ inputs + _FIRMNESS
-        is_held = (weights[0] >= usual[0] and slope[0] < 0) or (weights[0] <= _LEAST_SLOPE and slope[0] > 0)
-        weights = weights - np.clip(
-            [0, slope[1] / curvature[1, 1]] if is_held else np.linalg.solve(curvature, slope), -0.5, 0.5
-        )
-        weights[0] = np.clip(weights[0], _LEAST_SLOPE, usual[0])
-    return Scale(round(float(weights[0]), 4), round(float(weights[1]), 4))
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        scores, pull = inputs @ weights, _FIRMNESS * (weights - usual)
+        value = counts @ (np.logaddexp(0, scores) - right * scores) + pull @ (weights - usual) / 2
+        return value, (counts * (expit(scores) - right)) @ inputs + pull
+
+    return Scale(*minimize(loss, usual, jac=True, bounds=[_SLOPES, (None, None)]).x.round(4).tolist())
 
 
 def _aimed_threshold(weighed: Sequence[tuple[float, float]], error_rate: float) -> float:
@@ -256,4 +253,4 @@ def _aimed_threshold(weighed: Sequence[tuple[float, float]], error_rate: float) 
     ordered, counts = np.array(sorted(weighed, reverse=True)).reshape(-1, 2).T
     within = np.cumsum((1 - ordered) * counts) <= error_rate * np.cumsum(counts)
     lowest = 0.0 if len(within) and within.all() else ordered[within].min(initial=1 - _LEAST_LEEWAY * error_rate)
-    return round(max(float(lowest), 1 - _MOST_LEEWAY * error_rate, 0.5), 4)
+    return round(max(float(lowest), 1 - _MOST_LEEWAY * error_rate, _LOWEST), 4)

@@ -28,7 +28,7 @@ _WIDEST_SCORE = 60
 # The mean of many words is small, so that its weights would be held back more than the rest.
 MEAN_WEIGHT = 2
 # What a word counts for at each distance from another.
-_FADING = (0.6, 0.36, 0.22, 0.13, 0.08)
+_FADING = (1.2, 0.55, 0.25, 0.1)
 
 _LEAST_CHANCE = 1e-3
 _LONGEST_SPAN = 200
