@@ -52,9 +52,8 @@ def messages_in_the_source():
 
 
 def catalogue():
-    for path in SOURCE.glob("locale/es/*.po"):
-        with path.open("rb") as file:
-            yield from (message for message in read_po(file) if message.id)
+    with (SOURCE / "locale/es/cotejar.po").open("rb") as file:
+        return [message for message in read_po(file) if message.id]
 
 
 def test_the_spanish_catalogue_has_every_message_and_no_other():

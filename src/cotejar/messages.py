@@ -170,13 +170,12 @@ def _catalogue(language: Language) -> dict[str, str]:
     from babel.messages.pofile import read_po
 
     found: dict[str, str] = {}
-    for path in sorted((_CATALOGUES / language).glob("*.po")):
-        with path.open("rb") as file:
-            for message in read_po(file):
-                ids: Any = message.id if message.pluralizable else [message.id]
-                strings: Any = message.string if message.pluralizable else [message.string]
-                prefix = message.context + _CONTEXT_END if message.context else ""
-                found.update((prefix + id, string) for id, string in zip(ids, strings, strict=True))
+    with (_CATALOGUES / language / "cotejar.po").open("rb") as file:
+        for message in read_po(file):
+            ids: Any = message.id if message.pluralizable else [message.id]
+            strings: Any = message.string if message.pluralizable else [message.string]
+            prefix = message.context + _CONTEXT_END if message.context else ""
+            found.update((prefix + id, string) for id, string in zip(ids, strings, strict=True))
     return found
 
 

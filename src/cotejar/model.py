@@ -154,10 +154,6 @@ class Model(ABC):
         """Store part of a larger reply as the answer to `request`. It adds nothing to the usage."""
         return
 
-    def fall_back(self, error: ModelUnavailable) -> None:  # TEMP
-        if self.fallback is None:
-            raise error
-
     async def on_reachable(self, work: Callable[["Model"], Awaitable[T]]) -> T:
         """Do `work` with this model, or else all of it again with its fallback: a request is written for one model."""
         try:

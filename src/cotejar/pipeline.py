@@ -113,8 +113,9 @@ class Pipeline:
             async with reader.slots:
                 try:
                     checked = await check_and_retry(reader, await reader.read_rest(source, rest))
-                except ModelUnavailable as error:
-                    fallback = reader.fallback or reader.fall_back(error)  # TEMP
+                except ModelUnavailable:
+                    if not (fallback := reader.fallback):
+                        raise
                     checked = await check_and_retry(fallback, await fallback.read_rest(source, rest))
             outcome = decide(checked, passed_on=outcome)
             if outcome.is_settled:

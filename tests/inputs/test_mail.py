@@ -175,3 +175,8 @@ def test_spaces_at_the_ends_of_lines_change_nothing(save, messages, encoding, pa
     message.add_attachment("4 gomas añil", filename="más.txt", cte=encoding)
     path = save("a.eml", re.sub(padded, b" \n", message.as_bytes()))
     assert messages(path, attachments=True) == [f"{body}\n\n[más.txt]\n4 gomas añil"]
+
+
+def test_a_forwarded_mail_in_base64_is_read(save, messages):
+    top = b"Subject: Fwd\nContent-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n"
+    assert messages(save("a.eml", top + b64encode(mail().as_bytes()))) == ["Fwd\n\n12 lápices"]

@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any, Unpack
 
 from cotejar.checks.decide import Reading
-from cotejar.errors import MISTAKES, InputError, ModelError, ModelUnavailable
+from cotejar.errors import MISTAKES, InputError, ModelError
 from cotejar.evaluation.calibration import (
     THRESHOLDS,
     Calibration,
@@ -219,7 +219,7 @@ class _Replay(BaseReader):
     fingerprint = None
 
     def __init__(self, reader: BaseReader) -> None:
-        self._reader, self.slots, self.threshold = reader, reader.slots, -1.0
+        self._reader, self.slots, self.fallback, self.threshold = reader, reader.slots, reader.fallback, -1.0
         self._readings: dict[str, list[tuple[Remainder | None, Reading]]] = {}
         # The run's new texts will have no answer for the whole record to draw on.
         reader.reuses_answers = False
@@ -237,9 +237,6 @@ class _Replay(BaseReader):
         # As in a run, a threshold holds for each field too.
         for_fields = reading.field_threshold and (self.threshold or reading.field_threshold)
         return replace(reading, threshold=self.threshold, field_threshold=for_fields)
-
-    def fall_back(self, error: ModelUnavailable) -> BaseReader:
-        return self._reader.fall_back(error)
 
     def confidences(self, text: str) -> Iterator[float]:
         """Those that a threshold is compared with."""

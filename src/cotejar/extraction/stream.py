@@ -42,7 +42,7 @@ async def stream(
     under_way: deque[asyncio.Future[Outcome[Any]]] = deque()
     try:
         for some, must_finish in _in_rounds(texts, at_once, concurrency):
-            items = [(text, text if isinstance(text, Outcome) else known(text)) for text in some]  # TEMP
+            items = [(text, known(text)) for text in some]
             if packer and some:
                 await packer.send([text for text, outcome in items if outcome is None])
             for text, outcome in items:
@@ -77,7 +77,7 @@ def _in_rounds(texts: Iterable[Text], at_once: int, concurrency: int) -> Iterato
     for text in texts:
         slow_reads += time.monotonic() - began > SLOW_READ_SECONDS
         ahead.append(text)
-        characters += len(text.text if isinstance(text, Text) else "")  # TEMP
+        characters += len(text.text)
         most = _WINDOW_PER_CALL * concurrency if slow_reads else at_once
         if len(ahead) >= most or slow_reads >= concurrency or characters > _WINDOW_CHARACTERS:
             yield ahead, slow_reads > 0

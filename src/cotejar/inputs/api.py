@@ -9,9 +9,9 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from cotejar.errors import InputError
 from cotejar.inputs.documents.pictures import OCR_LIBRARIES, has_ocr
@@ -31,8 +31,7 @@ _OWN_OUTPUT = tr("{folder}: skipped {count} file(s) written by an earlier run: {
 _NEEDS_OCR = tr("{folder}: skipped {count} file(s) that need OCR, from the extra cotejar[ocr] ({how}): {names}")
 
 
-@dataclass(frozen=True, slots=True)
-class _Input:
+class _Input(NamedTuple):
     name: str
     path: Path | None  # None for standard input and a mail server
     in_folder: bool = False
@@ -62,7 +61,8 @@ def read_tables(inputs: Sequence[str | Path], options: ReadOptions, warn: Warn) 
     options = replace(options, among_others=options.among_others or len(all_found) > 1)
     for found in all_found:
         with ExitStack() as stack:
-            yield (table := _table(found, stack, options, warn))
+            server = found.server and stack.enter_context(closing(found.server))
+            yield (table := server.table(options, warn) if server else _file_table(found, stack, options, warn))
         unread += table.unread
     if unread:
         message = trn(
@@ -97,7 +97,7 @@ def _find_inputs(inputs: Sequence[str | Path], warn: Warn) -> list[_Input]:
                 warn(tr("{name} is given more than once; it is read once.", name=found.name))
     uses = Counter(found.name for found in unique.values())
     return [
-        replace(found, name=_printable(found.path)) if found.path and uses[found.name] > 1 else found
+        found._replace(name=_printable(found.path)) if found.path and uses[found.name] > 1 else found
         for found in unique.values()
     ]
 
@@ -154,15 +154,12 @@ def _why_skipped(path: Path) -> str | None:
         return _UNREAD_KIND
     if path.stem.endswith(_REJECTS_MARK) or rejects_path(path).exists():
         return _OWN_OUTPUT
-    if kind not in ("scan", "chat"):
-        return None
     # Folders hold all sorts of archives and pictures. A damaged archive may be a chat, and goes on to be rejected.
-    with path.open("rb") as file:
-        if kind == "scan":
-            return _UNREAD_KIND if not picture_format(file.read(16)) else None if has_ocr() else _NEEDS_OCR
-        with suppress(UnreadableInput):
-            return None if is_chat(InputFile(path.name, file)) else _UNREAD_KIND
-    return None
+    if kind in ("scan", "chat"):
+        with path.open("rb") as file, suppress(UnreadableInput):
+            if not (picture_format(file.read(16)) if kind == "scan" else is_chat(InputFile(path.name, file))):
+                return _UNREAD_KIND
+    return _NEEDS_OCR if kind == "scan" and not has_ocr() else None
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -185,10 +182,7 @@ def _printable(path: Path) -> str:
     return os.fsencode(path.as_posix()).decode("utf-8", "backslashreplace")
 
 
-def _table(found: _Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> Table:
-    if found.server:
-        table: Table = stack.enter_context(closing(found.server)).table(options, warn)
-        return table
+def _file_table(found: _Input, stack: ExitStack, options: ReadOptions, warn: Warn) -> Table:
     source = InputFile(found.name, _open(found, stack), options.encoding)
     try:
         kind = format_of(source, found.path.suffix.lower() if found.path else "", found.in_folder, options)

@@ -83,7 +83,11 @@ def format_of(source: InputFile, ending: str, in_folder: bool, options: ReadOpti
         return "csv"
     if named and named != "lines":
         return named
-    return "chat" if is_chat(source) else "whole" if in_folder else "csv" if has_columns(source, options) else "lines"
+    if is_chat(source):
+        return "chat"
+    if in_folder:
+        return "whole"
+    return "csv" if has_columns(source, options) else "lines"
 
 
 def is_chat(source: InputFile) -> bool:

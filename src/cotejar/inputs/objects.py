@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from cotejar.errors import InputError
 from cotejar.inputs.dates import parse_date
 from cotejar.inputs.stream import KeyCounter
-from cotejar.inputs.table import SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn
+from cotejar.inputs.table import SAMPLE_ROWS, InputRow, ReadOptions, Table, Warn, mended
 from cotejar.inputs.texts import TextMaker, choose_text_column, identity_of, matching, numbered
 from cotejar.messages import tr
 from cotejar.text.message import Text
@@ -45,10 +45,8 @@ def given_text(given: object, number: int, day: date | None, seen: KeyCounter | 
             message = tr('Text {number} must be a string, a Text or a mapping with a "text", not {type}.')
             raise InputError(message.format(number=number, type=type(given).__name__))
     identity = text.identity or (numbered(identity_of("id", str(text.id)), seen) if has_id and seen else None)
-    # Half of a surrogate pair is accepted by no model or database.
-    whole = text.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     day = given_day(text.reference_date, tr("A reference_date")) or day
-    return replace(text, text=whole, reference_date=day, identity=identity)
+    return replace(text, text=mended(text.text), reference_date=day, identity=identity)
 
 
 def is_frame(given: object) -> bool:

@@ -169,10 +169,13 @@ def as_unreadable(message: str) -> Iterator[None]:
         raise UnreadableInput(message) from None
 
 
-def tidy(text: str) -> str:
+def mended(text: str) -> str:
     """JSON and PDF can spell half a character, which no model or database accepts."""
-    text = text.strip()
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if SURROGATE.search(text) else text
+
+
+def tidy(text: str) -> str:
+    return mended(text.strip())
 
 
 def first_names(names: Sequence[object], count: int | None = None) -> str:

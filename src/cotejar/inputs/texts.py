@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 from functools import lru_cache
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cotejar.errors import InputError
 from cotejar.inputs.dates import day_in, first_day, order_shown_by, parse_date
@@ -61,26 +61,24 @@ class TextMaker:
     def texts(self, table: Table, rows: Iterable[InputRow]) -> Iterator[Text]:
         """The texts of `rows`, which are the table's or the first of them."""
         columns, rows = self._start(table, rows)
-        seen_rows, seen_ids, early = KeyCounter(), KeyCounter(), 0
+        seen, early = (KeyCounter(), KeyCounter()), 0
         for row in rows:
             place, own_id = f"{table.name}:{row.number}", _text(row, columns.id)
-            by_id = by_row = numbered(identity_of("id", own_id), seen_ids) if own_id and not row.identity else None
-            if not row.identity and (not by_id or self._options.may_be_added):
-                by_row = numbered(row_identity(row.cells), seen_rows)
+            identity, other_identity = self._identities(row, own_id, *seen)
             if (day := self._day(table, row, columns)) and day < self._since:
                 early += 1
                 continue
             content = _content(table, row)
             yield Text(
                 self._id(own_id, place) if columns.id else place,
-                content.text,
+                content.text if content else _text(row, table.text_column),
                 self._reference_date or day,
                 {name: source and cell(row.cells, source) for name, source in columns.kept.items()},
-                row.identity or by_id or by_row,
-                content.parts,
-                content.doubts,
+                identity,
+                content.parts if content else (),
+                content.doubts if content else (),
                 row.content.fault if row.content else None,
-                self._origin(table, row, columns, by_id and by_row),
+                self._origin(table, row, columns, other_identity),
                 self._notation,
             )
         if early:
@@ -119,6 +117,15 @@ class TextMaker:
             return None
         return _find_column(own, table.columns, table.name)
 
+    def _identities(self, row: InputRow, own_id: str, ids: KeyCounter, rows: KeyCounter) -> tuple[str, str | None]:
+        """The row's identity, and any other by which an earlier output may know it."""
+        if row.identity:
+            return row.identity, row.dated_identity
+        if not own_id:
+            return numbered(row_identity(row.cells), rows), None
+        by_id = numbered(identity_of("id", own_id), ids)
+        return by_id, numbered(row_identity(row.cells), rows) if self._options.may_be_added else by_id
+
     def _id(self, value: str, place: str) -> str:
         if not value:
             self._warn_once("no id", tr("{place} has no id, so its _id is its file and row.", place=place))
@@ -139,28 +146,30 @@ class TextMaker:
         self._warn_once("no date", tr("{place} has no date to count words such as 'tomorrow' from.", place=place))
         return None
 
-    def _origin(self, table: Table, row: InputRow, columns: _Columns, without_id: str | None) -> Origin:
-        """`without_id` is for a row that is known by an id column: the identity that it would otherwise have."""
+    def _origin(self, table: Table, row: InputRow, columns: _Columns, other_identity: str | None) -> Origin:
+        said = table.text_column, table.subject_column
+        others = {name: value for name, value in row.cells.items() if name not in said}
         message_id = row.cells.get("message_id") if row.identity else None
         is_document = table.leaves_blank and not table.date_column
         is_recoded = table.encoding not in _USUAL_ENCODINGS and not _as_json(row.cells).isascii()
-        return origin_of(
-            {name: value for name, value in row.cells.items() if name not in (table.text_column, table.subject_column)},
-            columns.date_order,
-            columns.date,
-            file=table.path or table.name,
+        return Origin(
+            table.path or table.name,
+            *_circumstances(others, columns.date_order, columns.date),
             # A chat's identity, and that of a mail with no Message-ID, come from what they say.
-            has_id=bool(message_id or without_id or (row.identity and not table.date_column)),
+            has_id=bool(message_id or other_identity or (row.identity and not table.date_column)),
             is_mail=bool(message_id),
-            row_identity=without_id or row.dated_identity,
+            row_identity=other_identity,
             lacks_attachments=bool(row.identity and row.cells.get("attachments") and not self._options.attachments),
             may_have_changed=is_document or message_id == "" or is_recoded,
         )
 
 
-def _content(table: Table, row: InputRow) -> Content:
-    content = row.content if row.content and table.text_column == "text" else Content(_text(row, table.text_column))
-    return Content.join([Content(_text(row, table.subject_column)), content]) if table.subject_column else content
+def _content(table: Table, row: InputRow) -> Content | None:
+    """None where the text is no more than a cell."""
+    content = row.content if table.text_column == "text" else None
+    if not table.subject_column:
+        return content
+    return Content.join([Content(_text(row, table.subject_column)), content or Content(_text(row, table.text_column))])
 
 
 def _text(row: InputRow, column: str | None) -> str:
@@ -261,7 +270,8 @@ def _is_sentence(value: str) -> bool:
 
 def identity_of(*facts: object) -> str:
     """Outputs keep these, so what goes into one must not change. The letter keeps Excel from seeing a number."""
-    composed = unicodedata.normalize("NFC", _as_json(facts))
+    listed = f"[{', '.join(map(_as_json, facts))}]"  # the JSON of the list, which is slower to make in one call
+    composed = unicodedata.normalize("NFC", listed)
     return "t" + hashlib.blake2b(composed.encode("utf-8", "surrogatepass"), digest_size=10).hexdigest()
 
 
@@ -277,11 +287,18 @@ def numbered(identity: str, seen: KeyCounter) -> str:
     return identity if times == 1 else identity_of(identity, times)
 
 
-def origin_of(
-    cells: Mapping[str, object], order: DateOrder | None = None, date_column: str | None = None, **facts: Any
-) -> Origin:
-    """From the cells beside a text, however they are spelt. With no `date_column`, the earliest date is the text's."""
-    values, dates, senders = dict[str, str](), dict[str, datetime](), list[str]()
+def origin_of(cells: Mapping[str, object], *, has_id: bool = False) -> Origin:
+    """Of a text that came from no file, with these cells beside it."""
+    return Origin("", *_circumstances(cells, None, None), has_id=has_id)
+
+
+def _circumstances(
+    cells: Mapping[str, object], order: DateOrder | None, date_column: str | None
+) -> tuple[datetime | None, str, tuple[int, ...]]:
+    """When a text was written, by whom, and a digest of each other cell beside it, however the cells are spelt."""
+    values: dict[str, str] = {}
+    dates: dict[str, datetime] = {}
+    senders = []
     for name, given in cells.items():
         if value := " ".join(as_text(given).strip('"').split()):
             if _MAY_BE_A_DATE.match(value) and (moment := _moment(value, order)):
@@ -289,13 +306,13 @@ def origin_of(
             elif name_key(name) in DEFAULT.words("files.sender_columns"):
                 senders.append(name)
             values[name] = unicodedata.normalize("NFC", value).casefold()
-    if dates:
+    written = None
+    if dates:  # where no column is named for it, the earliest date is the text's
         dated = date_column if date_column in dates else min(dates, key=dates.__getitem__)
-        facts["written"] = dates[dated]
+        written = dates[dated]
         del values[dated]
-    if senders:
-        facts["sender"] = values.pop(min(senders, key=name_key))
-    return Origin(cells=tuple(map(checksum, values.values())), **facts)
+    sender = values.pop(min(senders, key=name_key)) if senders else ""
+    return written, sender, tuple(map(checksum, values.values()))
 
 
 def checksum(text: str) -> int:

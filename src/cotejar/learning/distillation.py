@@ -107,8 +107,7 @@ class Apprentice:
         }
         task = replace(self._task, reader=self._reader, min_confidence=None, pack=1)
         with open_pipeline(self._run, task, [self._reader.bound(task)]) as pipeline:
-            items = (pipeline.known(text) or text for text in fresh.values())
-            async with aclosing(stream(pipeline, items, self._run.settings.concurrency)) as read:
+            async with aclosing(stream(pipeline, fresh.values(), self._run.settings.concurrency)) as read:
                 return dict(zip(fresh, [outcome async for outcome in read], strict=True))
 
     async def _check(self, sure: _Settled) -> tuple[_Settled, bool]:

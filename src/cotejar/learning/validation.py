@@ -147,7 +147,7 @@ class Validation:
                     seen[name, filled].append((chance, name not in wrong, 1 - trial.slips.get(name, 0.0)))
         # A field has few trials of its own, so its scale starts from that of all the fields' values.
         scales, usual = {}, _fit_scale([one for (_, filled), own in seen.items() if filled for one in own])
-        for pattern in dict.fromkeys(one.pattern for one in [*self._plan.slots, *self._plan.questions[1:]]):
+        for pattern in dict.fromkeys(one.pattern for one in self._plan.slots + self._plan.questions[1:]):
             name = name_of(pattern)
             rarity = float(np.log(1 + RARE / (self._labelled[name] + 1)))
             told = sum(bool(label.records) and pattern[1] in label.fields for label in self._labels)

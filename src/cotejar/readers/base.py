@@ -7,7 +7,6 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TypeVar
 
 from cotejar.checks.decide import Checked, Reading
-from cotejar.errors import ModelUnavailable
 from cotejar.readers.remainder import Remainder
 from cotejar.text.message import Text
 from cotejar.text.source import Source
@@ -44,9 +43,6 @@ class BaseReader(ABC):
     def amend(self, before: Checked, again: Checked) -> Reading:
         """What it claims once it has read again."""
         return again.reading
-
-    def fall_back(self, error: ModelUnavailable) -> "BaseReader":  # TEMP
-        raise error
 
     def masks(self, text: Text) -> bool:
         """Whether it keeps some of the text from its model."""

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from cotejar.inputs.table import Content
@@ -94,16 +94,8 @@ def _cells(line: Line) -> Line:
         if not cells or word.left - cells[-1][-1].right > _CELL_GAP * min(word.height, cells[-1][-1].height):
             cells.append([])
         cells[-1].append(word)
-    return [
-        Box(
-            Content.join((word.content for word in cell), " "),
-            cell[0].left,
-            cell[-1].right,
-            cell[0].middle,
-            cell[0].height,
-        )
-        for cell in cells
-    ]
+    contents = (Content.join((word.content for word in cell), " ") for cell in cells)
+    return [replace(cell[0], content=one, right=cell[-1].right) for cell, one in zip(cells, contents, strict=True)]
 
 
 def _grid(block: Sequence[Line]) -> list[dict[int, Box]]:

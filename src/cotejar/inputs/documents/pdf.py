@@ -18,7 +18,7 @@ from cotejar.inputs.documents.layout import Box, PageLayout, turned
 from cotejar.inputs.documents.pictures import check_ocr, has_ocr, text_of
 from cotejar.inputs.documents.xml import invoices_in, parse_xml
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import Content, ReadOptions, Table, UnreadableInput, Warn, document_table, tidy
+from cotejar.inputs.table import Content, ReadOptions, Table, UnreadableInput, Warn, document_table, mended
 from cotejar.inputs.texts import identity_of, row_identity
 from cotejar.lang import lexicon
 from cotejar.messages import tr
@@ -55,15 +55,15 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
             for index, page in enumerate(read)
             if page.is_mostly_picture and index not in scans and len(found[index].text.split()) < _CAPTION_WORDS
         ]
-        # An output may hold it by its typed words alone, from a run without OCR.
-        is_typed = not scans and row_identity({"text": Content.join([*found, form]).text}) in known
         has_room = source.allowance.pages + len(scans) + len(captioned) <= table.MAX_SCANNED_PAGES
-        if captioned and (is_typed or (has_room and has_ocr())):
-            scans, captioned = sorted(scans + captioned * (not is_typed)), []
+        if captioned and not scans and row_identity({"text": Content.join([*found, form]).text}) in known:
+            captioned = []  # the output holds it by its typed words alone, from a run without OCR
+        elif captioned and has_room and has_ocr():
+            scans, captioned = sorted(scans + captioned), []
         identity = identity_of("file", source.digest()) if scans else None
         if scans and _can_scan(name, scans, warn):
             source.allowance.scan(name, len(scans))
-            if identity and identity in known:
+            if identity in known:
                 return document_table(name, how, Content(), identity)
             for index in scans:
                 # Typed words are exact, so they stay unless the picture adds to them.
@@ -72,7 +72,17 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
                     found[index] = seen
             scans = []
     blank = [index for index, one in enumerate(found) if not one.text and index not in scans]
-    if len(blank) == len(found):
+    _tell_of_the_rest(name, len(found), blank, captioned, warn)
+    numbered = (one.within(name, number) for number, one in enumerate(found, 1))
+    content = Content.join([*numbered, form])
+    if carried and content.parts:
+        first, *others = content.parts
+        content = replace(content, parts=(replace(first, invoice=carried.parts[0].invoice), *others))
+    return document_table(name, how, content if content.text else carried or content, identity)
+
+
+def _tell_of_the_rest(name: str, pages: int, blank: list[int], captioned: list[int], warn: Warn) -> None:
+    if len(blank) == pages:
         warn(tr("{name} has no text on any page that OCR could read.", name=name))
     elif blank:
         warn(tr("{name} has no text on page {pages} that OCR could read.", name=name, pages=_numbers(blank)))
@@ -82,12 +92,6 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
             " To read the picture, pass --read-as scan."
         )
         warn(message.format(name=name, pages=_numbers(captioned)))
-    numbered = (one.within(name, number) for number, one in enumerate(found, 1))
-    content = Content.join([*numbered, form])
-    if carried and content.parts:
-        first, *others = content.parts
-        content = replace(content, parts=(replace(first, invoice=carried.parts[0].invoice), *others))
-    return document_table(name, how, content if content.text else carried or content, identity)
 
 
 def _drawn_text(source: InputFile, pypdf: Any) -> tuple[list[str], Content, Content | None]:
@@ -106,7 +110,7 @@ def _drawn_text(source: InputFile, pypdf: Any) -> tuple[list[str], Content, Cont
             needs = tr("{name} is encrypted. Reading it needs: pip install cryptography", name=name)
             raise UnreadableInput(needs) from None
     # A value keeps the spaces at its end, unless it ends the text.
-    lines = [Content(tidy(f"{label}: {value}|")[:-1]).within(name, page) for label, value, page in answers[:-1]]
+    lines = [Content(mended(f"{label}: {value}".lstrip())).within(name, page) for label, value, page in answers[:-1]]
     lines += [Content.of(f"{label}: {value}").within(name, page) for label, value, page in answers[-1:]]
     # Factur-X, ZUGFeRD and XRechnung each give the file another name. With a damaged one, the pages are still read.
     carried = None

@@ -55,8 +55,8 @@ class MailRows:
         is_kept = any(message_column(name, _COLUMNS) == "subject" for name in self._options.keep_columns)
         subject = None if asked or is_kept else "subject"
         how = tr("{how}, subject and text", how=how) if subject else how
-        columns, aliases = (_COLUMNS, asked or "text", ("text", "subject")), DEFAULT.table("files.mail_columns")
-        return Table(self._name, how, *columns, iter(rows), subject, "date", aliases, unread=self._unread)
+        found = Table(self._name, how, _COLUMNS, asked or "text", ("text", "subject"), iter(rows), unread=self._unread)
+        return replace(found, subject_column=subject, date_column="date", aliases=DEFAULT.table("files.mail_columns"))
 
     def identity(self, mail: Mail) -> str | None:
         """Some scanners and web forms give all their mails one Message-ID. Their dates tell them apart."""

@@ -4,6 +4,7 @@ import email
 import quopri
 import re
 import struct
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -141,11 +142,12 @@ def _pieces(part: Message, where: str, warn: Warn) -> list[Piece]:
     if not part.is_multipart():
         leaf = _leaf(part, where)
         return _signed_pieces(leaf, where, warn) or [leaf]
-    children = [child for child in part.get_payload() if isinstance(child, Message)]
-    groups = [_pieces(child, where, warn) for child in children]
     if kind in ("message/rfc822", "message/global"):
-        name = _header_text(part.get_filename() or "", where)
-        return [mail_of(child, group, where, name) for child, group in zip(children, groups, strict=True)]
+        enclosed: Any = part.get_payload(0)
+        if _transfer_encoding(part) == "base64" and not enclosed.keys():  # Python takes the Base64 for its body
+            enclosed = email.message_from_bytes(b64decode(enclosed.get_payload()))
+        return [mail_of(enclosed, _pieces(enclosed, where, warn), where, _header_text(part.get_filename(""), where))]
+    groups = [_pieces(child, where, warn) for child in part.get_payload() if isinstance(child, Message)]
     if kind != "multipart/alternative":
         return [piece for group in groups for piece in group]
     texts = [Mail(group).text for group in groups]
@@ -169,10 +171,13 @@ def _leaf(part: Message, where: str) -> Piece:
     return tidy(text)
 
 
+def _transfer_encoding(part: Message) -> str:
+    return re.split(r"[\s;(]", str(part.get("Content-Transfer-Encoding", "")).strip().lower())[0]
+
+
 def _payload(part: Message) -> bytes:
     """Python leaves a part encoded if a space or a comment follows the encoding's name, as RFC 2045 allows."""
-    encoding = re.split(r"[\s;(]", str(part.get("Content-Transfer-Encoding", "")).strip().lower())[0]
-    is_quoted = encoding == "quoted-printable"
+    is_quoted = (encoding := _transfer_encoding(part)) == "quoted-printable"
     del part["Content-Transfer-Encoding"]
     part["Content-Transfer-Encoding"] = "8bit" if is_quoted else encoding
     data = payload if isinstance(payload := part.get_payload(decode=True), bytes) else b""

@@ -130,9 +130,9 @@ def read_chat(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
                 values = first.sender, first.moment.isoformat(), content.text, ", ".join(filter(None, names))
                 yield InputRow(first.line, dict(zip(_COLUMNS, values, strict=True)), identity, content)
 
-    columns = _COLUMNS, message_column(options.text_column or "", _COLUMNS) or "text", ("text",)
-    how, aliases = tr("WhatsApp chat") + f", {chat.encoding}", DEFAULT.table("files.mail_columns")
-    return Table(source.name, how, *columns, rows(), None, "date", aliases, leaves_blank=True, unread=unread)
+    how, asked = tr("WhatsApp chat") + f", {chat.encoding}", message_column(options.text_column or "", _COLUMNS)
+    table = Table(source.name, how, _COLUMNS, asked or "text", ("text",), rows(), leaves_blank=True, unread=unread)
+    return replace(table, date_column="date", aliases=DEFAULT.table("files.mail_columns"))
 
 
 def _with_files(text: str, archive: InputFile, files: dict[str, Any], where: str, warn: Warn) -> Content:

@@ -125,7 +125,7 @@ class Page:
         attributes[:, :READS_AS] = [_spelling(word) for word in self.words]
         _note_readings(self, attributes)
         _note_lines(self, attributes)
-        keys = _SALTS[: len(_KEYS)] + padded[np.arange(_REACH, _REACH + count)[:, None] + _OFFSETS, _COLUMNS]
+        keys: Whole = _SALTS[: len(_KEYS)] + padded[np.arange(_REACH, _REACH + count)[:, None] + _OFFSETS, _COLUMNS]
         if not self.is_document:
             return keys
         _note_ranks(self, attributes)
@@ -156,7 +156,7 @@ def encode_and_remember(pages: Sequence[Page], encoder: Encoder) -> None:
     with _remembering:
         for page in pages:
             name = encoder.digest, page.source.text
-            page.encoding = _remembered.pop(name, None) or encoder.start(page.for_encoder)
+            page.encoding = _remembered.pop(name) if name in _remembered else encoder.start(page.for_encoder)
         encode(pages, encoder)
         _remembered.update(((encoder.digest, page.source.text), page.encoding) for page in pages)
         excess = sum(one.words for one in _remembered.values()) - _REMEMBERED_WORDS

@@ -99,7 +99,8 @@ class Reader:
         if hashlib.sha256(body).hexdigest().encode() != first[2]:
             raise InputError(damaged)
         try:
-            arrays = {name: one.astype(np.float32) if name in _HALVED else one for name, one in load(body).items()}
+            arrays: dict[str, Any] = load(body)
+            arrays |= {name: arrays[name].astype(np.float32) for name in _HALVED & arrays.keys()}
             header = typed(json.loads(arrays["header"].tobytes()), Metadata)
             guesser = Guesser(
                 header.plan,
